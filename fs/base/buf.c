@@ -1,0 +1,118 @@
+#include "fs/base/buf.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void buf_free(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){0};
+}
+
+int buf_reserve(struct buf *buf, size_t extra)
+{
+    size_t needed = buf->length + extra + 1;
+    if (buf->data && needed <= buf->capacity)
+        return 0;
+    size_t capacity = buf->capacity ? buf->capacity * 2 : 128;
+    if (capacity < needed)
+        capacity = needed;
+    char *data = realloc(buf->data, capacity);
+    if (!data)
+        return -ENOMEM;
+    data[buf->length] = '\0';
+    buf->data = data;
+    buf->capacity = capacity;
+    return 0;
+}
+
+void buf_resize(struct buf *buf, size_t length)
+{
+    buf->length = length;
+    if (buf->data)
+        buf->data[length] = '\0';
+}
+
+int buf_add(struct buf *buf, const void *bytes, size_t length)
+{
+    TRY(buf_reserve(buf, length));
+    if (length)
+        memcpy(buf->data + buf->length, bytes, length);
+    buf_resize(buf, buf->length + length);
+    return 0;
+}
+
+static char *format_text(const char *format, va_list arguments)
+{
+    char *text;
+    return vasprintf(&text, format, arguments) < 0 ? NULL : text;
+}
+
+int buf_printf(struct buf *buf, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = format_text(format, arguments);
+    va_end(arguments);
+    return text ? buf_add(buf, text, strlen(text)) : -ENOMEM;
+}
+
+void buf_sort(struct buf *buf, size_t item_size, int (*compare)(const void *, const void *))
+{
+    if (buf->length)
+        qsort(buf->data, buf->length / item_size, item_size, compare);
+}
+
+bool buf_equal(const struct buf *a, const struct buf *b)
+{
+    return a->length == b->length && memcmp(buf_text(a), buf_text(b), a->length) == 0;
+}
+
+void strings_free(struct buf *list)
+{
+    BUF_EACH (char *, text, list)
+        free(*text);
+    buf_free(list);
+}
+
+static int strings_adopt(struct buf *list, char *text)
+{
+    char *with_end[] = {text, NULL};
+    if (!text || buf_add(list, with_end, sizeof(with_end)) < 0) {
+        free(text);
+        return -ENOMEM;
+    }
+    list->length -= sizeof(char *);
+    return 0;
+}
+
+int strings_add(struct buf *list, const char *text)
+{
+    return strings_adopt(list, strdup(text));
+}
+
+int strings_printf(struct buf *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_text(format, arguments);
+    va_end(arguments);
+    return strings_adopt(list, text);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct buf *list)
+{
+    buf_sort(list, sizeof(char *), compare_strings);
+}
+
+char **strings_array(const struct buf *list)
+{
+    static char *empty[] = {NULL};
+    return list->data ? BUF_ITEMS(list, char *) : empty;
+}

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+static inline struct timespec clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now;
+}
+
+static inline int64_t clock_wall(void)
+{
+    struct timespec now = clock_now();
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* Nanoseconds on a clock that is never set, for intervals and deadlines. */
+static inline int64_t clock_steady(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline struct timespec clock_timespec(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
+static inline void clock_sleep(int64_t nanoseconds)
+{
+    struct timespec duration = clock_timespec(nanoseconds);
+    nanosleep(&duration, NULL);
+}

@@ -1,0 +1,35 @@
+#include "fs/base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *error_text(int result)
+{
+    if (result == -EBADMSG)
+        return "Stored data is damaged";
+    const char *text = strerrordesc_np(-result);
+    return text ? text : "Unknown error";
+}
+
+void error_format(struct error *error, int cause, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof(error->message), format, arguments);
+    va_end(arguments);
+    size_t length = strlen(error->message);
+    if (cause)
+        snprintf(error->message + length, sizeof(error->message) - length, ": %s",
+                 error_text(cause));
+    error->hint[0] = '\0';
+}
+
+void error_hint(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->hint, sizeof(error->hint), format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,33 @@
+/*
+ * Functions return 0 or a negative errno. One that knows more than the errno says also fills in a
+ * `struct error`, which travels to the user unchanged.
+ */
+#pragma once
+
+#define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
+
+struct error {
+    char message[4608]; /* what failed, and on what; has room for a whole path */
+    char hint[512];     /* what to do about it; may be empty */
+};
+
+void error_format(struct error *error, int cause, const char *format, ...) PRINTF_LIKE(3);
+void error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* Sets the message and yields `result`, a negative errno. */
+#define FAIL(error, result, ...) (error_format(error, 0, __VA_ARGS__), (result))
+
+/* The same, with a fixed hint. */
+#define FAIL_HINT(error, result, hint, ...) \
+    (error_format(error, 0, __VA_ARGS__), error_hint(error, "%s", hint), (result))
+
+/* The same as FAIL, with the errno's own words after the message. */
+#define FAIL_ERRNO(error, result, ...)              \
+    ({                                              \
+        int failure_ = (result);                    \
+        error_format(error, failure_, __VA_ARGS__); \
+        failure_;                                   \
+    })
+
+/* The words for a negative errno. -EBADMSG means stored data that fails its checksum. */
+const char *error_text(int result);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Matches a relative path as a line of .gitignore would: a pattern with no slash but a trailing one
+ * matches the last name at any depth, and a trailing slash matches directories alone.
+ */
+bool glob_matches(const char *pattern, const char *path, bool directory);

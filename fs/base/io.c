@@ -1,0 +1,154 @@
+#include "fs/base/io.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+/* An offset of -1 means the descriptor's own position. */
+static int write_from(int fd, const char *bytes, size_t length, off_t offset)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t n = offset < 0 ? write(fd, bytes + done, length - done)
+                               : pwrite(fd, bytes + done, length - done, offset + (off_t)done);
+        if (n < 0 && errno == EAGAIN) /* an inherited descriptor may be non-blocking */
+            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+        else if (n < 0 && errno != EINTR)
+            return last_error();
+        done += n > 0 ? (size_t)n : 0;
+    }
+    return 0;
+}
+
+static ssize_t read_from(int fd, char *bytes, size_t length, off_t offset)
+{
+    size_t done = 0;
+    while (done < length) {
+        ssize_t n = offset < 0 ? read(fd, bytes + done, length - done)
+                               : pread(fd, bytes + done, length - done, offset + (off_t)done);
+        if (n == 0)
+            break;
+        if (n < 0 && errno != EINTR)
+            return last_error();
+        done += n > 0 ? (size_t)n : 0;
+    }
+    return (ssize_t)done;
+}
+
+int write_all(int fd, const void *bytes, size_t length)
+{
+    return write_from(fd, bytes, length, -1);
+}
+
+int pwrite_all(int fd, const void *bytes, size_t length, uint64_t offset)
+{
+    return write_from(fd, bytes, length, (off_t)offset);
+}
+
+ssize_t read_full(int fd, void *bytes, size_t length)
+{
+    return read_from(fd, bytes, length, -1);
+}
+
+ssize_t pread_full(int fd, void *bytes, size_t length, uint64_t offset)
+{
+    return read_from(fd, bytes, length, (off_t)offset);
+}
+
+int read_rest(int fd, struct buf *out)
+{
+    const size_t step = 4096;
+    for (;;) {
+        TRY(buf_reserve(out, step));
+        ssize_t n = read_full(fd, out->data + out->length, step);
+        TRY(n);
+        buf_resize(out, out->length + (size_t)n);
+        if ((size_t)n < step)
+            return 0;
+    }
+}
+
+int read_file(int directory, const char *path, struct buf *out)
+{
+    AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? last_error() : read_rest(fd, out);
+}
+
+int list_directory(int directory, struct buf *names)
+{
+    AUTO_CLOSE int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO(closedirp) DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream)
+        return last_error();
+    steal_fd(&fd);
+    for (struct dirent *entry; errno = 0, (entry = readdir(stream));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            TRY(strings_add(names, entry->d_name));
+    if (errno)
+        return last_error();
+    strings_sort(names);
+    return 0;
+}
+
+int make_directories(const char *path, mode_t mode)
+{
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return 0;
+    const char *slash = strrchr(path, '/');
+    if (errno != ENOENT || !slash || slash == path)
+        return last_error();
+    AUTO_FREE char *parent = strndup(path, (size_t)(slash - path));
+    if (!parent)
+        return -ENOMEM;
+    TRY(make_directories(parent, mode));
+    return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : last_error();
+}
+
+int open_empty_directory(const char *path, bool *made, struct error *error)
+{
+    *made = mkdir(path, 0700) == 0;
+    if (!*made && errno != EEXIST)
+        return FAIL_ERRNO(error, last_error(), "cannot make the directory %s", path);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct buf names = {0};
+    int r = fd < 0 ? last_error() : list_directory(fd, &names);
+    if (r < 0)
+        return FAIL_ERRNO(error, r, "cannot use %s", path);
+    if (names.length)
+        return FAIL_HINT(error, -EEXIST, "name a new or empty directory", "%s is not empty", path);
+    return steal_fd(&fd);
+}
+
+int remove_tree(int directory, const char *name)
+{
+    if (unlinkat(directory, name, 0) == 0)
+        return 0;
+    if (errno != EISDIR)
+        return last_error();
+    fchmodat(directory, name, 0700, AT_SYMLINK_NOFOLLOW);
+    AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return last_error();
+    AUTO_STRINGS struct buf names = {0};
+    TRY(list_directory(fd, &names));
+    BUF_EACH (char *, child, &names)
+        TRY(remove_tree(fd, *child));
+    return unlinkat(directory, name, AT_REMOVEDIR) == 0 ? 0 : last_error();
+}
+
+bool path_is_within(const char *path, const char *top)
+{
+    size_t length = strlen(top);
+    if (strncmp(path, top, length) != 0)
+        return false;
+    return length == 0 || top[length - 1] == '/' || path[length] == '\0' || path[length] == '/';
+}
+
+uint64_t random_u64(void)
+{
+    uint64_t value = 0;
+    while (getrandom(&value, sizeof(value), 0) < 0 && errno == EINTR)
+        continue;
+    return value;
+}

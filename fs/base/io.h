@@ -1,0 +1,36 @@
+/* System calls on files, repeated until they are complete. */
+#pragma once
+
+#include "fs/base/buf.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+int write_all(int fd, const void *bytes, size_t length);
+int pwrite_all(int fd, const void *bytes, size_t length, uint64_t offset);
+
+/* These give the count of bytes, which is short only at the end of the file. */
+ssize_t read_full(int fd, void *bytes, size_t length);
+ssize_t pread_full(int fd, void *bytes, size_t length, uint64_t offset);
+
+/* Appends all that is left to read. */
+int read_rest(int fd, struct buf *out);
+int read_file(int directory, const char *path, struct buf *out);
+
+/* Adds the names in a directory to a list of strings, sorted, without "." and "..". */
+int list_directory(int directory, struct buf *names);
+
+/* Makes a directory and its missing parents. */
+int make_directories(const char *path, mode_t mode);
+
+/* Opens a directory that must be empty, making it if only it is missing. */
+int open_empty_directory(const char *path, bool *made, struct error *error);
+
+/* Removes `name` and all below it, whatever the modes, following no symlink. */
+int remove_tree(int directory, const char *name);
+
+/* Whether `path` is `top` or lies below it. Both are normalised; "" is above every path. */
+bool path_is_within(const char *path, const char *top);
+
+uint64_t random_u64(void);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A background thread that calls one function at an interval, and sooner when it is woken. */
+struct ticker {
+    void (*tick)(void *context);
+    void *context;
+    int64_t interval;
+    pthread_t thread;
+    bool started;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool woken, stopping; /* lock */
+};
+
+int ticker_start(struct ticker *ticker, int64_t interval, void (*tick)(void *), void *context);
+void ticker_wake(struct ticker *ticker);
+
+/* Waits for a tick in progress. Accepts a zeroed ticker that was never started. */
+void ticker_stop(struct ticker *ticker);
+
+/* Calls `work` for each index below `count`, on several threads if that pays. Gives a failure. */
+int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context);
+
+unsigned cpu_count(void);
