@@ -1,0 +1,37 @@
+/* What a stretch of the log adds to the index, held in memory until a checkpoint. No locking. */
+#pragma once
+
+#include "fs/base/table.h"
+#include "fs/store/batch.h"
+#include "fs/store/log.h"
+
+struct delta_object {
+    struct table_link link;
+    struct hash name;
+    struct location where;
+};
+
+struct delta_entry {
+    struct table_link link;
+    struct change change; /* points into `text` */
+    char text[];
+};
+
+struct delta {
+    struct table objects;
+    struct table entries;
+    uint64_t bytes; /* the length of the stretch */
+    uint64_t end;   /* the position that follows it */
+};
+
+/*
+ * A record is added in two steps, so that the second cannot fail once the record is in the log.
+ * `staged` is an array of pointers, which delta_adopt() empties.
+ */
+int delta_stage(const struct record *record, const void *payload, struct buf *staged);
+void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct location where);
+void delta_unstage(struct buf *staged);
+
+const struct location *delta_find_object(const struct delta *delta, const struct hash *name);
+const struct change *delta_find_entry(const struct delta *delta, const char *key);
+void delta_clear(struct delta *delta);

@@ -1,0 +1,53 @@
+#include "fs/store/format.h"
+
+#include "fs/base/bytes.h"
+#include "fs/base/io.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+enum {
+    AT_VERSION = 8,
+    AT_FEATURES = 12,
+    FORMAT_SIZE = 16,
+    KNOWN_FEATURES = 0
+};
+
+static const char magic[AT_VERSION] = "snapfs\n";
+
+static int mark(int directory)
+{
+    char bytes[FORMAT_SIZE] = {0};
+    memcpy(bytes, magic, sizeof(magic));
+    put_le32(bytes + AT_VERSION, FORMAT_VERSION);
+    AUTO_CLOSE int fd =
+        openat(directory, "format.new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return last_error();
+    TRY(write_all(fd, bytes, sizeof(bytes)));
+    if (fsync(fd) < 0 || renameat(directory, "format.new", directory, "format") < 0 ||
+        fsync(directory) < 0)
+        return last_error();
+    return 0;
+}
+
+int format_check(int directory, const char *path, struct error *error)
+{
+    AUTO_BUF struct buf file = {0};
+    int r = read_file(directory, "format", &file);
+    if (r == -ENOENT && (r = mark(directory)) == 0)
+        return 0;
+    if (r < 0)
+        return FAIL_ERRNO(error, r, "cannot use the store in %s", path);
+    if (file.length < FORMAT_SIZE || memcmp(file.data, magic, sizeof(magic)) != 0)
+        return FAIL_HINT(error, -EBADMSG, "point SNAPFS_HOME at a store or at an empty directory",
+                         "%s/format is not a snapfs format file", path);
+    uint32_t version = get_le32(file.data + AT_VERSION);
+    uint32_t features = get_le32(file.data + AT_FEATURES);
+    if (version != FORMAT_VERSION || (features & ~(uint32_t)KNOWN_FEATURES))
+        return FAIL_HINT(
+            error, -ENOTSUP, "upgrade snapfs",
+            "the store in %s has format %u with features %#x, and this snapfs reads format %d",
+            path, version, features, FORMAT_VERSION);
+    return 0;
+}
