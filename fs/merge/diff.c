@@ -1,0 +1,191 @@
+/*
+ * The items that differ are found first, skipping shared subtrees. Each marks its way up to the
+ * root, through the links to parents. Then both trees are walked down together, by path. Where a
+ * directory has the same number on both sides, only its marked names can differ; any other
+ * directory is compared whole.
+ */
+#include "fs/merge/diff.h"
+
+#include "fs/tree/file.h"
+#include "fs/tree/xattr.h"
+
+/* An inode that changed, or that has a change below it. */
+struct mark {
+    struct table_link link; /* by file_id */
+    struct mark *pending;   /* the next one whose own names are not marked yet */
+    struct buf names;       /* of strings */
+};
+
+struct differ {
+    const struct tree *old, *new;
+    enum area area;
+    diff_visitor *visit;
+    void *context;
+    struct table marks;
+    struct mark *pending;
+    struct buf path;
+};
+
+static void free_mark(void *link)
+{
+    strings_free(&((struct mark *)link)->names);
+    free(link);
+}
+
+static void differ_free(struct differ *differ)
+{
+    table_clear(&differ->marks, free_mark);
+    buf_free(&differ->path);
+}
+
+static int mark(struct differ *differ, file_id id, const char *name)
+{
+    struct mark *found = (struct mark *)table_find(&differ->marks, id, NULL);
+    if (!found) {
+        if (!(found = calloc(1, sizeof(*found))))
+            return -ENOMEM;
+        table_insert(&differ->marks, &found->link, id);
+        found->pending = differ->pending;
+        differ->pending = found;
+    }
+    return name ? strings_add(&found->names, name) : 0;
+}
+
+static int mark_change(void *differ, const struct item_change *change)
+{
+    return mark(differ, change->id, change->name);
+}
+
+static int mark_link(void *differ, const struct entry *entry)
+{
+    return mark(differ, entry->directory, entry->name);
+}
+
+/* A name that only the old tree has is a changed entry, and so is marked already. */
+static int mark_changes(struct differ *differ)
+{
+    TRY(tree_compare(differ->old, differ->new, differ->area, mark_change, differ));
+    while (differ->pending) {
+        file_id id = differ->pending->link.hash;
+        differ->pending = differ->pending->pending;
+        TRY(entry_list_links(differ->new, id, mark_link, differ));
+    }
+    return 0;
+}
+
+/* Gives 1 if the two are alike, entries aside. */
+static int alike(const struct differ *differ, const struct inode *old, const struct inode *new)
+{
+    if (!old || !new || old->mode != new->mode || old->uid != new->uid || old->gid != new->gid ||
+        old->device != new->device)
+        return 0;
+    int same = xattr_same(differ->old, old->id, differ->new, new->id);
+    return same <= 0 || S_ISDIR(new->mode) ? same
+                                           : file_same_content(differ->old, old, differ->new, new);
+}
+
+/* Points `out` at `storage`, or at NULL if a lookup found nothing. */
+static int optional(int result, struct inode *storage, const struct inode **out)
+{
+    *out = result == 0 ? storage : NULL;
+    return result == -ENOENT || result == -ENOTDIR ? 0 : result;
+}
+
+static int find_child(const struct tree *tree, const struct inode *directory, const char *name,
+                      struct inode *storage, const struct inode **out)
+{
+    return optional(directory ? entry_lookup(tree, directory->id, name, storage) : -ENOENT, storage,
+                    out);
+}
+
+static int compare(struct differ *differ, const struct inode *old, const struct inode *new,
+                   unsigned depth);
+
+/* A side that is no directory is NULL. */
+static int compare_entries(struct differ *differ, const struct inode *old, const struct inode *new,
+                           struct buf *names, unsigned depth)
+{
+    strings_sort(names);
+    size_t length = differ->path.length;
+    const char *previous = "";
+    BUF_EACH (char *, name, names) {
+        if (strcmp(*name, previous) == 0)
+            continue;
+        previous = *name;
+        struct inode storage[2];
+        const struct inode *old_child, *new_child;
+        TRY(find_child(differ->old, old, *name, &storage[0], &old_child));
+        TRY(find_child(differ->new, new, *name, &storage[1], &new_child));
+        TRY(path_join(&differ->path, *name));
+        int r = compare(differ, old_child, new_child, depth + 1);
+        if (r != 0)
+            return r;
+        buf_resize(&differ->path, length);
+    }
+    return 0;
+}
+
+static int compare(struct differ *differ, const struct inode *old, const struct inode *new,
+                   unsigned depth)
+{
+    bool same_number = old && new && old->id == new->id;
+    struct mark *marked =
+        same_number ? (struct mark *)table_find(&differ->marks, new->id, NULL) : NULL;
+    if ((!old && !new) || (same_number && !marked))
+        return 0;
+    if (depth > DEPTH_LIMIT + 1)
+        return -ENAMETOOLONG;
+    int same = alike(differ, old, new);
+    TRY(same);
+    int r = same ? 0
+                 : differ->visit(
+                       differ->context,
+                       &(struct difference){{differ->area, buf_text(&differ->path)}, old, new});
+    if (r != 0)
+        return r;
+
+    old = old && S_ISDIR(old->mode) ? old : NULL;
+    new = new &&S_ISDIR(new->mode) ? new : NULL;
+    if (marked)
+        return compare_entries(differ, old, new, &marked->names, depth);
+    AUTO_STRINGS struct buf names = {0};
+    if (old)
+        TRY(entry_names(differ->old, old->id, &names));
+    if (new)
+        TRY(entry_names(differ->new, new->id, &names));
+    return compare_entries(differ, old, new, &names, depth);
+}
+
+int diff_trees(const struct tree *old, const struct tree *new, struct tree_path top,
+               diff_visitor *visit, void *context)
+{
+    AUTO(differ_free)
+    struct differ differ = {
+        .old = old, .new = new, .area = top.area, .visit = visit, .context = context};
+    struct inode storage[2];
+    const struct inode *old_top, *new_top;
+    TRY(optional(path_lookup(old, top, &storage[0]), &storage[0], &old_top));
+    TRY(optional(path_lookup(new, top, &storage[1]), &storage[1], &new_top));
+    if (old_top && new_top && !S_ISDIR(old_top->mode) && !S_ISDIR(new_top->mode))
+        TRY(mark(&differ, new_top->id, NULL)); /* one file is compared directly */
+    else if (old_top && new_top)
+        TRY(mark_changes(&differ));
+    TRY(buf_printf(&differ.path, "%s", top.path));
+    return compare(&differ, old_top, new_top, 0);
+}
+
+int diff_all_areas(const struct tree *old, const struct tree *new, diff_visitor *visit,
+                   void *context)
+{
+    int r = 0;
+    for (enum area area = 0; area < AREA_COUNT && r == 0; area++)
+        r = diff_trees(old, new, (struct tree_path){area, ""}, visit, context);
+    return r;
+}
+
+int diff_stop_at_first(void *context, const struct difference *difference)
+{
+    (void)context;
+    (void)difference;
+    return 1;
+}

@@ -1,0 +1,147 @@
+#include "fs/merge/graft.h"
+
+#include "fs/base/clock.h"
+#include "fs/tree/file.h"
+#include "fs/tree/xattr.h"
+
+struct copy {
+    struct table_link link; /* by the file_id in the source */
+    file_id id;
+};
+
+struct changed {
+    file_id id;
+    struct timespec source_time;
+};
+
+void graft_release(struct graft *graft)
+{
+    table_clear(&graft->copies, free);
+    buf_free(&graft->changed);
+}
+
+static int fill(struct graft *graft, file_id id, const struct inode *wanted)
+{
+    struct tree *tree = graft->tree;
+    if (S_ISREG(wanted->mode) || S_ISLNK(wanted->mode)) {
+        TRY(file_truncate(tree, id, 0));
+        TRY(file_share(tree, id, 0,
+                       &(struct file_range){graft->source, wanted->id, 0, wanted->size}));
+    }
+    TRY(xattr_copy(tree, id, graft->source, wanted->id));
+    struct inode inode;
+    TRY(inode_get(tree, id, &inode));
+    inode.mode = wanted->mode;
+    inode.uid = wanted->uid;
+    inode.gid = wanted->gid;
+    inode.ctime = clock_now();
+    TRY(inode_put(tree, &inode));
+    if (S_ISDIR(wanted->mode))
+        return 0;
+
+    if (wanted->links > 1) {
+        struct copy *copy = malloc(sizeof(*copy));
+        if (!copy)
+            return -ENOMEM;
+        copy->id = id;
+        table_insert(&graft->copies, &copy->link, wanted->id);
+    }
+    return buf_add(&graft->changed, &(struct changed){id, wanted->mtime}, sizeof(struct changed));
+}
+
+/* A file with other names is replaced, since those names were not chosen. */
+static bool can_reuse(const struct inode *present, const struct inode *wanted)
+{
+    if (S_ISDIR(wanted->mode))
+        return S_ISDIR(present->mode);
+    return S_ISREG(wanted->mode) && S_ISREG(present->mode) && present->links == 1;
+}
+
+/* Gives 1 if the path exists, else 0. */
+static int exists(const struct tree *tree, struct tree_path where, struct inode *out)
+{
+    int r = path_lookup(tree, where, out);
+    return r == -ENOENT || r == -ENOTDIR ? 0 : r < 0 ? r : 1;
+}
+
+/* Gives the directory that holds a path, grafting it first if it is not there. */
+static int find_place(struct graft *graft, struct tree_path where, struct place *out)
+{
+    AUTO_BUF struct buf parent_path = {0};
+    TRY(path_split(where.path, &parent_path, &out->name));
+    struct tree_path above = {where.area, parent_path.data};
+    struct inode parent;
+    int found = exists(graft->tree, above, &parent);
+    TRY(found);
+    if (!found || !S_ISDIR(parent.mode)) {
+        TRY(graft_path(graft, above));
+        TRY(path_lookup(graft->tree, above, &parent));
+    }
+    out->directory = parent.id;
+    return 0;
+}
+
+int graft_path(struct graft *graft, struct tree_path where)
+{
+    struct inode wanted, present;
+    int is_wanted = exists(graft->source, where, &wanted);
+    int is_present = exists(graft->tree, where, &present);
+    TRY(is_wanted);
+    TRY(is_present);
+    if (!is_wanted && !is_present)
+        return 0;
+    const struct copy *copy =
+        is_wanted ? (struct copy *)table_find(&graft->copies, wanted.id, NULL) : NULL;
+    if (is_wanted && is_present && !copy && can_reuse(&present, &wanted))
+        return fill(graft, present.id, &wanted);
+    if (!*where.path)
+        return -ENOENT; /* an area that one side lacks altogether */
+
+    struct place place;
+    TRY(find_place(graft, where, &place));
+    if (is_present)
+        TRY(path_remove_all(graft->tree, place));
+    if (!is_wanted)
+        return 0;
+    if (copy)
+        return name_link(graft->tree, place, copy->id, &present);
+    TRY(name_create(graft->tree, place,
+                    &(struct new_file){.mode = wanted.mode, .device = wanted.device}, &present));
+    return fill(graft, present.id, &wanted);
+}
+
+int graft_difference(void *graft, const struct difference *difference)
+{
+    return graft_path(graft, difference->where);
+}
+
+int graft_subtree(struct graft *graft, struct tree_path top)
+{
+    AUTO_TREE struct tree before;
+    tree_clone(graft->tree, &before);
+    return diff_trees(&before, graft->source, top, graft_difference, graft);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct timespec *a = &((const struct changed *)left)->source_time,
+                          *b = &((const struct changed *)right)->source_time;
+    if (a->tv_sec != b->tv_sec)
+        return a->tv_sec < b->tv_sec ? -1 : 1;
+    return compare_u64((uint64_t)a->tv_nsec, (uint64_t)b->tv_nsec);
+}
+
+int graft_finish(struct graft *graft)
+{
+    buf_sort(&graft->changed, sizeof(struct changed), compare_times);
+    int64_t time = clock_wall();
+    BUF_EACH (struct changed, changed, &graft->changed) {
+        if ((char *)changed != graft->changed.data && compare_times(changed - 1, changed) != 0)
+            time++;
+        struct inode inode;
+        TRY(inode_get(graft->tree, changed->id, &inode));
+        inode.mtime = inode.ctime = clock_timespec(time);
+        TRY(inode_put(graft->tree, &inode));
+    }
+    return 0;
+}

@@ -1,0 +1,31 @@
+/*
+ * Making chosen paths of a tree what they are in another, sharing the data.
+ *
+ * What is changed gets the present time, or make would take old build outputs for fresh. Among
+ * themselves, the changed files keep the order of their times in the source.
+ */
+#pragma once
+
+#include "fs/merge/diff.h"
+
+struct graft {
+    struct tree *tree;         /* in a transaction of the caller's */
+    const struct tree *source; /* stored */
+    struct table copies;       /* of files with several names */
+    struct buf changed;        /* for their times */
+};
+
+#define AUTO_GRAFT AUTO(graft_release)
+
+/* Grafts one path, without a directory's entries, unless it has to remove them. */
+int graft_path(struct graft *graft, struct tree_path where);
+
+/* The same, as a diff_visitor. */
+int graft_difference(void *graft, const struct difference *difference);
+
+/* Grafts whatever differs at and below a path. */
+int graft_subtree(struct graft *graft, struct tree_path top);
+
+/* Sets the times. */
+int graft_finish(struct graft *graft);
+void graft_release(struct graft *graft);

@@ -1,0 +1,238 @@
+/*
+ * The tree is untrusted. Every file is made with a call that fails if its name exists, relative to
+ * a directory that we made, so nothing is written through a symlink. Directories stay private to
+ * us until they are complete.
+ */
+#include "fs/base/io.h"
+#include "fs/transfer/transfer.h"
+#include "fs/tree/extent.h"
+#include "fs/tree/file.h"
+#include "fs/tree/path.h"
+#include "fs/tree/xattr.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+
+/* A file with several names that has been written under one of them. */
+struct written {
+    struct table_link link; /* by file_id */
+    char path[];
+};
+
+/* A directory that will shut us out, and so gets its mode last: hard links may lead into it. */
+struct closed {
+    char *path;
+    mode_t mode;
+};
+
+struct exporter {
+    const struct tree *tree;
+    struct progress *progress;
+    int root;
+    struct buf path; /* below the root, of the file in hand; after a failure, of the culprit */
+    struct table written;
+    struct buf closed; /* of struct closed, deepest first */
+    char window[WINDOW];
+};
+
+struct level {
+    struct exporter *exporter;
+    int fd;
+    unsigned depth;
+};
+
+static int write_data(struct exporter *exporter, int fd, const struct inode *inode)
+{
+    uint64_t at = 0, end = 0;
+    while (end < inode->size) {
+        int r = file_seek(exporter->tree, inode->id, end, SEEK_DATA, &at);
+        if (r == -ENXIO)
+            break;
+        TRY(r);
+        TRY(file_seek(exporter->tree, inode->id, at, SEEK_HOLE, &end));
+        while (at < end) {
+            ssize_t n = file_read(exporter->tree, inode->id, at, exporter->window,
+                                  min_u64(end - at, WINDOW - at % WINDOW));
+            TRY(n ?: -EBADMSG);
+            TRY(pwrite_all(fd, exporter->window, (size_t)n, at));
+            TRY(progress_add(exporter->progress, 0, (uint64_t)n));
+            at += (uint64_t)n;
+        }
+    }
+    return at == inode->size || ftruncate(fd, (off_t)inode->size) == 0 ? 0 : last_error();
+}
+
+static int write_xattrs(const struct tree *tree, int fd, file_id id)
+{
+    AUTO_BUF struct buf names = {0};
+    TRY(xattr_list(tree, id, &names));
+    for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1) {
+        const char *name = names.data + at;
+        AUTO_BUF struct buf value = {0};
+        if (strncmp(name, "user.", 5) != 0)
+            continue;
+        TRY(xattr_get(tree, id, name, &value));
+        if (fsetxattr(fd, name, value.data, value.length, 0) < 0 && errno != ENOTSUP)
+            return last_error();
+    }
+    return 0;
+}
+
+static int finish(const struct exporter *exporter, int fd, const struct inode *inode, mode_t mode)
+{
+    TRY(write_xattrs(exporter->tree, fd, inode->id));
+    struct timespec times[] = {inode->atime, inode->mtime};
+    return fchmod(fd, mode & ALLPERMS) < 0 || futimens(fd, times) < 0 ? last_error() : 0;
+}
+
+static int export_regular(struct exporter *exporter, int directory, const char *name,
+                          const struct inode *inode)
+{
+    AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return last_error();
+    TRY(write_data(exporter, fd, inode));
+    exporter->progress->setuid += (inode->mode & (S_ISUID | S_ISGID)) != 0;
+    return finish(exporter, fd, inode, inode->mode);
+}
+
+static int export_special(const struct tree *tree, int directory, const char *name,
+                          const struct inode *inode)
+{
+    AUTO_BUF struct buf target = {0};
+    if (S_ISLNK(inode->mode))
+        TRY(file_read_link(tree, inode->id, &target));
+    if (target.data
+            ? symlinkat(target.data, directory, name) < 0
+            : mknodat(directory, name, inode->mode, 0) < 0 ||
+                  fchmodat(directory, name, inode->mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) < 0)
+        return last_error();
+    struct timespec times[] = {inode->atime, inode->mtime};
+    return utimensat(directory, name, times, AT_SYMLINK_NOFOLLOW) < 0 ? last_error() : 0;
+}
+
+static int remember(struct exporter *exporter, file_id id)
+{
+    struct written *written = malloc(sizeof(*written) + exporter->path.length + 1);
+    if (!written)
+        return -ENOMEM;
+    memcpy(written->path, exporter->path.data, exporter->path.length + 1);
+    table_insert(&exporter->written, &written->link, id);
+    return 0;
+}
+
+static int export_file(struct exporter *exporter, int directory, const char *name,
+                       const struct inode *inode)
+{
+    if (S_ISCHR(inode->mode) || S_ISBLK(inode->mode)) {
+        exporter->progress->devices++;
+        return 0;
+    }
+    const struct written *first = (struct written *)table_find(&exporter->written, inode->id, NULL);
+    if (first && linkat(exporter->root, first->path, directory, name, 0) < 0)
+        return last_error();
+    if (!first)
+        TRY(S_ISREG(inode->mode) ? export_regular(exporter, directory, name, inode)
+                                 : export_special(exporter->tree, directory, name, inode));
+    if (!first && inode->links > 1)
+        TRY(remember(exporter, inode->id));
+    return progress_add(exporter->progress, 1, 0);
+}
+
+static int close_later(struct exporter *exporter, mode_t mode)
+{
+    struct closed closed = {strdup(exporter->path.length ? exporter->path.data : "."),
+                            mode & ALLPERMS};
+    if (closed.path && buf_add(&exporter->closed, &closed, sizeof(closed)) == 0)
+        return 0;
+    free(closed.path);
+    return -ENOMEM;
+}
+
+static int export_entry(void *context, const struct entry *entry);
+
+static int fill_directory(struct level *level, const struct inode *inode)
+{
+    if (level->depth > DEPTH_LIMIT)
+        return -ENAMETOOLONG;
+    TRY(entry_list(level->exporter->tree, inode->id, 0, export_entry, level));
+    if (!(inode->mode & S_IXUSR))
+        TRY(close_later(level->exporter, inode->mode));
+    return finish(level->exporter, level->fd, inode, inode->mode | S_IXUSR);
+}
+
+static int export_directory(const struct level *level, const char *name, const struct inode *inode)
+{
+    if (mkdirat(level->fd, name, 0700) < 0)
+        return last_error();
+    AUTO_CLOSE int fd = openat(level->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return last_error();
+    return fill_directory(&(struct level){level->exporter, fd, level->depth + 1}, inode);
+}
+
+static int export_entry(void *context, const struct entry *entry)
+{
+    const struct level *level = context;
+    struct exporter *exporter = level->exporter;
+    size_t length = exporter->path.length;
+    TRY(path_join(&exporter->path, entry->name));
+    struct inode inode;
+    TRY(inode_get(exporter->tree, entry->id, &inode));
+    TRY(S_ISDIR(inode.mode) ? export_directory(level, entry->name, &inode)
+                            : export_file(exporter, level->fd, entry->name, &inode));
+    buf_resize(&exporter->path, length);
+    return 0;
+}
+
+static int export_root(struct exporter *exporter)
+{
+    struct inode root;
+    TRY(inode_get(exporter->tree, area_root(AREA_PROJECT), &root));
+    TRY(fill_directory(&(struct level){exporter, exporter->root, 0}, &root));
+    BUF_EACH (struct closed, closed, &exporter->closed)
+        if (fchmodat(exporter->root, closed->path, closed->mode, AT_SYMLINK_NOFOLLOW) < 0)
+            return last_error();
+    return 0;
+}
+
+/* Removes only what the tree has names for, in case somebody else put a file there meanwhile. */
+static int take_back(void *root, const struct entry *entry)
+{
+    remove_tree(*(int *)root, entry->name);
+    return 0;
+}
+
+static int export_into(const struct tree *tree, int root, const char *destination,
+                       struct progress *progress, struct error *error)
+{
+    AUTO_FREE struct exporter *exporter = calloc(1, sizeof(*exporter));
+    if (!exporter)
+        return -ENOMEM;
+    exporter->tree = tree;
+    exporter->progress = progress;
+    exporter->root = root;
+    int r = export_root(exporter);
+    if (r < 0) {
+        error_format(error, r, "cannot export %s/%.2000s", destination, buf_text(&exporter->path));
+        entry_list(tree, area_root(AREA_PROJECT), 0, take_back, &root);
+    }
+    BUF_EACH (struct closed, closed, &exporter->closed)
+        free(closed->path);
+    buf_free(&exporter->closed);
+    buf_free(&exporter->path);
+    table_clear(&exporter->written, free);
+    return r;
+}
+
+int transfer_export(const struct tree *tree, const char *destination, struct progress *progress,
+                    struct error *error)
+{
+    bool made;
+    AUTO_CLOSE int root = open_empty_directory(destination, &made, error);
+    TRY(root);
+    int r = export_into(tree, root, destination, progress, error);
+    if (r < 0 && made)
+        rmdir(destination);
+    return r;
+}

@@ -1,0 +1,222 @@
+#include "fs/tree/extent.h"
+
+#include "fs/tree/keys.h"
+
+enum {
+    AT_SKIP = 0,
+    AT_LENGTH = 4
+};
+
+static struct key *extent_key(struct key *key, file_id id, uint64_t start)
+{
+    key_start(key, id, ITEM_EXTENT);
+    key_add_number(key, start);
+    return key;
+}
+
+static int decode(const struct item *item, struct extent *out)
+{
+    if (item->key_length != PREFIX_KIND + 8 || item->value_length != EXTENT_SIZE || !item->linked)
+        return -EBADMSG;
+    *out = (struct extent){get_be64(item->key + PREFIX_KIND), get_le32(item->value + AT_LENGTH),
+                           get_le32(item->value + AT_SKIP), item->ref};
+    if (out->length == 0 || out->start > INT64_MAX || out->start % WINDOW + out->length > WINDOW ||
+        out->skip > OBJECT_MAX)
+        return -EBADMSG;
+    return 0;
+}
+
+struct extent extent_clip(const struct extent *extent, uint64_t from, uint64_t to)
+{
+    uint64_t start = max_u64(extent->start, from), end = min_u64(extent_end(extent), to);
+    if (start >= end)
+        return (struct extent){0};
+    return (struct extent){start, (uint32_t)(end - start),
+                           extent->skip + (uint32_t)(start - extent->start), extent->blob};
+}
+
+static int scan(const struct tree *tree, file_id id, uint64_t from, size_t prefix,
+                int (*visit)(void *context, const struct extent *extent), void *context)
+{
+    struct key start;
+    AUTO_CURSOR struct cursor cursor = {0};
+    int r;
+    CURSOR_EACH (r, &cursor, BTREE_OF(tree, id), extent_key(&start, id, window_start(from)),
+                 prefix) {
+        struct extent extent;
+        TRY(decode(&cursor.item, &extent));
+        if (extent_end(&extent) > from && (r = visit(context, &extent)) != 0)
+            break;
+    }
+    return r;
+}
+
+int extent_scan(const struct tree *tree, file_id id, uint64_t from,
+                int (*visit)(void *context, const struct extent *extent), void *context)
+{
+    return scan(tree, id, from, PREFIX_KIND, visit, context);
+}
+
+static int add_to_window(void *context, const struct extent *extent)
+{
+    struct window *window = context;
+    if (window->count == WINDOW_EXTENTS)
+        return -EBADMSG;
+    part_hold(extent->blob.part);
+    window->extents[window->count++] = *extent;
+    return 0;
+}
+
+int window_load(const struct tree *tree, file_id id, uint64_t offset, struct window *out)
+{
+    _Static_assert(WINDOW == 1 << 16, "a window's keys differ in their last two bytes alone");
+    return scan(tree, id, window_start(offset), PREFIX_KIND + 6, add_to_window, out);
+}
+
+void window_release(struct window *window)
+{
+    while (window->count)
+        ref_release(&window->extents[--window->count].blob);
+}
+
+int window_read(struct pool *pool, const struct window *window, uint64_t from, uint64_t to,
+                char *out)
+{
+    struct extent pieces[WINDOW_EXTENTS];
+    uint64_t covered = 0;
+    for (unsigned i = 0; i < window->count; i++) {
+        pieces[i] = extent_clip(&window->extents[i], from, to);
+        covered += pieces[i].length;
+    }
+    if (covered != to - from)
+        memset(out, 0, to - from);
+
+    /* Overwrites leave many pieces of one blob, which is decompressed once for them all. */
+    char scratch[OBJECT_MAX];
+    for (unsigned i = 0; i < window->count; i++) {
+        if (pieces[i].length == 0)
+            continue;
+        const char *bytes;
+        ssize_t size = blob_read(pool, &pieces[i].blob, scratch, &bytes);
+        TRY(size);
+        for (struct extent *piece = &pieces[i]; piece < pieces + window->count; piece++) {
+            if (piece->length == 0 || !ref_equal(&piece->blob, &pieces[i].blob))
+                continue;
+            if ((ssize_t)piece->skip + piece->length > size)
+                return -EBADMSG;
+            memcpy(out + (piece->start - from), bytes + piece->skip, piece->length);
+            piece->length = 0;
+        }
+    }
+    return 0;
+}
+
+static int insert(struct tree *tree, struct inode *inode, struct extent extent)
+{
+    if (extent.length == 0)
+        return 0;
+    struct key key;
+    uint8_t value[EXTENT_SIZE];
+    put_le32(value + AT_SKIP, extent.skip);
+    put_le32(value + AT_LENGTH, extent.length);
+    inode->allocated += extent.length;
+    return btree_put(BTREE_OF(tree, inode->id), extent_key(&key, inode->id, extent.start), value,
+                     sizeof(value), &extent.blob);
+}
+
+static int cut(struct tree *tree, struct inode *inode, const struct window *window, uint64_t from,
+               uint64_t to)
+{
+    for (const struct extent *extent = window->extents; extent < window->extents + window->count;
+         extent++) {
+        if (extent_clip(extent, from, to).length == 0)
+            continue;
+        struct key key;
+        TRY(btree_delete(BTREE_OF(tree, inode->id), extent_key(&key, inode->id, extent->start)));
+        inode->allocated -= extent->length;
+        TRY(insert(tree, inode, extent_clip(extent, 0, from)));
+        TRY(insert(tree, inode, extent_clip(extent, to, UINT64_MAX)));
+    }
+    return 0;
+}
+
+/* Replaces the extents of a window with one. */
+static int consolidate(struct tree *tree, struct inode *inode, struct window *window)
+{
+    uint64_t from = window->extents[0].start, to = extent_end(&window->extents[window->count - 1]);
+    char bytes[WINDOW];
+    TRY(window_read(tree->pool, window, from, to, bytes));
+    TRY(cut(tree, inode, window, from, to));
+    window_release(window);
+    struct extent *whole = &window->extents[0];
+    *whole = (struct extent){.start = from, .length = (uint32_t)(to - from)};
+    TRY(blob_new(tree->pool, bytes, whole->length, &whole->blob));
+    window->count = 1;
+    BTREE_OF(tree, inode->id)->dirtied += whole->length;
+    return insert(tree, inode, *whole);
+}
+
+int extent_punch(struct tree *tree, struct inode *inode, uint64_t from, uint64_t to)
+{
+    AUTO_WINDOW struct window window;
+    window.count = 0;
+    TRY(window_load(tree, inode->id, from, &window));
+    /* Leaves room for the two extents that a split and a write can add. */
+    if (window.count > WINDOW_EXTENTS - 2 && to - from < WINDOW)
+        TRY(consolidate(tree, inode, &window));
+    return cut(tree, inode, &window, from, to);
+}
+
+int extent_place(struct tree *tree, struct inode *inode, const struct extent *extent)
+{
+    TRY(extent_punch(tree, inode, extent->start, extent_end(extent)));
+    return insert(tree, inode, *extent);
+}
+
+/* Finds the extent in memory that a write lies in, or continues without meeting another. */
+static int find_writable(const struct tree *tree, file_id id, uint64_t from, uint64_t to,
+                         struct extent *out)
+{
+    AUTO_WINDOW struct window window;
+    window.count = 0;
+    TRY(window_load(tree, id, from, &window));
+    for (unsigned i = window.count; i-- > 0;) {
+        const struct extent *extent = &window.extents[i];
+        if (extent->start >= to)
+            continue;
+        if (extent->start > from || extent_end(extent) < from || !extent->blob.part)
+            return 0;
+        *out = *extent;
+        return extent->skip + (to - extent->start) <= OBJECT_MAX;
+    }
+    return 0;
+}
+
+int extent_write_in_place(struct tree *tree, struct inode *inode, uint64_t offset,
+                          const void *bytes, size_t length)
+{
+    struct extent extent = {0};
+    int found = find_writable(tree, inode->id, offset, offset + length, &extent);
+    if (found <= 0)
+        return found;
+    struct btree *items = BTREE_OF(tree, inode->id);
+    struct key key;
+    uint8_t *extent_value, *inode_value;
+    struct part *part, *none;
+    TRY(btree_claim(items, extent_key(&key, inode->id, extent.start), &extent_value, &part));
+    if (!part_is_mutable(part))
+        return 0;
+    key_start(&key, inode->id, ITEM_INODE);
+    TRY(btree_claim(items, &key, &inode_value, &none));
+
+    struct blob *blob = (struct blob *)part;
+    uint32_t new_length = (uint32_t)max_u64(extent.length, offset + length - extent.start);
+    TRY(blob_reserve(blob, extent.skip + new_length));
+    memcpy(blob->bytes + extent.skip + (offset - extent.start), bytes, length);
+    blob->length = extent.skip + new_length;
+    put_le32(extent_value + AT_LENGTH, new_length);
+    inode->allocated += new_length - extent.length;
+    items->dirtied += new_length - extent.length;
+    inode_encode(tree->pool, inode, inode_value);
+    return 1;
+}

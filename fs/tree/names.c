@@ -1,0 +1,197 @@
+#include "fs/tree/names.h"
+
+#include "fs/base/clock.h"
+#include "fs/tree/file.h"
+
+#include <stdio.h>
+
+struct new_file own_file(const struct tree *tree, mode_t mode)
+{
+    return (struct new_file){.mode = mode, .uid = tree->pool->uid, .gid = tree->pool->gid};
+}
+
+/* Gives the directory of a place, which must still be able to hold names. */
+static int open_place(const struct tree *tree, struct place place, struct inode *directory)
+{
+    TRY(entry_check_name(place.name));
+    TRY(inode_get(tree, place.directory, directory));
+    if (!S_ISDIR(directory->mode))
+        return -ENOTDIR;
+    return directory->links ? 0 : -ENOENT;
+}
+
+static int check_vacant(const struct tree *tree, struct place place, struct inode *directory)
+{
+    TRY(open_place(tree, place, directory));
+    struct entry entry;
+    int r = entry_find(tree, place.directory, place.name, &entry);
+    return r == 0 ? -EEXIST : r == -ENOENT ? 0 : r;
+}
+
+/* Records in a directory that it gained (+1) or lost (-1) an entry. */
+static int count_entry(struct tree *tree, file_id id, mode_t mode, int step)
+{
+    struct inode directory;
+    TRY(inode_get(tree, id, &directory));
+    directory.size += (uint64_t)step;
+    if (S_ISDIR(mode))
+        directory.links += (uint32_t)step;
+    inode_touch(&directory);
+    return inode_put(tree, &directory);
+}
+
+/* Gives an inode a name and writes it back, with whatever the caller changed in it. */
+static int attach(struct tree *tree, struct place place, struct inode *inode, uint64_t sequence)
+{
+    inode->ctime = clock_now();
+    TRY(inode_put(tree, inode));
+    TRY(entry_add(tree, place.directory, place.name, inode, sequence));
+    return count_entry(tree, place.directory, inode->mode, +1);
+}
+
+static int detach(struct tree *tree, const struct entry *entry)
+{
+    TRY(entry_delete(tree, entry));
+    return count_entry(tree, entry->directory, entry->type, -1);
+}
+
+static int create(struct tree *tree, struct place place, const struct new_file *file,
+                  struct inode *out)
+{
+    struct inode directory;
+    TRY(check_vacant(tree, place, &directory));
+    uint64_t number = tree->next_number++;
+    struct inode inode = {
+        .id = file_id_of(area_of(place.directory), number),
+        .generation = tree->generation,
+        .mode = file->mode | (S_ISDIR(file->mode) ? directory.mode & S_ISGID : 0),
+        .uid = file->uid,
+        .gid = directory.mode & S_ISGID ? directory.gid : file->gid,
+        .links = S_ISDIR(file->mode) ? 2 : 1,
+        .device = file->device,
+    };
+    inode.atime = inode.mtime = clock_now();
+    TRY(attach(tree, place, &inode, number));
+    if (file->target)
+        TRY(file_write(tree, inode.id, 0, file->target, strlen(file->target)));
+    return inode_get(tree, inode.id, out);
+}
+
+int name_create(struct tree *tree, struct place place, const struct new_file *file,
+                struct inode *out)
+{
+    return TRANSACTION(tree, create(tree, place, file, out));
+}
+
+int name_link(struct tree *tree, struct place place, file_id id, struct inode *out)
+{
+    struct inode directory, inode;
+    TRY(check_vacant(tree, place, &directory));
+    TRY(inode_get(tree, id, &inode));
+    if (S_ISDIR(inode.mode))
+        return -EPERM;
+    if (inode.links == 0)
+        return -ENOENT;
+    if (area_of(id) != area_of(place.directory))
+        return -EXDEV;
+    inode.links++;
+    TRY(TRANSACTION(tree, attach(tree, place, &inode, tree->next_number++)));
+    *out = inode;
+    return 0;
+}
+
+static int remove_entry(struct tree *tree, const struct entry *entry, bool directory,
+                        struct orphan *orphan)
+{
+    struct inode inode;
+    TRY(inode_get(tree, entry->id, &inode));
+    if (S_ISDIR(inode.mode) != directory)
+        return directory ? -ENOTDIR : -EISDIR;
+    if (directory && inode.size)
+        return -ENOTEMPTY;
+    TRY(detach(tree, entry));
+    if (!directory && --inode.links) {
+        inode.ctime = clock_now();
+        return inode_put(tree, &inode);
+    }
+    if (orphan) {
+        TRY(inode_orphan(tree, tree, inode.id, &orphan->now));
+        orphan->was = inode.id;
+    }
+    return inode_purge(tree, inode.id);
+}
+
+int name_remove(struct tree *tree, struct place place, bool directory, struct orphan *orphan)
+{
+    struct entry entry;
+    TRY(entry_find(tree, place.directory, place.name, &entry));
+    return TRANSACTION(tree, remove_entry(tree, &entry, directory, orphan));
+}
+
+/* A directory moved below itself would be cut off, in a loop. */
+static int check_outside(const struct tree *tree, const struct entry *moved, file_id destination)
+{
+    if (!S_ISDIR(moved->type) || destination == moved->directory)
+        return 0;
+    struct entry above = {.directory = destination};
+    for (uint64_t steps = 0; number_of(above.directory) != ROOT_NUMBER; steps++) {
+        if (above.directory == moved->id)
+            return -EINVAL;
+        if (steps > tree->next_number)
+            return -EBADMSG;
+        TRY(entry_first_link(tree, above.directory, &above));
+    }
+    return 0;
+}
+
+static int reattach(struct tree *tree, file_id id, struct place place, uint64_t sequence)
+{
+    struct inode inode;
+    TRY(inode_get(tree, id, &inode));
+    return attach(tree, place, &inode, sequence);
+}
+
+/* A name that is replaced keeps its place in the listing, so a reader meets it exactly once. */
+static int move(struct tree *tree, const struct entry *source, struct place to,
+                const struct entry *target, struct orphan *orphan)
+{
+    TRY(check_outside(tree, source, to.directory));
+    if (target)
+        TRY(remove_entry(tree, target, S_ISDIR(source->type), orphan));
+    TRY(detach(tree, source));
+    return reattach(tree, source->id, to, target ? target->sequence : tree->next_number++);
+}
+
+static int exchange(struct tree *tree, const struct entry *a, const struct entry *b)
+{
+    TRY(check_outside(tree, a, b->directory));
+    TRY(check_outside(tree, b, a->directory));
+    TRY(detach(tree, a));
+    TRY(detach(tree, b));
+    TRY(reattach(tree, a->id, (struct place){b->directory, b->name}, b->sequence));
+    return reattach(tree, b->id, (struct place){a->directory, a->name}, a->sequence);
+}
+
+int name_rename(struct tree *tree, struct place from, struct place to, unsigned flags,
+                struct orphan *orphan)
+{
+    if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
+        return -EINVAL;
+    struct entry source, target;
+    struct inode directory;
+    TRY(entry_find(tree, from.directory, from.name, &source));
+    TRY(open_place(tree, to, &directory));
+    if (area_of(from.directory) != area_of(to.directory))
+        return -EXDEV;
+
+    int r = entry_find(tree, to.directory, to.name, &target);
+    if (r == -ENOENT && flags != RENAME_EXCHANGE)
+        return TRANSACTION(tree, move(tree, &source, to, NULL, orphan));
+    TRY(r);
+    if (flags == RENAME_NOREPLACE)
+        return -EEXIST;
+    if (source.id == target.id)
+        return 0;
+    return TRANSACTION(tree, flags ? exchange(tree, &source, &target)
+                                   : move(tree, &source, to, &target, orphan));
+}

@@ -1,0 +1,166 @@
+#include "fs/tree/path.h"
+
+#include "fs/tree/file.h"
+
+enum {
+    SYMLINK_HOPS = 40
+}; /* as in Linux */
+
+/* Takes the next component off `path`. Gives 1, or 0 at the end. */
+static int next_component(const char **path, char *name)
+{
+    *path += strspn(*path, "/");
+    size_t length = strcspn(*path, "/");
+    if (length > NAME_LIMIT)
+        return -ENAMETOOLONG;
+    memcpy(name, *path, length);
+    name[length] = '\0';
+    *path += length;
+    return length > 0;
+}
+
+int path_join(struct buf *path, const char *name)
+{
+    TRY(buf_add(path, "/", path->length ? 1 : 0));
+    return buf_add(path, name, strlen(name));
+}
+
+static void drop_component(struct buf *path)
+{
+    const char *slash = strrchr(buf_text(path), '/');
+    buf_resize(path, slash ? (size_t)(slash - path->data) : 0);
+}
+
+static int step(struct buf *path, const char *name)
+{
+    if (strcmp(name, "..") != 0)
+        return strcmp(name, ".") == 0 ? 0 : path_join(path, name);
+    if (path->length == 0)
+        return -EXDEV;
+    drop_component(path);
+    return 0;
+}
+
+int path_normalise(const char *path, struct buf *out)
+{
+    TRY(buf_reserve(out, 0));
+    char name[NAME_LIMIT + 1];
+    int r;
+    while ((r = next_component(&path, name)) > 0)
+        TRY(step(out, name));
+    return r;
+}
+
+int path_split(const char *path, struct buf *parent, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+    *name = slash ? slash + 1 : path;
+    return buf_add(parent, path, slash ? (size_t)(slash - path) : 0);
+}
+
+/* Makes missing directories in `writable`, unless that is NULL. */
+static int walk(const struct tree *tree, struct tree *writable, struct tree_path where,
+                struct inode *out)
+{
+    struct inode inode;
+    TRY(inode_get(tree, area_root(where.area), &inode));
+    char name[NAME_LIMIT + 1];
+    int more;
+    while ((more = next_component(&where.path, name)) > 0) {
+        if (!S_ISDIR(inode.mode))
+            return -ENOTDIR;
+        struct place place = {inode.id, name};
+        int r = entry_lookup(tree, place.directory, name, &inode);
+        if (r == -ENOENT && writable) {
+            struct new_file directory = own_file(tree, S_IFDIR | 0755);
+            r = name_create(writable, place, &directory, &inode);
+        }
+        TRY(r);
+    }
+    TRY(more);
+    *out = inode;
+    return 0;
+}
+
+int path_lookup(const struct tree *tree, struct tree_path where, struct inode *out)
+{
+    return walk(tree, NULL, where, out);
+}
+
+int path_make_directories(struct tree *tree, struct tree_path where, struct inode *out)
+{
+    TRY(TRANSACTION(tree, walk(tree, tree, where, out)));
+    return S_ISDIR(out->mode) ? 0 : -ENOTDIR;
+}
+
+static int follow(const struct tree *tree, struct tree_path where, struct buf *out, int *hops)
+{
+    char name[NAME_LIMIT + 1];
+    int more;
+    while ((more = next_component(&where.path, name)) > 0) {
+        TRY(step(out, name));
+        struct inode inode;
+        int r = path_lookup(tree, (struct tree_path){where.area, buf_text(out)}, &inode);
+        if (r == -ENOENT || (r == 0 && !S_ISLNK(inode.mode)))
+            continue;
+        TRY(r);
+        if (++*hops > SYMLINK_HOPS)
+            return -ELOOP;
+        AUTO_BUF struct buf target = {0};
+        TRY(file_read_link(tree, inode.id, &target));
+        if (*buf_text(&target) == '/')
+            return -EXDEV;
+        drop_component(out);
+        TRY(follow(tree, (struct tree_path){where.area, buf_text(&target)}, out, hops));
+    }
+    return more;
+}
+
+int path_follow(const struct tree *tree, struct tree_path where, struct buf *out)
+{
+    int hops = 0;
+    TRY(buf_reserve(out, 0));
+    return follow(tree, where, out, &hops);
+}
+
+static int append_path(const struct tree *tree, file_id id, struct buf *out, unsigned depth)
+{
+    if (number_of(id) == ROOT_NUMBER)
+        return buf_reserve(out, 0);
+    if (depth > DEPTH_LIMIT)
+        return -ENAMETOOLONG;
+    struct entry entry;
+    TRY(entry_first_link(tree, id, &entry));
+    TRY(append_path(tree, entry.directory, out, depth + 1));
+    return path_join(out, entry.name);
+}
+
+int path_of(const struct tree *tree, file_id id, struct buf *out)
+{
+    return append_path(tree, id, out, 0);
+}
+
+struct removal {
+    struct tree *tree;
+    unsigned depth;
+};
+
+static int remove_below(void *context, const struct entry *entry)
+{
+    const struct removal *removal = context;
+    if (removal->depth > DEPTH_LIMIT)
+        return -ENAMETOOLONG;
+    struct removal deeper = {removal->tree, removal->depth + 1};
+    if (S_ISDIR(entry->type))
+        TRY(entry_list(removal->tree, entry->id, 0, remove_below, &deeper));
+    return name_remove(removal->tree, (struct place){entry->directory, entry->name},
+                       S_ISDIR(entry->type), NULL);
+}
+
+int path_remove_all(struct tree *tree, struct place place)
+{
+    struct entry entry;
+    TRY(entry_find(tree, place.directory, place.name, &entry));
+    struct removal removal = {tree, 0};
+    return TRANSACTION(tree, remove_below(&removal, &entry));
+}

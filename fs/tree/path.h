@@ -1,0 +1,39 @@
+/*
+ * Files by path. A path here is relative to the root of an area, and normal: its components are
+ * valid names, joined by single slashes. "" is the root.
+ */
+#pragma once
+
+#include "fs/tree/names.h"
+
+struct tree_path {
+    enum area area;
+    const char *path;
+};
+
+/* Drops "." and empty components and resolves "..". Gives -EXDEV for a path that climbs out. */
+int path_normalise(const char *path, struct buf *out);
+
+/* Adds a component. */
+int path_join(struct buf *path, const char *name);
+
+/* Splits a path that is not "" into its directory, appended to `parent`, and its last name. */
+int path_split(const char *path, struct buf *parent, const char **name);
+
+/* Follows no symlink: one in the middle of the path gives -ENOTDIR. */
+int path_lookup(const struct tree *tree, struct tree_path where, struct inode *out);
+
+/*
+ * Appends the path that remains once every symlink is followed; its end need not exist. A link
+ * that is absolute or leaves the area gives -EXDEV.
+ */
+int path_follow(const struct tree *tree, struct tree_path where, struct buf *out);
+
+/* Appends one path of a file. Gives -ENOENT for an orphan. */
+int path_of(const struct tree *tree, file_id id, struct buf *out);
+
+/* mkdir -p. */
+int path_make_directories(struct tree *tree, struct tree_path where, struct inode *out);
+
+/* rm -r. */
+int path_remove_all(struct tree *tree, struct place place);

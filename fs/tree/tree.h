@@ -1,0 +1,107 @@
+/*
+ * A workspace's files at one instant: one B+tree for each area.
+ *
+ * A tree takes no lock and checks no permission. One thread at a time uses it, but a clone costs
+ * O(1) and is independent. Every call that changes a tree does all of its work or none.
+ */
+#pragma once
+
+#include "fs/tree/btree.h"
+
+enum area {
+    AREA_PROJECT,
+    AREA_HOME,
+    AREA_TMP,
+    AREA_ROOT, /* empty unless the workspace has an image */
+    AREA_COUNT,
+    AREA_LIMBO = AREA_COUNT, /* files that have lost their last name; in no snapshot */
+    AREA_SLOTS,
+};
+
+enum {
+    NAME_LIMIT = 255,
+    DEPTH_LIMIT = 2048, /* for walks by path: as deep as PATH_MAX can reach */
+};
+
+/* An inode's number within its area, and the area. Also what stat() shows as st_ino. */
+typedef uint64_t file_id;
+
+enum {
+    AREA_BITS = 3,
+    ROOT_NUMBER = 1
+};
+
+static inline file_id file_id_of(enum area area, uint64_t number)
+{
+    return number << AREA_BITS | area;
+}
+
+static inline enum area area_of(file_id id)
+{
+    return id & ((1 << AREA_BITS) - 1);
+}
+
+static inline uint64_t number_of(file_id id)
+{
+    return id >> AREA_BITS;
+}
+
+static inline file_id area_root(enum area area)
+{
+    return file_id_of(area, ROOT_NUMBER);
+}
+
+/* All that is needed to open a stored tree. */
+struct tree_state {
+    struct hash roots[AREA_COUNT];
+    uint64_t next_number;
+};
+
+enum {
+    TREE_STATE_SIZE = AREA_COUNT * HASH_SIZE + 8
+};
+
+void tree_state_encode(const struct tree_state *state, uint8_t *out);
+int tree_state_decode(const void *bytes, size_t length, struct tree_state *out);
+bool tree_state_same_files(const struct tree_state *a, const struct tree_state *b);
+
+struct tree {
+    struct pool *pool;
+    struct btree areas[AREA_SLOTS];
+    uint64_t next_number; /* for inodes and directory entries alike; never runs backwards */
+    uint64_t next_orphan;
+    uint64_t generation; /* marks new inodes, since sibling forks hand out the same numbers */
+    bool in_transaction;
+};
+
+#define AUTO_TREE AUTO(tree_release)
+
+/* With a NULL state, the tree has no areas yet. */
+void tree_open(struct pool *pool, const struct tree_state *state, struct tree *out);
+void tree_clone(const struct tree *tree, struct tree *out);
+void tree_release(struct tree *tree);
+
+/* Makes the files those of `state`. Files in limbo stay. */
+void tree_reset(struct tree *tree, const struct tree_state *state);
+
+/* See btree_seal() and btree_settle(). */
+int tree_seal(const struct tree *tree, struct tree_state *out);
+void tree_settle(struct tree *tree);
+
+/* Whether the tree is wholly stored, as `state`. */
+bool tree_is_at(const struct tree *tree, const struct tree_state *state);
+
+/* Evaluates `work`, and takes its changes back if it fails. An inner one leaves that to the outer.
+ */
+#define TRANSACTION(tree, work)                       \
+    ({                                                \
+        struct tree backup_;                          \
+        bool outermost_ = tree_begin(tree, &backup_); \
+        int result_ = (work);                         \
+        if (outermost_)                               \
+            tree_end(tree, &backup_, result_);        \
+        result_;                                      \
+    })
+
+bool tree_begin(struct tree *tree, struct tree *backup);
+void tree_end(struct tree *tree, struct tree *backup, int result);

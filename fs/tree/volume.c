@@ -1,0 +1,266 @@
+/*
+ * A save clones the tree, seals the clone with the lock released, and then lets the live tree
+ * forget what was sealed. Writers carry on meanwhile, copying the nodes that they share with it.
+ *
+ * The background saves a volume that has gathered SAVE_SOON bytes or has been changed for
+ * SAVE_AFTER. A writer that outruns it does the saving itself, which is what slows it down.
+ *
+ * Lock order: a volume's save_lock, then its lock. The engine's lock is taken alone.
+ */
+#include "fs/tree/volume.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/thread.h"
+#include "fs/tree/cache.h"
+
+#define TICK (500 * MILLISECOND)
+#define SAVE_AFTER (4 * SECOND) /* with a tick and the save itself, five seconds are at risk */
+#define SAVE_SOON (16 * MIB)
+#define VOLUME_BUDGET (32 * MIB)
+#define POOL_BUDGET (96 * MIB)
+#define FAIR_SHARE (256 * KIB) /* a volume with less is not slowed for what others hold */
+#define NODE_CACHE (32 * MIB)
+
+struct engine {
+    struct pool pool;
+    struct ticker saver;
+    pthread_mutex_t lock;
+    pthread_cond_t released;
+    struct volume *volumes; /* lock */
+    struct volume *saving;  /* lock; the one that the background is using */
+};
+
+struct volume {
+    struct engine *engine;
+    struct volume *next; /* the engine's lock */
+    char *head;
+    pthread_mutex_t save_lock;
+    pthread_mutex_t lock;
+    struct tree tree;           /* lock */
+    struct tree_state saved;    /* changed under both locks, read under either */
+    atomic_size_t unsaved;      /* roughly, in bytes */
+    _Atomic int64_t changed_at; /* of the oldest unsaved change, or 0 */
+};
+
+struct tree *volume_lock(struct volume *volume)
+{
+    pthread_mutex_lock(&volume->lock);
+    return &volume->tree;
+}
+
+void volume_unlock(struct tree **tree)
+{
+    struct volume *volume = CONTAINER_OF(*tree, struct volume, tree);
+    size_t dirtied = 0;
+    for (int area = 0; area < AREA_SLOTS; area++) {
+        dirtied += volume->tree.areas[area].dirtied;
+        volume->tree.areas[area].dirtied = 0;
+    }
+    size_t before = dirtied ? atomic_fetch_add(&volume->unsaved, dirtied) : 0;
+    if (!volume->changed_at && !tree_is_at(&volume->tree, &volume->saved))
+        volume->changed_at = clock_steady();
+    pthread_mutex_unlock(&volume->lock);
+    if (before < SAVE_SOON && before + dirtied >= SAVE_SOON)
+        ticker_wake(&volume->engine->saver);
+}
+
+void volume_view(struct volume *volume, struct tree *out)
+{
+    GUARD(&volume->lock);
+    tree_clone(&volume->tree, out);
+}
+
+int volume_put_head(struct buf *batch, const char *head, const struct tree_state *state)
+{
+    uint8_t bytes[TREE_STATE_SIZE];
+    tree_state_encode(state, bytes);
+    return batch_put(batch, head, bytes, sizeof(bytes));
+}
+
+static int seal_and_record(struct volume *volume, const struct tree *tree, struct tree_state *out)
+{
+    TRY(tree_seal(tree, out));
+    if (!volume->head || (tree_state_same_files(out, &volume->saved) &&
+                          out->next_number == volume->saved.next_number))
+        return 0;
+    AUTO_BUF struct buf batch = {0};
+    TRY(volume_put_head(&batch, volume->head, out));
+    return store_apply(volume->engine->pool.store, &batch);
+}
+
+/* The caller holds save_lock. */
+static int save(struct volume *volume)
+{
+    AUTO_TREE struct tree frozen;
+    int64_t started = clock_steady();
+    size_t taken = atomic_exchange(&volume->unsaved, 0);
+    volume_view(volume, &frozen);
+    struct tree_state state;
+    int r = seal_and_record(volume, &frozen, &state);
+
+    GUARD(&volume->lock);
+    tree_settle(&volume->tree);
+    if (r < 0) {
+        volume->unsaved += taken;
+        return r;
+    }
+    volume->saved = state;
+    volume->changed_at = tree_is_at(&volume->tree, &state) ? 0 : started;
+    return 0;
+}
+
+int volume_save(struct volume *volume, struct tree_state *out)
+{
+    GUARD(&volume->save_lock);
+    TRY(save(volume));
+    if (out)
+        *out = volume->saved;
+    return 0;
+}
+
+int volume_sync(struct volume *volume)
+{
+    TRY(volume_save(volume, NULL));
+    return store_sync(volume->engine->pool.store);
+}
+
+bool volume_is_crowded(struct volume *volume)
+{
+    size_t unsaved = volume->unsaved;
+    return unsaved > VOLUME_BUDGET ||
+           (unsaved > FAIR_SHARE && volume->engine->pool.in_memory > POOL_BUDGET);
+}
+
+int volume_make_room(struct volume *volume)
+{
+    if (!volume_is_crowded(volume))
+        return 0;
+    GUARD(&volume->save_lock);
+    return volume_is_crowded(volume) ? save(volume) : 0;
+}
+
+static int edit_locked(struct volume *volume, volume_editor *edit, void *context)
+{
+    LOCKED_TREE(tree, volume);
+    struct tree_state before;
+    TRY(seal_and_record(volume, tree, &before));
+    volume->saved = before;
+    tree_settle(tree);
+    return TRANSACTION(tree, edit(context, tree, &before));
+}
+
+int volume_edit(struct volume *volume, volume_editor *edit, void *context, struct tree_state *after)
+{
+    GUARD(&volume->save_lock);
+    TRY(save(volume)); /* the bulk, while writers carry on */
+    TRY(edit_locked(volume, edit, context));
+    TRY(save(volume));
+    *after = volume->saved;
+    return 0;
+}
+
+static int read_head(struct store *store, const char *head, struct tree_state *out)
+{
+    AUTO_BUF struct buf value = {0};
+    TRY(store_lookup(store, head, &value));
+    return tree_state_decode(value.data, value.length, out);
+}
+
+int volume_open(struct engine *engine, const char *head, struct volume **out)
+{
+    struct tree_state state = {0};
+    if (head)
+        TRY(read_head(engine->pool.store, head, &state));
+    AUTO_FREE struct volume *volume = calloc(1, sizeof(*volume));
+    if (!volume || (head && !(volume->head = strdup(head))))
+        return -ENOMEM;
+    volume->engine = engine;
+    volume->saved = state;
+    pthread_mutex_init(&volume->save_lock, NULL);
+    pthread_mutex_init(&volume->lock, NULL);
+    tree_open(&engine->pool, &state, &volume->tree);
+
+    GUARD(&engine->lock);
+    volume->next = engine->volumes;
+    *out = engine->volumes = STEAL(volume);
+    return 0;
+}
+
+static void unregister(struct engine *engine, struct volume *volume)
+{
+    GUARD(&engine->lock);
+    while (engine->saving == volume)
+        pthread_cond_wait(&engine->released, &engine->lock);
+    struct volume **at = &engine->volumes;
+    while (*at != volume)
+        at = &(*at)->next;
+    *at = volume->next;
+}
+
+void volume_close(struct volume *volume)
+{
+    if (!volume)
+        return;
+    unregister(volume->engine, volume);
+    tree_release(&volume->tree);
+    free(volume->head);
+    free(volume);
+}
+
+static bool is_overdue(struct volume *volume)
+{
+    int64_t changed_at = volume->changed_at;
+    return changed_at && clock_steady() - changed_at >= SAVE_AFTER;
+}
+
+/* A failure is left for the next tick, and for the writers, who meet it when memory runs short. */
+static void save_due_volumes(void *context)
+{
+    struct engine *engine = context;
+    pthread_mutex_lock(&engine->lock);
+    for (struct volume *volume = engine->volumes; volume; volume = volume->next) {
+        if (!is_overdue(volume) && volume->unsaved < SAVE_SOON)
+            continue;
+        engine->saving = volume;
+        pthread_mutex_unlock(&engine->lock);
+        volume_save(volume, NULL);
+        pthread_mutex_lock(&engine->lock);
+        engine->saving = NULL;
+        pthread_cond_broadcast(&engine->released);
+    }
+    pthread_mutex_unlock(&engine->lock);
+    store_sync(engine->pool.store);
+}
+
+int engine_open(struct store *store, struct engine **out)
+{
+    struct engine *engine = calloc(1, sizeof(*engine));
+    if (!engine)
+        return -ENOMEM;
+    engine->pool = (struct pool){
+        .store = store, .cache = cache_new(NODE_CACHE), .uid = geteuid(), .gid = getegid()};
+    pthread_mutex_init(&engine->lock, NULL);
+    pthread_cond_init(&engine->released, NULL);
+    int r =
+        engine->pool.cache ? ticker_start(&engine->saver, TICK, save_due_volumes, engine) : -ENOMEM;
+    if (r < 0) {
+        engine_close(engine);
+        return r;
+    }
+    *out = engine;
+    return 0;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (!engine)
+        return;
+    ticker_stop(&engine->saver);
+    cache_free(engine->pool.cache);
+    free(engine);
+}
+
+struct pool *engine_pool(struct engine *engine)
+{
+    return &engine->pool;
+}

@@ -1,0 +1,61 @@
+/*
+ * A volume is a live tree that many threads use, and that saves itself in the background.
+ *
+ * Caveats:
+ * - Saving stores a state, and store_sync() makes it durable. The background does both.
+ * - Whoever adds data calls volume_make_room() first, holding no lock.
+ */
+#pragma once
+
+#include "fs/tree/tree.h"
+
+/* The pool and the background thread that the volumes of one store share. */
+struct engine;
+struct volume;
+
+int engine_open(struct store *store, struct engine **out);
+void engine_close(struct engine *engine);
+struct pool *engine_pool(struct engine *engine);
+
+/*
+ * Opens the volume whose latest state the catalog keeps under `head`. With a NULL head the volume
+ * starts with no areas, and its states are recorded nowhere.
+ */
+int volume_open(struct engine *engine, const char *head, struct volume **out);
+
+/* Drops what was not saved. */
+void volume_close(struct volume *volume);
+DEFINE_CLEANUP(struct volume, volume_close)
+
+/* Adds the change that makes `state` the latest state under `head`. */
+int volume_put_head(struct buf *batch, const char *head, const struct tree_state *state);
+
+struct tree *volume_lock(struct volume *volume);
+void volume_unlock(struct tree **tree);
+
+/* Declares `tree`, locked until the end of the scope. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared. */
+#define LOCKED_TREE(name, volume) AUTO(volume_unlock) struct tree *name = volume_lock(volume)
+
+/* A clone of the tree as it is now, which needs no lock. */
+void volume_view(struct volume *volume, struct tree *out);
+
+/* Stores the tree as it is now. Others wait only while it is cloned. `out` may be NULL. */
+int volume_save(struct volume *volume, struct tree_state *out);
+
+/* Saves and syncs. */
+int volume_sync(struct volume *volume);
+
+/* Whether volume_make_room() has work to do. */
+bool volume_is_crowded(struct volume *volume);
+
+/* Saves, if the volume holds more than its share of memory. */
+int volume_make_room(struct volume *volume);
+
+/*
+ * Saves the tree as `before`, calls `edit` on it in a transaction, and saves the outcome, with no
+ * other change in between.
+ */
+typedef int volume_editor(void *context, struct tree *tree, const struct tree_state *before);
+int volume_edit(struct volume *volume, volume_editor *edit, void *context,
+                struct tree_state *after);
