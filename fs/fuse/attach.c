@@ -1,0 +1,147 @@
+#include "fs/fuse/attach.h"
+
+#include "fs/base/io.h"
+#include "fs/base/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#define FILESYSTEM_TYPE "fuse.snapfs"
+#define HELPER "fusermount3"
+
+DEFINE_CLEANUP(FILE, endmntent)
+
+static int open_device(struct error *error)
+{
+    int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (fd >= 0)
+        return fd;
+    int r = last_error();
+    error_format(error, r, "FUSE is not available: /dev/fuse");
+    error_hint(error, r == -EACCES
+                          ? "as root, run: chmod 666 /dev/fuse"
+                          : "as root, run: modprobe fuse; a container needs --device /dev/fuse");
+    return -ENOTSUP;
+}
+
+static int mount_directly(int fd, const char *path, bool allow_other, struct error *error)
+{
+    char options[160];
+    snprintf(options, sizeof(options),
+             "fd=%d,rootmode=%o,user_id=%u,group_id=%u,default_permissions%s", fd, S_IFDIR,
+             geteuid(), getegid(), allow_other ? ",allow_other" : "");
+    if (mount("snapfs", path, FILESYSTEM_TYPE, MS_NOSUID | MS_NODEV | MS_NOATIME, options) == 0)
+        return 0;
+    int r = FAIL_ERRNO(error, last_error(), "cannot mount on %s", path);
+    if (r == -EPERM || r == -EACCES)
+        error_hint(error,
+                   "a container needs --cap-add SYS_ADMIN --security-opt apparmor=unconfined");
+    return r;
+}
+
+static int run_helper(char *const *argv, int socket, const char *action, const char *path,
+                      struct error *error)
+{
+    char *env[] = {"_FUSE_COMMFD=3", "LC_ALL=C", NULL};
+    AUTO_BUF struct buf complaint = {0};
+    int status = process_run(argv, env, socket, &complaint);
+    if (status == 0)
+        return 0;
+    if (status == -ENOENT)
+        return FAIL_HINT(error, -ENOTSUP, "install the package fuse3",
+                         "FUSE is not available: " HELPER " is not on PATH");
+    if (status < 0)
+        return FAIL_ERRNO(error, status, "cannot start " HELPER);
+    const char *text = buf_text(&complaint);
+    error_format(error, 0, "cannot %s %s: %s", action, path, text);
+    if (strstr(text, "user_allow_other"))
+        error_hint(error, "as root, add the line user_allow_other to /etc/fuse.conf");
+    else if (strstr(text, "Operation not permitted"))
+        error_hint(
+            error, HELPER
+            " needs its setuid bit: run \"snapfs daemon stop\", then start it outside any sandbox");
+    return strstr(text, "busy") ? -EBUSY : -ENOTSUP;
+}
+
+static int receive_fd(int socket)
+{
+    char byte;
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    if (recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) < 0)
+        return last_error();
+    if (!CMSG_FIRSTHDR(&message) || control.header.cmsg_type != SCM_RIGHTS)
+        return -EPROTO;
+    int fd;
+    memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+    return fd;
+}
+
+static int mount_with_helper(const char *path, bool allow_other, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return last_error();
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    char options[128];
+    snprintf(options, sizeof(options),
+             "fsname=snapfs,subtype=snapfs,nosuid,nodev,noatime,default_permissions%s",
+             allow_other ? ",allow_other" : "");
+    char *argv[] = {HELPER, "-o", options, "--", (char *)path, NULL};
+    TRY(run_helper(argv, theirs, "mount on", path, error));
+    return receive_fd(ours);
+}
+
+int attach_mount(const char *path, bool allow_other, struct error *error)
+{
+    AUTO_CLOSE int fd = open_device(error);
+    TRY(fd);
+    if (geteuid() != 0)
+        return mount_with_helper(path, allow_other, error);
+    TRY(mount_directly(fd, path, allow_other, error));
+    return steal_fd(&fd);
+}
+
+int attach_unmount(const char *path, bool lazy, struct error *error)
+{
+    char *argv[] = {HELPER, lazy ? "-uz" : "-u", "--", (char *)path, NULL};
+    if (geteuid() != 0)
+        return run_helper(argv, -1, "unmount", path, error);
+    if (umount2(path, UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot unmount %s", path);
+    return 0;
+}
+
+void attach_clear_stale(const char *path)
+{
+    struct statfs unused;
+    struct error ignored;
+    while (statfs(path, &unused) < 0 && (errno == ENOTCONN || errno == ECONNABORTED))
+        if (attach_unmount(path, true, &ignored) < 0)
+            break;
+}
+
+int attach_list(struct buf *paths)
+{
+    AUTO(endmntentp) FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return last_error();
+    char line[4 * PATH_MAX];
+    for (struct mntent entry; getmntent_r(table, &entry, line, sizeof(line));)
+        if (strcmp(entry.mnt_type, FILESYSTEM_TYPE) == 0)
+            TRY(strings_add(paths, entry.mnt_dir));
+    return 0;
+}

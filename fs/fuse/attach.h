@@ -1,0 +1,18 @@
+/* Putting a FUSE connection into the mount table and taking it out, with or without root. */
+#pragma once
+
+#include "fs/base/buf.h"
+
+#include <stdbool.h>
+
+/* Gives the connection's descriptor. */
+int attach_mount(const char *path, bool allow_other, struct error *error);
+
+/* A lazy one succeeds while the mount is in use. */
+int attach_unmount(const char *path, bool lazy, struct error *error);
+
+/* Removes the mounts on `path` whose daemon has died. */
+void attach_clear_stale(const char *path);
+
+/* Adds the mount point of every snapfs mount, of any store, to a list of strings. */
+int attach_list(struct buf *paths);

@@ -1,0 +1,40 @@
+/*
+ * The inodes that the kernel knows. A handle's address is its FUSE node id, so the file behind a
+ * node id can change: to an orphan when it loses its last name, or at a restore to the directory
+ * that has taken its place. The volume's lock guards all of this.
+ */
+#pragma once
+
+#include "fs/tree/inode.h"
+
+struct handle {
+    struct table_link link;
+    file_id id;
+    file_id shown; /* st_ino, which an orphan keeps */
+    uint64_t lookups;
+};
+
+struct handles {
+    struct table by_id;
+    struct handle root;
+    struct handle *spare;
+};
+
+void handles_init(struct handles *handles);
+void handles_free(struct handles *handles);
+
+struct handle *handle_of(struct handles *handles, uint64_t node_id);
+uint64_t handle_node_id(const struct handles *handles, const struct handle *handle);
+struct handle *handle_find(const struct handles *handles, file_id id);
+
+/* After this, the next handle_take() cannot fail. */
+int handles_reserve(struct handles *handles);
+
+/* Counts one lookup of a file. */
+struct handle *handle_take(struct handles *handles, file_id id);
+
+/* Takes lookups back. With the last of them the handle goes, and its file if that is an orphan. */
+void handle_forget(struct handles *handles, struct tree *tree, struct handle *handle,
+                   uint64_t lookups);
+
+void handle_move(struct handles *handles, struct handle *handle, file_id id);

@@ -1,0 +1,109 @@
+/*
+ * What the files of the FUSE adapter share.
+ *
+ * A request is answered while its thread still holds the volume's lock (reads aside), so once an
+ * edit has held that lock, no answer from the old state is still to be sent.
+ *
+ * Lock order: the turn, the volume's locks, threads_lock. The kernel is never notified, and the
+ * mount never visited, from a request's thread or under a lock that a request needs.
+ */
+#pragma once
+
+#define FUSE_USE_VERSION 35
+
+#include "fs/fuse/handles.h"
+#include "fs/fuse/mount.h"
+#include "fs/tree/names.h"
+
+#include <fuse_lowlevel.h>
+
+enum {
+    MAX_REQUEST = 1024 * 1024,
+    MAX_THREADS = 16,  /* of one mount; all but one are waiting for the disk */
+    MAX_SUSPECTS = 64, /* see flush.c */
+    AREA_NAME_SIZE = NAME_LIMIT + 2,
+};
+
+struct suspect {
+    file_id id;
+    int64_t seen;
+};
+
+struct mount {
+    struct volume *volume;
+    char *path;
+    dev_t device;
+    struct fuse_session *session;
+    int fd;
+
+    /* loop.c */
+    int stop_event;
+    atomic_bool stopping, disconnected;
+    pthread_mutex_t turn; /* held by the thread that reads requests */
+    atomic_uint waiting;  /* for the turn */
+    pthread_mutex_t threads_lock;
+    pthread_t threads[MAX_THREADS]; /* threads_lock */
+    unsigned thread_count;          /* threads_lock */
+
+    /* visit.c */
+    _Atomic pid_t visitor;
+    atomic_bool visitor_recognised;
+
+    /* All that follows is guarded by the volume's lock. */
+    struct handles handles;
+    uint64_t writebacks; /* requests that brought mapped pages */
+    struct suspect suspects[MAX_SUSPECTS];
+    struct refresh *refresh; /* while the kernel has yet to hear of an edit */
+    struct act *act;         /* what the visitor is pretending to do */
+};
+
+/* A request's scope: declares `mount`, and its `tree`, locked. */
+#define ENTER(request)                                \
+    struct mount *mount = fuse_req_userdata(request); \
+    LOCKED_TREE(tree, mount->volume)
+
+static inline file_id id_of(struct mount *mount, fuse_ino_t node)
+{
+    return handle_of(&mount->handles, node)->id;
+}
+
+/* loop.c */
+int loop_start(struct mount *mount);
+void loop_stop(struct mount *mount);
+
+/* Lets another thread read requests, because this one is about to be slow. */
+void loop_yield(struct mount *mount);
+
+/* ops_*.c */
+void ops_add_names(struct fuse_lowlevel_ops *ops);
+void ops_add_attributes(struct fuse_lowlevel_ops *ops);
+void ops_add_data(struct fuse_lowlevel_ops *ops);
+
+/* reply.c */
+#define FOREVER 1e9 /* seconds */
+void reply_result(fuse_req_t request, int result);
+void describe(const struct handle *handle, const struct inode *inode, struct stat *out);
+
+/* Counts a lookup, for which a handle was reserved. */
+void describe_entry(struct mount *mount, const struct inode *inode, struct fuse_entry_param *out);
+
+/* Waits for memory before a request adds to the tree. If there is none, answers and gives false. */
+bool admit(fuse_req_t request);
+
+/* mount.c: the unlisted name, in the project's root, that leads to another area. */
+void area_name(enum area area, char *out);
+
+/* visit.c */
+typedef int visit_work(struct mount *mount, int root, void *context);
+
+/* Runs `work` with a descriptor of the mount's root. It may use no descriptor from outside. */
+int visit(struct mount *mount, visit_work *work, void *context);
+int visit_open(struct mount *mount, int root, file_id id, int flags);
+int visit_open_name(int directory, const char *path, int flags);
+bool is_visitor(fuse_req_t request);
+
+/* flush.c */
+void flush_suspect(struct mount *mount, file_id id);
+
+/* refresh.c */
+void refresh_note_rename(struct mount *mount, fuse_ino_t directory, const char *name);

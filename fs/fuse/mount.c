@@ -1,0 +1,155 @@
+#include "fs/fuse/attach.h"
+#include "fs/fuse/internal.h"
+
+#include <linux/fuse.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+/* One byte longer than any file's name may be, so it can hide none. */
+void area_name(enum area area, char *out)
+{
+    static const char *const names[AREA_COUNT] = {"project", "home", "tmp", "root"};
+    int length = snprintf(out, AREA_NAME_SIZE, ".snapfs-%s", names[area]);
+    memset(out + length, '-', (size_t)(AREA_NAME_SIZE - 1 - length));
+    out[AREA_NAME_SIZE - 1] = '\0';
+}
+
+/* Set between negotiate() and the answer to the same request, on that thread. */
+static _Thread_local bool answering_init;
+
+/*
+ * Speed is the count of requests, so the kernel is asked to cache all that it can and to handle
+ * opens and locks itself. Its writeback cache stays off: it would hide data from snapshots.
+ */
+static void negotiate(void *context, struct fuse_conn_info *connection)
+{
+    (void)context;
+    connection->want =
+        connection->capable &
+        (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_READDIRPLUS |
+         FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA);
+    connection->max_write = MAX_REQUEST;
+    connection->time_gran = 1;
+    /* A congested connection skips files in syncfs(), which flush.c depends on. */
+    connection->max_background = connection->congestion_threshold = UINT16_MAX;
+    answering_init = true;
+}
+
+/*
+ * Adds a flag that libfuse 3.14 has no name for. Without it the kernel asks for the attribute
+ * security.capability before every write; with it, clearing setuid bits is our job.
+ */
+static ssize_t send_answer(int fd, struct iovec *parts, int count, void *context)
+{
+    (void)context;
+    if (answering_init && count == 2)
+        ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_HANDLE_KILLPRIV_V2;
+    answering_init = false;
+    return writev(fd, parts, count);
+}
+
+static ssize_t read_request(int fd, void *buffer, size_t size, void *context)
+{
+    (void)context;
+    return read(fd, buffer, size);
+}
+
+/* The session owns the descriptor from here on. */
+static int start_session(struct mount *mount, int *fd)
+{
+    struct fuse_lowlevel_ops ops = {.init = negotiate};
+    ops_add_names(&ops);
+    ops_add_attributes(&ops);
+    ops_add_data(&ops);
+    struct fuse_args arguments = FUSE_ARGS_INIT(1, (char *[]){"snapfs"});
+    mount->session = fuse_session_new(&arguments, &ops, sizeof(ops), mount);
+    fuse_opt_free_args(&arguments);
+    if (!mount->session)
+        return -ENOMEM;
+    TRY(fuse_session_custom_io(
+        mount->session, &(struct fuse_custom_io){.writev = send_answer, .read = read_request},
+        *fd));
+    mount->fd = steal_fd(fd);
+    return loop_start(mount);
+}
+
+/* Asks for nothing that the kernel would pass on to us, and so cannot wait for this process. */
+static int device_at(const char *path, dev_t *out)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW, 0, &status) < 0)
+        return last_error();
+    *out = makedev(status.stx_dev_major, status.stx_dev_minor);
+    return 0;
+}
+
+static void mount_free(struct mount *mount)
+{
+    loop_stop(mount);
+    if (mount->session)
+        fuse_session_destroy(mount->session);
+    LOCKED_TREE(tree, mount->volume);
+    btree_release(&tree->areas[AREA_LIMBO]);
+    handles_free(&mount->handles);
+    free(mount->path);
+    free(mount);
+}
+
+DEFINE_CLEANUP(struct mount, mount_free)
+
+int mount_start(struct volume *volume, const char *path, bool allow_other, struct mount **out,
+                struct error *error)
+{
+    AUTO(mount_freep) struct mount *mount = malloc(sizeof(*mount));
+    if (!mount)
+        return -ENOMEM;
+    *mount = (struct mount){.volume = volume, .path = strdup(path), .stop_event = -1};
+    pthread_mutex_init(&mount->turn, NULL);
+    pthread_mutex_init(&mount->threads_lock, NULL);
+    handles_init(&mount->handles);
+    if (!mount->path)
+        return -ENOMEM;
+
+    AUTO_CLOSE int fd = attach_mount(path, allow_other, error);
+    TRY(fd);
+    int r = start_session(mount, &fd) ?: device_at(path, &mount->device);
+    if (r < 0) {
+        close_fd(&fd);
+        mount_free(STEAL(mount));
+        attach_unmount(path, true, error);
+        return FAIL_ERRNO(error, r, "cannot serve the mount on %s", path);
+    }
+    *out = STEAL(mount);
+    return 0;
+}
+
+int mount_stop(struct mount *mount, bool force, struct error *error)
+{
+    if (mount_is_alive(mount)) {
+        mount_flush(mount);
+        int r = attach_unmount(mount->path, force, error);
+        if (r < 0 && !force)
+            return r;
+    }
+    mount_free(mount);
+    return 0;
+}
+
+const char *mount_path(const struct mount *mount)
+{
+    return mount->path;
+}
+
+bool mount_is_alive(const struct mount *mount)
+{
+    dev_t device = 0;
+    return !mount->disconnected && device_at(mount->path, &device) == 0 && device == mount->device;
+}
+
+int mount_area_path(const struct mount *mount, enum area area, struct buf *out)
+{
+    char name[AREA_NAME_SIZE];
+    area_name(area, name);
+    return area == AREA_PROJECT ? buf_printf(out, "%s", mount->path)
+                                : buf_printf(out, "%s/%s", mount->path, name);
+}

@@ -1,0 +1,150 @@
+/* Requests about inodes' attributes, plain and extended. */
+#include "fs/base/clock.h"
+#include "fs/fuse/internal.h"
+#include "fs/tree/file.h"
+#include "fs/tree/xattr.h"
+
+static void reply_attributes(fuse_req_t request, const struct tree *tree,
+                             const struct handle *handle, int result)
+{
+    struct inode inode;
+    struct stat status;
+    if (result == 0)
+        result = inode_get(tree, handle->id, &inode);
+    if (result < 0) {
+        reply_result(request, result);
+        return;
+    }
+    describe(handle, &inode, &status);
+    fuse_reply_attr(request, &status, FOREVER);
+}
+
+static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+    (void)file;
+    ENTER(request);
+    reply_attributes(request, tree, handle_of(&mount->handles, node), 0);
+}
+
+static int set_attributes(struct tree *tree, file_id id, const struct stat *wanted, int which,
+                          bool privileged)
+{
+    if (which & FUSE_SET_ATTR_SIZE)
+        TRY(file_truncate(tree, id, (uint64_t)wanted->st_size));
+    struct inode inode;
+    TRY(inode_get(tree, id, &inode));
+    inode.ctime = clock_now();
+    /* An empty request is chown(-1, -1), or the kernel's notice of a write to a setuid file. */
+    if (!which || (which & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||
+        ((which & FUSE_SET_ATTR_SIZE) && !privileged))
+        inode_drop_privileges(&inode);
+    if (which & FUSE_SET_ATTR_MODE)
+        inode.mode = (inode.mode & S_IFMT) | (wanted->st_mode & ALLPERMS);
+    if (which & FUSE_SET_ATTR_UID)
+        inode.uid = wanted->st_uid;
+    if (which & FUSE_SET_ATTR_GID)
+        inode.gid = wanted->st_gid;
+    if (which & FUSE_SET_ATTR_ATIME)
+        inode.atime = which & FUSE_SET_ATTR_ATIME_NOW ? inode.ctime : wanted->st_atim;
+    if (which & FUSE_SET_ATTR_MTIME)
+        inode.mtime = which & FUSE_SET_ATTR_MTIME_NOW ? inode.ctime : wanted->st_mtim;
+    return inode_put(tree, &inode);
+}
+
+static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted, int which,
+                       struct fuse_file_info *file)
+{
+    (void)file;
+    ENTER(request);
+    const struct handle *handle = handle_of(&mount->handles, node);
+    if (which & FUSE_SET_ATTR_SIZE)
+        flush_suspect(mount, handle->id);
+    bool privileged = fuse_req_ctx(request)->uid == 0;
+    int r = is_visitor(request)
+                ? 0
+                : TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which, privileged));
+    reply_attributes(request, tree, handle, r);
+}
+
+static void op_statfs(fuse_req_t request, fuse_ino_t node)
+{
+    (void)node;
+    ENTER(request);
+    if (is_visitor(request))
+        mount->visitor_recognised = true;
+    struct statvfs status;
+    int r = store_statvfs(tree->pool->store, &status);
+    if (r < 0) {
+        reply_result(request, r);
+        return;
+    }
+    /* Inodes cost only space. A count of zero would make installers give up. */
+    status.f_ffree = status.f_favail = status.f_bavail * (status.f_frsize / 128);
+    status.f_files = status.f_ffree + tree->next_number;
+    status.f_namemax = NAME_LIMIT;
+    fuse_reply_statfs(request, &status);
+}
+
+/* Access control lists would be stored but not enforced, so they are refused. */
+static int check_namespace(const char *name)
+{
+    static const char *const kept[] = {"user.", "trusted.", "security."};
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (strncmp(name, kept[i], strlen(kept[i])) == 0)
+            return name[strlen(kept[i])] ? 0 : -EINVAL;
+    return -EOPNOTSUPP;
+}
+
+static void reply_sized(fuse_req_t request, int result, const struct buf *value, size_t room)
+{
+    if (result < 0)
+        reply_result(request, result);
+    else if (room == 0)
+        fuse_reply_xattr(request, value->length);
+    else if (value->length > room)
+        reply_result(request, -ERANGE);
+    else
+        fuse_reply_buf(request, value->data, value->length);
+}
+
+static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room)
+{
+    ENTER(request);
+    AUTO_BUF struct buf value = {0};
+    reply_sized(request, check_namespace(name) ?: xattr_get(tree, id_of(mount, node), name, &value),
+                &value, room);
+}
+
+static void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room)
+{
+    ENTER(request);
+    AUTO_BUF struct buf names = {0};
+    reply_sized(request, xattr_list(tree, id_of(mount, node), &names), &names, room);
+}
+
+static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
+                        size_t length, int flags)
+{
+    if (!admit(request))
+        return;
+    ENTER(request);
+    reply_result(request, check_namespace(name)
+                              ?: xattr_set(tree, id_of(mount, node), name, value, length, flags));
+}
+
+static void op_removexattr(fuse_req_t request, fuse_ino_t node, const char *name)
+{
+    ENTER(request);
+    reply_result(request, check_namespace(name) ?: xattr_remove(tree, id_of(mount, node), name));
+}
+
+void ops_add_attributes(struct fuse_lowlevel_ops *ops)
+{
+    ops->getattr = op_getattr;
+    ops->setattr = op_setattr;
+    ops->statfs = op_statfs;
+    ops->getxattr = op_getxattr;
+    ops->listxattr = op_listxattr;
+    ops->setxattr = op_setxattr;
+    ops->removexattr = op_removexattr;
+}

@@ -1,0 +1,155 @@
+/* Requests about files' content. */
+#include "fs/fuse/internal.h"
+#include "fs/tree/file.h"
+
+#define SLOW_READ (128 * KIB) /* worth another thread: read-ahead comes in such pieces */
+#define MAX_COPY (1024 * MIB) /* of one request, which holds the lock; the caller asks again */
+
+/* ENOSYS tells the kernel to send no more of these, nor releases, and to keep its caches. */
+static void op_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+    (void)node;
+    (void)file;
+    reply_result(request, -ENOSYS);
+}
+
+static file_id take_view(fuse_req_t request, fuse_ino_t node, struct tree *view)
+{
+    ENTER(request);
+    tree_clone(tree, view);
+    return id_of(mount, node);
+}
+
+/* Decompresses with no lock held. The kernel keeps the pages locked, so a restore waits for them.
+ */
+static void op_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+                    struct fuse_file_info *file)
+{
+    (void)file;
+    if (size >= SLOW_READ)
+        loop_yield(fuse_req_userdata(request));
+    AUTO_TREE struct tree view;
+    file_id id = take_view(request, node, &view);
+    AUTO_FREE char *bytes = malloc(size);
+    ssize_t n = bytes ? file_read(&view, id, (uint64_t)offset, bytes, size) : -ENOMEM;
+    if (n < 0)
+        reply_result(request, (int)n);
+    else
+        fuse_reply_buf(request, bytes, (size_t)n);
+}
+
+static void reply_written(fuse_req_t request, int result, size_t count)
+{
+    if (result < 0)
+        reply_result(request, result);
+    else
+        fuse_reply_write(request, count);
+}
+
+/* A mapped page may have been on its way while a restore cut the file short: it extends nothing. */
+static int write_back(struct mount *mount, struct tree *tree, file_id id, uint64_t offset,
+                      const char *bytes, size_t size)
+{
+    mount->writebacks++;
+    flush_suspect(mount, id);
+    struct inode inode;
+    TRY(inode_get(tree, id, &inode));
+    return offset < inode.size
+               ? file_write(tree, id, offset, bytes, min_u64(size, inode.size - offset))
+               : 0;
+}
+
+static void write_now(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
+                      uint64_t offset, bool mapped)
+{
+    ENTER(request);
+    file_id id = id_of(mount, node);
+    reply_written(request,
+                  mapped ? write_back(mount, tree, id, offset, bytes, size)
+                         : file_write(tree, id, offset, bytes, size),
+                  size);
+}
+
+/* Mapped pages keep the turn even when memory is short: flush.c counts on their order. */
+static void op_write(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
+                     off_t offset, struct fuse_file_info *file)
+{
+    struct mount *mount = fuse_req_userdata(request);
+    int r = file->writepage ? volume_make_room(mount->volume) : 0;
+    if (r < 0)
+        reply_result(request, r);
+    else if (file->writepage || admit(request))
+        write_now(request, node, bytes, size, (uint64_t)offset, file->writepage);
+}
+
+static void note_sync(fuse_req_t request, fuse_ino_t node)
+{
+    ENTER(request);
+    flush_suspect(mount, id_of(mount, node));
+}
+
+static void op_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
+                     struct fuse_file_info *file)
+{
+    (void)data_only;
+    (void)file;
+    struct mount *mount = fuse_req_userdata(request);
+    if (is_visitor(request)) {
+        reply_result(request, 0);
+        return;
+    }
+    note_sync(request, node);
+    loop_yield(mount);
+    reply_result(request, volume_sync(mount->volume));
+}
+
+static void op_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *file)
+{
+    (void)file;
+    ENTER(request);
+    reply_result(request,
+                 file_allocate(tree, id_of(mount, node), mode, (uint64_t)offset, (uint64_t)length));
+}
+
+static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_offset,
+                               struct fuse_file_info *from_file, fuse_ino_t to, off_t to_offset,
+                               struct fuse_file_info *to_file, size_t length, int flags)
+{
+    (void)from_file;
+    (void)to_file;
+    (void)flags;
+    if (!admit(request))
+        return;
+    ENTER(request);
+    struct file_range source = {tree, id_of(mount, from), (uint64_t)from_offset,
+                                min_u64(length, MAX_COPY)};
+    int r = file_share(tree, id_of(mount, to), (uint64_t)to_offset, &source);
+    reply_written(request, r, source.length);
+}
+
+static void op_lseek(fuse_req_t request, fuse_ino_t node, off_t offset, int whence,
+                     struct fuse_file_info *file)
+{
+    (void)file;
+    AUTO_TREE struct tree view;
+    file_id id = take_view(request, node, &view);
+    uint64_t found;
+    int r = file_seek(&view, id, (uint64_t)offset, whence, &found);
+    if (r < 0)
+        reply_result(request, r);
+    else
+        fuse_reply_lseek(request, (off_t)found);
+}
+
+/* With no `create` and no `flush`, libfuse answers ENOSYS and the kernel stops asking. */
+void ops_add_data(struct fuse_lowlevel_ops *ops)
+{
+    ops->open = ops->opendir = op_open;
+    ops->read = op_read;
+    ops->write = op_write;
+    ops->fsync = ops->fsyncdir = op_fsync;
+    ops->fallocate = op_fallocate;
+    ops->copy_file_range = op_copy_file_range;
+    ops->lseek = op_lseek;
+}

@@ -1,0 +1,243 @@
+/* Requests about directories and the names in them. */
+#include "fs/fuse/echo.h"
+#include "fs/tree/file.h"
+
+/* In a listing, "." and ".." take the offsets that no sequence number has. */
+enum {
+    AFTER_DOT = 1,
+    AFTER_DOTS = 2
+};
+
+static void reply_entry(fuse_req_t request, struct mount *mount, int result,
+                        const struct inode *inode)
+{
+    struct fuse_entry_param entry;
+    if (result < 0) {
+        reply_result(request, result);
+        return;
+    }
+    describe_entry(mount, inode, &entry);
+    fuse_reply_entry(request, &entry);
+}
+
+static int find(const struct tree *tree, file_id directory, const char *name, struct inode *out)
+{
+    int r = entry_lookup(tree, directory, name, out);
+    if (r != -ENAMETOOLONG || directory != area_root(AREA_PROJECT))
+        return r;
+    for (enum area area = AREA_HOME; area < AREA_COUNT; area++) {
+        char unlisted[AREA_NAME_SIZE];
+        area_name(area, unlisted);
+        if (strcmp(name, unlisted) == 0)
+            return inode_get(tree, area_root(area), out);
+    }
+    return r;
+}
+
+static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    ENTER(request);
+    if (echo_answer_lookup(request, tree, name))
+        return;
+    struct inode inode;
+    int r = handles_reserve(&mount->handles) ?: find(tree, id_of(mount, parent), name, &inode);
+    if (r == -ENOENT)
+        fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = FOREVER});
+    else
+        reply_entry(request, mount, r, &inode);
+}
+
+static void op_forget_multi(fuse_req_t request, size_t count, struct fuse_forget_data *forgets)
+{
+    ENTER(request);
+    for (size_t i = 0; i < count; i++)
+        handle_forget(&mount->handles, tree, handle_of(&mount->handles, forgets[i].ino),
+                      forgets[i].nlookup);
+    fuse_reply_none(request);
+}
+
+static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
+{
+    op_forget_multi(request, 1, &(struct fuse_forget_data){node, lookups});
+}
+
+static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct new_file file)
+{
+    if (!admit(request))
+        return;
+    ENTER(request);
+    file.uid = fuse_req_ctx(request)->uid;
+    file.gid = fuse_req_ctx(request)->gid;
+    struct place place = {id_of(mount, parent), name};
+    struct inode inode;
+    int r = handles_reserve(&mount->handles);
+    if (r == 0)
+        r = is_visitor(request) ? echo_pretend_create(tree, place, file.mode, &inode)
+                                : name_create(tree, place, &file, &inode);
+    reply_entry(request, mount, r, &inode);
+}
+
+static void op_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device)
+{
+    make(request, parent, name, (struct new_file){.mode = mode, .device = device});
+}
+
+static void op_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode)
+{
+    make(request, parent, name, (struct new_file){.mode = S_IFDIR | mode});
+}
+
+static void op_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name)
+{
+    make(request, parent, name, (struct new_file){.mode = S_IFLNK | 0777, .target = target});
+}
+
+static void op_readlink(fuse_req_t request, fuse_ino_t node)
+{
+    ENTER(request);
+    AUTO_BUF struct buf target = {0};
+    int r = file_read_link(tree, id_of(mount, node), &target);
+    if (r < 0)
+        reply_result(request, r);
+    else
+        fuse_reply_readlink(request, target.data);
+}
+
+static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name)
+{
+    if (!admit(request))
+        return;
+    ENTER(request);
+    struct inode inode;
+    int r = name_link(tree, (struct place){id_of(mount, parent), name}, id_of(mount, node), &inode);
+    reply_entry(request, mount, r, &inode);
+}
+
+/* The kernel handles opens alone, so an orphan is kept until its handle is forgotten. */
+static void reply_removed(fuse_req_t request, struct mount *mount, struct tree *tree, int result,
+                          struct orphan orphan)
+{
+    if (result == 0 && orphan.was) {
+        struct handle *handle = handle_find(&mount->handles, orphan.was);
+        if (handle)
+            handle_move(&mount->handles, handle, orphan.now);
+        else
+            inode_purge(tree, orphan.now);
+    }
+    reply_result(request, result);
+}
+
+static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name, bool directory)
+{
+    ENTER(request);
+    struct orphan orphan = {0};
+    int r = is_visitor(request)
+                ? echo_pretend_remove(mount)
+                : name_remove(tree, (struct place){id_of(mount, parent), name}, directory, &orphan);
+    reply_removed(request, mount, tree, r, orphan);
+}
+
+static void op_unlink(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    remove_name(request, parent, name, false);
+}
+
+static void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    remove_name(request, parent, name, true);
+}
+
+static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      fuse_ino_t new_parent, const char *new_name, unsigned flags)
+{
+    ENTER(request);
+    struct orphan orphan = {0};
+    int r = name_rename(tree, (struct place){id_of(mount, parent), name},
+                        (struct place){id_of(mount, new_parent), new_name}, flags, &orphan);
+    refresh_note_rename(mount, parent, name);
+    refresh_note_rename(mount, new_parent, new_name);
+    reply_removed(request, mount, tree, r, orphan);
+}
+
+struct listing {
+    fuse_req_t request;
+    struct mount *mount;
+    const struct tree *tree;
+    char *bytes;
+    size_t used, size;
+};
+
+static bool fits(const struct listing *listing, const char *name)
+{
+    return fuse_add_direntry_plus(listing->request, NULL, 0, name, NULL, 0) <=
+           listing->size - listing->used;
+}
+
+static void add_listed(struct listing *listing, const char *name,
+                       const struct fuse_entry_param *entry, uint64_t next)
+{
+    listing->used +=
+        fuse_add_direntry_plus(listing->request, listing->bytes + listing->used,
+                               listing->size - listing->used, name, entry, (off_t)next);
+}
+
+/* An entry whose inode cannot be read is still listed; looking it up gives the error. */
+static int list_entry(void *context, const struct entry *entry)
+{
+    struct listing *listing = context;
+    if (!fits(listing, entry->name))
+        return 1;
+    struct fuse_entry_param described = {.attr = {.st_ino = entry->id, .st_mode = entry->type}};
+    struct inode inode;
+    if (handles_reserve(&listing->mount->handles) == 0 &&
+        inode_get(listing->tree, entry->id, &inode) == 0)
+        describe_entry(listing->mount, &inode, &described);
+    add_listed(listing, entry->name, &described, entry->sequence + 1);
+    return 0;
+}
+
+static int list(struct listing *listing, const struct handle *directory, uint64_t offset)
+{
+    struct fuse_entry_param dot = {.attr = {.st_ino = directory->shown, .st_mode = S_IFDIR}};
+    if (offset < AFTER_DOT)
+        add_listed(listing, ".", &dot, AFTER_DOT);
+    if (offset < AFTER_DOTS) {
+        struct entry above;
+        if (entry_first_link(listing->tree, directory->id, &above) == 0)
+            dot.attr.st_ino = above.directory;
+        add_listed(listing, "..", &dot, AFTER_DOTS);
+    }
+    return entry_list(listing->tree, directory->id, max_u64(offset, AFTER_DOTS) - 1, list_entry,
+                      listing);
+}
+
+static void op_readdirplus(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+                           struct fuse_file_info *file)
+{
+    (void)file;
+    ENTER(request);
+    AUTO_FREE char *bytes = malloc(size);
+    struct listing listing = {request, mount, tree, bytes, 0, size};
+    int r = bytes ? list(&listing, handle_of(&mount->handles, node), (uint64_t)offset) : -ENOMEM;
+    if (r < 0 && listing.used == 0)
+        reply_result(request, r);
+    else
+        fuse_reply_buf(request, bytes, listing.used);
+}
+
+void ops_add_names(struct fuse_lowlevel_ops *ops)
+{
+    ops->lookup = op_lookup;
+    ops->forget = op_forget;
+    ops->forget_multi = op_forget_multi;
+    ops->mknod = op_mknod;
+    ops->mkdir = op_mkdir;
+    ops->symlink = op_symlink;
+    ops->readlink = op_readlink;
+    ops->link = op_link;
+    ops->unlink = op_unlink;
+    ops->rmdir = op_rmdir;
+    ops->rename = op_rename;
+    ops->readdirplus = op_readdirplus;
+}
