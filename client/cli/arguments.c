@@ -1,0 +1,180 @@
+/* From the words of a command line to a request. Options may stand anywhere before "--". */
+#include "client/cli/cli.h"
+#include "fs/base/spelling.h"
+
+#include <string.h>
+
+struct parser {
+    struct invocation *invocation;
+    char **next;
+    const struct argument_spec *argument; /* the one to be filled next */
+    struct error *error;
+};
+
+static bool take_common_option(struct invocation *invocation, const char *word)
+{
+    bool *flag = strcmp(word, "--json") == 0                              ? &invocation->json
+                 : strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ? &invocation->help
+                 : strcmp(word, "--version") == 0                         ? &invocation->version
+                                                                          : NULL;
+    if (flag)
+        *flag = true;
+    return flag;
+}
+
+static int set_field(const struct parser *parser, const char *name, enum value_kind kind,
+                     const char *value)
+{
+    json_t *request = parser->invocation->request;
+    char field[32];
+    snprintf(field, sizeof(field), "%s", name);
+    for (char *dash; (dash = strchr(field, '-'));)
+        *dash = '_';
+    if (kind == NUMBER) {
+        char *end;
+        long long number = strtoll(value, &end, 10);
+        if (end == value || end[strspn(end, " \r\n")])
+            return FAIL(parser->error, -EINVAL, "--%s \"%s\" is not a whole number", name, value);
+        return json_put(request, field, json_integer(number));
+    }
+    if (kind != LIST)
+        return json_put(request, field, kind == FLAG ? json_true() : json_bytes(value));
+    if (!json_object_get(request, field))
+        TRY(json_put(request, field, json_array()));
+    return json_push(json_object_get(request, field), json_bytes(value));
+}
+
+static const struct option_spec *find_option(const struct command *command, const char *word,
+                                             struct suggestion *nearest)
+{
+    for (size_t i = 0; i < COUNT_OF(command->options); i++) {
+        for (const struct option_spec *option = command->options[i]; option && option->name;
+             option++) {
+            if (word[1] == '-' ? strcmp(nearest->typed, option->name) == 0
+                               : word[1] == option->letter)
+                return option;
+            suggestion_offer(nearest, option->name);
+        }
+    }
+    return NULL;
+}
+
+static int take_option(struct parser *parser, const char *word)
+{
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    const char *value = word[length] ? word + length + is_long : NULL;
+    char name[64];
+    snprintf(name, sizeof(name), "%.*s", (int)length - 2, word + 2);
+    struct suggestion nearest = {.typed = name};
+    const struct option_spec *option = find_option(parser->invocation->command, word, &nearest);
+    if (!option && nearest.best)
+        return FAIL(parser->error, -EINVAL, "no option --%s (did you mean --%s?)", name,
+                    nearest.best);
+    if (!option)
+        return FAIL(parser->error, -EINVAL, "no option %.*s", (int)length, word);
+    if (option->kind == FLAG && value)
+        return FAIL(parser->error, -EINVAL, "--%s takes no value", option->name);
+    if (option->kind != FLAG && !value && (!(value = *parser->next++) || strcmp(value, "--") == 0))
+        return FAIL(parser->error, -EINVAL, "--%s needs a value", option->name);
+    return set_field(parser, option->name, option->kind, value);
+}
+
+static int take_argument(struct parser *parser, const char *word)
+{
+    const struct argument_spec *argument = parser->argument;
+    if (!argument->field)
+        return FAIL(parser->error, -EINVAL, "\"%s\" is one argument too many", word);
+    parser->argument += argument->kind != LIST;
+    return set_field(parser, argument->field, argument->kind, word);
+}
+
+/* An empty list, from an unset variable perhaps, must not turn into "everything". */
+static int take_paths(struct parser *parser)
+{
+    if (!*parser->next)
+        return FAIL(parser->error, -EINVAL, "no path follows --");
+    while (*parser->next)
+        TRY(set_field(parser, "paths", LIST, *parser->next++));
+    return 0;
+}
+
+static int take_words(struct parser *parser)
+{
+    struct invocation *invocation = parser->invocation;
+    unsigned traits = invocation->command->traits;
+    for (bool options = true; *parser->next;) {
+        const char *word = *parser->next++;
+        if (options && strcmp(word, "--") == 0) {
+            if (traits & TAKES_PATHS)
+                return take_paths(parser);
+            if ((traits & IS_RUN) && parser->argument->kind != LIST)
+                break;
+            options = false;
+        } else if (options && word[0] == '-' && word[1]) {
+            if (!take_common_option(invocation, word))
+                TRY(take_option(parser, word));
+        } else {
+            /* Once a run's command has begun, the options are its own. */
+            options &= !((traits & IS_RUN) && parser->argument->kind == LIST);
+            TRY(take_argument(parser, word));
+        }
+    }
+    return 0;
+}
+
+static int parse_command(struct parser *parser)
+{
+    const struct invocation *invocation = parser->invocation;
+    TRY(take_words(parser));
+    const struct argument_spec *argument = parser->argument;
+    if (argument->field && !argument->optional &&
+        !json_object_get(invocation->request, argument->field))
+        return FAIL(parser->error, -EINVAL, "%s is missing", argument->name);
+    return 0;
+}
+
+static int find_command(const char *name, const struct command **out, struct error *error)
+{
+    struct suggestion nearest = {.typed = name};
+    for (const struct command *command = commands; command->name; command++) {
+        if (strcmp(command->name, name) == 0) {
+            *out = command;
+            return 0;
+        }
+        suggestion_offer(&nearest, command->name);
+    }
+    if (nearest.best)
+        return FAIL(error, -EINVAL, "no command \"%s\" (did you mean \"%s\"?)", name, nearest.best);
+    return FAIL_HINT(error, -EINVAL, "snapfs --help lists them", "no command \"%s\"", name);
+}
+
+static int parse(char **argv, struct invocation *out, struct error *error)
+{
+    while (*argv && take_common_option(out, *argv))
+        argv++;
+    if (*argv && strcmp(*argv, "help") == 0) {
+        out->help = true;
+        argv++;
+    }
+    if (!*argv)
+        return out->help || out->version
+                   ? 0
+                   : FAIL_HINT(error, -EINVAL, "snapfs --help lists them", "no command was given");
+    TRY(find_command(*argv, &out->command, error));
+    if (!(out->request = json_pack("{s:s}", "verb", out->command->name)))
+        return -ENOMEM;
+    int r = parse_command(&(struct parser){out, argv + 1, out->command->arguments, error});
+    AUTO_BUF struct buf usage = {0};
+    if (r < 0 && help_usage(out->command, &usage) == 0)
+        error_hint(error, "usage: %s", usage.data);
+    return out->help ? 0 : r;
+}
+
+int arguments_parse(char **argv, struct invocation *out, struct error *error)
+{
+    int r = parse(argv, out, error);
+    for (; r < 0 && *argv && strcmp(*argv, "--") != 0; argv++)
+        out->json |= strcmp(*argv, "--json") == 0;
+    return r;
+}

@@ -1,0 +1,95 @@
+/* The command line: each command is a description of a request, and a way to show its result. */
+#pragma once
+
+#include "client/proto/json.h"
+
+#include <stdio.h>
+
+enum {
+    EXIT_NO = 1,
+    EXIT_ERROR = 2,
+    EXIT_TIMEOUT = 124,
+    EXIT_RUN_ERROR = 125,
+    EXIT_SIGNAL = 128,
+};
+
+enum value_kind {
+    FLAG,
+    TEXT,
+    LIST,
+    NUMBER
+};
+
+/* Becomes the request's field of the same name, with _ for -. Tables end with a NULL name. */
+struct option_spec {
+    const char *name;
+    enum value_kind kind;
+    const char *value_name, *help;
+    char letter;
+};
+
+/* A LIST takes all that is left. */
+struct argument_spec {
+    const char *field;
+    enum value_kind kind;
+    const char *name;
+    bool optional;
+};
+
+enum {
+    SENDS_ENVIRONMENT = 1,
+    READS_INPUT = 2,
+    CAPTURES = 4,     /* with --json, its output is part of the result */
+    IS_RUN = 8,       /* passes signals on, and has a command's exit statuses */
+    TAKES_PATHS = 16, /* after -- */
+};
+
+struct invocation;
+
+struct command {
+    const char *name, *summary, *details;
+    struct argument_spec arguments[3];
+    const struct option_spec *options[2];
+    unsigned traits;
+    void (*show)(const json_t *result, const json_t *request); /* may be NULL */
+    int (*status)(const json_t *result);                       /* NULL for 0 */
+    int (*perform)(const struct invocation *invocation,
+                   json_t **answer); /* NULL for request_perform() */
+};
+
+struct invocation {
+    const struct command *command;
+    json_t *request;
+    bool json, help, version;
+};
+
+/* commands.c: ends with a NULL name. */
+extern const struct command commands[];
+
+/* arguments.c: on failure, `out` still says whether JSON was asked for, and by which command. */
+int arguments_parse(char **argv, struct invocation *out, struct error *error);
+
+/* help.c: for all commands if `command` is NULL. */
+void help_show(const struct command *command);
+int help_usage(const struct command *command, struct buf *out);
+
+/* request.c: these give 0 with a result, or -1 with an {"error"} object or NULL. */
+int request_perform(const struct invocation *invocation, json_t **answer);
+int request_daemon(const struct invocation *invocation, json_t **answer);
+
+/* text.c: escaped, so that a workspace's names cannot act on a terminal. */
+void put_text(FILE *stream, const char *text);
+void put_size(FILE *stream, json_int_t bytes);
+void put_time(FILE *stream, const char *utc);
+
+/* Writes strings as a shell would need them, with spaces between. */
+void put_words(FILE *stream, const json_t *words);
+
+/* show.c and graph.c */
+typedef void result_shower(const json_t *result, const json_t *request);
+result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
+    show_log, show_rm, show_config, show_run, show_doctor, show_daemon;
+void show_graph(const json_t *snapshots);
+void show_labels(const json_t *holder);
+int status_of_run(const json_t *result);
+int status_of_doctor(const json_t *result);

@@ -1,0 +1,52 @@
+#include "client/cli/cli.h"
+
+static const char overview[] =
+    "WS is a workspace's name, or . for the one of the current directory.\n"
+    "REF is WS, WS@LABEL, WS@base, WS@{10m}, @ID, RUN@before or RUN@after.\n"
+    "Every command takes --json and --help.\n"
+    "The store is $SNAPFS_HOME, by default ~/.local/share/snapfs.\n";
+
+int help_usage(const struct command *command, struct buf *out)
+{
+    TRY(buf_printf(out, "snapfs %s", command->name));
+    bool is_run = command->traits & IS_RUN;
+    for (const struct argument_spec *argument = command->arguments; argument->field; argument++) {
+        if (is_run && argument->kind == LIST)
+            TRY(buf_printf(out, " [OPTIONS] --"));
+        TRY(buf_printf(out, argument->optional ? " [%s]%s" : " %s%s", argument->name,
+                       argument->kind == LIST ? "..." : ""));
+    }
+    return buf_printf(out, "%s%s", command->options[0] && !is_run ? " [OPTIONS]" : "",
+                      command->traits & TAKES_PATHS ? " [-- PATH...]" : "");
+}
+
+static void show_option(const struct option_spec *option)
+{
+    char spelled[64];
+    snprintf(spelled, sizeof(spelled), "--%s %s", option->name, option->value_name ?: "");
+    if (option->letter)
+        printf("  -%c, ", option->letter);
+    printf("%s%-20s %s\n", option->letter ? "" : "      ", spelled, option->help);
+}
+
+void help_show(const struct command *command)
+{
+    if (!command) {
+        puts("usage: snapfs COMMAND [ARGUMENTS]\n\nCopy-on-write workspaces with instant fork, "
+             "snapshot and restore.\n");
+        for (command = commands; command->name; command++)
+            printf("  %-9s %s\n", command->name, command->summary);
+        printf("\n%s", overview);
+        return;
+    }
+    AUTO_BUF struct buf usage = {0};
+    help_usage(command, &usage);
+    printf("usage: %s\n\n%c%s.\n%s\n\n", buf_text(&usage), command->summary[0] - 'a' + 'A',
+           command->summary + 1, command->details);
+    for (size_t i = 0; i < COUNT_OF(command->options); i++)
+        for (const struct option_spec *option = command->options[i]; option && option->name;
+             option++)
+            show_option(option);
+    show_option(
+        &(struct option_spec){.name = "json", .help = "print the result as one JSON object"});
+}

@@ -1,0 +1,74 @@
+#include "client/cli/cli.h"
+#include "client/proto/wire.h"
+#include "config.h"
+
+#include <fcntl.h>
+
+/* Or the daemon's socket could become standard output. */
+static void fill_closed_streams(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            return;
+}
+
+static void show_json(json_t *value)
+{
+    AUTO_BUF struct buf text = {0};
+    if (json_encode(value, &text) == 0)
+        puts(text.data);
+}
+
+static int show_error(const struct invocation *invocation, json_t *answer)
+{
+    const json_t *error = json_object_get(answer, "error");
+    const char *hint = json_text(error, "hint");
+    if (invocation->json && error) {
+        show_json(answer);
+    } else {
+        fputs("snapfs: ", stderr);
+        put_text(stderr, json_text(error, "message") ?: error_text(-ENOMEM));
+        fputs(hint && *hint ? "; " : "", stderr);
+        put_text(stderr, hint);
+        fputc('\n', stderr);
+    }
+    return invocation->command && (invocation->command->traits & IS_RUN) ? EXIT_RUN_ERROR
+                                                                         : EXIT_ERROR;
+}
+
+static int execute(const struct invocation *invocation)
+{
+    const struct command *command = invocation->command;
+    if (invocation->help) {
+        help_show(command);
+        return 0;
+    }
+    if (invocation->version) {
+        puts(invocation->json ? "{\"version\":\"" SNAPFS_VERSION "\"}" : "snapfs " SNAPFS_VERSION);
+        return 0;
+    }
+    AUTO_JSON json_t *answer = NULL;
+    if ((command->perform ?: request_perform)(invocation, &answer) < 0)
+        return show_error(invocation, answer);
+    if (invocation->json)
+        show_json(answer);
+    else if (command->show)
+        command->show(answer, invocation->request);
+    return command->status ? command->status(answer) : 0;
+}
+
+int main(int argc, char **argv)
+{
+    fill_closed_streams();
+    setvbuf(stderr, NULL, _IOLBF, 0); /* lines of commands run in parallel stay whole */
+    struct invocation invocation = {0};
+    struct error error = {0};
+    int r = arguments_parse(argv + (argc > 0), &invocation, &error);
+    AUTO_JSON json_t *problem = r < 0 ? wire_error(r, &error) : NULL;
+    int status = r < 0 ? show_error(&invocation, problem) : execute(&invocation);
+    json_decref(invocation.request);
+    if (fflush(stdout) == 0)
+        return status;
+    perror("snapfs: cannot write the output");
+    return status ?: EXIT_ERROR;
+}

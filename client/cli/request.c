@@ -1,0 +1,150 @@
+/* Sending an invocation to the daemon, through libsnapfs. */
+#include "client/cli/cli.h"
+#include "client/lib/snapfs.h"
+#include "client/proto/wire.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#define ERASE_LINE "\r\033[K"
+
+DEFINE_CLEANUP(snapfs, snapfs_close)
+
+/* Takes over `text`, which is a result if `outcome` is 0. */
+static int decode_answer(int outcome, char *text, json_t **answer)
+{
+    AUTO_FREE char *owned = text;
+    return owned && json_decode(owned, strlen(owned), answer) == 0 && outcome == 0 ? 0 : -1;
+}
+
+static int send_request(snapfs *client, json_t *request, const struct snapfs_streams *streams,
+                        json_t **answer)
+{
+    AUTO_BUF struct buf text = {0};
+    char *reply = NULL;
+    int r = json_encode(request, &text) ?: snapfs_request(client, text.data, streams, &reply);
+    return decode_answer(r, reply, answer);
+}
+
+static void show_progress(void *shown, const char *text)
+{
+    AUTO_JSON json_t *event = NULL;
+    json_decode(text, strlen(text), &event);
+    const json_t *progress = json_object_get(event, "progress");
+    if (!progress)
+        return;
+    fprintf(stderr, ERASE_LINE "%lld files, ", json_number(progress, "files"));
+    put_size(stderr, json_number(progress, "bytes"));
+    fflush(stderr);
+    *(bool *)shown = true;
+}
+
+static int describe_caller(const struct invocation *invocation)
+{
+    unsigned traits = invocation->command->traits;
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    TRY(json_put(invocation->request, "directory", json_bytes(directory)));
+    if (traits & CAPTURES)
+        TRY(json_put(invocation->request, "capture", json_boolean(invocation->json)));
+    if (!(traits & SENDS_ENVIRONMENT))
+        return 0;
+    AUTO_JSON json_t *environment = json_array();
+    for (char **variable = environ; *variable; variable++)
+        TRY(json_push(environment, json_bytes(*variable)));
+    return json_put(invocation->request, "environment", STEAL(environment));
+}
+
+/* A signal that our own caller ignores, as nohup does, is not passed on either. */
+static int catch_signals(void)
+{
+    static const int passed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(passed); i++) {
+        struct sigaction action;
+        if (sigaction(passed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, passed[i]);
+    }
+    signal(SIGTTIN, SIG_IGN); /* in the background, the terminal reads as empty */
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd >= 0)
+        sigprocmask(SIG_BLOCK, &set, NULL);
+    return fd;
+}
+
+int request_perform(const struct invocation *invocation, json_t **answer)
+{
+    AUTO(snapfs_closep) snapfs *client = NULL;
+    char *problem = NULL;
+    if (describe_caller(invocation) < 0 || snapfs_connect(NULL, 0, &client, &problem) < 0)
+        return decode_answer(-1, problem, answer);
+
+    unsigned traits = invocation->command->traits;
+    AUTO_CLOSE int signals = traits & IS_RUN ? catch_signals() : -1;
+    bool progress_shown = false;
+    struct snapfs_streams streams = {
+        .size = sizeof(streams),
+        .input = traits & READS_INPUT ? STDIN_FILENO : -1,
+        .output = STDOUT_FILENO,
+        .errors = STDERR_FILENO,
+        .signals = signals,
+        .event = isatty(STDERR_FILENO) ? show_progress : NULL,
+        .context = &progress_shown,
+    };
+    int r = send_request(client, invocation->request, &streams, answer);
+    if (progress_shown)
+        fputs(ERASE_LINE, stderr);
+    return r;
+}
+
+static int ask(snapfs *client, const char *verb, json_t **answer)
+{
+    AUTO_JSON json_t *request = json_pack("{s:s}", "verb", verb);
+    return send_request(client, request, NULL, answer);
+}
+
+static json_t *not_running(void)
+{
+    return json_pack("{s:b, s:n}", "running", false, "pid");
+}
+
+/* Returns when the process has ended, and with it every mount. */
+static int stop_daemon(snapfs *client, json_t **answer)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)json_number(*answer, "pid"), 0);
+    json_decref(STEAL(*answer));
+    TRY(ask(client, "shutdown", answer));
+    while (process >= 0 && poll(&(struct pollfd){process, POLLIN, 0}, 1, -1) < 0 && errno == EINTR)
+        continue;
+    json_decref(*answer);
+    *answer = not_running();
+    return 0;
+}
+
+int request_daemon(const struct invocation *invocation, json_t **answer)
+{
+    const char *action = json_text(invocation->request, "action");
+    bool start = strcmp(action, "start") == 0, stop = strcmp(action, "stop") == 0;
+    if (!start && !stop && strcmp(action, "status") != 0) {
+        struct error error;
+        *answer = wire_error(FAIL_HINT(&error, -EINVAL, "write start, stop or status",
+                                       "the daemon has no action \"%s\"", action),
+                             &error);
+        return -1;
+    }
+    AUTO(snapfs_closep) snapfs *client = NULL;
+    char *problem = NULL;
+    int r = snapfs_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, &problem);
+    if (r == -ECONNREFUSED && !start) {
+        free(problem);
+        *answer = not_running();
+        return 0;
+    }
+    if (r < 0)
+        return decode_answer(r, problem, answer);
+    TRY(ask(client, "status", answer));
+    return stop ? stop_daemon(client, answer) : 0;
+}

@@ -1,0 +1,254 @@
+/* Results for people. What a script wants goes to standard output; remarks go to a terminal only.
+ */
+#include "client/cli/cli.h"
+
+#include <signal.h>
+#include <string.h>
+
+static const char *field(const json_t *object, const char *key)
+{
+    return json_text(object, key) ?: "-";
+}
+
+static bool field_is(const json_t *object, const char *key, const char *value)
+{
+    return strcmp(field(object, key), value) == 0;
+}
+
+static bool may_remark(void)
+{
+    return isatty(STDERR_FILENO);
+}
+
+static void remark_transfer(const char *verb, const json_t *result)
+{
+    if (!may_remark())
+        return;
+    fprintf(stderr, "snapfs: %s %lld files, ", verb, json_number(result, "files"));
+    put_size(stderr, json_number(result, "bytes"));
+    fputc('\n', stderr);
+}
+
+void show_init(const json_t *result, const json_t *request)
+{
+    (void)request;
+    remark_transfer("imported", result);
+    puts(field(result, "workspace"));
+}
+
+void show_export(const json_t *result, const json_t *request)
+{
+    (void)request;
+    remark_transfer("exported", result);
+    if (json_number(result, "skipped_devices"))
+        fprintf(stderr, "snapfs: device nodes left out: %lld\n",
+                json_number(result, "skipped_devices"));
+    if (json_number(result, "setuid_files"))
+        fprintf(stderr, "snapfs: exported files that are setuid or setgid: %lld\n",
+                json_number(result, "setuid_files"));
+}
+
+void show_mount(const json_t *result, const json_t *request)
+{
+    (void)request;
+    if (isatty(STDOUT_FILENO))
+        put_text(stdout, field(result, "path"));
+    else
+        fputs(field(result, "path"), stdout);
+    putchar('\n');
+}
+
+void show_snapshot(const json_t *result, const json_t *request)
+{
+    (void)request;
+    puts(field(result, "snapshot"));
+}
+
+void show_fork(const json_t *result, const json_t *request)
+{
+    (void)request;
+    size_t i;
+    const json_t *name;
+    json_array_foreach (json_object_get(result, "workspaces"), i, name)
+        puts(json_string_value(name));
+}
+
+void show_rewind(const json_t *result, const json_t *request)
+{
+    (void)request;
+    if (!may_remark())
+        return;
+    fputs("snapfs: ", stderr);
+    if (json_text(result, "undone"))
+        fprintf(stderr, "undid %s; ", field(result, "undone"));
+    fprintf(stderr, "%s is now %s, and was %s\n", field(result, "workspace"),
+            field(result, "snapshot"), field(result, "previous"));
+}
+
+void show_rm(const json_t *result, const json_t *request)
+{
+    (void)request;
+    size_t i;
+    const json_t *removed;
+    json_array_foreach (json_object_get(result, "removed"), i, removed)
+        if (json_text(removed, "workspace") && may_remark())
+            fprintf(stderr, "snapfs: removed %s, which was %s\n", field(removed, "workspace"),
+                    field(removed, "snapshot"));
+}
+
+static int widest(const json_t *rows, const char *key, const char *heading)
+{
+    size_t width = strlen(heading);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (strlen(field(json_array_get(rows, i), key)) > width)
+            width = strlen(field(json_array_get(rows, i), key));
+    return (int)width;
+}
+
+void show_ls(const json_t *result, const json_t *request)
+{
+    (void)request;
+    const json_t *rows = json_object_get(result, "workspaces"), *row;
+    int name = widest(rows, "name", "NAME"), parent = widest(rows, "parent", "FORK OF");
+    if (json_array_size(rows) && isatty(STDOUT_FILENO))
+        printf("%-*s  %-17s  %-*s  ORIGIN\n", name, "NAME", "SNAPSHOT", parent, "FORK OF");
+    size_t i;
+    json_array_foreach (rows, i, row) {
+        printf("%-*s  %s  %-*s  ", name, field(row, "name"), field(row, "snapshot"), parent,
+               field(row, "parent"));
+        put_text(stdout, field(row, "origin"));
+        fputs(json_text(row, "mount") ? "  mounted at " : "", stdout);
+        put_text(stdout, json_text(row, "mount"));
+        putchar('\n');
+    }
+}
+
+static void put_detail(const char *before, const char *text)
+{
+    if (text) {
+        fputs(before, stdout);
+        put_text(stdout, text);
+    }
+}
+
+void show_labels(const json_t *holder)
+{
+    size_t i;
+    const json_t *label;
+    json_array_foreach (json_object_get(holder, "labels"), i, label) {
+        put_detail(" [", json_string_value(label));
+        putchar(']');
+    }
+}
+
+static void put_run(const json_t *run)
+{
+    const char *reason = field(run, "reason");
+    printf(" %s (%s", field(run, "run"), reason);
+    if (json_is_integer(json_object_get(run, reason)))
+        printf(" %lld", json_number(run, reason));
+    printf(", %lld changed): ", json_number(run, "changed"));
+    put_words(stdout, json_object_get(run, "command"));
+}
+
+static void show_entry(const json_t *entry, int name_width)
+{
+    put_time(stdout, json_text(entry, "time"));
+    printf("  %s  ", field(entry, "snapshot"));
+    if (name_width)
+        printf("%-*s  ", name_width, field(entry, "workspace"));
+    fputs(field(entry, "kind"), stdout);
+    put_detail(" from ", json_text(entry, "from"));
+    put_detail(" of ", json_text(entry, "undone"));
+    fputs(json_array_size(json_object_get(entry, "paths")) ? " -- " : "", stdout);
+    put_words(stdout, json_object_get(entry, "paths"));
+    if (json_text(entry, "run"))
+        put_run(entry);
+    else
+        show_labels(entry);
+    put_detail(": ", json_text(entry, "message"));
+    putchar('\n');
+}
+
+void show_log(const json_t *result, const json_t *request)
+{
+    if (json_flag(request, "graph")) {
+        show_graph(json_object_get(result, "snapshots"));
+        return;
+    }
+    const json_t *entries = json_object_get(result, "entries"), *entry;
+    int name_width = json_text(request, "workspace") ? 0 : widest(entries, "workspace", "");
+    size_t i;
+    json_array_foreach (entries, i, entry)
+        show_entry(entry, name_width);
+}
+
+static void show_setting(const char *name, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        show_setting(name, json_array_get(value, i));
+    if (json_is_string(value)) {
+        printf("--%s", name);
+        put_detail(" ", json_string_value(value));
+        putchar('\n');
+    }
+}
+
+void show_config(const json_t *result, const json_t *request)
+{
+    (void)request;
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(result, "config"), name, value)
+        show_setting(name, value);
+}
+
+void show_run(const json_t *result, const json_t *request)
+{
+    (void)request;
+    const char *run = field(result, "run");
+    json_int_t changed = json_number(result, "changed");
+    if (field_is(result, "reason", "timeout"))
+        fprintf(stderr, "snapfs: %s timed out; --timeout sets the limit\n", run);
+    else if (field_is(result, "reason", "killed") || field_is(result, "reason", "lost"))
+        fprintf(stderr, "snapfs: %s was %s before it ended\n", run, field(result, "reason"));
+    if (changed && may_remark())
+        fprintf(stderr, "snapfs: %s changed %lld file%s\n", run, changed, changed == 1 ? "" : "s");
+}
+
+int status_of_run(const json_t *result)
+{
+    if (field_is(result, "reason", "exit"))
+        return (int)json_number(result, "exit");
+    if (field_is(result, "reason", "signal"))
+        return EXIT_SIGNAL + (int)json_number(result, "signal");
+    if (field_is(result, "reason", "killed"))
+        return EXIT_SIGNAL + SIGKILL;
+    return field_is(result, "reason", "timeout") ? EXIT_TIMEOUT : EXIT_RUN_ERROR;
+}
+
+void show_doctor(const json_t *result, const json_t *request)
+{
+    (void)request;
+    size_t i;
+    const json_t *check;
+    json_array_foreach (json_object_get(result, "checks"), i, check) {
+        printf("%-4s  %-7s", json_flag(check, "ok") ? "ok" : "FAIL", field(check, "name"));
+        put_detail("  ", json_text(check, "message"));
+        put_detail("; ", field_is(check, "hint", "") ? NULL : json_text(check, "hint"));
+        putchar('\n');
+    }
+}
+
+int status_of_doctor(const json_t *result)
+{
+    return json_flag(result, "ok") ? 0 : EXIT_NO;
+}
+
+void show_daemon(const json_t *result, const json_t *request)
+{
+    if (json_flag(result, "running"))
+        printf("running as process %lld\n", json_number(result, "pid"));
+    else if (field_is(request, "action", "status"))
+        puts("not running");
+}

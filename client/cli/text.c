@@ -1,0 +1,71 @@
+#include "client/cli/cli.h"
+
+#include <string.h>
+#include <time.h>
+
+#define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=/.,:@%"
+
+static bool is_control(const unsigned char *at, size_t length)
+{
+    return length == 1 ? *at < ' ' || *at == 0x7f : at[0] == 0xc2 && at[1] < 0xa0;
+}
+
+void put_text(FILE *stream, const char *text)
+{
+    for (size_t left = text ? strlen(text) : 0; left > 0;) {
+        size_t length = utf8_length(text, left);
+        if (length && !is_control((const unsigned char *)text, length)) {
+            fwrite(text, 1, length, stream);
+        } else {
+            length = 1;
+            if (*text == '\n')
+                fputs("\\n", stream);
+            else
+                fprintf(stream, "\\x%02x", (unsigned char)*text);
+        }
+        text += length;
+        left -= length;
+    }
+}
+
+void put_size(FILE *stream, json_int_t bytes)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        size /= 1024;
+    fprintf(stream, "%.*f %s", unit > 0, size, units[unit]);
+}
+
+void put_time(FILE *stream, const char *utc)
+{
+    struct tm parts = {0};
+    char text[32] = "?";
+    if (utc && strptime(utc, "%FT%T", &parts))
+        strftime(text, sizeof(text), "%F %T", localtime_r(&(time_t){timegm(&parts)}, &parts));
+    fputs(text, stream);
+}
+
+static void put_word(FILE *stream, const char *word)
+{
+    if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
+        fputs(word, stream);
+        return;
+    }
+    AUTO_FREE char *copy = strdup(word);
+    fputc('\'', stream);
+    for (char *rest = copy; rest;) {
+        put_text(stream, strsep(&rest, "'"));
+        fputs(rest ? "'\\''" : "", stream);
+    }
+    fputc('\'', stream);
+}
+
+void put_words(FILE *stream, const json_t *words)
+{
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        fputs(i ? " " : "", stream);
+        put_word(stream, json_string_value(json_array_get(words, i)) ?: "");
+    }
+}

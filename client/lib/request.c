@@ -1,0 +1,127 @@
+/* One request, from sending it to its answer, with the streams in between. */
+#include "client/lib/client.h"
+#include "fs/base/io.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+struct exchange {
+    int socket;
+    struct snapfs_streams streams;
+    bool input_wanted; /* the daemon asks for each chunk, so nothing is read far ahead */
+    json_t *answer;
+    bool refused;
+    struct error *error;
+};
+
+/* The daemon may have answered and hung up; the answer is still there to be read. */
+static int ignoring_hangup(int result)
+{
+    return result == -ECONNRESET ? 0 : result;
+}
+
+static int send_input(struct exchange *exchange)
+{
+    char chunk[STREAM_CHUNK];
+    int input = exchange->streams.input;
+    ssize_t n = input < 0 ? 0 : read(input, chunk, sizeof(chunk));
+    if (n < 0 && (errno == EINTR || errno == EAGAIN))
+        return 0;
+    /* A background job may not read its terminal, and nohup leaves input open for writing. */
+    if (n < 0 && errno != EBADF && !(errno == EIO && isatty(input)))
+        return FAIL_ERRNO(exchange->error, last_error(), "cannot read the input");
+    exchange->input_wanted = false;
+    return ignoring_hangup(
+        wire_send(exchange->socket, CHANNEL_INPUT, chunk, n < 0 ? 0 : (size_t)n));
+}
+
+static int send_signal(const struct exchange *exchange)
+{
+    struct signalfd_siginfo signal;
+    if (read(exchange->streams.signals, &signal, sizeof(signal)) != sizeof(signal))
+        return 0;
+    return ignoring_hangup(
+        wire_send_message(exchange->socket, json_pack("{s:i}", "signal", (int)signal.ssi_signo)));
+}
+
+static int take_message(struct exchange *exchange, const struct buf *text)
+{
+    AUTO_JSON json_t *message = NULL;
+    TRY(json_decode(text->data, text->length, &message));
+    exchange->refused = json_object_get(message, "error");
+    exchange->answer =
+        json_incref(exchange->refused ? message : json_object_get(message, "result"));
+    if (json_flag(message, "want_input"))
+        exchange->input_wanted = true;
+    else if (!exchange->answer && exchange->streams.event)
+        exchange->streams.event(exchange->streams.context, text->data);
+    return 0;
+}
+
+static int take_frame(struct exchange *exchange, struct buf *payload)
+{
+    int channel = wire_receive(exchange->socket, payload);
+    TRY(channel);
+    if (channel == CHANNEL_MESSAGE)
+        return take_message(exchange, payload);
+    int fd = channel == CHANNEL_OUTPUT ? exchange->streams.output : exchange->streams.errors;
+    int r = fd < 0 ? 0 : write_all(fd, payload->data, payload->length);
+    return r < 0 ? FAIL_ERRNO(exchange->error, r, "cannot write the output") : 0;
+}
+
+static int converse(struct exchange *exchange)
+{
+    AUTO_BUF struct buf payload = {0};
+    while (!exchange->answer) {
+        if (exchange->input_wanted && exchange->streams.input < 0)
+            TRY(send_input(exchange));
+        struct pollfd waits[] = {
+            {exchange->socket, POLLIN, 0},
+            {exchange->input_wanted ? exchange->streams.input : -1, POLLIN, 0},
+            {exchange->streams.signals, POLLIN, 0},
+        };
+        if (poll(waits, COUNT_OF(waits), -1) < 0 && errno != EINTR)
+            return last_error();
+        if (waits[2].revents)
+            TRY(send_signal(exchange));
+        if (waits[1].revents)
+            TRY(send_input(exchange));
+        if (waits[0].revents)
+            TRY(take_frame(exchange, &payload));
+    }
+    return 0;
+}
+
+static int perform(struct exchange *exchange, const char *text, char **answer)
+{
+    AUTO_JSON json_t *request = NULL;
+    if (json_decode(text, strlen(text), &request) < 0 || !json_is_object(request))
+        return FAIL(exchange->error, -EINVAL, "the request is not a JSON object");
+    TRY(json_put(request, "protocol", json_integer(PROTOCOL_VERSION)));
+    TRY(wire_send_message(exchange->socket, STEAL(request)));
+    TRY(converse(exchange));
+    AUTO_JSON json_t *received = exchange->answer;
+    AUTO_BUF struct buf encoded = {0};
+    TRY(json_encode(received, &encoded));
+    *answer = STEAL(encoded.data);
+    return exchange->refused;
+}
+
+int snapfs_request(snapfs *client, const char *request, const struct snapfs_streams *streams,
+                   char **answer)
+{
+    struct error error = {0};
+    struct exchange exchange = {
+        .socket = client->socket, .streams = SNAPFS_STREAMS_INIT, .error = &error};
+    if (streams)
+        memcpy(&exchange.streams, streams,
+               streams->size < sizeof(*streams) ? streams->size : sizeof(*streams));
+    int r = perform(&exchange, request, answer);
+    if (r == -ECONNRESET && !*error.message) {
+        error_format(&error, 0, "the daemon went away before it answered");
+        error_hint(&error, "the next command starts it again; its log is %s/daemon.log",
+                   client->store);
+    }
+    return r < 0 ? client_report(r, &error, answer) : r;
+}

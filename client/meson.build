@@ -1,0 +1,42 @@
+proto_sources = files(
+  'proto/json.c',
+  'proto/wire.c',
+)
+proto_dep = declare_dependency(
+  link_with: static_library(
+    'proto',
+    proto_sources,
+    include_directories: top,
+    dependencies: [base_dep, jansson],
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: top,
+  dependencies: [base_dep, jansson],
+)
+
+client_sources = files(
+  'lib/connect.c',
+  'lib/request.c',
+)
+client_dep = declare_dependency(
+  link_with: static_library(
+    'client',
+    client_sources,
+    include_directories: top,
+    dependencies: [proto_dep],
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: top,
+  dependencies: [proto_dep],
+)
+
+cli_sources = files(
+  'cli/arguments.c',
+  'cli/commands.c',
+  'cli/graph.c',
+  'cli/help.c',
+  'cli/main.c',
+  'cli/request.c',
+  'cli/show.c',
+  'cli/text.c',
+)

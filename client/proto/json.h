@@ -1,0 +1,36 @@
+/*
+ * JSON whose strings are bytes. In memory a string holds any bytes. In text, a field that is not
+ * UTF-8 is given with U+FFFD for what is invalid, and again whole in a twin named FIELD_base64. The
+ * twin of an array of strings is an array of all of them.
+ */
+#pragma once
+
+#include "fs/base/buf.h"
+
+#include <jansson.h>
+
+#define AUTO_JSON AUTO(json_decrefp)
+
+/* A string of any bytes; JSON's null for NULL. */
+json_t *json_bytes(const char *text);
+
+int json_encode(json_t *value, struct buf *out);
+
+/* Gives -EPROTO for what is not JSON. */
+int json_decode(const char *text, size_t length, json_t **out);
+
+/* These take over the reference to `value`, and give -ENOMEM if it is NULL. */
+int json_put(json_t *object, const char *key, json_t *value);
+int json_push(json_t *array, json_t *value);
+
+/* A field, or NULL, 0 or false if it is missing or of another type. */
+const char *json_text(const json_t *object, const char *key);
+json_int_t json_number(const json_t *object, const char *key);
+bool json_flag(const json_t *object, const char *key);
+
+/* Adds the strings of an array, which may be NULL, to a list of strings. */
+int json_to_strings(const json_t *array, struct buf *list);
+
+/* The length of the UTF-8 character at `bytes`, or 0 if none starts there. */
+size_t utf8_length(const char *bytes, size_t available);
+bool utf8_is_valid(const char *bytes, size_t length);

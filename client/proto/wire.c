@@ -1,0 +1,104 @@
+#include "client/proto/wire.h"
+
+#include "fs/base/bytes.h"
+#include "fs/base/io.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+enum {
+    AT_CHANNEL = 4,
+    FRAME_HEADER = 5
+};
+
+struct sockaddr_un wire_address(int store_directory)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_NAME,
+             store_directory);
+    return address;
+}
+
+int wire_send(int socket, enum channel channel, const void *bytes, size_t length)
+{
+    if (length > FRAME_MAX)
+        return -E2BIG;
+    char header[FRAME_HEADER];
+    put_le32(header, (uint32_t)length);
+    header[AT_CHANNEL] = (char)channel;
+    struct iovec parts[] = {{header, sizeof(header)}, {(void *)bytes, length}};
+    while (parts[0].iov_len || parts[1].iov_len) {
+        ssize_t sent =
+            sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            return errno == EPIPE ? -ECONNRESET : last_error();
+        for (struct iovec *part = parts; sent > 0; part++) {
+            size_t step = min_u64((size_t)sent, part->iov_len);
+            *part = (struct iovec){(char *)part->iov_base + step, part->iov_len - step};
+            sent -= (ssize_t)step;
+        }
+    }
+    return 0;
+}
+
+int wire_send_message(int socket, json_t *message)
+{
+    AUTO_JSON json_t *owned = message;
+    AUTO_BUF struct buf text = {0};
+    TRY(json_encode(owned, &text));
+    return wire_send(socket, CHANNEL_MESSAGE, text.data, text.length);
+}
+
+static int receive_exactly(int socket, void *bytes, size_t length)
+{
+    ssize_t n = read_full(socket, bytes, length);
+    TRY(n);
+    return (size_t)n == length ? 0 : -ECONNRESET;
+}
+
+int wire_receive(int socket, struct buf *payload)
+{
+    uint8_t header[FRAME_HEADER];
+    TRY(receive_exactly(socket, header, sizeof(header)));
+    size_t length = get_le32(header);
+    if (length > FRAME_MAX || header[AT_CHANNEL] > CHANNEL_ERRORS)
+        return -EPROTO;
+    buf_resize(payload, 0);
+    TRY(buf_reserve(payload, length));
+    TRY(receive_exactly(socket, payload->data, length));
+    buf_resize(payload, length);
+    return header[AT_CHANNEL];
+}
+
+static const char *error_code(int result)
+{
+    static const struct {
+        const char *code;
+        int numbers[6];
+    } codes[] = {
+        {"not_found", {ENOENT}},
+        {"exists", {EEXIST}},
+        {"busy", {EBUSY}},
+        {"conflict", {ENOTEMPTY}},
+        {"invalid", {EINVAL, ENOTDIR, EISDIR, EXDEV, ELOOP}},
+        {"limit", {E2BIG, ENAMETOOLONG, EFBIG}},
+        {"permission", {EACCES, EPERM}},
+        {"no_space", {ENOSPC, EDQUOT}},
+        {"damaged", {EBADMSG}},
+        {"unavailable", {ENOTSUP}},
+        {"protocol", {EPROTO}},
+        {"disconnected", {ECONNRESET, ECONNREFUSED, ECANCELED}},
+    };
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        for (const int *number = codes[i].numbers; *number; number++)
+            if (*number == -result)
+                return codes[i].code;
+    return "io";
+}
+
+json_t *wire_error(int result, const struct error *error)
+{
+    return json_pack("{s:{s:s, s:o, s:o}}", "error", "code", error_code(result), "message",
+                     json_bytes(*error->message ? error->message : error_text(result)), "hint",
+                     json_bytes(error->hint));
+}

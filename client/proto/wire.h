@@ -1,0 +1,36 @@
+/* What passes between a client and the daemon. docs/protocol.md describes it. */
+#pragma once
+
+#include "client/proto/json.h"
+
+#include <sys/un.h>
+
+enum {
+    PROTOCOL_VERSION = 1,
+    FRAME_MAX = 64 * 1024 * 1024, /* holds a run's captured output, however it is escaped */
+    STREAM_CHUNK = 64 * 1024,     /* fits a socket's buffer, so sending input never blocks */
+    DAEMON_EXIT_LOCKED = 75,      /* snapfsd found the store in another's hands */
+};
+
+#define SOCKET_NAME "daemon.sock"
+
+enum channel {
+    CHANNEL_MESSAGE, /* a JSON object */
+    CHANNEL_INPUT,   /* an empty one is the end of input */
+    CHANNEL_OUTPUT,
+    CHANNEL_ERRORS,
+};
+
+/* The socket's address by way of the open store directory, as a store's path may be too long. */
+struct sockaddr_un wire_address(int store_directory);
+
+int wire_send(int socket, enum channel channel, const void *bytes, size_t length);
+
+/* Takes over the reference to `message`. */
+int wire_send_message(int socket, json_t *message);
+
+/* Replaces `payload` and gives the channel. The end of the connection is -ECONNRESET. */
+int wire_receive(int socket, struct buf *payload);
+
+/* {"error": {"code": ..., "message": ..., "hint": ...}}, the code being chosen by the errno. */
+json_t *wire_error(int result, const struct error *error);

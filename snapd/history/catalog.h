@@ -1,0 +1,65 @@
+/* The catalog's records, as JSON. docs/format.md lists the keys and their fields. */
+#pragma once
+
+#include "client/proto/json.h"
+#include "fs/store/store.h"
+
+/* Names a workspace or a snapshot for good: 16 random hex digits. Empty stands for none. */
+enum {
+    ID_LENGTH = 16
+};
+
+struct id {
+    char text[ID_LENGTH + 1];
+};
+
+struct id id_random(void);
+
+/* Empty unless `text` is an id. */
+struct id id_parse(const char *text);
+
+static inline bool id_is_set(struct id id)
+{
+    return id.text[0];
+}
+
+static inline bool id_equal(struct id a, struct id b)
+{
+    return strcmp(a.text, b.text) == 0;
+}
+
+/* An id as records hold it, and a snapshot's as users see it. Null if it is empty. */
+json_t *id_json(struct id id);
+json_t *id_as_ref(struct id id);
+
+struct catalog_key {
+    char text[CATALOG_KEY_MAX + 1];
+};
+
+struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
+
+#define KEY_NAME(name) catalog_key("name/%s", name)
+#define KEY_WORKSPACE(id) catalog_key("workspace/%s", (id).text)
+#define KEY_HEAD(id) catalog_key("head/%s", (id).text)
+#define KEY_MOUNT(name) catalog_key("mount/%s", name)
+#define KEY_SNAPSHOT(prefix) catalog_key("snapshot/%s", prefix)
+#define KEY_LABEL(workspace, label) catalog_key("label/%s/%s", (workspace).text, label)
+#define KEY_ALL_LABELS catalog_key("label/")
+#define KEY_JOURNAL(workspace) catalog_key("journal/%s/", (workspace).text)
+#define KEY_STEP(workspace, step) \
+    catalog_key("journal/%s/%016llx", (workspace).text, (long long)(step))
+#define KEY_RUN(number) catalog_key("run/%016llx", (long long)(number))
+#define KEY_RUNNING(number) catalog_key("running/%016llx", (long long)(number))
+#define KEY_ALL_RUNNING catalog_key("running/")
+#define KEY_LAST_RUN catalog_key("last-run")
+
+/* Gives -ENOENT if the key is not there. */
+int catalog_get(struct store *store, struct catalog_key key, json_t **out);
+int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
+
+/* An object of the records whose keys start with `prefix`, by the rest of their keys, in order. */
+int catalog_list(struct store *store, struct catalog_key prefix, json_t **out);
+
+/* Takes over the reference to `value`. */
+int catalog_put(struct buf *batch, struct catalog_key key, json_t *value);
+int catalog_delete(struct buf *batch, struct catalog_key key);

@@ -1,0 +1,163 @@
+#include "snapd/history/create.h"
+
+#include "fs/base/clock.h"
+#include "fs/fuse/attach.h"
+#include "snapd/history/hostpath.h"
+#include "snapd/history/layout.h"
+#include "snapd/history/refs.h"
+#include "snapd/history/step.h"
+#include "snapd/sandbox/environment.h"
+
+#include <stdio.h>
+
+/* Completes the first step of a workspace, whose current snapshot holds `state`. */
+static int add_workspace(struct step *step, const char *name, const struct tree_state *state)
+{
+    struct workspace_record *record = &step->record;
+    snprintf(record->name, sizeof(record->name), "%s", name);
+    record->base = record->current;
+    record->created = clock_wall();
+    TRY(catalog_put(&step->batch, KEY_NAME(name), id_json(record->id)));
+    TRY(volume_put_head(&step->batch, KEY_HEAD(record->id).text, state));
+    return step_finish(step);
+}
+
+static int check_names(const struct caller *caller, char *const *names)
+{
+    for (; *names; names++) {
+        TRY(name_check(*names, caller->error));
+        TRY(name_check_free(caller, *names));
+    }
+    return 0;
+}
+
+/* The names were free before the work began; this makes sure that they still are. */
+static int publish(const struct caller *caller, char *const *names, const struct buf *batch,
+                   const struct id *base)
+{
+    struct history *history = caller->history;
+    {
+        GUARD(&history->lock);
+        struct snapshot snapshot = {0};
+        TRY(check_names(caller, names));
+        if (base)
+            TRY(snapshot_load(history->store, *base, &snapshot));
+        if (snapshot.removed)
+            return FAIL(caller->error, -ENOENT, "the snapshot @%s was removed", snapshot.id.text);
+        TRY(store_apply(history->store, batch));
+    }
+    return store_sync(history->store);
+}
+
+static int make_areas(const struct caller *caller, struct volume *volume, const char *origin)
+{
+    AUTO_LAYOUT struct layout layout = {0};
+    TRY(layout_plan(origin, environment_identity(caller->environment).home, &layout));
+    LOCKED_TREE(tree, volume);
+    TRY(inode_make_root(tree, AREA_PROJECT, 0755));
+    TRY(inode_make_root(tree, AREA_HOME, 0700));
+    TRY(inode_make_root(tree, AREA_TMP, 01777));
+    return layout_prepare(&layout, tree, caller->error);
+}
+
+static int import(const struct caller *caller, const char *origin, char *const *excludes,
+                  struct progress *progress, struct tree_state *out)
+{
+    AUTO_STRINGS struct buf skipped = {0};
+    TRY(attach_list(&skipped));
+    TRY(strings_add(&skipped, caller->history->path));
+    AUTO(volume_closep) struct volume *volume = NULL;
+    TRY(volume_open(caller->history->engine, NULL, &volume));
+    TRY(make_areas(caller, volume, origin));
+    TRY(transfer_import(volume, &(struct import){origin, excludes, strings_array(&skipped)},
+                        progress, caller->error));
+    int r = volume_save(volume, out);
+    return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin) : 0;
+}
+
+static int resolve_origin(const struct caller *caller, const char *directory, struct buf *out)
+{
+    TRY(host_path_resolve(caller, directory, out));
+    struct stat status;
+    int r = stat(out->data, &status) < 0 ? last_error() : S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
+    if (r < 0) {
+        error_format(caller->error, r, "cannot import %s", directory);
+        error_hint(caller->error, "name the directory of a project");
+        return r;
+    }
+    if (out->length == 1)
+        return FAIL_HINT(caller->error, -EINVAL, "name the directory of a project",
+                         "the root directory cannot be imported");
+    return 0;
+}
+
+int create_import(const struct caller *caller, const struct init_request *request,
+                  struct progress *progress, json_t **out)
+{
+    AUTO_BUF struct buf origin = {0}, name = {0};
+    TRY(resolve_origin(caller, request->directory, &origin));
+    TRY(request->name ? buf_printf(&name, "%s", request->name)
+                      : name_from_path(origin.data, &name));
+    char *names[] = {name.data, NULL};
+    TRY(check_names(caller, names));
+    struct tree_state state;
+    TRY(import(caller, origin.data, request->excludes, progress, &state));
+
+    AUTO_RECORD struct workspace_record record = {.id = id_random(),
+                                                  .origin = json_bytes(origin.data)};
+    AUTO_STEP struct step step;
+    step_begin(&step, caller->history->store, &record, "init");
+    TRY(step_reach(&step, &state));
+    TRY(add_workspace(&step, name.data, &state));
+    TRY(publish(caller, names, &step.batch, NULL));
+    *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
+                     id_as_ref(step.record.base), "origin", record.origin, "files",
+                     (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
+    return 0;
+}
+
+static int check_distinct(const struct caller *caller, const struct buf *names)
+{
+    AUTO_JSON json_t *seen = json_object();
+    BUF_EACH (char *, name, names) {
+        if (json_object_get(seen, *name))
+            return FAIL(caller->error, -EINVAL, "the name \"%s\" is given twice", *name);
+        TRY(json_put(seen, *name, json_null()));
+    }
+    return 0;
+}
+
+static int add_fork(struct store *store, const struct workspace_record *parent,
+                    const struct snapshot *base, const char *name, struct buf *batch)
+{
+    AUTO_STEP struct step step;
+    step_begin(&step, store,
+               &(struct workspace_record){.id = id_random(),
+                                          .origin = parent->origin,
+                                          .config = parent->config,
+                                          .parent = parent->id},
+               "fork");
+    step.record.current = base->id;
+    TRY(json_put(step.details, "from", json_string(parent->name)));
+    TRY(add_workspace(&step, name, &base->state));
+    return buf_add(batch, step.batch.data, step.batch.length);
+}
+
+int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
+                 struct id *out)
+{
+    struct store *store = caller->history->store;
+    TRY(check_names(caller, strings_array(names)));
+    TRY(check_distinct(caller, names));
+    struct snapshot base;
+    struct id through;
+    TRY(ref_snapshot(caller, ref, &base, &through));
+    AUTO_RECORD struct workspace_record parent = {0};
+    TRY(record_load(store, through, &parent));
+    AUTO_BUF struct buf batch = {0};
+    BUF_EACH (char *, name, names)
+        TRY(add_fork(store, &parent, &base, *name, &batch));
+    TRY(publish(caller, strings_array(names), &batch, &base.id));
+    *out = base.id;
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* Bringing workspaces into being. Each call is durable when it returns, or makes none. */
+#pragma once
+
+#include "fs/transfer/transfer.h"
+#include "snapd/history/history.h"
+
+enum {
+    FORK_LIMIT = 10000
+}; /* in one request */
+
+struct init_request {
+    const char *directory;
+    const char *name; /* NULL for the directory's own */
+    char *const *excludes;
+};
+
+/* Gives {"workspace", "snapshot", "origin", "files", "bytes"}. */
+int create_import(const struct caller *caller, const struct init_request *request,
+                  struct progress *progress, json_t **out);
+
+/* `names` is a list of strings. Gives the snapshot that the forks start as. */
+int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
+                 struct id *out);

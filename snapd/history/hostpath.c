@@ -1,0 +1,54 @@
+#include "snapd/history/hostpath.h"
+
+#include "fs/base/io.h"
+#include "fs/fuse/attach.h"
+#include "fs/tree/path.h"
+
+static int check_outside(const struct caller *caller, const struct buf *mounts, const char *path)
+{
+    BUF_EACH (char *, mount, mounts)
+        if (path_is_within(path, *mount))
+            return FAIL_HINT(caller->error, -EINVAL, "name a directory outside it",
+                             "%s is in a mounted workspace", path);
+    if (path_is_within(path, caller->history->path))
+        return FAIL_HINT(caller->error, -EINVAL, "name a directory outside it",
+                         "%s is in the store", path);
+    return 0;
+}
+
+static int follow_links(struct buf *path, struct buf *out)
+{
+    AUTO_FREE char *real = realpath(path->data, NULL);
+    if (real || errno != ENOENT)
+        return real ? buf_printf(out, "%s", real) : last_error();
+    while (path->data[path->length - 1] == '/')
+        buf_resize(path, path->length - 1);
+    AUTO_BUF struct buf parent = {0};
+    const char *name;
+    TRY(path_split(path->data, &parent, &name));
+    if (parent.length && !(real = realpath(parent.data, NULL)))
+        return last_error();
+    return buf_printf(out, "%s/%s", real && real[1] ? real : "", name);
+}
+
+int host_path_resolve(const struct caller *caller, const char *path, struct buf *out)
+{
+    if (!*path || (*path != '/' && !caller->directory))
+        return FAIL_HINT(caller->error, -EINVAL, "give an absolute path",
+                         "\"%s\" names no directory", path);
+    AUTO_BUF struct buf absolute = {0}, tidy = {0};
+    TRY(*path == '/' ? buf_printf(&absolute, "%s", path)
+                     : buf_printf(&absolute, "%s/%s", caller->directory, path));
+    AUTO_STRINGS struct buf mounts = {0};
+    TRY(attach_list(&mounts));
+    /* First by its spelling, so as not to look into a mount where that can be helped. */
+    if (path_normalise(absolute.data, &tidy) == 0) {
+        AUTO_BUF struct buf spelled = {0};
+        TRY(buf_printf(&spelled, "/%s", tidy.data));
+        TRY(check_outside(caller, &mounts, spelled.data));
+    }
+    int r = follow_links(&absolute, out);
+    if (r < 0)
+        return FAIL_ERRNO(caller->error, r, "cannot reach %s", path);
+    return check_outside(caller, &mounts, out->data);
+}

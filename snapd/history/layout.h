@@ -1,0 +1,24 @@
+/* Where a workspace's areas appear inside a run. */
+#pragma once
+
+#include "fs/tree/tree.h"
+
+struct layout {
+    size_t count;
+    struct layout_area {
+        enum area area;
+        struct buf target;
+    } areas[AREA_COUNT]; /* each after those that it lies within */
+};
+
+#define AUTO_LAYOUT AUTO(layout_release)
+
+int layout_plan(const char *origin, const char *home, struct layout *out);
+void layout_release(struct layout *layout);
+
+/*
+ * An area that lies within another needs a directory there. These are made before a run's first
+ * snapshot, so that they are no change of the run's, and no restore takes them from under it.
+ */
+bool layout_is_ready(const struct layout *layout, const struct tree *tree);
+int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error);

@@ -1,0 +1,92 @@
+#include "snapd/history/names.h"
+
+#include "fs/base/spelling.h"
+
+#define FIRST_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+#define NAME_CHARACTERS FIRST_CHARACTERS ".-"
+
+bool name_is_run(const char *name, json_int_t *number)
+{
+    if (name[0] != 'r' || !name[1] || name[1 + strspn(name + 1, "0123456789")])
+        return false;
+    if (number)
+        *number = strtoll(name + 1, NULL, 10);
+    return true;
+}
+
+int name_check(const char *name, struct error *error)
+{
+    if (strlen(name) > WORKSPACE_NAME_MAX)
+        return FAIL(error, -EINVAL, "the name \"%.40s...\" is longer than %d bytes", name,
+                    WORKSPACE_NAME_MAX);
+    if (!strspn(name, FIRST_CHARACTERS) || name[strspn(name, NAME_CHARACTERS)])
+        return FAIL_HINT(error, -EINVAL,
+                         "use letters, digits and _, and after the first also . and -",
+                         "\"%s\" cannot name a workspace", name);
+    if (name_is_run(name, NULL))
+        return FAIL_HINT(error, -EINVAL, "choose another name", "\"%s\" looks like the id of a run",
+                         name);
+    return 0;
+}
+
+int label_check(const char *label, struct error *error)
+{
+    size_t length = strlen(label);
+    if (length > LABEL_MAX)
+        return FAIL(error, -EINVAL, "the label \"%.40s...\" is longer than %d bytes", label,
+                    LABEL_MAX);
+    if (strcmp(label, "base") == 0)
+        return FAIL_HINT(error, -EINVAL, "choose another label",
+                         "WS@base always means where a workspace began");
+    bool printable = length && *label != '{' && *label != '@' && utf8_is_valid(label, length);
+    for (const char *at = label; printable && *at; at++)
+        printable = (unsigned char)*at >= ' ' && *at != 0x7f;
+    if (!printable)
+        return FAIL_HINT(error, -EINVAL, "use printable text that does not start with { or @",
+                         "\"%s\" cannot be a label", label);
+    return 0;
+}
+
+int name_from_path(const char *path, struct buf *out)
+{
+    for (const char *at = strrchr(path, '/') + 1; *at && out->length < WORKSPACE_NAME_MAX - 1;
+         at++) {
+        if (strchr(out->length ? NAME_CHARACTERS : FIRST_CHARACTERS, *at))
+            TRY(buf_add(out, at, 1));
+        else if (out->length && out->data[out->length - 1] != '-' &&
+                 at[strcspn(at, NAME_CHARACTERS)])
+            TRY(buf_add(out, "-", 1));
+    }
+    if (out->length == 0)
+        return buf_printf(out, "project");
+    return name_is_run(out->data, NULL) ? buf_add(out, "_", 1) : 0;
+}
+
+int name_check_free(const struct caller *caller, const char *name)
+{
+    struct id unused;
+    int r = catalog_get_id(caller->history->store, KEY_NAME(name), &unused);
+    if (r != 0)
+        return r == -ENOENT ? 0 : r;
+    error_format(caller->error, 0, "there is already a workspace \"%s\"", name);
+    error_hint(caller->error, "choose another name, or remove it with: snapfs rm %s", name);
+    return -EEXIST;
+}
+
+int name_unknown(const struct caller *caller, const char *name)
+{
+    AUTO_JSON json_t *names = NULL;
+    struct suggestion nearest = {.typed = name};
+    const char *known;
+    json_t *id;
+    catalog_list(caller->history->store, KEY_NAME(""), &names);
+    json_object_foreach (names, known, id)
+        suggestion_offer(&nearest, known);
+    if (nearest.best)
+        return FAIL(caller->error, -ENOENT, "no workspace \"%s\" (did you mean \"%s\"?)", name,
+                    nearest.best);
+    return FAIL_HINT(caller->error, -ENOENT,
+                     json_object_size(names) ? "snapfs ls lists them"
+                                             : "make one with: snapfs init DIR",
+                     "no workspace \"%s\"", name);
+}

@@ -1,0 +1,118 @@
+#include "snapd/history/records.h"
+
+#include <stdio.h>
+
+int record_load(struct store *store, struct id id, struct workspace_record *out)
+{
+    AUTO_JSON json_t *json = NULL;
+    TRY(catalog_get(store, KEY_WORKSPACE(id), &json));
+    if (!json_text(json, "name") || !json_text(json, "origin"))
+        return -EBADMSG;
+    *out = (struct workspace_record){
+        .id = id,
+        .origin = json_incref(json_object_get(json, "origin")),
+        .config = json_incref(json_object_get(json, "config")),
+        .parent = id_parse(json_text(json, "parent")),
+        .base = id_parse(json_text(json, "base")),
+        .current = id_parse(json_text(json, "current")),
+        .steps = json_number(json, "steps"),
+        .created = json_number(json, "created"),
+        .removed = json_flag(json, "removed"),
+    };
+    snprintf(out->name, sizeof(out->name), "%s", json_text(json, "name"));
+    return 0;
+}
+
+int record_put(struct buf *batch, const struct workspace_record *record)
+{
+    return catalog_put(batch, KEY_WORKSPACE(record->id),
+                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:b}", "name",
+                                 record->name, "origin", record->origin, "config", record->config,
+                                 "parent", id_json(record->parent), "base", id_json(record->base),
+                                 "current", id_json(record->current), "steps", record->steps,
+                                 "created", record->created, "removed", record->removed));
+}
+
+void record_copy(const struct workspace_record *record, struct workspace_record *out)
+{
+    *out = *record;
+    json_incref(out->origin);
+    json_incref(out->config);
+}
+
+void record_release(struct workspace_record *record)
+{
+    json_decref(STEAL(record->origin));
+    json_decref(STEAL(record->config));
+}
+
+int records_each(struct store *store,
+                 int (*visit)(void *context, const struct workspace_record *record), void *context)
+{
+    AUTO_JSON json_t *names = NULL;
+    TRY(catalog_list(store, KEY_NAME(""), &names));
+    const char *name;
+    json_t *id;
+    json_object_foreach (names, name, id) {
+        AUTO_RECORD struct workspace_record record = {0};
+        TRY(record_load(store, id_parse(json_string_value(id)), &record));
+        int r = record.removed ? 0 : visit(context, &record);
+        if (r != 0)
+            return r;
+    }
+    return 0;
+}
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static json_t *state_json(const struct tree_state *state)
+{
+    uint8_t bytes[TREE_STATE_SIZE];
+    char text[2 * TREE_STATE_SIZE];
+    tree_state_encode(state, bytes);
+    for (size_t i = 0; i < sizeof(text); i++)
+        text[i] = hex_digits[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return json_stringn(text, sizeof(text));
+}
+
+static int parse_state(const char *text, struct tree_state *out)
+{
+    uint8_t bytes[TREE_STATE_SIZE] = {0};
+    if (!text || strspn(text, hex_digits) != 2 * sizeof(bytes))
+        return -EBADMSG;
+    for (size_t i = 0; i < 2 * sizeof(bytes); i++)
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (strchr(hex_digits, text[i]) - hex_digits));
+    return tree_state_decode(bytes, sizeof(bytes), out);
+}
+
+int snapshot_load(struct store *store, struct id id, struct snapshot *out)
+{
+    AUTO_JSON json_t *json = NULL;
+    TRY(catalog_get(store, KEY_SNAPSHOT(id.text), &json));
+    struct snapshot snapshot = {
+        .id = id,
+        .workspace = id_parse(json_text(json, "workspace")),
+        .time = json_number(json, "time"),
+        .removed = !json_text(json, "state"),
+    };
+    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", json_text(json, "kind") ?: "");
+    for (size_t i = 0; i < MAX_PARENTS; i++)
+        snapshot.parents[i] =
+            id_parse(json_string_value(json_array_get(json_object_get(json, "parents"), i)));
+    if (!snapshot.removed)
+        TRY(parse_state(json_text(json, "state"), &snapshot.state));
+    *out = snapshot;
+    return 0;
+}
+
+int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
+{
+    AUTO_JSON json_t *parents = json_array();
+    for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot->parents[i]); i++)
+        TRY(json_push(parents, id_json(snapshot->parents[i])));
+    return catalog_put(batch, KEY_SNAPSHOT(snapshot->id.text),
+                       json_pack("{s:o, s:O, s:o, s:I, s:s}", "state",
+                                 snapshot->removed ? json_null() : state_json(&snapshot->state),
+                                 "parents", parents, "workspace", id_json(snapshot->workspace),
+                                 "time", snapshot->time, "kind", snapshot->kind));
+}

@@ -1,0 +1,209 @@
+#include "snapd/history/refs.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "fs/base/units.h"
+#include "snapd/history/step.h"
+
+#include <ctype.h>
+
+#define REF_HINT "write WS, WS@LABEL, WS@base, WS@{10m}, @ID, RUN@before or RUN@after"
+
+static int by_prefix(const struct caller *caller, const char *text, struct id *out)
+{
+    struct id prefix = {""};
+    size_t length = strlen(text);
+    if (length == 0 || length > ID_LENGTH || text[strspn(text, "0123456789abcdefABCDEF")])
+        return FAIL_HINT(caller->error, -EINVAL, REF_HINT, "\"@%s\" is not a snapshot's id", text);
+    for (size_t i = 0; i < length; i++)
+        prefix.text[i] = (char)tolower((unsigned char)text[i]);
+    AUTO_JSON json_t *matches = NULL;
+    TRY(catalog_list(caller->history->store, KEY_SNAPSHOT(prefix.text), &matches));
+    if (json_object_size(matches) == 0)
+        return FAIL_HINT(caller->error, -ENOENT, "snapfs log lists them", "no snapshot @%s", text);
+    if (json_object_size(matches) > 1)
+        return FAIL_HINT(caller->error, -EINVAL, "give more digits", "@%s fits %zu snapshots", text,
+                         json_object_size(matches));
+    *out = id_parse(
+        catalog_key("%s%s", prefix.text, json_object_iter_key(json_object_iter(matches))).text);
+    return 0;
+}
+
+static int by_run(const struct caller *caller, json_int_t number, const char *which, struct id *out,
+                  struct id *through)
+{
+    if (strcmp(which, "before") != 0 && strcmp(which, "after") != 0)
+        return FAIL(caller->error, -EINVAL,
+                    "a run has two snapshots: write r%lld@before or r%lld@after", number, number);
+    AUTO_JSON json_t *run = NULL;
+    int r = catalog_get(caller->history->store, KEY_RUN(number), &run);
+    if (r == -ENOENT)
+        return FAIL_HINT(caller->error, r, "snapfs log lists them", "no run r%lld", number);
+    TRY(r);
+    *through = id_parse(json_text(run, "workspace"));
+    *out = id_parse(json_text(run, which));
+    return id_is_set(*out) ? 0
+                           : FAIL_HINT(caller->error, -EBUSY, "wait for it to end",
+                                       "r%lld is still running", number);
+}
+
+static int by_age(const struct caller *caller, const struct workspace_record *record,
+                  const char *braced, struct id *out)
+{
+    size_t length = strlen(braced);
+    AUTO_FREE char *text = strndup(braced + 1, length - 1 - (braced[length - 1] == '}'));
+    int64_t age;
+    if (!text || braced[length - 1] != '}' || parse_duration(text, &age) < 0)
+        return FAIL_HINT(caller->error, -EINVAL, "write it like {90s}, {10m} or {1.5h}",
+                         "\"%s\" is not an age", braced);
+    AUTO_JSON json_t *journal = NULL;
+    TRY(catalog_list(caller->history->store, KEY_JOURNAL(record->id), &journal));
+    *out = (struct id){""};
+    int64_t latest = clock_wall() - age;
+    const char *key;
+    json_t *entry;
+    json_object_foreach (journal, key, entry)
+        if (json_number(entry, "time") <= latest)
+            *out = id_parse(json_text(entry, "snapshot"));
+    if (id_is_set(*out))
+        return 0;
+    error_format(caller->error, 0, "%s has no snapshot that is %s old", record->name, text);
+    error_hint(caller->error, "its oldest is %s@base", record->name);
+    return -ENOENT;
+}
+
+/* An ancestor's label counts if its snapshot is no younger than the fork that leads here. */
+static int find_label(struct store *store, struct id workspace, const char *label, struct id *out)
+{
+    for (struct id forked_at = {""}; id_is_set(workspace);) {
+        int r = catalog_get_id(store, KEY_LABEL(workspace, label), out);
+        if (r != -ENOENT && (r < 0 || !id_is_set(forked_at)))
+            return r;
+        if (r == 0) {
+            struct snapshot labelled, base;
+            TRY(snapshot_load(store, *out, &labelled));
+            TRY(snapshot_load(store, forked_at, &base));
+            if (labelled.time <= base.time)
+                return 0;
+        }
+        AUTO_RECORD struct workspace_record record = {0};
+        TRY(record_load(store, workspace, &record));
+        workspace = record.parent;
+        forked_at = record.base;
+    }
+    return -ENOENT;
+}
+
+static int by_workspace(const struct caller *caller, const char *name, const char *suffix,
+                        struct id *out, struct id *through)
+{
+    struct store *store = caller->history->store;
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(workspace_find(caller, name, through));
+    TRY(record_load(store, *through, &record));
+    if (!*suffix)
+        return FAIL_HINT(caller->error, -EINVAL, REF_HINT, "nothing follows the @ in \"%s@\"",
+                         name);
+    if (*suffix == '{')
+        return by_age(caller, &record, suffix, out);
+    *out = record.base;
+    int r = strcmp(suffix, "base") == 0 ? 0 : find_label(store, record.id, suffix, out);
+    if (r == -ENOENT) {
+        error_format(caller->error, 0, "%s has no label \"%s\"", record.name, suffix);
+        error_hint(caller->error, "\"snapfs log %s\" shows its labels", record.name);
+    }
+    return r;
+}
+
+static bool is_live(const char *ref)
+{
+    return !strchr(ref, '@') && !name_is_run(ref, NULL);
+}
+
+static int resolve(const struct caller *caller, const char *ref, struct id *out, struct id *through)
+{
+    if (is_live(ref)) {
+        AUTO_WORKSPACE struct workspace *workspace = NULL;
+        TRY(workspace_open(caller, ref, &workspace));
+        *through = workspace->id;
+        return step_snapshot(workspace, "auto", out);
+    }
+    size_t length = strcspn(ref, "@");
+    const char *suffix = ref + length + (ref[length] == '@');
+    AUTO_FREE char *name = strndup(ref, length);
+    json_int_t run;
+    if (!name)
+        return -ENOMEM;
+    if (length == 0)
+        return by_prefix(caller, suffix, out);
+    return name_is_run(name, &run) ? by_run(caller, run, suffix, out, through)
+                                   : by_workspace(caller, name, suffix, out, through);
+}
+
+int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *out,
+                 struct id *through)
+{
+    struct id id = {""};
+    *through = id;
+    TRY(resolve(caller, ref, &id, through));
+    TRY(snapshot_load(caller->history->store, id, out));
+    if (out->removed)
+        return FAIL(caller->error, -ENOENT, "the snapshot %s was removed", ref);
+    if (!id_is_set(*through))
+        *through = out->workspace;
+    return 0;
+}
+
+int ref_open(const struct caller *caller, const char *ref, struct tree *out,
+             struct workspace_record *record)
+{
+    if (is_live(ref)) {
+        AUTO_WORKSPACE struct workspace *workspace = NULL;
+        TRY(workspace_open(caller, ref, &workspace));
+        record_copy(&workspace->record, record);
+        return workspace_view(workspace, out);
+    }
+    struct snapshot snapshot;
+    struct id through;
+    TRY(ref_snapshot(caller, ref, &snapshot, &through));
+    tree_open(engine_pool(caller->history->engine), &snapshot.state, out);
+    return record_load(caller->history->store, through, record);
+}
+
+int snapshot_open(struct history *history, struct id id, struct tree *out)
+{
+    struct snapshot snapshot;
+    TRY(snapshot_load(history->store, id, &snapshot));
+    if (snapshot.removed)
+        return -ENOENT;
+    tree_open(engine_pool(history->engine), &snapshot.state, out);
+    return 0;
+}
+
+const char *user_path_prefix(enum area area)
+{
+    static const char *const prefixes[AREA_COUNT] = {"", "home:", "tmp:", "root:"};
+    return prefixes[area];
+}
+
+int user_path_parse(const char *text, const char *origin, struct buf *storage,
+                    struct tree_path *out, struct error *error)
+{
+    enum area area = AREA_COUNT - 1;
+    while (strncmp(text, user_path_prefix(area), strlen(user_path_prefix(area))) != 0)
+        area--;
+    const char *rest = text + strlen(user_path_prefix(area));
+    if (!*text)
+        return FAIL_HINT(error, -EINVAL, "the whole project is \".\"", "the path is empty");
+    int r = *text == '/' && !path_is_within(text, origin)
+                ? -EXDEV
+                : path_normalise(*text == '/' ? text + strlen(origin) : rest, storage);
+    if (r == -EXDEV)
+        return FAIL_HINT(error, r,
+                         "a path is relative to the project, or starts with home: or tmp:",
+                         "%s is outside the workspace", text);
+    if (r == -ENAMETOOLONG)
+        return FAIL(error, r, "a name in \"%.60s...\" is longer than %d bytes", text, NAME_LIMIT);
+    *out = (struct tree_path){area, storage->data};
+    return r;
+}

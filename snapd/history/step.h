@@ -1,0 +1,37 @@
+/*
+ * A step is one entry of a workspace's journal, written in one batch with the snapshot, labels and
+ * records that it brings. Snapshots' parents say where content came from; the journal says what
+ * was done, for `log` and `undo`.
+ */
+#pragma once
+
+#include "snapd/history/workspace.h"
+
+struct step {
+    struct store *store;
+    const char *kind;
+    struct workspace_record record; /* as it will be */
+    struct id previous;             /* the snapshot that the step starts from */
+    json_t *details;                /* more fields for the entry; NULL without memory */
+    struct buf batch;
+};
+
+#define AUTO_STEP AUTO(step_release)
+
+void step_begin(struct step *step, struct store *store, const struct workspace_record *record,
+                const char *kind);
+void step_release(struct step *step);
+
+/* Makes `state` the record's current snapshot. Gives 1 if that took a new one, else 0. */
+int step_reach(struct step *step, const struct tree_state *state);
+
+/* Adds the journal's entry and the workspace's record to the batch. */
+int step_finish(struct step *step);
+
+/* Finishes and applies the step. The caller syncs. */
+int step_commit(struct step *step, struct workspace *workspace);
+
+/* These give the snapshot of a state, or of the present one. Only a new one is journalled. */
+int step_keep(struct workspace *workspace, const struct tree_state *state, const char *kind,
+              struct id *out);
+int step_snapshot(struct workspace *workspace, const char *kind, struct id *out);

@@ -1,0 +1,207 @@
+#include "snapd/history/workspace.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+
+static int find_by_name(const struct caller *caller, const char *name, struct id *out)
+{
+    int r = catalog_get_id(caller->history->store, KEY_NAME(name), out);
+    return r == -ENOENT ? name_unknown(caller, name) : r;
+}
+
+/* Gives 1 with the workspace whose mount holds the caller's directory. */
+static int find_by_mount(const struct caller *caller, struct id *out)
+{
+    AUTO_JSON json_t *mounts = NULL;
+    TRY(catalog_list(caller->history->store, KEY_MOUNT(""), &mounts));
+    const char *name;
+    json_t *mount;
+    json_object_foreach (mounts, name, mount)
+        if (json_text(mount, "path") && path_is_within(caller->directory, json_text(mount, "path")))
+            return find_by_name(caller, name, out) ?: 1;
+    return 0;
+}
+
+struct origin_search {
+    const char *directory;
+    size_t longest, count;
+    struct id found;
+    struct buf names;
+};
+
+/* The nearest origin above the directory wins. */
+static int match_origin(void *context, const struct workspace_record *record)
+{
+    struct origin_search *search = context;
+    const char *origin = record_origin(record);
+    if (id_is_set(record->parent) || strlen(origin) < search->longest ||
+        !path_is_within(search->directory, origin))
+        return 0;
+    if (strlen(origin) > search->longest) {
+        search->longest = strlen(origin);
+        search->count = 0;
+        buf_resize(&search->names, 0);
+    }
+    search->found = record->id;
+    return buf_printf(&search->names, "%s%s", search->count++ ? ", " : "", record->name);
+}
+
+static int find_by_origin(const struct caller *caller, struct id *out)
+{
+    struct origin_search search = {.directory = caller->directory};
+    int r = records_each(caller->history->store, match_origin, &search);
+    AUTO_BUF struct buf names = search.names;
+    TRY(r);
+    if (search.count == 0)
+        return FAIL_HINT(caller->error, -ENOENT,
+                         "name a workspace, or make one with: snapfs init .",
+                         "%s is in no workspace's mount or origin", caller->directory);
+    if (search.count > 1)
+        return FAIL_HINT(caller->error, -EINVAL, "name one of them",
+                         "several workspaces were made from this directory: %s", names.data);
+    *out = search.found;
+    return 0;
+}
+
+int workspace_find(const struct caller *caller, const char *name, struct id *out)
+{
+    if (strchr(name, '@'))
+        return FAIL_HINT(caller->error, -EINVAL, "fork it to get one",
+                         "\"%s\" names a snapshot, and a workspace is needed here", name);
+    if (strcmp(name, ".") != 0)
+        return find_by_name(caller, name, out);
+    if (!caller->directory)
+        return FAIL_HINT(caller->error, -EINVAL, "name a workspace",
+                         "\".\" needs a current directory, and there is none");
+    int found = find_by_mount(caller, out);
+    TRY(found);
+    return found ? 0 : find_by_origin(caller, out);
+}
+
+static uint64_t id_hash(struct id id)
+{
+    return strtoull(id.text, NULL, 16);
+}
+
+static int hold_id(struct history *history, struct id id, struct workspace **out)
+{
+    GUARD(&history->lock);
+    struct workspace *workspace =
+        (struct workspace *)table_find(&history->loaded, id_hash(id), NULL);
+    if (!workspace) {
+        AUTO_FREE struct workspace *loaded = malloc(sizeof(*loaded));
+        if (!loaded)
+            return -ENOMEM;
+        *loaded = (struct workspace){.listed = true, .history = history, .id = id};
+        TRY(record_load(history->store, id, &loaded->record));
+        pthread_mutex_init(&loaded->lock, NULL);
+        pthread_cond_init(&loaded->run_ended, NULL);
+        workspace = STEAL(loaded);
+        table_insert(&history->loaded, &workspace->link, id_hash(id));
+    }
+    workspace->holders++;
+    *out = workspace;
+    return 0;
+}
+
+int workspace_open_id(struct history *history, struct id id, struct workspace **out)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(hold_id(history, id, &workspace));
+    pthread_mutex_lock(&workspace->lock);
+    if (workspace->record.removed)
+        return -ENOENT;
+    *out = STEAL(workspace);
+    return 0;
+}
+
+int workspace_open(const struct caller *caller, const char *name, struct workspace **out)
+{
+    struct id id = {""};
+    TRY(workspace_find(caller, name, &id));
+    int r = workspace_open_id(caller->history, id, out);
+    return r == -ENOENT ? name_unknown(caller, name) : r;
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    workspace->last_used = clock_steady();
+    if (workspace->record.removed)
+        workspace_unload_if_unused(workspace);
+    pthread_mutex_unlock(&workspace->lock);
+    workspace_release(workspace);
+}
+
+void workspace_hold(struct workspace *workspace)
+{
+    GUARD(&workspace->history->lock);
+    workspace->holders++;
+}
+
+void workspace_release(struct workspace *workspace)
+{
+    pthread_mutex_lock(&workspace->history->lock);
+    bool last = --workspace->holders == 0 && !workspace->listed;
+    pthread_mutex_unlock(&workspace->history->lock);
+    if (last)
+        workspace_free(workspace);
+}
+
+void workspaces_hold_all(struct history *history, struct buf *out)
+{
+    GUARD(&history->lock);
+    TABLE_EACH (link, &history->loaded)
+        if (buf_add(out, &link, sizeof(void *)) == 0)
+            ((struct workspace *)link)->holders++;
+}
+
+void workspace_unload_if_unused(struct workspace *workspace)
+{
+    GUARD(&workspace->history->lock);
+    if (workspace->listed && (workspace->holders == 1 || workspace->record.removed)) {
+        table_remove(&workspace->history->loaded, &workspace->link);
+        workspace->listed = false;
+    }
+}
+
+void workspace_free(struct workspace *workspace)
+{
+    volume_close(workspace->volume);
+    record_release(&workspace->record);
+    free(workspace);
+}
+
+int workspace_open_volume(struct workspace *workspace)
+{
+    if (workspace->volume)
+        return 0;
+    workspace->last_snapshot = clock_steady();
+    return volume_open(workspace->history->engine, KEY_HEAD(workspace->id).text,
+                       &workspace->volume);
+}
+
+static int flush(struct workspace *workspace)
+{
+    return workspace->mount ? mount_flush(workspace->mount) : workspace_open_volume(workspace);
+}
+
+int workspace_save(struct workspace *workspace, struct tree_state *out)
+{
+    TRY(flush(workspace));
+    return volume_save(workspace->volume, out);
+}
+
+int workspace_view(struct workspace *workspace, struct tree *out)
+{
+    TRY(flush(workspace));
+    volume_view(workspace->volume, out);
+    return 0;
+}
+
+int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
+                   struct tree_state *after)
+{
+    TRY(workspace_open_volume(workspace));
+    return workspace->mount ? mount_edit(workspace->mount, edit, context, after)
+                            : volume_edit(workspace->volume, edit, context, after);
+}

@@ -1,0 +1,56 @@
+/* A workspace in memory. It is loaded on first use and dropped when idle, so a fork costs nothing.
+ */
+#pragma once
+
+#include "fs/fuse/mount.h"
+#include "snapd/history/records.h"
+
+struct workspace {
+    struct table_link link; /* the history's lock, as are the next two */
+    unsigned holders;
+    bool listed;
+    struct history *history;
+    struct id id;
+
+    pthread_mutex_t lock; /* held for a whole operation; guards all that follows */
+    struct workspace_record record;
+    struct volume *volume; /* NULL until its files are needed */
+    struct mount *mount;
+    bool pinned; /* the user asked for the mount, so it stays */
+    bool allow_other;
+    struct run *runs; /* those that are live */
+    pthread_cond_t run_ended;
+    int64_t last_used, last_snapshot; /* by clock_steady() */
+};
+
+/* Finds a workspace by its name, or by the caller's directory for ".". */
+int workspace_find(const struct caller *caller, const char *name, struct id *out);
+
+/* These give the workspace held and locked, until workspace_close(). */
+int workspace_open(const struct caller *caller, const char *name, struct workspace **out);
+int workspace_open_id(struct history *history, struct id id, struct workspace **out);
+void workspace_close(struct workspace *workspace);
+DEFINE_CLEANUP(struct workspace, workspace_close)
+#define AUTO_WORKSPACE AUTO(workspace_closep)
+
+/* A held workspace stays in memory, whether or not it is locked. */
+void workspace_hold(struct workspace *workspace);
+void workspace_release(struct workspace *workspace);
+
+/* Holds every loaded workspace that fits into an array of pointers. */
+void workspaces_hold_all(struct history *history, struct buf *out);
+
+/* Lets the caller's release free a saved and unmounted workspace, if nobody else holds it. */
+void workspace_unload_if_unused(struct workspace *workspace);
+void workspace_free(struct workspace *workspace);
+
+/* All that follows needs the lock. */
+int workspace_open_volume(struct workspace *workspace);
+
+/* These see every write that has returned, through mappings too. */
+int workspace_save(struct workspace *workspace, struct tree_state *out);
+int workspace_view(struct workspace *workspace, struct tree *out);
+
+/* volume_edit(), with the kernel kept right if the workspace is mounted. */
+int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
+                   struct tree_state *after);

@@ -1,0 +1,110 @@
+#include "snapd/sandbox/environment.h"
+
+#include "fs/base/io.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static const char *const passed_on[] = {
+    "PATH=*",
+    "TERM=*",
+    "TZ=*",
+    "LANG=*",
+    "LANGUAGE=*",
+    "LC_ALL=*",
+    "LC_COLLATE=*",
+    "LC_CTYPE=*",
+    "LC_MESSAGES=*",
+    "LC_MONETARY=*",
+    "LC_NUMERIC=*",
+    "LC_TIME=*",
+    "VIRTUAL_ENV=*",
+    "JAVA_HOME=*",
+    "GIT_AUTHOR_NAME=*",
+    "GIT_AUTHOR_EMAIL=*",
+    "GIT_COMMITTER_NAME=*",
+    "GIT_COMMITTER_EMAIL=*",
+};
+
+static char *const *find(char *const *variables, const char *name, size_t length)
+{
+    for (; *variables; variables++)
+        if (strncmp(*variables, name, length) == 0 && (*variables)[length] == '=')
+            return variables;
+    return NULL;
+}
+
+static const char *value_of(char *const *variables, const char *name)
+{
+    char *const *found = find(variables, name, strlen(name));
+    return found ? *found + strlen(name) + 1 : NULL;
+}
+
+/* The home is mounted over, so it may be neither the root nor a part of the system. */
+static bool can_be_home(const char *path)
+{
+    static const char *const taken[] = {"/proc", "/dev", "/etc",   "/bin",
+                                        "/sbin", "/lib", "/lib64", "/usr"};
+    if (!path || *path != '/' || !path[strspn(path, "/.")] || strstr(path, "/..") ||
+        strpbrk(path, ":\n"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (path_is_within(path, taken[i]))
+            return false;
+    return true;
+}
+
+struct identity environment_identity(char *const *caller)
+{
+    const char *user = value_of(caller, "USER") ?: value_of(caller, "LOGNAME"),
+               *home = value_of(caller, "HOME");
+    return (struct identity){user && *user && !strpbrk(user, ":\n") ? user : "user",
+                             can_be_home(home) ? home : "/home/user"};
+}
+
+int environment_check(const char *setting, struct error *error)
+{
+    if (*setting && *setting != '=')
+        return 0;
+    return FAIL_HINT(error, -EINVAL, "write NAME=VALUE, or NAME to pass your own value on",
+                     "--env \"%s\" names no variable", setting);
+}
+
+static int assign(struct buf *env, const char *variable)
+{
+    char **slot = (char **)find(strings_array(env), variable, strcspn(variable, "="));
+    if (!slot)
+        return strings_add(env, variable);
+    char *copy = strdup(variable);
+    if (!copy)
+        return -ENOMEM;
+    free(*slot);
+    *slot = copy;
+    return 0;
+}
+
+int environment_set(struct buf *env, const char *name, const char *value)
+{
+    AUTO_BUF struct buf variable = {0};
+    TRY(buf_printf(&variable, "%s=%s", name, value));
+    return assign(env, variable.data);
+}
+
+int environment_build(char *const *caller, char *const *settings, struct buf *out)
+{
+    struct identity identity = environment_identity(caller);
+    TRY(environment_set(out, "PATH", "/usr/local/bin:/usr/bin:/bin"));
+    TRY(environment_set(out, "HOME", identity.home));
+    TRY(environment_set(out, "USER", identity.user));
+    for (char *const *variable = caller; *variable; variable++)
+        for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+            if (fnmatch(passed_on[i], *variable, 0) == 0)
+                TRY(assign(out, *variable));
+    for (; *settings; settings++) {
+        char *const *variable =
+            strchr(*settings, '=') ? settings : find(caller, *settings, strlen(*settings));
+        if (variable)
+            TRY(assign(out, *variable));
+    }
+    return 0;
+}

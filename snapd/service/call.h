@@ -1,0 +1,31 @@
+/* One request being answered. */
+#pragma once
+
+#include "client/proto/wire.h"
+#include "snapd/history/history.h"
+
+struct call {
+    struct caller caller;
+    int socket;
+    json_t *request; /* its fields have the types that the verb declares */
+    json_t *result;
+    int64_t last_report;
+};
+
+/* Answers one request. Fails only if the connection is of no more use. */
+int dispatch(struct history *history, int socket, json_t *request);
+
+struct verb {
+    const char *name;
+    int (*handle)(struct call *call);
+    /* Words of the form NAME:TYPE. s is a string, l a list of them, i an integer, b a flag; in
+     * capitals if required. */
+    const char *fields;
+};
+
+const struct verb *verb_find(const char *name);
+
+/* streams.c: the verbs whose data travels beside the request and its result. */
+int handle_cat(struct call *call);
+int handle_put(struct call *call);
+int handle_run(struct call *call);

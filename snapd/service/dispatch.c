@@ -1,0 +1,91 @@
+#include "fs/base/log.h"
+#include "snapd/service/call.h"
+
+#include <ctype.h>
+
+#define COMMON_FIELDS "protocol:I verb:S directory:s environment:l"
+#define MISMATCH_HINT "run \"snapfs daemon stop\" with the version that started it, or end snapfsd"
+
+static bool is_c_string(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
+static bool has_type(const json_t *value, int type)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!is_c_string(json_array_get(value, i)))
+            return false;
+    return type == 's'   ? is_c_string(value)
+           : type == 'l' ? json_is_array(value)
+           : type == 'i' ? json_is_integer(value)
+                         : json_is_boolean(value);
+}
+
+/* Checks the fields that `declared` names, and takes them out of `unchecked`. Null means absent. */
+static int check_fields(json_t *unchecked, const char *declared, struct error *error)
+{
+    for (const char *word = declared; *word; word += strspn(word, " ")) {
+        int length = (int)strcspn(word, ":"), type = (unsigned char)word[length + 1];
+        const json_t *value = json_object_getn(unchecked, word, (size_t)length);
+        if (value && !json_is_null(value) ? !has_type(value, tolower(type)) : isupper(type))
+            return FAIL(error, -EINVAL, "the request's \"%.*s\" is %s", length, word,
+                        value ? "of the wrong type, or holds a NUL" : "missing");
+        json_object_deln(unchecked, word, (size_t)length);
+        word += length + 2;
+    }
+    return 0;
+}
+
+static int choose_verb(json_t *request, const struct verb **out, struct error *error)
+{
+    if (json_number(request, "protocol") != PROTOCOL_VERSION)
+        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT,
+                         "the daemon speaks protocol %d, and the client %lld", PROTOCOL_VERSION,
+                         json_number(request, "protocol"));
+    AUTO_JSON json_t *unchecked = json_copy(request);
+    TRY(unchecked ? check_fields(unchecked, COMMON_FIELDS, error) : -ENOMEM);
+    const struct verb *verb = verb_find(json_text(request, "verb"));
+    if (!verb)
+        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, "the daemon does not know the verb \"%s\"",
+                         json_text(request, "verb"));
+    TRY(check_fields(unchecked, verb->fields, error));
+    if (json_object_size(unchecked))
+        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, "the daemon does not know \"%s\" for %s",
+                         json_object_iter_key(json_object_iter(unchecked)), verb->name);
+    *out = verb;
+    return 0;
+}
+
+static int perform(struct call *call)
+{
+    const struct verb *verb;
+    struct error *error = call->caller.error;
+    TRY(choose_verb(call->request, &verb, error));
+    AUTO_STRINGS struct buf environment = {0};
+    TRY(json_to_strings(json_object_get(call->request, "environment"), &environment));
+    call->caller.environment = strings_array(&environment);
+    call->caller.directory = json_text(call->request, "directory");
+    int r = verb->handle(call);
+    if (r == 0 && !call->result)
+        r = -ENOMEM;
+    if (r < 0 && !*error->message) {
+        error_format(error, r, "%s failed", verb->name);
+        log_line("%s", error->message);
+    }
+    if (r == -ENOSPC && !*error->hint)
+        error_hint(error, "free some space on that filesystem");
+    return r;
+}
+
+int dispatch(struct history *history, int socket, json_t *request)
+{
+    struct error error = {0};
+    struct call call = {
+        .caller = {.history = history, .error = &error}, .socket = socket, .request = request};
+    int r = perform(&call);
+    AUTO_JSON json_t *result = call.result;
+    TRY(wire_send_message(socket,
+                          r < 0 ? wire_error(r, &error) : json_pack("{s:O}", "result", result)));
+    return r == -ECONNRESET || r == -ECANCELED ? r : 0;
+}

@@ -1,0 +1,155 @@
+/* snapfsd: the daemon of one store. A client starts it on first use. */
+#include "client/proto/wire.h"
+#include "config.h"
+#include "fs/base/io.h"
+#include "fs/base/log.h"
+#include "fs/base/process.h"
+#include "fs/store/format.h"
+#include "snapd/service/server.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum {
+    EXIT_ERROR = 2,
+    OPEN_FILES = 65536,
+    THREAD_STACK = 8 * 1024 * 1024
+};
+
+static const char usage[] =
+    "usage: snapfsd [--foreground] STORE\n"
+    "Serves the snapfs store in the directory STORE. snapfs starts it when needed.\n";
+
+/* Nothing that the first caller happened to have set should shape the daemon. Gives a signalfd. */
+static int reset_process(void)
+{
+    umask(077);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = min_u64(files.rlim_max, OPEN_FILES);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    pthread_attr_t threads; /* walks of the deepest tree need this much, whatever ulimit says */
+    pthread_attr_init(&threads);
+    pthread_attr_setstacksize(&threads, THREAD_STACK);
+    pthread_setattr_default_np(&threads);
+    pthread_attr_destroy(&threads);
+    /* Buffers of a request's size come and go all the time; each would cost a mapping. */
+    mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(16 * MIB));
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGHUP);
+    sigprocmask(SIG_SETMASK, &stops, NULL);
+    int fd = signalfd(-1, &stops, SFD_CLOEXEC);
+    return fd < 0 ? last_error() : fd;
+}
+
+/* Gives the store's directory, locked until this process ends, or -EAGAIN if another has it. */
+static int claim_store(const char *path, struct error *error)
+{
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (directory < 0 || fstat(directory, &status) < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot open the store in %s", path);
+    if (status.st_uid != geteuid())
+        return FAIL_HINT(error, -EACCES, "point SNAPFS_HOME at a directory of your own",
+                         "%s belongs to another user", path);
+    if (flock(directory, LOCK_EX | LOCK_NB) < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot lock the store in %s", path);
+    TRY(format_check(directory, path, error));
+    if ((status.st_mode & 077) && fchmod(directory, 0700) < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot make %s private", path);
+    return steal_fd(&directory);
+}
+
+/* The process that started us waits for its pipes to close. */
+static void leave_caller(int directory, int ready)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int log =
+        openat(directory, "daemon.log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    dup2(log < 0 ? null : log, STDERR_FILENO);
+    write_all(ready, "", 1);
+    close(ready);
+}
+
+static int serve(const char *given, int ready, struct error *error)
+{
+    AUTO_FREE char *path = realpath(given, NULL);
+    if (!path || chdir("/") < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot open the store in %s", given);
+    AUTO_CLOSE int signals = reset_process();
+    TRY(signals);
+    int directory = claim_store(path, error);
+    TRY(directory);
+    struct history *history;
+    TRY(history_open(path, &history, error));
+    int listener = server_listen(directory);
+    if (listener >= 0) {
+        if (ready >= 0)
+            leave_caller(directory, ready);
+        log_line("snapfsd " SNAPFS_VERSION " started as process %d", getpid());
+        server_run(history, directory, listener, signals);
+    }
+    history_close(history);
+    return listener < 0 ? FAIL_ERRNO(error, listener, "cannot listen in %s", path) : 0;
+}
+
+static int run(const char *path, int ready)
+{
+    struct error error = {0};
+    int r = serve(path, ready, &error);
+    if (r < 0)
+        fprintf(stderr, "%s%s%s\n", *error.message ? error.message : error_text(r),
+                *error.hint ? "; " : "", error.hint);
+    return r == -EAGAIN ? DAEMON_EXIT_LOCKED : r < 0 ? EXIT_ERROR : 0;
+}
+
+/* Returns once the daemon listens, or with its exit status if it cannot. */
+static int run_in_background(const char *path)
+{
+    int ready[2];
+    pid_t child = pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0) {
+        perror("snapfsd");
+        return EXIT_ERROR;
+    }
+    close(ready[child == 0 ? 0 : 1]);
+    if (child == 0) {
+        setsid();
+        return run(path, ready[1]);
+    }
+    char byte;
+    if (read_full(ready[0], &byte, 1) == 1)
+        return 0;
+    int status = process_wait(child);
+    return status > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_ERROR;
+}
+
+int main(int argc, char **argv)
+{
+    bool foreground = argc == 3 && strcmp(argv[1], "--foreground") == 0;
+    if (!foreground && (argc != 2 || argv[1][0] == '-')) {
+        bool asked = argc == 2 && strcmp(argv[1], "--help") == 0;
+        fputs(usage, asked ? stdout : stderr);
+        return asked ? 0 : EXIT_ERROR;
+    }
+    json_object_seed(0); /* before there are threads */
+    return foreground ? run(argv[2], -1) : run_in_background(argv[1]);
+}

@@ -1,0 +1,142 @@
+#include "snapd/service/server.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/log.h"
+#include "snapd/service/call.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#define LAST_WORDS (3 * SECOND) /* for clients to read their results at a shutdown */
+enum {
+    WATCH_INTERVAL_MS = 2000
+};
+
+struct server {
+    struct history *history;
+    pthread_mutex_t lock;
+    pthread_cond_t emptied;
+    struct table connections; /* lock */
+};
+
+struct connection {
+    struct table_link link;
+    struct server *server;
+    int socket;
+};
+
+/* Input or a signal may arrive just after its run has ended, and is dropped. */
+static int serve_frame(const struct connection *connection)
+{
+    AUTO_BUF struct buf payload = {0};
+    int channel = wire_receive(connection->socket, &payload);
+    if (channel != CHANNEL_MESSAGE)
+        return channel < 0 ? channel : 0;
+    AUTO_JSON json_t *request = NULL;
+    TRY(json_decode(payload.data, payload.length, &request));
+    return json_object_get(request, "signal")
+               ? 0
+               : dispatch(connection->server->history, connection->socket, request);
+}
+
+static void end_connection(struct connection *connection)
+{
+    struct server *server = connection->server;
+    GUARD(&server->lock);
+    table_remove(&server->connections, &connection->link);
+    close(connection->socket);
+    free(connection);
+    pthread_cond_signal(&server->emptied);
+}
+
+static void *serve(void *argument)
+{
+    struct connection *connection = argument;
+    int r;
+    while ((r = serve_frame(connection)) == 0)
+        continue;
+    if (r == -EPROTO)
+        wire_send_message(
+            connection->socket,
+            wire_error(r,
+                       &(struct error){.message = "what the client sent is not a snapfs request"}));
+    end_connection(connection);
+    return NULL;
+}
+
+static int admit(struct server *server, int listener)
+{
+    AUTO_CLOSE int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    struct ucred peer;
+    if (socket < 0 ||
+        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
+        return last_error();
+    if (peer.uid != geteuid())
+        return 0;
+    struct connection *connection = malloc(sizeof(*connection));
+    if (!connection)
+        return -ENOMEM;
+    *connection = (struct connection){.server = server, .socket = steal_fd(&socket)};
+    pthread_mutex_lock(&server->lock);
+    table_insert(&server->connections, &connection->link, (uint64_t)connection->socket);
+    pthread_mutex_unlock(&server->lock);
+
+    pthread_attr_t detached;
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    int r = -pthread_create(&thread, &detached, serve, connection);
+    pthread_attr_destroy(&detached);
+    if (r < 0)
+        end_connection(connection);
+    return r;
+}
+
+int server_listen(int store_directory)
+{
+    struct sockaddr_un address = wire_address(store_directory);
+    unlinkat(store_directory, SOCKET_NAME, 0);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return last_error();
+    return steal_fd(&fd);
+}
+
+/* A request that hears no more from its client ends, as if the client had gone. */
+static void dismiss_all(struct server *server)
+{
+    GUARD(&server->lock);
+    for (int how = SHUT_RD; server->connections.count; how = SHUT_RDWR) {
+        TABLE_EACH (link, &server->connections)
+            shutdown(((struct connection *)link)->socket, how);
+        struct timespec deadline = clock_timespec(clock_steady() + LAST_WORDS);
+        while (server->connections.count && pthread_cond_clockwait(&server->emptied, &server->lock,
+                                                                   CLOCK_MONOTONIC, &deadline) == 0)
+            continue;
+    }
+    table_clear(&server->connections, NULL);
+}
+
+void server_run(struct history *history, int store_directory, int listener, int signals)
+{
+    struct server server = {history, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}};
+    for (;;) {
+        struct pollfd waits[] = {{listener, POLLIN, 0}, {signals, POLLIN, 0}};
+        int ready = poll(waits, COUNT_OF(waits), WATCH_INTERVAL_MS);
+        /* With its socket deleted, nobody could ever ask this daemon to stop. */
+        if (waits[1].revents ||
+            (ready == 0 && faccessat(store_directory, SOCKET_NAME, F_OK, 0) < 0 && errno == ENOENT))
+            break;
+        int r = waits[0].revents ? admit(&server, listener) : 0;
+        if (r < 0 && r != -EAGAIN) {
+            log_line("cannot take a client: %s", error_text(r));
+            clock_sleep(100 * MILLISECOND);
+        }
+    }
+    unlinkat(store_directory, SOCKET_NAME, 0);
+    close(listener);
+    dismiss_all(&server);
+}

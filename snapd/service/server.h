@@ -1,0 +1,13 @@
+/* The socket, and a thread for each client. */
+#pragma once
+
+#include "snapd/history/history.h"
+
+/* Gives the listening socket. The caller holds the store's lock. */
+int server_listen(int store_directory);
+
+/*
+ * Serves until `signals` is readable or the store is deleted. Then it ends every request, and
+ * returns when they are gone. Closes `listener`.
+ */
+void server_run(struct history *history, int store_directory, int listener, int signals);

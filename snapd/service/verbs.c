@@ -1,0 +1,253 @@
+/* Each verb's request, turned into a call on the history and back into a result. */
+#include "config.h"
+#include "fs/base/clock.h"
+#include "snapd/history/create.h"
+#include "snapd/history/doctor.h"
+#include "snapd/history/files.h"
+#include "snapd/history/listing.h"
+#include "snapd/history/manage.h"
+#include "snapd/history/mounts.h"
+#include "snapd/history/rewind.h"
+#include "snapd/service/call.h"
+
+#include <poll.h>
+#include <signal.h>
+
+#define REPORT_INTERVAL (100 * MILLISECOND)
+
+static const char *text(const struct call *call, const char *field)
+{
+    return json_text(call->request, field);
+}
+
+static bool flag(const struct call *call, const char *field)
+{
+    return json_flag(call->request, field);
+}
+
+static int list(const struct call *call, const char *field, struct buf *out)
+{
+    return json_to_strings(json_object_get(call->request, field), out);
+}
+
+static int open_workspace(const struct call *call, struct workspace **out)
+{
+    return workspace_open(&call->caller, text(call, "workspace"), out);
+}
+
+/* Also how a transfer notices that its client has gone. */
+static int report_progress(void *context, const struct progress *progress)
+{
+    struct call *call = context;
+    int64_t now = clock_steady();
+    if (now - call->last_report < REPORT_INTERVAL)
+        return 0;
+    call->last_report = now;
+    struct pollfd client = {call->socket, POLLRDHUP, 0};
+    if (poll(&client, 1, 0) > 0)
+        return -ECANCELED;
+    return wire_send_message(call->socket, json_pack("{s:{s:I, s:I}}", "progress", "files",
+                                                     (json_int_t)progress->files, "bytes",
+                                                     (json_int_t)progress->bytes)) < 0
+               ? -ECANCELED
+               : 0;
+}
+
+static int handle_init(struct call *call)
+{
+    AUTO_STRINGS struct buf excludes = {0};
+    TRY(list(call, "exclude", &excludes));
+    struct init_request request = {text(call, "path"), text(call, "name"),
+                                   strings_array(&excludes)};
+    return create_import(&call->caller, &request,
+                         &(struct progress){.report = report_progress, .context = call},
+                         &call->result);
+}
+
+static int handle_export(struct call *call)
+{
+    struct progress progress = {.report = report_progress, .context = call};
+    AUTO_BUF struct buf path = {0};
+    TRY(files_export(&call->caller, text(call, "ref"), text(call, "path"), &progress, &path));
+    call->result = json_pack("{s:o, s:I, s:I, s:I, s:I}", "path", json_bytes(path.data), "files",
+                             (json_int_t)progress.files, "bytes", (json_int_t)progress.bytes,
+                             "skipped_devices", (json_int_t)progress.devices, "setuid_files",
+                             (json_int_t)progress.setuid);
+    return 0;
+}
+
+static int handle_mount(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(open_workspace(call, &workspace));
+    TRY(mounts_pin(&call->caller, workspace, text(call, "path"), flag(call, "allow_other")));
+    call->result = json_pack("{s:s, s:o}", "workspace", workspace->record.name, "path",
+                             json_bytes(mount_path(workspace->mount)));
+    return 0;
+}
+
+static int handle_unmount(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(open_workspace(call, &workspace));
+    TRY(mounts_unpin(workspace, flag(call, "force"), call->caller.error));
+    call->result = json_pack("{s:s}", "workspace", workspace->record.name);
+    return 0;
+}
+
+static int handle_snapshot(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    struct snapshot_request request = {text(call, "label"), text(call, "message"),
+                                       flag(call, "force")};
+    TRY(open_workspace(call, &workspace));
+    TRY(manage_snapshot(workspace, &request, call->caller.error));
+    call->result =
+        json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
+                  id_as_ref(workspace->record.current), "label", json_bytes(request.label));
+    return 0;
+}
+
+static int expand_names(const struct call *call, struct buf *names)
+{
+    AUTO_STRINGS struct buf given = {0};
+    TRY(list(call, "names", &given));
+    bool counted = json_is_integer(json_object_get(call->request, "count"));
+    json_int_t count = counted ? json_number(call->request, "count") : 1;
+    if (count < 1 || given.length == 0)
+        return FAIL(call->caller.error, -EINVAL, "%s",
+                    count < 1 ? "--count must be 1 or more" : "no name was given for the fork");
+    if (count > FORK_LIMIT / (json_int_t)strings_count(&given))
+        return FAIL_HINT(call->caller.error, -E2BIG, "repeat the command",
+                         "one command makes at most %d forks", FORK_LIMIT);
+    BUF_EACH (char *, name, &given)
+        for (json_int_t i = 1; i <= count; i++)
+            TRY(counted ? strings_printf(names, "%s-%lld", *name, i) : strings_add(names, *name));
+    return 0;
+}
+
+static int handle_fork(struct call *call)
+{
+    AUTO_STRINGS struct buf names = {0};
+    TRY(expand_names(call, &names));
+    AUTO_JSON json_t *workspaces = json_array();
+    BUF_EACH (char *, name, &names)
+        TRY(json_push(workspaces, json_bytes(*name)));
+    struct id base;
+    TRY(create_forks(&call->caller, text(call, "ref"), &names, &base));
+    call->result = json_pack("{s:O, s:o}", "workspaces", workspaces, "snapshot", id_as_ref(base));
+    return 0;
+}
+
+/* No run is detached, so restarting those that are leaves nothing to do after stopping. */
+static int choose_live_runs(const struct call *call, enum live_runs *out)
+{
+    if (flag(call, "stop") + flag(call, "restart") + flag(call, "live") > 1)
+        return FAIL(call->caller.error, -EINVAL, "give only one of --stop, --restart and --live");
+    *out = flag(call, "live")                            ? RUNS_KEEP
+           : flag(call, "stop") || flag(call, "restart") ? RUNS_STOP
+                                                         : RUNS_REFUSE;
+    return 0;
+}
+
+static int handle_restore(struct call *call)
+{
+    enum live_runs runs;
+    AUTO_STRINGS struct buf paths = {0};
+    TRY(choose_live_runs(call, &runs));
+    TRY(list(call, "paths", &paths));
+    return rewind_restore(&call->caller, text(call, "workspace"), text(call, "ref"),
+                          strings_array(&paths), runs, &call->result);
+}
+
+static int handle_undo(struct call *call)
+{
+    enum live_runs runs;
+    TRY(choose_live_runs(call, &runs));
+    return rewind_undo(&call->caller, text(call, "workspace"), flag(call, "force"), runs,
+                       &call->result);
+}
+
+static int handle_ls(struct call *call)
+{
+    return listing_workspaces(call->caller.history, &call->result);
+}
+
+static int handle_log(struct call *call)
+{
+    AUTO_STRINGS struct buf paths = {0};
+    TRY(list(call, "paths", &paths));
+    return listing_log(&call->caller, text(call, "workspace"), strings_array(&paths),
+                       flag(call, "graph"), &call->result);
+}
+
+static int handle_rm(struct call *call)
+{
+    AUTO_STRINGS struct buf targets = {0};
+    TRY(list(call, "targets", &targets));
+    call->result = json_pack("{s:[]}", "removed");
+    return call->result ? manage_remove(&call->caller, strings_array(&targets), flag(call, "force"),
+                                        json_object_get(call->result, "removed"))
+                        : -ENOMEM;
+}
+
+static int handle_config(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(open_workspace(call, &workspace));
+    TRY(manage_config(workspace, call->request, flag(call, "reset"), call->caller.error));
+    json_t *config = workspace->record.config;
+    call->result = json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
+                             config ? json_deep_copy(config) : json_object());
+    return 0;
+}
+
+static int handle_doctor(struct call *call)
+{
+    return doctor_examine(call->caller.history, &call->result);
+}
+
+static int handle_status(struct call *call)
+{
+    call->result = json_pack("{s:b, s:i, s:s, s:o}", "running", true, "pid", getpid(), "version",
+                             SNAPFS_VERSION, "store", json_bytes(call->caller.history->path));
+    return 0;
+}
+
+static int handle_shutdown(struct call *call)
+{
+    kill(getpid(), SIGTERM);
+    return handle_status(call);
+}
+
+#define RUN_FIELDS " timeout:s env:l cwd:s net:s"
+#define REWIND_FIELDS " stop:b restart:b live:b"
+
+static const struct verb verbs[] = {
+    {"init", handle_init, "path:S name:s exclude:l"},
+    {"export", handle_export, "ref:S path:S"},
+    {"mount", handle_mount, "workspace:S path:s allow_other:b"},
+    {"unmount", handle_unmount, "workspace:S force:b"},
+    {"snapshot", handle_snapshot, "workspace:S label:s message:s force:b"},
+    {"fork", handle_fork, "ref:S names:L count:i"},
+    {"restore", handle_restore, "workspace:S ref:S paths:l" REWIND_FIELDS},
+    {"undo", handle_undo, "workspace:S force:b" REWIND_FIELDS},
+    {"ls", handle_ls, ""},
+    {"log", handle_log, "workspace:s paths:l graph:b"},
+    {"rm", handle_rm, "targets:L force:b"},
+    {"cat", handle_cat, "ref:S path:S capture:b"},
+    {"put", handle_put, "workspace:S path:S"},
+    {"config", handle_config, "workspace:S checkpoint:s reset:b" RUN_FIELDS},
+    {"run", handle_run, "workspace:S command:L capture:b" RUN_FIELDS},
+    {"doctor", handle_doctor, ""},
+    {"status", handle_status, ""},
+    {"shutdown", handle_shutdown, ""},
+};
+
+const struct verb *verb_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        if (strcmp(verbs[i].name, name) == 0)
+            return &verbs[i];
+    return NULL;
+}
