@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# What the scripts in this directory share. Source it.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(cd "$top" && realpath -m "${SNAPFS_BUILD:-build}")
+
+# shellcheck disable=SC2034
+product_packages=(
+    gcc libc6-dev meson ninja-build pkgconf fuse3 bubblewrap
+    libfuse3-dev libjansson-dev liblmdb-dev libssl-dev libxxhash-dev libzstd-dev
+)
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 2
+}
+
+heading() {
+    if [[ -t 1 ]]; then
+        printf '\n\033[1m%s\033[0m\n' "$*"
+    else
+        printf '\n== %s\n' "$*"
+    fi
+}
+
+# Prints the comment that the calling script opens with.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+# Shows the command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Runs a command as nobody. Called by root. /dev/fuse may be root's alone, so the command gets a
+# node of its own in a private mount namespace, and the machine's stays as it is.
+as_ordinary_user() {
+    # shellcheck disable=SC2016
+    unshare --mount sh -ec '
+        nodes=$(mktemp -d)
+        mount -t tmpfs none "$nodes"
+        mknod -m 666 "$nodes/fuse" c 10 229
+        mount --bind "$nodes/fuse" /dev/fuse
+        umount "$nodes"
+        rmdir "$nodes"
+        exec setpriv --reuid nobody --regid nogroup --clear-groups \
+            env HOME=/nonexistent USER=nobody LOGNAME=nobody "$@"' sh "$@"
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | sort -u) == installed ]]
+}
+
+install_packages() {
+    local package missing=()
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu. Going on as if these were installed: $*" >&2
+        return
+    fi
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || command -v sudo >/dev/null ||
+        die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    echo "Installing ${missing[*]}"
+    # One broken source fails the update, though the packages may well come from another.
+    quietly as_root apt-get update || true
+    quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes \
+        --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
+        die "cannot install ${missing[*]}"
+}
+
+# configure DIRECTORY [MESON OPTION]...
+configure() {
+    local directory=$1
+    shift
+    if [[ ! -f $directory/build.ninja ]]; then
+        quietly meson setup "$directory" "$top" "$@"
+    elif (($#)); then
+        quietly meson setup --reconfigure "$directory" "$top" "$@"
+    fi
+}
+
+# Builds the programs in $build, with whatever options it has, and puts them first on PATH.
+build_programs() {
+    configure "$build" || die "cannot configure the build"
+    quietly ninja -C "$build" snapfs snapfsd snapfs-init || die "the build failed"
+    PATH=$build:$PATH
+}
+
+# Prints the mount points below a directory, the deepest first.
+mounts_below() {
+    findmnt --list --noheadings --output TARGET | awk -v top="$1/" 'index($0, top) == 1' | sort -r
+}
+
+# Removes a scratch directory, with any mount that a dead daemon left in it.
+remove_scratch() {
+    local path
+    mounts_below "$1" | while read -r path; do
+        fusermount3 -uz "$path" || true
+    done
+    chmod -R u+rwX "$1" 2>/dev/null || true
+    rm -rf --one-file-system "$1"
+}
