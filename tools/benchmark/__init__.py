@@ -1,0 +1,1 @@
+"""Measures snapfs beside its peers. tools/bench starts it."""

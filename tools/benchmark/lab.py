@@ -1,0 +1,93 @@
+"""What the rows share. Each costly thing is made when a row first asks for it."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from . import isolation, machine, trees
+from .btrfs import Btrfs
+from .command import run
+from .results import NotMeasured
+from .sampling import Trial
+from .store import Store
+from .trees import Tree
+
+
+class Plan(NamedTuple):
+    rounds: int  # for work that takes milliseconds
+    slow_rounds: int  # for work that takes seconds
+    few_files: int
+    many_files: int
+    small_tree: bool
+
+
+FULL = Plan(rounds=41, slow_rounds=5, few_files=1_000, many_files=200_000, small_tree=False)
+QUICK = Plan(rounds=5, slow_rounds=1, few_files=1_000, many_files=5_000, small_tree=True)
+
+
+class Imported(NamedTuple):
+    tree: Tree
+    store: Store
+
+
+class Lab:
+    def __init__(self, scratch: Path, plan: Plan, repository: Path | None) -> None:
+        self.plan = plan
+        self.filesystem = machine.filesystem(scratch)
+        self._scratch = scratch
+        self._numbers = itertools.count(1)
+        if repository:
+            self.tree = trees.copy_repository(repository, self.new_path())
+        else:
+            self.tree = trees.commit_go_source(self.new_path(), plan.small_tree)
+
+    def new_path(self) -> Path:
+        return self._scratch / str(next(self._numbers))
+
+    def settle(self) -> None:
+        """Flushes the disk, so that a timed command does not pay for earlier writes."""
+        run("sync", "-f", self._scratch)
+
+    @contextmanager
+    def temporary_path(self) -> Iterator[Path]:
+        path = self.new_path()
+        yield path
+        run("rm", "-rf", path)
+
+    @contextmanager
+    def temporary_store(self) -> Iterator[Store]:
+        """For work that a store could skip if it held the data already."""
+        with self.temporary_path() as path:
+            store = Store(path)
+            yield store
+            store.stop()
+
+    def _import(self, tree: Tree) -> Imported:
+        store = Store(self.new_path())
+        store.init(tree.path)
+        return Imported(tree, store)
+
+    @cached_property
+    def usual(self) -> Imported:
+        return self._import(self.tree)
+
+    @cached_property
+    def few(self) -> Imported:
+        return self._import(trees.generate(self.new_path(), self.plan.few_files))
+
+    @cached_property
+    def many(self) -> Imported:
+        return self._import(trees.generate(self.new_path(), self.plan.many_files))
+
+    @cached_property
+    def _btrfs(self) -> Btrfs:
+        return Btrfs(self.new_path(), self.tree.path)
+
+    def on_btrfs(self, trial: Callable[[Btrfs], float]) -> Trial | NotMeasured:
+        if not isolation.PRIVILEGED:
+            return NotMeasured("needs root")
+        btrfs = self._btrfs
+        return lambda: trial(btrfs)

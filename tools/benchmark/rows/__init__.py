@@ -1,0 +1,27 @@
+"""The rows, by name. To add one, write a generator of comparisons and list it here."""
+
+from collections.abc import Callable, Iterator
+
+from ..lab import Lab
+from ..results import Comparison
+from . import forking, importing, pausing, reading, rewinding, running, writing
+
+ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
+    "fork": forking.fork,
+    "fork-scale": forking.fork_scale,
+    "snapshot": rewinding.snapshot,
+    "restore": rewinding.restore,
+    "restore-scale": rewinding.restore_scale,
+    "pause": pausing.pause,
+    "run": running.run_true,
+    "init": importing.init,
+    "size": importing.size,
+    "git-status": reading.git_status,
+    "first-git-status": reading.first_git_status,
+    "first-grep": reading.first_grep,
+    "untar": writing.untar,
+}
+
+
+def summary(name: str) -> str:
+    return (ROWS[name].__doc__ or "").partition("\n")[0]

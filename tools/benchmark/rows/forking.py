@@ -1,0 +1,63 @@
+"""Getting a second writable tree."""
+
+from collections.abc import Iterator
+
+from .. import overlay
+from ..btrfs import Btrfs
+from ..command import run
+from ..lab import Lab
+from ..results import Comparison
+from ..sampling import Trial, compare
+from ..store import BASE, Store
+
+
+def _forking(lab: Lab, store: Store) -> Trial:
+    def trial() -> float:
+        lab.settle()
+        return store("fork", BASE, store.new_name()).seconds
+
+    return trial
+
+
+def fork(lab: Lab) -> Iterator[Comparison]:
+    """fork, beside btrfs, fuse-overlayfs, cp -a and git worktree"""
+
+    def snapshot(btrfs: Btrfs) -> float:
+        lab.settle()
+        return btrfs.snapshot()
+
+    def mount() -> float:
+        lab.settle()
+        with overlay.mounted(lab.tree.path, lab.new_path()) as layer:
+            return layer.seconds_to_mount
+
+    def copy() -> float:
+        lab.settle()
+        with lab.temporary_path() as path:
+            return run("cp", "-a", lab.tree.path, path).seconds
+
+    def worktree() -> float:
+        lab.settle()
+        path = lab.new_path()
+        added = run("git", "-C", lab.tree.path, "worktree", "add", "--quiet", "--detach", path)
+        run("git", "-C", lab.tree.path, "worktree", "remove", "--force", path)
+        return added.seconds
+
+    ours = _forking(lab, lab.usual.store)
+    quick = {
+        "`btrfs subvolume snapshot`": lab.on_btrfs(snapshot),
+        "mounting a fuse-overlayfs": mount,
+    }
+    yield compare("`fork`", ours, quick, lab.plan.rounds)
+    slow = {"`cp -a`": copy, "`git worktree add`": worktree}
+    yield compare("`fork`, in turns with copies", ours, slow, lab.plan.slow_rounds)
+
+
+def fork_scale(lab: Lab) -> Iterator[Comparison]:
+    """fork of many files, beside fork of few"""
+    yield compare(
+        f"`fork` at {lab.many.tree.files:,} files",
+        _forking(lab, lab.many.store),
+        {f"the same at {lab.few.tree.files:,}": _forking(lab, lab.few.store)},
+        lab.plan.rounds,
+    )

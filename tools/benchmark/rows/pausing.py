@@ -1,0 +1,31 @@
+"""What a snapshot costs a program that is writing."""
+
+import time
+from collections.abc import Iterator
+
+from ..lab import Lab
+from ..results import Comparison
+from ..writer import Window, Writer
+
+_GAP = 0.05  # seconds of undisturbed writing before each window
+
+
+def pause(lab: Lab) -> Iterator[Comparison]:
+    """a busy writer's slowest write during a snapshot, beside its slowest without one"""
+    store = lab.usual.store
+    with store.mounted_fork() as (name, path):
+        lab.settle()
+        writer = Writer(path / "snapfs-bench-busy")
+        windows: list[Window] = []
+        for _ in range(lab.plan.rounds):
+            time.sleep(_GAP)
+            snapshot = store("snapshot", name)
+            time.sleep(_GAP)
+            now = time.monotonic()
+            windows += [(snapshot.start, snapshot.end), (now, now + snapshot.seconds)]
+            time.sleep(snapshot.seconds)
+        slowest = writer.finish(windows)
+    work = "slowest 4 KiB write during a `snapshot`"
+    during, peers = slowest[0::2], {"equally long windows with no snapshot": slowest[1::2]}
+    yield Comparison(f"{work}, median", during, peers)
+    yield Comparison(f"{work}, worst", during, peers, statistic=max)
