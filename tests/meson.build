@@ -1,0 +1,22 @@
+criterion = dependency('criterion', required: false)
+if criterion.found()
+  unit_tests = executable(
+    'unit-tests',
+    files(
+      'unit/fixture.c',
+      'unit/test_base.c',
+      'unit/test_btree.c',
+      'unit/test_diff.c',
+      'unit/test_files.c',
+      'unit/test_json.c',
+      'unit/test_model.c',
+      'unit/test_plan.c',
+      'unit/test_store.c',
+      'unit/test_volume.c',
+    ),
+    dependencies: [daemon_dep, criterion],
+  )
+  test('unit', unit_tests, timeout: 600)
+else
+  warning('Criterion is missing, so the unit tests are not built')
+endif

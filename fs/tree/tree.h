@@ -93,14 +93,14 @@ bool tree_is_at(const struct tree *tree, const struct tree_state *state);
 
 /* Evaluates `work`, and takes its changes back if it fails. An inner one leaves that to the outer.
  */
-#define TRANSACTION(tree, work)                       \
-    ({                                                \
-        struct tree backup_;                          \
-        bool outermost_ = tree_begin(tree, &backup_); \
-        int result_ = (work);                         \
-        if (outermost_)                               \
-            tree_end(tree, &backup_, result_);        \
-        result_;                                      \
+#define TRANSACTION(target, work)                       \
+    ({                                                  \
+        struct tree backup_;                            \
+        bool outermost_ = tree_begin(target, &backup_); \
+        int result_ = (work);                           \
+        if (outermost_)                                 \
+            tree_end(target, &backup_, result_);        \
+        result_;                                        \
     })
 
 bool tree_begin(struct tree *tree, struct tree *backup);

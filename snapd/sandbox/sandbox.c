@@ -167,7 +167,7 @@ int sandbox_wait(const struct sandbox *sandbox, struct outcome *out, struct erro
     if (n < 0 && errno == ECONNRESET)
         n = recv(sandbox->control, out, sizeof(*out), MSG_DONTWAIT);
     if (n != sizeof(*out) && complaint.length)
-        return explain(complaint.data, error);
+        return explain(buf_text(&complaint), error);
     if (n != sizeof(*out))
         *out = (struct outcome){ENDED_LOST, 0};
     if (out->ending == ENDED_NO_DIRECTORY)
