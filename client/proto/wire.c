@@ -81,7 +81,7 @@ static const char *error_code(int result)
         {"busy", {EBUSY}},
         {"conflict", {ENOTEMPTY}},
         {"invalid", {EINVAL, ENOTDIR, EISDIR, EXDEV, ELOOP}},
-        {"limit", {E2BIG, ENAMETOOLONG, EFBIG}},
+        {"limit", {E2BIG, ENAMETOOLONG, EFBIG, ETOODEEP}},
         {"permission", {EACCES, EPERM}},
         {"no_space", {ENOSPC, EDQUOT}},
         {"damaged", {EBADMSG}},

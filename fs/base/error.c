@@ -1,14 +1,18 @@
 #include "fs/base/error.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#define SPELLED_(number) #number
+#define SPELLED(number) SPELLED_(number)
 
 const char *error_text(int result)
 {
     if (result == -EBADMSG)
         return "Stored data is damaged";
+    if (result == -ETOODEEP)
+        return "Directories nest more than " SPELLED(DEPTH_LIMIT) " deep";
     const char *text = strerrordesc_np(-result);
     return text ? text : "Unknown error";
 }

@@ -4,6 +4,13 @@
  */
 #pragma once
 
+#include <errno.h>
+
+/* Walks by path go as deep as PATH_MAX can reach, and then give -ETOODEEP, which no system call
+ * does. */
+#define DEPTH_LIMIT 2048
+#define ETOODEEP ELNRNG
+
 #define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 
 struct error {

@@ -74,6 +74,9 @@ void loop_stop(struct mount *mount);
 /* Lets another thread read requests, because this one is about to be slow. */
 void loop_yield(struct mount *mount);
 
+/* The request in hand as the kernel sent it, for flags that libfuse does not pass on. */
+const void *loop_request_body(void);
+
 /* ops_*.c */
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_attributes(struct fuse_lowlevel_ops *ops);

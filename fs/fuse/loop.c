@@ -6,6 +6,7 @@
 #include "fs/base/thread.h"
 #include "fs/fuse/internal.h"
 
+#include <linux/fuse.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -13,6 +14,7 @@
 #define SPIN (50 * MICROSECOND) /* the next request usually comes sooner than a wake-up would */
 
 static _Thread_local bool has_turn;
+static _Thread_local const char *request_bytes;
 
 /* How many more threads of the process may spin. One CPU is always left to the callers. */
 static atomic_int spin_permits;
@@ -57,6 +59,7 @@ static void *worker_main(void *argument)
 {
     AUTO_FREE struct worker *worker = argument;
     struct mount *mount = worker->mount;
+    request_bytes = worker->buffer;
     for (;;) {
         pthread_mutex_lock(&mount->turn);
         mount->waiting--;
@@ -101,6 +104,11 @@ void loop_yield(struct mount *mount)
         add_worker(mount); /* without one, requests wait for the first thread to come back */
     has_turn = false;
     pthread_mutex_unlock(&mount->turn);
+}
+
+const void *loop_request_body(void)
+{
+    return request_bytes + sizeof(struct fuse_in_header);
 }
 
 int loop_start(struct mount *mount)

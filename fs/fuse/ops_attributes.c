@@ -4,6 +4,8 @@
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
+#include <linux/fuse.h>
+
 static void reply_attributes(fuse_req_t request, const struct tree *tree,
                              const struct handle *handle, int result)
 {
@@ -27,7 +29,7 @@ static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
 }
 
 static int set_attributes(struct tree *tree, file_id id, const struct stat *wanted, int which,
-                          bool privileged)
+                          bool drop_privileges)
 {
     if (which & FUSE_SET_ATTR_SIZE)
         TRY(file_truncate(tree, id, (uint64_t)wanted->st_size));
@@ -35,8 +37,7 @@ static int set_attributes(struct tree *tree, file_id id, const struct stat *want
     TRY(inode_get(tree, id, &inode));
     inode.ctime = clock_now();
     /* An empty request is chown(-1, -1), or the kernel's notice of a write to a setuid file. */
-    if (!which || (which & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||
-        ((which & FUSE_SET_ATTR_SIZE) && !privileged))
+    if (!which || drop_privileges)
         inode_drop_privileges(&inode);
     if (which & FUSE_SET_ATTR_MODE)
         inode.mode = (inode.mode & S_IFMT) | (wanted->st_mode & ALLPERMS);
@@ -59,10 +60,12 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
     const struct handle *handle = handle_of(&mount->handles, node);
     if (which & FUSE_SET_ATTR_SIZE)
         flush_suspect(mount, handle->id);
-    bool privileged = fuse_req_ctx(request)->uid == 0;
-    int r = is_visitor(request)
-                ? 0
-                : TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which, privileged));
+    bool drop_privileges =
+        ((const struct fuse_setattr_in *)loop_request_body())->valid & FATTR_KILL_SUIDGID;
+    int r =
+        is_visitor(request)
+            ? 0
+            : TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which, drop_privileges));
     reply_attributes(request, tree, handle, r);
 }
 

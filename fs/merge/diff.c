@@ -134,7 +134,7 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
     if ((!old && !new) || (same_number && !marked))
         return 0;
     if (depth > DEPTH_LIMIT + 1)
-        return -ENAMETOOLONG;
+        return -ETOODEEP;
     int same = alike(differ, old, new);
     TRY(same);
     int r = same ? 0

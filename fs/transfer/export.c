@@ -154,7 +154,7 @@ static int export_entry(void *context, const struct entry *entry);
 static int fill_directory(struct level *level, const struct inode *inode)
 {
     if (level->depth > DEPTH_LIMIT)
-        return -ENAMETOOLONG;
+        return -ETOODEEP;
     TRY(entry_list(level->exporter->tree, inode->id, 0, export_entry, level));
     if (!(inode->mode & S_IXUSR))
         TRY(close_later(level->exporter, inode->mode));
@@ -214,7 +214,7 @@ static int export_into(const struct tree *tree, int root, const char *destinatio
     exporter->root = root;
     int r = export_root(exporter);
     if (r < 0) {
-        error_format(error, r, "cannot export %s/%.2000s", destination, buf_text(&exporter->path));
+        error_format(error, r, "cannot export %s/%.300s", destination, buf_text(&exporter->path));
         entry_list(tree, area_root(AREA_PROJECT), 0, take_back, &root);
     }
     BUF_EACH (struct closed, closed, &exporter->closed)

@@ -221,8 +221,8 @@ static int import_entry(struct importer *importer, int directory, struct place p
 
 static int import_children(struct importer *importer, int fd, file_id id)
 {
-    if (++importer->depth > DEPTH_LIMIT)
-        return -ENAMETOOLONG;
+    if (importer->depth++ > DEPTH_LIMIT)
+        return -ETOODEEP;
     AUTO_STRINGS struct buf names = {0};
     TRY(list_directory(fd, &names));
     size_t length = importer->path.length;
@@ -257,7 +257,7 @@ static int explain(const struct importer *importer, int result, struct error *er
         return FAIL_HINT(error, -EBUSY,
                          "stop what is changing it and try again, or leave it out with --exclude",
                          "%s vanished or shrank while it was being imported", path);
-    if (importer->depth > DEPTH_LIMIT)
+    if (result == -ETOODEEP)
         return FAIL_HINT(error, result, "leave it out with --exclude",
                          "directories nest more than %d deep in %.200s...", DEPTH_LIMIT, path);
     error_format(error, result, "cannot read %s", path);

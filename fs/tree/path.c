@@ -128,7 +128,7 @@ static int append_path(const struct tree *tree, file_id id, struct buf *out, uns
     if (number_of(id) == ROOT_NUMBER)
         return buf_reserve(out, 0);
     if (depth > DEPTH_LIMIT)
-        return -ENAMETOOLONG;
+        return -ETOODEEP;
     struct entry entry;
     TRY(entry_first_link(tree, id, &entry));
     TRY(append_path(tree, entry.directory, out, depth + 1));
@@ -149,7 +149,7 @@ static int remove_below(void *context, const struct entry *entry)
 {
     const struct removal *removal = context;
     if (removal->depth > DEPTH_LIMIT)
-        return -ENAMETOOLONG;
+        return -ETOODEEP;
     struct removal deeper = {removal->tree, removal->depth + 1};
     if (S_ISDIR(entry->type))
         TRY(entry_list(removal->tree, entry->id, 0, remove_below, &deeper));

@@ -19,8 +19,7 @@ enum area {
 };
 
 enum {
-    NAME_LIMIT = 255,
-    DEPTH_LIMIT = 2048, /* for walks by path: as deep as PATH_MAX can reach */
+    NAME_LIMIT = 255
 };
 
 /* An inode's number within its area, and the area. Also what stat() shows as st_ino. */
