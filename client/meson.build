@@ -38,5 +38,6 @@ cli_sources = files(
   'cli/main.c',
   'cli/request.c',
   'cli/show.c',
+  'cli/show_store.c',
   'cli/text.c',
 )

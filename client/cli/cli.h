@@ -79,17 +79,26 @@ int request_daemon(const struct invocation *invocation, json_t **answer);
 
 /* text.c: escaped, so that a workspace's names cannot act on a terminal. */
 void put_text(FILE *stream, const char *text);
-void put_size(FILE *stream, json_int_t bytes);
+
 void put_time(FILE *stream, const char *utc);
+
+struct size_text {
+    char text[24];
+};
+
+struct size_text size_text(json_int_t bytes);
+
+/* The width of a table's column. */
+int widest(const json_t *rows, const char *key, const char *heading);
 
 /* Writes strings as a shell would need them, with spaces between. */
 void put_words(FILE *stream, const json_t *words);
 
-/* show.c and graph.c */
+/* show.c, show_store.c and graph.c */
 typedef void result_shower(const json_t *result, const json_t *request);
 result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
-    show_log, show_rm, show_config, show_run, show_doctor, show_daemon;
+    show_log, show_rm, show_config, show_run, show_gc, show_df, show_fsck, show_doctor, show_daemon;
 void show_graph(const json_t *snapshots);
 void show_labels(const json_t *holder);
 int status_of_run(const json_t *result);
-int status_of_doctor(const json_t *result);
+int status_of_check(const json_t *result);

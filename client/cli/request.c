@@ -36,8 +36,8 @@ static void show_progress(void *shown, const char *text)
     const json_t *progress = json_object_get(event, "progress");
     if (!progress)
         return;
-    fprintf(stderr, ERASE_LINE "%lld files, ", json_number(progress, "files"));
-    put_size(stderr, json_number(progress, "bytes"));
+    fprintf(stderr, ERASE_LINE "%lld files, %s", json_number(progress, "files"),
+            size_text(json_number(progress, "bytes")).text);
     fflush(stderr);
     *(bool *)shown = true;
 }

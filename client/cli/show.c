@@ -22,11 +22,9 @@ static bool may_remark(void)
 
 static void remark_transfer(const char *verb, const json_t *result)
 {
-    if (!may_remark())
-        return;
-    fprintf(stderr, "snapfs: %s %lld files, ", verb, json_number(result, "files"));
-    put_size(stderr, json_number(result, "bytes"));
-    fputc('\n', stderr);
+    if (may_remark())
+        fprintf(stderr, "snapfs: %s %lld files, %s\n", verb, json_number(result, "files"),
+                size_text(json_number(result, "bytes")).text);
 }
 
 void show_init(const json_t *result, const json_t *request)
@@ -94,15 +92,6 @@ void show_rm(const json_t *result, const json_t *request)
         if (json_text(removed, "workspace") && may_remark())
             fprintf(stderr, "snapfs: removed %s, which was %s\n", field(removed, "workspace"),
                     field(removed, "snapshot"));
-}
-
-static int widest(const json_t *rows, const char *key, const char *heading)
-{
-    size_t width = strlen(heading);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (strlen(field(json_array_get(rows, i), key)) > width)
-            width = strlen(field(json_array_get(rows, i), key));
-    return (int)width;
 }
 
 void show_ls(const json_t *result, const json_t *request)
@@ -187,11 +176,15 @@ static void show_setting(const char *name, const json_t *value)
 {
     for (size_t i = 0; i < json_array_size(value); i++)
         show_setting(name, json_array_get(value, i));
-    if (json_is_string(value)) {
-        printf("--%s", name);
-        put_detail(" ", json_string_value(value));
-        putchar('\n');
-    }
+    if (json_is_array(value))
+        return;
+    fputs("--", stdout);
+    for (; *name; name++)
+        putchar(*name == '_' ? '-' : *name);
+    if (json_is_integer(value))
+        printf(" %lld", json_integer_value(value));
+    put_detail(" ", json_string_value(value));
+    putchar('\n');
 }
 
 void show_config(const json_t *result, const json_t *request)
@@ -240,7 +233,7 @@ void show_doctor(const json_t *result, const json_t *request)
     }
 }
 
-int status_of_doctor(const json_t *result)
+int status_of_check(const json_t *result)
 {
     return json_flag(result, "ok") ? 0 : EXIT_NO;
 }

@@ -1,4 +1,5 @@
 #include "client/cli/cli.h"
+#include "fs/base/bytes.h"
 
 #include <string.h>
 #include <time.h>
@@ -28,14 +29,24 @@ void put_text(FILE *stream, const char *text)
     }
 }
 
-void put_size(FILE *stream, json_int_t bytes)
+struct size_text size_text(json_int_t bytes)
 {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
     double size = (double)bytes;
     size_t unit = 0;
     for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         size /= 1024;
-    fprintf(stream, "%.*f %s", unit > 0, size, units[unit]);
+    struct size_text out;
+    snprintf(out.text, sizeof(out.text), "%.*f %s", unit > 0, size, units[unit]);
+    return out;
+}
+
+int widest(const json_t *rows, const char *key, const char *heading)
+{
+    size_t width = strlen(heading);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        width = max_u64(width, strlen(json_text(json_array_get(rows, i), key) ?: ""));
+    return (int)width;
 }
 
 void put_time(FILE *stream, const char *utc)

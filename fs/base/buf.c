@@ -34,6 +34,12 @@ void buf_resize(struct buf *buf, size_t length)
         buf->data[length] = '\0';
 }
 
+void buf_remove(struct buf *buf, size_t offset, size_t length)
+{
+    memmove(buf->data + offset, buf->data + offset + length, buf->length - offset - length);
+    buf_resize(buf, buf->length - length);
+}
+
 int buf_add(struct buf *buf, const void *bytes, size_t length)
 {
     TRY(buf_reserve(buf, length));

@@ -28,6 +28,7 @@ int buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2);
 
 /* Sets the length, which must not exceed what was reserved. */
 void buf_resize(struct buf *buf, size_t length);
+void buf_remove(struct buf *buf, size_t offset, size_t length);
 void buf_sort(struct buf *buf, size_t item_size, int (*compare)(const void *, const void *));
 
 bool buf_equal(const struct buf *a, const struct buf *b);

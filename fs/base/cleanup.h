@@ -48,6 +48,9 @@
 #define GUARD_SHARED(rwlock) \
     AUTO(unlock_rwlock)      \
     __attribute__((unused)) pthread_rwlock_t *PASTE(guard_, __LINE__) = lock_shared(rwlock)
+#define GUARD_EXCLUSIVE(rwlock) \
+    AUTO(unlock_rwlock)         \
+    __attribute__((unused)) pthread_rwlock_t *PASTE(guard_, __LINE__) = lock_exclusive(rwlock)
 
 DEFINE_CLEANUP(DIR, closedir)
 
@@ -91,6 +94,12 @@ static inline void unlock_mutex(pthread_mutex_t **mutex)
 static inline pthread_rwlock_t *lock_shared(pthread_rwlock_t *lock)
 {
     pthread_rwlock_rdlock(lock);
+    return lock;
+}
+
+static inline pthread_rwlock_t *lock_exclusive(pthread_rwlock_t *lock)
+{
+    pthread_rwlock_wrlock(lock);
     return lock;
 }
 

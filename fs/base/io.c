@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 /* An offset of -1 means the descriptor's own position. */
@@ -75,6 +77,21 @@ int read_file(int directory, const char *path, struct buf *out)
     return fd < 0 ? last_error() : read_rest(fd, out);
 }
 
+int replace_file(int directory, const char *name, const void *bytes, size_t length)
+{
+    AUTO_BUF struct buf staged = {0};
+    TRY(buf_printf(&staged, "%s.new", name));
+    AUTO_CLOSE int fd =
+        openat(directory, staged.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int r = fd < 0 ? last_error() : write_all(fd, bytes, length);
+    if (r == 0 && (fsync(fd) < 0 || renameat(directory, staged.data, directory, name) < 0 ||
+                   fsync(directory) < 0))
+        r = last_error();
+    if (r < 0)
+        unlinkat(directory, staged.data, 0);
+    return r;
+}
+
 int list_directory(int directory, struct buf *names)
 {
     AUTO_CLOSE int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -143,6 +160,53 @@ bool path_is_within(const char *path, const char *top)
     if (strncmp(path, top, length) != 0)
         return false;
     return length == 0 || top[length - 1] == '/' || path[length] == '\0' || path[length] == '/';
+}
+
+union fd_control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+int send_with_fd(int socket, const void *bytes, size_t length, int fd)
+{
+    union fd_control control = {.bytes = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, length},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = fd < 0 ? 0 : sizeof(control)};
+    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? last_error() : 0;
+}
+
+int receive_with_fd(int socket, void *bytes, size_t length, int flags, int *fd)
+{
+    union fd_control control;
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, length},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    ssize_t n = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
+    if (n != (ssize_t)length)
+        return n < 0 ? last_error() : -EPROTO;
+    *fd = -1;
+    if (CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+    return 0;
+}
+
+int close_others(int a, int b)
+{
+    int highest = a > b ? a : b;
+    if (close_range((unsigned)(highest + 1), ~0U, CLOSE_RANGE_UNSHARE) < 0)
+        return last_error();
+    int lowest = a + b - highest;
+    if (highest > lowest + 1)
+        close_range((unsigned)(lowest + 1), (unsigned)highest - 1, 0);
+    if (lowest > 0)
+        close_range(0, (unsigned)lowest - 1, 0);
+    return 0;
 }
 
 uint64_t random_u64(void)

@@ -18,6 +18,9 @@ ssize_t pread_full(int fd, void *bytes, size_t length, uint64_t offset);
 int read_rest(int fd, struct buf *out);
 int read_file(int directory, const char *path, struct buf *out);
 
+/* Gives a file new content, atomically and durably, by way of NAME.new. */
+int replace_file(int directory, const char *name, const void *bytes, size_t length);
+
 /* Adds the names in a directory to a list of strings, sorted, without "." and "..". */
 int list_directory(int directory, struct buf *names);
 
@@ -32,5 +35,12 @@ int remove_tree(int directory, const char *name);
 
 /* Whether `path` is `top` or lies below it. Both are normalised; "" is above every path. */
 bool path_is_within(const char *path, const char *top);
+
+/* One packet of a fixed size on a Unix socket, with a descriptor or -1. `flags` are recv()'s. */
+int send_with_fd(int socket, const void *bytes, size_t length, int fd);
+int receive_with_fd(int socket, void *bytes, size_t length, int flags, int *fd);
+
+/* Gives the calling thread a descriptor table of its own, with only these two; either may be -1. */
+int close_others(int a, int b);
 
 uint64_t random_u64(void);

@@ -103,3 +103,8 @@ int parallel_for(size_t count, int (*work)(void *context, size_t index), void *c
         pthread_join(helpers[--started], NULL);
     return job.failure;
 }
+
+void rwlock_init_fair(pthread_rwlock_t *lock)
+{
+    *lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}

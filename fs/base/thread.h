@@ -27,3 +27,6 @@ void ticker_stop(struct ticker *ticker);
 int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context);
 
 unsigned cpu_count(void);
+
+/* A lock whose readers cannot starve a writer. A thread must not take it twice, even to read. */
+void rwlock_init_fair(pthread_rwlock_t *lock);

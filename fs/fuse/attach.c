@@ -70,26 +70,6 @@ static int run_helper(char *const *argv, int socket, const char *action, const c
     return strstr(text, "busy") ? -EBUSY : -ENOTSUP;
 }
 
-static int receive_fd(int socket)
-{
-    char byte;
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control;
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof(control)};
-    if (recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) < 0)
-        return last_error();
-    if (!CMSG_FIRSTHDR(&message) || control.header.cmsg_type != SCM_RIGHTS)
-        return -EPROTO;
-    int fd;
-    memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
-    return fd;
-}
-
 static int mount_with_helper(const char *path, bool allow_other, struct error *error)
 {
     int ends[2];
@@ -102,7 +82,9 @@ static int mount_with_helper(const char *path, bool allow_other, struct error *e
              allow_other ? ",allow_other" : "");
     char *argv[] = {HELPER, "-o", options, "--", (char *)path, NULL};
     TRY(run_helper(argv, theirs, "mount on", path, error));
-    return receive_fd(ours);
+    int fd;
+    TRY(receive_with_fd(ours, &(char){0}, 1, MSG_DONTWAIT, &fd));
+    return fd < 0 ? -EPROTO : fd;
 }
 
 int attach_mount(const char *path, bool allow_other, struct error *error)

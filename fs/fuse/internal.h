@@ -19,6 +19,7 @@
 
 enum {
     MAX_REQUEST = 1024 * 1024,
+    REQUEST_BUFFER = MAX_REQUEST + 4096,
     MAX_THREADS = 16,  /* of one mount; all but one are waiting for the disk */
     MAX_SUSPECTS = 64, /* see flush.c */
     AREA_NAME_SIZE = NAME_LIMIT + 2,
@@ -97,6 +98,10 @@ bool admit(fuse_req_t request);
 void area_name(enum area area, char *out);
 
 /* visit.c */
+/* Runs `work` on a thread whose only descriptors are standard error and `kept`, unless that is -1.
+ */
+int isolate(int kept, int (*work)(void *context), void *context);
+
 typedef int visit_work(struct mount *mount, int root, void *context);
 
 /* Runs `work` with a descriptor of the mount's root. It may use no descriptor from outside. */

@@ -10,7 +10,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#define BUFFER_SIZE (MAX_REQUEST + 4096)
 #define SPIN (50 * MICROSECOND) /* the next request usually comes sooner than a wake-up would */
 
 static _Thread_local bool has_turn;
@@ -28,7 +27,7 @@ static ssize_t read_spinning(struct mount *mount, char *buffer)
 {
     ssize_t size;
     int64_t deadline = spin_permits-- > 0 ? clock_steady() + SPIN : 0;
-    while ((size = read(mount->fd, buffer, BUFFER_SIZE)) < 0 && errno == EAGAIN &&
+    while ((size = read(mount->fd, buffer, REQUEST_BUFFER)) < 0 && errno == EAGAIN &&
            clock_steady() < deadline)
         continue;
     spin_permits++;
@@ -52,7 +51,7 @@ static size_t receive(struct mount *mount, char *buffer)
 
 struct worker {
     struct mount *mount;
-    char buffer[BUFFER_SIZE] __attribute__((aligned(8)));
+    char buffer[REQUEST_BUFFER] __attribute__((aligned(8)));
 };
 
 static void *worker_main(void *argument)

@@ -22,16 +22,25 @@ static file_id take_view(fuse_req_t request, fuse_ino_t node, struct tree *view)
 
 /* Decompresses with no lock held. The kernel keeps the pages locked, so a restore waits for them.
  */
+static ssize_t read_view(fuse_req_t request, fuse_ino_t node, uint64_t offset, char *bytes,
+                         size_t size)
+{
+    AUTO_TREE struct tree view;
+    file_id id = take_view(request, node, &view);
+    return file_read(&view, id, offset, bytes, size);
+}
+
 static void op_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
                     struct fuse_file_info *file)
 {
     (void)file;
     if (size >= SLOW_READ)
         loop_yield(fuse_req_userdata(request));
-    AUTO_TREE struct tree view;
-    file_id id = take_view(request, node, &view);
     AUTO_FREE char *bytes = malloc(size);
-    ssize_t n = bytes ? file_read(&view, id, (uint64_t)offset, bytes, size) : -ENOMEM;
+    ssize_t n = bytes ? read_view(request, node, (uint64_t)offset, bytes, size) : -ENOMEM;
+    if (n ==
+        -EBADMSG) /* a view is no root, so what it showed may have been replaced and collected */
+        n = read_view(request, node, (uint64_t)offset, bytes, size);
     if (n < 0)
         reply_result(request, (int)n);
     else
@@ -132,10 +141,9 @@ static void op_lseek(fuse_req_t request, fuse_ino_t node, off_t offset, int when
                      struct fuse_file_info *file)
 {
     (void)file;
-    AUTO_TREE struct tree view;
-    file_id id = take_view(request, node, &view);
+    ENTER(request);
     uint64_t found;
-    int r = file_seek(&view, id, (uint64_t)offset, whence, &found);
+    int r = file_seek(tree, id_of(mount, node), (uint64_t)offset, whence, &found);
     if (r < 0)
         reply_result(request, r);
     else

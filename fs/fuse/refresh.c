@@ -12,7 +12,9 @@
  * 4. Watchers are told (echo.c).
  */
 #include "fs/base/clock.h"
+#include "fs/base/io.h"
 #include "fs/fuse/echo.h"
+#include "fs/fuse/janitor.h"
 #include "fs/tree/path.h"
 
 #include <linux/fuse.h>
@@ -41,6 +43,7 @@ struct move {
 
 struct refresh {
     struct mount *mount;
+    int channel; /* for notifications */
     volume_editor *edit;
     void *context;
     const struct tree *old;
@@ -250,7 +253,7 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
  * Dropping a name also detaches every mount on or below it, in any sandbox, so a name is only
  * expired unless its file is gone. Written by hand, as libfuse's call differs between versions.
  */
-static void expire_names(const struct mount *mount, const struct buf *names)
+static void expire_names(int channel, const struct buf *names)
 {
     BUF_EACH (struct stale_name, stale, names) {
         size_t length = strlen(stale->name);
@@ -263,7 +266,7 @@ static void expire_names(const struct mount *mount, const struct buf *names)
                     (uint32_t)length,
                     stale->gone ? 0 : EXPIRE_ONLY};
         struct iovec parts[] = {{&notice, sizeof(notice)}, {stale->name, length + 1}};
-        if (writev(mount->fd, parts, 2) < 0 && errno == ENODEV)
+        if (writev(channel, parts, 2) < 0 && errno == ENODEV)
             return;
     }
 }
@@ -275,16 +278,26 @@ static bool still_has_handle(struct mount *mount, const struct stale_inode *stal
     return handle && handle_node_id(&mount->handles, handle) == stale->node;
 }
 
+/* Drops an inode's attributes and pages. */
+static int invalidate_inode(int channel, fuse_ino_t node)
+{
+    struct {
+        struct fuse_out_header header;
+        struct fuse_notify_inval_inode_out body;
+    } notice = {{sizeof(notice), FUSE_NOTIFY_INVAL_INODE, 0}, {.ino = node}};
+    return write_all(channel, &notice, sizeof(notice));
+}
+
 /*
  * If the kernel lacks an inode that has a handle, either its FORGET is on the way, or the process
  * that looked it up just before the edit has not yet woken to cache the old attributes.
  */
-static void invalidate_inodes(struct mount *mount, const struct buf *inodes)
+static void invalidate_inodes(const struct refresh *refresh)
 {
     int tries = NEWBORN_TRIES;
-    BUF_EACH (struct stale_inode, stale, inodes)
-        while (fuse_lowlevel_notify_inval_inode(mount->session, stale->node, 0, 0) == -ENOENT &&
-               still_has_handle(mount, stale) && tries-- > 0)
+    BUF_EACH (struct stale_inode, stale, &refresh->inodes)
+        while (invalidate_inode(refresh->channel, stale->node) == -ENOENT &&
+               still_has_handle(refresh->mount, stale) && tries-- > 0)
             clock_sleep(MILLISECOND);
 }
 
@@ -295,20 +308,17 @@ void refresh_note_rename(struct mount *mount, fuse_ino_t directory, const char *
         add_name(&mount->refresh->renamed, directory, 0, name);
 }
 
-/* Gives whether the edit took place. */
-static bool notify(struct refresh *refresh)
+static int notify(void *context)
 {
-    struct mount *mount = refresh->mount;
-    if (!mount->refresh)
-        return false;
-    expire_names(mount, &refresh->names);
-    invalidate_inodes(mount, &refresh->inodes);
+    struct refresh *refresh = context;
+    expire_names(refresh->channel, &refresh->names);
+    invalidate_inodes(refresh);
     {
-        LOCKED_TREE(tree, mount->volume);
-        mount->refresh = NULL;
+        LOCKED_TREE(tree, refresh->mount->volume);
+        refresh->mount->refresh = NULL;
     }
-    expire_names(mount, &refresh->renamed);
-    return true;
+    expire_names(refresh->channel, &refresh->renamed);
+    return 0;
 }
 
 int mount_edit(struct mount *mount, volume_editor *edit, void *context, struct tree_state *after)
@@ -316,7 +326,15 @@ int mount_edit(struct mount *mount, volume_editor *edit, void *context, struct t
     TRY(mount_flush(mount)); /* or old pages would later be written over the new data */
     AUTO(refresh_free) struct refresh refresh = {.mount = mount, .edit = edit, .context = context};
     int r = volume_edit(mount->volume, edit_and_plan, &refresh, after);
-    if (notify(&refresh))
-        echo_events(mount, &refresh.events);
+    if (!mount->refresh)
+        return r;
+    /* The kernel must be told, so whatever precaution fails is done without. */
+    int guarded = janitor_guard(mount->fd);
+    refresh.channel = guarded < 0 ? mount->fd : guarded;
+    if (isolate(refresh.channel, notify, &refresh) < 0)
+        notify(&refresh);
+    if (guarded >= 0)
+        janitor_done(guarded);
+    echo_events(mount, &refresh.events);
     return r;
 }

@@ -7,6 +7,7 @@
  *
  * The handlers know a visitor by its thread id, and let it change nothing.
  */
+#include "fs/base/io.h"
 #include "fs/fuse/internal.h"
 #include "fs/tree/path.h"
 
@@ -14,11 +15,34 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+struct isolation {
+    int kept;
+    int (*work)(void *context);
+    void *context;
+    int result;
+};
+
+static void *isolated_main(void *argument)
+{
+    struct isolation *isolation = argument;
+    isolation->result =
+        close_others(STDERR_FILENO, isolation->kept) ?: isolation->work(isolation->context);
+    return NULL;
+}
+
+int isolate(int kept, int (*work)(void *context), void *context)
+{
+    struct isolation isolation = {kept, work, context, 0};
+    pthread_t thread;
+    TRY(-pthread_create(&thread, NULL, isolated_main, &isolation));
+    pthread_join(thread, NULL);
+    return isolation.result;
+}
+
 struct errand {
     struct mount *mount;
     visit_work *work;
     void *context;
-    int result;
 };
 
 bool is_visitor(fuse_req_t request)
@@ -29,35 +53,24 @@ bool is_visitor(fuse_req_t request)
 }
 
 /* Anywhere else, or unrecognised, a visitor's calls would be real. */
-static int enter_and_work(struct errand *errand)
+static int enter_and_work(void *context)
 {
+    const struct errand *errand = context;
     struct mount *mount = errand->mount;
-    if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
-        return last_error();
+    mount->visitor = gettid();
+    mount->visitor_recognised = false;
     AUTO_CLOSE int root = open(mount->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct statfs unused;
-    mount->visitor_recognised = false;
     if (root < 0 || fstatfs(root, &unused) < 0 || !mount->visitor_recognised)
         return -ESTALE;
     return errand->work(mount, root, errand->context);
 }
 
-static void *visitor_main(void *argument)
-{
-    struct errand *errand = argument;
-    errand->mount->visitor = gettid();
-    errand->result = enter_and_work(errand);
-    errand->mount->visitor = 0;
-    return NULL;
-}
-
 int visit(struct mount *mount, visit_work *work, void *context)
 {
-    struct errand errand = {mount, work, context, 0};
-    pthread_t thread;
-    TRY(-pthread_create(&thread, NULL, visitor_main, &errand));
-    pthread_join(thread, NULL);
-    return errand.result;
+    int r = isolate(-1, enter_and_work, &(struct errand){mount, work, context});
+    mount->visitor = 0;
+    return r;
 }
 
 /* A process in the workspace may have swapped any component for a symlink or a mount. */

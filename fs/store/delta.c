@@ -95,6 +95,15 @@ void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct l
     delta->end = where.position + where.size;
 }
 
+int delta_add(struct delta *delta, const struct record *record, const void *payload,
+              struct location where)
+{
+    AUTO(delta_unstage) struct buf staged = {0};
+    TRY(delta_stage(record, payload, &staged));
+    delta_adopt(delta, record->type, &staged, where);
+    return 0;
+}
+
 const struct location *delta_find_object(const struct delta *delta, const struct hash *name)
 {
     const struct delta_object *object = find_object(delta, name);

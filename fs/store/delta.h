@@ -32,6 +32,15 @@ int delta_stage(const struct record *record, const void *payload, struct buf *st
 void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct location where);
 void delta_unstage(struct buf *staged);
 
+/* Both steps at once. */
+int delta_add(struct delta *delta, const struct record *record, const void *payload,
+              struct location where);
+
+static inline size_t delta_count(const struct delta *delta)
+{
+    return delta->objects.count + delta->entries.count;
+}
+
 const struct location *delta_find_object(const struct delta *delta, const struct hash *name);
 const struct change *delta_find_entry(const struct delta *delta, const char *key);
 void delta_clear(struct delta *delta);

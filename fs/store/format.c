@@ -3,9 +3,6 @@
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 enum {
     AT_VERSION = 8,
     AT_FEATURES = 12,
@@ -20,15 +17,7 @@ static int mark(int directory)
     char bytes[FORMAT_SIZE] = {0};
     memcpy(bytes, magic, sizeof(magic));
     put_le32(bytes + AT_VERSION, FORMAT_VERSION);
-    AUTO_CLOSE int fd =
-        openat(directory, "format.new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return last_error();
-    TRY(write_all(fd, bytes, sizeof(bytes)));
-    if (fsync(fd) < 0 || renameat(directory, "format.new", directory, "format") < 0 ||
-        fsync(directory) < 0)
-        return last_error();
-    return 0;
+    return replace_file(directory, "format", bytes, sizeof(bytes));
 }
 
 int format_check(int directory, const char *path, struct error *error)

@@ -5,8 +5,12 @@
 
 struct index;
 
-int index_open(const char *path, struct index **out);
+/* Gives -ENOENT unless the file exists or is to be made, and -EBADMSG if it is not whole. */
+int index_open(const char *path, bool create, struct index **out);
 void index_close(struct index *index);
+
+/* Swaps the files behind two indexes, of which the first may be in use. */
+void index_exchange(struct index *used, struct index *other);
 
 /* The position up to which the index covers the log. */
 int index_position(struct index *index, uint64_t *out);
@@ -17,6 +21,10 @@ int index_find_entry(struct index *index, const char *key, struct buf *value);
 
 /* Adds each entry whose key starts with `prefix` to a batch, in order. */
 int index_scan(struct index *index, const char *prefix, struct buf *batch);
+
+int index_each_object(struct index *index,
+                      int (*visit)(void *context, const struct hash *name, struct location where),
+                      void *context);
 
 /* Takes a delta in, durably, in one transaction. One call at a time. */
 int index_absorb(struct index *index, const struct delta *delta);

@@ -1,31 +1,37 @@
 /*
  * A pack is synced before the next is made, so only the last one can have a torn tail. Recovery
- * keeps a prefix of the log: a record that survives implies that all before it did.
+ * keeps a prefix of it: a record that survives implies that all before it did.
  *
- * Lock order: sync_lock, then packs_lock.
+ * Lock order: sync_lock, then packs_lock. A pack's descriptor is used under packs_lock, unless it
+ * is the last, which is never removed.
  */
 #include "fs/store/log.h"
 
 #include "fs/base/io.h"
+#include "fs/base/thread.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define PACK_TARGET (64 * MIB) /* few files, yet cheap to rewrite when mostly garbage */
 #define WRITE_BEHIND (2 * MIB)
-#define PACK_NAME_SIZE sizeof("00000001.pack")
 
 struct pack {
     uint32_t number;
     int fd;
 };
 
+struct pack_name {
+    char text[sizeof("00000001.pack")];
+};
+
 struct log {
     int directory;
+    size_t pack_target;
     pthread_rwlock_t packs_lock;
     struct buf packs; /* packs_lock; sorted by number */
+    bool must_roll;   /* for the appender */
     _Atomic uint64_t end;
     _Atomic uint64_t written_behind;
     pthread_mutex_t sync_lock;
@@ -33,19 +39,16 @@ struct log {
     atomic_bool failed;
 };
 
-static uint32_t pack_of(uint64_t position)
-{
-    return (uint32_t)(position >> 32);
-}
-
 static uint32_t offset_of(uint64_t position)
 {
     return (uint32_t)position;
 }
 
-static uint64_t start_of(uint32_t pack)
+static struct pack_name name_of(uint32_t number)
 {
-    return (uint64_t)pack << 32;
+    struct pack_name name;
+    snprintf(name.text, sizeof(name.text), "%08x.pack", number);
+    return name;
 }
 
 static int compare_packs(const void *a, const void *b)
@@ -53,30 +56,35 @@ static int compare_packs(const void *a, const void *b)
     return compare_u64(((const struct pack *)a)->number, ((const struct pack *)b)->number);
 }
 
-/* A pack that is missing is damage. */
+static struct pack *find_pack(const struct log *log, uint64_t position)
+{
+    struct pack wanted = {.number = pack_of(position)};
+    size_t count = BUF_COUNT(&log->packs, struct pack);
+    return count ? bsearch(&wanted, log->packs.data, count, sizeof(wanted), compare_packs) : NULL;
+}
+
 static int pack_fd(struct log *log, uint64_t position)
 {
     GUARD_SHARED(&log->packs_lock);
-    struct pack wanted = {.number = pack_of(position)};
-    size_t count = BUF_COUNT(&log->packs, struct pack);
-    struct pack *pack =
-        count ? bsearch(&wanted, log->packs.data, count, sizeof(wanted), compare_packs) : NULL;
-    return pack ? pack->fd : -EBADMSG;
+    const struct pack *pack = find_pack(log, position);
+    return pack ? pack->fd : -1;
+}
+
+bool log_has(struct log *log, uint64_t position)
+{
+    return pack_fd(log, position) >= 0;
 }
 
 static int open_pack(struct log *log, uint32_t number, int flags)
 {
-    char name[PACK_NAME_SIZE];
-    snprintf(name, sizeof(name), "%08x.pack", number);
-    AUTO_CLOSE int fd = openat(log->directory, name, O_RDWR | O_CLOEXEC | flags, 0600);
+    AUTO_CLOSE int fd =
+        openat(log->directory, name_of(number).text, O_RDWR | O_CLOEXEC | flags, 0600);
     if (fd < 0 || ((flags & O_CREAT) && fsync(log->directory) < 0))
         return last_error();
-    pthread_rwlock_wrlock(&log->packs_lock);
-    int r = buf_add(&log->packs, &(struct pack){number, fd}, sizeof(struct pack));
-    pthread_rwlock_unlock(&log->packs_lock);
-    if (r == 0)
-        steal_fd(&fd);
-    return r;
+    GUARD_EXCLUSIVE(&log->packs_lock);
+    TRY(buf_add(&log->packs, &(struct pack){number, fd}, sizeof(struct pack)));
+    steal_fd(&fd);
+    return 0;
 }
 
 static int open_packs(struct log *log, int store)
@@ -84,7 +92,8 @@ static int open_packs(struct log *log, int store)
     if (mkdirat(store, "packs", 0700) < 0 && errno != EEXIST)
         return last_error();
     log->directory = openat(store, "packs", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (log->directory < 0)
+    /* A daemon that was killed may have made a pack without syncing its name. */
+    if (log->directory < 0 || fsync(log->directory) < 0)
         return last_error();
     AUTO_STRINGS struct buf names = {0};
     TRY(list_directory(log->directory, &names));
@@ -94,13 +103,14 @@ static int open_packs(struct log *log, int store)
     return 0;
 }
 
-int log_open(int directory, struct log **out)
+int log_open(int directory, size_t pack_target, struct log **out)
 {
     struct log *log = calloc(1, sizeof(*log));
     if (!log)
         return -ENOMEM;
     log->directory = -1;
-    pthread_rwlock_init(&log->packs_lock, NULL);
+    log->pack_target = pack_target;
+    rwlock_init_fair(&log->packs_lock);
     pthread_mutex_init(&log->sync_lock, NULL);
     int r = open_packs(log, directory);
     if (r < 0) {
@@ -122,71 +132,128 @@ void log_close(struct log *log)
     free(log);
 }
 
-int log_read(struct log *log, struct location where, struct buf *out)
+/* Reads up to `size` bytes. A pack that is missing reads as empty. */
+static int read_bytes(struct log *log, uint64_t position, size_t size, struct buf *out)
 {
-    int fd = pack_fd(log, where.position);
-    TRY(fd);
-    if (where.size > RECORD_HEADER + RECORD_MAX)
-        return -EBADMSG;
     buf_resize(out, 0);
-    TRY(buf_reserve(out, where.size));
-    ssize_t n = pread_full(fd, out->data, where.size, offset_of(where.position));
+    TRY(buf_reserve(out, size));
+    GUARD_SHARED(&log->packs_lock);
+    const struct pack *pack = find_pack(log, position);
+    ssize_t n = pack ? pread_full(pack->fd, out->data, size, offset_of(position)) : 0;
     TRY(n);
     buf_resize(out, (size_t)n);
-    return (size_t)n == where.size ? record_verify(out->data, where.size, where.position)
-                                   : -EBADMSG;
+    return 0;
 }
 
-/* Reads the record at a position whose size is not known. */
-static int read_next(struct log *log, int fd, struct location *where, struct record *record,
+int log_read(struct log *log, struct location where, struct buf *out)
+{
+    if (where.size > RECORD_HEADER + RECORD_MAX)
+        return -EBADMSG;
+    TRY(read_bytes(log, where.position, where.size, out));
+    return out->length == where.size ? record_verify(out->data, where.size, where.position)
+                                     : -EBADMSG;
+}
+
+struct replay {
+    struct log *log;
+    log_visitor *visit;
+    void *context;
+    uint64_t position, end;
+};
+
+/* Reads a record whose size is not known. */
+static int read_next(struct log *log, struct location *where, struct record *record,
                      struct buf *bytes)
 {
-    char header[RECORD_HEADER];
-    ssize_t n = pread_full(fd, header, sizeof(header), offset_of(where->position));
-    TRY(n);
-    TRY(n == sizeof(header) ? record_parse(header, record) : -EBADMSG);
+    TRY(read_bytes(log, where->position, RECORD_HEADER, bytes));
+    TRY(bytes->length == RECORD_HEADER ? record_parse(bytes->data, record) : -EBADMSG);
     where->size = RECORD_HEADER + record->stored_length;
     return log_read(log, *where, bytes);
 }
 
-/* Advances `position` over the whole records of its pack. */
-static int replay_pack(struct log *log, int fd, uint64_t *position, log_visitor *visit,
-                       void *context)
+/* Moves on to the next place that looks like a record. Gives 1, or 0 at the end of the pack. */
+static int skip_damage(struct replay *replay, struct buf *bytes)
+{
+    const size_t step = 64 * KIB;
+    for (uint64_t from = replay->position + 1;; from += step) {
+        TRY(read_bytes(replay->log, from, step + RECORD_HEADER, bytes));
+        if (bytes->length < RECORD_HEADER || pack_of(from) != pack_of(replay->position))
+            return 0;
+        const char *found = record_search(bytes->data, bytes->length);
+        if (found) {
+            replay->position = from + (uint64_t)(found - bytes->data);
+            return 1;
+        }
+    }
+}
+
+/* Advances over the records of one pack: to the first that is not whole, or else past all such. */
+static int replay_pack(struct replay *replay, bool past_damage)
 {
     AUTO_BUF struct buf bytes = {0};
-    for (;;) {
-        struct location where = {.position = *position};
+    while (replay->position < replay->end) {
+        struct location where = {.position = replay->position};
         struct record record;
-        int r = read_next(log, fd, &where, &record, &bytes);
-        if (r < 0)
-            return r == -EBADMSG ? 0 : r;
-        TRY(visit(context, &record, bytes.data + RECORD_HEADER, where));
-        *position += where.size;
+        int r = read_next(replay->log, &where, &record, &bytes);
+        if (r == 0) {
+            TRY(replay->visit(replay->context, &record, bytes.data + RECORD_HEADER, where));
+            replay->position += where.size;
+        } else if (r != -EBADMSG || (r = past_damage ? skip_damage(replay, &bytes) : 0) <= 0) {
+            return r;
+        }
     }
+    return 0;
+}
+
+static int replay_packs(struct replay *replay, bool last_may_be_torn)
+{
+    AUTO_BUF struct buf packs = {0};
+    TRY(log_list(replay->log, &packs));
+    BUF_EACH (struct pack_size, pack, &packs) {
+        if (pack->number < pack_of(replay->position))
+            continue;
+        replay->position = max_u64(replay->position, pack_start(pack->number));
+        TRY(replay_pack(replay,
+                        !last_may_be_torn || (char *)(pack + 1) != packs.data + packs.length));
+    }
+    return 0;
+}
+
+int log_salvage(struct log *log, uint64_t end, log_visitor *visit, void *context)
+{
+    return replay_packs(&(struct replay){log, visit, context, 0, end}, false);
 }
 
 static int start_pack(struct log *log, uint32_t number)
 {
     TRY(open_pack(log, number, O_CREAT));
-    log->end = log->written_behind = start_of(number);
+    log->end = log->written_behind = pack_start(number);
     return 0;
 }
 
 int log_recover(struct log *log, uint64_t position, log_visitor *visit, void *context)
 {
-    int last = -1;
-    BUF_EACH (struct pack, pack, &log->packs) {
-        if (pack->number < pack_of(position))
-            continue;
-        position = max_u64(position, start_of(pack->number));
-        TRY(replay_pack(log, pack->fd, &position, visit, context));
-        last = pack->fd;
-    }
+    struct replay replay = {log, visit, context, position, UINT64_MAX};
+    TRY(replay_packs(&replay, true));
+    int last = pack_fd(log, replay.position);
     if (last < 0)
         return start_pack(log, pack_of(position) + 1);
-    if (ftruncate(last, offset_of(position)) < 0 || fdatasync(last) < 0)
+    if (ftruncate(last, offset_of(replay.position)) < 0 || fdatasync(last) < 0)
         return last_error();
-    log->end = log->written_behind = log->synced = position;
+    log->end = log->written_behind = log->synced = replay.position;
+    return 0;
+}
+
+int log_roll(struct log *log, uint64_t *out)
+{
+    if (offset_of(log->end) > 0) {
+        TRY(log_sync(log));
+        /* Appending to a pack that is no longer the last on disk would hide its torn tail. */
+        log->must_roll = true;
+        TRY(start_pack(log, pack_of(log->end) + 1));
+        log->must_roll = false;
+    }
+    *out = log->end;
     return 0;
 }
 
@@ -194,11 +261,9 @@ int log_append(struct log *log, struct buf *record, struct location *out)
 {
     if (log->failed)
         return -EROFS;
-    if (offset_of(log->end) >= PACK_TARGET) {
-        TRY(log_sync(log));
-        TRY(start_pack(log, pack_of(log->end) + 1));
-    }
     uint64_t position = log->end;
+    if (log->must_roll || offset_of(position) >= log->pack_target)
+        TRY(log_roll(log, &position));
     int fd = pack_fd(log, position);
     record_stamp(record->data, record->length, position);
     int r = pwrite_all(fd, record->data, record->length, offset_of(position));
@@ -231,17 +296,51 @@ int log_sync(struct log *log)
     return 0;
 }
 
-void log_write_behind(struct log *log)
+bool log_write_behind(struct log *log)
 {
     uint64_t from = log->written_behind;
     uint64_t to = log->end & ~(uint64_t)(WRITE_BEHIND - 1);
-    if (to > from && pack_of(to) == pack_of(from) &&
-        atomic_compare_exchange_strong(&log->written_behind, &from, to))
-        sync_file_range(pack_fd(log, from), offset_of(from), (off_t)(to - from),
-                        SYNC_FILE_RANGE_WRITE);
+    if (to <= from || pack_of(to) != pack_of(from) ||
+        !atomic_compare_exchange_strong(&log->written_behind, &from, to))
+        return false;
+    GUARD_SHARED(&log->packs_lock);
+    const struct pack *pack = find_pack(log, from);
+    if (pack)
+        sync_file_range(pack->fd, offset_of(from), (off_t)(to - from), SYNC_FILE_RANGE_WRITE);
+    return true;
 }
 
-uint64_t log_end(struct log *log)
+int log_list(struct log *log, struct buf *packs)
 {
-    return log->end;
+    GUARD_SHARED(&log->packs_lock);
+    BUF_EACH (struct pack, pack, &log->packs) {
+        struct stat status;
+        if (fstat(pack->fd, &status) < 0)
+            return last_error();
+        TRY(buf_add(packs, &(struct pack_size){pack->number, (uint64_t)status.st_size},
+                    sizeof(struct pack_size)));
+    }
+    return 0;
+}
+
+/* Gives the pack's descriptor. */
+static int forget_pack(struct log *log, uint32_t number)
+{
+    GUARD_EXCLUSIVE(&log->packs_lock);
+    struct pack *pack = find_pack(log, pack_start(number));
+    if (!pack)
+        return -1;
+    int fd = pack->fd;
+    buf_remove(&log->packs, (size_t)((char *)pack - log->packs.data), sizeof(*pack));
+    return fd;
+}
+
+/* A pack that a power cut brings back is only garbage again, so the directory is not synced. */
+int log_remove(struct log *log, uint32_t pack)
+{
+    if (unlinkat(log->directory, name_of(pack).text, 0) < 0)
+        return last_error();
+    int fd = forget_pack(log, pack);
+    close_fd(&fd);
+    return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * The log: every record ever written, in numbered pack files. A position is a pack's number in the
- * high 32 bits and an offset in the low ones, so positions grow with time.
+ * The log: the store's records, in numbered pack files. A position is a pack's number in the high
+ * 32 bits and an offset in the low ones, so positions grow with time and are never used twice.
  */
 #pragma once
 
@@ -8,23 +8,34 @@
 
 struct log;
 
-struct location {
-    uint64_t position;
-    uint32_t size; /* header included */
-};
+static inline uint32_t pack_of(uint64_t position)
+{
+    return (uint32_t)(position >> 32);
+}
+
+static inline uint64_t pack_start(uint32_t pack)
+{
+    return (uint64_t)pack << 32;
+}
 
 typedef int log_visitor(void *context, const struct record *record, const void *payload,
                         struct location where);
 
 /* Opens or makes packs/ below `directory`. log_recover() must come before any append. */
-int log_open(int directory, struct log **out);
+int log_open(int directory, size_t pack_target, struct log **out);
 void log_close(struct log *log);
 
-/* Visits each whole record from `position` on, and cuts off whatever follows the last of them. */
+/* Visits each whole record from `position` on, and cuts off a torn tail. */
 int log_recover(struct log *log, uint64_t position, log_visitor *visit, void *context);
 
-/* Stamps and writes an encoded record. The caller makes one append at a time. */
+/* Visits each whole record below `end`, passing over whatever is damaged. */
+int log_salvage(struct log *log, uint64_t end, log_visitor *visit, void *context);
+
+/* The caller makes one of these two calls at a time. The first stamps and writes a record. */
 int log_append(struct log *log, struct buf *record, struct location *out);
+
+/* Closes the last pack, unless it is empty, and gives the position at which the next begins. */
+int log_roll(struct log *log, uint64_t *out);
 
 /* Reads and verifies a record. */
 int log_read(struct log *log, struct location where, struct buf *out);
@@ -32,7 +43,17 @@ int log_read(struct log *log, struct location where, struct buf *out);
 /* Makes all earlier appends durable. After one failure, this and every append give -EROFS. */
 int log_sync(struct log *log);
 
-/* Starts writing a backlog out, without waiting, so that the next sync is short. */
-void log_write_behind(struct log *log);
+/* Starts writing a backlog out, so that the next sync is short. Gives whether there was one. */
+bool log_write_behind(struct log *log);
 
-uint64_t log_end(struct log *log);
+struct pack_size {
+    uint32_t number;
+    uint64_t bytes;
+};
+
+/* Fills an array of struct pack_size, in order. */
+int log_list(struct log *log, struct buf *packs);
+bool log_has(struct log *log, uint64_t position);
+
+/* Deletes a pack other than the last. */
+int log_remove(struct log *log, uint32_t pack);

@@ -20,6 +20,12 @@ struct hash {
     uint8_t bytes[HASH_SIZE];
 };
 
+/* Where a record lies in the log. */
+struct location {
+    uint64_t position;
+    uint32_t size; /* header included */
+};
+
 int object_name(enum object_type type, const void *bytes, size_t length, struct hash *out);
 
 static inline bool hash_equal(const struct hash *a, const struct hash *b)

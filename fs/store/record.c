@@ -129,6 +129,15 @@ int record_parse(const void *header, struct record *out)
     return 0;
 }
 
+const char *record_search(const char *bytes, size_t size)
+{
+    if (size < RECORD_HEADER)
+        return NULL;
+    const char *found =
+        memmem(bytes + AT_MAGIC, size - RECORD_HEADER + sizeof(magic), magic, sizeof(magic));
+    return found ? found - AT_MAGIC : NULL;
+}
+
 int record_decode(struct codec *codec, const struct record *record, void *out)
 {
     if (codec->bytes.length != RECORD_HEADER + (size_t)record->stored_length)

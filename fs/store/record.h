@@ -42,5 +42,8 @@ void record_stamp(void *bytes, size_t size, uint64_t position);
 int record_parse(const void *header, struct record *out);
 int record_verify(const void *bytes, size_t size, uint64_t position);
 
+/* The first place in `bytes` that has room for a header, and its magic; or NULL. */
+const char *record_search(const char *bytes, size_t size);
+
 /* Writes the `record->length` bytes of the record that is in the codec's buffer. */
 int record_decode(struct codec *codec, const struct record *record, void *out);

@@ -4,41 +4,27 @@
  * `recent` takes new records, while a checkpoint moves `older` into LMDB. A lookup asks recent,
  * older and LMDB, in that order. A checkpoint syncs the log first, so the index never points at
  * bytes that a power cut could take; opening replays the log from where the index ends.
- *
- * Lock order: checkpoint_lock or append_lock, then delta_lock.
  */
-#include "fs/store/store.h"
-
 #include "fs/base/clock.h"
-#include "fs/base/thread.h"
 #include "fs/store/format.h"
-#include "fs/store/index.h"
+#include "fs/store/internal.h"
 
 #include <fcntl.h>
 
-/* These bound both the memory of a delta and the time that recovery takes. */
+/* With CHECKPOINT_ITEMS, these bound the time that recovery takes. */
 #define CHECKPOINT_INTERVAL (5 * SECOND)
 #define CHECKPOINT_BYTES (128 * MIB)
-#define CHECKPOINT_ITEMS 32768
-
-struct store {
-    int directory;
-    struct log *log;
-    struct index *index;
-    struct ticker checkpointer;
-    pthread_mutex_t checkpoint_lock;
-    pthread_mutex_t append_lock; /* keeps `recent` in the order of the log */
-    pthread_mutex_t delta_lock;
-    struct delta recent; /* delta_lock */
-    struct delta older;  /* changed under delta_lock and checkpoint_lock, read under either */
-};
 
 static int checkpoint_older(struct store *store)
 {
     if (store->older.bytes == 0)
         return 0;
     TRY(log_sync(store->log));
-    TRY(index_absorb(store->index, &store->older));
+    int r = index_absorb(store->index, &store->older);
+    /* LMDB reports a write that a full disk cut short as an I/O error. */
+    TRY(reserve_spend(&store->reserve, r == -EIO ? -ENOSPC : r)
+            ? index_absorb(store->index, &store->older)
+            : r);
     pthread_mutex_lock(&store->delta_lock);
     struct delta absorbed = store->older;
     store->older = (struct delta){0};
@@ -59,32 +45,30 @@ int store_checkpoint(struct store *store)
 }
 
 /* A failure loses nothing: the delta stays, and the next tick tries again. */
-static void checkpoint_tick(void *store)
-{
-    store_checkpoint(store);
-}
-
-static int replay(void *context, const struct record *record, const void *payload,
-                  struct location where)
+static void checkpoint_tick(void *context)
 {
     struct store *store = context;
-    AUTO(delta_unstage) struct buf staged = {0};
-    TRY(delta_stage(record, payload, &staged));
-    delta_adopt(&store->recent, record->type, &staged, where);
-    return 0;
+    store_checkpoint(store);
+    reserve_tend(&store->reserve);
 }
 
-static int recover(struct store *store, const char *path)
+static int replay(void *delta, const struct record *record, const void *payload,
+                  struct location where)
 {
-    AUTO_BUF struct buf index_path = {0};
-    TRY(buf_printf(&index_path, "%s/index.mdb", path));
-    TRY(index_open(index_path.data, &store->index));
-    TRY(log_open(store->directory, &store->log));
-    if (fsync(store->directory) < 0)
-        return last_error();
+    return delta_add(delta, record, payload, where);
+}
+
+static int recover(struct store *store)
+{
+    size_t pack_target;
+    TRY(reserve_open(&store->reserve, store->directory, &pack_target));
+    TRY(log_open(store->directory, pack_target, &store->log));
+    TRY(rebuild_open_index(store));
     uint64_t position;
     TRY(index_position(store->index, &position));
-    TRY(log_recover(store->log, position, replay, store));
+    TRY(log_recover(store->log, position, replay, &store->recent));
+    if (fsync(store->directory) < 0)
+        return last_error();
     return ticker_start(&store->checkpointer, CHECKPOINT_INTERVAL, checkpoint_tick, store);
 }
 
@@ -98,11 +82,12 @@ int store_open(const char *path, struct store **out, struct error *error)
     pthread_mutex_init(&store->checkpoint_lock, NULL);
     pthread_mutex_init(&store->append_lock, NULL);
     pthread_mutex_init(&store->delta_lock, NULL);
+    store->reserve.fd = -1;
     store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->directory < 0)
         return FAIL_ERRNO(error, last_error(), "cannot open the store in %s", path);
     TRY(format_check(store->directory, path, error));
-    int r = recover(store, path);
+    int r = (store->path = strdup(path)) ? recover(store) : -ENOMEM;
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot open the store in %s", path);
     *out = STEAL(store);
@@ -121,7 +106,9 @@ void store_close(struct store *store)
     delta_clear(&store->older);
     log_close(store->log);
     index_close(store->index);
+    close_fd(&store->reserve.fd);
     close_fd(&store->directory);
+    free(store->path);
     free(store);
 }
 
@@ -133,26 +120,32 @@ static int append_staged(struct store *store, uint8_t type, struct buf *encoded,
     GUARD(&store->delta_lock);
     struct delta *delta = &store->recent;
     delta_adopt(delta, type, staged, where);
-    if (delta->bytes > CHECKPOINT_BYTES ||
-        delta->objects.count + delta->entries.count > CHECKPOINT_ITEMS)
+    if (delta->bytes > CHECKPOINT_BYTES || delta_count(delta) > CHECKPOINT_ITEMS)
         ticker_wake(&store->checkpointer);
     return 0;
 }
 
-static int append(struct store *store, const struct record *record, const void *bytes)
+int append_encoded(struct store *store, const struct record *record, const void *payload,
+                   struct buf *encoded)
 {
-    AUTO_CODEC struct codec *codec = codec_take();
-    if (!codec)
-        return -ENOMEM;
-    TRY(record_encode(codec, record->type, &record->name, bytes, record->length));
     AUTO(delta_unstage) struct buf staged = {0};
-    TRY(delta_stage(record, bytes, &staged));
-    TRY(append_staged(store, record->type, &codec->bytes, &staged));
-    log_write_behind(store->log);
+    TRY(delta_stage(record, payload, &staged));
+    int r = append_staged(store, record->type, encoded, &staged);
+    TRY(reserve_spend(&store->reserve, r) ? append_staged(store, record->type, encoded, &staged)
+                                          : r);
+    if (log_write_behind(store->log) && !store->reserve.spent)
+        reserve_tend(&store->reserve);
     return 0;
 }
 
-static int locate(struct store *store, const struct hash *name, struct location *out)
+static int append(struct store *store, struct codec *codec, const struct record *record,
+                  const void *bytes)
+{
+    TRY(codec ? record_encode(codec, record->type, &record->name, bytes, record->length) : -ENOMEM);
+    return append_encoded(store, record, bytes, &codec->bytes);
+}
+
+int store_locate(struct store *store, const struct hash *name, struct location *out)
 {
     pthread_mutex_lock(&store->delta_lock);
     const struct location *where =
@@ -160,7 +153,28 @@ static int locate(struct store *store, const struct hash *name, struct location 
     if (where)
         *out = *where;
     pthread_mutex_unlock(&store->delta_lock);
-    return where ? 0 : index_find_object(store->index, name, out);
+    if (!where)
+        TRY(index_find_object(store->index, name, out));
+    return log_has(store->log, out->position) ? 0 : -ENOENT;
+}
+
+/* Leaves an object's record in the codec's buffer, verified. */
+static int read_object(struct store *store, const struct record *wanted, struct location where,
+                       struct codec *codec, struct record *out)
+{
+    TRY(log_read(store->log, where, &codec->bytes));
+    TRY(record_parse(codec->bytes.data, out));
+    return out->type == wanted->type && hash_equal(&out->name, &wanted->name) ? 0 : -EBADMSG;
+}
+
+/* An older copy is read before it is trusted: if it has rotted, the new one heals its users too. */
+static bool has_good_copy(struct store *store, const struct record *wanted, struct codec *codec)
+{
+    uint64_t condemned_below = store->condemned_below;
+    struct location where;
+    struct record found;
+    return store_locate(store, &wanted->name, &where) == 0 && where.position >= condemned_below &&
+           read_object(store, wanted, where, codec, &found) == 0;
 }
 
 int store_put(struct store *store, enum object_type type, const void *bytes, size_t length,
@@ -170,28 +184,36 @@ int store_put(struct store *store, enum object_type type, const void *bytes, siz
         return -E2BIG;
     struct record record = {.type = (uint8_t)type, .length = (uint32_t)length};
     TRY(object_name(type, bytes, length, &record.name));
-    struct location where;
-    int r = locate(store, &record.name, &where);
-    TRY(r == -ENOENT ? append(store, &record, bytes) : r);
+    AUTO_CODEC struct codec *codec = codec_take();
+    if (!codec || !has_good_copy(store, &record, codec)) {
+        /* On a full disk, deleting files takes new nodes, and a collection saves what it can. */
+        TRY(reserve_admit(&store->reserve, type == OBJECT_NODE || store->condemned_below));
+        TRY(append(store, codec, &record, bytes));
+    }
     *name = record.name;
     return 0;
+}
+
+static int find_object(struct store *store, const struct record *wanted, struct codec *codec,
+                       struct record *out)
+{
+    struct location where;
+    int r = store_locate(store, &wanted->name, &where);
+    TRY(r == -ENOENT ? -EBADMSG : r);
+    return read_object(store, wanted, where, codec, out);
 }
 
 ssize_t store_get(struct store *store, enum object_type type, const struct hash *name, void *out,
                   size_t capacity)
 {
-    struct location where;
-    int r = locate(store, name, &where);
-    TRY(r == -ENOENT ? -EBADMSG : r);
     AUTO_CODEC struct codec *codec = codec_take();
     if (!codec)
         return -ENOMEM;
-    TRY(log_read(store->log, where, &codec->bytes));
-    struct record record;
-    TRY(record_parse(codec->bytes.data, &record));
-    if (record.type != type || !hash_equal(&record.name, name) || record.length > capacity)
-        return -EBADMSG;
-    TRY(record_decode(codec, &record, out));
+    struct record wanted = {.type = (uint8_t)type, .name = *name}, record;
+    int r = find_object(store, &wanted, codec, &record);
+    /* A collection may have moved it between the lookup and the read. */
+    TRY(r == -EBADMSG ? find_object(store, &wanted, codec, &record) : r);
+    TRY(record.length <= capacity ? record_decode(codec, &record, out) : -EBADMSG);
     return record.length;
 }
 
@@ -200,7 +222,8 @@ int store_apply(struct store *store, const struct buf *batch)
     if (batch->length > RECORD_MAX)
         return -E2BIG;
     struct record record = {.type = RECORD_BATCH, .length = (uint32_t)batch->length};
-    return batch->length ? append(store, &record, batch->data) : 0;
+    AUTO_CODEC struct codec *codec = codec_take();
+    return batch->length ? append(store, codec, &record, batch->data) : 0;
 }
 
 static const struct change *pending_entry(struct store *store, const char *key)

@@ -21,7 +21,7 @@ struct store;
 int store_open(const char *path, struct store **out, struct error *error);
 void store_close(struct store *store);
 
-/* Stores an object of up to OBJECT_MAX bytes, unless it is there already. */
+/* Stores an object of up to OBJECT_MAX bytes, unless a good copy is there already. */
 int store_put(struct store *store, enum object_type type, const void *bytes, size_t length,
               struct hash *name);
 

@@ -22,10 +22,17 @@ static void release_link(void *link)
     node_release(CONTAINER_OF(link, struct node, link));
 }
 
+void cache_clear(struct cache *cache)
+{
+    GUARD(&cache->lock);
+    table_clear(&cache->nodes, release_link);
+    cache->newest = cache->oldest = NULL;
+}
+
 void cache_free(struct cache *cache)
 {
     if (cache)
-        table_clear(&cache->nodes, release_link);
+        cache_clear(cache);
     free(cache);
 }
 

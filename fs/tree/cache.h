@@ -5,6 +5,7 @@
 
 struct cache *cache_new(size_t bytes);
 void cache_free(struct cache *cache);
+void cache_clear(struct cache *cache);
 void cache_add(struct cache *cache, struct node *node);
 
 enum {

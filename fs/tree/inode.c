@@ -58,18 +58,14 @@ void inode_encode(const struct pool *pool, const struct inode *inode, uint8_t *o
     put_time(out + AT_CTIME, inode->ctime);
 }
 
-int inode_get(const struct tree *tree, file_id id, struct inode *out)
+void inode_decode(const struct pool *pool, file_id id, const uint8_t *bytes, struct inode *out)
 {
-    struct key key;
-    key_start(&key, id, ITEM_INODE);
-    uint8_t bytes[INODE_SIZE];
-    TRY(btree_get(BTREE_OF(tree, id), &key, bytes, sizeof(bytes)));
     *out = (struct inode){
         .id = id,
         .generation = get_le64(bytes + AT_GENERATION),
         .mode = get_le32(bytes + AT_MODE),
-        .uid = decode_owner(get_le32(bytes + AT_UID), tree->pool->uid),
-        .gid = decode_owner(get_le32(bytes + AT_GID), tree->pool->gid),
+        .uid = decode_owner(get_le32(bytes + AT_UID), pool->uid),
+        .gid = decode_owner(get_le32(bytes + AT_GID), pool->gid),
         .links = get_le32(bytes + AT_LINKS),
         .size = get_le64(bytes + AT_SIZE),
         .allocated = get_le64(bytes + AT_ALLOCATED),
@@ -78,6 +74,15 @@ int inode_get(const struct tree *tree, file_id id, struct inode *out)
         .mtime = get_time(bytes + AT_MTIME),
         .ctime = get_time(bytes + AT_CTIME),
     };
+}
+
+int inode_get(const struct tree *tree, file_id id, struct inode *out)
+{
+    struct key key;
+    key_start(&key, id, ITEM_INODE);
+    uint8_t bytes[INODE_SIZE];
+    TRY(btree_get(BTREE_OF(tree, id), &key, bytes, sizeof(bytes)));
+    inode_decode(tree->pool, id, bytes, out);
     return 0;
 }
 

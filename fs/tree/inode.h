@@ -24,6 +24,7 @@ enum {
 int inode_get(const struct tree *tree, file_id id, struct inode *out);
 int inode_put(struct tree *tree, const struct inode *inode);
 void inode_encode(const struct pool *pool, const struct inode *inode, uint8_t *out);
+void inode_decode(const struct pool *pool, file_id id, const uint8_t *bytes, struct inode *out);
 void inode_to_stat(const struct inode *inode, struct stat *out);
 
 /* Sets mtime and ctime to the present. */

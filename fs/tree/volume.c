@@ -12,6 +12,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
 #include "fs/tree/cache.h"
+#include "fs/tree/reach.h"
 
 #define TICK (500 * MILLISECOND)
 #define SAVE_AFTER (4 * SECOND) /* with a tick and the save itself, five seconds are at risk */
@@ -27,18 +28,19 @@ struct engine {
     pthread_mutex_t lock;
     pthread_cond_t released;
     struct volume *volumes; /* lock */
-    struct volume *saving;  /* lock; the one that the background is using */
 };
 
 struct volume {
     struct engine *engine;
-    struct volume *next; /* the engine's lock */
+    struct volume *next; /* the engine's lock, as is `visitors` */
+    unsigned visitors;
     char *head;
     pthread_mutex_t save_lock;
     pthread_mutex_t lock;
     struct tree tree;           /* lock */
     struct tree_state saved;    /* changed under both locks, read under either */
     atomic_size_t unsaved;      /* roughly, in bytes */
+    atomic_bool failing;        /* the last save failed */
     _Atomic int64_t changed_at; /* of the oldest unsaved change, or 0 */
 };
 
@@ -100,6 +102,7 @@ static int save(struct volume *volume)
 
     GUARD(&volume->lock);
     tree_settle(&volume->tree);
+    volume->failing = r < 0;
     if (r < 0) {
         volume->unsaved += taken;
         return r;
@@ -127,7 +130,7 @@ int volume_sync(struct volume *volume)
 bool volume_is_crowded(struct volume *volume)
 {
     size_t unsaved = volume->unsaved;
-    return unsaved > VOLUME_BUDGET ||
+    return volume->failing || unsaved > VOLUME_BUDGET ||
            (unsaved > FAIR_SHARE && volume->engine->pool.in_memory > POOL_BUDGET);
 }
 
@@ -159,26 +162,24 @@ int volume_edit(struct volume *volume, volume_editor *edit, void *context, struc
     return 0;
 }
 
-static int read_head(struct store *store, const char *head, struct tree_state *out)
+int volume_read_head(struct store *store, const char *head, struct tree_state *out)
 {
     AUTO_BUF struct buf value = {0};
     TRY(store_lookup(store, head, &value));
     return tree_state_decode(value.data, value.length, out);
 }
 
-int volume_open(struct engine *engine, const char *head, struct volume **out)
+static int volume_new(struct engine *engine, const char *head, const struct tree *tree,
+                      const struct tree_state *saved, struct volume **out)
 {
-    struct tree_state state = {0};
-    if (head)
-        TRY(read_head(engine->pool.store, head, &state));
     AUTO_FREE struct volume *volume = calloc(1, sizeof(*volume));
     if (!volume || (head && !(volume->head = strdup(head))))
         return -ENOMEM;
     volume->engine = engine;
-    volume->saved = state;
+    volume->saved = *saved;
     pthread_mutex_init(&volume->save_lock, NULL);
     pthread_mutex_init(&volume->lock, NULL);
-    tree_open(&engine->pool, &state, &volume->tree);
+    tree_clone(tree, &volume->tree);
 
     GUARD(&engine->lock);
     volume->next = engine->volumes;
@@ -186,10 +187,25 @@ int volume_open(struct engine *engine, const char *head, struct volume **out)
     return 0;
 }
 
+int volume_open(struct engine *engine, const char *head, struct volume **out)
+{
+    struct tree_state state = {0};
+    if (head)
+        TRY(volume_read_head(engine->pool.store, head, &state));
+    AUTO_TREE struct tree tree;
+    tree_open(&engine->pool, &state, &tree);
+    return volume_new(engine, head, &tree, &state, out);
+}
+
+int volume_open_anchor(struct engine *engine, const struct tree *tree, struct volume **out)
+{
+    return volume_new(engine, NULL, tree, &(struct tree_state){0}, out);
+}
+
 static void unregister(struct engine *engine, struct volume *volume)
 {
     GUARD(&engine->lock);
-    while (engine->saving == volume)
+    while (volume->visitors)
         pthread_cond_wait(&engine->released, &engine->lock);
     struct volume **at = &engine->volumes;
     while (*at != volume)
@@ -213,23 +229,57 @@ static bool is_overdue(struct volume *volume)
     return changed_at && clock_steady() - changed_at >= SAVE_AFTER;
 }
 
-/* A failure is left for the next tick, and for the writers, who meet it when memory runs short. */
+/* Calls `visit` with no lock held. A volume is not closed during its visit. */
+static int each_volume(struct engine *engine, int (*visit)(struct volume *volume, void *context),
+                       void *context)
+{
+    int r = 0;
+    GUARD(&engine->lock);
+    for (struct volume *volume = engine->volumes; volume && r == 0; volume = volume->next) {
+        volume->visitors++;
+        pthread_mutex_unlock(&engine->lock);
+        r = visit(volume, context);
+        pthread_mutex_lock(&engine->lock);
+        volume->visitors--;
+        pthread_cond_broadcast(&engine->released);
+    }
+    return r;
+}
+
+/* A failure is left for the next tick, and for the writers, who meet it in volume_make_room(). */
+static int save_if_due(struct volume *volume, void *context)
+{
+    (void)context;
+    if (is_overdue(volume) || volume->unsaved >= SAVE_SOON)
+        volume_save(volume, NULL);
+    return 0;
+}
+
 static void save_due_volumes(void *context)
 {
     struct engine *engine = context;
-    pthread_mutex_lock(&engine->lock);
-    for (struct volume *volume = engine->volumes; volume; volume = volume->next) {
-        if (!is_overdue(volume) && volume->unsaved < SAVE_SOON)
-            continue;
-        engine->saving = volume;
-        pthread_mutex_unlock(&engine->lock);
-        volume_save(volume, NULL);
-        pthread_mutex_lock(&engine->lock);
-        engine->saving = NULL;
-        pthread_cond_broadcast(&engine->released);
-    }
-    pthread_mutex_unlock(&engine->lock);
+    each_volume(engine, save_if_due, NULL);
     store_sync(engine->pool.store);
+}
+
+/* Waits for a save in progress, whose objects the tree does not name yet. */
+int volume_roots(struct volume *volume, struct buf *roots)
+{
+    GUARD(&volume->save_lock);
+    AUTO_TREE struct tree view;
+    volume_view(volume, &view);
+    TRY(reach_state_roots(&volume->saved, roots));
+    return reach_tree_roots(&view, roots);
+}
+
+static int roots_if_headless(struct volume *volume, void *roots)
+{
+    return volume->head ? 0 : volume_roots(volume, roots);
+}
+
+int engine_headless_roots(struct engine *engine, struct buf *roots)
+{
+    return each_volume(engine, roots_if_headless, roots);
 }
 
 int engine_open(struct store *store, struct engine **out)

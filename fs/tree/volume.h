@@ -23,12 +23,16 @@ struct pool *engine_pool(struct engine *engine);
  */
 int volume_open(struct engine *engine, const char *head, struct volume **out);
 
+/* A volume that is never changed: it keeps a collection from taking what a slow reader needs. */
+int volume_open_anchor(struct engine *engine, const struct tree *tree, struct volume **out);
+
 /* Drops what was not saved. */
 void volume_close(struct volume *volume);
 DEFINE_CLEANUP(struct volume, volume_close)
 
 /* Adds the change that makes `state` the latest state under `head`. */
 int volume_put_head(struct buf *batch, const char *head, const struct tree_state *state);
+int volume_read_head(struct store *store, const char *head, struct tree_state *out);
 
 struct tree *volume_lock(struct volume *volume);
 void volume_unlock(struct tree **tree);
@@ -49,7 +53,7 @@ int volume_sync(struct volume *volume);
 /* Whether volume_make_room() has work to do. */
 bool volume_is_crowded(struct volume *volume);
 
-/* Saves, if the volume holds more than its share of memory. */
+/* Saves, if the volume holds more than its share of memory, or its last save failed. */
 int volume_make_room(struct volume *volume);
 
 /*
@@ -59,3 +63,8 @@ int volume_make_room(struct volume *volume);
 typedef int volume_editor(void *context, struct tree *tree, const struct tree_state *before);
 int volume_edit(struct volume *volume, volume_editor *edit, void *context,
                 struct tree_state *after);
+
+/* Adds to an array of struct object_ref what a volume needs of the store, or all with no head do.
+ */
+int volume_roots(struct volume *volume, struct buf *roots);
+int engine_headless_roots(struct engine *engine, struct buf *roots);

@@ -63,16 +63,29 @@ int catalog_get_id(struct store *store, struct catalog_key key, struct id *out)
 }
 
 struct listing {
-    json_t *records;
     size_t prefix_length;
+    catalog_visitor *visit;
+    void *context;
 };
 
-static int add_record(void *context, const struct change *entry)
+static int pass_record(void *context, const struct change *entry)
 {
     const struct listing *listing = context;
-    json_t *record;
+    AUTO_JSON json_t *record = NULL;
     TRY(decode(entry->value, entry->length, &record));
-    return json_put(listing->records, entry->key + listing->prefix_length, record);
+    return listing->visit(listing->context, entry->key + listing->prefix_length, record);
+}
+
+int catalog_each(struct store *store, struct catalog_key prefix, catalog_visitor *visit,
+                 void *context)
+{
+    return store_scan(store, prefix.text, pass_record,
+                      &(struct listing){strlen(prefix.text), visit, context});
+}
+
+static int add_record(void *records, const char *key, json_t *record)
+{
+    return json_put(records, key, json_incref(record));
 }
 
 int catalog_list(struct store *store, struct catalog_key prefix, json_t **out)
@@ -80,8 +93,7 @@ int catalog_list(struct store *store, struct catalog_key prefix, json_t **out)
     AUTO_JSON json_t *records = json_object();
     if (!records)
         return -ENOMEM;
-    TRY(store_scan(store, prefix.text, add_record,
-                   &(struct listing){records, strlen(prefix.text)}));
+    TRY(catalog_each(store, prefix, add_record, records));
     *out = STEAL(records);
     return 0;
 }

@@ -28,6 +28,12 @@ static inline bool id_equal(struct id a, struct id b)
     return strcmp(a.text, b.text) == 0;
 }
 
+/* For maps and tables; 0 if it is empty. */
+static inline uint64_t id_number(struct id id)
+{
+    return strtoull(id.text, NULL, 16);
+}
+
 /* An id as records hold it, and a snapshot's as users see it. Null if it is empty. */
 json_t *id_json(struct id id);
 json_t *id_as_ref(struct id id);
@@ -40,11 +46,15 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 
 #define KEY_NAME(name) catalog_key("name/%s", name)
 #define KEY_WORKSPACE(id) catalog_key("workspace/%s", (id).text)
+#define KEY_ALL_WORKSPACES catalog_key("workspace/")
 #define KEY_HEAD(id) catalog_key("head/%s", (id).text)
+#define KEY_ALL_HEADS catalog_key("head/")
 #define KEY_MOUNT(name) catalog_key("mount/%s", name)
 #define KEY_SNAPSHOT(prefix) catalog_key("snapshot/%s", prefix)
 #define KEY_LABEL(workspace, label) catalog_key("label/%s/%s", (workspace).text, label)
 #define KEY_ALL_LABELS catalog_key("label/")
+#define KEY_TAKEN(workspace, snapshot) catalog_key("taken/%s/%s", (workspace).text, (snapshot).text)
+#define KEY_ALL_TAKEN catalog_key("taken/")
 #define KEY_JOURNAL(workspace) catalog_key("journal/%s/", (workspace).text)
 #define KEY_STEP(workspace, step) \
     catalog_key("journal/%s/%016llx", (workspace).text, (long long)(step))
@@ -52,12 +62,18 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_RUNNING(number) catalog_key("running/%016llx", (long long)(number))
 #define KEY_ALL_RUNNING catalog_key("running/")
 #define KEY_LAST_RUN catalog_key("last-run")
+#define KEY_LAST_COLLECTION catalog_key("last-collection")
 
 /* Gives -ENOENT if the key is not there. */
 int catalog_get(struct store *store, struct catalog_key key, json_t **out);
 int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
 
-/* An object of the records whose keys start with `prefix`, by the rest of their keys, in order. */
+/* Visits the records whose keys start with `prefix`, in order, with the rest of their keys. */
+typedef int catalog_visitor(void *context, const char *key, json_t *record);
+int catalog_each(struct store *store, struct catalog_key prefix, catalog_visitor *visit,
+                 void *context);
+
+/* The same, as one object. */
 int catalog_list(struct store *store, struct catalog_key prefix, json_t **out);
 
 /* Takes over the reference to `value`. */

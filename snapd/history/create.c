@@ -32,18 +32,12 @@ static int check_names(const struct caller *caller, char *const *names)
 }
 
 /* The names were free before the work began; this makes sure that they still are. */
-static int publish(const struct caller *caller, char *const *names, const struct buf *batch,
-                   const struct id *base)
+static int publish(const struct caller *caller, char *const *names, const struct buf *batch)
 {
     struct history *history = caller->history;
     {
         GUARD(&history->lock);
-        struct snapshot snapshot = {0};
         TRY(check_names(caller, names));
-        if (base)
-            TRY(snapshot_load(history->store, *base, &snapshot));
-        if (snapshot.removed)
-            return FAIL(caller->error, -ENOENT, "the snapshot @%s was removed", snapshot.id.text);
         TRY(store_apply(history->store, batch));
     }
     return store_sync(history->store);
@@ -60,14 +54,12 @@ static int make_areas(const struct caller *caller, struct volume *volume, const 
     return layout_prepare(&layout, tree, caller->error);
 }
 
-static int import(const struct caller *caller, const char *origin, char *const *excludes,
-                  struct progress *progress, struct tree_state *out)
+static int import(const struct caller *caller, struct volume *volume, const char *origin,
+                  char *const *excludes, struct progress *progress, struct tree_state *out)
 {
     AUTO_STRINGS struct buf skipped = {0};
     TRY(attach_list(&skipped));
     TRY(strings_add(&skipped, caller->history->path));
-    AUTO(volume_closep) struct volume *volume = NULL;
-    TRY(volume_open(caller->history->engine, NULL, &volume));
     TRY(make_areas(caller, volume, origin));
     TRY(transfer_import(volume, &(struct import){origin, excludes, strings_array(&skipped)},
                         progress, caller->error));
@@ -100,8 +92,11 @@ int create_import(const struct caller *caller, const struct init_request *reques
                       : name_from_path(origin.data, &name));
     char *names[] = {name.data, NULL};
     TRY(check_names(caller, names));
+    /* Until the workspace is published, only its being open keeps a collection off the data. */
+    AUTO(volume_closep) struct volume *volume = NULL;
     struct tree_state state;
-    TRY(import(caller, origin.data, request->excludes, progress, &state));
+    TRY(volume_open(caller->history->engine, NULL, &volume));
+    TRY(import(caller, volume, origin.data, request->excludes, progress, &state));
 
     AUTO_RECORD struct workspace_record record = {.id = id_random(),
                                                   .origin = json_bytes(origin.data)};
@@ -109,7 +104,7 @@ int create_import(const struct caller *caller, const struct init_request *reques
     step_begin(&step, caller->history->store, &record, "init");
     TRY(step_reach(&step, &state));
     TRY(add_workspace(&step, name.data, &state));
-    TRY(publish(caller, names, &step.batch, NULL));
+    TRY(publish(caller, names, &step.batch));
     *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
                      id_as_ref(step.record.base), "origin", record.origin, "files",
                      (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
@@ -138,6 +133,7 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
                                           .parent = parent->id},
                "fork");
     step.record.current = base->id;
+    step.record.base_time = base->time;
     TRY(json_put(step.details, "from", json_string(parent->name)));
     TRY(add_workspace(&step, name, &base->state));
     return buf_add(batch, step.batch.data, step.batch.length);
@@ -149,6 +145,7 @@ int create_forks(const struct caller *caller, const char *ref, const struct buf 
     struct store *store = caller->history->store;
     TRY(check_names(caller, strings_array(names)));
     TRY(check_distinct(caller, names));
+    GUARD_SHARED(&caller->history->removal_lock);
     struct snapshot base;
     struct id through;
     TRY(ref_snapshot(caller, ref, &base, &through));
@@ -157,7 +154,7 @@ int create_forks(const struct caller *caller, const char *ref, const struct buf 
     AUTO_BUF struct buf batch = {0};
     BUF_EACH (char *, name, names)
         TRY(add_fork(store, &parent, &base, *name, &batch));
-    TRY(publish(caller, strings_array(names), &batch, &base.id));
+    TRY(publish(caller, strings_array(names), &batch));
     *out = base.id;
     return 0;
 }

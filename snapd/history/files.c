@@ -43,13 +43,12 @@ static int read_out(const struct tree *tree, struct tree_path where,
 int files_cat(const struct caller *caller, const char *ref, const char *path,
               int (*take)(void *context, const char *bytes, size_t length), void *context)
 {
-    AUTO_TREE struct tree tree = {0};
-    AUTO_RECORD struct workspace_record record = {0};
+    AUTO_REF struct opened_ref opened = {0};
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
-    TRY(ref_open(caller, ref, &tree, &record));
-    TRY(user_path_parse(path, record_origin(&record), &storage, &where, caller->error));
-    int r = read_out(&tree, where, take, context);
+    TRY(ref_open(caller, ref, &opened));
+    TRY(user_path_parse(path, record_origin(&opened.record), &storage, &where, caller->error));
+    int r = read_out(&opened.tree, where, take, context);
     return r < 0 ? explain(caller, r, "read", path, ref) : 0;
 }
 
@@ -65,11 +64,9 @@ static int make_scratch_file(struct volume *volume, file_id *out)
 }
 
 /* The input may be slow or break off, so it goes to a scratch volume before any lock is taken. */
-static int receive(struct engine *engine, int (*give)(void *context, struct buf *piece),
+static int receive(struct volume *volume, int (*give)(void *context, struct buf *piece),
                    void *context, struct tree *stored, struct file_range *out)
 {
-    AUTO(volume_closep) struct volume *volume = NULL;
-    TRY(volume_open(engine, NULL, &volume));
     *out = (struct file_range){.tree = stored};
     TRY(make_scratch_file(volume, &out->id));
     for (AUTO_BUF struct buf piece = {0};; out->length += piece.length) {
@@ -80,9 +77,8 @@ static int receive(struct engine *engine, int (*give)(void *context, struct buf 
         LOCKED_TREE(tree, volume);
         TRY(file_write(tree, out->id, out->length, piece.data, piece.length));
     }
-    struct tree_state state;
-    TRY(volume_save(volume, &state));
-    tree_open(engine_pool(engine), &state, stored);
+    TRY(volume_save(volume, NULL));
+    volume_view(volume, stored);
     return 0;
 }
 
@@ -131,10 +127,12 @@ int files_put(const struct caller *caller, const char *name, const char *path,
     if (path[strlen(path) - 1] == '/')
         return explain(caller, -EISDIR, "write", path, name);
 
+    AUTO(volume_closep) struct volume *scratch = NULL;
     AUTO_TREE struct tree stored = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     struct tree_state after;
-    int r = receive(history->engine, give, context, &stored, &put.content);
+    int r = volume_open(history->engine, NULL, &scratch)
+                ?: receive(scratch, give, context, &stored, &put.content);
     if (r == 0)
         TRY(workspace_open(caller, record.name, &workspace));
     r = r ?: workspace_edit(workspace, edit_put, &put, &after) ?: store_sync(history->store);
@@ -147,9 +145,8 @@ int files_put(const struct caller *caller, const char *name, const char *path,
 int files_export(const struct caller *caller, const char *ref, const char *destination,
                  struct progress *progress, struct buf *resolved)
 {
-    AUTO_TREE struct tree tree = {0};
-    AUTO_RECORD struct workspace_record record = {0};
-    TRY(ref_open(caller, ref, &tree, &record));
+    AUTO_REF struct opened_ref opened = {0};
+    TRY(ref_open(caller, ref, &opened));
     TRY(host_path_resolve(caller, destination, resolved));
-    return transfer_export(&tree, resolved->data, progress, caller->error);
+    return transfer_export(&opened.tree, resolved->data, progress, caller->error);
 }

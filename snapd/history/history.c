@@ -3,12 +3,14 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "snapd/history/collect.h"
 #include "snapd/history/mounts.h"
 #include "snapd/history/options.h"
 #include "snapd/history/run.h"
 #include "snapd/history/step.h"
 
 #define UPKEEP_INTERVAL (250 * MILLISECOND)
+#define COLLECTOR_INTERVAL (2 * SECOND)
 #define IDLE_AFTER (30 * SECOND)
 #define CROWDED_IDLE_AFTER SECOND
 enum {
@@ -43,7 +45,7 @@ static bool tend(struct workspace *workspace, int64_t idle_after)
         return false;
     if (interval)
         checkpoint(workspace);
-    return volume_sync(workspace->volume) == 0;
+    return workspace_sync(workspace) == 0;
 }
 
 static void upkeep(void *context)
@@ -70,12 +72,15 @@ int history_open(const char *path, struct history **out, struct error *error)
     AUTO(history_closep) struct history *history = calloc(1, sizeof(*history));
     if (!history || !(history->path = strdup(path)))
         return -ENOMEM;
+    pthread_mutex_init(&history->upkeep_lock, NULL);
+    pthread_rwlock_init(&history->removal_lock, NULL);
     pthread_mutex_init(&history->lock, NULL);
     TRY(store_open(path, &history->store, error));
     TRY(engine_open(history->store, &history->engine));
     TRY(runs_recover(history));
     TRY(mounts_recover(history));
     TRY(ticker_start(&history->upkeep, UPKEEP_INTERVAL, upkeep, history));
+    TRY(ticker_start(&history->collector, COLLECTOR_INTERVAL, collect_if_due, history));
     *out = STEAL(history);
     return 0;
 }
@@ -85,8 +90,7 @@ static void shut_down(void *link)
     struct workspace *workspace = link;
     struct error ignored;
     mounts_detach(workspace, true, &ignored);
-    if (workspace->volume)
-        report(workspace, "save", volume_sync(workspace->volume));
+    report(workspace, "save", workspace_sync(workspace));
     workspace_free(workspace);
 }
 
@@ -94,6 +98,8 @@ void history_close(struct history *history)
 {
     if (!history)
         return;
+    history->closing = true;
+    ticker_stop(&history->collector);
     ticker_stop(&history->upkeep);
     table_clear(&history->loaded, shut_down);
     engine_close(history->engine);

@@ -1,8 +1,8 @@
 /*
  * Everything that one store remembers, and the workspaces that are in use.
  *
- * Lock order: one workspace's lock, then the history's, then anything in fs/. No thread holds two
- * workspaces' locks.
+ * Lock order: upkeep_lock, removal_lock, one workspace's lock, the history's, anything in fs/. No
+ * thread holds two workspaces' locks.
  */
 #pragma once
 
@@ -15,8 +15,12 @@ struct history {
     char *path; /* of the store: absolute, and free of symlinks */
     struct store *store;
     struct engine *engine;
-    struct ticker upkeep;
-    pthread_mutex_t lock; /* also held to take or free a name, and to remove a snapshot */
+    struct ticker upkeep, collector;
+    atomic_bool closing;         /* long work gives up */
+    pthread_mutex_t upkeep_lock; /* held to collect, and to read what a collection might take */
+    pthread_rwlock_t
+        removal_lock;     /* exclusive to remove snapshots; shared from naming one to using it */
+    pthread_mutex_t lock; /* also held to take a name */
     struct table loaded;  /* lock; of struct workspace */
     json_int_t last_run;  /* lock */
 };

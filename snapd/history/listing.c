@@ -15,12 +15,6 @@ static json_t *time_json(json_int_t nanoseconds)
     return json_sprintf("%s.%06ldZ", text, time.tv_nsec / MICROSECOND);
 }
 
-static json_t *workspace_name(struct store *store, struct id id)
-{
-    AUTO_RECORD struct workspace_record record = {0};
-    return json_bytes(id_is_set(id) && record_load(store, id, &record) == 0 ? record.name : NULL);
-}
-
 struct census {
     struct store *store;
     json_t *mounts, *workspaces;
@@ -34,7 +28,7 @@ static int add_workspace(void *context, const struct workspace_record *record)
         json_pack("{s:s, s:O, s:o, s:o, s:o, s:o, s:o}", "name", record->name, "origin",
                   record->origin, "mount",
                   json_bytes(json_text(json_object_get(census->mounts, record->name), "path")),
-                  "parent", workspace_name(census->store, record->parent), "base",
+                  "parent", record_name_json(census->store, record->parent), "base",
                   id_as_ref(record->base), "snapshot", id_as_ref(record->current), "created",
                   time_json(record->created)));
 }
@@ -105,8 +99,9 @@ static int changed_paths(const struct log_query *query, const struct workspace_r
 
 static int add_run_fields(struct store *store, json_int_t number, json_t *entry)
 {
-    AUTO_JSON json_t *run = NULL;
-    TRY(run_describe(store, number, &run));
+    AUTO_JSON json_t *record = NULL, *run = NULL;
+    TRY(catalog_get(store, KEY_RUN(number), &record));
+    TRY(run_describe(number, record, &run));
     return json_object_update(entry, run) < 0 ? -ENOMEM : 0;
 }
 
@@ -168,7 +163,9 @@ static int add_node(const struct log_query *query, struct id id, json_t *nodes, 
 {
     struct store *store = query->caller->history->store;
     struct snapshot snapshot;
-    TRY(snapshot_load(store, id, &snapshot));
+    int r = snapshot_load(store, id, &snapshot);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r; /* collected with its workspace */
     AUTO_JSON json_t *parents = json_array();
     for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot.parents[i]); i++) {
         TRY(json_push(parents, id_as_ref(snapshot.parents[i])));
@@ -177,7 +174,7 @@ static int add_node(const struct log_query *query, struct id id, json_t *nodes, 
     return json_push(nodes,
                      json_pack("{s:o, s:O, s:o, s:o, s:s, s:o, s:o, s:b}", "snapshot",
                                id_as_ref(id), "parents", parents, "time", time_json(snapshot.time),
-                               "workspace", workspace_name(store, snapshot.workspace), "kind",
+                               "workspace", record_name_json(store, snapshot.workspace), "kind",
                                snapshot.kind, "labels", group_of(query->labels, id), "heads",
                                group_of(query->heads, id), "removed", snapshot.removed));
 }
@@ -206,6 +203,7 @@ int listing_log(const struct caller *caller, const char *workspace, char *const 
                 json_t **out)
 {
     struct store *store = caller->history->store;
+    GUARD_SHARED(&caller->history->removal_lock);
     AUTO_JSON json_t *labels = json_object(), *heads = json_object(), *entries = json_array(),
                      *result = json_object();
     struct log_query query = {caller, paths, labels, heads, entries};

@@ -1,5 +1,6 @@
 #include "snapd/history/manage.h"
 
+#include "fs/base/clock.h"
 #include "snapd/history/mounts.h"
 #include "snapd/history/options.h"
 #include "snapd/history/refs.h"
@@ -26,6 +27,20 @@ static int add_label(struct step *step, const struct snapshot_request *request, 
     return catalog_put(&step->batch, key, id_json(step->record.current)) ?: 1;
 }
 
+/* One that the user took does not expire by itself. Gives 1 if it was not taken before. */
+static int note_taken(struct step *step)
+{
+    struct catalog_key key = KEY_TAKEN(step->record.id, step->record.current);
+    AUTO_JSON json_t *known = NULL;
+    int r = catalog_get(step->store, key, &known);
+    if (r != -ENOENT)
+        return r;
+    return catalog_put(&step->batch, key,
+                       json_pack("{s:o, s:I}", "snapshot", id_json(step->record.current), "time",
+                                 (json_int_t)clock_wall()))
+               ?: 1;
+}
+
 int manage_snapshot(struct workspace *workspace, const struct snapshot_request *request,
                     struct error *error)
 {
@@ -37,13 +52,14 @@ int manage_snapshot(struct workspace *workspace, const struct snapshot_request *
     TRY(workspace_save(workspace, &state));
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, "snapshot");
-    int is_new = step_reach(&step, &state);
-    TRY(is_new);
+    TRY(step_reach(&step, &state));
     int labelled = request->label ? add_label(&step, request, error) : 0;
     TRY(labelled);
     if (request->message)
         TRY(json_put(step.details, "message", json_bytes(request->message)));
-    if (is_new || labelled || request->message)
+    int taken = note_taken(&step);
+    TRY(taken);
+    if (taken || labelled || request->message)
         TRY(step_commit(&step, workspace));
     return store_sync(step.store);
 }
@@ -72,7 +88,8 @@ int manage_config(struct workspace *workspace, json_t *request, bool reset, stru
     return store_sync(workspace->history->store);
 }
 
-/* Its snapshots stay, so a removal by mistake can be taken back by forking the last of them. */
+/* Its snapshots stay until a collection, so a removal by mistake can be taken back by forking the
+ * last of them. */
 static int remove_workspace(const struct caller *caller, struct id id, bool force, json_t *removed)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
@@ -86,7 +103,7 @@ static int remove_workspace(const struct caller *caller, struct id id, bool forc
 
     AUTO_RECORD struct workspace_record record;
     record_copy(&workspace->record, &record);
-    record.removed = true;
+    record.removed = clock_wall();
     AUTO_BUF struct buf batch = {0};
     TRY(catalog_delete(&batch, KEY_NAME(record.name)));
     TRY(catalog_delete(&batch, KEY_HEAD(id)));
@@ -139,13 +156,16 @@ static int drop_labels(struct store *store, const struct buf *snapshots, struct 
 static int remove_snapshots(struct removal *removal, json_t *removed)
 {
     struct history *history = removal->caller->history;
-    GUARD(&history->lock);
+    GUARD_EXCLUSIVE(&history->removal_lock);
     TRY(records_each(history->store, check_not_base, removal));
     AUTO_BUF struct buf batch = {0};
     TRY(drop_labels(history->store, &removal->snapshots, &batch));
     BUF_EACH (struct id, id, &removal->snapshots) {
         struct snapshot snapshot;
-        TRY(snapshot_load(history->store, *id, &snapshot));
+        int r = snapshot_load(history->store, *id, &snapshot);
+        if (r == -ENOENT)
+            continue; /* collected just now */
+        TRY(r);
         snapshot.removed = true;
         TRY(snapshot_put(&batch, &snapshot));
         TRY(json_push(removed, json_pack("{s:n, s:o}", "workspace", "snapshot", id_as_ref(*id))));
@@ -157,6 +177,7 @@ static int add_target(struct removal *removal, const char *target, bool force)
 {
     const struct caller *caller = removal->caller;
     if (strchr(target, '@')) {
+        GUARD_SHARED(&caller->history->removal_lock);
         struct snapshot snapshot;
         struct id through;
         TRY(ref_snapshot(caller, target, &snapshot, &through));

@@ -121,9 +121,7 @@ int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
         runs_stop(workspace);
     TRY(runs_check_none(workspace, "wait for them, or add --force to end them", error));
     TRY(mounts_detach(workspace, force, error));
-    if (workspace->pinned)
-        TRY(set_pinned(workspace, false));
-    return workspace->volume ? volume_sync(workspace->volume) : 0;
+    return workspace->pinned ? set_pinned(workspace, false) : 0;
 }
 
 static int clear_own_mounts(const struct history *history)

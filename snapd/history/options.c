@@ -8,14 +8,19 @@
 
 #define DEFAULT_TIMEOUT (1800 * SECOND)
 #define DEFAULT_CHECKPOINT (60 * SECOND)
+#define DEFAULT_KEEP_FOR (SECOND * 7 * 86400)
+enum {
+    DEFAULT_KEEP = 500
+};
 
-static int merge_duration(json_t *options, json_t *request, const char *name, struct error *error)
+static int merge_duration(json_t *options, json_t *request, const char *name, const char *option,
+                          struct error *error)
 {
     const char *text = json_text(request, name);
     int64_t unused;
     if (text && parse_duration(text, &unused) < 0)
-        return FAIL_HINT(error, -EINVAL, DURATION_HINT ", or 0 for never",
-                         "--%s \"%s\" is not a duration", name, text);
+        return FAIL_HINT(error, -EINVAL, DURATION_HINT, "%s \"%s\" is not a duration", option,
+                         text);
     return text ? json_put(options, name, json_bytes(text)) : 0;
 }
 
@@ -51,8 +56,13 @@ int options_merge(json_t *defaults, json_t *request, json_t **out, struct error 
     AUTO_JSON json_t *options = defaults ? json_deep_copy(defaults) : json_object();
     if (!options)
         return -ENOMEM;
-    TRY(merge_duration(options, request, "timeout", error));
-    TRY(merge_duration(options, request, "checkpoint", error));
+    TRY(merge_duration(options, request, "timeout", "--timeout", error));
+    TRY(merge_duration(options, request, "checkpoint", "--checkpoint", error));
+    TRY(merge_duration(options, request, "keep_for", "--keep-for", error));
+    if (json_number(request, "keep") < 0)
+        return FAIL(error, -EINVAL, "--keep must be 0 or more");
+    if (json_is_integer(json_object_get(request, "keep")))
+        TRY(json_put(options, "keep", json_integer(json_number(request, "keep"))));
     TRY(merge_env(options, request, error));
     if (cwd)
         TRY(json_put(options, "cwd", json_bytes(cwd)));
@@ -75,4 +85,14 @@ int64_t options_timeout(const json_t *options)
 int64_t options_checkpoint(const json_t *options)
 {
     return duration_or(options, "checkpoint", DEFAULT_CHECKPOINT);
+}
+
+json_int_t options_keep(const json_t *options)
+{
+    return json_object_get(options, "keep") ? json_number(options, "keep") : DEFAULT_KEEP;
+}
+
+int64_t options_keep_for(const json_t *options)
+{
+    return duration_or(options, "keep_for", DEFAULT_KEEP_FOR);
 }

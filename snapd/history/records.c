@@ -6,6 +6,17 @@ int record_load(struct store *store, struct id id, struct workspace_record *out)
 {
     AUTO_JSON json_t *json = NULL;
     TRY(catalog_get(store, KEY_WORKSPACE(id), &json));
+    return record_parse(id, json, out);
+}
+
+json_t *record_name_json(struct store *store, struct id id)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    return json_bytes(id_is_set(id) && record_load(store, id, &record) == 0 ? record.name : NULL);
+}
+
+int record_parse(struct id id, const json_t *json, struct workspace_record *out)
+{
     if (!json_text(json, "name") || !json_text(json, "origin"))
         return -EBADMSG;
     *out = (struct workspace_record){
@@ -17,7 +28,8 @@ int record_load(struct store *store, struct id id, struct workspace_record *out)
         .current = id_parse(json_text(json, "current")),
         .steps = json_number(json, "steps"),
         .created = json_number(json, "created"),
-        .removed = json_flag(json, "removed"),
+        .base_time = json_number(json, "base_time"),
+        .removed = json_number(json, "removed"),
     };
     snprintf(out->name, sizeof(out->name), "%s", json_text(json, "name"));
     return 0;
@@ -26,11 +38,12 @@ int record_load(struct store *store, struct id id, struct workspace_record *out)
 int record_put(struct buf *batch, const struct workspace_record *record)
 {
     return catalog_put(batch, KEY_WORKSPACE(record->id),
-                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:b}", "name",
+                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I}", "name",
                                  record->name, "origin", record->origin, "config", record->config,
                                  "parent", id_json(record->parent), "base", id_json(record->base),
                                  "current", id_json(record->current), "steps", record->steps,
-                                 "created", record->created, "removed", record->removed));
+                                 "created", record->created, "base_time", record->base_time,
+                                 "removed", record->removed));
 }
 
 void record_copy(const struct workspace_record *record, struct workspace_record *out)
@@ -55,8 +68,8 @@ int records_each(struct store *store,
     json_t *id;
     json_object_foreach (names, name, id) {
         AUTO_RECORD struct workspace_record record = {0};
-        TRY(record_load(store, id_parse(json_string_value(id)), &record));
-        int r = record.removed ? 0 : visit(context, &record);
+        int r = record_load(store, id_parse(json_string_value(id)), &record);
+        r = r == -ENOENT || record.removed ? 0 : r ?: visit(context, &record); /* it may just have gone */
         if (r != 0)
             return r;
     }
@@ -85,15 +98,14 @@ static int parse_state(const char *text, struct tree_state *out)
     return tree_state_decode(bytes, sizeof(bytes), out);
 }
 
-int snapshot_load(struct store *store, struct id id, struct snapshot *out)
+static int snapshot_parse(struct id id, const json_t *json, struct snapshot *out)
 {
-    AUTO_JSON json_t *json = NULL;
-    TRY(catalog_get(store, KEY_SNAPSHOT(id.text), &json));
     struct snapshot snapshot = {
         .id = id,
         .workspace = id_parse(json_text(json, "workspace")),
         .time = json_number(json, "time"),
         .removed = !json_text(json, "state"),
+        .expired = json_flag(json, "expired"),
     };
     snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", json_text(json, "kind") ?: "");
     for (size_t i = 0; i < MAX_PARENTS; i++)
@@ -105,14 +117,42 @@ int snapshot_load(struct store *store, struct id id, struct snapshot *out)
     return 0;
 }
 
+int snapshot_load(struct store *store, struct id id, struct snapshot *out)
+{
+    AUTO_JSON json_t *json = NULL;
+    TRY(catalog_get(store, KEY_SNAPSHOT(id.text), &json));
+    return snapshot_parse(id, json, out);
+}
+
+struct snapshot_scan {
+    int (*visit)(void *context, const struct snapshot *snapshot);
+    void *context;
+};
+
+static int pass_snapshot(void *context, const char *key, json_t *json)
+{
+    const struct snapshot_scan *scan = context;
+    struct snapshot snapshot;
+    TRY(snapshot_parse(id_parse(key), json, &snapshot));
+    return scan->visit(scan->context, &snapshot);
+}
+
+int snapshots_each(struct store *store,
+                   int (*visit)(void *context, const struct snapshot *snapshot), void *context)
+{
+    return catalog_each(store, KEY_SNAPSHOT(""), pass_snapshot,
+                        &(struct snapshot_scan){visit, context});
+}
+
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
 {
     AUTO_JSON json_t *parents = json_array();
     for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot->parents[i]); i++)
         TRY(json_push(parents, id_json(snapshot->parents[i])));
     return catalog_put(batch, KEY_SNAPSHOT(snapshot->id.text),
-                       json_pack("{s:o, s:O, s:o, s:I, s:s}", "state",
+                       json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*}", "state",
                                  snapshot->removed ? json_null() : state_json(&snapshot->state),
                                  "parents", parents, "workspace", id_json(snapshot->workspace),
-                                 "time", snapshot->time, "kind", snapshot->kind));
+                                 "time", snapshot->time, "kind", snapshot->kind, "expired",
+                                 snapshot->expired ? json_true() : NULL));
 }

@@ -7,19 +7,20 @@
 struct workspace_record {
     struct id id;
     char name[WORKSPACE_NAME_MAX + 1];
-    json_t *origin;    /* a string */
-    json_t *config;    /* replaced, never changed: forks share it */
-    struct id parent;  /* the workspace that it was forked from */
-    struct id base;    /* the snapshot that it began as */
-    struct id current; /* the snapshot that its content last was, or came from */
-    json_int_t steps;  /* in its journal */
-    json_int_t created;
-    bool removed;
+    json_t *origin;                /* a string */
+    json_t *config;                /* replaced, never changed: forks share it */
+    struct id parent;              /* the workspace that it was forked from */
+    struct id base;                /* the snapshot that it began as */
+    struct id current;             /* the snapshot that its content last was, or came from */
+    json_int_t steps;              /* in its journal */
+    json_int_t created, base_time; /* nanoseconds since 1970, as all times are */
+    json_int_t removed;            /* when, or 0 */
 };
 
 #define AUTO_RECORD AUTO(record_release)
 
 int record_load(struct store *store, struct id id, struct workspace_record *out);
+int record_parse(struct id id, const json_t *json, struct workspace_record *out);
 int record_put(struct buf *batch, const struct workspace_record *record);
 void record_copy(const struct workspace_record *record, struct workspace_record *out);
 void record_release(struct workspace_record *record);
@@ -28,6 +29,9 @@ static inline const char *record_origin(const struct workspace_record *record)
 {
     return json_string_value(record->origin);
 }
+
+/* A workspace's name, or null if nothing is left of it. */
+json_t *record_name_json(struct store *store, struct id id);
 
 /* Visits each workspace that exists, by name, until `visit` gives something other than 0. */
 int records_each(struct store *store,
@@ -43,10 +47,13 @@ struct snapshot {
     struct tree_state state;
     struct id parents[MAX_PARENTS]; /* where its content came from */
     struct id workspace;
-    json_int_t time; /* nanoseconds since 1970 */
-    char kind[16];   /* of the step that made it */
+    json_int_t time;
+    char kind[16]; /* of the step that made it */
     bool removed;
+    bool expired; /* which is why it was removed */
 };
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
+int snapshots_each(struct store *store,
+                   int (*visit)(void *context, const struct snapshot *snapshot), void *context);

@@ -37,8 +37,14 @@ static int by_run(const struct caller *caller, json_int_t number, const char *wh
                     "a run has two snapshots: write r%lld@before or r%lld@after", number, number);
     AUTO_JSON json_t *run = NULL;
     int r = catalog_get(caller->history->store, KEY_RUN(number), &run);
-    if (r == -ENOENT)
-        return FAIL_HINT(caller->error, r, "snapfs log lists them", "no run r%lld", number);
+    if (r == -ENOENT) {
+        GUARD(&caller->history->lock);
+        return FAIL_HINT(caller->error, r, "snapfs log lists the runs",
+                         number > 0 && number <= caller->history->last_run
+                             ? "the run r%lld has expired, or never started"
+                             : "no run r%lld",
+                         number);
+    }
     TRY(r);
     *through = id_parse(json_text(run, "workspace"));
     *out = id_parse(json_text(run, which));
@@ -75,21 +81,16 @@ static int by_age(const struct caller *caller, const struct workspace_record *re
 /* An ancestor's label counts if its snapshot is no younger than the fork that leads here. */
 static int find_label(struct store *store, struct id workspace, const char *label, struct id *out)
 {
-    for (struct id forked_at = {""}; id_is_set(workspace);) {
-        int r = catalog_get_id(store, KEY_LABEL(workspace, label), out);
-        if (r != -ENOENT && (r < 0 || !id_is_set(forked_at)))
+    for (json_int_t forked_at = INT64_MAX; id_is_set(workspace);) {
+        struct snapshot labelled;
+        int r = catalog_get_id(store, KEY_LABEL(workspace, label), out)
+                    ?: snapshot_load(store, *out, &labelled);
+        if (r == 0 ? labelled.time <= forked_at : r != -ENOENT)
             return r;
-        if (r == 0) {
-            struct snapshot labelled, base;
-            TRY(snapshot_load(store, *out, &labelled));
-            TRY(snapshot_load(store, forked_at, &base));
-            if (labelled.time <= base.time)
-                return 0;
-        }
         AUTO_RECORD struct workspace_record record = {0};
         TRY(record_load(store, workspace, &record));
         workspace = record.parent;
-        forked_at = record.base;
+        forked_at = record.base_time;
     }
     return -ENOENT;
 }
@@ -146,7 +147,11 @@ int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *
     struct id id = {""};
     *through = id;
     TRY(resolve(caller, ref, &id, through));
-    TRY(snapshot_load(caller->history->store, id, out));
+    int r = snapshot_load(caller->history->store, id, out);
+    if (r == -ENOENT || (r == 0 && out->expired))
+        return FAIL_HINT(caller->error, -ENOENT, "a snapshot with a label stays",
+                         "the snapshot %s has expired", ref);
+    TRY(r);
     if (out->removed)
         return FAIL(caller->error, -ENOENT, "the snapshot %s was removed", ref);
     if (!id_is_set(*through))
@@ -154,20 +159,30 @@ int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *
     return 0;
 }
 
-int ref_open(const struct caller *caller, const char *ref, struct tree *out,
-             struct workspace_record *record)
+int ref_open(const struct caller *caller, const char *ref, struct opened_ref *out)
 {
+    struct history *history = caller->history;
+    GUARD_SHARED(&history->removal_lock);
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
     if (is_live(ref)) {
-        AUTO_WORKSPACE struct workspace *workspace = NULL;
         TRY(workspace_open(caller, ref, &workspace));
-        record_copy(&workspace->record, record);
-        return workspace_view(workspace, out);
+        record_copy(&workspace->record, &out->record);
+        TRY(workspace_view(workspace, &out->tree));
+    } else {
+        struct snapshot snapshot;
+        struct id through;
+        TRY(ref_snapshot(caller, ref, &snapshot, &through));
+        TRY(record_load(history->store, through, &out->record));
+        tree_open(engine_pool(history->engine), &snapshot.state, &out->tree);
     }
-    struct snapshot snapshot;
-    struct id through;
-    TRY(ref_snapshot(caller, ref, &snapshot, &through));
-    tree_open(engine_pool(caller->history->engine), &snapshot.state, out);
-    return record_load(caller->history->store, through, record);
+    return volume_open_anchor(history->engine, &out->tree, &out->anchor);
+}
+
+void ref_close(struct opened_ref *opened)
+{
+    volume_close(STEAL(opened->anchor));
+    tree_release(&opened->tree);
+    record_release(&opened->record);
 }
 
 int snapshot_open(struct history *history, struct id id, struct tree *out)

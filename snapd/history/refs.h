@@ -6,14 +6,23 @@
 
 /*
  * Gives the snapshot that a ref names. For a bare workspace one is taken, and the caller syncs.
- * `through` is the workspace by way of which it was named.
+ * `through` is the workspace by way of which it was named. The caller holds the removal_lock.
  */
 int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *out,
                  struct id *through);
 
-/* Opens the files that a ref names. `record` receives the workspace that they belong to. */
-int ref_open(const struct caller *caller, const char *ref, struct tree *out,
-             struct workspace_record *record);
+/* The files that a ref names, which stay readable whatever is removed or collected meanwhile. */
+struct opened_ref {
+    struct tree tree;
+    struct workspace_record record; /* of the workspace that they belong to */
+    struct volume *anchor;
+};
+
+#define AUTO_REF AUTO(ref_close)
+
+/* `out` starts as all zeroes. */
+int ref_open(const struct caller *caller, const char *ref, struct opened_ref *out);
+void ref_close(struct opened_ref *opened);
 
 /* Opens a snapshot's files, or gives -ENOENT if it was removed. */
 int snapshot_open(struct history *history, struct id id, struct tree *out);

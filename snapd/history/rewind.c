@@ -108,6 +108,7 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
 int rewind_restore(const struct caller *caller, const char *workspace, const char *ref,
                    char *const *paths, enum live_runs runs, json_t **out)
 {
+    GUARD_SHARED(&caller->history->removal_lock);
     AUTO(rewind_release) struct rewind rewind = {.caller = caller, .paths = paths};
     struct id unused;
     TRY(workspace_find(caller, workspace, &unused));
@@ -130,7 +131,7 @@ static int open_step(struct rewind *rewind, const json_t *entry)
     struct id before = id_parse(json_text(entry, "previous")),
               after = id_parse(json_text(entry, "snapshot"));
     const char *kind = json_text(entry, "kind") ?: "";
-    if ((strcmp(kind, "run") != 0 && strcmp(kind, "restore") != 0) || id_equal(before, after))
+    if (!step_is_undoable(entry) || id_equal(before, after))
         return 0;
     struct snapshot stepped;
     TRY(snapshot_load(history->store, before, &rewind->target));
@@ -152,7 +153,10 @@ static int find_step(struct rewind *rewind, json_int_t *number, json_t **out)
     const struct workspace_record *record = &rewind->workspace->record;
     for (*number = record->steps; *number > 0; --*number) {
         AUTO_JSON json_t *entry = NULL;
-        TRY(catalog_get(rewind->caller->history->store, KEY_STEP(record->id, *number), &entry));
+        int r = catalog_get(rewind->caller->history->store, KEY_STEP(record->id, *number), &entry);
+        if (r == -ENOENT)
+            break; /* it has expired, and so have all before it that could be undone */
+        TRY(r);
         json_int_t undone = json_number(entry, "undoes");
         int found = open_step(rewind, entry);
         TRY(found);
@@ -246,6 +250,7 @@ static int edit_undo(void *context, struct tree *tree, const struct tree_state *
 int rewind_undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
                 json_t **out)
 {
+    GUARD_SHARED(&caller->history->removal_lock);
     AUTO(rewind_release) struct rewind rewind = {.caller = caller, .force = force};
     TRY(workspace_open(caller, workspace, &rewind.workspace));
     TRY(settle_runs(&rewind, runs));

@@ -197,22 +197,27 @@ static int note_outcome(json_t *record, struct outcome outcome)
     return json_put(record, "reason", json_string(reasons[outcome.ending]));
 }
 
+/* If the files cannot be saved, the run is still closed, at the last snapshot, and that is the
+ * error. */
 static int close_record(struct workspace *workspace, const struct run *run, struct outcome outcome)
 {
     struct tree_state state;
-    TRY(workspace_save(workspace, &state));
+    int saved = workspace_save(workspace, &state);
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, "run");
     step.previous = id_parse(json_text(run->record, "before"));
-    TRY(step_reach(&step, &state));
+    if (saved == 0)
+        TRY(step_reach(&step, &state));
     TRY(json_put(step.details, "run", json_integer(run->number)));
     TRY(json_put(step.details, "overlapped", json_boolean(run->overlapped)));
     TRY(note_outcome(run->record, outcome));
     TRY(json_put(run->record, "after", id_json(step.record.current)));
-    TRY(json_put(run->record, "changed", count_changes(workspace->history, step.previous, &state)));
+    TRY(json_put(run->record, "changed",
+                 saved < 0 ? json_null()
+                           : count_changes(workspace->history, step.previous, &state)));
     TRY(catalog_put(&step.batch, KEY_RUN(run->number), json_incref(run->record)));
     TRY(catalog_delete(&step.batch, KEY_RUNNING(run->number)));
-    return step_commit(&step, workspace);
+    return step_commit(&step, workspace) ?: saved;
 }
 
 static int conclude(struct run *run, struct error *error)
@@ -234,7 +239,9 @@ static int conclude(struct run *run, struct error *error)
     }
     r = json_put(run->record, "wall_ms", json_integer(elapsed / MILLISECOND))
             ?: close_record(workspace, run, outcome);
-    return r < 0 ? FAIL_ERRNO(error, r, "r%lld has ended, but cannot be recorded", run->number) : 0;
+    return r < 0 ? FAIL_ERRNO(error, r, "r%lld has ended, but what it wrote cannot be stored",
+                              run->number)
+                 : 0;
 }
 
 int run_finish(struct run *run, json_t **out, struct error *error)
@@ -243,15 +250,13 @@ int run_finish(struct run *run, json_t **out, struct error *error)
     struct store *store = owned->workspace->history->store;
     TRY(conclude(owned, error));
     TRY(store_sync(store));
-    return run_describe(store, owned->number, out);
+    return run_describe(owned->number, owned->record, out);
 }
 
-int run_describe(struct store *store, json_int_t number, json_t **out)
+int run_describe(json_int_t number, const json_t *record, json_t **out)
 {
     static const char *const copied[] = {"command", "cwd",     "reason", "exit",
                                          "signal",  "wall_ms", "changed"};
-    AUTO_JSON json_t *record = NULL;
-    TRY(catalog_get(store, KEY_RUN(number), &record));
     AUTO_JSON json_t *run = json_pack("{s:o, s:o, s:o}", "run", json_sprintf("r%lld", number),
                                       "before", id_as_ref(id_parse(json_text(record, "before"))),
                                       "after", id_as_ref(id_parse(json_text(record, "after"))));

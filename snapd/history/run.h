@@ -21,8 +21,8 @@ int run_start(const struct caller *caller, const char *workspace, json_t *comman
 /* Waits for the sandbox, records the run durably, frees it, and describes it. */
 int run_finish(struct run *run, json_t **out, struct error *error);
 
-/* Describes a recorded run. */
-int run_describe(struct store *store, json_int_t number, json_t **out);
+/* Describes a run by its record. */
+int run_describe(json_int_t number, const json_t *record, json_t **out);
 
 /* These two need the workspace's lock. The second lets it go while it waits for the runs to end. */
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error);

@@ -78,3 +78,9 @@ int step_snapshot(struct workspace *workspace, const char *kind, struct id *out)
     TRY(workspace_save(workspace, &state));
     return step_keep(workspace, &state, kind, out);
 }
+
+bool step_is_undoable(const json_t *entry)
+{
+    const char *kind = json_text(entry, "kind") ?: "";
+    return strcmp(kind, "run") == 0 || strcmp(kind, "restore") == 0;
+}

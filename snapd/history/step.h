@@ -35,3 +35,6 @@ int step_commit(struct step *step, struct workspace *workspace);
 int step_keep(struct workspace *workspace, const struct tree_state *state, const char *kind,
               struct id *out);
 int step_snapshot(struct workspace *workspace, const char *kind, struct id *out);
+
+/* Whether a journal's entry is of a kind that `undo` takes back. */
+bool step_is_undoable(const json_t *entry);

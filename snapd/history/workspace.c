@@ -78,16 +78,11 @@ int workspace_find(const struct caller *caller, const char *name, struct id *out
     return found ? 0 : find_by_origin(caller, out);
 }
 
-static uint64_t id_hash(struct id id)
-{
-    return strtoull(id.text, NULL, 16);
-}
-
 static int hold_id(struct history *history, struct id id, struct workspace **out)
 {
     GUARD(&history->lock);
     struct workspace *workspace =
-        (struct workspace *)table_find(&history->loaded, id_hash(id), NULL);
+        (struct workspace *)table_find(&history->loaded, id_number(id), NULL);
     if (!workspace) {
         AUTO_FREE struct workspace *loaded = malloc(sizeof(*loaded));
         if (!loaded)
@@ -97,7 +92,7 @@ static int hold_id(struct history *history, struct id id, struct workspace **out
         pthread_mutex_init(&loaded->lock, NULL);
         pthread_cond_init(&loaded->run_ended, NULL);
         workspace = STEAL(loaded);
-        table_insert(&history->loaded, &workspace->link, id_hash(id));
+        table_insert(&history->loaded, &workspace->link, id_number(id));
     }
     workspace->holders++;
     *out = workspace;
@@ -147,12 +142,42 @@ void workspace_release(struct workspace *workspace)
         workspace_free(workspace);
 }
 
-void workspaces_hold_all(struct history *history, struct buf *out)
+int workspaces_hold_all(struct history *history, struct buf *out)
 {
     GUARD(&history->lock);
-    TABLE_EACH (link, &history->loaded)
-        if (buf_add(out, &link, sizeof(void *)) == 0)
-            ((struct workspace *)link)->holders++;
+    TRY(buf_reserve(out, history->loaded.count * sizeof(void *)));
+    TABLE_EACH (link, &history->loaded) {
+        buf_add(out, &link, sizeof(void *));
+        ((struct workspace *)link)->holders++;
+    }
+    return 0;
+}
+
+int workspaces_each_open(struct history *history,
+                         int (*visit)(struct workspace *workspace, void *context), void *context)
+{
+    AUTO_BUF struct buf all = {0};
+    int r = workspaces_hold_all(history, &all);
+    BUF_EACH (struct workspace *, held, &all) {
+        pthread_mutex_lock(&(*held)->lock);
+        if (r == 0 && (*held)->volume)
+            r = visit(*held, context);
+        pthread_mutex_unlock(&(*held)->lock);
+        workspace_release(*held);
+    }
+    return r;
+}
+
+static int save_if_possible(struct workspace *workspace, void *context)
+{
+    (void)context;
+    workspace_save(workspace, NULL);
+    return 0;
+}
+
+int workspaces_save_all(struct history *history)
+{
+    return workspaces_each_open(history, save_if_possible, NULL);
 }
 
 void workspace_unload_if_unused(struct workspace *workspace)
@@ -196,6 +221,11 @@ int workspace_view(struct workspace *workspace, struct tree *out)
     TRY(flush(workspace));
     volume_view(workspace->volume, out);
     return 0;
+}
+
+int workspace_sync(struct workspace *workspace)
+{
+    return workspace->volume ? volume_sync(workspace->volume) : 0;
 }
 
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,

@@ -37,8 +37,15 @@ DEFINE_CLEANUP(struct workspace, workspace_close)
 void workspace_hold(struct workspace *workspace);
 void workspace_release(struct workspace *workspace);
 
-/* Holds every loaded workspace that fits into an array of pointers. */
-void workspaces_hold_all(struct history *history, struct buf *out);
+/* Holds every loaded workspace, or none, in an array of pointers. */
+int workspaces_hold_all(struct history *history, struct buf *out);
+
+/* Visits, locked, each workspace whose volume is open. */
+int workspaces_each_open(struct history *history,
+                         int (*visit)(struct workspace *workspace, void *context), void *context);
+
+/* Saves those that can be saved. */
+int workspaces_save_all(struct history *history);
 
 /* Lets the caller's release free a saved and unmounted workspace, if nobody else holds it. */
 void workspace_unload_if_unused(struct workspace *workspace);
@@ -50,6 +57,9 @@ int workspace_open_volume(struct workspace *workspace);
 /* These see every write that has returned, through mappings too. */
 int workspace_save(struct workspace *workspace, struct tree_state *out);
 int workspace_view(struct workspace *workspace, struct tree *out);
+
+/* Makes what was written durable, if the volume is open. */
+int workspace_sync(struct workspace *workspace);
 
 /* volume_edit(), with the kernel kept right if the workspace is mounted. */
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,

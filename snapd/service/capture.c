@@ -1,16 +1,12 @@
 #include "snapd/service/capture.h"
 
-#include <string.h>
-
 enum {
     HALF = CAPTURE_LIMIT / 2
 };
 
 static void drop_middle(struct capture *capture)
 {
-    struct buf *bytes = &capture->bytes;
-    memmove(bytes->data + HALF, bytes->data + bytes->length - HALF, HALF);
-    buf_resize(bytes, CAPTURE_LIMIT);
+    buf_remove(&capture->bytes, HALF, capture->bytes.length - CAPTURE_LIMIT);
     capture->truncated = true;
 }
 

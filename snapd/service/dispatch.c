@@ -74,7 +74,11 @@ static int perform(struct call *call)
         log_line("%s", error->message);
     }
     if (r == -ENOSPC && !*error->hint)
-        error_hint(error, "free some space on that filesystem");
+        error_hint(error, "free some space: snapfs df shows what rm and gc would give back");
+    if (r == -EBADMSG && !*error->hint)
+        error_hint(error, "snapfs fsck shows what is touched");
+    if (r == -EROFS && !*error->hint)
+        error_hint(error, "if the disk failed a write, mend that, then run: snapfs daemon stop");
     return r;
 }
 

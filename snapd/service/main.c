@@ -4,6 +4,7 @@
 #include "fs/base/io.h"
 #include "fs/base/log.h"
 #include "fs/base/process.h"
+#include "fs/fuse/janitor.h"
 #include "fs/store/format.h"
 #include "snapd/service/server.h"
 
@@ -114,7 +115,8 @@ static int serve(const char *given, int ready, struct error *error)
 static int run(const char *path, int ready)
 {
     struct error error = {0};
-    int r = serve(path, ready, &error);
+    int r = janitor_start() ?: serve(path, ready, &error);
+    janitor_stop();
     if (r < 0)
         fprintf(stderr, "%s%s%s\n", *error.message ? error.message : error_text(r),
                 *error.hint ? "; " : "", error.hint);

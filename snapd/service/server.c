@@ -138,5 +138,6 @@ void server_run(struct history *history, int store_directory, int listener, int 
     }
     unlinkat(store_directory, SOCKET_NAME, 0);
     close(listener);
+    history->closing = true;
     dismiss_all(&server);
 }

@@ -1,9 +1,12 @@
 /* Each verb's request, turned into a call on the history and back into a result. */
 #include "config.h"
 #include "fs/base/clock.h"
+#include "fs/base/units.h"
+#include "snapd/history/collect.h"
 #include "snapd/history/create.h"
 #include "snapd/history/doctor.h"
 #include "snapd/history/files.h"
+#include "snapd/history/inspect.h"
 #include "snapd/history/listing.h"
 #include "snapd/history/manage.h"
 #include "snapd/history/mounts.h"
@@ -35,6 +38,17 @@ static int open_workspace(const struct call *call, struct workspace **out)
     return workspace_open(&call->caller, text(call, "workspace"), out);
 }
 
+static bool client_has_gone(const struct call *call)
+{
+    return poll(&(struct pollfd){call->socket, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+static int report_phase(void *call, enum collect_phase phase)
+{
+    (void)phase;
+    return client_has_gone(call) ? -ECANCELED : 0;
+}
+
 /* Also how a transfer notices that its client has gone. */
 static int report_progress(void *context, const struct progress *progress)
 {
@@ -43,8 +57,7 @@ static int report_progress(void *context, const struct progress *progress)
     if (now - call->last_report < REPORT_INTERVAL)
         return 0;
     call->last_report = now;
-    struct pollfd client = {call->socket, POLLRDHUP, 0};
-    if (poll(&client, 1, 0) > 0)
+    if (client_has_gone(call))
         return -ECANCELED;
     return wire_send_message(call->socket, json_pack("{s:{s:I, s:I}}", "progress", "files",
                                                      (json_int_t)progress->files, "bytes",
@@ -91,6 +104,7 @@ static int handle_unmount(struct call *call)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(open_workspace(call, &workspace));
     TRY(mounts_unpin(workspace, flag(call, "force"), call->caller.error));
+    TRY(workspace_sync(workspace));
     call->result = json_pack("{s:s}", "workspace", workspace->record.name);
     return 0;
 }
@@ -202,6 +216,26 @@ static int handle_config(struct call *call)
     return 0;
 }
 
+static int handle_gc(struct call *call)
+{
+    const char *age = text(call, "older_than");
+    struct collect_request request = {.older_than = -1, .progress = report_phase, .context = call};
+    if (age && parse_duration(age, &request.older_than) < 0)
+        return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
+                         "--older-than \"%s\" is not a duration", age);
+    return collect(call->caller.history, &request, &call->result);
+}
+
+static int handle_df(struct call *call)
+{
+    return inspect_usage(call->caller.history, &call->result);
+}
+
+static int handle_fsck(struct call *call)
+{
+    return inspect_damage(call->caller.history, flag(call, "repair"), &call->result);
+}
+
 static int handle_doctor(struct call *call)
 {
     return doctor_examine(call->caller.history, &call->result);
@@ -237,8 +271,11 @@ static const struct verb verbs[] = {
     {"rm", handle_rm, "targets:L force:b"},
     {"cat", handle_cat, "ref:S path:S capture:b"},
     {"put", handle_put, "workspace:S path:S"},
-    {"config", handle_config, "workspace:S checkpoint:s reset:b" RUN_FIELDS},
+    {"config", handle_config, "workspace:S checkpoint:s keep:i keep_for:s reset:b" RUN_FIELDS},
     {"run", handle_run, "workspace:S command:L capture:b" RUN_FIELDS},
+    {"gc", handle_gc, "older_than:s"},
+    {"df", handle_df, ""},
+    {"fsck", handle_fsck, "repair:b"},
     {"doctor", handle_doctor, ""},
     {"status", handle_status, ""},
     {"shutdown", handle_shutdown, ""},

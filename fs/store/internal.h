@@ -1,0 +1,43 @@
+/*
+ * What the files of the store share.
+ *
+ * Lock order: checkpoint_lock or append_lock, then delta_lock.
+ */
+#pragma once
+
+#include "fs/base/thread.h"
+#include "fs/store/index.h"
+#include "fs/store/reserve.h"
+#include "fs/store/upkeep.h"
+
+enum {
+    CHECKPOINT_ITEMS = 32768
+}; /* bounds the memory of a delta */
+
+struct store {
+    char *path;
+    int directory;
+    struct log *log;
+    struct index *index;
+    struct reserve reserve;
+    struct ticker checkpointer;
+    _Atomic uint64_t condemned_below; /* during a collection, its boundary; otherwise 0 */
+    pthread_mutex_t checkpoint_lock;  /* held by whatever writes the index */
+    pthread_mutex_t append_lock;      /* keeps `recent` in the order of the log */
+    pthread_mutex_t delta_lock;
+    struct delta recent; /* delta_lock */
+    struct delta older;  /* changed under delta_lock and checkpoint_lock, read under either */
+};
+
+/* store.c: appends an encoded record, using the reserve if need be. `payload` is a batch's. */
+int append_encoded(struct store *store, const struct record *record, const void *payload,
+                   struct buf *encoded);
+
+/* rebuild.c: opens the index, or makes it anew from the packs if it is missing or damaged. */
+int rebuild_open_index(struct store *store);
+
+/* Writes the index again without the objects whose packs are gone. */
+int rebuild_pruned(struct store *store);
+
+/* Keeps a copy of the catalog, which is all that stands in for the batches of removed packs. */
+int rebuild_save_catalog(struct store *store);

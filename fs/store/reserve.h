@@ -1,0 +1,30 @@
+/*
+ * Disk space set aside in a file, so that on a full disk there is room to record a removal and to
+ * collect. It is small while the disk has plenty. Thread-safe.
+ */
+#pragma once
+
+#include "fs/store/object.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct reserve {
+    int fd;
+    uint64_t full_size; /* enough to rewrite a pack that is half garbage */
+    pthread_mutex_t lock;
+    uint64_t size; /* lock; what the file holds, or held before it was spent */
+    atomic_bool spent;
+};
+
+/* Also chooses the size of packs, which is smaller on a small filesystem. */
+int reserve_open(struct reserve *reserve, int directory, size_t *pack_target);
+
+/* Grows, shrinks or refills the file to suit the space that is free. */
+void reserve_tend(struct reserve *reserve);
+
+/* If `result` says that the disk is full, frees the reserve. Gives whether to try again. */
+bool reserve_spend(struct reserve *reserve, int result);
+
+/* Gives -ENOSPC if a new object may not be written. A `frugal` one may use half the reserve. */
+int reserve_admit(struct reserve *reserve, bool frugal);

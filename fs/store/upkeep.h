@@ -1,0 +1,30 @@
+/* Getting space back from a store, and mending it. The caller does one of these at a time. */
+#pragma once
+
+#include "fs/base/map.h"
+#include "fs/store/store.h"
+
+/* Gives -ENOENT for an object that the store does not have. Any thread may call these three. */
+int store_locate(struct store *store, const struct hash *name, struct location *out);
+
+/* The size of the packs. */
+int store_size(struct store *store, uint64_t *out);
+
+/* Whether the disk has been full, and still has next to no room. */
+bool store_is_starved(struct store *store);
+
+/*
+ * From here until store_collect_end(), store_put() writes an object again rather than count on an
+ * older copy. So whatever is put meanwhile is safe, and the caller need only find what was in use.
+ */
+int store_collect_begin(struct store *store);
+
+/*
+ * Frees the packs from before store_collect_begin() of which at least `percent` is garbage, moving
+ * out what `live` lists: sizes, by position. It leaves that map sorted.
+ */
+int store_sweep(struct store *store, struct map *live, unsigned percent);
+void store_collect_end(struct store *store);
+
+/* Builds the index anew from the records that are whole. */
+int store_repair(struct store *store);

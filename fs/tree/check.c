@@ -1,0 +1,287 @@
+#include "fs/tree/check.h"
+
+#include "fs/store/upkeep.h"
+#include "fs/tree/cache.h"
+#include "fs/tree/extent.h"
+#include "fs/tree/keys.h"
+#include "fs/tree/reach.h"
+#include "fs/tree/xattr.h"
+
+enum verdict {
+    UNSEEN,
+    SOUND,
+    DAMAGED_BELOW,
+    UNREADABLE
+};
+
+void checker_release(struct checker *checker)
+{
+    map_free(&checker->verdicts);
+    map_free(&checker->damaged);
+}
+
+static bool is_damage(int result)
+{
+    return result == -EBADMSG || result == -ENOENT || result == -EIO;
+}
+
+static int verify_bytes(struct pool *pool, const struct object_ref *object)
+{
+    char bytes[OBJECT_MAX];
+    enum object_type type = object->level == LEVEL_DATA ? OBJECT_DATA : OBJECT_NODE;
+    ssize_t length = store_get(pool->store, type, &object->name, bytes, sizeof(bytes));
+    TRY(length);
+    struct hash name;
+    TRY(object_name(type, bytes, (size_t)length, &name));
+    return hash_equal(&name, &object->name) ? 0 : -EBADMSG;
+}
+
+struct judgement {
+    struct checker *checker;
+    enum verdict verdict;
+};
+
+static int judge(struct checker *checker, const struct object_ref *object);
+
+static int judge_link(void *context, const struct item *item, const struct object_ref *link)
+{
+    (void)item;
+    struct judgement *above = context;
+    int verdict = link ? judge(above->checker, link) : SOUND;
+    TRY(verdict);
+    if (verdict != SOUND)
+        above->verdict = DAMAGED_BELOW;
+    return 0;
+}
+
+/* Gives the verdict on an object and all below it. */
+static int judge(struct checker *checker, const struct object_ref *object)
+{
+    struct location where = {0};
+    int r = store_locate(checker->pool->store, &object->name, &where);
+    struct judgement judgement = {
+        checker, r == 0 ? (enum verdict)map_get(&checker->verdicts, where.position) : UNSEEN};
+    if (judgement.verdict == SOUND || judgement.verdict == DAMAGED_BELOW)
+        return judgement.verdict;
+    judgement.verdict = SOUND;
+    r = r ?: verify_bytes(checker->pool, object);
+    if (r == 0 && object->level != LEVEL_DATA)
+        r = reach_items(checker->pool, object, judge_link, &judgement);
+    if (is_damage(r))
+        return map_set(&checker->damaged, hash_prefix(&object->name) | 1, 1) ?: UNREADABLE;
+    TRY(r);
+    checker->objects++;
+    checker->bytes += where.size;
+    return map_set(&checker->verdicts, where.position, judgement.verdict) ?: (int)judgement.verdict;
+}
+
+/* One area of one state under examination. A function gives -ECANCELED once the visitor has had
+ * enough. */
+struct inquiry {
+    struct checker *checker;
+    const struct tree *tree, *sound;
+    enum area area;
+    damage_visitor *visit;
+    void *context;
+    bool damaged, lost_nodes;
+    file_id last_checked;
+    struct buf path;
+};
+
+static int report(struct inquiry *inquiry, const char *path)
+{
+    inquiry->damaged = true;
+    int r = inquiry->visit(inquiry->context, (struct tree_path){inquiry->area, path});
+    return r > 0 ? -ECANCELED : r;
+}
+
+static int report_link(void *context, const struct entry *entry)
+{
+    struct inquiry *inquiry = context;
+    AUTO_BUF struct buf path = {0};
+    TRY(path_of(inquiry->tree, entry->directory, &path));
+    TRY(path_join(&path, entry->name));
+    return report(inquiry, path.data);
+}
+
+/* Where its names cannot be told, that is more damage, which is reported by itself. */
+static int report_file(struct inquiry *inquiry, file_id id)
+{
+    inquiry->damaged = true;
+    int r = number_of(id) == ROOT_NUMBER
+                ? report(inquiry, "")
+                : entry_list_links(inquiry->tree, id, report_link, inquiry);
+    return is_damage(r) || r == -ETOODEEP ? 0 : r;
+}
+
+/* Follows the verdicts down to the items whose data is damaged. */
+static int trace_damage(void *context, const struct item *item, const struct object_ref *link)
+{
+    struct inquiry *inquiry = context;
+    int verdict = link ? judge(inquiry->checker, link) : SOUND;
+    if (verdict < 0 || verdict == SOUND)
+        return verdict < 0 ? verdict : 0;
+    inquiry->damaged = true;
+    if (verdict == DAMAGED_BELOW)
+        return reach_items(inquiry->checker->pool, link, trace_damage, inquiry);
+    if (link->level == LEVEL_DATA && item->key_length >= PREFIX_KIND)
+        return report_file(inquiry, file_id_of(inquiry->area, get_be64(item->key)));
+    inquiry->lost_nodes = true;
+    return 0;
+}
+
+struct tally {
+    const struct tree *tree;
+    uint64_t count, directories, bytes, end;
+};
+
+static int tally_extent(void *context, const struct extent *extent)
+{
+    struct tally *tally = context;
+    if (extent->start < tally->end)
+        return -EBADMSG;
+    tally->bytes += extent->length;
+    tally->end = extent_end(extent);
+    return 0;
+}
+
+/* A listed entry, or a link back to a parent, must agree with the entry that is found by name. */
+static int tally_entry(void *context, const struct entry *entry)
+{
+    struct tally *tally = context;
+    struct entry named;
+    struct inode inode;
+    TRY(entry_find(tally->tree, entry->directory, entry->name, &named));
+    TRY(inode_get(tally->tree, named.id, &inode));
+    tally->count++;
+    tally->directories += S_ISDIR(named.type);
+    return named.id == entry->id && named.type == (inode.mode & S_IFMT) &&
+                   (!entry->sequence || named.sequence == entry->sequence)
+               ? 0
+               : -EBADMSG;
+}
+
+static int check_inode(const struct tree *tree, file_id id)
+{
+    struct inode inode;
+    struct tally links = {.tree = tree}, entries = {.tree = tree}, data = {.tree = tree};
+    AUTO_BUF struct buf attributes = {0};
+    TRY(inode_get(tree, id, &inode));
+    TRY(entry_list_links(tree, id, tally_entry, &links));
+    TRY(entry_list(tree, id, 0, tally_entry, &entries));
+    TRY(extent_scan(tree, id, 0, tally_extent, &data));
+    TRY(xattr_list(tree, id, &attributes));
+    bool agrees = S_ISDIR(inode.mode)
+                      ? links.count == (number_of(id) != ROOT_NUMBER) &&
+                            inode.size == entries.count && inode.links == 2 + entries.directories
+                      : links.count == inode.links && inode.links > 0 && entries.count == 0 &&
+                            data.end <= inode.size;
+    return agrees && data.bytes == inode.allocated ? 0 : -EBADMSG;
+}
+
+/* Nothing may be left of a deleted inode, and no name may still lead to it. */
+static int check_former_link(void *context, const struct entry *former)
+{
+    const struct inquiry *inquiry = context;
+    struct entry entry;
+    struct inode inode;
+    int r = entry_find(inquiry->tree, former->directory, former->name, &entry);
+    return r == -ENOENT ? 0 : r ?: inode_get(inquiry->tree, entry.id, &inode);
+}
+
+static int check_present_or_gone(struct inquiry *inquiry, file_id id)
+{
+    struct key start;
+    key_start(&start, id, ITEM_INODE);
+    AUTO_CURSOR struct cursor cursor = {0};
+    int has_items = cursor_seek(&cursor, BTREE_OF(inquiry->tree, id), &start, PREFIX_NUMBER);
+    TRY(has_items);
+    return has_items ? check_inode(inquiry->tree, id)
+                     : entry_list_links(inquiry->sound, id, check_former_link, inquiry);
+}
+
+static int check_change(void *context, const struct item_change *change)
+{
+    struct inquiry *inquiry = context;
+    if (change->id == inquiry->last_checked)
+        return 0;
+    inquiry->last_checked = change->id;
+    int r = check_present_or_gone(inquiry, change->id);
+    return is_damage(r) ? report_file(inquiry, change->id) : r;
+}
+
+static int skip_extent(void *context, const struct extent *extent)
+{
+    (void)context;
+    (void)extent;
+    return 0;
+}
+
+static int probe(struct inquiry *inquiry, file_id id, unsigned depth);
+
+struct probing {
+    struct inquiry *inquiry;
+    unsigned depth;
+};
+
+static int probe_entry(void *context, const struct entry *entry)
+{
+    const struct probing *probing = context;
+    struct inquiry *inquiry = probing->inquiry;
+    size_t length = inquiry->path.length;
+    struct entry named;
+    TRY(path_join(&inquiry->path, entry->name));
+    int r = entry_find(inquiry->tree, entry->directory, entry->name, &named);
+    TRY(is_damage(r) ? report(inquiry, inquiry->path.data) : r ?: probe(inquiry, entry->id, probing->depth + 1));
+    buf_resize(&inquiry->path, length);
+    return 0;
+}
+
+/* A lost node does not say which files it held, so every path is tried. */
+static int probe(struct inquiry *inquiry, file_id id, unsigned depth)
+{
+    struct inode inode;
+    AUTO_BUF struct buf attributes = {0};
+    int r = inode_get(inquiry->tree, id, &inode) ?: xattr_list(inquiry->tree, id, &attributes);
+    if (r == 0 && depth <= DEPTH_LIMIT)
+        r = S_ISDIR(inode.mode)
+                ? entry_list(inquiry->tree, id, 0, probe_entry, &(struct probing){inquiry, depth})
+                : extent_scan(inquiry->tree, id, 0, skip_extent, NULL);
+    return is_damage(r) ? report(inquiry, buf_text(&inquiry->path)) : r;
+}
+
+static int check_area(struct inquiry *inquiry, const struct hash *root)
+{
+    if (hash_is_null(root))
+        return 0;
+    TRY(trace_damage(inquiry, NULL, &(struct object_ref){*root, LEVEL_ROOT}));
+    if (!inquiry->lost_nodes)
+        return tree_compare(inquiry->sound, inquiry->tree, inquiry->area, check_change, inquiry);
+    cache_clear(inquiry->checker->pool->cache); /* it may hold what the disk has lost */
+    return probe(inquiry, area_root(inquiry->area), 0);
+}
+
+int check_state(struct checker *checker, const struct tree_state *state, damage_visitor *visit,
+                void *context)
+{
+    AUTO_TREE struct tree tree, sound;
+    tree_open(checker->pool, state, &tree);
+    tree_open(checker->pool, &checker->sound, &sound);
+    bool damaged = false;
+    for (enum area area = 0; area < AREA_COUNT; area++) {
+        struct inquiry inquiry = {.checker = checker,
+                                  .tree = &tree,
+                                  .sound = &sound,
+                                  .area = area,
+                                  .visit = visit,
+                                  .context = context};
+        int r = check_area(&inquiry, &state->roots[area]);
+        buf_free(&inquiry.path);
+        if (r < 0)
+            return r == -ECANCELED || is_damage(r) ? 1 : r;
+        damaged |= inquiry.damaged;
+        if (!inquiry.damaged)
+            checker->sound.roots[area] = state->roots[area];
+    }
+    return damaged;
+}

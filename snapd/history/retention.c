@@ -1,0 +1,242 @@
+/*
+ * A snapshot stays while something holds it: a workspace that began as it or is at it, a label that
+ * a workspace can see, the user's having taken it by hand, a live run, or a recent step that starts
+ * or ends at it. Age is thus counted from a snapshot's last use, so what a restore has just
+ * replaced stays however old it is.
+ *
+ * Work goes on meanwhile, but only adds new snapshots and new holds on a workspace's current one.
+ * So the candidates are listed first, then the workspaces, then the other holds: one that is
+ * missed in one place is found in a later one.
+ */
+#include "snapd/history/retention.h"
+
+#include "fs/base/clock.h"
+#include "snapd/history/options.h"
+#include "snapd/history/step.h"
+
+#define BATCH_TARGET (64 * KIB) /* fits the reserve of a full disk */
+
+struct candidate {
+    struct id id, workspace;
+    bool removed;
+};
+
+struct owner {
+    struct id id, parent;
+    bool alive;     /* not removed, or only just */
+    bool ancestor;  /* of one that is alive, which can see its labels */
+    bool mentioned; /* by a snapshot that stays */
+    int64_t fresh_since;
+    json_int_t first_fresh_step;
+};
+
+struct survey {
+    struct store *store;
+    const struct retention_policy *policy;
+    struct retention *out;
+    int64_t now;
+    struct buf candidates, owners;
+    struct map owner_index;      /* by id: one more than the index */
+    const struct owner *current; /* whose journal is being read */
+};
+
+static void survey_release(struct survey *survey)
+{
+    buf_free(&survey->candidates);
+    buf_free(&survey->owners);
+    map_free(&survey->owner_index);
+}
+
+void retention_release(struct retention *retention)
+{
+    BUF_EACH (struct buf, batch, &retention->batches)
+        buf_free(batch);
+    buf_free(&retention->batches);
+    map_free(&retention->holders);
+}
+
+/* Gives a batch with room for a few changes that belong together. */
+static int next_batch(struct survey *survey, struct buf **out)
+{
+    struct buf *batches = &survey->out->batches;
+    size_t count = BUF_COUNT(batches, struct buf);
+    if (count == 0 || BUF_ITEMS(batches, struct buf)[count - 1].length > BATCH_TARGET)
+        TRY(buf_add(batches, &(struct buf){0}, sizeof(struct buf)));
+    *out = BUF_ITEMS(batches, struct buf) + BUF_COUNT(batches, struct buf) - 1;
+    return 0;
+}
+
+static int drop(struct survey *survey, struct catalog_key key)
+{
+    struct buf *batch;
+    TRY(next_batch(survey, &batch));
+    return catalog_delete(batch, key);
+}
+
+static struct owner *find_owner(const struct survey *survey, struct id id)
+{
+    uint64_t index = map_get(&survey->owner_index, id_number(id));
+    return index ? &BUF_ITEMS(&survey->owners, struct owner)[index - 1] : NULL;
+}
+
+static bool is_held(const struct survey *survey, struct id snapshot)
+{
+    return map_get(&survey->out->holders, id_number(snapshot));
+}
+
+static int hold(struct survey *survey, struct id snapshot, uint64_t holder)
+{
+    struct map *holders = &survey->out->holders;
+    uint64_t other = map_get(holders, id_number(snapshot));
+    return id_is_set(snapshot) ? map_set(holders, id_number(snapshot),
+                                         other && other != holder ? HELD_BY_SEVERAL : holder)
+                               : 0;
+}
+
+static int list_candidate(void *context, const struct snapshot *snapshot)
+{
+    struct survey *survey = context;
+    return buf_add(&survey->candidates,
+                   &(struct candidate){snapshot->id, snapshot->workspace, snapshot->removed},
+                   sizeof(struct candidate));
+}
+
+static int list_owner(void *context, const char *key, json_t *json)
+{
+    struct survey *survey = context;
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(record_parse(id_parse(key), json, &record));
+    int64_t older_than = survey->policy->older_than;
+    struct owner owner = {
+        .id = record.id,
+        .parent = record.parent,
+        .alive = !record.removed || survey->now - record.removed < survey->policy->grace,
+        .fresh_since =
+            survey->now - (older_than < 0 ? options_keep_for(record.config) : older_than),
+        .first_fresh_step = record.steps + 1 - options_keep(record.config),
+    };
+    TRY(buf_add(&survey->owners, &owner, sizeof(owner)));
+    TRY(map_set(&survey->owner_index, id_number(owner.id),
+                BUF_COUNT(&survey->owners, struct owner)));
+    return owner.alive ? hold(survey, record.base, id_number(owner.id))
+                             ?: hold(survey, record.current, id_number(owner.id))
+                       : 0;
+}
+
+static void mark_ancestors(const struct survey *survey)
+{
+    BUF_EACH (struct owner, owner, &survey->owners)
+        for (struct owner *above = owner;
+             owner->alive && (above = find_owner(survey, above->parent)) && !above->ancestor;)
+            above->ancestor = true;
+}
+
+/* The keys of labels and of snapshots taken by hand start with their workspace. */
+static const struct owner *owner_of_key(const struct survey *survey, const char *key)
+{
+    return find_owner(survey, id_parse(catalog_key("%.*s", ID_LENGTH, key).text));
+}
+
+/* A workspace that is not listed is newer than this survey. */
+static int review_label(void *context, const char *key, json_t *target)
+{
+    struct survey *survey = context;
+    const struct owner *owner = owner_of_key(survey, key);
+    if (owner && !owner->alive && !owner->ancestor)
+        return drop(survey, catalog_key("%s%s", KEY_ALL_LABELS.text, key));
+    return hold(survey, id_parse(json_string_value(target)),
+                !owner || owner->ancestor ? HELD_BY_SEVERAL : id_number(owner->id));
+}
+
+static int review_taken(void *context, const char *key, json_t *taken)
+{
+    struct survey *survey = context;
+    const struct owner *owner = owner_of_key(survey, key);
+    if (owner && (!owner->alive || (survey->policy->older_than >= 0 &&
+                                    json_number(taken, "time") <= owner->fresh_since)))
+        return drop(survey, catalog_key("%s%s", KEY_ALL_TAKEN.text, key));
+    return hold(survey, id_parse(json_text(taken, "snapshot")),
+                owner ? id_number(owner->id) : HELD_BY_SEVERAL);
+}
+
+static int review_running(void *context, const char *key, json_t *number)
+{
+    (void)key;
+    struct survey *survey = context;
+    AUTO_JSON json_t *run = NULL;
+    int r = catalog_get(survey->store, KEY_RUN(json_integer_value(number)), &run);
+    return r == -ENOENT ? 0 : r ?: hold(survey, id_parse(json_text(run, "before")), id_number(id_parse(json_text(run, "workspace"))));
+}
+
+/* An old step that names a snapshot which stays is kept for the log, unless it could be undone. */
+static int review_step(void *context, const char *key, json_t *step)
+{
+    struct survey *survey = context;
+    const struct owner *owner = survey->current;
+    json_int_t number = (json_int_t)strtoull(key, NULL, 16), run = json_number(step, "run");
+    struct id snapshot = id_parse(json_text(step, "snapshot"));
+    if (owner->alive && number >= owner->first_fresh_step &&
+        json_number(step, "time") > owner->fresh_since)
+        return hold(survey, snapshot, id_number(owner->id))
+                   ?: hold(survey, id_parse(json_text(step, "previous")), id_number(owner->id));
+    if (owner->alive && is_held(survey, snapshot) && !step_is_undoable(step))
+        return 0;
+    struct buf *batch;
+    TRY(next_batch(survey, &batch));
+    TRY(catalog_delete(batch, KEY_STEP(owner->id, number)));
+    return run ? catalog_delete(batch, KEY_RUN(run)) : 0;
+}
+
+/* While its workspace lives, an expired snapshot leaves a record, so that its refs can say so. */
+static int review_candidate(struct survey *survey, const struct candidate *candidate)
+{
+    struct owner *owner = find_owner(survey, candidate->workspace);
+    if (is_held(survey, candidate->id)) {
+        if (owner)
+            owner->mentioned = true;
+        return 0;
+    }
+    survey->out->expired += !candidate->removed;
+    if (!owner || !owner->alive)
+        return drop(survey, KEY_SNAPSHOT(candidate->id.text));
+    if (candidate->removed)
+        return 0;
+    struct snapshot snapshot;
+    struct buf *batch;
+    TRY(snapshot_load(survey->store, candidate->id, &snapshot));
+    TRY(next_batch(survey, &batch));
+    snapshot.removed = snapshot.expired = true;
+    return snapshot_put(batch, &snapshot);
+}
+
+/* The changes come in an order that leaves no key naming one that is gone, wherever they stop. */
+int retention_plan(struct history *history, const struct retention_policy *policy,
+                   struct retention *out)
+{
+    struct store *store = history->store;
+    AUTO(survey_release)
+    struct survey survey = {.store = store, .policy = policy, .out = out, .now = clock_wall()};
+    TRY(snapshots_each(store, list_candidate, &survey));
+    TRY(catalog_each(store, KEY_ALL_WORKSPACES, list_owner, &survey));
+    mark_ancestors(&survey);
+    TRY(catalog_each(store, KEY_ALL_LABELS, review_label, &survey));
+    TRY(catalog_each(store, KEY_ALL_TAKEN, review_taken, &survey));
+    TRY(catalog_each(store, KEY_ALL_RUNNING, review_running, &survey));
+    BUF_EACH (struct owner, owner, &survey.owners) {
+        survey.current = owner;
+        TRY(catalog_each(store, KEY_JOURNAL(owner->id), review_step, &survey));
+    }
+    BUF_EACH (struct candidate, candidate, &survey.candidates)
+        TRY(review_candidate(&survey, candidate));
+    BUF_EACH (struct owner, owner, &survey.owners)
+        if (!owner->alive && !owner->ancestor && !owner->mentioned)
+            TRY(drop(&survey, KEY_WORKSPACE(owner->id)));
+    return 0;
+}
+
+int retention_apply(struct history *history, const struct retention *retention)
+{
+    BUF_EACH (struct buf, batch, &retention->batches)
+        TRY(store_apply(history->store, batch));
+    return 0;
+}
