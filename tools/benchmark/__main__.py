@@ -41,8 +41,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, scratch: Path) -> None:
     plan = QUICK if arguments.quick else FULL
-    if arguments.rounds:
-        plan = plan._replace(rounds=arguments.rounds, slow_rounds=arguments.rounds)
+    if rounds := arguments.rounds:
+        plan = plan._replace(rounds=rounds, slow_rounds=rounds, slowest_rounds=rounds)
     setting = machine.describe(scratch)
     print("bench: preparing the tree", file=sys.stderr)
     lab = Lab(scratch, plan, arguments.tree)

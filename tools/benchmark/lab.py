@@ -19,13 +19,14 @@ from .trees import Tree
 class Plan(NamedTuple):
     rounds: int  # for work that takes milliseconds
     slow_rounds: int  # for work that takes seconds
+    slowest_rounds: int  # for work that takes tens of seconds a round
     few_files: int
     many_files: int
     small_tree: bool
 
 
-FULL = Plan(rounds=41, slow_rounds=5, few_files=1_000, many_files=200_000, small_tree=False)
-QUICK = Plan(rounds=5, slow_rounds=1, few_files=1_000, many_files=5_000, small_tree=True)
+FULL = Plan(41, 5, 3, few_files=1_000, many_files=200_000, small_tree=False)
+QUICK = Plan(5, 1, 1, few_files=1_000, many_files=5_000, small_tree=True)
 
 
 class Imported(NamedTuple):
@@ -70,17 +71,26 @@ class Lab:
         store.init(tree.path)
         return Imported(tree, store)
 
+    def _import_generated(self, files: int) -> Imported:
+        """The files outlive this call only in the store. On a disk they would cost a minute."""
+        path = self.new_path()
+        path.mkdir()
+        run("mount", "-t", "tmpfs", "-o", "nr_inodes=0", "none", path)
+        imported = self._import(trees.generate(path, files))
+        run("umount", path)
+        return imported
+
     @cached_property
     def usual(self) -> Imported:
         return self._import(self.tree)
 
     @cached_property
     def few(self) -> Imported:
-        return self._import(trees.generate(self.new_path(), self.plan.few_files))
+        return self._import_generated(self.plan.few_files)
 
     @cached_property
     def many(self) -> Imported:
-        return self._import(trees.generate(self.new_path(), self.plan.many_files))
+        return self._import_generated(self.plan.many_files)
 
     @cached_property
     def _btrfs(self) -> Btrfs:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from .command import Failure, run
@@ -37,7 +37,7 @@ class Tree:
         if self.files < CHANGED_FILES or not self.size:
             raise Failure(f"{source} is too small; give a tree of {CHANGED_FILES} files or more")
         spread = found[:: self.files // CHANGED_FILES][:CHANGED_FILES]
-        self.to_change: Sequence[Path] = [file.relative_to(path) for file, _ in spread]
+        self._originals = {file.relative_to(path): file.read_bytes() for file, _ in spread}
 
     def describe(self) -> str:
         history = sum(size for _, size in _regular_files(self.path / ".git"))
@@ -48,14 +48,14 @@ class Tree:
 
     def change(self, copy: Path) -> None:
         """Appends to some files of a copy. The line is always new, so none is stored already."""
-        for name in self.to_change:
+        for name in self._originals:
             with open(copy / name, "a") as file:
                 print(os.urandom(32).hex(), file=file)
 
     def check_unchanged(self, copy: Path) -> None:
-        for name in self.to_change:
-            if (copy / name).read_bytes() != (self.path / name).read_bytes():
-                raise Failure(f"{copy / name} differs from {self.path / name}")
+        for name, content in self._originals.items():
+            if (copy / name).read_bytes() != content:
+                raise Failure(f"{copy / name} does not have its original content")
 
 
 def _packed(path: Path, source: str) -> Tree:

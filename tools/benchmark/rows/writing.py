@@ -22,8 +22,7 @@ def untar(lab: Lab) -> Iterator[Comparison]:
         lab.settle()
         unpacked = run("tar", "-xf", archive, "--no-same-owner", "-C", target)
         lab.tree.check_unchanged(target)
-        run("sync", target)  # snapfs keeps new files in memory, out of reach of settle()
-        lab.settle()
+        # No sync in between: a disk mounted with discard would then spend seconds on rm.
         return unpacked.seconds, run("rm", "-rf", target).seconds
 
     def on_snapfs() -> tuple[float, float]:
@@ -42,7 +41,7 @@ def untar(lab: Lab) -> Iterator[Comparison]:
             return unpack_and_remove(path)
 
     trials = {"snapfs": on_snapfs, lab.filesystem: on_disk, overlay.PROGRAM: on_overlay}
-    samples = interleave(trials, lab.plan.slow_rounds)
+    samples = interleave(trials, lab.plan.slowest_rounds)
     for step, work in enumerate([f"untar {lab.tree.files:,} files", "`rm -rf` of them"]):
         times = {name: [pair[step] for pair in pairs] for name, pairs in samples.items()}
         yield Comparison(work, times.pop("snapfs"), times)
