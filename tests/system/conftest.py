@@ -1,3 +1,4 @@
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -6,11 +7,16 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Snapfs  # noqa: E402
+from harness import Snapfs, write_files  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the long forms of tests")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("only root can act as a second user")
 
 
 @pytest.fixture
@@ -38,3 +44,24 @@ def mounted(snapfs):
     """The mount of an empty workspace called ws."""
     snapfs.init()
     return snapfs.mount()
+
+
+@pytest.fixture
+def repository(snapfs, long):
+    """A git repository called repo, not yet imported: a C program, its test, and much data."""
+    origin = snapfs.top / "repo"
+    count = 12_000 if long else 600
+    write_files(
+        origin,
+        {
+            ".gitignore": "*.o\nanswer\n",
+            "Makefile": "answer: main.o value.o\n\t$(CC) -o $@ $^\n"
+            "check: answer\n\ttest $$(./answer) = 42\n",
+            "main.c": '#include <stdio.h>\nextern int value;\n'
+            'int main(void) { printf("%d", value); }\n',
+            "value.c": "int value = 0;\n",
+            **{f"data/{n % 7}/{n % 31}/{n}.txt": f"{n}\n" * (n % 500) for n in range(count)},
+        },
+    )
+    snapfs.sh("git init -q; git add .; git -c gc.auto=0 commit -qm first; git repack -qad", origin)
+    return origin

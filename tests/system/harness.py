@@ -1,11 +1,16 @@
 """Drives the real programs, found on PATH, against a store of the test's own."""
 
+import hashlib
 import json
 import os
+import pty
 import select
+import shlex
 import signal
+import stat
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 TIMEOUT = 120
@@ -30,6 +35,33 @@ def write_files(top, files):
         path = Path(top) / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(os.fsencode(content))
+
+
+def manifest(top):
+    """By relative path, everything that a faithful copy of a directory keeps."""
+    found = {}
+    for path in [Path(top), *Path(top).rglob("*")]:
+        status = path.lstat()
+        entry = {"mode": oct(status.st_mode), "mtime": status.st_mtime_ns}
+        if stat.S_ISLNK(status.st_mode):
+            entry["target"] = os.readlink(path)
+        elif stat.S_ISREG(status.st_mode):
+            entry["links"] = status.st_nlink
+            entry["content"] = hashlib.sha256(path.read_bytes()).hexdigest()
+        found[str(path.relative_to(top))] = entry
+    return found
+
+
+def processes_naming(text):
+    """The ids of the processes that have `text` among their arguments."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if os.fsencode(text) in path.read_bytes():
+                found.append(int(path.parent.name))
+        except OSError:
+            continue
+    return found
 
 
 def wait_until(condition, what, timeout=30):
@@ -117,6 +149,41 @@ class Snapfs:
 
     def sh(self, script, cwd=None, **options):
         return sh(script, cwd or self.top, self.env, **options)
+
+    def names(self):
+        return [workspace["name"] for workspace in self.json("ls")["workspaces"]]
+
+    def on_terminal(self, *arguments):
+        """Runs a command that must succeed, and gives what it showed on a terminal."""
+        ours, theirs = pty.openpty()
+        shown = b""
+        with self.start(*arguments, stdout=theirs, stderr=theirs) as process:
+            os.close(theirs)
+            try:
+                while select.select([ours], [], [], TIMEOUT)[0]:
+                    shown += os.read(ours, 4096)
+                process.kill()
+            except OSError:  # EIO, once the command has closed its side
+                pass
+            finally:
+                os.close(ours)
+        assert process.returncode == 0, shown
+        return os.fsdecode(shown)
+
+    @contextmanager
+    def running(self, name, script, *arguments, **options):
+        """Gives the client of a live run, once the script has printed a line."""
+        with self.start("run", name, *arguments, "--", "sh", "-ec", script, **options) as process:
+            try:
+                assert select.select([process.stdout], [], [], TIMEOUT)[0], "the run is silent"
+                assert process.stdout.readline(), process.stderr.read()
+                yield process
+            finally:
+                process.kill()
+
+    def start_daemon_through(self, *wrapper):
+        """Starts the daemon by way of a command that changes what it sees or may do."""
+        self.sh(shlex.join([*wrapper, "snapfs", "daemon", "start"]))
 
     def daemon_pid(self):
         return self.json("daemon", "status")["pid"]

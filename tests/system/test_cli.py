@@ -1,0 +1,129 @@
+"""The command line itself: help, JSON, and what it prints for people and for scripts."""
+
+import re
+
+import pytest
+
+# For each verb, arguments that work on a workspace called ws, and fields that scripts rely on.
+VERBS = {
+    "init": ("ws --name other", "workspace snapshot"),
+    "fork": ("ws child", "workspaces snapshot"),
+    "run": (
+        "ws -- true",
+        "run exit reason stdout stderr truncated before after wall_ms changed",
+    ),
+    "snapshot": ("ws", "workspace snapshot"),
+    "restore": ("ws ws@base", "snapshot previous"),
+    "undo": ("ws", "snapshot previous"),
+    "mount": ("ws", "path"),
+    "unmount": ("ws", "workspace"),
+    "ls": ("", "workspaces"),
+    "log": ("ws", "entries"),
+    "rm": ("ws", "removed"),
+    "cat": ("ws file", "content"),
+    "put": ("ws file", "size"),
+    "export": ("ws copy", "path"),
+    "config": ("ws", "config"),
+    "doctor": ("", "ok checks"),
+    "daemon": ("status", "running pid"),
+}
+
+
+def test_help_lists_every_verb_and_each_has_its_own_without_a_daemon(snapfs):
+    assert re.findall(r"^  (\w+) ", snapfs.text("--help"), re.MULTILINE) == list(VERBS)
+    for verb in VERBS:
+        text = snapfs.text(verb, "--help")
+        assert text.startswith(f"usage: snapfs {verb}") and "--json" in text
+        assert snapfs.text("help", verb) == text
+    assert not snapfs.store.exists()
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_json_is_one_object_with_the_promised_fields(snapfs, verb):
+    arguments, fields = VERBS[verb]
+    snapfs.init()
+    snapfs.run("ws", "touch file")
+    assert set(fields.split()) <= set(snapfs.json(verb, *arguments.split()))
+
+
+def test_the_client_and_the_daemon_give_the_same_version(snapfs):
+    version = snapfs.json("daemon", "start")["version"]
+    assert snapfs.text("--version") == f"snapfs {version}\n"
+
+
+def test_options_may_stand_anywhere_and_take_either_spelling(snapfs):
+    snapfs.init()
+    snapfs("fork", "--count=1", "ws", "a")
+    snapfs("fork", "ws", "--count", "1", "b")
+    assert snapfs.names() == ["a-1", "b-1", "ws"]
+    assert snapfs.text("ls", "--json") == snapfs.text("--json", "ls")
+
+
+def test_options_after_a_runs_command_are_the_commands(snapfs):
+    snapfs.init()
+    assert snapfs.text("run", "ws", "echo", "--json", "--help") == "--json --help\n"
+
+
+def test_plain_output_is_just_what_a_script_needs(snapfs):
+    snapfs.init()
+    assert re.fullmatch(r"@[0-9a-f]+\n", snapfs.text("snapshot", "ws"))
+    assert snapfs.text("fork", "ws", "a", "b") == "a\nb\n"
+    assert snapfs.text("mount", "ws") == f"{snapfs.mount()}\n"
+    for arguments in (["restore", "a", "b"], ["unmount", "ws"], ["put", "a", "x"], ["rm", "a"]):
+        done = snapfs(*arguments)
+        assert done.stdout + done.stderr == b""
+
+
+def test_ls_gives_each_workspaces_origin_and_mount(snapfs):
+    assert snapfs.text("ls") == ""
+    origin = str(snapfs.init())
+    snapfs("fork", "ws", "child")
+    mount = str(snapfs.mount("child"))
+    rows = [(row["name"], row["origin"], row["mount"]) for row in snapfs.json("ls")["workspaces"]]
+    assert rows == [("child", origin, mount), ("ws", origin, None)]
+    assert [line.split()[0] for line in snapfs.text("ls").splitlines()] == ["child", "ws"]
+    assert snapfs.on_terminal("ls").startswith("NAME")
+
+
+def test_log_lists_snapshots_and_runs_newest_first(snapfs):
+    snapfs.init()
+    snapfs.run("ws", "touch file; exit 3", status=3)
+    snapfs.snapshot("ws", "good", "-m", "all is well")
+    snapfs("restore", "ws", "ws@base")
+    snapfs("fork", "ws", "child")
+    entries = snapfs.json("log", "ws")["entries"]
+    assert [entry["kind"] for entry in entries] == ["restore", "snapshot", "run", "init"]
+    _, snapshot, run, _ = snapfs.text("log", "ws").splitlines()
+    assert "[good]" in snapshot and "all is well" in snapshot
+    assert "r1 (exit 3, 1 changed)" in run and "touch file" in run
+    assert [entry["workspace"] for entry in snapfs.json("log")["entries"]] == ["child"] + ["ws"] * 4
+
+
+def test_control_characters_in_stored_text_do_not_reach_the_terminal(snapfs):
+    hostile = "a\x1b[2J\nb"
+    snapfs.init(hostile)
+    (name,) = snapfs.names()
+    snapfs.snapshot(name, "-m", hostile)
+    snapfs("run", name, "--", "true", hostile)
+    shown = snapfs.text("ls") + snapfs.text("log")
+    assert "\x1b" not in shown and len(shown.splitlines()) == 4
+
+
+@pytest.mark.parametrize("command", ["ls", "cat ws file", "--help"])
+def test_output_that_cannot_be_written_is_an_error(snapfs, command):
+    snapfs.init(files={"file": "x"})
+    said = snapfs.sh(f"snapfs {command} 2>&1 >/dev/full || echo $?")
+    assert "cannot write" in said and said.endswith("\n2\n")
+
+
+def test_closed_standard_streams_do_no_harm(snapfs):
+    snapfs.sh("mkdir ws; snapfs init ws <&- >&- 2>&-; snapfs run ws -- echo noise <&- >&- 2>&-")
+    assert snapfs.json("log", "ws")["entries"][0]["exit"] == 0
+
+
+def test_doctor_passes_on_a_working_machine_and_leaves_nothing(snapfs):
+    report = snapfs.json("doctor")
+    assert {check["name"]: check["ok"] for check in report["checks"]} == dict.fromkeys(
+        ["store", "fuse", "sandbox"], True
+    )
+    assert snapfs.names() == [] and not list(snapfs.store.glob("mnt/*"))

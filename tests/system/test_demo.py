@@ -1,0 +1,53 @@
+"""tools/demo, with the programs under test."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import TIMEOUT, manifest, mounts_below, processes_naming
+
+DEMO = Path(__file__).resolve().parents[2] / "tools/demo"
+
+
+@pytest.fixture
+def demo(snapfs):
+    """Starts the demo, and afterwards checks that it left nothing and used no store but its own."""
+    scratch = snapfs.top / "scratch"
+    scratch.mkdir()
+    env = {**snapfs.env, "SNAPFS_INSTALLED": "1", "TMPDIR": str(scratch)}
+    streams = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    yield lambda *arguments: subprocess.Popen([DEMO, *arguments], env=env, text=True, **streams)
+    assert not mounts_below(scratch) and not processes_naming(scratch)
+    assert os.listdir(scratch) == [] and not snapfs.store.exists()
+
+
+def finish(process, status=0):
+    said = process.communicate(timeout=TIMEOUT)[0]
+    assert process.returncode == status, said
+    return said
+
+
+def test_the_demo_finds_the_one_fix_that_works_and_rolls_back(demo):
+    said = finish(demo())
+    for words in ("fix-1: FAILED", "fix-2: OK", "fix-3: FAILED", "winner is fix-2", "is back"):
+        assert words in said
+
+
+def test_the_demo_only_reads_the_users_project(demo, repository):
+    before = manifest(repository)
+    said = finish(demo(repository))
+    assert f"I am try-3, in {repository}" in said and "is back" in said
+    assert manifest(repository) == before
+
+
+def test_the_demo_refuses_what_is_not_a_directory(demo, snapfs):
+    assert "not a directory" in finish(demo(snapfs.top / "missing"), 2)
+
+
+def test_an_interrupted_demo_cleans_up(demo):
+    process = demo()
+    assert any("Fork it" in line for line in process.stdout)
+    process.terminate()
+    assert "Done" not in finish(process, 130)

@@ -1,0 +1,194 @@
+"""Getting files in and out: init, export, cat and put."""
+
+import base64
+import os
+import random
+import re
+
+import pytest
+
+from harness import manifest, mounts_below, write_files
+
+MIB = 1 << 20
+
+
+def round_trip(snapfs, origin):
+    """Gives the export of an import, which a new daemon has had to read from disk."""
+    snapfs("init", origin, "--name", "trip")
+    snapfs("daemon", "stop")
+    snapfs("export", "trip", "copy")
+    return snapfs.top / "copy"
+
+
+@pytest.fixture
+def origin(snapfs):
+    (snapfs.top / "origin").mkdir()
+    return snapfs.top / "origin"
+
+
+def test_a_git_repository_comes_back_the_same_and_its_origin_is_untouched(snapfs, repository):
+    before = manifest(repository)
+    copy = round_trip(snapfs, repository)
+    assert manifest(copy) == before == manifest(repository)
+    assert snapfs.sh("git fsck --strict 2>&1; git status --porcelain", copy) == ""
+
+
+def test_bytes_come_back_at_every_size_around_a_boundary(snapfs, origin):
+    generator = random.Random(1)
+    for size in {0, *(2**power + step for power in range(22) for step in (-1, 0, 1))}:
+        write_files(origin, {f"noise{size}": generator.randbytes(size), f"zero{size}": bytes(size)})
+    assert manifest(round_trip(snapfs, origin)) == manifest(origin)
+
+
+def test_modes_come_back(snapfs, origin):
+    for mode in (0o400, 0o600, 0o644, 0o666, 0o755, 0o2755, 0o4755):
+        write_files(origin, {f"file{mode:o}": "x"})
+        (origin / f"file{mode:o}").chmod(mode)
+    for mode in (0o500, 0o700, 0o777, 0o1777, 0o2775):
+        write_files(origin, {f"directory{mode:o}/file": "x"})
+        (origin / f"directory{mode:o}").chmod(mode)
+    assert manifest(round_trip(snapfs, origin)) == manifest(origin)
+
+
+@pytest.mark.parametrize("mtime", [1, 1_234_567_890_123_456_789, -1_500_000_001, 2**32 * 10**9 + 7])
+def test_mtimes_come_back_to_the_nanosecond(snapfs, origin, mtime):
+    snapfs.sh("mkdir directory; touch directory/file; ln -s nowhere link", origin)
+    for name in ("directory/file", "directory", "link", "."):
+        os.utime(origin / name, ns=(0, mtime), follow_symlinks=False)
+    assert manifest(round_trip(snapfs, origin)) == manifest(origin)
+
+
+def test_hard_links_come_back_as_one_file(snapfs, origin):
+    snapfs.sh("mkdir d; echo x > a; ln a b; ln a d/c; echo x > twin", origin)
+    copy = round_trip(snapfs, origin)
+    assert manifest(copy) == manifest(origin)
+    assert (copy / "a").samefile(copy / "b") and (copy / "a").samefile(copy / "d/c")
+
+
+def test_symlinks_are_kept_and_never_followed(snapfs, origin):
+    write_files(snapfs.top, {"outside/secret": "x"})
+    targets = ["../outside", snapfs.top / "outside/secret", "nowhere", "3", ".", "x/" * 2000]
+    for number, target in enumerate(targets):
+        os.symlink(target, origin / str(number))
+    assert manifest(round_trip(snapfs, origin)) == manifest(origin)
+
+
+def test_holes_stay_holes(snapfs, origin):
+    size, places = 1 << 40, (0, 5 * MIB + 3, 1 << 33)
+    with open(origin / "sparse", "wb") as file:
+        for place in places:
+            os.pwrite(file.fileno(), b"data", place)
+        file.truncate(size)
+    with open(round_trip(snapfs, origin) / "sparse", "rb") as file:
+        status = os.fstat(file.fileno())
+        assert [os.pread(file.fileno(), 5, place) for place in places] == [b"data\0"] * 3
+    assert status.st_size == size
+    assert status.st_blocks <= 2 * (origin / "sparse").stat().st_blocks
+
+
+def test_odd_names_and_kinds_of_file_come_back(snapfs, origin):
+    names = ["a b", "line\nbreak", "-rf", "é日本", os.fsdecode(b"\xff\xfe"), "n" * 255, "home:x"]
+    write_files(origin, {name: name for name in [*names, "deep/" * 100 + "file"]})
+    snapfs.sh("mkdir empty; mkfifo pipe", origin)
+    assert manifest(round_trip(snapfs, origin)) == manifest(origin)
+
+
+def test_user_xattrs_come_back(snapfs, origin):
+    write_files(origin, {"file": "x"})
+    os.setxattr(origin / "file", "user.note", b"\0\xff")
+    assert os.getxattr(round_trip(snapfs, origin) / "file", "user.note") == b"\0\xff"
+
+
+def test_a_workspace_does_not_need_its_origin(snapfs):
+    origin = snapfs.init(files={"file": "kept"})
+    snapfs.sh(f"rm -r {origin}")
+    assert snapfs.run("ws", "cat file")["stdout"] == "kept"
+    assert not origin.exists()
+
+
+def test_exclude_leaves_out_what_matches(snapfs, origin):
+    kept = {"a.c", "src/b.c", "src/out/c", "src/cache"}
+    write_files(origin, dict.fromkeys([*kept, "a.o", "src/b.o", "out/c", "cache/d"], ""))
+    snapfs("init", origin, "--exclude", "*.o", "--exclude", "/out", "--exclude", "cache/")
+    snapfs("export", "origin", "copy")
+    assert set(manifest(snapfs.top / "copy")) == {".", "src", "src/out", *kept}
+
+
+@pytest.mark.parametrize("directory, name", [("my app", "my-app"), (".x", "x"), ("r17", "r17_")])
+def test_init_makes_a_valid_name_from_the_directory(snapfs, directory, name):
+    (snapfs.top / directory).mkdir()
+    assert snapfs.text("init", ".", cwd=snapfs.top / directory) == name + "\n"
+
+
+def test_init_shows_progress_on_a_terminal_only(snapfs, origin):
+    write_files(origin, {"a": "x", "b": "y"})
+    shown = snapfs.on_terminal("init", origin)
+    assert re.match(r"\r\x1b\[K\d+ files, ", shown)
+    assert "imported 2 files" in shown
+    assert snapfs("init", origin, "--name", "quiet").stderr == b""
+
+
+def test_a_store_inside_the_origin_is_not_imported(snapfs, origin):
+    snapfs.store = origin / "data/store"
+    snapfs.env["SNAPFS_HOME"] = str(snapfs.store)
+    write_files(origin, {"file": "x"})
+    snapfs("init", origin)
+    assert snapfs.run("origin", "find . | sort")["stdout"].split() == [".", "./data", "./file"]
+
+
+def test_a_mount_point_inside_the_origin_is_not_imported(snapfs):
+    origin = snapfs.init(files={"file": "x"})
+    snapfs("mount", "ws", origin / "view")
+    snapfs("init", origin, "--name", "again")
+    assert snapfs.run("again", "ls")["stdout"] == snapfs.run("ws", "ls")["stdout"] == "file\n"
+    assert os.listdir(origin / "view") == ["file"]
+
+
+def test_export_takes_the_project_alone_as_of_its_ref(snapfs):
+    snapfs.init(files={"file": "old"})
+    snapfs.run("ws", "printf new > file; touch ~/in-home /tmp/in-tmp")
+    for ref, content in (("ws@base", "old"), ("ws", "new")):
+        snapfs("export", ref, content)
+        assert os.listdir(snapfs.top / content) == ["file"]
+        assert (snapfs.top / content / "file").read_text() == content
+
+
+def test_put_and_cat_carry_any_bytes_without_a_mount(snapfs):
+    origin = snapfs.init()
+    content = random.Random(2).randbytes(5 * MIB + 1)
+    snapfs("put", "ws", "new/directory/file", input=content)
+    assert snapfs("cat", "ws", "new/directory/file").stdout == content
+    assert not mounts_below(snapfs.top) and not os.listdir(origin)
+
+
+def test_put_keeps_the_mode_and_the_other_names_of_a_file(snapfs):
+    snapfs.init()
+    snapfs.run("ws", "echo a long text > a; chmod 750 a; ln a b; ln -s a link")
+    snapfs("put", "ws", "link", input="new\n")
+    assert snapfs.run("ws", "cat b; stat -c %a a; readlink link")["stdout"] == "new\n750\na\n"
+
+
+def test_put_and_cat_reach_home_and_tmp(snapfs):
+    snapfs.init()
+    snapfs("put", "ws", "home:.rc", input="from put")
+    snapfs.run("ws", "cp ~/.rc /tmp/copy")
+    assert snapfs.text("cat", "ws", "tmp:copy") == "from put"
+
+
+def test_a_put_that_is_cut_off_changes_nothing(snapfs):
+    snapfs.init(files={"file": "old"})
+    reader, writer = os.pipe()
+    with snapfs.start("put", "ws", "file", stdin=reader) as put, open(writer, "wb") as pipe:
+        os.close(reader)
+        pipe.write(bytes(MIB))
+        assert snapfs.text("cat", "ws", "file") == "old"
+        put.kill()
+        put.wait()
+    snapfs("daemon", "stop")
+    assert snapfs.text("cat", "ws", "file") == "old"
+
+
+def test_cat_as_json_gives_other_bytes_than_utf8_in_base64(snapfs):
+    snapfs.init(files={"text": "é\n", "binary": b"\xff\0a"})
+    assert snapfs.json("cat", "ws", "text")["content"] == "é\n"
+    assert base64.b64decode(snapfs.json("cat", "ws", "binary")["content_base64"]) == b"\xff\0a"

@@ -1,0 +1,113 @@
+"""The ways to name a workspace, a snapshot and a path."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def origin(snapfs):
+    return snapfs.init(files={"file": "base", "sub/inner": ""})
+
+
+def write(snapfs, content, name="ws"):
+    snapfs("put", name, "file", input=content)
+
+
+def read(snapfs, ref, **options):
+    return snapfs.text("cat", ref, "file", **options)
+
+
+def test_each_form_of_ref_names_its_own_state(snapfs):
+    write(snapfs, "labelled")
+    snapshot = snapfs.snapshot("ws", "good")
+    write(snapfs, "before")
+    snapfs.run("ws", "printf after > file")
+    write(snapfs, "now")
+    expected = {
+        "ws": "now",
+        "ws@base": "base",
+        "ws@good": "labelled",
+        snapshot: "labelled",
+        snapshot[:10]: "labelled",
+        "r1@before": "before",
+        "r1@after": "after",
+    }
+    assert {ref: read(snapfs, ref) for ref in expected} == expected
+
+
+def test_the_base_of_a_fork_is_where_it_was_forked(snapfs):
+    write(snapfs, "forked")
+    snapfs("fork", "ws", "child")
+    write(snapfs, "later", "child")
+    assert read(snapfs, "child@base") == "forked"
+
+
+def test_a_fork_sees_its_ancestors_earlier_labels_even_after_their_removal(snapfs):
+    snapfs.snapshot("ws", "early")
+    snapfs("fork", "ws", "child")
+    snapfs("fork", "child", "grandchild")
+    write(snapfs, "late")
+    snapfs.snapshot("ws", "late")
+    snapfs("rm", "ws", "child")
+    assert read(snapfs, "grandchild@early") == "base"
+    assert snapfs.error("cat", "grandchild@late", "file")["code"] == "not_found"
+
+
+def test_a_forks_own_label_hides_its_parents(snapfs):
+    snapfs.snapshot("ws", "good")
+    snapfs("fork", "ws", "child")
+    write(snapfs, "own", "child")
+    snapfs.snapshot("child", "good")
+    assert (read(snapfs, "ws@good"), read(snapfs, "child@good")) == ("base", "own")
+
+
+def test_a_label_moves_only_with_force(snapfs):
+    snapfs.snapshot("ws", "good")
+    write(snapfs, "new")
+    assert snapfs.error("snapshot", "ws", "good")["code"] == "exists"
+    assert read(snapfs, "ws@good") == "base"
+    snapfs.snapshot("ws", "good", "--force")
+    assert read(snapfs, "ws@good") == "new"
+
+
+def test_a_prefix_that_fits_two_snapshots_is_refused(snapfs):
+    seen = set()
+    while (prefix := snapfs.snapshot()[:2]) not in seen:
+        seen.add(prefix)
+        write(snapfs, prefix)
+    error = snapfs.error("cat", prefix, "file")
+    assert error["code"] == "invalid" and "more digits" in error["hint"]
+
+
+def test_a_live_run_has_no_after_yet(snapfs):
+    with snapfs.running("ws", "echo; sleep 600"):
+        assert read(snapfs, "r1@before") == "base"
+        assert snapfs.error("cat", "r1@after", "file")["code"] == "busy"
+
+
+def test_dot_is_the_workspace_whose_mount_or_origin_holds_the_directory(snapfs, origin):
+    snapfs("fork", "ws", "child")
+    write(snapfs, "child", "child")
+    assert read(snapfs, ".", cwd=origin / "sub") == "base"
+    assert read(snapfs, ".", cwd=snapfs.mount("child") / "sub") == "child"
+    assert read(snapfs, ".@base", cwd=snapfs.mount("child")) == "base"
+
+
+def test_dot_lists_the_workspaces_if_several_were_made_from_the_directory(snapfs, origin):
+    snapfs("init", origin, "--name", "second")
+    message = snapfs.error("snapshot", ".", cwd=origin)["message"]
+    assert "ws" in message.replace(",", "").split() and "second" in message
+
+
+def test_a_path_may_be_untidy_or_absolute_within_the_origin(snapfs, origin):
+    for path in ("./file", "sub/../file", "sub//.././file", origin / "file"):
+        assert snapfs.text("cat", "ws", path) == "base"
+
+
+def test_no_path_or_symlink_leads_out_of_the_workspace(snapfs):
+    outside = snapfs.top / "outside"
+    outside.write_text("host")
+    snapfs.run("ws", f"ln -s {outside} absolute; ln -s ../outside relative; ln -s .. up")
+    for path in (outside, "../outside", "home:../outside", "absolute", "relative", "up/outside"):
+        assert snapfs.error("cat", "ws", path)["code"] == "invalid"
+        assert snapfs.error("put", "ws", path, input="overwritten")["code"] == "invalid"
+    assert outside.read_text() == "host"
