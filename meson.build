@@ -16,6 +16,11 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 threads = dependency('threads')
 jansson = dependency('jansson', version: '>= 2.14')
 fuse = dependency('fuse3', version: '>= 3.14')

@@ -20,3 +20,7 @@ if criterion.found()
 else
   warning('Criterion is missing, so the unit tests are not built')
 endif
+
+if get_option('fuzz')
+  subdir('fuzz')
+endif

@@ -1,0 +1,8 @@
+foreach target : ['nodes', 'protocol', 'records', 'refs']
+  executable(
+    'fuzz-' + target,
+    files('fuzz.c', target + '.c'),
+    dependencies: daemon_dep,
+    link_args: '-fsanitize=fuzzer',
+  )
+endforeach
