@@ -21,7 +21,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture
 def long(request):
-    return request.config.getoption("--long")
+    return request.config.getoption("--long", False)
 
 
 @pytest.fixture

@@ -205,5 +205,6 @@ class Snapfs:
             subprocess.run(["fusermount3", "-uz", path], timeout=TIMEOUT)
         log = self.store / "daemon.log"
         logged = log.read_text(errors="replace") if log.exists() else ""
-        assert "Sanitizer" not in logged and "runtime error" not in logged, logged
+        if "Sanitizer" in logged or "runtime error" in logged:
+            raise AssertionError(logged)
         assert not left
