@@ -40,6 +40,7 @@ fs_sources = files(
   'tree/btree_seal.c',
   'tree/cache.c',
   'tree/check.c',
+  'tree/cursor.c',
   'tree/entry.c',
   'tree/extent.c',
   'tree/file.c',

@@ -15,6 +15,7 @@ struct buf {
 #define AUTO_BUF AUTO(buf_free)
 #define BUF_COUNT(buf, type) ((buf)->length / sizeof(type))
 #define BUF_ITEMS(buf, type) ((type *)(void *)(buf)->data)
+#define BUF_LAST(buf, type) ((buf)->length ? BUF_ITEMS(buf, type) + BUF_COUNT(buf, type) - 1 : NULL)
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` form a declaration. */
 #define BUF_EACH(type, item, buf)                                                               \
     for (type *item = BUF_ITEMS(buf, type); item && (char *)item < (buf)->data + (buf)->length; \

@@ -19,21 +19,28 @@ static const char *after(const char *text, size_t length)
     return text + length + strspn(text + length, "/");
 }
 
+/* Only the last `**` ever needs to take more, so this never backtracks further than that. */
 static bool matches_from(const char *pattern, const char *path)
 {
-    while (*pattern && *path) {
+    const char *after_stars = NULL, *retry = NULL;
+    while (*path) {
         size_t pattern_length = strcspn(pattern, "/"), name_length = strcspn(path, "/");
         if (pattern_length == 2 && strncmp(pattern, "**", 2) == 0) {
-            if (!*after(pattern, 2) || matches_from(after(pattern, 2), path))
+            pattern = after_stars = after(pattern, 2);
+            retry = path;
+            if (!*pattern)
                 return true;
-        } else if (component_matches(pattern, pattern_length, path, name_length)) {
+        } else if (*pattern && component_matches(pattern, pattern_length, path, name_length)) {
             pattern = after(pattern, pattern_length);
+            path = after(path, name_length);
+        } else if (retry) {
+            pattern = after_stars;
+            path = retry = after(retry, strcspn(retry, "/"));
         } else {
             return false;
         }
-        path = after(path, name_length);
     }
-    return !*pattern && !*path;
+    return !*pattern;
 }
 
 bool glob_matches(const char *pattern, const char *path, bool directory)

@@ -12,27 +12,44 @@
 
 #include <sys/vfs.h>
 
-#define LATELY (100 * MILLISECOND)
+#define LATELY (250 * MILLISECOND)
 enum {
     FEW_WRITES = 64,
     MAX_ROUNDS = 32
 };
 
+/* Two generations bound the memory. None is dropped during a visit, however long that takes. */
 void flush_suspect(struct mount *mount, file_id id)
 {
-    struct suspect *slot = mount->suspects;
-    for (struct suspect *other = slot; other < mount->suspects + MAX_SUSPECTS && slot->id != id;
-         other++)
-        if (other->id == id || other->seen < slot->seen)
-            slot = other;
-    *slot = (struct suspect){id, clock_steady()};
+    int64_t now = clock_steady();
+    if (now - mount->suspects_since > LATELY && !mount->visitor) {
+        map_free(&mount->older_suspects);
+        mount->older_suspects = mount->suspects;
+        mount->suspects = (struct map){0};
+        mount->suspects_since = now;
+    }
+    map_set(&mount->suspects, id, (uint64_t)now);
 }
 
-static uint64_t observe(struct mount *mount, struct suspect *suspects)
+static uint64_t count_writebacks(struct mount *mount)
 {
     LOCKED_TREE(tree, mount->volume);
-    memcpy(suspects, mount->suspects, sizeof(mount->suspects));
     return mount->writebacks;
+}
+
+static int list_suspects(struct mount *mount, int64_t since, struct buf *ids)
+{
+    LOCKED_TREE(tree, mount->volume);
+    const struct map *maps[] = {&mount->suspects, &mount->older_suspects};
+    for (size_t age = 0; age < COUNT_OF(maps); age++) {
+        for (size_t i = 0; i < maps[age]->capacity; i++) {
+            const struct map_slot *slot = &maps[age]->slots[i];
+            if (slot->key && (int64_t)slot->value >= since &&
+                (age == 0 || !map_get(maps[0], slot->key)))
+                TRY(buf_add(ids, &slot->key, sizeof(file_id)));
+        }
+    }
+    return 0;
 }
 
 static int flush(struct mount *mount, int root, void *context)
@@ -41,22 +58,21 @@ static int flush(struct mount *mount, int root, void *context)
     int64_t since = clock_steady() - LATELY;
     AUTO_CLOSE int fd = visit_open_name(root, "", O_RDONLY | O_DIRECTORY);
     TRY(fd);
-    struct suspect suspects[MAX_SUSPECTS];
-    uint64_t seen = observe(mount, suspects);
+    uint64_t seen = count_writebacks(mount);
     for (int round = 0; round < MAX_ROUNDS; round++) {
         struct statfs unused;
         syncfs(fd); /* its errors are those of earlier writes, which their writers were given */
         if (fstatfs(fd, &unused) < 0)
             return last_error();
         uint64_t before = seen;
-        seen = observe(mount, suspects);
+        seen = count_writebacks(mount);
         if (seen - before < FEW_WRITES)
             break;
     }
-    for (const struct suspect *suspect = suspects; suspect < suspects + MAX_SUSPECTS; suspect++) {
-        AUTO_CLOSE int file = suspect->id && suspect->seen >= since
-                                  ? visit_open(mount, root, suspect->id, O_RDONLY | O_NONBLOCK)
-                                  : -1;
+    AUTO_BUF struct buf suspects = {0};
+    TRY(list_suspects(mount, since, &suspects));
+    BUF_EACH (file_id, id, &suspects) {
+        AUTO_CLOSE int file = visit_open(mount, root, *id, O_RDONLY | O_NONBLOCK);
         if (file >= 0)
             fsync(file);
     }

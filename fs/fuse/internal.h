@@ -11,6 +11,7 @@
 
 #define FUSE_USE_VERSION 35
 
+#include "fs/base/map.h"
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
 #include "fs/tree/names.h"
@@ -20,14 +21,9 @@
 enum {
     MAX_REQUEST = 1024 * 1024,
     REQUEST_BUFFER = MAX_REQUEST + 4096,
-    MAX_THREADS = 16,  /* of one mount; all but one are waiting for the disk */
-    MAX_SUSPECTS = 64, /* see flush.c */
-    AREA_NAME_SIZE = NAME_LIMIT + 2,
-};
+    MAX_THREADS = 16, /* of one mount; all but one are waiting for the disk */
 
-struct suspect {
-    file_id id;
-    int64_t seen;
+    AREA_NAME_SIZE = NAME_LIMIT + 2,
 };
 
 struct mount {
@@ -52,8 +48,9 @@ struct mount {
 
     /* All that follows is guarded by the volume's lock. */
     struct handles handles;
-    uint64_t writebacks; /* requests that brought mapped pages */
-    struct suspect suspects[MAX_SUSPECTS];
+    uint64_t writebacks;                 /* requests that brought mapped pages */
+    struct map suspects, older_suspects; /* by file_id: when last seen */
+    int64_t suspects_since;
     struct refresh *refresh; /* while the kernel has yet to hear of an edit */
     struct act *act;         /* what the visitor is pretending to do */
 };

@@ -91,6 +91,8 @@ static void mount_free(struct mount *mount)
     LOCKED_TREE(tree, mount->volume);
     btree_release(&tree->areas[AREA_LIMBO]);
     handles_free(&mount->handles);
+    map_free(&mount->suspects);
+    map_free(&mount->older_suspects);
     free(mount->path);
     free(mount);
 }

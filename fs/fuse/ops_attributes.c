@@ -58,7 +58,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
     (void)file;
     ENTER(request);
     const struct handle *handle = handle_of(&mount->handles, node);
-    if (which & FUSE_SET_ATTR_SIZE)
+    if ((which & FUSE_SET_ATTR_SIZE) && wanted->st_size > 0) /* an empty file has no pages */
         flush_suspect(mount, handle->id);
     bool drop_privileges =
         ((const struct fuse_setattr_in *)loop_request_body())->valid & FATTR_KILL_SUIDGID;

@@ -36,6 +36,12 @@ struct stale_inode {
     file_id id; /* before the edit */
 };
 
+/* A file that survives with changes. */
+struct modified {
+    file_id id;
+    bool data;
+};
+
 struct move {
     file_id from, to;
     struct handle *handle;
@@ -51,7 +57,7 @@ struct refresh {
     struct buf names;    /* of struct stale_name */
     struct buf inodes;   /* of struct stale_inode */
     struct buf moves;    /* of struct move, by `from` */
-    struct buf modified; /* of file_id: files that survive with changes */
+    struct buf modified; /* of struct modified */
     struct buf events;   /* of struct event */
     struct buf renamed;  /* of struct stale_name; the volume's lock */
 };
@@ -87,7 +93,7 @@ static int add_name(struct buf *names, fuse_ino_t node, file_id directory, const
 /* Gives 1 if both trees hold the same file under this id, else 0. */
 static int survives(const struct refresh *refresh, file_id id)
 {
-    struct inode old, new;
+    struct inode old = {0}, new = {0};
     int r = inode_get(refresh->old, id, &old) ?: inode_get(refresh->new, id, &new);
     return r == -ENOENT ? 0 : r < 0 ? r : inode_is_same(&old, &new);
 }
@@ -101,16 +107,20 @@ static int note_change(void *context, const struct item_change *change)
         int survived = survives(refresh, change->id);
         TRY(survived);
         if (survived)
-            TRY(buf_add(&refresh->modified, &change->id, sizeof(change->id)));
+            TRY(buf_add(&refresh->modified, &(struct modified){change->id, false},
+                        sizeof(struct modified)));
         else if (handle)
             TRY(buf_add(&refresh->moves, &(struct move){change->id, 0, handle},
                         sizeof(struct move)));
     }
+    struct modified *latest = BUF_LAST(&refresh->modified, struct modified);
+    if (change->what == CHANGED_DATA && latest && latest->id == change->id)
+        latest->data = true;
     if (!handle)
         return 0;
     struct stale_inode stale = {handle_node_id(handles, handle), change->id};
-    size_t count = BUF_COUNT(&refresh->inodes, struct stale_inode);
-    if (count == 0 || BUF_ITEMS(&refresh->inodes, struct stale_inode)[count - 1].id != stale.id)
+    const struct stale_inode *last = BUF_LAST(&refresh->inodes, struct stale_inode);
+    if (!last || last->id != stale.id)
         TRY(buf_add(&refresh->inodes, &stale, sizeof(stale)));
     return change->name ? add_name(&refresh->names, stale.node, change->id, change->name) : 0;
 }
@@ -202,18 +212,22 @@ static int describe_link(void *context, const struct entry *entry)
     return 0;
 }
 
-static void describe_modified(struct refresh *refresh, file_id id)
+static void describe_modified(struct refresh *refresh, const struct modified *modified)
 {
     struct inode old, new;
-    if (inode_get(refresh->old, id, &old) < 0 || inode_get(refresh->new, id, &new) < 0)
+    if (inode_get(refresh->old, modified->id, &old) < 0 ||
+        inode_get(refresh->new, modified->id, &new) < 0)
         return;
-    if (S_ISDIR(new.mode) && old.mode == new.mode)
-        return;
-    bool written = S_ISREG(new.mode) &&
-                   (old.size != new.size || memcmp(&old.mtime, &new.mtime, sizeof(new.mtime)) != 0);
-    struct modification modification = {refresh, written ? EVENT_MODIFY : EVENT_ATTRIBUTES,
-                                        new.mode &S_IFMT};
-    entry_list_links(refresh->new, id, describe_link, &modification);
+    bool written = S_ISREG(new.mode) && (modified->data || old.size != new.size ||
+                                         memcmp(&old.mtime, &new.mtime, sizeof(new.mtime)) != 0);
+    bool reowned = old.mode != new.mode || old.uid != new.uid || old.gid != new.gid;
+    mode_t type = new.mode &S_IFMT;
+    if (written)
+        entry_list_links(refresh->new, new.id, describe_link,
+                         &(struct modification){refresh, EVENT_MODIFY, type});
+    if (reowned || (!written && !S_ISDIR(type)))
+        entry_list_links(refresh->new, new.id, describe_link,
+                         &(struct modification){refresh, EVENT_ATTRIBUTES, type});
 }
 
 static int compare_names(const void *left, const void *right)
@@ -244,8 +258,8 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
     BUF_EACH (struct stale_name, stale, &refresh->names)
         if ((char *)stale == refresh->names.data || compare_names(stale - 1, stale) != 0)
             describe_name(refresh, stale);
-    BUF_EACH (file_id, id, &refresh->modified)
-        describe_modified(refresh, *id);
+    BUF_EACH (struct modified, modified, &refresh->modified)
+        describe_modified(refresh, modified);
     return 0;
 }
 

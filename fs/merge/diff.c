@@ -19,6 +19,7 @@ struct mark {
 struct differ {
     const struct tree *old, *new;
     enum area area;
+    enum diff_mode mode;
     diff_visitor *visit;
     void *context;
     struct table marks;
@@ -73,15 +74,24 @@ static int mark_changes(struct differ *differ)
     return 0;
 }
 
-/* Gives 1 if the two are alike, entries aside. */
-static int alike(const struct differ *differ, const struct inode *old, const struct inode *new)
+int diff_alike(const struct tree *old_tree, const struct inode *old, const struct tree *new_tree,
+               const struct inode *new)
 {
-    if (!old || !new || old->mode != new->mode || old->uid != new->uid || old->gid != new->gid ||
+    if (old->mode != new->mode || old->uid != new->uid || old->gid != new->gid ||
         old->device != new->device)
         return 0;
-    int same = xattr_same(differ->old, old->id, differ->new, new->id);
-    return same <= 0 || S_ISDIR(new->mode) ? same
-                                           : file_same_content(differ->old, old, differ->new, new);
+    int same = xattr_same(old_tree, old->id, new_tree, new->id);
+    return same <= 0 || S_ISDIR(new->mode) ? same : file_same_content(old_tree, old, new_tree, new);
+}
+
+static int alike(const struct differ *differ, const struct inode *old, const struct inode *new)
+{
+    if (!old || !new)
+        return 0;
+    if (differ->mode == DIFF_LINKS_TOO && !S_ISDIR(new->mode) &&
+        (old->links > 1 || new->links > 1) && !inode_is_same(old, new))
+        return 0;
+    return diff_alike(differ->old, old, differ->new, new);
 }
 
 /* Points `out` at `storage`, or at NULL if a lookup found nothing. */
@@ -157,11 +167,11 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
 }
 
 int diff_trees(const struct tree *old, const struct tree *new, struct tree_path top,
-               diff_visitor *visit, void *context)
+               enum diff_mode mode, diff_visitor *visit, void *context)
 {
     AUTO(differ_free)
     struct differ differ = {
-        .old = old, .new = new, .area = top.area, .visit = visit, .context = context};
+        .old = old, .new = new, .area = top.area, .mode = mode, .visit = visit, .context = context};
     struct inode storage[2];
     const struct inode *old_top, *new_top;
     TRY(optional(path_lookup(old, top, &storage[0]), &storage[0], &old_top));
@@ -174,12 +184,12 @@ int diff_trees(const struct tree *old, const struct tree *new, struct tree_path 
     return compare(&differ, old_top, new_top, 0);
 }
 
-int diff_all_areas(const struct tree *old, const struct tree *new, diff_visitor *visit,
-                   void *context)
+int diff_all_areas(const struct tree *old, const struct tree *new, enum diff_mode mode,
+                   diff_visitor *visit, void *context)
 {
     int r = 0;
     for (enum area area = 0; area < AREA_COUNT && r == 0; area++)
-        r = diff_trees(old, new, (struct tree_path){area, ""}, visit, context);
+        r = diff_trees(old, new, (struct tree_path){area, ""}, mode, visit, context);
     return r;
 }
 

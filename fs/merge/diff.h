@@ -3,7 +3,13 @@
 
 #include "fs/tree/path.h"
 
-/* Times, inode numbers and link counts are no difference. The side that lacks the path is NULL. */
+/* Times and inode numbers are never a difference. */
+enum diff_mode {
+    DIFF_CONTENT,
+    DIFF_LINKS_TOO, /* where there are hard links, an equal file in place of another differs */
+};
+
+/* The side that lacks the path is NULL. */
 struct difference {
     struct tree_path where;
     const struct inode *old, *new;
@@ -15,11 +21,15 @@ typedef int diff_visitor(void *context, const struct difference *difference);
 /* Visits each path at or below `top` that differs: a directory before its entries, those by name.
  */
 int diff_trees(const struct tree *old, const struct tree *new, struct tree_path top,
-               diff_visitor *visit, void *context);
+               enum diff_mode mode, diff_visitor *visit, void *context);
 
 /* The same for the whole of every area. */
-int diff_all_areas(const struct tree *old, const struct tree *new, diff_visitor *visit,
-                   void *context);
+int diff_all_areas(const struct tree *old, const struct tree *new, enum diff_mode mode,
+                   diff_visitor *visit, void *context);
 
 /* A visitor that makes the walk give 1 if anything differs. */
 int diff_stop_at_first(void *context, const struct difference *difference);
+
+/* Gives 1 if two files have the same content and attributes, a directory's entries aside. */
+int diff_alike(const struct tree *old_tree, const struct inode *old, const struct tree *new_tree,
+               const struct inode *new);

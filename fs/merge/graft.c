@@ -4,11 +4,6 @@
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
-struct copy {
-    struct table_link link; /* by the file_id in the source */
-    file_id id;
-};
-
 struct changed {
     file_id id;
     struct timespec source_time;
@@ -16,7 +11,7 @@ struct changed {
 
 void graft_release(struct graft *graft)
 {
-    table_clear(&graft->copies, free);
+    map_free(&graft->copies);
     buf_free(&graft->changed);
 }
 
@@ -39,13 +34,8 @@ static int fill(struct graft *graft, file_id id, const struct inode *wanted)
     if (S_ISDIR(wanted->mode))
         return 0;
 
-    if (wanted->links > 1) {
-        struct copy *copy = malloc(sizeof(*copy));
-        if (!copy)
-            return -ENOMEM;
-        copy->id = id;
-        table_insert(&graft->copies, &copy->link, wanted->id);
-    }
+    if (wanted->links > 1)
+        TRY(map_set(&graft->copies, wanted->id, id));
     return buf_add(&graft->changed, &(struct changed){id, wanted->mtime}, sizeof(struct changed));
 }
 
@@ -81,6 +71,37 @@ static int find_place(struct graft *graft, struct tree_path where, struct place 
     return 0;
 }
 
+struct link_search {
+    struct graft *graft;
+    const struct inode *wanted;
+};
+
+static int try_other_name(void *context, const struct entry *entry)
+{
+    const struct link_search *search = context;
+    struct graft *graft = search->graft;
+    AUTO_BUF struct buf path = {0};
+    struct inode present;
+    TRY(path_of(graft->source, entry->directory, &path));
+    TRY(path_join(&path, entry->name));
+    int found = exists(graft->tree, (struct tree_path){area_of(entry->id), path.data}, &present);
+    if (found <= 0 || !inode_is_same(&present, search->wanted))
+        return found < 0 ? found : 0;
+    int same = diff_alike(graft->tree, &present, graft->source, search->wanted);
+    return same <= 0 ? same : map_set(&graft->copies, present.id, present.id) ?: 1;
+}
+
+/* The file that a further name should be linked to, or 0: one grafted, or one that never changed.
+ */
+static int find_copy(struct graft *graft, const struct inode *wanted, file_id *out)
+{
+    if (!S_ISDIR(wanted->mode) && wanted->links > 1 && !map_get(&graft->copies, wanted->id))
+        TRY(entry_list_links(graft->source, wanted->id, try_other_name,
+                             &(struct link_search){graft, wanted}));
+    *out = map_get(&graft->copies, wanted->id);
+    return 0;
+}
+
 int graft_path(struct graft *graft, struct tree_path where)
 {
     struct inode wanted, present;
@@ -90,8 +111,11 @@ int graft_path(struct graft *graft, struct tree_path where)
     TRY(is_present);
     if (!is_wanted && !is_present)
         return 0;
-    const struct copy *copy =
-        is_wanted ? (struct copy *)table_find(&graft->copies, wanted.id, NULL) : NULL;
+    file_id copy = 0;
+    if (is_wanted)
+        TRY(find_copy(graft, &wanted, &copy));
+    if (is_present && present.id == copy)
+        return 0;
     if (is_wanted && is_present && !copy && can_reuse(&present, &wanted))
         return fill(graft, present.id, &wanted);
     if (!*where.path)
@@ -104,7 +128,7 @@ int graft_path(struct graft *graft, struct tree_path where)
     if (!is_wanted)
         return 0;
     if (copy)
-        return name_link(graft->tree, place, copy->id, &present);
+        return name_link(graft->tree, place, copy, &present);
     TRY(name_create(graft->tree, place,
                     &(struct new_file){.mode = wanted.mode, .device = wanted.device}, &present));
     return fill(graft, present.id, &wanted);
@@ -119,7 +143,7 @@ int graft_subtree(struct graft *graft, struct tree_path top)
 {
     AUTO_TREE struct tree before;
     tree_clone(graft->tree, &before);
-    return diff_trees(&before, graft->source, top, graft_difference, graft);
+    return diff_trees(&before, graft->source, top, DIFF_LINKS_TOO, graft_difference, graft);
 }
 
 static int compare_times(const void *left, const void *right)

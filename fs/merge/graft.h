@@ -6,12 +6,13 @@
  */
 #pragma once
 
+#include "fs/base/map.h"
 #include "fs/merge/diff.h"
 
 struct graft {
     struct tree *tree;         /* in a transaction of the caller's */
     const struct tree *source; /* stored */
-    struct table copies;       /* of files with several names */
+    struct map copies;         /* of files with several names, by their ids in the source */
     struct buf changed;        /* for their times */
 };
 

@@ -213,8 +213,7 @@ static int replay_packs(struct replay *replay, bool last_may_be_torn)
         if (pack->number < pack_of(replay->position))
             continue;
         replay->position = max_u64(replay->position, pack_start(pack->number));
-        TRY(replay_pack(replay,
-                        !last_may_be_torn || (char *)(pack + 1) != packs.data + packs.length));
+        TRY(replay_pack(replay, !last_may_be_torn || pack != BUF_LAST(&packs, struct pack_size)));
     }
     return 0;
 }

@@ -178,7 +178,7 @@ static int export_entry(void *context, const struct entry *entry)
     size_t length = exporter->path.length;
     TRY(path_join(&exporter->path, entry->name));
     struct inode inode;
-    TRY(inode_get(exporter->tree, entry->id, &inode));
+    TRY(entry_lookup(exporter->tree, entry->directory, entry->name, &inode));
     TRY(S_ISDIR(inode.mode) ? export_directory(level, entry->name, &inode)
                             : export_file(exporter, level->fd, entry->name, &inode));
     buf_resize(&exporter->path, length);

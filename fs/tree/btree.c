@@ -25,9 +25,7 @@ void btree_release(struct btree *tree)
 
 static unsigned child_index(const struct node *node, const struct key *key)
 {
-    bool exact;
-    unsigned index = node_search(node, key->bytes, key->length, &exact);
-    return exact || index == 0 ? index : index - 1;
+    return node_child_for(node, key->bytes, key->length);
 }
 
 int btree_get(const struct btree *tree, const struct key *key, void *value, size_t length)
@@ -295,69 +293,4 @@ void btree_settle(struct btree *tree)
         set_root(tree, (struct ref){.name = part->name});
     else if (part && own_root(tree, &root) == 0)
         settle_below(tree, root);
-}
-
-void cursor_release(struct cursor *cursor)
-{
-    while (cursor->depth)
-        node_release(cursor->path[--cursor->depth].node);
-}
-
-static int cursor_descend(struct cursor *cursor)
-{
-    struct cursor_step *top = &cursor->path[cursor->depth - 1];
-    TRY(node_load_child(top->node, top->index, &top[1].node));
-    top[1].index = 0;
-    cursor->depth++;
-    return 0;
-}
-
-/* Moves on to the first item at or after the cursor's position. */
-static int cursor_land(struct cursor *cursor)
-{
-    while (cursor->depth) {
-        struct cursor_step *top = &cursor->path[cursor->depth - 1];
-        if (top->index >= top->node->count) {
-            node_release(top->node);
-            if (--cursor->depth)
-                top[-1].index++;
-            continue;
-        }
-        /* An interior item bounds its child from below, so the range can end without a read. */
-        struct item *item = &cursor->item;
-        node_item(top->node, top->index, item);
-        if (key_compare(item->key, min_u64(item->key_length, cursor->prefix_length),
-                        cursor->start->bytes, cursor->prefix_length) > 0)
-            return 0;
-        if (top->node->level == 0)
-            return 1;
-        TRY(cursor_descend(cursor));
-    }
-    return 0;
-}
-
-int cursor_seek(struct cursor *cursor, const struct btree *tree, const struct key *start,
-                size_t prefix_length)
-{
-    cursor_release(cursor);
-    cursor->start = start;
-    cursor->prefix_length = prefix_length;
-    if (ref_is_null(&tree->root))
-        return 0;
-    struct cursor_step *top = cursor->path;
-    TRY(node_load(tree->pool, &tree->root, ANY_LEVEL, &top->node));
-    for (cursor->depth = 1; top->node->level; top++) {
-        top->index = child_index(top->node, start);
-        TRY(cursor_descend(cursor));
-    }
-    bool exact;
-    top->index = node_search(top->node, start->bytes, start->length, &exact);
-    return cursor_land(cursor);
-}
-
-int cursor_next(struct cursor *cursor)
-{
-    if (cursor->depth)
-        cursor->path[cursor->depth - 1].index++;
-    return cursor_land(cursor);
 }

@@ -57,6 +57,13 @@ int cursor_seek(struct cursor *cursor, const struct btree *tree, const struct ke
 int cursor_next(struct cursor *cursor);
 void cursor_release(struct cursor *cursor);
 
+/*
+ * Single moves, for walks that skip subtrees. The first leaves the nodes that are used up, sets
+ * `item`, and gives its node's level, or -1 at the end. The second enters that item's child.
+ */
+int cursor_ascend(struct cursor *cursor);
+int cursor_descend(struct cursor *cursor);
+
 #define CURSOR_EACH(result, cursor, tree, start, prefix_length)                    \
     for ((result) = cursor_seek(cursor, tree, start, prefix_length); (result) > 0; \
          (result) = cursor_next(cursor))

@@ -11,34 +11,9 @@ enum {
     AT_ITEM = 0
 };
 
-/* Sets the cursor's item to its head, and gives that head's height: AT_ITEM, or above for a
- * subtree. */
-static int head(struct cursor *side)
-{
-    while (side->depth) {
-        struct cursor_step *top = &side->path[side->depth - 1];
-        if (top->index < top->node->count) {
-            node_item(top->node, top->index, &side->item);
-            return top->node->level;
-        }
-        node_release(top->node);
-        side->depth--;
-    }
-    return AT_END;
-}
-
 static void drop_head(struct cursor *side)
 {
     side->path[side->depth - 1].index++;
-}
-
-static int open_head(struct cursor *side)
-{
-    struct cursor_step *top = &side->path[side->depth - 1];
-    TRY(node_load_child(top->node, top->index++, &top[1].node));
-    top[1].index = 0;
-    side->depth++;
-    return 0;
 }
 
 static int open_root(struct cursor *side, const struct btree *tree)
@@ -60,10 +35,7 @@ static bool same_content(const struct item *a, const struct item *b)
 static int compare_items(struct cursor *old, struct cursor *new, btree_difference *visit,
                          void *context)
 {
-    int order = !new   ? -1
-                : !old ? 1
-                       : key_compare(old->item.key, old->item.key_length, new->item.key,
-                                     new->item.key_length);
+    int order = !new ? -1 : !old ? 1 : item_compare(&old->item, &new->item);
     if (order <= 0)
         drop_head(old);
     if (order >= 0)
@@ -82,7 +54,7 @@ int btree_diff(const struct btree *old, const struct btree *new, btree_differenc
     TRY(open_root(&a, old));
     TRY(open_root(&b, new));
     for (;;) {
-        int a_height = head(&a), b_height = head(&b);
+        int a_height = cursor_ascend(&a), b_height = cursor_ascend(&b);
         if (a_height == AT_END && b_height == AT_END)
             return 0;
         if (a_height <= AT_ITEM && b_height <= AT_ITEM) {
@@ -92,7 +64,7 @@ int btree_diff(const struct btree *old, const struct btree *new, btree_differenc
             drop_head(&a);
             drop_head(&b);
         } else {
-            TRY(open_head(a_height >= b_height ? &a : &b));
+            TRY(cursor_descend(a_height >= b_height ? &a : &b));
         }
     }
 }

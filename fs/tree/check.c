@@ -229,9 +229,9 @@ static int probe_entry(void *context, const struct entry *entry)
     const struct probing *probing = context;
     struct inquiry *inquiry = probing->inquiry;
     size_t length = inquiry->path.length;
-    struct entry named;
+    struct inode named;
     TRY(path_join(&inquiry->path, entry->name));
-    int r = entry_find(inquiry->tree, entry->directory, entry->name, &named);
+    int r = entry_lookup(inquiry->tree, entry->directory, entry->name, &named);
     TRY(is_damage(r) ? report(inquiry, inquiry->path.data) : r ?: probe(inquiry, entry->id, probing->depth + 1));
     buf_resize(&inquiry->path, length);
     return 0;

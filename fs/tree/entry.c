@@ -77,6 +77,9 @@ int entry_lookup(const struct tree *tree, file_id directory, const char *name, s
     struct entry entry;
     TRY(entry_find(tree, directory, name, &entry));
     int r = inode_get(tree, entry.id, out);
+    /* A directory with two names would make every walk by path explode. */
+    if (r == 0 && S_ISDIR(out->mode) && (r = entry_first_link(tree, entry.id, &entry)) == 0)
+        r = entry.directory == directory && strcmp(entry.name, name) == 0 ? 0 : -EBADMSG;
     return r == -ENOENT ? -EBADMSG : r;
 }
 

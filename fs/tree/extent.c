@@ -60,7 +60,8 @@ int extent_scan(const struct tree *tree, file_id id, uint64_t from,
 static int add_to_window(void *context, const struct extent *extent)
 {
     struct window *window = context;
-    if (window->count == WINDOW_EXTENTS)
+    if (window->count == WINDOW_EXTENTS ||
+        (window->count && extent->start < extent_end(&window->extents[window->count - 1])))
         return -EBADMSG;
     part_hold(extent->blob.part);
     window->extents[window->count++] = *extent;

@@ -3,9 +3,6 @@
 
 #include "fs/tree/inode.h"
 
-#define FILE_SIZE_LIMIT (UINT64_C(1) << 60) /* leaves offsets room to be added; beyond it, -EFBIG \
-                                             */
-
 /* Gives the count of bytes, which is short only at the end of the file. */
 ssize_t file_read(const struct tree *tree, file_id id, uint64_t offset, void *out, size_t length);
 

@@ -83,7 +83,7 @@ int inode_get(const struct tree *tree, file_id id, struct inode *out)
     uint8_t bytes[INODE_SIZE];
     TRY(btree_get(BTREE_OF(tree, id), &key, bytes, sizeof(bytes)));
     inode_decode(tree->pool, id, bytes, out);
-    return 0;
+    return out->size <= FILE_SIZE_LIMIT ? 0 : -EBADMSG;
 }
 
 int inode_put(struct tree *tree, const struct inode *inode)
@@ -219,6 +219,9 @@ static int classify(void *context, const struct item *old, const struct item *ne
     switch (item->key[PREFIX_NUMBER]) {
     case ITEM_INODE:
         change.what = CHANGED_INODE;
+        break;
+    case ITEM_EXTENT:
+        change.what = CHANGED_DATA;
         break;
     case ITEM_NAME:
         TRY(name_from_bytes(item->key + PREFIX_KIND, item->key_length - PREFIX_KIND, name));

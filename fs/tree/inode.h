@@ -21,6 +21,9 @@ enum {
     INODE_SIZE = 84
 };
 
+/* Leaves offsets room to be added. Beyond it, -EFBIG. */
+#define FILE_SIZE_LIMIT (UINT64_C(1) << 60)
+
 int inode_get(const struct tree *tree, file_id id, struct inode *out);
 int inode_put(struct tree *tree, const struct inode *inode);
 void inode_encode(const struct pool *pool, const struct inode *inode, uint8_t *out);
@@ -53,6 +56,7 @@ struct item_change {
     enum {
         CHANGED_INODE,
         CHANGED_ENTRY,
+        CHANGED_DATA,
         CHANGED_OTHER
     } what;
     const char *name;

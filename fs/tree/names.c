@@ -134,11 +134,14 @@ static int check_outside(const struct tree *tree, const struct entry *moved, fil
     if (!S_ISDIR(moved->type) || destination == moved->directory)
         return 0;
     struct entry above = {.directory = destination};
-    for (uint64_t steps = 0; number_of(above.directory) != ROOT_NUMBER; steps++) {
+    file_id milestone = 0; /* Brent's method, should the stored links run in a circle */
+    for (uint64_t steps = 1; number_of(above.directory) != ROOT_NUMBER; steps++) {
         if (above.directory == moved->id)
             return -EINVAL;
-        if (steps > tree->next_number)
+        if (above.directory == milestone)
             return -EBADMSG;
+        if ((steps & (steps - 1)) == 0)
+            milestone = above.directory;
         TRY(entry_first_link(tree, above.directory, &above));
     }
     return 0;

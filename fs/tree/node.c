@@ -171,6 +171,18 @@ unsigned node_search(const struct node *node, const uint8_t *key, size_t length,
     return low;
 }
 
+unsigned node_child_for(const struct node *node, const uint8_t *key, size_t length)
+{
+    bool exact;
+    unsigned index = node_search(node, key, length, &exact);
+    return exact || index == 0 ? index : index - 1;
+}
+
+int item_compare(const struct item *a, const struct item *b)
+{
+    return key_compare(a->key, a->key_length, b->key, b->key_length);
+}
+
 size_t item_size(const struct item *item)
 {
     return ITEM_HEADER + item->key_length + item->value_length + (item->linked ? HASH_SIZE : 0);

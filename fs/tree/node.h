@@ -132,6 +132,10 @@ void node_item(const struct node *node, unsigned index, struct item *out);
 /* The index of the first item whose key is not below `key`. */
 unsigned node_search(const struct node *node, const uint8_t *key, size_t length, bool *exact);
 
+/* The index of the child whose range holds `key`. */
+unsigned node_child_for(const struct node *node, const uint8_t *key, size_t length);
+
+int item_compare(const struct item *a, const struct item *b);
 size_t item_size(const struct item *item);
 bool node_has_room(const struct node *node, size_t bytes, unsigned items);
 

@@ -12,7 +12,7 @@ int files_cat(const struct caller *caller, const char *ref, const char *path,
  * Replaces a file's content with what `give` puts in its buffer, call after call, until that is
  * nothing. Makes missing directories. The change is atomic and durable.
  */
-int files_put(const struct caller *caller, const char *workspace, const char *path,
+int files_put(const struct caller *caller, const char *name, const char *path,
               int (*give)(void *context, struct buf *piece), void *context, uint64_t *size);
 
 /* Appends the destination's absolute path to `resolved`. */

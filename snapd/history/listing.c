@@ -92,7 +92,7 @@ static int changed_paths(const struct log_query *query, const struct workspace_r
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
         TRY(user_path_parse(*path, record_origin(record), &storage, &where, query->caller->error));
-        r = diff_trees(&old, &new, where, diff_stop_at_first, NULL);
+        r = diff_trees(&old, &new, where, DIFF_CONTENT, diff_stop_at_first, NULL);
     }
     return r;
 }

@@ -190,12 +190,30 @@ static int add_target(struct removal *removal, const char *target, bool force)
     return buf_add(&removal->workspaces, &workspace->id, sizeof(workspace->id));
 }
 
-/* Only an attempt shows whether a mount is in use, so all are unmounted before any is removed. */
-static int unmount_target(const struct caller *caller, struct id id, bool force)
+static int vacate(const struct caller *caller, struct id id, bool force)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open_id(caller->history, id, &workspace));
-    return mounts_unpin(workspace, force, caller->error);
+    return mounts_vacate(workspace, force, caller->error);
+}
+
+static void put_back(struct history *history, struct id id)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    if (workspace_open_id(history, id, &workspace) == 0 && workspace->pinned)
+        mounts_ensure(workspace, &(struct error){0});
+}
+
+/* Only an attempt shows whether a mount is in use, so all are unmounted before any is removed. */
+static int vacate_all(const struct removal *removal, bool force)
+{
+    int r = 0;
+    BUF_EACH (struct id, id, &removal->workspaces)
+        r = r ?: vacate(removal->caller, *id, force);
+    if (r < 0)
+        BUF_EACH (struct id, id, &removal->workspaces)
+            put_back(removal->caller->history, *id);
+    return r;
 }
 
 int manage_remove(const struct caller *caller, char *const *targets, bool force, json_t *removed)
@@ -205,8 +223,7 @@ int manage_remove(const struct caller *caller, char *const *targets, bool force,
         TRY(add_target(&removal, *targets, force));
     if (removal.snapshots.length)
         TRY(records_each(caller->history->store, check_not_base, &removal));
-    BUF_EACH (struct id, id, &removal.workspaces)
-        TRY(unmount_target(caller, *id, force));
+    TRY(vacate_all(&removal, force));
     BUF_EACH (struct id, id, &removal.workspaces)
         TRY(remove_workspace(caller, *id, force, removed));
     if (removal.snapshots.length)

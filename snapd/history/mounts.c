@@ -78,7 +78,12 @@ static int drop_if_dead(struct workspace *workspace, struct error *error)
 int mounts_ensure(struct workspace *workspace, struct error *error)
 {
     TRY(drop_if_dead(workspace, error));
-    return workspace->mount ? 0 : attach(workspace, NULL, false, error);
+    if (workspace->mount)
+        return 0;
+    AUTO_JSON json_t *pin = NULL;
+    if (workspace->pinned)
+        TRY(catalog_get(workspace->history->store, KEY_MOUNT(workspace->record.name), &pin));
+    return attach(workspace, json_text(pin, "path"), json_flag(pin, "allow_other"), error);
 }
 
 static bool is_mounted_at(const struct caller *caller, const struct workspace *workspace,
@@ -101,7 +106,7 @@ int mounts_pin(const struct caller *caller, struct workspace *workspace, const c
         directory = NULL;
     if (workspace->mount && !directory && (!allow_other || workspace->allow_other))
         return workspace->pinned ? 0 : set_pinned(workspace, true);
-    if (workspace->pinned) {
+    if (workspace->pinned && workspace->mount) {
         error_format(error, 0, "%s is already mounted at %s", name, mount_path(workspace->mount));
         error_hint(error, "first run: snapfs unmount %s", name);
         return -EEXIST;
@@ -115,12 +120,17 @@ int mounts_pin(const struct caller *caller, struct workspace *workspace, const c
     return set_pinned(workspace, true);
 }
 
-int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
+int mounts_vacate(struct workspace *workspace, bool force, struct error *error)
 {
     if (force)
         runs_stop(workspace);
     TRY(runs_check_none(workspace, "wait for them, or add --force to end them", error));
-    TRY(mounts_detach(workspace, force, error));
+    return mounts_detach(workspace, force, error);
+}
+
+int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
+{
+    TRY(mounts_vacate(workspace, force, error));
     return workspace->pinned ? set_pinned(workspace, false) : 0;
 }
 
@@ -140,15 +150,14 @@ static int clear_own_mounts(const struct history *history)
 }
 
 /* A mount that cannot come back must not keep the store from opening. */
-static void mount_again(struct history *history, const char *name, const json_t *pin)
+static void mount_again(struct history *history, const char *name)
 {
     struct error error = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     if (workspace_open(&(struct caller){.history = history, .error = &error}, name, &workspace) < 0)
         return;
-    workspace->pinned =
-        attach(workspace, json_text(pin, "path"), json_flag(pin, "allow_other"), &error) == 0;
-    if (!workspace->pinned) {
+    workspace->pinned = true;
+    if (mounts_ensure(workspace, &error) < 0) {
         log_line("cannot mount %s again: %s", name, error.message);
         set_pinned(workspace, false);
     }
@@ -162,6 +171,6 @@ int mounts_recover(struct history *history)
     const char *name;
     json_t *pin;
     json_object_foreach (pins, name, pin)
-        mount_again(history, name, pin);
+        mount_again(history, name);
     return 0;
 }

@@ -6,7 +6,7 @@
 
 #include "snapd/history/workspace.h"
 
-/* Mounts the workspace if it is not, for the daemon's own use. */
+/* Mounts the workspace if it is not: where it is pinned, or else in the store. */
 int mounts_ensure(struct workspace *workspace, struct error *error);
 
 /* Mounts and pins it. `directory` may be NULL. */
@@ -14,7 +14,8 @@ int mounts_pin(const struct caller *caller, struct workspace *workspace, const c
                bool allow_other);
 int mounts_unpin(struct workspace *workspace, bool force, struct error *error);
 
-/* Unmounts, and leaves the catalog as it is. */
+/* These unmount, and leave the pin. The first also deals with live runs. */
+int mounts_vacate(struct workspace *workspace, bool force, struct error *error);
 int mounts_detach(struct workspace *workspace, bool force, struct error *error);
 
 /* Clears what a dead daemon left, and mounts the pinned workspaces. */

@@ -6,7 +6,7 @@ int record_load(struct store *store, struct id id, struct workspace_record *out)
 {
     AUTO_JSON json_t *json = NULL;
     TRY(catalog_get(store, KEY_WORKSPACE(id), &json));
-    return record_parse(id, json, out);
+    return record_from_json(id, json, out);
 }
 
 json_t *record_name_json(struct store *store, struct id id)
@@ -15,7 +15,7 @@ json_t *record_name_json(struct store *store, struct id id)
     return json_bytes(id_is_set(id) && record_load(store, id, &record) == 0 ? record.name : NULL);
 }
 
-int record_parse(struct id id, const json_t *json, struct workspace_record *out)
+int record_from_json(struct id id, const json_t *json, struct workspace_record *out)
 {
     if (!json_text(json, "name") || !json_text(json, "origin"))
         return -EBADMSG;

@@ -20,7 +20,7 @@ struct workspace_record {
 #define AUTO_RECORD AUTO(record_release)
 
 int record_load(struct store *store, struct id id, struct workspace_record *out);
-int record_parse(struct id id, const json_t *json, struct workspace_record *out);
+int record_from_json(struct id id, const json_t *json, struct workspace_record *out);
 int record_put(struct buf *batch, const struct workspace_record *record);
 void record_copy(const struct workspace_record *record, struct workspace_record *out);
 void record_release(struct workspace_record *record);

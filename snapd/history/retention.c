@@ -59,10 +59,10 @@ void retention_release(struct retention *retention)
 static int next_batch(struct survey *survey, struct buf **out)
 {
     struct buf *batches = &survey->out->batches;
-    size_t count = BUF_COUNT(batches, struct buf);
-    if (count == 0 || BUF_ITEMS(batches, struct buf)[count - 1].length > BATCH_TARGET)
+    const struct buf *last = BUF_LAST(batches, struct buf);
+    if (!last || last->length > BATCH_TARGET)
         TRY(buf_add(batches, &(struct buf){0}, sizeof(struct buf)));
-    *out = BUF_ITEMS(batches, struct buf) + BUF_COUNT(batches, struct buf) - 1;
+    *out = BUF_LAST(batches, struct buf);
     return 0;
 }
 
@@ -105,7 +105,7 @@ static int list_owner(void *context, const char *key, json_t *json)
 {
     struct survey *survey = context;
     AUTO_RECORD struct workspace_record record = {0};
-    TRY(record_parse(id_parse(key), json, &record));
+    TRY(record_from_json(id_parse(key), json, &record));
     int64_t older_than = survey->policy->older_than;
     struct owner owner = {
         .id = record.id,

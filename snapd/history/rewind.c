@@ -143,7 +143,8 @@ static int open_step(struct rewind *rewind, const json_t *entry)
     rewind->stepped_state = stepped.state;
     tree_open(engine_pool(history->engine), &rewind->target.state, &rewind->source);
     tree_open(engine_pool(history->engine), &stepped.state, &rewind->stepped);
-    return diff_all_areas(&rewind->source, &rewind->stepped, diff_stop_at_first, NULL);
+    return diff_all_areas(&rewind->source, &rewind->stepped, DIFF_LINKS_TOO, diff_stop_at_first,
+                          NULL);
 }
 
 /* Walks back through the journal. An undo names the step it took back, and all after that are done.
@@ -226,8 +227,8 @@ static int check_no_clash(const struct rewind *rewind, const struct tree *presen
 {
     AUTO_JSON json_t *paths = json_object();
     struct touched touched = {paths, rewind->caller->error};
-    TRY(diff_all_areas(&rewind->source, &rewind->stepped, note_touched, &touched));
-    return diff_all_areas(&rewind->stepped, present, check_untouched, &touched);
+    TRY(diff_all_areas(&rewind->source, &rewind->stepped, DIFF_LINKS_TOO, note_touched, &touched));
+    return diff_all_areas(&rewind->stepped, present, DIFF_LINKS_TOO, check_untouched, &touched);
 }
 
 /* If nothing has happened since the step, the times can go back too, as in a whole restore. */
@@ -243,7 +244,8 @@ static int edit_undo(void *context, struct tree *tree, const struct tree_state *
         return 0;
     }
     AUTO_GRAFT struct graft graft = {.tree = tree, .source = &rewind->source};
-    TRY(diff_all_areas(&rewind->stepped, &rewind->source, graft_difference, &graft));
+    TRY(diff_all_areas(&rewind->stepped, &rewind->source, DIFF_LINKS_TOO, graft_difference,
+                       &graft));
     return graft_finish(&graft);
 }
 

@@ -181,7 +181,8 @@ static json_t *count_changes(struct history *history, struct id before,
     tree_open(engine_pool(history->engine), after, &new);
     json_int_t count = 0;
     int r = snapshot_open(history, before, &old)
-                ?: diff_trees(&old, &new, (struct tree_path){AREA_PROJECT, ""}, count_file, &count);
+                ?: diff_trees(&old, &new, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
+                              count_file, &count);
     return r < 0 ? json_null() : json_integer(count);
 }
 

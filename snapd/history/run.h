@@ -15,7 +15,7 @@ struct run {
 };
 
 /* `request` holds the run's options. The caller then serves the sandbox's streams. */
-int run_start(const struct caller *caller, const char *workspace, json_t *command, json_t *request,
+int run_start(const struct caller *caller, const char *name, json_t *command, json_t *request,
               struct run **out);
 
 /* Waits for the sandbox, records the run durably, frees it, and describes it. */

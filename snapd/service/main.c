@@ -77,20 +77,15 @@ static int claim_store(const char *path, struct error *error)
     return steal_fd(&directory);
 }
 
-/* The process that started us waits for its pipes to close. */
-static void leave_caller(int directory, int ready)
+static void redirect(int to, int directory, const char *path, int flags)
 {
-    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    AUTO_CLOSE int log =
-        openat(directory, "daemon.log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    dup2(log < 0 ? null : log, STDERR_FILENO);
-    write_all(ready, "", 1);
-    close(ready);
+    AUTO_CLOSE int fd = openat(directory, path, flags | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        dup2(fd, to);
 }
 
-static int serve(const char *given, int ready, struct error *error)
+/* `ready`, unless -1, is closed once clients can connect, after a NUL. */
+static int serve(const char *given, int *ready, struct error *error)
 {
     AUTO_FREE char *path = realpath(given, NULL);
     if (!path || chdir("/") < 0)
@@ -99,12 +94,14 @@ static int serve(const char *given, int ready, struct error *error)
     TRY(signals);
     int directory = claim_store(path, error);
     TRY(directory);
+    if (*ready >= 0)
+        redirect(STDERR_FILENO, directory, "daemon.log", O_WRONLY | O_CREAT | O_APPEND);
     struct history *history;
     TRY(history_open(path, &history, error));
     int listener = server_listen(directory);
     if (listener >= 0) {
-        if (ready >= 0)
-            leave_caller(directory, ready);
+        write_all(*ready, "", 1);
+        close_fd(ready);
         log_line("snapfsd " SNAPFS_VERSION " started as process %d", getpid());
         server_run(history, directory, listener, signals);
     }
@@ -115,11 +112,12 @@ static int serve(const char *given, int ready, struct error *error)
 static int run(const char *path, int ready)
 {
     struct error error = {0};
-    int r = janitor_start() ?: serve(path, ready, &error);
+    int r = janitor_start() ?: serve(path, &ready, &error);
     janitor_stop();
     if (r < 0)
-        fprintf(stderr, "%s%s%s\n", *error.message ? error.message : error_text(r),
-                *error.hint ? "; " : "", error.hint);
+        dprintf(ready < 0 ? STDERR_FILENO : ready, "%s%s%s\n",
+                *error.message ? error.message : error_text(r), *error.hint ? "; " : "",
+                error.hint);
     return r == -EAGAIN ? DAEMON_EXIT_LOCKED : r < 0 ? EXIT_ERROR : 0;
 }
 
@@ -135,11 +133,15 @@ static int run_in_background(const char *path)
     close(ready[child == 0 ? 0 : 1]);
     if (child == 0) {
         setsid();
+        for (int fd = 0; fd <= STDERR_FILENO; fd++)
+            redirect(fd, AT_FDCWD, "/dev/null", O_RDWR);
         return run(path, ready[1]);
     }
-    char byte;
-    if (read_full(ready[0], &byte, 1) == 1)
+    AUTO_BUF struct buf said = {0};
+    read_rest(ready[0], &said);
+    if (said.length && !*said.data)
         return 0;
+    fputs(buf_text(&said), stderr);
     int status = process_wait(child);
     return status > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_ERROR;
 }

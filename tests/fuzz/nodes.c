@@ -169,7 +169,8 @@ static int visit_difference(void *visits, const struct difference *difference)
 
 static void compare(const struct tree *old, const struct tree *new)
 {
-    diff_trees(old, new, (struct tree_path){AREA_PROJECT, ""}, visit_difference, &(unsigned){0});
+    diff_trees(old, new, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT, visit_difference,
+               &(unsigned){0});
 }
 
 static void exercise(const struct tree *old, const struct tree *new)

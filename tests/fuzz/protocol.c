@@ -16,9 +16,9 @@ enum {
 };
 
 /* These touch nothing outside the store. No other verb may reach its handler. */
-static const char *const safe_verbs[] = {"cat",      "config", "fork",    "log",
-                                         "ls",       "put",    "restore", "rm",
-                                         "snapshot", "status", "undo",    "unmount"};
+static const char *const safe_verbs[] = {"cat", "config",   "df",     "fork", "fsck",
+                                         "gc",  "log",      "ls",     "put",  "restore",
+                                         "rm",  "snapshot", "status", "undo", "unmount"};
 
 static bool may_dispatch(const json_t *request)
 {

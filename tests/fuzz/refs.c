@@ -17,10 +17,10 @@ static void try_ref(struct history *history, const char *text)
     struct id through;
     int r = ref_snapshot(&caller, text, &snapshot, &through);
     CHECK(r < 0 ? *error.message != '\0' : id_is_set(snapshot.id) && id_is_set(through));
-    AUTO_TREE struct tree tree = {0};
-    AUTO_RECORD struct workspace_record record = {0};
-    if (ref_open(&caller, text, &tree, &record) == 0)
-        MUST(path_lookup(&tree, (struct tree_path){AREA_PROJECT, "link"}, &(struct inode){0}));
+    AUTO_REF struct opened_ref opened = {0};
+    if (ref_open(&caller, text, &opened) == 0)
+        MUST(path_lookup(&opened.tree, (struct tree_path){AREA_PROJECT, "link"},
+                         &(struct inode){0}));
 }
 
 /* A path that is accepted has valid names alone, so it cannot climb out. */

@@ -131,7 +131,9 @@ def test_inotify_hears_of_changes_to_read_only_files_and_directories(snapfs, top
     snapfs.sh("chmod u+w d d/b; echo new > d/b; touch d/new; rm -r d/deep; chmod u-w d d/b", top)
     inotify.watch("d")
     snapfs("restore", "ws", ref)
-    assert inotify.heard() >= {"modify d/b", "delete d/new", "create d/deep"}
+    # Only root may repeat a change of names in a directory that cannot be written.
+    names = {"delete d/new", "create d/deep"} if os.geteuid() == 0 else set()
+    assert inotify.heard() >= {"modify d/b", *names}
 
 
 def test_inotify_hears_of_every_one_of_many_changes(snapfs, top, inotify):

@@ -35,12 +35,21 @@ Test(base, globs_match_as_in_gitignore)
         const char *pattern, *path;
         bool directory, matches;
     } cases[] = {
-        {"*.o", "src/a.o", false, true},        {"*.o", "a.o/b", false, false},
-        {"build/", "x/build", true, true},      {"build/", "build", false, false},
-        {"/build", "x/build", true, false},     {"./build", "build", true, true},
-        {"src/*.c", "src/a/b.c", false, false}, {"src/**/*.c", "src/b.c", false, true},
-        {"**/cache", "a/b/cache", true, true},  {"docs/**", "docs/a/b", false, true},
-        {"docs/**", "docs", true, false},       {"", "a", false, false},
+        {"*.o", "src/a.o", false, true},
+        {"*.o", "a.o/b", false, false},
+        {"build/", "x/build", true, true},
+        {"build/", "build", false, false},
+        {"/build", "x/build", true, false},
+        {"./build", "build", true, true},
+        {"src/*.c", "src/a/b.c", false, false},
+        {"src/**/*.c", "src/b.c", false, true},
+        {"**/cache", "a/b/cache", true, true},
+        {"docs/**", "docs/a/b", false, true},
+        {"docs/**", "docs", true, false},
+        {"", "a", false, false},
+        {"**/a/**/a/**/a/**/a/**/a/**/a/**/a/**/a/**/a/**/a/**/b",
+         "a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a", false,
+         false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_eq(glob_matches(cases[i].pattern, cases[i].path, cases[i].directory),

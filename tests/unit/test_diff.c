@@ -17,7 +17,7 @@ static void expect_diff(const struct tree *old, const struct tree *new, const ch
                         const char *expected)
 {
     AUTO_BUF struct buf text = {0};
-    MUST(diff_trees(old, new, in_project(top), describe_difference, &text));
+    MUST(diff_trees(old, new, in_project(top), DIFF_CONTENT, describe_difference, &text));
     cr_assert_str_eq(buf_text(&text), expected);
 }
 

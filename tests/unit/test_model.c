@@ -203,7 +203,7 @@ static void compare_content(const struct pair *pair, const char *path, const str
     CHECK(allocated == inode->allocated, "%s", path);
 }
 
-static void compare(const struct pair *pair, struct buf *path, bool with_links)
+static void compare(const struct pair *pair, struct buf *path)
 {
     struct inode inode = inode_at(&pair->tree, buf_text(path));
     const char *name = path->length ? path->data : ".";
@@ -215,8 +215,7 @@ static void compare(const struct pair *pair, struct buf *path, bool with_links)
     if (S_ISREG(inode.mode) || S_ISLNK(inode.mode))
         compare_content(pair, name, &inode);
     if (!S_ISDIR(inode.mode)) {
-        CHECK(inode.links == names_of_it && (!with_links || inode.links == status.st_nlink), "%s",
-              name);
+        CHECK(inode.links == names_of_it && inode.links == status.st_nlink, "%s", name);
         return;
     }
     AUTO_CLOSE int fd = MUST(openat(pair->fd, name, O_RDONLY | O_CLOEXEC));
@@ -227,17 +226,17 @@ static void compare(const struct pair *pair, struct buf *path, bool with_links)
     size_t length = path->length;
     BUF_EACH (char *, child, &ours) {
         MUST(path_join(path, *child));
-        compare(pair, path, with_links);
+        compare(pair, path);
         subdirectories += S_ISDIR(inode_at(&pair->tree, path->data).mode);
         buf_resize(path, length);
     }
     CHECK(inode.links == 2 + subdirectories, "%s", buf_text(path));
 }
 
-static void verify(const struct pair *pair, bool with_links)
+static void verify(const struct pair *pair)
 {
     AUTO_BUF struct buf path = {0};
-    compare(pair, &path, with_links);
+    compare(pair, &path);
 }
 
 static void pair_release(struct pair *pair)
@@ -247,7 +246,7 @@ static void pair_release(struct pair *pair)
     MUST(remove_tree(AT_FDCWD, pair->path));
 }
 
-/* Grafting all that differs must give the other state, but for which names share an inode. */
+/* Grafting all that differs must give the other state. */
 static void check_graft(const struct pair *from, const struct pair *wanted)
 {
     struct pair grafted = *wanted;
@@ -255,8 +254,8 @@ static void check_graft(const struct pair *from, const struct pair *wanted)
     AUTO_GRAFT struct graft graft = {.tree = &grafted.tree, .source = &wanted->tree};
     MUST(graft_subtree(&graft, in_project("")));
     MUST(graft_finish(&graft));
-    verify(&grafted, false);
-    CHECK(diff_all_areas(&grafted.tree, &wanted->tree, diff_stop_at_first, NULL) == 0,
+    verify(&grafted);
+    CHECK(diff_all_areas(&grafted.tree, &wanted->tree, DIFF_CONTENT, diff_stop_at_first, NULL) == 0,
           "after a graft");
     tree_release(&grafted.tree);
 }
@@ -264,8 +263,8 @@ static void check_graft(const struct pair *from, const struct pair *wanted)
 /* A restore goes on with its own generation and counter; a snapshot or a fork starts afresh. */
 static void copy_pair(struct pair *from, struct pair *to, bool restore)
 {
-    verify(from, true);
-    verify(to, true);
+    verify(from);
+    verify(to);
     struct tree_state state;
     MUST(tree_seal(&from->tree, &state));
     tree_settle(&from->tree);
@@ -309,7 +308,7 @@ static void run_model(uint64_t seed)
             operations[below(COUNT_OF(operations))](live);
     }
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        verify(&pairs[i], true);
+        verify(&pairs[i]);
         pair_release(&pairs[i]);
     }
 }
