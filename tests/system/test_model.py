@@ -101,6 +101,14 @@ def remove(path):
         path.unlink(missing_ok=True)
 
 
+def is_free(path):
+    return not os.path.lexists(path)
+
+
+def is_writable(path):
+    return is_free(path) or path.is_file()
+
+
 def copy(source, target):
     subprocess.run(["cp", "-a", source, target], check=True)
 
@@ -122,6 +130,22 @@ class Model:
             path += "/" + self.chance.choice(NAMES)
         return path
 
+    def path_for(self, call, index):
+        """Operations that fail are compared too, but most should not."""
+        if call in (os.mkdir, symlink) or (call, index) == (link, 1):
+            fits = is_free
+        elif call in (write, append, overwrite, write_mapped) or (call, index) == (copy_range, 1):
+            fits = is_writable
+        elif call in (rename2, remove, look, os.chmod, os.setxattr, os.removexattr):
+            fits = os.path.lexists if index == 0 else bool
+        else:
+            fits = os.path.isdir if call is os.rmdir else os.path.isfile
+        for _ in range(self.chance.choice([1, 20, 20, 20])):
+            path = self.path()
+            if fits(self.plain / self.name / path):
+                break
+        return path
+
     def size(self):
         spread = self.chance.choice([1, 100, 20 * KIB])
         return max(1, self.chance.choice(EDGES) + self.chance.randint(-spread, spread))
@@ -140,7 +164,7 @@ class Model:
             (2, allocate, 1, pick([0, KEEP_SIZE, PUNCH_HOLE | KEEP_SIZE]), size() - 1, size()),
             (3, copy_range, 2, size() - 1, size() - 1, size()),
             (0.2, sync, 1),
-            (8, os.mkdir, 1),
+            (3, os.mkdir, 1),
             (2, os.rmdir, 1),
             (3, os.unlink, 1),
             (0.3, remove, 1),
@@ -153,7 +177,7 @@ class Model:
             (8, look, 1),
         ]
         _, call, count, *arguments = self.chance.choices(operations, [o[0] for o in operations])[0]
-        paths = [self.path() for _ in range(count)]
+        paths = [self.path_for(call, index) for index in range(count)]
         print(self.name, call.__name__, ascii(paths), [a for a in arguments if a is not data][:3])
         expected = outcome(call, self.plain / self.name, paths, arguments)
         assert outcome(call, self.mounts[self.name], paths, arguments) == expected
