@@ -12,6 +12,7 @@ from workloads import describe, mounted_fork, need, workspace
 
 def test_git_clones_switches_merges_and_collects(snapfs, mounted, long):
     need("git")
+    snapfs.sh("git config --global gc.auto 0")  # it would go on in the background
     count = 10_000 if long else 300
 
     def sources(first, last):
