@@ -24,6 +24,7 @@ endif
 threads = dependency('threads')
 jansson = dependency('jansson', version: '>= 2.14')
 fuse = dependency('fuse3', version: '>= 3.14')
+seccomp = dependency('libseccomp', version: '>= 2.5')
 store_libraries = [
   dependency('lmdb'),
   dependency('libzstd'),
@@ -49,7 +50,7 @@ programs = [
   executable('snapfsd', daemon_main, dependencies: daemon_dep, install: true),
   executable(
     'snapfs-init',
-    init_main,
+    init_sources,
     dependencies: base_dep,
     install: true,
     install_dir: get_option('libexecdir'),

@@ -33,11 +33,14 @@ client_dep = declare_dependency(
 cli_sources = files(
   'cli/arguments.c',
   'cli/commands.c',
+  'cli/commands_run.c',
+  'cli/commands_store.c',
   'cli/graph.c',
   'cli/help.c',
   'cli/main.c',
   'cli/request.c',
   'cli/show.c',
+  'cli/show_run.c',
   'cli/show_store.c',
   'cli/text.c',
 )

@@ -7,7 +7,8 @@ build=$(cd "$top" && realpath -m "${SNAPFS_BUILD:-build}")
 # shellcheck disable=SC2034
 product_packages=(
     gcc libc6-dev meson ninja-build pkgconf fuse3 bubblewrap
-    libfuse3-dev libjansson-dev liblmdb-dev libssl-dev libxxhash-dev libzstd-dev
+    libarchive-dev libfuse3-dev libgit2-dev libjansson-dev liblmdb-dev libseccomp-dev libssl-dev
+    libxxhash-dev libzstd-dev
 )
 
 die() {

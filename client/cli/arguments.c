@@ -137,7 +137,8 @@ static int parse_command(struct parser *parser)
 static int find_command(const char *name, const struct command **out, struct error *error)
 {
     struct suggestion nearest = {.typed = name};
-    for (const struct command *command = commands; command->name; command++) {
+    const struct command *command;
+    for (size_t i = 0; (command = command_at(i)); i++) {
         if (strcmp(command->name, name) == 0) {
             *out = command;
             return 0;

@@ -63,8 +63,8 @@ struct invocation {
     bool json, help, version;
 };
 
-/* commands.c: ends with a NULL name. */
-extern const struct command commands[];
+/* commands.c: NULL beyond the last. */
+const struct command *command_at(size_t index);
 
 /* arguments.c: on failure, `out` still says whether JSON was asked for, and by which command. */
 int arguments_parse(char **argv, struct invocation *out, struct error *error);
@@ -94,11 +94,4 @@ int widest(const json_t *rows, const char *key, const char *heading);
 /* Writes strings as a shell would need them, with spaces between. */
 void put_words(FILE *stream, const json_t *words);
 
-/* show.c, show_store.c and graph.c */
 typedef void result_shower(const json_t *result, const json_t *request);
-result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
-    show_log, show_rm, show_config, show_run, show_gc, show_df, show_fsck, show_doctor, show_daemon;
-void show_graph(const json_t *snapshots);
-void show_labels(const json_t *holder);
-int status_of_run(const json_t *result);
-int status_of_check(const json_t *result);

@@ -1,36 +1,16 @@
-#include "client/cli/cli.h"
-
-#define OPTIONS(...) ((const struct option_spec[]){__VA_ARGS__, {0}})
-#define WORKSPACE                      \
-    {                                  \
-        "workspace", TEXT, "WS", false \
-    }
-#define REF                       \
-    {                             \
-        "ref", TEXT, "REF", false \
-    }
-#define PATH                        \
-    {                               \
-        "path", TEXT, "PATH", false \
-    }
+/* The commands on workspaces and their files. */
+#include "client/cli/commands.h"
+#include "client/cli/show.h"
 
 /* clang-format off */
-static const struct option_spec run_options[] = {
-    {"timeout", TEXT, "TIME", "end the run after this long (default 30m; 0 for never)", 0},
-    {"env", LIST, "NAME[=VALUE]", "set a variable, or pass yours on", 'e'},
-    {"cwd", TEXT, "DIR", "start there, not at the top of the project", 0},
-    {"net", TEXT, "none", "no network, which is the default", 0},
-    {0},
-};
-
 static const struct option_spec rewind_options[] = {
     {"stop", FLAG, NULL, "end the workspace's live runs first", 0},
-    {"restart", FLAG, NULL, "the same as --stop, as no run is detached", 0},
+    {"restart", FLAG, NULL, "end them, and start the detached ones again afterwards", 0},
     {"live", FLAG, NULL, "go ahead under live runs", 0},
     {0},
 };
 
-const struct command commands[] = {
+static const struct command workspace_commands[] = {
     {"init", "import a directory as a new workspace",
      "Takes everything, .git and ignored files too. The directory is only read.",
      {{"path", TEXT, "DIR", false}},
@@ -42,12 +22,6 @@ const struct command commands[] = {
      {REF, {"names", LIST, "NAME", false}},
      {OPTIONS({"count", NUMBER, "N", "make NAME-1 to NAME-N", 0})},
      0, show_fork, NULL, NULL},
-    {"run", "run a command in a workspace's sandbox",
-     "The project is at its origin's path, with a private home and /tmp and no network.\n"
-     "Exits with the command's status: 128+N after signal N, 124 at the timeout, 125 if\n"
-     "snapfs failed.",
-     {WORKSPACE, {"command", LIST, "CMD", false}}, {run_options},
-     SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN, show_run, status_of_run, NULL},
     {"snapshot", "keep a workspace's present state",
      "Prints the snapshot's @ID. With a label it is also WS@LABEL.",
      {WORKSPACE, {"label", TEXT, "LABEL", true}},
@@ -93,33 +67,17 @@ const struct command commands[] = {
     {"export", "copy the project of a workspace or a snapshot to a directory",
      "The directory must be new or empty. Modes, times, links and holes are kept.",
      {REF, {"path", TEXT, "DIR", false}}, {NULL}, 0, show_export, NULL, NULL},
-    {"config", "show or set a workspace's defaults", "Forks inherit them.",
-     {WORKSPACE},
-     {run_options,
-      OPTIONS({"checkpoint", TEXT, "TIME", "snapshot changes this often (default 60s; 0 for never)", 0},
-              {"keep", NUMBER, "N", "keep the snapshots of this many steps (default 500)", 0},
-              {"keep-for", TEXT, "TIME", "and for no longer than this (default 7d)", 0},
-              {"reset", FLAG, NULL, "drop all earlier settings", 0})},
-     0, show_config, NULL, NULL},
-    {"gc", "expire old snapshots and give space back",
-     "This also happens by itself. Labelled snapshots, and those that workspaces began as, stay.",
-     {{0}},
-     {OPTIONS({"older-than", TEXT, "AGE", "expire every other snapshot unused for this long", 0})},
-     0, show_gc, NULL, NULL},
-    {"df", "show what takes up space",
-     "For each workspace: the size of its files, and what removing it would free.",
-     {{0}}, {NULL}, 0, show_df, NULL, NULL},
-    {"fsck", "verify everything in the store",
-     "Exits with 1, and names the snapshots and paths, if something is damaged.",
-     {{0}},
-     {OPTIONS({"repair", FLAG, NULL, "first rebuild the index from the packs", 0})},
-     0, show_fsck, status_of_check, NULL},
-    {"doctor", "check that this machine can mount and sandbox",
-     "Exits with 1, and names the cure, if it cannot.",
-     {{0}}, {NULL}, 0, show_doctor, status_of_check, NULL},
-    {"daemon", "start or stop the store's daemon, or ask after it",
-     "Any other command starts it. Stopping it ends runs and unmounts; nothing is lost.",
-     {{"action", TEXT, "start|stop|status", false}}, {NULL}, 0, show_daemon, NULL, request_daemon},
     {0},
 };
 /* clang-format on */
+
+const struct command *command_at(size_t index)
+{
+    static const struct command *const groups[] = {workspace_commands, run_commands,
+                                                   store_commands};
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct command *command = groups[i]; command->name; command++)
+            if (index-- == 0)
+                return command;
+    return NULL;
+}

@@ -2,7 +2,7 @@
  * Draws snapshots, newest first, in lanes. Each lane waits for one snapshot: the parent of the last
  * one drawn in it. Lanes that wait for the same snapshot join just above it.
  */
-#include "client/cli/cli.h"
+#include "client/cli/show.h"
 
 #include <string.h>
 

@@ -34,7 +34,7 @@ void help_show(const struct command *command)
     if (!command) {
         puts("usage: snapfs COMMAND [ARGUMENTS]\n\nCopy-on-write workspaces with instant fork, "
              "snapshot and restore.\n");
-        for (command = commands; command->name; command++)
+        for (size_t i = 0; (command = command_at(i)); i++)
             printf("  %-9s %s\n", command->name, command->summary);
         printf("\n%s", overview);
         return;

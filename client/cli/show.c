@@ -1,24 +1,4 @@
-/* Results for people. What a script wants goes to standard output; remarks go to a terminal only.
- */
-#include "client/cli/cli.h"
-
-#include <signal.h>
-#include <string.h>
-
-static const char *field(const json_t *object, const char *key)
-{
-    return json_text(object, key) ?: "-";
-}
-
-static bool field_is(const json_t *object, const char *key, const char *value)
-{
-    return strcmp(field(object, key), value) == 0;
-}
-
-static bool may_remark(void)
-{
-    return isatty(STDERR_FILENO);
-}
+#include "client/cli/show.h"
 
 static void remark_transfer(const char *verb, const json_t *result)
 {
@@ -112,7 +92,7 @@ void show_ls(const json_t *result, const json_t *request)
     }
 }
 
-static void put_detail(const char *before, const char *text)
+void put_detail(const char *before, const char *text)
 {
     if (text) {
         fputs(before, stdout);
@@ -170,78 +150,4 @@ void show_log(const json_t *result, const json_t *request)
     size_t i;
     json_array_foreach (entries, i, entry)
         show_entry(entry, name_width);
-}
-
-static void show_setting(const char *name, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(value); i++)
-        show_setting(name, json_array_get(value, i));
-    if (json_is_array(value))
-        return;
-    fputs("--", stdout);
-    for (; *name; name++)
-        putchar(*name == '_' ? '-' : *name);
-    if (json_is_integer(value))
-        printf(" %lld", json_integer_value(value));
-    put_detail(" ", json_string_value(value));
-    putchar('\n');
-}
-
-void show_config(const json_t *result, const json_t *request)
-{
-    (void)request;
-    const char *name;
-    json_t *value;
-    json_object_foreach (json_object_get(result, "config"), name, value)
-        show_setting(name, value);
-}
-
-void show_run(const json_t *result, const json_t *request)
-{
-    (void)request;
-    const char *run = field(result, "run");
-    json_int_t changed = json_number(result, "changed");
-    if (field_is(result, "reason", "timeout"))
-        fprintf(stderr, "snapfs: %s timed out; --timeout sets the limit\n", run);
-    else if (field_is(result, "reason", "killed") || field_is(result, "reason", "lost"))
-        fprintf(stderr, "snapfs: %s was %s before it ended\n", run, field(result, "reason"));
-    if (changed && may_remark())
-        fprintf(stderr, "snapfs: %s changed %lld file%s\n", run, changed, changed == 1 ? "" : "s");
-}
-
-int status_of_run(const json_t *result)
-{
-    if (field_is(result, "reason", "exit"))
-        return (int)json_number(result, "exit");
-    if (field_is(result, "reason", "signal"))
-        return EXIT_SIGNAL + (int)json_number(result, "signal");
-    if (field_is(result, "reason", "killed"))
-        return EXIT_SIGNAL + SIGKILL;
-    return field_is(result, "reason", "timeout") ? EXIT_TIMEOUT : EXIT_RUN_ERROR;
-}
-
-void show_doctor(const json_t *result, const json_t *request)
-{
-    (void)request;
-    size_t i;
-    const json_t *check;
-    json_array_foreach (json_object_get(result, "checks"), i, check) {
-        printf("%-4s  %-7s", json_flag(check, "ok") ? "ok" : "FAIL", field(check, "name"));
-        put_detail("  ", json_text(check, "message"));
-        put_detail("; ", field_is(check, "hint", "") ? NULL : json_text(check, "hint"));
-        putchar('\n');
-    }
-}
-
-int status_of_check(const json_t *result)
-{
-    return json_flag(result, "ok") ? 0 : EXIT_NO;
-}
-
-void show_daemon(const json_t *result, const json_t *request)
-{
-    if (json_flag(result, "running"))
-        printf("running as process %lld\n", json_number(result, "pid"));
-    else if (field_is(request, "action", "status"))
-        puts("not running");
 }

@@ -1,5 +1,4 @@
-/* Results about the store as a whole. */
-#include "client/cli/cli.h"
+#include "client/cli/show_store.h"
 
 void show_gc(const json_t *result, const json_t *request)
 {
@@ -58,4 +57,30 @@ void show_fsck(const json_t *result, const json_t *request)
         puts(json_flag(result, "repaired")
                  ? "importing the same files again heals them; otherwise remove what is damaged"
                  : "snapfs fsck --repair mends a damaged index");
+}
+
+void show_doctor(const json_t *result, const json_t *request)
+{
+    (void)request;
+    size_t i;
+    const json_t *check;
+    json_array_foreach (json_object_get(result, "checks"), i, check) {
+        printf("%-4s  %-7s", json_flag(check, "ok") ? "ok" : "FAIL", field(check, "name"));
+        put_detail("  ", json_text(check, "message"));
+        put_detail("; ", field_is(check, "hint", "") ? NULL : json_text(check, "hint"));
+        putchar('\n');
+    }
+}
+
+int status_of_check(const json_t *result)
+{
+    return json_flag(result, "ok") ? 0 : EXIT_NO;
+}
+
+void show_daemon(const json_t *result, const json_t *request)
+{
+    if (json_flag(result, "running"))
+        printf("running as process %lld\n", json_number(result, "pid"));
+    else if (field_is(request, "action", "status"))
+        puts("not running");
 }

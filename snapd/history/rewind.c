@@ -33,7 +33,7 @@ static int settle_runs(struct rewind *rewind, enum live_runs runs)
         return runs_check_none(workspace,
                                "add --stop to end them first, or --live to go ahead under them",
                                rewind->caller->error);
-    if (runs == RUNS_STOP)
+    if (runs != RUNS_KEEP)
         runs_stop(workspace);
     return workspace->record.removed ? name_unknown(rewind->caller, workspace->record.name) : 0;
 }

@@ -6,6 +6,7 @@
 enum live_runs {
     RUNS_REFUSE,
     RUNS_STOP,
+    RUNS_RESTART, /* stop them, and afterwards start the detached ones again */
     RUNS_KEEP,
 };
 

@@ -1,53 +1,14 @@
-/* Each verb's request, turned into a call on the history and back into a result. */
-#include "config.h"
+/* The verbs on workspaces and their files. */
+#include "snapd/service/verbs.h"
 #include "fs/base/clock.h"
-#include "fs/base/units.h"
-#include "snapd/history/collect.h"
 #include "snapd/history/create.h"
-#include "snapd/history/doctor.h"
 #include "snapd/history/files.h"
-#include "snapd/history/inspect.h"
 #include "snapd/history/listing.h"
 #include "snapd/history/manage.h"
 #include "snapd/history/mounts.h"
 #include "snapd/history/rewind.h"
-#include "snapd/service/call.h"
-
-#include <poll.h>
-#include <signal.h>
 
 #define REPORT_INTERVAL (100 * MILLISECOND)
-
-static const char *text(const struct call *call, const char *field)
-{
-    return json_text(call->request, field);
-}
-
-static bool flag(const struct call *call, const char *field)
-{
-    return json_flag(call->request, field);
-}
-
-static int list(const struct call *call, const char *field, struct buf *out)
-{
-    return json_to_strings(json_object_get(call->request, field), out);
-}
-
-static int open_workspace(const struct call *call, struct workspace **out)
-{
-    return workspace_open(&call->caller, text(call, "workspace"), out);
-}
-
-static bool client_has_gone(const struct call *call)
-{
-    return poll(&(struct pollfd){call->socket, POLLRDHUP, 0}, 1, 0) > 0;
-}
-
-static int report_phase(void *call, enum collect_phase phase)
-{
-    (void)phase;
-    return client_has_gone(call) ? -ECANCELED : 0;
-}
 
 /* Also how a transfer notices that its client has gone. */
 static int report_progress(void *context, const struct progress *progress)
@@ -153,14 +114,14 @@ static int handle_fork(struct call *call)
     return 0;
 }
 
-/* No run is detached, so restarting those that are leaves nothing to do after stopping. */
 static int choose_live_runs(const struct call *call, enum live_runs *out)
 {
     if (flag(call, "stop") + flag(call, "restart") + flag(call, "live") > 1)
         return FAIL(call->caller.error, -EINVAL, "give only one of --stop, --restart and --live");
-    *out = flag(call, "live")                            ? RUNS_KEEP
-           : flag(call, "stop") || flag(call, "restart") ? RUNS_STOP
-                                                         : RUNS_REFUSE;
+    *out = flag(call, "live")      ? RUNS_KEEP
+           : flag(call, "restart") ? RUNS_RESTART
+           : flag(call, "stop")    ? RUNS_STOP
+                                   : RUNS_REFUSE;
     return 0;
 }
 
@@ -205,59 +166,9 @@ static int handle_rm(struct call *call)
                         : -ENOMEM;
 }
 
-static int handle_config(struct call *call)
-{
-    AUTO_WORKSPACE struct workspace *workspace = NULL;
-    TRY(open_workspace(call, &workspace));
-    TRY(manage_config(workspace, call->request, flag(call, "reset"), call->caller.error));
-    json_t *config = workspace->record.config;
-    call->result = json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
-                             config ? json_deep_copy(config) : json_object());
-    return 0;
-}
-
-static int handle_gc(struct call *call)
-{
-    const char *age = text(call, "older_than");
-    struct collect_request request = {.older_than = -1, .progress = report_phase, .context = call};
-    if (age && parse_duration(age, &request.older_than) < 0)
-        return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
-                         "--older-than \"%s\" is not a duration", age);
-    return collect(call->caller.history, &request, &call->result);
-}
-
-static int handle_df(struct call *call)
-{
-    return inspect_usage(call->caller.history, &call->result);
-}
-
-static int handle_fsck(struct call *call)
-{
-    return inspect_damage(call->caller.history, flag(call, "repair"), &call->result);
-}
-
-static int handle_doctor(struct call *call)
-{
-    return doctor_examine(call->caller.history, &call->result);
-}
-
-static int handle_status(struct call *call)
-{
-    call->result = json_pack("{s:b, s:i, s:s, s:o}", "running", true, "pid", getpid(), "version",
-                             SNAPFS_VERSION, "store", json_bytes(call->caller.history->path));
-    return 0;
-}
-
-static int handle_shutdown(struct call *call)
-{
-    kill(getpid(), SIGTERM);
-    return handle_status(call);
-}
-
-#define RUN_FIELDS " timeout:s env:l cwd:s net:s"
 #define REWIND_FIELDS " stop:b restart:b live:b"
 
-static const struct verb verbs[] = {
+static const struct verb workspace_verbs[] = {
     {"init", handle_init, "path:S name:s exclude:l"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
@@ -271,20 +182,15 @@ static const struct verb verbs[] = {
     {"rm", handle_rm, "targets:L force:b"},
     {"cat", handle_cat, "ref:S path:S capture:b"},
     {"put", handle_put, "workspace:S path:S"},
-    {"config", handle_config, "workspace:S checkpoint:s keep:i keep_for:s reset:b" RUN_FIELDS},
-    {"run", handle_run, "workspace:S command:L capture:b" RUN_FIELDS},
-    {"gc", handle_gc, "older_than:s"},
-    {"df", handle_df, ""},
-    {"fsck", handle_fsck, "repair:b"},
-    {"doctor", handle_doctor, ""},
-    {"status", handle_status, ""},
-    {"shutdown", handle_shutdown, ""},
+    {0},
 };
 
 const struct verb *verb_find(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
-        if (strcmp(verbs[i].name, name) == 0)
-            return &verbs[i];
+    static const struct verb *const groups[] = {workspace_verbs, run_verbs, store_verbs};
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct verb *verb = groups[i]; verb->name; verb++)
+            if (strcmp(verb->name, name) == 0)
+                return verb;
     return NULL;
 }

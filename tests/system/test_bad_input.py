@@ -143,6 +143,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(snapfs, command, code, word
 
     origin = snapfs.init(files={"file": "x", "sub/inner": ""})
     snapfs("fork", "ws", "fix-1")
+    snapfs.snapshot()
     before, arguments = state(), shlex.split(command)
     status = 125 if command.startswith("run") else 2
     assert words in complaint(snapfs, *arguments, status=status)

@@ -1,0 +1,21 @@
+/* What the tables of commands share. Each table ends with a NULL name. */
+#pragma once
+
+#include "client/cli/cli.h"
+
+#define OPTIONS(...) ((const struct option_spec[]){__VA_ARGS__, {0}})
+#define WORKSPACE                      \
+    {                                  \
+        "workspace", TEXT, "WS", false \
+    }
+#define REF                       \
+    {                             \
+        "ref", TEXT, "REF", false \
+    }
+#define PATH                        \
+    {                               \
+        "path", TEXT, "PATH", false \
+    }
+
+extern const struct command run_commands[], store_commands[];
+extern const struct option_spec run_options[];

@@ -1,0 +1,28 @@
+/* The commands on the store as a whole. */
+#include "client/cli/commands.h"
+#include "client/cli/show_store.h"
+
+/* clang-format off */
+const struct command store_commands[] = {
+    {"gc", "expire old snapshots and give space back",
+     "This also happens by itself. Labelled snapshots, and those that workspaces began as, stay.",
+     {{0}},
+     {OPTIONS({"older-than", TEXT, "AGE", "expire every other snapshot unused for this long", 0})},
+     0, show_gc, NULL, NULL},
+    {"df", "show what takes up space",
+     "For each workspace: the size of its files, and what removing it would free.",
+     {{0}}, {NULL}, 0, show_df, NULL, NULL},
+    {"fsck", "verify everything in the store",
+     "Exits with 1, and names the snapshots and paths, if something is damaged.",
+     {{0}},
+     {OPTIONS({"repair", FLAG, NULL, "first rebuild the index from the packs", 0})},
+     0, show_fsck, status_of_check, NULL},
+    {"doctor", "check that this machine can mount and sandbox",
+     "Exits with 1, and names the cure, if it cannot.",
+     {{0}}, {NULL}, 0, show_doctor, status_of_check, NULL},
+    {"daemon", "start or stop the store's daemon, or ask after it",
+     "Any other command starts it. Stopping it ends runs and unmounts; nothing is lost.",
+     {{"action", TEXT, "start|stop|status", false}}, {NULL}, 0, show_daemon, NULL, request_daemon},
+    {0},
+};
+/* clang-format on */

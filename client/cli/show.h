@@ -1,0 +1,33 @@
+/* Results for people. What a script wants goes to standard output; remarks go to a terminal only.
+ */
+#pragma once
+
+#include "client/cli/cli.h"
+
+#include <string.h>
+
+/* A string, or "-" if it is missing. */
+static inline const char *field(const json_t *object, const char *key)
+{
+    return json_text(object, key) ?: "-";
+}
+
+static inline bool field_is(const json_t *object, const char *key, const char *value)
+{
+    return strcmp(field(object, key), value) == 0;
+}
+
+static inline bool may_remark(void)
+{
+    return isatty(STDERR_FILENO);
+}
+
+/* Prints `before` and the escaped text, unless that is NULL. */
+void put_detail(const char *before, const char *text);
+
+result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
+    show_log, show_rm;
+void show_labels(const json_t *holder);
+
+/* graph.c */
+void show_graph(const json_t *snapshots);

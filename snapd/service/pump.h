@@ -1,0 +1,5 @@
+#pragma once
+
+#include "snapd/service/call.h"
+
+int handle_run(struct call *call);

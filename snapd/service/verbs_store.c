@@ -1,0 +1,63 @@
+/* The verbs on the store as a whole. */
+#include "config.h"
+#include "fs/base/units.h"
+#include "snapd/history/collect.h"
+#include "snapd/history/doctor.h"
+#include "snapd/history/inspect.h"
+#include "snapd/service/verbs.h"
+
+#include <signal.h>
+
+static int report_phase(void *call, enum collect_phase phase)
+{
+    (void)phase;
+    return client_has_gone(call) ? -ECANCELED : 0;
+}
+
+static int handle_gc(struct call *call)
+{
+    const char *age = text(call, "older_than");
+    struct collect_request request = {.older_than = -1, .progress = report_phase, .context = call};
+    if (age && parse_duration(age, &request.older_than) < 0)
+        return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
+                         "--older-than \"%s\" is not a duration", age);
+    return collect(call->caller.history, &request, &call->result);
+}
+
+static int handle_df(struct call *call)
+{
+    return inspect_usage(call->caller.history, &call->result);
+}
+
+static int handle_fsck(struct call *call)
+{
+    return inspect_damage(call->caller.history, flag(call, "repair"), &call->result);
+}
+
+static int handle_doctor(struct call *call)
+{
+    return doctor_examine(call->caller.history, &call->result);
+}
+
+static int handle_status(struct call *call)
+{
+    call->result = json_pack("{s:b, s:i, s:s, s:o}", "running", true, "pid", getpid(), "version",
+                             SNAPFS_VERSION, "store", json_bytes(call->caller.history->path));
+    return 0;
+}
+
+static int handle_shutdown(struct call *call)
+{
+    kill(getpid(), SIGTERM);
+    return handle_status(call);
+}
+
+const struct verb store_verbs[] = {
+    {"gc", handle_gc, "older_than:s"},
+    {"df", handle_df, ""},
+    {"fsck", handle_fsck, "repair:b"},
+    {"doctor", handle_doctor, ""},
+    {"status", handle_status, ""},
+    {"shutdown", handle_shutdown, ""},
+    {0},
+};
