@@ -11,7 +11,8 @@ enum {
     BY_NAME_SIZE = 25
 };
 enum {
-    TYPE_SHIFT = 12
+    TYPE_SHIFT = 12,
+    ENTRY_COST = 256, /* with its inode, so that a flood of empty files counts as growth */
 };
 
 int entry_check_name(const char *name)
@@ -165,6 +166,7 @@ int entry_add(struct tree *tree, file_id directory, const char *name, const stru
     size_t length = strlen(name);
     memcpy(value + AT_REST, name, length + 1);
     TRY(btree_put(items, sequence_key(&key, directory, sequence), value, AT_REST + length, NULL));
+    tree->growth += ENTRY_COST;
     return btree_put(items, parent_key(&key, inode->id, directory, name), NULL, 0, NULL);
 }
 
@@ -174,5 +176,6 @@ int entry_delete(struct tree *tree, const struct entry *entry)
     struct key key;
     TRY(btree_delete(items, name_key(&key, entry->directory, entry->name)));
     TRY(btree_delete(items, sequence_key(&key, entry->directory, entry->sequence)));
+    tree->growth -= ENTRY_COST;
     return btree_delete(items, parent_key(&key, entry->id, entry->directory, entry->name));
 }

@@ -121,6 +121,7 @@ static int insert(struct tree *tree, struct inode *inode, struct extent extent)
     put_le32(value + AT_SKIP, extent.skip);
     put_le32(value + AT_LENGTH, extent.length);
     inode->allocated += extent.length;
+    tree->growth += extent.length;
     return btree_put(BTREE_OF(tree, inode->id), extent_key(&key, inode->id, extent.start), value,
                      sizeof(value), &extent.blob);
 }
@@ -135,6 +136,7 @@ static int cut(struct tree *tree, struct inode *inode, const struct window *wind
         struct key key;
         TRY(btree_delete(BTREE_OF(tree, inode->id), extent_key(&key, inode->id, extent->start)));
         inode->allocated -= extent->length;
+        tree->growth -= extent->length;
         TRY(insert(tree, inode, extent_clip(extent, 0, from)));
         TRY(insert(tree, inode, extent_clip(extent, to, UINT64_MAX)));
     }
@@ -217,6 +219,7 @@ int extent_write_in_place(struct tree *tree, struct inode *inode, uint64_t offse
     blob->length = extent.skip + new_length;
     put_le32(extent_value + AT_LENGTH, new_length);
     inode->allocated += new_length - extent.length;
+    tree->growth += new_length - extent.length;
     items->dirtied += new_length - extent.length;
     inode_encode(tree->pool, inode, inode_value);
     return 1;

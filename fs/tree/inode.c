@@ -155,6 +155,8 @@ static int purge(struct tree *tree, file_id id)
     int r;
     CURSOR_EACH (r, &cursor, BTREE_OF(tree, id), &start, PREFIX_NUMBER) {
         TRY(item_key(&cursor.item, &key));
+        if (key.bytes[PREFIX_NUMBER] == ITEM_INODE && cursor.item.value_length == INODE_SIZE)
+            tree->growth -= (int64_t)get_le64(cursor.item.value + AT_ALLOCATED);
         TRY(btree_delete(BTREE_OF(tree, id), &key));
     }
     return r;
@@ -192,6 +194,7 @@ static int make_orphan(struct tree *tree, const struct tree *from, file_id id, f
     TRY(inode_put(tree, &inode));
     TRY(copy_items(tree, inode.id, from, id, ITEM_XATTR));
     TRY(copy_items(tree, inode.id, from, id, ITEM_EXTENT));
+    tree->growth += (int64_t)inode.allocated;
     *orphan = inode.id;
     return 0;
 }

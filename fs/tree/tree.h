@@ -70,6 +70,7 @@ struct tree {
     uint64_t next_number; /* for inodes and directory entries alike; never runs backwards */
     uint64_t next_orphan;
     uint64_t generation; /* marks new inodes, since sibling forks hand out the same numbers */
+    int64_t growth;      /* roughly, the net bytes added since it was opened; never stored */
     bool in_transaction;
 };
 

@@ -84,7 +84,11 @@ int xattr_set(struct tree *tree, file_id id, const char *name, const void *value
     AUTO(ref_release) struct ref blob = {0};
     TRY(blob_new(tree->pool, value, length, &blob));
     BTREE_OF(tree, id)->dirtied += length;
-    return TRANSACTION(tree, change(tree, id, &key, &blob));
+    AUTO_BUF struct buf old = {0};
+    xattr_get(tree, id, name, &old);
+    TRY(TRANSACTION(tree, change(tree, id, &key, &blob)));
+    tree->growth += (int64_t)length - (int64_t)old.length;
+    return 0;
 }
 
 int xattr_remove(struct tree *tree, file_id id, const char *name)

@@ -171,3 +171,20 @@ Test(files, ownership_follows_the_stores_user)
     cr_assert_eq(inode_at(&tree, "own").gid, 4000);
     cr_assert_eq(inode_at(&tree, "other").uid, 77);
 }
+
+Test(files, growth_counts_what_is_added_and_goes_back_with_it)
+{
+    AUTO_TREE struct tree grown;
+    make_tree(&grown);
+    write_text(&grown, "file", "");
+    int64_t entry = grown.growth;
+    cr_assert_gt(entry, 0);
+    file_id id = write_text(&grown, "file", "12345");
+    MUST(file_write(&grown, id, 3, "4567", 4));
+    cr_assert_eq(grown.growth, entry + 7);
+    struct orphan orphan = {0};
+    MUST(name_remove(&grown, place_at(&grown, "file"), false, &orphan));
+    cr_assert_eq(grown.growth, 7);
+    MUST(inode_purge(&grown, orphan.now));
+    cr_assert_eq(grown.growth, 0);
+}
