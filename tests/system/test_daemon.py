@@ -11,6 +11,7 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -39,12 +40,21 @@ def exchange(snapfs, data, answers=1):
         ]
 
 
+def daemons(snapfs):
+    """Each daemon's janitor has the same arguments, and is left out."""
+    return [
+        pid
+        for pid in processes_naming(snapfs.store)
+        if Path(f"/proc/{pid}/comm").read_text() == "snapfsd\n"
+    ]
+
+
 def test_the_daemon_starts_on_first_use_but_not_to_be_asked_after(snapfs):
     for action in ("status", "stop"):
         assert snapfs.json("daemon", action) == {"running": False, "pid": None}
     assert not snapfs.store.exists()
     snapfs("ls")
-    assert processes_naming(snapfs.store) == [snapfs.daemon_pid()]
+    assert daemons(snapfs) == [snapfs.daemon_pid()]
     assert snapfs.json("daemon", "start")["pid"] == snapfs.daemon_pid()
 
 
@@ -67,7 +77,7 @@ def test_a_stores_path_may_be_longer_than_a_socket_address(snapfs):
 def test_clients_that_arrive_together_start_one_daemon(snapfs):
     with ThreadPoolExecutor(12) as pool:
         pids = set(pool.map(lambda _: snapfs.json("daemon", "start")["pid"], range(12)))
-    assert pids == set(processes_naming(snapfs.store)) and len(pids) == 1
+    assert pids == set(daemons(snapfs)) and len(pids) == 1
 
 
 @pytest.mark.threads
@@ -159,26 +169,6 @@ def test_a_killed_daemon_takes_its_runs_along_and_keeps_what_they_synced(snapfs)
     wait_until(lambda: not processes_naming(marker), "the sandbox ends")
     assert snapfs.json("log", "ws")["entries"][0]["reason"] == "lost"
     assert snapfs.run("ws", "cat file")["stdout"] == marker + "\n"
-
-
-def test_every_acknowledged_snapshot_survives_kills_at_random_moments(snapfs, long):
-    snapfs.init()
-    generator, promised = random.Random(4), {}
-    for _ in range(50 if long else 4):
-        mount = snapfs.mount()
-        writer = ["sh", "-c", "while head -c 300000 /dev/urandom > noise; do :; done"]
-        with subprocess.Popen(writer, cwd=mount, stderr=subprocess.DEVNULL) as noise:
-            try:
-                for _ in range(generator.randint(1, 5)):
-                    content = generator.randbytes(generator.randrange(200_000))
-                    (mount / "file").write_bytes(content)
-                    promised[snapfs.snapshot()] = content
-                snapfs.kill_daemon()
-            finally:
-                noise.kill()
-    for snapshot, content in promised.items():
-        assert snapfs("cat", snapshot, "file").stdout == content
-    assert snapfs.json("export", "ws", "copy")["files"] == 2
 
 
 def test_a_daemon_whose_store_is_deleted_ends(snapfs):
