@@ -42,5 +42,6 @@ cli_sources = files(
   'cli/show.c',
   'cli/show_run.c',
   'cli/show_store.c',
+  'cli/terminal.c',
   'cli/text.c',
 )

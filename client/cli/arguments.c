@@ -108,7 +108,8 @@ static int take_words(struct parser *parser)
         if (options && strcmp(word, "--") == 0) {
             if (traits & TAKES_PATHS)
                 return take_paths(parser);
-            if ((traits & IS_RUN) && parser->argument->kind != LIST)
+            if ((traits & IS_RUN) && parser->argument->kind != LIST &&
+                invocation->command->arguments[1].kind == LIST)
                 break;
             options = false;
         } else if (options && word[0] == '-' && word[1]) {

@@ -42,6 +42,7 @@ enum {
     CAPTURES = 4,     /* with --json, its output is part of the result */
     IS_RUN = 8,       /* passes signals on, and has a command's exit statuses */
     TAKES_PATHS = 16, /* after -- */
+    MAY_BE_INTERACTIVE = 1024,
 };
 
 struct invocation;
@@ -49,7 +50,7 @@ struct invocation;
 struct command {
     const char *name, *summary, *details;
     struct argument_spec arguments[3];
-    const struct option_spec *options[2];
+    const struct option_spec *options[3];
     unsigned traits;
     void (*show)(const json_t *result, const json_t *request); /* may be NULL */
     int (*status)(const json_t *result);                       /* NULL for 0 */

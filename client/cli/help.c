@@ -9,14 +9,16 @@ static const char overview[] =
 int help_usage(const struct command *command, struct buf *out)
 {
     TRY(buf_printf(out, "snapfs %s", command->name));
-    bool is_run = command->traits & IS_RUN;
+    bool options_shown = false;
     for (const struct argument_spec *argument = command->arguments; argument->field; argument++) {
-        if (is_run && argument->kind == LIST)
+        if ((command->traits & IS_RUN) && argument->kind == LIST) {
             TRY(buf_printf(out, " [OPTIONS] --"));
+            options_shown = true;
+        }
         TRY(buf_printf(out, argument->optional ? " [%s]%s" : " %s%s", argument->name,
                        argument->kind == LIST ? "..." : ""));
     }
-    return buf_printf(out, "%s%s", command->options[0] && !is_run ? " [OPTIONS]" : "",
+    return buf_printf(out, "%s%s", command->options[0] && !options_shown ? " [OPTIONS]" : "",
                       command->traits & TAKES_PATHS ? " [-- PATH...]" : "");
 }
 

@@ -61,6 +61,11 @@ void show_rewind(const json_t *result, const json_t *request)
         fprintf(stderr, "undid %s; ", field(result, "undone"));
     fprintf(stderr, "%s is now %s, and was %s\n", field(result, "workspace"),
             field(result, "snapshot"), field(result, "previous"));
+    size_t i;
+    const json_t *restarted;
+    json_array_foreach (json_object_get(result, "restarted"), i, restarted)
+        fprintf(stderr, "snapfs: started %s in place of %s\n", field(restarted, "run"),
+                field(restarted, "previous"));
 }
 
 void show_rm(const json_t *result, const json_t *request)

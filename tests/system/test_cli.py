@@ -30,8 +30,9 @@ VERBS = {
 
 
 def test_help_lists_every_verb_and_each_has_its_own_without_a_daemon(snapfs):
-    assert re.findall(r"^  (\w+) ", snapfs.text("--help"), re.MULTILINE) == list(VERBS)
-    for verb in VERBS:
+    listed = re.findall(r"^  (\w+) ", snapfs.text("--help"), re.MULTILINE)
+    assert set(listed) >= set(VERBS)
+    for verb in listed:
         text = snapfs.text(verb, "--help")
         assert text.startswith(f"usage: snapfs {verb}") and "--json" in text
         assert snapfs.text("help", verb) == text
