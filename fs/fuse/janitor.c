@@ -61,13 +61,23 @@ static void refuse_request(struct pollfd *connection)
         close_fd(&connection->fd);
 }
 
+/* Not close_others(): a sanitizer's thread would keep the old table, and all in it, open. */
+static void keep_only(int a, int b)
+{
+    int highest = a > b ? a : b;
+    for (int fd = 0; fd < highest; fd++)
+        if (fd != a && fd != b)
+            close(fd);
+    close_range((unsigned)highest + 1, ~0U, 0);
+}
+
 static _Noreturn void janitor_main(int socket, int daemon)
 {
     prctl(PR_SET_NAME, "snapfs-janitor");
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    close_others(socket, daemon);
+    keep_only(socket, daemon);
     struct buf held = {0}, numbers = {0};
     while (take_order(socket, &held, &numbers) == 0)
         continue;
