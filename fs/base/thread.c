@@ -62,6 +62,17 @@ void ticker_stop(struct ticker *ticker)
     ticker->started = false;
 }
 
+int thread_start_detached(void *(*body)(void *), void *argument)
+{
+    pthread_attr_t detached;
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    int r = -pthread_create(&thread, &detached, body, argument);
+    pthread_attr_destroy(&detached);
+    return r;
+}
+
 unsigned cpu_count(void)
 {
     cpu_set_t set;

@@ -26,6 +26,9 @@ void ticker_stop(struct ticker *ticker);
 /* Calls `work` for each index below `count`, on several threads if that pays. Gives a failure. */
 int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context);
 
+/* Starts a thread that nobody joins. */
+int thread_start_detached(void *(*body)(void *), void *argument);
+
 unsigned cpu_count(void);
 
 /* A lock whose readers cannot starve a writer. A thread must not take it twice, even to read. */

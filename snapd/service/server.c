@@ -83,12 +83,7 @@ static int admit(struct server *server, int listener)
     table_insert(&server->connections, &connection->link, (uint64_t)connection->socket);
     pthread_mutex_unlock(&server->lock);
 
-    pthread_attr_t detached;
-    pthread_attr_init(&detached);
-    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
-    int r = -pthread_create(&thread, &detached, serve, connection);
-    pthread_attr_destroy(&detached);
+    int r = thread_start_detached(serve, connection);
     if (r < 0)
         end_connection(connection);
     return r;

@@ -96,8 +96,10 @@ static void import_project(const struct caller *caller)
     MUST(buf_printf(&link, "%s/link", path.data));
     CHECK(symlink("d/b", link.data) == 0);
     AUTO_JSON json_t *result = NULL;
-    MUST(create_import(caller, &(struct init_request){path.data, "ws", (char *[]){NULL}},
-                       &(struct progress){.report = ignore_progress}, &result));
+    MUST(create_import(
+        caller,
+        &(struct init_request){.directory = path.data, .name = "ws", .excludes = (char *[]){NULL}},
+        &(struct progress){.report = ignore_progress}, &result));
 }
 
 static int give_once(void *context, struct buf *piece)
