@@ -36,7 +36,7 @@ static int serve_frame(const struct connection *connection)
         return channel < 0 ? channel : 0;
     AUTO_JSON json_t *request = NULL;
     TRY(json_decode(payload.data, payload.length, &request));
-    return json_object_get(request, "signal")
+    return json_object_get(request, "signal") && !json_object_get(request, "verb")
                ? 0
                : dispatch(connection->server->history, connection->socket, request);
 }
