@@ -23,6 +23,13 @@ base_dep = declare_dependency(
   dependencies: [threads],
 )
 
+# Only the daemon links these: the command line has to start in a millisecond.
+landing_libraries = [
+  dependency('libgit2', version: '>= 1.5'),
+  dependency('libarchive', version: '>= 3.6'),
+  dependency('zlib'),
+]
+
 fs_sources = files(
   'store/batch.c',
   'store/delta.c',
@@ -54,8 +61,12 @@ fs_sources = files(
   'tree/xattr.c',
   'merge/diff.c',
   'merge/graft.c',
+  'transfer/archive.c',
   'transfer/export.c',
+  'transfer/gitlink.c',
+  'transfer/host.c',
   'transfer/import.c',
+  'transfer/survey.c',
   'fuse/attach.c',
   'fuse/echo.c',
   'fuse/flush.c',
@@ -75,9 +86,9 @@ fs_dep = declare_dependency(
     'fs',
     fs_sources,
     include_directories: top,
-    dependencies: [base_dep, fuse, store_libraries],
+    dependencies: [base_dep, fuse, store_libraries, landing_libraries],
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: top,
-  dependencies: [base_dep, fuse, store_libraries],
+  dependencies: [base_dep, fuse, store_libraries, landing_libraries],
 )

@@ -15,7 +15,8 @@ static const struct command workspace_commands[] = {
      "Takes everything, .git and ignored files too. The directory is only read.",
      {{"path", TEXT, "DIR", false}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: the directory's)", 0},
-              {"exclude", LIST, "GLOB", "leave out what matches, as in .gitignore", 0})},
+              {"exclude", LIST, "GLOB", "leave out what matches, as in .gitignore", 0},
+              {"home", LIST, "HOSTPATH", "copy this from your home to the workspace's", 0})},
      SENDS_ENVIRONMENT, show_init, NULL, NULL},
     {"fork", "make new workspaces from a workspace or a snapshot",
      "A fork shares all its data with its source, and sees no later change there.",
@@ -64,9 +65,10 @@ static const struct command workspace_commands[] = {
     {"put", "write standard input to a file of a workspace",
      "Makes missing directories. The file changes all at once, when the input ends.",
      {WORKSPACE, PATH}, {NULL}, READS_INPUT, NULL, NULL, NULL},
-    {"export", "copy the project of a workspace or a snapshot to a directory",
-     "The directory must be new or empty. Modes, times, links and holes are kept.",
-     {REF, {"path", TEXT, "DIR", false}}, {NULL}, 0, show_export, NULL, NULL},
+    {"export", "copy the project of a workspace or a snapshot to a directory or an archive",
+     "A directory must be new or empty, and an archive new.\n"
+     "Modes, times, links and holes are kept.",
+     {REF, {"path", TEXT, "DIR|FILE.tar|FILE.tar.zst", false}}, {NULL}, 0, show_export, NULL, NULL},
     {0},
 };
 /* clang-format on */

@@ -4,8 +4,7 @@
  * us until they are complete.
  */
 #include "fs/base/io.h"
-#include "fs/transfer/transfer.h"
-#include "fs/tree/extent.h"
+#include "fs/transfer/host.h"
 #include "fs/tree/file.h"
 #include "fs/tree/path.h"
 #include "fs/tree/xattr.h"
@@ -32,7 +31,6 @@ struct exporter {
     struct buf path; /* below the root, of the file in hand; after a failure, of the culprit */
     struct table written;
     struct buf closed; /* of struct closed, deepest first */
-    char window[WINDOW];
 };
 
 struct level {
@@ -40,27 +38,6 @@ struct level {
     int fd;
     unsigned depth;
 };
-
-static int write_data(struct exporter *exporter, int fd, const struct inode *inode)
-{
-    uint64_t at = 0, end = 0;
-    while (end < inode->size) {
-        int r = file_seek(exporter->tree, inode->id, end, SEEK_DATA, &at);
-        if (r == -ENXIO)
-            break;
-        TRY(r);
-        TRY(file_seek(exporter->tree, inode->id, at, SEEK_HOLE, &end));
-        while (at < end) {
-            ssize_t n = file_read(exporter->tree, inode->id, at, exporter->window,
-                                  min_u64(end - at, WINDOW - at % WINDOW));
-            TRY(n ?: -EBADMSG);
-            TRY(pwrite_all(fd, exporter->window, (size_t)n, at));
-            TRY(progress_add(exporter->progress, 0, (uint64_t)n));
-            at += (uint64_t)n;
-        }
-    }
-    return at == inode->size || ftruncate(fd, (off_t)inode->size) == 0 ? 0 : last_error();
-}
 
 static int write_xattrs(const struct tree *tree, int fd, file_id id)
 {
@@ -91,7 +68,7 @@ static int export_regular(struct exporter *exporter, int directory, const char *
     AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return last_error();
-    TRY(write_data(exporter, fd, inode));
+    TRY(host_write_data(fd, exporter->tree, inode, exporter->progress));
     exporter->progress->setuid += (inode->mode & (S_ISUID | S_ISGID)) != 0;
     return finish(exporter, fd, inode, inode->mode);
 }

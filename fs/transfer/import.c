@@ -1,8 +1,8 @@
-#include "fs/base/glob.h"
 #include "fs/base/io.h"
-#include "fs/transfer/transfer.h"
+#include "fs/transfer/gitlink.h"
+#include "fs/transfer/host.h"
+#include "fs/transfer/survey.h"
 #include "fs/tree/file.h"
-#include "fs/tree/path.h"
 #include "fs/tree/xattr.h"
 
 #include <fcntl.h>
@@ -10,6 +10,10 @@
 #include <sys/xattr.h>
 
 #define CHUNK MIB
+
+enum {
+    RESCAN_ATTEMPTS = 5 /* at a file that keeps changing as it is read */
+};
 
 /* A file with several names that has been imported under one of them. */
 struct linked {
@@ -27,8 +31,32 @@ struct importer {
     unsigned depth;
     bool store_failed; /* rather than the source */
     struct table linked;
+    struct findings findings;
     char chunk[CHUNK];
 };
+
+static void importer_free(struct importer *importer)
+{
+    buf_free(&importer->path);
+    table_clear(&importer->linked, free);
+    findings_release(&importer->findings);
+    free(importer);
+}
+
+DEFINE_CLEANUP(struct importer, importer_free)
+
+static struct importer *importer_new(struct volume *volume, const struct import *import,
+                                     struct progress *progress)
+{
+    AUTO(importer_freep) struct importer *importer = calloc(1, sizeof(*importer));
+    if (!importer || buf_printf(&importer->path, "%s", import->source) < 0)
+        return NULL;
+    importer->volume = volume;
+    importer->import = import;
+    importer->progress = progress;
+    importer->relative = importer->path.length + 1;
+    return STEAL(importer);
+}
 
 static int stored(struct importer *importer, int result)
 {
@@ -74,6 +102,23 @@ static int copy_data(struct importer *importer, int fd, file_id id, const struct
     return 0;
 }
 
+/* Gives 1 if the earlier import had the same file at this place, whose data is then shared. */
+static int reuse_data(struct importer *importer, file_id id, const struct stat *status)
+{
+    const struct earlier_import *earlier = importer->import->earlier;
+    if (!earlier)
+        return 0;
+    LOCKED_TREE(tree, importer->volume);
+    AUTO_BUF struct buf path = {0};
+    struct inode old;
+    TRY(stored(importer, path_of(tree, id, &path)));
+    if (path_lookup(earlier->tree, (struct tree_path){area_of(id), path.data}, &old) < 0 ||
+        !host_is_unchanged(earlier, status, &old))
+        return 0;
+    struct file_range whole = {earlier->tree, old.id, 0, old.size};
+    return stored(importer, file_share(tree, id, 0, &whole)) ?: 1;
+}
+
 static int copy_xattrs(struct importer *importer, int fd, file_id id)
 {
     char *names = importer->chunk, *value = names + XATTR_LIST_MAX;
@@ -109,6 +154,25 @@ static int copy_attributes(struct importer *importer, file_id id, const struct s
     return stored(importer, inode_put(tree, &inode));
 }
 
+static int clear(struct tree *tree, struct place place)
+{
+    int r = path_remove_all(tree, place);
+    return r == -ENOENT ? 0 : r;
+}
+
+/* What is there gives way, except that a directory stays for a directory. */
+static int create_over(struct tree *tree, struct place place, const struct new_file *file,
+                       struct inode *out)
+{
+    int r = name_create(tree, place, file, out);
+    if (r != -EEXIST)
+        return r;
+    TRY(entry_lookup(tree, place.directory, place.name, out));
+    if (S_ISDIR(out->mode) && S_ISDIR(file->mode))
+        return 0;
+    return clear(tree, place) ?: name_create(tree, place, file, out);
+}
+
 static int create(struct importer *importer, struct place place, const struct stat *status,
                   const char *target, file_id *out)
 {
@@ -118,7 +182,7 @@ static int create(struct importer *importer, struct place place, const struct st
     file.device = status->st_rdev;
     file.target = target;
     struct inode inode;
-    TRY(stored(importer, name_create(tree, place, &file, &inode)));
+    TRY(stored(importer, create_over(tree, place, &file, &inode)));
     *out = inode.id;
     return 0;
 }
@@ -134,7 +198,8 @@ static int link_if_known(struct importer *importer, struct place place, const st
         LOCKED_TREE(tree, importer->volume);
         struct inode inode;
         *out = known->id;
-        return stored(importer, name_link(tree, place, known->id, &inode)) ?: 1;
+        return stored(importer, clear(tree, place) ?: name_link(tree, place, known->id, &inode))
+                   ?: 1;
     }
     return 0;
 }
@@ -149,82 +214,102 @@ static int remember(struct importer *importer, const struct stat *status, file_i
     return 0;
 }
 
+struct host_file {
+    int directory;
+    const char *name;
+};
+
 static int import_children(struct importer *importer, int fd, file_id id);
 
 /* The name may have been given to something else since the stat: a FIFO must not block us. */
-static int import_opened(struct importer *importer, int directory, struct place place,
+static int import_opened(struct importer *importer, struct host_file from, struct place place,
                          struct stat *status, file_id *id)
 {
     mode_t type = status->st_mode & S_IFMT;
-    AUTO_CLOSE int fd =
-        openat(directory, place.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int fd = openat(from.directory, from.name,
+                               O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, status) < 0)
         return last_error();
     if ((status->st_mode & S_IFMT) != type)
         return -ESTALE;
     TRY(create(importer, place, status, NULL, id));
     TRY(copy_xattrs(importer, fd, *id));
-    return S_ISDIR(type) ? import_children(importer, fd, *id)
-                         : copy_data(importer, fd, *id, status);
+    if (S_ISDIR(type))
+        return import_children(importer, fd, *id);
+    int reused = reuse_data(importer, *id, status);
+    return reused ?: copy_data(importer, fd, *id, status);
 }
 
-static int import_new(struct importer *importer, int directory, struct place place,
+static int import_new(struct importer *importer, struct host_file from, struct place place,
                       struct stat *status, file_id *id)
 {
     if (S_ISDIR(status->st_mode) || S_ISREG(status->st_mode))
-        return import_opened(importer, directory, place, status, id);
+        return import_opened(importer, from, place, status, id);
     if (!S_ISLNK(status->st_mode))
         return create(importer, place, status, NULL, id);
-    ssize_t length = readlinkat(directory, place.name, importer->chunk, PATH_MAX);
+    ssize_t length = readlinkat(from.directory, from.name, importer->chunk, PATH_MAX);
     if (length < 0)
         return last_error();
     importer->chunk[length] = '\0';
     return create(importer, place, status, importer->chunk, id);
 }
 
-static bool is_excluded(const struct importer *importer, bool directory)
+static int import_file(struct importer *importer, struct host_file from, struct place place,
+                       struct stat *status)
 {
-    for (char *const *glob = importer->import->excludes; *glob; glob++)
-        if (glob_matches(*glob, importer->path.data + importer->relative, directory))
-            return true;
-    return false;
+    /* A rescan may replace a file that it has just read, so it keeps no list of them to link to. */
+    bool shared = !S_ISDIR(status->st_mode) && status->st_nlink > 1 && !importer->import->earlier;
+    file_id id = 0;
+    int known = shared ? link_if_known(importer, place, status, &id) : 0;
+    TRY(known);
+    if (!known)
+        TRY(import_new(importer, from, place, status, &id));
+    if (!known && shared)
+        TRY(remember(importer, status, id));
+    TRY(copy_attributes(importer, id, status));
+    return progress_add(importer->progress, !S_ISDIR(status->st_mode), 0);
 }
 
-static bool is_skipped(const struct importer *importer)
+static int try_entry(struct importer *importer, int directory, struct place place)
 {
-    for (char *const *path = importer->import->skipped; *path; path++)
-        if (strcmp(*path, importer->path.data) == 0)
-            return true;
-    return is_excluded(importer, false);
-}
-
-static int import_entry(struct importer *importer, int directory, struct place place)
-{
+    const char *path = importer->path.data;
     struct stat status;
-    if (is_skipped(importer))
+    if (host_is_staged(place.name) ||
+        import_leaves_out(importer->import, path, path + importer->relative, false))
         return 0;
     if (fstatat(directory, place.name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return last_error();
-    if (S_ISDIR(status.st_mode) && is_excluded(importer, true))
+    if (S_ISDIR(status.st_mode) &&
+        import_leaves_out(importer->import, path, path + importer->relative, true))
         return 0;
-    bool shared = !S_ISDIR(status.st_mode) && status.st_nlink > 1;
-    file_id id = 0;
-    int known = shared ? link_if_known(importer, place, &status, &id) : 0;
-    TRY(known);
-    if (!known)
-        TRY(import_new(importer, directory, place, &status, &id));
-    if (!known && shared)
-        TRY(remember(importer, &status, id));
-    TRY(copy_attributes(importer, id, &status));
-    return progress_add(importer->progress, !S_ISDIR(status.st_mode), 0);
+    if (strcmp(place.name, ".git") == 0)
+        TRY(strings_add(&importer->findings.repositories, path + importer->relative));
+    return import_file(importer, (struct host_file){directory, place.name}, place, &status);
+}
+
+/* A rescan meets a directory that is in use, and takes it as it comes. */
+static int import_entry(struct importer *importer, int directory, struct place place)
+{
+    size_t length = importer->path.length;
+    int r = try_entry(importer, directory, place);
+    for (int i = 1; r == -ESTALE && importer->import->earlier && i < RESCAN_ATTEMPTS &&
+                    importer->path.length == length;
+         i++)
+        r = try_entry(importer, directory, place);
+    if (!importer->import->earlier || importer->store_failed || (r != -ENOENT && r != -EACCES))
+        return r;
+    importer->progress->unreadable += r == -EACCES;
+    LOCKED_TREE(tree, importer->volume);
+    return r == -ENOENT ? stored(importer, clear(tree, place)) : 0;
 }
 
 static int import_children(struct importer *importer, int fd, file_id id)
 {
-    if (importer->depth++ > DEPTH_LIMIT)
+    if (importer->depth > DEPTH_LIMIT)
         return -ETOODEEP;
     AUTO_STRINGS struct buf names = {0};
     TRY(list_directory(fd, &names));
+    importer->depth++;
     size_t length = importer->path.length;
     BUF_EACH (char *, name, &names) {
         TRY(path_join(&importer->path, *name));
@@ -235,17 +320,79 @@ static int import_children(struct importer *importer, int fd, file_id id)
     return 0;
 }
 
-static int import_root(struct importer *importer)
+static int import_root(struct importer *importer, enum area area)
 {
-    TRY(buf_printf(&importer->path, "%s", importer->import->source));
-    importer->relative = importer->path.length + 1;
     AUTO_CLOSE int fd = open(importer->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return last_error();
-    TRY(copy_xattrs(importer, fd, area_root(AREA_PROJECT)));
-    TRY(import_children(importer, fd, area_root(AREA_PROJECT)));
-    return copy_attributes(importer, area_root(AREA_PROJECT), &status);
+    TRY(copy_xattrs(importer, fd, area_root(area)));
+    TRY(import_children(importer, fd, area_root(area)));
+    return copy_attributes(importer, area_root(area), &status);
+}
+
+static int make_place(struct importer *importer, struct tree_path where, struct place *out)
+{
+    AUTO_BUF struct buf above = {0};
+    struct inode parent;
+    TRY(path_split(where.path, &above, &out->name));
+    LOCKED_TREE(tree, importer->volume);
+    TRY(stored(importer,
+               path_make_directories(tree, (struct tree_path){where.area, above.data}, &parent)));
+    out->directory = parent.id;
+    return 0;
+}
+
+static int import_at(struct importer *importer, struct tree_path where)
+{
+    if (!*where.path)
+        return import_root(importer, where.area);
+    struct host_file from = {AT_FDCWD, importer->import->source};
+    struct place place;
+    struct stat status;
+    TRY(make_place(importer, where, &place));
+    return lstat(from.name, &status) < 0 ? last_error()
+                                         : import_file(importer, from, place, &status);
+}
+
+/* Gives 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
+static int find_place(struct importer *importer, const char *path, struct place *out)
+{
+    AUTO_BUF struct buf above = {0};
+    struct inode parent;
+    TRY(path_split(path, &above, &out->name));
+    LOCKED_TREE(tree, importer->volume);
+    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, above.data}, &parent);
+    if (r < 0)
+        return r == -ENOENT || r == -ENOTDIR ? 0 : stored(importer, r);
+    out->directory = parent.id;
+    return S_ISDIR(parent.mode);
+}
+
+static int import_stale(struct importer *importer, int root, const char *path)
+{
+    struct place place;
+    int found = find_place(importer, path, &place);
+    if (found <= 0)
+        return found;
+    buf_resize(&importer->path, importer->relative - 1);
+    TRY(path_join(&importer->path, path));
+    AUTO_CLOSE int directory = host_open_parent(root, path, &place.name);
+    if (directory < 0)
+        return directory == -ENOENT || directory == -ENOTDIR ? 0 : directory;
+    return import_entry(importer, directory, place);
+}
+
+static int rescan(struct importer *importer)
+{
+    AUTO_CLOSE int root = open(importer->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return last_error();
+    TRY(survey_directory(root, importer->import, &importer->findings));
+    importer->progress->unreadable += importer->findings.unreadable;
+    BUF_EACH (char *, path, &importer->findings.stale)
+        TRY(import_stale(importer, root, *path));
+    return 0;
 }
 
 static int explain(const struct importer *importer, int result, struct error *error)
@@ -253,6 +400,9 @@ static int explain(const struct importer *importer, int result, struct error *er
     const char *path = buf_text(&importer->path);
     if (importer->store_failed || result == -ENOMEM || result == -ECANCELED)
         return FAIL_ERRNO(error, result, "cannot store %s", path);
+    if (result == -ESTALE && importer->import->earlier)
+        return FAIL_HINT(error, -EBUSY, "stop what is changing it and try again",
+                         "%s shrank each time that it was read", path);
     if (result == -ENOENT || result == -ESTALE)
         return FAIL_HINT(error, -EBUSY,
                          "stop what is changing it and try again, or leave it out with --exclude",
@@ -266,19 +416,44 @@ static int explain(const struct importer *importer, int result, struct error *er
     return result;
 }
 
+static int absorb_repositories(const struct importer *importer, struct error *error)
+{
+    BUF_EACH (char *, dot_git, &importer->findings.repositories)
+        TRY(gitlink_absorb(importer->volume, importer->import, *dot_git, importer->progress,
+                           error));
+    return 0;
+}
+
 int transfer_import(struct volume *volume, const struct import *import, struct progress *progress,
                     struct error *error)
 {
-    AUTO_FREE struct importer *importer = calloc(1, sizeof(*importer));
+    AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
     if (!importer)
         return -ENOMEM;
-    importer->volume = volume;
-    importer->import = import;
-    importer->progress = progress;
-    int r = import_root(importer);
+    int r = import_root(importer, AREA_PROJECT);
+    return r < 0 ? explain(importer, r, error) : absorb_repositories(importer, error);
+}
+
+int transfer_import_at(struct volume *volume, const struct import *import, struct tree_path where,
+                       struct progress *progress, struct error *error)
+{
+    AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
+    if (!importer)
+        return -ENOMEM;
+    int r = import_at(importer, where);
+    return r < 0 ? explain(importer, r, error) : 0;
+}
+
+int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
+                    struct progress *progress, struct error *error)
+{
+    AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
+    if (!importer)
+        return -ENOMEM;
+    int r = rescan(importer);
     if (r < 0)
-        r = explain(importer, r, error);
-    buf_free(&importer->path);
-    table_clear(&importer->linked, free);
-    return r;
+        return explain(importer, r, error);
+    BUF_EACH (char *, path, &importer->findings.leftovers)
+        TRY(strings_add(leftovers, *path));
+    return absorb_repositories(importer, error);
 }

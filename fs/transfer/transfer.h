@@ -1,12 +1,14 @@
 /* Copying between a tree and a directory of the host. */
 #pragma once
 
+#include "fs/tree/path.h"
 #include "fs/tree/volume.h"
 
 struct progress {
     uint64_t files, bytes;
-    uint64_t devices; /* left out of an export */
-    uint64_t setuid;  /* exported programs that run as their owner or group */
+    uint64_t devices;    /* left out of an export */
+    uint64_t setuid;     /* exported programs that run as their owner or group */
+    uint64_t unreadable; /* left as they were by a rescan */
     /* Called often. A negative errno ends the transfer. May be NULL. */
     int (*report)(void *context, const struct progress *progress);
     void *context;
@@ -19,19 +21,45 @@ static inline int progress_add(struct progress *progress, uint64_t files, uint64
     return progress->report ? progress->report(progress->context, progress) : 0;
 }
 
+/* What an earlier import of the same directory gave. */
+struct earlier_import {
+    const struct tree *tree; /* stored */
+    int64_t began;
+};
+
 struct import {
-    const char *source;    /* absolute, and free of symlinks */
-    char *const *excludes; /* globs, up to a NULL */
-    char *const *skipped;  /* absolute paths that are not even looked at, up to a NULL */
+    const char *source;                   /* absolute, and free of symlinks */
+    char *const *excludes;                /* globs, up to a NULL */
+    char *const *skipped;                 /* absolute paths that are not even looked at, likewise */
+    const struct earlier_import *earlier; /* for a rescan; else NULL */
 };
 
 /*
  * Fills the project of a volume that nobody else uses yet. Keeps bytes, holes, modes, times, links
- * and user attributes. Every file becomes the store's user's own.
+ * and user attributes. Every file becomes the store's user's own. Git data that lies outside the
+ * directory is brought in.
  */
 int transfer_import(struct volume *volume, const struct import *import, struct progress *progress,
                     struct error *error);
 
+/* Copies a file or a directory over whatever is at `where`. Directories are joined. */
+int transfer_import_at(struct volume *volume, const struct import *import, struct tree_path where,
+                       struct progress *progress, struct error *error);
+
+/*
+ * Brings a volume that holds the earlier import up to date, reading only what has changed. Adds to
+ * `leftovers` the paths of files that an interrupted transfer_write() had staged.
+ */
+int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
+                    struct progress *progress, struct error *error);
+
 /* Writes the project to a directory that is empty or missing. A failure leaves it as it was. */
 int transfer_export(const struct tree *tree, const char *destination, struct progress *progress,
                     struct error *error);
+
+/* Whether a path's ending asks for an archive rather than a directory. */
+bool transfer_names_archive(const char *path);
+
+/* Writes the project to a new .tar or .tar.zst, which appears only when it is complete. */
+int transfer_archive(const struct tree *tree, const char *destination, struct progress *progress,
+                     struct error *error);

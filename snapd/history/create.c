@@ -1,7 +1,7 @@
 #include "snapd/history/create.h"
 
 #include "fs/base/clock.h"
-#include "fs/fuse/attach.h"
+#include "fs/base/io.h"
 #include "snapd/history/hostpath.h"
 #include "snapd/history/layout.h"
 #include "snapd/history/refs.h"
@@ -54,14 +54,33 @@ static int make_areas(const struct caller *caller, struct volume *volume, const 
     return layout_prepare(&layout, tree, caller->error);
 }
 
+static int import_home(const struct caller *caller, struct volume *volume, const char *origin,
+                       const char *path, struct progress *progress)
+{
+    AUTO_BUF struct buf source = {0}, relative = {0};
+    AUTO_STRINGS struct buf skipped = {0};
+    TRY(host_path_in_home(caller, path, &source, &relative));
+    if (path_is_within(source.data, origin))
+        return FAIL_HINT(caller->error, -EINVAL, "it is imported with the project",
+                         "--home %s is in the project", path);
+    TRY(host_paths_forbidden(caller->history, &skipped));
+    TRY(strings_add(&skipped, origin));
+    struct import import = {source.data, (char *[]){NULL}, strings_array(&skipped), NULL};
+    return transfer_import_at(volume, &import, (struct tree_path){AREA_HOME, buf_text(&relative)},
+                              progress, caller->error);
+}
+
 static int import(const struct caller *caller, struct volume *volume, const char *origin,
-                  char *const *excludes, struct progress *progress, struct tree_state *out)
+                  const struct init_request *request, struct progress *progress,
+                  struct tree_state *out)
 {
     AUTO_STRINGS struct buf skipped = {0};
-    TRY(attach_list(&skipped));
-    TRY(strings_add(&skipped, caller->history->path));
+    TRY(host_paths_forbidden(caller->history, &skipped));
     TRY(make_areas(caller, volume, origin));
-    TRY(transfer_import(volume, &(struct import){origin, excludes, strings_array(&skipped)},
+    for (char *const *path = request->homes; path && *path; path++)
+        TRY(import_home(caller, volume, origin, *path, progress));
+    TRY(transfer_import(volume,
+                        &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
                         progress, caller->error));
     int r = volume_save(volume, out);
     return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin) : 0;
@@ -96,7 +115,7 @@ int create_import(const struct caller *caller, const struct init_request *reques
     AUTO(volume_closep) struct volume *volume = NULL;
     struct tree_state state;
     TRY(volume_open(caller->history->engine, NULL, &volume));
-    TRY(import(caller, volume, origin.data, request->excludes, progress, &state));
+    TRY(import(caller, volume, origin.data, request, progress, &state));
 
     AUTO_RECORD struct workspace_record record = {.id = id_random(),
                                                   .origin = json_bytes(origin.data)};

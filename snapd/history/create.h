@@ -12,6 +12,7 @@ struct init_request {
     const char *directory;
     const char *name; /* NULL for the directory's own */
     char *const *excludes;
+    char *const *homes; /* paths in the caller's home, for the home area; may be NULL */
 };
 
 /* Gives {"workspace", "snapshot", "origin", "files", "bytes"}. */

@@ -148,5 +148,6 @@ int files_export(const struct caller *caller, const char *ref, const char *desti
     AUTO_REF struct opened_ref opened = {0};
     TRY(ref_open(caller, ref, &opened));
     TRY(host_path_resolve(caller, destination, resolved));
-    return transfer_export(&opened.tree, resolved->data, progress, caller->error);
+    return (transfer_names_archive(destination) ? transfer_archive : transfer_export)(
+        &opened.tree, resolved->data, progress, caller->error);
 }

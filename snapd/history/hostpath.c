@@ -3,6 +3,7 @@
 #include "fs/base/io.h"
 #include "fs/fuse/attach.h"
 #include "fs/tree/path.h"
+#include "snapd/sandbox/environment.h"
 
 static int check_outside(const struct caller *caller, const struct buf *mounts, const char *path)
 {
@@ -51,4 +52,43 @@ int host_path_resolve(const struct caller *caller, const char *path, struct buf 
     if (r < 0)
         return FAIL_ERRNO(caller->error, r, "cannot reach %s", path);
     return check_outside(caller, &mounts, out->data);
+}
+
+int host_paths_forbidden(const struct history *history, struct buf *out)
+{
+    TRY(attach_list(out));
+    return strings_add(out, history->path);
+}
+
+/* Gives 1 with what remains of an absolute path below a directory, or 0 if it is not there. */
+static int path_below(const char *path, const char *directory, struct buf *out)
+{
+    AUTO_BUF struct buf tidy = {0}, top = {0};
+    if (!directory || path_normalise(path, &tidy) < 0 || path_normalise(directory, &top) < 0 ||
+        !path_is_within(tidy.data, top.data))
+        return 0;
+    return path_normalise(tidy.data + top.length, out) ?: 1;
+}
+
+int host_path_in_home(const struct caller *caller, const char *path, struct buf *resolved,
+                      struct buf *relative)
+{
+    const char *home = environment_identity(caller->environment).home;
+    AUTO_BUF struct buf spelled = {0};
+    if (path[0] == '~' && (path[1] == '/' || !path[1]))
+        TRY(buf_printf(&spelled, "%s%s", home, path + 1));
+    else if (*path && *path != '/' && caller->directory)
+        TRY(buf_printf(&spelled, "%s/%s", caller->directory, path));
+    else
+        TRY(buf_printf(&spelled, "%s", path));
+    TRY(host_path_resolve(caller, spelled.data, resolved));
+    if (access(resolved->data, F_OK) < 0)
+        return FAIL_ERRNO(caller->error, last_error(), "cannot read %s", path);
+    AUTO_FREE char *real_home = realpath(home, NULL);
+    int found =
+        path_below(spelled.data, home, relative) ?: path_below(spelled.data, real_home, relative);
+    if (!found)
+        return FAIL_HINT(caller->error, -EINVAL, "a run sees other paths through --ro",
+                         "--home %s is not in your home, %s", path, home);
+    return found < 0 ? found : 0;
 }

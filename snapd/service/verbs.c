@@ -29,10 +29,11 @@ static int report_progress(void *context, const struct progress *progress)
 
 static int handle_init(struct call *call)
 {
-    AUTO_STRINGS struct buf excludes = {0};
+    AUTO_STRINGS struct buf excludes = {0}, homes = {0};
     TRY(list(call, "exclude", &excludes));
-    struct init_request request = {text(call, "path"), text(call, "name"),
-                                   strings_array(&excludes)};
+    TRY(list(call, "home", &homes));
+    struct init_request request = {text(call, "path"), text(call, "name"), strings_array(&excludes),
+                                   strings_array(&homes)};
     return create_import(&call->caller, &request,
                          &(struct progress){.report = report_progress, .context = call},
                          &call->result);
@@ -169,7 +170,7 @@ static int handle_rm(struct call *call)
 #define REWIND_FIELDS " stop:b restart:b live:b"
 
 static const struct verb workspace_verbs[] = {
-    {"init", handle_init, "path:S name:s exclude:l"},
+    {"init", handle_init, "path:S name:s exclude:l home:l"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
     {"unmount", handle_unmount, "workspace:S force:b"},

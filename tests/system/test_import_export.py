@@ -192,3 +192,89 @@ def test_cat_as_json_gives_other_bytes_than_utf8_in_base64(snapfs):
     snapfs.init(files={"text": "é\n", "binary": b"\xff\0a"})
     assert snapfs.json("cat", "ws", "text")["content"] == "é\n"
     assert base64.b64decode(snapfs.json("cat", "ws", "binary")["content_base64"]) == b"\xff\0a"
+
+
+@pytest.mark.parametrize("name", ["out.tar", "out.tar.zst"])
+def test_an_archive_unpacks_to_the_same_files(snapfs, origin, name):
+    write_files(origin, {"café ü/-a b": "x", "latin\udce9": "y", "d/" + "n" * 200: "z", "run": "!"})
+    snapfs.sh(
+        """chmod 755 run; ln run again; ln -s nowhere link; mkdir empty; mkfifo pipe
+        truncate -s 20M hole; printf end >> hole; printf start > tail; truncate -s 1M tail void""",
+        origin,
+    )
+    snapfs("init", origin)
+    assert snapfs.json("export", "origin", name)["files"] == 10
+    packed = (snapfs.top / name).read_bytes()
+    assert len(packed) < MIB and packed.startswith(b"\x28\xb5\x2f\xfd") == name.endswith("zst")
+    snapfs.sh(f"mkdir copy; tar -C copy -xpf {name}; touch -r origin copy")
+    assert manifest(snapfs.top / "copy") == manifest(origin)
+
+
+def test_an_archive_replaces_nothing(snapfs):
+    snapfs.init()
+    write_files(snapfs.top, {"out.tar": "mine"})
+    assert snapfs.error("export", "ws", "out.tar")["code"] == "exists"
+    assert (snapfs.top / "out.tar").read_text() == "mine"
+
+
+def test_chosen_parts_of_the_home_are_copied_to_the_same_place(snapfs, origin):
+    write_files(snapfs.home, {".cache/pip/a": "a", ".cache/b": "b", "dots/rc": "rc", ".key": "k"})
+    (snapfs.home / ".rc").symlink_to("dots/rc")
+    before = manifest(snapfs.home)
+    homes = [snapfs.home / ".cache/pip", "~/.rc", "home/.cache/pip/a"]
+    snapfs("init", origin, *(f"--home={path}" for path in homes))
+    seen = snapfs.run("origin", "cd; find . -type f | sort; cat .rc; echo new > .cache/pip/a")
+    assert seen["stdout"] == "./.cache/pip/a\n./.rc\nrc"
+    assert manifest(snapfs.home) == before
+
+
+def test_a_home_that_holds_the_project_and_the_store_is_copied_without_them(snapfs):
+    write_files(snapfs.top, {"ws/code": "c", "note": "n"})
+    snapfs("init", "ws", "--home", "~", env={"HOME": str(snapfs.top)})
+    assert snapfs.text("cat", "ws", "home:note") == "n"
+    for path in ("home:ws/code", "home:store/daemon.log"):
+        assert snapfs.error("cat", "ws", path)["code"] == "not_found"
+
+
+@pytest.mark.parametrize("path", ["origin", "~/missing", "~/../origin", ""])
+def test_a_home_path_must_exist_in_the_home(snapfs, origin, path):
+    assert snapfs.error("init", origin, "--home", path)["code"] in ("invalid", "not_found")
+    assert snapfs.names() == []
+
+
+LINKED = {
+    "worktree": "git -C main worktree add -q ../work",
+    "worktree of a bare clone": "git clone -q --bare main b; git -C b worktree add -q ../work",
+    "worktree with a submodule": "git -C main worktree add -q ../work; cd work; $SUB update --init",
+    "clone with a submodule": "git clone -q main work; cd work; $SUB update --init",
+    "submodule alone": "ln -s main/sub work",
+    "shared clone": "git clone -q --shared main work",
+    "separate directory": "git clone -q --separate-git-dir data main work",
+}
+
+
+@pytest.mark.parametrize("kind", LINKED)
+def test_git_works_inside_wherever_the_repository_keeps_its_data(snapfs, kind):
+    snapfs.sh(
+        """SUB='git -c protocol.file.allow=always submodule -q'
+        for r in lib main; do git init -q $r; (cd $r; echo $r > f; git add f; git commit -qm $r)
+        done
+        (cd main; $SUB add ../lib sub; git commit -qm sub)
+        """ + LINKED[kind]
+    )
+    look = "git status -sb; git log --oneline; git submodule foreach -q git log --oneline"
+    expected = snapfs.sh(look, snapfs.top / "work")
+    hosts = [path for path in snapfs.top.iterdir() if path != snapfs.home]
+    before = [manifest(path) for path in hosts]
+    snapfs("init", "work", "--name", "ws")
+    assert snapfs.run("ws", look)["stdout"] == expected
+    change = "echo more >> f; git commit -qam more; git fsck --strict"
+    snapfs.run("ws", f"git submodule foreach '{change}'; {change}", "--env=GIT_AUTHOR_NAME")
+    assert snapfs.sh("git log -1 --format=%s; git status -s", snapfs.mount()) == "more\n"
+    assert [manifest(path) for path in hosts] == before
+
+
+def test_a_git_file_that_leads_to_no_repository_is_only_a_file(snapfs):
+    write_files(snapfs.home, {"key": "secret"})
+    snapfs.init(files={".git": f"gitdir: {snapfs.home}\n"})
+    assert snapfs.text("cat", "ws", ".git").startswith("gitdir")

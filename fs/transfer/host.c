@@ -1,0 +1,124 @@
+#include "fs/transfer/host.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "fs/tree/extent.h"
+#include "fs/tree/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+/* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
+#define FINE_TIME_LAG (20 * MILLISECOND)
+#define COARSE_TIME_LAG (3 * SECOND)
+
+static int open_beneath(int directory, const char *path)
+{
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, directory, *path ? path : ".", &how, sizeof(how));
+    return fd >= 0 ? fd : errno == ELOOP ? -ENOTDIR : last_error();
+}
+
+int host_open_directory(int root, const char *path)
+{
+    if (strnlen(path, PATH_MAX) < PATH_MAX)
+        return open_beneath(root, path);
+    const char *cut = memrchr(path, '/', PATH_MAX);
+    AUTO_FREE char *first = cut ? strndup(path, (size_t)(cut - path)) : NULL;
+    AUTO_CLOSE int fd = first ? open_beneath(root, first) : -ENAMETOOLONG;
+    return fd < 0 ? fd : host_open_directory(fd, cut + 1);
+}
+
+int host_open_parent(int root, const char *path, const char **name)
+{
+    AUTO_BUF struct buf parent = {0};
+    TRY(path_split(path, &parent, name));
+    return host_open_directory(root, buf_text(&parent));
+}
+
+static int same_target(int directory, const char *name, const struct tree *tree, file_id id)
+{
+    char target[PATH_MAX];
+    AUTO_BUF struct buf stored = {0};
+    TRY(file_read_link(tree, id, &stored));
+    ssize_t length = readlinkat(directory, name, target, sizeof(target));
+    return length == (ssize_t)stored.length && memcmp(target, stored.data, stored.length) == 0;
+}
+
+static int same_data(int directory, const char *name, const struct tree *tree,
+                     const struct inode *inode)
+{
+    AUTO_CLOSE int fd =
+        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return last_error();
+    char ours[WINDOW], theirs[WINDOW];
+    for (uint64_t at = 0; at < inode->size; at += WINDOW) {
+        ssize_t n = file_read(tree, inode->id, at, ours, WINDOW);
+        TRY(n);
+        if (pread_full(fd, theirs, WINDOW, at) != n || memcmp(ours, theirs, (size_t)n) != 0)
+            return 0;
+    }
+    return 1;
+}
+
+int host_matches(int directory, const char *name, const struct stat *status,
+                 const struct tree *tree, const struct inode *inode)
+{
+    if ((status->st_mode ^ inode->mode) & (S_IFMT | ACCESSPERMS))
+        return 0;
+    if (S_ISLNK(inode->mode))
+        return same_target(directory, name, tree, inode->id);
+    if (!S_ISREG(inode->mode))
+        return 1;
+    return (uint64_t)status->st_size == inode->size ? same_data(directory, name, tree, inode) : 0;
+}
+
+/* A file that was changed just before it was read can change again and keep its times. */
+bool host_is_unchanged(const struct earlier_import *earlier, const struct stat *status,
+                       const struct inode *inode)
+{
+    struct timespec limit =
+        clock_timespec(earlier->began - (inode->ctime.tv_nsec ? FINE_TIME_LAG : COARSE_TIME_LAG));
+    bool settled = inode->ctime.tv_sec != limit.tv_sec ? inode->ctime.tv_sec < limit.tv_sec
+                                                       : inode->ctime.tv_nsec < limit.tv_nsec;
+    return settled && status->st_mode == inode->mode && (uint64_t)status->st_size == inode->size &&
+           same_time(status->st_mtim, inode->mtime) && same_time(status->st_ctim, inode->ctime);
+}
+
+int host_write_data(int fd, const struct tree *tree, const struct inode *inode,
+                    struct progress *progress)
+{
+    char window[WINDOW];
+    uint64_t at = 0, end = 0;
+    while (end < inode->size) {
+        int r = file_seek(tree, inode->id, end, SEEK_DATA, &at);
+        if (r == -ENXIO)
+            break;
+        TRY(r);
+        TRY(file_seek(tree, inode->id, at, SEEK_HOLE, &end));
+        while (at < end) {
+            ssize_t n =
+                file_read(tree, inode->id, at, window, min_u64(end - at, WINDOW - at % WINDOW));
+            TRY(n ?: -EBADMSG);
+            TRY(pwrite_all(fd, window, (size_t)n, at));
+            TRY(progress_add(progress, 0, (uint64_t)n));
+            at += (uint64_t)n;
+        }
+    }
+    return at == inode->size || ftruncate(fd, (off_t)inode->size) == 0 ? 0 : last_error();
+}
+
+/* NFS has no RENAME_NOREPLACE, and a link does the same. */
+int host_rename_new(int from_directory, const char *from, int to_directory, const char *to)
+{
+    if (renameat2(from_directory, from, to_directory, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL || linkat(from_directory, from, to_directory, to, 0) < 0)
+        return last_error();
+    return unlinkat(from_directory, from, 0) < 0 ? last_error() : 0;
+}

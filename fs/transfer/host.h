@@ -1,0 +1,38 @@
+/* Single files of the host, reached by paths that a workspace may have chosen. */
+#pragma once
+
+#include "fs/transfer/transfer.h"
+
+/* Starts the name of a file that is on its way into a directory of the user's. */
+#define STAGED_PREFIX ".snapfs-staged-"
+
+static inline bool host_is_staged(const char *name)
+{
+    return strncmp(name, STAGED_PREFIX, strlen(STAGED_PREFIX)) == 0;
+}
+
+/* Opens a directory by a normal path of any length. A symlink on the way gives -ENOTDIR. */
+int host_open_directory(int root, const char *path);
+
+/* The same for the directory that holds `path`. `name` points into `path`. */
+int host_open_parent(int root, const char *path, const char **name);
+
+/* Gives 1 if a file, whose status is given, has the type, permissions and content of an inode. */
+int host_matches(int directory, const char *name, const struct stat *status,
+                 const struct tree *tree, const struct inode *inode);
+
+/* Whether the status alone proves that a file is as the earlier import found it. */
+bool host_is_unchanged(const struct earlier_import *earlier, const struct stat *status,
+                       const struct inode *inode);
+
+/* Writes a regular file's content, holes as holes, to an empty file. */
+int host_write_data(int fd, const struct tree *tree, const struct inode *inode,
+                    struct progress *progress);
+
+/* Renames a file that is no directory, or gives -EEXIST if the new name is taken. */
+int host_rename_new(int from_directory, const char *from, int to_directory, const char *to);
+
+static inline bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}

@@ -1,0 +1,196 @@
+/*
+ * Nothing is written, so the directories of one depth are examined in parallel. A file is read only
+ * if its status is the stored one but too recent to prove anything.
+ */
+#include "fs/transfer/survey.h"
+
+#include "fs/base/glob.h"
+#include "fs/base/thread.h"
+#include "fs/transfer/host.h"
+
+#include <fcntl.h>
+
+struct pending {
+    char *path;
+    struct inode inode;
+};
+
+struct survey {
+    int root;
+    const struct import *import;
+    struct buf level; /* of struct pending */
+    pthread_mutex_t lock;
+    struct buf next;      /* lock; the level below */
+    struct findings *out; /* lock */
+};
+
+/* One directory being examined. */
+struct visit {
+    struct survey *survey;
+    struct tree tree;
+    const struct inode *directory;
+    int fd;
+    struct buf path; /* absolute, of the entry in hand */
+    size_t length;   /* of the directory's own */
+    uint64_t known;  /* entries that the tree has too */
+};
+
+bool import_leaves_out(const struct import *import, const char *path, const char *relative,
+                       bool directory)
+{
+    for (char *const *skipped = import->skipped; *skipped; skipped++)
+        if (strcmp(*skipped, path) == 0)
+            return true;
+    for (char *const *glob = import->excludes; *glob; glob++)
+        if (glob_matches(*glob, relative, directory))
+            return true;
+    return false;
+}
+
+void findings_release(struct findings *findings)
+{
+    strings_free(&findings->stale);
+    strings_free(&findings->repositories);
+    strings_free(&findings->leftovers);
+}
+
+static void level_free(struct buf *level)
+{
+    BUF_EACH (struct pending, pending, level)
+        free(pending->path);
+    buf_free(level);
+}
+
+static void visit_release(struct visit *visit)
+{
+    tree_release(&visit->tree);
+    buf_free(&visit->path);
+}
+
+static const char *relative(const struct visit *visit)
+{
+    return visit->path.data + strlen(visit->survey->import->source) + 1;
+}
+
+static int turn_to(struct visit *visit, const char *name)
+{
+    buf_resize(&visit->path, visit->length);
+    return path_join(&visit->path, name);
+}
+
+static int note(const struct visit *visit, struct buf *list)
+{
+    GUARD(&visit->survey->lock);
+    return strings_add(list, relative(visit));
+}
+
+static int descend(struct survey *survey, const char *path, const struct inode *inode)
+{
+    GUARD(&survey->lock);
+    struct pending pending = {strdup(path), *inode};
+    if (pending.path && buf_add(&survey->next, &pending, sizeof(pending)) == 0)
+        return 0;
+    free(pending.path);
+    return -ENOMEM;
+}
+
+static bool is_current(const struct visit *visit, const char *name, const struct stat *status,
+                       const struct inode *inode)
+{
+    if (S_ISDIR(status->st_mode))
+        return status->st_mode == inode->mode;
+    return host_is_unchanged(visit->survey->import->earlier, status, inode) ||
+           (same_time(status->st_ctim, inode->ctime) &&
+            host_matches(visit->fd, name, status, &visit->tree, inode) > 0);
+}
+
+static int examine_entry(struct visit *visit, const char *name)
+{
+    struct survey *survey = visit->survey;
+    struct stat status;
+    struct inode inode;
+    TRY(turn_to(visit, name));
+    if (host_is_staged(name))
+        return note(visit, &survey->out->leftovers);
+    if (import_leaves_out(survey->import, visit->path.data, relative(visit), false))
+        return 0;
+    int r = entry_lookup(&visit->tree, visit->directory->id, name, &inode);
+    TRY(r == -ENOENT ? 0 : r);
+    visit->known += r == 0;
+    if (r < 0 || fstatat(visit->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return note(visit, &survey->out->stale);
+    if (S_ISDIR(status.st_mode) && S_ISDIR(inode.mode))
+        TRY(descend(survey, relative(visit), &inode));
+    if (!is_current(visit, name, &status, &inode))
+        return note(visit, &survey->out->stale);
+    return strcmp(name, ".git") == 0 ? note(visit, &survey->out->repositories) : 0;
+}
+
+static int check_still_there(void *context, const struct entry *entry)
+{
+    struct visit *visit = context;
+    struct stat status;
+    TRY(turn_to(visit, entry->name));
+    if (import_leaves_out(visit->survey->import, visit->path.data, relative(visit), false) ||
+        fstatat(visit->fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    return note(visit, &visit->survey->out->stale);
+}
+
+static int examine_entries(struct visit *visit, DIR *stream)
+{
+    for (struct dirent *entry; errno = 0, (entry = readdir(stream));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            TRY(examine_entry(visit, entry->d_name));
+    if (errno)
+        return last_error();
+    return visit->known == visit->directory->size
+               ? 0
+               : entry_list(&visit->tree, visit->directory->id, 0, check_still_there, visit);
+}
+
+static int cannot_open(struct survey *survey, const char *path, int result)
+{
+    GUARD(&survey->lock);
+    if (result == -ENOENT || result == -ENOTDIR)
+        return strings_add(&survey->out->stale, path);
+    survey->out->unreadable++;
+    return result == -EACCES ? 0 : result;
+}
+
+static int examine_directory(void *context, size_t index)
+{
+    struct survey *survey = context;
+    const struct pending *pending = &BUF_ITEMS(&survey->level, struct pending)[index];
+    AUTO_CLOSE int fd = host_open_directory(survey->root, pending->path);
+    if (fd < 0)
+        return cannot_open(survey, pending->path, fd);
+    AUTO(closedirp) DIR *stream = fdopendir(fd);
+    if (!stream)
+        return last_error();
+    AUTO(visit_release)
+    struct visit visit = {.survey = survey, .directory = &pending->inode, .fd = steal_fd(&fd)};
+    tree_clone(survey->import->earlier->tree, &visit.tree);
+    TRY(buf_printf(&visit.path, "%s%s%s", survey->import->source, *pending->path ? "/" : "",
+                   pending->path));
+    visit.length = visit.path.length;
+    return examine_entries(&visit, stream);
+}
+
+int survey_directory(int root, const struct import *import, struct findings *out)
+{
+    struct survey survey = {
+        .root = root, .import = import, .lock = PTHREAD_MUTEX_INITIALIZER, .out = out};
+    struct inode top;
+    TRY(inode_get(import->earlier->tree, area_root(AREA_PROJECT), &top));
+    int r = descend(&survey, "", &top);
+    while (r == 0 && survey.next.length) {
+        survey.level = survey.next;
+        survey.next = (struct buf){0};
+        r = parallel_for(BUF_COUNT(&survey.level, struct pending), examine_directory, &survey);
+        level_free(&survey.level);
+    }
+    level_free(&survey.next);
+    strings_sort(&out->stale);
+    return r;
+}
