@@ -36,6 +36,7 @@ fs_sources = files(
   'store/format.c',
   'store/index.c',
   'store/log.c',
+  'store/mapping.c',
   'store/object.c',
   'store/rebuild.c',
   'store/record.c',
