@@ -116,9 +116,14 @@ const struct change *delta_find_entry(const struct delta *delta, const char *key
     return entry ? &entry->change : NULL;
 }
 
-void delta_clear(struct delta *delta)
+void delta_clear_objects(struct delta *delta)
 {
     table_clear(&delta->objects, free);
+}
+
+void delta_clear(struct delta *delta)
+{
+    delta_clear_objects(delta);
     table_clear(&delta->entries, free);
     *delta = (struct delta){0};
 }

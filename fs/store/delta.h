@@ -43,4 +43,5 @@ static inline size_t delta_count(const struct delta *delta)
 
 const struct location *delta_find_object(const struct delta *delta, const struct hash *name);
 const struct change *delta_find_entry(const struct delta *delta, const char *key);
+void delta_clear_objects(struct delta *delta);
 void delta_clear(struct delta *delta);

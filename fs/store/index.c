@@ -1,9 +1,16 @@
+/*
+ * LMDB has no checksums, and trusts its file. So each value ends in a checksum of itself and its
+ * key; the sum of the catalog's is kept too, which shows an entry that has gone missing; and a file
+ * that crashes LMDB is set aside, to be rebuilt at the next start.
+ */
 #include "fs/store/index.h"
 
 #include "fs/base/thread.h"
+#include "fs/store/mapping.h"
 
 #include <fcntl.h>
 #include <lmdb.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -12,20 +19,37 @@
 enum {
     LOCATION_SIZE = 12,
     CHECKSUM_SIZE = 8,
-    MAX_READERS = 512
+    STATE_SIZE = 16,
+    MAX_READERS = 512,
+    PAGES_PER_COMMIT = 2048, /* LMDB keeps each page that a transaction changes in memory */
+    SMALL_PAGES = 4096,      /* a file of no more may all stay mapped */
+    VISITS_PER_TRIM = 64,
 };
 
 struct tables {
     MDB_env *env;
     MDB_dbi objects, catalog, meta;
+    struct mapping mapping;
+    _Atomic uint64_t position;
 };
 
 struct index {
     struct tables db;
     pthread_rwlock_t map_lock; /* shared by each transaction: the map moves when it grows */
+    atomic_uint visits;
+    struct buf path, aside;
+    struct suspect suspect;
 };
 
-static const char position_key[] = "position";
+struct state {
+    uint64_t position, catalog_sum;
+};
+
+static const char state_key[] = "state";
+
+#define USE(index)                    \
+    GUARD_SHARED(&(index)->map_lock); \
+    SUSPECT(&(index)->suspect)
 
 DEFINE_CLEANUP(MDB_txn, mdb_txn_abort)
 DEFINE_CLEANUP(MDB_cursor, mdb_cursor_close)
@@ -47,12 +71,16 @@ static int checked(int code)
     }
 }
 
+static int required(int result)
+{
+    return result == -ENOENT ? -EBADMSG : result;
+}
+
 static MDB_val text_value(const char *text)
 {
     return (MDB_val){strlen(text), (void *)text};
 }
 
-/* LMDB has no checksums. A wrong location fails its record's; other values end in their own. */
 static uint64_t checksum(MDB_val key, const void *value, size_t length)
 {
     return XXH3_64bits_withSeed(value, length, XXH3_64bits(key.mv_data, key.mv_size));
@@ -87,6 +115,36 @@ static int decode_location(MDB_val value, struct location *out)
     return 0;
 }
 
+static int read_state(struct index *index, MDB_txn *txn, struct state *out)
+{
+    MDB_val key = text_value(state_key), value;
+    TRY(checked(mdb_get(txn, index->db.meta, &key, &value)));
+    TRY(value.mv_size == STATE_SIZE + CHECKSUM_SIZE ? strip_checksum(key, &value) : -EBADMSG);
+    *out = (struct state){get_le64(value.mv_data), get_le64((char *)value.mv_data + 8)};
+    return 0;
+}
+
+/* LMDB does not say where its map is, but whatever it reads lies there. */
+static int find_mapping(struct index *index)
+{
+    AUTO_TXN MDB_txn *txn = NULL;
+    MDB_dbi tables;
+    MDB_val key = text_value("meta"), value;
+    TRY(checked(mdb_txn_begin(index->db.env, NULL, MDB_RDONLY, &txn)));
+    TRY(checked(mdb_dbi_open(txn, NULL, 0, &tables)));
+    TRY(checked(mdb_get(txn, tables, &key, &value)));
+    index->db.mapping = mapping_around(value.mv_data);
+    return 0;
+}
+
+static void count_visit(struct index *index)
+{
+    MDB_envinfo info;
+    if (++index->visits % VISITS_PER_TRIM == 0 && mdb_env_info(index->db.env, &info) == 0 &&
+        info.me_last_pgno > SMALL_PAGES)
+        mapping_trim(index->db.mapping);
+}
+
 static int open_tables(struct index *index, bool create)
 {
     AUTO_TXN MDB_txn *txn = NULL;
@@ -95,7 +153,11 @@ static int open_tables(struct index *index, bool create)
     TRY(checked(mdb_dbi_open(txn, "objects", flags, &index->db.objects)));
     TRY(checked(mdb_dbi_open(txn, "catalog", flags, &index->db.catalog)));
     TRY(checked(mdb_dbi_open(txn, "meta", flags, &index->db.meta)));
-    return checked(mdb_txn_commit(STEAL(txn)));
+    struct state state = {0};
+    TRY(create ? 0 : read_state(index, txn, &state));
+    index->db.position = state.position;
+    TRY(checked(mdb_txn_commit(STEAL(txn))));
+    return find_mapping(index);
 }
 
 static int grow_map(struct index *index)
@@ -103,7 +165,8 @@ static int grow_map(struct index *index)
     MDB_envinfo info;
     GUARD_EXCLUSIVE(&index->map_lock);
     mdb_env_info(index->db.env, &info);
-    return checked(mdb_env_set_mapsize(index->db.env, info.me_mapsize * 2));
+    index->db.mapping = (struct mapping){0};
+    return checked(mdb_env_set_mapsize(index->db.env, info.me_mapsize * 2)) ?: find_mapping(index);
 }
 
 /* Touching a page past the end of the file would be fatal. */
@@ -121,6 +184,7 @@ static int check_length(struct index *index, int fd)
 
 static int open_environment(struct index *index, const char *path, bool create)
 {
+    SUSPECT(&index->suspect);
     if (!create && access(path, F_OK) < 0)
         return last_error();
     TRY(checked(mdb_env_create(&index->db.env)));
@@ -131,8 +195,8 @@ static int open_environment(struct index *index, const char *path, bool create)
     int fd; /* LMDB leaves this one open across exec */
     TRY(checked(mdb_env_get_fd(index->db.env, &fd)));
     fcntl(fd, F_SETFD, FD_CLOEXEC);
-    uint64_t position;
-    return create ? open_tables(index, true) : check_length(index, fd) ?: open_tables(index, false) ?: index_position(index, &position);
+    TRY(create ? 0 : check_length(index, fd));
+    return open_tables(index, create);
 }
 
 /* LMDB maps its lock file without allocating it, which on a full disk ends in SIGBUS. */
@@ -150,7 +214,10 @@ int index_open(const char *path, bool create, struct index **out)
     if (!index)
         return -ENOMEM;
     rwlock_init_fair(&index->map_lock);
-    int r = allocate_lock_file(path) ?: open_environment(index, path, create);
+    int r = buf_printf(&index->path, "%s", path) ?: buf_printf(&index->aside, "%s.damaged", path);
+    index->suspect = (struct suspect){index->path.data, index->aside.data};
+    r = r ?: allocate_lock_file(path);
+    r = r ?: open_environment(index, path, create);
     if (r < 0) {
         index_close(index);
         return r;
@@ -169,8 +236,12 @@ void index_exchange(struct index *used, struct index *other)
 
 void index_close(struct index *index)
 {
-    if (index && index->db.env)
+    if (!index)
+        return;
+    if (index->db.env)
         mdb_env_close(index->db.env);
+    buf_free(&index->path);
+    buf_free(&index->aside);
     free(index);
 }
 
@@ -178,23 +249,20 @@ void index_close(struct index *index)
 static int find(struct index *index, MDB_dbi table, MDB_val key, MDB_txn **txn, MDB_val *value)
 {
     TRY(checked(mdb_txn_begin(index->db.env, NULL, MDB_RDONLY, txn)));
-    return checked(mdb_get(*txn, table, &key, value));
+    count_visit(index);
+    TRY(checked(mdb_get(*txn, table, &key, value)));
+    return strip_checksum(key, value);
 }
 
-int index_position(struct index *index, uint64_t *out)
+uint64_t index_position(struct index *index)
 {
     GUARD_SHARED(&index->map_lock);
-    AUTO_TXN MDB_txn *txn = NULL;
-    MDB_val key = text_value(position_key), value;
-    int r = find(index, index->db.meta, key, &txn, &value) ?: strip_checksum(key, &value);
-    TRY(r == -ENOENT || (r == 0 && value.mv_size != sizeof(*out)) ? -EBADMSG : r);
-    *out = get_le64(value.mv_data);
-    return 0;
+    return index->db.position;
 }
 
 int index_find_object(struct index *index, const struct hash *name, struct location *out)
 {
-    GUARD_SHARED(&index->map_lock);
+    USE(index);
     AUTO_TXN MDB_txn *txn = NULL;
     MDB_val value;
     TRY(find(index, index->db.objects, (MDB_val){HASH_SIZE, (void *)name}, &txn, &value));
@@ -205,48 +273,61 @@ int index_find_entry(struct index *index, const char *key, struct buf *value)
 {
     if (strlen(key) > CATALOG_KEY_MAX)
         return -ENOENT;
-    GUARD_SHARED(&index->map_lock);
+    USE(index);
     AUTO_TXN MDB_txn *txn = NULL;
     MDB_val found;
     TRY(find(index, index->db.catalog, text_value(key), &txn, &found));
-    TRY(strip_checksum(text_value(key), &found));
     return buf_add(value, found.mv_data, found.mv_size);
 }
 
 typedef int pair_visitor(void *context, MDB_val key, MDB_val value);
 
-/* The caller shares map_lock. */
-static int scan(struct index *index, MDB_dbi table, const char *prefix, pair_visitor *visit,
-                void *context)
+static int scan(struct index *index, MDB_txn *txn, MDB_dbi table, const char *prefix,
+                pair_visitor *visit, void *context)
 {
-    AUTO_TXN MDB_txn *txn = NULL;
-    TRY(checked(mdb_txn_begin(index->db.env, NULL, MDB_RDONLY, &txn)));
     AUTO(mdb_cursor_closep) MDB_cursor *cursor = NULL;
     TRY(checked(mdb_cursor_open(txn, table, &cursor)));
-
     size_t length = strlen(prefix);
     MDB_val key = text_value(prefix), value;
     int code = mdb_cursor_get(cursor, &key, &value, length ? MDB_SET_RANGE : MDB_FIRST);
     for (; code == 0; code = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) {
         if (key.mv_size < length || memcmp(key.mv_data, prefix, length) != 0)
             break;
+        TRY(strip_checksum(key, &value));
         TRY(visit(context, key, value));
+        count_visit(index);
     }
     return code == MDB_NOTFOUND ? 0 : checked(code);
 }
 
-static int add_entry(void *batch, MDB_val key, MDB_val value)
+struct entry_scan {
+    struct buf *batch;
+    uint64_t sum;
+};
+
+static int add_entry(void *context, MDB_val key, MDB_val value)
 {
+    struct entry_scan *entries = context;
     char text[CATALOG_KEY_MAX + 1] = {0};
-    TRY(key.mv_size <= CATALOG_KEY_MAX ? strip_checksum(key, &value) : -EBADMSG);
+    if (key.mv_size > CATALOG_KEY_MAX)
+        return -EBADMSG;
     memcpy(text, key.mv_data, key.mv_size);
-    return batch_put(batch, text, value.mv_data, value.mv_size);
+    entries->sum += get_le64((char *)value.mv_data + value.mv_size);
+    return entries->batch ? batch_put(entries->batch, text, value.mv_data, value.mv_size) : 0;
 }
 
 int index_scan(struct index *index, const char *prefix, struct buf *batch)
 {
-    GUARD_SHARED(&index->map_lock);
-    return scan(index, index->db.catalog, prefix, add_entry, batch);
+    USE(index);
+    AUTO_TXN MDB_txn *txn = NULL;
+    TRY(checked(mdb_txn_begin(index->db.env, NULL, MDB_RDONLY, &txn)));
+    struct entry_scan entries = {batch, 0};
+    TRY(scan(index, txn, index->db.catalog, prefix, add_entry, &entries));
+    if (*prefix)
+        return 0;
+    struct state state;
+    TRY(required(read_state(index, txn, &state)));
+    return state.catalog_sum == entries.sum ? 0 : -EBADMSG;
 }
 
 struct object_scan {
@@ -266,8 +347,11 @@ int index_each_object(struct index *index,
                       int (*visit)(void *context, const struct hash *name, struct location where),
                       void *context)
 {
-    GUARD_SHARED(&index->map_lock);
-    return scan(index, index->db.objects, "", pass_object, &(struct object_scan){visit, context});
+    USE(index);
+    AUTO_TXN MDB_txn *txn = NULL;
+    TRY(checked(mdb_txn_begin(index->db.env, NULL, MDB_RDONLY, &txn)));
+    return scan(index, txn, index->db.objects, "", pass_object,
+                &(struct object_scan){visit, context});
 }
 
 static int compare_objects(const void *a, const void *b)
@@ -276,53 +360,113 @@ static int compare_objects(const void *a, const void *b)
                   &(*(struct delta_object *const *)b)->name, HASH_SIZE);
 }
 
-/* In key order, so that each page is visited once. */
-static int put_objects(struct index *index, MDB_txn *txn, const struct delta *delta)
+/* The work of one transaction. */
+struct portion {
+    struct delta_object **objects;
+    size_t count;
+    const struct delta *delta; /* for the last: whose entries and position go in too */
+};
+
+static int put_objects(struct index *index, MDB_txn *txn, const struct portion *portion)
+{
+    for (size_t i = 0; i < portion->count; i++) {
+        struct delta_object *object = portion->objects[i];
+        char bytes[LOCATION_SIZE];
+        put_le64(bytes, object->where.position);
+        put_le32(bytes + 8, object->where.size);
+        TRY(put_with_checksum(txn, index->db.objects, (MDB_val){HASH_SIZE, &object->name}, bytes,
+                              sizeof(bytes)));
+        count_visit(index);
+    }
+    return 0;
+}
+
+static int put_entry(struct index *index, MDB_txn *txn, const struct change *change, uint64_t *sum)
+{
+    MDB_val key = text_value(change->key), old;
+    int r = checked(mdb_get(txn, index->db.catalog, &key, &old));
+    if (r != -ENOENT) {
+        TRY(r ?: strip_checksum(key, &old));
+        *sum -= checksum(key, old.mv_data, old.mv_size);
+    }
+    if (!change->value)
+        return r < 0 ? 0 : checked(mdb_del(txn, index->db.catalog, &key, NULL));
+    *sum += checksum(key, change->value, change->length);
+    return put_with_checksum(txn, index->db.catalog, key, change->value, change->length);
+}
+
+static int put_entries(struct index *index, MDB_txn *txn, const struct delta *delta)
+{
+    struct state state = {0};
+    int r = read_state(index, txn, &state);
+    TRY(r == -ENOENT ? 0 : r);
+    TABLE_EACH (link, &delta->entries)
+        TRY(put_entry(index, txn, &((struct delta_entry *)link)->change, &state.catalog_sum));
+    char bytes[STATE_SIZE];
+    put_le64(bytes, delta->end);
+    put_le64(bytes + 8, state.catalog_sum);
+    return put_with_checksum(txn, index->db.meta, text_value(state_key), bytes, sizeof(bytes));
+}
+
+static int commit_once(struct index *index, const struct portion *portion)
+{
+    USE(index);
+    AUTO_TXN MDB_txn *txn = NULL;
+    TRY(checked(mdb_txn_begin(index->db.env, NULL, 0, &txn)));
+    TRY(put_objects(index, txn, portion));
+    if (portion->delta)
+        TRY(put_entries(index, txn, portion->delta));
+    TRY(checked(mdb_txn_commit(STEAL(txn))));
+    if (portion->delta)
+        index->db.position = portion->delta->end;
+    return 0;
+}
+
+static int commit(struct index *index, const struct portion *portion)
+{
+    int r;
+    while ((r = commit_once(index, portion)) == -EOVERFLOW)
+        TRY(grow_map(index));
+    return r;
+}
+
+static size_t count_pages(struct index *index)
+{
+    USE(index);
+    MDB_envinfo info;
+    mdb_env_info(index->db.env, &info);
+    return info.me_last_pgno;
+}
+
+/*
+ * In key order, so that each page is changed once. Objects may go in ahead of the position, since
+ * the log has them for good; a replay only adds them again.
+ */
+static int absorb(struct index *index, const struct delta *delta, bool whole)
 {
     AUTO_BUF struct buf sorted = {0};
     TABLE_EACH (link, &delta->objects)
         TRY(buf_add(&sorted, &link, sizeof(void *)));
     buf_sort(&sorted, sizeof(void *), compare_objects);
-    BUF_EACH (struct delta_object *, object, &sorted) {
-        char bytes[LOCATION_SIZE];
-        put_le64(bytes, (*object)->where.position);
-        put_le32(bytes + 8, (*object)->where.size);
-        MDB_val key = {HASH_SIZE, &(*object)->name}, value = {sizeof(bytes), bytes};
-        TRY(checked(mdb_put(txn, index->db.objects, &key, &value, 0)));
+    struct portion portion = {.objects = BUF_ITEMS(&sorted, struct delta_object *)};
+    size_t left = BUF_COUNT(&sorted, void *);
+    for (size_t parts = min_u64(left, count_pages(index)) / PAGES_PER_COMMIT + 1;; parts--) {
+        portion.count = left / parts;
+        portion.delta = whole && parts == 1 ? delta : NULL;
+        TRY(commit(index, &portion));
+        if (parts == 1)
+            return 0;
+        portion.objects += portion.count;
+        left -= portion.count;
     }
-    return 0;
-}
-
-static int put_entries(struct index *index, MDB_txn *txn, const struct delta *delta)
-{
-    TABLE_EACH (link, &delta->entries) {
-        const struct change *change = &((struct delta_entry *)link)->change;
-        MDB_val key = text_value(change->key);
-        int r = change->value
-                    ? put_with_checksum(txn, index->db.catalog, key, change->value, change->length)
-                    : checked(mdb_del(txn, index->db.catalog, &key, NULL));
-        TRY(r == -ENOENT ? 0 : r);
-    }
-    return 0;
-}
-
-static int absorb_once(struct index *index, const struct delta *delta)
-{
-    GUARD_SHARED(&index->map_lock);
-    AUTO_TXN MDB_txn *txn = NULL;
-    TRY(checked(mdb_txn_begin(index->db.env, NULL, 0, &txn)));
-    TRY(put_objects(index, txn, delta));
-    TRY(put_entries(index, txn, delta));
-    char bytes[8];
-    put_le64(bytes, delta->end);
-    TRY(put_with_checksum(txn, index->db.meta, text_value(position_key), bytes, sizeof(bytes)));
-    return checked(mdb_txn_commit(STEAL(txn)));
 }
 
 int index_absorb(struct index *index, const struct delta *delta)
 {
-    int r;
-    while ((r = absorb_once(index, delta)) == -EOVERFLOW)
-        TRY(grow_map(index));
-    return r;
+    return absorb(index, delta, true);
+}
+
+int index_absorb_objects(struct index *index, const struct delta *delta)
+{
+    return absorb(index, delta, false);
 }

@@ -13,18 +13,22 @@ void index_close(struct index *index);
 void index_exchange(struct index *used, struct index *other);
 
 /* The position up to which the index covers the log. */
-int index_position(struct index *index, uint64_t *out);
+uint64_t index_position(struct index *index);
 
 /* These give -ENOENT for what is not there. */
 int index_find_object(struct index *index, const struct hash *name, struct location *out);
 int index_find_entry(struct index *index, const char *key, struct buf *value);
 
-/* Adds each entry whose key starts with `prefix` to a batch, in order. */
+/*
+ * Adds each entry whose key starts with `prefix` to a batch, unless that is NULL, in order. With an
+ * empty prefix, an entry that is missing counts as damage too.
+ */
 int index_scan(struct index *index, const char *prefix, struct buf *batch);
 
 int index_each_object(struct index *index,
                       int (*visit)(void *context, const struct hash *name, struct location where),
                       void *context);
 
-/* Takes a delta in, durably, in one transaction. One call at a time. */
+/* Takes a delta in, durably; its entries and position all at once. One call at a time. */
 int index_absorb(struct index *index, const struct delta *delta);
+int index_absorb_objects(struct index *index, const struct delta *delta);

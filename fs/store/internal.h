@@ -1,7 +1,7 @@
 /*
  * What the files of the store share.
  *
- * Lock order: checkpoint_lock or append_lock, then delta_lock.
+ * Lock order: checkpoint_lock or append_lock, then the reserve's lock or delta_lock.
  */
 #pragma once
 
@@ -32,6 +32,9 @@ struct store {
 /* store.c: appends an encoded record, using the reserve if need be. `payload` is a batch's. */
 int append_encoded(struct store *store, const struct record *record, const void *payload,
                    struct buf *encoded);
+
+/* Appends again, as one batch, all changes to the catalog that the index does not have. */
+int restate_pending(struct store *store);
 
 /* rebuild.c: opens the index, or makes it anew from the packs if it is missing or damaged. */
 int rebuild_open_index(struct store *store);

@@ -286,27 +286,31 @@ int log_sync(struct log *log)
     if (log->failed)
         return -EROFS;
     uint64_t end = log->end;
-    if (fdatasync(pack_fd(log, end)) < 0) {
-        /* The kernel may have dropped the pages, and a second sync would report success. */
+    int fd = pack_fd(log, end), r = fdatasync(fd) < 0 ? last_error() : 0;
+    if (r < 0) {
+        /*
+         * The kernel now takes the pages for written. A second sync would report success, and
+         * unless they are dropped, the next recovery would build on records that no disk has.
+         */
         log->failed = true;
-        return last_error();
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+        return r;
     }
     log->synced = end;
     return 0;
 }
 
-bool log_write_behind(struct log *log)
+void log_write_behind(struct log *log)
 {
     uint64_t from = log->written_behind;
     uint64_t to = log->end & ~(uint64_t)(WRITE_BEHIND - 1);
     if (to <= from || pack_of(to) != pack_of(from) ||
         !atomic_compare_exchange_strong(&log->written_behind, &from, to))
-        return false;
+        return;
     GUARD_SHARED(&log->packs_lock);
     const struct pack *pack = find_pack(log, from);
     if (pack)
         sync_file_range(pack->fd, offset_of(from), (off_t)(to - from), SYNC_FILE_RANGE_WRITE);
-    return true;
 }
 
 int log_list(struct log *log, struct buf *packs)

@@ -43,8 +43,8 @@ int log_read(struct log *log, struct location where, struct buf *out);
 /* Makes all earlier appends durable. After one failure, this and every append give -EROFS. */
 int log_sync(struct log *log);
 
-/* Starts writing a backlog out, so that the next sync is short. Gives whether there was one. */
-bool log_write_behind(struct log *log);
+/* Starts writing a backlog out, so that the next sync is short. */
+void log_write_behind(struct log *log);
 
 struct pack_size {
     uint32_t number;

@@ -51,14 +51,6 @@ static void builder_release(struct builder *builder)
     discard_new_file(builder->store);
 }
 
-static int builder_flush(struct builder *builder, uint64_t position)
-{
-    builder->delta.end = position;
-    TRY(index_absorb(builder->index, &builder->delta));
-    delta_clear(&builder->delta);
-    return 0;
-}
-
 static int builder_add(void *context, const struct record *record, const void *payload,
                        struct location where)
 {
@@ -67,18 +59,19 @@ static int builder_add(void *context, const struct record *record, const void *p
     if (record->type == RECORD_BATCH && where.position < builder->catalog_position)
         return 0;
     TRY(delta_add(&builder->delta, record, payload, where));
-    return delta_count(&builder->delta) < 4 * (size_t)CHECKPOINT_ITEMS ? 0
-                                                                       : builder_flush(builder, 0);
+    if (builder->delta.objects.count < 4 * (size_t)CHECKPOINT_ITEMS)
+        return 0;
+    TRY(index_absorb_objects(builder->index, &builder->delta));
+    delta_clear_objects(&builder->delta);
+    return 0;
 }
 
 /* Gives the catalog in the form of its copy. */
 static int dump_catalog(struct index *index, struct buf *out)
 {
-    uint64_t position;
     TRY(buf_add(out, (char[CATALOG_HEADER]){0}, CATALOG_HEADER));
-    TRY(index_position(index, &position));
     TRY(index_scan(index, "", out));
-    put_le64(out->data + AT_POSITION, position);
+    put_le64(out->data + AT_POSITION, index_position(index));
     put_le64(out->data, XXH3_64bits(out->data + AT_POSITION, out->length - AT_POSITION));
     return 0;
 }
@@ -121,7 +114,8 @@ static int builder_begin(struct builder *builder)
 static int builder_finish(struct builder *builder, uint64_t position)
 {
     struct store *store = builder->store;
-    TRY(builder_flush(builder, position));
+    builder->delta.end = position;
+    TRY(index_absorb(builder->index, &builder->delta));
     if (renameat(store->directory, NEW_INDEX_FILE, store->directory, INDEX_FILE) < 0)
         return last_error();
     /* LMDB resets a lock file that nobody holds, so it may as well keep its old one. */
@@ -129,8 +123,6 @@ static int builder_finish(struct builder *builder, uint64_t position)
              INDEX_FILE LOCK_SUFFIX);
     if (store->index)
         index_exchange(store->index, builder->index);
-    else
-        store->index = STEAL(builder->index);
     return fsync(store->directory) < 0 ? last_error() : 0;
 }
 
@@ -147,8 +139,7 @@ int rebuild_pruned(struct store *store)
 {
     GUARD(&store->checkpoint_lock);
     AUTO(builder_release) struct builder builder = {.store = store};
-    uint64_t position;
-    TRY(index_position(store->index, &position));
+    uint64_t position = index_position(store->index);
     TRY(builder_begin(&builder));
     if (builder.catalog_position != position)
         return -EBADMSG; /* the old catalog is damaged, and that is for a repair */
@@ -171,14 +162,15 @@ int store_repair(struct store *store)
 {
     store_checkpoint(store);
     GUARD(&store->checkpoint_lock);
-    uint64_t position;
-    TRY(index_position(store->index, &position));
-    return rebuild_from_packs(store, position);
+    return rebuild_from_packs(store, index_position(store->index));
 }
 
 /* For a new store, this makes the first index. */
 int rebuild_open_index(struct store *store)
 {
     int r = open_file(store, INDEX_FILE, false, &store->index);
-    return r == -ENOENT || r == -EBADMSG ? rebuild_from_packs(store, UINT64_MAX) : r;
+    if (r != -ENOENT && r != -EBADMSG)
+        return r;
+    TRY(rebuild_from_packs(store, UINT64_MAX));
+    return open_file(store, INDEX_FILE, false, &store->index);
 }

@@ -60,7 +60,7 @@ void reserve_tend(struct reserve *reserve)
 
 bool reserve_spend(struct reserve *reserve, int result)
 {
-    if (result != -ENOSPC && result != -EDQUOT)
+    if (!is_for_lack_of_space(result))
         return false;
     GUARD(&reserve->lock);
     if (reserve->spent || ftruncate(reserve->fd, 0) < 0)
@@ -70,7 +70,7 @@ bool reserve_spend(struct reserve *reserve, int result)
     return true;
 }
 
-int reserve_admit(struct reserve *reserve, bool frugal)
+int reserve_admit(struct reserve *reserve, enum claim claim)
 {
     if (reserve->spent)
         reserve_tend(reserve);
@@ -79,5 +79,5 @@ int reserve_admit(struct reserve *reserve, bool frugal)
     GUARD(&reserve->lock);
     uint64_t total = 0, available = 0;
     TRY(measure(reserve, &total, &available));
-    return frugal && available > reserve->size / 2 ? 0 : -ENOSPC;
+    return claim && available > reserve->size / 4 * (4 - claim) ? 0 : -ENOSPC;
 }

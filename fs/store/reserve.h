@@ -6,6 +6,7 @@
 
 #include "fs/store/object.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -26,5 +27,17 @@ void reserve_tend(struct reserve *reserve);
 /* If `result` says that the disk is full, frees the reserve. Gives whether to try again. */
 bool reserve_spend(struct reserve *reserve, int result);
 
-/* Gives -ENOSPC if a new object may not be written. A `frugal` one may use half the reserve. */
-int reserve_admit(struct reserve *reserve, bool frugal);
+/* How many quarters of a spent reserve a new object may use. */
+enum claim {
+    CLAIM_NONE = 0,
+    CLAIM_FRUGAL = 1,
+    CLAIM_URGENT = 3,
+};
+
+/* Gives -ENOSPC if it may not be written. */
+int reserve_admit(struct reserve *reserve, enum claim claim);
+
+static inline bool is_for_lack_of_space(int result)
+{
+    return result == -ENOSPC || result == -EDQUOT;
+}

@@ -22,9 +22,9 @@ static int checkpoint_older(struct store *store)
     TRY(log_sync(store->log));
     int r = index_absorb(store->index, &store->older);
     /* LMDB reports a write that a full disk cut short as an I/O error. */
-    TRY(reserve_spend(&store->reserve, r == -EIO ? -ENOSPC : r)
-            ? index_absorb(store->index, &store->older)
-            : r);
+    if (reserve_spend(&store->reserve, r == -EIO ? -ENOSPC : r))
+        r = index_absorb(store->index, &store->older);
+    TRY(r == -EIO && store->reserve.spent ? -ENOSPC : r);
     pthread_mutex_lock(&store->delta_lock);
     struct delta absorbed = store->older;
     store->older = (struct delta){0};
@@ -64,9 +64,7 @@ static int recover(struct store *store)
     TRY(reserve_open(&store->reserve, store->directory, &pack_target));
     TRY(log_open(store->directory, pack_target, &store->log));
     TRY(rebuild_open_index(store));
-    uint64_t position;
-    TRY(index_position(store->index, &position));
-    TRY(log_recover(store->log, position, replay, &store->recent));
+    TRY(log_recover(store->log, index_position(store->index), replay, &store->recent));
     if (fsync(store->directory) < 0)
         return last_error();
     return ticker_start(&store->checkpointer, CHECKPOINT_INTERVAL, checkpoint_tick, store);
@@ -112,11 +110,14 @@ void store_close(struct store *store)
     free(store);
 }
 
+/* The caller holds append_lock. */
 static int append_staged(struct store *store, uint8_t type, struct buf *encoded, struct buf *staged)
 {
-    GUARD(&store->append_lock);
     struct location where;
-    TRY(log_append(store->log, encoded, &where));
+    int r = log_append(store->log, encoded, &where);
+    TRY(reserve_spend(&store->reserve, r) ? log_append(store->log, encoded, &where) : r);
+    if (where.position == pack_start(pack_of(where.position)) && !store->reserve.spent)
+        reserve_tend(&store->reserve);
     GUARD(&store->delta_lock);
     struct delta *delta = &store->recent;
     delta_adopt(delta, type, staged, where);
@@ -130,11 +131,11 @@ int append_encoded(struct store *store, const struct record *record, const void 
 {
     AUTO(delta_unstage) struct buf staged = {0};
     TRY(delta_stage(record, payload, &staged));
-    int r = append_staged(store, record->type, encoded, &staged);
-    TRY(reserve_spend(&store->reserve, r) ? append_staged(store, record->type, encoded, &staged)
-                                          : r);
-    if (log_write_behind(store->log) && !store->reserve.spent)
-        reserve_tend(&store->reserve);
+    {
+        GUARD(&store->append_lock);
+        TRY(append_staged(store, record->type, encoded, &staged));
+    }
+    log_write_behind(store->log);
     return 0;
 }
 
@@ -187,7 +188,10 @@ int store_put(struct store *store, enum object_type type, const void *bytes, siz
     AUTO_CODEC struct codec *codec = codec_take();
     if (!codec || !has_good_copy(store, &record, codec)) {
         /* On a full disk, deleting files takes new nodes, and a collection saves what it can. */
-        TRY(reserve_admit(&store->reserve, type == OBJECT_NODE || store->condemned_below));
+        bool is_node = type == OBJECT_NODE, collecting = store->condemned_below;
+        TRY(reserve_admit(&store->reserve, is_node && collecting   ? CLAIM_URGENT
+                                           : is_node || collecting ? CLAIM_FRUGAL
+                                                                   : CLAIM_NONE));
         TRY(append(store, codec, &record, bytes));
     }
     *name = record.name;
@@ -257,12 +261,30 @@ static int scan_delta(struct store *store, const struct delta *delta, const char
     return 0;
 }
 
+static int gather_pending(struct store *store, const char *prefix, struct buf *batch)
+{
+    return scan_delta(store, &store->recent, prefix, batch)
+               ?: scan_delta(store, &store->older, prefix, batch);
+}
+
+int restate_pending(struct store *store)
+{
+    AUTO_BUF struct buf batch = {0}, none = {0};
+    AUTO_CODEC struct codec *codec = codec_take();
+    GUARD(&store->append_lock);
+    {
+        GUARD(&store->delta_lock);
+        TRY(codec ? gather_pending(store, "", &batch) : -ENOMEM);
+    }
+    TRY(record_encode(codec, RECORD_BATCH, &(struct hash){{0}}, batch.data, batch.length));
+    return append_staged(store, RECORD_BATCH, &codec->bytes, &none);
+}
+
 /* Leaves the pending changes in `batch`, followed by what the index has. */
 static int gather(struct store *store, const char *prefix, struct buf *batch)
 {
     GUARD(&store->delta_lock);
-    TRY(scan_delta(store, &store->recent, prefix, batch));
-    TRY(scan_delta(store, &store->older, prefix, batch));
+    TRY(gather_pending(store, prefix, batch));
     return index_scan(store->index, prefix, batch);
 }
 

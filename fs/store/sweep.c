@@ -37,8 +37,11 @@ int store_collect_begin(struct store *store)
         TRY(reserve_spend(&store->reserve, r) ? log_roll(store->log, &boundary) : r);
         store->condemned_below = boundary;
     }
-    /* The batches in those packs must be in the index before any of them goes. */
+    /* The batches in those packs must be in the index, or later in the log, before any goes. */
     int r = store_checkpoint(store);
+    if (is_for_lack_of_space(r))
+        r = restate_pending(store);
+    r = r ?: index_scan(store->index, "", NULL);
     if (r < 0)
         store_collect_end(store);
     return r;
@@ -98,11 +101,6 @@ static int empty_pack(struct store *store, const struct map *live, const struct 
             store, (struct location){live->slots[i].key, (uint32_t)live->slots[i].value}, &bytes));
     TRY(log_sync(store->log));
     return log_remove(store->log, victim->number);
-}
-
-static bool is_for_lack_of_space(int result)
-{
-    return result == -ENOSPC || result == -EDQUOT;
 }
 
 /* Only a full disk excuses removing packs before the catalog's copy is up to date. */

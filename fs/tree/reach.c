@@ -72,9 +72,13 @@ static int walk_link(void *context, const struct item *item, const struct object
     (void)item;
     const struct walk *walk = context;
     struct location where;
-    int r = link ? locate(walk->pool, link, &where) : -ENOENT;
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
+    if (!link)
+        return 0;
+    int r = locate(walk->pool, link, &where);
+    if (r == -ENOENT)
+        where = (struct location){0};
+    else
+        TRY(r);
     int below = walk->enter(walk->context, where);
     TRY(below);
     return below && link->level != LEVEL_DATA ? reach_items(walk->pool, link, walk_link, context)

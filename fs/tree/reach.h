@@ -26,7 +26,7 @@ int reach_items(struct pool *pool, const struct object_ref *node, reach_visitor 
 
 /*
  * Visits an object and all below it. `enter` gives 1 to go on below an object, or 0 not to. Data
- * that is missing is passed over, but a node that cannot be read is an error.
+ * that is missing is entered with no size, but a node that cannot be read is an error.
  */
 int reach_walk(struct pool *pool, const struct object_ref *root,
                int (*enter)(void *context, struct location where), void *context);

@@ -21,15 +21,14 @@
 #include "snapd/history/retention.h"
 #include "snapd/history/step.h"
 
-#define REMOVAL_GRACE (3600 * SECOND) /* in which a workspace removed by mistake can be had back \
-                                       */
+#define REMOVAL_GRACE (3600 * SECOND) /* to have a workspace back that was removed by mistake */
 #define REGULAR_INTERVAL (3600 * SECOND)
 #define SHORTEST_INTERVAL (10 * SECOND)
 #define WORTH_COLLECTING (1024 * MIB) /* of growth, or half the store if that is more */
 enum {
-    THOROUGH_PERCENT = 3,
-    THRIFTY_PERCENT = 40
-}; /* of garbage, for a pack to be rewritten */
+    THOROUGH_PERCENT = 3, /* of garbage, for a pack to be rewritten */
+    THRIFTY_PERCENT = 40,
+};
 
 static int report(const struct collect_request *request, enum collect_phase phase)
 {
@@ -45,7 +44,7 @@ static int expire(struct history *history, const struct collect_request *request
     TRY(retention_plan(history,
                        &(struct retention_policy){request->older_than, spare ? REMOVAL_GRACE : 0},
                        &retention));
-    *expired = retention.expired;
+    *expired += retention.expired;
     return retention_apply(history, &retention);
 }
 
@@ -91,6 +90,7 @@ static int gather_roots(struct history *history, struct buf *roots)
 
 struct marking {
     struct history *history;
+    bool repaired;
     struct map live;
 };
 
@@ -99,6 +99,8 @@ static int mark_object(void *context, struct location where)
     struct marking *marking = context;
     if (marking->history->closing)
         return -ECANCELED;
+    if (where.size == 0)
+        return marking->repaired ? 0 : -EBADMSG;
     return map_get(&marking->live, where.position) ? 0 : map_set(&marking->live, where.position, where.size) ?: 1;
 }
 
@@ -117,16 +119,25 @@ static int mark_and_sweep(struct marking *marking, const struct collect_request 
                        request->automatic ? THRIFTY_PERCENT : THOROUGH_PERCENT);
 }
 
-static int run_phases(struct history *history, const struct collect_request *request,
+static int run_phases(struct history *history, const struct collect_request *request, bool repaired,
                       json_int_t *expired)
 {
     TRY(report(request, PHASE_BEGUN));
     TRY(workspaces_each_open(history, bring_up_to_date, (void *)request));
     TRY(expire(history, request, expired));
     TRY(report(request, PHASE_EXPIRED));
-    struct marking marking = {.history = history};
+    struct marking marking = {.history = history, .repaired = repaired};
     int r = mark_and_sweep(&marking, request);
     map_free(&marking.live);
+    return r;
+}
+
+static int attempt(struct history *history, const struct collect_request *request, bool repaired,
+                   json_int_t *expired)
+{
+    TRY(store_collect_begin(history->store));
+    int r = run_phases(history, request, repaired, expired);
+    store_collect_end(history->store);
     return r;
 }
 
@@ -147,9 +158,12 @@ int collect(struct history *history, const struct collect_request *request, json
     uint64_t before, after;
     json_int_t expired = 0;
     TRY(store_size(store, &before));
-    TRY(store_collect_begin(store));
-    int r = run_phases(history, request, &expired);
-    store_collect_end(store);
+    int r = attempt(history, request, false, &expired);
+    /* What a damaged index has lost is still in some pack, which must not be taken for garbage. */
+    if (r == -EBADMSG) {
+        log_line("a collection met damage, so the index is rebuilt");
+        r = store_repair(store) ?: attempt(history, request, true, &expired);
+    }
     TRY(store_size(store, &after));
     note_collection(store, after);
     TRY(r);

@@ -30,7 +30,7 @@ static int charge_object(void *context, struct location where)
 {
     struct ledger *ledger = context;
     uint64_t owner = map_get(&ledger->owners, where.position), charged = owner ?: ledger->holder;
-    if (owner == ledger->holder || owner == HELD_BY_SEVERAL)
+    if (where.size == 0 || owner == ledger->holder || owner == HELD_BY_SEVERAL)
         return 0;
     uint64_t charge = map_get(&ledger->charges, charged);
     TRY(map_set(&ledger->charges, charged, owner ? charge - where.size : charge + where.size));

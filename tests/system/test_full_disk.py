@@ -1,0 +1,138 @@
+"""A store on a small filesystem that really fills up."""
+
+import errno
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+
+MB = 1 << 20
+
+
+class SmallDisk:
+    """A tmpfs over the store, in a user namespace where the daemon and its mounts live too."""
+
+    def __init__(self, snapfs, keeper):
+        self.snapfs, self.pid = snapfs, keeper.pid
+        self.top = self.reach(snapfs.store)
+        snapfs.env["SNAPFS_HOME"] = str(self.top)
+
+    def reach(self, path):
+        return Path(f"/proc/{self.pid}/root{path}")
+
+    def start_daemon(self):
+        enter = f"nsenter --target {self.pid} --user --mount --preserve-credentials"
+        self.snapfs.sh(f"{enter} snapfsd {self.snapfs.store}")
+
+    def mount(self, name):
+        return self.reach(self.snapfs.mount(name))
+
+    def fill_from_outside(self):
+        self.snapfs.sh(f"! cat /dev/zero >> {self.top}/filler 2>/dev/null")
+
+
+@pytest.fixture
+def disk(snapfs):
+    snapfs.store.mkdir()
+    script = f"mount -t tmpfs -o size=32m,mode=700 none {snapfs.store}; echo; read _"
+    with subprocess.Popen(
+        ["unshare", "--map-root-user", "--mount", "sh", "-ec", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as keeper:
+        assert keeper.stdout.readline()
+        small = SmallDisk(snapfs, keeper)
+        small.start_daemon()
+        yield small
+        snapfs("daemon", "stop")
+
+
+def noise(seed, size=MB):
+    return random.Random(seed).randbytes(size)
+
+
+def write_synced(path, content):
+    with open(path, "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file)
+
+
+def fill(mount, size=MB):
+    """Writes files until there is no room, and gives how many were acknowledged."""
+    with pytest.raises(OSError) as caught:
+        for number in range(100 * MB // size):
+            write_synced(mount / str(number), noise(number, size))
+    assert caught.value.errno == errno.ENOSPC
+    return number
+
+
+@pytest.mark.parametrize("size", [MB, 20_000])
+def test_a_full_disk_refuses_writes_and_keeps_what_was_synced_through_a_kill(snapfs, disk, size):
+    snapfs.init()
+    count = fill(disk.mount("ws"), size)
+    assert count * size > (20 if size == MB else 12) * MB
+    assert snapfs.error("put", "ws", "more", input=noise(-1, 3 * MB))["code"] == "no_space"
+    snapfs.kill_daemon()
+    disk.start_daemon()
+    mount = disk.mount("ws")
+    assert all((mount / str(n)).read_bytes() == noise(n, size) for n in range(count))
+    assert snapfs.json("fsck")["ok"]
+
+
+def test_a_writer_that_never_syncs_hears_of_a_full_disk(snapfs, disk):
+    snapfs.init()
+    with pytest.raises(OSError) as caught, open(disk.mount("ws") / "file", "wb", 0) as file:
+        for number in range(200):
+            file.write(noise(number))
+    assert caught.value.errno == errno.ENOSPC
+
+
+@pytest.mark.threads
+def test_rm_and_gc_make_room_on_a_full_disk(snapfs, disk):
+    snapfs.init(files={"kept": noise(-1)})
+    for _ in range(2):
+        snapfs("fork", "ws", "greedy")
+        assert fill(disk.mount("greedy")) > 20
+        snapfs("rm", "greedy")
+        assert snapfs.json("gc")["stored"] < 2 * MB
+    assert snapfs("cat", "ws", "kept").stdout == noise(-1)
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_deleting_files_and_gc_make_room_on_a_full_disk(snapfs, disk, every):
+    snapfs.init()
+    mount = disk.mount("ws")
+    count = fill(mount, 100_000)
+    for number in range(0, count, every):
+        (mount / str(number)).unlink()
+    assert snapfs.json("gc", "--older-than", "0s")["stored"] < 17 * MB
+    write_synced(mount / "new", noise(-1, 8 * MB))
+    assert snapfs.json("fsck")["ok"]
+
+
+def test_a_disk_that_another_program_filled_still_allows_a_start_rm_and_gc(snapfs, disk):
+    snapfs.init(files={"kept": noise(-1)})
+    snapfs("fork", "ws", "large")
+    snapfs("put", "large", "file", input=noise(0, 8 * MB))
+    snapfs.kill_daemon()
+    disk.fill_from_outside()
+    disk.start_daemon()
+    assert snapfs("cat", "ws", "kept").stdout == noise(-1)
+    snapfs("rm", "large")
+    snapfs("gc")
+    snapfs("put", "ws", "file", input=noise(1, 4 * MB))
+    assert snapfs.json("fsck")["ok"]
+
+
+def test_a_full_disk_is_collected_without_being_asked(snapfs, disk):
+    snapfs.init()
+    snapfs("fork", "ws", "greedy")
+    fill(disk.mount("greedy"))
+    snapfs("rm", "greedy")
+    wait_until(lambda: snapfs.json("df")["stored"] < MB, "the daemon collects", 60)
+    snapfs("put", "ws", "file", input=noise(0, 8 * MB))

@@ -1,0 +1,72 @@
+"""The daemon's memory, as the kernel counts it, with a very large file and very many files."""
+
+import hashlib
+import os
+import random
+import re
+import time
+from pathlib import Path
+
+MIB = 1 << 20
+BUDGET = 256 * MIB
+
+
+def check_peak(snapfs, stage):
+    status = Path(f"/proc/{snapfs.daemon_pid()}/status").read_text()
+    peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
+    print(f"{stage}: a peak of {peak // MIB} MiB")
+    assert peak < BUDGET, stage
+
+
+def check_upkeep(snapfs):
+    for verb in (["fsck"], ["fsck", "--repair"], ["df"], ["gc"]):
+        snapfs(*verb)
+        check_peak(snapfs, " ".join(verb))
+
+
+def test_a_file_larger_than_the_budget_is_written_read_and_recovered(snapfs, mounted, long):
+    pattern, written, read = random.Random(7).randbytes(2 * MIB), hashlib.sha1(), hashlib.sha1()
+    with open(mounted / "large", "wb") as file:
+        for number in range(10_240 if long else 320):
+            piece = pattern[number:number + MIB]
+            written.update(piece)
+            file.write(piece)
+        file.flush()
+        os.fsync(file)
+    check_peak(snapfs, "writing")
+    snapfs.kill_daemon()
+    started = time.monotonic()
+    assert snapfs.names() == ["ws"]
+    print(f"recovered in {time.monotonic() - started:.3f} s")
+    with open(mounted / "large", "rb") as file:
+        while piece := file.read(MIB):
+            read.update(piece)
+    assert read.digest() == written.digest()
+    check_peak(snapfs, "reading")
+    if long:
+        check_upkeep(snapfs)
+
+
+def test_very_many_files_are_written_read_and_removed(snapfs, mounted, long):
+    directories = range(1000 if long else 10)
+    for directory in directories:
+        os.mkdir(f"{mounted}/{directory}")
+        for number in range(1000):
+            with open(f"{mounted}/{directory}/{number}", "wb", 0) as file:
+                file.write(b"%d/%d" % (directory, number))
+    snapfs("fork", "ws", "copy")
+    check_peak(snapfs, "writing")
+    snapfs("unmount", "ws")
+    copy = snapfs.mount("copy")
+    for directory in directories:
+        names = os.listdir(f"{copy}/{directory}")
+        assert len(names) == 1000
+        for name in names:
+            with open(f"{copy}/{directory}/{name}", "rb", 0) as file:
+                assert file.read(100).decode() == f"{directory}/{name}"
+    check_peak(snapfs, "reading")
+    check_upkeep(snapfs)
+    snapfs.sh("rm -r *", copy, timeout=1200)
+    snapfs("rm", "ws", "copy")
+    snapfs("gc")
+    check_peak(snapfs, "removing")
