@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define LAST_WORDS (3 * SECOND) /* for clients to read their results at a shutdown */
+#define REQUEST_MAX (8 * MIB)   /* more than exec() takes; parsed, it grows many times over */
 enum {
     WATCH_INTERVAL_MS = 2000
 };
@@ -34,6 +35,8 @@ static int serve_frame(const struct connection *connection)
     int channel = wire_receive(connection->socket, &payload);
     if (channel != CHANNEL_MESSAGE)
         return channel < 0 ? channel : 0;
+    if (payload.length > REQUEST_MAX)
+        return -EPROTO;
     AUTO_JSON json_t *request = NULL;
     TRY(json_decode(payload.data, payload.length, &request));
     return json_object_get(request, "signal") && !json_object_get(request, "verb")

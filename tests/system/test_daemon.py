@@ -11,6 +11,7 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -259,3 +260,35 @@ def test_garbage_is_refused_and_the_daemon_goes_on(snapfs):
         with connect(snapfs) as client:
             client.sendall(data[: generator.choice([len(data), generator.randrange(len(data))])])
     assert snapfs.daemon_pid() == pid
+
+
+def test_an_oversized_request_is_refused_unparsed(snapfs):
+    pid = snapfs.json("daemon", "start")["pid"]
+    request = {"protocol": 1, "verb": "ls", "environment": ["A=b"] * 1_300_000}
+    for data in (frame(request), struct.pack("<IB", 64 * 2**20 + 1, 0)):
+        assert exchange(snapfs, data)[0]["error"]["code"] == "protocol"
+    assert snapfs.daemon_pid() == pid
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("manner", ["vanish", "stall"])
+def test_clients_that_stop_in_mid_request_affect_no_other(snapfs, manner):
+    origin = snapfs.init(files={"large": b"line\n" * 1_000_000, "file": "old"})
+    pid = snapfs.daemon_pid()
+    requests = [
+        {"verb": "cat", "ref": "ws", "path": "large"},
+        {"verb": "put", "workspace": "ws", "path": "file"},
+        {"verb": "init", "path": str(origin), "name": "late"},
+        {"verb": "fork", "ref": "ws", "names": ["many"], "count": 200},
+        *({"verb": verb} for verb in ("gc", "fsck", "df", "log")),
+    ]
+    with ExitStack() as clients:
+        for request in requests:
+            client = clients.enter_context(connect(snapfs))
+            client.sendall(frame({"protocol": 1, **request}) + frame(b"half", 1)[:-1])
+            if manner == "vanish":
+                client.close()
+        snapfs("put", "ws", "large", input="small")
+        snapfs("gc", "--older-than", "0s")
+        assert snapfs.run("ws", "cat large file")["stdout"] == "smallold"
+    assert snapfs.json("fsck")["ok"] and snapfs.daemon_pid() == pid
