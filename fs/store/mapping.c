@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#define RESIDENT_LIMIT (40 * MIB) /* of pages from files, of which the libraries take about ten */
+#define RESIDENT_LIMIT (32 * MIB) /* of pages from files, of which the libraries take about six */
 
 struct mapping mapping_around(const void *address)
 {

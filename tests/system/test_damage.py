@@ -1,6 +1,7 @@
 """Bit rot: what reads give, what fsck says, and what a repair brings back."""
 
 import errno
+import os
 import random
 
 import pytest
@@ -165,3 +166,14 @@ def test_no_flipped_bit_in_the_index_is_beyond_repair(snapfs, origin, long):
         assert snapfs("cat", "ws@base", "victim").stdout == FILES["victim"], offset
         assert snapfs("cat", "ws", "many/7").stdout == b"file 7", offset
         snapfs("daemon", "stop")
+
+
+def test_an_index_that_crashes_the_daemon_is_set_aside_and_rebuilt(snapfs, origin):
+    snapfs("daemon", "stop")
+    with open(snapfs.store / "index.mdb", "r+b") as index:
+        # Past the two meta pages, every item now seems to lie beyond the end of the file.
+        for page in range(2 * 4096, len(index.read()), 4096):
+            os.pwrite(index.fileno(), b"\xf0\xff" * 8, page + 16)
+    assert "died" in snapfs.error("ls")["message"]
+    assert (snapfs.store / "index.mdb.damaged").exists()
+    assert_whole(snapfs, origin)
