@@ -21,5 +21,5 @@ struct collect_request {
 /* Gives {"expired", "freed", "stored"}. */
 int collect(struct history *history, const struct collect_request *request, json_t **out);
 
-/* Collects if the store has grown much, the disk is full, or the last time was long ago. */
-void collect_if_due(void *history);
+/* Collects if the history has grown much, the disk is full, or the last time was long ago. */
+void collect_if_due(void *context);
