@@ -53,3 +53,14 @@ bool glob_matches(const char *pattern, const char *path, bool directory)
         return matches_from(pattern, last_slash ? last_slash + 1 : path);
     return matches_from(after(pattern, strncmp(pattern, "./", 2) == 0 ? 1 : 0), path);
 }
+
+bool glob_matches_within(const char *pattern, const char *path, bool directory)
+{
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        char above[PATH_MAX];
+        snprintf(above, sizeof(above), "%.*s", (int)(slash - path), path);
+        if (glob_matches(pattern, above, true))
+            return true;
+    }
+    return glob_matches(pattern, path, directory);
+}

@@ -7,3 +7,6 @@
  * matches the last name at any depth, and a trailing slash matches directories alone.
  */
 bool glob_matches(const char *pattern, const char *path, bool directory);
+
+/* The same for the path or any directory above it. */
+bool glob_matches_within(const char *pattern, const char *path, bool directory);

@@ -152,7 +152,7 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
                        differ->context,
                        &(struct difference){{differ->area, buf_text(&differ->path)}, old, new});
     if (r != 0)
-        return r;
+        return r == DIFF_PRUNE ? 0 : r;
 
     old = old && S_ISDIR(old->mode) ? old : NULL;
     new = new &&S_ISDIR(new->mode) ? new : NULL;

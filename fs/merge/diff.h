@@ -15,7 +15,11 @@ struct difference {
     const struct inode *old, *new;
 };
 
-/* Giving anything but 0 ends the walk, which then gives the same. */
+enum {
+    DIFF_PRUNE = INT32_MAX /* go on, but not below this path */
+};
+
+/* Giving anything else but 0 ends the walk, which then gives the same. */
 typedef int diff_visitor(void *context, const struct difference *difference);
 
 /* Visits each path at or below `top` that differs: a directory before its entries, those by name.

@@ -15,6 +15,11 @@ void graft_release(struct graft *graft)
     buf_free(&graft->changed);
 }
 
+int graft_stamp(struct graft *graft, file_id id, struct timespec source_time)
+{
+    return buf_add(&graft->changed, &(struct changed){id, source_time}, sizeof(struct changed));
+}
+
 static int fill(struct graft *graft, file_id id, const struct inode *wanted)
 {
     struct tree *tree = graft->tree;
@@ -36,7 +41,7 @@ static int fill(struct graft *graft, file_id id, const struct inode *wanted)
 
     if (wanted->links > 1)
         TRY(map_set(&graft->copies, wanted->id, id));
-    return buf_add(&graft->changed, &(struct changed){id, wanted->mtime}, sizeof(struct changed));
+    return graft_stamp(graft, id, wanted->mtime);
 }
 
 /* A file with other names is replaced, since those names were not chosen. */
@@ -163,7 +168,10 @@ int graft_finish(struct graft *graft)
         if ((char *)changed != graft->changed.data && compare_times(changed - 1, changed) != 0)
             time++;
         struct inode inode;
-        TRY(inode_get(graft->tree, changed->id, &inode));
+        int r = inode_get(graft->tree, changed->id, &inode);
+        if (r == -ENOENT)
+            continue; /* removed again */
+        TRY(r);
         inode.mtime = inode.ctime = clock_timespec(time);
         TRY(inode_put(graft->tree, &inode));
     }

@@ -27,6 +27,9 @@ int graft_difference(void *graft, const struct difference *difference);
 /* Grafts whatever differs at and below a path. */
 int graft_subtree(struct graft *graft, struct tree_path top);
 
+/* Counts a file among the changed ones, as if it had this time in the source. */
+int graft_stamp(struct graft *graft, file_id id, struct timespec source_time);
+
 /* Sets the times. */
 int graft_finish(struct graft *graft);
 void graft_release(struct graft *graft);

@@ -1,0 +1,34 @@
+/* The changes between two states of a project, as a list of files. */
+#pragma once
+
+#include "fs/merge/content.h"
+#include "fs/merge/selection.h"
+
+struct file_change {
+    char *path;
+    struct inode old, new;
+    struct file_change *partner; /* joins the deletion and the addition that make a rename */
+    unsigned similarity;         /* of a rename, in percent */
+};
+
+struct changes {
+    const struct tree *old, *new;
+    bool counts_skipped;    /* which takes a walk through what is ignored */
+    struct buf files;       /* of struct file_change, sorted: regular files and symlinks */
+    struct buf directories; /* the same: those that only one side has */
+    uint64_t skipped;
+};
+
+#define AUTO_CHANGES AUTO(changes_release)
+
+/* Of a file's attributes, only its type and its nine permission bits can make a change. */
+int changes_collect(struct changes *changes, struct selection *selection);
+void changes_release(struct changes *changes);
+
+struct file_change *changes_find(const struct changes *changes, const char *path);
+
+/* renames.c: pairs deleted and added files that are at least half the same. */
+int changes_find_renames(struct changes *changes);
+
+/* "added", "deleted", "modified", "renamed", "mode" or "type"; NULL for where a rename began. */
+int change_kind(const struct changes *changes, const struct file_change *change, const char **out);

@@ -1,0 +1,51 @@
+/* Whole files in memory, and what libgit2 can tell about them. */
+#pragma once
+
+#include "fs/tree/path.h"
+
+/* Of a file that is merged or counted by line. A larger one is treated as binary. */
+#define TEXT_LIMIT (64 * MIB)
+
+/* In this directory, an inode whose mode is 0 stands for no file. */
+static inline bool is_present(const struct inode *inode)
+{
+    return inode->mode != 0;
+}
+
+/* What diff, merge and apply carry. Sockets, pipes and devices are left where they are. */
+static inline bool is_content(const struct inode *inode)
+{
+    return S_ISREG(inode->mode) || S_ISLNK(inode->mode);
+}
+
+/* Whatever is at a path of the project, or no file. */
+int content_find(const struct tree *tree, const char *path, struct inode *out);
+
+/* Appends a file's bytes or a symlink's target, or nothing for no file. */
+int content_read(const struct tree *tree, const struct inode *inode, struct buf *out);
+
+/* Gives 1 with the bytes of the regular file `directory`/`name`, or 0 if none fits TEXT_LIMIT. */
+int content_read_at(const struct tree *tree, const char *directory, const char *name,
+                    struct buf *out);
+
+/* Gives 1 if both are no file, or have the same type and bytes. */
+int content_equal(const struct tree *a_tree, const struct inode *a, const struct tree *b_tree,
+                  const struct inode *b);
+
+/* The same, and with the same permissions. */
+int content_alike(const struct tree *a_tree, const struct inode *a, const struct tree *b_tree,
+                  const struct inode *b);
+
+/* By git's rule: a NUL near the start. So UTF-16 is binary, and is never taken apart. */
+bool content_is_binary(const struct buf *bytes);
+
+/* Comes before any call into libgit2. */
+void content_prepare_libgit2(void);
+
+struct merge_labels {
+    const char *ours, *theirs;
+};
+
+/* Appends the merged lines. Gives 1 if they hold conflict markers, else 0. */
+int content_merge(const struct buf *base, const struct buf *ours, const struct buf *theirs,
+                  struct merge_labels labels, struct buf *out);

@@ -1,0 +1,339 @@
+/*
+ * The work is that of their changes; ours is only looked up at those paths. Renames are sought on a
+ * side only if it lacks a file that the other side changed.
+ *
+ * Each of their changes becomes a job: three versions of one file, and the path that it ends up at.
+ * Everything that goes is removed before anything is put, so that a file can take the place of a
+ * directory or the reverse, and whatever is still in the way by then is a conflict.
+ */
+#include "fs/merge/merge.h"
+
+#include "fs/merge/edit.h"
+
+#define BESIDE "~theirs"
+
+struct job {
+    const char *path;
+    struct inode base, ours, theirs;
+    bool moved; /* ours is not at `path` yet */
+};
+
+struct merger {
+    struct merge *merge;
+    struct graft *graft;
+    const struct tree *base, *ours, *theirs;
+    struct selection *selection;
+    struct changes their_changes, our_changes;
+    struct buf jobs;
+};
+
+void merge_release(struct merge *merge)
+{
+    BUF_EACH (struct conflict, conflict, &merge->conflicts)
+        free(conflict->path);
+    buf_free(&merge->conflicts);
+}
+
+static void merger_release(struct merger *merger)
+{
+    changes_release(&merger->their_changes);
+    changes_release(&merger->our_changes);
+    buf_free(&merger->jobs);
+}
+
+static int add_conflict(const struct merger *merger, const char *path, size_t length,
+                        const char *kind)
+{
+    struct buf *conflicts = &merger->merge->conflicts;
+    const struct conflict *last = BUF_LAST(conflicts, struct conflict);
+    if (last && strncmp(last->path, path, length) == 0 && !last->path[length])
+        return 0;
+    struct conflict conflict = {strndup(path, length), kind};
+    if (conflict.path && buf_add(conflicts, &conflict, sizeof(conflict)) == 0)
+        return 0;
+    free(conflict.path);
+    return -ENOMEM;
+}
+
+static int conflict(const struct merger *merger, const char *path, const char *kind)
+{
+    return add_conflict(merger, path, strlen(path), kind);
+}
+
+static int find_ours(const struct merger *merger, const char *path, struct inode *out)
+{
+    TRY(content_find(merger->ours, path, out));
+    if (!is_content(out))
+        *out = (struct inode){0};
+    return 0;
+}
+
+static int find_renames(struct merger *merger)
+{
+    bool we_lack = false, they_lack = false;
+    BUF_EACH (struct file_change, change, &merger->their_changes.files) {
+        struct inode ours;
+        if (!is_present(&change->old))
+            continue;
+        TRY(find_ours(merger, change->path, &ours));
+        int same = content_alike(merger->base, &change->old, merger->ours, &ours);
+        TRY(same);
+        we_lack |= !is_present(&ours);
+        they_lack |= !same && !is_present(&change->new);
+    }
+    if (they_lack)
+        TRY(changes_find_renames(&merger->their_changes));
+    if (!we_lack)
+        return 0;
+    AUTO_SELECTION struct selection everywhere = {
+        .ignore = {merger->selection->ignore.rules, {merger->ours}, {0}}};
+    return changes_collect(&merger->our_changes, &everywhere)
+               ?: changes_find_renames(&merger->our_changes);
+}
+
+static int add_job(struct merger *merger, struct job job)
+{
+    return buf_add(&merger->jobs, &job, sizeof(job));
+}
+
+/* As if the file had no past: it meets only what we have at its path. */
+static int plan_addition(struct merger *merger, const struct file_change *added)
+{
+    struct job job = {.path = added->path, .theirs = added->new};
+    return find_ours(merger, job.path, &job.ours) ?: add_job(merger, job);
+}
+
+/* Our renamed version of a file of the base, or NULL. */
+static const struct file_change *our_rename(const struct merger *merger, const char *path)
+{
+    const struct file_change *change = changes_find(&merger->our_changes, path);
+    return change ? change->partner : NULL;
+}
+
+static int plan_rename(struct merger *merger, const struct file_change *from)
+{
+    const struct file_change *to = from->partner, *ours_to = our_rename(merger, from->path);
+    struct job job = {.path = to->path, .base = from->old, .theirs = to->new};
+    struct inode there;
+    TRY(find_ours(merger, from->path, &job.ours));
+    TRY(find_ours(merger, to->path, &there));
+    if (!is_present(&job.ours) && is_present(&there) &&
+        (!ours_to || strcmp(ours_to->path, to->path) == 0)) {
+        job.ours = there;
+        return add_job(merger, job);
+    }
+    if (!is_present(&job.ours))
+        return conflict(merger, to->path, ours_to ? "rename/rename" : "rename/delete")
+                   ?: plan_addition(merger, to);
+    if (is_present(&there))
+        return 1; /* not as a rename, then */
+    job.moved = true;
+    return edit_remove(merger->graft, from->path) ?: add_job(merger, job);
+}
+
+static int plan_deletion(struct merger *merger, const struct file_change *deleted)
+{
+    const struct file_change *ours_to = our_rename(merger, deleted->path);
+    struct inode ours;
+    TRY(find_ours(merger, deleted->path, &ours));
+    if (!is_present(&ours))
+        return ours_to && !changes_find(&merger->their_changes, ours_to->path)
+                   ? conflict(merger, ours_to->path, "rename/delete")
+                   : 0;
+    int same = content_alike(merger->base, &deleted->old, merger->ours, &ours);
+    TRY(same);
+    return same ? edit_remove(merger->graft, deleted->path)
+                : conflict(merger, deleted->path, "edit/delete");
+}
+
+static int plan_edit(struct merger *merger, const struct file_change *edited)
+{
+    const struct file_change *ours_to = our_rename(merger, edited->path);
+    bool follows = ours_to && !changes_find(&merger->their_changes, ours_to->path);
+    struct job job = {
+        .path = follows ? ours_to->path : edited->path, .base = edited->old, .theirs = edited->new};
+    TRY(find_ours(merger, job.path, &job.ours));
+    if (!is_present(&job.ours))
+        TRY(conflict(merger, job.path, "edit/delete"));
+    return add_job(merger, job);
+}
+
+static int plan(struct merger *merger, const struct file_change *change)
+{
+    if (!is_present(&change->old))
+        return change->partner ? 0 : plan_addition(merger, change);
+    if (is_present(&change->new))
+        return plan_edit(merger, change);
+    if (!change->partner)
+        return plan_deletion(merger, change);
+    int r = plan_rename(merger, change);
+    return r <= 0 ? r : plan_deletion(merger, change) ?: plan_addition(merger, change->partner);
+}
+
+/* Inserts BESIDE after the first `length` bytes of a path, with a number if that name is taken. */
+static int name_beside(const struct merger *merger, const char *path, size_t length,
+                       struct buf *out)
+{
+    const char *slash = memrchr(path, '/', length);
+    size_t start = slash ? (size_t)(slash - path) + 1 : 0;
+    int kept = (int)(start + min_u64(length - start, NAME_LIMIT - sizeof(BESIDE "4294967295")));
+    for (unsigned number = 0;; number++) {
+        struct inode ours, theirs;
+        buf_resize(out, 0);
+        TRY(buf_printf(out, "%.*s" BESIDE "%.0u", kept, path, number));
+        TRY(content_find(merger->ours, out->data, &ours));
+        TRY(content_find(merger->theirs, out->data, &theirs));
+        if (!is_present(&ours) && !is_present(&theirs))
+            return buf_printf(out, "%s", path + length);
+    }
+}
+
+static struct file_range whole(const struct tree *tree, const struct inode *inode)
+{
+    return (struct file_range){tree, inode->id, 0, inode->size};
+}
+
+static mode_t plain_mode(const struct inode *inode)
+{
+    return inode->mode & (S_IFMT | ACCESSPERMS);
+}
+
+static int keep_ours(const struct merger *merger, const struct job *job, mode_t mode)
+{
+    return job->moved || mode != plain_mode(&job->ours)
+               ? edit_share(merger->graft, job->path, mode, whole(merger->ours, &job->ours))
+               : 0;
+}
+
+static int take_theirs(const struct merger *merger, const struct job *job, mode_t mode)
+{
+    return edit_share(merger->graft, job->path, mode, whole(merger->theirs, &job->theirs));
+}
+
+static int keep_both(const struct merger *merger, const struct job *job, const char *kind)
+{
+    AUTO_BUF struct buf beside = {0};
+    TRY(conflict(merger, job->path, kind));
+    TRY(keep_ours(merger, job, plain_mode(&job->ours)));
+    TRY(name_beside(merger, job->path, strlen(job->path), &beside));
+    return edit_share(merger->graft, beside.data, plain_mode(&job->theirs),
+                      whole(merger->theirs, &job->theirs));
+}
+
+static int merge_lines(const struct merger *merger, const struct job *job, mode_t mode)
+{
+    AUTO_BUF struct buf base = {0}, ours = {0}, theirs = {0}, merged = {0};
+    if (max_u64(job->base.size, max_u64(job->ours.size, job->theirs.size)) > TEXT_LIMIT)
+        return keep_both(merger, job, "binary");
+    TRY(content_read(merger->base, &job->base, &base));
+    TRY(content_read(merger->ours, &job->ours, &ours));
+    TRY(content_read(merger->theirs, &job->theirs, &theirs));
+    if (content_is_binary(&base) || content_is_binary(&ours) || content_is_binary(&theirs))
+        return keep_both(merger, job, "binary");
+    int marked = content_merge(&base, &ours, &theirs, merger->merge->labels, &merged);
+    TRY(marked);
+    if (marked)
+        TRY(conflict(merger, job->path, is_present(&job->base) ? "content" : "add/add"));
+    return buf_equal(&merged, &ours) ? keep_ours(merger, job, mode)
+                                     : edit_write(merger->graft, job->path, mode, &merged);
+}
+
+/* Each permission bit is ours, unless they changed it. */
+static mode_t merged_mode(const struct job *job)
+{
+    mode_t theirs = (job->base.mode ^ job->theirs.mode) & ACCESSPERMS;
+    if ((job->base.mode ^ job->ours.mode) & S_IFMT)
+        theirs = 0;
+    return (plain_mode(&job->ours) & ~theirs) | (job->theirs.mode & theirs);
+}
+
+/* Both sides have the file, with one type. */
+static int merge_content(const struct merger *merger, const struct job *job)
+{
+    mode_t mode = merged_mode(job);
+    int agreed = content_equal(merger->ours, &job->ours, merger->theirs, &job->theirs);
+    TRY(agreed);
+    if (agreed && !is_present(&job->base) && ((job->ours.mode ^ job->theirs.mode) & S_IXUSR))
+        TRY(conflict(merger, job->path, "mode"));
+    int only_ours = agreed ?: content_equal(merger->base, &job->base, merger->theirs, &job->theirs);
+    if (only_ours)
+        return only_ours < 0 ? only_ours : keep_ours(merger, job, mode);
+    int only_theirs = content_equal(merger->base, &job->base, merger->ours, &job->ours);
+    if (only_theirs)
+        return only_theirs < 0 ? only_theirs : take_theirs(merger, job, mode);
+    return S_ISLNK(mode) ? keep_both(merger, job, "symlink") : merge_lines(merger, job, mode);
+}
+
+static int merge_file(const struct merger *merger, const struct job *job)
+{
+    if (is_present(&job->ours) && !((job->ours.mode ^ job->theirs.mode) & S_IFMT))
+        return merge_content(merger, job);
+    int only_theirs = is_present(&job->ours)
+                          ? content_alike(merger->base, &job->base, merger->ours, &job->ours)
+                          : 1;
+    TRY(only_theirs);
+    return only_theirs ? take_theirs(merger, job, plain_mode(&job->theirs))
+                       : keep_both(merger, job, "type");
+}
+
+static int perform(const struct merger *merger, struct job job)
+{
+    AUTO_BUF struct buf beside = {0};
+    ssize_t obstacle = edit_obstacle(merger->graft->tree, job.path);
+    TRY(obstacle);
+    if (obstacle) {
+        TRY(add_conflict(merger, job.path, (size_t)obstacle, "file/directory"));
+        TRY(name_beside(merger, job.path, (size_t)obstacle, &beside));
+        job.path = beside.data;
+    }
+    return merge_file(merger, &job);
+}
+
+/* Those that they removed stay if we still have something in them. */
+static int remove_directories(const struct merger *merger)
+{
+    const struct buf *list = &merger->their_changes.directories;
+    for (size_t i = BUF_COUNT(list, struct file_change); i-- > 0;) {
+        const struct file_change *change = &BUF_ITEMS(list, struct file_change)[i];
+        if (!is_present(&change->new))
+            TRY(edit_prune(merger->graft, change->path));
+    }
+    return 0;
+}
+
+/* Other directories come with their files, so one that holds only ignored files does not. */
+static int add_empty_directories(const struct merger *merger)
+{
+    BUF_EACH (struct file_change, change, &merger->their_changes.directories) {
+        if (!is_present(&change->new) || change->new.size)
+            continue;
+        int r = edit_make_directory(merger->graft, change->path);
+        TRY(r == -EEXIST || r == -ENOTDIR ? 0 : r);
+    }
+    return 0;
+}
+
+int merge_trees(struct merge *merge, const struct merge_sides *sides, struct graft *graft)
+{
+    AUTO(merger_release)
+    struct merger merger = {
+        .merge = merge,
+        .graft = graft,
+        .base = sides->base,
+        .ours = sides->ours,
+        .theirs = graft->source,
+        .selection = sides->selection,
+        .their_changes = {.old = sides->base, .new = graft->source, .counts_skipped = true},
+        .our_changes = {.old = sides->base, .new = sides->ours},
+    };
+    TRY(changes_collect(&merger.their_changes, sides->selection));
+    merge->offered = merger.their_changes.files.length || merger.their_changes.directories.length;
+    merge->skipped = merger.their_changes.skipped;
+    TRY(find_renames(&merger));
+    BUF_EACH (struct file_change, change, &merger.their_changes.files)
+        TRY(plan(&merger, change));
+    TRY(remove_directories(&merger));
+    BUF_EACH (struct job, job, &merger.jobs)
+        TRY(perform(&merger, *job));
+    return add_empty_directories(&merger);
+}

@@ -1,0 +1,36 @@
+/* Three-way merge of projects, by path. */
+#pragma once
+
+#include "fs/merge/changes.h"
+#include "fs/merge/graft.h"
+
+struct conflict {
+    char *path;
+    const char *kind;
+};
+
+/* The trees are stored. */
+struct merge_sides {
+    const struct tree *base, *ours;
+    struct selection *selection; /* of their changes */
+};
+
+struct merge {
+    struct merge_labels labels;
+    struct buf conflicts; /* of struct conflict */
+    uint64_t skipped;
+    bool offered; /* they had a change to bring, even if we had it too */
+};
+
+/*
+ * Brings their changes into a graft, whose tree is as ours and whose source is theirs. What
+ * conflicts is written too, so that no version is lost: text with markers, an edited file despite
+ * its deletion, and otherwise theirs beside ours, as NAME~theirs.
+ */
+int merge_trees(struct merge *merge, const struct merge_sides *sides, struct graft *graft);
+void merge_release(struct merge *merge);
+
+static inline size_t merge_conflict_count(const struct merge *merge)
+{
+    return BUF_COUNT(&merge->conflicts, struct conflict);
+}

@@ -1,0 +1,225 @@
+/*
+ * A repository's files are not independent. HEAD, its branch and the index must move together, or
+ * the next commit would revert the origin's work; so if we have moved one, all three stay. An index
+ * has moved if its entries have, since `git status` rewrites it freely. And once we have refs of
+ * our own, nothing is deleted that they may need.
+ */
+#include "fs/merge/refresh.h"
+
+#include "fs/base/io.h"
+#include "fs/merge/edit.h"
+#include "fs/merge/repository.h"
+
+#include <xxhash.h>
+
+/* What we have done to one repository. */
+struct standing {
+    struct buf path, branch;
+    bool own_head, own_refs;
+};
+
+struct refresher {
+    struct refresh_request *request;
+    struct graft *graft;
+    struct standing standing; /* of the repository that the walk is in */
+    struct buf emptied;       /* of strings: directories that the origin has no more */
+};
+
+static void refresher_release(struct refresher *refresher)
+{
+    buf_free(&refresher->standing.path);
+    buf_free(&refresher->standing.branch);
+    strings_free(&refresher->emptied);
+}
+
+static int add_to_digest(void *digest, const struct index_entry *entry)
+{
+    *(uint64_t *)digest += XXH3_64bits_withSeed(entry->path, strlen(entry->path),
+                                                XXH3_64bits(entry->identity, entry->identity_size));
+    return 0;
+}
+
+/* Appends HEAD's branch, its commit, and a digest of the index. */
+static int describe_head(const struct tree *tree, const char *repository, struct buf *out)
+{
+    AUTO_BUF struct buf commit = {0};
+    uint64_t digest = 0;
+    TRY(repository_branch(tree, repository, out));
+    TRY(repository_head(tree, repository, &commit));
+    TRY(repository_each_indexed(tree, repository, add_to_digest, &digest));
+    return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
+}
+
+static int have_changed(const struct refresh_request *request, const char *repository,
+                        const char *name)
+{
+    AUTO_BUF struct buf path = {0};
+    TRY(buf_printf(&path, "%s/%s", repository, name));
+    return diff_trees(request->synced, request->ours, (struct tree_path){AREA_PROJECT, path.data},
+                      DIFF_CONTENT, diff_stop_at_first, NULL);
+}
+
+static int assess(const struct refresher *refresher, struct standing *standing)
+{
+    const struct refresh_request *request = refresher->request;
+    const char *repository = standing->path.data;
+    AUTO_BUF struct buf then = {0}, ours = {0}, theirs = {0};
+    TRY(describe_head(request->synced, repository, &then));
+    TRY(describe_head(request->ours, repository, &ours));
+    TRY(describe_head(refresher->graft->source, repository, &theirs));
+    standing->own_head = !buf_equal(&then, &ours) && !buf_equal(&theirs, &ours);
+    int own_refs = have_changed(request, repository, "refs")
+                       ?: have_changed(request, repository, "packed-refs");
+    TRY(own_refs);
+    standing->own_refs = own_refs || standing->own_head;
+    buf_resize(&standing->branch, 0);
+    return repository_branch(request->ours, repository, &standing->branch);
+}
+
+/* The repository of a path of git data: .git, or a submodule's directory within it. */
+static int find_repository(const struct tree *tree, const char *path, struct buf *out)
+{
+    TRY(buf_add(out, path, repository_prefix(path)));
+    if (!path_is_within(path + out->length, "/modules"))
+        return 0;
+    size_t best = out->length;
+    for (const char *slash = path + best; (slash = strchr(slash + 1, '/'));) {
+        struct inode config;
+        buf_resize(out, 0);
+        TRY(buf_printf(out, "%.*s/config", (int)(slash - path), path));
+        TRY(content_find(tree, out->data, &config));
+        best = S_ISREG(config.mode) ? (size_t)(slash - path) : best;
+    }
+    buf_resize(out, 0);
+    return buf_add(out, path, best);
+}
+
+static bool belongs_to_head(const struct standing *standing, const char *name)
+{
+    if (strcmp(name, "index") == 0 || strcmp(name, "packed-refs") == 0)
+        return true;
+    name += path_is_within(name, "logs/") ? strlen("logs/") : 0;
+    return strcmp(name, "HEAD") == 0 || strcmp(name, buf_text(&standing->branch)) == 0;
+}
+
+enum treatment {
+    IF_UNCHANGED,
+    ALWAYS,
+    NEVER
+};
+
+static int treat_git_data(struct refresher *refresher, const char *path, bool deleted)
+{
+    struct standing *standing = &refresher->standing;
+    AUTO_BUF struct buf repository = {0};
+    TRY(find_repository(refresher->request->ours, path, &repository));
+    if (!path[repository.length])
+        return IF_UNCHANGED;
+    if (!buf_equal(&repository, &standing->path)) {
+        buf_resize(&standing->path, 0);
+        TRY(buf_add(&standing->path, repository.data, repository.length));
+        TRY(assess(refresher, standing));
+    }
+    const char *name = path + repository.length + 1;
+    if (strcmp(strrchr(name, '.') ?: "", ".lock") == 0 || (deleted && standing->own_refs))
+        return NEVER;
+    if (!belongs_to_head(standing, name))
+        return IF_UNCHANGED;
+    refresher->request->kept_head |= standing->own_head;
+    if (standing->own_head)
+        return NEVER;
+    return strcmp(name, "packed-refs") == 0 ? IF_UNCHANGED : ALWAYS;
+}
+
+/* Gives 1 if the file is now as the origin's, or 0 if ours stays. */
+static int refresh_file(const struct refresher *refresher, const char *path,
+                        const struct inode *old, const struct inode *new, bool always)
+{
+    const struct tree *theirs = refresher->graft->source;
+    struct inode ours;
+    TRY(content_find(refresher->graft->tree, path, &ours));
+    if (S_ISDIR(ours.mode))
+        ours = (struct inode){0};
+    int unchanged =
+        always ? 1 : content_alike(refresher->request->synced, old, refresher->graft->tree, &ours);
+    if (unchanged <= 0)
+        return unchanged ?: content_alike(theirs, new, refresher->graft->tree, &ours);
+    if (!is_present(new))
+        return is_present(&ours) ? edit_remove(refresher->graft, path) ?: 1 : 1;
+    ssize_t obstacle = edit_obstacle(refresher->graft->tree, path);
+    if (obstacle)
+        return obstacle < 0 ? (int)obstacle : 0;
+    return edit_share(refresher->graft, path, new->mode &(S_IFMT | ACCESSPERMS),
+                      (struct file_range){theirs, new->id, 0, new->size})
+               ?: 1;
+}
+
+static int refresh_directory(struct refresher *refresher, const char *path, bool wanted)
+{
+    int verdict = selection_judge(refresher->request->selection, path, true);
+    if (verdict < GIT_DATA)
+        return verdict < 0 ? verdict : 0;
+    int r = wanted ? edit_make_directory(refresher->graft, path)
+                   : strings_add(&refresher->emptied, path);
+    return r == -EEXIST || r == -ENOTDIR ? 0 : r;
+}
+
+static int refresh_content(struct refresher *refresher, const char *path, const struct inode *old,
+                           const struct inode *new)
+{
+    struct refresh_request *request = refresher->request;
+    int verdict = selection_judge(request->selection, path, false);
+    if (verdict < GIT_DATA)
+        return verdict < 0 ? verdict : 0;
+    int treatment =
+        verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new)) : IF_UNCHANGED;
+    TRY(treatment);
+    int done =
+        treatment == NEVER ? 0 : refresh_file(refresher, path, old, new, treatment == ALWAYS);
+    TRY(done);
+    request->refreshed += verdict == PASSED_OVER && done;
+    request->kept += verdict == PASSED_OVER && !done;
+    return 0;
+}
+
+static int refresh_path(void *refresher, const struct difference *difference)
+{
+    static const struct inode no_file;
+    const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
+    const char *path = difference->where.path;
+    if (is_content(old) || is_content(new))
+        TRY(refresh_content(refresher, path, is_content(old) ? old : &no_file,
+                            is_content(new) ? new : &no_file));
+    return S_ISDIR(old->mode) != S_ISDIR(new->mode)
+               ? refresh_directory(refresher, path, S_ISDIR(new->mode))
+               : 0;
+}
+
+/* The origin's build outputs were not made from our sources, and must look older than those. */
+static int outdate_outputs(void *context, const struct difference *difference)
+{
+    const struct refresher *refresher = context;
+    const struct inode *ours = difference->new;
+    int verdict = selection_judge(refresher->request->selection, difference->where.path,
+                                  ours && S_ISDIR(ours->mode));
+    if (verdict != SELECTED)
+        return verdict < 0 ? verdict : DIFF_PRUNE;
+    return ours && S_ISREG(ours->mode)
+               ? graft_stamp(refresher->graft, ours->id, (struct timespec){.tv_sec = INT64_MAX})
+               : 0;
+}
+
+int refresh_passed_over(struct refresh_request *request, struct graft *graft)
+{
+    static const struct tree_path project = {AREA_PROJECT, ""};
+    AUTO(refresher_release) struct refresher refresher = {.request = request, .graft = graft};
+    TRY(diff_trees(request->synced, graft->source, project, DIFF_CONTENT, refresh_path,
+                   &refresher));
+    for (size_t i = strings_count(&refresher.emptied); i-- > 0;)
+        TRY(edit_prune(graft, strings_array(&refresher.emptied)[i]));
+    if (!request->refreshed)
+        return 0;
+    AUTO_TREE struct tree merged;
+    tree_clone(graft->tree, &merged);
+    return diff_trees(graft->source, &merged, project, DIFF_CONTENT, outdate_outputs, &refresher);
+}

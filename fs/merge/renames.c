@@ -1,0 +1,247 @@
+/*
+ * Equal files are paired first, by their hashes. The rest are cut into lines, and two files are as
+ * similar as the share of the larger one's bytes that lies in lines they both have. The best pairs
+ * are taken first. An empty file resembles nothing.
+ */
+#include "fs/merge/changes.h"
+
+#include "fs/tree/file.h"
+
+#include <xxhash.h>
+
+enum {
+    LEAST_SIMILARITY = 50,
+    PIECE_LIMIT = 64,         /* cuts long lines, and binary files */
+    PAIR_LIMIT = 1000 * 1000, /* beyond it, only files of the same name are compared */
+};
+
+#define SKETCH_BUDGET (256 * MIB) /* of files whose lines are held at once */
+
+struct piece {
+    uint32_t hash, length;
+};
+
+struct candidate {
+    struct file_change *change;
+    const struct tree *tree;
+    const struct inode *inode;
+    const char *name;
+    uint64_t hash;
+    struct buf pieces; /* sorted; empty until they are needed */
+};
+
+struct pair {
+    struct candidate *from, *to;
+    unsigned similarity;
+    bool same_name;
+};
+
+struct matcher {
+    struct buf deleted, added; /* of struct candidate */
+    struct buf pairs;
+    uint64_t sketched;
+};
+
+static void free_candidates(struct buf *list)
+{
+    BUF_EACH (struct candidate, candidate, list)
+        buf_free(&candidate->pieces);
+    buf_free(list);
+}
+
+static void matcher_release(struct matcher *matcher)
+{
+    free_candidates(&matcher->deleted);
+    free_candidates(&matcher->added);
+    buf_free(&matcher->pairs);
+}
+
+static int enlist(struct buf *list, struct file_change *change, const struct tree *tree,
+                  const struct inode *inode)
+{
+    const char *slash = strrchr(change->path, '/');
+    struct candidate candidate = {change, tree, inode, slash ? slash + 1 : change->path, 0, {0}};
+    return inode->size && !change->partner ? buf_add(list, &candidate, sizeof(candidate)) : 0;
+}
+
+static int list_candidates(const struct changes *changes, struct matcher *matcher)
+{
+    BUF_EACH (struct file_change, change, &changes->files) {
+        if (!is_present(&change->new))
+            TRY(enlist(&matcher->deleted, change, changes->old, &change->old));
+        if (!is_present(&change->old))
+            TRY(enlist(&matcher->added, change, changes->new, &change->new));
+    }
+    return 0;
+}
+
+static void join(const struct candidate *from, const struct candidate *to, unsigned similarity)
+{
+    from->change->partner = to->change;
+    to->change->partner = from->change;
+    to->change->similarity = similarity;
+}
+
+/* Of the size and the first bytes, which tells nearly all files apart. */
+static int hash_all(struct buf *list)
+{
+    char start[OBJECT_MAX];
+    BUF_EACH (struct candidate, candidate, list) {
+        ssize_t n = file_read(candidate->tree, candidate->inode->id, 0, start, sizeof(start));
+        TRY(n);
+        candidate->hash = XXH3_64bits_withSeed(start, (size_t)n, candidate->inode->size);
+    }
+    return 0;
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    return compare_u64(((const struct candidate *)left)->hash,
+                       ((const struct candidate *)right)->hash);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return compare_hashes(a, b) ?: strcmp(a->name, b->name);
+}
+
+static int compare_wholly(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return compare_names(a, b) ?: strcmp(a->change->path, b->change->path);
+}
+
+/* Walks both sorted lists together, and joins equal files that `compare` puts side by side. */
+static int join_equal(struct matcher *matcher, int (*compare)(const void *, const void *))
+{
+    struct candidate *from = BUF_ITEMS(&matcher->deleted, struct candidate),
+                     *to = BUF_ITEMS(&matcher->added, struct candidate);
+    while (from <= BUF_LAST(&matcher->deleted, struct candidate) &&
+           to <= BUF_LAST(&matcher->added, struct candidate)) {
+        int order = from->change->partner ? -1 : to->change->partner ? 1 : compare(from, to);
+        int same = order ? 0 : content_equal(from->tree, from->inode, to->tree, to->inode);
+        TRY(same);
+        if (same)
+            join(from, to, 100);
+        from += order <= 0;
+        to += order >= 0;
+    }
+    return 0;
+}
+
+static int find_equal(const struct changes *changes)
+{
+    AUTO(matcher_release) struct matcher matcher = {0};
+    TRY(list_candidates(changes, &matcher));
+    if (!matcher.deleted.length || !matcher.added.length)
+        return 0;
+    TRY(hash_all(&matcher.deleted));
+    TRY(hash_all(&matcher.added));
+    buf_sort(&matcher.deleted, sizeof(struct candidate), compare_wholly);
+    buf_sort(&matcher.added, sizeof(struct candidate), compare_wholly);
+    TRY(join_equal(&matcher, compare_names));
+    return join_equal(&matcher, compare_hashes);
+}
+
+static int compare_pieces(const void *a, const void *b)
+{
+    return compare_u64(((const struct piece *)a)->hash, ((const struct piece *)b)->hash);
+}
+
+static int sketch(struct matcher *matcher, struct candidate *candidate)
+{
+    uint64_t size = candidate->inode->size;
+    if (candidate->pieces.length || size > TEXT_LIMIT || matcher->sketched + size > SKETCH_BUDGET)
+        return 0;
+    matcher->sketched += size;
+    AUTO_BUF struct buf bytes = {0};
+    TRY(content_read(candidate->tree, candidate->inode, &bytes));
+    for (size_t at = 0; at < bytes.length;) {
+        const char *start = bytes.data + at;
+        size_t room = min_u64(bytes.length - at, PIECE_LIMIT);
+        const char *end = memchr(start, '\n', room);
+        size_t length = end ? (size_t)(end - start) + 1 : room, hashed = length - (end != NULL);
+        hashed -= end && hashed && end[-1] == '\r';
+        struct piece piece = {(uint32_t)XXH3_64bits(start, hashed), (uint32_t)length};
+        TRY(buf_add(&candidate->pieces, &piece, sizeof(piece)));
+        at += length;
+    }
+    buf_sort(&candidate->pieces, sizeof(struct piece), compare_pieces);
+    return 0;
+}
+
+static uint64_t shared_bytes(const struct buf *a_list, const struct buf *b_list)
+{
+    const struct piece *a = BUF_ITEMS(a_list, struct piece), *b = BUF_ITEMS(b_list, struct piece);
+    uint64_t shared = 0;
+    for (size_t i = 0, j = 0;
+         i < BUF_COUNT(a_list, struct piece) && j < BUF_COUNT(b_list, struct piece);) {
+        int order = compare_pieces(&a[i], &b[j]);
+        shared += order ? 0 : min_u64(a[i].length, b[j].length);
+        i += order <= 0;
+        j += order >= 0;
+    }
+    return shared;
+}
+
+static int rate(struct matcher *matcher, struct candidate *from, struct candidate *to)
+{
+    uint64_t larger = max_u64(from->inode->size, to->inode->size);
+    if (!S_ISREG(from->inode->mode) || !S_ISREG(to->inode->mode) ||
+        min_u64(from->inode->size, to->inode->size) < larger / 2)
+        return 0;
+    TRY(sketch(matcher, from));
+    TRY(sketch(matcher, to));
+    unsigned similarity = (unsigned)(shared_bytes(&from->pieces, &to->pieces) * 100 / larger);
+    struct pair pair = {from, to, similarity < 100 ? similarity : 99,
+                        strcmp(from->name, to->name) == 0};
+    return similarity < LEAST_SIMILARITY ? 0 : buf_add(&matcher->pairs, &pair, sizeof(pair));
+}
+
+static int compare_pairs(const void *left, const void *right)
+{
+    const struct pair *a = left, *b = right;
+    return compare_u64(b->similarity, a->similarity) ?: compare_u64(b->same_name, a->same_name) ?: compare_wholly(a->to, b->to) ?: compare_wholly(a->from, b->from);
+}
+
+/* With both lists sorted by name, each file meets the one of its name that has the same rank. */
+static int rate_namesakes(struct matcher *matcher)
+{
+    buf_sort(&matcher->deleted, sizeof(struct candidate), compare_wholly);
+    buf_sort(&matcher->added, sizeof(struct candidate), compare_wholly);
+    struct candidate *from = BUF_ITEMS(&matcher->deleted, struct candidate);
+    BUF_EACH (struct candidate, to, &matcher->added) {
+        const struct candidate *last = BUF_LAST(&matcher->deleted, struct candidate);
+        while (from <= last && compare_names(from, to) < 0)
+            from++;
+        if (from <= last && compare_names(from, to) == 0)
+            TRY(rate(matcher, from++, to));
+    }
+    return 0;
+}
+
+static int rate_all(struct matcher *matcher)
+{
+    if (BUF_COUNT(&matcher->deleted, struct candidate) *
+            BUF_COUNT(&matcher->added, struct candidate) >
+        PAIR_LIMIT)
+        return rate_namesakes(matcher);
+    BUF_EACH (struct candidate, to, &matcher->added)
+        BUF_EACH (struct candidate, from, &matcher->deleted)
+            TRY(rate(matcher, from, to));
+    return 0;
+}
+
+int changes_find_renames(struct changes *changes)
+{
+    TRY(find_equal(changes));
+    AUTO(matcher_release) struct matcher matcher = {0};
+    TRY(list_candidates(changes, &matcher));
+    TRY(rate_all(&matcher));
+    buf_sort(&matcher.pairs, sizeof(struct pair), compare_pairs);
+    BUF_EACH (struct pair, pair, &matcher.pairs)
+        if (!pair->from->change->partner && !pair->to->change->partner)
+            join(pair->from, pair->to, pair->similarity);
+    return 0;
+}

@@ -1,0 +1,186 @@
+/* libgit2 reads only the host's files, and no split, sparse or SHA-256 index. gitformat-index(5)
+ * gives the format. */
+#include "fs/merge/repository.h"
+
+enum {
+    SHA1_SIZE = 20,
+    SHA256_SIZE = 32,
+    INDEX_HEADER = 12,
+    ENTRY_MODE = 24,
+    ENTRY_OBJECT = 40,
+    FLAG_EXTENDED = 0x40, /* in the first byte of the flags, as is the next */
+    FLAG_STAGE = 0x30,
+    INDEX_LIMIT = 1024 * 1024 * 1024,
+};
+
+#define HEX_DIGITS "0123456789abcdef"
+
+struct index_reader {
+    const struct tree *tree;
+    const char *repository;
+    size_t hash_size;
+    int (*visit)(void *context, const struct index_entry *entry);
+    void *context;
+};
+
+struct index_cursor {
+    const uint8_t *at, *end;
+    uint32_t version;
+    struct buf path;
+};
+
+size_t repository_prefix(const char *path)
+{
+    for (const char *name = path; *name; name += strspn(name, "/")) {
+        size_t length = strcspn(name, "/");
+        if (length == strlen(".git") && strncasecmp(name, ".git", length) == 0)
+            return (size_t)(name - path) + length;
+        name += length;
+    }
+    return 0;
+}
+
+/* Appends the rest of a file's first line, if it starts with `lead`. */
+static int read_line_after(const struct tree *tree, const char *directory, const char *name,
+                           const char *lead, struct buf *out)
+{
+    AUTO_BUF struct buf text = {0};
+    TRY(content_read_at(tree, directory, name, &text));
+    if (strncmp(buf_text(&text), lead, strlen(lead)) != 0)
+        return buf_reserve(out, 0);
+    const char *rest = buf_text(&text) + strlen(lead);
+    return buf_add(out, rest, strcspn(rest, "\r\n"));
+}
+
+int repository_find(const struct tree *tree, const char *worktree, struct buf *out)
+{
+    AUTO_BUF struct buf link = {0}, path = {0};
+    struct inode inode;
+    TRY(read_line_after(tree, worktree, ".git", "gitdir: ", &link));
+    TRY(buf_printf(&path, "%s/%s", worktree, link.length ? link.data : ".git"));
+    if (*buf_text(&link) == '/' || path_normalise(path.data, out) < 0)
+        return 0;
+    TRY(content_find(tree, out->data, &inode));
+    return S_ISDIR(inode.mode);
+}
+
+static uint32_t big_endian(const uint8_t *bytes)
+{
+    return __builtin_bswap32(get_le32(bytes));
+}
+
+/* Version 4 gives each path as a count of bytes to drop from the last, and what follows. */
+static void drop_from_path(struct index_cursor *cursor)
+{
+    uint64_t count = 0;
+    while (cursor->at < cursor->end) {
+        uint8_t byte = *cursor->at++;
+        count = count << 7 | (byte & 0x7f);
+        if (!(byte & 0x80))
+            break;
+        count++;
+    }
+    buf_resize(&cursor->path, cursor->path.length - min_u64(count, cursor->path.length));
+}
+
+/* Gives 1, or 0 if the index ends early. */
+static int read_entry(const struct index_reader *reader, struct index_cursor *cursor)
+{
+    const uint8_t *start = cursor->at;
+    size_t fixed = ENTRY_OBJECT + reader->hash_size + 2;
+    if (cursor->end - start < (ptrdiff_t)fixed + 2)
+        return 0;
+    uint8_t flags = start[fixed - 2], identity[4 + SHA256_SIZE + 1];
+    cursor->at += fixed + (flags & FLAG_EXTENDED ? 2 : 0);
+    if (cursor->version == 4)
+        drop_from_path(cursor);
+    else
+        buf_resize(&cursor->path, 0);
+    size_t room = (size_t)(cursor->end - cursor->at),
+           length = strnlen((const char *)cursor->at, room);
+    if (length == room || cursor->path.length + length > DEPTH_LIMIT * (size_t)NAME_LIMIT)
+        return 0;
+    TRY(buf_add(&cursor->path, cursor->at, length));
+    size_t padding = cursor->version == 4 ? 1 : 8 - ((size_t)(cursor->at - start) + length) % 8;
+    cursor->at += min_u64(length + padding, room);
+
+    memcpy(identity, start + ENTRY_MODE, 4);
+    memcpy(identity + 4, start + ENTRY_OBJECT, reader->hash_size);
+    identity[4 + reader->hash_size] = flags & FLAG_STAGE;
+    struct index_entry entry = {cursor->path.data, identity, reader->hash_size + 5};
+    return reader->visit(reader->context, &entry) ?: 1;
+}
+
+/* Appends the name of the file that holds the rest of a split index. */
+static int find_shared(const struct index_reader *reader, const struct index_cursor *cursor,
+                       struct buf *out)
+{
+    if (cursor->end - cursor->at < 8 + (ptrdiff_t)reader->hash_size ||
+        memcmp(cursor->at, "link", 4) != 0)
+        return 0;
+    TRY(buf_printf(out, "sharedindex."));
+    for (size_t i = 0; i < reader->hash_size; i++)
+        TRY(buf_printf(out, "%02x", cursor->at[8 + i]));
+    return 0;
+}
+
+static int read_index(const struct index_reader *reader, const char *name, struct buf *shared)
+{
+    AUTO_BUF struct buf path = {0}, bytes = {0};
+    struct inode inode;
+    TRY(buf_printf(&path, "%s/%s", reader->repository, name));
+    TRY(content_find(reader->tree, path.data, &inode));
+    if (!S_ISREG(inode.mode) || inode.size < INDEX_HEADER || inode.size > INDEX_LIMIT)
+        return 0;
+    TRY(content_read(reader->tree, &inode, &bytes));
+    const uint8_t *header = (const uint8_t *)bytes.data;
+    struct index_cursor cursor = {
+        header + INDEX_HEADER, header + bytes.length, big_endian(header + 4), {0}};
+    int r = memcmp(header, "DIRC", 4) == 0;
+    for (uint32_t left = big_endian(header + 8); left > 0 && r > 0; left--)
+        r = read_entry(reader, &cursor);
+    buf_free(&cursor.path);
+    return r > 0 && shared ? find_shared(reader, &cursor, shared) : r < 0 ? r : 0;
+}
+
+int repository_each_indexed(const struct tree *tree, const char *repository,
+                            int (*visit)(void *context, const struct index_entry *entry),
+                            void *context)
+{
+    AUTO_BUF struct buf config = {0}, shared = {0};
+    TRY(content_read_at(tree, repository, "config", &config));
+    size_t hash_size =
+        strcasestr(buf_text(&config), "objectformat = sha256") ? SHA256_SIZE : SHA1_SIZE;
+    struct index_reader reader = {tree, repository, hash_size, visit, context};
+    TRY(read_index(&reader, "index", &shared));
+    return shared.length ? read_index(&reader, shared.data, NULL) : 0;
+}
+
+int repository_branch(const struct tree *tree, const char *repository, struct buf *out)
+{
+    return read_line_after(tree, repository, "HEAD", "ref: ", out);
+}
+
+static int find_packed(const struct tree *tree, const char *repository, const char *ref,
+                       struct buf *out)
+{
+    AUTO_BUF struct buf packed = {0};
+    TRY(content_read_at(tree, repository, "packed-refs", &packed));
+    for (char *rest = packed.data, *line; (line = strsep(&rest, "\n"));) {
+        size_t length = strspn(line, HEX_DIGITS);
+        if (line[length] == ' ' && strcmp(line + length + 1, ref) == 0)
+            return buf_add(out, line, length);
+    }
+    return 0;
+}
+
+int repository_head(const struct tree *tree, const char *repository, struct buf *out)
+{
+    AUTO_BUF struct buf branch = {0};
+    TRY(repository_branch(tree, repository, &branch));
+    TRY(read_line_after(tree, repository, branch.length ? branch.data : "HEAD", "", out));
+    if (branch.length && !out->length)
+        TRY(find_packed(tree, repository, branch.data, out));
+    return (out->length == 2UL * SHA1_SIZE || out->length == 2UL * SHA256_SIZE) &&
+           strspn(out->data, HEX_DIGITS) == out->length;
+}

@@ -1,0 +1,26 @@
+/* Reading the git data in a project. It is untrusted: what makes no sense counts as missing. */
+#pragma once
+
+#include "fs/merge/content.h"
+
+/* The length of the part of a path that ends with its first .git, in any case, or 0. */
+size_t repository_prefix(const char *path);
+
+/* Gives 1 with the directory that a working tree's .git is or points to, or 0. */
+int repository_find(const struct tree *tree, const char *worktree, struct buf *out);
+
+struct index_entry {
+    const char *path;
+    const uint8_t *identity; /* what git stages: the mode and the object, but no times */
+    size_t identity_size;
+};
+
+int repository_each_indexed(const struct tree *tree, const char *repository,
+                            int (*visit)(void *context, const struct index_entry *entry),
+                            void *context);
+
+/* Appends the ref that HEAD names, or nothing if it is detached. */
+int repository_branch(const struct tree *tree, const char *repository, struct buf *out);
+
+/* Gives 1 with the commit that HEAD is at, in hex, or 0 if there is none. */
+int repository_head(const struct tree *tree, const char *repository, struct buf *out);

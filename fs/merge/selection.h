@@ -1,0 +1,26 @@
+/* Which paths of a project a diff, merge or apply is about. */
+#pragma once
+
+#include "fs/merge/ignore.h"
+
+/* The lists end with a NULL, and may themselves be NULL. */
+struct selection {
+    struct ignore ignore;
+    char *const *paths;    /* only these and what is below them, if there are any */
+    char *const *barred;   /* never these, nor what is below them */
+    char *const *excludes; /* the same, as globs */
+};
+
+#define AUTO_SELECTION AUTO(selection_release)
+
+enum verdict {
+    SELECTED,
+    ON_THE_WAY, /* a directory above a chosen path */
+    ELSEWHERE,
+    GIT_DATA,
+    PASSED_OVER, /* ignored or barred */
+};
+
+/* Gives a verdict. A chosen path that is ignored, or is git data, is selected with all below it. */
+int selection_judge(struct selection *selection, const char *path, bool directory);
+void selection_release(struct selection *selection);

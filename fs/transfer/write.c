@@ -1,0 +1,294 @@
+/*
+ * Invariants:
+ * - Every name is reached from the root's descriptor through no symlink, and no existing file is
+ *   opened for writing, so nothing outside the directory changes, even by a hard link.
+ * - All new content is on the disk, under staged names, before the first of the user's names
+ *   changes. So a full disk changes nothing, and after a crash each file is whole, old or new.
+ * - A file is replaced or removed only if its content is the expected one. It is moved aside
+ *   atomically and looked at again, and put back if it was saved between the look and the move.
+ */
+#include "fs/transfer/write.h"
+
+#include "fs/base/io.h"
+#include "fs/transfer/host.h"
+#include "fs/tree/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/limits.h>
+#include <stdio.h>
+#include <sys/xattr.h>
+
+enum {
+    SYNC_EACH_LIMIT = 64 /* files; for more, one flush of the filesystem is quicker */
+};
+
+struct staged_name {
+    char text[sizeof(STAGED_PREFIX) + 40];
+};
+
+static struct host_change *change_at(const struct host_write *write, size_t index)
+{
+    return &BUF_ITEMS(&write->changes, struct host_change)[index];
+}
+
+static size_t change_count(const struct host_write *write)
+{
+    return BUF_COUNT(&write->changes, struct host_change);
+}
+
+static struct staged_name staged_name(const struct host_write *write,
+                                      const struct host_change *change)
+{
+    struct staged_name name;
+    snprintf(name.text, sizeof(name.text), STAGED_PREFIX "%016" PRIx64 "-%td", write->token,
+             change - change_at(write, 0));
+    return name;
+}
+
+static bool is_file(const struct inode *inode)
+{
+    return inode->mode && !S_ISDIR(inode->mode);
+}
+
+static int open_stage(const struct host_write *write, const struct host_change *change)
+{
+    AUTO_FREE char *path = strndup(change->path, change->staged_in);
+    return path ? host_open_directory(write->root, path) : -ENOMEM;
+}
+
+/* The nearest directory above the file that exists: it is on the same filesystem. */
+static int choose_stage(const struct host_write *write, struct host_change *change)
+{
+    change->staged_in = strlen(change->path);
+    for (;;) {
+        const char *slash = memrchr(change->path, '/', change->staged_in);
+        change->staged_in = slash ? (size_t)(slash - change->path) : 0;
+        int fd = open_stage(write, change);
+        if (!slash || (fd != -ENOENT && fd != -ENOTDIR))
+            return fd;
+    }
+}
+
+static int check_old(const struct host_write *write, const struct host_change *change,
+                     int directory, const char *name, struct stat *status)
+{
+    if (fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? -ESTALE : last_error();
+    int same = host_matches(directory, name, status, write->old, &change->old);
+    return same < 0 ? same : same ? 0 : -ESTALE;
+}
+
+/* A new name must be free, unless the old tree has something there, which goes first. */
+static int check_change(const struct host_write *write, const struct host_change *change)
+{
+    const char *name;
+    struct stat status;
+    struct inode old;
+    AUTO_CLOSE int directory = host_open_parent(write->root, change->path, &name);
+    if (directory == -ENOENT || directory == -ENOTDIR)
+        return is_file(&change->old) ? -ESTALE : 0;
+    TRY(directory);
+    if (faccessat(directory, ".", W_OK, AT_EACCESS) < 0)
+        return last_error();
+    if (is_file(&change->old))
+        return check_old(write, change, directory, name, &status);
+    bool taken = is_file(&change->new) &&
+                 fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                 path_lookup(write->old, (struct tree_path){AREA_PROJECT, change->path}, &old) < 0;
+    return taken ? -ESTALE : 0;
+}
+
+/* Access lists and labels belong to the place. Capabilities belong to the old program. */
+static void inherit_xattrs(int from, int to)
+{
+    char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+    ssize_t size = flistxattr(from, names, sizeof(names));
+    for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
+        ssize_t length = fgetxattr(from, names + at, value, sizeof(value));
+        if (length >= 0 && strcmp(names + at, "security.capability") != 0)
+            fsetxattr(to, names + at, value, (size_t)length, 0);
+    }
+}
+
+/* Only root can give a file away; for anybody else this sets the group at most. */
+static void inherit_owner(int model, int directory, const char *name)
+{
+    struct stat status;
+    if (fstat(model, &status) == 0 &&
+        fchownat(directory, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0)
+        errno = 0;
+}
+
+static int stage_regular(const struct host_write *write, const struct host_change *change,
+                         int directory, const char *name)
+{
+    AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return last_error();
+    TRY(host_write_data(fd, write->new, &change->new, write->progress));
+    AUTO_CLOSE int old =
+        S_ISREG(change->old.mode)
+            ? openat(directory, change->path + change->staged_in + !!change->staged_in,
+                     O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+            : -1;
+    if (old >= 0)
+        inherit_xattrs(old, fd);
+    if (old >= 0 || geteuid() == 0)
+        inherit_owner(old >= 0 ? old : directory, directory, name);
+    if (fchmod(fd, change->new.mode &ACCESSPERMS) < 0)
+        return last_error();
+    return change_count(write) <= SYNC_EACH_LIMIT && fsync(fd) < 0 ? last_error() : 0;
+}
+
+static int stage_change(const struct host_write *write, struct host_change *change)
+{
+    AUTO_CLOSE int directory = choose_stage(write, change);
+    TRY(directory);
+    struct staged_name name = staged_name(write, change);
+    if (S_ISREG(change->new.mode))
+        return stage_regular(write, change, directory, name.text);
+    AUTO_BUF struct buf target = {0};
+    TRY(file_read_link(write->new, change->new.id, &target));
+    return symlinkat(buf_text(&target), directory, name.text) < 0 ? last_error() : 0;
+}
+
+static int sync_many(const struct host_write *write)
+{
+    return change_count(write) > SYNC_EACH_LIMIT && syncfs(write->root) < 0 ? last_error() : 0;
+}
+
+int host_write_stage(struct host_write *write)
+{
+    write->token = random_u64();
+    while (write->staged < change_count(write)) {
+        struct host_change *change = change_at(write, write->staged++);
+        write->culprit = change->path;
+        if (is_file(&change->new))
+            TRY(stage_change(write, change));
+        TRY(progress_add(write->progress, 1, 0));
+    }
+    TRY(sync_many(write));
+    BUF_EACH (struct host_change, change, &write->changes) {
+        write->culprit = change->path;
+        TRY(check_change(write, change));
+    }
+    return 0;
+}
+
+static bool is_still(int directory, const char *name, const struct stat *seen)
+{
+    struct stat now;
+    return fstatat(directory, name, &now, AT_SYMLINK_NOFOLLOW) == 0 && now.st_ino == seen->st_ino &&
+           now.st_size == seen->st_size && same_time(now.st_mtim, seen->st_mtim);
+}
+
+static int replace(int directory, const char *name, const char *staged, const struct stat *seen)
+{
+    if (renameat2(directory, staged, directory, name, RENAME_EXCHANGE) < 0) {
+        if (errno != EINVAL) /* which NFS gives */
+            return last_error();
+        if (!is_still(directory, name, seen))
+            return -ESTALE;
+        return renameat(directory, staged, directory, name) < 0 ? last_error() : 0;
+    }
+    if (!is_still(directory, staged, seen))
+        return renameat2(directory, staged, directory, name, RENAME_EXCHANGE) < 0 ? last_error()
+                                                                                  : -ESTALE;
+    unlinkat(directory, staged, 0);
+    return 0;
+}
+
+static int discard(int directory, const char *name, const char *aside, const struct stat *seen)
+{
+    if (renameat(directory, name, directory, aside) < 0)
+        return last_error();
+    if (!is_still(directory, aside, seen))
+        return host_rename_new(directory, aside, directory, name) ?: -ESTALE;
+    unlinkat(directory, aside, 0);
+    return 0;
+}
+
+static int make_directory(int directory, const char *name, mode_t mode)
+{
+    if (mkdirat(directory, name, 0700) < 0)
+        return errno == EEXIST ? 0 : last_error();
+    AUTO_CLOSE int fd = host_open_directory(directory, name);
+    struct stat status;
+    TRY(fd);
+    if (geteuid() == 0)
+        inherit_owner(directory, directory, name);
+    return fstat(fd, &status) < 0 ||
+                   fchmod(fd, (status.st_mode & S_ISGID) | (mode & ACCESSPERMS) | S_IRWXU) < 0
+               ? last_error()
+               : 0;
+}
+
+static int make_change(const struct host_write *write, const struct host_change *change,
+                       int directory, const char *name)
+{
+    struct staged_name staged = staged_name(write, change);
+    struct stat seen;
+    if (S_ISDIR(change->new.mode))
+        return make_directory(directory, name, change->new.mode);
+    if (S_ISDIR(change->old.mode)) {
+        unlinkat(directory, name, AT_REMOVEDIR); /* stays if something was put there */
+        return 0;
+    }
+    if (!change->old.mode) {
+        AUTO_CLOSE int stage = open_stage(write, change);
+        return stage < 0 ? stage : host_rename_new(stage, staged.text, directory, name);
+    }
+    TRY(check_old(write, change, directory, name, &seen));
+    return (change->new.mode ? replace : discard)(directory, name, staged.text, &seen);
+}
+
+static int commit_change(struct host_write *write, const struct host_change *change)
+{
+    const char *name;
+    AUTO_CLOSE int directory = host_open_parent(write->root, change->path, &name);
+    int r = directory < 0 ? directory : make_change(write, change, directory, name);
+    return r == -ENOENT || r == -ENOTDIR || r == -EEXIST ? -ESTALE : r;
+}
+
+static void sync_directories(const struct host_write *write)
+{
+    for (size_t i = 0; i < write->done && change_count(write) <= SYNC_EACH_LIMIT; i++) {
+        const char *name;
+        AUTO_CLOSE int directory = host_open_parent(write->root, change_at(write, i)->path, &name);
+        if (directory >= 0)
+            fsync(directory);
+    }
+}
+
+int host_write_commit(struct host_write *write)
+{
+    int r = 0;
+    while (r == 0 && write->done < change_count(write)) {
+        write->culprit = change_at(write, write->done)->path;
+        r = commit_change(write, change_at(write, write->done));
+        write->done += r == 0;
+    }
+    sync_directories(write);
+    int synced = sync_many(write);
+    return r ?: synced;
+}
+
+void host_write_release(struct host_write *write)
+{
+    for (size_t i = write->done; i < write->staged; i++) {
+        const struct host_change *change = change_at(write, i);
+        AUTO_CLOSE int stage = is_file(&change->new) ? open_stage(write, change) : -1;
+        if (stage >= 0)
+            unlinkat(stage, staged_name(write, change).text, 0);
+    }
+    buf_free(&write->changes);
+}
+
+void host_write_sweep(int root, const char *path)
+{
+    const char *name;
+    AUTO_CLOSE int directory = host_open_parent(root, path, &name);
+    if (directory >= 0)
+        unlinkat(directory, name, 0);
+}

@@ -1,0 +1,33 @@
+/* Changing files in a directory of the user's, who may be changing them too. */
+#pragma once
+
+#include "fs/transfer/transfer.h"
+
+/* At most one side is a directory, and then the other is no file: an inode whose mode is 0. */
+struct host_change {
+    const char *path;
+    struct inode old, new;
+    size_t staged_in; /* the length of the path of the directory that holds the staged file */
+};
+
+struct host_write {
+    int root;
+    const struct tree *old, *new; /* what the directory is expected to hold, and what it should */
+    struct buf changes;           /* in the order in which they are to be made */
+    struct progress *progress;
+    uint64_t token;
+    size_t staged, done; /* counts of changes */
+    const char *culprit; /* after a failure */
+};
+
+#define AUTO_HOST_WRITE AUTO(host_write_release)
+
+/* These give -ESTALE if a file is not as expected. Staging changes none of the user's files. */
+int host_write_stage(struct host_write *write);
+int host_write_commit(struct host_write *write);
+
+/* Removes what is still staged. */
+void host_write_release(struct host_write *write);
+
+/* Removes a staged file that was left behind. */
+void host_write_sweep(int root, const char *path);
