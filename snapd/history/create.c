@@ -114,15 +114,20 @@ int create_import(const struct caller *caller, const struct init_request *reques
     /* Until the workspace is published, only its being open keeps a collection off the data. */
     AUTO(volume_closep) struct volume *volume = NULL;
     struct tree_state state;
+    json_int_t began = clock_wall();
     TRY(volume_open(caller->history->engine, NULL, &volume));
     TRY(import(caller, volume, origin.data, request, progress, &state));
 
     AUTO_RECORD struct workspace_record record = {.id = id_random(),
                                                   .origin = json_bytes(origin.data)};
+    record.root = record.id;
     AUTO_STEP struct step step;
     step_begin(&step, caller->history->store, &record, "init");
     TRY(step_reach(&step, &state));
     TRY(add_workspace(&step, name.data, &state));
+    TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),
+                    json_pack("{s:o, s:I, s:o}", "tip", id_json(step.record.base), "scanned", began,
+                              "excludes", json_from_strings(request->excludes))));
     TRY(publish(caller, names, &step.batch));
     *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
                      id_as_ref(step.record.base), "origin", record.origin, "files",
@@ -149,7 +154,8 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
                &(struct workspace_record){.id = id_random(),
                                           .origin = parent->origin,
                                           .config = parent->config,
-                                          .parent = parent->id},
+                                          .parent = parent->id,
+                                          .root = parent->root},
                "fork");
     step.record.current = base->id;
     step.record.base_time = base->time;

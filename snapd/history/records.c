@@ -2,6 +2,20 @@
 
 #include <stdio.h>
 
+json_t *json_from_strings(char *const *strings)
+{
+    AUTO_JSON json_t *array = json_array();
+    for (; *strings; strings++)
+        if (json_push(array, json_bytes(*strings)) < 0)
+            return NULL;
+    return STEAL(array);
+}
+
+static const char *id_if_set(const struct id *id)
+{
+    return id_is_set(*id) ? id->text : NULL;
+}
+
 int record_load(struct store *store, struct id id, struct workspace_record *out)
 {
     AUTO_JSON json_t *json = NULL;
@@ -24,6 +38,7 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
         .origin = json_incref(json_object_get(json, "origin")),
         .config = json_incref(json_object_get(json, "config")),
         .parent = id_parse(json_text(json, "parent")),
+        .root = id_parse(json_text(json, "root")),
         .base = id_parse(json_text(json, "base")),
         .current = id_parse(json_text(json, "current")),
         .steps = json_number(json, "steps"),
@@ -38,12 +53,13 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
 int record_put(struct buf *batch, const struct workspace_record *record)
 {
     return catalog_put(batch, KEY_WORKSPACE(record->id),
-                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I}", "name",
-                                 record->name, "origin", record->origin, "config", record->config,
-                                 "parent", id_json(record->parent), "base", id_json(record->base),
-                                 "current", id_json(record->current), "steps", record->steps,
-                                 "created", record->created, "base_time", record->base_time,
-                                 "removed", record->removed));
+                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:s*}",
+                                 "name", record->name, "origin", record->origin, "config",
+                                 record->config, "parent", id_json(record->parent), "base",
+                                 id_json(record->base), "current", id_json(record->current),
+                                 "steps", record->steps, "created", record->created, "base_time",
+                                 record->base_time, "removed", record->removed, "root",
+                                 id_if_set(&record->root)));
 }
 
 void record_copy(const struct workspace_record *record, struct workspace_record *out)
@@ -102,6 +118,9 @@ static int snapshot_parse(struct id id, const json_t *json, struct snapshot *out
 {
     struct snapshot snapshot = {
         .id = id,
+        .synced = id_parse(json_text(json, "synced")),
+        .cancels = id_parse(json_text(json, "cancels")),
+        .partial = json_flag(json, "partial"),
         .workspace = id_parse(json_text(json, "workspace")),
         .time = json_number(json, "time"),
         .removed = !json_text(json, "state"),
@@ -149,10 +168,21 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
     AUTO_JSON json_t *parents = json_array();
     for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot->parents[i]); i++)
         TRY(json_push(parents, id_json(snapshot->parents[i])));
-    return catalog_put(batch, KEY_SNAPSHOT(snapshot->id.text),
-                       json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*}", "state",
-                                 snapshot->removed ? json_null() : state_json(&snapshot->state),
-                                 "parents", parents, "workspace", id_json(snapshot->workspace),
-                                 "time", snapshot->time, "kind", snapshot->kind, "expired",
-                                 snapshot->expired ? json_true() : NULL));
+    return catalog_put(
+        batch, KEY_SNAPSHOT(snapshot->id.text),
+        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s*, s:s*, s:o*}", "state",
+                  snapshot->removed ? json_null() : state_json(&snapshot->state), "parents",
+                  parents, "workspace", id_json(snapshot->workspace), "time", snapshot->time,
+                  "kind", snapshot->kind, "expired", snapshot->expired ? json_true() : NULL,
+                  "synced", id_if_set(&snapshot->synced), "cancels", id_if_set(&snapshot->cancels),
+                  "partial", snapshot->partial ? json_true() : NULL));
+}
+
+int snapshot_put_partial(struct buf *batch, struct snapshot *snapshot, char *const *paths)
+{
+    snapshot->partial = *paths;
+    if (snapshot->partial)
+        TRY(catalog_put(batch, KEY_SCOPE(snapshot->id),
+                        json_pack("{s:o}", "paths", json_from_strings(paths))));
+    return snapshot_put(batch, snapshot);
 }

@@ -3,6 +3,13 @@
 
 #include "snapd/history/names.h"
 
+#define KEY_ORIGIN(root) catalog_key("origin/%s", (root).text)
+#define KEY_ALL_ORIGINS catalog_key("origin/")
+#define KEY_SCOPE(snapshot) catalog_key("scope/%s", (snapshot).text)
+
+/* An array of a list of strings that ends with a NULL. */
+json_t *json_from_strings(char *const *strings);
+
 /* It outlives its workspace, marked as removed, since forks find labels and origins through it. */
 struct workspace_record {
     struct id id;
@@ -10,6 +17,7 @@ struct workspace_record {
     json_t *origin;                /* a string */
     json_t *config;                /* replaced, never changed: forks share it */
     struct id parent;              /* the workspace that it was forked from */
+    struct id root;                /* the one that `init` made, which names the origin's branch */
     struct id base;                /* the snapshot that it began as */
     struct id current;             /* the snapshot that its content last was, or came from */
     json_int_t steps;              /* in its journal */
@@ -46,6 +54,9 @@ struct snapshot {
     struct id id;
     struct tree_state state;
     struct id parents[MAX_PARENTS]; /* where its content came from */
+    struct id synced;  /* the scan of the origin that its git data and ignored files are from */
+    struct id cancels; /* a merge among its ancestors, which it takes back */
+    bool partial;      /* only the paths under KEY_SCOPE came from the second parent */
     struct id workspace;
     json_int_t time;
     char kind[16]; /* of the step that made it */
@@ -55,5 +66,9 @@ struct snapshot {
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
+
+/* The same for a merge that was limited to `paths`, if there are any before the NULL. */
+int snapshot_put_partial(struct buf *batch, struct snapshot *snapshot, char *const *paths);
+
 int snapshots_each(struct store *store,
                    int (*visit)(void *context, const struct snapshot *snapshot), void *context);

@@ -2,7 +2,8 @@
  * A snapshot stays while something holds it: a workspace that began as it or is at it, a label that
  * a workspace can see, the user's having taken it by hand, a live run, or a recent step that starts
  * or ends at it. Age is thus counted from a snapshot's last use, so what a restore has just
- * replaced stays however old it is.
+ * replaced stays however old it is. An origin holds its last scan and its last apply. And what is
+ * held holds in turn whatever a merge with it could start from, and the records that lead there.
  *
  * Work goes on meanwhile, but only adds new snapshots and new holds on a workspace's current one.
  * So the candidates are listed first, then the workspaces, then the other holds: one that is
@@ -11,14 +12,17 @@
 #include "snapd/history/retention.h"
 
 #include "fs/base/clock.h"
+#include "snapd/history/ancestry.h"
 #include "snapd/history/options.h"
 #include "snapd/history/step.h"
+
+#include <inttypes.h>
 
 #define BATCH_TARGET (64 * KIB) /* fits the reserve of a full disk */
 
 struct candidate {
     struct id id, workspace;
-    bool removed;
+    bool removed, partial;
 };
 
 struct owner {
@@ -38,6 +42,7 @@ struct survey {
     struct buf candidates, owners;
     struct map owner_index;      /* by id: one more than the index */
     const struct owner *current; /* whose journal is being read */
+    struct ancestry ancestry;    /* of all that is held */
 };
 
 static void survey_release(struct survey *survey)
@@ -45,6 +50,7 @@ static void survey_release(struct survey *survey)
     buf_free(&survey->candidates);
     buf_free(&survey->owners);
     map_free(&survey->owner_index);
+    ancestry_release(&survey->ancestry);
 }
 
 void retention_release(struct retention *retention)
@@ -97,7 +103,8 @@ static int list_candidate(void *context, const struct snapshot *snapshot)
 {
     struct survey *survey = context;
     return buf_add(&survey->candidates,
-                   &(struct candidate){snapshot->id, snapshot->workspace, snapshot->removed},
+                   &(struct candidate){snapshot->id, snapshot->workspace, snapshot->removed,
+                                       snapshot->partial},
                    sizeof(struct candidate));
 }
 
@@ -168,6 +175,48 @@ static int review_running(void *context, const char *key, json_t *number)
     return r == -ENOENT ? 0 : r ?: hold(survey, id_parse(json_text(run, "before")), id_number(id_parse(json_text(run, "workspace"))));
 }
 
+static int review_origin(void *context, const char *key, json_t *origin)
+{
+    static const char *const of_apply[] = {"before", "planned", "reached", "source"};
+    struct survey *survey = context;
+    const struct owner *owner = owner_of_key(survey, key);
+    if (owner && !owner->alive && !owner->ancestor)
+        return drop(survey, KEY_ORIGIN(owner->id));
+    uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
+    const json_t *apply = json_object_get(origin, "apply");
+    for (size_t i = 0; i < COUNT_OF(of_apply); i++)
+        TRY(hold(survey, id_parse(json_text(apply, of_apply[i])), holder));
+    return hold(survey, id_parse(json_text(origin, "tip")), holder);
+}
+
+static int list_held(const struct survey *survey, struct buf *ids)
+{
+    const struct map *holders = &survey->out->holders;
+    for (size_t i = 0; i < holders->capacity; i++) {
+        struct id id = id_parse(catalog_key("%016" PRIx64, holders->slots[i].key).text);
+        if (holders->slots[i].key)
+            TRY(buf_add(ids, &id, sizeof(id)));
+    }
+    return 0;
+}
+
+static int hold_merge_bases(struct survey *survey)
+{
+    AUTO_BUF struct buf tips = {0}, bases = {0};
+    TRY(list_held(survey, &tips));
+    TRY(ancestry_load(survey->store, &tips, &survey->ancestry));
+    TRY(ancestry_possible_bases(&survey->ancestry, &tips, &bases));
+    BUF_EACH (struct id, tip, &tips) {
+        const struct ancestor *node = ancestry_find(&survey->ancestry, *tip);
+        if (node)
+            TRY(buf_add(&bases, &node->synced, sizeof(struct id)));
+    }
+    BUF_EACH (struct id, base, &bases)
+        if (!is_held(survey, *base))
+            TRY(hold(survey, *base, HELD_BY_SEVERAL));
+    return 0;
+}
+
 /* An old step that names a snapshot which stays is kept for the log, unless it could be undone. */
 static int review_step(void *context, const char *key, json_t *step)
 {
@@ -197,8 +246,10 @@ static int review_candidate(struct survey *survey, const struct candidate *candi
         return 0;
     }
     survey->out->expired += !candidate->removed;
-    if (!owner || !owner->alive)
-        return drop(survey, KEY_SNAPSHOT(candidate->id.text));
+    if ((!owner || !owner->alive) && !ancestry_find(&survey->ancestry, candidate->id)) {
+        TRY(drop(survey, KEY_SNAPSHOT(candidate->id.text)));
+        return candidate->partial ? drop(survey, KEY_SCOPE(candidate->id)) : 0;
+    }
     if (candidate->removed)
         return 0;
     struct snapshot snapshot;
@@ -226,6 +277,8 @@ int retention_plan(struct history *history, const struct retention_policy *polic
         survey.current = owner;
         TRY(catalog_each(store, KEY_JOURNAL(owner->id), review_step, &survey));
     }
+    TRY(catalog_each(store, KEY_ALL_ORIGINS, review_origin, &survey));
+    TRY(hold_merge_bases(&survey));
     BUF_EACH (struct candidate, candidate, &survey.candidates)
         TRY(review_candidate(&survey, candidate));
     BUF_EACH (struct owner, owner, &survey.owners)

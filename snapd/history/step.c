@@ -19,26 +19,78 @@ void step_release(struct step *step)
     buf_free(&step->batch);
 }
 
+static int load_current(const struct step *step, struct snapshot *out)
+{
+    *out = (struct snapshot){.removed = true};
+    return id_is_set(step->record.current) ? snapshot_load(step->store, step->record.current, out)
+                                           : 0;
+}
+
+/* An import is itself the first scan of the origin. */
+static void follow(struct step *step, const struct snapshot *current,
+                   const struct tree_state *state)
+{
+    struct id id = id_random();
+    step->made = (struct snapshot){.id = id,
+                                   .state = *state,
+                                   .parents = {current->id},
+                                   .synced = id_is_set(current->id) ? current->synced : id,
+                                   .workspace = step->record.id,
+                                   .time = clock_wall()};
+    snprintf(step->made.kind, sizeof(step->made.kind), "%s", step->kind);
+    step->record.current = id;
+}
+
 int step_reach(struct step *step, const struct tree_state *state)
 {
-    struct snapshot current = {.removed = true};
-    if (id_is_set(step->record.current))
-        TRY(snapshot_load(step->store, step->record.current, &current));
+    struct snapshot current;
+    TRY(load_current(step, &current));
     if (!current.removed && tree_state_same_files(&current.state, state))
         return 0;
-    struct snapshot snapshot = {.id = id_random(),
-                                .state = *state,
-                                .parents = {step->record.current},
-                                .workspace = step->record.id,
-                                .time = clock_wall()};
-    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", step->kind);
-    TRY(snapshot_put(&step->batch, &snapshot));
-    step->record.current = snapshot.id;
-    return 1;
+    follow(step, &current, state);
+    return snapshot_put(&step->batch, &step->made) ?: 1;
+}
+
+int step_merge(struct step *step, const struct tree_state *state, const struct merged *merged)
+{
+    struct snapshot current;
+    TRY(load_current(step, &current));
+    follow(step, &current, state);
+    step->made.parents[1] = merged->from;
+    if (merged->syncs)
+        step->made.synced = merged->from;
+    return snapshot_put_partial(&step->batch, &step->made, merged->paths);
+}
+
+static bool is_merge(const json_t *entry)
+{
+    const char *kind = json_text(entry, "kind") ?: "";
+    return strcmp(kind, "merge") == 0 || strcmp(kind, "update") == 0;
+}
+
+/*
+ * An undo that keeps later changes descends from the merge that it takes back. Unless it says so,
+ * that would look like a revert: merging again would bring nothing, and an apply would carry it on.
+ */
+static int cancel_undone_merge(struct step *step)
+{
+    json_int_t undone = json_number(step->details, "undoes");
+    if (!undone || !id_is_set(step->made.id))
+        return 0;
+    AUTO_JSON json_t *entry = NULL;
+    struct snapshot before;
+    TRY(catalog_get(step->store, KEY_STEP(step->record.id, undone), &entry));
+    if (!is_merge(entry))
+        return 0;
+    TRY(snapshot_load(step->store, id_parse(json_text(entry, "previous")), &before));
+    step->made.cancels = id_parse(json_text(entry, "snapshot"));
+    step->made.synced = before.synced;
+    return snapshot_put(&step->batch, &step->made);
 }
 
 int step_finish(struct step *step)
 {
+    TRY(cancel_undone_merge(step));
     AUTO_JSON json_t *entry =
         json_pack("{s:s, s:I, s:o, s:o}", "kind", step->kind, "time", (json_int_t)clock_wall(),
                   "snapshot", id_json(step->record.current), "previous", id_json(step->previous));
@@ -81,6 +133,9 @@ int step_snapshot(struct workspace *workspace, const char *kind, struct id *out)
 
 bool step_is_undoable(const json_t *entry)
 {
-    const char *kind = json_text(entry, "kind") ?: "";
-    return strcmp(kind, "run") == 0 || strcmp(kind, "restore") == 0;
+    static const char *const kinds[] = {"run", "restore", "patch", "protect"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcmp(json_text(entry, "kind") ?: "", kinds[i]) == 0)
+            return true;
+    return is_merge(entry);
 }

@@ -13,6 +13,7 @@ struct step {
     struct workspace_record record; /* as it will be */
     struct id previous;             /* the snapshot that the step starts from */
     json_t *details;                /* more fields for the entry; NULL without memory */
+    struct snapshot made;           /* the new one, if the step has come to one */
     struct buf batch;
 };
 
@@ -24,6 +25,15 @@ void step_release(struct step *step);
 
 /* Makes `state` the record's current snapshot. Gives 1 if that took a new one, else 0. */
 int step_reach(struct step *step, const struct tree_state *state);
+
+struct merged {
+    struct id from;
+    char *const *paths; /* all that was merged, if there are any before the NULL */
+    bool syncs;         /* `from` is a scan of the origin, and what a merge passes over came too */
+};
+
+/* Makes `state` the current snapshot, as a new one with two parents. */
+int step_merge(struct step *step, const struct tree_state *state, const struct merged *merged);
 
 /* Adds the journal's entry and the workspace's record to the batch. */
 int step_finish(struct step *step);

@@ -1,17 +1,16 @@
 #include "snapd/history/files.h"
-#include "snapd/service/call.h"
-#include "snapd/service/capture.h"
+#include "snapd/service/verbs.h"
 
-static int send_content(void *context, const char *bytes, size_t length)
+int send_content(void *context, const char *bytes, size_t length)
 {
     const struct call *call = context;
     return wire_send(call->socket, CHANNEL_OUTPUT, bytes, length);
 }
 
-static int keep_content(void *context, const char *bytes, size_t length)
+int keep_content(void *context, const char *bytes, size_t length)
 {
     struct buf *content = context;
-    return content->length + length > CAPTURE_LIMIT ? -EFBIG : buf_add(content, bytes, length);
+    return content->length + length > KEPT_LIMIT ? -EFBIG : buf_add(content, bytes, length);
 }
 
 int handle_cat(struct call *call)
@@ -23,7 +22,7 @@ int handle_cat(struct call *call)
                     : files_cat(&call->caller, ref, path, send_content, call);
     if (r == -EFBIG)
         error_hint(call->caller.error, "--json holds up to %zu MiB; leave it out",
-                   CAPTURE_LIMIT / MIB);
+                   KEPT_LIMIT / MIB);
     TRY(r);
     call->result = json_pack("{s:o}", "path", json_bytes(path));
     if (!capture)
@@ -38,7 +37,7 @@ int ask_for_input(int socket)
     return wire_send_message(socket, json_pack("{s:b}", "want_input", true));
 }
 
-static int receive_content(void *context, struct buf *piece)
+int receive_content(void *context, struct buf *piece)
 {
     const struct call *call = context;
     TRY(ask_for_input(call->socket));

@@ -11,7 +11,7 @@
 #define REPORT_INTERVAL (100 * MILLISECOND)
 
 /* Also how a transfer notices that its client has gone. */
-static int report_progress(void *context, const struct progress *progress)
+int report_progress(void *context, const struct progress *progress)
 {
     struct call *call = context;
     int64_t now = clock_steady();
@@ -188,7 +188,8 @@ static const struct verb workspace_verbs[] = {
 
 const struct verb *verb_find(const char *name)
 {
-    static const struct verb *const groups[] = {workspace_verbs, run_verbs, store_verbs};
+    static const struct verb *const groups[] = {workspace_verbs, landing_verbs, run_verbs,
+                                                store_verbs};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct verb *verb = groups[i]; verb->name; verb++)
             if (strcmp(verb->name, name) == 0)

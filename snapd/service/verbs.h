@@ -1,13 +1,24 @@
 /* A verb turns its request into a call on the history, and that back into a result. */
 #pragma once
 
+#include "fs/transfer/transfer.h"
 #include "snapd/history/workspace.h"
 #include "snapd/service/call.h"
 
 #include <poll.h>
 
 /* Each table ends with a NULL name. */
-extern const struct verb run_verbs[], store_verbs[];
+extern const struct verb landing_verbs[], run_verbs[], store_verbs[];
+
+/* A struct progress's report, whose context is the call. */
+int report_progress(void *context, const struct progress *progress);
+
+/* streams.c: bytes that travel beside a request. The context is the call, or for keeping a buffer.
+ */
+#define KEPT_LIMIT (4 * MIB)
+int send_content(void *context, const char *bytes, size_t length);
+int keep_content(void *context, const char *bytes, size_t length);
+int receive_content(void *context, struct buf *piece);
 
 static inline const char *text(const struct call *call, const char *field)
 {

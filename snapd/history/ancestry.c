@@ -1,0 +1,198 @@
+/*
+ * A snapshot's first parent is what it was before, and its second what was merged into it. The
+ * second counts only for the paths that were merged, and not for whoever has undone the merge.
+ */
+#include "snapd/history/ancestry.h"
+
+enum {
+    OURS = 1,
+    THEIRS = 2,
+    SUPERSEDED = 4, /* an ancestor of a base */
+    TIPS_PER_PASS = 64,
+};
+
+typedef struct ancestor *ancestor_pointer;
+
+void ancestry_release(struct ancestry *ancestry)
+{
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        json_decref(node->paths);
+    buf_free(&ancestry->nodes);
+    buf_free(&ancestry->order);
+    map_free(&ancestry->index);
+}
+
+struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id)
+{
+    uint64_t place = id_is_set(id) ? map_get(&ancestry->index, id_number(id)) : 0;
+    return place ? &BUF_ITEMS(&ancestry->nodes, struct ancestor)[place - 1] : NULL;
+}
+
+static size_t node_count(const struct ancestry *ancestry)
+{
+    return BUF_COUNT(&ancestry->nodes, struct ancestor);
+}
+
+static int add_node(struct store *store, struct ancestry *ancestry, struct id id)
+{
+    if (!id_is_set(id) || ancestry_find(ancestry, id))
+        return 0;
+    struct snapshot snapshot;
+    AUTO_JSON json_t *scope = NULL;
+    int r = snapshot_load(store, id, &snapshot);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    if (snapshot.partial)
+        TRY(catalog_get(store, KEY_SCOPE(id), &scope));
+    struct ancestor node = {.id = id,
+                            .synced = snapshot.synced,
+                            .cancels = snapshot.cancels,
+                            .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
+                            .paths = json_object_get(scope, "paths"),
+                            .removed = snapshot.removed};
+    TRY(buf_add(&ancestry->nodes, &node, sizeof(node)));
+    json_incref(node.paths);
+    return map_set(&ancestry->index, id_number(id), node_count(ancestry));
+}
+
+static int put_in_order(struct ancestry *ancestry)
+{
+    struct buf *order = &ancestry->order;
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        for (size_t i = 0; i < MAX_PARENTS; i++)
+            if ((node->parents[i] = ancestry_find(ancestry, node->parent_ids[i])))
+                node->parents[i]->children++;
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        if (!node->children)
+            TRY(buf_add(order, &node, sizeof(ancestor_pointer)));
+    for (size_t at = 0; at < BUF_COUNT(order, ancestor_pointer); at++) {
+        for (size_t i = 0; i < MAX_PARENTS; i++) {
+            struct ancestor *parent = BUF_ITEMS(order, ancestor_pointer)[at]->parents[i];
+            if (parent && ++parent->marks == parent->children)
+                TRY(buf_add(order, &parent, sizeof(ancestor_pointer)));
+        }
+    }
+    return 0;
+}
+
+int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *out)
+{
+    BUF_EACH (struct id, tip, tips)
+        TRY(add_node(store, out, *tip));
+    for (size_t at = 0; at < node_count(out); at++)
+        for (size_t i = 0; i < MAX_PARENTS; i++)
+            TRY(add_node(store, out, BUF_ITEMS(&out->nodes, struct ancestor)[at].parent_ids[i]));
+    return put_in_order(out);
+}
+
+static void clear_marks(const struct ancestry *ancestry)
+{
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        node->marks = node->cancelled = 0;
+}
+
+static void mark(const struct ancestry *ancestry, struct id id, uint64_t marks)
+{
+    struct ancestor *node = ancestry_find(ancestry, id);
+    if (node)
+        node->marks |= marks;
+}
+
+static void pass_marks_on(const struct ancestry *ancestry, const struct ancestor *node,
+                          struct merge_test test)
+{
+    struct ancestor *undone = ancestry_find(ancestry, node->cancels);
+    if (undone)
+        undone->cancelled |= node->marks;
+    if (node->parents[0])
+        node->parents[0]->marks |= node->marks;
+    if (node->parents[1] && node->marks && test.counts(test.context, node->paths))
+        node->parents[1]->marks |= node->marks & ~node->cancelled;
+}
+
+int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
+                   const struct buf *theirs, struct merge_test test, struct buf *out)
+{
+    clear_marks(ancestry);
+    BUF_EACH (struct id, id, ours)
+        mark(ancestry, *id, OURS);
+    BUF_EACH (struct id, id, theirs)
+        mark(ancestry, *id, THEIRS);
+    BUF_EACH (ancestor_pointer, at, &ancestry->order) {
+        struct ancestor *node = *at;
+        if (node->marks == (OURS | THEIRS) && !node->removed) {
+            TRY(buf_add(out, &node->id, sizeof(node->id)));
+            node->marks |= SUPERSEDED;
+        }
+        pass_marks_on(ancestry, node, test);
+    }
+    return 0;
+}
+
+static bool if_whole(void *context, const json_t *paths)
+{
+    (void)context;
+    return !paths;
+}
+
+static bool as_given(void *answer, const json_t *paths)
+{
+    (void)paths;
+    return answer;
+}
+
+/* Counts for each node, in an array like `nodes`, the tips that descend from it. */
+static void count_tips(const struct ancestry *ancestry, const struct buf *tips,
+                       struct merge_test test, uint32_t *counts)
+{
+    size_t total = BUF_COUNT(tips, struct id);
+    memset(counts, 0, node_count(ancestry) * sizeof(*counts));
+    for (size_t first = 0; first < total; first += TIPS_PER_PASS) {
+        clear_marks(ancestry);
+        for (size_t i = first; i < min_u64(total, first + TIPS_PER_PASS); i++)
+            mark(ancestry, BUF_ITEMS(tips, struct id)[i], UINT64_C(1) << (i - first));
+        BUF_EACH (ancestor_pointer, node, &ancestry->order) {
+            counts[*node - BUF_ITEMS(&ancestry->nodes, struct ancestor)] +=
+                (uint32_t)__builtin_popcountll((*node)->marks);
+            pass_marks_on(ancestry, *node, test);
+        }
+    }
+}
+
+/*
+ * A node is no base of two tips if one of its children is sure to have all its tips below it.
+ * `most` counts by every merge that may matter, and `least` by those that always do.
+ */
+static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t *most,
+                                const uint32_t *least, size_t parents, struct buf *out)
+{
+    struct ancestor *nodes = BUF_ITEMS(&ancestry->nodes, struct ancestor);
+    for (size_t at = 0; at < node_count(ancestry); at++)
+        nodes[at].marks = 0;
+    for (size_t at = 0; at < node_count(ancestry); at++) {
+        for (size_t i = 0; i < parents; i++) {
+            struct ancestor *parent = nodes[at].parents[i];
+            if (parent && (i == 0 || !nodes[at].paths) && least[at] == most[parent - nodes])
+                parent->marks = SUPERSEDED;
+        }
+    }
+    for (size_t at = 0; at < node_count(ancestry); at++)
+        if (nodes[at].children > 1 && !nodes[at].marks && !nodes[at].removed)
+            TRY(buf_add(out, &nodes[at].id, sizeof(struct id)));
+    return 0;
+}
+
+/* Ignored files, which no merge brings unasked, have their bases along first parents alone. */
+int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
+                            struct buf *out)
+{
+    AUTO_FREE uint32_t *most = calloc(2 * node_count(ancestry) + 1, sizeof(*most));
+    if (!most)
+        return -ENOMEM;
+    uint32_t *least = most + node_count(ancestry);
+    count_tips(ancestry, tips, (struct merge_test){as_given, most}, most);
+    count_tips(ancestry, tips, (struct merge_test){if_whole, NULL}, least);
+    TRY(add_forks_in_history(ancestry, most, least, MAX_PARENTS, out));
+    count_tips(ancestry, tips, (struct merge_test){as_given, NULL}, least);
+    return add_forks_in_history(ancestry, least, least, 1, out);
+}

@@ -1,0 +1,42 @@
+/* Where snapshots came from, and which states two of them have shared. */
+#pragma once
+
+#include "fs/base/map.h"
+#include "snapd/history/records.h"
+
+struct ancestor {
+    struct id id, synced, cancels;
+    struct id parent_ids[MAX_PARENTS];
+    struct ancestor *parents[MAX_PARENTS]; /* NULL where there is none, or no record of it */
+    json_t *paths;                         /* all that came from the second parent; or NULL */
+    bool removed;
+    unsigned children;
+    uint64_t marks, cancelled; /* for the walk in progress */
+};
+
+struct ancestry {
+    struct buf nodes; /* of struct ancestor */
+    struct buf order; /* of pointers to them: every child before its parents */
+    struct map index; /* by id: one more than the place in `nodes` */
+};
+
+#define AUTO_ANCESTRY AUTO(ancestry_release)
+
+/* Loads some snapshots, an array of struct id, with all their ancestors. */
+int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *out);
+void ancestry_release(struct ancestry *ancestry);
+struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id);
+
+/* Says whether a merge, of some paths or with NULL of all, brought what is being asked about. */
+struct merge_test {
+    bool (*counts)(void *context, const json_t *paths);
+    void *context;
+};
+
+/* Adds to `out` the latest snapshots with files that both sides, arrays of ids, descend from. */
+int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
+                   const struct buf *theirs, struct merge_test test, struct buf *out);
+
+/* Adds to `out` at least every snapshot that is such a base for two of the tips. */
+int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
+                            struct buf *out);

@@ -1,0 +1,352 @@
+/*
+ * Writing to the origin. Every write is a pass: scan the directory, merge into that scan in the
+ * store, stage the difference, record durably what is about to happen, and only then rename.
+ *
+ * The origin's record keeps of the last apply the scan `before` it and the state that was
+ * `planned`. Finishing it is the merge from the one to the other, and reverting it the merge back,
+ * so both keep what the user has done since and can themselves be repeated. A pass that stops and
+ * can say so records as `reached` how far it came, and the next starts from there.
+ *
+ * The tip names the workspace as a parent only once everything is written. Otherwise the files that
+ * never arrived would look reverted by the user, and stay away for good.
+ */
+#include "fs/transfer/write.h"
+#include "snapd/landing/base.h"
+#include "snapd/landing/landing.h"
+#include "snapd/landing/origin.h"
+#include "snapd/landing/paths.h"
+#include "snapd/landing/report.h"
+
+enum {
+    ATTEMPTS = 3 /* while the files keep changing between the scan and the first rename */
+};
+
+enum purpose {
+    BEGIN,
+    FINISH,
+    REVERT
+};
+
+struct pass {
+    struct origin *origin;
+    const struct landing_request *request;
+    enum purpose purpose;
+    json_t *result;
+    struct drafts drafts;
+    struct three_way three_way;
+    struct buf paths;       /* of strings: what the apply is limited to */
+    json_t *apply;          /* its record */
+    struct snapshot merged; /* what the origin is to become */
+};
+
+static void pass_release(struct pass *pass)
+{
+    drafts_release(&pass->drafts);
+    three_way_release(&pass->three_way);
+    strings_free(&pass->paths);
+    json_decref(pass->apply);
+}
+
+static struct store *store_of(const struct pass *pass)
+{
+    return pass->drafts.history->store;
+}
+
+static struct id noted(const struct pass *pass, const char *key)
+{
+    return id_parse(json_text(pass->apply, key));
+}
+
+static int check_named(void *context, const struct merge_sides *sides, struct graft *graft)
+{
+    const struct pass *pass = context;
+    return paths_check(strings_array(&pass->paths),
+                       &(struct path_check){{graft->source, sides->base, sides->ours}, false},
+                       pass->origin->caller->error);
+}
+
+static int choose_new_sides(struct pass *pass)
+{
+    const struct origin *origin = pass->origin;
+    const char *ref = pass->request->ref;
+    struct three_way *three_way = &pass->three_way;
+    struct snapshot source;
+    struct id through;
+    TRY(ref_snapshot(origin->caller, ref, &source, &through));
+    TRY(paths_parse(pass->request->paths, origin->path.data, &pass->paths, origin->caller->error));
+    three_way->theirs = source.state;
+    three_way->ignores = true;
+    three_way->paths = strings_array(&pass->paths);
+    three_way->then = check_named;
+    three_way->context = pass;
+    pass->apply =
+        json_pack("{s:o, s:o, s:o, s:o}", "ref", json_bytes(ref), "workspace", id_json(through),
+                  "source", id_json(source.id), "before", id_json(origin->tip.id));
+    TRY(json_put(pass->apply, "paths", json_from_strings(three_way->paths)));
+    int r = base_find(&pass->drafts, origin->tip.id, source.id, three_way->paths, &three_way->base);
+    return r == -ENOENT ? FAIL_HINT(origin->caller->error, -EINVAL,
+                                    "get the files with snapfs export or snapfs diff",
+                                    "%s shares no history with its origin", ref)
+                        : r;
+}
+
+static int load_noted(const struct pass *pass, const char *key, struct tree_state *out)
+{
+    struct snapshot snapshot;
+    TRY(snapshot_load(store_of(pass), noted(pass, key), &snapshot));
+    *out = snapshot.state;
+    return snapshot.removed
+               ? FAIL(pass->origin->caller->error, -ENOENT,
+                      "the snapshot @%s of the last apply was removed", snapshot.id.text)
+               : 0;
+}
+
+static int choose_recorded_sides(struct pass *pass)
+{
+    bool back = pass->purpose == REVERT;
+    pass->apply = json_deep_copy(json_object_get(pass->origin->record, "apply"));
+    TRY(json_to_strings(json_object_get(pass->apply, "paths"), &pass->paths));
+    const char *start = json_text(pass->apply, "reached") ? "reached" : back ? "planned" : "before";
+    TRY(load_noted(pass, start, &pass->three_way.base));
+    return load_noted(pass, back ? "before" : "planned", &pass->three_way.theirs);
+}
+
+static int plan(struct pass *pass)
+{
+    const struct origin *origin = pass->origin;
+    struct three_way *three_way = &pass->three_way;
+    TRY(pass->purpose == BEGIN ? choose_new_sides(pass) : choose_recorded_sides(pass));
+    three_way->barred = strings_array(&origin->barred);
+    three_way->excludes = strings_array(&origin->excludes);
+    three_way->merge.labels = (struct merge_labels){
+        "origin", pass->purpose == REVERT ? "before the apply" : json_text(pass->apply, "ref")};
+    struct tree_state state = origin->tip.state;
+    TRY(drafts_graft(&pass->drafts, three_way_grafting(three_way), &state));
+    pass->merged = origin_next(origin, pass->purpose == REVERT ? "revert" : "apply", &state);
+    if (pass->purpose == REVERT)
+        pass->merged.cancels = noted(pass, "merge");
+    else
+        pass->merged.parents[1] = noted(pass, "source");
+    return 0;
+}
+
+static int put_merged(struct pass *pass, struct buf *batch)
+{
+    return pass->purpose == REVERT
+               ? snapshot_put(batch, &pass->merged)
+               : snapshot_put_partial(batch, &pass->merged, strings_array(&pass->paths));
+}
+
+static int save_record(struct pass *pass, struct buf *batch)
+{
+    TRY(json_put(pass->origin->record, "apply", json_incref(pass->apply)));
+    return origin_save(pass->origin, batch) ?: store_sync(store_of(pass));
+}
+
+static int note_beginning(struct pass *pass)
+{
+    AUTO_BUF struct buf batch = {0};
+    json_object_del(pass->apply, "reached");
+    TRY(json_put(pass->apply, "unfinished",
+                 json_string(pass->purpose == REVERT ? "revert" : "apply")));
+    if (pass->purpose == BEGIN) {
+        AUTO_JSON json_t *marked = report_new();
+        TRY(report_merge(marked, &pass->three_way.merge));
+        TRY(json_put(pass->apply, "conflicts", json_incref(json_object_get(marked, "conflicts"))));
+        TRY(json_put(pass->apply, "planned", id_json(pass->merged.id)));
+        TRY(put_merged(pass, &batch));
+    }
+    return save_record(pass, &batch);
+}
+
+/* An apply that had nothing to write is not the one that a revert should take back. */
+static int note_end(struct pass *pass, bool wrote)
+{
+    struct origin *origin = pass->origin;
+    AUTO_BUF struct buf batch = {0};
+    if (pass->purpose == BEGIN && !pass->three_way.merge.offered)
+        return 0;
+    TRY(put_merged(pass, &batch));
+    origin->tip = pass->merged;
+    if (pass->purpose == REVERT)
+        json_object_del(origin->record, "apply");
+    if (pass->purpose == REVERT || (pass->purpose == BEGIN && !wrote))
+        return origin_save(origin, &batch) ?: store_sync(store_of(pass));
+    if (pass->purpose == FINISH)
+        json_array_extend(json_object_get(pass->result, "conflicts"),
+                          json_object_get(pass->apply, "conflicts"));
+    json_object_del(pass->apply, "conflicts");
+    json_object_del(pass->apply, "unfinished");
+    json_object_del(pass->apply, "reached");
+    TRY(json_put(pass->apply, "merge", id_json(pass->merged.id)));
+    return save_record(pass, &batch);
+}
+
+static int graft_written(void *context, struct graft *graft, const struct tree *before)
+{
+    (void)before;
+    const struct host_write *write = context;
+    for (size_t i = 0; i < write->done; i++)
+        TRY(graft_path(graft,
+                       (struct tree_path){AREA_PROJECT,
+                                          BUF_ITEMS(&write->changes, struct host_change)[i].path}));
+    return 0;
+}
+
+static int note_reached(struct pass *pass, struct host_write *write)
+{
+    bool begun = pass->purpose == BEGIN;
+    struct tree_state state = begun ? pass->origin->tip.state : pass->three_way.base;
+    const struct tree_state *goal = begun ? &pass->merged.state : &pass->three_way.theirs;
+    TRY(drafts_graft(&pass->drafts, (struct grafting){goal, graft_written, write}, &state));
+    struct snapshot reached = origin_next(pass->origin, "origin", &state);
+    AUTO_BUF struct buf batch = {0};
+    TRY(snapshot_put(&batch, &reached));
+    TRY(json_put(pass->apply, "reached", id_json(reached.id)));
+    return save_record(pass, &batch);
+}
+
+static int add_writes(struct host_write *write, const struct buf *list, bool removals)
+{
+    size_t count = BUF_COUNT(list, struct file_change);
+    for (size_t i = 0; i < count; i++) {
+        const struct file_change *change =
+            &BUF_ITEMS(list, struct file_change)[removals ? count - 1 - i : i];
+        if (is_present(&change->new) != removals)
+            TRY(buf_add(&write->changes,
+                        &(struct host_change){change->path, change->old, change->new, 0},
+                        sizeof(struct host_change)));
+    }
+    return 0;
+}
+
+static int explain(const struct pass *pass, const struct host_write *write, int result)
+{
+    struct error *error = pass->origin->caller->error;
+    const char *top = pass->origin->path.data;
+    if (result == -ESTALE)
+        return FAIL_HINT(error, result, "repeat the command",
+                         "%s/%s changed just as it was to be written", top, write->culprit);
+    error_format(error, result, "cannot write %s/%s", top, write->culprit);
+    error_hint(error, "%s, then repeat the command",
+               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "mend that");
+    return result;
+}
+
+/* From here on a failure is no plain error, since files may have changed. */
+static int commit(struct pass *pass, struct host_write *write)
+{
+    struct error *error = pass->origin->caller->error;
+    int r = host_write_commit(write);
+    if (r < 0) {
+        explain(pass, write, r);
+        note_reached(pass, write); /* without it, the next pass starts as after a crash */
+    } else if ((r = note_end(pass, true)) < 0) {
+        error_format(error, r, "the files are written, but the store cannot record that");
+        error_hint(error, "mend that, then repeat the command");
+    }
+    if (r == 0)
+        return 0;
+    return json_put(pass->result, "error",
+                    json_pack("{s:s, s:o, s:o}", "code", "stopped", "message",
+                              json_bytes(error->message), "hint", json_bytes(error->hint)));
+}
+
+static int write_out(struct pass *pass, const struct changes *changes)
+{
+    const struct origin *origin = pass->origin;
+    AUTO_HOST_WRITE struct host_write write = {.root = origin->fd,
+                                               .old = changes->old,
+                                               .new = changes->new,
+                                               .progress = pass->request->progress};
+    TRY(add_writes(&write, &changes->files, true));
+    TRY(add_writes(&write, &changes->directories, true));
+    TRY(add_writes(&write, &changes->directories, false));
+    TRY(add_writes(&write, &changes->files, false));
+    BUF_EACH (char *, path, &origin->leftovers)
+        host_write_sweep(origin->fd, *path);
+    if (!write.changes.length)
+        return note_end(pass, false);
+    int r = host_write_stage(&write);
+    if (r < 0)
+        return explain(pass, &write, r);
+    TRY(note_beginning(pass));
+    return commit(pass, &write);
+}
+
+static int try_pass(struct origin *origin, const struct landing_request *request,
+                    enum purpose purpose, json_t *result)
+{
+    struct history *history = origin->caller->history;
+    AUTO(pass_release)
+    struct pass pass = {.origin = origin,
+                        .request = request,
+                        .purpose = purpose,
+                        .result = result,
+                        .drafts.history = history};
+    TRY(origin_scan(origin, &pass.drafts, request->progress));
+    GUARD_SHARED(&history->removal_lock);
+    TRY(plan(&pass));
+    if (merge_conflict_count(&pass.three_way.merge) && !request->markers)
+        return report_merge(result, &pass.three_way.merge);
+    STORED_TREE(old, engine_pool(history->engine), &origin->tip.state);
+    STORED_TREE(new, engine_pool(history->engine), &pass.merged.state);
+    AUTO_CHANGES struct changes changes = {.old = &old, .new = &new};
+    TRY(collect_everything(&changes));
+    if (!request->dry_run)
+        TRY(write_out(&pass, &changes));
+    TRY(report_merge(result, &pass.three_way.merge));
+    if (json_object_get(result, "error"))
+        return 0;
+    return report_changes(result, &changes) ?: report_for_review(result, &changes);
+}
+
+static int run_pass(struct origin *origin, const struct landing_request *request,
+                    enum purpose purpose, json_t *result)
+{
+    int r = -ESTALE;
+    for (int i = 0; i < ATTEMPTS && r == -ESTALE; i++) {
+        *origin->caller->error = (struct error){0};
+        r = try_pass(origin, request, purpose, result);
+    }
+    return r == -ESTALE ? -EBUSY : r;
+}
+
+static int start_result(const struct origin *origin, json_t **out)
+{
+    *out = report_new();
+    TRY(json_put(*out, "origin", json_bytes(origin->path.data)));
+    return json_put(*out, "review", json_array());
+}
+
+int landing_apply(const struct caller *caller, const struct landing_request *request, json_t **out)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    struct id workspace;
+    TRY(origin_open(caller, request->ref, &origin, &workspace));
+    TRY(start_result(&origin, out));
+    const json_t *unfinished = origin_unfinished(&origin);
+    if (unfinished) {
+        if (strcmp(json_text(unfinished, "unfinished"), "apply") != 0 ||
+            !id_equal(workspace, id_parse(json_text(unfinished, "workspace"))))
+            return origin_check_finished(&origin);
+        TRY(run_pass(&origin, request, FINISH, *out));
+    }
+    if (origin_unfinished(&origin) || json_object_get(*out, "error"))
+        return 0;
+    return run_pass(&origin, request, BEGIN, *out);
+}
+
+int landing_revert(const struct caller *caller, const struct landing_request *request, json_t **out)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    struct id unused;
+    TRY(origin_open(caller, request->ref, &origin, &unused));
+    const char *applied = json_text(json_object_get(origin.record, "apply"), "ref");
+    if (!applied)
+        return FAIL_HINT(caller->error, -ENOENT, "only the last one can be, and only once",
+                         "there is no apply to take back in %s", origin.path.data);
+    TRY(start_result(&origin, out));
+    TRY(json_put(*out, "reverted", json_bytes(applied)));
+    return run_pass(&origin, request, REVERT, *out);
+}

@@ -1,0 +1,130 @@
+/*
+ * Mostly the base is one snapshot. Where the two sides have each merged several, it is the merge of
+ * those, as in git. And it can differ by path: a merge of some paths moves the base for those
+ * alone, and only a merge that named an ignored file has brought it.
+ */
+#include "snapd/landing/base.h"
+
+#include "fs/base/io.h"
+#include "snapd/history/ancestry.h"
+
+enum {
+    NESTING_LIMIT = 16 /* of bases of bases; beyond it, the first of them stands for all */
+};
+
+struct search {
+    struct drafts *drafts;
+    struct ancestry ancestry;
+    struct buf ours, theirs; /* of struct id */
+    const char *path;        /* whose base is sought; NULL for the rest */
+    struct ignore *ignore;   /* set if that path is ignored */
+};
+
+static void search_release(struct search *search)
+{
+    ancestry_release(&search->ancestry);
+    buf_free(&search->ours);
+    buf_free(&search->theirs);
+}
+
+static bool is_ignored(struct ignore *ignore, const char *path)
+{
+    return ignore_test(ignore, path, true) > 0;
+}
+
+static bool brought_path(void *context, const json_t *paths)
+{
+    const struct search *search = context;
+    for (size_t i = 0; search->path && i < json_array_size(paths); i++) {
+        const char *merged = json_string_value(json_array_get(paths, i));
+        if (merged && path_is_within(search->path, merged) &&
+            (!search->ignore || is_ignored(search->ignore, merged)))
+            return true;
+    }
+    return !paths && !search->ignore;
+}
+
+static int load_state(const struct search *search, struct id id, struct tree_state *out)
+{
+    struct snapshot snapshot;
+    TRY(snapshot_load(search->drafts->history->store, id, &snapshot));
+    *out = snapshot.state;
+    return 0;
+}
+
+static int shared_state(struct search *search, const struct buf *ours, const struct buf *theirs,
+                        unsigned depth, struct tree_state *out)
+{
+    AUTO_BUF struct buf bases = {0};
+    TRY(ancestry_bases(&search->ancestry, ours, theirs, (struct merge_test){brought_path, search},
+                       &bases));
+    struct id *ids = BUF_ITEMS(&bases, struct id);
+    TRY(bases.length ? load_state(search, ids[0], out) : -ENOENT);
+    for (size_t i = 1; i < BUF_COUNT(&bases, struct id) && depth < NESTING_LIMIT; i++) {
+        struct buf merged = {bases.data, i * sizeof(*ids), 0},
+                   next = {(char *)&ids[i], sizeof(*ids), 0};
+        AUTO_THREE_WAY struct three_way three_way = {.ignores = !search->ignore,
+                                                     .merge.labels = {"base", "other base"}};
+        TRY(shared_state(search, &merged, &next, depth + 1, &three_way.base));
+        TRY(load_state(search, ids[i], &three_way.theirs));
+        TRY(drafts_graft(search->drafts, three_way_grafting(&three_way), out));
+    }
+    return 0;
+}
+
+static int graft_below(void *path, struct graft *graft, const struct tree *before)
+{
+    return diff_trees(before, graft->source, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
+                      graft_difference, graft);
+}
+
+/* Gives one path of `state` the base that it has by itself. */
+static int refine(struct search *search, const char *path, struct tree_state *state)
+{
+    struct tree_state own;
+    search->path = path;
+    int r = shared_state(search, &search->ours, &search->theirs, 0, &own);
+    if (r < 0 || tree_state_same_files(&own, state))
+        return r == -ENOENT ? 0 : r;
+    return drafts_graft(search->drafts, (struct grafting){&own, graft_below, (void *)path}, state);
+}
+
+/* In sorted order, a path comes after those above it. */
+static int refine_merged_paths(struct search *search, struct tree_state *state)
+{
+    AUTO_STRINGS struct buf paths = {0};
+    BUF_EACH (struct ancestor, node, &search->ancestry.nodes)
+        TRY(json_to_strings(node->paths, &paths));
+    strings_sort(&paths);
+    BUF_EACH (char *, path, &paths)
+        if (!path[1] || strcmp(path[0], path[1]) != 0)
+            TRY(refine(search, *path, state));
+    return 0;
+}
+
+static int refine_ignored_paths(struct search *search, char *const *paths, struct tree_state *state)
+{
+    STORED_TREE(rules, engine_pool(search->drafts->history->engine), state);
+    AUTO(ignore_release) struct ignore ignore = {.rules = &rules};
+    int r = 0;
+    search->ignore = &ignore;
+    for (; paths && *paths && r == 0; paths++)
+        if (is_ignored(&ignore, *paths))
+            r = refine(search, *paths, state);
+    search->ignore = NULL;
+    return r;
+}
+
+int base_find(struct drafts *drafts, struct id ours, struct id theirs, char *const *paths,
+              struct tree_state *out)
+{
+    AUTO(search_release) struct search search = {.drafts = drafts};
+    struct id both[] = {ours, theirs};
+    TRY(buf_add(&search.ours, &ours, sizeof(ours)));
+    TRY(buf_add(&search.theirs, &theirs, sizeof(theirs)));
+    TRY(ancestry_load(drafts->history->store, &(struct buf){(char *)both, sizeof(both), 0},
+                      &search.ancestry));
+    TRY(shared_state(&search, &search.ours, &search.theirs, 0, out));
+    TRY(refine_merged_paths(&search, out));
+    return refine_ignored_paths(&search, paths, out);
+}

@@ -1,0 +1,62 @@
+#include "snapd/landing/drafts.h"
+
+typedef struct volume *volume_pointer;
+
+void drafts_release(struct drafts *drafts)
+{
+    BUF_EACH (volume_pointer, volume, &drafts->volumes)
+        volume_close(*volume);
+    buf_free(&drafts->volumes);
+}
+
+int drafts_open(struct drafts *drafts, const struct tree_state *state, struct volume **out)
+{
+    TRY(buf_reserve(&drafts->volumes, sizeof(volume_pointer)));
+    TRY(volume_open(drafts->history->engine, NULL, out));
+    LOCKED_TREE(tree, *out);
+    tree_reset(tree, state);
+    return buf_add(&drafts->volumes, out, sizeof(volume_pointer));
+}
+
+int grafting_edit(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct grafting *grafting = context;
+    STORED_TREE(old, tree->pool, before);
+    STORED_TREE(source, tree->pool, grafting->source ?: before);
+    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &source};
+    TRY(grafting->work(grafting->context, &graft, &old));
+    return graft_finish(&graft);
+}
+
+int drafts_graft(struct drafts *drafts, struct grafting grafting, struct tree_state *state)
+{
+    struct volume *volume;
+    TRY(drafts_open(drafts, state, &volume));
+    return volume_edit(volume, grafting_edit, &grafting, state);
+}
+
+void three_way_release(struct three_way *three_way)
+{
+    merge_release(&three_way->merge);
+}
+
+static int merge_into(void *context, struct graft *graft, const struct tree *ours)
+{
+    struct three_way *three_way = context;
+    struct merge *merge = &three_way->merge;
+    STORED_TREE(base, ours->pool, &three_way->base);
+    AUTO_SELECTION struct selection selection = {
+        .ignore = {.rules = three_way->ignores ? &base : NULL, .sides = {ours, graft->source}},
+        .paths = three_way->paths,
+        .barred = three_way->barred,
+        .excludes = three_way->excludes,
+    };
+    struct merge_sides sides = {&base, ours, &selection};
+    TRY(merge_trees(merge, &sides, graft));
+    return three_way->then ? three_way->then(three_way->context, &sides, graft) : 0;
+}
+
+struct grafting three_way_grafting(struct three_way *three_way)
+{
+    return (struct grafting){&three_way->theirs, merge_into, three_way};
+}

@@ -1,0 +1,51 @@
+/* States that exist only while one request is answered, and the three-way merges that make them. */
+#pragma once
+
+#include "fs/merge/merge.h"
+#include "snapd/history/refs.h"
+
+struct drafts {
+    struct history *history;
+    struct buf volumes; /* of pointers; each keeps a collection off a draft */
+};
+
+#define AUTO_DRAFTS AUTO(drafts_release)
+
+void drafts_release(struct drafts *drafts);
+
+/* A volume that starts as `state`, and is closed with the drafts. */
+int drafts_open(struct drafts *drafts, const struct tree_state *state, struct volume **out);
+
+/* Changes a tree through a graft. `before` is the tree as it was, stored. */
+struct grafting {
+    const struct tree_state *source; /* NULL for `before` */
+    int (*work)(void *context, struct graft *graft, const struct tree *before);
+    void *context;
+};
+
+/* A volume_editor whose context is a struct grafting. */
+int grafting_edit(void *grafting, struct tree *tree, const struct tree_state *before);
+
+/* Replaces `state` with what the grafting makes of it. */
+int drafts_graft(struct drafts *drafts, struct grafting grafting, struct tree_state *state);
+
+/* A merge, from its sides to its outcome. */
+struct three_way {
+    struct tree_state base, theirs;
+    bool ignores; /* by the base's rules */
+    char *const *paths, *const *barred, *const *excludes;
+    struct merge merge; /* the caller sets its labels */
+    /* Called after the merge, with its trees and selection still open. May be NULL. */
+    int (*then)(void *context, const struct merge_sides *sides, struct graft *graft);
+    void *context;
+};
+
+#define AUTO_THREE_WAY AUTO(three_way_release)
+
+void three_way_release(struct three_way *three_way);
+struct grafting three_way_grafting(struct three_way *three_way);
+
+/* Declares a tree of a stored state, open until the end of the scope. */
+#define STORED_TREE(name, pool, state) \
+    AUTO_TREE struct tree name;        \
+    tree_open(pool, state, &(name))

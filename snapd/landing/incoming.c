@@ -1,0 +1,249 @@
+/* The verbs that change a workspace's project: merge, update, patch and protect. Each is one step
+ * of its journal, which `undo` takes back. */
+#include "fs/base/glob.h"
+#include "fs/merge/patch_read.h"
+#include "fs/merge/refresh.h"
+#include "fs/merge/repository.h"
+#include "snapd/history/step.h"
+#include "snapd/landing/base.h"
+#include "snapd/landing/landing.h"
+#include "snapd/landing/origin.h"
+#include "snapd/landing/paths.h"
+#include "snapd/landing/report.h"
+
+struct incoming {
+    const struct caller *caller;
+    const char *kind, *from;
+    struct workspace *workspace;
+    struct drafts drafts;
+    struct grafting grafting;
+    struct tree_state before, after;
+    json_t *result;
+
+    /* For a merge or an update. */
+    struct three_way three_way;
+    struct merged merged;
+    struct buf paths;
+    bool markers;
+    struct snapshot synced;
+};
+
+#define AUTO_INCOMING AUTO(incoming_release)
+
+static struct incoming incoming_new(const struct caller *caller, const char *kind)
+{
+    return (struct incoming){
+        .caller = caller, .kind = kind, .drafts.history = caller->history, .result = report_new()};
+}
+
+static void incoming_release(struct incoming *incoming)
+{
+    workspace_closep(&incoming->workspace);
+    drafts_release(&incoming->drafts);
+    three_way_release(&incoming->three_way);
+    strings_free(&incoming->paths);
+    json_decref(incoming->result);
+}
+
+static int edit(void *context, struct tree *tree, const struct tree_state *before)
+{
+    struct incoming *incoming = context;
+    struct id unused;
+    incoming->before = *before;
+    TRY(grafting_edit(&incoming->grafting, tree, before));
+    return step_keep(incoming->workspace, before, "auto", &unused);
+}
+
+/* A merge is recorded even if we had its changes already, since the next one starts from it. */
+static int record_step(struct incoming *incoming)
+{
+    struct workspace *workspace = incoming->workspace;
+    bool shares = incoming->three_way.merge.offered ||
+                  (incoming->merged.syncs && !id_equal(incoming->synced.id, incoming->merged.from));
+    if (!shares && tree_state_same_files(&incoming->before, &incoming->after))
+        return 0;
+    AUTO_STEP struct step step;
+    step_begin(&step, workspace->history->store, &workspace->record, incoming->kind);
+    TRY(shares ? step_merge(&step, &incoming->after, &incoming->merged)
+               : step_reach(&step, &incoming->after));
+    if (incoming->from)
+        TRY(json_put(step.details, "from", json_bytes(incoming->from)));
+    return step_commit(&step, workspace) ?: store_sync(step.store);
+}
+
+static int report(struct incoming *incoming, json_t **out)
+{
+    struct pool *pool = engine_pool(incoming->caller->history->engine);
+    const struct workspace_record *record = &incoming->workspace->record;
+    STORED_TREE(before, pool, &incoming->before);
+    STORED_TREE(after, pool, &incoming->after);
+    AUTO_CHANGES struct changes changes = {.old = &before, .new = &after};
+    TRY(collect_everything(&changes));
+    TRY(report_changes(incoming->result, &changes));
+    TRY(json_put(incoming->result, "workspace", json_string(record->name)));
+    TRY(json_put(incoming->result, "snapshot", id_as_ref(record->current)));
+    *out = STEAL(incoming->result);
+    return 0;
+}
+
+static bool is_refused(const struct incoming *incoming)
+{
+    return merge_conflict_count(&incoming->three_way.merge) && !incoming->markers;
+}
+
+static int perform(struct incoming *incoming, json_t **out)
+{
+    int r = workspace_edit(incoming->workspace, edit, incoming, &incoming->after);
+    if (r == -ENOTEMPTY && is_refused(incoming))
+        incoming->after = incoming->before;
+    else
+        TRY(r ?: record_step(incoming));
+    TRY(report_merge(incoming->result, &incoming->three_way.merge));
+    return report(incoming, out);
+}
+
+static int after_merge(void *context, const struct merge_sides *sides, struct graft *graft)
+{
+    struct incoming *incoming = context;
+    TRY(paths_check(strings_array(&incoming->paths),
+                    &(struct path_check){{graft->source, sides->base, sides->ours}, false},
+                    incoming->caller->error));
+    if (is_refused(incoming))
+        return -ENOTEMPTY;
+    if (!incoming->merged.syncs)
+        return 0;
+    STORED_TREE(synced, graft->tree->pool, &incoming->synced.state);
+    struct refresh_request refresh = {
+        .synced = &synced, .ours = sides->ours, .selection = sides->selection};
+    TRY(refresh_passed_over(&refresh, graft));
+    incoming->three_way.merge.skipped = refresh.kept;
+    return json_put(incoming->result, "kept_head", json_boolean(refresh.kept_head));
+}
+
+static int merge_in(struct incoming *incoming, const struct snapshot *theirs, json_t **out)
+{
+    const struct workspace_record *record = &incoming->workspace->record;
+    struct three_way *three_way = &incoming->three_way;
+    *three_way = (struct three_way){.theirs = theirs->state,
+                                    .ignores = true,
+                                    .paths = strings_array(&incoming->paths),
+                                    .merge.labels = {record->name, incoming->from ?: "origin"},
+                                    .then = after_merge,
+                                    .context = incoming};
+    int r = base_find(&incoming->drafts, record->current, theirs->id, three_way->paths,
+                      &three_way->base);
+    if (r == -ENOENT)
+        return FAIL_HINT(incoming->caller->error, -EINVAL, "snapfs diff compares any two",
+                         "%s and %s share no history", record->name,
+                         incoming->from ?: "its origin");
+    TRY(r);
+    incoming->merged.from = theirs->id;
+    incoming->merged.paths = three_way->paths;
+    incoming->grafting = three_way_grafting(three_way);
+    return perform(incoming, out);
+}
+
+int landing_merge(const struct caller *caller, const struct landing_request *request, json_t **out)
+{
+    GUARD_SHARED(&caller->history->removal_lock);
+    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "merge");
+    struct snapshot theirs;
+    struct id unused;
+    incoming.from = request->ref;
+    incoming.markers = request->markers;
+    TRY(workspace_find(caller, request->workspace, &unused));
+    TRY(ref_snapshot(caller, request->ref, &theirs, &unused));
+    TRY(workspace_open(caller, request->workspace, &incoming.workspace));
+    TRY(paths_parse(request->paths, record_origin(&incoming.workspace->record), &incoming.paths,
+                    caller->error));
+    return merge_in(&incoming, &theirs, out);
+}
+
+/* If that snapshot is gone, every such file counts as the workspace's own. */
+static int find_synced(struct incoming *incoming)
+{
+    struct store *store = incoming->caller->history->store;
+    struct snapshot current;
+    TRY(snapshot_load(store, incoming->workspace->record.current, &current));
+    int r = id_is_set(current.synced) ? snapshot_load(store, current.synced, &incoming->synced) : 0;
+    return r == -ENOENT ? 0 : r;
+}
+
+int landing_update(const struct caller *caller, const struct landing_request *request, json_t **out)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    AUTO_DRAFTS struct drafts scan = {.history = caller->history};
+    struct id id;
+    TRY(workspace_find(caller, request->workspace, &id));
+    TRY(origin_open(caller, request->workspace, &origin, &id));
+    TRY(origin_check_finished(&origin));
+    TRY(origin_scan(&origin, &scan, request->progress));
+
+    GUARD_SHARED(&caller->history->removal_lock);
+    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "update");
+    incoming.markers = request->markers;
+    incoming.merged.syncs = true;
+    TRY(report_count(incoming.result, "unreadable", request->progress->unreadable));
+    int r = workspace_open_id(caller->history, id, &incoming.workspace);
+    TRY(r == -ENOENT ? name_unknown(caller, request->workspace) : r);
+    TRY(find_synced(&incoming));
+    return merge_in(&incoming, &origin.tip, out);
+}
+
+struct patching {
+    const struct buf *text;
+    struct error *error;
+};
+
+static int apply_patch(void *context, struct graft *graft, const struct tree *before)
+{
+    (void)before;
+    const struct patching *patching = context;
+    return patch_apply(graft, patching->text, patching->error);
+}
+
+int landing_patch(const struct caller *caller, const char *workspace, const struct buf *patch,
+                  json_t **out)
+{
+    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "patch");
+    incoming.grafting =
+        (struct grafting){NULL, apply_patch, &(struct patching){patch, caller->error}};
+    TRY(workspace_open(caller, workspace, &incoming.workspace));
+    return perform(&incoming, out);
+}
+
+struct protection {
+    char *const *globs;
+    struct graft *graft;
+};
+
+static int protect_path(void *context, const struct difference *difference)
+{
+    const struct protection *protection = context;
+    const char *path = difference->where.path;
+    bool directory = (difference->old && S_ISDIR(difference->old->mode)) ||
+                     (difference->new &&S_ISDIR(difference->new->mode));
+    if (repository_prefix(path))
+        return DIFF_PRUNE;
+    for (char *const *glob = protection->globs; *glob && *path; glob++)
+        if (glob_matches_within(*glob, path, directory))
+            return graft_difference(protection->graft, difference);
+    return 0;
+}
+
+static int protect(void *globs, struct graft *graft, const struct tree *before)
+{
+    return diff_trees(before, graft->source, (struct tree_path){AREA_PROJECT, ""}, DIFF_LINKS_TOO,
+                      protect_path, &(struct protection){globs, graft});
+}
+
+int landing_protect(const struct caller *caller, const char *workspace, char *const *globs,
+                    json_t **out)
+{
+    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "protect");
+    struct snapshot base;
+    TRY(workspace_open(caller, workspace, &incoming.workspace));
+    TRY(snapshot_load(caller->history->store, incoming.workspace->record.base, &base));
+    incoming.grafting = (struct grafting){&base.state, protect, (void *)globs};
+    return perform(&incoming, out);
+}

@@ -1,0 +1,39 @@
+/* The verbs that bring work together. docs/landing.md describes their results. */
+#pragma once
+
+#include "fs/transfer/transfer.h"
+#include "snapd/history/history.h"
+
+struct diff_request {
+    const char *old, *new; /* refs; `old` is NULL for the other's base */
+    char *const *paths;
+    bool all, counts;
+    int (*take)(void *context, const char *bytes, size_t length); /* the patch; may be NULL */
+    void *context;
+};
+
+int landing_diff(const struct caller *caller, const struct diff_request *request, json_t **out);
+
+/* Each verb reads the fields that its command has. */
+struct landing_request {
+    const char *workspace, *ref, *branch;
+    char *const *paths;
+    bool markers, dry_run;
+    struct progress *progress;
+};
+
+int landing_merge(const struct caller *caller, const struct landing_request *request, json_t **out);
+int landing_update(const struct caller *caller, const struct landing_request *request,
+                   json_t **out);
+int landing_apply(const struct caller *caller, const struct landing_request *request, json_t **out);
+int landing_revert(const struct caller *caller, const struct landing_request *request,
+                   json_t **out);
+int landing_branch(const struct caller *caller, const struct landing_request *request,
+                   json_t **out);
+
+int landing_patch(const struct caller *caller, const char *workspace, const struct buf *patch,
+                  json_t **out);
+
+/* Makes whatever matches a glob, or lies below what does, as it is in the workspace's base. */
+int landing_protect(const struct caller *caller, const char *workspace, char *const *globs,
+                    json_t **out);

@@ -1,0 +1,166 @@
+#include "snapd/landing/origin.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "fs/transfer/gitlink.h"
+#include "snapd/history/hostpath.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+enum {
+    LOCK_COUNT = 64
+};
+
+/* By path, since several imports of one directory write to the same files. */
+static pthread_mutex_t *lock_for(const struct buf *path)
+{
+    static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
+    return &locks[XXH3_64bits(path->data, path->length) % LOCK_COUNT];
+}
+
+void origin_release(struct origin *origin)
+{
+    if (origin->lock)
+        pthread_mutex_unlock(STEAL(origin->lock));
+    buf_free(&origin->path);
+    close_fd(&origin->fd);
+    json_decref(origin->record);
+    strings_free(&origin->excludes);
+    strings_free(&origin->skipped);
+    strings_free(&origin->barred);
+    strings_free(&origin->leftovers);
+}
+
+static int bar(struct origin *origin, const char *path)
+{
+    return path_is_within(path, origin->path.data) && path[origin->path.length]
+               ? strings_add(&origin->barred, path + origin->path.length + 1)
+               : 0;
+}
+
+/* The store and mounts may lie within the origin, and so may git data under another name. */
+static int list_barred(struct origin *origin)
+{
+    TRY(host_paths_forbidden(origin->caller->history, &origin->skipped));
+    BUF_EACH (char *, path, &origin->skipped)
+        TRY(bar(origin, *path));
+    AUTO_GIT_LOCATION struct git_location git = {0};
+    int found = gitlink_locate(origin->path.data, &git);
+    return found <= 0 ? found : bar(origin, git.own.data) ?: bar(origin, git.common.data);
+}
+
+static int open_directory(struct origin *origin, const char *path)
+{
+    struct error *error = origin->caller->error;
+    int r = host_path_resolve(origin->caller, path, &origin->path);
+    if (r == 0 && (origin->fd = open(origin->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        r = FAIL_ERRNO(error, last_error(), "cannot open the origin %s", path);
+    if (r < 0)
+        error_hint(error, "put the directory back, or get the files with snapfs export");
+    return r;
+}
+
+int origin_open(const struct caller *caller, const char *ref, struct origin *out,
+                struct id *workspace)
+{
+    AUTO_REF struct opened_ref opened = {0};
+    TRY(ref_open(caller, ref, &opened));
+    *workspace = opened.record.id;
+    out->caller = caller;
+    out->root = opened.record.root;
+    TRY(open_directory(out, record_origin(&opened.record)));
+    out->lock = lock_mutex(lock_for(&out->path));
+    int r = catalog_get(caller->history->store, KEY_ORIGIN(out->root), &out->record);
+    if (r == -ENOENT)
+        return FAIL_HINT(caller->error, r, "get the files with snapfs export or snapfs diff",
+                         "%s has no origin", ref);
+    TRY(r);
+    TRY(json_to_strings(json_object_get(out->record, "excludes"), &out->excludes));
+    return list_barred(out);
+}
+
+struct snapshot origin_next(const struct origin *origin, const char *kind,
+                            const struct tree_state *state)
+{
+    struct snapshot snapshot = {.id = id_random(),
+                                .state = *state,
+                                .parents = {origin->tip.id},
+                                .workspace = origin->root,
+                                .time = clock_wall()};
+    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", kind);
+    return snapshot;
+}
+
+int origin_save(const struct origin *origin, struct buf *batch)
+{
+    TRY(json_put(origin->record, "tip", id_json(origin->tip.id)));
+    TRY(catalog_put(batch, KEY_ORIGIN(origin->root), json_incref(origin->record)));
+    return store_apply(origin->caller->history->store, batch);
+}
+
+/* If the user has removed the tip, the scan starts from nothing. */
+static int open_tip(struct origin *origin, struct drafts *drafts, struct volume **out,
+                    struct tree_state *state)
+{
+    struct history *history = origin->caller->history;
+    GUARD_SHARED(&history->removal_lock);
+    TRY(snapshot_load(history->store, id_parse(json_text(origin->record, "tip")), &origin->tip));
+    *state = origin->tip.state;
+    struct volume *anchor;
+    TRY(drafts_open(drafts, state, &anchor));
+    TRY(drafts_open(drafts, state, out));
+    if (!origin->tip.removed)
+        return 0;
+    {
+        LOCKED_TREE(tree, *out);
+        TRY(inode_make_root(tree, AREA_PROJECT, 0755));
+    }
+    return volume_save(*out, state);
+}
+
+int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress)
+{
+    struct history *history = origin->caller->history;
+    struct volume *volume;
+    struct tree_state state;
+    TRY(open_tip(origin, drafts, &volume, &state));
+    STORED_TREE(earlier, engine_pool(history->engine), &state);
+    struct import import = {
+        origin->path.data, strings_array(&origin->excludes), strings_array(&origin->skipped),
+        &(struct earlier_import){&earlier, json_number(origin->record, "scanned")}};
+    TRY(json_put(origin->record, "scanned", json_integer(clock_wall())));
+    progress->unreadable = 0;
+    TRY(transfer_rescan(volume, &import, &origin->leftovers, progress, origin->caller->error));
+    TRY(volume_save(volume, &state));
+
+    GUARD_SHARED(&history->removal_lock);
+    AUTO_BUF struct buf batch = {0};
+    if (!tree_state_same_files(&state, &origin->tip.state)) {
+        origin->tip = origin_next(origin, "origin", &state);
+        TRY(snapshot_put(&batch, &origin->tip));
+    }
+    return origin_save(origin, &batch);
+}
+
+json_t *origin_unfinished(const struct origin *origin)
+{
+    json_t *apply = json_object_get(origin->record, "apply");
+    return json_text(apply, "unfinished") ? apply : NULL;
+}
+
+int origin_check_finished(const struct origin *origin)
+{
+    const json_t *apply = origin_unfinished(origin);
+    if (!apply)
+        return 0;
+    struct error *error = origin->caller->error;
+    const char *ref = json_text(apply, "ref"), *what = json_text(apply, "unfinished");
+    error_format(error, 0, "the last %s in %s stopped part-way", what, origin->path.data);
+    if (strcmp(what, "revert") == 0)
+        error_hint(error, "finish it with snapfs apply --revert");
+    else
+        error_hint(error, "finish it with snapfs apply %s, or take it back with --revert", ref);
+    return -EBUSY;
+}

@@ -1,0 +1,50 @@
+/*
+ * The origin is a hidden branch of snapshots, one for each `init` and shared by all its forks. Its
+ * tip is the directory as it was last scanned or written.
+ *
+ * Lock order: an origin's lock comes before all of the history's.
+ */
+#pragma once
+
+#include "fs/transfer/transfer.h"
+#include "snapd/landing/drafts.h"
+
+struct origin {
+    const struct caller *caller;
+    pthread_mutex_t *lock; /* held until the origin is released */
+    struct id root;        /* the workspace that `init` made */
+    struct buf path;
+    int fd;
+    json_t *record;
+    struct buf excludes, skipped; /* of strings, as a struct import has them */
+    struct buf barred;            /* of strings: relative paths that are never written */
+    struct buf leftovers;         /* of strings: staged files that the scan came across */
+    struct snapshot tip;
+};
+
+#define AUTO_ORIGIN AUTO(origin_release)
+#define NO_ORIGIN \
+    {             \
+        .fd = -1  \
+    }
+
+/* Opens and locks the origin of a ref, and gives the workspace that the ref belongs to. */
+int origin_open(const struct caller *caller, const char *ref, struct origin *out,
+                struct id *workspace);
+void origin_release(struct origin *origin);
+
+/* Makes the tip what the directory holds now. The caller does not hold the removal_lock. */
+int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress);
+
+/* A snapshot that follows the tip, and is not stored yet. */
+struct snapshot origin_next(const struct origin *origin, const char *kind,
+                            const struct tree_state *state);
+
+/* Stores the record along with a batch. The caller holds the removal_lock. */
+int origin_save(const struct origin *origin, struct buf *batch);
+
+/* The record of an apply or revert that stopped part-way, or NULL. */
+json_t *origin_unfinished(const struct origin *origin);
+
+/* Gives -EBUSY, with the cure, if there is one. */
+int origin_check_finished(const struct origin *origin);
