@@ -22,14 +22,21 @@ static bool take_common_option(struct invocation *invocation, const char *word)
     return flag;
 }
 
+struct field_name field_name(const char *option)
+{
+    struct field_name name;
+    snprintf(name.text, sizeof(name.text), "%s", option);
+    for (char *dash; (dash = strchr(name.text, '-'));)
+        *dash = '_';
+    return name;
+}
+
 static int set_field(const struct parser *parser, const char *name, enum value_kind kind,
                      const char *value)
 {
     json_t *request = parser->invocation->request;
-    char field[32];
-    snprintf(field, sizeof(field), "%s", name);
-    for (char *dash; (dash = strchr(field, '-'));)
-        *dash = '_';
+    struct field_name spelled = field_name(name);
+    const char *field = kind == CHOICE ? CHOICES_FIELD : spelled.text;
     if (kind == NUMBER) {
         char *end;
         long long number = strtoll(value, &end, 10);
@@ -37,11 +44,13 @@ static int set_field(const struct parser *parser, const char *name, enum value_k
             return FAIL(parser->error, -EINVAL, "--%s \"%s\" is not a whole number", name, value);
         return json_put(request, field, json_integer(number));
     }
-    if (kind != LIST)
+    if (kind == FLAG || kind == TEXT)
         return json_put(request, field, kind == FLAG ? json_true() : json_bytes(value));
     if (!json_object_get(request, field))
         TRY(json_put(request, field, json_array()));
-    return json_push(json_object_get(request, field), json_bytes(value));
+    return json_push(json_object_get(request, field),
+                     kind == LIST ? json_bytes(value)
+                                  : json_pack("{s:o}", name, json_bytes(value)));
 }
 
 static const struct option_spec *find_option(const struct command *command, const char *word,

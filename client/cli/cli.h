@@ -8,6 +8,7 @@
 enum {
     EXIT_NO = 1,
     EXIT_ERROR = 2,
+    EXIT_PART_WAY = 3,
     EXIT_TIMEOUT = 124,
     EXIT_RUN_ERROR = 125,
     EXIT_SIGNAL = 128,
@@ -17,8 +18,11 @@ enum value_kind {
     FLAG,
     TEXT,
     LIST,
-    NUMBER
+    NUMBER,
+    CHOICE, /* all such options go, in the order given, to CHOICES_FIELD, as {NAME: VALUE} */
 };
+
+#define CHOICES_FIELD "choices"
 
 /* Becomes the request's field of the same name, with _ for -. Tables end with a NULL name. */
 struct option_spec {
@@ -39,9 +43,10 @@ struct argument_spec {
 enum {
     SENDS_ENVIRONMENT = 1,
     READS_INPUT = 2,
-    CAPTURES = 4,     /* with --json, its output is part of the result */
-    IS_RUN = 8,       /* passes signals on, and has a command's exit statuses */
-    TAKES_PATHS = 16, /* after -- */
+    CAPTURES = 4,           /* with --json, its output is part of the result */
+    IS_RUN = 8,             /* passes signals on, and has a command's exit statuses */
+    TAKES_PATHS = 16,       /* after -- */
+    MAY_STOP_PART_WAY = 32, /* so losing the daemon is not "nothing was changed" */
     MAY_BE_INTERACTIVE = 1024,
 };
 
@@ -70,6 +75,13 @@ const struct command *command_at(size_t index);
 /* arguments.c: on failure, `out` still says whether JSON was asked for, and by which command. */
 int arguments_parse(char **argv, struct invocation *out, struct error *error);
 
+struct field_name {
+    char text[32];
+};
+
+/* The request's field for an option. */
+struct field_name field_name(const char *option);
+
 /* help.c: for all commands if `command` is NULL. */
 void help_show(const struct command *command);
 int help_usage(const struct command *command, struct buf *out);
@@ -80,6 +92,9 @@ int request_daemon(const struct invocation *invocation, json_t **answer);
 
 /* text.c: escaped, so that a workspace's names cannot act on a terminal. */
 void put_text(FILE *stream, const char *text);
+
+/* Writes the message and hint of an {"error"} object to standard error, as one line. */
+void put_error(const char *lead, const json_t *answer);
 
 void put_time(FILE *stream, const char *utc);
 

@@ -33,7 +33,7 @@ static const struct command workspace_commands[] = {
      "What is replaced is snapshotted first, so undo brings it back.",
      {WORKSPACE, REF}, {rewind_options},
      TAKES_PATHS, show_rewind, NULL, NULL},
-    {"undo", "take back the latest run or restore that changed something",
+    {"undo", "take back the latest run, restore, merge or update that changed something",
      "Reverts that step's paths alone. Repeat it to go further back.",
      {WORKSPACE},
      {rewind_options,
@@ -76,7 +76,7 @@ static const struct command workspace_commands[] = {
 const struct command *command_at(size_t index)
 {
     static const struct command *const groups[] = {workspace_commands, run_commands,
-                                                   store_commands};
+                                                   landing_commands, store_commands};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct command *command = groups[i]; command->name; command++)
             if (index-- == 0)

@@ -22,18 +22,14 @@ static void show_json(json_t *value)
 static int show_error(const struct invocation *invocation, json_t *answer)
 {
     const json_t *error = json_object_get(answer, "error");
-    const char *hint = json_text(error, "hint");
-    if (invocation->json && error) {
+    unsigned traits = invocation->command ? invocation->command->traits : 0;
+    if (invocation->json && error)
         show_json(answer);
-    } else {
-        fputs("snapfs: ", stderr);
-        put_text(stderr, json_text(error, "message") ?: error_text(-ENOMEM));
-        fputs(hint && *hint ? "; " : "", stderr);
-        put_text(stderr, hint);
-        fputc('\n', stderr);
-    }
-    return invocation->command && (invocation->command->traits & IS_RUN) ? EXIT_RUN_ERROR
-                                                                         : EXIT_ERROR;
+    else
+        put_error("", answer);
+    if ((traits & MAY_STOP_PART_WAY) && strcmp(json_text(error, "code") ?: "", "disconnected") == 0)
+        return EXIT_PART_WAY;
+    return traits & IS_RUN ? EXIT_RUN_ERROR : EXIT_ERROR;
 }
 
 static int execute(const struct invocation *invocation)

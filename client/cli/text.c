@@ -29,6 +29,17 @@ void put_text(FILE *stream, const char *text)
     }
 }
 
+void put_error(const char *lead, const json_t *answer)
+{
+    const json_t *error = json_object_get(answer, "error");
+    const char *hint = json_text(error, "hint");
+    fprintf(stderr, "snapfs: %s", lead);
+    put_text(stderr, json_text(error, "message") ?: error_text(-ENOMEM));
+    fputs(hint && *hint ? "; " : "", stderr);
+    put_text(stderr, hint);
+    fputc('\n', stderr);
+}
+
 struct size_text size_text(json_int_t bytes)
 {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};

@@ -1,0 +1,56 @@
+/* The commands that bring work together. */
+#include "client/cli/commands.h"
+#include "client/cli/show_landing.h"
+
+/* clang-format off */
+#define MARKERS {"markers", FLAG, NULL, "write conflicts too, with both sides", 0}
+
+const struct command landing_commands[] = {
+    {"diff", "show what has changed in a project",
+     "From the first REF to the second, or from a single REF's base to it. Passes over .git\n"
+     "and ignored files. The patch is one that git apply takes.",
+     {REF, {"other", TEXT, "REF", true}},
+     {OPTIONS({"patch", FLAG, NULL, "print a patch, which is the default", 'p'},
+              {"stat", FLAG, NULL, "count the changed lines of each file", 0},
+              {"name-status", FLAG, NULL, "list the changed files", 0},
+              {"all", FLAG, NULL, "include ignored files", 0})},
+     CAPTURES | TAKES_PATHS, show_diff, NULL, request_diff},
+    {"explore", "try several changes in parallel, and keep the one that passes",
+     "Forks REF for each candidate, makes its change and runs the test. The winner has the highest\n"
+     "score, and then comes first. Its fork stays, and the others go.",
+     {REF},
+     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0", 0},
+              {"try", CHOICE, "SHELL", "a candidate: a command that makes a change", 0},
+              {"patch", CHOICE, "FILE", "a candidate: a unified diff, or - for standard input", 0},
+              {"jobs", NUMBER, "N", "try this many at a time (default: one for each CPU)", 'j'},
+              {"first", FLAG, NULL, "cancel the rest when one passes", 0},
+              {"protect", LIST, "GLOB", "before the test, put what matches back as it was", 0},
+              {"score", TEXT, "SHELL", "rank those that pass by the last number this prints", 0},
+              {"merge", FLAG, NULL, "merge the winner into REF's workspace", 0},
+              {"keep", FLAG, NULL, "keep every fork", 0},
+              {"name", TEXT, "NAME", "call the forks NAME-1 and so on (default: try1, try2...)", 0}),
+      run_options},
+     0, show_explore, status_of_explore, request_explore},
+    {"merge", "bring the changes of a workspace or a snapshot into a workspace",
+     "Three-way, from the latest state that both have shared. On a conflict nothing is written,\n"
+     "and the exit status is 1. undo takes a merge back.",
+     {WORKSPACE, REF}, {OPTIONS(MARKERS)},
+     TAKES_PATHS, show_landing, status_of_landing, NULL},
+    {"apply", "bring the changes of a workspace or a snapshot to the origin",
+     "Merges them with what you have done there. On a conflict nothing is written, and the exit\n"
+     "status is 1. After status 3, the same command finishes the work.",
+     {REF},
+     {OPTIONS({"dry-run", FLAG, NULL, "only list what would change", 'n'}, MARKERS,
+              {"branch", TEXT, "NAME", "bring its commits as this branch, and no files", 0},
+              {"revert", FLAG, NULL, "take the last apply back", 0})},
+     SENDS_ENVIRONMENT | TAKES_PATHS | MAY_STOP_PART_WAY, show_landing, status_of_landing, NULL},
+    {"update", "bring the origin's later changes into a workspace",
+     "Also refreshes .git and the ignored files that the workspace has not changed.\n"
+     "undo takes an update back.",
+     {WORKSPACE}, {OPTIONS(MARKERS)}, 0, show_landing, status_of_landing, NULL},
+    {"patch", "apply a unified diff from standard input to a workspace",
+     "All of it applies, or nothing does. undo takes it back.",
+     {WORKSPACE}, {NULL}, READS_INPUT, show_landing, NULL, NULL},
+    {0},
+};
+/* clang-format on */

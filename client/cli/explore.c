@@ -1,0 +1,273 @@
+/* All forks are made at once, from one snapshot. Workers then take the trials in the order given.
+ */
+#include "client/cli/trial.h"
+#include "client/proto/wire.h"
+#include "fs/base/bytes.h"
+#include "fs/base/clock.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+enum {
+    WATCH_INTERVAL_MS = 100,
+    JOBS_LIMIT = 256, /* each takes three descriptors */
+};
+
+struct search {
+    const struct exploration *exploration;
+    json_t *forked; /* the result of the fork */
+    struct trial *trials;
+    atomic_size_t next, working;
+    atomic_bool cancelled;
+    int idle; /* an eventfd, for when the last worker is done */
+    bool interrupted;
+    pthread_mutex_t lock;
+    json_t *rows;    /* lock */
+    json_t *problem; /* lock */
+};
+
+static void search_release(struct search *search)
+{
+    json_decref(search->forked);
+    json_decref(search->rows);
+    json_decref(search->problem);
+    free(search->trials);
+    close_fd(&search->idle);
+}
+
+static int refuse(json_t **answer, int result, const char *message, const char *hint)
+{
+    struct error error;
+    *answer = wire_error(FAIL_HINT(&error, result, hint, "%s", message), &error);
+    return -1;
+}
+
+/* The first free one of try1, try2 and so on, unless a name was given. */
+static int fork_all(struct search *search)
+{
+    const struct exploration *exploration = search->exploration;
+    for (unsigned number = 1;; number++) {
+        json_t *name =
+            exploration->name ? json_bytes(exploration->name) : json_sprintf("try%u", number);
+        json_t *request =
+            json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
+                      "names", name, "count", (json_int_t)exploration->count);
+        int r = explore_request(exploration, request, NULL, &search->forked);
+        const char *code = json_text(json_object_get(search->forked, "error"), "code") ?: "";
+        if (r == 0 || exploration->name || strcmp(code, "exists") != 0)
+            return r;
+    }
+}
+
+static const char *fork_name(const struct search *search, size_t index)
+{
+    return json_string_value(json_array_get(json_object_get(search->forked, "workspaces"), index));
+}
+
+static int prepare_trials(struct search *search)
+{
+    const struct exploration *exploration = search->exploration;
+    if (!(search->trials = calloc(exploration->count, sizeof(struct trial))))
+        return -ENOMEM;
+    for (size_t i = 0; i < exploration->count; i++) {
+        const struct explore_candidate *candidate = &exploration->candidates[i];
+        json_t *row =
+            json_pack("{s:s, s:o, s:s, s:b, s:n, s:n, s:n, s:n, s:i}", "workspace",
+                      fork_name(search, i), candidate->command ? "try" : "patch",
+                      json_bytes(candidate->command ?: candidate->patch_name), "state", "waiting",
+                      "passed", false, "run", "changed", "score", "reason", "wall_ms", 0);
+        TRY(json_push(search->rows, row));
+        search->trials[i] = (struct trial){.exploration = exploration,
+                                           .candidate = candidate,
+                                           .workspace = fork_name(search, i),
+                                           .cancelled = &search->cancelled,
+                                           .lock = &search->lock,
+                                           .row = row,
+                                           .kill_fd = -1};
+    }
+    return 0;
+}
+
+/* Takes over the reference to `problem`, which may be NULL. */
+static void cancel(struct search *search, json_t *problem)
+{
+    GUARD(&search->lock);
+    if (search->problem)
+        json_decref(problem);
+    else
+        search->problem = problem;
+    if (atomic_exchange(&search->cancelled, true))
+        return;
+    for (size_t i = 0; i < search->exploration->count; i++)
+        trial_kill(&search->trials[i]);
+}
+
+static void leave(struct search *search)
+{
+    if (--search->working == 0)
+        eventfd_write(search->idle, 1);
+}
+
+static void *work(void *context)
+{
+    struct search *search = context;
+    for (size_t index; (index = search->next++) < search->exploration->count;) {
+        json_t *problem = NULL;
+        int outcome = trial_run(&search->trials[index], &problem);
+        if (outcome < 0 || (outcome > 0 && search->exploration->first))
+            cancel(search, problem);
+    }
+    leave(search);
+    return NULL;
+}
+
+static json_t *rows_now(struct search *search)
+{
+    GUARD(&search->lock);
+    for (size_t i = 0; i < search->exploration->count; i++) {
+        const struct trial *trial = &search->trials[i];
+        int64_t elapsed = trial->started ? (trial->ended ?: clock_steady()) - trial->started : 0;
+        json_put(trial->row, "wall_ms", json_integer(elapsed / MILLISECOND));
+    }
+    return json_deep_copy(search->rows);
+}
+
+static void watch_until_idle(struct search *search)
+{
+    const struct exploration *exploration = search->exploration;
+    struct pollfd waits[] = {{search->idle, POLLIN, 0}, {exploration->cancel, POLLIN, 0}};
+    while (!waits[0].revents) {
+        if (exploration->watch) {
+            AUTO_JSON json_t *rows = rows_now(search);
+            exploration->watch(exploration->context, rows);
+        }
+        if (poll(waits, COUNT_OF(waits), WATCH_INTERVAL_MS) > 0 && waits[1].revents) {
+            search->interrupted = true;
+            waits[1].fd = -1;
+            cancel(search, NULL);
+        }
+    }
+}
+
+static int run_trials(struct search *search)
+{
+    const struct exploration *exploration = search->exploration;
+    pthread_t workers[JOBS_LIMIT];
+    size_t started = 0,
+           wanted = min_u64(min_u64(exploration->jobs, exploration->count), JOBS_LIMIT);
+    if ((search->idle = eventfd(0, EFD_CLOEXEC)) < 0)
+        return last_error();
+    for (search->working = 2; started < wanted; started++, search->working++)
+        if (pthread_create(&workers[started], NULL, work, search) != 0)
+            break;
+    leave(search); /* for the worker that was not started */
+    leave(search);
+    watch_until_idle(search);
+    for (size_t i = 0; i < started; i++)
+        pthread_join(workers[i], NULL);
+    return started ? 0 : -EAGAIN;
+}
+
+static bool beats(const json_t *row, const json_t *best)
+{
+    const json_t *score = json_object_get(row, "score"), *other = json_object_get(best, "score");
+    return !best || (json_is_real(score) &&
+                     (!json_is_real(other) || json_real_value(score) > json_real_value(other)));
+}
+
+static const char *choose_winner(const json_t *rows)
+{
+    const json_t *best = NULL, *row;
+    size_t i;
+    json_array_foreach (rows, i, row)
+        if (json_flag(row, "passed") && beats(row, best))
+            best = row;
+    return json_text(best, "workspace");
+}
+
+static int remove_all_but(const struct search *search, const char *winner, json_t **answer)
+{
+    AUTO_JSON json_t *targets = json_array();
+    for (size_t i = 0; i < search->exploration->count; i++)
+        if (!winner || strcmp(winner, fork_name(search, i)) != 0)
+            TRY(json_push(targets, json_string(fork_name(search, i))));
+    if (!json_array_size(targets))
+        return 0;
+    return explore_request(
+        search->exploration,
+        json_pack("{s:s, s:O, s:b}", "verb", "rm", "targets", targets, "force", true), NULL,
+        answer);
+}
+
+static json_t *merge_winner(const struct exploration *exploration, const char *winner)
+{
+    json_t *answer = NULL;
+    explore_request(
+        exploration,
+        json_pack("{s:s, s:o, s:s}", "verb", "merge", "workspace",
+                  json_stringn_nocheck(exploration->ref, strcspn(exploration->ref, "@")), "ref",
+                  winner),
+        NULL, &answer);
+    return answer;
+}
+
+/* What goes wrong from here on is told beside the result, which must not be lost. */
+static int conclude(struct search *search, json_t **answer)
+{
+    const struct exploration *exploration = search->exploration;
+    AUTO_JSON json_t *rows = rows_now(search), *removal = NULL;
+    const char *winner = search->interrupted ? NULL : choose_winner(rows);
+    *answer =
+        json_pack("{s:s?, s:O, s:O, s:b}", "winner", winner, "candidates", rows, "snapshot",
+                  json_object_get(search->forked, "snapshot"), "interrupted", search->interrupted);
+    if (!exploration->keep && remove_all_but(search, winner, &removal) < 0)
+        json_put(*answer, "cleanup", STEAL(removal));
+    if (winner && exploration->merge)
+        json_put(*answer, "merge", merge_winner(exploration, winner));
+    return *answer ? 0 : -1;
+}
+
+static bool names_workspace(const char *ref)
+{
+    size_t length = strcspn(ref, "@");
+    return length && !(length > 1 && *ref == 'r' && strspn(ref + 1, "0123456789") == length - 1);
+}
+
+static int check(const struct exploration *exploration, json_t **answer)
+{
+    if (!exploration->test || !*exploration->test)
+        return refuse(answer, -EINVAL, "there is no test", "give one with --test");
+    if (!exploration->count)
+        return refuse(answer, -EINVAL, "there is no candidate", "give --try or --patch");
+    if (!exploration->jobs)
+        return refuse(answer, -EINVAL, "-j must be 1 or more", "");
+    if (json_flag(exploration->run_fields, "detach") ||
+        json_flag(exploration->run_fields, "discard"))
+        return refuse(answer, -EINVAL, "explore waits for its runs, and needs what they change",
+                      "leave out --detach and --discard");
+    if (exploration->merge && !names_workspace(exploration->ref))
+        return refuse(answer, -EINVAL, "--merge needs a workspace to merge into",
+                      "explore WS or WS@LABEL");
+    return 0;
+}
+
+int explore(const struct exploration *exploration, json_t **answer)
+{
+    TRY(check(exploration, answer));
+    AUTO(search_release)
+    struct search search = {.exploration = exploration,
+                            .idle = -1,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .rows = json_array()};
+    if (fork_all(&search) < 0) {
+        *answer = STEAL(search.forked);
+        return -1;
+    }
+    int r = prepare_trials(&search) ?: run_trials(&search);
+    if (r == 0 && !search.problem)
+        return conclude(&search, answer);
+    AUTO_JSON json_t *removal = NULL;
+    remove_all_but(&search, NULL, &removal);
+    *answer = STEAL(search.problem);
+    return r < 0 ? refuse(answer, r, error_text(r), "try a lower -j") : -1;
+}

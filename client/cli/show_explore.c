@@ -1,0 +1,244 @@
+/* The explore command: its options, its signals, and its table. */
+#include "client/cli/commands.h"
+#include "client/cli/explore.h"
+#include "client/cli/show_landing.h"
+#include "client/proto/wire.h"
+#include "fs/base/bytes.h"
+#include "fs/base/io.h"
+#include "fs/base/thread.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+
+/* Lines are cut at the terminal's edge while they are live, so that they can be counted. */
+#define NO_WRAP "\033[?7l"
+#define WRAP "\033[?7h"
+
+enum {
+    CANDIDATE_WIDTH = 32,
+    USUAL_HEIGHT = 24
+};
+
+struct layout {
+    FILE *stream;
+    bool colour, scores;
+    int name, candidate; /* widths */
+};
+
+static const char *candidate_of(const json_t *row)
+{
+    return json_text(row, "try") ?: field(row, "patch");
+}
+
+static struct layout lay_out(FILE *stream, const json_t *rows)
+{
+    struct layout layout = {stream, wants_colour(stream), false, widest(rows, "workspace", "FORK"),
+                            widest(rows, "try", "CANDIDATE")};
+    layout.candidate =
+        (int)min_u64(max_u64(layout.candidate, widest(rows, "patch", "")), CANDIDATE_WIDTH);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        layout.scores |= json_is_number(json_object_get(json_array_get(rows, i), "score"));
+    return layout;
+}
+
+static void put_heading(const struct layout *layout)
+{
+    fprintf(layout->stream, "%-*s  STATE         TIME  FILES  %sCANDIDATE\n", layout->name, "FORK",
+            layout->scores ? "     SCORE  " : "");
+}
+
+static void put_candidate(const struct layout *layout, const char *text, bool padded)
+{
+    size_t length = 0;
+    int width = 0;
+    for (; text[length] && text[length] != '\n' && width < layout->candidate; width++)
+        length += utf8_length(text + length, strnlen(text + length, 4)) ?: 1;
+    char shown[4 * CANDIDATE_WIDTH + 1];
+    snprintf(shown, sizeof(shown), "%.*s", (int)length, text);
+    put_text(layout->stream, shown);
+    fprintf(layout->stream, "%s%*s", text[length] ? "…" : "",
+            padded ? layout->candidate - width + 2 + !text[length] : 0, "");
+}
+
+static void put_row(const struct layout *layout, const json_t *row)
+{
+    FILE *stream = layout->stream;
+    const json_t *score = json_object_get(row, "score");
+    bool colour = layout->colour && (field_is(row, "state", "failed") || json_flag(row, "passed"));
+    fprintf(stream, "%-*s  %s%-9s%s  %6.1fs  ", layout->name, field(row, "workspace"),
+            paint(colour, json_flag(row, "passed") ? GREEN : RED), field(row, "state"),
+            unpaint(colour), (double)json_number(row, "wall_ms") / 1000);
+    if (json_is_integer(json_object_get(row, "changed")))
+        fprintf(stream, "%5lld  ", json_number(row, "changed"));
+    else
+        fputs("    -  ", stream);
+    if (json_is_number(score))
+        fprintf(stream, "%10g  ", json_number_value(score));
+    else if (layout->scores)
+        fputs("         -  ", stream);
+    put_candidate(layout, candidate_of(row), json_text(row, "reason"));
+    put_text(stream, json_text(row, "reason"));
+    fputc('\n', stream);
+}
+
+static void erase(size_t *lines)
+{
+    if (*lines)
+        fprintf(stderr, "\033[%zuA\033[J", *lines);
+    *lines = 0;
+}
+
+static bool has_ended(const json_t *row)
+{
+    return json_flag(row, "passed") || field_is(row, "state", "failed") ||
+           field_is(row, "state", "cancelled");
+}
+
+/* If the terminal is too short for all, those that have ended scroll off the top. */
+static void show_live(void *context, const json_t *rows)
+{
+    size_t *lines = context, count = json_array_size(rows), first = 0;
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    size_t room = max_u64(size.ws_row ?: USUAL_HEIGHT, 3) - 2;
+    while (count - first > room && has_ended(json_array_get(rows, first)))
+        first++;
+    struct layout layout = lay_out(stderr, rows);
+    erase(lines);
+    fputs(NO_WRAP, stderr);
+    put_heading(&layout);
+    for (*lines = 1; *lines <= min_u64(room, count - first); ++*lines)
+        put_row(&layout, json_array_get(rows, first + *lines - 1));
+    fputs(WRAP, stderr);
+    fflush(stderr);
+}
+
+static void candidates_free(struct buf *candidates)
+{
+    BUF_EACH (struct explore_candidate, candidate, candidates)
+        buf_free(&candidate->patch);
+    buf_free(candidates);
+}
+
+static int read_candidates(const json_t *given, struct buf *out, struct error *error)
+{
+    size_t i;
+    const json_t *choice;
+    json_array_foreach (given, i, choice) {
+        const char *file = json_text(choice, "patch");
+        TRY(buf_add(out, &(struct explore_candidate){json_text(choice, "try"), file, {0}},
+                    sizeof(struct explore_candidate)));
+        struct buf *patch = &BUF_ITEMS(out, struct explore_candidate)[i].patch;
+        int r = !file                    ? 0
+                : strcmp(file, "-") == 0 ? read_rest(STDIN_FILENO, patch)
+                                         : read_file(AT_FDCWD, file, patch);
+        if (r < 0)
+            return FAIL_ERRNO(error, r, "cannot read the patch %s", file);
+    }
+    return 0;
+}
+
+static int gather_run_fields(const json_t *request, json_t *fields)
+{
+    for (const struct option_spec *option = run_options; option->name; option++) {
+        struct field_name name = field_name(option->name);
+        if (json_object_get(request, name.text))
+            TRY(json_put(fields, name.text, json_incref(json_object_get(request, name.text))));
+    }
+    TRY(json_put(fields, "environment", json_array()));
+    for (char **variable = environ; *variable; variable++)
+        TRY(json_push(json_object_get(fields, "environment"), json_bytes(*variable)));
+    return 0;
+}
+
+/* One that our own caller ignores, as nohup does, stays ignored. */
+static int catch_interruptions(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0}; *number;
+         number++) {
+        struct sigaction before;
+        sigaction(*number, NULL, &before);
+        if (before.sa_handler != SIG_IGN)
+            sigaddset(&set, *number);
+    }
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+static size_t jobs_of(const json_t *request)
+{
+    json_int_t jobs = json_object_get(request, "jobs") ? json_number(request, "jobs") : cpu_count();
+    return jobs < 0 ? 0 : (size_t)jobs;
+}
+
+int request_explore(const struct invocation *invocation, json_t **answer)
+{
+    const json_t *request = invocation->request;
+    struct error error = {0};
+    AUTO(candidates_free) struct buf candidates = {0};
+    AUTO_JSON json_t *run_fields = json_object();
+    int r = read_candidates(json_object_get(request, CHOICES_FIELD), &candidates, &error)
+                ?: gather_run_fields(request, run_fields);
+    if (r < 0) {
+        *answer = wire_error(r, &error);
+        return -1;
+    }
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_CLOSE int interruptions = catch_interruptions();
+    size_t lines = 0;
+    struct exploration exploration = {
+        .ref = json_text(request, "ref"),
+        .test = json_text(request, "test"),
+        .score = json_text(request, "score"),
+        .name = json_text(request, "name"),
+        .candidates = BUF_ITEMS(&candidates, struct explore_candidate),
+        .count = BUF_COUNT(&candidates, struct explore_candidate),
+        .jobs = jobs_of(request),
+        .first = json_flag(request, "first"),
+        .merge = json_flag(request, "merge"),
+        .keep = json_flag(request, "keep"),
+        .protect = json_object_get(request, "protect"),
+        .directory = directory,
+        .run_fields = run_fields,
+        .cancel = interruptions,
+        .watch = may_remark() && strcmp(getenv("TERM") ?: "", "dumb") != 0 ? show_live : NULL,
+        .context = &lines,
+    };
+    r = explore(&exploration, answer);
+    erase(&lines);
+    fflush(stderr);
+    return r;
+}
+
+void show_explore(const json_t *result, const json_t *request)
+{
+    const json_t *rows = json_object_get(result, "candidates"),
+                 *merge = json_object_get(result, "merge");
+    struct layout layout = lay_out(stdout, rows);
+    put_heading(&layout);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        put_row(&layout, json_array_get(rows, i));
+    if (json_text(result, "winner"))
+        printf("winner: %s\n", field(result, "winner"));
+    else
+        puts(json_flag(result, "interrupted") ? "interrupted" : "no candidate passed");
+    fflush(stdout);
+    if (json_object_get(result, "cleanup"))
+        put_error("the other forks stay: ", json_object_get(result, "cleanup"));
+    if (json_object_get(merge, "error"))
+        put_error("the winner was not merged: ", merge);
+    else if (merge)
+        show_landing(merge, request);
+}
+
+int status_of_explore(const json_t *result)
+{
+    if (json_flag(result, "interrupted"))
+        return EXIT_SIGNAL + SIGINT;
+    return json_text(result, "winner") ? status_of_landing(json_object_get(result, "merge"))
+                                       : EXIT_NO;
+}

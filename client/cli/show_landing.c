@@ -1,0 +1,78 @@
+#include "client/cli/show_landing.h"
+
+static void list_paths(const json_t *items, const char *lead, const char *key)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach (items, i, item) {
+        fprintf(stderr, "snapfs: %s ", lead);
+        put_text(stderr, field(item, "path"));
+        fprintf(stderr, " (%s)\n", field(item, key));
+    }
+}
+
+static void show_conflicts(const json_t *result, const json_t *request)
+{
+    const json_t *conflicts = json_object_get(result, "conflicts");
+    list_paths(conflicts, "conflict in", "kind");
+    if (!json_array_size(conflicts))
+        return;
+    if (json_flag(request, "markers") || json_number(result, "changed"))
+        fputs("snapfs: look for conflict markers, and for files that end in ~theirs\n", stderr);
+    else
+        fputs("snapfs: nothing was written; --markers writes both sides, and paths after -- "
+              "leave files out\n",
+              stderr);
+}
+
+static void remark_counts(const json_t *result, const json_t *request)
+{
+    json_int_t changed = json_number(result, "changed"), skipped = json_number(result, "skipped");
+    fprintf(stderr, "snapfs: %s %lld file%s in ",
+            json_flag(request, "dry_run") ? "would change" : "changed", changed, plural(changed));
+    put_text(stderr, json_text(result, "origin") ?: field(result, "workspace"));
+    if (skipped)
+        fprintf(stderr, ", and passed over %lld ignored", skipped);
+    fputc('\n', stderr);
+}
+
+static void show_branch(const json_t *result, const json_t *request)
+{
+    if (!may_remark())
+        return;
+    fputs("snapfs: the origin's branch ", stderr);
+    put_text(stderr, field(result, "branch"));
+    fprintf(stderr, " %s at %.12s; its files are as they were\n",
+            json_flag(request, "dry_run") ? "would be" : "is", field(result, "commit"));
+}
+
+void show_landing(const json_t *result, const json_t *request)
+{
+    if (json_text(result, "branch")) {
+        show_branch(result, request);
+        return;
+    }
+    if (json_flag(request, "dry_run") || isatty(STDOUT_FILENO))
+        show_name_status(json_object_get(result, "changes"));
+    fflush(stdout);
+    show_conflicts(result, request);
+    list_paths(json_object_get(result, "review"), "review", "reason");
+    if (json_flag(result, "truncated"))
+        fputs("snapfs: there is more than these lists hold\n", stderr);
+    if (json_number(result, "unreadable"))
+        fprintf(stderr, "snapfs: paths of the origin that could not be read: %lld\n",
+                json_number(result, "unreadable"));
+    if (json_flag(result, "kept_head") && may_remark())
+        fputs("snapfs: the workspace keeps its own HEAD and index\n", stderr);
+    if (json_object_get(result, "error"))
+        put_error("stopped part-way, and nothing is lost: ", result);
+    else if (may_remark() && (json_number(result, "changed") || !status_of_landing(result)))
+        remark_counts(result, request);
+}
+
+int status_of_landing(const json_t *result)
+{
+    if (json_object_get(result, "error"))
+        return EXIT_PART_WAY;
+    return json_array_size(json_object_get(result, "conflicts")) ? EXIT_NO : 0;
+}

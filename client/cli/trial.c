@@ -1,0 +1,265 @@
+#include "client/cli/trial.h"
+
+#include "fs/base/bytes.h"
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+
+enum {
+    TAIL_LIMIT = 4096, /* of each stream in the result, since a loser's runs go with it */
+    LINE_LIMIT = 500,
+};
+
+/* What a stage comes to. */
+enum {
+    BROKEN = -1,
+    FAILED,
+    PASSED,
+};
+
+struct attempt {
+    struct trial *trial;
+    int signals;
+    json_t *answer; /* to the last request */
+};
+
+int explore_request(const struct exploration *exploration, json_t *request,
+                    const struct snapfs_streams *streams, json_t **answer)
+{
+    AUTO_JSON json_t *owned = request;
+    AUTO(snapfs_closep) snapfs *client = NULL;
+    AUTO_BUF struct buf text = {0};
+    AUTO_FREE char *reply = NULL;
+    int r = json_put(owned, "directory", json_bytes(exploration->directory))
+                ?: json_encode(owned, &text)
+                ?: snapfs_connect(exploration->store, 0, &client, &reply)
+                ?: snapfs_request(client, text.data, streams, &reply);
+    json_decref(STEAL(*answer));
+    return reply && json_decode(reply, strlen(reply), answer) == 0 && r == 0 ? 0 : -1;
+}
+
+/* Takes over the reference to `value`. */
+static void note(const struct trial *trial, const char *key, json_t *value)
+{
+    GUARD(trial->lock);
+    json_put(trial->row, key, value);
+}
+
+/* A copy, since Jansson's counts of references are not for sharing between threads. */
+static void note_field(const struct attempt *attempt, const char *key, const char *field)
+{
+    note(attempt->trial, key, json_deep_copy(json_object_get(attempt->answer, field)));
+}
+
+static int fail(const struct attempt *attempt, json_t *reason)
+{
+    note(attempt->trial, "reason", reason);
+    return FAILED;
+}
+
+static int fail_with_error(const struct attempt *attempt)
+{
+    const char *message = json_text(json_object_get(attempt->answer, "error"), "message");
+    return fail(attempt, json_bytes(message ?: error_text(-ENOMEM)));
+}
+
+static int ask(struct attempt *attempt, json_t *request, int input)
+{
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.input = input;
+    streams.signals = strcmp(json_text(request, "verb") ?: "", "run") == 0 ? attempt->signals : -1;
+    json_put(request, "workspace", json_bytes(attempt->trial->workspace));
+    return explore_request(attempt->trial->exploration, request, &streams, &attempt->answer);
+}
+
+static json_t *tail_of(const json_t *stream)
+{
+    size_t length = json_string_length(stream), kept = min_u64(length, TAIL_LIMIT);
+    const char *start = (json_string_value(stream) ?: "") + length - kept;
+    for (; kept < length && kept && (*start & 0xc0) == 0x80; kept--)
+        start++;
+    return json_stringn_nocheck(start, kept);
+}
+
+static json_t *last_line(const json_t *stream)
+{
+    const char *text = json_string_value(stream) ?: "";
+    size_t end = json_string_length(stream);
+    while (end && isspace((unsigned char)text[end - 1]))
+        end--;
+    size_t start = end;
+    while (start && text[start - 1] != '\n' && text[start - 1] != '\r')
+        start--;
+    return end ? json_stringn_nocheck(text + start, min_u64(end - start, LINE_LIMIT)) : NULL;
+}
+
+static json_t *why_it_failed(const json_t *run)
+{
+    const char *reason = json_text(run, "reason") ?: "";
+    if (strcmp(reason, "exit") != 0)
+        return json_sprintf("ended by %s", reason);
+    return last_line(json_object_get(run, "stderr")) ?: last_line(json_object_get(run, "stdout")) ?: json_sprintf("exit status %lld", json_number(run, "exit"));
+}
+
+/* An option that is refused would be for every candidate. Other failures may be this one's doing.
+ */
+static int run_shell(struct attempt *attempt, const char *state, const char *script)
+{
+    const struct trial *trial = attempt->trial;
+    if (*trial->cancelled)
+        return FAILED;
+    note(trial, "state", json_string(state));
+    json_t *request = json_pack("{s:s, s:[s, s, o], s:b}", "verb", "run", "command", "sh", "-c",
+                                json_bytes(script), "capture", true);
+    json_object_update_new(request, json_deep_copy(trial->exploration->run_fields));
+    if (ask(attempt, request, -1) < 0) {
+        const char *code = json_text(json_object_get(attempt->answer, "error"), "code") ?: "";
+        bool first_run = trial->candidate->command ? strcmp(state, "applying") == 0
+                                                   : strcmp(state, "testing") == 0;
+        return first_run && strcmp(code, "invalid") == 0 ? BROKEN : fail_with_error(attempt);
+    }
+    bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
+                     json_number(attempt->answer, "exit") == 0;
+    return succeeded ? PASSED : fail(attempt, why_it_failed(attempt->answer));
+}
+
+static int run_and_note(struct attempt *attempt, const char *state, const char *script)
+{
+    int outcome = run_shell(attempt, state, script);
+    if (!json_text(attempt->answer, "run"))
+        return outcome;
+    note_field(attempt, "run", "run");
+    note_field(attempt, "exit", "exit");
+    note(attempt->trial, "stdout", tail_of(json_object_get(attempt->answer, "stdout")));
+    note(attempt->trial, "stderr", tail_of(json_object_get(attempt->answer, "stderr")));
+    return outcome;
+}
+
+static int apply_patch(struct attempt *attempt)
+{
+    const struct buf *patch = &attempt->trial->candidate->patch;
+    note(attempt->trial, "state", json_string("applying"));
+    AUTO_CLOSE int input = memfd_create("patch", MFD_CLOEXEC);
+    int r = input < 0 ? last_error() : pwrite_all(input, buf_text(patch), patch->length, 0);
+    if (r < 0)
+        return fail(attempt, json_string(error_text(r)));
+    return ask(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0 ? fail_with_error(attempt)
+                                                                        : PASSED;
+}
+
+static int protect_and_count(struct attempt *attempt)
+{
+    const struct trial *trial = attempt->trial;
+    const json_t *globs = trial->exploration->protect;
+    if (json_array_size(globs)) {
+        if (ask(attempt, json_pack("{s:s, s:o}", "verb", "protect", "globs", json_deep_copy(globs)),
+                -1) < 0)
+            return fail_with_error(attempt);
+        note_field(attempt, "protected", "changed");
+    }
+    json_t *diff =
+        json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", trial->workspace, "name_status", true);
+    if (explore_request(trial->exploration, diff, NULL, &attempt->answer) < 0)
+        return fail_with_error(attempt);
+    note_field(attempt, "changed", "changed");
+    return PASSED;
+}
+
+static bool starts_number(const char *text, const char *at)
+{
+    bool after_word = at > text && (isalnum((unsigned char)at[-1]) || at[-1] == '.');
+    at += *at == '-' && !after_word;
+    return isdigit((unsigned char)at[*at == '.' && !after_word]);
+}
+
+/* Gives why the text ends in no usable number, or NULL. Colour codes hold digits, too. */
+static const char *read_last_number(const char *text, double *out)
+{
+    const char *problem = "the score command printed no number";
+    for (const char *at = text; *at;) {
+        char *end = (char *)at + 1;
+        if (at[0] == '\033' && at[1] == '[') {
+            end += 1 + strspn(at + 2, "0123456789;");
+        } else if (starts_number(text, at)) {
+            bool grouped = at - text >= 2 && at[-1] == ',' && isdigit((unsigned char)at[-2]);
+            *out = strtod(at, &end);
+            problem = grouped           ? "the score has a comma; print it like 1234.5"
+                      : !isfinite(*out) ? "the score is out of range"
+                                        : NULL;
+        }
+        at = end;
+    }
+    return problem;
+}
+
+/* A candidate that cannot be scored has still passed, and ranks last. */
+static int score(struct attempt *attempt)
+{
+    const struct trial *trial = attempt->trial;
+    if (run_shell(attempt, "scoring", trial->exploration->score) != PASSED)
+        return *trial->cancelled ? FAILED : PASSED;
+    double number = 0;
+    const char *problem = read_last_number(json_text(attempt->answer, "stdout") ?: "", &number);
+    note(trial, problem ? "reason" : "score", problem ? json_string(problem) : json_real(number));
+    return PASSED;
+}
+
+static int run_stages(struct attempt *attempt)
+{
+    const struct exploration *exploration = attempt->trial->exploration;
+    const char *command = attempt->trial->candidate->command;
+    int outcome = command ? run_and_note(attempt, "applying", command) : apply_patch(attempt);
+    if (outcome == PASSED)
+        outcome = protect_and_count(attempt);
+    if (outcome == PASSED)
+        outcome = run_and_note(attempt, "testing", exploration->test);
+    return outcome == PASSED && exploration->score ? score(attempt) : outcome;
+}
+
+static void note_end(struct trial *trial, int outcome)
+{
+    GUARD(trial->lock);
+    bool cancelled = outcome != PASSED && *trial->cancelled;
+    close_fd(&trial->kill_fd);
+    trial->ended = clock_steady();
+    if (cancelled)
+        json_put(trial->row, "reason", json_null());
+    json_put(trial->row, "passed", json_boolean(outcome == PASSED));
+    json_put(trial->row, "state",
+             json_string(outcome == PASSED ? "passed"
+                         : cancelled       ? "cancelled"
+                                           : "failed"));
+}
+
+int trial_run(struct trial *trial, json_t **problem)
+{
+    int ends[2] = {-1, -1};
+    int r = pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 ? last_error() : 0;
+    AUTO_CLOSE int signals = ends[0];
+    pthread_mutex_lock(trial->lock);
+    trial->kill_fd = ends[1];
+    trial->started = clock_steady();
+    pthread_mutex_unlock(trial->lock);
+    struct attempt attempt = {.trial = trial, .signals = signals};
+    int outcome = *trial->cancelled ? FAILED
+                  : r < 0           ? fail(&attempt, json_string(error_text(r)))
+                                    : run_stages(&attempt);
+    note_end(trial, outcome);
+    if (outcome == BROKEN)
+        *problem = STEAL(attempt.answer);
+    json_decref(attempt.answer);
+    return outcome;
+}
+
+void trial_kill(const struct trial *trial)
+{
+    struct signalfd_siginfo signal = {.ssi_signo = SIGKILL};
+    if (trial->kill_fd >= 0)
+        write_all(trial->kill_fd, &signal, sizeof(signal));
+}

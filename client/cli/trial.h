@@ -1,0 +1,33 @@
+/* One candidate of an exploration, from its fork to its verdict. */
+#pragma once
+
+#include "client/cli/explore.h"
+#include "client/lib/snapfs.h"
+
+#include <stdatomic.h>
+
+DEFINE_CLEANUP(snapfs, snapfs_close)
+
+struct trial {
+    const struct exploration *exploration;
+    const struct explore_candidate *candidate;
+    const char *workspace;
+    const atomic_bool *cancelled;
+    pthread_mutex_t *lock;
+    json_t *row;            /* lock; what the result says of it */
+    int64_t started, ended; /* lock; by clock_steady(), or 0 */
+    int kill_fd;            /* lock; reaches its run while it is in progress, and is -1 otherwise */
+};
+
+/* Gives 1 if it passed, 0 if not, or -1 with an {"error"} object if no candidate could. */
+int trial_run(struct trial *trial, json_t **problem);
+
+/* Ends the run that it is in. The caller has set `cancelled`, and holds the lock. */
+void trial_kill(const struct trial *trial);
+
+/*
+ * Makes a request, whose reference it takes over, on a connection of its own. Gives 0 with the
+ * result, or -1 with an {"error"} object or NULL.
+ */
+int explore_request(const struct exploration *exploration, json_t *request,
+                    const struct snapfs_streams *streams, json_t **answer);

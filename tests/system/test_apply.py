@@ -1,0 +1,366 @@
+"""apply and update: what passes between a workspace and the user's own directory."""
+
+import os
+import random
+import signal
+import threading
+
+import pytest
+
+from harness import manifest, wait_until, write_files
+from projects import conflicts, contents, kinds, lines, project, put, saved
+
+FILES = {".gitignore": "*.o\n", "f": lines("f"), "g": lines("g"), "d/h": lines("h")}
+
+
+@pytest.fixture
+def origin(snapfs):
+    return project(snapfs, FILES)
+
+
+def staged(origin):
+    return [name for name in os.listdir(origin) if name.startswith(".snapfs-staged")]
+
+
+def test_every_kind_of_change_arrives_and_a_revert_takes_it_back(snapfs):
+    origin = project(snapfs, {**FILES, **saved(), "same": "same"})
+    before, git, same = contents(origin), manifest(origin / ".git"), (origin / "same").stat()
+    snapfs.run(
+        "ws",
+        """mv f 'new f'; chmod +x g; rm -r d; echo x > d; mkdir -p e/empty; ln -s g e/link
+        printf '\\0' > e/bin; truncate -s 1G hole; rm hole; git add -A; git commit -qm work""",
+    )
+    put(snapfs, "ws", saved("two"))
+    planned = snapfs.json("apply", "ws", "--dry-run")
+    assert contents(origin) == before
+    assert snapfs.json("apply", "ws") == planned and kinds(planned)["new f"] == "renamed"
+    assert contents(origin) == contents(snapfs.mount()) and (origin / "e/empty").is_dir()
+    assert manifest(origin / ".git") == git and (origin / "same").stat() == same
+    assert snapfs.json("apply", "ws")["changed"] == 0
+    snapfs("gc", "--older-than", "0")
+    snapfs("apply", "--revert", "ws")
+    assert contents(origin) == before and not (origin / "e").exists()
+    assert "no apply" in snapfs.error("apply", "--revert", "ws")["message"]
+    assert snapfs.json("apply", "ws") == planned
+
+
+def test_the_users_edits_survive_an_apply_and_its_revert(snapfs, origin):
+    put(snapfs, "ws", {"f": lines("f", l2="fix"), "g": lines("g", l2="fix")})
+    write_files(origin, {"f": lines("f", l9="mine")})
+    (origin / "g").rename(origin / "moved")
+    snapfs("apply", "ws")
+    assert (origin / "f").read_text() == lines("f", l2="fix", l9="mine")
+    assert (origin / "moved").read_text() == lines("g", l2="fix")
+    write_files(origin, {"f": lines("f", l2="fix", l9="mine", l15="more")})
+    snapfs("apply", "--revert", "ws")
+    assert (origin / "f").read_text() == lines("f", l9="mine", l15="more")
+
+
+def test_a_conflict_leaves_the_origin_alone_unless_markers_are_asked_for(snapfs, origin):
+    put(snapfs, "ws", {"f": lines("f", l2="fix"), "g": "new"})
+    write_files(origin, {"f": lines("f", l2="mine")})
+    before = manifest(origin)
+    assert b"conflict in f" in snapfs("apply", "ws", status=1).stderr
+    assert conflicts(snapfs.json("update", "ws", status=1)) == {"f": "content"}
+    assert manifest(origin) == before
+    assert kinds(snapfs.json("apply", "ws", "--", "g")) == {"g": "modified"}
+    snapfs("apply", "ws", "--markers", status=1)
+    assert "<<<<<<< origin\nmine\n=======\nfix\n>>>>>>> ws\n" in (origin / "f").read_text()
+
+
+def test_an_edit_that_keeps_a_files_size_and_time_is_noticed(snapfs, origin):
+    put(snapfs, "ws", {"f": lines("f", l2="fix")})
+    status = (origin / "f").stat()
+    write_files(origin, {"f": lines("f", l9="F 9")})
+    os.utime(origin / "f", ns=(status.st_atime_ns, status.st_mtime_ns))
+    snapfs("apply", "ws")
+    assert (origin / "f").read_text() == lines("f", l2="fix", l9="F 9")
+
+
+def test_nothing_outside_the_origin_is_written_through_a_link(snapfs, origin):
+    outside = snapfs.top / "outside"
+    write_files(outside, {"h": lines("h"), "linked": lines("g")})
+    snapfs.sh("rm -r d g; ln -s ../outside d; ln ../outside/linked g", origin)
+    snapfs.run("ws", f"echo x | tee -a g d/h d/new; ln -s {outside} out")
+    before = contents(outside)
+    assert conflicts(snapfs.json("apply", "ws", status=1))["d"] == "file/directory"
+    review = snapfs.json("apply", "ws", "--markers", status=1)["review"]
+    assert [item["path"] for item in review] == ["out"]
+    snapfs.run("ws", "rm out; mkdir out; echo x > out/new")
+    snapfs("apply", "ws")
+    assert contents(outside) == before and not (origin / "out").is_symlink()
+
+
+def test_git_data_the_store_and_excluded_files_are_never_written(snapfs):
+    write_files(snapfs.top, {"secret.env": "mine", "f": "old"})
+    snapfs.sh("git init -q --separate-git-dir data .")
+    snapfs("init", ".", "--name", "ws", "--exclude", "*.env")
+    barred = ["secret.env", "store/new", "data/hooks/pre-commit", "a/.git/config", "b/.GIT/config"]
+    put(snapfs, "ws", dict.fromkeys([*barred, "f"], "new"))
+    assert kinds(snapfs.json("apply", "ws")) == {"f": "modified"}
+    assert snapfs.json("apply", "ws", "--", *barred[:3])["changed"] == 0
+    assert snapfs.error("apply", "ws", "--", barred[3])["code"] == "invalid"
+    assert (snapfs.top / "secret.env").read_text() == "mine"
+    assert not any((snapfs.top / name).exists() for name in barred[1:])
+
+
+def test_what_the_host_may_execute_is_pointed_out_and_never_setuid(snapfs, origin):
+    snapfs.run("ws", "mkdir .vscode; touch .envrc .vscode/tasks.json tool note; chmod 6755 tool")
+    said = snapfs("apply", "ws").stderr.decode()
+    assert [line.split()[2] for line in said.splitlines()] == [
+        ".envrc", ".vscode/tasks.json", "tool"
+    ]
+    assert (origin / "tool").stat().st_mode == 0o100755
+
+
+def test_a_replaced_file_keeps_its_permissions_and_gets_the_present_time(snapfs, origin):
+    snapfs.run("ws", "echo x >> f; touch -d 2001-01-01 f")
+    (origin / "f").chmod(0o600)
+    built = (origin / "f").stat().st_ctime_ns
+    snapfs("apply", "ws")
+    status = (origin / "f").stat()
+    assert status.st_mode == 0o100600 and status.st_mtime_ns >= built
+
+
+def test_a_full_disk_changes_nothing_and_the_apply_can_be_repeated(snapfs):
+    (snapfs.top / "ws").mkdir()
+    small = "mount -t tmpfs -o size=1m none ws; echo old > ws/a; head -c 700k /dev/zero > ws/pad"
+    snapfs.start_daemon_through("unshare", "-rm", "sh", "-ec", small + '; "$@"', "sh")
+    origin = f"/proc/{snapfs.daemon_pid()}/root{snapfs.top}/ws"
+    snapfs("init", "ws")
+    put(snapfs, "ws", {"a": "new", "z": random.Random(0).randbytes(600 << 10)})
+    before = contents(origin)
+    assert snapfs.error("apply", "ws")["code"] == "no_space"
+    assert contents(origin) == before
+    os.unlink(f"{origin}/pad")
+    assert snapfs.json("apply", "ws")["changed"] == 2
+
+
+COUNT = 1500
+
+
+@pytest.fixture
+def many(snapfs):
+    """An origin with many files, all changed in ws."""
+    origin = snapfs.init(files={f"{n:04}": "old\n" for n in range(COUNT)})
+    snapfs.run("ws", "for f in *; do echo new > $f; done")
+    return origin
+
+
+def freeze_apply(snapfs, when):
+    """Starts an apply, and stops the daemon as soon as a condition holds."""
+    daemon, process = snapfs.daemon_pid(), snapfs.start("apply", "ws")
+    while not when() and process.poll() is None:
+        pass
+    os.kill(daemon, signal.SIGSTOP)
+    tasks = f"/proc/{daemon}/task"
+
+    def frozen():
+        return all(") T " in open(f"{tasks}/{task}/stat").read() for task in os.listdir(tasks))
+
+    wait_until(frozen, "the daemon stands still")
+    return daemon, process
+
+
+def freeze_in_the_middle(snapfs, origin):
+    """The same, once the first file is written and while the last is not."""
+    for _ in range(20):
+        daemon, process = freeze_apply(snapfs, lambda: (origin / "0000").read_text() == "new\n")
+        if (origin / f"{COUNT - 2}").read_text() == "old\n":
+            return daemon, process
+        os.kill(daemon, signal.SIGCONT)
+        process.communicate()
+        snapfs("apply", "--revert", "ws")
+    raise AssertionError("the apply was never caught in the middle")
+
+
+def texts(origin):
+    return {path.read_text() for path in origin.iterdir()}
+
+
+@pytest.mark.parametrize("ending, text", [(["ws"], "new\n"), (["--revert", "ws"], "old\n")])
+def test_an_apply_that_is_killed_can_be_finished_or_reverted(snapfs, many, ending, text):
+    snapfs("fork", "ws@base", "other")
+    daemon, process = freeze_in_the_middle(snapfs, many)
+    os.kill(daemon, signal.SIGKILL)
+    process.communicate()
+    assert process.returncode == 3 and texts(many) == {"old\n", "new\n"}
+    for command in (["update", "ws"], ["apply", "other"]):
+        assert "snapfs apply ws" in snapfs.error(*command)["hint"]
+    snapfs("gc", "--older-than", "0")
+    snapfs("apply", *ending)
+    assert texts(many) == {text} and len(os.listdir(many)) == COUNT
+    assert snapfs.json("apply", "ws", "--dry-run")["changed"] == (text == "old\n") * COUNT
+
+
+def test_a_file_saved_in_the_middle_of_an_apply_stops_it_and_is_kept(snapfs, many):
+    daemon, process = freeze_in_the_middle(snapfs, many)
+    last = many / f"{COUNT - 1}"
+    last.write_text("mine\n")
+    os.kill(daemon, signal.SIGCONT)
+    assert b"part-way" in process.communicate()[1] and process.returncode == 3
+    assert last.read_text() == "mine\n" and not staged(many)
+    assert conflicts(snapfs.json("apply", "ws", status=1)) == {last.name: "content"}
+    snapfs("apply", "--revert", "ws")
+    assert texts(many) == {"old\n", "mine\n"}
+
+
+def test_files_that_come_and_go_in_the_origin_do_not_disturb_it(snapfs, origin):
+    done = threading.Event()
+
+    def churn():
+        while not done.is_set():
+            snapfs.sh("for n in $(seq 9); do mkdir -p t/$n; seq 9999 > t/$n/a.o; done; rm -r t", origin)
+
+    thread = threading.Thread(target=churn)
+    thread.start()
+    try:
+        for number in range(10):
+            put(snapfs, "ws", {"f": str(number)})
+            snapfs("apply", "ws")
+            snapfs("update", "ws")
+            assert (origin / "f").read_text() == str(number)
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root reads and writes whatever the modes say")
+def test_a_closed_directory_is_passed_over_and_a_read_only_one_changes_nothing(snapfs, origin):
+    snapfs.sh("mkdir -m 0 closed; chmod 555 d", origin)
+    assert snapfs.json("update", "ws")["unreadable"] == 1
+    snapfs.run("ws", "rm d/h; echo x > f")
+    assert snapfs.error("apply", "ws")["code"] == "permission"
+    assert (origin / "f").read_text() == lines("f") and not staged(origin)
+
+
+@pytest.mark.root
+def test_root_leaves_the_files_with_their_owner(snapfs, origin):
+    snapfs.sh("chown -R nobody .", origin)
+    snapfs.run("ws", "echo x > f; mkdir new; touch new/file")
+    snapfs("apply", "ws")
+    assert {(origin / name).owner() for name in ("f", "new", "new/file")} == {"nobody"}
+
+
+def test_a_missing_origin_is_an_error_that_names_a_way_out(snapfs, origin):
+    origin.rename(snapfs.top / "elsewhere")
+    for verb in ("apply", "update"):
+        assert "export" in snapfs.error(verb, "ws")["hint"]
+
+
+def test_three_rounds_while_the_user_edits_reverts_and_commits(snapfs, origin):
+    def round_of(fix):
+        snapfs("update", "ws")
+        status = "git status -s; git log --oneline"
+        assert snapfs.run("ws", status)["stdout"] == snapfs.sh(status, origin)
+        found = snapfs.json(
+            "explore", "ws", "--try", "touch wrong", "--try", fix, "--test", "test ! -e wrong"
+        )
+        snapfs("apply", found["winner"])
+        snapfs("rm", found["winner"])
+        snapfs("gc", "--older-than", "0")
+
+    snapfs.sh("sed -i 9cmine f", origin)
+    round_of("sed -i 2cdraft f g; touch a.o")
+    snapfs.sh("git checkout -q g; git commit -qam 'one'; git gc -q", origin)
+    round_of("sed -i 2cfinal f; echo new > n")
+    snapfs.sh("git checkout -qb topic; git add n; git mv d e; git commit -qam 'two'", origin)
+    round_of("sed -i 5cfix e/h")
+    assert {name: text.decode() for name, (text, _) in contents(origin).items()} == {
+        ".gitignore": "*.o\n", "f": lines("f", l2="final", l9="mine"), "g": lines("g"),
+        "e/h": lines("h", l5="fix"), "n": "new\n",
+    }
+
+
+def test_update_refreshes_the_ignored_files_that_the_workspace_has_not_changed(snapfs):
+    origin = project(snapfs, FILES, "for f in theirs both gone; do echo 0 > $f.o; done")
+    snapfs.run("ws", "echo ws | tee both.o own.o f")
+    snapfs("apply", "ws")
+    snapfs.sh("echo user | tee theirs.o both.o new.o; rm gone.o", origin)
+    result = snapfs.json("update", "ws")
+    assert (result["changed"], result["skipped"]) == (3, 1)
+    assert snapfs.run("ws", "grep . *.o")["stdout"].split() == [
+        "both.o:ws", "new.o:user", "own.o:ws", "theirs.o:user"
+    ]
+    steps = snapfs.json("log", "ws")
+    assert snapfs.json("update", "ws")["changed"] == 0 and snapfs.json("log", "ws") == steps
+
+
+def test_the_origins_build_outputs_do_not_hide_the_workspaces_edits_from_make(snapfs):
+    origin = project(snapfs, {**FILES, "Makefile": "f.o: f\n\tcp f f.o\n"})
+    put(snapfs, "ws", {"f": "edited"})
+    snapfs.sh("make", origin)
+    snapfs("update", "ws")
+    assert snapfs.run("ws", "make -s; cat f.o")["stdout"] == "edited"
+
+
+def test_update_keeps_the_workspaces_own_commits_whole(snapfs, origin):
+    snapfs.run("ws", "echo x >> f; git commit -qam ours")
+    snapfs.sh("echo y >> g; git commit -q --amend -am user; git tag v1", origin)
+    snapfs.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git branch b", origin)
+    assert snapfs.json("update", "ws")["kept_head"]
+    seen = snapfs.run("ws", "git fsck --no-dangling; git status -s; git log --format=%s main b")
+    assert sorted(seen["stdout"].split("\n")) == ["", " M g", "first", "ours", "user"]
+
+
+@pytest.mark.parametrize("later", [{}, {"g": "fix"}])
+def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_made_again(snapfs, origin, later):
+    snapfs.sh("echo user > f; git commit -qam user", origin)
+    snapfs("update", "ws")
+    put(snapfs, "ws", later)
+    assert snapfs.json("undo", "ws")["undone"] == "update"
+    assert snapfs.text("cat", "ws", "f") == lines("f")
+    assert snapfs.json("apply", "ws")["changed"] == len(later)
+    snapfs("update", "ws")
+    assert snapfs.run("ws", "cat f; git log -1 --format=%s")["stdout"] == "user\nuser\n"
+
+
+def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, origin):
+    trap = f"#!/bin/sh\ntouch {snapfs.top}/ran\n"
+    snapfs.run("ws", "echo x >> f; git commit -qam one; git gc -q; git commit -qm two --allow-empty")
+    put(snapfs, "ws", {"hooks/reference-transaction": trap, ".git/hooks/post-checkout": trap})
+    snapfs.run(
+        "ws",
+        """chmod +x hooks/*; for key in core.fsmonitor uploadpack.packObjectsHook \
+        core.alternateRefsCommand; do git config $key $PWD/hooks/reference-transaction; done""",
+    )
+    snapfs.sh("git config core.hooksPath hooks", origin)
+    snapfs("apply", "ws", "--", "hooks")
+    before, config = contents(origin), (origin / ".git/config").read_text()
+    commit = snapfs.json("apply", "ws", "--branch", "fix/it")["commit"]
+    assert not (snapfs.top / "ran").exists() and not (origin / ".git/hooks/post-checkout").exists()
+    assert contents(origin) == before and (origin / ".git/config").read_text() == config
+    shown = snapfs.sh("git fsck --strict; git log --format=%s fix/it; git rev-parse fix/it", origin)
+    assert shown.split() == ["two", "one", "first", commit]
+    assert not list(snapfs.store.glob("branch-*"))
+
+
+def test_a_branch_is_refused_if_it_would_lose_commits_or_holds_a_bad_object(snapfs, origin):
+    snapfs.sh("git checkout -qb taken; git commit -qm user --allow-empty; git checkout -q -", origin)
+    snapfs.run("ws", "git commit -qm work --allow-empty")
+    refs = snapfs.sh("git show-ref", origin)
+    for name in ("taken", "main", "a:b", "-f"):
+        assert name in snapfs.error("apply", "ws", f"--branch={name}")["message"]
+    snapfs.run(
+        "ws",
+        """tree=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:f) | git mktree)
+        git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)""",
+    )
+    assert "git did not take" in snapfs.error("apply", "ws", "--branch", "bad")["message"]
+    assert snapfs.sh("git show-ref", origin) == refs
+
+
+@pytest.mark.parametrize(
+    "making", ["git -C main worktree add -q ../ws", "git clone -q --depth 1 file://$PWD/main ws"]
+)
+def test_a_linked_worktree_or_shallow_clone_is_updated_and_takes_files_and_branches(snapfs, making):
+    write_files(snapfs.top / "main", FILES)
+    snapfs.sh("git init -q; git add .; git commit -qm 0; git commit -qm 1 --allow-empty",
+              snapfs.top / "main")
+    snapfs.sh(f"{making}; snapfs init ws; cd ws; echo user > g; git commit -qam user")
+    snapfs("update", "ws")
+    done = snapfs.run("ws", "git status -s; echo fix > f; git commit -qam fix; git fsck")
+    assert done["stdout"] == ""
+    assert kinds(snapfs.json("apply", "ws")) == {"f": "modified"}
+    snapfs("apply", "ws", "--branch", "fix")
+    assert snapfs.sh("git -C ws log -2 --format=%s fix; git -C ws diff fix") == "fix\nuser\n"

@@ -1,0 +1,127 @@
+"""explore: many candidates, one winner."""
+
+import signal
+
+import pytest
+
+from harness import wait_until, write_files
+from projects import kinds, project, put
+
+TEST = "sh tests/check"
+FILES = {
+    ".gitignore": "*.log\n",
+    "value": "0\n",
+    "tests/check": 'echo starting; test "$(cat value)" -ge 42 || { echo "got $(cat value)"; false; }',
+}
+
+
+@pytest.fixture(autouse=True)
+def origin(snapfs):
+    return project(snapfs, FILES)
+
+
+def tries(*scripts):
+    return [word for script in scripts for word in ("--try", script)]
+
+
+def explore(snapfs, *arguments, test=TEST, status=0):
+    return snapfs.json("explore", "ws", "--test", test, *arguments, status=status)
+
+
+def column(result, key):
+    return [candidate[key] for candidate in result["candidates"]]
+
+
+def setting(value, old=0):
+    return f"--- a/value\n+++ b/value\n@@ -1 +1 @@\n-{old}\n+{value}\n"
+
+
+def test_the_earliest_candidate_that_passes_wins_and_only_its_fork_stays(snapfs):
+    write_files(snapfs.top, {"stale": setting(50, old=7), "good": setting(50)})
+    result = explore(
+        snapfs, *tries("echo 1 > value; touch a.log"), "--patch=stale",
+        *tries("echo no way >&2; exit 4"), "--patch=good", *tries("echo 42 > value"),
+    )
+    assert column(result, "state") == ["failed"] * 3 + ["passed"] * 2
+    assert column(result, "changed") == [1, None, None, 1, 1]
+    wrong, stale, broken, _, _ = column(result, "reason")
+    assert (wrong, broken) == ("got 1", "no way") and "does not match value" in stale
+    assert result["winner"] == "try1-4" and snapfs.names() == ["try1-4", "ws"]
+    assert snapfs.text("cat", column(result, "run")[3] + "@after", "value") == "50\n"
+    assert snapfs.text("diff", "ws") == ""
+    again = explore(snapfs, *tries(*["true"] * 4), "--keep", status=1)
+    assert again["winner"] is None and len(snapfs.names()) == 6
+
+
+def test_the_highest_score_wins_and_then_the_earliest(snapfs):
+    printed = ["none", "3 runs: -2.5", "took 9s, got 1e1 points", "10.0", "1,234", "\x1b[1m7\x1b[0m"]
+    candidates = tries("echo 99 > s", *(f"echo 42 > value; echo '{text}' > s" for text in printed))
+    result = explore(snapfs, *candidates, "--score", "cat s")
+    assert column(result, "score") == [None, None, -2.5, 10, 10, None, 7]
+    assert result["winner"] == "try1-4" and "comma" in column(result, "reason")[5]
+
+
+def test_first_cancels_those_that_run_and_those_that_wait(snapfs):
+    candidates = tries("sleep 1000", "echo 42 > value", "sleep 1000")
+    result = explore(snapfs, *candidates, "--first", "-j2")
+    assert column(result, "state") == ["cancelled", "passed", "cancelled"]
+    assert snapfs.names() == ["try1-2", "ws"]
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_only_so_many_run_at_a_time_and_an_interruption_cleans_up(snapfs, jobs):
+    arguments = ["--json", "explore", "ws", "--test=true", f"-j{jobs}", *tries(*["sleep 1000"] * 4)]
+    with snapfs.start(*arguments) as process:
+        wait_until(lambda: snapfs("cat", f"r{jobs}@before", "value", status=None).stdout, "all run")
+        process.send_signal(signal.SIGINT)
+        assert b'"interrupted":true' in process.communicate()[0] and process.returncode == 130
+    assert snapfs.names() == ["ws"]
+    assert snapfs.run("ws", "true")["run"] == f"r{jobs + 1}"
+
+
+def test_a_candidate_cannot_win_by_editing_what_is_protected(snapfs):
+    cheats = tries(
+        "echo true > tests/check",
+        "mv tests other; ln -s other tests; echo true > other/check",
+        "ln -f value tests/check; echo true > value",
+        "touch deep.hook.log",
+        "echo 42 > value; rm tests/check; touch tests/new",
+    )
+    test = f"test -e deep.hook.log || {TEST}"
+    assert column(explore(snapfs, *cheats, test=test), "passed") == [True] * 4 + [False]
+    result = explore(snapfs, *cheats, "--protect=tests/*", "--protect=*.hook.*", test=test)
+    assert column(result, "passed") == [False] * 4 + [True]
+    assert kinds(snapfs.json("diff", result["winner"])) == {"value": "modified"}
+
+
+def test_merge_brings_the_winner_in_or_reports_the_conflict(snapfs):
+    assert explore(snapfs, *tries("echo 42 > value"), "--merge")["merge"]["changed"] == 1
+    assert snapfs.text("cat", "ws", "value") == "42\n"
+    late = ["explore", "ws@base", "--test", TEST, *tries("echo 43 > value"), "--merge"]
+    assert b"conflict in value" in snapfs(*late, status=1).stderr
+    assert "try2-1" in snapfs.names()
+
+
+def test_run_options_reach_every_run_and_a_timeout_fails_one_candidate(snapfs):
+    put(snapfs, "ws", {"tests/check": 'test "$(cat ../value)" = "$N"'})
+    options = ["--env=N=5", "--cwd=tests", "--timeout=1s"]
+    result = explore(snapfs, *tries("sleep 1000", "echo $N > ../value"), *options, test="sh check")
+    assert column(result, "reason") == ["ended by timeout", None]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["ws --try=true", "ws --test=true", "ws --test=true --patch=missing", "nope --test=: --try=:",
+     "ws --test=: --try=: -j0", "ws --test=: --try=: --timeout=soon"],
+)
+def test_a_bad_command_is_an_error_that_leaves_no_fork(snapfs, arguments):
+    assert snapfs.error("explore", *arguments.split())["message"]
+    assert snapfs.names() == ["ws"]
+
+
+def test_a_terminal_shows_a_live_table_with_the_output_escaped(snapfs):
+    shown = snapfs.on_terminal(
+        "explore", "ws", "--test", TEST, *tries("printf 'a\\033]0;b'; false", "echo 42 > value")
+    )
+    assert shown.count("STATE") >= 2 and "\x1b[J" in shown and "winner: try1-2" in shown
+    assert "a\\x1b]0;b" in shown and "\x1b]" not in shown
