@@ -36,6 +36,7 @@ config = configuration_data()
 config.set_quoted('SNAPFS_VERSION', meson.project_version())
 config.set_quoted('BIN_DIRECTORY', get_option('prefix') / get_option('bindir'))
 config.set_quoted('LIBEXEC_DIRECTORY', get_option('prefix') / get_option('libexecdir'))
+config.set_quoted('DATA_DIRECTORY', get_option('prefix') / get_option('datadir') / 'snapfs')
 configure_file(output: 'config.h', configuration: config)
 top = include_directories('.')
 

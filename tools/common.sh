@@ -8,7 +8,7 @@ build=$(cd "$top" && realpath -m "${SNAPFS_BUILD:-build}")
 product_packages=(
     gcc libc6-dev meson ninja-build pkgconf fuse3 bubblewrap
     libarchive-dev libfuse3-dev libgit2-dev libjansson-dev liblmdb-dev libseccomp-dev libssl-dev
-    libxxhash-dev libzstd-dev
+    libxxhash-dev libzstd-dev zlib1g-dev
 )
 
 die() {

@@ -1,23 +1,65 @@
 /* The commands on runs. */
 #include "client/cli/commands.h"
 #include "client/cli/show_run.h"
+#include "client/cli/terminal.h"
+
+#define RUN                       \
+    {                             \
+        "run", TEXT, "RUN", false \
+    }
+#define STARTS_RUN (SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE)
 
 /* clang-format off */
 const struct option_spec run_options[] = {
-    {"timeout", TEXT, "TIME", "end the run after this long (default 30m; 0 for never)", 0},
+    {"timeout", TEXT, "TIME", "end the run after this long (default 30m, unless interactive or detached)", 0},
+    {"memory", TEXT, "SIZE", "end it if it needs more (default 3/4 of the machine's)", 0},
+    {"cpus", TEXT, "N", "slow it to this many CPUs, such as 1.5", 0},
+    {"pids", NUMBER, "N", "refuse it more processes and threads (default 8192)", 0},
+    {"disk", TEXT, "SIZE", "end it if the workspace grows by more (default 64G); any limit of 0 is none", 0},
+    {"keep-output", TEXT, "SIZE", "keep this much of each stream, head and tail (default 4M)", 0},
     {"env", LIST, "NAME[=VALUE]", "set a variable, or pass yours on", 'e'},
+    {"secret", LIST, "NAME", "pass your variable on, and mask it in all that is kept", 0},
     {"cwd", TEXT, "DIR", "start there, not at the top of the project", 0},
-    {"net", TEXT, "none", "no network, which is the default", 0},
+    {"ro", LIST, "HOSTPATH", "show this path of the host, read-only", 0},
+    {"net", TEXT, "none|host", "a private loopback (the default), or all of the host's network", 0},
+    {"allow", LIST, "HOST[:PORT]", "reach this host, or *.domain, through a proxy", 0},
+    {"publish", LIST, "[HOSTPORT:]PORT", "forward a port of the host's loopback to the run", 'p'},
+    {"detach", FLAG, NULL, "print the run's id, and leave it running", 'd'},
+    {"linger", FLAG, NULL, "let what the command leaves running stay, until stop", 0},
+    {"discard", FLAG, NULL, "run on a throwaway fork", 0},
     {0},
 };
 
 const struct command run_commands[] = {
     {"run", "run a command in a workspace's sandbox",
      "The project is at its origin's path, with a private home and /tmp and no network.\n"
-     "Exits with the command's status: 128+N after signal N, 124 at the timeout, 125 if\n"
-     "snapfs failed.",
+     "Exits with the command's status: 128+N after signal N, 137 at a limit of memory or disk,\n"
+     "124 at the timeout, 125 if snapfs failed.",
      {WORKSPACE, {"command", LIST, "CMD", false}}, {run_options},
-     SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN, show_run, status_of_run, NULL},
+     STARTS_RUN, show_run, status_of_run, NULL},
+    {"shell", "open a shell in a workspace's sandbox",
+     "It is a run like any other: yours if $SHELL is in /usr, or else bash.",
+     {WORKSPACE}, {run_options}, STARTS_RUN, show_run, status_of_run, NULL},
+    {"ps", "list the live runs", "Of one workspace or of all, with those that only linger.",
+     {{"workspace", TEXT, "WS", true}}, {NULL}, 0, show_ps, NULL, NULL},
+    {"show", "describe a run",
+     "Its command, limits, result, time, peak memory, network requests and changed files.",
+     {RUN}, {NULL}, CAPTURES, show_record, NULL, NULL},
+    {"logs", "print what a run has printed",
+     "Secrets are masked, and on a terminal control characters are escaped.",
+     {RUN}, {OPTIONS({"follow", FLAG, NULL, "go on until the run is over", 'f'})},
+     CAPTURES, NULL, NULL, request_logs},
+    {"wait", "wait for a run to end", "Exits with its status, as run does.",
+     {RUN}, {NULL}, CAPTURES | IS_RUN, show_ending, status_of_run, NULL},
+    {"kill", "end a run",
+     "Its processes get SIGTERM, and two seconds later SIGKILL. What it wrote is kept.",
+     {RUN}, {OPTIONS({"signal", TEXT, "NAME", "only send this signal to the command", 's'})},
+     0, NULL, NULL, NULL},
+    {"restart", "end a run, and start it again, detached",
+     "Prints the new run's id. Secrets come from your environment, or else from the live run.",
+     {RUN}, {NULL}, SENDS_ENVIRONMENT, show_run, NULL, NULL},
+    {"stop", "end a workspace's runs, and whatever they left running", "As kill does, for each.",
+     {WORKSPACE}, {NULL}, 0, show_stop, NULL, NULL},
     {"config", "show or set a workspace's defaults", "Forks inherit them.",
      {WORKSPACE},
      {run_options,

@@ -1,7 +1,8 @@
 /* Sending an invocation to the daemon, through libsnapfs. */
-#include "client/cli/cli.h"
+#include "client/cli/terminal.h"
 #include "client/lib/snapfs.h"
 #include "client/proto/wire.h"
+#include "fs/base/io.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -58,7 +59,7 @@ static int describe_caller(const struct invocation *invocation)
 }
 
 /* A signal that our own caller ignores, as nohup does, is not passed on either. */
-static int catch_signals(void)
+static int catch_signals(bool terminal)
 {
     static const int passed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
     sigset_t set;
@@ -68,6 +69,8 @@ static int catch_signals(void)
         if (sigaction(passed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&set, passed[i]);
     }
+    if (terminal)
+        sigaddset(&set, SIGWINCH);
     signal(SIGTTIN, SIG_IGN); /* in the background, the terminal reads as empty */
     int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd >= 0)
@@ -75,7 +78,7 @@ static int catch_signals(void)
     return fd;
 }
 
-int request_perform(const struct invocation *invocation, json_t **answer)
+static int perform(const struct invocation *invocation, snapfs_taker *take, json_t **answer)
 {
     AUTO(snapfs_closep) snapfs *client = NULL;
     char *problem = NULL;
@@ -83,7 +86,11 @@ int request_perform(const struct invocation *invocation, json_t **answer)
         return decode_answer(-1, problem, answer);
 
     unsigned traits = invocation->command->traits;
-    AUTO_CLOSE int signals = traits & IS_RUN ? catch_signals() : -1;
+    AUTO(terminal_take_back) struct terminal_loan loan = {0};
+    TRY(traits & MAY_BE_INTERACTIVE && !invocation->json ? terminal_lend(invocation->request, &loan)
+                                                         : 0);
+    AUTO_CLOSE int signals =
+        traits & IS_RUN && traits & READS_INPUT ? catch_signals(loan.made) : -1;
     bool progress_shown = false;
     struct snapfs_streams streams = {
         .size = sizeof(streams),
@@ -93,11 +100,31 @@ int request_perform(const struct invocation *invocation, json_t **answer)
         .signals = signals,
         .event = isatty(STDERR_FILENO) ? show_progress : NULL,
         .context = &progress_shown,
+        .take = take,
     };
     int r = send_request(client, invocation->request, &streams, answer);
     if (progress_shown)
         fputs(ERASE_LINE, stderr);
     return r;
+}
+
+int request_perform(const struct invocation *invocation, json_t **answer)
+{
+    return perform(invocation, NULL, answer);
+}
+
+static int show_output(void *context, int fd, const char *bytes, size_t length)
+{
+    (void)context;
+    if (!isatty(fd))
+        return write_all(fd, bytes, length);
+    terminal_show_escaped(fd == STDOUT_FILENO ? stdout : stderr, bytes, length);
+    return 0;
+}
+
+int request_logs(const struct invocation *invocation, json_t **answer)
+{
+    return perform(invocation, show_output, answer);
 }
 
 static int ask(snapfs *client, const char *verb, json_t **answer)

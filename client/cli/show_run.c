@@ -26,26 +26,167 @@ void show_config(const json_t *result, const json_t *request)
         show_setting(name, value);
 }
 
-void show_run(const json_t *result, const json_t *request)
+static void show_published(FILE *stream, const char *before, const json_t *run, const char *after)
+{
+    size_t i;
+    const json_t *door;
+    json_array_foreach (json_object_get(run, "published"), i, door)
+        fprintf(stream, "%s127.0.0.1:%lld->%lld%s", before, json_number(door, "host_port"),
+                json_number(door, "port"), after);
+}
+
+static void explain_refusals(const json_t *run)
+{
+    size_t i;
+    const json_t *entry;
+    json_array_foreach (json_object_get(run, "network"), i, entry) {
+        bool private = field_is(entry, "verdict", "private");
+        if (!private && !field_is(entry, "verdict", "denied"))
+            continue;
+        fprintf(stderr, "snapfs: %s was denied ", field(run, "run"));
+        put_text(stderr, field(entry, "host"));
+        fprintf(stderr, ":%lld; %s\n", json_number(entry, "port"),
+                private ? "its address is private, and --allow must name that too"
+                        : "--allow opens a host");
+    }
+}
+
+void show_ending(const json_t *result, const json_t *request)
 {
     (void)request;
-    const char *run = field(result, "run");
-    json_int_t changed = json_number(result, "changed");
+    const char *run = field(result, "run"), *reason = field(result, "reason");
+    const json_t *limits = json_object_get(result, "limits");
+    explain_refusals(result);
+    if (json_flag(result, "pids_exhausted"))
+        fprintf(stderr, "snapfs: %s was refused more than %lld processes; --pids sets the limit\n",
+                run, json_number(limits, "pids"));
     if (field_is(result, "reason", "timeout"))
         fprintf(stderr, "snapfs: %s timed out; --timeout sets the limit\n", run);
+    else if (field_is(result, "reason", "memory") || field_is(result, "reason", "disk"))
+        fprintf(stderr, "snapfs: %s was ended for want of %s, with a limit of %s; --%s sets it\n",
+                run, reason,
+                json_number(limits, reason) ? size_text(json_number(limits, reason)).text : "none",
+                reason);
     else if (field_is(result, "reason", "killed") || field_is(result, "reason", "lost"))
-        fprintf(stderr, "snapfs: %s was %s before it ended\n", run, field(result, "reason"));
-    if (changed && may_remark())
+        fprintf(stderr, "snapfs: %s was %s before it ended\n", run, reason);
+}
+
+void show_run(const json_t *result, const json_t *request)
+{
+    const char *run = field(result, "run");
+    json_int_t changed = json_number(result, "changed");
+    bool running = field_is(result, "reason", "running");
+    if (running)
+        puts(run);
+    show_ending(result, request);
+    if (!may_remark())
+        return;
+    if (running)
+        show_published(stderr, "snapfs: published ", result, "\n");
+    else if (json_flag(result, "live"))
+        fprintf(stderr, "snapfs: %s left processes running; end them with: snapfs kill %s\n", run,
+                run);
+    if (changed)
         fprintf(stderr, "snapfs: %s changed %lld file%s\n", run, changed, changed == 1 ? "" : "s");
 }
 
 int status_of_run(const json_t *result)
 {
-    if (field_is(result, "reason", "exit"))
+    if (field_is(result, "reason", "exit") || field_is(result, "reason", "running"))
         return (int)json_number(result, "exit");
     if (field_is(result, "reason", "signal"))
         return EXIT_SIGNAL + (int)json_number(result, "signal");
-    if (field_is(result, "reason", "killed"))
-        return EXIT_SIGNAL + SIGKILL;
-    return field_is(result, "reason", "timeout") ? EXIT_TIMEOUT : EXIT_RUN_ERROR;
+    if (field_is(result, "reason", "timeout"))
+        return EXIT_TIMEOUT;
+    return field_is(result, "reason", "lost") ? EXIT_RUN_ERROR : EXIT_SIGNAL + SIGKILL;
+}
+
+void show_ps(const json_t *result, const json_t *request)
+{
+    (void)request;
+    const json_t *rows = json_object_get(result, "runs"), *row;
+    int id = widest(rows, "run", "RUN"), name = widest(rows, "workspace", "WORKSPACE");
+    if (json_array_size(rows) && isatty(STDOUT_FILENO))
+        printf("%-*s  %-*s  %-9s  %-19s  COMMAND\n", id, "RUN", name, "WORKSPACE", "STATE",
+               "STARTED");
+    size_t i;
+    json_array_foreach (rows, i, row) {
+        printf("%-*s  %-*s  %-9s  ", id, field(row, "run"), name, field(row, "workspace"),
+               field_is(row, "reason", "running") ? "running" : "lingering");
+        put_time(stdout, json_text(row, "started"));
+        fputs("  ", stdout);
+        put_words(stdout, json_object_get(row, "command"));
+        show_published(stdout, "  ", row, "");
+        putchar('\n');
+    }
+}
+
+static void show_limits(const json_t *limits)
+{
+    static const char *const sizes[] = {"memory", "disk"};
+    printf("limits     output %s", size_text(json_number(limits, "output")).text);
+    if (json_number(limits, "timeout_ms"))
+        printf(", time %g s", (double)json_number(limits, "timeout_ms") / 1000);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (json_number(limits, sizes[i]))
+            printf(", %s %s", sizes[i], size_text(json_number(limits, sizes[i])).text);
+    if (json_is_number(json_object_get(limits, "cpus")))
+        printf(", %g CPUs", json_number_value(json_object_get(limits, "cpus")));
+    if (json_number(limits, "pids"))
+        printf(", %lld processes", json_number(limits, "pids"));
+    putchar('\n');
+}
+
+static void show_outcome(const json_t *run)
+{
+    const char *reason = field(run, "reason");
+    printf("result     %s", reason);
+    if (json_is_integer(json_object_get(run, reason)))
+        printf(" %lld", json_number(run, reason));
+    printf("%s\n",
+           json_flag(run, "live") && !field_is(run, "reason", "running") ? ", lingering" : "");
+    if (json_is_integer(json_object_get(run, "wall_ms")))
+        printf("time       %.3f s\n", (double)json_number(run, "wall_ms") / 1000);
+    if (json_number(run, "peak_memory"))
+        printf("memory     %s at the peak\n", size_text(json_number(run, "peak_memory")).text);
+    printf("before     %s\nafter      %s\n", field(run, "before"), field(run, "after"));
+}
+
+void show_record(const json_t *result, const json_t *request)
+{
+    (void)request;
+    printf("run        %s in %s\ncommand    ", field(result, "run"), field(result, "workspace"));
+    put_words(stdout, json_object_get(result, "command"));
+    put_detail("\ndirectory  ", json_text(result, "cwd"));
+    fputs("\nstarted    ", stdout);
+    put_time(stdout, json_text(result, "started"));
+    putchar('\n');
+    show_limits(json_object_get(result, "limits"));
+    show_outcome(result);
+    show_published(stdout, "published  ", result, "\n");
+    size_t i;
+    const json_t *entry, *changes = json_object_get(result, "changes");
+    json_array_foreach (json_object_get(result, "network"), i, entry) {
+        put_detail("network    ", json_text(entry, "host"));
+        printf(":%lld %s, %lld times\n", json_number(entry, "port"), field(entry, "verdict"),
+               json_number(entry, "count"));
+    }
+    json_array_foreach (changes, i, entry) {
+        printf("%-9s", field(entry, "kind"));
+        put_detail("  ", json_text(entry, "path"));
+        putchar('\n');
+    }
+    json_int_t unlisted = json_number(result, "changed") - (json_int_t)json_array_size(changes);
+    if (unlisted > 0)
+        printf("changed    %lld files that are not listed\n", unlisted);
+}
+
+void show_stop(const json_t *result, const json_t *request)
+{
+    (void)request;
+    if (!may_remark() || !json_array_size(json_object_get(result, "stopped")))
+        return;
+    fputs("snapfs: stopped ", stderr);
+    put_words(stderr, json_object_get(result, "stopped"));
+    fputc('\n', stderr);
 }

@@ -1,1 +1,52 @@
-#include "client/cli/cli.h"
+#include "client/cli/terminal.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+
+/* A background job leaves the terminal to the shell. One that is not our controlling one has no
+ * jobs. */
+static bool is_ours(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+           (foreground <= 0 || foreground == getpgrp());
+}
+
+int terminal_lend(json_t *request, struct terminal_loan *out)
+{
+    struct winsize size = {0};
+    if (json_flag(request, "detach") || !is_ours() || tcgetattr(STDIN_FILENO, &out->modes) < 0)
+        return 0;
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    if (json_object_update_new(request, json_pack("{s:b, s:b, s:i, s:i}", "terminal", true,
+                                                  "errors_on_terminal", isatty(STDERR_FILENO),
+                                                  "rows", size.ws_row, "columns", size.ws_col)) < 0)
+        return -ENOMEM;
+    struct termios raw = out->modes;
+    cfmakeraw(&raw);
+    out->made = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+    return 0;
+}
+
+void terminal_take_back(struct terminal_loan *loan)
+{
+    if (loan->made)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &loan->modes);
+    loan->made = false;
+}
+
+void terminal_show_escaped(FILE *stream, const char *bytes, size_t length)
+{
+    AUTO_BUF struct buf copy = {0};
+    if (buf_add(&copy, bytes, length) < 0)
+        return;
+    for (char *at = copy.data, *end = at + length; at < end; at++) {
+        char *stop = at + strcspn(at, "\n\t"), kept = *stop;
+        stop[stop > at && kept == '\n' && stop[-1] == '\r' ? -1 : 0] = '\0';
+        put_text(stream, at);
+        if (stop < end)
+            fputs(kept == '\n' ? "\n" : kept ? "\t" : "\\x00", stream);
+        at = stop;
+    }
+    fflush(stream);
+}

@@ -3,7 +3,9 @@
 #include "fs/base/io.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 
 struct exchange {
@@ -41,8 +43,13 @@ static int send_signal(const struct exchange *exchange)
     struct signalfd_siginfo signal;
     if (read(exchange->streams.signals, &signal, sizeof(signal)) != sizeof(signal))
         return 0;
-    return ignoring_hangup(
-        wire_send_message(exchange->socket, json_pack("{s:i}", "signal", (int)signal.ssi_signo)));
+    struct winsize size;
+    bool resized =
+        signal.ssi_signo == SIGWINCH && ioctl(exchange->streams.output, TIOCGWINSZ, &size) == 0;
+    return ignoring_hangup(wire_send_message(
+        exchange->socket, resized ? json_pack("{s:i, s:i, s:i}", "signal", SIGWINCH, "rows",
+                                              size.ws_row, "columns", size.ws_col)
+                                  : json_pack("{s:i}", "signal", (int)signal.ssi_signo)));
 }
 
 static int take_message(struct exchange *exchange, const struct buf *text)
@@ -66,7 +73,10 @@ static int take_frame(struct exchange *exchange, struct buf *payload)
     if (channel == CHANNEL_MESSAGE)
         return take_message(exchange, payload);
     int fd = channel == CHANNEL_OUTPUT ? exchange->streams.output : exchange->streams.errors;
-    int r = fd < 0 ? 0 : write_all(fd, payload->data, payload->length);
+    const struct snapfs_streams *streams = &exchange->streams;
+    int r = streams->take ? streams->take(streams->context, fd, payload->data, payload->length)
+            : fd < 0      ? 0
+                          : write_all(fd, payload->data, payload->length);
     return r < 0 ? FAIL_ERRNO(exchange->error, r, "cannot write the output") : 0;
 }
 

@@ -26,18 +26,23 @@ enum {
 SNAPFS_API int snapfs_connect(const char *store, unsigned flags, snapfs **out, char **problem);
 SNAPFS_API void snapfs_close(snapfs *client);
 
+/* Is given output in place of the descriptor `fd`. A negative errno ends the request. */
+typedef int snapfs_taker(void *context, int fd, const char *bytes, size_t length);
+
 /* Where the streams of a request come from and go to. A descriptor of -1 is empty, or discards. */
 struct snapfs_streams {
     size_t size; /* sizeof(struct snapfs_streams), so that fields can be added */
     int input, output, errors;
-    int signals; /* a signalfd, whose signals are passed on to a run */
+    int signals; /* a signalfd, whose signals are passed on to a run; SIGWINCH as the size of
+                    `output` */
     void (*event)(void *context, const char *json); /* progress; may be NULL */
     void *context;
+    snapfs_taker *take; /* may be NULL */
 };
 
-#define SNAPFS_STREAMS_INIT                                       \
-    {                                                             \
-        sizeof(struct snapfs_streams), -1, -1, -1, -1, NULL, NULL \
+#define SNAPFS_STREAMS_INIT                                             \
+    {                                                                   \
+        sizeof(struct snapfs_streams), -1, -1, -1, -1, NULL, NULL, NULL \
     }
 
 /*

@@ -157,33 +157,52 @@ static int absorb_twin(json_t *object, const char *key, json_t *field)
     return 0;
 }
 
+/* Jansson 2.14 overlooks some failures to allocate or to append, and goes on with bytes missing. */
+static _Thread_local bool starved;
+
+static void *allocate(size_t size)
+{
+    void *memory = malloc(size);
+    starved |= !memory;
+    return memory;
+}
+
+void json_prepare(void)
+{
+    json_set_alloc_funcs(allocate, free);
+    json_object_seed(0);
+}
+
 static int append_text(const char *text, size_t length, void *out)
 {
-    return buf_add(out, text, length) < 0 ? -1 : 0;
+    starved |= buf_add(out, text, length) < 0;
+    return starved ? -1 : 0;
 }
 
 int json_encode(json_t *value, struct buf *out)
 {
-    const size_t flags = JSON_COMPACT | JSON_ENCODE_ANY, start = out->length;
+    const size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15),
+                 start = out->length;
     if (!value)
         return -ENOMEM;
-    if (json_dump_callback(value, append_text, out, flags) == 0)
-        return 0;
+    starved = false;
+    if (json_dump_callback(value, append_text, out, flags) == 0 || starved)
+        return starved ? -ENOMEM : 0;
     /* Jansson refuses what is not UTF-8, so the usual case needs no copy. */
     buf_resize(out, start);
     AUTO_JSON json_t *copy = json_deep_copy(value);
     TRY(copy ? walk(copy, add_twin) : -ENOMEM);
-    return json_dump_callback(copy, append_text, out, flags) == 0 ? 0 : -ENOMEM;
+    return json_dump_callback(copy, append_text, out, flags) == 0 && !starved ? 0 : -ENOMEM;
 }
 
 int json_decode(const char *text, size_t length, json_t **out)
 {
     json_error_t problem;
-    errno = 0;
+    starved = false;
     AUTO_JSON json_t *value =
         json_loadb(text ?: "", length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    if (!value)
-        return errno == ENOMEM ? -ENOMEM : -EPROTO;
+    if (!value || starved)
+        return starved ? -ENOMEM : -EPROTO;
     TRY(walk(value, absorb_twin));
     *out = STEAL(value);
     return 0;

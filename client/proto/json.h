@@ -11,6 +11,9 @@
 
 #define AUTO_JSON AUTO(json_decrefp)
 
+/* For a program that stores JSON, before it has threads: no failed allocation then goes unseen. */
+void json_prepare(void);
+
 /* A string of any bytes; JSON's null for NULL. */
 json_t *json_bytes(const char *text);
 

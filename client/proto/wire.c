@@ -19,13 +19,23 @@ struct sockaddr_un wire_address(int store_directory)
     return address;
 }
 
-int wire_send(int socket, enum channel channel, const void *bytes, size_t length)
+static int make_header(char *header, enum channel channel, size_t length)
 {
-    if (length > FRAME_MAX)
-        return -E2BIG;
-    char header[FRAME_HEADER];
     put_le32(header, (uint32_t)length);
     header[AT_CHANNEL] = (char)channel;
+    return length > FRAME_MAX ? -E2BIG : 0;
+}
+
+int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t length)
+{
+    char header[FRAME_HEADER];
+    return make_header(header, channel, length) ?: buf_reserve(out, sizeof(header) + length) ?: buf_add(out, header, sizeof(header)) ?: buf_add(out, bytes, length);
+}
+
+int wire_send(int socket, enum channel channel, const void *bytes, size_t length)
+{
+    char header[FRAME_HEADER];
+    TRY(make_header(header, channel, length));
     struct iovec parts[] = {{header, sizeof(header)}, {(void *)bytes, length}};
     while (parts[0].iov_len || parts[1].iov_len) {
         ssize_t sent =

@@ -13,6 +13,7 @@ enum {
 };
 
 #define SOCKET_NAME "daemon.sock"
+#define WANT_INPUT "{\"want_input\":true}"
 
 enum channel {
     CHANNEL_MESSAGE, /* a JSON object */
@@ -25,6 +26,9 @@ enum channel {
 struct sockaddr_un wire_address(int store_directory);
 
 int wire_send(int socket, enum channel channel, const void *bytes, size_t length);
+
+/* Appends a frame, for a caller that sends it in its own time. */
+int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t length);
 
 /* Takes over the reference to `message`. */
 int wire_send_message(int socket, json_t *message);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <time.h>
 
 #define MICROSECOND INT64_C(1000)
@@ -38,4 +39,20 @@ static inline void clock_sleep(int64_t nanoseconds)
 {
     struct timespec duration = clock_timespec(nanoseconds);
     nanosleep(&duration, NULL);
+}
+
+struct clock_text {
+    char text[48];
+};
+
+/* Nanoseconds since 1970 as RFC 3339, in a form that sorts as text. */
+static inline struct clock_text clock_text(int64_t nanoseconds)
+{
+    struct timespec time = clock_timespec(nanoseconds);
+    struct tm parts;
+    struct clock_text out;
+    size_t length = strftime(out.text, sizeof(out.text), "%FT%T", gmtime_r(&time.tv_sec, &parts));
+    snprintf(out.text + length, sizeof(out.text) - length, ".%06dZ",
+             (int)(time.tv_nsec / MICROSECOND));
+    return out;
 }

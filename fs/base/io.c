@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -75,6 +76,17 @@ int read_file(int directory, const char *path, struct buf *out)
 {
     AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? last_error() : read_rest(fd, out);
+}
+
+int write_setting(int directory, const char *path, const char *format, ...)
+{
+    char text[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    AUTO_CLOSE int fd = openat(directory, path, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? last_error() : write_all(fd, text, strlen(text));
 }
 
 int replace_file(int directory, const char *name, const void *bytes, size_t length)
@@ -164,36 +176,72 @@ bool path_is_within(const char *path, const char *top)
 
 union fd_control {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
+    char bytes[CMSG_SPACE(PASSED_FDS_MAX * sizeof(int))];
 };
 
-int send_with_fd(int socket, const void *bytes, size_t length, int fd)
+int send_with_fds(int socket, const void *bytes, size_t length, const int *fds, size_t count)
 {
     union fd_control control = {.bytes = {0}};
+    size_t size = count * sizeof(int);
     control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), fds, size);
     struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, length},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = fd < 0 ? 0 : sizeof(control)};
+                             .msg_controllen = count ? CMSG_SPACE(size) : 0};
     return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? last_error() : 0;
 }
 
-int receive_with_fd(int socket, void *bytes, size_t length, int flags, int *fd)
+int receive_with_fds(int socket, void *bytes, size_t length, int flags, int *fds, size_t capacity)
 {
     union fd_control control;
     struct msghdr message = {.msg_iov = &(struct iovec){bytes, length},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof(control)};
+                             .msg_controllen = CMSG_LEN(capacity * sizeof(int))};
     ssize_t n = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
     if (n != (ssize_t)length)
         return n < 0 ? last_error() : -EPROTO;
+    if (!CMSG_FIRSTHDR(&message) || control.header.cmsg_type != SCM_RIGHTS)
+        return 0;
+    size_t size = control.header.cmsg_len - CMSG_LEN(0);
+    memcpy(fds, CMSG_DATA(&control.header), size);
+    return (int)(size / sizeof(int));
+}
+
+int send_with_fd(int socket, const void *bytes, size_t length, int fd)
+{
+    return send_with_fds(socket, bytes, length, &fd, fd >= 0);
+}
+
+int receive_with_fd(int socket, void *bytes, size_t length, int flags, int *fd)
+{
     *fd = -1;
-    if (CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+    TRY(receive_with_fds(socket, bytes, length, flags, fd, 1));
     return 0;
+}
+
+static int hand_over(int result, const int *ends, int *first, int *second)
+{
+    if (result < 0)
+        return last_error();
+    *first = ends[0];
+    *second = ends[1];
+    return 0;
+}
+
+int make_pipe(int *reader, int *writer)
+{
+    int ends[2];
+    return hand_over(pipe2(ends, O_CLOEXEC), ends, reader, writer);
+}
+
+int make_packet_pair(int *ours, int *theirs)
+{
+    int ends[2];
+    return hand_over(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), ends, ours,
+                     theirs);
 }
 
 int close_others(int a, int b)

@@ -18,6 +18,9 @@ ssize_t pread_full(int fd, void *bytes, size_t length, uint64_t offset);
 int read_rest(int fd, struct buf *out);
 int read_file(int directory, const char *path, struct buf *out);
 
+/* Writes one line to a file that exists, such as a setting of the kernel's. */
+int write_setting(int directory, const char *path, const char *format, ...) PRINTF_LIKE(3);
+
 /* Gives a file new content, atomically and durably, by way of NAME.new. */
 int replace_file(int directory, const char *name, const void *bytes, size_t length);
 
@@ -39,6 +42,16 @@ bool path_is_within(const char *path, const char *top);
 /* One packet of a fixed size on a Unix socket, with a descriptor or -1. `flags` are recv()'s. */
 int send_with_fd(int socket, const void *bytes, size_t length, int fd);
 int receive_with_fd(int socket, void *bytes, size_t length, int flags, int *fd);
+
+/* The same with up to PASSED_FDS_MAX descriptors. The second gives how many came. */
+enum {
+    PASSED_FDS_MAX = 24
+};
+int send_with_fds(int socket, const void *bytes, size_t length, const int *fds, size_t count);
+int receive_with_fds(int socket, void *bytes, size_t length, int flags, int *fds, size_t capacity);
+
+int make_pipe(int *reader, int *writer);
+int make_packet_pair(int *ours, int *theirs);
 
 /* Gives the calling thread a descriptor table of its own, with only these two; either may be -1. */
 int close_others(int a, int b);

@@ -3,6 +3,7 @@
 #include "fs/base/cleanup.h"
 #include "fs/base/clock.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -73,4 +74,28 @@ int parse_duration(const char *text, int64_t *out)
         return -EINVAL;
     *out = (int64_t)(seconds * (double)SECOND + 0.5);
     return 0;
+}
+
+int parse_size(const char *text, uint64_t *out)
+{
+    static const char prefixes[] = "kmgtp";
+    double number;
+    text += strspn(text, SPACES);
+    TRY(take_number(&text, &number));
+    const char *prefix = *text ? strchr(prefixes, tolower((unsigned char)*text)) : NULL;
+    if (prefix) {
+        number *= (double)(UINT64_C(1024) << 10 * (prefix - prefixes));
+        text += 1 + (tolower((unsigned char)text[1]) == 'i');
+    }
+    text += tolower((unsigned char)*text) == 'b';
+    if (text[strspn(text, SPACES)] || number >= 0x1p62)
+        return -EINVAL;
+    *out = (uint64_t)number;
+    return 0;
+}
+
+int parse_decimal(const char *text, double *out)
+{
+    text += strspn(text, SPACES);
+    return take_number(&text, out) ?: *text ? -EINVAL : 0;
 }

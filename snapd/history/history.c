@@ -2,12 +2,16 @@
 #include "snapd/history/history.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/io.h"
 #include "fs/base/log.h"
 #include "snapd/history/collect.h"
 #include "snapd/history/mounts.h"
 #include "snapd/history/options.h"
-#include "snapd/history/run.h"
+#include "snapd/history/run_record.h"
+#include "snapd/history/stats.h"
 #include "snapd/history/step.h"
+
+#include <fcntl.h>
 
 #define UPKEEP_INTERVAL (250 * MILLISECOND)
 #define COLLECTOR_INTERVAL (2 * SECOND)
@@ -65,17 +69,32 @@ static void upkeep(void *context)
     }
 }
 
+static int open_logs(struct history *history, struct error *error)
+{
+    AUTO_BUF struct buf path = {0};
+    int r = buf_printf(&path, "%s/logs", history->path) ?: make_directories(path.data, 0700);
+    if (r == 0 && (history->logs = open(path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        r = last_error();
+    return r < 0 ? FAIL_ERRNO(error, r, "cannot open %s/logs", history->path) : 0;
+}
+
 DEFINE_CLEANUP(struct history, history_close)
 
 int history_open(const char *path, struct history **out, struct error *error)
 {
     AUTO(history_closep) struct history *history = calloc(1, sizeof(*history));
-    if (!history || !(history->path = strdup(path)))
+    if (!history)
         return -ENOMEM;
+    history->logs = -1;
+    pthread_cond_init(&history->attendant_left, NULL);
     pthread_mutex_init(&history->upkeep_lock, NULL);
     pthread_rwlock_init(&history->removal_lock, NULL);
     pthread_mutex_init(&history->lock, NULL);
+    if (!(history->path = strdup(path)) || !(history->cgroups = cgroups_new()) ||
+        !(history->stats = stats_new()))
+        return -ENOMEM;
     TRY(store_open(path, &history->store, error));
+    TRY(open_logs(history, error));
     TRY(engine_open(history->store, &history->engine));
     TRY(runs_recover(history));
     TRY(mounts_recover(history));
@@ -99,11 +118,15 @@ void history_close(struct history *history)
     if (!history)
         return;
     history->closing = true;
+    runs_shut_down(history);
     ticker_stop(&history->collector);
     ticker_stop(&history->upkeep);
     table_clear(&history->loaded, shut_down);
     engine_close(history->engine);
     store_close(history->store);
+    close_fd(&history->logs);
+    cgroups_free(history->cgroups);
+    stats_free(history->stats);
     free(history->path);
     free(history);
 }

@@ -15,6 +15,9 @@ struct history {
     char *path; /* of the store: absolute, and free of symlinks */
     struct store *store;
     struct engine *engine;
+    struct cgroups *cgroups;
+    struct stats *stats;
+    int logs; /* the directory of the runs' transcripts */
     struct ticker upkeep, collector;
     atomic_bool closing;         /* long work gives up */
     pthread_mutex_t upkeep_lock; /* held to collect, and to read what a collection might take */
@@ -23,6 +26,8 @@ struct history {
     pthread_mutex_t lock; /* also held to take a name */
     struct table loaded;  /* lock; of struct workspace */
     json_int_t last_run;  /* lock */
+    int attendants;       /* lock; the threads of detached runs */
+    pthread_cond_t attendant_left;
 };
 
 /* Who is asking, and where to tell them what went wrong. */

@@ -31,48 +31,82 @@ int layout_plan(const char *origin, const char *home, struct layout *out)
 
 void layout_release(struct layout *layout)
 {
+    buf_free(&layout->guests);
     while (layout->count)
         buf_free(&layout->areas[--layout->count].target);
 }
 
-static bool find_mount_point(const struct layout *layout, size_t index, struct tree_path *out)
+typedef int point_visitor(void *context, struct tree_path point, bool directory);
+
+static int visit_point(const struct layout *layout, struct layout_guest guest, point_visitor *visit,
+                       void *context)
 {
-    const char *target = layout->areas[index].target.data;
-    while (index-- > 0) {
-        const struct layout_area *outer = &layout->areas[index];
-        if (path_is_within(target, outer->target.data)) {
-            *out = (struct tree_path){outer->area, target + outer->target.length + 1};
-            return true;
-        }
+    for (size_t i = layout->count; i-- > 0;) {
+        const struct buf *outer = &layout->areas[i].target;
+        if (path_is_within(guest.target, outer->data) && guest.target[outer->length])
+            return visit(
+                context,
+                (struct tree_path){layout->areas[i].area, guest.target + outer->length + 1},
+                guest.directory);
     }
-    return false;
+    return 0;
+}
+
+static int each_mount_point(const struct layout *layout, point_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < layout->count; i++)
+        TRY(visit_point(layout, (struct layout_guest){layout->areas[i].target.data, true}, visit,
+                        context));
+    BUF_EACH (struct layout_guest, guest, &layout->guests)
+        TRY(visit_point(layout, *guest, visit, context));
+    return 0;
+}
+
+static int check_point(void *tree, struct tree_path point, bool directory)
+{
+    struct inode inode;
+    TRY(path_lookup(tree, point, &inode));
+    return directory ? S_ISDIR(inode.mode) ? 0 : -ENOTDIR : S_ISREG(inode.mode) ? 0 : -EEXIST;
 }
 
 bool layout_is_ready(const struct layout *layout, const struct tree *tree)
 {
-    for (size_t i = 0; i < layout->count; i++) {
-        struct tree_path point;
-        struct inode inode;
-        if (find_mount_point(layout, i, &point) &&
-            (path_lookup(tree, point, &inode) < 0 || !S_ISDIR(inode.mode)))
-            return false;
+    return each_mount_point(layout, check_point, (void *)tree) == 0;
+}
+
+static int make_point(struct tree *tree, struct tree_path point, bool directory)
+{
+    struct inode inode;
+    int r = check_point(tree, point, directory);
+    if (r != -ENOENT || directory)
+        return r == -ENOENT ? path_make_directories(tree, point, &inode) : r;
+    AUTO_BUF struct buf above = {0};
+    struct place place;
+    TRY(path_split(point.path, &above, &place.name));
+    TRY(path_make_directories(tree, (struct tree_path){point.area, above.data}, &inode));
+    place.directory = inode.id;
+    struct new_file file = own_file(tree, S_IFREG | 0644);
+    return name_create(tree, place, &file, &inode);
+}
+
+struct preparation {
+    struct tree *tree;
+    struct error *error;
+};
+
+static int prepare_point(void *context, struct tree_path point, bool directory)
+{
+    const struct preparation *preparation = context;
+    int r = make_point(preparation->tree, point, directory);
+    if (r < 0) {
+        error_format(preparation->error, r, "cannot make the mount point %s%s",
+                     user_path_prefix(point.area), point.path);
+        error_hint(preparation->error, "restore that path from the workspace's base");
     }
-    return true;
+    return r;
 }
 
 int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error)
 {
-    for (size_t i = 0; i < layout->count; i++) {
-        struct tree_path point;
-        struct inode inode;
-        int r =
-            find_mount_point(layout, i, &point) ? path_make_directories(tree, point, &inode) : 0;
-        if (r < 0) {
-            error_format(error, r, "cannot make the mount point %s%s", user_path_prefix(point.area),
-                         point.path);
-            error_hint(error, "restore that path from the workspace's base");
-            return r;
-        }
-    }
-    return 0;
+    return each_mount_point(layout, prepare_point, &(struct preparation){tree, error});
 }

@@ -9,6 +9,13 @@ struct layout {
         enum area area;
         struct buf target;
     } areas[AREA_COUNT]; /* each after those that it lies within */
+    struct buf guests;   /* of struct layout_guest */
+};
+
+/* A path of the host that is shown too, perhaps within an area. */
+struct layout_guest {
+    const char *target; /* borrowed */
+    bool directory;
 };
 
 #define AUTO_LAYOUT AUTO(layout_release)
@@ -17,7 +24,7 @@ int layout_plan(const char *origin, const char *home, struct layout *out);
 void layout_release(struct layout *layout);
 
 /*
- * An area that lies within another needs a directory there. These are made before a run's first
+ * What lies within an area needs a mount point there. These are made before a run's first
  * snapshot, so that they are no change of the run's, and no restore takes them from under it.
  */
 bool layout_is_ready(const struct layout *layout, const struct tree *tree);

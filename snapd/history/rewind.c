@@ -3,7 +3,7 @@
 #include "fs/merge/diff.h"
 #include "fs/merge/graft.h"
 #include "snapd/history/refs.h"
-#include "snapd/history/run.h"
+#include "snapd/history/services.h"
 #include "snapd/history/step.h"
 
 struct rewind {
@@ -17,6 +17,7 @@ struct rewind {
     struct tree stepped; /* undo's: the files as the step left them */
     struct tree_state stepped_state;
     bool force;
+    struct buf *revivals;
 };
 
 static void rewind_release(struct rewind *rewind)
@@ -31,8 +32,11 @@ static int settle_runs(struct rewind *rewind, enum live_runs runs)
     struct workspace *workspace = rewind->workspace;
     if (runs == RUNS_REFUSE)
         return runs_check_none(workspace,
-                               "add --stop to end them first, or --live to go ahead under them",
+                               "add --stop to end them first, --restart to start the detached ones "
+                               "again too, or --live to go ahead under them",
                                rewind->caller->error);
+    if (runs == RUNS_RESTART)
+        TRY(revivals_note(workspace, rewind->revivals));
     if (runs != RUNS_KEEP)
         runs_stop(workspace);
     return workspace->record.removed ? name_unknown(rewind->caller, workspace->record.name) : 0;
@@ -105,11 +109,12 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
     return graft_finish(&graft);
 }
 
-int rewind_restore(const struct caller *caller, const char *workspace, const char *ref,
-                   char *const *paths, enum live_runs runs, json_t **out)
+static int restore(const struct caller *caller, const char *workspace, const char *ref,
+                   char *const *paths, enum live_runs runs, struct buf *revivals, json_t **out)
 {
     GUARD_SHARED(&caller->history->removal_lock);
-    AUTO(rewind_release) struct rewind rewind = {.caller = caller, .paths = paths};
+    AUTO(rewind_release)
+    struct rewind rewind = {.caller = caller, .paths = paths, .revivals = revivals};
     struct id unused;
     TRY(workspace_find(caller, workspace, &unused));
     TRY(ref_snapshot(caller, ref, &rewind.target, &unused));
@@ -122,6 +127,23 @@ int rewind_restore(const struct caller *caller, const char *workspace, const cha
         TRY(json_push(listed, json_bytes(*paths)));
     AUTO_JSON json_t *details = json_pack("{s:o, s:O}", "from", json_bytes(ref), "paths", listed);
     return perform(&rewind, edit_restore, "restore", details, out);
+}
+
+/* What was stopped is started again even if the rewind then failed. */
+static int start_again(const struct caller *caller, const struct buf *revivals, int result,
+                       json_t **out)
+{
+    AUTO_JSON json_t *rows = json_array();
+    int r = revivals_start(caller->history, revivals, rows);
+    return result ?: r ?: json_put(*out, "restarted", STEAL(rows));
+}
+
+int rewind_restore(const struct caller *caller, const char *workspace, const char *ref,
+                   char *const *paths, enum live_runs runs, json_t **out)
+{
+    AUTO_REVIVALS struct buf revivals = {0};
+    return start_again(caller, &revivals,
+                       restore(caller, workspace, ref, paths, runs, &revivals, out), out);
 }
 
 /* Gives 1, with the trees on both sides of the step open, if it changed something. */
@@ -249,11 +271,12 @@ static int edit_undo(void *context, struct tree *tree, const struct tree_state *
     return graft_finish(&graft);
 }
 
-int rewind_undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
-                json_t **out)
+static int undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
+                struct buf *revivals, json_t **out)
 {
     GUARD_SHARED(&caller->history->removal_lock);
-    AUTO(rewind_release) struct rewind rewind = {.caller = caller, .force = force};
+    AUTO(rewind_release)
+    struct rewind rewind = {.caller = caller, .force = force, .revivals = revivals};
     TRY(workspace_open(caller, workspace, &rewind.workspace));
     TRY(settle_runs(&rewind, runs));
     AUTO_JSON json_t *entry = NULL;
@@ -269,4 +292,12 @@ int rewind_undo(const struct caller *caller, const char *workspace, bool force, 
                   run ? json_sprintf("r%lld", run) : json_bytes(json_text(entry, "kind")));
     TRY(perform(&rewind, edit_undo, "undo", details, out));
     return json_put(*out, "undone", json_incref(json_object_get(details, "undone")));
+}
+
+int rewind_undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
+                json_t **out)
+{
+    AUTO_REVIVALS struct buf revivals = {0};
+    return start_again(caller, &revivals, undo(caller, workspace, force, runs, &revivals, out),
+                       out);
 }

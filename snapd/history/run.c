@@ -2,270 +2,287 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
-#include "fs/merge/diff.h"
-#include "snapd/history/layout.h"
+#include "snapd/history/attend.h"
+#include "snapd/history/create.h"
 #include "snapd/history/mounts.h"
 #include "snapd/history/options.h"
-#include "snapd/history/refs.h"
+#include "snapd/history/plan.h"
+#include "snapd/history/run_record.h"
 #include "snapd/history/step.h"
-#include "snapd/sandbox/environment.h"
 
-/* What a sandbox_spec points into. */
-struct plan {
-    json_t *options;
-    struct identity identity;
-    struct layout layout;
-    struct buf argv, env, sources; /* of strings */
-    struct buf directory;
+struct preparation {
+    const struct layout *layout;
     struct error *error;
 };
-
-static void plan_release(struct plan *plan)
-{
-    json_decref(plan->options);
-    layout_release(&plan->layout);
-    strings_free(&plan->argv);
-    strings_free(&plan->env);
-    strings_free(&plan->sources);
-    buf_free(&plan->directory);
-}
-
-static int plan_directory(struct plan *plan, const char *origin)
-{
-    const char *wanted = json_text(plan->options, "cwd") ?: ".", *top = origin;
-    AUTO_BUF struct buf storage = {0};
-    struct tree_path where;
-    if (*wanted == '/')
-        return buf_printf(&plan->directory, "%s", wanted);
-    TRY(user_path_parse(wanted, origin, &storage, &where, plan->error));
-    if (where.area != AREA_PROJECT)
-        top = where.area == AREA_HOME ? plan->identity.home : where.area == AREA_TMP ? "/tmp" : "";
-    return buf_printf(&plan->directory, "%s%s%s", top, *where.path || !*top ? "/" : "", where.path);
-}
-
-static int make_plan(const struct caller *caller, const struct workspace_record *record,
-                     json_t *command, json_t *request, struct plan *plan)
-{
-    if (json_array_size(command) == 0)
-        return FAIL_HINT(caller->error, -EINVAL, "give it after --", "there is no command to run");
-    plan->error = caller->error;
-    plan->identity = environment_identity(caller->environment);
-    TRY(options_merge(record->config, request, &plan->options, caller->error));
-    TRY(json_to_strings(command, &plan->argv));
-    TRY(layout_plan(record_origin(record), plan->identity.home, &plan->layout));
-    TRY(plan_directory(plan, record_origin(record)));
-    AUTO_STRINGS struct buf settings = {0};
-    TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
-    TRY(environment_build(caller->environment, strings_array(&settings), &plan->env));
-    return environment_set(&plan->env, "PWD", plan->directory.data);
-}
 
 static int add_mount_points(void *context, struct tree *tree, const struct tree_state *before)
 {
     (void)before;
-    const struct plan *plan = context;
-    return layout_prepare(&plan->layout, tree, plan->error);
+    const struct preparation *preparation = context;
+    return layout_prepare(preparation->layout, tree, preparation->error);
 }
 
-static int prepare_workspace(struct workspace *workspace, struct plan *plan)
+static int prepare_workspace(struct workspace *workspace, const struct layout *layout,
+                             struct error *error)
 {
-    TRY(mounts_ensure(workspace, plan->error));
+    TRY(mounts_ensure(workspace, error));
     AUTO_TREE struct tree view;
     volume_view(workspace->volume, &view);
     struct tree_state unused;
-    return layout_is_ready(&plan->layout, &view)
+    return layout_is_ready(layout, &view)
                ? 0
-               : workspace_edit(workspace, add_mount_points, plan, &unused);
+               : workspace_edit(workspace, add_mount_points, &(struct preparation){layout, error},
+                                &unused);
 }
 
-static int launch(const struct workspace *workspace, struct plan *plan, struct sandbox *out)
+static int find_keeper(const struct workspace *workspace, bool host_network, struct keeper **out,
+                       struct error *error)
 {
+    for (const struct run *other = workspace->runs; other; other = other->next) {
+        if (keeper_suits(other->sandbox.keeper, host_network)) {
+            *out = keeper_hold(other->sandbox.keeper);
+            return 0;
+        }
+    }
+    return keeper_start(
+        &(struct keeper_spec){workspace->history->path, mount_path(workspace->mount), host_network},
+        out, error);
+}
+
+static int launch(struct run *run, const struct plan *plan, const struct run_request *request,
+                  int64_t timeout, struct error *error)
+{
+    const struct workspace *workspace = run->workspace;
+    AUTO_STRINGS struct buf argv = {0}, sources = {0};
     struct share shares[AREA_COUNT];
+    TRY(json_to_strings(request->command, &argv));
     for (size_t i = 0; i < plan->layout.count; i++) {
         AUTO_BUF struct buf source = {0};
-        TRY(mount_area_path(workspace->mount, plan->layout.areas[i].area, &source));
-        TRY(strings_add(&plan->sources, source.data));
-        shares[i] =
-            (struct share){strings_array(&plan->sources)[i], plan->layout.areas[i].target.data};
+        TRY(mount_area_path(workspace->mount, plan->layout.areas[i].area, &source)
+                ?: strings_add(&sources, source.data));
+        shares[i] = (struct share){strings_array(&sources)[i], plan->layout.areas[i].target.data};
     }
-    struct sandbox_spec spec = {
-        .argv = strings_array(&plan->argv),
-        .env = strings_array(&plan->env),
-        .directory = plan->directory.data,
-        .user = plan->identity.user,
-        .home = plan->identity.home,
-        .shares = shares,
-        .share_count = plan->layout.count,
-        .timeout = options_timeout(plan->options),
-    };
-    return sandbox_start(&spec, out, plan->error);
-}
-
-static int open_record(struct history *history, struct run *run)
-{
-    GUARD(&history->lock);
-    run->number = history->last_run + 1;
-    AUTO_BUF struct buf batch = {0};
-    TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(run->number)));
-    TRY(catalog_put(&batch, KEY_RUNNING(run->number), json_integer(run->number)));
-    TRY(catalog_put(&batch, KEY_RUN(run->number), json_incref(run->record)));
-    TRY(store_apply(history->store, &batch));
-    history->last_run++;
-    return 0;
-}
-
-/* For a run whose command never started. If this fails, the next daemon closes it as lost. */
-static void erase_record(struct store *store, json_int_t number)
-{
-    AUTO_BUF struct buf batch = {0};
-    if (catalog_delete(&batch, KEY_RUNNING(number)) == 0 &&
-        catalog_delete(&batch, KEY_RUN(number)) == 0)
-        store_apply(store, &batch);
+    char name[32];
+    snprintf(name, sizeof(name), "r%lld", run->number);
+    struct sandbox_spec spec = plan_spec(plan, name);
+    spec.argv = strings_array(&argv);
+    spec.view.shares = shares;
+    spec.view.share_count = plan->layout.count;
+    spec.timeout = timeout;
+    spec.terminal = run->detached ? (struct terminal){0} : request->terminal;
+    AUTO(keeper_releasep) struct keeper *keeper = NULL;
+    TRY(find_keeper(workspace, spec.view.host_network, &keeper, error));
+    return sandbox_launch(keeper, workspace->history->cgroups, &spec, &run->sandbox, error);
 }
 
 static void run_free(struct run *run)
 {
+    sandbox_release(&run->sandbox);
+    transcript_close(&run->transcript);
+    strings_free(&run->secrets);
+    for (size_t i = 0; i < COUNT_OF(run->unmasked); i++)
+        buf_free(&run->unmasked[i]);
     json_decref(run->record);
+    workspace_release(run->workspace);
     free(run);
 }
 
 DEFINE_CLEANUP(struct run, run_free)
 
-int run_start(const struct caller *caller, const char *name, json_t *command, json_t *request,
-              struct run **out)
+static struct run *run_new(struct workspace *workspace, struct plan *plan)
+{
+    struct run *run = malloc(sizeof(*run));
+    if (!run)
+        return NULL;
+    *run = (struct run){.workspace = workspace,
+                        .detached = json_flag(plan->options, "detach"),
+                        .discards = json_flag(plan->options, "discard"),
+                        .secrets = plan->secrets,
+                        .sandbox = SANDBOX_INIT,
+                        .open = {true, true}};
+    plan->secrets = (struct buf){0};
+    workspace_hold(workspace);
+    return run;
+}
+
+static int choose_allowance(struct history *history, const struct plan *plan, bool interactive,
+                            struct allowance *out)
+{
+    struct statvfs space;
+    TRY(store_statvfs(history->store, &space));
+    *out =
+        (struct allowance){options_timeout(plan->options, interactive), plan->limits,
+                           options_disk(plan->options, (uint64_t)space.f_bavail * space.f_frsize),
+                           options_keep_output(plan->options)};
+    return 0;
+}
+
+static int begin(const struct caller *caller, const char *name, const struct run_request *request,
+                 json_t *options, struct run **out)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    AUTO(plan_release) struct plan plan = {0};
+    AUTO_PLAN struct plan plan = {0};
+    struct allowance allowance;
     struct id before;
     TRY(workspace_open(caller, name, &workspace));
-    TRY(make_plan(caller, &workspace->record, command, request, &plan));
-    TRY(prepare_workspace(workspace, &plan));
+    TRY(plan_make(caller, record_origin(&workspace->record), options, &plan));
+    TRY(choose_allowance(caller->history, &plan, request->terminal.wanted, &allowance));
+    TRY(prepare_workspace(workspace, &plan.layout, caller->error));
     TRY(step_snapshot(workspace, "auto", &before));
-
-    AUTO(run_freep) struct run *run = calloc(1, sizeof(*run));
-    if (!run)
-        return -ENOMEM;
-    run->record =
-        json_pack("{s:o, s:O, s:o, s:o, s:I, s:s}", "workspace", id_json(workspace->id), "command",
-                  command, "cwd", json_bytes(plan.directory.data), "before", id_json(before),
-                  "started", (json_int_t)clock_wall(), "reason", "running");
-    TRY(open_record(caller->history, run));
-    run->started = clock_steady();
-    int r = launch(workspace, &plan, &run->sandbox);
+    AUTO(run_freep) struct run *run = run_new(workspace, &plan);
+    TRY(run ? run_record_open(run, &plan, request->command, &allowance, before) : -ENOMEM);
+    attend_begin(run, &allowance);
+    int r = launch(run, &plan, request, allowance.timeout, caller->error);
     if (r < 0) {
-        erase_record(caller->history->store, run->number);
+        run_record_erase(caller->history->store, run->number);
         return r;
     }
     for (struct run *other = workspace->runs; other; other = other->next)
         other->overlapped = run->overlapped = true;
-    workspace_hold(workspace);
-    run->workspace = workspace;
     run->next = workspace->runs;
     *out = workspace->runs = STEAL(run);
     return 0;
 }
 
-static int count_file(void *count, const struct difference *difference)
+/* Its ports are free by the time that anybody hears of its end. */
+static void take_off_list(struct run *run)
 {
-    const struct inode *old = difference->old, *new = difference->new;
-    *(json_int_t *)count += (old && !S_ISDIR(old->mode)) || (new && !S_ISDIR(new->mode));
-    return 0;
-}
-
-/* The files of the project that differ; null if that cannot be told, which must not lose the run.
- */
-static json_t *count_changes(struct history *history, struct id before,
-                             const struct tree_state *after)
-{
-    AUTO_TREE struct tree old = {0}, new;
-    tree_open(engine_pool(history->engine), after, &new);
-    json_int_t count = 0;
-    int r = snapshot_open(history, before, &old)
-                ?: diff_trees(&old, &new, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
-                              count_file, &count);
-    return r < 0 ? json_null() : json_integer(count);
-}
-
-static int note_outcome(json_t *record, struct outcome outcome)
-{
-    static const char *const reasons[] = {[ENDED_EXIT] = "exit",
-                                          [ENDED_SIGNAL] = "signal",
-                                          [ENDED_TIMEOUT] = "timeout",
-                                          [ENDED_KILLED] = "killed",
-                                          [ENDED_LOST] = "lost"};
-    if (outcome.ending == ENDED_EXIT || outcome.ending == ENDED_SIGNAL)
-        TRY(json_put(record, reasons[outcome.ending], json_integer(outcome.code)));
-    return json_put(record, "reason", json_string(reasons[outcome.ending]));
-}
-
-/* If the files cannot be saved, the run is still closed, at the last snapshot, and that is the
- * error. */
-static int close_record(struct workspace *workspace, const struct run *run, struct outcome outcome)
-{
-    struct tree_state state;
-    int saved = workspace_save(workspace, &state);
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->history->store, &workspace->record, "run");
-    step.previous = id_parse(json_text(run->record, "before"));
-    if (saved == 0)
-        TRY(step_reach(&step, &state));
-    TRY(json_put(step.details, "run", json_integer(run->number)));
-    TRY(json_put(step.details, "overlapped", json_boolean(run->overlapped)));
-    TRY(note_outcome(run->record, outcome));
-    TRY(json_put(run->record, "after", id_json(step.record.current)));
-    TRY(json_put(run->record, "changed",
-                 saved < 0 ? json_null()
-                           : count_changes(workspace->history, step.previous, &state)));
-    TRY(catalog_put(&step.batch, KEY_RUN(run->number), json_incref(run->record)));
-    TRY(catalog_delete(&step.batch, KEY_RUNNING(run->number)));
-    return step_commit(&step, workspace) ?: saved;
-}
-
-static int conclude(struct run *run, struct error *error)
-{
-    struct outcome outcome;
-    int r = sandbox_wait(&run->sandbox, &outcome, error);
-    int64_t elapsed = clock_steady() - run->started;
-    AUTO_WORKSPACE struct workspace *workspace = run->workspace;
-    pthread_mutex_lock(&workspace->lock);
+    struct workspace *workspace = run->workspace;
     struct run **at = &workspace->runs;
     while (*at != run)
         at = &(*at)->next;
     *at = run->next;
+    gateway_close(STEAL(run->sandbox.gateway));
+    workspace->last_used = clock_steady();
     pthread_cond_broadcast(&workspace->run_ended);
-    sandbox_release(&run->sandbox);
+}
+
+/* The workspace is not locked meanwhile, as one of its runs could hold the start up for good. */
+static int await_start(struct run *run, struct error *error)
+{
+    int r = sandbox_await_start(&run->sandbox, error);
     if (r < 0) {
-        erase_record(workspace->history->store, run->number);
-        return r;
+        GUARD(&run->workspace->lock);
+        take_off_list(run);
+        run_record_erase(run->workspace->history->store, run->number);
     }
-    r = json_put(run->record, "wall_ms", json_integer(elapsed / MILLISECOND))
-            ?: close_record(workspace, run, outcome);
-    return r < 0 ? FAIL_ERRNO(error, r, "r%lld has ended, but what it wrote cannot be stored",
-                              run->number)
-                 : 0;
+    if (r < 0)
+        run_free(run);
+    return r;
 }
 
-int run_finish(struct run *run, json_t **out, struct error *error)
+static int resolve_options(const struct caller *caller, const struct run_request *request,
+                           struct buf *name, json_t **out)
 {
-    AUTO(run_freep) struct run *owned = run;
-    struct store *store = owned->workspace->history->store;
-    TRY(conclude(owned, error));
-    TRY(store_sync(store));
-    return run_describe(owned->number, owned->record, out);
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open(caller, request->workspace, &workspace));
+    TRY(buf_printf(name, "%s", workspace->record.name));
+    return options_merge(request->exact ? NULL : workspace->record.config, request->options, out,
+                         caller->error);
 }
 
-int run_describe(json_int_t number, const json_t *record, json_t **out)
+/* Replaces `name` with that of a new fork. */
+static int fork_to_discard(const struct caller *caller, struct buf *name)
 {
-    static const char *const copied[] = {"command", "cwd",     "reason", "exit",
-                                         "signal",  "wall_ms", "changed"};
-    AUTO_JSON json_t *run = json_pack("{s:o, s:o, s:o}", "run", json_sprintf("r%lld", number),
-                                      "before", id_as_ref(id_parse(json_text(record, "before"))),
-                                      "after", id_as_ref(id_parse(json_text(record, "after"))));
-    for (size_t i = 0; i < COUNT_OF(copied); i++)
-        TRY(json_put(run, copied[i],
-                     json_incref(json_object_get(record, copied[i]) ?: json_null())));
-    *out = STEAL(run);
-    return 0;
+    AUTO_STRINGS struct buf names = {0};
+    struct id base;
+    TRY(strings_printf(&names, "%.100s.discard-%.8s", name->data, id_random().text));
+    TRY(create_forks(caller, name->data, &names, &base));
+    buf_resize(name, 0);
+    return buf_printf(name, "%s", *strings_array(&names));
+}
+
+int run_start(const struct caller *caller, const struct run_request *request, struct run **out)
+{
+    if (json_array_size(request->command) == 0)
+        return FAIL_HINT(caller->error, -EINVAL, "give it after --", "there is no command to run");
+    AUTO_JSON json_t *options = NULL;
+    AUTO_BUF struct buf name = {0};
+    TRY(resolve_options(caller, request, &name, &options));
+    bool discards = json_flag(options, "discard");
+    TRY(discards ? fork_to_discard(caller, &name) : 0);
+    struct run *run = NULL;
+    int r = begin(caller, name.data, request, options, &run) ?: await_start(run, caller->error);
+    if (r < 0 && discards)
+        run_discard_workspace(caller->history, name.data);
+    *out = r < 0 ? NULL : run;
+    return r;
+}
+
+static int record_end(struct run *run, bool lingers)
+{
+    struct workspace *workspace = run->workspace;
+    GUARD(&workspace->lock);
+    int r = run->recorded ? 0 : run_record_close(run);
+    run->recorded = true;
+    if (lingers)
+        pthread_cond_broadcast(&workspace->run_ended);
+    else
+        take_off_list(run);
+    return r;
+}
+
+int run_finish(struct run *run, struct error *error)
+{
+    struct history *history = run->workspace->history;
+    json_int_t number = run->number;
+    bool lingers = run->outcome.lingers;
+    transcript_sync(&run->transcript);
+    int r = record_end(run, lingers) ?: store_sync(history->store);
+    char discarded[WORKSPACE_NAME_MAX + 1] = "";
+    if (run->discards && !lingers) {
+        GUARD(&run->workspace->lock);
+        memcpy(discarded, run->workspace->record.name, sizeof(discarded));
+    }
+    if (lingers)
+        run_detach(run);
+    else
+        run_free(run);
+    if (*discarded)
+        run_discard_workspace(history, discarded);
+    return r < 0
+               ? FAIL_ERRNO(error, r, "r%lld has ended, but what it wrote cannot be stored", number)
+               : 0;
+}
+
+static void count_attendant(struct history *history, int change)
+{
+    GUARD(&history->lock);
+    history->attendants += change;
+    pthread_cond_broadcast(&history->attendant_left);
+}
+
+static void *attend_alone(void *argument)
+{
+    struct run *run = argument;
+    struct history *history = run->workspace->history;
+    struct error error = {0};
+    attend_until_end(run);
+    if (run_finish(run, &error) < 0)
+        log_line("%s", error.message);
+    count_attendant(history, -1);
+    return NULL;
+}
+
+int run_detach(struct run *run)
+{
+    count_attendant(run->workspace->history, 1);
+    if (!run->recorded)
+        close_fd(&run->sandbox.input);
+    int r = thread_start_detached(attend_alone, run);
+    if (r < 0) {
+        sandbox_kill(&run->sandbox);
+        attend_alone(run);
+    }
+    return r;
+}
+
+struct run *runs_find(const struct workspace *workspace, json_int_t number)
+{
+    struct run *run = workspace->runs;
+    while (run && run->number != number)
+        run = run->next;
+    return run;
 }
 
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error)
@@ -278,41 +295,27 @@ int runs_check_none(const struct workspace *workspace, const char *hint, struct 
                         : 0;
 }
 
+static int tell_runs_to_stop(struct workspace *workspace, void *context)
+{
+    (void)context;
+    for (const struct run *run = workspace->runs; run; run = run->next)
+        sandbox_stop(&run->sandbox);
+    return 0;
+}
+
 void runs_stop(struct workspace *workspace)
 {
     while (workspace->runs) {
-        for (const struct run *run = workspace->runs; run; run = run->next)
-            sandbox_kill(&run->sandbox);
+        tell_runs_to_stop(workspace, NULL);
         pthread_cond_wait(&workspace->run_ended, &workspace->lock);
     }
 }
 
-static int close_as_lost(struct history *history, json_int_t number, bool overlapped)
+void runs_shut_down(struct history *history)
 {
-    AUTO_JSON json_t *record = NULL;
-    TRY(catalog_get(history->store, KEY_RUN(number), &record));
-    AUTO_WORKSPACE struct workspace *workspace = NULL;
-    int r = workspace_open_id(history, id_parse(json_text(record, "workspace")), &workspace);
-    if (r == -ENOENT)
-        erase_record(history->store, number);
-    TRY(r);
-    return close_record(workspace,
-                        &(struct run){.number = number, .record = record, .overlapped = overlapped},
-                        (struct outcome){ENDED_LOST, 0});
-}
-
-int runs_recover(struct history *history)
-{
-    AUTO_JSON json_t *last = NULL, *running = NULL;
-    int r = catalog_get(history->store, KEY_LAST_RUN, &last);
-    TRY(r == -ENOENT ? 0 : r);
-    history->last_run = json_integer_value(last);
-    TRY(catalog_list(history->store, KEY_ALL_RUNNING, &running));
-    const char *key;
-    json_t *number;
-    json_object_foreach (running, key, number)
-        if ((r = close_as_lost(history, json_integer_value(number),
-                               json_object_size(running) > 1)) < 0)
-            log_line("cannot close r%lld: %s", json_integer_value(number), error_text(r));
-    return 0;
+    while (workspaces_each_open(history, tell_runs_to_stop, NULL) < 0)
+        clock_sleep(10 * MILLISECOND);
+    GUARD(&history->lock);
+    while (history->attendants)
+        pthread_cond_wait(&history->attendant_left, &history->lock);
 }

@@ -1,32 +1,62 @@
-/* A command in a workspace's sandbox, between two snapshots. */
+/*
+ * A command in a workspace's sandbox, between two snapshots.
+ *
+ * One thread attends to a run at a time: first the one that started it, and if it is detached or
+ * lingers, then one of its own. Others find it in its workspace's list, and under that lock may
+ * signal it and read its record.
+ */
 #pragma once
 
+#include "snapd/history/transcript.h"
 #include "snapd/history/workspace.h"
 #include "snapd/sandbox/sandbox.h"
 
 struct run {
     struct workspace *workspace; /* held */
-    struct run *next;            /* the workspace's lock, as is `overlapped` */
+    struct run *next;            /* the workspace's lock, as are the next three */
     bool overlapped;             /* by another run, so its changes are not its own alone */
+    bool recorded;               /* its command has ended, and only what it left is alive */
+    json_t *record;              /* with its secrets concealed */
     json_int_t number;
-    json_t *record;
     int64_t started; /* by clock_steady() */
+    bool detached, discards;
+    struct buf secrets;
     struct sandbox sandbox;
+
+    /* The attending thread's. */
+    struct transcript transcript;
+    struct buf unmasked[STREAM_ORDER];
+    bool open[STREAM_ORDER]; /* whether a stream has yet to end */
+    struct outcome outcome;
+    enum ending broken_limit; /* or STARTED */
+    int64_t next_check;
+    int64_t growth_ceiling; /* for the tree's `growth` */
 };
 
-/* `request` holds the run's options. The caller then serves the sandbox's streams. */
-int run_start(const struct caller *caller, const char *name, json_t *command, json_t *request,
-              struct run **out);
+struct run_request {
+    const char *workspace;
+    json_t *command;
+    json_t *options; /* among other fields */
+    bool exact;      /* the workspace's defaults do not apply */
+    struct terminal terminal;
+};
 
-/* Waits for the sandbox, records the run durably, frees it, and describes it. */
-int run_finish(struct run *run, json_t **out, struct error *error);
+/* Returns once the command has started. The caller then attends to it, or calls run_detach(). */
+int run_start(const struct caller *caller, const struct run_request *request, struct run **out);
 
-/* Describes a run by its record. */
+/* Leaves a run to a thread of its own. */
+int run_detach(struct run *run);
+
+/* Records, durably, a run whose command has ended; frees it, or detaches what lingers. */
+int run_finish(struct run *run, struct error *error);
+
+/* Describes a run in brief, by its record. */
 int run_describe(json_int_t number, const json_t *record, json_t **out);
 
-/* These two need the workspace's lock. The second lets it go while it waits for the runs to end. */
+/* These need the workspace's lock. The last lets it go while it waits for the runs to end. */
+struct run *runs_find(const struct workspace *workspace, json_int_t number);
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error);
 void runs_stop(struct workspace *workspace);
 
-/* Closes, as lost, the runs that an earlier daemon left open. */
-int runs_recover(struct history *history);
+/* Ends every run, and waits for their threads. No request may be in progress. */
+void runs_shut_down(struct history *history);

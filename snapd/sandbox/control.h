@@ -1,32 +1,90 @@
-/* What passes between the daemon and the init process of a sandbox. Both are of one build. */
+/* What passes between the daemon, a keeper, and a run that is starting. All are of one build. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+
+/* A keeper's socket to the daemon. It sends one int when it is ready, and exits when this closes.
+ */
+enum {
+    FD_DAEMON = 3
+};
+
+/* Below the keeper's own directory: what the runs of a workspace share. */
+#define SHARED_RUN "run"
+#define SHARED_SHM "shm"
 
 /* The descriptors that bubblewrap is started with. Its own output goes to the daemon. */
 enum {
-    FD_CONTROL = 3, /* packets: signal numbers in, one struct outcome out; its end kills the run */
+    FD_REPORT = 3, /* a socket to the keeper, for one struct arrival */
+    FD_INIT,       /* the program that bubblewrap starts */
+    FD_OPTIONS,    /* bubblewrap's */
+    FD_FILTER,
     FD_ORDERS, /* a struct orders, then strings: the directory, the arguments, the environment */
-    FD_INIT,   /* the init program */
     FD_INPUT,
     FD_OUTPUT,
     FD_ERRORS,
     FD_FIRST_FILE, /* the content of each generated file */
 };
 
-struct orders {
+enum {
+    GENERATED_FILES = 6,
+    MAX_CGROUPS = 3, /* version 1 has a hierarchy for each of the controllers that we use */
+};
+
+/* The descriptors that come with a launch. Those from FD_OPTIONS on keep their order. */
+enum {
+    LAUNCH_CONTROL, /* signal numbers or STOP in, two struct outcomes out; its end kills the run */
+    LAUNCH_COMPLAINTS,
+    LAUNCH_OPTIONS,
+    LAUNCH_CGROUPS = LAUNCH_OPTIONS + FD_FIRST_FILE - FD_OPTIONS + GENERATED_FILES,
+    LAUNCH_MAX = LAUNCH_CGROUPS + MAX_CGROUPS,
+};
+
+/* On a control socket: end the run, after a moment in which it may clean up. */
+enum {
+    STOP = -1
+};
+
+struct keeper_request {
+    enum {
+        KEEPER_LAUNCH,
+        KEEPER_SOCKET, /* answered with an errno, and a TCP socket of the private network */
+    } kind;
+    int family;
     int64_t timeout; /* in nanoseconds, or 0 for none */
+    bool linger, terminal;
+    bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
+};
+
+struct orders {
     uint64_t argument_count;
+    uint64_t pids; /* for RLIMIT_NPROC, or 0 */
+    bool terminal, errors_on_terminal;
+    uint16_t rows, columns;
 };
 
 struct outcome {
     enum ending {
+        STARTED,      /* comes first, with the terminal if there is one */
         ENDED_EXIT,   /* `code` is the exit status */
         ENDED_SIGNAL, /* `code` is the signal */
         ENDED_TIMEOUT,
-        ENDED_KILLED,       /* by snapfs */
-        ENDED_LOST,         /* with the daemon, or killed from outside */
-        ENDED_NO_DIRECTORY, /* never started; `code` is the errno */
+        ENDED_KILLED, /* by snapfs */
+        ENDED_MEMORY,
+        ENDED_DISK,
+        ENDED_LOST,    /* with the daemon, or with a keeper killed from outside */
+        NO_DIRECTORY,  /* in place of STARTED; `code` is the errno */
+        NEVER_STARTED, /* the same; the complaints say why */
     } ending;
     int code;
+    bool lingers;        /* the control socket closes when the rest has ended too */
+    uint64_t peak_bytes; /* of the largest process that the command waited for */
+    int64_t cpu_time;
+};
+
+/* Comes with the run's user namespace, and its terminal if it has one. */
+struct arrival {
+    int pid;
+    int directory_errno;
 };

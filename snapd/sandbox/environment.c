@@ -19,12 +19,30 @@ static const char *const passed_on[] = {
     "LC_NUMERIC=*",
     "LC_TIME=*",
     "VIRTUAL_ENV=*",
+    "CONDA_PREFIX=*",
     "JAVA_HOME=*",
+    "GOROOT=*",
+    "PYENV_ROOT=*",
+    "PYENV_VERSION=*",
+    "RUSTUP_HOME=*",
+    "RUSTUP_TOOLCHAIN=*",
     "GIT_AUTHOR_NAME=*",
     "GIT_AUTHOR_EMAIL=*",
     "GIT_COMMITTER_NAME=*",
     "GIT_COMMITTER_EMAIL=*",
 };
+
+/* These shape a run, though it is not given them as they are. */
+static const char *const consulted[] = {"HOME=*", "USER=*", "LOGNAME=*", "XDG_CONFIG_HOME=*",
+                                        "GIT_CONFIG_GLOBAL=*"};
+
+static bool is_among(const char *variable, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], variable, 0) == 0)
+            return true;
+    return false;
+}
 
 static char *const *find(char *const *variables, const char *name, size_t length)
 {
@@ -34,7 +52,7 @@ static char *const *find(char *const *variables, const char *name, size_t length
     return NULL;
 }
 
-static const char *value_of(char *const *variables, const char *name)
+const char *environment_get(char *const *variables, const char *name)
 {
     char *const *found = find(variables, name, strlen(name));
     return found ? *found + strlen(name) + 1 : NULL;
@@ -56,18 +74,10 @@ static bool can_be_home(const char *path)
 
 struct identity environment_identity(char *const *caller)
 {
-    const char *user = value_of(caller, "USER") ?: value_of(caller, "LOGNAME"),
-               *home = value_of(caller, "HOME");
+    const char *user = environment_get(caller, "USER") ?: environment_get(caller, "LOGNAME"),
+               *home = environment_get(caller, "HOME");
     return (struct identity){user && *user && !strpbrk(user, ":\n") ? user : "user",
                              can_be_home(home) ? home : "/home/user"};
-}
-
-int environment_check(const char *setting, struct error *error)
-{
-    if (*setting && *setting != '=')
-        return 0;
-    return FAIL_HINT(error, -EINVAL, "write NAME=VALUE, or NAME to pass your own value on",
-                     "--env \"%s\" names no variable", setting);
 }
 
 static int assign(struct buf *env, const char *variable)
@@ -97,14 +107,25 @@ int environment_build(char *const *caller, char *const *settings, struct buf *ou
     TRY(environment_set(out, "HOME", identity.home));
     TRY(environment_set(out, "USER", identity.user));
     for (char *const *variable = caller; *variable; variable++)
-        for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-            if (fnmatch(passed_on[i], *variable, 0) == 0)
-                TRY(assign(out, *variable));
+        if (is_among(*variable, passed_on, COUNT_OF(passed_on)))
+            TRY(assign(out, *variable));
     for (; *settings; settings++) {
         char *const *variable =
             strchr(*settings, '=') ? settings : find(caller, *settings, strlen(*settings));
         if (variable)
             TRY(assign(out, *variable));
     }
+    return 0;
+}
+
+int environment_select(char *const *caller, char *const *settings, struct buf *out)
+{
+    for (char *const *variable = caller; *variable; variable++)
+        if (is_among(*variable, passed_on, COUNT_OF(passed_on)) ||
+            is_among(*variable, consulted, COUNT_OF(consulted)))
+            TRY(assign(out, *variable));
+    for (char *const *variable; *settings; settings++)
+        if ((variable = find(caller, *settings, strlen(*settings))))
+            TRY(assign(out, *variable));
     return 0;
 }

@@ -9,11 +9,13 @@ struct identity {
 
 struct identity environment_identity(char *const *caller);
 
-/* Checks what --env was given: NAME or NAME=VALUE. */
-int environment_check(const char *setting, struct error *error);
-
 /* Keeps of the caller's variables only those that carry no secret, then applies `settings`. */
 int environment_build(char *const *caller, char *const *settings, struct buf *out);
+
+/* Of the caller's variables, those on which a run with these settings depends. */
+int environment_select(char *const *caller, char *const *settings, struct buf *out);
+
+const char *environment_get(char *const *variables, const char *name);
 
 /* Replaces or adds a variable. */
 int environment_set(struct buf *env, const char *name, const char *value);

@@ -1,7 +1,26 @@
 daemon_sources += files(
+  'cgroup.c',
+  'cgroup_place.c',
   'environment.c',
+  'filter.c',
+  'gateway.c',
+  'git_identity.c',
+  'keeper.c',
+  'policy.c',
+  'proxy.c',
+  'relay.c',
   'sandbox.c',
+  'sights.c',
+  'system.c',
+  'toolchains.c',
   'view.c',
 )
 
-init_sources = files('init.c')
+init_sources = files(
+  'init/enter.c',
+  'init/keeper.c',
+  'init/launch.c',
+  'init/main.c',
+  'init/members.c',
+  'init/namespaces.c',
+)

@@ -1,28 +1,33 @@
 /*
- * The command and its environment reach init through a file, so that neither shows in the host's
- * process list nor acts on bubblewrap itself. Init exits when the control socket closes, which is
- * how the daemon's death ends its runs.
+ * The command and its environment reach the sandbox through a file in memory, so that neither shows
+ * in the host's process list nor acts on bubblewrap itself.
  */
-#include "config.h"
+#include "snapd/sandbox/sandbox.h"
+
 #include "fs/base/io.h"
-#include "fs/base/process.h"
-#include "snapd/sandbox/view.h"
+#include "snapd/sandbox/environment.h"
+#include "snapd/sandbox/filter.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 
-/* The child's side of each descriptor. */
-struct child_fds {
-    int fds[FD_FIRST_FILE + GENERATED_FILES];
+/* The keeper's side of each descriptor. */
+struct handover {
+    int fds[LAUNCH_MAX];
 };
 
-static void close_child_fds(struct child_fds *child)
+static void handover_close(struct handover *handover)
 {
-    child->fds[STDOUT_FILENO] = -1; /* the same as its standard error */
-    for (size_t i = 0; i < COUNT_OF(child->fds); i++)
-        close_fd(&child->fds[i]);
+    for (size_t i = 0; i < COUNT_OF(handover->fds); i++)
+        close_fd(&handover->fds[i]);
+}
+
+/* The one that becomes bubblewrap's descriptor `fd`. */
+static int *slot(struct handover *handover, int fd)
+{
+    return &handover->fds[LAUNCH_OPTIONS + fd - FD_OPTIONS];
 }
 
 static int memory_file(const struct buf *content, int *out)
@@ -31,29 +36,19 @@ static int memory_file(const struct buf *content, int *out)
     return *out < 0 ? last_error() : pwrite_all(*out, content->data, content->length, 0);
 }
 
-static int make_pipe(int *reader, int *writer)
+static int set_nonblocking(int fd)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return last_error();
-    *reader = ends[0];
-    *writer = ends[1];
-    return 0;
+    return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? last_error() : 0;
 }
 
-static int connect_streams(struct sandbox *sandbox, int *child)
+static int connect_streams(struct sandbox *sandbox, struct handover *handover)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return last_error();
-    sandbox->control = ends[0];
-    child[FD_CONTROL] = ends[1];
-    TRY(make_pipe(&child[FD_INPUT], &sandbox->input));
-    TRY(make_pipe(&sandbox->output, &child[FD_OUTPUT]));
-    TRY(make_pipe(&sandbox->errors, &child[FD_ERRORS]));
-    TRY(make_pipe(&sandbox->complaints, &child[STDERR_FILENO]));
-    child[STDOUT_FILENO] = child[STDERR_FILENO];
-    return fcntl(sandbox->input, F_SETFL, O_NONBLOCK) < 0 ? last_error() : 0;
+    TRY(make_packet_pair(&sandbox->control, &handover->fds[LAUNCH_CONTROL]));
+    TRY(make_pipe(&sandbox->complaints, &handover->fds[LAUNCH_COMPLAINTS]));
+    TRY(make_pipe(slot(handover, FD_INPUT), &sandbox->input) ?: set_nonblocking(sandbox->input));
+    TRY(make_pipe(&sandbox->output, slot(handover, FD_OUTPUT)) ?: set_nonblocking(sandbox->output));
+    return make_pipe(&sandbox->errors, slot(handover, FD_ERRORS))
+               ?: set_nonblocking(sandbox->errors);
 }
 
 static int add_strings(struct buf *bytes, char *const *strings)
@@ -63,60 +58,108 @@ static int add_strings(struct buf *bytes, char *const *strings)
     return 0;
 }
 
-static int write_orders(const struct sandbox_spec *spec, int *fd)
+static int write_orders(const struct sandbox_spec *spec, const struct sandbox *sandbox,
+                        bool counted, int *fd)
 {
-    struct orders orders = {.timeout = spec->timeout};
+    struct orders orders = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
+                            .terminal = spec->terminal.wanted,
+                            .errors_on_terminal = spec->terminal.has_errors,
+                            .rows = spec->terminal.rows,
+                            .columns = spec->terminal.columns};
     while (spec->argv[orders.argument_count])
         orders.argument_count++;
+    AUTO_STRINGS struct buf env = {0};
+    for (char *const *variable = spec->env; *variable; variable++)
+        TRY(strings_add(&env, *variable));
+    TRY(gateway_set_environment(sandbox->gateway, &env));
     AUTO_BUF struct buf bytes = {0};
     TRY(buf_add(&bytes, &orders, sizeof(orders)));
     TRY(buf_add(&bytes, spec->directory, strlen(spec->directory) + 1));
-    TRY(add_strings(&bytes, spec->argv));
-    TRY(add_strings(&bytes, spec->env));
+    TRY(add_strings(&bytes, spec->argv) ?: add_strings(&bytes, strings_array(&env)));
     return memory_file(&bytes, fd);
 }
 
-static int open_init(int *fd, struct error *error)
+static int write_view(const struct view *view, const struct keeper *keeper,
+                      struct handover *handover)
 {
-    AUTO_BUF struct buf path = {0};
-    if (process_find_companion("snapfs-init", LIBEXEC_DIRECTORY, &path) < 0 ||
-        (*fd = open(path.data, O_PATH | O_CLOEXEC)) < 0)
-        return FAIL_HINT(error, -ENOTSUP, "install snapfs again",
-                         "snapfs-init is neither beside snapfsd nor in " LIBEXEC_DIRECTORY);
-    return 0;
-}
-
-static int build_command(const struct sandbox_spec *spec, struct buf *argv, int *child)
-{
+    AUTO_BUF struct buf options = {0};
     struct buf files[GENERATED_FILES] = {0};
-    int r = strings_add(argv, "bwrap") ?: view_describe(spec, argv, files);
+    int r = view_describe(view, keeper_directory(keeper), &options, files);
     for (int i = 0; i < GENERATED_FILES; i++) {
-        r = r ?: memory_file(&files[i], &child[FD_FIRST_FILE + i]);
+        r = r ?: memory_file(&files[i], slot(handover, FD_FIRST_FILE + i));
         buf_free(&files[i]);
     }
-    return r ?: strings_printf(argv, "/proc/self/fd/%d", FD_INIT);
+    const struct buf *filter;
+    return r ?: memory_file(&options, slot(handover, FD_OPTIONS)) ?: filter_program(&filter) ?: memory_file(filter, slot(handover, FD_FILTER));
 }
 
-int sandbox_start(const struct sandbox_spec *spec, struct sandbox *out, struct error *error)
+static int launch(struct cgroups *cgroups, const struct sandbox_spec *spec, struct sandbox *sandbox)
 {
-    AUTO(sandbox_release) struct sandbox sandbox = {-1, -1, -1, -1, -1, -1};
-    AUTO(close_child_fds) struct child_fds child;
-    memset(&child, -1, sizeof(child));
-    AUTO_STRINGS struct buf argv = {0};
-    TRY(open_init(&child.fds[FD_INIT], error));
-    int r = connect_streams(&sandbox, child.fds) ?: write_orders(spec, &child.fds[FD_ORDERS]) ?: build_command(spec, &argv, child.fds);
-    r = r
-            ?: process_start(&(struct process_spec){strings_array(&argv), (char *[]){NULL},
-                                                    child.fds, COUNT_OF(child.fds)},
-                             &sandbox.pid);
-    if (r == -ENOENT)
-        return FAIL_HINT(error, -ENOTSUP, "install the package bubblewrap",
-                         "cannot start a sandbox: bwrap is not on PATH");
+    AUTO(handover_close) struct handover handover;
+    memset(&handover, -1, sizeof(handover));
+    struct keeper_request request;
+    memset(&request, 0, sizeof(request));
+    request.timeout = spec->timeout;
+    request.linger = spec->linger;
+    request.terminal = spec->terminal.wanted;
+    TRY(connect_streams(sandbox, &handover));
+    TRY(write_view(&spec->view, sandbox->keeper, &handover));
+    TRY(write_orders(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS),
+                     slot(&handover, FD_ORDERS)));
+    int count =
+        cgroup_open_entrances(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified);
+    TRY(count);
+    return keeper_launch(sandbox->keeper, &request, handover.fds, LAUNCH_CGROUPS + (size_t)count);
+}
+
+int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
+                   struct sandbox *sandbox, struct error *error)
+{
+    sandbox->keeper = keeper_hold(keeper);
+    TRY(gateway_open(keeper, spec->allow, spec->publish, &sandbox->gateway, error));
+    int r = cgroup_make(cgroups, spec->name, &spec->limits, &sandbox->cgroup);
     if (r < 0)
-        return FAIL_ERRNO(error, r, "cannot start a sandbox");
-    *out = sandbox;
-    memset(&sandbox, -1, sizeof(sandbox));
-    return 0;
+        return FAIL_ERRNO(error, r, "cannot make a cgroup for the run");
+    r = launch(cgroups, spec, sandbox);
+    return r < 0 ? FAIL_ERRNO(error, r, "cannot start a sandbox") : 0;
+}
+
+/* If the keeper closed its side with a signal of ours unread, the first call reports just that. */
+static int receive(const struct sandbox *sandbox, struct outcome *out, int *fd)
+{
+    int r = receive_with_fd(sandbox->control, out, sizeof(*out), 0, fd);
+    return r == -ECONNRESET ? receive_with_fd(sandbox->control, out, sizeof(*out), 0, fd) : r;
+}
+
+int sandbox_await_start(struct sandbox *sandbox, struct error *error)
+{
+    struct outcome outcome = {.ending = NEVER_STARTED};
+    AUTO_CLOSE int terminal = -1;
+    receive(sandbox, &outcome, &terminal);
+    if (outcome.ending == NO_DIRECTORY)
+        return FAIL_ERRNO(error, -outcome.code, "cannot enter the run's working directory");
+    if (outcome.ending == ENDED_TIMEOUT)
+        return FAIL_HINT(error, -EINVAL, "raise --timeout",
+                         "the time was up before the sandbox had started");
+    if (outcome.ending != STARTED && cgroup_ran_out_of_memory(sandbox->cgroup))
+        return FAIL_HINT(error, -EINVAL, "raise --memory",
+                         "the sandbox ran out of memory as it started");
+    if (outcome.ending != STARTED)
+        return keeper_explain(sandbox->complaints, error);
+    close_fd(&sandbox->complaints);
+    if (terminal < 0)
+        return 0;
+    return dup3(terminal, sandbox->input, O_CLOEXEC) < 0 ||
+                   dup3(terminal, sandbox->output, O_CLOEXEC) < 0
+               ? last_error()
+               : set_nonblocking(terminal);
+}
+
+struct outcome sandbox_hear(const struct sandbox *sandbox)
+{
+    struct outcome outcome;
+    AUTO_CLOSE int none = -1;
+    return receive(sandbox, &outcome, &none) < 0 ? (struct outcome){.ending = ENDED_LOST} : outcome;
 }
 
 void sandbox_signal(const struct sandbox *sandbox, int signal)
@@ -124,55 +167,19 @@ void sandbox_signal(const struct sandbox *sandbox, int signal)
     send(sandbox->control, &signal, sizeof(signal), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+void sandbox_stop(const struct sandbox *sandbox)
+{
+    sandbox_signal(sandbox, STOP);
+}
+
 void sandbox_kill(const struct sandbox *sandbox)
 {
     shutdown(sandbox->control, SHUT_WR);
 }
 
-static bool apparmor_restricts_namespaces(void)
+void sandbox_resize(const struct sandbox *sandbox, uint16_t rows, uint16_t columns)
 {
-    AUTO_BUF struct buf value = {0};
-    return read_file(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", &value) ==
-               0 &&
-           *buf_text(&value) == '1';
-}
-
-static int explain(const char *complaint, struct error *error)
-{
-    error_format(error, 0, "cannot start a sandbox: %.*s", (int)strcspn(complaint, "\n"),
-                 complaint);
-    bool about_namespaces = strstr(complaint, "namespace") || strstr(complaint, "uid map") ||
-                            strstr(complaint, "RTM_NEW");
-    if (about_namespaces && apparmor_restricts_namespaces())
-        error_hint(error,
-                   "AppArmor forbids user namespaces: give bwrap a profile that allows userns, or "
-                   "as root run: sysctl kernel.apparmor_restrict_unprivileged_userns=0");
-    else if (about_namespaces)
-        error_hint(error, "user namespaces are needed: as root run: sysctl "
-                          "user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1; a "
-                          "container needs --security-opt seccomp=unconfined");
-    else if (strstr(complaint, "mount proc"))
-        error_hint(error,
-                   "/proc is masked here: a container needs --security-opt systempaths=unconfined");
-    return -ENOTSUP;
-}
-
-int sandbox_wait(const struct sandbox *sandbox, struct outcome *out, struct error *error)
-{
-    AUTO_BUF struct buf complaint = {0};
-    read_rest(sandbox->complaints, &complaint);
-    process_wait(sandbox->pid);
-    /* If init exited with a signal of ours unread, the first call reports just that. */
-    ssize_t n = recv(sandbox->control, out, sizeof(*out), MSG_DONTWAIT);
-    if (n < 0 && errno == ECONNRESET)
-        n = recv(sandbox->control, out, sizeof(*out), MSG_DONTWAIT);
-    if (n != sizeof(*out) && complaint.length)
-        return explain(buf_text(&complaint), error);
-    if (n != sizeof(*out))
-        *out = (struct outcome){ENDED_LOST, 0};
-    if (out->ending == ENDED_NO_DIRECTORY)
-        return FAIL_ERRNO(error, -out->code, "cannot enter the run's working directory");
-    return 0;
+    ioctl(sandbox->output, TIOCSWINSZ, &(struct winsize){.ws_row = rows, .ws_col = columns});
 }
 
 void sandbox_release(struct sandbox *sandbox)
@@ -182,4 +189,13 @@ void sandbox_release(struct sandbox *sandbox)
     close_fd(&sandbox->errors);
     close_fd(&sandbox->control);
     close_fd(&sandbox->complaints);
+    gateway_close(STEAL(sandbox->gateway));
+    keeper_release(STEAL(sandbox->keeper));
+    cgroup_remove(STEAL(sandbox->cgroup));
+}
+
+/* Without a cgroup, RLIMIT_NPROC counts the processes; but the kernel exempts root from that. */
+bool sandbox_can_limit(struct cgroups *cgroups, enum controller controller)
+{
+    return cgroups_version(cgroups, controller) || (controller == CONTROL_PIDS && geteuid() != 0);
 }

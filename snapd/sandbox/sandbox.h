@@ -1,39 +1,58 @@
 /* One command in a bubblewrap sandbox. It never runs unconfined. */
 #pragma once
 
-#include "fs/base/buf.h"
-#include "snapd/sandbox/control.h"
-
-#include <sys/types.h>
-
-/* A host directory that the command may write to. Parents come before what is mounted on them. */
-struct share {
-    const char *source, *target;
-};
+#include "snapd/sandbox/cgroup.h"
+#include "snapd/sandbox/gateway.h"
+#include "snapd/sandbox/view.h"
 
 struct sandbox_spec {
+    const char *name; /* of its cgroup */
     char *const *argv, *const *env;
     const char *directory;
-    const char *user, *home; /* for the generated /etc/passwd */
-    const struct share *shares;
-    size_t share_count;
+    struct view view;
     int64_t timeout; /* in nanoseconds, or 0 for none */
+    struct limits limits;
+    bool linger;
+    struct terminal {
+        bool wanted, has_errors;
+        uint16_t rows, columns;
+    } terminal;
+    char *const *allow, *const *publish; /* each up to a NULL */
 };
 
+/* With a terminal, `input` and `output` are both its master. All but `control` are non-blocking. */
 struct sandbox {
-    pid_t pid;
-    int input;          /* non-blocking; close it for the end of input */
-    int output, errors; /* both end once every process of the sandbox has */
-    int control;
+    int input; /* close it for the end of input */
+    int output, errors;
+    int control;    /* readable when there is something for sandbox_hear() */
     int complaints; /* what bubblewrap itself prints */
+    struct keeper *keeper;
+    struct cgroup *cgroup;
+    struct gateway *gateway;
 };
 
-int sandbox_start(const struct sandbox_spec *spec, struct sandbox *out, struct error *error);
+#define SANDBOX_INIT                         \
+    {                                        \
+        -1, -1, -1, -1, -1, NULL, NULL, NULL \
+    }
 
-/* Any thread may call these two, until sandbox_release(). */
+/* Sets the sandbox going. Whether or not that fails, the caller releases it. */
+int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
+                   struct sandbox *sandbox, struct error *error);
+
+/* Waits until the command has started, or says why it never will. */
+int sandbox_await_start(struct sandbox *sandbox, struct error *error);
+
+/* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
+struct outcome sandbox_hear(const struct sandbox *sandbox);
+
+/* Any thread may call these three. A signal goes to the command's process group. */
 void sandbox_signal(const struct sandbox *sandbox, int signal);
+void sandbox_stop(const struct sandbox *sandbox); /* SIGTERM to all, and soon SIGKILL */
 void sandbox_kill(const struct sandbox *sandbox);
 
-/* Waits until every process is gone. Fails if the command never started. */
-int sandbox_wait(const struct sandbox *sandbox, struct outcome *out, struct error *error);
+void sandbox_resize(const struct sandbox *sandbox, uint16_t rows, uint16_t columns);
 void sandbox_release(struct sandbox *sandbox);
+
+/* Whether a limit can be had on this machine. */
+bool sandbox_can_limit(struct cgroups *cgroups, enum controller controller);

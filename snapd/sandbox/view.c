@@ -1,89 +1,153 @@
 #include "snapd/sandbox/view.h"
 
+#include "fs/base/io.h"
+#include "snapd/sandbox/identity.h"
+
+#include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
+#include <string.h>
 
-#define HOST_NAME "snapfs"
-enum {
-    ROOT_STAND_IN = 1000
-}; /* programs such as PostgreSQL refuse to run as uid 0 */
-
-/* Directories, or on most systems symlinks into /usr. */
-static const char *const system_paths[] = {"/usr",   "/bin",   "/sbin",  "/lib",
-                                           "/lib32", "/lib64", "/libx32"};
-
-/* Nothing here holds a credential, or is for root's eyes only. */
-static const char *const shared_etc[] = {
-    "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs", "/etc/localtime",
-    "/etc/os-release",   "/etc/protocols",   "/etc/services",
-};
+const char *const generated_paths[GENERATED_FILES] = {"/etc/passwd",    "/etc/group",
+                                                      "/etc/hosts",     "/etc/nsswitch.conf",
+                                                      "/etc/gitconfig", "/etc/chromium.d/snapfs"};
 
 #define ADD(options, ...) add_all(options, (const char *const[]){__VA_ARGS__, NULL})
 
 static int add_all(struct buf *options, const char *const *words)
 {
     for (; *words; words++)
-        TRY(strings_add(options, *words));
+        TRY(buf_add(options, *words, strlen(*words) + 1));
     return 0;
 }
 
 static int add_numbered(struct buf *options, const char *name, unsigned number)
 {
-    TRY(strings_add(options, name));
-    return strings_printf(options, "%u", number);
+    return ADD(options, name) ?: buf_printf(options, "%u", number) ?: buf_add(options, "", 1);
 }
 
-static int show_system_path(struct buf *options, const char *path)
+/* A link into /usr stays a link, which is quicker than a mount and keeps the time zone's name. */
+static int add_sight(struct buf *options, const struct sight *sight)
 {
+    const char *path = sight->path;
+    if (sight->kind == SIGHT_HIDDEN)
+        return sight->directory ? ADD(options, "--tmpfs", path, "--remount-ro", path)
+                                : ADD(options, "--ro-bind", "/dev/null", path);
     char target[PATH_MAX] = {0};
-    if (readlink(path, target, sizeof(target) - 1) > 0)
-        return ADD(options, "--symlink", target, path);
-    return errno == ENOENT ? 0 : ADD(options, "--ro-bind", path, path);
+    AUTO_BUF struct buf above = {0}, absolute = {0};
+    if (sight->kind == SIGHT_SYSTEM && readlink(path, target, sizeof(target) - 1) > 0)
+        TRY(sights_tidy(path, "..", &above) ?: sights_tidy(above.data, target, &absolute));
+    return absolute.length && path_is_within(absolute.data, "/usr")
+               ? ADD(options, "--symlink", target, path)
+               : ADD(options, "--ro-bind", path, path);
 }
 
-static int show_system(struct buf *options)
+struct placement {
+    const char *target;
+    const struct sight *sight; /* or else a share */
+    const struct share *share;
+};
+
+/* What lies above comes first, and at one path the workspace's own comes last. */
+static int compare_placements(const void *left, const void *right)
 {
-    for (size_t i = 0; i < COUNT_OF(system_paths); i++)
-        TRY(show_system_path(options, system_paths[i]));
-    TRY(ADD(options, "--perms", "0755", "--dir", "/etc"));
-    for (size_t i = 0; i < COUNT_OF(shared_etc); i++)
-        TRY(ADD(options, "--ro-bind-try", shared_etc[i], shared_etc[i]));
-    return ADD(options, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/run", "--symlink",
-               "../tmp", "/var/tmp");
+    const struct placement *a = left, *b = right;
+    return strcmp(a->target, b->target) ?: !a->sight - !b->sight;
 }
 
-static int generate_files(const struct sandbox_spec *spec, uid_t uid, gid_t gid,
-                          struct buf *options, struct buf *files)
+/* A cover is not put on what belongs to the workspace. */
+static bool is_covered_by_share(const struct view *view, const struct sight *hidden)
 {
-    static const char *const paths[GENERATED_FILES] = {"/etc/passwd", "/etc/group", "/etc/hosts"};
-    TRY(buf_printf(&files[0], "%s:x:%u:%u::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
-                   spec->user, uid, gid, spec->home));
-    TRY(buf_printf(&files[1], "%s:x:%u:\nnogroup:x:65534:\n", spec->user, gid));
-    TRY(buf_printf(&files[2], "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"));
-    for (unsigned i = 0; i < GENERATED_FILES; i++) {
-        TRY(ADD(options, "--perms", "0644"));
-        TRY(add_numbered(options, "--file", FD_FIRST_FILE + i));
-        TRY(strings_add(options, paths[i]));
+    size_t shown = 0;
+    BUF_EACH (struct sight, sight, view->sights)
+        if (sight->kind != SIGHT_HIDDEN && path_is_within(hidden->path, sight->path))
+            shown = strlen(sight->path);
+    for (size_t i = 0; i < view->share_count; i++) {
+        const char *target = view->shares[i].target;
+        if (path_is_within(hidden->path, target) && strlen(target) >= shown)
+            return true;
     }
+    return false;
+}
+
+static int add_mounts(const struct view *view, struct buf *options)
+{
+    AUTO_BUF struct buf all = {0};
+    BUF_EACH (struct sight, sight, view->sights)
+        if (sight->kind != SIGHT_HIDDEN || !is_covered_by_share(view, sight))
+            TRY(buf_add(&all, &(struct placement){sight->path, sight, NULL},
+                        sizeof(struct placement)));
+    for (const struct share *share = view->shares; share < view->shares + view->share_count;
+         share++)
+        TRY(buf_add(&all, &(struct placement){share->target, NULL, share},
+                    sizeof(struct placement)));
+    buf_sort(&all, sizeof(struct placement), compare_placements);
+    BUF_EACH (struct placement, each, &all)
+        TRY(each->sight ? add_sight(options, each->sight)
+                        : ADD(options, "--bind", each->share->source, each->target));
     return 0;
 }
 
-int view_describe(const struct sandbox_spec *spec, struct buf *options, struct buf *files)
+/* Debian's launcher reads these. Chromium's own sandbox needs a user namespace, and cannot have
+ * one. */
+static int write_chromium_settings(struct buf *out)
 {
-    uid_t uid = geteuid() ?: ROOT_STAND_IN;
-    gid_t gid = getegid() ?: ROOT_STAND_IN;
-    /* --unshare-all only tries for a user namespace, and a new session shuts out TIOCSTI. */
-    TRY(ADD(options, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session",
-            "--as-pid-1", "--hostname", HOST_NAME));
-    TRY(add_numbered(options, "--uid", uid));
-    TRY(add_numbered(options, "--gid", gid));
-    TRY(show_system(options));
-    /* Root's uid needs no capability to write a sysctl, such as core_pattern. */
-    if (geteuid() == 0)
-        TRY(ADD(options, "--ro-bind", "/proc/sys", "/proc/sys"));
-    TRY(generate_files(spec, uid, gid, options, files));
-    for (size_t i = 0; i < spec->share_count; i++)
-        TRY(ADD(options, "--bind", spec->shares[i].source, spec->shares[i].target));
+    return access("/etc/chromium.d", F_OK) < 0
+               ? 0
+               : buf_printf(out, "export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox\"\n");
+}
+
+static int generate_files(const struct view *view, struct buf *options, struct buf *files)
+{
+
+    TRY(buf_printf(&files[0], "%s:x:%u:%u::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+                   view->user, sandbox_uid(), sandbox_gid(), view->home));
+    TRY(buf_printf(&files[1], "%s:x:%u:\nnogroup:x:65534:\n", view->user, sandbox_gid()));
+    TRY(buf_printf(&files[2], "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"));
+    if (view->host_network)
+        read_file(AT_FDCWD, "/etc/hosts", &files[2]);
+    TRY(buf_printf(&files[3], "hosts: files%s\n", view->host_network ? " dns" : ""));
+    TRY(buf_printf(&files[4], "%s", view->git_config ?: ""));
+    TRY(write_chromium_settings(&files[5]));
+    for (unsigned i = 0; i < GENERATED_FILES; i++)
+        if (files[i].length && !sights_include(view->sights, generated_paths[i]))
+            TRY(ADD(options, "--perms", "0644") ?: add_numbered(options, "--file", FD_FIRST_FILE + i) ?: ADD(options, generated_paths[i]));
+    return 0;
+}
+
+static int add_shared(struct buf *options, const char *keeper_directory, const char *name,
+                      const char *target)
+{
+    AUTO_BUF struct buf source = {0};
+    return buf_printf(&source, "%s/%s", keeper_directory, name)
+               ?: ADD(options, "--bind", source.data, target);
+}
+
+static bool uses_var_tmp(const struct view *view)
+{
+    bool used = sights_include(view->sights, "/var/tmp");
+    BUF_EACH (struct sight, sight, view->sights)
+        used |= path_is_within(sight->path, "/var/tmp");
+    for (size_t i = 0; i < view->share_count; i++)
+        used |= path_is_within(view->shares[i].target, "/var/tmp") ||
+                path_is_within("/var/tmp", view->shares[i].target);
+    return used;
+}
+
+/* The other namespaces are the keeper's. */
+int view_describe(const struct view *view, const char *keeper_directory, struct buf *options,
+                  struct buf *files)
+{
+    TRY(ADD(options, "--unshare-user", "--unshare-cgroup-try", "--cap-drop", "ALL"));
+    TRY(add_numbered(options, "--seccomp", FD_FILTER));
+    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes
+     * there. */
+    TRY(ADD(options, geteuid() == 0 ? "--ro-bind" : "--bind", "/proc", "/proc", "--dev", "/dev"));
+    TRY(add_shared(options, keeper_directory, SHARED_RUN, "/run")
+            ?: add_shared(options, keeper_directory, SHARED_SHM, "/dev/shm"));
+    TRY(ADD(options, "--perms", "0755", "--dir", "/etc"));
+    TRY(generate_files(view, options, files));
+    TRY(add_mounts(view, options));
+    TRY(uses_var_tmp(view) ? 0 : ADD(options, "--symlink", "../tmp", "/var/tmp"));
     /* What was written anywhere else would vanish without a word. */
     return ADD(options, "--remount-ro", "/");
 }

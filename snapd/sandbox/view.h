@@ -1,11 +1,26 @@
-/* What a sandbox sees of the host: its namespaces, mounts and generated files. */
+/* What a sandbox sees: its mounts and generated files. */
 #pragma once
 
-#include "snapd/sandbox/sandbox.h"
+#include "snapd/sandbox/control.h"
+#include "snapd/sandbox/sights.h"
 
-enum {
-    GENERATED_FILES = 3
+/* A directory within the keeper's writable mount, and where the command finds it. */
+struct share {
+    const char *source, *target;
 };
 
-/* Adds bubblewrap's options to a list of strings, and fills in the files from FD_FIRST_FILE on. */
-int view_describe(const struct sandbox_spec *spec, struct buf *options, struct buf *files);
+struct view {
+    const char *user, *home;
+    const char *git_config; /* may be NULL */
+    bool host_network;
+    const struct buf *sights;
+    const struct share *shares;
+    size_t share_count;
+};
+
+/* One that would be empty is left out. */
+extern const char *const generated_paths[GENERATED_FILES];
+
+/* Appends bubblewrap's options, each with a NUL, and fills in the files from FD_FIRST_FILE on. */
+int view_describe(const struct view *view, const char *keeper_directory, struct buf *options,
+                  struct buf *files);

@@ -1,4 +1,6 @@
+#include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "snapd/history/stats.h"
 #include "snapd/service/call.h"
 
 #include <ctype.h>
@@ -66,12 +68,14 @@ static int perform(struct call *call)
     TRY(json_to_strings(json_object_get(call->request, "environment"), &environment));
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
+    int64_t started = clock_steady();
     int r = verb->handle(call);
+    stats_note_request(call->caller.history->stats, verb->name, clock_steady() - started, r < 0);
     if (r == 0 && !call->result)
         r = -ENOMEM;
     if (r < 0 && !*error->message) {
         error_format(error, r, "%s failed", verb->name);
-        log_line("%s", error->message);
+        LOG_EVENT("failure", "verb", verb->name, "message", error->message);
     }
     if (r == -ENOSPC && !*error->hint)
         error_hint(error, "free some space: snapfs df shows what rm and gc would give back");

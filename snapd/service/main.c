@@ -46,6 +46,8 @@ static int reset_process(void)
     mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
     mallopt(M_TRIM_THRESHOLD, (int)(16 * MIB));
 
+    /* With more, what one writer's thread frees is no use to the next, and memory doubles. */
+    mallopt(M_ARENA_MAX, 1);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -77,13 +79,6 @@ static int claim_store(const char *path, struct error *error)
     return steal_fd(&directory);
 }
 
-static void redirect(int to, int directory, const char *path, int flags)
-{
-    AUTO_CLOSE int fd = openat(directory, path, flags | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        dup2(fd, to);
-}
-
 /* `ready`, unless -1, is closed once clients can connect, after a NUL. */
 static int serve(const char *given, int *ready, struct error *error)
 {
@@ -95,14 +90,16 @@ static int serve(const char *given, int *ready, struct error *error)
     int directory = claim_store(path, error);
     TRY(directory);
     if (*ready >= 0)
-        redirect(STDERR_FILENO, directory, "daemon.log", O_WRONLY | O_CREAT | O_APPEND);
+        log_to_file(directory, "daemon.log");
     struct history *history;
     TRY(history_open(path, &history, error));
     int listener = server_listen(directory);
     if (listener >= 0) {
         write_all(*ready, "", 1);
         close_fd(ready);
-        log_line("snapfsd " SNAPFS_VERSION " started as process %d", getpid());
+        char pid[16];
+        snprintf(pid, sizeof(pid), "%d", getpid());
+        LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", pid);
         server_run(history, directory, listener, signals);
     }
     history_close(history);
@@ -133,8 +130,10 @@ static int run_in_background(const char *path)
     close(ready[child == 0 ? 0 : 1]);
     if (child == 0) {
         setsid();
+        int null = open("/dev/null", O_RDWR | O_CLOEXEC);
         for (int fd = 0; fd <= STDERR_FILENO; fd++)
-            redirect(fd, AT_FDCWD, "/dev/null", O_RDWR);
+            dup2(null, fd);
+        close_fd(&null);
         return run(path, ready[1]);
     }
     AUTO_BUF struct buf said = {0};
@@ -154,6 +153,6 @@ int main(int argc, char **argv)
         fputs(usage, asked ? stdout : stderr);
         return asked ? 0 : EXIT_ERROR;
     }
-    json_object_seed(0); /* before there are threads */
+    json_prepare();
     return foreground ? run(argv[2], -1) : run_in_background(argv[1]);
 }

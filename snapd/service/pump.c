@@ -1,37 +1,64 @@
+/*
+ * While the run lives, nothing here waits for the client: one that does not read holds back the
+ * command's output, but neither its limits nor whoever wants to stop it.
+ */
 #include "snapd/service/pump.h"
 
-#include "snapd/history/files.h"
-#include "snapd/history/run.h"
-#include "snapd/service/call.h"
-#include "snapd/service/capture.h"
+#include "client/proto/wire.h"
+#include "fs/base/io.h"
+#include "snapd/history/attend.h"
 
-#include <poll.h>
 #include <signal.h>
+#include <sys/socket.h>
 
-/* Carries a run's streams between its sandbox and its client. */
 struct pump {
-    struct sandbox *sandbox;
+    struct run *run;
     int client; /* -1 once it has gone */
-    bool capture;
-    struct capture output, errors;
-    struct buf input; /* one chunk, on its way */
-    size_t input_sent;
+    bool quiet;
+    struct buf input;  /* one chunk, on its way */
+    struct buf outbox; /* frames, on theirs */
 };
 
 static void pump_release(struct pump *pump)
 {
-    buf_free(&pump->output.bytes);
-    buf_free(&pump->errors.bytes);
     buf_free(&pump->input);
+    buf_free(&pump->outbox);
 }
 
 /* A run does not outlive the client that waits for it. */
 static void check_client(struct pump *pump, int result)
 {
-    if (result < 0) {
+    if (result < 0 && pump->client >= 0) {
+        shutdown(pump->client, SHUT_RD);
         pump->client = -1;
-        sandbox_kill(pump->sandbox);
+        buf_resize(&pump->outbox, 0);
+        sandbox_stop(&pump->run->sandbox);
     }
+}
+
+static void post(struct pump *pump, enum channel channel, const char *bytes, size_t length)
+{
+    if (pump->client >= 0)
+        check_client(pump, wire_frame(&pump->outbox, channel, bytes, length));
+}
+
+static void ask_for_more(struct pump *pump)
+{
+    post(pump, CHANNEL_MESSAGE, WANT_INPUT, strlen(WANT_INPUT));
+}
+
+static void post_output(void *pump, enum stream stream, const char *bytes, size_t length)
+{
+    post(pump, stream == STREAM_OUTPUT ? CHANNEL_OUTPUT : CHANNEL_ERRORS, bytes, length);
+}
+
+static int send_some(struct pump *pump)
+{
+    ssize_t n =
+        send(pump->client, pump->outbox.data, pump->outbox.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (n > 0)
+        buf_remove(&pump->outbox, 0, (size_t)n);
+    return n < 0 && errno != EAGAIN ? last_error() : 0;
 }
 
 static int pass_signal(const struct pump *pump, const struct buf *text)
@@ -41,7 +68,11 @@ static int pass_signal(const struct pump *pump, const struct buf *text)
     json_int_t signal = json_number(message, "signal");
     if (signal <= 0 || signal >= NSIG)
         return -EPROTO;
-    sandbox_signal(pump->sandbox, (int)signal);
+    if (json_object_get(message, "rows"))
+        sandbox_resize(&pump->run->sandbox, (uint16_t)json_number(message, "rows"),
+                       (uint16_t)json_number(message, "columns"));
+    else
+        sandbox_signal(&pump->run->sandbox, (int)signal);
     return 0;
 }
 
@@ -55,77 +86,44 @@ static int hear_client(struct pump *pump)
     if (channel != CHANNEL_INPUT || pump->input.length)
         return -EPROTO;
     if (payload.length == 0)
-        close_fd(&pump->sandbox->input);
+        close_fd(&pump->run->sandbox.input);
     return buf_add(&pump->input, payload.data, payload.length);
 }
 
 static void feed(struct pump *pump)
 {
-    ssize_t n = write(pump->sandbox->input, pump->input.data + pump->input_sent,
-                      pump->input.length - pump->input_sent);
-    if (n < 0 && errno != EAGAIN && errno != EINTR)
-        close_fd(&pump->sandbox->input);
-    if (n < 0 || (pump->input_sent += (size_t)n) < pump->input.length)
-        return;
-    buf_resize(&pump->input, 0);
-    pump->input_sent = 0;
-    if (pump->client >= 0)
-        check_client(pump, ask_for_input(pump->client));
-}
-
-static void drain(struct pump *pump, int *fd, enum channel channel, struct capture *capture)
-{
-    char chunk[STREAM_CHUNK];
-    ssize_t n = read(*fd, chunk, sizeof(chunk));
-    if (n == 0 || (n < 0 && errno != EINTR))
+    int *fd = &pump->run->sandbox.input;
+    ssize_t n = write(*fd, pump->input.data, pump->input.length);
+    if (n < 0 && errno != EAGAIN)
         close_fd(fd);
-    else if (n > 0 && pump->capture)
-        capture->truncated |= capture_add(capture, chunk, (size_t)n) < 0;
-    else if (n > 0 && pump->client >= 0)
-        check_client(pump, wire_send(pump->client, channel, chunk, (size_t)n));
+    if (n > 0)
+        buf_remove(&pump->input, 0, (size_t)n);
+    if (pump->input.length == 0)
+        ask_for_more(pump);
 }
 
-/* The control socket becomes readable when init is done, even if the output ended long before. */
-static void pump_run(struct pump *pump)
+static bool take_turn(struct pump *pump)
 {
-    struct sandbox *sandbox = pump->sandbox;
-    check_client(pump, ask_for_input(pump->client));
-    for (int control = sandbox->control;
-         control >= 0 || sandbox->output >= 0 || sandbox->errors >= 0;) {
-        struct pollfd waits[] = {
-            {sandbox->output, POLLIN, 0},
-            {sandbox->errors, POLLIN, 0},
-            {pump->input.length ? sandbox->input : -1, POLLOUT, 0},
-            {pump->client, POLLIN, 0},
-            {control, POLLIN, 0},
-        };
-        poll(waits, COUNT_OF(waits), -1);
-        if (waits[0].revents)
-            drain(pump, &sandbox->output, CHANNEL_OUTPUT, &pump->output);
-        if (waits[1].revents)
-            drain(pump, &sandbox->errors, CHANNEL_ERRORS, &pump->errors);
-        if (waits[2].revents)
-            feed(pump);
-        if (waits[3].revents && pump->client >= 0)
-            check_client(pump, hear_client(pump));
-        if (waits[4].revents)
-            control = -1;
-    }
+    if (pump->outbox.length)
+        check_client(pump, send_some(pump));
+    struct pollfd waits[2 + ATTEND_WAITS] = {
+        {pump->client, (short)(POLLIN | (pump->outbox.length ? POLLOUT : 0)), 0},
+        {pump->input.length ? pump->run->sandbox.input : -1, POLLOUT, 0},
+    };
+    poll(waits, COUNT_OF(waits), attend_prepare(pump->run, pump->outbox.length == 0, waits + 2));
+    if (waits[0].revents & ~POLLOUT)
+        check_client(pump, hear_client(pump));
+    if (waits[1].revents)
+        feed(pump);
+    return attend_react(pump->run, waits + 2, pump->quiet ? NULL : post_output, pump);
 }
 
-int handle_run(struct call *call)
+int pump_run(struct run *run, int client, bool quiet, struct error *error)
 {
-    struct run *run;
-    TRY(run_start(&call->caller, json_text(call->request, "workspace"),
-                  json_object_get(call->request, "command"), call->request, &run));
-    AUTO(pump_release)
-    struct pump pump = {.sandbox = &run->sandbox,
-                        .client = call->socket,
-                        .capture = json_flag(call->request, "capture")};
-    pump_run(&pump);
-    TRY(run_finish(run, &call->result, call->caller.error));
-    TRY(json_put(call->result, "stdout", capture_finish(&pump.output)));
-    TRY(json_put(call->result, "stderr", capture_finish(&pump.errors)));
-    return json_put(call->result, "truncated",
-                    json_boolean(pump.output.truncated || pump.errors.truncated));
+    AUTO(pump_release) struct pump pump = {.run = run, .client = client, .quiet = quiet};
+    ask_for_more(&pump);
+    while (!take_turn(&pump))
+        continue;
+    int r = run_finish(run, error);
+    return write_all(client, pump.outbox.data, pump.outbox.length) < 0 ? -ECONNRESET : r;
 }

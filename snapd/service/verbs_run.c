@@ -1,7 +1,152 @@
 /* The verbs on runs. */
+#include "fs/base/io.h"
 #include "snapd/history/manage.h"
+#include "snapd/history/run_report.h"
+#include "snapd/history/services.h"
+#include "snapd/sandbox/environment.h"
 #include "snapd/service/pump.h"
 #include "snapd/service/verbs.h"
+
+#include <signal.h>
+
+static int report(struct call *call, json_int_t number, unsigned parts)
+{
+    return run_report(call->caller.history, number,
+                      parts | (flag(call, "capture") ? REPORT_OUTPUT : 0), &call->result);
+}
+
+static int run_command(struct call *call, json_t *command)
+{
+    struct run_request request = {
+        .workspace = text(call, "workspace"),
+        .command = command,
+        .options = call->request,
+        .terminal = {flag(call, "terminal"), flag(call, "errors_on_terminal"),
+                     (uint16_t)json_number(call->request, "rows"),
+                     (uint16_t)json_number(call->request, "columns")},
+    };
+    struct run *run;
+    TRY(run_start(&call->caller, &request, &run));
+    json_int_t number = run->number;
+    if (!run->detached) {
+        TRY(pump_run(run, call->socket, flag(call, "capture"), call->caller.error));
+        return report(call, number, 0);
+    }
+    /* Described before it can end, and made durable so that its id is never given out again. */
+    int r = report(call, number, 0);
+    return run_detach(run) ?: r ?: store_sync(call->caller.history->store);
+}
+
+static int handle_run(struct call *call)
+{
+    return run_command(call, json_object_get(call->request, "command"));
+}
+
+/* The caller's own shell, if it is one that a sandbox shows. */
+static const char *choose_shell(const struct caller *caller)
+{
+    const char *own = environment_get(caller->environment, "SHELL") ?: "";
+    if ((path_is_within(own, "/usr") || path_is_within(own, "/bin")) && !strstr(own, "nologin") &&
+        access(own, X_OK) == 0)
+        return own;
+    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}
+
+static int handle_shell(struct call *call)
+{
+    if (flag(call, "detach"))
+        return FAIL_HINT(call->caller.error, -EINVAL, "use run --detach",
+                         "a detached shell would have no input");
+    AUTO_JSON json_t *command = json_pack("[o]", json_bytes(choose_shell(&call->caller)));
+    return json_put(call->request, "detach", json_false()) ?: run_command(call, command);
+}
+
+static int handle_ps(struct call *call)
+{
+    return runs_list(&call->caller, text(call, "workspace"), &call->result);
+}
+
+static int handle_show(struct call *call)
+{
+    AUTO_JSON json_t *record = NULL;
+    json_int_t number;
+    return run_lookup(&call->caller, text(call, "run"), &number, &record)
+               ?: report(call, number, REPORT_CHANGES);
+}
+
+static bool has_gone(void *call)
+{
+    return client_has_gone(call);
+}
+
+static int handle_wait(struct call *call)
+{
+    json_int_t number;
+    return service_wait(&call->caller, text(call, "run"), &(struct patience){has_gone, call},
+                        &number)
+               ?: report(call, number, 0);
+}
+
+static int send_kept(void *context, enum stream stream, const char *bytes, uint64_t length)
+{
+    const struct call *call = context;
+    if (flag(call, "capture"))
+        return 0;
+    if (bytes)
+        return wire_send(call->socket, stream == STREAM_OUTPUT ? CHANNEL_OUTPUT : CHANNEL_ERRORS,
+                         bytes, length);
+    AUTO_BUF struct buf note = {0};
+    return buf_printf(&note, "\nsnapfs: %llu bytes were not kept; --keep-output sets the limit\n",
+                      (unsigned long long)length)
+               ?: wire_send(call->socket, CHANNEL_ERRORS, note.data, note.length);
+}
+
+static int handle_logs(struct call *call)
+{
+    AUTO_JSON json_t *record = NULL;
+    json_int_t number;
+    TRY(run_lookup(&call->caller, text(call, "run"), &number, &record));
+    TRY(service_logs(&call->caller, text(call, "run"),
+                     flag(call, "follow") ? &(struct patience){has_gone, call} : NULL, send_kept,
+                     call));
+    return report(call, number, 0);
+}
+
+/* Gives 0 for what names no signal. */
+static int parse_signal(const char *name)
+{
+    name += strncasecmp(name, "SIG", 3) == 0 ? 3 : 0;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (strcasecmp(name, sigabbrev_np(signal) ?: "-") == 0 ||
+            strcmp(name, catalog_key("%d", signal).text) == 0)
+            return signal;
+    return 0;
+}
+
+static int handle_kill(struct call *call)
+{
+    const char *name = text(call, "signal");
+    int signal = name ? parse_signal(name) : 0;
+    if (name && !signal)
+        return FAIL_HINT(call->caller.error, -EINVAL, "write it like HUP, SIGINT or 9",
+                         "\"%s\" is not a signal", name);
+    json_int_t number;
+    return service_kill(&call->caller, text(call, "run"), signal, &number)
+               ?: report(call, number, 0);
+}
+
+static int handle_restart(struct call *call)
+{
+    json_int_t previous, number;
+    TRY(service_restart(&call->caller, text(call, "run"), &previous, &number));
+    TRY(store_sync(call->caller.history->store) ?: report(call, number, 0));
+    return json_put(call->result, "previous", json_sprintf("r%lld", previous));
+}
+
+static int handle_stop(struct call *call)
+{
+    return services_stop(&call->caller, text(call, "workspace"), &call->result);
+}
 
 static int handle_config(struct call *call)
 {
@@ -14,10 +159,21 @@ static int handle_config(struct call *call)
     return 0;
 }
 
-#define RUN_FIELDS " timeout:s env:l cwd:s net:s"
+#define RUN_FIELDS                                                                           \
+    " timeout:s memory:s cpus:s pids:i disk:s keep_output:s env:l secret:l cwd:s ro:l net:s" \
+    " allow:l publish:l detach:b linger:b discard:b"
+#define STREAM_FIELDS " capture:b terminal:b errors_on_terminal:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
+    {"run", handle_run, "workspace:S command:L" STREAM_FIELDS RUN_FIELDS},
+    {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
+    {"ps", handle_ps, "workspace:s"},
+    {"show", handle_show, "run:S capture:b"},
+    {"logs", handle_logs, "run:S follow:b capture:b"},
+    {"wait", handle_wait, "run:S capture:b"},
+    {"kill", handle_kill, "run:S signal:s"},
+    {"restart", handle_restart, "run:S"},
+    {"stop", handle_stop, "workspace:S"},
     {"config", handle_config, "workspace:S checkpoint:s keep:i keep_for:s reset:b" RUN_FIELDS},
-    {"run", handle_run, "workspace:S command:L capture:b" RUN_FIELDS},
     {0},
 };

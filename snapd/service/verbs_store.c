@@ -4,6 +4,7 @@
 #include "snapd/history/collect.h"
 #include "snapd/history/doctor.h"
 #include "snapd/history/inspect.h"
+#include "snapd/history/stats.h"
 #include "snapd/service/verbs.h"
 
 #include <signal.h>
@@ -36,7 +37,17 @@ static int handle_fsck(struct call *call)
 
 static int handle_doctor(struct call *call)
 {
-    return doctor_examine(call->caller.history, &call->result);
+    TRY(doctor_examine(&call->caller, &call->result));
+    json_t *sandbox;
+    if (!flag(call, "sandbox") && !text(call, "workspace"))
+        return 0;
+    return doctor_describe_sandbox(&call->caller, text(call, "workspace"), &sandbox)
+               ?: json_put(call->result, "sandbox", sandbox);
+}
+
+static int handle_stats(struct call *call)
+{
+    return stats_describe(call->caller.history, &call->result);
 }
 
 static int handle_status(struct call *call)
@@ -56,7 +67,8 @@ const struct verb store_verbs[] = {
     {"gc", handle_gc, "older_than:s"},
     {"df", handle_df, ""},
     {"fsck", handle_fsck, "repair:b"},
-    {"doctor", handle_doctor, ""},
+    {"stats", handle_stats, "prometheus:b"},
+    {"doctor", handle_doctor, "workspace:s sandbox:b"},
     {"status", handle_status, ""},
     {"shutdown", handle_shutdown, ""},
     {0},

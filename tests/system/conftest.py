@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "sandboxes")
 
 from harness import Snapfs, write_files  # noqa: E402
+from sandboxes import new_sleeper  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -65,3 +66,8 @@ def repository(snapfs, long):
     )
     snapfs.sh("git init -q; git add .; git -c gc.auto=0 commit -qm first; git repack -qad", origin)
     return origin
+
+
+@pytest.fixture
+def sleeper():
+    return new_sleeper()

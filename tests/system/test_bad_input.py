@@ -66,6 +66,23 @@ MISTAKES = [
     ("run ws --timeout -1s -- true", "invalid", "duration"),
     ("run ws --env =x -- true", "invalid", "NAME=VALUE"),
     ("run ws --cwd missing -- true", "not_found", "working directory"),
+    ("run ws --memory lots -- true", "invalid", "512M"),
+    ("run ws --memory 512 -- true", "invalid", "at least 4M"),
+    ("run ws --cpus 1,5 -- true", "invalid", "0.5"),
+    ("run ws --pids -1 -- true", "invalid", "from 3"),
+    ("run ws --disk 5X -- true", "invalid", "512M"),
+    ("run ws --net bridge -- true", "invalid", "none or host"),
+    ("run ws --allow 'a b' -- true", "invalid", "pypi.org"),
+    ("run ws --allow '*' -- true", "invalid", "*.npmjs.org"),
+    ("run ws --net host --allow a -- true", "invalid", "leave one out"),
+    ("run ws --publish 70000 -- true", "invalid", "HOSTPORT:PORT"),
+    ("run ws --ro missing -- true", "not_found", "--ro cannot show"),
+    ("config ws --publish http", "invalid", "HOSTPORT:PORT"),
+    ("show r9", "not_found", "no run r9"),
+    ("logs ws", "invalid", "like r17"),
+    ("kill r9 --signal LOUD", "invalid", "SIGINT"),
+    ("restart r9", "not_found", "no run r9"),
+    ("stop unheard-of", "not_found", "snapfs ls"),
 ]
 
 # Holds the daemon just before it looks at a file called "gate", until a FIFO is opened and closed.

@@ -1,35 +1,21 @@
-"""What a run sees, what it cannot reach, and how it ends."""
+"""What a run is given, and how it ends."""
 
 import base64
 import os
 import random
 import signal
-import socket
 import subprocess
 import uuid
 
 import pytest
 
-from harness import manifest, processes_naming, wait_until
+from harness import manifest, wait_until
+from sandboxes import is_alive, output
 
 
 @pytest.fixture(autouse=True)
 def origin(snapfs):
     return snapfs.init(files={"file": "old\n", "sub/inner": ""})
-
-
-@pytest.fixture
-def sleeper():
-    """A command that sleeps for long, and that no other process on the machine is named like."""
-    return f"sleep 600.{uuid.uuid4().int}"
-
-
-def is_alive(sleeper):
-    return bool(processes_naming(sleeper.replace(" ", "\0")))
-
-
-def output(snapfs, script, *arguments, name="ws", **options):
-    return snapfs.run(name, script, *arguments, **options)["stdout"]
 
 
 def test_every_fork_has_the_project_at_the_origins_path(snapfs, origin):
@@ -61,45 +47,6 @@ def test_a_project_inside_the_home_shows_nothing_else_of_it(snapfs):
     snapfs.sh("mkdir -p src/app src/other; echo x > src/app/file", snapfs.home)
     snapfs("init", snapfs.home / "src/app")
     assert output(snapfs, "ls ~/src; cat ~/src/app/file", name="app") == "app\nx\n"
-
-
-def test_the_store_and_the_rest_of_the_host_are_out_of_sight(snapfs):
-    (snapfs.top / "neighbour").touch()
-    hidden = f"{snapfs.store} {snapfs.top}/neighbour /etc/shadow /var/lib /sys/kernel /dev/fuse"
-    script = f"for path in /usr/bin {hidden}; do test ! -e $path || echo $path; done"
-    assert output(snapfs, script) == "/usr/bin\n"
-
-
-def test_the_system_is_read_only(snapfs):
-    paths = "/ /usr /usr/bin /etc /etc/passwd /proc/sys/kernel/core_pattern"
-    assert output(snapfs, f"for path in . {paths}; do test ! -w $path || echo $path; done") == ".\n"
-
-
-def test_a_run_has_no_privileges_and_can_gain_none(snapfs):
-    status = dict(line.split(":") for line in output(snapfs, "cat /proc/self/status").splitlines())
-    assert int(status["CapEff"], 16) == int(status["CapPrm"], 16) == 0
-    assert int(status["NoNewPrivs"]) == 1
-    assert "0" not in status["Uid"].split()
-
-
-def test_a_run_sees_no_process_and_inherits_no_descriptor_of_the_host(snapfs):
-    assert output(snapfs, "echo /proc/[0-9]*") == "/proc/1 /proc/2\n"
-    assert output(snapfs, "exec ls /proc/self/fd").split() == ["0", "1", "2", "3"]
-
-
-def test_a_run_has_a_loopback_of_its_own_and_no_other_network(snapfs):
-    program = """if True:
-        import socket, sys
-        address = ("127.0.0.1", int(sys.argv[1]))
-        print([name for _, name in socket.if_nameindex() if name == "lo" or name[0] == "e"])
-        print(socket.socket().connect_ex(address) == 0)
-        own = socket.create_server(address)
-        print(socket.socket().connect_ex(address) == 0)
-    """
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = str(server.getsockname()[1])
-        seen = snapfs.text("run", "ws", "--", "python3", "-c", program, port)
-    assert seen.split() == ["['lo']", "False", "True"]
 
 
 def test_the_environment_holds_only_what_is_allowed(snapfs):
@@ -260,3 +207,34 @@ def test_config_sets_defaults_that_forks_inherit_and_options_override(snapfs, or
     assert snapfs.text("config", "ws") == "--timeout 0.1s\n"
     assert snapfs.run("ws", "sleep 600", status=124)["reason"] == "timeout"
     assert output(snapfs, "sleep 0.2; echo ${A-unset}", "--timeout", "0") == "unset\n"
+
+
+def test_discard_leaves_the_workspace_as_it_was_and_no_fork(snapfs):
+    result = snapfs.run("ws", "cat file; echo new > file", "--discard")
+    assert (result["stdout"], result["changed"]) == ("old\n", 1)
+    assert snapfs.text("cat", "ws", "file") == "old\n"
+    assert snapfs.text("cat", result["after"], "file") == "new\n"
+    snapfs("run", "ws", "--discard", "--cwd", "missing", "--", "true", status=125)
+    assert snapfs.names() == ["ws"]
+
+
+def test_git_commits_under_the_name_in_the_callers_configuration_and_gets_no_more(snapfs, origin):
+    for name in [name for name in snapfs.env if name.startswith("GIT_")]:
+        del snapfs.env[name]
+    snapfs.sh(f"""
+        git config --global user.name 'A "B" \\C'; git config --global user.email home@localhost
+        git config --global http.extraHeader token
+        git config --global 'includeIf.gitdir:{origin}/.path' ~/work
+        git config --file ~/work user.email work@localhost; git init -q {origin}""")
+    script = "git init -q; git add .; git commit -qm first; git log --format='%cn %ae'"
+    assert output(snapfs, script) == 'A "B" \\C work@localhost\n'
+    assert "token" not in output(snapfs, "git config --list")
+
+
+def test_a_run_outlives_the_thread_that_started_its_sandbox(snapfs):
+    with snapfs.running("ws", "echo; until test -e first; do sleep 0.01; done") as first:
+        with snapfs.running("ws", "echo; until test -e second; do sleep 0.01; done") as second:
+            snapfs.run("ws", "touch first")
+            assert first.wait(30) == 0
+            snapfs.run("ws", "touch second")
+            assert second.wait(30) == 0

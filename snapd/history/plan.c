@@ -1,0 +1,164 @@
+#include "snapd/history/plan.h"
+
+#include "fs/base/io.h"
+#include "fs/fuse/attach.h"
+#include "snapd/history/options.h"
+#include "snapd/history/refs.h"
+#include "snapd/history/secrets.h"
+#include "snapd/sandbox/git_identity.h"
+
+void plan_release(struct plan *plan)
+{
+    layout_release(&plan->layout);
+    sights_free(&plan->sights);
+    strings_free(&plan->env);
+    strings_free(&plan->allow);
+    strings_free(&plan->publish);
+    strings_free(&plan->secrets);
+    strings_free(&plan->consulted);
+    buf_free(&plan->directory);
+    buf_free(&plan->git_config);
+}
+
+static int plan_directory(struct plan *plan, const char *origin, struct error *error)
+{
+    const char *wanted = json_text(plan->options, "cwd") ?: origin ? "." : "/", *top = origin;
+    AUTO_BUF struct buf storage = {0};
+    struct tree_path where;
+    if (*wanted == '/')
+        return buf_printf(&plan->directory, "%s", wanted);
+    TRY(user_path_parse(wanted, origin, &storage, &where, error));
+    if (where.area != AREA_PROJECT)
+        top = where.area == AREA_HOME ? plan->identity.home : where.area == AREA_TMP ? "/tmp" : "";
+    return buf_printf(&plan->directory, "%s%s%s", top, *where.path || !*top ? "/" : "", where.path);
+}
+
+static int plan_environment(const struct caller *caller, struct plan *plan)
+{
+    AUTO_STRINGS struct buf settings = {0};
+    TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
+    TRY(environment_select(caller->environment, strings_array(&settings), &plan->consulted));
+    TRY(secrets_gather(json_object_get(plan->options, "secret"), caller->environment,
+                       &plan->secrets, caller->error));
+    BUF_EACH (char *, secret, &plan->secrets)
+        TRY(strings_add(&settings, *secret));
+    TRY(environment_build(caller->environment, strings_array(&settings), &plan->env));
+    return environment_set(&plan->env, "PWD", plan->directory.data);
+}
+
+static bool is_within_any(const char *path, char *const *tops)
+{
+    while (*tops && !path_is_within(path, *tops))
+        tops++;
+    return *tops;
+}
+
+/* Gives why a path cannot be shown, or NULL. */
+static const char *objection(const struct plan *plan, const char *path, char *const *forbidden)
+{
+    if (is_within_any(path, forbidden))
+        return "it is in the store, or in a mounted workspace";
+    if (is_within_any(path, (char *[]){"/proc", "/dev", NULL}) || path_is_within("/run", path) ||
+        strcmp(path, "/etc") == 0)
+        return "the sandbox has its own";
+    for (const struct layout_area *area = plan->layout.areas;
+         area < plan->layout.areas + plan->layout.count; area++)
+        if (area->area == AREA_PROJECT ? path_is_within(path, area->target.data)
+                                       : strcmp(path, area->target.data) == 0)
+            return "the workspace's files are in that place";
+    return NULL;
+}
+
+static int show_asked(struct plan *plan, const char *path, char *const *forbidden,
+                      struct error *error)
+{
+    const char *reason = objection(plan, path, forbidden);
+    AUTO_FREE char *real = reason ? NULL : realpath(path, NULL);
+    if (!reason && !real)
+        return FAIL_ERRNO(error, last_error(), "--ro cannot show %s", path);
+    if (reason || (reason = objection(plan, real, forbidden)))
+        return FAIL_HINT(error, -EINVAL, "name something narrower, or elsewhere",
+                         "--ro cannot show %s: %s", path, reason);
+    return sights_add(&plan->sights, path, SIGHT_ASKED);
+}
+
+/* The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
+ */
+static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
+{
+    (void)origin;
+    AUTO_STRINGS struct buf forbidden = {0}, asked = {0};
+    TRY(strings_add(&forbidden, caller->history->path) ?: attach_list(&forbidden));
+    TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
+    TRY(sights_add_system(&plan->sights, options_host_network(plan->options)));
+    const char *home = environment_get(caller->environment, "HOME");
+    AUTO_FREE char *real_home =
+        home && sights_include(&plan->sights, home) ? realpath(home, NULL) : NULL;
+    if (real_home && path_is_within(real_home, "/usr") &&
+        strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/'))
+        TRY(sights_cover(&plan->sights, real_home,
+                         true)); /* but not /usr/sbin, a service's "home" */
+    BUF_EACH (char *, path, &asked)
+        TRY(show_asked(plan, *path, strings_array(&forbidden), caller->error));
+    TRY(sights_hide(&plan->sights, strings_array(&forbidden)));
+    BUF_EACH (struct sight, sight, &plan->sights)
+        if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
+            TRY(buf_add(&plan->layout.guests, &(struct layout_guest){sight->path, sight->directory},
+                        sizeof(struct layout_guest)));
+    return 0;
+}
+
+/* A default that cannot be enforced is dropped; a limit that was asked for is never. */
+static int plan_limits(const struct caller *caller, struct plan *plan)
+{
+    struct cgroups *cgroups = caller->history->cgroups;
+    plan->limits = options_limits(plan->options);
+    for (enum controller i = 0; i < CONTROLLERS; i++) {
+        if (!plan->limits.of[i] || sandbox_can_limit(cgroups, i))
+            continue;
+        if (json_object_get(plan->options, limit_options[i]))
+            return FAIL_HINT(caller->error, -ENOTSUP, cgroups_cure(cgroups),
+                             "--%s cannot be enforced, as the daemon has no cgroup for it",
+                             limit_options[i]);
+        plan->limits.of[i] = 0;
+    }
+    return 0;
+}
+
+int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+{
+    out->options = options;
+    out->identity = environment_identity(caller->environment);
+    TRY(origin ? layout_plan(origin, out->identity.home, &out->layout) : 0);
+    return plan_sights(caller, origin, out);
+}
+
+int plan_make(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+{
+    TRY(plan_layout(caller, origin, options, out));
+    TRY(plan_directory(out, origin, caller->error));
+    TRY(plan_environment(caller, out));
+    TRY(plan_limits(caller, out));
+    TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
+    TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
+    return git_identity_config(caller->environment, origin, &out->git_config);
+}
+
+struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
+{
+    return (struct sandbox_spec){
+        .name = name,
+        .env = strings_array(&plan->env),
+        .directory = plan->directory.data,
+        .view = {.user = plan->identity.user,
+                 .home = plan->identity.home,
+                 .git_config = plan->git_config.data,
+                 .host_network = options_host_network(plan->options),
+                 .sights = &plan->sights},
+        .timeout = options_timeout(plan->options, false),
+        .limits = plan->limits,
+        .linger = json_flag(plan->options, "linger"),
+        .allow = strings_array(&plan->allow),
+        .publish = strings_array(&plan->publish),
+    };
+}

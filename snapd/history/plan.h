@@ -1,0 +1,30 @@
+/* All that is decided about a run before anything is started. */
+#pragma once
+
+#include "snapd/history/history.h"
+#include "snapd/history/layout.h"
+#include "snapd/sandbox/environment.h"
+#include "snapd/sandbox/sandbox.h"
+
+struct plan {
+    json_t *options; /* borrowed */
+    struct identity identity;
+    struct layout layout;
+    struct buf sights;
+    struct buf env, allow, publish, secrets; /* of strings */
+    struct buf consulted; /* the caller's variables, as far as it takes to plan the same again */
+    struct buf directory, git_config;
+    struct limits limits; /* those that can be enforced */
+};
+
+#define AUTO_PLAN AUTO(plan_release)
+
+/* `origin` is NULL for a run that has no workspace. `out` starts as all zeroes. */
+int plan_make(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
+void plan_release(struct plan *plan);
+
+/* The part of plan_make() that decides what is mounted where. */
+int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
+
+/* Borrows from the plan. The command, the shares and the terminal are left to the caller. */
+struct sandbox_spec plan_spec(const struct plan *plan, const char *name);

@@ -1,0 +1,21 @@
+/*
+ * Keeping the values of --secret out of all that is stored: each becomes [secret:NAME]. The secrets
+ * of a run are a list of NAME=VALUE strings, which is only ever in memory.
+ */
+#pragma once
+
+#include "client/proto/json.h"
+
+/* Takes the values of the variables that an array names. */
+int secrets_gather(const json_t *names, char *const *environment, struct buf *out,
+                   struct error *error);
+
+/*
+ * Moves a stream's bytes from `pending` to `out`. Unless they are its `last`, what may be the start
+ * of a secret stays behind.
+ */
+int secrets_mask(const struct buf *secrets, struct buf *pending, bool last, struct buf *out);
+
+/* These give a copy with every string masked, or with the values put back; NULL without memory. */
+json_t *secrets_conceal(const struct buf *secrets, const json_t *value);
+json_t *secrets_reveal(const struct buf *secrets, const json_t *value);

@@ -1,0 +1,197 @@
+#include "snapd/history/services.h"
+
+#include "fs/base/clock.h"
+#include "snapd/history/run_report.h"
+#include "snapd/history/secrets.h"
+
+#define LOOK_AGAIN (50 * MILLISECOND)
+
+/* Lets the lock go for a moment, or until a run of the workspace has ended. */
+static int pause_on(struct workspace *workspace, const struct patience *patience)
+{
+    struct timespec deadline = clock_timespec(clock_steady() + LOOK_AGAIN);
+    pthread_cond_clockwait(&workspace->run_ended, &workspace->lock, CLOCK_MONOTONIC, &deadline);
+    return patience && patience->has_run_out(patience->context) ? -ECANCELED : 0;
+}
+
+int service_wait(const struct caller *caller, const char *id, const struct patience *patience,
+                 json_int_t *number)
+{
+    AUTO_JSON json_t *record = NULL;
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(run_lookup(caller, id, number, &record));
+    for (struct run *run = run_open_live(caller->history, *number, record, &workspace);
+         run && !run->recorded; run = runs_find(workspace, *number))
+        TRY(pause_on(workspace, patience));
+    return store_sync(caller->history->store);
+}
+
+static void stop_one(struct run *run)
+{
+    struct workspace *workspace = run->workspace;
+    json_int_t number = run->number;
+    sandbox_stop(&run->sandbox);
+    while (runs_find(workspace, number))
+        pause_on(workspace, NULL);
+}
+
+int service_kill(const struct caller *caller, const char *id, int signal, json_int_t *number)
+{
+    AUTO_JSON json_t *record = NULL;
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(run_lookup(caller, id, number, &record));
+    struct run *run = run_open_live(caller->history, *number, record, &workspace);
+    if (!run && signal)
+        return FAIL_HINT(caller->error, -ENOENT, "snapfs ps lists the live runs", "r%lld has ended",
+                         *number);
+    if (signal)
+        sandbox_signal(&run->sandbox, signal);
+    else if (run)
+        stop_one(run);
+    return store_sync(caller->history->store);
+}
+
+int service_logs(const struct caller *caller, const char *id, const struct patience *follow,
+                 transcript_reader *take, void *context)
+{
+    AUTO_JSON json_t *record = NULL;
+    json_int_t number;
+    TRY(run_lookup(caller, id, &number, &record));
+    AUTO_TRANSCRIPT struct transcript transcript;
+    transcript_open(caller->history, number,
+                    (uint64_t)json_number(json_object_get(record, "limits"), "output"),
+                    &transcript);
+    for (bool live = follow;;) {
+        TRY(transcript_read(&transcript, take, context));
+        if (!live)
+            return 0;
+        AUTO_WORKSPACE struct workspace *workspace = NULL;
+        live = run_open_live(caller->history, number, record, &workspace);
+        TRY(live ? pause_on(workspace, follow) : 0);
+    }
+}
+
+int services_stop(const struct caller *caller, const char *workspace, json_t **out)
+{
+    AUTO_WORKSPACE struct workspace *opened = NULL;
+    AUTO_JSON json_t *stopped = json_array();
+    TRY(workspace_open(caller, workspace, &opened));
+    for (const struct run *run = opened->runs; run; run = run->next)
+        TRY(json_array_insert_new(stopped, 0, json_sprintf("r%lld", run->number)) < 0 ? -ENOMEM
+                                                                                      : 0);
+    runs_stop(opened);
+    *out = json_pack("{s:s, s:O}", "workspace", opened->record.name, "stopped", stopped);
+    return workspace_sync(opened) ?: store_sync(caller->history->store);
+}
+
+static void revival_release(struct revival *revival)
+{
+    json_decref(revival->record);
+    strings_free(&revival->secrets);
+}
+
+void revivals_free(struct buf *revivals)
+{
+    BUF_EACH (struct revival, revival, revivals)
+        revival_release(revival);
+    buf_free(revivals);
+}
+
+/* A run with --discard is repeated on another fork of the same workspace. */
+static int find_home(struct history *history, const json_t *record, struct workspace_record *out,
+                     struct error *error)
+{
+    TRY(record_load(history->store, id_parse(json_text(record, "workspace")), out));
+    if (json_flag(json_object_get(record, "options"), "discard")) {
+        record_release(out);
+        TRY(record_load(history->store, out->parent, out));
+    }
+    return out->removed ? FAIL(error, -ENOENT, "the run's workspace, %s, was removed", out->name)
+                        : 0;
+}
+
+static int revive(struct history *history, const struct revival *revival, json_int_t *number,
+                  struct error *error)
+{
+    AUTO_RECORD struct workspace_record home = {0};
+    TRY(find_home(history, revival->record, &home, error));
+    AUTO_JSON json_t *record = secrets_reveal(&revival->secrets, revival->record);
+    AUTO_STRINGS struct buf environment = {0};
+    json_t *options = json_object_get(record, "options");
+    TRY(json_put(options, "detach", json_true()));
+    BUF_EACH (char *, secret, &revival->secrets)
+        TRY(strings_add(&environment, *secret));
+    TRY(json_to_strings(json_object_get(record, "environment"), &environment));
+    struct run *run;
+    TRY(run_start(&(struct caller){history, NULL, strings_array(&environment), error},
+                  &(struct run_request){.workspace = home.name,
+                                        .command = json_object_get(record, "command"),
+                                        .options = options,
+                                        .exact = true},
+                  &run));
+    *number = run->number;
+    return run_detach(run);
+}
+
+static int copy_secrets(const struct run *run, struct buf *out)
+{
+    BUF_EACH (char *, secret, &run->secrets)
+        TRY(strings_add(out, *secret));
+    return 0;
+}
+
+/* The caller's secrets are preferred, as a restart is how a new token reaches a service. */
+static int stop_for_restart(const struct caller *caller, struct revival *revival)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_STRINGS struct buf known = {0};
+    struct run *run = run_open_live(caller->history, revival->number, revival->record, &workspace);
+    for (char *const *variable = caller->environment; *variable; variable++)
+        TRY(strings_add(&known, *variable));
+    TRY(run ? copy_secrets(run, &known) : 0);
+    TRY(secrets_gather(json_object_get(json_object_get(revival->record, "options"), "secret"),
+                       strings_array(&known), &revival->secrets, caller->error));
+    if (run)
+        stop_one(run);
+    return 0;
+}
+
+int service_restart(const struct caller *caller, const char *id, json_int_t *previous,
+                    json_int_t *number)
+{
+    AUTO(revival_release) struct revival revival = {0};
+    TRY(run_lookup(caller, id, &revival.number, &revival.record));
+    TRY(stop_for_restart(caller, &revival));
+    *previous = revival.number;
+    return revive(caller->history, &revival, number, caller->error);
+}
+
+int revivals_note(const struct workspace *workspace, struct buf *out)
+{
+    for (const struct run *run = workspace->runs; run; run = run->next) {
+        if (!run->detached)
+            continue;
+        TRY(buf_add(out, &(struct revival){.number = run->number}, sizeof(struct revival)));
+        struct revival *revival = BUF_LAST(out, struct revival);
+        revival->record = json_deep_copy(run->record);
+        TRY(revival->record ? copy_secrets(run, &revival->secrets) : -ENOMEM);
+    }
+    return 0;
+}
+
+int revivals_start(struct history *history, const struct buf *revivals, json_t *rows)
+{
+    for (size_t i = BUF_COUNT(revivals, struct revival); i-- > 0;) {
+        const struct revival *revival = BUF_ITEMS(revivals, struct revival) + i;
+        struct error error = {0};
+        json_int_t number = 0;
+        int r = revive(history, revival, &number, &error);
+        TRY(json_push(rows, json_pack("{s:o, s:o, s:o}", "previous",
+                                      json_sprintf("r%lld", revival->number), "run",
+                                      r < 0 ? json_null() : json_sprintf("r%lld", number), "error",
+                                      json_bytes(r == 0           ? NULL
+                                                 : *error.message ? error.message
+                                                                  : error_text(r)))));
+    }
+    return 0;
+}

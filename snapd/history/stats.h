@@ -1,0 +1,14 @@
+/* Counts and latencies since the daemon started. Thread-safe. */
+#pragma once
+
+#include "snapd/history/history.h"
+
+struct stats *stats_new(void);
+void stats_free(struct stats *stats);
+
+/* The names are borrowed for good. Times are in nanoseconds. */
+void stats_note_request(struct stats *stats, const char *verb, int64_t time, bool failed);
+void stats_note_run(struct stats *stats, const char *reason, int64_t time);
+
+/* Gives the gauges, and "requests" by verb and "runs" by reason, each with its histogram. */
+int stats_describe(struct history *history, json_t **out);

@@ -1,0 +1,52 @@
+/* What runs have printed: all of it, or past a limit its head and its tail. */
+#pragma once
+
+#include "snapd/history/history.h"
+
+enum stream {
+    STREAM_OUTPUT,
+    STREAM_ERRORS,
+    STREAM_ORDER, /* not the run's: where it turned from one of the two to the other */
+    STREAMS,
+};
+
+/* For writing or for reading, by one thread. */
+struct transcript {
+    int directory; /* borrowed */
+    json_int_t run;
+    uint64_t limit; /* for each stream */
+    struct transcript_file {
+        int fd;
+        uint64_t at;      /* how far it was written or read */
+        uint64_t dropped; /* the end of the hole in its middle */
+    } files[STREAMS];
+    enum stream latest;
+    bool failed; /* a write did, and nothing more is kept */
+};
+
+#define AUTO_TRANSCRIPT AUTO(transcript_close)
+
+void transcript_open(const struct history *history, json_int_t run, uint64_t limit,
+                     struct transcript *out);
+void transcript_close(struct transcript *transcript);
+
+void transcript_write(struct transcript *transcript, enum stream stream, const char *bytes,
+                      size_t length);
+
+/* Makes what was written durable. */
+void transcript_sync(struct transcript *transcript);
+
+/* `bytes` is NULL where `length` bytes were not kept. */
+typedef int transcript_reader(void *context, enum stream stream, const char *bytes,
+                              uint64_t length);
+
+/* Passes on, in the order in which it was printed, all that has been written since the last call.
+ */
+int transcript_read(struct transcript *transcript, transcript_reader *take, void *context);
+
+/* Appends up to `most` bytes of one stream's head and tail. Gives 1 if that is not all of it. */
+int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64_t most,
+                       struct buf *out);
+
+/* Deletes the transcripts of runs that have expired. */
+int transcripts_sweep(struct history *history);

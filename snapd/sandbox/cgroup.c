@@ -1,0 +1,178 @@
+#include "snapd/sandbox/cgroup.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "snapd/sandbox/cgroup_place.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define RETRY_AFTER SECOND /* whoever shared the daemon's cgroup may have left it */
+
+enum {
+    CPU_PERIOD_US = 100000
+};
+
+struct cgroups {
+    pthread_mutex_t lock;
+    int64_t last_try; /* lock */
+    size_t count;     /* lock; once it is above 0, neither it nor the places change */
+    struct cgroup_place places[MAX_CGROUPS];
+};
+
+struct cgroup {
+    const struct cgroup_place *places;
+    size_t count;
+    int fds[MAX_CGROUPS];
+    char name[32];
+};
+
+struct cgroups *cgroups_new(void)
+{
+    struct cgroups *cgroups = calloc(1, sizeof(*cgroups));
+    if (cgroups)
+        pthread_mutex_init(&cgroups->lock, NULL);
+    return cgroups;
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+    while (cgroups && cgroups->count)
+        cgroup_place_leave(&cgroups->places[--cgroups->count]);
+    free(cgroups);
+}
+
+static size_t count_places(struct cgroups *cgroups)
+{
+    GUARD(&cgroups->lock);
+    if (!cgroups->count &&
+        (!cgroups->last_try || clock_steady() - cgroups->last_try > RETRY_AFTER)) {
+        cgroups->count = cgroup_places_claim(cgroups->places);
+        cgroups->last_try = clock_steady();
+    }
+    return cgroups->count;
+}
+
+int cgroups_version(struct cgroups *cgroups, enum controller controller)
+{
+    for (size_t i = count_places(cgroups); i-- > 0;)
+        if (cgroups->places[i].controllers & 1U << controller)
+            return cgroups->places[i].unified ? 2 : 1;
+    return 0;
+}
+
+const char *cgroups_cure(struct cgroups *cgroups)
+{
+    if (count_places(cgroups) && cgroups->places[0].unified)
+        return "as root, add the controller to Delegate= in: systemctl edit user@.service";
+    if (access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
+        return "start the daemon in a cgroup that you may write to";
+    return "give the daemon a cgroup of its own: snapfs daemon stop; systemd-run --user --scope -p "
+           "Delegate=yes snapfs daemon start";
+}
+
+/* Swap is counted too, or a hog would only slow the machine down. Not every kernel has those files.
+ */
+static int limit_memory(int fd, bool unified, uint64_t bytes)
+{
+    TRY(write_setting(fd, unified ? "memory.max" : "memory.limit_in_bytes", "%" PRIu64, bytes));
+    write_setting(fd, unified ? "memory.swap.max" : "memory.memsw.limit_in_bytes", "%" PRIu64,
+                  unified ? 0 : bytes);
+    return 0;
+}
+
+static int limit_cpu(int fd, bool unified, uint64_t thousandths)
+{
+    uint64_t quota = thousandths * (CPU_PERIOD_US / 1000);
+    if (unified)
+        return write_setting(fd, "cpu.max", "%" PRIu64 " %d", quota, CPU_PERIOD_US);
+    /* Version 1 refuses more than a cgroup above allows, which then is the limit that holds. */
+    int r = write_setting(fd, "cpu.cfs_quota_us", "%" PRIu64, quota);
+    return r == -EINVAL ? 0 : r;
+}
+
+static int set_limits(int fd, const struct cgroup_place *place, const struct limits *limits)
+{
+    for (unsigned i = 0; i < CONTROLLERS; i++)
+        if (limits->of[i] && place->controllers & 1U << i)
+            TRY(i == CONTROL_MEMORY ? limit_memory(fd, place->unified, limits->of[i])
+                : i == CONTROL_CPU  ? limit_cpu(fd, place->unified, limits->of[i])
+                                    : write_setting(fd, "pids.max", "%" PRIu64, limits->of[i]));
+    return 0;
+}
+
+DEFINE_CLEANUP(struct cgroup, cgroup_remove)
+
+int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *limits,
+                struct cgroup **out)
+{
+    AUTO(cgroup_removep) struct cgroup *cgroup = calloc(1, sizeof(*cgroup));
+    if (!cgroup)
+        return -ENOMEM;
+    cgroup->places = cgroups->places;
+    snprintf(cgroup->name, sizeof(cgroup->name), "%s", name);
+    for (size_t count = count_places(cgroups); cgroup->count < count;) {
+        const struct cgroup_place *place = &cgroup->places[cgroup->count];
+        int fd = mkdirat(place->fd, name, 0755) < 0
+                     ? -1
+                     : openat(place->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        cgroup->fds[cgroup->count++] = fd;
+        TRY(fd < 0 ? last_error() : set_limits(fd, place, limits));
+    }
+    *out = STEAL(cgroup);
+    return 0;
+}
+
+/* One that is still busy is cleared with its place. */
+void cgroup_remove(struct cgroup *cgroup)
+{
+    for (size_t i = 0; cgroup && i < cgroup->count; i++) {
+        close_fd(&cgroup->fds[i]);
+        unlinkat(cgroup->places[i].fd, cgroup->name, AT_REMOVEDIR);
+    }
+    free(cgroup);
+}
+
+int cgroup_open_entrances(const struct cgroup *cgroup, int fds[MAX_CGROUPS], bool *unified)
+{
+    *unified = cgroup->count && cgroup->places[0].unified;
+    for (size_t i = 0; i < cgroup->count; i++)
+        if ((fds[i] = openat(cgroup->fds[i], *unified ? "." : "tasks",
+                             (*unified ? O_RDONLY : O_WRONLY) | O_CLOEXEC)) < 0)
+            return last_error();
+    return (int)cgroup->count;
+}
+
+/* Reads the number that follows `key` in a controller's file, which has a name in each version. */
+static uint64_t read_number(const struct cgroup *cgroup, enum controller controller,
+                            const char *first, const char *second, const char *key)
+{
+    for (size_t i = 0; i < cgroup->count; i++) {
+        AUTO_BUF struct buf text = {0};
+        if (!(cgroup->places[i].controllers & 1U << controller))
+            continue;
+        read_file(cgroup->fds[i], cgroup->places[i].unified ? second : first, &text);
+        const char *found = strstr(buf_text(&text), key);
+        return found ? strtoull(found + strlen(key), NULL, 10) : 0;
+    }
+    return 0;
+}
+
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
+{
+    return read_number(cgroup, CONTROL_MEMORY, "memory.oom_control", "memory.events",
+                       "\noom_kill ");
+}
+
+bool cgroup_refused_a_fork(const struct cgroup *cgroup)
+{
+    return read_number(cgroup, CONTROL_PIDS, "pids.events", "pids.events", "max ");
+}
+
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup)
+{
+    return read_number(cgroup, CONTROL_MEMORY, "memory.max_usage_in_bytes", "memory.peak", "");
+}

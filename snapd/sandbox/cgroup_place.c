@@ -1,0 +1,184 @@
+/*
+ * Version 2 hands controllers down only from a cgroup that has no process in it. So the daemon
+ * moves itself to a leaf first, which helps only if it has its cgroup to itself. It moves no other
+ * program.
+ */
+#include "snapd/sandbox/cgroup_place.h"
+
+#include "fs/base/io.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define PREFIX "snapfs-"
+#define DAEMON_LEAF "daemon"
+
+const char *const controller_names[CONTROLLERS] = {"memory", "pids", "cpu"};
+
+/* The controllers among words that commas or white space divide. */
+static unsigned controllers_in(const char *words)
+{
+    unsigned found = 0;
+    for (size_t length; *words; words += length + strspn(words + length, ", \n")) {
+        length = strcspn(words, ", \n");
+        for (unsigned i = 0; i < CONTROLLERS; i++)
+            if (strlen(controller_names[i]) == length &&
+                strncmp(words, controller_names[i], length) == 0)
+                found |= 1U << i;
+    }
+    return found;
+}
+
+static unsigned controllers_of(int directory, const char *file)
+{
+    AUTO_BUF struct buf text = {0};
+    read_file(directory, file, &text);
+    return controllers_in(buf_text(&text));
+}
+
+static int open_directory(int directory, const char *name)
+{
+    return openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Opens a cgroup by its path, in the mount of version 1 that has `controllers`, or with 0 of
+ * version 2. */
+static int open_cgroup(const char *path, unsigned controllers)
+{
+    AUTO_BUF struct buf table = {0};
+    read_file(AT_FDCWD, "/proc/self/mountinfo", &table);
+    for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));) {
+        char root[256], point[256], type[16], options[128];
+        const char *tail = strstr(line, " - ");
+        if (!tail || sscanf(line, "%*s %*s %*s %255s %255s", root, point) != 2 ||
+            sscanf(tail, " - %15s %*s %127s", type, options) != 2 ||
+            strcmp(type, controllers ? "cgroup" : "cgroup2") != 0 ||
+            controllers_in(options) != controllers || !path_is_within(path, root))
+            continue;
+        AUTO_BUF struct buf whole = {0};
+        return buf_printf(&whole, "%s/%s", point, path + strlen(root))
+                   ?: open_directory(AT_FDCWD, whole.data);
+    }
+    return -1;
+}
+
+/* Only an empty cgroup can be removed, so this can harm no process. */
+static void remove_with_children(int above, const char *name, int fd)
+{
+    AUTO_STRINGS struct buf children = {0};
+    list_directory(fd, &children);
+    BUF_EACH (char *, child, &children)
+        unlinkat(fd, *child, AT_REMOVEDIR);
+    unlinkat(above, name, AT_REMOVEDIR);
+}
+
+static void clear_abandoned(int above)
+{
+    AUTO_STRINGS struct buf names = {0};
+    list_directory(above, &names);
+    BUF_EACH (char *, name, &names) {
+        AUTO_CLOSE int fd =
+            strncmp(*name, PREFIX, strlen(PREFIX)) == 0 ? open_directory(above, *name) : -1;
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            remove_with_children(above, *name, fd);
+    }
+}
+
+/* The lock above keeps another daemon from taking ours for abandoned before it is locked. */
+static int make_place(struct cgroup_place *place)
+{
+    if (place->above < 0 || faccessat(place->above, ".", W_OK, AT_EACCESS) < 0 ||
+        flock(place->above, LOCK_EX) < 0)
+        return -EACCES;
+    clear_abandoned(place->above);
+    snprintf(place->name, sizeof(place->name), PREFIX "%016" PRIx64, random_u64());
+    bool made = mkdirat(place->above, place->name, 0755) == 0 &&
+                (place->fd = open_directory(place->above, place->name)) >= 0 &&
+                flock(place->fd, LOCK_EX) == 0;
+    flock(place->above, LOCK_UN);
+    return made ? 0 : -EACCES;
+}
+
+/* The daemon itself, or a helper that it has forked. */
+static bool is_ours(long pid)
+{
+    AUTO_BUF struct buf path = {0}, status = {0};
+    if (buf_printf(&path, "/proc/%ld/status", pid) == 0)
+        read_file(AT_FDCWD, path.data, &status);
+    const char *parent = strstr(buf_text(&status), "\nPPid:");
+    return pid == getpid() || (parent && strtol(parent + strlen("\nPPid:"), NULL, 10) == getpid());
+}
+
+static int step_aside(const struct cgroup_place *place)
+{
+    AUTO_BUF struct buf pids = {0};
+    TRY(read_file(place->above, "cgroup.procs", &pids));
+    long pid;
+    for (char *at = pids.data; (pid = strtol(at, &at, 10)) || at[strspn(at, "\n")];)
+        if (!is_ours(pid))
+            return -EBUSY;
+    if (mkdirat(place->fd, DAEMON_LEAF, 0755) < 0)
+        return last_error();
+    for (char *at = pids.data; (pid = strtol(at, &at, 10));)
+        TRY(write_setting(place->fd, DAEMON_LEAF "/cgroup.procs", "%ld", pid));
+    return 0;
+}
+
+static unsigned hand_down(int directory)
+{
+    unsigned offered = controllers_of(directory, "cgroup.controllers");
+    for (unsigned i = 0; i < CONTROLLERS; i++)
+        if (offered & 1U << i)
+            write_setting(directory, "cgroup.subtree_control", "+%s", controller_names[i]);
+    return controllers_of(directory, "cgroup.subtree_control");
+}
+
+static int claim(struct cgroup_place *place, const char *path, unsigned controllers)
+{
+    *place = (struct cgroup_place){.above = open_cgroup(path, controllers),
+                                   .fd = -1,
+                                   .controllers = controllers,
+                                   .unified = !controllers};
+    if (place->unified && !controllers_of(place->above, "cgroup.controllers"))
+        return -ENOTSUP;
+    TRY(make_place(place));
+    if (!place->unified)
+        return 0;
+    if (!controllers_of(place->above, "cgroup.subtree_control")) {
+        TRY(step_aside(place));
+        hand_down(place->above);
+    }
+    place->controllers = hand_down(place->fd);
+    return place->controllers ? 0 : -ENOTSUP;
+}
+
+/* Each line is NUMBER:CONTROLLERS:PATH. That of version 2 names none, and comes last. */
+size_t cgroup_places_claim(struct cgroup_place *places)
+{
+    AUTO_BUF struct buf text = {0};
+    size_t count = 0;
+    read_file(AT_FDCWD, "/proc/self/cgroup", &text);
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && count < MAX_CGROUPS;) {
+        strsep(&line, ":");
+        const char *names = strsep(&line, ":");
+        if (!line || (*names ? !controllers_in(names) : count > 0))
+            continue;
+        if (claim(&places[count], line, controllers_in(names)) == 0)
+            count++;
+        else
+            cgroup_place_leave(&places[count]);
+    }
+    return count;
+}
+
+void cgroup_place_leave(struct cgroup_place *place)
+{
+    if (place->fd >= 0)
+        remove_with_children(place->above, place->name, place->fd);
+    close_fd(&place->fd);
+    close_fd(&place->above);
+}

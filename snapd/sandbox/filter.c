@@ -1,0 +1,84 @@
+/*
+ * A run is confined by what it can see. The filter takes away only what would let it see more, or
+ * opens much of the kernel for little use; Unix sockets, threads and ptrace stay.
+ */
+#include "snapd/sandbox/filter.h"
+
+#include "fs/base/io.h"
+
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+/* clang-format off */
+static const char *const forbidden[] = {
+    "add_key", "keyctl", "request_key", /* the session keyring is inherited from the host */
+    "bpf", "perf_event_open", "userfaultfd", "syslog",
+    "mount", "umount", "umount2", "pivot_root", "open_tree", "move_mount", "mount_setattr",
+    "fsopen", "fsconfig", "fsmount", "fspick", "setns", "open_by_handle_at",
+    "kexec_load", "kexec_file_load", "init_module", "finit_module", "delete_module",
+};
+/* clang-format on */
+
+/* Programs fall back from these as from an old kernel. A filter cannot read their arguments. */
+static const char *const absent[] = {"clone3", "io_uring_setup", "io_uring_enter",
+                                     "io_uring_register"};
+
+static int refuse_all(scmp_filter_ctx filter, const char *const *names, size_t count,
+                      unsigned number)
+{
+    for (size_t i = 0; i < count; i++)
+        TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(number), seccomp_syscall_resolve_name(names[i]),
+                             0));
+    return 0;
+}
+
+/* The kernel reads 32 bits of these arguments, so the upper ones must not tell a call apart. */
+static int refuse_if(scmp_filter_ctx filter, int call, unsigned argument, uint32_t mask,
+                     uint32_t value)
+{
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 1,
+                            SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, mask, value));
+}
+
+static int add_rules(scmp_filter_ctx filter)
+{
+    uint32_t native = seccomp_arch_native();
+    if (native == SCMP_ARCH_X86_64 || native == SCMP_ARCH_AARCH64)
+        TRY(seccomp_arch_add(filter, native == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM));
+    TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
+    TRY(refuse_all(filter, forbidden, COUNT_OF(forbidden), EPERM));
+    TRY(refuse_all(filter, absent, COUNT_OF(absent), ENOSYS));
+    TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCSTI));
+    TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCLINUX));
+    TRY(refuse_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_VSOCK)); /* it knows no namespaces */
+    TRY(refuse_if(filter, SCMP_SYS(unshare), 0, CLONE_NEWUSER, CLONE_NEWUSER));
+    return refuse_if(filter, SCMP_SYS(clone), native == SCMP_ARCH_S390X, CLONE_NEWUSER,
+                     CLONE_NEWUSER);
+}
+
+static int build(struct buf *program)
+{
+    AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
+    if (fd < 0)
+        return last_error();
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int r = filter ? add_rules(filter) ?: seccomp_export_bpf(filter, fd) : -ENOMEM;
+    seccomp_release(filter);
+    TRY(r);
+    r = lseek(fd, 0, SEEK_SET) < 0 ? last_error() : read_rest(fd, program);
+    if (r < 0)
+        buf_free(program);
+    return r;
+}
+
+int filter_program(const struct buf **out)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct buf program;
+    GUARD(&lock);
+    *out = &program;
+    return program.length ? 0 : build(&program);
+}

@@ -1,0 +1,7 @@
+/* The system calls that a run may not make. */
+#pragma once
+
+#include "fs/base/buf.h"
+
+/* Gives the seccomp program, which is built once and then stays. */
+int filter_program(const struct buf **out);

@@ -1,0 +1,10 @@
+/* Under which name a run commits. */
+#pragma once
+
+#include "fs/base/buf.h"
+
+/*
+ * Appends a git configuration with the name and address that the caller has in `origin`, and with
+ * nothing else of the caller's, where there may be tokens and helper programs.
+ */
+int git_identity_config(char *const *caller, const char *origin, struct buf *out);

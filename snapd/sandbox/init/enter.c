@@ -1,0 +1,109 @@
+/*
+ * The first code inside a sandbox. It forks, and the parent exits with bubblewrap, which leaves the
+ * child to the keeper: so no process stands between the two for a run to kill.
+ */
+#include "fs/base/io.h"
+#include "snapd/sandbox/init/init.h"
+
+#include <fcntl.h>
+#include <pty.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum {
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+struct command {
+    struct orders orders;
+    struct buf directory, argv, env;
+};
+
+static void command_free(struct command *command)
+{
+    buf_free(&command->directory);
+    strings_free(&command->argv);
+    strings_free(&command->env);
+}
+
+static int read_orders(struct command *command)
+{
+    AUTO_BUF struct buf bytes = {0};
+    TRY(read_rest(FD_ORDERS, &bytes));
+    if (bytes.length <= sizeof(command->orders))
+        return -EINVAL;
+    memcpy(&command->orders, bytes.data, sizeof(command->orders));
+    const char *text = bytes.data + sizeof(command->orders);
+    TRY(buf_printf(&command->directory, "%s", text));
+    while ((text += strlen(text) + 1) < bytes.data + bytes.length)
+        TRY(strings_add(strings_count(&command->argv) < command->orders.argument_count
+                            ? &command->argv
+                            : &command->env,
+                        text));
+    return command->argv.length ? 0 : -EINVAL;
+}
+
+static int go_to_keeper(void)
+{
+    pid_t pid = fork();
+    if (pid > 0)
+        _exit(0);
+    return pid < 0 || setsid() < 0 ? last_error() : 0;
+}
+
+/* The terminal comes from the sandbox's own /dev/pts, so it has a name there. */
+static int open_terminal(const struct orders *orders, int *master)
+{
+    AUTO_CLOSE int slave = -1;
+    struct termios modes;
+    if (openpty(master, &slave, NULL, NULL,
+                &(struct winsize){.ws_row = orders->rows, .ws_col = orders->columns}) < 0 ||
+        ioctl(slave, TIOCSCTTY, 0) < 0 || tcgetattr(slave, &modes) < 0)
+        return last_error();
+    modes.c_iflag |= IUTF8;
+    if (tcsetattr(slave, TCSANOW, &modes) < 0 || dup2(slave, FD_INPUT) < 0 ||
+        dup2(slave, FD_OUTPUT) < 0 || (orders->errors_on_terminal && dup2(slave, FD_ERRORS) < 0))
+        return last_error();
+    return 0;
+}
+
+static int arrive(const struct orders *orders)
+{
+    AUTO_CLOSE int master = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
+    TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &master) : 0);
+    /* Since Linux 5.14 this counts the processes of one user namespace, which is one run. */
+    if (orders->pids && setrlimit(RLIMIT_NPROC, &(struct rlimit){orders->pids, orders->pids}) < 0 &&
+        errno != EPERM)
+        return last_error();
+    TRY(send_with_fds(FD_REPORT, &(struct arrival){.pid = getpid()}, sizeof(struct arrival),
+                      (int[]){user_namespace, master}, 1 + orders->terminal));
+    /* The keeper hangs up once it is our parent, and bubblewrap no longer there to be seen. */
+    return (int)read_full(FD_REPORT, &(char){0}, 1);
+}
+
+static _Noreturn void become(const struct command *command)
+{
+    if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 || dup2(FD_ERRORS, 2) < 0 ||
+        close_range(3, ~0U, 0) < 0)
+        _exit(EXIT_NO_START);
+    char **argv = strings_array(&command->argv);
+    environ = strings_array(&command->env);
+    execvp(argv[0], argv);
+    bool missing = errno == ENOENT;
+    fprintf(stderr, "snapfs: %s: %s\n", argv[0],
+            missing ? "command not found in the sandbox" : error_text(-errno));
+    _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+}
+
+int enter(void)
+{
+    AUTO(command_free) struct command command = {0};
+    TRY(complain(read_orders(&command), "read the command"));
+    if (chdir(command.directory.data) < 0)
+        return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
+                            sizeof(struct arrival), -1);
+    TRY(complain(go_to_keeper() ?: arrive(&command.orders), "start the command"));
+    become(&command);
+}

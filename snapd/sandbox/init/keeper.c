@@ -1,0 +1,261 @@
+/*
+ * The keeper supervises every run of its namespaces. It is the one process there that no run can
+ * kill or stop, so each command is made its child, and it keeps the time limits. When it exits, the
+ * kernel ends all that is left; it does so when the daemon's socket closes, for whatever reason.
+ *
+ * A job goes one way: launched, arrived (its command and namespace are known), perhaps stopping
+ * (told to end, until a deadline), doomed (killed at every turn), gone. Its outcome is sent when it
+ * is gone, or when its command ends if the rest may linger.
+ */
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "snapd/sandbox/init/init.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define GRACE (2 * SECOND) /* between SIGTERM and SIGKILL */
+#define RECHECK (50 * MILLISECOND)
+
+struct job {
+    struct keeper_request request;
+    int control, user_namespace;
+    int report, gate; /* one socket: before the arrival, and from then until bubblewrap is gone */
+    pid_t launcher, command; /* 0 once reaped, and the second until it has arrived */
+    int64_t deadline;        /* or 0 */
+    bool stopping, doomed, answered;
+    struct outcome outcome; /* STARTED while it is not known */
+};
+
+struct keeper {
+    int program, children;
+    struct buf jobs, waits;
+};
+
+static void set_ending(struct job *job, enum ending ending, int code)
+{
+    if (job->outcome.ending == STARTED) {
+        job->outcome.ending = ending;
+        job->outcome.code = code;
+    }
+}
+
+static void stop(struct job *job, enum ending ending)
+{
+    set_ending(job, ending, 0);
+    if (job->stopping)
+        return;
+    job->stopping = true;
+    job->doomed |= job->report >= 0;
+    job->deadline = clock_steady() + GRACE;
+    /* An interactive shell ignores SIGTERM. */
+    members_signal(job->user_namespace, job->request.terminal ? SIGHUP : SIGTERM);
+    members_signal(job->user_namespace, SIGCONT);
+}
+
+static void hear_report(struct job *job)
+{
+    struct arrival arrival;
+    int fds[2] = {-1, -1};
+    int count = receive_with_fds(job->report, &arrival, sizeof(arrival), MSG_DONTWAIT, fds, 2);
+    if (count == -EAGAIN)
+        return;
+    job->gate = steal_fd(&job->report);
+    job->user_namespace = fds[0];
+    AUTO_CLOSE int terminal = fds[1];
+    if (count > 0) {
+        job->command = arrival.pid;
+        send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
+                     terminal);
+    } else {
+        set_ending(job, count == 0 ? NO_DIRECTORY : NEVER_STARTED,
+                   count == 0 ? arrival.directory_errno : 0);
+        job->doomed = true;
+    }
+}
+
+static void hear_control(struct job *job)
+{
+    int order;
+    if (recv(job->control, &order, sizeof(order), MSG_DONTWAIT) != sizeof(order)) {
+        set_ending(job, ENDED_KILLED, 0);
+        job->doomed = true;
+    } else if (order == STOP) {
+        stop(job, ENDED_KILLED);
+    } else if (!job->command) {
+        members_signal(job->user_namespace, order);
+    } else {
+        kill(-job->command, order);
+    }
+}
+
+static void note_end(struct job *job, int status, const struct rusage *usage)
+{
+    job->command = 0;
+    set_ending(job, WIFEXITED(status) ? ENDED_EXIT : ENDED_SIGNAL,
+               WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    job->outcome.peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
+    job->outcome.cpu_time = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
+                            (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
+    if (!job->stopping) {
+        job->deadline = 0;
+        job->doomed |= !job->request.linger;
+    }
+}
+
+static void reap(struct keeper *keeper)
+{
+    struct signalfd_siginfo drained;
+    while (read(keeper->children, &drained, sizeof(drained)) > 0)
+        continue;
+    int status;
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+        BUF_EACH (struct job, job, &keeper->jobs) {
+            if (job->report >= 0)
+                hear_report(job); /* it may have been killed before its arrival has been read */
+            if (pid == job->command)
+                note_end(job, status, &usage);
+            if (pid == job->launcher)
+                job->launcher = 0;
+        }
+    }
+}
+
+static void answer(struct job *job, bool lingers)
+{
+    job->outcome.lingers = lingers;
+    if (!job->answered)
+        send_with_fd(job->control, &job->outcome, sizeof(job->outcome), -1);
+    job->answered = true;
+}
+
+/* Gives whether anything of the job is left. */
+static bool advance(struct job *job, bool alone)
+{
+    if (job->deadline && clock_steady() >= job->deadline) {
+        job->doomed |= job->stopping;
+        stop(job, ENDED_TIMEOUT);
+    }
+    if (!job->launcher)
+        close_fd(&job->gate);
+    if (job->outcome.ending == STARTED)
+        return true;
+    if (job->doomed && alone)
+        kill(-1, SIGKILL); /* which no fork can outrun */
+    else if (job->doomed && job->launcher)
+        kill(-job->launcher, SIGKILL);
+    bool left = members_signal(job->user_namespace, job->doomed ? SIGKILL : 0) || job->command ||
+                job->report >= 0;
+    if (!left || !(job->doomed || job->stopping))
+        answer(job, left);
+    return left;
+}
+
+static void advance_all(struct keeper *keeper)
+{
+    for (size_t i = BUF_COUNT(&keeper->jobs, struct job); i-- > 0;) {
+        struct job *job = BUF_ITEMS(&keeper->jobs, struct job) + i;
+        if (advance(job, keeper->jobs.length == sizeof(*job)))
+            continue;
+        close_fd(&job->control);
+        close_fd(&job->gate);
+        close_fd(&job->user_namespace);
+        buf_remove(&keeper->jobs, i * sizeof(*job), sizeof(*job));
+    }
+}
+
+static int add_job(struct keeper *keeper, const struct keeper_request *request, int *fds, int count)
+{
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    TRY(count < LAUNCH_CGROUPS ? -EMFILE : buf_reserve(&keeper->jobs, sizeof(struct job)));
+    TRY(make_packet_pair(&ours, &theirs));
+    pid_t launcher = launch(request, fds, count, theirs, keeper->program);
+    TRY(launcher);
+    struct job job = {.request = *request,
+                      .control = steal_fd(&fds[LAUNCH_CONTROL]),
+                      .report = steal_fd(&ours),
+                      .gate = -1,
+                      .user_namespace = -1,
+                      .launcher = launcher,
+                      .deadline = request->timeout ? clock_steady() + request->timeout : 0};
+    return buf_add(&keeper->jobs, &job, sizeof(job));
+}
+
+static int hear_daemon(struct keeper *keeper)
+{
+    struct keeper_request request;
+    int fds[LAUNCH_MAX] = {0};
+    int count = receive_with_fds(FD_DAEMON, &request, sizeof(request), 0, fds, LAUNCH_MAX);
+    TRY(count);
+    if (request.kind == KEEPER_SOCKET) {
+        AUTO_CLOSE int fd = socket(request.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        return send_with_fd(FD_DAEMON, &(int){fd < 0 ? errno : 0}, sizeof(int), fd);
+    }
+    int r = add_job(keeper, &request, fds, count);
+    if (r < 0 && count > LAUNCH_COMPLAINTS)
+        dprintf(fds[LAUNCH_COMPLAINTS], "%s\n", error_text(r));
+    while (count)
+        close_fd(&fds[--count]);
+    return 0;
+}
+
+/* Waits on the daemon, on children, and then on two descriptors for each job. */
+static int await(struct keeper *keeper)
+{
+    struct pollfd own[] = {{FD_DAEMON, POLLIN, 0}, {keeper->children, POLLIN, 0}};
+    int64_t now = clock_steady(), wake = INT64_MAX;
+    buf_resize(&keeper->waits, 0);
+    TRY(buf_add(&keeper->waits, own, sizeof(own)));
+    BUF_EACH (struct job, job, &keeper->jobs) {
+        struct pollfd pair[] = {{job->report, POLLIN, 0},
+                                {job->doomed ? -1 : job->control, POLLIN, 0}};
+        TRY(buf_add(&keeper->waits, pair, sizeof(pair)));
+        int64_t next = job->doomed ? now + RECHECK : job->deadline ?: INT64_MAX;
+        wake = next < wake ? next : wake;
+    }
+    struct timespec wait = clock_timespec(wake > now ? wake - now : 0);
+    ppoll(BUF_ITEMS(&keeper->waits, struct pollfd), BUF_COUNT(&keeper->waits, struct pollfd), &wait,
+          NULL);
+    return 0;
+}
+
+static int serve(struct keeper *keeper)
+{
+    for (;;) {
+        TRY(await(keeper));
+        const struct pollfd *waits = BUF_ITEMS(&keeper->waits, struct pollfd), *pair = waits + 2;
+        BUF_EACH (struct job, job, &keeper->jobs) {
+            if (pair[0].revents)
+                hear_report(job);
+            if (pair[1].revents)
+                hear_control(job);
+            pair += 2;
+        }
+        reap(keeper);
+        advance_all(keeper);
+        if (waits[0].revents && hear_daemon(keeper) < 0)
+            return 0;
+    }
+}
+
+int keeper_serve(int program)
+{
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_signal, NULL);
+    struct keeper keeper = {.program = program,
+                            .children = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC)};
+    TRY(complain(keeper.children < 0 ? last_error() : 0, "watch for children"));
+    TRY(send_with_fd(FD_DAEMON, &(int){0}, sizeof(int), -1));
+    int r = serve(&keeper);
+    buf_free(&keeper.jobs);
+    buf_free(&keeper.waits);
+    return r;
+}

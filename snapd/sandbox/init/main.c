@@ -1,0 +1,37 @@
+/*
+ * snapfs-init has two roles. As a keeper it is PID 1 of the namespaces that the runs of one
+ * workspace share, and starts bubblewrap for each. Bubblewrap then starts it again, inside the
+ * finished sandbox, to become the command.
+ */
+#include "fs/base/io.h"
+#include "snapd/sandbox/init/init.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+int complain(int result, const char *action)
+{
+    if (result < 0)
+        dprintf(STDERR_FILENO, "cannot %s: %s\n", action, error_text(result));
+    return result;
+}
+
+static int keep(const char *self, const char *shared, const char *writable, const char *network)
+{
+    TRY(namespaces_enter(shared, writable, strcmp(network, "host") == 0));
+    /* Opened on a read-only mount, so that no run can write to it by way of /proc/self/exe. */
+    AUTO_CLOSE int program = open(self, O_PATH | O_CLOEXEC);
+    TRY(complain(program < 0 ? last_error() : 0, "open snapfs-init"));
+    return keeper_serve(program);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 5 && strcmp(argv[1], "keep") == 0)
+        return keep(argv[0], argv[2], argv[3], argv[4]) < 0 ? EXIT_NO_START : 0;
+    if (argc == 2 && strcmp(argv[1], "enter") == 0)
+        return enter() < 0 ? EXIT_NO_START : 0;
+    fputs("snapfs-init: only snapfsd starts this program\n", stderr);
+    return EXIT_NO_START;
+}

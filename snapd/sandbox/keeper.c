@@ -1,0 +1,139 @@
+#include "snapd/sandbox/keeper.h"
+
+#include "config.h"
+#include "fs/base/io.h"
+#include "fs/base/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+
+struct keeper {
+    atomic_uint references;
+    pid_t pid;
+    int socket;
+    bool host_network;
+    struct buf directory;
+    pthread_mutex_t lock; /* pairs each question with its answer */
+};
+
+static bool apparmor_restricts_namespaces(void)
+{
+    AUTO_BUF struct buf value = {0};
+    read_file(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", &value);
+    return *buf_text(&value) == '1';
+}
+
+static const char *cure_for(const char *complaint)
+{
+    if (strstr(complaint, "find bwrap"))
+        return "install the package bubblewrap";
+    if (strstr(complaint, "mount proc"))
+        return "/proc is masked here: a container needs --security-opt systempaths=unconfined";
+    if (!strstr(complaint, "namespace") && !strstr(complaint, "uid map"))
+        return "";
+    if (apparmor_restricts_namespaces())
+        return "AppArmor forbids user namespaces: as root, copy " DATA_DIRECTORY
+               "/apparmor/snapfs to /etc/apparmor.d and run: apparmor_parser -r "
+               "/etc/apparmor.d/snapfs";
+    return "user namespaces are needed: as root run: sysctl user.max_user_namespaces=10000 "
+           "kernel.unprivileged_userns_clone=1; a container needs --security-opt "
+           "seccomp=unconfined";
+}
+
+int keeper_explain(int complaints, struct error *error)
+{
+    char text[2048] = {0};
+    if (poll(&(struct pollfd){complaints, POLLIN, 0}, 1, 0) <= 0 ||
+        read(complaints, text, sizeof(text) - 1) <= 0)
+        return FAIL(error, -EIO, "the sandbox was killed as it started");
+    text[strcspn(text, "\n")] = '\0';
+    return FAIL_HINT(error, -ENOTSUP, cure_for(text), "cannot start a sandbox: %s", text);
+}
+
+static int spawn(struct keeper *keeper, const struct keeper_spec *spec, int *complaints,
+                 struct error *error)
+{
+    AUTO_BUF struct buf program = {0}, path = {0};
+    if (process_find_companion("snapfs-init", LIBEXEC_DIRECTORY, &program) < 0)
+        return FAIL_HINT(error, -ENOTSUP, "install snapfs again",
+                         "snapfs-init is neither beside snapfsd nor in " LIBEXEC_DIRECTORY);
+    AUTO_CLOSE int theirs = -1, writer = -1;
+    int r = buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin")
+                ?: make_directories(keeper->directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs) ?: make_pipe(complaints, &writer);
+    char *argv[] = {program.data,
+                    "keep",
+                    keeper->directory.data,
+                    (char *)(spec->writable ?: ""),
+                    spec->host_network ? "host" : "none",
+                    NULL};
+    int fds[] = {-1, writer, writer, [FD_DAEMON] = theirs};
+    r = r
+            ?: process_start(
+                   &(struct process_spec){argv, (char *[]){path.data, NULL}, fds, COUNT_OF(fds)},
+                   &keeper->pid);
+    return r < 0 ? FAIL_ERRNO(error, r, "cannot start a sandbox") : 0;
+}
+
+int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct error *error)
+{
+    AUTO(keeper_releasep) struct keeper *keeper = malloc(sizeof(*keeper));
+    if (!keeper)
+        return -ENOMEM;
+    *keeper = (struct keeper){.references = 1,
+                              .socket = -1,
+                              .host_network = spec->host_network,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    AUTO_CLOSE int complaints = -1;
+    TRY(buf_printf(&keeper->directory, "%s/sandbox", spec->store));
+    TRY(spawn(keeper, spec, &complaints, error));
+    if (read_full(keeper->socket, &(int){0}, sizeof(int)) != sizeof(int))
+        return keeper_explain(complaints, error);
+    *out = STEAL(keeper);
+    return 0;
+}
+
+struct keeper *keeper_hold(struct keeper *keeper)
+{
+    keeper->references++;
+    return keeper;
+}
+
+void keeper_release(struct keeper *keeper)
+{
+    if (!keeper || --keeper->references)
+        return;
+    close_fd(&keeper->socket);
+    if (keeper->pid)
+        process_wait(keeper->pid);
+    buf_free(&keeper->directory);
+    free(keeper);
+}
+
+bool keeper_suits(const struct keeper *keeper, bool host_network)
+{
+    return keeper->host_network == host_network &&
+           poll(&(struct pollfd){keeper->socket, 0, 0}, 1, 0) == 0;
+}
+
+const char *keeper_directory(const struct keeper *keeper)
+{
+    return keeper->directory.data;
+}
+
+int keeper_launch(struct keeper *keeper, const struct keeper_request *request, const int *fds,
+                  size_t count)
+{
+    return send_with_fds(keeper->socket, request, sizeof(*request), fds, count);
+}
+
+int keeper_socket(struct keeper *keeper, int family)
+{
+    struct keeper_request request = {.kind = KEEPER_SOCKET, .family = family};
+    GUARD(&keeper->lock);
+    int failure, fd;
+    TRY(send_with_fd(keeper->socket, &request, sizeof(request), -1));
+    TRY(receive_with_fd(keeper->socket, &failure, sizeof(failure), 0, &fd));
+    return fd >= 0 ? fd : -(failure ?: EMFILE);
+}

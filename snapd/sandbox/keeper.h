@@ -1,0 +1,36 @@
+/* The daemon's handle on a keeper: the namespaces that runs share. Every call is thread-safe. */
+#pragma once
+
+#include "fs/base/cleanup.h"
+#include "fs/base/error.h"
+#include "snapd/sandbox/control.h"
+
+struct keeper;
+
+struct keeper_spec {
+    const char *store;    /* the keeper's own directory is below it */
+    const char *writable; /* the one mount that its runs can be given to write to, or NULL */
+    bool host_network;
+};
+
+int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct error *error);
+struct keeper *keeper_hold(struct keeper *keeper);
+
+/* The last release ends every process in the namespaces. */
+void keeper_release(struct keeper *keeper);
+DEFINE_CLEANUP(struct keeper, keeper_release)
+
+/* Whether it is alive, and has that network. */
+bool keeper_suits(const struct keeper *keeper, bool host_network);
+
+/* Where SHARED_RUN and SHARED_SHM are, as its bubblewrap sees them. */
+const char *keeper_directory(const struct keeper *keeper);
+
+int keeper_launch(struct keeper *keeper, const struct keeper_request *request, const int *fds,
+                  size_t count);
+
+/* Gives a non-blocking TCP socket that belongs to the keeper's network. */
+int keeper_socket(struct keeper *keeper, int family);
+
+/* Turns what a keeper or bubblewrap printed as it failed into a cause and a cure. */
+int keeper_explain(int complaints, struct error *error);

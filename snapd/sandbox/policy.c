@@ -1,0 +1,145 @@
+#include "snapd/sandbox/policy.h"
+
+#include "fs/base/cleanup.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SPACES " \t\r\n"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789.-_"
+
+/* Gives the rest of the text, or NULL. */
+static const char *take_port(const char *text, uint16_t *out)
+{
+    char *end;
+    unsigned long number = isdigit((unsigned char)*text) ? strtoul(text, &end, 10) : UINT32_MAX;
+    *out = (uint16_t)number;
+    return number > UINT16_MAX ? NULL : end;
+}
+
+static int check_name(char *host, bool rule)
+{
+    size_t length = strlen(host);
+    if (length && host[length - 1] == '.')
+        host[length - 1] = '\0';
+    const char *name = rule && strncmp(host, "*.", 2) == 0 ? host + 2 : host;
+    return *name && *name != '.' && !name[strspn(name, NAME_CHARACTERS)] && !strstr(name, "..")
+               ? 0
+               : -EINVAL;
+}
+
+int endpoint_parse(const char *text, bool rule, struct endpoint *out)
+{
+    text += strspn(text, SPACES);
+    size_t scheme = strcspn(text, ":/");
+    text += strncmp(text + scheme, "://", 3) == 0 ? scheme + 3 : 0;
+    char authority[HOST_MAX + sizeof("[]:65535")] = {0}, *host = authority, *port = NULL;
+    size_t length = strcspn(text, "/?#" SPACES);
+    if (length >= sizeof(authority) ||
+        (isspace((unsigned char)text[length]) && text[length + strspn(text + length, SPACES)]))
+        return -EINVAL;
+    for (size_t i = 0; i < length; i++)
+        authority[i] = (char)tolower((unsigned char)text[i]);
+    if (*host == '[') {
+        if (!(port = strchr(++host, ']')) || (port[1] && port[1] != ':'))
+            return -EINVAL;
+        *port = '\0';
+        port = port[1] ? port + 2 : NULL;
+    } else if ((port = strchr(host, ':')) && !strchr(port + 1, ':')) {
+        *port++ = '\0';
+    } else {
+        port = NULL;
+    }
+    struct endpoint endpoint = {0};
+    const char *rest = port ? take_port(port, &endpoint.port) : "";
+    if (!rest || *rest || (port && !endpoint.port) || strlen(host) > HOST_MAX)
+        return -EINVAL;
+    struct in6_addr address;
+    if (inet_pton(AF_INET6, host, &address) == 1)
+        inet_ntop(AF_INET6, &address, endpoint.host, sizeof(endpoint.host));
+    else if (check_name(host, rule) == 0)
+        memcpy(endpoint.host, host, strlen(host) + 1);
+    else
+        return -EINVAL;
+    *out = endpoint;
+    return 0;
+}
+
+static bool matches(const struct endpoint *rule, const struct endpoint *wanted, bool wildcards)
+{
+    if (rule->port && wanted->port && rule->port != wanted->port)
+        return false;
+    if (*rule->host != '*')
+        return strcmp(rule->host, wanted->host) == 0;
+    size_t suffix = strlen(rule->host + 1), length = strlen(wanted->host);
+    return wildcards && length > suffix &&
+           strcmp(wanted->host + length - suffix, rule->host + 1) == 0;
+}
+
+static bool is_listed(char *const *rules, const struct endpoint *wanted, bool wildcards)
+{
+    for (struct endpoint rule; *rules; rules++)
+        if (endpoint_parse(*rules, true, &rule) == 0 && matches(&rule, wanted, wildcards))
+            return true;
+    return false;
+}
+
+bool policy_allows_name(char *const *rules, const struct endpoint *wanted)
+{
+    return is_listed(rules, wanted, true);
+}
+
+static bool is_public_v4(const uint8_t *bytes)
+{
+    static const struct {
+        uint8_t first, second, third, bits;
+    } closed[] = {
+        {0, 0, 0, 8},     {10, 0, 0, 8},   {100, 64, 0, 10},  {127, 0, 0, 8},   {169, 254, 0, 16},
+        {172, 16, 0, 12}, {192, 0, 0, 24}, {192, 168, 0, 16}, {198, 18, 0, 15}, {224, 0, 0, 3},
+    };
+    unsigned address = (unsigned)bytes[0] << 16 | (unsigned)bytes[1] << 8 | bytes[2];
+    for (size_t i = 0; i < COUNT_OF(closed); i++) {
+        unsigned network =
+            (unsigned)closed[i].first << 16 | (unsigned)closed[i].second << 8 | closed[i].third;
+        if ((address ^ network) >> (24 - closed[i].bits) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* Three kinds of address carry one of version 4, and Teredo a disguised one. */
+static bool is_public_v6(const struct in6_addr *address)
+{
+    static const uint8_t nat64[12] = {0, 0x64, 0xff, 0x9b}, six_to_four[] = {0x20, 2},
+                         teredo[] = {0x20, 1, 0, 0};
+    const uint8_t *bytes = address->s6_addr;
+    if (IN6_IS_ADDR_V4MAPPED(address) || memcmp(bytes, nat64, sizeof(nat64)) == 0)
+        return is_public_v4(bytes + 12);
+    if (memcmp(bytes, six_to_four, sizeof(six_to_four)) == 0)
+        return is_public_v4(bytes + 2);
+    return (bytes[0] & 0xe0) == 0x20 && memcmp(bytes, teredo, sizeof(teredo)) != 0;
+}
+
+bool policy_allows_address(char *const *rules, const struct sockaddr *address)
+{
+    const struct sockaddr_in *v4 = (const void *)address;
+    const struct sockaddr_in6 *v6 = (const void *)address;
+    bool is_v4 = address->sa_family == AF_INET;
+    if (is_v4 ? is_public_v4((const uint8_t *)&v4->sin_addr) : is_public_v6(&v6->sin6_addr))
+        return true;
+    struct endpoint literal = {.port = ntohs(is_v4 ? v4->sin_port : v6->sin6_port)};
+    inet_ntop(address->sa_family, is_v4 ? (const void *)&v4->sin_addr : &v6->sin6_addr,
+              literal.host, sizeof(literal.host));
+    return is_listed(rules, &literal, false);
+}
+
+int publication_parse(const char *text, uint16_t *host_port, uint16_t *port)
+{
+    text = take_port(text + strspn(text, SPACES), host_port);
+    *port = *host_port;
+    if (text && *text == ':')
+        text = take_port(text + 1, port);
+    return text && !text[strspn(text, SPACES)] && *port ? 0 : -EINVAL;
+}

@@ -1,0 +1,76 @@
+/* What every run sees of the host. */
+#include "fs/base/io.h"
+#include "snapd/sandbox/sights.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* All but the first are on most systems symlinks into it. */
+static const char *const system_paths[] = {"/usr",   "/bin",   "/sbin",  "/lib",
+                                           "/lib32", "/lib64", "/libx32"};
+
+/* None of these holds a credential. */
+static const char *const shared_in_etc[] = {
+    "alternatives", "ld.so.cache", "localtime", "timezone", "os-release", "protocols",
+    "services",     "mime.types",  "fonts",     "java",     "java-*",     "crypto-policies",
+};
+
+/* Of these, the directories above do hold credentials. */
+static const char *const shared_below_etc[] = {
+    "/etc/ssl/certs",     "/etc/ssl/openssl.cnf", "/etc/ca-certificates/extracted",
+    "/etc/pki/ca-trust",  "/etc/pki/tls/certs",   "/etc/maven/m2.conf",
+    "/etc/maven/logging",
+};
+
+static bool is_shared(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(shared_in_etc); i++)
+        if (fnmatch(shared_in_etc[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static int cover_private_entries(struct buf *sights, const char *path)
+{
+    AUTO(closedirp) DIR *directory = opendir(path);
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        AUTO_BUF struct buf below = {0};
+        struct stat status;
+        if (entry->d_type == DT_LNK || !entry->d_name[strspn(entry->d_name, ".")] ||
+            fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        TRY(buf_printf(&below, "%s/%s", path, entry->d_name));
+        if (!(status.st_mode & S_IROTH))
+            TRY(sights_cover(sights, below.data, S_ISDIR(status.st_mode)));
+        else if (S_ISDIR(status.st_mode))
+            TRY(cover_private_entries(sights, below.data));
+    }
+    return 0;
+}
+
+/* File modes do not hold back a run of root's daemon, so what they would have kept is covered. */
+static int share(struct buf *sights, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !(status.st_mode & S_IROTH))
+        return 0;
+    TRY(sights_add(sights, path, SIGHT_SYSTEM));
+    return geteuid() == 0 && S_ISDIR(status.st_mode) ? cover_private_entries(sights, path) : 0;
+}
+
+int sights_add_system(struct buf *sights, bool host_network)
+{
+    for (size_t i = 0; i < COUNT_OF(system_paths); i++)
+        TRY(sights_add(sights, system_paths[i], SIGHT_SYSTEM));
+    AUTO(closedirp) DIR *etc = opendir("/etc");
+    for (struct dirent *entry; etc && (entry = readdir(etc));) {
+        AUTO_BUF struct buf path = {0};
+        if (is_shared(entry->d_name))
+            TRY(buf_printf(&path, "/etc/%s", entry->d_name) ?: share(sights, path.data));
+    }
+    for (size_t i = 0; i < COUNT_OF(shared_below_etc); i++)
+        TRY(share(sights, shared_below_etc[i]));
+    return host_network ? share(sights, "/etc/resolv.conf") : 0;
+}

@@ -1,0 +1,178 @@
+"""Runs that go on by themselves: detached ones, and what lingers."""
+
+import glob
+import os
+import socket
+import uuid
+
+import pytest
+
+from harness import processes_naming, wait_until
+from sandboxes import await_output, detach, is_alive, live_runs, new_sleeper, output
+
+
+@pytest.fixture(autouse=True)
+def origin(snapfs):
+    return snapfs.init(files={"file": "old\n"})
+
+
+@pytest.mark.threads
+def test_a_detached_run_is_listed_followed_and_waited_for(snapfs):
+    script = "cat; echo one; until test -e go; do sleep 0.01; done; echo two >&2; exit 3"
+    assert snapfs.text("run", "ws", "--detach", "--", "sh", "-c", script) == "r1\n"
+    snapfs("fork", "ws", "other")
+    assert (live_runs(snapfs), live_runs(snapfs, "other")) == (["r1"], [])
+    shown = snapfs.json("show", "r1")
+    assert (shown["reason"], shown["exit"], shown["after"]) == ("running", None, None)
+    with snapfs.start("logs", "-f", "r1") as follower, snapfs.start("wait", "r1") as waiter:
+        assert follower.stdout.readline() == b"one\n"
+        snapfs("put", "ws", "go")
+        assert follower.communicate(timeout=60) == (b"", b"two\n") and follower.returncode == 0
+        assert waiter.wait(60) == 3
+    assert snapfs.json("wait", "r1", status=3)["stdout"] == "one\n"
+    assert live_runs(snapfs) == []
+
+
+def test_runs_of_a_workspace_share_processes_loopback_run_and_shm(snapfs, sleeper):
+    detach(snapfs, f"echo a > /run/a; echo b > /dev/shm/b; echo up; exec {sleeper}", until="up")
+    wait_until(lambda: is_alive(sleeper), "it sleeps")
+    assert output(snapfs, f"cat /run/a /dev/shm/b; pkill -xf '{sleeper}'") == "a\nb\n"
+    assert snapfs.json("wait", "r1", status=143)["reason"] == "signal"
+    assert output(snapfs, "ls /run") == ""
+
+
+def test_what_a_run_leaves_ends_with_it_though_another_run_goes_on(snapfs, sleeper):
+    neighbour = detach(snapfs, "sleep 600")
+    snapfs.run("ws", f"(setsid {sleeper} &); until pgrep -xf '{sleeper}'; do :; done")
+    assert not is_alive(sleeper) and live_runs(snapfs) == [neighbour]
+
+
+@pytest.mark.threads
+def test_linger_keeps_what_was_left_and_its_output_until_stop(snapfs, sleeper):
+    script = f"(until test -e go; do sleep 0.01; done; echo later; exec {sleeper}) & echo now"
+    result = snapfs.run("ws", script, "--linger")
+    assert (result["reason"], result["stdout"], result["live"]) == ("exit", "now\n", True)
+    assert "lingering" in snapfs.text("ps")
+    snapfs("put", "ws", "go")
+    await_output(snapfs, "r1", "later")
+    assert snapfs.error("restore", "ws", "ws@base")["code"] == "busy"
+    assert snapfs.json("stop", "ws")["stopped"] == ["r1"]
+    assert not is_alive(sleeper) and live_runs(snapfs) == []
+    assert snapfs.json("wait", "r1")["reason"] == "exit"
+
+
+def test_a_run_stops_lingering_when_its_last_process_ends(snapfs):
+    assert not snapfs.run("ws", "true", "--linger")["live"]
+    snapfs.run("ws", "until test -e go; do sleep 0.01; done &", "--linger")
+    snapfs("put", "ws", "go")
+    wait_until(lambda: not live_runs(snapfs), "nothing lingers")
+
+
+def test_kill_lets_a_run_clean_up_and_then_insists(snapfs, sleeper):
+    polite = detach(snapfs, "trap 'echo bye > file; exit' TERM; echo up; sleep 600", until="up")
+    deaf = detach(snapfs, f"trap '' TERM; echo up; {sleeper}", until="up")
+    assert snapfs.json("kill", polite)["reason"] == "killed" and live_runs(snapfs) == [deaf]
+    assert snapfs.text("cat", f"{polite}@after", "file") == "bye\n"
+    snapfs("kill", deaf)
+    snapfs("kill", deaf)
+    assert snapfs.json("wait", deaf, status=137)["reason"] == "killed" and not is_alive(sleeper)
+
+
+@pytest.mark.parametrize("name", ["HUP", "sighup", "1"])
+def test_kill_can_send_just_a_signal(snapfs, name):
+    script = "trap 'echo reloaded' HUP; echo up; while :; do sleep 0.05 || :; done"
+    run = detach(snapfs, script, until="up")
+    snapfs("kill", run, "--signal", name)
+    await_output(snapfs, run, "reloaded")
+    assert live_runs(snapfs) == [run]
+
+
+def test_restart_repeats_a_run_with_its_options_and_its_secrets(snapfs):
+    secret = uuid.uuid4().hex
+    script = f"test $TOKEN = {secret}; echo $A $MINE $PWD; sleep 600"
+    options = ["-e", "A=a", "-e", "MINE", "--cwd", "/usr", "--secret", "TOKEN"]
+    first = detach(snapfs, script, *options, until="/usr", env={"TOKEN": secret, "MINE": "b"})
+    second = snapfs.text("restart", first).strip()
+    await_output(snapfs, second, "a b /usr")
+    assert live_runs(snapfs) == [second]
+    snapfs("daemon", "stop")
+    assert "TOKEN" in snapfs.error("restart", second)["message"]
+    await_output(snapfs, snapfs.json("restart", second, env={"TOKEN": secret})["run"], "a b /usr")
+
+
+@pytest.mark.threads
+def test_restore_restart_starts_only_the_detached_runs_again(snapfs):
+    snapfs("put", "ws", "file", input="new\n")
+    service = detach(snapfs, "cat file; sleep 600", until="new")
+    with snapfs.running("ws", "echo; sleep 600") as attached:
+        [again] = snapfs.json("restore", "ws", "ws@base", "--restart")["restarted"]
+        assert attached.wait(60) == 137
+    assert again["previous"] == service and live_runs(snapfs) == [again["run"]]
+    await_output(snapfs, again["run"], "old")
+
+
+def test_after_a_bad_migration_restore_restart_has_the_data_back(snapfs):
+    installed = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
+    if not installed:
+        pytest.skip("PostgreSQL is not installed")
+    snapfs.env["PATH"] += ":" + os.path.dirname(installed[-1])
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    app = """if True:
+        import socket, subprocess
+        server = socket.create_server(("127.0.0.1", 8000))
+        print("listening", flush=True)
+        while True:
+            with server.accept()[0] as client:
+                subprocess.run(["psql", "-Atc", "select count(*) from users"], stdout=client)"""
+    snapfs("put", "ws", "app.py", input=app)
+    snapfs("config", "ws", "-e", "PGHOST=localhost", "-e", "PGDATABASE=postgres")
+    snapfs.run("ws", "initdb --no-sync ~/db")
+    detach(snapfs, "postgres -D ~/db -k /run", until="ready to accept")
+    detach(snapfs, "python3 app.py", "--publish", f"{port}:8000", until="listening")
+
+    def users():
+        with socket.create_connection(("127.0.0.1", port), 60) as client:
+            return client.makefile().read()
+
+    snapfs.run("ws", "psql -c 'create table users as select generate_series(1, 1000)'")
+    snapfs.snapshot("ws", "good")
+    assert users() == "1000\n"
+    snapfs.run("ws", "psql -c 'truncate users'")
+    assert users() == "0\n"
+    database, server = snapfs.json("restore", "ws", "ws@good", "--restart")["restarted"]
+    await_output(snapfs, database["run"], "ready to accept")
+    await_output(snapfs, server["run"], "listening")
+    assert users() == "1000\n"
+
+
+@pytest.mark.parametrize("how, reason", [("kill_daemon", "lost"), ("stop", "killed")])
+def test_the_daemons_end_leaves_no_process_and_no_throwaway_fork(snapfs, how, reason):
+    sleepers = [new_sleeper() for _ in range(3)]
+    service = detach(snapfs, f"echo up; {sleepers[0]}", until="up")
+    snapfs.run("ws", f"setsid {sleepers[1]} &", "--linger")
+    detach(snapfs, sleepers[2], "--discard")
+    wait_until(lambda: all(map(is_alive, sleepers)), "all run")
+    snapfs("daemon", "stop") if how == "stop" else snapfs.kill_daemon()
+    wait_until(lambda: not processes_naming(snapfs.store), "the keepers are gone")
+    assert not any(map(is_alive, sleepers))
+    shown = snapfs.json("show", service)
+    assert (shown["reason"], shown["stdout"]) == (reason, "up\n")
+    assert snapfs.names() == ["ws"] and live_runs(snapfs) == []
+
+
+def test_a_killed_keeper_loses_its_runs_and_the_next_run_works(snapfs):
+    run = detach(snapfs, "sleep 600")
+    for pid in processes_naming(f"{snapfs.store}/sandbox"):
+        os.kill(pid, 9)
+    assert snapfs.json("wait", run, status=125)["reason"] == "lost"
+    assert output(snapfs, "cat file") == "old\n"
+
+
+def test_many_sandboxes_run_at_once(snapfs, long):
+    count = 200 if long else 20
+    names = snapfs.json("fork", "ws", "f", "--count", str(count))["workspaces"]
+    runs = [detach(snapfs, "sleep 600", name=name) for name in names]
+    assert live_runs(snapfs) == runs
+    snapfs("rm", "--force", *names)
+    assert live_runs(snapfs) == []

@@ -1,0 +1,122 @@
+/* What the sandbox decides without starting anything: hosts, ports and masks. */
+#include "snapd/history/secrets.h"
+#include "snapd/sandbox/proxy.h"
+#include "tests/unit/fixture.h"
+
+#include <netdb.h>
+
+#define RULES(...) ((char *[]){__VA_ARGS__, NULL})
+
+static bool allows_name(char *const *rules, const char *text)
+{
+    struct endpoint wanted;
+    return endpoint_parse(text, false, &wanted) == 0 && policy_allows_name(rules, &wanted);
+}
+
+static bool allows_address(char *const *rules, const char *address)
+{
+    struct addrinfo *found;
+    cr_assert_eq(
+        getaddrinfo(address, "443", &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found), 0,
+        "%s", address);
+    bool allowed = policy_allows_address(rules, found->ai_addr);
+    freeaddrinfo(found);
+    return allowed;
+}
+
+Test(sandbox, a_rule_allows_its_own_host_and_a_wildcard_those_below_it)
+{
+    char **rules = RULES("PyPI.org", "*.npmjs.org", "git.example:22", "https://a.example/simple/",
+                         " [0:0::1]:80\r");
+    static const char *const allowed[] = {"pypi.org:443",   "PYPI.ORG.:80",  "a.b.npmjs.org:443",
+                                          "git.example:22", "a.example:443", "[::1]:80"};
+    static const char *const denied[] = {"a.pypi.org:443",
+                                         "pypi.org.evil.example:443",
+                                         "npmjs.org:443",
+                                         "evilnpmjs.org:443",
+                                         ".npmjs.org:443",
+                                         "git.example:23",
+                                         "pypi.org@evil.example:443",
+                                         "*.npmjs.org:443",
+                                         "pypi.org:65979",
+                                         "[::1]:81",
+                                         ""};
+    for (size_t i = 0; i < COUNT_OF(allowed); i++)
+        cr_expect(allows_name(rules, allowed[i]), "%s", allowed[i]);
+    for (size_t i = 0; i < COUNT_OF(denied); i++)
+        cr_expect_not(allows_name(rules, denied[i]), "%s", denied[i]);
+}
+
+Test(sandbox, a_name_may_lead_only_to_a_public_address)
+{
+    static const char *const closed[] = {"0.0.0.0",
+                                         "10.1.2.3",
+                                         "100.64.0.1",
+                                         "127.0.0.2",
+                                         "169.254.1.1",
+                                         "172.16.0.1",
+                                         "172.31.255.255",
+                                         "192.168.1.1",
+                                         "224.0.0.1",
+                                         "255.255.255.255",
+                                         "2130706433",
+                                         "::",
+                                         "::1",
+                                         "fe80::1",
+                                         "fd00::1",
+                                         "ff02::1",
+                                         "::ffff:127.0.0.1",
+                                         "::10.0.0.1",
+                                         "64:ff9b::a9fe:101",
+                                         "2002:c0a8:101::",
+                                         "2001::1"};
+    static const char *const open[] = {"192.0.2.1",        "172.32.0.1",  "172.15.255.255",
+                                       "100.128.0.1",      "2001:db8::1", "::ffff:192.0.2.1",
+                                       "64:ff9b::c000:201"};
+    for (size_t i = 0; i < COUNT_OF(closed); i++)
+        cr_expect_not(allows_address(RULES("localhost", "*.1"), closed[i]), "%s", closed[i]);
+    for (size_t i = 0; i < COUNT_OF(open); i++)
+        cr_expect(allows_address(RULES("a.example"), open[i]), "%s", open[i]);
+}
+
+Test(sandbox, a_private_address_is_open_where_it_was_allowed_literally)
+{
+    cr_expect(allows_address(RULES("10.0.0.5"), "10.0.0.5"));
+    cr_expect(allows_address(RULES("10.0.0.5:443"), "10.0.0.5"));
+    cr_expect(allows_address(RULES("FD00:0::1"), "fd00::1"));
+    cr_expect_not(allows_address(RULES("10.0.0.5:80"), "10.0.0.5"));
+    cr_expect_not(allows_address(RULES("10.0.0.5"), "10.0.0.50"));
+}
+
+Test(sandbox, a_plain_request_is_sent_on_for_the_host_that_was_checked)
+{
+    AUTO_BUF struct buf head = {0};
+    struct endpoint target;
+    MUST(proxy_parse("GET http://a.example?q HTTP/1.1\r\nhost: b.example\r\nProxy-Authorization: "
+                     "x\r\nAccept: y\r\n\r\n",
+                     &target, &head));
+    cr_expect(strcmp(target.host, "a.example") == 0 && target.port == 80);
+    cr_expect_str_eq(
+        head.data, "GET /?q HTTP/1.1\r\nHost: a.example\r\nAccept: y\r\nConnection: close\r\n\r\n");
+}
+
+Test(sandbox, secrets_are_masked_wherever_the_output_is_cut)
+{
+    static const char text[] = "aab abab abc ababc ab";
+    AUTO_JSON json_t *names = json_pack("[s, s, s]", "SHORT", "LONG", "EMPTY");
+    AUTO_STRINGS struct buf secrets = {0};
+    MUST(secrets_gather(names, RULES("SHORT=aba", "LONG=ababc", "EMPTY="), &secrets,
+                        &(struct error){0}));
+    for (size_t step = 1; step < sizeof(text); step++) {
+        AUTO_BUF struct buf pending = {0}, out = {0};
+        for (size_t at = 0; at < strlen(text); at += step)
+            MUST(buf_add(&pending, text + at, min_u64(step, strlen(text) - at))
+                     ?: secrets_mask(&secrets, &pending, false, &out));
+        MUST(secrets_mask(&secrets, &pending, true, &out));
+        cr_expect_str_eq(out.data, "aab [secret:SHORT]b abc [secret:LONG] ab");
+    }
+    AUTO_JSON json_t *plain = json_pack("{s:[s, s]}", "command", text, "[secret:OTHER] [secret:"),
+                     *concealed = secrets_conceal(&secrets, plain),
+                     *revealed = secrets_reveal(&secrets, concealed);
+    cr_expect(!json_equal(plain, concealed) && json_equal(plain, revealed));
+}
