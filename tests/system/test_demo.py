@@ -1,6 +1,7 @@
 """tools/demo, with the programs under test."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -29,9 +30,10 @@ def finish(process, status=0):
     return said
 
 
-def test_the_demo_finds_the_one_fix_that_works_and_rolls_back(demo):
+def test_the_demo_finds_the_one_fix_that_works_applies_it_and_rolls_back(demo):
     said = finish(demo())
-    for words in ("fix-1: FAILED", "fix-2: OK", "fix-3: FAILED", "winner is fix-2", "is back"):
+    assert re.findall(r"^fix-\d +(\w+)", said, re.MULTILINE) == ["failed", "passed"] + ["failed"] * 2
+    for words in ("winner is fix-2", "# Reviewed on Tuesday.", "unittest\nOK", "is back"):
         assert words in said
 
 
@@ -48,6 +50,6 @@ def test_the_demo_refuses_what_is_not_a_directory(demo, snapfs):
 
 def test_an_interrupted_demo_cleans_up(demo):
     process = demo()
-    assert any("Fork it" in line for line in process.stdout)
+    assert any("Try three" in line for line in process.stdout)
     process.terminate()
     assert "Done" not in finish(process, 130)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
-from . import forking, importing, pausing, reading, rewinding, running, writing
+from . import exploring, forking, importing, landing, pausing, reading, rewinding, running, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -20,6 +20,10 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "first-git-status": reading.first_git_status,
     "first-grep": reading.first_grep,
     "untar": writing.untar,
+    "diff-scale": landing.diff_scale,
+    "update": landing.update,
+    "explore": exploring.explore,
+    "explore-small": exploring.explore_small,
 }
 
 
