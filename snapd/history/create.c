@@ -3,10 +3,9 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "snapd/history/hostpath.h"
-#include "snapd/history/layout.h"
+#include "snapd/history/plan.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/step.h"
-#include "snapd/sandbox/environment.h"
 
 #include <stdio.h>
 
@@ -45,13 +44,13 @@ static int publish(const struct caller *caller, char *const *names, const struct
 
 static int make_areas(const struct caller *caller, struct volume *volume, const char *origin)
 {
-    AUTO_LAYOUT struct layout layout = {0};
-    TRY(layout_plan(origin, environment_identity(caller->environment).home, &layout));
+    AUTO_PLAN struct plan plan = {0};
+    TRY(plan_layout(caller, origin, NULL, &plan));
     LOCKED_TREE(tree, volume);
     TRY(inode_make_root(tree, AREA_PROJECT, 0755));
     TRY(inode_make_root(tree, AREA_HOME, 0700));
     TRY(inode_make_root(tree, AREA_TMP, 01777));
-    return layout_prepare(&layout, tree, caller->error);
+    return layout_prepare(&plan.layout, tree, caller->error);
 }
 
 static int import_home(const struct caller *caller, struct volume *volume, const char *origin,
