@@ -1,10 +1,16 @@
 #include "fs/merge/changes.h"
 
+#include "fs/base/io.h"
 #include "fs/merge/diff.h"
+
+enum {
+    UNIGNORED_LIMIT = 1000 /* each costs later merges a search for its own base */
+};
 
 struct collector {
     struct changes *changes;
     struct selection *selection;
+    struct ignore *new_rules;
 };
 
 static void free_list(struct buf *list)
@@ -35,6 +41,17 @@ static const struct inode *only_if(bool wanted, const struct inode *inode)
     return wanted ? inode : &no_file;
 }
 
+static int note_if_unignored(const struct collector *collector, const char *path, bool directory)
+{
+    struct buf *list = collector->changes->unignored;
+    if (!list || strings_count(list) == UNIGNORED_LIMIT ||
+        (list->length && path_is_within(path, *BUF_LAST(list, char *))))
+        return 0;
+    int was = ignore_test(&collector->selection->ignore, path, directory);
+    int is = was > 0 ? ignore_test(collector->new_rules, path, directory) : was;
+    return is < 0 ? is : was && !is ? strings_add(list, path) : 0;
+}
+
 static int collect_file(const struct collector *collector, const char *path,
                         const struct inode *old, const struct inode *new)
 {
@@ -43,7 +60,7 @@ static int collect_file(const struct collector *collector, const char *path,
     TRY(verdict);
     changes->skipped += verdict == PASSED_OVER;
     if (verdict != SELECTED)
-        return 0;
+        return verdict == PASSED_OVER ? note_if_unignored(collector, path, false) : 0;
     old = only_if(is_content(old), old);
     new = only_if(is_content(new), new);
     changes->skipped += !is_present(old) && !is_present(new);
@@ -57,6 +74,8 @@ static int collect_directory(const struct collector *collector, const char *path
     struct changes *changes = collector->changes;
     int verdict = selection_judge(collector->selection, path, true);
     TRY(verdict);
+    if (verdict == PASSED_OVER)
+        TRY(note_if_unignored(collector, path, true));
     if (verdict == SELECTED && is_present(old) != is_present(new) && *path)
         return add(&changes->directories, path, old, new);
     return verdict <= ON_THE_WAY || (verdict == PASSED_OVER && changes->counts_skipped)
@@ -84,8 +103,9 @@ static int compare_paths(const void *a, const void *b)
 
 int changes_collect(struct changes *changes, struct selection *selection)
 {
+    AUTO(ignore_release) struct ignore new_rules = {.rules = changes->new};
     TRY(diff_trees(changes->old, changes->new, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
-                   collect, &(struct collector){changes, selection}));
+                   collect, &(struct collector){changes, selection, &new_rules}));
     buf_sort(&changes->files, sizeof(struct file_change), compare_paths);
     buf_sort(&changes->directories, sizeof(struct file_change), compare_paths);
     return 0;

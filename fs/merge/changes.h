@@ -17,6 +17,7 @@ struct changes {
     struct buf files;       /* of struct file_change, sorted: regular files and symlinks */
     struct buf directories; /* the same: those that only one side has */
     uint64_t skipped;
+    struct buf *unignored; /* if set, a list of strings for those that the new rules would admit */
 };
 
 #define AUTO_CHANGES AUTO(changes_release)

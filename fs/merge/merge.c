@@ -32,6 +32,7 @@ void merge_release(struct merge *merge)
     BUF_EACH (struct conflict, conflict, &merge->conflicts)
         free(conflict->path);
     buf_free(&merge->conflicts);
+    strings_free(&merge->unignored);
 }
 
 static void merger_release(struct merger *merger)
@@ -323,7 +324,10 @@ int merge_trees(struct merge *merge, const struct merge_sides *sides, struct gra
         .ours = sides->ours,
         .theirs = graft->source,
         .selection = sides->selection,
-        .their_changes = {.old = sides->base, .new = graft->source, .counts_skipped = true},
+        .their_changes = {.old = sides->base,
+                          .new = graft->source,
+                          .counts_skipped = true,
+                          .unignored = &merge->unignored},
         .our_changes = {.old = sides->base, .new = sides->ours},
     };
     TRY(changes_collect(&merger.their_changes, sides->selection));

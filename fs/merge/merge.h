@@ -19,7 +19,8 @@ struct merge {
     struct merge_labels labels;
     struct buf conflicts; /* of struct conflict */
     uint64_t skipped;
-    bool offered; /* they had a change to bring, even if we had it too */
+    struct buf unignored; /* of strings: skipped paths that their own rules no longer name */
+    bool offered;         /* they had a change to bring, even if we had it too */
 };
 
 /*

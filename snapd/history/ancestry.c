@@ -16,7 +16,7 @@ typedef struct ancestor *ancestor_pointer;
 void ancestry_release(struct ancestry *ancestry)
 {
     BUF_EACH (struct ancestor, node, &ancestry->nodes)
-        json_decref(node->paths);
+        json_decref(node->scope);
     buf_free(&ancestry->nodes);
     buf_free(&ancestry->order);
     map_free(&ancestry->index);
@@ -48,10 +48,10 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
                             .synced = snapshot.synced,
                             .cancels = snapshot.cancels,
                             .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
-                            .paths = json_object_get(scope, "paths"),
+                            .scope = scope,
                             .removed = snapshot.removed};
     TRY(buf_add(&ancestry->nodes, &node, sizeof(node)));
-    json_incref(node.paths);
+    json_incref(node.scope);
     return map_set(&ancestry->index, id_number(id), node_count(ancestry));
 }
 
@@ -106,7 +106,7 @@ static void pass_marks_on(const struct ancestry *ancestry, const struct ancestor
         undone->cancelled |= node->marks;
     if (node->parents[0])
         node->parents[0]->marks |= node->marks;
-    if (node->parents[1] && node->marks && test.counts(test.context, node->paths))
+    if (node->parents[1] && node->marks && test.counts(test.context, node->scope))
         node->parents[1]->marks |= node->marks & ~node->cancelled;
 }
 
@@ -129,15 +129,15 @@ int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
     return 0;
 }
 
-static bool if_whole(void *context, const json_t *paths)
+static bool if_whole(void *context, const json_t *scope)
 {
     (void)context;
-    return !paths;
+    return !scope;
 }
 
-static bool as_given(void *answer, const json_t *paths)
+static bool as_given(void *answer, const json_t *scope)
 {
-    (void)paths;
+    (void)scope;
     return answer;
 }
 
@@ -172,7 +172,7 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
     for (size_t at = 0; at < node_count(ancestry); at++) {
         for (size_t i = 0; i < parents; i++) {
             struct ancestor *parent = nodes[at].parents[i];
-            if (parent && (i == 0 || !nodes[at].paths) && least[at] == most[parent - nodes])
+            if (parent && (i == 0 || !nodes[at].scope) && least[at] == most[parent - nodes])
                 parent->marks = SUPERSEDED;
         }
     }

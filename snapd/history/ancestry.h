@@ -8,7 +8,7 @@ struct ancestor {
     struct id id, synced, cancels;
     struct id parent_ids[MAX_PARENTS];
     struct ancestor *parents[MAX_PARENTS]; /* NULL where there is none, or no record of it */
-    json_t *paths;                         /* all that came from the second parent; or NULL */
+    json_t *scope; /* {"paths", "except"}, or NULL if all of the second parent came */
     bool removed;
     unsigned children;
     uint64_t marks, cancelled; /* for the walk in progress */
@@ -27,9 +27,9 @@ int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *
 void ancestry_release(struct ancestry *ancestry);
 struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id);
 
-/* Says whether a merge, of some paths or with NULL of all, brought what is being asked about. */
+/* Says whether a merge of this scope brought what is being asked about. */
 struct merge_test {
-    bool (*counts)(void *context, const json_t *paths);
+    bool (*counts)(void *context, const json_t *scope);
     void *context;
 };
 

@@ -178,11 +178,12 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
                   "partial", snapshot->partial ? json_true() : NULL));
 }
 
-int snapshot_put_partial(struct buf *batch, struct snapshot *snapshot, char *const *paths)
+int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, struct scope scope)
 {
-    snapshot->partial = *paths;
+    snapshot->partial = *scope.paths || *scope.except;
     if (snapshot->partial)
         TRY(catalog_put(batch, KEY_SCOPE(snapshot->id),
-                        json_pack("{s:o}", "paths", json_from_strings(paths))));
+                        json_pack("{s:o, s:o}", "paths", json_from_strings(scope.paths), "except",
+                                  json_from_strings(scope.except))));
     return snapshot_put(batch, snapshot);
 }

@@ -56,7 +56,7 @@ struct snapshot {
     struct id parents[MAX_PARENTS]; /* where its content came from */
     struct id synced;  /* the scan of the origin that its git data and ignored files are from */
     struct id cancels; /* a merge among its ancestors, which it takes back */
-    bool partial;      /* only the paths under KEY_SCOPE came from the second parent */
+    bool partial;      /* KEY_SCOPE says what came from the second parent */
     struct id workspace;
     json_int_t time;
     char kind[16]; /* of the step that made it */
@@ -67,8 +67,13 @@ struct snapshot {
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
 
-/* The same for a merge that was limited to `paths`, if there are any before the NULL. */
-int snapshot_put_partial(struct buf *batch, struct snapshot *snapshot, char *const *paths);
+/* What a merge brought. The lists end with a NULL. */
+struct scope {
+    char *const *paths;  /* only these, if there are any */
+    char *const *except; /* ignored then, though the next merge would take them to be shared */
+};
+
+int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, struct scope scope);
 
 int snapshots_each(struct store *store,
                    int (*visit)(void *context, const struct snapshot *snapshot), void *context);

@@ -59,7 +59,7 @@ int step_merge(struct step *step, const struct tree_state *state, const struct m
     step->made.parents[1] = merged->from;
     if (merged->syncs)
         step->made.synced = merged->from;
-    return snapshot_put_partial(&step->batch, &step->made, merged->paths);
+    return snapshot_put_merge(&step->batch, &step->made, merged->scope);
 }
 
 static bool is_merge(const json_t *entry)

@@ -28,8 +28,8 @@ int step_reach(struct step *step, const struct tree_state *state);
 
 struct merged {
     struct id from;
-    char *const *paths; /* all that was merged, if there are any before the NULL */
-    bool syncs;         /* `from` is a scan of the origin, and what a merge passes over came too */
+    struct scope scope;
+    bool syncs; /* `from` is a scan of the origin, and what a merge passes over came too */
 };
 
 /* Makes `state` the current snapshot, as a new one with two parents. */

@@ -95,10 +95,7 @@ static int load_noted(const struct pass *pass, const char *key, struct tree_stat
     struct snapshot snapshot;
     TRY(snapshot_load(store_of(pass), noted(pass, key), &snapshot));
     *out = snapshot.state;
-    return snapshot.removed
-               ? FAIL(pass->origin->caller->error, -ENOENT,
-                      "the snapshot @%s of the last apply was removed", snapshot.id.text)
-               : 0;
+    return snapshot.removed ? -ENOENT : 0;
 }
 
 static int choose_recorded_sides(struct pass *pass)
@@ -127,14 +124,20 @@ static int plan(struct pass *pass)
         pass->merged.cancels = noted(pass, "merge");
     else
         pass->merged.parents[1] = noted(pass, "source");
-    return 0;
+    return pass->purpose == BEGIN
+               ? json_put(pass->apply, "except",
+                          json_from_strings(strings_array(&three_way->merge.unignored)))
+               : 0;
 }
 
 static int put_merged(struct pass *pass, struct buf *batch)
 {
-    return pass->purpose == REVERT
-               ? snapshot_put(batch, &pass->merged)
-               : snapshot_put_partial(batch, &pass->merged, strings_array(&pass->paths));
+    if (pass->purpose == REVERT)
+        return snapshot_put(batch, &pass->merged);
+    AUTO_STRINGS struct buf except = {0};
+    TRY(json_to_strings(json_object_get(pass->apply, "except"), &except));
+    return snapshot_put_merge(batch, &pass->merged,
+                              (struct scope){strings_array(&pass->paths), strings_array(&except)});
 }
 
 static int save_record(struct pass *pass, struct buf *batch)
@@ -247,6 +250,11 @@ static int commit(struct pass *pass, struct host_write *write)
     }
     if (r == 0)
         return 0;
+    for (size_t i = 0; i < write->done; i++) {
+        const struct host_change *made = &BUF_ITEMS(&write->changes, struct host_change)[i];
+        TRY(report_count(pass->result, "changed",
+                         is_content(&made->old) || is_content(&made->new)));
+    }
     return json_put(pass->result, "error",
                     json_pack("{s:s, s:o, s:o}", "code", "stopped", "message",
                               json_bytes(error->message), "hint", json_bytes(error->hint)));

@@ -32,16 +32,25 @@ static bool is_ignored(struct ignore *ignore, const char *path)
     return ignore_test(ignore, path, true) > 0;
 }
 
-static bool brought_path(void *context, const json_t *paths)
+/* Whether a list has the path or a directory above it; with `ignore`, one that is itself ignored.
+ */
+static bool lists(const json_t *list, const char *path, struct ignore *ignore)
 {
-    const struct search *search = context;
-    for (size_t i = 0; search->path && i < json_array_size(paths); i++) {
-        const char *merged = json_string_value(json_array_get(paths, i));
-        if (merged && path_is_within(search->path, merged) &&
-            (!search->ignore || is_ignored(search->ignore, merged)))
+    for (size_t i = 0; path && i < json_array_size(list); i++) {
+        const char *listed = json_string_value(json_array_get(list, i));
+        if (listed && path_is_within(path, listed) && (!ignore || is_ignored(ignore, listed)))
             return true;
     }
-    return !paths && !search->ignore;
+    return false;
+}
+
+static bool brought_path(void *context, const json_t *scope)
+{
+    const struct search *search = context;
+    const json_t *paths = json_object_get(scope, "paths");
+    if (lists(json_object_get(scope, "except"), search->path, NULL))
+        return false;
+    return json_array_size(paths) ? lists(paths, search->path, search->ignore) : !search->ignore;
 }
 
 static int load_state(const struct search *search, struct id id, struct tree_state *out)
@@ -93,8 +102,10 @@ static int refine(struct search *search, const char *path, struct tree_state *st
 static int refine_merged_paths(struct search *search, struct tree_state *state)
 {
     AUTO_STRINGS struct buf paths = {0};
-    BUF_EACH (struct ancestor, node, &search->ancestry.nodes)
-        TRY(json_to_strings(node->paths, &paths));
+    BUF_EACH (struct ancestor, node, &search->ancestry.nodes) {
+        TRY(json_to_strings(json_object_get(node->scope, "paths"), &paths));
+        TRY(json_to_strings(json_object_get(node->scope, "except"), &paths));
+    }
     strings_sort(&paths);
     BUF_EACH (char *, path, &paths)
         if (!path[1] || strcmp(path[0], path[1]) != 0)

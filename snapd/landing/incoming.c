@@ -62,6 +62,8 @@ static int record_step(struct incoming *incoming)
                   (incoming->merged.syncs && !id_equal(incoming->synced.id, incoming->merged.from));
     if (!shares && tree_state_same_files(&incoming->before, &incoming->after))
         return 0;
+    incoming->merged.scope = (struct scope){strings_array(&incoming->paths),
+                                            strings_array(&incoming->three_way.merge.unignored)};
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, incoming->kind);
     TRY(shares ? step_merge(&step, &incoming->after, &incoming->merged)
@@ -117,6 +119,7 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
         .synced = &synced, .ours = sides->ours, .selection = sides->selection};
     TRY(refresh_passed_over(&refresh, graft));
     incoming->three_way.merge.skipped = refresh.kept;
+    strings_free(&incoming->three_way.merge.unignored); /* since they have come after all */
     return json_put(incoming->result, "kept_head", json_boolean(refresh.kept_head));
 }
 
@@ -138,7 +141,6 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
                          incoming->from ?: "its origin");
     TRY(r);
     incoming->merged.from = theirs->id;
-    incoming->merged.paths = three_way->paths;
     incoming->grafting = three_way_grafting(three_way);
     return perform(incoming, out);
 }

@@ -62,6 +62,21 @@ static int open_directory(struct origin *origin, const char *path)
     return r;
 }
 
+/* An apply whose snapshots the user has removed can be neither finished nor reverted. */
+static int forget_removed_apply(const struct origin *origin)
+{
+    static const char *const needed[] = {"before", "planned", "reached"};
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        struct id id = id_parse(json_text(json_object_get(origin->record, "apply"), needed[i]));
+        struct snapshot snapshot = {0};
+        if (id_is_set(id))
+            TRY(snapshot_load(origin->caller->history->store, id, &snapshot));
+        if (snapshot.removed)
+            json_object_del(origin->record, "apply");
+    }
+    return 0;
+}
+
 int origin_open(const struct caller *caller, const char *ref, struct origin *out,
                 struct id *workspace)
 {
@@ -78,7 +93,7 @@ int origin_open(const struct caller *caller, const char *ref, struct origin *out
                          "%s has no origin", ref);
     TRY(r);
     TRY(json_to_strings(json_object_get(out->record, "excludes"), &out->excludes));
-    return list_barred(out);
+    return forget_removed_apply(out) ?: list_barred(out);
 }
 
 struct snapshot origin_next(const struct origin *origin, const char *kind,

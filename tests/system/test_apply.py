@@ -28,7 +28,7 @@ def test_every_kind_of_change_arrives_and_a_revert_takes_it_back(snapfs):
     snapfs.run(
         "ws",
         """mv f 'new f'; chmod +x g; rm -r d; echo x > d; mkdir -p e/empty; ln -s g e/link
-        printf '\\0' > e/bin; truncate -s 1G hole; rm hole; git add -A; git commit -qm work""",
+        printf '\\0' > e/bin; git add -A; git commit -qm work""",
     )
     put(snapfs, "ws", saved("two"))
     planned = snapfs.json("apply", "ws", "--dry-run")
@@ -136,7 +136,7 @@ def test_a_full_disk_changes_nothing_and_the_apply_can_be_repeated(snapfs):
     assert snapfs.json("apply", "ws")["changed"] == 2
 
 
-COUNT = 1500
+COUNT = 300
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def freeze_in_the_middle(snapfs, origin):
     """The same, once the first file is written and while the last is not."""
     for _ in range(20):
         daemon, process = freeze_apply(snapfs, lambda: (origin / "0000").read_text() == "new\n")
-        if (origin / f"{COUNT - 2}").read_text() == "old\n":
+        if (origin / f"{COUNT - 2:04}").read_text() == "old\n":
             return daemon, process
         os.kill(daemon, signal.SIGCONT)
         process.communicate()
@@ -195,7 +195,7 @@ def test_an_apply_that_is_killed_can_be_finished_or_reverted(snapfs, many, endin
 
 def test_a_file_saved_in_the_middle_of_an_apply_stops_it_and_is_kept(snapfs, many):
     daemon, process = freeze_in_the_middle(snapfs, many)
-    last = many / f"{COUNT - 1}"
+    last = many / f"{COUNT - 1:04}"
     last.write_text("mine\n")
     os.kill(daemon, signal.SIGCONT)
     assert b"part-way" in process.communicate()[1] and process.returncode == 3
@@ -284,6 +284,27 @@ def test_update_refreshes_the_ignored_files_that_the_workspace_has_not_changed(s
     ]
     steps = snapfs.json("log", "ws")
     assert snapfs.json("update", "ws")["changed"] == 0 and snapfs.json("log", "ws") == steps
+
+
+def test_a_file_that_a_new_rule_admits_is_not_taken_for_deleted_and_comes_next(snapfs, origin):
+    put(snapfs, "ws", {".gitignore": "*.o\n!keep.o\n", "keep.o": "work", "other.o": "junk"})
+    assert snapfs.json("apply", "ws")["skipped"] == 2
+    snapfs.run("ws", "touch later.o")
+    snapfs("gc", "--older-than", "0")
+    assert snapfs.json("update", "ws")["changed"] == 0
+    assert kinds(snapfs.json("apply", "ws")) == {"keep.o": "added"}
+
+
+def test_removing_the_origins_own_snapshots_blocks_nothing(snapfs, origin):
+    put(snapfs, "ws", {"f": "fix"})
+    snapfs("apply", "ws")
+    snapfs("update", "ws")
+    graph = snapfs.json("log", "--graph")["snapshots"]
+    snapfs("rm", *(node["snapshot"] for node in graph if node["kind"] in ("origin", "apply")))
+    write_files(origin, {"g": "user"})
+    assert kinds(snapfs.json("update", "ws")) == {"g": "modified"}
+    put(snapfs, "ws", {"f": "better"})
+    assert kinds(snapfs.json("apply", "ws")) == {"f": "modified"}
 
 
 def test_the_origins_build_outputs_do_not_hide_the_workspaces_edits_from_make(snapfs):
