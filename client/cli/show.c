@@ -51,9 +51,25 @@ void show_fork(const json_t *result, const json_t *request)
         puts(json_string_value(name));
 }
 
+static void show_restarted(const json_t *row)
+{
+    if (!json_text(row, "run")) {
+        fprintf(stderr, "snapfs: %s was not started again: ", field(row, "previous"));
+        put_text(stderr,
+                 json_text(row, "error") ?: json_text(json_object_get(row, "error"), "message"));
+        fputc('\n', stderr);
+    } else if (may_remark()) {
+        fprintf(stderr, "snapfs: started %s in place of %s\n", field(row, "run"),
+                field(row, "previous"));
+    }
+}
+
 void show_rewind(const json_t *result, const json_t *request)
 {
     (void)request;
+    const json_t *restarted = json_object_get(result, "restarted");
+    for (size_t i = 0; i < json_array_size(restarted); i++)
+        show_restarted(json_array_get(restarted, i));
     if (!may_remark())
         return;
     fputs("snapfs: ", stderr);
@@ -61,11 +77,6 @@ void show_rewind(const json_t *result, const json_t *request)
         fprintf(stderr, "undid %s; ", field(result, "undone"));
     fprintf(stderr, "%s is now %s, and was %s\n", field(result, "workspace"),
             field(result, "snapshot"), field(result, "previous"));
-    size_t i;
-    const json_t *restarted;
-    json_array_foreach (json_object_get(result, "restarted"), i, restarted)
-        fprintf(stderr, "snapfs: started %s in place of %s\n", field(restarted, "run"),
-                field(restarted, "previous"));
 }
 
 void show_rm(const json_t *result, const json_t *request)

@@ -115,8 +115,9 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
     if (*trial->cancelled)
         return FAILED;
     note(trial, "state", json_string(state));
-    json_t *request = json_pack("{s:s, s:[s, s, o], s:b}", "verb", "run", "command", "sh", "-c",
-                                json_bytes(script), "capture", true);
+    json_t *request =
+        json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b}", "verb", "run", "command", "sh", "-c",
+                  json_bytes(script), "capture", true, "detach", false, "discard", false);
     json_object_update_new(request, json_deep_copy(trial->exploration->run_fields));
     if (ask(attempt, request, -1) < 0) {
         const char *code = json_text(json_object_get(attempt->answer, "error"), "code") ?: "";

@@ -5,14 +5,9 @@
 #include "snapd/history/refs.h"
 #include "snapd/history/run.h"
 
-/* In a form that sorts as text. */
 static json_t *time_json(json_int_t nanoseconds)
 {
-    struct timespec time = clock_timespec(nanoseconds);
-    struct tm parts;
-    char text[32];
-    strftime(text, sizeof(text), "%FT%T", gmtime_r(&time.tv_sec, &parts));
-    return json_sprintf("%s.%06ldZ", text, time.tv_nsec / MICROSECOND);
+    return json_string(clock_text(nanoseconds).text);
 }
 
 struct census {

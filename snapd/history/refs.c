@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "fs/base/units.h"
+#include "snapd/history/run_report.h"
 #include "snapd/history/step.h"
 
 #include <ctype.h>
@@ -29,23 +30,15 @@ static int by_prefix(const struct caller *caller, const char *text, struct id *o
     return 0;
 }
 
-static int by_run(const struct caller *caller, json_int_t number, const char *which, struct id *out,
+static int by_run(const struct caller *caller, const char *name, const char *which, struct id *out,
                   struct id *through)
 {
     if (strcmp(which, "before") != 0 && strcmp(which, "after") != 0)
-        return FAIL(caller->error, -EINVAL,
-                    "a run has two snapshots: write r%lld@before or r%lld@after", number, number);
+        return FAIL(caller->error, -EINVAL, "a run has two snapshots: write %s@before or %s@after",
+                    name, name);
+    json_int_t number;
     AUTO_JSON json_t *run = NULL;
-    int r = catalog_get(caller->history->store, KEY_RUN(number), &run);
-    if (r == -ENOENT) {
-        GUARD(&caller->history->lock);
-        return FAIL_HINT(caller->error, r, "snapfs log lists the runs",
-                         number > 0 && number <= caller->history->last_run
-                             ? "the run r%lld has expired, or never started"
-                             : "no run r%lld",
-                         number);
-    }
-    TRY(r);
+    TRY(run_lookup(caller, name, &number, &run));
     *through = id_parse(json_text(run, "workspace"));
     *out = id_parse(json_text(run, which));
     return id_is_set(*out) ? 0
@@ -132,12 +125,11 @@ static int resolve(const struct caller *caller, const char *ref, struct id *out,
     size_t length = strcspn(ref, "@");
     const char *suffix = ref + length + (ref[length] == '@');
     AUTO_FREE char *name = strndup(ref, length);
-    json_int_t run;
     if (!name)
         return -ENOMEM;
     if (length == 0)
         return by_prefix(caller, suffix, out);
-    return name_is_run(name, &run) ? by_run(caller, run, suffix, out, through)
+    return name_is_run(name, NULL) ? by_run(caller, name, suffix, out, through)
                                    : by_workspace(caller, name, suffix, out, through);
 }
 

@@ -32,15 +32,10 @@ int handle_cat(struct call *call)
                     json_stringn_nocheck(buf_text(&content), content.length));
 }
 
-int ask_for_input(int socket)
-{
-    return wire_send_message(socket, json_pack("{s:b}", "want_input", true));
-}
-
 int receive_content(void *context, struct buf *piece)
 {
     const struct call *call = context;
-    TRY(ask_for_input(call->socket));
+    TRY(wire_send(call->socket, CHANNEL_MESSAGE, WANT_INPUT, strlen(WANT_INPUT)));
     int channel = wire_receive(call->socket, piece);
     return channel == CHANNEL_INPUT ? 0 : -ECANCELED;
 }

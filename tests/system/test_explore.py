@@ -104,7 +104,8 @@ def test_merge_brings_the_winner_in_or_reports_the_conflict(snapfs):
 
 def test_run_options_reach_every_run_and_a_timeout_fails_one_candidate(snapfs):
     put(snapfs, "ws", {"tests/check": 'test "$(cat ../value)" = "$N"'})
-    options = ["--env=N=5", "--cwd=tests", "--timeout=1s"]
+    options = ["--env=N=5", "--cwd=tests", "--timeout=1s", "--memory=2GiB", "--disk=512m"]
+    snapfs("config", "ws", "--discard")
     result = explore(snapfs, *tries("sleep 1000", "echo $N > ../value"), *options, test="sh check")
     assert column(result, "reason") == ["ended by timeout", None]
 
@@ -112,7 +113,8 @@ def test_run_options_reach_every_run_and_a_timeout_fails_one_candidate(snapfs):
 @pytest.mark.parametrize(
     "arguments",
     ["ws --try=true", "ws --test=true", "ws --test=true --patch=missing", "nope --test=: --try=:",
-     "ws --test=: --try=: -j0", "ws --test=: --try=: --timeout=soon"],
+     "ws --test=: --try=: -j0", "ws --test=: --try=: --timeout=soon",
+     "ws --test=: --try=: --detach"],
 )
 def test_a_bad_command_is_an_error_that_leaves_no_fork(snapfs, arguments):
     assert snapfs.error("explore", *arguments.split())["message"]
