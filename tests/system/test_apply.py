@@ -210,7 +210,8 @@ def test_files_that_come_and_go_in_the_origin_do_not_disturb_it(snapfs, origin):
 
     def churn():
         while not done.is_set():
-            snapfs.sh("for n in $(seq 9); do mkdir -p t/$n; seq 9999 > t/$n/a.o; done; rm -r t", origin)
+            snapfs.sh("for n in $(seq 9); do mkdir -p t/$n; seq 9999 > t/$n/a.o; done", origin)
+            snapfs.sh("rm -r t", origin)
 
     thread = threading.Thread(target=churn)
     thread.start()
@@ -325,7 +326,7 @@ def test_update_keeps_the_workspaces_own_commits_whole(snapfs, origin):
 
 
 @pytest.mark.parametrize("later", [{}, {"g": "fix"}])
-def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_made_again(snapfs, origin, later):
+def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_redone(snapfs, origin, later):
     snapfs.sh("echo user > f; git commit -qam user", origin)
     snapfs("update", "ws")
     put(snapfs, "ws", later)
@@ -338,7 +339,7 @@ def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_made_again(sn
 
 def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, origin):
     trap = f"#!/bin/sh\ntouch {snapfs.top}/ran\n"
-    snapfs.run("ws", "echo x >> f; git commit -qam one; git gc -q; git commit -qm two --allow-empty")
+    snapfs.run("ws", "echo 1 > f; git commit -qam one; git gc -q; echo 2 > f; git commit -qam two")
     put(snapfs, "ws", {"hooks/reference-transaction": trap, ".git/hooks/post-checkout": trap})
     snapfs.run(
         "ws",
@@ -357,7 +358,7 @@ def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, ori
 
 
 def test_a_branch_is_refused_if_it_would_lose_commits_or_holds_a_bad_object(snapfs, origin):
-    snapfs.sh("git checkout -qb taken; git commit -qm user --allow-empty; git checkout -q -", origin)
+    snapfs.sh("git switch -qc taken; git commit -qm user --allow-empty; git switch -q -", origin)
     snapfs.run("ws", "git commit -qm work --allow-empty")
     refs = snapfs.sh("git show-ref", origin)
     for name in ("taken", "main", "a:b", "-f"):

@@ -32,7 +32,8 @@ def finish(process, status=0):
 
 def test_the_demo_finds_the_one_fix_that_works_applies_it_and_rolls_back(demo):
     said = finish(demo())
-    assert re.findall(r"^fix-\d +(\w+)", said, re.MULTILINE) == ["failed", "passed"] + ["failed"] * 2
+    states = re.findall(r"^fix-\d +(\w+)", said, re.MULTILINE)
+    assert states == ["failed", "passed", "failed", "failed"]
     for words in ("winner is fix-2", "# Reviewed on Tuesday.", "unittest\nOK", "is back"):
         assert words in said
 

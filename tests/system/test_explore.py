@@ -11,7 +11,7 @@ TEST = "sh tests/check"
 FILES = {
     ".gitignore": "*.log\n",
     "value": "0\n",
-    "tests/check": 'echo starting; test "$(cat value)" -ge 42 || { echo "got $(cat value)"; false; }',
+    "tests/check": 'echo starting; echo "got $(cat value)"; test "$(cat value)" -ge 42',
 }
 
 
@@ -54,7 +54,7 @@ def test_the_earliest_candidate_that_passes_wins_and_only_its_fork_stays(snapfs)
 
 
 def test_the_highest_score_wins_and_then_the_earliest(snapfs):
-    printed = ["none", "3 runs: -2.5", "took 9s, got 1e1 points", "10.0", "1,234", "\x1b[1m7\x1b[0m"]
+    printed = ["none", "3 runs: -2.5", "9s, 1e1 points", "10.0", "1,234", "\x1b[1m7\x1b[0m"]
     candidates = tries("echo 99 > s", *(f"echo 42 > value; echo '{text}' > s" for text in printed))
     result = explore(snapfs, *candidates, "--score", "cat s")
     assert column(result, "score") == [None, None, -2.5, 10, 10, None, 7]

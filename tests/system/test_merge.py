@@ -211,7 +211,8 @@ def test_random_histories_merge_as_in_git_wherever_that_is_clean(snapfs, long):
                     mutate(generator, [home / name, mounts[name]])
                 snapfs.sh("git add -A; git commit -qm step --allow-empty", home / name)
             merge = ["git", "-c", "merge.directoryRenames=false", "merge", "--no-edit", theirs]
-            if subprocess.run(merge, cwd=home / ours, env=snapfs.env, capture_output=True).returncode:
+            by_git = subprocess.run(merge, cwd=home / ours, env=snapfs.env, capture_output=True)
+            if by_git.returncode:
                 snapfs.sh("git merge --abort", home / ours)
                 continue
             result = snapfs.json("merge", ours, theirs, status=None)

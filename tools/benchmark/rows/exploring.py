@@ -63,7 +63,8 @@ class Contenders:
         tries = [f"--try={change}" for change in self._changes()]
         self._lab.settle()
         before = _disk(self._store.path)
-        done = self._store("explore", BASE, "--test", _TEST, "-j", _JOBS, "--keep", "--json", *tries)
+        options = ["--test", _TEST, "-j", _JOBS, "--keep", "--json"]
+        done = self._store("explore", BASE, *options, *tries)
         rows = json.loads(done.output)["candidates"]
         if not all(row["passed"] and row["changed"] == 1 for row in rows):
             raise Failure(f"a candidate did not change one file and pass: {done.output}")
@@ -75,9 +76,8 @@ class Contenders:
         with self._lab.temporary_path() as top:
             top.mkdir()
             for number, change in enumerate(self._changes()):
-                (top / f"{number}.sh").write_text(
-                    f'project=$1\n{make} "$PWD/{number}"\ncd {number}\n{prepare}\n{change}\n{_TEST}\n'
-                )
+                steps = ["project=$1", f'{make} "$PWD/{number}"', f"cd {number}", prepare, change]
+                (top / f"{number}.sh").write_text("\n".join([*steps, _TEST]))
             self._lab.settle()
             each = f'cd "$0"; ls *.sh | xargs -P {_JOBS} -I @ sh -e @ "$1"'
             return Cost(run("sh", "-ec", each, top, self._project).seconds, _disk(top))
