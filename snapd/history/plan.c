@@ -86,7 +86,6 @@ static int show_asked(struct plan *plan, const char *path, char *const *forbidde
  */
 static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
 {
-    (void)origin;
     AUTO_STRINGS struct buf forbidden = {0}, asked = {0};
     TRY(strings_add(&forbidden, caller->history->path) ?: attach_list(&forbidden));
     TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
@@ -100,6 +99,9 @@ static int plan_sights(const struct caller *caller, const char *origin, struct p
                          true)); /* but not /usr/sbin, a service's "home" */
     BUF_EACH (char *, path, &asked)
         TRY(show_asked(plan, *path, strings_array(&forbidden), caller->error));
+    TRY(sights_add_toolchains(
+        &plan->sights, &(struct toolchain_search){caller->environment, origin, plan->identity.home,
+                                                  strings_array(&forbidden)}));
     TRY(sights_hide(&plan->sights, strings_array(&forbidden)));
     BUF_EACH (struct sight, sight, &plan->sights)
         if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
