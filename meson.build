@@ -58,4 +58,11 @@ programs = [
   ),
 ]
 
+configure_file(
+  input: 'tools/packaging/apparmor.in',
+  output: 'snapfs.apparmor',
+  configuration: {'INIT': get_option('prefix') / get_option('libexecdir') / 'snapfs-init'},
+  install_dir: get_option('datadir') / 'snapfs',
+)
+
 subdir('tests')

@@ -92,10 +92,22 @@ configure() {
     fi
 }
 
+# Where AppArmor keeps user namespaces from programs without a profile, loads one for this
+# snapfs-init. It lasts until the machine restarts.
+allow_user_namespaces() {
+    local setting=/proc/sys/kernel/apparmor_restrict_unprivileged_userns profile
+    [[ -r $setting && $(<"$setting") == 1 ]] || return 0
+    echo "Loading an AppArmor profile that lets $1 make user namespaces"
+    profile=$(<"$top/tools/packaging/apparmor.in")
+    as_root apparmor_parser --replace --skip-cache <<<"${profile//@INIT@/"$1"}" ||
+        die "cannot load the profile; see docs/security.md"
+}
+
 # Builds the programs in $build, with whatever options it has, and puts them first on PATH.
 build_programs() {
     configure "$build" || die "cannot configure the build"
     quietly ninja -C "$build" snapfs snapfsd snapfs-init || die "the build failed"
+    allow_user_namespaces "$build/snapfs-init"
     PATH=$build:$PATH
 }
 

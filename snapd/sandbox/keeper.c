@@ -34,8 +34,8 @@ static const char *cure_for(const char *complaint)
     if (!strstr(complaint, "namespace") && !strstr(complaint, "uid map"))
         return "";
     if (apparmor_restricts_namespaces())
-        return "AppArmor forbids user namespaces: as root, copy " DATA_DIRECTORY
-               "/apparmor/snapfs to /etc/apparmor.d and run: apparmor_parser -r "
+        return "AppArmor forbids user namespaces: after meson install, as root run: "
+               "cp " DATA_DIRECTORY "/snapfs.apparmor /etc/apparmor.d/snapfs && apparmor_parser -r "
                "/etc/apparmor.d/snapfs";
     return "user namespaces are needed: as root run: sysctl user.max_user_namespaces=10000 "
            "kernel.unprivileged_userns_clone=1; a container needs --security-opt "

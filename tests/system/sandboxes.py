@@ -1,6 +1,8 @@
 """What the tests of runs share."""
 
 import http.server
+import os
+import tempfile
 import threading
 import uuid
 from contextlib import contextmanager
@@ -51,6 +53,11 @@ def live_runs(snapfs, *workspace):
 
 
 def need_limit(snapfs, name):
+    """With cgroup v2 the daemon needs one to itself, as systemd-run would give it."""
+    if delegated := os.environ.get("SNAPFS_TEST_CGROUP"):
+        scope = tempfile.mkdtemp(dir=delegated)
+        snapfs("daemon", "stop")
+        snapfs.start_daemon_through("sh", "-ec", 'echo $$ > "$0/cgroup.procs"; exec "$@"', scope)
     if not snapfs.json("doctor")["limits"][name]:
         pytest.skip(f"this user has no cgroup to enforce --{name}")
 
