@@ -123,7 +123,8 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
         const char *code = json_text(json_object_get(attempt->answer, "error"), "code") ?: "";
         bool first_run = trial->candidate->command ? strcmp(state, "applying") == 0
                                                    : strcmp(state, "testing") == 0;
-        return first_run && strcmp(code, "invalid") == 0 ? BROKEN : fail_with_error(attempt);
+        bool refused = strcmp(code, "invalid") == 0 || strcmp(code, "unavailable") == 0;
+return first_run && refused ? BROKEN : fail_with_error(attempt);
     }
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
                      json_number(attempt->answer, "exit") == 0;

@@ -127,7 +127,7 @@ static size_t line_count(const struct patcher *patcher)
 
 static struct line old_line(const struct patcher *patcher, size_t index)
 {
-    return BUF_ITEMS(&patcher->lines, struct line)[index];
+    return ((const struct line *)(const void *)buf_text(&patcher->lines))[index];
 }
 
 static bool fits_at(const struct patcher *patcher, const struct hunk *hunk, size_t at, bool loosely)

@@ -117,8 +117,9 @@ static int join_equal(struct matcher *matcher, int (*compare)(const void *, cons
 {
     struct candidate *from = BUF_ITEMS(&matcher->deleted, struct candidate),
                      *to = BUF_ITEMS(&matcher->added, struct candidate);
-    while (from <= BUF_LAST(&matcher->deleted, struct candidate) &&
-           to <= BUF_LAST(&matcher->added, struct candidate)) {
+    const struct candidate *last_from = BUF_LAST(&matcher->deleted, struct candidate),
+                           *last_to = BUF_LAST(&matcher->added, struct candidate);
+    while (from && to && from <= last_from && to <= last_to) {
         int order = from->change->partner ? -1 : to->change->partner ? 1 : compare(from, to);
         int same = order ? 0 : content_equal(from->tree, from->inode, to->tree, to->inode);
         TRY(same);

@@ -72,7 +72,7 @@ int gitlink_locate(const char *worktree, struct git_location *out)
     AUTO_BUF struct buf link = {0}, common = {0};
     TRY(read_small(worktree, ".git", &link));
     bool is_link = strncmp(buf_text(&link), lead, strlen(lead)) == 0;
-    int found = resolve(worktree, is_link ? link.data + strlen(lead) : ".git", &out->own);
+    int found = resolve(worktree, is_link ? buf_text(&link) + strlen(lead) : ".git", &out->own);
     if (found <= 0)
         return found;
     TRY(read_small(out->own.data, "commondir", &common));

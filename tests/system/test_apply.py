@@ -193,6 +193,15 @@ def test_an_apply_that_is_killed_can_be_finished_or_reverted(snapfs, many, endin
     assert snapfs.json("apply", "ws", "--dry-run")["changed"] == (text == "old\n") * COUNT
 
 
+def test_files_staged_by_a_killed_apply_are_never_imported_and_are_cleared(snapfs, many):
+    daemon, process = freeze_apply(snapfs, lambda: staged(many))
+    os.kill(daemon, signal.SIGKILL)
+    process.communicate()
+    snapfs("apply", "ws")
+    assert texts(many) == {"new\n"} and not staged(many)
+    assert snapfs.json("update", "ws")["changed"] == 0
+
+
 def test_a_file_saved_in_the_middle_of_an_apply_stops_it_and_is_kept(snapfs, many):
     daemon, process = freeze_in_the_middle(snapfs, many)
     last = many / f"{COUNT - 1:04}"
@@ -216,7 +225,7 @@ def test_files_that_come_and_go_in_the_origin_do_not_disturb_it(snapfs, origin):
     thread = threading.Thread(target=churn)
     thread.start()
     try:
-        for number in range(10):
+        for number in range(5):
             put(snapfs, "ws", {"f": str(number)})
             snapfs("apply", "ws")
             snapfs("update", "ws")

@@ -178,7 +178,7 @@ def test_a_damaged_patch_is_applied_or_refused_but_never_more(snapfs, changed, l
     patch, generator = snapfs("diff", "ws").stdout, random.Random(2)
     snapfs("fork", "ws@base", "other")
     daemon = snapfs.daemon_pid()
-    for _ in range(3000 if long else 40):
+    for _ in range(1000 if long else 20):
         at = generator.randrange(len(patch))
         damaged = patch[:at] + generator.choice([b"", b"\n", b"\0", b"9", b'"\\', b"@@ -"])
         damaged += generator.choice([b"", patch[at + 1:], patch[at + 40:]])

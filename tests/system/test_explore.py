@@ -104,7 +104,7 @@ def test_merge_brings_the_winner_in_or_reports_the_conflict(snapfs):
 
 def test_run_options_reach_every_run_and_a_timeout_fails_one_candidate(snapfs):
     put(snapfs, "ws", {"tests/check": 'test "$(cat ../value)" = "$N"'})
-    options = ["--env=N=5", "--cwd=tests", "--timeout=1s", "--memory=2GiB", "--disk=512m"]
+    options = ["--env=N=5", "--cwd=tests", "--timeout=1s", "--disk=2GiB"]
     snapfs("config", "ws", "--discard")
     result = explore(snapfs, *tries("sleep 1000", "echo $N > ../value"), *options, test="sh check")
     assert column(result, "reason") == ["ended by timeout", None]

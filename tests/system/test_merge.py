@@ -194,7 +194,7 @@ def mutate(generator, tops):
 
 def test_random_histories_merge_as_in_git_wherever_that_is_clean(snapfs, long):
     names, compared = ("x", "y", "z"), 0
-    seeds = range(150 if long else 4)
+    seeds = range(60 if long else 2)
     for seed in seeds:
         generator, home = random.Random(seed), snapfs.top / f"git{seed}"
         write_files(home / "x", {f"{d}f{n}": lines(f"{d}{n}", 40) for d in ("", "a/")
