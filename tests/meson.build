@@ -1,11 +1,13 @@
 criterion = dependency('criterion', required: false)
 if criterion.found()
+  test_support = files('unit/driver.c', 'unit/fixture.c')
   unit_tests = executable(
     'unit-tests',
+    test_support,
     files(
-      'unit/fixture.c',
       'unit/test_base.c',
       'unit/test_btree.c',
+      'unit/test_collect.c',
       'unit/test_diff.c',
       'unit/test_files.c',
       'unit/test_json.c',
@@ -18,6 +20,7 @@ if criterion.found()
     dependencies: [daemon_dep, criterion],
   )
   test('unit', unit_tests, timeout: 600)
+  subdir('faults')
 else
   warning('Criterion is missing, so the unit tests are not built')
 endif

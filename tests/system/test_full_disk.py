@@ -93,13 +93,15 @@ def test_a_writer_that_never_syncs_hears_of_a_full_disk(snapfs, disk):
 
 
 @pytest.mark.threads
-def test_rm_and_gc_make_room_on_a_full_disk(snapfs, disk):
+def test_rm_and_gc_make_room_on_a_full_disk(snapfs, disk, long):
     snapfs.init(files={"kept": noise(-1)})
-    for _ in range(2):
+    for by_itself in (False, long):  # which takes the daemon ten seconds
         snapfs("fork", "ws", "greedy")
         assert fill(disk.mount("greedy")) > 20
         snapfs("rm", "greedy")
-        assert snapfs.json("gc")["stored"] < 2 * MB
+        if not by_itself:
+            snapfs("gc")
+        wait_until(lambda: snapfs.json("df")["stored"] < 2 * MB, "the space is back")
     assert snapfs("cat", "ws", "kept").stdout == noise(-1)
 
 
@@ -127,12 +129,3 @@ def test_a_disk_that_another_program_filled_still_allows_a_start_rm_and_gc(snapf
     snapfs("gc")
     snapfs("put", "ws", "file", input=noise(1, 4 * MB))
     assert snapfs.json("fsck")["ok"]
-
-
-def test_a_full_disk_is_collected_without_being_asked(snapfs, disk):
-    snapfs.init()
-    snapfs("fork", "ws", "greedy")
-    fill(disk.mount("greedy"))
-    snapfs("rm", "greedy")
-    wait_until(lambda: snapfs.json("df")["stored"] < MB, "the daemon collects", 60)
-    snapfs("put", "ws", "file", input=noise(0, 8 * MB))

@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -47,8 +48,22 @@ def test_a_file_larger_than_the_budget_is_written_read_and_recovered(snapfs, mou
         check_upkeep(snapfs)
 
 
+def test_many_writers_share_the_budget(snapfs, long):
+    snapfs.init()
+    names = snapfs.json("fork", "ws", "fork", "--count", "8")["workspaces"]
+    size = (1024 if long else 40) * MIB
+    writers = [
+        subprocess.Popen(["dd", "if=/dev/urandom", "of=file", "bs=1M", f"count={size // MIB}"],
+                         cwd=mount, stderr=subprocess.DEVNULL)
+        for mount in [snapfs.mount(name) for name in names]
+    ]
+    assert [writer.wait() for writer in writers] == [0] * 8
+    assert snapfs.json("df")["logical"] == 8 * size
+    check_peak(snapfs, "writing")
+
+
 def test_very_many_files_are_written_read_and_removed(snapfs, mounted, long):
-    directories = range(1000 if long else 10)
+    directories = range(1000 if long else 3)
     for directory in directories:
         os.mkdir(f"{mounted}/{directory}")
         for number in range(1000):

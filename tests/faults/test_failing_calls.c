@@ -1,0 +1,86 @@
+#include "tests/faults/seam.h"
+#include "tests/faults/workload.h"
+
+#include <stdio.h>
+
+TestSuite(failing_calls, .init = workload_set_up, .fini = workload_tear_down);
+
+/* After a disk's failure the store may refuse to go on. Lack of memory must leave no trace. */
+static void recover(size_t step)
+{
+    bool may_restart = seam.fault.kind != CALL_ALLOCATE;
+    if (may_restart && workload_observe(step) < 0)
+        workload_restart();
+    if (workload_settle() < 0) {
+        CHECK(may_restart, "%s: no sync after step %zu", workload_place, step);
+        workload_restart();
+    }
+    int done = workload_observe(step);
+    CHECK(done >= 0, "%s: %s after step %zu", workload_place, error_text(done), step);
+    if (!done && workload_perform(step) < 0) {
+        CHECK(may_restart, "%s: step %zu fails again", workload_place, step);
+        workload_restart();
+        CHECK(workload_observe(step) == 1 || workload_perform(step) == 0,
+              "%s: step %zu fails after a restart", workload_place, step);
+    }
+}
+
+/* A fault ends with the step in which it began. The workload must then run to its end. */
+static void run_with(struct fault fault)
+{
+    workload_reset();
+    workload_describe("call %u, %s, %s", fault.at, error_text(-fault.error),
+                      fault.lasts ? "lasting" : "once");
+    seam.fault = fault;
+    bool struck = false;
+    for (size_t step = 0; step < workload_steps; step++) {
+        int r = workload_perform(step);
+        bool now = seam.fault.at && seam.calls[fault.kind] >= fault.at;
+        struck |= now;
+        if (now)
+            seam.fault.at = 0;
+        if (now && r == 0)
+            workload_check_cut(step, step, 0);
+        CHECK(r == 0 || now || (struck && fault.kind != CALL_ALLOCATE), "%s: step %zu: %s",
+              workload_place, step, error_text(r));
+        if (r < 0)
+            recover(step);
+    }
+    workload_check_cut(workload_steps - 1, workload_steps - 1, 0);
+}
+
+/* The short form tries an even sample of the calls, of this size. */
+static void fail_each(const char *what, struct fault fault, unsigned sample)
+{
+    run_with(fault);
+    unsigned count = seam.calls[fault.kind], runs = 0;
+    cr_assert_gt(count, workload_steps, "the calls do not pass through the seam");
+    unsigned stride = getenv("SNAPFS_TEST_LONG") ? 1 : (count + sample - 1) / sample;
+    for (fault.at = 1; fault.at <= count; fault.at += stride, runs += 2) {
+        fault.lasts = false;
+        run_with(fault);
+        fault.lasts = true;
+        run_with(fault);
+    }
+    printf("%u runs with a failure among %u %s\n", runs, count, what);
+}
+
+Test(failing_calls, a_write_that_finds_no_space_loses_nothing)
+{
+    fail_each("writes", (struct fault){.kind = CALL_WRITE, .error = ENOSPC}, 15);
+}
+
+Test(failing_calls, a_write_that_the_disk_fails_loses_nothing)
+{
+    fail_each("writes", (struct fault){.kind = CALL_WRITE, .error = EIO}, 10);
+}
+
+Test(failing_calls, a_failed_sync_loses_nothing)
+{
+    fail_each("syncs", (struct fault){.kind = CALL_SYNC, .error = EIO}, 15);
+}
+
+Test(failing_calls, a_failed_allocation_loses_nothing)
+{
+    fail_each("allocations", (struct fault){.kind = CALL_ALLOCATE, .error = ENOMEM}, 20);
+}
