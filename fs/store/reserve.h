@@ -30,7 +30,7 @@ bool reserve_spend(struct reserve *reserve, int result);
 /* How many quarters of a spent reserve a new object may use. */
 enum claim {
     CLAIM_NONE = 0,
-    CLAIM_FRUGAL = 1,
+    CLAIM_FRUGAL = 2,
     CLAIM_URGENT = 3,
 };
 
