@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import TIMEOUT, write_files
+from harness import TIMEOUT, wait_until, write_files
 
 REMEMBERED = 6  # of each worker's promises; older ones are removed, to make garbage
 
@@ -183,7 +183,7 @@ def test_nothing_acknowledged_is_lost_to_kills_at_random_moments(snapfs, long):
             for worker in workers:
                 worker.begin()
             jobs = [pool.submit(worker.work, killing) for worker in workers]
-            time.sleep(generator.uniform(0, 0.25))
+            time.sleep(generator.uniform(0, generator.choice([0.1, 0.3, 0.8])))
             killing.set()
             signal.pidfd_send_signal(daemon, signal.SIGKILL)
             assert select.select([daemon], [], [], TIMEOUT)[0], "the daemon did not die"
@@ -197,3 +197,14 @@ def test_nothing_acknowledged_is_lost_to_kills_at_random_moments(snapfs, long):
                 worker.verify()
     print({type(worker).__name__: worker.acknowledged for worker in workers})
     assert sum(worker.acknowledged for worker in workers)
+
+
+def test_what_was_never_synced_is_saved_in_the_background(snapfs, mounted):
+    def saved():
+        return b"head/" in pack.read_bytes().partition(b"unsynced words")[2]
+
+    (pack,) = (snapfs.store / "packs").iterdir()
+    (mounted / "file").write_text("unsynced words")
+    wait_until(saved, "the log has the file, and a state that holds it")
+    snapfs.kill_daemon()
+    assert snapfs.text("cat", "ws", "file") == "unsynced words"
