@@ -1,4 +1,4 @@
-foreach target : ['nodes', 'protocol', 'records', 'refs']
+foreach target : ['nodes', 'protocol', 'proxy', 'records', 'refs']
   executable(
     'fuzz-' + target,
     files('fuzz.c', target + '.c'),
