@@ -20,6 +20,7 @@
 #include "fs/tree/reach.h"
 #include "snapd/history/retention.h"
 #include "snapd/history/step.h"
+#include "snapd/history/transcript.h"
 
 #define REMOVAL_GRACE (3600 * SECOND) /* to have a workspace back that was removed by mistake */
 #define REGULAR_INTERVAL (3600 * SECOND)
@@ -45,7 +46,9 @@ static int expire(struct history *history, const struct collect_request *request
                        &(struct retention_policy){request->older_than, spare ? REMOVAL_GRACE : 0},
                        &retention));
     *expired += retention.expired;
-    return retention_apply(history, &retention);
+    TRY(retention_apply(history, &retention));
+    /* A crash must not bring back a run whose transcript has gone. */
+    return store_sync(history->store) ?: transcripts_sweep(history);
 }
 
 /* Deleted files are freed only once a workspace's stored state is without them. */

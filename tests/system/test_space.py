@@ -72,8 +72,9 @@ def test_df_tells_what_removing_a_workspace_frees(snapfs):
 def test_only_so_many_automatic_snapshots_and_runs_are_kept(snapfs):
     snapfs.init()
     snapfs("config", "ws", "--keep", "3")
-    runs = [snapfs.run("ws", f"echo {n} > file") for n in range(8)]
+    runs = [snapfs.run("ws", f"echo {n} | tee file") for n in range(8)]
     assert snapfs.json("gc")["expired"] > 0
+    assert sorted(os.listdir(snapfs.store / "logs")) == ["r6.out", "r7.out", "r8.out"]
     assert "expired" in snapfs.error("cat", runs[0]["after"], "file")["message"]
     assert snapfs.error("cat", runs[0]["run"] + "@after", "file")["code"] == "not_found"
     for number in (5, 6, 7):
