@@ -9,7 +9,6 @@ daemon_sources = files(
   'landing/origin.c',
   'landing/paths.c',
   'landing/report.c',
-  'service/capture.c',
   'service/dispatch.c',
   'service/pump.c',
   'service/server.c',

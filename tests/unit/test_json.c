@@ -1,5 +1,4 @@
 #include "client/proto/json.h"
-#include "snapd/service/capture.h"
 #include "tests/unit/fixture.h"
 
 Test(json, bytes_that_are_not_utf8_gain_a_twin)
@@ -37,21 +36,4 @@ Test(json, a_twin_that_is_not_base64_is_refused)
     const char text[] = "{\"a_base64\":\"!!\"}";
     json_t *value;
     cr_assert_eq(json_decode(text, strlen(text), &value), -EPROTO);
-}
-
-Test(json, long_output_keeps_its_head_and_tail)
-{
-    static char filler[64 * 1024];
-    memset(filler, '.', sizeof(filler));
-    struct capture capture = {0};
-    MUST(capture_add(&capture, "head", 4));
-    for (size_t total = 0; total < 3 * (size_t)CAPTURE_LIMIT; total += sizeof(filler))
-        MUST(capture_add(&capture, filler, sizeof(filler)));
-    MUST(capture_add(&capture, "tail", 4));
-    AUTO_JSON json_t *kept = capture_finish(&capture);
-    buf_free(&capture.bytes);
-    cr_assert(capture.truncated);
-    cr_assert_eq(json_string_length(kept), CAPTURE_LIMIT);
-    cr_assert_arr_eq(json_string_value(kept), "head", 4);
-    cr_assert_str_eq(json_string_value(kept) + CAPTURE_LIMIT - 4, "tail");
 }
