@@ -175,8 +175,21 @@ WRAP(int, ticker_start, struct ticker *ticker, int64_t interval, void (*tick)(vo
     return __real_ticker_start(ticker, 86400 * SECOND, tick, context);
 }
 
+/* For whoever waits, a fault passes. */
+WRAP(int, nanosleep, const struct timespec *duration, struct timespec *left)
+{
+    seam.fault.lasts = false;
+    return __real_nanosleep(duration, left);
+}
+
 WRAP(void, log_line, const char *format, ...)
 {
     (void)format;
+}
+
+WRAP(void, log_event, const char *event, const char *const *fields)
+{
+    (void)event;
+    (void)fields;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
