@@ -8,7 +8,7 @@ endif
 link_args = ['-Wl,--whole-archive,-l:liblmdb.a,--no-whole-archive']
 foreach name : '''
   malloc calloc realloc strdup fsync fdatasync pwrite pwrite64 write writev ftruncate64
-  posix_fallocate64 openat64 renameat unlinkat fstatvfs64 ticker_start log_line log_event json_loadb nanosleep
+  posix_fallocate64 openat64 renameat unlinkat fstatvfs64 ticker_start log_line log_fields json_loadb nanosleep
 '''.split()
   link_args += '-Wl,--wrap=' + name
 endforeach

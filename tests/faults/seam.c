@@ -187,7 +187,7 @@ WRAP(void, log_line, const char *format, ...)
     (void)format;
 }
 
-WRAP(void, log_event, const char *event, const char *const *fields)
+WRAP(void, log_fields, const char *event, const char *const *fields)
 {
     (void)event;
     (void)fields;
