@@ -97,7 +97,7 @@ def _compare(lab: Lab, whole: bool) -> Iterator[Comparison]:
         store.init(_built_project(path, whole))
         contenders = Contenders(lab, path, store)
         trials = {"snapfs": contenders.snapfs, "`cp -a` copies": contenders.copies}
-        costs = interleave(trials, lab.plan.slow_rounds)
+        costs = interleave(trials, lab.plan.slowest_rounds)
         if not lab.plan.small_tree:  # once, since it takes minutes
             costs["`git worktree` and a build in each"] = [contenders.worktrees()]
         what = f"{'binutils' if whole else 'libiberty alone'} ({_disk(path) / 1e6:.0f} MB)"
