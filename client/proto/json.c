@@ -72,7 +72,7 @@ static int from_base64(const char *text, size_t length, struct buf *out)
     uint32_t group = 0;
     unsigned bits = 0;
     for (size_t at = 0; at < length && text[at] != '='; at++) {
-        const char *digit = memchr(alphabet, text[at], 64);
+        const char *digit = text[at] ? strchr(alphabet, text[at]) : NULL;
         if (!digit)
             return -EPROTO;
         group = (group & 0xff) << 6 | (uint32_t)(digit - alphabet);

@@ -2,7 +2,6 @@
 #include "snapd/history/history.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
 #include "fs/base/log.h"
 #include "snapd/history/collect.h"
 #include "snapd/history/mounts.h"
@@ -12,6 +11,7 @@
 #include "snapd/history/step.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #define UPKEEP_INTERVAL (250 * MILLISECOND)
 #define COLLECTOR_INTERVAL (2 * SECOND)
@@ -71,11 +71,11 @@ static void upkeep(void *context)
 
 static int open_logs(struct history *history, struct error *error)
 {
-    AUTO_BUF struct buf path = {0};
-    int r = buf_printf(&path, "%s/logs", history->path) ?: make_directories(path.data, 0700);
-    if (r == 0 && (history->logs = open(path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        r = last_error();
-    return r < 0 ? FAIL_ERRNO(error, r, "cannot open %s/logs", history->path) : 0;
+    AUTO_CLOSE int store = open(history->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store < 0 || (mkdirat(store, "logs", 0700) == 0 ? fsync(store) < 0 : errno != EEXIST) ||
+        (history->logs = openat(store, "logs", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot open %s/logs", history->path);
+    return 0;
 }
 
 DEFINE_CLEANUP(struct history, history_close)

@@ -187,7 +187,7 @@ static int add_directory(const struct finder *finder, const char *given)
     if (strcmp(above.data, "/usr") == 0 || strcmp(path.data, "/bin") == 0 ||
         strcmp(path.data, "/sbin") == 0)
         return 0;
-    const char *name = strrchr(path.data, '/');
+    const char *name = strrchr(buf_text(&path), '/') ?: "";
     if (strstr(name, "bin") || strcmp(name, "/shims") == 0)
         TRY(show_installation(finder, above.data));
     int shown = show(finder, path.data);

@@ -101,7 +101,7 @@ int enter(void)
 {
     AUTO(command_free) struct command command = {0};
     TRY(complain(read_orders(&command), "read the command"));
-    if (chdir(command.directory.data) < 0)
+    if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
                             sizeof(struct arrival), -1);
     TRY(complain(go_to_keeper() ?: arrive(&command.orders), "start the command"));
