@@ -8,7 +8,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #define ERASE_LINE "\r\033[K"
 
@@ -43,6 +45,15 @@ static void show_progress(void *shown, const char *text)
     *(bool *)shown = true;
 }
 
+/* As after 2>&1. Two pipes would lose the order of what the command writes to them. */
+static bool errors_go_with_output(void)
+{
+    struct stat output, errors;
+    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino &&
+           (!S_ISCHR(output.st_mode) || isatty(STDOUT_FILENO));
+}
+
 static int describe_caller(const struct invocation *invocation)
 {
     unsigned traits = invocation->command->traits;
@@ -50,6 +61,8 @@ static int describe_caller(const struct invocation *invocation)
     TRY(json_put(invocation->request, "directory", json_bytes(directory)));
     if (traits & CAPTURES)
         TRY(json_put(invocation->request, "capture", json_boolean(invocation->json)));
+    if (traits & MAY_BE_INTERACTIVE && !invocation->json && errors_go_with_output())
+        TRY(json_put(invocation->request, "merge_errors", json_true()));
     if (!(traits & SENDS_ENVIRONMENT))
         return 0;
     AUTO_JSON json_t *environment = json_array();
@@ -78,6 +91,41 @@ static int catch_signals(bool terminal)
     return fd;
 }
 
+static void on_tick(int signal)
+{
+    (void)signal;
+}
+
+/* Interrupts, every second, a write that makes no progress. */
+static void start_ticking(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{.tv_sec = 1}, {.tv_sec = 1}}, NULL);
+}
+
+static bool is_asked_to_end(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT) ||
+           sigismember(&pending, SIGHUP);
+}
+
+/* A client whose output nobody reads passes no signal on, so it gives up instead. */
+static int write_unless_ended(void *context, int fd, const char *bytes, size_t length)
+{
+    (void)context;
+    for (const char *end = bytes + length; bytes < end;) {
+        ssize_t n = write(fd, bytes, (size_t)(end - bytes));
+        if (n < 0 && errno == EAGAIN && poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1) > 0)
+            continue;
+        if (n < 0 && (errno != EINTR || is_asked_to_end()))
+            return last_error();
+        bytes += n > 0 ? n : 0;
+    }
+    return 0;
+}
+
 static int perform(const struct invocation *invocation, snapfs_taker *take, json_t **answer)
 {
     AUTO(snapfs_closep) snapfs *client = NULL;
@@ -100,9 +148,13 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, json
         .signals = signals,
         .event = isatty(STDERR_FILENO) ? show_progress : NULL,
         .context = &progress_shown,
-        .take = take,
+        .take = signals >= 0 ? write_unless_ended : take,
     };
+    if (signals >= 0)
+        start_ticking();
     int r = send_request(client, invocation->request, &streams, answer);
+    if (r == 0)
+        alarm(0);
     if (progress_shown)
         fputs(ERASE_LINE, stderr);
     return r;

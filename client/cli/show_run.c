@@ -68,7 +68,7 @@ void show_ending(const json_t *result, const json_t *request)
                 json_number(limits, reason) ? size_text(json_number(limits, reason)).text : "none",
                 reason);
     else if (field_is(result, "reason", "killed") || field_is(result, "reason", "lost"))
-        fprintf(stderr, "snapfs: %s was %s before it ended\n", run, reason);
+        fprintf(stderr, "snapfs: %s was %s\n", run, reason);
 }
 
 void show_run(const json_t *result, const json_t *request)
@@ -145,6 +145,9 @@ static void show_outcome(const json_t *run)
         printf(" %lld", json_number(run, reason));
     printf("%s\n",
            json_flag(run, "live") && !field_is(run, "reason", "running") ? ", lingering" : "");
+    if (json_text(run, "linger_limit"))
+        printf("           what lingered was ended at the limit of %s\n",
+               field(run, "linger_limit"));
     if (json_is_integer(json_object_get(run, "wall_ms")))
         printf("time       %.3f s\n", (double)json_number(run, "wall_ms") / 1000);
     if (json_number(run, "peak_memory"))
@@ -168,7 +171,7 @@ void show_record(const json_t *result, const json_t *request)
     const json_t *entry, *changes = json_object_get(result, "changes");
     json_array_foreach (json_object_get(result, "network"), i, entry) {
         put_detail("network    ", json_text(entry, "host"));
-        printf(":%lld %s, %lld times\n", json_number(entry, "port"), field(entry, "verdict"),
+        printf(":%lld %s (%lld)\n", json_number(entry, "port"), field(entry, "verdict"),
                json_number(entry, "count"));
     }
     json_array_foreach (changes, i, entry) {

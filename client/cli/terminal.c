@@ -18,9 +18,8 @@ int terminal_lend(json_t *request, struct terminal_loan *out)
     if (json_flag(request, "detach") || !is_ours() || tcgetattr(STDIN_FILENO, &out->modes) < 0)
         return 0;
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    if (json_object_update_new(request, json_pack("{s:b, s:b, s:i, s:i}", "terminal", true,
-                                                  "errors_on_terminal", isatty(STDERR_FILENO),
-                                                  "rows", size.ws_row, "columns", size.ws_col)) < 0)
+    if (json_object_update_new(request, json_pack("{s:b, s:i, s:i}", "terminal", true, "rows",
+                                                  size.ws_row, "columns", size.ws_col)) < 0)
         return -ENOMEM;
     struct termios raw = out->modes;
     cfmakeraw(&raw);

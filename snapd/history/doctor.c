@@ -63,7 +63,7 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
     spec.argv = (char *[]){"/bin/true", NULL};
     TRY(keeper_start(&(struct keeper_spec){.store = history->path}, &keeper, finding));
     TRY(sandbox_launch(keeper, history->cgroups, &spec, &sandbox, finding)
-            ?: sandbox_await_start(&sandbox, finding));
+            ?: sandbox_await_start(&sandbox, spec.directory, finding));
     struct outcome outcome = sandbox_hear(&sandbox);
     if (outcome.ending != ENDED_EXIT || outcome.code != 0)
         return FAIL(finding, -EIO, "/bin/true failed in a sandbox");

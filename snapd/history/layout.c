@@ -29,6 +29,11 @@ int layout_plan(const char *origin, const char *home, struct layout *out)
     return place_area(out, AREA_HOME, home);
 }
 
+int layout_alias(struct layout *layout, const char *path)
+{
+    return place_area(layout, AREA_PROJECT, path);
+}
+
 void layout_release(struct layout *layout)
 {
     buf_free(&layout->guests);
@@ -101,7 +106,8 @@ static int prepare_point(void *context, struct tree_path point, bool directory)
     if (r < 0) {
         error_format(preparation->error, r, "cannot make the mount point %s%s",
                      user_path_prefix(point.area), point.path);
-        error_hint(preparation->error, "restore that path from the workspace's base");
+        error_hint(preparation->error,
+                   "something else is at that path or above it: undo the run that put it there");
     }
     return r;
 }

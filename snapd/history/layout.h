@@ -3,12 +3,16 @@
 
 #include "fs/tree/tree.h"
 
+enum {
+    LAYOUT_MAX = AREA_COUNT + 1
+};
+
 struct layout {
     size_t count;
     struct layout_area {
         enum area area;
         struct buf target;
-    } areas[AREA_COUNT]; /* each after those that it lies within */
+    } areas[LAYOUT_MAX]; /* each after those that it lies within */
     struct buf guests;   /* of struct layout_guest */
 };
 
@@ -22,6 +26,9 @@ struct layout_guest {
 
 int layout_plan(const char *origin, const char *home, struct layout *out);
 void layout_release(struct layout *layout);
+
+/* Shows the project at a second path too, unless that is taken. Once at most. */
+int layout_alias(struct layout *layout, const char *path);
 
 /*
  * What lies within an area needs a mount point there. These are made before a run's first

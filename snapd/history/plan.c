@@ -43,7 +43,16 @@ static int plan_environment(const struct caller *caller, struct plan *plan)
     BUF_EACH (char *, secret, &plan->secrets)
         TRY(strings_add(&settings, *secret));
     TRY(environment_build(caller->environment, strings_array(&settings), &plan->env));
-    return environment_set(&plan->env, "PWD", plan->directory.data);
+    TRY(environment_set(&plan->env, "PWD", plan->directory.data));
+    /* The JVM would size its heap by the machine, and be killed before it collects. */
+    uint64_t memory = json_text(plan->options, "memory") ? plan->limits.of[CONTROL_MEMORY] : 0;
+    AUTO_BUF struct buf java = {0};
+    return memory
+               ? buf_printf(&java, "-XX:MaxRAM=%llu -XX:MaxRAMPercentage=50 %s",
+                            (unsigned long long)memory,
+                            environment_get(strings_array(&plan->env), "JAVA_TOOL_OPTIONS") ?: "")
+                     ?: environment_set(&plan->env, "JAVA_TOOL_OPTIONS", java.data)
+               : 0;
 }
 
 static bool is_within_any(const char *path, char *const *tops)
@@ -127,11 +136,23 @@ static int plan_limits(const struct caller *caller, struct plan *plan)
     return 0;
 }
 
+/* Where the way to the home is a symlink, scripts and PATH may spell the project either way. */
+static int plan_areas(const char *origin, struct plan *plan)
+{
+    TRY(layout_plan(origin, plan->identity.home, &plan->layout));
+    AUTO_FREE char *home = realpath(plan->identity.home, NULL);
+    AUTO_BUF struct buf spelled = {0};
+    if (!home || !path_is_within(origin, home))
+        return 0;
+    return buf_printf(&spelled, "%s%s", plan->identity.home, origin + strlen(home))
+               ?: layout_alias(&plan->layout, spelled.data);
+}
+
 int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
 {
     out->options = options;
     out->identity = environment_identity(caller->environment);
-    TRY(origin ? layout_plan(origin, out->identity.home, &out->layout) : 0);
+    TRY(origin ? plan_areas(origin, out) : 0);
     return plan_sights(caller, origin, out);
 }
 
@@ -139,8 +160,8 @@ int plan_make(const struct caller *caller, const char *origin, json_t *options, 
 {
     TRY(plan_layout(caller, origin, options, out));
     TRY(plan_directory(out, origin, caller->error));
-    TRY(plan_environment(caller, out));
     TRY(plan_limits(caller, out));
+    TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
     TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
     return git_identity_config(caller->environment, origin, &out->git_config);

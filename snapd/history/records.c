@@ -53,7 +53,7 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
 int record_put(struct buf *batch, const struct workspace_record *record)
 {
     return catalog_put(batch, KEY_WORKSPACE(record->id),
-                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:s*}",
+                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:s?}",
                                  "name", record->name, "origin", record->origin, "config",
                                  record->config, "parent", id_json(record->parent), "base",
                                  id_json(record->base), "current", id_json(record->current),
@@ -170,7 +170,7 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
         TRY(json_push(parents, id_json(snapshot->parents[i])));
     return catalog_put(
         batch, KEY_SNAPSHOT(snapshot->id.text),
-        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s*, s:s*, s:o*}", "state",
+        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s?, s:s?, s:o*}", "state",
                   snapshot->removed ? json_null() : state_json(&snapshot->state), "parents",
                   parents, "workspace", id_json(snapshot->workspace), "time", snapshot->time,
                   "kind", snapshot->kind, "expired", snapshot->expired ? json_true() : NULL,

@@ -18,6 +18,7 @@ struct rewind {
     struct tree_state stepped_state;
     bool force;
     struct buf *revivals;
+    volume_editor *edit;
 };
 
 static void rewind_release(struct rewind *rewind)
@@ -42,19 +43,30 @@ static int settle_runs(struct rewind *rewind, enum live_runs runs)
     return workspace->record.removed ? name_unknown(rewind->caller, workspace->record.name) : 0;
 }
 
+/* A mount goes with its mount point, so those of live runs are kept, as far as they can be. */
+static int edit_under_runs(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct rewind *rewind = context;
+    TRY(rewind->edit(context, tree, before));
+    for (const struct run *run = rewind->workspace->runs; run; run = run->next)
+        if (layout_prepare(&run->layout, tree, &(struct error){0}) == -ENOMEM)
+            return -ENOMEM;
+    return 0;
+}
+
 /* The step begins after the edit, which may itself add a snapshot to the journal. */
 static int perform(struct rewind *rewind, volume_editor *edit, const char *kind, json_t *details,
                    json_t **out)
 {
     struct workspace *workspace = rewind->workspace;
     struct tree_state after;
-    TRY(details ? workspace_edit(workspace, edit, rewind, &after) : -ENOMEM);
+    rewind->edit = edit;
+    TRY(details ? workspace_edit(workspace, edit_under_runs, rewind, &after) : -ENOMEM);
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, kind);
     if (rewind->whole)
         step.record.current = rewind->target.id;
-    else
-        TRY(step_reach(&step, &after));
+    TRY(step_reach(&step, &after));
     if (json_object_update(step.details, details) < 0)
         return -ENOMEM;
     TRY(step_commit(&step, workspace));
@@ -278,7 +290,7 @@ static int undo(const struct caller *caller, const char *workspace, bool force, 
     AUTO(rewind_release)
     struct rewind rewind = {.caller = caller, .force = force, .revivals = revivals};
     TRY(workspace_open(caller, workspace, &rewind.workspace));
-    TRY(settle_runs(&rewind, runs));
+    TRY(runs == RUNS_REFUSE ? settle_runs(&rewind, runs) : 0);
     AUTO_JSON json_t *entry = NULL;
     json_int_t number;
     TRY(find_step(&rewind, &number, &entry));
@@ -287,6 +299,11 @@ static int undo(const struct caller *caller, const char *workspace, bool force, 
         return FAIL_HINT(caller->error, -ENOTEMPTY, "add --force to undo the changes of both",
                          "another run overlapped r%lld, so their changes cannot be told apart",
                          run);
+    /* The step is chosen and checked first: a run that is stopped becomes a step of its own. */
+    AUTO_TREE struct tree present = {0};
+    if (rewind.workspace->runs && !force)
+        TRY(workspace_view(rewind.workspace, &present) ?: check_no_clash(&rewind, &present));
+    TRY(settle_runs(&rewind, runs));
     AUTO_JSON json_t *details =
         json_pack("{s:I, s:o}", "undoes", number, "undone",
                   run ? json_sprintf("r%lld", run) : json_bytes(json_text(entry, "kind")));

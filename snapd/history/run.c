@@ -1,6 +1,7 @@
 #include "snapd/history/run.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/io.h"
 #include "fs/base/log.h"
 #include "snapd/history/attend.h"
 #include "snapd/history/create.h"
@@ -44,9 +45,10 @@ static int find_keeper(const struct workspace *workspace, bool host_network, str
             return 0;
         }
     }
-    return keeper_start(
-        &(struct keeper_spec){workspace->history->path, mount_path(workspace->mount), host_network},
-        out, error);
+    return keeper_start(&(struct keeper_spec){workspace->history->path,
+                                              mount_path(workspace->mount), host_network,
+                                              (uint32_t)random_u64()},
+                        out, error);
 }
 
 static int launch(struct run *run, const struct plan *plan, const struct run_request *request,
@@ -54,7 +56,7 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
 {
     const struct workspace *workspace = run->workspace;
     AUTO_STRINGS struct buf argv = {0}, sources = {0};
-    struct share shares[AREA_COUNT];
+    struct share shares[LAYOUT_MAX];
     TRY(json_to_strings(request->command, &argv));
     for (size_t i = 0; i < plan->layout.count; i++) {
         AUTO_BUF struct buf source = {0};
@@ -69,6 +71,7 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
     spec.view.shares = shares;
     spec.view.share_count = plan->layout.count;
     spec.timeout = timeout;
+    spec.merges_errors = request->merges_errors && !run->detached;
     spec.terminal = run->detached ? (struct terminal){0} : request->terminal;
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
     TRY(find_keeper(workspace, spec.view.host_network, &keeper, error));
@@ -80,6 +83,8 @@ static void run_free(struct run *run)
     sandbox_release(&run->sandbox);
     transcript_close(&run->transcript);
     strings_free(&run->secrets);
+    layout_release(&run->layout);
+    sights_free(&run->sights);
     for (size_t i = 0; i < COUNT_OF(run->unmasked); i++)
         buf_free(&run->unmasked[i]);
     json_decref(run->record);
@@ -137,6 +142,10 @@ static int begin(const struct caller *caller, const char *name, const struct run
         run_record_erase(caller->history->store, run->number);
         return r;
     }
+    run->layout = plan.layout;
+    run->sights = plan.sights;
+    plan.layout = (struct layout){0};
+    plan.sights = (struct buf){0};
     for (struct run *other = workspace->runs; other; other = other->next)
         other->overlapped = run->overlapped = true;
     run->next = workspace->runs;
@@ -160,7 +169,7 @@ static void take_off_list(struct run *run)
 /* The workspace is not locked meanwhile, as one of its runs could hold the start up for good. */
 static int await_start(struct run *run, struct error *error)
 {
-    int r = sandbox_await_start(&run->sandbox, error);
+    int r = sandbox_await_start(&run->sandbox, json_text(run->record, "cwd"), error);
     if (r < 0) {
         GUARD(&run->workspace->lock);
         take_off_list(run);
@@ -213,7 +222,7 @@ static int record_end(struct run *run, bool lingers)
 {
     struct workspace *workspace = run->workspace;
     GUARD(&workspace->lock);
-    int r = run->recorded ? 0 : run_record_close(run);
+    int r = run->recorded ? run_record_amend(run) : run_record_close(run);
     run->recorded = true;
     if (lingers)
         pthread_cond_broadcast(&workspace->run_ended);

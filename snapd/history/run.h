@@ -7,20 +7,24 @@
  */
 #pragma once
 
+#include "snapd/history/layout.h"
 #include "snapd/history/transcript.h"
 #include "snapd/history/workspace.h"
 #include "snapd/sandbox/sandbox.h"
 
 struct run {
     struct workspace *workspace; /* held */
-    struct run *next;            /* the workspace's lock, as are the next three */
+    struct run *next;            /* the workspace's lock, as are the next four */
     bool overlapped;             /* by another run, so its changes are not its own alone */
     bool recorded;               /* its command has ended, and only what it left is alive */
+    bool replaced;               /* a restart is stopping it */
     json_t *record;              /* with its secrets concealed */
     json_int_t number;
     int64_t started; /* by clock_steady() */
     bool detached, discards;
     struct buf secrets;
+    struct layout layout;
+    struct buf sights; /* which the layout borrows from */
     struct sandbox sandbox;
 
     /* The attending thread's. */
@@ -39,6 +43,7 @@ struct run_request {
     json_t *options; /* among other fields */
     bool exact;      /* the workspace's defaults do not apply */
     struct terminal terminal;
+    bool merges_errors; /* with the output, in the order in which they were written */
 };
 
 /* Returns once the command has started. The caller then attends to it, or calls run_detach(). */

@@ -207,6 +207,24 @@ int run_record_close(struct run *run)
     return close_step(run);
 }
 
+int run_record_amend(struct run *run)
+{
+    struct store *store = run->workspace->history->store;
+    const char *limit = run->broken_limit == ENDED_MEMORY ? "memory"
+                        : run->broken_limit == ENDED_DISK ? "disk"
+                                                          : NULL;
+    if (limit)
+        LOG_EVENT("lingering", "run", catalog_key("r%lld", run->number).text, "reason", limit);
+    AUTO_BUF struct buf stored = {0}, batch = {0};
+    int r = store_lookup(store, KEY_RUN(run->number).text, &stored);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r; /* it has expired meanwhile */
+    TRY(run_record_usage(run, run->record)
+            ?: json_put(run->record, "linger_limit", json_bytes(limit)));
+    return catalog_put(&batch, KEY_RUN(run->number), json_incref(run->record))
+               ?: store_apply(store, &batch);
+}
+
 int run_describe(json_int_t number, const json_t *record, json_t **out)
 {
     static const char *const copied[] = {"command", "cwd",     "reason", "exit",

@@ -9,6 +9,9 @@ int run_record_open(struct run *run, const struct plan *plan, json_t *command,
                     const struct allowance *allowance, struct id before);
 int run_record_close(struct run *run);
 
+/* Adds what became of the processes that lingered. Needs the same lock. */
+int run_record_amend(struct run *run);
+
 /* Sets, in a run's record or a copy of it, what it has used so far: time, memory and the network.
  */
 int run_record_usage(const struct run *run, json_t *record);

@@ -43,8 +43,8 @@ struct run *run_open_live(struct history *history, json_int_t number, const json
 static int describe_in_full(struct store *store, json_int_t number, const json_t *record, bool live,
                             json_t **out)
 {
-    static const char *const copied[] = {"options", "environment", "limits", "cpu_ms",
-                                         "peak_memory"},
+    static const char *const copied[] = {"options", "environment", "limits",
+                                         "cpu_ms",  "peak_memory", "linger_limit"},
                              *const lists[] = {"network", "published"};
     AUTO_JSON json_t *report = NULL;
     TRY(run_describe(number, record, &report));

@@ -1,6 +1,7 @@
 #include "snapd/history/services.h"
 
 #include "fs/base/clock.h"
+#include "snapd/history/plan.h"
 #include "snapd/history/run_report.h"
 #include "snapd/history/secrets.h"
 
@@ -110,22 +111,30 @@ static int find_home(struct history *history, const json_t *record, struct works
                         : 0;
 }
 
+static int caller_environment(const struct revival *revival, struct buf *out)
+{
+    BUF_EACH (char *, secret, &revival->secrets)
+        TRY(strings_add(out, *secret));
+    return json_to_strings(json_object_get(revival->record, "environment"), out);
+}
+
+/* With no `number`, only finds out whether the run could be planned. */
 static int revive(struct history *history, const struct revival *revival, json_int_t *number,
                   struct error *error)
 {
     AUTO_RECORD struct workspace_record home = {0};
-    TRY(find_home(history, revival->record, &home, error));
-    AUTO_JSON json_t *record = secrets_reveal(&revival->secrets, revival->record);
     AUTO_STRINGS struct buf environment = {0};
-    json_t *options = json_object_get(record, "options");
-    TRY(json_put(options, "detach", json_true()));
-    BUF_EACH (char *, secret, &revival->secrets)
-        TRY(strings_add(&environment, *secret));
-    TRY(json_to_strings(json_object_get(record, "environment"), &environment));
+    AUTO_PLAN struct plan plan = {0};
+    json_t *options = json_object_get(revival->record, "options");
+    TRY(find_home(history, revival->record, &home, error));
+    TRY(json_put(options, "detach", json_true()) ?: caller_environment(revival, &environment));
+    struct caller caller = {history, NULL, strings_array(&environment), error};
+    if (!number)
+        return plan_make(&caller, record_origin(&home), options, &plan);
     struct run *run;
-    TRY(run_start(&(struct caller){history, NULL, strings_array(&environment), error},
+    TRY(run_start(&caller,
                   &(struct run_request){.workspace = home.name,
-                                        .command = json_object_get(record, "command"),
+                                        .command = json_object_get(revival->record, "command"),
                                         .options = options,
                                         .exact = true},
                   &run));
@@ -140,19 +149,29 @@ static int copy_secrets(const struct run *run, struct buf *out)
     return 0;
 }
 
-/* The caller's secrets are preferred, as a restart is how a new token reaches a service. */
-static int stop_for_restart(const struct caller *caller, struct revival *revival)
+/*
+ * The caller's secrets are preferred, as a restart is how a new token reaches a service. But the
+ * record is put right with the old ones, which may be words that merely happened to occur in it.
+ */
+static int stop_for_restart(const struct caller *caller, const json_t *record,
+                            struct revival *revival)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     AUTO_STRINGS struct buf known = {0};
-    struct run *run = run_open_live(caller->history, revival->number, revival->record, &workspace);
+    struct run *run = run_open_live(caller->history, revival->number, record, &workspace);
+    if (run && run->replaced)
+        return FAIL(caller->error, -EBUSY, "r%lld is being restarted already", run->number);
     for (char *const *variable = caller->environment; *variable; variable++)
         TRY(strings_add(&known, *variable));
     TRY(run ? copy_secrets(run, &known) : 0);
-    TRY(secrets_gather(json_object_get(json_object_get(revival->record, "options"), "secret"),
+    TRY(secrets_gather(json_object_get(json_object_get(record, "options"), "secret"),
                        strings_array(&known), &revival->secrets, caller->error));
-    if (run)
-        stop_one(run);
+    revival->record = secrets_reveal(run ? &run->secrets : &revival->secrets, record);
+    if (!run)
+        return 0;
+    TRY(revive(caller->history, revival, NULL, caller->error));
+    run->replaced = true;
+    stop_one(run);
     return 0;
 }
 
@@ -160,21 +179,23 @@ int service_restart(const struct caller *caller, const char *id, json_int_t *pre
                     json_int_t *number)
 {
     AUTO(revival_release) struct revival revival = {0};
-    TRY(run_lookup(caller, id, &revival.number, &revival.record));
-    TRY(stop_for_restart(caller, &revival));
+    AUTO_JSON json_t *record = NULL;
+    TRY(run_lookup(caller, id, &revival.number, &record));
+    TRY(stop_for_restart(caller, record, &revival));
     *previous = revival.number;
     return revive(caller->history, &revival, number, caller->error);
 }
 
 int revivals_note(const struct workspace *workspace, struct buf *out)
 {
-    for (const struct run *run = workspace->runs; run; run = run->next) {
-        if (!run->detached)
+    for (struct run *run = workspace->runs; run; run = run->next) {
+        if (!run->detached || run->replaced)
             continue;
         TRY(buf_add(out, &(struct revival){.number = run->number}, sizeof(struct revival)));
         struct revival *revival = BUF_LAST(out, struct revival);
-        revival->record = json_deep_copy(run->record);
+        revival->record = secrets_reveal(&run->secrets, run->record);
         TRY(revival->record ? copy_secrets(run, &revival->secrets) : -ENOMEM);
+        run->replaced = true;
     }
     return 0;
 }

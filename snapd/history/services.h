@@ -31,7 +31,7 @@ int services_stop(const struct caller *caller, const char *workspace, json_t **o
 /* What it takes to start a run again. It may hold secrets. */
 struct revival {
     json_int_t number;
-    json_t *record;
+    json_t *record; /* with its secrets revealed */
     struct buf secrets;
 };
 

@@ -60,7 +60,7 @@ struct keeper_request {
 struct orders {
     uint64_t argument_count;
     uint64_t pids; /* for RLIMIT_NPROC, or 0 */
-    bool terminal, errors_on_terminal;
+    bool terminal, merges_errors;
     uint16_t rows, columns;
 };
 

@@ -92,7 +92,7 @@ static void forward_inward(const struct connection *connection)
     if (server < 0)
         server = connect_inside(connection->gateway, &v6, sizeof(v6));
     if (server >= 0)
-        relay_between(connection->fd, server, connection->gateway->stop);
+        relay_between(server, connection->fd, connection->gateway->stop);
 }
 
 static void *serve(void *argument)

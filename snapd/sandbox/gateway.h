@@ -10,7 +10,7 @@ struct gateway;
 int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish,
                  struct gateway **out, struct error *error);
 
-/* Closes its ports and cuts its connections. */
+/* Closes its ports. Its connections end by themselves. */
 void gateway_close(struct gateway *gateway);
 
 /* Adds the variables that lead tools to the proxy, if there is one. */

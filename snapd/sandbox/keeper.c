@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 struct keeper {
@@ -29,6 +30,9 @@ static const char *cure_for(const char *complaint)
 {
     if (strstr(complaint, "find bwrap"))
         return "install the package bubblewrap";
+    if (strstr(complaint, "Read-only file system"))
+        return "the origin lies in a directory that runs see read-only, so it must exist on the "
+               "host: make it again";
     if (strstr(complaint, "mount proc"))
         return "/proc is masked here: a container needs --security-opt systempaths=unconfined";
     if (!strstr(complaint, "namespace") && !strstr(complaint, "uid map"))
@@ -62,11 +66,14 @@ static int spawn(struct keeper *keeper, const struct keeper_spec *spec, int *com
     AUTO_CLOSE int theirs = -1, writer = -1;
     int r = buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin")
                 ?: make_directories(keeper->directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs) ?: make_pipe(complaints, &writer);
+    char first_pid[16];
+    snprintf(first_pid, sizeof(first_pid), "%u", spec->first_pid);
     char *argv[] = {program.data,
                     "keep",
                     keeper->directory.data,
                     (char *)(spec->writable ?: ""),
                     spec->host_network ? "host" : "none",
+                    first_pid,
                     NULL};
     int fds[] = {-1, writer, writer, [FD_DAEMON] = theirs};
     r = r

@@ -11,6 +11,13 @@ struct keeper_spec {
     const char *store;    /* the keeper's own directory is below it */
     const char *writable; /* the one mount that its runs can be given to write to, or NULL */
     bool host_network;
+
+    /*
+     * Process ids follow this one, modulo the kernel's limit. If all keepers counted from 1, the
+     * pid file of a restored or forked database would often name a live process, and stop it
+     * starting.
+     */
+    uint32_t first_pid;
 };
 
 int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct error *error);

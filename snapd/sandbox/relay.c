@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #define CONNECT_TIMEOUT (15 * SECOND)
+#define LAST_BYTES (30 * SECOND)
 
 int relay_await(int fd, short events, int stop, int64_t deadline)
 {
@@ -74,18 +75,31 @@ static int flow_step(struct flow *flow)
     return n < 0 && errno != EAGAIN && !flow->ended ? last_error() : 0;
 }
 
-int relay_between(int a, int b, int stop)
+int relay_between(int inside, int outside, int stop)
 {
-    struct flow flows[] = {{.from = a, .to = b}, {.from = b, .to = a}};
+    struct flow flows[] = {{.from = inside, .to = outside}, {.from = outside, .to = inside}};
     for (size_t i = 0; i < COUNT_OF(flows); i++)
         setsockopt(flows[i].to, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    while (!flows[0].ended || !flows[1].ended) {
+    int64_t deadline = INT64_MAX;
+    while (!flows[0].ended || (!flows[1].ended && stop >= 0)) {
         struct pollfd waits[] = {flow_wait(&flows[0]), flow_wait(&flows[1]), {stop, POLLIN, 0}};
-        poll(waits, COUNT_OF(waits), -1);
-        if (waits[2].revents)
-            return -ECANCELED;
-        for (size_t i = 0; i < COUNT_OF(flows); i++)
-            TRY(waits[i].revents ? flow_step(&flows[i]) : 0);
+        poll(waits, COUNT_OF(waits), stop < 0 ? 1000 : -1);
+        if (waits[2].revents) {
+            stop = -1;
+            deadline = clock_steady() + LAST_BYTES;
+        }
+        int r = clock_steady() > deadline ? -ECANCELED
+                : waits[0].revents        ? flow_step(&flows[0])
+                                          : 0;
+        if (r < 0) { /* a reset, so that what is cut short does not look whole */
+            setsockopt(outside, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                       sizeof(struct linger));
+            return r;
+        }
+        if (waits[1].revents && flow_step(&flows[1]) < 0) {
+            shutdown(inside, SHUT_WR);
+            flows[1] = (struct flow){.ended = true};
+        }
     }
     return 0;
 }

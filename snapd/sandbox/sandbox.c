@@ -63,7 +63,7 @@ static int write_orders(const struct sandbox_spec *spec, const struct sandbox *s
 {
     struct orders orders = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
                             .terminal = spec->terminal.wanted,
-                            .errors_on_terminal = spec->terminal.has_errors,
+                            .merges_errors = spec->merges_errors,
                             .rows = spec->terminal.rows,
                             .columns = spec->terminal.columns};
     while (spec->argv[orders.argument_count])
@@ -131,13 +131,16 @@ static int receive(const struct sandbox *sandbox, struct outcome *out, int *fd)
     return r == -ECONNRESET ? receive_with_fd(sandbox->control, out, sizeof(*out), 0, fd) : r;
 }
 
-int sandbox_await_start(struct sandbox *sandbox, struct error *error)
+int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error)
 {
     struct outcome outcome = {.ending = NEVER_STARTED};
     AUTO_CLOSE int terminal = -1;
     receive(sandbox, &outcome, &terminal);
     if (outcome.ending == NO_DIRECTORY)
-        return FAIL_ERRNO(error, -outcome.code, "cannot enter the run's working directory");
+        return FAIL_ERRNO(error, -outcome.code, "cannot enter the run's working directory, %s",
+                          directory);
+    if (outcome.ending == ENDED_KILLED)
+        return FAIL(error, -EBUSY, "the run was stopped before it had started");
     if (outcome.ending == ENDED_TIMEOUT)
         return FAIL_HINT(error, -EINVAL, "raise --timeout",
                          "the time was up before the sandbox had started");

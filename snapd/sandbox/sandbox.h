@@ -12,9 +12,9 @@ struct sandbox_spec {
     struct view view;
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
-    bool linger;
+    bool linger, merges_errors;
     struct terminal {
-        bool wanted, has_errors;
+        bool wanted;
         uint16_t rows, columns;
     } terminal;
     char *const *allow, *const *publish; /* each up to a NULL */
@@ -41,7 +41,7 @@ int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct 
                    struct sandbox *sandbox, struct error *error);
 
 /* Waits until the command has started, or says why it never will. */
-int sandbox_await_start(struct sandbox *sandbox, struct error *error);
+int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error);
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
 struct outcome sandbox_hear(const struct sandbox *sandbox);

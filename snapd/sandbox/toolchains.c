@@ -88,6 +88,16 @@ static int show_parts(const struct finder *finder, const char *top, const char *
     return 1;
 }
 
+/* After each `pip install`, pyenv would rewrite its shims, and fail the command when it cannot. */
+static int disable_rehash(const struct finder *finder, const char *top)
+{
+    AUTO_BUF struct buf hooks = {0};
+    TRY(sights_tidy(top, "pyenv.d/exec/pip-rehash", &hooks));
+    return has(hooks.data, ".") && sights_include(finder->sights, hooks.data)
+               ? sights_cover(finder->sights, hooks.data, true)
+               : 0;
+}
+
 /* A source tree has a lib directory too, and with it the user's keys. */
 static bool is_prefix(const char *path)
 {
@@ -104,7 +114,7 @@ static int show_installation(const struct finder *finder, const char *top)
     if (!may_show(finder, top))
         return 0;
     if (has(top, "shims") && (has(top, "versions") || has(top, "installs")))
-        return show_parts(finder, top, managed);
+        return show_parts(finder, top, managed) < 0 ? -ENOMEM : disable_rehash(finder, top) ?: 1;
     return is_prefix(top) ? show(finder, top) : 0;
 }
 

@@ -21,8 +21,8 @@ static int run_command(struct call *call, json_t *command)
         .workspace = text(call, "workspace"),
         .command = command,
         .options = call->request,
-        .terminal = {flag(call, "terminal"), flag(call, "errors_on_terminal"),
-                     (uint16_t)json_number(call->request, "rows"),
+        .merges_errors = flag(call, "merge_errors"),
+        .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
     };
     struct run *run;
@@ -74,8 +74,11 @@ static int handle_show(struct call *call)
                ?: report(call, number, REPORT_CHANGES);
 }
 
-static bool has_gone(void *call)
+static bool has_gone(void *context)
 {
+    struct call *call = context;
+    if (call->caller.history->closing)
+        error_format(call->caller.error, 0, "the daemon is stopping, and ends its runs");
     return client_has_gone(call);
 }
 
@@ -162,7 +165,7 @@ static int handle_config(struct call *call)
 #define RUN_FIELDS                                                                           \
     " timeout:s memory:s cpus:s pids:i disk:s keep_output:s env:l secret:l cwd:s ro:l net:s" \
     " allow:l publish:l detach:b linger:b discard:b"
-#define STREAM_FIELDS " capture:b terminal:b errors_on_terminal:b rows:i columns:i"
+#define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
     {"run", handle_run, "workspace:S command:L" STREAM_FIELDS RUN_FIELDS},

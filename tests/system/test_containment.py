@@ -104,9 +104,9 @@ def test_the_keeper_cannot_be_looked_through_or_stopped(snapfs):
     (snapfs.top / "decoy").touch()
     script = f"""
         for path in root{snapfs.top}/decoy cwd/run fd/3 exe; do test ! -e /proc/1/$path; done
-        cat /proc/1/environ || echo refused; kill -STOP 1; kill -KILL 1; sleep 600"""
-    result = snapfs.run("ws", script, "--timeout", "1s", status=124)
-    assert result["stdout"] == "refused\n"
+        kill -STOP 1; kill -KILL 1; cat /proc/1/environ || echo refused; sleep 600"""
+    run = detach(snapfs, script, until="refused\n")
+    assert snapfs.json("kill", run)["reason"] == "killed"
 
 
 def test_host_sockets_are_out_of_reach(snapfs):

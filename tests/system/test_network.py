@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from harness import write_files
-from sandboxes import detach, output, python, web_server
+from sandboxes import detach, live_runs, output, python, web_server
 from workloads import need
 
 SERVER = "exec python3 -u -m http.server"
@@ -140,3 +140,17 @@ def test_a_host_port_that_is_taken_is_refused_with_the_cure(snapfs, site):
     error = snapfs.error("run", "ws", "--publish", f"{site[0]}:80", "--", "true", status=125)
     assert error["code"] == "busy" and "--publish 0:80" in error["hint"]
     assert [entry["kind"] for entry in snapfs.json("log")["entries"] if "run" in entry] == []
+
+
+def test_what_a_server_sent_arrives_though_its_run_has_ended(snapfs):
+    program = """import socket
+server = socket.create_server(("127.0.0.1", 3000)); print("up", flush=True)
+server.accept()[0].sendall(bytes(6000000))"""
+    snapfs("put", "ws", "server.py", input=program)
+    run = detach(snapfs, "python3 server.py", "-p", "0:3000", until="up")
+    port, received = snapfs.json("show", run)["published"][0]["host_port"], 0
+    with socket.create_connection(("127.0.0.1", port), 60) as client:
+        while live_runs(snapfs):
+            received += len(client.recv(1 << 16))
+        received += len(client.makefile("rb").read())
+    assert received == 6000000

@@ -238,3 +238,16 @@ def test_a_run_outlives_the_thread_that_started_its_sandbox(snapfs):
             assert first.wait(30) == 0
             snapfs.run("ws", "touch second")
             assert second.wait(30) == 0
+
+
+def test_a_client_whose_output_nobody_reads_still_ends_at_a_signal(snapfs):
+    with snapfs.running("ws", "trap '' TERM; yes") as client:
+        wait_until(lambda: client.terminate() or client.poll() is not None, "the client ends")
+    assert snapfs.json("wait", "r1", status=137)["reason"] == "killed"
+
+
+def test_a_project_is_found_by_both_paths_where_the_home_is_a_symlink(snapfs):
+    snapfs.sh("mkdir home/app; echo x > home/app/file; ln -s home link")
+    snapfs.env["HOME"] = str(snapfs.top / "link")
+    snapfs("init", "link/app")
+    assert output(snapfs, "echo y >> file; cat ~/app/file", name="app") == "x\ny\n"

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sandboxes import detach, python
+from sandboxes import await_output, detach, python
 
 
 @pytest.fixture(autouse=True)
@@ -37,11 +37,20 @@ def test_show_tells_all_of_a_run_also_after_a_restart(snapfs, origin):
 
 
 def test_logs_keep_the_order_of_the_two_streams(snapfs):
-    script = "for n in 1 2 3; do echo out$n; sleep 0.1; echo err$n >&2; sleep 0.1; done"
-    with snapfs.start("run", "ws", "--", "sh", "-c", script, stderr=subprocess.STDOUT) as client:
-        streamed = client.stdout.read()
-    assert len(streamed.split()) == 6
-    assert snapfs("logs", "r1", stderr=subprocess.STDOUT).stdout == streamed
+    turn = "until test -e %s; do sleep 0.01; done"
+    script = f"echo out1; {turn % 'a'}; echo err1 >&2; {turn % 'b'}; echo out2"
+    detach(snapfs, script, until="out1")
+    snapfs("put", "ws", "a")
+    await_output(snapfs, "r1", "err1")
+    snapfs("put", "ws", "b")
+    snapfs("wait", "r1")
+    assert snapfs("logs", "r1", stderr=subprocess.STDOUT).stdout == b"out1\nerr1\nout2\n"
+
+
+def test_errors_sent_to_the_output_keep_their_exact_order(snapfs):
+    script = "for n in $(seq 50); do echo out$n; echo err$n >&2; done"
+    streamed = snapfs.text("run", "ws", "--", "sh", "-c", script, stderr=subprocess.STDOUT)
+    assert streamed == "".join(f"out{n}\nerr{n}\n" for n in range(1, 51))
 
 
 def test_a_runs_names_and_output_cannot_act_on_a_terminal(snapfs):
@@ -84,3 +93,11 @@ def test_the_daemons_log_is_json_lines_and_is_rotated(snapfs):
     snapfs.run("ws", "true")
     assert json.loads(log.read_text())["run"] == "r2"
     assert (snapfs.store / "daemon.log.1").stat().st_size > 4 << 20
+
+
+def test_a_runs_output_goes_when_the_run_expires(snapfs):
+    snapfs.run("ws", "echo out; echo err >&2")
+    live = detach(snapfs, "echo up; sleep 600", until="up")
+    snapfs("gc", "--older-than", "0")
+    assert [path.name for path in (snapfs.store / "logs").iterdir()] == [f"{live}.out"]
+    assert "expired" in snapfs.error("logs", "r1")["message"]

@@ -176,3 +176,52 @@ def test_many_sandboxes_run_at_once(snapfs, long):
     assert live_runs(snapfs) == runs
     snapfs("rm", "--force", *names)
     assert live_runs(snapfs) == []
+
+
+def test_a_pid_file_from_an_earlier_sandbox_names_no_process_of_the_next(snapfs):
+    assert len({output(snapfs, "echo $$") for _ in range(4)}) > 2
+
+
+def test_undo_chooses_its_step_before_it_stops_anything(snapfs):
+    service = detach(snapfs, "sleep 600")
+    snapfs("undo", "ws", "--stop", status=2)
+    snapfs.run("ws", "echo work > work")
+    migration = snapfs.run("ws", "echo bad > file")["run"]
+    snapfs("undo", "ws", "--restart", status=2)
+    assert live_runs(snapfs) == [service]
+    undone = snapfs.json("undo", "ws", "--restart", "--force")
+    assert undone["undone"] == migration and len(undone["restarted"]) == 1
+    assert output(snapfs, "cat file work") == "old\nwork\n"
+
+
+def test_a_live_restore_leaves_a_run_what_it_was_shown(snapfs):
+    (snapfs.home / "tools").mkdir()
+    (snapfs.home / "tools/tool").write_text("still here")
+    script = "until test -e go; do sleep 0.01; done; cat ~/tools/tool"
+    run = detach(snapfs, script, "--ro", snapfs.home / "tools")
+    snapfs("restore", "ws", "ws@base", "--live")
+    snapfs("put", "ws", "go")
+    assert snapfs.json("wait", run)["stdout"] == "still here"
+
+
+def test_restart_with_a_new_secret_repeats_the_same_command(snapfs):
+    script = "echo ${#PW}; sleep 600"
+    first = detach(snapfs, script, "--secret", "PW", until="5", env={"PW": "sleep"})
+    second = snapfs.json("restart", first, env={"PW": "hunter2"})
+    assert second["command"][-1] == script
+    await_output(snapfs, second["run"], "7")
+
+
+def test_a_restart_that_cannot_be_done_stops_nothing(snapfs):
+    (snapfs.top / "data").mkdir()
+    run = detach(snapfs, "sleep 600", "--ro", "data")
+    (snapfs.top / "data").rename(snapfs.top / "moved")
+    assert "--ro" in snapfs.error("restart", run)["message"] and live_runs(snapfs) == [run]
+
+
+def test_a_limit_that_ends_what_lingers_is_on_record(snapfs):
+    script = "(until test -e go; do sleep 0.01; done; cat /dev/zero > big) &"
+    snapfs.run("ws", script, "--linger", "--disk", "1M")
+    snapfs("put", "ws", "go")
+    wait_until(lambda: not live_runs(snapfs), "nothing lingers")
+    assert snapfs.json("show", "r1")["linger_limit"] == "disk"

@@ -41,7 +41,7 @@ def test_version_managers_show_what_they_installed_and_no_credential(snapfs):
     ]
     private = [".pyenv/.git/config", ".cargo/credentials.toml", ".rustup/tmp/x", ".nvm/.npmrc"]
     private += [".local/lib/x", ".local/share/keyrings/x", ".ssh/id", "lib/x"]
-    private += ["src/secret/.git/config", "src/secret/lib/x"]
+    private += ["src/secret/.git/config", "src/secret/lib/x", ".pyenv/pyenv.d/exec/pip-rehash/pip"]
     links = {
         ".cargo/bin/cargo": "rustup",
         f"{node}/bin/npm": "../lib/node_modules/npm/cli.js",
@@ -134,12 +134,15 @@ def test_headless_chromium_renders_a_page(snapfs):
     assert "</script>42" in output(snapfs, "chromium --headless --dump-dom page.html")
 
 
-def test_the_jvm_starts_under_a_memory_limit(snapfs):
+def test_the_jvm_starts_and_collects_under_a_memory_limit(snapfs):
     need("javac")
-    source = "class Main { public static void main(String[] a) { System.out.println(6 * 7); } }"
+    source = """class Main { public static void main(String[] arguments) {
+        byte[][] ring = new byte[200][];
+        for (int i = 0; i < 20000; i++) ring[i % 200] = new byte[100000];
+        System.out.println(Runtime.getRuntime().maxMemory() <= 256 << 20); } }"""
     snapfs.init(files={"Main.java": source})
     need_limit(snapfs, "memory")
-    assert output(snapfs, "javac Main.java; java Main", "--memory", "256M") == "42\n"
+    assert output(snapfs, "javac Main.java; java Main", "--memory", "256M") == "true\n"
 
 
 def test_go_builds_and_runs(snapfs):

@@ -64,7 +64,7 @@ static int open_terminal(const struct orders *orders, int *master)
         return last_error();
     modes.c_iflag |= IUTF8;
     if (tcsetattr(slave, TCSANOW, &modes) < 0 || dup2(slave, FD_INPUT) < 0 ||
-        dup2(slave, FD_OUTPUT) < 0 || (orders->errors_on_terminal && dup2(slave, FD_ERRORS) < 0))
+        dup2(slave, FD_OUTPUT) < 0)
         return last_error();
     return 0;
 }
@@ -85,7 +85,8 @@ static int arrive(const struct orders *orders)
 
 static _Noreturn void become(const struct command *command)
 {
-    if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 || dup2(FD_ERRORS, 2) < 0 ||
+    if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 ||
+        dup2(command->orders.merges_errors ? FD_OUTPUT : FD_ERRORS, 2) < 0 ||
         close_range(3, ~0U, 0) < 0)
         _exit(EXIT_NO_START);
     char **argv = strings_array(&command->argv);

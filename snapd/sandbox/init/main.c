@@ -17,9 +17,19 @@ int complain(int result, const char *action)
     return result;
 }
 
-static int keep(const char *self, const char *shared, const char *writable, const char *network)
+static void skip_pids(unsigned long first)
+{
+    AUTO_BUF struct buf limit = {0};
+    if (first && read_file(AT_FDCWD, "/proc/sys/kernel/pid_max", &limit) == 0)
+        write_setting(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", "%lu",
+                      first % (strtoul(limit.data, NULL, 10) ?: 1));
+}
+
+static int keep(const char *self, const char *shared, const char *writable, const char *network,
+                const char *first_pid)
 {
     TRY(namespaces_enter(shared, writable, strcmp(network, "host") == 0));
+    skip_pids(strtoul(first_pid, NULL, 10));
     /* Opened on a read-only mount, so that no run can write to it by way of /proc/self/exe. */
     AUTO_CLOSE int program = open(self, O_PATH | O_CLOEXEC);
     TRY(complain(program < 0 ? last_error() : 0, "open snapfs-init"));
@@ -28,8 +38,8 @@ static int keep(const char *self, const char *shared, const char *writable, cons
 
 int main(int argc, char **argv)
 {
-    if (argc == 5 && strcmp(argv[1], "keep") == 0)
-        return keep(argv[0], argv[2], argv[3], argv[4]) < 0 ? EXIT_NO_START : 0;
+    if (argc == 6 && strcmp(argv[1], "keep") == 0)
+        return keep(argv[0], argv[2], argv[3], argv[4], argv[5]) < 0 ? EXIT_NO_START : 0;
     if (argc == 2 && strcmp(argv[1], "enter") == 0)
         return enter() < 0 ? EXIT_NO_START : 0;
     fputs("snapfs-init: only snapfsd starts this program\n", stderr);

@@ -14,6 +14,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "restore-scale": rewinding.restore_scale,
     "pause": pausing.pause,
     "run": running.run_true,
+    "sandboxes": running.sandboxes,
     "init": importing.init,
     "size": importing.size,
     "git-status": reading.git_status,
