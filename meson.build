@@ -52,6 +52,8 @@ programs = [
   executable(
     'snapfs-init',
     init_sources,
+    tracer_sources,
+    c_args: tracer_arguments,
     dependencies: base_dep,
     install: true,
     install_dir: get_option('libexecdir'),

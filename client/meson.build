@@ -40,6 +40,7 @@ cli_sources = files(
   'cli/graph.c',
   'cli/help.c',
   'cli/main.c',
+  'cli/replay.c',
   'cli/request.c',
   'cli/show.c',
   'cli/show_diff.c',

@@ -19,6 +19,7 @@ daemon_sources = files(
   'service/verbs_store.c',
 )
 subdir('history')
+subdir('replay')
 subdir('sandbox')
 daemon_dep = declare_dependency(
   link_with: static_library(

@@ -1,5 +1,6 @@
 /* The commands on runs. */
 #include "client/cli/commands.h"
+#include "client/cli/replay.h"
 #include "client/cli/show_run.h"
 #include "client/cli/terminal.h"
 
@@ -27,6 +28,8 @@ const struct option_spec run_options[] = {
     {"detach", FLAG, NULL, "print the run's id, and leave it running", 'd'},
     {"linger", FLAG, NULL, "let what the command leaves running stay, until stop", 0},
     {"discard", FLAG, NULL, "run on a throwaway fork", 0},
+    {"record", FLAG, NULL, "also keep its clocks and random numbers, for replay", 0},
+    {"seed", NUMBER, "N", "record, with the random numbers that follow from N", 0},
     {0},
 };
 
@@ -35,11 +38,20 @@ const struct command run_commands[] = {
      "The project is at its origin's path, with a private home and /tmp and no network.\n"
      "Exits with the command's status: 128+N after signal N, 137 at a limit of memory or disk,\n"
      "124 at the timeout, 125 if snapfs failed.",
-     {WORKSPACE, {"command", LIST, "CMD", false}}, {run_options},
-     STARTS_RUN, show_run, status_of_run, NULL},
+     {WORKSPACE, {"command", LIST, "CMD", false}},
+     {run_options,
+      OPTIONS({"until-fail", NUMBER, "N", "record up to N attempts on forks, and keep the first that fails", 0})},
+     STARTS_RUN, show_run, status_of_run, request_run},
     {"shell", "open a shell in a workspace's sandbox",
      "It is a run like any other: yours if $SHELL is in /usr, or else bash.",
      {WORKSPACE}, {run_options}, STARTS_RUN, show_run, status_of_run, NULL},
+    {"replay", "run a past run again, and compare",
+     "On a throwaway fork of its starting snapshot, with the same input; after --record, also the\n"
+     "same clocks and random numbers. Exits with 1 if the output, status or files differ.",
+     {RUN},
+     {OPTIONS({"on", TEXT, "REF", "start from these files instead, to try a fix", 0},
+              {"shell", FLAG, NULL, "open a shell in place of the command, and compare nothing", 0})},
+     SENDS_ENVIRONMENT | CAPTURES, show_replay, status_of_replay, request_replay},
     {"ps", "list the live runs", "Of one workspace or of all, with those that only linger.",
      {{"workspace", TEXT, "WS", true}}, {NULL}, 0, show_ps, NULL, NULL},
     {"show", "describe a run",

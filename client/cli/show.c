@@ -79,6 +79,15 @@ void show_rewind(const json_t *result, const json_t *request)
             field(result, "snapshot"), field(result, "previous"));
 }
 
+int status_of_rewind(const json_t *result)
+{
+    const json_t *restarted = json_object_get(result, "restarted");
+    for (size_t i = 0; i < json_array_size(restarted); i++)
+        if (!json_text(json_array_get(restarted, i), "run"))
+            return EXIT_NO;
+    return 0;
+}
+
 void show_rm(const json_t *result, const json_t *request)
 {
     (void)request;

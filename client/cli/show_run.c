@@ -1,5 +1,7 @@
 #include "client/cli/show_run.h"
 
+#include "client/cli/replay.h"
+
 #include <signal.h>
 
 static void show_setting(const char *name, const json_t *value)
@@ -79,6 +81,7 @@ void show_run(const json_t *result, const json_t *request)
     if (running)
         puts(run);
     show_ending(result, request);
+    show_recording(result);
     if (!may_remark())
         return;
     if (running)
@@ -166,6 +169,8 @@ void show_record(const json_t *result, const json_t *request)
     putchar('\n');
     show_limits(json_object_get(result, "limits"));
     show_outcome(result);
+    if (json_is_object(json_object_get(result, "recording")))
+        printf("seed       %lld\n", json_number(json_object_get(result, "recording"), "seed"));
     show_published(stdout, "published  ", result, "\n");
     size_t i;
     const json_t *entry, *changes = json_object_get(result, "changes");

@@ -1,5 +1,4 @@
 /* Requests about inodes' attributes, plain and extended. */
-#include "fs/base/clock.h"
 #include "fs/fuse/internal.h"
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
@@ -35,7 +34,7 @@ static int set_attributes(struct tree *tree, file_id id, const struct stat *want
         TRY(file_truncate(tree, id, (uint64_t)wanted->st_size));
     struct inode inode;
     TRY(inode_get(tree, id, &inode));
-    inode.ctime = clock_now();
+    inode.ctime = tree_now(tree, id);
     /* An empty request is chown(-1, -1), or the kernel's notice of a write to a setuid file. */
     if (!which || drop_privileges)
         inode_drop_privileges(&inode);

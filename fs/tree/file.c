@@ -80,7 +80,7 @@ int file_write(struct tree *tree, file_id id, uint64_t offset, const void *bytes
     TRY(open_file(tree, id, &inode));
     if (length == 0)
         return 0;
-    inode_touch(&inode);
+    inode_touch(tree, &inode);
     return write_piece(tree, &inode, offset, bytes, length);
 }
 
@@ -142,7 +142,7 @@ static int punch(struct tree *tree, struct inode *inode, uint64_t at, uint64_t e
 static int punch_and_store(struct tree *tree, struct inode *inode, uint64_t from, uint64_t to)
 {
     TRY(punch(tree, inode, from, to));
-    inode_touch(inode);
+    inode_touch(tree, inode);
     return inode_put(tree, inode);
 }
 
@@ -201,7 +201,7 @@ static int share(struct sharing *sharing)
     TRY(punch(sharing->tree, &sharing->inode, sharing->offset, end));
     TRY(extent_scan(&source, sharing->source.id, sharing->source.offset, share_extent, sharing));
     sharing->inode.size = max_u64(sharing->inode.size, end);
-    inode_touch(&sharing->inode);
+    inode_touch(sharing->tree, &sharing->inode);
     return inode_put(sharing->tree, &sharing->inode);
 }
 

@@ -1,6 +1,5 @@
 #include "fs/tree/inode.h"
 
-#include "fs/base/clock.h"
 #include "fs/tree/keys.h"
 
 enum {
@@ -115,9 +114,9 @@ void inode_to_stat(const struct inode *inode, struct stat *out)
     };
 }
 
-void inode_touch(struct inode *inode)
+void inode_touch(const struct tree *tree, struct inode *inode)
 {
-    inode->mtime = inode->ctime = clock_now();
+    inode->mtime = inode->ctime = tree_now(tree, inode->id);
 }
 
 void inode_drop_privileges(struct inode *inode)
@@ -133,7 +132,7 @@ int inode_make_root(struct tree *tree, enum area area, mode_t permissions)
                          .uid = tree->pool->uid,
                          .gid = tree->pool->gid,
                          .links = 2};
-    inode_touch(&root);
+    inode_touch(tree, &root);
     root.atime = root.mtime;
     return inode_put(tree, &root);
 }
@@ -190,7 +189,7 @@ static int make_orphan(struct tree *tree, const struct tree *from, file_id id, f
     TRY(inode_get(from, id, &inode));
     inode.id = file_id_of(AREA_LIMBO, tree->next_orphan++);
     inode.links = 0;
-    inode.ctime = clock_now();
+    inode.ctime = tree_now(tree, id);
     TRY(inode_put(tree, &inode));
     TRY(copy_items(tree, inode.id, from, id, ITEM_XATTR));
     TRY(copy_items(tree, inode.id, from, id, ITEM_EXTENT));

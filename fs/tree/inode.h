@@ -31,7 +31,7 @@ void inode_decode(const struct pool *pool, file_id id, const uint8_t *bytes, str
 void inode_to_stat(const struct inode *inode, struct stat *out);
 
 /* Sets mtime and ctime to the present. */
-void inode_touch(struct inode *inode);
+void inode_touch(const struct tree *tree, struct inode *inode);
 
 /* Clears the bits that make a program run as its owner, as a write or a chown() does. */
 void inode_drop_privileges(struct inode *inode);

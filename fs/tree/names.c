@@ -1,6 +1,5 @@
 #include "fs/tree/names.h"
 
-#include "fs/base/clock.h"
 #include "fs/tree/file.h"
 
 #include <stdio.h>
@@ -36,14 +35,14 @@ static int count_entry(struct tree *tree, file_id id, mode_t mode, int step)
     directory.size += (uint64_t)step;
     if (S_ISDIR(mode))
         directory.links += (uint32_t)step;
-    inode_touch(&directory);
+    inode_touch(tree, &directory);
     return inode_put(tree, &directory);
 }
 
 /* Gives an inode a name and writes it back, with whatever the caller changed in it. */
 static int attach(struct tree *tree, struct place place, struct inode *inode, uint64_t sequence)
 {
-    inode->ctime = clock_now();
+    inode->ctime = tree_now(tree, inode->id);
     TRY(inode_put(tree, inode));
     TRY(entry_add(tree, place.directory, place.name, inode, sequence));
     return count_entry(tree, place.directory, inode->mode, +1);
@@ -60,7 +59,7 @@ static int create(struct tree *tree, struct place place, const struct new_file *
 {
     struct inode directory;
     TRY(check_vacant(tree, place, &directory));
-    uint64_t number = tree->next_number++;
+    uint64_t number = tree_take_number(tree, place.directory, place.name);
     struct inode inode = {
         .id = file_id_of(area_of(place.directory), number),
         .generation = tree->generation,
@@ -70,7 +69,7 @@ static int create(struct tree *tree, struct place place, const struct new_file *
         .links = S_ISDIR(file->mode) ? 2 : 1,
         .device = file->device,
     };
-    inode.atime = inode.mtime = clock_now();
+    inode.atime = inode.mtime = tree_now(tree, inode.id);
     TRY(attach(tree, place, &inode, number));
     if (file->target)
         TRY(file_write(tree, inode.id, 0, file->target, strlen(file->target)));
@@ -95,7 +94,8 @@ int name_link(struct tree *tree, struct place place, file_id id, struct inode *o
     if (area_of(id) != area_of(place.directory))
         return -EXDEV;
     inode.links++;
-    TRY(TRANSACTION(tree, attach(tree, place, &inode, tree->next_number++)));
+    uint64_t sequence = tree_take_number(tree, place.directory, place.name);
+    TRY(TRANSACTION(tree, attach(tree, place, &inode, sequence)));
     *out = inode;
     return 0;
 }
@@ -111,7 +111,7 @@ static int remove_entry(struct tree *tree, const struct entry *entry, bool direc
         return -ENOTEMPTY;
     TRY(detach(tree, entry));
     if (!directory && --inode.links) {
-        inode.ctime = clock_now();
+        inode.ctime = tree_now(tree, inode.id);
         return inode_put(tree, &inode);
     }
     if (orphan) {
@@ -162,7 +162,8 @@ static int move(struct tree *tree, const struct entry *source, struct place to,
     if (target)
         TRY(remove_entry(tree, target, S_ISDIR(source->type), orphan));
     TRY(detach(tree, source));
-    return reattach(tree, source->id, to, target ? target->sequence : tree->next_number++);
+    return reattach(tree, source->id, to,
+                    target ? target->sequence : tree_take_number(tree, to.directory, to.name));
 }
 
 static int exchange(struct tree *tree, const struct entry *a, const struct entry *b)

@@ -64,6 +64,15 @@ void tree_state_encode(const struct tree_state *state, uint8_t *out);
 int tree_state_decode(const void *bytes, size_t length, struct tree_state *out);
 bool tree_state_same_files(const struct tree_state *a, const struct tree_state *b);
 
+/* Sees each time and each number that a tree gives a file, and gives the one to use. */
+struct tree_witness {
+    uint64_t (*see)(struct tree_witness *witness, uint64_t key, uint64_t value);
+    struct tree_witness *next;
+};
+
+/* A key is never 0. It names a place in a directory if it has this bit, and otherwise a file. */
+#define WITNESS_NUMBER 1
+
 struct tree {
     struct pool *pool;
     struct btree areas[AREA_SLOTS];
@@ -72,6 +81,7 @@ struct tree {
     uint64_t generation; /* marks new inodes, since sibling forks hand out the same numbers */
     int64_t growth;      /* roughly, the net bytes added since it was opened; never stored */
     bool in_transaction;
+    struct tree_witness *witnesses; /* borrowed; a clone has none */
 };
 
 #define AUTO_TREE AUTO(tree_release)
@@ -80,6 +90,12 @@ struct tree {
 void tree_open(struct pool *pool, const struct tree_state *state, struct tree *out);
 void tree_clone(const struct tree *tree, struct tree *out);
 void tree_release(struct tree *tree);
+
+/* The present, for one of a file's times. */
+struct timespec tree_now(const struct tree *tree, file_id id);
+
+/* The number for a new entry of a directory, and for its inode if that is new too. */
+uint64_t tree_take_number(struct tree *tree, file_id directory, const char *name);
 
 /* Makes the files those of `state`. Files in limbo stay. */
 void tree_reset(struct tree *tree, const struct tree_state *state);

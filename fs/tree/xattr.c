@@ -1,6 +1,5 @@
 #include "fs/tree/xattr.h"
 
-#include "fs/base/clock.h"
 #include "fs/tree/keys.h"
 
 #include <linux/limits.h>
@@ -58,7 +57,7 @@ static int change(struct tree *tree, file_id id, const struct key *key, const st
     struct btree *items = BTREE_OF(tree, id);
     int r = blob ? btree_put(items, key, NULL, 0, blob) : btree_delete(items, key);
     TRY(r == -ENOENT ? -ENODATA : r);
-    inode.ctime = clock_now();
+    inode.ctime = tree_now(tree, id);
     return inode_put(tree, &inode);
 }
 

@@ -3,6 +3,8 @@
 #include "fs/base/clock.h"
 #include "snapd/history/secrets.h"
 
+#include <termios.h>
+
 #define LONGEST_PAUSE (250 * MILLISECOND)
 #define SHORTEST_PAUSE (2 * MILLISECOND)
 
@@ -74,6 +76,33 @@ static bool drain(struct run *run, enum stream stream, output_taker *take, void 
     return true;
 }
 
+/* A terminal that takes whole lines and does not echo them is asking for a password. */
+static bool wants_password(int input)
+{
+    struct termios modes;
+    return tcgetattr(input, &modes) == 0 && (modes.c_lflag & (ICANON | ECHO)) == ICANON;
+}
+
+size_t attend_feed(struct run *run, const char *bytes, size_t length)
+{
+    bool secret = wants_password(run->sandbox.input);
+    ssize_t n = write(run->sandbox.input, bytes, length);
+    if (n < 0 && errno != EAGAIN)
+        close_fd(&run->sandbox.input);
+    if (n <= 0)
+        return 0;
+    run->input_withheld |= secret;
+    if (!secret)
+        keep(run, STREAM_INPUT, bytes, (size_t)n, false);
+    return (size_t)n;
+}
+
+void attend_end_input(struct run *run)
+{
+    close_fd(&run->sandbox.input);
+    run->input_ended = true;
+}
+
 int attend_prepare(const struct run *run, bool hungry, struct pollfd *waits)
 {
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
@@ -95,6 +124,8 @@ bool attend_react(struct run *run, const struct pollfd *waits, output_taker *tak
         if (ended && !run->outcome.lingers)
             keep(run, stream, "", 0, true);
     }
+    if (ended)
+        keep(run, STREAM_INPUT, "", 0, true);
     if (ended || clock_steady() >= run->next_check)
         check_limits(run);
     if (ended && run->broken_limit != STARTED)

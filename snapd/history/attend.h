@@ -30,5 +30,9 @@ int attend_prepare(const struct run *run, bool hungry, struct pollfd *waits);
 /* Acts on what the poll found. Gives whether the command has ended. `take` may be NULL. */
 bool attend_react(struct run *run, const struct pollfd *waits, output_taker *take, void *context);
 
-/* The two in a loop, for a run that nobody listens to. */
+/* Gives the command what it takes of some input, and keeps that. Gives how much it was. */
+size_t attend_feed(struct run *run, const char *bytes, size_t length);
+void attend_end_input(struct run *run);
+
+/* attend_prepare() and attend_react() in a loop, for a run that nobody listens to. */
 void attend_until_end(struct run *run);

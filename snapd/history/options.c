@@ -3,6 +3,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/units.h"
+#include "snapd/history/recording.h"
 #include "snapd/sandbox/policy.h"
 #include "snapd/sandbox/sights.h"
 
@@ -112,6 +113,8 @@ static const struct option {
     {.field = "detach"},
     {.field = "linger"},
     {.field = "discard"},
+    {.field = "record"},
+    {.field = "seed"},
 };
 
 static int check(const struct option *option, const char *text, struct error *error)
@@ -201,6 +204,8 @@ int options_merge(json_t *defaults, json_t *request, json_t **out, struct error 
     if (pids && (pids < MIN_PIDS || pids > MAX_PIDS))
         return FAIL(error, -EINVAL, "--pids must be from %d to %d, or 0 for no limit", MIN_PIDS,
                     MAX_PIDS);
+    if (json_number(request, "seed") < 0 || json_number(request, "seed") >= SEED_LIMIT)
+        return FAIL(error, -EINVAL, "--seed must be from 0 to %lld", SEED_LIMIT - 1);
     AUTO_JSON json_t *options = defaults ? json_deep_copy(defaults) : json_object();
     if (!options)
         return -ENOMEM;

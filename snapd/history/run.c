@@ -11,6 +11,10 @@
 #include "snapd/history/run_record.h"
 #include "snapd/history/step.h"
 
+enum {
+    RECORDED_FIRST_PID = 20000 /* below every usual pid_max, and above what small pid files name */
+};
+
 struct preparation {
     const struct layout *layout;
     struct error *error;
@@ -36,19 +40,22 @@ static int prepare_workspace(struct workspace *workspace, const struct layout *l
                                 &unused);
 }
 
-static int find_keeper(const struct workspace *workspace, bool host_network, struct keeper **out,
+/* A recorded run stands alone, so that its processes get the same ids again. */
+static int find_keeper(const struct run *run, bool host_network, struct keeper **out,
                        struct error *error)
 {
+    const struct workspace *workspace = run->workspace;
     for (const struct run *other = workspace->runs; other; other = other->next) {
-        if (keeper_suits(other->sandbox.keeper, host_network)) {
+        if (!run->recording && !other->recording &&
+            keeper_suits(other->sandbox.keeper, host_network)) {
             *out = keeper_hold(other->sandbox.keeper);
             return 0;
         }
     }
-    return keeper_start(&(struct keeper_spec){workspace->history->path,
-                                              mount_path(workspace->mount), host_network,
-                                              (uint32_t)random_u64()},
-                        out, error);
+    return keeper_start(
+        &(struct keeper_spec){workspace->history->path, mount_path(workspace->mount), host_network,
+                              run->recording ? RECORDED_FIRST_PID : (uint32_t)random_u64()},
+        out, error);
 }
 
 static int launch(struct run *run, const struct plan *plan, const struct run_request *request,
@@ -72,15 +79,21 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
     spec.view.share_count = plan->layout.count;
     spec.timeout = timeout;
     spec.merges_errors = request->merges_errors && !run->detached;
-    spec.terminal = run->detached ? (struct terminal){0} : request->terminal;
+    spec.terminal = run_terminal(run, request);
+    if (run->recording) {
+        spec.tape = run->recording->tape;
+        spec.replays = run->recording->replaying;
+        TRY(recording_begin(run->recording, workspace->volume));
+    }
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
-    TRY(find_keeper(workspace, spec.view.host_network, &keeper, error));
+    TRY(find_keeper(run, spec.view.host_network, &keeper, error));
     return sandbox_launch(keeper, workspace->history->cgroups, &spec, &run->sandbox, error);
 }
 
 static void run_free(struct run *run)
 {
     sandbox_release(&run->sandbox);
+    recording_free(run->recording);
     transcript_close(&run->transcript);
     strings_free(&run->secrets);
     layout_release(&run->layout);
@@ -122,6 +135,17 @@ static int choose_allowance(struct history *history, const struct plan *plan, bo
     return 0;
 }
 
+static int prepare_recording(const struct caller *caller, const struct run_request *request,
+                             const json_t *options, struct recording **out)
+{
+    const json_t *seed = json_object_get(options, "seed");
+    if (!seed && !json_flag(options, "record"))
+        return 0;
+    return request->replay_of ? recording_load(caller->history, request->replay_of,
+                                               request->other_files, out, caller->error)
+                              : recording_new(seed, out, caller->error);
+}
+
 static int begin(const struct caller *caller, const char *name, const struct run_request *request,
                  json_t *options, struct run **out)
 {
@@ -135,7 +159,8 @@ static int begin(const struct caller *caller, const char *name, const struct run
     TRY(prepare_workspace(workspace, &plan.layout, caller->error));
     TRY(step_snapshot(workspace, "auto", &before));
     AUTO(run_freep) struct run *run = run_new(workspace, &plan);
-    TRY(run ? run_record_open(run, &plan, request->command, &allowance, before) : -ENOMEM);
+    TRY(run ? prepare_recording(caller, request, options, &run->recording) : -ENOMEM);
+    TRY(run_record_open(run, &plan, request, &allowance, before));
     attend_begin(run, &allowance);
     int r = launch(run, &plan, request, allowance.timeout, caller->error);
     if (r < 0) {
@@ -162,6 +187,7 @@ static void take_off_list(struct run *run)
         at = &(*at)->next;
     *at = run->next;
     gateway_close(STEAL(run->sandbox.gateway));
+    recording_free(STEAL(run->recording));
     workspace->last_used = clock_steady();
     pthread_cond_broadcast(&workspace->run_ended);
 }
@@ -180,6 +206,16 @@ static int await_start(struct run *run, struct error *error)
     return r;
 }
 
+/* On a fork of a ref, a run is attended to until it ends, and then nothing is left of it. */
+static int resolve_for_ref(const struct run_request *request, struct buf *name, json_t **out,
+                           struct error *error)
+{
+    TRY(options_merge(NULL, request->options, out, error));
+    json_object_del(*out, "detach");
+    json_object_del(*out, "linger");
+    return json_put(*out, "discard", json_true()) ?: buf_printf(name, "%s", request->workspace);
+}
+
 static int resolve_options(const struct caller *caller, const struct run_request *request,
                            struct buf *name, json_t **out)
 {
@@ -190,13 +226,14 @@ static int resolve_options(const struct caller *caller, const struct run_request
                          caller->error);
 }
 
-/* Replaces `name` with that of a new fork. */
-static int fork_to_discard(const struct caller *caller, struct buf *name)
+/* Replaces `name` with that of a new fork of `ref`, or if that is NULL of that workspace. */
+static int fork_to_discard(const struct caller *caller, const char *ref, struct buf *name)
 {
     AUTO_STRINGS struct buf names = {0};
     struct id base;
-    TRY(strings_printf(&names, "%.100s.discard-%.8s", name->data, id_random().text));
-    TRY(create_forks(caller, name->data, &names, &base));
+    TRY(strings_printf(&names, "%.100s%s-%.8s", name->data, ref ? "" : ".discard",
+                       id_random().text));
+    TRY(create_forks(caller, ref ?: name->data, &names, &base));
     buf_resize(name, 0);
     return buf_printf(name, "%s", *strings_array(&names));
 }
@@ -207,15 +244,23 @@ int run_start(const struct caller *caller, const struct run_request *request, st
         return FAIL_HINT(caller->error, -EINVAL, "give it after --", "there is no command to run");
     AUTO_JSON json_t *options = NULL;
     AUTO_BUF struct buf name = {0};
-    TRY(resolve_options(caller, request, &name, &options));
+    TRY(request->ref ? resolve_for_ref(request, &name, &options, caller->error)
+                     : resolve_options(caller, request, &name, &options));
     bool discards = json_flag(options, "discard");
-    TRY(discards ? fork_to_discard(caller, &name) : 0);
+    TRY(discards ? fork_to_discard(caller, request->ref, &name) : 0);
     struct run *run = NULL;
     int r = begin(caller, name.data, request, options, &run) ?: await_start(run, caller->error);
     if (r < 0 && discards)
         run_discard_workspace(caller->history, name.data);
     *out = r < 0 ? NULL : run;
     return r;
+}
+
+void run_keep_fork(struct run *run, char name[WORKSPACE_NAME_MAX + 1])
+{
+    GUARD(&run->workspace->lock);
+    run->discards = false;
+    memcpy(name, run->workspace->record.name, WORKSPACE_NAME_MAX + 1);
 }
 
 static int record_end(struct run *run, bool lingers)
@@ -277,7 +322,7 @@ int run_detach(struct run *run)
 {
     count_attendant(run->workspace->history, 1);
     if (!run->recorded)
-        close_fd(&run->sandbox.input);
+        attend_end_input(run);
     int r = thread_start_detached(attend_alone, run);
     if (r < 0) {
         sandbox_kill(&run->sandbox);

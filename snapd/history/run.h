@@ -8,6 +8,7 @@
 #pragma once
 
 #include "snapd/history/layout.h"
+#include "snapd/history/recording.h"
 #include "snapd/history/transcript.h"
 #include "snapd/history/workspace.h"
 #include "snapd/sandbox/sandbox.h"
@@ -26,10 +27,12 @@ struct run {
     struct layout layout;
     struct buf sights; /* which the layout borrows from */
     struct sandbox sandbox;
+    struct recording *recording; /* or NULL */
 
     /* The attending thread's. */
     struct transcript transcript;
-    struct buf unmasked[STREAM_ORDER];
+    struct buf unmasked[STREAMS];
+    bool input_ended, input_withheld;
     bool open[STREAM_ORDER]; /* whether a stream has yet to end */
     struct outcome outcome;
     enum ending broken_limit; /* or STARTED */
@@ -44,13 +47,26 @@ struct run_request {
     bool exact;      /* the workspace's defaults do not apply */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
+
+    /* If set, it runs on a throwaway fork of this, with no defaults, named after `workspace`. */
+    const char *ref;
+    json_int_t replay_of; /* the run whose recording, if it has one, is played back; or 0 */
+    bool other_files;     /* than that run had */
 };
+
+static inline struct terminal run_terminal(const struct run *run, const struct run_request *request)
+{
+    return run->detached ? (struct terminal){0} : request->terminal;
+}
 
 /* Returns once the command has started. The caller then attends to it, or calls run_detach(). */
 int run_start(const struct caller *caller, const struct run_request *request, struct run **out);
 
 /* Leaves a run to a thread of its own. */
 int run_detach(struct run *run);
+
+/* Leaves it to the caller to remove the run's throwaway fork, and gives that fork's name. */
+void run_keep_fork(struct run *run, char name[WORKSPACE_NAME_MAX + 1]);
 
 /* Records, durably, a run whose command has ended; frees it, or detaches what lingers. */
 int run_finish(struct run *run, struct error *error);

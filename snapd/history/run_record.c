@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "fs/merge/diff.h"
+#include "snapd/history/fingerprint.h"
 #include "snapd/history/manage.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/secrets.h"
@@ -31,9 +32,9 @@ static int describe_start(struct run *run, const struct plan *plan, json_t *comm
     AUTO_JSON json_t *environment = json_array();
     BUF_EACH (char *, variable, &plan->consulted)
         TRY(json_push(environment, json_bytes(*variable)));
-    AUTO_JSON json_t *given = json_pack("{s:O, s:o, s:O, s:O}", "command", command, "cwd",
-                                        json_bytes(plan->directory.data), "options", plan->options,
-                                        "environment", environment);
+    AUTO_JSON json_t *given = json_pack(
+        "{s:O, s:o, s:O, s:O, s:o}", "command", command, "cwd", json_bytes(plan->directory.data),
+        "options", plan->options, "environment", environment, "toolchain", fingerprint_take(plan));
     run->record = secrets_conceal(&run->secrets, given);
     return json_object_update_new(run->record,
                                   json_pack("{s:o, s:o, s:I, s:s, s:o}", "workspace",
@@ -44,11 +45,28 @@ static int describe_start(struct run *run, const struct plan *plan, json_t *comm
                : 0;
 }
 
-int run_record_open(struct run *run, const struct plan *plan, json_t *command,
+/* What a replay needs, besides. */
+static int describe_setting(struct run *run, const struct run_request *request)
+{
+    struct terminal terminal = run_terminal(run, request);
+    if (terminal.wanted)
+        TRY(json_put(run->record, "terminal",
+                     json_pack("{s:i, s:i}", "rows", terminal.rows, "columns", terminal.columns)));
+    if (request->merges_errors && !run->detached)
+        TRY(json_put(run->record, "merges_errors", json_true()));
+    if (request->replay_of)
+        TRY(json_put(run->record, "replay_of", json_integer(request->replay_of)));
+    return run->recording ? json_put(run->record, "recording",
+                                     json_pack("{s:I}", "seed", run->recording->seed))
+                          : 0;
+}
+
+int run_record_open(struct run *run, const struct plan *plan, const struct run_request *request,
                     const struct allowance *allowance, struct id before)
 {
     struct history *history = run->workspace->history;
-    TRY(describe_start(run, plan, command, allowance, before));
+    TRY(describe_start(run, plan, request->command, allowance, before)
+            ?: describe_setting(run, request));
     GUARD(&history->lock);
     run->number = history->last_run + 1;
     AUTO_BUF struct buf batch = {0};
@@ -197,6 +215,22 @@ static int close_step(const struct run *run)
     return step_commit(&step, workspace) ?: saved;
 }
 
+/* A recording that cannot be stored must not lose the run. */
+static int note_for_replay(struct run *run)
+{
+    const struct transcript *transcript = &run->transcript;
+    json_t *account = json_object_get(run->record, "recording");
+    if (run->recording &&
+        recording_end(run->recording, run->workspace->history, run->number, account) < 0)
+        TRY(json_put(account, "lost", json_true()));
+    TRY(json_put(run->record, "overlapped", json_boolean(run->overlapped)));
+    TRY(json_put(run->record, "hashes", transcript_hashes(transcript)));
+    return json_put(run->record, "input",
+                    json_pack("{s:I, s:b, s:b}", "bytes",
+                              (json_int_t)transcript->files[STREAM_INPUT].offered, "ended",
+                              run->input_ended, "withheld", run->input_withheld));
+}
+
 int run_record_close(struct run *run)
 {
     TRY(run_record_usage(run, run->record));
@@ -204,7 +238,7 @@ int run_record_close(struct run *run)
         TRY(json_put(run->record, "peak_memory", limit_json(run->outcome.peak_bytes)));
     TRY(json_put(run->record, "cpu_ms", json_integer(run->outcome.cpu_time / MILLISECOND)));
     TRY(run->transcript.failed ? json_put(run->record, "output_lost", json_true()) : 0);
-    return close_step(run);
+    return note_for_replay(run) ?: close_step(run);
 }
 
 int run_record_amend(struct run *run)

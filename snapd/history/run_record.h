@@ -5,7 +5,7 @@
 #include "snapd/history/plan.h"
 
 /* These two need the workspace's lock. The first gives the run its number. */
-int run_record_open(struct run *run, const struct plan *plan, json_t *command,
+int run_record_open(struct run *run, const struct plan *plan, const struct run_request *request,
                     const struct allowance *allowance, struct id before);
 int run_record_close(struct run *run);
 

@@ -43,7 +43,7 @@ struct run *run_open_live(struct history *history, json_int_t number, const json
 static int describe_in_full(struct store *store, json_int_t number, const json_t *record, bool live,
                             json_t **out)
 {
-    static const char *const copied[] = {"options", "environment", "limits",
+    static const char *const copied[] = {"options", "environment", "limits",      "recording",
                                          "cpu_ms",  "peak_memory", "linger_limit"},
                              *const lists[] = {"network", "published"};
     AUTO_JSON json_t *report = NULL;
@@ -85,9 +85,7 @@ static int add_output(struct history *history, json_int_t number, const json_t *
                       json_t *report)
 {
     AUTO_TRANSCRIPT struct transcript transcript;
-    transcript_open(history, number,
-                    (uint64_t)json_number(json_object_get(record, "limits"), "output"),
-                    &transcript);
+    transcript_open_kept(history, number, record, &transcript);
     bool truncated = wanted && json_flag(record, "output_lost");
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         AUTO_BUF struct buf bytes = {0};

@@ -106,6 +106,20 @@ static int reveal_text(const struct buf *secrets, const char *text, struct buf *
     return buf_printf(out, "%s", text);
 }
 
+int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, struct buf *out)
+{
+    for (size_t at = 0; at < masked->length;) {
+        TRY(reveal_text(secrets, masked->data + at, out));
+        at += strlen(masked->data + at);
+        size_t zeroes = 0;
+        while (at + zeroes < masked->length && !masked->data[at + zeroes])
+            zeroes++;
+        TRY(buf_add(out, masked->data + at, zeroes));
+        at += zeroes;
+    }
+    return 0;
+}
+
 static int rewrite(const struct buf *secrets, json_t *value, rewriter *how)
 {
     AUTO_BUF struct buf text = {0};

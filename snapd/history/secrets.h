@@ -16,6 +16,9 @@ int secrets_gather(const json_t *names, char *const *environment, struct buf *ou
  */
 int secrets_mask(const struct buf *secrets, struct buf *pending, bool last, struct buf *out);
 
+/* Appends a stream that was masked, with the values put back. */
+int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, struct buf *out);
+
 /* These give a copy with every string masked, or with the values put back; NULL without memory. */
 json_t *secrets_conceal(const struct buf *secrets, const json_t *value);
 json_t *secrets_reveal(const struct buf *secrets, const json_t *value);

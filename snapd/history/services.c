@@ -59,9 +59,7 @@ int service_logs(const struct caller *caller, const char *id, const struct patie
     json_int_t number;
     TRY(run_lookup(caller, id, &number, &record));
     AUTO_TRANSCRIPT struct transcript transcript;
-    transcript_open(caller->history, number,
-                    (uint64_t)json_number(json_object_get(record, "limits"), "output"),
-                    &transcript);
+    transcript_open_kept(caller->history, number, record, &transcript);
     for (bool live = follow;;) {
         TRY(transcript_read(&transcript, take, context));
         if (!live)
@@ -85,7 +83,7 @@ int services_stop(const struct caller *caller, const char *workspace, json_t **o
     return workspace_sync(opened) ?: store_sync(caller->history->store);
 }
 
-static void revival_release(struct revival *revival)
+void revival_release(struct revival *revival)
 {
     json_decref(revival->record);
     strings_free(&revival->secrets);
@@ -111,7 +109,7 @@ static int find_home(struct history *history, const json_t *record, struct works
                         : 0;
 }
 
-static int caller_environment(const struct revival *revival, struct buf *out)
+int revival_environment(const struct revival *revival, struct buf *out)
 {
     BUF_EACH (char *, secret, &revival->secrets)
         TRY(strings_add(out, *secret));
@@ -127,7 +125,7 @@ static int revive(struct history *history, const struct revival *revival, json_i
     AUTO_PLAN struct plan plan = {0};
     json_t *options = json_object_get(revival->record, "options");
     TRY(find_home(history, revival->record, &home, error));
-    TRY(json_put(options, "detach", json_true()) ?: caller_environment(revival, &environment));
+    TRY(json_put(options, "detach", json_true()) ?: revival_environment(revival, &environment));
     struct caller caller = {history, NULL, strings_array(&environment), error};
     if (!number)
         return plan_make(&caller, record_origin(&home), options, &plan);

@@ -35,6 +35,10 @@ struct revival {
     struct buf secrets;
 };
 
+/* Adds the variables that the run's caller had, as far as they shaped it. */
+int revival_environment(const struct revival *revival, struct buf *out);
+void revival_release(struct revival *revival);
+
 /* The lists are arrays of struct revival. */
 #define AUTO_REVIVALS AUTO(revivals_free)
 void revivals_free(struct buf *revivals);

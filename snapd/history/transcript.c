@@ -10,10 +10,13 @@
 #include "snapd/history/catalog.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #define PUNCH_STEP MIB
 #define ORDER_LIMIT MIB
+#define INPUT_FACTOR 16 /* a part of the output is of some use, and a part of the input of none */
 
 enum {
     TURN_SIZE =
@@ -26,18 +29,27 @@ void transcript_open(const struct history *history, json_int_t run, uint64_t lim
     *out = (struct transcript){.directory = history->logs,
                                .run = run,
                                .limit = limit,
-                               .files = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
+                               .files = {{.fd = -1}, {.fd = -1}, {.fd = -1}, {.fd = -1}}};
+}
+
+void transcript_open_kept(const struct history *history, json_int_t run, const json_t *record,
+                          struct transcript *out)
+{
+    transcript_open(history, run,
+                    (uint64_t)json_number(json_object_get(record, "limits"), "output"), out);
 }
 
 void transcript_close(struct transcript *transcript)
 {
-    for (int stream = 0; transcript->run && stream < STREAMS; stream++)
+    for (int stream = 0; transcript->run && stream < STREAMS; stream++) {
         close_fd(&transcript->files[stream].fd);
+        XXH3_freeState(STEAL(transcript->files[stream].hash));
+    }
 }
 
 static int open_file(struct transcript *transcript, enum stream stream, int flags)
 {
-    static const char *const suffixes[STREAMS] = {"out", "err", "order"};
+    static const char *const suffixes[STREAMS] = {"out", "err", "order", "in"};
     int *fd = &transcript->files[stream].fd;
     char name[48];
     snprintf(name, sizeof(name), "r%lld.%s", transcript->run, suffixes[stream]);
@@ -57,7 +69,8 @@ static struct gap gap_of(uint64_t limit, uint64_t size)
 
 static uint64_t limit_of(const struct transcript *transcript, enum stream stream)
 {
-    return stream == STREAM_ORDER ? ORDER_LIMIT : transcript->limit;
+    return stream == STREAM_ORDER ? ORDER_LIMIT
+                                  : transcript->limit * (stream == STREAM_INPUT ? INPUT_FACTOR : 1);
 }
 
 static void drop_middle(struct transcript *transcript, enum stream stream, uint64_t step)
@@ -75,6 +88,7 @@ static void append(struct transcript *transcript, enum stream stream, const char
                    size_t length)
 {
     struct transcript_file *file = &transcript->files[stream];
+    file->offered += length;
     transcript->failed = transcript->failed ||
                          open_file(transcript, stream, O_WRONLY | O_CREAT | O_TRUNC) < 0 ||
                          write_all(file->fd, bytes, length) < 0;
@@ -84,11 +98,38 @@ static void append(struct transcript *transcript, enum stream stream, const char
     drop_middle(transcript, stream, PUNCH_STEP);
 }
 
+static void add_to_hash(struct transcript_file *file, const char *bytes, size_t length)
+{
+    if (!file->offered && (file->hash = XXH3_createState()))
+        XXH3_128bits_reset(file->hash);
+    if (file->hash)
+        XXH3_128bits_update(file->hash, bytes, length);
+}
+
+static json_t *hash_json(const struct transcript_file *file)
+{
+    if (file->offered && !file->hash)
+        return json_null();
+    XXH128_hash_t hash = file->hash ? XXH3_128bits_digest(file->hash) : XXH3_128bits("", 0);
+    return json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}
+
+json_t *transcript_hashes(const struct transcript *transcript)
+{
+    return json_pack("[o, o]", hash_json(&transcript->files[STREAM_OUTPUT]),
+                     hash_json(&transcript->files[STREAM_ERRORS]));
+}
+
 void transcript_write(struct transcript *transcript, enum stream stream, const char *bytes,
                       size_t length)
 {
     if (length == 0)
         return;
+    if (stream == STREAM_INPUT) {
+        append(transcript, stream, bytes, length);
+        return;
+    }
+    add_to_hash(&transcript->files[stream], bytes, length);
     uint64_t left = transcript->files[transcript->latest].at;
     char turn[TURN_SIZE];
     put_le64(turn, left * 2 + transcript->latest);
@@ -166,7 +207,8 @@ int transcript_read(struct transcript *transcript, transcript_reader *take, void
 int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64_t most,
                        struct buf *out)
 {
-    uint64_t limit = min_u64(most, transcript->limit), size = size_of(transcript, stream);
+    uint64_t limit = min_u64(most, limit_of(transcript, stream)),
+             size = size_of(transcript, stream);
     return read_until(transcript, stream, limit, size, collect_bytes, out) ?: size > limit;
 }
 

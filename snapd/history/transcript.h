@@ -7,6 +7,7 @@ enum stream {
     STREAM_OUTPUT,
     STREAM_ERRORS,
     STREAM_ORDER, /* not the run's: where it turned from one of the two to the other */
+    STREAM_INPUT, /* what the run was given, for a replay */
     STREAMS,
 };
 
@@ -14,11 +15,13 @@ enum stream {
 struct transcript {
     int directory; /* borrowed */
     json_int_t run;
-    uint64_t limit; /* for each stream */
+    uint64_t limit; /* for each stream of output; the input's is 16 times as much */
     struct transcript_file {
         int fd;
-        uint64_t at;      /* how far it was written or read */
-        uint64_t dropped; /* the end of the hole in its middle */
+        uint64_t at;               /* how far it was written or read */
+        uint64_t offered;          /* how much was to be written, even if that failed */
+        uint64_t dropped;          /* the end of the hole in its middle */
+        struct XXH3_state_s *hash; /* of all the output that was written, kept or not */
     } files[STREAMS];
     enum stream latest;
     bool failed; /* a write did, and nothing more is kept */
@@ -28,10 +31,15 @@ struct transcript {
 
 void transcript_open(const struct history *history, json_int_t run, uint64_t limit,
                      struct transcript *out);
+void transcript_open_kept(const struct history *history, json_int_t run, const json_t *record,
+                          struct transcript *out);
 void transcript_close(struct transcript *transcript);
 
 void transcript_write(struct transcript *transcript, enum stream stream, const char *bytes,
                       size_t length);
+
+/* An array of the hashes of standard output and error so far; a hash that failed is null. */
+json_t *transcript_hashes(const struct transcript *transcript);
 
 /* Makes what was written durable. */
 void transcript_sync(struct transcript *transcript);

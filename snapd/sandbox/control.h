@@ -24,6 +24,7 @@ enum {
     FD_INPUT,
     FD_OUTPUT,
     FD_ERRORS,
+    FD_TAPE,       /* of a run that is recorded or replayed */
     FD_FIRST_FILE, /* the content of each generated file */
 };
 
@@ -53,14 +54,14 @@ struct keeper_request {
     } kind;
     int family;
     int64_t timeout; /* in nanoseconds, or 0 for none */
-    bool linger, terminal;
+    bool linger, terminal, replays;
     bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
 };
 
 struct orders {
     uint64_t argument_count;
     uint64_t pids; /* for RLIMIT_NPROC, or 0 */
-    bool terminal, merges_errors;
+    bool terminal, merges_errors, traced, replays;
     uint16_t rows, columns;
 };
 
@@ -83,7 +84,10 @@ struct outcome {
     int64_t cpu_time;
 };
 
-/* Comes with the run's user namespace, and its terminal if it has one. */
+/*
+ * Comes with the run's user namespace; its terminal, if it has one; and in a replay a socket, on
+ * which the keeper is told the id for the next process, and answers with an errno.
+ */
 struct arrival {
     int pid;
     int directory_errno;

@@ -64,6 +64,8 @@ static int write_orders(const struct sandbox_spec *spec, const struct sandbox *s
     struct orders orders = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
                             .terminal = spec->terminal.wanted,
                             .merges_errors = spec->merges_errors,
+                            .traced = spec->tape,
+                            .replays = spec->replays,
                             .rows = spec->terminal.rows,
                             .columns = spec->terminal.columns};
     while (spec->argv[orders.argument_count])
@@ -102,7 +104,12 @@ static int launch(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
     request.timeout = spec->timeout;
     request.linger = spec->linger;
     request.terminal = spec->terminal.wanted;
+    request.replays = spec->replays;
     TRY(connect_streams(sandbox, &handover));
+    /* The slot cannot be empty, and every descriptor but the streams is closed before the command.
+     */
+    *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
+    TRY(*slot(&handover, FD_TAPE) < 0 ? last_error() : 0);
     TRY(write_view(&spec->view, sandbox->keeper, &handover));
     TRY(write_orders(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS),
                      slot(&handover, FD_ORDERS)));

@@ -13,6 +13,8 @@ struct sandbox_spec {
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
     bool linger, merges_errors;
+    int tape;     /* or 0; with one, the command is traced, and needs a keeper of its own */
+    bool replays; /* the tape */
     struct terminal {
         bool wanted;
         uint16_t rows, columns;

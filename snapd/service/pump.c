@@ -86,18 +86,13 @@ static int hear_client(struct pump *pump)
     if (channel != CHANNEL_INPUT || pump->input.length)
         return -EPROTO;
     if (payload.length == 0)
-        close_fd(&pump->run->sandbox.input);
+        attend_end_input(pump->run);
     return buf_add(&pump->input, payload.data, payload.length);
 }
 
 static void feed(struct pump *pump)
 {
-    int *fd = &pump->run->sandbox.input;
-    ssize_t n = write(*fd, pump->input.data, pump->input.length);
-    if (n < 0 && errno != EAGAIN)
-        close_fd(fd);
-    if (n > 0)
-        buf_remove(&pump->input, 0, (size_t)n);
+    buf_remove(&pump->input, 0, attend_feed(pump->run, pump->input.data, pump->input.length));
     if (pump->input.length == 0)
         ask_for_more(pump);
 }

@@ -3,6 +3,8 @@
 #include "snapd/history/manage.h"
 #include "snapd/history/run_report.h"
 #include "snapd/history/services.h"
+#include "snapd/replay/hunt.h"
+#include "snapd/replay/replay.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/service/pump.h"
 #include "snapd/service/verbs.h"
@@ -15,9 +17,9 @@ static int report(struct call *call, json_int_t number, unsigned parts)
                       parts | (flag(call, "capture") ? REPORT_OUTPUT : 0), &call->result);
 }
 
-static int run_command(struct call *call, json_t *command)
+static struct run_request request_of(const struct call *call, json_t *command)
 {
-    struct run_request request = {
+    return (struct run_request){
         .workspace = text(call, "workspace"),
         .command = command,
         .options = call->request,
@@ -25,8 +27,10 @@ static int run_command(struct call *call, json_t *command)
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
     };
-    struct run *run;
-    TRY(run_start(&call->caller, &request, &run));
+}
+
+static int follow(struct call *call, struct run *run)
+{
     json_int_t number = run->number;
     if (!run->detached) {
         TRY(pump_run(run, call->socket, flag(call, "capture"), call->caller.error));
@@ -37,9 +41,11 @@ static int run_command(struct call *call, json_t *command)
     return run_detach(run) ?: r ?: store_sync(call->caller.history->store);
 }
 
-static int handle_run(struct call *call)
+static int run_command(struct call *call, json_t *command)
 {
-    return run_command(call, json_object_get(call->request, "command"));
+    struct run_request request = request_of(call, command);
+    struct run *run;
+    return run_start(&call->caller, &request, &run) ?: follow(call, run);
 }
 
 /* The caller's own shell, if it is one that a sandbox shows. */
@@ -115,6 +121,46 @@ static int handle_logs(struct call *call)
     return report(call, number, 0);
 }
 
+/* Only the output of the attempt that failed is passed on. */
+static int run_until_failure(struct call *call, json_t *command)
+{
+    struct run_request request = request_of(call, command);
+    struct quarry quarry;
+    TRY(hunt(&call->caller, &request, json_number(call->request, "until_fail"), call->socket,
+             &quarry));
+    if (quarry.failed)
+        TRY(service_logs(&call->caller, catalog_key("r%lld", quarry.run).text, NULL, send_kept,
+                         call));
+    TRY(report(call, quarry.run, 0));
+    TRY(json_put(call->result, "seed",
+                 json_integer(json_number(json_object_get(call->result, "recording"), "seed"))));
+    return json_put(call->result, "attempts", json_integer(quarry.attempts))
+               ?: json_put(call->result, "failed", json_boolean(quarry.failed));
+}
+
+static int handle_run(struct call *call)
+{
+    json_t *command = json_object_get(call->request, "command");
+    return json_is_integer(json_object_get(call->request, "until_fail"))
+               ? run_until_failure(call, command)
+               : run_command(call, command);
+}
+
+static int handle_replay(struct call *call)
+{
+    struct replay_request request = {text(call, "run"), text(call, "on")};
+    if (flag(call, "shell")) {
+        AUTO_JSON json_t *shell = json_pack("[o]", json_bytes(choose_shell(&call->caller)));
+        struct run_request streams = request_of(call, shell);
+        struct run *run;
+        return replay_enter(&call->caller, &request, &streams, &run) ?: follow(call, run);
+    }
+    AUTO_JSON json_t *verdict = NULL;
+    json_int_t number;
+    TRY(replay_run(&call->caller, &request, call->socket, &number, &verdict));
+    return report(call, number, 0) ?: json_object_update(call->result, verdict) < 0 ? -ENOMEM : 0;
+}
+
 /* Gives 0 for what names no signal. */
 static int parse_signal(const char *name)
 {
@@ -164,12 +210,13 @@ static int handle_config(struct call *call)
 
 #define RUN_FIELDS                                                                           \
     " timeout:s memory:s cpus:s pids:i disk:s keep_output:s env:l secret:l cwd:s ro:l net:s" \
-    " allow:l publish:l detach:b linger:b discard:b"
+    " allow:l publish:l detach:b linger:b discard:b record:b seed:i"
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
-    {"run", handle_run, "workspace:S command:L" STREAM_FIELDS RUN_FIELDS},
+    {"run", handle_run, "workspace:S command:L until_fail:i" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
+    {"replay", handle_replay, "run:S on:s shell:b" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},
     {"show", handle_show, "run:S capture:b"},
     {"logs", handle_logs, "run:S follow:b capture:b"},

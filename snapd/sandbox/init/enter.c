@@ -3,6 +3,7 @@
  * child to the keeper: so no process stands between the two for a run to kill.
  */
 #include "fs/base/io.h"
+#include "snapd/replay/tracer/tracer.h"
 #include "snapd/sandbox/init/init.h"
 
 #include <fcntl.h>
@@ -69,7 +70,7 @@ static int open_terminal(const struct orders *orders, int *master)
     return 0;
 }
 
-static int arrive(const struct orders *orders)
+static int arrive(const struct orders *orders, int pid_chooser)
 {
     AUTO_CLOSE int master = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
     TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &master) : 0);
@@ -77,8 +78,10 @@ static int arrive(const struct orders *orders)
     if (orders->pids && setrlimit(RLIMIT_NPROC, &(struct rlimit){orders->pids, orders->pids}) < 0 &&
         errno != EPERM)
         return last_error();
-    TRY(send_with_fds(FD_REPORT, &(struct arrival){.pid = getpid()}, sizeof(struct arrival),
-                      (int[]){user_namespace, master}, 1 + orders->terminal));
+    int fds[3] = {user_namespace, master};
+    fds[1 + orders->terminal] = pid_chooser;
+    TRY(send_with_fds(FD_REPORT, &(struct arrival){.pid = getpid()}, sizeof(struct arrival), fds,
+                      1U + orders->terminal + orders->replays));
     /* The keeper hangs up once it is our parent, and bubblewrap no longer there to be seen. */
     return (int)read_full(FD_REPORT, &(char){0}, 1);
 }
@@ -105,6 +108,12 @@ int enter(void)
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
                             sizeof(struct arrival), -1);
-    TRY(complain(go_to_keeper() ?: arrive(&command.orders), "start the command"));
+    AUTO_CLOSE int ours = -1, keepers = -1;
+    TRY(complain(go_to_keeper()
+                     ?: command.orders.replays ? make_packet_pair(&ours, &keepers)
+                                               : 0,
+                 "start the command"));
+    TRY(command.orders.traced ? complain(tracer_start(FD_TAPE, ours), "trace the command") : 0);
+    TRY(complain(arrive(&command.orders, keepers), "start the command"));
     become(&command);
 }

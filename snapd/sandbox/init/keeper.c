@@ -11,6 +11,7 @@
 #include "fs/base/io.h"
 #include "snapd/sandbox/init/init.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,7 +25,7 @@
 
 struct job {
     struct keeper_request request;
-    int control, user_namespace;
+    int control, user_namespace, pid_chooser;
     int report, gate; /* one socket: before the arrival, and from then until bubblewrap is gone */
     pid_t launcher, command; /* 0 once reaped, and the second until it has arrived */
     int64_t deadline;        /* or 0 */
@@ -61,13 +62,14 @@ static void stop(struct job *job, enum ending ending)
 static void hear_report(struct job *job)
 {
     struct arrival arrival;
-    int fds[2] = {-1, -1};
-    int count = receive_with_fds(job->report, &arrival, sizeof(arrival), MSG_DONTWAIT, fds, 2);
+    int fds[3] = {-1, -1, -1};
+    int count = receive_with_fds(job->report, &arrival, sizeof(arrival), MSG_DONTWAIT, fds, 3);
     if (count == -EAGAIN)
         return;
     job->gate = steal_fd(&job->report);
     job->user_namespace = fds[0];
-    AUTO_CLOSE int terminal = fds[1];
+    AUTO_CLOSE int terminal = job->request.terminal ? fds[1] : -1;
+    job->pid_chooser = fds[1 + job->request.terminal];
     if (count > 0) {
         job->command = arrival.pid;
         send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
@@ -92,6 +94,18 @@ static void hear_control(struct job *job)
     } else {
         kill(-job->command, order);
     }
+}
+
+/* A replay is alone in its namespaces, so the ids that it chooses touch nobody else. */
+static void choose_pid(struct job *job)
+{
+    int pid;
+    if (recv(job->pid_chooser, &pid, sizeof(pid), MSG_DONTWAIT) != sizeof(pid)) {
+        close_fd(&job->pid_chooser);
+        return;
+    }
+    int problem = -write_setting(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", "%ld", pid - 1L);
+    send(job->pid_chooser, &problem, sizeof(problem), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void note_end(struct job *job, int status, const struct rusage *usage)
@@ -166,6 +180,7 @@ static void advance_all(struct keeper *keeper)
         close_fd(&job->control);
         close_fd(&job->gate);
         close_fd(&job->user_namespace);
+        close_fd(&job->pid_chooser);
         buf_remove(&keeper->jobs, i * sizeof(*job), sizeof(*job));
     }
 }
@@ -182,6 +197,7 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
                       .report = steal_fd(&ours),
                       .gate = -1,
                       .user_namespace = -1,
+                      .pid_chooser = -1,
                       .launcher = launcher,
                       .deadline = request->timeout ? clock_steady() + request->timeout : 0};
     return buf_add(&keeper->jobs, &job, sizeof(job));
@@ -205,7 +221,7 @@ static int hear_daemon(struct keeper *keeper)
     return 0;
 }
 
-/* Waits on the daemon, on children, and then on two descriptors for each job. */
+/* Waits on the daemon, on children, and then on three descriptors for each job. */
 static int await(struct keeper *keeper)
 {
     struct pollfd own[] = {{FD_DAEMON, POLLIN, 0}, {keeper->children, POLLIN, 0}};
@@ -213,9 +229,10 @@ static int await(struct keeper *keeper)
     buf_resize(&keeper->waits, 0);
     TRY(buf_add(&keeper->waits, own, sizeof(own)));
     BUF_EACH (struct job, job, &keeper->jobs) {
-        struct pollfd pair[] = {{job->report, POLLIN, 0},
-                                {job->doomed ? -1 : job->control, POLLIN, 0}};
-        TRY(buf_add(&keeper->waits, pair, sizeof(pair)));
+        struct pollfd its[] = {{job->report, POLLIN, 0},
+                               {job->doomed ? -1 : job->control, POLLIN, 0},
+                               {job->doomed ? -1 : job->pid_chooser, POLLIN, 0}};
+        TRY(buf_add(&keeper->waits, its, sizeof(its)));
         int64_t next = job->doomed ? now + RECHECK : job->deadline ?: INT64_MAX;
         wake = next < wake ? next : wake;
     }
@@ -229,13 +246,15 @@ static int serve(struct keeper *keeper)
 {
     for (;;) {
         TRY(await(keeper));
-        const struct pollfd *waits = BUF_ITEMS(&keeper->waits, struct pollfd), *pair = waits + 2;
+        const struct pollfd *waits = BUF_ITEMS(&keeper->waits, struct pollfd), *its = waits + 2;
         BUF_EACH (struct job, job, &keeper->jobs) {
-            if (pair[0].revents)
+            if (its[0].revents)
                 hear_report(job);
-            if (pair[1].revents)
+            if (its[1].revents)
                 hear_control(job);
-            pair += 2;
+            if (its[2].revents)
+                choose_pid(job);
+            its += 3;
         }
         reap(keeper);
         advance_all(keeper);

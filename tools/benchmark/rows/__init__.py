@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
-from . import exploring, forking, importing, landing, pausing, reading, rewinding, running, writing
+from . import exploring, forking, importing, landing, pausing, reading, recording
+from . import rewinding, running, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -15,6 +16,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "pause": pausing.pause,
     "run": running.run_true,
     "sandboxes": running.sandboxes,
+    "record": recording.record,
     "init": importing.init,
     "size": importing.size,
     "git-status": reading.git_status,

@@ -1,0 +1,179 @@
+#include "client/cli/replay.h"
+
+#include "client/cli/show_run.h"
+
+static int request_with(const struct invocation *invocation, unsigned traits, json_t **answer)
+{
+    struct command command = *invocation->command;
+    struct invocation changed = *invocation;
+    command.traits = traits;
+    changed.command = &command;
+    return request_perform(&changed, answer);
+}
+
+int request_run(const struct invocation *invocation, json_t **answer)
+{
+    unsigned dropped = json_object_get(invocation->request, "until_fail") ? MAY_BE_INTERACTIVE : 0;
+    return request_with(invocation, invocation->command->traits & ~dropped, answer);
+}
+
+int request_replay(const struct invocation *invocation, json_t **answer)
+{
+    unsigned added =
+        json_flag(invocation->request, "shell") ? READS_INPUT | IS_RUN | MAY_BE_INTERACTIVE : 0;
+    return request_with(invocation, invocation->command->traits | added, answer);
+}
+
+int status_of_replay(const json_t *result)
+{
+    return !json_object_get(result, "identical") ? status_of_run(result)
+           : json_flag(result, "identical")      ? 0
+                                                 : EXIT_NO;
+}
+
+static const struct gap {
+    const char *name, *words;
+    bool usual; /* and seldom matters, so it is told only of a replay that diverged */
+} gaps[] = {
+    {"rdrand", "the processor's own random numbers (rdrand, rdseed)", true},
+    {"spin", "rdtsc in a thread that was spinning on a clock", true},
+    {"rdtsc", "rdtsc, which this kernel does not trap", false},
+    {"layout", "the address layout, which this kernel does not let a process fix", false},
+    {"pids", "process ids, which this kernel does not let a namespace choose", false},
+    {"32-bit", "a 32-bit program", false},
+    {"memory", "a process that closed its memory to tracing", false},
+    {"urandom", "/dev/urandom, in a process that could not be given a seccomp filter", false},
+    {"full", "all that came after the recording was full", false},
+    {"files", "the times and numbers of files, after two million changes", false},
+};
+
+static bool has_gap(const json_t *run, const char *name)
+{
+    size_t i;
+    const json_t *gap;
+    json_array_foreach (json_object_get(json_object_get(run, "recording"), "uncontrolled"), i, gap)
+        if (strcmp(json_string_value(gap) ?: "", name) == 0)
+            return true;
+    return false;
+}
+
+/* `original` may be NULL. */
+static void show_gaps(const json_t *run, const json_t *original, bool all)
+{
+    for (const struct gap *gap = gaps; gap < gaps + COUNT_OF(gaps); gap++)
+        if ((all || !gap->usual) && (has_gap(run, gap->name) || has_gap(original, gap->name)))
+            fprintf(stderr, "snapfs: not controlled: %s\n", gap->words);
+}
+
+void show_recording(const json_t *run)
+{
+    const json_t *recording = json_object_get(run, "recording");
+    const char *id = field(run, "run");
+    json_int_t attempts = json_number(run, "attempts"), seed = json_number(recording, "seed");
+    show_gaps(run, NULL, false);
+    if (json_flag(recording, "lost"))
+        fprintf(stderr, "snapfs: the recording of %s could not be stored\n", id);
+    else if (json_flag(run, "failed"))
+        fprintf(stderr,
+                "snapfs: %s failed after %lld attempt%s, with seed %lld, in %s; repeat it with: "
+                "snapfs replay %s\n",
+                id, attempts, attempts == 1 ? "" : "s", seed, field(run, "workspace"), id);
+    else if (attempts)
+        fprintf(stderr, "snapfs: no failure in %lld attempt%s\n", attempts,
+                attempts == 1 ? "" : "s");
+    else if (json_is_object(recording) && may_remark())
+        fprintf(stderr, "snapfs: recorded %s, with seed %lld\n", id, seed);
+}
+
+static void show_place(const json_t *divergence)
+{
+    if (field_is(divergence, "kind", "unknown")) {
+        printf("not compared: the results of %s were not all kept\n", field(divergence, "run"));
+        return;
+    }
+    fputs("diverged: ", stdout);
+    if (field_is(divergence, "kind", "exit"))
+        fputs("how it ended", stdout);
+    put_detail("", json_text(divergence, "stream") ?: json_text(divergence, "path"));
+    if (json_number(divergence, "line"))
+        printf(", line %lld", json_number(divergence, "line"));
+    else if (json_text(divergence, "change"))
+        printf(" is %s in the replay", field(divergence, "change"));
+    else if (json_text(divergence, "stream"))
+        fputs(", beyond the start that was kept; --keep-output sets the limit", stdout);
+    putchar('\n');
+    if (!json_object_get(divergence, "recorded"))
+        return;
+    put_detail("  recorded: ", json_text(divergence, "recorded") ?: "(no such line)");
+    put_detail("\n  replayed: ", json_text(divergence, "replayed") ?: "(no such line)");
+    putchar('\n');
+}
+
+static void show_stray(const json_t *process)
+{
+    if (!json_is_object(process))
+        return;
+    printf("  process %lld", json_number(process, "pid"));
+    put_detail(" (", field(process, "program"));
+    json_int_t recorded = json_number(process, "recorded"),
+               replayed = json_number(process, "replayed");
+    if (field_is(process, "calls", "start"))
+        puts(") is not in the recording");
+    else if (recorded == replayed)
+        puts(") asked for other amounts of random bytes than it had");
+    else
+        printf(") made %lld %s calls, where it had made %lld\n", replayed, field(process, "calls"),
+               recorded);
+}
+
+static void show_caveats(const json_t *result, bool diverged)
+{
+    const json_t *original = json_object_get(result, "original"),
+                 *changed = json_object_get(result, "toolchain_changed");
+    const char *id = field(original, "run");
+    if (json_array_size(changed)) {
+        fprintf(stderr, "snapfs: the host's toolchain has changed since %s: ", id);
+        put_words(stderr, changed);
+        fputc('\n', stderr);
+    }
+    if (json_flag(result, "used_network"))
+        fprintf(stderr, "snapfs: %s used the network, whose replies are not recorded\n", id);
+    if (diverged && json_flag(result, "overlapped"))
+        fprintf(stderr, "snapfs: other runs shared the workspace with %s, and are not repeated\n",
+                id);
+    if (diverged && !json_is_object(json_object_get(original, "recording")))
+        fprintf(stderr,
+                "snapfs: %s ran without --record, so its clocks and random numbers differ\n", id);
+    show_gaps(result, original, diverged);
+}
+
+static void show_verdict(const json_t *run, const char *after)
+{
+    const char *reason = field(run, "reason");
+    printf("%s: %s", field(run, "run"), reason);
+    if (json_is_integer(json_object_get(run, reason)))
+        printf(" %lld", json_number(run, reason));
+    fputs(after, stdout);
+}
+
+void show_replay(const json_t *result, const json_t *request)
+{
+    if (json_flag(request, "shell")) {
+        show_ending(result, request);
+        return;
+    }
+    const json_t *divergence = json_object_get(result, "divergence");
+    bool diverged = !json_flag(result, "identical");
+    if (diverged) {
+        show_place(divergence);
+        show_stray(json_object_get(divergence, "process"));
+        show_verdict(json_object_get(result, "original"), "; its replay ");
+        show_verdict(result, "\n");
+    } else {
+        puts("identical");
+    }
+    fflush(stdout);
+    show_caveats(result, diverged);
+    if (may_remark())
+        fprintf(stderr, "snapfs: see its output with: snapfs logs %s\n", field(result, "run"));
+}

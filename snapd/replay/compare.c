@@ -1,0 +1,186 @@
+/*
+ * The output is judged by the hashes of the whole streams, so what was not kept counts too; the
+ * kept bytes serve only to name the line. Of the files, those count that either run changed.
+ */
+#include "snapd/replay/compare.h"
+
+#include "fs/base/bytes.h"
+#include "fs/merge/content.h"
+#include "fs/merge/diff.h"
+#include "snapd/history/transcript.h"
+
+#define SEARCHED (16 * MIB) /* of a stream or a file, for the line that differs */
+
+enum {
+    LINE_SHOWN = 200
+};
+
+int take_open(const struct caller *caller, struct take *take)
+{
+    return ref_open(caller, catalog_key("r%lld@before", take->number).text, &take->before)
+               ?: ref_open(caller, catalog_key("r%lld@after", take->number).text, &take->after);
+}
+
+void take_close(struct take *take)
+{
+    json_decref(take->record);
+    ref_close(&take->before);
+    ref_close(&take->after);
+}
+
+/* Null where the text has ended. Of a long line, the part around the difference. */
+static json_t *line_json(const struct buf *text, size_t start, size_t difference)
+{
+    if (start >= text->length)
+        return json_null();
+    start = difference - start > LINE_SHOWN ? difference - LINE_SHOWN / 2 : start;
+    const char *line = text->data + start, *end = memchr(line, '\n', text->length - start);
+    size_t length = end ? (size_t)(end - line) : text->length - start;
+    return json_stringn_nocheck(line, min_u64(length, LINE_SHOWN + 1));
+}
+
+/* Adds "line", "recorded" and "replayed", if the texts differ within their first `trusted` bytes.
+ */
+static int locate(const struct buf *texts, size_t trusted, json_t *divergence)
+{
+    size_t at = 0, start = 0, shorter = min_u64(texts[0].length, texts[1].length);
+    json_int_t line = 1;
+    for (; at < shorter && texts[0].data[at] == texts[1].data[at]; at++) {
+        if (texts[0].data[at] == '\n') {
+            start = at + 1;
+            line++;
+        }
+    }
+    if (at >= trusted || buf_equal(&texts[0], &texts[1]))
+        return 0;
+    return json_put(divergence, "line", json_integer(line))
+               ?: json_put(divergence, "recorded", line_json(&texts[0], start, at))
+               ?: json_put(divergence, "replayed", line_json(&texts[1], start, at));
+}
+
+static const json_t *hash_of(const struct take *take, enum stream stream)
+{
+    return json_array_get(json_object_get(take->record, "hashes"), stream);
+}
+
+static int compare_stream(struct history *history, const struct take *const *takes,
+                          enum stream stream, json_t **out)
+{
+    if (json_equal(hash_of(takes[0], stream), hash_of(takes[1], stream)))
+        return 0;
+    *out = json_pack("{s:s, s:s}", "kind", "output", "stream",
+                     stream == STREAM_OUTPUT ? "stdout" : "stderr");
+    struct buf texts[2] = {0};
+    size_t trusted = SIZE_MAX;
+    int r = 0;
+    for (size_t i = 0; i < 2 && r >= 0; i++) {
+        AUTO_TRANSCRIPT struct transcript transcript;
+        transcript_open_kept(history, takes[i]->number, takes[i]->record, &transcript);
+        if ((r = transcript_excerpt(&transcript, stream, SEARCHED, &texts[i])) > 0)
+            trusted = min_u64(trusted, texts[i].length / 2);
+    }
+    r = r < 0 ? r : locate(texts, trusted, *out);
+    buf_free(&texts[0]);
+    buf_free(&texts[1]);
+    return r ?: *out ? 1 : -ENOMEM;
+}
+
+static json_t *ending_of(const struct take *take)
+{
+    const char *reason = json_text(take->record, "reason") ?: "lost";
+    return json_is_integer(json_object_get(take->record, reason))
+               ? json_sprintf("%s %lld", reason, json_number(take->record, reason))
+               : json_bytes(reason);
+}
+
+static int compare_endings(const struct take *const *takes, json_t **out)
+{
+    AUTO_JSON json_t *recorded = ending_of(takes[0]), *replayed = ending_of(takes[1]);
+    if (json_equal(recorded, replayed))
+        return 0;
+    *out = json_pack("{s:s, s:O, s:O}", "kind", "exit", "recorded", recorded, "replayed", replayed);
+    return *out ? 1 : -ENOMEM;
+}
+
+/* Gives 1 if the run changed what is at a path, where it left `now`. */
+static int was_written(const struct take *take, struct tree_path where, const struct inode *now)
+{
+    struct inode was;
+    int r = path_lookup(&take->before.tree, where, &was);
+    if (r == -ENOENT || r == -ENOTDIR)
+        return now != NULL;
+    TRY(r);
+    r = now ? diff_alike(&take->before.tree, &was, &take->after.tree, now) : 0;
+    return r < 0 ? r : !r;
+}
+
+struct file_search {
+    const struct take *const *takes;
+    json_t **out;
+};
+
+static int locate_in_file(const struct file_search *search, const struct difference *difference)
+{
+    const struct inode *old = difference->old, *new = difference->new;
+    if (!old || !new || !is_content(old) || !is_content(new) ||
+        max_u64(old->size, new->size) > SEARCHED)
+        return 0;
+    struct buf texts[2] = {0};
+    int r = content_read(&search->takes[0]->after.tree, old, &texts[0])
+                ?: content_read(&search->takes[1]->after.tree, new, &texts[1]);
+    if (r == 0 && !content_is_binary(&texts[0]) && !content_is_binary(&texts[1]))
+        r = locate(texts, SIZE_MAX, *search->out);
+    buf_free(&texts[0]);
+    buf_free(&texts[1]);
+    return r;
+}
+
+static int note_file(void *context, const struct difference *difference)
+{
+    const struct file_search *search = context;
+    int written = was_written(search->takes[0], difference->where, difference->old)
+                      ?: was_written(search->takes[1], difference->where, difference->new);
+    if (written <= 0)
+        return written;
+    AUTO_BUF struct buf path = {0};
+    TRY(buf_printf(&path, "%s%s", user_path_prefix(difference->where.area),
+                   difference->where.path));
+    *search->out =
+        json_pack("{s:s, s:o, s:s}", "kind", "file", "path", json_bytes(path.data), "change",
+                  !difference->old  ? "added"
+                  : difference->new ? "modified"
+                                    : "missing");
+    return *search->out ? locate_in_file(search, difference) ?: 1 : -ENOMEM;
+}
+
+/* A run that was lost has no hashes, and one whose files could not be saved no count of changes. */
+static int check_comparable(const struct take *const *takes, json_t **out)
+{
+    for (size_t i = 0; i < 2; i++) {
+        if (json_is_string(hash_of(takes[i], STREAM_OUTPUT)) &&
+            json_is_string(hash_of(takes[i], STREAM_ERRORS)) &&
+            json_is_integer(json_object_get(takes[i]->record, "changed")))
+            continue;
+        *out = json_pack("{s:s, s:o}", "kind", "unknown", "run",
+                         json_sprintf("r%lld", takes[i]->number));
+        return *out ? 1 : -ENOMEM;
+    }
+    return 0;
+}
+
+int compare_takes(struct history *history, const struct take *recorded, const struct take *replayed,
+                  json_t **out)
+{
+    const struct take *takes[] = {recorded, replayed};
+    AUTO_JSON json_t *divergence = NULL;
+    int found = check_comparable(takes, &divergence);
+    for (enum stream stream = 0; !found && stream < STREAM_ORDER; stream++)
+        found = compare_stream(history, takes, stream, &divergence);
+    found = found ?: compare_endings(takes, &divergence);
+    found = found
+                ?: diff_all_areas(&recorded->after.tree, &replayed->after.tree, DIFF_CONTENT,
+                                  note_file, &(struct file_search){takes, &divergence});
+    TRY(found);
+    *out = found ? STEAL(divergence) : json_null();
+    return 0;
+}

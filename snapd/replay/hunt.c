@@ -1,0 +1,89 @@
+/* The fork of the attempt that fails is the one that stays, and keeps its run from expiring. */
+#include "snapd/replay/hunt.h"
+
+#include "snapd/history/options.h"
+#include "snapd/history/step.h"
+#include "snapd/replay/watch.h"
+
+struct hunt {
+    struct watch watch;
+    json_t *options;
+    bool keeps;
+    struct buf workspace, ref;
+};
+
+static void hunt_release(struct hunt *hunt)
+{
+    watch_release(&hunt->watch);
+    json_decref(hunt->options);
+    buf_free(&hunt->workspace);
+    buf_free(&hunt->ref);
+}
+
+static int prepare(const struct caller *caller, const struct run_request *request,
+                   struct hunt *hunt)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    struct id snapshot;
+    TRY(workspace_open(caller, request->workspace, &workspace));
+    TRY(options_merge(workspace->record.config, request->options, &hunt->options, caller->error));
+    hunt->keeps = !json_flag(hunt->options, "discard");
+    TRY(json_put(hunt->options, "record", json_true()));
+    TRY(step_snapshot(workspace, "auto", &snapshot));
+    return buf_printf(&hunt->workspace, "%s.attempt", workspace->record.name)
+               ?: buf_printf(&hunt->ref, "@%s", snapshot.text);
+}
+
+/* With a seed given, the attempts count up from it. */
+static int start_attempt(const struct caller *caller, json_t *command, struct hunt *hunt)
+{
+    TRY(watch_start(&hunt->watch, caller,
+                    &(struct run_request){.workspace = hunt->workspace.data,
+                                          .ref = hunt->ref.data,
+                                          .command = command,
+                                          .options = hunt->options}));
+    json_int_t next = (json_number(hunt->options, "seed") + 1) % SEED_LIMIT;
+    return json_object_get(hunt->options, "seed")
+               ? json_put(hunt->options, "seed", json_integer(next))
+               : 0;
+}
+
+static int finish_attempt(struct hunt *hunt, struct quarry *quarry, struct error *error)
+{
+    struct run *run = watch_next(&hunt->watch, INT64_MAX);
+    int failure = hunt->watch.failure;
+    quarry->run = run->number;
+    quarry->attempts++;
+    quarry->failed = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
+    if (quarry->failed && hunt->keeps && !failure)
+        run->discards = false;
+    TRY(run_finish(run, error));
+    if (failure == -EFBIG)
+        return FAIL_HINT(error, -EINVAL, "put it in a file of the workspace",
+                         "the input is too long to be given to every attempt");
+    return failure < 0
+               ? FAIL(error, -EINTR, "interrupted after %lld attempts", quarry->attempts - 1)
+               : 0;
+}
+
+int hunt(const struct caller *caller, const struct run_request *request, json_int_t limit,
+         int client, struct quarry *out)
+{
+    if (limit < 1)
+        return FAIL(caller->error, -EINVAL, "--until-fail must be 1 or more");
+    if (json_flag(request->options, "detach") || json_flag(request->options, "linger"))
+        return FAIL_HINT(caller->error, -EINVAL, "leave one out",
+                         "--until-fail waits for each attempt to end, so none can %s",
+                         json_flag(request->options, "detach") ? "--detach" : "--linger");
+    AUTO(hunt_release) struct hunt state = {.watch = {.client = client, .client_feeds = true}};
+    TRY(prepare(caller, request, &state));
+    /* Two attempts could not publish one port. */
+    size_t at_once = json_array_size(json_object_get(state.options, "publish")) ? 1 : cpu_count();
+    *out = (struct quarry){0};
+    for (json_int_t started = 0; !out->failed && out->attempts < limit;) {
+        for (; started < limit && watch_count(&state.watch) < at_once; started++)
+            TRY(start_attempt(caller, request->command, &state));
+        TRY(finish_attempt(&state, out, caller->error));
+    }
+    return 0;
+}

@@ -1,0 +1,212 @@
+#include "snapd/replay/replay.h"
+
+#include "fs/base/clock.h"
+#include "snapd/history/fingerprint.h"
+#include "snapd/history/options.h"
+#include "snapd/history/run_record.h"
+#include "snapd/history/run_report.h"
+#include "snapd/history/secrets.h"
+#include "snapd/history/services.h"
+#include "snapd/replay/compare.h"
+#include "snapd/replay/watch.h"
+
+#include <signal.h>
+
+/* The run that is to be repeated, with its secrets put back. */
+struct script {
+    struct take take;
+    struct revival revival;
+    struct buf environment, ref, stem;
+};
+
+#define AUTO_SCRIPT AUTO(script_release)
+
+static void script_release(struct script *script)
+{
+    take_close(&script->take);
+    revival_release(&script->revival);
+    strings_free(&script->environment);
+    buf_free(&script->ref);
+    buf_free(&script->stem);
+}
+
+/* A replay has no recording of its own, so it stands for the run that it repeated. */
+static int find_original(const struct caller *caller, const char *id, struct take *take)
+{
+    TRY(run_lookup(caller, id, &take->number, &take->record));
+    json_int_t original = json_number(take->record, "replay_of");
+    if (!original)
+        return 0;
+    json_decref(STEAL(take->record));
+    return run_lookup(caller, catalog_key("r%lld", original).text, &take->number, &take->record);
+}
+
+static int script_open(const struct caller *caller, const struct replay_request *request,
+                       struct script *script)
+{
+    struct take *take = &script->take;
+    TRY(find_original(caller, request->run, take));
+    TRY(secrets_gather(json_object_get(json_object_get(take->record, "options"), "secret"),
+                       caller->environment, &script->revival.secrets, caller->error));
+    script->revival.record = secrets_reveal(&script->revival.secrets, take->record);
+    TRY(script->revival.record ? revival_environment(&script->revival, &script->environment)
+                               : -ENOMEM);
+    /* Nothing is to reach a replay from outside, and the port may well be taken. */
+    json_object_del(json_object_get(script->revival.record, "options"), "publish");
+    TRY(buf_printf(&script->stem, "r%lld.replay", take->number));
+    return request->on ? buf_printf(&script->ref, "%s", request->on)
+                       : buf_printf(&script->ref, "r%lld@before", take->number);
+}
+
+static struct run_request request_of(const struct script *script)
+{
+    return (struct run_request){.workspace = script->stem.data,
+                                .ref = script->ref.data,
+                                .command = json_object_get(script->revival.record, "command"),
+                                .options = json_object_get(script->revival.record, "options")};
+}
+
+static struct caller caller_of(const struct script *script, const struct caller *asker)
+{
+    return (struct caller){asker->history, asker->directory, strings_array(&script->environment),
+                           asker->error};
+}
+
+int replay_enter(const struct caller *caller, const struct replay_request *request,
+                 const struct run_request *shell, struct run **out)
+{
+    AUTO_SCRIPT struct script script = {0};
+    TRY(script_open(caller, request, &script));
+    struct run_request run = request_of(&script);
+    run.command = shell->command;
+    run.terminal = shell->terminal;
+    run.merges_errors = shell->merges_errors;
+    json_object_del(run.options, "record");
+    json_object_del(run.options, "seed");
+    json_object_del(run.options, "timeout");
+    struct caller original = caller_of(&script, caller);
+    return run_start(&original, &run, out);
+}
+
+static int load_input(const struct caller *caller, const struct script *script, struct watch *watch)
+{
+    const struct take *take = &script->take;
+    const json_t *account = json_object_get(take->record, "input");
+    AUTO_TRANSCRIPT struct transcript transcript;
+    AUTO_BUF struct buf masked = {0};
+    transcript_open_kept(caller->history, take->number, take->record, &transcript);
+    int cut = transcript_excerpt(&transcript, STREAM_INPUT, UINT64_MAX, &masked);
+    TRY(cut);
+    if (json_flag(account, "withheld"))
+        return FAIL_HINT(caller->error, -EINVAL, "replay --shell lets you type it again",
+                         "r%lld read a password from its terminal, which was not kept",
+                         take->number);
+    if (cut || (account && (json_int_t)masked.length != json_number(account, "bytes")))
+        return FAIL_HINT(caller->error, -EINVAL, "a run keeps 16 times its --keep-output",
+                         "not all of the input of r%lld was kept", take->number);
+    watch->input_ended = !account || json_flag(account, "ended");
+    return secrets_reveal_bytes(&script->revival.secrets, &masked, &watch->input);
+}
+
+static struct terminal terminal_of(const json_t *record)
+{
+    const json_t *terminal = json_object_get(record, "terminal");
+    return (struct terminal){json_is_object(terminal), (uint16_t)json_number(terminal, "rows"),
+                             (uint16_t)json_number(terminal, "columns")};
+}
+
+static int start(const struct caller *caller, const struct script *script, bool other_files,
+                 struct watch *watch)
+{
+    struct run_request request = request_of(script);
+    request.terminal = terminal_of(script->revival.record);
+    request.merges_errors = json_flag(script->revival.record, "merges_errors");
+    request.replay_of = script->take.number;
+    request.other_files = other_files;
+    /* The default depends on how a run is attended to. */
+    json_int_t timeout =
+        json_number(json_object_get(script->revival.record, "limits"), "timeout_ms");
+    TRY(json_put(request.options, "timeout", json_sprintf("%lldms", timeout)));
+    struct caller original = caller_of(script, caller);
+    return watch_start(watch, &original, &request);
+}
+
+/*
+ * What came from outside the run is not repeated, so the replay is not left to wait for it: once it
+ * has had ample time its input ends, and it is stopped if the run was.
+ */
+static struct run *await_end(const json_t *record, struct watch *watch)
+{
+    json_int_t wall_ms = json_number(record, "wall_ms") & UINT32_MAX;
+    struct run *run = watch_next(watch, clock_steady() + 2 * wall_ms * MILLISECOND + 2 * SECOND);
+    const char *reason = json_text(record, "reason") ?: "";
+    watch->input_ended = true;
+    json_int_t signal = json_number(record, "signal");
+    if (strcmp(reason, "killed") == 0 || strcmp(reason, "lost") == 0 || signal == SIGINT ||
+        signal == SIGTERM || signal == SIGHUP || signal == SIGKILL)
+        watch_stop(watch);
+    return run ?: watch_next(watch, INT64_MAX);
+}
+
+static bool used_network(const json_t *record)
+{
+    size_t i;
+    const json_t *entry;
+    json_array_foreach (json_object_get(record, "network"), i, entry)
+        if (strcmp(json_text(entry, "verdict") ?: "", "allowed") == 0)
+            return true;
+    return options_host_network(json_object_get(record, "options")) ||
+           json_array_size(json_object_get(record, "published"));
+}
+
+static int judge(const struct caller *caller, const struct take *recorded, struct take *replayed,
+                 json_t **out)
+{
+    AUTO_JSON json_t *divergence = NULL, *original = NULL;
+    TRY(catalog_get(caller->history->store, KEY_RUN(replayed->number), &replayed->record));
+    TRY(take_open(caller, replayed));
+    TRY(compare_takes(caller->history, recorded, replayed, &divergence));
+    const json_t *old = recorded->record, *new = replayed->record;
+    json_t *stray = json_object_get(json_object_get(new, "recording"), "stray");
+    if (json_is_object(divergence))
+        TRY(json_put(divergence, "process", json_incref(stray ?: json_null())));
+    TRY(run_describe(recorded->number, old, &original));
+    TRY(json_put(original, "recording",
+                 json_incref(json_object_get(old, "recording") ?: json_null())));
+    *out = json_pack(
+        "{s:O, s:b, s:O, s:o, s:b, s:b}", "original", original, "identical",
+        json_is_null(divergence), "divergence", divergence, "toolchain_changed",
+        fingerprint_compare(json_object_get(old, "toolchain"), json_object_get(new, "toolchain")),
+        "used_network", used_network(old), "overlapped", json_flag(old, "overlapped"));
+    return *out ? 0 : -ENOMEM;
+}
+
+/* The fork stays until its files have been compared. */
+static int conclude(const struct caller *caller, const struct script *script, struct run *run,
+                    int failure, json_t **verdict)
+{
+    AUTO_TAKE struct take replayed = {.number = run->number};
+    char fork[WORKSPACE_NAME_MAX + 1];
+    run_keep_fork(run, fork);
+    int r = run_finish(run, caller->error) ?: failure ?: judge(caller, &script->take, &replayed, verdict);
+    run_discard_workspace(caller->history, fork);
+    return r;
+}
+
+int replay_run(const struct caller *caller, const struct replay_request *request, int client,
+               json_int_t *number, json_t **verdict)
+{
+    AUTO_SCRIPT struct script script = {0};
+    AUTO_WATCH struct watch watch = {.client = client};
+    TRY(script_open(caller, request, &script));
+    if (!json_text(script.revival.record, "after"))
+        return FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
+                         "r%lld has not ended, so there is nothing to compare with",
+                         script.take.number);
+    TRY(take_open(caller, &script.take));
+    TRY(load_input(caller, &script, &watch));
+    TRY(start(caller, &script, request->on, &watch));
+    struct run *run = await_end(script.revival.record, &watch);
+    *number = run->number;
+    return conclude(caller, &script, run, watch.failure, verdict);
+}

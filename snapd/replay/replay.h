@@ -1,0 +1,20 @@
+/* Running a past run again, on a fork that is thrown away. */
+#pragma once
+
+#include "snapd/history/run.h"
+
+struct replay_request {
+    const char *run;
+    const char *on; /* a ref, or NULL for the snapshot that the run started from */
+};
+
+/*
+ * Gives the number of the new run, and the fields that say how it compares. It is stopped if
+ * `client` speaks or goes.
+ */
+int replay_run(const struct caller *caller, const struct replay_request *request, int client,
+               json_int_t *number, json_t **verdict);
+
+/* Starts the command of `shell`, with its streams, in place of the run's own. It is not traced. */
+int replay_enter(const struct caller *caller, const struct replay_request *request,
+                 const struct run_request *shell, struct run **out);

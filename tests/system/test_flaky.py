@@ -1,0 +1,84 @@
+"""The programs of tests/flaky are caught failing, and then fail the same way every time."""
+
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import TIMEOUT
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+
+SOURCES = Path(__file__).parents[1] / "flaky"
+BUILDS = {
+    "./chance-c": "cc -O1 -static -pthread -o chance-c chance.c",
+    "./chance-go": "go build -o chance-go chance.go",
+}
+PROGRAMS = [
+    "python3 chance.py shuffle",
+    "python3 chance.py identifiers",
+    "python3 chance.py set_order",
+    "python3 chance.py clock",
+    "python3 chance.py temporary_files",
+    "python3 -m pytest suite.py",
+    "node chance.js random",
+    "node chance.js crypto",
+    "node chance.js date",
+    "node chance.js timers",
+    "./chance-go map",
+    "./chance-go rand",
+    "./chance-c sources",
+    "./chance-c threads",
+    "bash pipeline.sh",
+]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return Path(shutil.copytree(SOURCES, tmp_path_factory.mktemp("flaky") / "project"))
+
+
+def prepare(snapfs, project, command):
+    """Imports the programs as ws, with the one that `command` starts built."""
+    words = command.split()
+    build = BUILDS.get(words[0], words[0]).split()
+    if not shutil.which(build[0]):
+        pytest.skip(f"{build[0]} is not installed")
+    if words[0] in BUILDS and not (project / words[0]).exists():
+        env = {**snapfs.env, "GOCACHE": str(project.parent / "cache")}
+        subprocess.run(build, cwd=project, env=env, check=True, timeout=TIMEOUT)
+    shutil.copytree(project, snapfs.top / "ws")
+    snapfs.init()
+    return words
+
+
+@pytest.mark.parametrize("command", PROGRAMS)
+def test_a_flaky_failure_is_caught_and_repeats(snapfs, project, command, long):
+    words = prepare(snapfs, project, command)
+    caught = snapfs.json("run", "ws", "--until-fail", "60", "--", *words, status=1)
+    assert caught["failed"] and caught["stdout"] and not caught["stderr"]
+    replays = [snapfs.json("replay", caught["run"], status=None) for _ in range(100 if long else 2)]
+    assert [replay["divergence"] for replay in replays if not replay["identical"]] == []
+    assert {(replay["exit"], replay["stdout"]) for replay in replays} == {(1, caught["stdout"])}
+    if long:
+        plain = (snapfs("run", "ws", "--", *words, status=None) for _ in range(60))
+        assert any(run.returncode == 0 for run in plain)
+
+
+def test_a_race_is_reported_whenever_it_went_another_way(snapfs, project, long):
+    words = prepare(snapfs, project, "./chance-c race")
+    recorded = snapfs.json("run", "ws", "--record", "--", *words)
+    verdicts = []
+    for _ in range(100 if long else 5):
+        replay = snapfs.json("replay", recorded["run"], status=None)
+        assert replay["identical"] == (replay["stdout"] == recorded["stdout"])
+        verdicts.append(replay["identical"])
+    assert not all(verdicts)
+
+
+def test_a_thread_that_spins_on_the_clock_repeats_and_so_does_its_later_rdtsc(snapfs, project):
+    words = prepare(snapfs, project, "./chance-c spin")
+    recorded = snapfs.json("run", "ws", "--record", "--", *words)
+    assert snapfs.json("replay", recorded["run"])["stdout"] == recorded["stdout"]

@@ -1,0 +1,98 @@
+"""What --record costs: the whole of a command, beside the same run without it."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ..command import run
+from ..lab import Lab
+from ..results import Comparison
+from ..sampling import compare
+from ..store import BASE, Store
+
+_MODULES = 10
+
+_PYTHON_TESTS = """
+import json, random, sqlite3, subprocess, uuid
+import pytest
+
+@pytest.mark.parametrize("size", range(100, 2100, 100))
+def test_rows_survive_a_file_and_a_database(size, tmp_path):
+    rows = [[str(uuid.uuid4()) if n < 5 else str(n), random.random()] for n in range(size)]
+    (tmp_path / "rows").write_text(json.dumps(rows))
+    base = sqlite3.connect(":memory:")
+    base.execute("create table t (name, value)")
+    base.executemany("insert into t values (?, ?)", json.loads((tmp_path / "rows").read_text()))
+    assert [list(row) for row in base.execute("select * from t order by name")] == sorted(rows)
+
+def test_a_command_answers():
+    assert subprocess.check_output(["echo", "yes"]) == b"yes\\n"
+"""
+
+_NODE_TESTS = """
+const assert = require("assert"), crypto = require("crypto"), fs = require("fs");
+const test = require("node:test"), zlib = require("zlib");
+
+for (let size = 100; size <= 2000; size += 100)
+    test(`${size} rows survive a file`, async () => {
+        const rows = Array.from({length: size}, () => [crypto.randomUUID(), Math.random()]);
+        const path = `/tmp/${crypto.randomBytes(8).toString("hex")}`;
+        await fs.promises.writeFile(path, zlib.gzipSync(JSON.stringify(rows)));
+        assert.deepEqual(JSON.parse(zlib.gunzipSync(await fs.promises.readFile(path))), rows);
+    });
+"""
+
+_MAKEFILE = """
+CFLAGS = -O2 -D_GNU_SOURCE -I.
+base.a: $(patsubst %.c,%.o,$(wildcard fs/base/*.c))
+\t$(AR) rc $@ $^
+"""
+
+_CLOCK_LOOP = """
+#include <time.h>
+int main(void)
+{
+    struct timespec now;
+    for (int i = 0; i < 20000000; i++)
+        clock_gettime(CLOCK_MONOTONIC, &now);
+}
+"""
+
+_WORK = {
+    "pytest, 210 tests": "python3 -m pytest -q python",
+    "`node --test`, 200 tests in 10 processes": "node --test node/*.js",
+    "`make`, of snapfs's `fs/base`": "make",
+    "20 million readings of the clock, in C": "./clock",
+}
+
+
+def _write_project(top: Path) -> None:
+    shutil.copytree(Path(__file__).parents[3] / "fs/base", top / "fs/base")
+    files = {"Makefile": _MAKEFILE, "clock.c": _CLOCK_LOOP}
+    for number in range(_MODULES):
+        files[f"python/test_{number}.py"] = _PYTHON_TESTS
+        files[f"node/{number}.test.js"] = _NODE_TESTS
+    for name, content in files.items():
+        (top / name).parent.mkdir(exist_ok=True)
+        (top / name).write_text(content)
+    run("cc", "-O2", "-o", top / "clock", top / "clock.c")
+
+
+def _time(store: Store, script: str, *options: str) -> float:
+    return store("run", BASE, "--discard", *options, "--", "sh", "-c", script).seconds
+
+
+def record(lab: Lab) -> Iterator[Comparison]:
+    """run --record of two test suites, a build and a clock loop, beside a plain run"""
+    with lab.temporary_path() as project, lab.temporary_store() as store:
+        _write_project(project)
+        store.init(project)
+        for work, script in _WORK.items():
+            lab.settle()
+            yield compare(
+                f"`run --record`: {work}",
+                partial(_time, store, script, "--record"),
+                {"a plain run": partial(_time, store, script)},
+                lab.plan.slow_rounds,
+            )
