@@ -1,4 +1,4 @@
-"""A process that writes without rest, and remembers how long each write took."""
+"""A process that keeps writing, and remembers how long each write took."""
 
 import multiprocessing
 import os
@@ -25,8 +25,9 @@ def _longest_step(times: Sequence[float], window: Window) -> float:
 class Writer:
     """Overwrites a file of 16 MiB round and round, with blocks that never repeat."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rest: float) -> None:
         self._path = path
+        self._rest = rest
         self._ours, self._theirs = multiprocessing.Pipe()
         self._process = multiprocessing.get_context("fork").Process(target=self._write)
         self._process.start()
@@ -42,6 +43,8 @@ class Writer:
             while (count := len(times)) % _WRITES_BETWEEN_POLLS or not self._theirs.poll():
                 place = count % _FILE_BLOCKS
                 os.pwrite(file.fileno(), count.to_bytes(8, "little") + noise[place], place * BLOCK)
+                if self._rest:
+                    time.sleep(self._rest)
                 times.append(time.monotonic())
             times.append(time.monotonic())
         self._theirs.send([_longest_step(times, window) for window in self._theirs.recv()])
