@@ -79,6 +79,21 @@ static int check_old(const struct host_write *write, const struct host_change *c
     return same < 0 ? same : same ? 0 : -ESTALE;
 }
 
+/* A directory that gives way to a file must hold nothing that the scan left out. */
+static int check_emptied(const struct host_write *write, const struct host_change *change)
+{
+    struct inode new;
+    int r = path_lookup(write->new, (struct tree_path){AREA_PROJECT, change->path}, &new);
+    if (r < 0 && r != -ENOTDIR)
+        return r == -ENOENT ? 0 : r;
+    AUTO_CLOSE int fd = host_open_directory(write->root, change->path);
+    if (fd < 0)
+        return fd == -ENOENT || fd == -ENOTDIR ? -ESTALE : fd;
+    AUTO_STRINGS struct buf names = {0};
+    TRY(list_directory(fd, &names));
+    return strings_count(&names) > change->old.size ? -ENOTEMPTY : 0;
+}
+
 /* A new name must be free, unless the old tree has something there, which goes first. */
 static int check_change(const struct host_write *write, const struct host_change *change)
 {
@@ -93,6 +108,8 @@ static int check_change(const struct host_write *write, const struct host_change
         return last_error();
     if (is_file(&change->old))
         return check_old(write, change, directory, name, &status);
+    if (S_ISDIR(change->old.mode))
+        return check_emptied(write, change);
     bool taken = is_file(&change->new) &&
                  fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                  path_lookup(write->old, (struct tree_path){AREA_PROJECT, change->path}, &old) < 0;

@@ -10,6 +10,7 @@
  * The tip names the workspace as a parent only once everything is written. Otherwise the files that
  * never arrived would look reverted by the user, and stay away for good.
  */
+#include "fs/merge/edit.h"
 #include "fs/transfer/write.h"
 #include "snapd/landing/base.h"
 #include "snapd/landing/landing.h"
@@ -185,14 +186,22 @@ static int note_end(struct pass *pass, bool wrote)
     return save_record(pass, &batch);
 }
 
+/* A removal does not bring what is to take the name, which is a later change of its own. */
+static int graft_change(struct graft *graft, const struct host_change *change)
+{
+    if (is_present(&change->new))
+        return graft_path(graft, (struct tree_path){AREA_PROJECT, change->path});
+    struct inode old;
+    TRY(content_find(graft->tree, change->path, &old));
+    return is_present(&old) ? edit_remove(graft, change->path) : 0;
+}
+
 static int graft_written(void *context, struct graft *graft, const struct tree *before)
 {
     (void)before;
     const struct host_write *write = context;
     for (size_t i = 0; i < write->done; i++)
-        TRY(graft_path(graft,
-                       (struct tree_path){AREA_PROJECT,
-                                          BUF_ITEMS(&write->changes, struct host_change)[i].path}));
+        TRY(graft_change(graft, &BUF_ITEMS(&write->changes, struct host_change)[i]));
     return 0;
 }
 

@@ -214,6 +214,35 @@ def test_a_file_saved_in_the_middle_of_an_apply_stops_it_and_is_kept(snapfs, man
     assert texts(many) == {"old\n", "mine\n"}
 
 
+def test_a_stopped_apply_still_brings_a_file_that_replaces_a_directory(snapfs, many):
+    write_files(many, {"z/old": "old\n"})
+    snapfs("update", "ws")
+    snapfs.run("ws", "rm -r z; echo new > z")
+    daemon, process = freeze_in_the_middle(snapfs, many)
+    last = many / f"{COUNT - 1:04}"
+    last.write_text("mine\n")
+    os.kill(daemon, signal.SIGCONT)
+    process.communicate()
+    assert process.returncode == 3
+    last.write_text("old\n")
+    snapfs("apply", "ws")
+    assert (many / "z").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("excluded", ["d/x.env", "d/e/x.env"])
+def test_no_file_replaces_a_directory_that_holds_an_excluded_one(snapfs, excluded):
+    origin = snapfs.top / "ws"
+    write_files(origin, {"d/h": "old", excluded: "mine"})
+    snapfs("init", origin, "--exclude", "*.env")
+    snapfs.run("ws", "rm -r d; echo new > d")
+    before = contents(origin)
+    assert "not empty" in snapfs.error("apply", "ws")["message"]
+    assert contents(origin) == before
+    (origin / excluded).unlink()
+    snapfs("apply", "ws")
+    assert (origin / "d").read_text() == "new\n"
+
+
 def test_files_that_come_and_go_in_the_origin_do_not_disturb_it(snapfs, origin):
     done = threading.Event()
 
