@@ -2,10 +2,12 @@
  * A repository's files are not independent. HEAD, its branch and the index must move together, or
  * the next commit would revert the origin's work; so if we have moved one, all three stay. An index
  * has moved if its entries have, since `git status` rewrites it freely. And once we have refs of
- * our own, nothing is deleted that they may need.
+ * our own, nothing is deleted that they may need, and refs are compared by what they hold, since
+ * either side may have packed them. A merge or rebase in progress goes with HEAD.
  */
 #include "fs/merge/refresh.h"
 
+#include "fs/base/glob.h"
 #include "fs/base/io.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
@@ -96,10 +98,78 @@ static int find_repository(const struct tree *tree, const char *path, struct buf
 
 static bool belongs_to_head(const struct standing *standing, const char *name)
 {
-    if (strcmp(name, "index") == 0 || strcmp(name, "packed-refs") == 0)
+    if (strcmp(name, "index") == 0)
         return true;
     name += path_is_within(name, "logs/") ? strlen("logs/") : 0;
     return strcmp(name, "HEAD") == 0 || strcmp(name, buf_text(&standing->branch)) == 0;
+}
+
+static bool is_operation_state(const char *name)
+{
+    static const char *const globs[] = {
+        "/MERGE_*",          "/AUTO_MERGE", "/SQUASH_MSG",   "/REBASE_HEAD",  "/REVERT_HEAD",
+        "/CHERRY_PICK_HEAD", "/BISECT_*",   "/rebase-merge", "/rebase-apply", "/sequencer"};
+    for (size_t i = 0; i < COUNT_OF(globs); i++)
+        if (glob_matches_within(globs[i], name, false))
+            return true;
+    return false;
+}
+
+/* Gives 1, with its value, if the origin has moved a ref and we have not. */
+static int follows_origin(const struct refresher *refresher, const char *ref, struct buf *theirs)
+{
+    const struct standing *standing = &refresher->standing;
+    AUTO_BUF struct buf then = {0}, ours = {0};
+    if (standing->own_head && strcmp(ref, buf_text(&standing->branch)) == 0)
+        return 0;
+    TRY(repository_ref(refresher->request->synced, standing->path.data, ref, &then));
+    TRY(repository_ref(refresher->request->ours, standing->path.data, ref, &ours));
+    TRY(repository_ref(refresher->graft->source, standing->path.data, ref, theirs));
+    return buf_equal(&then, &ours) && !buf_equal(&then, theirs);
+}
+
+/* As a loose ref, which overrides whatever we have packed. */
+static int take_packed_ref(const struct refresher *refresher, const char *ref)
+{
+    AUTO_BUF struct buf value = {0}, path = {0};
+    if (path_normalise(ref, &path) < 0 || strcmp(buf_text(&path), ref) != 0)
+        return 0;
+    int follows = follows_origin(refresher, ref, &value);
+    if (follows <= 0)
+        return follows;
+    buf_resize(&path, 0);
+    TRY(buf_printf(&path, "%s/%s", refresher->standing.path.data, ref));
+    TRY(buf_printf(&value, "\n"));
+    ssize_t obstacle = edit_obstacle(refresher->graft->tree, path.data);
+    if (obstacle)
+        return obstacle < 0 ? (int)obstacle : 0;
+    return edit_write(refresher->graft, path.data, S_IFREG | 0644, &value);
+}
+
+static int list_packed(const struct tree *tree, const char *repository, struct buf *lines)
+{
+    AUTO_BUF struct buf text = {0};
+    TRY(content_read_at(tree, repository, "packed-refs", &text));
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+        if (strstr(line, " refs/"))
+            TRY(strings_add(lines, line));
+    strings_sort(lines);
+    return 0;
+}
+
+static int take_packed_refs(const struct refresher *refresher)
+{
+    AUTO_STRINGS struct buf then = {0}, theirs = {0};
+    TRY(list_packed(refresher->request->synced, refresher->standing.path.data, &then));
+    TRY(list_packed(refresher->graft->source, refresher->standing.path.data, &theirs));
+    char **old = strings_array(&then);
+    BUF_EACH (char *, line, &theirs) {
+        while (*old && strcmp(*old, *line) < 0)
+            old++;
+        if (!*old || strcmp(*old, *line) != 0)
+            TRY(take_packed_ref(refresher, strstr(*line, " refs/") + 1));
+    }
+    return 0;
 }
 
 enum treatment {
@@ -107,6 +177,13 @@ enum treatment {
     ALWAYS,
     NEVER
 };
+
+static int treat_ref(const struct refresher *refresher, const char *ref)
+{
+    AUTO_BUF struct buf value = {0};
+    int follows = follows_origin(refresher, ref, &value);
+    return follows < 0 ? follows : follows ? ALWAYS : NEVER;
+}
 
 static int treat_git_data(struct refresher *refresher, const char *path, bool deleted)
 {
@@ -121,14 +198,17 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
         TRY(assess(refresher, standing));
     }
     const char *name = path + repository.length + 1;
+    if (is_operation_state(name))
+        return standing->own_head ? NEVER : IF_UNCHANGED;
     if (strcmp(strrchr(name, '.') ?: "", ".lock") == 0 || (deleted && standing->own_refs))
         return NEVER;
+    if (standing->own_refs && strcmp(name, "packed-refs") == 0)
+        return take_packed_refs(refresher) ?: NEVER;
     if (!belongs_to_head(standing, name))
-        return IF_UNCHANGED;
+        return standing->own_refs && path_is_within(name, "refs") ? treat_ref(refresher, name)
+                                                                  : IF_UNCHANGED;
     refresher->request->kept_head |= standing->own_head;
-    if (standing->own_head)
-        return NEVER;
-    return strcmp(name, "packed-refs") == 0 ? IF_UNCHANGED : ALWAYS;
+    return standing->own_head ? NEVER : ALWAYS;
 }
 
 /* Gives 1 if the file is now as the origin's, or 0 if ours stays. */
@@ -159,6 +239,10 @@ static int refresh_directory(struct refresher *refresher, const char *path, bool
     int verdict = selection_judge(refresher->request->selection, path, true);
     if (verdict < GIT_DATA)
         return verdict < 0 ? verdict : 0;
+    int treatment = verdict == GIT_DATA && wanted ? treat_git_data(refresher, path, false) : 0;
+    TRY(treatment);
+    if (treatment == NEVER)
+        return 0;
     int r = wanted ? edit_make_directory(refresher->graft, path)
                    : strings_add(&refresher->emptied, path);
     return r == -EEXIST || r == -ENOTDIR ? 0 : r;

@@ -174,13 +174,19 @@ static int find_packed(const struct tree *tree, const char *repository, const ch
     return 0;
 }
 
+int repository_ref(const struct tree *tree, const char *repository, const char *ref,
+                   struct buf *out)
+{
+    size_t length = out->length;
+    TRY(read_line_after(tree, repository, ref, "", out));
+    return out->length > length ? 0 : find_packed(tree, repository, ref, out);
+}
+
 int repository_head(const struct tree *tree, const char *repository, struct buf *out)
 {
     AUTO_BUF struct buf branch = {0};
     TRY(repository_branch(tree, repository, &branch));
-    TRY(read_line_after(tree, repository, branch.length ? branch.data : "HEAD", "", out));
-    if (branch.length && !out->length)
-        TRY(find_packed(tree, repository, branch.data, out));
+    TRY(repository_ref(tree, repository, branch.length ? branch.data : "HEAD", out));
     return (out->length == 2UL * SHA1_SIZE || out->length == 2UL * SHA256_SIZE) &&
            strspn(out->data, HEX_DIGITS) == out->length;
 }

@@ -22,5 +22,9 @@ int repository_each_indexed(const struct tree *tree, const char *repository,
 /* Appends the ref that HEAD names, or nothing if it is detached. */
 int repository_branch(const struct tree *tree, const char *repository, struct buf *out);
 
+/* Appends what a ref holds, loose or packed, or nothing. */
+int repository_ref(const struct tree *tree, const char *repository, const char *ref,
+                   struct buf *out);
+
 /* Gives 1 with the commit that HEAD is at, in hex, or 0 if there is none. */
 int repository_head(const struct tree *tree, const char *repository, struct buf *out);

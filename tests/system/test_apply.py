@@ -363,6 +363,41 @@ def test_update_keeps_the_workspaces_own_commits_whole(snapfs, origin):
     assert sorted(seen["stdout"].split("\n")) == ["", " M g", "first", "ours", "user"]
 
 
+@pytest.mark.parametrize("own", ["git tag mine", "git gc -q", "git switch -qc fix"])
+def test_update_brings_refs_that_the_origin_has_packed(snapfs, origin, own):
+    snapfs.run("ws", f"git branch old; {own}")
+    refs = "git show-ref main v1"
+    for step in ("git tag v1; git gc -q", "true", "git gc -q"):
+        snapfs.sh(f"echo y >> g; git commit -qam user; {step}", origin)
+        snapfs("update", "ws")
+        assert snapfs.run("ws", refs)["stdout"] == snapfs.sh(refs, origin)
+        assert snapfs.run("ws", "git fsck --no-dangling; git diff --cached")["stdout"] == ""
+
+
+def test_update_keeps_a_branch_that_the_workspace_has_moved_and_packed(snapfs):
+    origin = project(snapfs, FILES, "git branch b; git gc -q")
+    commit = "git switch -q b; git commit -qm {} --allow-empty; git switch -q main"
+    snapfs.run("ws", commit.format("ours") + "; git gc -q")
+    snapfs.sh(commit.format("user"), origin)
+    snapfs("update", "ws")
+    assert snapfs.run("ws", "git log -1 --format=%s b")["stdout"] == "ours\n"
+
+
+@pytest.mark.parametrize("own", ["git tag mine", "git commit -qm ours --allow-empty"])
+@pytest.mark.parametrize("verb", ["merge", "rebase"])
+def test_update_leaves_no_workspace_in_a_rebase_or_merge_that_is_over(snapfs, origin, own, verb):
+    snapfs.run("ws", own)
+    snapfs.sh(
+        f"""git switch -qc t; echo a >> g; git commit -qam t; git switch -q main
+        echo b >> g; git commit -qam user; git {verb} t 2>&1 || true""",
+        origin,
+    )
+    snapfs("update", "ws")
+    snapfs.sh(f"git {verb} --abort", origin)
+    snapfs("update", "ws")
+    assert not {"MERGE_HEAD", "rebase-merge"} & set(snapfs.run("ws", "ls .git")["stdout"].split())
+
+
 @pytest.mark.parametrize("later", [{}, {"g": "fix"}])
 def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_redone(snapfs, origin, later):
     snapfs.sh("echo user > f; git commit -qam user", origin)
