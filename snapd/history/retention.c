@@ -200,6 +200,25 @@ static int list_held(const struct survey *survey, struct buf *ids)
     return 0;
 }
 
+static int hold_as_base(struct survey *survey, struct id snapshot)
+{
+    return is_held(survey, snapshot) ? 0 : hold(survey, snapshot, HELD_BY_SEVERAL);
+}
+
+/* A base between a merge and what cancels it is used with that merge taken back. */
+static int hold_cancelled_merge(struct survey *survey, const struct ancestor *canceller)
+{
+    const struct ancestor *merge = ancestry_find(&survey->ancestry, canceller->cancels);
+    bool needed = false;
+    for (const struct ancestor *node = canceller; merge && node && node != merge;) {
+        node = node->parents[0];
+        needed |= node && node->children > 1 && is_held(survey, node->id);
+    }
+    if (!needed || !merge->parents[1])
+        return 0;
+    return hold_as_base(survey, merge->id) ?: hold_as_base(survey, merge->parent_ids[0]);
+}
+
 static int hold_merge_bases(struct survey *survey)
 {
     AUTO_BUF struct buf tips = {0}, bases = {0};
@@ -212,8 +231,9 @@ static int hold_merge_bases(struct survey *survey)
             TRY(buf_add(&bases, &node->synced, sizeof(struct id)));
     }
     BUF_EACH (struct id, base, &bases)
-        if (!is_held(survey, *base))
-            TRY(hold(survey, *base, HELD_BY_SEVERAL));
+        TRY(hold_as_base(survey, *base));
+    BUF_EACH (struct ancestor, node, &survey->ancestry.nodes)
+        TRY(hold_cancelled_merge(survey, node));
     return 0;
 }
 

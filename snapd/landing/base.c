@@ -2,6 +2,9 @@
  * Mostly the base is one snapshot. Where the two sides have each merged several, it is the merge of
  * those, as in git. And it can differ by path: a merge of some paths moves the base for those
  * alone, and only a merge that named an ignored file has brought it.
+ *
+ * Taking a merge back is no change to pass on to the side that it came from. If that side has since
+ * merged in the result, the base holds the merge, and so it is taken back there too.
  */
 #include "snapd/landing/base.h"
 
@@ -61,6 +64,51 @@ static int load_state(const struct search *search, struct id id, struct tree_sta
     return 0;
 }
 
+static bool continues(const struct ancestor *node, const struct ancestor *earlier)
+{
+    while (node && node != earlier)
+        node = node->parents[0];
+    return node;
+}
+
+static int take_back(const struct search *search, const struct ancestor *merge,
+                     struct tree_state *state)
+{
+    if (merge->removed || !merge->parents[0] || merge->parents[0]->removed)
+        return 0;
+    AUTO_THREE_WAY struct three_way three_way = {.merge.labels = {"base", "before the merge"}};
+    TRY(load_state(search, merge->id, &three_way.base));
+    TRY(load_state(search, merge->parents[0]->id, &three_way.theirs));
+    return drafts_graft(search->drafts, three_way_grafting(&three_way), state);
+}
+
+/* Takes out of a base the merges from `other` that `side` has cancelled since. */
+static int take_back_cancelled(const struct search *search, struct id base_id, struct id side,
+                               struct id other, struct tree_state *state)
+{
+    const struct ancestry *ancestry = &search->ancestry;
+    const struct ancestor *base = ancestry_find(ancestry, base_id),
+                          *node = ancestry_find(ancestry, side);
+    if (!continues(node, base))
+        return 0;
+    for (; node != base; node = node->parents[0]) {
+        const struct ancestor *merge = ancestry_find(ancestry, node->cancels);
+        if (merge && continues(base, merge) &&
+            continues(ancestry_find(ancestry, other), merge->parents[1]))
+            TRY(take_back(search, merge, state));
+    }
+    return 0;
+}
+
+static int load_base(const struct search *search, struct id id, struct tree_state *out)
+{
+    struct id ours = *BUF_ITEMS(&search->ours, struct id),
+              theirs = *BUF_ITEMS(&search->theirs, struct id);
+    TRY(load_state(search, id, out));
+    TRY(take_back_cancelled(search, id, ours, theirs, out));
+    return take_back_cancelled(search, id, theirs, ours, out);
+}
+
 static int shared_state(struct search *search, const struct buf *ours, const struct buf *theirs,
                         unsigned depth, struct tree_state *out)
 {
@@ -68,14 +116,14 @@ static int shared_state(struct search *search, const struct buf *ours, const str
     TRY(ancestry_bases(&search->ancestry, ours, theirs, (struct merge_test){brought_path, search},
                        &bases));
     struct id *ids = BUF_ITEMS(&bases, struct id);
-    TRY(bases.length ? load_state(search, ids[0], out) : -ENOENT);
+    TRY(bases.length ? load_base(search, ids[0], out) : -ENOENT);
     for (size_t i = 1; i < BUF_COUNT(&bases, struct id) && depth < NESTING_LIMIT; i++) {
         struct buf merged = {bases.data, i * sizeof(*ids), 0},
                    next = {(char *)&ids[i], sizeof(*ids), 0};
         AUTO_THREE_WAY struct three_way three_way = {.ignores = !search->ignore,
                                                      .merge.labels = {"base", "other base"}};
         TRY(shared_state(search, &merged, &next, depth + 1, &three_way.base));
-        TRY(load_state(search, ids[i], &three_way.theirs));
+        TRY(load_base(search, ids[i], &three_way.theirs));
         TRY(drafts_graft(search->drafts, three_way_grafting(&three_way), out));
     }
     return 0;

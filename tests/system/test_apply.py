@@ -410,6 +410,35 @@ def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_redone(snapfs
     assert snapfs.run("ws", "cat f; git log -1 --format=%s")["stdout"] == "user\nuser\n"
 
 
+def test_an_update_undone_after_an_apply_reverts_nothing_in_the_origin(snapfs, origin):
+    write_files(origin, {"f": "user"})
+    snapfs("update", "ws")
+    put(snapfs, "ws", {"g": "fix"})
+    snapfs("apply", "ws")
+    assert snapfs.json("undo", "ws")["undone"] == "update"
+    snapfs("gc", "--older-than", "0")
+    assert snapfs.json("apply", "ws")["changed"] == 0
+    assert kinds(snapfs.json("update", "ws")) == {"f": "modified"}
+
+
+@pytest.mark.parametrize("verb, changed", [("update", 0), ("apply", 2)])
+def test_an_apply_reverted_after_an_update_stays_in_its_workspace(snapfs, origin, verb, changed):
+    snapfs("fork", "ws", "other")
+    put(snapfs, "ws", {"f": lines("f", l2="fix"), "new": "new"})
+    snapfs("apply", "ws")
+    write_files(origin, {"f": lines("f", l2="fix", l9="mine")})
+    snapfs("update", "ws")
+    snapfs("update", "other")
+    for _ in range(2):
+        snapfs("apply", "--revert", "ws")
+        snapfs("gc", "--older-than", "0")
+        assert snapfs.json(verb, "ws")["changed"] == changed
+        snapfs("update", "other")
+        assert ("fix" in snapfs.text("cat", "other", "f")) == (verb == "apply")
+        snapfs("apply", "ws")
+        assert (origin / "f").read_text() == lines("f", l2="fix", l9="mine")
+
+
 def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, origin):
     trap = f"#!/bin/sh\ntouch {snapfs.top}/ran\n"
     snapfs.run("ws", "echo 1 > f; git commit -qam one; git gc -q; echo 2 > f; git commit -qam two")
