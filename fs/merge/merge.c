@@ -132,6 +132,14 @@ static int plan_rename(struct merger *merger, const struct file_change *from)
     return edit_remove(merger->graft, from->path) ?: add_job(merger, job);
 }
 
+/* Permissions that git does not keep vary with the umask, and do not stand against a deletion. */
+static int is_unedited(const struct merger *merger, const struct inode *base,
+                       const struct tree *tree, const struct inode *inode)
+{
+    return (base->mode ^ inode->mode) & S_IXUSR ? 0
+                                                : content_equal(merger->base, base, tree, inode);
+}
+
 static int plan_deletion(struct merger *merger, const struct file_change *deleted)
 {
     const struct file_change *ours_to = our_rename(merger, deleted->path);
@@ -141,7 +149,7 @@ static int plan_deletion(struct merger *merger, const struct file_change *delete
         return ours_to && !changes_find(&merger->their_changes, ours_to->path)
                    ? conflict(merger, ours_to->path, "rename/delete")
                    : 0;
-    int same = content_alike(merger->base, &deleted->old, merger->ours, &ours);
+    int same = is_unedited(merger, &deleted->old, merger->ours, &ours);
     TRY(same);
     return same ? edit_remove(merger->graft, deleted->path)
                 : conflict(merger, deleted->path, "edit/delete");
@@ -154,9 +162,11 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
     struct job job = {
         .path = follows ? ours_to->path : edited->path, .base = edited->old, .theirs = edited->new};
     TRY(find_ours(merger, job.path, &job.ours));
-    if (!is_present(&job.ours))
-        TRY(conflict(merger, job.path, "edit/delete"));
-    return add_job(merger, job);
+    if (is_present(&job.ours))
+        return add_job(merger, job);
+    int same = is_unedited(merger, &edited->old, merger->theirs, &edited->new);
+    TRY(same);
+    return same ? 0 : conflict(merger, job.path, "edit/delete") ?: add_job(merger, job);
 }
 
 static int plan(struct merger *merger, const struct file_change *change)

@@ -122,6 +122,12 @@ def test_a_replaced_file_keeps_its_permissions_and_gets_the_present_time(snapfs,
     assert status.st_mode == 0o100600 and status.st_mtime_ns >= built
 
 
+def test_another_umask_does_not_stand_against_a_deletion(snapfs, origin):
+    snapfs.run("ws", "rm f; chmod 660 g")
+    snapfs.sh("rm g; chmod 660 f", origin)
+    assert kinds(snapfs.json("apply", "ws")) == {"f": "deleted"}
+
+
 def test_a_full_disk_changes_nothing_and_the_apply_can_be_repeated(snapfs):
     (snapfs.top / "ws").mkdir()
     small = "mount -t tmpfs -o size=1m none ws; echo old > ws/a; head -c 700k /dev/zero > ws/pad"
