@@ -1,6 +1,7 @@
 /* The verbs that change a workspace's project: merge, update, patch and protect. Each is one step
  * of its journal, which `undo` takes back. */
 #include "fs/base/glob.h"
+#include "fs/base/io.h"
 #include "fs/merge/patch_read.h"
 #include "fs/merge/refresh.h"
 #include "fs/merge/repository.h"
@@ -239,13 +240,27 @@ static int protect(void *globs, struct graft *graft, const struct tree *before)
                       protect_path, &(struct protection){globs, graft});
 }
 
+/* One that starts with the origin's path may mean that, or the top of the project, and gets both.
+ */
+static int add_globs(char *const *globs, const char *origin, struct buf *out)
+{
+    for (; *globs; globs++) {
+        TRY(strings_add(out, *globs));
+        if (origin && *origin && path_is_within(*globs, origin))
+            TRY(strings_add(out, *globs + strlen(origin)));
+    }
+    return 0;
+}
+
 int landing_protect(const struct caller *caller, const char *workspace, char *const *globs,
                     json_t **out)
 {
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "protect");
+    AUTO_STRINGS struct buf relative = {0};
     struct snapshot base;
     TRY(workspace_open(caller, workspace, &incoming.workspace));
     TRY(snapshot_load(caller->history->store, incoming.workspace->record.base, &base));
-    incoming.grafting = (struct grafting){&base.state, protect, (void *)globs};
+    TRY(add_globs(globs, record_origin(&incoming.workspace->record), &relative));
+    incoming.grafting = (struct grafting){&base.state, protect, strings_array(&relative)};
     return perform(&incoming, out);
 }

@@ -94,6 +94,12 @@ def test_a_candidate_cannot_win_by_editing_what_is_protected(snapfs):
     assert kinds(snapfs.json("diff", result["winner"])) == {"value": "modified"}
 
 
+def test_a_protected_path_may_be_absolute(snapfs, origin):
+    cheat = tries("echo true > tests/check")
+    result = explore(snapfs, *cheat, f"--protect={origin}/tests", status=1)
+    assert column(result, "protected") == [1]
+
+
 def test_merge_brings_the_winner_in_or_reports_the_conflict(snapfs):
     assert explore(snapfs, *tries("echo 42 > value"), "--merge")["merge"]["changed"] == 1
     assert snapfs.text("cat", "ws", "value") == "42\n"
