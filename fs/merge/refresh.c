@@ -61,6 +61,19 @@ static int have_changed(const struct refresh_request *request, const char *repos
                       DIFF_CONTENT, diff_stop_at_first, NULL);
 }
 
+/* Gives 1 if the origin is on a branch that we have moved, which its index would not fit. */
+static int have_moved_their_branch(const struct refresher *refresher, const char *repository)
+{
+    AUTO_BUF struct buf branch = {0}, then = {0}, ours = {0}, theirs = {0};
+    TRY(repository_branch(refresher->graft->source, repository, &branch));
+    if (!branch.length)
+        return 0;
+    TRY(repository_ref(refresher->request->synced, repository, branch.data, &then));
+    TRY(repository_ref(refresher->request->ours, repository, branch.data, &ours));
+    TRY(repository_ref(refresher->graft->source, repository, branch.data, &theirs));
+    return !buf_equal(&then, &ours) && !buf_equal(&theirs, &ours);
+}
+
 static int assess(const struct refresher *refresher, struct standing *standing)
 {
     const struct refresh_request *request = refresher->request;
@@ -69,7 +82,9 @@ static int assess(const struct refresher *refresher, struct standing *standing)
     TRY(describe_head(request->synced, repository, &then));
     TRY(describe_head(request->ours, repository, &ours));
     TRY(describe_head(refresher->graft->source, repository, &theirs));
-    standing->own_head = !buf_equal(&then, &ours) && !buf_equal(&theirs, &ours);
+    int moved = have_moved_their_branch(refresher, repository);
+    TRY(moved);
+    standing->own_head = moved || (!buf_equal(&then, &ours) && !buf_equal(&theirs, &ours));
     int own_refs = have_changed(request, repository, "refs")
                        ?: have_changed(request, repository, "packed-refs");
     TRY(own_refs);

@@ -389,6 +389,13 @@ def test_update_keeps_a_branch_that_the_workspace_has_moved_and_packed(snapfs):
     assert snapfs.run("ws", "git log -1 --format=%s b")["stdout"] == "ours\n"
 
 
+def test_update_does_not_switch_to_a_branch_that_the_workspace_has_moved(snapfs, origin):
+    snapfs.run("ws", "git switch -qc b; echo x > f; git commit -qam ours; git switch -q main")
+    snapfs.sh("git switch -qc b", origin)
+    snapfs("update", "ws")
+    assert snapfs.run("ws", "git status -sb")["stdout"] == "## main\n"
+
+
 @pytest.mark.parametrize("own", ["git tag mine", "git commit -qm ours --allow-empty"])
 @pytest.mark.parametrize("verb", ["merge", "rebase"])
 def test_update_leaves_no_workspace_in_a_rebase_or_merge_that_is_over(snapfs, origin, own, verb):
