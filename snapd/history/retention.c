@@ -205,12 +205,13 @@ static int hold_as_base(struct survey *survey, struct id snapshot)
     return is_held(survey, snapshot) ? 0 : hold(survey, snapshot, HELD_BY_SEVERAL);
 }
 
-/* A base between a merge and what cancels it is used with that merge taken back. */
+/* A base shared between a merge and what cancels it is used with that merge taken back. */
 static int hold_cancelled_merge(struct survey *survey, const struct ancestor *canceller)
 {
     const struct ancestor *merge = ancestry_find(&survey->ancestry, canceller->cancels);
     bool needed = false;
     for (const struct ancestor *node = canceller; merge && node && node != merge;) {
+        needed |= node->parents[1] && is_held(survey, node->parent_ids[1]);
         node = node->parents[0];
         needed |= node && node->children > 1 && is_held(survey, node->id);
     }

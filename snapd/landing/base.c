@@ -3,8 +3,8 @@
  * those, as in git. And it can differ by path: a merge of some paths moves the base for those
  * alone, and only a merge that named an ignored file has brought it.
  *
- * Taking a merge back is no change to pass on to the side that it came from. If that side has since
- * merged in the result, the base holds the merge, and so it is taken back there too.
+ * Taking a merge back is no change to pass on to the side that it came from. If the two have shared
+ * a state in between, that base holds the merge, and so it is taken back there too.
  */
 #include "snapd/landing/base.h"
 
@@ -14,6 +14,8 @@
 enum {
     NESTING_LIMIT = 16 /* of bases of bases; beyond it, the first of them stands for all */
 };
+
+typedef struct ancestor *ancestor_pointer;
 
 struct search {
     struct drafts *drafts;
@@ -82,31 +84,67 @@ static int take_back(const struct search *search, const struct ancestor *merge,
     return drafts_graft(search->drafts, three_way_grafting(&three_way), state);
 }
 
-/* Takes out of a base the merges from `other` that `side` has cancelled since. */
-static int take_back_cancelled(const struct search *search, struct id base_id, struct id side,
+static bool merges_marked(struct search *search, const struct ancestor *node)
+{
+    return node->parents[1] && node->parents[1]->marks && brought_path(search, node->scope);
+}
+
+static void mark_descendants(struct search *search, const struct ancestor *of)
+{
+    const struct buf *order = &search->ancestry.order;
+    for (size_t i = BUF_COUNT(order, ancestor_pointer); i-- > 0;) {
+        struct ancestor *node = BUF_ITEMS(order, ancestor_pointer)[i];
+        node->marks = node == of || (node->parents[0] && node->parents[0]->marks) ||
+                      merges_marked(search, node);
+    }
+}
+
+static bool has_id(const struct buf *ids, struct id wanted)
+{
+    BUF_EACH (struct id, id, ids)
+        if (id_equal(*id, wanted))
+            return true;
+    return false;
+}
+
+/* Lists the merges that a side has cancelled since it last took in the base, the latest first. */
+static int list_cancelled(struct search *search, const struct ancestor *base, struct id side,
+                          struct buf *out)
+{
+    mark_descendants(search, base);
+    for (const struct ancestor *node = ancestry_find(&search->ancestry, side);
+         node && node != base && (!merges_marked(search, node) || has_id(out, node->id));
+         node = node->parents[0])
+        if (id_is_set(node->cancels))
+            TRY(buf_add(out, &node->cancels, sizeof(node->cancels)));
+    return 0;
+}
+
+/* Takes those of them that came from `other` out of the base, if it has them. */
+static int take_back_cancelled(struct search *search, const struct ancestor *base, struct id side,
                                struct id other, struct tree_state *state)
 {
-    const struct ancestry *ancestry = &search->ancestry;
-    const struct ancestor *base = ancestry_find(ancestry, base_id),
-                          *node = ancestry_find(ancestry, side);
-    if (!continues(node, base))
-        return 0;
-    for (; node != base; node = node->parents[0]) {
-        const struct ancestor *merge = ancestry_find(ancestry, node->cancels);
-        if (merge && continues(base, merge) &&
-            continues(ancestry_find(ancestry, other), merge->parents[1]))
+    AUTO_BUF struct buf cancelled = {0};
+    TRY(list_cancelled(search, base, side, &cancelled));
+    BUF_EACH (struct id, id, &cancelled) {
+        const struct ancestor *merge = ancestry_find(&search->ancestry, *id);
+        if (!merge || !continues(ancestry_find(&search->ancestry, other), merge->parents[1]))
+            continue;
+        mark_descendants(search, merge->parents[1]);
+        if (base->marks)
             TRY(take_back(search, merge, state));
     }
     return 0;
 }
 
-static int load_base(const struct search *search, struct id id, struct tree_state *out)
+static int load_base(struct search *search, struct id id, struct tree_state *out)
 {
     struct id ours = *BUF_ITEMS(&search->ours, struct id),
               theirs = *BUF_ITEMS(&search->theirs, struct id);
+    const struct ancestor *base = ancestry_find(&search->ancestry, id);
     TRY(load_state(search, id, out));
-    TRY(take_back_cancelled(search, id, ours, theirs, out));
-    return take_back_cancelled(search, id, theirs, ours, out);
+    TRY(take_back_cancelled(search, base, ours, theirs, out));
+    return take_back_cancelled(search, base, theirs, ours, out);
 }
 
 static int shared_state(struct search *search, const struct buf *ours, const struct buf *theirs,
@@ -155,9 +193,12 @@ static int refine_merged_paths(struct search *search, struct tree_state *state)
         TRY(json_to_strings(json_object_get(node->scope, "except"), &paths));
     }
     strings_sort(&paths);
-    BUF_EACH (char *, path, &paths)
-        if (!path[1] || strcmp(path[0], path[1]) != 0)
+    const char *previous = NULL;
+    BUF_EACH (char *, path, &paths) {
+        if (!previous || strcmp(previous, *path) != 0)
             TRY(refine(search, *path, state));
+        previous = *path;
+    }
     return 0;
 }
 

@@ -423,14 +423,19 @@ def test_an_undone_update_reverts_nothing_in_the_origin_and_can_be_redone(snapfs
     assert snapfs.run("ws", "cat f; git log -1 --format=%s")["stdout"] == "user\nuser\n"
 
 
-def test_an_update_undone_after_an_apply_reverts_nothing_in_the_origin(snapfs, origin):
+@pytest.mark.parametrize("updates", [0, 1])
+def test_an_update_undone_after_an_apply_reverts_nothing_in_the_origin(snapfs, origin, updates):
     write_files(origin, {"f": "user"})
     snapfs("update", "ws")
     put(snapfs, "ws", {"g": "fix"})
     snapfs("apply", "ws")
+    for _ in range(updates):
+        snapfs("update", "ws")
     assert snapfs.json("undo", "ws")["undone"] == "update"
     snapfs("gc", "--older-than", "0")
     assert snapfs.json("apply", "ws")["changed"] == 0
+    assert kinds(snapfs.json("update", "ws")) == {"f": "modified"}
+    write_files(origin, {"f": "refined"})
     assert kinds(snapfs.json("update", "ws")) == {"f": "modified"}
 
 
