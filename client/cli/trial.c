@@ -124,7 +124,7 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
         bool first_run = trial->candidate->command ? strcmp(state, "applying") == 0
                                                    : strcmp(state, "testing") == 0;
         bool refused = strcmp(code, "invalid") == 0 || strcmp(code, "unavailable") == 0;
-return first_run && refused ? BROKEN : fail_with_error(attempt);
+        return first_run && refused ? BROKEN : fail_with_error(attempt);
     }
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
                      json_number(attempt->answer, "exit") == 0;
