@@ -84,18 +84,21 @@ static int take_back(const struct search *search, const struct ancestor *merge,
     return drafts_graft(search->drafts, three_way_grafting(&three_way), state);
 }
 
-static bool merges_marked(struct search *search, const struct ancestor *node)
+static const struct ancestor *merged_into(struct search *search, const struct ancestor *node)
 {
-    return node->parents[1] && node->parents[1]->marks && brought_path(search, node->scope);
+    return node->parents[1] && brought_path(search, node->scope) ? node->parents[1] : NULL;
 }
 
-static void mark_descendants(struct search *search, const struct ancestor *of)
+/* Marks what descends from `source`, other than by the merge `except`, which may be NULL. */
+static void mark_descendants(struct search *search, const struct ancestor *source,
+                             const struct ancestor *except)
 {
     const struct buf *order = &search->ancestry.order;
     for (size_t i = BUF_COUNT(order, ancestor_pointer); i-- > 0;) {
         struct ancestor *node = BUF_ITEMS(order, ancestor_pointer)[i];
-        node->marks = node == of || (node->parents[0] && node->parents[0]->marks) ||
-                      merges_marked(search, node);
+        const struct ancestor *first = node->parents[0],
+                              *second = node == except ? NULL : merged_into(search, node);
+        node->marks = node == source || (first && first->marks) || (second && second->marks);
     }
 }
 
@@ -107,30 +110,36 @@ static bool has_id(const struct buf *ids, struct id wanted)
     return false;
 }
 
-/* Lists the merges that a side has cancelled since it last took in the base, the latest first. */
-static int list_cancelled(struct search *search, const struct ancestor *base, struct id side,
-                          struct buf *out)
+/* Whether a merge after `since`, which stands, has brought what `merge` did by another way. */
+static bool is_redone(struct search *search, const struct ancestor *tip,
+                      const struct ancestor *since, const struct ancestor *merge,
+                      const struct buf *cancelled)
 {
-    mark_descendants(search, base);
-    for (const struct ancestor *node = ancestry_find(&search->ancestry, side);
-         node && node != base && (!merges_marked(search, node) || has_id(out, node->id));
-         node = node->parents[0])
-        if (id_is_set(node->cancels))
-            TRY(buf_add(out, &node->cancels, sizeof(node->cancels)));
-    return 0;
+    mark_descendants(search, merge->parents[1], merge);
+    for (const struct ancestor *node = tip; node != since; node = node->parents[0]) {
+        const struct ancestor *source = merged_into(search, node);
+        if (source && source->marks && !has_id(cancelled, node->id))
+            return true;
+    }
+    return false;
 }
 
-/* Takes those of them that came from `other` out of the base, if it has them. */
+/* Takes out of a base the merges from `other` that `side` has cancelled since. */
 static int take_back_cancelled(struct search *search, const struct ancestor *base, struct id side,
                                struct id other, struct tree_state *state)
 {
+    const struct ancestry *ancestry = &search->ancestry;
+    const struct ancestor *tip = ancestry_find(ancestry, side);
     AUTO_BUF struct buf cancelled = {0};
-    TRY(list_cancelled(search, base, side, &cancelled));
-    BUF_EACH (struct id, id, &cancelled) {
-        const struct ancestor *merge = ancestry_find(&search->ancestry, *id);
-        if (!merge || !continues(ancestry_find(&search->ancestry, other), merge->parents[1]))
+    for (const struct ancestor *node = tip; node && node != base; node = node->parents[0]) {
+        const struct ancestor *merge = ancestry_find(ancestry, node->cancels);
+        if (!merge)
             continue;
-        mark_descendants(search, merge->parents[1]);
+        TRY(buf_add(&cancelled, &merge->id, sizeof(merge->id)));
+        if (!continues(ancestry_find(ancestry, other), merge->parents[1]) ||
+            is_redone(search, tip, node, merge, &cancelled))
+            continue;
+        mark_descendants(search, merge->parents[1], NULL);
         if (base->marks)
             TRY(take_back(search, merge, state));
     }

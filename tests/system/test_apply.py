@@ -457,6 +457,29 @@ def test_an_apply_reverted_after_an_update_stays_in_its_workspace(snapfs, origin
         assert (origin / "f").read_text() == lines("f", l2="fix", l9="mine")
 
 
+def test_reverted_work_can_be_applied_after_others_and_then_refined(snapfs, origin):
+    snapfs("fork", "ws", "other")
+    put(snapfs, "ws", {"f": "draft"})
+    put(snapfs, "other", {"g": "other"})
+    snapfs.sh("snapfs apply ws; snapfs update ws; snapfs update other; snapfs apply --revert ws")
+    assert kinds(snapfs.json("apply", "other")) == {"g": "modified"}
+    snapfs("gc", "--older-than", "0")
+    assert kinds(snapfs.json("apply", "ws", "--dry-run")) == {"f": "modified"}
+    snapfs("fork", "ws", "better")
+    put(snapfs, "better", {"f": "final"})
+    snapfs.sh("snapfs apply better; snapfs update ws")
+    assert snapfs.text("cat", "ws", "f") == "final"
+
+
+def test_reverted_work_that_came_back_through_another_workspace_can_be_refined(snapfs, origin):
+    snapfs("fork", "ws", "other")
+    put(snapfs, "ws", {"f": "draft"})
+    snapfs.sh("snapfs apply ws; snapfs apply --revert ws; snapfs merge other ws")
+    snapfs("apply", "other")
+    put(snapfs, "ws", {"f": "final"})
+    assert kinds(snapfs.json("apply", "ws")) == {"f": "modified"}
+
+
 def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, origin):
     trap = f"#!/bin/sh\ntouch {snapfs.top}/ran\n"
     snapfs.run("ws", "echo 1 > f; git commit -qam one; git gc -q; echo 2 > f; git commit -qam two")
