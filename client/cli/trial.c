@@ -107,7 +107,9 @@ static json_t *why_it_failed(const json_t *run)
     return last_line(json_object_get(run, "stderr")) ?: last_line(json_object_get(run, "stdout")) ?: json_sprintf("exit status %lld", json_number(run, "exit"));
 }
 
-/* An option that is refused would be for every candidate. Other failures may be this one's doing.
+/*
+ * An option that is refused would be for every candidate, and the daemon's death is no verdict on
+ * one. Other failures may be this one's doing.
  */
 static int run_shell(struct attempt *attempt, const char *state, const char *script)
 {
@@ -124,7 +126,8 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
         bool first_run = trial->candidate->command ? strcmp(state, "applying") == 0
                                                    : strcmp(state, "testing") == 0;
         bool refused = strcmp(code, "invalid") == 0 || strcmp(code, "unavailable") == 0;
-        return first_run && refused ? BROKEN : fail_with_error(attempt);
+        bool cut_off = strcmp(code, "disconnected") == 0 && !*trial->cancelled;
+        return (first_run && refused) || cut_off ? BROKEN : fail_with_error(attempt);
     }
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
                      json_number(attempt->answer, "exit") == 0;

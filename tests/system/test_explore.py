@@ -133,3 +133,12 @@ def test_a_terminal_shows_a_live_table_with_the_output_escaped(snapfs):
     )
     assert shown.count("STATE") >= 2 and "\x1b[J" in shown and "winner: try1-2" in shown
     assert "a\\x1b]0;b" in shown and "\x1b]" not in shown
+
+
+def test_the_daemons_death_is_an_error_and_no_verdict_on_a_candidate(snapfs):
+    arguments = ["ws", "-j", "1", "--test", "true", "--try", "sleep 600", "--try", "true"]
+    with snapfs.start("explore", *arguments) as client:
+        wait_until(lambda: snapfs.json("ps")["runs"], "a candidate runs")
+        snapfs.kill_daemon()
+        assert b"daemon" in client.communicate(timeout=60)[1] and client.returncode == 2
+    assert snapfs.names() == ["ws"]
