@@ -133,3 +133,13 @@ def test_doctor_passes_on_a_working_machine_and_leaves_nothing(snapfs):
         ["store", "fuse", "sandbox"], True
     )
     assert snapfs.names() == [] and not list(snapfs.store.glob("mnt/*"))
+
+
+def test_a_restore_whose_service_does_not_come_back_answers_no(snapfs):
+    snapfs.init()
+    shown = snapfs.top / "shown"
+    shown.mkdir()
+    snapfs.run("ws", "sleep 600", "--detach", "--ro", shown)
+    shown.rmdir()
+    [row] = snapfs.json("restore", "ws", "ws@base", "--restart", status=1)["restarted"]
+    assert row["run"] is None

@@ -1,0 +1,54 @@
+/* An input is what a run left on its tape. It is stored, loaded and judged, and serves as stamps.
+ */
+#include "snapd/history/recording.h"
+
+#include "fs/base/io.h"
+#include "snapd/replay/tracer/tape.h"
+#include "tests/fuzz/fuzz.h"
+
+static void give_stamps(struct history *history, const uint8_t *data, size_t size)
+{
+    AUTO(volume_closep) struct volume *volume = NULL;
+    AUTO(stamps_release) struct stamps stamps = {0};
+    AUTO_MAP struct map given = {0};
+    MUST(volume_open(history->engine, NULL, &volume));
+    MUST(buf_add(&stamps.log, data, size));
+    MUST(stamps_replay(&stamps, volume, 1));
+    LOCKED_TREE(tree, volume);
+    for (size_t at = 0; at + 16 <= size; at += 16) {
+        uint64_t number = stamps.witness.see(&stamps.witness, get_le64(data + at) | WITNESS_NUMBER,
+                                             tree->next_number++);
+        CHECK(number > ROOT_NUMBER && number < tree->next_number && !map_get(&given, number));
+        MUST(map_set(&given, number, 1));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct history *history = scratch_history();
+    struct error error = {0};
+    AUTO(recording_freep) struct recording *made = NULL, *loaded = NULL;
+    AUTO_JSON json_t *account = json_object();
+    give_stamps(history, data, size);
+    if (recording_new(NULL, &made, &error) < 0)
+        return 0;
+    MUST(pwrite_all(made->tape, data, size, TAPE_CODE));
+    MUST(recording_end(made, history, 1, account));
+    recording_load(history, 1, false, &loaded, &error);
+    made->replaying = true;
+    MUST(recording_end(made, history, 1, account));
+    return 0;
+}
+
+void make_seeds(void)
+{
+    struct {
+        struct tape_header header;
+        struct tape_thread recorded, replayed;
+    } tape = {.header = {.magic = TAPE_MAGIC,
+                         .used = TAPE_CODE + sizeof(tape),
+                         .replayed.threads = TAPE_START + sizeof(struct tape_thread)},
+              .replayed = {.counterpart = TAPE_START, .draws = 1, .name = "sh"}};
+    add_seed(&tape, sizeof(tape));
+    add_seed((uint64_t[]){3, 10, 2, 1000, 3, 11, 5, 11}, 64);
+}
