@@ -1,4 +1,5 @@
-/* Linked statically. Usage: chance-c MODE, where all but `spin` fail about half of the time. */
+/* Linked statically. Usage: chance-c MODE, where `sources` and `threads` fail about half of the
+ * time. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -24,10 +25,11 @@ static int sources(void)
         return 2;
     clock_gettime(CLOCK_REALTIME, &library);
     syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &raw);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     printf("%x %x %lx %llx %ld %ld %ld %ld %p %d\n", drawn, read, *(uint64_t *)getauxval(AT_RANDOM),
            __rdtsc(), library.tv_nsec, raw.tv_nsec, syscall(SYS_time, NULL), clock(),
            (void *)&drawn, getpid());
-    return (drawn ^ read) & 1;
+    return (drawn ^ read) % 2 != 0;
 }
 
 static void *draw(void *result)
@@ -63,7 +65,7 @@ static int in_threads(void *(*body)(void *))
         printf("%ld\n", results[i]);
     }
     puts(order);
-    return results[0] / 1000 % 2;
+    return results[0] / 1000 % 2 != 0;
 }
 
 static int spin(void)

@@ -117,6 +117,7 @@ def test_the_process_whose_calls_went_another_way_is_named(ws):
     assert "(dd) made" in ws.text("replay", run["run"], "--on", "ws", status=1)
 
 
+@pytest.mark.threads
 def test_attempts_share_a_snapshot_and_input_and_only_the_failure_stays(ws):
     script = f"test ! -e mark; cat > mark; cat mark; {DRAW} | grep -v '[0-3]$'"
     arguments = ["run", "ws", "--until-fail", "200", "--seed", "5", "--", "sh", "-ec", script]

@@ -92,15 +92,14 @@ static unsigned faulting_instruction(struct tracer *tracer, const struct tracee 
                : 0;
 }
 
-/* A thread that makes use of the counter must keep the trap. The loader's is only for statistics.
- */
+/* The loader reads the counter in every program, and only for its statistics. */
 bool clocks_serve_counter(struct tracer *tracer, struct tracee *tracee)
 {
     unsigned length = faulting_instruction(tracer, tracee);
     if (!length)
         return false;
     if (tracee->regs.rip - tracee->process->loader >= LOADER_SIZE)
-        tracee->thread->kernel_clock = 0;
+        tracee->thread->uses_counter = true;
     uint64_t value = (uint64_t)track_pass(tracer->tape, tracee->thread, TRACK_COUNTER,
                                           (int64_t)(__builtin_ia32_rdtsc() & INT64_MAX));
     tracee->regs.rax = (uint32_t)value;

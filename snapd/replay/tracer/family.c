@@ -50,6 +50,7 @@ static tape_offset take_place(struct tracer *tracer, struct tracee *tracee,
     if (model) {
         memcpy(thread->name, model->name, sizeof(thread->name));
         thread->heat = model->heat;
+        thread->uses_counter = model->uses_counter;
         thread->kernel_clock = model->kernel_clock;
     }
     for (unsigned i = 0; i < TRACKS; i++) {

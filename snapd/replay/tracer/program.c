@@ -169,6 +169,7 @@ int program_prepare(struct tracer *tracer, struct tracee *tracee)
     TRY(family_note_exec(tracer, tracee, basename(path)));
     tracee->process->loader = start.loader;
     tracee->thread->heat = 0;
+    tracee->thread->uses_counter = false;
     tracee->thread->kernel_clock = tracer->kernel_clock ? start.vdso + tracer->kernel_clock : 0;
     if (!native)
         tape_note_gap(tracer->tape, GAP_32_BIT);

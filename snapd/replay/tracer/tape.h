@@ -62,10 +62,8 @@ struct chunk {
     uint8_t bytes[248];
 };
 
-/* At this heat a thread has turned off the trap on rdtsc; vdso.c says why. */
-enum {
-    SPINNING = 256
-};
+/* The heat of a thread that has turned off the trap on rdtsc; vdso.c says why. */
+#define SPINNING UINT32_MAX
 
 /* A thread, from its start or an exec to its end or the next exec. */
 struct tape_thread {
@@ -75,7 +73,8 @@ struct tape_thread {
     tape_offset counterpart; /* in a replay, the recorded thread whose part it plays */
     int32_t pid;
     uint32_t busy; /* within a clock call, which a signal's handler must then not log over */
-    uint32_t heat; /* how many readings in a row came close together */
+    uint32_t heat; /* how many readings have lately come close together */
+    uint64_t uses_counter; /* it has, or one that it comes from has, since the exec */
     uint64_t kernel_clock; /* clock_gettime() in the kernel's vDSO, or 0 if it is not to be used */
     uint64_t draws, unknown_draws; /* of random bytes: all, and those that the recording lacks */
     char name[16];                 /* of the program; may lack a NUL */

@@ -3,8 +3,9 @@
  * stop it. It offers no getrandom, so that stays a system call. It has no C library and no data.
  *
  * The real time comes from a system call, as the kernel's vDSO needs rdtsc, which traps. That is
- * too slow for a thread that spins on the clock. So such a thread, if it has made no use of rdtsc
- * itself, turns the trap off until it pauses, and the tape says that one did.
+ * too slow for a thread that spins on the clock. So such a thread turns the trap off until it
+ * pauses, and the tape says that one did. One that uses rdtsc itself holds out for longer, since it
+ * may be timing the counter against the clock.
  */
 #include "snapd/replay/tracer/track.h"
 
@@ -16,6 +17,8 @@
 #define BILLION 1000000000
 #define CLOSE_TOGETHER 5000 /* nanoseconds, as is the next */
 #define PAUSE 10000000
+#define HOT 256 /* readings, as is the next */
+#define HOT_WITH_COUNTER 65536
 #define FAST_CLOCKS                                                             \
     (1U << CLOCK_REALTIME | 1U << CLOCK_MONOTONIC | 1U << CLOCK_MONOTONIC_RAW | \
      1U << CLOCK_REALTIME_COARSE | 1U << CLOCK_MONOTONIC_COARSE | 1U << CLOCK_BOOTTIME)
@@ -49,12 +52,13 @@ static void note_pace(struct tape_thread *thread, int64_t interval)
         call_kernel(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
     } else if (interval >= CLOSE_TOGETHER || !thread->kernel_clock ||
                (header->replaying && !header->spun)) {
-        thread->heat = 0;
-    } else if (thread->heat < SPINNING - 1) {
+        thread->heat = thread->heat > HOT ? thread->heat - HOT : 0;
+    } else if (thread->heat < (thread->uses_counter ? HOT_WITH_COUNTER : HOT)) {
         thread->heat++;
     } else if (call_kernel(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE) == 0) {
         tape_note_gap(TAPE, GAP_SPIN);
         thread->heat = SPINNING;
+        thread->uses_counter = false;
     }
 }
 
