@@ -27,8 +27,10 @@ int host_open_directory(int root, const char *path)
 {
     if (strnlen(path, PATH_MAX) < PATH_MAX)
         return open_beneath(root, path);
-    const char *cut = memrchr(path, '/', PATH_MAX);
-    AUTO_FREE char *first = cut ? strndup(path, (size_t)(cut - path)) : NULL;
+    const char *cut = path + PATH_MAX - 1;
+    while (cut > path && *cut != '/')
+        cut--;
+    AUTO_FREE char *first = cut > path ? strndup(path, (size_t)(cut - path)) : NULL;
     AUTO_CLOSE int fd = first ? open_beneath(root, first) : -ENAMETOOLONG;
     return fd < 0 ? fd : host_open_directory(fd, cut + 1);
 }

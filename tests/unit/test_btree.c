@@ -120,7 +120,7 @@ Test(btree, a_change_copies_one_path_and_sealing_frees_it)
     btree_settle(&model.tree);
     cr_assert_eq(fixture.pool->in_memory, 0);
     change(&model, KEYS / 2, true);
-    cr_assert_lt(fixture.pool->in_memory, 10 * NODE_SIZE);
+    cr_assert_lt(fixture.pool->in_memory, (size_t)10 * NODE_SIZE);
     btree_release(&model.tree);
 }
 
