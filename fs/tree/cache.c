@@ -93,8 +93,10 @@ int node_load(struct pool *pool, const struct ref *ref, int level, struct node *
     AUTO_NODE struct node *node =
         ref->part ? (struct node *)part_hold(ref->part) : take(pool->cache, &ref->name);
     if (!node) {
-        TRY(node_read(pool, &ref->name, &node));
-        cache_add(pool->cache, node);
+        struct node *read;
+        TRY(node_read(pool, &ref->name, &read));
+        cache_add(pool->cache, read);
+        node = read;
     }
     if (level != ANY_LEVEL && node->level != level)
         return -EBADMSG;

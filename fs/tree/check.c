@@ -124,7 +124,7 @@ static int trace_damage(void *context, const struct item *item, const struct obj
     inquiry->damaged = true;
     if (verdict == DAMAGED_BELOW)
         return reach_items(inquiry->checker->pool, link, trace_damage, inquiry);
-    if (link->level == LEVEL_DATA && item->key_length >= PREFIX_KIND)
+    if (item && link->level == LEVEL_DATA && item->key_length >= PREFIX_KIND)
         return report_file(inquiry, file_id_of(inquiry->area, get_be64(item->key)));
     inquiry->lost_nodes = true;
     return 0;

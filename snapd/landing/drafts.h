@@ -24,7 +24,7 @@ struct grafting {
 };
 
 /* A volume_editor whose context is a struct grafting. */
-int grafting_edit(void *grafting, struct tree *tree, const struct tree_state *before);
+int grafting_edit(void *context, struct tree *tree, const struct tree_state *before);
 
 /* Replaces `state` with what the grafting makes of it. */
 int drafts_graft(struct drafts *drafts, struct grafting grafting, struct tree_state *state);

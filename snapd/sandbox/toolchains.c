@@ -194,8 +194,8 @@ static int add_directory(const struct finder *finder, const char *given)
     if (is_in_origin(finder, path.data))
         return show_base_of_venv(finder, "/", path.data);
     /* The distribution's own directories are large, and link to nothing outside the system. */
-    if (strcmp(above.data, "/usr") == 0 || strcmp(path.data, "/bin") == 0 ||
-        strcmp(path.data, "/sbin") == 0)
+    if (strcmp(buf_text(&above), "/usr") == 0 || strcmp(buf_text(&path), "/bin") == 0 ||
+        strcmp(buf_text(&path), "/sbin") == 0)
         return 0;
     const char *name = strrchr(buf_text(&path), '/') ?: "";
     if (strstr(name, "bin") || strcmp(name, "/shims") == 0)
