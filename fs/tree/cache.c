@@ -62,11 +62,12 @@ static struct node *find(struct cache *cache, const struct hash *name)
 
 void cache_add(struct cache *cache, struct node *node)
 {
+    const struct hash name = node->part.name;
     GUARD(&cache->lock);
-    if (find(cache, &node->part.name))
+    if (find(cache, &name))
         return;
     part_hold(&node->part);
-    table_insert(&cache->nodes, &node->link, hash_prefix(&node->part.name));
+    table_insert(&cache->nodes, &node->link, hash_prefix(&name));
     enqueue(cache, node);
     if (cache->nodes.count > cache->capacity) {
         struct node *victim = cache->oldest;
@@ -93,10 +94,8 @@ int node_load(struct pool *pool, const struct ref *ref, int level, struct node *
     AUTO_NODE struct node *node =
         ref->part ? (struct node *)part_hold(ref->part) : take(pool->cache, &ref->name);
     if (!node) {
-        struct node *read;
-        TRY(node_read(pool, &ref->name, &read));
-        cache_add(pool->cache, read);
-        node = read;
+        TRY(node_read(pool, &ref->name, &node));
+        cache_add(pool->cache, node);
     }
     if (level != ANY_LEVEL && node->level != level)
         return -EBADMSG;

@@ -76,11 +76,11 @@ static bool drain(struct run *run, enum stream stream, output_taker *take, void 
     return true;
 }
 
-/* A terminal that takes whole lines and does not echo them is asking for a password. */
+/* A password prompt turns the echo off, and cannot be told from a line editor, which does too. */
 static bool wants_password(int input)
 {
     struct termios modes;
-    return tcgetattr(input, &modes) == 0 && (modes.c_lflag & (ICANON | ECHO)) == ICANON;
+    return tcgetattr(input, &modes) == 0 && !(modes.c_lflag & ECHO);
 }
 
 size_t attend_feed(struct run *run, const char *bytes, size_t length)

@@ -7,6 +7,7 @@
 #include "fs/base/bytes.h"
 #include "fs/merge/content.h"
 #include "fs/merge/diff.h"
+#include "snapd/history/secrets.h"
 #include "snapd/history/transcript.h"
 
 #define SEARCHED (16 * MIB) /* of a stream or a file, for the line that differs */
@@ -116,8 +117,18 @@ static int was_written(const struct take *take, struct tree_path where, const st
 
 struct file_search {
     const struct take *const *takes;
+    const struct buf *secrets;
     json_t **out;
 };
+
+/* Masked as a whole, since the line that is shown may be cut within a secret. */
+static int read_masked(const struct file_search *search, size_t take, const struct inode *file,
+                       struct buf *out)
+{
+    AUTO_BUF struct buf text = {0};
+    return content_read(&search->takes[take]->after.tree, file, &text)
+               ?: secrets_mask(search->secrets, &text, true, out);
+}
 
 static int locate_in_file(const struct file_search *search, const struct difference *difference)
 {
@@ -126,8 +137,7 @@ static int locate_in_file(const struct file_search *search, const struct differe
         max_u64(old->size, new->size) > SEARCHED)
         return 0;
     struct buf texts[2] = {0};
-    int r = content_read(&search->takes[0]->after.tree, old, &texts[0])
-                ?: content_read(&search->takes[1]->after.tree, new, &texts[1]);
+    int r = read_masked(search, 0, old, &texts[0]) ?: read_masked(search, 1, new, &texts[1]);
     if (r == 0 && !content_is_binary(&texts[0]) && !content_is_binary(&texts[1]))
         r = locate(texts, SIZE_MAX, *search->out);
     buf_free(&texts[0]);
@@ -144,7 +154,7 @@ static int note_file(void *context, const struct difference *difference)
         return written;
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s%s", user_path_prefix(difference->where.area),
-                   difference->where.path));
+                   *difference->where.path ? difference->where.path : "."));
     *search->out =
         json_pack("{s:s, s:o, s:s}", "kind", "file", "path", json_bytes(path.data), "change",
                   !difference->old  ? "added"
@@ -169,7 +179,7 @@ static int check_comparable(const struct take *const *takes, json_t **out)
 }
 
 int compare_takes(struct history *history, const struct take *recorded, const struct take *replayed,
-                  json_t **out)
+                  const struct buf *secrets, json_t **out)
 {
     const struct take *takes[] = {recorded, replayed};
     AUTO_JSON json_t *divergence = NULL;
@@ -179,7 +189,7 @@ int compare_takes(struct history *history, const struct take *recorded, const st
     found = found ?: compare_endings(takes, &divergence);
     found = found
                 ?: diff_all_areas(&recorded->after.tree, &replayed->after.tree, DIFF_CONTENT,
-                                  note_file, &(struct file_search){takes, &divergence});
+                                  note_file, &(struct file_search){takes, secrets, &divergence});
     TRY(found);
     *out = found ? STEAL(divergence) : json_null();
     return 0;

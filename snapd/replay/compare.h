@@ -19,4 +19,4 @@ void take_close(struct take *take);
 /* Gives the first difference, in output, ending or files; or JSON's null if all were found equal.
  */
 int compare_takes(struct history *history, const struct take *recorded, const struct take *replayed,
-                  json_t **out);
+                  const struct buf *secrets, json_t **out);

@@ -98,9 +98,10 @@ static int load_input(const struct caller *caller, const struct script *script, 
     int cut = transcript_excerpt(&transcript, STREAM_INPUT, UINT64_MAX, &masked);
     TRY(cut);
     if (json_flag(account, "withheld"))
-        return FAIL_HINT(caller->error, -EINVAL, "replay --shell lets you type it again",
-                         "r%lld read a password from its terminal, which was not kept",
-                         take->number);
+        return FAIL_HINT(
+            caller->error, -EINVAL, "replay --shell lets you type it again",
+            "r%lld read keys with the echo off, as for a password, so they were not kept",
+            take->number);
     if (cut || (account && (json_int_t)masked.length != json_number(account, "bytes")))
         return FAIL_HINT(caller->error, -EINVAL, "a run keeps 16 times its --keep-output",
                          "not all of the input of r%lld was kept", take->number);
@@ -133,7 +134,8 @@ static int start(const struct caller *caller, const struct script *script, bool 
 
 /*
  * What came from outside the run is not repeated, so the replay is not left to wait for it: once it
- * has had ample time its input ends, and it is stopped if the run was.
+ * has had ample time its input ends, and it is stopped if the run was, or has a terminal,
+ * whose input cannot end.
  */
 static struct run *await_end(const json_t *record, struct watch *watch)
 {
@@ -143,7 +145,7 @@ static struct run *await_end(const json_t *record, struct watch *watch)
     watch->input_ended = true;
     json_int_t signal = json_number(record, "signal");
     if (strcmp(reason, "killed") == 0 || strcmp(reason, "lost") == 0 || signal == SIGINT ||
-        signal == SIGTERM || signal == SIGHUP || signal == SIGKILL)
+        signal == SIGTERM || signal == SIGHUP || signal == SIGKILL || terminal_of(record).wanted)
         watch_stop(watch);
     return run ?: watch_next(watch, INT64_MAX);
 }
@@ -159,13 +161,14 @@ static bool used_network(const json_t *record)
            json_array_size(json_object_get(record, "published"));
 }
 
-static int judge(const struct caller *caller, const struct take *recorded, struct take *replayed,
+static int judge(const struct caller *caller, const struct script *script, struct take *replayed,
                  json_t **out)
 {
+    const struct take *recorded = &script->take;
     AUTO_JSON json_t *divergence = NULL, *original = NULL;
     TRY(catalog_get(caller->history->store, KEY_RUN(replayed->number), &replayed->record));
     TRY(take_open(caller, replayed));
-    TRY(compare_takes(caller->history, recorded, replayed, &divergence));
+    TRY(compare_takes(caller->history, recorded, replayed, &script->revival.secrets, &divergence));
     const json_t *old = recorded->record, *new = replayed->record;
     json_t *stray = json_object_get(json_object_get(new, "recording"), "stray");
     if (json_is_object(divergence))
@@ -188,7 +191,7 @@ static int conclude(const struct caller *caller, const struct script *script, st
     AUTO_TAKE struct take replayed = {.number = run->number};
     char fork[WORKSPACE_NAME_MAX + 1];
     run_keep_fork(run, fork);
-    int r = run_finish(run, caller->error) ?: failure ?: judge(caller, &script->take, &replayed, verdict);
+    int r = run_finish(run, caller->error) ?: failure ?: judge(caller, script, &replayed, verdict);
     run_discard_workspace(caller->history, fork);
     return r;
 }

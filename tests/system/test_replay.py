@@ -138,3 +138,30 @@ def test_a_run_that_was_lost_is_never_called_identical(snapfs):
     snapfs.kill_daemon()
     snapfs("put", "ws", "stop")
     assert diverged(snapfs, {"run": run}, "--on", "ws")["kind"] == "unknown"
+
+
+def test_a_password_that_was_typed_at_a_raw_prompt_is_not_kept(snapfs):
+    snapfs.init()
+    script = "stty raw -echo; echo password:; head -c 9 | wc -c"
+    with at_terminal(snapfs, "run", "ws", "--", "sh", "-c", script) as person:
+        person.types("", "password:")
+        person.types("sw0rdfish", "9")
+    assert not any(b"sw0rd" in path.read_bytes() for path in (snapfs.store / "logs").iterdir())
+
+
+def test_a_replay_on_a_terminal_does_not_wait_for_input_for_ever(snapfs):
+    snapfs.init()
+    script = "import termios; input('a'); termios.tcflush(0, termios.TCIFLUSH); input('b')"
+    with at_terminal(snapfs, "run", "ws", "--", "python3", "-c", script) as person:
+        person.types("", "a")
+        person.types("1\n", "b")
+        person.types("2\n", "2")
+    assert snapfs.json("replay", "r1", status=1)["reason"] == "killed"
+
+
+def test_a_secret_is_masked_in_the_line_of_a_file_that_differs(snapfs):
+    snapfs.init()
+    env = {"TOKEN": "hunter2hunter2"}
+    snapfs.run("ws", "echo $TOKEN $(date +%N) > file", "--secret", "TOKEN", env=env)
+    divergence = snapfs.json("replay", "r1", status=1, env=env)["divergence"]
+    assert divergence["recorded"].startswith("[secret:TOKEN] ") and "hunter" not in str(divergence)
