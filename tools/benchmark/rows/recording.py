@@ -60,7 +60,7 @@ int main(void)
 """
 
 _WORK = {
-    "pytest, 210 tests": "python3 -m pytest -q python",
+    "pytest, 210 tests": "/usr/bin/python3 -m pytest -q python",
     "`node --test`, 200 tests in 10 processes": "node --test node/*.js",
     "`make`, of snapfs's `fs/base`": "make",
     "20 million readings of the clock, in C": "./clock",
