@@ -55,15 +55,12 @@ int process_wait(pid_t pid)
 
 int process_run(char *const *argv, char *const *env, int passed, struct buf *complaint)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return last_error();
-    AUTO_CLOSE int reader = ends[0];
-    int fds[] = {-1, ends[1], ends[1], passed};
+    AUTO_CLOSE int reader = -1, writer = -1;
+    TRY(make_pipe(&reader, &writer));
+    int fds[] = {-1, writer, writer, passed};
     pid_t pid;
-    int r = process_start(&(struct process_spec){argv, env, fds, passed < 0 ? 3 : 4}, &pid);
-    close(ends[1]);
-    TRY(r);
+    TRY(process_start(&(struct process_spec){argv, env, fds, passed < 0 ? 3 : 4}, &pid));
+    close_fd(&writer);
     read_rest(reader, complaint);
     close_fd(&reader);
     buf_resize(complaint, strcspn(buf_text(complaint), "\n"));

@@ -97,11 +97,8 @@ static _Noreturn void janitor_main(int socket, int daemon)
 
 int janitor_start(void)
 {
-    int ends[2];
-    AUTO_CLOSE int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    if (self < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return last_error();
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    AUTO_CLOSE int ours = -1, theirs = -1, self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    TRY(self < 0 ? last_error() : make_packet_pair(&ours, &theirs));
     pid_t pid = fork();
     if (pid < 0)
         return last_error();

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from harness import write_files
 from sandboxes import detach
 from test_terminal import at_terminal
@@ -111,13 +113,14 @@ def test_a_run_on_a_terminal_is_replayed_on_one(snapfs):
     assert replay["identical"] and replay["stdout"] == "30 100\r\n"
 
 
-def test_a_password_that_was_typed_is_not_kept(snapfs):
+@pytest.mark.parametrize("mode", ["icanon", "raw icrnl"])
+def test_a_password_that_was_typed_is_not_kept(snapfs, mode):
     snapfs.init()
-    script = "stty -echo; echo ask; read word; echo got ${#word}"
+    script = f"stty {mode} -echo; echo ask; read word; echo got ${{#word}}"
     with at_terminal(snapfs, "run", "ws", "--", "sh", "-c", script) as person:
         person.types("", "ask")
         person.types("hunter2\r", "got 7")
-    assert not any(b"hunter2" in path.read_bytes() for path in (snapfs.store / "logs").iterdir())
+    assert not any(b"hunte" in path.read_bytes() for path in (snapfs.store / "logs").iterdir())
     assert "password" in snapfs.error("replay", "r1")["message"]
 
 
@@ -138,15 +141,6 @@ def test_a_run_that_was_lost_is_never_called_identical(snapfs):
     snapfs.kill_daemon()
     snapfs("put", "ws", "stop")
     assert diverged(snapfs, {"run": run}, "--on", "ws")["kind"] == "unknown"
-
-
-def test_a_password_that_was_typed_at_a_raw_prompt_is_not_kept(snapfs):
-    snapfs.init()
-    script = "stty raw -echo; echo password:; head -c 9 | wc -c"
-    with at_terminal(snapfs, "run", "ws", "--", "sh", "-c", script) as person:
-        person.types("", "password:")
-        person.types("sw0rdfish", "9")
-    assert not any(b"sw0rd" in path.read_bytes() for path in (snapfs.store / "logs").iterdir())
 
 
 def test_a_replay_on_a_terminal_does_not_wait_for_input_for_ever(snapfs):
