@@ -34,6 +34,7 @@ cli_sources = files(
   'cli/arguments.c',
   'cli/commands.c',
   'cli/commands_landing.c',
+  'cli/commands_remote.c',
   'cli/commands_run.c',
   'cli/commands_store.c',
   'cli/explore.c',
@@ -52,3 +53,4 @@ cli_sources = files(
   'cli/text.c',
   'cli/trial.c',
 )
+subdir('mcp')

@@ -15,6 +15,7 @@ daemon_sources = files(
   'service/streams.c',
   'service/verbs.c',
   'service/verbs_landing.c',
+  'service/verbs_remote.c',
   'service/verbs_run.c',
   'service/verbs_store.c',
 )

@@ -17,5 +17,6 @@
         "path", TEXT, "PATH", false \
     }
 
-extern const struct command landing_commands[], run_commands[], store_commands[];
+extern const struct command agent_commands[], landing_commands[], remote_commands[], run_commands[],
+    store_commands[];
 extern const struct option_spec run_options[];

@@ -1,0 +1,1 @@
+cli_sources += files('../cli/commands_agent.c')
