@@ -14,21 +14,7 @@ proto_dep = declare_dependency(
   dependencies: [base_dep, jansson],
 )
 
-client_sources = files(
-  'lib/connect.c',
-  'lib/request.c',
-)
-client_dep = declare_dependency(
-  link_with: static_library(
-    'client',
-    client_sources,
-    include_directories: top,
-    dependencies: [proto_dep],
-    gnu_symbol_visibility: 'hidden',
-  ),
-  include_directories: top,
-  dependencies: [proto_dep],
-)
+subdir('lib')
 
 cli_sources = files(
   'cli/arguments.c',
