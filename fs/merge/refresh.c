@@ -249,9 +249,19 @@ static int refresh_file(const struct refresher *refresher, const char *path,
                ?: 1;
 }
 
+/* The merge could not remove a directory that still held ignored files. */
+static int remove_after_content(struct refresher *refresher, const char *path)
+{
+    struct inode ours;
+    TRY(content_find(refresher->request->ours, path, &ours));
+    return S_ISDIR(ours.mode) && ours.size ? strings_add(&refresher->emptied, path) : 0;
+}
+
 static int refresh_directory(struct refresher *refresher, const char *path, bool wanted)
 {
     int verdict = selection_judge(refresher->request->selection, path, true);
+    if (verdict == SELECTED && !wanted)
+        return remove_after_content(refresher, path);
     if (verdict < GIT_DATA)
         return verdict < 0 ? verdict : 0;
     int treatment = verdict == GIT_DATA && wanted ? treat_git_data(refresher, path, false) : 0;

@@ -249,6 +249,17 @@ def test_no_file_replaces_a_directory_that_holds_an_excluded_one(snapfs, exclude
     assert (origin / "d").read_text() == "new\n"
 
 
+def test_a_directory_of_ignored_files_that_the_user_removed_stays_away(snapfs):
+    origin = project(snapfs, {".gitignore": "*.o\n", "f": "old", "t/1/a.o": "built"})
+    snapfs.sh("rm -r t", origin)
+    snapfs("update", "ws")
+    put(snapfs, "ws", {"f": "new"})
+    snapfs("apply", "ws")
+    assert (origin / "f").read_text() == "new"
+    assert not (origin / "t").exists()
+    snapfs.run("ws", "test ! -e t")
+
+
 def test_files_that_come_and_go_in_the_origin_do_not_disturb_it(snapfs, origin):
     done = threading.Event()
 
