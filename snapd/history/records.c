@@ -31,7 +31,8 @@ json_t *record_name_json(struct store *store, struct id id)
 
 int record_from_json(struct id id, const json_t *json, struct workspace_record *out)
 {
-    if (!json_text(json, "name") || !json_text(json, "origin"))
+    if (!json_text(json, "name") ||
+        !(json_text(json, "origin") || json_is_null(json_object_get(json, "origin"))))
         return -EBADMSG;
     *out = (struct workspace_record){
         .id = id,

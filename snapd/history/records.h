@@ -14,7 +14,7 @@ json_t *json_from_strings(char *const *strings);
 struct workspace_record {
     struct id id;
     char name[WORKSPACE_NAME_MAX + 1];
-    json_t *origin;                /* a string */
+    json_t *origin;                /* a string, or null */
     json_t *config;                /* replaced, never changed: forks share it */
     struct id parent;              /* the workspace that it was forked from */
     struct id root;                /* the one that `init` made, which names the origin's branch */

@@ -202,12 +202,12 @@ int user_path_parse(const char *text, const char *origin, struct buf *storage,
     const char *rest = text + strlen(user_path_prefix(area));
     if (!*text)
         return FAIL_HINT(error, -EINVAL, "the whole project is \".\"", "the path is empty");
-    int r = *text == '/' && !path_is_within(text, origin)
+    int r = *text == '/' && !(origin && path_is_within(text, origin))
                 ? -EXDEV
                 : path_normalise(*text == '/' ? text + strlen(origin) : rest, storage);
     if (r == -EXDEV)
         return FAIL_HINT(error, r,
-                         "a path is relative to the project, or starts with home: or tmp:",
+                         "a path is relative to the project, or starts with home:, tmp: or root:",
                          "%s is outside the workspace", text);
     if (r == -ENAMETOOLONG)
         return FAIL(error, r, "a name in \"%.60s...\" is longer than %d bytes", text, NAME_LIMIT);

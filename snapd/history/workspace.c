@@ -34,7 +34,7 @@ static int match_origin(void *context, const struct workspace_record *record)
 {
     struct origin_search *search = context;
     const char *origin = record_origin(record);
-    if (id_is_set(record->parent) || strlen(origin) < search->longest ||
+    if (!origin || id_is_set(record->parent) || strlen(origin) < search->longest ||
         !path_is_within(search->directory, origin))
         return 0;
     if (strlen(origin) > search->longest) {

@@ -85,9 +85,12 @@ int origin_open(const struct caller *caller, const char *ref, struct origin *out
     *workspace = opened.record.id;
     out->caller = caller;
     out->root = opened.record.root;
-    TRY(open_directory(out, record_origin(&opened.record)));
-    out->lock = lock_mutex(lock_for(&out->path));
-    int r = catalog_get(caller->history->store, KEY_ORIGIN(out->root), &out->record);
+    int r = -ENOENT;
+    if (record_origin(&opened.record)) {
+        TRY(open_directory(out, record_origin(&opened.record)));
+        out->lock = lock_mutex(lock_for(&out->path));
+        r = catalog_get(caller->history->store, KEY_ORIGIN(out->root), &out->record);
+    }
     if (r == -ENOENT)
         return FAIL_HINT(caller->error, r, "get the files with snapfs export or snapfs diff",
                          "%s has no origin", ref);
