@@ -21,6 +21,9 @@ if get_option('fuzz')
   add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
+# Such programs need their compiler's runtime, and may not start while the build is under way.
+instrumented = get_option('fuzz') or get_option('b_sanitize') != 'none'
+
 threads = dependency('threads')
 jansson = dependency('jansson', version: '>= 2.14')
 fuse = dependency('fuse3', version: '>= 3.14')
@@ -32,17 +35,21 @@ store_libraries = [
   dependency('libcrypto', version: '>= 3.0'),
 ]
 
+documentation = get_option('prefix') / get_option('datadir') / 'doc/snapfs'
 config = configuration_data()
 config.set_quoted('SNAPFS_VERSION', meson.project_version())
 config.set_quoted('BIN_DIRECTORY', get_option('prefix') / get_option('bindir'))
 config.set_quoted('LIBEXEC_DIRECTORY', get_option('prefix') / get_option('libexecdir'))
 config.set_quoted('DATA_DIRECTORY', get_option('prefix') / get_option('datadir') / 'snapfs')
+config.set_quoted('DOC_DIRECTORY', documentation)
 configure_file(output: 'config.h', configuration: config)
 top = include_directories('.')
 
 subdir('fs')
 subdir('client')
 subdir('snapd')
+
+cli_sources += files('client/cli/complete.c', 'client/cli/manual.c')
 
 # The programs are defined here so that they lie side by side in the build directory, where each
 # finds the next.
@@ -60,11 +67,8 @@ programs = [
   ),
 ]
 
-configure_file(
-  input: 'tools/packaging/apparmor.in',
-  output: 'snapfs.apparmor',
-  configuration: {'INIT': get_option('prefix') / get_option('libexecdir') / 'snapfs-init'},
-  install_dir: get_option('datadir') / 'snapfs',
-)
-
+install_data('README.md', install_dir: documentation)
+install_subdir('docs', install_dir: documentation)
+install_subdir('examples', install_dir: documentation, exclude_directories: '__pycache__')
+subdir('tools/packaging')
 subdir('tests')

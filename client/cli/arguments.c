@@ -53,19 +53,42 @@ static int set_field(const struct parser *parser, const char *name, enum value_k
                                   : json_pack("{s:o}", name, json_bytes(value)));
 }
 
-static const struct option_spec *find_option(const struct command *command, const char *word,
-                                             struct suggestion *nearest)
+const struct option_spec *option_at(const struct command *command, size_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(command->options); i++) {
+    static const struct option_spec json = {"json", FLAG, NULL,
+                                            "print the result as one JSON object", 0};
+    for (size_t i = 0; i < COUNT_OF(command->options); i++)
         for (const struct option_spec *option = command->options[i]; option && option->name;
-             option++) {
-            if (word[1] == '-' ? strcmp(nearest->typed, option->name) == 0
-                               : word[1] == option->letter)
+             option++)
+            if (index-- == 0)
                 return option;
-            suggestion_offer(nearest, option->name);
-        }
-    }
+    return index == 0 ? &json : NULL;
+}
+
+const struct option_spec *option_find(const struct command *command, const char *word)
+{
+    size_t length = strcspn(word + 2, "=");
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++)
+        if (word[1] == '-' ? strncmp(word + 2, option->name, length) == 0 && !option->name[length]
+                           : word[1] == option->letter)
+            return option;
     return NULL;
+}
+
+static int option_unknown(const struct parser *parser, const char *word, int length)
+{
+    char name[64];
+    snprintf(name, sizeof(name), "%.*s", length - 2, word + 2);
+    struct suggestion nearest = {.typed = name};
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(parser->invocation->command, i)); i++)
+        suggestion_offer(&nearest, option->name);
+    suggestion_offer(&nearest, "help");
+    if (nearest.best)
+        return FAIL(parser->error, -EINVAL, "no option --%s (did you mean --%s?)", name,
+                    nearest.best);
+    return FAIL(parser->error, -EINVAL, "no option %.*s", length, word);
 }
 
 static int take_option(struct parser *parser, const char *word)
@@ -73,15 +96,9 @@ static int take_option(struct parser *parser, const char *word)
     bool is_long = word[1] == '-';
     size_t length = is_long ? strcspn(word, "=") : 2;
     const char *value = word[length] ? word + length + is_long : NULL;
-    char name[64];
-    snprintf(name, sizeof(name), "%.*s", (int)length - 2, word + 2);
-    struct suggestion nearest = {.typed = name};
-    const struct option_spec *option = find_option(parser->invocation->command, word, &nearest);
-    if (!option && nearest.best)
-        return FAIL(parser->error, -EINVAL, "no option --%s (did you mean --%s?)", name,
-                    nearest.best);
+    const struct option_spec *option = option_find(parser->invocation->command, word);
     if (!option)
-        return FAIL(parser->error, -EINVAL, "no option %.*s", (int)length, word);
+        return option_unknown(parser, word, (int)length);
     if (option->kind == FLAG && value)
         return FAIL(parser->error, -EINVAL, "--%s takes no value", option->name);
     if (option->kind != FLAG && !value && (!(value = *parser->next++) || strcmp(value, "--") == 0))
@@ -144,7 +161,7 @@ static int parse_command(struct parser *parser)
     return 0;
 }
 
-static int find_command(const char *name, const struct command **out, struct error *error)
+int command_find(const char *name, const struct command **out, struct error *error)
 {
     struct suggestion nearest = {.typed = name};
     const struct command *command;
@@ -172,7 +189,7 @@ static int parse(char **argv, struct invocation *out, struct error *error)
         return out->help || out->version
                    ? 0
                    : FAIL_HINT(error, -EINVAL, "snapfs --help lists them", "no command was given");
-    TRY(find_command(*argv, &out->command, error));
+    TRY(command_find(*argv, &out->command, error));
     if (!(out->request = json_pack("{s:s}", "verb", out->command->name)))
         return -ENOMEM;
     int r = parse_command(&(struct parser){out, argv + 1, out->command->arguments, error});

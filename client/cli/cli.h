@@ -75,6 +75,14 @@ const struct command *command_at(size_t index);
 /* arguments.c: on failure, `out` still says whether JSON was asked for, and by which command. */
 int arguments_parse(char **argv, struct invocation *out, struct error *error);
 
+int command_find(const char *name, const struct command **out, struct error *error);
+
+/* A command's own options, then --json, then NULL. */
+const struct option_spec *option_at(const struct command *command, size_t index);
+
+/* For a word such as --name, --name=VALUE or -nVALUE. NULL if there is none. */
+const struct option_spec *option_find(const struct command *command, const char *word);
+
 struct field_name {
     char text[32];
 };
@@ -85,6 +93,13 @@ struct field_name field_name(const char *option);
 /* help.c: for all commands if `command` is NULL. */
 void help_show(const struct command *command);
 int help_usage(const struct command *command, struct buf *out);
+
+extern const char help_tagline[], help_overview[];
+
+/* complete.c and manual.c: the commands that the shells and the build call. They give its status.
+ */
+int complete_main(char **words);
+int manual_main(char **arguments);
 
 /* request.c: these give 0 with a result, or -1 with an {"error"} object or NULL. */
 int request_perform(const struct invocation *invocation, json_t **answer);

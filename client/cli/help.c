@@ -1,6 +1,8 @@
 #include "client/cli/cli.h"
 
-static const char overview[] =
+const char help_tagline[] = "Copy-on-write workspaces with instant fork, snapshot and restore";
+
+const char help_overview[] =
     "WS is a workspace's name, or . for the one of the current directory.\n"
     "REF is WS, WS@LABEL, WS@base, WS@{10m}, @ID, RUN@before or RUN@after.\n"
     "Every command takes --json and --help.\n"
@@ -34,21 +36,17 @@ static void show_option(const struct option_spec *option)
 void help_show(const struct command *command)
 {
     if (!command) {
-        puts("usage: snapfs COMMAND [ARGUMENTS]\n\nCopy-on-write workspaces with instant fork, "
-             "snapshot and restore.\n");
+        printf("usage: snapfs COMMAND [ARGUMENTS]\n\n%s.\n\n", help_tagline);
         for (size_t i = 0; (command = command_at(i)); i++)
             printf("  %-9s %s\n", command->name, command->summary);
-        printf("\n%s", overview);
+        printf("\n%s", help_overview);
         return;
     }
     AUTO_BUF struct buf usage = {0};
     help_usage(command, &usage);
     printf("usage: %s\n\n%c%s.\n%s\n\n", buf_text(&usage), command->summary[0] - 'a' + 'A',
            command->summary + 1, command->details);
-    for (size_t i = 0; i < COUNT_OF(command->options); i++)
-        for (const struct option_spec *option = command->options[i]; option && option->name;
-             option++)
-            show_option(option);
-    show_option(
-        &(struct option_spec){.name = "json", .help = "print the result as one JSON object"});
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++)
+        show_option(option);
 }

@@ -27,7 +27,9 @@ static int show_error(const struct invocation *invocation, json_t *answer)
         show_json(answer);
     else
         put_error("", answer);
-    if ((traits & MAY_STOP_PART_WAY) && strcmp(json_text(error, "code") ?: "", "disconnected") == 0)
+    const char *code = json_text(error, "code") ?: "";
+    if ((traits & MAY_STOP_PART_WAY) &&
+        (strcmp(code, "disconnected") == 0 || strcmp(code, "unreachable") == 0))
         return EXIT_PART_WAY;
     return traits & IS_RUN ? EXIT_RUN_ERROR : EXIT_ERROR;
 }
@@ -57,6 +59,10 @@ int main(int argc, char **argv)
 {
     fill_closed_streams();
     setvbuf(stderr, NULL, _IOLBF, 0); /* lines of commands run in parallel stay whole */
+    if (argc > 1 && strcmp(argv[1], "__complete") == 0)
+        return complete_main(argv + 2);
+    if (argc > 1 && strcmp(argv[1], "__manual") == 0)
+        return manual_main(argv + 2);
     struct invocation invocation = {0};
     struct error error = {0};
     int r = arguments_parse(argv + (argc > 0), &invocation, &error);

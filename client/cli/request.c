@@ -32,15 +32,24 @@ static int send_request(snapfs *client, json_t *request, const struct snapfs_str
     return decode_answer(r, reply, answer);
 }
 
-static void show_progress(void *shown, const char *text)
+static void show_event(void *shown, const char *text)
 {
     AUTO_JSON json_t *event = NULL;
     json_decode(text, strlen(text), &event);
+    if (json_text(event, "notice")) {
+        fputs("snapfs: ", stderr);
+        put_text(stderr, json_text(event, "notice"));
+        fputs("\r\n", stderr); /* the terminal may be lent to a run, and raw */
+    }
     const json_t *progress = json_object_get(event, "progress");
     if (!progress)
         return;
-    fprintf(stderr, ERASE_LINE "%lld files, %s", json_number(progress, "files"),
-            size_text(json_number(progress, "bytes")).text);
+    fputs(ERASE_LINE, stderr);
+    if (json_object_get(progress, "files"))
+        fprintf(stderr, "%lld files, ", json_number(progress, "files"));
+    fputs(size_text(json_number(progress, "bytes")).text, stderr);
+    if (json_number(progress, "total"))
+        fprintf(stderr, " of %s", size_text(json_number(progress, "total")).text);
     fflush(stderr);
     *(bool *)shown = true;
 }
@@ -146,9 +155,10 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, json
         .output = STDOUT_FILENO,
         .errors = STDERR_FILENO,
         .signals = signals,
-        .event = isatty(STDERR_FILENO) ? show_progress : NULL,
+        .event = isatty(STDERR_FILENO) ? show_event : NULL,
         .context = &progress_shown,
         .take = signals >= 0 ? write_unless_ended : take,
+        .cancel = -1,
     };
     if (signals >= 0)
         start_ticking();

@@ -1,5 +1,7 @@
 #include "client/cli/show_store.h"
 
+#include "config.h"
+
 void show_gc(const json_t *result, const json_t *request)
 {
     (void)request;
@@ -185,8 +187,14 @@ int status_of_check(const json_t *result)
 
 void show_daemon(const json_t *result, const json_t *request)
 {
-    if (json_flag(result, "running"))
+    bool running = json_flag(result, "running");
+    if (running)
         printf("running as process %lld\n", json_number(result, "pid"));
     else if (field_is(request, "action", "status"))
         puts("not running");
+    if (running && !field_is(result, "version", SNAPFS_VERSION)) {
+        fputs("its version is ", stdout);
+        put_text(stdout, json_text(result, "version"));
+        puts(", and this program's " SNAPFS_VERSION);
+    }
 }

@@ -6,33 +6,11 @@
 #include "fs/base/process.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #define PATIENCE (30 * SECOND) /* with a daemon that is still starting or stopping */
-
-static const char *nonempty_env(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-static int default_store(struct buf *path, struct error *error)
-{
-    const char *chosen = nonempty_env("SNAPFS_HOME"), *data = nonempty_env("XDG_DATA_HOME"),
-               *home = nonempty_env("HOME");
-    if (chosen)
-        return buf_printf(path, "%s", chosen);
-    if (data && *data == '/')
-        return buf_printf(path, "%s/snapfs", data);
-    const struct passwd *user = home ? NULL : getpwuid(geteuid());
-    if (!home && !user)
-        return FAIL_HINT(error, -EINVAL, "set SNAPFS_HOME",
-                         "there is no home directory to keep the store in");
-    return buf_printf(path, "%s/.local/share/snapfs", home ?: user->pw_dir);
-}
 
 /* Gives a socket, or -ECONNREFUSED if no daemon listens. */
 static int try_connect(const char *store, struct error *error)
@@ -68,6 +46,16 @@ static int daemon_environment(struct buf *env)
     return 0;
 }
 
+static int find_daemon(struct buf *path)
+{
+#ifdef SHARED_LIBRARY /* what lies beside somebody else's program is not ours to run */
+    TRY(buf_printf(path, BIN_DIRECTORY "/snapfsd"));
+    return access(path->data, X_OK) == 0 ? 0 : last_error();
+#else
+    return process_find_companion("snapfsd", BIN_DIRECTORY, path);
+#endif
+}
+
 /* Gives -EAGAIN if another daemon holds the store. */
 static int start_daemon(const char *store, struct error *error)
 {
@@ -79,9 +67,9 @@ static int start_daemon(const char *store, struct error *error)
         return r;
     }
     AUTO_BUF struct buf program = {0}, complaint = {0};
-    if (process_find_companion("snapfsd", BIN_DIRECTORY, &program) < 0)
+    if (find_daemon(&program) < 0)
         return FAIL_HINT(error, -ENOTSUP, "install snapfs again",
-                         "snapfsd is neither beside this program nor in " BIN_DIRECTORY);
+                         "snapfsd is missing from " BIN_DIRECTORY);
     AUTO_STRINGS struct buf env = {0};
     TRY(daemon_environment(&env));
     int status =
@@ -114,18 +102,33 @@ static int reach(const char *store, unsigned flags, struct error *error)
 
 static int open_client(const char *store, unsigned flags, snapfs **out, struct error *error)
 {
+    if (flags & ~(unsigned)(SNAPFS_NO_START | SNAPFS_SEND_CONTEXT))
+        return FAIL(error, -EINVAL, "libsnapfs " SNAPFS_VERSION " does not know the flags %#x",
+                    flags);
     AUTO_BUF struct buf path = {0};
-    TRY(store ? buf_printf(&path, "%s", store) : default_store(&path, error));
+    TRY(store ? buf_printf(&path, "%s", store) : wire_default_store(&path, error));
     AUTO_CLOSE int fd = reach(path.data, flags, error);
     TRY(fd);
     if (!(*out = malloc(sizeof(**out))))
         return -ENOMEM;
-    **out = (struct snapfs){steal_fd(&fd), STEAL(path.data)};
+    **out = (struct snapfs){steal_fd(&fd), STEAL(path.data), flags};
+    return 0;
+}
+
+int client_reconnect(snapfs *client, struct error *error)
+{
+    close_fd(&client->socket);
+    int fd = reach(client->store, client->flags, error);
+    TRY(fd);
+    client->socket = fd;
+    *error = (struct error){0};
     return 0;
 }
 
 int client_report(int result, const struct error *error, char **out)
 {
+    if (!out)
+        return result;
     AUTO_JSON json_t *object = wire_error(result, error);
     AUTO_BUF struct buf text = {0};
     *out = json_encode(object, &text) == 0 ? STEAL(text.data) : NULL;
@@ -143,7 +146,12 @@ void snapfs_close(snapfs *client)
 {
     if (!client)
         return;
-    close(client->socket);
+    close_fd(&client->socket);
     free(client->store);
     free(client);
+}
+
+const char *snapfs_version(void)
+{
+    return SNAPFS_VERSION;
 }

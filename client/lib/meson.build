@@ -13,3 +13,22 @@ client_dep = declare_dependency(
   include_directories: top,
   dependencies: [proto_dep],
 )
+
+# The programs link the same code statically, which saves them loading it. All is hidden but what
+# snapfs.h marks. The first number is the soname's, and goes up only if that header breaks a caller.
+libsnapfs = shared_library(
+  'snapfs',
+  client_sources,
+  c_args: '-DSHARED_LIBRARY',
+  dependencies: proto_dep,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_lundef=' + (not instrumented).to_string()],
+  version: '0.1.0',
+  install: true,
+)
+install_headers('snapfs.h')
+import('pkgconfig').generate(
+  name: 'snapfs',
+  description: 'Client library of snapfs, which gives a project copy-on-write workspaces',
+  libraries: ['-L${libdir}', '-lsnapfs'],
+)

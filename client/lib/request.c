@@ -1,5 +1,6 @@
 /* One request, from sending it to its answer, with the streams in between. */
 #include "client/lib/client.h"
+#include "config.h"
 #include "fs/base/io.h"
 
 #include <poll.h>
@@ -90,9 +91,12 @@ static int converse(struct exchange *exchange)
             {exchange->socket, POLLIN, 0},
             {exchange->input_wanted ? exchange->streams.input : -1, POLLIN, 0},
             {exchange->streams.signals, POLLIN, 0},
+            {exchange->streams.cancel, POLLIN, 0},
         };
         if (poll(waits, COUNT_OF(waits), -1) < 0 && errno != EINTR)
             return last_error();
+        if (waits[3].revents)
+            return FAIL(exchange->error, -ECANCELED, "the request was cancelled");
         if (waits[2].revents)
             TRY(send_signal(exchange));
         if (waits[1].revents)
@@ -103,18 +107,52 @@ static int converse(struct exchange *exchange)
     return 0;
 }
 
-static int perform(struct exchange *exchange, const char *text, char **answer)
+static int add_context(json_t *request)
+{
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_JSON json_t *environment = json_array();
+    for (char **variable = environ; variable && *variable; variable++)
+        TRY(json_push(environment, json_bytes(*variable)));
+    AUTO_JSON json_t *context =
+        json_pack("{s:o, s:O}", "directory", json_bytes(directory), "environment", environment);
+    return json_object_update_missing(request, context) < 0 ? -ENOMEM : 0;
+}
+
+static int ask(const snapfs *client, json_t *request, bool may_replace, struct exchange *exchange)
+{
+    exchange->socket = client->socket;
+    TRY(json_put(request, "protocol", json_integer(PROTOCOL_VERSION)));
+    TRY(json_put(request, "client_version", json_string(SNAPFS_VERSION)));
+    TRY(json_put(request, "may_replace", json_boolean(may_replace)));
+    TRY(wire_send_message(client->socket, json_incref(request)));
+    return converse(exchange);
+}
+
+/* Only once: in an installation that is half upgraded, the next daemon is as old as the last. */
+static int ask_with_replacement(snapfs *client, json_t *request, struct exchange *exchange)
+{
+    bool may_start = !(client->flags & SNAPFS_NO_START);
+    TRY(ask(client, request, may_start, exchange));
+    if (!may_start || !exchange->refused || !json_flag(exchange->answer, "retiring"))
+        return 0;
+    json_decref(STEAL(exchange->answer));
+    TRY(client_reconnect(client, exchange->error));
+    return ask(client, request, false, exchange);
+}
+
+static int perform(snapfs *client, struct exchange *exchange, const char *text, char **answer)
 {
     AUTO_JSON json_t *request = NULL;
     if (json_decode(text, strlen(text), &request) < 0 || !json_is_object(request))
         return FAIL(exchange->error, -EINVAL, "the request is not a JSON object");
-    TRY(json_put(request, "protocol", json_integer(PROTOCOL_VERSION)));
-    TRY(wire_send_message(exchange->socket, STEAL(request)));
-    TRY(converse(exchange));
+    if (client->flags & SNAPFS_SEND_CONTEXT)
+        TRY(add_context(request));
+    TRY(ask_with_replacement(client, request, exchange));
     AUTO_JSON json_t *received = exchange->answer;
     AUTO_BUF struct buf encoded = {0};
     TRY(json_encode(received, &encoded));
-    *answer = STEAL(encoded.data);
+    if (answer)
+        *answer = STEAL(encoded.data);
     return exchange->refused;
 }
 
@@ -122,12 +160,11 @@ int snapfs_request(snapfs *client, const char *request, const struct snapfs_stre
                    char **answer)
 {
     struct error error = {0};
-    struct exchange exchange = {
-        .socket = client->socket, .streams = SNAPFS_STREAMS_INIT, .error = &error};
+    struct exchange exchange = {.streams = SNAPFS_STREAMS_INIT, .error = &error};
     if (streams)
         memcpy(&exchange.streams, streams,
                streams->size < sizeof(*streams) ? streams->size : sizeof(*streams));
-    int r = perform(&exchange, request, answer);
+    int r = perform(client, &exchange, request, answer);
     if (r == -ECONNRESET && !*error.message) {
         error_format(&error, 0, "the daemon went away before it answered");
         error_hint(&error, "the next command starts it again; its log is %s/daemon.log",

@@ -1,56 +1,101 @@
 /*
- * libsnapfs: a connection to the daemon of one store.
+ * libsnapfs: a connection to the daemon of one snapfs store.
+ *
+ *     cc program.c $(pkg-config --cflags --libs snapfs)
+ *
+ * Requests and answers are JSON text. protocol.md, in snapfs's documentation, lists the verbs and
+ * their fields; an answer is what the command of the same name prints with --json. Every failure
+ * comes as {"error": {"code": ..., "message": ..., "hint": ...}}.
  *
  * Caveats:
- * - One thread uses a connection at a time. Open one for each request that is to run in parallel.
- * - Requests and answers are JSON text, as docs/protocol.md describes them.
- * - Strings that a function gives belong to the caller, who passes them to free().
+ * - One thread uses a connection at a time. Open one for each request that is to run in parallel,
+ *   and do not carry one across fork().
+ * - Strings that a function gives through a `char **` belong to the caller, who passes them to
+ *   free(). They are NULL if memory ran out. Pass NULL for one that is not wanted.
+ * - Starting the daemon makes a child process, and waits for it: the caller sees a SIGCHLD.
+ * - Output is written with write(), so a pipe without a reader raises SIGPIPE.
+ * - The library prints nothing of its own, sets no signal handler and has no global state.
  */
 #ifndef SNAPFS_H
 #define SNAPFS_H
 
 #include <stddef.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define SNAPFS_API __attribute__((visibility("default")))
 
 typedef struct snapfs snapfs;
 
+/* The release of the library that is loaded, as "MAJOR.MINOR.PATCH". The string is static. */
+SNAPFS_API const char *snapfs_version(void);
+
+/* The flags of snapfs_connect(). */
 enum {
-    SNAPFS_NO_START = 1, /* fail with -ECONNREFUSED rather than start the daemon */
+    /* Fail with -ECONNREFUSED rather than start the daemon, and never replace an older one. */
+    SNAPFS_NO_START = 1,
+    /* Give each request this process's `directory` and `environment`, unless it has its own.
+     * Relative paths need the first; a run finds its PATH, home and toolchains by the second. */
+    SNAPFS_SEND_CONTEXT = 2,
 };
 
 /*
- * Connects to the daemon of `store` (NULL for the user's default), starting it if need be. Gives 0,
- * or a negative errno and in `problem` an {"error": ...} object, which is NULL without memory.
+ * Connects to the daemon of the directory `store`, making the store and starting the daemon if need
+ * be. NULL is the user's default: $SNAPFS_HOME, $XDG_DATA_HOME/snapfs or ~/.local/share/snapfs.
+ * Gives 0 and the connection in `out`, or a negative errno and an error object in `problem`.
  */
 SNAPFS_API int snapfs_connect(const char *store, unsigned flags, snapfs **out, char **problem);
+
+/* Ends a connection, which may be NULL. The daemon, its mounts and its detached runs go on. */
 SNAPFS_API void snapfs_close(snapfs *client);
 
-/* Is given output in place of the descriptor `fd`. A negative errno ends the request. */
+/* Is given output in place of the descriptor `fd`. Gives 0, or a negative errno to end the request.
+ */
 typedef int snapfs_taker(void *context, int fd, const char *bytes, size_t length);
 
-/* Where the streams of a request come from and go to. A descriptor of -1 is empty, or discards. */
+/*
+ * Where the streams of a request come from and go to. Start from SNAPFS_STREAMS_INIT. The
+ * descriptors stay the caller's. Callbacks run on the calling thread, and what they are given lasts
+ * until they return.
+ */
 struct snapfs_streams {
-    size_t size; /* sizeof(struct snapfs_streams), so that fields can be added */
+    /* sizeof(struct snapfs_streams), so that fields can be added. */
+    size_t size;
+    /* A descriptor of -1 is empty, or discards. Input is read only as the daemon asks for it. */
     int input, output, errors;
-    int signals; /* a signalfd, whose signals are passed on to a run; SIGWINCH as the size of
-                    `output` */
-    void (*event)(void *context, const char *json); /* progress; may be NULL */
+    /* -1, or a signalfd whose signals are passed on to a run; SIGWINCH as the size of `output`. */
+    int signals;
+    /* NULL, or is given each message that comes before the answer, such as progress. */
+    void (*event)(void *context, const char *json);
+    /* Passed to both callbacks. */
     void *context;
-    snapfs_taker *take; /* may be NULL */
+    /* NULL, or takes all output. `output` and `errors` then only tell the two streams apart. */
+    snapfs_taker *take;
+    /* -1, or a descriptor such as an eventfd. Once it is readable, the request ends with
+     * -ECANCELED, and the daemon drops its work when the connection is closed. */
+    int cancel;
 };
 
-#define SNAPFS_STREAMS_INIT                                             \
-    {                                                                   \
-        sizeof(struct snapfs_streams), -1, -1, -1, -1, NULL, NULL, NULL \
+#define SNAPFS_STREAMS_INIT                                                 \
+    {                                                                       \
+        sizeof(struct snapfs_streams), -1, -1, -1, -1, NULL, NULL, NULL, -1 \
     }
 
 /*
- * Makes one request; `streams` may be NULL. Gives 0 with the verb's result in `answer`, 1 with the
- * daemon's {"error": ...} object, or a negative errno with such an object (or NULL) if the
- * connection failed, after which it can only be closed.
+ * Makes one request, such as {"verb": "fork", "ref": "app", "names": ["fix"]}, and waits for its
+ * answer. `streams` may be NULL. A daemon of an older release is replaced first, if it is idle.
+ *
+ * Gives 0 with the verb's result in `answer`; a run whose command fails is a result too.
+ * Gives 1 with an error object if the daemon refused; the connection can be used again.
+ * Gives a negative errno with an error object otherwise; the connection can then only be closed.
  */
 SNAPFS_API int snapfs_request(snapfs *client, const char *request,
                               const struct snapfs_streams *streams, char **answer);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -3,6 +3,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
 
+#include <pwd.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,27 @@ enum {
     AT_CHANNEL = 4,
     FRAME_HEADER = 5
 };
+
+static const char *nonempty_env(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+int wire_default_store(struct buf *path, struct error *error)
+{
+    const char *chosen = nonempty_env("SNAPFS_HOME"), *data = nonempty_env("XDG_DATA_HOME"),
+               *home = nonempty_env("HOME");
+    if (chosen)
+        return buf_printf(path, "%s", chosen);
+    if (data && *data == '/')
+        return buf_printf(path, "%s/snapfs", data);
+    const struct passwd *user = home ? NULL : getpwuid(geteuid());
+    if (!home && !user)
+        return FAIL_HINT(error, -EINVAL, "set SNAPFS_HOME",
+                         "there is no home directory to keep the store in");
+    return buf_printf(path, "%s/.local/share/snapfs", home ?: user->pw_dir);
+}
 
 struct sockaddr_un wire_address(int store_directory)
 {

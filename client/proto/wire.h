@@ -22,6 +22,9 @@ enum channel {
     CHANNEL_ERRORS,
 };
 
+/* Where the store is, unless one is named. It need not exist. */
+int wire_default_store(struct buf *path, struct error *error);
+
 /* The socket's address by way of the open store directory, as a store's path may be too long. */
 struct sockaddr_un wire_address(int store_directory);
 

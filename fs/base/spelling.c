@@ -3,27 +3,34 @@
 #include "fs/base/bytes.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 
 enum {
     LONGEST_WORD = 256
 };
 
-/* Levenshtein's, blind to case. */
+static bool same(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Levenshtein's, blind to case, where two neighbours that are swapped count as one edit. */
 static size_t distance(const char *a, const char *b)
 {
-    size_t row[LONGEST_WORD + 1], length = strlen(b);
+    size_t rows[3][LONGEST_WORD + 1], length = strlen(b), i = 0;
     for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced =
-                diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
-            diagonal = row[j];
-            row[j] = min_u64(replaced, min_u64(row[j], row[j - 1]) + 1);
+        rows[0][j] = j;
+    for (; a[i]; i++) {
+        size_t *next = rows[(i + 1) % 3];
+        const size_t *row = rows[i % 3], *earlier = rows[(i + 2) % 3];
+        next[0] = i + 1;
+        for (size_t j = 0; j < length; j++) {
+            next[j + 1] = min_u64(row[j] + !same(a[i], b[j]), min_u64(row[j + 1], next[j]) + 1);
+            if (i && j && same(a[i], b[j - 1]) && same(a[i - 1], b[j]))
+                next[j + 1] = min_u64(next[j + 1], earlier[j - 1] + 1);
         }
     }
-    return row[length];
+    return rows[i % 3][length];
 }
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)

@@ -1,3 +1,4 @@
+#include "config.h"
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "snapd/history/stats.h"
@@ -5,8 +6,10 @@
 
 #include <ctype.h>
 
-#define COMMON_FIELDS "protocol:I verb:S directory:s environment:l"
-#define MISMATCH_HINT "run \"snapfs daemon stop\" with the version that started it, or end snapfsd"
+#define COMMON_FIELDS "protocol:I client_version:s may_replace:b verb:S directory:s environment:l"
+#define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
+#define MISMATCH_HINT \
+    "if it is older than the client, run \"snapfs daemon stop\", which ends its runs"
 
 static bool is_c_string(const json_t *value)
 {
@@ -39,21 +42,28 @@ static int check_fields(json_t *unchecked, const char *declared, struct error *e
     return 0;
 }
 
+/* Whatever the two versions, a daemon can be asked what it is, and to stop. */
+static bool is_of_every_version(const char *verb)
+{
+    return verb && (strcmp(verb, "status") == 0 || strcmp(verb, "shutdown") == 0);
+}
+
 static int choose_verb(json_t *request, const struct verb **out, struct error *error)
 {
-    if (json_number(request, "protocol") != PROTOCOL_VERSION)
+    if (json_number(request, "protocol") != PROTOCOL_VERSION &&
+        !is_of_every_version(json_text(request, "verb")))
         return FAIL_HINT(error, -EPROTO, MISMATCH_HINT,
-                         "the daemon speaks protocol %d, and the client %lld", PROTOCOL_VERSION,
+                         THE_DAEMON " speaks protocol %d, and the client %lld", PROTOCOL_VERSION,
                          json_number(request, "protocol"));
     AUTO_JSON json_t *unchecked = json_copy(request);
     TRY(unchecked ? check_fields(unchecked, COMMON_FIELDS, error) : -ENOMEM);
     const struct verb *verb = verb_find(json_text(request, "verb"));
     if (!verb)
-        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, "the daemon does not know the verb \"%s\"",
+        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, THE_DAEMON " does not know the verb \"%s\"",
                          json_text(request, "verb"));
     TRY(check_fields(unchecked, verb->fields, error));
     if (json_object_size(unchecked))
-        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, "the daemon does not know \"%s\" for %s",
+        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, THE_DAEMON " does not know \"%s\" for %s",
                          json_object_iter_key(json_object_iter(unchecked)), verb->name);
     *out = verb;
     return 0;

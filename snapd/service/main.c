@@ -15,6 +15,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -25,8 +26,10 @@ enum {
 };
 
 static const char usage[] =
-    "usage: snapfsd [--foreground] STORE\n"
-    "Serves the snapfs store in the directory STORE. snapfs starts it when needed.\n";
+    "usage: snapfsd STORE\n"
+    "       snapfsd --foreground [STORE]\n"
+    "Serves the snapfs store in the directory STORE. snapfs starts it when needed.\n"
+    "--foreground is for a service manager; STORE is then by default the one that snapfs uses.\n";
 
 /* Nothing that the first caller happened to have set should shape the daemon. Gives a signalfd. */
 static int reset_process(void)
@@ -72,11 +75,30 @@ static int claim_store(const char *path, struct error *error)
         return FAIL_HINT(error, -EACCES, "point SNAPFS_HOME at a directory of your own",
                          "%s belongs to another user", path);
     if (flock(directory, LOCK_EX | LOCK_NB) < 0)
-        return FAIL_ERRNO(error, last_error(), "cannot lock the store in %s", path);
+        return errno == EAGAIN
+                   ? FAIL_HINT(error, -EAGAIN, "first run: snapfs daemon stop",
+                               "cannot lock the store in %s, as another daemon serves it", path)
+                   : FAIL_ERRNO(error, last_error(), "cannot lock the store in %s", path);
     TRY(format_check(directory, path, error));
     if ((status.st_mode & 077) && fchmod(directory, 0700) < 0)
         return FAIL_ERRNO(error, last_error(), "cannot make %s private", path);
     return steal_fd(&directory);
+}
+
+/* What sd_notify(3) sends, which is not worth a dependency on libsystemd. */
+static void tell_service_manager(const char *state)
+{
+    const char *path = getenv("NOTIFY_SOCKET") ?: "";
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length == 0 || length > sizeof(address.sun_path))
+        return;
+    memcpy(address.sun_path, path, length);
+    if (*path == '@') /* an abstract name */
+        *address.sun_path = '\0';
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, state, strlen(state), 0, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
 }
 
 /* `ready`, unless -1, is closed once clients can connect, after a NUL. */
@@ -89,7 +111,8 @@ static int serve(const char *given, int *ready, struct error *error)
     TRY(signals);
     int directory = claim_store(path, error);
     TRY(directory);
-    if (*ready >= 0)
+    bool supervised = *ready < 0;
+    if (!supervised)
         log_to_file(directory, "daemon.log");
     struct history *history;
     TRY(history_open(path, &history, error));
@@ -97,19 +120,32 @@ static int serve(const char *given, int *ready, struct error *error)
     if (listener >= 0) {
         write_all(*ready, "", 1);
         close_fd(ready);
+        if (supervised)
+            tell_service_manager("READY=1");
         char pid[16];
         snprintf(pid, sizeof(pid), "%d", getpid());
         LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", pid);
-        server_run(history, directory, listener, signals);
+        server_run(history, directory, listener, signals, supervised);
     }
     history_close(history);
     return listener < 0 ? FAIL_ERRNO(error, listener, "cannot listen in %s", path) : 0;
 }
 
+static int make_default_store(struct buf *path, struct error *error)
+{
+    TRY(wire_default_store(path, error));
+    int r = make_directories(path->data, 0700);
+    return r < 0 ? FAIL_ERRNO(error, r, "cannot make the store in %s", path->data) : 0;
+}
+
+/* A NULL path is the default store. */
 static int run(const char *path, int ready)
 {
     struct error error = {0};
-    int r = janitor_start() ?: serve(path, &ready, &error);
+    AUTO_BUF struct buf fallback = {0};
+    int r = path ? 0 : make_default_store(&fallback, &error);
+    if (r == 0)
+        r = janitor_start() ?: serve(path ?: fallback.data, &ready, &error);
     janitor_stop();
     if (r < 0)
         dprintf(ready < 0 ? STDERR_FILENO : ready, "%s%s%s\n",
@@ -147,7 +183,7 @@ static int run_in_background(const char *path)
 
 int main(int argc, char **argv)
 {
-    bool foreground = argc == 3 && strcmp(argv[1], "--foreground") == 0;
+    bool foreground = (argc == 2 || argc == 3) && strcmp(argv[1], "--foreground") == 0;
     if (!foreground && (argc != 2 || argv[1][0] == '-')) {
         bool asked = argc == 2 && strcmp(argv[1], "--help") == 0;
         fputs(usage, asked ? stdout : stderr);

@@ -7,7 +7,9 @@
 int server_listen(int store_directory);
 
 /*
- * Serves until `signals` is readable or the store is deleted. Then it ends every request, and
- * returns when they are gone. Closes `listener`.
+ * Serves until `signals` is readable, the store is deleted, or a newer client finds it idle. Then
+ * it ends every request, and returns when they are gone. Closes `listener`. A `supervised` daemon
+ * makes way for no client, as the next would run outside its service.
  */
-void server_run(struct history *history, int store_directory, int listener, int signals);
+void server_run(struct history *history, int store_directory, int listener, int signals,
+                bool supervised);

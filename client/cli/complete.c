@@ -1,0 +1,203 @@
+/*
+ * snapfs __complete WORD...: what the last word of a command line could become, for every shell.
+ * It prints a candidate on each line, with a tab before its description. The tables of commands
+ * decide it all: the name of a value, such as WS or none|host, says what may stand there.
+ */
+#include "client/cli/cli.h"
+#include "client/lib/snapfs.h"
+#include "client/proto/wire.h"
+
+enum {
+    EXIT_FILES = 1,  /* the shell is to offer files */
+    RECENT_RUNS = 20 /* offered while nothing is typed */
+};
+
+struct completion {
+    const char *lead;  /* what stays in front of each candidate, such as --net= */
+    const char *typed; /* the rest of the word */
+};
+
+static void offer(const struct completion *completion, const char *candidate, const char *about)
+{
+    if (!candidate || strncmp(candidate, completion->typed, strlen(completion->typed)) != 0)
+        return;
+    printf("%s%s%s", completion->lead, candidate, about ? "\t" : "");
+    put_text(stdout, about);
+    putchar('\n');
+}
+
+/* One field of a verb's result, or NULL. Pressing Tab makes no store, and shows no error. */
+static json_t *ask(const char *verb, const char *workspace, const char *field)
+{
+    AUTO_BUF struct buf store = {0}, text = {0};
+    AUTO_JSON json_t *request =
+        json_pack("{s:s, s:o}", "verb", verb, "workspace", json_bytes(workspace));
+    if (!workspace)
+        json_object_del(request, "workspace");
+    struct error ignored;
+    snapfs *client;
+    if (wire_default_store(&store, &ignored) < 0 || access(store.data, F_OK) < 0 ||
+        json_encode(request, &text) < 0 ||
+        snapfs_connect(store.data, SNAPFS_SEND_CONTEXT, &client, NULL) < 0)
+        return NULL;
+    AUTO_FREE char *reply = NULL;
+    AUTO_JSON json_t *result = NULL;
+    if (snapfs_request(client, text.data, NULL, &reply) == 0)
+        json_decode(reply, strlen(reply), &result);
+    snapfs_close(client);
+    return json_incref(json_object_get(result, field));
+}
+
+static void offer_workspaces(const struct completion *completion)
+{
+    AUTO_JSON json_t *workspaces = ask("ls", NULL, "workspaces");
+    size_t i;
+    json_t *workspace;
+    json_array_foreach (workspaces, i, workspace)
+        offer(completion, json_text(workspace, "name"), json_text(workspace, "origin"));
+}
+
+static void offer_runs(const struct completion *completion)
+{
+    AUTO_JSON json_t *entries = ask("log", NULL, "entries"), *live = ask("ps", NULL, "runs"),
+                     *seen = json_object();
+    json_array_extend(live, entries);
+    size_t i;
+    json_t *entry;
+    json_array_foreach (live, i, entry) {
+        const char *run = json_text(entry, "run");
+        if (!run || json_object_get(seen, run))
+            continue;
+        if (!*completion->typed && json_object_size(seen) == RECENT_RUNS)
+            break;
+        json_put(seen, run, json_null());
+        offer(completion, run,
+              json_string_value(json_array_get(json_object_get(entry, "command"), 0)));
+    }
+}
+
+static void offer_joined(const struct completion *completion, const char *first, const char *second,
+                         const char *about)
+{
+    AUTO_BUF struct buf word = {0};
+    if (buf_printf(&word, "%s%s", first, second) == 0)
+        offer(completion, word.data, about);
+}
+
+/* For what is typed as far as an @. */
+static void offer_snapshots(const struct completion *completion)
+{
+    size_t length = strcspn(completion->typed, "@");
+    AUTO_FREE char *name = strndup(completion->typed, length),
+                   *stem = strndup(completion->typed, length + 1);
+    if (!name || !stem)
+        return;
+    if (name[0] == 'r' && length > 1 && strspn(name + 1, "0123456789") == length - 1) {
+        offer_joined(completion, stem, "before", NULL);
+        offer_joined(completion, stem, "after", NULL);
+        return;
+    }
+    AUTO_JSON json_t *entries = ask("log", length ? name : NULL, "entries");
+    if (entries && length)
+        offer_joined(completion, stem, "base", NULL);
+    size_t i, j;
+    json_t *entry, *label;
+    json_array_foreach (entries, i, entry) {
+        if (!length)
+            offer(completion, json_text(entry, "snapshot"), json_text(entry, "workspace"));
+        else
+            json_array_foreach (json_object_get(entry, "labels"), j, label)
+                offer_joined(completion, stem, json_string_value(label) ?: "base", NULL);
+    }
+}
+
+static bool names_a_file(const char *value_name)
+{
+    return strstr(value_name, "DIR") || strstr(value_name, "FILE") || strstr(value_name, "PATH") ||
+           strstr(value_name, "REMOTE");
+}
+
+static int offer_values(const struct completion *completion, const char *value_name)
+{
+    if (names_a_file(value_name))
+        return EXIT_FILES;
+    AUTO_FREE char *copy = strdup(value_name);
+    bool has_at = strchr(completion->typed, '@');
+    for (char *rest = copy, *name; (name = strsep(&rest, "|"));) {
+        if (has_at && (strcmp(name, "REF") == 0 || strcmp(name, "@ID") == 0))
+            offer_snapshots(completion);
+        else if (strcmp(name, "WS") == 0 || strcmp(name, "REF") == 0)
+            offer_workspaces(completion);
+        else if (strcmp(name, "RUN") == 0)
+            offer_runs(completion);
+        else if (!name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")])
+            offer(completion, name, NULL);
+    }
+    return 0;
+}
+
+static int offer_option(const struct command *command, const char *word)
+{
+    const char *equals = strchr(word, '=');
+    const struct option_spec *option = equals ? option_find(command, word) : NULL;
+    if (option && option->value_name) {
+        AUTO_FREE char *lead = strndup(word, (size_t)(equals + 1 - word));
+        return lead ? offer_values(&(struct completion){lead, equals + 1}, option->value_name) : 0;
+    }
+    struct completion completion = {"", word};
+    for (size_t i = 0; (option = option_at(command, i)); i++)
+        offer_joined(&completion, "--", option->name, option->help);
+    offer(&completion, "--help", "describe the command");
+    return 0;
+}
+
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && word[1];
+}
+
+/* The option, if its value is the next word. */
+static const struct option_spec *awaiting_value(const struct command *command, const char *word)
+{
+    const struct option_spec *option = option_find(command, word);
+    bool attached = word[1] == '-' ? strchr(word, '=') != NULL : word[2] != '\0';
+    return option && option->kind != FLAG && !attached ? option : NULL;
+}
+
+/* Passes over the finished words as the parser would. */
+static int complete_command(const struct command *command, char **words)
+{
+    const struct argument_spec *argument = command->arguments;
+    for (; words[1]; words++) {
+        const struct option_spec *option =
+            is_option(*words) ? awaiting_value(command, *words) : NULL;
+        if (strcmp(*words, "--") == 0 ||
+            (!is_option(*words) && (command->traits & IS_RUN) && argument->kind == LIST))
+            return EXIT_FILES;
+        if (option && !(++words)[1])
+            return offer_values(&(struct completion){"", *words}, option->value_name);
+        argument += !option && !is_option(*words) && argument->field && argument->kind != LIST;
+    }
+    if (**words == '-')
+        return offer_option(command, *words);
+    return argument->field ? offer_values(&(struct completion){"", *words}, argument->name) : 0;
+}
+
+int complete_main(char **words)
+{
+    while (words[0] && words[1] && (is_option(*words) || strcmp(*words, "help") == 0))
+        words++;
+    const struct command *command;
+    struct error ignored;
+    if (words[0] && words[1])
+        return command_find(*words, &command, &ignored) < 0 ? 0
+                                                            : complete_command(command, words + 1);
+    struct completion completion = {"", *words ?: ""};
+    for (size_t i = 0; (command = command_at(i)); i++)
+        offer(&completion, command->name, command->summary);
+    if (*completion.typed == '-') {
+        offer(&completion, "--help", "list the commands");
+        offer(&completion, "--version", "print the version");
+    }
+    return 0;
+}

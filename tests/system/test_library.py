@@ -1,0 +1,103 @@
+"""libsnapfs as it is installed, used from programs that are built with pkg-config."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from examples import SOURCE, adapted, example
+from harness import TIMEOUT, write_files
+from installation import prefix, sample_app
+
+
+@pytest.fixture
+def library(snapfs):
+    [found] = prefix().glob("lib*/**/libsnapfs.so")
+    snapfs.env["PKG_CONFIG_PATH"] = str(found.parent / "pkgconfig")
+    snapfs.env["LD_LIBRARY_PATH"] = str(found.parent)
+    return found
+
+
+def build(snapfs, source, compiler="cc -std=c99"):
+    write_files(snapfs.top, {"program.c": source})
+    snapfs.sh(
+        f"{compiler} -Wall -Wextra -pedantic -Werror program.c -o program"
+        " $(pkg-config --cflags --libs snapfs)"
+    )
+
+
+def test_the_library_has_a_soname_and_exports_its_header_and_nothing_else(snapfs, library):
+    declared = re.findall(r"^SNAPFS_API [^(]*?(\w+)\(", (prefix() / "include/snapfs.h").read_text(), re.M)
+    exported = snapfs.sh(f"nm --dynamic --defined-only --format=just-symbols {library}").split()
+    assert sorted(exported) == sorted(declared) and "snapfs_request" in exported
+    assert "soname: [libsnapfs.so.0]" in snapfs.sh(f"readelf --dynamic {library}")
+    assert f"snapfs {snapfs.sh('pkg-config --modversion snapfs')}" == snapfs.text("--version")
+
+
+def test_the_command_line_loads_no_library_but_jansson_and_libc(snapfs):
+    needed = re.findall(r"NEEDED.*\[(lib\w+)", snapfs.sh(f"readelf -d {prefix()}/bin/snapfs"))
+    assert sorted(needed) == ["libc", "libjansson"]
+
+
+def test_the_manuals_program_runs_a_command(snapfs, library):
+    snapfs.init("app", {"file": ""})
+    write_files(snapfs.top, {"hello.c": example("docs/library.md", "int main")})
+    said = snapfs.sh(example("docs/library.md", "cc hello.c")).splitlines()
+    assert said[0] == "file" and json.loads(said[1])["exit"] == 0
+
+
+def test_the_example_applies_what_passes_and_drops_what_fails(snapfs, library):
+    origin = sample_app(snapfs)
+    script = example("docs/library.md", "./attempt")
+    said = snapfs.sh(adapted(script, {"cc examples": f"cc {SOURCE}/examples"}))
+    assert said.endswith("files changed: 1\n") and (origin / "src/answer").read_text() == "42\n"
+    said = snapfs.sh(f"./attempt {origin} 'rm -r src; make test' || echo $?")
+    assert said.endswith("as it was\n1\n") and (origin / "src/answer").exists()
+    assert "missing" in snapfs.sh("! ./attempt missing true 2>&1") and snapfs.names() == []
+
+
+MISUSE = r"""
+#include <errno.h>
+#include <snapfs.h>
+#include <unistd.h>
+#define CHECK(condition) if (!(condition)) return __LINE__
+
+int main(void)
+{
+    snapfs *client = NULL;
+    CHECK(snapfs_connect(NULL, SNAPFS_NO_START, &client, NULL) == -ECONNREFUSED && !client);
+    CHECK(snapfs_connect(NULL, 64, &client, NULL) == -EINVAL);
+    snapfs_close(NULL);
+    CHECK(snapfs_connect(NULL, SNAPFS_SEND_CONTEXT, &client, NULL) == 0);
+    CHECK(snapfs_request(client, "{\"verb\": \"fly\"}", NULL, NULL) == 1);
+    CHECK(snapfs_request(client, "{\"verb\": \"init\", \"path\": \"ws\"}", NULL, NULL) == 0);
+
+    /* The command's first output cancels it. */
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    streams.cancel = ends[0];
+    streams.output = ends[1];
+    const char *run = "{\"verb\": \"run\", \"workspace\": \"ws\","
+                      " \"command\": [\"sh\", \"-c\", \"echo; sleep 600\"]}";
+    CHECK(snapfs_request(client, run, &streams, NULL) == -ECANCELED);
+    snapfs_close(client);
+    return 0;
+}
+"""
+
+
+def test_refusals_null_outputs_and_cancelling_do_what_the_header_says(snapfs, library):
+    # What lies beside the caller's program must not be taken for the daemon.
+    write_files(snapfs.top, {"ws/file": "", "snapfsd": "#!/bin/sh\nexit 1\n"})
+    (snapfs.top / "snapfsd").chmod(0o755)
+    build(snapfs, MISUSE)
+    assert subprocess.run("./program", cwd=snapfs.top, env=snapfs.env, timeout=TIMEOUT).returncode == 0
+    assert snapfs.json("wait", "r1", status=None)["reason"] == "killed"
+
+
+def test_the_header_serves_cplusplus(snapfs, library):
+    source = "#include <snapfs.h>\n#include <stdio.h>\nint main() { puts(snapfs_version()); }\n"
+    build(snapfs, source, "c++")
+    assert f"snapfs {snapfs.sh('./program')}" == snapfs.text("--version")
