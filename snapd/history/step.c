@@ -133,7 +133,7 @@ int step_snapshot(struct workspace *workspace, const char *kind, struct id *out)
 
 bool step_is_undoable(const json_t *entry)
 {
-    static const char *const kinds[] = {"run", "restore", "patch", "protect"};
+    static const char *const kinds[] = {"run", "restore", "patch", "protect", "edit"};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(json_text(entry, "kind") ?: "", kinds[i]) == 0)
             return true;

@@ -8,7 +8,7 @@
 #include <poll.h>
 
 /* Each table ends with a NULL name. */
-extern const struct verb landing_verbs[], remote_verbs[], run_verbs[], store_verbs[];
+extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[], store_verbs[];
 
 /* A struct progress's report, whose context is the call. */
 int report_progress(void *context, const struct progress *progress);

@@ -1,0 +1,42 @@
+/* The verbs that only programs use: the MCP server, the hook and explore. */
+#include "snapd/history/browse.h"
+#include "snapd/history/notes.h"
+#include "snapd/service/verbs.h"
+
+static int handle_list(struct call *call)
+{
+    const json_t *depth = json_object_get(call->request, "depth");
+    return browse(&call->caller, text(call, "ref"), text(call, "path") ?: ".",
+                  json_is_integer(depth) ? json_integer_value(depth) : 1, &call->result);
+}
+
+static int report_step(struct call *call, const struct workspace *workspace, bool added)
+{
+    call->result = json_pack("{s:s, s:o, s:b}", "workspace", workspace->record.name, "snapshot",
+                             id_as_ref(workspace->record.current), "added", added);
+    return 0;
+}
+
+static int handle_edited(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(open_workspace(call, &workspace));
+    int added = note_edit(workspace, text(call, "message"), call->caller.error);
+    return added < 0 ? added : report_step(call, workspace, added);
+}
+
+static int handle_explored(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(open_workspace(call, &workspace));
+    TRY(note_exploration(workspace, text(call, "message"), text(call, "account"),
+                         call->caller.error));
+    return report_step(call, workspace, true);
+}
+
+const struct verb agent_verbs[] = {
+    {"list", handle_list, "ref:S path:s depth:i"},
+    {"edited", handle_edited, "workspace:S message:S"},
+    {"explored", handle_explored, "workspace:S message:S account:S"},
+    {0},
+};
