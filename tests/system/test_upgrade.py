@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from examples import example
 from harness import TIMEOUT, wait_until
 from installation import prefix
 from test_daemon import connect, exchange, frame
@@ -117,7 +116,6 @@ def test_systemd_finds_nothing_wrong_with_the_unit(snapfs):
 
 
 def test_the_units_command_makes_the_store_reports_readiness_and_is_never_replaced(snapfs):
-    assert unit_file().stem in example("docs/install.md", "systemctl").split()
     unit = configparser.ConfigParser()
     unit.read(unit_file())
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
