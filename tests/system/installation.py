@@ -26,7 +26,7 @@ def options(snapfs, command):
 
 
 def sample_app(snapfs):
-    """~/src/app, whose test fails. Of a.patch and b.patch in the top directory, the second mends it."""
+    """~/src/app, whose test fails. Of a.patch and b.patch in the top directory, b mends it."""
     origin = snapfs.home / "src/app"
     makefile = "test check:\n\tsh tests/answer.sh\nfix:\n\techo 42 >src/answer\n"
     test = "grep -qx 42 src/answer\n"
@@ -39,4 +39,5 @@ def sample_app(snapfs):
 
 def main_job():
     """The README's tour, as a script that goes on after the one test that is meant to fail."""
-    return re.sub(r"-- make test *#", "-- make test || test $? = 2 #", example("README.md", "snapfs undo"))
+    tour = example("README.md", "snapfs undo")
+    return re.sub(r"-- make test *#", "-- make test || test $? = 2 #", tour)

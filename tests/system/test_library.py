@@ -2,12 +2,11 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
 from examples import SOURCE, adapted, example
-from harness import TIMEOUT, write_files
+from harness import write_files
 from installation import prefix, sample_app
 
 
@@ -28,7 +27,8 @@ def build(snapfs, source, compiler="cc -std=c99"):
 
 
 def test_the_library_has_a_soname_and_exports_its_header_and_nothing_else(snapfs, library):
-    declared = re.findall(r"^SNAPFS_API [^(]*?(\w+)\(", (prefix() / "include/snapfs.h").read_text(), re.M)
+    header = (prefix() / "include/snapfs.h").read_text()
+    declared = re.findall(r"^SNAPFS_API [^(]*?(\w+)\(", header, re.MULTILINE)
     exported = snapfs.sh(f"nm --dynamic --defined-only --format=just-symbols {library}").split()
     assert sorted(exported) == sorted(declared) and "snapfs_request" in exported
     assert "soname: [libsnapfs.so.0]" in snapfs.sh(f"readelf --dynamic {library}")
@@ -93,7 +93,7 @@ def test_refusals_null_outputs_and_cancelling_do_what_the_header_says(snapfs, li
     write_files(snapfs.top, {"ws/file": "", "snapfsd": "#!/bin/sh\nexit 1\n"})
     (snapfs.top / "snapfsd").chmod(0o755)
     build(snapfs, MISUSE)
-    assert subprocess.run("./program", cwd=snapfs.top, env=snapfs.env, timeout=TIMEOUT).returncode == 0
+    assert snapfs.sh("./program || echo failed at line $?") == ""
     assert snapfs.json("wait", "r1", status=None)["reason"] == "killed"
 
 

@@ -70,7 +70,7 @@ def test_the_readme_lists_every_page_and_the_manual_every_command(snapfs):
     texts = {page: (SOURCE / page).read_text() for page in PAGES}
     assert [page for page in PAGES[1:] if f"]({page})" not in texts["README.md"]] == []
     whole = "".join(texts.values())
-    assert [name for name in commands(snapfs) if not re.search(rf"(`|snapfs ){name}\b", whole)] == []
+    assert set(commands(snapfs)) - set(re.findall(r"(?:`|snapfs )(?=(\w+))", whole)) == set()
 
 
 @pytest.fixture
@@ -130,9 +130,10 @@ def test_space_and_expiry(snapfs, origin):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
 def test_catching_a_flaky_failure(snapfs):
     # Nine in ten fail, so that few attempts are needed.
-    flaky = "import random\ndef test_it():\n    assert random.random() < 0.1\n"
+    flaky = "import random\ndef test_it():\n    draw = random.random()\n    assert draw < 0.1\n"
     snapfs.init("app", {"test_it.py": flaky})
-    catch, repeat, fixed = re.findall(r"^\$ snapfs (.*)", example("docs/replay.md", "$ snapfs replay"), re.M)
+    session = example("docs/replay.md", "$ snapfs replay")
+    catch, repeat, fixed = re.findall(r"^\$ snapfs (.*)", session, re.MULTILINE)
     said = snapfs(*shlex.split(catch), status=1).stderr.decode()
     run = re.search(r"failed after \d+ attempts?, .* repeat it with: snapfs replay (r\d+)", said)[1]
     assert snapfs.sh("snapfs " + adapted(repeat, {"r23": run})) == "identical\n"

@@ -43,7 +43,8 @@ def test_meson_installs_from_a_clone(snapfs, long):
     checkout = clone(snapfs)
     setup, install = example("docs/install.md", "meson setup").splitlines()
     snapfs.sh(setup, checkout)
-    assert f"{snapfs.home}/.local/bin/snapfs" in snapfs.sh("meson introspect --installed build/local", checkout)
+    planned = snapfs.sh("meson introspect --installed build/local", checkout)
+    assert f"{snapfs.home}/.local/bin/snapfs" in planned
     if long:
         snapfs.sh(f"{install}; rm -rf {checkout}", checkout, timeout=BUILD_TIMEOUT)
         snapfs.env["PATH"] = f"{snapfs.home}/.local/bin:{SYSTEM_PATH}"
@@ -67,8 +68,8 @@ def install(snapfs, long):
 def in_private_system(snapfs, script):
     if subprocess.run("grep -qw overlay /proc/filesystems", shell=True).returncode:
         pytest.skip("the kernel has no overlay filesystem")
-    command = ["env", f"PATH={SYSTEM_PATH}", "unshare", "--mount", "sh", "-ec", PRIVATE_SYSTEM + script]
-    return snapfs.sh(shlex.join(command), timeout=BUILD_TIMEOUT)
+    command = shlex.join(["unshare", "--mount", "sh", "-ec", PRIVATE_SYSTEM + script])
+    return snapfs.sh(f"PATH={SYSTEM_PATH} {command}", timeout=BUILD_TIMEOUT)
 
 
 @pytest.mark.root
@@ -97,6 +98,5 @@ def test_the_package_installs_does_the_main_job_and_leaves_nothing(snapfs, insta
     """
     said = in_private_system(snapfs, script)
     assert (origin / "src/answer").read_text() == "42\n"
-    for words in ("\nMakefile\n", "\n/usr/bin/snapfsd\n", "--count", 'profile "/usr/libexec/snapfs-init"'):
-        assert words in said
-    assert "left: " not in said
+    assert "\nMakefile\n" in said and "\n/usr/bin/snapfsd\n" in said and "--count" in said
+    assert 'profile "/usr/libexec/snapfs-init"' in said and "left: " not in said

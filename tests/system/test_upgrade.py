@@ -29,7 +29,8 @@ def other_release(snapfs, digit):
         other = re.sub(r"\d", digit, version).encode()
         (directory / name).write_bytes(re.sub(pattern, other, (programs / name).read_bytes()))
         (directory / name).chmod(0o755)
-    (directory / "snapfs-init").symlink_to(shutil.which("snapfs-init", path=f"{programs}:{programs.parent}/libexec"))
+    init = shutil.which("snapfs-init", path=f"{programs}:{programs.parent}/libexec")
+    (directory / "snapfs-init").symlink_to(init)
     return directory
 
 
@@ -47,7 +48,8 @@ def serving(snapfs):
 
 def wait_for_replacement(snapfs, *command, **options):
     """The daemon takes a moment to see that the last client has gone, and until then is in use."""
-    wait_until(lambda: snapfs(*command, **options) and serving(snapfs) == release(snapfs), "it is new")
+    wanted = release(snapfs)
+    wait_until(lambda: snapfs(*command, **options) and serving(snapfs) == wanted, "it is new")
 
 
 def test_an_idle_older_daemon_is_replaced_and_the_request_is_served_whole(snapfs, old):

@@ -1,0 +1,55 @@
+"""What snapfs tells somebody who mistyped, or whose machine forbids a sandbox; and colour."""
+
+import re
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "typed, meant",
+    [
+        ("rnu app true", '"run"'),
+        ("help sanpshot", '"snapshot"'),
+        ("ls --jsno", "--json"),
+        ("run app --tiemout=5 true", "--timeout"),
+        ("run pap true", '"app"'),
+        ("diff APP", '"app"'),
+    ],
+)
+def test_the_nearest_name_is_suggested(snapfs, typed, meant):
+    snapfs.init("app")
+    assert f"(did you mean {meant}?)" in snapfs(*typed.split(), status=None).stderr.decode()
+
+
+@pytest.mark.parametrize(
+    "command", ["diff ws", "diff ws --stat", "explore ws --test true --try true --try false"]
+)
+def test_colour_obeys_no_color(snapfs, command):
+    snapfs.init(files={"file": "old\n"})
+    snapfs("put", "ws", "file", input="new\n")
+    for value, coloured in ("", True), ("1", False), ("0", False):
+        snapfs.env["NO_COLOR"] = value
+        assert bool(re.search(r"\x1b\[[\d;]*m", snapfs.on_terminal(*command.split()))) == coloured
+
+
+# Each is set up in namespaces of the daemon's own.
+NO_NAMESPACES = "echo 0 > /proc/sys/user/max_user_namespaces"
+APPARMOR = """
+    mount -t tmpfs none /proc/sys/kernel
+    echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns"""
+
+
+@pytest.mark.root
+@pytest.mark.parametrize(
+    "namespaces, obstacle, cure",
+    [
+        ("-m", "mount --bind /dev/null /proc/version", "systempaths=unconfined"),
+        ("-rm", NO_NAMESPACES + APPARMOR, "snapfs.apparmor /etc/apparmor.d"),
+    ],
+    ids=["masked-proc", "apparmor"],
+)
+def test_a_sandbox_that_is_forbidden_names_the_cure(snapfs, namespaces, obstacle, cure):
+    snapfs.start_daemon_through("unshare", namespaces, "sh", "-ec", f'{obstacle}\nexec "$@"', "sh")
+    snapfs.init()
+    assert cure in snapfs.error("run", "ws", "true", status=125)["hint"]
+    assert cure in snapfs.text("doctor", status=1)
