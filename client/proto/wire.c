@@ -119,6 +119,7 @@ static const char *error_code(int result)
         {"damaged", {EBADMSG}},
         {"unavailable", {ENOTSUP}},
         {"protocol", {EPROTO}},
+        {"unreachable", {EHOSTUNREACH}},
         {"disconnected", {ECONNRESET, ECONNREFUSED, ECANCELED}},
     };
     for (size_t i = 0; i < COUNT_OF(codes); i++)
