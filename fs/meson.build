@@ -82,28 +82,17 @@ fs_sources = files(
   'transfer/import.c',
   'transfer/survey.c',
   'transfer/write.c',
-  'fuse/attach.c',
-  'fuse/echo.c',
-  'fuse/flush.c',
-  'fuse/handles.c',
-  'fuse/janitor.c',
-  'fuse/loop.c',
-  'fuse/mount.c',
-  'fuse/ops_attributes.c',
-  'fuse/ops_data.c',
-  'fuse/ops_names.c',
-  'fuse/refresh.c',
-  'fuse/reply.c',
-  'fuse/visit.c',
 )
+subdir('fuse')
+subdir('image')
 fs_dep = declare_dependency(
   link_with: static_library(
     'fs',
     fs_sources,
     include_directories: top,
-    dependencies: [base_dep, fuse, store_libraries, landing_libraries],
+    dependencies: [base_dep, fuse, jansson, store_libraries, landing_libraries],
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: top,
-  dependencies: [base_dep, fuse, store_libraries, landing_libraries],
+  dependencies: [base_dep, fuse, jansson, store_libraries, landing_libraries],
 )

@@ -11,12 +11,16 @@ static const struct option_spec rewind_options[] = {
 };
 
 static const struct command workspace_commands[] = {
-    {"init", "import a directory as a new workspace",
-     "Takes everything, .git and ignored files too. The directory is only read.",
-     {{"path", TEXT, "DIR", false}},
+    {"init", "import a directory or a container image as a new workspace",
+     "Takes everything, .git and ignored files too. The directory is only read.\n"
+     "IMAGE is oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG] or rootfs:DIR.",
+     {{"path", TEXT, "DIR", true}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: the directory's)", 0},
               {"exclude", LIST, "GLOB", "leave out what matches, as in .gitignore", 0},
-              {"home", LIST, "HOSTPATH", "copy this from your home to the workspace's", 0})},
+              {"home", LIST, "HOSTPATH", "copy this from your home to the workspace's", 0},
+              {"image", TEXT, "IMAGE", "run in this image, whose files become part of the workspace", 0},
+              {"project", TEXT, "/PATH", "where the project is in the image", 0},
+              {"max-size", TEXT, "SIZE", "what the image may expand to (default 4G, plus 100 times its size)", 0})},
      SENDS_ENVIRONMENT, show_init, NULL, NULL},
     {"fork", "make new workspaces from a workspace or a snapshot",
      "A fork shares all its data with its source, and sees no later change there.",
@@ -60,7 +64,7 @@ static const struct command workspace_commands[] = {
      {OPTIONS({"force", FLAG, NULL, "end their runs, and cut off whoever is using them", 'f'})},
      0, show_rm, NULL, NULL},
     {"cat", "print a file of a workspace or a snapshot",
-     "PATH is relative to the project, or starts with home: or tmp:.",
+     "PATH is relative to the project, or starts with home:, tmp: or root:.",
      {REF, PATH}, {NULL}, CAPTURES, NULL, NULL, NULL},
     {"put", "write standard input to a file of a workspace",
      "Makes missing directories. The file changes all at once, when the input ends.",

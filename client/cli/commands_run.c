@@ -20,7 +20,8 @@ const struct option_spec run_options[] = {
     {"keep-output", TEXT, "SIZE", "keep this much of each stream, head and tail (default 4M)", 0},
     {"env", LIST, "NAME[=VALUE]", "set a variable, or pass yours on", 'e'},
     {"secret", LIST, "NAME", "pass your variable on, and mask it in all that is kept", 0},
-    {"cwd", TEXT, "DIR", "start there, not at the top of the project", 0},
+    {"cwd", TEXT, "DIR", "start there, not at the top of the project or in an image's WORKDIR", 0},
+    {"user", TEXT, "USER[:GROUP]", "be this user of the image, not its USER", 0},
     {"ro", LIST, "HOSTPATH", "show this path of the host, read-only", 0},
     {"net", TEXT, "none|host", "a private loopback (the default), or all of the host's network", 0},
     {"allow", LIST, "HOST[:PORT]", "reach this host, or *.domain, through a proxy", 0},
@@ -43,7 +44,7 @@ const struct command run_commands[] = {
       OPTIONS({"until-fail", NUMBER, "N", "record up to N attempts on forks, and keep the first that fails", 0})},
      STARTS_RUN, show_run, status_of_run, request_run},
     {"shell", "open a shell in a workspace's sandbox",
-     "It is a run like any other: yours if $SHELL is in /usr, or else bash.",
+     "It is a run like any other: yours if $SHELL is in /usr, or else bash. An image has its own.",
      {WORKSPACE}, {run_options}, STARTS_RUN, show_run, status_of_run, NULL},
     {"replay", "run a past run again, and compare",
      "On a throwaway fork of its starting snapshot, with the same input; after --record, also the\n"

@@ -3,14 +3,14 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "snapd/history/hostpath.h"
+#include "snapd/history/image.h"
 #include "snapd/history/plan.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/step.h"
 
 #include <stdio.h>
 
-/* Completes the first step of a workspace, whose current snapshot holds `state`. */
-static int add_workspace(struct step *step, const char *name, const struct tree_state *state)
+int create_add_workspace(struct step *step, const char *name, const struct tree_state *state)
 {
     struct workspace_record *record = &step->record;
     snprintf(record->name, sizeof(record->name), "%s", name);
@@ -31,7 +31,7 @@ static int check_names(const struct caller *caller, char *const *names)
 }
 
 /* The names were free before the work began; this makes sure that they still are. */
-static int publish(const struct caller *caller, char *const *names, const struct buf *batch)
+int create_publish(const struct caller *caller, char *const *names, const struct buf *batch)
 {
     struct history *history = caller->history;
     {
@@ -59,11 +59,11 @@ static int import_home(const struct caller *caller, struct volume *volume, const
     AUTO_BUF struct buf source = {0}, relative = {0};
     AUTO_STRINGS struct buf skipped = {0};
     TRY(host_path_in_home(caller, path, &source, &relative));
-    if (path_is_within(source.data, origin))
+    if (origin && path_is_within(source.data, origin))
         return FAIL_HINT(caller->error, -EINVAL, "it is imported with the project",
                          "--home %s is in the project", path);
     TRY(host_paths_forbidden(caller->history, &skipped));
-    TRY(strings_add(&skipped, origin));
+    TRY(origin ? strings_add(&skipped, origin) : 0);
     struct import import = {source.data, (char *[]){NULL}, strings_array(&skipped), NULL};
     return transfer_import_at(volume, &import, (struct tree_path){AREA_HOME, buf_text(&relative)},
                               progress, caller->error);
@@ -75,14 +75,16 @@ static int import(const struct caller *caller, struct volume *volume, const char
 {
     AUTO_STRINGS struct buf skipped = {0};
     TRY(host_paths_forbidden(caller->history, &skipped));
-    TRY(make_areas(caller, volume, origin));
+    TRY(request->image ? image_import(caller, request, origin, volume, progress)
+                       : make_areas(caller, volume, origin));
     for (char *const *path = request->homes; path && *path; path++)
         TRY(import_home(caller, volume, origin, *path, progress));
-    TRY(transfer_import(volume,
-                        &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
-                        progress, caller->error));
+    if (origin)
+        TRY(transfer_import(
+            volume, &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
+            progress, caller->error));
     int r = volume_save(volume, out);
-    return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin) : 0;
+    return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin ?: request->image) : 0;
 }
 
 static int resolve_origin(const struct caller *caller, const char *directory, struct buf *out)
@@ -101,13 +103,34 @@ static int resolve_origin(const struct caller *caller, const char *directory, st
     return 0;
 }
 
+static int check_request(const struct init_request *request, struct error *error)
+{
+    if (!request->image && !request->directory)
+        return FAIL_HINT(error, -EINVAL, "give the project's directory, or --image",
+                         "init needs DIR");
+    return !request->image && (request->project || request->max_size)
+               ? FAIL(error, -EINVAL, "%s needs --image",
+                      request->project ? "--project" : "--max-size")
+               : 0;
+}
+
+static int choose_name(const struct caller *caller, const struct init_request *request,
+                       const char *origin, struct buf *out)
+{
+    AUTO_BUF struct buf stem = {0};
+    if (request->name)
+        return buf_printf(out, "%s", request->name);
+    TRY(origin ? 0 : image_stem(caller, request->image, &stem));
+    return name_from_path(origin ?: stem.data, out);
+}
+
 int create_import(const struct caller *caller, const struct init_request *request,
                   struct progress *progress, json_t **out)
 {
     AUTO_BUF struct buf origin = {0}, name = {0};
-    TRY(resolve_origin(caller, request->directory, &origin));
-    TRY(request->name ? buf_printf(&name, "%s", request->name)
-                      : name_from_path(origin.data, &name));
+    TRY(check_request(request, caller->error));
+    TRY(request->directory ? resolve_origin(caller, request->directory, &origin) : 0);
+    TRY(choose_name(caller, request, origin.data, &name));
     char *names[] = {name.data, NULL};
     TRY(check_names(caller, names));
     /* Until the workspace is published, only its being open keeps a collection off the data. */
@@ -123,11 +146,12 @@ int create_import(const struct caller *caller, const struct init_request *reques
     AUTO_STEP struct step step;
     step_begin(&step, caller->history->store, &record, "init");
     TRY(step_reach(&step, &state));
-    TRY(add_workspace(&step, name.data, &state));
-    TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),
-                    json_pack("{s:o, s:I, s:o}", "tip", id_json(step.record.base), "scanned", began,
-                              "excludes", json_from_strings(request->excludes))));
-    TRY(publish(caller, names, &step.batch));
+    TRY(create_add_workspace(&step, name.data, &state));
+    if (origin.data)
+        TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),
+                        json_pack("{s:o, s:I, s:o}", "tip", id_json(step.record.base), "scanned",
+                                  began, "excludes", json_from_strings(request->excludes))));
+    TRY(create_publish(caller, names, &step.batch));
     *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
                      id_as_ref(step.record.base), "origin", record.origin, "files",
                      (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
@@ -152,6 +176,7 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
     step_begin(&step, store,
                &(struct workspace_record){.id = id_random(),
                                           .origin = parent->origin,
+                                          .project = parent->project,
                                           .config = parent->config,
                                           .parent = parent->id,
                                           .root = parent->root},
@@ -159,7 +184,7 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
     step.record.current = base->id;
     step.record.base_time = base->time;
     TRY(json_put(step.details, "from", json_string(parent->name)));
-    TRY(add_workspace(&step, name, &base->state));
+    TRY(create_add_workspace(&step, name, &base->state));
     return buf_add(batch, step.batch.data, step.batch.length);
 }
 
@@ -178,7 +203,7 @@ int create_forks(const struct caller *caller, const char *ref, const struct buf 
     AUTO_BUF struct buf batch = {0};
     BUF_EACH (char *, name, names)
         TRY(add_fork(store, &parent, &base, *name, &batch));
-    TRY(publish(caller, strings_array(names), &batch));
+    TRY(create_publish(caller, strings_array(names), &batch));
     *out = base.id;
     return 0;
 }

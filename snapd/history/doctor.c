@@ -121,12 +121,13 @@ static int list_paths(const struct plan *plan, json_t *paths)
                                         [SIGHT_TOOLCHAIN] = "toolchain",
                                         [SIGHT_ASKED] = "ro",
                                         [SIGHT_HIDDEN] = "hidden"};
-    static const char *const own[] = {"/dev", "/proc", "/run", "/var/tmp"};
+    static const char *const own[] = {"/dev", "/proc", "/run",
+                                      "/var/tmp"}; /* an image has the last two */
     for (size_t i = 0; i < plan->layout.count; i++)
         TRY(add_path(paths, plan->layout.areas[i].target.data, "workspace"));
-    for (size_t i = 0; i < COUNT_OF(own); i++)
+    for (size_t i = 0; i < COUNT_OF(own) - (plan->in_image ? 2 : 0); i++)
         TRY(add_path(paths, own[i], "private"));
-    for (size_t i = 0; i < GENERATED_FILES; i++)
+    for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)
         TRY(add_path(paths, generated_paths[i], "generated"));
     BUF_EACH (struct sight, sight, &plan->sights)
         TRY(add_path(paths, sight->path, kinds[sight->kind]));
@@ -139,7 +140,7 @@ int doctor_describe_sandbox(const struct caller *caller, const char *workspace, 
     AUTO_PLAN struct plan plan = {0};
     TRY(workspace ? workspace_open(caller, workspace, &opened) : 0);
     json_t *options = opened ? opened->record.config : NULL;
-    TRY(plan_make(caller, opened ? record_origin(&opened->record) : NULL, options, &plan));
+    TRY(plan_make(caller, opened, options, &plan));
     AUTO_JSON json_t *paths = json_array(), *variables = json_array();
     TRY(list_paths(&plan, paths));
     BUF_EACH (char *, variable, &plan.env)

@@ -2,6 +2,7 @@
 
 #include "fs/tree/file.h"
 #include "snapd/history/hostpath.h"
+#include "snapd/history/image.h"
 #include "snapd/history/refs.h"
 
 static int explain(const struct caller *caller, int result, const char *action, const char *path,
@@ -47,7 +48,8 @@ int files_cat(const struct caller *caller, const char *ref, const char *path,
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     TRY(ref_open(caller, ref, &opened));
-    TRY(user_path_parse(path, record_origin(&opened.record), &storage, &where, caller->error));
+    TRY(user_path_find(&opened.tree, path, record_project(&opened.record), FOLLOW_LAST, &storage,
+                       &where, caller->error));
     int r = read_out(&opened.tree, where, take, context);
     return r < 0 ? explain(caller, r, "read", path, ref) : 0;
 }
@@ -113,17 +115,28 @@ static int edit_put(void *context, struct tree *tree, const struct tree_state *b
     return file_share(tree, inode.id, 0, &put->content);
 }
 
+static int find_destination(const struct caller *caller, const char *name, const char *path,
+                            struct workspace_record *record, struct buf *storage,
+                            struct tree_path *out)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_TREE struct tree view = {0};
+    TRY(workspace_open(caller, name, &workspace));
+    TRY(workspace_open_volume(workspace));
+    volume_view(workspace->volume, &view);
+    record_copy(&workspace->record, record);
+    return user_path_find(&view, path, record_project(record), FOLLOW_LAST, storage, out,
+                          caller->error);
+}
+
 int files_put(const struct caller *caller, const char *name, const char *path,
               int (*give)(void *context, struct buf *piece), void *context, uint64_t *size)
 {
     struct history *history = caller->history;
-    struct id id;
     AUTO_RECORD struct workspace_record record = {0};
     AUTO_BUF struct buf storage = {0};
     struct put put;
-    TRY(workspace_find(caller, name, &id));
-    TRY(record_load(history->store, id, &record));
-    TRY(user_path_parse(path, record_origin(&record), &storage, &put.where, caller->error));
+    TRY(find_destination(caller, name, path, &record, &storage, &put.where));
     if (path[strlen(path) - 1] == '/')
         return explain(caller, -EISDIR, "write", path, name);
 

@@ -57,7 +57,7 @@ static int add_places(const struct plan *plan, json_t *places)
     BUF_EACH (struct sight, sight, &plan->sights)
         if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
             TRY(add_place(places, sight->path));
-    return search ? add_place(places, "/etc/ld.so.cache") : -ENOMEM;
+    return !search ? -ENOMEM : plan->in_image ? 0 : add_place(places, "/etc/ld.so.cache");
 }
 
 json_t *fingerprint_take(const struct plan *plan)

@@ -29,6 +29,14 @@ int layout_plan(const char *origin, const char *home, struct layout *out)
     return place_area(out, AREA_HOME, home);
 }
 
+int layout_plan_image(const char *project, const char *home, struct layout *out)
+{
+    static const struct layout_guest own[] = {{"/proc", true}, {"/dev", true}};
+    TRY(place_area(out, AREA_ROOT, "/"));
+    TRY(layout_plan(project, home, out));
+    return buf_add(&out->guests, own, sizeof(own));
+}
+
 int layout_alias(struct layout *layout, const char *path)
 {
     return place_area(layout, AREA_PROJECT, path);
@@ -49,10 +57,10 @@ static int visit_point(const struct layout *layout, struct layout_guest guest, p
     for (size_t i = layout->count; i-- > 0;) {
         const struct buf *outer = &layout->areas[i].target;
         if (path_is_within(guest.target, outer->data) && guest.target[outer->length])
-            return visit(
-                context,
-                (struct tree_path){layout->areas[i].area, guest.target + outer->length + 1},
-                guest.directory);
+            return visit(context,
+                         (struct tree_path){layout->areas[i].area,
+                                            guest.target + outer->length + (outer->length > 1)},
+                         guest.directory);
     }
     return 0;
 }

@@ -16,7 +16,7 @@ struct layout {
     struct buf guests;   /* of struct layout_guest */
 };
 
-/* A path of the host that is shown too, perhaps within an area. */
+/* Something else that is mounted, such as a path of the host, perhaps within an area. */
 struct layout_guest {
     const char *target; /* borrowed */
     bool directory;
@@ -25,6 +25,8 @@ struct layout_guest {
 #define AUTO_LAYOUT AUTO(layout_release)
 
 int layout_plan(const char *origin, const char *home, struct layout *out);
+/* The same within an image, whose root comes first. `home` may be "". */
+int layout_plan_image(const char *project, const char *home, struct layout *out);
 void layout_release(struct layout *layout);
 
 /* Shows the project at a second path too, unless that is taken. Once at most. */

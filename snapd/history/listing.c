@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/merge/diff.h"
+#include "snapd/history/image.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/run.h"
 
@@ -84,9 +85,12 @@ static int changed_paths(const struct log_query *query, const struct workspace_r
     if (r == -ENOENT)
         return 0;
     for (char *const *path = query->paths; *path && r == 0; path++) {
+        if (!image_is_present(&new) && user_path_is_in_root(*path))
+            continue;
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
-        TRY(user_path_parse(*path, record_origin(record), &storage, &where, query->caller->error));
+        TRY(user_path_find(&new, *path, record_project(record), KEEP_LAST, &storage, &where,
+                           query->caller->error));
         r = diff_trees(&old, &new, where, DIFF_CONTENT, diff_stop_at_first, NULL);
     }
     return r;

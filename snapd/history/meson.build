@@ -9,6 +9,7 @@ daemon_sources += files(
   'fsck.c',
   'history.c',
   'hostpath.c',
+  'image.c',
   'layout.c',
   'listing.c',
   'manage.c',

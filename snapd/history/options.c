@@ -108,6 +108,8 @@ static const struct option {
     {"ro", "--ro", "a path", check_path},
     {.field = "secret"},
     {.field = "cwd"},
+    {.field = "user"},
+    {.field = "pulled"}, /* no verb takes it: it marks a run that came from elsewhere */
     {.field = "pids"},
     {.field = "keep"},
     {.field = "detach"},

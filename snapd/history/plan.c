@@ -9,6 +9,8 @@
 
 void plan_release(struct plan *plan)
 {
+    image_config_release(&plan->image);
+    account_release(&plan->account);
     layout_release(&plan->layout);
     sights_free(&plan->sights);
     strings_free(&plan->env);
@@ -22,7 +24,8 @@ void plan_release(struct plan *plan)
 
 static int plan_directory(struct plan *plan, const char *origin, struct error *error)
 {
-    const char *wanted = json_text(plan->options, "cwd") ?: origin ? "." : "/", *top = origin;
+    const char *usual = plan->image.workdir.length ? plan->image.workdir.data : origin ? "." : "/";
+    const char *wanted = json_text(plan->options, "cwd") ?: usual, *top = origin;
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     if (*wanted == '/')
@@ -37,12 +40,17 @@ static int plan_environment(const struct caller *caller, struct plan *plan)
 {
     AUTO_STRINGS struct buf settings = {0};
     TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
-    TRY(environment_select(caller->environment, strings_array(&settings), &plan->consulted));
+    TRY((plan->in_image ? environment_select_in_image : environment_select)(
+        caller->environment, strings_array(&settings), &plan->consulted));
     TRY(secrets_gather(json_object_get(plan->options, "secret"), caller->environment,
                        &plan->secrets, caller->error));
     BUF_EACH (char *, secret, &plan->secrets)
         TRY(strings_add(&settings, *secret));
-    TRY(environment_build(caller->environment, strings_array(&settings), &plan->env));
+    TRY(plan->in_image
+            ? environment_build_in_image(caller->environment, plan->identity,
+                                         strings_array(&plan->image.env), strings_array(&settings),
+                                         &plan->env)
+            : environment_build(caller->environment, strings_array(&settings), &plan->env));
     TRY(environment_set(&plan->env, "PWD", plan->directory.data));
     /* The JVM would size its heap by the machine, and be killed before it collects. */
     uint64_t memory = json_text(plan->options, "memory") ? plan->limits.of[CONTROL_MEMORY] : 0;
@@ -91,26 +99,44 @@ static int show_asked(struct plan *plan, const char *path, char *const *forbidde
     return sights_add(&plan->sights, path, SIGHT_ASKED);
 }
 
+/* A run from another machine names that machine's home and toolchains, and gets none of ours. */
+static bool is_pulled(const struct plan *plan)
+{
+    return json_flag(plan->options, "pulled");
+}
+
+static int show_system(const struct caller *caller, struct plan *plan)
+{
+    bool host_network = options_host_network(plan->options);
+    if (plan->in_image)
+        return host_network ? sights_add(&plan->sights, "/etc/resolv.conf", SIGHT_ASKED) : 0;
+    TRY(sights_add_system(&plan->sights, host_network));
+    const char *home = environment_get(caller->environment, "HOME");
+    AUTO_FREE char *real_home =
+        home && sights_include(&plan->sights, home) ? realpath(home, NULL) : NULL;
+    /* A home in /usr is covered, but not /usr/sbin, a service's "home". */
+    return real_home && path_is_within(real_home, "/usr") &&
+                   strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/')
+               ? sights_cover(&plan->sights, real_home, true)
+               : 0;
+}
+
 /* The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
  */
 static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
 {
     AUTO_STRINGS struct buf forbidden = {0}, asked = {0};
-    TRY(strings_add(&forbidden, caller->history->path) ?: attach_list(&forbidden));
     TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
-    TRY(sights_add_system(&plan->sights, options_host_network(plan->options)));
-    const char *home = environment_get(caller->environment, "HOME");
-    AUTO_FREE char *real_home =
-        home && sights_include(&plan->sights, home) ? realpath(home, NULL) : NULL;
-    if (real_home && path_is_within(real_home, "/usr") &&
-        strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/'))
-        TRY(sights_cover(&plan->sights, real_home,
-                         true)); /* but not /usr/sbin, a service's "home" */
+    if (!plan->in_image || asked.length)
+        TRY(strings_add(&forbidden, caller->history->path) ?: attach_list(&forbidden));
+    TRY(show_system(caller, plan));
     BUF_EACH (char *, path, &asked)
         TRY(show_asked(plan, *path, strings_array(&forbidden), caller->error));
-    TRY(sights_add_toolchains(
-        &plan->sights, &(struct toolchain_search){caller->environment, origin, plan->identity.home,
-                                                  strings_array(&forbidden)}));
+    if (!plan->in_image && !is_pulled(plan))
+        TRY(sights_add_toolchains(&plan->sights,
+                                  &(struct toolchain_search){caller->environment, origin,
+                                                             plan->identity.home,
+                                                             strings_array(&forbidden)}));
     TRY(sights_hide(&plan->sights, strings_array(&forbidden)));
     BUF_EACH (struct sight, sight, &plan->sights)
         if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
@@ -156,15 +182,54 @@ int plan_layout(const struct caller *caller, const char *origin, json_t *options
     return plan_sights(caller, origin, out);
 }
 
-int plan_make(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+static int plan_image_layout(const struct caller *caller, const struct tree *tree, json_t *options,
+                             struct plan *out)
 {
-    TRY(plan_layout(caller, origin, options, out));
-    TRY(plan_directory(out, origin, caller->error));
+    out->options = options;
+    out->in_image = true;
+    TRY(image_config_load(tree, &out->image, caller->error));
+    TRY(account_find(tree, json_text(options, "user") ?: buf_text(&out->image.user), &out->account,
+                     caller->error));
+    out->identity = (struct identity){buf_text(&out->account.name),
+                                      environment_get(strings_array(&out->image.env), "HOME")
+                                          ?: out->account.home.data};
+    TRY(layout_plan_image(out->image.project.data, buf_text(&out->image.home), &out->layout));
+    return plan_sights(caller, NULL, out);
+}
+
+static int plan_places(const struct caller *caller, struct workspace *workspace, json_t *options,
+                       struct plan *out)
+{
+    if (!workspace)
+        return plan_layout(caller, NULL, options, out);
+    AUTO_TREE struct tree view = {0};
+    TRY(workspace_open_volume(workspace));
+    volume_view(workspace->volume, &view);
+    if (image_is_present(&view))
+        return plan_image_layout(caller, &view, options, out);
+    if (*(json_text(options, "user") ?: ""))
+        return FAIL_HINT(caller->error, -EINVAL, "init --image makes a workspace that has one",
+                         "--user names a user of an image, and %s has no image",
+                         workspace->record.name);
+    const char *project = record_project(&workspace->record);
+    return project ? plan_layout(caller, project, options, out)
+                   : FAIL(caller->error, -EINVAL, "%s has neither an origin nor an image",
+                          workspace->record.name);
+}
+
+int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
+              struct plan *out)
+{
+    TRY(plan_places(caller, workspace, options, out));
+    const char *origin = workspace ? record_project(&workspace->record) : NULL;
+    TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
     TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
     TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
-    return git_identity_config(caller->environment, origin, &out->git_config);
+    return out->in_image || is_pulled(out)
+               ? 0
+               : git_identity_config(caller->environment, origin, &out->git_config);
 }
 
 struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
@@ -175,6 +240,9 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
         .directory = plan->directory.data,
         .view = {.user = plan->identity.user,
                  .home = plan->identity.home,
+                 .image = plan->in_image,
+                 .uid = plan->account.uid,
+                 .gid = plan->account.gid,
                  .git_config = plan->git_config.data,
                  .host_network = options_host_network(plan->options),
                  .sights = &plan->sights},

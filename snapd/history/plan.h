@@ -1,13 +1,17 @@
 /* All that is decided about a run before anything is started. */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "fs/image/account.h"
 #include "snapd/history/layout.h"
+#include "snapd/history/workspace.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/sandbox.h"
 
 struct plan {
     json_t *options; /* borrowed */
+    bool in_image;   /* and then the next two are filled in */
+    struct image_config image;
+    struct account account;
     struct identity identity;
     struct layout layout;
     struct buf sights;
@@ -19,11 +23,12 @@ struct plan {
 
 #define AUTO_PLAN AUTO(plan_release)
 
-/* `origin` is NULL for a run that has no workspace. `out` starts as all zeroes. */
-int plan_make(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
+/* `workspace` is locked, or NULL for a run that has none. `out` starts as all zeroes. */
+int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
+              struct plan *out);
 void plan_release(struct plan *plan);
 
-/* The part of plan_make() that decides what is mounted where. */
+/* The part of plan_make() that decides what is mounted where, when there is no image. */
 int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
 
 /* Borrows from the plan. The command, the shares and the terminal are left to the caller. */

@@ -37,6 +37,7 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
     *out = (struct workspace_record){
         .id = id,
         .origin = json_incref(json_object_get(json, "origin")),
+        .project = json_incref(json_object_get(json, "project")),
         .config = json_incref(json_object_get(json, "config")),
         .parent = id_parse(json_text(json, "parent")),
         .root = id_parse(json_text(json, "root")),
@@ -54,25 +55,27 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
 int record_put(struct buf *batch, const struct workspace_record *record)
 {
     return catalog_put(batch, KEY_WORKSPACE(record->id),
-                       json_pack("{s:s, s:O, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:s?}",
-                                 "name", record->name, "origin", record->origin, "config",
-                                 record->config, "parent", id_json(record->parent), "base",
-                                 id_json(record->base), "current", id_json(record->current),
-                                 "steps", record->steps, "created", record->created, "base_time",
-                                 record->base_time, "removed", record->removed, "root",
-                                 id_if_set(&record->root)));
+                       json_pack("{s:s, s:O, s:O*, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:s?}",
+                                 "name", record->name, "origin", record->origin, "project",
+                                 record->project, "config", record->config, "parent",
+                                 id_json(record->parent), "base", id_json(record->base), "current",
+                                 id_json(record->current), "steps", record->steps, "created",
+                                 record->created, "base_time", record->base_time, "removed",
+                                 record->removed, "root", id_if_set(&record->root)));
 }
 
 void record_copy(const struct workspace_record *record, struct workspace_record *out)
 {
     *out = *record;
     json_incref(out->origin);
+    json_incref(out->project);
     json_incref(out->config);
 }
 
 void record_release(struct workspace_record *record)
 {
     json_decref(STEAL(record->origin));
+    json_decref(STEAL(record->project));
     json_decref(STEAL(record->config));
 }
 

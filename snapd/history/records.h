@@ -14,13 +14,14 @@ json_t *json_from_strings(char *const *strings);
 struct workspace_record {
     struct id id;
     char name[WORKSPACE_NAME_MAX + 1];
-    json_t *origin;                /* a string, or null */
-    json_t *config;                /* replaced, never changed: forks share it */
-    struct id parent;              /* the workspace that it was forked from */
-    struct id root;                /* the one that `init` made, which names the origin's branch */
-    struct id base;                /* the snapshot that it began as */
-    struct id current;             /* the snapshot that its content last was, or came from */
-    json_int_t steps;              /* in its journal */
+    json_t *origin;    /* a string, or null */
+    json_t *project;   /* without an origin, the path that runs find the project at; or NULL */
+    json_t *config;    /* replaced, never changed: forks share it */
+    struct id parent;  /* the workspace that it was forked from */
+    struct id root;    /* the one that `init` made, which names the origin's branch */
+    struct id base;    /* the snapshot that it began as */
+    struct id current; /* the snapshot that its content last was, or came from */
+    json_int_t steps;  /* in its journal */
     json_int_t created, base_time; /* nanoseconds since 1970, as all times are */
     json_int_t removed;            /* when, or 0 */
 };
@@ -36,6 +37,12 @@ void record_release(struct workspace_record *record);
 static inline const char *record_origin(const struct workspace_record *record)
 {
     return json_string_value(record->origin);
+}
+
+/* Where runs find the project, unless an image says so. */
+static inline const char *record_project(const struct workspace_record *record)
+{
+    return record_origin(record) ?: json_string_value(record->project);
 }
 
 /* A workspace's name, or null if nothing is left of it. */

@@ -2,6 +2,7 @@
 
 #include "fs/merge/diff.h"
 #include "fs/merge/graft.h"
+#include "snapd/history/image.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/services.h"
 #include "snapd/history/step.h"
@@ -79,8 +80,30 @@ static int perform(struct rewind *rewind, volume_editor *edit, const char *kind,
 static int parse_path(const struct rewind *rewind, const char *text, struct buf *storage,
                       struct tree_path *out)
 {
-    return user_path_parse(text, record_origin(&rewind->workspace->record), storage, out,
-                           rewind->caller->error);
+    return user_path_find(&rewind->source, text, record_project(&rewind->workspace->record),
+                          KEEP_LAST, storage, out, rewind->caller->error);
+}
+
+/* A mount has the root area or lacks it for as long as it lives, and so has a workspace. */
+static int check_same_kind(const struct rewind *rewind, const char *ref)
+{
+    AUTO_TREE struct tree present = {0};
+    TRY(workspace_open_volume(rewind->workspace));
+    volume_view(rewind->workspace->volume, &present);
+    const char *name = rewind->workspace->record.name;
+    bool has_image = image_is_present(&present), needs_root = !*rewind->paths;
+    for (char *const *text = rewind->paths; *text; text++) {
+        AUTO_BUF struct buf storage = {0};
+        struct tree_path where;
+        TRY(parse_path(rewind, *text, &storage, &where));
+        needs_root |= where.area == AREA_ROOT;
+    }
+    return needs_root && has_image != image_is_present(&rewind->source)
+               ? FAIL_HINT(rewind->caller->error, -EINVAL,
+                           "fork it instead, or add -- . to restore the project alone",
+                           "%s has an image, and %s has none", has_image ? name : ref,
+                           has_image ? ref : name)
+               : 0;
 }
 
 static int check_paths(const struct rewind *rewind, const char *ref)
@@ -94,7 +117,8 @@ static int check_paths(const struct rewind *rewind, const char *ref)
         struct inode inode;
         TRY(parse_path(rewind, *text, &storage, &where));
         int r = path_lookup(&rewind->source, where, &inode);
-        if ((r == -ENOENT || r == -ENOTDIR) && path_lookup(&present, where, &inode) < 0)
+        if (*where.path && (r == -ENOENT || r == -ENOTDIR) &&
+            path_lookup(&present, where, &inode) < 0)
             return FAIL_HINT(
                 rewind->caller->error, -ENOENT, "a path is relative to the top of the project",
                 "%s is neither in %s nor in %s", *text, ref, rewind->workspace->record.name);
@@ -132,7 +156,7 @@ static int restore(const struct caller *caller, const char *workspace, const cha
     TRY(ref_snapshot(caller, ref, &rewind.target, &unused));
     tree_open(engine_pool(caller->history->engine), &rewind.target.state, &rewind.source);
     TRY(workspace_open(caller, workspace, &rewind.workspace));
-    TRY(check_paths(&rewind, ref));
+    TRY(check_same_kind(&rewind, ref) ?: check_paths(&rewind, ref));
     TRY(settle_runs(&rewind, runs));
     AUTO_JSON json_t *listed = json_array();
     for (; *paths; paths++)

@@ -5,6 +5,7 @@
 #include "fs/base/log.h"
 #include "snapd/history/attend.h"
 #include "snapd/history/create.h"
+#include "snapd/history/image.h"
 #include "snapd/history/mounts.h"
 #include "snapd/history/options.h"
 #include "snapd/history/plan.h"
@@ -154,15 +155,19 @@ static int begin(const struct caller *caller, const char *name, const struct run
     struct allowance allowance;
     struct id before;
     TRY(workspace_open(caller, name, &workspace));
-    TRY(plan_make(caller, record_origin(&workspace->record), options, &plan));
+    TRY(plan_make(caller, workspace, options, &plan));
     TRY(choose_allowance(caller->history, &plan, request->terminal.wanted, &allowance));
     TRY(prepare_workspace(workspace, &plan.layout, caller->error));
     TRY(step_snapshot(workspace, "auto", &before));
     AUTO(run_freep) struct run *run = run_new(workspace, &plan);
     TRY(run ? prepare_recording(caller, request, options, &run->recording) : -ENOMEM);
-    TRY(run_record_open(run, &plan, request, &allowance, before));
+    AUTO_JSON json_t *shell =
+        request->is_shell && plan.in_image ? image_shell(workspace->volume) : NULL;
+    struct run_request settled = *request;
+    settled.command = shell ?: request->command;
+    TRY(run_record_open(run, &plan, &settled, &allowance, before));
     attend_begin(run, &allowance);
-    int r = launch(run, &plan, request, allowance.timeout, caller->error);
+    int r = launch(run, &plan, &settled, allowance.timeout, caller->error);
     if (r < 0) {
         run_record_erase(caller->history->store, run->number);
         return r;

@@ -43,6 +43,7 @@ struct run {
 struct run_request {
     const char *workspace;
     json_t *command;
+    bool is_shell;   /* the command is the host's shell, and in an image gives way to the image's */
     json_t *options; /* among other fields */
     bool exact;      /* the workspace's defaults do not apply */
     struct terminal terminal;

@@ -116,9 +116,9 @@ int revival_environment(const struct revival *revival, struct buf *out)
     return json_to_strings(json_object_get(revival->record, "environment"), out);
 }
 
-/* With no `number`, only finds out whether the run could be planned. */
-static int revive(struct history *history, const struct revival *revival, json_int_t *number,
-                  struct error *error)
+/* Given a workspace, which is locked, only finds out whether the run could be planned there. */
+static int revive(struct history *history, const struct revival *revival, struct workspace *trial,
+                  json_int_t *number, struct error *error)
 {
     AUTO_RECORD struct workspace_record home = {0};
     AUTO_STRINGS struct buf environment = {0};
@@ -127,8 +127,8 @@ static int revive(struct history *history, const struct revival *revival, json_i
     TRY(find_home(history, revival->record, &home, error));
     TRY(json_put(options, "detach", json_true()) ?: revival_environment(revival, &environment));
     struct caller caller = {history, NULL, strings_array(&environment), error};
-    if (!number)
-        return plan_make(&caller, record_origin(&home), options, &plan);
+    if (trial)
+        return plan_make(&caller, trial, options, &plan);
     struct run *run;
     TRY(run_start(&caller,
                   &(struct run_request){.workspace = home.name,
@@ -167,7 +167,7 @@ static int stop_for_restart(const struct caller *caller, const json_t *record,
     revival->record = secrets_reveal(run ? &run->secrets : &revival->secrets, record);
     if (!run)
         return 0;
-    TRY(revive(caller->history, revival, NULL, caller->error));
+    TRY(revive(caller->history, revival, workspace, NULL, caller->error));
     run->replaced = true;
     stop_one(run);
     return 0;
@@ -181,7 +181,7 @@ int service_restart(const struct caller *caller, const char *id, json_int_t *pre
     TRY(run_lookup(caller, id, &revival.number, &record));
     TRY(stop_for_restart(caller, record, &revival));
     *previous = revival.number;
-    return revive(caller->history, &revival, number, caller->error);
+    return revive(caller->history, &revival, NULL, number, caller->error);
 }
 
 int revivals_note(const struct workspace *workspace, struct buf *out)
@@ -204,7 +204,7 @@ int revivals_start(struct history *history, const struct buf *revivals, json_t *
         const struct revival *revival = BUF_ITEMS(revivals, struct revival) + i;
         struct error error = {0};
         json_int_t number = 0;
-        int r = revive(history, revival, &number, &error);
+        int r = revive(history, revival, NULL, &number, &error);
         TRY(json_push(rows, json_pack("{s:o, s:o, s:o}", "previous",
                                       json_sprintf("r%lld", revival->number), "run",
                                       r < 0 ? json_null() : json_sprintf("r%lld", number), "error",

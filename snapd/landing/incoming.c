@@ -157,7 +157,7 @@ int landing_merge(const struct caller *caller, const struct landing_request *req
     TRY(workspace_find(caller, request->workspace, &unused));
     TRY(ref_snapshot(caller, request->ref, &theirs, &unused));
     TRY(workspace_open(caller, request->workspace, &incoming.workspace));
-    TRY(paths_parse(request->paths, record_origin(&incoming.workspace->record), &incoming.paths,
+    TRY(paths_parse(request->paths, record_project(&incoming.workspace->record), &incoming.paths,
                     caller->error));
     return merge_in(&incoming, &theirs, out);
 }
@@ -260,7 +260,7 @@ int landing_protect(const struct caller *caller, const char *workspace, char *co
     struct snapshot base;
     TRY(workspace_open(caller, workspace, &incoming.workspace));
     TRY(snapshot_load(caller->history->store, incoming.workspace->record.base, &base));
-    TRY(add_globs(globs, record_origin(&incoming.workspace->record), &relative));
+    TRY(add_globs(globs, record_project(&incoming.workspace->record), &relative));
     incoming.grafting = (struct grafting){&base.state, protect, strings_array(&relative)};
     return perform(&incoming, out);
 }

@@ -9,7 +9,7 @@ int paths_parse(char *const *given, const char *origin, struct buf *out, struct 
         struct tree_path where;
         TRY(user_path_parse(*given, origin, &storage, &where, error));
         if (where.area != AREA_PROJECT)
-            return FAIL_HINT(error, -EINVAL, "cat and restore reach the other areas",
+            return FAIL_HINT(error, -EINVAL, "diff, cat and restore reach the other areas",
                              "%s is not in the project", *given);
         TRY(strings_add(out, where.path));
     }

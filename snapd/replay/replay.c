@@ -79,6 +79,7 @@ int replay_enter(const struct caller *caller, const struct replay_request *reque
     TRY(script_open(caller, request, &script));
     struct run_request run = request_of(&script);
     run.command = shell->command;
+    run.is_shell = shell->is_shell;
     run.terminal = shell->terminal;
     run.merges_errors = shell->merges_errors;
     json_object_del(run.options, "record");

@@ -32,6 +32,9 @@ static const char *const passed_on[] = {
     "GIT_COMMITTER_EMAIL=*",
 };
 
+static const char *const passed_to_image[] = {"TERM=*", "GIT_AUTHOR_NAME=*", "GIT_AUTHOR_EMAIL=*",
+                                              "GIT_COMMITTER_NAME=*", "GIT_COMMITTER_EMAIL=*"};
+
 /* These shape a run, though it is not given them as they are. */
 static const char *const consulted[] = {"HOME=*", "USER=*", "LOGNAME=*", "XDG_CONFIG_HOME=*",
                                         "GIT_CONFIG_GLOBAL=*"};
@@ -100,22 +103,37 @@ int environment_set(struct buf *env, const char *name, const char *value)
     return assign(env, variable.data);
 }
 
-int environment_build(char *const *caller, char *const *settings, struct buf *out)
+static int pass_on(char *const *caller, const char *const *patterns, size_t count, struct buf *out)
 {
-    struct identity identity = environment_identity(caller);
-    TRY(environment_set(out, "PATH", "/usr/local/bin:/usr/bin:/bin"));
-    TRY(environment_set(out, "HOME", identity.home));
-    TRY(environment_set(out, "USER", identity.user));
-    for (char *const *variable = caller; *variable; variable++)
-        if (is_among(*variable, passed_on, COUNT_OF(passed_on)))
-            TRY(assign(out, *variable));
+    for (; *caller; caller++)
+        TRY(is_among(*caller, patterns, count) ? assign(out, *caller) : 0);
+    return 0;
+}
+
+/* A setting that is only a name stands for the caller's variable. */
+static int apply(char *const *caller, char *const *settings, bool only_names, struct buf *out)
+{
     for (; *settings; settings++) {
-        char *const *variable =
-            strchr(*settings, '=') ? settings : find(caller, *settings, strlen(*settings));
-        if (variable)
-            TRY(assign(out, *variable));
+        char *const *variable = !strchr(*settings, '=') ? find(caller, *settings, strlen(*settings))
+                                : only_names            ? NULL
+                                                        : settings;
+        TRY(variable ? assign(out, *variable) : 0);
     }
     return 0;
+}
+
+static int set_basics(const char *path, struct identity identity, struct buf *out)
+{
+    TRY(environment_set(out, "PATH", path));
+    TRY(environment_set(out, "HOME", identity.home));
+    return *identity.user ? environment_set(out, "USER", identity.user) : 0;
+}
+
+int environment_build(char *const *caller, char *const *settings, struct buf *out)
+{
+    TRY(set_basics("/usr/local/bin:/usr/bin:/bin", environment_identity(caller), out));
+    TRY(pass_on(caller, passed_on, COUNT_OF(passed_on), out));
+    return apply(caller, settings, false, out);
 }
 
 int environment_select(char *const *caller, char *const *settings, struct buf *out)
@@ -124,8 +142,20 @@ int environment_select(char *const *caller, char *const *settings, struct buf *o
         if (is_among(*variable, passed_on, COUNT_OF(passed_on)) ||
             is_among(*variable, consulted, COUNT_OF(consulted)))
             TRY(assign(out, *variable));
-    for (char *const *variable; *settings; settings++)
-        if ((variable = find(caller, *settings, strlen(*settings))))
-            TRY(assign(out, *variable));
-    return 0;
+    return apply(caller, settings, true, out);
+}
+
+int environment_build_in_image(char *const *caller, struct identity identity, char *const *defaults,
+                               char *const *settings, struct buf *out)
+{
+    TRY(set_basics("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", identity, out));
+    TRY(apply(caller, defaults, false, out));
+    TRY(pass_on(caller, passed_to_image, COUNT_OF(passed_to_image), out));
+    return apply(caller, settings, false, out);
+}
+
+int environment_select_in_image(char *const *caller, char *const *settings, struct buf *out)
+{
+    return pass_on(caller, passed_to_image, COUNT_OF(passed_to_image), out)
+               ?: apply(caller, settings, true, out);
 }

@@ -8,6 +8,7 @@
 
 #include <sched.h>
 #include <seccomp.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -43,7 +44,24 @@ static int refuse_if(scmp_filter_ctx filter, int call, unsigned argument, uint32
                             SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, mask, value));
 }
 
-static int add_rules(scmp_filter_ctx filter)
+/*
+ * A run has one user and one group, and the kernel refuses to give a file to any other. dpkg and
+ * tar take that as fatal when they are root, so there the call succeeds, and does nothing.
+ */
+static int excuse_chown(scmp_filter_ctx filter)
+{
+    static const char *const calls[] = {"chown",    "fchown",   "lchown",  "chown32",
+                                        "fchown32", "lchown32", "fchownat"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        unsigned owner = strcmp(calls[i], "fchownat") == 0 ? 2 : 1;
+        for (unsigned argument = owner; argument <= owner + 1; argument++)
+            TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), seccomp_syscall_resolve_name(calls[i]),
+                                 1, SCMP_CMP(argument, SCMP_CMP_NE, 0)));
+    }
+    return 0;
+}
+
+static int add_rules(scmp_filter_ctx filter, bool as_root)
 {
     uint32_t native = seccomp_arch_native();
     if (native == SCMP_ARCH_X86_64 || native == SCMP_ARCH_AARCH64)
@@ -51,6 +69,7 @@ static int add_rules(scmp_filter_ctx filter)
     TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
     TRY(refuse_all(filter, forbidden, COUNT_OF(forbidden), EPERM));
     TRY(refuse_all(filter, absent, COUNT_OF(absent), ENOSYS));
+    TRY(as_root ? excuse_chown(filter) : 0);
     TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCSTI));
     TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCLINUX));
     TRY(refuse_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_VSOCK)); /* it knows no namespaces */
@@ -59,13 +78,13 @@ static int add_rules(scmp_filter_ctx filter)
                      CLONE_NEWUSER);
 }
 
-static int build(struct buf *program)
+static int build(bool as_root, struct buf *program)
 {
     AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
     if (fd < 0)
         return last_error();
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int r = filter ? add_rules(filter) ?: seccomp_export_bpf(filter, fd) : -ENOMEM;
+    int r = filter ? add_rules(filter, as_root) ?: seccomp_export_bpf(filter, fd) : -ENOMEM;
     seccomp_release(filter);
     TRY(r);
     r = lseek(fd, 0, SEEK_SET) < 0 ? last_error() : read_rest(fd, program);
@@ -74,11 +93,11 @@ static int build(struct buf *program)
     return r;
 }
 
-int filter_program(const struct buf **out)
+int filter_program(bool as_root, const struct buf **out)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct buf program;
+    static struct buf programs[2];
     GUARD(&lock);
-    *out = &program;
-    return program.length ? 0 : build(&program);
+    *out = &programs[as_root];
+    return programs[as_root].length ? 0 : build(as_root, &programs[as_root]);
 }

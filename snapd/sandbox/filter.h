@@ -4,4 +4,4 @@
 #include "fs/base/buf.h"
 
 /* Gives the seccomp program, which is built once and then stays. */
-int filter_program(const struct buf **out);
+int filter_program(bool as_root, const struct buf **out);

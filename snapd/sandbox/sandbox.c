@@ -92,7 +92,7 @@ static int write_view(const struct view *view, const struct keeper *keeper,
         buf_free(&files[i]);
     }
     const struct buf *filter;
-    return r ?: memory_file(&options, slot(handover, FD_OPTIONS)) ?: filter_program(&filter) ?: memory_file(filter, slot(handover, FD_FILTER));
+    return r ?: memory_file(&options, slot(handover, FD_OPTIONS)) ?: filter_program(view_is_roots(view), &filter) ?: memory_file(filter, slot(handover, FD_FILTER));
 }
 
 static int launch(struct cgroups *cgroups, const struct sandbox_spec *spec, struct sandbox *sandbox)

@@ -76,8 +76,8 @@ static int add_mounts(const struct view *view, struct buf *options)
         if (sight->kind != SIGHT_HIDDEN || !is_covered_by_share(view, sight))
             TRY(buf_add(&all, &(struct placement){sight->path, sight, NULL},
                         sizeof(struct placement)));
-    for (const struct share *share = view->shares; share < view->shares + view->share_count;
-         share++)
+    for (const struct share *share = view->shares + view->image;
+         share < view->shares + view->share_count; share++)
         TRY(buf_add(&all, &(struct placement){share->target, NULL, share},
                     sizeof(struct placement)));
     buf_sort(&all, sizeof(struct placement), compare_placements);
@@ -133,17 +133,31 @@ static bool uses_var_tmp(const struct view *view)
     return used;
 }
 
+/*
+ * Root may write where modes forbid it, as images expect. That reaches only files of the daemon's
+ * own user, who could change the modes anyway, and no read-only mount yields to it.
+ */
+static int add_image(const struct view *view, struct buf *options)
+{
+    TRY(add_numbered(options, "--uid", view->uid) ?: add_numbered(options, "--gid", view->gid));
+    TRY(view_is_roots(view) ? ADD(options, "--cap-add", "CAP_DAC_OVERRIDE") : 0);
+    return ADD(options, "--bind", view->shares[0].source, "/");
+}
+
 /* The other namespaces are the keeper's. */
 int view_describe(const struct view *view, const char *keeper_directory, struct buf *options,
                   struct buf *files)
 {
     TRY(ADD(options, "--unshare-user", "--unshare-cgroup-try", "--cap-drop", "ALL"));
     TRY(add_numbered(options, "--seccomp", FD_FILTER));
+    TRY(view->image ? add_image(view, options) : 0);
     /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes
      * there. */
     TRY(ADD(options, geteuid() == 0 ? "--ro-bind" : "--bind", "/proc", "/proc", "--dev", "/dev"));
-    TRY(add_shared(options, keeper_directory, SHARED_RUN, "/run")
-            ?: add_shared(options, keeper_directory, SHARED_SHM, "/dev/shm"));
+    TRY(add_shared(options, keeper_directory, SHARED_SHM, "/dev/shm"));
+    if (view->image)
+        return add_mounts(view, options);
+    TRY(add_shared(options, keeper_directory, SHARED_RUN, "/run"));
     TRY(ADD(options, "--perms", "0755", "--dir", "/etc"));
     TRY(generate_files(view, options, files));
     TRY(add_mounts(view, options));

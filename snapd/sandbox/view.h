@@ -11,12 +11,19 @@ struct share {
 
 struct view {
     const char *user, *home;
+    bool image;             /* the first share is the root, and nothing is generated */
+    uint32_t uid, gid;      /* within an image */
     const char *git_config; /* may be NULL */
     bool host_network;
     const struct buf *sights;
     const struct share *shares;
     size_t share_count;
 };
+
+static inline bool view_is_roots(const struct view *view)
+{
+    return view->image && view->uid == 0;
+}
 
 /* One that would be empty is left out. */
 extern const char *const generated_paths[GENERATED_FILES];

@@ -32,8 +32,9 @@ static int handle_init(struct call *call)
     AUTO_STRINGS struct buf excludes = {0}, homes = {0};
     TRY(list(call, "exclude", &excludes));
     TRY(list(call, "home", &homes));
-    struct init_request request = {text(call, "path"), text(call, "name"), strings_array(&excludes),
-                                   strings_array(&homes)};
+    struct init_request request = {
+        text(call, "path"),  text(call, "name"),    strings_array(&excludes), strings_array(&homes),
+        text(call, "image"), text(call, "project"), text(call, "max_size")};
     return create_import(&call->caller, &request,
                          &(struct progress){.report = report_progress, .context = call},
                          &call->result);
@@ -170,7 +171,7 @@ static int handle_rm(struct call *call)
 #define REWIND_FIELDS " stop:b restart:b live:b"
 
 static const struct verb workspace_verbs[] = {
-    {"init", handle_init, "path:S name:s exclude:l home:l"},
+    {"init", handle_init, "path:s name:s exclude:l home:l image:s project:s max_size:s"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
     {"unmount", handle_unmount, "workspace:S force:b"},

@@ -22,6 +22,7 @@ static struct run_request request_of(const struct call *call, json_t *command)
     return (struct run_request){
         .workspace = text(call, "workspace"),
         .command = command,
+        .is_shell = !json_object_get(call->request, "command"),
         .options = call->request,
         .merges_errors = flag(call, "merge_errors"),
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
@@ -210,7 +211,7 @@ static int handle_config(struct call *call)
 
 #define RUN_FIELDS                                                                           \
     " timeout:s memory:s cpus:s pids:i disk:s keep_output:s env:l secret:l cwd:s ro:l net:s" \
-    " allow:l publish:l detach:b linger:b discard:b record:b seed:i"
+    " user:s allow:l publish:l detach:b linger:b discard:b record:b seed:i"
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {

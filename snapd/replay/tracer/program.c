@@ -10,7 +10,6 @@
 #include "snapd/replay/tracer/internal.h"
 
 #include <asm/prctl.h>
-#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -68,15 +67,32 @@ static size_t distance(const char *from, const char *to)
     return (uintptr_t)to - (uintptr_t)from;
 }
 
+/* Gives a function's offset in the kernel's vDSO, or 0. A static program has no dlsym() for this.
+ */
+static uintptr_t find_in_kernels_vdso(const char *name)
+{
+    const char *image = (const char *)getauxval(AT_SYSINFO_EHDR);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
+    for (size_t i = 0; image && i < header->e_shnum; i++) {
+        const Elf64_Shdr *sections = (const Elf64_Shdr *)(image + header->e_shoff);
+        if (sections[i].sh_type != SHT_DYNSYM)
+            continue;
+        const Elf64_Sym *symbols = (const Elf64_Sym *)(image + sections[i].sh_offset);
+        const char *names = image + sections[sections[i].sh_link].sh_offset;
+        for (size_t j = 0; j < sections[i].sh_size / sizeof(*symbols); j++)
+            if (strcmp(names + symbols[j].st_name, name) == 0)
+                return symbols[j].st_value;
+    }
+    return 0;
+}
+
 int program_load_vdso(struct tracer *tracer)
 {
     if (distance(vdso_image, vdso_image_end) > TAPE_CODE ||
         distance(prologue, prologue_end) > PROLOGUE_ROOM)
         return -EFBIG;
     memcpy(tracer->tape, vdso_image, distance(vdso_image, vdso_image_end));
-    void *kernels = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD),
-         *function = kernels ? dlsym(kernels, "__vdso_clock_gettime") : NULL;
-    tracer->kernel_clock = function ? (uintptr_t)function - getauxval(AT_SYSINFO_EHDR) : 0;
+    tracer->kernel_clock = find_in_kernels_vdso("__vdso_clock_gettime");
     return 0;
 }
 

@@ -1,0 +1,15 @@
+fs_sources += files(
+  'attach.c',
+  'echo.c',
+  'flush.c',
+  'handles.c',
+  'janitor.c',
+  'loop.c',
+  'mount.c',
+  'ops_attributes.c',
+  'ops_data.c',
+  'ops_names.c',
+  'refresh.c',
+  'reply.c',
+  'visit.c',
+)

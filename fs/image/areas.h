@@ -1,0 +1,17 @@
+/* The parts of an image that are also areas of their own. */
+#pragma once
+
+#include "fs/image/config.h"
+
+/* Makes an area a copy of a directory of the root area, with its times and links. Data is shared.
+ */
+int image_copy_to_area(struct tree *tree, file_id directory, enum area area);
+
+/*
+ * Makes the home and tmp areas what the image has beneath their mount points, whatever they held.
+ * Does nothing to a tree that has no image.
+ */
+int image_seed_areas(struct tree *tree);
+
+/* Gives 1 if a stored tree has an image, and seeding would change none of its files. */
+int image_areas_are_fresh(const struct tree *tree);

@@ -1,0 +1,304 @@
+/*
+ * Entries go straight into the tree, and their paths are resolved within it, so there is no way
+ * to the host for one to find.
+ *
+ * - A whiteout, `.wh.NAME`, removes NAME; `.wh..wh..opq` empties its directory. Both act on the
+ *   lower layers alone, wherever in the archive they stand.
+ * - Every file becomes the store's user's own. Devices are left out: a sandbox has its own.
+ * - A directory keeps the time that its latest entry gave it, whatever is put in it afterwards.
+ */
+#include "fs/image/layer.h"
+
+#include "fs/base/map.h"
+#include "fs/image/rooted.h"
+#include "fs/tree/file.h"
+#include "fs/tree/xattr.h"
+
+#include <archive_entry.h>
+#include <limits.h>
+
+#define WHITEOUT ".wh."
+#define RESERVED WHITEOUT WHITEOUT /* aufs kept its own files under such names */
+#define OPAQUE RESERVED ".opq"
+
+struct layer {
+    struct volume *volume;
+    struct intake *intake;
+    struct stream *stream;
+    struct archive *tar;
+    bool explained;
+    uint64_t first_number; /* names with a lower one come from lower layers */
+    struct map kept;       /* the ids of lower directories that this layer lists, or adds to */
+    uint64_t offset;       /* in the file, of what `pending` holds */
+    struct buf pending;
+};
+
+static void layer_release(struct layer *layer)
+{
+    archive_read_freep(&layer->tar);
+    map_free(&layer->kept);
+    buf_free(&layer->pending);
+}
+
+static int explained(struct layer *layer, int result)
+{
+    layer->explained |= result < 0;
+    return result;
+}
+
+static int set_times(struct tree *tree, file_id id, struct timespec time)
+{
+    struct inode inode;
+    TRY(inode_get(tree, id, &inode));
+    inode.atime = inode.mtime = inode.ctime = time;
+    return inode_put(tree, &inode);
+}
+
+struct sweep {
+    struct layer *layer;
+    struct tree *tree;
+    unsigned depth;
+};
+
+/* Removes what lower layers put at an entry, and below it. */
+static int sweep_entry(void *context, const struct entry *entry)
+{
+    const struct sweep *sweep = context;
+    struct inode inode;
+    if (entry->sequence >= sweep->layer->first_number)
+        return 0;
+    if (!map_get(&sweep->layer->kept, entry->id))
+        return path_remove_all(sweep->tree, (struct place){entry->directory, entry->name});
+    TRY(sweep->depth > DEPTH_LIMIT ? -ETOODEEP : inode_get(sweep->tree, entry->id, &inode));
+    return entry_list(sweep->tree, entry->id, 0, sweep_entry,
+                      &(struct sweep){sweep->layer, sweep->tree, sweep->depth + 1})
+               ?: set_times(sweep->tree, entry->id, inode.mtime);
+}
+
+static int white_out(struct layer *layer, struct tree *tree, struct place place)
+{
+    struct sweep sweep = {layer, tree, 0};
+    struct entry entry;
+    if (strcmp(place.name, OPAQUE) == 0)
+        return entry_list(tree, place.directory, 0, sweep_entry, &sweep);
+    const char *name = place.name + strlen(WHITEOUT);
+    int r = entry_check_name(name) ?: entry_find(tree, place.directory, name, &entry);
+    return r == -ENOENT ? 0 : r ?: sweep_entry(&sweep, &entry);
+}
+
+/* Goes down a path that has no symlinks, making what is missing if `makes`. */
+static int descend(struct layer *layer, struct tree *tree, char *path, bool makes,
+                   struct inode *out)
+{
+    TRY(inode_get(tree, area_root(AREA_ROOT), out));
+    for (char *name; (name = strsep(&path, "/")) && *name;) {
+        struct inode above = *out;
+        int r = entry_lookup(tree, above.id, name, out);
+        if (r == -ENOENT && makes) {
+            struct new_file directory = own_file(tree, S_IFDIR | 0755);
+            TRY(explained(layer, budget_spend(&layer->intake->budget, BUDGET_PER_NAME,
+                                              layer->intake->error)));
+            r = name_create(tree, (struct place){above.id, name}, &directory, out)
+                    ?: set_times(tree, above.id, above.mtime);
+        }
+        TRY(r ?: S_ISDIR(out->mode) ? 0 : -ENOTDIR);
+        if (number_of(out->id) < layer->first_number)
+            TRY(map_set(&layer->kept, out->id, 1));
+    }
+    return 0;
+}
+
+static int find_link_target(const struct tree *tree, const char *path, struct inode *out)
+{
+    AUTO_BUF struct buf normal = {0}, real = {0};
+    TRY(path_normalise(path, &normal));
+    TRY(rooted_resolve(tree, NULL, normal.data, KEEP_LAST, &real));
+    return path_lookup(tree, (struct tree_path){AREA_ROOT, real.data}, out);
+}
+
+/* What is there gives way, except that a directory stays for a directory. */
+static int create(struct layer *layer, struct tree *tree, struct place place,
+                  struct archive_entry *entry, struct inode *out)
+{
+    const char *link = archive_entry_hardlink(entry);
+    struct new_file file = own_file(tree, archive_entry_mode(entry));
+    struct inode linked = {0};
+    TRY(link ? find_link_target(tree, link, &linked) : 0);
+    int r = entry_lookup(tree, place.directory, place.name, out);
+    if (r == 0 && (link ? out->id == linked.id : S_ISDIR(out->mode) && S_ISDIR(file.mode)))
+        return S_ISDIR(out->mode) ? map_set(&layer->kept, out->id, 1) : 0;
+    TRY(r == -ENOENT ? 0 : r ?: path_remove_all(tree, place));
+    if (link)
+        return name_link(tree, place, linked.id, out) ?: set_times(tree, out->id, linked.mtime);
+    if (S_ISLNK(file.mode)) {
+        file.target = archive_entry_symlink(entry) ?: "";
+        TRY(!*file.target ? -EINVAL : strlen(file.target) >= PATH_MAX ? -ENAMETOOLONG : 0);
+    }
+    return name_create(tree, place, &file, out);
+}
+
+static bool is_left_out(struct archive_entry *entry)
+{
+    mode_t mode = archive_entry_mode(entry);
+    return !archive_entry_hardlink(entry) && !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) &&
+           !S_ISFIFO(mode);
+}
+
+/* Gives the file that the entry describes, which stays all zeroes if there is none. */
+static int place_entry(struct layer *layer, const char *path, struct archive_entry *entry,
+                       struct inode *out)
+{
+    LOCKED_TREE(tree, layer->volume);
+    if (!*path)
+        return archive_entry_filetype(entry) == AE_IFDIR
+                   ? inode_get(tree, area_root(AREA_ROOT), out)
+                   : -EISDIR;
+    AUTO_BUF struct buf real = {0}, above = {0};
+    struct place place;
+    struct inode directory;
+    TRY(rooted_resolve(tree, NULL, path, KEEP_LAST, &real));
+    TRY(path_split(real.data, &above, &place.name));
+    bool removes = strncmp(place.name, WHITEOUT, strlen(WHITEOUT)) == 0;
+    if (strncmp(path, RESERVED, strlen(RESERVED)) == 0 && strcmp(path, OPAQUE) != 0)
+        return 0;
+    int r = descend(layer, tree, above.data, !removes, &directory);
+    if (r < 0)
+        return removes && (r == -ENOENT || r == -ENOTDIR) ? 0 : r;
+    place.directory = directory.id;
+    if (removes)
+        TRY(white_out(layer, tree, place));
+    else if (!is_left_out(entry))
+        TRY(create(layer, tree, place, entry, out));
+    return set_times(tree, directory.id, directory.mtime);
+}
+
+static int flush(struct layer *layer, file_id id)
+{
+    TRY(volume_make_room(layer->volume));
+    LOCKED_TREE(tree, layer->volume);
+    TRY(file_write(tree, id, layer->offset, layer->pending.data, layer->pending.length));
+    layer->offset += layer->pending.length;
+    buf_resize(&layer->pending, 0);
+    return 0;
+}
+
+/* Writes end at multiples of a mebibyte, so equal files give equal objects, whatever they came in.
+ */
+static int take_block(struct layer *layer, file_id id, const char *bytes, size_t length,
+                      uint64_t offset)
+{
+    if (offset != layer->offset + layer->pending.length) {
+        TRY(flush(layer, id));
+        layer->offset = offset;
+    }
+    for (size_t done = 0, count; done < length; done += count) {
+        count = min_u64(length - done, MIB - (offset + done) % MIB);
+        TRY(buf_add(&layer->pending, bytes + done, count));
+        TRY((offset + done + count) % MIB ? 0 : flush(layer, id));
+    }
+    return progress_add(layer->intake->progress, 0, length);
+}
+
+static int copy_data(struct layer *layer, file_id id, struct archive_entry *entry)
+{
+    uint64_t size = (uint64_t)archive_entry_size(entry);
+    if (!archive_entry_sparse_count(entry))
+        TRY(explained(layer, budget_check(&layer->intake->budget, size - min_u64(size, MIB),
+                                          layer->intake->error)));
+    layer->offset = 0;
+    for (;;) {
+        const void *bytes;
+        size_t length;
+        la_int64_t offset;
+        int r = archive_read_data_block(layer->tar, &bytes, &length, &offset);
+        if (r == ARCHIVE_EOF)
+            break;
+        TRY(r == ARCHIVE_OK ? take_block(layer, id, bytes, length, (uint64_t)offset)
+                            : explained(layer, stream_explain(layer->stream, layer->tar)));
+    }
+    TRY(flush(layer, id));
+    LOCKED_TREE(tree, layer->volume);
+    return layer->offset == size ? 0 : file_truncate(tree, id, size);
+}
+
+/* Only user attributes are kept, as in any import, and not those that overlays keep for themselves.
+ */
+static int copy_xattrs(struct tree *tree, file_id id, struct archive_entry *entry)
+{
+    const char *name;
+    const void *value;
+    size_t length;
+    archive_entry_xattr_reset(entry);
+    while (archive_entry_xattr_next(entry, &name, &value, &length) == ARCHIVE_OK)
+        if (strncmp(name, "user.", strlen("user.")) == 0 &&
+            strncmp(name, "user.overlay.", strlen("user.overlay.")) != 0)
+            TRY(xattr_set(tree, id, name, value, length, 0));
+    return 0;
+}
+
+static int copy_attributes(struct layer *layer, file_id id, struct archive_entry *entry)
+{
+    LOCKED_TREE(tree, layer->volume);
+    struct inode inode;
+    TRY(copy_xattrs(tree, id, entry));
+    TRY(inode_get(tree, id, &inode));
+    inode.mode = (inode.mode & S_IFMT) |
+                 (S_ISLNK(inode.mode) ? ACCESSPERMS : archive_entry_perm(entry) & ALLPERMS);
+    inode.atime = inode.mtime = inode.ctime =
+        (struct timespec){archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)};
+    return inode_put(tree, &inode);
+}
+
+static int apply_entry(struct layer *layer, struct archive_entry *entry)
+{
+    AUTO_BUF struct buf path = {0};
+    struct inode inode = {0};
+    TRY(explained(layer,
+                  budget_spend(&layer->intake->budget, BUDGET_PER_NAME, layer->intake->error)));
+    TRY(path_normalise(archive_entry_pathname(entry) ?: "", &path));
+    TRY(volume_make_room(layer->volume));
+    TRY(place_entry(layer, path.data, entry, &inode));
+    if (!inode.id)
+        return 0;
+    if (!archive_entry_hardlink(entry)) {
+        TRY(S_ISREG(inode.mode) ? copy_data(layer, inode.id, entry) : 0);
+        TRY(copy_attributes(layer, inode.id, entry));
+    }
+    return progress_add(layer->intake->progress, !S_ISDIR(inode.mode), 0);
+}
+
+static int explain(struct error *error, int result, struct archive_entry *entry, const char *name)
+{
+    const char *path = archive_entry_pathname(entry) ?: "", *link = archive_entry_hardlink(entry);
+    if (result == -EXDEV)
+        return FAIL(error, -EINVAL, "\"%.500s\" in %s leads out of the image's root", path, name);
+    if (link && (result == -ENOENT || result == -EPERM))
+        return FAIL(error, -EINVAL, "\"%.500s\" in %s is a link to \"%.500s\", which is no file",
+                    path, name, link);
+    return FAIL_ERRNO(error, result, "cannot unpack \"%.500s\" in %s", path, name);
+}
+
+static uint64_t next_number(struct volume *volume)
+{
+    LOCKED_TREE(tree, volume);
+    return tree->next_number;
+}
+
+int layer_apply(struct volume *volume, struct intake *intake, struct stream *stream,
+                const char *name)
+{
+    AUTO(layer_release)
+    struct layer layer = {
+        .volume = volume, .intake = intake, .stream = stream, .first_number = next_number(volume)};
+    TRY(stream_open_tar(stream, &layer.tar));
+    for (;;) {
+        struct archive_entry *entry;
+        /* A warning is about a name's encoding, and its bytes are what we want. */
+        int r = archive_read_next_header(layer.tar, &entry);
+        if (r != ARCHIVE_OK && r != ARCHIVE_WARN)
+            return r == ARCHIVE_EOF ? 0 : stream_explain(stream, layer.tar);
+        r = apply_entry(&layer, entry);
+        if (r < 0)
+            return layer.explained ? r : explain(intake->error, r, entry, name);
+    }
+}

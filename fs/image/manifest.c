@@ -1,0 +1,282 @@
+#include "fs/image/manifest.h"
+
+#include <stdio.h>
+
+#if defined(__x86_64__)
+#define ARCHITECTURE "amd64"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "arm64"
+#elif defined(__i386__)
+#define ARCHITECTURE "386"
+#elif defined(__arm__)
+#define ARCHITECTURE "arm"
+#elif defined(__powerpc64__)
+#define ARCHITECTURE "ppc64le"
+#elif defined(__s390x__)
+#define ARCHITECTURE "s390x"
+#elif defined(__riscv)
+#define ARCHITECTURE "riscv64"
+#else
+#define ARCHITECTURE "unknown"
+#endif
+
+#define AUTO_JSON AUTO(json_decrefp)
+
+enum {
+    INDEX_DEPTH = 8,
+    LAYER_LIMIT = 1000, /* Docker's is about 125 */
+    LISTED_LIMIT = 400, /* bytes of a hint's list */
+};
+
+void manifest_release(struct manifest *manifest)
+{
+    json_decref(STEAL(manifest->config));
+    strings_free(&manifest->layers);
+}
+
+struct digest_text digest_in_name(const char *name)
+{
+    struct digest_text digest = {""};
+    const char *last = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    size_t length = strcspn(last, ".");
+    if (strcmp(last + length, "") == 0 || strcmp(last + length, ".json") == 0)
+        snprintf(digest.text, sizeof(digest.text), "%s:%.*s", length == 128 ? "sha512" : "sha256",
+                 (int)min_u64(length, 128), last);
+    return length <= 128 && digest_is_valid(digest.text) ? digest : (struct digest_text){""};
+}
+
+/* Both an index's "platform" and a configuration have these fields. What does not say, fits. */
+static bool fits_machine(const json_t *platform)
+{
+    const char *os = text_field(platform, "os"), *machine = text_field(platform, "architecture");
+    return (!*os || strcmp(os, "linux") == 0) && (!*machine || strcmp(machine, ARCHITECTURE) == 0);
+}
+
+static int list_item(struct buf *list, const char *first, const char *second)
+{
+    return list->length > LISTED_LIMIT
+               ? 0
+               : buf_printf(list, "%s%.100s%s%.20s", list->length ? ", " : "", first,
+                            *second ? "/" : "", second);
+}
+
+/* `wanted` may leave out a name's registry and its `latest`, or be the tag alone. */
+static bool name_matches(const char *name, const char *wanted)
+{
+    size_t length = strlen(name), count = strlen(wanted);
+    for (int pass = 0; pass < 2; pass++) {
+        if (count <= length && strncmp(name + length - count, wanted, count) == 0 &&
+            (count == length || strchr("/:", name[length - count - 1])))
+            return true;
+        if (length < strlen(":latest") || strcmp(name + length - strlen(":latest"), ":latest") != 0)
+            break;
+        length -= strlen(":latest");
+    }
+    return false;
+}
+
+/* Keeps those entries of an index or of Docker's manifest.json that have the tag. */
+struct choice {
+    const char *tag;
+    json_t *chosen;
+    bool exact; /* a whole name has matched, so no part of one counts */
+    struct buf names;
+};
+
+static void choice_release(struct choice *choice)
+{
+    json_decref(choice->chosen);
+    buf_free(&choice->names);
+}
+
+static int offer(struct choice *choice, json_t *entry, const char *name)
+{
+    TRY(*name ? list_item(&choice->names, name, "") : 0);
+    bool exact = choice->tag && strcmp(name, choice->tag) == 0;
+    if (exact && !choice->exact)
+        json_array_clear(choice->chosen);
+    choice->exact |= exact;
+    if (choice->tag && !exact && (choice->exact || !name_matches(name, choice->tag)))
+        return 0;
+    if (json_array_get(choice->chosen, json_array_size(choice->chosen) - 1) == entry)
+        return 0;
+    return json_array_append(choice->chosen, entry) < 0 ? -ENOMEM : 0;
+}
+
+static int refuse_choice(const struct source *source, const struct choice *choice)
+{
+    struct error *error = source->intake->error;
+    if (json_array_size(choice->chosen))
+        error_format(error, 0, "%s holds several images", source->path);
+    else
+        error_format(error, 0, "%s holds no image%s%s", source->path, choice->tag ? " named " : "",
+                     choice->tag ?: "");
+    if (choice->names.length)
+        error_hint(error, "after the path, add a colon and one of: %s", choice->names.data);
+    return json_array_size(choice->chosen) ? -EINVAL : -ENOENT;
+}
+
+/* The digest is checked before it becomes part of a path. */
+static int blob_name(const struct source *source, const json_t *descriptor, struct buf *out)
+{
+    const char *digest = text_field(descriptor, "digest");
+    if (!digest_is_valid(digest))
+        return FAIL(source->intake->error, -EINVAL,
+                    "the image %s has \"%.200s\" where a sha256 or sha512 digest belongs",
+                    source->path, digest);
+    return buf_printf(out, "blobs/%.6s/%s", digest, strchr(digest, ':') + 1);
+}
+
+static int read_blob(const struct source *source, const json_t *descriptor, json_t **out)
+{
+    AUTO_BUF struct buf name = {0};
+    return blob_name(source, descriptor, &name)
+               ?: source_read_json(source, name.data, text_field(descriptor, "digest"), out);
+}
+
+/* A variant such as amd64's v3 needs more of the processor, so the plainest is taken. */
+static int choose_platform(const struct source *source, const json_t *entries, json_t **out)
+{
+    AUTO_BUF struct buf others = {0};
+    size_t i;
+    json_t *entry, *best = NULL;
+    json_array_foreach (entries, i, entry) {
+        const json_t *platform = json_object_get(entry, "platform"),
+                     *rival = json_object_get(best, "platform");
+        if (!fits_machine(platform))
+            TRY(list_item(&others, text_field(platform, "os"),
+                          text_field(platform, "architecture")));
+        else if (!best || (platform && !rival) ||
+                 (platform &&
+                  strcmp(text_field(platform, "variant"), text_field(rival, "variant")) < 0))
+            best = entry;
+    }
+    if (!best)
+        return FAIL(source->intake->error, -ENOTSUP,
+                    "%s has no image for linux/" ARCHITECTURE "%s%s", source->path,
+                    others.length ? ", only for " : "", buf_text(&others));
+    return read_blob(source, best, out);
+}
+
+static const char *name_of(const json_t *entry)
+{
+    return text_field(json_object_get(entry, "annotations"), "org.opencontainers.image.ref.name");
+}
+
+/* Entries are one image if they are the same blob, or the platforms of one name. */
+static bool are_one_image(const json_t *entries)
+{
+    const json_t *first = json_array_get(entries, 0), *entry;
+    size_t i;
+    json_array_foreach (entries, i, entry)
+        if (strcmp(text_field(entry, "digest"), text_field(first, "digest")) != 0 &&
+            (strcmp(name_of(entry), name_of(first)) != 0 || !json_object_get(entry, "platform")))
+            return false;
+    return first;
+}
+
+static int find_oci_manifest(const struct source *source, struct choice *choice, json_t **out)
+{
+    AUTO_JSON json_t *index = NULL;
+    TRY(source_read_json(source, "index.json", NULL, &index));
+    size_t i;
+    json_t *entry;
+    json_array_foreach (json_object_get(index, "manifests"), i, entry) {
+        TRY(offer(choice, entry, name_of(entry)));
+        TRY(offer(choice, entry,
+                  text_field(json_object_get(entry, "annotations"), "io.containerd.image.name")));
+    }
+    if (!are_one_image(choice->chosen))
+        return refuse_choice(source, choice);
+    TRY(choose_platform(source, choice->chosen, out));
+    for (int depth = 0; json_object_get(*out, "manifests") && depth < INDEX_DEPTH; depth++) {
+        AUTO_JSON json_t *nested = STEAL(*out);
+        TRY(choose_platform(source, json_object_get(nested, "manifests"), out));
+    }
+    return 0;
+}
+
+static int check_layers(const struct source *source, const json_t *layers)
+{
+    if (!json_is_array(layers))
+        return FAIL(source->intake->error, -EINVAL, "the manifest of %s has no list of layers",
+                    source->path);
+    return json_array_size(layers) > LAYER_LIMIT
+               ? FAIL(source->intake->error, -E2BIG, "%s has more than %d layers", source->path,
+                      LAYER_LIMIT)
+               : 0;
+}
+
+static int read_oci(const struct source *source, struct choice *choice, struct manifest *out)
+{
+    AUTO_JSON json_t *manifest = NULL;
+    TRY(find_oci_manifest(source, choice, &manifest));
+    const json_t *layers = json_object_get(manifest, "layers"), *layer;
+    TRY(check_layers(source, layers));
+    size_t i;
+    json_array_foreach (layers, i, layer) {
+        AUTO_BUF struct buf name = {0};
+        if (strstr(text_field(layer, "mediaType"), "+encrypted"))
+            return FAIL_HINT(source->intake->error, -ENOTSUP,
+                             "skopeo copy --decryption-key makes a plain copy",
+                             "the layers of %s are encrypted", source->path);
+        TRY(blob_name(source, layer, &name) ?: strings_add(&out->layers, name.data));
+    }
+    return read_blob(source, json_object_get(manifest, "config"), &out->config);
+}
+
+static int read_docker(const struct source *source, struct choice *choice, struct manifest *out)
+{
+    AUTO_JSON json_t *images = NULL;
+    TRY(source_read_json(source, "manifest.json", NULL, &images));
+    size_t i, j;
+    json_t *image, *item;
+    json_array_foreach (images, i, image) {
+        TRY(offer(choice, image, ""));
+        json_array_foreach (json_object_get(image, "RepoTags"), j, item)
+            TRY(offer(choice, image, json_string_value(item) ?: ""));
+    }
+    if (json_array_size(choice->chosen) != 1)
+        return refuse_choice(source, choice);
+    image = json_array_get(choice->chosen, 0);
+    TRY(check_layers(source, json_object_get(image, "Layers")));
+    json_array_foreach (json_object_get(image, "Layers"), i, item)
+        TRY(strings_add(&out->layers, json_string_value(item) ?: ""));
+    /* Some builders name it sha256:HEX. */
+    const char *name = text_field(image, "Config");
+    struct digest_text digest = digest_in_name(strchr(name, ':') ? strchr(name, ':') + 1 : name);
+    return source_read_json(source, name, *digest.text ? digest.text : NULL, &out->config);
+}
+
+/* A user who names the wrong format is told which one it is. */
+static int check_format(const struct source *source, bool docker)
+{
+    AUTO(span_close) struct span span = {.fd = -1};
+    struct error *error = source->intake->error;
+    int r = source_find(source, docker ? "manifest.json" : "index.json", &span);
+    if (r != -ENOENT)
+        return r;
+    bool is_other = source_find(source, docker ? "index.json" : "manifest.json", &span) == 0;
+    return FAIL_HINT(error, -EINVAL,
+                     !is_other ? "for a root directory, unpacked, write rootfs:DIR"
+                     : docker  ? "it looks like one for oci-archive:"
+                               : "it looks like one for docker-archive:",
+                     "%s is not %s: it has no %s", source->path,
+                     docker ? "an archive from docker save" : "an OCI layout",
+                     docker ? "manifest.json" : "index.json");
+}
+
+int manifest_read(const struct source *source, enum image_format format, const char *tag,
+                  struct manifest *out)
+{
+    AUTO(choice_release) struct choice choice = {.tag = tag, .chosen = json_array()};
+    bool docker = format == IMAGE_DOCKER_ARCHIVE;
+    TRY(check_format(source, docker));
+    TRY((docker ? read_docker : read_oci)(source, &choice, out));
+    if (!fits_machine(out->config))
+        return FAIL(source->intake->error, -ENOTSUP,
+                    "%s is an image for %.20s/%.20s, and this machine is linux/" ARCHITECTURE,
+                    source->path, text_field(out->config, "os"),
+                    text_field(out->config, "architecture"));
+    return 0;
+}

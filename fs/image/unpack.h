@@ -1,0 +1,24 @@
+/* Reading a container image. All of it is untrusted, and nothing of it is written to the host. */
+#pragma once
+
+#include "fs/image/config.h"
+#include "fs/transfer/transfer.h"
+
+enum image_format {
+    IMAGE_OCI,
+    IMAGE_OCI_ARCHIVE,
+    IMAGE_DOCKER_ARCHIVE,
+    IMAGE_ROOTFS, /* has no layers, and is imported like any directory */
+};
+
+struct unpack_request {
+    enum image_format format;
+    const char *path;
+    const char *tag;     /* may be NULL if there is only one image for this machine */
+    const char *scratch; /* a directory that can hold a compressed archive's content for a while */
+    uint64_t max_size;   /* or 0 for the default */
+};
+
+/* Applies the layers to a volume's root area, and fills in the image's ENV, WORKDIR and USER. */
+int image_unpack(struct volume *volume, const struct unpack_request *request,
+                 struct image_config *config, struct progress *progress, struct error *error);
