@@ -107,7 +107,8 @@ static int add_run_fields(struct store *store, json_int_t number, json_t *entry)
 static int add_entry(const struct log_query *query, const struct workspace_record *record,
                      json_t *step)
 {
-    static const char *const copied[] = {"kind", "label", "message", "from", "paths", "undone"};
+    static const char *const copied[] = {"kind",  "label",  "message",    "from",
+                                         "paths", "undone", "exploration"};
     struct id snapshot = id_parse(json_text(step, "snapshot"));
     AUTO_JSON json_t *entry =
         json_pack("{s:s, s:o, s:o, s:o, s:o}", "workspace", record->name, "time",

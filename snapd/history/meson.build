@@ -1,5 +1,7 @@
 daemon_sources += files(
+  '../service/verbs_agent.c',
   'attend.c',
+  'browse.c',
   'catalog.c',
   'collect.c',
   'create.c',
@@ -15,6 +17,7 @@ daemon_sources += files(
   'manage.c',
   'mounts.c',
   'names.c',
+  'notes.c',
   'options.c',
   'plan.c',
   'recording.c',

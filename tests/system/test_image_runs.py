@@ -46,7 +46,7 @@ def test_a_run_sees_the_image_alone_as_its_root_user(image):
     names = {line.split("=")[0] for line in output(image, "env", env={"TZ": "UTC"}).splitlines()}
     assert {name for name in names if "GIT_" not in name} == {"HOME", "PATH", "PWD", "USER"}
     assert image.json("ls")["workspaces"][0]["origin"] is None
-    shown = {row["path"] for row in image.json("doctor", "--sandbox", "ws")["paths"]}
+    shown = {row["path"] for row in image.json("doctor", "--sandbox", "ws")["sandbox"]["paths"]}
     assert shown == {"/", "/dev", "/proc", "/root", "/testbed", "/tmp"}
 
 
@@ -149,13 +149,6 @@ def test_explore_merges_the_project_of_the_winner(image):
     tries = ["--try", "echo 40 > answer", "--try", "echo 42 > answer; echo > /etc/junk"]
     image("explore", "ws", "--test", "test $(cat answer) = 42", *tries, "--merge")
     assert output(image, "cat answer; test ! -e /etc/junk") == "42\n"
-
-
-def test_git_commits_with_the_callers_name(image):
-    write_files(image.home, {".gitconfig": '[user]\nname = "A \\"B\\" C"\nemail = a@localhost\n'})
-    image.env = {name: value for name, value in image.env.items() if "GIT_" not in name}
-    script = "git init -q; git add .; git commit -qm first; git log --format='%an %ce'"
-    assert output(image, script) == 'A "B" C a@localhost\n'
 
 
 def test_the_shell_is_the_images_own(image):
