@@ -1,7 +1,6 @@
 #include "fs/image/areas.h"
 
 #include "fs/base/map.h"
-#include "fs/merge/diff.h"
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
@@ -86,13 +85,4 @@ int image_seed_areas(struct tree *tree)
         return 0;
     TRY(image_config_load(tree, &config, &(struct error){0}));
     return seed(tree, buf_text(&config.home), AREA_HOME) ?: seed(tree, "/tmp", AREA_TMP);
-}
-
-int image_areas_are_fresh(const struct tree *tree)
-{
-    AUTO_TREE struct tree seeded;
-    tree_clone(tree, &seeded);
-    TRY(image_seed_areas(&seeded));
-    int differs = diff_all_areas(tree, &seeded, DIFF_CONTENT, diff_stop_at_first, NULL);
-    return differs < 0 ? differs : !differs && image_is_present(tree);
 }

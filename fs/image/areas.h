@@ -12,6 +12,3 @@ int image_copy_to_area(struct tree *tree, file_id directory, enum area area);
  * Does nothing to a tree that has no image.
  */
 int image_seed_areas(struct tree *tree);
-
-/* Gives 1 if a stored tree has an image, and seeding would change none of its files. */
-int image_areas_are_fresh(const struct tree *tree);

@@ -4,6 +4,7 @@
 #include "fs/base/units.h"
 #include "fs/image/furnish.h"
 #include "fs/image/unpack.h"
+#include "fs/merge/diff.h"
 #include "snapd/history/hostpath.h"
 #include "snapd/history/refs.h"
 #include "snapd/sandbox/environment.h"
@@ -168,4 +169,13 @@ int user_path_find(const struct tree *tree, const char *text, const char *origin
         return FAIL_ERRNO(error, r, "cannot follow %.500s", text);
     *out = image_locate(&config, storage->data);
     return 0;
+}
+
+int image_areas_are_fresh(const struct tree *tree)
+{
+    AUTO_TREE struct tree seeded;
+    tree_clone(tree, &seeded);
+    TRY(image_seed_areas(&seeded));
+    int differs = diff_all_areas(tree, &seeded, DIFF_CONTENT, diff_stop_at_first, NULL);
+    return differs < 0 ? differs : !differs && image_is_present(tree);
 }

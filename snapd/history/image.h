@@ -1,6 +1,7 @@
 /* A workspace's image, as the verbs meet it. */
 #pragma once
 
+#include "fs/image/areas.h"
 #include "fs/image/rooted.h"
 #include "snapd/history/create.h"
 
@@ -23,3 +24,6 @@ bool user_path_is_in_root(const char *text);
 int user_path_find(const struct tree *tree, const char *text, const char *origin,
                    enum last_name last, struct buf *storage, struct tree_path *out,
                    struct error *error);
+
+/* Gives 1 if a stored tree has an image, and seeding would change none of its files. */
+int image_areas_are_fresh(const struct tree *tree);
