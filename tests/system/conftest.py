@@ -15,9 +15,21 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the long forms of tests")
 
 
+def pytest_collection_modifyitems(config, items):
+    if "SNAPFS_TEST_CONDA" not in os.environ:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("conda")])
+        items[:] = [item for item in items if not item.get_closest_marker("conda")]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("only root can act as a second user")
+
+
+@pytest.fixture(scope="session")
+def conda():
+    """Where conda-forge's programs are installed, for the tests that are marked conda."""
+    return Path(os.environ["SNAPFS_TEST_CONDA"])
 
 
 @pytest.fixture
