@@ -113,7 +113,15 @@ static int pack_parcel(struct parcel *parcel)
                : 0;
 }
 
-static int fetch(const struct origin *origin, const struct parcel *parcel, const char *branch)
+/* A dry run is the same fetch, so it refuses the same, with the objects going to the parcel. */
+static int divert_objects(const struct parcel *parcel, struct buf *env)
+{
+    TRY(put_file(parcel, "diverted/info", "alternates", parcel->origin.common.data, "/objects\n"));
+    return strings_printf(env, "GIT_OBJECT_DIRECTORY=%s/diverted", parcel->path.data);
+}
+
+static int fetch(const struct origin *origin, const struct parcel *parcel, const char *branch,
+                 bool dry_run)
 {
     const struct caller *caller = origin->caller;
     AUTO_STRINGS struct buf env = {0};
@@ -121,6 +129,7 @@ static int fetch(const struct origin *origin, const struct parcel *parcel, const
     TRY(buf_printf(&refspec, "refs/heads/work:refs/heads/%s", branch));
     TRY(strings_printf(&env, "HOME=%s", environment_identity(caller->environment).home));
     TRY(strings_add(&env, "PATH=/usr/local/bin:/usr/bin:/bin"));
+    TRY(dry_run ? divert_objects(parcel, &env) : 0);
     /* The shell gives git the usual umask in place of the daemon's. */
     /* clang-format off */
     char *argv[] = {
@@ -128,7 +137,8 @@ static int fetch(const struct origin *origin, const struct parcel *parcel, const
         "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false",
         "-c", "fetch.fsckObjects=true", "-c", "protocol.file.allow=always",
         "fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-auto-gc",
-        "--no-write-fetch-head", parcel->path.data, refspec.data, NULL};
+        "--no-write-fetch-head", dry_run ? "--dry-run" : "--no-dry-run", parcel->path.data,
+        refspec.data, NULL};
     /* clang-format on */
     int status = process_run(argv, strings_array(&env), -1, &complaint);
     if (status < 0)
@@ -173,8 +183,7 @@ int landing_branch(const struct caller *caller, const struct landing_request *re
     TRY(ref_open(caller, request->ref, &opened));
     TRY(find_ends(&origin, request->ref, &parcel));
     TRY(buf_printf(&parcel.path, "%s/branch-%s", caller->history->path, origin.root.text));
-    if (!request->dry_run)
-        TRY(pack_parcel(&parcel) ?: fetch(&origin, &parcel, branch));
+    TRY(pack_parcel(&parcel) ?: fetch(&origin, &parcel, branch, request->dry_run));
     *out = report_new();
     TRY(json_put(*out, "origin", json_bytes(origin.path.data)));
     TRY(json_put(*out, "branch", json_bytes(branch)));

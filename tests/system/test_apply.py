@@ -511,18 +511,26 @@ def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, ori
     assert not list(snapfs.store.glob("branch-*"))
 
 
-def test_a_branch_is_refused_if_it_would_lose_commits_or_holds_a_bad_object(snapfs, origin):
+def test_a_dry_run_of_a_branch_writes_nothing(snapfs, origin):
+    snapfs.run("ws", "echo new > f; git commit -qam work")
+    before = manifest(origin)
+    assert snapfs.json("apply", "ws", "--branch", "new", "--dry-run")["branch"] == "new"
+    assert manifest(origin) == before and not list(snapfs.store.glob("branch-*"))
+
+
+@pytest.mark.parametrize("dry", [[], ["--dry-run"]])
+def test_a_branch_is_refused_if_it_would_lose_commits_or_holds_a_bad_object(snapfs, origin, dry):
     snapfs.sh("git switch -qc taken; git commit -qm user --allow-empty; git switch -q -", origin)
     snapfs.run("ws", "git commit -qm work --allow-empty")
     refs = snapfs.sh("git show-ref", origin)
     for name in ("taken", "main", "a:b", "-f"):
-        assert name in snapfs.error("apply", "ws", f"--branch={name}")["message"]
+        assert name in snapfs.error("apply", "ws", f"--branch={name}", *dry)["message"]
     snapfs.run(
         "ws",
         """tree=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:f) | git mktree)
         git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)""",
     )
-    assert "git did not take" in snapfs.error("apply", "ws", "--branch", "bad")["message"]
+    assert "git did not take" in snapfs.error("apply", "ws", "--branch", "bad", *dry)["message"]
     assert snapfs.sh("git show-ref", origin) == refs
 
 
