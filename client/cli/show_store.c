@@ -26,6 +26,9 @@ void show_df(const json_t *result, const json_t *request)
            size_text(json_number(result, "stored")).text,
            size_text(json_number(result, "reclaimable")).text,
            size_text(json_number(result, "available")).text);
+    printf("besides, %s of index and %s of runs' output and recordings\n",
+           size_text(json_number(result, "index")).text,
+           size_text(json_number(result, "output")).text);
 }
 
 static void show_damaged(const json_t *state)

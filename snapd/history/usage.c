@@ -1,9 +1,13 @@
 /* Each object is charged to the one workspace that keeps it, or else to none. */
+#include "fs/base/io.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/reach.h"
 #include "snapd/history/inspect.h"
 #include "snapd/history/retention.h"
 #include "snapd/history/workspace.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
 
 struct ledger {
     struct history *history;
@@ -98,6 +102,22 @@ static int fill_ledger(struct ledger *ledger)
     return 0;
 }
 
+/* What the files of a directory take on disk, of those whose names start with `prefix`. */
+static int add_disk_use(json_t *usage, const char *field, int parent, const char *path,
+                        const char *prefix)
+{
+    AUTO_CLOSE int directory = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct buf names = {0};
+    TRY(directory < 0 ? last_error() : list_directory(directory, &names));
+    json_int_t bytes = 0;
+    struct stat status;
+    BUF_EACH (char *, name, &names)
+        if (strncmp(*name, prefix, strlen(prefix)) == 0 &&
+            fstatat(directory, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            bytes += status.st_blocks * S_BLKSIZE;
+    return json_put(usage, field, json_integer(bytes));
+}
+
 int inspect_usage(struct history *history, json_t **out)
 {
     GUARD(&history->upkeep_lock);
@@ -107,10 +127,13 @@ int inspect_usage(struct history *history, json_t **out)
     TRY(fill_ledger(&ledger));
     TRY(store_size(history->store, &stored));
     TRY(store_statvfs(history->store, &space));
-    *out = json_pack("{s:I, s:I, s:I, s:I, s:O}", "logical",
-                     (json_int_t)min_u64(ledger.logical, INT64_MAX), "stored", (json_int_t)stored,
-                     "reclaimable", (json_int_t)(stored - min_u64(stored, ledger.needed)),
-                     "available", (json_int_t)space.f_bavail * (json_int_t)space.f_frsize,
-                     "workspaces", ledger.rows);
+    AUTO_JSON json_t *usage = json_pack(
+        "{s:I, s:I, s:I, s:I, s:O}", "logical", (json_int_t)min_u64(ledger.logical, INT64_MAX),
+        "stored", (json_int_t)stored, "reclaimable",
+        (json_int_t)(stored - min_u64(stored, ledger.needed)), "available",
+        (json_int_t)space.f_bavail * (json_int_t)space.f_frsize, "workspaces", ledger.rows);
+    TRY(add_disk_use(usage, "index", AT_FDCWD, history->path, "index."));
+    TRY(add_disk_use(usage, "output", history->logs, ".", ""));
+    *out = STEAL(usage);
     return 0;
 }

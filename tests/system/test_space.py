@@ -69,6 +69,17 @@ def test_df_tells_what_removing_a_workspace_frees(snapfs):
     assert "RM FREES" in snapfs.text("df")
 
 
+def test_df_counts_the_index_and_kept_output(snapfs):
+    snapfs.init()
+    assert snapfs.json("df")["output"] == 0
+    snapfs("run", "ws", "head", "-c", str(2 * MB), "/dev/urandom")
+    usage = snapfs.json("df")
+    assert 2 * MB <= usage["output"] < 4 * MB and 0 < usage["index"] < MB
+    snapfs("rm", "ws")
+    snapfs("gc")
+    assert snapfs.json("df")["output"] == 0
+
+
 def test_only_so_many_automatic_snapshots_and_runs_are_kept(snapfs):
     snapfs.init()
     snapfs("config", "ws", "--keep", "3")
