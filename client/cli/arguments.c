@@ -1,5 +1,5 @@
 /* From the words of a command line to a request. Options may stand anywhere before "--". */
-#include "client/cli/cli.h"
+#include "client/cli/commands.h"
 #include "fs/base/spelling.h"
 
 #include <string.h>
@@ -76,6 +76,24 @@ const struct option_spec *option_find(const struct command *command, const char 
     return NULL;
 }
 
+bool option_is_negatable(const struct option_spec *option)
+{
+    for (const struct option_spec *other = run_options; other->name; other++)
+        if (other == option)
+            return option->kind == FLAG;
+    return false;
+}
+
+/* The flag that a word such as --no-detach switches off, or NULL. */
+static const struct option_spec *find_negated(const struct command *command, const char *word)
+{
+    const struct option_spec *option;
+    for (size_t i = 0; strncmp(word, "--no-", 5) == 0 && (option = option_at(command, i)); i++)
+        if (strcmp(word + 5, option->name) == 0 && option_is_negatable(option))
+            return option;
+    return NULL;
+}
+
 static int option_unknown(const struct parser *parser, const char *word, int length)
 {
     char name[64];
@@ -97,6 +115,8 @@ static int take_option(struct parser *parser, const char *word)
     size_t length = is_long ? strcspn(word, "=") : 2;
     const char *value = word[length] ? word + length + is_long : NULL;
     const struct option_spec *option = option_find(parser->invocation->command, word);
+    if (!option && (option = find_negated(parser->invocation->command, word)))
+        return json_put(parser->invocation->request, field_name(option->name).text, json_false());
     if (!option)
         return option_unknown(parser, word, (int)length);
     if (option->kind == FLAG && value)

@@ -83,6 +83,9 @@ const struct option_spec *option_at(const struct command *command, size_t index)
 /* For a word such as --name, --name=VALUE or -nVALUE. NULL if there is none. */
 const struct option_spec *option_find(const struct command *command, const char *word);
 
+/* Whether it is a flag that config can set, and that --no-NAME therefore switches off. */
+bool option_is_negatable(const struct option_spec *option);
+
 struct field_name {
     char text[32];
 };

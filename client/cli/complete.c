@@ -145,8 +145,11 @@ static int offer_option(const struct command *command, const char *word)
         return lead ? offer_values(&(struct completion){lead, equals + 1}, option->value_name) : 0;
     }
     struct completion completion = {"", word};
-    for (size_t i = 0; (option = option_at(command, i)); i++)
+    for (size_t i = 0; (option = option_at(command, i)); i++) {
         offer_joined(&completion, "--", option->name, option->help);
+        if (option_is_negatable(option))
+            offer_joined(&completion, "--no-", option->name, "whatever config has set");
+    }
     offer(&completion, "--help", "describe the command");
     return 0;
 }

@@ -61,6 +61,7 @@ static void put_option(FILE *page, const struct option_spec *option)
     if (option->letter)
         fprintf(page, "\\fB\\-%c\\fR, ", option->letter);
     fputs("\\fB\\-\\-", page);
+    fputs(option_is_negatable(option) ? "[no\\-]" : "", page);
     put_roff(page, option->name);
     fputs(option->value_name ? " \\fI" : "", page);
     put_roff(page, option->value_name ?: "");

@@ -10,7 +10,7 @@ static void show_setting(const char *name, const json_t *value)
         show_setting(name, json_array_get(value, i));
     if (json_is_array(value))
         return;
-    fputs("--", stdout);
+    fputs(json_is_false(value) ? "--no-" : "--", stdout);
     for (; *name; name++)
         putchar(*name == '_' ? '-' : *name);
     if (json_is_integer(value))

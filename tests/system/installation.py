@@ -22,7 +22,8 @@ def commands(snapfs):
 
 
 def options(snapfs, command):
-    return re.findall(r"^  (?:-\w,| {3}) (--[\w-]+)", snapfs.text(command, "--help"), re.MULTILINE)
+    text = re.sub(r"--\[no-\](\S+)", r"--\1\n      --no-\1", snapfs.text(command, "--help"))
+    return re.findall(r"^  (?:-\w,| {3}) (--[\w-]+)", text, re.MULTILINE)
 
 
 def sample_app(snapfs):

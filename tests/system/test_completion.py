@@ -138,6 +138,7 @@ def test_each_command_has_a_man_page_with_all_its_options(snapfs):
     assert sorted(os.listdir(pages)) == sorted(f"{name}.1" for name in names)
     assert snapfs.sh("groff -man -ww -z -Tutf8 *.1 2>&1", pages) == ""
     text = snapfs.sh("groff -man -Tutf8 -P-cbou -rLL=300n *.1", pages)
+    text = re.sub(r"--\[no-\](\S+)", r"--\1 --no-\1", text)
     shown = dict(re.findall(r"^NAME\n +(\S+) (.*?)^SEE ALSO", text, re.MULTILINE | re.DOTALL))
     for command in commands(snapfs):
         usage = snapfs.text(command, "--help").splitlines()[0].removeprefix("usage: ")

@@ -58,7 +58,8 @@ def install(snapfs, long):
     """A script that installs the package. The short form takes the one that tools/test built."""
     script = example("docs/install.md", "tools/deb")
     if long:
-        return f"(cd {clone(snapfs)}\n{adapted(script, {'sudo apt': 'apt --yes --no-download'})})"
+        script = adapted(script, {"sudo apt": "apt --yes --no-install-recommends"})
+        return f"(cd {clone(snapfs)}\n{script})"
     if "SNAPFS_TEST_DEB" not in os.environ:
         pytest.skip("tools/test builds the package, and so does --long")
     [package] = Path(os.environ["SNAPFS_TEST_DEB"]).glob("snapfs_*.deb")

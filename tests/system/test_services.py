@@ -225,3 +225,14 @@ def test_a_limit_that_ends_what_lingers_is_on_record(snapfs):
     snapfs("put", "ws", "go")
     wait_until(lambda: not live_runs(snapfs), "nothing lingers")
     assert snapfs.json("show", "r1")["linger_limit"] == "disk"
+
+
+def test_a_flag_from_config_can_be_switched_off_for_one_run_or_for_good(snapfs):
+    snapfs("fork", "ws", "set")
+    snapfs("config", "set", "--detach", "--discard")
+    assert snapfs.run("set", "echo 1 > kept", "--no-detach", "--no-discard")["exit"] == 0
+    assert snapfs.text("cat", "set", "kept") == "1\n"
+    shown = snapfs.text("config", "set", "--no-detach")
+    assert sorted(shown.split()) == ["--discard", "--no-detach"]
+    assert snapfs.run("set", "rm kept")["exit"] == 0 and snapfs.text("cat", "set", "kept") == "1\n"
+    assert "no option" in snapfs.error("run", "set", "--no-timeout", "true", status=125)["message"]
