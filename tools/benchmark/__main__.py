@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import isolation, machine, report, rows
+from . import chart, isolation, machine, report, rows
 from .command import Failure
 from .lab import FULL, QUICK, Lab
 from .results import Comparison
@@ -23,6 +23,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="few repetitions and small trees, as a check")
     add("--rounds", type=int, metavar="N", help="repeat every measurement N times")
     add("--json", action="store_true", help="print JSON, with every sample, instead of Markdown")
+    add("--chart", type=Path, metavar="FILE", help="also draw the ratios that have goals, as SVG")
+    add("--save", type=Path, metavar="FILE", help="also write the JSON to a file")
     add("--tree", type=Path, metavar="DIR", help="a git repository, only read (default: Go's)")
     add("--scratch", type=Path, metavar="DIR", default=Path("/var/tmp"),
         help="where to make the throwaway directory (default: %(default)s)")
@@ -52,6 +54,10 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
         results[name] = list(rows.ROWS[name](lab))
     setting["tree"] = lab.tree.describe()
     print((report.as_json if arguments.json else report.as_markdown)(results, setting))
+    if arguments.save:
+        arguments.save.write_text(report.as_json(results, setting))
+    if arguments.chart:
+        arguments.chart.write_text(chart.as_svg(results))
 
 
 def main() -> int:

@@ -12,12 +12,12 @@ _SPARE_MIB = 768  # for metadata and snapshots
 class Btrfs:
     """A filesystem that holds a copy of `tree` as the subvolume `base`."""
 
-    def __init__(self, directory: Path, tree: Path) -> None:
+    def __init__(self, directory: Path, tree: Path, room_mib: int = 0) -> None:
         image, self._top = directory / "image", directory / "top"
         self.base = self._top / "base"
         self._numbers = itertools.count(1)
         self._top.mkdir(parents=True)
-        size = int(run("du", "-sm", tree).output.split()[0]) * 3 // 2 + _SPARE_MIB
+        size = int(run("du", "-sm", tree).output.split()[0]) * 3 // 2 + _SPARE_MIB + room_mib
         # With holes in its image, btrfs would also wait for the host to allocate blocks.
         run("dd", "if=/dev/zero", f"of={image}", f"bs={_MIB}", f"count={size}", "conv=fsync")
         run("mkfs.btrfs", "--quiet", "--nodiscard", image)
@@ -29,3 +29,10 @@ class Btrfs:
     def snapshot(self) -> float:
         target = self._top / f"snapshot-{next(self._numbers)}"
         return run("btrfs", "subvolume", "snapshot", self.base, target).seconds
+
+    def forget_snapshots(self) -> None:
+        run("btrfs", "subvolume", "delete", "--commit-after", *self._top.glob("snapshot-*"))
+        run("btrfs", "subvolume", "sync", self._top)
+
+    def unmount(self) -> None:
+        run("umount", self._top)

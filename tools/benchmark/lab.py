@@ -23,10 +23,14 @@ class Plan(NamedTuple):
     few_files: int
     many_files: int
     small_tree: bool
+    crowd: int  # of idle forks, and of generations
+    large_file_mib: int
 
 
-FULL = Plan(41, 5, 3, few_files=1_000, many_files=200_000, small_tree=False)
-QUICK = Plan(5, 1, 1, few_files=1_000, many_files=5_000, small_tree=True)
+FULL = Plan(41, 5, 3, few_files=1_000, many_files=1_000_000, small_tree=False, crowd=10_000,
+            large_file_mib=1024)
+QUICK = Plan(5, 1, 1, few_files=1_000, many_files=5_000, small_tree=True, crowd=100,
+             large_file_mib=32)
 
 
 class Imported(NamedTuple):
@@ -66,6 +70,23 @@ class Lab:
             yield store
             store.stop()
 
+    @contextmanager
+    def in_memory(self) -> Iterator[Path]:
+        """An empty tmpfs."""
+        path = self.new_path()
+        path.mkdir()
+        run("mount", "-t", "tmpfs", "-o", "nr_inodes=0", "none", path)
+        yield path
+        run("umount", path)
+
+    @contextmanager
+    def mounted_import(self, directory: Path) -> Iterator[tuple[Store, str, Path]]:
+        """A mounted fork of `directory`, in a store that has seen nothing else."""
+        with self.temporary_store() as store:
+            store.init(directory)
+            with store.mounted_fork() as (name, path):
+                yield store, name, path
+
     def _import(self, tree: Tree) -> Imported:
         store = Store(self.new_path())
         store.init(tree.path)
@@ -73,12 +94,14 @@ class Lab:
 
     def _import_generated(self, files: int) -> Imported:
         """The files outlive this call only in the store. On a disk they would cost a minute."""
+        with self.in_memory() as path:
+            return self._import(trees.generate(path, files))
+
+    @cached_property
+    def empty(self) -> Path:
         path = self.new_path()
         path.mkdir()
-        run("mount", "-t", "tmpfs", "-o", "nr_inodes=0", "none", path)
-        imported = self._import(trees.generate(path, files))
-        run("umount", path)
-        return imported
+        return path
 
     @cached_property
     def usual(self) -> Imported:

@@ -16,7 +16,13 @@ def _number(value: float) -> str:
 
 
 def _quantity(value: float, unit: str) -> str:
-    return f"{_number(value / 1e6)} MB" if unit == "bytes" else f"{_number(value * 1e3)} ms"
+    if unit == "bytes":
+        return f"{_number(value / 1e6)} MB" if value >= 1e5 else f"{_number(value / 1e3)} KB"
+    return f"{_number(value * 1e3)} ms"
+
+
+def _verdict(ratio: float, goal: float | None) -> str:
+    return "" if goal is None else f"{goal:g}x" if ratio <= goal else f"{goal:g}x, **missed**"
 
 
 def _table_lines(comparison: Comparison) -> list[str]:
@@ -25,10 +31,11 @@ def _table_lines(comparison: Comparison) -> list[str]:
     lines = []
     for name, samples in comparison.peers.items():
         if isinstance(samples, NotMeasured):
-            figures = [f"not measured: {samples.reason}", ""]
+            figures = [f"not measured: {samples.reason}", "", ""]
         else:
             theirs = comparison.statistic(samples)
             figures = [_quantity(theirs, comparison.unit), f"{_number(ours / theirs)}x"]
+            figures.append(_verdict(ours / theirs, comparison.goal(name)))
         lines.append("| " + " | ".join([*lead, name, *figures]) + " |")
         lead = [""] * len(lead)
     return lines
@@ -36,8 +43,8 @@ def _table_lines(comparison: Comparison) -> list[str]:
 
 def as_markdown(results: Results, setting: Mapping[str, str]) -> str:
     lines = [
-        "| work | samples | snapfs | beside | its figure | ratio |",
-        "| --- | ---: | ---: | --- | ---: | ---: |",
+        "| work | samples | snapfs | beside | its figure | ratio | goal |",
+        "| --- | ---: | ---: | --- | ---: | ---: | ---: |",
     ]
     for comparisons in results.values():
         for comparison in comparisons:
@@ -54,7 +61,8 @@ def _json_object(row: str, comparison: Comparison) -> dict[str, object]:
             peers.append({"name": name, "not_measured": samples.reason})
         else:
             value = comparison.statistic(samples)
-            peers.append({"name": name, "value": value, "ratio": ours / value, "samples": samples})
+            figures = {"value": value, "ratio": ours / value, "goal": comparison.goal(name)}
+            peers.append({"name": name, **figures, "samples": samples})
     return {
         "row": row,
         "work": comparison.work,

@@ -15,3 +15,10 @@ class Comparison(NamedTuple):
     peers: Mapping[str, Sequence[float] | NotMeasured]
     unit: Literal["seconds", "bytes"] = "seconds"
     statistic: Callable[[Sequence[float]], float] = median
+    goals: Sequence[float] = ()  # the highest ratio that is aimed for, beside each peer in turn
+
+    def aiming(self, *goals: float) -> "Comparison":
+        return self._replace(goals=goals)
+
+    def goal(self, peer: str) -> float | None:
+        return dict(zip(self.peers, self.goals)).get(peer)

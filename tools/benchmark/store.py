@@ -36,7 +36,26 @@ class Store:
         self("unmount", name)
         self("rm", name)
 
+    def time_fork_and_run(self) -> float:
+        name = self.new_name()
+        seconds = self("fork", BASE, name).seconds + self("run", name, "--", "true").seconds
+        self("rm", name)
+        return seconds
+
+    def disk(self) -> int:
+        """Stops the daemon, so that the index is complete."""
+        self.stop()
+        return int(run("du", "-s", "--block-size=1", self.path).output.split()[0])
+
+    def peak_memory(self) -> int:
+        status = Path(f"/proc/{self._daemon()}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) << 10
+
+    def _daemon(self) -> int | None:
+        pid: int | None = json.loads(self("daemon", "status", "--json").output)["pid"]
+        return pid
+
     def stop(self) -> None:
-        daemon = json.loads(self("daemon", "status", "--json").output)["pid"]
-        self("daemon", "stop")
-        os.waitpid(daemon, 0)  # process 1 has adopted it
+        if daemon := self._daemon():
+            self("daemon", "stop")
+            os.waitpid(daemon, 0)  # process 1 has adopted it

@@ -12,6 +12,8 @@ CHANGED_FILES = 10
 _GO_PACKAGE = "golang-src"
 _GO_SOURCE = Path("/usr/share/go/src")
 _GO_SMALL_PARTS = ("src/go", "src/net")
+_BINUTILS_SOURCE = Path("/usr/src/binutils")
+_LIBIBERTY = ("libiberty", "include", "config*", "install-sh", "m*-if-change", "mkinstalldirs")
 _FILES_PER_DIRECTORY = 100
 
 
@@ -38,6 +40,10 @@ class Tree:
             raise Failure(f"{source} is too small; give a tree of {CHANGED_FILES} files or more")
         spread = found[:: self.files // CHANGED_FILES][:CHANGED_FILES]
         self._originals = {file.relative_to(path): file.read_bytes() for file, _ in spread}
+
+    @property
+    def some_file(self) -> Path:
+        return next(iter(self._originals))
 
     def describe(self) -> str:
         history = sum(size for _, size in _regular_files(self.path / ".git"))
@@ -84,6 +90,28 @@ def commit_go_source(path: Path, small: bool) -> Tree:
     run("git", "-C", path, "add", "--all", "--force")
     run("git", "-C", path, "commit", "--quiet", "--message", "Import")
     return _packed(path, f"{'part of ' if small else ''}the source of {top.name}")
+
+
+def unpack_binutils(path: Path, whole: bool) -> None:
+    """Short of the whole, gives what libiberty needs to build."""
+    archives = sorted(_BINUTILS_SOURCE.glob("binutils-*.tar.xz"))
+    if not archives:
+        raise Failure(f"{_BINUTILS_SOURCE} is missing; install binutils-source")
+    parts = [] if whole else [f"*/{part}" for part in _LIBIBERTY]
+    path.mkdir()
+    run("tar", "-xf", archives[-1], "-C", path, "--strip-components=1", "--no-same-owner",
+        "--wildcards", "--no-wildcards-match-slash", *parts)
+
+
+def multiply(tree: Tree, path: Path, times: int) -> None:
+    """Makes copies of a tree without its .git, each with its letters shifted to share no data."""
+    letters = bytes(range(ord("a"), ord("z") + 1))
+    for shift in range(times):
+        table = bytes.maketrans(letters, letters[shift:] + letters[:shift])
+        for file, _ in _regular_files(tree.path):
+            copy = path / str(shift) / file.relative_to(tree.path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(file.read_bytes().translate(table))
 
 
 def generate(path: Path, files: int) -> Tree:

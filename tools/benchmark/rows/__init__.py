@@ -4,29 +4,45 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
-from . import exploring, forking, importing, landing, pausing, reading, recording
-from . import rewinding, running, writing
+from . import crowding, exploring, forking, importing, landing, large_files, pausing, reading
+from . import recording, rewinding, running, working, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
-    "fork-scale": forking.fork_scale,
     "snapshot": rewinding.snapshot,
     "restore": rewinding.restore,
+    "fork-scale": forking.fork_scale,
+    "snapshot-scale": rewinding.snapshot_scale,
     "restore-scale": rewinding.restore_scale,
-    "pause": pausing.pause,
+    "diff-scale": landing.diff_scale,
+    "generations": forking.generations,
+    "snapshot-large": large_files.snapshot_after,
     "run": running.run_true,
-    "sandboxes": running.sandboxes,
-    "record": recording.record,
+    "fork-and-run": running.fork_and_run,
     "init": importing.init,
-    "size": importing.size,
+    "make": working.make,
+    "pytest": working.pytest,
     "git-status": reading.git_status,
+    "find": reading.find,
+    "grep": reading.grep,
     "first-git-status": reading.first_git_status,
     "first-grep": reading.first_grep,
     "untar": writing.untar,
-    "diff-scale": landing.diff_scale,
+    "npm-ci": writing.npm_ci,
+    "large-file": large_files.write_and_read,
+    "sqlite": working.sqlite,
+    "pgbench": working.pgbench,
+    "size": importing.size,
+    "idle-forks": crowding.idle_forks,
+    "busy-writers": crowding.busy_writers,
+    "snapshot-beside": large_files.snapshot_beside,
+    "tenfold": importing.tenfold,
+    "pause": pausing.pause,
+    "sandboxes": running.sandboxes,
     "update": landing.update,
     "explore": exploring.explore,
     "explore-small": exploring.explore_small,
+    "record": recording.record,
 }
 
 

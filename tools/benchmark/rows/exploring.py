@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import trees
 from ..command import Failure, run
 from ..lab import Lab
 from ..results import Comparison
@@ -15,9 +16,6 @@ from ..store import BASE, Store
 
 CANDIDATES = 8
 
-_PACKAGE = "binutils-source"
-_SOURCE = Path("/usr/src/binutils")
-_LIBRARY_ALONE = ("libiberty", "include", "config*", "install-sh", "m*-if-change", "mkinstalldirs")
 _JOBS = str(len(os.sched_getaffinity(0)))
 
 _CONFIGURE = "mkdir out && cd out && ../libiberty/configure -q && cd .."
@@ -35,13 +33,7 @@ def _disk(*paths: Path) -> int:
 
 
 def _built_project(path: Path, whole: bool) -> Path:
-    archives = sorted(_SOURCE.glob("binutils-*.tar.xz"))
-    if not archives:
-        raise Failure(f"{_SOURCE} is missing; install {_PACKAGE}")
-    parts = [] if whole else [f"*/{part}" for part in _LIBRARY_ALONE]
-    path.mkdir()
-    run("tar", "-xf", archives[-1], "-C", path, "--strip-components=1", "--no-same-owner",
-        "--wildcards", "--no-wildcards-match-slash", *parts)
+    trees.unpack_binutils(path, whole)
     commit = "echo /out/ >> .gitignore; git init -q; git add -f .; git commit -qm Import; git gc -q"
     run("sh", "-ec", f'cd "$0"; {commit}; {_CONFIGURE}; make -j{_JOBS} -C out; {_TEST}', path)
     return path

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from .. import overlay
 from ..btrfs import Btrfs
 from ..command import run
+from ..connection import Connection
 from ..lab import Lab
 from ..results import Comparison
 from ..sampling import Trial, compare
@@ -48,7 +49,7 @@ def fork(lab: Lab) -> Iterator[Comparison]:
         "`btrfs subvolume snapshot`": lab.on_btrfs(snapshot),
         "mounting a fuse-overlayfs": mount,
     }
-    yield compare("`fork`", ours, quick, lab.plan.rounds)
+    yield compare("`fork`", ours, quick, lab.plan.rounds).aiming(0.6)
     slow = {"`cp -a`": copy, "`git worktree add`": worktree}
     yield compare("`fork`, in turns with copies", ours, slow, lab.plan.slow_rounds)
 
@@ -60,4 +61,32 @@ def fork_scale(lab: Lab) -> Iterator[Comparison]:
         _forking(lab, lab.many.store),
         {f"the same at {lab.few.tree.files:,}": _forking(lab, lab.few.store)},
         lab.plan.rounds,
-    )
+    ).aiming(1.3)
+
+
+def generations(lab: Lab) -> Iterator[Comparison]:
+    """fork and a first read at the end of a long line of forks, beside the same at its start"""
+    with lab.temporary_store() as store:
+        store.init(lab.tree.path)
+        with Connection(store) as daemon:
+            parent = BASE
+            for number in range(1, lab.plan.crowd + 1):
+                name = f"generation-{number}"
+                daemon.request("fork", ref=parent, names=[name])
+                daemon.request("put", name.encode(), workspace=name, path="generation")
+                parent = name
+
+        def fork_and_read(ref: str) -> float:
+            name = store.new_name()
+            lab.settle()
+            forked, read = store("fork", ref, name), store("cat", name, lab.tree.some_file)
+            return forked.seconds + read.seconds
+
+        store.stop()  # so that neither end is still in memory
+        store("daemon", "start")
+        yield compare(
+            f"`fork` and a first read, {lab.plan.crowd:,} generations deep",
+            lambda: fork_and_read(parent),
+            {"1 deep": lambda: fork_and_read("generation-1")},
+            lab.plan.rounds,
+        ).aiming(1.2)

@@ -13,7 +13,7 @@ from ..store import BASE
 def update(lab: Lab) -> Iterator[Comparison]:
     """update from an origin of many unchanged files, beside git status there"""
     with lab.temporary_path() as path, lab.temporary_store() as store:
-        tree = trees.generate(path, lab.plan.many_files // 2)
+        tree = trees.generate(path, min(lab.plan.many_files, 100_000))
         run("sh", "-ec", 'cd "$0"; git init -q; git add .; git commit -qm Import; git gc -q', path)
         lab.settle()
         run("git", "-C", path, "status")
@@ -43,4 +43,4 @@ def diff_scale(lab: Lab) -> Iterator[Comparison]:
         _diffing(lab.many),
         {f"the same among {lab.few.tree.files:,}": _diffing(lab.few)},
         lab.plan.rounds,
-    )
+    ).aiming(1.3)

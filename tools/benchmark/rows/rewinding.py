@@ -1,7 +1,7 @@
 """Keeping a small change, and taking it back. The change is still unsynced when timing starts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from ..btrfs import Btrfs
 from ..command import run
@@ -12,6 +12,8 @@ from ..trees import CHANGED_FILES
 
 _AFTER = f"after {CHANGED_FILES} files changed"
 
+Preparation = Callable[[Lab, Imported], AbstractContextManager[Trial]]
+
 
 def _btrfs_peer(lab: Lab) -> dict[str, Trial | NotMeasured]:
     def trial(btrfs: Btrfs) -> float:
@@ -19,7 +21,7 @@ def _btrfs_peer(lab: Lab) -> dict[str, Trial | NotMeasured]:
         lab.tree.change(btrfs.base)
         return btrfs.snapshot()
 
-    return {"a btrfs snapshot after the same change": lab.on_btrfs(trial)}
+    return {"a btrfs snapshot": lab.on_btrfs(trial)}
 
 
 @contextmanager
@@ -39,9 +41,9 @@ def _restoring(lab: Lab, imported: Imported) -> Iterator[Trial]:
         yield trial
 
 
-def snapshot(lab: Lab) -> Iterator[Comparison]:
-    """snapshot after a small change, beside btrfs"""
-    tree, store = lab.usual
+@contextmanager
+def _snapshotting(lab: Lab, imported: Imported) -> Iterator[Trial]:
+    tree, store = imported
     with store.mounted_fork() as (name, path):
 
         def trial() -> float:
@@ -49,21 +51,39 @@ def snapshot(lab: Lab) -> Iterator[Comparison]:
             tree.change(path)
             return store("snapshot", name).seconds
 
-        yield compare(f"`snapshot` {_AFTER}", trial, _btrfs_peer(lab), lab.plan.rounds)
+        yield trial
+
+
+def _beside_btrfs(lab: Lab, work: str, prepare: Preparation) -> Iterator[Comparison]:
+    with prepare(lab, lab.usual) as ours:
+        yield compare(f"{work} {_AFTER}", ours, _btrfs_peer(lab), lab.plan.rounds).aiming(1)
+
+
+def _at_scale(lab: Lab, work: str, prepare: Preparation) -> Iterator[Comparison]:
+    with prepare(lab, lab.many) as many, prepare(lab, lab.few) as few:
+        yield compare(
+            f"{work} at {lab.many.tree.files:,} files",
+            many,
+            {f"the same at {lab.few.tree.files:,}": few},
+            lab.plan.rounds,
+        ).aiming(1.3)
+
+
+def snapshot(lab: Lab) -> Iterator[Comparison]:
+    """snapshot after a small change, beside btrfs"""
+    return _beside_btrfs(lab, "`snapshot`", _snapshotting)
+
+
+def snapshot_scale(lab: Lab) -> Iterator[Comparison]:
+    """that snapshot among many files, beside the same among few"""
+    return _at_scale(lab, "`snapshot`", _snapshotting)
 
 
 def restore(lab: Lab) -> Iterator[Comparison]:
     """restore of a mounted workspace after a small change, beside a btrfs snapshot"""
-    with _restoring(lab, lab.usual) as ours:
-        yield compare(f"`restore` while mounted, {_AFTER}", ours, _btrfs_peer(lab), lab.plan.rounds)
+    return _beside_btrfs(lab, "`restore` while mounted,", _restoring)
 
 
 def restore_scale(lab: Lab) -> Iterator[Comparison]:
     """that restore among many files, beside the same among few"""
-    with _restoring(lab, lab.many) as many, _restoring(lab, lab.few) as few:
-        yield compare(
-            f"`restore` while mounted, at {lab.many.tree.files:,} files",
-            many,
-            {f"the same at {lab.few.tree.files:,}": few},
-            lab.plan.rounds,
-        )
+    return _at_scale(lab, "`restore` while mounted,", _restoring)

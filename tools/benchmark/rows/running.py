@@ -8,9 +8,10 @@ from pathlib import Path
 from ..command import Failure, run
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import compare
+from ..sampling import Trial, compare
 from ..store import BASE
 
+_PAUSE = 0.1  # before each sample, so that none pays for what another left to the background
 _SANDBOXES = 200
 _COUNTED = {"AnonPages:", "Shmem:", "Slab:", "KernelStack:", "PageTables:", "Percpu:"}
 
@@ -26,17 +27,40 @@ def _bare_bubblewrap() -> list[str]:
     return words
 
 
+def beside_bubblewrap(lab: Lab, work: str, trial: Trial) -> Comparison:
+    bubblewrap = _bare_bubblewrap()
+
+    def rested(timed: Trial) -> float:
+        time.sleep(_PAUSE)
+        return timed()
+
+    peers = {"bare bubblewrap": lambda: rested(lambda: run(*bubblewrap, "--", "true").seconds)}
+    lab.settle()
+    return compare(work, lambda: rested(trial), peers, lab.plan.rounds)
+
+
 def run_true(lab: Lab) -> Iterator[Comparison]:
-    """run -- true in a mounted workspace, beside bare bubblewrap"""
-    store, bubblewrap = lab.usual.store, _bare_bubblewrap()
+    """run -- true in a workspace in use, beside bare bubblewrap"""
+    store = lab.usual.store
     with store.mounted_fork() as (name, _):
-        lab.settle()
-        yield compare(
-            "`run -- true`",
-            lambda: store("run", name, "--", "true").seconds,
-            {"bare bubblewrap": lambda: run(*bubblewrap, "--", "true").seconds},
-            lab.plan.rounds,
-        )
+
+        def trial() -> float:
+            return store("run", name, "--", "true").seconds
+
+        def in_a_row() -> float:
+            time.sleep(_PAUSE)
+            trial()
+            return trial()
+
+        trial()
+        yield beside_bubblewrap(lab, "`run -- true`, in a workspace in use", trial).aiming(1.5)
+        yield beside_bubblewrap(lab, "the same, the instant that another has ended", in_a_row)
+
+
+def fork_and_run(lab: Lab) -> Iterator[Comparison]:
+    """fork and then run -- true, beside bare bubblewrap"""
+    trial = lab.usual.store.time_fork_and_run
+    yield beside_bubblewrap(lab, "`fork`, then `run -- true`", trial).aiming(3)
 
 
 def _memory_in_use() -> int:
