@@ -52,6 +52,7 @@ fs_sources = files(
   'tree/entry.c',
   'tree/extent.c',
   'tree/file.c',
+  'tree/foresight.c',
   'tree/inode.c',
   'tree/names.c',
   'tree/node.c',

@@ -125,6 +125,19 @@ static void show_latencies(const char *heading, json_t *all)
                real(series, "max_ms"));
 }
 
+static void show_fuse_requests(json_t *counts, bool prometheus)
+{
+    const char *kind;
+    json_t *count;
+    if (prometheus)
+        puts("# TYPE snapfs_fuse_requests_total counter");
+    else if (json_object_size(counts))
+        printf("\n%-15s %12s\n", "FUSE REQUEST", "COUNT");
+    json_object_foreach (counts, kind, count)
+        printf(prometheus ? "snapfs_fuse_requests_total{kind=\"%s\"} %lld\n" : "%-15s %12lld\n",
+               kind, json_integer_value(count));
+}
+
 void show_stats(const json_t *result, const json_t *request)
 {
     json_t *requests = json_object_get(result, "requests"), *runs = json_object_get(result, "runs");
@@ -135,6 +148,7 @@ void show_stats(const json_t *result, const json_t *request)
         show_latencies("REQUEST", requests);
         show_latencies("RUN", runs);
     }
+    show_fuse_requests(json_object_get(result, "fuse_requests"), json_flag(request, "prometheus"));
 }
 
 static void show_enforceable(json_t *limits)

@@ -98,12 +98,19 @@ static void *job_main(void *argument)
     return NULL;
 }
 
+static _Thread_local bool leaves_one_cpu;
+
+void parallel_leave_one_cpu(void)
+{
+    leaves_one_cpu = true;
+}
+
 int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context)
 {
     struct job job = {.work = work, .context = context, .count = count};
     size_t workers = min_u64(count / ITEMS_PER_WORKER, MAX_WORKERS);
     if (workers > 1)
-        workers = min_u64(workers, cpu_count());
+        workers = min_u64(workers, cpu_count() - leaves_one_cpu);
 
     pthread_t helpers[MAX_WORKERS];
     size_t started = 0;

@@ -14,6 +14,7 @@
 #include "fs/base/map.h"
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
+#include "fs/tree/foresight.h"
 #include "fs/tree/names.h"
 
 #include <fuse_lowlevel.h>
@@ -74,6 +75,9 @@ void loop_yield(struct mount *mount);
 
 /* The request in hand as the kernel sent it, for flags that libfuse does not pass on. */
 const void *loop_request_body(void);
+
+/* The calling thread's own. */
+struct foresight *loop_foresight(void);
 
 /* ops_*.c */
 void ops_add_names(struct fuse_lowlevel_ops *ops);

@@ -5,6 +5,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
 #include "fs/fuse/internal.h"
+#include "fs/fuse/tally.h"
 
 #include <linux/fuse.h>
 #include <poll.h>
@@ -12,8 +13,14 @@
 
 #define SPIN (50 * MICROSECOND) /* the next request usually comes sooner than a wake-up would */
 
+struct worker {
+    struct mount *mount;
+    struct foresight foresight;
+    char buffer[REQUEST_BUFFER] __attribute__((aligned(8)));
+};
+
 static _Thread_local bool has_turn;
-static _Thread_local const char *request_bytes;
+static _Thread_local struct worker *self;
 
 /* How many more threads of the process may spin. One CPU is always left to the callers. */
 static atomic_int spin_permits;
@@ -49,16 +56,11 @@ static size_t receive(struct mount *mount, char *buffer)
     return 0;
 }
 
-struct worker {
-    struct mount *mount;
-    char buffer[REQUEST_BUFFER] __attribute__((aligned(8)));
-};
-
 static void *worker_main(void *argument)
 {
     AUTO_FREE struct worker *worker = argument;
     struct mount *mount = worker->mount;
-    request_bytes = worker->buffer;
+    self = worker;
     for (;;) {
         pthread_mutex_lock(&mount->turn);
         mount->waiting--;
@@ -68,6 +70,7 @@ static void *worker_main(void *argument)
                 pthread_mutex_unlock(&mount->turn);
                 return NULL;
             }
+            tally_add(((const struct fuse_in_header *)worker->buffer)->opcode);
             fuse_session_process_buf(mount->session,
                                      &(struct fuse_buf){.size = size, .mem = worker->buffer});
         }
@@ -84,6 +87,7 @@ static int add_worker(struct mount *mount)
     if (!worker)
         return -ENOMEM;
     worker->mount = mount;
+    worker->foresight.last = worker->foresight.length = 0;
     mount->waiting++;
     int r = -pthread_create(&mount->threads[mount->thread_count], NULL, worker_main, worker);
     if (r < 0) {
@@ -107,7 +111,12 @@ void loop_yield(struct mount *mount)
 
 const void *loop_request_body(void)
 {
-    return request_bytes + sizeof(struct fuse_in_header);
+    return self->buffer + sizeof(struct fuse_in_header);
+}
+
+struct foresight *loop_foresight(void)
+{
+    return &self->foresight;
 }
 
 int loop_start(struct mount *mount)

@@ -11,5 +11,6 @@ fs_sources += files(
   'ops_names.c',
   'refresh.c',
   'reply.c',
+  'tally.c',
   'visit.c',
 )

@@ -61,10 +61,13 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
         flush_suspect(mount, handle->id);
     bool drop_privileges =
         ((const struct fuse_setattr_in *)loop_request_body())->valid & FATTR_KILL_SUIDGID;
-    int r =
-        is_visitor(request)
-            ? 0
-            : TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which, drop_privileges));
+    int r = 0;
+    /* Without a size there is one item to change, and a transaction would copy its nodes. */
+    if (!is_visitor(request))
+        r = which & FUSE_SET_ATTR_SIZE
+                ? TRANSACTION(tree,
+                              set_attributes(tree, handle->id, wanted, which, drop_privileges))
+                : set_attributes(tree, handle->id, wanted, which, drop_privileges);
     reply_attributes(request, tree, handle, r);
 }
 

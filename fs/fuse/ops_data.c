@@ -20,14 +20,34 @@ static file_id take_view(fuse_req_t request, fuse_ino_t node, struct tree *view)
     return id_of(mount, node);
 }
 
-/* Decompresses with no lock held. The kernel keeps the pages locked, so a restore waits for them.
+static int read_view(fuse_req_t request, const struct tree *view, file_id id, uint64_t offset,
+                     size_t size)
+{
+    size_t length;
+    const char *foreseen = offset == 0 ? foresight_find(loop_foresight(), view, id, &length) : NULL;
+    if (foreseen) {
+        fuse_reply_buf(request, foreseen, min_u64(length, size));
+        return 0;
+    }
+    AUTO_FREE char *bytes = malloc(size);
+    ssize_t n = bytes ? file_read(view, id, offset, bytes, size) : -ENOMEM;
+    TRY(n);
+    fuse_reply_buf(request, bytes, (size_t)n);
+    return 0;
+}
+
+/*
+ * Answers, unless it fails. It decompresses with no lock held: the kernel keeps the pages locked,
+ * so a restore waits for them.
  */
-static ssize_t read_view(fuse_req_t request, fuse_ino_t node, uint64_t offset, char *bytes,
-                         size_t size)
+static int read_now(fuse_req_t request, fuse_ino_t node, uint64_t offset, size_t size)
 {
     AUTO_TREE struct tree view;
     file_id id = take_view(request, node, &view);
-    return file_read(&view, id, offset, bytes, size);
+    TRY(read_view(request, &view, id, offset, size));
+    if (offset == 0 && size < SLOW_READ)
+        foresight_advance(loop_foresight(), &view, id);
+    return 0;
 }
 
 static void op_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
@@ -36,15 +56,12 @@ static void op_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
     (void)file;
     if (size >= SLOW_READ)
         loop_yield(fuse_req_userdata(request));
-    AUTO_FREE char *bytes = malloc(size);
-    ssize_t n = bytes ? read_view(request, node, (uint64_t)offset, bytes, size) : -ENOMEM;
-    if (n ==
-        -EBADMSG) /* a view is no root, so what it showed may have been replaced and collected */
-        n = read_view(request, node, (uint64_t)offset, bytes, size);
-    if (n < 0)
-        reply_result(request, (int)n);
-    else
-        fuse_reply_buf(request, bytes, (size_t)n);
+    int r = read_now(request, node, (uint64_t)offset, size);
+    /* A view is no root, so what it showed may have been replaced and collected. */
+    if (r == -EBADMSG)
+        r = read_now(request, node, (uint64_t)offset, size);
+    if (r < 0)
+        reply_result(request, r);
 }
 
 static void reply_written(fuse_req_t request, int result, size_t count)

@@ -57,6 +57,24 @@ int extent_scan(const struct tree *tree, file_id id, uint64_t from,
     return scan(tree, id, from, PREFIX_KIND, visit, context);
 }
 
+int extent_next_owner(const struct tree *tree, file_id *id)
+{
+    struct key start;
+    key_start(&start, file_id_of(area_of(*id), number_of(*id) + 1), ITEM_INODE);
+    AUTO_CURSOR struct cursor cursor = {0};
+    int r, left = NODE_MAX_ITEMS;
+    CURSOR_EACH (r, &cursor, BTREE_OF(tree, *id), &start, 0) {
+        const struct item *item = &cursor.item;
+        if (item->key_length >= PREFIX_KIND && item->key[PREFIX_NUMBER] == ITEM_EXTENT) {
+            *id = file_id_of(area_of(*id), get_be64(item->key));
+            return 1;
+        }
+        if (--left == 0)
+            return 0;
+    }
+    return r;
+}
+
 static int add_to_window(void *context, const struct extent *extent)
 {
     struct window *window = context;
@@ -80,6 +98,17 @@ void window_release(struct window *window)
         ref_release(&window->extents[--window->count].blob);
 }
 
+bool window_equal(const struct window *a, const struct window *b)
+{
+    bool same = a->count == b->count;
+    for (unsigned i = 0; same && i < a->count; i++) {
+        const struct extent *x = &a->extents[i], *y = &b->extents[i];
+        same = x->start == y->start && x->length == y->length && x->skip == y->skip &&
+               ref_equal(&x->blob, &y->blob);
+    }
+    return same;
+}
+
 int window_read(struct pool *pool, const struct window *window, uint64_t from, uint64_t to,
                 char *out)
 {
@@ -91,6 +120,14 @@ int window_read(struct pool *pool, const struct window *window, uint64_t from, u
     }
     if (covered != to - from)
         memset(out, 0, to - from);
+
+    /* Most windows are one whole blob, which needs no copy. */
+    const struct extent *first = &window->extents[0];
+    if (window->count == 1 && !first->blob.part && first->skip == 0 && first->start == from &&
+        extent_end(first) == to &&
+        store_get(pool->store, OBJECT_DATA, &first->blob.name, out, to - from) ==
+            (ssize_t)(to - from))
+        return 0;
 
     /* Overwrites leave many pieces of one blob, which is decompressed once for them all. */
     char scratch[OBJECT_MAX];

@@ -49,6 +49,12 @@ int extent_scan(const struct tree *tree, file_id id, uint64_t from,
 int window_load(const struct tree *tree, file_id id, uint64_t offset, struct window *out);
 void window_release(struct window *window);
 
+/* Equal windows hold equal bytes. Unequal ones may too. */
+bool window_equal(const struct window *a, const struct window *b);
+
+/* Finds the next file by number that has data, if it is near. Gives 1 then. */
+int extent_next_owner(const struct tree *tree, file_id *id);
+
 /* Reads the bytes between two offsets of the window, with zeroes for its holes. */
 int window_read(struct pool *pool, const struct window *window, uint64_t from, uint64_t to,
                 char *out);

@@ -216,21 +216,10 @@ int file_share(struct tree *tree, file_id id, uint64_t offset, struct file_range
     return source->length ? TRANSACTION(tree, share(&sharing)) : 0;
 }
 
-static bool same_extents(const struct window *a, const struct window *b)
-{
-    bool same = a->count == b->count;
-    for (unsigned i = 0; same && i < a->count; i++) {
-        const struct extent *x = &a->extents[i], *y = &b->extents[i];
-        same = x->start == y->start && x->length == y->length && x->skip == y->skip &&
-               ref_equal(&x->blob, &y->blob);
-    }
-    return same;
-}
-
 static int same_window(struct pool *pool, const struct window *a, const struct window *b,
                        uint64_t start)
 {
-    if (same_extents(a, b))
+    if (window_equal(a, b))
         return 1;
     char a_bytes[WINDOW], b_bytes[WINDOW];
     TRY(window_read(pool, a, start, start + WINDOW, a_bytes));

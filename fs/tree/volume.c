@@ -258,6 +258,7 @@ static int save_if_due(struct volume *volume, void *context)
 static void save_due_volumes(void *context)
 {
     struct engine *engine = context;
+    parallel_leave_one_cpu(); /* for the writer, who is most likely still at work */
     each_volume(engine, save_if_due, NULL);
     store_sync(engine->pool.store);
 }

@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/fuse/tally.h"
 #include "fs/store/upkeep.h"
 #include "snapd/history/run.h"
 
@@ -123,21 +124,27 @@ static json_int_t resident_bytes(void)
     return strtoll(strchr(buf_text(&text), ' ') ?: "", NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
+static int put_count(void *object, const char *kind, uint64_t count)
+{
+    return json_put(object, kind, json_integer((json_int_t)count));
+}
+
 int stats_describe(struct history *history, json_t **out)
 {
     struct stats *stats = history->stats;
     struct census census = {0};
     uint64_t stored;
-    AUTO_JSON json_t *requests = json_object(), *runs = json_object();
+    AUTO_JSON json_t *requests = json_object(), *runs = json_object(), *fuse = json_object();
+    TRY(tally_each(put_count, fuse));
     TRY(store_scan(history->store, KEY_NAME("").text, count_name, &census));
     TRY(workspaces_each_open(history, count_live, &census));
     TRY(store_size(history->store, &stored));
     TRY(describe_series(stats, &stats->requests, requests)
             ?: describe_series(stats, &stats->runs, runs));
-    *out = json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:O, s:O}", "uptime_seconds",
+    *out = json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:O, s:O, s:O}", "uptime_seconds",
                      (json_int_t)((clock_steady() - stats->since) / SECOND), "workspaces",
                      census.workspaces, "mounts", census.mounts, "live_runs", census.runs,
                      "stored_bytes", (json_int_t)stored, "resident_bytes", resident_bytes(),
-                     "requests", requests, "runs", runs);
+                     "requests", requests, "runs", runs, "fuse_requests", fuse);
     return 0;
 }

@@ -139,3 +139,21 @@ def test_others_get_in_only_with_allow_other_and_as_modes_permit(snapfs, options
     snapfs("mount", "ws", "place", *options)
     stranger = "setpriv --reuid 65534 --regid 65534 --clear-groups"
     assert snapfs.sh(f"! {stranger} cat place/a place/b") == readable
+
+
+def test_the_kernel_asks_once_for_each_name_and_file(snapfs):
+    origin = snapfs.top / "tree"
+    files = {f"d{n % 3}/f{n}": f"{n}\n" * n for n in range(1, 60)}
+    write_files(origin, files)
+    snapfs("init", origin, "--name", "ws")
+    mount = snapfs.mount()
+
+    def read_all():
+        assert {name: (mount / name).read_text() for name in files} == files
+        snapfs.sh("ls -lR", mount)
+        counts = snapfs.json("stats")["fuse_requests"]
+        return {kind: counts[kind] for kind in ("lookup", "readdirplus", "read")}
+
+    assert read_all()["read"] == len(files)
+    assert read_all() == read_all()
+    assert 'snapfs_fuse_requests_total{kind="read"} 59' in snapfs.text("stats", "--prometheus")

@@ -1,6 +1,7 @@
 /* What a comparison with a plain directory cannot show: costs, orphans and rollback. */
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
+#include "fs/tree/foresight.h"
 #include "fs/tree/xattr.h"
 #include "tests/unit/fixture.h"
 
@@ -187,4 +188,28 @@ Test(files, growth_counts_what_is_added_and_goes_back_with_it)
     cr_assert_eq(grown.growth, 7);
     MUST(inode_purge(&grown, orphan.now));
     cr_assert_eq(grown.growth, 0);
+}
+
+Test(files, what_was_foreseen_is_given_only_while_the_file_is_the_same)
+{
+    AUTO_TREE struct tree draft, tree;
+    make_tree(&draft);
+    file_id first = write_text(&draft, "a", "first");
+    write_text(&draft, "empty", "");
+    file_id next = write_text(&draft, "d/b", "the next");
+    store_tree(&draft, &tree);
+    static struct foresight foresight;
+    size_t length;
+    foresight_advance(&foresight, &tree, first);
+    cr_assert_null(foresight_find(&foresight, &tree, first, &length));
+    const char *bytes = foresight_find(&foresight, &tree, next, &length);
+    cr_assert(bytes && length == 8 && memcmp(bytes, "the next", 8) == 0);
+
+    MUST(file_truncate(&tree, next, 9));
+    cr_assert_null(foresight_find(&foresight, &tree, next, &length));
+    MUST(file_truncate(&tree, next, 8));
+    MUST(file_write(&tree, next, 0, "THE NEXT", 8));
+    cr_assert_null(foresight_find(&foresight, &tree, next, &length));
+    foresight_advance(&foresight, &tree, first);
+    cr_assert_null(foresight_find(&foresight, &tree, next, &length), "it may yet change in place");
 }
