@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/spelling.h"
 #include "fs/base/units.h"
 #include "snapd/history/run_report.h"
 #include "snapd/history/step.h"
@@ -88,6 +89,31 @@ static int find_label(struct store *store, struct id workspace, const char *labe
     return -ENOENT;
 }
 
+static int label_unknown(const struct caller *caller, const struct workspace_record *record,
+                         const char *label)
+{
+    struct store *store = caller->history->store;
+    struct suggestion nearest = {.typed = label};
+    suggestion_offer(&nearest, "base");
+    AUTO_JSON json_t *labels = NULL;
+    catalog_list(store, KEY_ALL_LABELS, &labels);
+    const char *key;
+    json_t *target;
+    json_object_foreach (labels, key, target) {
+        struct suggestion better = nearest;
+        struct id unused;
+        suggestion_offer(&better, strlen(key) > ID_LENGTH ? key + ID_LENGTH + 1 : "base");
+        if (better.best != nearest.best && find_label(store, record->id, better.best, &unused) == 0)
+            nearest = better;
+    }
+    if (nearest.best)
+        return FAIL(caller->error, -ENOENT, "%s has no label \"%s\" (did you mean \"%s\"?)",
+                    record->name, label, nearest.best);
+    error_format(caller->error, 0, "%s has no label \"%s\"", record->name, label);
+    error_hint(caller->error, "\"snapfs log %s\" shows its labels", record->name);
+    return -ENOENT;
+}
+
 static int by_workspace(const struct caller *caller, const char *name, const char *suffix,
                         struct id *out, struct id *through)
 {
@@ -102,11 +128,7 @@ static int by_workspace(const struct caller *caller, const char *name, const cha
         return by_age(caller, &record, suffix, out);
     *out = record.base;
     int r = strcmp(suffix, "base") == 0 ? 0 : find_label(store, record.id, suffix, out);
-    if (r == -ENOENT) {
-        error_format(caller->error, 0, "%s has no label \"%s\"", record.name, suffix);
-        error_hint(caller->error, "\"snapfs log %s\" shows its labels", record.name);
-    }
-    return r;
+    return r == -ENOENT ? label_unknown(caller, &record, suffix) : r;
 }
 
 static bool is_live(const char *ref)

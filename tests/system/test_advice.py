@@ -14,11 +14,22 @@ import pytest
         ("run app --tiemout=5 true", "--timeout"),
         ("run pap true", '"app"'),
         ("diff APP", '"app"'),
+        ("diff app@bsae", '"base"'),
     ],
 )
 def test_the_nearest_name_is_suggested(snapfs, typed, meant):
     snapfs.init("app")
     assert f"(did you mean {meant}?)" in snapfs(*typed.split(), status=None).stderr.decode()
+
+
+def test_only_a_label_that_the_workspace_sees_is_suggested(snapfs):
+    snapfs.init()
+    snapfs.snapshot("ws", "good")
+    snapfs("fork", "ws", "child")
+    snapfs("put", "ws", "later")
+    snapfs.snapshot("ws", "goods")
+    assert 'did you mean "good"' in snapfs.error("diff", "child@goodz")["message"]
+    assert 'did you mean "good"' in snapfs.error("diff", "child@goods")["message"]
 
 
 @pytest.mark.parametrize(
