@@ -32,3 +32,12 @@ import('pkgconfig').generate(
   description: 'Client library of snapfs, which gives a project copy-on-write workspaces',
   libraries: ['-L${libdir}', '-lsnapfs'],
 )
+
+# The tests build this against the installed library. Here it is known to editors and clang-tidy.
+executable(
+  'attempt',
+  '../../examples/attempt.c',
+  link_with: libsnapfs,
+  dependencies: jansson,
+  build_by_default: false,
+)
