@@ -214,6 +214,9 @@ int options_merge(json_t *defaults, json_t *request, json_t **out, struct error 
     for (size_t i = 0; i < COUNT_OF(known); i++)
         TRY(merge_option(options, &known[i], request, error));
     TRY(settle_network(options, request, error));
+    if (json_is_false(json_object_get(request, "record")) &&
+        !json_is_integer(json_object_get(request, "seed")))
+        json_object_del(options, "seed"); /* which would record all the same */
     *out = STEAL(options);
     return 0;
 }

@@ -81,6 +81,7 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
     spec.timeout = timeout;
     spec.merges_errors = request->merges_errors && !run->detached;
     spec.terminal = run_terminal(run, request);
+    spec.witnessed = run->detached;
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;
@@ -208,7 +209,11 @@ static int await_start(struct run *run, struct error *error)
     }
     if (r < 0)
         run_free(run);
-    return r;
+    if (r <= 0)
+        return r;
+    GUARD(&run->workspace->lock);
+    run->detached = false; /* so that its caller hears why it could not be executed */
+    return 0;
 }
 
 /* On a fork of a ref, a run is attended to until it ends, and then nothing is left of it. */
@@ -255,6 +260,10 @@ int run_start(const struct caller *caller, const struct run_request *request, st
     TRY(discards ? fork_to_discard(caller, request->ref, &name) : 0);
     struct run *run = NULL;
     int r = begin(caller, name.data, request, options, &run) ?: await_start(run, caller->error);
+    if (r == 0 && discards && !request->ref) {
+        GUARD(&run->workspace->lock);
+        run->stands_in = true;
+    }
     if (r < 0 && discards)
         run_discard_workspace(caller->history, name.data);
     *out = r < 0 ? NULL : run;
@@ -342,6 +351,34 @@ struct run *runs_find(const struct workspace *workspace, json_int_t number)
     while (run && run->number != number)
         run = run->next;
     return run;
+}
+
+struct stand_ins {
+    struct id source;
+    int (*visit)(struct workspace *fork, void *context);
+    void *context;
+};
+
+static int visit_if_stand_in(struct workspace *workspace, void *context)
+{
+    const struct stand_ins *search = context;
+    for (const struct run *run = workspace->runs; run; run = run->next)
+        if (run->stands_in && run->discards && id_equal(workspace->record.parent, search->source))
+            return search->visit(workspace, search->context);
+    return 0;
+}
+
+int runs_each_home(const struct caller *caller, const char *name,
+                   int (*visit)(struct workspace *workspace, void *context), void *context)
+{
+    struct stand_ins search = {.visit = visit, .context = context};
+    {
+        AUTO_WORKSPACE struct workspace *workspace = NULL;
+        TRY(workspace_open(caller, name, &workspace));
+        search.source = workspace->id;
+        TRY(visit(workspace, context));
+    }
+    return workspaces_each_open(caller->history, visit_if_stand_in, &search);
 }
 
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error)

@@ -15,10 +15,11 @@
 
 struct run {
     struct workspace *workspace; /* held */
-    struct run *next;            /* the workspace's lock, as are the next four */
+    struct run *next;            /* the workspace's lock, as are the next five */
     bool overlapped;             /* by another run, so its changes are not its own alone */
     bool recorded;               /* its command has ended, and only what it left is alive */
     bool replaced;               /* a restart is stopping it */
+    bool stands_in;              /* on a fork that --discard made of the workspace that was named */
     json_t *record;              /* with its secrets concealed */
     json_int_t number;
     int64_t started; /* by clock_steady() */
@@ -74,6 +75,10 @@ int run_finish(struct run *run, struct error *error);
 
 /* Describes a run in brief, by its record. */
 int run_describe(json_int_t number, const json_t *record, json_t **out);
+
+/* Visits, locked, a workspace and then the forks on which its runs with --discard are live. */
+int runs_each_home(const struct caller *caller, const char *name,
+                   int (*visit)(struct workspace *workspace, void *context), void *context);
 
 /* These need the workspace's lock. The last lets it go while it waits for the runs to end. */
 struct run *runs_find(const struct workspace *workspace, json_int_t number);

@@ -147,8 +147,7 @@ static int add_live_runs(struct workspace *workspace, void *rows)
 int runs_list(const struct caller *caller, const char *workspace, json_t **out)
 {
     AUTO_JSON json_t *rows = json_array();
-    AUTO_WORKSPACE struct workspace *opened = NULL;
-    TRY(workspace ? workspace_open(caller, workspace, &opened) ?: add_live_runs(opened, rows)
+    TRY(workspace ? runs_each_home(caller, workspace, add_live_runs, rows)
                   : workspaces_each_open(caller->history, add_live_runs, rows));
     *out = json_pack("{s:O}", "runs", rows);
     return 0;

@@ -70,17 +70,26 @@ int service_logs(const struct caller *caller, const char *id, const struct patie
     }
 }
 
+static int stop_all(struct workspace *workspace, void *result)
+{
+    json_t *stopped = json_object_get(result, "stopped");
+    size_t earlier = json_array_size(stopped);
+    for (const struct run *run = workspace->runs; run; run = run->next)
+        if (json_array_insert_new(stopped, earlier, json_sprintf("r%lld", run->number)) < 0)
+            return -ENOMEM;
+    runs_stop(workspace);
+    if (json_text(result, "workspace"))
+        return 0; /* a throwaway fork */
+    return json_put(result, "workspace", json_string(workspace->record.name))
+               ?: workspace_sync(workspace);
+}
+
 int services_stop(const struct caller *caller, const char *workspace, json_t **out)
 {
-    AUTO_WORKSPACE struct workspace *opened = NULL;
-    AUTO_JSON json_t *stopped = json_array();
-    TRY(workspace_open(caller, workspace, &opened));
-    for (const struct run *run = opened->runs; run; run = run->next)
-        TRY(json_array_insert_new(stopped, 0, json_sprintf("r%lld", run->number)) < 0 ? -ENOMEM
-                                                                                      : 0);
-    runs_stop(opened);
-    *out = json_pack("{s:s, s:O}", "workspace", opened->record.name, "stopped", stopped);
-    return workspace_sync(opened) ?: store_sync(caller->history->store);
+    AUTO_JSON json_t *result = json_pack("{s:n, s:[]}", "workspace", "stopped");
+    TRY(result ? runs_each_home(caller, workspace, stop_all, result) : -ENOMEM);
+    *out = STEAL(result);
+    return store_sync(caller->history->store);
 }
 
 void revival_release(struct revival *revival)

@@ -62,12 +62,13 @@ struct orders {
     uint64_t argument_count;
     uint64_t pids; /* for RLIMIT_NPROC, or 0 */
     bool terminal, merges_errors, traced, replays;
+    bool witnessed; /* never with a terminal */
     uint16_t rows, columns;
 };
 
 struct outcome {
     enum ending {
-        STARTED,      /* comes first, with the terminal if there is one */
+        STARTED,      /* comes first, with the terminal or the witness if there is one */
         ENDED_EXIT,   /* `code` is the exit status */
         ENDED_SIGNAL, /* `code` is the signal */
         ENDED_TIMEOUT,
@@ -85,8 +86,9 @@ struct outcome {
 };
 
 /*
- * Comes with the run's user namespace; its terminal, if it has one; and in a replay a socket, on
- * which the keeper is told the id for the next process, and answers with an errno.
+ * Comes with the run's user namespace; its terminal or its witness, if it has one; and in a replay
+ * a socket, on which the keeper is told the id for the next process, and answers with an errno.
+ * The witness is a socket that closes at the command's exec, and gets a byte if that fails.
  */
 struct arrival {
     int pid;

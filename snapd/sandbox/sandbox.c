@@ -64,6 +64,7 @@ static int write_orders(const struct sandbox_spec *spec, const struct sandbox *s
     struct orders orders = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
                             .terminal = spec->terminal.wanted,
                             .merges_errors = spec->merges_errors,
+                            .witnessed = spec->witnessed,
                             .traced = spec->tape,
                             .replays = spec->replays,
                             .rows = spec->terminal.rows,
@@ -123,6 +124,7 @@ int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct 
                    struct sandbox *sandbox, struct error *error)
 {
     sandbox->keeper = keeper_hold(keeper);
+    sandbox->witnessed = spec->witnessed;
     TRY(gateway_open(keeper, spec->allow, spec->publish, &sandbox->gateway, error));
     int r = cgroup_make(cgroups, spec->name, &spec->limits, &sandbox->cgroup);
     if (r < 0)
@@ -141,8 +143,8 @@ static int receive(const struct sandbox *sandbox, struct outcome *out, int *fd)
 int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error)
 {
     struct outcome outcome = {.ending = NEVER_STARTED};
-    AUTO_CLOSE int terminal = -1;
-    receive(sandbox, &outcome, &terminal);
+    AUTO_CLOSE int handed = -1;
+    receive(sandbox, &outcome, &handed);
     if (outcome.ending == NO_DIRECTORY)
         return FAIL_ERRNO(error, -outcome.code, "cannot enter the run's working directory, %s",
                           directory);
@@ -157,12 +159,14 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
     if (outcome.ending != STARTED)
         return keeper_explain(sandbox->complaints, error);
     close_fd(&sandbox->complaints);
-    if (terminal < 0)
+    if (handed < 0)
         return 0;
-    return dup3(terminal, sandbox->input, O_CLOEXEC) < 0 ||
-                   dup3(terminal, sandbox->output, O_CLOEXEC) < 0
+    if (sandbox->witnessed)
+        return read_full(handed, &(char){0}, 1) == 1;
+    return dup3(handed, sandbox->input, O_CLOEXEC) < 0 ||
+                   dup3(handed, sandbox->output, O_CLOEXEC) < 0
                ? last_error()
-               : set_nonblocking(terminal);
+               : set_nonblocking(handed);
 }
 
 struct outcome sandbox_hear(const struct sandbox *sandbox)

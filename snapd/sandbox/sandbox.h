@@ -13,8 +13,9 @@ struct sandbox_spec {
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
     bool linger, merges_errors;
-    int tape;     /* or 0; with one, the command is traced, and needs a keeper of its own */
-    bool replays; /* the tape */
+    bool witnessed; /* its start is awaited as far as the exec; not for one with a terminal */
+    int tape;       /* or 0; with one, the command is traced, and needs a keeper of its own */
+    bool replays;   /* the tape */
     struct terminal {
         bool wanted;
         uint16_t rows, columns;
@@ -31,18 +32,22 @@ struct sandbox {
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;
+    bool witnessed;
 };
 
-#define SANDBOX_INIT                         \
-    {                                        \
-        -1, -1, -1, -1, -1, NULL, NULL, NULL \
+#define SANDBOX_INIT                                \
+    {                                               \
+        -1, -1, -1, -1, -1, NULL, NULL, NULL, false \
     }
 
 /* Sets the sandbox going. Whether or not that fails, the caller releases it. */
 int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
                    struct sandbox *sandbox, struct error *error);
 
-/* Waits until the command has started, or says why it never will. */
+/*
+ * Waits until the command has started, or says why it never will. Gives 1 if it is witnessed, and
+ * its program cannot be executed: it then says so itself, and ends with 126 or 127.
+ */
 int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error);
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */

@@ -236,3 +236,28 @@ def test_a_flag_from_config_can_be_switched_off_for_one_run_or_for_good(snapfs):
     assert sorted(shown.split()) == ["--discard", "--no-detach"]
     assert snapfs.run("set", "rm kept")["exit"] == 0 and snapfs.text("cat", "set", "kept") == "1\n"
     assert "no option" in snapfs.error("run", "set", "--no-timeout", "true", status=125)["message"]
+
+
+def test_no_record_also_drops_a_seed_from_config(snapfs):
+    snapfs("config", "ws", "--seed", "5")
+    assert snapfs.run("ws", "true", "--no-record")["recording"] is None
+
+
+@pytest.mark.parametrize("options", [[], ["--discard"]])
+def test_a_detached_command_that_cannot_be_executed_fails_at_once(snapfs, options):
+    snapfs.run("ws", "echo '#!/no/interpreter' > script; chmod +x script")
+    for program, status in ("nosuch", 127), ("./file", 126), ("./script", 127):
+        done = snapfs("run", "ws", "--detach", *options, "--", program, status=status)
+        assert program.encode() in done.stderr and done.stdout == b""
+    assert live_runs(snapfs) == [] and snapfs.names() == ["ws"]
+    assert snapfs.run("ws", "exit 127", "--detach", *options)["reason"] == "running"
+
+
+@pytest.mark.threads
+def test_ps_and_stop_of_a_workspace_take_in_its_runs_with_discard(snapfs, sleeper):
+    snapfs("fork", "ws", "other")
+    ours = [detach(snapfs, sleeper), detach(snapfs, sleeper, "--discard")]
+    theirs = detach(snapfs, "sleep 600", "--discard", name="other")
+    assert live_runs(snapfs, "ws") == ours and live_runs(snapfs, "other") == [theirs]
+    assert snapfs.json("stop", "ws") == {"workspace": "ws", "stopped": ours}
+    assert live_runs(snapfs) == [theirs] and not is_alive(sleeper)

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 enum {
     EXIT_NOT_EXECUTABLE = 126,
@@ -70,27 +71,29 @@ static int open_terminal(const struct orders *orders, int *master)
     return 0;
 }
 
-static int arrive(const struct orders *orders, int pid_chooser)
+static int arrive(const struct orders *orders, int pid_chooser, int *witness)
 {
-    AUTO_CLOSE int master = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
-    TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &master) : 0);
+    AUTO_CLOSE int handed = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
+    TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &handed) : 0);
+    TRY(orders->witnessed ? make_packet_pair(witness, &handed) : 0);
     /* Since Linux 5.14 this counts the processes of one user namespace, which is one run. */
     if (orders->pids && setrlimit(RLIMIT_NPROC, &(struct rlimit){orders->pids, orders->pids}) < 0 &&
         errno != EPERM)
         return last_error();
-    int fds[3] = {user_namespace, master};
-    fds[1 + orders->terminal] = pid_chooser;
+    int fds[3] = {user_namespace, handed};
+    size_t count = handed < 0 ? 1 : 2;
+    fds[count] = pid_chooser;
     TRY(send_with_fds(FD_REPORT, &(struct arrival){.pid = getpid()}, sizeof(struct arrival), fds,
-                      1U + orders->terminal + orders->replays));
+                      count + orders->replays));
     /* The keeper hangs up once it is our parent, and bubblewrap no longer there to be seen. */
     return (int)read_full(FD_REPORT, &(char){0}, 1);
 }
 
-static _Noreturn void become(const struct command *command)
+static _Noreturn void become(const struct command *command, int witness)
 {
     if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 ||
         dup2(command->orders.merges_errors ? FD_OUTPUT : FD_ERRORS, 2) < 0 ||
-        close_range(3, ~0U, 0) < 0)
+        close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         _exit(EXIT_NO_START);
     char **argv = strings_array(&command->argv);
     environ = strings_array(&command->env);
@@ -98,6 +101,8 @@ static _Noreturn void become(const struct command *command)
     bool missing = errno == ENOENT;
     fprintf(stderr, "snapfs: %s: %s\n", argv[0],
             missing ? "command not found in the sandbox" : error_text(-errno));
+    if (witness >= 0)
+        send(witness, "", 1, MSG_NOSIGNAL);
     _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
@@ -108,12 +113,12 @@ int enter(void)
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
                             sizeof(struct arrival), -1);
-    AUTO_CLOSE int ours = -1, keepers = -1;
+    AUTO_CLOSE int ours = -1, keepers = -1, witness = -1;
     TRY(complain(go_to_keeper()
                      ?: command.orders.replays ? make_packet_pair(&ours, &keepers)
                                                : 0,
                  "start the command"));
     TRY(command.orders.traced ? complain(tracer_start(FD_TAPE, ours), "trace the command") : 0);
-    TRY(complain(arrive(&command.orders, keepers), "start the command"));
-    become(&command);
+    TRY(complain(arrive(&command.orders, keepers, &witness), "start the command"));
+    become(&command, witness);
 }

@@ -68,12 +68,12 @@ static void hear_report(struct job *job)
         return;
     job->gate = steal_fd(&job->report);
     job->user_namespace = fds[0];
-    AUTO_CLOSE int terminal = job->request.terminal ? fds[1] : -1;
-    job->pid_chooser = fds[1 + job->request.terminal];
+    job->pid_chooser = job->request.replays && count > 1 ? steal_fd(&fds[count - 1]) : -1;
+    AUTO_CLOSE int handed = fds[1];
     if (count > 0) {
         job->command = arrival.pid;
         send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
-                     terminal);
+                     handed);
     } else {
         set_ending(job, count == 0 ? NO_DIRECTORY : NEVER_STARTED,
                    count == 0 ? arrival.directory_errno : 0);
