@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import tarfile
+import urllib.parse
 
 import pytest
 
@@ -25,7 +26,8 @@ def layout(snapfs):
 
 def unpack(snapfs, layout, *layers, name="ws"):
     """Imports layers, and gives the mount of what they have in /p."""
-    snapfs("init", "--image", str(layout.index(layout.image(*layers))), "--project=/p", "--name", name)
+    layout.index(layout.image(*layers))
+    snapfs("init", "--image", str(layout), "--project=/p", "--name", name)
     return snapfs.mount(name)
 
 
@@ -83,9 +85,10 @@ def test_whiteouts_and_opaque_directories_act_on_lower_layers_alone(snapfs, layo
 
 
 def test_later_entries_replace_earlier_ones_and_links_stay_links(snapfs, layout):
+    attributes = {"SCHILY.xattr.user.k": "v"}
     lower = layer(
         entry("./p/", mtime=1000),
-        entry("./p/a", b"old", mode=0o4755, uid=7, mtime=5, pax_headers={"SCHILY.xattr.user.k": "v"}),
+        entry("./p/a", b"old", mode=0o4755, uid=7, mtime=5, pax_headers=attributes),
         hard_link("./p/b", "./p/a"),
         entry("p/directory/inner"),
         entry("p/file"),
@@ -358,8 +361,9 @@ def test_a_debootstrap_image_installs_packages(snapfs, long):
     snapfs("init", "--image", "oci:oci", "--name", "ws")
     snapfs("init", "--image", "rootfs:debian")
     assert snapfs.json("diff", "ws", "debian", "--all")["changes"] == []
+    host = urllib.parse.urlsplit(mirror).netloc
     install = "apt-get update; apt-get install -y cron python3-minimal; dpkg --audit"
-    snapfs.run("ws", install, "--net", "host", "--env", "DEBIAN_FRONTEND=noninteractive")
+    snapfs.run("ws", install, "--allow", host, "--env", "DEBIAN_FRONTEND=noninteractive")
     assert output(snapfs, "python3 -c 'print(6 * 7)'") == "42\n"
     snapfs("restore", "ws", "ws@base")
     snapfs("run", "ws", "--", "python3", status=127)

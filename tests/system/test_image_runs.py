@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from examples import adapted, example
 from harness import write_files
 from images import build_oci, build_rootfs
 from sandboxes import detach, live_runs, output, web_server
@@ -66,17 +67,37 @@ def test_env_workdir_and_user_apply_and_options_override_them(snapfs):
     assert snapfs.run("app", "chmod 444 answer; echo > answer", status=None)["exit"] != 0
 
 
-def test_dpkg_installs_a_package_and_fork_diff_and_restore_cover_it(image):
+def build_package(snapfs):
     control = "Package: hi\nVersion: 1\nArchitecture: all\nMaintainer: -\nDescription: -\n"
     write_files(
-        image.top / "hi",
+        snapfs.top / "hi",
         {
             "DEBIAN/control": control,
             "DEBIAN/postinst": "#!/bin/sh -e\nchown app:staff /usr/bin/hi\necho set > /etc/hi\n",
             "usr/bin/hi": "#!/bin/sh\necho hi\n",
         },
     )
-    image.sh("chmod -R 755 hi; dpkg-deb -Zgzip -b hi hi.deb; snapfs put ws tmp:hi.deb < hi.deb")
+    snapfs.sh("chmod -R 755 hi; dpkg-deb -Zgzip -b hi hi.deb")
+
+
+def test_the_examples_of_the_manual(snapfs, rootfs):
+    """A local layout stands in for the registry."""
+    build_oci(rootfs, snapfs.top / "registry")
+    local = {"copy docker://REGISTRY/IMAGE:TAG": "--insecure-policy copy oci:registry:latest"}
+    shown = snapfs.sh(adapted(example("docs/images.md", "skopeo copy"), local))
+    assert "-41\n+42\n" in shown and "A\troot:etc/feature\n" in shown
+    assert changes(snapfs, "try-1", "--all") == {}
+    write_files(snapfs.top, {"app/answer": "broken\n"})
+    snapfs.sh(example("docs/images.md", "snapfs apply app"))
+    assert (snapfs.top / "app/answer").read_text() == "fixed\n"
+    build_package(snapfs)
+    snapfs.sh(example("docs/images.md", "dpkg -i"))
+    assert snapfs.text("cat", "task@installed", "root:etc/hi") == "set\n"
+
+
+def test_dpkg_installs_a_package_and_fork_diff_and_restore_cover_it(image):
+    build_package(image)
+    image.sh("snapfs put ws tmp:hi.deb < hi.deb")
     image("fork", "ws", "before")
     image.run("ws", "dpkg -i /tmp/hi.deb")
     image("fork", "ws", "after")
