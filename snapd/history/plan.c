@@ -47,7 +47,7 @@ static int plan_environment(const struct caller *caller, struct plan *plan)
     BUF_EACH (char *, secret, &plan->secrets)
         TRY(strings_add(&settings, *secret));
     TRY(plan->in_image
-            ? environment_build_in_image(caller->environment, plan->identity,
+            ? environment_build_in_image(strings_array(&plan->consulted), plan->identity,
                                          strings_array(&plan->image.env), strings_array(&settings),
                                          &plan->env)
             : environment_build(caller->environment, strings_array(&settings), &plan->env));
@@ -224,6 +224,9 @@ int plan_make(const struct caller *caller, struct workspace *workspace, json_t *
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
+    /* An image has its own /etc/gitconfig. The caller's variables then replace these. */
+    if (out->in_image && !is_pulled(out))
+        TRY(git_identity_variables(caller->environment, origin, &out->consulted));
     TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
     TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));

@@ -45,14 +45,35 @@ static int ask_git(char *const *caller, const char *origin, struct buf *answer)
     return r;
 }
 
-int git_identity_config(char *const *caller, const char *origin, struct buf *out)
+/* Appends each setting as its key, a newline, its value and a NUL. The last of a key counts. */
+static int read_settings(char *const *caller, const char *origin, struct buf *out)
 {
     AUTO_STRINGS struct buf env = {0};
-    AUTO_BUF struct buf answer = {0};
     if (!origin || !has_config(caller))
         return 0;
-    TRY(environment_select(caller, (char *[]){NULL}, &env)
-            ?: ask_git(strings_array(&env), origin, &answer));
+    return environment_select(caller, (char *[]){NULL}, &env)
+               ?: ask_git(strings_array(&env), origin, out);
+}
+
+int git_identity_variables(char *const *caller, const char *origin, struct buf *env)
+{
+    static const char *const keys[][2] = {{"GIT_AUTHOR_NAME", "user.name\n"},
+                                          {"GIT_AUTHOR_EMAIL", "user.email\n"},
+                                          {"GIT_COMMITTER_NAME", "user.name\n"},
+                                          {"GIT_COMMITTER_EMAIL", "user.email\n"}};
+    AUTO_BUF struct buf answer = {0};
+    TRY(read_settings(caller, origin ?: "/", &answer));
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        for (size_t at = 0; at < answer.length; at += strlen(answer.data + at) + 1)
+            if (strncmp(answer.data + at, keys[i][1], strlen(keys[i][1])) == 0)
+                TRY(environment_set(env, keys[i][0], answer.data + at + strlen(keys[i][1])));
+    return 0;
+}
+
+int git_identity_config(char *const *caller, const char *origin, struct buf *out)
+{
+    AUTO_BUF struct buf answer = {0};
+    TRY(read_settings(caller, origin, &answer));
     for (size_t at = 0; at < answer.length; at += strlen(answer.data + at) + 1) {
         const char *key = answer.data + at + strlen("user."),
                    *value = strchr(answer.data + at, '\n');

@@ -8,3 +8,6 @@
  * nothing else of the caller's, where there may be tokens and helper programs.
  */
 int git_identity_config(char *const *caller, const char *origin, struct buf *out);
+
+/* The same as variables, set in `env`. `origin` may be NULL. */
+int git_identity_variables(char *const *caller, const char *origin, struct buf *env);

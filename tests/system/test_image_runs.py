@@ -172,6 +172,15 @@ def test_explore_merges_the_project_of_the_winner(image):
     assert output(image, "cat answer; test ! -e /etc/junk") == "42\n"
 
 
+def test_git_commits_with_the_callers_name(image):
+    write_files(image.home, {".gitconfig": '[user]\nname = "A \\"B\\" C"\nemail = a@localhost\n'})
+    image.env = {name: value for name, value in image.env.items() if "GIT_" not in name}
+    script = "git init -q; git add .; git commit -qm first; git log --format='%an %ce'"
+    assert output(image, script) == 'A "B" C a@localhost\n'
+    named = output(image, "git var GIT_AUTHOR_IDENT", env={"GIT_AUTHOR_NAME": "set"})
+    assert named.startswith("set <a@localhost>")
+
+
 def test_the_shell_is_the_images_own(image):
     def shell():
         return image.text("shell", "ws", input="echo $0\n", env={"SHELL": "/usr/bin/dash"})
