@@ -25,7 +25,7 @@ void plan_release(struct plan *plan)
 static int plan_directory(struct plan *plan, const char *origin, struct error *error)
 {
     const char *usual = plan->image.workdir.length ? plan->image.workdir.data : origin ? "." : "/";
-    const char *wanted = json_text(plan->options, "cwd") ?: usual, *top = origin;
+    const char *wanted = json_text(plan->options, "cwd") ?: usual, *top = origin ?: "";
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     if (*wanted == '/')

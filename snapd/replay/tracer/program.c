@@ -71,6 +71,7 @@ static size_t distance(const char *from, const char *to)
  */
 static uintptr_t find_in_kernels_vdso(const char *name)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const char *image = (const char *)getauxval(AT_SYSINFO_EHDR);
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
     for (size_t i = 0; image && i < header->e_shnum; i++) {
