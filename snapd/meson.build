@@ -20,6 +20,7 @@ daemon_sources = files(
   'service/verbs_store.c',
 )
 subdir('history')
+subdir('remote')
 subdir('replay')
 subdir('sandbox')
 daemon_dep = declare_dependency(
@@ -27,11 +28,11 @@ daemon_dep = declare_dependency(
     'daemon',
     daemon_sources,
     include_directories: top,
-    dependencies: [fs_dep, proto_dep, seccomp],
+    dependencies: [fs_dep, proto_dep, seccomp, remote_libraries],
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: top,
-  dependencies: [fs_dep, proto_dep, seccomp],
+  dependencies: [fs_dep, proto_dep, seccomp, remote_libraries],
 )
 
 daemon_main = files('service/main.c')

@@ -7,8 +7,8 @@ build=$(cd "$top" && realpath -m "${SNAPFS_BUILD:-build}")
 # shellcheck disable=SC2034
 product_packages=(
     gcc libc6-dev meson ninja-build pkgconf fuse3 bubblewrap
-    libarchive-dev libfuse3-dev libgit2-dev libjansson-dev liblmdb-dev libseccomp-dev libssl-dev
-    libxxhash-dev libzstd-dev zlib1g-dev
+    libarchive-dev libcurl4-openssl-dev libexpat1-dev libfuse3-dev libgit2-dev libjansson-dev
+    liblmdb-dev libseccomp-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev
 )
 
 die() {
@@ -79,6 +79,22 @@ install_packages() {
     quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes \
         --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
         die "cannot install ${missing[*]}"
+}
+
+# Tests and benchmarks start clusters of their own, so the package is told not to leave one running.
+install_postgresql() {
+    local settings=/etc/postgresql-common/createcluster.d
+    if ! command -v apt-get >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null
+    then
+        return
+    fi
+    install_packages postgresql-common
+    as_root mkdir -p "$settings"
+    echo 'create_main_cluster = false' | as_root tee "$settings/snapfs.conf" >/dev/null
+    local status=0
+    (install_packages postgresql) || status=$?
+    as_root rm "$settings/snapfs.conf"
+    return "$status"
 }
 
 # configure DIRECTORY [MESON OPTION]...

@@ -1,4 +1,73 @@
 /* The commands that reach other stores. */
 #include "client/cli/commands.h"
+#include "client/cli/show.h"
 
-const struct command remote_commands[] = {{0}};
+/* What stands between a pulled run and its replay is said on any standard error. */
+static void remark(const char *verb, const char *dropping, const json_t *result)
+{
+    if (may_remark())
+        fprintf(stderr, "snapfs: %s %lld objects, %s\n", verb, json_number(result, "objects"),
+                size_text(json_number(result, "bytes")).text);
+    if (json_flag(result, "needs_home"))
+        fprintf(stderr,
+                "snapfs: %s began with files in its home or /tmp, which stayed behind; "
+                "if its replay needs them, push it --with-home\n",
+                field(result, "run"));
+    size_t i;
+    const json_t *option;
+    json_array_foreach (json_object_get(result, "dropped"), i, option) {
+        fputs(i ? ", " : dropping, stderr);
+        put_text(stderr, json_string_value(option));
+    }
+    if (i)
+        fputc('\n', stderr);
+}
+
+static void show_push(const json_t *result, const json_t *request)
+{
+    (void)request;
+    remark("sent", "snapfs: a pull will leave out ", result);
+    puts(field(result, "name"));
+}
+
+static void show_pull(const json_t *result, const json_t *request)
+{
+    (void)request;
+    remark("received", "snapfs: left out ", result);
+    puts(field(result, "workspace"));
+    if (json_text(result, "run"))
+        puts(field(result, "run"));
+}
+
+static int rename_field(json_t *request, const char *from, const char *to)
+{
+    json_t *value = json_object_get(request, from);
+    return value ? json_put(request, to, json_incref(value)) ?: json_object_del(request, from) : 0;
+}
+
+/* --name names the workspace, as for init. In the request, `name` is the remote's, as for push. */
+static int request_pull(const struct invocation *invocation, json_t **answer)
+{
+    TRY(rename_field(invocation->request, "name", "workspace"));
+    TRY(rename_field(invocation->request, "pushed_name", "name"));
+    return request_perform(invocation, answer);
+}
+
+/* clang-format off */
+const struct command remote_commands[] = {
+    {"push", "send a snapshot, or a run with its recording, to a directory, a bundle or S3",
+     "REMOTE is DIR, FILE.snapfs or s3://BUCKET/PREFIX, with the usual AWS_* variables.\n"
+     "Only what it lacks is sent. If a push is cut off, the same command goes on.",
+     {{"ref", TEXT, "REF|RUN", false}, {"remote", TEXT, "REMOTE", false}},
+     {OPTIONS({"name", TEXT, "NAME", "what it is called there (required); replaces what was", 0},
+              {"with-home", FLAG, NULL, "also send the workspace's home and /tmp", 0})},
+     SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, show_push, NULL, NULL},
+    {"pull", "make a workspace of what was pushed",
+     "Prints the workspace, and the id here of a pushed run, for replay.\n"
+     "NAME can be left out if the remote has only one.",
+     {{"remote", TEXT, "REMOTE", false}, {"pushed_name", TEXT, "NAME", true}},
+     {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: NAME)", 0})},
+     SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, show_pull, NULL, request_pull},
+    {0},
+};
+/* clang-format on */

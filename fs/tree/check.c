@@ -254,7 +254,8 @@ static int check_area(struct inquiry *inquiry, const struct hash *root)
 {
     if (hash_is_null(root))
         return 0;
-    TRY(trace_damage(inquiry, NULL, &(struct object_ref){*root, LEVEL_ROOT}));
+    if (!inquiry->checker->trusts_objects)
+        TRY(trace_damage(inquiry, NULL, &(struct object_ref){*root, LEVEL_ROOT}));
     if (!inquiry->lost_nodes)
         return tree_compare(inquiry->sound, inquiry->tree, inquiry->area, check_change, inquiry);
     cache_clear(inquiry->checker->pool->cache); /* it may hold what the disk has lost */

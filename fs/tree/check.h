@@ -7,6 +7,7 @@
 /* What trees share is verified once. Start with all zeroes but `pool`. */
 struct checker {
     struct pool *pool;
+    bool trusts_objects;     /* the caller has verified them, so only the links are checked */
     uint64_t objects, bytes; /* verified so far */
     struct map verdicts;     /* by position */
     struct map damaged;      /* by the start of their names: objects that are missing or wrong */

@@ -141,6 +141,7 @@ static int attempt(struct history *history, const struct collect_request *reques
     TRY(store_collect_begin(history->store));
     int r = run_phases(history, request, repaired, expired);
     store_collect_end(history->store);
+    history->collections++;
     return r;
 }
 
@@ -195,7 +196,9 @@ void collect_if_due(void *context)
 {
     struct history *history = context;
     AUTO_JSON json_t *result = NULL;
-    int r = is_due(history->store)
+    bool spare = (history->pulls || clock_steady() < history->spare_until) &&
+                 !store_is_starved(history->store);
+    int r = !spare && is_due(history->store)
                 ? collect(history, &(struct collect_request){.older_than = -1, .automatic = true},
                           &result)
                 : 0;

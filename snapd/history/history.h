@@ -21,6 +21,9 @@ struct history {
     struct ticker upkeep, collector;
     atomic_bool closing;         /* long work gives up */
     pthread_mutex_t upkeep_lock; /* held to collect, and to read what a collection might take */
+    atomic_uint collections;     /* that have ended; changed under the upkeep_lock */
+    atomic_uint pulls;           /* in progress: nothing names their objects yet */
+    _Atomic int64_t spare_until; /* by clock_steady(): a pull that failed may be resumed */
     pthread_rwlock_t
         removal_lock;     /* exclusive to remove snapshots; shared from naming one to using it */
     pthread_mutex_t lock; /* also held to take a name */

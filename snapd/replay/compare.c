@@ -148,12 +148,16 @@ static int locate_in_file(const struct file_search *search, const struct differe
 static int note_file(void *context, const struct difference *difference)
 {
     const struct file_search *search = context;
+    enum area area = difference->where.area;
+    if ((area == AREA_HOME || area == AREA_TMP) &&
+        json_flag(search->takes[0]->record, "without_home"))
+        return 0; /* what it left there stayed in the store that pushed it */
     int written = was_written(search->takes[0], difference->where, difference->old)
                       ?: was_written(search->takes[1], difference->where, difference->new);
     if (written <= 0)
         return written;
     AUTO_BUF struct buf path = {0};
-    TRY(buf_printf(&path, "%s%s", user_path_prefix(difference->where.area),
+    TRY(buf_printf(&path, "%s%s", user_path_prefix(area),
                    *difference->where.path ? difference->where.path : "."));
     *search->out =
         json_pack("{s:s, s:o, s:s}", "kind", "file", "path", json_bytes(path.data), "change",

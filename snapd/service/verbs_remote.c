@@ -1,4 +1,79 @@
 /* The verbs that reach other stores. */
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "snapd/remote/pack.h"
+#include "snapd/remote/pull.h"
+#include "snapd/remote/push.h"
 #include "snapd/service/verbs.h"
 
-const struct verb remote_verbs[] = {{0}};
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#define REPORT_INTERVAL (100 * MILLISECOND)
+#define UMASK_LINE "\nUmask:"
+
+static int report_meter(void *context, const struct meter *meter)
+{
+    struct call *call = context;
+    if (clock_steady() < call->last_report + REPORT_INTERVAL)
+        return 0;
+    call->last_report = clock_steady();
+    bool heard = !client_has_gone(call) &&
+                 (meter->total == 0 ||
+                  wire_send_message(
+                      call->socket,
+                      json_pack("{s:{s:I, s:I}}", "progress", "bytes", (json_int_t)meter->bytes,
+                                "total", (json_int_t)max_u64(meter->total, meter->bytes))) == 0);
+    return heard ? 0 : -ECANCELED;
+}
+
+/* A remote is made to be shared, so its files get the modes that the client's own would. */
+static mode_t umask_of_client(const struct call *call)
+{
+    struct ucred peer = {0};
+    AUTO_BUF struct buf status = {0};
+    getsockopt(call->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    read_file(AT_FDCWD, catalog_key("/proc/%d/status", (int)peer.pid).text, &status);
+    const char *line = strstr(buf_text(&status), UMASK_LINE);
+    return line ? (mode_t)strtoul(line + strlen(UMASK_LINE), NULL, 8) : 077;
+}
+
+static struct remote remote_of(struct call *call, bool writing)
+{
+    return (struct remote){.address = text(call, "remote"),
+                           .writing = writing,
+                           .umask = umask_of_client(call),
+                           .meter = {.report = report_meter, .context = call}};
+}
+
+static int conclude(struct call *call, const struct remote *remote)
+{
+    if (remote->kind->is_far)
+        index_cache_trim(remote->history);
+    TRY(json_put(call->result, "remote", json_bytes(remote->address)));
+    TRY(json_put(call->result, "objects", json_integer((json_int_t)remote->meter.objects)));
+    return json_put(call->result, "bytes", json_integer((json_int_t)remote->meter.bytes));
+}
+
+static int handle_push(struct call *call)
+{
+    AUTO_REMOTE struct remote remote = remote_of(call, true);
+    struct push_request request = {text(call, "ref"), text(call, "name"), flag(call, "with_home")};
+    if (!request.name)
+        return FAIL_HINT(call->caller.error, -EINVAL, "pull will ask for it by that name",
+                         "push needs --name NAME");
+    return push(&call->caller, &remote, &request, &call->result) ?: conclude(call, &remote);
+}
+
+static int handle_pull(struct call *call)
+{
+    AUTO_REMOTE struct remote remote = remote_of(call, false);
+    struct pull_request request = {text(call, "name"), text(call, "workspace")};
+    return pull(&call->caller, &remote, &request, &call->result) ?: conclude(call, &remote);
+}
+
+const struct verb remote_verbs[] = {
+    {"push", handle_push, "ref:S remote:S name:s with_home:b"},
+    {"pull", handle_pull, "remote:S name:s workspace:s"},
+    {0},
+};

@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "sandboxes")
 
 from harness import Snapfs, write_files  # noqa: E402
+from remotes import another_store  # noqa: E402
 from sandboxes import new_sleeper  # noqa: E402
 
 
@@ -50,6 +51,13 @@ def snapfs():
         finally:
             subprocess.run(["chmod", "-R", "u+rwX", top])
             subprocess.run(["rm", "-rf", "--one-file-system", top], check=True)
+
+
+@pytest.fixture
+def other(snapfs):
+    """A second store, with a home of its own."""
+    with another_store(snapfs, "other") as driver:
+        yield driver
 
 
 @pytest.fixture

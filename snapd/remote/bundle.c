@@ -1,0 +1,213 @@
+/*
+ * A remote in one file: a log of entries, of which the last with a key counts.
+ *
+ * A writer holds flock(). It writes an entry's content first, and its header only once that is
+ * durable, so an interrupted entry has zeroes for a header. The next writer cuts it off. Nothing
+ * before it ever changes, so reading an entry takes no lock.
+ */
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "snapd/remote/remote.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#define LOCK_POLL (5 * MILLISECOND)
+
+static const char magic[16] = "snapfs bundle 1\n";
+
+enum {
+    AT_VERSION = 14, /* in the magic */
+    AT_SIZE = 8,
+    AT_KEY = 16,
+    KEY_ROOM = 144,
+    HEADER_SIZE = AT_KEY + KEY_ROOM,
+};
+
+struct bundle {
+    int fd;
+    pthread_mutex_t lock;
+    json_t *entries; /* lock; by key, [offset, size] */
+    uint64_t end;    /* lock; of the last whole entry, or 0 before the magic */
+    bool cut_short;  /* lock; something follows that */
+};
+
+static uint64_t checksum(const char *header, uint64_t offset)
+{
+    return XXH3_64bits_withSeed(header + AT_SIZE, HEADER_SIZE - AT_SIZE, offset);
+}
+
+static int read_magic(const struct remote *remote, struct bundle *bundle, struct error *error)
+{
+    char found[sizeof(magic)] = {0};
+    ssize_t n = pread_full(bundle->fd, found, sizeof(found), 0);
+    if (n <= 0)
+        return (int)n;
+    if (memcmp(found, magic, AT_VERSION) != 0)
+        return FAIL(error, -EINVAL, "%s is not a bundle", remote->address);
+    if (memcmp(found, magic, sizeof(magic)) != 0)
+        return FAIL_HINT(error, -ENOTSUP, "a newer snapfs may have written it",
+                         "%s is not a bundle of version 1", remote->address);
+    bundle->end = sizeof(magic);
+    return 0;
+}
+
+/* Gives 1 if there was another whole entry. */
+static int read_entry(struct bundle *bundle, uint64_t file_size)
+{
+    char header[HEADER_SIZE];
+    uint64_t start = bundle->end + HEADER_SIZE;
+    ssize_t n = start > file_size ? 0 : pread_full(bundle->fd, header, HEADER_SIZE, bundle->end);
+    TRY(n);
+    if (n < HEADER_SIZE || memcmp(header, (char[HEADER_SIZE]){0}, HEADER_SIZE) == 0)
+        return 0;
+    if (get_le64(header) != checksum(header, bundle->end) || header[HEADER_SIZE - 1] ||
+        !utf8_is_valid(header + AT_KEY, KEY_ROOM))
+        return -EBADMSG;
+    uint64_t size = get_le64(header + AT_SIZE);
+    if (size > file_size - start)
+        return 0;
+    TRY(json_put(bundle->entries, header + AT_KEY,
+                 json_pack("[I, I]", (json_int_t)start, (json_int_t)size)));
+    bundle->end = start + size;
+    return 1;
+}
+
+/* Reads the entries that have come since the last call. The file is locked. */
+static int catch_up(const struct remote *remote, struct bundle *bundle, struct error *error)
+{
+    struct stat status;
+    if (fstat(bundle->fd, &status) < 0)
+        return last_error();
+    int r = bundle->end ? 0 : read_magic(remote, bundle, error);
+    while (r >= 0 && bundle->end && (r = read_entry(bundle, (uint64_t)status.st_size)) > 0)
+        continue;
+    bundle->cut_short = bundle->end < (uint64_t)status.st_size;
+    return r == -EBADMSG ? FAIL_HINT(error, r, "copy it again, or push to a new bundle",
+                                     "%s is damaged at byte %llu", remote->address,
+                                     (unsigned long long)bundle->end)
+                         : r;
+}
+
+/* It polls, so that a user who tires of waiting is heard. */
+static int lock_file(struct remote *remote, int fd, int how)
+{
+    while (flock(fd, how | LOCK_NB) < 0)
+        TRY(errno == EWOULDBLOCK ? remote_pause(remote, LOCK_POLL) : last_error());
+    return 0;
+}
+
+static int find(struct bundle *bundle, const char *key, struct span *out)
+{
+    GUARD(&bundle->lock);
+    const json_t *entry = json_object_get(bundle->entries, key);
+    *out = (struct span){(uint64_t)json_integer_value(json_array_get(entry, 0)),
+                         (uint64_t)json_integer_value(json_array_get(entry, 1))};
+    return entry ? 0 : bundle->cut_short ? -ENODATA : -ENOENT;
+}
+
+static int get(struct remote *remote, const char *key, struct span span, struct buf *out,
+               struct error *error)
+{
+    struct bundle *bundle = remote->state;
+    struct span entry;
+    int r = find(bundle, key, &entry);
+    if (r == -ENODATA && !remote->writing)
+        return FAIL_HINT(error, -EBADMSG, "copy it again, or repeat the push that wrote it",
+                         "%s is cut short, and lacks %s", remote->address, key);
+    TRY(r < 0 ? -ENOENT : 0);
+    uint64_t skipped = min_u64(span.offset, entry.length),
+             length = min_u64(span.length, entry.length - skipped);
+    ssize_t n =
+        buf_reserve(out, length)
+            ?: pread_full(bundle->fd, out->data + out->length, length, entry.offset + skipped);
+    TRY(n);
+    buf_resize(out, out->length + (size_t)n);
+    return 0;
+}
+
+static int write_durably(int fd, const void *bytes, size_t length, uint64_t offset)
+{
+    return pwrite_all(fd, bytes, length, offset) ?: fdatasync(fd) < 0 ? last_error() : 0;
+}
+
+static int append(struct bundle *bundle, const char *key, const struct buf *bytes)
+{
+    if (!bundle->end)
+        TRY(write_durably(bundle->fd, magic, sizeof(magic), 0));
+    uint64_t at = max_u64(bundle->end, sizeof(magic));
+    if (bundle->cut_short && (ftruncate(bundle->fd, (off_t)at) < 0 || fdatasync(bundle->fd) < 0))
+        return last_error();
+    char header[HEADER_SIZE] = {0};
+    put_le64(header + AT_SIZE, bytes->length);
+    snprintf(header + AT_KEY, KEY_ROOM, "%s", key);
+    put_le64(header, checksum(header, at));
+    return write_durably(bundle->fd, bytes->data, bytes->length, at + HEADER_SIZE)
+               ?: write_durably(bundle->fd, header, HEADER_SIZE, at);
+}
+
+static int put(struct remote *remote, const char *key, const struct buf *bytes, struct error *error)
+{
+    struct bundle *bundle = remote->state;
+    GUARD(&bundle->lock);
+    TRY(lock_file(remote, bundle->fd, LOCK_EX));
+    int r = catch_up(remote, bundle, error) ?: append(bundle, key, bytes);
+    flock(bundle->fd, LOCK_UN);
+    return r;
+}
+
+static int list(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
+                struct error *error)
+{
+    (void)error;
+    struct bundle *bundle = remote->state;
+    GUARD(&bundle->lock);
+    const char *key;
+    json_t *entry;
+    json_object_foreach (bundle->entries, key, entry)
+        if (strncmp(key, folder, strlen(folder)) == 0)
+            TRY(visit(context, key + strlen(folder),
+                      (uint64_t)json_integer_value(json_array_get(entry, 1))));
+    return 0;
+}
+
+static void close_bundle(void *state)
+{
+    struct bundle *bundle = state;
+    close_fd(&bundle->fd);
+    json_decref(bundle->entries);
+    free(bundle);
+}
+
+static int open_file(const struct remote *remote, const char *path)
+{
+    int flags = (remote->writing ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    AUTO_CLOSE int fd = remote->writing ? open(path, flags | O_CREAT | O_EXCL, 0600) : -1;
+    if (fd >= 0)
+        fchmod(fd, 0666 & ~remote->umask);
+    else if (!remote->writing || errno == EEXIST)
+        fd = open(path, flags);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return last_error();
+    return S_ISREG(status.st_mode) ? steal_fd(&fd) : -EINVAL;
+}
+
+int bundle_open(struct remote *remote, const char *path, struct error *error)
+{
+    static const struct remote_kind kind = {get, put, list, close_bundle, false};
+    struct bundle *bundle = remote->state = malloc(sizeof(*bundle));
+    if (!bundle)
+        return -ENOMEM;
+    remote->kind = &kind;
+    *bundle = (struct bundle){open_file(remote, path), PTHREAD_MUTEX_INITIALIZER, json_object(), 0,
+                              false};
+    int r = bundle->fd < 0 ? bundle->fd : lock_file(remote, bundle->fd, LOCK_SH);
+    if (r < 0)
+        return FAIL_ERRNO(error, r, "cannot open the bundle %s", remote->address);
+    r = catch_up(remote, bundle, error);
+    flock(bundle->fd, LOCK_UN);
+    return r;
+}

@@ -1,0 +1,169 @@
+/*
+ * The trees are fetched a level at a time, since only a node says what lies below it. A node that
+ * the store has is still looked into: a pull that was cut off, or a collection, may have left it
+ * without its children. Neighbours in a pack come in one request.
+ */
+#include "fs/base/thread.h"
+#include "snapd/remote/crew.h"
+#include "snapd/remote/pack.h"
+#include "snapd/remote/transport.h"
+
+#define REQUEST_TARGET (8 * MIB)
+#define GAP_BRIDGED (16 * KIB)     /* of what is not needed, which costs less than a request */
+#define INDEXES_LIMIT (1024 * MIB) /* in memory at once: 29 million objects */
+
+/* Those of the missing objects that come in one request. */
+struct request {
+    size_t first, end;
+    struct span span;
+};
+
+struct download {
+    struct remote *remote;
+    const struct buf *packs;
+    struct buf indexes; /* of struct buf, one for each pack; empty until something is missing */
+    _Atomic uint64_t index_bytes;
+    struct objects objects;
+    size_t level_start;
+    struct buf missing, requests;
+};
+
+static void download_release(struct download *download)
+{
+    BUF_EACH (struct buf, index, &download->indexes)
+        buf_free(index);
+    buf_free(&download->indexes);
+    objects_release(&download->objects);
+    buf_free(&download->missing);
+    buf_free(&download->requests);
+}
+
+static const struct hash *pack_id(const struct download *download, size_t number)
+{
+    return &BUF_ITEMS(download->packs, struct hash)[number];
+}
+
+static int fail_in_pack(const struct download *download, size_t number, const char *suffix,
+                        struct error *error)
+{
+    const struct hash *id = pack_id(download, number);
+    error_format(error, 0, "%s of %s is missing or damaged", pack_key(id, suffix).text,
+                 download->remote->address);
+    error_hint(error, "delete it and push again, or push to a new remote");
+    return -EBADMSG;
+}
+
+static int load_index(void *context, size_t number, struct error *error)
+{
+    struct download *download = context;
+    struct buf *index = &BUF_ITEMS(&download->indexes, struct buf)[number];
+    int r = index_fetch(download->remote, pack_id(download, number), index, error);
+    TRY(r == -EBADMSG && !*error->message ? fail_in_pack(download, number, INDEX_SUFFIX, error)
+                                          : r);
+    return (download->index_bytes += index->length) > INDEXES_LIMIT
+               ? FAIL(error, -E2BIG, "a pull reads up to %zu MiB of indexes", INDEXES_LIMIT / MIB)
+               : 0;
+}
+
+static int place_objects(struct download *download, struct error *error)
+{
+    size_t count = BUF_COUNT(download->packs, struct hash);
+    if (download->indexes.length == 0) {
+        for (size_t i = 0; i < count; i++)
+            TRY(buf_add(&download->indexes, &(struct buf){0}, sizeof(struct buf)));
+        TRY(crew_run(download->remote, count, load_index, download, error));
+    }
+    for (size_t i = 0; i < count; i++)
+        index_place(&BUF_ITEMS(&download->indexes, struct buf)[i], i, &download->objects);
+    return 0;
+}
+
+/* It is read, as it may have rotted, or be of another type than the link to it claims. */
+static int look_for(void *context, size_t index)
+{
+    const struct download *download = context;
+    struct object *object = objects_at(&download->objects, download->level_start + index);
+    char bytes[OBJECT_MAX];
+    object->present = store_get(download->remote->history->store, object_type_of(object),
+                                &object->ref.name, bytes, sizeof(bytes)) >= 0;
+    return 0;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
+    return compare_u64(a->pack, b->pack) ?: compare_u64(a->offset, b->offset);
+}
+
+static int plan_requests(struct download *download)
+{
+    buf_sort(&download->missing, sizeof(void *), compare_places);
+    struct object **missing = BUF_ITEMS(&download->missing, struct object *);
+    for (size_t i = 0; i < BUF_COUNT(&download->missing, void *); i++) {
+        const struct object *object = missing[i];
+        if (!object->pack)
+            return -EBADMSG;
+        struct request *last = BUF_LAST(&download->requests, struct request);
+        if (!last || missing[last->first]->pack != object->pack ||
+            last->span.length > REQUEST_TARGET ||
+            object->offset > last->span.offset + last->span.length + GAP_BRIDGED)
+            TRY(buf_add(&download->requests, &(struct request){i, i, {object->offset, 0}},
+                        sizeof(struct request)));
+        last = BUF_LAST(&download->requests, struct request);
+        last->end = i + 1;
+        last->span.length = object->offset + object->size - last->span.offset;
+    }
+    BUF_EACH (struct request, request, &download->requests)
+        remote_expect(download->remote, request->span.length);
+    return 0;
+}
+
+static int fetch(void *context, size_t number, struct error *error)
+{
+    const struct download *download = context;
+    struct remote *remote = download->remote;
+    const struct request *request = &BUF_ITEMS(&download->requests, struct request)[number];
+    struct object **missing = BUF_ITEMS(&download->missing, struct object *);
+    size_t pack = missing[request->first]->pack - 1;
+    AUTO_BUF struct buf bytes = {0};
+    int r = remote_get(remote, pack_key(pack_id(download, pack), PACK_SUFFIX).text, request->span,
+                       &bytes, error);
+    TRY(r == -ENOENT ? 0 : r);
+    r = bytes.length == request->span.length ? 0 : -EBADMSG;
+    for (size_t i = request->first; r == 0 && i < request->end; i++)
+        r = pack_extract(remote->history->store, missing[i],
+                         bytes.data + (missing[i]->offset - request->span.offset));
+    TRY(r == -EBADMSG ? fail_in_pack(download, pack, PACK_SUFFIX, error) : r);
+    return remote_advance(remote, request->end - request->first, bytes.length);
+}
+
+static int fetch_level(struct download *download, size_t end, struct error *error)
+{
+    buf_resize(&download->missing, 0);
+    buf_resize(&download->requests, 0);
+    TRY(parallel_for(end - download->level_start, look_for, download));
+    for (size_t i = download->level_start; i < end; i++) {
+        const struct object *object = objects_at(&download->objects, i);
+        TRY(object->present ? 0 : buf_add(&download->missing, &object, sizeof(void *)));
+    }
+    if (download->missing.length == 0)
+        return 0;
+    TRY(place_objects(download, error));
+    TRY(plan_requests(download));
+    return crew_run(download->remote, BUF_COUNT(&download->requests, struct request), fetch,
+                    download, error);
+}
+
+int download_objects(struct remote *remote, const struct buf *roots, const struct buf *packs,
+                     struct error *error)
+{
+    AUTO(download_release) struct download download = {.remote = remote, .packs = packs};
+    TRY(objects_add_roots(&download.objects, roots));
+    for (size_t end; (end = objects_count(&download.objects)) > download.level_start;) {
+        TRY(fetch_level(&download, end, error));
+        for (; download.level_start < end; download.level_start++)
+            TRY(objects_expand(&download.objects, engine_pool(remote->history->engine),
+                               download.level_start));
+    }
+    return 0;
+}

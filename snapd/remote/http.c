@@ -1,0 +1,258 @@
+/*
+ * libcurl is told everything: left alone, it would take proxies from the daemon's environment,
+ * which is that of whoever started it. No redirect is followed, so credentials go to one server.
+ */
+#include "snapd/remote/http.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "snapd/remote/pack.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <openssl/evp.h>
+
+#include "config.h"
+
+#define FIRST_PAUSE (100 * MILLISECOND)
+#define LONGEST_PAUSE (20 * SECOND)
+#define COMPLAINT_LIMIT (64 * KIB) /* of an answer that is no success */
+#define CONNECT_SECONDS 15L
+#define STALL_SECONDS 60L /* at under a KiB a second */
+
+typedef struct curl_slist header_list;
+DEFINE_CLEANUP(header_list, curl_slist_free_all)
+
+struct attempt {
+    struct http *http;
+    struct exchange *exchange;
+    CURL *handle;
+    bool has_enough;
+    int failure; /* ours, as opposed to libcurl's */
+};
+
+static void start_libcurl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+int http_open(struct remote *remote, const char *location, char *const *environment,
+              struct http *out, struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libcurl);
+    out->remote = remote;
+    pthread_mutex_init(&out->lock, NULL);
+    return s3_settings_read(location, environment, &out->settings, error);
+}
+
+void http_close(struct http *http)
+{
+    BUF_EACH (CURL *, handle, &http->idle)
+        curl_easy_cleanup(*handle);
+    buf_free(&http->idle);
+    s3_settings_release(&http->settings);
+}
+
+int http_escape(struct buf *url, const char *text, const char *kept)
+{
+    for (; *text; text++)
+        TRY(isalnum((unsigned char)*text) || strchr("-._~", *text) || strchr(kept, *text)
+                ? buf_add(url, text, 1)
+                : buf_printf(url, "%%%02X", (unsigned char)*text));
+    return 0;
+}
+
+static CURL *take_handle(struct http *http)
+{
+    GUARD(&http->lock);
+    CURL **last = BUF_LAST(&http->idle, CURL *);
+    if (!last)
+        return curl_easy_init();
+    CURL *handle = *last;
+    buf_resize(&http->idle, http->idle.length - sizeof(handle));
+    return handle;
+}
+
+static void return_handle(struct http *http, CURL *handle)
+{
+    curl_easy_reset(handle);
+    GUARD(&http->lock);
+    if (buf_add(&http->idle, &handle, sizeof(handle)) < 0)
+        curl_easy_cleanup(handle);
+}
+
+static size_t receive(char *bytes, size_t size, size_t count, void *context)
+{
+    struct attempt *attempt = context;
+    struct exchange *exchange = attempt->exchange;
+    curl_easy_getinfo(attempt->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
+    uint64_t limit =
+        exchange->status / 100 == 2 && !exchange->upload ? exchange->span.length : COMPLAINT_LIMIT;
+    size_t taken = min_u64(size * count, limit - min_u64(limit, exchange->body.length));
+    attempt->has_enough = taken < size * count;
+    attempt->failure = buf_add(&exchange->body, bytes, taken);
+    return attempt->failure ? 0 : taken;
+}
+
+static int check_wanted(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+    (void)a, (void)b, (void)c, (void)d;
+    struct attempt *attempt = context;
+    attempt->failure = attempt->failure ?: remote_advance(attempt->http->remote, 0, 0);
+    return attempt->failure != 0;
+}
+
+static int add_header(header_list **headers, const char *name, const char *value)
+{
+    AUTO_BUF struct buf line = {0};
+    TRY(buf_printf(&line, "%s: %s", name, value));
+    header_list *longer = curl_slist_append(*headers, line.data);
+    *headers = longer ?: *headers;
+    return longer ? 0 : -ENOMEM;
+}
+
+/* The body's hash is signed, so the server refuses one that was damaged on the way. */
+static int make_headers(const struct s3_settings *settings, const struct buf *upload,
+                        header_list **out)
+{
+    struct hash digest;
+    if (!EVP_Digest(upload ? upload->data : "", upload ? upload->length : 0, digest.bytes, NULL,
+                    EVP_sha256(), NULL))
+        return -ENOMEM;
+    TRY(add_header(out, "x-amz-content-sha256", hash_text(&digest).text));
+    TRY(upload ? add_header(out, "Content-Type", "application/octet-stream") : 0);
+    return settings->token.length && settings->key_id.length
+               ? add_header(out, "x-amz-security-token", settings->token.data)
+               : 0;
+}
+
+#define SET(handle, option, value) \
+    TRY(curl_easy_setopt(handle, CURLOPT_##option, value) == CURLE_OK ? 0 : -ENOMEM)
+
+static int set_connection(CURL *handle, const struct s3_settings *settings)
+{
+    SET(handle, NOSIGNAL, 1L);
+    SET(handle, PROTOCOLS_STR, "http,https");
+    SET(handle, USERAGENT, "snapfs/" SNAPFS_VERSION);
+    SET(handle, CONNECTTIMEOUT, CONNECT_SECONDS);
+    SET(handle, LOW_SPEED_LIMIT, (long)KIB);
+    SET(handle, LOW_SPEED_TIME, STALL_SECONDS);
+    SET(handle, BUFFERSIZE, (long)(256 * KIB));
+    SET(handle, PROXY, buf_text(&settings->proxy));
+    SET(handle, NOPROXY, buf_text(&settings->no_proxy));
+    if (settings->ca_bundle.length)
+        SET(handle, CAINFO, settings->ca_bundle.data);
+    return 0;
+}
+
+static int set_signature(CURL *handle, const struct s3_settings *settings)
+{
+    if (settings->key_id.length == 0)
+        return 0;
+    SET(handle, AWS_SIGV4, catalog_key("aws:amz:%s:s3", settings->region.data).text);
+    SET(handle, USERNAME, settings->key_id.data);
+    SET(handle, PASSWORD, settings->secret.data);
+    return 0;
+}
+
+static int set_request(struct attempt *attempt, header_list *headers)
+{
+    CURL *handle = attempt->handle;
+    const struct exchange *exchange = attempt->exchange;
+    SET(handle, URL, exchange->url);
+    SET(handle, HTTPHEADER, headers);
+    SET(handle, WRITEFUNCTION, receive);
+    SET(handle, WRITEDATA, attempt);
+    SET(handle, XFERINFOFUNCTION, check_wanted);
+    SET(handle, XFERINFODATA, attempt);
+    SET(handle, NOPROGRESS, 0L);
+    if (exchange->ranged)
+        SET(handle, RANGE,
+            catalog_key("%" PRIu64 "-%" PRIu64, exchange->span.offset,
+                        exchange->span.offset + exchange->span.length - 1)
+                .text);
+    if (!exchange->upload)
+        return 0;
+    SET(handle, CUSTOMREQUEST, "PUT");
+    SET(handle, POSTFIELDSIZE_LARGE, (curl_off_t)exchange->upload->length);
+    SET(handle, POSTFIELDS, buf_text(exchange->upload));
+    return 0;
+}
+
+static CURLcode perform(struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    buf_resize(&exchange->body, 0);
+    attempt->has_enough = false;
+    CURLcode code = curl_easy_perform(attempt->handle);
+    curl_easy_getinfo(attempt->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
+    struct curl_header *region;
+    if (curl_easy_header(attempt->handle, "x-amz-bucket-region", 0, CURLH_HEADER, -1, &region) ==
+        CURLHE_OK)
+        snprintf(exchange->region, sizeof(exchange->region), "%s", region->value);
+    return attempt->has_enough ? CURLE_OK : code;
+}
+
+static bool is_final(CURLcode code)
+{
+    return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+           code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL ||
+           code == CURLE_OUT_OF_MEMORY;
+}
+
+/* Amazon gives 400 for a body that came too slowly or damaged, and 409 for a race of two. */
+static bool may_pass(const struct exchange *exchange)
+{
+    long status = exchange->status;
+    const char *body = buf_text(&exchange->body);
+    return (status >= 500 && status != 501 && status != 507) || status == 408 || status == 409 ||
+           status == 429 ||
+           (status == 400 && (strstr(body, "RequestTimeout") || strstr(body, "IncompleteBody") ||
+                              strstr(body, "SHA256Mismatch")));
+}
+
+/* libcurl's own message is not used, as it may quote a proxy's password. */
+static int give_up(const struct attempt *attempt, CURLcode code, struct error *error)
+{
+    const struct s3_settings *settings = &attempt->http->settings;
+    const char *way = settings->proxy.length ? ", with a proxy set" : "";
+    if (is_final(code))
+        return FAIL_HINT(error, -EINVAL,
+                         "check AWS_ENDPOINT_URL; AWS_CA_BUNDLE names a private authority's file",
+                         "cannot use %s%s: %s", settings->host.data, way, curl_easy_strerror(code));
+    return FAIL_HINT(error, -EHOSTUNREACH, "what has travelled is kept: the same command goes on",
+                     "gave up on %s%s after %ld attempt%s: %s", settings->host.data, way,
+                     settings->attempts, settings->attempts == 1 ? "" : "s",
+                     code ? curl_easy_strerror(code)
+                          : catalog_key("status %ld", attempt->exchange->status).text);
+}
+
+/* Each pause is up to twice the last, and partly random, so that many clients spread out. */
+static int persist(struct attempt *attempt, struct error *error)
+{
+    uint64_t pause = FIRST_PAUSE;
+    for (long made = 1;; made++, pause = min_u64(2 * pause, LONGEST_PAUSE)) {
+        CURLcode code = perform(attempt);
+        if (attempt->failure || (code == CURLE_OK && !may_pass(attempt->exchange)))
+            return attempt->failure;
+        if (is_final(code) || made == attempt->http->settings.attempts)
+            return give_up(attempt, code, error);
+        TRY(remote_pause(attempt->http->remote, (int64_t)(pause / 2 + random_u64() % (pause / 2))));
+    }
+}
+
+int http_exchange(struct http *http, struct exchange *exchange, struct error *error)
+{
+    AUTO(curl_slist_free_allp) header_list *headers = NULL;
+    TRY(make_headers(&http->settings, exchange->upload, &headers));
+    struct attempt attempt = {.http = http, .exchange = exchange, .handle = take_handle(http)};
+    if (!attempt.handle)
+        return -ENOMEM;
+    int r = set_connection(attempt.handle, &http->settings)
+                ?: set_signature(attempt.handle, &http->settings);
+    r = r ?: set_request(&attempt, headers) ?: persist(&attempt, error);
+    return_handle(http, attempt.handle);
+    return r;
+}

@@ -1,0 +1,54 @@
+#include "snapd/remote/inspect.h"
+
+#include "fs/tree/keys.h"
+
+#define NUMBER_LIMIT (UINT64_C(1) << 56) /* leaves the counter far from its end */
+
+/* A number that the counter has yet to give out would be given to a second file. */
+static bool is_proper(const struct item *item, uint64_t next_number)
+{
+    if (item->key_length < PREFIX_KIND)
+        return false;
+    uint64_t number = get_be64(item->key);
+    uint8_t kind = item->key[PREFIX_NUMBER];
+    if (kind == ITEM_SEQUENCE && (item->key_length != PREFIX_KIND + sizeof(number) ||
+                                  get_be64(item->key + PREFIX_KIND) >= next_number))
+        return false;
+    return number >= ROOT_NUMBER && number < next_number && kind >= ITEM_INODE &&
+           kind <= ITEM_EXTENT && item->linked == (kind == ITEM_XATTR || kind == ITEM_EXTENT);
+}
+
+/* The cursor refuses a node at the wrong level, or outside its bounds. */
+static int inspect_area(const struct tree *tree, enum area area, uint64_t next_number)
+{
+    struct key start = {.length = 0};
+    AUTO_CURSOR struct cursor cursor = {0};
+    int r;
+    CURSOR_EACH (r, &cursor, &tree->areas[area], &start, 0)
+        if (!is_proper(&cursor.item, next_number))
+            return -EBADMSG;
+    struct inode top;
+    r = r ?: inode_get(tree, area_root(area), &top);
+    return r == -ENOENT || (r == 0 && !S_ISDIR(top.mode)) ? -EBADMSG : r;
+}
+
+static int stop_at_first(void *context, struct tree_path where)
+{
+    (void)context;
+    (void)where;
+    return 1;
+}
+
+int inspect_state(struct checker *checker, const struct tree_state *state)
+{
+    if (state->next_number >= NUMBER_LIMIT)
+        return -EBADMSG;
+    AUTO_TREE struct tree tree;
+    tree_open(checker->pool, state, &tree);
+    for (enum area area = 0; area < AREA_COUNT; area++)
+        if (!hash_is_null(&state->roots[area]))
+            TRY(inspect_area(&tree, area, state->next_number));
+    checker->trusts_objects = true;
+    int damaged = check_state(checker, state, stop_at_first, NULL);
+    return damaged > 0 ? -EBADMSG : damaged;
+}

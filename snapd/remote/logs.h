@@ -1,0 +1,11 @@
+/* A run's transcript and recording travel as the files of a tree. */
+#pragma once
+
+#include "snapd/history/history.h"
+
+/* `volume` is new, and has no head. */
+int logs_gather(const struct caller *caller, json_int_t run, struct volume *volume,
+                struct tree_state *out);
+
+/* Gives them, durably, to a run that has none yet. The caller holds the upkeep_lock. */
+int logs_scatter(struct history *history, const struct tree_state *state, json_int_t run);

@@ -1,0 +1,23 @@
+remote_libraries = [dependency('libcurl', version: '>= 7.88'), dependency('expat')]
+daemon_sources += files(
+  'admit.c',
+  'bundle.c',
+  'crew.c',
+  'directory.c',
+  'download.c',
+  'home.c',
+  'http.c',
+  'inspect.c',
+  'lineage.c',
+  'logs.c',
+  'objects.c',
+  'pack.c',
+  'parcel.c',
+  'pull.c',
+  'push.c',
+  'remote.c',
+  's3.c',
+  's3_settings.c',
+  'upload.c',
+  'xml.c',
+)

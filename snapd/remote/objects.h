@@ -1,0 +1,45 @@
+/* The objects that some trees need, in the order of a breadth-first walk. */
+#pragma once
+
+#include "fs/tree/reach.h"
+
+struct object {
+    struct table_link link;
+    struct object_ref ref;
+    bool present;          /* in this store, and sound; only a pull looks */
+    uint32_t pack;         /* one more than the number of a remote's pack that has it, or 0 */
+    uint32_t offset, size; /* of its record there */
+};
+
+/* Start with all zeroes. */
+struct objects {
+    struct table by_name;
+    struct buf list; /* of pointers */
+    uint64_t seed;   /* so that chosen names cannot crowd one bucket */
+};
+
+#define AUTO_OBJECTS AUTO(objects_release)
+void objects_release(struct objects *objects);
+
+static inline size_t objects_count(const struct objects *objects)
+{
+    return BUF_COUNT(&objects->list, struct object *);
+}
+
+static inline struct object *objects_at(const struct objects *objects, size_t index)
+{
+    return BUF_ITEMS(&objects->list, struct object *)[index];
+}
+
+static inline enum object_type object_type_of(const struct object *object)
+{
+    return object->ref.level == LEVEL_DATA ? OBJECT_DATA : OBJECT_NODE;
+}
+
+struct object *objects_find(const struct objects *objects, const struct hash *name);
+
+/* `roots` is an array of struct object_ref. */
+int objects_add_roots(struct objects *objects, const struct buf *roots);
+
+/* Adds what an object links to, which must be in the store if it is a node. */
+int objects_expand(struct objects *objects, struct pool *pool, size_t index);

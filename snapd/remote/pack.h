@@ -1,0 +1,43 @@
+/* A remote's packs of objects. Each has an index, and both are named by the hash of that. */
+#pragma once
+
+#include "snapd/remote/objects.h"
+#include "snapd/remote/remote.h"
+
+/* Large enough that requests cost little, and small enough to hold several, and to send again. */
+#define PACK_TARGET (16 * MIB)
+
+#define PACK_SUFFIX ".pack"
+#define INDEX_SUFFIX ".index"
+
+struct hash_text {
+    char text[2 * HASH_SIZE + 1];
+};
+
+struct hash_text hash_text(const struct hash *hash);
+
+/* Reads 64 hex digits, and gives what follows them, or NULL. */
+const char *hash_parse(const char *text, struct hash *out);
+
+struct catalog_key pack_key(const struct hash *id, const char *suffix);
+
+/* Appends a stored object to a pack and to its index. */
+int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index);
+
+/* Stores an object from its record in a pack. Gives -EBADMSG if that holds something else. */
+int pack_extract(struct store *store, const struct object *object, const char *record);
+
+/* Gives -EBADMSG, with no message, if it is missing or damaged. */
+int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, struct error *error);
+
+/* Keeps a copy in the store, if the remote is far. */
+void index_remember(const struct remote *remote, const struct hash *id, const struct buf *index);
+
+/* Forgets the copies of indexes that were fetched long ago. */
+void index_cache_trim(const struct history *history);
+
+/* The size of an index's pack. */
+uint64_t index_extent(const struct buf *index);
+
+/* Places in pack `number` those objects that it has, and that have no place yet. Gives how many. */
+size_t index_place(const struct buf *index, size_t number, const struct objects *objects);

@@ -1,0 +1,151 @@
+#include "snapd/remote/parcel.h"
+
+#include "fs/base/io.h"
+#include "fs/tree/path.h"
+#include "snapd/remote/pack.h"
+
+#include <limits.h>
+
+#define PARCEL_LIMIT (16 * MIB) /* a command and its environment take up to 2, and a TB 4 */
+
+static const char *const tree_fields[PARCEL_TREES] = {"snapshot", "before", "logs"};
+static const char *const area_fields[AREA_COUNT] = {"project", "home", "tmp", "root"};
+
+void parcel_release(struct parcel *parcel)
+{
+    json_decref(parcel->project);
+    json_decref(parcel->config);
+    json_decref(parcel->run);
+    buf_free(&parcel->ancestors);
+    buf_free(&parcel->packs);
+}
+
+int parcel_roots(const struct parcel *parcel, struct buf *roots)
+{
+    for (size_t i = 0; i < PARCEL_TREES; i++)
+        TRY(reach_state_roots(&parcel->trees[i], roots));
+    return 0;
+}
+
+static size_t tree_count(const struct parcel *parcel)
+{
+    return parcel->run ? PARCEL_TREES : 1;
+}
+
+static json_t *tree_json(const struct tree_state *state)
+{
+    AUTO_JSON json_t *json = json_pack("{s:I}", "next", (json_int_t)state->next_number);
+    for (size_t area = 0; area < AREA_COUNT; area++)
+        if (!hash_is_null(&state->roots[area]) &&
+            json_put(json, area_fields[area], json_string(hash_text(&state->roots[area]).text)) < 0)
+            return NULL;
+    return STEAL(json);
+}
+
+static json_t *hashes_json(const struct buf *hashes)
+{
+    AUTO_JSON json_t *json = json_array();
+    BUF_EACH (struct hash, hash, hashes)
+        if (json_push(json, json_string(hash_text(hash).text)) < 0)
+            return NULL;
+    return STEAL(json);
+}
+
+int parcel_write(struct remote *remote, const char *name, const struct parcel *parcel,
+                 struct error *error)
+{
+    AUTO_JSON json_t *json =
+        json_pack("{s:i, s:O*, s:O*, s:O*, s:b, s:o, s:o}", "version", REMOTE_VERSION, "path",
+                  parcel->project, "config", parcel->config, "run", parcel->run, "needs_home",
+                  parcel->needs_home, "ancestors", hashes_json(&parcel->ancestors), "packs",
+                  hashes_json(&parcel->packs));
+    for (size_t i = 0; i < tree_count(parcel); i++)
+        TRY(json_put(json, tree_fields[i], tree_json(&parcel->trees[i])));
+    AUTO_BUF struct buf text = {0}, file = {0};
+    struct hash checksum;
+    TRY(json_encode(json, &text));
+    TRY(object_name(OBJECT_DATA, text.data, text.length, &checksum));
+    TRY(buf_printf(&file, "%s\n%s", hash_text(&checksum).text, text.data));
+    if (file.length > PARCEL_LIMIT)
+        return FAIL(error, -E2BIG, "the description of %s is over %zu MiB", name,
+                    PARCEL_LIMIT / MIB);
+    return remote_put(remote, catalog_key(NAMES_FOLDER "%s", name).text, &file, error);
+}
+
+static int parse_hash(const json_t *json, struct hash *out)
+{
+    const char *rest = hash_parse(json_string_value(json), out);
+    return rest && !*rest ? 0 : -EBADMSG;
+}
+
+static int parse_tree(const json_t *json, struct tree_state *out)
+{
+    for (size_t area = 0; area < AREA_COUNT; area++) {
+        const json_t *root = json_object_get(json, area_fields[area]);
+        TRY(root ? parse_hash(root, &out->roots[area]) : 0);
+    }
+    out->next_number = (uint64_t)json_number(json, "next");
+    return hash_is_null(&out->roots[AREA_PROJECT]) ? -EBADMSG : 0;
+}
+
+static int parse_hashes(const json_t *json, size_t limit, struct buf *out)
+{
+    for (size_t i = 0; i < min_u64(json_array_size(json), limit); i++) {
+        struct hash hash;
+        TRY(parse_hash(json_array_get(json, i), &hash) ?: buf_add(out, &hash, sizeof(hash)));
+    }
+    return 0;
+}
+
+/* It names a place inside sandboxes alone, and must leave them their own /proc and /dev. */
+static bool can_hold_project(const json_t *json)
+{
+    const char *path = json_string_value(json);
+    AUTO_BUF struct buf tidy = {0};
+    return path && *path == '/' && json_string_length(json) < PATH_MAX &&
+           path_normalise(path, &tidy) == 0 && tidy.length &&
+           tidy.length + 1 == json_string_length(json) && !path_is_within(path, "/proc") &&
+           (!path_is_within(path, "/dev") || path_is_within(path, "/dev/shm"));
+}
+
+static int parse(json_t *json, struct parcel *out)
+{
+    out->project = json_incref(json_object_get(json, "path"));
+    out->config = json_incref(json_object_get(json, "config"));
+    out->run = json_incref(json_object_get(json, "run"));
+    out->needs_home = json_flag(json, "needs_home");
+    for (size_t i = 0; i < tree_count(out); i++) {
+        TRY(parse_tree(json_object_get(json, tree_fields[i]), &out->trees[i]));
+        if (i != TREE_LOGS && !out->project && hash_is_null(&out->trees[i].roots[AREA_ROOT]))
+            return -EBADMSG;
+    }
+    if (out->project && !can_hold_project(out->project))
+        return -EBADMSG;
+    return parse_hashes(json_object_get(json, "ancestors"), ANCESTORS_LIMIT, &out->ancestors)
+               ?: parse_hashes(json_object_get(json, "packs"), SIZE_MAX, &out->packs);
+}
+
+static int decode(const struct buf *file, json_t **out)
+{
+    struct hash claimed, found;
+    const char *text = hash_parse(buf_text(file), &claimed);
+    if (!text || *text++ != '\n')
+        return -EBADMSG;
+    size_t length = file->length - (size_t)(text - file->data);
+    TRY(object_name(OBJECT_DATA, text, length, &found));
+    int r = hash_equal(&claimed, &found) ? json_decode(text, length, out) : -EBADMSG;
+    return r == -EPROTO ? -EBADMSG : r;
+}
+
+int parcel_read(struct remote *remote, const char *name, struct parcel *out, struct error *error)
+{
+    AUTO_BUF struct buf file = {0};
+    AUTO_JSON json_t *json = NULL;
+    TRY(remote_get(remote, catalog_key(NAMES_FOLDER "%s", name).text,
+                   (struct span){0, PARCEL_LIMIT}, &file, error));
+    TRY(decode(&file, &json));
+    if (json_number(json, "version") != REMOTE_VERSION)
+        return FAIL_HINT(error, -ENOTSUP, "a newer snapfs may have pushed it",
+                         "%s in %s is not of version %d", name, remote->address, REMOTE_VERSION);
+    return parse(json, out);
+}

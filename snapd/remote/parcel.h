@@ -1,0 +1,38 @@
+/* What a name in a remote stands for: a snapshot, or a run between two. */
+#pragma once
+
+#include "snapd/remote/remote.h"
+
+enum parcel_tree {
+    TREE_SNAPSHOT, /* for a run, the one after it */
+    TREE_BEFORE,
+    TREE_LOGS,
+    PARCEL_TREES,
+};
+
+enum {
+    ANCESTORS_LIMIT = 256
+};
+
+/* All zeroes is an empty one. */
+struct parcel {
+    struct tree_state trees[PARCEL_TREES];
+    json_t *project; /* where runs see it; NULL with an image, which says that itself */
+    json_t *config;  /* may be NULL */
+    json_t *run;     /* its record, or NULL */
+    bool needs_home;
+    struct buf ancestors; /* of struct hash: the roots that the project had, latest first */
+    struct buf packs;     /* of struct hash */
+};
+
+#define AUTO_PARCEL AUTO(parcel_release)
+void parcel_release(struct parcel *parcel);
+
+/* Adds the roots of its trees to an array of struct object_ref. */
+int parcel_roots(const struct parcel *parcel, struct buf *roots);
+
+int parcel_write(struct remote *remote, const char *name, const struct parcel *parcel,
+                 struct error *error);
+
+/* `config` and `run` come as they were written, and have yet to be admitted. */
+int parcel_read(struct remote *remote, const char *name, struct parcel *out, struct error *error);

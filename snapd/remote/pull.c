@@ -1,0 +1,245 @@
+/*
+ * Nothing names what is pulled until all of it is here and has passed inspection, so a collection
+ * may take some of it. Holding collections off for a whole download would hold up gc, df and fsck
+ * too. So the work is done with no lock, and in the rare case that a collection came between, once
+ * more under the upkeep_lock, which is kept until the workspace exists.
+ */
+#include "snapd/remote/pull.h"
+
+#include "fs/base/clock.h"
+#include "fs/image/config.h"
+#include "snapd/history/create.h"
+#include "snapd/remote/admit.h"
+#include "snapd/remote/home.h"
+#include "snapd/remote/inspect.h"
+#include "snapd/remote/lineage.h"
+#include "snapd/remote/logs.h"
+#include "snapd/remote/transport.h"
+
+#define RESUME_WITHIN (600 * SECOND) /* of a failure, and what had come is not yet collected */
+
+enum {
+    NAMES_SHOWN = 8
+};
+
+struct arrival {
+    const struct caller *caller;
+    struct remote *remote;
+    struct buf name, workspace;
+    struct parcel parcel;
+    json_t *dropped;
+    json_int_t run; /* its number here, or 0 */
+    struct id snapshot;
+};
+
+static void arrival_release(struct arrival *arrival)
+{
+    buf_free(&arrival->name);
+    buf_free(&arrival->workspace);
+    parcel_release(&arrival->parcel);
+    json_decref(arrival->dropped);
+}
+
+struct roll {
+    size_t count;
+    struct buf shown;
+};
+
+static int note_name(void *context, const char *name, uint64_t size)
+{
+    (void)size;
+    struct roll *roll = context;
+    struct error unused;
+    if (remote_check_name(name, &unused) < 0)
+        return 0;
+    return roll->count++ < NAMES_SHOWN
+               ? buf_printf(&roll->shown, "%s%s", roll->shown.length ? ", " : "", name)
+               : 0;
+}
+
+/* With no name, takes the only one. Otherwise fails, and says which there are. */
+static int consult_names(struct arrival *arrival)
+{
+    struct error *error = arrival->caller->error;
+    const char *address = arrival->remote->address;
+    struct roll roll = {0};
+    int r = remote_list(arrival->remote, NAMES_FOLDER, note_name, &roll, error);
+    AUTO_BUF struct buf shown = roll.shown;
+    TRY(arrival->name.length ? 0 : r);
+    if (!arrival->name.length && roll.count == 1)
+        return buf_printf(&arrival->name, "%s", shown.data);
+    if (arrival->name.length)
+        error_format(error, 0, "%s has no \"%s\"", address, arrival->name.data);
+    else
+        error_format(error, 0, roll.count ? "%s has several names" : "%s has no names", address);
+    if (roll.count > NAMES_SHOWN)
+        error_hint(error, "it has %zu, such as %s", roll.count, shown.data);
+    else if (roll.count)
+        error_hint(error, "it has %s", shown.data);
+    return arrival->name.length || !roll.count ? -ENOENT : -EINVAL;
+}
+
+static int choose_workspace(struct arrival *arrival, const char *wanted)
+{
+    const struct caller *caller = arrival->caller;
+    TRY(wanted ? buf_printf(&arrival->workspace, "%s", wanted)
+               : name_from_path(catalog_key("/%s", arrival->name.data).text, &arrival->workspace));
+    TRY(name_check(arrival->workspace.data, caller->error));
+    int r = name_check_free(caller, arrival->workspace.data);
+    if (r == -EEXIST)
+        error_hint(caller->error, "choose another with --name");
+    return r;
+}
+
+static int admit(struct arrival *arrival)
+{
+    struct cgroups *cgroups = arrival->caller->history->cgroups;
+    struct parcel *parcel = &arrival->parcel;
+    AUTO_JSON json_t *config = STEAL(parcel->config), *run = STEAL(parcel->run);
+    TRY(admit_config(cgroups, config, arrival->dropped, &parcel->config));
+    return run ? admit_run(cgroups, run, arrival->dropped, &parcel->run) : 0;
+}
+
+static int check_image(struct pool *pool, const struct tree_state *state)
+{
+    AUTO_TREE struct tree tree;
+    AUTO_IMAGE_CONFIG struct image_config config = {0};
+    struct error unused;
+    tree_open(pool, state, &tree);
+    int r = image_is_present(&tree) ? image_config_load(&tree, &config, &unused) : 0;
+    return r < 0 && r != -ENOMEM ? -EBADMSG : r;
+}
+
+static int fetch(struct arrival *arrival)
+{
+    const struct parcel *parcel = &arrival->parcel;
+    AUTO_BUF struct buf roots = {0};
+    TRY(parcel_roots(parcel, &roots));
+    TRY(download_objects(arrival->remote, &roots, &parcel->packs, arrival->caller->error));
+    AUTO_CHECKER struct checker checker = {.pool = engine_pool(arrival->caller->history->engine)};
+    for (size_t i = 0; i < PARCEL_TREES; i++)
+        TRY(inspect_state(&checker, &parcel->trees[i])
+                ?: check_image(checker.pool, &parcel->trees[i]));
+    return 0;
+}
+
+/* The number is durable before any file has it, so that no later run finds them for its own. */
+static int place_logs(struct arrival *arrival)
+{
+    struct history *history = arrival->caller->history;
+    {
+        GUARD(&history->lock);
+        AUTO_BUF struct buf batch = {0};
+        TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(history->last_run + 1)));
+        TRY(store_apply(history->store, &batch));
+        arrival->run = ++history->last_run;
+    }
+    return store_sync(history->store)
+               ?: logs_scatter(history, &arrival->parcel.trees[TREE_LOGS], arrival->run);
+}
+
+/* The run becomes the workspace's second step, as if it had been made here. */
+static int add_run(struct arrival *arrival, struct step *first)
+{
+    const struct tree_state *after = &arrival->parcel.trees[TREE_SNAPSHOT];
+    json_t *run = arrival->parcel.run;
+    AUTO_STEP struct step step;
+    step_begin(&step, first->store, &first->record, "run");
+    const struct workspace_record *record = &step.record;
+    if (!tree_state_same_files(&first->made.state, after)) {
+        step.record.current = id_random();
+        TRY(snapshot_put(&step.batch, &(struct snapshot){.id = record->current,
+                                                         .state = *after,
+                                                         .parents = {record->base},
+                                                         .workspace = record->id,
+                                                         .time = clock_wall(),
+                                                         .kind = "run"}));
+    }
+    TRY(json_put(run, "workspace", id_json(record->id)));
+    TRY(json_put(run, "before", id_json(record->base))
+            ?: json_put(run, "after", id_json(record->current)));
+    TRY(json_put(step.details, "run", json_integer(arrival->run)));
+    TRY(json_put(step.details, "overlapped", json_boolean(json_flag(run, "overlapped"))));
+    TRY(catalog_put(&step.batch, KEY_RUN(arrival->run), json_incref(run)) ?: step_finish(&step));
+    arrival->snapshot = record->current;
+    return buf_add(&first->batch, step.batch.data, step.batch.length);
+}
+
+static int publish(struct arrival *arrival)
+{
+    struct history *history = arrival->caller->history;
+    const struct parcel *parcel = &arrival->parcel;
+    GUARD_SHARED(&history->removal_lock);
+    struct id id = id_random();
+    AUTO_STEP struct step step;
+    step_begin(&step, history->store,
+               &(struct workspace_record){.id = id,
+                                          .origin = json_null(),
+                                          .project = parcel->project,
+                                          .config = parcel->config,
+                                          .root = id},
+               "pull");
+    step.made = (struct snapshot){.id = id_random(),
+                                  .state = parcel->trees[parcel->run ? TREE_BEFORE : TREE_SNAPSHOT],
+                                  .workspace = id,
+                                  .time = clock_wall(),
+                                  .kind = "pull"};
+    arrival->snapshot = step.record.current = step.made.id;
+    TRY(lineage_find(history->store, &parcel->ancestors, &step.made.parents[0]));
+    TRY(snapshot_put(&step.batch, &step.made));
+    TRY(json_put(step.details, "from", json_string(arrival->name.data)));
+    TRY(create_add_workspace(&step, arrival->workspace.data, &parcel->trees[TREE_SNAPSHOT]));
+    TRY(parcel->run ? add_run(arrival, &step) : 0);
+    return create_publish(arrival->caller, (char *[]){arrival->workspace.data, NULL}, &step.batch);
+}
+
+static int bring_in(struct arrival *arrival)
+{
+    struct history *history = arrival->caller->history;
+    struct error *error = arrival->caller->error;
+    unsigned collections = history->collections;
+    int r = fetch(arrival);
+    TRY(r == -EBADMSG && !*error->message ? 0 : r);
+    GUARD(&history->upkeep_lock);
+    TRY(history->collections == collections ? r : fetch(arrival));
+    TRY(home_supply(engine_pool(history->engine), &arrival->parcel, error));
+    TRY(arrival->parcel.run ? place_logs(arrival) : 0);
+    return publish(arrival);
+}
+
+static int receive(struct arrival *arrival)
+{
+    struct history *history = arrival->caller->history;
+    struct error *error = arrival->caller->error;
+    int r = parcel_read(arrival->remote, arrival->name.data, &arrival->parcel, error);
+    TRY(r == -ENOENT && !*error->message ? consult_names(arrival) : r ?: admit(arrival));
+    history->pulls++;
+    r = bring_in(arrival);
+    if (r < 0 && r != -EBADMSG && arrival->remote->meter.objects)
+        history->spare_until = clock_steady() + RESUME_WITHIN;
+    history->pulls--;
+    return r;
+}
+
+int pull(const struct caller *caller, struct remote *remote, const struct pull_request *request,
+         json_t **out)
+{
+    AUTO(arrival_release)
+    struct arrival arrival = {.caller = caller, .remote = remote, .dropped = json_array()};
+    if (request->name)
+        TRY(remote_check_name(request->name, caller->error)
+                ?: buf_printf(&arrival.name, "%s", request->name));
+    TRY(remote_open(caller, remote));
+    TRY(request->name ? 0 : consult_names(&arrival));
+    TRY(choose_workspace(&arrival, request->workspace));
+    int r = receive(&arrival);
+    if (r == -EBADMSG && !*caller->error->message)
+        return FAIL_HINT(caller->error, r, "push it again", "%s in %s is damaged",
+                         arrival.name.data, remote->address);
+    TRY(r);
+    *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:O}", "name", arrival.name.data, "workspace",
+                     arrival.workspace.data, "snapshot", id_as_ref(arrival.snapshot), "run",
+                     arrival.run ? json_sprintf("r%lld", arrival.run) : json_null(), "needs_home",
+                     arrival.parcel.needs_home, "dropped", arrival.dropped);
+    return 0;
+}

@@ -1,0 +1,116 @@
+#include "snapd/remote/push.h"
+
+#include "snapd/history/refs.h"
+#include "snapd/history/run_report.h"
+#include "snapd/remote/admit.h"
+#include "snapd/remote/home.h"
+#include "snapd/remote/lineage.h"
+#include "snapd/remote/logs.h"
+#include "snapd/remote/transport.h"
+
+struct shipment {
+    const struct caller *caller;
+    struct parcel parcel;
+    struct volume *anchors[PARCEL_TREES]; /* keep a collection off the trees */
+    struct id snapshot;
+    json_int_t run; /* or 0 */
+};
+
+static void shipment_release(struct shipment *shipment)
+{
+    parcel_release(&shipment->parcel);
+    for (size_t i = 0; i < PARCEL_TREES; i++)
+        volume_close(shipment->anchors[i]);
+}
+
+/* The caller holds the removal_lock. */
+static int take_snapshot(struct shipment *shipment, const char *ref, enum parcel_tree which,
+                         struct id *through)
+{
+    struct engine *engine = shipment->caller->history->engine;
+    struct snapshot snapshot;
+    TRY(ref_snapshot(shipment->caller, ref, &snapshot, through));
+    shipment->snapshot = snapshot.id;
+    shipment->parcel.trees[which] = snapshot.state;
+    AUTO_TREE struct tree tree;
+    tree_open(engine_pool(engine), &snapshot.state, &tree);
+    return volume_open_anchor(engine, &tree, &shipment->anchors[which]);
+}
+
+/* A replay has no recording of its own, so it stands for the run that it repeated. */
+static int find_run(struct shipment *shipment, const char *id)
+{
+    json_t **record = &shipment->parcel.run;
+    TRY(run_lookup(shipment->caller, id, &shipment->run, record));
+    json_int_t original = json_number(*record, "replay_of");
+    if (!original)
+        return 0;
+    json_decref(STEAL(*record));
+    return find_run(shipment, catalog_key("r%lld", original).text);
+}
+
+static int take_run(struct shipment *shipment, const char *id, struct id *through)
+{
+    struct parcel *parcel = &shipment->parcel;
+    TRY(find_run(shipment, id));
+    if (!json_text(parcel->run, "after"))
+        return FAIL_HINT(shipment->caller->error, -EBUSY, "wait for it, or kill it",
+                         "r%lld is still running", shipment->run);
+    TRY(take_snapshot(shipment, catalog_key("r%lld@before", shipment->run).text, TREE_BEFORE,
+                      through));
+    TRY(take_snapshot(shipment, catalog_key("r%lld@after", shipment->run).text, TREE_SNAPSHOT,
+                      through));
+    TRY(volume_open(shipment->caller->history->engine, NULL, &shipment->anchors[TREE_LOGS]));
+    return logs_gather(shipment->caller, shipment->run, shipment->anchors[TREE_LOGS],
+                       &parcel->trees[TREE_LOGS]);
+}
+
+static int gather(struct shipment *shipment, const char *source)
+{
+    struct history *history = shipment->caller->history;
+    struct parcel *parcel = &shipment->parcel;
+    GUARD_SHARED(&history->removal_lock);
+    struct id through;
+    TRY(name_is_run(source, NULL) ? take_run(shipment, source, &through)
+                                  : take_snapshot(shipment, source, TREE_SNAPSHOT, &through));
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(record_load(history->store, through, &record));
+    if (record_project(&record) && hash_is_null(&parcel->trees[TREE_SNAPSHOT].roots[AREA_ROOT]))
+        parcel->project = json_bytes(record_project(&record));
+    parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
+    return lineage_trace(history->store,
+                         shipment->run ? id_parse(json_text(parcel->run, "before"))
+                                       : shipment->snapshot,
+                         &parcel->ancestors);
+}
+
+/* Finds out here what a pull will leave out, or refuse. */
+static int preview(const struct parcel *parcel, json_t *dropped)
+{
+    AUTO_JSON json_t *config = NULL, *run = NULL;
+    TRY(admit_config(NULL, parcel->config, dropped, &config));
+    return parcel->run ? admit_run(NULL, parcel->run, dropped, &run) : 0;
+}
+
+int push(const struct caller *caller, struct remote *remote, const struct push_request *request,
+         json_t **out)
+{
+    struct history *history = caller->history;
+    AUTO(shipment_release) struct shipment shipment = {.caller = caller};
+    struct parcel *parcel = &shipment.parcel;
+    AUTO_JSON json_t *dropped = json_array();
+    AUTO_BUF struct buf roots = {0};
+    TRY(remote_check_name(request->name, caller->error));
+    TRY(gather(&shipment, request->source) ?: store_sync(history->store));
+    TRY(request->with_home ? 0 : home_withhold(engine_pool(history->engine), parcel));
+    TRY(preview(parcel, dropped) ?: parcel_roots(parcel, &roots));
+
+    TRY(remote_open(caller, remote));
+    TRY(upload_objects(remote, &roots, &parcel->packs, caller->error));
+    TRY(parcel_write(remote, request->name, parcel, caller->error));
+    *out = json_pack("{s:s, s:o, s:o, s:b, s:O}", "name", request->name, "snapshot",
+                     id_as_ref(shipment.snapshot), "run",
+                     shipment.run ? json_sprintf("r%lld", shipment.run) : json_null(), "needs_home",
+                     parcel->needs_home, "dropped", dropped);
+    return 0;
+}

@@ -1,0 +1,90 @@
+/*
+ * A remote is a set of files, each of which appears whole or not at all. docs/format.md says which.
+ *
+ * Caveats:
+ * - Nothing that is read from one is trusted.
+ * - Several threads use one at a time, each with an error of its own.
+ * - -EHOSTUNREACH means that retries did not help, and that a later attempt may.
+ */
+#pragma once
+
+#include "snapd/history/history.h"
+
+enum {
+    REMOTE_VERSION = 1,
+    REMOTE_NAME_MAX = 128,
+};
+
+#define PACKS_FOLDER "packs/"
+#define NAMES_FOLDER "names/"
+
+/* What has travelled, of what is so far known to be needed. */
+struct meter {
+    uint64_t objects, bytes, total;
+    /* Called often, by one thread at a time. A negative errno ends the transfer. May be NULL. */
+    int (*report)(void *context, const struct meter *meter);
+    void *context;
+};
+
+struct span {
+    uint64_t offset, length;
+};
+
+struct remote;
+typedef int remote_visitor(void *context, const char *name, uint64_t size);
+
+struct remote_kind {
+    /* Appends as much of the span as the file has, or gives -ENOENT. */
+    int (*get)(struct remote *remote, const char *key, struct span span, struct buf *out,
+               struct error *error);
+    /* Makes or replaces a file, durably. */
+    int (*put)(struct remote *remote, const char *key, const struct buf *bytes,
+               struct error *error);
+    /* Visits the files of a folder in any order, some perhaps twice. */
+    int (*list)(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
+                struct error *error);
+    void (*close)(void *state);
+    bool is_far; /* so what never changes is worth keeping a copy of */
+};
+
+struct remote {
+    const struct remote_kind *kind;
+    void *state; /* the kind's */
+    struct history *history;
+    const char *address; /* as the user wrote it */
+    bool writing;
+    mode_t umask;
+    pthread_mutex_t lock;
+    struct meter meter; /* lock */
+    atomic_int failure; /* once it is set, every thread gives up */
+};
+
+#define AUTO_REMOTE AUTO(remote_close)
+
+/* The caller fills in `address`, `writing`, `umask` and the meter's report. */
+int remote_open(const struct caller *caller, struct remote *remote);
+void remote_close(struct remote *remote);
+
+/* As the kind's, with a message for every failure but that a file is missing. */
+int remote_get(struct remote *remote, const char *key, struct span span, struct buf *out,
+               struct error *error);
+int remote_put(struct remote *remote, const char *key, const struct buf *bytes,
+               struct error *error);
+int remote_list(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
+                struct error *error);
+
+void remote_expect(struct remote *remote, uint64_t bytes);
+
+/* Counts what has travelled, which may be nothing. Fails if the transfer is to end. */
+int remote_advance(struct remote *remote, uint64_t objects, uint64_t bytes);
+
+/* Waits, unless the transfer is to end. */
+int remote_pause(struct remote *remote, int64_t nanoseconds);
+
+int remote_check_name(const char *name, struct error *error);
+
+/* The kinds. `path` is absolute. */
+int directory_open(struct remote *remote, const char *path, struct error *error);
+int bundle_open(struct remote *remote, const char *path, struct error *error);
+int s3_open(struct remote *remote, const char *location, char *const *environment,
+            struct error *error);

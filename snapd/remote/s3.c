@@ -1,0 +1,187 @@
+/* A remote in a bucket. It takes three operations: GetObject, PutObject and ListObjectsV2. */
+#include "snapd/remote/http.h"
+#include "snapd/remote/xml.h"
+
+#define PAGE_LIMIT (16 * MIB) /* a page has a thousand keys */
+
+enum {
+    PAGES_LIMIT = 100000
+};
+
+static void exchange_release(struct exchange *exchange)
+{
+    buf_free(&exchange->body);
+}
+
+#define AUTO_EXCHANGE AUTO(exchange_release)
+
+struct complaint {
+    char code[64], message[256];
+};
+
+static int read_complaint(void *context, const char *element, const char *text)
+{
+    struct complaint *complaint = context;
+    if (strcmp(element, "Code") == 0)
+        snprintf(complaint->code, sizeof(complaint->code), "%s", text);
+    if (strcmp(element, "Message") == 0)
+        snprintf(complaint->message, sizeof(complaint->message), "%s", text);
+    return 0;
+}
+
+static int advise(const struct s3_settings *settings, const struct exchange *exchange,
+                  struct error *error)
+{
+    if (*exchange->region && strcmp(exchange->region, settings->region.data) != 0) {
+        error_hint(error, "the bucket is in %s: set AWS_REGION to that", exchange->region);
+        return -EINVAL;
+    }
+    if (exchange->status == 401 || exchange->status == 403) {
+        error_hint(error, settings->key_id.length
+                              ? "check the key, and that it may list, read and write the bucket"
+                              : "export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+        return -EACCES;
+    }
+    error_hint(error, "check the bucket's name, AWS_ENDPOINT_URL and AWS_REGION");
+    return exchange->status == 404 ? -ENOENT : exchange->status == 507 ? -ENOSPC : -EIO;
+}
+
+/* Gives -ENOENT with no message for a key that is not there. */
+static int refusal(const struct remote *remote, const struct exchange *exchange,
+                   struct error *error)
+{
+    const struct s3_settings *settings = &((const struct http *)remote->state)->settings;
+    struct complaint complaint = {"", ""};
+    xml_read(&exchange->body, read_complaint, &complaint);
+    if (exchange->status == 404 && exchange->ranged && strcmp(complaint.code, "NoSuchBucket") != 0)
+        return -ENOENT;
+    error_format(error, 0, "%s refused %s: %ld%s%s%s%s", settings->host.data, remote->address,
+                 exchange->status, *complaint.code ? " " : "", complaint.code,
+                 *complaint.message ? ": " : "", complaint.message);
+    return advise(settings, exchange, error);
+}
+
+static int exchange_key(struct http *http, const char *key, struct exchange *exchange,
+                        struct error *error)
+{
+    AUTO_BUF struct buf url = {0};
+    TRY(buf_printf(&url, "%s/", http->settings.bucket_url.data));
+    TRY(http_escape(&url, buf_text(&http->settings.prefix), "/") ?: http_escape(&url, key, "/"));
+    exchange->url = url.data;
+    return http_exchange(http, exchange, error);
+}
+
+static int get(struct remote *remote, const char *key, struct span span, struct buf *out,
+               struct error *error)
+{
+    AUTO_EXCHANGE struct exchange exchange = {.span = span, .ranged = true};
+    TRY(exchange_key(remote->state, key, &exchange, error));
+    if (exchange.status == 416) /* the file ends before the span */
+        return 0;
+    if (exchange.status == 200 && span.offset)
+        return FAIL(error, -ENOTSUP, "the server of %s does not serve ranges", remote->address);
+    return exchange.status == 200 || exchange.status == 206
+               ? buf_add(out, buf_text(&exchange.body), exchange.body.length)
+               : refusal(remote, &exchange, error);
+}
+
+static int put(struct remote *remote, const char *key, const struct buf *bytes, struct error *error)
+{
+    AUTO_EXCHANGE struct exchange exchange = {.upload = bytes};
+    TRY(exchange_key(remote->state, key, &exchange, error));
+    return exchange.status / 100 == 2 ? 0 : refusal(remote, &exchange, error);
+}
+
+struct listing {
+    remote_visitor *visit;
+    void *context;
+    struct buf prefix, key, token;
+    uint64_t size;
+    bool is_listing, goes_on;
+};
+
+static void listing_release(struct listing *listing)
+{
+    buf_free(&listing->prefix);
+    buf_free(&listing->key);
+    buf_free(&listing->token);
+}
+
+static int read_listing(void *context, const char *element, const char *text)
+{
+    struct listing *listing = context;
+    struct buf *kept = strcmp(element, "Key") == 0                     ? &listing->key
+                       : strcmp(element, "NextContinuationToken") == 0 ? &listing->token
+                                                                       : NULL;
+    if (kept) {
+        buf_resize(kept, 0);
+        return buf_printf(kept, "%s", text);
+    }
+    if (strcmp(element, "Size") == 0)
+        listing->size = strtoull(text, NULL, 10);
+    listing->goes_on |= strcmp(element, "IsTruncated") == 0 && strcmp(text, "true") == 0;
+    listing->is_listing = strcmp(element, "ListBucketResult") == 0;
+    return strcmp(element, "Contents") == 0 &&
+                   strncmp(buf_text(&listing->key), listing->prefix.data, listing->prefix.length) ==
+                       0
+               ? listing->visit(listing->context, listing->key.data + listing->prefix.length,
+                                listing->size)
+               : 0;
+}
+
+/* The query is in the order and the spelling that are signed, as older libcurls sign it as it is.
+ */
+static int page_url(const struct http *http, const struct listing *listing, struct buf *url)
+{
+    TRY(buf_printf(url, "%s/?", http->settings.bucket_url.data));
+    if (listing->token.length)
+        TRY(buf_printf(url, "continuation-token=") ?: http_escape(url, listing->token.data, "")
+                ?: buf_printf(url, "&"));
+    return buf_printf(url, "list-type=2&prefix=") ?: http_escape(url, listing->prefix.data, "");
+}
+
+static int list_page(struct remote *remote, struct listing *listing, struct error *error)
+{
+    AUTO_BUF struct buf url = {0}, asked = {0};
+    TRY(page_url(remote->state, listing, &url));
+    AUTO_EXCHANGE struct exchange exchange = {.url = url.data, .span.length = PAGE_LIMIT};
+    TRY(http_exchange(remote->state, &exchange, error));
+    if (exchange.status != 200)
+        return refusal(remote, &exchange, error);
+    asked = listing->token;
+    listing->token = (struct buf){0};
+    listing->goes_on = false;
+    int r = xml_read(&exchange.body, read_listing, listing);
+    bool is_stuck =
+        listing->goes_on && (!listing->token.length || buf_equal(&asked, &listing->token));
+    return r == -EPROTO || (r == 0 && (!listing->is_listing || is_stuck))
+               ? FAIL_HINT(error, -EIO, "check AWS_ENDPOINT_URL",
+                           "the server of %s does not list it as S3 does", remote->address)
+               : r;
+}
+
+static int list(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
+                struct error *error)
+{
+    const struct http *http = remote->state;
+    AUTO(listing_release) struct listing listing = {.visit = visit, .context = context};
+    TRY(buf_printf(&listing.prefix, "%s%s", buf_text(&http->settings.prefix), folder));
+    for (int pages = 0; pages == 0 || listing.goes_on; pages++)
+        TRY(pages < PAGES_LIMIT ? list_page(remote, &listing, error) : -E2BIG);
+    return 0;
+}
+
+static void close_s3(void *state)
+{
+    http_close(state);
+    free(state);
+}
+
+int s3_open(struct remote *remote, const char *location, char *const *environment,
+            struct error *error)
+{
+    static const struct remote_kind kind = {get, put, list, close_s3, true};
+    remote->kind = &kind;
+    remote->state = calloc(1, sizeof(struct http));
+    return remote->state ? http_open(remote, location, environment, remote->state, error) : -ENOMEM;
+}

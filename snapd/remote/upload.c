@@ -1,0 +1,122 @@
+/*
+ * A pack is written before its index, and neither ever changes. So an index vouches for its
+ * objects: a push that was cut off is resumed by the next, and two at once at worst send an object
+ * twice.
+ */
+#include "fs/store/upkeep.h"
+#include "snapd/remote/crew.h"
+#include "snapd/remote/pack.h"
+#include "snapd/remote/transport.h"
+
+enum {
+    LISTED_LIMIT = 10000000 /* files; it ends a listing that would not */
+};
+
+struct listed {
+    struct hash id;
+    uint64_t size;
+};
+
+/* Objects that go into one pack: those from `first` up to `end` that have no place. */
+struct batch {
+    size_t first, end;
+    uint64_t count, bytes;
+};
+
+struct upload {
+    struct remote *remote;
+    struct objects objects;
+    size_t files_listed;
+    struct buf listed, batches;
+    pthread_mutex_t lock; /* for `packs`, and the objects' places */
+    struct buf *packs;
+};
+
+static void upload_release(struct upload *upload)
+{
+    objects_release(&upload->objects);
+    buf_free(&upload->listed);
+    buf_free(&upload->batches);
+}
+
+static int note_pack(void *context, const char *name, uint64_t size)
+{
+    struct upload *upload = context;
+    struct listed pack = {.size = size};
+    if (++upload->files_listed > LISTED_LIMIT)
+        return -E2BIG;
+    return strcmp(hash_parse(name, &pack.id) ?: "", PACK_SUFFIX) == 0
+               ? buf_add(&upload->listed, &pack, sizeof(pack))
+               : 0;
+}
+
+/* What a pack of the wrong size, or with no good index, was meant to hold is sent again. */
+static int consult_index(void *context, size_t number, struct error *error)
+{
+    struct upload *upload = context;
+    const struct listed *pack = &BUF_ITEMS(&upload->listed, struct listed)[number];
+    AUTO_BUF struct buf index = {0};
+    int r = index_fetch(upload->remote, &pack->id, &index, error);
+    if (r < 0 || index_extent(&index) != pack->size)
+        return r == -EBADMSG ? 0 : r;
+    GUARD(&upload->lock);
+    return index_place(&index, number, &upload->objects)
+               ? buf_add(upload->packs, &pack->id, sizeof(pack->id))
+               : 0;
+}
+
+static int plan_batches(struct upload *upload)
+{
+    for (size_t i = 0; i < objects_count(&upload->objects); i++) {
+        const struct object *object = objects_at(&upload->objects, i);
+        if (object->pack)
+            continue;
+        struct location where;
+        int r = store_locate(upload->remote->history->store, &object->ref.name, &where);
+        /* A collection may have moved it during the lookup. */
+        if (r == -ENOENT)
+            r = store_locate(upload->remote->history->store, &object->ref.name, &where);
+        TRY(r == -ENOENT ? -EBADMSG : r);
+        const struct batch *last = BUF_LAST(&upload->batches, struct batch);
+        if (!last || last->bytes + where.size > PACK_TARGET)
+            TRY(buf_add(&upload->batches, &(struct batch){.first = i}, sizeof(struct batch)));
+        struct batch *batch = BUF_LAST(&upload->batches, struct batch);
+        *batch = (struct batch){batch->first, i + 1, batch->count + 1, batch->bytes + where.size};
+        remote_expect(upload->remote, where.size);
+    }
+    return 0;
+}
+
+static int send_batch(void *context, size_t number, struct error *error)
+{
+    struct upload *upload = context;
+    struct remote *remote = upload->remote;
+    const struct batch *batch = &BUF_ITEMS(&upload->batches, struct batch)[number];
+    AUTO_BUF struct buf pack = {0}, index = {0};
+    TRY(buf_reserve(&pack, batch->bytes));
+    for (size_t i = batch->first; i < batch->end; i++)
+        if (!objects_at(&upload->objects, i)->pack)
+            TRY(pack_add(remote->history->store, objects_at(&upload->objects, i), &pack, &index));
+    struct hash id;
+    TRY(object_name(OBJECT_DATA, index.data, index.length, &id));
+    TRY(remote_put(remote, pack_key(&id, PACK_SUFFIX).text, &pack, error));
+    TRY(remote_put(remote, pack_key(&id, INDEX_SUFFIX).text, &index, error));
+    index_remember(remote, &id, &index);
+    TRY(remote_advance(remote, batch->count, pack.length));
+    GUARD(&upload->lock);
+    return buf_add(upload->packs, &id, sizeof(id));
+}
+
+int upload_objects(struct remote *remote, const struct buf *roots, struct buf *packs,
+                   struct error *error)
+{
+    AUTO(upload_release)
+    struct upload upload = {.remote = remote, .lock = PTHREAD_MUTEX_INITIALIZER, .packs = packs};
+    TRY(objects_add_roots(&upload.objects, roots));
+    for (size_t i = 0; i < objects_count(&upload.objects); i++)
+        TRY(objects_expand(&upload.objects, engine_pool(remote->history->engine), i));
+    TRY(remote_list(remote, PACKS_FOLDER, note_pack, &upload, error));
+    TRY(crew_run(remote, BUF_COUNT(&upload.listed, struct listed), consult_index, &upload, error));
+    TRY(plan_batches(&upload));
+    return crew_run(remote, BUF_COUNT(&upload.batches, struct batch), send_batch, &upload, error);
+}
