@@ -49,8 +49,6 @@ subdir('fs')
 subdir('client')
 subdir('snapd')
 
-cli_sources += files('client/cli/complete.c', 'client/cli/manual.c')
-
 # The programs are defined here so that they lie side by side in the build directory, where each
 # finds the next.
 programs = [

@@ -19,16 +19,19 @@ subdir('lib')
 cli_sources = files(
   'cli/arguments.c',
   'cli/commands.c',
+  'cli/commands_agent.c',
   'cli/commands_landing.c',
   'cli/commands_remote.c',
   'cli/commands_run.c',
   'cli/commands_store.c',
-  'cli/explore.c',
+  'cli/complete.c',
   'cli/graph.c',
   'cli/help.c',
   'cli/main.c',
+  'cli/manual.c',
   'cli/replay.c',
   'cli/request.c',
+  'cli/serve.c',
   'cli/show.c',
   'cli/show_diff.c',
   'cli/show_explore.c',
@@ -37,6 +40,7 @@ cli_sources = files(
   'cli/show_store.c',
   'cli/terminal.c',
   'cli/text.c',
-  'cli/trial.c',
 )
+subdir('flows')
 subdir('mcp')
+subdir('report')

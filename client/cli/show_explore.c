@@ -1,7 +1,8 @@
 /* The explore command: its options, its signals, and its table. */
 #include "client/cli/commands.h"
-#include "client/cli/explore.h"
 #include "client/cli/show_landing.h"
+#include "client/flows/ask.h"
+#include "client/flows/explore.h"
 #include "client/proto/wire.h"
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
@@ -140,21 +141,20 @@ static int read_candidates(const json_t *given, struct buf *out, struct error *e
     return 0;
 }
 
-static int gather_run_fields(const json_t *request, json_t *fields)
+json_t *run_fields_of(const json_t *request)
 {
+    AUTO_JSON json_t *fields = json_pack("{s:o}", "environment", own_environment());
     for (const struct option_spec *option = run_options; option->name; option++) {
         struct field_name name = field_name(option->name);
-        if (json_object_get(request, name.text))
-            TRY(json_put(fields, name.text, json_incref(json_object_get(request, name.text))));
+        json_t *value = json_object_get(request, name.text);
+        if (value && json_put(fields, name.text, json_incref(value)) < 0)
+            return NULL;
     }
-    TRY(json_put(fields, "environment", json_array()));
-    for (char **variable = environ; *variable; variable++)
-        TRY(json_push(json_object_get(fields, "environment"), json_bytes(*variable)));
-    return 0;
+    return STEAL(fields);
 }
 
 /* One that our own caller ignores, as nohup does, stays ignored. */
-static int catch_interruptions(void)
+int catch_interruptions(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -180,9 +180,10 @@ int request_explore(const struct invocation *invocation, json_t **answer)
     const json_t *request = invocation->request;
     struct error error = {0};
     AUTO(candidates_free) struct buf candidates = {0};
-    AUTO_JSON json_t *run_fields = json_object();
-    int r = read_candidates(json_object_get(request, CHOICES_FIELD), &candidates, &error)
-                ?: gather_run_fields(request, run_fields);
+    AUTO_JSON json_t *run_fields = run_fields_of(request);
+    int r = run_fields
+                ? read_candidates(json_object_get(request, CHOICES_FIELD), &candidates, &error)
+                : -ENOMEM;
     if (r < 0) {
         *answer = wire_error(r, &error);
         return -1;

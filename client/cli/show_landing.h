@@ -40,3 +40,9 @@ int status_of_landing(const json_t *result);
 int request_explore(const struct invocation *invocation, json_t **answer);
 result_shower show_explore;
 int status_of_explore(const json_t *result);
+
+/* The run options of a request, with the environment. */
+json_t *run_fields_of(const json_t *request);
+
+/* Blocks the signals that would end the process, and gives a descriptor that they make readable. */
+int catch_interruptions(void);

@@ -1,1 +1,11 @@
-cli_sources += files('../cli/commands_agent.c')
+cli_sources += files(
+  'bounds.c',
+  'fit.c',
+  'rpc.c',
+  'server.c',
+  'tool.c',
+  'tools_files.c',
+  'tools_history.c',
+  'tools_landing.c',
+  'tools_run.c',
+)

@@ -1,7 +1,7 @@
 /* All forks are made at once, from one snapshot. Workers then take the trials in the order given.
  */
-#include "client/cli/trial.h"
-#include "client/proto/wire.h"
+#include "client/flows/account.h"
+#include "client/flows/trial.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 
@@ -35,13 +35,6 @@ static void search_release(struct search *search)
     close_fd(&search->idle);
 }
 
-static int refuse(json_t **answer, int result, const char *message, const char *hint)
-{
-    struct error error;
-    *answer = wire_error(FAIL_HINT(&error, result, hint, "%s", message), &error);
-    return -1;
-}
-
 /* The first free one of try1, try2 and so on, unless a name was given. */
 static int fork_all(struct search *search)
 {
@@ -53,8 +46,7 @@ static int fork_all(struct search *search)
             json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
                       "names", name, "count", (json_int_t)exploration->count);
         int r = explore_request(exploration, request, NULL, &search->forked);
-        const char *code = json_text(json_object_get(search->forked, "error"), "code") ?: "";
-        if (r == 0 || exploration->name || strcmp(code, "exists") != 0)
+        if (exploration->name || !failed_with(search->forked, "exists"))
             return r;
     }
 }
@@ -220,6 +212,8 @@ static int conclude(struct search *search, json_t **answer)
     *answer =
         json_pack("{s:s?, s:O, s:O, s:b}", "winner", winner, "candidates", rows, "snapshot",
                   json_object_get(search->forked, "snapshot"), "interrupted", search->interrupted);
+    if (!search->interrupted)
+        account_keep(exploration, *answer);
     if (!exploration->keep && remove_all_but(search, winner, &removal) < 0)
         json_put(*answer, "cleanup", STEAL(removal));
     if (winner && exploration->merge)
@@ -236,18 +230,18 @@ static bool names_workspace(const char *ref)
 static int check(const struct exploration *exploration, json_t **answer)
 {
     if (!exploration->test || !*exploration->test)
-        return refuse(answer, -EINVAL, "there is no test", "give one with --test");
+        return refuse(answer, -EINVAL, "give one with --test", "there is no test");
     if (!exploration->count)
-        return refuse(answer, -EINVAL, "there is no candidate", "give --try or --patch");
+        return refuse(answer, -EINVAL, "give --try or --patch", "there is no candidate");
     if (!exploration->jobs)
-        return refuse(answer, -EINVAL, "-j must be 1 or more", "");
+        return refuse(answer, -EINVAL, "", "-j must be 1 or more");
     if (json_flag(exploration->run_fields, "detach") ||
         json_flag(exploration->run_fields, "discard"))
-        return refuse(answer, -EINVAL, "explore waits for its runs, and needs what they change",
-                      "leave out --detach and --discard");
+        return refuse(answer, -EINVAL, "leave out --detach and --discard",
+                      "explore waits for its runs, and needs what they change");
     if (exploration->merge && !names_workspace(exploration->ref))
-        return refuse(answer, -EINVAL, "--merge needs a workspace to merge into",
-                      "explore WS or WS@LABEL");
+        return refuse(answer, -EINVAL, "explore WS or WS@LABEL",
+                      "--merge needs a workspace to merge into");
     return 0;
 }
 
@@ -269,5 +263,5 @@ int explore(const struct exploration *exploration, json_t **answer)
     AUTO_JSON json_t *removal = NULL;
     remove_all_but(&search, NULL, &removal);
     *answer = STEAL(search.problem);
-    return r < 0 ? refuse(answer, r, error_text(r), "try a lower -j") : -1;
+    return r < 0 ? refuse(answer, r, "try a lower -j", "%s", error_text(r)) : -1;
 }

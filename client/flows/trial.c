@@ -1,4 +1,4 @@
-#include "client/cli/trial.h"
+#include "client/flows/trial.h"
 
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/signalfd.h>
 
 enum {
@@ -32,16 +31,8 @@ struct attempt {
 int explore_request(const struct exploration *exploration, json_t *request,
                     const struct snapfs_streams *streams, json_t **answer)
 {
-    AUTO_JSON json_t *owned = request;
-    AUTO(snapfs_closep) snapfs *client = NULL;
-    AUTO_BUF struct buf text = {0};
-    AUTO_FREE char *reply = NULL;
-    int r = json_put(owned, "directory", json_bytes(exploration->directory))
-                ?: json_encode(owned, &text)
-                ?: snapfs_connect(exploration->store, 0, &client, &reply)
-                ?: snapfs_request(client, text.data, streams, &reply);
-    json_decref(STEAL(*answer));
-    return reply && json_decode(reply, strlen(reply), answer) == 0 && r == 0 ? 0 : -1;
+    json_put(request, "directory", json_bytes(exploration->directory));
+    return ask_store(exploration->store, request, streams, answer);
 }
 
 /* Takes over the reference to `value`. */
@@ -141,6 +132,7 @@ static int run_and_note(struct attempt *attempt, const char *state, const char *
         return outcome;
     note_field(attempt, "run", "run");
     note_field(attempt, "exit", "exit");
+    note_field(attempt, "snapshot", strcmp(state, "testing") == 0 ? "before" : "after");
     note(attempt->trial, "stdout", tail_of(json_object_get(attempt->answer, "stdout")));
     note(attempt->trial, "stderr", tail_of(json_object_get(attempt->answer, "stderr")));
     return outcome;
@@ -150,10 +142,9 @@ static int apply_patch(struct attempt *attempt)
 {
     const struct buf *patch = &attempt->trial->candidate->patch;
     note(attempt->trial, "state", json_string("applying"));
-    AUTO_CLOSE int input = memfd_create("patch", MFD_CLOEXEC);
-    int r = input < 0 ? last_error() : pwrite_all(input, buf_text(patch), patch->length, 0);
-    if (r < 0)
-        return fail(attempt, json_string(error_text(r)));
+    AUTO_CLOSE int input = input_of(buf_text(patch), patch->length);
+    if (input < 0)
+        return fail(attempt, json_string(error_text(input)));
     return ask(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0 ? fail_with_error(attempt)
                                                                         : PASSED;
 }

@@ -1,12 +1,10 @@
 /* One candidate of an exploration, from its fork to its verdict. */
 #pragma once
 
-#include "client/cli/explore.h"
-#include "client/lib/snapfs.h"
+#include "client/flows/ask.h"
+#include "client/flows/explore.h"
 
 #include <stdatomic.h>
-
-DEFINE_CLEANUP(snapfs, snapfs_close)
 
 struct trial {
     const struct exploration *exploration;
@@ -25,9 +23,6 @@ int trial_run(struct trial *trial, json_t **problem);
 /* Ends the run that it is in. The caller has set `cancelled`, and holds the lock. */
 void trial_kill(const struct trial *trial);
 
-/*
- * Makes a request, whose reference it takes over, on a connection of its own. Gives 0 with the
- * result, or -1 with an {"error"} object or NULL.
- */
+/* ask_store(), from the exploration's directory. */
 int explore_request(const struct exploration *exploration, json_t *request,
                     const struct snapfs_streams *streams, json_t **answer);

@@ -1,0 +1,218 @@
+/*
+ * A worktree is a mounted fork. It is taken from a workspace that only ever follows the origin, so
+ * it starts as the directory is now, and its diff holds the agent's work alone.
+ */
+#include "client/flows/hook.h"
+
+#include "client/flows/excerpt.h"
+#include "client/flows/project.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+enum {
+    SUBJECT_LIMIT = 300
+};
+
+static int list_workspaces(json_t **rows, json_t **answer)
+{
+    TRY(ask_daemon(json_pack("{s:s}", "verb", "ls"), answer));
+    *rows = json_incref(json_object_get(*answer, "workspaces"));
+    return 0;
+}
+
+static int ask_about(const char *verb, const char *workspace, json_t **answer)
+{
+    return ask_daemon(json_pack("{s:s, s:s}", "verb", verb, "workspace", workspace), answer);
+}
+
+/* The nearest directory at or above `path` that is a repository or an origin, or else `path`. */
+static int find_top(const json_t *rows, const char *path, struct buf *out)
+{
+    for (size_t length = strlen(path); length;) {
+        buf_resize(out, 0);
+        TRY(buf_printf(out, "%.*s/.git", (int)length, path));
+        bool is_repository = access(out->data, F_OK) == 0;
+        buf_resize(out, length);
+        if (is_repository || project_imported_from(rows, out->data))
+            return 0;
+        length = (size_t)(strrchr(out->data, '/') - out->data);
+    }
+    buf_resize(out, 0);
+    return buf_printf(out, "%s", path);
+}
+
+/* One that an earlier call made is used again, as Claude Code does with its own worktrees. */
+static int ensure_fork(const char *parent, const char *suffix, const char *origin, json_t *name,
+                       json_t **answer)
+{
+    int r = ask_daemon(json_pack("{s:s, s:o, s:[O]}", "verb", "fork", "ref",
+                                 json_sprintf("%s%s", parent, suffix), "names", name),
+                       answer);
+    if (!failed_with(*answer, "exists"))
+        return r;
+    AUTO_JSON json_t *rows = NULL;
+    TRY(list_workspaces(&rows, answer));
+    const json_t *row = row_with(rows, "name", json_string_value(name));
+    if (text_is(row, "parent", parent) && text_is(row, "origin", origin))
+        return 0;
+    return refuse(answer, -EEXIST, "name the worktree differently, or remove that workspace",
+                  "the workspace %s exists, and is not a fork of %s", json_string_value(name),
+                  parent);
+}
+
+static int fork_and_mount(const char *parent, const char *origin, json_t *name, json_t **answer)
+{
+    AUTO_JSON json_t *owned = name;
+    TRY(ensure_fork(parent, "", origin, owned, answer));
+    return ask_about("mount", json_string_value(owned), answer);
+}
+
+static int fork_origin(const char *origin, const char *worktree, json_t **answer)
+{
+    AUTO_CLOSE __attribute__((unused)) int lock = project_lock(origin);
+    TRY(project_open(origin, NULL, answer));
+    AUTO_JSON json_t *project = STEAL(*answer);
+    const char *root = json_text(project, "name");
+    AUTO_JSON json_t *spelled = json_sprintf("%s.origin", root);
+    AUTO_JSON json_t *name = project_name(NULL, json_string_value(spelled) ?: root);
+    const char *mirror = json_string_value(name);
+    TRY(ensure_fork(root, "@base", origin, name, answer));
+    TRY(ask_about("update", mirror, answer));
+    if (json_array_size(json_object_get(*answer, "conflicts")))
+        return refuse(answer, -ENOTEMPTY, "remove that workspace, and it is made again",
+                      "%s was edited, and can no longer follow %s", mirror, origin);
+    return fork_and_mount(mirror, origin, project_name(root, worktree), answer);
+}
+
+static int create_worktree(const json_t *input, json_t **answer)
+{
+    const char *worktree = json_text(input, "name"), *given = json_text(input, "cwd") ?: ".";
+    if (!worktree || !*worktree)
+        return refuse(answer, -EINVAL, "", "the WorktreeCreate event has no \"name\"");
+    AUTO_FREE char *directory = realpath(given, NULL);
+    if (!directory)
+        return refuse(answer, last_error(), "", "cannot find %s: %s", given, strerror(errno));
+    AUTO_JSON json_t *rows = NULL;
+    TRY(list_workspaces(&rows, answer));
+    const json_t *outer = project_mounted_at(rows, directory);
+    if (outer)
+        return fork_and_mount(json_text(outer, "name"), json_text(outer, "origin"),
+                              project_name(json_text(outer, "name"), worktree), answer);
+    AUTO_BUF struct buf top = {0};
+    return find_top(rows, directory, &top) ?: fork_origin(top.data, worktree, answer);
+}
+
+/* Takes over the reference to `request`. What cannot be told counts as a change. */
+static bool finds_changes(json_t *request)
+{
+    AUTO_JSON json_t *answer = NULL;
+    if (ask_daemon(request, &answer) < 0)
+        return true;
+    return json_number(answer, "changed") || json_array_size(json_object_get(answer, "conflicts"));
+}
+
+/* Claude Code removes a worktree unasked if git finds it clean, but a fork has its own commits. */
+static bool holds_work(const char *name)
+{
+    json_t *diff = json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", name, "name_status", true);
+    AUTO_JSON json_t *refs = json_deep_copy(diff), *listed = NULL;
+    json_put(refs, "paths", json_pack("[s]", ".git/refs"));
+    if (finds_changes(diff) &&
+        finds_changes(json_pack("{s:s, s:s, s:b}", "verb", "apply", "ref", name, "dry_run", true)))
+        return true;
+    ask_daemon(json_pack("{s:s, s:s, s:s}", "verb", "list", "ref", name, "path", ".git/refs"),
+               &listed);
+    return !failed_with(listed, "not_found") && finds_changes(STEAL(refs));
+}
+
+/* By force, since Claude Code itself may still be in the directory. */
+static int remove_worktree(const json_t *input, json_t **answer)
+{
+    const char *given = json_text(input, "worktree_path");
+    if (!given)
+        return refuse(answer, -EINVAL, "", "the WorktreeRemove event has no \"worktree_path\"");
+    AUTO_JSON json_t *rows = NULL;
+    TRY(list_workspaces(&rows, answer));
+    AUTO_FREE char *path = realpath(given, NULL);
+    if (!path && errno == ENOENT)
+        return 0;
+    const json_t *row = row_with(rows, "mount", path);
+    const char *name = json_text(row, "name");
+    if (!row)
+        return refuse(answer, -EINVAL, "it was left as it is", "no workspace is mounted at %s",
+                      given);
+    TRY(ask_daemon(
+        json_pack("{s:s, s:s, s:b}", "verb", "unmount", "workspace", name, "force", true), answer));
+    AUTO_JSON json_t *removal = NULL;
+    bool removed =
+        json_text(row, "parent") && !holds_work(name) &&
+        ask_daemon(json_pack("{s:s, s:[s]}", "verb", "rm", "targets", name), &removal) == 0;
+    return json_put(*answer, "removed", json_boolean(removed));
+}
+
+static json_t *describe_tool_call(const json_t *input)
+{
+    const json_t *arguments = json_object_get(input, "tool_input");
+    const char *subject = json_text(arguments, "command") ?: json_text(arguments, "file_path");
+    const char *tool = json_text(input, "tool_name") ?: "a tool";
+    size_t length = subject ? text_prefix(subject, SUBJECT_LIMIT) : 0;
+    return json_sprintf("%.*s%s%s%.*s%s", (int)text_prefix(tool, SUBJECT_LIMIT), tool,
+                        text_is(input, "hook_event_name", "PostToolUse") ? "" : " (failed)",
+                        subject ? ": " : "", (int)length, subject ?: "",
+                        subject && subject[length] ? "…" : "");
+}
+
+/* Outside a workspace this has to cost nothing, and start no daemon. */
+static bool may_be_mounted(const char *path)
+{
+    struct statfs status;
+    return statfs(path, &status) == 0 ? status.f_type == FUSE_SUPER_MAGIC : errno == ENOTCONN;
+}
+
+/* The tool may have removed the directory that it ran in. */
+static int note_tool_call(const json_t *input, const char *given, json_t **answer)
+{
+    AUTO_FREE char *path = given && *given == '/' ? strdup(given) : NULL;
+    while (path && *path && access(path, F_OK) < 0 && errno == ENOENT)
+        *strrchr(path, '/') = '\0';
+    if (!path || !may_be_mounted(path))
+        return 0;
+    AUTO_JSON json_t *rows = NULL, *reply = NULL;
+    int r = list_workspaces(&rows, &reply);
+    AUTO_FREE char *real = realpath(path, NULL);
+    const char *name = json_text(project_mounted_at(rows, real ?: path), "name");
+    if (r == 0 && (!name || text_is(*answer, "workspace", name)))
+        return 0;
+    r = r
+            ?: ask_daemon(json_pack("{s:s, s:s, s:o}", "verb", "edited", "workspace", name,
+                                    "message", describe_tool_call(input)),
+                          &reply);
+    json_decref(*answer);
+    *answer = STEAL(reply);
+    return r;
+}
+
+static int after_tool_call(const json_t *input, json_t **answer)
+{
+    TRY(note_tool_call(input, json_text(input, "cwd"), answer));
+    return note_tool_call(input, json_text(json_object_get(input, "tool_input"), "file_path"),
+                          answer);
+}
+
+int hook_serve(const json_t *input, json_t **answer)
+{
+    const char *event = json_text(input, "hook_event_name");
+    if (!event)
+        return refuse(answer, -EINVAL, "Claude Code runs this command; see docs/agents.md",
+                      "the input has no \"hook_event_name\"");
+    if (strcmp(event, "WorktreeCreate") == 0)
+        TRY(create_worktree(input, answer));
+    else if (strcmp(event, "WorktreeRemove") == 0)
+        TRY(remove_worktree(input, answer));
+    else if (strcmp(event, "PostToolUse") == 0 || strcmp(event, "PostToolUseFailure") == 0)
+        TRY(after_tool_call(input, answer));
+    AUTO_JSON json_t *last = STEAL(*answer);
+    *answer = FIELDS_OF(last, "workspace", "path", "snapshot", "added", "removed");
+    return json_put(*answer, "event", json_string(event));
+}

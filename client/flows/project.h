@@ -1,0 +1,22 @@
+/* From a directory of the host to its workspaces. */
+#pragma once
+
+#include "client/flows/ask.h"
+
+/* The row of `ls` for the innermost workspace whose mount holds a real path, or NULL. */
+json_t *project_mounted_at(const json_t *rows, const char *path);
+
+/* The row of `ls` for the workspace that was imported from a real path, or NULL. */
+json_t *project_imported_from(const json_t *rows, const char *path);
+
+/* Waits for other callers on the same directory. Closing the descriptor lets the next one in. */
+int project_lock(const char *path);
+
+/*
+ * Gives the `name` and `origin` of the workspace that is mounted at or was imported from a real
+ * path, and imports it if there is none. `streams` may be NULL.
+ */
+int project_open(const char *path, const struct snapfs_streams *streams, json_t **answer);
+
+/* A valid name for a workspace, PREFIX-TEXT or TEXT. Different texts give different names. */
+json_t *project_name(const char *prefix, const char *text);

@@ -1,0 +1,170 @@
+/*
+ * No tool takes an option that opens a sandbox: those come from the user's flags, and from the
+ * defaults that the user gave a workspace. What is left to guard is the way round: another
+ * project's workspaces, a longer timeout, and replaying a run that the user had given more.
+ */
+#include "client/flows/project.h"
+#include "client/mcp/tool.h"
+#include "fs/base/clock.h"
+#include "fs/base/units.h"
+
+#define DEFAULT_TIMEOUT "30m"
+
+int bounds_origin(struct tool_call *call, const char **out)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char *origin; /* lock; set once */
+    const char *project = call->settings->project;
+    GUARD(&lock);
+    if (project && !origin) {
+        struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+        streams.cancel = call->settings->stop;
+        AUTO_CLOSE __attribute__((unused)) int turn = project_lock(project);
+        TRY(project_open(project, &streams, &call->answer));
+        if (!(origin = strdup(json_text(call->answer, "origin") ?: project)))
+            return -ENOMEM;
+    }
+    *out = origin;
+    return 0;
+}
+
+/* The answer has the ref's `workspace` and `origin`. Takes over the reference. */
+static int locate(json_t *ref, json_t **answer)
+{
+    return ask_daemon(json_pack("{s:s, s:o, s:i}", "verb", "list", "ref", ref, "depth", 0), answer);
+}
+
+int bounds_check_project(struct tool_call *call)
+{
+    const char *origin;
+    TRY(bounds_origin(call, &origin));
+    for (const struct parameter *each = call->tool->parameters; origin && each->name; each++) {
+        const char *given = argument(call, each->name);
+        if (!given || (each->kind != TAKES_REF && each->kind != TAKES_RUN))
+            continue;
+        if (each->kind == TAKES_RUN)
+            TRY(tool_ask(call, "show", json_pack("{s:s}", "run", given)));
+        if (each->kind == TAKES_REF && strcmp(given, ".") == 0)
+            return refuse(&call->answer, -EINVAL, "the workspaces tool lists them",
+                          "\"%s\" takes a workspace's name, not \".\"", each->name);
+        TRY(locate(each->kind == TAKES_RUN
+                       ? json_sprintf("%s@before", json_text(call->answer, "run"))
+                       : json_string(given),
+                   &call->answer));
+        if (!text_is(call->answer, "origin", origin))
+            return refuse(&call->answer, -EACCES, "the workspaces tool lists this one's",
+                          "%s belongs to another project", given);
+    }
+    return 0;
+}
+
+/* The defaults of the workspace that a ref leads to, or NULL. Takes over the reference. */
+static json_t *defaults_of(json_t *ref)
+{
+    AUTO_JSON json_t *answer = NULL;
+    if (locate(ref, &answer) < 0 ||
+        ask_daemon(json_pack("{s:s, s:O}", "verb", "config", "workspace",
+                             json_object_get(answer, "workspace")),
+                   &answer) < 0)
+        return NULL;
+    return json_incref(json_object_get(answer, "config"));
+}
+
+static bool exceeds(const char *limit, json_int_t milliseconds)
+{
+    int64_t most = 0;
+    parse_duration(limit, &most);
+    return most && (milliseconds == 0 || milliseconds > most / MILLISECOND);
+}
+
+static int set_timeout(struct tool_call *call, const char *ref, json_t *fields)
+{
+    json_int_t seconds = json_number(call->arguments, "timeout_seconds");
+    if (!seconds)
+        return 0;
+    AUTO_JSON json_t *defaults = defaults_of(json_bytes(ref));
+    const char *limit = json_text(fields, "timeout") ?: json_text(defaults, "timeout");
+    limit = limit ?: json_flag(call->arguments, "background") ? "0" : DEFAULT_TIMEOUT;
+    if (exceeds(limit, (seconds < INT32_MAX ? seconds : INT32_MAX) * 1000))
+        return refuse(&call->answer, -EACCES, "only the user can raise it, with --timeout",
+                      "a run may take %s at most", limit);
+    return json_put(fields, "timeout", json_sprintf("%llds", seconds));
+}
+
+int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out)
+{
+    AUTO_JSON json_t *fields = json_deep_copy(call->settings->run_fields);
+    /* Every short command would otherwise fight the server for its port. */
+    if (!json_flag(call->arguments, "background"))
+        json_object_del(fields, "publish");
+    TRY(fields ? set_timeout(call, ref, fields) : -ENOMEM);
+    *out = STEAL(fields);
+    return 0;
+}
+
+/* The daemon splits a list of hosts at its commas. */
+static bool grants(const json_t *options, const char *key, const char *wanted)
+{
+    size_t i, length = strlen(wanted);
+    const json_t *item;
+    json_array_foreach (json_object_get(options, key), i, item) {
+        for (const char *at = json_string_value(item); at; at += at != NULL) {
+            size_t span = strcspn(at, strcmp(key, "allow") == 0 ? "," : "");
+            if (span == length && memcmp(at, wanted, length) == 0)
+                return true;
+            at = at[span] ? at + span : NULL;
+        }
+    }
+    return false;
+}
+
+/* Who may have granted an option: the server's flags, and then two workspaces' defaults. */
+struct grantors {
+    const json_t *each[3];
+};
+
+static bool any_grants(const struct grantors *grantors, const char *key, const char *wanted)
+{
+    for (size_t i = 0; i < COUNT_OF(grantors->each); i++)
+        if (grants(grantors->each[i], key, wanted) || text_is(grantors->each[i], key, wanted))
+            return true;
+    return false;
+}
+
+/* Gives the name of an option in which a run had more than is allowed here, or NULL. */
+static const char *find_excess(const struct grantors *grantors, const json_t *run)
+{
+    static const char *const lists[] = {"ro", "allow", "secret", "env"}, *const limits[] = {
+                                                                             "net", "memory",
+                                                                             "cpus", "pids",
+                                                                             "disk"};
+    const json_t *options = json_object_get(run, "options"), *flags = grantors->each[0], *item;
+    size_t at;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        json_array_foreach (json_object_get(options, lists[i]), at, item)
+            if (!any_grants(grantors, lists[i], json_string_value(item) ?: ""))
+                return lists[i];
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (json_object_get(flags, limits[i]) &&
+            !json_equal(json_object_get(flags, limits[i]), json_object_get(options, limits[i])))
+            return limits[i];
+    if (exceeds(json_text(flags, "timeout") ?: "0",
+                json_number(json_object_get(run, "limits"), "timeout_ms")))
+        return "timeout";
+    return text_is(options, "net", "host") && !any_grants(grantors, "net", "host") ? "net" : NULL;
+}
+
+/* A run on a throwaway fork had the defaults of the workspace that its snapshot is from. */
+int bounds_check_replay(struct tool_call *call)
+{
+    TRY(tool_ask(call, "show", FIELDS_OF(call->arguments, "run")));
+    const json_t *run = call->answer;
+    AUTO_JSON json_t *own = defaults_of(json_sprintf("%s@before", json_text(run, "run")));
+    AUTO_JSON json_t *source = own ? NULL : defaults_of(json_bytes(json_text(run, "before")));
+    const char *excess =
+        find_excess(&(struct grantors){{call->settings->run_fields, own, source}}, run);
+    return excess ? refuse(&call->answer, -EACCES, "run its command again instead",
+                           "%s had a setting of --%s that this server does not give",
+                           argument(call, "run"), excess)
+                  : 0;
+}

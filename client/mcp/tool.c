@@ -1,0 +1,188 @@
+#include "client/mcp/tool.h"
+
+#include "fs/base/spelling.h"
+
+static const struct tool *tool_at(size_t index)
+{
+    static const struct tool *const groups[] = {history_tools, run_tools, file_tools,
+                                                landing_tools};
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct tool *tool = groups[i]; tool->name; tool++)
+            if (index-- == 0)
+                return tool;
+    return NULL;
+}
+
+static bool is_offered(const struct mcp_settings *settings, const struct tool *tool)
+{
+    return settings->allow_apply || !(tool->traits & TOOL_APPLIES);
+}
+
+static json_t *describe_parameter(const struct parameter *parameter)
+{
+    enum parameter_kind kind = parameter->kind;
+    json_t *schema = kind == TAKES_TEXTS
+                         ? json_pack("{s:s, s:{s:s}}", "type", "array", "items", "type", "string")
+                     : kind == TAKES_COUNT
+                         ? json_pack("{s:s, s:i}", "type", "integer", "minimum", 0)
+                         : json_pack("{s:s}", "type", kind == TAKES_FLAG ? "boolean" : "string");
+    json_put(schema, "description", json_string(parameter->description));
+    return schema;
+}
+
+static json_t *describe_parameters(const struct parameter *parameter)
+{
+    AUTO_JSON json_t *properties = json_object(), *required = json_array();
+    for (; parameter->name; parameter++)
+        if (json_put(properties, parameter->name, describe_parameter(parameter)) < 0 ||
+            (parameter->required && json_push(required, json_string(parameter->name)) < 0))
+            return NULL;
+    return json_pack("{s:s, s:O, s:O, s:b}", "type", "object", "properties", properties, "required",
+                     required, "additionalProperties", false);
+}
+
+json_t *tools_describe(const struct mcp_settings *settings)
+{
+    AUTO_JSON json_t *tools = json_array();
+    const struct tool *tool;
+    for (size_t i = 0; (tool = tool_at(i)); i++) {
+        if (!is_offered(settings, tool))
+            continue;
+        json_t *hints = json_pack("{s:b, s:b, s:b}", "readOnlyHint", tool->traits & TOOL_READS,
+                                  "destructiveHint", tool->traits & TOOL_APPLIES, "openWorldHint",
+                                  tool->traits & TOOL_RUNS);
+        if (json_push(tools,
+                      json_pack("{s:s, s:s, s:o, s:o}", "name", tool->name, "description",
+                                tool->description, "inputSchema",
+                                describe_parameters(tool->parameters), "annotations", hints)) < 0)
+            return NULL;
+    }
+    return STEAL(tools);
+}
+
+const struct tool *tool_find(const struct mcp_settings *settings, const char *name,
+                             struct error *error)
+{
+    struct suggestion nearest = {.typed = name};
+    const struct tool *tool;
+    for (size_t i = 0; (tool = tool_at(i)) && strcmp(tool->name, name) != 0; i++)
+        if (is_offered(settings, tool))
+            suggestion_offer(&nearest, tool->name);
+    if (tool && is_offered(settings, tool))
+        return tool;
+    if (tool)
+        error_format(error, 0, "%s writes to the user's directory, and needs --allow-apply", name);
+    else if (nearest.best)
+        error_format(error, 0, "no tool \"%s\" (did you mean \"%s\"?)", name, nearest.best);
+    else
+        error_format(error, 0, "no tool \"%.*s\"", (int)text_prefix(name, 200), name);
+    return NULL;
+}
+
+static bool is_text(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
+/* Gives NULL, or what the value should be. */
+static const char *check_value(enum parameter_kind kind, const json_t *value)
+{
+    bool texts = json_is_array(value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        texts &= is_text(json_array_get(value, i));
+    switch (kind) {
+    case TAKES_BYTES:
+        return json_is_string(value) ? NULL : "a string";
+    case TAKES_TEXTS:
+        return texts ? NULL : "an array of strings";
+    case TAKES_COUNT:
+        return json_is_integer(value) && json_integer_value(value) >= 0 ? NULL
+                                                                        : "an integer, 0 or more";
+    case TAKES_FLAG:
+        return json_is_boolean(value) ? NULL : "true or false";
+    default:
+        return is_text(value) ? NULL : "a string with no NUL";
+    }
+}
+
+static int check_argument(struct tool_call *call, const char *name, const json_t *value)
+{
+    AUTO_BUF struct buf known = {0};
+    for (const struct parameter *parameter = call->tool->parameters; parameter->name; parameter++) {
+        TRY(buf_printf(&known, "%s%s", known.length ? ", " : "it takes ", parameter->name));
+        if (strcmp(parameter->name, name) != 0)
+            continue;
+        const char *wanted = check_value(parameter->kind, value);
+        return wanted ? refuse(&call->answer, -EINVAL, "", "\"%s\" must be %s", name, wanted) : 0;
+    }
+    return refuse(&call->answer, -EINVAL, buf_text(&known), "%s has no argument \"%s\"",
+                  call->tool->name, name);
+}
+
+/* Some models send null for all that they leave out, and JSON Schema takes 5.0 for an integer. */
+static int check_arguments(struct tool_call *call)
+{
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(call->arguments, next, name, value)
+    {
+        double real = json_real_value(value);
+        if (json_is_real(value) && real >= 0 && real < 1e15 && real == (double)(json_int_t)real)
+            TRY(json_put(call->arguments, name, value = json_integer((json_int_t)real)));
+        if (json_is_null(value))
+            json_object_del(call->arguments, name);
+        else
+            TRY(check_argument(call, name, value));
+    }
+    for (const struct parameter *parameter = call->tool->parameters; parameter->name; parameter++)
+        if (parameter->required && !json_object_get(call->arguments, parameter->name))
+            return refuse(&call->answer, -EINVAL, parameter->description, "%s needs \"%s\"",
+                          call->tool->name, parameter->name);
+    return 0;
+}
+
+int tool_perform(struct tool_call *call)
+{
+    return check_arguments(call) ?: bounds_check_project(call) ?: call->tool->perform(call);
+}
+
+int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
+                const struct snapfs_streams *streams)
+{
+    struct snapfs_streams own = SNAPFS_STREAMS_INIT;
+    own = streams ? *streams : own;
+    /* A change is carried through, so that it is not left without its step in the journal. */
+    if (own.cancel < 0 && call->tool->traits & (TOOL_READS | TOOL_WAITS))
+        own.cancel = call->cancel;
+    json_put(fields, "verb", json_string(verb));
+    json_put(fields, "directory", json_bytes(call->settings->directory));
+    return ask_store(NULL, fields, &own, &call->answer);
+}
+
+int tool_feed(struct tool_call *call, const char *verb, json_t *fields, const char *bytes,
+              size_t length)
+{
+    AUTO_JSON json_t *owned = fields;
+    AUTO_CLOSE int input = input_of(bytes, length);
+    if (input < 0)
+        return refuse(&call->answer, input, "", "cannot pass the input: %s", error_text(input));
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.input = input;
+    return tool_stream(call, verb, STEAL(owned), &streams);
+}
+
+int tool_gather(struct tool_call *call, const char *verb, json_t *fields, struct excerpt *out)
+{
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.take = excerpt_take;
+    streams.context = out;
+    return tool_stream(call, verb, fields, &streams);
+}
+
+int tool_answer(struct tool_call *call, json_t *answer)
+{
+    json_decref(call->answer);
+    call->answer = answer;
+    return answer ? 0 : -ENOMEM;
+}

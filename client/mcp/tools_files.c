@@ -1,0 +1,174 @@
+/* The tools on files. */
+#include "client/mcp/tool.h"
+#include "fs/base/bytes.h"
+
+enum {
+    BINARY_PROBE = 8000, /* as for a diff */
+    PATH_SHOWN = 1000,
+};
+
+/* Edits that are sent together must not overwrite each other, or share a step. */
+static pthread_mutex_t edit_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int read_text(struct tool_call *call)
+{
+    const json_t *arguments = call->arguments;
+    json_int_t line = json_number(arguments, "line"), lines = json_number(arguments, "lines");
+    AUTO_EXCERPT struct excerpt text = {.limit = call->settings->budget,
+                                        .start = (uint64_t)json_number(arguments, "offset"),
+                                        .skip_lines = line ? (uint64_t)line - 1 : 0};
+    TRY(tool_gather(call, "cat", FIELDS_OF(arguments, "ref", "path"), &text));
+    TRY(json_put(call->answer, "size", json_integer((json_int_t)text.size)));
+    if (line || lines || json_object_get(arguments, "offset"))
+        return fit_page(call->answer, "content", &text, (uint64_t)lines);
+    if (memchr(buf_text(&text.head), 0, min_u64(text.head.length, BINARY_PROBE)))
+        return json_put(call->answer, "binary", json_true());
+    return fit_ends(call->answer, "content", &text, "read again with");
+}
+
+static int end_step(struct tool_call *call, json_t *message)
+{
+    return tool_ask(
+        call, "edited",
+        json_pack("{s:s, s:o}", "workspace", argument(call, "workspace"), "message", message));
+}
+
+/* In a step of its own, so that undo takes back this change and no other. Needs the lock. */
+static int store(struct tool_call *call, const char *bytes, size_t length)
+{
+    const char *path = argument(call, "path");
+    TRY(end_step(call, json_string("changes from elsewhere")));
+    TRY(tool_feed(call, "put", FIELDS_OF(call->arguments, "workspace", "path"), bytes, length));
+    AUTO_JSON json_t *written = STEAL(call->answer);
+    TRY(end_step(
+        call, json_sprintf("%s %.*s", call->tool->name, (int)text_prefix(path, PATH_SHOWN), path)));
+    TRY(json_put(written, "snapshot", json_incref(json_object_get(call->answer, "snapshot"))));
+    return tool_answer(call, STEAL(written));
+}
+
+static int write_text(struct tool_call *call)
+{
+    const json_t *content = json_object_get(call->arguments, "content");
+    GUARD(&edit_lock);
+    return store(call, json_string_value(content), json_string_length(content));
+}
+
+struct replacement {
+    struct buf old, new, result;
+    json_int_t count;
+};
+
+static void replacement_release(struct replacement *replacement)
+{
+    buf_free(&replacement->old);
+    buf_free(&replacement->new);
+    buf_free(&replacement->result);
+}
+
+static int spell(const json_t *text, bool crlf, struct buf *out)
+{
+    const char *bytes = json_string_value(text);
+    buf_resize(out, 0);
+    for (size_t i = 0; i < json_string_length(text); i++) {
+        if (crlf && bytes[i] == '\n' && (i == 0 || bytes[i - 1] != '\r'))
+            TRY(buf_add(out, "\r", 1));
+        TRY(buf_add(out, bytes + i, 1));
+    }
+    return 0;
+}
+
+static int replace(const json_t *content, const json_t *arguments, bool crlf,
+                   struct replacement *out)
+{
+    TRY(spell(json_object_get(arguments, "old_text"), crlf, &out->old));
+    TRY(spell(json_object_get(arguments, "new_text"), crlf, &out->new));
+    const char *at = json_string_value(content) ?: "", *end = at + json_string_length(content);
+    buf_resize(&out->result, 0);
+    for (const char *found;
+         (found = memmem(at, (size_t)(end - at), buf_text(&out->old), out->old.length));
+         at = found + out->old.length, out->count++) {
+        TRY(buf_add(&out->result, at, (size_t)(found - at)));
+        TRY(buf_add(&out->result, buf_text(&out->new), out->new.length));
+    }
+    return buf_add(&out->result, at, (size_t)(end - at));
+}
+
+static bool starts_with_crlf_line(const json_t *content)
+{
+    const char *text = json_string_value(content) ?: "", *end = strchr(text, '\n');
+    return end && end > text && end[-1] == '\r';
+}
+
+static int edit_text(struct tool_call *call)
+{
+    const char *path = argument(call, "path");
+    if (!json_string_length(json_object_get(call->arguments, "old_text")))
+        return refuse(&call->answer, -EINVAL, "write makes a new file", "\"old_text\" is empty");
+    GUARD(&edit_lock);
+    if (tool_ask(call, "cat",
+                 json_pack("{s:s, s:s, s:b}", "ref", argument(call, "workspace"), "path", path,
+                           "capture", true)) < 0)
+        return failed_with(call->answer, "limit")
+                   ? refuse(&call->answer, -EFBIG, "change it with a command",
+                            "%s is too large for edit, which takes 4 MiB", path)
+                   : -1;
+    const json_t *content = json_object_get(call->answer, "content");
+    AUTO(replacement_release) struct replacement change = {0};
+    bool crlf = starts_with_crlf_line(content);
+    TRY(replace(content, call->arguments, crlf, &change));
+    TRY(change.count ? 0 : replace(content, call->arguments, !crlf, &change));
+    if (!change.count)
+        return refuse(&call->answer, -ENOENT, "read it, and copy the text with its whitespace",
+                      "old_text is not in %s", path);
+    if (change.count > 1 && !json_flag(call->arguments, "replace_all"))
+        return refuse(&call->answer, -EINVAL, "give more of its context, or set replace_all",
+                      "old_text is in %s %lld times", path, change.count);
+    TRY(store(call, buf_text(&change.result), change.result.length));
+    return json_put(call->answer, "replaced", json_integer(change.count));
+}
+
+static int list_directory(struct tool_call *call)
+{
+    TRY(tool_ask(call, "list", FIELDS_OF(call->arguments, "ref", "path", "depth")));
+    AUTO_JSON json_t *entries = json_array();
+    size_t i;
+    const json_t *entry;
+    json_array_foreach (json_object_get(call->answer, "entries"), i, entry)
+        TRY(json_push(entries, FIELDS_OF(entry, "path", "kind",
+                                         text_is(entry, "kind", "file") ? "size" : "target")));
+    TRY(tool_answer(call, json_pack("{s:O, s:b}", "entries", entries, "truncated",
+                                    json_flag(call->answer, "truncated"))));
+    return fit_list_page(call, "entries");
+}
+
+/* clang-format off */
+#define PATH_PARAMETER \
+    {"path", TAKES_TEXT, true, "Relative to the project's top, or starting with home: or tmp:"}
+
+const struct tool file_tools[] = {
+    {"read",
+     "Read a text file of a workspace or of any snapshot. Of a long file it gives the start and "
+     "the end; with line or offset, one page. To search, run grep.",
+     PARAMETERS(REF_PARAMETER("Where to read"), PATH_PARAMETER,
+                {"line", TAKES_COUNT, false, "The first line to give, from 1"},
+                {"lines", TAKES_COUNT, false, "Give no more lines than this"}, PAGE_PARAMETER),
+     TOOL_READS, read_text},
+    {"write", "Create or replace a file of a workspace, and any missing directories.",
+     PARAMETERS(WORKSPACE_PARAMETER, PATH_PARAMETER,
+                {"content", TAKES_BYTES, true, "The whole new text"}),
+     0, write_text},
+    {"edit", "Replace exact text in a file of a workspace. The file keeps its line endings.",
+     PARAMETERS(WORKSPACE_PARAMETER, PATH_PARAMETER,
+                {"old_text", TAKES_BYTES, true, "Must be in the file just once, unless replace_all"},
+                {"new_text", TAKES_BYTES, true, "What takes its place"},
+                {"replace_all", TAKES_FLAG, false, "Replace it wherever it is"}),
+     0, edit_text},
+    {"list", "List a directory of a workspace or of any snapshot.",
+     PARAMETERS(REF_PARAMETER("Where to look"),
+                {"path", TAKES_TEXT, false, "The directory; by default the project's top"},
+                {"depth", TAKES_COUNT, false, "How many levels (default 1); .git is not entered"},
+                PAGE_PARAMETER),
+     TOOL_READS, list_directory},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,146 @@
+/* The tools on workspaces and their history. */
+#include "client/mcp/tool.h"
+
+enum {
+    COMMAND_SHOWN = 200
+};
+
+static int pass_on(struct tool_call *call)
+{
+    return tool_ask(call, call->tool->name, json_copy(call->arguments));
+}
+
+static int list_workspaces(struct tool_call *call)
+{
+    const char *origin;
+    TRY(bounds_origin(call, &origin));
+    TRY(tool_ask(call, "ls", json_object()));
+    AUTO_JSON json_t *rows = json_array();
+    size_t i;
+    const json_t *row;
+    json_array_foreach (json_object_get(call->answer, "workspaces"), i, row)
+        if (!origin || text_is(row, "origin", origin))
+            TRY(json_push(rows, FIELDS_OF(row, "name", "origin", "parent", "snapshot", "mount")));
+    return json_put(call->answer, "workspaces", STEAL(rows)) ?: fit_list_page(call, "workspaces");
+}
+
+static int fork_workspace(struct tool_call *call)
+{
+    json_t *fields = FIELDS_OF(call->arguments, "ref", "count");
+    json_put(fields, "names", json_pack("[s]", argument(call, "name")));
+    return tool_ask(call, "fork", fields)
+               ?: fit_list(call->answer, "workspaces", call->settings->budget);
+}
+
+static int remove_workspace(struct tool_call *call)
+{
+    const char *name = argument(call, "workspace");
+    TRY(tool_ask(call, "ls", json_object()));
+    if (!json_text(row_with(json_object_get(call->answer, "workspaces"), "name", name), "parent"))
+        return refuse(&call->answer, -EINVAL, "the workspaces tool shows a parent for each fork",
+                      "%s is not a fork, and only forks can be removed", name);
+    return tool_ask(call, "rm", json_pack("{s:[s]}", "targets", name));
+}
+
+/* A command that this server ran is shown as the model wrote it. */
+static int add_command(const json_t *words, json_t *entry)
+{
+    const char *second = json_string_value(json_array_get(words, 1)) ?: "";
+    AUTO_BUF struct buf line = {0};
+    size_t first = json_array_size(words) == 3 && strcmp(second, "-c") == 0 ? 2 : 0;
+    for (size_t i = first; i < json_array_size(words); i++)
+        TRY(buf_printf(&line, "%s%s", i > first ? " " : "",
+                       json_string_value(json_array_get(words, i))));
+    return words ? json_put(entry, "command",
+                            json_stringn_nocheck(buf_text(&line),
+                                                 text_prefix(buf_text(&line), COMMAND_SHOWN)))
+                 : 0;
+}
+
+static int add_briefly(json_t *list, const json_t *step)
+{
+    json_t *entry = FIELDS_OF(step, "kind", "time", "snapshot", "label", "from", "undone", "run",
+                              "reason", "exit", "changed");
+    const char *message = json_text(step, "message");
+    TRY(json_push(list, entry));
+    if (message)
+        TRY(json_put(entry, "message",
+                     json_stringn_nocheck(message, text_prefix(message, COMMAND_SHOWN))));
+    return add_command(json_object_get(step, "command"), entry);
+}
+
+static int show_log(struct tool_call *call)
+{
+    AUTO_JSON json_t *entries = json_array(), *running = json_array();
+    size_t i;
+    const json_t *step;
+    TRY(tool_ask(call, "ps", FIELDS_OF(call->arguments, "workspace")));
+    json_array_foreach (json_object_get(call->answer, "runs"), i, step)
+        TRY(add_briefly(running, step));
+    TRY(tool_ask(call, "log", FIELDS_OF(call->arguments, "workspace", "paths")));
+    json_array_foreach (json_object_get(call->answer, "entries"), i, step)
+        TRY(add_briefly(entries, step));
+    TRY(tool_answer(call, json_pack("{s:O, s:O}", "running", running, "entries", entries)));
+    return fit_list(call->answer, "running", call->settings->budget / 4)
+               ?: fit_list_page(call, "entries");
+}
+
+/* An empty list must not turn into "everything". */
+static int restore(struct tool_call *call)
+{
+    const json_t *paths = json_object_get(call->arguments, "paths");
+    if (paths && !json_array_size(paths))
+        return refuse(&call->answer, -EINVAL, "leave it out to restore everything",
+                      "\"paths\" is empty");
+    return pass_on(call);
+}
+
+/* clang-format off */
+#define LIVE_RUN_PARAMETERS \
+    {"stop", TAKES_FLAG, false, "End the workspace's live runs first"}, \
+    {"restart", TAKES_FLAG, false, "End them, and start the background ones again afterwards"}
+
+const struct tool history_tools[] = {
+    {"workspaces",
+     "List the workspaces. Call this first. Each is a private, writable copy of a project's "
+     "directory (its origin), with dependencies, build outputs and .git.",
+     PARAMETERS(PAGE_PARAMETER), TOOL_READS, list_workspaces},
+    {"fork",
+     "Copy a workspace or a snapshot into a new workspace, in milliseconds whatever its size. "
+     "Neither sees the other's later changes. Fork before each task or experiment.",
+     PARAMETERS(REF_PARAMETER("What to copy"),
+                {"name", TAKES_TEXT, true, "The new workspace's: letters, digits, _ . and -"},
+                {"count", TAKES_COUNT, false, "Make NAME-1 to NAME-count"}),
+     0, fork_workspace},
+    {"remove", "Remove a fork that is no longer needed. Forking the snapshot in the result brings "
+     "it back, until space is next collected.",
+     PARAMETERS(WORKSPACE_PARAMETER), 0, remove_workspace},
+    {"snapshot",
+     "Keep a workspace's present state, to restore, fork or diff later. Every run already has "
+     "snapshots: r17@before and r17@after.",
+     PARAMETERS(WORKSPACE_PARAMETER,
+                {"label", TAKES_TEXT, false, "Names it WS@LABEL"},
+                {"message", TAKES_TEXT, false, "A note for the log"},
+                {"force", TAKES_FLAG, false, "Move the label if it is taken"}),
+     0, pass_on},
+    {"log", "List a workspace's live runs, and its runs, edits and snapshots, newest first.",
+     PARAMETERS(WORKSPACE_PARAMETER,
+                {"paths", TAKES_TEXTS, false, "Only the steps that changed these"}, PAGE_PARAMETER),
+     TOOL_READS, show_log},
+    {"restore",
+     "Make a workspace exactly what a snapshot is, with ignored files, .git and the home. What is "
+     "replaced is kept as `previous`, and undo brings it back.",
+     PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("Where to go back to"),
+                {"paths", TAKES_TEXTS, false, "Only these files or directories"},
+                LIVE_RUN_PARAMETERS),
+     0, restore},
+    {"undo",
+     "Take back the latest run, write, edit, restore, merge or update that changed something, "
+     "even rm -rf. Call it again to go further back.",
+     PARAMETERS(WORKSPACE_PARAMETER,
+                {"force", TAKES_FLAG, false, "Also if the files changed since, or runs overlapped"},
+                LIVE_RUN_PARAMETERS),
+     0, pass_on},
+    {0},
+};
+/* clang-format on */

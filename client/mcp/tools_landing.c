@@ -1,0 +1,178 @@
+/* The tools that compare work and bring it together. */
+#include "client/flows/explore.h"
+#include "client/mcp/tool.h"
+#include "fs/base/thread.h"
+
+enum {
+    CANDIDATES_LIMIT = 32, /* so that each has a useful share of the result */
+    CHANGES_SHARE = 4,
+    COMMAND_SHOWN = 80,
+};
+
+static int show_diff(struct tool_call *call)
+{
+    size_t budget = call->settings->budget;
+    json_t *fields = FIELDS_OF(call->arguments, "ref", "other", "paths", "all", "stat");
+    if (json_flag(call->arguments, "stat"))
+        return tool_ask(call, "diff", fields) ?: fit_list_page(call, "changes");
+    AUTO_EXCERPT struct excerpt patch = {.limit = budget - budget / CHANGES_SHARE,
+                                         .start = (uint64_t)json_number(call->arguments, "offset")};
+    TRY(tool_gather(call, "diff", fields, &patch));
+    if (json_object_get(call->arguments, "offset"))
+        return tool_answer(call, json_object()) ?: fit_page(call->answer, "patch", &patch, 0);
+    TRY(fit_list(call->answer, "changes", budget / CHANGES_SHARE));
+    return fit_ends(call->answer, "patch", &patch, "diff again with");
+}
+
+static int fit_landing(json_t *result, size_t budget)
+{
+    return fit_list(result, "conflicts", budget / 2) ?: fit_list(result, "changes", budget / CHANGES_SHARE) ?: fit_list(result, "review", budget / CHANGES_SHARE);
+}
+
+/* An empty list must not turn into "everything". */
+static int land(struct tool_call *call)
+{
+    const json_t *paths = json_object_get(call->arguments, "paths");
+    if (paths && !json_array_size(paths))
+        return refuse(&call->answer, -EINVAL, "leave it out to bring everything",
+                      "\"paths\" is empty");
+    json_t *fields = json_copy(call->arguments);
+    json_put(fields, "environment",
+             json_deep_copy(json_object_get(call->settings->run_fields, "environment")));
+    TRY(tool_ask(call, call->tool->name, fields));
+    TRY(fit_landing(call->answer, call->settings->budget));
+    return json_object_get(call->answer, "error") ? -1 : 0; /* an apply that stopped part-way */
+}
+
+struct entrants {
+    struct explore_candidate each[CANDIDATES_LIMIT];
+    char names[CANDIDATES_LIMIT][32];
+    size_t count;
+};
+
+/* The candidates borrow their texts from the arguments. */
+static int enter_candidates(struct tool_call *call, struct entrants *out)
+{
+    const json_t *patches = json_object_get(call->arguments, "patches"),
+                 *commands = json_object_get(call->arguments, "commands"), *item;
+    size_t i, count = json_array_size(patches) + json_array_size(commands);
+    if (count == 0 || count > CANDIDATES_LIMIT)
+        return refuse(&call->answer, -EINVAL, "", "give from 1 to %d patches and commands, not %zu",
+                      CANDIDATES_LIMIT, count);
+    json_array_foreach (patches, i, item) {
+        snprintf(out->names[i], sizeof(out->names[i]), "patches[%zu]", i);
+        out->each[out->count++] = (struct explore_candidate){
+            .patch_name = out->names[i],
+            .patch = {(char *)json_string_value(item), json_string_length(item), 0}};
+    }
+    json_array_foreach (commands, i, item)
+        out->each[out->count++] = (struct explore_candidate){.command = json_string_value(item)};
+    return 0;
+}
+
+/* The result has only the last of each stream, so offsets into it would mislead. */
+static int keep_tail(json_t *row, const char *key, size_t limit)
+{
+    const json_t *whole = json_object_get(row, key);
+    AUTO_EXCERPT struct excerpt text = {.limit = limit};
+    TRY(excerpt_add(&text, json_string_value(whole) ?: "", json_string_length(whole)));
+    return fit_tail(row, key, &text);
+}
+
+static int abridge_candidate(json_t *rows, const json_t *row, size_t budget)
+{
+    json_t *brief = FIELDS_OF(row, "workspace", "patch", "state", "passed", "reason", "score",
+                              "changed", "run", "exit", "wall_ms", "stdout", "stderr");
+    const char *command = json_text(row, "try");
+    TRY(json_push(rows, brief));
+    if (command)
+        TRY(json_put(brief, "command",
+                     json_stringn_nocheck(command, text_prefix(command, COMMAND_SHOWN))));
+    return keep_tail(brief, "stdout", budget / 2) ?: keep_tail(brief, "stderr", budget / 2);
+}
+
+static int abridge_exploration(struct tool_call *call)
+{
+    const json_t *all = json_object_get(call->answer, "candidates"), *row;
+    size_t i, budget = call->settings->budget;
+    AUTO_JSON json_t *rows = json_array();
+    json_array_foreach (all, i, row)
+        TRY(abridge_candidate(rows, row, budget / json_array_size(all)));
+    TRY(json_put(call->answer, "candidates", STEAL(rows)));
+    json_t *merge = json_object_get(call->answer, "merge");
+    return merge ? fit_landing(merge, budget / 2) : 0;
+}
+
+static int try_candidates(struct tool_call *call)
+{
+    const json_t *arguments = call->arguments;
+    struct entrants entrants = {0};
+    AUTO_JSON json_t *run_fields = NULL;
+    TRY(enter_candidates(call, &entrants));
+    TRY(bounds_run_fields(call, argument(call, "ref"), &run_fields));
+    json_decref(STEAL(call->answer));
+    TRY(explore(&(struct exploration){.ref = argument(call, "ref"),
+                                      .test = argument(call, "test"),
+                                      .score = argument(call, "score"),
+                                      .candidates = entrants.each,
+                                      .count = entrants.count,
+                                      .jobs = cpu_count(),
+                                      .first = json_flag(arguments, "first"),
+                                      .merge = json_flag(arguments, "merge"),
+                                      .keep = json_flag(arguments, "keep"),
+                                      .protect = json_object_get(arguments, "protect"),
+                                      .directory = call->settings->directory,
+                                      .run_fields = run_fields,
+                                      .cancel = call->cancel},
+                &call->answer));
+    return abridge_exploration(call);
+}
+
+/* clang-format off */
+#define PATHS_PARAMETER {"paths", TAKES_TEXTS, false, "Only these files or directories"}
+#define MARKERS_PARAMETER {"markers", TAKES_FLAG, false, "Write conflicts too, with both sides"}
+
+const struct tool landing_tools[] = {
+    {"diff",
+     "Show changes as a git patch: from where a workspace was forked to its present, or from ref "
+     "to other. Passes over .git and ignored files.",
+     PARAMETERS(REF_PARAMETER("What to show"),
+                {"other", TAKES_REF, false, "Compare ref with this"}, PATHS_PARAMETER,
+                {"stat", TAKES_FLAG, false, "List files with counts of lines, and no patch"},
+                {"all", TAKES_FLAG, false, "Include ignored files"}, PAGE_PARAMETER),
+     TOOL_READS, show_diff},
+    {"explore",
+     "Try several fixes in parallel. Each candidate gets a fork of ref, is applied and is tested. "
+     "The winner is the passing one with the highest score, then the first. Its fork stays, and "
+     "the others go. Gives the end of each one's output; output gives all of it.",
+     PARAMETERS(REF_PARAMETER("Where each starts"),
+                {"test", TAKES_TEXT, true, "A command for sh that exits with 0 on success"},
+                {"patches", TAKES_TEXTS, false, "Candidates: each a unified diff"},
+                {"commands", TAKES_TEXTS, false, "Candidates: each a command that makes a change"},
+                {"protect", TAKES_TEXTS, false,
+                 "Globs, such as tests/, that are put back as they were before the test"},
+                {"score", TAKES_TEXT, false, "A command that prints a number, to rank those that pass"},
+                {"first", TAKES_FLAG, false, "Cancel the rest when one passes"},
+                {"merge", TAKES_FLAG, false, "Merge the winner into ref's workspace"},
+                {"keep", TAKES_FLAG, false, "Keep every fork"},
+                {"timeout_seconds", TAKES_COUNT, false, "For each command"}),
+     TOOL_RUNS | TOOL_WAITS, try_candidates},
+    {"merge",
+     "Bring the changes of a workspace or a snapshot into a workspace, three-way. If `conflicts` "
+     "is not empty, nothing was written, unless markers is set.",
+     PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("What to bring in"), PATHS_PARAMETER,
+                MARKERS_PARAMETER),
+     0, land},
+    {"update",
+     "Merge into a workspace what has changed in the user's directory since it was imported or "
+     "last updated. Call it before starting a task.",
+     PARAMETERS(WORKSPACE_PARAMETER, MARKERS_PARAMETER), 0, land},
+    {"apply",
+     "Write a workspace's changes to the user's real directory, merged with their own. If "
+     "`conflicts` is not empty, nothing was written, unless markers is set.",
+     PARAMETERS(REF_PARAMETER("What to deliver"), PATHS_PARAMETER, MARKERS_PARAMETER,
+                {"dry_run", TAKES_FLAG, false, "Only list what would change"}),
+     TOOL_APPLIES, land},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,190 @@
+/* The tools on runs. */
+#include "client/mcp/tool.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+enum {
+    LIST_SHARE = 8, /* of the budget, for each list beside a run's output */
+};
+
+static int keep_if_any(json_t *brief, const json_t *run, const char *key, size_t budget)
+{
+    json_t *value = json_object_get(run, key);
+    if (json_is_true(value))
+        return json_put(brief, key, json_true());
+    return json_array_size(value) ? json_put(brief, key, json_incref(value))
+                                        ?: fit_list(brief, key, budget / LIST_SHARE)
+                                  : 0;
+}
+
+/* Leaves out what the model wrote itself, and the caller's environment. */
+static int abridge(struct tool_call *call)
+{
+    static const char *const extras[] = {"changes", "network", "published", "pids_exhausted",
+                                         "toolchain_changed"};
+    const json_t *run = call->answer;
+    AUTO_JSON json_t *brief =
+        FIELDS_OF(run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr",
+                  "wall_ms", "changed", "failed", "attempts", "seed", "identical", "divergence");
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
+    if (json_flag(run, "truncated"))
+        TRY(json_put(brief, "output_lost",
+                     json_string("Only the start and the end of so much output are kept. Send it "
+                                 "to a file to have it all.")));
+    return tool_answer(call, STEAL(brief));
+}
+
+static int report_run(struct tool_call *call)
+{
+    return abridge(call) ?: fit_output(call->answer, call->settings->budget);
+}
+
+static int add_changes(struct tool_call *call)
+{
+    AUTO_JSON json_t *record = NULL;
+    if (!json_number(call->answer, "changed") ||
+        ask_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", json_text(call->answer, "run")),
+                   &record) < 0)
+        return 0;
+    return json_put(call->answer, "changes", json_incref(json_object_get(record, "changes")));
+}
+
+static bool has_path(const char *workspace, const char *directory, const char *name)
+{
+    AUTO_JSON json_t *answer = NULL;
+    return ask_daemon(json_pack("{s:s, s:s, s:s+, s:i}", "verb", "list", "ref", workspace, "path",
+                                directory, name, "depth", 0),
+                      &answer) == 0;
+}
+
+/* Models write for bash, which an image may lack. */
+static const char *choose_shell(const char *workspace)
+{
+    static const char *const directories[] = {"root:usr/bin/", "root:bin/"};
+    bool has_image = false;
+    for (size_t i = 0; i < COUNT_OF(directories); i++) {
+        if (has_path(workspace, directories[i], "bash"))
+            return "bash";
+        has_image |= has_path(workspace, directories[i], "");
+    }
+    return has_image || access("/bin/bash", X_OK) < 0 ? "sh" : "bash";
+}
+
+static int run_command(struct tool_call *call)
+{
+    AUTO_JSON json_t *fields = NULL;
+    TRY(bounds_run_fields(call, argument(call, "workspace"), &fields));
+    bool background = json_flag(call->arguments, "background");
+    const json_t *input = json_object_get(call->arguments, "input");
+    if (background && input)
+        return refuse(&call->answer, -EINVAL, "write it to a file, and redirect from that",
+                      "a background run has no input");
+    json_t *own =
+        json_pack("{s:[s, s, s], s:b, s:b}", "command", choose_shell(argument(call, "workspace")),
+                  "-c", argument(call, "command"), "capture", true, "detach", background);
+    if (json_object_update_new(fields, own) < 0 ||
+        json_object_update_new(
+            fields, FIELDS_OF(call->arguments, "workspace", "discard", "record", "until_fail")) < 0)
+        return -ENOMEM;
+    TRY(tool_feed(call, "run", STEAL(fields), json_string_value(input) ?: "",
+                  json_string_length(input)));
+    return add_changes(call) ?: report_run(call);
+}
+
+/* The run's state is asked for afterwards, so running out of time is no failure. */
+static int wait_for_run(struct tool_call *call, json_int_t seconds)
+{
+    AUTO_CLOSE int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    AUTO_CLOSE int either = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event readable = {.events = EPOLLIN};
+    if (timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = seconds}, NULL) < 0 ||
+        epoll_ctl(either, EPOLL_CTL_ADD, timer, &readable) < 0 ||
+        epoll_ctl(either, EPOLL_CTL_ADD, call->cancel, &readable) < 0)
+        return refuse(&call->answer, last_error(), "", "cannot wait: %s", strerror(errno));
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.cancel = either;
+    tool_stream(call, "wait", FIELDS_OF(call->arguments, "run"), &streams);
+    return 0;
+}
+
+static int ask_for_output(struct tool_call *call)
+{
+    return tool_ask(call, "show",
+                    json_pack("{s:s, s:b}", "run", argument(call, "run"), "capture", true));
+}
+
+static int show_output(struct tool_call *call)
+{
+    const char *stream = argument(call, "stream") ?: "stdout";
+    if (strcmp(stream, "stdout") != 0 && strcmp(stream, "stderr") != 0)
+        return refuse(&call->answer, -EINVAL, "", "\"stream\" must be stdout or stderr");
+    json_int_t seconds = json_number(call->arguments, "wait_seconds");
+    TRY(seconds ? wait_for_run(call, seconds) : 0);
+    TRY(ask_for_output(call));
+    if (!argument(call, "stream") && !json_object_get(call->arguments, "offset"))
+        return report_run(call);
+    AUTO_EXCERPT struct excerpt text = {.limit = call->settings->budget,
+                                        .start = (uint64_t)json_number(call->arguments, "offset")};
+    const json_t *whole = json_object_get(call->answer, stream);
+    TRY(excerpt_add(&text, json_string_value(whole) ?: "", json_string_length(whole)));
+    TRY(tool_answer(call, FIELDS_OF(call->answer, "run", "reason", "exit")));
+    TRY(json_put(call->answer, "size", json_integer((json_int_t)text.size)));
+    return fit_page(call->answer, stream, &text, 0);
+}
+
+static int kill_run(struct tool_call *call)
+{
+    return tool_ask(call, "kill", json_copy(call->arguments)) ?: ask_for_output(call) ?: report_run(call);
+}
+
+static int replay_run(struct tool_call *call)
+{
+    TRY(bounds_check_replay(call));
+    json_t *fields = json_copy(call->arguments);
+    json_put(fields, "capture", json_true());
+    json_put(fields, "environment",
+             json_deep_copy(json_object_get(call->settings->run_fields, "environment")));
+    return tool_ask(call, "replay", fields) ?: report_run(call);
+}
+
+/* clang-format off */
+#define RUN_PARAMETER {"run", TAKES_RUN, true, "A run's id, such as r17"}
+
+const struct tool run_tools[] = {
+    {"run",
+     "Run a shell command in a workspace's sandbox, at the top of the project. Files, $HOME and "
+     "/tmp last between runs; variables and processes do not. There is no network unless the user "
+     "allowed it. Gives the exit status, the output and the changed files. undo takes it back.",
+     PARAMETERS(WORKSPACE_PARAMETER,
+                {"command", TAKES_TEXT, true, "For bash -c"},
+                {"input", TAKES_BYTES, false, "Its standard input"},
+                {"timeout_seconds", TAKES_COUNT, false, "End it sooner than the user's limit"},
+                {"background", TAKES_FLAG, false,
+                 "Return at once, for a server or a long job; see output and kill. The workspace's "
+                 "other runs reach it on localhost"},
+                {"discard", TAKES_FLAG, false, "Run on a throwaway fork, and keep no change"},
+                {"record", TAKES_FLAG, false, "Keep its clocks and random numbers, for replay"},
+                {"until_fail", TAKES_COUNT, false,
+                 "For a flaky test: record up to so many attempts on forks, until one fails"}),
+     TOOL_RUNS | TOOL_WAITS, run_command},
+    {"output",
+     "Give the state and output of a run, live or ended. With stream or offset, gives one page of "
+     "that stream.",
+     PARAMETERS(RUN_PARAMETER,
+                {"wait_seconds", TAKES_COUNT, false, "First wait up to so long for it to end"},
+                {"stream", TAKES_TEXT, false, "stdout or stderr"}, PAGE_PARAMETER),
+     TOOL_READS | TOOL_WAITS, show_output},
+    {"kill", "End a background run and all its processes. What it wrote is kept.",
+     PARAMETERS(RUN_PARAMETER), 0, kill_run},
+    {"replay",
+     "Run a past run again on a throwaway fork of its starting files, and say whether the output, "
+     "status and files are identical. A recorded run gets the same clocks and random numbers, so "
+     "a flaky failure repeats.",
+     PARAMETERS(RUN_PARAMETER,
+                {"on", TAKES_REF, false, "Start from this workspace or snapshot, to test a fix"}),
+     TOOL_RUNS | TOOL_WAITS, replay_run},
+    {0},
+};
+/* clang-format on */
