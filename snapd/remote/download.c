@@ -60,7 +60,8 @@ static int load_index(void *context, size_t number, struct error *error)
     int r = index_fetch(download->remote, pack_id(download, number), index, error);
     TRY(r == -EBADMSG && !*error->message ? fail_in_pack(download, number, INDEX_SUFFIX, error)
                                           : r);
-    return (download->index_bytes += index->length) > INDEXES_LIMIT
+    download->index_bytes += index->length;
+    return atomic_load(&download->index_bytes) > INDEXES_LIMIT
                ? FAIL(error, -E2BIG, "a pull reads up to %zu MiB of indexes", INDEXES_LIMIT / MIB)
                : 0;
 }
