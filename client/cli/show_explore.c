@@ -228,6 +228,12 @@ void show_explore(const json_t *result, const json_t *request)
     else
         puts(json_flag(result, "interrupted") ? "interrupted" : "no candidate passed");
     fflush(stdout);
+    const json_t *unmatched = json_object_get(result, "unmatched_protect");
+    for (size_t i = 0; i < json_array_size(unmatched); i++) {
+        fputs("snapfs: --protect \"", stderr);
+        put_text(stderr, json_string_value(json_array_get(unmatched, i)));
+        fputs("\" matches nothing in the project, so it only keeps new files out\n", stderr);
+    }
     if (json_object_get(result, "cleanup"))
         put_error("the other forks stay: ", json_object_get(result, "cleanup"));
     if (json_object_get(merge, "error"))

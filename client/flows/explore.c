@@ -204,6 +204,20 @@ static json_t *merge_winner(const struct exploration *exploration, const char *w
 }
 
 /* What goes wrong from here on is told beside the result, which must not be lost. */
+/* Such a glob still keeps new files out, but more likely it is mistyped and protects nothing. */
+static void note_unmatched_globs(const struct search *search, json_t *answer)
+{
+    const json_t *globs = search->exploration->protect;
+    AUTO_JSON json_t *result = NULL;
+    if (json_array_size(globs) &&
+        explore_request(search->exploration,
+                        json_pack("{s:s, s:O, s:o}", "verb", "match", "ref",
+                                  json_object_get(search->forked, "snapshot"), "globs",
+                                  json_deep_copy(globs)),
+                        NULL, &result) == 0)
+        json_put(answer, "unmatched_protect", json_incref(json_object_get(result, "unmatched")));
+}
+
 static int conclude(struct search *search, json_t **answer)
 {
     const struct exploration *exploration = search->exploration;
@@ -212,6 +226,7 @@ static int conclude(struct search *search, json_t **answer)
     *answer =
         json_pack("{s:s?, s:O, s:O, s:b}", "winner", winner, "candidates", rows, "snapshot",
                   json_object_get(search->forked, "snapshot"), "interrupted", search->interrupted);
+    note_unmatched_globs(search, *answer);
     if (!search->interrupted)
         account_keep(exploration, *answer);
     if (!exploration->keep && remove_all_but(search, winner, &removal) < 0)

@@ -220,18 +220,25 @@ struct protection {
     struct graft *graft;
 };
 
-static int protect_path(void *context, const struct difference *difference)
+static bool matches_any(char *const *globs, const struct difference *difference)
 {
-    const struct protection *protection = context;
     const char *path = difference->where.path;
     bool directory = (difference->old && S_ISDIR(difference->old->mode)) ||
                      (difference->new &&S_ISDIR(difference->new->mode));
-    if (repository_prefix(path))
+    for (; *globs && *path; globs++)
+        if (glob_matches_within(*globs, path, directory))
+            return true;
+    return false;
+}
+
+static int protect_path(void *context, const struct difference *difference)
+{
+    const struct protection *protection = context;
+    if (repository_prefix(difference->where.path))
         return DIFF_PRUNE;
-    for (char *const *glob = protection->globs; *glob && *path; glob++)
-        if (glob_matches_within(*glob, path, directory))
-            return graft_difference(protection->graft, difference);
-    return 0;
+    return matches_any(protection->globs, difference)
+               ? graft_difference(protection->graft, difference)
+               : 0;
 }
 
 static int protect(void *globs, struct graft *graft, const struct tree *before)
@@ -263,4 +270,27 @@ int landing_protect(const struct caller *caller, const char *workspace, char *co
     TRY(add_globs(globs, record_project(&incoming.workspace->record), &relative));
     incoming.grafting = (struct grafting){&base.state, protect, strings_array(&relative)};
     return perform(&incoming, out);
+}
+
+static int stop_at_match(void *globs, const struct difference *difference)
+{
+    return repository_prefix(difference->where.path) ? DIFF_PRUNE : matches_any(globs, difference);
+}
+
+int landing_match(const struct caller *caller, const char *ref, char *const *globs, json_t **out)
+{
+    AUTO_REF struct opened_ref opened = {0};
+    AUTO_TREE struct tree empty;
+    AUTO_JSON json_t *unmatched = json_array();
+    tree_open(engine_pool(caller->history->engine), NULL, &empty);
+    TRY(ref_open(caller, ref, &opened));
+    for (; *globs; globs++) {
+        AUTO_STRINGS struct buf readings = {0};
+        TRY(add_globs((char *[]){*globs, NULL}, record_project(&opened.record), &readings));
+        int found = diff_trees(&empty, &opened.tree, (struct tree_path){AREA_PROJECT, ""},
+                               DIFF_CONTENT, stop_at_match, strings_array(&readings));
+        TRY(found ?: json_push(unmatched, json_bytes(*globs)));
+    }
+    *out = json_pack("{s:O}", "unmatched", unmatched);
+    return 0;
 }

@@ -37,3 +37,6 @@ int landing_patch(const struct caller *caller, const char *workspace, const stru
 /* Makes whatever matches a glob, or lies below what does, as it is in the workspace's base. */
 int landing_protect(const struct caller *caller, const char *workspace, char *const *globs,
                     json_t **out);
+
+/* Gives {"unmatched"}: those of such globs that match nothing in a ref's project. */
+int landing_match(const struct caller *caller, const char *ref, char *const *globs, json_t **out);

@@ -93,6 +93,13 @@ static int handle_protect(struct call *call)
                            &call->result);
 }
 
+static int handle_match(struct call *call)
+{
+    AUTO_STRINGS struct buf globs = {0};
+    TRY(list(call, "globs", &globs));
+    return landing_match(&call->caller, text(call, "ref"), strings_array(&globs), &call->result);
+}
+
 const struct verb landing_verbs[] = {
     {"diff", handle_diff, "ref:S other:s paths:l all:b patch:b stat:b name_status:b capture:b"},
     {"merge", handle_merge, "workspace:S ref:S paths:l markers:b"},
@@ -100,5 +107,6 @@ const struct verb landing_verbs[] = {
     {"apply", handle_apply, "ref:S paths:l markers:b dry_run:b revert:b branch:s"},
     {"patch", handle_patch, "workspace:S"},
     {"protect", handle_protect, "workspace:S globs:L"},
+    {"match", handle_match, "ref:S globs:L"},
     {0},
 };

@@ -100,6 +100,15 @@ def test_a_protected_path_may_be_absolute(snapfs, origin):
     assert column(result, "protected") == [1]
 
 
+def test_a_glob_that_protects_nothing_gets_a_warning(snapfs, origin):
+    good = [f"--protect={glob}" for glob in ("check", "tests/", "tests/*", f"{origin}/tests")]
+    command = ["explore", "ws", "--test", TEST, *tries("echo 42 > value"), *good]
+    assert snapfs(*command).stderr == b""
+    assert b'--protect "test/" matches nothing' in snapfs(*command, "--protect=test/").stderr
+    result = snapfs.json(*command, "--protect=value/", "--protect=HEAD")
+    assert result["unmatched_protect"] == ["value/", "HEAD"]
+
+
 def test_merge_brings_the_winner_in_or_reports_the_conflict(snapfs):
     assert explore(snapfs, *tries("echo 42 > value"), "--merge")["merge"]["changed"] == 1
     assert snapfs.text("cat", "ws", "value") == "42\n"

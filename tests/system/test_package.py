@@ -31,7 +31,7 @@ trap 'test ! -x /usr/bin/snapfs || snapfs daemon stop' EXIT
 
 def clone(snapfs):
     """Commits the source to a repository, and clones that by its URL."""
-    ignored = shutil.ignore_patterns(".git", "build", "build-*")
+    ignored = shutil.ignore_patterns(".git", "build", "build-*", "node_modules", "__pycache__")
     shutil.copytree(SOURCE, snapfs.top / "upstream", symlinks=True, ignore=ignored)
     snapfs.sh("git init -q; git add .; git -c gc.auto=0 commit -qm all", snapfs.top / "upstream")
     snapfs.sh(f"git clone -q file://{snapfs.top}/upstream clone; rm -rf upstream")
