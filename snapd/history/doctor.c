@@ -62,7 +62,9 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
     struct sandbox_spec spec = plan_spec(&plan, name.text);
     spec.argv = (char *[]){"/bin/true", NULL};
     TRY(keeper_start(&(struct keeper_spec){.store = history->path}, &keeper, finding));
-    TRY(sandbox_launch(keeper, history->cgroups, &spec, &sandbox, finding)
+    TRY(frame_make(&spec.view, &spec.limits, &sandbox.frame));
+    TRY(sandbox_build(keeper, history->cgroups, &spec, &sandbox, finding));
+    TRY(sandbox_begin(history->cgroups, &spec, &sandbox, finding)
             ?: sandbox_await_start(&sandbox, spec.directory, finding));
     struct outcome outcome = sandbox_hear(&sandbox);
     if (outcome.ending != ENDED_EXIT || outcome.code != 0)

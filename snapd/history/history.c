@@ -7,6 +7,7 @@
 #include "snapd/history/mounts.h"
 #include "snapd/history/options.h"
 #include "snapd/history/run_record.h"
+#include "snapd/history/standby.h"
 #include "snapd/history/stats.h"
 #include "snapd/history/step.h"
 
@@ -41,7 +42,10 @@ static bool tend(struct workspace *workspace, int64_t idle_after)
         return now - workspace->last_used > idle_after;
     if (interval && now - workspace->last_snapshot >= interval)
         checkpoint(workspace);
-    if (workspace->pinned || workspace->runs || now - workspace->last_used <= idle_after)
+    if (workspace->runs || now - workspace->last_used <= idle_after)
+        return false;
+    standby_drop(workspace);
+    if (workspace->pinned)
         return false;
     workspace->last_used = now; /* if what follows fails, it is not tried at every tick */
     struct error ignored;

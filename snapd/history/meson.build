@@ -31,6 +31,7 @@ daemon_sources += files(
   'secrets.c',
   'services.c',
   'stamps.c',
+  'standby.c',
   'stats.c',
   'step.c',
   'transcript.c',

@@ -5,6 +5,7 @@
 #include "fs/fuse/attach.h"
 #include "snapd/history/hostpath.h"
 #include "snapd/history/run.h"
+#include "snapd/history/standby.h"
 
 static int default_path(const struct history *history, const char *name, struct buf *out)
 {
@@ -37,6 +38,7 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
 {
     if (!workspace->mount)
         return 0;
+    standby_drop(workspace);
     AUTO_BUF struct buf own = {0};
     int r = mount_stop(workspace->mount, force, error);
     if (r == -EBUSY)

@@ -10,6 +10,7 @@
 #include "snapd/history/options.h"
 #include "snapd/history/plan.h"
 #include "snapd/history/run_record.h"
+#include "snapd/history/standby.h"
 #include "snapd/history/step.h"
 
 enum {
@@ -59,6 +60,20 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         out, error);
 }
 
+/* The standby has the mounts that the host had when it was built, which --ro may be asking for. */
+static int obtain_sandbox(struct run *run, const struct sandbox_spec *spec, struct error *error)
+{
+    struct workspace *workspace = run->workspace;
+    TRY(frame_make(&spec->view, &spec->limits, &run->sandbox.frame));
+    if (!run->is_routine)
+        standby_drop(workspace);
+    if (standby_take(workspace, &run->sandbox))
+        return 0;
+    AUTO(keeper_releasep) struct keeper *keeper = NULL;
+    TRY(find_keeper(run, spec->view.host_network, &keeper, error));
+    return sandbox_build(keeper, workspace->history->cgroups, spec, &run->sandbox, error);
+}
+
 static int launch(struct run *run, const struct plan *plan, const struct run_request *request,
                   int64_t timeout, struct error *error)
 {
@@ -87,9 +102,9 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
         spec.replays = run->recording->replaying;
         TRY(recording_begin(run->recording, workspace->volume));
     }
-    AUTO(keeper_releasep) struct keeper *keeper = NULL;
-    TRY(find_keeper(run, spec.view.host_network, &keeper, error));
-    return sandbox_launch(keeper, workspace->history->cgroups, &spec, &run->sandbox, error);
+    run->is_routine = !run->recording && !json_array_size(json_object_get(plan->options, "ro"));
+    return obtain_sandbox(run, &spec, error)
+               ?: sandbox_begin(workspace->history->cgroups, &spec, &run->sandbox, error);
 }
 
 static void run_free(struct run *run)
@@ -290,6 +305,34 @@ static int record_end(struct run *run, bool lingers)
     return r;
 }
 
+static void count_attendant(struct history *history, int change)
+{
+    GUARD(&history->lock);
+    history->attendants += change;
+    pthread_cond_broadcast(&history->attendant_left);
+}
+
+static void *clear_away(void *argument)
+{
+    struct run *run = argument;
+    struct history *history = run->workspace->history;
+    if (run->is_routine) {
+        GUARD(&run->workspace->lock);
+        standby_offer(run->workspace, &run->sandbox.frame);
+    }
+    run_free(run);
+    count_attendant(history, -1);
+    return NULL;
+}
+
+/* Its processes are gone, and nobody need wait while its namespaces go too. */
+static void free_later(struct run *run)
+{
+    count_attendant(run->workspace->history, 1);
+    if (thread_start_detached(clear_away, run) < 0)
+        clear_away(run);
+}
+
 int run_finish(struct run *run, struct error *error)
 {
     struct history *history = run->workspace->history;
@@ -305,19 +348,12 @@ int run_finish(struct run *run, struct error *error)
     if (lingers)
         run_detach(run);
     else
-        run_free(run);
+        free_later(run);
     if (*discarded)
         run_discard_workspace(history, discarded);
     return r < 0
                ? FAIL_ERRNO(error, r, "r%lld has ended, but what it wrote cannot be stored", number)
                : 0;
-}
-
-static void count_attendant(struct history *history, int change)
-{
-    GUARD(&history->lock);
-    history->attendants += change;
-    pthread_cond_broadcast(&history->attendant_left);
 }
 
 static void *attend_alone(void *argument)

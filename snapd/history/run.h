@@ -24,6 +24,7 @@ struct run {
     json_int_t number;
     int64_t started; /* by clock_steady() */
     bool detached, discards;
+    bool is_routine; /* it may take the standby, and be the model of the next */
     struct buf secrets;
     struct layout layout;
     struct buf sights; /* which the layout borrows from */

@@ -20,6 +20,8 @@ struct workspace {
     bool allow_other;
     struct run *runs; /* those that are live */
     pthread_cond_t run_ended;
+    struct sandbox *standby; /* standby.h */
+    unsigned runs_ended;
     int64_t last_used, last_snapshot; /* by clock_steady() */
 };
 

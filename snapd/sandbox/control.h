@@ -10,9 +10,10 @@ enum {
     FD_DAEMON = 3
 };
 
-/* Below the keeper's own directory: what the runs of a workspace share. */
+/* In the keeper's working directory: what the runs of a workspace share, and each one's root. */
 #define SHARED_RUN "run"
 #define SHARED_SHM "shm"
+#define ASSEMBLED_ROOT "root"
 
 /* The descriptors that bubblewrap is started with. Its own output goes to the daemon. */
 enum {
@@ -20,31 +21,45 @@ enum {
     FD_INIT,       /* the program that bubblewrap starts */
     FD_OPTIONS,    /* bubblewrap's */
     FD_FILTER,
-    FD_ORDERS, /* a struct orders, then strings: the directory, the arguments, the environment */
+    FD_ORDERS, /* a socket to the daemon, for enum errand */
     FD_INPUT,
     FD_OUTPUT,
     FD_ERRORS,
-    FD_TAPE,       /* of a run that is recorded or replayed */
-    FD_FIRST_FILE, /* the content of each generated file */
+    FD_TAPE, /* of a run that is recorded or replayed */
+    FD_COUNT,
 };
 
 enum {
-    GENERATED_FILES = 6,
+
     MAX_CGROUPS = 3, /* version 1 has a hierarchy for each of the controllers that we use */
 };
 
 /* The descriptors that come with a launch. Those from FD_OPTIONS on keep their order. */
 enum {
-    LAUNCH_CONTROL, /* signal numbers or STOP in, two struct outcomes out; its end kills the run */
+    LAUNCH_CONTROL, /* struct directives in, two struct outcomes out; its end kills the run */
     LAUNCH_COMPLAINTS,
+    LAUNCH_BLUEPRINT,
     LAUNCH_OPTIONS,
-    LAUNCH_CGROUPS = LAUNCH_OPTIONS + FD_FIRST_FILE - FD_OPTIONS + GENERATED_FILES,
+    LAUNCH_CGROUPS = LAUNCH_OPTIONS + FD_COUNT - FD_OPTIONS,
     LAUNCH_MAX = LAUNCH_CGROUPS + MAX_CGROUPS,
 };
 
-/* On a control socket: end the run, after a moment in which it may clean up. */
-enum {
-    STOP = -1
+struct directive {
+    enum {
+        DIRECT_BEGIN, /* comes before the command's orders are sent */
+        DIRECT_SIGNAL,
+        DIRECT_STOP, /* end the run, after a moment in which it may clean up */
+    } kind;
+    int signal;
+    int64_t timeout; /* in nanoseconds, or 0 for none */
+    int linger, terminal;
+};
+
+/* What a finished sandbox waits for. Each comes with a file. */
+enum errand {
+    ERRAND_CHECK, /* its blueprint: it sends this back if all its mounts are still there, or else
+                     exits */
+    ERRAND_RUN,   /* a struct orders, then strings: the directory, the arguments, the environment */
 };
 
 struct keeper_request {
@@ -53,8 +68,7 @@ struct keeper_request {
         KEEPER_SOCKET, /* answered with an errno, and a TCP socket of the private network */
     } kind;
     int family;
-    int64_t timeout; /* in nanoseconds, or 0 for none */
-    bool linger, terminal, replays;
+    bool replays;
     bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
 };
 

@@ -14,8 +14,9 @@ struct keeper {
     atomic_uint references;
     pid_t pid;
     int socket;
+    int complaints; /* until it is known to be ready */
     bool host_network;
-    struct buf directory;
+
     pthread_mutex_t lock; /* pairs each question with its answer */
 };
 
@@ -56,21 +57,21 @@ int keeper_explain(int complaints, struct error *error)
     return FAIL_HINT(error, -ENOTSUP, cure_for(text), "cannot start a sandbox: %s", text);
 }
 
-static int spawn(struct keeper *keeper, const struct keeper_spec *spec, int *complaints,
-                 struct error *error)
+static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct error *error)
 {
-    AUTO_BUF struct buf program = {0}, path = {0};
+    AUTO_BUF struct buf program = {0}, path = {0}, directory = {0};
     if (process_find_companion("snapfs-init", LIBEXEC_DIRECTORY, &program) < 0)
         return FAIL_HINT(error, -ENOTSUP, "install snapfs again",
                          "snapfs-init is neither beside snapfsd nor in " LIBEXEC_DIRECTORY);
+    TRY(buf_printf(&directory, "%s/sandbox", spec->store));
     AUTO_CLOSE int theirs = -1, writer = -1;
     int r = buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin")
-                ?: make_directories(keeper->directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs) ?: make_pipe(complaints, &writer);
+                ?: make_directories(directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs) ?: make_pipe(&keeper->complaints, &writer);
     char first_pid[16];
     snprintf(first_pid, sizeof(first_pid), "%u", spec->first_pid);
     char *argv[] = {program.data,
                     "keep",
-                    keeper->directory.data,
+                    directory.data,
                     (char *)(spec->writable ?: ""),
                     spec->host_network ? "host" : "none",
                     first_pid,
@@ -90,15 +91,21 @@ int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct err
         return -ENOMEM;
     *keeper = (struct keeper){.references = 1,
                               .socket = -1,
+                              .complaints = -1,
                               .host_network = spec->host_network,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
-    AUTO_CLOSE int complaints = -1;
-    TRY(buf_printf(&keeper->directory, "%s/sandbox", spec->store));
-    TRY(spawn(keeper, spec, &complaints, error));
-    if (read_full(keeper->socket, &(int){0}, sizeof(int)) != sizeof(int))
-        return keeper_explain(complaints, error);
+    TRY(spawn(keeper, spec, error));
     *out = STEAL(keeper);
     return 0;
+}
+
+int keeper_await(struct keeper *keeper, struct error *error)
+{
+    GUARD(&keeper->lock);
+    AUTO_CLOSE int complaints = steal_fd(&keeper->complaints);
+    return complaints < 0 || read_full(keeper->socket, &(int){0}, sizeof(int)) == sizeof(int)
+               ? 0
+               : keeper_explain(complaints, error);
 }
 
 struct keeper *keeper_hold(struct keeper *keeper)
@@ -112,9 +119,10 @@ void keeper_release(struct keeper *keeper)
     if (!keeper || --keeper->references)
         return;
     close_fd(&keeper->socket);
+    close_fd(&keeper->complaints);
     if (keeper->pid)
         process_wait(keeper->pid);
-    buf_free(&keeper->directory);
+
     free(keeper);
 }
 
@@ -122,11 +130,6 @@ bool keeper_suits(const struct keeper *keeper, bool host_network)
 {
     return keeper->host_network == host_network &&
            poll(&(struct pollfd){keeper->socket, 0, 0}, 1, 0) == 0;
-}
-
-const char *keeper_directory(const struct keeper *keeper)
-{
-    return keeper->directory.data;
 }
 
 int keeper_launch(struct keeper *keeper, const struct keeper_request *request, const int *fds,

@@ -20,7 +20,9 @@ struct keeper_spec {
     uint32_t first_pid;
 };
 
+/* Until it has been awaited, a keeper can be given launches and nothing else. */
 int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct error *error);
+int keeper_await(struct keeper *keeper, struct error *error);
 struct keeper *keeper_hold(struct keeper *keeper);
 
 /* The last release ends every process in the namespaces. */
@@ -29,9 +31,6 @@ DEFINE_CLEANUP(struct keeper, keeper_release)
 
 /* Whether it is alive, and has that network. */
 bool keeper_suits(const struct keeper *keeper, bool host_network);
-
-/* Where SHARED_RUN and SHARED_SHM are, as its bubblewrap sees them. */
-const char *keeper_directory(const struct keeper *keeper);
 
 int keeper_launch(struct keeper *keeper, const struct keeper_request *request, const int *fds,
                   size_t count);

@@ -3,6 +3,7 @@ daemon_sources += files(
   'cgroup_place.c',
   'environment.c',
   'filter.c',
+  'frame.c',
   'gateway.c',
   'git_identity.c',
   'keeper.c',
@@ -17,6 +18,7 @@ daemon_sources += files(
 )
 
 init_sources = files(
+  'init/assemble.c',
   'init/enter.c',
   'init/keeper.c',
   'init/launch.c',

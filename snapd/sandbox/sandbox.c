@@ -9,9 +9,14 @@
 #include "snapd/sandbox/filter.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+
+enum {
+    BUILD_PATIENCE_MS = 1000
+};
 
 /* The keeper's side of each descriptor. */
 struct handover {
@@ -44,6 +49,7 @@ static int set_nonblocking(int fd)
 static int connect_streams(struct sandbox *sandbox, struct handover *handover)
 {
     TRY(make_packet_pair(&sandbox->control, &handover->fds[LAUNCH_CONTROL]));
+    TRY(make_packet_pair(&sandbox->errands, slot(handover, FD_ORDERS)));
     TRY(make_pipe(&sandbox->complaints, &handover->fds[LAUNCH_COMPLAINTS]));
     TRY(make_pipe(slot(handover, FD_INPUT), &sandbox->input) ?: set_nonblocking(sandbox->input));
     TRY(make_pipe(&sandbox->output, slot(handover, FD_OUTPUT)) ?: set_nonblocking(sandbox->output));
@@ -58,8 +64,14 @@ static int add_strings(struct buf *bytes, char *const *strings)
     return 0;
 }
 
-static int write_orders(const struct sandbox_spec *spec, const struct sandbox *sandbox,
-                        bool counted, int *fd)
+static int send_errand(const struct sandbox *sandbox, enum errand errand, const struct buf *content)
+{
+    AUTO_CLOSE int file = -1;
+    return memory_file(content, &file)
+               ?: send_with_fd(sandbox->errands, &errand, sizeof(errand), file);
+}
+
+static int send_orders(const struct sandbox_spec *spec, const struct sandbox *sandbox, bool counted)
 {
     struct orders orders = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
                             .terminal = spec->terminal.wanted,
@@ -79,58 +91,77 @@ static int write_orders(const struct sandbox_spec *spec, const struct sandbox *s
     TRY(buf_add(&bytes, &orders, sizeof(orders)));
     TRY(buf_add(&bytes, spec->directory, strlen(spec->directory) + 1));
     TRY(add_strings(&bytes, spec->argv) ?: add_strings(&bytes, strings_array(&env)));
-    return memory_file(&bytes, fd);
+    return send_errand(sandbox, ERRAND_RUN, &bytes);
 }
 
-static int write_view(const struct view *view, const struct keeper *keeper,
-                      struct handover *handover)
+static int write_frame(const struct frame *frame, struct handover *handover)
 {
-    AUTO_BUF struct buf options = {0};
-    struct buf files[GENERATED_FILES] = {0};
-    int r = view_describe(view, keeper_directory(keeper), &options, files);
-    for (int i = 0; i < GENERATED_FILES; i++) {
-        r = r ?: memory_file(&files[i], slot(handover, FD_FIRST_FILE + i));
-        buf_free(&files[i]);
-    }
     const struct buf *filter;
-    return r ?: memory_file(&options, slot(handover, FD_OPTIONS)) ?: filter_program(view_is_roots(view), &filter) ?: memory_file(filter, slot(handover, FD_FILTER));
+    TRY(memory_file(&frame->blueprint, &handover->fds[LAUNCH_BLUEPRINT]));
+    TRY(memory_file(&frame->options, slot(handover, FD_OPTIONS)));
+    return filter_program(frame->for_root, &filter)
+               ?: memory_file(filter, slot(handover, FD_FILTER));
 }
 
-static int launch(struct cgroups *cgroups, const struct sandbox_spec *spec, struct sandbox *sandbox)
+static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
 {
     AUTO(handover_close) struct handover handover;
     memset(&handover, -1, sizeof(handover));
     struct keeper_request request;
     memset(&request, 0, sizeof(request));
-    request.timeout = spec->timeout;
-    request.linger = spec->linger;
-    request.terminal = spec->terminal.wanted;
     request.replays = spec->replays;
     TRY(connect_streams(sandbox, &handover));
     /* The slot cannot be empty, and every descriptor but the streams is closed before the command.
      */
     *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
     TRY(*slot(&handover, FD_TAPE) < 0 ? last_error() : 0);
-    TRY(write_view(&spec->view, sandbox->keeper, &handover));
-    TRY(write_orders(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS),
-                     slot(&handover, FD_ORDERS)));
+    TRY(write_frame(&sandbox->frame, &handover));
     int count =
         cgroup_open_entrances(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified);
     TRY(count);
     return keeper_launch(sandbox->keeper, &request, handover.fds, LAUNCH_CGROUPS + (size_t)count);
 }
 
-int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
-                   struct sandbox *sandbox, struct error *error)
+int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
+                  struct sandbox *sandbox, struct error *error)
 {
     sandbox->keeper = keeper_hold(keeper);
-    sandbox->witnessed = spec->witnessed;
-    TRY(gateway_open(keeper, spec->allow, spec->publish, &sandbox->gateway, error));
-    int r = cgroup_make(cgroups, spec->name, &spec->limits, &sandbox->cgroup);
+    int r = cgroup_make(cgroups, spec->name, &sandbox->frame.limits, &sandbox->cgroup);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot make a cgroup for the run");
-    r = launch(cgroups, spec, sandbox);
-    return r < 0 ? FAIL_ERRNO(error, r, "cannot start a sandbox") : 0;
+    r = launch(spec, sandbox);
+    return r < 0 ? keeper_await(keeper, error) ?: FAIL_ERRNO(error, r, "cannot start a sandbox")
+                 : 0;
+}
+
+bool sandbox_is_intact(const struct sandbox *sandbox)
+{
+    enum errand answer;
+    return send_errand(sandbox, ERRAND_CHECK, &sandbox->frame.blueprint) == 0 &&
+           poll(&(struct pollfd){sandbox->errands, POLLIN, 0}, 1, BUILD_PATIENCE_MS) > 0 &&
+           recv(sandbox->errands, &answer, sizeof(answer), MSG_DONTWAIT) == sizeof(answer);
+}
+
+static void direct(const struct sandbox *sandbox, struct directive directive)
+{
+    send(sandbox->control, &directive, sizeof(directive), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, struct sandbox *sandbox,
+                  struct error *error)
+{
+    sandbox->witnessed = spec->witnessed;
+    TRY(keeper_await(sandbox->keeper, error));
+    TRY(gateway_open(sandbox->keeper, spec->allow, spec->publish, &sandbox->gateway, error));
+    direct(sandbox, (struct directive){.kind = DIRECT_BEGIN,
+                                       .timeout = spec->timeout,
+                                       .linger = spec->linger,
+                                       .terminal = spec->terminal.wanted});
+    int r = send_orders(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
+    close_fd(&sandbox->errands);
+    /* If it has gone already, its outcome says why. */
+    return r < 0 && r != -EPIPE && r != -ECONNRESET ? FAIL_ERRNO(error, r, "cannot start a sandbox")
+                                                    : 0;
 }
 
 /* If the keeper closed its side with a signal of ours unread, the first call reports just that. */
@@ -178,12 +209,12 @@ struct outcome sandbox_hear(const struct sandbox *sandbox)
 
 void sandbox_signal(const struct sandbox *sandbox, int signal)
 {
-    send(sandbox->control, &signal, sizeof(signal), MSG_NOSIGNAL | MSG_DONTWAIT);
+    direct(sandbox, (struct directive){.kind = DIRECT_SIGNAL, .signal = signal});
 }
 
 void sandbox_stop(const struct sandbox *sandbox)
 {
-    sandbox_signal(sandbox, STOP);
+    direct(sandbox, (struct directive){.kind = DIRECT_STOP});
 }
 
 void sandbox_kill(const struct sandbox *sandbox)
@@ -198,6 +229,13 @@ void sandbox_resize(const struct sandbox *sandbox, uint16_t rows, uint16_t colum
 
 void sandbox_release(struct sandbox *sandbox)
 {
+    /* One that never began has processes still, and they would keep its cgroup. */
+    if (sandbox->errands >= 0 && sandbox->control >= 0) {
+        sandbox_kill(sandbox);
+        sandbox_hear(sandbox);
+    }
+    close_fd(&sandbox->errands);
+    frame_release(&sandbox->frame);
     close_fd(&sandbox->input);
     close_fd(&sandbox->output);
     close_fd(&sandbox->errors);

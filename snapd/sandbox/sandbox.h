@@ -1,9 +1,8 @@
 /* One command in a bubblewrap sandbox. It never runs unconfined. */
 #pragma once
 
-#include "snapd/sandbox/cgroup.h"
+#include "snapd/sandbox/frame.h"
 #include "snapd/sandbox/gateway.h"
-#include "snapd/sandbox/view.h"
 
 struct sandbox_spec {
     const char *name; /* of its cgroup */
@@ -29,20 +28,32 @@ struct sandbox {
     int output, errors;
     int control;    /* readable when there is something for sandbox_hear() */
     int complaints; /* what bubblewrap itself prints */
+    int errands;    /* until it has begun */
+    struct frame frame;
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;
     bool witnessed;
 };
 
-#define SANDBOX_INIT                                \
-    {                                               \
-        -1, -1, -1, -1, -1, NULL, NULL, NULL, false \
+#define SANDBOX_INIT                                                                            \
+    {                                                                                           \
+        .input = -1, .output = -1, .errors = -1, .control = -1, .complaints = -1, .errands = -1 \
     }
 
-/* Sets the sandbox going. Whether or not that fails, the caller releases it. */
-int sandbox_launch(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
-                   struct sandbox *sandbox, struct error *error);
+/*
+ * Starts building a sandbox whose frame is set; of `spec` it needs only the name and the tape.
+ * Whether or not this or what follows fails, the caller releases the sandbox.
+ */
+int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
+                  struct sandbox *sandbox, struct error *error);
+
+/* Waits until it is built, and gives whether it still is as its frame says. */
+bool sandbox_is_intact(const struct sandbox *sandbox);
+
+/* Hands it the command. */
+int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, struct sandbox *sandbox,
+                  struct error *error);
 
 /*
  * Waits until the command has started, or says why it never will. Gives 1 if it is witnessed, and

@@ -1,6 +1,7 @@
 #include "snapd/sandbox/view.h"
 
 #include "fs/base/io.h"
+#include "snapd/sandbox/blueprint.h"
 #include "snapd/sandbox/identity.h"
 
 #include <fcntl.h>
@@ -25,20 +26,23 @@ static int add_numbered(struct buf *options, const char *name, unsigned number)
     return ADD(options, name) ?: buf_printf(options, "%u", number) ?: buf_add(options, "", 1);
 }
 
+static int add_step(struct buf *steps, enum blueprint_step step, const char *path, const char *argument)
+{
+    return buf_add(steps, &(char){(char)step}, 1) ?: ADD(steps, path, argument);
+}
+
 /* A link into /usr stays a link, which is quicker than a mount and keeps the time zone's name. */
-static int add_sight(struct buf *options, const struct sight *sight)
+static int add_sight(struct buf *steps, const struct sight *sight)
 {
     const char *path = sight->path;
     if (sight->kind == SIGHT_HIDDEN)
-        return sight->directory ? ADD(options, "--tmpfs", path, "--remount-ro", path)
-                                : ADD(options, "--ro-bind", "/dev/null", path);
+        return sight->directory ? add_step(steps, BLUEPRINT_TMPFS, path, "") ?: add_step(steps, BLUEPRINT_SEAL, path, "") : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, "/dev/null");
     char target[PATH_MAX] = {0};
     AUTO_BUF struct buf above = {0}, absolute = {0};
     if (sight->kind == SIGHT_SYSTEM && readlink(path, target, sizeof(target) - 1) > 0)
         TRY(sights_tidy(path, "..", &above) ?: sights_tidy(above.data, target, &absolute));
     return absolute.length && path_is_within(absolute.data, "/usr")
-               ? ADD(options, "--symlink", target, path)
-               : ADD(options, "--ro-bind", path, path);
+               ? add_step(steps, BLUEPRINT_SYMLINK, path, target) : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, path);
 }
 
 struct placement {
@@ -69,7 +73,7 @@ static bool is_covered_by_share(const struct view *view, const struct sight *hid
     return false;
 }
 
-static int add_mounts(const struct view *view, struct buf *options)
+static int add_mounts(const struct view *view, struct buf *steps)
 {
     AUTO_BUF struct buf all = {0};
     BUF_EACH (struct sight, sight, view->sights)
@@ -82,8 +86,7 @@ static int add_mounts(const struct view *view, struct buf *options)
                     sizeof(struct placement)));
     buf_sort(&all, sizeof(struct placement), compare_placements);
     BUF_EACH (struct placement, each, &all)
-        TRY(each->sight ? add_sight(options, each->sight)
-                        : ADD(options, "--bind", each->share->source, each->target));
+        TRY(each->sight ? add_sight(steps, each->sight) : add_step(steps, BLUEPRINT_BIND, each->target, each->share->source));
     return 0;
 }
 
@@ -96,7 +99,7 @@ static int write_chromium_settings(struct buf *out)
                : buf_printf(out, "export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox\"\n");
 }
 
-static int generate_files(const struct view *view, struct buf *options, struct buf *files)
+static int write_files(const struct view *view, struct buf *files)
 {
 
     TRY(buf_printf(&files[0], "%s:x:%u:%u::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
@@ -107,19 +110,32 @@ static int generate_files(const struct view *view, struct buf *options, struct b
         read_file(AT_FDCWD, "/etc/hosts", &files[2]);
     TRY(buf_printf(&files[3], "hosts: files%s\n", view->host_network ? " dns" : ""));
     TRY(buf_printf(&files[4], "%s", view->git_config ?: ""));
-    TRY(write_chromium_settings(&files[5]));
-    for (unsigned i = 0; i < GENERATED_FILES; i++)
-        if (files[i].length && !sights_include(view->sights, generated_paths[i]))
-            TRY(ADD(options, "--perms", "0644") ?: add_numbered(options, "--file", FD_FIRST_FILE + i) ?: ADD(options, generated_paths[i]));
-    return 0;
+return write_chromium_settings(&files[5]);
 }
 
-static int add_shared(struct buf *options, const char *keeper_directory, const char *name,
-                      const char *target)
+static int generate_files(const struct view *view, struct buf *steps)
 {
-    AUTO_BUF struct buf source = {0};
-    return buf_printf(&source, "%s/%s", keeper_directory, name)
-               ?: ADD(options, "--bind", source.data, target);
+    struct buf files[GENERATED_FILES] = {0};
+    int r = write_files(view, files);
+    for (size_t i = 0; i < GENERATED_FILES; i++) {
+        if (r == 0 && files[i].length && !sights_include(view->sights, generated_paths[i]))
+            r = add_step(steps, BLUEPRINT_FILE, generated_paths[i], files[i].data);
+        buf_free(&files[i]);
+    }
+    return r;
+}
+
+static int add_devices(struct buf *steps)
+{
+    static const char *const nodes[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const char *const links[][2] = {{"/dev/stdin", "/proc/self/fd/0"}, {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"}, {"/dev/fd", "/proc/self/fd"}, {"/dev/ptmx", "pts/ptmx"}};
+    TRY(add_step(steps, BLUEPRINT_TMPFS, "/dev", ""));
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        TRY(add_step(steps, BLUEPRINT_BIND_DEVICE, nodes[i], nodes[i]));
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        TRY(add_step(steps, BLUEPRINT_SYMLINK, links[i][0], links[i][1]));
+    TRY(add_step(steps, BLUEPRINT_TERMINALS, "/dev/pts", ""));
+    return add_step(steps, BLUEPRINT_BIND, "/dev/shm", SHARED_SHM);
 }
 
 static bool uses_var_tmp(const struct view *view)
@@ -133,35 +149,37 @@ static bool uses_var_tmp(const struct view *view)
     return used;
 }
 
+int view_blueprint(const struct view *view, struct buf *steps)
+{
+    TRY(view->image ? add_step(steps, BLUEPRINT_BIND, "/", view->shares[0].source) : add_step(steps, BLUEPRINT_TMPFS, "/", ""));
+    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes there. */
+    TRY(add_step(steps, geteuid() == 0 ? BLUEPRINT_BIND_READ_ONLY : BLUEPRINT_BIND, "/proc", "/proc"));
+    TRY(add_devices(steps));
+    if (view->image)
+        return add_mounts(view, steps);
+    TRY(add_step(steps, BLUEPRINT_BIND, "/run", SHARED_RUN));
+    TRY(generate_files(view, steps));
+    TRY(add_mounts(view, steps));
+    TRY(uses_var_tmp(view) ? 0 : add_step(steps, BLUEPRINT_SYMLINK, "/var/tmp", "../tmp"));
+    /* What was written anywhere else would vanish without a word. */
+    return add_step(steps, BLUEPRINT_SEAL, "/", "");
+}
+
 /*
  * Root may write where modes forbid it, as images expect. That reaches only files of the daemon's
  * own user, who could change the modes anyway, and no read-only mount yields to it.
  */
-static int add_image(const struct view *view, struct buf *options)
+static int add_image_user(const struct view *view, struct buf *options)
 {
     TRY(add_numbered(options, "--uid", view->uid) ?: add_numbered(options, "--gid", view->gid));
-    TRY(view_is_roots(view) ? ADD(options, "--cap-add", "CAP_DAC_OVERRIDE") : 0);
-    return ADD(options, "--bind", view->shares[0].source, "/");
+    return view_is_roots(view) ? ADD(options, "--cap-add", "CAP_DAC_OVERRIDE") : 0;
 }
 
-/* The other namespaces are the keeper's. */
-int view_describe(const struct view *view, const char *keeper_directory, struct buf *options,
-                  struct buf *files)
+/* The other namespaces are the keeper's. Each mount has its nodev already, or is a device. */
+int view_options(const struct view *view, struct buf *options)
 {
     TRY(ADD(options, "--unshare-user", "--unshare-cgroup-try", "--cap-drop", "ALL"));
     TRY(add_numbered(options, "--seccomp", FD_FILTER));
-    TRY(view->image ? add_image(view, options) : 0);
-    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes
-     * there. */
-    TRY(ADD(options, geteuid() == 0 ? "--ro-bind" : "--bind", "/proc", "/proc", "--dev", "/dev"));
-    TRY(add_shared(options, keeper_directory, SHARED_SHM, "/dev/shm"));
-    if (view->image)
-        return add_mounts(view, options);
-    TRY(add_shared(options, keeper_directory, SHARED_RUN, "/run"));
-    TRY(ADD(options, "--perms", "0755", "--dir", "/etc"));
-    TRY(generate_files(view, options, files));
-    TRY(add_mounts(view, options));
-    TRY(uses_var_tmp(view) ? 0 : ADD(options, "--symlink", "../tmp", "/var/tmp"));
-    /* What was written anywhere else would vanish without a word. */
-    return ADD(options, "--remount-ro", "/");
+    TRY(view->image ? add_image_user(view, options) : 0);
+    return ADD(options, "--dev-bind", ASSEMBLED_ROOT, "/");
 }

@@ -25,9 +25,13 @@ static inline bool view_is_roots(const struct view *view)
     return view->image && view->uid == 0;
 }
 
+enum { GENERATED_FILES = 6 };
+
 /* One that would be empty is left out. */
 extern const char *const generated_paths[GENERATED_FILES];
 
-/* Appends bubblewrap's options, each with a NUL, and fills in the files from FD_FIRST_FILE on. */
-int view_describe(const struct view *view, const char *keeper_directory, struct buf *options,
-                  struct buf *files);
+/* Appends the steps of blueprint.h. */
+int view_blueprint(const struct view *view, struct buf *steps);
+
+/* Appends bubblewrap's options, each with a NUL. */
+int view_options(const struct view *view, struct buf *options);

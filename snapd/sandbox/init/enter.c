@@ -30,10 +30,22 @@ static void command_free(struct command *command)
     strings_free(&command->env);
 }
 
+static int await_orders(struct buf *bytes)
+{
+    for (;;) {
+        enum errand errand;
+        AUTO_CLOSE int file = -1;
+        TRY(receive_with_fd(FD_ORDERS, &errand, sizeof(errand), 0, &file));
+        if (errand == ERRAND_RUN)
+            return read_rest(file, bytes);
+        TRY(assembly_check(file) ?: send_with_fd(FD_ORDERS, &errand, sizeof(errand), -1));
+    }
+}
+
 static int read_orders(struct command *command)
 {
     AUTO_BUF struct buf bytes = {0};
-    TRY(read_rest(FD_ORDERS, &bytes));
+    TRY(await_orders(&bytes));
     if (bytes.length <= sizeof(command->orders))
         return -EINVAL;
     memcpy(&command->orders, bytes.data, sizeof(command->orders));

@@ -21,6 +21,12 @@ int namespaces_enter(const char *shared, const char *writable, bool host_network
 /* keeper.c: serves the daemon until it goes. `program` is a descriptor of snapfs-init. */
 int keeper_serve(int program);
 
+/* assemble.c: follows a blueprint at ASSEMBLED_ROOT, in a new mount namespace. */
+int assemble(int blueprint);
+
+/* From inside: fails if a mount has gone, as it does when its mount point is removed. */
+int assembly_check(int blueprint);
+
 /* launch.c: starts bubblewrap with a launch's descriptors, and gives its process id. */
 pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
              int program);

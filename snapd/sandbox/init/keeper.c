@@ -3,9 +3,10 @@
  * kill or stop, so each command is made its child, and it keeps the time limits. When it exits, the
  * kernel ends all that is left; it does so when the daemon's socket closes, for whatever reason.
  *
- * A job goes one way: launched, arrived (its command and namespace are known), perhaps stopping
- * (told to end, until a deadline), doomed (killed at every turn), gone. Its outcome is sent when it
- * is gone, or when its command ends if the rest may linger.
+ * A job goes one way: launched, begun (its command is on the way), arrived (its command and
+ * namespace are known), perhaps stopping (told to end, until a deadline), doomed (killed at every
+ * turn), gone. Its outcome is sent when it is gone, or when its command ends if the rest may
+ * linger.
  */
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
@@ -24,7 +25,8 @@
 #define RECHECK (50 * MILLISECOND)
 
 struct job {
-    struct keeper_request request;
+    bool replays;
+    struct directive terms; /* that it began with */
     int control, user_namespace, pid_chooser;
     int report, gate; /* one socket: before the arrival, and from then until bubblewrap is gone */
     pid_t launcher, command; /* 0 once reaped, and the second until it has arrived */
@@ -55,7 +57,7 @@ static void stop(struct job *job, enum ending ending)
     job->doomed |= job->report >= 0;
     job->deadline = clock_steady() + GRACE;
     /* An interactive shell ignores SIGTERM. */
-    members_signal(job->user_namespace, job->request.terminal ? SIGHUP : SIGTERM);
+    members_signal(job->user_namespace, job->terms.terminal ? SIGHUP : SIGTERM);
     members_signal(job->user_namespace, SIGCONT);
 }
 
@@ -68,7 +70,7 @@ static void hear_report(struct job *job)
         return;
     job->gate = steal_fd(&job->report);
     job->user_namespace = fds[0];
-    job->pid_chooser = job->request.replays && count > 1 ? steal_fd(&fds[count - 1]) : -1;
+    job->pid_chooser = job->replays && count > 1 ? steal_fd(&fds[count - 1]) : -1;
     AUTO_CLOSE int handed = fds[1];
     if (count > 0) {
         job->command = arrival.pid;
@@ -83,16 +85,19 @@ static void hear_report(struct job *job)
 
 static void hear_control(struct job *job)
 {
-    int order;
-    if (recv(job->control, &order, sizeof(order), MSG_DONTWAIT) != sizeof(order)) {
+    struct directive directive;
+    if (recv(job->control, &directive, sizeof(directive), MSG_DONTWAIT) != sizeof(directive)) {
         set_ending(job, ENDED_KILLED, 0);
         job->doomed = true;
-    } else if (order == STOP) {
+    } else if (directive.kind == DIRECT_BEGIN) {
+        job->terms = directive;
+        job->deadline = directive.timeout ? clock_steady() + directive.timeout : 0;
+    } else if (directive.kind == DIRECT_STOP) {
         stop(job, ENDED_KILLED);
     } else if (!job->command) {
-        members_signal(job->user_namespace, order);
+        members_signal(job->user_namespace, directive.signal);
     } else {
-        kill(-job->command, order);
+        kill(-job->command, directive.signal);
     }
 }
 
@@ -118,7 +123,7 @@ static void note_end(struct job *job, int status, const struct rusage *usage)
                             (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
     if (!job->stopping) {
         job->deadline = 0;
-        job->doomed |= !job->request.linger;
+        job->doomed |= !job->terms.linger;
     }
 }
 
@@ -192,14 +197,13 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
     TRY(make_packet_pair(&ours, &theirs));
     pid_t launcher = launch(request, fds, count, theirs, keeper->program);
     TRY(launcher);
-    struct job job = {.request = *request,
+    struct job job = {.replays = request->replays,
                       .control = steal_fd(&fds[LAUNCH_CONTROL]),
                       .report = steal_fd(&ours),
                       .gate = -1,
                       .user_namespace = -1,
                       .pid_chooser = -1,
-                      .launcher = launcher,
-                      .deadline = request->timeout ? clock_steady() + request->timeout : 0};
+                      .launcher = launcher};
     return buf_add(&keeper->jobs, &job, sizeof(job));
 }
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 enum {
-    FD_COUNT = FD_FIRST_FILE + GENERATED_FILES,
+    
     OOM_PREFERENCE = 500, /* when the machine runs out, a run goes before the daemon does */
 };
 
@@ -35,7 +35,8 @@ static int become_bubblewrap(const struct keeper_request *request, const int *fd
     for (int i = LAUNCH_CGROUPS; i < count && !request->unified; i++)
         TRY(complain(write_all(fds[i], "0", 1), "join a cgroup"));
     write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_PREFERENCE);
-    TRY(complain(arrange_fds(fds, report, program), "pass descriptors on"));
+    TRY(assemble(fds[LAUNCH_BLUEPRINT]));
+TRY(complain(arrange_fds(fds, report, program), "pass descriptors on"));
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

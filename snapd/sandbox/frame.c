@@ -1,0 +1,39 @@
+#include "snapd/sandbox/frame.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* A mount goes on showing a file that has been replaced, as ldconfig replaces its cache. */
+static int add_source(struct buf *sources, const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    uint64_t identity[] = {status.st_dev, status.st_ino, (uint64_t)status.st_ctim.tv_sec,
+                           (uint64_t)status.st_ctim.tv_nsec};
+    return buf_add(sources, identity, sizeof(identity));
+}
+
+int frame_make(const struct view *view, const struct limits *limits, struct frame *out)
+{
+    out->limits = *limits;
+    out->host_network = view->host_network;
+    out->for_root = view_is_roots(view);
+    BUF_EACH (struct sight, sight, view->sights)
+        TRY(sight->kind == SIGHT_HIDDEN ? 0 : add_source(&out->sources, sight->path));
+    return view_blueprint(view, &out->blueprint) ?: view_options(view, &out->options);
+}
+
+bool frame_equal(const struct frame *a, const struct frame *b)
+{
+    return buf_equal(&a->blueprint, &b->blueprint) && buf_equal(&a->options, &b->options) &&
+           buf_equal(&a->sources, &b->sources) &&
+           memcmp(&a->limits, &b->limits, sizeof(a->limits)) == 0 &&
+           a->host_network == b->host_network && a->for_root == b->for_root;
+}
+
+void frame_release(struct frame *frame)
+{
+    buf_free(&frame->blueprint);
+    buf_free(&frame->options);
+    buf_free(&frame->sources);
+}
