@@ -34,12 +34,19 @@ static int append_lines(struct tree *tree, struct place place, const char *lines
     return file_write(tree, file.id, file.size + (last != '\n'), lines, strlen(lines));
 }
 
+/* What an image has in /proc and /dev would never be seen. */
+static int make_empty_directory(struct tree *tree, const char *name)
+{
+    struct place place = {area_root(AREA_ROOT), name};
+    int r = path_remove_all(tree, place);
+    return r < 0 && r != -ENOENT ? r : provide(tree, place, S_IFDIR | 0755, &(struct inode){0});
+}
+
 static int add_system_files(struct tree *tree)
 {
     file_id top = area_root(AREA_ROOT);
     struct inode directory;
-    TRY(provide(tree, (struct place){top, "proc"}, S_IFDIR | 0755, &directory));
-    TRY(provide(tree, (struct place){top, "dev"}, S_IFDIR | 0755, &directory));
+    TRY(make_empty_directory(tree, "proc") ?: make_empty_directory(tree, "dev"));
     TRY(provide(tree, (struct place){top, "tmp"}, S_IFDIR | 01777, &directory));
     if (rooted_lookup(tree, "etc", &directory) < 0 || !S_ISDIR(directory.mode))
         TRY(provide(tree, (struct place){top, "etc"}, S_IFDIR | 0755, &directory));

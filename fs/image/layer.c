@@ -86,7 +86,7 @@ static int white_out(struct layer *layer, struct tree *tree, struct place place)
     return r == -ENOENT ? 0 : r ?: sweep_entry(&sweep, &entry);
 }
 
-/* Goes down a path that has no symlinks, making what is missing if `makes`. */
+/* Goes down a path that has no symlinks, and if `makes` claims it for this layer. */
 static int descend(struct layer *layer, struct tree *tree, char *path, bool makes,
                    struct inode *out)
 {
@@ -102,7 +102,7 @@ static int descend(struct layer *layer, struct tree *tree, char *path, bool make
                     ?: set_times(tree, above.id, above.mtime);
         }
         TRY(r ?: S_ISDIR(out->mode) ? 0 : -ENOTDIR);
-        if (number_of(out->id) < layer->first_number)
+        if (makes && number_of(out->id) < layer->first_number)
             TRY(map_set(&layer->kept, out->id, 1));
     }
     return 0;
@@ -137,6 +137,12 @@ static int create(struct layer *layer, struct tree *tree, struct place place,
     return name_create(tree, place, &file, out);
 }
 
+static int remove_if_there(struct tree *tree, struct place place)
+{
+    int r = path_remove_all(tree, place);
+    return r == -ENOENT ? 0 : r;
+}
+
 static bool is_left_out(struct archive_entry *entry)
 {
     mode_t mode = archive_entry_mode(entry);
@@ -167,8 +173,9 @@ static int place_entry(struct layer *layer, const char *path, struct archive_ent
     place.directory = directory.id;
     if (removes)
         TRY(white_out(layer, tree, place));
-    else if (!is_left_out(entry))
-        TRY(create(layer, tree, place, entry, out));
+    else
+        TRY(is_left_out(entry) ? remove_if_there(tree, place)
+                               : create(layer, tree, place, entry, out));
     return set_times(tree, directory.id, directory.mtime);
 }
 

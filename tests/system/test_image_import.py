@@ -14,7 +14,7 @@ import pytest
 from harness import manifest, write_files
 from images import ARCHITECTURE, Layout, build_oci, build_rootfs
 from images import digest, entry, hard_link, layer, symlink
-from sandboxes import output
+from sandboxes import output, python
 
 OTHER = "s390x" if ARCHITECTURE != "s390x" else "amd64"
 
@@ -73,7 +73,7 @@ def test_every_form_that_umoci_and_skopeo_make_gives_what_umoci_unpacks(snapfs):
 def test_whiteouts_and_opaque_directories_act_on_lower_layers_alone(snapfs, layout):
     lower = ["p/file", "p/tree/a/b", "p/early/old", "p/late/old", "p/late/sub/old", "p/again/old"]
     upper = [
-        *["p/.wh.file", "p/.wh.tree", "p/.wh.never", "p/nowhere/.wh.x"],
+        *["p/.wh.file", "p/tree/.wh.a", "p/.wh.tree", "p/.wh.never", "p/nowhere/.wh.x"],
         *["p/early/.wh..wh..opq", "p/early/new"],
         *["p/late/sub/new", "p/late/new", "p/late/.wh..wh..opq"],
         *["p/again/new", "p/.wh.again", "p/own", "p/.wh.own"],
@@ -94,12 +94,13 @@ def test_later_entries_replace_earlier_ones_and_links_stay_links(snapfs, layout)
         entry("p/file"),
         entry("p/real/"),
         symlink("p/way", "/p/real"),
-        entry("p/device", type=tarfile.CHRTYPE),
+        entry("p/device"),
         entry("p/\udcff" + "n" * 200, b"bytes"),
     )
     upper = layer(
         hard_link("p/c", "/p/b"),
         entry("p/a", b"new"),
+        entry("p/device", type=tarfile.CHRTYPE),
         entry("p/directory", b"now a file"),
         entry("p/file/", mode=0o700),
         entry("p/way/through", b"through"),
@@ -364,6 +365,11 @@ def test_a_debootstrap_image_installs_packages(snapfs, long):
     host = urllib.parse.urlsplit(mirror).netloc
     install = "apt-get update; apt-get install -y cron python3-minimal; dpkg --audit"
     snapfs.run("ws", install, "--allow", host, "--env", "DEBIAN_FRONTEND=noninteractive")
-    assert output(snapfs, "python3 -c 'print(6 * 7)'") == "42\n"
+    program = """import random, socket, time
+        server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+        server.bind("/run/socket"), server.listen(), client.connect("/run/socket")
+        print(random.random(), time.time())"""
+    run = python(snapfs, f"        {program}", "--record")["run"]
+    assert snapfs.json("replay", run)["identical"]
     snapfs("restore", "ws", "ws@base")
     snapfs("run", "ws", "--", "python3", status=127)

@@ -1,4 +1,5 @@
 /* What is decided about a run or a name before anything is started. */
+#include "fs/image/config.h"
 #include "snapd/history/layout.h"
 #include "snapd/history/names.h"
 #include "snapd/history/refs.h"
@@ -78,4 +79,32 @@ Test(plan, paths_are_read_as_people_type_them)
         if (r == 0 && buf_printf(&text, "%s%s", user_path_prefix(where.area), where.path) == 0)
             cr_expect_str_eq(text.data, cases[i][1]);
     }
+}
+
+/* Semicolons stand for NULs. */
+static int decode_settings(const char *text)
+{
+    AUTO_BUF struct buf bytes = {0};
+    AUTO_IMAGE_CONFIG struct image_config config = {0};
+    for (; *text; text++)
+        MUST(buf_add(&bytes, *text == ';' ? "" : text, 1));
+    return image_config_decode(&bytes, &config);
+}
+
+Test(plan, settings_of_an_image_that_no_import_would_write_are_refused)
+{
+    static const char *const refused[] = {"",
+                                          "project=/;",
+                                          "project=p;",
+                                          "project=/a/../..;",
+                                          "project=/a//b;",
+                                          "project=/proc/1;",
+                                          "project=/p;project=/q;",
+                                          "project=/p;home=/dev;",
+                                          "project=/p;workdir=w;",
+                                          "project=/p;env=NAME;",
+                                          "project=/p;ro=/etc;"};
+    cr_expect_eq(decode_settings("project=/p;home=;user=app;workdir=/;env=A=;"), 0);
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        cr_expect_eq(decode_settings(refused[i]), -EBADMSG, "%s", refused[i]);
 }
