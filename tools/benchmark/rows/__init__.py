@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
-from . import crowding, exploring, forking, importing, landing, large_files, pausing, reading
-from . import recording, rewinding, running, working, writing
+from . import crowding, exploring, forking, images, importing, landing, large_files, pausing
+from . import reading, recording, rewinding, running, working, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -39,6 +39,8 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "tenfold": importing.tenfold,
     "pause": pausing.pause,
     "sandboxes": running.sandboxes,
+    "image-forks": images.image_forks,
+    "image-reset": images.image_reset,
     "update": landing.update,
     "explore": exploring.explore,
     "explore-small": exploring.explore_small,

@@ -10,9 +10,8 @@ from pathlib import Path
 from ..command import Failure, run
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import compare
 from ..store import BASE, Store
-from .running import _bare_bubblewrap
+from .running import beside_bubblewrap
 
 _FORKS = 500
 _EPISODE = "echo changed > answer; echo changed > /etc/episode; echo changed > /tmp/scratch"
@@ -43,31 +42,24 @@ def _imported_image(lab: Lab) -> Iterator[Store]:
         yield store
 
 
-def _disk_in_use(store: Store) -> int:
-    store.stop()  # so that the index is complete
-    used = int(run("du", "-s", "--block-size=1", store.path).output.split()[0])
-    store("daemon", "start")
-    return used
-
-
 def image_forks(lab: Lab) -> Iterator[Comparison]:
     """the disk that 500 forks of one image add, beside the image's own"""
     with _imported_image(lab) as store:
-        before = _disk_in_use(store)
+        before = store.disk()
         peers = {"the image and its project, in the store": [before]}
         names = store("fork", BASE, "env", "--count", str(_FORKS)).output.split()
-        added = _disk_in_use(store) - before
-        yield Comparison(f"extra disk for {_FORKS} forks of an image", [added], peers, "bytes")
+        added = store.disk() - before
+        work = f"extra disk for {_FORKS} forks of an image"
+        yield Comparison(work, [added], {"10 MB": [10e6], **peers}, "bytes").aiming(1)
         for name in names:
             store("run", name, "--", "sh", "-c", _EPISODE)
             store("unmount", name)
-        added = _disk_in_use(store) - before
+        added = store.disk() - before
         yield Comparison("the same, once a run in each wrote three files", [added], peers, "bytes")
 
 
 def image_reset(lab: Lab) -> Iterator[Comparison]:
     """restore and a first command in an image, beside bare bubblewrap"""
-    bubblewrap = _bare_bubblewrap()
     with _imported_image(lab) as store:
         store("fork", BASE, "env")
 
@@ -77,11 +69,7 @@ def image_reset(lab: Lab) -> Iterator[Comparison]:
             restored = store("restore", "env", "env@base")
             return restored.seconds + store("run", "env", "--", "true").seconds
 
-        def bare() -> float:
-            lab.settle()
-            return run(*bubblewrap, "--", "true").seconds
-
-        peers = {"bare bubblewrap": bare}
-        yield compare("a reset: `restore`, then `run -- true`", reset, peers, lab.plan.rounds)
+        work = "a reset in an image: `restore`, then `run -- true`"
+        yield beside_bubblewrap(lab, work, reset).aiming(3)
         if json.loads(store("diff", "env", "--all", "--json").output)["changes"]:
             raise Failure("the reset left changes behind")
