@@ -1,0 +1,86 @@
+"""Copy-on-write workspaces with sandboxed runs.
+
+    with snapfs.Store().workspace("app").fork() as fork:
+        print(fork.run("pytest").stdout)
+
+Each class that waits has a twin for asyncio, whose name starts with Async. The modules `rl`, `ray`
+and `deepagents` are imported by name.
+"""
+
+from ._explore import Patch
+from .errors import (
+    BusyError,
+    CommandError,
+    ConflictError,
+    DamagedError,
+    DisconnectedError,
+    ExistsError,
+    InvalidError,
+    LimitError,
+    NoSpaceError,
+    NotFoundError,
+    PermissionDeniedError,
+    ProtocolError,
+    SnapfsError,
+    StoppedError,
+    UnavailableError,
+    UnreachableError,
+)
+from .files import AsyncFiles, Files
+from .options import RunOptions
+from .results import (
+    Candidate,
+    Change,
+    Diff,
+    Entry,
+    Exploration,
+    Landing,
+    Replay,
+    Rewind,
+    Run,
+    Transfer,
+)
+from .runs import AsyncProcess, Process
+from .store import AsyncStore, Store
+from .workspace import AsyncWorkspace, Workspace
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AsyncFiles",
+    "AsyncProcess",
+    "AsyncStore",
+    "AsyncWorkspace",
+    "BusyError",
+    "Candidate",
+    "Change",
+    "CommandError",
+    "ConflictError",
+    "DamagedError",
+    "Diff",
+    "DisconnectedError",
+    "Entry",
+    "ExistsError",
+    "Exploration",
+    "Files",
+    "InvalidError",
+    "Landing",
+    "LimitError",
+    "NoSpaceError",
+    "NotFoundError",
+    "Patch",
+    "PermissionDeniedError",
+    "Process",
+    "ProtocolError",
+    "Replay",
+    "Rewind",
+    "Run",
+    "RunOptions",
+    "SnapfsError",
+    "StoppedError",
+    "Store",
+    "Transfer",
+    "UnavailableError",
+    "UnreachableError",
+    "Workspace",
+]

@@ -1,0 +1,175 @@
+"""Reaching a store's daemon. Each request has a connection of its own, so no call waits for
+another, and closing that connection is all it takes to cancel one."""
+
+import errno
+import io
+import os
+import shutil
+import socket
+import struct
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from . import _wire, errors
+from ._waiting import Waiting
+from ._wire import Json
+
+Content = str | bytes | IO[bytes]
+Sink = Callable[[bytes], Awaitable[None]]
+
+_OWN_STORE = "point SNAPFS_HOME at a directory of your own"
+_CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
+
+
+def default_store(environment: Mapping[str, str]) -> Path:
+    if chosen := environment.get("SNAPFS_HOME"):
+        return Path(chosen)
+    if (data := environment.get("XDG_DATA_HOME", "")).startswith("/"):
+        return Path(data, "snapfs")
+    return Path(environment.get("HOME") or Path.home(), ".local/share/snapfs")
+
+
+def sink_into(file: IO[bytes]) -> Sink:
+    async def write(data: bytes) -> None:
+        file.write(data)
+
+    return write
+
+
+def _reader(content: Content) -> IO[bytes]:
+    if isinstance(content, str):
+        content = _wire.to_bytes(content)
+    if isinstance(content, (bytes, bytearray, memoryview)):
+        return io.BytesIO(content)
+    if isinstance(content, io.TextIOBase) or not hasattr(content, "read"):
+        raise TypeError(f"expected str, bytes or a binary file, not {type(content).__name__}")
+    return content
+
+
+def _result_of(answer: Json) -> Json:
+    """An error stands alone, or in the result of work that stopped part-way."""
+    if error := answer.pop("error", None):
+        raise errors.from_json(error, answer or None)
+    return answer
+
+
+def _working_directory() -> str | None:
+    with suppress(FileNotFoundError):
+        return os.getcwd()
+    return None
+
+
+@dataclass(frozen=True)
+class Link:
+    path: Path
+    waiting: Waiting
+    chosen_environment: Mapping[str, str] | None
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return os.environ if self.chosen_environment is None else self.chosen_environment
+
+    def variables(self, added: Mapping[str, str] | None = None) -> list[str]:
+        """The `environment` of a request."""
+        return [f"{name}={value}" for name, value in {**self.environment, **(added or {})}.items()]
+
+    async def program(self, *words: str, added: Mapping[str, str] | None = None) -> Json:
+        """Runs the snapfs program, for what it does and the daemon does not."""
+        environment = {**self.environment, **(added or {}), "SNAPFS_HOME": str(self.path)}
+        program = shutil.which("snapfs", path=environment.get("PATH"))
+        if not program:
+            raise errors.UnavailableError(
+                "the snapfs program is not on PATH", "install it: this package is only its client"
+            )
+        try:
+            printed = await self.waiting.execute([program, "--json", *words], environment)
+        except OSError as problem:
+            kind = errors.LimitError if problem.errno == errno.E2BIG else errors.UnavailableError
+            raise kind(f"cannot start {program}: {problem.strerror}") from None
+        try:
+            answer = _wire.decode(printed.output)
+        except ValueError:
+            complaint = printed.errors.decode(errors="replace").strip()
+            raise errors.SnapfsError(complaint or f"snapfs {words[0]} gave no result") from None
+        return _result_of(answer)
+
+    def _dial(self, connection: socket.socket) -> bool:
+        """By way of the open directory, as a store's path may be too long for an address."""
+        try:
+            directory = os.open(self.path, os.O_PATH | os.O_DIRECTORY)
+            try:
+                connection.connect(f"/proc/self/fd/{directory}/{_wire.SOCKET_NAME}")
+            finally:
+                os.close(directory)
+        except (FileNotFoundError, ConnectionRefusedError):
+            return False
+        except (PermissionError, NotADirectoryError) as problem:
+            denied = isinstance(problem, PermissionError)
+            raise (errors.PermissionDeniedError if denied else errors.InvalidError)(
+                f"cannot reach the store in {self.path}: {problem.strerror}", _OWN_STORE
+            ) from None
+        return True
+
+    async def _connect(self, connection: socket.socket) -> None:
+        connection.setblocking(True)  # whatever socket.setdefaulttimeout() was told
+        if not self._dial(connection):
+            await self.program("daemon", "start")
+            if not self._dial(connection):
+                raise self._disconnected()
+        # Requests carry the caller's environment, which another user's listener must not get.
+        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        if _CREDENTIALS.unpack(peer)[1] != os.geteuid():
+            raise errors.PermissionDeniedError(
+                f"the store in {self.path} belongs to another user", _OWN_STORE
+            )
+
+    def _disconnected(self) -> errors.DisconnectedError:
+        return errors.DisconnectedError(
+            "the daemon went away before it answered",
+            f"the next call starts it again; its log is {self.path}/daemon.log",
+        )
+
+    async def _send(self, connection: socket.socket, channel: int, payload: bytes) -> None:
+        # The daemon may have answered and hung up; the answer is still there to be read.
+        with suppress(ConnectionError):
+            await self.waiting.send(connection, _wire.frame(channel, payload))
+
+    async def _receive(self, connection: socket.socket, size: int) -> bytes:
+        received = bytearray()
+        while len(received) < size:
+            try:
+                piece = await self.waiting.receive(connection, size - len(received))
+            except ConnectionError:
+                piece = b""
+            if not piece:
+                raise self._disconnected()
+            received += piece
+        return bytes(received)
+
+    async def request(
+        self, verb: str, fields: Json, content: Content = b"", sinks: Mapping[int, Sink] = {}
+    ) -> Json:
+        """`content` is the verb's input, and `sinks` take its output by channel."""
+        source = _reader(content)
+        given = {name: value for name, value in fields.items() if value is not None}
+        request = _wire.encode({"verb": verb, "directory": _working_directory(), **given})
+        if len(request) > _wire.REQUEST_LIMIT:
+            raise errors.LimitError("a request holds up to 8 MiB", "pass large data as input")
+        with socket.socket(socket.AF_UNIX) as connection:
+            await self._connect(connection)
+            await self._send(connection, _wire.MESSAGE, request)
+            while True:
+                size, channel = _wire.HEADER.unpack(
+                    await self._receive(connection, _wire.HEADER.size)
+                )
+                payload = await self._receive(connection, size)
+                message = _wire.decode(payload) if channel == _wire.MESSAGE else {}
+                if "result" in message or "error" in message:
+                    return _result_of(message.get("result", message))
+                if message.get("want_input"):
+                    await self._send(connection, _wire.INPUT, source.read(_wire.CHUNK))
+                elif channel in sinks:
+                    await sinks[channel](payload)

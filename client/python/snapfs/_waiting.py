@@ -1,0 +1,135 @@
+"""The two ways to wait, which are all that the blocking and the asyncio interface differ in.
+
+Everything else is written once, as coroutines. Over `Blocking` they never suspend, so `finish` runs
+one to its end with no event loop and no thread, also where a loop is running already.
+"""
+
+import asyncio
+import functools
+import select
+import socket
+import subprocess
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from signal import SIGINT
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+class Printed(NamedTuple):
+    output: bytes
+    errors: bytes
+
+
+class Waiting(Protocol):
+    async def send(self, connection: socket.socket, data: bytes) -> None:
+        ...
+
+    async def receive(self, connection: socket.socket, size: int) -> bytes:
+        ...
+
+    async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
+        """If the caller is interrupted, so is the program, which is given time to tidy up."""
+
+    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
+        """If the caller is cancelled meanwhile, discards what it will never be handed."""
+
+
+# In a session of its own, a program hears of Ctrl-C once, from us.
+_CHILD: dict[str, Any] = {
+    "stdin": subprocess.DEVNULL,
+    "stdout": subprocess.PIPE,
+    "stderr": subprocess.PIPE,
+    "start_new_session": True,
+}
+
+
+# Ray cancels a task by an interrupt that wakes no system call, so none waits for longer than this.
+_WAKE_SECONDS = 0.5
+
+
+class Blocking:
+    async def send(self, connection: socket.socket, data: bytes) -> None:
+        connection.sendall(data, socket.MSG_NOSIGNAL)
+
+    async def receive(self, connection: socket.socket, size: int) -> bytes:
+        readable = select.poll()
+        readable.register(connection, select.POLLIN)
+        while not readable.poll(_WAKE_SECONDS * 1000):
+            continue
+        return connection.recv(size)
+
+    async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
+        with subprocess.Popen(words, env=env, **_CHILD) as child:
+            try:
+                while True:
+                    with suppress(subprocess.TimeoutExpired):
+                        return Printed(*child.communicate(timeout=_WAKE_SECONDS))
+            except BaseException:
+                child.send_signal(SIGINT)
+                child.communicate()
+                raise
+
+    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
+        return await making
+
+
+class Asyncio:
+    async def send(self, connection: socket.socket, data: bytes) -> None:
+        connection.setblocking(False)
+        await asyncio.get_running_loop().sock_sendall(connection, data)
+
+    async def receive(self, connection: socket.socket, size: int) -> bytes:
+        await asyncio.sleep(0)  # or a run that prints without pause would starve other tasks
+        return await asyncio.get_running_loop().sock_recv(connection, size)
+
+    async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
+        child = await asyncio.create_subprocess_exec(*words, env=env, **_CHILD)
+        try:
+            return Printed(*await child.communicate())
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                child.send_signal(SIGINT)
+            await child.communicate()
+            raise
+
+    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
+        task = asyncio.ensure_future(making)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            with suppress(Exception):
+                await discard(await task)
+            raise
+
+
+def finish(coroutine: Coroutine[Any, Any, R]) -> R:
+    try:
+        coroutine.send(None)
+        # Thrown in where it waits, so that what it holds is let go in the usual way.
+        coroutine.throw(TypeError("a blocking call cannot await its callback; use AsyncStore"))
+    except StopIteration as end:
+        result: R = end.value
+        return result
+    raise RuntimeError("a blocking call was suspended")
+
+
+def blocking_as(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]], convert: Callable[[R], T]
+) -> Callable[Concatenate[Any, P], T]:
+    """A method for a class whose `_inner` has `method`. Its result goes through `convert`."""
+
+    @functools.wraps(method, assigned=("__name__", "__doc__"))
+    def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return convert(finish(method(self._inner, *arguments, **keywords)))
+
+    return call
+
+
+def blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]
+) -> Callable[Concatenate[Any, P], R]:
+    return blocking_as(method, lambda result: result)

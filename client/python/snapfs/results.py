@@ -1,0 +1,204 @@
+"""What the verbs give back. `raw` has every field that docs/protocol.md lists."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ._wire import Json, to_bytes
+from .errors import CommandError
+
+R = TypeVar("R", bound="Result")
+
+_COMPLAINT_LIMIT = 2000
+_STREAMS = ("stdout", "stderr")
+
+
+@dataclass(frozen=True)
+class Result:
+    raw: Json = field(repr=False, compare=False)
+
+    @classmethod
+    def _of(cls: type[R], raw: Json, **converted: Any) -> R:
+        named: Json = {item.name: raw.get(item.name) for item in dataclasses.fields(cls)}
+        return cls(**{**named, **converted, "raw": raw})
+
+
+def _exit_code(raw: Json) -> int | None:
+    """The protocol has a status only for a command that exited. This is that of `snapfs run`."""
+    if raw["reason"] in ("exit", "running"):
+        return None if raw["exit"] is None else int(raw["exit"])
+    if raw["reason"] == "signal":
+        return 128 + int(raw["signal"])
+    return {"timeout": 124, "lost": 125}.get(raw["reason"], 137)
+
+
+def _output(raw: Json) -> Json:
+    return {name: to_bytes(raw.get(name) or "").decode(errors="replace") for name in _STREAMS}
+
+
+@dataclass(frozen=True)
+class Run(Result):
+    """A command's result. Its text has U+FFFD for bytes that are not UTF-8."""
+
+    id: str
+    workspace: str
+    command: list[str]
+    exit_code: int | None  # None while it runs
+    reason: str
+    stdout: str
+    stderr: str
+    truncated: bool
+    before: str
+    after: str | None
+    changed: int | None
+    wall_ms: int
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Run":
+        return cls._of(raw, id=raw["run"], exit_code=_exit_code(raw), **_output(raw))
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def stdout_bytes(self) -> bytes:
+        return to_bytes(self.raw["stdout"])
+
+    @property
+    def stderr_bytes(self) -> bytes:
+        return to_bytes(self.raw["stderr"])
+
+    def check(self) -> "Run":
+        """Raises CommandError unless it exited with 0."""
+        if self.ok:
+            return self
+        cause = "" if self.reason == "exit" else f" ({self.reason})"
+        last_words = (self.stderr.strip() or self.stdout.strip())[-_COMPLAINT_LIMIT:]
+        message = f"{self.id} ended with status {self.exit_code}{cause}"
+        raise CommandError(f"{message}: {last_words}" if last_words else message, result=self)
+
+
+@dataclass(frozen=True)
+class Replay(Result):
+    identical: bool
+    divergence: Json | None
+    run: Run
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Replay":
+        return cls._of(raw, run=Run.parse(raw))
+
+
+@dataclass(frozen=True)
+class Change(Result):
+    """A changed file, or a conflict."""
+
+    path: str
+    kind: str
+
+    @classmethod
+    def parse_all(cls, rows: list[Json] | None) -> list["Change"]:
+        return [cls._of(row) for row in rows or []]
+
+
+@dataclass(frozen=True)
+class Diff(Result):
+    changed: int
+    changes: list[Change]
+    patch: str  # with surrogate escapes for bytes that are not UTF-8, so that it still applies
+
+    @classmethod
+    def parse(cls, raw: Json, patch: str) -> "Diff":
+        return cls._of(raw, changes=Change.parse_all(raw["changes"]), patch=patch)
+
+
+@dataclass(frozen=True)
+class Landing(Result):
+    """The result of a merge, an apply, an update or a patch."""
+
+    changed: int
+    skipped: int
+    changes: list[Change]
+    conflicts: list[Change]
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Landing":
+        return cls._of(
+            raw,
+            changes=Change.parse_all(raw.get("changes")),
+            conflicts=Change.parse_all(raw.get("conflicts")),
+        )
+
+
+@dataclass(frozen=True)
+class Rewind(Result):
+    """Where a restore or an undo led, and the snapshot that it replaced."""
+
+    snapshot: str
+    previous: str
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Rewind":
+        return cls._of(raw)
+
+
+@dataclass(frozen=True)
+class Candidate(Result):
+    """How one candidate of an exploration fared. Of its output, this has the end."""
+
+    workspace: str
+    state: str
+    passed: bool
+    score: float | None
+    reason: str | None
+    run: str | None
+    stdout: str
+    stderr: str
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Candidate":
+        return cls._of(raw, **_output(raw))
+
+
+@dataclass(frozen=True)
+class Exploration(Result):
+    winner: Candidate | None
+    candidates: list[Candidate]  # in the order given
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Exploration":
+        candidates = [Candidate.parse(row) for row in raw["candidates"]]
+        winner = next((each for each in candidates if each.workspace == raw["winner"]), None)
+        return cls._of(raw, winner=winner, candidates=candidates)
+
+
+@dataclass(frozen=True)
+class Transfer(Result):
+    """A push or a pull. `run` is the local id of the run that travelled, if one did."""
+
+    snapshot: str
+    run: str | None
+    objects: int
+    bytes: int
+    needs_home: bool
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Transfer":
+        return cls._of(raw)
+
+
+@dataclass(frozen=True)
+class Entry(Result):
+    """A file. `kind` is `file`, `directory`, `symlink` or `other`."""
+
+    name: str
+    path: str  # from the top of its area
+    kind: str
+    size: int
+    mode: int
+    target: str | None
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Entry":
+        return cls._of(raw, name=raw["path"].rpartition("/")[2])

@@ -1,0 +1,143 @@
+"""A store: where workspaces are made and found."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ._link import Content, Link, default_store
+from ._waiting import Asyncio, Blocking, Waiting, blocking, blocking_as
+from ._wire import Json
+from .options import PathLike, Paths, Size, amount, host_path, words
+from .results import Replay, Run, Transfer
+from .runs import AsyncProcess, blocking_process, process_of
+from .workspace import AsyncWorkspace, Ref, Workspace, blocking_workspace, fork_of, push
+
+
+def _run_id(run: Run | str) -> str:
+    return run.id if isinstance(run, Run) else run
+
+
+class AsyncStore:
+    """The store at `path`, or the one that the snapfs program would use.
+
+    `environment` stands in for `os.environ`. This holds no connection, so there is nothing to
+    close. The first call starts the daemon if need be.
+    """
+
+    _waiting: Waiting = Asyncio()
+
+    def __init__(
+        self, path: PathLike | None = None, *, environment: Mapping[str, str] | None = None
+    ) -> None:
+        usual = default_store(os.environ if environment is None else environment)
+        self.path = (Path(host_path(path)) if path else usual).absolute()
+        self._link = Link(self.path, self._waiting, environment)
+
+    def __repr__(self) -> str:
+        return f"AsyncStore({str(self.path)!r})"
+
+    async def init(
+        self,
+        directory: PathLike | None = None,
+        name: str | None = None,
+        *,
+        exclude: Iterable[str] = (),
+        home: Paths = (),
+        image: str | None = None,
+        project: str | None = None,
+        max_size: Size | None = None,
+    ) -> AsyncWorkspace:
+        """Imports a directory, an image or both. They are only read."""
+        request = {
+            "path": None if directory is None else host_path(directory),
+            "name": name,
+            "exclude": words(exclude),
+            "home": [host_path(path) for path in words(home)],
+            "environment": self._link.variables(),
+            "image": image,
+            "project": project,
+            "max_size": amount(max_size),
+        }
+        result = await self._link.request("init", request)
+        return AsyncWorkspace(self._link, result["workspace"], made=True)
+
+    async def workspace(self, name: str) -> AsyncWorkspace:
+        """One that exists. `.` is that of the current directory."""
+        found = await self._link.request("config", {"workspace": name})
+        return AsyncWorkspace(self._link, found["workspace"])
+
+    async def workspaces(self) -> list[AsyncWorkspace]:
+        rows = (await self._link.request("ls", {}))["workspaces"]
+        return [AsyncWorkspace(self._link, row["name"]) for row in rows]
+
+    async def fork(self, ref: Ref, name: str | None = None) -> AsyncWorkspace:
+        """A new workspace from any ref, such as `app@good`, or a run's `after`."""
+        return await fork_of(self._link, str(ref), name)
+
+    async def process(self, run: Run | str) -> AsyncProcess:
+        """A run by its id, live or not."""
+        return process_of(self._link, await self._link.request("show", {"run": _run_id(run)}))
+
+    async def replay(
+        self, run: Run | str, *, on: Ref | None = None, secret: Mapping[str, str] | None = None
+    ) -> Replay:
+        """Repeats a run on a throwaway fork of its start, or of `on`, and compares."""
+        request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
+        environment = self._link.variables(secret)
+        return Replay.parse(
+            await self._link.request("replay", {**request, "environment": environment})
+        )
+
+    async def push(
+        self, what: Ref | Run, remote: PathLike, name: str, *, with_home: bool = False
+    ) -> Transfer:
+        """Sends a ref, or a run with its recording, to a directory, a bundle or S3."""
+        ref = what.id if isinstance(what, Run) else str(what)
+        return await push(self._link, ref, remote, name, with_home)
+
+    async def pull(
+        self, remote: PathLike, name: str, workspace: str | None = None
+    ) -> tuple[AsyncWorkspace, Transfer]:
+        """Makes a workspace of what was pushed as `name`."""
+        request = {"remote": host_path(remote), "name": name, "workspace": workspace}
+        environment = self._link.variables()
+        result = await self._link.request("pull", {**request, "environment": environment})
+        return AsyncWorkspace(self._link, result["workspace"], made=True), Transfer.parse(result)
+
+    async def request(self, verb: str, /, *, stdin: Content = b"", **fields: Any) -> Json:
+        """Any verb of the protocol, with its fields and its result as they are there."""
+        return await self._link.request(
+            verb, {"environment": self._link.variables(), **fields}, stdin
+        )
+
+
+class _NeverSuspending(AsyncStore):
+    _waiting = Blocking()
+
+
+def _blocking_pull(pulled: tuple[AsyncWorkspace, Transfer]) -> tuple[Workspace, Transfer]:
+    return Workspace(pulled[0]), pulled[1]
+
+
+class Store:
+    """AsyncStore for blocking code. It, and all that it gives, may be shared between threads."""
+
+    def __init__(
+        self, path: PathLike | None = None, *, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._inner = _NeverSuspending(path, environment=environment)
+        self.path = self._inner.path
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    init = blocking_as(AsyncStore.init, blocking_workspace)
+    workspace = blocking_as(AsyncStore.workspace, blocking_workspace)
+    workspaces = blocking_as(AsyncStore.workspaces, lambda found: [*map(Workspace, found)])
+    fork = blocking_as(AsyncStore.fork, blocking_workspace)
+    process = blocking_as(AsyncStore.process, blocking_process)
+    replay = blocking(AsyncStore.replay)
+    push = blocking(AsyncStore.push)
+    pull = blocking_as(AsyncStore.pull, _blocking_pull)
+    request = blocking(AsyncStore.request)

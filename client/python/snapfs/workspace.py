@@ -1,0 +1,330 @@
+"""A workspace, and the verbs that act on one."""
+
+import io
+import re
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Literal, Self, Unpack
+
+from . import _explore, _wire, errors
+from ._explore import Patch
+from ._link import Content, Link, sink_into
+from ._waiting import blocking, blocking_as, finish
+from ._wire import Json
+from .files import AsyncFiles, Files
+from .options import Duration, PathLike, Paths, RunOptions
+from .options import amount, fields, host_path, secrets, some_paths, words
+from .results import Diff, Exploration, Landing, Rewind, Run, Transfer
+from .runs import AsyncProcess, Listener, blocking_process, follow, process_of, sinks_for
+
+Command = str | Sequence[PathLike]  # a string is given to `sh -c`
+LiveRuns = Literal["refuse", "stop", "restart", "live"]
+
+
+def _live_runs(choice: LiveRuns) -> Json:
+    if choice not in ("refuse", "stop", "restart", "live"):
+        raise errors.InvalidError(f"runs={choice!r} is none of refuse, stop, restart and live")
+    return {} if choice == "refuse" else {choice: True}
+
+
+def _landed(result: Json, conflicts_expected: bool = False) -> Landing:
+    landing = Landing.parse(result)
+    if landing.conflicts and not conflicts_expected:
+        first, *others = landing.conflicts
+        raise errors.ConflictError(
+            f"a conflict in {first.path}" + (f", and {len(others)} more" if others else ""),
+            "nothing was written, and markers=True would write both sides",
+            landing,
+        )
+    return landing
+
+
+def _name_for_fork(ref: str) -> str:
+    """Like `app.fork-1f3a9c27b0d4`, however many forks lie between it and `app`."""
+    stem = re.match(r"\w[\w.-]{0,99}", ref.partition(".fork-")[0], re.ASCII)
+    return f"{stem[0] if stem else 'snapshot'}.fork-{uuid.uuid4().hex[:12]}"
+
+
+async def fork_of(link: Link, ref: str, name: str | None) -> "AsyncWorkspace":
+    async def make() -> AsyncWorkspace:
+        chosen = _name_for_fork(ref) if name is None else name
+        result = await link.request("fork", {"ref": ref, "names": [chosen]})
+        return AsyncWorkspace(link, result["workspaces"][0], made=True)
+
+    return await link.waiting.create(make(), AsyncWorkspace.remove)
+
+
+async def push(link: Link, ref: str, remote: PathLike, name: str, with_home: bool) -> Transfer:
+    request = {"ref": ref, "remote": host_path(remote), "name": name, "with_home": with_home}
+    return Transfer.parse(await link.request("push", {**request, "environment": link.variables()}))
+
+
+class AsyncWorkspace:
+    """A `with` block removes the workspace at its end, if this object made it."""
+
+    def __init__(self, link: Link, name: str, made: bool = False) -> None:
+        self._link = link
+        self._temporary = made
+        self.name = name
+        self.files = AsyncFiles(link, name)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"AsyncWorkspace({self.name!r})"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *problem: object) -> None:
+        if self._temporary:
+            with suppress(errors.NotFoundError):
+                await self.remove()
+
+    def keep(self) -> None:
+        """Lets it outlive its `with` block."""
+        self._temporary = False
+
+    async def _ask(self, verb: str, **request: object) -> Json:
+        return await self._link.request(verb, {"workspace": self.name, **request})
+
+    async def remove(self) -> None:
+        """Ends its runs, and removes it. Its forks are not affected."""
+        await self._link.request("rm", {"targets": [self.name], "force": True})
+        self._temporary = False  # the name may be given out again
+
+    async def fork(self, name: str | None = None) -> "AsyncWorkspace":
+        """A copy of it as it is now, which shares all its data."""
+        return await fork_of(self._link, self.name, name)
+
+    async def configure(
+        self,
+        *,
+        checkpoint: Duration | None = None,
+        reset: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> Json:
+        """Sets defaults, which forks inherit, and gives all that are set."""
+        if secrets(options):
+            raise errors.InvalidError("a secret's value is never stored", "give its name alone")
+        chosen = {"checkpoint": amount(checkpoint), "reset": reset, **fields(options)}
+        config: Json = (await self._ask("config", **chosen))["config"]
+        return config
+
+    def _run_request(self, command: Command, options: RunOptions) -> Json:
+        return {
+            "workspace": self.name,
+            "command": ["sh", "-c", command] if isinstance(command, str) else words(command),
+            "environment": self._link.variables(secrets(options)),
+            **fields(options),
+        }
+
+    async def run(
+        self,
+        command: Command,
+        *,
+        stdin: Content = b"",
+        on_stdout: Listener | None = None,
+        on_stderr: Listener | None = None,
+        output: IO[bytes] | None = None,
+        merge_errors: bool = False,
+        check: bool = False,
+        discard: bool | None = None,
+        until_fail: int | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Run:
+        """Runs a command in the sandbox. Its failure is a result, unless `check`.
+
+        The listeners get text as it comes, and `output` every byte of standard output.
+        """
+        request = self._run_request(command, options)
+        request.update(
+            detach=False, merge_errors=merge_errors, discard=discard, until_fail=until_fail
+        )
+        sinks = sinks_for(on_stdout, on_stderr, output)
+        run = await follow(self._link, "run", request, sinks, stdin)
+        return run.check() if check else run
+
+    async def start(self, command: Command, **options: Unpack[RunOptions]) -> AsyncProcess:
+        """Starts a command in the background."""
+        request = {**self._run_request(command, options), "detach": True}
+        return process_of(self._link, await self._link.request("run", request))
+
+    async def processes(self) -> list[AsyncProcess]:
+        """Its live runs."""
+        return [process_of(self._link, run) for run in (await self._ask("ps"))["runs"]]
+
+    async def stop(self) -> None:
+        """Ends its runs, and whatever they left running."""
+        await self._ask("stop")
+
+    async def snapshot(
+        self, label: str | None = None, *, message: str | None = None, force: bool = False
+    ) -> str:
+        """Keeps its present state, and gives a ref for that."""
+        result = await self._ask("snapshot", label=label, message=message, force=force)
+        return str(result["snapshot"])
+
+    async def restore(
+        self, ref: "Ref", paths: Paths | None = None, *, runs: LiveRuns = "refuse"
+    ) -> Rewind:
+        """Makes it, or those paths, what they are in `ref`."""
+        request = {"ref": str(ref), "paths": some_paths(paths), **_live_runs(runs)}
+        return Rewind.parse(await self._ask("restore", **request))
+
+    async def undo(self, *, force: bool = False, runs: LiveRuns = "refuse") -> Rewind:
+        """Takes back the latest run, restore, merge, patch or update that changed something."""
+        return Rewind.parse(await self._ask("undo", force=force, **_live_runs(runs)))
+
+    async def log(self, paths: Paths | None = None) -> list[Json]:
+        """Its steps, newest first."""
+        return list((await self._ask("log", paths=some_paths(paths)))["entries"])
+
+    async def diff(
+        self,
+        since: "Ref | None" = None,
+        paths: Paths | None = None,
+        *,
+        all: bool = False,
+        patch: bool = True,
+    ) -> Diff:
+        """What has changed since its base, or since a ref. `all` includes ignored files."""
+        sides = {"ref": self.name} if since is None else {"ref": str(since), "other": self.name}
+        request: Json = {**sides, "paths": some_paths(paths), "all": all, "name_status": not patch}
+        text = io.BytesIO()
+        result = await self._link.request("diff", request, sinks={_wire.OUTPUT: sink_into(text)})
+        return Diff.parse(result, _wire.to_text(text.getvalue()))
+
+    async def patch(self, diff: Content) -> Landing:
+        """Applies all of a unified diff, or none of it."""
+        return _landed(await self._link.request("patch", {"workspace": self.name}, diff))
+
+    async def merge(
+        self, ref: "Ref", paths: Paths | None = None, *, markers: bool = False
+    ) -> Landing:
+        """Brings the changes of `ref` in."""
+        result = await self._ask("merge", ref=str(ref), paths=some_paths(paths), markers=markers)
+        return _landed(result, markers)
+
+    async def update(self, *, markers: bool = False) -> Landing:
+        """Brings the origin's later changes in."""
+        return _landed(await self._ask("update", markers=markers), markers)
+
+    async def apply(
+        self,
+        paths: Paths | None = None,
+        *,
+        dry_run: bool = False,
+        markers: bool = False,
+        branch: str | None = None,
+        revert: bool = False,
+    ) -> Landing:
+        """Brings its changes to the origin. Nothing else writes there."""
+        request: Json = {"ref": self.name, "environment": self._link.variables()}
+        request.update(
+            paths=some_paths(paths), dry_run=dry_run, markers=markers, branch=branch, revert=revert
+        )
+        return _landed(await self._link.request("apply", request), markers or dry_run)
+
+    async def explore(
+        self,
+        candidates: Iterable[str | Patch],
+        *,
+        test: str,
+        protect: Iterable[str] = (),
+        score: str | None = None,
+        jobs: int | None = None,
+        first: bool = False,
+        merge: bool = False,
+        keep: bool = False,
+        name: str | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Exploration:
+        """Tries each candidate in a fork of its own. The winner's stays, or with `keep` all."""
+        settings: Json = {"test": test, "protect": words(protect), "score": score, "jobs": jobs}
+        settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
+        result = await _explore.explore(self._link, self.name, candidates, settings, options)
+        exploration = Exploration.parse(result)
+        try:
+            merged = result.get("merge") or {}
+            if "error" in merged:
+                raise errors.from_json(merged["error"])
+            _landed(merged)
+        except errors.SnapfsError as problem:
+            problem.add_note(f"The winner is {result['winner']}, and was not merged.")
+            raise
+        return exploration
+
+    async def mount(self, directory: PathLike | None = None) -> Path:
+        """Shows its project on the host."""
+        path = None if directory is None else host_path(directory)
+        return Path((await self._ask("mount", path=path))["path"])
+
+    async def unmount(self, *, force: bool = False) -> None:
+        await self._ask("unmount", force=force)
+
+    async def export(self, destination: PathLike) -> Path:
+        """Copies its project to a new directory, a `.tar` or a `.tar.zst`."""
+        request = {"ref": self.name, "path": host_path(destination)}
+        return Path((await self._link.request("export", request))["path"])
+
+    async def push(self, remote: PathLike, name: str, *, with_home: bool = False) -> Transfer:
+        """Sends it to a directory, a `.snapfs` bundle or `s3://BUCKET/PREFIX`."""
+        return await push(self._link, self.name, remote, name, with_home)
+
+
+def blocking_workspace(inner: AsyncWorkspace) -> "Workspace":
+    return Workspace(inner)
+
+
+class Workspace:
+    """A `with` block removes the workspace at its end, if this object made it."""
+
+    def __init__(self, inner: AsyncWorkspace) -> None:
+        self._inner = inner
+        self.name = inner.name
+        self.files = Files(inner.files)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"Workspace({self.name!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *problem: object) -> None:
+        finish(self._inner.__aexit__())
+
+    def keep(self) -> None:
+        """Lets it outlive its `with` block."""
+        self._inner.keep()
+
+    remove = blocking(AsyncWorkspace.remove)
+    fork = blocking_as(AsyncWorkspace.fork, blocking_workspace)
+    configure = blocking(AsyncWorkspace.configure)
+    run = blocking(AsyncWorkspace.run)
+    start = blocking_as(AsyncWorkspace.start, blocking_process)
+    processes = blocking_as(AsyncWorkspace.processes, lambda runs: [*map(blocking_process, runs)])
+    stop = blocking(AsyncWorkspace.stop)
+    snapshot = blocking(AsyncWorkspace.snapshot)
+    restore = blocking(AsyncWorkspace.restore)
+    undo = blocking(AsyncWorkspace.undo)
+    log = blocking(AsyncWorkspace.log)
+    diff = blocking(AsyncWorkspace.diff)
+    patch = blocking(AsyncWorkspace.patch)
+    merge = blocking(AsyncWorkspace.merge)
+    update = blocking(AsyncWorkspace.update)
+    apply = blocking(AsyncWorkspace.apply)
+    explore = blocking(AsyncWorkspace.explore)
+    mount = blocking(AsyncWorkspace.mount)
+    unmount = blocking(AsyncWorkspace.unmount)
+    export = blocking(AsyncWorkspace.export)
+    push = blocking(AsyncWorkspace.push)
+
+
+Ref = str | Workspace | AsyncWorkspace
