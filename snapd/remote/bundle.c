@@ -108,6 +108,12 @@ static int find(struct bundle *bundle, const char *key, struct span *out)
     return entry ? 0 : bundle->cut_short ? -ENODATA : -ENOENT;
 }
 
+static int fail_as_cut_short(const struct remote *remote, struct error *error)
+{
+    return FAIL_HINT(error, -EBADMSG, "copy it again, or repeat the push that wrote it",
+                     "%s is cut short", remote->address);
+}
+
 static int get(struct remote *remote, const char *key, struct span span, struct buf *out,
                struct error *error)
 {
@@ -115,8 +121,7 @@ static int get(struct remote *remote, const char *key, struct span span, struct 
     struct span entry;
     int r = find(bundle, key, &entry);
     if (r == -ENODATA && !remote->writing)
-        return FAIL_HINT(error, -EBADMSG, "copy it again, or repeat the push that wrote it",
-                         "%s is cut short, and lacks %s", remote->address, key);
+        return fail_as_cut_short(remote, error);
     TRY(r < 0 ? -ENOENT : 0);
     uint64_t skipped = min_u64(span.offset, entry.length),
              length = min_u64(span.length, entry.length - skipped);
@@ -161,9 +166,10 @@ static int put(struct remote *remote, const char *key, const struct buf *bytes, 
 static int list(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
                 struct error *error)
 {
-    (void)error;
     struct bundle *bundle = remote->state;
     GUARD(&bundle->lock);
+    if (bundle->cut_short && !remote->writing)
+        return fail_as_cut_short(remote, error);
     const char *key;
     json_t *entry;
     json_object_foreach (bundle->entries, key, entry)

@@ -29,7 +29,8 @@ struct attempt {
     struct exchange *exchange;
     CURL *handle;
     bool has_enough;
-    int failure; /* ours, as opposed to libcurl's */
+    int64_t moved; /* bytes, as the meter has been told */
+    int failure;   /* ours, as opposed to libcurl's */
 };
 
 static void start_libcurl(void)
@@ -37,14 +38,14 @@ static void start_libcurl(void)
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-int http_open(struct remote *remote, const char *location, char *const *environment,
-              struct http *out, struct error *error)
+int http_open(struct remote *remote, const char *location, const struct caller *caller,
+              struct http *out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libcurl);
     out->remote = remote;
     pthread_mutex_init(&out->lock, NULL);
-    return s3_settings_read(location, environment, &out->settings, error);
+    return s3_settings_read(location, caller, &out->settings);
 }
 
 void http_close(struct http *http)
@@ -96,11 +97,15 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return attempt->failure ? 0 : taken;
 }
 
-static int check_wanted(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+static int note_progress(void *context, curl_off_t to_receive, curl_off_t received,
+                         curl_off_t to_send, curl_off_t sent)
 {
-    (void)a, (void)b, (void)c, (void)d;
+    (void)to_receive;
+    (void)to_send;
     struct attempt *attempt = context;
-    attempt->failure = attempt->failure ?: remote_advance(attempt->http->remote, 0, 0);
+    int r = remote_note_under_way(attempt->http->remote, received + sent - attempt->moved);
+    attempt->moved = received + sent;
+    attempt->failure = attempt->failure ?: r;
     return attempt->failure != 0;
 }
 
@@ -165,7 +170,7 @@ static int set_request(struct attempt *attempt, header_list *headers)
     SET(handle, HTTPHEADER, headers);
     SET(handle, WRITEFUNCTION, receive);
     SET(handle, WRITEDATA, attempt);
-    SET(handle, XFERINFOFUNCTION, check_wanted);
+    SET(handle, XFERINFOFUNCTION, note_progress);
     SET(handle, XFERINFODATA, attempt);
     SET(handle, NOPROGRESS, 0L);
     if (exchange->ranged)
@@ -187,6 +192,7 @@ static CURLcode perform(struct attempt *attempt)
     buf_resize(&exchange->body, 0);
     attempt->has_enough = false;
     CURLcode code = curl_easy_perform(attempt->handle);
+    note_progress(attempt, 0, 0, 0, 0);
     curl_easy_getinfo(attempt->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
     struct curl_header *region;
     if (curl_easy_header(attempt->handle, "x-amz-bucket-region", 0, CURLH_HEADER, -1, &region) ==

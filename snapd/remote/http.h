@@ -23,8 +23,8 @@ struct exchange {
 };
 
 /* `out` starts as all zeroes, and is to be closed whatever the result. */
-int http_open(struct remote *remote, const char *location, char *const *environment,
-              struct http *out, struct error *error);
+int http_open(struct remote *remote, const char *location, const struct caller *caller,
+              struct http *out);
 void http_close(struct http *http);
 
 /* Gives 0 for any final answer, whatever its status. The caller frees the body. */

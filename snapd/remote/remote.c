@@ -53,7 +53,7 @@ static int open_kind(const struct caller *caller, struct remote *remote)
 {
     const char *address = remote->address;
     if (strncasecmp(address, S3_SCHEME, strlen(S3_SCHEME)) == 0)
-        return s3_open(remote, address + strlen(S3_SCHEME), caller->environment, caller->error);
+        return s3_open(remote, address + strlen(S3_SCHEME), caller);
     int scheme = (int)strcspn(address, ":/");
     if (strncmp(address + scheme, "://", 3) == 0)
         return FAIL_HINT(caller->error, -EINVAL,
@@ -107,9 +107,20 @@ int remote_advance(struct remote *remote, uint64_t objects, uint64_t bytes)
     struct meter *meter = &remote->meter;
     meter->objects += objects;
     meter->bytes += bytes;
+    meter->furthest =
+        max_u64(meter->furthest, min_u64(meter->bytes + meter->under_way, meter->total));
     if (remote->failure || remote->history->closing)
         return -ECANCELED;
     return meter->report ? meter->report(meter->context, meter) : 0;
+}
+
+int remote_note_under_way(struct remote *remote, int64_t change)
+{
+    {
+        GUARD(&remote->lock);
+        remote->meter.under_way += (uint64_t)change;
+    }
+    return remote_advance(remote, 0, 0);
 }
 
 int remote_pause(struct remote *remote, int64_t nanoseconds)

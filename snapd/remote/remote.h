@@ -21,6 +21,8 @@ enum {
 /* What has travelled, of what is so far known to be needed. */
 struct meter {
     uint64_t objects, bytes, total;
+    uint64_t under_way; /* more bytes, of requests that have yet to end */
+    uint64_t furthest;  /* the most that the two have come to, for showing */
     /* Called often, by one thread at a time. A negative errno ends the transfer. May be NULL. */
     int (*report)(void *context, const struct meter *meter);
     void *context;
@@ -78,6 +80,9 @@ void remote_expect(struct remote *remote, uint64_t bytes);
 /* Counts what has travelled, which may be nothing. Fails if the transfer is to end. */
 int remote_advance(struct remote *remote, uint64_t objects, uint64_t bytes);
 
+/* Changes the count of bytes that are under way, and fails in the same case. */
+int remote_note_under_way(struct remote *remote, int64_t change);
+
 /* Waits, unless the transfer is to end. */
 int remote_pause(struct remote *remote, int64_t nanoseconds);
 
@@ -86,5 +91,4 @@ int remote_check_name(const char *name, struct error *error);
 /* The kinds. `path` is absolute. */
 int directory_open(struct remote *remote, const char *path, struct error *error);
 int bundle_open(struct remote *remote, const char *path, struct error *error);
-int s3_open(struct remote *remote, const char *location, char *const *environment,
-            struct error *error);
+int s3_open(struct remote *remote, const char *location, const struct caller *caller);

@@ -177,11 +177,10 @@ static void close_s3(void *state)
     free(state);
 }
 
-int s3_open(struct remote *remote, const char *location, char *const *environment,
-            struct error *error)
+int s3_open(struct remote *remote, const char *location, const struct caller *caller)
 {
     static const struct remote_kind kind = {get, put, list, close_s3, true};
     remote->kind = &kind;
     remote->state = calloc(1, sizeof(struct http));
-    return remote->state ? http_open(remote, location, environment, remote->state, error) : -ENOMEM;
+    return remote->state ? http_open(remote, location, caller, remote->state) : -ENOMEM;
 }

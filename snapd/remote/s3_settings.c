@@ -30,18 +30,13 @@ void s3_settings_release(struct s3_settings *settings)
     }
 }
 
-struct source {
-    char *const *environment;
-    struct error *error;
-};
-
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Takes the first variable that is not blank, trimmed. Values go into headers, and no message. */
-static int take(const struct source *source, const char *const *names, struct buf *out)
+static int take(const struct caller *caller, const char *const *names, struct buf *out)
 {
     for (; *names && out->length == 0; names++) {
-        const char *value = environment_get(source->environment, *names) ?: "";
+        const char *value = environment_get(caller->environment, *names) ?: "";
         while (isspace((unsigned char)*value))
             value++;
         size_t length = strlen(value);
@@ -49,7 +44,7 @@ static int take(const struct source *source, const char *const *names, struct bu
             length--;
         for (size_t i = 0; i < length; i++)
             if (iscntrl((unsigned char)value[i]))
-                return FAIL(source->error, -EINVAL, "%s holds a control character", *names);
+                return FAIL(caller->error, -EINVAL, "%s holds a control character", *names);
         TRY(buf_add(out, value, length));
     }
     return 0;
@@ -110,55 +105,62 @@ static int use_amazon(const char *bucket, struct s3_settings *out)
                       is_label ? "" : bucket);
 }
 
-static int read_server(const struct source *source, const char *bucket, struct s3_settings *out)
+static int read_authorities(const struct caller *caller, struct buf *out)
+{
+    AUTO_BUF struct buf path = {0};
+    TRY(take(caller, NAMES("AWS_CA_BUNDLE", "SSL_CERT_FILE"), &path));
+    if (path.length && *path.data != '/' && caller->directory)
+        TRY(buf_printf(out, "%s/", caller->directory));
+    return buf_printf(out, "%s", buf_text(&path));
+}
+
+static int read_server(const struct caller *caller, const char *bucket, struct s3_settings *out)
 {
     AUTO_BUF struct buf endpoint = {0};
-    TRY(take(source, NAMES("AWS_REGION", "AWS_DEFAULT_REGION"), &out->region));
+    TRY(take(caller, NAMES("AWS_REGION", "AWS_DEFAULT_REGION"), &out->region));
     TRY(out->region.length ? 0 : buf_printf(&out->region, "us-east-1"));
     if (strspn(out->region.data, BUCKET_CHARACTERS) != out->region.length ||
         strchr(out->region.data, '.'))
-        return FAIL_HINT(source->error, -EINVAL, "write it like eu-west-1",
+        return FAIL_HINT(caller->error, -EINVAL, "write it like eu-west-1",
                          "AWS_REGION is not the name of a region");
-    TRY(take(source, NAMES("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), &endpoint));
-    TRY(endpoint.length ? use_endpoint(&endpoint, bucket, out, source->error)
+    TRY(take(caller, NAMES("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), &endpoint));
+    TRY(endpoint.length ? use_endpoint(&endpoint, bucket, out, caller->error)
                         : use_amazon(bucket, out));
-    TRY(take(source, NAMES("AWS_CA_BUNDLE", "SSL_CERT_FILE"), &out->ca_bundle));
-    TRY(take(source, NAMES("no_proxy", "NO_PROXY"), &out->no_proxy));
-    return take(source,
+    TRY(read_authorities(caller, &out->ca_bundle));
+    TRY(take(caller, NAMES("no_proxy", "NO_PROXY"), &out->no_proxy));
+    return take(caller,
                 strncasecmp(out->host.data, "https", 5) == 0
                     ? NAMES("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
                     : NAMES("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
                 &out->proxy);
 }
 
-static int read_credentials(const struct source *source, struct s3_settings *out)
+static int read_credentials(const struct caller *caller, struct s3_settings *out)
 {
-    TRY(take(source, NAMES("AWS_ACCESS_KEY_ID"), &out->key_id));
-    TRY(take(source, NAMES("AWS_SECRET_ACCESS_KEY"), &out->secret));
-    TRY(take(source, NAMES("AWS_SESSION_TOKEN"), &out->token));
+    TRY(take(caller, NAMES("AWS_ACCESS_KEY_ID"), &out->key_id));
+    TRY(take(caller, NAMES("AWS_SECRET_ACCESS_KEY"), &out->secret));
+    TRY(take(caller, NAMES("AWS_SESSION_TOKEN"), &out->token));
     return !out->key_id.length == !out->secret.length
                ? 0
-               : FAIL_HINT(source->error, -EINVAL, "set both, or neither for a public bucket",
+               : FAIL_HINT(caller->error, -EINVAL, "set both, or neither for a public bucket",
                            "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
 }
 
-static int read_attempts(const struct source *source, long *out)
+static int read_attempts(const struct caller *caller, long *out)
 {
     AUTO_BUF struct buf text = {0};
-    TRY(take(source, NAMES("AWS_MAX_ATTEMPTS"), &text));
+    TRY(take(caller, NAMES("AWS_MAX_ATTEMPTS"), &text));
     char *end = "";
     *out = text.length ? strtol(text.data, &end, 10) : DEFAULT_ATTEMPTS;
     return *end || *out < 1 || *out > MAX_ATTEMPTS
-               ? FAIL(source->error, -EINVAL, "AWS_MAX_ATTEMPTS must be from 1 to %d", MAX_ATTEMPTS)
+               ? FAIL(caller->error, -EINVAL, "AWS_MAX_ATTEMPTS must be from 1 to %d", MAX_ATTEMPTS)
                : 0;
 }
 
-int s3_settings_read(const char *location, char *const *environment, struct s3_settings *out,
-                     struct error *error)
+int s3_settings_read(const char *location, const struct caller *caller, struct s3_settings *out)
 {
-    const struct source source = {environment, error};
     AUTO_BUF struct buf bucket = {0};
-    TRY(split_location(location, &bucket, &out->prefix, error));
-    TRY(read_server(&source, buf_text(&bucket), out));
-    return read_credentials(&source, out) ?: read_attempts(&source, &out->attempts);
+    TRY(split_location(location, &bucket, &out->prefix, caller->error));
+    TRY(read_server(caller, buf_text(&bucket), out));
+    return read_credentials(caller, out) ?: read_attempts(caller, &out->attempts);
 }

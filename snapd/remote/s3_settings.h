@@ -1,7 +1,7 @@
 /* How to reach a bucket, from the caller's variables alone. They last for one request. */
 #pragma once
 
-#include "fs/base/buf.h"
+#include "snapd/history/history.h"
 
 struct s3_settings {
     struct buf bucket_url; /* with no slash at its end */
@@ -14,6 +14,5 @@ struct s3_settings {
 };
 
 /* `location` is BUCKET/PREFIX. `out` starts as all zeroes. */
-int s3_settings_read(const char *location, char *const *environment, struct s3_settings *out,
-                     struct error *error);
+int s3_settings_read(const char *location, const struct caller *caller, struct s3_settings *out);
 void s3_settings_release(struct s3_settings *settings);

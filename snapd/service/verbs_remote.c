@@ -20,10 +20,9 @@ static int report_meter(void *context, const struct meter *meter)
     call->last_report = clock_steady();
     bool heard = !client_has_gone(call) &&
                  (meter->total == 0 ||
-                  wire_send_message(
-                      call->socket,
-                      json_pack("{s:{s:I, s:I}}", "progress", "bytes", (json_int_t)meter->bytes,
-                                "total", (json_int_t)max_u64(meter->total, meter->bytes))) == 0);
+                  wire_send_message(call->socket, json_pack("{s:{s:I, s:I}}", "progress", "bytes",
+                                                            (json_int_t)meter->furthest, "total",
+                                                            (json_int_t)meter->total)) == 0);
     return heard ? 0 : -ECANCELED;
 }
 

@@ -1,6 +1,7 @@
 """Push and pull, by way of directories and bundles."""
 
 import os
+import re
 import shutil
 import threading
 
@@ -175,7 +176,7 @@ def test_a_collection_during_a_pull_loses_nothing(snapfs, other):
 
     def collect_before_the_data(request):
         asked.extend([request.path] * request.path.endswith(".pack"))
-        if len(asked) == 3 and not freed:
+        if len(asked) >= 3 and not freed:
             freed.append(other.json("gc")["freed"])
 
     with Proxy(from_directory(snapfs.top / "remote")) as proxy:
@@ -206,13 +207,30 @@ def test_a_pull_whose_client_is_killed_makes_nothing_and_is_resumed(snapfs, othe
     assert other("cat", "x", "big").stdout == noise(20 * MIB)
 
 
+def test_a_terminal_is_shown_how_far_a_pull_has_come(snapfs, other):
+    snapfs.init(files={"big": noise(3 * MIB)})
+    snapfs("push", "ws", "remote", "--name", "x")
+    refused = set()
+
+    def refuse_the_data_twice(request):
+        if re.search(r"-\d{7}$", request.headers["Range"]) and ".pack" in request.path:
+            refused.add(len(refused))
+            return (503, b"") if len(refused) < 3 else None
+
+    with Proxy(from_directory(snapfs.top / "remote")) as proxy:
+        proxy.interfere = refuse_the_data_twice
+        other.env.update(proxy.env)
+        shown = other.on_terminal("pull", "s3://bucket", "x")
+    assert re.search(r" of 3\.\d Mi?B.*received \d+ objects", shown), shown
+
+
 def test_a_bundle_that_was_cut_short_says_so_and_a_push_completes_it(snapfs, other):
     snapfs.init(files={"big": noise(20 * MIB)})
     bundle = snapfs.top / "b.snapfs"
     snapfs("push", "ws", bundle, "--name", "x")
-    whole = size_of(bundle)
-    os.truncate(bundle, whole - 10)
-    assert "cut short" in other.error("pull", bundle, "x")["message"]
+    os.truncate(bundle, size_of(bundle) - 10)
+    for name in ["x"], []:
+        assert "cut short" in other.error("pull", bundle, *name)["message"]
     assert snapfs.json("push", "ws", bundle, "--name", "x")["objects"] == 0
     os.truncate(bundle, MIB)
     snapfs("push", "ws", bundle, "--name", "x")

@@ -1,6 +1,7 @@
 """What a pull makes of a remote that is damaged, or was written to mislead."""
 
 import random
+import ssl
 import stat
 import struct
 
@@ -209,6 +210,23 @@ def test_a_server_that_misbehaves_gets_a_clear_error(other, remote):
             proxy.interfere = lambda request: answer if part in request.path else None
             said = other("pull", "s3://bucket", env=proxy.env, status=2).stderr
         assert words.encode() in said and b"\x9b" not in said and len(proxy.requests) <= 3
+
+
+def test_a_server_is_trusted_only_with_its_certificate(other, remote):
+    other.sh(
+        "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+        " -addext subjectAltName=IP:127.0.0.1"
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(other.top / "cert.pem", other.top / "key.pem")
+    proxy = Proxy(from_directory(remote))
+    proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+    env = {**proxy.env, "AWS_ENDPOINT_URL": f"https://127.0.0.1:{proxy.server_port}"}
+    with proxy:
+        assert "certificate" in other.error("pull", "s3://bucket", "x", env=env)["message"]
+        assert not proxy.requests
+        other("pull", "s3://bucket", "x", env={**env, "AWS_CA_BUNDLE": "cert.pem"})
+    assert other.names() == ["x"]
 
 
 def test_settings_are_the_callers_and_may_be_untidy(other, remote):
