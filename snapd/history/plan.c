@@ -111,7 +111,8 @@ static int show_system(const struct caller *caller, struct plan *plan)
     if (plan->in_image)
         return host_network ? sights_add(&plan->sights, "/etc/resolv.conf", SIGHT_ASKED) : 0;
     TRY(sights_add_system(&plan->sights, host_network));
-    const char *home = environment_get(caller->environment, "HOME");
+    const char *home =
+        is_pulled(plan) ? getenv("HOME") : environment_get(caller->environment, "HOME");
     AUTO_FREE char *real_home =
         home && sights_include(&plan->sights, home) ? realpath(home, NULL) : NULL;
     /* A home in /usr is covered, but not /usr/sbin, a service's "home". */
@@ -119,6 +120,20 @@ static int show_system(const struct caller *caller, struct plan *plan)
                    strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/')
                ? sights_cover(&plan->sights, real_home, true)
                : 0;
+}
+
+/* A remote chose a pulled project's path, so what the host has there is not even looked at. */
+static int show_toolchains(const struct caller *caller, const char *project,
+                           const struct buf *forbidden, struct plan *plan)
+{
+    AUTO_STRINGS struct buf avoided = {0};
+    BUF_EACH (char *, path, forbidden)
+        TRY(strings_add(&avoided, *path));
+    TRY(plan->lacks_origin ? strings_add(&avoided, project) : 0);
+    return sights_add_toolchains(
+        &plan->sights,
+        &(struct toolchain_search){caller->environment, plan->lacks_origin ? NULL : project,
+                                   plan->identity.home, strings_array(&avoided)});
 }
 
 /* The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
@@ -133,10 +148,7 @@ static int plan_sights(const struct caller *caller, const char *origin, struct p
     BUF_EACH (char *, path, &asked)
         TRY(show_asked(plan, *path, strings_array(&forbidden), caller->error));
     if (!plan->in_image && !is_pulled(plan))
-        TRY(sights_add_toolchains(&plan->sights,
-                                  &(struct toolchain_search){caller->environment, origin,
-                                                             plan->identity.home,
-                                                             strings_array(&forbidden)}));
+        TRY(show_toolchains(caller, origin, &forbidden, plan));
     TRY(sights_hide(&plan->sights, strings_array(&forbidden)));
     BUF_EACH (struct sight, sight, &plan->sights)
         if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
@@ -212,6 +224,7 @@ static int plan_places(const struct caller *caller, struct workspace *workspace,
                          "--user names a user of an image, and %s has no image",
                          workspace->record.name);
     const char *project = record_project(&workspace->record);
+    out->lacks_origin = !record_origin(&workspace->record);
     return project ? plan_layout(caller, project, options, out)
                    : FAIL(caller->error, -EINVAL, "%s has neither an origin nor an image",
                           workspace->record.name);
@@ -232,7 +245,8 @@ int plan_make(const struct caller *caller, struct workspace *workspace, json_t *
     TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
     return out->in_image || is_pulled(out)
                ? 0
-               : git_identity_config(caller->environment, origin, &out->git_config);
+               : git_identity_config(caller->environment, out->lacks_origin ? "/" : origin,
+                                     &out->git_config);
 }
 
 struct sandbox_spec plan_spec(const struct plan *plan, const char *name)

@@ -9,7 +9,8 @@
 
 struct plan {
     json_t *options; /* borrowed */
-    bool in_image;   /* and then the next two are filled in */
+    bool lacks_origin;
+    bool in_image; /* and then the next two are filled in */
     struct image_config image;
     struct account account;
     struct identity identity;

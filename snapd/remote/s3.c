@@ -107,16 +107,19 @@ static void listing_release(struct listing *listing)
     buf_free(&listing->token);
 }
 
+static int set_text(struct buf *buf, const char *text)
+{
+    buf_resize(buf, 0);
+    return buf_printf(buf, "%s", text);
+}
+
 static int read_listing(void *context, const char *element, const char *text)
 {
     struct listing *listing = context;
-    struct buf *kept = strcmp(element, "Key") == 0                     ? &listing->key
-                       : strcmp(element, "NextContinuationToken") == 0 ? &listing->token
-                                                                       : NULL;
-    if (kept) {
-        buf_resize(kept, 0);
-        return buf_printf(kept, "%s", text);
-    }
+    if (strcmp(element, "Key") == 0)
+        return set_text(&listing->key, text);
+    if (strcmp(element, "NextContinuationToken") == 0)
+        return set_text(&listing->token, text);
     if (strcmp(element, "Size") == 0)
         listing->size = strtoull(text, NULL, 10);
     listing->goes_on |= strcmp(element, "IsTruncated") == 0 && strcmp(text, "true") == 0;

@@ -64,6 +64,17 @@ def test_a_forged_record_runs_no_program_of_the_host(snapfs, other, remote):
     assert not (planted / "ran").exists()
 
 
+def test_what_the_host_has_at_a_pulled_projects_path_is_not_shown(snapfs, other, remote):
+    write_files(snapfs.top, {"python/bin/python3": "", "python/lib/private": "", "ws/bin/tool": ""})
+    snapfs.sh("chmod +x python/bin/python3; mkdir -p ws/.venv/bin")
+    (snapfs.top / "ws/.venv/bin/python").symlink_to(snapfs.top / "python/bin/python3")
+    script = f"ls {snapfs.top}/python/lib bin 2>/dev/null || true"
+    assert "private" in output(snapfs, script)
+    other("pull", remote)
+    path = f"{snapfs.top}/ws/bin:{other.env['PATH']}"
+    assert output(other, script, name="x", env={"PATH": path}) == ""
+
+
 def test_a_description_of_the_wrong_form_is_refused(other, remote):
     good = read_name(remote, "x")
     wrong_runs = [
