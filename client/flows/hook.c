@@ -68,6 +68,31 @@ static int fork_and_mount(const char *parent, const char *origin, json_t *name, 
     return ask_about("mount", json_string_value(owned), answer);
 }
 
+static bool was_edited(const json_t *log)
+{
+    size_t i;
+    const json_t *step;
+    json_array_foreach (json_object_get(log, "entries"), i, step)
+        if (json_text(step, "previous") &&
+            !text_is(step, "snapshot", json_text(step, "previous")) &&
+            !text_is(step, "kind", "update"))
+            return true;
+    return false;
+}
+
+/* An edit there would turn up in every worktree, and be applied with it. */
+static int follow_origin(const char *mirror, json_t **answer)
+{
+    TRY(ask_daemon(json_pack("{s:s, s:s, s:s}", "verb", "edited", "workspace", mirror, "message",
+                             "changes by hand"),
+                   answer));
+    TRY(ask_about("log", mirror, answer));
+    if (was_edited(*answer))
+        return refuse(answer, -ENOTEMPTY, "fork it to keep that, then remove it; it is made again",
+                      "%s was edited, but is only meant to follow its origin", mirror);
+    return ask_about("update", mirror, answer);
+}
+
 static int fork_origin(const char *origin, const char *worktree, json_t **answer)
 {
     AUTO_CLOSE __attribute__((unused)) int lock = project_lock(origin);
@@ -78,10 +103,7 @@ static int fork_origin(const char *origin, const char *worktree, json_t **answer
     AUTO_JSON json_t *name = project_name(NULL, json_string_value(spelled) ?: root);
     const char *mirror = json_string_value(name);
     TRY(ensure_fork(root, "@base", origin, name, answer));
-    TRY(ask_about("update", mirror, answer));
-    if (json_array_size(json_object_get(*answer, "conflicts")))
-        return refuse(answer, -ENOTEMPTY, "remove that workspace, and it is made again",
-                      "%s was edited, and can no longer follow %s", mirror, origin);
+    TRY(follow_origin(mirror, answer));
     return fork_and_mount(mirror, origin, project_name(root, worktree), answer);
 }
 

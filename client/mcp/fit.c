@@ -46,9 +46,8 @@ int fit_page(json_t *result, const char *key, const struct excerpt *text, uint64
     struct cut cut = excerpt_page(text, lines);
     AUTO_BUF struct buf shown = {0};
     TRY(add_text(&shown, text->head.data, cut.head) ?: put_text(result, key, &shown));
-    return cut.omitted
-               ? json_put(result, "next_offset", json_integer((json_int_t)(text->start + cut.head)))
-               : 0;
+    uint64_t next = text->start + cut.head;
+    return cut.omitted ? json_put(result, "next_offset", json_integer((json_int_t)next)) : 0;
 }
 
 int fit_output(json_t *run, size_t budget)

@@ -127,6 +127,17 @@ static int edit_text(struct tool_call *call)
     return json_put(call->answer, "replaced", json_integer(change.count));
 }
 
+/* With a path that the other tools take as it is. */
+static int add_entry(json_t *entries, const char *prefix, const json_t *entry)
+{
+    AUTO_BUF struct buf path = {0};
+    json_t *brief =
+        FIELDS_OF(entry, "path", "kind", text_is(entry, "kind", "file") ? "size" : "target");
+    TRY(json_push(entries, brief));
+    TRY(buf_printf(&path, "%s%s", prefix ?: "", json_text(entry, "path") ?: ""));
+    return json_put(brief, "path", json_bytes(path.data));
+}
+
 static int list_directory(struct tool_call *call)
 {
     TRY(tool_ask(call, "list", FIELDS_OF(call->arguments, "ref", "path", "depth")));
@@ -134,8 +145,7 @@ static int list_directory(struct tool_call *call)
     size_t i;
     const json_t *entry;
     json_array_foreach (json_object_get(call->answer, "entries"), i, entry)
-        TRY(json_push(entries, FIELDS_OF(entry, "path", "kind",
-                                         text_is(entry, "kind", "file") ? "size" : "target")));
+        TRY(add_entry(entries, json_text(call->answer, "prefix"), entry));
     TRY(tool_answer(call, json_pack("{s:O, s:b}", "entries", entries, "truncated",
                                     json_flag(call->answer, "truncated"))));
     return fit_list_page(call, "entries");

@@ -36,7 +36,10 @@ static int remove_workspace(struct tool_call *call)
 {
     const char *name = argument(call, "workspace");
     TRY(tool_ask(call, "ls", json_object()));
-    if (!json_text(row_with(json_object_get(call->answer, "workspaces"), "name", name), "parent"))
+    const json_t *row = row_with(json_object_get(call->answer, "workspaces"), "name", name);
+    if (json_text(row, "mount"))
+        return refuse(&call->answer, -EBUSY, "leave it to them", "the user has %s mounted", name);
+    if (!json_text(row, "parent"))
         return refuse(&call->answer, -EINVAL, "the workspaces tool shows a parent for each fork",
                       "%s is not a fork, and only forks can be removed", name);
     return tool_ask(call, "rm", json_pack("{s:[s]}", "targets", name));

@@ -4,4 +4,4 @@
 #include "client/flows/ask.h"
 
 /* The result has `workspace` and `run`, and counts the `steps` and `explorations` on the page. */
-int report_make(const char *subject, const char *directory, struct buf *page, json_t **answer);
+int report_make(const char *subject, const char *directory, struct buf *text, json_t **answer);

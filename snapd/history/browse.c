@@ -1,6 +1,7 @@
 #include "snapd/history/browse.h"
 
 #include "fs/tree/file.h"
+#include "snapd/history/image.h"
 #include "snapd/history/refs.h"
 
 enum {
@@ -83,14 +84,17 @@ int browse(const struct caller *caller, const char *ref, const char *path, json_
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     TRY(ref_open(caller, ref, &opened));
-    TRY(user_path_parse(path, record_origin(&opened.record), &storage, &where, caller->error));
-    AUTO(walk_release) struct walk walk = {.tree = &opened.tree, .entries = json_array()};
+    TRY(user_path_find(&opened.tree, path, record_project(&opened.record), FOLLOW_LAST, &storage,
+                       &where, caller->error));
+    AUTO(walk_release)
+    struct walk walk = {.tree = &opened.tree, .entries = json_array()};
     int r = walk_from(&walk, where, depth);
     if (r == -EXDEV)
         return FAIL(caller->error, r, "%s is a symlink that leads out of the workspace", path);
     if (r < 0)
         return FAIL_ERRNO(caller->error, r, "cannot list %s in %s", path, ref);
-    *out = json_pack("{s:s, s:O, s:O, s:b}", "workspace", opened.record.name, "origin",
-                     opened.record.origin, "entries", walk.entries, "truncated", r == FULL);
+    *out = json_pack("{s:s, s:O?, s:s, s:O, s:b}", "workspace", opened.record.name, "origin",
+                     opened.record.origin, "prefix", user_path_prefix(where.area), "entries",
+                     walk.entries, "truncated", r == FULL);
     return 0;
 }

@@ -28,8 +28,9 @@ class Browser:
         self.session = {}
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Network", "Log"):
+        for domain in ("Network", "Log", "Page"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
 
     def receive(self):
         while b"\0" not in self.unread:
@@ -62,9 +63,9 @@ class Browser:
     def open(self, path):
         self.events = []
         self.resize(1280)
-        self.call("Page.navigate", url=path.as_uri())
-        loaded = f"location.href == '{path.as_uri()}' && document.readyState == 'complete'"
-        wait_until(lambda: self(loaded), "the page has loaded", TIMEOUT)
+        loaded = ("load", self.call("Page.navigate", url=path.as_uri())["loaderId"])
+        while all((e["name"], e["loaderId"]) != loaded for e in self.seen("Page.lifecycleEvent")):
+            self.events.append(self.receive())
 
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]

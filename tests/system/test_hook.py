@@ -87,6 +87,23 @@ def test_a_worktree_starts_as_the_directory_is_now(claude, snapfs):
     assert snapfs.json("diff", "mine-second")["changed"] == 0
 
 
+def test_an_edit_of_the_workspace_that_follows_the_origin_reaches_no_worktree(claude, snapfs):
+    claude.create("first")
+    snapfs("put", "app.origin", "stray", input="")
+    refused = claude.fire("WorktreeCreate", claude.project, status=1, name="second")
+    assert "app.origin was edited" in refused.stderr
+    snapfs("rm", "app.origin")
+    assert not (claude.create("second") / "stray").exists()
+
+
+def test_later_worktrees_follow_an_apply_and_its_revert(claude, snapfs):
+    claude.bash(claude.create("first"), "echo two >src/a")
+    snapfs("apply", "app-first")
+    assert (claude.create("second") / "src/a").read_text() == "two\n"
+    snapfs("apply", "--revert", "app")
+    assert (claude.create("third") / "src/a").read_text() == "one\n"
+
+
 def test_a_subagents_worktree_is_a_fork_of_its_parents(claude, snapfs):
     outer = claude.create("outer")
     (outer / "new").write_text("unsaved")

@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 
 from harness import wait_until, write_files
+from images import build_rootfs
 from mcp_client import serving
 
 BUDGET = 16 * 1024
@@ -97,7 +98,7 @@ def test_list_goes_as_deep_as_asked_and_follows_no_link(mcp):
         {"path": "src/deep", "kind": "directory"},
     ]
     assert mcp("list", ref="ws", path="./in/deep/")["entries"][0]["path"] == "in/deep/b"
-    assert "note" in [entry["path"] for entry in mcp("list", ref="ws", path="home:")["entries"]]
+    assert "home:note" in [each["path"] for each in mcp("list", ref="ws", path="home:")["entries"]]
     assert "leads out" in mcp.error("list", ref="ws", path="out")["message"]
     assert mcp.error("list", ref="ws", path="missing")["code"] == "not_found"
 
@@ -166,6 +167,8 @@ def test_forks_are_made_merged_restored_and_removed(mcp, snapfs):
     mcp("remove", workspace="f-1")
     for kept in ("ws", "ws@start"):
         assert "only forks" in mcp.error("remove", workspace=kept)["message"]
+    snapfs.mount("f-2")
+    assert mcp.error("remove", workspace="f-2")["code"] == "busy"
     assert snapfs.names() == ["f-2", "ws"]
 
 
@@ -213,3 +216,20 @@ def test_a_recorded_run_is_replayed_also_on_a_fix(mcp):
     assert again["identical"] and again["stdout"] == run["stdout"]
     mcp("write", workspace="ws", path="a", content="fixed\n")
     assert mcp("replay", run=run["run"], on="ws")["divergence"]["replayed"].strip() == "fixed"
+
+
+def test_a_flaky_failure_is_caught_and_repeated(mcp):
+    run = mcp("run", workspace="ws", command="exit $(shuf -i 0-1 -n 1)", until_fail=60)
+    assert run["failed"] and mcp("replay", run=run["run"])["exit"] == 1
+
+
+def test_the_tools_and_the_report_work_in_an_image_without_bash(snapfs):
+    rootfs = build_rootfs(snapfs.top / "rootfs")
+    snapfs("init", "--image", f"rootfs:{rootfs}", "--project", "/testbed", "--name", "ws")
+    with serving(snapfs) as mcp:
+        mcp("edit", workspace="ws", path="/testbed/answer", old_text="41", new_text="42")
+        assert mcp("run", workspace="ws", command="echo $0; cat answer")["stdout"] == "sh\n42\n"
+        listed = {each["path"] for each in mcp("list", ref="ws", path="/etc")["entries"]}
+        assert "root:etc/release" in listed
+        assert mcp("read", ref="ws", path="root:etc/release")["content"] == "small\n"
+    assert "+42" in snapfs.text("report", "ws", "-o", "-")
