@@ -14,6 +14,7 @@ daemon_sources = files(
   'service/server.c',
   'service/streams.c',
   'service/verbs.c',
+  'service/verbs_agent.c',
   'service/verbs_landing.c',
   'service/verbs_remote.c',
   'service/verbs_run.c',

@@ -1,5 +1,4 @@
 daemon_sources += files(
-  '../service/verbs_agent.c',
   'attend.c',
   'browse.c',
   'catalog.c',

@@ -189,10 +189,10 @@ def test_the_server_outlives_the_daemon(snapfs):
 def test_the_model_gets_what_the_flags_give_and_no_more(snapfs):
     snapfs.init()
     write_files(snapfs.top, {"shown/a": "yes", "hidden/a": "no"})
-    script = f"cat {snapfs.top}/*/a; echo $GIVEN$KEPT; grep -c : /proc/net/dev"
+    script = f"cat {snapfs.top}/*/a; echo $GIVEN$KEPT"
     flags = ["--ro", "shown", "--env", "GIVEN", "--timeout", "5m"]
     with serving(snapfs, *flags, env={"GIVEN": "given", "KEPT": "kept"}) as mcp:
-        assert mcp("run", workspace="ws", command=script)["stdout"].split()[0] == "yesgiven"
+        assert mcp("run", workspace="ws", command=script)["stdout"] == "yesgiven\n"
         wider = {"ro": ["/"], "net": "host", "allow": ["localhost"], "env": ["KEPT"], "verb": "x"}
         for name, value in wider.items():
             error = mcp.error("run", workspace="ws", command="true", **{name: value})
