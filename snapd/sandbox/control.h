@@ -1,8 +1,15 @@
-/* What passes between the daemon, a keeper, and a run that is starting. All are of one build. */
+/* What passes between the daemon, a keeper, and a run that is starting. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/*
+ * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
+ * so this changes whenever this file, blueprint.h or the other arguments do.
+ */
+#define CONTROL_VERSION "1"
+#define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A keeper's socket to the daemon. It sends one int when it is ready, and exits when this closes.
  */

@@ -29,6 +29,8 @@ static bool apparmor_restricts_namespaces(void)
 
 static const char *cure_for(const char *complaint)
 {
+    if (strstr(complaint, CONTROL_MISMATCH))
+        return "run snapfs daemon stop, and the next command starts the new one";
     if (strstr(complaint, "find bwrap"))
         return "install the package bubblewrap";
     if (strstr(complaint, "Read-only file system"))
@@ -71,6 +73,7 @@ static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct e
     snprintf(first_pid, sizeof(first_pid), "%u", spec->first_pid);
     char *argv[] = {program.data,
                     "keep",
+                    CONTROL_VERSION,
                     directory.data,
                     (char *)(spec->writable ?: ""),
                     spec->host_network ? "host" : "none",

@@ -26,7 +26,8 @@ static int add_numbered(struct buf *options, const char *name, unsigned number)
     return ADD(options, name) ?: buf_printf(options, "%u", number) ?: buf_add(options, "", 1);
 }
 
-static int add_step(struct buf *steps, enum blueprint_step step, const char *path, const char *argument)
+static int add_step(struct buf *steps, enum blueprint_step step, const char *path,
+                    const char *argument)
 {
     return buf_add(steps, &(char){(char)step}, 1) ?: ADD(steps, path, argument);
 }
@@ -36,13 +37,16 @@ static int add_sight(struct buf *steps, const struct sight *sight)
 {
     const char *path = sight->path;
     if (sight->kind == SIGHT_HIDDEN)
-        return sight->directory ? add_step(steps, BLUEPRINT_TMPFS, path, "") ?: add_step(steps, BLUEPRINT_SEAL, path, "") : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, "/dev/null");
+        return sight->directory ? add_step(steps, BLUEPRINT_TMPFS, path, "")
+                                      ?: add_step(steps, BLUEPRINT_SEAL, path, "")
+                                : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, "/dev/null");
     char target[PATH_MAX] = {0};
     AUTO_BUF struct buf above = {0}, absolute = {0};
     if (sight->kind == SIGHT_SYSTEM && readlink(path, target, sizeof(target) - 1) > 0)
         TRY(sights_tidy(path, "..", &above) ?: sights_tidy(above.data, target, &absolute));
     return absolute.length && path_is_within(absolute.data, "/usr")
-               ? add_step(steps, BLUEPRINT_SYMLINK, path, target) : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, path);
+               ? add_step(steps, BLUEPRINT_SYMLINK, path, target)
+               : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, path);
 }
 
 struct placement {
@@ -86,7 +90,8 @@ static int add_mounts(const struct view *view, struct buf *steps)
                     sizeof(struct placement)));
     buf_sort(&all, sizeof(struct placement), compare_placements);
     BUF_EACH (struct placement, each, &all)
-        TRY(each->sight ? add_sight(steps, each->sight) : add_step(steps, BLUEPRINT_BIND, each->target, each->share->source));
+        TRY(each->sight ? add_sight(steps, each->sight)
+                        : add_step(steps, BLUEPRINT_BIND, each->target, each->share->source));
     return 0;
 }
 
@@ -110,7 +115,7 @@ static int write_files(const struct view *view, struct buf *files)
         read_file(AT_FDCWD, "/etc/hosts", &files[2]);
     TRY(buf_printf(&files[3], "hosts: files%s\n", view->host_network ? " dns" : ""));
     TRY(buf_printf(&files[4], "%s", view->git_config ?: ""));
-return write_chromium_settings(&files[5]);
+    return write_chromium_settings(&files[5]);
 }
 
 static int generate_files(const struct view *view, struct buf *steps)
@@ -127,8 +132,13 @@ static int generate_files(const struct view *view, struct buf *steps)
 
 static int add_devices(struct buf *steps)
 {
-    static const char *const nodes[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
-    static const char *const links[][2] = {{"/dev/stdin", "/proc/self/fd/0"}, {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"}, {"/dev/fd", "/proc/self/fd"}, {"/dev/ptmx", "pts/ptmx"}};
+    static const char *const nodes[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                        "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const char *const links[][2] = {{"/dev/stdin", "/proc/self/fd/0"},
+                                           {"/dev/stdout", "/proc/self/fd/1"},
+                                           {"/dev/stderr", "/proc/self/fd/2"},
+                                           {"/dev/fd", "/proc/self/fd"},
+                                           {"/dev/ptmx", "pts/ptmx"}};
     TRY(add_step(steps, BLUEPRINT_TMPFS, "/dev", ""));
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         TRY(add_step(steps, BLUEPRINT_BIND_DEVICE, nodes[i], nodes[i]));
@@ -151,9 +161,12 @@ static bool uses_var_tmp(const struct view *view)
 
 int view_blueprint(const struct view *view, struct buf *steps)
 {
-    TRY(view->image ? add_step(steps, BLUEPRINT_BIND, "/", view->shares[0].source) : add_step(steps, BLUEPRINT_TMPFS, "/", ""));
-    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes there. */
-    TRY(add_step(steps, geteuid() == 0 ? BLUEPRINT_BIND_READ_ONLY : BLUEPRINT_BIND, "/proc", "/proc"));
+    TRY(view->image ? add_step(steps, BLUEPRINT_BIND, "/", view->shares[0].source)
+                    : add_step(steps, BLUEPRINT_TMPFS, "/", ""));
+    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes
+     * there. */
+    TRY(add_step(steps, geteuid() == 0 ? BLUEPRINT_BIND_READ_ONLY : BLUEPRINT_BIND, "/proc",
+                 "/proc"));
     TRY(add_devices(steps));
     if (view->image)
         return add_mounts(view, steps);

@@ -25,7 +25,9 @@ static inline bool view_is_roots(const struct view *view)
     return view->image && view->uid == 0;
 }
 
-enum { GENERATED_FILES = 6 };
+enum {
+    GENERATED_FILES = 6
+};
 
 /* One that would be empty is left out. */
 extern const char *const generated_paths[GENERATED_FILES];

@@ -4,4 +4,5 @@ import random
 
 
 def test_a_retry_waits_less_than_a_second():
-    assert random.uniform(0, 2) < 1
+    delay = random.uniform(0, 2)
+    assert delay < 1

@@ -60,6 +60,16 @@ def test_an_idle_older_daemon_is_replaced_and_the_request_is_served_whole(snapfs
     assert snapfs.on_terminal("fork", "ws", "a") == "a\r\n"
 
 
+def test_a_daemon_that_an_upgrade_left_unable_to_run_says_what_to_do(snapfs, old):
+    snapfs.sh(f"{old}/snapfs mount ws")
+    init = (old / "snapfs-init").resolve()
+    (old / "snapfs-init").unlink()
+    (old / "snapfs-init").write_text(f'#!/bin/sh\nshift 2\nexec {init} keep earlier "$@"\n')
+    (old / "snapfs-init").chmod(0o755)
+    error = snapfs.error("run", "ws", "--", "true", status=125)
+    assert "upgraded" in error["message"] and "daemon stop" in error["hint"]
+
+
 @pytest.mark.parametrize("use", ["run ws --detach -- sleep 600", "mount ws"])
 def test_an_older_daemon_in_use_goes_on_and_the_client_says_so(snapfs, old, use):
     snapfs.sh(f"{old}/snapfs {use}")

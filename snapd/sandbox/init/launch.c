@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 enum {
-    
+
     OOM_PREFERENCE = 500, /* when the machine runs out, a run goes before the daemon does */
 };
 
@@ -36,7 +36,7 @@ static int become_bubblewrap(const struct keeper_request *request, const int *fd
         TRY(complain(write_all(fds[i], "0", 1), "join a cgroup"));
     write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_PREFERENCE);
     TRY(assemble(fds[LAUNCH_BLUEPRINT]));
-TRY(complain(arrange_fds(fds, report, program), "pass descriptors on"));
+    TRY(complain(arrange_fds(fds, report, program), "pass descriptors on"));
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -38,8 +38,13 @@ static int keep(const char *self, const char *shared, const char *writable, cons
 
 int main(int argc, char **argv)
 {
-    if (argc == 6 && strcmp(argv[1], "keep") == 0)
-        return keep(argv[0], argv[2], argv[3], argv[4], argv[5]) < 0 ? EXIT_NO_START : 0;
+    bool keeps = argc > 2 && strcmp(argv[1], "keep") == 0;
+    if (keeps && strcmp(argv[2], CONTROL_VERSION) != 0) {
+        fputs(CONTROL_MISMATCH "\n", stderr);
+        return EXIT_NO_START;
+    }
+    if (keeps && argc == 7)
+        return keep(argv[0], argv[3], argv[4], argv[5], argv[6]) < 0 ? EXIT_NO_START : 0;
     if (argc == 2 && strcmp(argv[1], "enter") == 0)
         return enter() < 0 ? EXIT_NO_START : 0;
     fputs("snapfs-init: only snapfsd starts this program\n", stderr);

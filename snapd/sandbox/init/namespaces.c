@@ -87,8 +87,8 @@ static int hide_what_only_root_reads(void)
 static int mount_shared(const char *shared)
 {
     if (mount("tmpfs", shared, "tmpfs", MS_NOSUID | MS_NODEV, "mode=700") < 0 ||
-        chdir(shared) < 0 || mkdir(ASSEMBLED_ROOT, 0755) < 0 || mkdir(SHARED_RUN, 0755) < 0 || mkdir(SHARED_SHM, 0777) < 0 ||
-        chmod(SHARED_SHM, 01777) < 0)
+        chdir(shared) < 0 || mkdir(ASSEMBLED_ROOT, 0755) < 0 || mkdir(SHARED_RUN, 0755) < 0 ||
+        mkdir(SHARED_SHM, 0777) < 0 || chmod(SHARED_SHM, 01777) < 0)
         return last_error();
     return 0;
 }
