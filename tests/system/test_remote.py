@@ -149,13 +149,13 @@ def test_work_that_comes_back_is_merged_and_applied(snapfs, other):
     assert [(origin / name).read_text() for name in "ab"] == ["ours\n", "fast\n"]
 
 
-@pytest.mark.threads
-@both_kinds
+@pytest.mark.parametrize("kind", ["remote", pytest.param("b.snapfs", marks=pytest.mark.threads)])
 def test_two_stores_push_at_once_while_one_collects(snapfs, other, kind):
     remote, pushers = snapfs.top / kind, []
-    for seed, store in enumerate([snapfs, other]):
-        store.init(files={"shared": noise(MIB), "own": noise(17 * MIB, seed + 1)})
-    for store, own in (snapfs, "mine"), (other, "theirs"):
+    contents = {"mine": noise(17 * MIB, 1), "theirs": noise(MIB, 2)}
+    for store, own in zip([snapfs, other], contents.values()):
+        store.init(files={"shared": noise(MIB), "own": own})
+    for store, own in zip([snapfs, other], contents):
         pushers += [store.start("push", "ws", remote, "--name", name) for name in (own, "both")]
     snapfs("gc")
     for pusher in pushers:
@@ -164,8 +164,8 @@ def test_two_stores_push_at_once_while_one_collects(snapfs, other, kind):
     for name in "theirs", "both":
         snapfs("pull", remote, name)
     other("pull", remote, "mine")
-    assert snapfs("cat", "theirs", "own").stdout == noise(17 * MIB, 2)
-    assert other("cat", "mine", "own").stdout == noise(17 * MIB, 1)
+    assert snapfs("cat", "theirs", "own").stdout == contents["theirs"]
+    assert other("cat", "mine", "own").stdout == contents["mine"]
 
 
 @pytest.mark.threads
