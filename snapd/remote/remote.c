@@ -17,9 +17,10 @@ static int explain(const struct remote *remote, int result, const char *verb, co
 {
     if (result >= 0 || *error->message)
         return result;
+    error_format(error, result, "cannot %s %s of %s", verb, key, remote->address);
     if (result == -ENOSPC || result == -EROFS)
         error_hint(error, "see to the remote's disk; the same command then goes on from here");
-    return FAIL_ERRNO(error, result, "cannot %s %s of %s", verb, key, remote->address);
+    return result;
 }
 
 int remote_get(struct remote *remote, const char *key, struct span span, struct buf *out,

@@ -203,12 +203,11 @@ class Seaweed:
             -volume.preStopSeconds=0 -s3 -s3.config=s3.json -s3.port.iceberg=0
             -filer.localSocket=filer.sock -s3.localSocket=s3.sock
             {" ".join(f"{name}={port}" for name, port in ports.items())}"""
-        one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # a second one takes 15 s to make
         with (self.top / "log").open("wb") as log:
             self.process = subprocess.Popen(
                 [program, *command.split()],
                 cwd=top,
-                env={"HOME": str(top), "TMPDIR": str(top), **one_volume},
+                env={"HOME": str(top), "TMPDIR": str(top)},
                 stdout=log,
                 stderr=log,
             )
@@ -226,7 +225,8 @@ class Seaweed:
         def is_ready():
             assert self.process.poll() is None, (self.top / "log").read_text()[-3000:]
             self.put("builds")
-            return self.put("builds/ready", noise(5000))
+            # It may take one object, and then none for some seconds.
+            return all(self.put(f"builds/ready-{n}", noise(5000, n)) for n in range(3))
 
         wait_until(is_ready, "SeaweedFS takes an object", 240)
 

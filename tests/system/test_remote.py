@@ -232,10 +232,32 @@ def test_a_bundle_that_was_cut_short_says_so_and_a_push_completes_it(snapfs, oth
     for name in ["x"], []:
         assert "cut short" in other.error("pull", bundle, *name)["message"]
     assert snapfs.json("push", "ws", bundle, "--name", "x")["objects"] == 0
+    whole = bundle.read_bytes()
+    header = whole.rindex(b"names/x") - 16
+    bundle.write_bytes(whole[:header] + bytes(160) + whole[header + 160:] + b"more")
+    assert "cut short" in other.error("pull", bundle, "x")["message"]
+    snapfs("push", "ws", bundle, "--name", "x")
+    assert size_of(bundle) == len(whole)
     os.truncate(bundle, MIB)
     snapfs("push", "ws", bundle, "--name", "x")
     other("pull", bundle.rename(snapfs.top / "renamed (1).bin"), "x")
     assert other("cat", "x", "big").stdout == noise(20 * MIB)
+
+
+@both_kinds
+def test_a_full_disk_at_the_remote_is_named_and_the_old_name_stands(snapfs, kind):
+    snapfs.init(files={"a": "old"})
+    remote = snapfs.top / kind
+    snapfs("push", "ws", remote, "--name", "x")
+    snapfs("put", "ws", "a", input=noise(MIB))
+    snapfs("daemon", "stop")
+    (snapfs.top / "small").mkdir()
+    script = f'mount -t tmpfs -o size=500k none small; cp -a {kind} small; exec "$@"'
+    snapfs.start_daemon_through("unshare", "-rm", "sh", "-ec", script, "sh")
+    error = snapfs.error("push", "ws", f"small/{kind}", "--name", "x")
+    assert error["code"] == "no_space" and "remote's disk" in error["hint"]
+    snapfs("pull", f"small/{kind}", "x")
+    assert snapfs.text("cat", "x", "a") == "old"
 
 
 @pytest.mark.parametrize("mask, modes", [(0o002, {0o775, 0o664}), (0o077, {0o700, 0o600})])
