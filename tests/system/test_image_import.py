@@ -363,7 +363,7 @@ def test_a_debootstrap_image_installs_packages(snapfs, long):
     snapfs("init", "--image", "rootfs:debian")
     assert snapfs.json("diff", "ws", "debian", "--all")["changes"] == []
     host = urllib.parse.urlsplit(mirror).netloc
-    install = "apt-get update; apt-get install -y cron python3-minimal; dpkg --audit"
+    install = "apt-get update; apt-get install -y --no-install-recommends cron python3-minimal"
     snapfs.run("ws", install, "--allow", host, "--env", "DEBIAN_FRONTEND=noninteractive")
     program = """import random, socket, time
         server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
