@@ -1,11 +1,14 @@
 """The Python package's blocking interface, against a real daemon."""
 
 import io
+import json
 import os
 import pickle
 import random
 import shlex
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import urllib.request
@@ -152,6 +155,13 @@ def test_output_streams_while_the_command_runs_and_characters_stay_whole(ws):
     assert "".join(errors) == run.stderr == "a\n"
 
 
+def test_a_run_outlives_its_thread_and_returns_though_a_child_holds_its_output(ws):
+    with ThreadPoolExecutor() as pool:
+        process = pool.submit(ws.start, "until [ -e go ]; do sleep 0.01; done; echo on").result()
+    assert ws.run("touch go; sleep 600 &").ok
+    assert process.wait().stdout == "on\n"
+
+
 def test_a_listener_that_raises_ends_the_run(ws):
     with pytest.raises(ZeroDivisionError):
         ws.run("echo x; sleep 600", on_stdout=lambda text: 1 / 0)
@@ -279,6 +289,13 @@ def test_a_diff_applies_elsewhere_and_lands_in_the_origin(snapfs, ws):
     assert (ws.export(snapfs.top / "out") / "a").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_patch_works_as_windows_saves_it(ws, encoding):
+    patch = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-one\n+won\n".replace("\n", "\r\n").encode(encoding)
+    assert ws.explore(api.Patch(patch), test="grep -x won a").winner
+    assert ws.patch(patch).changed == 1 and ws.files.read("a") == "won\n"
+
+
 def test_a_conflict_raises_unless_markers_are_wanted(ws):
     fork = ws.fork()
     fork.files.write("a", "theirs\n")
@@ -322,6 +339,22 @@ def test_every_error_code_in_the_manual_has_a_class():
     for code in codes:
         assert type(errors.from_json({"code": code, "message": "m"})).code == code
     assert errors.from_json({"code": "newer", "message": "m"}).code == "newer"
+
+
+def test_work_that_stopped_part_way_raises_with_what_was_done(snapfs):
+    """The daemon is stood in for, as a real apply can only be caught half done by a race."""
+    result = {"changed": 7, "error": {"code": "stopped", "message": "a was saved", "hint": "again"}}
+    answer = json.dumps({"result": result}).encode()
+    (snapfs.top / "mock").mkdir()
+    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        listener.bind(str(snapfs.top / "mock/daemon.sock"))
+        listener.listen()
+        call = pool.submit(api.Store(snapfs.top / "mock", environment={}).request, "apply")
+        with listener.accept()[0] as daemon:
+            daemon.sendall(struct.pack("<IB", len(answer), 0) + answer)
+        with pytest.raises(api.StoppedError, match="a was saved; again") as caught:
+            call.result()
+    assert caught.value.result == {"changed": 7}
 
 
 def test_the_daemons_death_raises_and_the_next_call_recovers(snapfs, ws):
