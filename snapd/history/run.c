@@ -60,7 +60,7 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         out, error);
 }
 
-/* The standby has the mounts that the host had when it was built, which --ro may be asking for. */
+/* A frame does not follow the symlinks that --ro may name, and so would miss a mount behind one. */
 static int obtain_sandbox(struct run *run, const struct sandbox_spec *spec, struct error *error)
 {
     struct workspace *workspace = run->workspace;
@@ -316,7 +316,7 @@ static void *clear_away(void *argument)
 {
     struct run *run = argument;
     struct history *history = run->workspace->history;
-    if (run->is_routine) {
+    if (run->is_routine && run->outcome.ending != ENDED_KILLED) {
         GUARD(&run->workspace->lock);
         standby_offer(run->workspace, &run->sandbox.frame);
     }

@@ -4,6 +4,7 @@
 #include "snapd/history/plan.h"
 #include "snapd/history/run_report.h"
 #include "snapd/history/secrets.h"
+#include "snapd/history/standby.h"
 
 #define LOOK_AGAIN (50 * MILLISECOND)
 
@@ -78,6 +79,7 @@ static int stop_all(struct workspace *workspace, void *result)
         if (json_array_insert_new(stopped, earlier, json_sprintf("r%lld", run->number)) < 0)
             return -ENOMEM;
     runs_stop(workspace);
+    standby_drop(workspace);
     if (json_text(result, "workspace"))
         return 0; /* a throwaway fork */
     return json_put(result, "workspace", json_string(workspace->record.name))

@@ -1,5 +1,8 @@
 #include "snapd/sandbox/frame.h"
 
+#include "fs/base/io.h"
+
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -13,13 +16,34 @@ static int add_source(struct buf *sources, const char *path)
     return buf_add(sources, identity, sizeof(identity));
 }
 
+/* Adds the lines of the table of mounts that name something below the path. */
+static int add_mounts_below(struct buf *sources, const char *table, const char *path)
+{
+    AUTO_BUF struct buf field = {0};
+    TRY(buf_add(&field, " ", 1));
+    for (; *path; path++)
+        TRY(strchr(" \t\n\\", *path) ? buf_printf(&field, "\\%03o", *path)
+                                     : buf_add(&field, path, 1));
+    TRY(buf_add(&field, "/", 1));
+    for (const char *found = table; (found = strstr(found, field.data));
+         found += strcspn(found, "\n")) {
+        const char *line = memrchr(table, '\n', (size_t)(found - table)) ?: table;
+        TRY(buf_add(sources, line, (size_t)(found - line) + strcspn(found, "\n")));
+    }
+    return 0;
+}
+
 int frame_make(const struct view *view, const struct limits *limits, struct frame *out)
 {
     out->limits = *limits;
     out->host_network = view->host_network;
     out->for_root = view_is_roots(view);
+    AUTO_BUF struct buf table = {0};
+    TRY(read_file(AT_FDCWD, "/proc/self/mountinfo", &table));
     BUF_EACH (struct sight, sight, view->sights)
-        TRY(sight->kind == SIGHT_HIDDEN ? 0 : add_source(&out->sources, sight->path));
+        if (sight->kind != SIGHT_HIDDEN)
+            TRY(add_source(&out->sources, sight->path)
+                    ?: add_mounts_below(&out->sources, buf_text(&table), sight->path));
     return view_blueprint(view, &out->blueprint) ?: view_options(view, &out->options);
 }
 

@@ -6,7 +6,8 @@
 
 struct frame {
     struct buf blueprint, options;
-    struct buf sources; /* tells apart the host's files that have been at the paths shown */
+    struct buf
+        sources; /* tells apart the host's files and mounts that have been at the paths shown */
     struct limits limits;
     bool host_network, for_root;
 };

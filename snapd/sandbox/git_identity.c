@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <xxhash.h>
 
 /* What git's answer depends on. */
@@ -41,10 +42,12 @@ static int add_repository(struct grounds *grounds, const char *origin)
     AUTO_BUF struct buf path = {0};
     for (size_t length = strlen(origin);;
          length = (size_t)((char *)memrchr(origin, '/', length) - origin)) {
-        struct stat status;
+        struct stat status = {0};
         buf_resize(&path, 0);
         TRY(buf_printf(&path, "%.*s/.git", (int)length, origin));
         grounds->is_open |= stat(path.data, &status) == 0 && !S_ISDIR(status.st_mode);
+        TRY(buf_printf(&grounds->text, "%u", status.st_uid)
+                ?: add_file(grounds, path.data, "/HEAD"));
         TRY(add_file(grounds, path.data, "/config"));
         TRY(add_file(grounds, path.data, "/config.worktree"));
         if (length == 0)
@@ -69,6 +72,7 @@ static int find_grounds(char *const *env, const char *origin, struct grounds *ou
     return buf_printf(&out->text, "%s", origin) ?: add_repository(out, origin);
 }
 
+/* Gives 1 if git has answered, be it with nothing. */
 static int ask_git(char *const *caller, const char *origin, struct buf *answer)
 {
     AUTO_CLOSE int reader = -1, writer = -1;
@@ -87,8 +91,8 @@ static int ask_git(char *const *caller, const char *origin, struct buf *answer)
     close_fd(&writer);
     int r = read_rest(reader, answer);
     close_fd(&reader);
-    process_wait(pid);
-    return r;
+    int status = process_wait(pid);
+    return r ?: status >= 0 && WIFEXITED(status) && WEXITSTATUS(status) <= 1;
 }
 
 /* Starting git takes as long as all the rest of a run's planning. */
@@ -131,9 +135,10 @@ static int read_settings(char *const *caller, const char *origin, struct buf *ou
     XXH128_hash_t digest = XXH3_128bits(grounds.text.data, grounds.text.length);
     if (!grounds.has_own_config || (!grounds.is_open && recall(digest, out)))
         return 0;
-    TRY(ask_git(strings_array(&env), origin, out));
-    remember(digest, out);
-    return 0;
+    int answered = ask_git(strings_array(&env), origin, out);
+    if (answered > 0 && !grounds.is_open)
+        remember(digest, out);
+    return answered < 0 ? answered : 0;
 }
 
 int git_identity_variables(char *const *caller, const char *origin, struct buf *env)

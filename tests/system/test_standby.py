@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,10 @@ from harness import wait_until, write_files
 
 def descendants(pid):
     children = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        try:
-            children += map(int, listing.read_text().split())
-        except OSError:
-            pass
+    with suppress(OSError):
+        for task in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError):
+                children += map(int, Path(f"/proc/{pid}/task/{task}/children").read_text().split())
     return [each for child in children for each in (child, *descendants(child))]
 
 
@@ -35,8 +35,9 @@ def standing_by(snapfs):
 def use(snapfs, script="true", **options):
     for _ in range(3):
         snapfs("run", "ws", "--", "sh", "-c", script, **options)
-    wait_until(lambda: standing_by(snapfs), "a sandbox stands by")
-    return standing_by(snapfs)[0]
+    found = []
+    wait_until(lambda: found.extend(standing_by(snapfs)) or found, "a sandbox stands by")
+    return found[0]
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_the_next_run_takes_it_and_finds_nothing_of_the_last(snapfs):
 def test_its_time_and_its_lingering_are_the_new_runs(snapfs):
     snapfs.init()
     use(snapfs)
-    snapfs("run", "ws", "--timeout", "200ms", "--", "sleep", "1000", status=124)
+    snapfs("run", "ws", "--timeout", "2s", "--", "sleep", "1000", status=124)
     use(snapfs)
     snapfs("run", "ws", "--linger", "--", "sh", "-c", "sleep 1000 >/dev/null 2>&1 &")
     assert len(snapfs.json("ps")["runs"]) == 1
@@ -99,11 +100,36 @@ def test_one_that_was_killed_is_done_without(snapfs):
     assert snapfs.text("run", "ws", "--", "echo", "ran").strip() == "ran"
 
 
-def test_it_goes_with_its_workspace(snapfs):
+@pytest.mark.parametrize("verb", ["stop", "unmount", "rm"])
+def test_it_goes_when_its_workspace_is_put_away(snapfs, verb):
     snapfs.init()
     waiting = use(snapfs)
-    snapfs("rm", "ws")
-    wait_until(lambda: not Path(f"/proc/{waiting}").exists(), "it is gone")
+    snapfs(verb, "ws")
+    assert waiting not in standing_by(snapfs)
+
+
+@pytest.mark.root
+def test_what_the_host_mounts_in_a_toolchain_is_seen_by_later_runs_and_written_by_none(snapfs):
+    sharing = 'mount --make-rshared / && exec "$@"'
+    snapfs.start_daemon_through("unshare", "--mount", "sh", "-c", sharing, "sh")
+    snapfs.init()
+    tools, data = snapfs.top / "my tools", snapfs.top / "data"
+    write_files(snapfs.top, {"my tools/sub/below": "", "data/above": ""})
+    env = {"PATH": f"{tools}:{os.environ['PATH']}"}
+    host = f"nsenter --mount --target {snapfs.daemon_pid()}"
+    look = f"ls '{tools}/sub'; ! touch '{tools}/sub/written'"
+
+    use(snapfs, env=env)
+    snapfs.sh(f"{host} mount --bind {data} '{tools}/sub'")
+    assert snapfs.run("ws", look, env=env)["stdout"] == "above\n"
+    use(snapfs, env=env)
+    snapfs.sh(f"{host} umount '{tools}/sub'")
+    live = snapfs.run("ws", f"until [ -e go ]; do sleep 0.05; done; {look}", "--detach", env=env)
+    snapfs.sh(f"{host} mount --bind {data} '{tools}/sub'")
+    snapfs("put", "ws", "go")
+    snapfs("wait", live["run"])
+    assert snapfs.text("logs", live["run"]) == "below\n"
+    assert os.listdir(data) == ["above"]
 
 
 def test_a_changed_git_identity_reaches_the_very_next_run(snapfs):

@@ -74,11 +74,11 @@ static int attach(int *root, const char *path, int mount)
     return strcmp(path, "/") == 0 ? or_errno(dup3(mount, *root, O_CLOEXEC)) : 0;
 }
 
+/* Were it not private, what the host mounts below it later would arrive writable. */
 static int restrict_mount(int mount, unsigned flags, uint64_t attributes)
 {
-    return or_errno(mount_setattr(mount, "", AT_EMPTY_PATH | flags,
-                                  &(struct mount_attr){.attr_set = attributes},
-                                  sizeof(struct mount_attr)));
+    struct mount_attr wanted = {.attr_set = attributes, .propagation = MS_PRIVATE};
+    return or_errno(mount_setattr(mount, "", AT_EMPTY_PATH | flags, &wanted, sizeof(wanted)));
 }
 
 static int bind_path(int *root, const char *path, const char *source, uint64_t attributes)
