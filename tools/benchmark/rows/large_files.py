@@ -8,10 +8,10 @@ from pathlib import Path
 
 from .. import isolation
 from ..btrfs import Btrfs
-from ..command import Finished, run
+from ..command import Failure, run
 from ..lab import Lab
 from ..results import Comparison, NotMeasured
-from ..sampling import Trial, compare, interleave
+from ..sampling import interleave
 
 
 @contextmanager
@@ -59,53 +59,57 @@ def write_and_read(lab: Lab) -> Iterator[Comparison]:
         yield Comparison(work, ours, {lab.filesystem + manner: theirs}).aiming(2.5)
 
 
-@contextmanager
-def _btrfs_snapshot_after(lab: Lab, noise: Path) -> Iterator[Trial | NotMeasured]:
-    if not isolation.PRIVILEGED:
-        yield NotMeasured("needs root")
-        return
-    with lab.temporary_path() as path:
-        btrfs = Btrfs(path, lab.empty, room_mib=lab.plan.large_file_mib)
-
-        def trial() -> float:
-            lab.settle()
-            _copy(noise, btrfs.base / "file")
-            seconds = btrfs.snapshot()
-            (btrfs.base / "file").unlink()
-            btrfs.forget_snapshots()
-            return seconds
-
-        yield trial
-        btrfs.unmount()
-
-
 def snapshot_after(lab: Lab) -> Iterator[Comparison]:
-    """snapshot straight after writing a large file, beside btrfs"""
-    with _noise(lab) as (noise, size), _btrfs_snapshot_after(lab, noise) as theirs:
+    """snapshot straight after writing a large file, alone and with the writing, beside btrfs"""
+    with _noise(lab) as (noise, size), lab.temporary_path() as place:
 
-        def ours() -> float:
+        def ours() -> tuple[float, float]:
             with lab.mounted_import(lab.empty) as (store, name, path):
                 lab.settle()
-                _copy(noise, path / "file")
-                return store("snapshot", name).seconds
+                return _copy(noise, path / "file"), store("snapshot", name).seconds
 
-        work = f"`snapshot` straight after writing {size}"
-        yield compare(work, ours, {"a btrfs snapshot": theirs}, lab.plan.slowest_rounds).aiming(1)
+        def theirs() -> tuple[float, float]:
+            lab.settle()
+            times = _copy(noise, btrfs.base / "file"), btrfs.snapshot()
+            (btrfs.base / "file").unlink()
+            btrfs.forget_snapshots()
+            return times
+
+        trials = {"snapfs": ours}
+        if isolation.PRIVILEGED:
+            btrfs = Btrfs(place, lab.empty, room_mib=lab.plan.large_file_mib)
+            trials["btrfs"] = theirs
+        samples = interleave(trials, lab.plan.slowest_rounds)
+        if isolation.PRIVILEGED:
+            btrfs.unmount()
+
+    def row(work: str, first_step: int) -> Comparison:
+        times = {name: [sum(pair[first_step:]) for pair in each] for name, each in samples.items()}
+        peers = {"btrfs": times.get("btrfs") or NotMeasured("needs root")}
+        return Comparison(work, times["snapfs"], peers)
+
+    yield row(f"`snapshot` straight after writing {size}", 1).aiming(1)
+    yield row("the same, with the writing", 0)
 
 
 def snapshot_beside(lab: Lab) -> Iterator[Comparison]:
-    """snapshots of one workspace while another takes in a large file, beside that writing"""
+    """snapshots of one workspace while another takes in a large file, beside quiet ones"""
     with _noise(lab) as (noise, size), lab.mounted_import(lab.tree.path) as (store, name, path):
+
+        def snapshot() -> float:
+            lab.tree.change(path)
+            return store("snapshot", name).seconds
+
         with store.mounted_fork() as (_, other):
             lab.settle()
+            quiet = [snapshot() for _ in range(lab.plan.rounds)]
             command = ["dd", f"if={noise}", f"of={other}/file", "bs=1M", "conv=fsync"]
-            snapshots: list[Finished] = []
             with subprocess.Popen([*command, "status=none"]) as writer:
-                while not snapshots or writer.poll() is None:
-                    lab.tree.change(path)
-                    snapshots.append(store("snapshot", name))
-    work = f"`snapshot` while another workspace writes {size}"
-    times = [each.seconds for each in snapshots]
-    peers = {"that writing": [snapshots[-1].end - snapshots[0].start]}
-    yield Comparison(f"{work}, median", times, peers)
-    yield Comparison(f"{work}, worst", times, peers, statistic=max)
+                beside = [snapshot()]
+                while writer.poll() is None:
+                    beside.append(snapshot())
+            if writer.returncode:
+                raise Failure(f"dd ended with status {writer.returncode}")
+    work, peers = f"`snapshot` while another workspace writes {size}", {"with no writer": quiet}
+    yield Comparison(f"{work}, median", beside, peers)
+    yield Comparison(f"{work}, worst", beside, peers, statistic=max)

@@ -46,9 +46,9 @@ def _in_new_overlay(lab: Lab, read: Reader) -> float:
 
 
 def _in_new_copy(lab: Lab, read: Reader) -> float:
-    lab.settle()
     with lab.temporary_path() as path:
         run("cp", "-a", lab.tree.path, path)
+        lab.settle()
         return read(path)
 
 

@@ -52,7 +52,8 @@ def run_true(lab: Lab) -> Iterator[Comparison]:
             trial()
             return trial()
 
-        trial()
+        for _ in range(3):
+            trial()
         yield beside_bubblewrap(lab, "`run -- true`, in a workspace in use", trial).aiming(1.5)
         yield beside_bubblewrap(lab, "the same, the instant that another has ended", in_a_row)
 
