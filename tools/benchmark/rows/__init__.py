@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ..lab import Lab
 from ..results import Comparison
 from . import crowding, exploring, forking, images, importing, landing, large_files, pausing
-from . import reading, recording, rewinding, running, working, writing
+from . import reading, recording, rewinding, running, scaling, working, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -41,6 +41,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "sandboxes": running.sandboxes,
     "image-forks": images.image_forks,
     "image-reset": images.image_reset,
+    "node": scaling.node,
     "update": landing.update,
     "explore": exploring.explore,
     "explore-small": exploring.explore_small,
