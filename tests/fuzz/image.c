@@ -12,6 +12,7 @@
 #include <openssl/sha.h>
 
 #define MAX_SIZE (1 * MIB)
+#define MAX_BLOBS 8
 
 enum kind {
     LAYER,
@@ -89,11 +90,12 @@ static void save_blob(const struct trial *trial, const struct buf *content, stru
 static int try_manifests(struct trial *trial, const struct buf *input)
 {
     AUTO_BUF struct buf text = {0}, digest = {0};
+    unsigned blobs = 0;
     BUF_EACH (char, byte, input) {
         if (*byte) {
             MUST(*byte == '$' ? buf_printf(&text, "%s", buf_text(&digest))
                               : buf_add(&text, byte, 1));
-        } else {
+        } else if (blobs++ < MAX_BLOBS) {
             save_blob(trial, &text, &digest);
             buf_resize(&text, 0);
         }
