@@ -74,7 +74,7 @@ static const char *check_env(const char *text)
 static const char *check_allow(const char *text)
 {
     return endpoint_parse(text, true, &(struct endpoint){0}) < 0
-               ? "write it like pypi.org, *.npmjs.org or 10.0.0.5:8080"
+               ? "write it like example.org, *.example.net or 10.0.0.5:8080"
                : NULL;
 }
 

@@ -160,7 +160,7 @@ def test_runs_a_shell_a_service_and_defaults(snapfs):
     }
     snapfs.init("app", files)
     script = example("docs/sandbox.md", "snapfs shell app")
-    said = snapfs.sh(adapted(script, {"registry.npmjs.org": "localhost", "3000": "0:3000"}))
+    said = snapfs.sh(adapted(script, {"registry.example.com": "localhost", "3000": "0:3000"}))
     assert "tested" in said and "up to date" in said
     [service] = snapfs.json("ps")["runs"]
     await_output(snapfs, service["run"], "listening")

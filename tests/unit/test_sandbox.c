@@ -26,19 +26,20 @@ static bool allows_address(char *const *rules, const char *address)
 
 Test(sandbox, a_rule_allows_its_own_host_and_a_wildcard_those_below_it)
 {
-    char **rules = RULES("PyPI.org", "*.npmjs.org", "git.example:22", "https://a.example/simple/",
-                         " [0:0::1]:80\r");
-    static const char *const allowed[] = {"pypi.org:443",   "PYPI.ORG.:80",  "a.b.npmjs.org:443",
-                                          "git.example:22", "a.example:443", "[::1]:80"};
-    static const char *const denied[] = {"a.pypi.org:443",
-                                         "pypi.org.evil.example:443",
-                                         "npmjs.org:443",
-                                         "evilnpmjs.org:443",
-                                         ".npmjs.org:443",
+    char **rules = RULES("Example.org", "*.example.net", "git.example:22",
+                         "https://a.example/simple/", " [0:0::1]:80\r");
+    static const char *const allowed[] = {"example.org:443",     "EXAMPLE.ORG.:80",
+                                          "a.b.example.net:443", "git.example:22",
+                                          "a.example:443",       "[::1]:80"};
+    static const char *const denied[] = {"a.example.org:443",
+                                         "example.org.evil.example:443",
+                                         "example.net:443",
+                                         "evilexample.net:443",
+                                         ".example.net:443",
                                          "git.example:23",
-                                         "pypi.org@evil.example:443",
-                                         "*.npmjs.org:443",
-                                         "pypi.org:65979",
+                                         "example.org@evil.example:443",
+                                         "*.example.net:443",
+                                         "example.org:65979",
                                          "[::1]:81",
                                          ""};
     for (size_t i = 0; i < COUNT_OF(allowed); i++)
