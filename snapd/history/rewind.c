@@ -182,13 +182,38 @@ int rewind_restore(const struct caller *caller, const char *workspace, const cha
                        restore(caller, workspace, ref, paths, runs, &revivals, out), out);
 }
 
+/*
+ * An edit or a merge that was made while a run lived is a step of its own, and must not go with the
+ * run. So `start`, the snapshot that the run began at, is moved on to the last of those.
+ */
+static int pass_inner_steps(const struct rewind *rewind, json_int_t number, struct id *start)
+{
+    while (--number > 0) {
+        AUTO_JSON json_t *entry = NULL;
+        int r = catalog_get(rewind->caller->history->store,
+                            KEY_STEP(rewind->workspace->record.id, number), &entry);
+        if (r < 0)
+            return r == -ENOENT ? 0 : r; /* it has expired */
+        struct id reached = id_parse(json_text(entry, "snapshot"));
+        bool changed = !id_equal(reached, id_parse(json_text(entry, "previous")));
+        if (changed && !json_number(entry, "run") &&
+            (step_is_undoable(entry) || json_number(entry, "undoes")))
+            *start = reached;
+        if (id_equal(reached, *start))
+            break;
+    }
+    return 0;
+}
+
 /* Gives 1, with the trees on both sides of the step open, if it changed something. */
-static int open_step(struct rewind *rewind, const json_t *entry)
+static int open_step(struct rewind *rewind, json_int_t number, const json_t *entry)
 {
     struct history *history = rewind->caller->history;
     struct id before = id_parse(json_text(entry, "previous")),
               after = id_parse(json_text(entry, "snapshot"));
     const char *kind = json_text(entry, "kind") ?: "";
+    if (json_number(entry, "run") && !id_equal(before, after))
+        TRY(pass_inner_steps(rewind, number, &before));
     if (!step_is_undoable(entry) || id_equal(before, after))
         return 0;
     struct snapshot stepped;
@@ -217,7 +242,7 @@ static int find_step(struct rewind *rewind, json_int_t *number, json_t **out)
             break; /* it has expired, and so have all before it that could be undone */
         TRY(r);
         json_int_t undone = json_number(entry, "undoes");
-        int found = open_step(rewind, entry);
+        int found = open_step(rewind, *number, entry);
         TRY(found);
         if (found) {
             *out = STEAL(entry);
