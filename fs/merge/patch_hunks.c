@@ -1,8 +1,12 @@
 /*
  * A hunk must match exactly, but may have moved: the match nearest to its stated line is taken. If
  * there is none, line endings are overlooked, and the lines that it adds take the file's.
+ * Whoever writes a patch by hand sees neither a byte-order mark nor that the last newline is
+ * missing. A patch may leave both unsaid, and the file keeps them.
  */
 #include "fs/merge/patch_read.h"
+
+#define UTF8_MARK "\xef\xbb\xbf"
 
 struct hunk_line {
     struct line line;
@@ -188,9 +192,29 @@ static int write_hunk(struct patcher *patcher, const struct hunk *hunk, size_t a
     return 0;
 }
 
+static bool has_mark(struct line line)
+{
+    return line.length >= strlen(UTF8_MARK) && memcmp(line.text, UTF8_MARK, strlen(UTF8_MARK)) == 0;
+}
+
+/* Copies the file's byte-order mark ahead of a hunk that does not know of it. */
+static int pass_mark(struct patcher *patcher, const struct hunk *hunk)
+{
+    if (patcher->done || !hunk->old_count || !line_count(patcher) ||
+        !has_mark(old_line(patcher, 0)))
+        return 0;
+    BUF_EACH (struct hunk_line, line, &hunk->lines)
+        if (has_mark(line->line))
+            return 0;
+    struct line *first = BUF_ITEMS(&patcher->lines, struct line);
+    *first = (struct line){first->text + strlen(UTF8_MARK), first->length - strlen(UTF8_MARK)};
+    return buf_printf(patcher->out, UTF8_MARK);
+}
+
 /* Gives 1 if the hunk fitted, else 0. */
 static int apply_hunk(struct patcher *patcher, const struct hunk *hunk)
 {
+    TRY(pass_mark(patcher, hunk));
     ssize_t exact = find_hunk(patcher, hunk, false),
             at = exact >= 0 ? exact : find_hunk(patcher, hunk, true);
     if (at < 0)
@@ -211,8 +235,8 @@ static bool take_header(struct patch_reader *reader, struct line *out)
     return true;
 }
 
-int patch_apply_hunks(struct patch_reader *reader, const char *path, const struct buf *old,
-                      struct buf *out)
+static int apply_hunks(struct patch_reader *reader, const char *path, const struct buf *old,
+                       struct buf *out)
 {
     AUTO(patcher_release)
     struct patcher patcher = {.unended = old->length && old->data[old->length - 1] != '\n',
@@ -232,4 +256,33 @@ int patch_apply_hunks(struct patch_reader *reader, const char *path, const struc
                              "the hunk at line %zu of the patch does not match %s", number, path);
     }
     return copy_until(&patcher, line_count(&patcher));
+}
+
+/* The file is lent a last newline like the one before it. */
+static int apply_as_if_ended(struct patch_reader *reader, const char *path, const struct buf *old,
+                             struct buf *out)
+{
+    const char *newline = memrchr(old->data, '\n', old->length);
+    bool crlf = newline && newline > old->data && newline[-1] == '\r';
+    AUTO_BUF struct buf ended = {0};
+    TRY(buf_add(&ended, old->data, old->length) ?: buf_printf(&ended, crlf ? "\r\n" : "\n"));
+    TRY(apply_hunks(reader, path, &ended, out));
+    if (out->length && out->data[out->length - 1] == '\n')
+        buf_resize(out, out->length - 1 -
+                            (crlf && out->length > 1 && out->data[out->length - 2] == '\r'));
+    *reader->error = (struct error){0};
+    return 0;
+}
+
+int patch_apply_hunks(struct patch_reader *reader, const char *path, const struct buf *old,
+                      struct buf *out)
+{
+    struct patch_reader start = *reader;
+    size_t length = out->length;
+    int r = apply_hunks(reader, path, old, out);
+    if (r != -ENOTEMPTY || !old->length || old->data[old->length - 1] == '\n')
+        return r;
+    *reader = start;
+    buf_resize(out, length);
+    return apply_as_if_ended(reader, path, old, out);
 }
