@@ -134,18 +134,54 @@ static bool finds_changes(json_t *request)
     return json_number(answer, "changed") || json_array_size(json_object_get(answer, "conflicts"));
 }
 
+/* Refs may be loose, packed or in a reftable, and a submodule has its own. */
+static bool holds_refs(const char *path)
+{
+    const char *last = strrchr(path, '/') ?: "";
+    return strstr(path, "/refs/") || strstr(path, "/reftable/") ||
+           strcmp(last, "/packed-refs") == 0 || strcmp(last, "/HEAD") == 0;
+}
+
+static bool has_moved_refs(const char *name)
+{
+    AUTO_JSON json_t *answer = NULL;
+    ask_daemon(
+        json_pack("{s:s, s:s, s:s, s:i}", "verb", "list", "ref", name, "path", ".git", "depth", 0),
+        &answer);
+    if (failed_with(answer, "not_found"))
+        return false;
+    if (ask_daemon(json_pack("{s:s, s:s, s:b, s:[s]}", "verb", "diff", "ref", name, "name_status",
+                             true, "paths", ".git"),
+                   &answer) < 0)
+        return true;
+    size_t i;
+    const json_t *change;
+    json_array_foreach (json_object_get(answer, "changes"), i, change)
+        if (holds_refs(json_text(change, "path") ?: ""))
+            return true;
+    return json_flag(answer, "truncated");
+}
+
+/* One that the user took may hold what the files no longer do. */
+static bool has_snapshots(const char *name)
+{
+    AUTO_JSON json_t *log = NULL;
+    return ask_about("log", name, &log) < 0 ||
+           row_with(json_object_get(log, "entries"), "kind", "snapshot");
+}
+
+static bool is_unapplied(const char *name)
+{
+    return finds_changes(
+               json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", name, "name_status", true)) &&
+           finds_changes(
+               json_pack("{s:s, s:s, s:b}", "verb", "apply", "ref", name, "dry_run", true));
+}
+
 /* Claude Code removes a worktree unasked if git finds it clean, but a fork has its own commits. */
 static bool holds_work(const char *name)
 {
-    json_t *diff = json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", name, "name_status", true);
-    AUTO_JSON json_t *refs = json_deep_copy(diff), *listed = NULL;
-    json_put(refs, "paths", json_pack("[s]", ".git/refs"));
-    if (finds_changes(diff) &&
-        finds_changes(json_pack("{s:s, s:s, s:b}", "verb", "apply", "ref", name, "dry_run", true)))
-        return true;
-    ask_daemon(json_pack("{s:s, s:s, s:s}", "verb", "list", "ref", name, "path", ".git/refs"),
-               &listed);
-    return !failed_with(listed, "not_found") && finds_changes(STEAL(refs));
+    return has_snapshots(name) || has_moved_refs(name) || is_unapplied(name);
 }
 
 /* By force, since Claude Code itself may still be in the directory. */
