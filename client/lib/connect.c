@@ -138,6 +138,9 @@ int client_report(int result, const struct error *error, char **out)
 int snapfs_connect(const char *store, unsigned flags, snapfs **out, char **problem)
 {
     struct error error = {0};
+    *out = NULL;
+    if (problem)
+        *problem = NULL;
     int r = open_client(store, flags, out, &error);
     return r < 0 ? client_report(r, &error, problem) : 0;
 }

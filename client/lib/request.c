@@ -9,6 +9,9 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 
+/* As it was released first. A smaller size was never set, and the streams would go unheeded. */
+#define FIRST_STREAMS_SIZE (offsetof(struct snapfs_streams, cancel) + sizeof(int))
+
 struct exchange {
     int socket;
     struct snapfs_streams streams;
@@ -164,7 +167,9 @@ int snapfs_request(snapfs *client, const char *request, const struct snapfs_stre
     if (streams)
         memcpy(&exchange.streams, streams,
                streams->size < sizeof(*streams) ? streams->size : sizeof(*streams));
-    int r = perform(client, &exchange, request, answer);
+    int r = streams && streams->size < FIRST_STREAMS_SIZE
+                ? FAIL(&error, -EINVAL, "the streams must start from SNAPFS_STREAMS_INIT")
+                : perform(client, &exchange, request, answer);
     if (r == -ECONNRESET && !*error.message) {
         error_format(&error, 0, "the daemon went away before it answered");
         error_hint(&error, "the next command starts it again; its log is %s/daemon.log",

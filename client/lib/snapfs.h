@@ -45,6 +45,7 @@ enum {
  * Connects to the daemon of the directory `store`, making the store and starting the daemon if need
  * be. NULL is the user's default: $SNAPFS_HOME, $XDG_DATA_HOME/snapfs or ~/.local/share/snapfs.
  * Gives 0 and the connection in `out`, or a negative errno and an error object in `problem`.
+ * The other of the two is set to NULL.
  */
 SNAPFS_API int snapfs_connect(const char *store, unsigned flags, snapfs **out, char **problem);
 

@@ -65,10 +65,15 @@ MISUSE = r"""
 
 int main(void)
 {
-    snapfs *client = NULL;
+    char *problem = "unset";
+    snapfs *client = (snapfs *)problem;
     CHECK(snapfs_connect(NULL, SNAPFS_NO_START, &client, NULL) == -ECONNREFUSED && !client);
     CHECK(snapfs_connect(NULL, 64, &client, NULL) == -EINVAL);
     snapfs_close(NULL);
+    CHECK(snapfs_connect(NULL, 0, &client, &problem) == 0 && !problem);
+    struct snapfs_streams unsized = {.output = 1};
+    CHECK(snapfs_request(client, "{\"verb\": \"ls\"}", &unsized, NULL) == -EINVAL);
+    snapfs_close(client);
     CHECK(snapfs_connect(NULL, SNAPFS_SEND_CONTEXT, &client, NULL) == 0);
     CHECK(snapfs_request(client, "{\"verb\": \"fly\"}", NULL, NULL) == 1);
     CHECK(snapfs_request(client, "{\"verb\": \"init\", \"path\": \"ws\"}", NULL, NULL) == 0);
