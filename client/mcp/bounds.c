@@ -1,7 +1,8 @@
 /*
  * No tool takes an option that opens a sandbox: those come from the user's flags, and from the
  * defaults that the user gave a workspace. What is left to guard is the way round: another
- * project's workspaces, a longer timeout, and replaying a run that the user had given more.
+ * project's workspaces, a longer timeout, and replaying or restarting, on the model's files, a
+ * run that the user had given more.
  */
 #include "client/flows/project.h"
 #include "client/mcp/tool.h"
@@ -118,6 +119,20 @@ static bool grants(const json_t *options, const char *key, const char *wanted)
     return false;
 }
 
+/* The daemon keeps a path of --ro in full, however the user wrote it. */
+static bool shows(const json_t *flags, const char *wanted)
+{
+    AUTO_FREE char *real = realpath(wanted, NULL);
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(flags, "ro"), i, item) {
+        AUTO_FREE char *given = realpath(json_string_value(item), NULL);
+        if (real && given && strcmp(real, given) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Who may have granted an option: the server's flags, and then two workspaces' defaults. */
 struct grantors {
     const json_t *each[3];
@@ -128,43 +143,69 @@ static bool any_grants(const struct grantors *grantors, const char *key, const c
     for (size_t i = 0; i < COUNT_OF(grantors->each); i++)
         if (grants(grantors->each[i], key, wanted) || text_is(grantors->each[i], key, wanted))
             return true;
-    return false;
+    return strcmp(key, "ro") == 0 && shows(grantors->each[0], wanted);
+}
+
+/* What a new run would have for an option with one value, or NULL. */
+static const json_t *in_force(const struct grantors *grantors, const char *key)
+{
+    const json_t *value = NULL;
+    for (size_t i = 0; !value && i < COUNT_OF(grantors->each); i++)
+        value = json_object_get(grantors->each[i], key);
+    return value;
 }
 
 /* Gives the name of an option in which a run had more than is allowed here, or NULL. */
 static const char *find_excess(const struct grantors *grantors, const json_t *run)
 {
-    static const char *const lists[] = {"ro", "allow", "secret", "env"}, *const limits[] = {
-                                                                             "net", "memory",
-                                                                             "cpus", "pids",
-                                                                             "disk"};
-    const json_t *options = json_object_get(run, "options"), *flags = grantors->each[0], *item;
+    static const char *const lists[] = {"ro", "allow", "secret", "env"};
+    static const char *const limits[] = {"memory", "cpus", "pids", "disk", "user"};
+    const json_t *options = json_object_get(run, "options"), *item;
     size_t at;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         json_array_foreach (json_object_get(options, lists[i]), at, item)
             if (!any_grants(grantors, lists[i], json_string_value(item) ?: ""))
                 return lists[i];
-    for (size_t i = 0; i < COUNT_OF(limits); i++)
-        if (json_object_get(flags, limits[i]) &&
-            !json_equal(json_object_get(flags, limits[i]), json_object_get(options, limits[i])))
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        const json_t *limit = in_force(grantors, limits[i]);
+        if (limit && !json_equal(limit, json_object_get(options, limits[i])))
             return limits[i];
-    if (exceeds(json_text(flags, "timeout") ?: "0",
+    }
+    if (exceeds(json_string_value(in_force(grantors, "timeout")) ?: "0",
                 json_number(json_object_get(run, "limits"), "timeout_ms")))
         return "timeout";
-    return text_is(options, "net", "host") && !any_grants(grantors, "net", "host") ? "net" : NULL;
+    const char *net = json_string_value(in_force(grantors, "net")) ?: "";
+    return text_is(options, "net", "host") && strcmp(net, "host") != 0 ? "net" : NULL;
 }
 
 /* A run on a throwaway fork had the defaults of the workspace that its snapshot is from. */
-int bounds_check_replay(struct tool_call *call)
+static int check_repeatable(struct tool_call *call, const json_t *run, const char *hint)
 {
-    TRY(tool_ask(call, "show", FIELDS_OF(call->arguments, "run")));
-    const json_t *run = call->answer;
     AUTO_JSON json_t *own = defaults_of(json_sprintf("%s@before", json_text(run, "run")));
     AUTO_JSON json_t *source = own ? NULL : defaults_of(json_bytes(json_text(run, "before")));
     const char *excess =
         find_excess(&(struct grantors){{call->settings->run_fields, own, source}}, run);
-    return excess ? refuse(&call->answer, -EACCES, "run its command again instead",
+    return excess ? refuse(&call->answer, -EACCES, hint,
                            "%s had a setting of --%s that this server does not give",
-                           argument(call, "run"), excess)
+                           json_text(run, "run"), excess)
                   : 0;
+}
+
+int bounds_check_replay(struct tool_call *call)
+{
+    TRY(tool_ask(call, "show", FIELDS_OF(call->arguments, "run")));
+    return check_repeatable(call, call->answer, "run its command again instead");
+}
+
+int bounds_check_restart(struct tool_call *call)
+{
+    if (!json_flag(call->arguments, "restart"))
+        return 0;
+    TRY(tool_ask(call, "ps", FIELDS_OF(call->arguments, "workspace")));
+    size_t i;
+    const json_t *run;
+    json_array_foreach (json_object_get(call->answer, "runs"), i, run)
+        if (json_flag(json_object_get(run, "options"), "detach"))
+            TRY(check_repeatable(call, run, "only the user can restart it; work in a fork"));
+    return 0;
 }

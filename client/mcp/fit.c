@@ -4,13 +4,15 @@
 #include <inttypes.h>
 
 /* With U+FFFD for what is not UTF-8, so that the text gets no twin in base64. */
-static int add_text(struct buf *out, const char *bytes, size_t length)
+static int add_text(json_t *result, struct buf *out, const char *bytes, size_t length)
 {
+    bool mended = false;
     for (size_t at = 0, step; at < length; at += step ?: 1) {
         step = utf8_length(bytes + at, length - at);
         TRY(step ? buf_add(out, bytes + at, step) : buf_printf(out, "\xef\xbf\xbd"));
+        mended |= !step;
     }
-    return 0;
+    return mended ? json_put(result, "not_utf8", json_true()) : 0;
 }
 
 static int put_text(json_t *result, const char *key, const struct buf *text)
@@ -22,11 +24,11 @@ int fit_ends(json_t *result, const char *key, const struct excerpt *text, const 
 {
     struct cut cut = excerpt_both_ends(text);
     AUTO_BUF struct buf shown = {0};
-    TRY(add_text(&shown, text->head.data, cut.head));
+    TRY(add_text(result, &shown, text->head.data, cut.head));
     if (cut.omitted) {
         TRY(buf_printf(&shown, "\n[%" PRIu64 " bytes left out: call %s offset=%" PRIu64 "]\n",
                        cut.omitted, again, text->start + cut.head));
-        TRY(add_text(&shown, text->tail.data + text->tail.length - cut.tail, cut.tail));
+        TRY(add_text(result, &shown, text->tail.data + text->tail.length - cut.tail, cut.tail));
         TRY(json_put(result, "truncated", json_true()));
     }
     return put_text(result, key, &shown);
@@ -37,7 +39,7 @@ int fit_tail(json_t *result, const char *key, const struct excerpt *text)
     size_t length = excerpt_tail(text);
     AUTO_BUF struct buf shown = {0};
     TRY(length < text->size ? buf_printf(&shown, "[...]") : 0);
-    TRY(add_text(&shown, buf_text(&text->tail) + text->tail.length - length, length));
+    TRY(add_text(result, &shown, buf_text(&text->tail) + text->tail.length - length, length));
     return put_text(result, key, &shown);
 }
 
@@ -45,7 +47,7 @@ int fit_page(json_t *result, const char *key, const struct excerpt *text, uint64
 {
     struct cut cut = excerpt_page(text, lines);
     AUTO_BUF struct buf shown = {0};
-    TRY(add_text(&shown, text->head.data, cut.head) ?: put_text(result, key, &shown));
+    TRY(add_text(result, &shown, text->head.data, cut.head) ?: put_text(result, key, &shown));
     uint64_t next = text->start + cut.head;
     return cut.omitted ? json_put(result, "next_offset", json_integer((json_int_t)next)) : 0;
 }

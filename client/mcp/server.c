@@ -169,6 +169,21 @@ static void take_message(struct server *server, struct batch *batch, json_t *mes
     send_message(server, batch, reply);
 }
 
+/* Without its request's id, a client would wait for an answer until it timed out. */
+static json_t *refuse_line(struct buf *line, const json_error_t *problem)
+{
+    AUTO_JSON json_t *request =
+        json_error_code(problem) == json_error_numeric_overflow
+            ? foreign_parse(line->data, line->length, JSON_DECODE_INT_AS_REAL, NULL)
+            : NULL;
+    if (!json_object_get(request, "id"))
+        return rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON: %s", problem->text);
+    const json_t *id = json_object_get(request, "id");
+    if (json_is_real(id) && json_real_value(id) > -1e15 && json_real_value(id) < 1e15)
+        json_put(request, "id", json_integer((json_int_t)json_real_value(id)));
+    return rpc_error(request, RPC_INVALID_PARAMS, "an integer has more than 64 bits");
+}
+
 static void take_line(struct server *server, struct buf *line)
 {
     if (strspn(buf_text(line), " \t\r") == line->length)
@@ -177,8 +192,7 @@ static void take_line(struct server *server, struct buf *line)
     AUTO_JSON json_t *message = foreign_parse(line->data, line->length, 0, &problem);
     struct batch *batch = json_array_size(message) ? malloc(sizeof(*batch)) : NULL;
     if (!message) {
-        send_message(server, NULL,
-                     rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON: %s", problem.text));
+        send_message(server, NULL, refuse_line(line, &problem));
     } else if (!batch) {
         take_message(server, NULL, message);
     } else {

@@ -49,8 +49,8 @@ json_t *tools_describe(const struct mcp_settings *settings)
         if (!is_offered(settings, tool))
             continue;
         json_t *hints = json_pack("{s:b, s:b, s:b}", "readOnlyHint", tool->traits & TOOL_READS,
-                                  "destructiveHint", tool->traits & TOOL_APPLIES, "openWorldHint",
-                                  tool->traits & TOOL_RUNS);
+                                  "destructiveHint", tool->traits & (TOOL_APPLIES | TOOL_DESTROYS),
+                                  "openWorldHint", tool->traits & TOOL_RUNS);
         if (json_push(tools,
                       json_pack("{s:s, s:s, s:o, s:o}", "name", tool->name, "description",
                                 tool->description, "inputSchema",

@@ -22,10 +22,11 @@ struct parameter {
 };
 
 enum {
-    TOOL_READS = 1,  /* and changes nothing */
-    TOOL_RUNS = 2,   /* commands, which may have the network */
-    TOOL_WAITS = 4,  /* for as long as something else takes, so it ends with the client */
-    TOOL_APPLIES = 8 /* to the origin */
+    TOOL_READS = 1,     /* and changes nothing */
+    TOOL_RUNS = 2,      /* commands, which may have the network */
+    TOOL_WAITS = 4,     /* for as long as something else takes, so it ends with the client */
+    TOOL_APPLIES = 8,   /* to the origin */
+    TOOL_DESTROYS = 16, /* what undo does not bring back */
 };
 
 struct tool_call {
@@ -95,6 +96,7 @@ int tool_answer(struct tool_call *call, json_t *answer);
 /* bounds.c: what the user's settings allow. These leave an answer only if they fail. */
 int bounds_check_project(struct tool_call *call);
 int bounds_check_replay(struct tool_call *call);
+int bounds_check_restart(struct tool_call *call);
 int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out);
 
 /* The origin of the served project, which is imported if need be; or NULL if all are served. */

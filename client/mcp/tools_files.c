@@ -37,6 +37,10 @@ static int end_step(struct tool_call *call, json_t *message)
 static int store(struct tool_call *call, const char *bytes, size_t length)
 {
     const char *path = argument(call, "path");
+    /* A directory called ~ would be a trap for whoever goes to remove it. */
+    if (strncmp(path, "~/", 2) == 0)
+        return refuse(&call->answer, -EINVAL, "write home:PATH for the workspace's home",
+                      "no shell expands the ~ of a path here");
     TRY(end_step(call, json_string("changes from elsewhere")));
     TRY(tool_feed(call, "put", FIELDS_OF(call->arguments, "workspace", "path"), bytes, length));
     AUTO_JSON json_t *written = STEAL(call->answer);
@@ -93,10 +97,22 @@ static int replace(const json_t *content, const json_t *arguments, bool crlf,
     return buf_add(&out->result, at, (size_t)(end - at));
 }
 
-static bool starts_with_crlf_line(const json_t *content)
+/* Of the line in which `old` starts, as a file may mix endings; failing that, of the first line. */
+static bool ends_in_crlf(const json_t *content, const json_t *old)
 {
-    const char *text = json_string_value(content) ?: "", *end = strchr(text, '\n');
+    const char *text = json_string_value(content) ?: "";
+    size_t size = json_string_length(content);
+    const char *found = memmem(text, size, json_string_value(old), json_string_length(old));
+    const char *end = found ? memchr(found, '\n', size - (size_t)(found - text)) : NULL;
+    end = end ?: memchr(text, '\n', size);
     return end && end > text && end[-1] == '\r';
+}
+
+static const char *hint_for_miss(const json_t *content)
+{
+    return utf8_is_valid(json_string_value(content) ?: "", json_string_length(content))
+               ? "read it, and copy the text with its whitespace"
+               : "it is not UTF-8: give text without U+FFFD, or change it with a command";
 }
 
 static int edit_text(struct tool_call *call)
@@ -114,12 +130,12 @@ static int edit_text(struct tool_call *call)
                    : -1;
     const json_t *content = json_object_get(call->answer, "content");
     AUTO(replacement_release) struct replacement change = {0};
-    bool crlf = starts_with_crlf_line(content);
+    bool crlf = ends_in_crlf(content, json_object_get(call->arguments, "old_text"));
     TRY(replace(content, call->arguments, crlf, &change));
     TRY(change.count ? 0 : replace(content, call->arguments, !crlf, &change));
     if (!change.count)
-        return refuse(&call->answer, -ENOENT, "read it, and copy the text with its whitespace",
-                      "old_text is not in %s", path);
+        return refuse(&call->answer, -ENOENT, hint_for_miss(content), "old_text is not in %s",
+                      path);
     if (change.count > 1 && !json_flag(call->arguments, "replace_all"))
         return refuse(&call->answer, -EINVAL, "give more of its context, or set replace_all",
                       "old_text is in %s %lld times", path, change.count);
@@ -158,7 +174,8 @@ static int list_directory(struct tool_call *call)
 const struct tool file_tools[] = {
     {"read",
      "Read a text file of a workspace or of any snapshot. Of a long file it gives the start and "
-     "the end; with line or offset, one page. To search, run grep.",
+     "the end; with line or offset, one page. To search, run grep. With not_utf8, some bytes "
+     "are shown as U+FFFD: edit keeps them, but write would lose them.",
      PARAMETERS(REF_PARAMETER("Where to read"), PATH_PARAMETER,
                 {"line", TAKES_COUNT, false, "The first line to give, from 1"},
                 {"lines", TAKES_COUNT, false, "Give no more lines than this"}, PAGE_PARAMETER),

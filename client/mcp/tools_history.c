@@ -89,13 +89,13 @@ static int show_log(struct tool_call *call)
 }
 
 /* An empty list must not turn into "everything". */
-static int restore(struct tool_call *call)
+static int go_back(struct tool_call *call)
 {
     const json_t *paths = json_object_get(call->arguments, "paths");
     if (paths && !json_array_size(paths))
         return refuse(&call->answer, -EINVAL, "leave it out to restore everything",
                       "\"paths\" is empty");
-    return pass_on(call);
+    return bounds_check_restart(call) ?: pass_on(call);
 }
 
 /* clang-format off */
@@ -115,9 +115,9 @@ const struct tool history_tools[] = {
                 {"name", TAKES_TEXT, true, "The new workspace's: letters, digits, _ . and -"},
                 {"count", TAKES_COUNT, false, "Make NAME-1 to NAME-count"}),
      0, fork_workspace},
-    {"remove", "Remove a fork that is no longer needed. Forking the snapshot in the result brings "
-     "it back, until space is next collected.",
-     PARAMETERS(WORKSPACE_PARAMETER), 0, remove_workspace},
+    {"remove", "Remove a fork that you made and no longer need. Forking the snapshot in the result "
+     "brings it back, until space is next collected.",
+     PARAMETERS(WORKSPACE_PARAMETER), TOOL_DESTROYS, remove_workspace},
     {"snapshot",
      "Keep a workspace's present state, to restore, fork or diff later. Every run already has "
      "snapshots: r17@before and r17@after.",
@@ -136,14 +136,14 @@ const struct tool history_tools[] = {
      PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("Where to go back to"),
                 {"paths", TAKES_TEXTS, false, "Only these files or directories"},
                 LIVE_RUN_PARAMETERS),
-     0, restore},
+     0, go_back},
     {"undo",
      "Take back the latest run, write, edit, restore, merge or update that changed something, "
      "even rm -rf. Call it again to go further back.",
      PARAMETERS(WORKSPACE_PARAMETER,
                 {"force", TAKES_FLAG, false, "Also if the files changed since, or runs overlapped"},
                 LIVE_RUN_PARAMETERS),
-     0, pass_on},
+     0, go_back},
     {0},
 };
 /* clang-format on */

@@ -65,6 +65,8 @@ def test_the_manual_lists_every_tool(snapfs):
         tools = mcp.request("tools/list", _meta=META)["result"]["tools"]
     manual = (SOURCE / "docs/agents.md").read_text()
     assert [tool["name"] for tool in tools if f"`{tool['name']}`" not in manual] == []
+    destructive = [tool["name"] for tool in tools if tool["annotations"]["destructiveHint"]]
+    assert destructive == ["remove", "apply"]
     assert not snapfs.store.exists()
 
 
@@ -116,6 +118,8 @@ def test_a_bad_message_gets_an_error_and_the_server_goes_on(snapfs):
         for line, code in cases:
             mcp.write(line.encode(errors="surrogateescape") + b"\n")
             assert mcp.receive()["error"]["code"] == code, line[:80]
+        huge = {"name": "output", "arguments": {"run": "r1", "wait_seconds": 10**20}}
+        assert "64 bits" in mcp.request("tools/call", **huge)["error"]["message"]
         mcp.cancel(99)
         mcp.send({"jsonrpc": "2.0", "id": 1, "result": {}})
         mcp.write(b'\n\r\n\xef\xbb\xbf{"jsonrpc": "2.0", "id": "\\ud83d", "method": "ping"}\r\n')
@@ -224,6 +228,31 @@ def test_a_run_that_the_user_gave_more_is_replayed_only_where_that_is_granted(sn
         assert env["KEPT"] not in json.dumps(mcp("output", run=run))
         snapfs("config", "ws", *option)
         assert mcp("replay", run=run)["identical"] and mcp("replay", run=again)["identical"]
+
+
+@pytest.mark.parametrize("limit", [("--timeout", "5m"), ("--disk", "1G")])
+def test_a_replay_does_not_get_round_a_workspaces_default_limit(snapfs, limit):
+    snapfs.init()
+    snapfs("config", "ws", *limit)
+    run = snapfs.run("ws", "true", limit[0], "0")["run"]
+    with serving(snapfs) as mcp:
+        assert limit[0] in mcp.error("replay", run=run, on="ws")["message"]
+        assert mcp("replay", run=mcp("run", workspace="ws", command="true")["run"])["identical"]
+
+
+def test_the_model_restarts_its_own_service_but_none_that_the_user_gave_more(snapfs):
+    snapfs.init()
+    write_files(snapfs.top, {"shown/a": ""})
+    with serving(snapfs, "--ro", "./shown/", "--timeout", "20m") as mcp:
+        mcp("run", workspace="ws", command="sleep 600", background=True)
+        (own,) = mcp("restore", workspace="ws", ref="ws@base", restart=True)["restarted"]
+        options = ["--detach", "--timeout", "20m", "--secret", "KEPT"]
+        users = snapfs.run("ws", "sleep 600", *options, env={"KEPT": "kept-from-the-model"})
+        mcp("write", workspace="ws", path="a", content="")
+        for tool, arguments in (("restore", {"ref": "ws"}), ("undo", {})):
+            error = mcp.error(tool, workspace="ws", restart=True, **arguments)
+            assert error["code"] == "permission" and "--secret" in error["message"]
+    assert sorted(live_runs(snapfs)) == [own["run"], users["run"]]
 
 
 def test_a_server_for_one_directory_reaches_no_other_project(snapfs):

@@ -83,7 +83,10 @@ def test_read_takes_lines_of_any_snapshot_and_spares_the_model_binaries(mcp):
     assert (page["content"], page["next_offset"], page["size"]) == ("two\n", 8, 14)
     assert mcp("read", ref="ws@base", path="a", line=99)["content"] == ""
     assert mcp("read", ref="ws", path="binary") == {"path": "binary", "size": 3, "binary": True}
-    assert mcp("read", ref="ws", path="latin")["content"] == "caf\ufffd"
+    latin = mcp("read", ref="ws", path="latin")
+    assert (latin["content"], latin["not_utf8"]) == ("caf\ufffd", True) and "not_utf8" not in page
+    missed = mcp.error("edit", workspace="ws", path="latin", old_text="caf\ufffd", new_text="")
+    assert "not UTF-8" in missed["hint"]
     assert mcp.error("read", ref="ws", path="a")["code"] == "not_found"
 
 
@@ -110,6 +113,9 @@ def test_list_goes_as_deep_as_asked_and_follows_no_link(mcp):
         (b"\xef\xbb\xbfa\r\nb\r\nc", "a\nb", "x\ny", b"\xef\xbb\xbfx\r\ny\r\nc"),
         (b"a\r\nb\r\n", "a\r\n", "x\r\ny\n", b"x\r\ny\r\nb\r\n"),
         (b"a\r\nb\nc\n", "b\nc", "x\ny", b"a\r\nx\ny\n"),
+        (b"a\nb\r\nc\n", "b", "x\ny", b"a\nx\r\ny\r\nc\n"),
+        (b"a\r\nb\nc\r\n", "b", "x\ny", b"a\r\nx\ny\nc\r\n"),
+        (b"a\r\nb\r\n", "\nb", "\nx", b"a\r\nx\r\n"),
         (b"\xff\0a\xe9", "a", "", b"\xff\0\xe9"),
     ],
 )
@@ -127,6 +133,7 @@ def test_an_edit_that_is_in_doubt_changes_nothing(mcp, snapfs):
     assert 'needs "old_text"' in mcp.error("edit", **edit)["message"]
     assert "true or false" in mcp.error("edit", old_text="t", replace_all="no", **edit)["message"]
     assert "empty" in mcp.error("restore", workspace="ws", ref="ws@base", paths=[])["message"]
+    assert "home:" in mcp.error("write", workspace="ws", path="~/.npmrc", content="")["hint"]
     assert snapfs.json("diff", "ws")["changed"] == 0
     assert mcp("edit", old_text="t", replace_all=True, **edit)["replaced"] == 2
 
@@ -152,6 +159,25 @@ def test_undo_walks_back_through_writes_edits_and_runs(mcp, snapfs):
         mcp("undo", workspace="ws")
         assert mcp("read", ref="ws", path="a")["content"] == content
     assert snapfs.text("cat", "ws", "mine") == "the user's"
+
+
+def test_undo_after_a_background_run_takes_back_one_step_at_a_time(mcp, snapfs):
+    def added():
+        return [change["path"] for change in mcp("diff", ref="ws")["changes"]]
+
+    mcp("fork", ref="ws", name="side")
+    mcp("write", workspace="side", path="merged", content="m")
+    command = "trap 'echo >last; exit' TERM; echo up; sleep 600 & wait"
+    service = mcp("run", workspace="ws", command=command, background=True)["run"]
+    wait_until(lambda: mcp("output", run=service)["stdout"], "it is up")
+    mcp("merge", workspace="ws", ref="side")
+    mcp("write", workspace="ws", path="written", content="w")
+    snapfs("kill", service, "--signal", "TERM")
+    snapfs("wait", service, status=None)
+    assert added() == ["last", "merged", "written"]
+    for left in (["merged", "written"], ["merged"], []):
+        mcp("undo", workspace="ws")
+        assert added() == left
 
 
 def test_forks_are_made_merged_restored_and_removed(mcp, snapfs):
@@ -208,6 +234,19 @@ def test_explore_protects_scores_and_keeps_the_end_of_each_output(mcp, snapfs):
     assert loser["stdout"].endswith("5000\n") and size_of(result) < BUDGET
     assert mcp("output", run=loser["run"])["stdout"].startswith("1\n2\n")
     assert "from 1 to 32" in mcp.error("explore", ref="ws", test="true")["message"]
+
+
+def test_a_patch_need_not_tell_of_what_a_model_cannot_see(mcp, snapfs):
+    forms = [(mark, end, last) for mark in ("", "\ufeff") for end in ("\n", "\r\n")
+             for last in ("", end)]
+    hunks = "@@ -1,2 +1,3 @@\n+0\n a\n-b\n+B\n@@ -3 +4,2 @@\n c\n+d\n"
+    patch = "".join(f"--- a/{n}\n+++ b/{n}\n{hunks}" for n in range(len(forms)))
+    for n, (mark, end, last) in enumerate(forms):
+        mcp("write", workspace="ws", path=str(n), content=mark + end.join("abc") + last)
+    result = mcp("explore", ref="ws", test="true", patches=[patch.replace(" c", " x"), patch])
+    assert result["winner"] == "try1-2" and "does not match" in result["candidates"][0]["reason"]
+    for n, (mark, end, last) in enumerate(forms):
+        assert snapfs.text("cat", "try1-2", str(n)) == mark + end.join("0aBcd") + last
 
 
 def test_a_recorded_run_is_replayed_also_on_a_fix(mcp):
