@@ -145,7 +145,7 @@ def test_any_name_gives_a_worktree_of_its_own_and_the_same_one_again(claude, sna
         ("echo new >src/b", True),
         ("git switch -qc side; touch b; git add b; git commit -qm b; git switch -q -", True),
         ("echo new >src/a; git stash -q", True),
-        ("git switch -qc b; touch b; git add b; git commit -qm b; git switch -q -; git gc -q", True),
+        ("git switch -qc b; touch b; git add b; git commit -qm b; git switch -q -; git gc", True),
         ("git switch -q --detach; touch b; git add b; git commit -qm b; rm b", True),
         ("mkdir .git/reftable; echo table >.git/reftable/tables.list", True),
         ("touch b; snapfs snapshot app-x good; rm b", True),
