@@ -12,6 +12,9 @@
 #include "snapd/landing/paths.h"
 #include "snapd/landing/report.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 struct incoming {
     const struct caller *caller;
     const char *kind, *from;
@@ -220,15 +223,31 @@ struct protection {
     struct graft *graft;
 };
 
-static bool matches_any(char *const *globs, const struct difference *difference)
+/* The last glob that matches decides, and one that starts with ! makes an exception. */
+static bool is_chosen(char *const *globs, const char *path, bool directory)
+{
+    bool chosen = false;
+    for (; *globs; globs++) {
+        bool exception = **globs == '!';
+        if (glob_matches(*globs + exception, path, directory))
+            chosen = !exception;
+    }
+    return chosen;
+}
+
+/* As in .gitignore, there is no exception below a directory that is chosen. */
+static bool is_protected(char *const *globs, const struct difference *difference)
 {
     const char *path = difference->where.path;
     bool directory = (difference->old && S_ISDIR(difference->old->mode)) ||
                      (difference->new &&S_ISDIR(difference->new->mode));
-    for (; *globs && *path; globs++)
-        if (glob_matches_within(*globs, path, directory))
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        char above[PATH_MAX];
+        snprintf(above, sizeof(above), "%.*s", (int)(slash - path), path);
+        if (is_chosen(globs, above, true))
             return true;
-    return false;
+    }
+    return *path && is_chosen(globs, path, directory);
 }
 
 static int protect_path(void *context, const struct difference *difference)
@@ -236,7 +255,7 @@ static int protect_path(void *context, const struct difference *difference)
     const struct protection *protection = context;
     if (repository_prefix(difference->where.path))
         return DIFF_PRUNE;
-    return matches_any(protection->globs, difference)
+    return is_protected(protection->globs, difference)
                ? graft_difference(protection->graft, difference)
                : 0;
 }
@@ -274,7 +293,7 @@ int landing_protect(const struct caller *caller, const char *workspace, char *co
 
 static int stop_at_match(void *globs, const struct difference *difference)
 {
-    return repository_prefix(difference->where.path) ? DIFF_PRUNE : matches_any(globs, difference);
+    return repository_prefix(difference->where.path) ? DIFF_PRUNE : is_protected(globs, difference);
 }
 
 int landing_match(const struct caller *caller, const char *ref, char *const *globs, json_t **out)
@@ -286,7 +305,8 @@ int landing_match(const struct caller *caller, const char *ref, char *const *glo
     TRY(ref_open(caller, ref, &opened));
     for (; *globs; globs++) {
         AUTO_STRINGS struct buf readings = {0};
-        TRY(add_globs((char *[]){*globs, NULL}, record_project(&opened.record), &readings));
+        char *plain = *globs + (**globs == '!');
+        TRY(add_globs((char *[]){plain, NULL}, record_project(&opened.record), &readings));
         int found = diff_trees(&empty, &opened.tree, (struct tree_path){AREA_PROJECT, ""},
                                DIFF_CONTENT, stop_at_match, strings_array(&readings));
         TRY(found ?: json_push(unmatched, json_bytes(*globs)));
