@@ -17,7 +17,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, wait_until, write_files
 from images import build_rootfs
 from pythons import PACKAGE, api, store_of, workspace_of
 from remotes import another_store
@@ -77,6 +77,39 @@ def test_a_with_block_removes_only_what_it_made(snapfs, ws):
     assert sorted(snapfs.names()) == ["kept", "passing", "ws"]
 
 
+def test_a_pickled_copy_removes_nothing(ws):
+    with ws.fork() as fork:
+        with pickle.loads(pickle.dumps(fork)) as copy:
+            copy.files.write("a", "work")
+        assert fork.files.read("a") == "work"
+
+
+@pytest.mark.parametrize("cause", [api.StoppedError("half"), KeyboardInterrupt()])
+def test_a_workspace_whose_apply_is_cut_short_stays_to_finish_it(snapfs, ws, monkeypatch, cause):
+    """The answer is stood in for, as a real apply can only be caught half done by a race."""
+    request = api._link.Link.request
+
+    def cut_short(link, verb, *rest):
+        if verb == "apply":
+            raise cause
+        return request(link, verb, *rest)
+
+    with monkeypatch.context() as patched, pytest.raises(type(cause)), ws.fork("fix") as fork:
+        fork.files.write("a", "work")
+        patched.setattr(api._link.Link, "request", cut_short)
+        fork.apply()
+    assert "fix is kept" in cause.__notes__[0]
+    assert fork.apply().changed == 1 and (snapfs.top / "ws/a").read_text() == "work"
+
+
+def test_an_older_daemon_gets_a_warning_and_stays(snapfs, ws, monkeypatch):
+    daemon = snapfs.daemon_pid()
+    monkeypatch.setattr(api._wire, "RELEASE", "999.0")
+    with pytest.warns(UserWarning, match="older than this client"):
+        assert ws.files.read("a") == "one\n"
+    assert snapfs.daemon_pid() == daemon
+
+
 def test_forks_in_threads_keep_their_own_writes(ws):
     def work(number):
         with ws.fork() as fork:
@@ -104,6 +137,26 @@ def test_a_run_gives_its_result_and_checks_it_on_request(ws):
         ws.run("echo oh >&2; exit 3", check=True)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.result, str(copy)) == (caught.value.result, str(caught.value))
+
+
+def test_bytes_paths_and_numbers_are_passed_as_their_text(ws):
+    env = {"A": b"caf\xe9", "B": Path("/p"), "C": 3}
+    run = ws.run(b"echo $A $B $C ${#S}; cat b", env=env, secret={"S": b"12345678"}, cwd=b"dir")
+    assert run.stdout_bytes == b"caf\xe9 /p 3 8\ntwo\n"
+    assert ws.run(["echo", 0.5], stdin=None).stdout == "0.5\n"
+    assert ws.fork().files.read("a", ref=ws) == "one\n"
+    assert ws.explore("echo 7 > 'b c'", test=["cat", "b c"], score=["cat", "b c"]).winner.score == 7
+
+
+def test_a_value_that_has_no_text_is_refused(ws):
+    with pytest.raises(TypeError, match="A is None"):
+        ws.run("true", env={"A": None})
+    with pytest.raises(api.InvalidError, match="A=B"):
+        ws.run("true", env={"A=B": "c"})
+    with pytest.raises(api.InvalidError, match="NUL"):
+        ws.explore("echo \0", test="true")
+    with pytest.raises(TypeError, match="Patch.read"):
+        api.Patch(Path("fix.patch"))
 
 
 @pytest.mark.parametrize("timeout", [90, 90.0, "90", timedelta(minutes=1.5)])
@@ -186,7 +239,12 @@ def test_a_background_server_is_reached_followed_restarted_and_signalled(snapfs,
         ws.restore("ws@base")
     again = process.restart()
     assert [each.id for each in ws.processes()] == [again.id] != [process.id]
-    run = store_of(snapfs).process(again.id).wait(on_stdout=lambda _: again.kill(signal.SIGKILL))
+
+    def kill_at_the_lines_end(text):  # which may come in two pieces
+        if "\n" in text:
+            again.kill(signal.SIGKILL)
+
+    run = store_of(snapfs).process(again.id).wait(on_stdout=kill_at_the_lines_end)
     assert run.exit_code == 137 and "Serving" in run.stdout
 
 
@@ -229,6 +287,19 @@ def test_files_with_awkward_names_are_listed_moved_and_removed(ws):
     assert [entry.path for entry in ws.files.list("home:x", depth=2)] == ["x/y"]
 
 
+def test_what_holds_the_project_is_not_removed_with_it(snapfs):
+    write_files(snapfs.home / "src/app", {"a": "one\n"})
+    ws = store_of(snapfs).init(snapfs.home / "src/app")
+    for path in "home:", "home:src/", "home:src/app", "tmp:", "root:", ".", "..":
+        with pytest.raises(api.InvalidError, match="holds the project"):
+            ws.files.remove(path)
+    with pytest.raises(api.InvalidError, match="holds the project"):
+        ws.files.rename("home:src", "tmp:moved")
+    ws.files.make_dir("home:sr")
+    ws.files.remove("home:sr")
+    assert ws.files.read("a") == "one\n" and not ws.files.exists("home:sr")
+
+
 def test_undo_takes_back_a_write_and_then_a_removal(ws):
     ws.files.remove("dir")
     ws.files.write("a", "new")
@@ -239,8 +310,8 @@ def test_undo_takes_back_a_write_and_then_a_removal(ws):
 
 
 def test_an_image_is_a_workspace(snapfs):
-    image = f"rootfs:{build_rootfs(snapfs.top / 'image')}"
-    with store_of(snapfs).init(image=image, name="box", project="/testbed", max_size=1e9) as box:
+    image, project = Path(f"rootfs:{build_rootfs(snapfs.top / 'image')}"), Path("/testbed")
+    with store_of(snapfs).init(image=image, name="box", project=project, max_size=1e9) as box:
         box.files.rename("root:etc/release", "release")
         assert box.run("id -un; cat release", user="app").stdout == "app\nsmall\n"
 
@@ -313,7 +384,8 @@ def test_explore_ranks_protects_and_merges(snapfs, ws):
     assert [each.score for each in found.candidates] == [1, None, None, 7, None]
     assert found.winner is found.candidates[3]
     assert (ws.files.read("n"), ws.files.read("a")) == ("7\n", "one\n")
-    assert ws.explore(["true"], test="false", record=False).winner is None
+    with pytest.warns(UserWarning, match="'tests' matches nothing"):
+        assert ws.explore(["true"], test="false", protect="tests", record=False).winner is None
     with pytest.raises(api.InvalidError, match="no candidate"):
         ws.explore([], test="true")
     with pytest.raises(api.LimitError):

@@ -95,6 +95,18 @@ def test_a_cancelled_fork_is_not_left_behind(snapfs):
     assert snapfs.json("stats")["requests"]["fork"]["count"] == 1
 
 
+def test_a_cancelled_start_leaves_nothing_running(snapfs):
+    async def scene(ws):
+        task = asyncio.create_task(ws.start("sleep 600"))
+        await asyncio.sleep(0)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    play(snapfs, scene)
+    assert snapfs.json("show", "r1")["reason"] == "killed"
+
+
 def test_blocking_calls_work_under_a_running_loop_but_await_nothing(snapfs):
     ws = workspace_of(snapfs)
 

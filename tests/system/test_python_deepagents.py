@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from examples import example
-from pythons import workspace_of
+from pythons import api, store_of, workspace_of
 
 RESPONSES = {
     "ExecuteResponse": ["output", ("exit_code", int, None), ("truncated", bool, False)],
@@ -60,3 +60,9 @@ def test_files_travel_by_absolute_paths_and_fail_one_by_one(snapfs, backend):
     fetched = backend.download_files(list(errors))
     assert {each.path: each.error for each in fetched} == errors
     assert [each.content for each in fetched] == [data, data, None, None, None]
+
+
+def test_an_asyncio_workspace_serves_both_kinds_of_call(snapfs, backend):
+    other = type(backend)(asyncio.run(store_of(snapfs, api.AsyncStore).workspace("ws")))
+    assert other.upload_files([("/tmp/x", b"x")])[0].error is None
+    assert asyncio.run(other.aexecute("cat /tmp/x")).output == "x"

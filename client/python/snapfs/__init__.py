@@ -7,6 +7,7 @@ Each class that waits has a twin for asyncio, whose name starts with Async. The 
 and `deepagents` are imported by name.
 """
 
+from . import _wire
 from ._explore import Patch
 from .errors import (
     BusyError,
@@ -44,7 +45,7 @@ from .runs import AsyncProcess, Process
 from .store import AsyncStore, Store
 from .workspace import AsyncWorkspace, Workspace
 
-__version__ = "0.1.0"
+__version__ = _wire.RELEASE
 
 __all__ = [
     "AsyncFiles",

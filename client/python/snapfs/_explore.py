@@ -1,13 +1,14 @@
 """`explore` lives in the snapfs program, so this only writes its command line."""
 
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ._link import Link
 from ._wire import Json, to_bytes
-from .options import RunOptions, fields, secrets, words
+from .options import PathLike, RunOptions, fields, host_path, secrets, words
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,22 @@ class Patch:
     """A unified diff, where a plain string would be a shell command."""
 
     text: str | bytes
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, (str, bytes)):
+            kind = type(self.text).__name__
+            raise TypeError(f"a Patch holds text or bytes, not {kind}; for a file, use Patch.read")
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Patch":
+        """From a file of the host."""
+        return cls(Path(host_path(path)).read_bytes())
+
+
+def warn_of_unmatched(globs: Iterable[str]) -> None:
+    """Such a glob still keeps new files out, but it may be mistyped."""
+    for glob in globs:
+        warnings.warn(f"protect: {glob!r} matches nothing in the project")
 
 
 def listed(candidates: Iterable[str | Patch]) -> list[str | Patch]:

@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 import struct
+import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -86,6 +87,8 @@ class Link:
             )
         try:
             printed = await self.waiting.execute([program, "--json", *words], environment)
+        except ValueError:
+            raise errors.InvalidError("an argument holds a NUL, or is not Unicode") from None
         except OSError as problem:
             kind = errors.LimitError if problem.errno == errno.E2BIG else errors.UnavailableError
             raise kind(f"cannot start {program}: {problem.strerror}") from None
@@ -169,7 +172,9 @@ class Link:
                 message = _wire.decode(payload) if channel == _wire.MESSAGE else {}
                 if "result" in message or "error" in message:
                     return _result_of(message.get("result", message))
-                if message.get("want_input"):
+                if "notice" in message:
+                    warnings.warn(message["notice"])
+                elif message.get("want_input"):
                     await self._send(connection, _wire.INPUT, source.read(_wire.CHUNK))
                 elif channel in sinks:
                     await sinks[channel](payload)

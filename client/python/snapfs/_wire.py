@@ -13,6 +13,7 @@ from typing import Any
 Json = dict[str, Any]
 
 VERSION = 1
+RELEASE = "0.1.0"
 SOCKET_NAME = "daemon.sock"
 MESSAGE, INPUT, OUTPUT, ERRORS = range(4)
 CHUNK = 64 * 1024
@@ -56,7 +57,8 @@ def _dump(value: object) -> bytes:
 
 
 def encode(request: Json) -> bytes:
-    fields: Json = {"protocol": VERSION}
+    # Without `may_replace`: the package is installed apart, so the next daemon may be no newer.
+    fields: Json = {"protocol": VERSION, "client_version": RELEASE}
     for name, value in request.items():
         try:
             _dump(value)

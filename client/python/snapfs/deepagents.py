@@ -5,14 +5,14 @@ Its BaseSandbox builds ls, read, write, edit, grep and glob on the three operati
 through runs.
 """
 
-import dataclasses
 import io
+from dataclasses import replace
 from typing import Any, Unpack
 
 from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
 from deepagents.backends.sandbox import BaseSandbox
 
-from ._waiting import Asyncio, finish
+from ._waiting import Asyncio, Blocking, finish
 from ._wire import is_argument, to_bytes
 from .options import RunOptions
 from .results import Run
@@ -42,11 +42,13 @@ def _problem(run: Run) -> str | None:
 class SnapfsSandbox(BaseSandbox):  # type: ignore[misc]
     """Lets an agent work in `workspace`. What a command leaves running stays, as in a terminal."""
 
-    def __init__(self, workspace: Workspace, **options: Unpack[RunOptions]) -> None:
+    def __init__(
+        self, workspace: Workspace | AsyncWorkspace, **options: Unpack[RunOptions]
+    ) -> None:
         self.workspace = workspace
-        self._blocking = workspace._inner
-        link = dataclasses.replace(self._blocking._link, waiting=Asyncio())
-        self._awaiting = AsyncWorkspace(link, workspace.name)
+        link = (workspace._inner if isinstance(workspace, Workspace) else workspace)._link
+        self._blocking = AsyncWorkspace(replace(link, waiting=Blocking()), workspace.name)
+        self._awaiting = AsyncWorkspace(replace(link, waiting=Asyncio()), workspace.name)
         self._options: dict[str, Any] = {"linger": True, "discard": False, **options}
 
     @property
@@ -78,7 +80,7 @@ class SnapfsSandbox(BaseSandbox):  # type: ignore[misc]
         if not (path.startswith("/") and is_argument(path)):
             return "invalid_path"
         command = ["sh", "-c", script, "sh", path]
-        return _problem(self.workspace.run(command, **streams, **self._options))
+        return _problem(finish(self._blocking.run(command, **streams, **self._options)))
 
     def upload_files(self, files: list[tuple[str, bytes]]) -> list[FileUploadResponse]:
         return [

@@ -17,7 +17,8 @@ from .runs import follow
 _MESSAGE_LIMIT = 1000
 
 # Each script starts at the top of the project. It needs only what POSIX promises of an image.
-_MISSING, _TAKEN = 44, 45
+# A run may see the project below its home or /tmp, and `rm` and `mv` would go on into it.
+_MISSING, _TAKEN, _HOLDS_AREA = 44, 45, 46
 _PRELUDE = f"""
 place() {{
     case $1 in
@@ -25,11 +26,18 @@ place() {{
     /*) p=$1 ;; *) p=./$1 ;;
     esac
 }}
-needed() {{ [ -e "$p" ] || [ -L "$p" ] || exit {_MISSING}; }}
+takeable() {{
+    [ ! -L "$p" ] || return 0
+    [ -e "$p" ] || exit {_MISSING}
+    real=$(cd -P "$p" 2>/dev/null && echo "${{PWD%/}}/") || return 0
+    for top in . "$HOME" /tmp; do
+        case $(cd -P "$top" 2>/dev/null && echo "$PWD/") in "$real"*) exit {_HOLDS_AREA} ;; esac
+    done
+}}
 place "$1"
 """
 _RENAME = f"""
-needed; old=$p; place "$2"
+takeable; old=$p; place "$2"
 [ ! -d "$p" ] || exit {_TAKEN}
 mv -f "$old" "$p"
 """
@@ -50,7 +58,7 @@ class AsyncFiles:
 
     async def download(self, path: PathLike, file: IO[bytes], *, ref: str | None = None) -> None:
         """Streams a file, of any size, into an open one. With `ref`, as it is there."""
-        fields = {"ref": ref or self._workspace, "path": os.fsdecode(path)}
+        fields = {"ref": str(ref or self._workspace), "path": os.fsdecode(path)}
         await self._link.request("cat", fields, sinks={_wire.OUTPUT: sink_into(file)})
 
     async def read_bytes(self, path: PathLike, *, ref: str | None = None) -> bytes:
@@ -84,6 +92,10 @@ class AsyncFiles:
             raise errors.NotFoundError(f"no file {names[0]} in {self._workspace}")
         if run.exit_code == _TAKEN:
             raise errors.ExistsError(f"{names[1]} in {self._workspace} is a directory")
+        if run.exit_code == _HOLDS_AREA:
+            raise errors.InvalidError(
+                f"{names[0]} is or holds the project, the home or /tmp", "name what lies in it"
+            )
         run.check()
 
     async def make_dir(self, path: PathLike) -> None:
@@ -92,7 +104,7 @@ class AsyncFiles:
 
     async def remove(self, path: PathLike) -> None:
         """A file, or a directory with all that it holds."""
-        await self._shell('needed; rm -rf "$p"', path)
+        await self._shell('takeable; rm -rf "$p"', path)
 
     async def rename(self, old: PathLike, new: PathLike) -> None:
         """Replaces a file at `new`, but no directory."""
@@ -115,7 +127,7 @@ class AsyncFiles:
         self, path: PathLike = ".", *, depth: int = 1, ref: str | None = None
     ) -> list[Entry]:
         """What lies up to `depth` levels below a directory, by name. At depth 0, `path` itself."""
-        fields = {"ref": ref or self._workspace, "path": os.fsdecode(path), "depth": depth}
+        fields = {"ref": str(ref or self._workspace), "path": os.fsdecode(path), "depth": depth}
         result = await self._link.request("list", fields)
         if result["truncated"]:
             raise errors.LimitError(f"{fields['path']} has too many entries to list", "use mount()")

@@ -1,7 +1,8 @@
 """The options of a run, and how Python's values are written in a request."""
 
 import os
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypedDict
 
@@ -10,6 +11,7 @@ from .errors import InvalidError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+Command = str | Sequence[PathLike]  # a string is given to `sh -c`
 Duration = float | timedelta | str  # a number is seconds
 Size = int | str  # a number is bytes
 
@@ -36,10 +38,24 @@ class RunOptions(TypedDict, total=False):
     seed: int | None
 
 
+def word(given: Any) -> str:
+    """Text, bytes, a path or a number. Anything else is a TypeError, and not its repr."""
+    return str(given) if isinstance(given, (int, float)) else os.fsdecode(given)
+
+
 def words(given: Any) -> list[str]:
     """One word stands for a list of it, so that a string is never taken letter by letter."""
     items = [given] if isinstance(given, (str, bytes, int, os.PathLike)) else given
-    return [str(item) if isinstance(item, int) else os.fsdecode(item) for item in items]
+    return [word(item) for item in items]
+
+
+def arguments(command: Command) -> list[str]:
+    return ["sh", "-c", word(command)] if isinstance(command, (str, bytes)) else words(command)
+
+
+def script(command: Command) -> str:
+    """For where only a shell command will do."""
+    return word(command) if isinstance(command, (str, bytes)) else shlex.join(words(command))
 
 
 def some_paths(given: Paths | None) -> list[str] | None:
@@ -63,10 +79,15 @@ def amount(value: Duration | None) -> str | None:
     return None if value is None else str(value)
 
 
-def _variables(given: Mapping[str, str]) -> list[str]:
+def checked_variables(given: Mapping[str, str]) -> dict[str, str]:
     if not isinstance(given, Mapping):
         raise TypeError("env must map names to values")
-    return [f"{name}={value}" for name, value in given.items()]
+    for name, value in given.items():
+        if "=" in word(name):
+            raise InvalidError(f"the name of a variable holds no =, and {name!r} does")
+        if value is None:
+            raise TypeError(f"the value of {name} is None")
+    return {word(name): word(value) for name, value in given.items()}
 
 
 def _field(name: str, value: Any) -> Any:
@@ -77,8 +98,8 @@ def _field(name: str, value: Any) -> Any:
     if name == "ro":
         return [host_path(path) for path in words(value)]
     if name == "env":
-        return _variables(value)
-    return os.fspath(value) if name == "cwd" else value
+        return ["=".join(pair) for pair in checked_variables(value).items()]
+    return word(value) if name in ("cwd", "user") else value
 
 
 def fields(options: RunOptions) -> Json:
@@ -90,4 +111,4 @@ def fields(options: RunOptions) -> Json:
 def secrets(options: RunOptions) -> Mapping[str, str]:
     """The values that must be added to the caller's environment."""
     given = options.get("secret")
-    return given if isinstance(given, Mapping) else {}
+    return checked_variables(given) if isinstance(given, Mapping) else {}

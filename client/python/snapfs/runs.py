@@ -92,11 +92,20 @@ class AsyncProcess:
     async def restart(self) -> "AsyncProcess":
         """Ends it if need be, and starts it again under a new id."""
         fields = {"run": self.id, "environment": self._link.variables()}
-        return process_of(self._link, await self._link.request("restart", fields))
+        return await started(self._link, "restart", fields)
 
 
 def process_of(link: Link, result: Json) -> AsyncProcess:
     return AsyncProcess(link, result["run"], result["published"])
+
+
+async def started(link: Link, verb: str, fields: Json) -> AsyncProcess:
+    """A detached run does not end with its connection, so one that nobody gets is killed."""
+
+    async def start() -> AsyncProcess:
+        return process_of(link, await link.request(verb, fields))
+
+    return await link.waiting.create(start(), AsyncProcess.kill)
 
 
 def blocking_process(inner: AsyncProcess) -> "Process":

@@ -8,7 +8,7 @@ from typing import Any
 from ._link import Content, Link, default_store
 from ._waiting import Asyncio, Blocking, Waiting, blocking, blocking_as
 from ._wire import Json
-from .options import PathLike, Paths, Size, amount, host_path, words
+from .options import PathLike, Paths, Size, amount, checked_variables, host_path, word, words
 from .results import Replay, Run, Transfer
 from .runs import AsyncProcess, blocking_process, process_of
 from .workspace import AsyncWorkspace, Ref, Workspace, blocking_workspace, fork_of, push
@@ -44,8 +44,8 @@ class AsyncStore:
         *,
         exclude: Iterable[str] = (),
         home: Paths = (),
-        image: str | None = None,
-        project: str | None = None,
+        image: PathLike | None = None,
+        project: PathLike | None = None,
         max_size: Size | None = None,
     ) -> AsyncWorkspace:
         """Imports a directory, an image or both. They are only read."""
@@ -55,8 +55,8 @@ class AsyncStore:
             "exclude": words(exclude),
             "home": [host_path(path) for path in words(home)],
             "environment": self._link.variables(),
-            "image": image,
-            "project": project,
+            "image": None if image is None else host_path(image),
+            "project": None if project is None else word(project),
             "max_size": amount(max_size),
         }
         result = await self._link.request("init", request)
@@ -84,7 +84,7 @@ class AsyncStore:
     ) -> Replay:
         """Repeats a run on a throwaway fork of its start, or of `on`, and compares."""
         request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
-        environment = self._link.variables(secret)
+        environment = self._link.variables(checked_variables(secret or {}))
         return Replay.parse(
             await self._link.request("replay", {**request, "environment": environment})
         )

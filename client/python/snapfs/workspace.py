@@ -3,7 +3,8 @@
 import io
 import re
 import uuid
-from collections.abc import Iterable, Sequence
+from asyncio import CancelledError
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal, Self, Unpack
@@ -14,13 +15,16 @@ from ._link import Content, Link, sink_into
 from ._waiting import blocking, blocking_as, finish
 from ._wire import Json
 from .files import AsyncFiles, Files
-from .options import Duration, PathLike, Paths, RunOptions
-from .options import amount, fields, host_path, secrets, some_paths, words
+from .options import Command, Duration, PathLike, Paths, RunOptions
+from .options import amount, arguments, fields, host_path, script, secrets, some_paths, words
 from .results import Diff, Exploration, Landing, Rewind, Run, Transfer
-from .runs import AsyncProcess, Listener, blocking_process, follow, process_of, sinks_for
+from .runs import AsyncProcess, Listener
+from .runs import blocking_process, follow, process_of, sinks_for, started
 
-Command = str | Sequence[PathLike]  # a string is given to `sh -c`
 LiveRuns = Literal["refuse", "stop", "restart", "live"]
+
+# After these, part of the work may be done.
+_CUT_SHORT = (errors.StoppedError, errors.DisconnectedError, KeyboardInterrupt, CancelledError)
 
 
 def _live_runs(choice: LiveRuns) -> Json:
@@ -76,6 +80,10 @@ class AsyncWorkspace:
     def __repr__(self) -> str:
         return f"AsyncWorkspace({self.name!r})"
 
+    def __getstate__(self) -> Json:
+        """A copy, as one that is sent to another process, did not make the workspace."""
+        return {**vars(self), "_temporary": False}
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -117,7 +125,7 @@ class AsyncWorkspace:
     def _run_request(self, command: Command, options: RunOptions) -> Json:
         return {
             "workspace": self.name,
-            "command": ["sh", "-c", command] if isinstance(command, str) else words(command),
+            "command": arguments(command),
             "environment": self._link.variables(secrets(options)),
             **fields(options),
         }
@@ -126,7 +134,7 @@ class AsyncWorkspace:
         self,
         command: Command,
         *,
-        stdin: Content = b"",
+        stdin: Content | None = None,
         on_stdout: Listener | None = None,
         on_stderr: Listener | None = None,
         output: IO[bytes] | None = None,
@@ -145,13 +153,13 @@ class AsyncWorkspace:
             detach=False, merge_errors=merge_errors, discard=discard, until_fail=until_fail
         )
         sinks = sinks_for(on_stdout, on_stderr, output)
-        run = await follow(self._link, "run", request, sinks, stdin)
+        run = await follow(self._link, "run", request, sinks, b"" if stdin is None else stdin)
         return run.check() if check else run
 
     async def start(self, command: Command, **options: Unpack[RunOptions]) -> AsyncProcess:
         """Starts a command in the background."""
         request = {**self._run_request(command, options), "detach": True}
-        return process_of(self._link, await self._link.request("run", request))
+        return await started(self._link, "run", request)
 
     async def processes(self) -> list[AsyncProcess]:
         """Its live runs."""
@@ -198,9 +206,10 @@ class AsyncWorkspace:
         result = await self._link.request("diff", request, sinks={_wire.OUTPUT: sink_into(text)})
         return Diff.parse(result, _wire.to_text(text.getvalue()))
 
-    async def patch(self, diff: Content) -> Landing:
+    async def patch(self, diff: Content | Patch) -> Landing:
         """Applies all of a unified diff, or none of it."""
-        return _landed(await self._link.request("patch", {"workspace": self.name}, diff))
+        text = diff.text if isinstance(diff, Patch) else diff
+        return _landed(await self._link.request("patch", {"workspace": self.name}, text))
 
     async def merge(
         self, ref: "Ref", paths: Paths | None = None, *, markers: bool = False
@@ -227,15 +236,22 @@ class AsyncWorkspace:
         request.update(
             paths=some_paths(paths), dry_run=dry_run, markers=markers, branch=branch, revert=revert
         )
-        return _landed(await self._link.request("apply", request), markers or dry_run)
+        try:
+            result = await self._link.request("apply", request)
+        except _CUT_SHORT as problem:
+            if self._temporary and not dry_run:
+                self.keep()
+                problem.add_note(f"{self.name} is kept, so that the apply can be finished.")
+            raise
+        return _landed(result, markers or dry_run)
 
     async def explore(
         self,
         candidates: Iterable[str | Patch],
         *,
-        test: str,
+        test: Command,
         protect: Iterable[str] = (),
-        score: str | None = None,
+        score: Command | None = None,
         jobs: int | None = None,
         first: bool = False,
         merge: bool = False,
@@ -244,10 +260,12 @@ class AsyncWorkspace:
         **options: Unpack[RunOptions],
     ) -> Exploration:
         """Tries each candidate in a fork of its own. The winner's stays, or with `keep` all."""
-        settings: Json = {"test": test, "protect": words(protect), "score": score, "jobs": jobs}
+        settings: Json = {"test": script(test), "protect": words(protect), "jobs": jobs}
+        settings.update(score=None if score is None else script(score))
         settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
         result = await _explore.explore(self._link, self.name, candidates, settings, options)
         exploration = Exploration.parse(result)
+        _explore.warn_of_unmatched(result.get("unmatched_protect") or [])
         try:
             merged = result.get("merge") or {}
             if "error" in merged:
