@@ -101,6 +101,54 @@ def test_a_policys_mistakes_are_observations(ws):
         assert env.test().ok
 
 
+@pytest.mark.parametrize("action", ["chmod 0 .", "rm -r tests", "rm -r tests; touch tests"])
+def test_a_policy_that_shuts_runs_out_only_fails(ws, action):
+    with Environment(ws, Task(test="true", options={"cwd": "tests"})) as env:
+        env.reset()
+        assert env.step(f"cd ..; {action}").reward == 0
+        assert "cannot enter" in env.step("true").observation
+        env.reset()
+        assert env.step("true").reward == 1
+
+
+def test_a_kept_episode_is_not_reset(snapfs, ws):
+    with Environment(ws, Task(test=["sh", "tests/check"])) as env:
+        env.reset()
+        assert env.step("echo 42 > value").reward == 1
+        won = env.workspace
+        won.keep()
+        ws.files.write("value", "changed since\n")
+        for _ in range(2):
+            env.reset()
+            assert env.step("cat value; echo 1 > value").observation == "0\n"
+    assert won.files.read("value") == "42\n" and sorted(snapfs.names()) == ["ws", won.name]
+
+
+@pytest.mark.parametrize(
+    "protect, left",
+    [
+        (["*", "!value"], {"value"}),
+        (["/*", "!/tests", "check"], {"tests/new"}),
+        (["*", "!*/", "!new"], {"new", "tests/new"}),
+        (["tests", "!new"], {"new", "value"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:protect. '!new'")
+def test_exceptions_to_what_is_protected_are_as_in_gitignore(ws, protect, left):
+    with Environment(ws, Task(test=CHECK, protect=protect, test_each_step=False)) as env:
+        env.reset()
+        env.step("echo x | tee value new tests/check tests/new")
+        with env.judge() as judge:
+            assert {change.path for change in judge.diff().changes} == left
+
+
+def test_a_glob_that_protects_nothing_gets_a_warning(ws):
+    with Environment(ws, Task(test=CHECK, protect=["test/", "*", "!value"])) as env:
+        with pytest.warns(UserWarning, match="'test/' matches nothing") as caught:
+            env.reset()
+    assert len(caught) == 1
+
+
 @pytest.mark.parametrize("fields", [{"test": " "}, {"max_steps": 0}, {"trust": "home"}])
 def test_a_task_that_makes_no_sense_is_refused(fields):
     with pytest.raises(api.InvalidError):

@@ -12,16 +12,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from . import errors
-from ._explore import Patch
+from ._explore import Patch, warn_of_unmatched
 from ._waiting import blocking, blocking_as, finish
 from ._wire import is_argument
-from .options import RunOptions, words
+from .options import Command, RunOptions, script, words
 from .results import Run
 from .workspace import AsyncWorkspace, Workspace, fork_of
 
 # Forks of an episode see this label too, and it keeps the task's snapshot from expiring.
 _START = "task"
 _AREAS = ("home:", "tmp:", "root:")
+_SHUT_OUT = "cannot enter the run's working directory"
 
 
 class Submit(enum.Enum):
@@ -40,7 +41,7 @@ def pass_or_fail(test: Run) -> float:
 class Task:
     """What is asked of an episode, and how it is judged."""
 
-    test: str
+    test: Command
     protect: Iterable[str] = ()  # as in .gitignore
     prompt: str = ""  # the first observation
     max_steps: int | None = None
@@ -52,7 +53,8 @@ class Task:
     def __post_init__(self) -> None:
         for name in ("protect", "trust"):
             object.__setattr__(self, name, tuple(words(getattr(self, name))))
-        if not self.test.strip():
+        object.__setattr__(self, "test", script(self.test))
+        if not script(self.test).strip():
             raise errors.InvalidError("the task has no test")
         if self.max_steps is not None and self.max_steps < 1:
             raise errors.InvalidError("max_steps must be 1 or more")
@@ -104,14 +106,41 @@ class AsyncEnvironment:
         return f"{self.workspace}@{_START}"
 
     async def reset(self) -> tuple[str, dict[str, Any]]:
-        """Starts an episode, and gives the task's prompt."""
-        if self._episode:
+        """Starts an episode, and gives the task's prompt. A kept workspace stays as it is."""
+        if not self._episode:
+            self._episode = await self._first_episode()
+        elif self._episode._temporary:
             await self._episode.restore(self._start, runs="stop")
         else:
-            self._episode = await self._source.fork()
-            await self._episode.snapshot(_START)
+            self._episode = await self._episode_from(self._start)
         self.steps, self._over = 0, False
         return self.task.prompt, {}
+
+    async def _first_episode(self) -> AsyncWorkspace:
+        if globs := list(self.task.protect):
+            request = {"ref": self._source.name, "globs": globs}
+            warn_of_unmatched((await self._source._link.request("match", request))["unmatched"])
+        return await self._episode_from(self._source.name)
+
+    async def _episode_from(self, ref: str) -> AsyncWorkspace:
+        episode = await fork_of(self._source._link, ref, None)
+        try:
+            await episode.snapshot(_START)
+        except BaseException:
+            await episode.remove()
+            raise
+        return episode
+
+    async def _run(self, workspace: AsyncWorkspace, command: Command, **more: Any) -> Run:
+        """A policy can lock or remove the working directory. That fails a run, not the loop."""
+        try:
+            run = await workspace.run(command, **more, **self.task.options)
+        except errors.SnapfsError as problem:
+            if not problem.message.startswith(_SHUT_OUT):
+                raise
+            complain = ["sh", "-c", 'printf "%s\\n" "$1" >&2; exit 126', "sh", problem.message]
+            run = await workspace.run(complain, **more, cwd="/")
+        return _unless_lost(run)
 
     async def _act(self, action: Action) -> tuple[str, Run | None]:
         """An action that is refused is the policy's mistake, and so an observation."""
@@ -122,10 +151,8 @@ class AsyncEnvironment:
         if isinstance(action, str) and not is_argument(action):
             return "the command holds a NUL, or is not Unicode", None
         if isinstance(action, str):
-            run = await self.workspace.run(
-                action, merge_errors=True, discard=False, **self.task.options
-            )
-            return _unless_lost(run).stdout, run
+            run = await self._run(self.workspace, action, merge_errors=True, discard=False)
+            return run.stdout, run
         try:
             await self.workspace.patch(action.text)
         except UnicodeError:
@@ -170,7 +197,7 @@ class AsyncEnvironment:
         """Runs the task's test on the work so far. The run can be replayed until the next one."""
         await self._drop_tested()
         self._tested = await self.judge()
-        return _unless_lost(await self._tested.run(self.task.test, **self.task.options))
+        return await self._run(self._tested, self.task.test)
 
     async def _drop_tested(self) -> None:
         tested, self._tested = self._tested, None
