@@ -70,17 +70,26 @@ static int path_below(const char *path, const char *directory, struct buf *out)
     return path_normalise(tidy.data + top.length, out) ?: 1;
 }
 
+static bool starts_at_home(const char *path)
+{
+    return path[0] == '~' && (path[1] == '/' || !path[1]);
+}
+
+int host_path_expand(const struct caller *caller, const char *path, struct buf *out)
+{
+    return starts_at_home(path)
+               ? buf_printf(out, "%s%s", environment_identity(caller->environment).home, path + 1)
+               : buf_printf(out, "%s", path);
+}
+
 int host_path_in_home(const struct caller *caller, const char *path, struct buf *resolved,
                       struct buf *relative)
 {
     const char *home = environment_identity(caller->environment).home;
     AUTO_BUF struct buf spelled = {0};
-    if (path[0] == '~' && (path[1] == '/' || !path[1]))
-        TRY(buf_printf(&spelled, "%s%s", home, path + 1));
-    else if (*path && *path != '/' && caller->directory)
-        TRY(buf_printf(&spelled, "%s/%s", caller->directory, path));
-    else
-        TRY(buf_printf(&spelled, "%s", path));
+    if (*path && *path != '/' && !starts_at_home(path) && caller->directory)
+        TRY(buf_printf(&spelled, "%s/", caller->directory));
+    TRY(host_path_expand(caller, path, &spelled));
     TRY(host_path_resolve(caller, spelled.data, resolved));
     if (access(resolved->data, F_OK) < 0)
         return FAIL_ERRNO(caller->error, last_error(), "cannot read %s", path);

@@ -17,3 +17,6 @@ int host_paths_forbidden(const struct history *history, struct buf *out);
  */
 int host_path_in_home(const struct caller *caller, const char *path, struct buf *resolved,
                       struct buf *relative);
+
+/* Appends the path, with the caller's home for a leading ~. */
+int host_path_expand(const struct caller *caller, const char *path, struct buf *out);

@@ -217,6 +217,7 @@ static int plan_places(const struct caller *caller, struct workspace *workspace,
     AUTO_TREE struct tree view = {0};
     TRY(workspace_open_volume(workspace));
     volume_view(workspace->volume, &view);
+    out->lacks_origin = !record_origin(&workspace->record);
     if (image_is_present(&view))
         return plan_image_layout(caller, &view, options, out);
     if (*(json_text(options, "user") ?: ""))
@@ -224,7 +225,6 @@ static int plan_places(const struct caller *caller, struct workspace *workspace,
                          "--user names a user of an image, and %s has no image",
                          workspace->record.name);
     const char *project = record_project(&workspace->record);
-    out->lacks_origin = !record_origin(&workspace->record);
     return project ? plan_layout(caller, project, options, out)
                    : FAIL(caller->error, -EINVAL, "%s has neither an origin nor an image",
                           workspace->record.name);
@@ -239,7 +239,8 @@ int plan_make(const struct caller *caller, struct workspace *workspace, json_t *
     TRY(plan_limits(caller, out));
     /* An image has its own /etc/gitconfig. The caller's variables then replace these. */
     if (out->in_image && !is_pulled(out))
-        TRY(git_identity_variables(caller->environment, origin, &out->consulted));
+        TRY(git_identity_variables(caller->environment, out->lacks_origin ? NULL : origin,
+                                   &out->consulted));
     TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
     TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));

@@ -7,6 +7,10 @@
 #define NUMBER_LIMIT (INT64_C(1) << 62)
 #define OUTPUT_LIMIT (1024 * (json_int_t)MIB) /* as for --keep-output */
 
+enum {
+    LIST_LIMIT = 10000 /* of lists in which each item is compared with every other */
+};
+
 struct field {
     const char *name;
     bool (*is_valid)(const json_t *value);
@@ -222,5 +226,17 @@ int admit_run(struct cgroups *cgroups, const json_t *record, json_t *dropped, js
     TRY(admit_options(cgroups, json_object_get(record, "options"), dropped, &options));
     TRY(json_put(options, "pulled", json_true()) ?: json_put(run, "options", STEAL(options)));
     *out = STEAL(run);
+    return 0;
+}
+
+int admit_sizes(const json_t *config, const json_t *record, struct error *error)
+{
+    const json_t *const lists[] = {
+        json_object_get(config, "env"), json_object_get(json_object_get(record, "options"), "env"),
+        json_object_get(record, "environment"), json_object_get(record, "toolchain")};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (json_array_size(lists[i]) > LIST_LIMIT)
+            return FAIL(error, -E2BIG,
+                        "over 10,000 variables or paths of a toolchain cannot travel");
     return 0;
 }

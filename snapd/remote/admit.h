@@ -8,6 +8,9 @@
 
 #include "snapd/history/history.h"
 
+/* Comes first, and refuses what would take too long to go through. Either may be NULL. */
+int admit_sizes(const json_t *config, const json_t *record, struct error *error);
+
 /* With NULL for `cgroups`, every limit is taken to be enforceable. `config` may be NULL. */
 int admit_config(struct cgroups *cgroups, const json_t *config, json_t *dropped, json_t **out);
 

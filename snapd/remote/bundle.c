@@ -24,6 +24,7 @@ enum {
     AT_KEY = 16,
     KEY_ROOM = 144,
     HEADER_SIZE = AT_KEY + KEY_ROOM,
+    SECTOR = 512,
 };
 
 struct bundle {
@@ -54,6 +55,22 @@ static int read_magic(const struct remote *remote, struct bundle *bundle, struct
     return 0;
 }
 
+static bool is_blank(const char *bytes, size_t length)
+{
+    return memcmp(bytes, (char[HEADER_SIZE]){0}, length) == 0;
+}
+
+/* Of a header that lies in two sectors, a power cut may keep one. `room` is what follows it. */
+static bool is_unfinished(const char *header, uint64_t offset, uint64_t room)
+{
+    size_t split = min_u64(SECTOR - offset % SECTOR, HEADER_SIZE);
+    bool is_last = get_le64(header + AT_SIZE) == room;
+    if (is_blank(header, split) && (split > AT_SIZE || is_last))
+        return true;
+    return split < HEADER_SIZE && is_blank(header + split, HEADER_SIZE - split) &&
+           (split <= AT_KEY || is_last);
+}
+
 /* Gives 1 if there was another whole entry. */
 static int read_entry(struct bundle *bundle, uint64_t file_size)
 {
@@ -61,10 +78,11 @@ static int read_entry(struct bundle *bundle, uint64_t file_size)
     uint64_t start = bundle->end + HEADER_SIZE;
     ssize_t n = start > file_size ? 0 : pread_full(bundle->fd, header, HEADER_SIZE, bundle->end);
     TRY(n);
-    if (n < HEADER_SIZE || memcmp(header, (char[HEADER_SIZE]){0}, HEADER_SIZE) == 0)
+    if (n < HEADER_SIZE)
         return 0;
-    if (get_le64(header) != checksum(header, bundle->end) || header[HEADER_SIZE - 1] ||
-        !utf8_is_valid(header + AT_KEY, KEY_ROOM))
+    if (get_le64(header) != checksum(header, bundle->end))
+        return is_unfinished(header, bundle->end, file_size - start) ? 0 : -EBADMSG;
+    if (header[HEADER_SIZE - 1] || !utf8_is_valid(header + AT_KEY, KEY_ROOM))
         return -EBADMSG;
     uint64_t size = get_le64(header + AT_SIZE);
     if (size > file_size - start)
@@ -191,10 +209,12 @@ static int open_file(const struct remote *remote, const char *path)
 {
     int flags = (remote->writing ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     AUTO_CLOSE int fd = remote->writing ? open(path, flags | O_CREAT | O_EXCL, 0600) : -1;
-    if (fd >= 0)
+    if (fd >= 0) {
         fchmod(fd, 0666 & ~remote->umask);
-    else if (!remote->writing || errno == EEXIST)
+        TRY(remote_sync_place(path));
+    } else if (!remote->writing || errno == EEXIST) {
         fd = open(path, flags);
+    }
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return last_error();

@@ -53,12 +53,22 @@ static int open_folder(const struct remote *remote, const char *key, size_t leng
     return fd < 0 ? last_error() : fd;
 }
 
+/* A pack that was found there may be from a pusher that has yet to sync the folder, or was killed.
+ */
+static int sync_packs(const struct remote *remote)
+{
+    AUTO_CLOSE int packs = open_folder(remote, PACKS_FOLDER, strlen(PACKS_FOLDER));
+    TRY(packs);
+    return fsync(packs) < 0 && errno != EINVAL ? last_error() : 0;
+}
+
 static int put(struct remote *remote, const char *key, const struct buf *bytes, struct error *error)
 {
     (void)error;
     const char *slash = strchr(key, '/'), *name = slash ? slash + 1 : key;
     AUTO_CLOSE int folder = open_folder(remote, key, (size_t)(name - key));
     TRY(folder);
+    TRY(strncmp(key, NAMES_FOLDER, strlen(NAMES_FOLDER)) == 0 ? sync_packs(remote) : 0);
     struct catalog_key staged = catalog_key(STAGED "%016" PRIx64, random_u64());
     AUTO_CLOSE int fd = openat(folder, staged.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -128,7 +138,7 @@ int directory_open(struct remote *remote, const char *path, struct error *error)
         return -ENOMEM;
     remote->kind = &kind;
     *top = -1;
-    int r = remote->writing ? make_folder(remote, AT_FDCWD, path) : 0;
+    int r = remote->writing ? make_folder(remote, AT_FDCWD, path) ?: remote_sync_place(path) : 0;
     if (r < 0 || (*top = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return FAIL_ERRNO(error, r ?: last_error(), "cannot open the remote %s", remote->address);
     return remote->writing ? prepare(remote, error) : 0;

@@ -96,6 +96,7 @@ static int admit(struct arrival *arrival)
     struct cgroups *cgroups = arrival->caller->history->cgroups;
     struct parcel *parcel = &arrival->parcel;
     AUTO_JSON json_t *config = STEAL(parcel->config), *run = STEAL(parcel->run);
+    TRY(admit_sizes(config, run, arrival->caller->error));
     TRY(admit_config(cgroups, config, arrival->dropped, &parcel->config));
     return run ? admit_run(cgroups, run, arrival->dropped, &parcel->run) : 0;
 }

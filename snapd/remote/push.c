@@ -103,6 +103,7 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(remote_check_name(request->name, caller->error));
     TRY(gather(&shipment, request->source) ?: store_sync(history->store));
     TRY(request->with_home ? 0 : home_withhold(engine_pool(history->engine), parcel));
+    TRY(admit_sizes(parcel->config, parcel->run, caller->error));
     TRY(preview(parcel, dropped) ?: parcel_roots(parcel, &roots));
 
     TRY(remote_open(caller, remote));

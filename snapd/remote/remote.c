@@ -1,9 +1,11 @@
 #include "snapd/remote/remote.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/io.h"
 #include "snapd/history/hostpath.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -42,6 +44,14 @@ int remote_list(struct remote *remote, const char *folder, remote_visitor *visit
                    folder, error);
 }
 
+int remote_sync_place(const char *path)
+{
+    AUTO_BUF struct buf above = {0};
+    TRY(buf_add(&above, path, (size_t)(strrchr(path, '/') - path) + 1));
+    AUTO_CLOSE int fd = open(above.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) < 0 && errno != EINVAL && errno != EROFS ? last_error() : 0;
+}
+
 /* A file is a bundle whatever it was renamed to, but only the ending makes a new one. */
 static bool names_bundle(const struct remote *remote, const char *path)
 {
@@ -61,8 +71,9 @@ static int open_kind(const struct caller *caller, struct remote *remote)
                          "write DIR, FILE.snapfs or s3://BUCKET/PREFIX, and put the server's URL "
                          "in AWS_ENDPOINT_URL",
                          "a remote cannot start with %.*s://", scheme, address);
-    AUTO_BUF struct buf path = {0};
-    TRY(host_path_resolve(caller, address, &path));
+    AUTO_BUF struct buf spelled = {0}, path = {0};
+    TRY(host_path_expand(caller, address, &spelled));
+    TRY(host_path_resolve(caller, buf_text(&spelled), &path));
     return names_bundle(remote, path.data) ? bundle_open(remote, path.data, caller->error)
                                            : directory_open(remote, path.data, caller->error);
 }

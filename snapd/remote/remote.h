@@ -92,3 +92,6 @@ int remote_check_name(const char *name, struct error *error);
 int directory_open(struct remote *remote, const char *path, struct error *error);
 int bundle_open(struct remote *remote, const char *path, struct error *error);
 int s3_open(struct remote *remote, const char *location, const struct caller *caller);
+
+/* Makes a new remote's own name durable, if its directory can be read. The path is absolute. */
+int remote_sync_place(const char *path);

@@ -1,5 +1,6 @@
 """What the tests of push and pull share: more stores, servers, and remotes made by hand."""
 
+import ctypes
 import hashlib
 import http.client
 import http.server
@@ -90,6 +91,14 @@ def write_pack(remote, objects):
     (remote / "packs" / f"{name}.pack").write_bytes(pack)
     (remote / "packs" / f"{name}.index").write_bytes(index)
     return name
+
+
+def bundle_header(offset, key, length):
+    rest = struct.pack("<Q144s", length, key)
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    xxh3.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64]
+    xxh3.restype = ctypes.c_uint64
+    return struct.pack("<Q", xxh3(rest, len(rest), offset)) + rest
 
 
 class Proxy(http.server.ThreadingHTTPServer):

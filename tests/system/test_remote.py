@@ -11,7 +11,7 @@ from examples import SOURCE, adapted, example
 from harness import TIMEOUT, wait_until, write_files
 from images import build_rootfs
 from remotes import FLAKY, MIB, Proxy, Stranger, another_store, exported, from_directory, noise
-from remotes import read_name, size_of
+from remotes import bundle_header, read_name, size_of
 from sandboxes import detach, output
 
 both_kinds = pytest.mark.parametrize("kind", ["remote", "remote.snapfs"])
@@ -242,6 +242,40 @@ def test_a_bundle_that_was_cut_short_says_so_and_a_push_completes_it(snapfs, oth
     snapfs("push", "ws", bundle, "--name", "x")
     other("pull", bundle.rename(snapfs.top / "renamed (1).bin"), "x")
     assert other("cat", "x", "big").stdout == noise(20 * MIB)
+
+
+@pytest.mark.parametrize("split", [3, 12, 20])
+@pytest.mark.parametrize("lost", ["first", "second"])
+def test_a_header_torn_by_a_power_cut_costs_a_bundle_only_that_entry(snapfs, split, lost):
+    """A header may lie in two sectors, of which only one reached the disk."""
+    bundle, old = snapfs.top / "b.snapfs", (SOURCE / "tests/fixtures/bundle-1.snapfs").read_bytes()
+    padding = -(len(old) + 160 + split) % 512
+    old += bundle_header(len(old), b"other", padding) + bytes(padding)
+    header = bundle_header(len(old), b"names/new", 300)
+    torn = bytes(split) + header[split:] if lost == "first" else header[:split].ljust(160, b"\0")
+    bundle.write_bytes(old + torn + noise(300))
+    snapfs("pull", bundle, "old")
+    snapfs("push", "old", bundle, "--name", "new")
+    assert bundle.read_bytes().startswith(old)
+    snapfs("pull", bundle, "new")
+
+
+def test_a_tilde_that_no_shell_has_expanded_is_the_home(snapfs):
+    snapfs.init()
+    (snapfs.top / "mine").mkdir()
+    env = {"HOME": str(snapfs.top / "mine")}
+    snapfs("push", "ws", "~/b.snapfs", "--name", "x", env=env)
+    assert os.listdir(snapfs.top / "mine") == ["b.snapfs"]
+    assert snapfs.text("pull", "~/b.snapfs", env=env) == "x\n"
+    assert "holds other files" in snapfs.error("push", "ws", "~", "--name", "x", env=env)["message"]
+
+
+def test_bytes_cut_from_a_file_travel_until_it_is_written_anew(snapfs):
+    snapfs.init(files={"f": "public\nmy-own-token\n"})
+    for script, travels in ("truncate -s 7 f", True), ("sed -i '' f", False):
+        snapfs.run("ws", script)
+        snapfs("push", "ws", f"{travels}.snapfs", "--name", "x")
+        assert (b"my-own-token" in (snapfs.top / f"{travels}.snapfs").read_bytes()) == travels
 
 
 @both_kinds

@@ -8,6 +8,7 @@ import struct
 import pytest
 
 from harness import write_files
+from images import build_rootfs
 from remotes import Proxy, from_directory, name_of, noise, read_name, write_name, write_pack
 from sandboxes import output, web_server
 
@@ -73,6 +74,31 @@ def test_what_the_host_has_at_a_pulled_projects_path_is_not_shown(snapfs, other,
     other("pull", remote)
     path = f"{snapfs.top}/ws/bin:{other.env['PATH']}"
     assert output(other, script, name="x", env={"PATH": path}) == ""
+
+
+def test_a_pulled_image_cannot_choose_a_repository_of_the_host_to_ask(snapfs, other):
+    snapfs("init", "--image", f"rootfs:{build_rootfs(snapfs.top / 'rootfs')}", "--name", "ws")
+    snapfs("push", "ws", "remote", "--name", "x")
+    remote = snapfs.top / "remote"
+    write_name(remote, "x", {**read_name(remote, "x"), "path": str(other.top / "work")})
+    other.sh("git init -q work; git -C work config user.name Private")
+    write_files(other.top, {"config": "[user]\nname = Public\n"})
+    other("pull", remote)
+    env = {"GIT_CONFIG_GLOBAL": str(other.top / "config")}
+    other.env.pop("GIT_AUTHOR_NAME", None)
+    assert output(other, "echo $GIT_AUTHOR_NAME", name="x", env=env) == "Public\n"
+
+
+def test_lists_that_would_take_hours_to_go_through_are_refused(other, remote):
+    good, many = read_name(remote, "x"), [f"V{n}=" for n in range(10_001)]
+    for change in [
+        {"config": {"env": many}},
+        *({"run": {**good["run"], field: many}} for field in ["environment", "toolchain"]),
+    ]:
+        write_name(remote, "x", {**good, **change})
+        assert "10,000" in other.error("pull", remote)["message"]
+    write_name(remote, "x", {**good, "run": {**good["run"], "command": ["true", *many]}})
+    other("pull", remote)
 
 
 def test_a_description_of_the_wrong_form_is_refused(other, remote):
@@ -147,13 +173,28 @@ def inode(number, mode, links, size, allocated=0):
     return item(number, 1, value=struct.pack("<8xI8xIQQ44x", mode, links, size, allocated))
 
 
+def entry(directory, name, sequence, target, kind=stat.S_IFDIR):
+    """Its items by name and by sequence, without the link back."""
+    leads_to = struct.pack("<QB", target, kind >> 12)
+    return [
+        item(directory, 4, name, leads_to + struct.pack("<Q8x", sequence)),
+        item(directory, 5, struct.pack(">Q", sequence), leads_to + name),
+    ]
+
+
+def two_directories(second):
+    """The root has a and b. With `second` at 2, both lead to a, and a walk goes there twice."""
+    items = [inode(1, stat.S_IFDIR, 4, 2), *entry(1, b"a", 2, 2), *entry(1, b"b", 3, second)]
+    for number, name in (2, b"a"), (3, b"b"):
+        items += [inode(number, stat.S_IFDIR, 2, 0), item(number, 2, struct.pack(">Q", 1) + name)]
+    return items
+
+
 def one_file(name=b"file", link=name_of(DATA, b"hello"), links=1, target=2):
     """The items of a tree, as docs/format.md has them."""
-    leads_to = struct.pack("<QB", target, stat.S_IFREG >> 12)
     return [
         inode(1, stat.S_IFDIR | 0o755, 2, 1),
-        item(1, 4, name, leads_to + struct.pack("<Q8x", 2)),
-        item(1, 5, struct.pack(">Q", 2), leads_to + name),
+        *entry(1, name, 2, target, stat.S_IFREG),
         inode(2, stat.S_IFREG | 0o644, links, 5, 5),
         item(2, 2, struct.pack(">Q", 1) + name),
         item(2, 6, bytes(8), struct.pack("<II", 0, 5), link),
@@ -162,7 +203,7 @@ def one_file(name=b"file", link=name_of(DATA, b"hello"), links=1, target=2):
 
 def forge(remote, nodes):
     pack = write_pack(remote, [(DATA, b"hello"), *((NODE, each) for each in nodes)])
-    tree = {"project": name_of(NODE, nodes[-1]).hex(), "next": 3}
+    tree = {"project": name_of(NODE, nodes[-1]).hex(), "next": 4}
     write_name(remote, "forged", {"version": 1, "path": "/p", "snapshot": tree, "packs": [pack]})
 
 
@@ -187,6 +228,9 @@ def test_a_tree_that_no_store_could_have_made_is_refused(other, remote):
         [node(one_file(link=known_node))],
         [node(one_file(link=name_of(DATA, b"absent")))],
         [node(one_file()[1:])],
+        [node(two_directories(2)[:-2])],
+        [node(one_file() + entry(1, b"unlisted", 3, 2, stat.S_IFREG)[:1])],
+        [node(one_file() + entry(1, b"unlisted", 0, 2, stat.S_IFREG))],
         [node([])],
         [leaf[:-1]],
         [leaf, node([item(0, 0, link=name_of(NODE, leaf))], level=2)],
@@ -196,6 +240,16 @@ def test_a_tree_that_no_store_could_have_made_is_refused(other, remote):
         assert other.error("pull", remote, "forged")["code"] == "damaged", nodes[-1]
     other("gc")
     assert other.names() == ["x"] and other.json("fsck")["ok"]
+
+
+def test_a_state_is_not_trusted_for_being_like_another(other, remote):
+    good, trees = read_name(remote, "x"), [node(two_directories(n)) for n in (3, 2)]
+    good["packs"].append(write_pack(remote, [(NODE, tree) for tree in trees]))
+    sound, forged = ({"project": name_of(NODE, tree).hex(), "next": 4} for tree in trees)
+    write_name(remote, "x", {**good, "snapshot": sound, "before": forged})
+    assert other.error("pull", remote)["code"] == "damaged"
+    write_name(remote, "x", {**good, "snapshot": sound, "before": sound})
+    other("pull", remote)
 
 
 def test_a_damaged_bundle_is_not_cut_by_the_next_push(snapfs, other, remote):
