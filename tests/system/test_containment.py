@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import subprocess
+import tempfile
 import uuid
 
 import pytest
@@ -192,6 +193,41 @@ def test_a_symlink_in_place_of_a_mount_point_makes_nothing_on_the_host(snapfs):
     error = snapfs.error("run", "ws", "--ro", "home/tools/bin", "--", "true", status=125)
     assert "mount point home:tools/bin" in error["message"]
     assert os.listdir(snapfs.top / "target") == ["decoy"]
+
+
+def test_a_symlink_in_shared_memory_cannot_lead_a_mount_elsewhere(snapfs, origin):
+    """The workspace's runs share /dev/shm and /run, which are no areas that the daemon checks."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as top:
+        os.mkdir(project := os.path.realpath(f"{top}/shm"))
+        if not project.startswith("/dev/shm/"):
+            pytest.skip("/dev/shm is a symlink here")
+        snapfs("init", project)
+        script = f"mv {top} {top}.old; mkdir {top}; ln -s /dev/pts {project}; echo up; sleep 600"
+        detach(snapfs, script, name="shm", until="up")
+        error = snapfs.error("run", "shm", "--ro", origin, "--", "true", status=125)
+    assert f"cannot set up {project}" in error["message"]
+
+
+def test_the_store_stays_covered_while_a_run_renames_what_is_above_it(origin, other, long):
+    """A mount moves with its mount point, and the cover must go where it went."""
+    between = [f"{other.top}-{n}" for n in range(50)]  # mounted after it, and before the cover
+    for path in between:
+        os.mkdir(path)
+    options = [f"--ro={path}" for path in [other.top, *between]]
+    renamer = f"""import itertools, os, time
+        os.mkdir("/tmp/moved"), print("up", flush=True)
+        for n in itertools.count():
+            time.sleep(0.001)
+            if os.path.exists("{other.top}"):
+                os.rename("{other.top}", f"/tmp/moved/{{n}}")"""
+    other("init", origin)
+    await_output(other, python(other, f"        {renamer}", "--detach")["run"], "up")
+    script = "for path in /tmp/moved/*/store/*; do test ! -e $path; done"
+    for _ in range(200 if long else 20):
+        result = other.run("ws", script, *options, status=None)
+        assert "error" in result or result["exit"] == 0
+    other("stop", "ws")
+    assert output(other, f"ls {other.top}; ls {other.store}", *options) == "home\nstore\n"
 
 
 def stored_anywhere(snapfs, secret):

@@ -3,8 +3,9 @@
  * the whole table of mounts for each one that it makes itself, which was most of a run's start.
  *
  * This happens in a mount namespace of the launcher's own, where all of the host is read-only. A
- * run of the workspace can turn any part of a path into a symlink meanwhile, so paths are resolved
- * within the new root, and mounts are made on descriptors.
+ * run of the workspace can meanwhile turn a mount point into a symlink, or rename it, which takes
+ * the mount along. So mounts are made on descriptors, and each path is resolved from the mount that
+ * it lies in: what covers the store lands on the store, wherever that has gone.
  */
 #include "fs/base/io.h"
 #include "snapd/sandbox/blueprint.h"
@@ -23,6 +24,26 @@ enum {
     RESOLVE_TRIES = 64
 };
 
+/* A mount that has been made. */
+struct anchor {
+    const char *path;
+    int fd;
+    bool shared; /* runs can write to it, so none of its symlinks is followed */
+};
+
+/* Where a path is resolved from, and how. */
+struct base {
+    int fd;
+    uint64_t resolve;
+};
+
+static void anchors_free(struct buf *anchors)
+{
+    BUF_EACH (struct anchor, anchor, anchors)
+        close_fd(&anchor->fd);
+    buf_free(anchors);
+}
+
 static int or_errno(long result)
 {
     return result < 0 ? last_error() : (int)result;
@@ -30,48 +51,66 @@ static int or_errno(long result)
 
 /* The kernel asks for another try if anything on the machine was renamed or mounted during a "..".
  */
-static int open_within(int root, const char *path)
+static int open_from(struct base base, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+                           .resolve = base.resolve | RESOLVE_NO_MAGICLINKS};
     int fd = -EAGAIN;
     for (int i = 0; i < RESOLVE_TRIES && fd == -EAGAIN; i++)
-        fd = or_errno(syscall(SYS_openat2, root, *path ? path : "/", &how, sizeof(how)));
+        fd = or_errno(syscall(SYS_openat2, base.fd, *path ? path : ".", &how, sizeof(how)));
     return fd;
 }
 
-static int open_or_make(int root, const char *path, bool directory);
-
-static int open_parent(int root, const char *path, const char **name)
+static int open_or_make(struct base base, const char *path, bool directory)
 {
-    *name = strrchr(path, '/') + 1;
-    AUTO_FREE char *above = strndup(path, (size_t)(*name - 1 - path));
-    return above ? open_or_make(root, above, true) : -ENOMEM;
-}
-
-static int open_or_make(int root, const char *path, bool directory)
-{
-    int fd = open_within(root, path);
+    int fd = open_from(base, path);
     if (fd != -ENOENT || !*path)
         return fd;
-    const char *name;
-    AUTO_CLOSE int parent = open_parent(root, path, &name);
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    AUTO_FREE char *above = strndup(path, slash ? (size_t)(slash - path) : 0);
+    AUTO_CLOSE int parent = above ? open_or_make(base, above, true) : -ENOMEM;
     TRY(parent);
     int r = or_errno(directory ? mkdirat(parent, name, 0755)
                                : mknodat(parent, name, S_IFREG | 0444, 0));
-    return r < 0 && r != -EEXIST ? r : open_within(root, path);
+    return r < 0 && r != -EEXIST ? r : open_from(base, path);
 }
 
-/* A mount on the root becomes the root. */
-static int attach(int *root, const char *path, int mount)
+static const struct anchor *anchor_of(const struct buf *anchors, const char *path)
+{
+    const struct anchor *anchor = BUF_LAST(anchors, struct anchor);
+    while (anchor > BUF_ITEMS(anchors, struct anchor) && !path_is_within(path, anchor->path))
+        anchor--;
+    return anchor;
+}
+
+/* Only a symlink of the host's can lead out of a mount. It is followed as a run would follow it. */
+static int open_point(const struct buf *anchors, const char *path, bool directory)
+{
+    const struct anchor *anchor = anchor_of(anchors, path);
+    const char *rest = path + strlen(anchor->path);
+    struct base inner = {anchor->fd, RESOLVE_BENEATH | (anchor->shared ? RESOLVE_NO_SYMLINKS : 0)};
+    int fd = open_or_make(inner, rest + strspn(rest, "/"), directory);
+    return fd == -EXDEV ? open_or_make((struct base){anchor_of(anchors, "/")->fd, RESOLVE_IN_ROOT},
+                                       path, directory)
+                        : fd;
+}
+
+static int add_anchor(struct buf *anchors, const char *path, int *fd, bool shared)
+{
+    TRY(buf_reserve(anchors, sizeof(struct anchor)));
+    return buf_add(anchors, &(struct anchor){path, steal_fd(fd), shared}, sizeof(struct anchor));
+}
+
+/* Takes the descriptor of a directory's mount. */
+static int attach(struct buf *anchors, const char *path, int *mount, bool shared)
 {
     struct stat status;
-    TRY(or_errno(fstat(mount, &status)));
-    AUTO_CLOSE int point = open_or_make(*root, path, S_ISDIR(status.st_mode));
+    TRY(or_errno(fstat(*mount, &status)));
+    AUTO_CLOSE int point = open_point(anchors, path, S_ISDIR(status.st_mode));
     TRY(point);
     TRY(or_errno(
-        move_mount(mount, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH)));
-    return strcmp(path, "/") == 0 ? or_errno(dup3(mount, *root, O_CLOEXEC)) : 0;
+        move_mount(*mount, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH)));
+    return S_ISDIR(status.st_mode) ? add_anchor(anchors, path, mount, shared) : 0;
 }
 
 /* Were it not private, what the host mounts below it later would arrive writable. */
@@ -81,18 +120,18 @@ static int restrict_mount(int mount, unsigned flags, uint64_t attributes)
     return or_errno(mount_setattr(mount, "", AT_EMPTY_PATH | flags, &wanted, sizeof(wanted)));
 }
 
-static int bind_path(int *root, const char *path, const char *source, uint64_t attributes)
+static int bind_path(struct buf *anchors, const char *path, const char *source, uint64_t attributes)
 {
     AUTO_CLOSE int mount =
         or_errno(open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
     TRY(mount);
     TRY(restrict_mount(mount, AT_RECURSIVE, attributes | MOUNT_ATTR_NOSUID));
-    return attach(root, path, mount);
+    return attach(anchors, path, &mount, !(attributes & MOUNT_ATTR_RDONLY));
 }
 
 /* `options` holds names and values in turn, up to a NULL. */
-static int mount_new(int *root, const char *path, const char *type, const char *const *options,
-                     unsigned attributes)
+static int mount_new(struct buf *anchors, const char *path, const char *type,
+                     const char *const *options, unsigned attributes)
 {
     AUTO_CLOSE int context = or_errno(fsopen(type, FSOPEN_CLOEXEC));
     TRY(context);
@@ -102,13 +141,14 @@ static int mount_new(int *root, const char *path, const char *type, const char *
     TRY(or_errno(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0)));
     AUTO_CLOSE int mount =
         or_errno(fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID));
-    return mount < 0 ? mount : attach(root, path, mount);
+    return mount < 0 ? mount : attach(anchors, path, &mount, false);
 }
 
-static int make_file(int root, const char *path, const char *content, bool is_link)
+static int make_file(const struct buf *anchors, const char *path, const char *content, bool is_link)
 {
-    const char *name;
-    AUTO_CLOSE int parent = open_parent(root, path, &name);
+    const char *name = strrchr(path, '/') + 1;
+    AUTO_FREE char *above = strndup(path, (size_t)(name - 1 - path));
+    AUTO_CLOSE int parent = above ? open_point(anchors, *above ? above : "/", true) : -ENOMEM;
     TRY(parent);
     if (is_link)
         return or_errno(symlinkat(content, parent, name));
@@ -117,48 +157,46 @@ static int make_file(int root, const char *path, const char *content, bool is_li
     return fd < 0 ? fd : write_all(fd, content, strlen(content));
 }
 
-static int seal(int root, const char *path)
-{
-    AUTO_CLOSE int mount = open_within(root, path);
-    return mount < 0 ? mount : restrict_mount(mount, 0, MOUNT_ATTR_RDONLY);
-}
-
-static int take_step(int *root, enum blueprint_step step, const char *path, const char *argument)
+static int take_step(struct buf *anchors, enum blueprint_step step, const char *path,
+                     const char *argument)
 {
     switch (step) {
     case BLUEPRINT_TMPFS:
-        return mount_new(root, path, "tmpfs", (const char *[]){"mode", "0755", NULL},
+        return mount_new(anchors, path, "tmpfs", (const char *[]){"mode", "0755", NULL},
                          MOUNT_ATTR_NODEV);
     case BLUEPRINT_TERMINALS:
-        return mount_new(root, path, "devpts",
+        return mount_new(anchors, path, "devpts",
                          (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},
                          MOUNT_ATTR_NOEXEC);
     case BLUEPRINT_BIND:
-        return bind_path(root, path, argument, MOUNT_ATTR_NODEV);
+        return bind_path(anchors, path, argument, MOUNT_ATTR_NODEV);
     case BLUEPRINT_BIND_READ_ONLY:
-        return bind_path(root, path, argument, MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
+        return bind_path(anchors, path, argument, MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
     case BLUEPRINT_BIND_DEVICE:
-        return bind_path(root, path, argument, 0);
+        return bind_path(anchors, path, argument, 0);
     case BLUEPRINT_SYMLINK:
     case BLUEPRINT_FILE:
-        return make_file(*root, path, argument, step == BLUEPRINT_SYMLINK);
+        return make_file(anchors, path, argument, step == BLUEPRINT_SYMLINK);
     case BLUEPRINT_SEAL:
-        return seal(*root, path);
+        return restrict_mount(anchor_of(anchors, path)->fd, 0, MOUNT_ATTR_RDONLY);
     }
     return -EINVAL;
 }
 
-typedef int step_taker(int *root, enum blueprint_step step, const char *path, const char *argument);
+typedef int step_taker(struct buf *anchors, enum blueprint_step step, const char *path,
+                       const char *argument);
 
 static int follow(int blueprint, const char *top, step_taker *take)
 {
     AUTO_BUF struct buf steps = {0};
     TRY(complain(read_rest(blueprint, &steps), "read what the sandbox is to hold"));
     AUTO_CLOSE int root = or_errno(open(top, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    TRY(complain(root, "open the sandbox's root"));
+    AUTO(anchors_free) struct buf anchors = {0};
+    TRY(complain(root < 0 ? root : add_anchor(&anchors, "/", &root, false),
+                 "open the sandbox's root"));
     for (const char *at = steps.data; at < steps.data + steps.length;) {
         const char *path = at + 1, *argument = path + strlen(path) + 1;
-        int r = take(&root, *at, path, argument);
+        int r = take(&anchors, *at, path, argument);
         if (r < 0) {
             dprintf(STDERR_FILENO, "cannot set up %s: %s\n", path, error_text(r));
             return r;
@@ -174,14 +212,14 @@ int assemble(int blueprint)
     return follow(blueprint, ASSEMBLED_ROOT, take_step);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): it is a step_taker. */
-static int check_step(int *root, enum blueprint_step step, const char *path, const char *argument)
+static int check_step(struct buf *anchors, enum blueprint_step step, const char *path,
+                      const char *argument)
 {
     (void)argument;
     struct statx status;
     if (step == BLUEPRINT_SYMLINK || step == BLUEPRINT_FILE)
         return 0;
-    TRY(or_errno(statx(*root, path, AT_STATX_DONT_SYNC, 0, &status)));
+    TRY(or_errno(statx(anchor_of(anchors, "/")->fd, path, AT_STATX_DONT_SYNC, 0, &status)));
     return status.stx_attributes & STATX_ATTR_MOUNT_ROOT ? 0 : -ESTALE;
 }
 
