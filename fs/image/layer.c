@@ -16,6 +16,7 @@
 
 #include <archive_entry.h>
 #include <limits.h>
+#include <xxhash.h>
 
 #define WHITEOUT ".wh."
 #define RESERVED WHITEOUT WHITEOUT /* aufs kept its own files under such names */
@@ -29,6 +30,8 @@ struct layer {
     bool explained;
     uint64_t first_number; /* names with a lower one come from lower layers */
     struct map kept;       /* the ids of lower directories that this layer lists, or adds to */
+    struct map swept;      /* and of those that have nothing more of lower layers to lose */
+    struct map devices;    /* the hashes of their paths, since a hard link may name one */
     uint64_t offset;       /* in the file, of what `pending` holds */
     struct buf pending;
 };
@@ -37,6 +40,8 @@ static void layer_release(struct layer *layer)
 {
     archive_read_freep(&layer->tar);
     map_free(&layer->kept);
+    map_free(&layer->swept);
+    map_free(&layer->devices);
     buf_free(&layer->pending);
 }
 
@@ -60,6 +65,15 @@ struct sweep {
     unsigned depth;
 };
 
+static int sweep_entry(void *context, const struct entry *entry);
+
+/* Once is enough, and a layer that repeats a whiteout would otherwise take quadratic time. */
+static int sweep_directory(struct sweep sweep, file_id id)
+{
+    struct map *swept = &sweep.layer->swept;
+    return map_get(swept, id) ? 0 : map_set(swept, id, 1) ?: entry_list(sweep.tree, id, 0, sweep_entry, &sweep);
+}
+
 /* Removes what lower layers put at an entry, and below it. */
 static int sweep_entry(void *context, const struct entry *entry)
 {
@@ -70,9 +84,13 @@ static int sweep_entry(void *context, const struct entry *entry)
     if (!map_get(&sweep->layer->kept, entry->id))
         return path_remove_all(sweep->tree, (struct place){entry->directory, entry->name});
     TRY(sweep->depth > DEPTH_LIMIT ? -ETOODEEP : inode_get(sweep->tree, entry->id, &inode));
-    return entry_list(sweep->tree, entry->id, 0, sweep_entry,
-                      &(struct sweep){sweep->layer, sweep->tree, sweep->depth + 1})
+    return sweep_directory((struct sweep){sweep->layer, sweep->tree, sweep->depth + 1}, entry->id)
                ?: set_times(sweep->tree, entry->id, inode.mtime);
+}
+
+static bool is_whiteout(const char *name)
+{
+    return strncmp(name, WHITEOUT, strlen(WHITEOUT)) == 0;
 }
 
 static int white_out(struct layer *layer, struct tree *tree, struct place place)
@@ -80,7 +98,7 @@ static int white_out(struct layer *layer, struct tree *tree, struct place place)
     struct sweep sweep = {layer, tree, 0};
     struct entry entry;
     if (strcmp(place.name, OPAQUE) == 0)
-        return entry_list(tree, place.directory, 0, sweep_entry, &sweep);
+        return sweep_directory(sweep, place.directory);
     const char *name = place.name + strlen(WHITEOUT);
     int r = entry_check_name(name) ?: entry_find(tree, place.directory, name, &entry);
     return r == -ENOENT ? 0 : r ?: sweep_entry(&sweep, &entry);
@@ -106,6 +124,20 @@ static int descend(struct layer *layer, struct tree *tree, char *path, bool make
             TRY(map_set(&layer->kept, out->id, 1));
     }
     return 0;
+}
+
+/*
+ * Where a symlink replaces a directory, umoci also whites out what the directory held. That is gone
+ * already, and what the symlink leads to is not meant.
+ */
+static int whites_out_below_new_symlink(struct layer *layer, struct tree *tree, const char *path)
+{
+    AUTO_BUF struct buf above = {0};
+    const char *name;
+    struct inode last = {0};
+    TRY(path_split(path, &above, &name));
+    return is_whiteout(name) && descend(layer, tree, above.data, false, &last) == -ENOTDIR &&
+           S_ISLNK(last.mode) && number_of(last.id) >= layer->first_number;
 }
 
 static int find_link_target(const struct tree *tree, const char *path, struct inode *out)
@@ -137,17 +169,27 @@ static int create(struct layer *layer, struct tree *tree, struct place place,
     return name_create(tree, place, &file, out);
 }
 
-static int remove_if_there(struct tree *tree, struct place place)
+static uint64_t hash_path(const char *path)
 {
+    return XXH3_64bits(path, strlen(path)) ?: 1;
+}
+
+static int leave_out(struct layer *layer, struct tree *tree, struct place place, const char *path)
+{
+    TRY(map_set(&layer->devices, hash_path(path), 1));
     int r = path_remove_all(tree, place);
     return r == -ENOENT ? 0 : r;
 }
 
-static bool is_left_out(struct archive_entry *entry)
+static bool is_device(const struct layer *layer, struct archive_entry *entry)
 {
+    AUTO_BUF struct buf target = {0};
+    const char *link = archive_entry_hardlink(entry);
+    if (link)
+        return path_normalise(link, &target) == 0 &&
+               map_get(&layer->devices, hash_path(target.data));
     mode_t mode = archive_entry_mode(entry);
-    return !archive_entry_hardlink(entry) && !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) &&
-           !S_ISFIFO(mode);
+    return !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode);
 }
 
 /* Gives the file that the entry describes, which stays all zeroes if there is none. */
@@ -159,23 +201,26 @@ static int place_entry(struct layer *layer, const char *path, struct archive_ent
         return archive_entry_filetype(entry) == AE_IFDIR
                    ? inode_get(tree, area_root(AREA_ROOT), out)
                    : -EISDIR;
+    int r = whites_out_below_new_symlink(layer, tree, path);
+    if (r)
+        return r < 0 ? r : 0;
     AUTO_BUF struct buf real = {0}, above = {0};
     struct place place;
     struct inode directory;
     TRY(rooted_resolve(tree, NULL, path, KEEP_LAST, &real));
     TRY(path_split(real.data, &above, &place.name));
-    bool removes = strncmp(place.name, WHITEOUT, strlen(WHITEOUT)) == 0;
+    bool removes = is_whiteout(place.name);
     if (strncmp(path, RESERVED, strlen(RESERVED)) == 0 && strcmp(path, OPAQUE) != 0)
         return 0;
-    int r = descend(layer, tree, above.data, !removes, &directory);
+    r = descend(layer, tree, above.data, !removes, &directory);
     if (r < 0)
         return removes && (r == -ENOENT || r == -ENOTDIR) ? 0 : r;
     place.directory = directory.id;
     if (removes)
         TRY(white_out(layer, tree, place));
     else
-        TRY(is_left_out(entry) ? remove_if_there(tree, place)
-                               : create(layer, tree, place, entry, out));
+        TRY(is_device(layer, entry) ? leave_out(layer, tree, place, path)
+                                    : create(layer, tree, place, entry, out));
     return set_times(tree, directory.id, directory.mtime);
 }
 
@@ -213,6 +258,7 @@ static int copy_data(struct layer *layer, file_id id, struct archive_entry *entr
         TRY(explained(layer, budget_check(&layer->intake->budget, size - min_u64(size, MIB),
                                           layer->intake->error)));
     layer->offset = 0;
+    uint64_t end = (uint64_t)archive_filter_bytes(layer->tar, 0);
     for (;;) {
         const void *bytes;
         size_t length;
@@ -222,7 +268,9 @@ static int copy_data(struct layer *layer, file_id id, struct archive_entry *entr
             break;
         TRY(r == ARCHIVE_OK ? take_block(layer, id, bytes, length, (uint64_t)offset)
                             : explained(layer, stream_explain(layer->stream, layer->tar)));
+        end += length;
     }
+    TRY(explained(layer, stream_check_length(layer->stream, end)));
     TRY(flush(layer, id));
     LOCKED_TREE(tree, layer->volume);
     return layer->offset == size ? 0 : file_truncate(tree, id, size);
@@ -235,6 +283,10 @@ static int copy_xattrs(struct tree *tree, file_id id, struct archive_entry *entr
     const char *name;
     const void *value;
     size_t length;
+    AUTO_BUF struct buf former = {0}; /* which a directory of a lower layer may have */
+    TRY(xattr_list(tree, id, &former));
+    for (size_t at = 0; at < former.length; at += strlen(former.data + at) + 1)
+        TRY(xattr_remove(tree, id, former.data + at));
     archive_entry_xattr_reset(entry);
     while (archive_entry_xattr_next(entry, &name, &value, &length) == ARCHIVE_OK)
         if (strncmp(name, "user.", strlen("user.")) == 0 &&
@@ -304,6 +356,7 @@ int layer_apply(struct volume *volume, struct intake *intake, struct stream *str
         int r = archive_read_next_header(layer.tar, &entry);
         if (r != ARCHIVE_OK && r != ARCHIVE_WARN)
             return r == ARCHIVE_EOF ? 0 : stream_explain(stream, layer.tar);
+        TRY(stream_check_length(stream, (uint64_t)archive_filter_bytes(layer.tar, 0)));
         r = apply_entry(&layer, entry);
         if (r < 0)
             return layer.explained ? r : explain(intake->error, r, entry, name);

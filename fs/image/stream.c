@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 enum {
-    PIECE = 128 * 1024
+    PIECE = 128 * 1024,
+    TAR_BLOCK = 512,
 };
 
 struct stream {
@@ -15,6 +16,7 @@ struct stream {
     EVP_MD_CTX *hash;
     struct archive *decompressor; /* NULL for what is read as it is */
     int failure;                  /* explained already; libarchive's callbacks cannot pass it on */
+    uint64_t fed, padding;        /* bytes that a tar reader has been given */
     char input[PIECE], output[PIECE];
 };
 
@@ -148,11 +150,28 @@ int stream_finish(struct stream *stream)
                            "%s does not match its digest, %s", stream->name, stream->digest);
 }
 
-static ssize_t feed_tar(struct archive *unused, void *stream, const void **bytes)
+/* `umoci insert` ends a layer with its last file's last byte, and libarchive wants whole blocks. */
+static ssize_t feed_tar(struct archive *unused, void *context, const void **bytes)
 {
     (void)unused;
-    ssize_t n = stream_read(stream, bytes);
-    return n < 0 ? -1 : n;
+    static const char zeroes[TAR_BLOCK];
+    struct stream *stream = context;
+    ssize_t n = stream->padding ? 0 : stream_read(stream, bytes);
+    if (n < 0)
+        return -1;
+    stream->fed += (uint64_t)n;
+    if (n || !stream->hash || stream->padding)
+        return n;
+    *bytes = zeroes;
+    stream->padding = -stream->fed % TAR_BLOCK;
+    return (ssize_t)stream->padding;
+}
+
+int stream_check_length(struct stream *stream, uint64_t length)
+{
+    if (stream->padding && length > stream->fed)
+        stream->failure = FAIL(stream->intake->error, -EINVAL, "%s is cut short", stream->name);
+    return stream->failure;
 }
 
 /* Only what is neither hashed nor decompressed can be passed over. */

@@ -49,3 +49,6 @@ int stream_explain(struct stream *stream, struct archive *tar);
 
 /* Whether it is a SHA-256 or a SHA-512, written as the image specification demands. */
 bool digest_is_valid(const char *digest);
+
+/* Fails if the tar reader has met the end, and that came before so many bytes. */
+int stream_check_length(struct stream *stream, uint64_t length);

@@ -103,6 +103,9 @@ static int check_request(const struct init_request *request, const struct refere
     if (request->max_size && (parse_size(request->max_size, max_size) < 0 || !*max_size))
         return FAIL_HINT(error, -EINVAL, SIZE_HINT, "--max-size \"%s\" is not a usable size",
                          request->max_size);
+    if (request->max_size && reference->format == IMAGE_ROOTFS)
+        return FAIL_HINT(error, -EINVAL, "leave it out",
+                         "--max-size limits what layers expand to, and a rootfs: image has none");
     if (*request->excludes && !request->directory && reference->format != IMAGE_ROOTFS)
         return FAIL_HINT(error, -EINVAL, "it applies to DIR, or else to a rootfs: image",
                          "--exclude cannot leave files out of an image's layers");

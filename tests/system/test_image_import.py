@@ -70,6 +70,36 @@ def test_every_form_that_umoci_and_skopeo_make_gives_what_umoci_unpacks(snapfs):
         assert snapfs.json("diff", "ws0", name, "--all")["changes"] == []
 
 
+def test_umocis_unpadded_layers_and_whiteouts_below_a_new_symlink(snapfs):
+    write_files(snapfs.top, {"rootfs/p/old/file": "old", "rootfs/p/real/file": "real"})
+    build_oci(snapfs.top / "rootfs", snapfs.top / "oci")
+    snapfs.sh(
+        """umoci unpack --rootless --image oci:latest bundle
+        rm -r bundle/rootfs/p/old; ln -s real bundle/rootfs/p/old
+        umoci repack --image oci:latest bundle"""
+    )
+    snapfs("init", "--image", "oci:oci")
+    assert snapfs.text("cat", "oci", "/p/old/file") == "real"
+
+
+def test_a_layer_may_end_with_its_last_byte_and_no_sooner(snapfs, layout):
+    whole = layer(entry("p/file", b"content"))
+    assert (unpack(snapfs, layout, whole[:519]) / "file").read_text() == "content"
+    for length in [518, 500]:
+        layout.index(layout.image(whole[:length]))
+        assert "is cut short" in refusal(snapfs, layout)
+
+
+def test_a_repeated_whiteout_is_not_worked_through_again(snapfs, layout, long):
+    """Were it, the long form would take forty billion steps."""
+    count = 200_000 if long else 200
+    names = b"".join(entry(f"many/{n}")[0].tobuf() for n in range(count))
+    marks = entry("many/.wh..wh..opq")[0].tobuf() * count
+    unpack(snapfs, layout, layer(entry("p/"), entry("many/old")), names + marks)
+    snapfs("cat", "ws", f"/many/{count - 1}")
+    assert "no file" in snapfs.error("cat", "ws", "/many/old")["message"]
+
+
 def test_whiteouts_and_opaque_directories_act_on_lower_layers_alone(snapfs, layout):
     lower = ["p/file", "p/tree/a/b", "p/early/old", "p/late/old", "p/late/sub/old", "p/again/old"]
     upper = [
@@ -92,7 +122,7 @@ def test_later_entries_replace_earlier_ones_and_links_stay_links(snapfs, layout)
         hard_link("./p/b", "./p/a"),
         entry("p/directory/inner"),
         entry("p/file"),
-        entry("p/real/"),
+        entry("p/real/", pax_headers=attributes),
         symlink("p/way", "/p/real"),
         entry("p/device"),
         entry("p/\udcff" + "n" * 200, b"bytes"),
@@ -101,6 +131,8 @@ def test_later_entries_replace_earlier_ones_and_links_stay_links(snapfs, layout)
         hard_link("p/c", "/p/b"),
         entry("p/a", b"new"),
         entry("p/device", type=tarfile.CHRTYPE),
+        hard_link("p/twin", "./p/device"),
+        entry("p/real/"),
         entry("p/directory", b"now a file"),
         entry("p/file/", mode=0o700),
         entry("p/way/through", b"through"),
@@ -114,6 +146,7 @@ def test_later_entries_replace_earlier_ones_and_links_stay_links(snapfs, layout)
     assert (top / "file").stat().st_mode == 0o40700 and top.stat().st_mtime == 1000
     assert (top / "real/through").read_text() == "through"
     assert (top / ("\udcff" + "n" * 200)).read_text() == "bytes" and not (top / "device").exists()
+    assert not (top / "twin").exists() and os.listxattr(top / "real") == []
 
 
 def test_random_layers_give_what_a_model_does(snapfs, layout, long):
@@ -334,6 +367,7 @@ def test_what_cannot_be_imported_is_named(snapfs, layout):
         ([layout, "--project", "/"], "cannot be at /"),
         ([layout, "--project", "/proc/1"], "cannot be at /proc/1"),
         ([layout, "--max-size", "big"], "not a usable size"),
+        (["rootfs:home", "--max-size", "1G"], "a rootfs: image has none"),
         ([layout, "--exclude", "x"], "cannot leave files out"),
     ]:
         assert cause in refusal(snapfs, *arguments)
