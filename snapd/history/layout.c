@@ -114,8 +114,8 @@ static int prepare_point(void *context, struct tree_path point, bool directory)
     if (r < 0) {
         error_format(preparation->error, r, "cannot make the mount point %s%s",
                      user_path_prefix(point.area), point.path);
-        error_hint(preparation->error,
-                   "something else is at that path or above it: undo the run that put it there");
+        error_hint(preparation->error, "a symlink or a file is at that path or above it: name the "
+                                       "real path, or undo the run that put it there");
     }
     return r;
 }

@@ -31,8 +31,9 @@ static int plan_directory(struct plan *plan, const char *origin, struct error *e
     if (*wanted == '/')
         return buf_printf(&plan->directory, "%s", wanted);
     TRY(user_path_parse(wanted, origin, &storage, &where, error));
+    const char *home = plan->image.home.length ? plan->image.home.data : plan->identity.home;
     if (where.area != AREA_PROJECT)
-        top = where.area == AREA_HOME ? plan->identity.home : where.area == AREA_TMP ? "/tmp" : "";
+        top = where.area == AREA_HOME ? home : where.area == AREA_TMP ? "/tmp" : "";
     return buf_printf(&plan->directory, "%s%s%s", top, *where.path || !*top ? "/" : "", where.path);
 }
 

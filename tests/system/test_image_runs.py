@@ -60,6 +60,7 @@ def test_env_workdir_and_user_apply_and_options_override_them(snapfs):
     options = ["--user", "root:staff", "--cwd", "root:etc", "--env", "MODE=mine"]
     assert output(snapfs, script, *options, name="app") == "0:50 /root /etc /bin mine\n"
     assert output(snapfs, script, "--user", "77", name="app").startswith("77:0 / ")
+    assert output(snapfs, "pwd", "--user", "root", "--cwd", "home:", name="app") == "/home/app\n"
     assert snapfs.text("cat", "app", "answer") == "41\n"
     assert snapfs.text("cat", "app", "home:.profile") == "greeting=app\n"
     error = snapfs.error("run", "app", "--user", "ghost", "--", "id", status=125)
