@@ -24,6 +24,9 @@ endif
 # Such programs need their compiler's runtime, and may not start while the build is under way.
 instrumented = get_option('fuzz') or get_option('b_sanitize') != 'none'
 
+# What a static program can have of the sanitizers: undefined behaviour ends it with a signal.
+checks_without_runtime = ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error']
+
 threads = dependency('threads')
 jansson = dependency('jansson', version: '>= 2.14')
 fuse = dependency('fuse3', version: '>= 3.14')
@@ -61,7 +64,7 @@ programs = [
     base_sources,
     include_directories: top,
     # It is started inside images, whose loaders and libraries it can neither count on nor trust.
-    c_args: tracer_arguments + ['-fPIC'],
+    c_args: tracer_arguments + ['-fPIC'] + (instrumented ? checks_without_runtime : []),
     link_args: ['-static-pie'],
     override_options: ['b_sanitize=none', 'b_pie=false'],
     install: true,
