@@ -10,6 +10,8 @@ import pytest
 from harness import manifest, wait_until, write_files
 from projects import conflicts, contents, kinds, lines, project, put, saved
 
+pytestmark = pytest.mark.privileges
+
 FILES = {".gitignore": "*.o\n", "f": lines("f"), "g": lines("g"), "d/h": lines("h")}
 
 

@@ -13,6 +13,8 @@ from harness import write_files
 from sandboxes import await_output, detach, is_alive, output, python
 from workloads import need
 
+pytestmark = pytest.mark.privileges
+
 
 @pytest.fixture(autouse=True)
 def origin(snapfs):

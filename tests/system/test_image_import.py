@@ -16,6 +16,8 @@ from images import ARCHITECTURE, Layout, build_oci, build_rootfs
 from images import digest, entry, hard_link, layer, symlink
 from sandboxes import output, python
 
+pytestmark = pytest.mark.privileges
+
 OTHER = "s390x" if ARCHITECTURE != "s390x" else "amd64"
 
 

@@ -10,6 +10,8 @@ from harness import write_files
 from images import build_oci, build_rootfs
 from sandboxes import detach, live_runs, output, web_server
 
+pytestmark = pytest.mark.privileges
+
 DPKG = "dpkg dpkg-deb dpkg-split dpkg-query tar diff ldconfig start-stop-daemon"
 
 

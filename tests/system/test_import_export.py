@@ -9,6 +9,8 @@ import pytest
 
 from harness import manifest, mounts_below, write_files
 
+pytestmark = pytest.mark.privileges
+
 MIB = 1 << 20
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from harness import manifest, mounts_below, write_files
 
+pytestmark = pytest.mark.privileges
+
 
 @contextmanager
 def in_use(directory):

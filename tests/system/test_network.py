@@ -12,6 +12,8 @@ from harness import write_files
 from sandboxes import detach, live_runs, output, python, web_server
 from workloads import need
 
+pytestmark = pytest.mark.privileges
+
 SERVER = "exec python3 -u -m http.server"
 
 

@@ -12,6 +12,8 @@ from examples import SOURCE, adapted, example
 from harness import write_files
 from installation import main_job, sample_app
 
+pytestmark = pytest.mark.privileges
+
 BUILD_TIMEOUT = 3600
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 

@@ -21,6 +21,8 @@ from workloads import (
     stored_bytes, workers, workspace,
 )
 
+pytestmark = pytest.mark.privileges
+
 
 def test_a_hard_link_to_a_base_file_is_one_inode_also_in_a_fork(snapfs):
     top = workspace(snapfs, {"a": "old"})

@@ -12,6 +12,8 @@ import pytest
 from harness import manifest, wait_until
 from sandboxes import is_alive, output
 
+pytestmark = pytest.mark.privileges
+
 
 @pytest.fixture(autouse=True)
 def origin(snapfs):

@@ -9,6 +9,8 @@ import pytest
 from harness import wait_until
 from sandboxes import detach, is_alive, live_runs, need_limit, output, python
 
+pytestmark = pytest.mark.privileges
+
 
 @pytest.fixture(autouse=True)
 def origin(snapfs):

@@ -9,6 +9,8 @@ import pytest
 
 from harness import wait_until, write_files
 
+pytestmark = pytest.mark.privileges
+
 
 def descendants(pid):
     children = []
