@@ -100,9 +100,9 @@ static void *job_main(void *argument)
 
 static _Thread_local bool leaves_one_cpu;
 
-void parallel_leave_one_cpu(void)
+void parallel_leave_one_cpu(bool leaves)
 {
-    leaves_one_cpu = true;
+    leaves_one_cpu = leaves;
 }
 
 int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context)

@@ -26,8 +26,8 @@ void ticker_stop(struct ticker *ticker);
 /* Calls `work` for each index below `count`, on several threads if that pays. Gives a failure. */
 int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context);
 
-/* From now on, this thread's parallel_for() leaves a CPU to others, if there are several. */
-void parallel_leave_one_cpu(void);
+/* Sets whether this thread's parallel_for() leaves a CPU to others, if there are several. */
+void parallel_leave_one_cpu(bool leaves);
 
 /* Starts a thread that nobody joins. */
 int thread_start_detached(void *(*body)(void *), void *argument);

@@ -42,6 +42,7 @@ struct volume {
     atomic_size_t unsaved;      /* roughly, in bytes */
     atomic_bool failing;        /* the last save failed */
     _Atomic int64_t changed_at; /* of the oldest unsaved change, or 0 */
+    _Atomic int64_t crowded_at; /* when a writer last had to wait for memory */
 };
 
 struct tree *volume_lock(struct volume *volume)
@@ -138,6 +139,7 @@ int volume_make_room(struct volume *volume)
 {
     if (!volume_is_crowded(volume))
         return 0;
+    volume->crowded_at = clock_steady();
     GUARD(&volume->save_lock);
     return volume_is_crowded(volume) ? save(volume) : 0;
 }
@@ -250,15 +252,18 @@ static int each_volume(struct engine *engine, int (*visit)(struct volume *volume
 static int save_if_due(struct volume *volume, void *context)
 {
     (void)context;
-    if (is_overdue(volume) || volume->unsaved >= SAVE_SOON)
-        volume_save(volume, NULL);
+    if (!is_overdue(volume) && volume->unsaved < SAVE_SOON)
+        return 0;
+    /* The writer is most likely still at work, unless it is fast enough to have to wait for us. */
+    parallel_leave_one_cpu(clock_steady() - volume->crowded_at > SECOND);
+    volume_save(volume, NULL);
     return 0;
 }
 
 static void save_due_volumes(void *context)
 {
     struct engine *engine = context;
-    parallel_leave_one_cpu(); /* for the writer, who is most likely still at work */
+
     each_volume(engine, save_if_due, NULL);
     store_sync(engine->pool.store);
 }

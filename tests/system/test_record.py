@@ -9,7 +9,10 @@ import pytest
 from harness import wait_until
 from sandboxes import detach, is_alive, live_runs, python
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+pytestmark = [
+    pytest.mark.privileges,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded"),
+]
 
 DRAW = "od -An -N8 -tx8 /dev/urandom"
 

@@ -42,7 +42,7 @@ def write_and_read(lab: Lab) -> Iterator[Comparison]:
                 lab.settle()
                 written = _copy(noise, path / "file", "conv=fsync")
                 with store.mounted_fork(name) as (_, fork):
-                    _drop_from_cache(*store.path.glob("packs/*"))
+                    _drop_from_cache(path / "file", *store.path.glob("packs/*"))
                     return written, _copy(fork / "file", Path(os.devnull))
 
         def on_disk() -> tuple[float, float]:
