@@ -14,7 +14,8 @@ enum {
 };
 
 enum {
-    ZSTD_LEVEL = 1,
+    DATA_LEVEL = 1,
+    NODE_LEVEL = -1,        /* finds the repeats in keys, and spends no time on coding hashes */
     WORTH_COMPRESSING = 64, /* below this, zstd's own framing eats the gain */
     IDLE_CODECS = 16,
 };
@@ -55,13 +56,13 @@ void codec_return(struct codec *codec)
 }
 
 /* Gives the compressed size, or 0 if the bytes are better stored as they are. */
-static size_t compress(struct codec *codec, const void *bytes, size_t length, void *out)
+static size_t compress(struct codec *codec, int level, const void *bytes, size_t length, void *out)
 {
     if (length < WORTH_COMPRESSING)
         return 0;
     if (!codec->compressor && !(codec->compressor = ZSTD_createCCtx()))
         return 0;
-    size_t size = ZSTD_compressCCtx(codec->compressor, out, length - 1, bytes, length, ZSTD_LEVEL);
+    size_t size = ZSTD_compressCCtx(codec->compressor, out, length - 1, bytes, length, level);
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -73,8 +74,10 @@ int record_encode(struct codec *codec, uint8_t type, const struct hash *name, co
     buf_resize(&codec->bytes, 0);
     TRY(buf_reserve(&codec->bytes, RECORD_HEADER + length));
     char *header = codec->bytes.data;
-    size_t compressed =
-        type == RECORD_BATCH ? 0 : compress(codec, bytes, length, header + RECORD_HEADER);
+    size_t compressed = type == RECORD_BATCH
+                            ? 0
+                            : compress(codec, type == OBJECT_NODE ? NODE_LEVEL : DATA_LEVEL, bytes,
+                                       length, header + RECORD_HEADER);
     size_t stored = compressed ? compressed : length;
     if (!compressed && length)
         memcpy(header + RECORD_HEADER, bytes, length);
