@@ -311,7 +311,9 @@ def test_undo_takes_back_a_write_and_then_a_removal(ws):
 
 def test_an_image_is_a_workspace(snapfs):
     image, project = Path(f"rootfs:{build_rootfs(snapfs.top / 'image')}"), Path("/testbed")
-    with store_of(snapfs).init(image=image, name="box", project=project, max_size=1e9) as box:
+    with pytest.raises(api.InvalidError, match="a rootfs: image has none"):
+        store_of(snapfs).init(image=image, name="box", project=project, max_size=1e9)
+    with store_of(snapfs).init(image=image, name="box", project=project) as box:
         box.files.rename("root:etc/release", "release")
         assert box.run("id -un; cat release", user="app").stdout == "app\nsmall\n"
 
