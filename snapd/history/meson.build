@@ -27,6 +27,7 @@ daemon_sources += files(
   'run.c',
   'run_record.c',
   'run_report.c',
+  'runs.c',
   'secrets.c',
   'services.c',
   'stamps.c',
