@@ -73,8 +73,8 @@ def wait_until(condition, what, timeout=30):
 
 def mounts_below(top):
     found = []
-    for line in Path("/proc/self/mounts").read_bytes().splitlines():
-        _, path, kind = line.split()[:3]
+    for line in Path("/proc/self/mounts").read_bytes().split(b"\n")[:-1]:
+        _, path, kind = line.split(b" ")[:3]  # the kernel escapes no other white space but tabs
         path = os.fsdecode(path.decode("unicode_escape").encode("latin-1"))
         if kind == b"fuse.snapfs" and path.startswith(f"{top}/"):
             found.append(path)
