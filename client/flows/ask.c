@@ -4,7 +4,6 @@
 #include "fs/base/io.h"
 
 #include <stdarg.h>
-#include <sys/mman.h>
 
 DEFINE_CLEANUP(snapfs, snapfs_close)
 
@@ -61,11 +60,4 @@ json_t *own_environment(void)
         if (json_push(variables, json_bytes(*variable)) < 0)
             return NULL;
     return STEAL(variables);
-}
-
-int input_of(const char *bytes, size_t length)
-{
-    AUTO_CLOSE int input = memfd_create("input", MFD_CLOEXEC);
-    TRY(input < 0 ? last_error() : pwrite_all(input, bytes, length, 0));
-    return steal_fd(&input);
 }

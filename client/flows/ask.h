@@ -43,6 +43,3 @@ json_t *fields_of(const json_t *object, const char *const *keys);
 
 /* The process's variables, as a request's "environment". */
 json_t *own_environment(void);
-
-/* Gives a descriptor from which the bytes can be read, as a request's input. */
-int input_of(const char *bytes, size_t length);

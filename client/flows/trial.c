@@ -142,7 +142,7 @@ static int apply_patch(struct attempt *attempt)
 {
     const struct buf *patch = &attempt->trial->candidate->patch;
     note(attempt->trial, "state", json_string("applying"));
-    AUTO_CLOSE int input = input_of(buf_text(patch), patch->length);
+    AUTO_CLOSE int input = memory_file(buf_text(patch), patch->length);
     if (input < 0)
         return fail(attempt, json_string(error_text(input)));
     return ask(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0 ? fail_with_error(attempt)

@@ -1,4 +1,5 @@
 #include "client/mcp/tool.h"
+#include "fs/base/io.h"
 
 #include "fs/base/spelling.h"
 
@@ -164,7 +165,7 @@ int tool_feed(struct tool_call *call, const char *verb, json_t *fields, const ch
               size_t length)
 {
     AUTO_JSON json_t *owned = fields;
-    AUTO_CLOSE int input = input_of(bytes, length);
+    AUTO_CLOSE int input = memory_file(bytes, length);
     if (input < 0)
         return refuse(&call->answer, input, "", "cannot pass the input: %s", error_text(input));
     struct snapfs_streams streams = SNAPFS_STREAMS_INIT;

@@ -1,13 +1,16 @@
 #include "fs/base/io.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 /* An offset of -1 means the descriptor's own position. */
 static int write_from(int fd, const char *bytes, size_t length, off_t offset)
@@ -102,6 +105,20 @@ int replace_file(int directory, const char *name, const void *bytes, size_t leng
     if (r < 0)
         unlinkat(directory, staged.data, 0);
     return r;
+}
+
+int open_resolving(int directory, const char *path, int flags, uint64_t resolve)
+{
+    struct open_how how = {.flags = (uint64_t)(flags | O_CLOEXEC), .resolve = resolve};
+    int fd = (int)syscall(SYS_openat2, directory, *path ? path : ".", &how, sizeof(how));
+    return fd < 0 ? last_error() : fd;
+}
+
+int memory_file(const void *bytes, size_t length)
+{
+    AUTO_CLOSE int fd = memfd_create("snapfs", MFD_CLOEXEC);
+    TRY(fd < 0 ? last_error() : pwrite_all(fd, bytes, length, 0));
+    return steal_fd(&fd);
 }
 
 int list_directory(int directory, struct buf *names)

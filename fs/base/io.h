@@ -36,6 +36,12 @@ int open_empty_directory(const char *path, bool *made, struct error *error);
 /* Removes `name` and all below it, whatever the modes, following no symlink. */
 int remove_tree(int directory, const char *name);
 
+/* openat2(), close-on-exec, with "" for the directory itself. Gives the descriptor. */
+int open_resolving(int directory, const char *path, int flags, uint64_t resolve);
+
+/* Gives the descriptor of a new file in memory that holds these bytes. */
+int memory_file(const void *bytes, size_t length);
+
 /* Whether `path` is `top` or lies below it. Both are normalised; "" is above every path. */
 bool path_is_within(const char *path, const char *top);
 

@@ -12,7 +12,6 @@
 #include "fs/tree/path.h"
 
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 struct isolation {
@@ -76,10 +75,8 @@ int visit(struct mount *mount, visit_work *work, void *context)
 /* A process in the workspace may have swapped any component for a symlink or a mount. */
 int visit_open_name(int directory, const char *path, int flags)
 {
-    struct open_how how = {.flags = (uint64_t)(flags | O_NOFOLLOW | O_CLOEXEC),
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
-    int fd = (int)syscall(SYS_openat2, directory, *path ? path : ".", &how, sizeof(how));
-    return fd < 0 ? last_error() : fd;
+    return open_resolving(directory, path, flags | O_NOFOLLOW,
+                          RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
 }
 
 int visit_open(struct mount *mount, int root, file_id id, int flags)

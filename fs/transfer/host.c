@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 /* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
 #define FINE_TIME_LAG (20 * MILLISECOND)
@@ -17,10 +16,9 @@
 
 static int open_beneath(int directory, const char *path)
 {
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-    int fd = (int)syscall(SYS_openat2, directory, *path ? path : ".", &how, sizeof(how));
-    return fd >= 0 ? fd : errno == ELOOP ? -ENOTDIR : last_error();
+    int fd = open_resolving(directory, path, O_RDONLY | O_DIRECTORY,
+                            RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    return fd == -ELOOP ? -ENOTDIR : fd;
 }
 
 int host_open_directory(int root, const char *path)

@@ -135,6 +135,13 @@ static int append_path(const struct tree *tree, file_id id, struct buf *out, uns
     return path_join(out, entry.name);
 }
 
+int path_lookup_following(const struct tree *tree, struct tree_path where, struct inode *out)
+{
+    AUTO_BUF struct buf real = {0};
+    TRY(path_follow(tree, where, &real));
+    return path_lookup(tree, (struct tree_path){where.area, buf_text(&real)}, out);
+}
+
 int path_of(const struct tree *tree, file_id id, struct buf *out)
 {
     return append_path(tree, id, out, 0);

@@ -29,6 +29,9 @@ int path_lookup(const struct tree *tree, struct tree_path where, struct inode *o
  */
 int path_follow(const struct tree *tree, struct tree_path where, struct buf *out);
 
+/* The inode that path_follow() leads to. */
+int path_lookup_following(const struct tree *tree, struct tree_path where, struct inode *out);
+
 /* Appends one path of a file. Gives -ENOENT for an orphan. */
 int path_of(const struct tree *tree, file_id id, struct buf *out);
 

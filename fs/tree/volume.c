@@ -263,7 +263,6 @@ static int save_if_due(struct volume *volume, void *context)
 static void save_due_volumes(void *context)
 {
     struct engine *engine = context;
-
     each_volume(engine, save_if_due, NULL);
     store_sync(engine->pool.store);
 }

@@ -67,10 +67,8 @@ static int descend(struct walk *walk, file_id directory, json_int_t depth)
 
 static int walk_from(struct walk *walk, struct tree_path where, json_int_t depth)
 {
-    AUTO_BUF struct buf real = {0};
     struct inode inode;
-    TRY(path_follow(walk->tree, where, &real));
-    TRY(path_lookup(walk->tree, (struct tree_path){where.area, buf_text(&real)}, &inode));
+    TRY(path_lookup_following(walk->tree, where, &inode));
     TRY(buf_printf(&walk->path, "%s", where.path));
     return depth && S_ISDIR(inode.mode) ? descend(walk, inode.id, depth) : describe(walk, &inode);
 }

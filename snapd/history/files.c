@@ -27,10 +27,8 @@ static int check_regular(const struct inode *inode)
 static int read_out(const struct tree *tree, struct tree_path where,
                     int (*take)(void *context, const char *bytes, size_t length), void *context)
 {
-    AUTO_BUF struct buf real = {0};
     struct inode inode;
-    TRY(path_follow(tree, where, &real));
-    TRY(path_lookup(tree, (struct tree_path){where.area, real.data}, &inode));
+    TRY(path_lookup_following(tree, where, &inode));
     TRY(check_regular(&inode));
     char piece[OBJECT_MAX];
     for (uint64_t at = 0; at < inode.size; at += sizeof(piece)) {

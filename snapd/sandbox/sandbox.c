@@ -12,7 +12,6 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 
 enum {
     BUILD_PATIENCE_MS = 1000
@@ -35,10 +34,12 @@ static int *slot(struct handover *handover, int fd)
     return &handover->fds[LAUNCH_OPTIONS + fd - FD_OPTIONS];
 }
 
-static int memory_file(const struct buf *content, int *out)
+static int hand_over(const struct buf *content, int *out)
 {
-    *out = memfd_create("snapfs", MFD_CLOEXEC);
-    return *out < 0 ? last_error() : pwrite_all(*out, content->data, content->length, 0);
+    int fd = memory_file(content->data, content->length);
+    TRY(fd);
+    *out = fd;
+    return 0;
 }
 
 static int set_nonblocking(int fd)
@@ -67,7 +68,7 @@ static int add_strings(struct buf *bytes, char *const *strings)
 static int send_errand(const struct sandbox *sandbox, enum errand errand, const struct buf *content)
 {
     AUTO_CLOSE int file = -1;
-    return memory_file(content, &file)
+    return hand_over(content, &file)
                ?: send_with_fd(sandbox->errands, &errand, sizeof(errand), file);
 }
 
@@ -97,10 +98,9 @@ static int send_orders(const struct sandbox_spec *spec, const struct sandbox *sa
 static int write_frame(const struct frame *frame, struct handover *handover)
 {
     const struct buf *filter;
-    TRY(memory_file(&frame->blueprint, &handover->fds[LAUNCH_BLUEPRINT]));
-    TRY(memory_file(&frame->options, slot(handover, FD_OPTIONS)));
-    return filter_program(frame->for_root, &filter)
-               ?: memory_file(filter, slot(handover, FD_FILTER));
+    TRY(hand_over(&frame->blueprint, &handover->fds[LAUNCH_BLUEPRINT]));
+    TRY(hand_over(&frame->options, slot(handover, FD_OPTIONS)));
+    return filter_program(frame->for_root, &filter) ?: hand_over(filter, slot(handover, FD_FILTER));
 }
 
 static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)

@@ -18,7 +18,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 enum {
     RESOLVE_TRIES = 64
@@ -53,11 +52,9 @@ static int or_errno(long result)
  */
 static int open_from(struct base base, const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = base.resolve | RESOLVE_NO_MAGICLINKS};
     int fd = -EAGAIN;
     for (int i = 0; i < RESOLVE_TRIES && fd == -EAGAIN; i++)
-        fd = or_errno(syscall(SYS_openat2, base.fd, *path ? path : ".", &how, sizeof(how)));
+        fd = open_resolving(base.fd, path, O_PATH, base.resolve | RESOLVE_NO_MAGICLINKS);
     return fd;
 }
 

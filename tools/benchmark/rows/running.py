@@ -16,7 +16,7 @@ _SANDBOXES = 200
 _COUNTED = {"AnonPages:", "Shmem:", "Slab:", "KernelStack:", "PageTables:", "Percpu:"}
 
 
-def _bare_bubblewrap() -> list[str]:
+def bare_bubblewrap() -> list[str]:
     """Every namespace, and just enough of the host to start a program."""
     words = ["bwrap", "--unshare-all", "--unshare-user", "--proc", "/proc", "--dev", "/dev"]
     for path in map(Path, ("/usr", "/bin", "/lib", "/lib64")):
@@ -28,7 +28,7 @@ def _bare_bubblewrap() -> list[str]:
 
 
 def beside_bubblewrap(lab: Lab, work: str, trial: Trial) -> Comparison:
-    bubblewrap = _bare_bubblewrap()
+    bubblewrap = bare_bubblewrap()
 
     def rested(timed: Trial) -> float:
         time.sleep(_PAUSE)
@@ -84,7 +84,7 @@ def sandboxes(lab: Lab) -> Iterator[Comparison]:
     store("rm", "--force", *names)
 
     before = _memory_in_use()
-    bare = [subprocess.Popen([*_bare_bubblewrap(), "--die-with-parent", *sleep]) for _ in names]
+    bare = [subprocess.Popen([*bare_bubblewrap(), "--die-with-parent", *sleep]) for _ in names]
     theirs = _memory_in_use() - before
     for process in bare:
         process.kill()

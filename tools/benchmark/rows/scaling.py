@@ -14,7 +14,7 @@ from ..lab import Lab
 from ..results import Comparison
 from ..sampling import compare
 from ..store import BASE, Store
-from .running import _bare_bubblewrap
+from .running import bare_bubblewrap
 
 _STEPS = 20
 _TASK = Task(test="true", protect=["*_test.go"], test_each_step=False)
@@ -68,7 +68,7 @@ def _joining(lab: Lab, remote: Path) -> Iterator[Comparison]:
 
 
 def _episodes(lab: Lab, store: Store, remote: Path) -> Iterator[Comparison]:
-    client, count, bubblewrap = _client(store), lab.plan.rounds, _bare_bubblewrap()
+    client, count, bubblewrap = _client(store), lab.plan.rounds, bare_bubblewrap()
     base, _ = client.pull(remote, BASE, BASE)
     disk, sent = store.disk(), _size(remote)
     with ExitStack() as kept:
