@@ -5,6 +5,7 @@ base_sources = files(
   'base/io.c',
   'base/log.c',
   'base/map.c',
+  'base/phrase.c',
   'base/process.c',
   'base/spelling.c',
   'base/table.c',

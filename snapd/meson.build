@@ -1,29 +1,14 @@
-daemon_sources = files(
-  'history/ancestry.c',
-  'landing/apply.c',
-  'landing/base.c',
-  'landing/branch.c',
-  'landing/compare.c',
-  'landing/drafts.c',
-  'landing/incoming.c',
-  'landing/origin.c',
-  'landing/paths.c',
-  'landing/report.c',
-  'service/dispatch.c',
-  'service/pump.c',
-  'service/server.c',
-  'service/streams.c',
-  'service/verbs.c',
-  'service/verbs_agent.c',
-  'service/verbs_landing.c',
-  'service/verbs_remote.c',
-  'service/verbs_run.c',
-  'service/verbs_store.c',
-)
+daemon_sources = []
 subdir('history')
+subdir('landing')
+subdir('manage')
 subdir('remote')
 subdir('replay')
+subdir('runs')
 subdir('sandbox')
+subdir('service')
+subdir('upkeep')
+
 daemon_dep = declare_dependency(
   link_with: static_library(
     'daemon',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/proto/json.h"
+#include "fs/base/phrase.h"
 #include "fs/store/store.h"
 
 /* Names a workspace or a snapshot for good: 16 random hex digits. Empty stands for none. */
@@ -55,6 +56,9 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_ALL_LABELS catalog_key("label/")
 #define KEY_TAKEN(workspace, snapshot) catalog_key("taken/%s/%s", (workspace).text, (snapshot).text)
 #define KEY_ALL_TAKEN catalog_key("taken/")
+#define KEY_ORIGIN(root) catalog_key("origin/%s", (root).text)
+#define KEY_ALL_ORIGINS catalog_key("origin/")
+#define KEY_SCOPE(snapshot) catalog_key("scope/%s", (snapshot).text)
 #define KEY_JOURNAL(workspace) catalog_key("journal/%s/", (workspace).text)
 #define KEY_STEP(workspace, step) \
     catalog_key("journal/%s/%016llx", (workspace).text, (long long)(step))

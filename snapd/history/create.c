@@ -1,12 +1,7 @@
 #include "snapd/history/create.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
-#include "snapd/history/hostpath.h"
-#include "snapd/history/image.h"
-#include "snapd/history/plan.h"
 #include "snapd/history/refs.h"
-#include "snapd/history/step.h"
 
 #include <stdio.h>
 
@@ -21,141 +16,16 @@ int create_add_workspace(struct step *step, const char *name, const struct tree_
     return step_finish(step);
 }
 
-static int check_names(const struct caller *caller, char *const *names)
-{
-    for (; *names; names++) {
-        TRY(name_check(*names, caller->error));
-        TRY(name_check_free(caller, *names));
-    }
-    return 0;
-}
-
 /* The names were free before the work began; this makes sure that they still are. */
 int create_publish(const struct caller *caller, char *const *names, const struct buf *batch)
 {
     struct history *history = caller->history;
     {
         GUARD(&history->lock);
-        TRY(check_names(caller, names));
+        TRY(names_check_new(caller, names));
         TRY(store_apply(history->store, batch));
     }
     return store_sync(history->store);
-}
-
-static int make_areas(const struct caller *caller, struct volume *volume, const char *origin)
-{
-    AUTO_PLAN struct plan plan = {0};
-    TRY(plan_layout(caller, origin, NULL, &plan));
-    LOCKED_TREE(tree, volume);
-    TRY(inode_make_root(tree, AREA_PROJECT, 0755));
-    TRY(inode_make_root(tree, AREA_HOME, 0700));
-    TRY(inode_make_root(tree, AREA_TMP, 01777));
-    return layout_prepare(&plan.layout, tree, caller->error);
-}
-
-static int import_home(const struct caller *caller, struct volume *volume, const char *origin,
-                       const char *path, struct progress *progress)
-{
-    AUTO_BUF struct buf source = {0}, relative = {0};
-    AUTO_STRINGS struct buf skipped = {0};
-    TRY(host_path_in_home(caller, path, &source, &relative));
-    if (origin && path_is_within(source.data, origin))
-        return FAIL_HINT(caller->error, -EINVAL, "it is imported with the project",
-                         "--home %s is in the project", path);
-    TRY(host_paths_forbidden(caller->history, &skipped));
-    TRY(origin ? strings_add(&skipped, origin) : 0);
-    struct import import = {source.data, (char *[]){NULL}, strings_array(&skipped), NULL};
-    return transfer_import_at(volume, &import, (struct tree_path){AREA_HOME, buf_text(&relative)},
-                              progress, caller->error);
-}
-
-static int import(const struct caller *caller, struct volume *volume, const char *origin,
-                  const struct init_request *request, struct progress *progress,
-                  struct tree_state *out)
-{
-    AUTO_STRINGS struct buf skipped = {0};
-    TRY(host_paths_forbidden(caller->history, &skipped));
-    TRY(request->image ? image_import(caller, request, origin, volume, progress)
-                       : make_areas(caller, volume, origin));
-    for (char *const *path = request->homes; path && *path; path++)
-        TRY(import_home(caller, volume, origin, *path, progress));
-    if (origin)
-        TRY(transfer_import(
-            volume, &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
-            progress, caller->error));
-    int r = volume_save(volume, out);
-    return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin ?: request->image) : 0;
-}
-
-static int resolve_origin(const struct caller *caller, const char *directory, struct buf *out)
-{
-    TRY(host_path_resolve(caller, directory, out));
-    struct stat status;
-    int r = stat(out->data, &status) < 0 ? last_error() : S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
-    if (r < 0) {
-        error_format(caller->error, r, "cannot import %s", directory);
-        error_hint(caller->error, "name the directory of a project");
-        return r;
-    }
-    if (out->length == 1)
-        return FAIL_HINT(caller->error, -EINVAL, "name the directory of a project",
-                         "the root directory cannot be imported");
-    return 0;
-}
-
-static int check_request(const struct init_request *request, struct error *error)
-{
-    if (!request->image && !request->directory)
-        return FAIL_HINT(error, -EINVAL, "give the project's directory, or --image",
-                         "init needs DIR");
-    return !request->image && (request->project || request->max_size)
-               ? FAIL(error, -EINVAL, "%s needs --image",
-                      request->project ? "--project" : "--max-size")
-               : 0;
-}
-
-static int choose_name(const struct caller *caller, const struct init_request *request,
-                       const char *origin, struct buf *out)
-{
-    AUTO_BUF struct buf stem = {0};
-    if (request->name)
-        return buf_printf(out, "%s", request->name);
-    TRY(origin ? 0 : image_stem(caller, request->image, &stem));
-    return name_from_path(origin ?: stem.data, out);
-}
-
-int create_import(const struct caller *caller, const struct init_request *request,
-                  struct progress *progress, json_t **out)
-{
-    AUTO_BUF struct buf origin = {0}, name = {0};
-    TRY(check_request(request, caller->error));
-    TRY(request->directory ? resolve_origin(caller, request->directory, &origin) : 0);
-    TRY(choose_name(caller, request, origin.data, &name));
-    char *names[] = {name.data, NULL};
-    TRY(check_names(caller, names));
-    /* Until the workspace is published, only its being open keeps a collection off the data. */
-    AUTO(volume_closep) struct volume *volume = NULL;
-    struct tree_state state;
-    json_int_t began = clock_wall();
-    TRY(volume_open(caller->history->engine, NULL, &volume));
-    TRY(import(caller, volume, origin.data, request, progress, &state));
-
-    AUTO_RECORD struct workspace_record record = {.id = id_random(),
-                                                  .origin = json_bytes(origin.data)};
-    record.root = record.id;
-    AUTO_STEP struct step step;
-    step_begin(&step, caller->history->store, &record, "init");
-    TRY(step_reach(&step, &state));
-    TRY(create_add_workspace(&step, name.data, &state));
-    if (origin.data)
-        TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),
-                        json_pack("{s:o, s:I, s:o}", "tip", id_json(step.record.base), "scanned",
-                                  began, "excludes", json_from_strings(request->excludes))));
-    TRY(create_publish(caller, names, &step.batch));
-    *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
-                     id_as_ref(step.record.base), "origin", record.origin, "files",
-                     (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
-    return 0;
 }
 
 static int check_distinct(const struct caller *caller, const struct buf *names)
@@ -192,7 +62,7 @@ int create_forks(const struct caller *caller, const char *ref, const struct buf 
                  struct id *out)
 {
     struct store *store = caller->history->store;
-    TRY(check_names(caller, strings_array(names)));
+    TRY(names_check_new(caller, strings_array(names)));
     TRY(check_distinct(caller, names));
     GUARD_SHARED(&caller->history->removal_lock);
     struct snapshot base;
@@ -206,4 +76,17 @@ int create_forks(const struct caller *caller, const char *ref, const struct buf 
     TRY(create_publish(caller, strings_array(names), &batch));
     *out = base.id;
     return 0;
+}
+
+int workspace_retire(struct workspace *workspace)
+{
+    step_snapshot(workspace, "auto", &(struct id){""}); /* damage must not prevent a removal */
+    volume_close(STEAL(workspace->volume));
+    AUTO_RECORD struct workspace_record record;
+    record_copy(&workspace->record, &record);
+    record.removed = clock_wall();
+    AUTO_BUF struct buf batch = {0};
+    TRY(catalog_delete(&batch, KEY_NAME(record.name)));
+    TRY(catalog_delete(&batch, KEY_HEAD(record.id)));
+    return workspace_replace_record(workspace, &record, &batch);
 }

@@ -1,24 +1,11 @@
-/* Bringing workspaces into being. Each call is durable when it returns, or makes none. */
+/* How workspaces begin and end. New ones are durable when the call returns, or none is made. */
 #pragma once
 
-#include "fs/transfer/transfer.h"
 #include "snapd/history/step.h"
 
 enum {
     FORK_LIMIT = 10000
 }; /* in one request */
-
-struct init_request {
-    const char *directory; /* may be NULL, with an image */
-    const char *name;      /* NULL for the directory's own */
-    char *const *excludes;
-    char *const *homes; /* paths in the caller's home, for the home area; may be NULL */
-    const char *image, *project, *max_size; /* as the user wrote them, or NULL */
-};
-
-/* Gives {"workspace", "snapshot", "origin", "files", "bytes"}. */
-int create_import(const struct caller *caller, const struct init_request *request,
-                  struct progress *progress, json_t **out);
 
 /* `names` is a list of strings. Gives the snapshot that the forks start as. */
 int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
@@ -29,3 +16,9 @@ int create_add_workspace(struct step *step, const char *name, const struct tree_
 
 /* Applies a batch of such steps, if their names, up to a NULL, are still free. */
 int create_publish(const struct caller *caller, char *const *names, const struct buf *batch);
+
+/*
+ * Removes a workspace that is locked and not mounted. The caller syncs. Its snapshots stay until a
+ * collection, so a removal by mistake can be taken back by forking the last of them.
+ */
+int workspace_retire(struct workspace *workspace);

@@ -40,9 +40,3 @@ struct caller {
     char *const *environment;
     struct error *error;
 };
-
-/* Also mounts again what was mounted, and closes the runs that an earlier daemon left open. */
-int history_open(const char *path, struct history **out, struct error *error);
-
-/* No request may be in progress. */
-void history_close(struct history *history);

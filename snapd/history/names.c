@@ -14,6 +14,16 @@ bool name_is_run(const char *name, json_int_t *number)
     return true;
 }
 
+struct phrase run_name(json_int_t number)
+{
+    return phrase("r%lld", number);
+}
+
+json_t *run_name_json(json_int_t number)
+{
+    return json_bytes(number ? run_name(number).text : NULL);
+}
+
 int name_check(const char *name, struct error *error)
 {
     if (strlen(name) > WORKSPACE_NAME_MAX)
@@ -71,6 +81,15 @@ int name_check_free(const struct caller *caller, const char *name)
     error_format(caller->error, 0, "there is already a workspace \"%s\"", name);
     error_hint(caller->error, "choose another name, or remove it with: snapfs rm %s", name);
     return -EEXIST;
+}
+
+int names_check_new(const struct caller *caller, char *const *names)
+{
+    for (; *names; names++) {
+        TRY(name_check(*names, caller->error));
+        TRY(name_check_free(caller, *names));
+    }
+    return 0;
 }
 
 int name_unknown(const struct caller *caller, const char *name)

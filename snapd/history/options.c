@@ -3,7 +3,6 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/units.h"
-#include "snapd/history/recording.h"
 #include "snapd/sandbox/policy.h"
 #include "snapd/sandbox/sights.h"
 

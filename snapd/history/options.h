@@ -4,6 +4,8 @@
 #include "client/proto/json.h"
 #include "snapd/sandbox/cgroup.h"
 
+#define SEED_LIMIT ((json_int_t)1 << 53) /* every reader of JSON keeps those below it exact */
+
 /* Checks the options among a request's fields, and gives `defaults` (may be NULL) with them
  * applied. */
 int options_merge(json_t *defaults, json_t *request, json_t **out, struct error *error);

@@ -89,8 +89,9 @@ int records_each(struct store *store,
     json_object_foreach (names, name, id) {
         AUTO_RECORD struct workspace_record record = {0};
         int r = record_load(store, id_parse(json_string_value(id)), &record);
-        r = r == -ENOENT || record.removed ? 0 : r ?: visit(context, &record); /* it may just have gone */
-        if (r != 0)
+        if (r == -ENOENT || record.removed)
+            continue; /* it has just gone */
+        if (r < 0 || (r = visit(context, &record)) != 0)
             return r;
     }
     return 0;

@@ -3,10 +3,6 @@
 
 #include "snapd/history/names.h"
 
-#define KEY_ORIGIN(root) catalog_key("origin/%s", (root).text)
-#define KEY_ALL_ORIGINS catalog_key("origin/")
-#define KEY_SCOPE(snapshot) catalog_key("scope/%s", (snapshot).text)
-
 /* An array of a list of strings that ends with a NULL. */
 json_t *json_from_strings(char *const *strings);
 

@@ -4,7 +4,7 @@
 #include "fs/base/io.h"
 #include "fs/base/spelling.h"
 #include "fs/base/units.h"
-#include "snapd/history/run_report.h"
+#include "snapd/history/run_entry.h"
 #include "snapd/history/step.h"
 
 #include <ctype.h>
@@ -26,8 +26,8 @@ static int by_prefix(const struct caller *caller, const char *text, struct id *o
     if (json_object_size(matches) > 1)
         return FAIL_HINT(caller->error, -EINVAL, "give more digits", "@%s fits %zu snapshots", text,
                          json_object_size(matches));
-    *out = id_parse(
-        catalog_key("%s%s", prefix.text, json_object_iter_key(json_object_iter(matches))).text);
+    *out =
+        id_parse(phrase("%s%s", prefix.text, json_object_iter_key(json_object_iter(matches))).text);
     return 0;
 }
 
@@ -207,32 +207,4 @@ int snapshot_open(struct history *history, struct id id, struct tree *out)
         return -ENOENT;
     tree_open(engine_pool(history->engine), &snapshot.state, out);
     return 0;
-}
-
-const char *user_path_prefix(enum area area)
-{
-    static const char *const prefixes[AREA_COUNT] = {"", "home:", "tmp:", "root:"};
-    return prefixes[area];
-}
-
-int user_path_parse(const char *text, const char *origin, struct buf *storage,
-                    struct tree_path *out, struct error *error)
-{
-    enum area area = AREA_COUNT - 1;
-    while (strncmp(text, user_path_prefix(area), strlen(user_path_prefix(area))) != 0)
-        area--;
-    const char *rest = text + strlen(user_path_prefix(area));
-    if (!*text)
-        return FAIL_HINT(error, -EINVAL, "the whole project is \".\"", "the path is empty");
-    int r = *text == '/' && !(origin && path_is_within(text, origin))
-                ? -EXDEV
-                : path_normalise(*text == '/' ? text + strlen(origin) : rest, storage);
-    if (r == -EXDEV)
-        return FAIL_HINT(error, r,
-                         "a path is relative to the project, or starts with home:, tmp: or root:",
-                         "%s is outside the workspace", text);
-    if (r == -ENAMETOOLONG)
-        return FAIL(error, r, "a name in \"%.60s...\" is longer than %d bytes", text, NAME_LIMIT);
-    *out = (struct tree_path){area, storage->data};
-    return r;
 }

@@ -1,7 +1,7 @@
-/* Refs and paths, as users write them. */
+/* Refs, as users write them. */
 #pragma once
 
-#include "fs/tree/path.h"
+#include "snapd/history/paths.h"
 #include "snapd/history/workspace.h"
 
 /*
@@ -26,10 +26,3 @@ void ref_close(struct opened_ref *opened);
 
 /* Opens a snapshot's files, or gives -ENOENT if it was removed. */
 int snapshot_open(struct history *history, struct id id, struct tree *out);
-
-/* Reads `PATH`, `home:PATH` and so on, or an absolute path in the origin. `storage` backs `out`. */
-int user_path_parse(const char *text, const char *origin, struct buf *storage,
-                    struct tree_path *out, struct error *error);
-
-/* "" for the project, or "home:" and so on. */
-const char *user_path_prefix(enum area area);

@@ -141,7 +141,7 @@ static void mark_ancestors(const struct survey *survey)
 /* The keys of labels and of snapshots taken by hand start with their workspace. */
 static const struct owner *owner_of_key(const struct survey *survey, const char *key)
 {
-    return find_owner(survey, id_parse(catalog_key("%.*s", ID_LENGTH, key).text));
+    return find_owner(survey, id_parse(phrase("%.*s", ID_LENGTH, key).text));
 }
 
 /* A workspace that is not listed is newer than this survey. */
@@ -172,7 +172,10 @@ static int review_running(void *context, const char *key, json_t *number)
     struct survey *survey = context;
     AUTO_JSON json_t *run = NULL;
     int r = catalog_get(survey->store, KEY_RUN(json_integer_value(number)), &run);
-    return r == -ENOENT ? 0 : r ?: hold(survey, id_parse(json_text(run, "before")), id_number(id_parse(json_text(run, "workspace"))));
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    return hold(survey, id_parse(json_text(run, "before")),
+                id_number(id_parse(json_text(run, "workspace"))));
 }
 
 static int review_origin(void *context, const char *key, json_t *origin)
@@ -193,7 +196,7 @@ static int list_held(const struct survey *survey, struct buf *ids)
 {
     const struct map *holders = &survey->out->holders;
     for (size_t i = 0; i < holders->capacity; i++) {
-        struct id id = id_parse(catalog_key("%016" PRIx64, holders->slots[i].key).text);
+        struct id id = id_parse(phrase("%016" PRIx64, holders->slots[i].key).text);
         if (holders->slots[i].key)
             TRY(buf_add(ids, &id, sizeof(id)));
     }

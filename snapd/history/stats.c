@@ -1,12 +1,9 @@
 #include "snapd/history/stats.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
-#include "fs/fuse/tally.h"
-#include "fs/store/upkeep.h"
-#include "snapd/history/run.h"
+#include "fs/base/thread.h"
 
-#include <fcntl.h>
+#include <string.h>
 
 static const double bounds_ms[] = {0.25, 0.5, 1,   2.5,  5,    10,    25,    50,
                                    100,  250, 500, 1000, 2500, 10000, 60000, 600000};
@@ -97,54 +94,13 @@ static int describe_series(struct stats *stats, const struct buf *all, json_t *o
     return 0;
 }
 
-struct census {
-    json_int_t workspaces, mounts, runs;
-};
-
-static int count_name(void *context, const struct change *entry)
+int stats_describe(struct stats *stats, json_t **out)
 {
-    (void)entry;
-    ((struct census *)context)->workspaces++;
-    return 0;
-}
-
-static int count_live(struct workspace *workspace, void *context)
-{
-    struct census *census = context;
-    census->mounts += workspace->mount != NULL;
-    for (const struct run *run = workspace->runs; run; run = run->next)
-        census->runs++;
-    return 0;
-}
-
-static json_int_t resident_bytes(void)
-{
-    AUTO_BUF struct buf text = {0};
-    read_file(AT_FDCWD, "/proc/self/statm", &text);
-    return strtoll(strchr(buf_text(&text), ' ') ?: "", NULL, 10) * sysconf(_SC_PAGESIZE);
-}
-
-static int put_count(void *object, const char *kind, uint64_t count)
-{
-    return json_put(object, kind, json_integer((json_int_t)count));
-}
-
-int stats_describe(struct history *history, json_t **out)
-{
-    struct stats *stats = history->stats;
-    struct census census = {0};
-    uint64_t stored;
-    AUTO_JSON json_t *requests = json_object(), *runs = json_object(), *fuse = json_object();
-    TRY(tally_each(put_count, fuse));
-    TRY(store_scan(history->store, KEY_NAME("").text, count_name, &census));
-    TRY(workspaces_each_open(history, count_live, &census));
-    TRY(store_size(history->store, &stored));
-    TRY(describe_series(stats, &stats->requests, requests)
-            ?: describe_series(stats, &stats->runs, runs));
-    *out = json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:O, s:O, s:O}", "uptime_seconds",
-                     (json_int_t)((clock_steady() - stats->since) / SECOND), "workspaces",
-                     census.workspaces, "mounts", census.mounts, "live_runs", census.runs,
-                     "stored_bytes", (json_int_t)stored, "resident_bytes", resident_bytes(),
-                     "requests", requests, "runs", runs, "fuse_requests", fuse);
-    return 0;
+    AUTO_JSON json_t *requests = json_object(), *runs = json_object();
+    TRY(describe_series(stats, &stats->requests, requests));
+    TRY(describe_series(stats, &stats->runs, runs));
+    *out = json_pack("{s:I, s:O, s:O}", "uptime_seconds",
+                     (json_int_t)((clock_steady() - stats->since) / SECOND), "requests", requests,
+                     "runs", runs);
+    return *out ? 0 : -ENOMEM;
 }

@@ -1,7 +1,7 @@
 /* Counts and latencies since the daemon started. Thread-safe. */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "client/proto/json.h"
 
 struct stats *stats_new(void);
 void stats_free(struct stats *stats);
@@ -10,5 +10,5 @@ void stats_free(struct stats *stats);
 void stats_note_request(struct stats *stats, const char *verb, int64_t time, bool failed);
 void stats_note_run(struct stats *stats, const char *reason, int64_t time);
 
-/* Gives the gauges, and "requests" by verb and "runs" by reason, each with its histogram. */
-int stats_describe(struct history *history, json_t **out);
+/* Gives "uptime_seconds", "requests" by verb and "runs" by reason, each with its histogram. */
+int stats_describe(struct stats *stats, json_t **out);

@@ -235,3 +235,13 @@ int workspace_edit(struct workspace *workspace, volume_editor *edit, void *conte
     return workspace->mount ? mount_edit(workspace->mount, edit, context, after)
                             : volume_edit(workspace->volume, edit, context, after);
 }
+
+int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,
+                             struct buf *batch)
+{
+    TRY(record_put(batch, record));
+    TRY(store_apply(workspace->history->store, batch));
+    record_release(&workspace->record);
+    record_copy(record, &workspace->record);
+    return 0;
+}

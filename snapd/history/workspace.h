@@ -66,3 +66,7 @@ int workspace_sync(struct workspace *workspace);
 /* volume_edit(), with the kernel kept right if the workspace is mounted. */
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
                    struct tree_state *after);
+
+/* Stores a changed copy of its record along with `batch`, and adopts it. The caller syncs. */
+int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,
+                             struct buf *batch);

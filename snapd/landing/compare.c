@@ -1,6 +1,7 @@
 /* The diff verb. */
+#include "fs/image/areas.h"
 #include "fs/merge/patch_write.h"
-#include "snapd/history/image.h"
+#include "snapd/history/paths.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/paths.h"
 #include "snapd/landing/report.h"
@@ -13,7 +14,7 @@ static int open_sides(const struct caller *caller, const struct diff_request *re
                       struct opened_ref *old, struct opened_ref *new)
 {
     TRY(ref_open(caller, request->new, new));
-    return ref_open(caller, request->old ?: catalog_key("@%s", new->record.base.text).text, old);
+    return ref_open(caller, request->old ?: phrase("@%s", new->record.base.text).text, old);
 }
 
 static int add_counts(const struct changes *changes, const struct file_change *change, json_t *item)

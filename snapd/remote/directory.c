@@ -48,7 +48,7 @@ static int make_folder(const struct remote *remote, int parent, const char *name
 
 static int open_folder(const struct remote *remote, const char *key, size_t length)
 {
-    struct catalog_key name = catalog_key("./%.*s", (int)length, key);
+    struct phrase name = phrase("./%.*s", (int)length, key);
     int fd = openat(top_of(remote), name.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? last_error() : fd;
 }
@@ -69,7 +69,7 @@ static int put(struct remote *remote, const char *key, const struct buf *bytes, 
     AUTO_CLOSE int folder = open_folder(remote, key, (size_t)(name - key));
     TRY(folder);
     TRY(strncmp(key, NAMES_FOLDER, strlen(NAMES_FOLDER)) == 0 ? sync_packs(remote) : 0);
-    struct catalog_key staged = catalog_key(STAGED "%016" PRIx64, random_u64());
+    struct phrase staged = phrase(STAGED "%016" PRIx64, random_u64());
     AUTO_CLOSE int fd = openat(folder, staged.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return last_error();

@@ -1,8 +1,10 @@
 #include "snapd/remote/home.h"
 
 #include "fs/base/io.h"
-#include "snapd/history/image.h"
-#include "snapd/history/layout.h"
+#include "fs/image/areas.h"
+#include "fs/merge/diff.h"
+#include "snapd/history/paths.h"
+#include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
 
 static const enum area personal[] = {AREA_HOME, AREA_TMP};
@@ -69,13 +71,23 @@ static int holds_content(const struct tree *tree, const struct parcel *parcel)
     return found;
 }
 
+/* Gives 1 if a stored tree has an image, and seeding would change none of its files. */
+static int areas_are_fresh(const struct tree *tree)
+{
+    AUTO_TREE struct tree seeded;
+    tree_clone(tree, &seeded);
+    TRY(image_seed_areas(&seeded));
+    int differs = diff_all_areas(tree, &seeded, DIFF_CONTENT, diff_stop_at_first, NULL);
+    return differs < 0 ? differs : !differs && image_is_present(tree);
+}
+
 /* What is still as the image has it travels, so that its files keep their numbers. */
 int home_withhold(struct pool *pool, struct parcel *parcel)
 {
     struct tree_state *first = first_state(parcel);
     AUTO_TREE struct tree tree;
     tree_open(pool, first, &tree);
-    int fresh = image_areas_are_fresh(&tree);
+    int fresh = areas_are_fresh(&tree);
     TRY(fresh);
     if (parcel->run) {
         int needed = image_is_present(&tree) ? !fresh : holds_content(&tree, parcel);

@@ -156,7 +156,7 @@ static int set_signature(CURL *handle, const struct s3_settings *settings)
 {
     if (settings->key_id.length == 0)
         return 0;
-    SET(handle, AWS_SIGV4, catalog_key("aws:amz:%s:s3", settings->region.data).text);
+    SET(handle, AWS_SIGV4, phrase("aws:amz:%s:s3", settings->region.data).text);
     SET(handle, USERNAME, settings->key_id.data);
     SET(handle, PASSWORD, settings->secret.data);
     return 0;
@@ -175,8 +175,8 @@ static int set_request(struct attempt *attempt, header_list *headers)
     SET(handle, NOPROGRESS, 0L);
     if (exchange->ranged)
         SET(handle, RANGE,
-            catalog_key("%" PRIu64 "-%" PRIu64, exchange->span.offset,
-                        exchange->span.offset + exchange->span.length - 1)
+            phrase("%" PRIu64 "-%" PRIu64, exchange->span.offset,
+                   exchange->span.offset + exchange->span.length - 1)
                 .text);
     if (!exchange->upload)
         return 0;
@@ -232,7 +232,7 @@ static int give_up(const struct attempt *attempt, CURLcode code, struct error *e
                      "gave up on %s%s after %ld attempt%s: %s", settings->host.data, way,
                      settings->attempts, settings->attempts == 1 ? "" : "s",
                      code ? curl_easy_strerror(code)
-                          : catalog_key("status %ld", attempt->exchange->status).text);
+                          : phrase("status %ld", attempt->exchange->status).text);
 }
 
 /* Each pause is up to twice the last, and partly random, so that many clients spread out. */

@@ -65,7 +65,7 @@ static int write_part(const struct history *history, const struct tree *tree,
         return r == -ENOENT ? 0 : r;
     if (!S_ISREG(file.mode) || file.size > part->size_limit || file.allocated > DATA_LIMIT)
         return -EBADMSG;
-    AUTO_CLOSE int fd = openat(history->logs, catalog_key("r%lld.%s", run, part->name).text,
+    AUTO_CLOSE int fd = openat(history->logs, phrase("r%lld.%s", run, part->name).text,
                                O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return last_error();

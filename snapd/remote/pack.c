@@ -38,9 +38,9 @@ const char *hash_parse(const char *text, struct hash *out)
     return text;
 }
 
-struct catalog_key pack_key(const struct hash *id, const char *suffix)
+struct phrase pack_key(const struct hash *id, const char *suffix)
 {
-    return catalog_key(PACKS_FOLDER "%s%s", hash_text(id).text, suffix);
+    return phrase(PACKS_FOLDER "%s%s", hash_text(id).text, suffix);
 }
 
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index)

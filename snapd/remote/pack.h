@@ -19,7 +19,7 @@ struct hash_text hash_text(const struct hash *hash);
 /* Reads 64 hex digits, and gives what follows them, or NULL. */
 const char *hash_parse(const char *text, struct hash *out);
 
-struct catalog_key pack_key(const struct hash *id, const char *suffix);
+struct phrase pack_key(const struct hash *id, const char *suffix);
 
 /* Appends a stored object to a pack and to its index. */
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index);

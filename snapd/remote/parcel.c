@@ -69,7 +69,7 @@ int parcel_write(struct remote *remote, const char *name, const struct parcel *p
     if (file.length > PARCEL_LIMIT)
         return FAIL(error, -E2BIG, "the description of %s is over %zu MiB", name,
                     PARCEL_LIMIT / MIB);
-    return remote_put(remote, catalog_key(NAMES_FOLDER "%s", name).text, &file, error);
+    return remote_put(remote, phrase(NAMES_FOLDER "%s", name).text, &file, error);
 }
 
 static int parse_hash(const json_t *json, struct hash *out)
@@ -141,8 +141,8 @@ int parcel_read(struct remote *remote, const char *name, struct parcel *out, str
 {
     AUTO_BUF struct buf file = {0};
     AUTO_JSON json_t *json = NULL;
-    TRY(remote_get(remote, catalog_key(NAMES_FOLDER "%s", name).text,
-                   (struct span){0, PARCEL_LIMIT}, &file, error));
+    TRY(remote_get(remote, phrase(NAMES_FOLDER "%s", name).text, (struct span){0, PARCEL_LIMIT},
+                   &file, error));
     TRY(decode(&file, &json));
     if (json_number(json, "version") != REMOTE_VERSION)
         return FAIL_HINT(error, -ENOTSUP, "a newer snapfs may have pushed it",

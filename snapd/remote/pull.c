@@ -83,7 +83,7 @@ static int choose_workspace(struct arrival *arrival, const char *wanted)
 {
     const struct caller *caller = arrival->caller;
     TRY(wanted ? buf_printf(&arrival->workspace, "%s", wanted)
-               : name_from_path(catalog_key("/%s", arrival->name.data).text, &arrival->workspace));
+               : name_from_path(phrase("/%s", arrival->name.data).text, &arrival->workspace));
     TRY(name_check(arrival->workspace.data, caller->error));
     int r = name_check_free(caller, arrival->workspace.data);
     if (r == -EEXIST)
@@ -240,7 +240,7 @@ int pull(const struct caller *caller, struct remote *remote, const struct pull_r
     TRY(r);
     *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:O}", "name", arrival.name.data, "workspace",
                      arrival.workspace.data, "snapshot", id_as_ref(arrival.snapshot), "run",
-                     arrival.run ? json_sprintf("r%lld", arrival.run) : json_null(), "needs_home",
-                     arrival.parcel.needs_home, "dropped", arrival.dropped);
+                     run_name_json(arrival.run), "needs_home", arrival.parcel.needs_home, "dropped",
+                     arrival.dropped);
     return 0;
 }

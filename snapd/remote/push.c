@@ -1,12 +1,12 @@
 #include "snapd/remote/push.h"
 
 #include "snapd/history/refs.h"
-#include "snapd/history/run_report.h"
 #include "snapd/remote/admit.h"
 #include "snapd/remote/home.h"
 #include "snapd/remote/lineage.h"
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
+#include "snapd/runs/run_report.h"
 
 struct shipment {
     const struct caller *caller;
@@ -46,7 +46,7 @@ static int find_run(struct shipment *shipment, const char *id)
     if (!original)
         return 0;
     json_decref(STEAL(*record));
-    return find_run(shipment, catalog_key("r%lld", original).text);
+    return find_run(shipment, run_name(original).text);
 }
 
 static int take_run(struct shipment *shipment, const char *id, struct id *through)
@@ -56,10 +56,8 @@ static int take_run(struct shipment *shipment, const char *id, struct id *throug
     if (!json_text(parcel->run, "after"))
         return FAIL_HINT(shipment->caller->error, -EBUSY, "wait for it, or kill it",
                          "r%lld is still running", shipment->run);
-    TRY(take_snapshot(shipment, catalog_key("r%lld@before", shipment->run).text, TREE_BEFORE,
-                      through));
-    TRY(take_snapshot(shipment, catalog_key("r%lld@after", shipment->run).text, TREE_SNAPSHOT,
-                      through));
+    TRY(take_snapshot(shipment, phrase("r%lld@before", shipment->run).text, TREE_BEFORE, through));
+    TRY(take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT, through));
     TRY(volume_open(shipment->caller->history->engine, NULL, &shipment->anchors[TREE_LOGS]));
     return logs_gather(shipment->caller, shipment->run, shipment->anchors[TREE_LOGS],
                        &parcel->trees[TREE_LOGS]);
@@ -110,8 +108,7 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(upload_objects(remote, &roots, &parcel->packs, caller->error));
     TRY(parcel_write(remote, request->name, parcel, caller->error));
     *out = json_pack("{s:s, s:o, s:o, s:b, s:O}", "name", request->name, "snapshot",
-                     id_as_ref(shipment.snapshot), "run",
-                     shipment.run ? json_sprintf("r%lld", shipment.run) : json_null(), "needs_home",
+                     id_as_ref(shipment.snapshot), "run", run_name_json(shipment.run), "needs_home",
                      parcel->needs_home, "dropped", dropped);
     return 0;
 }

@@ -7,8 +7,8 @@
 #include "fs/base/bytes.h"
 #include "fs/merge/content.h"
 #include "fs/merge/diff.h"
-#include "snapd/history/secrets.h"
-#include "snapd/history/transcript.h"
+#include "snapd/runs/secrets.h"
+#include "snapd/runs/transcript.h"
 
 #define SEARCHED (16 * MIB) /* of a stream or a file, for the line that differs */
 
@@ -18,8 +18,8 @@ enum {
 
 int take_open(const struct caller *caller, struct take *take)
 {
-    return ref_open(caller, catalog_key("r%lld@before", take->number).text, &take->before)
-               ?: ref_open(caller, catalog_key("r%lld@after", take->number).text, &take->after);
+    return ref_open(caller, phrase("r%lld@before", take->number).text, &take->before)
+               ?: ref_open(caller, phrase("r%lld@after", take->number).text, &take->after);
 }
 
 void take_close(struct take *take)
@@ -175,8 +175,7 @@ static int check_comparable(const struct take *const *takes, json_t **out)
             json_is_string(hash_of(takes[i], STREAM_ERRORS)) &&
             json_is_integer(json_object_get(takes[i]->record, "changed")))
             continue;
-        *out = json_pack("{s:s, s:o}", "kind", "unknown", "run",
-                         json_sprintf("r%lld", takes[i]->number));
+        *out = json_pack("{s:s, s:o}", "kind", "unknown", "run", run_name_json(takes[i]->number));
         return *out ? 1 : -ENOMEM;
     }
     return 0;

@@ -1,7 +1,7 @@
 /* run --until-fail. */
 #pragma once
 
-#include "snapd/history/run.h"
+#include "snapd/runs/run.h"
 
 struct quarry {
     json_int_t run; /* the attempt that failed, or else the last to pass */

@@ -1,14 +1,15 @@
 #include "snapd/replay/replay.h"
 
 #include "fs/base/clock.h"
-#include "snapd/history/fingerprint.h"
 #include "snapd/history/options.h"
-#include "snapd/history/run_record.h"
-#include "snapd/history/run_report.h"
-#include "snapd/history/secrets.h"
-#include "snapd/history/services.h"
 #include "snapd/replay/compare.h"
 #include "snapd/replay/watch.h"
+#include "snapd/runs/discard.h"
+#include "snapd/runs/fingerprint.h"
+#include "snapd/runs/revival.h"
+#include "snapd/runs/run_record.h"
+#include "snapd/runs/run_report.h"
+#include "snapd/runs/secrets.h"
 
 #include <signal.h>
 
@@ -38,7 +39,7 @@ static int find_original(const struct caller *caller, const char *id, struct tak
     if (!original)
         return 0;
     json_decref(STEAL(take->record));
-    return run_lookup(caller, catalog_key("r%lld", original).text, &take->number, &take->record);
+    return run_lookup(caller, run_name(original).text, &take->number, &take->record);
 }
 
 static int script_open(const struct caller *caller, const struct replay_request *request,
@@ -193,7 +194,7 @@ static int conclude(const struct caller *caller, const struct script *script, st
     char fork[WORKSPACE_NAME_MAX + 1];
     run_keep_fork(run, fork);
     int r = run_finish(run, caller->error) ?: failure ?: judge(caller, script, &replayed, verdict);
-    run_discard_workspace(caller->history, fork);
+    discard_workspace(caller->history, fork);
     return r;
 }
 

@@ -1,7 +1,7 @@
 /* Running a past run again, on a fork that is thrown away. */
 #pragma once
 
-#include "snapd/history/run.h"
+#include "snapd/runs/run.h"
 
 struct replay_request {
     const char *run;

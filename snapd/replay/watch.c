@@ -3,7 +3,7 @@
 #include "client/proto/wire.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
-#include "snapd/history/attend.h"
+#include "snapd/runs/attend.h"
 
 #define INPUT_LIMIT (256 * MIB) /* all of it is in memory, for the runs that are yet to start */
 

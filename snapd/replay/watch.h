@@ -1,7 +1,7 @@
 /* Attending, in one thread, to runs that nobody listens to and that all get the same input. */
 #pragma once
 
-#include "snapd/history/run.h"
+#include "snapd/runs/run.h"
 
 struct watch {
     int client;        /* a word from it, or its going, stops the runs */

@@ -24,7 +24,3 @@ struct verb {
 };
 
 const struct verb *verb_find(const char *name);
-
-/* streams.c: the verbs whose data travels beside the request and its result. */
-int handle_cat(struct call *call);
-int handle_put(struct call *call);

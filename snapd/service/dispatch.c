@@ -2,7 +2,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "snapd/history/stats.h"
-#include "snapd/service/call.h"
+#include "snapd/service/verbs.h"
 
 #include <ctype.h>
 
@@ -40,6 +40,17 @@ static int check_fields(json_t *unchecked, const char *declared, struct error *e
         word += length + 2;
     }
     return 0;
+}
+
+const struct verb *verb_find(const char *name)
+{
+    static const struct verb *const groups[] = {workspace_verbs, landing_verbs, run_verbs,
+                                                remote_verbs,    store_verbs,   agent_verbs};
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct verb *verb = groups[i]; verb->name; verb++)
+            if (strcmp(verb->name, name) == 0)
+                return verb;
+    return NULL;
 }
 
 /* Whatever the two versions, a daemon can be asked what it is, and to stop. */

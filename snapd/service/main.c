@@ -7,6 +7,7 @@
 #include "fs/fuse/janitor.h"
 #include "fs/store/format.h"
 #include "snapd/service/server.h"
+#include "snapd/upkeep/lifetime.h"
 
 #include <fcntl.h>
 #include <malloc.h>

@@ -6,7 +6,7 @@
 
 #include "client/proto/wire.h"
 #include "fs/base/io.h"
-#include "snapd/history/attend.h"
+#include "snapd/runs/attend.h"
 
 #include <signal.h>
 #include <sys/socket.h>

@@ -1,5 +1,9 @@
-#include "snapd/history/files.h"
+/* What travels between a request and its result: content, and news of progress. */
 #include "snapd/service/verbs.h"
+
+#include "fs/base/clock.h"
+
+#define REPORT_INTERVAL (100 * MILLISECOND)
 
 int send_content(void *context, const char *bytes, size_t length)
 {
@@ -13,25 +17,6 @@ int keep_content(void *context, const char *bytes, size_t length)
     return content->length + length > KEPT_LIMIT ? -EFBIG : buf_add(content, bytes, length);
 }
 
-int handle_cat(struct call *call)
-{
-    const char *ref = json_text(call->request, "ref"), *path = json_text(call->request, "path");
-    bool capture = json_flag(call->request, "capture");
-    AUTO_BUF struct buf content = {0};
-    int r = capture ? files_cat(&call->caller, ref, path, keep_content, &content)
-                    : files_cat(&call->caller, ref, path, send_content, call);
-    if (r == -EFBIG)
-        error_hint(call->caller.error, "--json holds up to %zu MiB; leave it out",
-                   KEPT_LIMIT / MIB);
-    TRY(r);
-    call->result = json_pack("{s:o}", "path", json_bytes(path));
-    if (!capture)
-        return 0;
-    TRY(json_put(call->result, "size", json_integer((json_int_t)content.length)));
-    return json_put(call->result, "content",
-                    json_stringn_nocheck(buf_text(&content), content.length));
-}
-
 int receive_content(void *context, struct buf *piece)
 {
     const struct call *call = context;
@@ -40,12 +25,29 @@ int receive_content(void *context, struct buf *piece)
     return channel == CHANNEL_INPUT ? 0 : -ECANCELED;
 }
 
-int handle_put(struct call *call)
+int send_progress(struct call *call, json_t *progress)
 {
-    const char *path = json_text(call->request, "path");
-    uint64_t size;
-    TRY(files_put(&call->caller, json_text(call->request, "workspace"), path, receive_content, call,
-                  &size));
-    call->result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)size);
-    return 0;
+    AUTO_JSON json_t *owned = progress;
+    if (client_has_gone(call))
+        return -ECANCELED;
+    return owned && wire_send_message(call->socket, json_pack("{s:O}", "progress", owned)) < 0
+               ? -ECANCELED
+               : 0;
+}
+
+bool progress_is_due(struct call *call)
+{
+    int64_t now = clock_steady();
+    if (now - call->last_report < REPORT_INTERVAL)
+        return false;
+    call->last_report = now;
+    return true;
+}
+
+int report_progress(void *call, const struct progress *progress)
+{
+    return progress_is_due(call)
+               ? send_progress(call, json_pack("{s:I, s:I}", "files", (json_int_t)progress->files,
+                                               "bytes", (json_int_t)progress->bytes))
+               : 0;
 }

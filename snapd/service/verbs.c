@@ -2,30 +2,12 @@
 #include "snapd/service/verbs.h"
 #include "fs/base/clock.h"
 #include "snapd/history/create.h"
-#include "snapd/history/files.h"
-#include "snapd/history/listing.h"
-#include "snapd/history/manage.h"
-#include "snapd/history/mounts.h"
-#include "snapd/history/rewind.h"
-
-#define REPORT_INTERVAL (100 * MILLISECOND)
-
-/* Also how a transfer notices that its client has gone. */
-int report_progress(void *context, const struct progress *progress)
-{
-    struct call *call = context;
-    int64_t now = clock_steady();
-    if (now - call->last_report < REPORT_INTERVAL)
-        return 0;
-    call->last_report = now;
-    if (client_has_gone(call))
-        return -ECANCELED;
-    return wire_send_message(call->socket, json_pack("{s:{s:I, s:I}}", "progress", "files",
-                                                     (json_int_t)progress->files, "bytes",
-                                                     (json_int_t)progress->bytes)) < 0
-               ? -ECANCELED
-               : 0;
-}
+#include "snapd/manage/files.h"
+#include "snapd/manage/import.h"
+#include "snapd/manage/listing.h"
+#include "snapd/manage/manage.h"
+#include "snapd/manage/rewind.h"
+#include "snapd/runs/mounts.h"
 
 static int handle_init(struct call *call)
 {
@@ -35,9 +17,9 @@ static int handle_init(struct call *call)
     struct init_request request = {
         text(call, "path"),  text(call, "name"),    strings_array(&excludes), strings_array(&homes),
         text(call, "image"), text(call, "project"), text(call, "max_size")};
-    return create_import(&call->caller, &request,
-                         &(struct progress){.report = report_progress, .context = call},
-                         &call->result);
+    return import_workspace(&call->caller, &request,
+                            &(struct progress){.report = report_progress, .context = call},
+                            &call->result);
 }
 
 static int handle_export(struct call *call)
@@ -49,6 +31,34 @@ static int handle_export(struct call *call)
                              (json_int_t)progress.files, "bytes", (json_int_t)progress.bytes,
                              "skipped_devices", (json_int_t)progress.devices, "setuid_files",
                              (json_int_t)progress.setuid);
+    return 0;
+}
+
+static int handle_cat(struct call *call)
+{
+    const char *ref = text(call, "ref"), *path = text(call, "path");
+    bool capture = flag(call, "capture");
+    AUTO_BUF struct buf content = {0};
+    int r = capture ? files_cat(&call->caller, ref, path, keep_content, &content)
+                    : files_cat(&call->caller, ref, path, send_content, call);
+    if (r == -EFBIG)
+        error_hint(call->caller.error, "--json holds up to %zu MiB; leave it out",
+                   KEPT_LIMIT / MIB);
+    TRY(r);
+    call->result = json_pack("{s:o}", "path", json_bytes(path));
+    if (!capture)
+        return 0;
+    TRY(json_put(call->result, "size", json_integer((json_int_t)content.length)));
+    return json_put(call->result, "content",
+                    json_stringn_nocheck(buf_text(&content), content.length));
+}
+
+static int handle_put(struct call *call)
+{
+    const char *path = text(call, "path");
+    uint64_t size;
+    TRY(files_put(&call->caller, text(call, "workspace"), path, receive_content, call, &size));
+    call->result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)size);
     return 0;
 }
 
@@ -107,12 +117,10 @@ static int handle_fork(struct call *call)
 {
     AUTO_STRINGS struct buf names = {0};
     TRY(expand_names(call, &names));
-    AUTO_JSON json_t *workspaces = json_array();
-    BUF_EACH (char *, name, &names)
-        TRY(json_push(workspaces, json_bytes(*name)));
     struct id base;
     TRY(create_forks(&call->caller, text(call, "ref"), &names, &base));
-    call->result = json_pack("{s:O, s:o}", "workspaces", workspaces, "snapshot", id_as_ref(base));
+    call->result = json_pack("{s:o, s:o}", "workspaces", json_from_strings(strings_array(&names)),
+                             "snapshot", id_as_ref(base));
     return 0;
 }
 
@@ -170,7 +178,7 @@ static int handle_rm(struct call *call)
 
 #define REWIND_FIELDS " stop:b restart:b live:b"
 
-static const struct verb workspace_verbs[] = {
+const struct verb workspace_verbs[] = {
     {"init", handle_init, "path:s name:s exclude:l home:l image:s project:s max_size:s"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
@@ -186,14 +194,3 @@ static const struct verb workspace_verbs[] = {
     {"put", handle_put, "workspace:S path:S"},
     {0},
 };
-
-const struct verb *verb_find(const char *name)
-{
-    static const struct verb *const groups[] = {workspace_verbs, landing_verbs, run_verbs,
-                                                remote_verbs,    store_verbs,   agent_verbs};
-    for (size_t i = 0; i < COUNT_OF(groups); i++)
-        for (const struct verb *verb = groups[i]; verb->name; verb++)
-            if (strcmp(verb->name, name) == 0)
-                return verb;
-    return NULL;
-}

@@ -8,12 +8,17 @@
 #include <poll.h>
 
 /* Each table ends with a NULL name. */
-extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[], store_verbs[];
+extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[], store_verbs[],
+    workspace_verbs[];
+
+/* Also how long work notices that its client has gone. It takes `progress`, which may be NULL. */
+int send_progress(struct call *call, json_t *progress);
+bool progress_is_due(struct call *call);
 
 /* A struct progress's report, whose context is the call. */
-int report_progress(void *context, const struct progress *progress);
+int report_progress(void *call, const struct progress *progress);
 
-/* streams.c: bytes that travel beside a request. The context is the call, or for keeping a buffer.
+/* Bytes that travel beside a request. The context is the call, or for keeping a buffer.
  */
 #define KEPT_LIMIT (4 * MIB)
 int send_content(void *context, const char *bytes, size_t length);

@@ -1,6 +1,6 @@
 /* The verbs that only programs use: the MCP server, the hook and explore. */
-#include "snapd/history/browse.h"
-#include "snapd/history/notes.h"
+#include "snapd/manage/browse.h"
+#include "snapd/manage/notes.h"
 #include "snapd/service/verbs.h"
 
 static int handle_list(struct call *call)

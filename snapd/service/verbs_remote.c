@@ -9,21 +9,16 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#define REPORT_INTERVAL (100 * MILLISECOND)
 #define UMASK_LINE "\nUmask:"
 
-static int report_meter(void *context, const struct meter *meter)
+static int report_meter(void *call, const struct meter *meter)
 {
-    struct call *call = context;
-    if (clock_steady() < call->last_report + REPORT_INTERVAL)
+    if (!progress_is_due(call))
         return 0;
-    call->last_report = clock_steady();
-    bool heard = !client_has_gone(call) &&
-                 (meter->total == 0 ||
-                  wire_send_message(call->socket, json_pack("{s:{s:I, s:I}}", "progress", "bytes",
-                                                            (json_int_t)meter->furthest, "total",
-                                                            (json_int_t)meter->total)) == 0);
-    return heard ? 0 : -ECANCELED;
+    return send_progress(call, meter->total
+                                   ? json_pack("{s:I, s:I}", "bytes", (json_int_t)meter->furthest,
+                                               "total", (json_int_t)meter->total)
+                                   : NULL);
 }
 
 /* A remote is made to be shared, so its files get the modes that the client's own would. */
@@ -32,7 +27,7 @@ static mode_t umask_of_client(const struct call *call)
     struct ucred peer = {0};
     AUTO_BUF struct buf status = {0};
     getsockopt(call->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-    read_file(AT_FDCWD, catalog_key("/proc/%d/status", (int)peer.pid).text, &status);
+    read_file(AT_FDCWD, phrase("/proc/%d/status", (int)peer.pid).text, &status);
     const char *line = strstr(buf_text(&status), UMASK_LINE);
     return line ? (mode_t)strtoul(line + strlen(UMASK_LINE), NULL, 8) : 077;
 }

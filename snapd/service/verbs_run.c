@@ -1,10 +1,11 @@
 /* The verbs on runs. */
 #include "fs/base/io.h"
-#include "snapd/history/manage.h"
-#include "snapd/history/run_report.h"
-#include "snapd/history/services.h"
+#include "snapd/manage/manage.h"
 #include "snapd/replay/hunt.h"
 #include "snapd/replay/replay.h"
+#include "snapd/runs/revival.h"
+#include "snapd/runs/run_report.h"
+#include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/service/pump.h"
 #include "snapd/service/verbs.h"
@@ -130,8 +131,7 @@ static int run_until_failure(struct call *call, json_t *command)
     TRY(hunt(&call->caller, &request, json_number(call->request, "until_fail"), call->socket,
              &quarry));
     if (quarry.failed)
-        TRY(service_logs(&call->caller, catalog_key("r%lld", quarry.run).text, NULL, send_kept,
-                         call));
+        TRY(service_logs(&call->caller, run_name(quarry.run).text, NULL, send_kept, call));
     TRY(report(call, quarry.run, 0));
     TRY(json_put(call->result, "seed",
                  json_integer(json_number(json_object_get(call->result, "recording"), "seed"))));
@@ -168,7 +168,7 @@ static int parse_signal(const char *name)
     name += strncasecmp(name, "SIG", 3) == 0 ? 3 : 0;
     for (int signal = 1; signal < NSIG; signal++)
         if (strcasecmp(name, sigabbrev_np(signal) ?: "-") == 0 ||
-            strcmp(name, catalog_key("%d", signal).text) == 0)
+            strcmp(name, phrase("%d", signal).text) == 0)
             return signal;
     return 0;
 }
@@ -188,9 +188,9 @@ static int handle_kill(struct call *call)
 static int handle_restart(struct call *call)
 {
     json_int_t previous, number;
-    TRY(service_restart(&call->caller, text(call, "run"), &previous, &number));
+    TRY(revival_restart(&call->caller, text(call, "run"), &previous, &number));
     TRY(store_sync(call->caller.history->store) ?: report(call, number, 0));
-    return json_put(call->result, "previous", json_sprintf("r%lld", previous));
+    return json_put(call->result, "previous", run_name_json(previous));
 }
 
 static int handle_stop(struct call *call)

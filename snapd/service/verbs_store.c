@@ -1,11 +1,10 @@
 /* The verbs on the store as a whole. */
 #include "config.h"
 #include "fs/base/units.h"
-#include "snapd/history/collect.h"
-#include "snapd/history/doctor.h"
-#include "snapd/history/inspect.h"
-#include "snapd/history/stats.h"
 #include "snapd/service/verbs.h"
+#include "snapd/upkeep/collect.h"
+#include "snapd/upkeep/doctor.h"
+#include "snapd/upkeep/inspect.h"
 
 #include <signal.h>
 
@@ -47,7 +46,7 @@ static int handle_doctor(struct call *call)
 
 static int handle_stats(struct call *call)
 {
-    return stats_describe(call->caller.history, &call->result);
+    return inspect_activity(call->caller.history, &call->result);
 }
 
 static int handle_status(struct call *call)

@@ -3,6 +3,7 @@
 #include "fs/base/io.h"
 #include "fs/tree/file.h"
 #include "snapd/history/workspace.h"
+#include "snapd/upkeep/lifetime.h"
 #include "tests/faults/disk.h"
 #include "tests/faults/seam.h"
 

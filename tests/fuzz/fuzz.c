@@ -2,8 +2,10 @@
 
 #include "fs/base/io.h"
 #include "snapd/history/create.h"
-#include "snapd/history/files.h"
-#include "snapd/history/manage.h"
+#include "snapd/manage/files.h"
+#include "snapd/manage/import.h"
+#include "snapd/manage/manage.h"
+#include "snapd/upkeep/lifetime.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -96,7 +98,7 @@ static void import_project(const struct caller *caller)
     MUST(buf_printf(&link, "%s/link", path.data));
     CHECK(symlink("d/b", link.data) == 0);
     AUTO_JSON json_t *result = NULL;
-    MUST(create_import(
+    MUST(import_workspace(
         caller,
         &(struct init_request){.directory = path.data, .name = "ws", .excludes = (char *[]){NULL}},
         &(struct progress){.report = ignore_progress}, &result));

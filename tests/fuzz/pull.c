@@ -10,10 +10,10 @@
 #include "fs/tree/check.h"
 #include "fs/tree/file.h"
 #include "snapd/history/refs.h"
-#include "snapd/history/run_report.h"
 #include "snapd/remote/pack.h"
 #include "snapd/remote/pull.h"
 #include "snapd/remote/push.h"
+#include "snapd/runs/run_report.h"
 
 #include <fcntl.h>
 
@@ -34,7 +34,7 @@ static const char *const descriptions[] = {
 
 static struct catalog_key beside_store(const struct history *history, const char *name)
 {
-    return catalog_key("%s-%s", history->path, name);
+    return phrase("%s-%s", history->path, name);
 }
 
 static void write_file(struct catalog_key path, const void *bytes, size_t length)
@@ -94,12 +94,11 @@ static void write_directory(const char *top, const char *input, size_t size)
                  : buf_add(&text, input + at, 1));
     struct hash checksum = hash_of(OBJECT_DATA, text.data, text.length);
     MUST(buf_printf(&name, "%s\n%s", hash_text(&checksum).text, text.data));
-    MUST(make_directories(catalog_key("%s/" PACKS_FOLDER, top).text, 0700));
-    MUST(make_directories(catalog_key("%s/" NAMES_FOLDER, top).text, 0700));
-    write_file(catalog_key("%s/%s", top, pack_key(&id, PACK_SUFFIX).text), pack.data, pack.length);
-    write_file(catalog_key("%s/%s", top, pack_key(&id, INDEX_SUFFIX).text), index.data,
-               index.length);
-    write_file(catalog_key("%s/" NAMES_FOLDER "x", top), name.data, name.length);
+    MUST(make_directories(phrase("%s/" PACKS_FOLDER, top).text, 0700));
+    MUST(make_directories(phrase("%s/" NAMES_FOLDER, top).text, 0700));
+    write_file(phrase("%s/%s", top, pack_key(&id, PACK_SUFFIX).text), pack.data, pack.length);
+    write_file(phrase("%s/%s", top, pack_key(&id, INDEX_SUFFIX).text), index.data, index.length);
+    write_file(phrase("%s/" NAMES_FOLDER "x", top), name.data, name.length);
 }
 
 static void check_no_rights(const json_t *options)

@@ -1,6 +1,6 @@
 /* An input is what a run left on its tape. It is stored, loaded and judged, and serves as stamps.
  */
-#include "snapd/history/recording.h"
+#include "snapd/runs/recording.h"
 
 #include "fs/base/io.h"
 #include "snapd/replay/tracer/tape.h"

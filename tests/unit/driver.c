@@ -1,8 +1,8 @@
 #include "tests/unit/driver.h"
 
 #include "fs/tree/file.h"
-#include "snapd/history/files.h"
 #include "snapd/history/refs.h"
+#include "snapd/manage/files.h"
 #include "snapd/service/call.h"
 
 #include <sys/socket.h>

@@ -2,8 +2,9 @@
 #include "fs/base/io.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/file.h"
-#include "snapd/history/collect.h"
 #include "snapd/history/refs.h"
+#include "snapd/upkeep/collect.h"
+#include "snapd/upkeep/lifetime.h"
 #include "tests/unit/driver.h"
 
 #include <fcntl.h>

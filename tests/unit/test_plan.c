@@ -1,8 +1,8 @@
 /* What is decided about a run or a name before anything is started. */
 #include "fs/image/config.h"
-#include "snapd/history/layout.h"
 #include "snapd/history/names.h"
 #include "snapd/history/refs.h"
+#include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
 #include "tests/unit/fixture.h"
 

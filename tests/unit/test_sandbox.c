@@ -1,5 +1,5 @@
 /* What the sandbox decides without starting anything: hosts, ports and masks. */
-#include "snapd/history/secrets.h"
+#include "snapd/runs/secrets.h"
 #include "snapd/sandbox/proxy.h"
 #include "tests/unit/fixture.h"
 

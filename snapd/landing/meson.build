@@ -1,0 +1,11 @@
+daemon_sources += files(
+  'apply.c',
+  'base.c',
+  'branch.c',
+  'compare.c',
+  'drafts.c',
+  'incoming.c',
+  'origin.c',
+  'paths.c',
+  'report.c',
+)

@@ -1,0 +1,66 @@
+#include "snapd/manage/rewinding.h"
+
+#include "snapd/history/step.h"
+
+void rewind_release(struct rewind *rewind)
+{
+    tree_release(&rewind->source);
+    tree_release(&rewind->stepped);
+    workspace_closep(&rewind->workspace);
+}
+
+int rewind_settle_runs(struct rewind *rewind, enum live_runs runs)
+{
+    struct workspace *workspace = rewind->workspace;
+    if (runs == RUNS_REFUSE)
+        return runs_check_none(workspace,
+                               "add --stop to end them first, --restart to start the detached ones "
+                               "again too, or --live to go ahead under them",
+                               rewind->caller->error);
+    if (runs == RUNS_RESTART)
+        TRY(revivals_note(workspace, rewind->revivals));
+    if (runs != RUNS_KEEP)
+        runs_stop(workspace);
+    return workspace->record.removed ? name_unknown(rewind->caller, workspace->record.name) : 0;
+}
+
+/* A mount goes with its mount point, so those of live runs are kept, as far as they can be. */
+static int edit_under_runs(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct rewind *rewind = context;
+    TRY(rewind->edit(context, tree, before));
+    for (const struct run *run = rewind->workspace->runs; run; run = run->next)
+        if (layout_prepare(&run->layout, tree, &(struct error){0}) == -ENOMEM)
+            return -ENOMEM;
+    return 0;
+}
+
+/* The step begins after the edit, which may itself add a snapshot to the journal. */
+int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind, json_t *details,
+                   json_t **out)
+{
+    struct workspace *workspace = rewind->workspace;
+    struct tree_state after;
+    rewind->edit = edit;
+    TRY(details ? workspace_edit(workspace, edit_under_runs, rewind, &after) : -ENOMEM);
+    AUTO_STEP struct step step;
+    step_begin(&step, workspace->history->store, &workspace->record, kind);
+    if (rewind->whole)
+        step.record.current = rewind->target.id;
+    TRY(step_reach(&step, &after));
+    if (json_object_update(step.details, details) < 0)
+        return -ENOMEM;
+    TRY(step_commit(&step, workspace));
+    TRY(store_sync(step.store));
+    *out = json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
+                     id_as_ref(step.record.current), "previous", id_as_ref(rewind->previous));
+    return *out ? 0 : -ENOMEM;
+}
+
+int rewind_start_again(const struct caller *caller, const struct buf *revivals, int result,
+                       json_t **out)
+{
+    AUTO_JSON json_t *rows = json_array();
+    int r = revivals_start(caller->history, revivals, rows);
+    return result ?: r ?: json_put(*out, "restarted", STEAL(rows));
+}

@@ -1,0 +1,126 @@
+#include "snapd/runs/layout.h"
+
+#include "fs/base/io.h"
+#include "snapd/history/paths.h"
+
+/* An area within the project, or on another's path, is left out: the project is never hidden. */
+static int place_area(struct layout *layout, enum area area, const char *path)
+{
+    AUTO_BUF struct buf tidy = {0}, target = {0};
+    TRY(path_normalise(path, &tidy));
+    TRY(buf_printf(&target, "/%s", tidy.data));
+    for (const struct layout_area *other = layout->areas; other < layout->areas + layout->count;
+         other++)
+        if (other->area == AREA_PROJECT ? path_is_within(target.data, other->target.data)
+                                        : buf_equal(&target, &other->target))
+            return 0;
+    size_t at = layout->count++;
+    for (; at > 0 && layout->areas[at - 1].target.length > target.length; at--)
+        layout->areas[at] = layout->areas[at - 1];
+    layout->areas[at] = (struct layout_area){area, target};
+    target = (struct buf){0};
+    return 0;
+}
+
+int layout_plan(const char *origin, const char *home, struct layout *out)
+{
+    TRY(place_area(out, AREA_PROJECT, origin));
+    TRY(place_area(out, AREA_TMP, "/tmp"));
+    return place_area(out, AREA_HOME, home);
+}
+
+int layout_plan_image(const char *project, const char *home, struct layout *out)
+{
+    static const struct layout_guest own[] = {{"/proc", true}, {"/dev", true}};
+    TRY(place_area(out, AREA_ROOT, "/"));
+    TRY(layout_plan(project, home, out));
+    return buf_add(&out->guests, own, sizeof(own));
+}
+
+int layout_alias(struct layout *layout, const char *path)
+{
+    return place_area(layout, AREA_PROJECT, path);
+}
+
+void layout_release(struct layout *layout)
+{
+    buf_free(&layout->guests);
+    while (layout->count)
+        buf_free(&layout->areas[--layout->count].target);
+}
+
+typedef int point_visitor(void *context, struct tree_path point, bool directory);
+
+static int visit_point(const struct layout *layout, struct layout_guest guest, point_visitor *visit,
+                       void *context)
+{
+    for (size_t i = layout->count; i-- > 0;) {
+        const struct buf *outer = &layout->areas[i].target;
+        if (path_is_within(guest.target, outer->data) && guest.target[outer->length])
+            return visit(context,
+                         (struct tree_path){layout->areas[i].area,
+                                            guest.target + outer->length + (outer->length > 1)},
+                         guest.directory);
+    }
+    return 0;
+}
+
+static int each_mount_point(const struct layout *layout, point_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < layout->count; i++)
+        TRY(visit_point(layout, (struct layout_guest){layout->areas[i].target.data, true}, visit,
+                        context));
+    BUF_EACH (struct layout_guest, guest, &layout->guests)
+        TRY(visit_point(layout, *guest, visit, context));
+    return 0;
+}
+
+static int check_point(void *tree, struct tree_path point, bool directory)
+{
+    struct inode inode;
+    TRY(path_lookup(tree, point, &inode));
+    return directory ? S_ISDIR(inode.mode) ? 0 : -ENOTDIR : S_ISREG(inode.mode) ? 0 : -EEXIST;
+}
+
+bool layout_is_ready(const struct layout *layout, const struct tree *tree)
+{
+    return each_mount_point(layout, check_point, (void *)tree) == 0;
+}
+
+static int make_point(struct tree *tree, struct tree_path point, bool directory)
+{
+    struct inode inode;
+    int r = check_point(tree, point, directory);
+    if (r != -ENOENT || directory)
+        return r == -ENOENT ? path_make_directories(tree, point, &inode) : r;
+    AUTO_BUF struct buf above = {0};
+    struct place place;
+    TRY(path_split(point.path, &above, &place.name));
+    TRY(path_make_directories(tree, (struct tree_path){point.area, above.data}, &inode));
+    place.directory = inode.id;
+    struct new_file file = own_file(tree, S_IFREG | 0644);
+    return name_create(tree, place, &file, &inode);
+}
+
+struct preparation {
+    struct tree *tree;
+    struct error *error;
+};
+
+static int prepare_point(void *context, struct tree_path point, bool directory)
+{
+    const struct preparation *preparation = context;
+    int r = make_point(preparation->tree, point, directory);
+    if (r < 0) {
+        error_format(preparation->error, r, "cannot make the mount point %s%s",
+                     user_path_prefix(point.area), point.path);
+        error_hint(preparation->error, "a symlink or a file is at that path or above it: name the "
+                                       "real path, or undo the run that put it there");
+    }
+    return r;
+}
+
+int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error)
+{
+    return each_mount_point(layout, prepare_point, &(struct preparation){tree, error});
+}

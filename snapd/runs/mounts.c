@@ -1,0 +1,179 @@
+#include "snapd/runs/mounts.h"
+
+#include "fs/base/io.h"
+#include "fs/base/log.h"
+#include "fs/fuse/attach.h"
+#include "snapd/history/hostpath.h"
+#include "snapd/runs/run.h"
+#include "snapd/runs/standby.h"
+
+static int default_path(const struct history *history, const char *name, struct buf *out)
+{
+    return buf_printf(out, "%s/mnt/%s", history->path, name);
+}
+
+/* A NULL path is the workspace's own place in the store. */
+static int attach(struct workspace *workspace, const char *path, bool allow_other,
+                  struct error *error)
+{
+    AUTO_BUF struct buf own = {0};
+    TRY(default_path(workspace->history, workspace->record.name, &own));
+    TRY(workspace_open_volume(workspace));
+    path = path ?: own.data;
+    if (strcmp(path, own.data) == 0)
+        make_directories(path, 0700);
+    attach_clear_stale(path);
+    bool made;
+    int fd = open_empty_directory(path, &made, error);
+    TRY(fd);
+    close(fd);
+    int r = mount_start(workspace->volume, path, allow_other, &workspace->mount, error);
+    if (r < 0 && (made || strcmp(path, own.data) == 0))
+        rmdir(path);
+    workspace->allow_other = allow_other;
+    return r;
+}
+
+int mounts_detach(struct workspace *workspace, bool force, struct error *error)
+{
+    if (!workspace->mount)
+        return 0;
+    standby_drop(workspace);
+    AUTO_BUF struct buf own = {0};
+    int r = mount_stop(workspace->mount, force, error);
+    if (r == -EBUSY)
+        return FAIL_HINT(
+            error, r, "leave it and close its files, or add --force to cut its users off",
+            "%s is in use at %s", workspace->record.name, mount_path(workspace->mount));
+    TRY(r);
+    workspace->mount = NULL;
+    if (default_path(workspace->history, workspace->record.name, &own) == 0)
+        rmdir(own.data);
+    return 0;
+}
+
+/* Records the workspace's mount as pinned, or that it has none. */
+static int set_pinned(struct workspace *workspace, bool pinned)
+{
+    struct store *store = workspace->history->store;
+    AUTO_BUF struct buf batch = {0};
+    struct catalog_key key = KEY_MOUNT(workspace->record.name);
+    TRY(pinned
+            ? catalog_put(&batch, key,
+                          json_pack("{s:o, s:b}", "path", json_bytes(mount_path(workspace->mount)),
+                                    "allow_other", workspace->allow_other))
+            : catalog_delete(&batch, key));
+    TRY(store_apply(store, &batch));
+    workspace->pinned = pinned;
+    return store_sync(store);
+}
+
+/* Somebody may have unmounted it by hand. */
+static int drop_if_dead(struct workspace *workspace, struct error *error)
+{
+    if (!workspace->mount || workspace->runs || mount_is_alive(workspace->mount))
+        return 0;
+    TRY(mounts_detach(workspace, true, error));
+    return workspace->pinned ? set_pinned(workspace, false) : 0;
+}
+
+int mounts_ensure(struct workspace *workspace, struct error *error)
+{
+    TRY(drop_if_dead(workspace, error));
+    if (workspace->mount)
+        return 0;
+    AUTO_JSON json_t *pin = NULL;
+    if (workspace->pinned)
+        TRY(catalog_get(workspace->history->store, KEY_MOUNT(workspace->record.name), &pin));
+    return attach(workspace, json_text(pin, "path"), json_flag(pin, "allow_other"), error);
+}
+
+static bool is_mounted_at(const struct caller *caller, const struct workspace *workspace,
+                          const char *directory)
+{
+    AUTO_BUF struct buf absolute = {0};
+    const char *from = *directory == '/' || !caller->directory ? "" : caller->directory;
+    if (!workspace->mount || buf_printf(&absolute, "%s/%s", from, directory) < 0)
+        return false;
+    AUTO_FREE char *real = realpath(absolute.data, NULL);
+    return real && strcmp(real, mount_path(workspace->mount)) == 0;
+}
+
+int mounts_pin(const struct caller *caller, struct workspace *workspace, const char *directory,
+               bool allow_other)
+{
+    struct error *error = caller->error;
+    const char *name = workspace->record.name;
+    TRY(drop_if_dead(workspace, error));
+    if (directory && is_mounted_at(caller, workspace, directory))
+        directory = NULL;
+    if (workspace->mount && !directory && (!allow_other || workspace->allow_other))
+        return workspace->pinned ? 0 : set_pinned(workspace, true);
+    if (workspace->pinned && workspace->mount) {
+        error_format(error, 0, "%s is already mounted at %s", name, mount_path(workspace->mount));
+        error_hint(error, "first run: snapfs unmount %s", name);
+        return -EEXIST;
+    }
+    AUTO_BUF struct buf path = {0};
+    if (directory)
+        TRY(host_path_resolve(caller, directory, &path));
+    TRY(runs_check_none(workspace, "wait for them to end", error));
+    TRY(mounts_detach(workspace, false, error));
+    TRY(attach(workspace, path.data, allow_other, error));
+    return set_pinned(workspace, true);
+}
+
+int mounts_vacate(struct workspace *workspace, bool force, struct error *error)
+{
+    if (force)
+        runs_stop(workspace);
+    TRY(runs_check_none(workspace, "wait for them, or add --force to end them", error));
+    return mounts_detach(workspace, force, error);
+}
+
+int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
+{
+    TRY(mounts_vacate(workspace, force, error));
+    return workspace->pinned ? set_pinned(workspace, false) : 0;
+}
+
+static int clear_own_mounts(const struct history *history)
+{
+    AUTO_BUF struct buf directory = {0};
+    TRY(default_path(history, "", &directory));
+    AUTO_STRINGS struct buf paths = {0};
+    TRY(attach_list(&paths));
+    BUF_EACH (char *, path, &paths) {
+        if (path_is_within(*path, directory.data)) {
+            attach_clear_stale(*path);
+            rmdir(*path);
+        }
+    }
+    return 0;
+}
+
+/* A mount that cannot come back must not keep the store from opening. */
+static void mount_again(struct history *history, const char *name)
+{
+    struct error error = {0};
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    if (workspace_open(&(struct caller){.history = history, .error = &error}, name, &workspace) < 0)
+        return;
+    workspace->pinned = true;
+    if (mounts_ensure(workspace, &error) < 0) {
+        log_line("cannot mount %s again: %s", name, error.message);
+        set_pinned(workspace, false);
+    }
+}
+
+int mounts_recover(struct history *history)
+{
+    TRY(clear_own_mounts(history));
+    AUTO_JSON json_t *pins = NULL;
+    TRY(catalog_list(history->store, KEY_MOUNT(""), &pins));
+    const char *name;
+    json_t *pin;
+    json_object_foreach (pins, name, pin)
+        mount_again(history, name);
+    return 0;
+}

@@ -1,0 +1,274 @@
+#include "snapd/runs/plan.h"
+
+#include "fs/base/io.h"
+#include "fs/fuse/attach.h"
+#include "snapd/history/options.h"
+#include "snapd/history/paths.h"
+#include "snapd/runs/secrets.h"
+#include "snapd/sandbox/git_identity.h"
+
+void plan_release(struct plan *plan)
+{
+    image_config_release(&plan->image);
+    account_release(&plan->account);
+    layout_release(&plan->layout);
+    sights_free(&plan->sights);
+    strings_free(&plan->env);
+    strings_free(&plan->allow);
+    strings_free(&plan->publish);
+    strings_free(&plan->secrets);
+    strings_free(&plan->consulted);
+    buf_free(&plan->directory);
+    buf_free(&plan->git_config);
+}
+
+static int plan_directory(struct plan *plan, const char *origin, struct error *error)
+{
+    const char *usual = plan->image.workdir.length ? plan->image.workdir.data : origin ? "." : "/";
+    const char *wanted = json_text(plan->options, "cwd") ?: usual, *top = origin ?: "";
+    AUTO_BUF struct buf storage = {0};
+    struct tree_path where;
+    if (*wanted == '/')
+        return buf_printf(&plan->directory, "%s", wanted);
+    TRY(user_path_parse(wanted, origin, &storage, &where, error));
+    const char *home = plan->image.home.length ? plan->image.home.data : plan->identity.home;
+    if (where.area != AREA_PROJECT)
+        top = where.area == AREA_HOME ? home : where.area == AREA_TMP ? "/tmp" : "";
+    return buf_printf(&plan->directory, "%s%s%s", top, *where.path || !*top ? "/" : "", where.path);
+}
+
+static int plan_environment(const struct caller *caller, struct plan *plan)
+{
+    AUTO_STRINGS struct buf settings = {0};
+    TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
+    TRY((plan->in_image ? environment_select_in_image : environment_select)(
+        caller->environment, strings_array(&settings), &plan->consulted));
+    TRY(secrets_gather(json_object_get(plan->options, "secret"), caller->environment,
+                       &plan->secrets, caller->error));
+    BUF_EACH (char *, secret, &plan->secrets)
+        TRY(strings_add(&settings, *secret));
+    TRY(plan->in_image
+            ? environment_build_in_image(strings_array(&plan->consulted), plan->identity,
+                                         strings_array(&plan->image.env), strings_array(&settings),
+                                         &plan->env)
+            : environment_build(caller->environment, strings_array(&settings), &plan->env));
+    TRY(environment_set(&plan->env, "PWD", plan->directory.data));
+    /* The JVM would size its heap by the machine, and be killed before it collects. */
+    uint64_t memory = json_text(plan->options, "memory") ? plan->limits.of[CONTROL_MEMORY] : 0;
+    AUTO_BUF struct buf java = {0};
+    return memory
+               ? buf_printf(&java, "-XX:MaxRAM=%llu -XX:MaxRAMPercentage=50 %s",
+                            (unsigned long long)memory,
+                            environment_get(strings_array(&plan->env), "JAVA_TOOL_OPTIONS") ?: "")
+                     ?: environment_set(&plan->env, "JAVA_TOOL_OPTIONS", java.data)
+               : 0;
+}
+
+static bool is_within_any(const char *path, char *const *tops)
+{
+    while (*tops && !path_is_within(path, *tops))
+        tops++;
+    return *tops;
+}
+
+/* Gives why a path cannot be shown, or NULL. */
+static const char *objection(const struct plan *plan, const char *path, char *const *forbidden)
+{
+    if (is_within_any(path, forbidden))
+        return "it is in the store, or in a mounted workspace";
+    if (is_within_any(path, (char *[]){"/proc", "/dev", NULL}) || path_is_within("/run", path) ||
+        strcmp(path, "/etc") == 0)
+        return "the sandbox has its own";
+    for (const struct layout_area *area = plan->layout.areas;
+         area < plan->layout.areas + plan->layout.count; area++)
+        if (area->area == AREA_PROJECT ? path_is_within(path, area->target.data)
+                                       : strcmp(path, area->target.data) == 0)
+            return "the workspace's files are in that place";
+    return NULL;
+}
+
+static int show_asked(struct plan *plan, const char *path, char *const *forbidden,
+                      struct error *error)
+{
+    const char *reason = objection(plan, path, forbidden);
+    AUTO_FREE char *real = reason ? NULL : realpath(path, NULL);
+    if (!reason && !real)
+        return FAIL_ERRNO(error, last_error(), "--ro cannot show %s", path);
+    if (reason || (reason = objection(plan, real, forbidden)))
+        return FAIL_HINT(error, -EINVAL, "name something narrower, or elsewhere",
+                         "--ro cannot show %s: %s", path, reason);
+    return sights_add(&plan->sights, path, SIGHT_ASKED);
+}
+
+/* A run from another machine names that machine's home and toolchains, and gets none of ours. */
+static bool is_pulled(const struct plan *plan)
+{
+    return json_flag(plan->options, "pulled");
+}
+
+static int show_system(const struct caller *caller, struct plan *plan)
+{
+    bool host_network = options_host_network(plan->options);
+    if (plan->in_image)
+        return host_network ? sights_add(&plan->sights, "/etc/resolv.conf", SIGHT_ASKED) : 0;
+    TRY(sights_add_system(&plan->sights, host_network));
+    const char *home =
+        is_pulled(plan) ? getenv("HOME") : environment_get(caller->environment, "HOME");
+    AUTO_FREE char *real_home =
+        home && sights_include(&plan->sights, home) ? realpath(home, NULL) : NULL;
+    /* A home in /usr is covered, but not /usr/sbin, a service's "home". */
+    return real_home && path_is_within(real_home, "/usr") &&
+                   strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/')
+               ? sights_cover(&plan->sights, real_home, true)
+               : 0;
+}
+
+/* A remote chose a pulled project's path, so what the host has there is not even looked at. */
+static int show_toolchains(const struct caller *caller, const char *project,
+                           const struct buf *forbidden, struct plan *plan)
+{
+    AUTO_STRINGS struct buf avoided = {0};
+    BUF_EACH (char *, path, forbidden)
+        TRY(strings_add(&avoided, *path));
+    TRY(plan->lacks_origin ? strings_add(&avoided, project) : 0);
+    return sights_add_toolchains(
+        &plan->sights,
+        &(struct toolchain_search){caller->environment, plan->lacks_origin ? NULL : project,
+                                   plan->identity.home, strings_array(&avoided)});
+}
+
+/* The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
+ */
+static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
+{
+    AUTO_STRINGS struct buf forbidden = {0}, asked = {0};
+    TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
+    if (!plan->in_image || asked.length)
+        TRY(strings_add(&forbidden, caller->history->path) ?: attach_list(&forbidden));
+    TRY(show_system(caller, plan));
+    BUF_EACH (char *, path, &asked)
+        TRY(show_asked(plan, *path, strings_array(&forbidden), caller->error));
+    if (!plan->in_image && !is_pulled(plan))
+        TRY(show_toolchains(caller, origin, &forbidden, plan));
+    TRY(sights_hide(&plan->sights, strings_array(&forbidden)));
+    BUF_EACH (struct sight, sight, &plan->sights)
+        if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
+            TRY(buf_add(&plan->layout.guests, &(struct layout_guest){sight->path, sight->directory},
+                        sizeof(struct layout_guest)));
+    return 0;
+}
+
+/* A default that cannot be enforced is dropped; a limit that was asked for is never. */
+static int plan_limits(const struct caller *caller, struct plan *plan)
+{
+    struct cgroups *cgroups = caller->history->cgroups;
+    plan->limits = options_limits(plan->options);
+    for (enum controller i = 0; i < CONTROLLERS; i++) {
+        if (!plan->limits.of[i] || sandbox_can_limit(cgroups, i))
+            continue;
+        if (json_object_get(plan->options, limit_options[i]))
+            return FAIL_HINT(caller->error, -ENOTSUP, cgroups_cure(cgroups),
+                             "--%s cannot be enforced, as the daemon has no cgroup for it",
+                             limit_options[i]);
+        plan->limits.of[i] = 0;
+    }
+    return 0;
+}
+
+/* Where the way to the home is a symlink, scripts and PATH may spell the project either way. */
+static int plan_areas(const char *origin, struct plan *plan)
+{
+    TRY(layout_plan(origin, plan->identity.home, &plan->layout));
+    AUTO_FREE char *home = realpath(plan->identity.home, NULL);
+    AUTO_BUF struct buf spelled = {0};
+    if (!home || !path_is_within(origin, home))
+        return 0;
+    return buf_printf(&spelled, "%s%s", plan->identity.home, origin + strlen(home))
+               ?: layout_alias(&plan->layout, spelled.data);
+}
+
+int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+{
+    out->options = options;
+    out->identity = environment_identity(caller->environment);
+    TRY(origin ? plan_areas(origin, out) : 0);
+    return plan_sights(caller, origin, out);
+}
+
+static int plan_image_layout(const struct caller *caller, const struct tree *tree, json_t *options,
+                             struct plan *out)
+{
+    out->options = options;
+    out->in_image = true;
+    TRY(image_config_load(tree, &out->image, caller->error));
+    TRY(account_find(tree, json_text(options, "user") ?: buf_text(&out->image.user), &out->account,
+                     caller->error));
+    out->identity = (struct identity){buf_text(&out->account.name),
+                                      environment_get(strings_array(&out->image.env), "HOME")
+                                          ?: out->account.home.data};
+    TRY(layout_plan_image(out->image.project.data, buf_text(&out->image.home), &out->layout));
+    return plan_sights(caller, NULL, out);
+}
+
+static int plan_places(const struct caller *caller, struct workspace *workspace, json_t *options,
+                       struct plan *out)
+{
+    if (!workspace)
+        return plan_layout(caller, NULL, options, out);
+    AUTO_TREE struct tree view = {0};
+    TRY(workspace_open_volume(workspace));
+    volume_view(workspace->volume, &view);
+    out->lacks_origin = !record_origin(&workspace->record);
+    if (image_is_present(&view))
+        return plan_image_layout(caller, &view, options, out);
+    if (*(json_text(options, "user") ?: ""))
+        return FAIL_HINT(caller->error, -EINVAL, "init --image makes a workspace that has one",
+                         "--user names a user of an image, and %s has no image",
+                         workspace->record.name);
+    const char *project = record_project(&workspace->record);
+    return project ? plan_layout(caller, project, options, out)
+                   : FAIL(caller->error, -EINVAL, "%s has neither an origin nor an image",
+                          workspace->record.name);
+}
+
+int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
+              struct plan *out)
+{
+    TRY(plan_places(caller, workspace, options, out));
+    const char *origin = workspace ? record_project(&workspace->record) : NULL;
+    TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
+    TRY(plan_limits(caller, out));
+    /* An image has its own /etc/gitconfig. The caller's variables then replace these. */
+    if (out->in_image && !is_pulled(out))
+        TRY(git_identity_variables(caller->environment, out->lacks_origin ? NULL : origin,
+                                   &out->consulted));
+    TRY(plan_environment(caller, out));
+    TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
+    TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
+    return out->in_image || is_pulled(out)
+               ? 0
+               : git_identity_config(caller->environment, out->lacks_origin ? "/" : origin,
+                                     &out->git_config);
+}
+
+struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
+{
+    return (struct sandbox_spec){
+        .name = name,
+        .env = strings_array(&plan->env),
+        .directory = plan->directory.data,
+        .view = {.user = plan->identity.user,
+                 .home = plan->identity.home,
+                 .image = plan->in_image,
+                 .uid = plan->account.uid,
+                 .gid = plan->account.gid,
+                 .git_config = plan->git_config.data,
+                 .host_network = options_host_network(plan->options),
+                 .sights = &plan->sights},
+        .timeout = options_timeout(plan->options, false),
+        .limits = plan->limits,
+        .linger = json_flag(plan->options, "linger"),
+        .allow = strings_array(&plan->allow),
+        .publish = strings_array(&plan->publish),
+    };
+}

@@ -1,0 +1,36 @@
+/* All that is decided about a run before anything is started. */
+#pragma once
+
+#include "fs/image/account.h"
+#include "snapd/history/workspace.h"
+#include "snapd/runs/layout.h"
+#include "snapd/sandbox/environment.h"
+#include "snapd/sandbox/sandbox.h"
+
+struct plan {
+    json_t *options; /* borrowed */
+    bool lacks_origin;
+    bool in_image; /* and then the next two are filled in */
+    struct image_config image;
+    struct account account;
+    struct identity identity;
+    struct layout layout;
+    struct buf sights;
+    struct buf env, allow, publish, secrets; /* of strings */
+    struct buf consulted; /* the caller's variables, as far as it takes to plan the same again */
+    struct buf directory, git_config;
+    struct limits limits; /* those that can be enforced */
+};
+
+#define AUTO_PLAN AUTO(plan_release)
+
+/* `workspace` is locked, or NULL for a run that has none. `out` starts as all zeroes. */
+int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
+              struct plan *out);
+void plan_release(struct plan *plan);
+
+/* The part of plan_make() that decides what is mounted where, when there is no image. */
+int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
+
+/* Borrows from the plan. The command, the shares and the terminal are left to the caller. */
+struct sandbox_spec plan_spec(const struct plan *plan, const char *name);

@@ -1,0 +1,244 @@
+/*
+ * The run could write to all of its tape, and a stored one may come from anywhere. So the daemon
+ * never maps it: it copies out the few items that it needs, and follows only offsets that grow.
+ */
+#include "snapd/runs/recording.h"
+
+#include "fs/base/bytes.h"
+#include "fs/base/io.h"
+#include "snapd/history/options.h"
+#include "snapd/replay/tracer/tape.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+#define PIECE (64 * KIB)
+
+DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
+DEFINE_CLEANUP(ZSTD_DCtx, ZSTD_freeDCtx)
+
+static const char *const gap_names[GAP_KINDS] = {
+    [GAP_TAPE_FULL] = "full", [GAP_LAYOUT] = "layout", [GAP_COUNTER] = "rdtsc", [GAP_SPIN] = "spin",
+    [GAP_RDRAND] = "rdrand",  [GAP_32_BIT] = "32-bit", [GAP_MEMORY] = "memory", [GAP_PIDS] = "pids",
+    [GAP_DEVICE] = "urandom", [GAP_FILES] = "files",
+};
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    stamps_release(&recording->stamps);
+    close_fd(&recording->tape);
+    free(recording);
+}
+
+static int make_blank(struct recording **out, struct error *error)
+{
+    if (!CAN_RECORD)
+        return FAIL_HINT(error, -ENOTSUP, "a run without --record can still be replayed",
+                         "recordings work on x86-64 alone");
+    struct recording *recording = *out = calloc(1, sizeof(*recording));
+    if (!recording)
+        return -ENOMEM;
+    recording->tape = memfd_create("snapfs-tape", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return recording->tape < 0 || ftruncate(recording->tape, TAPE_SIZE) < 0 ||
+                   fcntl(recording->tape, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) <
+                       0
+               ? last_error()
+               : 0;
+}
+
+static int read_item(int tape, uint64_t offset, void *out, size_t length)
+{
+    return tape_fits(offset, length, TAPE_SIZE) &&
+                   pread_full(tape, out, length, offset) == (ssize_t)length
+               ? 0
+               : -EPROTO;
+}
+
+int recording_new(const json_t *seed, struct recording **out, struct error *error)
+{
+    AUTO(recording_freep) struct recording *recording = NULL;
+    TRY(make_blank(&recording, error));
+    recording->seed = seed ? json_integer_value(seed) : (json_int_t)(random_u64() % SEED_LIMIT);
+    struct tape_header header = {
+        .magic = TAPE_MAGIC, .seed = (uint64_t)recording->seed, .used = TAPE_START};
+    TRY(pwrite_all(recording->tape, &header, sizeof(header), TAPE_CODE));
+    *out = STEAL(recording);
+    return 0;
+}
+
+static int open_part(const struct history *history, json_int_t run, const char *suffix, int flags)
+{
+    int fd = openat(history->logs, phrase("r%lld.%s", run, suffix).text, flags | O_CLOEXEC, 0600);
+    return fd < 0 ? last_error() : fd;
+}
+
+/* Gives where the tape ends. */
+static int64_t expand(int file, int tape)
+{
+    AUTO(ZSTD_freeDCtxp) ZSTD_DCtx *context = ZSTD_createDCtx();
+    char packed[PIECE], plain[PIECE];
+    ZSTD_inBuffer in = {packed, 0, 0};
+    uint64_t end = TAPE_CODE;
+    for (size_t left = 1; left;) {
+        ssize_t n = in.pos < in.size ? 0 : read_full(file, packed, sizeof(packed));
+        TRY(context ? n : -ENOMEM);
+        in = n ? (ZSTD_inBuffer){packed, (size_t)n, 0} : in;
+        bool dry = in.pos == in.size;
+        ZSTD_outBuffer out = {plain, sizeof(plain), 0};
+        left = ZSTD_decompressStream(context, &out, &in);
+        if (ZSTD_isError(left) || (dry && left && !out.pos) || end + out.pos > TAPE_SIZE)
+            return -EPROTO;
+        TRY(pwrite_all(tape, plain, out.pos, end));
+        end += out.pos;
+    }
+    return (int64_t)end;
+}
+
+static int load(const struct history *history, json_int_t run, bool other_files,
+                struct recording *recording)
+{
+    AUTO_CLOSE int tape = open_part(history, run, "tape", O_RDONLY),
+                   stamps = open_part(history, run, "stamps", O_RDONLY);
+    TRY(tape < 0 ? tape : stamps < 0 ? stamps : read_rest(stamps, &recording->stamps.log));
+    int64_t end = expand(tape, recording->tape);
+    struct tape_header header;
+    TRY(end < 0 ? end : read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
+    if (header.magic != TAPE_MAGIC || end < (int64_t)TAPE_START || end % 8)
+        return -EPROTO;
+    recording->replaying = true;
+    header.replaying = true;
+    recording->seed = (json_int_t)(header.seed % SEED_LIMIT);
+    recording->began = header.began[CLOCK_REALTIME];
+    header.used = (uint32_t)end;
+    header.other_files = other_files;
+    header.spun = header.gaps >> GAP_SPIN & 1;
+    header.gaps = 0;
+    header.replayed = (struct tape_take){0};
+    return pwrite_all(recording->tape, &header, sizeof(header), TAPE_CODE);
+}
+
+int recording_load(const struct history *history, json_int_t run, bool other_files,
+                   struct recording **out, struct error *error)
+{
+    AUTO(recording_freep) struct recording *recording = NULL;
+    TRY(make_blank(&recording, error));
+    int r = load(history, run, other_files, recording);
+    if (r == -ENOENT || r == -EPROTO)
+        return FAIL_HINT(error, -EINVAL, "record it again", "the recording of r%lld is %s", run,
+                         r == -ENOENT ? "missing" : "damaged, or of another version of snapfs");
+    TRY(r);
+    *out = STEAL(recording);
+    return 0;
+}
+
+int recording_begin(struct recording *recording, struct volume *volume)
+{
+    if (recording->replaying)
+        return stamps_replay(&recording->stamps, volume, recording->began);
+    stamps_record(&recording->stamps, volume);
+    return 0;
+}
+
+static int squeeze(int tape, uint64_t end, int file)
+{
+    AUTO(ZSTD_freeCCtxp) ZSTD_CCtx *context = ZSTD_createCCtx();
+    if (!context)
+        return -ENOMEM;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, true);
+    char plain[PIECE], packed[PIECE];
+    for (uint64_t at = TAPE_CODE; at < end; at += PIECE) {
+        ZSTD_inBuffer in = {plain, min_u64(PIECE, end - at), 0};
+        bool last = at + PIECE >= end;
+        TRY(read_item(tape, at, plain, in.size));
+        for (size_t left = 1; last ? left : in.pos < in.size;) {
+            ZSTD_outBuffer out = {packed, sizeof(packed), 0};
+            left = ZSTD_compressStream2(context, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
+            TRY(ZSTD_isError(left) ? -ENOMEM : write_all(file, packed, out.pos));
+        }
+    }
+    return 0;
+}
+
+static int store(const struct recording *recording, const struct history *history, json_int_t run,
+                 uint64_t used)
+{
+    AUTO_CLOSE int tape = open_part(history, run, "tape", O_WRONLY | O_CREAT | O_TRUNC),
+                   stamps = open_part(history, run, "stamps", O_WRONLY | O_CREAT | O_TRUNC);
+    TRY(tape < 0 ? tape : stamps);
+    TRY(squeeze(recording->tape, min_u64(max_u64(used, TAPE_START), TAPE_SIZE), tape));
+    TRY(write_all(stamps, recording->stamps.log.data, recording->stamps.log.length));
+    return fdatasync(tape) < 0 || fdatasync(stamps) < 0 || fsync(history->logs) < 0 ? last_error()
+                                                                                    : 0;
+}
+
+/* How a replayed thread left its recorded part. A greater kind is likelier to be the cause. */
+struct stray {
+    enum {
+        IN_STEP,
+        STRAY_CLOCK,
+        STRAY_RANDOM,
+        STRAY_START
+    } kind;
+    uint64_t recorded, replayed;
+    int pid;
+    char name[sizeof(((struct tape_thread *)0)->name) + 1];
+};
+
+static struct stray judge(int tape, const struct tape_thread *thread)
+{
+    struct tape_thread part;
+    if (read_item(tape, thread->counterpart, &part, sizeof(part)) < 0)
+        return (struct stray){.kind = thread->draws ? STRAY_START : IN_STEP};
+    if (thread->unknown_draws || thread->draws != part.draws)
+        return (struct stray){
+            .kind = STRAY_RANDOM, .recorded = part.draws, .replayed = thread->draws};
+    for (size_t i = 0; i < TRACKS; i++)
+        if (thread->tracks[i].count != part.tracks[i].count)
+            return (struct stray){.kind = STRAY_CLOCK,
+                                  .recorded = part.tracks[i].count,
+                                  .replayed = thread->tracks[i].count};
+    return (struct stray){.kind = IN_STEP};
+}
+
+static json_t *find_stray(int tape, tape_offset first)
+{
+    static const char *const calls[] = {
+        [STRAY_CLOCK] = "clock", [STRAY_RANDOM] = "random", [STRAY_START] = "start"};
+    struct stray worst = {.kind = IN_STEP};
+    struct tape_thread thread;
+    for (tape_offset at = first; read_item(tape, at, &thread, sizeof(thread)) == 0;
+         at = thread.next >= at + sizeof(thread) ? thread.next : 0) {
+        struct stray stray = judge(tape, &thread);
+        if (stray.kind <= worst.kind)
+            continue;
+        worst = stray;
+        worst.pid = thread.pid;
+        memcpy(worst.name, thread.name, sizeof(thread.name));
+    }
+    return worst.kind == IN_STEP
+               ? json_null()
+               : json_pack("{s:i, s:o, s:s, s:I, s:I}", "pid", worst.pid, "program",
+                           json_bytes(worst.name), "calls", calls[worst.kind], "recorded",
+                           (json_int_t)(worst.recorded % SEED_LIMIT), "replayed",
+                           (json_int_t)(worst.replayed % SEED_LIMIT));
+}
+
+int recording_end(struct recording *recording, const struct history *history, json_int_t run,
+                  json_t *account)
+{
+    stamps_stop(&recording->stamps);
+    struct tape_header header;
+    TRY(read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
+    header.gaps |= (unsigned)recording->stamps.incomplete << GAP_FILES;
+    AUTO_JSON json_t *gaps = json_array();
+    for (unsigned gap = 0; gap < GAP_KINDS; gap++)
+        TRY(header.gaps >> gap & 1 ? json_push(gaps, json_string(gap_names[gap])) : 0);
+    TRY(json_put(account, "uncontrolled", STEAL(gaps)));
+    return recording->replaying
+               ? json_put(account, "stray", find_stray(recording->tape, header.replayed.threads))
+               : store(recording, history, run, header.used);
+}

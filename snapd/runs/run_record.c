@@ -1,0 +1,296 @@
+#include "snapd/runs/run_record.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/log.h"
+#include "fs/merge/diff.h"
+#include "snapd/history/refs.h"
+#include "snapd/history/stats.h"
+#include "snapd/history/step.h"
+#include "snapd/runs/discard.h"
+#include "snapd/runs/fingerprint.h"
+#include "snapd/runs/secrets.h"
+
+static json_t *limit_json(uint64_t limit)
+{
+    return limit ? json_integer((json_int_t)limit) : json_null();
+}
+
+static json_t *allowance_json(const struct allowance *allowance)
+{
+    const uint64_t *of = allowance->limits.of;
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:I}", "timeout_ms",
+                     limit_json((uint64_t)((allowance->timeout + MILLISECOND - 1) / MILLISECOND)),
+                     "memory", limit_json(of[CONTROL_MEMORY]), "pids", limit_json(of[CONTROL_PIDS]),
+                     "cpus",
+                     of[CONTROL_CPU] ? json_real((double)of[CONTROL_CPU] / 1000) : json_null(),
+                     "disk", limit_json(allowance->disk), "output", (json_int_t)allowance->output);
+}
+
+static int describe_start(struct run *run, const struct plan *plan, json_t *command,
+                          const struct allowance *allowance, struct id before)
+{
+    AUTO_JSON json_t *given = json_pack(
+        "{s:O, s:o, s:O, s:o, s:o}", "command", command, "cwd", json_bytes(plan->directory.data),
+        "options", plan->options, "environment", json_from_strings(strings_array(&plan->consulted)),
+        "toolchain", fingerprint_take(plan));
+    run->record = secrets_conceal(&run->secrets, given);
+    return json_object_update_new(run->record,
+                                  json_pack("{s:o, s:o, s:I, s:s, s:o}", "workspace",
+                                            id_json(run->workspace->id), "before", id_json(before),
+                                            "started", (json_int_t)clock_wall(), "reason",
+                                            "running", "limits", allowance_json(allowance))) < 0
+               ? -ENOMEM
+               : 0;
+}
+
+/* What a replay needs, besides. */
+static int describe_setting(struct run *run, const struct run_request *request)
+{
+    struct terminal terminal = run_terminal(run, request);
+    if (terminal.wanted)
+        TRY(json_put(run->record, "terminal",
+                     json_pack("{s:i, s:i}", "rows", terminal.rows, "columns", terminal.columns)));
+    if (request->merges_errors && !run->detached)
+        TRY(json_put(run->record, "merges_errors", json_true()));
+    if (request->replay_of)
+        TRY(json_put(run->record, "replay_of", json_integer(request->replay_of)));
+    return run->recording ? json_put(run->record, "recording",
+                                     json_pack("{s:I}", "seed", run->recording->seed))
+                          : 0;
+}
+
+int run_record_open(struct run *run, const struct plan *plan, const struct run_request *request,
+                    const struct allowance *allowance, struct id before)
+{
+    struct history *history = run->workspace->history;
+    TRY(describe_start(run, plan, request->command, allowance, before)
+            ?: describe_setting(run, request));
+    GUARD(&history->lock);
+    run->number = history->last_run + 1;
+    AUTO_BUF struct buf batch = {0};
+    TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(run->number)));
+    TRY(catalog_put(&batch, KEY_RUNNING(run->number), json_integer(run->number)));
+    TRY(catalog_put(&batch, KEY_RUN(run->number), json_incref(run->record)));
+    TRY(store_apply(history->store, &batch));
+    history->last_run++;
+    return 0;
+}
+
+void run_record_erase(struct store *store, json_int_t number)
+{
+    AUTO_BUF struct buf batch = {0};
+    if (catalog_delete(&batch, KEY_RUNNING(number)) == 0 &&
+        catalog_delete(&batch, KEY_RUN(number)) == 0)
+        store_apply(store, &batch);
+}
+
+/* A host's name is in lower case by now, and may be the run's way of sending a secret out. */
+static json_t *host_json(const struct run *run, const char *host)
+{
+    BUF_EACH (char *, secret, &run->secrets) {
+        const char *value = strchr(*secret, '=') + 1;
+        if (*value && strcasestr(host, value))
+            return json_sprintf("[secret:%.*s]", (int)(value - 1 - *secret), *secret);
+    }
+    return json_bytes(host);
+}
+
+static int note_network(const struct run *run, json_t *record)
+{
+    static const char *const verdicts[] = {[VERDICT_ALLOWED] = "allowed",
+                                           [VERDICT_DENIED] = "denied",
+                                           [VERDICT_PRIVATE] = "private",
+                                           [VERDICT_UNREACHABLE] = "unreachable"};
+    AUTO_BUF struct buf traffic = {0};
+    AUTO_JSON json_t *network = json_array(), *published = json_array();
+    TRY(gateway_traffic(run->sandbox.gateway, &traffic));
+    BUF_EACH (struct traffic, each, &traffic)
+        TRY(json_push(network,
+                      json_pack("{s:o, s:i, s:s, s:I}", "host", host_json(run, each->endpoint.host),
+                                "port", each->endpoint.port, "verdict", verdicts[each->verdict],
+                                "count", (json_int_t)each->count)));
+    BUF_EACH (struct door, door, gateway_doors(run->sandbox.gateway))
+        if (door->target)
+            TRY(json_push(published,
+                          json_pack("{s:i, s:i}", "host_port", door->port, "port", door->target)));
+    return json_put(record, "network", STEAL(network))
+               ?: json_put(record, "published", STEAL(published));
+}
+
+int run_record_usage(const struct run *run, json_t *record)
+{
+    TRY(note_network(run, record));
+    if (run->recorded)
+        return 0;
+    TRY(json_put(record, "wall_ms", json_integer((clock_steady() - run->started) / MILLISECOND)));
+    TRY(json_put(record, "pids_exhausted",
+                 json_boolean(cgroup_refused_a_fork(run->sandbox.cgroup))));
+    return json_put(record, "peak_memory", limit_json(cgroup_peak_memory(run->sandbox.cgroup)));
+}
+
+struct change_walk {
+    change_visitor *visit;
+    void *context;
+};
+
+static int pass_change(void *context, const struct difference *difference)
+{
+    const struct change_walk *walk = context;
+    bool was = difference->old && !S_ISDIR(difference->old->mode),
+         is = difference->new && !S_ISDIR(difference->new->mode);
+    return was || is ? walk->visit(walk->context, difference->where.path,
+                                   !was ? "added"
+                                   : is ? "modified"
+                                        : "deleted")
+                     : 0;
+}
+
+int run_each_change(struct history *history, struct id before, const struct tree *after,
+                    change_visitor *visit, void *context)
+{
+    AUTO_TREE struct tree old = {0};
+    return snapshot_open(history, before, &old)
+               ?: diff_trees(&old, after, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
+                             pass_change, &(struct change_walk){visit, context});
+}
+
+static int count_change(void *count, const char *path, const char *kind)
+{
+    (void)path;
+    (void)kind;
+    ++*(json_int_t *)count;
+    return 0;
+}
+
+/* Null if it cannot be told, which must not lose the run. */
+static json_t *count_changes(struct history *history, struct id before,
+                             const struct tree_state *state)
+{
+    AUTO_TREE struct tree after;
+    tree_open(engine_pool(history->engine), state, &after);
+    json_int_t count = 0;
+    return run_each_change(history, before, &after, count_change, &count) < 0 ? json_null()
+                                                                              : json_integer(count);
+}
+
+static int note_outcome(const struct run *run)
+{
+    static const char *const reasons[] = {
+        [ENDED_EXIT] = "exit",     [ENDED_SIGNAL] = "signal", [ENDED_TIMEOUT] = "timeout",
+        [ENDED_KILLED] = "killed", [ENDED_MEMORY] = "memory", [ENDED_DISK] = "disk",
+        [ENDED_LOST] = "lost"};
+    const char *reason = reasons[run->outcome.ending];
+    if (run->outcome.ending == ENDED_EXIT || run->outcome.ending == ENDED_SIGNAL)
+        TRY(json_put(run->record, reason, json_integer(run->outcome.code)));
+    stats_note_run(run->workspace->history->stats, reason,
+                   json_number(run->record, "wall_ms") * MILLISECOND);
+    LOG_EVENT("run", "run", run_name(run->number).text, "workspace", run->workspace->record.name,
+              "reason", reason);
+    return json_put(run->record, "reason", json_string(reason));
+}
+
+/* If the files cannot be saved, the run is still closed, at the last snapshot, and that is the
+ * error. */
+static int close_step(const struct run *run)
+{
+    struct workspace *workspace = run->workspace;
+    struct tree_state state;
+    int saved = workspace_save(workspace, &state);
+    AUTO_STEP struct step step;
+    step_begin(&step, workspace->history->store, &workspace->record, "run");
+    step.previous = id_parse(json_text(run->record, "before"));
+    if (saved == 0)
+        TRY(step_reach(&step, &state));
+    TRY(json_put(step.details, "run", json_integer(run->number)));
+    TRY(json_put(step.details, "overlapped", json_boolean(run->overlapped)));
+    TRY(note_outcome(run));
+    TRY(json_put(run->record, "after", id_json(step.record.current)));
+    TRY(json_put(run->record, "changed",
+                 saved < 0 ? json_null()
+                           : count_changes(workspace->history, step.previous, &state)));
+    TRY(catalog_put(&step.batch, KEY_RUN(run->number), json_incref(run->record)));
+    TRY(catalog_delete(&step.batch, KEY_RUNNING(run->number)));
+    return step_commit(&step, workspace) ?: saved;
+}
+
+/* A recording that cannot be stored must not lose the run. */
+static int note_for_replay(struct run *run)
+{
+    const struct transcript *transcript = &run->transcript;
+    json_t *account = json_object_get(run->record, "recording");
+    if (run->recording &&
+        recording_end(run->recording, run->workspace->history, run->number, account) < 0)
+        TRY(json_put(account, "lost", json_true()));
+    TRY(json_put(run->record, "overlapped", json_boolean(run->overlapped)));
+    TRY(json_put(run->record, "hashes", transcript_hashes(transcript)));
+    return json_put(run->record, "input",
+                    json_pack("{s:I, s:b, s:b}", "bytes",
+                              (json_int_t)transcript->files[STREAM_INPUT].offered, "ended",
+                              run->input_ended, "withheld", run->input_withheld));
+}
+
+int run_record_close(struct run *run)
+{
+    TRY(run_record_usage(run, run->record));
+    if (!json_number(run->record, "peak_memory"))
+        TRY(json_put(run->record, "peak_memory", limit_json(run->outcome.peak_bytes)));
+    TRY(json_put(run->record, "cpu_ms", json_integer(run->outcome.cpu_time / MILLISECOND)));
+    TRY(run->transcript.failed ? json_put(run->record, "output_lost", json_true()) : 0);
+    return note_for_replay(run) ?: close_step(run);
+}
+
+int run_record_amend(struct run *run)
+{
+    struct store *store = run->workspace->history->store;
+    const char *limit = run->broken_limit == ENDED_MEMORY ? "memory"
+                        : run->broken_limit == ENDED_DISK ? "disk"
+                                                          : NULL;
+    if (limit)
+        LOG_EVENT("lingering", "run", run_name(run->number).text, "reason", limit);
+    AUTO_BUF struct buf stored = {0}, batch = {0};
+    int r = store_lookup(store, KEY_RUN(run->number).text, &stored);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r; /* it has expired meanwhile */
+    TRY(run_record_usage(run, run->record)
+            ?: json_put(run->record, "linger_limit", json_bytes(limit)));
+    return catalog_put(&batch, KEY_RUN(run->number), json_incref(run->record))
+               ?: store_apply(store, &batch);
+}
+
+static int close_as_lost(struct history *history, json_int_t number, bool overlapped,
+                         struct buf *discarded)
+{
+    AUTO_JSON json_t *record = NULL;
+    TRY(catalog_get(history->store, KEY_RUN(number), &record));
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    int r = workspace_open_id(history, id_parse(json_text(record, "workspace")), &workspace);
+    if (r == -ENOENT)
+        run_record_erase(history->store, number);
+    TRY(r);
+    if (json_flag(json_object_get(record, "options"), "discard"))
+        TRY(strings_add(discarded, workspace->record.name));
+    return close_step(&(struct run){.workspace = workspace,
+                                    .number = number,
+                                    .record = record,
+                                    .overlapped = overlapped,
+                                    .outcome.ending = ENDED_LOST});
+}
+
+int runs_recover(struct history *history)
+{
+    AUTO_JSON json_t *last = NULL, *running = NULL;
+    int r = catalog_get(history->store, KEY_LAST_RUN, &last);
+    TRY(r == -ENOENT ? 0 : r);
+    history->last_run = json_integer_value(last);
+    TRY(catalog_list(history->store, KEY_ALL_RUNNING, &running));
+    AUTO_STRINGS struct buf discarded = {0};
+    const char *key;
+    json_t *number;
+    json_object_foreach (running, key, number)
+        if ((r = close_as_lost(history, json_integer_value(number), json_object_size(running) > 1,
+                               &discarded)) < 0)
+            log_line("cannot close r%lld: %s", json_integer_value(number), error_text(r));
+    BUF_EACH (char *, name, &discarded)
+        discard_workspace(history, *name);
+    return 0;
+}

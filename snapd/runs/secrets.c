@@ -1,0 +1,153 @@
+#include "snapd/runs/secrets.h"
+
+#include "snapd/sandbox/environment.h"
+
+#include <string.h>
+
+#define MARK "[secret:"
+
+static const char *value_of(const char *secret)
+{
+    return strchr(secret, '=') + 1;
+}
+
+static int name_length(const char *secret)
+{
+    return (int)strcspn(secret, "=");
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    size_t left = strlen(value_of(*(char *const *)a)), right = strlen(value_of(*(char *const *)b));
+    return (left < right) - (left > right);
+}
+
+int secrets_gather(const json_t *names, char *const *environment, struct buf *out,
+                   struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i)) ?: "",
+                   *value = environment_get(environment, name);
+        if (!value)
+            return FAIL_HINT(error, -EINVAL, "export it first",
+                             "the secret %s is not in your environment", name);
+        TRY(strings_printf(out, "%s=%s", name, value));
+    }
+    buf_sort(out, sizeof(char *), longest_first);
+    return 0;
+}
+
+/* Gives the length of a match, 0 for none, or -1 if the bytes end within one. A terminal adds CRs.
+ */
+static ssize_t match(const char *value, const char *bytes, const char *end)
+{
+    const char *at = bytes;
+    for (; *value; value++, at++) {
+        at += at < end && *value == '\n' && *at == '\r';
+        if (at == end)
+            return -1;
+        if (*at != *value)
+            return 0;
+    }
+    return at - bytes;
+}
+
+static ssize_t match_any(const struct buf *secrets, const char *bytes, const char *end, bool last,
+                         const char **which)
+{
+    BUF_EACH (char *, secret, secrets) {
+        ssize_t length = match(value_of(*secret), bytes, end);
+        *which = *secret;
+        if (length > 0 || (length < 0 && !last))
+            return length;
+    }
+    return 0;
+}
+
+int secrets_mask(const struct buf *secrets, struct buf *pending, bool last, struct buf *out)
+{
+    const char *start = buf_text(pending), *end = start + pending->length,
+               *at = secrets->length ? start : end, *secret;
+    for (ssize_t length; at < end && (length = match_any(secrets, at, end, last, &secret)) >= 0;
+         at += length ?: 1) {
+        if (length == 0)
+            continue;
+        TRY(buf_add(out, start, (size_t)(at - start))
+                ?: buf_printf(out, MARK "%.*s]", name_length(secret), secret));
+        start = at + length;
+    }
+    TRY(buf_add(out, start, (size_t)(at - start)));
+    if (pending->length)
+        buf_remove(pending, 0, (size_t)(at - pending->data));
+    return 0;
+}
+
+typedef int rewriter(const struct buf *secrets, const char *text, struct buf *out);
+
+static int conceal_text(const struct buf *secrets, const char *text, struct buf *out)
+{
+    AUTO_BUF struct buf pending = {0};
+    return buf_printf(&pending, "%s", text) ?: secrets_mask(secrets, &pending, true, out);
+}
+
+static int reveal_text(const struct buf *secrets, const char *text, struct buf *out)
+{
+    for (const char *mark; (mark = strstr(text, MARK));) {
+        const char *name = mark + strlen(MARK), *value = NULL;
+        size_t length = strcspn(name, "]");
+        BUF_EACH (char *, secret, secrets)
+            if (name[length] && (size_t)name_length(*secret) == length &&
+                strncmp(*secret, name, length) == 0)
+                value = value_of(*secret);
+        TRY(buf_add(out, text, (size_t)((value ? mark : name) - text))
+                ?: buf_printf(out, "%s", value ?: ""));
+        text = value ? name + length + 1 : name;
+    }
+    return buf_printf(out, "%s", text);
+}
+
+int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, struct buf *out)
+{
+    for (size_t at = 0; at < masked->length;) {
+        TRY(reveal_text(secrets, masked->data + at, out));
+        at += strlen(masked->data + at);
+        size_t zeroes = 0;
+        while (at + zeroes < masked->length && !masked->data[at + zeroes])
+            zeroes++;
+        TRY(buf_add(out, masked->data + at, zeroes));
+        at += zeroes;
+    }
+    return 0;
+}
+
+static int rewrite(const struct buf *secrets, json_t *value, rewriter *how)
+{
+    AUTO_BUF struct buf text = {0};
+    if (json_is_string(value))
+        return how(secrets, json_string_value(value), &text)
+                   ?: json_string_set_nocheck(value, buf_text(&text)) < 0 ? -ENOMEM
+                                                                          : 0;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        TRY(rewrite(secrets, json_array_get(value, i), how));
+    /* The names of the secrets are what it takes to undo this. */
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        if (strcmp(json_object_iter_key(at), "secret") != 0)
+            TRY(rewrite(secrets, json_object_iter_value(at), how));
+    return 0;
+}
+
+static json_t *rewritten(const struct buf *secrets, const json_t *value, rewriter *how)
+{
+    AUTO_JSON json_t *copy = json_deep_copy(value);
+    return secrets->length && rewrite(secrets, copy, how) < 0 ? NULL : STEAL(copy);
+}
+
+json_t *secrets_conceal(const struct buf *secrets, const json_t *value)
+{
+    return rewritten(secrets, value, conceal_text);
+}
+
+json_t *secrets_reveal(const struct buf *secrets, const json_t *value)
+{
+    return rewritten(secrets, value, reveal_text);
+}

@@ -1,0 +1,12 @@
+daemon_sources += files(
+  'dispatch.c',
+  'pump.c',
+  'server.c',
+  'streams.c',
+  'verbs.c',
+  'verbs_agent.c',
+  'verbs_landing.c',
+  'verbs_remote.c',
+  'verbs_run.c',
+  'verbs_store.c',
+)
