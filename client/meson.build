@@ -25,6 +25,8 @@ cli_sources = files(
   'cli/commands_run.c',
   'cli/commands_store.c',
   'cli/complete.c',
+  'cli/daemon.c',
+  'cli/explore.c',
   'cli/graph.c',
   'cli/help.c',
   'cli/main.c',
@@ -38,6 +40,8 @@ cli_sources = files(
   'cli/show_landing.c',
   'cli/show_run.c',
   'cli/show_store.c',
+  'cli/signals.c',
+  'cli/stats.c',
   'cli/terminal.c',
   'cli/text.c',
 )

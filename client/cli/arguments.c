@@ -94,6 +94,20 @@ static const struct option_spec *find_negated(const struct command *command, con
     return NULL;
 }
 
+/* Says so if the option belongs to other commands. */
+static int check_not_misplaced(const struct parser *parser, const char *word, int length)
+{
+    AUTO_BUF struct buf owners = {0};
+    const struct command *command;
+    for (size_t i = 0; (command = command_at(i)); i++)
+        if (option_find(command, word))
+            TRY(buf_printf(&owners, "%s%s", owners.length ? ", " : "", command->name));
+    if (!owners.length)
+        return 0;
+    return FAIL(parser->error, -EINVAL, "%.*s does not go with %s, but with %s", length, word,
+                parser->invocation->command->name, owners.data);
+}
+
 static int option_unknown(const struct parser *parser, const char *word, int length)
 {
     char name[64];
@@ -106,6 +120,7 @@ static int option_unknown(const struct parser *parser, const char *word, int len
     if (nearest.best)
         return FAIL(parser->error, -EINVAL, "no option --%s (did you mean --%s?)", name,
                     nearest.best);
+    TRY(check_not_misplaced(parser, word, length));
     return FAIL(parser->error, -EINVAL, "no option %.*s", length, word);
 }
 

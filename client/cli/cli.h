@@ -1,9 +1,7 @@
 /* The command line: each command is a description of a request, and a way to show its result. */
 #pragma once
 
-#include "client/proto/json.h"
-
-#include <stdio.h>
+#include "client/cli/text.h"
 
 enum {
     EXIT_NO = 1,
@@ -43,24 +41,27 @@ struct argument_spec {
 enum {
     SENDS_ENVIRONMENT = 1,
     READS_INPUT = 2,
-    CAPTURES = 4,           /* with --json, its output is part of the result */
-    IS_RUN = 8,             /* passes signals on, and has a command's exit statuses */
-    TAKES_PATHS = 16,       /* after -- */
-    MAY_STOP_PART_WAY = 32, /* so losing the daemon is not "nothing was changed" */
-    MAY_BE_INTERACTIVE = 1024,
+    CAPTURES = 4,            /* with --json, its output is part of the result */
+    IS_RUN = 8,              /* passes signals on, and has a command's exit statuses */
+    TAKES_PATHS = 16,        /* after -- */
+    MAY_STOP_PART_WAY = 32,  /* so losing the daemon is not "nothing was changed" */
+    MAY_BE_INTERACTIVE = 64, /* lends the run its terminal */
 };
 
 struct invocation;
 
+/* Gives 0 with a result, or a negative number with an {"error"} object or NULL. */
+typedef int performer(const struct invocation *invocation, json_t **answer);
+typedef void result_shower(const json_t *result, const json_t *request);
+
 struct command {
     const char *name, *summary, *details;
-    struct argument_spec arguments[3];
+    struct argument_spec arguments[3]; /* ends with a NULL field */
     const struct option_spec *options[3];
     unsigned traits;
-    void (*show)(const json_t *result, const json_t *request); /* may be NULL */
-    int (*status)(const json_t *result);                       /* NULL for 0 */
-    int (*perform)(const struct invocation *invocation,
-                   json_t **answer); /* NULL for request_perform() */
+    result_shower *show;                 /* may be NULL */
+    int (*status)(const json_t *result); /* NULL for 0 */
+    performer *perform;                  /* NULL for request_perform() */
 };
 
 struct invocation {
@@ -99,33 +100,6 @@ int help_usage(const struct command *command, struct buf *out);
 
 extern const char help_tagline[], help_overview[];
 
-/* complete.c and manual.c: the commands that the shells and the build call. They give its status.
- */
+/* complete.c and manual.c: what the shells and the build call. These give the exit status. */
 int complete_main(char **words);
 int manual_main(char **arguments);
-
-/* request.c: these give 0 with a result, or -1 with an {"error"} object or NULL. */
-int request_perform(const struct invocation *invocation, json_t **answer);
-int request_daemon(const struct invocation *invocation, json_t **answer);
-
-/* text.c: escaped, so that a workspace's names cannot act on a terminal. */
-void put_text(FILE *stream, const char *text);
-
-/* Writes the message and hint of an {"error"} object to standard error, as one line. */
-void put_error(const char *lead, const json_t *answer);
-
-void put_time(FILE *stream, const char *utc);
-
-struct size_text {
-    char text[24];
-};
-
-struct size_text size_text(json_int_t bytes);
-
-/* The width of a table's column. */
-int widest(const json_t *rows, const char *key, const char *heading);
-
-/* Writes strings as a shell would need them, with spaces between. */
-void put_words(FILE *stream, const json_t *words);
-
-typedef void result_shower(const json_t *result, const json_t *request);

@@ -37,7 +37,7 @@ static const struct command workspace_commands[] = {
      "What is replaced is snapshotted first, so undo brings it back.",
      {WORKSPACE, REF}, {rewind_options},
      TAKES_PATHS, show_rewind, status_of_rewind, NULL},
-    {"undo", "take back the latest run, restore, merge or update that changed something",
+    {"undo", "take back the latest run, restore, merge, update or edit that changed something",
      "Reverts that step's paths alone. Repeat it to go further back.",
      {WORKSPACE},
      {rewind_options,

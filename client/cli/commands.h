@@ -20,3 +20,6 @@
 extern const struct command agent_commands[], landing_commands[], remote_commands[], run_commands[],
     store_commands[];
 extern const struct option_spec run_options[];
+
+/* The run options of a request, with the environment. */
+json_t *run_fields_of(const json_t *request);

@@ -1,5 +1,6 @@
 /* The commands that bring work together. */
 #include "client/cli/commands.h"
+#include "client/cli/explore.h"
 #include "client/cli/show_landing.h"
 
 /* clang-format off */
@@ -23,6 +24,7 @@ const struct command landing_commands[] = {
               {"try", CHOICE, "SHELL", "a candidate: a command that makes a change", 0},
               {"patch", CHOICE, "FILE", "a candidate: a unified diff, or - for standard input", 0},
               {"jobs", NUMBER, "N", "try this many at a time (default: one for each CPU)", 'j'},
+              {"until-fail", NUMBER, "N", "the test must pass N times, on recorded forks, as for run", 0},
               {"first", FLAG, NULL, "cancel the rest when one passes", 0},
               {"protect", LIST, "GLOB", "before the test, put what matches back as it was", 0},
               {"score", TEXT, "SHELL", "rank those that pass by the last number this prints", 0},

@@ -1,5 +1,6 @@
 /* The commands that reach other stores. */
 #include "client/cli/commands.h"
+#include "client/cli/request.h"
 #include "client/cli/show.h"
 
 /* What stands between a pulled run and its replay is said on any standard error. */

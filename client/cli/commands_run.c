@@ -1,8 +1,8 @@
 /* The commands on runs. */
 #include "client/cli/commands.h"
 #include "client/cli/replay.h"
+#include "client/cli/request.h"
 #include "client/cli/show_run.h"
-#include "client/cli/terminal.h"
 
 #define RUN                       \
     {                             \
@@ -67,7 +67,7 @@ const struct command run_commands[] = {
     {"kill", "end a run",
      "Its processes get SIGTERM, and two seconds later SIGKILL. What it wrote is kept.",
      {RUN}, {OPTIONS({"signal", TEXT, "NAME", "only send this signal to the command", 's'})},
-     0, NULL, NULL, NULL},
+     CAPTURES, NULL, NULL, NULL},
     {"restart", "end a run, and start it again, detached",
      "Prints the new run's id. Secrets come from your environment, or else from the live run.",
      {RUN}, {NULL}, SENDS_ENVIRONMENT, show_run, NULL, NULL},
@@ -84,3 +84,15 @@ const struct command run_commands[] = {
     {0},
 };
 /* clang-format on */
+
+json_t *run_fields_of(const json_t *request)
+{
+    AUTO_JSON json_t *fields = json_pack("{s:o}", "environment", own_environment());
+    for (const struct option_spec *option = run_options; option->name; option++) {
+        struct field_name name = field_name(option->name);
+        json_t *value = json_object_get(request, name.text);
+        if (value && json_put(fields, name.text, json_incref(value)) < 0)
+            return NULL;
+    }
+    return STEAL(fields);
+}

@@ -1,6 +1,8 @@
 /* The commands on the store as a whole. */
 #include "client/cli/commands.h"
+#include "client/cli/daemon.h"
 #include "client/cli/show_store.h"
+#include "client/cli/stats.h"
 
 /* clang-format off */
 const struct command store_commands[] = {
@@ -19,7 +21,7 @@ const struct command store_commands[] = {
      0, show_fsck, status_of_check, NULL},
     {"stats", "show the daemon's counts and latencies", "They start at zero with each daemon.",
      {{0}}, {OPTIONS({"prometheus", FLAG, NULL, "in Prometheus's text format", 0})},
-     0, show_stats, NULL, NULL},
+     0, show_stats, NULL, request_stats},
     {"doctor", "check that this machine can mount, sandbox and limit",
      "Exits with 1, and names the cure, if runs would not work.",
      {{"workspace", TEXT, "WS", true}},

@@ -4,8 +4,7 @@
  * decide it all: the name of a value, such as WS or none|host, says what may stand there.
  */
 #include "client/cli/cli.h"
-#include "client/lib/snapfs.h"
-#include "client/proto/wire.h"
+#include "client/flows/ask.h"
 
 enum {
     EXIT_FILES = 1,  /* the shell is to offer files */
@@ -29,22 +28,17 @@ static void offer(const struct completion *completion, const char *candidate, co
 /* One field of a verb's result, or NULL. Pressing Tab makes no store, and shows no error. */
 static json_t *ask(const char *verb, const char *workspace, const char *field)
 {
-    AUTO_BUF struct buf store = {0}, text = {0};
-    AUTO_JSON json_t *request =
-        json_pack("{s:s, s:o}", "verb", verb, "workspace", json_bytes(workspace));
-    if (!workspace)
-        json_object_del(request, "workspace");
-    struct error ignored;
-    snapfs *client;
-    if (wire_default_store(&store, &ignored) < 0 || access(store.data, F_OK) < 0 ||
-        json_encode(request, &text) < 0 ||
-        snapfs_connect(store.data, SNAPFS_SEND_CONTEXT, &client, NULL) < 0)
-        return NULL;
-    AUTO_FREE char *reply = NULL;
+    AUTO_BUF struct buf store = {0};
+    AUTO_CLIENT snapfs *client = NULL;
     AUTO_JSON json_t *result = NULL;
-    if (snapfs_request(client, text.data, NULL, &reply) == 0)
-        json_decode(reply, strlen(reply), &result);
-    snapfs_close(client);
+    struct error ignored;
+    if (wire_default_store(&store, &ignored) < 0 || access(store.data, F_OK) < 0 ||
+        ask_connect(store.data, SNAPFS_SEND_CONTEXT, &client, &result) < 0)
+        return NULL;
+    ask_client(client,
+               json_pack("{s:s, s:o*}", "verb", verb, "workspace",
+                         workspace ? json_bytes(workspace) : NULL),
+               NULL, &result);
     return json_incref(json_object_get(result, field));
 }
 
@@ -92,7 +86,7 @@ static void offer_snapshots(const struct completion *completion)
                    *stem = strndup(completion->typed, length + 1);
     if (!name || !stem)
         return;
-    if (name[0] == 'r' && length > 1 && strspn(name + 1, "0123456789") == length - 1) {
+    if (ref_is_of_run(name)) {
         offer_joined(completion, stem, "before", NULL);
         offer_joined(completion, stem, "after", NULL);
         return;

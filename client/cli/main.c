@@ -1,4 +1,5 @@
 #include "client/cli/cli.h"
+#include "client/cli/request.h"
 #include "client/proto/wire.h"
 #include "config.h"
 

@@ -1,5 +1,4 @@
-/* snapfs __manual DIR: writes snapfs(1), and a page for each command, from the tables of commands.
- */
+/* snapfs __manual DIR: writes snapfs(1) and a page for each command, from their tables. */
 #include "client/cli/cli.h"
 #include "config.h"
 #include "fs/base/io.h"
@@ -10,7 +9,8 @@
 static const char reference[] =
     ".SH EXIT STATUS\n"
     ".TP\n0\nDone.\n"
-    ".TP\n1\nThe answer is no: conflicts, no candidate passed, damage found, a check failed.\n"
+    ".TP\n1\nThe answer is no: conflicts, no candidate passed, a replay diverged, damage found, "
+    "a check failed, a service did not start again.\n"
     ".TP\n2\nAn error; nothing was changed.\n"
     ".TP\n3\nStopped part-way; the same command finishes it.\n"
     ".PP\nThe commands that run a program, or wait for one, exit with its status.\n"

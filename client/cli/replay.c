@@ -1,5 +1,6 @@
 #include "client/cli/replay.h"
 
+#include "client/cli/request.h"
 #include "client/cli/show_run.h"
 
 static int request_with(const struct invocation *invocation, unsigned traits, json_t **answer)
@@ -77,22 +78,21 @@ void show_recording(const json_t *run)
         fprintf(stderr,
                 "snapfs: %s failed after %lld attempt%s, with seed %lld, in %s; repeat it with: "
                 "snapfs replay %s\n",
-                id, attempts, attempts == 1 ? "" : "s", seed, field(run, "workspace"), id);
-    else if (attempts)
-        fprintf(stderr, "snapfs: no failure in %lld attempt%s\n", attempts,
-                attempts == 1 ? "" : "s");
+                id, attempts, plural(attempts), seed, field(run, "workspace"), id);
+    else if (attempts && may_remark())
+        fprintf(stderr, "snapfs: no failure in %lld attempt%s\n", attempts, plural(attempts));
     else if (json_is_object(recording) && may_remark())
         fprintf(stderr, "snapfs: recorded %s, with seed %lld\n", id, seed);
 }
 
 static void show_place(const json_t *divergence)
 {
-    if (field_is(divergence, "kind", "unknown")) {
+    if (text_is(divergence, "kind", "unknown")) {
         printf("not compared: the results of %s were not all kept\n", field(divergence, "run"));
         return;
     }
     fputs("diverged: ", stdout);
-    if (field_is(divergence, "kind", "exit"))
+    if (text_is(divergence, "kind", "exit"))
         fputs("how it ended", stdout);
     put_detail("", json_text(divergence, "stream") ?: json_text(divergence, "path"));
     if (json_number(divergence, "line"))
@@ -117,7 +117,7 @@ static void show_stray(const json_t *process)
     put_detail(" (", field(process, "program"));
     json_int_t recorded = json_number(process, "recorded"),
                replayed = json_number(process, "replayed");
-    if (field_is(process, "calls", "start"))
+    if (text_is(process, "calls", "start"))
         puts(") is not in the recording");
     else if (recorded == replayed)
         puts(") asked for other amounts of random bytes than it had");
@@ -149,10 +149,8 @@ static void show_caveats(const json_t *result, bool diverged)
 
 static void show_verdict(const json_t *run, const char *after)
 {
-    const char *reason = field(run, "reason");
-    printf("%s: %s", field(run, "run"), reason);
-    if (json_is_integer(json_object_get(run, reason)))
-        printf(" %lld", json_number(run, reason));
+    printf("%s: ", field(run, "run"));
+    put_ending(run);
     fputs(after, stdout);
 }
 

@@ -1,6 +1,7 @@
 #include "client/cli/serve.h"
 
-#include "client/cli/show_landing.h"
+#include "client/cli/commands.h"
+#include "client/cli/signals.h"
 #include "client/flows/foreign.h"
 #include "client/flows/hook.h"
 #include "client/mcp/mcp.h"
@@ -118,5 +119,6 @@ int request_report(const struct invocation *invocation, json_t **answer)
     int r = write_page(path, &page);
     if (r < 0)
         return refuse(answer, r, "", "cannot write %s: %s", path, error_text(r));
-    return json_put(*answer, "path", json_bytes(path));
+    AUTO_FREE char *absolute = realpath(path, NULL);
+    return json_put(*answer, "path", json_bytes(absolute ?: path));
 }

@@ -3,10 +3,10 @@
 
 #include "client/cli/show.h"
 
-int request_mcp(const struct invocation *invocation, json_t **answer);
+performer request_mcp;
 
-int request_hook(const struct invocation *invocation, json_t **answer);
+performer request_hook;
 result_shower show_hook;
 int status_of_hook(const json_t *result);
 
-int request_report(const struct invocation *invocation, json_t **answer);
+performer request_report;

@@ -1,20 +1,13 @@
-/* Results for people. What a script wants goes to standard output; remarks go to a terminal only.
- */
+/* Results for people. What a script wants goes to standard output, remarks to a terminal only. */
 #pragma once
 
 #include "client/cli/cli.h"
-
-#include <string.h>
+#include "client/flows/ask.h"
 
 /* A string, or "-" if it is missing. */
 static inline const char *field(const json_t *object, const char *key)
 {
     return json_text(object, key) ?: "-";
-}
-
-static inline bool field_is(const json_t *object, const char *key, const char *value)
-{
-    return strcmp(field(object, key), value) == 0;
 }
 
 static inline bool may_remark(void)

@@ -1,43 +1,19 @@
+#include "client/cli/request.h"
 #include "client/cli/show_landing.h"
 #include "fs/base/bytes.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <sys/mman.h>
 
 enum {
     BAR_WIDTH = 40,
     NAME_WIDTH = 60
 };
 
-bool wants_colour(FILE *stream)
-{
-    return isatty(fileno(stream)) && !*(getenv("NO_COLOR") ?: "") &&
-           strcmp(getenv("TERM") ?: "", "dumb") != 0;
-}
-
-/* Tabs stay, and so does the sense of a line that holds a NUL. */
-static void put_line(char *line, size_t length)
-{
-    for (const char *end = line + length; line < end;) {
-        size_t piece = strcspn(line, "\t");
-        char stop = line[piece];
-        line[piece] = '\0';
-        put_text(stdout, line);
-        line += piece + 1;
-        if (line <= end)
-            fputs(stop ? "\t" : "\\x00", stdout);
-    }
-}
-
-static void show_patch(FILE *patch)
+static void show_patch(const struct buf *patch)
 {
     bool colour = wants_colour(stdout), in_header = true;
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, patch)) > 0;) {
-        if (line[length - 1] == '\n')
-            line[--length] = '\0';
+    for (const char *line = buf_text(patch), *end = line + patch->length; line < end;) {
+        const char *stop = memchr(line, '\n', (size_t)(end - line)) ?: end;
         in_header = strncmp(line, "diff ", 5) == 0 || (in_header && *line != '@');
         const char *code = in_header      ? BOLD
                            : *line == '@' ? CYAN
@@ -45,28 +21,20 @@ static void show_patch(FILE *patch)
                            : *line == '-' ? RED
                                           : "";
         fputs(paint(colour, code), stdout);
-        put_line(line, (size_t)length);
+        put_output(stdout, line, (size_t)(stop - line));
         puts(unpaint(colour && *code));
+        line = stop + 1;
     }
 }
-
-DEFINE_CLEANUP(FILE, fclose)
 
 /* A file's bytes must not act on a terminal, so there the patch takes a detour through memory. */
 int request_diff(const struct invocation *invocation, json_t **answer)
 {
     if (!isatty(STDOUT_FILENO))
         return request_perform(invocation, answer);
-    AUTO_CLOSE int terminal = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),
-                   memory = memfd_create("patch", MFD_CLOEXEC);
-    if (terminal < 0 || memory < 0 || dup2(memory, STDOUT_FILENO) < 0)
-        return -1;
-    int r = request_perform(invocation, answer);
-    dup2(terminal, STDOUT_FILENO);
-    AUTO(fclosep) FILE *patch = fdopen(steal_fd(&memory), "r");
-    if (!patch || fseek(patch, 0, SEEK_SET) < 0)
-        return -1;
-    show_patch(patch);
+    AUTO_BUF struct buf patch = {0};
+    int r = request_keeping_output(invocation, &patch, answer);
+    show_patch(&patch);
     return r;
 }
 

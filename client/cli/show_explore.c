@@ -1,17 +1,10 @@
-/* The explore command: its options, its signals, and its table. */
-#include "client/cli/commands.h"
+/* The table of an exploration, live and at its end. */
+#include "client/cli/explore.h"
 #include "client/cli/show_landing.h"
-#include "client/flows/ask.h"
-#include "client/flows/explore.h"
-#include "client/proto/wire.h"
 #include "fs/base/bytes.h"
-#include "fs/base/io.h"
-#include "fs/base/thread.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 
 /* Lines are cut at the terminal's edge while they are live, so that they can be counted. */
 #define NO_WRAP "\033[?7l"
@@ -67,7 +60,7 @@ static void put_row(const struct layout *layout, const json_t *row)
 {
     FILE *stream = layout->stream;
     const json_t *score = json_object_get(row, "score");
-    bool colour = layout->colour && (field_is(row, "state", "failed") || json_flag(row, "passed"));
+    bool colour = layout->colour && (text_is(row, "state", "failed") || json_flag(row, "passed"));
     fprintf(stream, "%-*s  %s%-9s%s  %6.1fs  ", layout->name, field(row, "workspace"),
             paint(colour, json_flag(row, "passed") ? GREEN : RED), field(row, "state"),
             unpaint(colour), (double)json_number(row, "wall_ms") / 1000);
@@ -84,7 +77,7 @@ static void put_row(const struct layout *layout, const json_t *row)
     fputc('\n', stream);
 }
 
-static void erase(size_t *lines)
+void erase_live(size_t *lines)
 {
     if (*lines)
         fprintf(stderr, "\033[%zuA\033[J", *lines);
@@ -93,12 +86,12 @@ static void erase(size_t *lines)
 
 static bool has_ended(const json_t *row)
 {
-    return json_flag(row, "passed") || field_is(row, "state", "failed") ||
-           field_is(row, "state", "cancelled");
+    return json_flag(row, "passed") || text_is(row, "state", "failed") ||
+           text_is(row, "state", "cancelled");
 }
 
 /* If the terminal is too short for all, those that have ended scroll off the top. */
-static void show_live(void *context, const json_t *rows)
+void show_live(void *context, const json_t *rows)
 {
     size_t *lines = context, count = json_array_size(rows), first = 0;
     struct winsize size = {0};
@@ -107,112 +100,13 @@ static void show_live(void *context, const json_t *rows)
     while (count - first > room && has_ended(json_array_get(rows, first)))
         first++;
     struct layout layout = lay_out(stderr, rows);
-    erase(lines);
+    erase_live(lines);
     fputs(NO_WRAP, stderr);
     put_heading(&layout);
     for (*lines = 1; *lines <= min_u64(room, count - first); ++*lines)
         put_row(&layout, json_array_get(rows, first + *lines - 1));
     fputs(WRAP, stderr);
     fflush(stderr);
-}
-
-static void candidates_free(struct buf *candidates)
-{
-    BUF_EACH (struct explore_candidate, candidate, candidates)
-        buf_free(&candidate->patch);
-    buf_free(candidates);
-}
-
-static int read_candidates(const json_t *given, struct buf *out, struct error *error)
-{
-    size_t i;
-    const json_t *choice;
-    json_array_foreach (given, i, choice) {
-        const char *file = json_text(choice, "patch");
-        TRY(buf_add(out, &(struct explore_candidate){json_text(choice, "try"), file, {0}},
-                    sizeof(struct explore_candidate)));
-        struct buf *patch = &BUF_ITEMS(out, struct explore_candidate)[i].patch;
-        int r = !file                    ? 0
-                : strcmp(file, "-") == 0 ? read_rest(STDIN_FILENO, patch)
-                                         : read_file(AT_FDCWD, file, patch);
-        if (r < 0)
-            return FAIL_ERRNO(error, r, "cannot read the patch %s", file);
-    }
-    return 0;
-}
-
-json_t *run_fields_of(const json_t *request)
-{
-    AUTO_JSON json_t *fields = json_pack("{s:o}", "environment", own_environment());
-    for (const struct option_spec *option = run_options; option->name; option++) {
-        struct field_name name = field_name(option->name);
-        json_t *value = json_object_get(request, name.text);
-        if (value && json_put(fields, name.text, json_incref(value)) < 0)
-            return NULL;
-    }
-    return STEAL(fields);
-}
-
-/* One that our own caller ignores, as nohup does, stays ignored. */
-int catch_interruptions(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0}; *number;
-         number++) {
-        struct sigaction before;
-        sigaction(*number, NULL, &before);
-        if (before.sa_handler != SIG_IGN)
-            sigaddset(&set, *number);
-    }
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
-static size_t jobs_of(const json_t *request)
-{
-    json_int_t jobs = json_object_get(request, "jobs") ? json_number(request, "jobs") : cpu_count();
-    return jobs < 0 ? 0 : (size_t)jobs;
-}
-
-int request_explore(const struct invocation *invocation, json_t **answer)
-{
-    const json_t *request = invocation->request;
-    struct error error = {0};
-    AUTO(candidates_free) struct buf candidates = {0};
-    AUTO_JSON json_t *run_fields = run_fields_of(request);
-    int r = run_fields
-                ? read_candidates(json_object_get(request, CHOICES_FIELD), &candidates, &error)
-                : -ENOMEM;
-    if (r < 0) {
-        *answer = wire_error(r, &error);
-        return -1;
-    }
-    AUTO_FREE char *directory = getcwd(NULL, 0);
-    AUTO_CLOSE int interruptions = catch_interruptions();
-    size_t lines = 0;
-    struct exploration exploration = {
-        .ref = json_text(request, "ref"),
-        .test = json_text(request, "test"),
-        .score = json_text(request, "score"),
-        .name = json_text(request, "name"),
-        .candidates = BUF_ITEMS(&candidates, struct explore_candidate),
-        .count = BUF_COUNT(&candidates, struct explore_candidate),
-        .jobs = jobs_of(request),
-        .first = json_flag(request, "first"),
-        .merge = json_flag(request, "merge"),
-        .keep = json_flag(request, "keep"),
-        .protect = json_object_get(request, "protect"),
-        .directory = directory,
-        .run_fields = run_fields,
-        .cancel = interruptions,
-        .watch = may_remark() && strcmp(getenv("TERM") ?: "", "dumb") != 0 ? show_live : NULL,
-        .context = &lines,
-    };
-    r = explore(&exploration, answer);
-    erase(&lines);
-    fflush(stderr);
-    return r;
 }
 
 void show_explore(const json_t *result, const json_t *request)

@@ -42,8 +42,8 @@ static void explain_refusals(const json_t *run)
     size_t i;
     const json_t *entry;
     json_array_foreach (json_object_get(run, "network"), i, entry) {
-        bool private = field_is(entry, "verdict", "private");
-        if (!private && !field_is(entry, "verdict", "denied"))
+        bool private = text_is(entry, "verdict", "private");
+        if (!private && !text_is(entry, "verdict", "denied"))
             continue;
         fprintf(stderr, "snapfs: %s was denied ", field(run, "run"));
         put_text(stderr, field(entry, "host"));
@@ -62,14 +62,14 @@ void show_ending(const json_t *result, const json_t *request)
     if (json_flag(result, "pids_exhausted"))
         fprintf(stderr, "snapfs: %s was refused more than %lld processes; --pids sets the limit\n",
                 run, json_number(limits, "pids"));
-    if (field_is(result, "reason", "timeout"))
+    if (text_is(result, "reason", "timeout"))
         fprintf(stderr, "snapfs: %s timed out; --timeout sets the limit\n", run);
-    else if (field_is(result, "reason", "memory") || field_is(result, "reason", "disk"))
+    else if (text_is(result, "reason", "memory") || text_is(result, "reason", "disk"))
         fprintf(stderr, "snapfs: %s was ended for want of %s, with a limit of %s; --%s sets it\n",
                 run, reason,
                 json_number(limits, reason) ? size_text(json_number(limits, reason)).text : "none",
                 reason);
-    else if (field_is(result, "reason", "killed") || field_is(result, "reason", "lost"))
+    else if (text_is(result, "reason", "killed") || text_is(result, "reason", "lost"))
         fprintf(stderr, "snapfs: %s was %s\n", run, reason);
 }
 
@@ -77,7 +77,7 @@ void show_run(const json_t *result, const json_t *request)
 {
     const char *run = field(result, "run");
     json_int_t changed = json_number(result, "changed");
-    bool running = field_is(result, "reason", "running");
+    bool running = text_is(result, "reason", "running");
     if (running)
         puts(run);
     show_ending(result, request);
@@ -90,18 +90,18 @@ void show_run(const json_t *result, const json_t *request)
         fprintf(stderr, "snapfs: %s left processes running; end them with: snapfs kill %s\n", run,
                 run);
     if (changed)
-        fprintf(stderr, "snapfs: %s changed %lld file%s\n", run, changed, changed == 1 ? "" : "s");
+        fprintf(stderr, "snapfs: %s changed %lld file%s\n", run, changed, plural(changed));
 }
 
 int status_of_run(const json_t *result)
 {
-    if (field_is(result, "reason", "exit") || field_is(result, "reason", "running"))
+    if (text_is(result, "reason", "exit") || text_is(result, "reason", "running"))
         return (int)json_number(result, "exit");
-    if (field_is(result, "reason", "signal"))
+    if (text_is(result, "reason", "signal"))
         return EXIT_SIGNAL + (int)json_number(result, "signal");
-    if (field_is(result, "reason", "timeout"))
+    if (text_is(result, "reason", "timeout"))
         return EXIT_TIMEOUT;
-    return field_is(result, "reason", "lost") ? EXIT_RUN_ERROR : EXIT_SIGNAL + SIGKILL;
+    return text_is(result, "reason", "lost") ? EXIT_RUN_ERROR : EXIT_SIGNAL + SIGKILL;
 }
 
 void show_ps(const json_t *result, const json_t *request)
@@ -115,7 +115,7 @@ void show_ps(const json_t *result, const json_t *request)
     size_t i;
     json_array_foreach (rows, i, row) {
         printf("%-*s  %-*s  %-9s  ", id, field(row, "run"), name, field(row, "workspace"),
-               field_is(row, "reason", "running") ? "running" : "lingering");
+               text_is(row, "reason", "running") ? "running" : "lingering");
         put_time(stdout, json_text(row, "started"));
         fputs("  ", stdout);
         put_words(stdout, json_object_get(row, "command"));
@@ -140,14 +140,20 @@ static void show_limits(const json_t *limits)
     putchar('\n');
 }
 
-static void show_outcome(const json_t *run)
+void put_ending(const json_t *run)
 {
     const char *reason = field(run, "reason");
-    printf("result     %s", reason);
+    fputs(reason, stdout);
     if (json_is_integer(json_object_get(run, reason)))
         printf(" %lld", json_number(run, reason));
+}
+
+static void show_outcome(const json_t *run)
+{
+    fputs("result     ", stdout);
+    put_ending(run);
     printf("%s\n",
-           json_flag(run, "live") && !field_is(run, "reason", "running") ? ", lingering" : "");
+           json_flag(run, "live") && !text_is(run, "reason", "running") ? ", lingering" : "");
     if (json_text(run, "linger_limit"))
         printf("           what lingered was ended at the limit of %s\n",
                field(run, "linger_limit"));

@@ -1,7 +1,5 @@
 #include "client/cli/show_store.h"
 
-#include "config.h"
-
 void show_gc(const json_t *result, const json_t *request)
 {
     (void)request;
@@ -64,93 +62,6 @@ void show_fsck(const json_t *result, const json_t *request)
                  : "snapfs fsck --repair mends a damaged index");
 }
 
-static void show_gauges(const json_t *result, bool prometheus)
-{
-    const char *name;
-    json_t *value;
-    json_object_foreach ((json_t *)result, name, value) {
-        if (!json_is_integer(value))
-            continue;
-        if (prometheus)
-            printf("# TYPE snapfs_%s gauge\nsnapfs_", name);
-        printf("%-*s %lld\n", prometheus ? 0 : 15, name, json_integer_value(value));
-    }
-}
-
-static double real(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static void show_histograms(const char *metric, const char *label, json_t *all)
-{
-    const char *name;
-    json_t *series, *bucket;
-    size_t i;
-    printf("# TYPE snapfs_%s_seconds histogram\n", metric);
-    json_object_foreach (all, name, series) {
-        json_int_t count = json_number(series, "count");
-        json_array_foreach (json_object_get(series, "buckets"), i, bucket)
-            printf("snapfs_%s_seconds_bucket{%s=\"%s\",le=\"%g\"} %lld\n", metric, label, name,
-                   real(bucket, "up_to_ms") / 1000, json_number(bucket, "count"));
-        printf("snapfs_%s_seconds_bucket{%s=\"%s\",le=\"+Inf\"} %lld\n", metric, label, name,
-               count);
-        printf("snapfs_%s_seconds_sum{%s=\"%s\"} %.6f\n", metric, label, name,
-               real(series, "total_ms") / 1000);
-        printf("snapfs_%s_seconds_count{%s=\"%s\"} %lld\n", metric, label, name, count);
-    }
-}
-
-static void show_prometheus(json_t *requests, json_t *runs)
-{
-    const char *name;
-    json_t *series;
-    show_histograms("request", "verb", requests);
-    show_histograms("run", "reason", runs);
-    puts("# TYPE snapfs_request_errors_total counter");
-    json_object_foreach (requests, name, series)
-        printf("snapfs_request_errors_total{verb=\"%s\"} %lld\n", name,
-               json_number(series, "errors"));
-}
-
-static void show_latencies(const char *heading, json_t *all)
-{
-    const char *name;
-    json_t *series;
-    if (json_object_size(all))
-        printf("\n%-10s %8s %8s %12s %12s\n", heading, "COUNT", "ERRORS", "MEAN MS", "MAX MS");
-    json_object_foreach (all, name, series)
-        printf("%-10s %8lld %8lld %12.2f %12.2f\n", name, json_number(series, "count"),
-               json_number(series, "errors"), real(series, "total_ms") / real(series, "count"),
-               real(series, "max_ms"));
-}
-
-static void show_fuse_requests(json_t *counts, bool prometheus)
-{
-    const char *kind;
-    json_t *count;
-    if (prometheus)
-        puts("# TYPE snapfs_fuse_requests_total counter");
-    else if (json_object_size(counts))
-        printf("\n%-15s %12s\n", "FUSE REQUEST", "COUNT");
-    json_object_foreach (counts, kind, count)
-        printf(prometheus ? "snapfs_fuse_requests_total{kind=\"%s\"} %lld\n" : "%-15s %12lld\n",
-               kind, json_integer_value(count));
-}
-
-void show_stats(const json_t *result, const json_t *request)
-{
-    json_t *requests = json_object_get(result, "requests"), *runs = json_object_get(result, "runs");
-    show_gauges(result, json_flag(request, "prometheus"));
-    if (json_flag(request, "prometheus")) {
-        show_prometheus(requests, runs);
-    } else {
-        show_latencies("REQUEST", requests);
-        show_latencies("RUN", runs);
-    }
-    show_fuse_requests(json_object_get(result, "fuse_requests"), json_flag(request, "prometheus"));
-}
-
 static void show_enforceable(json_t *limits)
 {
     const char *name, *hint = json_text(limits, "hint");
@@ -189,7 +100,7 @@ void show_doctor(const json_t *result, const json_t *request)
     json_array_foreach (json_object_get(result, "checks"), i, check) {
         printf("%-4s  %-7s", json_flag(check, "ok") ? "ok" : "FAIL", field(check, "name"));
         put_detail("  ", json_text(check, "message"));
-        put_detail("; ", field_is(check, "hint", "") ? NULL : json_text(check, "hint"));
+        put_detail("; ", text_is(check, "hint", "") ? NULL : json_text(check, "hint"));
         putchar('\n');
     }
     show_enforceable(json_object_get(result, "limits"));
@@ -200,18 +111,4 @@ void show_doctor(const json_t *result, const json_t *request)
 int status_of_check(const json_t *result)
 {
     return json_flag(result, "ok") ? 0 : EXIT_NO;
-}
-
-void show_daemon(const json_t *result, const json_t *request)
-{
-    bool running = json_flag(result, "running");
-    if (running)
-        printf("running as process %lld\n", json_number(result, "pid"));
-    else if (field_is(request, "action", "status"))
-        puts("not running");
-    if (running && !field_is(result, "version", SNAPFS_VERSION)) {
-        fputs("its version is ", stdout);
-        put_text(stdout, json_text(result, "version"));
-        puts(", and this program's " SNAPFS_VERSION);
-    }
 }

@@ -3,5 +3,5 @@
 
 #include "client/cli/show.h"
 
-result_shower show_gc, show_df, show_fsck, show_stats, show_doctor, show_daemon;
+result_shower show_gc, show_df, show_fsck, show_doctor;
 int status_of_check(const json_t *result);

@@ -1,6 +1,5 @@
 #include "client/cli/terminal.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 
 /* A background job leaves the terminal to the shell. One that is not our controlling one has no
@@ -32,20 +31,4 @@ void terminal_take_back(struct terminal_loan *loan)
     if (loan->made)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &loan->modes);
     loan->made = false;
-}
-
-void terminal_show_escaped(FILE *stream, const char *bytes, size_t length)
-{
-    AUTO_BUF struct buf copy = {0};
-    if (buf_add(&copy, bytes, length) < 0)
-        return;
-    for (char *at = copy.data, *end = at + length; at < end; at++) {
-        char *stop = at + strcspn(at, "\n\t"), kept = *stop;
-        stop[stop > at && kept == '\n' && stop[-1] == '\r' ? -1 : 0] = '\0';
-        put_text(stream, at);
-        if (stop < end)
-            fputs(kept == '\n' ? "\n" : kept ? "\t" : "\\x00", stream);
-        at = stop;
-    }
-    fflush(stream);
 }

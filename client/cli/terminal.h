@@ -16,9 +16,3 @@ struct terminal_loan {
  */
 int terminal_lend(json_t *request, struct terminal_loan *out);
 void terminal_take_back(struct terminal_loan *loan);
-
-/* Writes a run's output so that it cannot act on a terminal. Lines and tabs stay. */
-void terminal_show_escaped(FILE *stream, const char *bytes, size_t length);
-
-/* request.c: request_perform(), with the output escaped wherever it goes to a terminal. */
-int request_logs(const struct invocation *invocation, json_t **answer);

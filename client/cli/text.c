@@ -1,4 +1,5 @@
-#include "client/cli/cli.h"
+#include "client/cli/text.h"
+
 #include "fs/base/bytes.h"
 
 #include <string.h>
@@ -11,22 +12,32 @@ static bool is_control(const unsigned char *at, size_t length)
     return length == 1 ? *at < ' ' || *at == 0x7f : at[0] == 0xc2 && at[1] < 0xa0;
 }
 
+static void put_escaped(FILE *stream, const char *bytes, size_t length, bool keeps_layout)
+{
+    for (const char *at = bytes, *end = bytes + length; at < end;) {
+        size_t step = utf8_length(at, (size_t)(end - at));
+        bool lays_out =
+            *at == '\n' || *at == '\t' || (*at == '\r' && at + 1 < end && at[1] == '\n');
+        if ((keeps_layout && lays_out) || (step && !is_control((const unsigned char *)at, step))) {
+            fwrite(at, 1, step, stream);
+            at += step;
+        } else if (*at++ == '\n') {
+            fputs("\\n", stream);
+        } else {
+            fprintf(stream, "\\x%02x", (unsigned char)at[-1]);
+        }
+    }
+}
+
 void put_text(FILE *stream, const char *text)
 {
-    for (size_t left = text ? strlen(text) : 0; left > 0;) {
-        size_t length = utf8_length(text, left);
-        if (length && !is_control((const unsigned char *)text, length)) {
-            fwrite(text, 1, length, stream);
-        } else {
-            length = 1;
-            if (*text == '\n')
-                fputs("\\n", stream);
-            else
-                fprintf(stream, "\\x%02x", (unsigned char)*text);
-        }
-        text += length;
-        left -= length;
-    }
+    if (text)
+        put_escaped(stream, text, strlen(text), false);
+}
+
+void put_output(FILE *stream, const char *bytes, size_t length)
+{
+    put_escaped(stream, bytes, length, true);
 }
 
 void put_error(const char *lead, const json_t *answer)
@@ -90,4 +101,14 @@ void put_words(FILE *stream, const json_t *words)
         fputs(i ? " " : "", stream);
         put_word(stream, json_string_value(json_array_get(words, i)) ?: "");
     }
+}
+
+bool is_capable_terminal(FILE *stream)
+{
+    return isatty(fileno(stream)) && strcmp(getenv("TERM") ?: "", "dumb") != 0;
+}
+
+bool wants_colour(FILE *stream)
+{
+    return is_capable_terminal(stream) && !*(getenv("NO_COLOR") ?: "");
 }

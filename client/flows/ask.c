@@ -1,23 +1,44 @@
 #include "client/flows/ask.h"
 
-#include "client/proto/wire.h"
 #include "fs/base/io.h"
 
 #include <stdarg.h>
 
-DEFINE_CLEANUP(snapfs, snapfs_close)
+/* Takes over `text`, which is a result if `outcome` is 0. */
+static int take_answer(int outcome, char *text, json_t **answer)
+{
+    AUTO_FREE char *owned = text;
+    json_decref(STEAL(*answer));
+    return owned && json_decode(owned, strlen(owned), answer) == 0 && outcome == 0 ? 0 : -1;
+}
+
+int ask_connect(const char *store, unsigned flags, snapfs **out, json_t **answer)
+{
+    char *problem;
+    int r = snapfs_connect(store, flags, out, &problem);
+    if (r < 0)
+        take_answer(r, problem, answer);
+    return r;
+}
+
+int ask_client(snapfs *client, json_t *request, const struct snapfs_streams *streams,
+               json_t **answer)
+{
+    AUTO_JSON json_t *owned = request;
+    AUTO_BUF struct buf text = {0};
+    char *reply = NULL;
+    int r = json_encode(owned, &text) ?: snapfs_request(client, text.data, streams, &reply);
+    return take_answer(r, reply, answer);
+}
 
 int ask_store(const char *store, json_t *request, const struct snapfs_streams *streams,
               json_t **answer)
 {
     AUTO_JSON json_t *owned = request;
-    AUTO(snapfs_closep) snapfs *client = NULL;
-    AUTO_BUF struct buf text = {0};
-    AUTO_FREE char *reply = NULL;
-    int r = json_encode(owned, &text) ?: snapfs_connect(store, 0, &client, &reply);
-    r = r ?: snapfs_request(client, text.data, streams, &reply);
-    json_decref(STEAL(*answer));
-    return reply && json_decode(reply, strlen(reply), answer) == 0 && r == 0 ? 0 : -1;
+    AUTO_CLIENT snapfs *client = NULL;
+    if (ask_connect(store, 0, &client, answer) < 0)
+        return -1;
+    return ask_client(client, STEAL(owned), streams, answer);
 }
 
 int refuse(json_t **answer, int result, const char *hint, const char *format, ...)
@@ -53,11 +74,8 @@ json_t *fields_of(const json_t *object, const char *const *keys)
     return STEAL(chosen);
 }
 
-json_t *own_environment(void)
+bool ref_is_of_run(const char *ref)
 {
-    AUTO_JSON json_t *variables = json_array();
-    for (char **variable = environ; *variable; variable++)
-        if (json_push(variables, json_bytes(*variable)) < 0)
-            return NULL;
-    return STEAL(variables);
+    size_t length = strcspn(ref, "@");
+    return length > 1 && *ref == 'r' && strspn(ref + 1, "0123456789") == length - 1;
 }

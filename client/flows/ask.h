@@ -5,14 +5,21 @@
 #pragma once
 
 #include "client/lib/snapfs.h"
-#include "client/proto/json.h"
+#include "client/proto/wire.h"
 
 #include <string.h>
 
-/*
- * Makes a request, whose reference it takes over, on a connection of its own. `store` and `streams`
- * may be NULL. What `answer` held is released.
- */
+DEFINE_CLEANUP(snapfs, snapfs_close)
+#define AUTO_CLIENT AUTO(snapfs_closep)
+
+/* snapfs_connect(), with its problem in `answer`. */
+int ask_connect(const char *store, unsigned flags, snapfs **out, json_t **answer);
+
+/* Takes over the reference to `request`, and releases what `answer` held. `streams` may be NULL. */
+int ask_client(snapfs *client, json_t *request, const struct snapfs_streams *streams,
+               json_t **answer);
+
+/* The same on a connection of its own. `store` may be NULL. */
 int ask_store(const char *store, json_t *request, const struct snapfs_streams *streams,
               json_t **answer);
 
@@ -41,5 +48,5 @@ json_t *row_with(const json_t *rows, const char *key, const char *text);
 json_t *fields_of(const json_t *object, const char *const *keys);
 #define FIELDS_OF(object, ...) fields_of(object, (const char *const[]){__VA_ARGS__, NULL})
 
-/* The process's variables, as a request's "environment". */
-json_t *own_environment(void);
+/* Whether what stands before the @ of a ref is a run's id. */
+bool ref_is_of_run(const char *ref);

@@ -1,5 +1,4 @@
-/* All forks are made at once, from one snapshot. Workers then take the trials in the order given.
- */
+/* All forks are made at once, from one snapshot. Workers then take the trials in their order. */
 #include "client/flows/account.h"
 #include "client/flows/trial.h"
 #include "fs/base/bytes.h"
@@ -64,10 +63,11 @@ static int prepare_trials(struct search *search)
     for (size_t i = 0; i < exploration->count; i++) {
         const struct explore_candidate *candidate = &exploration->candidates[i];
         json_t *row =
-            json_pack("{s:s, s:o, s:s, s:b, s:n, s:n, s:n, s:n, s:i}", "workspace",
-                      fork_name(search, i), candidate->command ? "try" : "patch",
+            json_pack("{s:s, s:o, s:s, s:b, s:n, s:n, s:n, s:n, s:n, s:n, s:i, s:i, s:s, s:s}",
+                      "workspace", fork_name(search, i), candidate->command ? "try" : "patch",
                       json_bytes(candidate->command ?: candidate->patch_name), "state", "waiting",
-                      "passed", false, "run", "changed", "score", "reason", "wall_ms", 0);
+                      "passed", false, "run", "exit", "snapshot", "changed", "score", "reason",
+                      "protected", 0, "wall_ms", 0, "stdout", "", "stderr", "");
         TRY(json_push(search->rows, row));
         search->trials[i] = (struct trial){.exploration = exploration,
                                            .candidate = candidate,
@@ -203,8 +203,7 @@ static json_t *merge_winner(const struct exploration *exploration, const char *w
     return answer;
 }
 
-/* What goes wrong from here on is told beside the result, which must not be lost. */
-/* Such a glob still keeps new files out, but more likely it is mistyped and protects nothing. */
+/* A glob that matches nothing still keeps new files out, but more likely it is mistyped. */
 static void note_unmatched_globs(const struct search *search, json_t *answer)
 {
     const json_t *globs = search->exploration->protect;
@@ -218,14 +217,15 @@ static void note_unmatched_globs(const struct search *search, json_t *answer)
         json_put(answer, "unmatched_protect", json_incref(json_object_get(result, "unmatched")));
 }
 
+/* What goes wrong from here on is told beside the result, which must not be lost. */
 static int conclude(struct search *search, json_t **answer)
 {
     const struct exploration *exploration = search->exploration;
     AUTO_JSON json_t *rows = rows_now(search), *removal = NULL;
     const char *winner = search->interrupted ? NULL : choose_winner(rows);
-    *answer =
-        json_pack("{s:s?, s:O, s:O, s:b}", "winner", winner, "candidates", rows, "snapshot",
-                  json_object_get(search->forked, "snapshot"), "interrupted", search->interrupted);
+    *answer = json_pack("{s:s?, s:O, s:O, s:b, s:[]}", "winner", winner, "candidates", rows,
+                        "snapshot", json_object_get(search->forked, "snapshot"), "interrupted",
+                        search->interrupted, "unmatched_protect");
     note_unmatched_globs(search, *answer);
     if (!search->interrupted)
         account_keep(exploration, *answer);
@@ -234,12 +234,6 @@ static int conclude(struct search *search, json_t **answer)
     if (winner && exploration->merge)
         json_put(*answer, "merge", merge_winner(exploration, winner));
     return *answer ? 0 : -1;
-}
-
-static bool names_workspace(const char *ref)
-{
-    size_t length = strcspn(ref, "@");
-    return length && !(length > 1 && *ref == 'r' && strspn(ref + 1, "0123456789") == length - 1);
 }
 
 static int check(const struct exploration *exploration, json_t **answer)
@@ -254,7 +248,7 @@ static int check(const struct exploration *exploration, json_t **answer)
         json_flag(exploration->run_fields, "discard"))
         return refuse(answer, -EINVAL, "leave out --detach and --discard",
                       "explore waits for its runs, and needs what they change");
-    if (exploration->merge && !names_workspace(exploration->ref))
+    if (exploration->merge && (*exploration->ref == '@' || ref_is_of_run(exploration->ref)))
         return refuse(answer, -EINVAL, "explore WS or WS@LABEL",
                       "--merge needs a workspace to merge into");
     return 0;

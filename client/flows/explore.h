@@ -20,6 +20,7 @@ struct exploration {
     const struct explore_candidate *candidates;
     size_t count, jobs;
     bool first, merge, keep;
+    json_t *until_fail;    /* how often the test must pass, as for run; or NULL for once */
     json_t *protect;       /* globs, or NULL */
     const char *directory; /* the caller's, or NULL */
     json_t *run_fields;    /* added to the request of each run: options, and "environment" */

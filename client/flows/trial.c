@@ -1,5 +1,6 @@
 #include "client/flows/trial.h"
 
+#include "client/flows/excerpt.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
@@ -25,6 +26,7 @@ enum {
 struct attempt {
     struct trial *trial;
     int signals;
+    unsigned runs;  /* asked for so far */
     json_t *answer; /* to the last request */
 };
 
@@ -87,7 +89,9 @@ static json_t *last_line(const json_t *stream)
     size_t start = end;
     while (start && text[start - 1] != '\n' && text[start - 1] != '\r')
         start--;
-    return end ? json_stringn_nocheck(text + start, min_u64(end - start, LINE_LIMIT)) : NULL;
+    return end ? json_stringn_nocheck(text + start,
+                                      min_u64(end - start, text_prefix(text + start, LINE_LIMIT)))
+               : NULL;
 }
 
 static json_t *why_it_failed(const json_t *run)
@@ -102,24 +106,30 @@ static json_t *why_it_failed(const json_t *run)
  * An option that is refused would be for every candidate, and the daemon's death is no verdict on
  * one. Other failures may be this one's doing.
  */
+static int judge_error(const struct attempt *attempt, bool has_new_options)
+{
+    const json_t *answer = attempt->answer;
+    bool refused = failed_with(answer, "invalid") || failed_with(answer, "unavailable");
+    bool cut_off = failed_with(answer, "disconnected") && !*attempt->trial->cancelled;
+    return (has_new_options && refused) || cut_off ? BROKEN : fail_with_error(attempt);
+}
+
 static int run_shell(struct attempt *attempt, const char *state, const char *script)
 {
     const struct trial *trial = attempt->trial;
     if (*trial->cancelled)
         return FAILED;
     note(trial, "state", json_string(state));
-    json_t *request =
-        json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b}", "verb", "run", "command", "sh", "-c",
-                  json_bytes(script), "capture", true, "detach", false, "discard", false);
-    json_object_update_new(request, json_deep_copy(trial->exploration->run_fields));
-    if (ask(attempt, request, -1) < 0) {
-        const char *code = json_text(json_object_get(attempt->answer, "error"), "code") ?: "";
-        bool first_run = trial->candidate->command ? strcmp(state, "applying") == 0
-                                                   : strcmp(state, "testing") == 0;
-        bool refused = strcmp(code, "invalid") == 0 || strcmp(code, "unavailable") == 0;
-        bool cut_off = strcmp(code, "disconnected") == 0 && !*trial->cancelled;
-        return (first_run && refused) || cut_off ? BROKEN : fail_with_error(attempt);
-    }
+    bool is_test = strcmp(state, "testing") == 0, is_first = attempt->runs++ == 0;
+    /* Repeated tests run on forks of the candidate's fork, and none of those is to stay. */
+    json_t *repeats = is_test ? json_deep_copy(trial->exploration->until_fail) : NULL;
+    json_t *request = json_deep_copy(trial->exploration->run_fields) ?: json_object();
+    json_object_update_new(request, json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b, s:o*}", "verb",
+                                              "run", "command", "sh", "-c", json_bytes(script),
+                                              "capture", true, "detach", false, "discard",
+                                              repeats != NULL, "until_fail", repeats));
+    if (ask(attempt, request, -1) < 0)
+        return judge_error(attempt, is_first || repeats);
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
                      json_number(attempt->answer, "exit") == 0;
     return succeeded ? PASSED : fail(attempt, why_it_failed(attempt->answer));
@@ -145,8 +155,9 @@ static int apply_patch(struct attempt *attempt)
     AUTO_CLOSE int input = memory_file(buf_text(patch), patch->length);
     if (input < 0)
         return fail(attempt, json_string(error_text(input)));
-    return ask(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0 ? fail_with_error(attempt)
-                                                                        : PASSED;
+    return ask(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0
+               ? judge_error(attempt, false)
+               : PASSED;
 }
 
 static int protect_and_count(struct attempt *attempt)
@@ -156,13 +167,13 @@ static int protect_and_count(struct attempt *attempt)
     if (json_array_size(globs)) {
         if (ask(attempt, json_pack("{s:s, s:o}", "verb", "protect", "globs", json_deep_copy(globs)),
                 -1) < 0)
-            return fail_with_error(attempt);
+            return judge_error(attempt, false);
         note_field(attempt, "protected", "changed");
     }
     json_t *diff =
         json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", trial->workspace, "name_status", true);
     if (explore_request(trial->exploration, diff, NULL, &attempt->answer) < 0)
-        return fail_with_error(attempt);
+        return judge_error(attempt, false);
     note_field(attempt, "changed", "changed");
     return PASSED;
 }
@@ -198,8 +209,9 @@ static const char *read_last_number(const char *text, double *out)
 static int score(struct attempt *attempt)
 {
     const struct trial *trial = attempt->trial;
-    if (run_shell(attempt, "scoring", trial->exploration->score) != PASSED)
-        return *trial->cancelled ? FAILED : PASSED;
+    int outcome = run_shell(attempt, "scoring", trial->exploration->score);
+    if (outcome != PASSED)
+        return outcome == BROKEN ? BROKEN : *trial->cancelled ? FAILED : PASSED;
     double number = 0;
     const char *problem = read_last_number(json_text(attempt->answer, "stdout") ?: "", &number);
     note(trial, problem ? "reason" : "score", problem ? json_string(problem) : json_real(number));

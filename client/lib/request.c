@@ -10,7 +10,12 @@
 #include <sys/signalfd.h>
 
 /* As it was released first. A smaller size was never set, and the streams would go unheeded. */
-#define FIRST_STREAMS_SIZE (offsetof(struct snapfs_streams, cancel) + sizeof(int))
+#define FIRST_STREAMS_SIZE (offsetof(struct snapfs_streams, context) + sizeof(void *))
+
+/* A field that was added in padding would not change the size. Name the last field here. */
+_Static_assert(sizeof(struct snapfs_streams) ==
+                   offsetof(struct snapfs_streams, context) + sizeof(void *),
+               "struct snapfs_streams must not end in padding");
 
 struct exchange {
     int socket;
@@ -113,11 +118,8 @@ static int converse(struct exchange *exchange)
 static int add_context(json_t *request)
 {
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    AUTO_JSON json_t *environment = json_array();
-    for (char **variable = environ; variable && *variable; variable++)
-        TRY(json_push(environment, json_bytes(*variable)));
-    AUTO_JSON json_t *context =
-        json_pack("{s:o, s:O}", "directory", json_bytes(directory), "environment", environment);
+    AUTO_JSON json_t *context = json_pack("{s:o, s:o}", "directory", json_bytes(directory),
+                                          "environment", own_environment());
     return json_object_update_missing(request, context) < 0 ? -ENOMEM : 0;
 }
 

@@ -52,8 +52,7 @@ SNAPFS_API int snapfs_connect(const char *store, unsigned flags, snapfs **out, c
 /* Ends a connection, which may be NULL. The daemon, its mounts and its detached runs go on. */
 SNAPFS_API void snapfs_close(snapfs *client);
 
-/* Is given output in place of the descriptor `fd`. Gives 0, or a negative errno to end the request.
- */
+/* Takes output in place of descriptor `fd`. Gives 0, or a negative errno to end the request. */
 typedef int snapfs_taker(void *context, int fd, const char *bytes, size_t length);
 
 /*
@@ -62,26 +61,27 @@ typedef int snapfs_taker(void *context, int fd, const char *bytes, size_t length
  * until they return.
  */
 struct snapfs_streams {
-    /* sizeof(struct snapfs_streams), so that fields can be added. */
+    /* sizeof(struct snapfs_streams), so that fields can be added. An older library than this
+     * header passes over those that it does not know. */
     size_t size;
     /* A descriptor of -1 is empty, or discards. Input is read only as the daemon asks for it. */
     int input, output, errors;
     /* -1, or a signalfd whose signals are passed on to a run; SIGWINCH as the size of `output`. */
     int signals;
-    /* NULL, or is given each message that comes before the answer, such as progress. */
-    void (*event)(void *context, const char *json);
-    /* Passed to both callbacks. */
-    void *context;
-    /* NULL, or takes all output. `output` and `errors` then only tell the two streams apart. */
-    snapfs_taker *take;
     /* -1, or a descriptor such as an eventfd. Once it is readable, the request ends with
      * -ECANCELED, and the daemon drops its work when the connection is closed. */
     int cancel;
+    /* NULL, or is given each message that comes before the answer, such as progress. */
+    void (*event)(void *context, const char *json);
+    /* NULL, or takes all output. `output` and `errors` then only tell the two streams apart. */
+    snapfs_taker *take;
+    /* Passed to both callbacks. */
+    void *context;
 };
 
 #define SNAPFS_STREAMS_INIT                                                 \
     {                                                                       \
-        sizeof(struct snapfs_streams), -1, -1, -1, -1, NULL, NULL, NULL, -1 \
+        sizeof(struct snapfs_streams), -1, -1, -1, -1, -1, NULL, NULL, NULL \
     }
 
 /*

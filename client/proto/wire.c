@@ -135,3 +135,12 @@ json_t *wire_error(int result, const struct error *error)
                      json_bytes(*error->message ? error->message : error_text(result)), "hint",
                      json_bytes(error->hint));
 }
+
+json_t *own_environment(void)
+{
+    AUTO_JSON json_t *variables = json_array();
+    for (char **variable = environ; *variable; variable++)
+        if (json_push(variables, json_bytes(*variable)) < 0)
+            return NULL;
+    return STEAL(variables);
+}

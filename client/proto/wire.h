@@ -41,3 +41,6 @@ int wire_receive(int socket, struct buf *payload);
 
 /* {"error": {"code": ..., "message": ..., "hint": ...}}, the code being chosen by the errno. */
 json_t *wire_error(int result, const struct error *error);
+
+/* The process's variables, as a request's "environment". */
+json_t *own_environment(void);

@@ -99,8 +99,8 @@ int stats_describe(struct stats *stats, json_t **out)
     AUTO_JSON json_t *requests = json_object(), *runs = json_object();
     TRY(describe_series(stats, &stats->requests, requests));
     TRY(describe_series(stats, &stats->runs, runs));
-    *out = json_pack("{s:I, s:O, s:O}", "uptime_seconds",
-                     (json_int_t)((clock_steady() - stats->since) / SECOND), "requests", requests,
-                     "runs", runs);
+    *out = json_pack("{s:I, s:O, s:O}", "uptime_ms",
+                     (json_int_t)((clock_steady() - stats->since) / MILLISECOND), "requests",
+                     requests, "runs", runs);
     return *out ? 0 : -ENOMEM;
 }

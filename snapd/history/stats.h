@@ -10,5 +10,5 @@ void stats_free(struct stats *stats);
 void stats_note_request(struct stats *stats, const char *verb, int64_t time, bool failed);
 void stats_note_run(struct stats *stats, const char *reason, int64_t time);
 
-/* Gives "uptime_seconds", "requests" by verb and "runs" by reason, each with its histogram. */
+/* Gives "uptime_ms", "requests" by verb and "runs" by reason, each with its histogram. */
 int stats_describe(struct stats *stats, json_t **out);

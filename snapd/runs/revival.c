@@ -1,5 +1,6 @@
 #include "snapd/runs/revival.h"
 
+#include "client/proto/wire.h"
 #include "snapd/runs/plan.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/secrets.h"
@@ -127,11 +128,11 @@ int revivals_start(struct history *history, const struct buf *revivals, json_t *
         struct error error = {0};
         json_int_t number = 0;
         int r = revive(history, revival, NULL, &number, &error);
-        TRY(json_push(rows, json_pack("{s:o, s:o, s:o}", "previous", run_name_json(revival->number),
-                                      "run", run_name_json(r < 0 ? 0 : number), "error",
-                                      json_bytes(r == 0           ? NULL
-                                                 : *error.message ? error.message
-                                                                  : error_text(r)))));
+        AUTO_JSON json_t *problem = r < 0 ? wire_error(r, &error) : NULL;
+        TRY(json_push(rows,
+                      json_pack("{s:o, s:o, s:O?}", "previous", run_name_json(revival->number),
+                                "run", run_name_json(r < 0 ? 0 : number), "error",
+                                json_object_get(problem, "error"))));
     }
     return 0;
 }

@@ -222,7 +222,7 @@ const struct verb run_verbs[] = {
     {"show", handle_show, "run:S capture:b"},
     {"logs", handle_logs, "run:S follow:b capture:b"},
     {"wait", handle_wait, "run:S capture:b"},
-    {"kill", handle_kill, "run:S signal:s"},
+    {"kill", handle_kill, "run:S signal:s capture:b"},
     {"restart", handle_restart, "run:S"},
     {"stop", handle_stop, "workspace:S"},
     {"config", handle_config, "workspace:S checkpoint:s keep:i keep_for:s reset:b" RUN_FIELDS},

@@ -66,7 +66,7 @@ const struct verb store_verbs[] = {
     {"gc", handle_gc, "older_than:s"},
     {"df", handle_df, ""},
     {"fsck", handle_fsck, "repair:b"},
-    {"stats", handle_stats, "prometheus:b"},
+    {"stats", handle_stats, ""},
     {"doctor", handle_doctor, "workspace:s sandbox:b"},
     {"status", handle_status, ""},
     {"shutdown", handle_shutdown, ""},

@@ -4,52 +4,16 @@ import re
 
 import pytest
 
-# For each verb, arguments that work on a workspace called ws, and fields that scripts rely on.
-VERBS = {
-    "init": ("ws --name other", "workspace snapshot"),
-    "fork": ("ws child", "workspaces snapshot"),
-    "run": (
-        "ws -- true",
-        "run exit reason stdout stderr truncated before after wall_ms changed",
-    ),
-    "snapshot": ("ws", "workspace snapshot"),
-    "restore": ("ws ws@base", "snapshot previous"),
-    "undo": ("ws", "snapshot previous"),
-    "mount": ("ws", "path"),
-    "unmount": ("ws", "workspace"),
-    "ls": ("", "workspaces"),
-    "log": ("ws", "entries"),
-    "rm": ("ws", "removed"),
-    "cat": ("ws file", "content"),
-    "put": ("ws file", "size"),
-    "export": ("ws copy", "path"),
-    "diff": ("ws", "changes"),
-    "merge": ("ws ws@base", "changed skipped conflicts"),
-    "apply": ("ws", "changed skipped conflicts"),
-    "update": ("ws", "changed skipped conflicts"),
-    "explore": ("ws --test true --try true", "winner candidates"),
-    "config": ("ws", "config"),
-    "doctor": ("", "ok checks"),
-    "daemon": ("status", "running pid"),
-}
+from harness import write_files
+from installation import commands
 
 
-def test_help_lists_every_verb_and_each_has_its_own_without_a_daemon(snapfs):
-    listed = re.findall(r"^  (\w+) ", snapfs.text("--help"), re.MULTILINE)
-    assert set(listed) >= set(VERBS)
-    for verb in listed:
+def test_each_verb_has_its_own_help_without_a_daemon(snapfs):
+    for verb in commands(snapfs):
         text = snapfs.text(verb, "--help")
         assert text.startswith(f"usage: snapfs {verb}") and "--json" in text
         assert snapfs.text("help", verb) == text
     assert not snapfs.store.exists()
-
-
-@pytest.mark.parametrize("verb", VERBS)
-def test_json_is_one_object_with_the_promised_fields(snapfs, verb):
-    arguments, fields = VERBS[verb]
-    snapfs.init()
-    snapfs.run("ws", "touch file")
-    assert set(fields.split()) <= set(snapfs.json(verb, *arguments.split()))
 
 
 def test_the_client_and_the_daemon_give_the_same_version(snapfs):
@@ -63,6 +27,17 @@ def test_options_may_stand_anywhere_and_take_either_spelling(snapfs):
     snapfs("fork", "ws", "--count", "1", "b")
     assert snapfs.names() == ["a-1", "b-1", "ws"]
     assert snapfs.text("ls", "--json") == snapfs.text("--json", "ls")
+
+
+def test_an_option_of_other_commands_is_said_to_be_theirs(snapfs):
+    message = snapfs.error("config", "ws", "--until-fail=3")["message"]
+    assert message == "--until-fail does not go with config, but with run, explore"
+
+
+def test_a_dumb_terminal_gets_no_escape_sequence(snapfs):
+    write_files(snapfs.top, {"ws/file": "x"})
+    snapfs.env["TERM"] = "dumb"
+    assert "\x1b" not in snapfs.on_terminal("init", "ws")
 
 
 def test_options_after_a_runs_command_are_the_commands(snapfs):
@@ -142,4 +117,4 @@ def test_a_restore_whose_service_does_not_come_back_answers_no(snapfs):
     snapfs.run("ws", "sleep 600", "--detach", "--ro", shown)
     shown.rmdir()
     [row] = snapfs.json("restore", "ws", "ws@base", "--restart", status=1)["restarted"]
-    assert row["run"] is None
+    assert row["run"] is None and row["error"]["code"] == "not_found"

@@ -1,5 +1,6 @@
 """explore: many candidates, one winner."""
 
+import platform
 import signal
 
 import pytest
@@ -129,7 +130,7 @@ def test_run_options_reach_every_run_and_a_timeout_fails_one_candidate(snapfs):
     "arguments",
     ["ws --try=true", "ws --test=true", "ws --test=true --patch=missing", "nope --test=: --try=:",
      "ws --test=: --try=: -j0", "ws --test=: --try=: --timeout=soon",
-     "ws --test=: --try=: --detach"],
+     "ws --test=: --try=: --detach", "ws --test=: --try=: --until-fail=0"],
 )
 def test_a_bad_command_is_an_error_that_leaves_no_fork(snapfs, arguments):
     assert snapfs.error("explore", *arguments.split())["message"]
@@ -151,3 +152,14 @@ def test_the_daemons_death_is_an_error_and_no_verdict_on_a_candidate(snapfs):
         snapfs.kill_daemon()
         assert b"daemon" in client.communicate(timeout=60)[1] and client.returncode == 2
     assert snapfs.names() == ["ws"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+def test_until_fail_repeats_the_test_alone_and_leaves_no_fork_of_its_own(snapfs):
+    test = "od -An -N8 -tx8 /dev/urandom | tee /tmp/drawn; ! cmp -s /tmp/drawn unlucky"
+    first, third = (snapfs.run("ws", test, f"--seed={seed}")["stdout"] for seed in (1, 3))
+    candidates = tries(f"printf '{third}' > unlucky", "echo none > unlucky")
+    assert first != third
+    result = explore(snapfs, *candidates, "--seed=1", "--until-fail=3", test=test)
+    assert column(result, "passed") == [False, True] and snapfs.names() == ["try1-2", "ws"]
+    assert snapfs.text("cat", column(result, "snapshot")[1], "unlucky") == "none\n"

@@ -30,9 +30,56 @@ def test_the_library_has_a_soname_and_exports_its_header_and_nothing_else(snapfs
     header = (prefix() / "include/snapfs.h").read_text()
     declared = re.findall(r"^SNAPFS_API [^(]*?(\w+)\(", header, re.MULTILINE)
     exported = snapfs.sh(f"nm --dynamic --defined-only --format=just-symbols {library}").split()
-    assert sorted(exported) == sorted(declared) and "snapfs_request" in exported
+    assert sorted(exported) == sorted(declared) == [
+        "snapfs_close", "snapfs_connect", "snapfs_request", "snapfs_version",
+    ]
     assert "soname: [libsnapfs.so.0]" in snapfs.sh(f"readelf --dynamic {library}")
     assert f"snapfs {snapfs.sh('pkg-config --modversion snapfs')}" == snapfs.text("--version")
+
+
+# What programs that are already built have compiled in. Add to it, and change nothing.
+RELEASED = r"""
+#include <snapfs.h>
+
+struct first_streams {
+    size_t size;
+    int input, output, errors, signals, cancel;
+    void (*event)(void *, const char *);
+    int (*take)(void *, int, const char *, size_t);
+    void *context;
+} first;
+struct snapfs_streams now = SNAPFS_STREAMS_INIT;
+
+#define SAME(field)                                                                          \
+    _Static_assert(offsetof(struct first_streams, field) ==                                  \
+                           offsetof(struct snapfs_streams, field) &&                         \
+                       _Generic(now.field, __typeof__(first.field): 1), #field)
+SAME(size); SAME(input); SAME(output); SAME(errors); SAME(signals); SAME(cancel);
+SAME(event); SAME(take); SAME(context);
+_Static_assert(SNAPFS_NO_START == 1 && SNAPFS_SEND_CONTEXT == 2, "flags");
+
+const char *(*version)(void) = snapfs_version;
+int (*connect_to)(const char *, unsigned, snapfs **, char **) = snapfs_connect;
+int (*request)(snapfs *, const char *, const struct snapfs_streams *, char **) = snapfs_request;
+void (*close_it)(snapfs *) = snapfs_close;
+snapfs_taker *taker;
+
+int main(void)
+{
+    snapfs *client;
+    first = (struct first_streams){sizeof(first), -1, 1, -1, -1, -1, NULL, taker, NULL};
+    const char *cat = "{\"verb\": \"cat\", \"ref\": \"ws\", \"path\": \"file\"}";
+    int failed = connect_to(NULL, 0, &client, NULL) || request(client, cat, (void *)&first, NULL);
+    close_it(client);
+    return failed;
+}
+"""
+
+
+def test_a_program_built_for_the_first_release_keeps_working(snapfs, library):
+    snapfs.init(files={"file": "content"})
+    build(snapfs, RELEASED, "cc -std=c11")
+    assert snapfs.sh("./program") == "content"
 
 
 def test_the_command_line_loads_no_library_but_jansson_and_libc(snapfs):

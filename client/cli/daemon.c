@@ -1,0 +1,54 @@
+#include "client/cli/daemon.h"
+
+#include "config.h"
+#include "fs/base/io.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+static int say_not_running(json_t **answer)
+{
+    json_decref(*answer);
+    *answer = json_pack("{s:b, s:n}", "running", false, "pid");
+    return *answer ? 0 : -ENOMEM;
+}
+
+/* `answer` holds its status. Returns when the process has ended, and with it every mount. */
+static int stop_daemon(snapfs *client, json_t **answer)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)json_number(*answer, "pid"), 0);
+    TRY(ask_client(client, json_pack("{s:s}", "verb", "shutdown"), NULL, answer));
+    while (process >= 0 && poll(&(struct pollfd){process, POLLIN, 0}, 1, -1) < 0 && errno == EINTR)
+        continue;
+    return say_not_running(answer);
+}
+
+int request_daemon(const struct invocation *invocation, json_t **answer)
+{
+    const char *action = json_text(invocation->request, "action");
+    bool start = strcmp(action, "start") == 0, stop = strcmp(action, "stop") == 0;
+    if (!start && !stop && strcmp(action, "status") != 0)
+        return refuse(answer, -EINVAL, "write start, stop or status",
+                      "the daemon has no action \"%s\"", action);
+    AUTO_CLIENT snapfs *client = NULL;
+    int r = ask_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, answer);
+    if (r == -ECONNREFUSED && !start)
+        return say_not_running(answer);
+    TRY(r);
+    TRY(ask_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer));
+    return stop ? stop_daemon(client, answer) : 0;
+}
+
+void show_daemon(const json_t *result, const json_t *request)
+{
+    bool running = json_flag(result, "running");
+    if (running)
+        printf("running as process %lld\n", json_number(result, "pid"));
+    else if (text_is(request, "action", "status"))
+        puts("not running");
+    if (running && !text_is(result, "version", SNAPFS_VERSION)) {
+        fputs("its version is ", stdout);
+        put_text(stdout, json_text(result, "version"));
+        puts(", and this program's " SNAPFS_VERSION);
+    }
+}

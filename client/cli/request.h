@@ -1,0 +1,12 @@
+/* Sending an invocation to the daemon, with the caller's streams, terminal and signals. */
+#pragma once
+
+#include "client/cli/cli.h"
+
+performer request_perform;
+
+/* The same, with the output escaped wherever it goes to a terminal. */
+performer request_logs;
+
+/* The same, with all output added to `kept`. */
+int request_keeping_output(const struct invocation *invocation, struct buf *kept, json_t **answer);

@@ -1,0 +1,56 @@
+/* Text for people. */
+#pragma once
+
+#include "client/proto/json.h"
+
+#include <stdio.h>
+
+/* Escaped, so that a workspace's names cannot act on a terminal. `text` may be NULL. */
+void put_text(FILE *stream, const char *text);
+
+/* The same for what a file holds or a run prints, whose lines and tabs stay. */
+void put_output(FILE *stream, const char *bytes, size_t length);
+
+/* Writes the message and hint of an {"error"} object to standard error, as one line. */
+void put_error(const char *lead, const json_t *answer);
+
+void put_time(FILE *stream, const char *utc);
+
+struct size_text {
+    char text[24];
+};
+
+struct size_text size_text(json_int_t bytes);
+
+/* The width of a table's column. */
+int widest(const json_t *rows, const char *key, const char *heading);
+
+/* Writes strings as a shell would need them, with spaces between. */
+void put_words(FILE *stream, const json_t *words);
+
+#define BOLD "\033[1m"
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define CYAN "\033[36m"
+
+/* Whether a stream is a terminal that takes escape sequences. */
+bool is_capable_terminal(FILE *stream);
+
+/* The same, unless NO_COLOR forbids it. */
+bool wants_colour(FILE *stream);
+
+/* These give the code if `colour`, else "". */
+static inline const char *paint(bool colour, const char *code)
+{
+    return colour ? code : "";
+}
+
+static inline const char *unpaint(bool colour)
+{
+    return paint(colour, "\033[m");
+}
+
+static inline const char *plural(json_int_t count)
+{
+    return count == 1 ? "" : "s";
+}
