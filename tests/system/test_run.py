@@ -188,10 +188,17 @@ def test_a_run_ends_when_its_reader_has_had_enough(snapfs):
     wait_until(lambda: "r1" in snapfs.text("log", "ws"), "the run is recorded")
 
 
-def test_a_run_leaves_no_stub_in_the_project(snapfs, origin):
-    mount = snapfs.mount()
-    with snapfs.running("ws", "echo; sleep 600"):
-        assert manifest(mount) == manifest(origin)
+@pytest.mark.parametrize("victim", ["command", "client", "daemon"])
+def test_a_run_leaves_no_stub_in_the_project_even_when_it_is_killed(snapfs, origin, victim):
+    mount, before = snapfs.mount(), manifest(origin)
+    with snapfs.running("ws", "echo; sleep 600") as client:
+        assert manifest(mount) == manifest(origin) == before
+        if victim == "command":
+            snapfs("kill", "r1", "--signal=KILL")
+        else:
+            client.kill() if victim == "client" else snapfs.kill_daemon()
+        snapfs("wait", "r1", status=125 if victim == "daemon" else 137)
+    assert manifest(snapfs.mount()) == manifest(origin) == before
 
 
 @pytest.mark.threads

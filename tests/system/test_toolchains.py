@@ -1,6 +1,10 @@
 """Real tools in a sandbox with no flags, and what of the caller's toolchains is shown."""
 
-from harness import write_files
+from subprocess import PIPE
+
+import pytest
+
+from harness import TIMEOUT, write_files
 from sandboxes import need_limit, output, python
 from workloads import need
 
@@ -83,10 +87,15 @@ def test_a_venvs_python_is_shown_though_it_is_not_on_path(snapfs):
 
 
 def test_an_editable_install_in_the_origin_leads_to_the_forks_code(snapfs):
+    pytest.importorskip("pip", reason="python3-pip is not installed")
     origin = snapfs.top / "ws"
-    write_files(origin, {"src/answer.py": "print('origin')"})
-    snapfs.sh("python3 -m venv --without-pip .venv", origin)
-    snapfs.sh("cd .venv/lib/*/site-packages; echo $OLDPWD/src > __editable__.answer.pth", origin)
+    project = "[project]\nname = 'answer'\nversion = '1'\n"
+    write_files(origin, {"pyproject.toml": project, "src/answer.py": "print('origin')"})
+    snapfs.sh(
+        """/usr/bin/python3 -m venv --without-pip --system-site-packages .venv
+        .venv/bin/python -m pip install -q --no-index --no-build-isolation -e .""",
+        origin,
+    )
     snapfs.init()
     snapfs("fork", "ws", "fix")
     snapfs("put", "fix", "src/answer.py", input="print('fork')")
@@ -105,10 +114,14 @@ def test_what_was_built_in_the_origin_is_not_built_again_in_a_fork(snapfs, repos
 def test_thirteen_forks_commit_at_once(snapfs, repository):
     snapfs("init", repository)
     names = snapfs.json("fork", "repo", "f", "--count", "13")["workspaces"]
-    commit = "git commit -q --allow-empty -m $0; git log --format=%s"
-    clients = [snapfs.start("run", name, "--", "sh", "-ec", commit, name) for name in names]
+    # git holds the lock of the index while the editor runs, and each editor waits for the others.
+    editor = "GIT_EDITOR='echo editing; read subject; echo $subject >'"
+    commit = f"echo >> value.c; {editor} git commit -qa; git log --format=%s"
+    clients = [snapfs.start("run", name, "sh", "-ec", commit, stdin=PIPE) for name in names]
+    assert [client.stdout.readline() for client in clients] == [b"editing\n"] * 13
     for name, client in zip(names, clients):
-        assert client.communicate(timeout=120) == (f"{name}\nfirst\n".encode(), b"")
+        line = f"{name}\n".encode()
+        assert client.communicate(line, timeout=TIMEOUT) == (line + b"first\n", b"")
 
 
 def test_asyncio_threads_and_multiprocessing_work(snapfs):
@@ -134,6 +147,7 @@ def test_headless_chromium_renders_a_page(snapfs):
     assert "</script>42" in output(snapfs, "chromium --headless --dump-dom page.html")
 
 
+@pytest.mark.privileges
 def test_the_jvm_starts_and_collects_under_a_memory_limit(snapfs):
     need("javac")
     source = """class Main { public static void main(String[] arguments) {

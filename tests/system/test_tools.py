@@ -59,6 +59,15 @@ def test_npm_installs_a_package_that_then_runs_and_can_be_removed(snapfs):
     assert {name: (fork / "node_modules/answer" / name).read_text() for name in package} == package
 
 
+def test_rm_rf_costs_little_more_than_one_request_for_each_name(snapfs):
+    """A request's time is the kernel's, so their count is the speed. tools/bench has the time."""
+    top = workspace(snapfs, {f"node_modules/{n % 10}/{n}.js": "text" for n in range(500)})
+    snapfs.sh("rm -rf node_modules", top)
+    counts = snapfs.json("stats")["fuse_requests"]
+    answered = sum(count for kind, count in counts.items() if "forget" not in kind)
+    assert os.listdir(top) == [] and counts["unlink"] == 500 and answered < 1.25 * 500
+
+
 def test_a_venv_is_made_installed_into_and_used_in_a_fork(snapfs):
     pytest.importorskip("ensurepip", reason="python3-venv is not installed")
     origin = snapfs.top / "ws"
