@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,11 +29,14 @@ class Store:
     def new_name(self) -> str:
         return f"fork-{next(self._numbers)}"
 
+    def mount(self, name: str) -> Path:
+        return Path(json.loads(self("mount", name, "--json").output)["path"])
+
     @contextmanager
     def mounted_fork(self, parent: str = BASE) -> Iterator[tuple[str, Path]]:
         name = self.new_name()
         self("fork", parent, name)
-        yield name, Path(json.loads(self("mount", name, "--json").output)["path"])
+        yield name, self.mount(name)
         self("unmount", name)
         self("rm", name)
 
@@ -59,3 +63,8 @@ class Store:
         if daemon := self._daemon():
             self("daemon", "stop")
             os.waitpid(daemon, 0)  # process 1 has adopted it
+
+    def kill(self) -> None:
+        if daemon := self._daemon():
+            os.kill(daemon, signal.SIGKILL)
+            os.waitpid(daemon, 0)

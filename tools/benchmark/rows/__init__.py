@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
-from . import crowding, exploring, forking, images, importing, landing, large_files, pausing
-from . import reading, recording, rewinding, running, scaling, working, writing
+from . import crowding, exploring, forking, images, importing, landing, large_files, memory
+from . import pausing, reading, recording, rewinding, running, scaling, working, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -37,6 +37,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "busy-writers": crowding.busy_writers,
     "snapshot-beside": large_files.snapshot_beside,
     "tenfold": importing.tenfold,
+    "memory": memory.memory,
     "pause": pausing.pause,
     "sandboxes": running.sandboxes,
     "image-forks": images.image_forks,
