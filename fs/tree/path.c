@@ -93,6 +93,17 @@ int path_make_directories(struct tree *tree, struct tree_path where, struct inod
     return S_ISDIR(out->mode) ? 0 : -ENOTDIR;
 }
 
+int path_make_file(struct tree *tree, struct tree_path where, struct inode *out)
+{
+    AUTO_BUF struct buf above = {0};
+    struct place place;
+    TRY(path_split(where.path, &above, &place.name));
+    TRY(path_make_directories(tree, (struct tree_path){where.area, above.data}, out));
+    place.directory = out->id;
+    struct new_file file = own_file(tree, S_IFREG | 0644);
+    return name_create(tree, place, &file, out);
+}
+
 static int follow(const struct tree *tree, struct tree_path where, struct buf *out, int *hops)
 {
     char name[NAME_LIMIT + 1];

@@ -38,5 +38,8 @@ int path_of(const struct tree *tree, file_id id, struct buf *out);
 /* mkdir -p. */
 int path_make_directories(struct tree *tree, struct tree_path where, struct inode *out);
 
+/* Makes an empty file of the usual mode, and the directories above it. It must not exist. */
+int path_make_file(struct tree *tree, struct tree_path where, struct inode *out);
+
 /* rm -r. */
 int path_remove_all(struct tree *tree, struct place place);

@@ -15,7 +15,7 @@ int options_merge(json_t *defaults, json_t *request, json_t **out, struct error 
 int64_t options_timeout(const json_t *options, bool interactive);
 int64_t options_checkpoint(const json_t *options);
 
-/* How many of its latest steps a workspace keeps the snapshots of, and for how many nanoseconds. */
+/* How many steps a workspace keeps the snapshots of, and for how many nanoseconds; 0 is all. */
 json_int_t options_keep(const json_t *options);
 int64_t options_keep_for(const json_t *options);
 

@@ -113,14 +113,15 @@ static int list_owner(void *context, const char *key, json_t *json)
     struct survey *survey = context;
     AUTO_RECORD struct workspace_record record = {0};
     TRY(record_from_json(id_parse(key), json, &record));
-    int64_t older_than = survey->policy->older_than;
+    int64_t older_than = survey->policy->older_than,
+            keep_for = options_keep_for(record.config) ?: INT64_MAX;
+    json_int_t keep = options_keep(record.config) ?: record.steps;
     struct owner owner = {
         .id = record.id,
         .parent = record.parent,
         .alive = !record.removed || survey->now - record.removed < survey->policy->grace,
-        .fresh_since =
-            survey->now - (older_than < 0 ? options_keep_for(record.config) : older_than),
-        .first_fresh_step = record.steps + 1 - options_keep(record.config),
+        .fresh_since = survey->now - (older_than < 0 ? keep_for : older_than),
+        .first_fresh_step = record.steps + 1 - keep,
     };
     TRY(buf_add(&survey->owners, &owner, sizeof(owner)));
     TRY(map_set(&survey->owner_index, id_number(owner.id),

@@ -91,15 +91,8 @@ static int make_point(struct tree *tree, struct tree_path point, bool directory)
 {
     struct inode inode;
     int r = check_point(tree, point, directory);
-    if (r != -ENOENT || directory)
-        return r == -ENOENT ? path_make_directories(tree, point, &inode) : r;
-    AUTO_BUF struct buf above = {0};
-    struct place place;
-    TRY(path_split(point.path, &above, &place.name));
-    TRY(path_make_directories(tree, (struct tree_path){point.area, above.data}, &inode));
-    place.directory = inode.id;
-    struct new_file file = own_file(tree, S_IFREG | 0644);
-    return name_create(tree, place, &file, &inode);
+    return r != -ENOENT ? r
+                        : (directory ? path_make_directories : path_make_file)(tree, point, &inode);
 }
 
 struct preparation {

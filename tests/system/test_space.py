@@ -95,6 +95,15 @@ def test_only_so_many_automatic_snapshots_and_runs_are_kept(snapfs):
     assert snapfs.json("log", "ws", "--graph")["entries"] and snapfs.json("fsck")["ok"]
 
 
+@pytest.mark.parametrize("option", ["--keep", "--keep-for"])
+def test_a_limit_of_zero_on_what_is_kept_is_no_limit(snapfs, option):
+    snapfs.init()
+    snapfs("config", "ws", option, "0")
+    runs = [snapfs.run("ws", f"printf {n} > file") for n in range(3)]
+    assert snapfs.json("gc")["expired"] == 0
+    assert [snapfs.text("cat", run["after"], "file") for run in runs] == ["0", "1", "2"]
+
+
 def test_age_spares_labels_bases_and_what_was_taken_by_hand(snapfs):
     snapfs.init(files={"file": "base"})
     snapfs("config", "ws", "--keep-for", "1ms")
