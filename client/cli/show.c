@@ -22,7 +22,7 @@ void show_export(const json_t *result, const json_t *request)
         fprintf(stderr, "snapfs: device nodes left out: %lld\n",
                 json_number(result, "skipped_devices"));
     if (json_number(result, "setuid_files"))
-        fprintf(stderr, "snapfs: exported files that are setuid or setgid: %lld\n",
+        fprintf(stderr, "snapfs: files exported without their setuid or setgid bit: %lld\n",
                 json_number(result, "setuid_files"));
 }
 

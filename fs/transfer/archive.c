@@ -16,6 +16,7 @@ struct packer {
     const struct tree *tree;
     struct progress *progress;
     struct archive *archive;
+    int fd; /* -1 once the archive is given up */
     struct buf path;
     struct buf linked; /* of strings: the first names of files that have several */
     struct map first;  /* by file_id: one more than the index in `linked` */
@@ -24,8 +25,11 @@ struct packer {
 
 DEFINE_CLEANUP(struct archive_entry, archive_entry_free)
 
+/* Freeing an unfinished archive pads the file in hand to its size, unless that cannot be written.
+ */
 static void packer_release(struct packer *packer)
 {
+    packer->fd = -1;
     archive_write_free(packer->archive);
     buf_free(&packer->path);
     strings_free(&packer->linked);
@@ -38,9 +42,26 @@ static bool ends_with(const char *path, const char *ending)
     return length > strlen(ending) && strcmp(path + length - strlen(ending), ending) == 0;
 }
 
-bool transfer_names_archive(const char *path)
+static bool is_supported(const char *path)
 {
     return ends_with(path, ".tar") || ends_with(path, ".tar.zst");
+}
+
+bool transfer_names_archive(const char *path)
+{
+    static const char *const others[] = {".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".zip"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (ends_with(path, others[i]))
+            return true;
+    return is_supported(path);
+}
+
+static la_ssize_t put_bytes(struct archive *archive, void *packer, const void *bytes, size_t length)
+{
+    int r = write_all(((const struct packer *)packer)->fd, bytes, length);
+    if (r < 0)
+        archive_set_error(archive, -r, "cannot write");
+    return r < 0 ? -1 : (la_ssize_t)length;
 }
 
 /* A warning is only that a name is not UTF-8, and is stored as it is. */
@@ -53,13 +74,12 @@ static int checked(const struct packer *packer, la_ssize_t status)
 
 static int describe_xattrs(const struct tree *tree, file_id id, struct archive_entry *header)
 {
-    AUTO_BUF struct buf names = {0};
-    TRY(xattr_list(tree, id, &names));
-    for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1) {
+    AUTO_STRINGS struct buf names = {0};
+    TRY(host_export_xattrs(tree, id, &names));
+    BUF_EACH (char *, name, &names) {
         AUTO_BUF struct buf value = {0};
-        TRY(xattr_get(tree, id, names.data + at, &value));
-        if (strncmp(names.data + at, "user.", 5) == 0)
-            archive_entry_xattr_add_entry(header, names.data + at, buf_text(&value), value.length);
+        TRY(xattr_get(tree, id, *name, &value));
+        archive_entry_xattr_add_entry(header, *name, buf_text(&value), value.length);
     }
     return 0;
 }
@@ -100,7 +120,7 @@ static int describe_content(struct packer *packer, const struct inode *inode,
         archive_entry_copy_symlink(header, buf_text(&target));
     } else if (S_ISREG(inode->mode)) {
         archive_entry_set_size(header, (la_int64_t)inode->size);
-        packer->progress->setuid += (inode->mode & (S_ISUID | S_ISGID)) != 0;
+
         if (inode->allocated < inode->size)
             TRY(describe_holes(packer->tree, inode, header));
     }
@@ -129,7 +149,10 @@ static int pack_file(struct packer *packer, const struct inode *inode)
     if (!header)
         return -ENOMEM;
     archive_entry_copy_pathname(header, packer->path.data);
-    archive_entry_set_mode(header, inode->mode);
+    /* A file's further names repeat its mode, and are not counted again. */
+    bool known = map_get(&packer->first, inode->id);
+    archive_entry_set_mode(
+        header, host_export_mode(inode, known ? &(struct progress){0} : packer->progress));
     archive_entry_set_uid(header, inode->uid);
     archive_entry_set_gid(header, inode->gid);
     archive_entry_set_mtime(header, inode->mtime.tv_sec, inode->mtime.tv_nsec);
@@ -161,14 +184,16 @@ static int pack_entry(void *context, const struct entry *entry)
 static int pack(const struct tree *tree, int fd, bool compress, struct progress *progress)
 {
     AUTO(packer_release)
-    struct packer packer = {.tree = tree, .progress = progress, .archive = archive_write_new()};
+    struct packer packer = {
+        .tree = tree, .progress = progress, .archive = archive_write_new(), .fd = fd};
     if (!packer.archive)
         return -ENOMEM;
     TRY(checked(&packer, archive_write_set_format_pax(packer.archive)));
     TRY(checked(&packer, archive_write_set_options(packer.archive, "xattrheader=SCHILY")));
     if (compress)
         TRY(checked(&packer, archive_write_add_filter_zstd(packer.archive)));
-    TRY(checked(&packer, archive_write_open_fd(packer.archive, fd)));
+    TRY(checked(&packer, archive_write_set_bytes_in_last_block(packer.archive, 1)));
+    TRY(checked(&packer, archive_write_open(packer.archive, &packer, NULL, put_bytes, NULL)));
     TRY(entry_list(tree, area_root(AREA_PROJECT), 0, pack_entry, &packer));
     TRY(checked(&packer, archive_write_close(packer.archive)));
     return fsync(fd) < 0 ? last_error() : 0;
@@ -191,6 +216,9 @@ int transfer_archive(const struct tree *tree, const char *destination, struct pr
                      struct error *error)
 {
     struct stat status;
+    if (!is_supported(destination))
+        return FAIL_HINT(error, -EINVAL, "name a .tar or a .tar.zst, or end a directory with /",
+                         "%s names a kind of archive that snapfs does not write", destination);
     if (lstat(destination, &status) == 0)
         return FAIL_HINT(error, -EEXIST, "remove it, or name a new file", "%s exists", destination);
     AUTO_BUF struct buf staged = {0};

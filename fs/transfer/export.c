@@ -41,15 +41,12 @@ struct level {
 
 static int write_xattrs(const struct tree *tree, int fd, file_id id)
 {
-    AUTO_BUF struct buf names = {0};
-    TRY(xattr_list(tree, id, &names));
-    for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1) {
-        const char *name = names.data + at;
+    AUTO_STRINGS struct buf names = {0};
+    TRY(host_export_xattrs(tree, id, &names));
+    BUF_EACH (char *, name, &names) {
         AUTO_BUF struct buf value = {0};
-        if (strncmp(name, "user.", 5) != 0)
-            continue;
-        TRY(xattr_get(tree, id, name, &value));
-        if (fsetxattr(fd, name, value.data, value.length, 0) < 0 && errno != ENOTSUP)
+        TRY(xattr_get(tree, id, *name, &value));
+        if (fsetxattr(fd, *name, value.data, value.length, 0) < 0 && errno != ENOTSUP)
             return last_error();
     }
     return 0;
@@ -69,8 +66,7 @@ static int export_regular(struct exporter *exporter, int directory, const char *
     if (fd < 0)
         return last_error();
     TRY(host_write_data(fd, exporter->tree, inode, exporter->progress));
-    exporter->progress->setuid += (inode->mode & (S_ISUID | S_ISGID)) != 0;
-    return finish(exporter, fd, inode, inode->mode);
+    return finish(exporter, fd, inode, host_export_mode(inode, exporter->progress));
 }
 
 static int export_special(const struct tree *tree, int directory, const char *name,
@@ -180,25 +176,25 @@ static int take_back(void *root, const struct entry *entry)
     return 0;
 }
 
-static int export_into(const struct tree *tree, int root, const char *destination,
-                       struct progress *progress, struct error *error)
+static void exporter_release(struct exporter *exporter)
 {
-    AUTO_FREE struct exporter *exporter = calloc(1, sizeof(*exporter));
-    if (!exporter)
-        return -ENOMEM;
-    exporter->tree = tree;
-    exporter->progress = progress;
-    exporter->root = root;
-    int r = export_root(exporter);
-    if (r < 0) {
-        error_format(error, r, "cannot export %s/%.300s", destination, buf_text(&exporter->path));
-        entry_list(tree, area_root(AREA_PROJECT), 0, take_back, &root);
-    }
     BUF_EACH (struct closed, closed, &exporter->closed)
         free(closed->path);
     buf_free(&exporter->closed);
     buf_free(&exporter->path);
     table_clear(&exporter->written, free);
+}
+
+static int export_into(const struct tree *tree, int root, const char *destination,
+                       struct progress *progress, struct error *error)
+{
+    AUTO(exporter_release)
+    struct exporter exporter = {.tree = tree, .progress = progress, .root = root};
+    int r = export_root(&exporter);
+    if (r < 0) {
+        error_format(error, r, "cannot export %s/%.300s", destination, buf_text(&exporter.path));
+        entry_list(tree, area_root(AREA_PROJECT), 0, take_back, &root);
+    }
     return r;
 }
 

@@ -4,6 +4,7 @@
 #include "fs/base/io.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
+#include "fs/tree/xattr.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -111,6 +112,23 @@ int host_write_data(int fd, const struct tree *tree, const struct inode *inode,
         }
     }
     return at == inode->size || ftruncate(fd, (off_t)inode->size) == 0 ? 0 : last_error();
+}
+
+mode_t host_export_mode(const struct inode *inode, struct progress *progress)
+{
+    mode_t dropped = S_ISREG(inode->mode) ? inode->mode & (S_ISUID | S_ISGID) : 0;
+    progress->setuid += dropped != 0;
+    return inode->mode & ~dropped;
+}
+
+int host_export_xattrs(const struct tree *tree, file_id id, struct buf *names)
+{
+    AUTO_BUF struct buf all = {0};
+    TRY(xattr_list(tree, id, &all));
+    for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
+        if (strncmp(all.data + at, "user.", strlen("user.")) == 0)
+            TRY(strings_add(names, all.data + at));
+    return 0;
 }
 
 /* NFS has no RENAME_NOREPLACE, and a link does the same. */

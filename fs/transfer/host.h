@@ -29,6 +29,12 @@ bool host_is_unchanged(const struct earlier_import *earlier, const struct stat *
 int host_write_data(int fd, const struct tree *tree, const struct inode *inode,
                     struct progress *progress);
 
+/* The mode that a file leaves with. Nobody vouches for a program that would run as its owner. */
+mode_t host_export_mode(const struct inode *inode, struct progress *progress);
+
+/* Adds the names of a file's `user.` attributes, which alone cross, to a list of strings. */
+int host_export_xattrs(const struct tree *tree, file_id id, struct buf *names);
+
 /* Renames a file that is no directory, or gives -EEXIST if the new name is taken. */
 int host_rename_new(int from_directory, const char *from, int to_directory, const char *to);
 

@@ -1,3 +1,11 @@
+/*
+ * From a directory of the host into a tree. Each name is opened relative to its directory, and no
+ * symlink is followed. The tree's lock is never held while the host is read, which may be slow.
+ *
+ * A first import must be faithful, so a file that vanishes or cannot be read fails it. A rescan
+ * visits only what the survey found stale, in a directory that is in use: what vanishes is removed,
+ * and what cannot be read stays as it was.
+ */
 #include "fs/base/io.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"

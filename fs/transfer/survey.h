@@ -11,8 +11,6 @@ struct findings {
     uint64_t unreadable;     /* directories */
 };
 
-#define AUTO_FINDINGS AUTO(findings_release)
-
 int survey_directory(int root, const struct import *import, struct findings *out);
 void findings_release(struct findings *findings);
 

@@ -7,7 +7,7 @@
 struct progress {
     uint64_t files, bytes;
     uint64_t devices;    /* left out of an export */
-    uint64_t setuid;     /* exported programs that run as their owner or group */
+    uint64_t setuid;     /* files that an export took a setuid or setgid bit from */
     uint64_t unreadable; /* left as they were by a rescan */
     /* Called often. A negative errno ends the transfer. May be NULL. */
     int (*report)(void *context, const struct progress *progress);
@@ -48,7 +48,7 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
 
 /*
  * Brings a volume that holds the earlier import up to date, reading only what has changed. Adds to
- * `leftovers` the paths of files that an interrupted transfer_write() had staged.
+ * `leftovers` the paths of files that an interrupted host_write_stage() had staged.
  */
 int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
                     struct progress *progress, struct error *error);
