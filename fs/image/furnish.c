@@ -161,5 +161,7 @@ int image_furnish(struct tree *tree, const struct furnishing *furnishing,
     TRY(settle_workdir(tree, config, error));
     TRY(choose_project(tree, furnishing->project, config, error));
     TRY(split_project_off(tree, furnishing, config->project.data, error));
+    if (furnishing->from_host) /* runs start in the user's project, as they do without an image */
+        buf_resize(&config->workdir, 0);
     return image_config_store(tree, config, error) ?: image_seed_areas(tree);
 }

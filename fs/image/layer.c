@@ -21,6 +21,7 @@
 #define WHITEOUT ".wh."
 #define RESERVED WHITEOUT WHITEOUT /* aufs kept its own files under such names */
 #define OPAQUE RESERVED ".opq"
+#define LINKED RESERVED "plnk" /* has files that hard links name, and lasts for one layer */
 
 struct layer {
     struct volume *volume;
@@ -49,6 +50,18 @@ static int explained(struct layer *layer, int result)
 {
     layer->explained |= result < 0;
     return result;
+}
+
+static int charge(struct layer *layer, uint64_t bytes)
+{
+    return explained(layer, budget_spend(&layer->intake->budget, bytes, layer->intake->error));
+}
+
+static int resolve(struct layer *layer, const struct tree *tree, const char *path, struct buf *out)
+{
+    uint64_t steps;
+    TRY(rooted_resolve_entry(tree, path, out, &steps));
+    return charge(layer, (steps - min_u64(steps, BUDGET_FREE_STEPS)) * BUDGET_PER_STEP);
 }
 
 static int set_times(struct tree *tree, file_id id, struct timespec time)
@@ -93,6 +106,12 @@ static bool is_whiteout(const char *name)
     return strncmp(name, WHITEOUT, strlen(WHITEOUT)) == 0;
 }
 
+static bool is_reserved(const char *path)
+{
+    return strncmp(path, RESERVED, strlen(RESERVED)) == 0 && strcmp(path, OPAQUE) != 0 &&
+           strncmp(path, LINKED "/", strlen(LINKED "/")) != 0;
+}
+
 static int white_out(struct layer *layer, struct tree *tree, struct place place)
 {
     struct sweep sweep = {layer, tree, 0};
@@ -114,8 +133,7 @@ static int descend(struct layer *layer, struct tree *tree, char *path, bool make
         int r = entry_lookup(tree, above.id, name, out);
         if (r == -ENOENT && makes) {
             struct new_file directory = own_file(tree, S_IFDIR | 0755);
-            TRY(explained(layer, budget_spend(&layer->intake->budget, BUDGET_PER_NAME,
-                                              layer->intake->error)));
+            TRY(charge(layer, BUDGET_PER_NAME));
             r = name_create(tree, (struct place){above.id, name}, &directory, out)
                     ?: set_times(tree, above.id, above.mtime);
         }
@@ -140,11 +158,12 @@ static int whites_out_below_new_symlink(struct layer *layer, struct tree *tree, 
            S_ISLNK(last.mode) && number_of(last.id) >= layer->first_number;
 }
 
-static int find_link_target(const struct tree *tree, const char *path, struct inode *out)
+static int find_link_target(struct layer *layer, const struct tree *tree, const char *path,
+                            struct inode *out)
 {
     AUTO_BUF struct buf normal = {0}, real = {0};
     TRY(path_normalise(path, &normal));
-    TRY(rooted_resolve(tree, NULL, normal.data, KEEP_LAST, &real));
+    TRY(resolve(layer, tree, normal.data, &real));
     return path_lookup(tree, (struct tree_path){AREA_ROOT, real.data}, out);
 }
 
@@ -155,7 +174,7 @@ static int create(struct layer *layer, struct tree *tree, struct place place,
     const char *link = archive_entry_hardlink(entry);
     struct new_file file = own_file(tree, archive_entry_mode(entry));
     struct inode linked = {0};
-    TRY(link ? find_link_target(tree, link, &linked) : 0);
+    TRY(link ? find_link_target(layer, tree, link, &linked) : 0);
     int r = entry_lookup(tree, place.directory, place.name, out);
     if (r == 0 && (link ? out->id == linked.id : S_ISDIR(out->mode) && S_ISDIR(file.mode)))
         return S_ISDIR(out->mode) ? map_set(&layer->kept, out->id, 1) : 0;
@@ -201,17 +220,15 @@ static int place_entry(struct layer *layer, const char *path, struct archive_ent
         return archive_entry_filetype(entry) == AE_IFDIR
                    ? inode_get(tree, area_root(AREA_ROOT), out)
                    : -EISDIR;
-    int r = whites_out_below_new_symlink(layer, tree, path);
-    if (r)
-        return r < 0 ? r : 0;
     AUTO_BUF struct buf real = {0}, above = {0};
     struct place place;
     struct inode directory;
-    TRY(rooted_resolve(tree, NULL, path, KEEP_LAST, &real));
+    TRY(resolve(layer, tree, path, &real));
+    int r = is_reserved(path) ? 1 : whites_out_below_new_symlink(layer, tree, path);
+    if (r)
+        return r < 0 ? r : 0;
     TRY(path_split(real.data, &above, &place.name));
     bool removes = is_whiteout(place.name);
-    if (strncmp(path, RESERVED, strlen(RESERVED)) == 0 && strcmp(path, OPAQUE) != 0)
-        return 0;
     r = descend(layer, tree, above.data, !removes, &directory);
     if (r < 0)
         return removes && (r == -ENOENT || r == -ENOTDIR) ? 0 : r;
@@ -312,8 +329,7 @@ static int apply_entry(struct layer *layer, struct archive_entry *entry)
 {
     AUTO_BUF struct buf path = {0};
     struct inode inode = {0};
-    TRY(explained(layer,
-                  budget_spend(&layer->intake->budget, BUDGET_PER_NAME, layer->intake->error)));
+    TRY(charge(layer, BUDGET_PER_NAME));
     TRY(path_normalise(archive_entry_pathname(entry) ?: "", &path));
     TRY(volume_make_room(layer->volume));
     TRY(place_entry(layer, path.data, entry, &inode));
@@ -343,6 +359,15 @@ static uint64_t next_number(struct volume *volume)
     return tree->next_number;
 }
 
+static int remove_linked(struct volume *volume)
+{
+    LOCKED_TREE(tree, volume);
+    struct inode top;
+    TRY(inode_get(tree, area_root(AREA_ROOT), &top));
+    int r = path_remove_all(tree, (struct place){top.id, LINKED});
+    return r == -ENOENT ? 0 : r ?: set_times(tree, top.id, top.mtime);
+}
+
 int layer_apply(struct volume *volume, struct intake *intake, struct stream *stream,
                 const char *name)
 {
@@ -355,7 +380,7 @@ int layer_apply(struct volume *volume, struct intake *intake, struct stream *str
         /* A warning is about a name's encoding, and its bytes are what we want. */
         int r = archive_read_next_header(layer.tar, &entry);
         if (r != ARCHIVE_OK && r != ARCHIVE_WARN)
-            return r == ARCHIVE_EOF ? 0 : stream_explain(stream, layer.tar);
+            return r == ARCHIVE_EOF ? remove_linked(volume) : stream_explain(stream, layer.tar);
         TRY(stream_check_length(stream, (uint64_t)archive_filter_bytes(layer.tar, 0)));
         r = apply_entry(&layer, entry);
         if (r < 0)

@@ -21,6 +21,7 @@
 #endif
 
 #define AUTO_JSON AUTO(json_decrefp)
+#define REF_NAME "org.opencontainers.image.ref.name"
 
 enum {
     INDEX_DEPTH = 8,
@@ -60,6 +61,16 @@ static int list_item(struct buf *list, const char *first, const char *second)
                             *second ? "/" : "", second);
 }
 
+/* Docker saves its own registry's names in this short form, and other tools in the long one. */
+static const char *familiar(const char *name)
+{
+    static const char *const leads[] = {"docker.io/library/", "docker.io/"};
+    for (size_t i = 0; i < COUNT_OF(leads); i++)
+        if (strncmp(name, leads[i], strlen(leads[i])) == 0)
+            return name + strlen(leads[i]);
+    return name;
+}
+
 /* `wanted` may leave out a name's registry and its `latest`, or be the tag alone. */
 static bool name_matches(const char *name, const char *wanted)
 {
@@ -92,7 +103,7 @@ static void choice_release(struct choice *choice)
 static int offer(struct choice *choice, json_t *entry, const char *name)
 {
     TRY(*name ? list_item(&choice->names, name, "") : 0);
-    bool exact = choice->tag && strcmp(name, choice->tag) == 0;
+    bool exact = choice->tag && strcmp(familiar(name), choice->tag) == 0;
     if (exact && !choice->exact)
         json_array_clear(choice->chosen);
     choice->exact |= exact;
@@ -158,9 +169,16 @@ static int choose_platform(const struct source *source, const json_t *entries, j
     return read_blob(source, best, out);
 }
 
+static const char *annotation(const json_t *entry, const char *key)
+{
+    return text_field(json_object_get(entry, "annotations"), key);
+}
+
+/* Docker and containerd put the tag alone in the standard annotation, which images may share. */
 static const char *name_of(const json_t *entry)
 {
-    return text_field(json_object_get(entry, "annotations"), "org.opencontainers.image.ref.name");
+    const char *whole = annotation(entry, "io.containerd.image.name");
+    return *whole ? whole : annotation(entry, REF_NAME);
 }
 
 /* Entries are one image if they are the same blob, or the platforms of one name. */
@@ -182,9 +200,11 @@ static int find_oci_manifest(const struct source *source, struct choice *choice,
     size_t i;
     json_t *entry;
     json_array_foreach (json_object_get(index, "manifests"), i, entry) {
+        if (*annotation(entry, "io.containerd.manifest.subject"))
+            continue; /* a signature or an attestation of another entry */
         TRY(offer(choice, entry, name_of(entry)));
-        TRY(offer(choice, entry,
-                  text_field(json_object_get(entry, "annotations"), "io.containerd.image.name")));
+        if (!name_matches(name_of(entry), annotation(entry, REF_NAME)))
+            TRY(offer(choice, entry, annotation(entry, REF_NAME)));
     }
     if (!are_one_image(choice->chosen))
         return refuse_choice(source, choice);
@@ -269,7 +289,8 @@ static int check_format(const struct source *source, bool docker)
 int manifest_read(const struct source *source, enum image_format format, const char *tag,
                   struct manifest *out)
 {
-    AUTO(choice_release) struct choice choice = {.tag = tag, .chosen = json_array()};
+    AUTO(choice_release)
+    struct choice choice = {.tag = tag ? familiar(tag) : NULL, .chosen = json_array()};
     bool docker = format == IMAGE_DOCKER_ARCHIVE;
     TRY(check_format(source, docker));
     TRY((docker ? read_docker : read_oci)(source, &choice, out));

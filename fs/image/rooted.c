@@ -10,6 +10,7 @@ struct walk {
     struct buf *path;
     struct buf ids; /* of file_id, one for each name of the path: 0 for what is no directory */
     int hops_left;
+    uint64_t steps;
 };
 
 static void leave(struct walk *walk)
@@ -48,6 +49,7 @@ static int follow(struct walk *walk, const char *path, enum last_name last)
         leave(walk);
     for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
         struct inode inode = {0};
+        walk->steps++;
         if (strcmp(name, "..") == 0)
             leave(walk);
         else if (*name && strcmp(name, ".") != 0)
@@ -62,13 +64,27 @@ static int follow(struct walk *walk, const char *path, enum last_name last)
     return 0;
 }
 
+static int walk_path(struct walk *walk, const char *path, enum last_name last)
+{
+    walk->hops_left = 40; /* as in Linux */
+    int r = buf_reserve(walk->path, 0) ?: follow(walk, path, last);
+    buf_free(&walk->ids);
+    return r;
+}
+
 int rooted_resolve(const struct tree *tree, const struct image_config *mounts, const char *path,
                    enum last_name last, struct buf *out)
 {
-    struct walk walk = {tree, mounts, out, .hops_left = 40 /* as in Linux */};
-    int r = buf_reserve(out, 0) ?: follow(&walk, path, last);
-    buf_free(&walk.ids);
-    return r;
+    return walk_path(&(struct walk){.tree = tree, .mounts = mounts, .path = out}, path, last);
+}
+
+int rooted_resolve_entry(const struct tree *tree, const char *path, struct buf *out,
+                         uint64_t *steps)
+{
+    struct walk walk = {.tree = tree, .path = out};
+    TRY(walk_path(&walk, path, KEEP_LAST));
+    *steps = walk.steps;
+    return 0;
 }
 
 int rooted_lookup(const struct tree *tree, const char *path, struct inode *out)

@@ -16,5 +16,9 @@ enum last_name {
 int rooted_resolve(const struct tree *tree, const struct image_config *mounts, const char *path,
                    enum last_name last, struct buf *out);
 
+/* The same for a layer's entry, with the count of names that it passed, in symlinks too. */
+int rooted_resolve_entry(const struct tree *tree, const char *path, struct buf *out,
+                         uint64_t *steps);
+
 /* Finds a file of the root area, following every symlink. */
 int rooted_lookup(const struct tree *tree, const char *path, struct inode *out);

@@ -151,6 +151,14 @@ def test_later_entries_replace_earlier_ones_and_links_stay_links(snapfs, layout)
     assert not (top / "twin").exists() and os.listxattr(top / "real") == []
 
 
+def test_hard_links_that_aufs_made_outlive_its_own_files(snapfs, layout):
+    own = [entry(".wh..wh.aufs"), entry(".wh..wh.plnk/"), entry(".wh..wh.plnk/7.9", b"linked")]
+    links = [hard_link(f"p/{name}", ".wh..wh.plnk/7.9") for name in "ab"]
+    top = unpack(snapfs, layout, layer(*own, *links))
+    assert (top / "a").read_text() == "linked" and (top / "b").stat().st_nlink == 2
+    assert snapfs.error("cat", "ws", "/.wh..wh.plnk/7.9")["code"] == "not_found"
+
+
 def test_random_layers_give_what_a_model_does(snapfs, layout, long):
     for seed in range(200 if long else 12):
         chance, model, layers = random.Random(seed), {}, []
@@ -266,6 +274,34 @@ def test_a_docker_archive_of_several_images_is_chosen_from_and_verified(snapfs):
         assert "is not a sound archive" in refusal(snapfs, image)
 
 
+@pytest.mark.parametrize("form", ["docker-archive", "oci-archive"])
+def test_an_archive_as_docker_25_and_containerd_save_it_is_read_either_way(snapfs, layout, form):
+    def save(*names):
+        listed, entries = [], []
+        for name in names:
+            image = layout.image(layer(entry("which", name.encode())))
+            config, top = (f"blobs/{each['digest'].replace(':', '/')}"
+                           for each in (layout.config, *layout.layers))
+            listed.append({"Config": config, "RepoTags": [f"{name}:latest"], "Layers": [top]})
+            named = {"io.containerd.image.name": f"docker.io/library/{name}:latest",
+                     "org.opencontainers.image.ref.name": "latest"}
+            entries.append({**image, "annotations": named, "platform": {"os": "linux"}})
+        signature = {"io.containerd.manifest.subject": image["digest"]}
+        layout.index(*entries, {**layout.image(), "annotations": signature})
+        write_files(layout.top, {"manifest.json": json.dumps(listed)})
+        snapfs.sh("tar -C image -cf saved.tar blobs index.json manifest.json oci-layout")
+        return f"{form}:saved.tar"
+
+    snapfs("init", "--image", save("only"), "--name", "only")
+    assert snapfs.text("cat", "only", "/which") == "only"
+    image = save("one", "two")
+    assert "several images" in refusal(snapfs, image)
+    assert "several images" in refusal(snapfs, f"{image}:latest")
+    for name, tag in [("one", "one"), ("two", "docker.io/library/two:latest")]:
+        snapfs("init", "--image", f"{image}:{tag}", "--name", name)
+        assert snapfs.text("cat", name, "/which") == name
+
+
 def test_the_platform_of_this_machine_is_taken_from_an_index(snapfs, layout):
     def variant(which, **platform):
         return {**layout.image(layer(entry("which", which))), "platform": platform}
@@ -316,6 +352,7 @@ def test_an_archive_that_expands_without_bound_is_refused(snapfs, layout):
         layer(entry(".wh.x", padding)),
         layer() + padding,
         layer(*(entry(f"{n}") for n in range(600))),
+        layer(entry("d/"), symlink("far", "d/../" * 800), entry("far/one"), entry("far/two")),
         layer(entry("d/" * 600)),
     ]:
         layout.index(layout.image(content))

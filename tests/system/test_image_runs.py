@@ -169,6 +169,13 @@ def test_a_directory_is_the_project_in_an_image_and_changes_go_back_to_it(snapfs
     assert output(snapfs, "cat a /etc/release", name="mine") == "2\nsmall\n"
 
 
+def test_runs_start_in_the_directory_that_init_was_given_whatever_the_workdir(snapfs):
+    build_oci(build_rootfs(snapfs.top / "rootfs"), snapfs.top / "oci", workdir="/testbed")
+    write_files(snapfs.top, {"ws/mine": ""})
+    snapfs("init", "ws", "--image", "oci:oci")
+    assert output(snapfs, "pwd; ls") == f"{snapfs.top}/ws\nmine\n"
+
+
 def test_explore_merges_the_project_of_the_winner(image):
     tries = ["--try", "echo 40 > answer", "--try", "echo 42 > answer; echo > /etc/junk"]
     image("explore", "ws", "--test", "test $(cat answer) = 42", *tries, "--merge")
