@@ -37,7 +37,6 @@ static int add(struct buf *list, const char *path, const struct inode *old, cons
 
 static const struct inode *only_if(bool wanted, const struct inode *inode)
 {
-    static const struct inode no_file;
     return wanted ? inode : &no_file;
 }
 

@@ -5,8 +5,10 @@
 #include <git2.h>
 
 enum {
-    BINARY_PROBE = 8000
+    BINARY_PROBE = 8000 /* bytes, as in git */
 };
+
+const struct inode no_file;
 
 int content_find(const struct tree *tree, const char *path, struct inode *out)
 {

@@ -6,7 +6,11 @@
 /* Of a file that is merged or counted by line. A larger one is treated as binary. */
 #define TEXT_LIMIT (64 * MIB)
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 /* In this directory, an inode whose mode is 0 stands for no file. */
+extern const struct inode no_file;
+
 static inline bool is_present(const struct inode *inode)
 {
     return inode->mode != 0;
@@ -16,6 +20,12 @@ static inline bool is_present(const struct inode *inode)
 static inline bool is_content(const struct inode *inode)
 {
     return S_ISREG(inode->mode) || S_ISLNK(inode->mode);
+}
+
+/* The part of a mode that is carried. */
+static inline mode_t plain_mode(const struct inode *inode)
+{
+    return inode->mode & (S_IFMT | ACCESSPERMS);
 }
 
 /* Whatever is at a path of the project, or no file. */

@@ -14,6 +14,11 @@ ssize_t edit_obstacle(const struct tree *tree, const char *path);
 /* Makes a directory and those above it, with the modes that they have in the graft's source. */
 int edit_make_directory(struct graft *graft, const char *path);
 
+static inline struct file_range whole_file(const struct tree *tree, const struct inode *inode)
+{
+    return (struct file_range){tree, inode->id, 0, inode->size};
+}
+
 /* Gives a path that has no obstacle the bytes of `content`, which is in any stored tree. */
 int edit_share(struct graft *graft, const char *path, mode_t mode, struct file_range content);
 int edit_write(struct graft *graft, const char *path, mode_t mode, const struct buf *bytes);

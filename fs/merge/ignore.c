@@ -6,8 +6,6 @@
 
 #include <xxhash.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct directory {
     struct table_link link; /* by the hash of its path */
     struct directory *parent;
@@ -38,21 +36,27 @@ static const char *below(const struct directory *directory, const char *path)
     return path + directory->length + (directory->length > 0);
 }
 
+/* glob_matches() forgives these in what users type. To git they match nothing. */
+static bool can_match(const char *rule)
+{
+    return strncmp(rule, "./", 2) != 0 && !strstr(rule, "//");
+}
+
 static int read_rules(const struct tree *tree, const char *where, const char *name,
                       struct buf *rules)
 {
     AUTO_BUF struct buf text = {0};
     TRY(content_read_at(tree, where, name, &text));
     char *rest = text.data;
-    if (rest && strncmp(rest, BYTE_ORDER_MARK, 3) == 0)
-        rest += 3;
+    if (rest && strncmp(rest, UTF8_MARK, strlen(UTF8_MARK)) == 0)
+        rest += strlen(UTF8_MARK);
     for (char *line; (line = strsep(&rest, "\n"));) {
         size_t length = strlen(line);
         length -= length && line[length - 1] == '\r';
         while (length && line[length - 1] == ' ' && (length == 1 || line[length - 2] != '\\'))
             length--;
         line[length] = '\0';
-        if (length && *line != '#')
+        if (length && *line != '#' && can_match(line + (*line == '!')))
             TRY(strings_add(rules, line));
     }
     return 0;

@@ -199,26 +199,16 @@ static int name_beside(const struct merger *merger, const char *path, size_t len
     }
 }
 
-static struct file_range whole(const struct tree *tree, const struct inode *inode)
-{
-    return (struct file_range){tree, inode->id, 0, inode->size};
-}
-
-static mode_t plain_mode(const struct inode *inode)
-{
-    return inode->mode & (S_IFMT | ACCESSPERMS);
-}
-
 static int keep_ours(const struct merger *merger, const struct job *job, mode_t mode)
 {
     return job->moved || mode != plain_mode(&job->ours)
-               ? edit_share(merger->graft, job->path, mode, whole(merger->ours, &job->ours))
+               ? edit_share(merger->graft, job->path, mode, whole_file(merger->ours, &job->ours))
                : 0;
 }
 
 static int take_theirs(const struct merger *merger, const struct job *job, mode_t mode)
 {
-    return edit_share(merger->graft, job->path, mode, whole(merger->theirs, &job->theirs));
+    return edit_share(merger->graft, job->path, mode, whole_file(merger->theirs, &job->theirs));
 }
 
 static int keep_both(const struct merger *merger, const struct job *job, const char *kind)
@@ -228,7 +218,7 @@ static int keep_both(const struct merger *merger, const struct job *job, const c
     TRY(keep_ours(merger, job, plain_mode(&job->ours)));
     TRY(name_beside(merger, job->path, strlen(job->path), &beside));
     return edit_share(merger->graft, beside.data, plain_mode(&job->theirs),
-                      whole(merger->theirs, &job->theirs));
+                      whole_file(merger->theirs, &job->theirs));
 }
 
 static int merge_lines(const struct merger *merger, const struct job *job, mode_t mode)

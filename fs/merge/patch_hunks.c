@@ -6,7 +6,7 @@
  */
 #include "fs/merge/patch_read.h"
 
-#define UTF8_MARK "\xef\xbb\xbf"
+#include "fs/merge/content.h"
 
 struct hunk_line {
     struct line line;
@@ -92,14 +92,28 @@ static int read_hunk_line(struct patch_reader *reader, struct hunk_line *out)
     return 0;
 }
 
-/* Lines that a hunk's counts leave out would silently be lost. "-- " starts a mail's signature. */
+static bool take_empty(struct patch_reader *reader)
+{
+    return (patch_sees(reader, "\n") || patch_sees(reader, "\r\n")) &&
+           patch_take(reader, "", &(struct line){0});
+}
+
+/*
+ * Lines that a hunk's counts leave out would silently be lost, also behind context that an editor
+ * has emptied. "-- " starts a mail's signature, and "- " after an empty line a list in prose.
+ */
 static int check_hunk_ended(struct patch_reader reader)
 {
     struct line line;
-    while (patch_take(&reader, " ", &line))
-        continue;
+    bool gap = false;
+    for (bool more = true; more;) {
+        bool empty = take_empty(&reader);
+        gap |= empty;
+        more = empty || patch_take(&reader, " ", &line);
+    }
     if (patch_sees(&reader, "---") || patch_sees(&reader, "--\n") || patch_sees(&reader, "--\r") ||
-        patch_sees(&reader, "-- \n") || patch_sees(&reader, "-- \r"))
+        patch_sees(&reader, "-- \n") || patch_sees(&reader, "-- \r") ||
+        (gap && patch_sees(&reader, "- ") && !patch_sees(&reader, "-  ")))
         return 0;
     return patch_take(&reader, "+", &line) || patch_take(&reader, "-", &line)
                ? PATCH_MALFORMED(&reader, "lies beyond the hunk that its @@ line describes")
@@ -227,8 +241,8 @@ static int apply_hunk(struct patcher *patcher, const struct hunk *hunk)
 static bool take_header(struct patch_reader *reader, struct line *out)
 {
     struct patch_reader ahead = *reader;
-    while (patch_sees(&ahead, "\n") || patch_sees(&ahead, "\r\n"))
-        patch_take(&ahead, "", out);
+    while (take_empty(&ahead))
+        continue;
     if (!patch_take(&ahead, "@@", out))
         return false;
     *reader = ahead;

@@ -196,16 +196,16 @@ static int misfit(const struct patch_reader *reader, const char *path, const cha
                      "the patch does not apply: %s %s", path, why);
 }
 
-/* git copies files as they were before the whole patch. */
+/* git copies files as they were at the `start` of the patch. */
 static int read_old(const struct patch_reader *reader, const struct graft *graft,
-                    struct section *section)
+                    const struct tree *start, struct section *section)
 {
     struct header *header = &section->header;
     bool moves = header->renamed || header->copied;
     const char *name = moves ? NULL : choose_name(graft->tree, header);
     TRY(check_name(reader, name ?: buf_text(&header->old), &section->from));
     TRY(check_name(reader, name ?: buf_text(&header->new), &section->to));
-    const struct tree *tree = header->copied ? graft->source : graft->tree;
+    const struct tree *tree = header->copied ? start : graft->tree;
     TRY(content_find(tree, section->from.data, &section->old));
     header->created |= !is_present(&section->old) && patch_sees(reader, "@@ -0,0 ");
     if (header->created)
@@ -287,18 +287,18 @@ static int add_files(const struct patch_reader *reader, struct graft *graft, str
             return misfit(reader, path, obstacle ? "has something in its way" : "exists already");
         TRY(edit_write(graft, path, addition->mode, &addition->bytes));
     }
-    additions_free(additions);
     return 0;
 }
 
-static int apply_section(struct patch_reader *reader, struct graft *graft, struct buf *additions)
+static int apply_section(struct patch_reader *reader, struct graft *graft, const struct tree *start,
+                         struct buf *additions)
 {
     AUTO(section_release) struct section section = {0};
     const struct header *header = &section.header;
     TRY(read_header(reader, &section.header));
     if ((header->mode & S_IFMT) == GIT_FILEMODE_COMMIT)
         return PATCH_MALFORMED(reader, "changes a submodule's commit, which is no file");
-    TRY(read_old(reader, graft, &section));
+    TRY(read_old(reader, graft, start, &section));
     TRY(read_body(reader, &section));
     if (header->deleted && section.after.length)
         return misfit(reader, section.from.data, "has more lines than it deletes");
@@ -317,6 +317,30 @@ static int apply_section(struct patch_reader *reader, struct graft *graft, struc
                 sizeof(struct addition)));
     section.to = section.after = (struct buf){0};
     return 0;
+}
+
+/* Applies one patch of a series, up to the line that starts the next. Gives its count of files. */
+static int apply_mail(struct patch_reader *reader, struct graft *graft)
+{
+    AUTO(additions_free) struct buf additions = {0};
+    AUTO_TREE struct tree start;
+    tree_clone(graft->tree, &start);
+    int count = 0;
+    for (struct line line; reader->next < reader->end;) {
+        if (patch_sees(reader, "diff --git ") || sees_sides(*reader)) {
+            TRY(apply_section(reader, graft, &start, &additions));
+            count++;
+        } else if (count && patch_sees(reader, "From ")) {
+            break;
+        } else if (patch_take(reader, "@@ -", &line)) {
+            return PATCH_MALFORMED(reader, "starts a hunk that follows no file's header");
+        } else if (patch_take(reader, "Binary files ", &line)) {
+            return PATCH_MALFORMED(reader, "names a binary file, but lacks its content");
+        } else {
+            patch_take(reader, "", &line);
+        }
+    }
+    return add_files(reader, graft, &additions) ?: count;
 }
 
 /* PowerShell redirects to UTF-16. Gives 1 if the text was that. */
@@ -339,29 +363,18 @@ static int from_utf16(const struct buf *text, struct buf *out)
 int patch_apply(struct graft *graft, const struct buf *text, struct error *error)
 {
     AUTO_BUF struct buf converted = {0};
-    AUTO(additions_free) struct buf additions = {0};
     int is_wide = from_utf16(text, &converted);
     TRY(is_wide);
     text = is_wide ? &converted : text;
     struct patch_reader reader = {buf_text(text), buf_text(text) + text->length, .error = error};
-    reader.next += patch_sees(&reader, "\xef\xbb\xbf") ? 3 : 0;
-    bool found = false;
-    for (struct line line; reader.next < reader.end;) {
-        if (patch_sees(&reader, "diff --git ") || sees_sides(reader)) {
-            TRY(apply_section(&reader, graft, &additions));
-            found = true;
-        } else if (patch_take(&reader, "From ", &line)) { /* the next of a series */
-            TRY(add_files(&reader, graft, &additions));
-        } else if (patch_take(&reader, "@@ -", &line)) {
-            return PATCH_MALFORMED(&reader, "starts a hunk that follows no file's header");
-        } else if (patch_take(&reader, "Binary files ", &line)) {
-            return PATCH_MALFORMED(&reader, "names a binary file, but lacks its content");
-        } else {
-            patch_take(&reader, "", &line);
-        }
+    reader.next += patch_sees(&reader, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    int sections = 0;
+    while (reader.next < reader.end) {
+        int count = apply_mail(&reader, graft);
+        TRY(count);
+        sections += count;
     }
-    if (!found)
-        return FAIL_HINT(error, -EINVAL, "make it with git diff or diff -u, without colour",
-                         "the patch holds no unified diff");
-    return add_files(&reader, graft, &additions);
+    return sections ? 0
+                    : FAIL_HINT(error, -EINVAL, "make it with git diff or diff -u, without colour",
+                                "the patch holds no unified diff");
 }

@@ -20,8 +20,6 @@ struct file_patch {
     struct buf *out;
 };
 
-static const struct inode no_file;
-
 static void file_patch_release(struct file_patch *patch)
 {
     buf_free(&patch->old.bytes);

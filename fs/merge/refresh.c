@@ -3,7 +3,8 @@
  * the next commit would revert the origin's work; so if we have moved one, all three stay. An index
  * has moved if its entries have, since `git status` rewrites it freely. And once we have refs of
  * our own, nothing is deleted that they may need, and refs are compared by what they hold, since
- * either side may have packed them. A merge or rebase in progress goes with HEAD.
+ * either side may have packed them. A merge or rebase in progress goes with HEAD, and so do all
+ * refs if they are in a reftable, whose files mean something only together.
  */
 #include "fs/merge/refresh.h"
 
@@ -41,13 +42,14 @@ static int add_to_digest(void *digest, const struct index_entry *entry)
     return 0;
 }
 
-/* Appends HEAD's branch, its commit, and a digest of the index. */
+/* Appends HEAD's branch and commit, or the tables that hold them, and a digest of the index. */
 static int describe_head(const struct tree *tree, const char *repository, struct buf *out)
 {
     AUTO_BUF struct buf commit = {0};
     uint64_t digest = 0;
     TRY(repository_branch(tree, repository, out));
     TRY(repository_head(tree, repository, &commit));
+    TRY(content_read_at(tree, repository, REFTABLE "/tables.list", out));
     TRY(repository_each_indexed(tree, repository, add_to_digest, &digest));
     return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
 }
@@ -113,7 +115,7 @@ static int find_repository(const struct tree *tree, const char *path, struct buf
 
 static bool belongs_to_head(const struct standing *standing, const char *name)
 {
-    if (strcmp(name, "index") == 0)
+    if (strcmp(name, "index") == 0 || path_is_within(name, REFTABLE))
         return true;
     name += path_is_within(name, "logs/") ? strlen("logs/") : 0;
     return strcmp(name, "HEAD") == 0 || strcmp(name, buf_text(&standing->branch)) == 0;
@@ -244,9 +246,7 @@ static int refresh_file(const struct refresher *refresher, const char *path,
     ssize_t obstacle = edit_obstacle(refresher->graft->tree, path);
     if (obstacle)
         return obstacle < 0 ? (int)obstacle : 0;
-    return edit_share(refresher->graft, path, new->mode &(S_IFMT | ACCESSPERMS),
-                      (struct file_range){theirs, new->id, 0, new->size})
-               ?: 1;
+    return edit_share(refresher->graft, path, plain_mode(new), whole_file(theirs, new)) ?: 1;
 }
 
 /* The merge could not remove a directory that still held ignored files. */
@@ -293,7 +293,6 @@ static int refresh_content(struct refresher *refresher, const char *path, const 
 
 static int refresh_path(void *refresher, const struct difference *difference)
 {
-    static const struct inode no_file;
     const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
     const char *path = difference->where.path;
     if (is_content(old) || is_content(new))

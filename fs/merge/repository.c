@@ -10,10 +10,8 @@ enum {
     ENTRY_OBJECT = 40,
     FLAG_EXTENDED = 0x40, /* in the first byte of the flags, as is the next */
     FLAG_STAGE = 0x30,
-    INDEX_LIMIT = 1024 * 1024 * 1024,
+    INDEX_LIMIT = 1024 * 1024 * 1024, /* about ten million files; it is held in memory */
 };
-
-#define HEX_DIGITS "0123456789abcdef"
 
 struct index_reader {
     const struct tree *tree;

@@ -3,6 +3,11 @@
 
 #include "fs/merge/content.h"
 
+#define HEX_DIGITS "0123456789abcdef"
+
+/* Where git 2.45 and later may keep HEAD and every ref, in tables that are not read here. */
+#define REFTABLE "reftable"
+
 /* The length of the part of a path that ends with its first .git, in any case, or 0. */
 size_t repository_prefix(const char *path);
 

@@ -11,14 +11,14 @@
 #include <fcntl.h>
 
 enum {
-    ALTERNATES_DEPTH = 5, /* as in git */
-    SMALL_FILE_LIMIT = 16 * 1024 * 1024
+    ALTERNATES_DEPTH = 5,               /* as in git */
+    SMALL_FILE_LIMIT = 16 * 1024 * 1024 /* far above any link, list or configuration */
 };
 
 /* What the working trees of a repository share; see gitrepository-layout(5). */
 static char *const shared_names[] = {"config", "description", "hooks",       "info",
                                      "lfs",    "logs",        "packed-refs", "objects",
-                                     "refs",   "reftable",    "rr-cache",    "shallow"};
+                                     "refs",   "rr-cache",    "shallow"};
 static char *const main_trees_own[] = {"/HEAD",      "/bisect",          "/worktree",
                                        "/rewritten", "/sparse-checkout", NULL};
 
@@ -181,8 +181,15 @@ static int copy_shared(const struct absorber *absorber, const char *common, cons
 static int bring_inside(const struct absorber *absorber, const struct git_location *location,
                         const char *inside)
 {
+    bool linked = !buf_equal(&location->own, &location->common);
+    /* Its HEAD and the shared refs are then in two stacks of tables, which cannot be joined. */
+    if (linked && holds(&location->own, "reftable"))
+        return FAIL_HINT(absorber->error, -ENOTSUP,
+                         "import a clone, or leave it out with --exclude .git",
+                         "%s/%s is a linked worktree whose refs are in a reftable",
+                         absorber->import->source, inside);
     TRY(copy(absorber, location->own.data, links_back, inside));
-    if (!buf_equal(&location->own, &location->common))
+    if (linked)
         TRY(copy_shared(absorber, location->common.data, inside));
     TRY(localise_config(absorber, location->common.data, inside, "config"));
     return localise_config(absorber, location->own.data, inside, "config.worktree");

@@ -133,7 +133,8 @@ static void inherit_owner(int model, int directory, const char *name)
 {
     struct stat status;
     if (fstat(model, &status) == 0 &&
-        fchownat(directory, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0)
+        fchownat(directory, name, geteuid() ? (uid_t)-1 : status.st_uid, status.st_gid,
+                 AT_SYMLINK_NOFOLLOW) < 0)
         errno = 0;
 }
 
@@ -167,7 +168,11 @@ static int stage_change(const struct host_write *write, struct host_change *chan
         return stage_regular(write, change, directory, name.text);
     AUTO_BUF struct buf target = {0};
     TRY(file_read_link(write->new, change->new.id, &target));
-    return symlinkat(buf_text(&target), directory, name.text) < 0 ? last_error() : 0;
+    if (symlinkat(buf_text(&target), directory, name.text) < 0)
+        return last_error();
+    if (geteuid() == 0)
+        inherit_owner(directory, directory, name.text);
+    return 0;
 }
 
 static int sync_many(const struct host_write *write)

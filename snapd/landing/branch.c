@@ -18,8 +18,6 @@
 #include <git2.h>
 #include <stdio.h>
 
-#define HEX_DIGITS "0123456789abcdef"
-
 struct parcel {
     const struct tree *tree;
     struct progress *progress;
@@ -151,6 +149,17 @@ static int fetch(const struct origin *origin, const struct parcel *parcel, const
                   : 0;
 }
 
+static int check_ref_format(const struct parcel *parcel, const char *ref, struct error *error)
+{
+    AUTO_BUF struct buf tables = {0};
+    int found =
+        content_read_at(parcel->tree, parcel->repository.data, REFTABLE "/tables.list", &tables);
+    return found <= 0
+               ? found
+               : FAIL_HINT(error, -ENOTSUP, "in it, run git refs migrate --ref-format=files",
+                           "%s keeps its refs in a reftable, which --branch cannot read", ref);
+}
+
 static int find_ends(const struct origin *origin, const char *ref, struct parcel *parcel)
 {
     struct error *error = origin->caller->error;
@@ -160,6 +169,8 @@ static int find_ends(const struct origin *origin, const char *ref, struct parcel
                          "%s is not the top of a git repository", origin->path.data);
     TRY(found);
     TRY(found = repository_find(parcel->tree, "", &parcel->repository));
+    if (found)
+        TRY(check_ref_format(parcel, ref, error));
     if (found)
         TRY(found = repository_head(parcel->tree, parcel->repository.data, &parcel->commit));
     return found ? 0

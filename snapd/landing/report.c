@@ -41,7 +41,8 @@ int report_change(const struct changes *changes, const struct file_change *chang
 
 json_t *report_new(void)
 {
-    return json_pack("{s:i, s:i, s:[], s:[]}", "changed", 0, "skipped", 0, "conflicts", "changes");
+    return json_pack("{s:i, s:i, s:[], s:[], s:b}", "changed", 0, "skipped", 0, "conflicts",
+                     "changes", "truncated", false);
 }
 
 int report_count(json_t *result, const char *key, uint64_t count)

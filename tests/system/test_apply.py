@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -161,10 +162,13 @@ def freeze_apply(snapfs, when):
     while not when() and process.poll() is None:
         pass
     os.kill(daemon, signal.SIGSTOP)
-    tasks = f"/proc/{daemon}/task"
+    tasks = Path(f"/proc/{daemon}/task")
 
     def frozen():
-        return all(") T " in open(f"{tasks}/{task}/stat").read() for task in os.listdir(tasks))
+        try:
+            return all(") T " in (task / "stat").read_text() for task in tasks.iterdir())
+        except (FileNotFoundError, ProcessLookupError):  # a thread has ended meanwhile
+            return False
 
     wait_until(frozen, "the daemon stands still")
     return daemon, process
@@ -295,9 +299,10 @@ def test_a_closed_directory_is_passed_over_and_a_read_only_one_changes_nothing(s
 @pytest.mark.root
 def test_root_leaves_the_files_with_their_owner(snapfs, origin):
     snapfs.sh("chown -R nobody .", origin)
-    snapfs.run("ws", "echo x > f; mkdir new; touch new/file")
+    snapfs.run("ws", "echo x > f; mkdir new; touch new/file; ln -s nowhere link")
     snapfs("apply", "ws")
-    assert {(origin / name).owner() for name in ("f", "new", "new/file")} == {"nobody"}
+    owners = {(origin / name).lstat().st_uid for name in ("f", "new", "new/file", "link")}
+    assert owners == {origin.stat().st_uid} != {0}
 
 
 def test_a_missing_origin_is_an_error_that_names_a_way_out(snapfs, origin):
@@ -400,6 +405,19 @@ def test_update_keeps_a_branch_that_the_workspace_has_moved_and_packed(snapfs):
     snapfs.sh(commit.format("user"), origin)
     snapfs("update", "ws")
     assert snapfs.run("ws", "git log -1 --format=%s b")["stdout"] == "ours\n"
+
+
+@pytest.mark.parametrize("own, kept", [("true", False), ("compact ours", True), ("git add f", True)])
+def test_update_moves_a_reftable_whole_and_with_the_index(snapfs, own, kept):
+    """Plain files stand in for the tables, which git has written only since 2.45."""
+    compact = "compact() (cd .git/reftable; rm -f *; touch $1.ref; echo $1.ref > tables.list)\n"
+    origin = project(snapfs, FILES, compact + "mkdir .git/reftable; compact first")
+    look = "ls .git/reftable; cat .git/reftable/tables.list; git ls-files -s"
+    before = snapfs.run("ws", f"{compact}echo x > f; {own}; {look}")["stdout"]
+    after = snapfs.sh(f"{compact}compact theirs; echo y > g; git add g; {look}", origin)
+    assert snapfs.json("update", "ws")["kept_head"] == kept
+    assert snapfs.run("ws", look)["stdout"] == (before if kept else after)
+    assert "reftable" in snapfs.error("apply", "ws", "--branch", "b")["message"]
 
 
 def test_update_does_not_switch_to_a_branch_that_the_workspace_has_moved(snapfs, origin):

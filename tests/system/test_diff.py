@@ -84,6 +84,27 @@ def test_ignored_files_and_git_data_are_passed_over_unless_asked_for(snapfs):
     assert snapfs.error("diff", "ws", "--", "typo")["code"] == "not_found"
 
 
+def test_random_rules_ignore_what_git_ignores(snapfs, long):
+    chance = random.Random(3)
+    parts = ["a", "b", "*", "**", "?", "[!a]", "a*", "*b", "\\a", "f", "f ", ".", ""]
+
+    def rule():
+        middle = "/".join(chance.choices(parts, k=chance.randint(1, 3)))
+        return chance.choice(["", "", "!", "/"]) + middle + chance.choice(["", "", "/"]) + "\n"
+
+    tops = range(1500 if long else 60)
+    rules = {f"{top}/{below}.gitignore": rule() + rule() for top in tops for below in ("", "a/")}
+    project(snapfs, {"f": "", **rules}, "git add -f .; git commit -qm rules --allow-empty")
+    mount = snapfs.mount()
+    names = ["f", "ab", "a/f", "a/b/f", "a/b/a", "b/a/b"]
+    write_files(mount, {f"{top}/{name}": "" for top in tops for name in names})
+    differing = set(kinds(snapfs.json("diff", "ws"))) ^ set(
+        snapfs.sh("git ls-files --others --exclude-standard", mount).split()
+    )
+    wrong = {path.split("/")[0] for path in differing}
+    assert not {name: text for name, text in rules.items() if name.split("/")[0] in wrong}
+
+
 @pytest.mark.parametrize(
     "setup",
     ["git update-index --index-version 4", "git update-index --split-index", "git add -N extra",
@@ -118,6 +139,7 @@ PATCH = "--- a/src/f\n+++ b/src/f\n@@ -1,4 +1,4 @@\n one\n\n-two\n+TWO\n three\n
 FORMS = {
     "crlf": PATCH.replace("\n", "\r\n"),
     "text around it": f"Here is the fix:\n---\n```diff\n{PATCH}```\nThat is all.\n",
+    "a list after it": f"{PATCH}\n- shouts\n- is tested\n",
     "byte-order mark": PATCH.encode("utf-8-sig"),
     "utf-16": PATCH.replace("\n", "\r\n").encode("utf-16"),
     "no final newline": PATCH.rstrip(),
@@ -148,6 +170,17 @@ def test_a_recursive_plain_diff_adds_and_deletes(snapfs):
     assert contents(snapfs.mount()) == contents(origin)
 
 
+def test_a_series_copies_a_file_as_the_patch_before_left_it(snapfs):
+    project(snapfs, {"f": lines("f")})
+    snapfs("fork", "ws", "other")
+    snapfs.sh(
+        """echo more >> f; git commit -qam edit; cp f g; git add g; git commit -qm copy
+        git format-patch -2 --stdout --find-copies-harder | snapfs patch other""",
+        snapfs.mount(),
+    )
+    assert contents(snapfs.mount("other")) == contents(snapfs.mount())
+
+
 def creation(name):
     return f"--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n"
 
@@ -155,6 +188,7 @@ def creation(name):
 BAD = {
     "does not match src/f": PATCH.replace("three", "four"),
     "lies beyond the hunk": PATCH + "+lost\n",
+    "line 14 of the patch lies beyond": PATCH + "\n+lost\n",
     "in the middle of a hunk": PATCH.replace("+1,4", "+1,9"),
     "does not exist": PATCH.replace("src/f", "src/g"),
     "exists already": creation("b/src/f"),

@@ -4,6 +4,7 @@ import base64
 import os
 import random
 import re
+import tarfile
 
 import pytest
 
@@ -43,13 +44,24 @@ def test_bytes_come_back_at_every_size_around_a_boundary(snapfs, origin):
 
 
 def test_modes_come_back(snapfs, origin):
-    for mode in (0o400, 0o600, 0o644, 0o666, 0o755, 0o2755, 0o4755):
+    for mode in (0o400, 0o600, 0o644, 0o666, 0o755):
         write_files(origin, {f"file{mode:o}": "x"})
         (origin / f"file{mode:o}").chmod(mode)
     for mode in (0o500, 0o700, 0o777, 0o1777, 0o2775):
         write_files(origin, {f"directory{mode:o}/file": "x"})
         (origin / f"directory{mode:o}").chmod(mode)
     assert manifest(round_trip(snapfs, origin)) == manifest(origin)
+
+
+def test_no_exported_file_runs_as_its_owner(snapfs):
+    snapfs.init()
+    snapfs.run("ws", "touch user group; chmod 4755 user; chmod 2750 group; ln user twin")
+    for name in ("copy", "out.tar"):
+        assert snapfs.json("export", "ws", name)["setuid_files"] == 2
+    expected = {"user": 0o755, "twin": 0o755, "group": 0o750}
+    copied = {path.name: path.stat().st_mode & 0o7777 for path in (snapfs.top / "copy").iterdir()}
+    with tarfile.open(snapfs.top / "out.tar") as archive:
+        assert copied == expected == {member.name: member.mode for member in archive}
 
 
 @pytest.mark.parametrize("mtime", [1, 1_234_567_890_123_456_789, -1_500_000_001, 2**32 * 10**9 + 7])
@@ -219,6 +231,15 @@ def test_an_archive_replaces_nothing(snapfs):
     assert (snapfs.top / "out.tar").read_text() == "mine"
 
 
+def test_another_kind_of_archive_is_not_taken_for_a_directory(snapfs):
+    snapfs.init(files={"file": "x"})
+    for name in ("out.tar.gz", "out.zip"):
+        assert ".tar.zst" in snapfs.error("export", "ws", name)["hint"]
+        assert not (snapfs.top / name).exists()
+    snapfs("export", "ws", "out.zip/")
+    assert os.listdir(snapfs.top / "out.zip") == ["file"]
+
+
 def test_chosen_parts_of_the_home_are_copied_to_the_same_place(snapfs, origin):
     write_files(snapfs.home, {".cache/pip/a": "a", ".cache/b": "b", "dots/rc": "rc", ".key": "k"})
     (snapfs.home / ".rc").symlink_to("dots/rc")
@@ -280,3 +301,12 @@ def test_a_git_file_that_leads_to_no_repository_is_only_a_file(snapfs):
     write_files(snapfs.home, {"key": "secret"})
     snapfs.init(files={".git": f"gitdir: {snapfs.home}\n"})
     assert snapfs.text("cat", "ws", ".git").startswith("gitdir")
+
+
+def test_a_linked_worktree_with_a_reftable_is_not_given_the_main_trees_head(snapfs):
+    snapfs.sh(
+        """git init -q main; cd main; git commit -qm 0 --allow-empty; git worktree add -q ../work
+        mkdir .git/reftable .git/worktrees/work/reftable"""
+    )
+    assert "reftable" in snapfs.error("init", "work")["message"]
+    assert snapfs.text("init", "work", "--exclude", ".git") == "work\n"
