@@ -40,8 +40,7 @@ static json_t *line_json(const struct buf *text, size_t start, size_t difference
     return json_stringn_nocheck(line, min_u64(length, LINE_SHOWN + 1));
 }
 
-/* Adds "line", "recorded" and "replayed", if the texts differ within their first `trusted` bytes.
- */
+/* Adds "line", "recorded" and "replayed", if the texts differ in their first `trusted` bytes. */
 static int locate(const struct buf *texts, size_t trusted, json_t *divergence)
 {
     size_t at = 0, start = 0, shorter = min_u64(texts[0].length, texts[1].length);

@@ -16,7 +16,6 @@ struct take {
 int take_open(const struct caller *caller, struct take *take);
 void take_close(struct take *take);
 
-/* Gives the first difference, in output, ending or files; or JSON's null if all were found equal.
- */
+/* Gives the first difference, in output, ending or files; or JSON's null if there is none. */
 int compare_takes(struct history *history, const struct take *recorded, const struct take *replayed,
                   const struct buf *secrets, json_t **out);

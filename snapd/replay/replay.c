@@ -136,8 +136,8 @@ static int start(const struct caller *caller, const struct script *script, bool 
 
 /*
  * What came from outside the run is not repeated, so the replay is not left to wait for it: once it
- * has had ample time its input ends, and it is stopped if the run was, or has a terminal,
- * whose input cannot end.
+ * has had ample time its input ends, and it is stopped if the run was, or was typed to on a
+ * terminal, whose input cannot end.
  */
 static struct run *await_end(const json_t *record, struct watch *watch)
 {
@@ -147,7 +147,8 @@ static struct run *await_end(const json_t *record, struct watch *watch)
     watch->input_ended = true;
     json_int_t signal = json_number(record, "signal");
     if (strcmp(reason, "killed") == 0 || strcmp(reason, "lost") == 0 || signal == SIGINT ||
-        signal == SIGTERM || signal == SIGHUP || signal == SIGKILL || terminal_of(record).wanted)
+        signal == SIGTERM || signal == SIGHUP || signal == SIGKILL ||
+        (terminal_of(record).wanted && watch->input.length))
         watch_stop(watch);
     return run ?: watch_next(watch, INT64_MAX);
 }

@@ -106,6 +106,8 @@ static int load(const struct history *history, json_int_t run, bool other_files,
     int64_t end = expand(tape, recording->tape);
     struct tape_header header;
     TRY(end < 0 ? end : read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
+    if (header.magic != TAPE_MAGIC && header.magic << 8 == TAPE_MAGIC << 8)
+        return -ENOTSUP; /* only its last digit differs */
     if (header.magic != TAPE_MAGIC || end < (int64_t)TAPE_START || end % 8)
         return -EPROTO;
     recording->replaying = true;
@@ -126,9 +128,11 @@ int recording_load(const struct history *history, json_int_t run, bool other_fil
     AUTO(recording_freep) struct recording *recording = NULL;
     TRY(make_blank(&recording, error));
     int r = load(history, run, other_files, recording);
+    if (r == -ENOTSUP)
+        return FAIL_HINT(error, r, "upgrade snapfs", "r%lld was recorded by a newer snapfs", run);
     if (r == -ENOENT || r == -EPROTO)
         return FAIL_HINT(error, -EINVAL, "record it again", "the recording of r%lld is %s", run,
-                         r == -ENOENT ? "missing" : "damaged, or of another version of snapfs");
+                         r == -ENOENT ? "missing" : "damaged");
     TRY(r);
     *out = STEAL(recording);
     return 0;

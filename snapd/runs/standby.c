@@ -19,6 +19,7 @@ static int build(struct workspace *workspace, struct sandbox *sandbox)
     struct error ignored;
     struct id name = id_random();
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
+    TRY(frame_survey(&sandbox->frame));
     TRY(keeper_start(&(struct keeper_spec){history->path, mount_path(workspace->mount),
                                            sandbox->frame.host_network, (uint32_t)random_u64()},
                      &keeper, &ignored));
@@ -44,7 +45,8 @@ bool standby_take(struct workspace *workspace, struct sandbox *sandbox)
     struct sandbox *standby = workspace->standby;
     if (!standby)
         return false;
-    bool suits = frame_equal(&standby->frame, &sandbox->frame) && sandbox_is_intact(standby);
+    bool suits = frame_survey(&sandbox->frame) == 0 &&
+                 frame_equal(&standby->frame, &sandbox->frame) && sandbox_is_intact(standby);
     if (suits) {
         struct sandbox empty = *sandbox;
         *sandbox = *standby;

@@ -71,11 +71,10 @@ const char *cgroups_cure(struct cgroups *cgroups)
     if (access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
         return "start the daemon in a cgroup that you may write to";
     return "give the daemon a cgroup of its own: snapfs daemon stop; systemd-run --user --scope -p "
-           "Delegate=yes snapfs daemon start";
+           "Delegate=yes -p TasksMax=infinity snapfs daemon start";
 }
 
-/* Swap is counted too, or a hog would only slow the machine down. Not every kernel has those files.
- */
+/* Swap counts too where the kernel can do that, or a hog would only slow the machine down. */
 static int limit_memory(int fd, bool unified, uint64_t bytes)
 {
     TRY(write_setting(fd, unified ? "memory.max" : "memory.limit_in_bytes", "%" PRIu64, bytes));

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -45,8 +46,7 @@ static int open_directory(int directory, const char *name)
     return openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* Opens a cgroup by its path, in the mount of version 1 that has `controllers`, or with 0 of
- * version 2. */
+/* Opens a cgroup in the mount of version 1 that has `controllers`, or with 0 of version 2. */
 static int open_cgroup(const char *path, unsigned controllers)
 {
     AUTO_BUF struct buf table = {0};
@@ -113,18 +113,30 @@ static bool is_ours(long pid)
     return pid == getpid() || (parent && strtol(parent + strlen("\nPPid:"), NULL, 10) == getpid());
 }
 
+/* Helpers come and go meanwhile. A process of another namespace is listed as 0. */
+static bool has_strangers(char *pids)
+{
+    for (char *line; (line = strsep(&pids, "\n")) && *line;) {
+        long pid = strtol(line, NULL, 10);
+        if (!is_ours(pid) && !(kill((pid_t)pid, 0) < 0 && errno == ESRCH))
+            return true;
+    }
+    return false;
+}
+
+/* The daemon goes first, so that the second listing has every helper that was not born there. */
 static int step_aside(const struct cgroup_place *place)
 {
-    AUTO_BUF struct buf pids = {0};
+    AUTO_BUF struct buf pids = {0}, left = {0};
     TRY(read_file(place->above, "cgroup.procs", &pids));
+    TRY(has_strangers(pids.data) ? -EBUSY : 0);
+    TRY(mkdirat(place->fd, DAEMON_LEAF, 0755) < 0 ? last_error() : 0);
+    TRY(write_setting(place->fd, DAEMON_LEAF "/cgroup.procs", "%d", getpid()));
+    TRY(read_file(place->above, "cgroup.procs", &left));
     long pid;
-    for (char *at = pids.data; (pid = strtol(at, &at, 10)) || at[strspn(at, "\n")];)
-        if (!is_ours(pid))
-            return -EBUSY;
-    if (mkdirat(place->fd, DAEMON_LEAF, 0755) < 0)
-        return last_error();
-    for (char *at = pids.data; (pid = strtol(at, &at, 10));)
-        TRY(write_setting(place->fd, DAEMON_LEAF "/cgroup.procs", "%ld", pid));
+    for (char *at = left.data; at && (pid = strtol(at, &at, 10));)
+        if (is_ours(pid))
+            write_setting(place->fd, DAEMON_LEAF "/cgroup.procs", "%ld", pid);
     return 0;
 }
 

@@ -11,8 +11,7 @@
 #define CONTROL_VERSION "1"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
-/* A keeper's socket to the daemon. It sends one int when it is ready, and exits when this closes.
- */
+/* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */
 enum {
     FD_DAEMON = 3
 };
@@ -37,7 +36,6 @@ enum {
 };
 
 enum {
-
     MAX_CGROUPS = 3, /* version 1 has a hierarchy for each of the controllers that we use */
 };
 
@@ -64,8 +62,7 @@ struct directive {
 
 /* What a finished sandbox waits for. Each comes with a file. */
 enum errand {
-    ERRAND_CHECK, /* its blueprint: it sends this back if all its mounts are still there, or else
-                     exits */
+    ERRAND_CHECK, /* its blueprint: it sends this back if no mount has gone, or else exits */
     ERRAND_RUN,   /* a struct orders, then strings: the directory, the arguments, the environment */
 };
 

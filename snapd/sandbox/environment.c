@@ -138,10 +138,8 @@ int environment_build(char *const *caller, char *const *settings, struct buf *ou
 
 int environment_select(char *const *caller, char *const *settings, struct buf *out)
 {
-    for (char *const *variable = caller; *variable; variable++)
-        if (is_among(*variable, passed_on, COUNT_OF(passed_on)) ||
-            is_among(*variable, consulted, COUNT_OF(consulted)))
-            TRY(assign(out, *variable));
+    TRY(pass_on(caller, passed_on, COUNT_OF(passed_on), out));
+    TRY(pass_on(caller, consulted, COUNT_OF(consulted), out));
     return apply(caller, settings, true, out);
 }
 

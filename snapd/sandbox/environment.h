@@ -15,8 +15,7 @@ int environment_build(char *const *caller, char *const *settings, struct buf *ou
 /* Of the caller's variables, those on which a run with these settings depends. */
 int environment_select(char *const *caller, char *const *settings, struct buf *out);
 
-/* The same two for a run in an image. That has its own paths and locale, and `defaults` is its ENV.
- */
+/* The same two in an image, which has its own paths and locale. `defaults` is its ENV. */
 int environment_build_in_image(char *const *caller, struct identity identity, char *const *defaults,
                                char *const *settings, struct buf *out);
 int environment_select_in_image(char *const *caller, char *const *settings, struct buf *out);

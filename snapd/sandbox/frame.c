@@ -38,13 +38,21 @@ int frame_make(const struct view *view, const struct limits *limits, struct fram
     out->limits = *limits;
     out->host_network = view->host_network;
     out->for_root = view_is_roots(view);
-    AUTO_BUF struct buf table = {0};
-    TRY(read_file(AT_FDCWD, "/proc/self/mountinfo", &table));
     BUF_EACH (struct sight, sight, view->sights)
-        if (sight->kind != SIGHT_HIDDEN)
-            TRY(add_source(&out->sources, sight->path)
-                    ?: add_mounts_below(&out->sources, buf_text(&table), sight->path));
+        TRY(sight->kind == SIGHT_HIDDEN ? 0 : strings_add(&out->shown, sight->path));
     return view_blueprint(view, &out->blueprint) ?: view_options(view, &out->options);
+}
+
+int frame_survey(struct frame *frame)
+{
+    AUTO_BUF struct buf table = {0};
+    if (frame->sources.length || !frame->shown.length)
+        return 0;
+    TRY(read_file(AT_FDCWD, "/proc/self/mountinfo", &table));
+    BUF_EACH (char *, path, &frame->shown)
+        TRY(add_source(&frame->sources, *path)
+                ?: add_mounts_below(&frame->sources, buf_text(&table), *path));
+    return 0;
 }
 
 bool frame_equal(const struct frame *a, const struct frame *b)
@@ -59,5 +67,6 @@ void frame_release(struct frame *frame)
 {
     buf_free(&frame->blueprint);
     buf_free(&frame->options);
+    strings_free(&frame->shown);
     buf_free(&frame->sources);
 }

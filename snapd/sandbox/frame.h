@@ -6,12 +6,15 @@
 
 struct frame {
     struct buf blueprint, options;
-    struct buf
-        sources; /* tells apart the host's files and mounts that have been at the paths shown */
+    struct buf shown;   /* of strings: the host's paths */
+    struct buf sources; /* once surveyed: tells apart the files and mounts that were at those */
     struct limits limits;
     bool host_network, for_root;
 };
 
 int frame_make(const struct view *view, const struct limits *limits, struct frame *out);
+
+/* Notes what the host now has at the paths shown, unless that was done. Comparing takes this. */
+int frame_survey(struct frame *frame);
 bool frame_equal(const struct frame *a, const struct frame *b);
 void frame_release(struct frame *frame);

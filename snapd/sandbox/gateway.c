@@ -17,7 +17,8 @@
 #include <sys/eventfd.h>
 
 enum {
-    MAX_CONNECTIONS = 512 /* at once; more wait their turn */
+    MAX_CONNECTIONS = 512, /* at once; more wait their turn */
+    PROXY_PORT = 61000,    /* just above those that the kernel hands out */
 };
 
 struct gateway {
@@ -175,6 +176,13 @@ static int add_publication(struct gateway *gateway, const char *text, struct err
     return r == -EADDRINUSE ? -EBUSY : r;
 }
 
+/* A run that is alone always has the same port, so its replay has the same environment. */
+static int add_proxy(struct gateway *gateway, struct keeper *keeper)
+{
+    int r = add_door(gateway, keeper_socket(keeper, AF_INET), PROXY_PORT, 0);
+    return r == -EADDRINUSE ? add_door(gateway, keeper_socket(keeper, AF_INET), 0, 0) : r;
+}
+
 DEFINE_CLEANUP(struct gateway, gateway_close)
 
 int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish,
@@ -189,7 +197,7 @@ int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish
         TRY(add_publication(gateway, *publish, error));
     for (; *allow; allow++)
         TRY(strings_add(&gateway->rules, *allow));
-    TRY(gateway->rules.length ? add_door(gateway, keeper_socket(keeper, AF_INET), 0, 0) : 0);
+    TRY(gateway->rules.length ? add_proxy(gateway, keeper) : 0);
     if (gateway->doors.length) {
         gateway->stop = eventfd(0, EFD_CLOEXEC);
         TRY(gateway->stop < 0 ? last_error()

@@ -14,7 +14,7 @@ struct keeper {
     atomic_uint references;
     pid_t pid;
     int socket;
-    int complaints; /* until it is known to be ready */
+    int complaints; /* lock; until it is known to be ready */
     bool host_network;
 
     pthread_mutex_t lock; /* pairs each question with its answer */
@@ -67,8 +67,9 @@ static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct e
                          "snapfs-init is neither beside snapfsd nor in " LIBEXEC_DIRECTORY);
     TRY(buf_printf(&directory, "%s/sandbox", spec->store));
     AUTO_CLOSE int theirs = -1, writer = -1;
-    int r = buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin")
-                ?: make_directories(directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs) ?: make_pipe(&keeper->complaints, &writer);
+    TRY(buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin"));
+    int r = make_directories(directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs);
+    r = r ?: make_pipe(&keeper->complaints, &writer);
     char first_pid[16];
     snprintf(first_pid, sizeof(first_pid), "%u", spec->first_pid);
     char *argv[] = {program.data,
@@ -125,7 +126,6 @@ void keeper_release(struct keeper *keeper)
     close_fd(&keeper->complaints);
     if (keeper->pid)
         process_wait(keeper->pid);
-
     free(keeper);
 }
 

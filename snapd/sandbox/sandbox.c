@@ -111,8 +111,7 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
     memset(&request, 0, sizeof(request));
     request.replays = spec->replays;
     TRY(connect_streams(sandbox, &handover));
-    /* The slot cannot be empty, and every descriptor but the streams is closed before the command.
-     */
+    /* The slot cannot be empty. All but the streams are closed before the command starts. */
     *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
     TRY(*slot(&handover, FD_TAPE) < 0 ? last_error() : 0);
     TRY(write_frame(&sandbox->frame, &handover));
@@ -182,8 +181,7 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
     if (outcome.ending == ENDED_KILLED)
         return FAIL(error, -EBUSY, "the run was stopped before it had started");
     if (outcome.ending == ENDED_TIMEOUT)
-        return FAIL_HINT(error, -EINVAL, "raise --timeout",
-                         "the time was up before the sandbox had started");
+        return FAIL(error, -EIO, "the sandbox did not start in time");
     if (outcome.ending != STARTED && cgroup_ran_out_of_memory(sandbox->cgroup))
         return FAIL_HINT(error, -EINVAL, "raise --memory",
                          "the sandbox ran out of memory as it started");

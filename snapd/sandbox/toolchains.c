@@ -75,7 +75,8 @@ static int show(const struct finder *finder, const char *path)
     AUTO_FREE char *real = may_show(finder, path) ? realpath(path, NULL) : NULL;
     if (!real || !may_show(finder, real))
         return 0;
-    return sights_add(finder->sights, path, SIGHT_TOOLCHAIN) ?: sights_add(finder->sights, real, SIGHT_TOOLCHAIN) ?: 1;
+    TRY(sights_add(finder->sights, path, SIGHT_TOOLCHAIN));
+    return sights_add(finder->sights, real, SIGHT_TOOLCHAIN) ?: 1;
 }
 
 static int show_parts(const struct finder *finder, const char *top, const char *const *names)
@@ -105,8 +106,7 @@ static bool is_prefix(const char *path)
            !has(path, ".env");
 }
 
-/* Shows what `top` has installed, if it is a prefix or the home of pyenv or its like. Gives 1 then.
- */
+/* Shows what `top` has installed, and gives 1, if it is a prefix or a version manager's home. */
 static int show_installation(const struct finder *finder, const char *top)
 {
     static const char *const managed[] = {"bin",      "shims",   "libexec", "versions", "version",
@@ -165,8 +165,7 @@ static int follow_all(const struct finder *finder, const char *path)
     return 0;
 }
 
-/* A run's work may have been applied to the origin, so its links lead to a Python and no further.
- */
+/* A run's work may have been applied to the origin, so its links are followed only to a Python. */
 static int show_base_of_venv(const struct finder *finder, const char *top, const char *bin)
 {
     AUTO_BUF struct buf directory = {0}, link = {0};

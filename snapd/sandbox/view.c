@@ -95,8 +95,7 @@ static int add_mounts(const struct view *view, struct buf *steps)
     return 0;
 }
 
-/* Debian's launcher reads these. Chromium's own sandbox needs a user namespace, and cannot have
- * one. */
+/* For Debian's launcher. Chromium's own sandbox needs a user namespace, which is refused. */
 static int write_chromium_settings(struct buf *out)
 {
     return access("/etc/chromium.d", F_OK) < 0
@@ -106,7 +105,6 @@ static int write_chromium_settings(struct buf *out)
 
 static int write_files(const struct view *view, struct buf *files)
 {
-
     TRY(buf_printf(&files[0], "%s:x:%u:%u::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
                    view->user, sandbox_uid(), sandbox_gid(), view->home));
     TRY(buf_printf(&files[1], "%s:x:%u:\nnogroup:x:65534:\n", view->user, sandbox_gid()));
@@ -163,8 +161,7 @@ int view_blueprint(const struct view *view, struct buf *steps)
 {
     TRY(view->image ? add_step(steps, BLUEPRINT_BIND, "/", view->shares[0].source)
                     : add_step(steps, BLUEPRINT_TMPFS, "/", ""));
-    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to change modes
-     * there. */
+    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to chmod. */
     TRY(add_step(steps, geteuid() == 0 ? BLUEPRINT_BIND_READ_ONLY : BLUEPRINT_BIND, "/proc",
                  "/proc"));
     TRY(add_devices(steps));

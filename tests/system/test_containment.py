@@ -133,7 +133,7 @@ def test_a_process_of_the_host_or_of_another_workspace_cannot_be_signalled(snapf
         try:
             script = f"kill -0 {decoy.pid} || ls -A /run /dev/shm | grep -c mine || :"
             assert output(snapfs, script) == "0\n"
-            assert "600" not in output(snapfs, "cat /proc/*/cmdline")
+            assert "sleep" not in output(snapfs, "cat /proc/*/cmdline")
             assert is_alive(sleeper)
         finally:
             decoy.kill()
@@ -154,6 +154,15 @@ def test_the_hosts_device_nodes_and_proc_keep_their_modes(snapfs):
         echo > /dev/null
         for path in $(find /proc -maxdepth 1 -type f ! -perm -o=r); do test ! -r $path; done"""
     assert output(snapfs, script) == "refused\n" * 3
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("times", ["noatime", "strictatime", "nodiratime"])
+def test_a_run_starts_however_the_hosts_proc_treats_access_times(snapfs, times):
+    snapfs("daemon", "stop")
+    script = f'mount -o remount,bind,{times} /proc && exec "$@"'
+    snapfs.start_daemon_through("unshare", "--mount", "sh", "-c", script, "sh")
+    assert output(snapfs, "cat /proc/self/comm") == "cat\n"
 
 
 @pytest.mark.root

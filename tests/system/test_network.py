@@ -55,6 +55,12 @@ def test_an_allowed_host_is_reached_and_the_request_is_recorded(snapfs, site, ma
     assert result["network"][0]["count"] == 3
 
 
+def test_runs_of_one_workspace_each_have_a_proxy_with_their_own_rules(snapfs, site):
+    detach(snapfs, "echo up; sleep 600", "--allow", "127.0.0.1:1", until="up")
+    script = f"curl -s 127.0.0.1:{site[0]}/page"
+    assert output(snapfs, script, "--allow", f"127.0.0.1:{site[0]}") == "outside\n"
+
+
 def test_the_user_is_told_which_host_was_denied(snapfs, site):
     port, requests = site
     script = f"curl -sf http://127.0.0.1:{port}/page || curl -s http://denied.invalid/"

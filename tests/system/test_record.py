@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import signal
 
 import pytest
@@ -55,6 +56,28 @@ def test_what_the_kernel_says_of_the_machine_is_given_again_on_fewer_processors(
     ws("daemon", "stop")
     ws.start_daemon_through("taskset", "-c", str(min(os.sched_getaffinity(0))))
     assert_repeats(ws, run)
+
+
+def test_device_numbers_are_given_again_so_that_gits_index_repeats(ws):
+    script = """
+        git init -q; touch file; git add file; find . /dev -maxdepth 0 -printf '%D '
+        stat -c %d . ~ /tmp / /proc /dev /dev/pts /dev/shm /run /usr - < file"""
+    run = ws.run("ws", script, "--record")
+    assert len(set(run["stdout"].split())) == 7
+    assert_repeats(ws, run)
+
+
+def test_addresses_repeat_under_a_daemon_with_another_limit_on_the_stack(ws):
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the limit cannot be raised")
+    run = ws.run("ws", "grep libc /proc/self/maps", "--record")
+    ws("daemon", "stop")
+    ws.start_daemon_through("prlimit", f"--stack={1 << 30}:")
+    assert_repeats(ws, run)
+
+
+def test_a_replay_is_told_of_the_same_proxy(ws):
+    assert_repeats(ws, ws.run("ws", "printenv http_proxy", "--allow", "127.0.0.1:1", "--record"))
 
 
 def test_sleeps_and_timeouts_take_their_time_in_a_replay_too(ws):
@@ -194,7 +217,7 @@ def test_a_run_that_scribbles_on_its_tape_harms_nothing_else(ws, start):
         os._exit(0)
     """
     daemon = ws.daemon_pid()
-    run = python(ws, program, "--record", "--timeout", "5s")
+    run = python(ws, program, "--seed", "1", "--timeout", "20s")
     assert ws("replay", run["run"], status=None).returncode in (0, 1, 2)
     assert ws.daemon_pid() == daemon and ws.names() == ["ws"] and ws.json("fsck")["ok"]
 

@@ -153,6 +153,14 @@ def test_a_replay_on_a_terminal_does_not_wait_for_input_for_ever(snapfs):
     assert snapfs.json("replay", "r1", status=1)["reason"] == "killed"
 
 
+def test_a_replay_on_a_terminal_that_nobody_typed_to_may_take_longer_than_its_run(snapfs):
+    snapfs.init()
+    with at_terminal(snapfs, "run", "ws", "--", "sh", "-c", "test -e fix && sleep 3", status=1):
+        pass
+    snapfs("put", "ws", "fix")
+    assert diverged(snapfs, {"run": "r1"}, "--on", "ws")["replayed"] == "exit 0"
+
+
 def test_a_secret_is_masked_in_the_line_of_a_file_that_differs(snapfs):
     snapfs.init()
     env = {"TOKEN": "hunter2hunter2"}

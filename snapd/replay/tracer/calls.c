@@ -51,6 +51,11 @@ static const struct call {
     {SYS_clone, IN_REPLAY, -1, family_before_child},
     {SYS_fork, IN_REPLAY, -1, family_before_child},
     {SYS_vfork, IN_REPLAY, -1, family_before_child},
+    {SYS_stat, IN_REPLAY, -1, devices_stat},
+    {SYS_lstat, IN_REPLAY, -1, devices_stat},
+    {SYS_fstat, IN_REPLAY, -1, devices_stat},
+    {SYS_newfstatat, IN_REPLAY, -1, devices_stat},
+    {SYS_statx, IN_REPLAY, -1, devices_stat},
     {SYS_futex, IN_REPLAY, 3, sleeps_enter},
     {SYS_nanosleep, IN_REPLAY, 0, sleeps_enter},
     {SYS_clock_nanosleep, IN_REPLAY, 2, sleeps_enter},
@@ -73,9 +78,6 @@ static const struct call {
     {SYS_splice, AFTER_DEVICE, -1, chance_transfer},
 };
 
-#define EACH_CALL(call) \
-    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
-
 static int emit_rule(struct buf *program, const struct call *call)
 {
     if (call->when == UNLESS_OWN)
@@ -97,33 +99,32 @@ int calls_install_filter(bool replaying)
     AUTO_BUF struct buf program = {0};
     TRY(EMIT(&program, LOAD(offsetof(struct seccomp_data, arch)), IF_EQUAL(AUDIT_ARCH_X86_64, 1, 0),
              ALLOW, LOAD(offsetof(struct seccomp_data, nr))));
-    EACH_CALL(call)
-    if (call->when != AFTER_DEVICE && (call->when != IN_REPLAY || replaying))
-        TRY(emit_rule(&program, call));
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        if (call->when != AFTER_DEVICE && (call->when != IN_REPLAY || replaying))
+            TRY(emit_rule(&program, call));
     TRY(EMIT(&program, ALLOW));
     struct sock_fprog filter = {(unsigned short)BUF_COUNT(&program, struct sock_filter),
                                 BUF_ITEMS(&program, struct sock_filter)};
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0 ? last_error() : 0;
 }
 
-/* Writes a struct sock_fprog and its program, for a thread to find at `address`. Gives the length.
- */
+/* Writes a struct sock_fprog and its program, to be found at `address`. Gives the length. */
 size_t calls_read_filter(uint64_t address, void *out, size_t capacity)
 {
     uint8_t left = 0;
-    EACH_CALL(call)
-    left += call->when == AFTER_DEVICE;
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        left += call->when == AFTER_DEVICE;
     AUTO_BUF struct buf bytes = {0};
     uint64_t heading[2] = {left + 5U, address + sizeof(heading)};
     int r = buf_add(&bytes, heading, sizeof(heading))
                 ?: EMIT(&bytes, LOAD(offsetof(struct seccomp_data, arch)),
                         IF_EQUAL(AUDIT_ARCH_X86_64, 0, left + 1),
                         LOAD(offsetof(struct seccomp_data, nr)));
-    EACH_CALL(call)
-    if (call->when == AFTER_DEVICE) {
-        r = r ?: EMIT(&bytes, IF_EQUAL(call->number, left, 0));
-        left--;
-    }
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        if (call->when == AFTER_DEVICE) {
+            r = r ?: EMIT(&bytes, IF_EQUAL(call->number, left, 0));
+            left--;
+        }
     if (r < 0 || EMIT(&bytes, ALLOW, STOP) < 0 || bytes.length > capacity)
         return 0;
     memcpy(out, bytes.data, bytes.length);
@@ -133,7 +134,7 @@ size_t calls_read_filter(uint64_t address, void *out, size_t capacity)
 void calls_dispatch(struct tracer *tracer, struct tracee *tracee)
 {
     tracee->entry = tracee->regs;
-    EACH_CALL(call)
-    if (call->number == tracee->regs.orig_rax)
-        return call->handle(tracer, tracee);
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        if (call->number == tracee->regs.orig_rax)
+            return call->handle(tracer, tracee);
 }

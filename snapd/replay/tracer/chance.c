@@ -117,8 +117,7 @@ static void repeat_call(struct tracer *tracer, struct tracee *tracee)
     tracee_store(tracee);
 }
 
-/* Turns the call that the thread is in into one that installs the filter, and then starts it over.
- */
+/* Turns the thread's call into one that installs the filter, and then starts it over. */
 void chance_watch_reads(struct tracer *tracer, struct tracee *tracee)
 {
     uint8_t filter[sizeof(tracee->thread->scratch)];

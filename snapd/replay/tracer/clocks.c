@@ -6,10 +6,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#define VDSO_REACH                                                                \
-    0x1000UL /* from its clock_gettime() to the system call that it falls back on \
-              */
-#define LOADER_SIZE 0x28000
+#define VDSO_REACH 0x1000UL /* from its clock_gettime() to the system call behind that */
+#define LOADER_SIZE 0x28000 /* at least the code of glibc's */
 
 static bool read_real(unsigned track, int64_t *out)
 {

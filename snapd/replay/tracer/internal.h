@@ -51,11 +51,12 @@ struct tracer {
     tape_offset *last_thread, *last_event; /* where the next of each is linked in */
     struct buf cues;                       /* the recorded events */
     struct map first_cues;
-    pid_t spare_pid;     /* above all that were recorded */
-    struct tracee *line; /* those that wait to start a child; the first is doing so */
+    uint64_t devices[TAPE_DEVICES]; /* a replay's own */
+    pid_t spare_pid;                /* above all that were recorded */
+    struct tracee *line;            /* those that wait to start a child; the first is doing so */
 };
 
-/* An event's `what` is its kind, and a detail that must match too. */
+/* An event's `what` is its kind, and a detail that must match too. Both are stored. */
 enum event_kind {
     EVENT_THREAD = 1, /* for these three, the value is the new tape_thread */
     EVENT_PROCESS,
@@ -70,7 +71,7 @@ static inline uint64_t event_what(enum event_kind kind, uint64_t detail)
     return detail << 8 | kind;
 }
 
-/* SplitMix64's finaliser, over two words. */
+/* SplitMix64's finaliser, over two words. Recordings and seeds depend on its values. */
 static inline uint64_t mix(uint64_t a, uint64_t b)
 {
     uint64_t x = a + (b + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -127,6 +128,10 @@ call_handler chance_getrandom, chance_read, chance_transfer, chance_watch_reads;
 void clocks_begin(struct tracer *tracer, struct tape_thread *first);
 bool clocks_serve_counter(struct tracer *tracer, struct tracee *tracee);
 call_handler clocks_read;
+
+/* devices.c */
+void devices_begin(struct tracer *tracer);
+call_handler devices_stat;
 
 /* sleeps.c */
 call_handler sleeps_enter;

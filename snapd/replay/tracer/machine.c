@@ -12,7 +12,7 @@
 #include <sys/sysinfo.h>
 #include <sys/times.h>
 
-/* The C library counts processors in the first. */
+/* The C library counts processors in the first. Recordings name them by their place here. */
 static const char *const recorded_files[] = {
     "/proc/stat",
     "/proc/cpuinfo",
@@ -72,8 +72,7 @@ void machine_ask(struct tracer *tracer, struct tracee *tracee)
         tracee_answer(tracee, (int64_t)recorded->value);
 }
 
-/* The tracer sees the same files, so a path that is spelt otherwise can be told by where it leads.
- */
+/* The tracer sees the same files, so it tells another spelling by where that leads. */
 static bool leads_to(const struct tracee *tracee, const char *path, const char *file)
 {
     if (strcmp(basename(path), basename(file)) != 0)

@@ -20,6 +20,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'calls.c',
     'chance.c',
     'clocks.c',
+    'devices.c',
     'events.c',
     'family.c',
     'machine.c',

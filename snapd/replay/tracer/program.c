@@ -67,8 +67,7 @@ static size_t distance(const char *from, const char *to)
     return (uintptr_t)to - (uintptr_t)from;
 }
 
-/* Gives a function's offset in the kernel's vDSO, or 0. A static program has no dlsym() for this.
- */
+/* Gives a function's offset in the kernel's vDSO, or 0. A static program has no dlsym(). */
 static uintptr_t find_in_kernels_vdso(const char *name)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */

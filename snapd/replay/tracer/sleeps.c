@@ -22,8 +22,7 @@ static void raise_floor(struct tracee *tracee, unsigned index, int64_t floor)
     track->floor = floor > track->floor ? floor : track->floor;
 }
 
-/* The time of day is spared on the same files: a wait that merely ended otherwise keeps its value.
- */
+/* On the same files the time of day is spared, so a wait that ends otherwise does not shift it. */
 static void note_duration(const struct tracer *tracer, struct tracee *tracee)
 {
     static const unsigned clocks[] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_COARSE, CLOCK_BOOTTIME,

@@ -8,6 +8,9 @@
  * - The run can write anything anywhere in it. So every reader checks each offset with tape_fits(),
  *   and nothing in it is taken for more than the run's own account of itself.
  *
+ * These structs are the stored format, which docs/format.md describes. A change to them, or to the
+ * meaning of an event, takes a new last digit in the magic, and a way to read the old.
+ *
  * This header is also compiled into the vDSO, which has no C library.
  */
 #pragma once
@@ -23,15 +26,12 @@
 #endif
 
 #define TAPE_MAGIC UINT64_C(0x3165706174736673) /* "sfstape1" */
-#define TAPE_ADDRESS                                                            \
-    0x7e9000000000 /* where the sanitizers' runtimes allow a program's mappings \
-                    */
+#define TAPE_ADDRESS 0x7e9000000000             /* where the sanitizers let a program map it */
 #define TAPE_SIZE 0x10000000
 #define TAPE_CODE 0x2000                    /* the vDSO comes first, and then the header */
 #define TAPE_FOR_CLOCKS (TAPE_SIZE / 4 * 3) /* a busy clock leaves room for all else */
 
-/* As the sixth argument of a system call: this one is the recorder's own, and is not to be stopped.
- */
+/* As the sixth argument of a system call: it is the recorder's own, and is not stopped. */
 #define OWN_CALL 0x736e6170
 
 typedef uint32_t tape_offset; /* 0 is none */
@@ -105,6 +105,10 @@ enum gap_kind {
     GAP_KINDS
 };
 
+enum {
+    TAPE_DEVICES = 7
+};
+
 struct tape_take {
     tape_offset threads, events;
 };
@@ -118,9 +122,15 @@ struct tape_header {
     uint32_t spun;        /* the recording had GAP_SPIN */
     uint32_t unused;
     struct tape_take recorded, replayed;
-    int64_t began[TRACKS];    /* each clock, as the recording started */
-    struct tape_thread spare; /* shared by the threads that found no room, and always busy */
+    int64_t began[TRACKS];          /* each clock, as the recording started */
+    uint64_t stack_limit;           /* the soft one, on which the address layout depends */
+    uint64_t devices[TAPE_DEVICES]; /* of the sandbox's mounts, or 0 */
+    struct tape_thread spare;       /* shared by the threads that found no room, and always busy */
 };
+
+_Static_assert(sizeof(struct tape_header) == 1264 && sizeof(struct tape_thread) == 1040 &&
+                   sizeof(struct chunk) == 256 && sizeof(struct tape_event) == 32,
+               "the layout is stored");
 
 #define TAPE_START (TAPE_CODE + sizeof(struct tape_header))
 

@@ -2,8 +2,8 @@
  * The tracer follows every thread of a recorded run with ptrace, and stands between them and
  * whatever differs from one run to the next. It does not choose which thread runs, so races stay.
  *
- * - It lives inside the sandbox, with the run's rights and under its limits. It has nothing that
- * the run lacks, so it is no way out. If it dies, the kernel kills all that it traced.
+ * - It lives inside the sandbox, with the run's rights and under its limits. It has nothing
+ *   that the run lacks, so it is no way out. If it dies, the kernel kills all that it traced.
  * - It is nobody's parent: the command stays the keeper's child, and has no child that it did not
  *   start. It ends when the last thread has.
  * - It never waits for one thread in particular. What is left to do when a call returns is noted in
@@ -20,6 +20,7 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define OPTIONS                                                                               \
@@ -107,6 +108,7 @@ static int attach(struct tracer *tracer, pid_t command)
     tracer->last_event = &take->events;
     header->spare.address = TAPE_ADDRESS + (uint64_t)((char *)&header->spare - tracer->tape);
     header->spare.busy = true;
+    devices_begin(tracer);
     TRY(program_load_vdso(tracer));
     TRY(tracer->replaying ? events_index(tracer) : 0);
     TRY(family_found(tracer, command));
@@ -149,10 +151,23 @@ static int fork_tracer(struct tracer *tracer)
     return r;
 }
 
+/* The limit on the stack decides where mappings begin, and how large a thread's stack is. */
+static bool fix_layout(struct tape_header *header)
+{
+    struct rlimit stack;
+    if (personality((unsigned)personality(~0U) | ADDR_NO_RANDOMIZE) < 0 ||
+        getrlimit(RLIMIT_STACK, &stack) < 0)
+        return false;
+    if (!header->replaying)
+        header->stack_limit = stack.rlim_cur;
+    stack.rlim_cur = header->stack_limit;
+    return setrlimit(RLIMIT_STACK, &stack) == 0;
+}
+
 static void fix_what_can_be(char *tape)
 {
     unsigned unused, features = 0;
-    if (personality((unsigned)personality(~0U) | ADDR_NO_RANDOMIZE) < 0)
+    if (!fix_layout(tape_header(tape)))
         tape_note_gap(tape, GAP_LAYOUT);
     if (__get_cpuid(1, &unused, &unused, &features, &unused) && features & bit_RDRND)
         tape_note_gap(tape, GAP_RDRAND);

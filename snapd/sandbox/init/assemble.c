@@ -48,8 +48,7 @@ static int or_errno(long result)
     return result < 0 ? last_error() : (int)result;
 }
 
-/* The kernel asks for another try if anything on the machine was renamed or mounted during a "..".
- */
+/* The kernel asks for another try if anything anywhere was renamed or mounted during a "..". */
 static int open_from(struct base base, const char *path)
 {
     int fd = -EAGAIN;

@@ -23,6 +23,7 @@
 
 #define GRACE (2 * SECOND) /* between SIGTERM and SIGKILL */
 #define RECHECK (50 * MILLISECOND)
+#define START_PATIENCE (15 * SECOND) /* a sandbox's start is not taken from its command's time */
 
 struct job {
     bool replays;
@@ -61,6 +62,33 @@ static void stop(struct job *job, enum ending ending)
     members_signal(job->user_namespace, SIGCONT);
 }
 
+static void set_deadline(struct job *job, int64_t extra)
+{
+    if (job->terms.timeout && !job->stopping)
+        job->deadline = clock_steady() + job->terms.timeout + extra;
+}
+
+static void hear_control(struct job *job)
+{
+    struct directive directive;
+    ssize_t length = recv(job->control, &directive, sizeof(directive), MSG_DONTWAIT);
+    if (length < 0 && errno == EAGAIN)
+        return;
+    if (length != sizeof(directive)) {
+        set_ending(job, ENDED_KILLED, 0);
+        job->doomed = true;
+    } else if (directive.kind == DIRECT_BEGIN) {
+        job->terms = directive;
+        set_deadline(job, job->command ? 0 : START_PATIENCE);
+    } else if (directive.kind == DIRECT_STOP) {
+        stop(job, ENDED_KILLED);
+    } else if (!job->command) {
+        members_signal(job->user_namespace, directive.signal);
+    } else {
+        kill(-job->command, directive.signal);
+    }
+}
+
 static void hear_report(struct job *job)
 {
     struct arrival arrival;
@@ -74,30 +102,14 @@ static void hear_report(struct job *job)
     AUTO_CLOSE int handed = fds[1];
     if (count > 0) {
         job->command = arrival.pid;
+        set_deadline(job, 0);
+        hear_control(job); /* its terms were sent before its command, but may not have been read */
         send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
                      handed);
     } else {
         set_ending(job, count == 0 ? NO_DIRECTORY : NEVER_STARTED,
                    count == 0 ? arrival.directory_errno : 0);
         job->doomed = true;
-    }
-}
-
-static void hear_control(struct job *job)
-{
-    struct directive directive;
-    if (recv(job->control, &directive, sizeof(directive), MSG_DONTWAIT) != sizeof(directive)) {
-        set_ending(job, ENDED_KILLED, 0);
-        job->doomed = true;
-    } else if (directive.kind == DIRECT_BEGIN) {
-        job->terms = directive;
-        job->deadline = directive.timeout ? clock_steady() + directive.timeout : 0;
-    } else if (directive.kind == DIRECT_STOP) {
-        stop(job, ENDED_KILLED);
-    } else if (!job->command) {
-        members_signal(job->user_namespace, directive.signal);
-    } else {
-        kill(-job->command, directive.signal);
     }
 }
 

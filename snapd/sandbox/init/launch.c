@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 
 enum {
-
     OOM_PREFERENCE = 500, /* when the machine runs out, a run goes before the daemon does */
 };
 

@@ -38,8 +38,7 @@ static long last_pid(void)
     return strtol(buf_text(&text), NULL, 10);
 }
 
-/* A process can fork and exit between two lines of a listing, so only a quiet pass proves absence.
- */
+/* A process can fork and exit during a listing, so only a quiet pass proves absence. */
 bool members_signal(int user_namespace, int signal)
 {
     struct stat status;

@@ -16,6 +16,7 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 static int checked(long result, const char *action)
 {
@@ -54,7 +55,7 @@ static int raise_loopback(void)
 }
 
 /*
- * Bubblewrap makes mount points by paths that another run can turn into symlinks meanwhile; and a
+ * Mount points are made by paths that another run can turn into symlinks meanwhile; and a
  * run of root's daemon owns the host's device nodes, so could change their modes. A read-only host
  * answers both.
  */
@@ -67,6 +68,19 @@ static int protect_host(const char *writable)
     return *writable ? checked(mount_setattr(AT_FDCWD, writable, 0, &unlock, sizeof(unlock)),
                                "reach the workspace's mount")
                      : 0;
+}
+
+/* The kernel refuses a new /proc that treats access times otherwise than the host's does. */
+static int mount_proc(void)
+{
+    struct statvfs host;
+    TRY(checked(statvfs("/proc", &host), "mount proc"));
+    unsigned long times = host.f_flag & ST_NOATIME    ? MS_NOATIME
+                          : host.f_flag & ST_RELATIME ? MS_RELATIME
+                                                      : MS_STRICTATIME;
+    times |= host.f_flag & ST_NODIRATIME ? MS_NODIRATIME : 0;
+    return checked(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC | times, NULL),
+                   "mount proc");
 }
 
 /* To the kernel, a run of root's daemon is root, who needs no capability to read some of /proc. */
@@ -99,8 +113,7 @@ int namespaces_enter(const char *shared, const char *writable, bool host_network
     umask(022);
     TRY(become_pid_1(host_network));
     TRY(protect_host(writable));
-    TRY(checked(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL),
-                "mount proc"));
+    TRY(mount_proc());
     TRY(root ? complain(hide_what_only_root_reads(), "mask parts of /proc") : 0);
     TRY(host_network ? 0 : raise_loopback());
     TRY(checked(sethostname(HOST_NAME, strlen(HOST_NAME)), "name the namespace"));
