@@ -3,6 +3,8 @@
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
 
+#include <fcntl.h>
+
 enum {
     AT_VERSION = 8,
     AT_FEATURES = 12,
@@ -11,6 +13,27 @@ enum {
 };
 
 static const char magic[AT_VERSION] = "snapfs\n";
+
+#define ELSEWHERE "point SNAPFS_HOME at a store, or at a new or empty directory"
+
+/* A store overwrites and deletes files by name, and is made private: it cannot share a directory.
+ */
+static int check_vacant(int directory, const char *path, struct error *error)
+{
+    if (faccessat(directory, "packs", F_OK, 0) == 0 &&
+        faccessat(directory, "reserve", F_OK, 0) == 0)
+        return 0; /* a store that has lost the file */
+    AUTO_STRINGS struct buf names = {0};
+    int r = list_directory(directory, &names);
+    if (r < 0)
+        return FAIL_ERRNO(error, r, "cannot use the store in %s", path);
+    BUF_EACH (char *, name, &names)
+        if (strcmp(*name, "lost+found") != 0 && strcmp(*name, "format.new") != 0)
+            return FAIL_HINT(error, -EINVAL, ELSEWHERE,
+                             "%s is not a snapfs store, and is not empty: it holds %s", path,
+                             *name);
+    return 0;
+}
 
 static int mark(int directory)
 {
@@ -24,13 +47,15 @@ int format_check(int directory, const char *path, struct error *error)
 {
     AUTO_BUF struct buf file = {0};
     int r = read_file(directory, "format", &file);
-    if (r == -ENOENT && (r = mark(directory)) == 0)
-        return 0;
+    if (r == -ENOENT) {
+        TRY(check_vacant(directory, path, error));
+        if ((r = mark(directory)) == 0)
+            return 0;
+    }
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot use the store in %s", path);
     if (file.length < FORMAT_SIZE || memcmp(file.data, magic, sizeof(magic)) != 0)
-        return FAIL_HINT(error, -EBADMSG, "point SNAPFS_HOME at a store or at an empty directory",
-                         "%s/format is not a snapfs format file", path);
+        return FAIL_HINT(error, -EBADMSG, ELSEWHERE, "%s/format is not a snapfs format file", path);
     uint32_t version = get_le32(file.data + AT_VERSION);
     uint32_t features = get_le32(file.data + AT_FEATURES);
     if (version != FORMAT_VERSION || (features & ~(uint32_t)KNOWN_FEATURES))

@@ -7,5 +7,5 @@ enum {
     FORMAT_VERSION = 1
 };
 
-/* Refuses a store that this build cannot read, without touching it. Marks a new one. */
+/* Marks an empty directory as a store. Refuses, untouched, any that this build cannot read. */
 int format_check(int directory, const char *path, struct error *error);

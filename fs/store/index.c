@@ -1,7 +1,10 @@
 /*
- * LMDB has no checksums, and trusts its file. So each value ends in a checksum of itself and its
- * key; the sum of the catalog's is kept too, which shows an entry that has gone missing; and a file
- * that crashes LMDB is set aside, to be rebuilt at the next start.
+ * LMDB has no checksums, and trusts its file. So:
+ * - Each value ends in a checksum of itself and its key.
+ * - The sum of the catalog's checksums is kept too, which shows an entry that has gone missing.
+ * - A scan of the whole catalog also looks each key up. Rot in the pages above the leaves misleads
+ *   searches alone, and a collection would take what the entries that they miss refer to.
+ * - A file that crashes LMDB is set aside, to be rebuilt at the next start.
  */
 #include "fs/store/index.h"
 
@@ -34,7 +37,7 @@ struct tables {
 };
 
 struct index {
-    struct tables db;
+    struct tables db;          /* map_lock */
     pthread_rwlock_t map_lock; /* shared by each transaction: the map moves when it grows */
     atomic_uint visits;
     struct buf path, aside;
@@ -191,7 +194,9 @@ static int open_environment(struct index *index, const char *path, bool create)
     TRY(checked(mdb_env_set_maxdbs(index->db.env, 3)));
     TRY(checked(mdb_env_set_maxreaders(index->db.env, MAX_READERS)));
     TRY(checked(mdb_env_set_mapsize(index->db.env, FIRST_MAP_SIZE)));
-    TRY(checked(mdb_env_open(index->db.env, path, MDB_NOSUBDIR | MDB_NOTLS, 0600)));
+    int r = checked(mdb_env_open(index->db.env, path, MDB_NOSUBDIR | MDB_NOTLS, 0600));
+    /* LMDB maps as many pages as the file claims to have, which rot can make petabytes. */
+    TRY(r == -ENOMEM && !create ? -EBADMSG : r);
     int fd; /* LMDB leaves this one open across exec */
     TRY(checked(mdb_env_get_fd(index->db.env, &fd)));
     fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -300,20 +305,31 @@ static int scan(struct index *index, MDB_txn *txn, MDB_dbi table, const char *pr
     return code == MDB_NOTFOUND ? 0 : checked(code);
 }
 
-struct entry_scan {
-    struct buf *batch;
-    uint64_t sum;
-};
-
-static int add_entry(void *context, MDB_val key, MDB_val value)
+static int add_entry(void *batch, MDB_val key, MDB_val value)
 {
-    struct entry_scan *entries = context;
     char text[CATALOG_KEY_MAX + 1] = {0};
     if (key.mv_size > CATALOG_KEY_MAX)
         return -EBADMSG;
     memcpy(text, key.mv_data, key.mv_size);
-    entries->sum += get_le64((char *)value.mv_data + value.mv_size);
-    return entries->batch ? batch_put(entries->batch, text, value.mv_data, value.mv_size) : 0;
+    return batch ? batch_put(batch, text, value.mv_data, value.mv_size) : 0;
+}
+
+struct audit {
+    MDB_txn *txn;
+    MDB_dbi catalog;
+    struct buf *batch;
+    uint64_t sum;
+};
+
+static int audit_entry(void *context, MDB_val key, MDB_val value)
+{
+    struct audit *audit = context;
+    MDB_val found;
+    TRY(required(checked(mdb_get(audit->txn, audit->catalog, &key, &found))));
+    if (found.mv_data != value.mv_data)
+        return -EBADMSG;
+    audit->sum += get_le64((char *)value.mv_data + value.mv_size);
+    return add_entry(audit->batch, key, value);
 }
 
 int index_scan(struct index *index, const char *prefix, struct buf *batch)
@@ -321,13 +337,13 @@ int index_scan(struct index *index, const char *prefix, struct buf *batch)
     USE(index);
     AUTO_TXN MDB_txn *txn = NULL;
     TRY(checked(mdb_txn_begin(index->db.env, NULL, MDB_RDONLY, &txn)));
-    struct entry_scan entries = {batch, 0};
-    TRY(scan(index, txn, index->db.catalog, prefix, add_entry, &entries));
     if (*prefix)
-        return 0;
+        return scan(index, txn, index->db.catalog, prefix, add_entry, batch);
+    struct audit audit = {txn, index->db.catalog, batch, 0};
     struct state state;
+    TRY(scan(index, txn, index->db.catalog, "", audit_entry, &audit));
     TRY(required(read_state(index, txn, &state)));
-    return state.catalog_sum == entries.sum ? 0 : -EBADMSG;
+    return state.catalog_sum == audit.sum ? 0 : -EBADMSG;
 }
 
 struct object_scan {

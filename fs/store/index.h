@@ -21,7 +21,7 @@ int index_find_entry(struct index *index, const char *key, struct buf *value);
 
 /*
  * Adds each entry whose key starts with `prefix` to a batch, unless that is NULL, in order. With an
- * empty prefix, an entry that is missing counts as damage too.
+ * empty prefix, an entry that is missing, or that a search would miss, counts as damage too.
  */
 int index_scan(struct index *index, const char *prefix, struct buf *batch);
 

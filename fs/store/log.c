@@ -75,6 +75,19 @@ bool log_has(struct log *log, uint64_t position)
     return pack_fd(log, position) >= 0;
 }
 
+/*
+ * After a failure the kernel takes the pages for written. A second sync would report success, and
+ * unless they are dropped, the next recovery would build on records that no disk has.
+ */
+static int sync_pack(int fd)
+{
+    if (fdatasync(fd) == 0)
+        return 0;
+    int r = last_error();
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    return r;
+}
+
 static int open_pack(struct log *log, uint32_t number, int flags)
 {
     AUTO_CLOSE int fd =
@@ -100,7 +113,9 @@ static int open_packs(struct log *log, int store)
     BUF_EACH (char *, name, &names)
         if (strspn(*name, "0123456789abcdef") == 8 && strcmp(*name + 8, ".pack") == 0)
             TRY(open_pack(log, (uint32_t)strtoul(*name, NULL, 16), 0));
-    return 0;
+    /* Nor need it have synced its last records, which an index that is rebuilt will cover. */
+    const struct pack *last = BUF_LAST(&log->packs, struct pack);
+    return last ? sync_pack(last->fd) : 0;
 }
 
 int log_open(int directory, size_t pack_target, struct log **out)
@@ -161,14 +176,15 @@ struct replay {
     uint64_t position, end;
 };
 
-/* Reads a record whose size is not known. */
+/* A record that is whole but makes no sense is a later version's, and must not be cut off as torn.
+ */
 static int read_next(struct log *log, struct location *where, struct record *record,
                      struct buf *bytes)
 {
     TRY(read_bytes(log, where->position, RECORD_HEADER, bytes));
-    TRY(bytes->length == RECORD_HEADER ? record_parse(bytes->data, record) : -EBADMSG);
-    where->size = RECORD_HEADER + record->stored_length;
-    return log_read(log, *where, bytes);
+    TRY(bytes->length == RECORD_HEADER ? record_size(bytes->data, &where->size) : -EBADMSG);
+    TRY(log_read(log, *where, bytes));
+    return record_parse(bytes->data, record) < 0 ? -EPROTONOSUPPORT : 0;
 }
 
 /* Moves on to the next place that looks like a record. Gives 1, or 0 at the end of the pack. */
@@ -237,8 +253,7 @@ int log_recover(struct log *log, uint64_t position, log_visitor *visit, void *co
     int last = pack_fd(log, replay.position);
     if (last < 0)
         return start_pack(log, pack_of(position) + 1);
-    if (ftruncate(last, offset_of(replay.position)) < 0 || fdatasync(last) < 0)
-        return last_error();
+    TRY(ftruncate(last, offset_of(replay.position)) < 0 ? last_error() : sync_pack(last));
     log->end = log->written_behind = log->synced = replay.position;
     return 0;
 }
@@ -286,14 +301,9 @@ int log_sync(struct log *log)
     if (log->failed)
         return -EROFS;
     uint64_t end = log->end;
-    int fd = pack_fd(log, end), r = fdatasync(fd) < 0 ? last_error() : 0;
+    int r = sync_pack(pack_fd(log, end));
     if (r < 0) {
-        /*
-         * The kernel now takes the pages for written. A second sync would report success, and
-         * unless they are dropped, the next recovery would build on records that no disk has.
-         */
         log->failed = true;
-        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
         return r;
     }
     log->synced = end;

@@ -25,7 +25,10 @@ typedef int log_visitor(void *context, const struct record *record, const void *
 int log_open(int directory, size_t pack_target, struct log **out);
 void log_close(struct log *log);
 
-/* Visits each whole record from `position` on, and cuts off a torn tail. */
+/*
+ * Visits each whole record from `position` on, and cuts off a torn tail. This and log_salvage()
+ * give -EPROTONOSUPPORT at a record of a later format.
+ */
 int log_recover(struct log *log, uint64_t position, log_visitor *visit, void *context);
 
 /* Visits each whole record below `end`, passing over whatever is damaged. */

@@ -111,6 +111,16 @@ int record_verify(const void *bytes, size_t size, uint64_t position)
                : -EBADMSG;
 }
 
+int record_size(const void *header, uint32_t *out)
+{
+    const char *bytes = header;
+    uint32_t stored_length = get_le32(bytes + AT_STORED_LENGTH);
+    if (memcmp(bytes + AT_MAGIC, magic, sizeof(magic)) != 0 || stored_length > RECORD_MAX)
+        return -EBADMSG;
+    *out = RECORD_HEADER + stored_length;
+    return 0;
+}
+
 int record_parse(const void *header, struct record *out)
 {
     const uint8_t *bytes = header;

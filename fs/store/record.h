@@ -38,7 +38,8 @@ int record_encode(struct codec *codec, uint8_t type, const struct hash *name, co
 /* Sets the checksum, which binds the record to its place in the log. */
 void record_stamp(void *bytes, size_t size, uint64_t position);
 
-/* Reads RECORD_HEADER bytes, which nothing has vouched for yet. */
+/* These read RECORD_HEADER bytes, which nothing has vouched for yet. A size includes the header. */
+int record_size(const void *header, uint32_t *out);
 int record_parse(const void *header, struct record *out);
 int record_verify(const void *bytes, size_t size, uint64_t position);
 

@@ -86,6 +86,10 @@ int store_open(const char *path, struct store **out, struct error *error)
         return FAIL_ERRNO(error, last_error(), "cannot open the store in %s", path);
     TRY(format_check(store->directory, path, error));
     int r = (store->path = strdup(path)) ? recover(store) : -ENOMEM;
+    if (r == -EPROTONOSUPPORT)
+        return FAIL_HINT(error, -ENOTSUP, "upgrade snapfs",
+                         "the store in %s has records of a later format than %d", path,
+                         FORMAT_VERSION);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot open the store in %s", path);
     *out = STEAL(store);

@@ -177,3 +177,10 @@ def test_an_index_that_crashes_the_daemon_is_set_aside_and_rebuilt(snapfs, origi
     assert "died" in snapfs.error("ls")["message"]
     assert (snapfs.store / "index.mdb.damaged").exists()
     assert_whole(snapfs, origin)
+
+
+def test_an_index_that_claims_more_pages_than_can_be_mapped_is_rebuilt(snapfs, origin):
+    snapfs("daemon", "stop")
+    for meta_page in (0, os.sysconf("SC_PAGE_SIZE")):
+        flip(snapfs.store / "index.mdb", meta_page + 141, 3)  # in LMDB's mm_last_pg
+    assert_whole(snapfs, origin)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import manifest
+from harness import manifest, write_files
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -52,4 +52,20 @@ def test_a_newer_version_or_an_unknown_feature_is_refused_untouched(
     for verb in (["ls"], ["gc"], ["fsck", "--repair"]):
         message = snapfs.error(*verb)["message"]
         assert f"has format {version}" in message and "upgrade snapfs" in message
+    assert manifest(snapfs.store) == before
+
+
+def test_a_store_that_has_lost_its_format_file_opens(snapfs):
+    snapfs.init(files={"a": "text"})
+    snapfs("daemon", "stop")
+    (snapfs.store / "format").unlink()
+    assert snapfs.text("cat", "ws", "a") == "text"
+
+
+def test_a_directory_with_other_files_is_not_made_a_store(snapfs):
+    write_files(snapfs.store, {"catalog": "mine", "logs/r1.out": "mine", "reserve": "mine"})
+    snapfs.store.chmod(0o755)
+    before = manifest(snapfs.store)
+    said = snapfs("ls", status=2).stderr
+    assert b"is not a snapfs store" in said and b"SNAPFS_HOME" in said
     assert manifest(snapfs.store) == before

@@ -1,5 +1,6 @@
 #include "fs/base/io.h"
 #include "fs/store/record.h"
+#include "fs/store/upkeep.h"
 #include "tests/unit/fixture.h"
 
 #include <fcntl.h>
@@ -177,4 +178,58 @@ Test(store, a_newer_format_is_refused)
     struct error error;
     cr_assert_eq(store_open(fixture.store_path, &fixture.store, &error), -ENOTSUP);
     cr_assert_not_null(strstr(error.message, "has format 2"));
+}
+
+Test(store, a_whole_record_of_an_unknown_type_is_refused_and_not_cut_off)
+{
+    set("key", "value");
+    close_and_lose_index();
+    AUTO_CLOSE int pack = open_in_store("packs/00000001.pack");
+    AUTO_BUF struct buf record = {0};
+    MUST(read_rest(pack, &record));
+    record.data[14] = RECORD_BATCH + 1;
+    record_stamp(record.data, record.length, UINT64_C(1) << 32);
+    MUST(pwrite_all(pack, record.data, record.length, 0));
+    struct error error;
+    cr_assert_eq(store_open(fixture.store_path, &fixture.store, &error), -ENOTSUP);
+    cr_assert_not_null(strstr(error.message, "a later format"));
+    cr_assert_eq(pack_size(), (off_t)record.length);
+}
+
+static int count_entry(void *count, const struct change *entry)
+{
+    (void)entry;
+    ++*(unsigned *)count;
+    return 0;
+}
+
+/* The first key of each leaf but the first stands in the page above too, with no value after it. */
+static void rot_the_keys_above_the_leaves(void)
+{
+    AUTO_CLOSE int index = open_in_store("index.mdb");
+    AUTO_BUF struct buf bytes = {0};
+    MUST(read_rest(index, &bytes));
+    for (size_t at = 0; at + 12 < bytes.length; at++)
+        if (memcmp(bytes.data + at, "snapshot", 8) == 0 && bytes.data[at + 12] != '=')
+            MUST(pwrite_all(index, "r", 1, at));
+}
+
+Test(store, an_index_that_hides_entries_from_a_search_stops_a_collection_and_is_repaired)
+{
+    const unsigned entries = 2000;
+    for (unsigned i = 0; i < entries; i++) {
+        char key[16];
+        snprintf(key, sizeof(key), "snapshot%04u", i);
+        set(key, "=value");
+    }
+    fixture_close_store();
+    rot_the_keys_above_the_leaves();
+    fixture_open_store();
+    unsigned misled = 0, repaired = 0;
+    MUST(store_scan(fixture.store, "snapshot", count_entry, &misled));
+    cr_assert_lt(misled, entries);
+    cr_assert_eq(store_collect_begin(fixture.store), -EBADMSG);
+    MUST(store_repair(fixture.store));
+    MUST(store_scan(fixture.store, "snapshot", count_entry, &repaired));
+    cr_assert_eq(repaired, entries);
 }
