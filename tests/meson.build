@@ -7,6 +7,7 @@ if criterion.found()
     files(
       'unit/test_base.c',
       'unit/test_btree.c',
+      'unit/test_check.c',
       'unit/test_collect.c',
       'unit/test_diff.c',
       'unit/test_files.c',

@@ -75,8 +75,7 @@ static int judge(struct checker *checker, const struct object_ref *object)
     return map_set(&checker->verdicts, where.position, judgement.verdict) ?: (int)judgement.verdict;
 }
 
-/* One area of one state under examination. A function gives -ECANCELED once the visitor has had
- * enough. */
+/* One area of one state. A function gives -ECANCELED once the visitor has had enough. */
 struct inquiry {
     struct checker *checker;
     const struct tree *tree, *sound;
@@ -86,6 +85,7 @@ struct inquiry {
     bool damaged, lost_nodes;
     file_id last_checked;
     struct buf path;
+    struct map climbed; /* by directory: the one whose way to the root first passed it */
 };
 
 static int report(struct inquiry *inquiry, const char *path)
@@ -161,14 +161,49 @@ static int tally_entry(void *context, const struct entry *entry)
                : -EBADMSG;
 }
 
-static int check_inode(const struct tree *tree, file_id id)
+static int tally_listed(void *context, const struct entry *entry)
 {
+    const struct tally *tally = context;
+    TRY(entry->sequence > ROOT_NUMBER ? entry_find_link(tally->tree, entry) : -EBADMSG);
+    return tally_entry(context, entry);
+}
+
+/* An entry that can be looked up but is not listed would hide from every walk. */
+static int check_name_count(const struct tree *tree, file_id id, uint64_t listed)
+{
+    struct key start;
+    key_start(&start, id, ITEM_NAME);
+    AUTO_CURSOR struct cursor cursor = {0};
+    int r;
+    CURSOR_EACH (r, &cursor, BTREE_OF(tree, id), &start, PREFIX_KIND)
+        listed--;
+    return r ?: listed ? -EBADMSG : 0;
+}
+
+/* Directories in a circle agree with each other in everything, but no path leads to them. */
+static int check_rooted(struct inquiry *inquiry, file_id id)
+{
+    for (struct entry at = {.directory = id}; number_of(at.directory) != ROOT_NUMBER;) {
+        file_id climber = map_get(&inquiry->climbed, at.directory);
+        if (climber)
+            return climber == id ? -EBADMSG : 0;
+        TRY(map_set(&inquiry->climbed, at.directory, id));
+        TRY(entry_first_link(inquiry->tree, at.directory, &at));
+    }
+    return 0;
+}
+
+static int check_inode(struct inquiry *inquiry, file_id id)
+{
+    const struct tree *tree = inquiry->tree;
     struct inode inode;
     struct tally links = {.tree = tree}, entries = {.tree = tree}, data = {.tree = tree};
     AUTO_BUF struct buf attributes = {0};
     TRY(inode_get(tree, id, &inode));
     TRY(entry_list_links(tree, id, tally_entry, &links));
-    TRY(entry_list(tree, id, 0, tally_entry, &entries));
+    TRY(entry_list(tree, id, 0, tally_listed, &entries));
+    TRY(S_ISDIR(inode.mode) ? check_name_count(tree, id, entries.count) ?: check_rooted(inquiry, id)
+                            : 0);
     TRY(extent_scan(tree, id, 0, tally_extent, &data));
     TRY(xattr_list(tree, id, &attributes));
     bool agrees = S_ISDIR(inode.mode)
@@ -196,7 +231,7 @@ static int check_present_or_gone(struct inquiry *inquiry, file_id id)
     AUTO_CURSOR struct cursor cursor = {0};
     int has_items = cursor_seek(&cursor, BTREE_OF(inquiry->tree, id), &start, PREFIX_NUMBER);
     TRY(has_items);
-    return has_items ? check_inode(inquiry->tree, id)
+    return has_items ? check_inode(inquiry, id)
                      : entry_list_links(inquiry->sound, id, check_former_link, inquiry);
 }
 
@@ -278,6 +313,7 @@ int check_state(struct checker *checker, const struct tree_state *state, damage_
                                   .context = context};
         int r = check_area(&inquiry, &state->roots[area]);
         buf_free(&inquiry.path);
+        map_free(&inquiry.climbed);
         if (r < 0)
             return r == -ECANCELED || is_damage(r) ? 1 : r;
         damaged |= inquiry.damaged;

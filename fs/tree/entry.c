@@ -148,6 +148,13 @@ int entry_first_link(const struct tree *tree, file_id id, struct entry *out)
     return found ? 0 : -ENOENT;
 }
 
+int entry_find_link(const struct tree *tree, const struct entry *entry)
+{
+    struct key key;
+    parent_key(&key, entry->id, entry->directory, entry->name);
+    return btree_get(BTREE_OF(tree, entry->id), &key, &(char){0}, 0);
+}
+
 int entry_add(struct tree *tree, file_id directory, const char *name, const struct inode *inode,
               uint64_t sequence)
 {
