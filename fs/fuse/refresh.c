@@ -248,6 +248,7 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
         TRY(tree_compare(&old, tree, area, note_change, refresh));
     BUF_EACH (struct move, move, &refresh->moves)
         TRY(plan_move(refresh, move));
+    TRY(volume_commit_edit(refresh->mount->volume));
 
     /* Nothing fails from here on. */
     refresh->mount->refresh = refresh;
@@ -339,9 +340,7 @@ int mount_edit(struct mount *mount, volume_editor *edit, void *context, struct t
 {
     TRY(mount_flush(mount)); /* or old pages would later be written over the new data */
     AUTO(refresh_free) struct refresh refresh = {.mount = mount, .edit = edit, .context = context};
-    int r = volume_edit(mount->volume, edit_and_plan, &refresh, after);
-    if (!mount->refresh)
-        return r;
+    TRY(volume_edit(mount->volume, edit_and_plan, &refresh, after));
     /* The kernel must be told, so whatever precaution fails is done without. */
     int guarded = janitor_guard(mount->fd);
     refresh.channel = guarded < 0 ? mount->fd : guarded;
@@ -350,5 +349,5 @@ int mount_edit(struct mount *mount, volume_editor *edit, void *context, struct t
     if (guarded >= 0)
         janitor_done(guarded);
     echo_events(mount, &refresh.events);
-    return r;
+    return 0;
 }

@@ -144,22 +144,34 @@ int volume_make_room(struct volume *volume)
     return volume_is_crowded(volume) ? save(volume) : 0;
 }
 
-static int edit_locked(struct volume *volume, volume_editor *edit, void *context)
+int volume_commit_edit(struct volume *volume)
 {
-    LOCKED_TREE(tree, volume);
-    struct tree_state before;
-    TRY(seal_and_record(volume, tree, &before));
-    volume->saved = before;
-    tree_settle(tree);
-    return TRANSACTION(tree, edit(context, tree, &before));
+    struct tree_state state;
+    TRY(seal_and_record(volume, &volume->tree, &state));
+    volume->saved = state;
+    tree_settle(&volume->tree);
+    for (int area = 0; area < AREA_SLOTS; area++)
+        volume->tree.areas[area].dirtied = 0;
+    volume->unsaved = 0;
+    volume->changed_at = 0;
+    return 0;
+}
+
+static int edit_and_commit(struct volume *volume, volume_editor *edit, void *context,
+                           const struct tree_state *before)
+{
+    TRY(edit(context, &volume->tree, before));
+    return volume_commit_edit(volume);
 }
 
 int volume_edit(struct volume *volume, volume_editor *edit, void *context, struct tree_state *after)
 {
     GUARD(&volume->save_lock);
     TRY(save(volume)); /* the bulk, while writers carry on */
-    TRY(edit_locked(volume, edit, context));
-    TRY(save(volume));
+    LOCKED_TREE(tree, volume);
+    TRY(volume_commit_edit(volume));
+    const struct tree_state before = volume->saved;
+    TRY(TRANSACTION(tree, edit_and_commit(volume, edit, context, &before)));
     *after = volume->saved;
     return 0;
 }

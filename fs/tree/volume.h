@@ -58,13 +58,16 @@ int volume_make_room(struct volume *volume);
 
 /*
  * Saves the tree as `before`, calls `edit` on it in a transaction, and saves the outcome, with no
- * other change in between.
+ * other change in between. After a failure, the files are as they were.
  */
 typedef int volume_editor(void *context, struct tree *tree, const struct tree_state *before);
 int volume_edit(struct volume *volume, volume_editor *edit, void *context,
                 struct tree_state *after);
 
-/* Adds to an array of struct object_ref what a volume needs of the store, or all with no head do.
- */
+/* For an editor that must do something beyond recall: saves its changes, after which it may neither
+ * fail nor make more. */
+int volume_commit_edit(struct volume *volume);
+
+/* These add to an array of struct object_ref what one volume needs, or all that have no head. */
 int volume_roots(struct volume *volume, struct buf *roots);
 int engine_headless_roots(struct engine *engine, struct buf *roots);

@@ -35,19 +35,15 @@ static int edit_under_runs(void *context, struct tree *tree, const struct tree_s
     return 0;
 }
 
-/* The step begins after the edit, which may itself add a snapshot to the journal. */
-int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind, json_t *details,
-                   json_t **out)
+static int journal(const struct rewind *rewind, const struct tree_state *after, const char *kind,
+                   json_t *details, json_t **out)
 {
     struct workspace *workspace = rewind->workspace;
-    struct tree_state after;
-    rewind->edit = edit;
-    TRY(details ? workspace_edit(workspace, edit_under_runs, rewind, &after) : -ENOMEM);
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, kind);
     if (rewind->whole)
         step.record.current = rewind->target.id;
-    TRY(step_reach(&step, &after));
+    TRY(step_reach(&step, after));
     if (json_object_update(step.details, details) < 0)
         return -ENOMEM;
     TRY(step_commit(&step, workspace));
@@ -55,6 +51,23 @@ int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind,
     *out = json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
                      id_as_ref(step.record.current), "previous", id_as_ref(rewind->previous));
     return *out ? 0 : -ENOMEM;
+}
+
+/* The step begins after the edit, which may itself add a snapshot to the journal. */
+int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind, json_t *details,
+                   json_t **out)
+{
+    struct tree_state after;
+    rewind->edit = edit;
+    TRY(details ? workspace_edit(rewind->workspace, edit_under_runs, rewind, &after) : -ENOMEM);
+    int r = journal(rewind, &after, kind, details, out);
+    if (r == 0)
+        return 0;
+    struct error *error = rewind->caller->error;
+    error_format(error, r, "the %s has changed the files of %s, but could not be recorded", kind,
+                 rewind->workspace->record.name);
+    error_hint(error, "what they were is kept as @%s", rewind->previous.text);
+    return -EINPROGRESS;
 }
 
 int rewind_start_again(const struct caller *caller, const struct buf *revivals, int result,
