@@ -73,9 +73,6 @@ void loop_stop(struct mount *mount);
 /* Lets another thread read requests, because this one is about to be slow. */
 void loop_yield(struct mount *mount);
 
-/* The request in hand as the kernel sent it, for flags that libfuse does not pass on. */
-const void *loop_request_body(void);
-
 /* The calling thread's own. */
 struct foresight *loop_foresight(void);
 

@@ -109,11 +109,6 @@ void loop_yield(struct mount *mount)
     pthread_mutex_unlock(&mount->turn);
 }
 
-const void *loop_request_body(void)
-{
-    return self->buffer + sizeof(struct fuse_in_header);
-}
-
 struct foresight *loop_foresight(void)
 {
     return &self->foresight;

@@ -64,8 +64,8 @@ static int start_session(struct mount *mount, int *fd)
     struct fuse_args arguments = FUSE_ARGS_INIT(1, (char *[]){"snapfs"});
     mount->session = fuse_session_new(&arguments, &ops, sizeof(ops), mount);
     fuse_opt_free_args(&arguments);
-    if (!mount->session)
-        return -ENOMEM;
+    if (!mount->session) /* each takes one of the process's PTHREAD_KEYS_MAX keys */
+        return -EMFILE;
     TRY(fuse_session_custom_io(
         mount->session, &(struct fuse_custom_io){.writev = send_answer, .read = read_request},
         *fd));
@@ -119,7 +119,12 @@ int mount_start(struct volume *volume, const char *path, bool allow_other, struc
         close_fd(&fd);
         mount_free(STEAL(mount));
         attach_unmount(path, true, error);
-        return FAIL_ERRNO(error, r, "cannot serve the mount on %s", path);
+        error_format(error, r, "cannot serve the mount on %s", path);
+        if (r == -EMFILE)
+            error_hint(
+                error,
+                "a daemon serves about 1,000 mounts at once: unmount or remove some workspaces");
+        return r;
     }
     *out = STEAL(mount);
     return 0;

@@ -3,8 +3,6 @@
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
-#include <linux/fuse.h>
-
 static void reply_attributes(fuse_req_t request, const struct tree *tree,
                              const struct handle *handle, int result)
 {
@@ -27,8 +25,7 @@ static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     reply_attributes(request, tree, handle_of(&mount->handles, node), 0);
 }
 
-static int set_attributes(struct tree *tree, file_id id, const struct stat *wanted, int which,
-                          bool drop_privileges)
+static int set_attributes(struct tree *tree, file_id id, const struct stat *wanted, int which)
 {
     if (which & FUSE_SET_ATTR_SIZE)
         TRY(file_truncate(tree, id, (uint64_t)wanted->st_size));
@@ -36,7 +33,7 @@ static int set_attributes(struct tree *tree, file_id id, const struct stat *want
     TRY(inode_get(tree, id, &inode));
     inode.ctime = tree_now(tree, id);
     /* An empty request is chown(-1, -1), or the kernel's notice of a write to a setuid file. */
-    if (!which || drop_privileges)
+    if (!which || (which & FUSE_SET_ATTR_KILL_SUID))
         inode_drop_privileges(&inode);
     if (which & FUSE_SET_ATTR_MODE)
         inode.mode = (inode.mode & S_IFMT) | (wanted->st_mode & ALLPERMS);
@@ -59,15 +56,12 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
     const struct handle *handle = handle_of(&mount->handles, node);
     if ((which & FUSE_SET_ATTR_SIZE) && wanted->st_size > 0) /* an empty file has no pages */
         flush_suspect(mount, handle->id);
-    bool drop_privileges =
-        ((const struct fuse_setattr_in *)loop_request_body())->valid & FATTR_KILL_SUIDGID;
     int r = 0;
     /* Without a size there is one item to change, and a transaction would copy its nodes. */
     if (!is_visitor(request))
         r = which & FUSE_SET_ATTR_SIZE
-                ? TRANSACTION(tree,
-                              set_attributes(tree, handle->id, wanted, which, drop_privileges))
-                : set_attributes(tree, handle->id, wanted, which, drop_privileges);
+                ? TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which))
+                : set_attributes(tree, handle->id, wanted, which);
     reply_attributes(request, tree, handle, r);
 }
 
@@ -120,11 +114,22 @@ static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, s
                 &value, room);
 }
 
+/* The tree also holds attributes of snapfs's own, which getxattr() would refuse. */
+static int list_visible(const struct tree *tree, file_id id, struct buf *out)
+{
+    AUTO_BUF struct buf all = {0};
+    TRY(xattr_list(tree, id, &all));
+    for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
+        if (check_namespace(all.data + at) == 0)
+            TRY(buf_add(out, all.data + at, strlen(all.data + at) + 1));
+    return 0;
+}
+
 static void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room)
 {
     ENTER(request);
     AUTO_BUF struct buf names = {0};
-    reply_sized(request, xattr_list(tree, id_of(mount, node), &names), &names, room);
+    reply_sized(request, list_visible(tree, id_of(mount, node), &names), &names, room);
 }
 
 static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
