@@ -92,8 +92,19 @@ int names_check_new(const struct caller *caller, char *const *names)
     return 0;
 }
 
+static int has_label(void *label, const char *key, json_t *target)
+{
+    (void)target;
+    return strlen(key) > ID_LENGTH && strcmp(key + ID_LENGTH + 1, label) == 0;
+}
+
 int name_unknown(const struct caller *caller, const char *name)
 {
+    if (catalog_each(caller->history->store, KEY_ALL_LABELS, has_label, (void *)name) > 0) {
+        error_format(caller->error, 0, "no workspace \"%s\"", name);
+        error_hint(caller->error, "a label follows its workspace, as in WS@%s", name);
+        return -ENOENT;
+    }
     AUTO_JSON json_t *names = NULL;
     struct suggestion nearest = {.typed = name};
     const char *known;
@@ -104,8 +115,8 @@ int name_unknown(const struct caller *caller, const char *name)
     if (nearest.best)
         return FAIL(caller->error, -ENOENT, "no workspace \"%s\" (did you mean \"%s\"?)", name,
                     nearest.best);
-    return FAIL_HINT(caller->error, -ENOENT,
-                     json_object_size(names) ? "snapfs ls lists them"
-                                             : "make one with: snapfs init DIR",
-                     "no workspace \"%s\"", name);
+    const char *hint = !json_object_size(names) ? "make one with: snapfs init DIR"
+                       : strpbrk(name, "./")    ? "snapfs ls lists them, and a path goes after --"
+                                                : "snapfs ls lists them";
+    return FAIL_HINT(caller->error, -ENOENT, hint, "no workspace \"%s\"", name);
 }

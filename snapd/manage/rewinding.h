@@ -15,6 +15,7 @@ struct rewind {
     char *const *paths;  /* restore's */
     struct tree stepped; /* undo's: the files as the step left them */
     struct tree_state stepped_state;
+    struct phrase step_name; /* for messages */
     bool force;
     struct buf *revivals;
     volume_editor *edit;

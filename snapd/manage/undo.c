@@ -77,15 +77,17 @@ static int find_step(struct rewind *rewind, json_int_t *number, json_t **out)
         if (undone > 0 && undone < *number)
             *number = undone;
     }
-    return FAIL_HINT(rewind->caller->error, -ENOENT,
-                     "undo takes back runs and restores; restore goes to any snapshot",
-                     "there is nothing to undo in %s", record->name);
+    return FAIL_HINT(
+        rewind->caller->error, -ENOENT,
+        "undo takes back runs, restores, merges and updates; restore goes to any snapshot",
+        "there is nothing to undo in %s", record->name);
 }
 
 /* The paths that the step touched, as keys; true where undoing it removes all below as well. */
 struct touched {
     json_t *paths;
     struct error *error;
+    const char *step;
 };
 
 static int path_key(const struct difference *difference, struct buf *out)
@@ -127,15 +129,15 @@ static int check_untouched(void *context, const struct difference *difference)
         return 0;
     return FAIL_HINT(touched->error, -ENOTEMPTY,
                      "add --force to undo it all the same; the present state is kept as a snapshot",
-                     "%s%s has changed since the step to be undone",
+                     "%s%s has changed since %s, which is the step to be undone",
                      user_path_prefix(difference->where.area),
-                     *difference->where.path ? difference->where.path : ".");
+                     *difference->where.path ? difference->where.path : ".", touched->step);
 }
 
 static int check_no_clash(const struct rewind *rewind, const struct tree *present)
 {
     AUTO_JSON json_t *paths = json_object();
-    struct touched touched = {paths, rewind->caller->error};
+    struct touched touched = {paths, rewind->caller->error, rewind->step_name.text};
     TRY(diff_all_areas(&rewind->source, &rewind->stepped, DIFF_LINKS_TOO, note_touched, &touched));
     return diff_all_areas(&rewind->stepped, present, DIFF_LINKS_TOO, check_untouched, &touched);
 }
@@ -158,6 +160,19 @@ static int edit_undo(void *context, struct tree *tree, const struct tree_state *
     return graft_finish(&graft);
 }
 
+/* Restore is named first: a database does not survive the loss of some of its writes. */
+static int refuse_overlapped(const struct rewind *rewind)
+{
+    struct error *error = rewind->caller->error;
+    const char *run = rewind->step_name.text;
+    error_format(error, 0, "another run overlapped %s, so their changes cannot be told apart", run);
+    error_hint(error,
+               "\"snapfs restore %s %s@before\" takes everything back, as a database needs; "
+               "--force undoes what both changed meanwhile",
+               rewind->workspace->record.name, run);
+    return -ENOTEMPTY;
+}
+
 static int undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
                 struct buf *revivals, json_t **out)
 {
@@ -170,10 +185,9 @@ static int undo(const struct caller *caller, const char *workspace, bool force, 
     json_int_t number;
     TRY(find_step(&rewind, &number, &entry));
     json_int_t run = json_number(entry, "run");
+    rewind.step_name = run ? run_name(run) : phrase("the last %s", json_text(entry, "kind"));
     if (json_flag(entry, "overlapped") && !force)
-        return FAIL_HINT(caller->error, -ENOTEMPTY, "add --force to undo the changes of both",
-                         "another run overlapped r%lld, so their changes cannot be told apart",
-                         run);
+        return refuse_overlapped(&rewind);
     /* The step is chosen and checked first: a run that is stopped becomes a step of its own. */
     AUTO_TREE struct tree present = {0};
     if (rewind.workspace->runs && !force)

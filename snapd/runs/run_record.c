@@ -203,6 +203,9 @@ static int close_step(const struct run *run)
         TRY(step_reach(&step, &state));
     TRY(json_put(step.details, "run", json_integer(run->number)));
     TRY(json_put(step.details, "overlapped", json_boolean(run->overlapped)));
+    /* A throwaway fork that stays, as a failed attempt's does, is there for its run's sake. */
+    if (json_flag(json_object_get(run->record, "options"), "discard"))
+        TRY(json_put(step.details, "kept", json_true()));
     TRY(note_outcome(run));
     TRY(json_put(run->record, "after", id_json(step.record.current)));
     TRY(json_put(run->record, "changed",

@@ -33,6 +33,22 @@ def test_only_a_label_that_the_workspace_sees_is_suggested(snapfs):
 
 
 @pytest.mark.parametrize(
+    "typed, hint",
+    [
+        ("restore ws good", "WS@good"),
+        ("fork good new", "WS@good"),
+        ("diff ws good", "WS@good"),
+        ("diff ws main.c", "a path goes after --"),
+        ("log src/main", "a path goes after --"),
+    ],
+)
+def test_a_label_or_a_path_in_place_of_a_workspace_is_told_how_to_write_it(snapfs, typed, hint):
+    snapfs.init()
+    snapfs.snapshot("ws", "good")
+    assert hint in snapfs.error(*typed.split())["hint"]
+
+
+@pytest.mark.parametrize(
     "command", ["diff ws", "diff ws --stat", "explore ws --test true --try true --try false"]
 )
 def test_colour_obeys_no_color(snapfs, command):

@@ -159,6 +159,7 @@ def test_undo_refuses_to_lose_a_later_change_unless_forced(snapfs, top, step, la
     before = texts(top)
     error = snapfs.error("undo", "ws")
     assert error["code"] == "conflict" and error["message"].startswith(f"{named} ")
+    assert "since r1," in error["message"]
     assert texts(top) == before
     previous = snapfs.json("undo", "ws", "--force")["previous"]
     assert texts(top) == {name: "old" for name in FILES if name in before or name in step}
@@ -171,6 +172,14 @@ def test_undo_refuses_runs_that_overlapped_unless_forced(snapfs, top):
     assert "overlapped" in snapfs.error("undo", "ws")["message"]
     assert texts(top) == FILES | {"a": "one", "b": "two"}
     snapfs("undo", "ws", "--force")
+    assert texts(top) == FILES
+
+
+def test_the_restore_that_undo_advises_for_overlapping_runs_works(snapfs, top):
+    with live_run(snapfs, "printf one > a; echo ready; cat"):
+        snapfs.run("ws", "printf two > b")
+    advised = snapfs.error("undo", "ws")["hint"].split('"')[1].split()
+    snapfs(*advised[1:])
     assert texts(top) == FILES
 
 
