@@ -249,8 +249,9 @@ static int review_step(void *context, const char *key, json_t *step)
     const struct owner *owner = survey->current;
     json_int_t number = (json_int_t)strtoull(key, NULL, 16), run = json_number(step, "run");
     struct id snapshot = id_parse(json_text(step, "snapshot"));
-    if (owner->alive && number >= owner->first_fresh_step &&
-        json_number(step, "time") > owner->fresh_since)
+    bool fresh =
+        number >= owner->first_fresh_step && json_number(step, "time") > owner->fresh_since;
+    if (owner->alive && (fresh || json_flag(step, "kept")))
         return hold(survey, snapshot, id_number(owner->id))
                    ?: hold(survey, id_parse(json_text(step, "previous")), id_number(owner->id));
     if (owner->alive && is_held(survey, snapshot) && !step_is_undoable(step))

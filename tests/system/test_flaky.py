@@ -82,3 +82,15 @@ def test_a_thread_that_spins_on_the_clock_repeats_and_so_does_its_later_rdtsc(sn
     words = prepare(snapfs, project, "./chance-c spin")
     recorded = snapfs.json("run", "ws", "--record", "--", *words)
     assert snapfs.json("replay", recorded["run"])["stdout"] == recorded["stdout"]
+
+
+def test_a_caught_failure_outlasts_every_collection_until_its_fork_is_removed(snapfs):
+    snapfs.init()
+    caught = snapfs.run("ws", "date +%N | tee made; false", "--until-fail", "1", status=1)
+    snapfs.run(caught["workspace"], "rm made")
+    snapfs("gc", "--older-than", "0")
+    assert snapfs.json("replay", caught["run"])["identical"]
+    assert snapfs.text("logs", caught["run"]) == caught["stdout"]
+    snapfs("rm", caught["workspace"])
+    snapfs("gc")
+    assert snapfs.error("show", caught["run"])["code"] == "not_found"
