@@ -16,6 +16,7 @@
 #include "snapd/runs/plan.h"
 #include "snapd/runs/run_record.h"
 #include "snapd/runs/standby.h"
+#include "snapd/sandbox/environment.h"
 
 enum {
     RECORDED_FIRST_PID = 20000 /* below every usual pid_max, and above what small pid files name */
@@ -159,6 +160,14 @@ static json_t *image_shell(struct volume *volume)
                                                                                        : "/bin/sh");
 }
 
+/* The paths and the user are the host's, so nothing else tells a shell from one outside. */
+static int set_prompt(const char *workspace, struct buf *env)
+{
+    return environment_get(strings_array(env), "PS1")
+               ? 0
+               : environment_set(env, "PS1", phrase("(snapfs:%s) $ ", workspace).text);
+}
+
 static int begin(const struct caller *caller, const char *name, const struct run_request *request,
                  json_t *options, struct run **out)
 {
@@ -168,6 +177,7 @@ static int begin(const struct caller *caller, const char *name, const struct run
     struct id before;
     TRY(workspace_open(caller, name, &workspace));
     TRY(plan_make(caller, workspace, options, &plan));
+    TRY(request->is_shell && request->terminal.wanted ? set_prompt(name, &plan.env) : 0);
     TRY(choose_allowance(caller->history, &plan, request->terminal.wanted, &allowance));
     TRY(prepare_workspace(workspace, &plan.layout, caller->error));
     TRY(step_snapshot(workspace, "auto", &before));

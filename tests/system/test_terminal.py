@@ -69,6 +69,13 @@ def test_a_shell_has_a_terminal_of_its_own_that_follows_the_window(snapfs):
     assert shown["limits"]["timeout_ms"] is None and shown["changed"] == 1
 
 
+@pytest.mark.parametrize("options, prompt", [([], "(snapfs:ws) $ "), (["-ePS1=mine>"], "mine>")])
+def test_a_shells_prompt_names_the_workspace_unless_one_is_given(snapfs, options, prompt):
+    with at_terminal(snapfs, "shell", "ws", *options) as person:
+        person.types("", prompt)
+        person.types("exit\r", "exit")
+
+
 def test_a_shell_has_job_control(snapfs):
     with at_terminal(snapfs, "shell", "ws") as person:
         person.types("(echo up$((1 + 1)); exec sed s/i/o/)\r", "up2")
