@@ -19,6 +19,15 @@ struct display {
     struct buf *kept;
 };
 
+static void erase_progress(struct display *display)
+{
+    if (display->progress_shown) {
+        fputs(ERASE_LINE, stderr);
+        fflush(stderr);
+    }
+    display->progress_shown = false;
+}
+
 static void show_event(void *context, const char *text)
 {
     AUTO_JSON json_t *event = NULL;
@@ -129,8 +138,7 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, stru
     int r = ask_client(client, json_incref(invocation->request), &streams, answer);
     if (r == 0)
         alarm(0);
-    if (display.progress_shown)
-        fputs(ERASE_LINE, stderr);
+    erase_progress(&display);
     return r;
 }
 

@@ -18,7 +18,7 @@ enum {
 struct layout {
     FILE *stream;
     bool colour, scores;
-    int name, candidate; /* widths */
+    int name, run, candidate; /* widths */
 };
 
 static const char *candidate_of(const json_t *row)
@@ -28,7 +28,11 @@ static const char *candidate_of(const json_t *row)
 
 static struct layout lay_out(FILE *stream, const json_t *rows)
 {
-    struct layout layout = {stream, wants_colour(stream), false, widest(rows, "workspace", "FORK"),
+    struct layout layout = {stream,
+                            wants_colour(stream),
+                            false,
+                            widest(rows, "workspace", "FORK"),
+                            widest(rows, "run", "RUN"),
                             widest(rows, "try", "CANDIDATE")};
     layout.candidate =
         (int)min_u64(max_u64(layout.candidate, widest(rows, "patch", "")), CANDIDATE_WIDTH);
@@ -39,8 +43,8 @@ static struct layout lay_out(FILE *stream, const json_t *rows)
 
 static void put_heading(const struct layout *layout)
 {
-    fprintf(layout->stream, "%-*s  STATE         TIME  FILES  %sCANDIDATE\n", layout->name, "FORK",
-            layout->scores ? "     SCORE  " : "");
+    fprintf(layout->stream, "%-*s  STATE      %-*s     TIME  FILES  %sCANDIDATE\n", layout->name,
+            "FORK", layout->run, "RUN", layout->scores ? "     SCORE  " : "");
 }
 
 static void put_candidate(const struct layout *layout, const char *text, bool padded)
@@ -61,9 +65,10 @@ static void put_row(const struct layout *layout, const json_t *row)
     FILE *stream = layout->stream;
     const json_t *score = json_object_get(row, "score");
     bool colour = layout->colour && (text_is(row, "state", "failed") || json_flag(row, "passed"));
-    fprintf(stream, "%-*s  %s%-9s%s  %6.1fs  ", layout->name, field(row, "workspace"),
+    fprintf(stream, "%-*s  %s%-9s%s  %-*s  %6.1fs  ", layout->name, field(row, "workspace"),
             paint(colour, json_flag(row, "passed") ? GREEN : RED), field(row, "state"),
-            unpaint(colour), (double)json_number(row, "wall_ms") / 1000);
+            unpaint(colour), layout->run, json_text(row, "run") ?: "-",
+            (double)json_number(row, "wall_ms") / 1000);
     if (json_is_integer(json_object_get(row, "changed")))
         fprintf(stream, "%5lld  ", json_number(row, "changed"));
     else
@@ -109,6 +114,19 @@ void show_live(void *context, const json_t *rows)
     fflush(stderr);
 }
 
+static void remark_on_idle_winner(const json_t *result)
+{
+    size_t i;
+    const json_t *row;
+    json_array_foreach (json_object_get(result, "candidates"), i, row)
+        if (text_is(row, "workspace", field(result, "winner")) && !json_number(row, "changed") &&
+            may_remark())
+            fprintf(stderr,
+                    "snapfs: %s changed nothing that apply would bring; does the test fail without "
+                    "a fix?\n",
+                    field(row, "workspace"));
+}
+
 void show_explore(const json_t *result, const json_t *request)
 {
     const json_t *rows = json_object_get(result, "candidates"),
@@ -122,6 +140,7 @@ void show_explore(const json_t *result, const json_t *request)
     else
         puts(json_flag(result, "interrupted") ? "interrupted" : "no candidate passed");
     fflush(stdout);
+    remark_on_idle_winner(result);
     const json_t *unmatched = json_object_get(result, "unmatched_protect");
     for (size_t i = 0; i < json_array_size(unmatched); i++) {
         fputs("snapfs: --protect \"", stderr);

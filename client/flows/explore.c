@@ -4,6 +4,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -34,11 +35,29 @@ static void search_release(struct search *search)
     close_fd(&search->idle);
 }
 
-/* The first free one of try1, try2 and so on, unless a name was given. */
+/* The highest N among the workspaces called tryN-M, which earlier explorations have left. */
+static unsigned last_number(const struct exploration *exploration)
+{
+    AUTO_JSON json_t *listing = NULL;
+    explore_request(exploration, json_pack("{s:s}", "verb", "ls"), NULL, &listing);
+    unsigned long last = 0;
+    size_t i;
+    const json_t *workspace;
+    json_array_foreach (json_object_get(listing, "workspaces"), i, workspace) {
+        const char *name = json_text(workspace, "name") ?: "";
+        char *end;
+        unsigned long number = strncmp(name, "try", 3) == 0 ? strtoul(name + 3, &end, 10) : 0;
+        if (number > last && number < INT_MAX && *end == '-')
+            last = number;
+    }
+    return (unsigned)last;
+}
+
+/* Unless a name was given, the next of try1, try2 and so on. Another exploration may be quicker. */
 static int fork_all(struct search *search)
 {
     const struct exploration *exploration = search->exploration;
-    for (unsigned number = 1;; number++) {
+    for (unsigned number = exploration->name ? 0 : last_number(exploration) + 1;; number++) {
         json_t *name =
             exploration->name ? json_bytes(exploration->name) : json_sprintf("try%u", number);
         json_t *request =

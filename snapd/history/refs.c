@@ -199,6 +199,23 @@ void ref_close(struct opened_ref *opened)
     record_release(&opened->record);
 }
 
+int ref_spell_out(const struct caller *caller, json_t *request, const char *field)
+{
+    const char *ref = json_text(request, field) ?: "";
+    if (ref[0] != '.' || (ref[1] && ref[1] != '@'))
+        return 0;
+    struct caller quiet = *caller;
+    quiet.error = &(struct error){0};
+    struct id id;
+    AUTO_RECORD struct workspace_record record = {0};
+    if (workspace_find(&quiet, ".", &id) < 0 ||
+        record_load(caller->history->store, id, &record) < 0)
+        return 0;
+    AUTO_BUF struct buf spelled = {0};
+    return buf_printf(&spelled, "%s%s", record.name, ref + 1)
+               ?: json_put(request, field, json_bytes(spelled.data));
+}
+
 int snapshot_open(struct history *history, struct id id, struct tree *out)
 {
     struct snapshot snapshot;

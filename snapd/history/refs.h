@@ -24,5 +24,11 @@ struct opened_ref {
 int ref_open(const struct caller *caller, const char *ref, struct opened_ref *out);
 void ref_close(struct opened_ref *opened);
 
+/*
+ * Puts the workspace's name for the "." of a ref in a request, so that messages, conflict markers
+ * and the journal have it. A "." that names nothing is left for whoever resolves it to explain.
+ */
+int ref_spell_out(const struct caller *caller, json_t *request, const char *field);
+
 /* Opens a snapshot's files, or gives -ENOENT if it was removed. */
 int snapshot_open(struct history *history, struct id id, struct tree *out);

@@ -1,6 +1,7 @@
 #include "config.h"
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "snapd/history/refs.h"
 #include "snapd/history/stats.h"
 #include "snapd/service/verbs.h"
 
@@ -89,6 +90,7 @@ static int perform(struct call *call)
     TRY(json_to_strings(json_object_get(call->request, "environment"), &environment));
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
+    TRY(ref_spell_out(&call->caller, call->request, "ref"));
     int64_t started = clock_steady();
     int r = verb->handle(call);
     stats_note_request(call->caller.history->stats, verb->name, clock_steady() - started, r < 0);

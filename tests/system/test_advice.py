@@ -48,6 +48,24 @@ def test_a_label_or_a_path_in_place_of_a_workspace_is_told_how_to_write_it(snapf
     assert hint in snapfs.error(*typed.split())["hint"]
 
 
+def test_messages_markers_and_the_log_name_the_workspace_that_a_dot_stood_for(snapfs):
+    origin = snapfs.init(files={"file": "old\n"})
+    assert snapfs.error("cat", ".", "gone", cwd=origin)["message"] == "no file gone in ws"
+    snapfs("restore", ".", ".@base", cwd=origin)
+    assert snapfs.json("log", "ws")["entries"][0]["from"] == "ws@base"
+    snapfs("put", "ws", "file", input="ours\n")
+    (origin / "file").write_text("theirs\n")
+    snapfs("apply", ".", "--markers", cwd=origin, status=1)
+    assert (origin / "file").read_text().endswith(">>>>>>> ws\n")
+    assert "in no workspace" in snapfs.error("diff", ".@base")["message"]
+
+
+def test_progress_is_erased_before_the_result_is_shown(snapfs):
+    origin = snapfs.init(files={"file": "old\n"})
+    (origin / "file").write_text("new\n")
+    assert "\r\x1b[KM\tfile" in snapfs.on_terminal("update", "ws")
+
+
 @pytest.mark.parametrize(
     "command", ["diff ws", "diff ws --stat", "explore ws --test true --try true --try false"]
 )

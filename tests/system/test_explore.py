@@ -145,6 +145,23 @@ def test_a_terminal_shows_a_live_table_with_the_output_escaped(snapfs):
     assert "a\\x1b]0;b" in shown and "\x1b]" not in shown
 
 
+def test_an_exploration_does_not_share_its_number_with_an_earlier_winner(snapfs):
+    assert explore(snapfs, *tries("false", "echo 42 > value"))["winner"] == "try1-2"
+    assert explore(snapfs, *tries("echo 43 > value"))["winner"] == "try2-1"
+
+
+def test_the_table_names_the_run_that_has_a_losers_output(snapfs):
+    table = snapfs.text("explore", "ws", "--test", TEST, *tries("echo 7 > value"), status=1)
+    row = dict(zip(*(line.split() for line in table.splitlines()[:2])))
+    assert snapfs.text("logs", row["RUN"]) == "starting\ngot 7\n"
+
+
+def test_a_winner_that_changed_nothing_is_pointed_out(snapfs):
+    for script, idle in ("true", True), ("echo 1 > value", False):
+        shown = snapfs.on_terminal("explore", "ws", "--test", "true", *tries(script))
+        assert ("changed nothing" in shown) == idle
+
+
 def test_the_daemons_death_is_an_error_and_no_verdict_on_a_candidate(snapfs):
     arguments = ["ws", "-j", "1", "--test", "true", "--try", "sleep 600", "--try", "true"]
     with snapfs.start("explore", *arguments) as client:
