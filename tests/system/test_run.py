@@ -146,6 +146,27 @@ def test_the_exit_status_is_as_in_a_shell(snapfs, command, status, reason):
     assert snapfs.json("run", "ws", "--", *command, status=status)["reason"] == reason
 
 
+@pytest.mark.parametrize(
+    "command, said",
+    [
+        ("nothing", "command not found in the sandbox\n"),
+        ("./nothing", "command not found in the sandbox\n"),
+        ("make && ./check", "sh -c\n"),
+        ("CC=clang", "sh -c\n"),
+        ("cd", "sh -c\n"),
+        ("orphan", "its interpreter"),
+        ("bin/orphan", "its interpreter"),
+        ("bin/from windows", "its interpreter"),
+    ],
+)
+def test_a_command_that_is_not_found_is_told_why(snapfs, origin, command, said):
+    snapfs("put", "ws", "bin/orphan", input="#!/gone/python\n")
+    snapfs("put", "ws", "bin/from windows", input="#!/bin/sh\r\n")
+    snapfs.run("ws", "chmod +x bin/*")
+    done = snapfs("run", "ws", f"--env=PATH={origin}/bin:/usr/bin", "--", command, status=127)
+    assert said in done.stderr.decode()
+
+
 def test_a_timeout_ends_even_a_command_that_ignores_sigterm(snapfs, sleeper):
     result = snapfs.run("ws", f"trap '' TERM; {sleeper}", "--timeout", "0.3s", status=124)
     assert (result["reason"], result["exit"]) == ("timeout", None)

@@ -101,6 +101,28 @@ static int arrive(const struct orders *orders, int pid_chooser, int *witness)
     return (int)read_full(FD_REPORT, &(char){0}, 1);
 }
 
+static bool is_on_path(const char *name)
+{
+    AUTO_FREE char *directories = strdup(getenv("PATH") ?: "");
+    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+        AUTO_BUF struct buf path = {0};
+        if (buf_printf(&path, "%s/%s", *directory ? directory : ".", name) == 0 &&
+            access(path.data, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The kernel says ENOENT also of a program that is there, if what is to run it is not. */
+static const char *why_missing(const char *name)
+{
+    if (*name && (strchr(name, '/') ? access(name, F_OK) == 0 : is_on_path(name)))
+        return "its interpreter is not in the sandbox; see its #! line, or for a binary its loader";
+    return strpbrk(name, " =;|&<>") || strcmp(name, "cd") == 0
+               ? "command not found in the sandbox; a line for a shell goes after: sh -c"
+               : "command not found in the sandbox";
+}
+
 static _Noreturn void become(const struct command *command, int witness)
 {
     if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 ||
@@ -112,7 +134,7 @@ static _Noreturn void become(const struct command *command, int witness)
     execvp(argv[0], argv);
     bool missing = errno == ENOENT;
     fprintf(stderr, "snapfs: %s: %s\n", argv[0],
-            missing ? "command not found in the sandbox" : error_text(-errno));
+            missing ? why_missing(argv[0]) : error_text(-errno));
     if (witness >= 0)
         send(witness, "", 1, MSG_NOSIGNAL);
     _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
