@@ -1,6 +1,6 @@
 #include "client/cli/cli.h"
 #include "client/cli/request.h"
-#include "client/proto/wire.h"
+#include "client/flows/ask.h"
 #include "config.h"
 
 #include <fcntl.h>
@@ -20,19 +20,23 @@ static void show_json(json_t *value)
         puts(text.data);
 }
 
+static int status_of_error(unsigned traits, const json_t *answer)
+{
+    if (traits & IS_RUN)
+        return failed_with(answer, "timeout") ? EXIT_TIMEOUT : EXIT_RUN_ERROR;
+    bool cut_off = failed_with(answer, "disconnected") || failed_with(answer, "unreachable");
+    return failed_with(answer, "stopped") || (cut_off && (traits & MAY_STOP_PART_WAY))
+               ? EXIT_PART_WAY
+               : EXIT_ERROR;
+}
+
 static int show_error(const struct invocation *invocation, json_t *answer)
 {
-    const json_t *error = json_object_get(answer, "error");
-    unsigned traits = invocation->command ? invocation->command->traits : 0;
-    if (invocation->json && error)
+    if (invocation->json && json_object_get(answer, "error"))
         show_json(answer);
     else
         put_error("", answer);
-    const char *code = json_text(error, "code") ?: "";
-    if ((traits & MAY_STOP_PART_WAY) &&
-        (strcmp(code, "disconnected") == 0 || strcmp(code, "unreachable") == 0))
-        return EXIT_PART_WAY;
-    return traits & IS_RUN ? EXIT_RUN_ERROR : EXIT_ERROR;
+    return status_of_error(invocation->command ? invocation->command->traits : 0, answer);
 }
 
 static int execute(const struct invocation *invocation)

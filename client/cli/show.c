@@ -2,8 +2,9 @@
 
 static void remark_transfer(const char *verb, const json_t *result)
 {
+    json_int_t files = json_number(result, "files");
     if (may_remark())
-        fprintf(stderr, "snapfs: %s %lld files, %s\n", verb, json_number(result, "files"),
+        fprintf(stderr, "snapfs: %s %lld file%s, %s\n", verb, files, plural(files),
                 size_text(json_number(result, "bytes")).text);
 }
 
@@ -55,8 +56,7 @@ static void show_restarted(const json_t *row)
 {
     if (!json_text(row, "run")) {
         fprintf(stderr, "snapfs: %s was not started again: ", field(row, "previous"));
-        put_text(stderr,
-                 json_text(row, "error") ?: json_text(json_object_get(row, "error"), "message"));
+        put_text(stderr, json_text(json_object_get(row, "error"), "message"));
         fputc('\n', stderr);
     } else if (may_remark()) {
         fprintf(stderr, "snapfs: started %s in place of %s\n", field(row, "run"),
@@ -135,12 +135,18 @@ void show_labels(const json_t *holder)
     }
 }
 
-static void put_run(const json_t *run)
+void put_ending(const json_t *run)
 {
     const char *reason = field(run, "reason");
-    printf(" %s (%s", field(run, "run"), reason);
+    fputs(reason, stdout);
     if (json_is_integer(json_object_get(run, reason)))
         printf(" %lld", json_number(run, reason));
+}
+
+static void put_run(const json_t *run)
+{
+    printf(" %s (", field(run, "run"));
+    put_ending(run);
     printf(", %lld changed): ", json_number(run, "changed"));
     put_words(stdout, json_object_get(run, "command"));
 }

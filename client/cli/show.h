@@ -18,6 +18,9 @@ static inline bool may_remark(void)
 /* Prints `before` and the escaped text, unless that is NULL. */
 void put_detail(const char *before, const char *text);
 
+/* How a run ended, such as "exit 3" or "timeout". */
+void put_ending(const json_t *run);
+
 result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
     show_log, show_rm;
 int status_of_rewind(const json_t *result); /* no, if a service did not come back */

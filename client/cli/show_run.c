@@ -140,14 +140,6 @@ static void show_limits(const json_t *limits)
     putchar('\n');
 }
 
-void put_ending(const json_t *run)
-{
-    const char *reason = field(run, "reason");
-    fputs(reason, stdout);
-    if (json_is_integer(json_object_get(run, reason)))
-        printf(" %lld", json_number(run, reason));
-}
-
 static void show_outcome(const json_t *run)
 {
     fputs("result     ", stdout);

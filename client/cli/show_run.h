@@ -5,6 +5,3 @@
 
 result_shower show_config, show_run, show_ending, show_ps, show_record, show_stop;
 int status_of_run(const json_t *result);
-
-/* How a run ended, such as "exit 3" or "timeout". */
-void put_ending(const json_t *run);

@@ -119,6 +119,8 @@ static const char *error_code(int result)
         {"damaged", {EBADMSG}},
         {"unavailable", {ENOTSUP}},
         {"protocol", {EPROTO}},
+        {"timeout", {ETIME}},
+        {"stopped", {EINPROGRESS}},
         {"unreachable", {EHOSTUNREACH}},
         {"disconnected", {ECONNRESET, ECONNREFUSED, ECANCELED}},
     };
