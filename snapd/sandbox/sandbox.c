@@ -181,7 +181,7 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
     if (outcome.ending == ENDED_KILLED)
         return FAIL(error, -EBUSY, "the run was stopped before it had started");
     if (outcome.ending == ENDED_TIMEOUT)
-        return FAIL(error, -EIO, "the sandbox did not start in time");
+        return FAIL(error, -ETIME, "the sandbox did not start in time");
     if (outcome.ending != STARTED && cgroup_ran_out_of_memory(sandbox->cgroup))
         return FAIL_HINT(error, -EINVAL, "raise --memory",
                          "the sandbox ran out of memory as it started");
