@@ -28,6 +28,21 @@ static void erase_progress(struct display *display)
     display->progress_shown = false;
 }
 
+static void put_progress(const json_t *progress)
+{
+    json_int_t total = json_number(progress, "total");
+    if (json_object_get(progress, "attempts")) {
+        fprintf(stderr, "%lld of %lld attempts have passed", json_number(progress, "attempts"),
+                total);
+        return;
+    }
+    if (json_object_get(progress, "files"))
+        fprintf(stderr, "%lld files, ", json_number(progress, "files"));
+    fputs(size_text(json_number(progress, "bytes")).text, stderr);
+    if (total)
+        fprintf(stderr, " of %s", size_text(total).text);
+}
+
 static void show_event(void *context, const char *text)
 {
     AUTO_JSON json_t *event = NULL;
@@ -41,11 +56,7 @@ static void show_event(void *context, const char *text)
     if (!progress || !is_capable_terminal(stderr))
         return;
     fputs(ERASE_LINE, stderr);
-    if (json_object_get(progress, "files"))
-        fprintf(stderr, "%lld files, ", json_number(progress, "files"));
-    fputs(size_text(json_number(progress, "bytes")).text, stderr);
-    if (json_number(progress, "total"))
-        fprintf(stderr, " of %s", size_text(json_number(progress, "total")).text);
+    put_progress(progress);
     fflush(stderr);
     ((struct display *)context)->progress_shown = true;
 }
@@ -96,7 +107,7 @@ static bool is_asked_to_end(void)
 /* A client whose output nobody reads passes no signal on, so it gives up instead. */
 static int write_unless_ended(void *context, int fd, const char *bytes, size_t length)
 {
-    (void)context;
+    erase_progress(context);
     for (const char *end = bytes + length; bytes < end;) {
         ssize_t n = write(fd, bytes, (size_t)(end - bytes));
         if (n < 0 && errno == EAGAIN && poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1) > 0)

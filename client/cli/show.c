@@ -95,8 +95,11 @@ void show_rm(const json_t *result, const json_t *request)
     const json_t *removed;
     json_array_foreach (json_object_get(result, "removed"), i, removed)
         if (json_text(removed, "workspace") && may_remark())
-            fprintf(stderr, "snapfs: removed %s, which was %s\n", field(removed, "workspace"),
-                    field(removed, "snapshot"));
+            fprintf(stderr,
+                    "snapfs: removed %s; to have it back, within an hour and before gc: snapfs "
+                    "fork %s %s\n",
+                    field(removed, "workspace"), field(removed, "snapshot"),
+                    field(removed, "workspace"));
 }
 
 void show_ls(const json_t *result, const json_t *request)

@@ -19,7 +19,7 @@ void show_df(const json_t *result, const json_t *request)
         printf("%-*s  %12s  %12s\n", width, json_text(row, "name"),
                size_text(json_number(row, "logical")).text,
                size_text(json_number(row, "exclusive")).text);
-    printf("%s logical, %s stored, of which gc can free %s; %s available\n",
+    printf("%s logical, %s stored, of which gc can free up to %s; %s available\n",
            size_text(json_number(result, "logical")).text,
            size_text(json_number(result, "stored")).text,
            size_text(json_number(result, "reclaimable")).text,

@@ -1,6 +1,7 @@
 /* The fork of the attempt that fails is the one that stays, and keeps its run from expiring. */
 #include "snapd/replay/hunt.h"
 
+#include "client/proto/wire.h"
 #include "snapd/history/options.h"
 #include "snapd/history/step.h"
 #include "snapd/replay/watch.h"
@@ -66,6 +67,13 @@ static int finish_attempt(struct hunt *hunt, struct quarry *quarry, struct error
                : 0;
 }
 
+/* If the client has gone, the watch will find out. */
+static void report_progress(int client, json_int_t passed, json_int_t limit)
+{
+    wire_send_message(client,
+                      json_pack("{s:{s:I, s:I}}", "progress", "attempts", passed, "total", limit));
+}
+
 int hunt(const struct caller *caller, const struct run_request *request, json_int_t limit,
          int client, struct quarry *out)
 {
@@ -83,6 +91,7 @@ int hunt(const struct caller *caller, const struct run_request *request, json_in
     for (json_int_t started = 0; !out->failed && out->attempts < limit;) {
         for (; started < limit && watch_count(&state.watch) < at_once; started++)
             TRY(start_attempt(caller, request->command, &state));
+        report_progress(client, out->attempts, limit);
         TRY(finish_attempt(&state, out, caller->error));
     }
     return 0;

@@ -153,8 +153,8 @@ class Snapfs:
     def names(self):
         return [workspace["name"] for workspace in self.json("ls")["workspaces"]]
 
-    def on_terminal(self, *arguments):
-        """Runs a command that must succeed, and gives what it showed on a terminal."""
+    def on_terminal(self, *arguments, status=0):
+        """Runs a command that must exit with `status`, and gives what it showed on a terminal."""
         ours, theirs = pty.openpty()
         shown = b""
         with self.start(*arguments, stdout=theirs, stderr=theirs) as process:
@@ -167,7 +167,7 @@ class Snapfs:
                 pass
             finally:
                 os.close(ours)
-        assert process.returncode == 0, shown
+        assert process.returncode == status, shown
         return os.fsdecode(shown)
 
     @contextmanager

@@ -94,3 +94,16 @@ def test_a_caught_failure_outlasts_every_collection_until_its_fork_is_removed(sn
     snapfs("rm", caught["workspace"])
     snapfs("gc")
     assert snapfs.error("show", caught["run"])["code"] == "not_found"
+
+
+def test_a_terminal_is_shown_how_many_attempts_have_passed(snapfs):
+    snapfs.init()
+    assert "\r\x1b[K2 of 3 attempts have passed\r\x1b[K" in snapfs.on_terminal(
+        "run", "ws", "--until-fail", "3", "--", "true"
+    )
+
+
+def test_the_count_of_attempts_is_erased_before_the_output_of_the_failure(snapfs):
+    snapfs.init()
+    shown = snapfs.on_terminal("run", "ws", "--until-fail=1", "sh", "-c", "! echo no", status=1)
+    assert "have passed\r\x1b[Kno" in shown

@@ -188,3 +188,10 @@ def test_rm_ends_a_live_run_only_with_force(snapfs):
         snapfs("rm", "--force", "ws")
         assert run.wait(30) == 137
     assert snapfs.names() == []
+
+
+def test_rm_says_how_to_have_the_workspace_back_with_its_latest_writes(snapfs):
+    snapfs.init()
+    snapfs("put", "ws", "work", input="precious")
+    snapfs(*snapfs.on_terminal("rm", "ws").split("snapfs ")[1].split())
+    assert snapfs.text("cat", "ws", "work") == "precious"
