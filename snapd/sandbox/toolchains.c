@@ -184,6 +184,25 @@ static int show_rustup(const struct finder *finder)
     return show_parts(finder, top.data, (const char *const[]){"toolchains", "settings.toml", NULL});
 }
 
+/*
+ * pnpm's installer puts pnpm's home on PATH, and every install writes to the store that lies there.
+ * So its parts are shown one by one, less the store and any link that leads elsewhere.
+ */
+static int show_pnpm(const struct finder *finder, const char *top)
+{
+    AUTO_FREE char *real_top = realpath(top, NULL);
+    AUTO(closedirp) DIR *directory = real_top && may_show(finder, real_top) ? opendir(top) : NULL;
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        AUTO_BUF struct buf path = {0};
+        TRY(sights_tidy(top, entry->d_name, &path));
+        AUTO_FREE char *real = realpath(path.data, NULL);
+        if (real && path_is_within(real, real_top) && strcmp(real, real_top) != 0 &&
+            strcmp(entry->d_name, "store") != 0)
+            TRY(show(finder, path.data));
+    }
+    return 0;
+}
+
 static int add_directory(const struct finder *finder, const char *given)
 {
     AUTO_BUF struct buf path = {0}, above = {0};
@@ -197,6 +216,8 @@ static int add_directory(const struct finder *finder, const char *given)
         strcmp(buf_text(&path), "/sbin") == 0)
         return 0;
     const char *name = strrchr(buf_text(&path), '/') ?: "";
+    if (strcmp(name, "/pnpm") == 0 && path_is_within(path.data, finder->search->home))
+        return show_pnpm(finder, path.data);
     if (strstr(name, "bin") || strcmp(name, "/shims") == 0)
         TRY(show_installation(finder, above.data));
     int shown = show(finder, path.data);

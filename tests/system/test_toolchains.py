@@ -63,6 +63,20 @@ def test_version_managers_show_what_they_installed_and_no_credential(snapfs):
     assert output(snapfs, "touch ~/.cargo/registry; touch ~/.cargo/bin/x || echo no") == "no\n"
 
 
+def test_pnpms_home_is_shown_but_its_store_is_the_workspaces(snapfs):
+    top = snapfs.home / ".local/share/pnpm"
+    programs = {"pnpm": f"cat {top}/.tools/pnpm.js", "nodejs/20/bin/node": "echo node"}
+    links = {"node": "nodejs/20/bin/node", "key": snapfs.home / ".npmrc", "all": "."}
+    install(top, programs, [".tools/pnpm.js", "store/cached", "../../../.npmrc"], links)
+    put_on_path(snapfs, top)
+    snapfs("init", snapfs.init(), "--name", "cached", "--home", top / "store")
+    assert output(snapfs, "pnpm; node").split() == [".tools/pnpm.js", "node"]
+    assert output(snapfs, f"ls {top}").split() == ["node", "nodejs", "pnpm"]
+    output(snapfs, f"mkdir {top}/store; touch {top}/store/new", name="ws")
+    assert output(snapfs, f"ls {top}/store") == "new\n"
+    assert output(snapfs, f"cd {top}/store; touch new; ls", name="cached") == "cached\nnew\n"
+
+
 def test_doctor_lists_all_that_a_run_sees(snapfs):
     origin = snapfs.init()
     install(snapfs.home, {"bin/tool": ""})
