@@ -80,18 +80,39 @@ static json_t *tail_of(const json_t *stream)
     return json_stringn_nocheck(start, kept);
 }
 
+/* A stack's frames, closing brackets and Node's version come after the message, and say less. */
+static bool is_filler(const char *line, size_t length)
+{
+    size_t letter = 0;
+    while (letter < length && !isalpha((unsigned char)line[letter]))
+        letter++;
+    return letter == length || strncmp(line, "Node.js v", strlen("Node.js v")) == 0 ||
+           (letter && letter == strspn(line, " \t") && strncmp(line + letter, "at ", 3) == 0);
+}
+
+static json_t *line_json(const char *line, size_t length)
+{
+    size_t indent = strspn(line, " \t");
+    return json_stringn_nocheck(line + indent,
+                                min_u64(length - indent, text_prefix(line + indent, LINE_LIMIT)));
+}
+
+/* The last that is no filler, or else the very last. */
 static json_t *last_line(const json_t *stream)
 {
     const char *text = json_string_value(stream) ?: "";
-    size_t end = json_string_length(stream);
-    while (end && isspace((unsigned char)text[end - 1]))
-        end--;
-    size_t start = end;
-    while (start && text[start - 1] != '\n' && text[start - 1] != '\r')
-        start--;
-    return end ? json_stringn_nocheck(text + start,
-                                      min_u64(end - start, text_prefix(text + start, LINE_LIMIT)))
-               : NULL;
+    AUTO_JSON json_t *very_last = NULL;
+    for (size_t end = json_string_length(stream), start;; end = start) {
+        while (end && isspace((unsigned char)text[end - 1]))
+            end--;
+        if (!end)
+            return STEAL(very_last);
+        for (start = end; start && text[start - 1] != '\n' && text[start - 1] != '\r';)
+            start--;
+        if (!is_filler(text + start, end - start))
+            return line_json(text + start, end - start);
+        very_last = very_last ?: line_json(text + start, end - start);
+    }
 }
 
 static json_t *why_it_failed(const json_t *run)

@@ -118,12 +118,17 @@ def test_merge_brings_the_winner_in_or_reports_the_conflict(snapfs):
     assert "try2-1" in snapfs.names()
 
 
-def test_run_options_reach_every_run_and_a_timeout_fails_one_candidate(snapfs):
+def test_run_options_reach_every_run(snapfs):
     put(snapfs, "ws", {"tests/check": 'test "$(cat ../value)" = "$N"'})
-    options = ["--env=N=5", "--cwd=tests", "--timeout=1s", "--disk=2GiB"]
+    options = ["--env=N=5", "--cwd=tests", "--disk=2GiB"]
     snapfs("config", "ws", "--discard")
-    result = explore(snapfs, *tries("sleep 1000", "echo $N > ../value"), *options, test="sh check")
-    assert column(result, "reason") == ["ended by timeout", None]
+    result = explore(snapfs, *tries("echo $N > ../value"), *options, test="sh check")
+    assert column(result, "passed") == [True]
+
+
+def test_a_timeout_fails_its_candidate_and_the_next_is_still_tried(snapfs):
+    result = explore(snapfs, *tries("sleep 1000", "sleep 1001"), "-j1", "--timeout=0.1s", status=1)
+    assert column(result, "reason") == ["ended by timeout"] * 2
 
 
 @pytest.mark.parametrize(
@@ -180,3 +185,15 @@ def test_until_fail_repeats_the_test_alone_and_leaves_no_fork_of_its_own(snapfs)
     result = explore(snapfs, *candidates, "--seed=1", "--until-fail=3", test=test)
     assert column(result, "passed") == [False, True] and snapfs.names() == ["try1-2", "ws"]
     assert snapfs.text("cat", column(result, "snapshot")[1], "unlucky") == "none\n"
+
+
+def test_the_reason_is_the_message_above_a_stack_trace(snapfs):
+    reasons = {
+        "  Error: mocha\n      at Test.run (a.js:1:2)\n      at x\n\n": "Error: mocha",
+        "Error: node\n    at main (a.js:1:2)\n}\n\nNode.js v20.1.0\n": "Error: node",
+        "Exception: java\n\tat A.main(A.java:1)\n": "Exception: java",
+        "first\nat least one failed\n": "at least one failed",
+        "41\n42\n": "42",
+    }
+    result = explore(snapfs, *tries(*(f"printf '{each}'; false" for each in reasons)), status=1)
+    assert column(result, "reason") == list(reasons.values())
