@@ -100,6 +100,12 @@ static int has_label(void *label, const char *key, json_t *target)
 
 int name_unknown(const struct caller *caller, const char *name)
 {
+    if (name_is_run(name, NULL)) {
+        error_format(caller->error, 0, "%s names a run, and not a workspace", name);
+        error_hint(caller->error, "its files are %s@before and %s@after; snapfs kill %s ends it",
+                   name, name, name);
+        return -ENOENT;
+    }
     if (catalog_each(caller->history->store, KEY_ALL_LABELS, has_label, (void *)name) > 0) {
         error_format(caller->error, 0, "no workspace \"%s\"", name);
         error_hint(caller->error, "a label follows its workspace, as in WS@%s", name);

@@ -1,11 +1,23 @@
 #include "snapd/history/run_entry.h"
 
-int run_lookup(const struct caller *caller, const char *id, json_int_t *number, json_t **record)
+static int refuse_id(const struct caller *caller, const char *id)
 {
-    if (!name_is_run(phrase("%s%s", *id == 'r' ? "" : "r", id).text, number))
+    struct id unused;
+    if (strcmp(id, ".") != 0 && catalog_get_id(caller->history->store, KEY_NAME(id), &unused) < 0)
         return FAIL_HINT(caller->error, -EINVAL,
                          "it looks like r17; snapfs ps and snapfs log list them",
                          "\"%s\" is not the id of a run", id);
+    error_format(caller->error, 0, "%s names a workspace, and not a run", id);
+    error_hint(caller->error,
+               "snapfs ps %s and snapfs log %s list its runs; snapfs stop %s ends them", id, id,
+               id);
+    return -EINVAL;
+}
+
+int run_lookup(const struct caller *caller, const char *id, json_int_t *number, json_t **record)
+{
+    if (!name_is_run(phrase("%s%s", *id == 'r' ? "" : "r", id).text, number))
+        return refuse_id(caller, id);
     int r = catalog_get(caller->history->store, KEY_RUN(*number), record);
     if (r != -ENOENT)
         return r;

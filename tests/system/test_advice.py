@@ -60,6 +60,13 @@ def test_messages_markers_and_the_log_name_the_workspace_that_a_dot_stood_for(sn
     assert "in no workspace" in snapfs.error("diff", ".@base")["message"]
 
 
+def test_a_run_and_a_workspace_in_each_others_place_lead_to_the_right_command(snapfs):
+    snapfs.init()
+    assert "snapfs kill r1" in snapfs.error("stop", "r1")["hint"]
+    assert "snapfs stop ws" in snapfs.error("kill", "ws")["hint"]
+    assert "snapfs ps ." in snapfs.error("logs", ".")["hint"]
+
+
 def test_progress_is_erased_before_the_result_is_shown(snapfs):
     origin = snapfs.init(files={"file": "old\n"})
     (origin / "file").write_text("new\n")
