@@ -64,7 +64,7 @@ def processes_naming(text):
     return found
 
 
-def wait_until(condition, what, timeout=30):
+def wait_until(condition, what, timeout=TIMEOUT):
     deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"

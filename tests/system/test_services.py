@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from harness import processes_naming, wait_until
+from remotes import free_ports
 from sandboxes import await_output, detach, is_alive, live_runs, new_sleeper, output
 
 
@@ -116,8 +117,7 @@ def test_after_a_bad_migration_restore_restart_has_the_data_back(snapfs):
     if not installed:
         pytest.skip("PostgreSQL is not installed")
     snapfs.env["PATH"] += ":" + os.path.dirname(installed[-1])
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     app = """if True:
         import socket, subprocess
         server = socket.create_server(("127.0.0.1", 8000))
