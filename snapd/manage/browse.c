@@ -1,6 +1,7 @@
 #include "snapd/manage/browse.h"
 
 #include "fs/image/areas.h"
+#include "fs/merge/ignore.h"
 #include "fs/tree/file.h"
 #include "snapd/history/paths.h"
 #include "snapd/history/refs.h"
@@ -13,6 +14,7 @@ enum {
 
 struct walk {
     const struct tree *tree;
+    struct ignore ignore; /* names the directories that are not entered */
     struct buf path;
     json_t *entries;
     size_t text;
@@ -20,6 +22,7 @@ struct walk {
 
 static void walk_release(struct walk *walk)
 {
+    ignore_release(&walk->ignore);
     buf_free(&walk->path);
     json_decref(walk->entries);
 }
@@ -58,12 +61,25 @@ static int descend(struct walk *walk, file_id directory, json_int_t depth)
         TRY(path_join(&walk->path, *name));
         TRY(entry_lookup(walk->tree, directory, *name, &inode));
         int r = describe(walk, &inode);
-        if (r == 0 && depth > 1 && S_ISDIR(inode.mode) && strcmp(*name, ".git") != 0)
-            r = descend(walk, inode.id, depth - 1);
+        if (r == 0 && depth > 1 && S_ISDIR(inode.mode) && strcmp(*name, ".git") != 0) {
+            int ignored = ignore_test(&walk->ignore, walk->path.data, true);
+            TRY(ignored);
+            r = ignored ? 0 : descend(walk, inode.id, depth - 1);
+        }
         if (r != 0)
             return r;
     }
     return 0;
+}
+
+/* Whoever lists an ignored directory wants to see into it. */
+static int heed_ignore_rules(struct walk *walk, struct tree_path where)
+{
+    walk->ignore.rules = where.area == AREA_PROJECT ? walk->tree : NULL;
+    int ignored = ignore_test(&walk->ignore, where.path, true);
+    if (ignored)
+        walk->ignore.rules = NULL;
+    return ignored;
 }
 
 static int walk_from(struct walk *walk, struct tree_path where, json_int_t depth)
@@ -75,7 +91,7 @@ static int walk_from(struct walk *walk, struct tree_path where, json_int_t depth
 }
 
 int browse(const struct caller *caller, const char *ref, const char *path, json_int_t depth,
-           json_t **out)
+           bool skip_ignored, json_t **out)
 {
     if (depth < 0 || depth > DEPTH_LIMIT)
         return FAIL(caller->error, -EINVAL, "the depth must be from 0 to %d", DEPTH_LIMIT);
@@ -87,6 +103,7 @@ int browse(const struct caller *caller, const char *ref, const char *path, json_
                        &where, caller->error));
     AUTO(walk_release)
     struct walk walk = {.tree = &opened.tree, .entries = json_array()};
+    TRY(skip_ignored ? heed_ignore_rules(&walk, where) : 0);
     int r = walk_from(&walk, where, depth);
     if (r == -EXDEV)
         return FAIL(caller->error, r, "%s is a symlink that leads out of the workspace", path);

@@ -6,6 +6,7 @@
 /*
  * Describes what lies up to `depth` levels below a directory, in the order of the names. A file,
  * or any path at depth 0, is described by itself. Only the symlinks in `path` are followed.
+ * .git is not entered, nor with `skip_ignored` a directory that git would ignore.
  */
 int browse(const struct caller *caller, const char *ref, const char *path, json_int_t depth,
-           json_t **out);
+           bool skip_ignored, json_t **out);

@@ -7,7 +7,8 @@ static int handle_list(struct call *call)
 {
     const json_t *depth = json_object_get(call->request, "depth");
     return browse(&call->caller, text(call, "ref"), text(call, "path") ?: ".",
-                  json_is_integer(depth) ? json_integer_value(depth) : 1, &call->result);
+                  json_is_integer(depth) ? json_integer_value(depth) : 1,
+                  json_flag(call->request, "skip_ignored"), &call->result);
 }
 
 static int report_step(struct call *call, const struct workspace *workspace, bool added)
@@ -35,7 +36,7 @@ static int handle_explored(struct call *call)
 }
 
 const struct verb agent_verbs[] = {
-    {"list", handle_list, "ref:S path:s depth:i"},
+    {"list", handle_list, "ref:S path:s depth:i skip_ignored:b"},
     {"edited", handle_edited, "workspace:S message:S"},
     {"explored", handle_explored, "workspace:S message:S account:S"},
     {0},
