@@ -64,6 +64,18 @@ static void show_restarted(const json_t *row)
     }
 }
 
+static void show_undone(const json_t *result)
+{
+    const json_t *command = json_object_get(result, "command");
+    fprintf(stderr, "snapfs: undid %s%s", field(result, "undone"),
+            json_array_size(command) ? ": " : "");
+    put_words(stderr, command);
+    fputc('\n', stderr);
+    if (json_is_integer(json_object_get(result, "changed")) && !json_number(result, "changed"))
+        fputs("snapfs: it had changed no file of the project; undo again to go further back\n",
+              stderr);
+}
+
 void show_rewind(const json_t *result, const json_t *request)
 {
     (void)request;
@@ -72,10 +84,9 @@ void show_rewind(const json_t *result, const json_t *request)
         show_restarted(json_array_get(restarted, i));
     if (!may_remark())
         return;
-    fputs("snapfs: ", stderr);
     if (json_text(result, "undone"))
-        fprintf(stderr, "undid %s; ", field(result, "undone"));
-    fprintf(stderr, "%s is now %s, and was %s\n", field(result, "workspace"),
+        show_undone(result);
+    fprintf(stderr, "snapfs: %s is now %s, and was %s\n", field(result, "workspace"),
             field(result, "snapshot"), field(result, "previous"));
 }
 

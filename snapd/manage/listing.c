@@ -190,6 +190,12 @@ static int add_graph(const struct log_query *query, json_t *result)
         struct id id = id_parse((json_text(entry, "snapshot") ?: "@") + 1);
         TRY(buf_add(&queue, &id, sizeof(id)));
     }
+    /* A workspace outlives the steps that led to where it is. */
+    const char *head;
+    json_object_foreach (*query->paths ? NULL : query->heads, head, entry) {
+        struct id id = id_parse(head);
+        TRY(buf_add(&queue, &id, sizeof(id)));
+    }
     for (i = 0; i < BUF_COUNT(&queue, struct id); i++) {
         struct id id = BUF_ITEMS(&queue, struct id)[i];
         if (json_object_get(seen, id.text))

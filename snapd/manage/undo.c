@@ -173,6 +173,20 @@ static int refuse_overlapped(const struct rewind *rewind)
     return -ENOTEMPTY;
 }
 
+/* A run that only wrote a log in the home is a step too, and its undoing must not look like none.
+ */
+static int describe_undone(struct store *store, json_int_t run, json_t *undone, json_t *result)
+{
+    AUTO_JSON json_t *record = NULL;
+    int r = run ? catalog_get(store, KEY_RUN(run), &record) : 0;
+    TRY(r == -ENOENT ? 0 : r);
+    TRY(json_put(result, "command",
+                 json_incref(json_object_get(record, "command") ?: json_null())));
+    TRY(json_put(result, "changed",
+                 json_incref(json_object_get(record, "changed") ?: json_null())));
+    return json_put(result, "undone", json_incref(undone));
+}
+
 static int undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
                 struct buf *revivals, json_t **out)
 {
@@ -197,7 +211,7 @@ static int undo(const struct caller *caller, const char *workspace, bool force, 
         json_pack("{s:I, s:o}", "undoes", number, "undone",
                   run ? run_name_json(run) : json_bytes(json_text(entry, "kind")));
     TRY(rewind_perform(&rewind, edit_undo, "undo", details, out));
-    return json_put(*out, "undone", json_incref(json_object_get(details, "undone")));
+    return describe_undone(caller->history->store, run, json_object_get(details, "undone"), *out);
 }
 
 int rewind_undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,

@@ -312,6 +312,22 @@ def test_the_graph_draws_forks_and_restores_as_branches(snapfs, top):
     assert [node["snapshot"] for node in of_fork] == [side, trunk, base]
 
 
+def test_the_graph_shows_where_a_workspace_is_after_its_steps_have_expired(snapfs, top):
+    now = snapfs.run("ws", "echo changed > a")["after"]
+    snapfs("gc", "--older-than", "0")
+    newest = snapfs.json("log", "ws", "--graph")["snapshots"][0]
+    assert (newest["snapshot"], newest["heads"]) == (now, ["ws"])
+
+
+def test_undo_tells_when_it_took_back_a_run_that_left_the_project_alone(snapfs, top):
+    snapfs.run("ws", "rm a")
+    snapfs.run("ws", "touch ~/log")
+    shown = snapfs.on_terminal("undo", "ws")
+    assert "undid r2: sh -ec 'touch ~/log'" in shown and "undo again" in shown
+    undone = snapfs.json("undo", "ws")
+    assert (undone["undone"], undone["command"][-1], undone["changed"]) == ("r1", "rm a", 1)
+
+
 class TestMake:
     MAKEFILE = "all: a.o b.o\n\t@cat $^ > $@; echo $@\n%.o: %.c\n\t@cp $< $@; echo $@\n"
 
