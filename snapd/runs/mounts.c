@@ -53,16 +53,23 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
 }
 
 /* Records the workspace's mount as pinned, or that it has none. */
+/* The workspace's own place is not spelled out, so that it moves with the store. */
+static json_t *describe_pin(const struct workspace *workspace)
+{
+    const char *path = mount_path(workspace->mount);
+    AUTO_BUF struct buf own = {0};
+    if (default_path(workspace->history, workspace->record.name, &own) < 0)
+        return NULL;
+    return json_pack("{s:o, s:b}", "path", json_bytes(strcmp(path, own.data) ? path : NULL),
+                     "allow_other", workspace->allow_other);
+}
+
 static int set_pinned(struct workspace *workspace, bool pinned)
 {
     struct store *store = workspace->history->store;
     AUTO_BUF struct buf batch = {0};
     struct catalog_key key = KEY_MOUNT(workspace->record.name);
-    TRY(pinned
-            ? catalog_put(&batch, key,
-                          json_pack("{s:o, s:b}", "path", json_bytes(mount_path(workspace->mount)),
-                                    "allow_other", workspace->allow_other))
-            : catalog_delete(&batch, key));
+    TRY(pinned ? catalog_put(&batch, key, describe_pin(workspace)) : catalog_delete(&batch, key));
     TRY(store_apply(store, &batch));
     workspace->pinned = pinned;
     return store_sync(store);
