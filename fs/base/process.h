@@ -5,10 +5,6 @@
 
 #include <sys/types.h>
 
-enum {
-    PROCESS_MAX_FDS = 16
-};
-
 struct process_spec {
     char *const *argv; /* argv[0] is looked for on PATH unless it has a slash */
     char *const *env;

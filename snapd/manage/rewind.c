@@ -66,7 +66,8 @@ int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind,
     struct error *error = rewind->caller->error;
     error_format(error, r, "the %s has changed the files of %s, but could not be recorded", kind,
                  rewind->workspace->record.name);
-    error_hint(error, "what they were is kept as @%s", rewind->previous.text);
+    error_hint(error, "they need no second %s; what they were is kept as @%s", kind,
+               rewind->previous.text);
     return -EINPROGRESS;
 }
 

@@ -84,3 +84,33 @@ Test(failing_calls, a_failed_allocation_loses_nothing)
 {
     fail_each("allocations", (struct fault){.kind = CALL_ALLOCATE, .error = ENOMEM}, 20);
 }
+
+/* Gives the result of a step whose calls fail from its `nth` on, or 1 if it makes fewer. */
+static int fail_within(size_t step, struct fault fault, unsigned nth)
+{
+    workload_reset();
+    for (size_t earlier = 0; earlier < step; earlier++)
+        MUST(workload_perform(earlier));
+    fault.at = seam.calls[fault.kind] + nth;
+    seam.fault = fault;
+    int r = workload_perform(step);
+    seam.fault.at = 0;
+    return seam.calls[fault.kind] < fault.at ? 1 : r;
+}
+
+Test(failing_calls, a_restore_that_fails_has_changed_nothing_or_says_that_it_stopped)
+{
+    const struct fault fault = {.kind = CALL_WRITE, .error = ENOSPC, .lasts = true};
+    unsigned unchanged = 0, stopped = 0;
+    for (size_t step = 0; step < workload_steps; step++) {
+        int r;
+        for (unsigned nth = 1;
+             workload_is_restore(step) && (r = fail_within(step, fault, nth)) != 1; nth++) {
+            bool changed = r == 0 || r == -EINPROGRESS;
+            cr_assert_eq(workload_observe(step), changed, "step %zu, write %u", step, nth);
+            unchanged += !changed;
+            stopped += r == -EINPROGRESS;
+        }
+    }
+    cr_assert(unchanged && stopped);
+}

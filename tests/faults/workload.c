@@ -164,6 +164,11 @@ int workload_perform(size_t step)
     return r;
 }
 
+bool workload_is_restore(size_t step)
+{
+    return steps[step].argument && strstr(steps[step].argument, "'restore'");
+}
+
 int workload_settle(void)
 {
     if (!live)

@@ -15,6 +15,8 @@ void workload_reset(void);
 /* Only what happens in here passes through the seam. */
 int workload_perform(size_t step);
 
+bool workload_is_restore(size_t step);
+
 /* Makes durable whatever a step that failed has done. */
 int workload_settle(void);
 

@@ -36,8 +36,11 @@ int ask(struct history *history, const char *fields, json_t **result)
         json_t *answer = json_object_get(message, "result");
         if (answer && result)
             *result = json_incref(answer);
-        if (answer || json_object_get(message, "error"))
-            return answer ? 0 : -EIO;
+        if (answer)
+            return 0;
+        const char *code = json_text(json_object_get(message, "error"), "code");
+        if (code)
+            return strcmp(code, "stopped") == 0 ? -EINPROGRESS : -EIO;
     }
 }
 
