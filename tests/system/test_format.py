@@ -31,11 +31,15 @@ def expected(snapfs):
 def test_a_store_of_version_1_opens_whole(snapfs, expected, index):
     if index == "lost":
         (snapfs.store / "index.mdb").unlink()
-    assert snapfs.names() == ["child", "ws"]
-    for question, answer in expected["answers"]:
-        assert as_far_as_known(snapfs.json(*question), answer) == answer, question
-    assert snapfs.json("fsck")["ok"]
-    snapfs("gc")
+    assert snapfs.names() == ["busy", "child", "image", "partial", "pulled", "ws"]
+    assert snapfs.json("show", expected["lost"])["reason"] == "lost"
+    device = (snapfs.store / "mnt/image/device").lstat()  # in a mount that has come back
+    assert (device.st_rdev, device.st_uid, device.st_gid) == (os.makedev(300, 400), 1234, 2345)
+    for _ in ("as found", "after a collection"):
+        for question, answer in expected["answers"]:
+            assert as_far_as_known(snapfs.json(*question), answer) == answer, question
+        assert snapfs.json("fsck")["ok"]
+        snapfs("gc")
     for number, (ref, files) in enumerate(expected["trees"].items()):
         snapfs("fork", ref, f"copy{number}")
         assert manifest(snapfs.mount(f"copy{number}")) == files, ref
