@@ -246,6 +246,8 @@ def test_a_background_server_is_reached_followed_restarted_and_signalled(snapfs,
 
     run = store_of(snapfs).process(again.id).wait(on_stdout=kill_at_the_lines_end)
     assert run.exit_code == 137 and "Serving" in run.stdout
+    again.kill(signal.SIGTERM)
+    assert again.status().exit_code == 137
 
 
 @pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbfa\r\nb\r\n", b"caf\xe9\0"])
@@ -307,6 +309,22 @@ def test_undo_takes_back_a_write_and_then_a_removal(ws):
     assert ws.files.read("a") == "one\n" and not ws.files.exists("dir")
     ws.undo()
     assert ws.files.exists("dir/b") and not ws.files.exists("a/b")
+
+
+def test_undo_of_a_write_keeps_what_was_done_in_the_mount_before_it(ws):
+    (ws.mount() / "mine").write_text("kept")
+    ws.files.write("a", "new")
+    ws.undo()
+    assert (ws.files.read("a"), ws.files.read("mine")) == ("one\n", "kept")
+
+
+def test_no_directory_called_tilde_is_made_by_accident(ws):
+    for call, *arguments in [
+        (ws.files.write, "~/x", ""), (ws.files.make_dir, "~/x"), (ws.files.rename, "a", "~")
+    ]:
+        with pytest.raises(api.InvalidError, match="home:PATH"):
+            call(*arguments)
+    assert ws.diff().changes == []
 
 
 def test_an_image_is_a_workspace(snapfs):
@@ -454,7 +472,8 @@ def test_a_run_is_pushed_and_replayed_from_another_store(snapfs, ws):
     bundle = snapfs.top / "failure.snapfs"
     assert store_of(snapfs).push(run, bundle, "failure").bytes > 0
     with another_store(snapfs, "other") as other:
-        workspace, pulled = store_of(other).pull(bundle, "failure")
+        workspace, pulled = store_of(other).pull(bundle)
+        assert (pulled.name, pulled.dropped) == ("failure", [])
         assert workspace.files.read("a") == run.stdout
         assert store_of(other).replay(pulled.run).identical
 
@@ -468,4 +487,22 @@ def test_ctrl_c_leaves_no_run_and_no_fork(snapfs, ws, call):
         wait_until(lambda: snapfs.json("ps")["runs"], "it runs")
         python.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in python.communicate(timeout=TIMEOUT)[1]
+    assert snapfs.names() == ["ws"] and snapfs.json("ps")["runs"] == []
+
+
+@pytest.mark.parametrize("call, verb", [("fork()", "fork"), ("start('sleep 600')", "run")])
+def test_ctrl_c_while_the_answer_is_awaited_leaves_nothing_behind(snapfs, ws, call, verb):
+    script = f"""import signal, snapfs
+ws, waiting = snapfs.Store().workspace("ws"), snapfs._waiting.Blocking
+def interrupt(*arguments, receive=waiting.receive):
+    waiting.receive = receive
+    signal.raise_signal(signal.SIGINT)
+    return receive(*arguments)
+waiting.receive = interrupt
+try: ws.{call}
+except KeyboardInterrupt: print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"""
+    snapfs.env["PYTHONPATH"] = str(PACKAGE)
+    command = ["env", "--default-signal=INT", sys.executable, "-Bc", script]
+    assert snapfs.sh(shlex.join(command)) == "True\n"
+    wait_until(lambda: verb in snapfs.json("stats")["requests"], "the daemon has done it")
     assert snapfs.names() == ["ws"] and snapfs.json("ps")["runs"] == []

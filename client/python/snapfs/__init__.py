@@ -4,7 +4,7 @@
         print(fork.run("pytest").stdout)
 
 Each class that waits has a twin for asyncio, whose name starts with Async. The modules `rl`, `ray`
-and `deepagents` are imported by name.
+and `deepagents` are imported by name. The other modules are not part of the interface.
 """
 
 from . import _wire

@@ -7,11 +7,12 @@ one to its end with no event loop and no thread, also where a loop is running al
 import asyncio
 import functools
 import select
+import signal
 import socket
 import subprocess
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from contextlib import suppress
-from signal import SIGINT
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
@@ -35,7 +36,7 @@ class Waiting(Protocol):
         """If the caller is interrupted, so is the program, which is given time to tidy up."""
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
-        """If the caller is cancelled meanwhile, discards what it will never be handed."""
+        """If the caller is interrupted meanwhile, discards what it will never be handed."""
 
 
 # In a session of its own, a program hears of Ctrl-C once, from us.
@@ -49,6 +50,22 @@ _CHILD: dict[str, Any] = {
 
 # Ray cancels a task by an interrupt that wakes no system call, so none waits for longer than this.
 _WAKE_SECONDS = 0.5
+
+
+@contextmanager
+def _interrupt_postponed() -> Iterator[None]:
+    """The first Ctrl-C is raised at the end of the block, and a second one at once."""
+    usual = signal.default_int_handler
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        yield
+    finally:
+        if signal.signal(signal.SIGINT, usual) is usual:
+            raise KeyboardInterrupt
 
 
 class Blocking:
@@ -69,12 +86,21 @@ class Blocking:
                     with suppress(subprocess.TimeoutExpired):
                         return Printed(*child.communicate(timeout=_WAKE_SECONDS))
             except BaseException:
-                child.send_signal(SIGINT)
+                child.send_signal(signal.SIGINT)
                 child.communicate()
                 raise
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
-        return await making
+        made = []
+        try:
+            with _interrupt_postponed():
+                made.append(await making)
+            return made[0]
+        except KeyboardInterrupt:
+            for each in made:
+                with suppress(Exception):
+                    await discard(each)
+            raise
 
 
 class Asyncio:
@@ -92,7 +118,7 @@ class Asyncio:
             return Printed(*await child.communicate())
         except asyncio.CancelledError:
             with suppress(ProcessLookupError):
-                child.send_signal(SIGINT)
+                child.send_signal(signal.SIGINT)
             await child.communicate()
             raise
 

@@ -48,6 +48,10 @@ def _tidy(path: PathLike) -> str:
     text = os.fsdecode(path)
     if not text:
         raise errors.InvalidError("the path is empty", 'the whole project is "."')
+    if text.partition("/")[0] == "~":
+        raise errors.InvalidError(
+            f"no shell expands the ~ of {text} here", "write home:PATH for the workspace's home"
+        )
     return text.rstrip("/") or "/"
 
 
@@ -73,8 +77,12 @@ class AsyncFiles:
     async def write(self, path: PathLike, content: Content) -> None:
         """Replaces a file all at once, and makes the directories above it."""
         fields = {"workspace": self._workspace, "path": os.fsdecode(path)}
+        await self._end_step("changes from elsewhere")  # or `undo` would take those back too
         await self._link.request("put", fields, content)
-        step = {"workspace": self._workspace, "message": f"write {fields['path']}"[:_MESSAGE_LIMIT]}
+        await self._end_step(f"write {fields['path']}")
+
+    async def _end_step(self, message: str) -> None:
+        step = {"workspace": self._workspace, "message": message[:_MESSAGE_LIMIT]}
         await self._link.request("edited", step)
 
     async def _shell(self, script: str, *paths: PathLike) -> None:
@@ -131,7 +139,7 @@ class AsyncFiles:
         result = await self._link.request("list", fields)
         if result["truncated"]:
             raise errors.LimitError(f"{fields['path']} has too many entries to list", "use mount()")
-        return [Entry.parse(row) for row in result["entries"]]
+        return [Entry._of(row) for row in result["entries"]]
 
 
 class Files:

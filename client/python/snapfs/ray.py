@@ -74,13 +74,11 @@ class Fleet:
     ) -> None:
         self.id = f"fleet-{uuid.uuid4().hex[:12]}"
         self.remote = host_path(remote)
-        if "://" not in self.remote:
+        if ":" not in self.remote.partition("/")[0]:
             self.remote = os.path.abspath(self.remote)
         verdicts = words(push)
         for verdict in set(verdicts) - {"passed", "failed"}:
             raise errors.InvalidError(f"push takes passed and failed, not {verdict!r}")
-        if verdicts and self.remote.endswith(".snapfs"):
-            raise errors.InvalidError("a bundle holds one name", "use a directory or S3")
         retried = [errors.DisconnectedError, errors.UnreachableError]
         self._task = ray.remote(_perform).options(
             **{"max_retries": 3, "retry_exceptions": retried, **ray_options}

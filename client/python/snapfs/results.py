@@ -2,12 +2,10 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from ._wire import Json, to_bytes
 from .errors import CommandError
-
-R = TypeVar("R", bound="Result")
 
 _COMPLAINT_LIMIT = 2000
 _STREAMS = ("stdout", "stderr")
@@ -18,9 +16,14 @@ class Result:
     raw: Json = field(repr=False, compare=False)
 
     @classmethod
-    def _of(cls: type[R], raw: Json, **converted: Any) -> R:
+    def _of(cls, raw: Json, **given: Any) -> Self:
         named: Json = {item.name: raw.get(item.name) for item in dataclasses.fields(cls)}
-        return cls(**{**named, **converted, "raw": raw})
+        return cls(**{**named, **cls._derived(raw), **given, "raw": raw})
+
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        """The fields that are not simply the protocol's of the same name."""
+        return {}
 
 
 def _exit_code(raw: Json) -> int | None:
@@ -53,9 +56,9 @@ class Run(Result):
     changed: int | None
     wall_ms: int
 
-    @classmethod
-    def parse(cls, raw: Json) -> "Run":
-        return cls._of(raw, id=raw["run"], exit_code=_exit_code(raw), **_output(raw))
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return {"id": raw["run"], "exit_code": _exit_code(raw), **_output(raw)}
 
     @property
     def ok(self) -> bool:
@@ -85,9 +88,9 @@ class Replay(Result):
     divergence: Json | None
     run: Run
 
-    @classmethod
-    def parse(cls, raw: Json) -> "Replay":
-        return cls._of(raw, run=Run.parse(raw))
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return {"run": Run._of(raw)}
 
 
 @dataclass(frozen=True)
@@ -97,9 +100,9 @@ class Change(Result):
     path: str
     kind: str
 
-    @classmethod
-    def parse_all(cls, rows: list[Json] | None) -> list["Change"]:
-        return [cls._of(row) for row in rows or []]
+
+def _changes(raw: Json, *lists: str) -> Json:
+    return {name: [Change._of(row) for row in raw.get(name) or []] for name in lists}
 
 
 @dataclass(frozen=True)
@@ -108,9 +111,9 @@ class Diff(Result):
     changes: list[Change]
     patch: str  # with surrogate escapes for bytes that are not UTF-8, so that it still applies
 
-    @classmethod
-    def parse(cls, raw: Json, patch: str) -> "Diff":
-        return cls._of(raw, changes=Change.parse_all(raw["changes"]), patch=patch)
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return _changes(raw, "changes")
 
 
 @dataclass(frozen=True)
@@ -122,13 +125,9 @@ class Landing(Result):
     changes: list[Change]
     conflicts: list[Change]
 
-    @classmethod
-    def parse(cls, raw: Json) -> "Landing":
-        return cls._of(
-            raw,
-            changes=Change.parse_all(raw.get("changes")),
-            conflicts=Change.parse_all(raw.get("conflicts")),
-        )
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return _changes(raw, "changes", "conflicts")
 
 
 @dataclass(frozen=True)
@@ -137,10 +136,6 @@ class Rewind(Result):
 
     snapshot: str
     previous: str
-
-    @classmethod
-    def parse(cls, raw: Json) -> "Rewind":
-        return cls._of(raw)
 
 
 @dataclass(frozen=True)
@@ -156,9 +151,9 @@ class Candidate(Result):
     stdout: str
     stderr: str
 
-    @classmethod
-    def parse(cls, raw: Json) -> "Candidate":
-        return cls._of(raw, **_output(raw))
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return _output(raw)
 
 
 @dataclass(frozen=True)
@@ -166,26 +161,24 @@ class Exploration(Result):
     winner: Candidate | None
     candidates: list[Candidate]  # in the order given
 
-    @classmethod
-    def parse(cls, raw: Json) -> "Exploration":
-        candidates = [Candidate.parse(row) for row in raw["candidates"]]
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        candidates = [Candidate._of(row) for row in raw["candidates"]]
         winner = next((each for each in candidates if each.workspace == raw["winner"]), None)
-        return cls._of(raw, winner=winner, candidates=candidates)
+        return {"winner": winner, "candidates": candidates}
 
 
 @dataclass(frozen=True)
 class Transfer(Result):
     """A push or a pull. `run` is the local id of the run that travelled, if one did."""
 
+    name: str  # in the remote
     snapshot: str
     run: str | None
     objects: int
     bytes: int
     needs_home: bool
-
-    @classmethod
-    def parse(cls, raw: Json) -> "Transfer":
-        return cls._of(raw)
+    dropped: list[str]  # the options that a pull leaves out
 
 
 @dataclass(frozen=True)
@@ -199,6 +192,6 @@ class Entry(Result):
     mode: int
     target: str | None
 
-    @classmethod
-    def parse(cls, raw: Json) -> "Entry":
-        return cls._of(raw, name=raw["path"].rpartition("/")[2])
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return {"name": raw["path"].rpartition("/")[2]}

@@ -51,7 +51,7 @@ async def follow(
     if sinks:
         kept = await link.request("logs", {"run": result["run"], "capture": True})
         result |= {name: kept[name] for name in ("stdout", "stderr", "truncated")}
-    return Run.parse(result)
+    return Run._of(result)
 
 
 class AsyncProcess:
@@ -85,9 +85,12 @@ class AsyncProcess:
         return await follow(self._link, "wait", {"run": self.id}, {})
 
     async def kill(self, signal: Signals | int | str | None = None) -> None:
-        """Ends it, or only sends it `signal`."""
+        """Ends it, or only sends it `signal`. If it has ended already, this does nothing."""
         name = str(int(signal)) if isinstance(signal, int) else signal
-        await self._link.request("kill", {"run": self.id, "signal": name})
+        try:
+            await self._link.request("kill", {"run": self.id, "signal": name})
+        except NotFoundError:
+            await self._link.request("show", {"run": self.id})  # raises if it is unknown too
 
     async def restart(self) -> "AsyncProcess":
         """Ends it if need be, and starts it again under a new id."""

@@ -85,9 +85,8 @@ class AsyncStore:
         """Repeats a run on a throwaway fork of its start, or of `on`, and compares."""
         request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
         environment = self._link.variables(checked_variables(secret or {}))
-        return Replay.parse(
-            await self._link.request("replay", {**request, "environment": environment})
-        )
+        result = await self._link.request("replay", {**request, "environment": environment})
+        return Replay._of(result)
 
     async def push(
         self, what: Ref | Run, remote: PathLike, name: str, *, with_home: bool = False
@@ -97,13 +96,13 @@ class AsyncStore:
         return await push(self._link, ref, remote, name, with_home)
 
     async def pull(
-        self, remote: PathLike, name: str, workspace: str | None = None
+        self, remote: PathLike, name: str | None = None, workspace: str | None = None
     ) -> tuple[AsyncWorkspace, Transfer]:
-        """Makes a workspace of what was pushed as `name`."""
+        """Makes a workspace of what was pushed as `name`, or of the only thing that was."""
         request = {"remote": host_path(remote), "name": name, "workspace": workspace}
         environment = self._link.variables()
         result = await self._link.request("pull", {**request, "environment": environment})
-        return AsyncWorkspace(self._link, result["workspace"], made=True), Transfer.parse(result)
+        return AsyncWorkspace(self._link, result["workspace"], made=True), Transfer._of(result)
 
     async def request(self, verb: str, /, *, stdin: Content = b"", **fields: Any) -> Json:
         """Any verb of the protocol, with its fields and its result as they are there."""

@@ -34,7 +34,7 @@ def _live_runs(choice: LiveRuns) -> Json:
 
 
 def _landed(result: Json, conflicts_expected: bool = False) -> Landing:
-    landing = Landing.parse(result)
+    landing = Landing._of(result)
     if landing.conflicts and not conflicts_expected:
         first, *others = landing.conflicts
         raise errors.ConflictError(
@@ -62,7 +62,7 @@ async def fork_of(link: Link, ref: str, name: str | None) -> "AsyncWorkspace":
 
 async def push(link: Link, ref: str, remote: PathLike, name: str, with_home: bool) -> Transfer:
     request = {"ref": ref, "remote": host_path(remote), "name": name, "with_home": with_home}
-    return Transfer.parse(await link.request("push", {**request, "environment": link.variables()}))
+    return Transfer._of(await link.request("push", {**request, "environment": link.variables()}))
 
 
 class AsyncWorkspace:
@@ -181,11 +181,11 @@ class AsyncWorkspace:
     ) -> Rewind:
         """Makes it, or those paths, what they are in `ref`."""
         request = {"ref": str(ref), "paths": some_paths(paths), **_live_runs(runs)}
-        return Rewind.parse(await self._ask("restore", **request))
+        return Rewind._of(await self._ask("restore", **request))
 
     async def undo(self, *, force: bool = False, runs: LiveRuns = "refuse") -> Rewind:
         """Takes back the latest run, restore, merge, patch or update that changed something."""
-        return Rewind.parse(await self._ask("undo", force=force, **_live_runs(runs)))
+        return Rewind._of(await self._ask("undo", force=force, **_live_runs(runs)))
 
     async def log(self, paths: Paths | None = None) -> list[Json]:
         """Its steps, newest first."""
@@ -204,7 +204,7 @@ class AsyncWorkspace:
         request: Json = {**sides, "paths": some_paths(paths), "all": all, "name_status": not patch}
         text = io.BytesIO()
         result = await self._link.request("diff", request, sinks={_wire.OUTPUT: sink_into(text)})
-        return Diff.parse(result, _wire.to_text(text.getvalue()))
+        return Diff._of(result, patch=_wire.to_text(text.getvalue()))
 
     async def patch(self, diff: Content | Patch) -> Landing:
         """Applies all of a unified diff, or none of it."""
@@ -264,7 +264,7 @@ class AsyncWorkspace:
         settings.update(score=None if score is None else script(score))
         settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
         result = await _explore.explore(self._link, self.name, candidates, settings, options)
-        exploration = Exploration.parse(result)
+        exploration = Exploration._of(result)
         _explore.warn_of_unmatched(result.get("unmatched_protect") or [])
         try:
             merged = result.get("merge") or {}
