@@ -163,6 +163,25 @@ static int insert(struct tree *tree, struct inode *inode, struct extent extent)
                      sizeof(value), &extent.blob);
 }
 
+/*
+ * A blob is kept, and pushed, whole. So that what was erased from a small file, or cut off any,
+ * does not stay in it, the rest is copied. Elsewhere that would cost a database a blob for each
+ * page.
+ */
+static int insert_rest(struct tree *tree, struct inode *inode, const struct extent *extent,
+                       uint64_t from, uint64_t to)
+{
+    struct extent rest = extent_clip(extent, from, to);
+    if (rest.length == 0 || (inode->size > WINDOW && extent_end(extent) <= inode->size))
+        return insert(tree, inode, rest);
+    char bytes[WINDOW];
+    AUTO(ref_release) struct ref blob = {0};
+    TRY(window_read(tree->pool, &(struct window){1, {rest}}, rest.start, extent_end(&rest), bytes));
+    TRY(blob_new(tree->pool, bytes, rest.length, &blob));
+    BTREE_OF(tree, inode->id)->dirtied += rest.length;
+    return insert(tree, inode, (struct extent){rest.start, rest.length, 0, blob});
+}
+
 static int cut(struct tree *tree, struct inode *inode, const struct window *window, uint64_t from,
                uint64_t to)
 {
@@ -174,8 +193,8 @@ static int cut(struct tree *tree, struct inode *inode, const struct window *wind
         TRY(btree_delete(BTREE_OF(tree, inode->id), extent_key(&key, inode->id, extent->start)));
         inode->allocated -= extent->length;
         tree->growth -= extent->length;
-        TRY(insert(tree, inode, extent_clip(extent, 0, from)));
-        TRY(insert(tree, inode, extent_clip(extent, to, UINT64_MAX)));
+        TRY(insert_rest(tree, inode, extent, 0, from));
+        TRY(insert_rest(tree, inode, extent, to, UINT64_MAX));
     }
     return 0;
 }
