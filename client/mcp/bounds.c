@@ -7,6 +7,7 @@
 #include "client/flows/project.h"
 #include "client/mcp/tool.h"
 #include "fs/base/clock.h"
+#include "fs/base/spelling.h"
 #include "fs/base/units.h"
 
 #define DEFAULT_TIMEOUT "30m"
@@ -35,27 +36,58 @@ static int locate(json_t *ref, json_t **answer)
     return ask_daemon(json_pack("{s:s, s:o, s:i}", "verb", "list", "ref", ref, "depth", 0), answer);
 }
 
+static int refuse_foreign(struct tool_call *call, const char *given)
+{
+    return refuse(&call->answer, -EACCES, "the workspaces tool lists this one's",
+                  "%s belongs to another project", given);
+}
+
+/* The daemon suggests names and labels of any project, so its error is kept only for this one's. */
+static int explain_missing(struct tool_call *call, const char *origin, const char *ref)
+{
+    AUTO_JSON json_t *listing = NULL;
+    AUTO_FREE char *name = strndup(ref, strcspn(ref, "@"));
+    if (!name || !*name || ref_is_of_run(ref) || !failed_with(call->answer, "not_found") ||
+        ask_daemon(json_pack("{s:s}", "verb", "ls"), &listing) < 0)
+        return -1;
+    const json_t *rows = json_object_get(listing, "workspaces"),
+                 *row = row_with(rows, "name", name);
+    if (row)
+        return text_is(row, "origin", origin) ? -1 : refuse_foreign(call, ref);
+    struct suggestion nearest = {.typed = name};
+    size_t i;
+    json_array_foreach (rows, i, row)
+        if (text_is(row, "origin", origin))
+            suggestion_offer(&nearest, json_text(row, "name"));
+    return nearest.best ? refuse(&call->answer, -ENOENT, "",
+                                 "no workspace \"%s\" (did you mean \"%s\"?)", name, nearest.best)
+                        : refuse(&call->answer, -ENOENT, "the workspaces tool lists them",
+                                 "no workspace \"%s\"", name);
+}
+
+static int check_origin(struct tool_call *call, const struct parameter *parameter,
+                        const char *origin)
+{
+    const char *given = argument(call, parameter->name);
+    if (parameter->kind == TAKES_RUN) {
+        TRY(tool_ask(call, "show", json_pack("{s:s}", "run", given)));
+        TRY(locate(json_sprintf("%s@before", json_text(call->answer, "run")), &call->answer));
+    } else if (strcmp(given, ".") == 0) {
+        return refuse(&call->answer, -EINVAL, "the workspaces tool lists them",
+                      "\"%s\" takes a workspace's name, not \".\"", parameter->name);
+    } else if (locate(json_string(given), &call->answer) < 0) {
+        return explain_missing(call, origin, given);
+    }
+    return text_is(call->answer, "origin", origin) ? 0 : refuse_foreign(call, given);
+}
+
 int bounds_check_project(struct tool_call *call)
 {
     const char *origin;
     TRY(bounds_origin(call, &origin));
-    for (const struct parameter *each = call->tool->parameters; origin && each->name; each++) {
-        const char *given = argument(call, each->name);
-        if (!given || (each->kind != TAKES_REF && each->kind != TAKES_RUN))
-            continue;
-        if (each->kind == TAKES_RUN)
-            TRY(tool_ask(call, "show", json_pack("{s:s}", "run", given)));
-        if (each->kind == TAKES_REF && strcmp(given, ".") == 0)
-            return refuse(&call->answer, -EINVAL, "the workspaces tool lists them",
-                          "\"%s\" takes a workspace's name, not \".\"", each->name);
-        TRY(locate(each->kind == TAKES_RUN
-                       ? json_sprintf("%s@before", json_text(call->answer, "run"))
-                       : json_string(given),
-                   &call->answer));
-        if (!text_is(call->answer, "origin", origin))
-            return refuse(&call->answer, -EACCES, "the workspaces tool lists this one's",
-                          "%s belongs to another project", given);
-    }
+    for (const struct parameter *each = call->tool->parameters; origin && each->name; each++)
+        if (argument(call, each->name) && (each->kind == TAKES_REF || each->kind == TAKES_RUN))
+            TRY(check_origin(call, each, origin));
     return 0;
 }
 

@@ -33,9 +33,19 @@ static const json_t *meta_of(const json_t *request, const char *key)
     return json_object_get(json_object_get(params_of(request), "_meta"), key);
 }
 
+static bool has_handshake(const char *version)
+{
+    for (size_t i = 0; version && i < COUNT_OF(handshake_versions); i++)
+        if (strcmp(version, handshake_versions[i]) == 0)
+            return true;
+    return false;
+}
+
+/* NULL for a request that relies on a handshake, even if it names the version of that. */
 static const json_t *version_of(const json_t *request)
 {
-    return meta_of(request, META_PREFIX "protocolVersion");
+    const json_t *version = meta_of(request, META_PREFIX "protocolVersion");
+    return has_handshake(json_string_value(version)) ? NULL : version;
 }
 
 static bool is_id(const json_t *value)
@@ -103,15 +113,13 @@ static json_t *supported_versions(void)
 
 static json_t *initialize(struct rpc_session *session, const json_t *request)
 {
-    const char *version = handshake_versions[0];
-    if (!json_text(params_of(request), "protocolVersion"))
+    const char *version = json_text(params_of(request), "protocolVersion");
+    if (!version)
         return rpc_error(request, RPC_INVALID_PARAMS, "initialize needs a protocolVersion");
-    for (size_t i = 0; i < COUNT_OF(handshake_versions); i++)
-        if (text_is(params_of(request), "protocolVersion", handshake_versions[i]))
-            version = handshake_versions[i];
     session->initialized = true;
     json_t *result = introduce(session->settings);
-    json_put(result, "protocolVersion", json_string(version));
+    json_put(result, "protocolVersion",
+             json_string(has_handshake(version) ? version : handshake_versions[0]));
     json_put(result, "serverInfo", server_info());
     return reply(request, "result", result);
 }
@@ -125,7 +133,8 @@ static json_t *check_version(const struct rpc_session *session, const json_t *re
         return NULL;
     if (!version)
         return rpc_error(request, RPC_INVALID_PARAMS,
-                         "send initialize first, or give " META_PREFIX "protocolVersion in _meta");
+                         "send initialize first, or give " STATELESS_VERSION " as " META_PREFIX
+                         "protocolVersion in _meta");
     if (strcmp(version, STATELESS_VERSION) != 0) {
         json_t *refusal =
             rpc_error(request, RPC_UNSUPPORTED_VERSION, "Unsupported protocol version");

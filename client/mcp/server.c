@@ -68,15 +68,20 @@ static void stop_reading(struct server *server, bool cancel_all)
             cancel(job);
 }
 
+static int write_line(json_t *message)
+{
+    AUTO_BUF struct buf text = {0};
+    TRY(json_encode(message, &text) ?: buf_add(&text, "\n", 1));
+    return write_all(STDOUT_FILENO, text.data, text.length);
+}
+
 /* Takes over the reference to `message`, which may be NULL. */
 static void send_message(struct server *server, struct batch *batch, json_t *message)
 {
     AUTO_JSON json_t *owned = message;
-    AUTO_BUF struct buf text = {0};
     if (!owned || server->failure)
         return;
-    server->failure = batch ? json_push(batch->replies, STEAL(owned))
-                            : json_encode(owned, &text) ?: buf_add(&text, "\n", 1) ?: write_all(STDOUT_FILENO, text.data, text.length);
+    server->failure = batch ? json_push(batch->replies, STEAL(owned)) : write_line(owned);
     if (server->failure)
         stop_reading(server, true);
 }

@@ -1,6 +1,6 @@
 #include "client/mcp/tool.h"
-#include "fs/base/io.h"
 
+#include "fs/base/io.h"
 #include "fs/base/spelling.h"
 
 static const struct tool *tool_at(size_t index)
@@ -143,9 +143,26 @@ static int check_arguments(struct tool_call *call)
     return 0;
 }
 
+/* For a change, an empty list must not turn into "everything". */
+static int check_paths(struct tool_call *call)
+{
+    const json_t *paths = json_object_get(call->arguments, "paths");
+    return paths && !json_array_size(paths) && !(call->tool->traits & TOOL_READS)
+               ? refuse(&call->answer, -EINVAL, "leave it out for everything", "\"paths\" is empty")
+               : 0;
+}
+
 int tool_perform(struct tool_call *call)
 {
-    return check_arguments(call) ?: bounds_check_project(call) ?: call->tool->perform(call);
+    TRY(check_arguments(call) ?: check_paths(call));
+    return bounds_check_project(call) ?: call->tool->perform(call);
+}
+
+json_t *tool_with_environment(const struct tool_call *call, json_t *fields)
+{
+    json_put(fields, "environment",
+             json_deep_copy(json_object_get(call->settings->run_fields, "environment")));
+    return fields;
 }
 
 int tool_stream(struct tool_call *call, const char *verb, json_t *fields,

@@ -74,6 +74,9 @@ static inline const char *argument(const struct tool_call *call, const char *nam
     return json_text(call->arguments, name);
 }
 
+/* Adds the server's variables to `fields`, and gives those back. */
+json_t *tool_with_environment(const struct tool_call *call, json_t *fields);
+
 /* Sends `fields`, which it takes over. `streams` may be NULL. */
 int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
                 const struct snapfs_streams *streams);

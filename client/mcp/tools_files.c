@@ -37,10 +37,6 @@ static int end_step(struct tool_call *call, json_t *message)
 static int store(struct tool_call *call, const char *bytes, size_t length)
 {
     const char *path = argument(call, "path");
-    /* A directory called ~ would be a trap for whoever goes to remove it. */
-    if (strncmp(path, "~/", 2) == 0)
-        return refuse(&call->answer, -EINVAL, "write home:PATH for the workspace's home",
-                      "no shell expands the ~ of a path here");
     TRY(end_step(call, json_string("changes from elsewhere")));
     TRY(tool_feed(call, "put", FIELDS_OF(call->arguments, "workspace", "path"), bytes, length));
     AUTO_JSON json_t *written = STEAL(call->answer);

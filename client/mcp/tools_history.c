@@ -88,13 +88,8 @@ static int show_log(struct tool_call *call)
                ?: fit_list_page(call, "entries");
 }
 
-/* An empty list must not turn into "everything". */
 static int go_back(struct tool_call *call)
 {
-    const json_t *paths = json_object_get(call->arguments, "paths");
-    if (paths && !json_array_size(paths))
-        return refuse(&call->answer, -EINVAL, "leave it out to restore everything",
-                      "\"paths\" is empty");
     return bounds_check_restart(call) ?: pass_on(call);
 }
 

@@ -26,20 +26,14 @@ static int show_diff(struct tool_call *call)
 
 static int fit_landing(json_t *result, size_t budget)
 {
-    return fit_list(result, "conflicts", budget / 2) ?: fit_list(result, "changes", budget / CHANGES_SHARE) ?: fit_list(result, "review", budget / CHANGES_SHARE);
+    TRY(fit_list(result, "conflicts", budget / 2));
+    TRY(fit_list(result, "changes", budget / CHANGES_SHARE));
+    return fit_list(result, "review", budget / CHANGES_SHARE);
 }
 
-/* An empty list must not turn into "everything". */
 static int land(struct tool_call *call)
 {
-    const json_t *paths = json_object_get(call->arguments, "paths");
-    if (paths && !json_array_size(paths))
-        return refuse(&call->answer, -EINVAL, "leave it out to bring everything",
-                      "\"paths\" is empty");
-    json_t *fields = json_copy(call->arguments);
-    json_put(fields, "environment",
-             json_deep_copy(json_object_get(call->settings->run_fields, "environment")));
-    TRY(tool_ask(call, call->tool->name, fields));
+    TRY(tool_ask(call, call->tool->name, tool_with_environment(call, json_copy(call->arguments))));
     TRY(fit_landing(call->answer, call->settings->budget));
     return json_object_get(call->answer, "error") ? -1 : 0; /* an apply that stopped part-way */
 }

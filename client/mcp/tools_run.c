@@ -30,9 +30,12 @@ static int abridge(struct tool_call *call)
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
     if (json_flag(run, "truncated"))
-        TRY(json_put(brief, "output_lost",
-                     json_string("Only the start and the end of so much output are kept. Send it "
-                                 "to a file to have it all.")));
+        TRY(json_object_update_new(
+                brief, json_pack("{s:b, s:s}", "output_lost", true, "hint",
+                                 "Only the start and the end of so much output are kept. Send it "
+                                 "to a file to have it all.")) < 0
+                ? -ENOMEM
+                : 0);
     return tool_answer(call, STEAL(brief));
 }
 
@@ -144,9 +147,7 @@ static int replay_run(struct tool_call *call)
     TRY(bounds_check_replay(call));
     json_t *fields = json_copy(call->arguments);
     json_put(fields, "capture", json_true());
-    json_put(fields, "environment",
-             json_deep_copy(json_object_get(call->settings->run_fields, "environment")));
-    return tool_ask(call, "replay", fields) ?: report_run(call);
+    return tool_ask(call, "replay", tool_with_environment(call, fields)) ?: report_run(call);
 }
 
 /* clang-format off */
@@ -177,7 +178,7 @@ const struct tool run_tools[] = {
                 {"stream", TAKES_TEXT, false, "stdout or stderr"}, PAGE_PARAMETER),
      TOOL_READS | TOOL_WAITS, show_output},
     {"kill", "End a background run and all its processes. What it wrote is kept.",
-     PARAMETERS(RUN_PARAMETER), 0, kill_run},
+     PARAMETERS(RUN_PARAMETER), TOOL_DESTROYS, kill_run},
     {"replay",
      "Run a past run again on a throwaway fork of its starting files, and say whether the output, "
      "status and files are identical. A recorded run gets the same clocks and random numbers, so "

@@ -91,15 +91,7 @@ struct put {
 static int open_or_create(struct tree *tree, struct tree_path where, struct inode *out)
 {
     int r = path_lookup(tree, where, out);
-    if (r != -ENOENT)
-        return r ?: check_regular(out);
-    AUTO_BUF struct buf above = {0};
-    struct place place;
-    TRY(path_split(where.path, &above, &place.name));
-    TRY(path_make_directories(tree, (struct tree_path){where.area, above.data}, out));
-    place.directory = out->id;
-    struct new_file file = own_file(tree, S_IFREG | 0644);
-    return name_create(tree, place, &file, out);
+    return r == -ENOENT ? path_make_file(tree, where, out) : r ?: check_regular(out);
 }
 
 static int edit_put(void *context, struct tree *tree, const struct tree_state *before)
@@ -135,6 +127,10 @@ int files_put(const struct caller *caller, const char *name, const char *path,
     AUTO_RECORD struct workspace_record record = {0};
     AUTO_BUF struct buf storage = {0};
     struct put put;
+    /* A directory called ~ would be a trap for whoever goes to remove it. */
+    if (strncmp(path, "~/", 2) == 0)
+        return FAIL_HINT(caller->error, -EINVAL, "write home:PATH for the workspace's home",
+                         "no shell expands the ~ of %s here", path);
     TRY(find_destination(caller, name, path, &record, &storage, &put.where));
     if (path[strlen(path) - 1] == '/')
         return explain(caller, -EISDIR, "write", path, name);

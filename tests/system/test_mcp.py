@@ -66,7 +66,7 @@ def test_the_manual_lists_every_tool(snapfs):
     manual = (SOURCE / "docs/agents.md").read_text()
     assert [tool["name"] for tool in tools if f"`{tool['name']}`" not in manual] == []
     destructive = [tool["name"] for tool in tools if tool["annotations"]["destructiveHint"]]
-    assert destructive == ["remove", "apply"]
+    assert destructive == ["remove", "kill", "apply"]
     assert not snapfs.store.exists()
 
 
@@ -81,6 +81,7 @@ def test_the_handshake_agrees_on_a_version(snapfs, asked, given):
         assert initialize(mcp, asked)["result"]["protocolVersion"] == given
         mcp.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         assert list(mcp.request("tools/list")["result"]) == ["tools"]
+        assert list(mcp.request("tools/list", _meta={VERSION: given})["result"]) == ["tools"]
         assert mcp.request("resources/list")["error"]["code"] == -32601
 
 
@@ -269,8 +270,12 @@ def test_a_server_for_one_directory_reaches_no_other_project(snapfs):
             mcp.error("fork", ref=f"{run['run']}@before", name="copy"),
             mcp.error("diff", ref="other-2", other="other@base"),
             mcp.error("output", run=run["run"]),
+            mcp.error("list", ref="other@labl"),
         ]
         assert {error["code"] for error in refusals} == {"permission"}
+        assert mcp.error("list", ref="othre")["message"] == 'no workspace "othre"'
+        assert 'mean "other-2"' in mcp.error("list", ref="other2@base")["message"]
+        assert "no label" in mcp.error("list", ref="other-2@labl")["message"]
         own = mcp("run", workspace="other-2", command="cat a", discard=True)
         assert mcp("output", run=own["run"])["stdout"] == "mine"
     assert snapfs.names() == ["other", "other-2"]

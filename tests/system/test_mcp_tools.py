@@ -61,7 +61,7 @@ def test_long_text_keeps_its_ends_and_the_rest_can_be_had(mcp, snapfs, alphabet)
 
 def test_a_flood_of_bytes_is_still_a_small_result(mcp):
     run = mcp("run", workspace="ws", command="head -c 6M /dev/zero | tr '\\0' '\\377'; echo end")
-    assert run["stdout"].endswith("\ufffdend\n") and run["output_lost"]
+    assert run["stdout"].endswith("\ufffdend\n") and run["output_lost"] is True
     assert size_of(run) < BUDGET + 1024
 
 
