@@ -108,7 +108,8 @@ static const struct option {
     {.field = "secret"},
     {.field = "cwd"},
     {.field = "user"},
-    {.field = "pulled"}, /* no verb takes it: it marks a run that came from elsewhere */
+    {.field = "pulled"},     /* no verb takes it: it marks a run that came from elsewhere */
+    {.field = "git_config"}, /* nor this: the git identity that such a run brought along */
     {.field = "pids"},
     {.field = "keep"},
     {.field = "detach"},

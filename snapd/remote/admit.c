@@ -224,6 +224,8 @@ int admit_run(struct cgroups *cgroups, const json_t *record, json_t *dropped, js
         strcmp(json_text(run, "reason") ?: "running", "running") == 0)
         return -EBADMSG;
     TRY(admit_options(cgroups, json_object_get(record, "options"), dropped, &options));
+    const char *identity = json_text(json_object_get(record, "options"), "git_config");
+    TRY(identity ? json_put(options, "git_config", json_bytes(identity)) : 0);
     TRY(json_put(options, "pulled", json_true()) ?: json_put(run, "options", STEAL(options)));
     *out = STEAL(run);
     return 0;

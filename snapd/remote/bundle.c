@@ -2,12 +2,12 @@
  * A remote in one file: a log of entries, of which the last with a key counts.
  *
  * A writer holds flock(). It writes an entry's content first, and its header only once that is
- * durable, so an interrupted entry has zeroes for a header. The next writer cuts it off. Nothing
- * before it ever changes, so reading an entry takes no lock.
+ * durable, so an interrupted entry has zeroes for a header, and is the last. The next writer cuts
+ * it off. Nothing before it ever changes, so reading an entry takes no lock.
  */
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
-#include "snapd/remote/remote.h"
+#include "snapd/remote/pack.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -15,6 +15,7 @@
 #include <xxhash.h>
 
 #define LOCK_POLL (5 * MILLISECOND)
+#define UNFINISHED_LIMIT (2 * PACK_TARGET) /* well above any one file of a remote */
 
 static const char magic[16] = "snapfs bundle 1\n";
 
@@ -50,7 +51,7 @@ static int read_magic(const struct remote *remote, struct bundle *bundle, struct
         return FAIL(error, -EINVAL, "%s is not a bundle", remote->address);
     if (memcmp(found, magic, sizeof(magic)) != 0)
         return FAIL_HINT(error, -ENOTSUP, "a newer snapfs may have written it",
-                         "%s is not a bundle of version 1", remote->address);
+                         "%s is not a bundle of version %d", remote->address, REMOTE_VERSION);
     bundle->end = sizeof(magic);
     return 0;
 }
@@ -71,6 +72,22 @@ static bool is_unfinished(const char *header, uint64_t offset, uint64_t room)
            (split <= AT_KEY || is_last);
 }
 
+/* Damage can zero a header too, and the entries that follow such a one must not be cut off. */
+static int check_is_last(int fd, uint64_t start, uint64_t room)
+{
+    AUTO_BUF struct buf rest = {0};
+    TRY(room > UNFINISHED_LIMIT ? -EBADMSG : buf_reserve(&rest, room));
+    ssize_t n = pread_full(fd, rest.data, room, start);
+    TRY(n);
+    for (size_t at = 0; at + HEADER_SIZE <= (size_t)n; at++) {
+        const char *header = rest.data + at;
+        if (header[AT_KEY] && !header[HEADER_SIZE - 1] &&
+            get_le64(header) == checksum(header, start + at))
+            return -EBADMSG;
+    }
+    return 0;
+}
+
 /* Gives 1 if there was another whole entry. */
 static int read_entry(struct bundle *bundle, uint64_t file_size)
 {
@@ -81,7 +98,9 @@ static int read_entry(struct bundle *bundle, uint64_t file_size)
     if (n < HEADER_SIZE)
         return 0;
     if (get_le64(header) != checksum(header, bundle->end))
-        return is_unfinished(header, bundle->end, file_size - start) ? 0 : -EBADMSG;
+        return is_unfinished(header, bundle->end, file_size - start)
+                   ? check_is_last(bundle->fd, start, file_size - start)
+                   : -EBADMSG;
     if (header[HEADER_SIZE - 1] || !utf8_is_valid(header + AT_KEY, KEY_ROOM))
         return -EBADMSG;
     uint64_t size = get_le64(header + AT_SIZE);

@@ -53,22 +53,27 @@ static int open_folder(const struct remote *remote, const char *key, size_t leng
     return fd < 0 ? last_error() : fd;
 }
 
-/* A pack that was found there may be from a pusher that has yet to sync the folder, or was killed.
- */
-static int sync_packs(const struct remote *remote)
+static int sync_folder(int fd)
+{
+    return fsync(fd) < 0 && errno != EINVAL ? last_error() : 0;
+}
+
+/* A folder or a pack may be from a pusher that has yet to sync it, or was killed. */
+static int sync_before_name(const struct remote *remote)
 {
     AUTO_CLOSE int packs = open_folder(remote, PACKS_FOLDER, strlen(PACKS_FOLDER));
-    TRY(packs);
-    return fsync(packs) < 0 && errno != EINVAL ? last_error() : 0;
+    return packs < 0 ? packs : sync_folder(packs) ?: sync_folder(top_of(remote));
 }
 
 static int put(struct remote *remote, const char *key, const struct buf *bytes, struct error *error)
 {
     (void)error;
     const char *slash = strchr(key, '/'), *name = slash ? slash + 1 : key;
+    TRY(slash ? make_folder(remote, top_of(remote), phrase("%.*s", (int)(slash - key), key).text)
+              : 0);
     AUTO_CLOSE int folder = open_folder(remote, key, (size_t)(name - key));
     TRY(folder);
-    TRY(strncmp(key, NAMES_FOLDER, strlen(NAMES_FOLDER)) == 0 ? sync_packs(remote) : 0);
+    TRY(strncmp(key, NAMES_FOLDER, strlen(NAMES_FOLDER)) == 0 ? sync_before_name(remote) : 0);
     struct phrase staged = phrase(STAGED "%016" PRIx64, random_u64());
     AUTO_CLOSE int fd = openat(folder, staged.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -79,7 +84,7 @@ static int put(struct remote *remote, const char *key, const struct buf *bytes, 
         r = last_error();
     if (r < 0)
         unlinkat(folder, staged.text, 0);
-    return r ?: fsync(folder) < 0 && errno != EINVAL ? last_error() : 0;
+    return r ?: sync_folder(folder);
 }
 
 static int list(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
@@ -112,7 +117,8 @@ static int check_unused(const struct remote *remote, struct error *error)
 {
     AUTO_STRINGS struct buf names = {0};
     TRY(list_directory(top_of(remote), &names));
-    if (faccessat(top_of(remote), "format", F_OK, 0) == 0)
+    struct stat status;
+    if (fstatat(top_of(remote), FORMAT_KEY, &status, 0) == 0 && S_ISREG(status.st_mode))
         return 0;
     BUF_EACH (char *, name, &names)
         if (**name != '.' && strcmp(*name, "lost+found") != 0 && strcmp(*name, "packs") != 0 &&
@@ -120,14 +126,6 @@ static int check_unused(const struct remote *remote, struct error *error)
             return FAIL_HINT(error, -EEXIST, "name a new or an empty directory",
                              "%s is not a remote, and holds other files", remote->address);
     return 0;
-}
-
-static int prepare(const struct remote *remote, struct error *error)
-{
-    TRY(check_unused(remote, error));
-    int r = make_folder(remote, top_of(remote), PACKS_FOLDER)
-                ?: make_folder(remote, top_of(remote), NAMES_FOLDER);
-    return r < 0 ? FAIL_ERRNO(error, r, "cannot write to %s", remote->address) : 0;
 }
 
 int directory_open(struct remote *remote, const char *path, struct error *error)
@@ -141,5 +139,5 @@ int directory_open(struct remote *remote, const char *path, struct error *error)
     int r = remote->writing ? make_folder(remote, AT_FDCWD, path) ?: remote_sync_place(path) : 0;
     if (r < 0 || (*top = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return FAIL_ERRNO(error, r ?: last_error(), "cannot open the remote %s", remote->address);
-    return remote->writing ? prepare(remote, error) : 0;
+    return remote->writing ? check_unused(remote, error) : 0;
 }

@@ -1,5 +1,4 @@
-/* The home and tmp areas, which may hold credentials, and so stay behind unless they are asked for.
- */
+/* The home and tmp areas may hold credentials, and so stay behind unless they are asked for. */
 #pragma once
 
 #include "snapd/remote/parcel.h"

@@ -6,12 +6,11 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
-#include "snapd/remote/pack.h"
+#include "snapd/remote/signature.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
 
 #include "config.h"
 
@@ -21,13 +20,12 @@
 #define CONNECT_SECONDS 15L
 #define STALL_SECONDS 60L /* at under a KiB a second */
 
-typedef struct curl_slist header_list;
-DEFINE_CLEANUP(header_list, curl_slist_free_all)
-
 struct attempt {
     struct http *http;
     struct exchange *exchange;
+    struct signed_request request;
     CURL *handle;
+    struct curl_slist *headers;
     bool has_enough;
     int64_t moved; /* bytes, as the meter has been told */
     int failure;   /* ours, as opposed to libcurl's */
@@ -109,30 +107,6 @@ static int note_progress(void *context, curl_off_t to_receive, curl_off_t receiv
     return attempt->failure != 0;
 }
 
-static int add_header(header_list **headers, const char *name, const char *value)
-{
-    AUTO_BUF struct buf line = {0};
-    TRY(buf_printf(&line, "%s: %s", name, value));
-    header_list *longer = curl_slist_append(*headers, line.data);
-    *headers = longer ?: *headers;
-    return longer ? 0 : -ENOMEM;
-}
-
-/* The body's hash is signed, so the server refuses one that was damaged on the way. */
-static int make_headers(const struct s3_settings *settings, const struct buf *upload,
-                        header_list **out)
-{
-    struct hash digest;
-    if (!EVP_Digest(upload ? upload->data : "", upload ? upload->length : 0, digest.bytes, NULL,
-                    EVP_sha256(), NULL))
-        return -ENOMEM;
-    TRY(add_header(out, "x-amz-content-sha256", hash_text(&digest).text));
-    TRY(upload ? add_header(out, "Content-Type", "application/octet-stream") : 0);
-    return settings->token.length && settings->key_id.length
-               ? add_header(out, "x-amz-security-token", settings->token.data)
-               : 0;
-}
-
 #define SET(handle, option, value) \
     TRY(curl_easy_setopt(handle, CURLOPT_##option, value) == CURLE_OK ? 0 : -ENOMEM)
 
@@ -152,22 +126,27 @@ static int set_connection(CURL *handle, const struct s3_settings *settings)
     return 0;
 }
 
-static int set_signature(CURL *handle, const struct s3_settings *settings)
+/* For each attempt anew, as a signature grows old. */
+static int set_headers(struct attempt *attempt)
 {
-    if (settings->key_id.length == 0)
-        return 0;
-    SET(handle, AWS_SIGV4, phrase("aws:amz:%s:s3", settings->region.data).text);
-    SET(handle, USERNAME, settings->key_id.data);
-    SET(handle, PASSWORD, settings->secret.data);
+    AUTO_STRINGS struct buf lines = {0};
+    TRY(signature_headers(&attempt->http->settings, &attempt->request, &lines));
+    curl_slist_free_all(STEAL(attempt->headers));
+    BUF_EACH (char *, line, &lines) {
+        struct curl_slist *longer = curl_slist_append(attempt->headers, *line);
+        if (!longer)
+            return -ENOMEM;
+        attempt->headers = longer;
+    }
+    SET(attempt->handle, HTTPHEADER, attempt->headers);
     return 0;
 }
 
-static int set_request(struct attempt *attempt, header_list *headers)
+static int set_request(struct attempt *attempt)
 {
     CURL *handle = attempt->handle;
     const struct exchange *exchange = attempt->exchange;
     SET(handle, URL, exchange->url);
-    SET(handle, HTTPHEADER, headers);
     SET(handle, WRITEFUNCTION, receive);
     SET(handle, WRITEDATA, attempt);
     SET(handle, XFERINFOFUNCTION, note_progress);
@@ -240,6 +219,7 @@ static int persist(struct attempt *attempt, struct error *error)
 {
     uint64_t pause = FIRST_PAUSE;
     for (long made = 1;; made++, pause = min_u64(2 * pause, LONGEST_PAUSE)) {
+        TRY(set_headers(attempt));
         CURLcode code = perform(attempt);
         if (attempt->failure || (code == CURLE_OK && !may_pass(attempt->exchange)))
             return attempt->failure;
@@ -251,14 +231,16 @@ static int persist(struct attempt *attempt, struct error *error)
 
 int http_exchange(struct http *http, struct exchange *exchange, struct error *error)
 {
-    AUTO(curl_slist_free_allp) header_list *headers = NULL;
-    TRY(make_headers(&http->settings, exchange->upload, &headers));
-    struct attempt attempt = {.http = http, .exchange = exchange, .handle = take_handle(http)};
-    if (!attempt.handle)
+    const struct buf *body = exchange->upload ?: &(struct buf){0};
+    struct attempt attempt = {.http = http,
+                              .exchange = exchange,
+                              .request = {.url = exchange->url, .is_upload = exchange->upload}};
+    TRY(signature_digest(buf_text(body), body->length, &attempt.request.body));
+    if (!(attempt.handle = take_handle(http)))
         return -ENOMEM;
-    int r = set_connection(attempt.handle, &http->settings)
-                ?: set_signature(attempt.handle, &http->settings);
-    r = r ?: set_request(&attempt, headers) ?: persist(&attempt, error);
+    int r = set_connection(attempt.handle, &http->settings) ?: set_request(&attempt);
+    r = r ?: persist(&attempt, error);
     return_handle(http, attempt.handle);
+    curl_slist_free_all(attempt.headers);
     return r;
 }

@@ -6,16 +6,19 @@
 #include "fs/tree/file.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 
-#define DATA_LIMIT (1040 * MIB)      /* in one file: above the most that a run keeps of a stream */
+#define STREAM_LIMIT (1040 * MIB)    /* above the most that a run keeps of one */
 #define SPARSE_LIMIT (MIB * MIB * 8) /* for those of which only the head and the tail are read */
 
+/* Each limit is somewhat above what its writer keeps. */
 static const struct part_of_log {
     const char *name;
-    uint64_t size_limit;
+    uint64_t size_limit, data_limit;
 } parts[] = {
-    {"out", SPARSE_LIMIT}, {"err", SPARSE_LIMIT}, {"order", SPARSE_LIMIT},
-    {"in", DATA_LIMIT},    {"tape", DATA_LIMIT},  {"stamps", 64 * MIB},
+    {"out", SPARSE_LIMIT, STREAM_LIMIT}, {"err", SPARSE_LIMIT, STREAM_LIMIT},
+    {"order", SPARSE_LIMIT, 4 * MIB},    {"in", STREAM_LIMIT, STREAM_LIMIT},
+    {"tape", 272 * MIB, 272 * MIB},      {"stamps", 64 * MIB, 64 * MIB},
 };
 
 static int make_top(struct volume *volume)
@@ -56,15 +59,47 @@ static int copy_extent(void *context, const struct extent *extent)
     return n < 0 ? (int)n : pwrite_all(copy->to, bytes, (size_t)n, extent->start);
 }
 
+/* Gives 1 if the run has this part. */
+static int find_part(const struct tree *tree, const struct part_of_log *part, struct inode *out)
+{
+    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, part->name}, out);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    return S_ISREG(out->mode) && out->size <= part->size_limit && out->allocated <= part->data_limit
+               ? 1
+               : -EBADMSG;
+}
+
+/* Logs are kept uncompressed, so a few bytes of a remote can stand for gigabytes. */
+int logs_check(const struct history *history, const struct tree_state *state, struct error *error)
+{
+    AUTO_TREE struct tree tree;
+    tree_open(engine_pool(history->engine), state, &tree);
+    uint64_t needed = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        struct inode file;
+        int found = find_part(&tree, &parts[i], &file);
+        TRY(found);
+        needed += found ? file.allocated : 0;
+    }
+    struct statvfs disk;
+    if (fstatvfs(history->logs, &disk) < 0)
+        return last_error();
+    return needed > (uint64_t)disk.f_bavail * disk.f_frsize / 2
+               ? FAIL_HINT(error, -ENOSPC, "make room, or push the run's snapshot in its place",
+                           "the run's input and output take %llu MiB, which is over half of what "
+                           "is free on the store's disk",
+                           (unsigned long long)(needed / MIB))
+               : 0;
+}
+
 static int write_part(const struct history *history, const struct tree *tree,
                       const struct part_of_log *part, json_int_t run)
 {
     struct inode file;
-    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, part->name}, &file);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
-    if (!S_ISREG(file.mode) || file.size > part->size_limit || file.allocated > DATA_LIMIT)
-        return -EBADMSG;
+    int found = find_part(tree, part, &file);
+    if (found <= 0)
+        return found;
     AUTO_CLOSE int fd = openat(history->logs, phrase("r%lld.%s", run, part->name).text,
                                O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)

@@ -18,6 +18,7 @@ daemon_sources += files(
   'remote.c',
   's3.c',
   's3_settings.c',
+  'signature.c',
   'upload.c',
   'xml.c',
 )

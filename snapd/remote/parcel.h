@@ -11,7 +11,7 @@ enum parcel_tree {
 };
 
 enum {
-    ANCESTORS_LIMIT = 256
+    ANCESTORS_LIMIT = 256 /* each adds 67 bytes to every push */
 };
 
 /* All zeroes is an empty one. */

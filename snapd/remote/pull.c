@@ -128,6 +128,7 @@ static int fetch(struct arrival *arrival)
 static int place_logs(struct arrival *arrival)
 {
     struct history *history = arrival->caller->history;
+    TRY(logs_check(history, &arrival->parcel.trees[TREE_LOGS], arrival->caller->error));
     {
         GUARD(&history->lock);
         AUTO_BUF struct buf batch = {0};
@@ -160,6 +161,7 @@ static int add_run(struct arrival *arrival, struct step *first)
     TRY(json_put(run, "before", id_json(record->base))
             ?: json_put(run, "after", id_json(record->current)));
     TRY(json_put(step.details, "run", json_integer(arrival->run)));
+    TRY(json_put(step.details, "kept", json_true())); /* the workspace is there for its sake */
     TRY(json_put(step.details, "overlapped", json_boolean(json_flag(run, "overlapped"))));
     TRY(catalog_put(&step.batch, KEY_RUN(arrival->run), json_incref(run)) ?: step_finish(&step));
     arrival->snapshot = record->current;

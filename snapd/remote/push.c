@@ -7,13 +7,15 @@
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
 #include "snapd/runs/run_report.h"
+#include "snapd/sandbox/git_identity.h"
 
 struct shipment {
     const struct caller *caller;
     struct parcel parcel;
     struct volume *anchors[PARCEL_TREES]; /* keep a collection off the trees */
     struct id snapshot;
-    json_int_t run; /* or 0 */
+    json_int_t run;  /* or 0 */
+    bool has_origin; /* or else the project's path was chosen by a remote */
 };
 
 static void shipment_release(struct shipment *shipment)
@@ -75,11 +77,28 @@ static int gather(struct shipment *shipment, const char *source)
     TRY(record_load(history->store, through, &record));
     if (record_project(&record) && hash_is_null(&parcel->trees[TREE_SNAPSHOT].roots[AREA_ROOT]))
         parcel->project = json_bytes(record_project(&record));
+    shipment->has_origin = record_origin(&record);
     parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
     return lineage_trace(history->store,
                          shipment->run ? id_parse(json_text(parcel->run, "before"))
                                        : shipment->snapshot,
                          &parcel->ancestors);
+}
+
+/* It is the one that a replay would get here. A run in an image has it among its variables. */
+static int add_git_identity(const struct shipment *shipment)
+{
+    const struct parcel *parcel = &shipment->parcel;
+    json_t *options = json_object_get(parcel->run, "options");
+    if (!options || !parcel->project || json_flag(options, "pulled"))
+        return 0;
+    AUTO_STRINGS struct buf environment = {0};
+    AUTO_BUF struct buf config = {0};
+    TRY(json_to_strings(json_object_get(parcel->run, "environment"), &environment));
+    TRY(git_identity_config(strings_array(&environment),
+                            shipment->has_origin ? json_string_value(parcel->project) : "/",
+                            &config));
+    return config.length ? json_put(options, "git_config", json_bytes(config.data)) : 0;
 }
 
 /* Finds out here what a pull will leave out, or refuse. */
@@ -101,6 +120,7 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(remote_check_name(request->name, caller->error));
     TRY(gather(&shipment, request->source) ?: store_sync(history->store));
     TRY(request->with_home ? 0 : home_withhold(engine_pool(history->engine), parcel));
+    TRY(add_git_identity(&shipment));
     TRY(admit_sizes(parcel->config, parcel->run, caller->error));
     TRY(preview(parcel, dropped) ?: parcel_roots(parcel, &roots));
 

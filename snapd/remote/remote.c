@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 
 #define S3_SCHEME "s3://"
-#define FORMAT_KEY "format"
 #define FORMAT_TEXT "snapfs remote 1\n"
 #define PAUSE_STEP (50 * MILLISECOND)
 
@@ -71,6 +70,13 @@ static int open_kind(const struct caller *caller, struct remote *remote)
                          "write DIR, FILE.snapfs or s3://BUCKET/PREFIX, and put the server's URL "
                          "in AWS_ENDPOINT_URL",
                          "a remote cannot start with %.*s://", scheme, address);
+    if (address[scheme] == ':')
+        return FAIL_HINT(caller->error, -EINVAL,
+                         "write DIR, FILE.snapfs or s3://BUCKET/PREFIX; start a path that has a "
+                         "colon with ./",
+                         "a remote cannot start with %.*s: (to reach another host, mount its "
+                         "directory, or copy a bundle)",
+                         scheme, address);
     AUTO_BUF struct buf spelled = {0}, path = {0};
     TRY(host_path_expand(caller, address, &spelled));
     TRY(host_path_resolve(caller, buf_text(&spelled), &path));

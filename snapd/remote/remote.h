@@ -15,6 +15,7 @@ enum {
     REMOTE_NAME_MAX = 128,
 };
 
+#define FORMAT_KEY "format"
 #define PACKS_FOLDER "packs/"
 #define NAMES_FOLDER "names/"
 

@@ -30,8 +30,18 @@ static int read_complaint(void *context, const char *element, const char *text)
 }
 
 static int advise(const struct s3_settings *settings, const struct exchange *exchange,
-                  struct error *error)
+                  const char *code, struct error *error)
 {
+    /* These come with status 400. */
+    if (strcmp(code, "ExpiredToken") == 0 || strcmp(code, "InvalidToken") == 0 ||
+        strcmp(code, "TokenRefreshRequired") == 0) {
+        error_hint(error, "renew AWS_SESSION_TOKEN and its key; the same command then goes on");
+        return -EACCES;
+    }
+    if (strcmp(code, "RequestTimeTooSkewed") == 0) {
+        error_hint(error, "set this machine's clock");
+        return -EACCES;
+    }
     if (*exchange->region && strcmp(exchange->region, settings->region.data) != 0) {
         error_hint(error, "the bucket is in %s: set AWS_REGION to that", exchange->region);
         return -EINVAL;
@@ -58,7 +68,7 @@ static int refusal(const struct remote *remote, const struct exchange *exchange,
     error_format(error, 0, "%s refused %s: %ld%s%s%s%s", settings->host.data, remote->address,
                  exchange->status, *complaint.code ? " " : "", complaint.code,
                  *complaint.message ? ": " : "", complaint.message);
-    return advise(settings, exchange, error);
+    return advise(settings, exchange, complaint.code, error);
 }
 
 static int exchange_key(struct http *http, const char *key, struct exchange *exchange,
@@ -132,8 +142,7 @@ static int read_listing(void *context, const char *element, const char *text)
                : 0;
 }
 
-/* The query is in the order and the spelling that are signed, as older libcurls sign it as it is.
- */
+/* The query is in the order in which it is signed. */
 static int page_url(const struct http *http, const struct listing *listing, struct buf *url)
 {
     TRY(buf_printf(url, "%s/?", http->settings.bucket_url.data));

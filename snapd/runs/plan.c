@@ -245,8 +245,10 @@ int plan_make(const struct caller *caller, struct workspace *workspace, json_t *
     TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
     TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
-    return out->in_image || is_pulled(out)
-               ? 0
+    if (out->in_image)
+        return 0;
+    return is_pulled(out)
+               ? buf_printf(&out->git_config, "%s", json_text(options, "git_config") ?: "")
                : git_identity_config(caller->environment, out->lacks_origin ? "/" : origin,
                                      &out->git_config);
 }

@@ -50,10 +50,9 @@ int inspect_activity(struct history *history, json_t **out)
     TRY(workspaces_each_open(history, count_live, &census));
     TRY(store_size(history->store, &stored));
     TRY(stats_describe(history->stats, &counts));
-    AUTO_JSON json_t *all =
-        json_pack("{s:I, s:I, s:I, s:I, s:I}", "workspaces", census.workspaces, "mounts",
-                  census.mounts, "live_runs", census.runs, "stored_bytes", (json_int_t)stored,
-                  "resident_bytes", resident_bytes());
+    AUTO_JSON json_t *all = json_pack("{s:I, s:I, s:I, s:I, s:I}", "workspaces", census.workspaces,
+                                      "mounts", census.mounts, "live_runs", census.runs, "stored",
+                                      (json_int_t)stored, "memory", resident_bytes());
     TRY(json_object_update(all, counts) < 0 ? -ENOMEM : 0);
     TRY(json_put(all, "fuse_requests", STEAL(fuse)));
     *out = STEAL(all);

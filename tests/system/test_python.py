@@ -406,6 +406,7 @@ def test_explore_ranks_protects_and_merges(snapfs, ws):
     assert (ws.files.read("n"), ws.files.read("a")) == ("7\n", "one\n")
     with pytest.warns(UserWarning, match="'tests' matches nothing"):
         assert ws.explore(["true"], test="false", protect="tests", record=False).winner is None
+    assert ws.explore("true", test="true", until_fail=2).winner
     with pytest.raises(api.InvalidError, match="no candidate"):
         ws.explore([], test="true")
     with pytest.raises(api.LimitError):

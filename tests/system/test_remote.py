@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from examples import SOURCE, adapted, example
-from harness import TIMEOUT, wait_until, write_files
+from harness import TIMEOUT, manifest, wait_until, write_files
 from images import build_rootfs
 from remotes import FLAKY, MIB, Proxy, Stranger, another_store, exported, from_directory, noise
 from remotes import bundle_header, read_name, size_of
@@ -75,6 +75,19 @@ def test_a_recorded_failure_replays_in_another_store(snapfs, other):
     assert snapfs.json("replay", snapfs.json("pull", other.top / "again")["run"])["identical"]
     other("undo", "r1_")
     assert other.error("cat", "r1_", "drawn")["code"] == "not_found"
+
+
+def test_a_pulled_run_has_the_git_identity_that_it_had(snapfs, other):
+    snapfs.init()
+    write_files(snapfs.home, {".gitconfig": "[user]\nname = Pusher\n[core]\neditor = private\n"})
+    write_files(other.home, {".gitconfig": "[user]\nname = Puller\n"})
+    assert output(snapfs, "git config --list") == "user.name=Pusher\n"
+    snapfs("push", "r1", "remote", "--name", "x")
+    other("pull", snapfs.top / "remote")
+    assert other.json("replay", "r1")["identical"]
+    assert output(other, "git config user.name", name="x") == "Puller\n"
+    other("push", "r1", snapfs.top / "remote", "--name", "y")
+    assert snapfs.json("replay", snapfs.json("pull", "remote", "y")["run"])["identical"]
 
 
 def record_in_image(snapfs):
@@ -198,7 +211,7 @@ def test_a_pull_whose_client_is_killed_makes_nothing_and_is_resumed(snapfs, othe
     with Proxy(from_directory(snapfs.top / "remote")) as proxy:
         proxy.interfere = stall
         with other.start("pull", "s3://bucket", "x", env=proxy.env) as client:
-            wait_until(lambda: other.json("stats")["stored_bytes"] > 15 * MIB, "most has come")
+            wait_until(lambda: other.json("stats")["stored"] > 15 * MIB, "most has come")
             client.kill()
         wait_until(lambda: "pull" in other.json("stats")["requests"], "the daemon gives up")
         release.set()
@@ -270,12 +283,23 @@ def test_a_tilde_that_no_shell_has_expanded_is_the_home(snapfs):
     assert "holds other files" in snapfs.error("push", "ws", "~", "--name", "x", env=env)["message"]
 
 
-def test_bytes_cut_from_a_file_travel_until_it_is_written_anew(snapfs):
-    snapfs.init(files={"f": "public\nmy-own-token\n"})
-    for script, travels in ("truncate -s 7 f", True), ("sed -i '' f", False):
-        snapfs.run("ws", script)
-        snapfs("push", "ws", f"{travels}.snapfs", "--name", "x")
-        assert (b"my-own-token" in (snapfs.top / f"{travels}.snapfs").read_bytes()) == travels
+@pytest.mark.parametrize("stored", [True, False])
+def test_what_was_cut_off_a_file_or_erased_from_a_small_one_does_not_travel(snapfs, other, stored):
+    token, sizes = noise(40, 1), {"cut": 100, "large": 200_000, "erased": 100, "punched": 100}
+    snapfs.init()
+    mount = snapfs.mount()
+    for name, size in sizes.items():
+        (mount / name).write_bytes(noise(size) + token + b"end")
+    if stored:
+        snapfs.snapshot()
+    script = """truncate -s 100 cut; truncate -s 200000 large; fallocate -po 100 -l 40 punched
+        dd if=/dev/zero of=erased bs=1 seek=100 count=40 conv=notrunc"""
+    snapfs.sh(script, mount)
+    snapfs("push", "ws", "b.snapfs", "--name", "x")
+    assert token not in (snapfs.top / "b.snapfs").read_bytes()
+    other("pull", snapfs.top / "b.snapfs")
+    assert other("cat", "x", "large").stdout == noise(200_000)
+    assert other("cat", "x", "erased").stdout == noise(100) + bytes(40) + b"end"
 
 
 @both_kinds
@@ -305,7 +329,7 @@ def test_a_remote_gets_the_callers_umask(snapfs, mask, modes):
 
 def test_mistakes_are_named_and_change_nothing(snapfs, sleeper):
     origin = snapfs.init(files={"a": "1"})
-    write_files(snapfs.top, {"notes.snapfs": "my notes, at some length", "new/format": "other\n"})
+    write_files(snapfs.top, {"notes.snapfs": "my notes, at some length", "source/format/a": ""})
     for name in "ws", "b":
         snapfs("push", "ws", "remote", "--name", name)
     running, kept = detach(snapfs, sleeper), read_name(snapfs.top / "remote", "b")
@@ -318,7 +342,9 @@ def test_mistakes_are_named_and_change_nothing(snapfs, sleeper):
         (["push", "ws", origin, "--name", "b"], "exists", "holds other files"),
         (["push", "ws", snapfs.store / "x", "--name", "b"], "invalid", "in the store"),
         (["push", "ws", "notes.snapfs", "--name", "b"], "invalid", "not a bundle"),
-        (["push", "ws", "new", "--name", "b"], "unavailable", "version 1"),
+        (["push", "ws", "source", "--name", "b"], "exists", "holds other files"),
+        (["push", "ws", "fresh:dir", "--name", "b"], "invalid", "cannot start with fresh:"),
+        (["pull", "s3:/bucket", "b"], "invalid", "cannot start with s3:"),
         (["push", "ws", "gs://bucket", "--name", "b"], "invalid", "cannot start with gs://"),
         (["pull", "remote", "c"], "not_found", "it has b, ws"),
         (["pull", "remote"], "invalid", "several names"),
@@ -332,6 +358,24 @@ def test_mistakes_are_named_and_change_nothing(snapfs, sleeper):
     assert os.listdir(origin) == ["a"] and not list(snapfs.top.glob("fresh*"))
     assert (snapfs.top / "notes.snapfs").read_text() == "my notes, at some length"
     assert snapfs.names() == ["ws"] and read_name(snapfs.top / "remote", "b") == kept
+
+
+def test_a_path_with_a_colon_is_a_remote_once_it_has_a_slash_before_that(snapfs):
+    snapfs.init()
+    snapfs("push", "ws", "./at-12:30", "--name", "x")
+    assert snapfs.text("pull", snapfs.top / "at-12:30") == "x\n"
+
+
+@pytest.mark.parametrize("remote", ["later", "later/b.snapfs"])
+def test_a_remote_of_a_later_version_is_refused_untouched(snapfs, remote):
+    snapfs.init()
+    files = {"format": "snapfs remote 2\n", "b.snapfs": b"snapfs bundle 2\n" + bytes(500)}
+    write_files(snapfs.top / "later", files)
+    before = manifest(snapfs.top / "later")
+    for arguments in ["push", "ws", remote, "--name", "x"], ["pull", remote, "x"]:
+        error = snapfs.error(*arguments)
+        assert error["code"] == "unavailable" and "newer snapfs" in error["hint"]
+    assert manifest(snapfs.top / "later") == before
 
 
 def test_a_bundle_of_version_1_is_still_read(snapfs):

@@ -1,9 +1,13 @@
 """What a pull makes of a remote that is damaged, or was written to mislead."""
 
+import hmac
+import json
 import random
+import shlex
 import ssl
 import stat
 import struct
+from hashlib import sha256
 
 import pytest
 
@@ -190,6 +194,15 @@ def two_directories(second):
     return items
 
 
+def a_ring():
+    """The root is empty, and two directories hold each other."""
+    items = [inode(1, stat.S_IFDIR, 2, 0)]
+    for number, parent in (2, 3), (3, 2):
+        items += [inode(number, stat.S_IFDIR, 3, 1), *entry(parent, b"a", number, number)]
+        items += [item(number, 2, struct.pack(">Q", parent) + b"a")]
+    return items
+
+
 def one_file(name=b"file", link=name_of(DATA, b"hello"), links=1, target=2):
     """The items of a tree, as docs/format.md has them."""
     return [
@@ -231,6 +244,7 @@ def test_a_tree_that_no_store_could_have_made_is_refused(other, remote):
         [node(two_directories(2)[:-2])],
         [node(one_file() + entry(1, b"unlisted", 3, 2, stat.S_IFREG)[:1])],
         [node(one_file() + entry(1, b"unlisted", 0, 2, stat.S_IFREG))],
+        [node(a_ring())],
         [node([])],
         [leaf[:-1]],
         [leaf, node([item(0, 0, link=name_of(NODE, leaf))], level=2)],
@@ -252,14 +266,34 @@ def test_a_state_is_not_trusted_for_being_like_another(other, remote):
     other("pull", remote)
 
 
-def test_a_damaged_bundle_is_not_cut_by_the_next_push(snapfs, other, remote):
+@pytest.mark.parametrize("damage", [b"changed", bytes(160), bytes(1000)], ids=len)
+def test_a_damaged_bundle_is_not_cut_by_the_next_push(snapfs, other, remote, damage):
     bundle = snapfs.top / "b.snapfs"
     snapfs("push", "ws", bundle, "--name", "x")
-    damaged = bundle.read_bytes().replace(b"packs/", b"pecks/", 1)
+    damaged = bytearray(bundle.read_bytes())
+    header = damaged.index(b"packs/") - 16
+    damaged[header:header + len(damage)] = damage
     bundle.write_bytes(damaged)
-    assert "damaged at byte" in other.error("pull", bundle)["message"]
+    assert f"damaged at byte {header}" in other.error("pull", bundle)["message"]
     assert snapfs.error("push", "ws", bundle, "--name", "y")["code"] == "damaged"
     assert bundle.read_bytes() == damaged
+
+
+def test_logs_that_no_run_leaves_or_that_would_crowd_the_disk_are_refused(snapfs, other, remote):
+    small = other.top / "small"
+    small.mkdir()
+    other.env["SNAPFS_HOME"] = str(small / "store")
+    script = 'mount -t tmpfs -o size=40m none small; exec "$@"'
+    good = read_name(remote, "x")
+    for name, size, code in ("order", "5M", "damaged"), ("out", "21M", "no_space"):
+        snapfs.run("ws", f"rm -f order; yes | head -c {size} >{name}")
+        snapfs("push", "ws", remote, "--name", "logs")
+        logs = read_name(remote, "logs")
+        packs = good["packs"] + logs["packs"]
+        write_name(remote, "x", {**good, "logs": logs["snapshot"], "packs": packs})
+        pull = f"snapfs --json pull {remote} x; snapfs daemon stop >/dev/null; ls small/store/logs"
+        said = other.sh(shlex.join(["unshare", "-rm", "sh", "-ec", script, "sh", "sh", "-c", pull]))
+        assert json.loads(said)["error"]["code"] == code
 
 
 def test_a_server_that_misbehaves_gets_a_clear_error(other, remote):
@@ -269,6 +303,8 @@ def test_a_server_that_misbehaves_gets_a_clear_error(other, remote):
         ("list-type", (200, b"<ListBucketResult>%s</ListBucketResult>" % stuck), "does not list"),
         ("list-type", (200, b'<!DOCTYPE a [<!ENTITY b "c">]><ListBucketResult/>'), "does not list"),
         ("format", (301, b""), "301"),
+        ("format", (400, b"<Error><Code>ExpiredToken</Code></Error>"), "renew AWS_SESSION_TOKEN"),
+        ("format", (403, b"<Error><Code>RequestTimeTooSkewed</Code></Error>"), "clock"),
         ("format", (403, b"<Error><Code>No\xc2\x9b2J</Code></Error>"), "403 No"),
     ]:
         with Proxy(from_directory(remote)) as proxy:
@@ -294,6 +330,32 @@ def test_a_server_is_trusted_only_with_its_certificate(other, remote):
     assert other.names() == ["x"]
 
 
+def test_a_request_is_signed_as_amazon_checks_it(other):
+    """With a + in the query, where libcurl's own signature is wrong in some versions."""
+    first = b"<IsTruncated>true</IsTruncated><NextContinuationToken>a+/=</NextContinuationToken>"
+
+    def answer(request):
+        page = b"<ListBucketResult>%s</ListBucketResult>" % (first * ("token" not in request.path))
+        return (200, page) if "?" in request.path else (404, b"")
+
+    with Proxy(answer) as proxy:
+        env = {**proxy.env, "AWS_SESSION_TOKEN": "session+token", "AWS_REGION": "eu-west-1"}
+        assert "no names" in other.error("pull", "s3://bucket/c++ é", env=env)["message"]
+    assert "continuation-token=a%2B%2F%3D&" in proxy.requests[2][1]
+    for method, target, headers in proxy.requests:
+        path, _, query = target.partition("?")
+        names, now = sorted(n for n in headers if n.startswith("x-amz-")), headers["x-amz-date"]
+        lines = [f"host:{headers['Host']}", *(f"{name}:{headers[name]}" for name in names)]
+        names, scope = ";".join(["host", *names]), f"{now[:8]}/eu-west-1/s3/aws4_request"
+        request = "\n".join([method, path, query, *lines, "", names, sha256(b"").hexdigest()])
+        text = "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256(request.encode()).hexdigest()])
+        key = f"AWS4{env['AWS_SECRET_ACCESS_KEY']}".encode()
+        for part in [*scope.split("/"), text]:
+            key = hmac.digest(key, part.encode(), "sha256")
+        said = f"Credential=tester/{scope}, SignedHeaders={names}, Signature={key.hex()}"
+        assert headers["authorization"] == f"AWS4-HMAC-SHA256 {said}"
+
+
 def test_settings_are_the_callers_and_may_be_untidy(other, remote):
     with Proxy(from_directory(remote)) as proxy, Proxy(from_directory(remote)) as gateway:
         by_gateway = {"http_proxy": gateway.env["AWS_ENDPOINT_URL"]}
@@ -302,7 +364,7 @@ def test_settings_are_the_callers_and_may_be_untidy(other, remote):
         untidy["AWS_ENDPOINT_URL"] = proxy.env["AWS_ENDPOINT_URL"] + "/\r"
         other("pull", "S3://bucket//", "x", env={**untidy, "AWS_DEFAULT_REGION": "eu-west-1"})
         assert not gateway.requests and "stale" not in str(proxy.requests)
-        assert "/eu-west-1/s3/" in proxy.requests[0][2]["Authorization"]
+        assert "/eu-west-1/s3/" in proxy.requests[0][2]["authorization"]
         proxy.requests.clear()
         env = {**proxy.env, **by_gateway, "AWS_SESSION_TOKEN": "fresh"}
         other("pull", "s3://bucket", "x", "--name", "y", env=env)

@@ -111,7 +111,7 @@ def test_both_directions_go_in_parallel_and_resume(snapfs, other, server, proxy,
     def fail_once_some_has_come(request):
         first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
         if request.path.endswith(".pack") and last - first > MIB and first > 4 * MIB:
-            wait_until(lambda: other.json("stats")["stored_bytes"] > 15 * MIB, "some has come")
+            wait_until(lambda: other.json("stats")["stored"] > 15 * MIB, "some has come")
             return "cut"
 
     proxy.interfere = fail_once_some_has_come

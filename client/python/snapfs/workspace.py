@@ -257,11 +257,12 @@ class AsyncWorkspace:
         merge: bool = False,
         keep: bool = False,
         name: str | None = None,
+        until_fail: int | None = None,
         **options: Unpack[RunOptions],
     ) -> Exploration:
         """Tries each candidate in a fork of its own. The winner's stays, or with `keep` all."""
         settings: Json = {"test": script(test), "protect": words(protect), "jobs": jobs}
-        settings.update(score=None if score is None else script(score))
+        settings.update(score=None if score is None else script(score), until_fail=until_fail)
         settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
         result = await _explore.explore(self._link, self.name, candidates, settings, options)
         exploration = Exploration._of(result)
