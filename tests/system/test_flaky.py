@@ -107,3 +107,12 @@ def test_the_count_of_attempts_is_erased_before_the_output_of_the_failure(snapfs
     snapfs.init()
     shown = snapfs.on_terminal("run", "ws", "--until-fail=1", "sh", "-c", "! echo no", status=1)
     assert "have passed\r\x1b[Kno" in shown
+
+
+def test_a_pulled_failure_outlasts_every_collection(snapfs, other):
+    snapfs.init()
+    caught = snapfs.run("ws", "date +%N | tee made; false", "--until-fail", "1", status=1)
+    snapfs("push", caught["run"], snapfs.top / "failure.snapfs", "--name", "ci")
+    run = other.json("pull", snapfs.top / "failure.snapfs")["run"]
+    other("gc", "--older-than", "0")
+    assert other.json("replay", run)["identical"]
