@@ -14,6 +14,8 @@ from remotes import FLAKY, MIB, Proxy, Stranger, another_store, exported, from_d
 from remotes import bundle_header, read_name, size_of
 from sandboxes import detach, output
 
+OLD_BUNDLE = SOURCE / "tests/fixtures/bundle-1.snapfs"
+
 both_kinds = pytest.mark.parametrize("kind", ["remote", "remote.snapfs"])
 
 
@@ -261,7 +263,7 @@ def test_a_bundle_that_was_cut_short_says_so_and_a_push_completes_it(snapfs, oth
 @pytest.mark.parametrize("lost", ["first", "second"])
 def test_a_header_torn_by_a_power_cut_costs_a_bundle_only_that_entry(snapfs, split, lost):
     """A header may lie in two sectors, of which only one reached the disk."""
-    bundle, old = snapfs.top / "b.snapfs", (SOURCE / "tests/fixtures/bundle-1.snapfs").read_bytes()
+    bundle, old = snapfs.top / "b.snapfs", OLD_BUNDLE.read_bytes()
     padding = -(len(old) + 160 + split) % 512
     old += bundle_header(len(old), b"other", padding) + bytes(padding)
     header = bundle_header(len(old), b"names/new", 300)
@@ -379,11 +381,23 @@ def test_a_remote_of_a_later_version_is_refused_untouched(snapfs, remote):
 
 
 def test_a_bundle_of_version_1_is_still_read(snapfs):
-    """It holds the run `sh -c 'cat a -; echo new >b; exit 3'`, and is never made again."""
-    snapfs("pull", SOURCE / "tests/fixtures/bundle-1.snapfs")
+    """The bundle is never made again. `old` is the run `sh -c 'cat a -; echo new >b; exit 3'`."""
+    snapfs("pull", OLD_BUNDLE, "old")
     assert [snapfs.text("cat", "old", name) for name in "ab"] == ["text\n" * 100, "new\n"]
     replayed = snapfs.json("replay", "r1")
     assert replayed["identical"] and replayed["stdout"] == "text\n" * 100 + "typed\n"
+
+
+def test_a_bundle_of_version_1_keeps_its_defaults_home_and_recording(snapfs):
+    assert snapfs.json("pull", OLD_BUNDLE, "recorded")["dropped"] == ["--allow example.org"]
+    assert snapfs.json("config", "recorded")["config"] == {"env": ["MODE=fast"], "timeout": "2h"}
+    assert snapfs.text("cat", "recorded", "home:note") == "note\n"
+    run = snapfs.json("show", "r1")
+    assert (run["stdout"], run["stderr"], run["exit"]) == ("out\nout\n", "err\n", 0)
+    assert (run["cwd"], run["changes"][0]["path"]) == ("/srv/project", "when")
+    assert run["recording"]["seed"] == 7 and "Tester" in run["options"]["git_config"]
+    kept = {path.suffix for path in snapfs.store.glob("logs/r1.*")}
+    assert kept >= {".order", ".tape", ".stamps"}
 
 
 def test_the_command_does_not_load_libcurl(snapfs):
