@@ -14,6 +14,7 @@ struct header {
     struct buf old, new; /* names */
     bool created, deleted;
     bool renamed, copied; /* then the names have no prefix */
+    bool needs_hunk;      /* since it says nothing else that a patch could do */
     mode_t mode;          /* git's, or 0 to keep it */
     struct line old_id;
 };
@@ -95,7 +96,9 @@ static int read_sides(struct patch_reader *reader, struct header *header)
         !patch_take(reader, "+++ ", &new) || header->renamed || header->copied)
         return 0;
     TRY(read_side(old, &header->old, &header->created));
-    return read_side(new, &header->new, &header->deleted);
+    TRY(read_side(new, &header->new, &header->deleted));
+    header->needs_hunk = !header->created && !header->deleted;
+    return 0;
 }
 
 /* Gives 1 if it took a line of git's extended header, else 0. */
@@ -228,6 +231,15 @@ static bool has_old_id(const struct section *section)
             strncmp(git_oid_tostr(text, sizeof(text), &id), given.text, GIT_OID_HEXSZ) == 0);
 }
 
+static int read_hunks(struct patch_reader *reader, struct section *section)
+{
+    size_t number = reader->number;
+    TRY(patch_apply_hunks(reader, section->from.data, &section->before, &section->after));
+    return section->header.needs_hunk && reader->number == number
+               ? PATCH_MALFORMED(reader, "names a file, but no @@ line follows it")
+               : 0;
+}
+
 static int read_body(struct patch_reader *reader, struct section *section)
 {
     struct line line;
@@ -237,7 +249,7 @@ static int read_body(struct patch_reader *reader, struct section *section)
                    : FAIL_HINT(reader->error, -EINVAL, "make it with git diff --binary",
                                "the patch lacks the content of %s", section->to.data);
     if (!patch_take(reader, "GIT binary patch", &line))
-        return patch_apply_hunks(reader, section->from.data, &section->before, &section->after);
+        return read_hunks(reader, section);
     if (!has_old_id(section))
         return misfit(reader, section->from.data, "has other content");
     return patch_apply_binary(reader, &section->before, &section->after);

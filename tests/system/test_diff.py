@@ -190,6 +190,7 @@ BAD = {
     "lies beyond the hunk": PATCH + "+lost\n",
     "line 14 of the patch lies beyond": PATCH + "\n+lost\n",
     "in the middle of a hunk": PATCH.replace("+1,4", "+1,9"),
+    "no @@ line follows": PATCH.replace("@@ -", " @@ -"),
     "does not exist": PATCH.replace("src/f", "src/g"),
     "exists already": creation("b/src/f"),
     "../out": creation("b/../out"),
