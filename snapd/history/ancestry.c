@@ -183,8 +183,8 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
 }
 
 /* Ignored files, which no merge brings unasked, have their bases along first parents alone. */
-int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
-                            struct buf *out)
+static int add_bases_of_tips(const struct ancestry *ancestry, const struct buf *tips,
+                             struct buf *out)
 {
     AUTO_FREE uint32_t *most = calloc(2 * node_count(ancestry) + 1, sizeof(*most));
     if (!most)
@@ -195,4 +195,29 @@ int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *t
     TRY(add_forks_in_history(ancestry, most, least, MAX_PARENTS, out));
     count_tips(ancestry, tips, (struct merge_test){as_given, NULL}, least);
     return add_forks_in_history(ancestry, least, least, 1, out);
+}
+
+/* Appends those of `ids` that are not in `known` yet, and adds them to it. */
+static int add_unknown(const struct buf *ids, struct map *known, struct buf *out)
+{
+    BUF_EACH (struct id, id, ids)
+        if (!map_get(known, id_number(*id)))
+            TRY(map_set(known, id_number(*id), 1) ?: buf_add(out, id, sizeof(*id)));
+    return 0;
+}
+
+/* Where two tips have several bases, those are merged first, and so are tips in their turn. */
+int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
+                            struct buf *out)
+{
+    AUTO_MAP struct map known = {0};
+    AUTO_BUF struct buf all = {0};
+    TRY(add_unknown(tips, &known, &all));
+    size_t given = all.length, before = 0;
+    for (int depth = 0; depth <= BASE_NESTING_LIMIT && all.length > before; depth++) {
+        AUTO_BUF struct buf bases = {0};
+        before = all.length;
+        TRY(add_bases_of_tips(ancestry, &all, &bases) ?: add_unknown(&bases, &known, &all));
+    }
+    return buf_add(out, buf_text(&all) + given, all.length - given);
 }

@@ -4,6 +4,10 @@
 #include "fs/base/map.h"
 #include "snapd/history/records.h"
 
+enum {
+    BASE_NESTING_LIMIT = 16 /* of bases of bases; beyond it, the first of them stands for all */
+};
+
 struct ancestor {
     struct id id, synced, cancels;
     struct id parent_ids[MAX_PARENTS];
@@ -37,6 +41,6 @@ struct merge_test {
 int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
                    const struct buf *theirs, struct merge_test test, struct buf *out);
 
-/* Adds to `out` at least every snapshot that is such a base for two of the tips. */
+/* Adds to `out` at least every other snapshot that a merge of two of the tips could start from. */
 int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
                             struct buf *out);

@@ -11,10 +11,6 @@
 #include "fs/base/io.h"
 #include "snapd/history/ancestry.h"
 
-enum {
-    NESTING_LIMIT = 16 /* of bases of bases; beyond it, the first of them stands for all */
-};
-
 typedef struct ancestor *ancestor_pointer;
 
 struct search {
@@ -102,6 +98,13 @@ static void mark_descendants(struct search *search, const struct ancestor *sourc
     }
 }
 
+static bool descends(struct search *search, const struct ancestor *node,
+                     const struct ancestor *source)
+{
+    mark_descendants(search, source, NULL);
+    return node->marks;
+}
+
 static bool has_id(const struct buf *ids, struct id wanted)
 {
     BUF_EACH (struct id, id, ids)
@@ -124,7 +127,7 @@ static bool is_redone(struct search *search, const struct ancestor *tip,
     return false;
 }
 
-/* Takes out of a base the merges from `other` that `side` has cancelled since. */
+/* Takes out of a base the merges from `other` that `side` has cancelled, unless it has heard so. */
 static int take_back_cancelled(struct search *search, const struct ancestor *base, struct id side,
                                struct id other, struct tree_state *state)
 {
@@ -139,8 +142,7 @@ static int take_back_cancelled(struct search *search, const struct ancestor *bas
         if (!continues(ancestry_find(ancestry, other), merge->parents[1]) ||
             is_redone(search, tip, node, merge, &cancelled))
             continue;
-        mark_descendants(search, merge->parents[1], NULL);
-        if (base->marks)
+        if (descends(search, base, merge->parents[1]) && !descends(search, base, node))
             TRY(take_back(search, merge, state));
     }
     return 0;
@@ -164,7 +166,7 @@ static int shared_state(struct search *search, const struct buf *ours, const str
                        &bases));
     struct id *ids = BUF_ITEMS(&bases, struct id);
     TRY(bases.length ? load_base(search, ids[0], out) : -ENOENT);
-    for (size_t i = 1; i < BUF_COUNT(&bases, struct id) && depth < NESTING_LIMIT; i++) {
+    for (size_t i = 1; i < BUF_COUNT(&bases, struct id) && depth < BASE_NESTING_LIMIT; i++) {
         struct buf merged = {bases.data, i * sizeof(*ids), 0},
                    next = {(char *)&ids[i], sizeof(*ids), 0};
         AUTO_THREE_WAY struct three_way three_way = {.ignores = !search->ignore,

@@ -59,6 +59,12 @@ def test_the_users_edits_survive_an_apply_and_its_revert(snapfs, origin):
     assert (origin / "f").read_text() == lines("f", l9="mine", l15="more")
 
 
+def test_an_apply_of_dot_is_remembered_by_the_workspaces_name(snapfs, origin):
+    put(snapfs, "ws", {"f": "fix"})
+    snapfs("apply", ".", cwd=origin)
+    assert snapfs.json("apply", "--revert", ".", cwd=origin)["reverted"] == "ws"
+
+
 def test_a_conflict_leaves_the_origin_alone_unless_markers_are_asked_for(snapfs, origin):
     put(snapfs, "ws", {"f": lines("f", l2="fix"), "g": "new"})
     write_files(origin, {"f": lines("f", l2="mine")})
@@ -407,7 +413,7 @@ def test_update_keeps_a_branch_that_the_workspace_has_moved_and_packed(snapfs):
     assert snapfs.run("ws", "git log -1 --format=%s b")["stdout"] == "ours\n"
 
 
-@pytest.mark.parametrize("own, kept", [("true", False), ("compact ours", True), ("git add f", True)])
+@pytest.mark.parametrize("own, kept", [(":", False), ("compact ours", True), ("git add f", True)])
 def test_update_moves_a_reftable_whole_and_with_the_index(snapfs, own, kept):
     """Plain files stand in for the tables, which git has written only since 2.45."""
     compact = "compact() (cd .git/reftable; rm -f *; touch $1.ref; echo $1.ref > tables.list)\n"
@@ -509,6 +515,17 @@ def test_reverted_work_that_came_back_through_another_workspace_can_be_refined(s
     snapfs("apply", "other")
     put(snapfs, "ws", {"f": "final"})
     assert kinds(snapfs.json("apply", "ws")) == {"f": "modified"}
+
+
+def test_a_revert_that_the_base_has_heard_of_is_not_taken_out_of_it_again(snapfs, origin):
+    snapfs("fork", "ws", "early", "late")
+    for version, heir in [("draft", "early"), ("final", "late")]:
+        put(snapfs, "ws", {"f": version})
+        snapfs("merge", heir, "ws")
+    snapfs.sh("snapfs apply late; snapfs apply --revert late")
+    write_files(origin, {"g": "user"})
+    snapfs.sh("snapfs update early; snapfs apply early; snapfs merge late early; snapfs apply late")
+    assert (origin / "f").read_text() == "final"
 
 
 def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, origin):

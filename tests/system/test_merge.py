@@ -129,6 +129,19 @@ def test_sides_that_each_merged_the_same_two_forks_start_from_both(snapfs, forks
     assert snapfs.json("merge", "ws", "theirs")["changed"] == 2
 
 
+def test_gc_keeps_the_base_of_two_bases(snapfs, forks):
+    snapfs("fork", "ws", "third")
+    put(snapfs, "theirs", {"f": "first"})
+    snapfs("merge", "third", "theirs")
+    put(snapfs, "third", {"g": "third"})
+    put(snapfs, "theirs", {"f": "second"})
+    snapfs.sh("snapfs merge ws theirs; snapfs merge ws third; snapfs merge theirs third")
+    put(snapfs, "theirs", {"f": "last"})
+    snapfs("gc", "--older-than", "0")
+    snapfs("merge", "ws", "theirs")
+    assert snapfs.text("cat", "ws", "f") == "last"
+
+
 @pytest.mark.parametrize("later", [{}, {"g": "mine"}])
 def test_undo_takes_a_merge_back_so_that_it_can_be_made_again(snapfs, forks, later):
     put(snapfs, "theirs", {"f": "new"})
@@ -222,3 +235,39 @@ def test_random_histories_merge_as_in_git_wherever_that_is_clean(snapfs, long):
         snapfs("rm", *names)
     print(f"compared {compared} merges")
     assert compared > 2 * len(seeds)
+
+
+def test_sides_that_each_refine_their_own_file_never_conflict(snapfs, long):
+    """However the work travels, each side then has the later of the two versions of a file."""
+    for seed in range(150 if long else 2):
+        chance, sides = random.Random(seed), ["origin", "x", "y", "z"]
+        origin = snapfs.top / f"origin{seed}"
+        write_files(origin, dict.fromkeys(sides, "0\n"))
+        snapfs("init", origin, "--name", "x")
+        snapfs("fork", "x", "y", "z")
+        tops = {side: origin if side == "origin" else snapfs.mount(side) for side in sides}
+        versions, story = {side: dict.fromkeys(sides, 0) for side in sides}, [seed]
+        for step in range(1, 25):
+            ours, theirs = chance.sample(sides, 2)
+            if chance.random() < 0.7:
+                versions[theirs][theirs] = step
+                write_files(tops[theirs], {theirs: f"{step}\n"})
+            paths = [] if theirs == "origin" else chance.choice([[], [], [], [theirs]])
+            verb = (["apply", theirs] if ours == "origin" else
+                    ["update", ours] if theirs == "origin" else ["merge", ours, theirs])
+            story.append([*verb, *paths, versions[theirs][theirs]])
+            result = snapfs.json(*verb, *(paths and ["--", *paths]), status=None)
+            assert result.get("conflicts") == [], story
+            if result["changed"] and chance.random() < 0.2:
+                story.append(["apply", "--revert", "x"] if ours == "origin" else ["undo", ours])
+                snapfs(*story[-1])
+            else:
+                for name in paths or sides:
+                    versions[ours][name] = max(versions[ours][name], versions[theirs][name])
+            if chance.random() < 0.1:
+                story.append(["gc", "--older-than", "0"])
+                snapfs(*story[-1])
+            assert {name: int((tops[ours] / name).read_text()) for name in sides} == (
+                versions[ours]
+            ), story
+        snapfs("rm", "--force", *sides[1:])
