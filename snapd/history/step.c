@@ -110,6 +110,15 @@ int step_commit(struct step *step, struct workspace *workspace)
     return 0;
 }
 
+int step_unrecorded(const struct workspace *workspace, const char *kind, struct id previous,
+                    int cause, struct error *error)
+{
+    error_format(error, cause, "the %s has changed the files of %s, but could not be recorded",
+                 kind, workspace->record.name);
+    error_hint(error, "they need no second %s; what they were is kept as @%s", kind, previous.text);
+    return -EINPROGRESS;
+}
+
 int step_keep(struct workspace *workspace, const struct tree_state *state, const char *kind,
               struct id *out)
 {

@@ -41,6 +41,10 @@ int step_finish(struct step *step);
 /* Finishes and applies the step. The caller syncs. */
 int step_commit(struct step *step, struct workspace *workspace);
 
+/* Explains a failure to record a step whose files have changed already. Gives -EINPROGRESS. */
+int step_unrecorded(const struct workspace *workspace, const char *kind, struct id previous,
+                    int cause, struct error *error);
+
 /* These give the snapshot of a state, or of the present one. Only a new one is journalled. */
 int step_keep(struct workspace *workspace, const struct tree_state *state, const char *kind,
               struct id *out);

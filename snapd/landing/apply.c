@@ -80,9 +80,9 @@ static int choose_new_sides(struct pass *pass)
     three_way->paths = strings_array(&pass->paths);
     three_way->then = check_named;
     three_way->context = pass;
-    pass->apply =
-        json_pack("{s:o, s:o, s:o, s:o}", "ref", json_bytes(ref), "workspace", id_json(through),
-                  "source", id_json(source.id), "before", id_json(origin->tip.id));
+    pass->apply = json_pack("{s:o, s:o, s:o, s:o}", "ref", json_bytes(origin->ref.data),
+                            "workspace", id_json(through), "source", id_json(source.id), "before",
+                            id_json(origin->tip.id));
     TRY(json_put(pass->apply, "paths", json_from_strings(three_way->paths)));
     int r = base_find(&pass->drafts, origin->tip.id, source.id, three_way->paths, &three_way->base);
     return r == -ENOENT ? FAIL_HINT(origin->caller->error, -EINVAL,

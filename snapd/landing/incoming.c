@@ -22,6 +22,7 @@ struct incoming {
     struct drafts drafts;
     struct grafting grafting;
     struct tree_state before, after;
+    struct id previous; /* the snapshot of `before` */
     json_t *result;
 
     /* For a merge or an update. */
@@ -52,10 +53,9 @@ static void incoming_release(struct incoming *incoming)
 static int edit(void *context, struct tree *tree, const struct tree_state *before)
 {
     struct incoming *incoming = context;
-    struct id unused;
     incoming->before = *before;
     TRY(grafting_edit(&incoming->grafting, tree, before));
-    return step_keep(incoming->workspace, before, "auto", &unused);
+    return step_keep(incoming->workspace, before, "auto", &incoming->previous);
 }
 
 /* A merge is recorded even if we had its changes already, since the next one starts from it. */
@@ -102,8 +102,11 @@ static int perform(struct incoming *incoming, json_t **out)
     int r = workspace_edit(incoming->workspace, edit, incoming, &incoming->after);
     if (r == -ENOTEMPTY && is_refused(incoming))
         incoming->after = incoming->before;
-    else
-        TRY(r ?: record_step(incoming));
+    else if (r < 0)
+        return r;
+    else if ((r = record_step(incoming)) < 0)
+        return step_unrecorded(incoming->workspace, incoming->kind, incoming->previous, r,
+                               incoming->caller->error);
     TRY(report_merge(incoming->result, &incoming->three_way.merge));
     return report(incoming, out);
 }

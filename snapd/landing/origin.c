@@ -24,6 +24,7 @@ void origin_release(struct origin *origin)
 {
     if (origin->lock)
         pthread_mutex_unlock(STEAL(origin->lock));
+    buf_free(&origin->ref);
     buf_free(&origin->path);
     close_fd(&origin->fd);
     json_decref(origin->record);
@@ -85,6 +86,8 @@ int origin_open(const struct caller *caller, const char *ref, struct origin *out
     *workspace = opened.record.id;
     out->caller = caller;
     out->root = opened.record.root;
+    bool here = *ref == '.';
+    TRY(buf_printf(&out->ref, "%s%s", here ? opened.record.name : "", ref + here));
     int r = -ENOENT;
     if (record_origin(&opened.record)) {
         TRY(open_directory(out, record_origin(&opened.record)));

@@ -13,6 +13,7 @@ struct origin {
     const struct caller *caller;
     pthread_mutex_t *lock; /* held until the origin is released */
     struct id root;        /* the workspace that `init` made */
+    struct buf ref;        /* that it was opened by, with a name in place of "." */
     struct buf path;
     int fd;
     json_t *record;

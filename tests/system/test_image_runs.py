@@ -144,6 +144,14 @@ def test_root_paths_mean_what_they_mean_in_a_run(image):
     assert "no origin" in image.error("apply", "ws")["message"]
 
 
+def test_the_images_settings_are_no_attribute_that_a_run_can_list(snapfs):
+    program = '#include <sys/xattr.h>\nint main(void) { return listxattr("/", 0, 0) != 0; }\n'
+    write_files(snapfs.top, {"list.c": program})
+    snapfs.sh("mkdir scratch; cc -static -o scratch/list list.c")
+    snapfs("init", "--image", "rootfs:scratch")
+    assert snapfs.json("run", "scratch", "--", "/list")["exit"] == 0
+
+
 def test_a_workspace_without_an_image_says_so(image):
     image.init("plain", {"a": "a"})
     for command in [("cat", "plain", "root:etc/passwd"), ("put", "plain", "root:x")]:
