@@ -12,6 +12,10 @@
 
 #define RETRY_AFTER SECOND /* whoever shared the daemon's cgroup may have left it */
 
+#define DELEGATE                                                                              \
+    "give the daemon a cgroup of its own: snapfs daemon stop; systemd-run --user --scope -p " \
+    "Delegate=yes -p TasksMax=infinity snapfs daemon start"
+
 enum {
     CPU_PERIOD_US = 100000
 };
@@ -64,14 +68,15 @@ int cgroups_version(struct cgroups *cgroups, enum controller controller)
     return 0;
 }
 
+/* A daemon that is alone in a unit without Delegate= has a place too, but seldom the CPU's. */
 const char *cgroups_cure(struct cgroups *cgroups)
 {
     if (count_places(cgroups) && cgroups->places[0].unified)
-        return "as root, add the controller to Delegate= in: systemctl edit user@.service";
-    if (access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
-        return "start the daemon in a cgroup that you may write to";
-    return "give the daemon a cgroup of its own: snapfs daemon stop; systemd-run --user --scope -p "
-           "Delegate=yes -p TasksMax=infinity snapfs daemon start";
+        return DELEGATE "; if that was done, as root add the controller to Delegate= in: systemctl "
+                        "edit user@.service";
+    return access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0
+               ? DELEGATE
+               : "start the daemon in a cgroup that you may write to";
 }
 
 /* Swap counts too where the kernel can do that, or a hog would only slow the machine down. */
