@@ -134,11 +134,26 @@ static int take_option(struct parser *parser, const char *word)
         return json_put(parser->invocation->request, field_name(option->name).text, json_false());
     if (!option)
         return option_unknown(parser, word, (int)length);
+    if (option->kind == FLAG && value && !is_long && *value != '-') { /* as in -dp 3000 */
+        AUTO_BUF struct buf rest = {0};
+        TRY(set_field(parser, option->name, FLAG, NULL));
+        return buf_printf(&rest, "-%s", value) ?: take_option(parser, rest.data);
+    }
     if (option->kind == FLAG && value)
         return FAIL(parser->error, -EINVAL, "--%s takes no value", option->name);
     if (option->kind != FLAG && !value && (!(value = *parser->next++) || strcmp(value, "--") == 0))
         return FAIL(parser->error, -EINVAL, "--%s needs a value", option->name);
     return set_field(parser, option->name, option->kind, value);
+}
+
+/* A workspace is often named as its directory is, after which a shell's completion puts a slash. */
+static size_t length_to_keep(const struct argument_spec *argument, const char *word)
+{
+    size_t length = strlen(word);
+    bool is_name = strncmp(argument->name, "WS", 2) == 0 || strncmp(argument->name, "REF", 3) == 0;
+    while (is_name && !strchr(word, '@') && length > 1 && strchr("/ \r", word[length - 1]))
+        length--;
+    return length;
 }
 
 static int take_argument(struct parser *parser, const char *word)
@@ -147,7 +162,8 @@ static int take_argument(struct parser *parser, const char *word)
     if (!argument->field)
         return FAIL(parser->error, -EINVAL, "\"%s\" is one argument too many", word);
     parser->argument += argument->kind != LIST;
-    return set_field(parser, argument->field, argument->kind, word);
+    AUTO_FREE char *value = strndup(word, length_to_keep(argument, word));
+    return value ? set_field(parser, argument->field, argument->kind, value) : -ENOMEM;
 }
 
 /* An empty list, from an unset variable perhaps, must not turn into "everything". */

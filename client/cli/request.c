@@ -70,13 +70,14 @@ static bool errors_go_with_output(void)
            (!S_ISCHR(output.st_mode) || isatty(STDOUT_FILENO));
 }
 
+/* A flag goes only when it is set, since an older daemon may not know it. */
 static int describe_caller(const struct invocation *invocation)
 {
     unsigned traits = invocation->command->traits;
     AUTO_FREE char *directory = getcwd(NULL, 0);
     TRY(json_put(invocation->request, "directory", json_bytes(directory)));
-    if (traits & CAPTURES)
-        TRY(json_put(invocation->request, "capture", json_boolean(invocation->json)));
+    if (traits & CAPTURES && invocation->json)
+        TRY(json_put(invocation->request, "capture", json_true()));
     if (traits & MAY_BE_INTERACTIVE && !invocation->json && errors_go_with_output())
         TRY(json_put(invocation->request, "merge_errors", json_true()));
     return traits & SENDS_ENVIRONMENT

@@ -29,6 +29,20 @@ def test_options_may_stand_anywhere_and_take_either_spelling(snapfs):
     assert snapfs.text("ls", "--json") == snapfs.text("--json", "ls")
 
 
+def test_short_options_may_be_joined(snapfs):
+    snapfs.init()
+    assert snapfs.json("config", "ws", "-de", "A=1")["config"] == {"detach": True, "env": ["A=1"]}
+    assert "no option -x" in snapfs.error("config", "ws", "-dx")["message"]
+
+
+@pytest.mark.parametrize("name", ["ws/", "./", "ws\r", "ws "])
+def test_a_workspace_may_be_typed_as_a_directory_or_pasted_from_a_file(snapfs, name):
+    origin = snapfs.init(files={"file": "content"})
+    assert snapfs.text("cat", name, "file", cwd=origin) == "content"
+    assert snapfs.json("snapshot", name, "fix/", cwd=origin)["workspace"] == "ws"
+    assert snapfs.text("cat", "ws@fix/", "file") == "content"
+
+
 def test_an_option_of_other_commands_is_said_to_be_theirs(snapfs):
     message = snapfs.error("config", "ws", "--until-fail=3")["message"]
     assert message == "--until-fail does not go with config, but with run, explore"
