@@ -64,7 +64,8 @@ def test_rm_rf_costs_little_more_than_one_request_for_each_name(snapfs):
     top = workspace(snapfs, {f"node_modules/{n % 10}/{n}.js": "text" for n in range(500)})
     snapfs.sh("rm -rf node_modules", top)
     counts = snapfs.json("stats")["fuse_requests"]
-    answered = sum(count for kind, count in counts.items() if "forget" not in kind)
+    # A forget has no answer. Some kernels ask for the directory's mode after each unlink.
+    answered = sum(n for kind, n in counts.items() if "forget" not in kind and kind != "getattr")
     assert os.listdir(top) == [] and counts["unlink"] == 500 and answered < 1.25 * 500
 
 
