@@ -116,6 +116,10 @@ static int edit_text(struct tool_call *call)
     const char *path = argument(call, "path");
     if (!json_string_length(json_object_get(call->arguments, "old_text")))
         return refuse(&call->answer, -EINVAL, "write makes a new file", "\"old_text\" is empty");
+    if (json_equal(json_object_get(call->arguments, "old_text"),
+                   json_object_get(call->arguments, "new_text")))
+        return refuse(&call->answer, -EINVAL, "nothing was changed",
+                      "old_text and new_text are the same");
     GUARD(&edit_lock);
     if (tool_ask(call, "cat",
                  json_pack("{s:s, s:s, s:b}", "ref", argument(call, "workspace"), "path", path,
@@ -152,7 +156,9 @@ static int add_entry(json_t *entries, const char *prefix, const json_t *entry)
 
 static int list_directory(struct tool_call *call)
 {
-    TRY(tool_ask(call, "list", FIELDS_OF(call->arguments, "ref", "path", "depth")));
+    json_t *fields = FIELDS_OF(call->arguments, "ref", "path", "depth");
+    json_put(fields, "skip_ignored", json_true());
+    TRY(tool_ask(call, "list", fields));
     AUTO_JSON json_t *entries = json_array();
     size_t i;
     const json_t *entry;
@@ -189,7 +195,8 @@ const struct tool file_tools[] = {
     {"list", "List a directory of a workspace or of any snapshot.",
      PARAMETERS(REF_PARAMETER("Where to look"),
                 {"path", TAKES_TEXT, false, "The directory; by default the project's top"},
-                {"depth", TAKES_COUNT, false, "How many levels (default 1); .git is not entered"},
+                {"depth", TAKES_COUNT, false,
+                 "How many levels (default 1); .git and ignored directories are not entered"},
                 PAGE_PARAMETER),
      TOOL_READS, list_directory},
     {0},

@@ -54,10 +54,11 @@ static int add_command(const json_t *words, json_t *entry)
     for (size_t i = first; i < json_array_size(words); i++)
         TRY(buf_printf(&line, "%s%s", i > first ? " " : "",
                        json_string_value(json_array_get(words, i))));
-    return words ? json_put(entry, "command",
-                            json_stringn_nocheck(buf_text(&line),
-                                                 text_prefix(buf_text(&line), COMMAND_SHOWN)))
-                 : 0;
+    return json_array_size(words)
+               ? json_put(entry, "command",
+                          json_stringn_nocheck(buf_text(&line),
+                                               text_prefix(buf_text(&line), COMMAND_SHOWN)))
+               : 0;
 }
 
 static int add_briefly(json_t *list, const json_t *step)
@@ -90,7 +91,8 @@ static int show_log(struct tool_call *call)
 
 static int go_back(struct tool_call *call)
 {
-    return bounds_check_restart(call) ?: pass_on(call);
+    TRY(bounds_check_restart(call) ?: pass_on(call));
+    return add_command(json_object_get(call->answer, "command"), call->answer);
 }
 
 /* clang-format off */
@@ -134,7 +136,8 @@ const struct tool history_tools[] = {
      0, go_back},
     {"undo",
      "Take back the latest run, write, edit, restore, merge or update that changed something, "
-     "even rm -rf. Call it again to go further back.",
+     "even rm -rf. Call it again to go further back, as when `changed` is 0: that run wrote only "
+     "outside the project.",
      PARAMETERS(WORKSPACE_PARAMETER,
                 {"force", TAKES_FLAG, false, "Also if the files changed since, or runs overlapped"},
                 LIVE_RUN_PARAMETERS),

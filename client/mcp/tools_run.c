@@ -29,6 +29,10 @@ static int abridge(struct tool_call *call)
                   "wall_ms", "changed", "failed", "attempts", "seed", "identical", "divergence");
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
+    /* The daemon's list may have been cut already. */
+    json_int_t listed = (json_int_t)json_array_size(json_object_get(brief, "changes"));
+    if (listed && listed < json_number(run, "changed"))
+        TRY(json_put(brief, "changes_omitted", json_integer(json_number(run, "changed") - listed)));
     if (json_flag(run, "truncated"))
         TRY(json_object_update_new(
                 brief, json_pack("{s:b, s:s}", "output_lost", true, "hint",
@@ -147,7 +151,9 @@ static int replay_run(struct tool_call *call)
     TRY(bounds_check_replay(call));
     json_t *fields = json_copy(call->arguments);
     json_put(fields, "capture", json_true());
-    return tool_ask(call, "replay", tool_with_environment(call, fields)) ?: report_run(call);
+    TRY(tool_ask(call, "replay", tool_with_environment(call, fields)));
+    json_object_del(call->answer, "workspace"); /* a throwaway fork, which is gone */
+    return report_run(call);
 }
 
 /* clang-format off */

@@ -66,9 +66,9 @@ def test_a_flood_of_bytes_is_still_a_small_result(mcp):
 
 
 def test_long_lists_come_in_pages(mcp):
-    run = mcp("run", workspace="ws", command="mkdir many; cd many; touch {1000..1899}")
-    assert run["changed"] == 900 == len(run["changes"]) + run["changes_omitted"]
-    wanted = [f"many/{number}" for number in range(1000, 1900)]
+    run = mcp("run", workspace="ws", command="mkdir many; cd many; touch {1000..2099}")
+    assert run["changed"] == 1100 == len(run["changes"]) + run["changes_omitted"]
+    wanted = [f"many/{number}" for number in range(1000, 2100)]
     for found in (
         pages(mcp, "list", "entries", ref="ws", path="many"),
         pages(mcp, "diff", "changes", ref="ws", stat=True),
@@ -88,6 +88,29 @@ def test_read_takes_lines_of_any_snapshot_and_spares_the_model_binaries(mcp):
     missed = mcp.error("edit", workspace="ws", path="latin", old_text="caf\ufffd", new_text="")
     assert "not UTF-8" in missed["hint"]
     assert mcp.error("read", ref="ws", path="a")["code"] == "not_found"
+
+
+def test_list_enters_an_ignored_directory_only_when_it_is_named(mcp):
+    def listed(path):
+        return {each["path"] for each in mcp("list", ref="ws", path=path, depth=3)["entries"]}
+
+    script = "echo modules > .gitignore; mkdir -p modules/x/lib ~/modules/y; touch modules/x/lib/i"
+    mcp("run", workspace="ws", command=script)
+    assert {"modules", "src/deep/b"} <= listed(".") and "modules/x" not in listed(".")
+    assert "modules/x/lib/i" in listed("modules") and "home:modules/y" in listed("home:")
+
+
+def test_undo_tells_briefly_what_it_took_back_and_an_idle_edit_is_no_step(mcp):
+    mcp("run", workspace="ws", command=f"touch ~/log # {'x' * BUDGET}")
+    same = mcp.error("edit", workspace="ws", path="a", old_text="one", new_text="one")
+    undone = mcp("undo", workspace="ws")
+    assert "the same" in same["message"] and size_of(undone) < BUDGET
+    assert undone["command"].startswith("touch ~/log #") and undone["changed"] == 0
+
+
+def test_a_replay_names_no_fork_that_is_gone(mcp):
+    replay = mcp("replay", run=mcp("run", workspace="ws", command="cat a")["run"])
+    assert replay["identical"] and "workspace" not in replay
 
 
 def test_list_goes_as_deep_as_asked_and_follows_no_link(mcp):
