@@ -9,15 +9,35 @@ static int find_by_name(const struct caller *caller, const char *name, struct id
     return r == -ENOENT ? name_unknown(caller, name) : r;
 }
 
+int workspace_default_mount(const struct history *history, const char *name, struct buf *out)
+{
+    return buf_printf(out, "%s/mnt/%s", history->path, name);
+}
+
+int workspaces_mounted(const struct history *history, json_t **out)
+{
+    AUTO_JSON json_t *pins = NULL, *paths = json_object();
+    TRY(catalog_list(history->store, KEY_MOUNT(""), &pins));
+    const char *name;
+    json_t *pin;
+    json_object_foreach (pins, name, pin) {
+        AUTO_BUF struct buf own = {0};
+        TRY(workspace_default_mount(history, name, &own));
+        TRY(json_put(paths, name, json_bytes(json_text(pin, "path") ?: own.data)));
+    }
+    *out = STEAL(paths);
+    return 0;
+}
+
 /* Gives 1 with the workspace whose mount holds the caller's directory. */
 static int find_by_mount(const struct caller *caller, struct id *out)
 {
     AUTO_JSON json_t *mounts = NULL;
-    TRY(catalog_list(caller->history->store, KEY_MOUNT(""), &mounts));
+    TRY(workspaces_mounted(caller->history, &mounts));
     const char *name;
     json_t *mount;
     json_object_foreach (mounts, name, mount)
-        if (json_text(mount, "path") && path_is_within(caller->directory, json_text(mount, "path")))
+        if (path_is_within(caller->directory, json_string_value(mount)))
             return find_by_name(caller, name, out) ?: 1;
     return 0;
 }

@@ -28,6 +28,12 @@ struct workspace {
 /* Finds a workspace by its name, or by the caller's directory for ".". */
 int workspace_find(const struct caller *caller, const char *name, struct id *out);
 
+/* Appends the place in the store where a workspace is mounted unless the user names another. */
+int workspace_default_mount(const struct history *history, const char *name, struct buf *out);
+
+/* Gives, by name, the path of each workspace that the user has mounted. */
+int workspaces_mounted(const struct history *history, json_t **out);
+
 /* These give the workspace held and locked, until workspace_close(). */
 int workspace_open(const struct caller *caller, const char *name, struct workspace **out);
 int workspace_open_id(struct history *history, struct id id, struct workspace **out);

@@ -6,6 +6,7 @@
 #include "snapd/history/paths.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/run_entry.h"
+#include "snapd/history/workspace.h"
 
 static json_t *time_json(json_int_t nanoseconds)
 {
@@ -20,20 +21,19 @@ struct census {
 static int add_workspace(void *context, const struct workspace_record *record)
 {
     const struct census *census = context;
-    return json_push(
-        census->workspaces,
-        json_pack("{s:s, s:O, s:o, s:o, s:o, s:o, s:o}", "name", record->name, "origin",
-                  record->origin, "mount",
-                  json_bytes(json_text(json_object_get(census->mounts, record->name), "path")),
-                  "parent", record_name_json(census->store, record->parent), "base",
-                  id_as_ref(record->base), "snapshot", id_as_ref(record->current), "created",
-                  time_json(record->created)));
+    return json_push(census->workspaces,
+                     json_pack("{s:s, s:O, s:o, s:o, s:o, s:o, s:o}", "name", record->name,
+                               "origin", record->origin, "mount",
+                               json_bytes(json_text(census->mounts, record->name)), "parent",
+                               record_name_json(census->store, record->parent), "base",
+                               id_as_ref(record->base), "snapshot", id_as_ref(record->current),
+                               "created", time_json(record->created)));
 }
 
 int listing_workspaces(struct history *history, json_t **out)
 {
     AUTO_JSON json_t *mounts = NULL, *workspaces = json_array();
-    TRY(catalog_list(history->store, KEY_MOUNT(""), &mounts));
+    TRY(workspaces_mounted(history, &mounts));
     TRY(records_each(history->store, add_workspace,
                      &(struct census){history->store, mounts, workspaces}));
     *out = json_pack("{s:O}", "workspaces", workspaces);
