@@ -7,17 +7,12 @@
 #include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
 
-static int default_path(const struct history *history, const char *name, struct buf *out)
-{
-    return buf_printf(out, "%s/mnt/%s", history->path, name);
-}
-
 /* A NULL path is the workspace's own place in the store. */
 static int attach(struct workspace *workspace, const char *path, bool allow_other,
                   struct error *error)
 {
     AUTO_BUF struct buf own = {0};
-    TRY(default_path(workspace->history, workspace->record.name, &own));
+    TRY(workspace_default_mount(workspace->history, workspace->record.name, &own));
     TRY(workspace_open_volume(workspace));
     path = path ?: own.data;
     if (strcmp(path, own.data) == 0)
@@ -47,23 +42,23 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
             "%s is in use at %s", workspace->record.name, mount_path(workspace->mount));
     TRY(r);
     workspace->mount = NULL;
-    if (default_path(workspace->history, workspace->record.name, &own) == 0)
+    if (workspace_default_mount(workspace->history, workspace->record.name, &own) == 0)
         rmdir(own.data);
     return 0;
 }
 
-/* Records the workspace's mount as pinned, or that it has none. */
 /* The workspace's own place is not spelled out, so that it moves with the store. */
 static json_t *describe_pin(const struct workspace *workspace)
 {
     const char *path = mount_path(workspace->mount);
     AUTO_BUF struct buf own = {0};
-    if (default_path(workspace->history, workspace->record.name, &own) < 0)
+    if (workspace_default_mount(workspace->history, workspace->record.name, &own) < 0)
         return NULL;
     return json_pack("{s:o, s:b}", "path", json_bytes(strcmp(path, own.data) ? path : NULL),
                      "allow_other", workspace->allow_other);
 }
 
+/* Records the workspace's mount as pinned, or that it has none. */
 static int set_pinned(struct workspace *workspace, bool pinned)
 {
     struct store *store = workspace->history->store;
@@ -147,7 +142,7 @@ int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
 static int clear_own_mounts(const struct history *history)
 {
     AUTO_BUF struct buf directory = {0};
-    TRY(default_path(history, "", &directory));
+    TRY(workspace_default_mount(history, "", &directory));
     AUTO_STRINGS struct buf paths = {0};
     TRY(attach_list(&paths));
     BUF_EACH (char *, path, &paths) {
