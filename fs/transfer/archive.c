@@ -25,11 +25,14 @@ struct packer {
 
 DEFINE_CLEANUP(struct archive_entry, archive_entry_free)
 
-/* Freeing an unfinished archive pads the file in hand to its size, unless that cannot be written.
+/* Closing an unfinished archive pads the file in hand to its size, unless that cannot be written.
  */
 static void packer_release(struct packer *packer)
 {
     packer->fd = -1;
+    if (packer->archive)
+        archive_write_close(
+            packer->archive); /* which freeing omits after a fatal error, and leaks */
     archive_write_free(packer->archive);
     buf_free(&packer->path);
     strings_free(&packer->linked);
@@ -230,5 +233,6 @@ int transfer_archive(const struct tree *tree, const char *destination, struct pr
     r = r ?: host_rename_new(AT_FDCWD, staged.data, AT_FDCWD, destination);
     if (r < 0)
         unlink(staged.data);
-    return r < 0 ? FAIL_ERRNO(error, r, "cannot write %s", destination) : 0;
+    return r < 0 ? host_hint_if_full(FAIL_ERRNO(error, r, "cannot write %s", destination), error)
+                 : 0;
 }

@@ -207,5 +207,5 @@ int transfer_export(const struct tree *tree, const char *destination, struct pro
     int r = export_into(tree, root, destination, progress, error);
     if (r < 0 && made)
         rmdir(destination);
-    return r;
+    return host_hint_if_full(r, error);
 }

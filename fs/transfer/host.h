@@ -35,6 +35,14 @@ mode_t host_export_mode(const struct inode *inode, struct progress *progress);
 /* Adds the names of a file's `user.` attributes, which alone cross, to a list of strings. */
 int host_export_xattrs(const struct tree *tree, file_id id, struct buf *names);
 
+/* Gives `result`. The usual hint for a full disk is about the store's. */
+static inline int host_hint_if_full(int result, struct error *error)
+{
+    if (result == -ENOSPC || result == -EDQUOT)
+        error_hint(error, "free some space there, or name another place");
+    return result;
+}
+
 /* Renames a file that is no directory, or gives -EEXIST if the new name is taken. */
 int host_rename_new(int from_directory, const char *from, int to_directory, const char *to);
 

@@ -231,6 +231,16 @@ def test_an_archive_replaces_nothing(snapfs):
     assert (snapfs.top / "out.tar").read_text() == "mine"
 
 
+def test_an_export_to_a_full_disk_leaves_nothing_and_does_not_blame_the_store(snapfs):
+    small = 'mkdir small; mount -t tmpfs -o size=64k none small; "$@"'
+    snapfs.start_daemon_through("unshare", "-rm", "sh", "-ec", small, "sh")
+    snapfs.init(files={"file": random.Random(0).randbytes(MIB)})
+    for name in ("copy", "out.tar", "out.tar.zst"):
+        error = snapfs.error("export", "ws", f"small/{name}")
+        assert error["code"] == "no_space" and "space there" in error["hint"]
+    assert os.listdir(f"/proc/{snapfs.daemon_pid()}/root{snapfs.top}/small") == []
+
+
 def test_another_kind_of_archive_is_not_taken_for_a_directory(snapfs):
     snapfs.init(files={"file": "x"})
     for name in ("out.tar.gz", "out.zip"):
