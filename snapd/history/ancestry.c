@@ -161,18 +161,25 @@ static void count_tips(const struct ancestry *ancestry, const struct buf *tips,
 
 /*
  * A node is no base of two tips if one of its children is sure to have all its tips below it.
- * `most` counts by every merge that may matter, and `least` by those that always do.
+ * `most` counts by every merge that may matter, and `least` by those that always do. Equal counts
+ * mean equal tips only if the child passes all of its own on, as a partial or cancelled merge does
+ * not.
  */
 static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t *most,
                                 const uint32_t *least, size_t parents, struct buf *out)
 {
     struct ancestor *nodes = BUF_ITEMS(&ancestry->nodes, struct ancestor);
-    for (size_t at = 0; at < node_count(ancestry); at++)
-        nodes[at].marks = 0;
+    clear_marks(ancestry);
+    BUF_EACH (struct ancestor, node, &ancestry->nodes) {
+        struct ancestor *undone = ancestry_find(ancestry, node->cancels);
+        if (undone)
+            undone->cancelled = 1;
+    }
     for (size_t at = 0; at < node_count(ancestry); at++) {
+        bool passes_all = !nodes[at].scope && !nodes[at].cancelled;
         for (size_t i = 0; i < parents; i++) {
             struct ancestor *parent = nodes[at].parents[i];
-            if (parent && (i == 0 || !nodes[at].scope) && least[at] == most[parent - nodes])
+            if (parent && (i == 0 || passes_all) && least[at] == most[parent - nodes])
                 parent->marks = SUPERSEDED;
         }
     }

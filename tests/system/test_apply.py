@@ -528,6 +528,15 @@ def test_a_revert_that_the_base_has_heard_of_is_not_taken_out_of_it_again(snapfs
     assert (origin / "f").read_text() == "final"
 
 
+def test_gc_does_not_take_a_reverted_apply_for_a_later_base(snapfs, origin):
+    put(snapfs, "ws", {"f": "draft"})
+    snapfs.sh("snapfs fork ws@base other; snapfs merge other ws")
+    snapfs.sh("snapfs apply ws; snapfs apply --revert ws; snapfs update ws")
+    put(snapfs, "ws", {"f": "final"})
+    snapfs.sh("snapfs gc --older-than 0; snapfs merge other ws")
+    assert snapfs.text("cat", "other", "f") == "final"
+
+
 def test_a_branch_brings_commits_and_runs_nothing_from_the_workspace(snapfs, origin):
     trap = f"#!/bin/sh\ntouch {snapfs.top}/ran\n"
     snapfs.run("ws", "echo 1 > f; git commit -qam one; git gc -q; echo 2 > f; git commit -qam two")
