@@ -61,14 +61,9 @@ int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind,
     rewind->edit = edit;
     TRY(details ? workspace_edit(rewind->workspace, edit_under_runs, rewind, &after) : -ENOMEM);
     int r = journal(rewind, &after, kind, details, out);
-    if (r == 0)
-        return 0;
-    struct error *error = rewind->caller->error;
-    error_format(error, r, "the %s has changed the files of %s, but could not be recorded", kind,
-                 rewind->workspace->record.name);
-    error_hint(error, "they need no second %s; what they were is kept as @%s", kind,
-               rewind->previous.text);
-    return -EINPROGRESS;
+    return r < 0 ? step_unrecorded(rewind->workspace, kind, rewind->previous, r,
+                                   rewind->caller->error)
+                 : 0;
 }
 
 int rewind_start_again(const struct caller *caller, const struct buf *revivals, int result,
