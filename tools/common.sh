@@ -122,7 +122,7 @@ allow_user_namespaces() {
 # Builds the programs in $build, with whatever options it has, and puts them first on PATH.
 build_programs() {
     configure "$build" || die "cannot configure the build"
-    quietly ninja -C "$build" snapfs snapfsd snapfs-init || die "the build failed"
+    quietly ninja --quiet -C "$build" snapfs snapfsd snapfs-init || die "the build failed"
     allow_user_namespaces "$build/snapfs-init"
     PATH=$build:$PATH
 }

@@ -56,7 +56,7 @@ static int excuse_chown(scmp_filter_ctx filter)
         unsigned owner = strcmp(calls[i], "fchownat") == 0 ? 2 : 1;
         for (unsigned argument = owner; argument <= owner + 1; argument++)
             TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), seccomp_syscall_resolve_name(calls[i]),
-                                 1, SCMP_CMP(argument, SCMP_CMP_NE, 0)));
+                                 1, SCMP_CMP(argument, SCMP_CMP_NE, 0, 0)));
     }
     return 0;
 }

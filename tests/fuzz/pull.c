@@ -32,12 +32,12 @@ static const char *const descriptions[] = {
     "\"options\":{\"allow\":[\"h\"],\"secret\":[\"S\"],\"publish\":[\"1\"],\"pids\":0}}}",
 };
 
-static struct catalog_key beside_store(const struct history *history, const char *name)
+static struct phrase beside_store(const struct history *history, const char *name)
 {
     return phrase("%s-%s", history->path, name);
 }
 
-static void write_file(struct catalog_key path, const void *bytes, size_t length)
+static void write_file(struct phrase path, const void *bytes, size_t length)
 {
     AUTO_CLOSE int fd = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     CHECK(fd >= 0);
@@ -137,7 +137,7 @@ static int try_pull(const char *data, size_t size)
 {
     struct caller caller = {.history = scratch_history(), .error = &(struct error){0}};
     bool is_bundle = size == 0 || *data != '{';
-    struct catalog_key path = beside_store(caller.history, is_bundle ? "input.snapfs" : "remote");
+    struct phrase path = beside_store(caller.history, is_bundle ? "input.snapfs" : "remote");
     if (is_bundle)
         write_file(path, data, size);
     else
@@ -166,7 +166,7 @@ void make_seeds(void)
         add_good_seed(&seed);
     }
     struct history *history = scratch_history();
-    struct catalog_key path = beside_store(history, "seed.snapfs");
+    struct phrase path = beside_store(history, "seed.snapfs");
     AUTO_REMOTE struct remote remote = {.address = path.text, .writing = true};
     AUTO_JSON json_t *result = NULL;
     AUTO_BUF struct buf bundle = {0};
