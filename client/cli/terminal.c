@@ -2,8 +2,10 @@
 
 #include <sys/ioctl.h>
 
-/* A background job leaves the terminal to the shell. One that is not our controlling one has no
- * jobs. */
+/*
+ * A background job leaves the terminal to the shell. One that is not our controlling one has no
+ * jobs.
+ */
 static bool is_ours(void)
 {
     pid_t foreground = tcgetpgrp(STDIN_FILENO);

@@ -30,6 +30,7 @@ struct exploration {
     void *context;
 };
 
-/* Gives 0 with the result that docs/landing.md describes, or -1 with an {"error"} object or NULL.
+/*
+ * Gives 0 with the result that docs/landing.md describes, or -1 with an {"error"} object or NULL.
  */
 int explore(const struct exploration *exploration, json_t **answer);

@@ -120,7 +120,9 @@ static json_t *why_it_failed(const json_t *run)
     const char *reason = json_text(run, "reason") ?: "";
     if (strcmp(reason, "exit") != 0)
         return json_sprintf("ended by %s", reason);
-    return last_line(json_object_get(run, "stderr")) ?: last_line(json_object_get(run, "stdout")) ?: json_sprintf("exit status %lld", json_number(run, "exit"));
+    json_t *said =
+        last_line(json_object_get(run, "stderr")) ?: last_line(json_object_get(run, "stdout"));
+    return said ?: json_sprintf("exit status %lld", json_number(run, "exit"));
 }
 
 /*

@@ -143,7 +143,8 @@ static int show_output(struct tool_call *call)
 
 static int kill_run(struct tool_call *call)
 {
-    return tool_ask(call, "kill", json_copy(call->arguments)) ?: ask_for_output(call) ?: report_run(call);
+    TRY(tool_ask(call, "kill", json_copy(call->arguments)));
+    return ask_for_output(call) ?: report_run(call);
 }
 
 static int replay_run(struct tool_call *call)

@@ -51,7 +51,9 @@ static int make_header(char *header, enum channel channel, size_t length)
 int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t length)
 {
     char header[FRAME_HEADER];
-    return make_header(header, channel, length) ?: buf_reserve(out, sizeof(header) + length) ?: buf_add(out, header, sizeof(header)) ?: buf_add(out, bytes, length);
+    TRY(make_header(header, channel, length));
+    TRY(buf_reserve(out, sizeof(header) + length));
+    return buf_add(out, header, sizeof(header)) ?: buf_add(out, bytes, length);
 }
 
 int wire_send(int socket, enum channel channel, const void *bytes, size_t length)

@@ -7,7 +7,6 @@
 enum {
     LANES = 24, /* the last is shared by all that find no other */
     COLOURS = 6,
-    NO_LANE = -1,
 };
 
 struct lane {

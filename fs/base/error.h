@@ -6,8 +6,10 @@
 
 #include <errno.h>
 
-/* Walks by path go as deep as PATH_MAX can reach, and then give -ETOODEEP, which no system call
- * does. */
+/*
+ * Walks by path go as deep as PATH_MAX can reach, and then give -ETOODEEP, which no system call
+ * does.
+ */
 #define DEPTH_LIMIT 2048
 #define ETOODEEP ELNRNG
 

@@ -3,8 +3,10 @@
 
 #include "fs/base/error.h"
 
-/* Sends standard error to a file, which moves to NAME.1 when it is large. Call it before there are
- * threads. */
+/*
+ * Sends standard error to a file, which moves to NAME.1 when it is large. Call it before there are
+ * threads.
+ */
 void log_to_file(int directory, const char *name);
 
 /* `fields` are names and values in turn, up to a NULL name. A NULL value is left out. */

@@ -184,7 +184,8 @@ static int echo_all(struct mount *mount, int root, void *context)
 static int compare_events(const void *left, const void *right)
 {
     const struct event *a = left, *b = right;
-    return compare_u64(a->directory, b->directory) ?: compare_u64(a->kind, b->kind) ?: strcmp(a->name, b->name);
+    int order = compare_u64(a->directory, b->directory) ?: compare_u64(a->kind, b->kind);
+    return order ?: strcmp(a->name, b->name);
 }
 
 void echo_events(struct mount *mount, struct buf *events)

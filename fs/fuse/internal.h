@@ -96,7 +96,8 @@ bool admit(fuse_req_t request);
 void area_name(enum area area, char *out);
 
 /* visit.c */
-/* Runs `work` on a thread whose only descriptors are standard error and `kept`, unless that is -1.
+/*
+ * Runs `work` on a thread whose only descriptors are standard error and `kept`, unless that is -1.
  */
 int isolate(int kept, int (*work)(void *context), void *context);
 

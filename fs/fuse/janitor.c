@@ -27,7 +27,8 @@ static struct {
     pid_t pid;
 } janitor = {-1, 0};
 
-/* A packet names a clone by its number in the daemon. With a descriptor it adds it, else drops it.
+/*
+ * A packet names a clone by its number in the daemon. With a descriptor it adds it, else drops it.
  */
 static int take_order(int socket, struct buf *held, struct buf *numbers)
 {

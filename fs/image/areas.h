@@ -3,7 +3,8 @@
 
 #include "fs/image/config.h"
 
-/* Makes an area a copy of a directory of the root area, with its times and links. Data is shared.
+/*
+ * Makes an area a copy of a directory of the root area, with its times and links. Data is shared.
  */
 int image_copy_to_area(struct tree *tree, file_id directory, enum area area);
 

@@ -84,7 +84,9 @@ static int sweep_entry(void *context, const struct entry *entry);
 static int sweep_directory(struct sweep sweep, file_id id)
 {
     struct map *swept = &sweep.layer->swept;
-    return map_get(swept, id) ? 0 : map_set(swept, id, 1) ?: entry_list(sweep.tree, id, 0, sweep_entry, &sweep);
+    if (map_get(swept, id))
+        return 0;
+    return map_set(swept, id, 1) ?: entry_list(sweep.tree, id, 0, sweep_entry, &sweep);
 }
 
 /* Removes what lower layers put at an entry, and below it. */
@@ -251,7 +253,8 @@ static int flush(struct layer *layer, file_id id)
     return 0;
 }
 
-/* Writes end at multiples of a mebibyte, so equal files give equal objects, whatever they came in.
+/*
+ * Writes end at multiples of a mebibyte, so equal files give equal objects, whatever they came in.
  */
 static int take_block(struct layer *layer, file_id id, const char *bytes, size_t length,
                       uint64_t offset)
@@ -293,7 +296,8 @@ static int copy_data(struct layer *layer, file_id id, struct archive_entry *entr
     return layer->offset == size ? 0 : file_truncate(tree, id, size);
 }
 
-/* Only user attributes are kept, as in any import, and not those that overlays keep for themselves.
+/*
+ * Only user attributes are kept, as in any import, and not those that overlays keep for themselves.
  */
 static int copy_xattrs(struct tree *tree, file_id id, struct archive_entry *entry)
 {

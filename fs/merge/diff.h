@@ -22,7 +22,8 @@ enum {
 /* Giving anything else but 0 ends the walk, which then gives the same. */
 typedef int diff_visitor(void *context, const struct difference *difference);
 
-/* Visits each path at or below `top` that differs: a directory before its entries, those by name.
+/*
+ * Visits each path at or below `top` that differs: a directory before its entries, those by name.
  */
 int diff_trees(const struct tree *old, const struct tree *new, struct tree_path top,
                enum diff_mode mode, diff_visitor *visit, void *context);

@@ -96,7 +96,8 @@ static int try_other_name(void *context, const struct entry *entry)
     return same <= 0 ? same : map_set(&graft->copies, present.id, present.id) ?: 1;
 }
 
-/* The file that a further name should be linked to, or 0: one grafted, or one that never changed.
+/*
+ * The file that a further name should be linked to, or 0: one grafted, or one that never changed.
  */
 static int find_copy(struct graft *graft, const struct inode *wanted, file_id *out)
 {

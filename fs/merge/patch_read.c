@@ -148,7 +148,8 @@ static bool names_file(const struct tree *tree, const char *name)
            is_content(&inode);
 }
 
-/* The first directories are prefixes if they are all that tells the names apart, as a/ and b/ are.
+/*
+ * The first directories are prefixes if they are all that tells the names apart, as a/ and b/ are.
  */
 static const char *choose_name(const struct tree *tree, const struct header *header)
 {

@@ -203,7 +203,9 @@ static int rate(struct matcher *matcher, struct candidate *from, struct candidat
 static int compare_pairs(const void *left, const void *right)
 {
     const struct pair *a = left, *b = right;
-    return compare_u64(b->similarity, a->similarity) ?: compare_u64(b->same_name, a->same_name) ?: compare_wholly(a->to, b->to) ?: compare_wholly(a->from, b->from);
+    int order =
+        compare_u64(b->similarity, a->similarity) ?: compare_u64(b->same_name, a->same_name);
+    return order ?: compare_wholly(a->to, b->to) ?: compare_wholly(a->from, b->from);
 }
 
 /* With both lists sorted by name, each file meets the one of its name that has the same rank. */

@@ -1,5 +1,7 @@
-/* libgit2 reads only the host's files, and no split, sparse or SHA-256 index. gitformat-index(5)
- * gives the format. */
+/*
+ * libgit2 reads only the host's files, and no split, sparse or SHA-256 index. gitformat-index(5)
+ * gives the format.
+ */
 #include "fs/merge/repository.h"
 
 enum {

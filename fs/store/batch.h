@@ -9,8 +9,8 @@
 #include <stdbool.h>
 
 enum {
-    CATALOG_KEY_MAX = 511
-}; /* LMDB's limit */
+    CATALOG_KEY_MAX = 511 /* LMDB's limit */
+};
 
 struct change {
     const char *key;

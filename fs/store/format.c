@@ -16,7 +16,8 @@ static const char magic[AT_VERSION] = "snapfs\n";
 
 #define ELSEWHERE "point SNAPFS_HOME at a store, or at a new or empty directory"
 
-/* A store overwrites and deletes files by name, and is made private: it cannot share a directory.
+/*
+ * A store overwrites and deletes files by name, and is made private: it cannot share a directory.
  */
 static int check_vacant(int directory, const char *path, struct error *error)
 {

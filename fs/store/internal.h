@@ -11,8 +11,8 @@
 #include "fs/store/upkeep.h"
 
 enum {
-    CHECKPOINT_ITEMS = 32768
-}; /* bounds the memory of a delta */
+    CHECKPOINT_ITEMS = 32768 /* bounds the memory of a delta */
+};
 
 struct store {
     char *path;

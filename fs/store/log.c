@@ -176,7 +176,8 @@ struct replay {
     uint64_t position, end;
 };
 
-/* A record that is whole but makes no sense is a later version's, and must not be cut off as torn.
+/*
+ * A record that is whole but makes no sense is a later version's, and must not be cut off as torn.
  */
 static int read_next(struct log *log, struct location *where, struct record *record,
                      struct buf *bytes)

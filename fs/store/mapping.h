@@ -1,4 +1,5 @@
-/* Two costs of a file that a library maps and trusts: its pages count as ours, and rot can crash.
+/*
+ * Two costs of a file that a library maps and trusts: its pages count as ours, and rot can crash.
  */
 #pragma once
 

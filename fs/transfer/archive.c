@@ -25,7 +25,8 @@ struct packer {
 
 DEFINE_CLEANUP(struct archive_entry, archive_entry_free)
 
-/* Closing an unfinished archive pads the file in hand to its size, unless that cannot be written.
+/*
+ * Closing an unfinished archive pads the file in hand to its size, unless that cannot be written.
  */
 static void packer_release(struct packer *packer)
 {

@@ -14,7 +14,8 @@ struct findings {
 int survey_directory(int root, const struct import *import, struct findings *out);
 void findings_release(struct findings *findings);
 
-/* Whether an import leaves out a path, which is absolute; `relative` is its part below the source.
+/*
+ * Whether an import leaves out a path, which is absolute; `relative` is its part below the source.
  */
 bool import_leaves_out(const struct import *import, const char *path, const char *relative,
                        bool directory);

@@ -267,7 +267,10 @@ static int probe_entry(void *context, const struct entry *entry)
     struct inode named;
     TRY(path_join(&inquiry->path, entry->name));
     int r = entry_lookup(inquiry->tree, entry->directory, entry->name, &named);
-    TRY(is_damage(r) ? report(inquiry, inquiry->path.data) : r ?: probe(inquiry, entry->id, probing->depth + 1));
+    if (is_damage(r))
+        TRY(report(inquiry, inquiry->path.data));
+    else
+        TRY(r ?: probe(inquiry, entry->id, probing->depth + 1));
     buf_resize(&inquiry->path, length);
     return 0;
 }

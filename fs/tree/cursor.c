@@ -7,7 +7,8 @@ void cursor_release(struct cursor *cursor)
         node_release(cursor->path[--cursor->depth].node);
 }
 
-/* Were a node allowed outside its bounds, a few could stand for more items than any walk can visit.
+/*
+ * Were a node allowed outside its bounds, a few could stand for more items than any walk can visit.
  */
 static bool is_within_bounds(const struct cursor *cursor, const struct node *child)
 {

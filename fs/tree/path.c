@@ -3,8 +3,8 @@
 #include "fs/tree/file.h"
 
 enum {
-    SYMLINK_HOPS = 40
-}; /* as in Linux */
+    SYMLINK_HOPS = 40 /* as in Linux */
+};
 
 /* Takes the next component off `path`. Gives 1, or 0 at the end. */
 static int next_component(const char **path, char *name)

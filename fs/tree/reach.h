@@ -18,7 +18,8 @@ struct object_ref {
 int reach_state_roots(const struct tree_state *state, struct buf *roots);
 int reach_tree_roots(const struct tree *tree, struct buf *roots);
 
-/* Visits a stored node's items, reading past the cache. `link` is NULL for an item that has none.
+/*
+ * Visits a stored node's items, reading past the cache. `link` is NULL for an item that has none.
  */
 typedef int reach_visitor(void *context, const struct item *item, const struct object_ref *link);
 int reach_items(struct pool *pool, const struct object_ref *node, reach_visitor *visit,
@@ -31,7 +32,8 @@ int reach_items(struct pool *pool, const struct object_ref *node, reach_visitor 
 int reach_walk(struct pool *pool, const struct object_ref *root,
                int (*enter)(void *context, struct location where), void *context);
 
-/* Adds the sizes of a tree's files to `total`. `known` saves work between trees that share nodes.
+/*
+ * Adds the sizes of a tree's files to `total`. `known` saves work between trees that share nodes.
  */
 int reach_logical_size(struct pool *pool, const struct object_ref *root, struct map *known,
                        uint64_t *total);

@@ -107,7 +107,8 @@ void tree_settle(struct tree *tree);
 /* Whether the tree is wholly stored, as `state`. */
 bool tree_is_at(const struct tree *tree, const struct tree_state *state);
 
-/* Evaluates `work`, and takes its changes back if it fails. An inner one leaves that to the outer.
+/*
+ * Evaluates `work`, and takes its changes back if it fails. An inner one leaves that to the outer.
  */
 #define TRANSACTION(target, work)                       \
     ({                                                  \

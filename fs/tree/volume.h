@@ -64,8 +64,10 @@ typedef int volume_editor(void *context, struct tree *tree, const struct tree_st
 int volume_edit(struct volume *volume, volume_editor *edit, void *context,
                 struct tree_state *after);
 
-/* For an editor that must do something beyond recall: saves its changes, after which it may neither
- * fail nor make more. */
+/*
+ * For an editor that must do something beyond recall: saves its changes, after which it may neither
+ * fail nor make more.
+ */
 int volume_commit_edit(struct volume *volume);
 
 /* These add to an array of struct object_ref what one volume needs, or all that have no head. */

@@ -24,8 +24,6 @@ struct ancestry {
     struct map index; /* by id: one more than the place in `nodes` */
 };
 
-#define AUTO_ANCESTRY AUTO(ancestry_release)
-
 /* Loads some snapshots, an array of struct id, with all their ancestors. */
 int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *out);
 void ancestry_release(struct ancestry *ancestry);

@@ -4,8 +4,8 @@
 #include "snapd/history/step.h"
 
 enum {
-    FORK_LIMIT = 10000
-}; /* in one request */
+    FORK_LIMIT = 10000 /* in one request */
+};
 
 /* `names` is a list of strings. Gives the snapshot that the forks start as. */
 int create_forks(const struct caller *caller, const char *ref, const struct buf *names,

@@ -6,11 +6,14 @@
 
 #define SEED_LIMIT ((json_int_t)1 << 53) /* every reader of JSON keeps those below it exact */
 
-/* Checks the options among a request's fields, and gives `defaults` (may be NULL) with them
- * applied. */
+/*
+ * Checks the options among a request's fields, and gives `defaults` (may be NULL) with them
+ * applied.
+ */
 int options_merge(json_t *defaults, json_t *request, json_t **out, struct error *error);
 
-/* In nanoseconds; 0 is never. Only a run that somebody may forget to watch has a default timeout.
+/*
+ * In nanoseconds; 0 is never. Only a run that somebody may forget to watch has a default timeout.
  */
 int64_t options_timeout(const json_t *options, bool interactive);
 int64_t options_checkpoint(const json_t *options);

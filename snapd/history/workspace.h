@@ -1,4 +1,5 @@
-/* A workspace in memory. It is loaded on first use and dropped when idle, so a fork costs nothing.
+/*
+ * A workspace in memory. It is loaded on first use and dropped when idle, so a fork costs nothing.
  */
 #pragma once
 

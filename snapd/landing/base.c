@@ -33,7 +33,8 @@ static bool is_ignored(struct ignore *ignore, const char *path)
     return ignore_test(ignore, path, true) > 0;
 }
 
-/* Whether a list has the path or a directory above it; with `ignore`, one that is itself ignored.
+/*
+ * Whether a list has the path or a directory above it; with `ignore`, one that is itself ignored.
  */
 static bool lists(const json_t *list, const char *path, struct ignore *ignore)
 {

@@ -1,5 +1,7 @@
-/* The verbs that change a workspace's project: merge, update, patch and protect. Each is one step
- * of its journal, which `undo` takes back. */
+/*
+ * The verbs that change a workspace's project: merge, update, patch and protect. Each is one step
+ * of its journal, which `undo` takes back.
+ */
 #include "fs/base/glob.h"
 #include "fs/base/io.h"
 #include "fs/merge/patch_read.h"
@@ -269,7 +271,8 @@ static int protect(void *globs, struct graft *graft, const struct tree *before)
                       protect_path, &(struct protection){globs, graft});
 }
 
-/* One that starts with the origin's path may mean that, or the top of the project, and gets both.
+/*
+ * One that starts with the origin's path may mean that, or the top of the project, and gets both.
  */
 static int add_globs(char *const *globs, const char *origin, struct buf *out)
 {

@@ -10,7 +10,8 @@ enum live_runs {
     RUNS_KEEP,
 };
 
-/* With no `paths`, restores everything. Gives {"workspace", "snapshot", "previous", "restarted"}.
+/*
+ * With no `paths`, restores everything. Gives {"workspace", "snapshot", "previous", "restarted"}.
  */
 int rewind_restore(const struct caller *caller, const char *workspace, const char *ref,
                    char *const *paths, enum live_runs runs, json_t **out);

@@ -56,7 +56,8 @@ static int open_step(struct rewind *rewind, json_int_t number, const json_t *ent
                           NULL);
 }
 
-/* Walks back through the journal. An undo names the step it took back, and all after that are done.
+/*
+ * Walks back through the journal. An undo names the step it took back, and all after that are done.
  */
 static int find_step(struct rewind *rewind, json_int_t *number, json_t **out)
 {
@@ -173,7 +174,8 @@ static int refuse_overlapped(const struct rewind *rewind)
     return -ENOTEMPTY;
 }
 
-/* A run that only wrote a log in the home is a step too, and its undoing must not look like none.
+/*
+ * A run that only wrote a log in the home is a step too, and its undoing must not look like none.
  */
 static int describe_undone(struct store *store, json_int_t run, json_t *undone, json_t *result)
 {

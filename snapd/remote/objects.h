@@ -18,7 +18,6 @@ struct objects {
     uint64_t seed;   /* so that chosen names cannot crowd one bucket */
 };
 
-#define AUTO_OBJECTS AUTO(objects_release)
 void objects_release(struct objects *objects);
 
 static inline size_t objects_count(const struct objects *objects)

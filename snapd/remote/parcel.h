@@ -25,7 +25,6 @@ struct parcel {
     struct buf packs;     /* of struct hash */
 };
 
-#define AUTO_PARCEL AUTO(parcel_release)
 void parcel_release(struct parcel *parcel);
 
 /* Adds the roots of its trees to an array of struct object_ref. */

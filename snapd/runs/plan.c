@@ -137,7 +137,8 @@ static int show_toolchains(const struct caller *caller, const char *project,
                                    plan->identity.home, strings_array(&avoided)});
 }
 
-/* The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
+/*
+ * The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
  */
 static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
 {

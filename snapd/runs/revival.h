@@ -25,6 +25,7 @@ void revivals_free(struct buf *revivals);
 /* Notes the detached runs of a workspace that is locked. */
 int revivals_note(const struct workspace *workspace, struct buf *out);
 
-/* Starts them, oldest first, holding no lock. Adds {"previous", "run", "error"} to `rows` for each.
+/*
+ * Starts them, oldest first, holding no lock. Adds {"previous", "run", "error"} to `rows` for each.
  */
 int revivals_start(struct history *history, const struct buf *revivals, json_t *rows);

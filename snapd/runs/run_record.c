@@ -189,8 +189,10 @@ static int note_outcome(const struct run *run)
     return json_put(run->record, "reason", json_string(reason));
 }
 
-/* If the files cannot be saved, the run is still closed, at the last snapshot, and that is the
- * error. */
+/*
+ * If the files cannot be saved, the run is still closed, at the last snapshot, and that is the
+ * error.
+ */
 static int close_step(const struct run *run)
 {
     struct workspace *workspace = run->workspace;

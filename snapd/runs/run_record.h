@@ -12,7 +12,8 @@ int run_record_close(struct run *run);
 /* Adds what became of the processes that lingered. Needs the same lock. */
 int run_record_amend(struct run *run);
 
-/* Sets, in a run's record or a copy of it, what it has used so far: time, memory and the network.
+/*
+ * Sets, in a run's record or a copy of it, what it has used so far: time, memory and the network.
  */
 int run_record_usage(const struct run *run, json_t *record);
 

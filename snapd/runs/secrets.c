@@ -37,7 +37,8 @@ int secrets_gather(const json_t *names, char *const *environment, struct buf *ou
     return 0;
 }
 
-/* Gives the length of a match, 0 for none, or -1 if the bytes end within one. A terminal adds CRs.
+/*
+ * Gives the length of a match, 0 for none, or -1 if the bytes end within one. A terminal adds CRs.
  */
 static ssize_t match(const char *value, const char *bytes, const char *end)
 {

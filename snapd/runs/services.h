@@ -16,7 +16,8 @@ int service_wait(const struct caller *caller, const char *id, const struct patie
 /* With signal 0, stops the run and what it left, and waits for that. */
 int service_kill(const struct caller *caller, const char *id, int signal, json_int_t *number);
 
-/* Passes on what was kept of the output; with `follow`, also all that comes until the run is over.
+/*
+ * Passes on what was kept of the output; with `follow`, also all that comes until the run is over.
  */
 int service_logs(const struct caller *caller, const char *id, const struct patience *follow,
                  transcript_reader *take, void *context);

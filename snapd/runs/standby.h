@@ -12,7 +12,8 @@
 /* Is told of a run's end. It takes the frame if it builds one; a failure costs only time. */
 void standby_offer(struct workspace *workspace, struct frame *frame);
 
-/* Gives whether it has replaced a sandbox that has only its frame. There is no standby afterwards.
+/*
+ * Gives whether it has replaced a sandbox that has only its frame. There is no standby afterwards.
  */
 bool standby_take(struct workspace *workspace, struct sandbox *sandbox);
 

@@ -48,7 +48,8 @@ void transcript_sync(struct transcript *transcript);
 typedef int transcript_reader(void *context, enum stream stream, const char *bytes,
                               uint64_t length);
 
-/* Passes on, in the order in which it was printed, all that has been written since the last call.
+/*
+ * Passes on, in the order in which it was printed, all that has been written since the last call.
  */
 int transcript_read(struct transcript *transcript, transcript_reader *take, void *context);
 

@@ -18,7 +18,7 @@
 #define PREFIX "snapfs-"
 #define DAEMON_LEAF "daemon"
 
-const char *const controller_names[CONTROLLERS] = {"memory", "pids", "cpu"};
+static const char *const controller_names[CONTROLLERS] = {"memory", "pids", "cpu"};
 
 /* The controllers among words that commas or white space divide. */
 static unsigned controllers_in(const char *words)

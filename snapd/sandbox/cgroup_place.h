@@ -3,8 +3,6 @@
 
 #include "snapd/sandbox/cgroup.h"
 
-extern const char *const controller_names[CONTROLLERS];
-
 /* A directory of the daemon's own in one hierarchy, locked for as long as the daemon lives. */
 struct cgroup_place {
     int above, fd;

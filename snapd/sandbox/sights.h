@@ -15,8 +15,6 @@ struct sight {
 };
 
 /* The lists are arrays of struct sight. */
-#define AUTO_SIGHTS AUTO(sights_free)
-
 void sights_free(struct buf *sights);
 
 /* Does nothing for a path that is missing, or that is in sight already. */

@@ -18,8 +18,7 @@ bool progress_is_due(struct call *call);
 /* A struct progress's report, whose context is the call. */
 int report_progress(void *call, const struct progress *progress);
 
-/* Bytes that travel beside a request. The context is the call, or for keeping a buffer.
- */
+/* Bytes that travel beside a request. The context is the call, or for keeping a buffer. */
 #define KEPT_LIMIT (4 * MIB)
 int send_content(void *context, const char *bytes, size_t length);
 int keep_content(void *context, const char *bytes, size_t length);

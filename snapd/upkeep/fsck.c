@@ -4,8 +4,8 @@
 #include "snapd/upkeep/inspect.h"
 
 enum {
-    PATHS_SHOWN = 100
-}; /* for each damaged state */
+    PATHS_SHOWN = 100 /* for each damaged state */
+};
 
 struct examination {
     struct history *history;

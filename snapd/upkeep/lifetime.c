@@ -18,8 +18,8 @@
 #define IDLE_AFTER (30 * SECOND)
 #define CROWDED_IDLE_AFTER SECOND
 enum {
-    CROWDED = 32
-}; /* each mount slows the start of every sandbox */
+    CROWDED = 32 /* each mount slows the start of every sandbox */
+};
 
 static void report(const struct workspace *workspace, const char *action, int result)
 {

@@ -1,5 +1,7 @@
-/* Linked statically. Usage: chance-c MODE, where `sources` and `threads` fail about half of the
- * time. */
+/*
+ * Linked statically. Usage: chance-c MODE, where `sources` and `threads` fail about half of the
+ * time.
+ */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>

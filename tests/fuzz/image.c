@@ -1,4 +1,5 @@
-/* An input's first byte says what the rest is: a layer, an archive, manifests, or stored settings.
+/*
+ * An input's first byte says what the rest is: a layer, an archive, manifests, or stored settings.
  */
 #include "fs/base/io.h"
 #include "fs/image/account.h"

@@ -1,4 +1,5 @@
-/* An input is the head of a request from a run to its proxy. It is only parsed: nothing connects.
+/*
+ * An input is the head of a request from a run to its proxy. It is only parsed: nothing connects.
  */
 #include "snapd/sandbox/proxy.h"
 

@@ -1,4 +1,5 @@
-/* An input is what a run left on its tape. It is stored, loaded and judged, and serves as stamps.
+/*
+ * An input is what a run left on its tape. It is stored, loaded and judged, and serves as stamps.
  */
 #include "snapd/runs/recording.h"
 
