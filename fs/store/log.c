@@ -36,7 +36,7 @@ struct log {
     _Atomic uint64_t written_behind;
     pthread_mutex_t sync_lock;
     uint64_t synced; /* sync_lock */
-    atomic_bool failed;
+    atomic_bool failed, lost_a_sync;
 };
 
 static uint32_t offset_of(uint64_t position)
@@ -293,6 +293,11 @@ int log_append(struct log *log, struct buf *record, struct location *out)
     return 0;
 }
 
+bool log_lost_a_sync(const struct log *log)
+{
+    return log->lost_a_sync;
+}
+
 int log_sync(struct log *log)
 {
     uint64_t needed = log->end;
@@ -304,7 +309,7 @@ int log_sync(struct log *log)
     uint64_t end = log->end;
     int r = sync_pack(pack_fd(log, end));
     if (r < 0) {
-        log->failed = true;
+        log->failed = log->lost_a_sync = true;
         return r;
     }
     log->synced = end;

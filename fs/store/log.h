@@ -45,6 +45,7 @@ int log_read(struct log *log, struct location where, struct buf *out);
 
 /* Makes all earlier appends durable. After one failure, this and every append give -EROFS. */
 int log_sync(struct log *log);
+bool log_lost_a_sync(const struct log *log);
 
 /* Starts writing a backlog out, so that the next sync is short. */
 void log_write_behind(struct log *log);

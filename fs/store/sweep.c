@@ -28,6 +28,11 @@ bool store_is_starved(struct store *store)
     return store->reserve.spent;
 }
 
+bool store_lost_a_sync(struct store *store)
+{
+    return log_lost_a_sync(store->log);
+}
+
 int store_collect_begin(struct store *store)
 {
     {

@@ -13,6 +13,9 @@ int store_size(struct store *store, uint64_t *out);
 /* Whether the disk has been full, and still has next to no room. */
 bool store_is_starved(struct store *store);
 
+/* Whether the disk has failed a sync, so that the store is read-only until it is opened again. */
+bool store_lost_a_sync(struct store *store);
+
 /*
  * From here until store_collect_end(), store_put() writes an object again rather than count on an
  * older copy. So whatever is put meanwhile is safe, and the caller need only find what was in use.

@@ -1,6 +1,7 @@
 #include "config.h"
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "fs/store/upkeep.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/stats.h"
 #include "snapd/service/verbs.h"
@@ -81,6 +82,27 @@ static int choose_verb(json_t *request, const struct verb **out, struct error *e
     return 0;
 }
 
+/* Says what a verb has left unsaid of its failure, and gives the result that the client hears. */
+static int explain(const struct verb *verb, int r, bool lost_a_sync, struct error *error)
+{
+    if (!*error->message) {
+        error_format(error, r, "%s failed", verb->name);
+        LOG_EVENT("failure", "verb", verb->name, "message", error->message);
+    }
+    if (lost_a_sync && (r == -EIO || r == -ENOSPC || r == -EDQUOT)) {
+        error_hint(error, "it may or may not have taken effect: mend the disk, run snapfs daemon "
+                          "stop, and see snapfs log");
+        return -EINPROGRESS;
+    }
+    if (r == -ENOSPC && !*error->hint)
+        error_hint(error, "free some space: snapfs df shows what rm and gc would give back");
+    if (r == -EBADMSG && !*error->hint)
+        error_hint(error, "snapfs fsck shows what is touched");
+    if (r == -EROFS && !*error->hint)
+        error_hint(error, "if the disk failed a write, mend that, then run: snapfs daemon stop");
+    return r;
+}
+
 static int perform(struct call *call)
 {
     const struct verb *verb;
@@ -91,22 +113,14 @@ static int perform(struct call *call)
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
     TRY(ref_spell_out(&call->caller, call->request, "ref"));
+    struct store *store = call->caller.history->store;
+    bool was_sound = !store_lost_a_sync(store);
     int64_t started = clock_steady();
     int r = verb->handle(call);
     stats_note_request(call->caller.history->stats, verb->name, clock_steady() - started, r < 0);
     if (r == 0 && !call->result)
         r = -ENOMEM;
-    if (r < 0 && !*error->message) {
-        error_format(error, r, "%s failed", verb->name);
-        LOG_EVENT("failure", "verb", verb->name, "message", error->message);
-    }
-    if (r == -ENOSPC && !*error->hint)
-        error_hint(error, "free some space: snapfs df shows what rm and gc would give back");
-    if (r == -EBADMSG && !*error->hint)
-        error_hint(error, "snapfs fsck shows what is touched");
-    if (r == -EROFS && !*error->hint)
-        error_hint(error, "if the disk failed a write, mend that, then run: snapfs daemon stop");
-    return r;
+    return r < 0 ? explain(verb, r, was_sound && store_lost_a_sync(store), error) : r;
 }
 
 int dispatch(struct history *history, int socket, json_t *request)

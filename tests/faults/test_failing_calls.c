@@ -114,3 +114,16 @@ Test(failing_calls, a_restore_that_fails_has_changed_nothing_or_says_that_it_sto
     }
     cr_assert(unchanged && stopped);
 }
+
+Test(failing_calls, a_request_whose_sync_fails_does_not_claim_to_have_changed_nothing)
+{
+    const struct fault fault = {.kind = CALL_SYNC, .error = EIO};
+    unsigned requests = 0;
+    for (size_t step = 0; step < workload_steps; step++) {
+        if (!workload_is_changing_request(step))
+            continue;
+        cr_assert_eq(fail_within(step, fault, 1), -EINPROGRESS, "step %zu", step);
+        requests++;
+    }
+    cr_assert_geq(requests, 5);
+}

@@ -169,6 +169,11 @@ bool workload_is_restore(size_t step)
     return steps[step].argument && strstr(steps[step].argument, "'restore'");
 }
 
+bool workload_is_changing_request(size_t step)
+{
+    return steps[step].perform == request && strcmp(steps[step].state, steps[step - 1].state) != 0;
+}
+
 int workload_settle(void)
 {
     if (!live)

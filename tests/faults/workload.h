@@ -16,6 +16,7 @@ void workload_reset(void);
 int workload_perform(size_t step);
 
 bool workload_is_restore(size_t step);
+bool workload_is_changing_request(size_t step);
 
 /* Makes durable whatever a step that failed has done. */
 int workload_settle(void);
