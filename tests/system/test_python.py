@@ -427,7 +427,8 @@ def test_every_error_code_in_the_manual_has_a_class():
     from snapfs import errors
 
     manual = (PACKAGE / "../../docs/commands.md").read_text()
-    codes = manual.partition("The codes are")[2].partition(".")[0].split("`")[1::2]
+    rows = manual.partition("| code | meaning |")[2].partition("\n\n")[0].splitlines()[2:]
+    codes = [code for row in rows for code in row.split("|")[1].split("`")[1::2]]
     assert len(codes) > 10
     for code in codes:
         assert type(errors.from_json({"code": code, "message": "m"})).code == code

@@ -24,6 +24,7 @@ from .errors import (
     ProtocolError,
     SnapfsError,
     StoppedError,
+    TimedOutError,
     UnavailableError,
     UnreachableError,
 )
@@ -79,6 +80,7 @@ __all__ = [
     "RunOptions",
     "SnapfsError",
     "StoppedError",
+    "TimedOutError",
     "Store",
     "Transfer",
     "UnavailableError",

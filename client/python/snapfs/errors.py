@@ -79,6 +79,12 @@ class UnreachableError(SnapfsError):
     code = "unreachable"
 
 
+class TimedOutError(SnapfsError):
+    """The timeout passed before the command had started. One that passes later raises nothing."""
+
+    code = "timeout"
+
+
 class StoppedError(SnapfsError):
     """The work stopped part-way. Nothing is lost, and the same call finishes it."""
 
