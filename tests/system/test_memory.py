@@ -5,7 +5,6 @@ import os
 import random
 import re
 import subprocess
-import time
 from pathlib import Path
 
 MIB = 1 << 20
@@ -15,7 +14,6 @@ BUDGET = 256 * MIB
 def check_peak(snapfs, stage):
     status = Path(f"/proc/{snapfs.daemon_pid()}/status").read_text()
     peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
-    print(f"{stage}: a peak of {peak // MIB} MiB")
     assert peak < BUDGET, stage
 
 
@@ -36,9 +34,7 @@ def test_a_file_larger_than_the_budget_is_written_read_and_recovered(snapfs, mou
         os.fsync(file)
     check_peak(snapfs, "writing")
     snapfs.kill_daemon()
-    started = time.monotonic()
     assert snapfs.names() == ["ws"]
-    print(f"recovered in {time.monotonic() - started:.3f} s")
     with open(mounted / "large", "rb") as file:
         while piece := file.read(MIB):
             read.update(piece)
