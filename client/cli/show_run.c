@@ -59,6 +59,11 @@ void show_ending(const json_t *result, const json_t *request)
     const char *run = field(result, "run"), *reason = field(result, "reason");
     const json_t *limits = json_object_get(result, "limits");
     explain_refusals(result);
+    if (json_flag(result, "wanted_network") && may_remark())
+        fprintf(stderr,
+                "snapfs: %s seems to have wanted the network, and runs have none; "
+                "--allow HOST opens a host through an HTTP proxy, and --net host opens all\n",
+                run);
     if (json_flag(result, "pids_exhausted"))
         fprintf(stderr, "snapfs: %s was refused more than %lld processes; --pids sets the limit\n",
                 run, json_number(limits, "pids"));

@@ -21,8 +21,8 @@ static int keep_if_any(json_t *brief, const json_t *run, const char *key, size_t
 /* Leaves out what the model wrote itself, and the caller's environment. */
 static int abridge(struct tool_call *call)
 {
-    static const char *const extras[] = {"changes", "network", "published", "pids_exhausted",
-                                         "toolchain_changed"};
+    static const char *const extras[] = {"changes",        "network",           "published",
+                                         "pids_exhausted", "toolchain_changed", "wanted_network"};
     const json_t *run = call->answer;
     AUTO_JSON json_t *brief =
         FIELDS_OF(run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr",
@@ -40,6 +40,12 @@ static int abridge(struct tool_call *call)
                                  "to a file to have it all.")) < 0
                 ? -ENOMEM
                 : 0);
+    if (json_flag(run, "wanted_network"))
+        TRY(json_put(
+            brief, "hint",
+            json_string(
+                "It seems to have wanted the network, and runs have none. The user can "
+                "start this server with --allow HOST, for an HTTP proxy, or with --net host.")));
     return tool_answer(call, STEAL(brief));
 }
 

@@ -240,6 +240,8 @@ int run_record_close(struct run *run)
     if (!json_number(run->record, "peak_memory"))
         TRY(json_put(run->record, "peak_memory", limit_json(run->outcome.peak_bytes)));
     TRY(json_put(run->record, "cpu_ms", json_integer(run->outcome.cpu_time / MILLISECOND)));
+    if (run->outcome.strayed && !run->sandbox.frame.host_network)
+        TRY(json_put(run->record, "wanted_network", json_true()));
     TRY(run->transcript.failed ? json_put(run->record, "output_lost", json_true()) : 0);
     return note_for_replay(run) ?: close_step(run);
 }

@@ -41,6 +41,7 @@ static int describe_in_full(struct store *store, json_int_t number, const json_t
                  record_name_json(store, id_parse(json_text(record, "workspace")))));
     TRY(json_put(report, "started", json_string(clock_text(json_number(record, "started")).text)));
     TRY(json_put(report, "pids_exhausted", json_boolean(json_flag(record, "pids_exhausted"))));
+    TRY(json_put(report, "wanted_network", json_boolean(json_flag(record, "wanted_network"))));
     TRY(json_put(report, "live", json_boolean(live)));
     *out = STEAL(report);
     return 0;

@@ -99,6 +99,7 @@ struct outcome {
     } ending;
     int code;
     bool lingers;        /* the control socket closes when the rest has ended too */
+    bool strayed;        /* it failed, and meanwhile a packet of its network had nowhere to go */
     uint64_t peak_bytes; /* of the largest process that the command waited for */
     int64_t cpu_time;
 };

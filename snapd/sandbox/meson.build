@@ -25,4 +25,5 @@ init_sources = files(
   'init/main.c',
   'init/members.c',
   'init/namespaces.c',
+  'init/strays.c',
 )

@@ -111,7 +111,11 @@ static int write_files(const struct view *view, struct buf *files)
     TRY(buf_printf(&files[2], "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"));
     if (view->host_network)
         read_file(AT_FDCWD, "/etc/hosts", &files[2]);
-    TRY(buf_printf(&files[3], "hosts: files%s\n", view->host_network ? " dns" : ""));
+    /*
+     * A private network has no name server, but counts the question. The files have the last word,
+     * since a failure of DNS is called temporary, and programs would wait and try again.
+     */
+    TRY(buf_printf(&files[3], "hosts: files dns%s\n", view->host_network ? "" : " files"));
     TRY(buf_printf(&files[4], "%s", view->git_config ?: ""));
     return write_chromium_settings(&files[5]);
 }

@@ -120,8 +120,8 @@ REQUESTS = {
 RUN = """
     run workspace command:l cwd started options:o environment:l reason exit:i? signal:i? live:b
     before after:s? changed:i? wall_ms:i cpu_ms:i? peak_memory:i? pids_exhausted:b linger_limit:s?
-    recording:o? network:a published:a limits.timeout_ms:i? limits.memory:i? limits.cpus:f?
-    limits.pids:i? limits.disk:i? limits.output:i"""
+    recording:o? network:a wanted_network:b published:a limits.timeout_ms:i? limits.memory:i?
+    limits.cpus:f? limits.pids:i? limits.disk:i? limits.output:i"""
 OUTPUT = "stdout stderr truncated:b"
 LANDED = "changed:i skipped:i conflicts:a changes:a truncated:b"
 REWOUND = "workspace snapshot previous restarted:a"
@@ -210,6 +210,10 @@ FOR_PROGRAMS = [
     ({"verb": "match", "ref": "ws", "globs": ["none"]}, "unmatched:l"),
 ]
 
+ERROR_CODES = """
+    not_found exists busy conflict invalid limit permission no_space io damaged unavailable protocol
+    timeout stopped unreachable disconnected"""
+
 PAGES = ["protocol", "landing"]  # which list them
 TYPES = {"s": [str], "i": [int], "f": [int, float], "b": [bool], "l": [list], "a": [list],
          "o": [dict], "?": [type(None)]}
@@ -283,6 +287,15 @@ def test_the_verbs_that_no_command_has_give_their_fields(snapfs):
     for request, fields in FOR_PROGRAMS:
         [answer] = exchange(snapfs, frame({"protocol": 1, **request}))
         assert_has(answer["result"], fields)
+
+
+def test_the_error_codes_are_the_released_ones_in_the_product_and_in_the_manual():
+    """The product's are read from its one table, since some take a broken disk to provoke."""
+    wire = (SOURCE / "client/proto/wire.c").read_text()
+    made = re.findall(r'\{"(\w+)", \{E', wire) + re.findall(r'\.code;\s+return "(\w+)";', wire)
+    table = (SOURCE / "docs/commands.md").read_text().split("| code | meaning |")[1]
+    cells = re.findall(r"^\| (`.*?) \|", table.split("\n\n")[0], re.MULTILINE)
+    assert set(made) == set(re.findall(r"\w+", " ".join(cells))) == set(ERROR_CODES.split())
 
 
 def test_the_manual_names_every_verb_and_field():

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from harness import write_files
+from mcp_client import serving
 from sandboxes import detach, live_runs, output, python, web_server
 from workloads import need
 
@@ -162,3 +163,27 @@ server.accept()[0].sendall(bytes(6000000))"""
             received += len(client.recv(1 << 16))
         received += len(client.makefile("rb").read())
     assert received == 6000000
+
+
+LOOK_UP = "curl -s http://nowhere.invalid/"  # only ever in a private network, which has no route
+
+
+def test_a_run_that_fails_for_want_of_a_network_is_told_so(snapfs):
+    shown = snapfs.on_terminal("run", "ws", "--", *LOOK_UP.split(), status=6)
+    assert "runs have none; --allow HOST" in shown and "--net host" in shown
+    assert snapfs("run", "ws", "--", *LOOK_UP.split(), status=6).stderr == b""
+    with serving(snapfs) as mcp:
+        result = mcp("run", workspace="ws", command=LOOK_UP)
+    assert result["wanted_network"] and "--allow" in result["hint"]
+
+
+def test_no_other_failure_is_blamed_on_the_network(snapfs):
+    detach(snapfs, "echo up; sleep 600", until="up")  # so that all have one network
+    assert snapfs.run("ws", LOOK_UP, status=6)["wanted_network"]
+    assert not snapfs.run("ws", f"{LOOK_UP} || true")["wanted_network"]
+    assert not snapfs.run("ws", "curl -s localhost:1", status=7)["wanted_network"]
+
+
+def test_a_name_is_unknown_for_good_so_that_nothing_waits_to_try_again(snapfs):
+    script = "python3 -c 'import socket; socket.getaddrinfo(\"nowhere.invalid\", 80)'"
+    assert f"[Errno {socket.EAI_NONAME}]" in snapfs.run("ws", script, status=1)["stderr"]

@@ -37,5 +37,8 @@ pid_t launch(const struct keeper_request *request, const int *fds, int count, in
  */
 bool members_signal(int user_namespace, int signal);
 
+/* strays.c: how many packets of this network had nowhere to go, or 0 if that cannot be told. */
+uint64_t strays_count(void);
+
 /* enter.c: runs inside the sandbox, and starts the command. */
 int enter(void);

@@ -32,12 +32,14 @@ struct job {
     int report, gate; /* one socket: before the arrival, and from then until bubblewrap is gone */
     pid_t launcher, command; /* 0 once reaped, and the second until it has arrived */
     int64_t deadline;        /* or 0 */
+    uint64_t strays;         /* before its launch */
     bool stopping, doomed, answered;
     struct outcome outcome; /* STARTED while it is not known */
 };
 
 struct keeper {
     int program, children;
+    bool used; /* until then its network has counted nothing */
     struct buf jobs, waits;
 };
 
@@ -130,6 +132,7 @@ static void note_end(struct job *job, int status, const struct rusage *usage)
     job->command = 0;
     set_ending(job, WIFEXITED(status) ? ENDED_EXIT : ENDED_SIGNAL,
                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    job->outcome.strayed = (status || job->stopping) && strays_count() > job->strays;
     job->outcome.peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
     job->outcome.cpu_time = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
                             (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
@@ -215,7 +218,9 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
                       .gate = -1,
                       .user_namespace = -1,
                       .pid_chooser = -1,
-                      .launcher = launcher};
+                      .launcher = launcher,
+                      .strays = keeper->used ? strays_count() : 0};
+    keeper->used = true;
     return buf_add(&keeper->jobs, &job, sizeof(job));
 }
 
