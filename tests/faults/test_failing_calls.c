@@ -115,6 +115,37 @@ Test(failing_calls, a_restore_that_fails_has_changed_nothing_or_says_that_it_sto
     cr_assert(unchanged && stopped);
 }
 
+/* Gives the result of a merge of version D whose writes fail from its `nth` on. */
+static int merge_failing(unsigned nth)
+{
+    workload_reset();
+    size_t step = 0;
+    do
+        MUST(workload_perform(step++));
+    while (read_version(workload_history(), "child", "b") != 'D');
+    seam.fault = (struct fault){
+        .kind = CALL_WRITE, .error = ENOSPC, .lasts = true, .at = seam.calls[CALL_WRITE] + nth};
+    seam.active = true;
+    int r = ask(workload_history(), "'verb': 'merge', 'workspace': 'ws', 'ref': 'child'", NULL);
+    seam.active = false;
+    seam.fault.at = 0;
+    return r;
+}
+
+Test(failing_calls, a_merge_that_fails_has_changed_nothing_or_says_that_it_stopped)
+{
+    unsigned unchanged = 0, stopped = 0;
+    int r;
+    for (unsigned nth = 1; (r = merge_failing(nth)) < 0; nth++) {
+        bool changed = r == -EINPROGRESS;
+        cr_assert_eq(read_version(workload_history(), "ws", "b"), changed ? 'D' : 'B', "write %u",
+                     nth);
+        unchanged += !changed;
+        stopped += changed;
+    }
+    cr_assert(unchanged && stopped);
+}
+
 Test(failing_calls, a_request_whose_sync_fails_does_not_claim_to_have_changed_nothing)
 {
     const struct fault fault = {.kind = CALL_SYNC, .error = EIO};

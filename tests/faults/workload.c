@@ -164,6 +164,11 @@ int workload_perform(size_t step)
     return r;
 }
 
+struct history *workload_history(void)
+{
+    return live;
+}
+
 bool workload_is_restore(size_t step)
 {
     return steps[step].argument && strstr(steps[step].argument, "'restore'");

@@ -15,6 +15,9 @@ void workload_reset(void);
 /* Only what happens in here passes through the seam. */
 int workload_perform(size_t step);
 
+/* Valid until the next reset or restart. */
+struct history *workload_history(void);
+
 bool workload_is_restore(size_t step);
 bool workload_is_changing_request(size_t step);
 
