@@ -145,7 +145,9 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
     int r = base_find(&incoming->drafts, record->current, theirs->id, three_way->paths,
                       &three_way->base);
     if (r == -ENOENT)
-        return FAIL_HINT(incoming->caller->error, -EINVAL, "snapfs diff compares any two",
+        return FAIL_HINT(incoming->caller->error, -EINVAL,
+                         "they were imported apart, or the work came by way of two other stores; "
+                         "snapfs diff compares any two, and snapfs patch takes what it prints",
                          "%s and %s share no history", record->name,
                          incoming->from ?: "its origin");
     TRY(r);

@@ -164,6 +164,28 @@ def test_work_that_comes_back_is_merged_and_applied(snapfs, other):
     assert [(origin / name).read_text() for name in "ab"] == ["ours\n", "fast\n"]
 
 
+@pytest.mark.parametrize("in_turn", [True, False])
+def test_work_relayed_by_two_stores_is_merged_or_else_patched(snapfs, other, in_turn):
+    shared = snapfs.top / "shared"
+    snapfs.init("app", {name: "1" for name in "abc"})
+    snapfs("push", "app", shared, "--name", "a")
+    snapfs("put", "app", "a", input="2")
+    with another_store(snapfs, "third") as third:
+        for store, taken, given in (other, "a", "b"), (third, "b", "c"):
+            store("pull", shared, taken)
+            store("put", taken, given, input="2")
+            store("push", taken, shared, "--name", given)
+    if in_turn:
+        snapfs.sh("snapfs pull shared b; snapfs pull shared c; snapfs merge app c")
+    else:
+        snapfs("pull", shared, "c")
+        error = snapfs.error("merge", "app", "c")
+        assert "share no history" in error["message"] and "two other stores" in error["hint"]
+        assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "1", "1"]
+        snapfs.sh("snapfs diff app@base c --patch | snapfs patch app")
+    assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "2", "2"]
+
+
 @pytest.mark.parametrize("kind", ["remote", pytest.param("b.snapfs", marks=pytest.mark.threads)])
 def test_two_stores_push_at_once_while_one_collects(snapfs, other, kind):
     remote, pushers = snapfs.top / kind, []
