@@ -349,8 +349,10 @@ static int apply_mail(struct patch_reader *reader, struct graft *graft)
             return PATCH_MALFORMED(reader, "starts a hunk that follows no file's header");
         } else if (patch_take(reader, "Binary files ", &line)) {
             return PATCH_MALFORMED(reader, "names a binary file, but lacks its content");
-        } else {
-            patch_take(reader, "", &line);
+        } else if (patch_take(reader, "", &line) &&
+                   memmem(line.text, line.length, "\r@@ -", strlen("\r@@ -"))) {
+            return PATCH_MALFORMED(reader,
+                                   "holds a hunk whose lines end in CR alone, unlike the rest");
         }
     }
     return add_files(reader, graft, &additions) ?: count;
@@ -373,14 +375,53 @@ static int from_utf16(const struct buf *text, struct buf *out)
     return left == 0;
 }
 
+/* Gives 1 if every line of the text ended in CR alone, but for a newline at the very end. */
+static int from_returns(const struct buf *text, struct buf *out)
+{
+    if (!text->length || memchr(text->data, '\n', text->length - 1))
+        return 0;
+    TRY(buf_add(out, text->data, text->length));
+    BUF_EACH (char, byte, out)
+        if (*byte == '\r')
+            *byte = '\n';
+    return 1;
+}
+
+/*
+ * Colour cannot be taken out, since a file may have such sequences of its own. Nor may a coloured
+ * part be passed over as prose, while the rest is applied.
+ */
+static int check_plain(struct patch_reader reader)
+{
+    for (struct line line; reader.next < reader.end;) {
+        const char *start = reader.next;
+        while (patch_sees(&reader, "\033[")) {
+            reader.next += 2 + strspn(reader.next + 2, "0123456789;:");
+            reader.next += patch_sees(&reader, "m");
+        }
+        if (reader.next > start &&
+            (patch_sees(&reader, "diff --git ") || patch_sees(&reader, "@@ -") ||
+             patch_sees(&reader, "+") || patch_sees(&reader, "-")))
+            return FAIL_HINT(reader.error, -EINVAL, "make it again with --color=never",
+                             "line %zu of the patch has a terminal's colour codes",
+                             reader.number + 1);
+        patch_take(&reader, "", &line);
+    }
+    return 0;
+}
+
 int patch_apply(struct graft *graft, const struct buf *text, struct error *error)
 {
-    AUTO_BUF struct buf converted = {0};
+    AUTO_BUF struct buf converted = {0}, ended = {0};
     int is_wide = from_utf16(text, &converted);
     TRY(is_wide);
     text = is_wide ? &converted : text;
+    int had_returns = from_returns(text, &ended);
+    TRY(had_returns);
+    text = had_returns ? &ended : text;
     struct patch_reader reader = {buf_text(text), buf_text(text) + text->length, .error = error};
     reader.next += patch_sees(&reader, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    TRY(check_plain(reader));
     int sections = 0;
     while (reader.next < reader.end) {
         int count = apply_mail(&reader, graft);
@@ -388,6 +429,6 @@ int patch_apply(struct graft *graft, const struct buf *text, struct error *error
         sections += count;
     }
     return sections ? 0
-                    : FAIL_HINT(error, -EINVAL, "make it with git diff or diff -u, without colour",
+                    : FAIL_HINT(error, -EINVAL, "make it with git diff or diff -u",
                                 "the patch holds no unified diff");
 }

@@ -138,6 +138,7 @@ def test_a_file_too_large_for_a_patch_is_refused_before_any_output(snapfs):
 PATCH = "--- a/src/f\n+++ b/src/f\n@@ -1,4 +1,4 @@\n one\n\n-two\n+TWO\n three\n"
 FORMS = {
     "crlf": PATCH.replace("\n", "\r\n"),
+    "cr": PATCH.replace("\n", "\r"),
     "text around it": f"Here is the fix:\n---\n```diff\n{PATCH}```\nThat is all.\n",
     "a list after it": f"{PATCH}\n- shouts\n- is tested\n",
     "byte-order mark": PATCH.encode("utf-8-sig"),
@@ -159,6 +160,21 @@ def test_a_patch_applies_as_people_leave_it_and_the_file_keeps_its_line_endings(
         put(snapfs, "ws", {"src/f": text})
         snapfs("patch", "ws", input=FORMS[form])
         assert snapfs.text("cat", "ws", "src/f") == text.replace("two", "TWO")
+
+
+def test_a_patch_that_is_coloured_or_has_cr_in_part_is_refused_whole_with_the_cause(snapfs):
+    origin = project(snapfs, {"src/f": "one\n\ntwo\nthree\n", "g": "old\n"})
+    coloured = snapfs.sh("echo new > g; git diff --color", origin)
+    for text, cause in [
+        (coloured, "line 1 of the patch has a terminal's colour"),
+        (PATCH + coloured, "line 9 of the patch has a terminal's colour"),
+        (PATCH.replace("+TWO", "\x1b[32m+TWO\x1b[m"), "line 7 of the patch has a terminal's"),
+        (PATCH + "--- a/g\r+++ b/g\r@@ -1 +1 @@\r-old\r+new\r", "CR alone"),
+    ]:
+        assert cause in snapfs.error("patch", "ws", input=text)["message"]
+    assert snapfs.json("diff", "ws")["changed"] == 0
+    snapfs("patch", "ws", input=PATCH.replace("TWO", "\x1b[1m-TWO"))
+    assert "\x1b[1m-TWO\n" in snapfs.text("cat", "ws", "src/f")
 
 
 def test_a_recursive_plain_diff_adds_and_deletes(snapfs):
