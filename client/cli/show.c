@@ -8,10 +8,39 @@ static void remark_transfer(const char *verb, const json_t *result)
                 size_text(json_number(result, "bytes")).text);
 }
 
+/* The length of the nearest directory at or above `path` that has a .git, or else 0. */
+static int repository_top(const char *path)
+{
+    for (const char *end = strchr(path, '\0'); end && end > path;
+         end = memrchr(path, '/', (size_t)(end - path))) {
+        AUTO_BUF struct buf git = {0};
+        if (buf_printf(&git, "%.*s/.git", (int)(end - path), path) == 0 &&
+            access(git.data, F_OK) == 0)
+            return (int)(end - path);
+    }
+    return 0;
+}
+
+static void remark_repository_above(const char *origin)
+{
+    int length = origin && may_remark() ? repository_top(origin) : 0;
+    AUTO_BUF struct buf top = {0};
+    if (!length || !origin[length] || buf_printf(&top, "%.*s", length, origin) < 0)
+        return;
+    fputs("snapfs: .git lies above this directory, in ", stderr);
+    put_text(stderr, top.data);
+    fputs(", so git will fail in runs, and diff and apply will carry what only the rules up there "
+          "ignore, such as node_modules\n"
+          "snapfs: init the whole repository and run with --cwd, or init with --exclude for those "
+          "files\n",
+          stderr);
+}
+
 void show_init(const json_t *result, const json_t *request)
 {
     (void)request;
     remark_transfer("imported", result);
+    remark_repository_above(json_text(result, "origin"));
     puts(field(result, "workspace"));
 }
 

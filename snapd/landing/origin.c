@@ -58,8 +58,14 @@ static int open_directory(struct origin *origin, const char *path)
     int r = host_path_resolve(origin->caller, path, &origin->path);
     if (r == 0 && (origin->fd = open(origin->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         r = FAIL_ERRNO(error, last_error(), "cannot open the origin %s", path);
+    if (r == -ENOENT)
+        error_format(error, 0, "the origin of %s, %s, has been moved or removed", origin->ref.data,
+                     path);
     if (r < 0)
-        error_hint(error, "put the directory back, or get the files with snapfs export");
+        error_hint(error,
+                   "nothing is lost: put the directory back, or get the work out with snapfs "
+                   "export, or with snapfs diff %s --patch",
+                   origin->ref.data);
     return r;
 }
 

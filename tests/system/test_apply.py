@@ -311,10 +311,50 @@ def test_root_leaves_the_files_with_their_owner(snapfs, origin):
     assert owners == {origin.stat().st_uid} != {0}
 
 
-def test_a_missing_origin_is_an_error_that_names_a_way_out(snapfs, origin):
-    origin.rename(snapfs.top / "elsewhere")
+@pytest.mark.root
+def test_an_ordinary_users_apply_keeps_a_replaced_files_group(snapfs):
+    write_files(snapfs.top, {"ws/f": "old\n"})
+    snapfs.sh("chown -R nobody .; chgrp 4242 ws/f")
+    member = "setpriv --reuid nobody --regid nogroup --groups 4242 snapfs"
+    try:
+        snapfs.sh(f"{member} init ws; echo new | {member} put ws f; {member} apply ws")
+    finally:
+        snapfs.sh(f"{member} daemon stop")
+    replaced = snapfs.top / "ws/f"
+    assert (replaced.read_text(), replaced.stat().st_gid) == ("new\n", 4242)
+
+
+def test_work_gets_out_after_the_origin_has_moved(snapfs, origin):
+    put(snapfs, "ws", {"f": "new\n"})
+    moved = origin.rename(snapfs.top / "elsewhere")
     for verb in ("apply", "update"):
-        assert "export" in snapfs.error(verb, "ws")["hint"]
+        error = snapfs.error(verb, "ws")
+        assert f"{origin}, has been moved or removed" in error["message"]
+        assert "snapfs export" in error["hint"] and "snapfs diff ws --patch" in error["hint"]
+    assert not origin.exists()
+    snapfs("export", "ws", "copy")
+    snapfs.sh("snapfs diff ws --patch | git apply", moved)
+    assert contents(moved) == contents(snapfs.top / "copy") and (moved / "f").read_text() == "new\n"
+    origin.symlink_to(moved)
+    put(snapfs, "ws", {"g": "later\n"})
+    assert kinds(snapfs.json("apply", "ws")) == {"g": "modified"}
+
+
+def test_init_of_one_package_warns_of_the_repository_above_and_its_advice_works(snapfs):
+    top = snapfs.top / "mono"
+    write_files(top, {".gitignore": "node_modules\n", "app/index.js": ""})
+    snapfs.sh("git init -q", top)
+    assert "lies above" not in snapfs.on_terminal("init", top)
+    assert f".git lies above this directory, in {top}," in snapfs.on_terminal("init", top / "app")
+    assert snapfs("init", top / "app", "--name=lean", "--exclude=node_modules").stderr == b""
+    install = "mkdir node_modules; touch node_modules/x new.js"
+    snapfs.run("mono", install, "--cwd=app")
+    snapfs.run("app", install)
+    snapfs.run("lean", install)
+    assert list(kinds(snapfs.json("diff", "mono"))) == ["app/new.js"]
+    assert "node_modules/x" in kinds(snapfs.json("diff", "app"))
+    snapfs("apply", "lean")
+    assert sorted(os.listdir(top / "app")) == ["index.js", "new.js"]
 
 
 def test_three_rounds_while_the_user_edits_reverts_and_commits(snapfs, origin):
