@@ -1,5 +1,7 @@
 base_sources = files(
   'base/buf.c',
+  'base/channel.c',
+  'base/directory.c',
   'base/error.c',
   'base/glob.c',
   'base/io.c',

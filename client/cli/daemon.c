@@ -1,7 +1,6 @@
 #include "client/cli/daemon.h"
 
 #include "config.h"
-#include "fs/base/io.h"
 
 #include <poll.h>
 #include <sys/syscall.h>

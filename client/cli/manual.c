@@ -1,7 +1,7 @@
 /* snapfs __manual DIR: writes snapfs(1) and a page for each command, from their tables. */
 #include "client/cli/cli.h"
 #include "config.h"
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,5 @@
 #include "client/flows/ask.h"
 
-#include "fs/base/io.h"
-
 #include <stdarg.h>
 
 /* Takes over `text`, which is a result if `outcome` is 0. */

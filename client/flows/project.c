@@ -1,6 +1,6 @@
 #include "client/flows/project.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 
 #include <ctype.h>
 #include <fcntl.h>

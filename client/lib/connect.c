@@ -2,7 +2,7 @@
 #include "client/lib/client.h"
 #include "config.h"
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/base/process.h"
 
 #include <fcntl.h>

@@ -4,6 +4,7 @@
  */
 #include "client/flows/foreign.h"
 #include "client/mcp/rpc.h"
+#include "fs/base/channel.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 

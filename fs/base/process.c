@@ -1,5 +1,6 @@
 #include "fs/base/process.h"
 
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "fs/fuse/attach.h"
 
-#include "fs/base/io.h"
+#include "fs/base/channel.h"
 #include "fs/base/process.h"
 
 #include <fcntl.h>

@@ -10,6 +10,7 @@
  */
 #include "fs/fuse/janitor.h"
 
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "fs/fuse/internal.h"

@@ -7,7 +7,8 @@
  *
  * The handlers know a visitor by its thread id, and let it change nothing.
  */
-#include "fs/base/io.h"
+#include "fs/base/channel.h"
+#include "fs/base/directory.h"
 #include "fs/fuse/internal.h"
 #include "fs/tree/path.h"
 

@@ -1,6 +1,6 @@
 #include "fs/image/config.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/tree/xattr.h"
 
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "fs/image/furnish.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/image/account.h"
 #include "fs/image/rooted.h"
 #include "fs/tree/file.h"

@@ -1,6 +1,6 @@
 #include "fs/merge/changes.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/merge/diff.h"
 
 enum {

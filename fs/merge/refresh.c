@@ -8,8 +8,8 @@
  */
 #include "fs/merge/refresh.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/glob.h"
-#include "fs/base/io.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
 

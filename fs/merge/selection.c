@@ -1,7 +1,7 @@
 #include "fs/merge/selection.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/glob.h"
-#include "fs/base/io.h"
 #include "fs/merge/repository.h"
 
 void selection_release(struct selection *selection)

@@ -1,6 +1,7 @@
 #include "fs/store/format.h"
 
 #include "fs/base/bytes.h"
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 
 #include <fcntl.h>

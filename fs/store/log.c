@@ -7,6 +7,7 @@
  */
 #include "fs/store/log.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 

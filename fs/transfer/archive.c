@@ -1,6 +1,7 @@
 /* A project as a pax archive, which holds names of any length, exact times, links and holes. */
 #include "fs/base/io.h"
 #include "fs/base/map.h"
+#include "fs/base/random.h"
 #include "fs/transfer/host.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"

@@ -3,7 +3,7 @@
  * a directory that we made, so nothing is written through a symlink. Directories stay private to
  * us until they are complete.
  */
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/transfer/host.h"
 #include "fs/tree/file.h"
 #include "fs/tree/path.h"

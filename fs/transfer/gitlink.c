@@ -5,6 +5,7 @@
  */
 #include "fs/transfer/gitlink.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/tree/file.h"
 

@@ -1,6 +1,7 @@
 #include "fs/transfer/host.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"

@@ -6,6 +6,7 @@
  * visits only what the survey found stale, in a directory that is in use: what vanishes is removed,
  * and what cannot be read stays as it was.
  */
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"

@@ -9,7 +9,8 @@
  */
 #include "fs/transfer/write.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
+#include "fs/base/random.h"
 #include "fs/transfer/host.h"
 #include "fs/tree/file.h"
 

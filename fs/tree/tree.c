@@ -1,7 +1,7 @@
 #include "fs/tree/tree.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/random.h"
 
 #include <xxhash.h>
 

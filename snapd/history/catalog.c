@@ -1,6 +1,6 @@
 #include "snapd/history/catalog.h"
 
-#include "fs/base/io.h"
+#include "fs/base/random.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

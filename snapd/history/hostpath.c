@@ -1,6 +1,6 @@
 #include "snapd/history/hostpath.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/fuse/attach.h"
 #include "fs/tree/path.h"
 #include "snapd/sandbox/environment.h"

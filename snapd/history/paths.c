@@ -1,6 +1,6 @@
 #include "snapd/history/paths.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/image/areas.h"
 
 const char *user_path_prefix(enum area area)

@@ -1,7 +1,6 @@
 #include "snapd/history/refs.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
 #include "fs/base/spelling.h"
 #include "fs/base/units.h"
 #include "snapd/history/run_entry.h"

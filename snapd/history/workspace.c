@@ -1,7 +1,7 @@
 #include "snapd/history/workspace.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 
 static int find_by_name(const struct caller *caller, const char *name, struct id *out)
 {

@@ -8,7 +8,7 @@
  */
 #include "snapd/landing/base.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "snapd/history/ancestry.h"
 
 typedef struct ancestor *ancestor_pointer;

@@ -4,6 +4,7 @@
  * no hook, configuration or alternate of the workspace's is ever read. The origin's own hooks are
  * off too, since they may lie among the files that an earlier apply brought.
  */
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "fs/merge/repository.h"

@@ -2,8 +2,8 @@
  * The verbs that change a workspace's project: merge, update, patch and protect. Each is one step
  * of its journal, which `undo` takes back.
  */
+#include "fs/base/directory.h"
 #include "fs/base/glob.h"
-#include "fs/base/io.h"
 #include "fs/merge/patch_read.h"
 #include "fs/merge/refresh.h"
 #include "fs/merge/repository.h"

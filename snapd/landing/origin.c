@@ -1,7 +1,7 @@
 #include "snapd/landing/origin.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/transfer/gitlink.h"
 #include "snapd/history/hostpath.h"
 

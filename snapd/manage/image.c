@@ -1,6 +1,5 @@
 #include "snapd/manage/image.h"
 
-#include "fs/base/io.h"
 #include "fs/base/units.h"
 #include "fs/image/furnish.h"
 #include "fs/image/unpack.h"

@@ -1,7 +1,7 @@
 #include "snapd/manage/import.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "snapd/history/create.h"
 #include "snapd/history/hostpath.h"
 #include "snapd/manage/image.h"

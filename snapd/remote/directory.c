@@ -1,6 +1,8 @@
 /* A remote in a directory, which may be shared over a network: it needs no lock, only rename(). */
+#include "fs/base/directory.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/random.h"
 #include "snapd/remote/remote.h"
 
 #include <fcntl.h>

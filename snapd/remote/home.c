@@ -1,6 +1,6 @@
 #include "snapd/remote/home.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/image/areas.h"
 #include "fs/merge/diff.h"
 #include "snapd/history/paths.h"

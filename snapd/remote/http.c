@@ -5,7 +5,7 @@
 #include "snapd/remote/http.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/random.h"
 #include "snapd/remote/signature.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "snapd/remote/objects.h"
 
-#include "fs/base/io.h"
+#include "fs/base/random.h"
 
 #include <xxhash.h>
 

@@ -1,6 +1,7 @@
 #include "snapd/remote/pack.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/store/record.h"
 

@@ -1,6 +1,6 @@
 #include "snapd/remote/parcel.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/tree/path.h"
 #include "snapd/remote/pack.h"
 

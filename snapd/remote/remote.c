@@ -1,7 +1,6 @@
 #include "snapd/remote/remote.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
 #include "snapd/history/hostpath.h"
 
 #include <ctype.h>

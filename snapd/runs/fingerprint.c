@@ -4,7 +4,7 @@
  */
 #include "snapd/runs/fingerprint.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "snapd/runs/layout.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "snapd/history/paths.h"
 
 /* An area within the project, or on another's path, is left out: the project is never hidden. */

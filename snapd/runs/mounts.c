@@ -1,6 +1,6 @@
 #include "snapd/runs/mounts.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/base/log.h"
 #include "fs/fuse/attach.h"
 #include "snapd/history/hostpath.h"

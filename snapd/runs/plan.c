@@ -1,6 +1,6 @@
 #include "snapd/runs/plan.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/fuse/attach.h"
 #include "snapd/history/options.h"
 #include "snapd/history/paths.h"

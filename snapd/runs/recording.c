@@ -6,6 +6,7 @@
 
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
+#include "fs/base/random.h"
 #include "snapd/history/options.h"
 #include "snapd/replay/tracer/tape.h"
 

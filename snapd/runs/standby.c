@@ -1,6 +1,6 @@
 #include "snapd/runs/standby.h"
 
-#include "fs/base/io.h"
+#include "fs/base/random.h"
 
 enum {
     RUNS_BEFORE_STANDBY = 3 /* a fork that is changed, tested and dropped would only waste one */

@@ -6,7 +6,7 @@
  */
 #include "snapd/runs/run.h"
 
-#include "fs/base/io.h"
+#include "fs/base/random.h"
 #include "fs/image/rooted.h"
 #include "snapd/history/options.h"
 #include "snapd/history/step.h"

@@ -6,6 +6,7 @@
 #include "snapd/runs/transcript.h"
 
 #include "fs/base/bytes.h"
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "snapd/history/catalog.h"
 

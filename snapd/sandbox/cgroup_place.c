@@ -5,7 +5,9 @@
  */
 #include "snapd/sandbox/cgroup_place.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/base/random.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "snapd/sandbox/environment.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 
 #include <fnmatch.h>
 #include <string.h>

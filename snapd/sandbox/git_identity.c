@@ -2,6 +2,7 @@
 #include "snapd/sandbox/git_identity.h"
 
 #include "fs/base/bytes.h"
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "snapd/sandbox/environment.h"

@@ -1,6 +1,8 @@
 #include "snapd/sandbox/keeper.h"
 
 #include "config.h"
+#include "fs/base/channel.h"
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 

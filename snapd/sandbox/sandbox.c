@@ -4,6 +4,7 @@
  */
 #include "snapd/sandbox/sandbox.h"
 
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/filter.h"

@@ -1,6 +1,6 @@
 #include "snapd/sandbox/sights.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,5 +1,4 @@
 /* What every run sees of the host. */
-#include "fs/base/io.h"
 #include "snapd/sandbox/sights.h"
 
 #include <fcntl.h>

@@ -4,7 +4,7 @@
  * the store. So only three things are shown: the directory itself; an installation prefix, known by
  * its lib directory; and the folders of a version manager that hold what it has installed.
  */
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/sights.h"
 

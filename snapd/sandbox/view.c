@@ -1,5 +1,6 @@
 #include "snapd/sandbox/view.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "snapd/sandbox/blueprint.h"
 #include "snapd/sandbox/identity.h"

@@ -1,6 +1,7 @@
 /* snapfsd: the daemon of one store. A client starts it on first use. */
 #include "client/proto/wire.h"
 #include "config.h"
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/log.h"
 #include "fs/base/process.h"

@@ -1,5 +1,5 @@
 /* The verbs on runs. */
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "snapd/manage/manage.h"
 #include "snapd/replay/hunt.h"
 #include "snapd/replay/replay.h"

@@ -1,7 +1,7 @@
 #include "snapd/upkeep/doctor.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/fuse/mount.h"
 #include "fs/tree/inode.h"
 #include "snapd/history/options.h"

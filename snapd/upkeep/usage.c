@@ -1,5 +1,5 @@
 /* Each object is charged to the one workspace that keeps it, or else to none. */
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/reach.h"
 #include "snapd/history/retention.h"

@@ -1,5 +1,6 @@
 #include "tests/faults/disk.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "tests/unit/fixture.h"
 

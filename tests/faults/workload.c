@@ -1,5 +1,6 @@
 #include "tests/faults/workload.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/tree/file.h"
 #include "snapd/history/workspace.h"

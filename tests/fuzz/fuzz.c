@@ -1,5 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "snapd/history/create.h"
 #include "snapd/manage/files.h"

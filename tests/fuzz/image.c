@@ -1,6 +1,7 @@
 /*
  * An input's first byte says what the rest is: a layer, an archive, manifests, or stored settings.
  */
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/image/account.h"
 #include "fs/image/furnish.h"

@@ -5,6 +5,7 @@
  */
 #include "tests/fuzz/fuzz.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/store/record.h"
 #include "fs/tree/check.h"

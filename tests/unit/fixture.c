@@ -1,6 +1,6 @@
 #include "tests/unit/fixture.h"
 
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/tree/file.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "fs/base/clock.h"
+#include "fs/base/directory.h"
 #include "fs/base/glob.h"
-#include "fs/base/io.h"
 #include "fs/base/spelling.h"
 #include "fs/base/units.h"
 #include "tests/unit/fixture.h"

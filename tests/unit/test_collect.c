@@ -1,5 +1,5 @@
 /* A collection is paused at each of its phases, for work that brings old data back into use. */
-#include "fs/base/io.h"
+#include "fs/base/directory.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/file.h"
 #include "snapd/history/refs.h"

@@ -2,6 +2,7 @@
  * Random operations are applied to a tree and to a plain directory, which must give the same errors
  * and end up alike. For the directory, a snapshot, a fork and a restore are each a `cp -a`.
  */
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "fs/merge/graft.h"

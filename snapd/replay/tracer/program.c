@@ -6,7 +6,6 @@
  * that names the new one in the auxiliary vector only once it is there. If that fails the program
  * has no vDSO, and its clocks are system calls, which are slower but recorded all the same.
  */
-#include "fs/base/io.h"
 #include "snapd/replay/tracer/internal.h"
 
 #include <asm/prctl.h>

@@ -11,6 +11,7 @@
  */
 #include "snapd/replay/tracer/tracer.h"
 
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "snapd/replay/tracer/internal.h"
 

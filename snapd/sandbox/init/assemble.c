@@ -7,6 +7,7 @@
  * the mount along. So mounts are made on descriptors, and each path is resolved from the mount that
  * it lies in: what covers the store lands on the store, wherever that has gone.
  */
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "snapd/sandbox/blueprint.h"
 #include "snapd/sandbox/init/init.h"

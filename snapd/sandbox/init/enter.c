@@ -2,6 +2,7 @@
  * The first code inside a sandbox. It forks, and the parent exits with bubblewrap, which leaves the
  * child to the keeper: so no process stands between the two for a run to kill.
  */
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "snapd/replay/tracer/tracer.h"
 #include "snapd/sandbox/init/init.h"

@@ -8,6 +8,7 @@
  * turn), gone. Its outcome is sent when it is gone, or when its command ends if the rest may
  * linger.
  */
+#include "fs/base/channel.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "snapd/sandbox/init/init.h"

@@ -3,6 +3,7 @@
  * through /proc/1/root is that each has a user namespace of its own below the keeper's, and the
  * kernel lets nobody trace a process of an outer or a sibling namespace.
  */
+#include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "snapd/sandbox/identity.h"
