@@ -39,7 +39,8 @@ void volume_unlock(struct tree **tree);
 
 /* Declares `tree`, locked until the end of the scope. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared. */
-#define LOCKED_TREE(name, volume) AUTO(volume_unlock) struct tree *name = volume_lock(volume)
+#define LOCKED_TREE(name, volume) \
+    AUTO(volume_unlock) __attribute__((unused)) struct tree *name = volume_lock(volume)
 
 /* A clone of the tree as it is now, which needs no lock. */
 void volume_view(struct volume *volume, struct tree *out);
