@@ -15,10 +15,10 @@
     })
 
 /* Unlike cr_assert(), this costs nothing when it holds, which matters in long loops. */
-#define CHECK(condition, ...)                            \
-    do {                                                 \
-        if (!(condition))                                \
-            cr_assert_fail(#condition ": " __VA_ARGS__); \
+#define CHECK(condition, format, ...)                                 \
+    do {                                                              \
+        if (!(condition))                                             \
+            cr_assert_fail("%s: " format, #condition, ##__VA_ARGS__); \
     } while (0)
 
 extern struct fixture {
