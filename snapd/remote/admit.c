@@ -1,6 +1,7 @@
 #include "snapd/remote/admit.h"
 
 #include "snapd/history/options.h"
+#include "snapd/sandbox/git_identity.h"
 #include "snapd/sandbox/sandbox.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
@@ -226,6 +227,8 @@ int admit_run(struct cgroups *cgroups, const json_t *record, json_t *dropped, js
         return -EBADMSG;
     TRY(admit_options(cgroups, json_object_get(record, "options"), dropped, &options));
     const char *identity = json_text(json_object_get(record, "options"), "git_config");
+    if (identity && !git_identity_is_all(identity))
+        return -EBADMSG;
     TRY(identity ? json_put(options, "git_config", json_bytes(identity)) : 0);
     TRY(json_put(options, "pulled", json_true()) ?: json_put(run, "options", STEAL(options)));
     *out = STEAL(run);

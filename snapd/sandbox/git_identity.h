@@ -9,5 +9,8 @@
  */
 int git_identity_config(char *const *caller, const char *origin, struct buf *out);
 
-/* The same as variables, set in `env`. `origin` may be NULL. */
+/* Whether a text has the form that git_identity_config() gives, and so can set nothing else. */
+bool git_identity_is_all(const char *config);
+
+/* The identity as variables, set in `env`. `origin` may be NULL. */
 int git_identity_variables(char *const *caller, const char *origin, struct buf *env);

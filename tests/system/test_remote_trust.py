@@ -109,6 +109,8 @@ def test_a_description_of_the_wrong_form_is_refused(other, remote):
     good = read_name(remote, "x")
     wrong_runs = [
         {"command": []},
+        {"options": {"git_config": '[user]\n\tname = "a"\n[core]\n\tfsmonitor = "b"\n'}},
+        {"options": {"git_config": '[user] signingkey = "a"\n'}},
         {"command": ["a\0b"]},
         {"command": [1]},
         {"environment": ["PATH"]},
