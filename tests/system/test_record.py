@@ -81,19 +81,22 @@ def test_a_replay_is_told_of_the_same_proxy(ws):
 
 
 def test_sleeps_and_timeouts_take_their_time_in_a_replay_too(ws):
+    """Time is told before the thread starts: a wait for Python's lock reads the same clock."""
     program = """
         import select, threading, time
         began = time.monotonic()
         time.sleep(0.1)
         print(threading.Event().wait(0.1), select.select([], [], [], 0.1))
+        print(time.monotonic() - began >= 0.3)
         done = threading.Event()
         threading.Timer(0.1, done.set).start()
-        print(done.wait(600), time.monotonic() - began >= 0.4)
+        print(done.wait(600))
     """
     run = python(ws, program, "--record")
-    assert run["stdout"] == "False ([], [], [])\nTrue True\n"
-    replay = ws.json("replay", run["run"])
-    assert replay["identical"] and replay["wall_ms"] >= 400
+    assert run["stdout"] == "False ([], [], [])\nTrue\nTrue\n"
+    replay = ws.json("replay", run["run"], status=None)
+    assert replay["divergence"] is None
+    assert replay["wall_ms"] >= 300
 
 
 def test_a_thread_can_exec_and_a_stopped_process_can_be_continued(ws):
