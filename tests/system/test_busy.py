@@ -241,7 +241,8 @@ def test_snapshots_of_a_large_binary_store_only_its_changes(snapfs, mounted):
 
 def test_a_fork_of_sqlite_under_two_writers_holds_every_commit(snapfs, mounted, long):
     def connect(top):
-        return contextlib.closing(sqlite3.connect(top / "db", timeout=TIMEOUT, isolation_level=None))
+        connection = sqlite3.connect(top / "db", timeout=TIMEOUT, isolation_level=None)
+        return contextlib.closing(connection)
 
     def commit(writer):
         with connect(mounted) as db:
