@@ -8,6 +8,7 @@ import os
 import threading
 import time
 import traceback
+from contextlib import closing, suppress
 from pathlib import Path
 
 import ray
@@ -88,6 +89,25 @@ def explore_ranks_across_nodes(ws, cluster):
     assert [node_store(name).workspaces() for name in "ab"] == [[], []]
 
 
+def a_cancellation_that_is_lost_is_repeated(ws, cluster):
+    def policy(task, episode):
+        if episode.index == 0:
+            await_file(TOP / "deaf")
+            return SUBMIT
+        with suppress(KeyboardInterrupt):
+            (TOP / "deaf").touch()
+            await_file(TOP / "never")
+        try:
+            await_file(TOP / "never")
+        finally:
+            (TOP / "heard").touch()
+
+    with Fleet(ws, REMOTE, push=()) as fleet:
+        with closing(fleet.rollouts(TASK, policy, 2)) as episodes:
+            assert next(episodes).index == 0
+        wait_until((TOP / "heard").exists, "the second episode has ended")
+
+
 def the_manuals_example_works(ws, cluster):
     names = {"REMOTE": str(REMOTE)}
     exec(example("docs/python.md", "store = snapfs.Store()"), names)
@@ -166,6 +186,7 @@ def a_lost_node_costs_only_the_episode_that_it_was_playing(ws, cluster):
 SCENES = [
     each_node_pulls_once_and_pushes_its_work,
     explore_ranks_across_nodes,
+    a_cancellation_that_is_lost_is_repeated,
     the_manuals_example_works,
     an_error_costs_only_its_own_episode,
     an_episode_whose_daemon_dies_is_played_again,

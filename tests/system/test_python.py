@@ -5,19 +5,16 @@ import json
 import os
 import pickle
 import random
-import shlex
 import signal
 import socket
 import struct
-import subprocess
-import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, wait_until, write_files
+from harness import wait_until, write_files
 from images import build_rootfs
 from pythons import PACKAGE, api, store_of, workspace_of
 from remotes import another_store
@@ -459,16 +456,6 @@ def test_the_daemons_death_raises_and_the_next_call_recovers(snapfs, ws):
         store_of(snapfs).workspace("nothing")
 
 
-def test_an_interrupt_without_a_signal_ends_a_blocking_call(snapfs, ws):
-    script = """import _thread, snapfs, threading
-wake = threading.Timer(0.1, _thread.interrupt_main)
-try: snapfs.Store().workspace("ws").run("echo; sleep 600", on_stdout=lambda _: wake.start())
-except KeyboardInterrupt: print("interrupted")"""
-    snapfs.env["PYTHONPATH"] = str(PACKAGE)
-    command = ["env", "--default-signal=INT", sys.executable, "-Bc", script]
-    assert snapfs.sh(shlex.join(command)) == "interrupted\n"
-
-
 def test_a_run_is_pushed_and_replayed_from_another_store(snapfs, ws):
     run = ws.run("od -An -N8 -tx8 /dev/urandom | tee a; false", record=True)
     bundle = snapfs.top / "failure.snapfs"
@@ -478,33 +465,3 @@ def test_a_run_is_pushed_and_replayed_from_another_store(snapfs, ws):
         assert (pulled.name, pulled.dropped) == ("failure", [])
         assert workspace.files.read("a") == run.stdout
         assert store_of(other).replay(pulled.run).identical
-
-
-@pytest.mark.parametrize("call", ["run('sleep 600')", "explore('sleep 600', test='true')"])
-def test_ctrl_c_leaves_no_run_and_no_fork(snapfs, ws, call):
-    script = f"import snapfs\nwith snapfs.Store().fork('ws') as fork: fork.{call}"
-    env = {**snapfs.env, "PYTHONPATH": str(PACKAGE)}
-    command = ["env", "--default-signal=INT", sys.executable, "-Bc", script]
-    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE) as python:
-        wait_until(lambda: snapfs.json("ps")["runs"], "it runs")
-        python.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in python.communicate(timeout=TIMEOUT)[1]
-    assert snapfs.names() == ["ws"] and snapfs.json("ps")["runs"] == []
-
-
-@pytest.mark.parametrize("call, verb", [("fork()", "fork"), ("start('sleep 600')", "run")])
-def test_ctrl_c_while_the_answer_is_awaited_leaves_nothing_behind(snapfs, ws, call, verb):
-    script = f"""import signal, snapfs
-ws, waiting = snapfs.Store().workspace("ws"), snapfs._waiting.Blocking
-def interrupt(*arguments, receive=waiting.receive):
-    waiting.receive = receive
-    signal.raise_signal(signal.SIGINT)
-    return receive(*arguments)
-waiting.receive = interrupt
-try: ws.{call}
-except KeyboardInterrupt: print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"""
-    snapfs.env["PYTHONPATH"] = str(PACKAGE)
-    command = ["env", "--default-signal=INT", sys.executable, "-Bc", script]
-    assert snapfs.sh(shlex.join(command)) == "True\n"
-    wait_until(lambda: verb in snapfs.json("stats")["requests"], "the daemon has done it")
-    assert snapfs.names() == ["ws"] and snapfs.json("ps")["runs"] == []

@@ -12,7 +12,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
@@ -39,7 +39,8 @@ class Waiting(Protocol):
         """If the caller is interrupted meanwhile, discards what it will never be handed."""
 
 
-# In a session of its own, a program hears of Ctrl-C once, from us.
+# In a session of its own, a program hears of Ctrl-C once, from us. It is told with SIGTERM, as a
+# script's background job ignores SIGINT, and so do that job's children.
 _CHILD: dict[str, Any] = {
     "stdin": subprocess.DEVNULL,
     "stdout": subprocess.PIPE,
@@ -68,6 +69,12 @@ def _interrupt_postponed() -> Iterator[None]:
             raise KeyboardInterrupt
 
 
+def _end(child: subprocess.Popen[bytes]) -> None:
+    if child.returncode is None:
+        child.terminate()
+        child.communicate()
+
+
 class Blocking:
     async def send(self, connection: socket.socket, data: bytes) -> None:
         connection.sendall(data, socket.MSG_NOSIGNAL)
@@ -80,15 +87,13 @@ class Blocking:
         return connection.recv(size)
 
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
-        with subprocess.Popen(words, env=env, **_CHILD) as child:
-            try:
-                while True:
-                    with suppress(subprocess.TimeoutExpired):
-                        return Printed(*child.communicate(timeout=_WAKE_SECONDS))
-            except BaseException:
-                child.send_signal(signal.SIGINT)
-                child.communicate()
-                raise
+        with ExitStack() as stack:
+            with _interrupt_postponed():  # or the program could be left running, unknown to us
+                child = stack.enter_context(subprocess.Popen(words, env=env, **_CHILD))
+                stack.callback(_end, child)
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return Printed(*child.communicate(timeout=_WAKE_SECONDS))
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
         made = []
@@ -113,13 +118,17 @@ class Asyncio:
         return await asyncio.get_running_loop().sock_recv(connection, size)
 
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
-        child = await asyncio.create_subprocess_exec(*words, env=env, **_CHILD)
+        async def end(child: asyncio.subprocess.Process) -> None:
+            with suppress(ProcessLookupError):
+                child.terminate()
+            await child.communicate()
+
+        # Cancelled while it starts a program, asyncio would kill it.
+        child = await self.create(asyncio.create_subprocess_exec(*words, env=env, **_CHILD), end)
         try:
             return Printed(*await child.communicate())
         except asyncio.CancelledError:
-            with suppress(ProcessLookupError):
-                child.send_signal(signal.SIGINT)
-            await child.communicate()
+            await end(child)
             raise
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:

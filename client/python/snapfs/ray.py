@@ -28,6 +28,7 @@ __all__ = ["Fleet", "Outcome", "Policy", "Search"]
 
 _IN_FLIGHT = 10_000  # tasks that Ray is given at a time
 _TIDY_SECONDS = 60
+_CANCEL_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ def _collect(reference: Any, index: int) -> Outcome:
         return outcome
     except ray.exceptions.RayError as problem:
         return Outcome(index, error=getattr(problem, "cause", problem))
+
+
+def _cancel(references: list[Any]) -> None:
+    """Ray drops a cancellation that reaches a task just as it starts, so each is repeated."""
+    for _ in range(_TIDY_SECONDS // _CANCEL_SECONDS):
+        for reference in references:
+            ray.cancel(reference)
+        _, references = ray.wait(references, num_returns=len(references), timeout=_CANCEL_SECONDS)
+        if not references:
+            return
 
 
 def _rank(outcome: Outcome) -> tuple[bool, float, int]:
@@ -112,9 +123,7 @@ class Fleet:
                     yield _collect(reference, running.pop(reference))
         finally:
             if running and ray.is_initialized():
-                for reference in running:
-                    ray.cancel(reference)
-                ray.wait(list(running), num_returns=len(running), timeout=_TIDY_SECONDS)
+                _cancel(list(running))
 
     def explore(
         self,
