@@ -31,6 +31,9 @@ def lines(name, count=20, **changed):
     return "".join(changed.get(f"l{n}", f"{name} {n}") + "\n" for n in range(1, count + 1))
 
 
+FILES = {".gitignore": "*.o\n", "f": lines("f"), "g": lines("g"), "d/h": lines("h")}
+
+
 def contents(top):
     """What git would see of a directory: by path, the bytes or target, and whether executable."""
     found = {}
