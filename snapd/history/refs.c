@@ -198,6 +198,13 @@ void ref_close(struct opened_ref *opened)
     record_release(&opened->record);
 }
 
+int ref_find_path(const struct opened_ref *opened, const char *text, enum last_name last,
+                  struct buf *storage, struct tree_path *out, struct error *error)
+{
+    return user_path_find(&opened->tree, text, record_project(&opened->record), last, storage, out,
+                          error);
+}
+
 int ref_spell_out(const struct caller *caller, json_t *request, const char *field)
 {
     const char *ref = json_text(request, field) ?: "";

@@ -24,6 +24,10 @@ struct opened_ref {
 int ref_open(const struct caller *caller, const char *ref, struct opened_ref *out);
 void ref_close(struct opened_ref *opened);
 
+/* Finds a path, as users write it, in those files. `storage` backs `out`. */
+int ref_find_path(const struct opened_ref *opened, const char *text, enum last_name last,
+                  struct buf *storage, struct tree_path *out, struct error *error);
+
 /*
  * Puts the workspace's name for the "." of a ref in a request, so that messages, conflict markers
  * and the journal have it. A "." that names nothing is left for whoever resolves it to explain.

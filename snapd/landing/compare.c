@@ -108,8 +108,7 @@ static int choose_paths(const struct diff_request *request, const struct opened_
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
         struct inode inode;
-        TRY(user_path_find(&new->tree, *text, record_project(&new->record), KEEP_LAST, &storage,
-                           &where, error));
+        TRY(ref_find_path(new, *text, KEEP_LAST, &storage, &where, error));
         if (path_lookup(&old->tree, where, &inode) < 0 &&
             path_lookup(&new->tree, where, &inode) < 0 && where.area != AREA_PROJECT)
             return FAIL(error, -ENOENT, "neither side has %s", *text);

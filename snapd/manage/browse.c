@@ -99,8 +99,7 @@ int browse(const struct caller *caller, const char *ref, const char *path, json_
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     TRY(ref_open(caller, ref, &opened));
-    TRY(user_path_find(&opened.tree, path, record_project(&opened.record), FOLLOW_LAST, &storage,
-                       &where, caller->error));
+    TRY(ref_find_path(&opened, path, FOLLOW_LAST, &storage, &where, caller->error));
     AUTO(walk_release)
     struct walk walk = {.tree = &opened.tree, .entries = json_array()};
     TRY(skip_ignored ? heed_ignore_rules(&walk, where) : 0);

@@ -47,8 +47,7 @@ int files_cat(const struct caller *caller, const char *ref, const char *path,
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     TRY(ref_open(caller, ref, &opened));
-    TRY(user_path_find(&opened.tree, path, record_project(&opened.record), FOLLOW_LAST, &storage,
-                       &where, caller->error));
+    TRY(ref_find_path(&opened, path, FOLLOW_LAST, &storage, &where, caller->error));
     int r = read_out(&opened.tree, where, take, context);
     return r < 0 ? explain(caller, r, "read", path, ref) : 0;
 }
