@@ -119,6 +119,8 @@ static void show_stray(const json_t *process)
                replayed = json_number(process, "replayed");
     if (text_is(process, "calls", "start"))
         puts(") is not in the recording");
+    else if (text_is(process, "calls", "threads"))
+        printf(") started %lld threads, where it had started %lld\n", replayed, recorded);
     else if (recorded == replayed)
         puts(") asked for other amounts of random bytes than it had");
     else

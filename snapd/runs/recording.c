@@ -185,6 +185,7 @@ struct stray {
     enum {
         IN_STEP,
         STRAY_CLOCK,
+        STRAY_THREADS,
         STRAY_RANDOM,
         STRAY_START
     } kind;
@@ -201,6 +202,9 @@ static struct stray judge(int tape, const struct tape_thread *thread)
     if (thread->unknown_draws || thread->draws != part.draws)
         return (struct stray){
             .kind = STRAY_RANDOM, .recorded = part.draws, .replayed = thread->draws};
+    if (thread->threads != part.threads)
+        return (struct stray){
+            .kind = STRAY_THREADS, .recorded = part.threads, .replayed = thread->threads};
     for (size_t i = 0; i < TRACKS; i++)
         if (thread->tracks[i].count != part.tracks[i].count)
             return (struct stray){.kind = STRAY_CLOCK,
@@ -211,8 +215,10 @@ static struct stray judge(int tape, const struct tape_thread *thread)
 
 static json_t *find_stray(int tape, tape_offset first)
 {
-    static const char *const calls[] = {
-        [STRAY_CLOCK] = "clock", [STRAY_RANDOM] = "random", [STRAY_START] = "start"};
+    static const char *const calls[] = {[STRAY_CLOCK] = "clock",
+                                        [STRAY_THREADS] = "threads",
+                                        [STRAY_RANDOM] = "random",
+                                        [STRAY_START] = "start"};
     struct stray worst = {.kind = IN_STEP};
     struct tape_thread thread;
     for (tape_offset at = first; read_item(tape, at, &thread, sizeof(thread)) == 0;

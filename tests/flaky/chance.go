@@ -5,8 +5,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 )
+
+// Each thread has its own random numbers, so main stays on the first.
+func init() {
+	runtime.LockOSThread()
+}
 
 func mapOrder() bool {
 	var keys []int

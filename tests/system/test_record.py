@@ -146,6 +146,16 @@ def test_the_process_whose_calls_went_another_way_is_named(ws):
     assert "(dd) made" in ws.text("replay", run["run"], "--on", "ws", status=1)
 
 
+def test_a_process_that_started_more_threads_is_named(ws):
+    ws("put", "ws", "count", input="1")
+    script = "import threading\nfor _ in range(int(open('count').read())):"
+    script += " threading.Thread(target=print).start()"
+    run = ws.json("run", "ws", "--record", "--", "python3", "-c", script)
+    ws("put", "ws", "count", input="3")
+    shown = ws.text("replay", run["run"], "--on", "ws", status=1)
+    assert "(python3) started 3 threads, where it had started 1" in shown
+
+
 @pytest.mark.threads
 def test_attempts_share_a_snapshot_and_input_and_only_the_failure_stays(ws):
     script = f"test ! -e mark; cat > mark; cat mark; {DRAW} | grep -v '[0-3]$'"

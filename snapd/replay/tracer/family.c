@@ -186,6 +186,7 @@ int family_note_child(struct tracer *tracer, struct tracee *parent, pid_t pid)
         leave_process(child);
         child->process = parent->process;
         child->process->threads++;
+        parent->thread->threads++;
         child->thread->process = child->process->first;
     } else {
         TRY(lead_process(child, parent->process, place));

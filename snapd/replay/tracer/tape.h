@@ -74,7 +74,8 @@ struct tape_thread {
     int32_t pid;
     uint32_t busy; /* within a clock call, which a signal's handler must then not log over */
     uint32_t heat; /* how many readings have lately come close together */
-    uint64_t uses_counter; /* it has, or one that it comes from has, since the exec */
+    uint32_t uses_counter; /* it has, or one that it comes from has, since the exec */
+    uint32_t threads;      /* that it has started */
     uint64_t kernel_clock; /* clock_gettime() in the kernel's vDSO, or 0 if it is not to be used */
     uint64_t draws, unknown_draws; /* of random bytes: all, and those that the recording lacks */
     char name[16];                 /* of the program; may lack a NUL */
