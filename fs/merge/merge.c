@@ -8,6 +8,7 @@
  */
 #include "fs/merge/merge.h"
 
+#include "fs/merge/database.h"
 #include "fs/merge/edit.h"
 
 #define BESIDE "~theirs"
@@ -277,6 +278,38 @@ static int merge_file(const struct merger *merger, const struct job *job)
                        : keep_both(merger, job, "type");
 }
 
+/* Gives 1 if a part of a database will stay as we have it, and not fit their other parts. */
+static int part_stays_ours(const struct merger *merger, const char *path, enum sqlite_part part)
+{
+    struct inode ours, theirs;
+    TRY(find_ours(merger, path, &ours));
+    TRY(content_find(merger->theirs, path, &theirs));
+    int counts = sqlite_part_counts(merger->ours, part, &ours);
+    if (counts <= 0)
+        return counts;
+    const struct file_change *change = changes_find(&merger->their_changes, path);
+    int follows = content_equal(merger->ours, &ours, merger->theirs, &theirs)
+                      ?: change ? content_equal(merger->ours, &ours, merger->base, &change->old)
+                                : 0;
+    return follows < 0 ? follows : !follows;
+}
+
+static int would_mix_database(const struct merger *merger, const struct job *job)
+{
+    ssize_t length = sqlite_main_path(merger->ours, merger->theirs, job->path);
+    if (length <= 0)
+        return (int)length;
+    int r = content_equal(merger->ours, &job->ours, merger->theirs, &job->theirs);
+    if (r)
+        return r < 0 ? r : 0;
+    for (enum sqlite_part part = 0; part < SQLITE_PARTS && r == 0; part++) {
+        AUTO_BUF struct buf path = {0};
+        TRY(buf_printf(&path, "%.*s%s", (int)length, job->path, sqlite_endings[part]));
+        r = strcmp(path.data, job->path) == 0 ? 0 : part_stays_ours(merger, path.data, part);
+    }
+    return r;
+}
+
 static int perform(const struct merger *merger, struct job job)
 {
     AUTO_BUF struct buf beside = {0};
@@ -287,7 +320,9 @@ static int perform(const struct merger *merger, struct job job)
         TRY(name_beside(merger, job.path, (size_t)obstacle, &beside));
         job.path = beside.data;
     }
-    return merge_file(merger, &job);
+    int mixes = would_mix_database(merger, &job);
+    TRY(mixes);
+    return mixes ? keep_both(merger, &job, "database") : merge_file(merger, &job);
 }
 
 /* Those that they removed stay if we still have something in them. */

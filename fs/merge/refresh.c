@@ -5,11 +5,14 @@
  * our own, nothing is deleted that they may need, and refs are compared by what they hold, since
  * either side may have packed them. A merge or rebase in progress goes with HEAD, and so do all
  * refs if they are in a reftable, whose files mean something only together.
+ *
+ * Nor are a database's files independent: if we have changed one, all of them stay.
  */
 #include "fs/merge/refresh.h"
 
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
+#include "fs/merge/database.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
 
@@ -26,6 +29,8 @@ struct refresher {
     struct graft *graft;
     struct standing standing; /* of the repository that the walk is in */
     struct buf emptied;       /* of strings: directories that the origin has no more */
+    struct buf directory;     /* the last that was asked about */
+    bool in_own_data;         /* and the answer */
 };
 
 static void refresher_release(struct refresher *refresher)
@@ -33,6 +38,7 @@ static void refresher_release(struct refresher *refresher)
     buf_free(&refresher->standing.path);
     buf_free(&refresher->standing.branch);
     strings_free(&refresher->emptied);
+    buf_free(&refresher->directory);
 }
 
 static int add_to_digest(void *digest, const struct index_entry *entry)
@@ -54,13 +60,18 @@ static int describe_head(const struct tree *tree, const char *repository, struct
     return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
 }
 
+static int differs(const struct tree *one, const struct tree *other, const char *path)
+{
+    return diff_trees(one, other, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
+                      diff_stop_at_first, NULL);
+}
+
 static int have_changed(const struct refresh_request *request, const char *repository,
                         const char *name)
 {
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s/%s", repository, name));
-    return diff_trees(request->synced, request->ours, (struct tree_path){AREA_PROJECT, path.data},
-                      DIFF_CONTENT, diff_stop_at_first, NULL);
+    return differs(request->synced, request->ours, path.data);
 }
 
 /* Gives 1 if the origin is on a branch that we have moved, which its index would not fit. */
@@ -228,6 +239,59 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
     return standing->own_head ? NEVER : ALWAYS;
 }
 
+/* Gives 1 if what is at a path is not as the origin's, and will not become so. */
+static int stays_ours(const struct refresher *refresher, const char *path, bool directory)
+{
+    const struct refresh_request *request = refresher->request;
+    int verdict = selection_judge(request->selection, path, directory);
+    TRY(verdict);
+    int r = verdict == PASSED_OVER ? differs(request->synced, request->ours, path) : 1;
+    return r <= 0 ? r : differs(refresher->graft->source, refresher->graft->tree, path);
+}
+
+static int is_own_sqlite_part(const struct refresher *refresher, const char *path)
+{
+    ssize_t length = sqlite_main_path(refresher->request->ours, refresher->graft->source, path);
+    int r = length < 0 ? (int)length : 0;
+    for (enum sqlite_part part = 0; length && part < SQLITE_PARTS && r == 0; part++) {
+        AUTO_BUF struct buf other = {0};
+        TRY(buf_printf(&other, "%.*s%s", (int)length, path, sqlite_endings[part]));
+        r = stays_ours(refresher, other.data, false);
+    }
+    return r;
+}
+
+static int is_own_data_directory(const struct refresher *refresher, const char *path)
+{
+    int r = is_data_directory(refresher->request->ours, path);
+    if (r <= 0)
+        return r;
+    r = selection_judge(refresher->request->selection, path, true);
+    return r < 0 ? r : r == PASSED_OVER ? stays_ours(refresher, path, true) : 0;
+}
+
+static int is_in_own_data_directory(struct refresher *refresher, const char *path)
+{
+    const char *end = strrchr(path, '/') ?: path;
+    struct buf *known = &refresher->directory;
+    if (known->length == (size_t)(end - path) && strncmp(buf_text(known), path, known->length) == 0)
+        return refresher->in_own_data;
+    int r = 0;
+    buf_resize(known, 0);
+    for (const char *slash = path; r == 0 && (slash = strchr(slash, '/')); slash++) {
+        AUTO_FREE char *above = strndup(path, (size_t)(slash - path));
+        r = above ? is_own_data_directory(refresher, above) : -ENOMEM;
+    }
+    refresher->in_own_data = r > 0;
+    return buf_add(known, path, (size_t)(end - path)) ?: r;
+}
+
+static int treat_ignored(struct refresher *refresher, const char *path)
+{
+    int own = is_in_own_data_directory(refresher, path) ?: is_own_sqlite_part(refresher, path);
+    return own < 0 ? own : own ? NEVER : IF_UNCHANGED;
+}
+
 /* Gives 1 if the file is now as the origin's, or 0 if ours stays. */
 static int refresh_file(const struct refresher *refresher, const char *path,
                         const struct inode *old, const struct inode *new, bool always)
@@ -264,7 +328,9 @@ static int refresh_directory(struct refresher *refresher, const char *path, bool
         return remove_after_content(refresher, path);
     if (verdict < GIT_DATA)
         return verdict < 0 ? verdict : 0;
-    int treatment = verdict == GIT_DATA && wanted ? treat_git_data(refresher, path, false) : 0;
+    int treatment = verdict != GIT_DATA ? treat_ignored(refresher, path)
+                    : wanted            ? treat_git_data(refresher, path, false)
+                                        : IF_UNCHANGED;
     TRY(treatment);
     if (treatment == NEVER)
         return 0;
@@ -280,8 +346,8 @@ static int refresh_content(struct refresher *refresher, const char *path, const 
     int verdict = selection_judge(request->selection, path, false);
     if (verdict < GIT_DATA)
         return verdict < 0 ? verdict : 0;
-    int treatment =
-        verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new)) : IF_UNCHANGED;
+    int treatment = verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new))
+                                        : treat_ignored(refresher, path);
     TRY(treatment);
     int done =
         treatment == NEVER ? 0 : refresh_file(refresher, path, old, new, treatment == ALWAYS);

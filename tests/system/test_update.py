@@ -231,3 +231,13 @@ def test_gc_does_not_take_a_reverted_apply_for_a_later_base(snapfs, origin):
     put(snapfs, "ws", {"f": "final"})
     snapfs.sh("snapfs gc --older-than 0; snapfs merge other ws")
     assert snapfs.text("cat", "other", "f") == "final"
+
+
+@pytest.mark.parametrize("later", [True, False])
+def test_an_undo_after_an_apply_reaches_the_origin_only_as_an_edit(snapfs, origin, later):
+    snapfs.run("ws", "echo new > new")
+    snapfs("apply", "ws")
+    put(snapfs, "ws", {"other": ""} if later else {})
+    snapfs.sh("snapfs undo ws; snapfs apply ws; snapfs update ws")
+    kept = snapfs.run("ws", "test -e new", status=None)["exit"] == 0
+    assert kept == (origin / "new").exists() == (not later)
