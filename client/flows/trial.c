@@ -26,7 +26,8 @@ enum {
 struct attempt {
     struct trial *trial;
     int signals;
-    unsigned runs;  /* asked for so far */
+    unsigned runs; /* asked for so far */
+    bool tested;
     json_t *answer; /* to the last request */
 };
 
@@ -144,13 +145,15 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
         return FAILED;
     note(trial, "state", json_string(state));
     bool is_test = strcmp(state, "testing") == 0, is_first = attempt->runs++ == 0;
-    /* Repeated tests run on forks of the candidate's fork, and none of those is to stay. */
-    json_t *repeats = is_test ? json_deep_copy(trial->exploration->until_fail) : NULL;
+    /* Repeated tests run on forks of the candidate's fork, and only --keep lets one stay. */
+    json_t *repeats =
+        is_test && !attempt->tested ? json_deep_copy(trial->exploration->until_fail) : NULL;
+    attempt->tested |= is_test;
     json_t *request = json_deep_copy(trial->exploration->run_fields) ?: json_object();
-    json_object_update_new(request, json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b, s:o*}", "verb",
-                                              "run", "command", "sh", "-c", json_bytes(script),
-                                              "capture", true, "detach", false, "discard",
-                                              repeats != NULL, "until_fail", repeats));
+    json_object_update_new(
+        request, json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b, s:o*}", "verb", "run", "command",
+                           "sh", "-c", json_bytes(script), "capture", true, "detach", false,
+                           "discard", repeats && !trial->exploration->keep, "until_fail", repeats));
     if (ask(attempt, request, -1) < 0)
         return judge_error(attempt, is_first || repeats);
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
@@ -249,6 +252,9 @@ static int run_stages(struct attempt *attempt)
     if (outcome == PASSED)
         outcome = protect_and_count(attempt);
     if (outcome == PASSED)
+        outcome = run_and_note(attempt, "testing", exploration->test);
+    /* The score needs what the test builds, which its repeats have not left in this fork. */
+    if (outcome == PASSED && exploration->score && exploration->until_fail)
         outcome = run_and_note(attempt, "testing", exploration->test);
     return outcome == PASSED && exploration->score ? score(attempt) : outcome;
 }

@@ -187,6 +187,16 @@ def test_until_fail_repeats_the_test_alone_and_leaves_no_fork_of_its_own(snapfs)
     assert snapfs.text("cat", column(result, "snapshot")[1], "unlucky") == "none\n"
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+def test_with_until_fail_the_score_has_what_the_test_built_and_keep_keeps_a_failure(snapfs):
+    candidates = tries("echo 1 > value", "echo 9 > value", "rm value")
+    options = "--until-fail=2", "--score=cat built", "--keep"
+    result = explore(snapfs, *candidates, *options, test="cp value built")
+    assert column(result, "score") == [1, 9, None] and result["winner"] == "try1-2"
+    snapfs("gc", "--older-than", "0")
+    assert snapfs.json("replay", column(result, "run")[2])["identical"]
+
+
 def test_the_reason_is_the_message_above_a_stack_trace(snapfs):
     reasons = {
         "  Error: mocha\n      at Test.run (a.js:1:2)\n      at x\n\n": "Error: mocha",
