@@ -89,7 +89,7 @@ static int explain(const struct verb *verb, int r, bool lost_a_sync, struct erro
         error_format(error, r, "%s failed", verb->name);
         LOG_EVENT("failure", "verb", verb->name, "message", error->message);
     }
-    if (lost_a_sync && (r == -EIO || r == -ENOSPC || r == -EDQUOT)) {
+    if (lost_a_sync && (r == -EIO || r == -ENOSPC || r == -EDQUOT || r == -EROFS)) {
         error_hint(error, "it may or may not have taken effect: mend the disk, run snapfs daemon "
                           "stop, and see snapfs log");
         return -EINPROGRESS;
