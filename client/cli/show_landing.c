@@ -20,9 +20,10 @@ static void show_conflicts(const json_t *result, const json_t *request)
     if (json_flag(request, "markers") || json_number(result, "changed"))
         fputs("snapfs: look for conflict markers, and for files that end in ~theirs\n", stderr);
     else
-        fputs("snapfs: nothing was written; --markers writes both sides, and paths after -- "
-              "leave files out\n",
-              stderr);
+        fprintf(stderr, "snapfs: nothing was written; --markers writes both sides%s\n",
+                text_is(request, "verb", "merge") || text_is(request, "verb", "apply")
+                    ? ", and paths after -- bring only those"
+                    : "");
 }
 
 static void remark_counts(const json_t *result, const json_t *request)

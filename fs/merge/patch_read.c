@@ -343,7 +343,7 @@ static int apply_mail(struct patch_reader *reader, struct graft *graft)
         if (patch_sees(reader, "diff --git ") || sees_sides(*reader)) {
             TRY(apply_section(reader, graft, &start, &additions));
             count++;
-        } else if (count && patch_sees(reader, "From ")) {
+        } else if (count && (patch_sees(reader, "From ") || patch_sees(reader, "commit "))) {
             break;
         } else if (patch_take(reader, "@@ -", &line)) {
             return PATCH_MALFORMED(reader, "starts a hunk that follows no file's header");

@@ -77,7 +77,13 @@ static int check_old(const struct host_write *write, const struct host_change *c
     if (fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? -ESTALE : last_error();
     int same = host_matches(directory, name, status, write->old, &change->old);
-    return same < 0 ? same : same ? 0 : -ESTALE;
+    if (same)
+        return same < 0 ? same : 0;
+    /* The scan passes over a file that it cannot read, so that one would differ at every try. */
+    return S_ISREG(status->st_mode) && faccessat(directory, name, R_OK, AT_EACCESS) < 0 &&
+                   errno == EACCES
+               ? -EACCES
+               : -ESTALE;
 }
 
 /* A directory that gives way to a file must hold nothing that the scan left out. */

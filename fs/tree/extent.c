@@ -164,9 +164,9 @@ static int insert(struct tree *tree, struct inode *inode, struct extent extent)
 }
 
 /*
- * A blob is kept, and pushed, whole. So that what was erased from a small file, or cut off any,
- * does not stay in it, the rest is copied. Elsewhere that would cost a database a blob for each
- * page.
+ * A blob is kept, and pushed, whole. So that what was erased from a small file, or cut off an
+ * extent at the end of any, does not stay in it, the rest is copied. Elsewhere that would cost a
+ * database a blob for each page.
  */
 static int insert_rest(struct tree *tree, struct inode *inode, const struct extent *extent,
                        uint64_t from, uint64_t to)

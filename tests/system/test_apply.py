@@ -298,6 +298,9 @@ def test_a_closed_directory_is_passed_over_and_a_read_only_one_changes_nothing(s
     snapfs.run("ws", "rm d/h; echo x > f")
     assert snapfs.error("apply", "ws")["code"] == "permission"
     assert (origin / "f").read_text() == lines("f") and not staged(origin)
+    snapfs.sh("chmod 755 d; chmod 0 f", origin)
+    error = snapfs.error("apply", "ws")
+    assert error["code"] == "permission" and "/f:" in error["message"]
 
 
 @pytest.mark.root

@@ -197,6 +197,16 @@ def test_a_series_copies_a_file_as_the_patch_before_left_it(snapfs):
     assert contents(snapfs.mount("other")) == contents(snapfs.mount())
 
 
+def test_a_log_of_commits_creates_a_file_and_then_edits_it(snapfs):
+    origin = project(snapfs, {"f": "f\n"})
+    snapfs.sh(
+        """echo 1 > new; git add new; git commit -qm add; echo 2 >> new; git commit -qam edit
+        git log -2 -p --reverse | snapfs patch ws""",
+        origin,
+    )
+    assert snapfs.text("cat", "ws", "new") == "1\n2\n"
+
+
 def creation(name):
     return f"--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n"
 
