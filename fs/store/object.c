@@ -1,6 +1,7 @@
 #include "fs/store/object.h"
 
 #include "fs/base/cleanup.h"
+#include "fs/base/hex.h"
 
 #include <openssl/evp.h>
 
@@ -26,4 +27,16 @@ int object_name(enum object_type type, const void *bytes, size_t length, struct 
         !EVP_DigestFinal_ex(context, out->bytes, NULL))
         return -ENOMEM;
     return 0;
+}
+
+struct hash_text hash_text(const struct hash *hash)
+{
+    struct hash_text out;
+    hex_write(hash, sizeof(*hash), out.text);
+    return out;
+}
+
+const char *hash_parse(const char *text, struct hash *out)
+{
+    return hex_read(text, out, sizeof(*out));
 }

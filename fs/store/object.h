@@ -28,6 +28,15 @@ struct location {
 
 int object_name(enum object_type type, const void *bytes, size_t length, struct hash *out);
 
+struct hash_text {
+    char text[2 * HASH_SIZE + 1];
+};
+
+struct hash_text hash_text(const struct hash *hash);
+
+/* Reads 64 hex digits, and gives what follows them, or NULL. */
+const char *hash_parse(const char *text, struct hash *out);
+
 static inline bool hash_equal(const struct hash *a, const struct hash *b)
 {
     return memcmp(a, b, HASH_SIZE) == 0;

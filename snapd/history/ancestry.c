@@ -11,8 +11,6 @@ enum {
     TIPS_PER_PASS = 64,
 };
 
-typedef struct ancestor *ancestor_pointer;
-
 void ancestry_release(struct ancestry *ancestry)
 {
     BUF_EACH (struct ancestor, node, &ancestry->nodes)
@@ -49,6 +47,7 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
                             .cancels = snapshot.cancels,
                             .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
                             .scope = scope,
+                            .pulled = strcmp(snapshot.kind, "pull") == 0 ? snapshot.time : 0,
                             .removed = snapshot.removed};
     TRY(buf_add(&ancestry->nodes, &node, sizeof(node)));
     json_incref(node.scope);
@@ -133,6 +132,18 @@ static bool if_whole(void *context, const json_t *scope)
 {
     (void)context;
     return !scope;
+}
+
+int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out)
+{
+    clear_marks(ancestry);
+    mark(ancestry, tip, OURS);
+    BUF_EACH (ancestor_pointer, at, &ancestry->order) {
+        if ((*at)->marks)
+            TRY(buf_add(out, &(*at)->id, sizeof(struct id)));
+        pass_marks_on(ancestry, *at, (struct merge_test){if_whole, NULL});
+    }
+    return 0;
 }
 
 static bool as_given(void *answer, const json_t *scope)

@@ -12,11 +12,14 @@ struct ancestor {
     struct id id, synced, cancels;
     struct id parent_ids[MAX_PARENTS];
     struct ancestor *parents[MAX_PARENTS]; /* NULL where there is none, or no record of it */
-    json_t *scope; /* {"paths", "except"}, or NULL if all of the second parent came */
+    json_t *scope;     /* {"paths", "except"}, or NULL if all of the second parent came */
+    json_int_t pulled; /* when, or 0 if it was made here */
     bool removed;
     unsigned children;
     uint64_t marks, cancelled; /* for the walk in progress */
 };
+
+typedef struct ancestor *ancestor_pointer;
 
 struct ancestry {
     struct buf nodes; /* of struct ancestor */
@@ -38,6 +41,9 @@ struct merge_test {
 /* Adds to `out` the latest snapshots with files that both sides, arrays of ids, descend from. */
 int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
                    const struct buf *theirs, struct merge_test test, struct buf *out);
+
+/* Adds to `out` a tip and all that it holds the whole of, each before its parents. */
+int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out);
 
 /* Adds to `out` at least every other snapshot that a merge of two of the tips could start from. */
 int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,

@@ -1,5 +1,8 @@
 #include "snapd/history/records.h"
 
+#include "fs/base/clock.h"
+#include "fs/base/hex.h"
+
 #include <stdio.h>
 
 json_t *json_from_strings(char *const *strings)
@@ -46,6 +49,7 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
         .steps = json_number(json, "steps"),
         .created = json_number(json, "created"),
         .base_time = json_number(json, "base_time"),
+        .moved = json_number(json, "moved"),
         .removed = json_number(json, "removed"),
     };
     snprintf(out->name, sizeof(out->name), "%s", json_text(json, "name"));
@@ -54,14 +58,14 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
 
 int record_put(struct buf *batch, const struct workspace_record *record)
 {
-    return catalog_put(batch, KEY_WORKSPACE(record->id),
-                       json_pack("{s:s, s:O, s:O*, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:s?}",
-                                 "name", record->name, "origin", record->origin, "project",
-                                 record->project, "config", record->config, "parent",
-                                 id_json(record->parent), "base", id_json(record->base), "current",
-                                 id_json(record->current), "steps", record->steps, "created",
-                                 record->created, "base_time", record->base_time, "removed",
-                                 record->removed, "root", id_if_set(&record->root)));
+    return catalog_put(
+        batch, KEY_WORKSPACE(record->id),
+        json_pack("{s:s, s:O, s:O*, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:s?}", "name",
+                  record->name, "origin", record->origin, "project", record->project, "config",
+                  record->config, "parent", id_json(record->parent), "base", id_json(record->base),
+                  "current", id_json(record->current), "steps", record->steps, "created",
+                  record->created, "base_time", record->base_time, "moved", record->moved,
+                  "removed", record->removed, "root", id_if_set(&record->root)));
 }
 
 void record_copy(const struct workspace_record *record, struct workspace_record *out)
@@ -97,26 +101,20 @@ int records_each(struct store *store,
     return 0;
 }
 
-static const char hex_digits[] = "0123456789abcdef";
-
 static json_t *state_json(const struct tree_state *state)
 {
     uint8_t bytes[TREE_STATE_SIZE];
-    char text[2 * TREE_STATE_SIZE];
+    char text[2 * TREE_STATE_SIZE + 1];
     tree_state_encode(state, bytes);
-    for (size_t i = 0; i < sizeof(text); i++)
-        text[i] = hex_digits[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    return json_stringn(text, sizeof(text));
+    hex_write(bytes, sizeof(bytes), text);
+    return json_string(text);
 }
 
 static int parse_state(const char *text, struct tree_state *out)
 {
-    uint8_t bytes[TREE_STATE_SIZE] = {0};
-    if (!text || strspn(text, hex_digits) != 2 * sizeof(bytes))
-        return -EBADMSG;
-    for (size_t i = 0; i < 2 * sizeof(bytes); i++)
-        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (strchr(hex_digits, text[i]) - hex_digits));
-    return tree_state_decode(bytes, sizeof(bytes), out);
+    uint8_t bytes[TREE_STATE_SIZE];
+    return hex_read(text, bytes, sizeof(bytes)) ? tree_state_decode(bytes, sizeof(bytes), out)
+                                                : -EBADMSG;
 }
 
 static int snapshot_parse(struct id id, const json_t *json, struct snapshot *out)
@@ -181,6 +179,13 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
                   "kind", snapshot->kind, "expired", snapshot->expired ? json_true() : NULL,
                   "synced", id_if_set(&snapshot->synced), "cancels", id_if_set(&snapshot->cancels),
                   "partial", snapshot->partial ? json_true() : NULL));
+}
+
+int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot)
+{
+    return catalog_put(
+        batch, KEY_TAKEN(workspace, snapshot),
+        json_pack("{s:o, s:I}", "snapshot", id_json(snapshot), "time", (json_int_t)clock_wall()));
 }
 
 int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, struct scope scope)

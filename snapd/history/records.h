@@ -19,6 +19,7 @@ struct workspace_record {
     struct id current; /* the snapshot that its content last was, or came from */
     json_int_t steps;  /* in its journal */
     json_int_t created, base_time; /* nanoseconds since 1970, as all times are */
+    json_int_t moved;              /* when `current` last changed */
     json_int_t removed;            /* when, or 0 */
 };
 
@@ -69,6 +70,9 @@ struct snapshot {
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
+
+/* From then on it does not expire by itself, while that workspace lives. */
+int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot);
 
 /* What a merge brought. The lists end with a NULL. */
 struct scope {

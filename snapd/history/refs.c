@@ -46,6 +46,36 @@ static int by_run(const struct caller *caller, const char *name, const char *whi
                                        "r%lld is still running", number);
 }
 
+/*
+ * Gives the snapshot that a workspace was at, or -ENOENT before its first step. Among steps that
+ * have expired, only the last change is known; before that it gives -ENODATA.
+ */
+static int find_at_time(struct store *store, const struct workspace_record *record, int64_t time,
+                        struct id *out)
+{
+    AUTO_JSON json_t *journal = NULL;
+    TRY(catalog_list(store, KEY_JOURNAL(record->id), &journal));
+    json_int_t last = 0, next = record->steps + 1, since = record->moved;
+    struct id before_next = record->current;
+    const char *key;
+    json_t *entry;
+    json_object_foreach (journal, key, entry) {
+        json_int_t number = (json_int_t)strtoull(key, NULL, 16);
+        if (json_number(entry, "time") > time) {
+            next = number;
+            since = json_number(entry, "since");
+            before_next = id_parse(json_text(entry, "previous"));
+            break;
+        }
+        last = number;
+        *out = id_parse(json_text(entry, "snapshot"));
+    }
+    if (!last || next <= last + 1)
+        return last ? 0 : -ENOENT;
+    *out = before_next;
+    return since > time ? -ENODATA : 0;
+}
+
 static int by_age(const struct caller *caller, const struct workspace_record *record,
                   const char *braced, struct id *out)
 {
@@ -55,17 +85,12 @@ static int by_age(const struct caller *caller, const struct workspace_record *re
     if (!text || braced[length - 1] != '}' || parse_duration(text, &age) < 0)
         return FAIL_HINT(caller->error, -EINVAL, "write it like {90s}, {10m} or {1.5h}",
                          "\"%s\" is not an age", braced);
-    AUTO_JSON json_t *journal = NULL;
-    TRY(catalog_list(caller->history->store, KEY_JOURNAL(record->id), &journal));
-    *out = (struct id){""};
-    int64_t latest = clock_wall() - age;
-    const char *key;
-    json_t *entry;
-    json_object_foreach (journal, key, entry)
-        if (json_number(entry, "time") <= latest)
-            *out = id_parse(json_text(entry, "snapshot"));
-    if (id_is_set(*out))
-        return 0;
+    int r = find_at_time(caller->history->store, record, clock_wall() - age, out);
+    if (r == -ENODATA)
+        return FAIL_HINT(caller->error, -ENOENT, "snapfs log shows what is left",
+                         "the snapshot that %s was at %s ago has expired", record->name, text);
+    if (r != -ENOENT)
+        return r;
     error_format(caller->error, 0, "%s has no snapshot that is %s old", record->name, text);
     error_hint(caller->error, "its oldest is %s@base", record->name);
     return -ENOENT;

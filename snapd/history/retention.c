@@ -1,9 +1,10 @@
 /*
  * A snapshot stays while something holds it: a workspace that began as it or is at it, a label that
- * a workspace can see, the user's having taken it by hand, a live run, or a recent step that starts
- * or ends at it. Age is thus counted from a snapshot's last use, so what a restore has just
- * replaced stays however old it is. An origin holds its last scan and its last apply. And what is
- * held holds in turn whatever a merge with it could start from, and the records that lead there.
+ * a workspace can see, the user's having taken or pushed it, a live run, or a step that starts or
+ * ends at it and is recent or `kept`. Age is thus counted from a snapshot's last use, so what a
+ * restore has just replaced stays however old it is. An origin holds its last scan and its last
+ * apply. And what is held holds in turn whatever a merge with it could start from, and the records
+ * that lead there.
  *
  * Work goes on meanwhile, but only adds new snapshots and new holds on a workspace's current one.
  * So the candidates are listed first, then the workspaces, then the other holds: one that is
@@ -224,11 +225,42 @@ static int hold_cancelled_merge(struct survey *survey, const struct ancestor *ca
     return hold_as_base(survey, merge->id) ?: hold_as_base(survey, merge->parent_ids[0]);
 }
 
+static bool is_latest_pull(const struct survey *survey, const struct ancestor *node)
+{
+    int64_t older_than = survey->policy->older_than;
+    return node && node->pulled && !node->marks &&
+           (older_than < 0 || node->pulled > survey->now - older_than);
+}
+
+/*
+ * The store that a pull came from may send more, which is merged from it. A later pull that
+ * continues it takes its place. A pulled run ends in a child of its pull.
+ */
+static int hold_pulls(struct survey *survey)
+{
+    BUF_EACH (struct ancestor, node, &survey->ancestry.nodes)
+        node->marks = 0;
+    BUF_EACH (ancestor_pointer, at, &survey->ancestry.order)
+        if ((*at)->parents[0] && ((*at)->pulled || (*at)->marks))
+            (*at)->parents[0]->marks = 1;
+    BUF_EACH (struct ancestor, node, &survey->ancestry.nodes) {
+        const struct ancestor *merged = node->parents[1];
+        if (is_latest_pull(survey, node))
+            TRY(hold_as_base(survey, node->id));
+        if (merged && is_latest_pull(survey, merged->parents[0]))
+            TRY(hold_as_base(survey, merged->id));
+    }
+    return 0;
+}
+
 static int hold_merge_bases(struct survey *survey)
 {
     AUTO_BUF struct buf tips = {0}, bases = {0};
     TRY(list_held(survey, &tips));
     TRY(ancestry_load(survey->store, &tips, &survey->ancestry));
+    TRY(hold_pulls(survey));
+    buf_resize(&tips, 0);
+    TRY(list_held(survey, &tips));
     TRY(ancestry_possible_bases(&survey->ancestry, &tips, &bases));
     BUF_EACH (struct id, tip, &tips) {
         const struct ancestor *node = ancestry_find(&survey->ancestry, *tip);

@@ -91,9 +91,12 @@ static int cancel_undone_merge(struct step *step)
 int step_finish(struct step *step)
 {
     TRY(cancel_undone_merge(step));
-    AUTO_JSON json_t *entry =
-        json_pack("{s:s, s:I, s:o, s:o}", "kind", step->kind, "time", (json_int_t)clock_wall(),
-                  "snapshot", id_json(step->record.current), "previous", id_json(step->previous));
+    json_int_t now = clock_wall();
+    AUTO_JSON json_t *entry = json_pack("{s:s, s:I, s:o, s:o, s:I}", "kind", step->kind, "time",
+                                        now, "snapshot", id_json(step->record.current), "previous",
+                                        id_json(step->previous), "since", step->record.moved);
+    if (!id_equal(step->previous, step->record.current))
+        step->record.moved = now;
     if (json_object_update(entry, step->details) < 0)
         return -ENOMEM;
     TRY(catalog_put(&step->batch, KEY_STEP(step->record.id, ++step->record.steps), STEAL(entry)));

@@ -11,8 +11,6 @@
 #include "fs/base/directory.h"
 #include "snapd/history/ancestry.h"
 
-typedef struct ancestor *ancestor_pointer;
-
 struct search {
     struct drafts *drafts;
     struct ancestry ancestry;

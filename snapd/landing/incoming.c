@@ -146,8 +146,8 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
                       &three_way->base);
     if (r == -ENOENT)
         return FAIL_HINT(incoming->caller->error, -EINVAL,
-                         "they were imported apart, or the work came by way of two other stores; "
-                         "snapfs diff compares any two, and snapfs patch takes what it prints",
+                         "they were imported apart, or what was pushed has expired or has come by "
+                         "way of two other stores; snapfs diff compares any two",
                          "%s and %s share no history", record->name,
                          incoming->from ?: "its origin");
     TRY(r);

@@ -1,5 +1,6 @@
 #include "snapd/manage/files.h"
 
+#include "fs/base/directory.h"
 #include "fs/image/areas.h"
 #include "fs/tree/file.h"
 #include "snapd/history/hostpath.h"
@@ -126,8 +127,8 @@ int files_put(const struct caller *caller, const char *name, const char *path,
     AUTO_RECORD struct workspace_record record = {0};
     AUTO_BUF struct buf storage = {0};
     struct put put;
-    /* A directory called ~ would be a trap for whoever goes to remove it. */
-    if (strncmp(path, "~/", 2) == 0)
+    /* Anything called ~ would be a trap for whoever goes to remove it. */
+    if (path_is_within(path, "~"))
         return FAIL_HINT(caller->error, -EINVAL, "write home:PATH for the workspace's home",
                          "no shell expands the ~ of %s here", path);
     TRY(find_destination(caller, name, path, &record, &storage, &put.where));

@@ -31,10 +31,7 @@ static int note_taken(struct step *step)
     int r = catalog_get(step->store, key, &known);
     if (r != -ENOENT)
         return r;
-    return catalog_put(&step->batch, key,
-                       json_pack("{s:o, s:I}", "snapshot", id_json(step->record.current), "time",
-                                 (json_int_t)clock_wall()))
-               ?: 1;
+    return snapshot_put_taken(&step->batch, step->record.id, step->record.current) ?: 1;
 }
 
 int manage_snapshot(struct workspace *workspace, const struct snapshot_request *request,

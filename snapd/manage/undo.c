@@ -66,7 +66,7 @@ static int find_step(struct rewind *rewind, json_int_t *number, json_t **out)
         AUTO_JSON json_t *entry = NULL;
         int r = catalog_get(rewind->caller->history->store, KEY_STEP(record->id, *number), &entry);
         if (r == -ENOENT)
-            break; /* it has expired, and so have all before it that could be undone */
+            break; /* it has expired, and undo skips no step */
         TRY(r);
         json_int_t undone = json_number(entry, "undoes");
         int found = open_step(rewind, *number, entry);

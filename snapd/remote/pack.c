@@ -17,28 +17,6 @@ enum {
     CHECKSUM_SIZE = 8,
 };
 
-static const char digits[] = "0123456789abcdef";
-
-struct hash_text hash_text(const struct hash *hash)
-{
-    struct hash_text out = {""};
-    for (size_t i = 0; i < HASH_SIZE; i++) {
-        out.text[2 * i] = digits[hash->bytes[i] >> 4];
-        out.text[2 * i + 1] = digits[hash->bytes[i] & 15];
-    }
-    return out;
-}
-
-const char *hash_parse(const char *text, struct hash *out)
-{
-    if (!text || strspn(text, digits) != 2 * sizeof(*out))
-        return NULL;
-    for (size_t i = 0; i < HASH_SIZE; i++, text += 2)
-        out->bytes[i] =
-            (uint8_t)((strchr(digits, text[0]) - digits) << 4 | (strchr(digits, text[1]) - digits));
-    return text;
-}
-
 struct phrase pack_key(const struct hash *id, const char *suffix)
 {
     return phrase(PACKS_FOLDER "%s%s", hash_text(id).text, suffix);

@@ -10,15 +10,6 @@
 #define PACK_SUFFIX ".pack"
 #define INDEX_SUFFIX ".index"
 
-struct hash_text {
-    char text[2 * HASH_SIZE + 1];
-};
-
-struct hash_text hash_text(const struct hash *hash);
-
-/* Reads 64 hex digits, and gives what follows them, or NULL. */
-const char *hash_parse(const char *text, struct hash *out);
-
 struct phrase pack_key(const struct hash *id, const char *suffix);
 
 /* Appends a stored object to a pack and to its index. */

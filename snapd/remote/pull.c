@@ -188,7 +188,7 @@ static int publish(struct arrival *arrival)
                                   .time = clock_wall(),
                                   .kind = "pull"};
     arrival->snapshot = step.record.current = step.made.id;
-    TRY(lineage_find(history->store, &parcel->ancestors, &step.made.parents[0]));
+    TRY(lineage_find(history->store, &parcel->ancestors, step.made.parents));
     TRY(snapshot_put(&step.batch, &step.made));
     TRY(json_put(step.details, "from", json_string(arrival->name.data)));
     TRY(create_add_workspace(&step, arrival->workspace.data, &parcel->trees[TREE_SNAPSHOT]));

@@ -65,6 +65,14 @@ static int take_run(struct shipment *shipment, const char *id, struct id *throug
                        &parcel->trees[TREE_LOGS]);
 }
 
+/* Work that comes back is merged from it. A store that takes no more writes still pushes. */
+static void keep_pushed(struct store *store, struct id workspace, struct id snapshot)
+{
+    AUTO_BUF struct buf batch = {0};
+    if (snapshot_put_taken(&batch, workspace, snapshot) == 0)
+        store_apply(store, &batch);
+}
+
 static int gather(struct shipment *shipment, const char *source)
 {
     struct history *history = shipment->caller->history;
@@ -77,6 +85,7 @@ static int gather(struct shipment *shipment, const char *source)
     TRY(record_load(history->store, through, &record));
     if (record_project(&record) && hash_is_null(&parcel->trees[TREE_SNAPSHOT].roots[AREA_ROOT]))
         parcel->project = json_bytes(record_project(&record));
+    keep_pushed(history->store, through, shipment->snapshot);
     shipment->has_origin = record_origin(&record);
     parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
     return lineage_trace(history->store,

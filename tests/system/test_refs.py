@@ -1,5 +1,7 @@
 """The ways to name a workspace, a snapshot and a path."""
 
+import time
+
 import pytest
 
 
@@ -111,3 +113,28 @@ def test_no_path_or_symlink_leads_out_of_the_workspace(snapfs):
         assert snapfs.error("cat", "ws", path)["code"] == "invalid"
         assert snapfs.error("put", "ws", path, input="overwritten")["code"] == "invalid"
     assert outside.read_text() == "host"
+
+
+def ago(moment):
+    return f"ws@{{{time.time() - moment:.4f}s}}"
+
+
+@pytest.mark.parametrize("expired", [True, False])
+def test_an_age_names_the_state_of_that_time_or_says_that_it_has_expired(snapfs, expired):
+    snapfs("config", "ws", "--keep", "1")
+    snapfs.run("ws", "printf early > file")
+    snapfs.run("ws", "printf then > file")
+    then, pause = time.time(), 0.3
+    time.sleep(pause)
+    snapfs.run("ws", "printf now > file")
+    snapfs("gc", *["--older-than", "0"] * expired)
+    asked = time.time()
+    answer = snapfs("cat", ago(then), "file", status=None)
+    too_late = time.time() - asked > pause and answer.stdout == b"now"
+    assert too_late or (b"has expired" in answer.stderr if expired else answer.stdout == b"then")
+    assert read(snapfs, "ws@{0s}") == "now"
+
+
+@pytest.mark.parametrize("path", ["~", "~/file"])
+def test_nothing_called_tilde_is_made_by_accident(snapfs, path):
+    assert "home:PATH" in snapfs.error("put", "ws", path)["hint"]

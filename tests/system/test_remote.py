@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from examples import SOURCE, adapted, example
+from examples import SOURCE, example
 from harness import TIMEOUT, manifest, wait_until, write_files
 from images import build_rootfs
 from remotes import FLAKY, MIB, Proxy, Stranger, another_store, exported, from_directory, noise
@@ -149,41 +149,6 @@ def test_the_manuals_failure_is_debugged_elsewhere(snapfs, other):
     said = other.sh(example("docs/remote.md", "snapfs replay r1"))
     assert said.split()[:3] == ["ci-412", "r1", "identical"]
     assert other.json("show", "r2")["stdout"] + "ci-412\n" == failed
-
-
-def test_work_that_comes_back_is_merged_and_applied(snapfs, other):
-    origin, shared = snapfs.init("app", {"a": "1\n", "b": "1\n"}), snapfs.top / "shared"
-    snapfs("config", "app", "--env", "MODE=fast", "--timeout", "2h")
-    snapfs("push", "app", shared, "--name", "base")
-    snapfs.run("app", "echo ours >a")
-    other("pull", shared, "base")
-    other("fork", "base", "try")
-    other.run("try", "echo $MODE >b")
-    other("push", "try", shared, "--name", "fix-7")
-    snapfs.sh(adapted(example("docs/remote.md", "snapfs merge"), {"/srv/shared": shared}))
-    assert [(origin / name).read_text() for name in "ab"] == ["ours\n", "fast\n"]
-
-
-@pytest.mark.parametrize("in_turn", [True, False])
-def test_work_relayed_by_two_stores_is_merged_or_else_patched(snapfs, other, in_turn):
-    shared = snapfs.top / "shared"
-    snapfs.init("app", {name: "1" for name in "abc"})
-    snapfs("push", "app", shared, "--name", "a")
-    snapfs("put", "app", "a", input="2")
-    with another_store(snapfs, "third") as third:
-        for store, taken, given in (other, "a", "b"), (third, "b", "c"):
-            store("pull", shared, taken)
-            store("put", taken, given, input="2")
-            store("push", taken, shared, "--name", given)
-    if in_turn:
-        snapfs.sh("snapfs pull shared b; snapfs pull shared c; snapfs merge app c")
-    else:
-        snapfs("pull", shared, "c")
-        error = snapfs.error("merge", "app", "c")
-        assert "share no history" in error["message"] and "two other stores" in error["hint"]
-        assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "1", "1"]
-        snapfs.sh("snapfs diff app@base c --patch | snapfs patch app")
-    assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "2", "2"]
 
 
 @pytest.mark.parametrize("kind", ["remote", pytest.param("b.snapfs", marks=pytest.mark.threads)])
