@@ -12,7 +12,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
@@ -69,12 +69,6 @@ def _interrupt_postponed() -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
-    if child.returncode is None:
-        child.terminate()
-        child.communicate()
-
-
 class Blocking:
     async def send(self, connection: socket.socket, data: bytes) -> None:
         connection.sendall(data, socket.MSG_NOSIGNAL)
@@ -87,13 +81,18 @@ class Blocking:
         return connection.recv(size)
 
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
-        with ExitStack() as stack:
+        child = None
+        try:
             with _interrupt_postponed():  # or the program could be left running, unknown to us
-                child = stack.enter_context(subprocess.Popen(words, env=env, **_CHILD))
-                stack.callback(_end, child)
+                child = subprocess.Popen(words, env=env, **_CHILD)
             while True:
                 with suppress(subprocess.TimeoutExpired):
                     return Printed(*child.communicate(timeout=_WAKE_SECONDS))
+        except BaseException:
+            if child:
+                child.terminate()
+                child.communicate()
+            raise
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
         made = []
