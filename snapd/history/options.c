@@ -179,7 +179,7 @@ static int merge_option(json_t *options, const struct option *option, json_t *re
                ?: json_put(options, option->field, json_incref(value));
 }
 
-/* Of the host's network and a private one, the request's choice replaces the defaults'. */
+/* The request's choice of a network replaces the defaults', and the openings that they had. */
 static int settle_network(json_t *options, const json_t *request, struct error *error)
 {
     bool host = options_host_network(request),
@@ -191,10 +191,10 @@ static int settle_network(json_t *options, const json_t *request, struct error *
             "--allow and --publish are for a private network, and --net host has none");
     if (gated)
         json_object_del(options, "net");
-    if (host) {
+    if (json_text(request, "net") && !json_array_size(json_object_get(request, "allow")))
         json_object_del(options, "allow");
+    if (json_text(request, "net") && !json_array_size(json_object_get(request, "publish")))
         json_object_del(options, "publish");
-    }
     return 0;
 }
 

@@ -17,6 +17,8 @@ int rewind_settle_runs(struct rewind *rewind, enum live_runs runs)
                                "add --stop to end them first, --restart to start the detached ones "
                                "again too, or --live to go ahead under them",
                                rewind->caller->error);
+    if (runs != RUNS_KEEP && workspace->runs)
+        TRY(workspace_save(workspace, NULL)); /* on a full disk they would be ended for nothing */
     if (runs == RUNS_RESTART)
         TRY(revivals_note(workspace, rewind->revivals));
     if (runs != RUNS_KEEP)

@@ -56,6 +56,15 @@ static int open_step(struct rewind *rewind, json_int_t number, const json_t *ent
                           NULL);
 }
 
+static int refuse_unsaved(const struct rewind *rewind, json_int_t run)
+{
+    struct error *error = rewind->caller->error;
+    error_format(error, 0, "what r%lld changed is not known, since it could not be stored", run);
+    error_hint(error, "\"snapfs restore %s r%lld@before\" takes it back; --force passes over it",
+               rewind->workspace->record.name, run);
+    return -ENOTEMPTY;
+}
+
 /*
  * Walks back through the journal. An undo names the step it took back, and all after that are done.
  */
@@ -68,6 +77,8 @@ static int find_step(struct rewind *rewind, json_int_t *number, json_t **out)
         if (r == -ENOENT)
             break; /* it has expired, and undo skips no step */
         TRY(r);
+        if (json_flag(entry, "unsaved") && !rewind->force)
+            return refuse_unsaved(rewind, json_number(entry, "run"));
         json_int_t undone = json_number(entry, "undoes");
         int found = open_step(rewind, *number, entry);
         TRY(found);
@@ -174,6 +185,28 @@ static int refuse_overlapped(const struct rewind *rewind)
     return -ENOTEMPTY;
 }
 
+/* A run that began after the step, and is to be ended for good, may be what the user means. */
+static int check_no_later_run(const struct rewind *rewind, const json_t *entry, enum live_runs runs,
+                              const struct tree *present)
+{
+    for (const struct run *run = rewind->workspace->runs; run; run = run->next) {
+        if (runs == RUNS_KEEP || (runs == RUNS_RESTART && run->detached) || run->recorded ||
+            json_number(run->record, "started") < json_number(entry, "time"))
+            continue;
+        AUTO_TREE struct tree before = {0};
+        TRY(snapshot_open(rewind->caller->history, id_parse(json_text(run->record, "before")),
+                          &before));
+        int changed = diff_all_areas(&before, present, DIFF_LINKS_TOO, diff_stop_at_first, NULL);
+        TRY(changed);
+        if (changed)
+            return FAIL_HINT(rewind->caller->error, -ENOTEMPTY,
+                             "kill it, and undo takes it back first; --force passes over it",
+                             "r%lld began after %s, and files have changed while it runs",
+                             run->number, rewind->step_name.text);
+    }
+    return 0;
+}
+
 /*
  * A run that only wrote a log in the home is a step too, and its undoing must not look like none.
  */
@@ -207,7 +240,7 @@ static int undo(const struct caller *caller, const char *workspace, bool force, 
     /* The step is chosen and checked first: a run that is stopped becomes a step of its own. */
     AUTO_TREE struct tree present = {0};
     if (rewind.workspace->runs && !force)
-        TRY(workspace_view(rewind.workspace, &present) ?: check_no_clash(&rewind, &present));
+        TRY(workspace_view(rewind.workspace, &present) ?: check_no_later_run(&rewind, entry, runs, &present) ?: check_no_clash(&rewind, &present));
     TRY(rewind_settle_runs(&rewind, runs));
     AUTO_JSON json_t *details =
         json_pack("{s:I, s:o}", "undoes", number, "undone",

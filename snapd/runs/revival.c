@@ -60,7 +60,12 @@ static int revive(struct history *history, const struct revival *revival, struct
                                         .exact = true},
                   &run));
     *number = run->number;
-    return run_detach(run);
+    bool executes = run->detached;
+    TRY(run_detach(run));
+    return executes
+               ? 0
+               : FAIL(error, -ENOENT,
+                      "its command cannot be executed; \"snapfs logs r%lld\" says why", *number);
 }
 
 static int copy_secrets(const struct run *run, struct buf *out)

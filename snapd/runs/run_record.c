@@ -205,6 +205,8 @@ static int close_step(const struct run *run)
         TRY(step_reach(&step, &state));
     TRY(json_put(step.details, "run", json_integer(run->number)));
     TRY(json_put(step.details, "overlapped", json_boolean(run->overlapped)));
+    if (saved < 0)
+        TRY(json_put(step.details, "unsaved", json_true()));
     /* A throwaway fork that stays, as a failed attempt's does, is there for its run's sake. */
     if (json_flag(json_object_get(run->record, "options"), "discard"))
         TRY(json_put(step.details, "kept", json_true()));

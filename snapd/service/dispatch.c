@@ -95,7 +95,8 @@ static int explain(const struct verb *verb, int r, bool lost_a_sync, struct erro
         return -EINPROGRESS;
     }
     if (r == -ENOSPC && !*error->hint)
-        error_hint(error, "free some space: snapfs df shows what rm and gc would give back");
+        error_hint(error, "free some space: snapfs df shows what rm and gc would give back; or "
+                          "delete files under snapfs mount, and run snapfs gc --older-than 0s");
     if (r == -EBADMSG && !*error->hint)
         error_hint(error, "snapfs fsck shows what is touched");
     if (r == -EROFS && !*error->hint)

@@ -129,3 +129,17 @@ def test_a_disk_that_another_program_filled_still_allows_a_start_rm_and_gc(snapf
     snapfs("gc")
     snapfs("put", "ws", "file", input=noise(1, 4 * MB))
     assert snapfs.json("fsck")["ok"]
+
+
+def test_a_run_that_fills_the_disk_ends_no_service_in_vain_and_is_not_skipped_by_undo(snapfs, disk):
+    snapfs.init()
+    snapfs.run("ws", "echo work > work")
+    (disk.top / "filler").write_bytes(bytes(20 * MB))
+    service = snapfs.run("ws", "sleep 600", "--detach")["run"]
+    snapfs.run("ws", "head -c 100M /dev/urandom > big", status=125)
+    assert snapfs.error("restore", "ws", "ws@base", "--restart")["code"] == "no_space"
+    assert [row["run"] for row in snapfs.json("ps")["runs"]] == [service]
+    (disk.top / "filler").unlink()
+    assert "r3@before" in snapfs.error("undo", "ws", "--stop")["hint"]
+    snapfs("restore", "ws", "r3@before", "--stop")
+    assert snapfs.run("ws", "ls")["stdout"] == "work\n"

@@ -194,6 +194,27 @@ def test_undo_chooses_its_step_before_it_stops_anything(snapfs):
     assert output(snapfs, "cat file work") == "old\nwork\n"
 
 
+def test_undo_does_not_stop_a_later_run_and_take_back_an_earlier_one(snapfs):
+    snapfs.run("ws", "echo work > work")
+    rogue = detach(snapfs, "rm file; echo gone; sleep 600", until="gone")
+    error = snapfs.error("undo", "ws", "--stop")
+    assert error["code"] == "conflict" and rogue in error["message"]
+    assert live_runs(snapfs) == [rogue]
+    snapfs("kill", rogue)
+    assert snapfs.json("undo", "ws")["undone"] == rogue
+    assert output(snapfs, "cat file work") == "old\nwork\n"
+    detach(snapfs, "sleep 600")
+    assert snapfs.json("undo", "ws", "--stop")["undone"] == "r1"
+
+
+def test_a_service_whose_program_is_gone_is_not_said_to_have_started_again(snapfs):
+    snapfs.run("ws", "cp /bin/sleep service")
+    service = snapfs.json("run", "ws", "--detach", "--", "./service", "600")["run"]
+    (row,) = snapfs.json("restore", "ws", "ws@base", "--restart", status=1)["restarted"]
+    assert row["run"] is None and "cannot be executed" in row["error"]["message"]
+    assert "cannot be executed" in snapfs.error("restart", service)["message"]
+
+
 def test_a_live_restore_leaves_a_run_what_it_was_shown(snapfs):
     (snapfs.home / "tools").mkdir()
     (snapfs.home / "tools/tool").write_text("still here")
