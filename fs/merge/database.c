@@ -10,10 +10,32 @@ enum {
 
 const char *const sqlite_endings[SQLITE_PARTS] = {"", "-wal", "-journal", "-shm"};
 
+enum sqlite_part sqlite_part_of(const char *path)
+{
+    const char *dash = strrchr(path, '-');
+    for (enum sqlite_part part = SQLITE_WAL; dash && part < SQLITE_PARTS; part++)
+        if (strcmp(dash, sqlite_endings[part]) == 0)
+            return part;
+    return SQLITE_MAIN;
+}
+
+static int find_part(const struct tree *tree, const char *main_path, enum sqlite_part part,
+                     struct inode *out)
+{
+    AUTO_BUF struct buf path = {0};
+    TRY(buf_printf(&path, "%s%s", main_path, sqlite_endings[part]));
+    TRY(content_find(tree, path.data, out));
+    if (!is_content(out))
+        *out = no_file;
+    return 0;
+}
+
 static int is_sqlite(const struct tree *tree, const char *path)
 {
     struct inode inode;
     char start[sizeof(SQLITE_MAGIC)];
+    if (!tree)
+        return 0;
     TRY(content_find(tree, path, &inode));
     if (!S_ISREG(inode.mode) || !inode.size || inode.size % SMALLEST_PAGE)
         return 0;
@@ -21,29 +43,85 @@ static int is_sqlite(const struct tree *tree, const char *path)
     return memcmp(start, SQLITE_MAGIC, sizeof(start)) == 0;
 }
 
-ssize_t sqlite_main_path(const struct tree *one, const struct tree *other, const char *path)
+static int has_companion(const struct tree *tree, const char *main_path)
 {
-    const char *dash = strrchr(path, '-') ?: "";
-    size_t length = strlen(path);
-    for (enum sqlite_part part = SQLITE_WAL; part < SQLITE_PARTS; part++)
-        length -= strcmp(dash, sqlite_endings[part]) == 0 ? strlen(dash) : 0;
-    AUTO_FREE char *main_path = strndup(path, length);
-    int found = main_path ? is_sqlite(one, main_path) ?: is_sqlite(other, main_path) : -ENOMEM;
-    return found > 0 ? (ssize_t)length : found;
+    struct inode inode = no_file;
+    for (enum sqlite_part part = SQLITE_WAL; tree && part < SQLITE_PARTS && !is_present(&inode);
+         part++)
+        TRY(find_part(tree, main_path, part, &inode));
+    return is_present(&inode);
 }
 
-/* An empty log still says that a process has the database open. The index is made from the log. */
-int sqlite_part_counts(const struct tree *tree, enum sqlite_part part, const struct inode *inode)
+static int on_any_side(const struct sqlite_sides *sides,
+                       int (*test)(const struct tree *, const char *), const char *path)
+{
+    return test(sides->base, path) ?: test(sides->ours, path) ?: test(sides->theirs, path);
+}
+
+int sqlite_find(const struct sqlite_sides *sides, const char *path, struct buf *out)
+{
+    TRY(buf_add(out, path, strlen(path) - strlen(sqlite_endings[sqlite_part_of(path)])));
+    int r = on_any_side(sides, is_sqlite, buf_text(out));
+    return r > 0 ? on_any_side(sides, has_companion, buf_text(out)) : r;
+}
+
+/* An empty log holds no data, nor does a journal that starts with a zero, nor ever the index. */
+static int find_data(const struct tree *tree, const char *main_path, enum sqlite_part part,
+                     struct inode *out)
 {
     char first = 0;
-    if (part != SQLITE_JOURNAL)
-        return part == SQLITE_MAIN || (part == SQLITE_WAL && is_present(inode));
-    if (S_ISREG(inode->mode))
-        TRY(file_read(tree, inode->id, 0, &first, 1));
-    return first != 0;
+    TRY(find_part(tree, main_path, part, out));
+    if (part == SQLITE_MAIN || !S_ISREG(out->mode))
+        return 0;
+    TRY(part == SQLITE_SHM ? 0 : file_read(tree, out->id, 0, &first, 1));
+    if (!first)
+        *out = no_file;
+    return 0;
 }
 
-int is_data_directory(const struct tree *tree, const char *path)
+typedef int part_finder(const struct tree *tree, const char *main_path, enum sqlite_part part,
+                        struct inode *out);
+
+/* Gives 1 if we have a part as neither of the other sides has it. */
+static int is_own(const struct sqlite_sides *sides, const char *main_path, enum sqlite_part part,
+                  part_finder *find)
+{
+    struct inode base, ours, theirs;
+    TRY(find(sides->base, main_path, part, &base));
+    TRY(find(sides->ours, main_path, part, &ours));
+    TRY(find(sides->theirs, main_path, part, &theirs));
+    int shared = content_equal(sides->ours, &ours, sides->base, &base)
+                     ?: content_equal(sides->ours, &ours, sides->theirs, &theirs);
+    return shared < 0 ? shared : !shared;
+}
+
+static int has_own_data(const struct sqlite_sides *sides, const char *main_path)
+{
+    int r = 0;
+    for (enum sqlite_part part = 0; part < SQLITE_PARTS && r == 0; part++)
+        r = is_own(sides, main_path, part, find_data);
+    return r;
+}
+
+/* Whoever opens a database with a log makes an index, and the last to close it removes that. */
+static int may_be_open(const struct sqlite_sides *sides, const char *main_path)
+{
+    struct inode index;
+    TRY(find_part(sides->ours, main_path, SQLITE_SHM, &index));
+    return is_present(&index) ? is_own(sides, main_path, SQLITE_SHM, find_part) : 0;
+}
+
+int sqlite_weigh(const struct sqlite_sides *sides, const char *main_path)
+{
+    int ours = has_own_data(sides, main_path) ?: may_be_open(sides, main_path);
+    if (ours <= 0)
+        return ours < 0 ? ours : SQLITE_TAKE_THEIRS;
+    int theirs =
+        has_own_data(&(struct sqlite_sides){sides->base, sides->theirs, sides->ours}, main_path);
+    return theirs < 0 ? theirs : theirs ? SQLITE_CLASH : SQLITE_KEEP_OURS;
+}
+
+int data_directory_mark(const struct tree *tree, const char *path, struct buf *out)
 {
     static const char *const marks[] = {"PG_VERSION", "ibdata1", "WiredTiger", "CURRENT"};
     struct inode directory, mark;
@@ -51,7 +129,7 @@ int is_data_directory(const struct tree *tree, const char *path)
     for (size_t i = 0; S_ISDIR(directory.mode) && i < COUNT_OF(marks); i++) {
         int r = entry_lookup(tree, directory.id, marks[i], &mark);
         if (r != -ENOENT)
-            return r ?: 1;
+            return r ?: buf_printf(out, "%s/%s", path, marks[i]) ?: 1;
     }
     return 0;
 }

@@ -1,4 +1,7 @@
-/* Databases whose files mean something only together. A mix of two sides' would be corrupt. */
+/*
+ * Databases whose files mean something only together. A mix of two sides' files would be corrupt,
+ * and a SQLite file without its log lacks commits. So all of one side's are taken, or none.
+ */
 #pragma once
 
 #include "fs/merge/content.h"
@@ -14,11 +17,30 @@ enum sqlite_part {
 
 extern const char *const sqlite_endings[SQLITE_PARTS];
 
-/* Gives the length of the main file's path if `path` is a part of one in either tree, or else 0. */
-ssize_t sqlite_main_path(const struct tree *one, const struct tree *other, const char *path);
+struct sqlite_sides {
+    const struct tree *base, *ours, *theirs;
+};
 
-/* Gives 1 if SQLite would take this part into account. It leaves spent journals about. */
-int sqlite_part_counts(const struct tree *tree, enum sqlite_part part, const struct inode *inode);
+/* Goes by the name alone. */
+enum sqlite_part sqlite_part_of(const char *path);
 
-/* Gives 1 if a directory is that of PostgreSQL, MySQL, MongoDB, LevelDB or RocksDB. */
-int is_data_directory(const struct tree *tree, const char *path);
+/*
+ * Gives 1 if `path` belongs to a database that is more than one file on some side. The main file's
+ * path is then in `out`, which starts empty. Sides may be NULL.
+ */
+int sqlite_find(const struct sqlite_sides *sides, const char *path, struct buf *out);
+
+enum sqlite_verdict {
+    SQLITE_TAKE_THEIRS,
+    SQLITE_KEEP_OURS,
+    SQLITE_CLASH /* both have changed it, or they have and we have it open */
+};
+
+/* Gives a verdict. */
+int sqlite_weigh(const struct sqlite_sides *sides, const char *main_path);
+
+/*
+ * Gives 1 if a directory is that of PostgreSQL, MySQL, MongoDB, LevelDB or RocksDB. The path of the
+ * file that tells so is then in `out`, which starts empty.
+ */
+int data_directory_mark(const struct tree *tree, const char *path, struct buf *out);

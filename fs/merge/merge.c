@@ -16,7 +16,8 @@
 struct job {
     const char *path;
     struct inode base, ours, theirs;
-    bool moved; /* ours is not at `path` yet */
+    bool moved;   /* ours is not at `path` yet */
+    bool settled; /* theirs is to be taken, whatever ours is */
 };
 
 struct merger {
@@ -26,6 +27,8 @@ struct merger {
     struct selection *selection;
     struct changes their_changes, our_changes;
     struct buf jobs;
+    struct buf databases; /* of strings: those that are planned */
+    struct buf paths;     /* of strings, which their jobs point to */
 };
 
 void merge_release(struct merge *merge)
@@ -41,6 +44,8 @@ static void merger_release(struct merger *merger)
     changes_release(&merger->their_changes);
     changes_release(&merger->our_changes);
     buf_free(&merger->jobs);
+    strings_free(&merger->databases);
+    strings_free(&merger->paths);
 }
 
 static int add_conflict(const struct merger *merger, const char *path, size_t length,
@@ -159,7 +164,12 @@ static int plan_deletion(struct merger *merger, const struct file_change *delete
 static int plan_edit(struct merger *merger, const struct file_change *edited)
 {
     const struct file_change *ours_to = our_rename(merger, edited->path);
-    bool follows = ours_to && !changes_find(&merger->their_changes, ours_to->path);
+    AUTO_BUF struct buf database = {0};
+    int has_log = ours_to ? sqlite_find(&(struct sqlite_sides){.ours = merger->ours}, ours_to->path,
+                                        &database)
+                          : 0;
+    TRY(has_log);
+    bool follows = ours_to && !has_log && !changes_find(&merger->their_changes, ours_to->path);
     struct job job = {
         .path = follows ? ours_to->path : edited->path, .base = edited->old, .theirs = edited->new};
     TRY(find_ours(merger, job.path, &job.ours));
@@ -168,18 +178,6 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
     int same = is_unedited(merger, &edited->old, merger->theirs, &edited->new);
     TRY(same);
     return same ? 0 : conflict(merger, job.path, "edit/delete") ?: add_job(merger, job);
-}
-
-static int plan(struct merger *merger, const struct file_change *change)
-{
-    if (!is_present(&change->old))
-        return change->partner ? 0 : plan_addition(merger, change);
-    if (is_present(&change->new))
-        return plan_edit(merger, change);
-    if (!change->partner)
-        return plan_deletion(merger, change);
-    int r = plan_rename(merger, change);
-    return r <= 0 ? r : plan_deletion(merger, change) ?: plan_addition(merger, change->partner);
 }
 
 /* Inserts BESIDE after the first `length` bytes of a path, with a number if that name is taken. */
@@ -198,6 +196,68 @@ static int name_beside(const struct merger *merger, const char *path, size_t len
         if (!is_present(&ours) && !is_present(&theirs))
             return buf_printf(out, "%s", path + length);
     }
+}
+
+/* Makes one file of the database at `to` what they have at `from`. */
+static int plan_part(struct merger *merger, const char *from, const char *to, const char *ending)
+{
+    AUTO_BUF struct buf source = {0}, target = {0};
+    struct job job = {.settled = true};
+    TRY(buf_printf(&source, "%s%s", from, ending) ?: buf_printf(&target, "%s%s", to, ending));
+    int verdict = selection_judge(merger->selection, source.data, false);
+    if (verdict != SELECTED)
+        return verdict < 0 ? verdict : 0;
+    TRY(content_find(merger->theirs, source.data, &job.theirs));
+    TRY(find_ours(merger, target.data, &job.ours));
+    if (!is_content(&job.theirs))
+        return is_present(&job.ours) ? edit_remove(merger->graft, target.data) : 0;
+    int same = content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs);
+    if (same)
+        return same < 0 ? same : 0;
+    TRY(strings_add(&merger->paths, target.data));
+    job.path = *BUF_LAST(&merger->paths, char *);
+
+    return add_job(merger, job);
+}
+
+/* Gives 1 if a path belongs to a database of several files, which is then planned as a whole. */
+static int plan_database(struct merger *merger, const char *path)
+{
+    struct sqlite_sides sides = {merger->base, merger->ours, merger->theirs};
+    AUTO_BUF struct buf database = {0}, beside = {0};
+    int found = sqlite_find(&sides, path, &database);
+    if (found <= 0)
+        return found;
+    BUF_EACH (char *, planned, &merger->databases)
+        if (strcmp(*planned, database.data) == 0)
+            return 1;
+    TRY(strings_add(&merger->databases, database.data));
+    int verdict = sqlite_weigh(&sides, database.data);
+    TRY(verdict);
+    if (verdict == SQLITE_CLASH)
+        TRY(conflict(merger, database.data, "database")
+                ?: name_beside(merger, database.data, database.length, &beside));
+    for (enum sqlite_part part = 0; verdict != SQLITE_KEEP_OURS && part < SQLITE_PARTS; part++)
+        TRY(plan_part(merger, database.data, beside.data ?: database.data, sqlite_endings[part]));
+    return 1;
+}
+
+static int plan(struct merger *merger, const struct file_change *change)
+{
+    int planned = plan_database(merger, change->path);
+    if (planned)
+        return planned < 0 ? planned : 0;
+    planned = change->partner ? plan_database(merger, change->partner->path) : 0;
+    TRY(planned);
+    bool renamed = change->partner && !planned;
+    if (!is_present(&change->old))
+        return renamed ? 0 : plan_addition(merger, change);
+    if (is_present(&change->new))
+        return plan_edit(merger, change);
+    if (!renamed)
+        return plan_deletion(merger, change);
+    int r = plan_rename(merger, change);
+    return r <= 0 ? r : plan_deletion(merger, change) ?: plan_addition(merger, change->partner);
 }
 
 static int keep_ours(const struct merger *merger, const struct job *job, mode_t mode)
@@ -268,6 +328,8 @@ static int merge_content(const struct merger *merger, const struct job *job)
 
 static int merge_file(const struct merger *merger, const struct job *job)
 {
+    if (job->settled)
+        return take_theirs(merger, job, plain_mode(&job->theirs));
     if (is_present(&job->ours) && !((job->ours.mode ^ job->theirs.mode) & S_IFMT))
         return merge_content(merger, job);
     int only_theirs = is_present(&job->ours)
@@ -276,38 +338,6 @@ static int merge_file(const struct merger *merger, const struct job *job)
     TRY(only_theirs);
     return only_theirs ? take_theirs(merger, job, plain_mode(&job->theirs))
                        : keep_both(merger, job, "type");
-}
-
-/* Gives 1 if a part of a database will stay as we have it, and not fit their other parts. */
-static int part_stays_ours(const struct merger *merger, const char *path, enum sqlite_part part)
-{
-    struct inode ours, theirs;
-    TRY(find_ours(merger, path, &ours));
-    TRY(content_find(merger->theirs, path, &theirs));
-    int counts = sqlite_part_counts(merger->ours, part, &ours);
-    if (counts <= 0)
-        return counts;
-    const struct file_change *change = changes_find(&merger->their_changes, path);
-    int follows = content_equal(merger->ours, &ours, merger->theirs, &theirs)
-                      ?: change ? content_equal(merger->ours, &ours, merger->base, &change->old)
-                                : 0;
-    return follows < 0 ? follows : !follows;
-}
-
-static int would_mix_database(const struct merger *merger, const struct job *job)
-{
-    ssize_t length = sqlite_main_path(merger->ours, merger->theirs, job->path);
-    if (length <= 0)
-        return (int)length;
-    int r = content_equal(merger->ours, &job->ours, merger->theirs, &job->theirs);
-    if (r)
-        return r < 0 ? r : 0;
-    for (enum sqlite_part part = 0; part < SQLITE_PARTS && r == 0; part++) {
-        AUTO_BUF struct buf path = {0};
-        TRY(buf_printf(&path, "%.*s%s", (int)length, job->path, sqlite_endings[part]));
-        r = strcmp(path.data, job->path) == 0 ? 0 : part_stays_ours(merger, path.data, part);
-    }
-    return r;
 }
 
 static int perform(const struct merger *merger, struct job job)
@@ -320,9 +350,7 @@ static int perform(const struct merger *merger, struct job job)
         TRY(name_beside(merger, job.path, (size_t)obstacle, &beside));
         job.path = beside.data;
     }
-    int mixes = would_mix_database(merger, &job);
-    TRY(mixes);
-    return mixes ? keep_both(merger, &job, "database") : merge_file(merger, &job);
+    return merge_file(merger, &job);
 }
 
 /* Those that they removed stay if we still have something in them. */

@@ -239,35 +239,19 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
     return standing->own_head ? NEVER : ALWAYS;
 }
 
-/* Gives 1 if what is at a path is not as the origin's, and will not become so. */
-static int stays_ours(const struct refresher *refresher, const char *path, bool directory)
-{
-    const struct refresh_request *request = refresher->request;
-    int verdict = selection_judge(request->selection, path, directory);
-    TRY(verdict);
-    int r = verdict == PASSED_OVER ? differs(request->synced, request->ours, path) : 1;
-    return r <= 0 ? r : differs(refresher->graft->source, refresher->graft->tree, path);
-}
-
-static int is_own_sqlite_part(const struct refresher *refresher, const char *path)
-{
-    ssize_t length = sqlite_main_path(refresher->request->ours, refresher->graft->source, path);
-    int r = length < 0 ? (int)length : 0;
-    for (enum sqlite_part part = 0; length && part < SQLITE_PARTS && r == 0; part++) {
-        AUTO_BUF struct buf other = {0};
-        TRY(buf_printf(&other, "%.*s%s", (int)length, path, sqlite_endings[part]));
-        r = stays_ours(refresher, other.data, false);
-    }
-    return r;
-}
-
+/* The mark is judged, since a rule may ignore all that is in a directory, but not itself. */
 static int is_own_data_directory(const struct refresher *refresher, const char *path)
 {
-    int r = is_data_directory(refresher->request->ours, path);
+    const struct refresh_request *request = refresher->request;
+    AUTO_BUF struct buf mark = {0};
+    int r = data_directory_mark(request->ours, path, &mark);
     if (r <= 0)
         return r;
-    r = selection_judge(refresher->request->selection, path, true);
-    return r < 0 ? r : r == PASSED_OVER ? stays_ours(refresher, path, true) : 0;
+    r = selection_judge(request->selection, mark.data, false);
+    if (r != PASSED_OVER)
+        return r < 0 ? r : 0;
+    r = differs(request->synced, request->ours, path);
+    return r <= 0 ? r : differs(refresher->graft->source, request->ours, path);
 }
 
 static int is_in_own_data_directory(struct refresher *refresher, const char *path)
@@ -288,8 +272,16 @@ static int is_in_own_data_directory(struct refresher *refresher, const char *pat
 
 static int treat_ignored(struct refresher *refresher, const char *path)
 {
-    int own = is_in_own_data_directory(refresher, path) ?: is_own_sqlite_part(refresher, path);
-    return own < 0 ? own : own ? NEVER : IF_UNCHANGED;
+    struct sqlite_sides sides = {refresher->request->synced, refresher->request->ours,
+                                 refresher->graft->source};
+    AUTO_BUF struct buf database = {0};
+    int r = is_in_own_data_directory(refresher, path);
+    if (r)
+        return r < 0 ? r : NEVER;
+    if ((r = sqlite_find(&sides, path, &database)) <= 0)
+        return r < 0 ? r : IF_UNCHANGED;
+    r = sqlite_weigh(&sides, database.data);
+    return r < 0 ? r : r == SQLITE_TAKE_THEIRS ? ALWAYS : NEVER;
 }
 
 /* Gives 1 if the file is now as the origin's, or 0 if ours stays. */

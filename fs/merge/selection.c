@@ -2,6 +2,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
+#include "fs/merge/database.h"
 #include "fs/merge/repository.h"
 
 void selection_release(struct selection *selection)
@@ -54,8 +55,23 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
     return ignored < 0 ? ignored : ignored ? SELECTED : PASSED_OVER;
 }
 
+static int judge_companion(struct selection *selection, const char *path)
+{
+    const struct ignore *ignore = &selection->ignore;
+    AUTO_BUF struct buf database = {0};
+    int found = sqlite_find(
+        &(struct sqlite_sides){ignore->rules, ignore->sides[0], ignore->sides[1]}, path, &database);
+    return found < 0
+               ? found
+               : judge_alone(selection,
+                             found && !is_barred(selection, path, false) ? database.data : path,
+                             false);
+}
+
 int selection_judge(struct selection *selection, const char *path, bool directory)
 {
+    if (!directory && sqlite_part_of(path) != SQLITE_MAIN)
+        return judge_companion(selection, path);
     int verdict = judge_alone(selection, path, directory);
     return verdict > SELECTED && directory && leads_to_choice(selection, path) ? ON_THE_WAY
                                                                                : verdict;

@@ -13,7 +13,7 @@ struct shipment {
     const struct caller *caller;
     struct parcel parcel;
     struct volume *anchors[PARCEL_TREES]; /* keep a collection off the trees */
-    struct id snapshot;
+    struct id workspace, snapshot;
     json_int_t run;  /* or 0 */
     bool has_origin; /* or else the project's path was chosen by a remote */
 };
@@ -65,14 +65,6 @@ static int take_run(struct shipment *shipment, const char *id, struct id *throug
                        &parcel->trees[TREE_LOGS]);
 }
 
-/* Work that comes back is merged from it. A store that takes no more writes still pushes. */
-static void keep_pushed(struct store *store, struct id workspace, struct id snapshot)
-{
-    AUTO_BUF struct buf batch = {0};
-    if (snapshot_put_taken(&batch, workspace, snapshot) == 0)
-        store_apply(store, &batch);
-}
-
 static int gather(struct shipment *shipment, const char *source)
 {
     struct history *history = shipment->caller->history;
@@ -85,7 +77,7 @@ static int gather(struct shipment *shipment, const char *source)
     TRY(record_load(history->store, through, &record));
     if (record_project(&record) && hash_is_null(&parcel->trees[TREE_SNAPSHOT].roots[AREA_ROOT]))
         parcel->project = json_bytes(record_project(&record));
-    keep_pushed(history->store, through, shipment->snapshot);
+    shipment->workspace = through;
     shipment->has_origin = record_origin(&record);
     parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
     return lineage_trace(history->store,
@@ -118,6 +110,14 @@ static int preview(const struct parcel *parcel, json_t *dropped)
     return parcel->run ? admit_run(NULL, parcel->run, dropped, &run) : 0;
 }
 
+/* Work that comes back is merged from it. A store that takes no more writes still pushes. */
+static void keep_pushed(struct store *store, struct id workspace, struct id snapshot)
+{
+    AUTO_BUF struct buf batch = {0};
+    if (snapshot_put_taken(&batch, workspace, snapshot) == 0 && store_apply(store, &batch) == 0)
+        store_sync(store);
+}
+
 int push(const struct caller *caller, struct remote *remote, const struct push_request *request,
          json_t **out)
 {
@@ -136,6 +136,7 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(remote_open(caller, remote));
     TRY(upload_objects(remote, &roots, &parcel->packs, caller->error));
     TRY(parcel_write(remote, request->name, parcel, caller->error));
+    keep_pushed(history->store, shipment.workspace, shipment.snapshot);
     *out = json_pack("{s:s, s:o, s:o, s:b, s:O}", "name", request->name, "snapshot",
                      id_as_ref(shipment.snapshot), "run", run_name_json(shipment.run), "needs_home",
                      parcel->needs_home, "dropped", dropped);

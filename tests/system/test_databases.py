@@ -36,52 +36,94 @@ def rows(snapfs, origin=None):
     return int(count)
 
 
-@pytest.mark.parametrize("ignored", ["app.db*", "app.db-*"])
-def test_update_puts_no_log_beside_a_database_that_the_workspace_has_changed(snapfs, ignored):
+ignoring = pytest.mark.parametrize("ignored", ["app.db*", "*.db", "app.db-*", "nothing"])
+carrying = pytest.mark.parametrize("ignored", ["app.db-*", "nothing"])
+
+
+@ignoring
+@pytest.mark.parametrize("ours_closes", [True, False])
+def test_update_leaves_a_database_that_both_have_changed(snapfs, ignored, ours_closes):
     origin = start(snapfs, ignored)
-    snapfs.run("ws", insert(2000))
-    snapfs.sh(insert(1, closes=False), origin)
-    assert snapfs.json("update", "ws")["skipped"] == 2
+    snapfs.run("ws", insert(2000, ours_closes))
+    snapfs.sh(insert(900, not ours_closes), origin)
+    result = snapfs.json("update", "ws", "--markers", status=None)
+    if ignored in ("app.db*", "*.db"):
+        assert result["skipped"] and not result["conflicts"]
+    else:
+        assert conflicts(result) == {"app.db": "database"}
     assert rows(snapfs) == 2000
 
 
-def test_update_puts_no_database_under_the_workspaces_log(snapfs):
-    origin = start(snapfs, "app.db*")
-    snapfs.run("ws", insert(1, closes=False))
-    snapfs.sh(insert(2000), origin)
-    assert snapfs.json("update", "ws")["skipped"] == 1
-    assert rows(snapfs) == 1
-
-
-@pytest.mark.parametrize("ignored", ["app.db*", "app.db-*", "nothing"])
-def test_update_brings_all_of_a_database_that_the_workspace_has_not_changed(snapfs, ignored):
+@ignoring
+def test_update_follows_a_database_that_the_workspace_has_not_changed(snapfs, ignored):
     origin = start(snapfs, ignored)
-    snapfs.sh(f"{insert(2000)}; {insert(1, closes=False)}", origin)
-    assert snapfs.json("update", "ws")["skipped"] == 0
-    assert rows(snapfs) == 2001
+    for round, closes in enumerate([False, False, True, False], 1):
+        snapfs.sh(insert(1000, closes), origin)
+        assert snapfs.json("update", "ws")["skipped"] == 0
+        assert snapfs.run("ws", sql(COUNT), "--discard")["stdout"].split() == ["ok", f"{round}000"]
 
 
-@pytest.mark.parametrize("ignored", ["app.db*", "app.db-*", "nothing"])
-def test_apply_puts_no_database_under_the_origins_log(snapfs, ignored):
+@ignoring
+def test_apply_takes_no_log_from_the_origin_without_its_commits(snapfs, ignored):
     origin = start(snapfs, ignored)
-    snapfs.run("ws", insert(2000))
+    snapfs.sh(insert(500, closes=False), origin)
+    snapfs("update", "ws")
+    assert rows(snapfs) == 500
+    snapfs("apply", "ws")
+    assert rows(snapfs, origin) == 500
+
+
+@ignoring
+@pytest.mark.parametrize("closes", [True, False])
+def test_apply_puts_no_database_under_the_origins_log(snapfs, ignored, closes):
+    origin = start(snapfs, ignored)
+    snapfs.run("ws", insert(2000, closes))
     snapfs.sh(insert(1, closes=False), origin)
     refused = snapfs.json("apply", "ws", "--", "app.db", status=1)
     assert conflicts(refused) == {"app.db": "database"}
     snapfs("apply", "ws", "--markers", "--", "app.db", status=1)
     assert rows(snapfs, origin) == 1
-    (origin / "app.db~theirs").rename(origin / "app.db")
+    for theirs in origin.glob("app.db~theirs*"):
+        theirs.rename(origin / theirs.name.replace("~theirs", ""))
     assert rows(snapfs, origin) == 2000
 
 
-def test_merge_puts_no_log_beside_another_database(snapfs):
+@carrying
+@pytest.mark.parametrize("change", ["mv app.db new.db", "rm app.db"])
+def test_a_database_is_not_moved_away_from_the_origins_log(snapfs, ignored, change):
+    origin = start(snapfs, ignored)
+    snapfs.run("ws", change)
+    snapfs.sh(insert(500, closes=False), origin)
+    assert conflicts(snapfs.json("apply", "ws", "--markers", status=1)) == {"app.db": "database"}
+    assert rows(snapfs, origin) == 500
+
+
+@carrying
+def test_a_log_or_a_hot_journal_is_applied_and_reverted_with_its_database(snapfs, ignored):
+    origin = start(snapfs, ignored)
+    snapfs.run("ws", insert(20000, closes=False))
+    snapfs.sh("snapfs apply ws; snapfs apply --revert ws")
+    assert rows(snapfs, origin) == 0
+    torn = "pragma journal_mode=delete; pragma cache_size=1; begin; delete from t where x % 2"
+    snapfs.run("ws", sql(torn, closes=False) + " && test -s app.db-journal")
+    snapfs("apply", "ws")
+    assert rows(snapfs, origin) == 20000
+
+
+def test_an_edit_does_not_follow_a_renamed_database_under_its_log(snapfs):
+    origin = start(snapfs, "nothing")
+    snapfs.run("ws", insert(5))
+    snapfs.sh(f"{insert(500, closes=False)}; for f in app.db*; do mv $f new-$f; done", origin)
+    assert conflicts(snapfs.json("apply", "ws", status=1)) == {"app.db": "edit/delete"}
+
+
+def test_a_side_that_only_reads_brings_nothing_and_is_not_written_under(snapfs):
     start(snapfs, "nothing")
-    snapfs("fork", "ws", "other")
-    snapfs.run("ws", insert(2000))
-    snapfs.run("other", insert(1, closes=False))
-    marked = snapfs.json("merge", "ws", "other", "--markers", status=1)
-    assert conflicts(marked) == {"app.db-shm": "database", "app.db-wal": "database"}
-    assert rows(snapfs) == 2000
+    snapfs("fork", "ws", "reader")
+    snapfs.run("ws", insert(5))
+    snapfs.run("reader", sql(COUNT, closes=False))
+    assert conflicts(snapfs.json("merge", "reader", "ws", status=1)) == {"app.db": "database"}
+    assert snapfs.json("merge", "ws", "reader")["changed"] == 0
 
 
 def test_a_spent_journal_is_no_obstacle(snapfs):
@@ -94,9 +136,10 @@ def test_a_spent_journal_is_no_obstacle(snapfs):
 
 
 @pytest.mark.parametrize("own", [True, False])
-def test_a_data_directory_is_refreshed_whole_or_not_at_all(snapfs, own):
+@pytest.mark.parametrize("rule", ["/var", "log\nvar/db/*"])
+def test_a_data_directory_is_refreshed_whole_or_not_at_all(snapfs, own, rule):
     names = ["PG_VERSION", "base/1/PG_VERSION", "base/1/ours", "base/1/theirs", "base/1/gone"]
-    files = {".gitignore": "/var", "var/log": "old", **{f"var/db/{name}": "old" for name in names}}
+    files = {".gitignore": rule, "var/log": "old", **{f"var/db/{name}": "old" for name in names}}
     origin = project(snapfs, files, "mkdir var/db/empty")
     snapfs.run("ws", "echo new > var/db/base/1/ours" if own else "true")
     snapfs.sh("echo new | tee log db/base/1/theirs db/base/1/added", origin / "var")

@@ -129,6 +129,16 @@ def test_what_was_pushed_stays_until_older_than_says_otherwise(snapfs):
     assert "expired" in snapfs.error("cat", pushed, "a")["message"]
 
 
+def test_a_push_that_is_refused_keeps_nothing(snapfs):
+    snapfs.init()
+    snapfs("config", "ws", "--keep", "1")
+    made = snapfs.run("ws", "echo made > a")["after"]
+    (snapfs.top / "b.snapfs").write_text("no bundle")
+    snapfs.error("push", "ws", "b.snapfs", "--name", "x")
+    snapfs.sh("for n in 1 2 3; do snapfs run ws -- touch $n; done; snapfs gc")
+    assert "expired" in snapfs.error("cat", made, "a")["message"]
+
+
 def test_a_pull_that_a_later_one_continues_is_not_kept(snapfs, other):
     snapfs.init()
     pulled = []
