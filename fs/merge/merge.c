@@ -4,7 +4,8 @@
  *
  * Each of their changes becomes a job: three versions of one file, and the path that it ends up at.
  * Everything that goes is removed before anything is put, so that a file can take the place of a
- * directory or the reverse, and whatever is still in the way by then is a conflict.
+ * directory or the reverse, and whatever is still in the way by then is a conflict. A database of
+ * several files is weighed once, and then gets a job for each of them or for none.
  */
 #include "fs/merge/merge.h"
 
@@ -215,7 +216,7 @@ static int plan_part(struct merger *merger, const char *from, const char *to, co
     if (same)
         return same < 0 ? same : 0;
     TRY(strings_add(&merger->paths, target.data));
-    job.path = *BUF_LAST(&merger->paths, char *);
+    job.path = strings_array(&merger->paths)[strings_count(&merger->paths) - 1];
 
     return add_job(merger, job);
 }

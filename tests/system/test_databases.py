@@ -1,5 +1,6 @@
 """update, merge and apply never mix two sides' files of one database."""
 
+import random
 import shlex
 
 import pytest
@@ -124,6 +125,31 @@ def test_a_side_that_only_reads_brings_nothing_and_is_not_written_under(snapfs):
     snapfs.run("reader", sql(COUNT, closes=False))
     assert conflicts(snapfs.json("merge", "reader", "ws", status=1)) == {"app.db": "database"}
     assert snapfs.json("merge", "ws", "reader")["changed"] == 0
+
+
+@ignoring
+def test_in_random_histories_each_side_keeps_its_rows_or_gets_the_others(snapfs, ignored, long):
+    def count(directory):
+        copy = f"rm -rf copy; mkdir copy; cp '{directory}'/app.db* copy"
+        snapfs.sh(copy)
+        return rows(snapfs, snapfs.top / "copy")
+
+    origin, choices = start(snapfs, ignored), random.Random(ignored)
+    sides = [origin, snapfs.mount()]
+    verbs = ["update ws", "apply ws", "apply ws -- app.db", "apply --revert ws"]
+    seen = {0}
+    for _ in range(150 if long else 6):
+        closes, side = choices.random() < 0.5, choices.choice(sides)
+        script = choices.choice([insert(choices.randrange(1, 900), closes), sql(COUNT, closes)])
+        if choices.random() < 0.7:
+            snapfs.sh(script, side)
+        before = [count(each) for each in sides]
+        seen.update(before)
+        verb = choices.choice(verbs)
+        snapfs(*verb.split(), status=None)
+        assert {count(each) for each in sides} <= (seen if "revert" in verb else set(before))
+        if before[0] != before[1] and choices.random() < 0.5:
+            snapfs.sh(f"rm -f app.db*; cp '{origin}'/app.db* .; snapfs update ws", sides[1])
 
 
 def test_a_spent_journal_is_no_obstacle(snapfs):
