@@ -19,15 +19,15 @@ enum sqlite_part sqlite_part_of(const char *path)
     return SQLITE_MAIN;
 }
 
-static int find_part(const struct tree *tree, const char *main_path, enum sqlite_part part,
+int sqlite_find_part(const struct tree *tree, const char *main_path, enum sqlite_part part,
                      struct inode *out)
 {
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s%s", main_path, sqlite_endings[part]));
-    TRY(content_find(tree, path.data, out));
-    if (!is_content(out))
+    int r = content_find(tree, buf_text(&path), out);
+    if (r < 0 || !is_content(out))
         *out = no_file;
-    return 0;
+    return r == -EINVAL || r == -ENAMETOOLONG ? 0 : r; /* no file can have the name */
 }
 
 static int is_sqlite(const struct tree *tree, const char *path)
@@ -36,7 +36,7 @@ static int is_sqlite(const struct tree *tree, const char *path)
     char start[sizeof(SQLITE_MAGIC)];
     if (!tree)
         return 0;
-    TRY(content_find(tree, path, &inode));
+    TRY(sqlite_find_part(tree, path, SQLITE_MAIN, &inode));
     if (!S_ISREG(inode.mode) || !inode.size || inode.size % SMALLEST_PAGE)
         return 0;
     TRY(file_read(tree, inode.id, 0, start, sizeof(start)));
@@ -48,7 +48,7 @@ static int has_companion(const struct tree *tree, const char *main_path)
     struct inode inode = no_file;
     for (enum sqlite_part part = SQLITE_WAL; tree && part < SQLITE_PARTS && !is_present(&inode);
          part++)
-        TRY(find_part(tree, main_path, part, &inode));
+        TRY(sqlite_find_part(tree, main_path, part, &inode));
     return is_present(&inode);
 }
 
@@ -70,7 +70,7 @@ static int find_data(const struct tree *tree, const char *main_path, enum sqlite
                      struct inode *out)
 {
     char first = 0;
-    TRY(find_part(tree, main_path, part, out));
+    TRY(sqlite_find_part(tree, main_path, part, out));
     if (part == SQLITE_MAIN || !S_ISREG(out->mode))
         return 0;
     TRY(part == SQLITE_SHM ? 0 : file_read(tree, out->id, 0, &first, 1));
@@ -107,8 +107,8 @@ static int has_own_data(const struct sqlite_sides *sides, const char *main_path)
 static int may_be_open(const struct sqlite_sides *sides, const char *main_path)
 {
     struct inode index;
-    TRY(find_part(sides->ours, main_path, SQLITE_SHM, &index));
-    return is_present(&index) ? is_own(sides, main_path, SQLITE_SHM, find_part) : 0;
+    TRY(sqlite_find_part(sides->ours, main_path, SQLITE_SHM, &index));
+    return is_present(&index) ? is_own(sides, main_path, SQLITE_SHM, sqlite_find_part) : 0;
 }
 
 int sqlite_weigh(const struct sqlite_sides *sides, const char *main_path)

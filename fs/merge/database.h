@@ -24,6 +24,10 @@ struct sqlite_sides {
 /* Goes by the name alone. */
 enum sqlite_part sqlite_part_of(const char *path);
 
+/* A file or symlink, or else no file. */
+int sqlite_find_part(const struct tree *tree, const char *main_path, enum sqlite_part part,
+                     struct inode *out);
+
 /*
  * Gives 1 if `path` belongs to a database that is more than one file on some side. The main file's
  * path is then in `out`, which starts empty. Sides may be NULL.

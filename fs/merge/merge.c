@@ -199,25 +199,39 @@ static int name_beside(const struct merger *merger, const char *path, size_t len
     }
 }
 
-/* Makes one file of the database at `to` what they have at `from`. */
-static int plan_part(struct merger *merger, const char *from, const char *to, const char *ending)
+/* Each permission bit is ours, unless they changed it. */
+static mode_t merged_mode(const struct job *job)
+{
+    mode_t theirs = (job->base.mode ^ job->theirs.mode) & ACCESSPERMS;
+    if ((job->base.mode ^ job->ours.mode) & S_IFMT)
+        theirs = 0;
+    return (plain_mode(&job->ours) & ~theirs) | (job->theirs.mode & theirs);
+}
+
+/* Makes one file of the database at `to` what they have at `from`. All have its permissions. */
+static int plan_part(struct merger *merger, const char *from, const char *to, enum sqlite_part part)
 {
     AUTO_BUF struct buf source = {0}, target = {0};
-    struct job job = {.settled = true};
-    TRY(buf_printf(&source, "%s%s", from, ending) ?: buf_printf(&target, "%s%s", to, ending));
+    struct job job = {.settled = true}, whole;
+    TRY(buf_printf(&source, "%s%s", from, sqlite_endings[part]));
+    TRY(buf_printf(&target, "%s%s", to, sqlite_endings[part]));
+    TRY(sqlite_find_part(merger->theirs, from, part, &job.theirs));
+    TRY(sqlite_find_part(merger->ours, to, part, &job.ours));
+    if (!is_present(&job.ours) && !is_present(&job.theirs))
+        return 0;
     int verdict = selection_judge(merger->selection, source.data, false);
     if (verdict != SELECTED)
         return verdict < 0 ? verdict : 0;
-    TRY(content_find(merger->theirs, source.data, &job.theirs));
-    TRY(find_ours(merger, target.data, &job.ours));
-    if (!is_content(&job.theirs))
-        return is_present(&job.ours) ? edit_remove(merger->graft, target.data) : 0;
+    if (!is_present(&job.theirs))
+        return edit_remove(merger->graft, target.data);
+    TRY(content_find(merger->base, from, &whole.base) ?: content_find(merger->ours, from, &whole.ours) ?: content_find(merger->theirs, from, &whole.theirs));
+    if (S_ISREG(job.theirs.mode) && S_ISREG(whole.ours.mode) && S_ISREG(whole.theirs.mode))
+        job.theirs.mode = merged_mode(&whole);
     int same = content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs);
     if (same)
         return same < 0 ? same : 0;
     TRY(strings_add(&merger->paths, target.data));
     job.path = strings_array(&merger->paths)[strings_count(&merger->paths) - 1];
-
     return add_job(merger, job);
 }
 
@@ -239,7 +253,7 @@ static int plan_database(struct merger *merger, const char *path)
         TRY(conflict(merger, database.data, "database")
                 ?: name_beside(merger, database.data, database.length, &beside));
     for (enum sqlite_part part = 0; verdict != SQLITE_KEEP_OURS && part < SQLITE_PARTS; part++)
-        TRY(plan_part(merger, database.data, beside.data ?: database.data, sqlite_endings[part]));
+        TRY(plan_part(merger, database.data, beside.data ?: database.data, part));
     return 1;
 }
 
@@ -299,15 +313,6 @@ static int merge_lines(const struct merger *merger, const struct job *job, mode_
         TRY(conflict(merger, job->path, is_present(&job->base) ? "content" : "add/add"));
     return buf_equal(&merged, &ours) ? keep_ours(merger, job, mode)
                                      : edit_write(merger->graft, job->path, mode, &merged);
-}
-
-/* Each permission bit is ours, unless they changed it. */
-static mode_t merged_mode(const struct job *job)
-{
-    mode_t theirs = (job->base.mode ^ job->theirs.mode) & ACCESSPERMS;
-    if ((job->base.mode ^ job->ours.mode) & S_IFMT)
-        theirs = 0;
-    return (plain_mode(&job->ours) & ~theirs) | (job->theirs.mode & theirs);
 }
 
 /* Both sides have the file, with one type. */

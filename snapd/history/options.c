@@ -179,7 +179,7 @@ static int merge_option(json_t *options, const struct option *option, json_t *re
                ?: json_put(options, option->field, json_incref(value));
 }
 
-/* The request's choice of a network replaces the defaults', and the openings that they had. */
+/* An opening that the request asks for replaces the defaults' choice of the host's network. */
 static int settle_network(json_t *options, const json_t *request, struct error *error)
 {
     bool host = options_host_network(request),
@@ -191,10 +191,6 @@ static int settle_network(json_t *options, const json_t *request, struct error *
             "--allow and --publish are for a private network, and --net host has none");
     if (gated)
         json_object_del(options, "net");
-    if (json_text(request, "net") && !json_array_size(json_object_get(request, "allow")))
-        json_object_del(options, "allow");
-    if (json_text(request, "net") && !json_array_size(json_object_get(request, "publish")))
-        json_object_del(options, "publish");
     return 0;
 }
 
@@ -211,6 +207,10 @@ int options_merge(json_t *defaults, json_t *request, json_t **out, struct error 
     AUTO_JSON json_t *options = defaults ? json_deep_copy(defaults) : json_object();
     if (!options)
         return -ENOMEM;
+    if (json_text(request, "net")) {
+        json_object_del(options, "allow");
+        json_object_del(options, "publish");
+    }
     for (size_t i = 0; i < COUNT_OF(known); i++)
         TRY(merge_option(options, &known[i], request, error));
     TRY(settle_network(options, request, error));

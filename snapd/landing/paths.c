@@ -1,5 +1,7 @@
 #include "snapd/landing/paths.h"
 
+#include "fs/base/directory.h"
+#include "fs/merge/database.h"
 #include "fs/merge/repository.h"
 
 int paths_parse(char *const *given, const char *origin, struct buf *out, struct error *error)
@@ -16,19 +18,34 @@ int paths_parse(char *const *given, const char *origin, struct buf *out, struct 
     return 0;
 }
 
+static int check_whole_database(char *const *paths, const char *path,
+                                const struct path_check *check, struct error *error)
+{
+    AUTO_BUF struct buf database = {0};
+    int found = sqlite_find(
+        &(struct sqlite_sides){check->trees[0], check->trees[1], check->trees[2]}, path, &database);
+    for (; found > 0 && *paths; paths++)
+        if (path_is_within(database.data, *paths))
+            return 0;
+    return found <= 0 ? found
+                      : FAIL_HINT(error, -EINVAL, "name the database, and this goes with it",
+                                  "%s is a part of the database %s", path, database.data);
+}
+
 int paths_check(char *const *paths, const struct path_check *check, struct error *error)
 {
-    for (; *paths; paths++) {
-        if (!check->allows_git && repository_prefix(*paths))
+    for (char *const *path = paths; *path; path++) {
+        TRY(check_whole_database(paths, *path, check, error));
+        if (!check->allows_git && repository_prefix(*path))
             return FAIL_HINT(error, -EINVAL, "apply --branch brings commits to the origin",
-                             "%s is git's own data, which is never merged", *paths);
+                             "%s is git's own data, which is never merged", *path);
         struct inode inode = {0};
         for (size_t i = 0; i < COUNT_OF(check->trees) && check->trees[i] && !is_present(&inode);
              i++)
-            TRY(content_find(check->trees[i], *paths, &inode));
+            TRY(content_find(check->trees[i], *path, &inode));
         if (!is_present(&inode))
             return FAIL_HINT(error, -ENOENT, "a path is relative to the top of the project",
-                             "neither side has %s", *paths);
+                             "neither side has %s", *path);
     }
     return 0;
 }

@@ -11,5 +11,8 @@ struct path_check {
 /* Adds them, made normal, to a list of strings. */
 int paths_parse(char *const *given, const char *origin, struct buf *out, struct error *error);
 
-/* Refuses git data, unless it is allowed, and a path that no side has, which is a typing error. */
+/*
+ * Refuses git data, unless it is allowed, a part of a database without the rest, and a path that no
+ * side has, which is a typing error.
+ */
 int paths_check(char *const *paths, const struct path_check *check, struct error *error);

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from projects import conflicts, project
+from projects import conflicts, kinds, project
 
 WAL = "pragma journal_mode=wal; create table t(x)"
 COUNT = "pragma integrity_check; select count(*) from t"
@@ -150,6 +150,32 @@ def test_in_random_histories_each_side_keeps_its_rows_or_gets_the_others(snapfs,
         assert {count(each) for each in sides} <= (seen if "revert" in verb else set(before))
         if before[0] != before[1] and choices.random() < 0.5:
             snapfs.sh(f"rm -f app.db*; cp '{origin}'/app.db* .; snapfs update ws", sides[1])
+
+
+@ignoring
+@pytest.mark.parametrize("named", [["app.db"], ["app.db", "app.db-wal"]])
+def test_a_database_is_applied_by_name_again_and_again_and_stays_private(snapfs, ignored, named):
+    origin = start(snapfs, ignored)
+    (origin / "app.db").chmod(0o600)
+    for paths in named, ["app.db"], named:
+        snapfs.run("ws", insert(100, closes=False))
+        snapfs("apply", "ws")
+        assert "a part of" in snapfs.error("apply", "ws", "--", "app.db-wal")["message"]
+        snapfs.run("ws", insert(100, closes=False))
+        snapfs("apply", "ws", "--", *paths)
+    assert {path.stat().st_mode & 0o777 for path in origin.glob("app.db*")} == {0o600}
+    assert rows(snapfs, origin) == 600
+
+
+def test_names_that_only_look_like_a_databases_are_ordinary(snapfs):
+    origin = start(snapfs, "nothing")
+    names = ["-wal", ".-wal", "..-journal", "d/..-shm", "d-wal", "text", "text-journal", "n" * 255]
+    snapfs.run("ws", "mkdir d; for f in " + shlex.join(names[:-1]) + '; do echo 1 > "./$f"; done')
+    snapfs.run("ws", f"cp app.db {names[-1]}")
+    assert sorted(kinds(snapfs.json("diff", "ws"))) == sorted(names)
+    assert snapfs.json("apply", "ws", "--", "text-journal")["changed"] == 1
+    snapfs.sh("snapfs apply ws; snapfs update ws")
+    assert all((origin / name).exists() for name in names)
 
 
 def test_a_spent_journal_is_no_obstacle(snapfs):

@@ -130,14 +130,15 @@ def test_net_host_reaches_the_hosts_loopback_and_lends_it_to_no_other_run(snapfs
     assert snapfs.run("ws", script, status=7)["stdout"] == ""
 
 
-@pytest.mark.threads
 def test_net_none_takes_away_what_config_has_opened(snapfs):
     snapfs("config", "ws", "--allow", "127.0.0.1", "--publish", "0:8000")
     shown = "echo ${http_proxy:+proxy}"
     assert snapfs.run("ws", shown)["stdout"] == "proxy\n"
     assert snapfs.run("ws", shown, "--net", "none")["stdout"] == "\n"
+    assert "127.0.0.1" not in snapfs.text("config", "ws", "--net", "none", "--allow", "localhost")
 
 
+@pytest.mark.threads
 def test_two_forks_serve_on_one_port_and_each_is_published(snapfs):
     snapfs("fork", "ws", "other")
     large = os.urandom(3 << 20)
