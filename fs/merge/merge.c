@@ -224,7 +224,9 @@ static int plan_part(struct merger *merger, const char *from, const char *to, en
         return verdict < 0 ? verdict : 0;
     if (!is_present(&job.theirs))
         return edit_remove(merger->graft, target.data);
-    TRY(content_find(merger->base, from, &whole.base) ?: content_find(merger->ours, from, &whole.ours) ?: content_find(merger->theirs, from, &whole.theirs));
+    TRY(content_find(merger->base, from, &whole.base));
+    TRY(content_find(merger->ours, from, &whole.ours));
+    TRY(content_find(merger->theirs, from, &whole.theirs));
     if (S_ISREG(job.theirs.mode) && S_ISREG(whole.ours.mode) && S_ISREG(whole.theirs.mode))
         job.theirs.mode = merged_mode(&whole);
     int same = content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs);

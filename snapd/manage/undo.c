@@ -239,8 +239,11 @@ static int undo(const struct caller *caller, const char *workspace, bool force, 
         return refuse_overlapped(&rewind);
     /* The step is chosen and checked first: a run that is stopped becomes a step of its own. */
     AUTO_TREE struct tree present = {0};
-    if (rewind.workspace->runs && !force)
-        TRY(workspace_view(rewind.workspace, &present) ?: check_no_later_run(&rewind, entry, runs, &present) ?: check_no_clash(&rewind, &present));
+    if (rewind.workspace->runs && !force) {
+        TRY(workspace_view(rewind.workspace, &present));
+        TRY(check_no_later_run(&rewind, entry, runs, &present));
+        TRY(check_no_clash(&rewind, &present));
+    }
     TRY(rewind_settle_runs(&rewind, runs));
     AUTO_JSON json_t *details =
         json_pack("{s:I, s:o}", "undoes", number, "undone",
