@@ -1,8 +1,7 @@
 #include "fs/image/stream.h"
 
+#include "fs/base/hex.h"
 #include "fs/base/io.h"
-
-#include <stdio.h>
 
 enum {
     PIECE = 128 * 1024,
@@ -139,11 +138,10 @@ int stream_finish(struct stream *stream)
     if (!stream->hash)
         return 0;
     unsigned char sum[EVP_MAX_MD_SIZE];
-    char hex[2 * EVP_MAX_MD_SIZE + 1] = "";
+    char hex[2 * EVP_MAX_MD_SIZE + 1];
     unsigned length = 0;
     EVP_DigestFinal_ex(stream->hash, sum, &length);
-    for (size_t i = 0; i < length; i++)
-        snprintf(hex + 2 * i, 3, "%02x", sum[i]);
+    hex_write(sum, length, hex);
     return strcmp(hex, strchr(stream->digest, ':') + 1) == 0
                ? 0
                : FAIL_HINT(stream->intake->error, -EINVAL, "fetch or save the image again",

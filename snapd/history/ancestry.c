@@ -152,6 +152,15 @@ static bool as_given(void *answer, const json_t *scope)
     return answer;
 }
 
+int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id other)
+{
+    AUTO_BUF struct buf bases = {0};
+    TRY(ancestry_bases(ancestry, &(struct buf){(char *)&first, sizeof(first), 0},
+                       &(struct buf){(char *)&other, sizeof(other), 0},
+                       (struct merge_test){as_given, &bases}, &bases));
+    return bases.length && !id_equal(*BUF_ITEMS(&bases, struct id), other);
+}
+
 /* Counts for each node, in an array like `nodes`, the tips that descend from it. */
 static void count_tips(const struct ancestry *ancestry, const struct buf *tips,
                        struct merge_test test, uint32_t *counts)

@@ -45,6 +45,9 @@ int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
 /* Adds to `out` a tip and all that it holds the whole of, each before its parents. */
 int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out);
 
+/* Gives 1 if the two have parted from a state that they shared, and `other` has gone on since. */
+int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id other);
+
 /* Adds to `out` at least every other snapshot that a merge of two of the tips could start from. */
 int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
                             struct buf *out);

@@ -60,23 +60,6 @@ static int consider(void *context, const struct snapshot *snapshot)
     return 0;
 }
 
-static bool every_merge(void *context, const json_t *scope)
-{
-    (void)context;
-    (void)scope;
-    return true;
-}
-
-/* Gives 1 if the two have parted from a state that they shared, and `other` has gone on since. */
-static int adds_to(const struct ancestry *ancestry, struct id first, struct id other)
-{
-    AUTO_BUF struct buf bases = {0};
-    TRY(ancestry_bases(ancestry, &(struct buf){(char *)&first, sizeof(first), 0},
-                       &(struct buf){(char *)&other, sizeof(other), 0},
-                       (struct merge_test){every_merge, NULL}, &bases));
-    return bases.length && !id_equal(*BUF_ITEMS(&bases, struct id), other);
-}
-
 int lineage_find(struct store *store, const struct buf *roots, struct id out[MAX_PARENTS])
 {
     struct search search = {.roots = roots};
@@ -86,7 +69,9 @@ int lineage_find(struct store *store, const struct buf *roots, struct id out[MAX
                       &ancestry));
     for (size_t rank = 0, count = 0; rank < ANCESTORS_LIMIT && count < MAX_PARENTS; rank++) {
         struct id found = search.found[rank];
-        int wanted = !id_is_set(found) ? 0 : !count ? 1 : adds_to(&ancestry, out[0], found);
+        int wanted = !id_is_set(found) ? 0
+                     : !count          ? 1
+                                       : ancestry_adds_to(&ancestry, out[0], found);
         TRY(wanted);
         if (wanted)
             out[count++] = found;

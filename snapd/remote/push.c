@@ -26,12 +26,11 @@ static void shipment_release(struct shipment *shipment)
 }
 
 /* The caller holds the removal_lock. */
-static int take_snapshot(struct shipment *shipment, const char *ref, enum parcel_tree which,
-                         struct id *through)
+static int take_snapshot(struct shipment *shipment, const char *ref, enum parcel_tree which)
 {
     struct engine *engine = shipment->caller->history->engine;
     struct snapshot snapshot;
-    TRY(ref_snapshot(shipment->caller, ref, &snapshot, through));
+    TRY(ref_snapshot(shipment->caller, ref, &snapshot, &shipment->workspace));
     shipment->snapshot = snapshot.id;
     shipment->parcel.trees[which] = snapshot.state;
     AUTO_TREE struct tree tree;
@@ -51,15 +50,15 @@ static int find_run(struct shipment *shipment, const char *id)
     return find_run(shipment, run_name(original).text);
 }
 
-static int take_run(struct shipment *shipment, const char *id, struct id *through)
+static int take_run(struct shipment *shipment, const char *id)
 {
     struct parcel *parcel = &shipment->parcel;
     TRY(find_run(shipment, id));
     if (!json_text(parcel->run, "after"))
         return FAIL_HINT(shipment->caller->error, -EBUSY, "wait for it, or kill it",
                          "r%lld is still running", shipment->run);
-    TRY(take_snapshot(shipment, phrase("r%lld@before", shipment->run).text, TREE_BEFORE, through));
-    TRY(take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT, through));
+    TRY(take_snapshot(shipment, phrase("r%lld@before", shipment->run).text, TREE_BEFORE));
+    TRY(take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT));
     TRY(volume_open(shipment->caller->history->engine, NULL, &shipment->anchors[TREE_LOGS]));
     return logs_gather(shipment->caller, shipment->run, shipment->anchors[TREE_LOGS],
                        &parcel->trees[TREE_LOGS]);
@@ -70,14 +69,12 @@ static int gather(struct shipment *shipment, const char *source)
     struct history *history = shipment->caller->history;
     struct parcel *parcel = &shipment->parcel;
     GUARD_SHARED(&history->removal_lock);
-    struct id through;
-    TRY(name_is_run(source, NULL) ? take_run(shipment, source, &through)
-                                  : take_snapshot(shipment, source, TREE_SNAPSHOT, &through));
+    TRY(name_is_run(source, NULL) ? take_run(shipment, source)
+                                  : take_snapshot(shipment, source, TREE_SNAPSHOT));
     AUTO_RECORD struct workspace_record record = {0};
-    TRY(record_load(history->store, through, &record));
+    TRY(record_load(history->store, shipment->workspace, &record));
     if (record_project(&record) && hash_is_null(&parcel->trees[TREE_SNAPSHOT].roots[AREA_ROOT]))
         parcel->project = json_bytes(record_project(&record));
-    shipment->workspace = through;
     shipment->has_origin = record_origin(&record);
     parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
     return lineage_trace(history->store,
