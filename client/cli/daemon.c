@@ -13,10 +13,11 @@ static int say_not_running(json_t **answer)
 }
 
 /* `answer` holds its status. Returns when the process has ended, and with it every mount. */
-static int stop_daemon(snapfs *client, json_t **answer)
+static int stop_daemon(snapfs *client, json_t *force, json_t **answer)
 {
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)json_number(*answer, "pid"), 0);
-    TRY(ask_client(client, json_pack("{s:s}", "verb", "shutdown"), NULL, answer));
+    TRY(ask_client(client, json_pack("{s:s, s:O*}", "verb", "shutdown", "force", force), NULL,
+                   answer));
     while (process >= 0 && poll(&(struct pollfd){process, POLLIN, 0}, 1, -1) < 0 && errno == EINTR)
         continue;
     return say_not_running(answer);
@@ -29,13 +30,16 @@ int request_daemon(const struct invocation *invocation, json_t **answer)
     if (!start && !stop && strcmp(action, "status") != 0)
         return refuse(answer, -EINVAL, "write start, stop or status",
                       "the daemon has no action \"%s\"", action);
+    json_t *force = json_object_get(invocation->request, "force");
+    if (force && !stop)
+        return refuse(answer, -EINVAL, "leave it out", "--force goes only with daemon stop");
     AUTO_CLIENT snapfs *client = NULL;
     int r = ask_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, answer);
     if (r == -ECONNREFUSED && !start)
         return say_not_running(answer);
     TRY(r);
     TRY(ask_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer));
-    return stop ? stop_daemon(client, answer) : 0;
+    return stop ? stop_daemon(client, force, answer) : 0;
 }
 
 void show_daemon(const json_t *result, const json_t *request)

@@ -279,6 +279,19 @@ static void save_due_volumes(void *context)
     store_sync(engine->pool.store);
 }
 
+/* One that is being edited counts as unchanged, so an editor's slow client holds nothing up. */
+static int save_if_changed(struct volume *volume, void *context)
+{
+    (void)context;
+    int r = volume->head && volume->changed_at ? volume_save(volume, NULL) : 0;
+    return r == -ENOSPC || r == -EDQUOT;
+}
+
+bool engine_lacks_room(struct engine *engine)
+{
+    return !store_lost_a_sync(engine->pool.store) && each_volume(engine, save_if_changed, NULL);
+}
+
 /* Waits for a save in progress, whose objects the tree does not name yet. */
 int volume_roots(struct volume *volume, struct buf *roots)
 {

@@ -17,6 +17,9 @@ int engine_open(struct store *store, struct engine **out);
 void engine_close(struct engine *engine);
 struct pool *engine_pool(struct engine *engine);
 
+/* Saves each changed volume that has a head, and tells whether one must wait for room. */
+bool engine_lacks_room(struct engine *engine);
+
 /*
  * Opens the volume whose latest state the catalog keeps under `head`. With a NULL head the volume
  * starts with no areas, and its states are recorded nowhere.

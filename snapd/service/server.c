@@ -44,7 +44,8 @@ static void retire_if_idle(struct server *server)
 {
     GUARD(&server->lock);
     if (server->connections.count > 1 ||
-        workspaces_each_open(server->history, check_unused, NULL) < 0)
+        workspaces_each_open(server->history, check_unused, NULL) < 0 ||
+        engine_lacks_room(server->history->engine))
         return;
     server->retiring = true;
     shutdown(server->listener, SHUT_RD); /* which wakes server_run() */

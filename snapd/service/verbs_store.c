@@ -58,6 +58,11 @@ static int handle_status(struct call *call)
 
 static int handle_shutdown(struct call *call)
 {
+    if (!flag(call, "force") && engine_lacks_room(call->caller.history->engine))
+        return FAIL_HINT(
+            call->caller.error, -ENOSPC,
+            "free some space first, or give them up: snapfs daemon stop --force",
+            "the disk has no room for the latest writes, and stopping would lose them");
     kill(getpid(), SIGTERM);
     return handle_status(call);
 }
@@ -69,6 +74,6 @@ const struct verb store_verbs[] = {
     {"stats", handle_stats, ""},
     {"doctor", handle_doctor, "workspace:s sandbox:b"},
     {"status", handle_status, ""},
-    {"shutdown", handle_shutdown, ""},
+    {"shutdown", handle_shutdown, "force:b"},
     {0},
 };

@@ -199,7 +199,7 @@ class Snapfs:
 
     def close(self):
         """Fails if the daemon left a mount behind, or a sanitizer had something to say."""
-        self("daemon", "stop", status=None)
+        self("daemon", "stop", "--force", status=None)
         left = mounts_below(self.top)
         for path in left:
             subprocess.run(["fusermount3", "-uz", path], timeout=TIMEOUT)

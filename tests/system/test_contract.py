@@ -59,7 +59,7 @@ COMMANDS = {
     "fsck": "repair",
     "stats": "prometheus",
     "doctor [WS]": "sandbox",
-    "daemon start|stop|status": "",
+    "daemon start|stop|status": "force/f",
     "mcp [DIR]": f"{RUN_OPTIONS} allow-apply max-output=",
     "hook": "",
     "report WS|RUN": "output/o=",
@@ -113,7 +113,7 @@ REQUESTS = {
     "protect": "workspace globs:l",
     "match": "ref globs:l",
     "status": "",
-    "shutdown": "",
+    "shutdown": "force:b",
 }
 
 # A dot leads into an object, or into each item of a list, which must not be empty.

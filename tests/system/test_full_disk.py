@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
+from test_upgrade import other_release, serving
 
 MB = 1 << 20
 
@@ -24,9 +25,9 @@ class SmallDisk:
     def reach(self, path):
         return Path(f"/proc/{self.pid}/root{path}")
 
-    def start_daemon(self):
+    def start_daemon(self, program="snapfsd"):
         enter = f"nsenter --target {self.pid} --user --mount --preserve-credentials"
-        self.snapfs.sh(f"{enter} snapfsd {self.snapfs.store}")
+        self.snapfs.sh(f"{enter} {program} {self.snapfs.store}")
 
     def mount(self, name):
         return self.reach(self.snapfs.mount(name))
@@ -48,7 +49,7 @@ def disk(snapfs):
         small = SmallDisk(snapfs, keeper)
         small.start_daemon()
         yield small
-        snapfs("daemon", "stop")
+        snapfs("daemon", "stop", "--force")
 
 
 def noise(seed, size=MB):
@@ -143,3 +144,41 @@ def test_a_run_that_fills_the_disk_ends_no_service_in_vain_and_is_not_skipped_by
     assert "r3@before" in snapfs.error("undo", "ws", "--stop")["hint"]
     snapfs("restore", "ws", "r3@before", "--stop")
     assert snapfs.run("ws", "ls")["stdout"] == "work\n"
+
+
+def leave_writes_waiting(snapfs, disk, client="snapfs"):
+    """A run that has ended, and whose file is in memory alone."""
+    snapfs.sh(f"mkdir ws; {client} init ws; {client} run ws -- sh -c 'echo kept > kept'")
+    (disk.top / "filler").write_bytes(bytes(24 * MB))
+    snapfs.sh(f"! {client} run ws -- sh -c 'head -c 10M /dev/urandom > big; cksum big' > sum 2>&-")
+    return (snapfs.top / "sum").read_text()
+
+
+def test_a_daemon_does_not_stop_unasked_while_writes_wait_for_room(snapfs, disk):
+    written = leave_writes_waiting(snapfs, disk)
+    error = snapfs.error("daemon", "stop")
+    assert error["code"] == "no_space" and "--force" in error["hint"]
+    (disk.top / "filler").unlink()
+    snapfs("daemon", "stop")
+    disk.start_daemon()
+    assert snapfs.run("ws", "cksum big")["stdout"] == written
+
+
+def test_an_upgrade_waits_while_writes_wait_for_room(snapfs, disk):
+    older = other_release(snapfs, "0")
+    snapfs("daemon", "stop")
+    disk.start_daemon(older / "snapfsd")
+    leave_writes_waiting(snapfs, disk, older / "snapfs")
+    for _ in range(5):
+        assert len(snapfs("cat", "ws", "big").stdout) == 10 * MB
+    assert serving(snapfs) == "0.0.0"
+
+
+def test_a_forced_stop_gives_up_only_writes_that_wait_for_room(snapfs, disk):
+    leave_writes_waiting(snapfs, disk)
+    assert "only with daemon stop" in snapfs.error("daemon", "status", "--force")["message"]
+    snapfs("daemon", "stop", "--force")
+    (disk.top / "filler").unlink()
+    disk.start_daemon()
+    assert snapfs.run("ws", "cat kept")["stdout"] == "kept\n"
+    assert snapfs.json("fsck")["ok"]

@@ -61,7 +61,7 @@ class Store:
 
     def stop(self) -> None:
         if daemon := self._daemon():
-            self("daemon", "stop")
+            self("daemon", "stop", "--force")
             os.waitpid(daemon, 0)  # process 1 has adopted it
 
     def kill(self) -> None:
