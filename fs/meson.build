@@ -73,6 +73,8 @@ fs_sources = files(
   'merge/graft.c',
   'merge/ignore.c',
   'merge/merge.c',
+  'merge/merge_database.c',
+  'merge/merger.c',
   'merge/patch_binary.c',
   'merge/patch_hunks.c',
   'merge/patch_read.c',

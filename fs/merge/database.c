@@ -103,21 +103,40 @@ static int has_own_data(const struct sqlite_sides *sides, const char *main_path)
     return r;
 }
 
-/* Whoever opens a database with a log makes an index, and the last to close it removes that. */
-static int may_be_open(const struct sqlite_sides *sides, const char *main_path)
+static int data_differs(const struct tree *one, const struct tree *other, const char *main_path)
 {
-    struct inode index;
-    TRY(sqlite_find_part(sides->ours, main_path, SQLITE_SHM, &index));
-    return is_present(&index) ? is_own(sides, main_path, SQLITE_SHM, sqlite_find_part) : 0;
+    return has_own_data(&(struct sqlite_sides){other, one, other}, main_path);
 }
 
-int sqlite_weigh(const struct sqlite_sides *sides, const char *main_path)
+int sqlite_may_be_open(struct sqlite_watch watch, const struct sqlite_sides *sides,
+                       const char *main_path)
 {
-    int ours = has_own_data(sides, main_path) ?: may_be_open(sides, main_path);
+    return watch.test ? watch.test(watch.context, sides, main_path) : 0;
+}
+
+/* Whoever opens a database with a log makes an index, and the last to close it removes that. */
+int sqlite_has_index(void *unused, const struct sqlite_sides *sides, const char *main_path)
+{
+    (void)unused;
+    struct inode index;
+    return sqlite_find_part(sides->ours, main_path, SQLITE_SHM, &index) ?: is_present(&index);
+}
+
+int sqlite_has_own_index(const struct sqlite_sides *sides, const char *main_path)
+{
+    int r = sqlite_has_index(NULL, sides, main_path);
+    return r > 0 ? is_own(sides, main_path, SQLITE_SHM, sqlite_find_part) : r;
+}
+
+/* Ours is judged file by file, since an apply that was cut off leaves some of each side's. */
+int sqlite_weigh(const struct sqlite_sides *sides, struct sqlite_watch watch, const char *main_path)
+{
+    int ours = has_own_data(sides, main_path) ?: sqlite_may_be_open(watch, sides, main_path);
     if (ours <= 0)
         return ours < 0 ? ours : SQLITE_TAKE_THEIRS;
-    int theirs =
-        has_own_data(&(struct sqlite_sides){sides->base, sides->theirs, sides->ours}, main_path);
+    int theirs = data_differs(sides->theirs, sides->base, main_path);
+    if (theirs > 0)
+        theirs = data_differs(sides->theirs, sides->ours, main_path);
     return theirs < 0 ? theirs : theirs ? SQLITE_CLASH : SQLITE_KEEP_OURS;
 }
 

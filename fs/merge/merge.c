@@ -4,33 +4,12 @@
  *
  * Each of their changes becomes a job: three versions of one file, and the path that it ends up at.
  * Everything that goes is removed before anything is put, so that a file can take the place of a
- * directory or the reverse, and whatever is still in the way by then is a conflict. A database of
- * several files is weighed once, and then gets a job for each of them or for none.
+ * directory or the reverse, and whatever is still in the way by then is a conflict.
  */
 #include "fs/merge/merge.h"
 
-#include "fs/merge/database.h"
 #include "fs/merge/edit.h"
-
-#define BESIDE "~theirs"
-
-struct job {
-    const char *path;
-    struct inode base, ours, theirs;
-    bool moved;   /* ours is not at `path` yet */
-    bool settled; /* theirs is to be taken, whatever ours is */
-};
-
-struct merger {
-    struct merge *merge;
-    struct graft *graft;
-    const struct tree *base, *ours, *theirs;
-    struct selection *selection;
-    struct changes their_changes, our_changes;
-    struct buf jobs;
-    struct buf databases; /* of strings: those that are planned */
-    struct buf paths;     /* of strings, which their jobs point to */
-};
+#include "fs/merge/merger.h"
 
 void merge_release(struct merge *merge)
 {
@@ -47,25 +26,6 @@ static void merger_release(struct merger *merger)
     buf_free(&merger->jobs);
     strings_free(&merger->databases);
     strings_free(&merger->paths);
-}
-
-static int add_conflict(const struct merger *merger, const char *path, size_t length,
-                        const char *kind)
-{
-    struct buf *conflicts = &merger->merge->conflicts;
-    const struct conflict *last = BUF_LAST(conflicts, struct conflict);
-    if (last && strncmp(last->path, path, length) == 0 && !last->path[length])
-        return 0;
-    struct conflict conflict = {strndup(path, length), kind};
-    if (conflict.path && buf_add(conflicts, &conflict, sizeof(conflict)) == 0)
-        return 0;
-    free(conflict.path);
-    return -ENOMEM;
-}
-
-static int conflict(const struct merger *merger, const char *path, const char *kind)
-{
-    return add_conflict(merger, path, strlen(path), kind);
 }
 
 static int find_ours(const struct merger *merger, const char *path, struct inode *out)
@@ -99,16 +59,11 @@ static int find_renames(struct merger *merger)
                ?: changes_find_renames(&merger->our_changes);
 }
 
-static int add_job(struct merger *merger, struct job job)
-{
-    return buf_add(&merger->jobs, &job, sizeof(job));
-}
-
 /* As if the file had no past: it meets only what we have at its path. */
 static int plan_addition(struct merger *merger, const struct file_change *added)
 {
     struct job job = {.path = added->path, .theirs = added->new};
-    return find_ours(merger, job.path, &job.ours) ?: add_job(merger, job);
+    return find_ours(merger, job.path, &job.ours) ?: merger_add_job(merger, job);
 }
 
 /* Our renamed version of a file of the base, or NULL. */
@@ -128,15 +83,15 @@ static int plan_rename(struct merger *merger, const struct file_change *from)
     if (!is_present(&job.ours) && is_present(&there) &&
         (!ours_to || strcmp(ours_to->path, to->path) == 0)) {
         job.ours = there;
-        return add_job(merger, job);
+        return merger_add_job(merger, job);
     }
     if (!is_present(&job.ours))
-        return conflict(merger, to->path, ours_to ? "rename/rename" : "rename/delete")
+        return merger_conflict(merger, to->path, ours_to ? "rename/rename" : "rename/delete")
                    ?: plan_addition(merger, to);
     if (is_present(&there))
         return 1; /* not as a rename, then */
     job.moved = true;
-    return edit_remove(merger->graft, from->path) ?: add_job(merger, job);
+    return edit_remove(merger->graft, from->path) ?: merger_add_job(merger, job);
 }
 
 /* Permissions that git does not keep vary with the umask, and do not stand against a deletion. */
@@ -154,12 +109,12 @@ static int plan_deletion(struct merger *merger, const struct file_change *delete
     TRY(find_ours(merger, deleted->path, &ours));
     if (!is_present(&ours))
         return ours_to && !changes_find(&merger->their_changes, ours_to->path)
-                   ? conflict(merger, ours_to->path, "rename/delete")
+                   ? merger_conflict(merger, ours_to->path, "rename/delete")
                    : 0;
     int same = is_unedited(merger, &deleted->old, merger->ours, &ours);
     TRY(same);
     return same ? edit_remove(merger->graft, deleted->path)
-                : conflict(merger, deleted->path, "edit/delete");
+                : merger_conflict(merger, deleted->path, "edit/delete");
 }
 
 static int plan_edit(struct merger *merger, const struct file_change *edited)
@@ -175,96 +130,18 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
         .path = follows ? ours_to->path : edited->path, .base = edited->old, .theirs = edited->new};
     TRY(find_ours(merger, job.path, &job.ours));
     if (is_present(&job.ours))
-        return add_job(merger, job);
+        return merger_add_job(merger, job);
     int same = is_unedited(merger, &edited->old, merger->theirs, &edited->new);
     TRY(same);
-    return same ? 0 : conflict(merger, job.path, "edit/delete") ?: add_job(merger, job);
-}
-
-/* Inserts BESIDE after the first `length` bytes of a path, with a number if that name is taken. */
-static int name_beside(const struct merger *merger, const char *path, size_t length,
-                       struct buf *out)
-{
-    const char *slash = memrchr(path, '/', length);
-    size_t start = slash ? (size_t)(slash - path) + 1 : 0;
-    int kept = (int)(start + min_u64(length - start, NAME_LIMIT - sizeof(BESIDE "4294967295")));
-    for (unsigned number = 0;; number++) {
-        struct inode ours, theirs;
-        buf_resize(out, 0);
-        TRY(buf_printf(out, "%.*s" BESIDE "%.0u", kept, path, number));
-        TRY(content_find(merger->ours, out->data, &ours));
-        TRY(content_find(merger->theirs, out->data, &theirs));
-        if (!is_present(&ours) && !is_present(&theirs))
-            return buf_printf(out, "%s", path + length);
-    }
-}
-
-/* Each permission bit is ours, unless they changed it. */
-static mode_t merged_mode(const struct job *job)
-{
-    mode_t theirs = (job->base.mode ^ job->theirs.mode) & ACCESSPERMS;
-    if ((job->base.mode ^ job->ours.mode) & S_IFMT)
-        theirs = 0;
-    return (plain_mode(&job->ours) & ~theirs) | (job->theirs.mode & theirs);
-}
-
-/* Makes one file of the database at `to` what they have at `from`. All have its permissions. */
-static int plan_part(struct merger *merger, const char *from, const char *to, enum sqlite_part part)
-{
-    AUTO_BUF struct buf source = {0}, target = {0};
-    struct job job = {.settled = true}, whole;
-    TRY(buf_printf(&source, "%s%s", from, sqlite_endings[part]));
-    TRY(buf_printf(&target, "%s%s", to, sqlite_endings[part]));
-    TRY(sqlite_find_part(merger->theirs, from, part, &job.theirs));
-    TRY(sqlite_find_part(merger->ours, to, part, &job.ours));
-    if (!is_present(&job.ours) && !is_present(&job.theirs))
-        return 0;
-    int verdict = selection_judge(merger->selection, source.data, false);
-    if (verdict != SELECTED)
-        return verdict < 0 ? verdict : 0;
-    if (!is_present(&job.theirs))
-        return edit_remove(merger->graft, target.data);
-    TRY(content_find(merger->base, from, &whole.base));
-    TRY(content_find(merger->ours, from, &whole.ours));
-    TRY(content_find(merger->theirs, from, &whole.theirs));
-    if (S_ISREG(job.theirs.mode) && S_ISREG(whole.ours.mode) && S_ISREG(whole.theirs.mode))
-        job.theirs.mode = merged_mode(&whole);
-    int same = content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs);
-    if (same)
-        return same < 0 ? same : 0;
-    TRY(strings_add(&merger->paths, target.data));
-    job.path = strings_array(&merger->paths)[strings_count(&merger->paths) - 1];
-    return add_job(merger, job);
-}
-
-/* Gives 1 if a path belongs to a database of several files, which is then planned as a whole. */
-static int plan_database(struct merger *merger, const char *path)
-{
-    struct sqlite_sides sides = {merger->base, merger->ours, merger->theirs};
-    AUTO_BUF struct buf database = {0}, beside = {0};
-    int found = sqlite_find(&sides, path, &database);
-    if (found <= 0)
-        return found;
-    BUF_EACH (char *, planned, &merger->databases)
-        if (strcmp(*planned, database.data) == 0)
-            return 1;
-    TRY(strings_add(&merger->databases, database.data));
-    int verdict = sqlite_weigh(&sides, database.data);
-    TRY(verdict);
-    if (verdict == SQLITE_CLASH)
-        TRY(conflict(merger, database.data, "database")
-                ?: name_beside(merger, database.data, database.length, &beside));
-    for (enum sqlite_part part = 0; verdict != SQLITE_KEEP_OURS && part < SQLITE_PARTS; part++)
-        TRY(plan_part(merger, database.data, beside.data ?: database.data, part));
-    return 1;
+    return same ? 0 : merger_conflict(merger, job.path, "edit/delete") ?: merger_add_job(merger, job);
 }
 
 static int plan(struct merger *merger, const struct file_change *change)
 {
-    int planned = plan_database(merger, change->path);
+    int planned = merger_plan_database(merger, change->path);
     if (planned)
         return planned < 0 ? planned : 0;
-    planned = change->partner ? plan_database(merger, change->partner->path) : 0;
+    planned = change->partner ? merger_plan_database(merger, change->partner->path) : 0;
     TRY(planned);
     bool renamed = change->partner && !planned;
     if (!is_present(&change->old))
@@ -292,9 +169,9 @@ static int take_theirs(const struct merger *merger, const struct job *job, mode_
 static int keep_both(const struct merger *merger, const struct job *job, const char *kind)
 {
     AUTO_BUF struct buf beside = {0};
-    TRY(conflict(merger, job->path, kind));
+    TRY(merger_conflict(merger, job->path, kind));
     TRY(keep_ours(merger, job, plain_mode(&job->ours)));
-    TRY(name_beside(merger, job->path, strlen(job->path), &beside));
+    TRY(merger_name_beside(merger, job->path, strlen(job->path), &beside));
     return edit_share(merger->graft, beside.data, plain_mode(&job->theirs),
                       whole_file(merger->theirs, &job->theirs));
 }
@@ -312,7 +189,7 @@ static int merge_lines(const struct merger *merger, const struct job *job, mode_
     int marked = content_merge(&base, &ours, &theirs, merger->merge->labels, &merged);
     TRY(marked);
     if (marked)
-        TRY(conflict(merger, job->path, is_present(&job->base) ? "content" : "add/add"));
+        TRY(merger_conflict(merger, job->path, is_present(&job->base) ? "content" : "add/add"));
     return buf_equal(&merged, &ours) ? keep_ours(merger, job, mode)
                                      : edit_write(merger->graft, job->path, mode, &merged);
 }
@@ -320,11 +197,11 @@ static int merge_lines(const struct merger *merger, const struct job *job, mode_
 /* Both sides have the file, with one type. */
 static int merge_content(const struct merger *merger, const struct job *job)
 {
-    mode_t mode = merged_mode(job);
+    mode_t mode = job_merged_mode(job);
     int agreed = content_equal(merger->ours, &job->ours, merger->theirs, &job->theirs);
     TRY(agreed);
     if (agreed && !is_present(&job->base) && ((job->ours.mode ^ job->theirs.mode) & S_IXUSR))
-        TRY(conflict(merger, job->path, "mode"));
+        TRY(merger_conflict(merger, job->path, "mode"));
     int only_ours = agreed ?: content_equal(merger->base, &job->base, merger->theirs, &job->theirs);
     if (only_ours)
         return only_ours < 0 ? only_ours : keep_ours(merger, job, mode);
@@ -354,8 +231,8 @@ static int perform(const struct merger *merger, struct job job)
     ssize_t obstacle = edit_obstacle(merger->graft->tree, job.path);
     TRY(obstacle);
     if (obstacle) {
-        TRY(add_conflict(merger, job.path, (size_t)obstacle, "file/directory"));
-        TRY(name_beside(merger, job.path, (size_t)obstacle, &beside));
+        TRY(merger_conflict_above(merger, job.path, (size_t)obstacle, "file/directory"));
+        TRY(merger_name_beside(merger, job.path, (size_t)obstacle, &beside));
         job.path = beside.data;
     }
     return merge_file(merger, &job);
@@ -395,6 +272,7 @@ int merge_trees(struct merge *merge, const struct merge_sides *sides, struct gra
         .ours = sides->ours,
         .theirs = graft->source,
         .selection = sides->selection,
+        .watch = sides->watch,
         .their_changes = {.old = sides->base,
                           .new = graft->source,
                           .counts_skipped = true,

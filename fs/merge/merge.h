@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/merge/changes.h"
+#include "fs/merge/database.h"
 #include "fs/merge/graft.h"
 
 struct conflict {
@@ -13,6 +14,7 @@ struct conflict {
 struct merge_sides {
     const struct tree *base, *ours;
     struct selection *selection; /* of their changes */
+    struct sqlite_watch watch;
 };
 
 struct merge {

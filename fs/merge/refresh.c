@@ -12,7 +12,6 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
-#include "fs/merge/database.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
 
@@ -60,10 +59,18 @@ static int describe_head(const struct tree *tree, const char *repository, struct
     return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
 }
 
+/* A directory's mode is not refreshed, so it says nothing of who has changed what. */
+static int stop_at_content(void *context, const struct difference *difference)
+{
+    (void)context;
+    return !difference->old || !difference->new || !S_ISDIR(difference->old->mode) ||
+           !S_ISDIR(difference->new->mode);
+}
+
 static int differs(const struct tree *one, const struct tree *other, const char *path)
 {
     return diff_trees(one, other, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
-                      diff_stop_at_first, NULL);
+                      stop_at_content, NULL);
 }
 
 static int have_changed(const struct refresh_request *request, const char *repository,
@@ -203,7 +210,8 @@ static int take_packed_refs(const struct refresher *refresher)
 enum treatment {
     IF_UNCHANGED,
     ALWAYS,
-    NEVER
+    NEVER,
+    REMOVE
 };
 
 static int treat_ref(const struct refresher *refresher, const char *ref)
@@ -244,7 +252,8 @@ static int is_own_data_directory(const struct refresher *refresher, const char *
 {
     const struct refresh_request *request = refresher->request;
     AUTO_BUF struct buf mark = {0};
-    int r = data_directory_mark(request->ours, path, &mark);
+    int r = data_directory_mark(request->ours, path, &mark)
+                ?: data_directory_mark(request->synced, path, &mark);
     if (r <= 0)
         return r;
     r = selection_judge(request->selection, mark.data, false);
@@ -280,8 +289,9 @@ static int treat_ignored(struct refresher *refresher, const char *path)
         return r < 0 ? r : NEVER;
     if ((r = sqlite_find(&sides, path, &database)) <= 0)
         return r < 0 ? r : IF_UNCHANGED;
-    r = sqlite_weigh(&sides, database.data);
-    return r < 0 ? r : r == SQLITE_TAKE_THEIRS ? ALWAYS : NEVER;
+    if ((r = sqlite_weigh(&sides, refresher->request->watch, database.data)) != SQLITE_TAKE_THEIRS)
+        return r < 0 ? r : NEVER;
+    return sqlite_part_of(path) == SQLITE_SHM ? REMOVE : ALWAYS;
 }
 
 /* Gives 1 if the file is now as the origin's, or 0 if ours stays. */
@@ -341,8 +351,10 @@ static int refresh_content(struct refresher *refresher, const char *path, const 
     int treatment = verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new))
                                         : treat_ignored(refresher, path);
     TRY(treatment);
-    int done =
-        treatment == NEVER ? 0 : refresh_file(refresher, path, old, new, treatment == ALWAYS);
+    int done = treatment == NEVER
+                   ? 0
+                   : refresh_file(refresher, path, old, treatment == REMOVE ? &no_file : new,
+                                  treatment != IF_UNCHANGED);
     TRY(done);
     request->refreshed += verdict == PASSED_OVER && done;
     request->kept += verdict == PASSED_OVER && !done;

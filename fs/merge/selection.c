@@ -59,6 +59,8 @@ static int judge_companion(struct selection *selection, const char *path)
 {
     const struct ignore *ignore = &selection->ignore;
     AUTO_BUF struct buf database = {0};
+    if (strcmp(chosen_by(selection, path) ?: "", path) == 0)
+        return judge_alone(selection, path, false);
     int found = sqlite_find(
         &(struct sqlite_sides){ignore->rules, ignore->sides[0], ignore->sides[1]}, path, &database);
     return found < 0

@@ -42,6 +42,18 @@ int host_open_parent(int root, const char *path, const char **name)
     return host_open_directory(root, buf_text(&parent));
 }
 
+bool host_is_locked(int root, const char *path)
+{
+    const char *name;
+    AUTO_CLOSE int directory = host_open_parent(root, path, &name);
+    if (directory < 0)
+        return false;
+    AUTO_CLOSE int fd =
+        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 static int same_target(int directory, const char *name, const struct tree *tree, file_id id)
 {
     char target[PATH_MAX];

@@ -17,6 +17,9 @@ int host_open_directory(int root, const char *path);
 /* The same for the directory that holds `path`. `name` points into `path`. */
 int host_open_parent(int root, const char *path, const char **name);
 
+/* Whether some process holds a lock on a file. False if the file cannot be opened. */
+bool host_is_locked(int root, const char *path);
+
 /* Gives 1 if a file, whose status is given, has the type, permissions and content of an inode. */
 int host_matches(int directory, const char *name, const struct stat *status,
                  const struct tree *tree, const struct inode *inode);

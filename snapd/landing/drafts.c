@@ -51,7 +51,7 @@ static int merge_into(void *context, struct graft *graft, const struct tree *our
         .barred = three_way->barred,
         .excludes = three_way->excludes,
     };
-    struct merge_sides sides = {&base, ours, &selection};
+    struct merge_sides sides = {&base, ours, &selection, three_way->watch};
     TRY(merge_trees(merge, &sides, graft));
     return three_way->then ? three_way->then(three_way->context, &sides, graft) : 0;
 }

@@ -124,8 +124,10 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
     if (!incoming->merged.syncs)
         return 0;
     STORED_TREE(synced, graft->tree->pool, &incoming->synced.state);
-    struct refresh_request refresh = {
-        .synced = &synced, .ours = sides->ours, .selection = sides->selection};
+    struct refresh_request refresh = {.synced = &synced,
+                                      .ours = sides->ours,
+                                      .selection = sides->selection,
+                                      .watch = sides->watch};
     TRY(refresh_passed_over(&refresh, graft));
     incoming->three_way.merge.skipped = refresh.kept;
     strings_free(&incoming->three_way.merge.unignored); /* since they have come after all */
@@ -142,6 +144,8 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
                                     .merge.labels = {record->name, incoming->from ?: "origin"},
                                     .then = after_merge,
                                     .context = incoming};
+    if (workspace_is_in_use(incoming->workspace))
+        three_way->watch.test = sqlite_has_index;
     int r = base_find(&incoming->drafts, record->current, theirs->id, three_way->paths,
                       &three_way->base);
     if (r == -ENOENT)

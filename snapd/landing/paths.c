@@ -35,8 +35,8 @@ static int check_whole_database(char *const *paths, const char *path,
 int paths_check(char *const *paths, const struct path_check *check, struct error *error)
 {
     for (char *const *path = paths; *path; path++) {
-        TRY(check_whole_database(paths, *path, check, error));
-        if (!check->allows_git && repository_prefix(*path))
+        TRY(check->only_reads ? 0 : check_whole_database(paths, *path, check, error));
+        if (!check->only_reads && repository_prefix(*path))
             return FAIL_HINT(error, -EINVAL, "apply --branch brings commits to the origin",
                              "%s is git's own data, which is never merged", *path);
         struct inode inode = {0};

@@ -2,9 +2,12 @@
 
 import random
 import shlex
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from harness import wait_until
 from projects import conflicts, kinds, project
 
 WAL = "pragma journal_mode=wal; create table t(x)"
@@ -118,13 +121,90 @@ def test_an_edit_does_not_follow_a_renamed_database_under_its_log(snapfs):
     assert conflicts(snapfs.json("apply", "ws", status=1)) == {"app.db": "edit/delete"}
 
 
-def test_a_side_that_only_reads_brings_nothing_and_is_not_written_under(snapfs):
+def test_a_side_that_has_only_read_brings_nothing_and_is_no_obstacle(snapfs):
     start(snapfs, "nothing")
     snapfs("fork", "ws", "reader")
     snapfs.run("ws", insert(5))
     snapfs.run("reader", sql(COUNT, closes=False))
-    assert conflicts(snapfs.json("merge", "reader", "ws", status=1)) == {"app.db": "database"}
     assert snapfs.json("merge", "ws", "reader")["changed"] == 0
+    snapfs("apply", "reader")
+    snapfs("apply", "ws")
+    assert rows(snapfs, snapfs.top / "ws") == 5
+    snapfs("merge", "reader", "ws")
+    assert snapfs.run("reader", sql(COUNT))["stdout"].split() == ["ok", "5"]
+
+
+def connect(directory):
+    return closing(sqlite3.connect(directory / "app.db", isolation_level=None))
+
+
+@carrying
+def test_a_merge_does_not_write_under_a_service_that_was_forked(snapfs, ignored):
+    start(snapfs, ignored)
+    lines = "echo 'insert into t values(0);'; echo .shell touch open; until test -e go; do"
+    lines += " sleep .05; done; echo 'insert into t values(1);'"
+    service = snapfs.run("ws", f"({lines}) | sqlite3 app.db", "--detach")["run"]
+    wait_until(lambda: snapfs("cat", "ws", "open", status=None).returncode == 0, "it is open")
+    snapfs("fork", "ws", "fork")
+    snapfs.run("fork", insert(2000))
+    assert conflicts(snapfs.json("merge", "ws", "fork", status=1)) == {"app.db": "database"}
+    snapfs("put", "ws", "go", input="")
+    snapfs("wait", service)
+    assert rows(snapfs) == 2
+
+
+@ignoring
+def test_an_update_does_not_write_under_a_reader_in_a_mount(snapfs, ignored):
+    origin = start(snapfs, ignored)
+    with connect(snapfs.mount()) as database:
+        database.execute("select * from t")
+        snapfs.sh(insert(2000), origin)
+        snapfs("update", "ws", status=None)
+        database.execute("insert into t values(1)")
+    assert rows(snapfs) == 1
+
+
+@carrying
+@pytest.mark.parametrize("first", ["select * from t", "insert into t values(0)"])
+@pytest.mark.parametrize("work", [sql(COUNT), insert(7), "chmod 600 app.db"], ids=range(3))
+def test_apply_does_not_write_under_a_server_in_the_origin(snapfs, ignored, first, work):
+    origin = start(snapfs, ignored)
+    with connect(origin) as database:
+        before = len(database.execute(first).execute("select * from t").fetchall())
+        snapfs("update", "ws")
+        snapfs.run("ws", f"{work}; touch code")
+        for _ in range(2):
+            result = snapfs.json("apply", "ws", status=None)
+            snapfs("update", "ws")
+        only_code = work == sql(COUNT) and not before
+        assert conflicts(result) == ({} if only_code else {"app.db": "database"})
+        assert (origin / "code").exists() == only_code
+        database.execute("insert into t values(1)")
+        assert rows(snapfs, origin) == before + 1
+    assert rows(snapfs, origin) == before + 1
+
+
+@carrying
+def test_a_revert_does_not_pass_over_a_log_that_was_written_back_since(snapfs, ignored):
+    origin = start(snapfs, ignored)
+    snapfs.run("ws", insert(5, closes=False))
+    snapfs("apply", "ws")
+    assert rows(snapfs, origin) == 5
+    assert conflicts(snapfs.json("apply", "--revert", "ws", status=1)) == {"app.db": "database"}
+    snapfs("apply", "--revert", "ws", "--markers", status=1)
+    (origin / "app.db~theirs").rename(origin / "app.db")
+    assert rows(snapfs, origin) == 0
+
+
+@carrying
+def test_a_database_that_the_origin_made_private_stays_so(snapfs, ignored):
+    origin = start(snapfs, ignored)
+    snapfs.run("ws", insert(5, closes=False))
+    (origin / "app.db").chmod(0o600)
+    snapfs.sh("snapfs update ws; snapfs apply ws")
+    assert {path.stat().st_mode & 0o777 for path in origin.glob("app.db*")} == {0o600}
+    assert rows(snapfs, origin) == 5
+    assert "app.db-wal" in kinds(snapfs.json("diff", "ws", "--all", "--", "app.db-wal"))
 
 
 @ignoring
@@ -202,3 +282,21 @@ def test_a_data_directory_is_refreshed_whole_or_not_at_all(snapfs, own, rule):
     after = snapfs.run("ws", f"cd var/db; {listing}")["stdout"]
     assert after == (before if own else snapfs.sh(listing, origin / "var/db"))
     assert snapfs.text("cat", "ws", "var/log") == "new\n"
+
+
+def data_directory(snapfs):
+    return project(snapfs, {".gitignore": "/db", "db/PG_VERSION": "15", "db/base/old": "old"})
+
+
+def test_a_removed_data_directory_does_not_come_back_in_part(snapfs):
+    origin = data_directory(snapfs)
+    snapfs.run("ws", "rm -r db")
+    snapfs.sh("touch db/base/new; snapfs update ws", origin)
+    assert snapfs.run("ws", "ls")["stdout"] == ""
+
+
+def test_a_data_directory_follows_the_origin_whatever_its_directories_modes(snapfs):
+    origin = data_directory(snapfs)
+    snapfs.sh("chmod 700 db; mkdir -m 2750 db/shared; snapfs update ws", origin)
+    snapfs.sh("echo new > db/base/old; snapfs update ws", origin)
+    assert snapfs.text("cat", "ws", "db/base/old") == "new\n"

@@ -1,0 +1,40 @@
+/* A merge in progress, as the files that plan and perform it share it. */
+#pragma once
+
+#include "fs/merge/merge.h"
+
+struct job {
+    const char *path;
+    struct inode base, ours, theirs;
+    bool moved;   /* ours is not at `path` yet */
+    bool settled; /* theirs is to be taken, whatever ours is */
+};
+
+struct merger {
+    struct merge *merge;
+    struct graft *graft;
+    const struct tree *base, *ours, *theirs;
+    struct selection *selection;
+    struct sqlite_watch watch;
+    struct changes their_changes, our_changes;
+    struct buf jobs;
+    struct buf databases; /* of strings: those that are planned */
+    struct buf paths;     /* of strings, which their jobs point to */
+};
+
+/* Each permission bit is ours, unless they changed it. */
+mode_t job_merged_mode(const struct job *job);
+
+int merger_add_job(struct merger *merger, struct job job);
+
+/* These note a conflict at a path, or at its first `length` bytes. */
+int merger_conflict(const struct merger *merger, const char *path, const char *kind);
+int merger_conflict_above(const struct merger *merger, const char *path, size_t length,
+                          const char *kind);
+
+/* Inserts ~theirs after the first `length` bytes of a path, with a number if that name is taken. */
+int merger_name_beside(const struct merger *merger, const char *path, size_t length,
+                       struct buf *out);
+
+/* Gives 1 if a path belongs to a database of several files, which is then planned as a whole. */
+int merger_plan_database(struct merger *merger, const char *path);
