@@ -28,7 +28,7 @@ const struct command store_commands[] = {
      {OPTIONS({"sandbox", FLAG, NULL, "also list all that a run, or one in WS, can see", 0})},
      SENDS_ENVIRONMENT, show_doctor, status_of_check, NULL},
     {"daemon", "start or stop the store's daemon, or ask after it",
-     "Any other command starts it. Stopping it ends runs and unmounts, and saves every write.",
+     "Any other command starts it. Stopping it ends runs and unmounts.",
      {{"action", TEXT, "start|stop|status", false}},
      {OPTIONS({"force", FLAG, NULL, "stop even if that loses writes that wait for room", 'f'})},
      0, show_daemon, NULL, request_daemon},

@@ -1,6 +1,8 @@
+#include "fs/base/io.h"
 #include "fs/fuse/attach.h"
 #include "fs/fuse/internal.h"
 
+#include <fcntl.h>
 #include <linux/fuse.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
@@ -151,6 +153,23 @@ bool mount_is_alive(const struct mount *mount)
 {
     dev_t device = 0;
     return !mount->disconnected && device_at(mount->path, &device) == 0 && device == mount->device;
+}
+
+/*
+ * The kernel keeps the locks, and the file cannot be opened to ask. Its list comes a page at a time
+ * and may shift in between, so a miss is checked once more.
+ */
+int mount_is_locked(const struct mount *mount, file_id id)
+{
+    AUTO_BUF struct buf file = {0}, locks = {0};
+    TRY(buf_printf(&file, " %02x:%02x:%llu ", major(mount->device), minor(mount->device),
+                   (unsigned long long)id));
+    for (int reading = 0; reading < 2; reading++) {
+        int r = read_file(AT_FDCWD, "/proc/locks", &locks);
+        if (r < 0 || strstr(buf_text(&locks), file.data))
+            return r == -ENOENT ? 0 : r ?: 1;
+    }
+    return 0;
 }
 
 int mount_area_path(const struct mount *mount, enum area area, struct buf *out)

@@ -79,17 +79,13 @@ static int find_data(const struct tree *tree, const char *main_path, enum sqlite
     return 0;
 }
 
-typedef int part_finder(const struct tree *tree, const char *main_path, enum sqlite_part part,
-                        struct inode *out);
-
 /* Gives 1 if we have a part as neither of the other sides has it. */
-static int is_own(const struct sqlite_sides *sides, const char *main_path, enum sqlite_part part,
-                  part_finder *find)
+static int is_own(const struct sqlite_sides *sides, const char *main_path, enum sqlite_part part)
 {
     struct inode base, ours, theirs;
-    TRY(find(sides->base, main_path, part, &base));
-    TRY(find(sides->ours, main_path, part, &ours));
-    TRY(find(sides->theirs, main_path, part, &theirs));
+    TRY(find_data(sides->base, main_path, part, &base));
+    TRY(find_data(sides->ours, main_path, part, &ours));
+    TRY(find_data(sides->theirs, main_path, part, &theirs));
     int shared = content_equal(sides->ours, &ours, sides->base, &base)
                      ?: content_equal(sides->ours, &ours, sides->theirs, &theirs);
     return shared < 0 ? shared : !shared;
@@ -99,44 +95,29 @@ static int has_own_data(const struct sqlite_sides *sides, const char *main_path)
 {
     int r = 0;
     for (enum sqlite_part part = 0; part < SQLITE_PARTS && r == 0; part++)
-        r = is_own(sides, main_path, part, find_data);
+        r = is_own(sides, main_path, part);
     return r;
 }
 
-static int data_differs(const struct tree *one, const struct tree *other, const char *main_path)
+int sqlite_differs(const struct tree *one, const struct tree *other, const char *main_path)
 {
     return has_own_data(&(struct sqlite_sides){other, one, other}, main_path);
 }
 
-int sqlite_may_be_open(struct sqlite_watch watch, const struct sqlite_sides *sides,
-                       const char *main_path)
+int sqlite_is_open(struct sqlite_watch watch, const struct tree *ours, const char *main_path)
 {
-    return watch.test ? watch.test(watch.context, sides, main_path) : 0;
-}
-
-/* Whoever opens a database with a log makes an index, and the last to close it removes that. */
-int sqlite_has_index(void *unused, const struct sqlite_sides *sides, const char *main_path)
-{
-    (void)unused;
-    struct inode index;
-    return sqlite_find_part(sides->ours, main_path, SQLITE_SHM, &index) ?: is_present(&index);
-}
-
-int sqlite_has_own_index(const struct sqlite_sides *sides, const char *main_path)
-{
-    int r = sqlite_has_index(NULL, sides, main_path);
-    return r > 0 ? is_own(sides, main_path, SQLITE_SHM, sqlite_find_part) : r;
+    return watch.is_locked ? watch.is_locked(watch.context, ours, main_path) : 0;
 }
 
 /* Ours is judged file by file, since an apply that was cut off leaves some of each side's. */
 int sqlite_weigh(const struct sqlite_sides *sides, struct sqlite_watch watch, const char *main_path)
 {
-    int ours = has_own_data(sides, main_path) ?: sqlite_may_be_open(watch, sides, main_path);
+    int ours = has_own_data(sides, main_path) ?: sqlite_is_open(watch, sides->ours, main_path);
     if (ours <= 0)
         return ours < 0 ? ours : SQLITE_TAKE_THEIRS;
-    int theirs = data_differs(sides->theirs, sides->base, main_path);
+    int theirs = sqlite_differs(sides->theirs, sides->base, main_path);
     if (theirs > 0)
-        theirs = data_differs(sides->theirs, sides->ours, main_path);
+        theirs = sqlite_differs(sides->theirs, sides->ours, main_path);
     return theirs < 0 ? theirs : theirs ? SQLITE_CLASH : SQLITE_KEEP_OURS;
 }
 

@@ -3,7 +3,8 @@
  * and a SQLite file without its log lacks commits. So all of one side's are taken, or none.
  *
  * Nothing is written under a process that has a database open: it would go on from the pages that
- * it remembers. The -shm holds no data and is the sign of such a process, so it is never carried.
+ * it remembers. Such a process holds a lock. The -shm proves nothing, since it outlives a crash
+ * and is copied by an import; nor does it hold data, so it is never carried.
  */
 #pragma once
 
@@ -37,23 +38,21 @@ int sqlite_find_part(const struct tree *tree, const char *main_path, enum sqlite
  */
 int sqlite_find(const struct sqlite_sides *sides, const char *path, struct buf *out);
 
-/* Tells whether a process may have a database of ours open. Without `test`, none has. */
+/* Gives 1 if a process has a lock on a file of ours. Without `is_locked`, none has. */
 struct sqlite_watch {
-    int (*test)(void *context, const struct sqlite_sides *sides, const char *main_path);
+    int (*is_locked)(void *context, const struct tree *ours, const char *path);
     void *context;
 };
 
-int sqlite_may_be_open(struct sqlite_watch watch, const struct sqlite_sides *sides,
-                       const char *main_path);
+int sqlite_is_open(struct sqlite_watch watch, const struct tree *ours, const char *main_path);
 
-/* For a watch: gives 1 if we have a -shm, or for the second, one that no other side has. */
-int sqlite_has_index(void *unused, const struct sqlite_sides *sides, const char *main_path);
-int sqlite_has_own_index(const struct sqlite_sides *sides, const char *main_path);
+/* Gives 1 unless the database, its log and its journal hold the same on both sides. */
+int sqlite_differs(const struct tree *one, const struct tree *other, const char *main_path);
 
 enum sqlite_verdict {
     SQLITE_TAKE_THEIRS,
     SQLITE_KEEP_OURS,
-    SQLITE_CLASH /* both have changed it, or they have and we may have it open */
+    SQLITE_CLASH /* both have changed it, or they have and we have it open */
 };
 
 /* Gives a verdict. */

@@ -5,7 +5,8 @@
 /* What becomes of a database of several files. */
 struct database_plan {
     const char *from, *to;
-    mode_t mode; /* of all its files, or 0 if a side lacks it */
+    mode_t mode;  /* of all its files, or 0 if a side lacks it */
+    bool removed; /* by them */
 };
 
 /* Makes one file of the database at `to` what they have at `from`. */
@@ -14,6 +15,8 @@ static int plan_part(struct merger *merger, const struct database_plan *database
 {
     AUTO_BUF struct buf source = {0}, target = {0};
     struct job job = {.settled = true};
+    if (part == SQLITE_SHM && !database->removed)
+        return 0;
     TRY(buf_printf(&source, "%s%s", database->from, sqlite_endings[part]));
     TRY(buf_printf(&target, "%s%s", database->to, sqlite_endings[part]));
     if (part != SQLITE_SHM)
@@ -43,9 +46,10 @@ static int change_part_mode(struct merger *merger, const struct database_plan *d
     struct inode ours;
     TRY(buf_printf(&path, "%s%s", database->to, sqlite_endings[part]));
     TRY(sqlite_find_part(merger->ours, database->to, part, &ours));
-    return S_ISREG(ours.mode) ? edit_share(merger->graft, path.data, database->mode,
-                                           whole_file(merger->ours, &ours))
-                              : 0;
+    return S_ISREG(ours.mode) && part != SQLITE_SHM
+               ? edit_share(merger->graft, path.data, database->mode,
+                            whole_file(merger->ours, &ours))
+               : 0;
 }
 
 /* Gives 1 if they have changed its permissions, and we have not. */
@@ -55,6 +59,7 @@ static int find_database_mode(const struct merger *merger, struct database_plan 
     TRY(content_find(merger->base, database->from, &whole.base));
     TRY(content_find(merger->ours, database->from, &whole.ours));
     TRY(content_find(merger->theirs, database->from, &whole.theirs));
+    database->removed = !is_present(&whole.theirs);
     if (!S_ISREG(whole.ours.mode) || !S_ISREG(whole.theirs.mode))
         return 0;
     database->mode = job_merged_mode(&whole);
@@ -64,16 +69,21 @@ static int find_database_mode(const struct merger *merger, struct database_plan 
 /* A new mode is a write too, since an apply replaces the file for it. */
 static int plan_whole(struct merger *merger, const struct sqlite_sides *sides, const char *path)
 {
-    struct database_plan database = {path, path, 0};
+    struct database_plan database = {.from = path, .to = path};
     AUTO_BUF struct buf beside = {0};
     int verdict = sqlite_weigh(sides, merger->watch, path);
     TRY(verdict);
     int new_mode = find_database_mode(merger, &database);
     TRY(new_mode);
+    if (verdict == SQLITE_TAKE_THEIRS && !database.removed) {
+        int differs = sqlite_differs(sides->ours, sides->theirs, path);
+        TRY(differs);
+        verdict = differs ? verdict : SQLITE_KEEP_OURS;
+    }
     if (verdict == SQLITE_KEEP_OURS) {
         if (!new_mode)
             return 0;
-        int in_use = sqlite_may_be_open(merger->watch, sides, path);
+        int in_use = sqlite_is_open(merger->watch, sides->ours, path);
         TRY(in_use);
         verdict = in_use ? SQLITE_CLASH : verdict;
     }

@@ -59,18 +59,20 @@ static int describe_head(const struct tree *tree, const char *repository, struct
     return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
 }
 
-/* A directory's mode is not refreshed, so it says nothing of who has changed what. */
+/* Only what a refresh carries counts, and a directory's mode is not among that. */
 static int stop_at_content(void *context, const struct difference *difference)
 {
-    (void)context;
-    return !difference->old || !difference->new || !S_ISDIR(difference->old->mode) ||
-           !S_ISDIR(difference->new->mode);
+    const struct tree *const *trees = context;
+    const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
+    int alike =
+        S_ISDIR(old->mode) && S_ISDIR(new->mode) ? 1 : content_alike(trees[0], old, trees[1], new);
+    return alike < 0 ? alike : !alike;
 }
 
 static int differs(const struct tree *one, const struct tree *other, const char *path)
 {
     return diff_trees(one, other, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
-                      stop_at_content, NULL);
+                      stop_at_content, (const struct tree *[]){one, other});
 }
 
 static int have_changed(const struct refresh_request *request, const char *repository,

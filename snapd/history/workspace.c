@@ -225,11 +225,6 @@ int workspace_open_volume(struct workspace *workspace)
                        &workspace->volume);
 }
 
-bool workspace_is_in_use(const struct workspace *workspace)
-{
-    return workspace->runs || (workspace->pinned && workspace->mount);
-}
-
 static int flush(struct workspace *workspace)
 {
     return workspace->mount ? mount_flush(workspace->mount) : workspace_open_volume(workspace);

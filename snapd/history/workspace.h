@@ -63,9 +63,6 @@ void workspace_free(struct workspace *workspace);
 /* All that follows needs the lock. */
 int workspace_open_volume(struct workspace *workspace);
 
-/* Whether a process may have its files open: it has a live run, or a mount of the user's. */
-bool workspace_is_in_use(const struct workspace *workspace);
-
 /* These see every write that has returned, through mappings too. */
 int workspace_save(struct workspace *workspace, struct tree_state *out);
 int workspace_view(struct workspace *workspace, struct tree *out);

@@ -110,12 +110,10 @@ static int choose_recorded_sides(struct pass *pass)
     return load_noted(pass, back ? "before" : "planned", &pass->three_way.theirs);
 }
 
-/* SQLite holds a lock while it has a log open. One in a virtual machine may not show here. */
-static int is_open_in_origin(void *origin, const struct sqlite_sides *sides, const char *main_path)
+static int is_locked_in_origin(void *origin, const struct tree *ours, const char *path)
 {
-    return host_is_locked(((const struct origin *)origin)->fd, main_path)
-               ? 1
-               : sqlite_has_own_index(sides, main_path);
+    (void)ours;
+    return host_is_locked(((const struct origin *)origin)->fd, path);
 }
 
 static int plan(struct pass *pass)
@@ -123,7 +121,7 @@ static int plan(struct pass *pass)
     const struct origin *origin = pass->origin;
     struct three_way *three_way = &pass->three_way;
     TRY(pass->purpose == BEGIN ? choose_new_sides(pass) : choose_recorded_sides(pass));
-    three_way->watch = (struct sqlite_watch){is_open_in_origin, pass->origin};
+    three_way->watch = (struct sqlite_watch){is_locked_in_origin, pass->origin};
     three_way->barred = strings_array(&origin->barred);
     three_way->excludes = strings_array(&origin->excludes);
     three_way->merge.labels = (struct merge_labels){

@@ -134,6 +134,13 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
     return json_put(incoming->result, "kept_head", json_boolean(refresh.kept_head));
 }
 
+static int is_locked_in_mount(void *mount, const struct tree *ours, const char *path)
+{
+    struct inode inode;
+    TRY(content_find(ours, path, &inode));
+    return is_present(&inode) ? mount_is_locked(mount, inode.id) : 0;
+}
+
 static int merge_in(struct incoming *incoming, const struct snapshot *theirs, json_t **out)
 {
     const struct workspace_record *record = &incoming->workspace->record;
@@ -144,8 +151,8 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
                                     .merge.labels = {record->name, incoming->from ?: "origin"},
                                     .then = after_merge,
                                     .context = incoming};
-    if (workspace_is_in_use(incoming->workspace))
-        three_way->watch.test = sqlite_has_index;
+    if (incoming->workspace->mount)
+        three_way->watch = (struct sqlite_watch){is_locked_in_mount, incoming->workspace->mount};
     int r = base_find(&incoming->drafts, record->current, theirs->id, three_way->paths,
                       &three_way->base);
     if (r == -ENOENT)

@@ -36,7 +36,7 @@ struct connection {
 static int check_unused(struct workspace *workspace, void *context)
 {
     (void)context;
-    return workspace_is_in_use(workspace) ? -EBUSY : 0;
+    return workspace->runs || (workspace->pinned && workspace->mount) ? -EBUSY : 0;
 }
 
 /* Stops taking clients, unless somebody besides the one who asks would notice. */

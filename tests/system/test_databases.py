@@ -164,6 +164,48 @@ def test_an_update_does_not_write_under_a_reader_in_a_mount(snapfs, ignored):
     assert rows(snapfs) == 1
 
 
+@ignoring
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pragma journal_mode=delete; begin; insert into t values(1)",
+        "pragma locking_mode=exclusive; begin; insert into t values(1)",
+    ],
+    ids=["journal", "exclusive"],
+)
+def test_an_update_does_not_write_under_a_connection_without_a_shm(snapfs, ignored, script):
+    origin, mode = start(snapfs, ignored), script.split(";")[0]
+    snapfs.sh(f"{sql(mode)}; snapfs update ws", origin)
+    with connect(snapfs.mount()) as database:
+        database.executescript(script)
+        snapfs.sh(insert(2000), origin)
+        result = snapfs.json("update", "ws", status=None)
+        assert result["skipped"] or conflicts(result) == {"app.db": "database"}
+        database.execute("commit")
+    assert rows(snapfs) == 1
+
+
+@ignoring
+def test_an_imported_shm_does_not_keep_a_busy_workspace_from_following(snapfs, ignored):
+    origin = project(snapfs, {".gitignore": ignored}, sql(WAL, closes=False))
+    assert snapfs("cat", "ws", "app.db-shm").stdout
+    snapfs.run("ws", "sleep 600", "--detach")
+    snapfs.sh(insert(5), origin)
+    assert snapfs.json("update", "ws")["skipped"] == 0
+    assert rows(snapfs) == 5
+
+
+@carrying
+def test_a_shm_that_a_crash_left_in_the_origin_is_no_change_and_no_obstacle(snapfs, ignored):
+    origin = start(snapfs, ignored)
+    for _ in range(2):
+        snapfs.sh(f"{insert(5, closes=False)}; snapfs update ws", origin)
+        assert snapfs.json("apply", "ws")["changed"] == 0
+    snapfs.run("ws", insert(5))
+    snapfs("apply", "ws")
+    assert rows(snapfs, origin) == 15
+
+
 @carrying
 @pytest.mark.parametrize("first", ["select * from t", "insert into t values(0)"])
 @pytest.mark.parametrize("work", [sql(COUNT), insert(7), "chmod 600 app.db"], ids=range(3))
@@ -297,6 +339,6 @@ def test_a_removed_data_directory_does_not_come_back_in_part(snapfs):
 
 def test_a_data_directory_follows_the_origin_whatever_its_directories_modes(snapfs):
     origin = data_directory(snapfs)
-    snapfs.sh("chmod 700 db; mkdir -m 2750 db/shared; snapfs update ws", origin)
+    snapfs.sh("chmod 700 db; mkdir db/shared; touch db/shared/f; chmod -R g+s db; snapfs update ws", origin)
     snapfs.sh("echo new > db/base/old; snapfs update ws", origin)
     assert snapfs.text("cat", "ws", "db/base/old") == "new\n"
