@@ -11,6 +11,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
+#include "fs/store/upkeep.h"
 #include "fs/tree/cache.h"
 #include "fs/tree/reach.h"
 

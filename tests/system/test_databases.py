@@ -339,6 +339,7 @@ def test_a_removed_data_directory_does_not_come_back_in_part(snapfs):
 
 def test_a_data_directory_follows_the_origin_whatever_its_directories_modes(snapfs):
     origin = data_directory(snapfs)
-    snapfs.sh("chmod 700 db; mkdir db/shared; touch db/shared/f; chmod -R g+s db; snapfs update ws", origin)
+    snapfs.sh("chmod 700 db; mkdir db/shared; touch db/shared/f; chmod -R g+s db", origin)
+    snapfs("update", "ws")
     snapfs.sh("echo new > db/base/old; snapfs update ws", origin)
     assert snapfs.text("cat", "ws", "db/base/old") == "new\n"
