@@ -12,6 +12,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
+#include "fs/base/map.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
 
@@ -30,6 +31,7 @@ struct refresher {
     struct buf emptied;       /* of strings: directories that the origin has no more */
     struct buf directory;     /* the last that was asked about */
     bool in_own_data;         /* and the answer */
+    struct map verdicts;      /* by the hash of a database's path: one more than its verdict */
 };
 
 static void refresher_release(struct refresher *refresher)
@@ -38,6 +40,7 @@ static void refresher_release(struct refresher *refresher)
     buf_free(&refresher->standing.branch);
     strings_free(&refresher->emptied);
     buf_free(&refresher->directory);
+    map_free(&refresher->verdicts);
 }
 
 static int add_to_digest(void *digest, const struct index_entry *entry)
@@ -281,6 +284,19 @@ static int is_in_own_data_directory(struct refresher *refresher, const char *pat
     return buf_add(known, path, (size_t)(end - path)) ?: r;
 }
 
+/* Its files come up one by one, and a lock may come or go in between. */
+static int weigh_once(struct refresher *refresher, const struct sqlite_sides *sides,
+                      const struct buf *database)
+{
+    uint64_t key = XXH3_64bits(database->data, database->length) ?: 1;
+    uint64_t known = map_get(&refresher->verdicts, key);
+    if (known)
+        return (int)known - 1;
+    int verdict = sqlite_weigh(sides, refresher->request->watch, database->data);
+    TRY(verdict);
+    return map_set(&refresher->verdicts, key, (uint64_t)verdict + 1) ?: verdict;
+}
+
 static int treat_ignored(struct refresher *refresher, const char *path)
 {
     struct sqlite_sides sides = {refresher->request->synced, refresher->request->ours,
@@ -291,7 +307,7 @@ static int treat_ignored(struct refresher *refresher, const char *path)
         return r < 0 ? r : NEVER;
     if ((r = sqlite_find(&sides, path, &database)) <= 0)
         return r < 0 ? r : IF_UNCHANGED;
-    if ((r = sqlite_weigh(&sides, refresher->request->watch, database.data)) != SQLITE_TAKE_THEIRS)
+    if ((r = weigh_once(refresher, &sides, &database)) != SQLITE_TAKE_THEIRS)
         return r < 0 ? r : NEVER;
     return sqlite_part_of(path) == SQLITE_SHM ? REMOVE : ALWAYS;
 }
