@@ -35,6 +35,7 @@ cli_sources = files(
   'cli/request.c',
   'cli/serve.c',
   'cli/show.c',
+  'cli/show_branch.c',
   'cli/show_diff.c',
   'cli/show_explore.c',
   'cli/show_landing.c',

@@ -65,24 +65,6 @@ fs_sources = files(
   'tree/tree.c',
   'tree/volume.c',
   'tree/xattr.c',
-  'merge/changes.c',
-  'merge/content.c',
-  'merge/database.c',
-  'merge/diff.c',
-  'merge/edit.c',
-  'merge/graft.c',
-  'merge/ignore.c',
-  'merge/merge.c',
-  'merge/merge_database.c',
-  'merge/merger.c',
-  'merge/patch_binary.c',
-  'merge/patch_hunks.c',
-  'merge/patch_read.c',
-  'merge/patch_write.c',
-  'merge/refresh.c',
-  'merge/renames.c',
-  'merge/repository.c',
-  'merge/selection.c',
   'transfer/archive.c',
   'transfer/export.c',
   'transfer/gitlink.c',
@@ -93,6 +75,8 @@ fs_sources = files(
 )
 subdir('fuse')
 subdir('image')
+subdir('merge')
+subdir('patch')
 fs_dep = declare_dependency(
   link_with: static_library(
     'fs',

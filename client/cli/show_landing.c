@@ -1,5 +1,7 @@
 #include "client/cli/show_landing.h"
 
+#include "client/cli/show_branch.h"
+
 static void list_paths(const json_t *items, const char *lead, const char *key)
 {
     size_t i;
@@ -35,16 +37,6 @@ static void remark_counts(const json_t *result, const json_t *request)
     if (skipped)
         fprintf(stderr, ", and passed over %lld ignored", skipped);
     fputc('\n', stderr);
-}
-
-static void show_branch(const json_t *result, const json_t *request)
-{
-    if (!may_remark())
-        return;
-    fputs("snapfs: the origin's branch ", stderr);
-    put_text(stderr, field(result, "branch"));
-    fprintf(stderr, " %s at %.12s; uncommitted work is not in it, and no file has changed\n",
-            json_flag(request, "dry_run") ? "would be" : "is", field(result, "commit"));
 }
 
 void show_landing(const json_t *result, const json_t *request)

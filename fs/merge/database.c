@@ -52,17 +52,43 @@ static int has_companion(const struct tree *tree, const char *main_path)
     return is_present(&inode);
 }
 
-static int on_any_side(const struct sqlite_sides *sides,
+static int on_any_side(const struct database_sides *sides,
                        int (*test)(const struct tree *, const char *), const char *path)
 {
     return test(sides->base, path) ?: test(sides->ours, path) ?: test(sides->theirs, path);
 }
 
-int sqlite_find(const struct sqlite_sides *sides, const char *path, struct buf *out)
+int sqlite_find(const struct database_sides *sides, const char *path, struct buf *out)
 {
     TRY(buf_add(out, path, strlen(path) - strlen(sqlite_endings[sqlite_part_of(path)])));
     int r = on_any_side(sides, is_sqlite, buf_text(out));
     return r > 0 ? on_any_side(sides, has_companion, buf_text(out)) : r;
+}
+
+int database_find(const struct database_sides *sides, struct tree_path where, struct buf *out)
+{
+    return where.area == AREA_PROJECT ? sqlite_find(sides, where.path, out) : 0;
+}
+
+int database_leader(const struct database_sides *sides, const char *path, struct buf *out)
+{
+    return sqlite_part_of(path) == SQLITE_MAIN ? 0 : sqlite_find(sides, path, out);
+}
+
+int database_graft(struct graft *graft, const struct tree *before, struct tree_path where)
+{
+    AUTO_BUF struct buf path = {0};
+    int found = database_find(&(struct database_sides){.ours = before, .theirs = graft->source},
+                              where, &path);
+    size_t length = path.length;
+    for (enum sqlite_part part = 0; found > 0 && part < SQLITE_PARTS; part++) {
+        buf_resize(&path, length);
+        TRY(buf_printf(&path, "%s", sqlite_endings[part]));
+        int r = diff_trees(before, graft->source, (struct tree_path){where.area, path.data},
+                           DIFF_CONTENT, graft_difference, graft);
+        TRY(r == -ENAMETOOLONG ? 0 : r);
+    }
+    return found;
 }
 
 /* An empty log holds no data, nor does a journal that starts with a zero, nor ever the index. */
@@ -80,7 +106,7 @@ static int find_data(const struct tree *tree, const char *main_path, enum sqlite
 }
 
 /* Gives 1 if we have a part as neither of the other sides has it. */
-static int is_own(const struct sqlite_sides *sides, const char *main_path, enum sqlite_part part)
+static int is_own(const struct database_sides *sides, const char *main_path, enum sqlite_part part)
 {
     struct inode base, ours, theirs;
     TRY(find_data(sides->base, main_path, part, &base));
@@ -91,7 +117,7 @@ static int is_own(const struct sqlite_sides *sides, const char *main_path, enum 
     return shared < 0 ? shared : !shared;
 }
 
-static int has_own_data(const struct sqlite_sides *sides, const char *main_path)
+static int has_own_data(const struct database_sides *sides, const char *main_path)
 {
     int r = 0;
     for (enum sqlite_part part = 0; part < SQLITE_PARTS && r == 0; part++)
@@ -101,16 +127,17 @@ static int has_own_data(const struct sqlite_sides *sides, const char *main_path)
 
 int sqlite_differs(const struct tree *one, const struct tree *other, const char *main_path)
 {
-    return has_own_data(&(struct sqlite_sides){other, one, other}, main_path);
+    return has_own_data(&(struct database_sides){other, one, other}, main_path);
 }
 
-int sqlite_is_open(struct sqlite_watch watch, const struct tree *ours, const char *main_path)
+int sqlite_is_open(struct database_watch watch, const struct tree *ours, const char *main_path)
 {
     return watch.is_locked ? watch.is_locked(watch.context, ours, main_path) : 0;
 }
 
 /* Ours is judged file by file, since an apply that was cut off leaves some of each side's. */
-int sqlite_weigh(const struct sqlite_sides *sides, struct sqlite_watch watch, const char *main_path)
+int sqlite_weigh(const struct database_sides *sides, struct database_watch watch,
+                 const char *main_path)
 {
     int ours = has_own_data(sides, main_path) ?: sqlite_is_open(watch, sides->ours, main_path);
     if (ours <= 0)

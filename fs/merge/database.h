@@ -9,6 +9,7 @@
 #pragma once
 
 #include "fs/merge/content.h"
+#include "fs/merge/graft.h"
 
 /* The files of a SQLite database are named by these endings, of which the first is empty. */
 enum sqlite_part {
@@ -21,9 +22,27 @@ enum sqlite_part {
 
 extern const char *const sqlite_endings[SQLITE_PARTS];
 
-struct sqlite_sides {
+struct database_sides {
     const struct tree *base, *ours, *theirs;
 };
+
+/*
+ * Gives 1 if a path belongs to a database that is more than one file on some side. `out`, which
+ * starts empty, then has the database's path. Sides may be NULL.
+ */
+int database_find(const struct database_sides *sides, struct tree_path where, struct buf *out);
+
+/*
+ * Gives 1 if a path of the project is carried or skipped as another file of its database is. That
+ * file's path is then in `out`, which starts empty.
+ */
+int database_leader(const struct database_sides *sides, const char *path, struct buf *out);
+
+/*
+ * Gives 1 if a path belongs to a database in `before` or in the graft's source, after making all
+ * of that database what it is in the source.
+ */
+int database_graft(struct graft *graft, const struct tree *before, struct tree_path where);
 
 /* Goes by the name alone. */
 enum sqlite_part sqlite_part_of(const char *path);
@@ -36,15 +55,15 @@ int sqlite_find_part(const struct tree *tree, const char *main_path, enum sqlite
  * Gives 1 if `path` belongs to a database that is more than one file on some side. The main file's
  * path is then in `out`, which starts empty. Sides may be NULL.
  */
-int sqlite_find(const struct sqlite_sides *sides, const char *path, struct buf *out);
+int sqlite_find(const struct database_sides *sides, const char *path, struct buf *out);
 
 /* Gives 1 if a process has a lock on a file of ours. Without `is_locked`, none has. */
-struct sqlite_watch {
+struct database_watch {
     int (*is_locked)(void *context, const struct tree *ours, const char *path);
     void *context;
 };
 
-int sqlite_is_open(struct sqlite_watch watch, const struct tree *ours, const char *main_path);
+int sqlite_is_open(struct database_watch watch, const struct tree *ours, const char *main_path);
 
 /* Gives 1 unless the database, its log and its journal hold the same on both sides. */
 int sqlite_differs(const struct tree *one, const struct tree *other, const char *main_path);
@@ -56,7 +75,7 @@ enum sqlite_verdict {
 };
 
 /* Gives a verdict. */
-int sqlite_weigh(const struct sqlite_sides *sides, struct sqlite_watch watch,
+int sqlite_weigh(const struct database_sides *sides, struct database_watch watch,
                  const char *main_path);
 
 /*

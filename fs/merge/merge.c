@@ -121,11 +121,12 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
 {
     const struct file_change *ours_to = our_rename(merger, edited->path);
     AUTO_BUF struct buf database = {0};
-    int has_log = ours_to ? sqlite_find(&(struct sqlite_sides){.ours = merger->ours}, ours_to->path,
-                                        &database)
-                          : 0;
-    TRY(has_log);
-    bool follows = ours_to && !has_log && !changes_find(&merger->their_changes, ours_to->path);
+    int is_database =
+        ours_to ? database_find(&(struct database_sides){.ours = merger->ours},
+                                (struct tree_path){AREA_PROJECT, ours_to->path}, &database)
+                : 0;
+    TRY(is_database);
+    bool follows = ours_to && !is_database && !changes_find(&merger->their_changes, ours_to->path);
     struct job job = {
         .path = follows ? ours_to->path : edited->path, .base = edited->old, .theirs = edited->new};
     TRY(find_ours(merger, job.path, &job.ours));
@@ -239,24 +240,27 @@ static int perform(const struct merger *merger, struct job job)
 }
 
 /* Those that they removed stay if we still have something in them. */
-static int remove_directories(const struct merger *merger)
+static int remove_directories(struct merger *merger)
 {
     const struct buf *list = &merger->their_changes.directories;
     for (size_t i = BUF_COUNT(list, struct file_change); i-- > 0;) {
         const struct file_change *change = &BUF_ITEMS(list, struct file_change)[i];
-        if (!is_present(&change->new))
+        int planned = merger_plan_database(merger, change->path);
+        TRY(planned);
+        if (!planned && !is_present(&change->new))
             TRY(edit_prune(merger->graft, change->path));
     }
     return 0;
 }
 
 /* Other directories come with their files, so one that holds only ignored files does not. */
-static int add_empty_directories(const struct merger *merger)
+static int add_empty_directories(struct merger *merger)
 {
     BUF_EACH (struct file_change, change, &merger->their_changes.directories) {
         if (!is_present(&change->new) || change->new.size)
             continue;
-        int r = edit_make_directory(merger->graft, change->path);
+        int r = merger_plan_database(merger, change->path)
+                    ?: edit_make_directory(merger->graft, change->path);
         TRY(r == -EEXIST || r == -ENOTDIR ? 0 : r);
     }
     return 0;

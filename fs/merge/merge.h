@@ -14,7 +14,7 @@ struct conflict {
 struct merge_sides {
     const struct tree *base, *ours;
     struct selection *selection; /* of their changes */
-    struct sqlite_watch watch;
+    struct database_watch watch;
 };
 
 struct merge {

@@ -67,7 +67,7 @@ static int find_database_mode(const struct merger *merger, struct database_plan 
 }
 
 /* A new mode is a write too, since an apply replaces the file for it. */
-static int plan_whole(struct merger *merger, const struct sqlite_sides *sides, const char *path)
+static int plan_whole(struct merger *merger, const struct database_sides *sides, const char *path)
 {
     struct database_plan database = {.from = path, .to = path};
     AUTO_BUF struct buf beside = {0};
@@ -99,7 +99,7 @@ static int plan_whole(struct merger *merger, const struct sqlite_sides *sides, c
 
 int merger_plan_database(struct merger *merger, const char *path)
 {
-    struct sqlite_sides sides = {merger->base, merger->ours, merger->theirs};
+    struct database_sides sides = {merger->base, merger->ours, merger->theirs};
     AUTO_BUF struct buf database = {0};
     int found = sqlite_find(&sides, path, &database);
     if (found <= 0)

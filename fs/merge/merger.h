@@ -15,7 +15,7 @@ struct merger {
     struct graft *graft;
     const struct tree *base, *ours, *theirs;
     struct selection *selection;
-    struct sqlite_watch watch;
+    struct database_watch watch;
     struct changes their_changes, our_changes;
     struct buf jobs;
     struct buf databases; /* of strings: those that are planned */

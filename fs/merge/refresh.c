@@ -285,7 +285,7 @@ static int is_in_own_data_directory(struct refresher *refresher, const char *pat
 }
 
 /* Its files come up one by one, and a lock may come or go in between. */
-static int weigh_once(struct refresher *refresher, const struct sqlite_sides *sides,
+static int weigh_once(struct refresher *refresher, const struct database_sides *sides,
                       const struct buf *database)
 {
     uint64_t key = XXH3_64bits(database->data, database->length) ?: 1;
@@ -299,8 +299,8 @@ static int weigh_once(struct refresher *refresher, const struct sqlite_sides *si
 
 static int treat_ignored(struct refresher *refresher, const char *path)
 {
-    struct sqlite_sides sides = {refresher->request->synced, refresher->request->ours,
-                                 refresher->graft->source};
+    struct database_sides sides = {refresher->request->synced, refresher->request->ours,
+                                   refresher->graft->source};
     AUTO_BUF struct buf database = {0};
     int r = is_in_own_data_directory(refresher, path);
     if (r)

@@ -9,7 +9,7 @@ struct refresh_request {
     const struct tree *synced; /* the origin, when we last took these files from it */
     const struct tree *ours;
     struct selection *selection; /* the merge's */
-    struct sqlite_watch watch;
+    struct database_watch watch;
     uint64_t refreshed, kept; /* ignored files; the latter because we changed them too */
     bool kept_head;           /* in some repository */
 };

@@ -55,25 +55,16 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
     return ignored < 0 ? ignored : ignored ? SELECTED : PASSED_OVER;
 }
 
-static int judge_companion(struct selection *selection, const char *path)
-{
-    const struct ignore *ignore = &selection->ignore;
-    AUTO_BUF struct buf database = {0};
-    if (strcmp(chosen_by(selection, path) ?: "", path) == 0)
-        return judge_alone(selection, path, false);
-    int found = sqlite_find(
-        &(struct sqlite_sides){ignore->rules, ignore->sides[0], ignore->sides[1]}, path, &database);
-    return found < 0
-               ? found
-               : judge_alone(selection,
-                             found && !is_barred(selection, path, false) ? database.data : path,
-                             false);
-}
-
 int selection_judge(struct selection *selection, const char *path, bool directory)
 {
-    if (!directory && sqlite_part_of(path) != SQLITE_MAIN)
-        return judge_companion(selection, path);
+    const struct ignore *ignore = &selection->ignore;
+    AUTO_BUF struct buf leader = {0};
+    int follows = database_leader(
+        &(struct database_sides){ignore->rules, ignore->sides[0], ignore->sides[1]}, path, &leader);
+    TRY(follows);
+    if (follows && strcmp(chosen_by(selection, path) ?: "", path) != 0 &&
+        !is_barred(selection, path, directory))
+        return judge_alone(selection, leader.data, false);
     int verdict = judge_alone(selection, path, directory);
     return verdict > SELECTED && directory && leads_to_choice(selection, path) ? ON_THE_WAY
                                                                                : verdict;

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'ancestry.c',
+  'applies.c',
   'catalog.c',
   'create.c',
   'hostpath.c',
@@ -9,6 +10,7 @@ daemon_sources += files(
   'records.c',
   'refs.c',
   'retention.c',
+  'retention_bases.c',
   'run_entry.c',
   'stats.c',
   'step.c',

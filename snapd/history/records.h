@@ -58,9 +58,10 @@ struct snapshot {
     struct id id;
     struct tree_state state;
     struct id parents[MAX_PARENTS]; /* where its content came from */
-    struct id synced;  /* the scan of the origin that its git data and ignored files are from */
-    struct id cancels; /* a merge among its ancestors, which it takes back */
-    bool partial;      /* KEY_SCOPE says what came from the second parent */
+    struct id synced;    /* the scan of the origin that its git data and ignored files are from */
+    struct id cancels;   /* a merge among its ancestors, which it takes back */
+    struct id withdraws; /* a snapshot that was applied, and that this one has gone back from */
+    bool partial;        /* KEY_SCOPE says what came from the second parent */
     struct id workspace;
     json_int_t time;
     char kind[16]; /* of the step that made it */

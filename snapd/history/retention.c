@@ -13,11 +13,9 @@
 #include "snapd/history/retention.h"
 
 #include "fs/base/clock.h"
-#include "snapd/history/ancestry.h"
+#include "snapd/history/applies.h"
 #include "snapd/history/options.h"
-#include "snapd/history/step.h"
-
-#include <inttypes.h>
+#include "snapd/history/retention_bases.h"
 
 #define BATCH_TARGET (64 * KIB) /* fits the reserve of a full disk */
 
@@ -182,95 +180,15 @@ static int review_running(void *context, const char *key, json_t *number)
 
 static int review_origin(void *context, const char *key, json_t *origin)
 {
-    static const char *const of_apply[] = {"before", "planned", "reached", "source"};
     struct survey *survey = context;
     const struct owner *owner = owner_of_key(survey, key);
     if (owner && !owner->alive && !owner->ancestor)
         return drop(survey, KEY_ORIGIN(owner->id));
     uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
-    const json_t *apply = json_object_get(origin, "apply");
-    for (size_t i = 0; i < COUNT_OF(of_apply); i++)
-        TRY(hold(survey, id_parse(json_text(apply, of_apply[i])), holder));
-    return hold(survey, id_parse(json_text(origin, "tip")), holder);
-}
-
-static int list_held(const struct survey *survey, struct buf *ids)
-{
-    const struct map *holders = &survey->out->holders;
-    for (size_t i = 0; i < holders->capacity; i++) {
-        struct id id = id_parse(phrase("%016" PRIx64, holders->slots[i].key).text);
-        if (holders->slots[i].key)
-            TRY(buf_add(ids, &id, sizeof(id)));
-    }
-    return 0;
-}
-
-static int hold_as_base(struct survey *survey, struct id snapshot)
-{
-    return is_held(survey, snapshot) ? 0 : hold(survey, snapshot, HELD_BY_SEVERAL);
-}
-
-/* A base shared between a merge and what cancels it is used with that merge taken back. */
-static int hold_cancelled_merge(struct survey *survey, const struct ancestor *canceller)
-{
-    const struct ancestor *merge = ancestry_find(&survey->ancestry, canceller->cancels);
-    bool needed = false;
-    for (const struct ancestor *node = canceller; merge && node && node != merge;) {
-        needed |= node->parents[1] && is_held(survey, node->parent_ids[1]);
-        node = node->parents[0];
-        needed |= node && node->children > 1 && is_held(survey, node->id);
-    }
-    if (!needed || !merge->parents[1])
-        return 0;
-    return hold_as_base(survey, merge->id) ?: hold_as_base(survey, merge->parent_ids[0]);
-}
-
-static bool is_latest_pull(const struct survey *survey, const struct ancestor *node)
-{
-    int64_t older_than = survey->policy->older_than;
-    return node && node->pulled && !node->marks &&
-           (older_than < 0 || node->pulled > survey->now - older_than);
-}
-
-/*
- * The store that a pull came from may send more, which is merged from it. A later pull that
- * continues it takes its place. A pulled run ends in a child of its pull.
- */
-static int hold_pulls(struct survey *survey)
-{
-    BUF_EACH (struct ancestor, node, &survey->ancestry.nodes)
-        node->marks = 0;
-    BUF_EACH (ancestor_pointer, at, &survey->ancestry.order)
-        if ((*at)->parents[0] && ((*at)->pulled || (*at)->marks))
-            (*at)->parents[0]->marks = 1;
-    BUF_EACH (struct ancestor, node, &survey->ancestry.nodes) {
-        const struct ancestor *merged = node->parents[1];
-        if (is_latest_pull(survey, node))
-            TRY(hold_as_base(survey, node->id));
-        if (merged && is_latest_pull(survey, merged->parents[0]))
-            TRY(hold_as_base(survey, merged->id));
-    }
-    return 0;
-}
-
-static int hold_merge_bases(struct survey *survey)
-{
-    AUTO_BUF struct buf tips = {0}, bases = {0};
-    TRY(list_held(survey, &tips));
-    TRY(ancestry_load(survey->store, &tips, &survey->ancestry));
-    TRY(hold_pulls(survey));
-    buf_resize(&tips, 0);
-    TRY(list_held(survey, &tips));
-    TRY(ancestry_possible_bases(&survey->ancestry, &tips, &bases));
-    BUF_EACH (struct id, tip, &tips) {
-        const struct ancestor *node = ancestry_find(&survey->ancestry, *tip);
-        if (node)
-            TRY(buf_add(&bases, &node->synced, sizeof(struct id)));
-    }
-    BUF_EACH (struct id, base, &bases)
-        TRY(hold_as_base(survey, *base));
-    BUF_EACH (struct ancestor, node, &survey->ancestry.nodes)
-        TRY(hold_cancelled_merge(survey, node));
+    AUTO_BUF struct buf needed = {0};
+    TRY(applies_list_held(origin, owner ? owner->fresh_since : 0, &needed));
+    BUF_EACH (struct id, id, &needed)
+        TRY(hold(survey, *id, holder));
     return 0;
 }
 
@@ -336,7 +254,8 @@ int retention_plan(struct history *history, const struct retention_policy *polic
         TRY(catalog_each(store, KEY_JOURNAL(owner->id), review_step, &survey));
     }
     TRY(catalog_each(store, KEY_ALL_ORIGINS, review_origin, &survey));
-    TRY(hold_merge_bases(&survey));
+    TRY(retention_hold_bases(store, policy->older_than < 0 ? 0 : survey.now - policy->older_than,
+                             &out->holders, &survey.ancestry));
     BUF_EACH (struct candidate, candidate, &survey.candidates)
         TRY(review_candidate(&survey, candidate));
     BUF_EACH (struct owner, owner, &survey.owners)

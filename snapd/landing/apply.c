@@ -121,7 +121,7 @@ static int plan(struct pass *pass)
     const struct origin *origin = pass->origin;
     struct three_way *three_way = &pass->three_way;
     TRY(pass->purpose == BEGIN ? choose_new_sides(pass) : choose_recorded_sides(pass));
-    three_way->watch = (struct sqlite_watch){is_locked_in_origin, pass->origin};
+    three_way->watch = (struct database_watch){is_locked_in_origin, pass->origin};
     three_way->barred = strings_array(&origin->barred);
     three_way->excludes = strings_array(&origin->excludes);
     three_way->merge.labels = (struct merge_labels){

@@ -178,29 +178,17 @@ static int shared_state(struct search *search, const struct buf *ours, const str
     return 0;
 }
 
-static int graft_one(struct graft *graft, const struct tree *before, const char *path)
-{
-    return diff_trees(before, graft->source, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
-                      graft_difference, graft);
-}
-
-/* The files of a database have the base of its main file, with which they were carried. */
+/* The files of a database have the base of the one with which they were carried. */
 static int graft_below(void *path, struct graft *graft, const struct tree *before)
 {
-    AUTO_BUF struct buf database = {0};
-    int found = sqlite_find(&(struct sqlite_sides){.ours = before, .theirs = graft->source}, path,
-                            &database);
-    if (found <= 0)
-        return found ?: graft_one(graft, before, path);
-    if (sqlite_part_of(path) != SQLITE_MAIN)
-        return 0;
-    for (enum sqlite_part part = 0; part < SQLITE_PARTS; part++) {
-        buf_resize(&database, strlen(path));
-        int r = buf_printf(&database, "%s", sqlite_endings[part])
-                    ?: graft_one(graft, before, database.data);
-        TRY(r == -ENAMETOOLONG ? 0 : r);
-    }
-    return 0;
+    struct tree_path where = {AREA_PROJECT, path};
+    AUTO_BUF struct buf leader = {0};
+    int done = database_leader(&(struct database_sides){.ours = before, .theirs = graft->source},
+                               path, &leader)
+                   ?: database_graft(graft, before, where);
+    if (done)
+        return done < 0 ? done : 0;
+    return diff_trees(before, graft->source, where, DIFF_CONTENT, graft_difference, graft);
 }
 
 /* Gives one path of `state` the base that it has by itself. */

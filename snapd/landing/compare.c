@@ -1,6 +1,6 @@
 /* The diff verb. */
 #include "fs/image/areas.h"
-#include "fs/merge/patch_write.h"
+#include "fs/patch/patch_write.h"
 #include "snapd/history/paths.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/paths.h"

@@ -34,7 +34,7 @@ struct three_way {
     struct tree_state base, theirs;
     bool ignores; /* by the base's rules */
     char *const *paths, *const *barred, *const *excludes;
-    struct sqlite_watch watch;
+    struct database_watch watch;
     struct merge merge; /* the caller sets its labels */
     /* Called after the merge, with its trees and selection still open. May be NULL. */
     int (*then)(void *context, const struct merge_sides *sides, struct graft *graft);

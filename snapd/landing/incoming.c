@@ -4,9 +4,9 @@
  */
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
-#include "fs/merge/patch_read.h"
 #include "fs/merge/refresh.h"
 #include "fs/merge/repository.h"
+#include "fs/patch/patch_read.h"
 #include "snapd/history/step.h"
 #include "snapd/landing/base.h"
 #include "snapd/landing/landing.h"
@@ -152,7 +152,7 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
                                     .then = after_merge,
                                     .context = incoming};
     if (incoming->workspace->mount)
-        three_way->watch = (struct sqlite_watch){is_locked_in_mount, incoming->workspace->mount};
+        three_way->watch = (struct database_watch){is_locked_in_mount, incoming->workspace->mount};
     int r = base_find(&incoming->drafts, record->current, theirs->id, three_way->paths,
                       &three_way->base);
     if (r == -ENOENT)

@@ -22,8 +22,9 @@ static int check_whole_database(char *const *paths, const char *path,
                                 const struct path_check *check, struct error *error)
 {
     AUTO_BUF struct buf database = {0};
-    int found = sqlite_find(
-        &(struct sqlite_sides){check->trees[0], check->trees[1], check->trees[2]}, path, &database);
+    int found =
+        sqlite_find(&(struct database_sides){check->trees[0], check->trees[1], check->trees[2]},
+                    path, &database);
     for (; found > 0 && *paths; paths++)
         if (path_is_within(database.data, *paths))
             return 0;

@@ -1,6 +1,6 @@
 #include "snapd/manage/rewinding.h"
 
-#include "snapd/history/step.h"
+#include "snapd/history/applies.h"
 
 void rewind_release(struct rewind *rewind)
 {
@@ -44,7 +44,7 @@ static int journal(const struct rewind *rewind, const struct tree_state *after, 
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, kind);
     if (rewind->whole)
-        step.record.current = rewind->target.id;
+        TRY(rewind_target(&step, &rewind->target));
     TRY(step_reach(&step, after));
     if (json_object_update(step.details, details) < 0)
         return -ENOMEM;

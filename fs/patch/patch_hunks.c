@@ -4,7 +4,7 @@
  * Whoever writes a patch by hand sees neither a byte-order mark nor that the last newline is
  * missing. A patch may leave both unsaid, and the file keeps them.
  */
-#include "fs/merge/patch_read.h"
+#include "fs/patch/patch_read.h"
 
 #include "fs/merge/content.h"
 

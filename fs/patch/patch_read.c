@@ -1,9 +1,9 @@
 /* The headers of a patch, and the files that they name. Other text is passed over. */
-#include "fs/merge/patch_read.h"
+#include "fs/patch/patch_read.h"
 
 #include "fs/merge/edit.h"
-#include "fs/merge/patch_write.h"
 #include "fs/merge/repository.h"
+#include "fs/patch/patch_write.h"
 
 #include <git2.h>
 #include <iconv.h>

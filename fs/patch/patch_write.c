@@ -1,5 +1,5 @@
 /* libgit2 finds the hunks and packs binary files; the headers follow git-diff(1). */
-#include "fs/merge/patch_write.h"
+#include "fs/patch/patch_write.h"
 
 #include <git2.h>
 

@@ -1,6 +1,6 @@
 /* A "GIT binary patch": base 85 of deflated bytes, which are the file or a delta as in a pack. */
-#include "fs/merge/patch_read.h"
-#include "fs/merge/patch_write.h"
+#include "fs/patch/patch_read.h"
+#include "fs/patch/patch_write.h"
 
 #include <zlib.h>
 

@@ -1,0 +1,16 @@
+fs_sources += files(
+  'changes.c',
+  'content.c',
+  'database.c',
+  'diff.c',
+  'edit.c',
+  'graft.c',
+  'ignore.c',
+  'merge.c',
+  'merge_database.c',
+  'merger.c',
+  'refresh.c',
+  'renames.c',
+  'repository.c',
+  'selection.c',
+)
