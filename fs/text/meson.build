@@ -1,0 +1,3 @@
+fs_sources += files(
+  'text.c',
+)
