@@ -1,0 +1,16 @@
+/* The caller's own git, run on the host. */
+#pragma once
+
+#include "fs/base/buf.h"
+
+/* Adds those of the caller's variables that choose a git and its configuration. */
+int git_program_environment(char *const *caller, struct buf *env);
+
+/*
+ * Gives 1 with the first git on PATH that no run can have put there, or 0. `origin` may be NULL.
+ * `tried`, unless NULL, is a list of strings that receives each path that was looked at.
+ */
+int git_program_find(char *const *env, const char *origin, struct buf *out, struct buf *tried);
+
+/* Appends what a command prints, and gives its exit status, or -ETIMEDOUT after ten seconds. */
+int git_program_ask(char *const *argv, char *const *env, struct buf *answer);
