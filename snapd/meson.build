@@ -1,4 +1,5 @@
 daemon_sources = []
+subdir('git')
 subdir('history')
 subdir('landing')
 subdir('manage')

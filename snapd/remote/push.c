@@ -1,5 +1,6 @@
 #include "snapd/remote/push.h"
 
+#include "snapd/git/identity.h"
 #include "snapd/history/refs.h"
 #include "snapd/remote/admit.h"
 #include "snapd/remote/home.h"
@@ -7,7 +8,6 @@
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
 #include "snapd/runs/run_report.h"
-#include "snapd/sandbox/git_identity.h"
 
 struct shipment {
     const struct caller *caller;

@@ -2,10 +2,10 @@
 
 #include "fs/base/directory.h"
 #include "fs/fuse/attach.h"
+#include "snapd/git/identity.h"
 #include "snapd/history/options.h"
 #include "snapd/history/paths.h"
 #include "snapd/runs/secrets.h"
-#include "snapd/sandbox/git_identity.h"
 
 void plan_release(struct plan *plan)
 {

@@ -1,4 +1,4 @@
-#include "snapd/sandbox/git_cache.h"
+#include "snapd/git/cache.h"
 
 #include "fs/base/clock.h"
 

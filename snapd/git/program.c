@@ -1,11 +1,11 @@
-#include "snapd/sandbox/git_program.h"
+#include "snapd/git/program.h"
 
 #include "fs/base/bytes.h"
 #include "fs/base/channel.h"
 #include "fs/base/clock.h"
 #include "fs/base/process.h"
+#include "snapd/git/path.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/sandbox/git_path.h"
 
 #include <fnmatch.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/buf.h"
-#include "snapd/sandbox/git_allow.h"
+#include "snapd/git/allow.h"
 
 enum git_scope {
     GIT_SCOPE_SYSTEM,

@@ -1,4 +1,4 @@
-#include "snapd/sandbox/git_path.h"
+#include "snapd/git/path.h"
 
 #include "fs/base/directory.h"
 #include "fs/fuse/attach.h"

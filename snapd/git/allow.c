@@ -3,7 +3,7 @@
  * unless its key is listed here, or its value is a boolean and can hold nothing. A listed key is
  * still withheld if a credential seems to be written into it, as in an alias that calls curl.
  */
-#include "snapd/sandbox/git_allow.h"
+#include "snapd/git/allow.h"
 
 #include "fs/base/cleanup.h"
 

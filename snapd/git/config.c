@@ -1,8 +1,8 @@
-#include "snapd/sandbox/git_config.h"
+#include "snapd/git/config.h"
 
+#include "snapd/git/path.h"
+#include "snapd/git/settings.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/sandbox/git_path.h"
-#include "snapd/sandbox/git_settings.h"
 
 #include <pwd.h>
 

@@ -1,21 +1,21 @@
 /*
  * git itself is asked, since only it knows where its system file is and what includeIf comes to.
  * Starting it takes as long as all the rest of a run, so the answer is kept until a file that it
- * depends on changes (git_cache.c). Those are the files that git read, and those that it would have
+ * depends on changes (cache.c). Those are the files that git read, and those that it would have
  * read had they been there.
  *
  * A repository may include a file of the project, which a run can write and `apply` bring here. So
  * a file counts as the user's only if git reads it of its own accord or a file of the user's
  * includes it, and the way to it leads through nothing that `apply` can write.
  */
-#include "snapd/sandbox/git_settings.h"
+#include "snapd/git/settings.h"
 
 #include "fs/base/clock.h"
 #include "fs/transfer/gitlink.h"
+#include "snapd/git/cache.h"
+#include "snapd/git/path.h"
+#include "snapd/git/program.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/sandbox/git_cache.h"
-#include "snapd/sandbox/git_path.h"
-#include "snapd/sandbox/git_program.h"
 
 #include <fnmatch.h>
 #include <string.h>

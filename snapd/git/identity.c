@@ -1,7 +1,7 @@
-#include "snapd/sandbox/git_identity.h"
+#include "snapd/git/identity.h"
 
+#include "snapd/git/settings.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/sandbox/git_settings.h"
 
 #include <string.h>
 
