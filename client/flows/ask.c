@@ -77,3 +77,9 @@ bool ref_is_of_run(const char *ref)
     size_t length = strcspn(ref, "@");
     return length > 1 && *ref == 'r' && strspn(ref + 1, "0123456789") == length - 1;
 }
+
+json_t *request_changes_since_base(const char *workspace)
+{
+    return json_pack("{s:s, s:o, s:s, s:b}", "verb", "diff", "ref",
+                     json_sprintf("%s@base", workspace), "other", workspace, "name_status", true);
+}

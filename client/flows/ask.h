@@ -50,3 +50,6 @@ json_t *fields_of(const json_t *object, const char *const *keys);
 
 /* Whether what stands before the @ of a ref is a run's id. */
 bool ref_is_of_run(const char *ref);
+
+/* The request that lists the paths which a workspace has changed since it began. */
+json_t *request_changes_since_base(const char *workspace);

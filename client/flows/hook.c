@@ -150,9 +150,9 @@ static bool has_moved_refs(const char *name)
         &answer);
     if (failed_with(answer, "not_found"))
         return false;
-    if (ask_daemon(json_pack("{s:s, s:s, s:b, s:[s]}", "verb", "diff", "ref", name, "name_status",
-                             true, "paths", ".git"),
-                   &answer) < 0)
+    json_t *diff = request_changes_since_base(name);
+    json_put(diff, "paths", json_pack("[s]", ".git"));
+    if (ask_daemon(diff, &answer) < 0)
         return true;
     size_t i;
     const json_t *change;
@@ -172,8 +172,7 @@ static bool has_snapshots(const char *name)
 
 static bool is_unapplied(const char *name)
 {
-    return finds_changes(
-               json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", name, "name_status", true)) &&
+    return finds_changes(request_changes_since_base(name)) &&
            finds_changes(
                json_pack("{s:s, s:s, s:b}", "verb", "apply", "ref", name, "dry_run", true));
 }

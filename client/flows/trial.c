@@ -196,9 +196,8 @@ static int protect_and_count(struct attempt *attempt)
             return judge_error(attempt, false);
         note_field(attempt, "protected", "changed");
     }
-    json_t *diff =
-        json_pack("{s:s, s:s, s:b}", "verb", "diff", "ref", trial->workspace, "name_status", true);
-    if (explore_request(trial->exploration, diff, NULL, &attempt->answer) < 0)
+    if (explore_request(trial->exploration, request_changes_since_base(trial->workspace), NULL,
+                        &attempt->answer) < 0)
         return judge_error(attempt, false);
     note_field(attempt, "changed", "changed");
     return PASSED;

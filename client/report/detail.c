@@ -89,10 +89,8 @@ void write_diff(struct page *page, const char *old, const char *new)
     struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
     streams.take = take_start;
     streams.context = &patch;
-    int r = ask_store(
-        NULL,
-        json_pack("{s:s, s:s, s:s?}", "verb", "diff", "ref", old ?: new, "other", old ? new : NULL),
-        &streams, &answer);
+    int r = ask_store(NULL, json_pack("{s:s, s:s, s:s}", "verb", "diff", "ref", old, "other", new),
+                      &streams, &answer);
     struct cut cut = excerpt_page(&patch, 0);
     if (r < 0 && !cut.omitted)
         explain(page, answer);

@@ -33,7 +33,7 @@ struct family {
 int family_gather(const char *workspace, struct family *out, json_t **answer);
 void family_release(struct family *family);
 
-/* detail.c: what has expired is said to be so. `old` may be NULL, for the base of `new`. */
+/* detail.c: what has expired is said to be so. */
 void write_diff(struct page *page, const char *old, const char *new);
 void write_output(struct page *page, const char *run);
 void write_verdict(struct page *page, const json_t *run);

@@ -59,7 +59,8 @@ static void write_total(struct page *page, const char *workspace)
 {
     html(page, "<details><summary><h2>All changes</h2><span>since %s began</span></summary>",
          workspace);
-    write_diff(page, NULL, workspace);
+    AUTO_JSON json_t *base = json_sprintf("%s@base", workspace);
+    write_diff(page, json_string_value(base), workspace);
     html(page, "</details>\n");
 }
 
