@@ -4,6 +4,7 @@ daemon_sources += files(
   'catalog.c',
   'create.c',
   'hostpath.c',
+  'journal.c',
   'names.c',
   'options.c',
   'paths.c',

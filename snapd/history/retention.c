@@ -14,6 +14,7 @@
 
 #include "fs/base/clock.h"
 #include "snapd/history/applies.h"
+#include "snapd/history/journal.h"
 #include "snapd/history/options.h"
 #include "snapd/history/retention_bases.h"
 
@@ -30,18 +31,18 @@ struct owner {
     bool ancestor;  /* of one that is alive, which can see its labels */
     bool mentioned; /* by a snapshot that stays */
     int64_t fresh_since;
-    json_int_t first_fresh_step;
+    json_int_t steps, keep; /* the number of its last step, and how many of them stay */
 };
 
 struct survey {
+    struct history *history;
     struct store *store;
     const struct retention_policy *policy;
     struct retention *out;
     int64_t now;
     struct buf candidates, owners;
-    struct map owner_index;      /* by id: one more than the index */
-    const struct owner *current; /* whose journal is being read */
-    struct ancestry ancestry;    /* of all that is held */
+    struct map owner_index;   /* by id: one more than the index */
+    struct ancestry ancestry; /* of all that is held */
 };
 
 static void survey_release(struct survey *survey)
@@ -114,13 +115,13 @@ static int list_owner(void *context, const char *key, json_t *json)
     TRY(record_from_json(id_parse(key), json, &record));
     int64_t older_than = survey->policy->older_than,
             keep_for = options_keep_for(record.config) ?: INT64_MAX;
-    json_int_t keep = options_keep(record.config) ?: record.steps;
     struct owner owner = {
         .id = record.id,
         .parent = record.parent,
         .alive = !record.removed || survey->now - record.removed < survey->policy->grace,
         .fresh_since = survey->now - (older_than < 0 ? keep_for : older_than),
-        .first_fresh_step = record.steps + 1 - keep,
+        .steps = record.steps,
+        .keep = options_keep(record.config),
     };
     TRY(buf_add(&survey->owners, &owner, sizeof(owner)));
     TRY(map_set(&survey->owner_index, id_number(owner.id),
@@ -193,23 +194,32 @@ static int review_origin(void *context, const char *key, json_t *origin)
 }
 
 /* An old step that names a snapshot which stays is kept for the log, unless it could be undone. */
-static int review_step(void *context, const char *key, json_t *step)
+static int review_step(struct survey *survey, const struct owner *owner,
+                       const struct journal_step *step)
 {
-    struct survey *survey = context;
-    const struct owner *owner = survey->current;
-    json_int_t number = (json_int_t)strtoull(key, NULL, 16), run = json_number(step, "run");
-    struct id snapshot = id_parse(json_text(step, "snapshot"));
-    bool fresh =
-        number >= owner->first_fresh_step && json_number(step, "time") > owner->fresh_since;
-    if (owner->alive && (fresh || json_flag(step, "kept")))
-        return hold(survey, snapshot, id_number(owner->id))
-                   ?: hold(survey, id_parse(json_text(step, "previous")), id_number(owner->id));
-    if (owner->alive && is_held(survey, snapshot) && !step_is_undoable(step))
+    if (owner->alive && (step->recent || step->kept))
+        return hold(survey, step->snapshot, id_number(owner->id))
+                   ?: hold(survey, step->previous, id_number(owner->id));
+    if (owner->alive && is_held(survey, step->snapshot) && !step->undoable)
         return 0;
     struct buf *batch;
     TRY(next_batch(survey, &batch));
-    TRY(catalog_delete(batch, KEY_STEP(owner->id, number)));
-    return run ? catalog_delete(batch, KEY_RUN(run)) : 0;
+    TRY(catalog_delete(batch, KEY_STEP(owner->id, step->number)));
+    return step->run ? catalog_delete(batch, KEY_RUN(step->run)) : 0;
+}
+
+static int review_journal(struct survey *survey, const struct owner *owner)
+{
+    AUTO_BUF struct buf steps = {0};
+    struct buf *batch;
+    struct journal_limits limits = {owner->keep, owner->alive ? owner->fresh_since : INT64_MAX};
+    TRY(journal_list(survey->history, owner->id, limits, &steps));
+    TRY(next_batch(survey, &batch));
+    if (owner->alive)
+        TRY(journal_put_gaps(survey->store, owner->id, owner->steps, &steps, batch));
+    BUF_EACH (struct journal_step, step, &steps)
+        TRY(review_step(survey, owner, step));
+    return 0;
 }
 
 /* While its workspace lives, an expired snapshot leaves a record, so that its refs can say so. */
@@ -242,17 +252,16 @@ int retention_plan(struct history *history, const struct retention_policy *polic
 {
     struct store *store = history->store;
     AUTO(survey_release)
-    struct survey survey = {.store = store, .policy = policy, .out = out, .now = clock_wall()};
+    struct survey survey = {
+        .history = history, .store = store, .policy = policy, .out = out, .now = clock_wall()};
     TRY(snapshots_each(store, list_candidate, &survey));
     TRY(catalog_each(store, KEY_ALL_WORKSPACES, list_owner, &survey));
     mark_ancestors(&survey);
     TRY(catalog_each(store, KEY_ALL_LABELS, review_label, &survey));
     TRY(catalog_each(store, KEY_ALL_TAKEN, review_taken, &survey));
     TRY(catalog_each(store, KEY_ALL_RUNNING, review_running, &survey));
-    BUF_EACH (struct owner, owner, &survey.owners) {
-        survey.current = owner;
-        TRY(catalog_each(store, KEY_JOURNAL(owner->id), review_step, &survey));
-    }
+    BUF_EACH (struct owner, owner, &survey.owners)
+        TRY(review_journal(&survey, owner));
     TRY(catalog_each(store, KEY_ALL_ORIGINS, review_origin, &survey));
     TRY(retention_hold_bases(store, policy->older_than < 0 ? 0 : survey.now - policy->older_than,
                              &out->holders, &survey.ancestry));
@@ -260,7 +269,7 @@ int retention_plan(struct history *history, const struct retention_policy *polic
         TRY(review_candidate(&survey, candidate));
     BUF_EACH (struct owner, owner, &survey.owners)
         if (!owner->alive && !owner->ancestor && !owner->mentioned)
-            TRY(drop(&survey, KEY_WORKSPACE(owner->id)));
+            TRY(drop(&survey, KEY_GAPS(owner->id)) ?: drop(&survey, KEY_WORKSPACE(owner->id)));
     return 0;
 }
 
