@@ -22,15 +22,17 @@ static int check_whole_database(char *const *paths, const char *path,
                                 const struct path_check *check, struct error *error)
 {
     AUTO_BUF struct buf database = {0};
-    int found =
-        sqlite_find(&(struct database_sides){check->trees[0], check->trees[1], check->trees[2]},
-                    path, &database);
+    int found = database_find(&(struct database_sides){.base = check->trees[0],
+                                                       .ours = check->trees[1],
+                                                       .theirs = check->trees[2]},
+                              (struct tree_path){AREA_PROJECT, path}, &database);
     for (; found > 0 && *paths; paths++)
-        if (path_is_within(database.data, *paths))
+        if (path_is_within(buf_text(&database), *paths))
             return 0;
     return found <= 0 ? found
                       : FAIL_HINT(error, -EINVAL, "name the database, and this goes with it",
-                                  "%s is a part of the database %s", path, database.data);
+                                  "%s is a part of the database %s", path,
+                                  database.length ? database.data : ".");
 }
 
 int paths_check(char *const *paths, const struct path_check *check, struct error *error)
