@@ -77,6 +77,7 @@ subdir('fuse')
 subdir('image')
 subdir('merge')
 subdir('patch')
+subdir('text')
 fs_dep = declare_dependency(
   link_with: static_library(
     'fs',
