@@ -122,3 +122,16 @@ char **strings_array(const struct buf *list)
     static char *empty[] = {NULL};
     return list->data ? BUF_ITEMS(list, char *) : empty;
 }
+
+const char *strings_first_from(const struct buf *sorted, const char *wanted)
+{
+    size_t low = 0, high = strings_count(sorted);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(strings_array(sorted)[middle], wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return strings_array(sorted)[low] ?: "";
+}

@@ -47,6 +47,9 @@ int strings_printf(struct buf *list, const char *format, ...) PRINTF_LIKE(2);
 void strings_sort(struct buf *list);
 char **strings_array(const struct buf *list);
 
+/* The first string of a sorted list that does not sort before `wanted`, or "". */
+const char *strings_first_from(const struct buf *sorted, const char *wanted);
+
 static inline size_t strings_count(const struct buf *list)
 {
     return BUF_COUNT(list, char *);

@@ -151,20 +151,6 @@ static int read_indexes(const struct ignore *ignore, struct directory *top)
     return 0;
 }
 
-/* The first string that does not sort before `wanted`, or "". */
-static const char *first_from(const struct buf *sorted, const char *wanted)
-{
-    size_t low = 0, high = strings_count(sorted);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(strings_array(sorted)[middle], wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return strings_array(sorted)[low] ?: "";
-}
-
 int ignore_test(struct ignore *ignore, const char *path, bool directory)
 {
     if (!ignore->rules || !*path)
@@ -177,6 +163,6 @@ int ignore_test(struct ignore *ignore, const char *path, bool directory)
         TRY(read_indexes(ignore, holder->top));
     AUTO_BUF struct buf wanted = {0};
     TRY(buf_printf(&wanted, "%s%s", below(holder->top, path), directory ? "/" : ""));
-    const char *next = first_from(&holder->top->tracked, wanted.data);
+    const char *next = strings_first_from(&holder->top->tracked, wanted.data);
     return strncmp(next, wanted.data, wanted.length + !directory) != 0;
 }

@@ -123,7 +123,8 @@ static int snapshot_parse(struct id id, const json_t *json, struct snapshot *out
         .id = id,
         .synced = id_parse(json_text(json, "synced")),
         .cancels = id_parse(json_text(json, "cancels")),
-        .withdraws = id_parse(json_text(json, "withdraws")),
+        .place = id_parse(json_text(json, "place")),
+        .rules = id_parse(json_text(json, "rules")),
         .partial = json_flag(json, "partial"),
         .workspace = id_parse(json_text(json, "workspace")),
         .time = json_number(json, "time"),
@@ -174,13 +175,13 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
         TRY(json_push(parents, id_json(snapshot->parents[i])));
     return catalog_put(
         batch, KEY_SNAPSHOT(snapshot->id.text),
-        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s?, s:s?, s:s*, s:o*}", "state",
+        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s?, s:s?, s:s*, s:s*, s:o*}", "state",
                   snapshot->removed ? json_null() : state_json(&snapshot->state), "parents",
                   parents, "workspace", id_json(snapshot->workspace), "time", snapshot->time,
                   "kind", snapshot->kind, "expired", snapshot->expired ? json_true() : NULL,
                   "synced", id_if_set(&snapshot->synced), "cancels", id_if_set(&snapshot->cancels),
-                  "withdraws", id_if_set(&snapshot->withdraws), "partial",
-                  snapshot->partial ? json_true() : NULL));
+                  "place", id_if_set(&snapshot->place), "rules", id_if_set(&snapshot->rules),
+                  "partial", snapshot->partial ? json_true() : NULL));
 }
 
 int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot)

@@ -58,10 +58,11 @@ struct snapshot {
     struct id id;
     struct tree_state state;
     struct id parents[MAX_PARENTS]; /* where its content came from */
-    struct id synced;    /* the scan of the origin that its git data and ignored files are from */
-    struct id cancels;   /* a merge among its ancestors, which it takes back */
-    struct id withdraws; /* a snapshot that was applied, and that this one has gone back from */
-    bool partial;        /* KEY_SCOPE says what came from the second parent */
+    struct id synced;  /* the scan of the origin that its git data and ignored files are from */
+    struct id cancels; /* a merge among its ancestors, which it takes back */
+    struct id place;   /* of a state of the origin: which directory it was, on which branch */
+    struct id rules;   /* of a merge: the ignore rules from outside the project that it used */
+    bool partial;      /* KEY_SCOPE says what came from the second parent */
     struct id workspace;
     json_int_t time;
     char kind[16]; /* of the step that made it */
