@@ -8,6 +8,7 @@ base_sources = files(
   'base/io.c',
   'base/log.c',
   'base/map.c',
+  'base/open_files.c',
   'base/phrase.c',
   'base/process.c',
   'base/spelling.c',
@@ -73,6 +74,7 @@ fs_sources = files(
   'transfer/survey.c',
   'transfer/write.c',
 )
+subdir('database')
 subdir('fuse')
 subdir('image')
 subdir('merge')

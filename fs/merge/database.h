@@ -1,34 +1,24 @@
 /*
- * Databases whose files mean something only together. A mix of two sides' files would be corrupt,
- * and a SQLite file without its log lacks commits. So all of one side's are taken, or none.
+ * Databases in the sides of a merge. All of one side's files are taken, or none.
  *
  * Nothing is written under a process that has a database open: it would go on from the pages that
- * it remembers. Such a process holds a lock. The -shm proves nothing, since it outlives a crash
- * and is copied by an import; nor does it hold data, so it is never carried.
+ * it remembers. Transient files prove nothing, since they outlive a crash and are copied by an
+ * import; nor do they hold data, so a merge never carries them.
  */
 #pragma once
 
 #include "fs/merge/content.h"
 #include "fs/merge/graft.h"
 
-/* The files of a SQLite database are named by these endings, of which the first is empty. */
-enum sqlite_part {
-    SQLITE_MAIN,
-    SQLITE_WAL,
-    SQLITE_JOURNAL,
-    SQLITE_SHM,
-    SQLITE_PARTS
-};
-
-extern const char *const sqlite_endings[SQLITE_PARTS];
-
+/* Any of these may be NULL. A walk over many paths of the same sides needs the memo for speed. */
 struct database_sides {
     const struct tree *base, *ours, *theirs;
+    struct database_memo *memo;
 };
 
 /*
  * Gives 1 if a path belongs to a database that is more than one file on some side. `out`, which
- * starts empty, then has the database's path. Sides may be NULL.
+ * starts empty, then has the database's path: that of its first file, or of its directory.
  */
 int database_find(const struct database_sides *sides, struct tree_path where, struct buf *out);
 
@@ -40,46 +30,37 @@ int database_leader(const struct database_sides *sides, const char *path, struct
 
 /*
  * Gives 1 if a path belongs to a database in `before` or in the graft's source, after making all
- * of that database what it is in the source.
+ * of that database what it is in the source. Each call for one graft has the same `before`.
  */
 int database_graft(struct graft *graft, const struct tree *before, struct tree_path where);
 
-/* Goes by the name alone. */
-enum sqlite_part sqlite_part_of(const char *path);
-
-/* A file or symlink, or else no file. */
-int sqlite_find_part(const struct tree *tree, const char *main_path, enum sqlite_part part,
-                     struct inode *out);
-
-/*
- * Gives 1 if `path` belongs to a database that is more than one file on some side. The main file's
- * path is then in `out`, which starts empty. Sides may be NULL.
- */
-int sqlite_find(const struct database_sides *sides, const char *path, struct buf *out);
-
-/* Gives 1 if a process has a lock on a file of ours. Without `is_locked`, none has. */
+/* Gives 1 if a process has a file or directory of ours in use. Without `is_locked`, none has. */
 struct database_watch {
     int (*is_locked)(void *context, const struct tree *ours, const char *path);
     void *context;
 };
 
-int sqlite_is_open(struct database_watch watch, const struct tree *ours, const char *main_path);
+int database_is_open(struct database_watch watch, const struct tree *ours,
+                     const struct database *database);
 
-/* Gives 1 unless the database, its log and its journal hold the same on both sides. */
-int sqlite_differs(const struct tree *one, const struct tree *other, const char *main_path);
+/* As database_find() in the project, but a database of one file counts too while it is open. */
+int database_find_guarded(const struct database_sides *sides, struct database_watch watch,
+                          const char *path, struct database *out);
 
-enum sqlite_verdict {
-    SQLITE_TAKE_THEIRS,
-    SQLITE_KEEP_OURS,
-    SQLITE_CLASH /* both have changed it, or they have and we have it open */
+/* Lists, sorted, the paths of the members that any side has. */
+int database_members(const struct database_sides *sides, const struct database *database,
+                     enum area area, struct buf *paths);
+
+/* Gives 1 unless a database holds the same data on both sides. */
+int database_differs(const struct tree *one, const struct tree *other,
+                     const struct database *database);
+
+enum database_verdict {
+    DATABASE_TAKE_THEIRS,
+    DATABASE_KEEP_OURS,
+    DATABASE_CLASH /* both have changed it, or they have and we have it open */
 };
 
 /* Gives a verdict. */
-int sqlite_weigh(const struct database_sides *sides, struct database_watch watch,
-                 const char *main_path);
-
-/*
- * Gives 1 if a directory is that of PostgreSQL, MySQL, MongoDB, LevelDB or RocksDB. The path of the
- * file that tells so is then in `out`, which starts empty.
- */
-int data_directory_mark(const struct tree *tree, const char *path, struct buf *out);
+int database_weigh(const struct database_sides *sides, struct database_watch watch,
+                   const struct database *database);

@@ -13,6 +13,8 @@ void graft_release(struct graft *graft)
 {
     map_free(&graft->copies);
     buf_free(&graft->changed);
+    map_free(&graft->databases);
+    database_memo_release(&graft->memo);
 }
 
 int graft_stamp(struct graft *graft, file_id id, struct timespec source_time)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "fs/base/map.h"
+#include "fs/database/classify.h"
 #include "fs/merge/diff.h"
 
 struct graft {
@@ -14,6 +15,8 @@ struct graft {
     const struct tree *source; /* stored */
     struct map copies;         /* of files with several names, by their ids in the source */
     struct buf changed;        /* for their times */
+    struct map databases;      /* those that are grafted, by their keys */
+    struct database_memo memo;
 };
 
 #define AUTO_GRAFT AUTO(graft_release)

@@ -24,7 +24,8 @@ static void merger_release(struct merger *merger)
     changes_release(&merger->their_changes);
     changes_release(&merger->our_changes);
     buf_free(&merger->jobs);
-    strings_free(&merger->databases);
+    map_free(&merger->databases);
+    database_memo_release(&merger->memo);
     strings_free(&merger->paths);
 }
 

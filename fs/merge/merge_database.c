@@ -1,112 +1,231 @@
-/* A database of several files is weighed once, and then gets a job for each of them or for none. */
+/* A database is weighed once, and then gets a job for each of its files or for none. */
+#include "fs/database/in_tree.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/merger.h"
 
-/* What becomes of a database of several files. */
 struct database_plan {
-    const char *from, *to;
-    mode_t mode;  /* of all its files, or 0 if a side lacks it */
-    bool removed; /* by them */
+    struct merger *merger;
+    const struct database *database;
+    struct buf members; /* of strings, sorted */
 };
 
-/* Makes one file of the database at `to` what they have at `from`. */
-static int plan_part(struct merger *merger, const struct database_plan *database,
-                     enum sqlite_part part)
+static void plan_release(struct database_plan *plan)
 {
-    AUTO_BUF struct buf source = {0}, target = {0};
+    strings_free(&plan->members);
+}
+
+static int look_up(const struct tree *tree, const char *path, struct inode *out)
+{
+    return database_lookup(tree, (struct tree_path){AREA_PROJECT, path}, out);
+}
+
+static bool is_transient(const struct database_plan *plan, const char *path)
+{
+    return database_role(plan->database, path) == DATABASE_TRANSIENT;
+}
+
+/*
+ * Gives the merged mode of a member, or 0 if a side lacks what decides it. A file's logs go by that
+ * file, so that a private database gets no log that others can read.
+ */
+static int merged_mode(const struct database_plan *plan, const char *path, bool *is_new)
+{
+    const char *model = plan->database->engine->mark ? path : plan->database->path.data;
+    struct job job;
+    TRY(look_up(plan->merger->base, model, &job.base));
+    TRY(look_up(plan->merger->ours, model, &job.ours));
+    TRY(look_up(plan->merger->theirs, model, &job.theirs));
+    mode_t mode = S_ISREG(job.ours.mode) && S_ISREG(job.theirs.mode) ? job_merged_mode(&job) : 0;
+    *is_new = mode && mode != plain_mode(&job.ours);
+    return (int)mode;
+}
+
+/* Gives 1 if they have changed the permissions of a member, and we have not. */
+static int has_new_mode(const struct database_plan *plan)
+{
+    bool is_new = false;
+    for (char **path = strings_array(&plan->members); *path && !is_new; path++)
+        TRY(is_transient(plan, *path) ? 0 : merged_mode(plan, *path, &is_new));
+    return is_new;
+}
+
+static int change_modes(const struct database_plan *plan)
+{
+    const struct merger *merger = plan->merger;
+    BUF_EACH (char *, path, &plan->members) {
+        struct inode ours;
+        bool is_new;
+        int mode = merged_mode(plan, *path, &is_new);
+        TRY(mode);
+        TRY(look_up(merger->ours, *path, &ours));
+        if (is_new && S_ISREG(ours.mode) && !is_transient(plan, *path))
+            TRY(edit_share(merger->graft, *path, (mode_t)mode, whole_file(merger->ours, &ours)));
+    }
+    return 0;
+}
+
+/* What they have of a member that is carried, or else no file. */
+static int find_theirs(const struct database_plan *plan, const char *path, struct inode *out)
+{
+    TRY(look_up(plan->merger->theirs, path, out));
+    if (is_transient(plan, path) || !(is_content(out) || S_ISDIR(out->mode)))
+        *out = no_file;
+    return 0;
+}
+
+static int is_selected(const struct database_plan *plan, const char *path,
+                       const struct inode *inode)
+{
+    int verdict = selection_judge(plan->merger->selection, path, S_ISDIR(inode->mode));
+    return verdict < 0 ? verdict : verdict == SELECTED;
+}
+
+static int remove_if_unmatched(const struct database_plan *plan, const char *path)
+{
+    struct inode ours, theirs;
+    TRY(look_up(plan->merger->ours, path, &ours));
+    TRY(find_theirs(plan, path, &theirs));
+    bool directory = S_ISDIR(ours.mode);
+    if (directory ? S_ISDIR(theirs.mode) : !is_content(&ours) || is_content(&theirs))
+        return 0;
+    int selected = is_selected(plan, path, &ours);
+    return selected <= 0 ? selected
+                         : (directory ? edit_prune : edit_remove)(plan->merger->graft, path);
+}
+
+/* A server refuses a directory that others can enter. */
+static int make_directory(struct graft *graft, const char *path, const struct inode *model)
+{
+    struct inode made;
+    int r = edit_make_directory(graft, path);
+    if (r < 0)
+        return r == -EEXIST || r == -ENOTDIR ? 0 : r;
+    TRY(content_find(graft->tree, path, &made));
+    made.mode = plain_mode(model);
+    return inode_put(graft->tree, &made);
+}
+
+/* Makes `target` what they have at `path`. */
+static int plan_member(const struct database_plan *plan, const char *path, const char *target)
+{
+    struct merger *merger = plan->merger;
     struct job job = {.settled = true};
-    if (part == SQLITE_SHM && !database->removed)
-        return 0;
-    TRY(buf_printf(&source, "%s%s", database->from, sqlite_endings[part]));
-    TRY(buf_printf(&target, "%s%s", database->to, sqlite_endings[part]));
-    if (part != SQLITE_SHM)
-        TRY(sqlite_find_part(merger->theirs, database->from, part, &job.theirs));
-    TRY(sqlite_find_part(merger->ours, database->to, part, &job.ours));
-    if (!is_present(&job.ours) && !is_present(&job.theirs))
-        return 0;
-    int verdict = selection_judge(merger->selection, source.data, false);
-    if (verdict != SELECTED)
-        return verdict < 0 ? verdict : 0;
-    if (!is_present(&job.theirs))
-        return edit_remove(merger->graft, target.data);
-    if (S_ISREG(job.theirs.mode) && database->mode)
-        job.theirs.mode = database->mode;
+    bool is_new;
+    TRY(find_theirs(plan, path, &job.theirs));
+    int selected = is_present(&job.theirs) ? is_selected(plan, path, &job.theirs) : 0;
+    if (selected <= 0)
+        return selected;
+    if (S_ISDIR(job.theirs.mode))
+        return make_directory(merger->graft, target, &job.theirs);
+    int mode = merged_mode(plan, path, &is_new);
+    TRY(mode);
+    if (S_ISREG(job.theirs.mode) && mode)
+        job.theirs.mode = (mode_t)mode;
+    TRY(look_up(merger->ours, target, &job.ours));
     int same = content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs);
     if (same)
         return same < 0 ? same : 0;
-    TRY(strings_add(&merger->paths, target.data));
-    job.path = strings_array(&merger->paths)[strings_count(&merger->paths) - 1];
+    TRY(strings_add(&merger->paths, target));
+    job.path = *BUF_LAST(&merger->paths, char *);
     return merger_add_job(merger, job);
 }
 
-static int change_part_mode(struct merger *merger, const struct database_plan *database,
-                            enum sqlite_part part)
+static int plan_copy(const struct database_plan *plan, const char *to)
+{
+    const struct buf *from = &plan->database->path;
+    struct inode top;
+    TRY(look_up(plan->merger->theirs, buf_text(from), &top));
+    if (plan->database->engine->mark && S_ISDIR(top.mode) && *to)
+        TRY(make_directory(plan->merger->graft, to, &top));
+    BUF_EACH (char *, path, &plan->members) {
+        AUTO_BUF struct buf target = {0};
+        TRY(buf_printf(&target, "%s%s%s", to, *to && !from->length ? "/" : "",
+                       *path + from->length));
+        TRY(plan_member(plan, *path, target.data));
+    }
+    return 0;
+}
+
+static int take_theirs(const struct database_plan *plan)
+{
+    for (size_t i = strings_count(&plan->members); i-- > 0;)
+        TRY(remove_if_unmatched(plan, strings_array(&plan->members)[i]));
+    return plan_copy(plan, buf_text(&plan->database->path));
+}
+
+/* Gives 1 if a tree has the file by which the database is known. */
+static int has_leader(const struct database_plan *plan, const struct tree *tree)
 {
     AUTO_BUF struct buf path = {0};
-    struct inode ours;
-    TRY(buf_printf(&path, "%s%s", database->to, sqlite_endings[part]));
-    TRY(sqlite_find_part(merger->ours, database->to, part, &ours));
-    return S_ISREG(ours.mode) && part != SQLITE_SHM
-               ? edit_share(merger->graft, path.data, database->mode,
-                            whole_file(merger->ours, &ours))
-               : 0;
+    struct inode leader;
+    TRY(database_leader_path(plan->database, &path));
+    return look_up(tree, path.data, &leader) ?: is_content(&leader);
 }
 
-/* Gives 1 if they have changed its permissions, and we have not. */
-static int find_database_mode(const struct merger *merger, struct database_plan *database)
+static int keep_both(const struct database_plan *plan)
 {
-    struct job whole;
-    TRY(content_find(merger->base, database->from, &whole.base));
-    TRY(content_find(merger->ours, database->from, &whole.ours));
-    TRY(content_find(merger->theirs, database->from, &whole.theirs));
-    database->removed = !is_present(&whole.theirs);
-    if (!S_ISREG(whole.ours.mode) || !S_ISREG(whole.theirs.mode))
-        return 0;
-    database->mode = job_merged_mode(&whole);
-    return database->mode != plain_mode(&whole.ours);
-}
-
-/* A new mode is a write too, since an apply replaces the file for it. */
-static int plan_whole(struct merger *merger, const struct database_sides *sides, const char *path)
-{
-    struct database_plan database = {.from = path, .to = path};
+    const struct buf *path = &plan->database->path;
     AUTO_BUF struct buf beside = {0};
-    int verdict = sqlite_weigh(sides, merger->watch, path);
+    TRY(merger_conflict(plan->merger, database_name(plan->database), "database"));
+    int wanted = has_leader(plan, plan->merger->theirs);
+    if (wanted <= 0)
+        return wanted;
+    TRY(merger_name_beside(plan->merger, buf_text(path), path->length, &beside));
+    return plan_copy(plan, beside.data);
+}
+
+/* Gives 1 if we have a file where their database needs its directory. */
+static int is_blocked(const struct database_plan *plan)
+{
+    struct inode top, theirs;
+    TRY(look_up(plan->merger->graft->tree, buf_text(&plan->database->path), &top));
+    TRY(look_up(plan->merger->theirs, buf_text(&plan->database->path), &theirs));
+    return is_present(&top) && !S_ISDIR(top.mode) && S_ISDIR(theirs.mode);
+}
+
+/* Gives a verdict. A new mode is a write too, since an apply replaces the file for it. */
+static int decide(const struct database_plan *plan, const struct database_sides *sides)
+{
+    int verdict = database_weigh(sides, plan->merger->watch, plan->database);
+    if (verdict == DATABASE_TAKE_THEIRS) {
+        int blocked = plan->database->engine->mark ? is_blocked(plan) : 0;
+        if (blocked)
+            return blocked < 0 ? blocked : DATABASE_CLASH;
+        int kept = has_leader(plan, sides->theirs);
+        int differs = kept > 0 ? database_differs(sides->ours, sides->theirs, plan->database) : kept ?: 1;
+        return differs < 0 ? differs : differs ? verdict : DATABASE_KEEP_OURS;
+    }
+    if (verdict != DATABASE_KEEP_OURS)
+        return verdict;
+    int clash = has_new_mode(plan);
+    if (clash > 0)
+        clash = database_is_open(plan->merger->watch, sides->ours, plan->database);
+    return clash < 0 ? clash : clash ? DATABASE_CLASH : verdict;
+}
+
+static int plan_whole(struct merger *merger, const struct database_sides *sides,
+                      const struct database *database)
+{
+    AUTO(plan_release) struct database_plan plan = {.merger = merger, .database = database};
+    TRY(database_members(sides, database, AREA_PROJECT, &plan.members));
+    int verdict = decide(&plan, sides);
     TRY(verdict);
-    int new_mode = find_database_mode(merger, &database);
-    TRY(new_mode);
-    if (verdict == SQLITE_TAKE_THEIRS && !database.removed) {
-        int differs = sqlite_differs(sides->ours, sides->theirs, path);
-        TRY(differs);
-        verdict = differs ? verdict : SQLITE_KEEP_OURS;
-    }
-    if (verdict == SQLITE_KEEP_OURS) {
-        if (!new_mode)
-            return 0;
-        int in_use = sqlite_is_open(merger->watch, sides->ours, path);
-        TRY(in_use);
-        verdict = in_use ? SQLITE_CLASH : verdict;
-    }
-    if (verdict == SQLITE_CLASH) {
-        TRY(merger_conflict(merger, path, "database"));
-        TRY(merger_name_beside(merger, path, strlen(path), &beside));
-        database.to = beside.data;
-    }
-    for (enum sqlite_part part = 0; part < SQLITE_PARTS; part++)
-        TRY((verdict == SQLITE_KEEP_OURS ? change_part_mode : plan_part)(merger, &database, part));
-    return 0;
+    if (verdict == DATABASE_KEEP_OURS)
+        return change_modes(&plan);
+    return verdict == DATABASE_CLASH ? keep_both(&plan) : take_theirs(&plan);
 }
 
 int merger_plan_database(struct merger *merger, const char *path)
 {
-    struct database_sides sides = {merger->base, merger->ours, merger->theirs};
-    AUTO_BUF struct buf database = {0};
-    int found = sqlite_find(&sides, path, &database);
+    struct database_sides sides = {merger->base, merger->ours, merger->theirs, &merger->memo};
+    AUTO_DATABASE struct database database = {0};
+    int found = database_find_guarded(&sides, merger->watch, path, &database);
     if (found <= 0)
         return found;
-    BUF_EACH (char *, planned, &merger->databases)
-        if (strcmp(*planned, database.data) == 0)
-            return 1;
-    TRY(strings_add(&merger->databases, database.data));
-    return plan_whole(merger, &sides, database.data) ?: 1;
+    uint64_t key = database_key(&database, AREA_PROJECT);
+    if (map_get(&merger->databases, key))
+        return 1;
+    TRY(map_set(&merger->databases, key, 1));
+    int r = plan_whole(merger, &sides, &database);
+    return r < 0 ? r : 1;
 }

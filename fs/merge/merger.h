@@ -18,8 +18,9 @@ struct merger {
     struct database_watch watch;
     struct changes their_changes, our_changes;
     struct buf jobs;
-    struct buf databases; /* of strings: those that are planned */
-    struct buf paths;     /* of strings, which their jobs point to */
+    struct map databases; /* those that are planned, by their keys */
+    struct database_memo memo;
+    struct buf paths; /* of strings, which their jobs point to */
 };
 
 /* Each permission bit is ours, unless they changed it. */
@@ -36,5 +37,5 @@ int merger_conflict_above(const struct merger *merger, const char *path, size_t 
 int merger_name_beside(const struct merger *merger, const char *path, size_t length,
                        struct buf *out);
 
-/* Gives 1 if a path belongs to a database of several files, which is then planned as a whole. */
+/* Gives 1 if a path belongs to a database, which is then planned as a whole. */
 int merger_plan_database(struct merger *merger, const char *path);

@@ -29,9 +29,8 @@ struct refresher {
     struct graft *graft;
     struct standing standing; /* of the repository that the walk is in */
     struct buf emptied;       /* of strings: directories that the origin has no more */
-    struct buf directory;     /* the last that was asked about */
-    bool in_own_data;         /* and the answer */
-    struct map verdicts;      /* by the hash of a database's path: one more than its verdict */
+    struct map verdicts;      /* by the key of a database: one more than its verdict */
+    struct database_memo memo;
 };
 
 static void refresher_release(struct refresher *refresher)
@@ -39,7 +38,7 @@ static void refresher_release(struct refresher *refresher)
     buf_free(&refresher->standing.path);
     buf_free(&refresher->standing.branch);
     strings_free(&refresher->emptied);
-    buf_free(&refresher->directory);
+    database_memo_release(&refresher->memo);
     map_free(&refresher->verdicts);
 }
 
@@ -252,47 +251,15 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
     return standing->own_head ? NEVER : ALWAYS;
 }
 
-/* The mark is judged, since a rule may ignore all that is in a directory, but not itself. */
-static int is_own_data_directory(const struct refresher *refresher, const char *path)
-{
-    const struct refresh_request *request = refresher->request;
-    AUTO_BUF struct buf mark = {0};
-    int r = data_directory_mark(request->ours, path, &mark)
-                ?: data_directory_mark(request->synced, path, &mark);
-    if (r <= 0)
-        return r;
-    r = selection_judge(request->selection, mark.data, false);
-    if (r != PASSED_OVER)
-        return r < 0 ? r : 0;
-    r = differs(request->synced, request->ours, path);
-    return r <= 0 ? r : differs(refresher->graft->source, request->ours, path);
-}
-
-static int is_in_own_data_directory(struct refresher *refresher, const char *path)
-{
-    const char *end = strrchr(path, '/') ?: path;
-    struct buf *known = &refresher->directory;
-    if (known->length == (size_t)(end - path) && strncmp(buf_text(known), path, known->length) == 0)
-        return refresher->in_own_data;
-    int r = 0;
-    buf_resize(known, 0);
-    for (const char *slash = path; r == 0 && (slash = strchr(slash, '/')); slash++) {
-        AUTO_FREE char *above = strndup(path, (size_t)(slash - path));
-        r = above ? is_own_data_directory(refresher, above) : -ENOMEM;
-    }
-    refresher->in_own_data = r > 0;
-    return buf_add(known, path, (size_t)(end - path)) ?: r;
-}
-
 /* Its files come up one by one, and a lock may come or go in between. */
 static int weigh_once(struct refresher *refresher, const struct database_sides *sides,
-                      const struct buf *database)
+                      const struct database *database)
 {
-    uint64_t key = XXH3_64bits(database->data, database->length) ?: 1;
+    uint64_t key = database_key(database, AREA_PROJECT);
     uint64_t known = map_get(&refresher->verdicts, key);
     if (known)
         return (int)known - 1;
-    int verdict = sqlite_weigh(sides, refresher->request->watch, database->data);
+    int verdict = database_weigh(sides, refresher->request->watch, database);
     TRY(verdict);
     return map_set(&refresher->verdicts, key, (uint64_t)verdict + 1) ?: verdict;
 }
@@ -300,16 +267,14 @@ static int weigh_once(struct refresher *refresher, const struct database_sides *
 static int treat_ignored(struct refresher *refresher, const char *path)
 {
     struct database_sides sides = {refresher->request->synced, refresher->request->ours,
-                                   refresher->graft->source};
-    AUTO_BUF struct buf database = {0};
-    int r = is_in_own_data_directory(refresher, path);
-    if (r)
-        return r < 0 ? r : NEVER;
-    if ((r = sqlite_find(&sides, path, &database)) <= 0)
+                                   refresher->graft->source, &refresher->memo};
+    AUTO_DATABASE struct database database = {0};
+    int r = database_find_guarded(&sides, refresher->request->watch, path, &database);
+    if (r <= 0)
         return r < 0 ? r : IF_UNCHANGED;
-    if ((r = weigh_once(refresher, &sides, &database)) != SQLITE_TAKE_THEIRS)
+    if ((r = weigh_once(refresher, &sides, &database)) != DATABASE_TAKE_THEIRS)
         return r < 0 ? r : NEVER;
-    return sqlite_part_of(path) == SQLITE_SHM ? REMOVE : ALWAYS;
+    return database_role(&database, path) == DATABASE_TRANSIENT ? REMOVE : ALWAYS;
 }
 
 /* Gives 1 if the file is now as the origin's, or 0 if ours stays. */

@@ -8,6 +8,7 @@
 void selection_release(struct selection *selection)
 {
     ignore_release(&selection->ignore);
+    database_memo_release(&selection->memo);
 }
 
 static bool is_barred(const struct selection *selection, const char *path, bool directory)
@@ -59,13 +60,14 @@ int selection_judge(struct selection *selection, const char *path, bool director
 {
     const struct ignore *ignore = &selection->ignore;
     AUTO_BUF struct buf leader = {0};
-    int follows = database_leader(
-        &(struct database_sides){ignore->rules, ignore->sides[0], ignore->sides[1]}, path, &leader);
+    int follows = database_leader(&(struct database_sides){ignore->rules, ignore->sides[0],
+                                                           ignore->sides[1], &selection->memo},
+                                  path, &leader);
     TRY(follows);
-    if (follows && strcmp(chosen_by(selection, path) ?: "", path) != 0 &&
-        !is_barred(selection, path, directory))
-        return judge_alone(selection, leader.data, false);
-    int verdict = judge_alone(selection, path, directory);
+    follows = follows && path_is_within(leader.data, chosen_by(selection, path) ?: "") &&
+              !is_barred(selection, path, directory);
+    int verdict = follows ? judge_alone(selection, leader.data, false)
+                          : judge_alone(selection, path, directory);
     return verdict > SELECTED && directory && leads_to_choice(selection, path) ? ON_THE_WAY
                                                                                : verdict;
 }

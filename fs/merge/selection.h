@@ -1,6 +1,7 @@
 /* Which paths of a project a diff, merge or apply is about. */
 #pragma once
 
+#include "fs/database/classify.h"
 #include "fs/merge/ignore.h"
 
 /* The lists end with a NULL, and may themselves be NULL. */
@@ -9,6 +10,7 @@ struct selection {
     char *const *paths;    /* only these and what is below them, if there are any */
     char *const *barred;   /* never these, nor what is below them */
     char *const *excludes; /* the same, as globs */
+    struct database_memo memo;
 };
 
 #define AUTO_SELECTION AUTO(selection_release)

@@ -2,7 +2,9 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
+#include "fs/base/glob.h"
 #include "fs/base/io.h"
+#include "fs/base/open_files.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
@@ -10,6 +12,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <signal.h>
 #include <stdio.h>
 
 /* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
@@ -42,16 +45,33 @@ int host_open_parent(int root, const char *path, const char **name)
     return host_open_directory(root, buf_text(&parent));
 }
 
+int host_open_file(int directory, const char *name)
+{
+    int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd < 0 ? last_error() : fd;
+}
+
+/* A server in another user's name shows nothing else of itself. */
+static bool names_live_process(int fd)
+{
+    char text[16] = "";
+    long pid = pread_full(fd, text, sizeof(text) - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
+    return pid > 1 && pid <= INT_MAX && (kill((pid_t)pid, 0) == 0 || errno == EPERM);
+}
+
 bool host_is_locked(int root, const char *path)
 {
-    const char *name;
-    AUTO_CLOSE int directory = host_open_parent(root, path, &name);
-    if (directory < 0)
-        return false;
-    AUTO_CLOSE int fd =
-        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    const char *name = ".";
+    AUTO_CLOSE int directory =
+        *path ? host_open_parent(root, path, &name) : host_open_directory(root, path);
+    AUTO_CLOSE int fd = directory < 0 ? -1 : host_open_file(directory, name);
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return false;
+    return (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
+           (glob_matches("*.pid", name, false) && names_live_process(fd)) ||
+           file_is_open_elsewhere(status.st_dev, status.st_ino) > 0;
 }
 
 static int same_target(int directory, const char *name, const struct tree *tree, file_id id)
@@ -66,10 +86,8 @@ static int same_target(int directory, const char *name, const struct tree *tree,
 static int same_data(int directory, const char *name, const struct tree *tree,
                      const struct inode *inode)
 {
-    AUTO_CLOSE int fd =
-        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0)
-        return last_error();
+    AUTO_CLOSE int fd = host_open_file(directory, name);
+    TRY(fd);
     char ours[WINDOW], theirs[WINDOW];
     for (uint64_t at = 0; at < inode->size; at += WINDOW) {
         ssize_t n = file_read(tree, inode->id, at, ours, WINDOW);

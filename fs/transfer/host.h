@@ -17,7 +17,13 @@ int host_open_directory(int root, const char *path);
 /* The same for the directory that holds `path`. `name` points into `path`. */
 int host_open_parent(int root, const char *path, const char **name);
 
-/* Whether some process holds a lock on a file. False if the file cannot be opened. */
+/* Opens a name for reading. It may have been given to something else: a FIFO does not block. */
+int host_open_file(int directory, const char *name);
+
+/*
+ * Whether another process has a file locked or open, works in a directory, or is named by a .pid
+ * file. False if the file cannot be opened.
+ */
 bool host_is_locked(int root, const char *path);
 
 /* Gives 1 if a file, whose status is given, has the type, permissions and content of an inode. */

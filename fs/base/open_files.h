@@ -1,0 +1,10 @@
+/* What other processes have open, as far as /proc shows them to this user. */
+#pragma once
+
+#include <sys/types.h>
+
+/*
+ * Gives 1 if another process has a file open, or has it as its working directory. No request goes
+ * to the file's filesystem, so that may be one of ours.
+ */
+int file_is_open_elsewhere(dev_t device, ino_t inode);

@@ -1,0 +1,63 @@
+#include "fs/database/engines.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SQLITE_MAGIC "SQLite format 3"
+#define LEVELDB_MAGIC "MANIFEST-"
+
+/*
+ * The SHARED lock keeps off a commit in rollback mode. In WAL mode, the first read lock keeps off a
+ * checkpoint, and any other a restart of the log. See sqlite.org/walformat.html.
+ */
+static const struct reader_lock sqlite_reader_locks[] = {
+    {"", 0x40000002, 510}, {"-shm", 123, 1}, {"-shm", 127, 1}, {0}};
+
+#define MYSQL(file)                                                                   \
+    {                                                                                 \
+        .name = "MySQL", .mark = (file), .logs = LIST("/*.err"), .locks = LIST(file), \
+        .transient = LIST("/*.pid", "/*.sock.lock")                                   \
+    }
+
+#define MONGODB                                                                     \
+    .name = "MongoDB", .mark = "WiredTiger",                                        \
+    .logs = LIST("/journal/WiredTigerLog.*", "/diagnostic.data/*", "/mongod*.log"), \
+    .locks = LIST("mongod.lock", "WiredTiger.lock")
+
+const struct database_engine database_engines[] = {
+    {
+        .name = "SQLite",
+        .endings = LIST("", "-wal", "-journal", "-shm"),
+        .magic = SQLITE_MAGIC,
+        .magic_size = sizeof(SQLITE_MAGIC),
+        .page = 512,
+        .logs = LIST("-wal", "-journal"),
+        .transient = LIST("-shm"),
+        .locks = LIST(""),
+        .reader_locks = sqlite_reader_locks,
+    },
+    {
+        .name = "PostgreSQL",
+        .mark = "PG_VERSION",
+        .witnesses = LIST("global", "base", "pg_wal"),
+        .logs = LIST("/pg_wal/0*", "/log/*", "/pg_log/*", "/*.log", "/logfile"),
+        .transient = LIST("/postmaster.pid", "/.s.PGSQL.*"),
+        .locks = LIST("postmaster.pid"),
+        .works_in_directory = true,
+    },
+    MYSQL("ibdata1"),
+    MYSQL("aria_log_control"),                           /* MariaDB without InnoDB */
+    {MONGODB, .witnesses = LIST("admin", "collection")}, /* spread over subdirectories */
+    {MONGODB, .members = LIST("/WiredTiger*", "/*.wt", "/journal", "/diagnostic.data", "/_tmp",
+                              "/mongod.lock", "/storage.bson")},
+    {
+        .name = "LevelDB or RocksDB",
+        .mark = "CURRENT",
+        .magic = LEVELDB_MAGIC,
+        .magic_size = sizeof(LEVELDB_MAGIC) - 1,
+        .members = LIST("/CURRENT", "/CURRENT.bak", "/MANIFEST-*", "/OPTIONS-*", "/IDENTITY",
+                        "/LOCK", "/LOG", "/LOG.old*", "/[0-9]*.log", "/[0-9]*.ldb", "/[0-9]*.sst",
+                        "/[0-9]*.blob", "/[0-9]*.dbtmp", "/[0-9]*.tmp"),
+        .logs = LIST("/[0-9]*.log", "/LOG"),
+        .locks = LIST("LOCK"),
+    },
+    {0},
+};

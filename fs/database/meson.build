@@ -1,0 +1,1 @@
+fs_sources += files('classify.c', 'engines.c', 'in_tree.c')
