@@ -128,6 +128,7 @@ static int snapshot_parse(struct id id, const json_t *json, struct snapshot *out
         .partial = json_flag(json, "partial"),
         .workspace = id_parse(json_text(json, "workspace")),
         .time = json_number(json, "time"),
+        .pushed = json_number(json, "pushed"),
         .removed = !json_text(json, "state"),
         .expired = json_flag(json, "expired"),
     };
@@ -175,13 +176,20 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
         TRY(json_push(parents, id_json(snapshot->parents[i])));
     return catalog_put(
         batch, KEY_SNAPSHOT(snapshot->id.text),
-        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s?, s:s?, s:s*, s:s*, s:o*}", "state",
+        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s?, s:s?, s:s*, s:s*, s:o*, s:o*}", "state",
                   snapshot->removed ? json_null() : state_json(&snapshot->state), "parents",
                   parents, "workspace", id_json(snapshot->workspace), "time", snapshot->time,
                   "kind", snapshot->kind, "expired", snapshot->expired ? json_true() : NULL,
                   "synced", id_if_set(&snapshot->synced), "cancels", id_if_set(&snapshot->cancels),
                   "place", id_if_set(&snapshot->place), "rules", id_if_set(&snapshot->rules),
-                  "partial", snapshot->partial ? json_true() : NULL));
+                  "partial", snapshot->partial ? json_true() : NULL, "pushed",
+                  snapshot->pushed ? json_integer(snapshot->pushed) : NULL));
+}
+
+bool snapshot_is_foreign(const struct snapshot *snapshot)
+{
+    return strcmp(snapshot->kind, KIND_PULL) == 0 || strcmp(snapshot->kind, KIND_REPULL) == 0 ||
+           strcmp(snapshot->kind, KIND_REMOTE) == 0;
 }
 
 int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot)

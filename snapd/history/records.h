@@ -65,10 +65,19 @@ struct snapshot {
     bool partial;      /* KEY_SCOPE says what came from the second parent */
     struct id workspace;
     json_int_t time;
-    char kind[16]; /* of the step that made it */
+    json_int_t pushed; /* when it last was, or 0 */
+    char kind[16];     /* of the step that made it */
     bool removed;
     bool expired; /* which is why it was removed */
 };
+
+/* The kinds of snapshot that were made in another store. */
+#define KIND_PULL "pull"     /* it came with its files */
+#define KIND_REPULL "repull" /* so did this, but its parent had its id and files here already */
+#define KIND_REMOTE \
+    "remote" /* an ancestor of one of those; without files, unless a twin had them */
+
+bool snapshot_is_foreign(const struct snapshot *snapshot);
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);

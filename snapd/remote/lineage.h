@@ -1,14 +1,34 @@
 /*
- * Snapshots get new ids in each store. So that work which comes back can be merged, what is pushed
- * lists the roots that its project has had or merged, and what is pulled descends from the latest
- * of those that the store knows. There are two such where pushes have crossed, and each store has
- * merged the other's. The lists are arrays of struct hash, of up to ANCESTORS_LIMIT.
+ * A snapshot has one id in every store. So that work which comes back can be merged, a push names
+ * all of its ancestors and how they are related, though it sends the files of none.
  */
 #pragma once
 
 #include "snapd/history/records.h"
 
-int lineage_trace(struct store *store, struct id snapshot, struct buf *roots);
+enum {
+    ROOTS_LIMIT = 256 /* each adds 86 bytes to every push */
+};
 
-/* `out` starts empty, and stays so if there is none. The caller holds the removal_lock. */
-int lineage_find(struct store *store, const struct buf *roots, struct id out[MAX_PARENTS]);
+struct lineage_node {
+    struct id id, cancels;
+    struct id parents[MAX_PARENTS];
+    json_t *scope; /* as in struct ancestor */
+};
+
+/* Two snapshots with one root are twins: either can stand for the other as a merge base. */
+struct lineage_root {
+    struct hash project;
+    struct id id; /* empty if the pusher named none */
+};
+
+/* All zeroes is an empty one. */
+struct lineage {
+    struct buf nodes; /* of struct lineage_node, each after its parents */
+    struct buf roots; /* of struct lineage_root: up to ROOTS_LIMIT of the nodes, latest first */
+};
+
+void lineage_release(struct lineage *lineage);
+
+/* The snapshots before and after a run, or one twice. The caller holds the removal_lock. */
+int lineage_trace(struct store *store, struct id first, struct id last, struct lineage *out);

@@ -9,6 +9,8 @@ daemon_sources += files(
   'http.c',
   'inspect.c',
   'lineage.c',
+  'lineage_file.c',
+  'lineage_join.c',
   'logs.c',
   'objects.c',
   'pack.c',

@@ -22,6 +22,12 @@ struct phrase pack_key(const struct hash *id, const char *suffix)
     return phrase(PACKS_FOLDER "%s%s", hash_text(id).text, suffix);
 }
 
+int hash_from_json(const json_t *json, struct hash *out)
+{
+    const char *rest = hash_parse(json_string_value(json), out);
+    return rest && !*rest ? 0 : -EBADMSG;
+}
+
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index)
 {
     char bytes[OBJECT_MAX], size[ENTRY_SIZE - HASH_SIZE];

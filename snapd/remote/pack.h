@@ -12,6 +12,9 @@
 
 struct phrase pack_key(const struct hash *id, const char *suffix);
 
+/* Gives -EBADMSG for anything but a hash. */
+int hash_from_json(const json_t *json, struct hash *out);
+
 /* Appends a stored object to a pack and to its index. */
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index);
 

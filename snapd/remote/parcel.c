@@ -2,6 +2,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/tree/path.h"
+#include "snapd/remote/lineage_file.h"
 #include "snapd/remote/pack.h"
 
 #include <limits.h>
@@ -16,7 +17,7 @@ void parcel_release(struct parcel *parcel)
     json_decref(parcel->project);
     json_decref(parcel->config);
     json_decref(parcel->run);
-    buf_free(&parcel->ancestors);
+    lineage_release(&parcel->lineage);
     buf_free(&parcel->packs);
 }
 
@@ -55,12 +56,14 @@ int parcel_write(struct remote *remote, const char *name, const struct parcel *p
                  struct error *error)
 {
     AUTO_JSON json_t *json =
-        json_pack("{s:i, s:O*, s:O*, s:O*, s:b, s:o, s:o}", "version", REMOTE_VERSION, "path",
+        json_pack("{s:i, s:O*, s:O*, s:O*, s:b, s:o}", "version", REMOTE_VERSION, "path",
                   parcel->project, "config", parcel->config, "run", parcel->run, "needs_home",
-                  parcel->needs_home, "ancestors", hashes_json(&parcel->ancestors), "packs",
-                  hashes_json(&parcel->packs));
+                  parcel->needs_home, "packs", hashes_json(&parcel->packs));
     for (size_t i = 0; i < tree_count(parcel); i++)
         TRY(json_put(json, tree_fields[i], tree_json(&parcel->trees[i])));
+    for (size_t i = 0; i < TREE_LOGS && id_is_set(parcel->ids[i]); i++)
+        TRY(json_put(json_object_get(json, tree_fields[i]), "id", id_json(parcel->ids[i])));
+    TRY(lineage_write(remote, &parcel->lineage, json, error));
     AUTO_BUF struct buf text = {0}, file = {0};
     struct hash checksum;
     TRY(json_encode(json, &text));
@@ -72,27 +75,21 @@ int parcel_write(struct remote *remote, const char *name, const struct parcel *p
     return remote_put(remote, phrase(NAMES_FOLDER "%s", name).text, &file, error);
 }
 
-static int parse_hash(const json_t *json, struct hash *out)
-{
-    const char *rest = hash_parse(json_string_value(json), out);
-    return rest && !*rest ? 0 : -EBADMSG;
-}
-
 static int parse_tree(const json_t *json, struct tree_state *out)
 {
     for (size_t area = 0; area < AREA_COUNT; area++) {
         const json_t *root = json_object_get(json, area_fields[area]);
-        TRY(root ? parse_hash(root, &out->roots[area]) : 0);
+        TRY(root ? hash_from_json(root, &out->roots[area]) : 0);
     }
     out->next_number = (uint64_t)json_number(json, "next");
     return hash_is_null(&out->roots[AREA_PROJECT]) ? -EBADMSG : 0;
 }
 
-static int parse_hashes(const json_t *json, size_t limit, struct buf *out)
+static int parse_hashes(const json_t *json, struct buf *out)
 {
-    for (size_t i = 0; i < min_u64(json_array_size(json), limit); i++) {
+    for (size_t i = 0; i < json_array_size(json); i++) {
         struct hash hash;
-        TRY(parse_hash(json_array_get(json, i), &hash) ?: buf_add(out, &hash, sizeof(hash)));
+        TRY(hash_from_json(json_array_get(json, i), &hash) ?: buf_add(out, &hash, sizeof(hash)));
     }
     return 0;
 }
@@ -121,8 +118,9 @@ static int parse(json_t *json, struct parcel *out)
     }
     if (out->project && !can_hold_project(out->project))
         return -EBADMSG;
-    return parse_hashes(json_object_get(json, "ancestors"), ANCESTORS_LIMIT, &out->ancestors)
-               ?: parse_hashes(json_object_get(json, "packs"), SIZE_MAX, &out->packs);
+    for (size_t i = 0; i < TREE_LOGS; i++)
+        out->ids[i] = id_parse(json_text(json_object_get(json, tree_fields[i]), "id"));
+    return parse_hashes(json_object_get(json, "packs"), &out->packs);
 }
 
 static int decode(const struct buf *file, json_t **out)
@@ -147,5 +145,5 @@ int parcel_read(struct remote *remote, const char *name, struct parcel *out, str
     if (json_number(json, "version") != REMOTE_VERSION)
         return FAIL_HINT(error, -ENOTSUP, "a newer snapfs may have pushed it",
                          "%s in %s is not of version %d", name, remote->address, REMOTE_VERSION);
-    return parse(json, out);
+    return parse(json, out) ?: lineage_read(remote, json, &out->lineage, error);
 }

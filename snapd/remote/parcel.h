@@ -1,6 +1,7 @@
 /* What a name in a remote stands for: a snapshot, or a run between two. */
 #pragma once
 
+#include "snapd/remote/lineage.h"
 #include "snapd/remote/remote.h"
 
 enum parcel_tree {
@@ -10,10 +11,6 @@ enum parcel_tree {
     PARCEL_TREES,
 };
 
-enum {
-    ANCESTORS_LIMIT = 256 /* each adds 67 bytes to every push */
-};
-
 /* All zeroes is an empty one. */
 struct parcel {
     struct tree_state trees[PARCEL_TREES];
@@ -21,8 +18,9 @@ struct parcel {
     json_t *config;  /* may be NULL */
     json_t *run;     /* its record, or NULL */
     bool needs_home;
-    struct buf ancestors; /* of struct hash: the roots that the project had, latest first */
-    struct buf packs;     /* of struct hash */
+    struct id ids[TREE_LOGS]; /* of its snapshots; empty if the pusher named none */
+    struct lineage lineage;
+    struct buf packs; /* of struct hash */
 };
 
 void parcel_release(struct parcel *parcel);

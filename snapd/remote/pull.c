@@ -12,7 +12,7 @@
 #include "snapd/remote/admit.h"
 #include "snapd/remote/home.h"
 #include "snapd/remote/inspect.h"
-#include "snapd/remote/lineage.h"
+#include "snapd/remote/lineage_join.h"
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
 
@@ -29,7 +29,6 @@ struct arrival {
     struct parcel parcel;
     json_t *dropped;
     json_int_t run; /* its number here, or 0 */
-    struct id snapshot;
 };
 
 static void arrival_release(struct arrival *arrival)
@@ -143,20 +142,11 @@ static int place_logs(struct arrival *arrival)
 /* The run becomes the workspace's second step, as if it had been made here. */
 static int add_run(struct arrival *arrival, struct step *first)
 {
-    const struct tree_state *after = &arrival->parcel.trees[TREE_SNAPSHOT];
     json_t *run = arrival->parcel.run;
     AUTO_STEP struct step step;
     step_begin(&step, first->store, &first->record, "run");
     const struct workspace_record *record = &step.record;
-    if (!tree_state_same_files(&first->made.state, after)) {
-        step.record.current = id_random();
-        TRY(snapshot_put(&step.batch, &(struct snapshot){.id = record->current,
-                                                         .state = *after,
-                                                         .parents = {record->base},
-                                                         .workspace = record->id,
-                                                         .time = clock_wall(),
-                                                         .kind = "run"}));
-    }
+    step.record.current = arrival->parcel.ids[TREE_SNAPSHOT];
     TRY(json_put(run, "workspace", id_json(record->id)));
     TRY(json_put(run, "before", id_json(record->base))
             ?: json_put(run, "after", id_json(record->current)));
@@ -164,16 +154,16 @@ static int add_run(struct arrival *arrival, struct step *first)
     TRY(json_put(step.details, "kept", json_true())); /* the workspace is there for its sake */
     TRY(json_put(step.details, "overlapped", json_boolean(json_flag(run, "overlapped"))));
     TRY(catalog_put(&step.batch, KEY_RUN(arrival->run), json_incref(run)) ?: step_finish(&step));
-    arrival->snapshot = record->current;
     return buf_add(&first->batch, step.batch.data, step.batch.length);
 }
 
 static int publish(struct arrival *arrival)
 {
     struct history *history = arrival->caller->history;
-    const struct parcel *parcel = &arrival->parcel;
+    struct parcel *parcel = &arrival->parcel;
     GUARD_SHARED(&history->removal_lock);
     struct id id = id_random();
+    TRY(lineage_join(history->store, parcel, id));
     AUTO_STEP struct step step;
     step_begin(&step, history->store,
                &(struct workspace_record){.id = id,
@@ -182,14 +172,7 @@ static int publish(struct arrival *arrival)
                                           .config = parcel->config,
                                           .root = id},
                "pull");
-    step.made = (struct snapshot){.id = id_random(),
-                                  .state = parcel->trees[parcel->run ? TREE_BEFORE : TREE_SNAPSHOT],
-                                  .workspace = id,
-                                  .time = clock_wall(),
-                                  .kind = "pull"};
-    arrival->snapshot = step.record.current = step.made.id;
-    TRY(lineage_find(history->store, &parcel->ancestors, step.made.parents));
-    TRY(snapshot_put(&step.batch, &step.made));
+    step.record.current = parcel->ids[parcel->run ? TREE_BEFORE : TREE_SNAPSHOT];
     TRY(json_put(step.details, "from", json_string(arrival->name.data)));
     TRY(create_add_workspace(&step, arrival->workspace.data, &parcel->trees[TREE_SNAPSHOT]));
     TRY(parcel->run ? add_run(arrival, &step) : 0);
@@ -240,9 +223,10 @@ int pull(const struct caller *caller, struct remote *remote, const struct pull_r
         return FAIL_HINT(caller->error, r, "push it again", "%s in %s is damaged",
                          arrival.name.data, remote->address);
     TRY(r);
-    *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:O}", "name", arrival.name.data, "workspace",
-                     arrival.workspace.data, "snapshot", id_as_ref(arrival.snapshot), "run",
-                     run_name_json(arrival.run), "needs_home", arrival.parcel.needs_home, "dropped",
-                     arrival.dropped);
+    *out =
+        json_pack("{s:s, s:s, s:o, s:o, s:b, s:O}", "name", arrival.name.data, "workspace",
+                  arrival.workspace.data, "snapshot", id_as_ref(arrival.parcel.ids[TREE_SNAPSHOT]),
+                  "run", run_name_json(arrival.run), "needs_home", arrival.parcel.needs_home,
+                  "dropped", arrival.dropped);
     return 0;
 }

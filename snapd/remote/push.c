@@ -1,10 +1,10 @@
 #include "snapd/remote/push.h"
 
+#include "fs/base/clock.h"
 #include "snapd/git/identity.h"
 #include "snapd/history/refs.h"
 #include "snapd/remote/admit.h"
 #include "snapd/remote/home.h"
-#include "snapd/remote/lineage.h"
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
 #include "snapd/runs/run_report.h"
@@ -13,7 +13,7 @@ struct shipment {
     const struct caller *caller;
     struct parcel parcel;
     struct volume *anchors[PARCEL_TREES]; /* keep a collection off the trees */
-    struct id workspace, snapshot;
+    struct id workspace;
     json_int_t run;  /* or 0 */
     bool has_origin; /* or else the project's path was chosen by a remote */
 };
@@ -31,7 +31,7 @@ static int take_snapshot(struct shipment *shipment, const char *ref, enum parcel
     struct engine *engine = shipment->caller->history->engine;
     struct snapshot snapshot;
     TRY(ref_snapshot(shipment->caller, ref, &snapshot, &shipment->workspace));
-    shipment->snapshot = snapshot.id;
+    shipment->parcel.ids[which] = snapshot.id;
     shipment->parcel.trees[which] = snapshot.state;
     AUTO_TREE struct tree tree;
     tree_open(engine_pool(engine), &snapshot.state, &tree);
@@ -57,6 +57,7 @@ static int take_run(struct shipment *shipment, const char *id)
     if (!json_text(parcel->run, "after"))
         return FAIL_HINT(shipment->caller->error, -EBUSY, "wait for it, or kill it",
                          "r%lld is still running", shipment->run);
+    json_object_del(parcel->run, "git_environment"); /* it is for replays on this machine */
     TRY(take_snapshot(shipment, phrase("r%lld@before", shipment->run).text, TREE_BEFORE));
     TRY(take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT));
     TRY(volume_open(shipment->caller->history->engine, NULL, &shipment->anchors[TREE_LOGS]));
@@ -77,10 +78,8 @@ static int gather(struct shipment *shipment, const char *source)
         parcel->project = json_bytes(record_project(&record));
     shipment->has_origin = record_origin(&record);
     parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
-    return lineage_trace(history->store,
-                         shipment->run ? id_parse(json_text(parcel->run, "before"))
-                                       : shipment->snapshot,
-                         &parcel->ancestors);
+    return lineage_trace(history->store, parcel->ids[shipment->run ? TREE_BEFORE : TREE_SNAPSHOT],
+                         parcel->ids[TREE_SNAPSHOT], &parcel->lineage);
 }
 
 /* It is the one that a replay would get here. A run in an image has it among its variables. */
@@ -107,12 +106,25 @@ static int preview(const struct parcel *parcel, json_t *dropped)
     return parcel->run ? admit_run(NULL, parcel->run, dropped, &run) : 0;
 }
 
-/* Work that comes back is merged from it. A store that takes no more writes still pushes. */
-static void keep_pushed(struct store *store, struct id workspace, struct id snapshot)
+static int mark_pushed(struct store *store, struct id id, struct buf *batch)
 {
+    struct snapshot snapshot;
+    TRY(snapshot_load(store, id, &snapshot));
+    snapshot.pushed = clock_wall();
+    return snapshot.removed ? 0 : snapshot_put(batch, &snapshot);
+}
+
+/* Work that comes back is merged from it. A store that takes no more writes still pushes. */
+static int keep_pushed(const struct shipment *shipment)
+{
+    struct history *history = shipment->caller->history;
+    const struct id *ids = shipment->parcel.ids;
     AUTO_BUF struct buf batch = {0};
-    if (snapshot_put_taken(&batch, workspace, snapshot) == 0 && store_apply(store, &batch) == 0)
-        store_sync(store);
+    GUARD_SHARED(&history->removal_lock);
+    for (size_t i = 0; i < TREE_LOGS && id_is_set(ids[i]); i++)
+        TRY(mark_pushed(history->store, ids[i], &batch));
+    TRY(snapshot_put_taken(&batch, shipment->workspace, ids[TREE_SNAPSHOT]));
+    return store_apply(history->store, &batch) ?: store_sync(history->store);
 }
 
 int push(const struct caller *caller, struct remote *remote, const struct push_request *request,
@@ -133,9 +145,9 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(remote_open(caller, remote));
     TRY(upload_objects(remote, &roots, &parcel->packs, caller->error));
     TRY(parcel_write(remote, request->name, parcel, caller->error));
-    keep_pushed(history->store, shipment.workspace, shipment.snapshot);
+    keep_pushed(&shipment);
     *out = json_pack("{s:s, s:o, s:o, s:b, s:O}", "name", request->name, "snapshot",
-                     id_as_ref(shipment.snapshot), "run", run_name_json(shipment.run), "needs_home",
-                     parcel->needs_home, "dropped", dropped);
+                     id_as_ref(parcel->ids[TREE_SNAPSHOT]), "run", run_name_json(shipment.run),
+                     "needs_home", parcel->needs_home, "dropped", dropped);
     return 0;
 }

@@ -19,8 +19,8 @@ def test_work_that_comes_back_is_merged_and_applied(snapfs, other):
     assert [(origin / name).read_text() for name in "ab"] == ["ours\n", "fast\n"]
 
 
-@pytest.mark.parametrize("in_turn", [True, False])
-def test_work_relayed_by_two_stores_is_merged_or_else_patched(snapfs, other, in_turn):
+@pytest.mark.parametrize("pulls", ["b c", "c", "c b"])
+def test_work_relayed_by_two_stores_is_merged(snapfs, other, pulls):
     shared = snapfs.top / "shared"
     snapfs.init("app", {name: "1" for name in "abc"})
     snapfs("push", "app", shared, "--name", "a")
@@ -28,17 +28,13 @@ def test_work_relayed_by_two_stores_is_merged_or_else_patched(snapfs, other, in_
     with another_store(snapfs, "third") as third:
         for store, taken, given in (other, "a", "b"), (third, "b", "c"):
             store("pull", shared, taken)
+            store("put", taken, "b", input=given)
             store("put", taken, given, input="2")
             store("push", taken, shared, "--name", given)
-    if in_turn:
-        snapfs.sh("snapfs pull shared b; snapfs pull shared c; snapfs merge app c")
-    else:
-        snapfs("pull", shared, "c")
-        error = snapfs.error("merge", "app", "c")
-        assert "share no history" in error["message"] and "two other stores" in error["hint"]
-        assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "1", "1"]
-        snapfs.sh("snapfs diff app@base c --patch | snapfs patch app")
-    assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "2", "2"]
+    for name in pulls.split():
+        snapfs("pull", shared, name)
+        snapfs("merge", "app", name)
+    assert [snapfs.text("cat", "app", name) for name in "abc"] == ["2", "c", "2"]
 
 
 @pytest.fixture
