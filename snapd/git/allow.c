@@ -27,14 +27,15 @@ static const struct rule {
     {GIT_FILE, "@(core.@(excludesfile|attributesfile)|commit.template|mailmap.file|diff.orderfile|"
                "blame.ignorerevsfile|format.signaturefile|?(fetch.|receive.)fsck.skiplist)"},
     {GIT_HOST_FILE, "http.?(*.)sslca@(info|path)"},
-    {GIT_DIRECTORY, "@(core.hookspath|init.templatedir)"},
+    {GIT_HOOKS, "core.hookspath"},
+    {GIT_TEMPLATES, "init.templatedir"},
     {GIT_COMMAND, "@(alias.*|filter.*.@(clean|smudge|process)|diff.*.@(command|textconv)|"
                   "merge.*.driver|trailer.*.@(cmd|command)|tar.*.command|"
                   "lfs.extension.*.@(clean|smudge))"},
     {GIT_HOST_COMMAND, "@(core.@(editor|pager)|sequence.editor|pager.*|interactive.difffilter|"
                        "diff.external|@(diff|merge)tool.*.@(cmd|path)|hook.*.command)"},
 
-    {GIT_PLAIN, "@(user|author|committer).@(name|email)"},
+    {GIT_PLAIN, GIT_IDENTITY_KEYS},
     {GIT_PLAIN, "core.@(abbrev|autocrlf|eol|safecrlf|checkroundtripencoding|checkstat|whitespace|"
                 "comment@(char|string)|createobject|disambiguate|fsync?(method)|logallrefupdates|"
                 "notesref|sharedrepository|untrackedcache|*compression|*limit|*threshold|*timeout|"
@@ -129,37 +130,38 @@ bool git_text_has_secret(const char *text)
            has_random_word(text);
 }
 
-static bool matches(const char *pattern, const char *text)
+bool git_matches(const char *pattern, const char *text)
 {
     return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 static bool is_boolean(const char *value)
 {
-    return !value || matches("?(true|false|yes|no|on|off|0|1)", value);
+    return !value || git_matches("?(true|false|yes|no|on|off|0|1)", value);
 }
 
 bool git_is_true(const char *value)
 {
-    return !value || !matches("?(false|no|off|0)", value);
+    return !value || !git_matches("?(false|no|off|0)", value);
 }
 
 /* A run has no ssh key, so a URL that would have worked through its proxy is left as it is. */
 static bool turns_http_into_ssh(const char *key, const char *value)
 {
-    return matches("url.@(ssh://|+([!/])\\@)*.insteadof", key) && matches("http?(s)://*", value);
+    return git_matches("url.@(ssh://|+([!/])\\@)*.insteadof", key) &&
+           git_matches("http?(s)://*", value);
 }
 
 enum git_use git_allow(const char *key, const char *value)
 {
     const struct rule *rule = rules;
-    while (rule < rules + COUNT_OF(rules) && !matches(rule->pattern, key))
+    while (rule < rules + COUNT_OF(rules) && !git_matches(rule->pattern, key))
         rule++;
     enum git_use use = rule < rules + COUNT_OF(rules) ? rule->use
                        : is_boolean(value)            ? GIT_PLAIN
                                                       : GIT_WITHHELD;
-    bool is_name = use == GIT_FILE || use == GIT_HOST_FILE || use == GIT_DIRECTORY ||
-                   matches("@(user|author|committer).@(name|email)", key);
+    bool is_name = use == GIT_FILE || use == GIT_HOST_FILE || use == GIT_HOOKS ||
+                   use == GIT_TEMPLATES || git_matches(GIT_IDENTITY_KEYS, key);
     if (git_text_has_secret(key) || (value && !is_name && git_text_has_secret(value)))
         return GIT_WITHHELD;
     return value && turns_http_into_ssh(key, value) ? GIT_WITHHELD : use;

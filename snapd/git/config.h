@@ -1,4 +1,4 @@
-/* The user's git configuration, as a run gets it. */
+/* What landing needs of the user's git configuration. */
 #pragma once
 
 #include "fs/base/buf.h"

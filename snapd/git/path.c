@@ -34,7 +34,8 @@ int git_path_expand(const char *value, struct git_path_context context, struct b
     if (*value == '/')
         return buf_printf(out, "%s", value) ?: 1;
     if (*value != '~')
-        return *value ? buf_printf(out, "%s/%s", context.directory, value) ?: 1 : 0;
+        return *value && context.directory ? buf_printf(out, "%s/%s", context.directory, value) ?: 1
+                                           : 0;
     const char *rest = strchrnul(value, '/');
     if (rest == value + 1)
         return context.home && *context.home == '/'
@@ -51,15 +52,15 @@ static enum git_path_place place_of(const char *path, const char *origin)
                                                       : GIT_PATH_IN_PROJECT;
 }
 
-static int is_in_workspace(const char *directory)
+static int is_in_workspace(const char *path)
 {
     AUTO_STRINGS struct buf mounts = {0};
     struct statfs status;
-    if (statfs(directory, &status) < 0 || status.f_type != FUSE_SUPER_MAGIC)
+    if (statfs(path, &status) < 0 || status.f_type != FUSE_SUPER_MAGIC)
         return 0;
     TRY(attach_list(&mounts));
     BUF_EACH (char *, mount, &mounts)
-        if (path_is_within(directory, *mount))
+        if (path_is_within(path, *mount))
             return 1;
     return 0;
 }
@@ -99,7 +100,10 @@ static int resolve_from(const char *path, const char *origin, int links, struct 
             buf_resize(out, 0);
         return buf_printf(&target, "%s", path) ?: resolve_from(target.data, origin, links + 1, out);
     }
-    return (out->length ? 0 : buf_add(out, "/", 1)) ?: (int)place_of(out->data, origin);
+    TRY(out->length ? 0 : buf_add(out, "/", 1));
+    enum git_path_place place = place_of(out->data, origin);
+    int in_workspace = place == GIT_PATH_ON_HOST ? is_in_workspace(out->data) : 0;
+    return in_workspace < 0 ? in_workspace : in_workspace ? GIT_PATH_NOWHERE : (int)place;
 }
 
 int git_path_resolve(const char *path, const char *origin, struct buf *out)

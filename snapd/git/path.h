@@ -6,7 +6,7 @@
 struct git_path_context {
     const char *home;      /* for ~/, or NULL */
     const char *program;   /* git, for %(prefix)/, or NULL */
-    const char *directory; /* for a relative path */
+    const char *directory; /* for a relative path, or NULL */
 };
 
 /* Gives 1 with the absolute path that git takes a value for, or 0 if it takes it for none. */
@@ -16,7 +16,7 @@ enum git_path_place {
     GIT_PATH_ON_HOST,     /* only the user can have changed it, or the way to it */
     GIT_PATH_IN_GIT_DATA, /* the same, and the workspace has a copy: it is in the origin's .git */
     GIT_PATH_IN_PROJECT,  /* `apply` can write it */
-    GIT_PATH_NOWHERE,     /* a loop of symlinks, or one in a mounted workspace */
+    GIT_PATH_NOWHERE,     /* a loop of symlinks, or in a mounted workspace */
 };
 
 /*

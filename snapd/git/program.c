@@ -27,6 +27,19 @@ int git_program_environment(char *const *caller, struct buf *env)
     return 0;
 }
 
+int git_program_confine_path(const char *origin, struct buf *env)
+{
+    AUTO_BUF struct buf directories = {0}, kept = {0};
+    TRY(buf_printf(&directories, "%s", environment_get(strings_array(env), "PATH") ?: ""));
+    for (char *rest = directories.data, *directory; (directory = strsep(&rest, ":"));) {
+        AUTO_BUF struct buf real = {0};
+        int place =
+            *directory == '/' ? git_path_resolve(directory, origin, &real) : GIT_PATH_NOWHERE;
+        TRY(place == GIT_PATH_ON_HOST ? buf_printf(&kept, "%s:", directory) : place);
+    }
+    return buf_printf(&kept, SYSTEM_PATH) ?: environment_set(env, "PATH", kept.data);
+}
+
 static bool is_program(const char *path)
 {
     struct stat status;

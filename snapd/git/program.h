@@ -6,6 +6,9 @@
 /* Adds those of the caller's variables that choose a git and its configuration. */
 int git_program_environment(char *const *caller, struct buf *env);
 
+/* Takes out of PATH what a run can write to, since that git may be a script that calls others. */
+int git_program_confine_path(const char *origin, struct buf *env);
+
 /*
  * Gives 1 with the first git on PATH that no run can have put there, or 0. `origin` may be NULL.
  * `tried`, unless NULL, is a list of strings that receives each path that was looked at.

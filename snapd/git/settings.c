@@ -24,14 +24,18 @@ enum {
     GIT_FATAL = 128 /* its exit status */
 };
 
-/* The text is one byte for is_broken and the program, then for each setting this and its strings.
- */
+/* The text is this and the program, then for each setting the next and its strings. */
+struct packed_flags {
+    bool is_broken, is_elsewhere;
+};
+
 struct packed_setting {
     uint8_t use, scope, source, is_carried, has_value;
 };
 
 struct reader {
-    char *const *env;
+    char *const *env; /* with a PATH that holds nothing of a run's */
+    struct packed_flags flags;
     const char *origin;
     struct buf program;
     struct buf top;      /* of the working tree that the origin lies in, if any */
@@ -97,10 +101,23 @@ static int add_usual_files(struct reader *reader)
     return 0;
 }
 
+/* What git takes for a repository may also be files that were applied, and is then not vouched for.
+ */
+static int add_repository_files(struct reader *reader, const struct git_location *location)
+{
+    static const char *const own[] = {"HEAD", "commondir", "reftable/tables.list"};
+    AUTO_STRINGS struct buf files = {0};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        TRY(strings_printf(&reader->watched, "%s/%s", location->own.data, own[i]));
+    TRY(strings_printf(&files, "%s/config.worktree", location->own.data));
+    TRY(strings_printf(&files, "%s/config", location->common.data));
+    BUF_EACH (char *, path, &files)
+        TRY(add_once(&reader->watched, *path) ?: add_resolved(reader, &reader->vouched, *path));
+    return 0;
+}
+
 static int find_repository(struct reader *reader)
 {
-    static const char *const own[] = {"HEAD", "commondir", "config.worktree",
-                                      "reftable/tables.list"};
     TRY(buf_printf(&reader->top, "%s", reader->origin ?: ""));
     for (struct buf *top = &reader->top; top->length;
          buf_resize(top, (size_t)(strrchr(top->data, '/') - top->data))) {
@@ -108,13 +125,9 @@ static int find_repository(struct reader *reader)
         TRY(strings_printf(&reader->watched, "%s/.git", top->data));
         int found = gitlink_locate(top->data, &location);
         TRY(found);
-        if (!found) {
-            TRY(strings_printf(&reader->watched, "%s/.git/HEAD", top->data));
-            continue;
-        }
-        for (size_t i = 0; i < COUNT_OF(own); i++)
-            TRY(strings_printf(&reader->watched, "%s/%s", location.own.data, own[i]));
-        return strings_printf(&reader->watched, "%s/config", location.common.data);
+        if (found)
+            return add_repository_files(reader, &location);
+        TRY(strings_printf(&reader->watched, "%s/.git/HEAD", top->data));
     }
     return 0;
 }
@@ -140,6 +153,11 @@ static enum git_scope parse_scope(const char *scope)
                                                                          : GIT_SCOPE_SYSTEM;
 }
 
+static bool origin_is_top(const struct reader *reader)
+{
+    return reader->origin && strcmp(buf_text(&reader->top), reader->origin) == 0;
+}
+
 static int enter_file(struct reader *reader, const char *scope, const char *name,
                       struct config_file *file)
 {
@@ -154,10 +172,13 @@ static int enter_file(struct reader *reader, const char *scope, const char *name
                                                         : reader->origin;
     TRY(buf_printf(&file->path, "%s%s%s", from ?: "", *name == '/' ? "" : "/", name));
     TRY(add_once(&reader->watched, file->path.data));
-    int place = git_path_resolve(file->path.data, reader->origin, &file->real);
+    /* Where the origin is a part of a working tree, another origin may be all of it. */
+    bool is_repositorys = file->common.scope == GIT_SCOPE_REPOSITORY;
+    const char *project = is_repositorys && reader->top.length ? reader->top.data : reader->origin;
+    int place = git_path_resolve(file->path.data, project, &file->real);
     TRY(place);
     const char *real = buf_text(&file->real);
-    TRY(opens_scope ? add_once(&reader->vouched, real) : 0);
+    TRY(opens_scope && !is_repositorys ? add_once(&reader->vouched, real) : 0);
     /* git has followed a symlink of the project's, if that is where the resolving stopped. */
     AUTO_FREE char *followed = realpath(real, NULL);
     bool is_plain = place != GIT_PATH_NOWHERE && followed && strcmp(followed, real) == 0;
@@ -166,8 +187,7 @@ static int enter_file(struct reader *reader, const char *scope, const char *name
                           : is_listed(&reader->vouched, real) ? GIT_SOURCE_USER
                                                               : GIT_SOURCE_CHOSEN;
     /* A linked worktree's workspace has a copy of the main file, though that lies elsewhere. */
-    file->common.is_carried = file->common.scope == GIT_SCOPE_REPOSITORY && reader->origin &&
-                              strcmp(buf_text(&reader->top), reader->origin) == 0 &&
+    file->common.is_carried = is_repositorys && origin_is_top(reader) &&
                               (place != GIT_PATH_ON_HOST || !is_listed(&reader->included, real));
     return 0;
 }
@@ -203,6 +223,10 @@ static int pack_setting(struct reader *reader, const struct config_file *file, c
         *value++ = '\0';
     if (value && fnmatch("include?(if.*).path", key, FNM_EXTMATCH) == 0)
         return note_include(reader, file, value);
+    /* They describe a repository that the workspace does not have. */
+    if (file->common.scope == GIT_SCOPE_REPOSITORY && !origin_is_top(reader) &&
+        git_matches("@(remote|branch|submodule).*.*", key))
+        return 0;
     struct packed_setting packed = file->common;
     packed.use = git_allow(key, value);
     packed.has_value = value != NULL;
@@ -237,20 +261,36 @@ static int list_in(const struct reader *reader, const char *directory, struct bu
     return git_program_ask(argv, reader->env, answer);
 }
 
+static int pack_start(const struct reader *reader, struct buf *text)
+{
+    return buf_add(text, &reader->flags, sizeof(reader->flags))
+               ?: add_string(text, buf_text(&reader->program));
+}
+
+/* The git that a run will find first, which may be the project's own. */
+static int note_first_git(struct reader *reader, char *const *caller)
+{
+    AUTO_BUF struct buf first = {0};
+    TRY(git_program_find(caller, NULL, &first, &reader->watched));
+    AUTO_FREE char *real = first.length ? realpath(first.data, NULL) : NULL;
+    reader->flags.is_elsewhere = real && !git_matches("?(/usr)/bin/git", real);
+    return 0;
+}
+
 /* Gives 1 if the result may be kept. What git lists before it fails is not used. */
 static int ask_git(struct reader *reader, struct buf *text)
 {
     AUTO_BUF struct buf answer = {0};
     int found = git_program_find(reader->env, reader->origin, &reader->program, &reader->watched);
     if (found <= 0)
-        return found ?: buf_add(text, "\0", 2) ?: 1;
+        return found ?: pack_start(reader, text) ?: 1;
     TRY(add_usual_files(reader) ?: find_repository(reader));
     const char *origin = reader->origin && access(reader->origin, X_OK) == 0 ? reader->origin : "/";
     int first = list_in(reader, origin, &answer);
     /* The user's own settings hold also where the origin's repository is damaged. */
     int status = first == GIT_FATAL ? list_in(reader, "/", &answer) : first;
-    bool is_broken = status == GIT_FATAL || status == -ETIMEDOUT || status == -EFBIG;
-    TRY(buf_add(text, &is_broken, 1) ?: add_string(text, reader->program.data));
+    reader->flags.is_broken = status == GIT_FATAL || status == -ETIMEDOUT || status == -EFBIG;
+    TRY(pack_start(reader, text));
     TRY(status == 0 ? pack_answer(reader, &answer, text) : 0);
     return first == 0;
 }
@@ -265,7 +305,11 @@ static const char *take_string(const char **at)
 static int unpack(struct git_settings *settings)
 {
     const char *at = settings->text.data, *end = at + settings->text.length;
-    settings->is_broken = *at++;
+    struct packed_flags flags;
+    memcpy(&flags, at, sizeof(flags));
+    at += sizeof(flags);
+    settings->is_broken = flags.is_broken;
+    settings->is_elsewhere = flags.is_elsewhere;
     const char *program = take_string(&at);
     settings->program = *program ? program : NULL;
     while (at < end) {
@@ -290,9 +334,10 @@ int git_settings_read(char *const *caller, const char *origin, struct git_settin
         TRY(add_string(&question, *variable));
     if (git_cache_get(&question, &out->text))
         return unpack(out);
+    TRY(git_program_confine_path(origin, &env));
     AUTO(reader_release) struct reader reader = {.env = strings_array(&env), .origin = origin};
     int64_t asked = clock_wall();
-    int lasts = ask_git(&reader, &out->text);
+    int lasts = note_first_git(&reader, caller) ?: ask_git(&reader, &out->text);
     TRY(lasts);
     if (lasts)
         git_cache_put(&question, &out->text, strings_array(&reader.watched), asked);

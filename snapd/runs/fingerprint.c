@@ -33,6 +33,13 @@ static bool is_packaged(const char *path)
     return false;
 }
 
+static int add_line(json_t *places, uint64_t hash, const char *path)
+{
+    AUTO_BUF struct buf line = {0};
+    return buf_printf(&line, "%016" PRIx64 " %s", hash, path)
+               ?: json_push(places, json_bytes(line.data));
+}
+
 static int add_place(json_t *places, const char *path)
 {
     uint64_t hash = hash_file(AT_FDCWD, path, 0);
@@ -43,9 +50,7 @@ static int add_place(json_t *places, const char *path)
         list_directory(directory, &names);
     for (size_t i = 0; i < strings_count(&names) && i < ENTRIES_LOOKED_AT; i++)
         hash = hash_file(directory, strings_array(&names)[i], hash);
-    AUTO_BUF struct buf line = {0};
-    return buf_printf(&line, "%016" PRIx64 " %s", hash, path)
-               ?: json_push(places, json_bytes(line.data));
+    return add_line(places, hash, path);
 }
 
 static int add_places(const struct plan *plan, json_t *places)
@@ -55,8 +60,9 @@ static int add_places(const struct plan *plan, json_t *places)
         if (*directory == '/' && sights_include(&plan->sights, directory))
             TRY(add_place(places, directory));
     BUF_EACH (struct sight, sight, &plan->sights)
-        if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
+        if (sight_is_guest(sight))
             TRY(add_place(places, sight->path));
+    TRY(plan->git.hash ? add_line(places, plan->git.hash, "/etc/gitconfig") : 0);
     return !search ? -ENOMEM : plan->in_image ? 0 : add_place(places, "/etc/ld.so.cache");
 }
 

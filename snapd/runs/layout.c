@@ -87,6 +87,13 @@ bool layout_is_ready(const struct layout *layout, const struct tree *tree)
     return each_mount_point(layout, check_point, (void *)tree) == 0;
 }
 
+bool layout_has_room(const struct layout *layout, const struct tree *tree,
+                     struct layout_guest guest)
+{
+    int r = visit_point(layout, guest, check_point, (void *)tree);
+    return r == 0 || r == -ENOENT;
+}
+
 static int make_point(struct tree *tree, struct tree_path point, bool directory)
 {
     struct inode inode;

@@ -32,6 +32,10 @@ void layout_release(struct layout *layout);
 /* Shows the project at a second path too, unless that is taken. Once at most. */
 int layout_alias(struct layout *layout, const char *path);
 
+/* Whether a guest has a mount point, or can be given one. */
+bool layout_has_room(const struct layout *layout, const struct tree *tree,
+                     struct layout_guest guest);
+
 /*
  * What lies within an area needs a mount point there. These are made before a run's first
  * snapshot, so that they are no change of the run's, and no restore takes them from under it.

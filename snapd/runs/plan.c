@@ -19,7 +19,8 @@ void plan_release(struct plan *plan)
     strings_free(&plan->secrets);
     strings_free(&plan->consulted);
     buf_free(&plan->directory);
-    buf_free(&plan->git_config);
+    strings_free(&plan->forbidden);
+    git_run_config_release(&plan->git);
 }
 
 static int plan_directory(struct plan *plan, const char *origin, struct error *error)
@@ -40,6 +41,8 @@ static int plan_directory(struct plan *plan, const char *origin, struct error *e
 static int plan_environment(const struct caller *caller, struct plan *plan)
 {
     AUTO_STRINGS struct buf settings = {0};
+    BUF_EACH (char *, variable, &plan->git.variables)
+        TRY(strings_add(&settings, *variable));
     TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
     TRY((plan->in_image ? environment_select_in_image : environment_select)(
         caller->environment, strings_array(&settings), &plan->consulted));
@@ -124,36 +127,67 @@ static int show_system(const struct caller *caller, struct plan *plan)
 }
 
 /* A remote chose a pulled project's path, so what the host has there is not even looked at. */
-static int show_toolchains(const struct caller *caller, const char *project,
-                           const struct buf *forbidden, struct plan *plan)
+static int plan_search(const struct caller *caller, const char *project, const struct plan *plan,
+                       struct buf *avoided, struct toolchain_search *out)
+{
+    BUF_EACH (char *, path, &plan->forbidden)
+        TRY(strings_add(avoided, *path));
+    TRY(plan->lacks_origin && project ? strings_add(avoided, project) : 0);
+    *out = (struct toolchain_search){caller->environment, plan->lacks_origin ? NULL : project,
+                                     plan->identity.home, strings_array(avoided)};
+    return 0;
+}
+
+static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
+{
+    AUTO_STRINGS struct buf asked = {0}, avoided = {0};
+    TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
+    if (!plan->in_image || asked.length)
+        TRY(strings_add(&plan->forbidden, caller->history->path) ?: attach_list(&plan->forbidden));
+    TRY(show_system(caller, plan));
+    BUF_EACH (char *, path, &asked)
+        TRY(show_asked(plan, *path, strings_array(&plan->forbidden), caller->error));
+    if (plan->in_image || is_pulled(plan))
+        return 0;
+    struct toolchain_search search;
+    return plan_search(caller, origin, plan, &avoided, &search)
+               ?: sights_add_toolchains(&plan->sights, &search);
+}
+
+/* `tree` may be NULL. Where the workspace has something else in the way, git gets that instead. */
+static int plan_git(const struct caller *caller, const char *origin, const struct tree *tree,
+                    struct plan *plan)
 {
     AUTO_STRINGS struct buf avoided = {0};
-    BUF_EACH (char *, path, forbidden)
-        TRY(strings_add(&avoided, *path));
-    TRY(plan->lacks_origin ? strings_add(&avoided, project) : 0);
-    return sights_add_toolchains(
-        &plan->sights,
-        &(struct toolchain_search){caller->environment, plan->lacks_origin ? NULL : project,
-                                   plan->identity.home, strings_array(&avoided)});
+    struct git_run_request request = {
+        .project = plan->image.project.data ?: origin,
+        .sights = plan->in_image ? NULL : &plan->sights,
+        .tree = tree,
+        .brought = is_pulled(plan) ? json_text(plan->options, "git_config") ?: "" : NULL};
+    TRY(plan_search(caller, origin, plan, &avoided, &request.search));
+    TRY(git_run_config_make(&request, &plan->git));
+    for (size_t i = tree ? BUF_COUNT(&plan->sights, struct sight) : 0; i-- > 0;) {
+        struct sight *sight = BUF_ITEMS(&plan->sights, struct sight) + i;
+        if (sight->kind == SIGHT_GIT &&
+            !layout_has_room(&plan->layout, tree,
+                             (struct layout_guest){sight->path, sight->directory}))
+            sights_remove(&plan->sights, i);
+    }
+    /* In an image the identity is in variables, which the caller's own then replace. */
+    return plan->in_image && !is_pulled(plan)
+               ? git_identity_variables(caller->environment, request.search.origin,
+                                        &plan->consulted)
+               : 0;
 }
 
 /*
  * The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
  */
-static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
+static int settle_sights(struct plan *plan)
 {
-    AUTO_STRINGS struct buf forbidden = {0}, asked = {0};
-    TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
-    if (!plan->in_image || asked.length)
-        TRY(strings_add(&forbidden, caller->history->path) ?: attach_list(&forbidden));
-    TRY(show_system(caller, plan));
-    BUF_EACH (char *, path, &asked)
-        TRY(show_asked(plan, *path, strings_array(&forbidden), caller->error));
-    if (!plan->in_image && !is_pulled(plan))
-        TRY(show_toolchains(caller, origin, &forbidden, plan));
-    TRY(sights_hide(&plan->sights, strings_array(&forbidden)));
+    TRY(sights_hide(&plan->sights, strings_array(&plan->forbidden)));
     BUF_EACH (struct sight, sight, &plan->sights)
-        if (sight->kind == SIGHT_TOOLCHAIN || sight->kind == SIGHT_ASKED)
+        if (sight_is_guest(sight))
             TRY(buf_add(&plan->layout.guests, &(struct layout_guest){sight->path, sight->directory},
                         sizeof(struct layout_guest)));
     return 0;
@@ -188,12 +222,18 @@ static int plan_areas(const char *origin, struct plan *plan)
                ?: layout_alias(&plan->layout, spelled.data);
 }
 
-int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+static int plan_host_layout(const struct caller *caller, const char *origin, json_t *options,
+                            struct plan *out)
 {
     out->options = options;
     out->identity = environment_identity(caller->environment);
     TRY(origin ? plan_areas(origin, out) : 0);
     return plan_sights(caller, origin, out);
+}
+
+int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+{
+    return plan_host_layout(caller, origin, options, out) ?: settle_sights(out);
 }
 
 static int plan_image_layout(const struct caller *caller, const struct tree *tree, json_t *options,
@@ -211,23 +251,20 @@ static int plan_image_layout(const struct caller *caller, const struct tree *tre
     return plan_sights(caller, NULL, out);
 }
 
-static int plan_places(const struct caller *caller, struct workspace *workspace, json_t *options,
-                       struct plan *out)
+static int plan_places(const struct caller *caller, const struct workspace *workspace,
+                       const struct tree *view, json_t *options, struct plan *out)
 {
     if (!workspace)
-        return plan_layout(caller, NULL, options, out);
-    AUTO_TREE struct tree view = {0};
-    TRY(workspace_open_volume(workspace));
-    volume_view(workspace->volume, &view);
+        return plan_host_layout(caller, NULL, options, out);
     out->lacks_origin = !record_origin(&workspace->record);
-    if (image_is_present(&view))
-        return plan_image_layout(caller, &view, options, out);
+    if (image_is_present(view))
+        return plan_image_layout(caller, view, options, out);
     if (*(json_text(options, "user") ?: ""))
         return FAIL_HINT(caller->error, -EINVAL, "init --image makes a workspace that has one",
                          "--user names a user of an image, and %s has no image",
                          workspace->record.name);
     const char *project = record_project(&workspace->record);
-    return project ? plan_layout(caller, project, options, out)
+    return project ? plan_host_layout(caller, project, options, out)
                    : FAIL(caller->error, -EINVAL, "%s has neither an origin nor an image",
                           workspace->record.name);
 }
@@ -235,23 +272,38 @@ static int plan_places(const struct caller *caller, struct workspace *workspace,
 int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
               struct plan *out)
 {
-    TRY(plan_places(caller, workspace, options, out));
+    AUTO_TREE struct tree view = {0};
+    if (workspace) {
+        TRY(workspace_open_volume(workspace));
+        volume_view(workspace->volume, &view);
+    }
+    TRY(plan_places(caller, workspace, &view, options, out));
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
-    /* An image has its own /etc/gitconfig. The caller's variables then replace these. */
-    if (out->in_image && !is_pulled(out))
-        TRY(git_identity_variables(caller->environment, out->lacks_origin ? NULL : origin,
-                                   &out->consulted));
+    TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: settle_sights(out));
     TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
-    TRY(json_to_strings(json_object_get(options, "publish"), &out->publish));
-    if (out->in_image)
-        return 0;
-    return is_pulled(out)
-               ? buf_printf(&out->git_config, "%s", json_text(options, "git_config") ?: "")
-               : git_identity_config(caller->environment, out->lacks_origin ? "/" : origin,
-                                     &out->git_config);
+    return json_to_strings(json_object_get(options, "publish"), &out->publish);
+}
+
+/* Gives the run's PATH if its image has to include the user's git configuration, or NULL. */
+static const char *path_for_image_git(const struct plan *plan)
+{
+    return plan->in_image && plan->git.hash ? environment_get(strings_array(&plan->env), "PATH")
+                                            : NULL;
+}
+
+bool plan_is_prepared(const struct plan *plan, const struct tree *tree)
+{
+    const char *path = path_for_image_git(plan);
+    return layout_is_ready(&plan->layout, tree) && (!path || git_image_is_prepared(tree, path));
+}
+
+int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error)
+{
+    const char *path = path_for_image_git(plan);
+    return layout_prepare(&plan->layout, tree, error) ?: path ? git_image_prepare(tree, path) : 0;
 }
 
 struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
@@ -265,7 +317,7 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
                  .image = plan->in_image,
                  .uid = plan->account.uid,
                  .gid = plan->account.gid,
-                 .git_config = plan->git_config.data,
+                 .files = &plan->git.files,
                  .host_network = options_host_network(plan->options),
                  .sights = &plan->sights},
         .timeout = options_timeout(plan->options, false),

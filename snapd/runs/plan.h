@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/image/account.h"
+#include "snapd/git/run_config.h"
 #include "snapd/history/workspace.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
@@ -18,7 +19,9 @@ struct plan {
     struct buf sights;
     struct buf env, allow, publish, secrets; /* of strings */
     struct buf consulted; /* the caller's variables, as far as it takes to plan the same again */
-    struct buf directory, git_config;
+    struct buf forbidden; /* of strings: the store and mounted workspaces, which are never shown */
+    struct buf directory;
+    struct git_run_config git;
     struct limits limits; /* those that can be enforced */
 };
 
@@ -31,6 +34,10 @@ void plan_release(struct plan *plan);
 
 /* The part of plan_make() that decides what is mounted where, when there is no image. */
 int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
+
+/* What a workspace needs before its run's first snapshot, so that it is no change of the run's. */
+bool plan_is_prepared(const struct plan *plan, const struct tree *tree);
+int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error);
 
 /* Borrows from the plan. The command, the shares and the terminal are left to the caller. */
 struct sandbox_spec plan_spec(const struct plan *plan, const char *name);

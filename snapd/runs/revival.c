@@ -36,7 +36,8 @@ int revival_environment(const struct revival *revival, struct buf *out)
 {
     BUF_EACH (char *, secret, &revival->secrets)
         TRY(strings_add(out, *secret));
-    return json_to_strings(json_object_get(revival->record, "environment"), out);
+    return json_to_strings(json_object_get(revival->record, "environment"), out)
+               ?: json_to_strings(json_object_get(revival->record, "git_environment"), out);
 }
 
 /* Given a workspace, which is locked, only finds out whether the run could be planned there. */

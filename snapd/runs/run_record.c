@@ -33,6 +33,9 @@ static int describe_start(struct run *run, const struct plan *plan, json_t *comm
         "{s:O, s:o, s:O, s:o, s:o}", "command", command, "cwd", json_bytes(plan->directory.data),
         "options", plan->options, "environment", json_from_strings(strings_array(&plan->consulted)),
         "toolchain", fingerprint_take(plan));
+    if (plan->git.recorded.length)
+        TRY(json_put(given, "git_environment",
+                     json_from_strings(strings_array(&plan->git.recorded))));
     run->record = secrets_conceal(&run->secrets, given);
     return json_object_update_new(run->record,
                                   json_pack("{s:o, s:o, s:I, s:s, s:o}", "workspace",

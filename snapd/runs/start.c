@@ -23,27 +23,27 @@ enum {
 };
 
 struct preparation {
-    const struct layout *layout;
+    const struct plan *plan;
     struct error *error;
 };
 
-static int add_mount_points(void *context, struct tree *tree, const struct tree_state *before)
+static int prepare_tree(void *context, struct tree *tree, const struct tree_state *before)
 {
     (void)before;
     const struct preparation *preparation = context;
-    return layout_prepare(preparation->layout, tree, preparation->error);
+    return plan_prepare(preparation->plan, tree, preparation->error);
 }
 
-static int prepare_workspace(struct workspace *workspace, const struct layout *layout,
+static int prepare_workspace(struct workspace *workspace, const struct plan *plan,
                              struct error *error)
 {
     TRY(mounts_ensure(workspace, error));
     AUTO_TREE struct tree view;
     volume_view(workspace->volume, &view);
     struct tree_state unused;
-    return layout_is_ready(layout, &view)
+    return plan_is_prepared(plan, &view)
                ? 0
-               : workspace_edit(workspace, add_mount_points, &(struct preparation){layout, error},
+               : workspace_edit(workspace, prepare_tree, &(struct preparation){plan, error},
                                 &unused);
 }
 
@@ -179,7 +179,7 @@ static int begin(const struct caller *caller, const char *name, const struct run
     TRY(plan_make(caller, workspace, options, &plan));
     TRY(request->is_shell && request->terminal.wanted ? set_prompt(name, &plan.env) : 0);
     TRY(choose_allowance(caller->history, &plan, request->terminal.wanted, &allowance));
-    TRY(prepare_workspace(workspace, &plan.layout, caller->error));
+    TRY(prepare_workspace(workspace, &plan, caller->error));
     TRY(step_snapshot(workspace, "auto", &before));
     AUTO(run_freep) struct run *run = run_new(workspace, &plan);
     TRY(run ? prepare_recording(caller, request, options, &run->recording) : -ENOMEM);

@@ -13,5 +13,7 @@ enum blueprint_step {
     BLUEPRINT_BIND_DEVICE, /* the only kind whose device nodes work */
     BLUEPRINT_SYMLINK,     /* to the argument */
     BLUEPRINT_FILE,        /* that holds the argument */
-    BLUEPRINT_SEAL,        /* makes the mount there read-only, but not those below it */
+    BLUEPRINT_SCRIPT,      /* the same, executable */
+    BLUEPRINT_DIRECTORY,
+    BLUEPRINT_SEAL, /* makes the mount there read-only, but not those below it */
 };

@@ -19,6 +19,7 @@ enum {
 struct finder {
     struct buf *sights;
     const struct toolchain_search *search;
+    enum sight_kind kind;
 };
 
 static bool has(const char *directory, const char *name)
@@ -75,8 +76,8 @@ static int show(const struct finder *finder, const char *path)
     AUTO_FREE char *real = may_show(finder, path) ? realpath(path, NULL) : NULL;
     if (!real || !may_show(finder, real))
         return 0;
-    TRY(sights_add(finder->sights, path, SIGHT_TOOLCHAIN));
-    return sights_add(finder->sights, real, SIGHT_TOOLCHAIN) ?: 1;
+    TRY(sights_add(finder->sights, path, finder->kind));
+    return sights_add(finder->sights, real, finder->kind) ?: 1;
 }
 
 static int show_parts(const struct finder *finder, const char *top, const char *const *names)
@@ -230,7 +231,7 @@ static int add_directory(const struct finder *finder, const char *given)
 int sights_add_toolchains(struct buf *sights, const struct toolchain_search *search)
 {
     static const char *const selectors[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"};
-    const struct finder finder = {sights, search};
+    const struct finder finder = {sights, search, SIGHT_TOOLCHAIN};
     AUTO_BUF struct buf directories = {0};
     TRY(buf_printf(&directories, "%s", environment_get(search->env, "PATH") ?: ""));
     for (size_t i = 0; i < COUNT_OF(selectors); i++)
@@ -242,4 +243,19 @@ int sights_add_toolchains(struct buf *sights, const struct toolchain_search *sea
         return 0;
     return show_base_of_venv(&finder, search->origin, ".venv/bin")
                ?: show_base_of_venv(&finder, search->origin, "venv/bin");
+}
+
+int sights_add_for_git(struct buf *sights, const struct toolchain_search *search, const char *path)
+{
+    const struct finder finder = {sights, search, SIGHT_GIT};
+    AUTO_BUF struct buf above = {0};
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        return 0;
+    TRY(sights_tidy(path, "..", &above));
+    if (strcmp(strrchr(above.data, '/'), "/bin") == 0 && !sights_include(sights, path))
+        TRY(show_package(&finder, path));
+    TRY(follow(&finder, path, false));
+    TRY(show(&finder, real));
+    return show(&finder, path);
 }

@@ -2,16 +2,14 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
-#include "snapd/sandbox/blueprint.h"
 #include "snapd/sandbox/identity.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 
-const char *const generated_paths[GENERATED_FILES] = {"/etc/passwd",    "/etc/group",
-                                                      "/etc/hosts",     "/etc/nsswitch.conf",
-                                                      "/etc/gitconfig", "/etc/chromium.d/snapfs"};
+const char *const generated_paths[GENERATED_FILES] = {
+    "/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf", "/etc/chromium.d/snapfs"};
 
 #define ADD(options, ...) add_all(options, (const char *const[]){__VA_ARGS__, NULL})
 
@@ -33,10 +31,39 @@ static int add_step(struct buf *steps, enum blueprint_step step, const char *pat
     return buf_add(steps, &(char){(char)step}, 1) ?: ADD(steps, path, argument);
 }
 
+int view_files_add(struct buf *files, enum blueprint_step kind, const char *path,
+                   const char *content)
+{
+    AUTO_FREE char *own_path = strdup(path), *own_content = strdup(content);
+    TRY(own_path && own_content ? buf_reserve(files, sizeof(struct view_file)) : -ENOMEM);
+    return buf_add(files, &(struct view_file){kind, STEAL(own_path), STEAL(own_content)},
+                   sizeof(struct view_file));
+}
+
+void view_files_free(struct buf *files)
+{
+    BUF_EACH (struct view_file, file, files) {
+        free(file->path);
+        free(file->content);
+    }
+    buf_free(files);
+}
+
+static int add_files(const struct view *view, struct buf *steps)
+{
+    BUF_EACH (struct view_file, file, view->files)
+        TRY(add_step(steps, file->kind, file->path, file->content));
+    return 0;
+}
+
 /* A link into /usr stays a link, which is quicker than a mount and keeps the time zone's name. */
 static int add_sight(struct buf *steps, const struct sight *sight)
 {
     const char *path = sight->path;
+    AUTO_BUF struct buf source = {0};
+    if (sight->stand_in)
+        return buf_printf(&source, ASSEMBLED_ROOT "%s", sight->stand_in)
+                   ?: add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, source.data);
     if (sight->kind == SIGHT_HIDDEN)
         return sight->directory ? add_step(steps, BLUEPRINT_TMPFS, path, "")
                                       ?: add_step(steps, BLUEPRINT_SEAL, path, "")
@@ -117,8 +144,7 @@ static int write_files(const struct view *view, struct buf *files)
      * since a failure of DNS is called temporary, and programs would wait and try again.
      */
     TRY(buf_printf(&files[3], "hosts: files dns%s\n", view->host_network ? "" : " files"));
-    TRY(buf_printf(&files[4], "%s", view->git_config ?: ""));
-    return write_chromium_settings(&files[5]);
+    return write_chromium_settings(&files[4]);
 }
 
 static int generate_files(const struct view *view, struct buf *steps)
@@ -169,7 +195,7 @@ int view_blueprint(const struct view *view, struct buf *steps)
     /* Root's uid needs no capability to write a sysctl such as core_pattern, or to chmod. */
     TRY(add_step(steps, geteuid() == 0 ? BLUEPRINT_BIND_READ_ONLY : BLUEPRINT_BIND, "/proc",
                  "/proc"));
-    TRY(add_devices(steps));
+    TRY(add_devices(steps) ?: add_files(view, steps));
     if (view->image)
         return add_mounts(view, steps);
     TRY(add_step(steps, BLUEPRINT_BIND, "/run", SHARED_RUN));

@@ -1,6 +1,7 @@
 /* What a sandbox sees: its mounts and generated files. */
 #pragma once
 
+#include "snapd/sandbox/blueprint.h"
 #include "snapd/sandbox/control.h"
 #include "snapd/sandbox/sights.h"
 
@@ -9,11 +10,21 @@ struct share {
     const char *source, *target;
 };
 
+/* A file, script, symlink or directory that is made in the sandbox's own memory. */
+struct view_file {
+    enum blueprint_step kind;
+    char *path, *content;
+};
+
+int view_files_add(struct buf *files, enum blueprint_step kind, const char *path,
+                   const char *content);
+void view_files_free(struct buf *files);
+
 struct view {
     const char *user, *home;
-    bool image;             /* the first share is the root, and nothing is generated */
-    uint32_t uid, gid;      /* within an image */
-    const char *git_config; /* may be NULL */
+    bool image;              /* the first share is the root, and only `files` are generated */
+    uint32_t uid, gid;       /* within an image */
+    const struct buf *files; /* of struct view_file */
     bool host_network;
     const struct buf *sights;
     const struct share *shares;
@@ -26,7 +37,7 @@ static inline bool view_is_roots(const struct view *view)
 }
 
 enum {
-    GENERATED_FILES = 6
+    GENERATED_FILES = 5
 };
 
 /* One that would be empty is left out. */

@@ -121,6 +121,7 @@ static int list_paths(const struct plan *plan, json_t *paths)
 {
     static const char *const kinds[] = {[SIGHT_SYSTEM] = "system",
                                         [SIGHT_TOOLCHAIN] = "toolchain",
+                                        [SIGHT_GIT] = "git",
                                         [SIGHT_ASKED] = "ro",
                                         [SIGHT_HIDDEN] = "hidden"};
     static const char *const own[] = {"/dev", "/proc", "/run",
@@ -131,6 +132,8 @@ static int list_paths(const struct plan *plan, json_t *paths)
         TRY(add_path(paths, own[i], "private"));
     for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)
         TRY(add_path(paths, generated_paths[i], "generated"));
+    BUF_EACH (struct view_file, file, &plan->git.files)
+        TRY(add_path(paths, file->path, "generated"));
     BUF_EACH (struct sight, sight, &plan->sights)
         TRY(add_path(paths, sight->path, kinds[sight->kind]));
     return 0;

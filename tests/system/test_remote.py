@@ -83,10 +83,11 @@ def test_a_pulled_run_has_the_git_identity_that_it_had(snapfs, other):
     snapfs.init()
     write_files(snapfs.home, {".gitconfig": "[user]\nname = Pusher\n[core]\neditor = private\n"})
     write_files(other.home, {".gitconfig": "[user]\nname = Puller\n"})
-    assert output(snapfs, "git config --list") == "user.name=Pusher\n"
+    assert output(snapfs, "git config user.name") == "Pusher\n"
     snapfs("push", "r1", "remote", "--name", "x")
     other("pull", snapfs.top / "remote")
     assert other.json("replay", "r1")["identical"]
+    assert "private" not in str(other.json("show", "r1"))
     assert output(other, "git config user.name", name="x") == "Puller\n"
     other("push", "r1", snapfs.top / "remote", "--name", "y")
     assert snapfs.json("replay", snapfs.json("pull", "remote", "y")["run"])["identical"]

@@ -141,16 +141,19 @@ static int mount_new(struct buf *anchors, const char *path, const char *type,
     return mount < 0 ? mount : attach(anchors, path, &mount, false);
 }
 
-static int make_file(const struct buf *anchors, const char *path, const char *content, bool is_link)
+static int make_file(const struct buf *anchors, const char *path, const char *content,
+                     enum blueprint_step step)
 {
     const char *name = strrchr(path, '/') + 1;
     AUTO_FREE char *above = strndup(path, (size_t)(name - 1 - path));
     AUTO_CLOSE int parent = above ? open_point(anchors, *above ? above : "/", true) : -ENOMEM;
     TRY(parent);
-    if (is_link)
+    if (step == BLUEPRINT_DIRECTORY)
+        return or_errno(mkdirat(parent, name, 0755));
+    if (step == BLUEPRINT_SYMLINK)
         return or_errno(symlinkat(content, parent, name));
-    AUTO_CLOSE int fd =
-        or_errno(openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    AUTO_CLOSE int fd = or_errno(openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                        step == BLUEPRINT_SCRIPT ? 0755 : 0644));
     return fd < 0 ? fd : write_all(fd, content, strlen(content));
 }
 
@@ -173,7 +176,9 @@ static int take_step(struct buf *anchors, enum blueprint_step step, const char *
         return bind_path(anchors, path, argument, 0);
     case BLUEPRINT_SYMLINK:
     case BLUEPRINT_FILE:
-        return make_file(anchors, path, argument, step == BLUEPRINT_SYMLINK);
+    case BLUEPRINT_SCRIPT:
+    case BLUEPRINT_DIRECTORY:
+        return make_file(anchors, path, argument, step);
     case BLUEPRINT_SEAL:
         return restrict_mount(anchor_of(anchors, path)->fd, 0, MOUNT_ATTR_RDONLY);
     }
@@ -214,7 +219,8 @@ static int check_step(struct buf *anchors, enum blueprint_step step, const char 
 {
     (void)argument;
     struct statx status;
-    if (step == BLUEPRINT_SYMLINK || step == BLUEPRINT_FILE)
+    if (step == BLUEPRINT_SYMLINK || step == BLUEPRINT_FILE || step == BLUEPRINT_SCRIPT ||
+        step == BLUEPRINT_DIRECTORY)
         return 0;
     TRY(or_errno(statx(anchor_of(anchors, "/")->fd, path, AT_STATX_DONT_SYNC, 0, &status)));
     return status.stx_attributes & STATX_ATTR_MOUNT_ROOT ? 0 : -ESTALE;
