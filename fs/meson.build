@@ -37,6 +37,7 @@ landing_libraries = [
 
 fs_sources = files(
   'store/batch.c',
+  'store/catalog_copy.c',
   'store/delta.c',
   'store/format.c',
   'store/index.c',

@@ -33,7 +33,10 @@ struct store {
 int append_encoded(struct store *store, const struct record *record, const void *payload,
                    struct buf *encoded);
 
-/* Appends again, as one batch, all changes to the catalog that the index does not have. */
+/* Adds to a batch all changes to the catalog that the index does not have. */
+int list_pending(struct store *store, struct buf *batch);
+
+/* Appends those again, as one batch. */
 int restate_pending(struct store *store);
 
 /* rebuild.c: opens the index, or makes it anew from the packs if it is missing or damaged. */
@@ -41,6 +44,3 @@ int rebuild_open_index(struct store *store);
 
 /* Writes the index again without the objects whose packs are gone. */
 int rebuild_pruned(struct store *store);
-
-/* Keeps a copy of the catalog, which is all that stands in for the batches of removed packs. */
-int rebuild_save_catalog(struct store *store);

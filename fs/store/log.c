@@ -236,9 +236,9 @@ static int replay_packs(struct replay *replay, bool last_may_be_torn)
     return 0;
 }
 
-int log_salvage(struct log *log, uint64_t end, log_visitor *visit, void *context)
+int log_salvage(struct log *log, uint64_t start, uint64_t end, log_visitor *visit, void *context)
 {
-    return replay_packs(&(struct replay){log, visit, context, 0, end}, false);
+    return replay_packs(&(struct replay){log, visit, context, start, end}, false);
 }
 
 static int start_pack(struct log *log, uint32_t number)

@@ -31,8 +31,8 @@ void log_close(struct log *log);
  */
 int log_recover(struct log *log, uint64_t position, log_visitor *visit, void *context);
 
-/* Visits each whole record below `end`, passing over whatever is damaged. */
-int log_salvage(struct log *log, uint64_t end, log_visitor *visit, void *context);
+/* Visits each whole record from `start` up to `end`, passing over whatever is damaged. */
+int log_salvage(struct log *log, uint64_t start, uint64_t end, log_visitor *visit, void *context);
 
 /* The caller makes one of these two calls at a time. The first stamps and writes a record. */
 int log_append(struct log *log, struct buf *record, struct location *out);

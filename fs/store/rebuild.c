@@ -6,22 +6,14 @@
  * collection saved and the batches that follow it.
  */
 #include "fs/base/io.h"
-#include "fs/store/internal.h"
+#include "fs/store/catalog_copy.h"
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <xxhash.h>
 
 #define INDEX_FILE "index.mdb"
 #define NEW_INDEX_FILE "index.new"
-#define CATALOG_FILE "catalog"
 #define LOCK_SUFFIX "-lock"
-
-/* The copy of the catalog: a checksum of the rest, the position that it covers, and a batch. */
-enum {
-    AT_POSITION = 8,
-    CATALOG_HEADER = 16
-};
 
 struct builder {
     struct store *store;
@@ -66,49 +58,19 @@ static int builder_add(void *context, const struct record *record, const void *p
     return 0;
 }
 
-/* Gives the catalog in the form of its copy. */
-static int dump_catalog(struct index *index, struct buf *out)
-{
-    TRY(buf_add(out, (char[CATALOG_HEADER]){0}, CATALOG_HEADER));
-    TRY(index_scan(index, "", out));
-    put_le64(out->data + AT_POSITION, index_position(index));
-    put_le64(out->data, XXH3_64bits(out->data + AT_POSITION, out->length - AT_POSITION));
-    return 0;
-}
-
-int rebuild_save_catalog(struct store *store)
-{
-    GUARD(&store->checkpoint_lock);
-    AUTO_BUF struct buf copy = {0};
-    TRY(dump_catalog(store->index, &copy));
-    return replace_file(store->directory, CATALOG_FILE, copy.data, copy.length);
-}
-
-/* Without a usable copy, the catalog is whatever the batches that are left say. */
-static int read_catalog_copy(const struct store *store, struct buf *out)
-{
-    buf_resize(out, 0);
-    int r = read_file(store->directory, CATALOG_FILE, out);
-    TRY(r == -ENOENT ? 0 : r);
-    if (out->length >= CATALOG_HEADER &&
-        get_le64(out->data) == XXH3_64bits(out->data + AT_POSITION, out->length - AT_POSITION))
-        return 0;
-    buf_resize(out, 0);
-    return buf_add(out, (char[CATALOG_HEADER]){0}, CATALOG_HEADER);
-}
-
-static int builder_begin(struct builder *builder)
+/* Frees `catalog`, a copy that the new index starts from. */
+static int builder_begin(struct builder *builder, struct buf *catalog)
 {
     struct store *store = builder->store;
-    AUTO_BUF struct buf catalog = {0};
-    int r = store->index ? dump_catalog(store->index, &catalog) : -EBADMSG;
-    TRY(r == -EBADMSG ? read_catalog_copy(store, &catalog) : r);
+    AUTO_BUF struct buf copy = *catalog;
+    *catalog = (struct buf){0};
     discard_new_file(store);
     TRY(open_file(store, NEW_INDEX_FILE, true, &builder->index));
     struct record batch = {.type = RECORD_BATCH,
-                           .length = (uint32_t)(catalog.length - CATALOG_HEADER)};
-    builder->catalog_position = get_le64(catalog.data + AT_POSITION);
-    return delta_add(&builder->delta, &batch, catalog.data + CATALOG_HEADER, (struct location){0});
+                           .length = (uint32_t)(copy.length - CATALOG_COPY_HEADER)};
+    builder->catalog_position = catalog_copy_position(&copy);
+    return delta_add(&builder->delta, &batch, copy.data + CATALOG_COPY_HEADER,
+                     (struct location){0});
 }
 
 static int builder_finish(struct builder *builder, uint64_t position)
@@ -139,20 +101,18 @@ int rebuild_pruned(struct store *store)
 {
     GUARD(&store->checkpoint_lock);
     AUTO(builder_release) struct builder builder = {.store = store};
-    uint64_t position = index_position(store->index);
-    TRY(builder_begin(&builder));
-    if (builder.catalog_position != position)
-        return -EBADMSG; /* the old catalog is damaged, and that is for a repair */
+    AUTO_BUF struct buf catalog = {0};
+    TRY(catalog_copy_of_index(store->index, &catalog) ?: builder_begin(&builder, &catalog));
     TRY(index_each_object(store->index, keep_if_present, &builder));
-    return builder_finish(&builder, position);
+    return builder_finish(&builder, builder.catalog_position);
 }
 
 /* Covers the log up to `end`, or as far as it has whole records. */
-static int rebuild_from_packs(struct store *store, uint64_t end)
+static int rebuild_from_packs(struct store *store, struct buf *catalog, uint64_t end)
 {
     AUTO(builder_release) struct builder builder = {.store = store};
-    TRY(builder_begin(&builder));
-    TRY(log_salvage(store->log, end, builder_add, &builder));
+    TRY(builder_begin(&builder, catalog));
+    TRY(log_salvage(store->log, 0, end, builder_add, &builder));
     return builder_finish(&builder,
                           end == UINT64_MAX ? max_u64(builder.end, builder.catalog_position) : end);
 }
@@ -162,7 +122,35 @@ int store_repair(struct store *store)
 {
     store_checkpoint(store);
     GUARD(&store->checkpoint_lock);
-    return rebuild_from_packs(store, index_position(store->index));
+    AUTO_BUF struct buf catalog = {0};
+    int r = catalog_copy_of_index(store->index, &catalog);
+    TRY(r == -EBADMSG ? catalog_copy_find(store, &catalog) : r);
+    return rebuild_from_packs(store, &catalog, index_position(store->index));
+}
+
+int store_explain_lost_catalog(const struct store *store, struct error *error)
+{
+    return FAIL_HINT(error, -EBADMSG,
+                     "its packs are left as they are; put back index.mdb or catalog from a backup",
+                     "the store in %s has no whole copy of its catalog, which names the workspaces",
+                     store->path);
+}
+
+/*
+ * An index that a collection has passed by was put back from a backup, and lacks the batches of the
+ * removed packs. Or else the disk was full, and the collection repeated those batches instead.
+ */
+static int replace_if_outdated(struct store *store)
+{
+    uint64_t position = index_position(store->index);
+    int needed = catalog_copy_is_needed(store, position);
+    if (needed <= 0)
+        return needed;
+    AUTO_BUF struct buf catalog = {0};
+    int r = catalog_copy_find(store, &catalog);
+    if (r == 0 && catalog_copy_position(&catalog) > position)
+        r = rebuild_from_packs(store, &catalog, UINT64_MAX);
+    return r == -ENODATA || is_for_lack_of_space(r) ? 0 : r;
 }
 
 /* For a new store, this makes the first index. */
@@ -170,7 +158,8 @@ int rebuild_open_index(struct store *store)
 {
     int r = open_file(store, INDEX_FILE, false, &store->index);
     if (r != -ENOENT && r != -EBADMSG)
-        return r;
-    TRY(rebuild_from_packs(store, UINT64_MAX));
+        return r ?: replace_if_outdated(store);
+    AUTO_BUF struct buf catalog = {0};
+    TRY(catalog_copy_find(store, &catalog) ?: rebuild_from_packs(store, &catalog, UINT64_MAX));
     return open_file(store, INDEX_FILE, false, &store->index);
 }

@@ -90,6 +90,8 @@ int store_open(const char *path, struct store **out, struct error *error)
         return FAIL_HINT(error, -ENOTSUP, "upgrade snapfs",
                          "the store in %s has records of a later format than %d", path,
                          FORMAT_VERSION);
+    if (r == -ENODATA)
+        return store_explain_lost_catalog(store, error);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot open the store in %s", path);
     *out = STEAL(store);
@@ -271,15 +273,18 @@ static int gather_pending(struct store *store, const char *prefix, struct buf *b
                ?: scan_delta(store, &store->older, prefix, batch);
 }
 
+int list_pending(struct store *store, struct buf *batch)
+{
+    GUARD(&store->delta_lock);
+    return gather_pending(store, "", batch);
+}
+
 int restate_pending(struct store *store)
 {
     AUTO_BUF struct buf batch = {0}, none = {0};
     AUTO_CODEC struct codec *codec = codec_take();
     GUARD(&store->append_lock);
-    {
-        GUARD(&store->delta_lock);
-        TRY(codec ? gather_pending(store, "", &batch) : -ENOMEM);
-    }
+    TRY(codec ? list_pending(store, &batch) : -ENOMEM);
     TRY(record_encode(codec, RECORD_BATCH, &(struct hash){{0}}, batch.data, batch.length));
     return append_staged(store, RECORD_BATCH, &codec->bytes, &none);
 }

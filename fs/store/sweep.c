@@ -3,7 +3,7 @@
  * So a pack can be removed the moment that its live objects are durable elsewhere, with no space
  * needed for the index first, and a crash at any point leaves at worst two copies of something.
  */
-#include "fs/store/internal.h"
+#include "fs/store/catalog_copy.h"
 
 #define SMALL_PACK (64 * KIB) /* each collection closes a pack; these are folded into the next */
 
@@ -116,7 +116,7 @@ int store_sweep(struct store *store, struct map *live, unsigned percent)
     TRY(choose_victims(store, live, percent, &victims));
     if (victims.length == 0)
         return 0;
-    int saved = rebuild_save_catalog(store), damage = 0;
+    int saved = catalog_copy_save(store), damage = 0;
     BUF_EACH (struct victim, victim, &victims) {
         TRY(is_for_lack_of_space(saved) ? 0 : saved);
         int r = empty_pack(store, live, victim);
@@ -125,7 +125,7 @@ int store_sweep(struct store *store, struct map *live, unsigned percent)
         else
             TRY(r);
         if (saved < 0)
-            saved = rebuild_save_catalog(store);
+            saved = catalog_copy_save(store);
     }
     int r = store_checkpoint(store) ?: rebuild_pruned(store);
     return is_for_lack_of_space(r) ? damage : r ?: damage;

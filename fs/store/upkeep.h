@@ -29,5 +29,11 @@ int store_collect_begin(struct store *store);
 int store_sweep(struct store *store, struct map *live, unsigned percent);
 void store_collect_end(struct store *store);
 
-/* Builds the index anew from the records that are whole. */
+/*
+ * Builds the index anew from the records that are whole. Gives -ENODATA, and changes nothing, if
+ * its catalog is damaged and no copy can take its place.
+ */
 int store_repair(struct store *store);
+
+/* Says what that means to the user, and gives -EBADMSG. */
+int store_explain_lost_catalog(const struct store *store, struct error *error);

@@ -1,6 +1,7 @@
 /* The verbs on the store as a whole. */
 #include "config.h"
 #include "fs/base/units.h"
+#include "fs/store/upkeep.h"
 #include "snapd/service/verbs.h"
 #include "snapd/upkeep/collect.h"
 #include "snapd/upkeep/doctor.h"
@@ -14,6 +15,14 @@ static int report_phase(void *call, enum collect_phase phase)
     return client_has_gone(call) ? -ECANCELED : 0;
 }
 
+/* Both a collection and a check may have the index repaired. */
+static int explain_repair(const struct call *call, int result)
+{
+    return result == -ENODATA
+               ? store_explain_lost_catalog(call->caller.history->store, call->caller.error)
+               : result;
+}
+
 static int handle_gc(struct call *call)
 {
     const char *age = text(call, "older_than");
@@ -21,7 +30,7 @@ static int handle_gc(struct call *call)
     if (age && parse_duration(age, &request.older_than) < 0)
         return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
                          "--older-than \"%s\" is not a duration", age);
-    return collect(call->caller.history, &request, &call->result);
+    return explain_repair(call, collect(call->caller.history, &request, &call->result));
 }
 
 static int handle_df(struct call *call)
@@ -31,7 +40,8 @@ static int handle_df(struct call *call)
 
 static int handle_fsck(struct call *call)
 {
-    return inspect_damage(call->caller.history, flag(call, "repair"), &call->result);
+    return explain_repair(
+        call, inspect_damage(call->caller.history, flag(call, "repair"), &call->result));
 }
 
 static int handle_doctor(struct call *call)

@@ -113,8 +113,21 @@ def test_fsck_names_exactly_the_files_that_a_rotten_node_makes_unreadable(snapfs
     assert snapfs.json("gc")["stored"] < 1000 and snapfs.json("fsck")["ok"]
 
 
-@pytest.mark.parametrize("loss", ["rm index.mdb", ": > index.mdb", "truncate -s 8192 index.mdb"])
+@pytest.mark.parametrize("loss", [
+    "rm index.mdb",
+    ": > index.mdb",
+    "truncate -s 8192 index.mdb",
+    "rm index.mdb catalog",
+    "rm index.mdb; truncate -s 40 catalog",
+    "rm index.mdb; cp ../old/catalog .",
+    "cp ../old/index.mdb .",
+    "cp ../old/index.mdb ../old/catalog .",
+    "rm catalog; sed -i 's/\"parents\"/\"parentz\"/' index.mdb; snapfs gc",
+])
 def test_a_lost_index_is_rebuilt_even_after_collections(snapfs, origin, loss):
+    snapfs("put", "ws", "tmp:garbage", input=random.Random(4).randbytes(100_000))
+    snapfs("put", "ws", "tmp:garbage")
+    snapfs.sh("snapfs gc --older-than 0s; snapfs daemon stop; cp -a store old")
     snapfs.snapshot("ws", "early")
     snapfs("fork", "ws", "removed", "kept")
     snapfs("put", "removed", "file", input=random.Random(3).randbytes(500_000))
@@ -125,7 +138,26 @@ def test_a_lost_index_is_rebuilt_even_after_collections(snapfs, origin, loss):
     snapfs("daemon", "stop")
     snapfs.sh(loss, snapfs.store)
     assert snapfs.json("log") == before and snapfs.text("cat", "kept", "file") == "late"
+    snapfs("gc")
     assert_whole(snapfs, origin, "kept@early")
+
+
+@pytest.mark.parametrize("loss", ["index", "entry"])
+def test_with_every_copy_of_the_catalog_lost_no_pack_is_touched(snapfs, origin, loss):
+    snapfs("put", "ws", "tmp:garbage", input=random.Random(3).randbytes(500_000))
+    snapfs("put", "ws", "tmp:garbage")
+    snapfs.sh("snapfs gc --older-than 0s; snapfs daemon stop; mv store/catalog .")
+    rot(packs(snapfs), b"catalog-copy")
+    if loss == "index":
+        (snapfs.store / "index.mdb").unlink()
+    else:
+        rot([snapfs.store / "index.mdb"], b'"parents"')
+    before = {pack: pack.read_bytes() for pack in packs(snapfs)}
+    for command in (["gc"], ["fsck", "--repair"], ["gc"]):
+        assert "no whole copy of its catalog" in snapfs.error(*command)["message"]
+    assert all(pack.read_bytes().startswith(content) for pack, content in before.items())
+    snapfs.sh("mv catalog store; snapfs fsck --repair")
+    assert_whole(snapfs, origin)
 
 
 @pytest.mark.parametrize("part", ["object", "catalog"])
