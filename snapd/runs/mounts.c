@@ -7,6 +7,22 @@
 #include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+/* A copy of a store that had mounts has their files here. They may be somebody's only ones. */
+static void vacate_own_place(const char *path)
+{
+    AUTO_STRINGS struct buf names = {0};
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || list_directory(directory, &names) < 0 || !names.length)
+        return;
+    AUTO_BUF struct buf aside = {0};
+    if (buf_printf(&aside, "%s~%s", path, id_random().text) == 0 && rename(path, aside.data) == 0)
+        log_line("moved the files that were in the way of a mount to %s", aside.data);
+}
+
 /* A NULL path is the workspace's own place in the store. */
 static int attach(struct workspace *workspace, const char *path, bool allow_other,
                   struct error *error)
@@ -15,9 +31,11 @@ static int attach(struct workspace *workspace, const char *path, bool allow_othe
     TRY(workspace_default_mount(workspace->history, workspace->record.name, &own));
     TRY(workspace_open_volume(workspace));
     path = path ?: own.data;
-    if (strcmp(path, own.data) == 0)
-        make_directories(path, 0700);
     attach_clear_stale(path);
+    if (strcmp(path, own.data) == 0) {
+        vacate_own_place(path);
+        make_directories(path, 0700);
+    }
     bool made;
     int fd = open_empty_directory(path, &made, error);
     TRY(fd);
@@ -47,6 +65,29 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
     return 0;
 }
 
+/* What tells the store's directory from a copy of it, wherever it is moved in its filesystem. */
+static struct phrase identify_store(const struct history *history)
+{
+    struct stat status = {0};
+    stat(history->path, &status);
+    return phrase("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+/*
+ * A place outside the store belongs to the store that chose it. That is the one at the same path,
+ * which may be a backup that was put back, or else the same directory after a move.
+ */
+static bool is_own_pin(const struct history *history, const json_t *pin)
+{
+    const char *store = json_text(pin, "store");
+    if (!store || !json_text(pin, "path") || strcmp(store, history->path) == 0)
+        return true;
+    AUTO_FREE char *successor = realpath(store, NULL);
+    return successor
+               ? strcmp(successor, history->path) == 0
+               : strcmp(json_text(pin, "store_inode") ?: "", identify_store(history).text) == 0;
+}
+
 /* The workspace's own place is not spelled out, so that it moves with the store. */
 static json_t *describe_pin(const struct workspace *workspace)
 {
@@ -54,8 +95,10 @@ static json_t *describe_pin(const struct workspace *workspace)
     AUTO_BUF struct buf own = {0};
     if (workspace_default_mount(workspace->history, workspace->record.name, &own) < 0)
         return NULL;
-    return json_pack("{s:o, s:b}", "path", json_bytes(strcmp(path, own.data) ? path : NULL),
-                     "allow_other", workspace->allow_other);
+    return json_pack("{s:o, s:b, s:o, s:s}", "path",
+                     json_bytes(strcmp(path, own.data) ? path : NULL), "allow_other",
+                     workspace->allow_other, "store", json_bytes(workspace->history->path),
+                     "store_inode", identify_store(workspace->history).text);
 }
 
 /* Records the workspace's mount as pinned, or that it has none. */
@@ -155,17 +198,22 @@ static int clear_own_mounts(const struct history *history)
 }
 
 /* A mount that cannot come back must not keep the store from opening. */
-static void mount_again(struct history *history, const char *name)
+static void mount_again(struct history *history, const char *name, const json_t *pin)
 {
     struct error error = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     if (workspace_open(&(struct caller){.history = history, .error = &error}, name, &workspace) < 0)
         return;
     workspace->pinned = true;
-    if (mounts_ensure(workspace, &error) < 0) {
+    int r = is_own_pin(history, pin)
+                ? mounts_ensure(workspace, &error)
+                : FAIL(&error, -EBUSY, "%s is a mount of the store that this one was copied from",
+                       json_text(pin, "path"));
+    if (r < 0)
         log_line("cannot mount %s again: %s", name, error.message);
-        set_pinned(workspace, false);
-    }
+    AUTO_JSON json_t *present = r < 0 ? NULL : describe_pin(workspace);
+    if (!json_equal(pin, present))
+        set_pinned(workspace, r == 0);
 }
 
 int mounts_recover(struct history *history)
@@ -176,6 +224,6 @@ int mounts_recover(struct history *history)
     const char *name;
     json_t *pin;
     json_object_foreach (pins, name, pin)
-        mount_again(history, name);
+        mount_again(history, name, pin);
     return 0;
 }
