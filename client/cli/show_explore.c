@@ -140,6 +140,7 @@ void show_explore(const json_t *result, const json_t *request)
     else
         puts(json_flag(result, "interrupted") ? "interrupted" : "no candidate passed");
     fflush(stdout);
+    show_rm(result, request);
     remark_on_idle_winner(result);
     const json_t *unmatched = json_object_get(result, "unmatched_protect");
     for (size_t i = 0; i < json_array_size(unmatched); i++) {

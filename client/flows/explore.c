@@ -4,7 +4,6 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -35,38 +34,25 @@ static void search_release(struct search *search)
     close_fd(&search->idle);
 }
 
-/* The highest N among the workspaces called tryN-M, which earlier explorations have left. */
-static unsigned last_number(const struct exploration *exploration)
+static int fork_as(struct search *search, const char *name)
 {
-    AUTO_JSON json_t *listing = NULL;
-    explore_request(exploration, json_pack("{s:s}", "verb", "ls"), NULL, &listing);
-    unsigned long last = 0;
-    size_t i;
-    const json_t *workspace;
-    json_array_foreach (json_object_get(listing, "workspaces"), i, workspace) {
-        const char *name = json_text(workspace, "name") ?: "";
-        char *end;
-        unsigned long number = strncmp(name, "try", 3) == 0 ? strtoul(name + 3, &end, 10) : 0;
-        if (number > last && number < INT_MAX && *end == '-')
-            last = number;
-    }
-    return (unsigned)last;
+    const struct exploration *exploration = search->exploration;
+    json_t *request =
+        json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
+                  "names", json_bytes(name), "count", (json_int_t)exploration->count);
+    return explore_request(exploration, request, NULL, &search->forked);
 }
 
-/* Unless a name was given, the next of try1, try2 and so on. Another exploration may be quicker. */
+/* Unless a name was given, the daemon gives out the next of try1, try2 and so on. */
 static int fork_all(struct search *search)
 {
     const struct exploration *exploration = search->exploration;
-    for (unsigned number = exploration->name ? 0 : last_number(exploration) + 1;; number++) {
-        json_t *name =
-            exploration->name ? json_bytes(exploration->name) : json_sprintf("try%u", number);
-        json_t *request =
-            json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
-                      "names", name, "count", (json_int_t)exploration->count);
-        int r = explore_request(exploration, request, NULL, &search->forked);
-        if (exploration->name || !failed_with(search->forked, "exists"))
-            return r;
-    }
+    if (exploration->name)
+        return fork_as(search, exploration->name);
+    TRY(explore_request(exploration, json_pack("{s:s}", "verb", "exploring"), NULL,
+                        &search->forked));
+    AUTO_JSON json_t *given = STEAL(search->forked);
+    return fork_as(search, json_text(given, "name"));
 }
 
 static const char *fork_name(const struct search *search, size_t index)
@@ -250,6 +236,7 @@ static int conclude(struct search *search, json_t **answer)
         account_keep(exploration, *answer);
     if (!exploration->keep && remove_all_but(search, winner, &removal) < 0)
         json_put(*answer, "cleanup", STEAL(removal));
+    json_put(*answer, "removed", json_incref(json_object_get(removal, "removed")) ?: json_array());
     if (winner && exploration->merge)
         json_put(*answer, "merge", merge_winner(exploration, winner));
     return *answer ? 0 : -1;

@@ -12,7 +12,7 @@
 #include <sys/signalfd.h>
 
 enum {
-    TAIL_LIMIT = 4096, /* of each stream in the result, since a loser's runs go with it */
+    TAIL_LIMIT = 4096, /* of each stream in the result */
     LINE_LIMIT = 500,
 };
 
@@ -28,7 +28,8 @@ struct attempt {
     int signals;
     unsigned runs; /* asked for so far */
     bool tested;
-    json_t *answer; /* to the last request */
+    json_t *untested; /* the snapshot that the first test began at, or NULL */
+    json_t *answer;   /* to the last request */
 };
 
 int explore_request(const struct exploration *exploration, json_t *request,
@@ -168,7 +169,11 @@ static int run_and_note(struct attempt *attempt, const char *state, const char *
         return outcome;
     note_field(attempt, "run", "run");
     note_field(attempt, "exit", "exit");
-    note_field(attempt, "snapshot", strcmp(state, "testing") == 0 ? "before" : "after");
+    bool is_test = strcmp(state, "testing") == 0;
+    if (!attempt->untested)
+        note_field(attempt, "snapshot", is_test ? "before" : "after");
+    if (is_test && !attempt->untested)
+        attempt->untested = json_incref(json_object_get(attempt->answer, "before"));
     note(attempt->trial, "stdout", tail_of(json_object_get(attempt->answer, "stdout")));
     note(attempt->trial, "stderr", tail_of(json_object_get(attempt->answer, "stderr")));
     return outcome;
@@ -258,6 +263,20 @@ static int run_stages(struct attempt *attempt)
     return outcome == PASSED && exploration->score ? score(attempt) : outcome;
 }
 
+/*
+ * The fork is what gets applied or merged, so it must hold the candidate's change alone. What
+ * lingers is ended, or it could write again. A candidate that is left with more cannot win.
+ */
+static int take_back_tests(struct attempt *attempt, int outcome)
+{
+    if (!attempt->untested || outcome == BROKEN)
+        return outcome;
+    json_t *request =
+        json_pack("{s:s, s:O, s:b}", "verb", "restore", "ref", attempt->untested, "stop", true);
+    return ask(attempt, request, -1) < 0 && outcome == PASSED ? judge_error(attempt, false)
+                                                              : outcome;
+}
+
 static void note_end(struct trial *trial, int outcome)
 {
     GUARD(trial->lock);
@@ -285,11 +304,12 @@ int trial_run(struct trial *trial, json_t **problem)
     struct attempt attempt = {.trial = trial, .signals = signals};
     int outcome = *trial->cancelled ? FAILED
                   : r < 0           ? fail(&attempt, json_string(error_text(r)))
-                                    : run_stages(&attempt);
+                                    : take_back_tests(&attempt, run_stages(&attempt));
     note_end(trial, outcome);
     if (outcome == BROKEN)
         *problem = STEAL(attempt.answer);
     json_decref(attempt.answer);
+    json_decref(attempt.untested);
     return outcome;
 }
 

@@ -138,7 +138,8 @@ const struct tool landing_tools[] = {
     {"explore",
      "Try several fixes in parallel. Each candidate gets a fork of ref, is applied and is tested. "
      "The winner is the passing one with the highest score, then the first. Its fork stays, and "
-     "the others go. Gives the end of each one's output; output gives all of it.",
+     "the others go; forking a snapshot in removed brings one back. No fork keeps what the test "
+     "wrote. Gives the end of each one's output; output gives all of it.",
      PARAMETERS(REF_PARAMETER("Where each starts"),
                 {"test", TAKES_TEXT, true, "A command for sh that exits with 0 on success"},
                 {"patches", TAKES_TEXTS, false, "Candidates: each a unified diff"},

@@ -67,6 +67,7 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_RUNNING(number) catalog_key("running/%016llx", (long long)(number))
 #define KEY_ALL_RUNNING catalog_key("running/")
 #define KEY_LAST_RUN catalog_key("last-run")
+#define KEY_LAST_EXPLORATION catalog_key("last-exploration")
 #define KEY_LAST_COLLECTION catalog_key("last-collection")
 
 /* Gives -ENOENT if the key is not there. */

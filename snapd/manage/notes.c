@@ -2,6 +2,8 @@
 
 #include "snapd/history/step.h"
 
+#define EXPLORATION_PREFIX "try"
+
 enum {
     MESSAGE_LIMIT = 4096,
     ACCOUNT_LIMIT = 256 * 1024,
@@ -63,4 +65,33 @@ int note_exploration(struct workspace *workspace, const char *message, const cha
     TRY(set_message(&step, message, error));
     TRY(json_put(step.details, "exploration", STEAL(exploration)));
     return step_commit(&step, workspace) ?: store_sync(step.store);
+}
+
+static int raise_to_name(void *context, const char *key, json_t *workspace)
+{
+    (void)key;
+    json_int_t *last = context;
+    const char *name = json_text(workspace, "name") ?: "";
+    char *end;
+    json_int_t number = strncmp(name, EXPLORATION_PREFIX, strlen(EXPLORATION_PREFIX)) == 0
+                            ? strtoll(name + strlen(EXPLORATION_PREFIX), &end, 10)
+                            : 0;
+    if (number > *last && number < INT32_MAX && *end == '-')
+        *last = number;
+    return 0;
+}
+
+int note_exploration_name(struct history *history, struct phrase *out)
+{
+    json_int_t number = 0;
+    TRY(catalog_each(history->store, KEY_ALL_WORKSPACES, raise_to_name, &number));
+    GUARD(&history->lock);
+    AUTO_JSON json_t *last = NULL;
+    int r = catalog_get(history->store, KEY_LAST_EXPLORATION, &last);
+    TRY(r == -ENOENT ? 0 : r);
+    number = 1 + (json_int_t)max_u64((uint64_t)number, (uint64_t)json_integer_value(last));
+    *out = phrase(EXPLORATION_PREFIX "%lld", number);
+    AUTO_BUF struct buf batch = {0};
+    return catalog_put(&batch, KEY_LAST_EXPLORATION, json_integer(number))
+               ?: store_apply(history->store, &batch);
 }

@@ -26,6 +26,14 @@ static int handle_edited(struct call *call)
     return added < 0 ? added : report_step(call, workspace, added);
 }
 
+static int handle_exploring(struct call *call)
+{
+    struct phrase name;
+    TRY(note_exploration_name(call->caller.history, &name));
+    call->result = json_pack("{s:s}", "name", name.text);
+    return 0;
+}
+
 static int handle_explored(struct call *call)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
@@ -38,6 +46,7 @@ static int handle_explored(struct call *call)
 const struct verb agent_verbs[] = {
     {"list", handle_list, "ref:S path:s depth:i skip_ignored:b"},
     {"edited", handle_edited, "workspace:S message:S"},
+    {"exploring", handle_exploring, ""},
     {"explored", handle_explored, "workspace:S message:S account:S"},
     {0},
 };

@@ -207,3 +207,28 @@ def test_the_reason_is_the_message_above_a_stack_trace(snapfs):
     }
     result = explore(snapfs, *tries(*(f"printf '{each}'; false" for each in reasons)), status=1)
     assert column(result, "reason") == list(reasons.values())
+
+
+@pytest.mark.parametrize("options", [[], ["--merge"], ["--until-fail=2"], ["--linger"]])
+def test_what_the_test_and_the_score_wrote_does_not_land(snapfs, origin, options):
+    test = f"echo data > coverage.xml; rm .gitignore; {TEST} && echo 99 > value"
+    candidates = tries("echo 1 > value", "echo 42 > value; touch new")
+    result = explore(snapfs, *candidates, "--score=echo 1 | tee score", *options, test=test)
+    snapfs("apply", "ws" if "--merge" in options else result["winner"])
+    assert not (origin / "coverage.xml").exists() and not (origin / "score").exists()
+    assert (origin / "new").exists() and (origin / ".gitignore").exists()
+    assert (origin / "value").read_text() == "42\n"
+
+
+def test_a_loser_comes_back_with_its_change_alone(snapfs):
+    result = explore(snapfs, *tries("echo 1 > value"), test="touch junk; false", status=1)
+    (removed,) = result["removed"]
+    snapfs("fork", removed["snapshot"], "back")
+    assert snapfs.text("diff", "ws", "back", "--name-status").split() == ["M", "value"]
+
+
+def test_a_name_is_not_used_again_once_all_trace_of_it_is_gone(snapfs):
+    assert column(explore(snapfs, *tries("true"), status=1), "workspace") == ["try1-1"]
+    snapfs("gc", "--older-than", "0s")
+    snapfs.kill_daemon()
+    assert column(explore(snapfs, *tries("true"), status=1), "workspace") == ["try2-1"]

@@ -148,6 +148,7 @@ class Candidate(Result):
     score: float | None
     reason: str | None
     run: str | None
+    snapshot: str | None  # its change, before any test; it outlasts a fork that is removed
     stdout: str
     stderr: str
 
