@@ -40,14 +40,15 @@ static int add_step(void *steps, const char *key, json_t *entry)
                                 .weight = CHANGED_PROJECT,
                                 .undoable = step_is_undoable(entry),
                                 .kept = json_flag(entry, "kept"),
-                                .unsaved = json_flag(entry, "unsaved")};
+                                .heavy =
+                                    json_flag(entry, "unsaved") || json_number(entry, "undoes")};
     return buf_add(steps, &step, sizeof(step));
 }
 
 /* A change of times alone is none. What cannot be read may have changed anything. */
 static enum step_weight weigh(struct history *history, const struct journal_step *step)
 {
-    if (step->unsaved)
+    if (step->heavy)
         return CHANGED_PROJECT;
     if (id_equal(step->previous, step->snapshot))
         return CHANGED_NOTHING;

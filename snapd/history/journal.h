@@ -22,7 +22,9 @@ struct journal_step {
     json_int_t number, time, run;
     struct id previous, snapshot;
     enum step_weight weight;
-    bool undoable, kept, unsaved;
+    bool undoable, kept;
+    bool
+        heavy; /* whatever it changed: that is unknown, or it must outlast the step that it undid */
     bool recent;
 };
 
