@@ -7,7 +7,8 @@
 /* clang-format off */
 const struct command store_commands[] = {
     {"gc", "expire old snapshots and give space back",
-     "This also happens by itself. Labelled snapshots, and those that workspaces began as, stay.",
+     "This also happens by itself, but only gc frees removed workspaces at once. Labelled "
+     "snapshots, and those that workspaces began as, stay.",
      {{0}},
      {OPTIONS({"older-than", TEXT, "AGE", "expire every other snapshot unused for this long", 0})},
      0, show_gc, NULL, NULL},

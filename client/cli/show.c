@@ -133,13 +133,14 @@ void show_rm(const json_t *result, const json_t *request)
     (void)request;
     size_t i;
     const json_t *removed;
-    json_array_foreach (json_object_get(result, "removed"), i, removed)
-        if (json_text(removed, "workspace") && may_remark())
-            fprintf(stderr,
-                    "snapfs: removed %s; to have it back, within an hour and before gc: snapfs "
-                    "fork %s %s\n",
-                    field(removed, "workspace"), field(removed, "snapshot"),
-                    field(removed, "workspace"));
+    json_array_foreach (json_object_get(result, "removed"), i, removed) {
+        const char *name = json_text(removed, "workspace");
+        if (name)
+            fprintf(stderr, "snapfs: removed %s; to get it back%s: snapfs fork %s %s\n", name,
+                    json_flag(removed, "unsaved") ? ", without the writes that could not be stored"
+                                                  : "",
+                    field(removed, "snapshot"), name);
+    }
 }
 
 void show_ls(const json_t *result, const json_t *request)

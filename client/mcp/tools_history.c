@@ -113,7 +113,7 @@ const struct tool history_tools[] = {
                 {"count", TAKES_COUNT, false, "Make NAME-1 to NAME-count"}),
      0, fork_workspace},
     {"remove", "Remove a fork that you made and no longer need. Forking the snapshot in the result "
-     "brings it back, until space is next collected.",
+     "brings it back, for as long as automatic snapshots last.",
      PARAMETERS(WORKSPACE_PARAMETER), TOOL_DESTROYS, remove_workspace},
     {"snapshot",
      "Keep a workspace's present state, to restore, fork or diff later. Every run already has "

@@ -40,7 +40,8 @@ static int check_distinct(const struct caller *caller, const struct buf *names)
 }
 
 static int add_fork(struct store *store, const struct workspace_record *parent,
-                    const struct snapshot *base, const char *name, struct buf *batch)
+                    const struct snapshot *base, const char *name, bool throwaway,
+                    struct buf *batch)
 {
     AUTO_STEP struct step step;
     step_begin(&step, store,
@@ -49,7 +50,8 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
                                           .project = parent->project,
                                           .config = parent->config,
                                           .parent = parent->id,
-                                          .root = parent->root},
+                                          .root = parent->root,
+                                          .throwaway = throwaway},
                "fork");
     step.record.current = base->id;
     step.record.base_time = base->time;
@@ -58,8 +60,8 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
     return buf_add(batch, step.batch.data, step.batch.length);
 }
 
-int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
-                 struct id *out)
+static int make_forks(const struct caller *caller, const char *ref, const struct buf *names,
+                      bool throwaway, struct id *out)
 {
     struct store *store = caller->history->store;
     TRY(names_check_new(caller, strings_array(names)));
@@ -72,21 +74,45 @@ int create_forks(const struct caller *caller, const char *ref, const struct buf 
     TRY(record_load(store, through, &parent));
     AUTO_BUF struct buf batch = {0};
     BUF_EACH (char *, name, names)
-        TRY(add_fork(store, &parent, &base, *name, &batch));
+        TRY(add_fork(store, &parent, &base, *name, throwaway, &batch));
     TRY(create_publish(caller, strings_array(names), &batch));
     *out = base.id;
     return 0;
 }
 
-int workspace_retire(struct workspace *workspace)
+int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
+                 struct id *out)
 {
-    step_snapshot(workspace, "auto", &(struct id){""}); /* damage must not prevent a removal */
+    return make_forks(caller, ref, names, false, out);
+}
+
+int create_throwaway_forks(const struct caller *caller, const char *ref, const struct buf *names)
+{
+    return make_forks(caller, ref, names, true, &(struct id){""});
+}
+
+/* Neither a full disk nor damage may prevent a removal, which is the cure for both. */
+static bool keep_last_state(struct workspace *workspace)
+{
+    struct id unused;
+    struct tree_state stored;
+    if (step_snapshot(workspace, "auto", &unused) == 0)
+        return true;
+    if (volume_read_head(workspace->history->store, KEY_HEAD(workspace->id).text, &stored) == 0)
+        step_keep(workspace, &stored, "auto", &unused);
+    return false;
+}
+
+int workspace_retire(struct workspace *workspace, bool throwaway)
+{
+    bool whole = keep_last_state(workspace);
     volume_close(STEAL(workspace->volume));
     AUTO_RECORD struct workspace_record record;
     record_copy(&workspace->record, &record);
     record.removed = clock_wall();
+    record.throwaway = throwaway;
     AUTO_BUF struct buf batch = {0};
     TRY(catalog_delete(&batch, KEY_NAME(record.name)));
     TRY(catalog_delete(&batch, KEY_HEAD(record.id)));
-    return workspace_replace_record(workspace, &record, &batch);
+    return workspace_replace_record(workspace, &record, &batch) ?: !whole;
 }

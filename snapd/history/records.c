@@ -51,6 +51,7 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
         .base_time = json_number(json, "base_time"),
         .moved = json_number(json, "moved"),
         .removed = json_number(json, "removed"),
+        .throwaway = json_flag(json, "throwaway"),
     };
     snprintf(out->name, sizeof(out->name), "%s", json_text(json, "name"));
     return 0;
@@ -60,12 +61,13 @@ int record_put(struct buf *batch, const struct workspace_record *record)
 {
     return catalog_put(
         batch, KEY_WORKSPACE(record->id),
-        json_pack("{s:s, s:O, s:O*, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:s?}", "name",
-                  record->name, "origin", record->origin, "project", record->project, "config",
-                  record->config, "parent", id_json(record->parent), "base", id_json(record->base),
-                  "current", id_json(record->current), "steps", record->steps, "created",
-                  record->created, "base_time", record->base_time, "moved", record->moved,
-                  "removed", record->removed, "root", id_if_set(&record->root)));
+        json_pack("{s:s, s:O, s:O*, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:s?, s:o*}",
+                  "name", record->name, "origin", record->origin, "project", record->project,
+                  "config", record->config, "parent", id_json(record->parent), "base",
+                  id_json(record->base), "current", id_json(record->current), "steps",
+                  record->steps, "created", record->created, "base_time", record->base_time,
+                  "moved", record->moved, "removed", record->removed, "root",
+                  id_if_set(&record->root), "throwaway", record->throwaway ? json_true() : NULL));
 }
 
 void record_copy(const struct workspace_record *record, struct workspace_record *out)

@@ -21,6 +21,7 @@ struct workspace_record {
     json_int_t created, base_time; /* nanoseconds since 1970, as all times are */
     json_int_t moved;              /* when `current` last changed */
     json_int_t removed;            /* when, or 0 */
+    bool throwaway; /* it does not outlive the daemon, and nobody will want it back */
 };
 
 #define AUTO_RECORD AUTO(record_release)

@@ -4,7 +4,8 @@
  * ends at it and is recent or `kept`. Age is thus counted from a snapshot's last use, so what a
  * restore has just replaced stays however old it is. An origin holds its last scan and its last
  * apply. And what is held holds in turn whatever a merge with it could start from, and the records
- * that lead there.
+ * that lead there. A workspace that was removed goes on holding all this while the policy spares
+ * it.
  *
  * Work goes on meanwhile, but only adds new snapshots and new holds on a workspace's current one.
  * So the candidates are listed first, then the workspaces, then the other holds: one that is
@@ -27,7 +28,7 @@ struct candidate {
 
 struct owner {
     struct id id, parent;
-    bool alive;     /* not removed, or only just */
+    bool alive;     /* not removed, or still to be had back */
     bool ancestor;  /* of one that is alive, which can see its labels */
     bool mentioned; /* by a snapshot that stays */
     int64_t fresh_since;
@@ -108,6 +109,14 @@ static int list_candidate(void *context, const struct snapshot *snapshot)
                    sizeof(struct candidate));
 }
 
+static bool is_spared(const struct survey *survey, const struct workspace_record *removed,
+                      int64_t keep_for)
+{
+    const struct retention_policy *policy = survey->policy;
+    return policy->spares_removed && survey->now - removed->removed <
+                                         (removed->throwaway ? policy->throwaway_grace : keep_for);
+}
+
 static int list_owner(void *context, const char *key, json_t *json)
 {
     struct survey *survey = context;
@@ -118,7 +127,7 @@ static int list_owner(void *context, const char *key, json_t *json)
     struct owner owner = {
         .id = record.id,
         .parent = record.parent,
-        .alive = !record.removed || survey->now - record.removed < survey->policy->grace,
+        .alive = !record.removed || is_spared(survey, &record, keep_for),
         .fresh_since = survey->now - (older_than < 0 ? keep_for : older_than),
         .steps = record.steps,
         .keep = options_keep(record.config),

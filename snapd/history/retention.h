@@ -7,7 +7,8 @@
 struct retention_policy {
     int64_t
         older_than; /* expires all that is unlabelled and so old; -1 leaves it to each workspace */
-    int64_t grace;  /* for which a removed workspace's snapshots stay */
+    bool spares_removed;     /* workspaces, for as long as their automatic snapshots last */
+    int64_t throwaway_grace; /* how long it spares the throwaway ones among them */
 };
 
 #define HELD_BY_SEVERAL UINT64_MAX

@@ -5,16 +5,19 @@
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/run.h"
 
-static int remove_workspace(const struct caller *caller, struct id id, bool force, json_t *removed)
+static int remove_workspace(const struct caller *caller, struct id id,
+                            struct remove_options options, json_t *removed)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     int r = workspace_open_id(caller->history, id, &workspace);
     if (r < 0)
         return r == -ENOENT ? 0 : r; /* named twice */
-    TRY(mounts_unpin(workspace, force, caller->error));
-    TRY(workspace_retire(workspace));
-    return json_push(removed, json_pack("{s:s, s:o}", "workspace", workspace->record.name,
-                                        "snapshot", id_as_ref(workspace->record.current)));
+    TRY(mounts_unpin(workspace, options.force, caller->error));
+    int unsaved = workspace_retire(workspace, options.discard);
+    TRY(unsaved);
+    return json_push(removed, json_pack("{s:s, s:o, s:o*}", "workspace", workspace->record.name,
+                                        "snapshot", id_as_ref(workspace->record.current), "unsaved",
+                                        unsaved ? json_true() : NULL));
 }
 
 /* What one request is going to remove. */
@@ -121,16 +124,17 @@ static int vacate_all(const struct removal *removal, bool force)
     return r;
 }
 
-int manage_remove(const struct caller *caller, char *const *targets, bool force, json_t *removed)
+int manage_remove(const struct caller *caller, char *const *targets, struct remove_options options,
+                  json_t *removed)
 {
     AUTO(removal_release) struct removal removal = {.caller = caller};
     for (; *targets; targets++)
-        TRY(add_target(&removal, *targets, force));
+        TRY(add_target(&removal, *targets, options.force));
     if (removal.snapshots.length)
         TRY(records_each(caller->history->store, check_not_base, &removal));
-    TRY(vacate_all(&removal, force));
+    TRY(vacate_all(&removal, options.force));
     BUF_EACH (struct id, id, &removal.workspaces)
-        TRY(remove_workspace(caller, *id, force, removed));
+        TRY(remove_workspace(caller, *id, options, removed));
     if (removal.snapshots.length)
         TRY(remove_snapshots(&removal, removed));
     return store_sync(caller->history->store);

@@ -5,6 +5,7 @@
 #include "snapd/history/options.h"
 #include "snapd/history/step.h"
 #include "snapd/replay/watch.h"
+#include "snapd/runs/discard.h"
 
 struct hunt {
     struct watch watch;
@@ -49,6 +50,13 @@ static int start_attempt(const struct caller *caller, json_t *command, struct hu
                : 0;
 }
 
+static int keep_attempt(struct run *run)
+{
+    GUARD(&run->workspace->lock);
+    run->discards = false;
+    return run->workspace->record.removed ? 0 : discard_spare(run->workspace);
+}
+
 static int finish_attempt(struct hunt *hunt, struct quarry *quarry, struct error *error)
 {
     struct run *run = watch_next(&hunt->watch, INT64_MAX);
@@ -56,9 +64,8 @@ static int finish_attempt(struct hunt *hunt, struct quarry *quarry, struct error
     quarry->run = run->number;
     quarry->attempts++;
     quarry->failed = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
-    if (quarry->failed && hunt->keeps && !failure)
-        run->discards = false;
-    TRY(run_finish(run, error));
+    int kept = quarry->failed && hunt->keeps && !failure ? keep_attempt(run) : 0;
+    TRY(run_finish(run, error) ?: kept);
     if (failure == -EFBIG)
         return FAIL_HINT(error, -EINVAL, "put it in a file of the workspace",
                          "the input is too long to be given to every attempt");

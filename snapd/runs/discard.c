@@ -7,10 +7,9 @@
 int discard_fork(const struct caller *caller, const char *ref, struct buf *name)
 {
     AUTO_STRINGS struct buf names = {0};
-    struct id base;
     TRY(strings_printf(&names, "%.100s%s-%.8s", name->data, ref ? "" : ".discard",
                        id_random().text));
-    TRY(create_forks(caller, ref ?: name->data, &names, &base));
+    TRY(create_throwaway_forks(caller, ref ?: name->data, &names));
     buf_resize(name, 0);
     return buf_printf(name, "%s", *strings_array(&names));
 }
@@ -20,7 +19,7 @@ static int remove_fork(const struct caller *caller, const char *name)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open(caller, name, &workspace));
     TRY(mounts_unpin(workspace, true, caller->error));
-    TRY(workspace->record.removed ? 0 : workspace_retire(workspace));
+    TRY(workspace->record.removed ? 0 : workspace_retire(workspace, true));
     return store_sync(caller->history->store);
 }
 
@@ -30,4 +29,28 @@ void discard_workspace(struct history *history, const char *name)
     int r = remove_fork(&(struct caller){.history = history, .error = &error}, name);
     if (r < 0 && r != -ENOENT)
         log_line("cannot discard %s: %s", name, error_text(r));
+}
+
+int discard_spare(struct workspace *workspace)
+{
+    AUTO_RECORD struct workspace_record record;
+    record_copy(&workspace->record, &record);
+    record.throwaway = false;
+    AUTO_BUF struct buf batch = {0};
+    return workspace_replace_record(workspace, &record, &batch);
+}
+
+static int discard_if_throwaway(void *history, const struct workspace_record *record)
+{
+    if (record->throwaway)
+        discard_workspace(history, record->name);
+    return 0;
+}
+
+/* A damaged record must not keep the store from opening, since a repair needs the daemon. */
+void discard_leftovers(struct history *history)
+{
+    int r = records_each(history->store, discard_if_throwaway, history);
+    if (r < 0)
+        log_line("cannot look for throwaway forks: %s", error_text(r));
 }

@@ -6,7 +6,6 @@
 #include "snapd/history/refs.h"
 #include "snapd/history/stats.h"
 #include "snapd/history/step.h"
-#include "snapd/runs/discard.h"
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/secrets.h"
 
@@ -269,8 +268,7 @@ int run_record_amend(struct run *run)
                ?: store_apply(store, &batch);
 }
 
-static int close_as_lost(struct history *history, json_int_t number, bool overlapped,
-                         struct buf *discarded)
+static int close_as_lost(struct history *history, json_int_t number, bool overlapped)
 {
     AUTO_JSON json_t *record = NULL;
     TRY(catalog_get(history->store, KEY_RUN(number), &record));
@@ -279,8 +277,6 @@ static int close_as_lost(struct history *history, json_int_t number, bool overla
     if (r == -ENOENT)
         run_record_erase(history->store, number);
     TRY(r);
-    if (json_flag(json_object_get(record, "options"), "discard"))
-        TRY(strings_add(discarded, workspace->record.name));
     return close_step(&(struct run){.workspace = workspace,
                                     .number = number,
                                     .record = record,
@@ -295,14 +291,11 @@ int runs_recover(struct history *history)
     TRY(r == -ENOENT ? 0 : r);
     history->last_run = json_integer_value(last);
     TRY(catalog_list(history->store, KEY_ALL_RUNNING, &running));
-    AUTO_STRINGS struct buf discarded = {0};
     const char *key;
     json_t *number;
     json_object_foreach (running, key, number)
-        if ((r = close_as_lost(history, json_integer_value(number), json_object_size(running) > 1,
-                               &discarded)) < 0)
+        if ((r = close_as_lost(history, json_integer_value(number),
+                               json_object_size(running) > 1)) < 0)
             log_line("cannot close r%lld: %s", json_integer_value(number), error_text(r));
-    BUF_EACH (char *, name, &discarded)
-        discard_workspace(history, *name);
     return 0;
 }

@@ -170,8 +170,9 @@ static int handle_rm(struct call *call)
 {
     AUTO_STRINGS struct buf targets = {0};
     TRY(list(call, "targets", &targets));
+    struct remove_options options = {flag(call, "force"), flag(call, "discard")};
     call->result = json_pack("{s:[]}", "removed");
-    return call->result ? manage_remove(&call->caller, strings_array(&targets), flag(call, "force"),
+    return call->result ? manage_remove(&call->caller, strings_array(&targets), options,
                                         json_object_get(call->result, "removed"))
                         : -ENOMEM;
 }
@@ -189,7 +190,7 @@ const struct verb workspace_verbs[] = {
     {"undo", handle_undo, "workspace:S force:b" REWIND_FIELDS},
     {"ls", handle_ls, ""},
     {"log", handle_log, "workspace:s paths:l graph:b"},
-    {"rm", handle_rm, "targets:L force:b"},
+    {"rm", handle_rm, "targets:L force:b discard:b"},
     {"cat", handle_cat, "ref:S path:S capture:b"},
     {"put", handle_put, "workspace:S path:S"},
     {0},

@@ -22,7 +22,7 @@
 #include "snapd/history/step.h"
 #include "snapd/runs/transcript.h"
 
-#define REMOVAL_GRACE (3600 * SECOND) /* to have a workspace back that was removed by mistake */
+#define THROWAWAY_GRACE (3600 * SECOND) /* to look at a run that had --discard */
 #define REGULAR_INTERVAL (3600 * SECOND)
 #define SHORTEST_INTERVAL (10 * SECOND)
 #define WORTH_COLLECTING (1024 * MIB) /* of growth, or half the store if that is more */
@@ -39,12 +39,13 @@ static int report(const struct collect_request *request, enum collect_phase phas
 static int expire(struct history *history, const struct collect_request *request,
                   json_int_t *expired)
 {
-    bool spare = request->automatic && !store_is_starved(history->store);
+    struct retention_policy policy = {.older_than = request->older_than,
+                                      .spares_removed = request->automatic,
+                                      .throwaway_grace =
+                                          store_is_starved(history->store) ? 0 : THROWAWAY_GRACE};
     GUARD_EXCLUSIVE(&history->removal_lock);
     AUTO_RETENTION struct retention retention = {0};
-    TRY(retention_plan(history,
-                       &(struct retention_policy){request->older_than, spare ? REMOVAL_GRACE : 0},
-                       &retention));
+    TRY(retention_plan(history, &policy, &retention));
     *expired += retention.expired;
     TRY(retention_apply(history, &retention));
     /* A crash must not bring back a run whose transcript has gone. */

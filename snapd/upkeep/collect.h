@@ -12,7 +12,7 @@ enum collect_phase {
 
 struct collect_request {
     int64_t older_than; /* expire all that is unlabelled and so old, or -1 */
-    bool automatic;     /* spares what was only just removed, and packs that are mostly in use */
+    bool automatic;     /* spares removed workspaces, and packs that are mostly in use */
     /* Called between the phases, with no lock held that other work needs. May be NULL. */
     int (*progress)(void *context, enum collect_phase phase);
     void *context;

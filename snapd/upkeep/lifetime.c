@@ -5,6 +5,7 @@
 #include "snapd/history/options.h"
 #include "snapd/history/stats.h"
 #include "snapd/history/step.h"
+#include "snapd/runs/discard.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/run_record.h"
 #include "snapd/runs/standby.h"
@@ -101,6 +102,7 @@ int history_open(const char *path, struct history **out, struct error *error)
     TRY(engine_open(history->store, &history->engine));
     TRY(runs_recover(history));
     TRY(mounts_recover(history));
+    discard_leftovers(history);
     TRY(ticker_start(&history->upkeep, UPKEEP_INTERVAL, upkeep, history));
     TRY(ticker_start(&history->collector, COLLECTOR_INTERVAL, collect_if_due, history));
     *out = STEAL(history);

@@ -64,7 +64,7 @@ def test_plain_output_is_just_what_a_script_needs(snapfs):
     assert re.fullmatch(r"@[0-9a-f]+\n", snapfs.text("snapshot", "ws"))
     assert snapfs.text("fork", "ws", "a", "b") == "a\nb\n"
     assert snapfs.text("mount", "ws") == f"{snapfs.mount()}\n"
-    for arguments in (["restore", "a", "b"], ["unmount", "ws"], ["put", "a", "x"], ["rm", "a"]):
+    for arguments in (["restore", "a", "b"], ["unmount", "ws"], ["put", "a", "x"]):
         done = snapfs(*arguments)
         assert done.stdout + done.stderr == b""
 

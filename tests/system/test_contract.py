@@ -30,7 +30,7 @@ COMMANDS = {
     "unmount WS": "force/f",
     "ls": "",
     "log [WS] [-- PATH...]": "graph",
-    "rm WS|@ID...": "force/f",
+    "rm WS|@ID...": "force/f discard",
     "cat REF PATH": "",
     "put WS PATH": "",
     "export REF DIR|FILE.tar|FILE.tar.zst": "",
@@ -81,7 +81,7 @@ REQUESTS = {
     "unmount": "workspace force:b",
     "ls": "",
     "log": "workspace paths:l graph:b",
-    "rm": "targets:l force:b",
+    "rm": "targets:l force:b discard:b",
     "cat": "ref path capture:b",
     "put": "workspace path",
     "export": "ref path",
@@ -161,6 +161,7 @@ SESSION = [
     ("undo .", 0, f"{REWOUND} undone command:l? changed:i?"),
     ("explore . --test true --try 'touch a' --try false --score 'echo 1' --merge", 0,
      f"winner snapshot interrupted:b unmatched_protect:l {within('merge', LANDED)} "
+     "removed.workspace removed.snapshot "
      + within("candidates", """workspace try state passed:b reason:s? changed:i? protected:i
          score:f? wall_ms:i snapshot:s? run:s? exit:i? stdout stderr""")),
     ("replay r1 --on other", 1,

@@ -1,4 +1,5 @@
 /* A collection is paused at each of its phases, for work that brings old data back into use. */
+#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/file.h"
@@ -203,5 +204,37 @@ Test(collect, a_collection_comes_due_with_time_and_spares_a_fresh_removal)
     MUST(store_size(history->store, &after));
     cr_assert_lt(after, before / 3);
     cr_assert_eq(read_version(history, last, "file"), 'O');
+    history_close(history);
+}
+
+/* Gives the ref of its last state, as if it had been removed so many days ago. */
+static struct phrase remove_long_ago(const char *name, const char *options, int days)
+{
+    struct id id;
+    MUST(catalog_get_id(history->store, KEY_NAME(name), &id));
+    MUST(ask(history, phrase("'verb': 'rm', 'targets': ['%s']%s", name, options).text, NULL));
+    AUTO_RECORD struct workspace_record record = {0};
+    MUST(record_load(history->store, id, &record));
+    record.removed -= days * 86400 * SECOND;
+    AUTO_BUF struct buf batch = {0};
+    MUST(record_put(&batch, &record) ?: store_apply(history->store, &batch));
+    return phrase("@%s", record.current.text);
+}
+
+Test(collect, a_removed_workspace_lasts_as_long_as_automatic_snapshots)
+{
+    char path[96];
+    snprintf(path, sizeof(path), "%s/removed", fixture.directory);
+    prepare(path);
+    MUST(ask(history, "'verb': 'fork', 'ref': 'ws', 'names': ['old', 'brief']", NULL));
+    MUST(put_version(history, "old", "file", 'X'));
+    MUST(put_version(history, "brief", "file", 'Y'));
+    struct phrase recent = remove_long_ago("other", "", 6), old = remove_long_ago("old", "", 8),
+                  brief = remove_long_ago("brief", ", 'discard': true", 1);
+    pretend_last_collection(0);
+    collect_if_due(history);
+    cr_assert_eq(read_version(history, recent.text, "file"), 'O');
+    cr_assert_eq(read_version(history, old.text, "file"), '-');
+    cr_assert_eq(read_version(history, brief.text, "file"), '-');
     history_close(history);
 }

@@ -35,7 +35,7 @@ class Waiting(Protocol):
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
         """If the caller is interrupted, so is the program, which is given time to tidy up."""
 
-    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
+    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[object]]) -> R:
         """If the caller is interrupted meanwhile, discards what it will never be handed."""
 
 
@@ -94,7 +94,7 @@ class Blocking:
                 child.communicate()
             raise
 
-    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
+    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[object]]) -> R:
         made = []
         try:
             with _interrupt_postponed():
@@ -130,7 +130,7 @@ class Asyncio:
             await end(child)
             raise
 
-    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[None]]) -> R:
+    async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[object]]) -> R:
         task = asyncio.ensure_future(making)
         try:
             return await asyncio.shield(task)

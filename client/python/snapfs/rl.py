@@ -127,7 +127,7 @@ class AsyncEnvironment:
         try:
             await episode.snapshot(_START)
         except BaseException:
-            await episode.remove()
+            await episode.remove(discard=True)
             raise
         return episode
 
@@ -189,7 +189,7 @@ class AsyncEnvironment:
             if globs := list(self.task.protect):
                 await link.request("protect", {"workspace": judge.name, "globs": globs})
         except BaseException:
-            await judge.remove()
+            await judge.remove(discard=True)
             raise
         return judge
 

@@ -99,10 +99,15 @@ class AsyncWorkspace:
     async def _ask(self, verb: str, **request: object) -> Json:
         return await self._link.request(verb, {"workspace": self.name, **request})
 
-    async def remove(self) -> None:
-        """Ends its runs, and removes it. Its forks are not affected."""
-        await self._link.request("rm", {"targets": [self.name], "force": True})
+    async def remove(self, *, discard: bool = False) -> str:
+        """Ends its runs, removes it, and gives a ref for its last state. Forking that brings it
+        back, for as long as automatic snapshots last; with `discard`, for an hour at most."""
+        request = {"targets": [self.name], "force": True, "discard": discard or None}
+        result = await self._link.request("rm", request)
         self._temporary = False  # the name may be given out again
+        if not result["removed"]:
+            raise errors.NotFoundError(f"{self.name} was removed meanwhile")
+        return str(result["removed"][0]["snapshot"])
 
     async def fork(self, name: str | None = None) -> "AsyncWorkspace":
         """A copy of it as it is now, which shares all its data."""
