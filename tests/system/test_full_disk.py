@@ -101,7 +101,8 @@ def test_rm_and_gc_make_room_on_a_full_disk(snapfs, disk, long):
         assert fill(disk.mount("greedy")) > 20
         (removed,) = snapfs.json("rm", "greedy", *["--discard"] * by_itself)["removed"]
         if not by_itself:
-            assert removed["unsaved"] and snapfs("cat", removed["snapshot"], "20").stdout == noise(20)
+            assert removed["unsaved"]
+            assert snapfs("cat", removed["snapshot"], "20").stdout == noise(20)
             snapfs("gc")
         wait_until(lambda: snapfs.json("df")["stored"] < 2 * MB, "the space is back")
     assert snapfs("cat", "ws", "kept").stdout == noise(-1)
