@@ -47,6 +47,7 @@ fs_sources = files(
   'store/rebuild.c',
   'store/record.c',
   'store/reserve.c',
+  'store/scratch.c',
   'store/store.c',
   'store/sweep.c',
   'tree/btree.c',

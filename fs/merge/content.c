@@ -1,12 +1,7 @@
 #include "fs/merge/content.h"
 
+#include "fs/text/text.h"
 #include "fs/tree/file.h"
-
-#include <git2.h>
-
-enum {
-    BINARY_PROBE = 8000 /* bytes, as in git */
-};
 
 const struct inode no_file;
 
@@ -60,44 +55,4 @@ int content_alike(const struct tree *a_tree, const struct inode *a, const struct
 bool content_is_binary(const struct buf *bytes)
 {
     return memchr(buf_text(bytes), '\0', min_u64(bytes->length, BINARY_PROBE));
-}
-
-static void start_libgit2(void)
-{
-    git_libgit2_init();
-}
-
-void content_prepare_libgit2(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libgit2);
-}
-
-static git_merge_file_input as_input(const struct buf *bytes)
-{
-    return (git_merge_file_input){.version = GIT_MERGE_FILE_INPUT_VERSION,
-                                  .ptr = buf_text(bytes),
-                                  .size = bytes->length,
-                                  .path = "file",
-                                  .mode = GIT_FILEMODE_BLOB};
-}
-
-/* git aligns lines by histogram, which libgit2 lacks. Patience is nearest; Myers gets a try too. */
-int content_merge(const struct buf *base, const struct buf *ours, const struct buf *theirs,
-                  struct merge_labels labels, struct buf *out)
-{
-    static const uint32_t algorithms[] = {GIT_MERGE_FILE_DIFF_PATIENCE, GIT_MERGE_FILE_DEFAULT};
-    content_prepare_libgit2();
-    git_merge_file_input inputs[] = {as_input(base), as_input(ours), as_input(theirs)};
-    for (size_t i = 0;; i++) {
-        git_merge_file_options options = {.version = GIT_MERGE_FILE_OPTIONS_VERSION,
-                                          .our_label = labels.ours,
-                                          .their_label = labels.theirs,
-                                          .flags = algorithms[i]};
-        AUTO(git_merge_file_result_free) git_merge_file_result result = {0};
-        if (git_merge_file(&result, &inputs[0], &inputs[1], &inputs[2], &options) < 0)
-            return -ENOMEM;
-        if (result.automergeable || i + 1 == COUNT_OF(algorithms))
-            return buf_add(out, result.ptr ?: "", result.len) ?: !result.automergeable;
-    }
 }

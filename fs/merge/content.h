@@ -1,4 +1,4 @@
-/* Whole files in memory, and what libgit2 can tell about them. */
+/* Finding, comparing and reading whole files. */
 #pragma once
 
 #include "fs/tree/path.h"
@@ -48,14 +48,3 @@ int content_alike(const struct tree *a_tree, const struct inode *a, const struct
 
 /* By git's rule: a NUL near the start. So UTF-16 is binary, and is never taken apart. */
 bool content_is_binary(const struct buf *bytes);
-
-/* Comes before any call into libgit2. */
-void content_prepare_libgit2(void);
-
-struct merge_labels {
-    const char *ours, *theirs;
-};
-
-/* Appends the merged lines. Gives 1 if they hold conflict markers, else 0. */
-int content_merge(const struct buf *base, const struct buf *ours, const struct buf *theirs,
-                  struct merge_labels labels, struct buf *out);

@@ -1,5 +1,7 @@
 #include "fs/merge/edit.h"
 
+#define UNSTORED_LIMIT (2 * MIB) /* of what a graft has written */
+
 struct search {
     const struct tree *tree;
     unsigned depth;
@@ -90,6 +92,29 @@ int edit_write(struct graft *graft, const char *path, mode_t mode, const struct 
     struct inode inode;
     TRY(open_empty(graft, path, mode, &inode));
     TRY(file_write(graft->tree, inode.id, 0, buf_text(bytes), bytes->length));
+    return graft_stamp(graft, inode.id, (struct timespec){.tv_sec = INT64_MAX});
+}
+
+/* No collection can take these objects: volume_edit() keeps it from gathering its roots. */
+static int store_if_due(struct tree *tree)
+{
+    if (tree->areas[AREA_PROJECT].dirtied < UNSTORED_LIMIT)
+        return 0;
+    TRY(tree_seal(tree, &(struct tree_state){0}));
+    tree_settle(tree);
+    tree->areas[AREA_PROJECT].dirtied = 0;
+    return 0;
+}
+
+int edit_write_text(struct graft *graft, const char *path, mode_t mode, struct text *text)
+{
+    struct inode inode;
+    TRY(open_empty(graft, path, mode, &inode));
+    for (size_t done = 0, length; done < text->size; done += length) {
+        const char *bytes = text_peek(text, (struct slice){done, text->size}, &length);
+        TRY(text->failure ?: file_write(graft->tree, inode.id, done, bytes, length));
+        TRY(store_if_due(graft->tree));
+    }
     return graft_stamp(graft, inode.id, (struct timespec){.tv_sec = INT64_MAX});
 }
 

@@ -3,6 +3,7 @@
 
 #include "fs/merge/content.h"
 #include "fs/merge/graft.h"
+#include "fs/text/text.h"
 #include "fs/tree/file.h"
 
 /*
@@ -22,6 +23,9 @@ static inline struct file_range whole_file(const struct tree *tree, const struct
 /* Gives a path that has no obstacle the bytes of `content`, which is in any stored tree. */
 int edit_share(struct graft *graft, const char *path, mode_t mode, struct file_range content);
 int edit_write(struct graft *graft, const char *path, mode_t mode, const struct buf *bytes);
+
+/* The same for content of any size, which is stored as it comes. Only within volume_edit(). */
+int edit_write_text(struct graft *graft, const char *path, mode_t mode, struct text *text);
 
 int edit_remove(struct graft *graft, const char *path);
 

@@ -180,20 +180,21 @@ static int keep_both(const struct merger *merger, const struct job *job, const c
 
 static int merge_lines(const struct merger *merger, const struct job *job, mode_t mode)
 {
-    AUTO_BUF struct buf base = {0}, ours = {0}, theirs = {0}, merged = {0};
-    if (max_u64(job->base.size, max_u64(job->ours.size, job->theirs.size)) > TEXT_LIMIT)
-        return keep_both(merger, job, "binary");
-    TRY(content_read(merger->base, &job->base, &base));
-    TRY(content_read(merger->ours, &job->ours, &ours));
-    TRY(content_read(merger->theirs, &job->theirs, &theirs));
-    if (content_is_binary(&base) || content_is_binary(&ours) || content_is_binary(&theirs))
-        return keep_both(merger, job, "binary");
-    int marked = content_merge(&base, &ours, &theirs, merger->merge->labels, &merged);
+    AUTO_TEXT struct text base = text_of_file(merger->base, &job->base),
+                          ours = text_of_file(merger->ours, &job->ours),
+                          theirs = text_of_file(merger->theirs, &job->theirs);
+    if (max_u64(base.size, max_u64(ours.size, theirs.size)) > TEXT_LIMIT || text_is_binary(&base) ||
+        text_is_binary(&ours) || text_is_binary(&theirs))
+        return base.failure ?: ours.failure ?: theirs.failure ?: keep_both(merger, job, "binary");
+    AUTO_SPOOL struct spool spool = spool_new(merger->ours->pool->store);
+    int marked = text_merge(&base, &ours, &theirs, merger->merge->labels, sink_of_spool(&spool));
     TRY(marked);
     if (marked)
         TRY(merger_conflict(merger, job->path, is_present(&job->base) ? "content" : "add/add"));
-    return buf_equal(&merged, &ours) ? keep_ours(merger, job, mode)
-                                     : edit_write(merger->graft, job->path, mode, &merged);
+    AUTO_TEXT struct text merged = text_of_spool(&spool, 0);
+    if (text_equal(&merged, text_whole(&merged), &ours, text_whole(&ours)))
+        return merged.failure ?: ours.failure ?: keep_ours(merger, job, mode);
+    return edit_write_text(merger->graft, job->path, mode, &merged);
 }
 
 /* Both sides have the file, with one type. */

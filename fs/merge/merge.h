@@ -4,6 +4,7 @@
 #include "fs/merge/changes.h"
 #include "fs/merge/database.h"
 #include "fs/merge/graft.h"
+#include "fs/text/merge.h"
 
 struct conflict {
     char *path;

@@ -2,9 +2,12 @@
  * Equal files are paired first, by their hashes. The rest are cut into lines, and two files are as
  * similar as the share of the larger one's bytes that lies in lines they both have. The best pairs
  * are taken first. An empty file resembles nothing.
+ *
+ * A file with very many different lines is judged by those whose hashes are lowest.
  */
 #include "fs/merge/changes.h"
 
+#include "fs/text/text.h"
 #include "fs/tree/file.h"
 
 #include <xxhash.h>
@@ -13,9 +16,11 @@ enum {
     LEAST_SIMILARITY = 50,
     PIECE_LIMIT = 64,         /* cuts long lines, and binary files */
     PAIR_LIMIT = 1000 * 1000, /* beyond it, only files of the same name are compared */
+    SKETCH_PIECES = 16384,    /* in the sketch of one file */
+    HELD_PIECES = 512 * 1024, /* in all sketches together */
 };
 
-#define SKETCH_BUDGET (256 * MIB) /* of files whose lines are held at once */
+#define SKETCH_BUDGET (256 * MIB) /* of files that are cut into lines, which bounds the time */
 
 struct piece {
     uint32_t hash, length;
@@ -27,7 +32,8 @@ struct candidate {
     const struct inode *inode;
     const char *name;
     uint64_t hash;
-    struct buf pieces; /* sorted; empty until they are needed */
+    struct buf pieces; /* one for each hash up to `cutoff`, sorted; empty until they are needed */
+    uint32_t cutoff;
 };
 
 struct pair {
@@ -40,6 +46,7 @@ struct matcher {
     struct buf deleted, added; /* of struct candidate */
     struct buf pairs;
     uint64_t sketched;
+    size_t sketch_pieces;
 };
 
 static void free_candidates(struct buf *list)
@@ -60,7 +67,8 @@ static int enlist(struct buf *list, struct file_change *change, const struct tre
                   const struct inode *inode)
 {
     const char *slash = strrchr(change->path, '/');
-    struct candidate candidate = {change, tree, inode, slash ? slash + 1 : change->path, 0, {0}};
+    struct candidate candidate = {change, tree, inode,     slash ? slash + 1 : change->path,
+                                  0,      {0},  UINT32_MAX};
     return inode->size && !change->partner ? buf_add(list, &candidate, sizeof(candidate)) : 0;
 }
 
@@ -150,26 +158,60 @@ static int compare_pieces(const void *a, const void *b)
     return compare_u64(((const struct piece *)a)->hash, ((const struct piece *)b)->hash);
 }
 
+/* Adds up the pieces that have the same hash, and keeps the `limit` lowest. */
+static void condense(struct candidate *candidate, size_t limit)
+{
+    buf_sort(&candidate->pieces, sizeof(struct piece), compare_pieces);
+    struct piece *kept = BUF_ITEMS(&candidate->pieces, struct piece);
+    size_t count = 0;
+    BUF_EACH (struct piece, piece, &candidate->pieces) {
+        if (count && kept[count - 1].hash == piece->hash)
+            kept[count - 1].length += piece->length;
+        else if (count < limit)
+            kept[count++] = *piece;
+        else
+            candidate->cutoff = kept[count - 1].hash;
+    }
+    buf_resize(&candidate->pieces, count * sizeof(struct piece));
+}
+
+static struct piece piece_at(struct text *text, uint64_t at)
+{
+    char start[PIECE_LIMIT + 1];
+    size_t room = text_string(text, (struct slice){at, text->size}, start, sizeof(start));
+    const char *end = memchr(start, '\n', room);
+    size_t length = end ? (size_t)(end - start) + 1 : room, hashed = length - (end != NULL);
+    hashed -= end && hashed && end[-1] == '\r';
+    return (struct piece){(uint32_t)XXH3_64bits(start, hashed), (uint32_t)length};
+}
+
 static int sketch(struct matcher *matcher, struct candidate *candidate)
 {
     uint64_t size = candidate->inode->size;
     if (candidate->pieces.length || size > TEXT_LIMIT || matcher->sketched + size > SKETCH_BUDGET)
         return 0;
     matcher->sketched += size;
-    AUTO_BUF struct buf bytes = {0};
-    TRY(content_read(candidate->tree, candidate->inode, &bytes));
-    for (size_t at = 0; at < bytes.length;) {
-        const char *start = bytes.data + at;
-        size_t room = min_u64(bytes.length - at, PIECE_LIMIT);
-        const char *end = memchr(start, '\n', room);
-        size_t length = end ? (size_t)(end - start) + 1 : room, hashed = length - (end != NULL);
-        hashed -= end && hashed && end[-1] == '\r';
-        struct piece piece = {(uint32_t)XXH3_64bits(start, hashed), (uint32_t)length};
-        TRY(buf_add(&candidate->pieces, &piece, sizeof(piece)));
-        at += length;
+    AUTO_TEXT struct text text = text_of_file(candidate->tree, candidate->inode);
+    for (uint64_t at = 0; at < size;) {
+        struct piece piece = piece_at(&text, at);
+        if (piece.hash <= candidate->cutoff)
+            TRY(buf_add(&candidate->pieces, &piece, sizeof(piece)));
+        if (BUF_COUNT(&candidate->pieces, struct piece) == 2 * matcher->sketch_pieces - 1)
+            condense(candidate, matcher->sketch_pieces);
+        at += piece.length;
     }
-    buf_sort(&candidate->pieces, sizeof(struct piece), compare_pieces);
-    return 0;
+    condense(candidate, matcher->sketch_pieces);
+    return text.failure;
+}
+
+static uint64_t bytes_up_to(const struct candidate *candidate, uint32_t cutoff)
+{
+    if (cutoff == UINT32_MAX)
+        return candidate->inode->size;
+    uint64_t bytes = 0;
+    BUF_EACH (struct piece, piece, &candidate->pieces)
+        bytes += piece->hash <= cutoff ? piece->length : 0;
+    return bytes;
 }
 
 static uint64_t shared_bytes(const struct buf *a_list, const struct buf *b_list)
@@ -194,7 +236,9 @@ static int rate(struct matcher *matcher, struct candidate *from, struct candidat
         return 0;
     TRY(sketch(matcher, from));
     TRY(sketch(matcher, to));
-    unsigned similarity = (unsigned)(shared_bytes(&from->pieces, &to->pieces) * 100 / larger);
+    uint32_t cutoff = (uint32_t)min_u64(from->cutoff, to->cutoff);
+    uint64_t judged = max_u64(bytes_up_to(from, cutoff), bytes_up_to(to, cutoff)) ?: 1;
+    unsigned similarity = (unsigned)(shared_bytes(&from->pieces, &to->pieces) * 100 / judged);
     struct pair pair = {from, to, similarity < 100 ? similarity : 99,
                         strcmp(from->name, to->name) == 0};
     return similarity < LEAST_SIMILARITY ? 0 : buf_add(&matcher->pairs, &pair, sizeof(pair));
@@ -218,21 +262,31 @@ static int rate_namesakes(struct matcher *matcher)
         const struct candidate *last = BUF_LAST(&matcher->deleted, struct candidate);
         while (from <= last && compare_names(from, to) < 0)
             from++;
-        if (from <= last && compare_names(from, to) == 0)
-            TRY(rate(matcher, from++, to));
+        if (from > last || compare_names(from, to) != 0)
+            continue;
+        TRY(rate(matcher, from, to));
+        buf_free(&from->pieces);
+        buf_free(&to->pieces);
+        from++;
     }
     return 0;
 }
 
+/* Only the sketches of the shorter list are held. */
 static int rate_all(struct matcher *matcher)
 {
-    if (BUF_COUNT(&matcher->deleted, struct candidate) *
-            BUF_COUNT(&matcher->added, struct candidate) >
-        PAIR_LIMIT)
+    size_t deleted = BUF_COUNT(&matcher->deleted, struct candidate),
+           added = BUF_COUNT(&matcher->added, struct candidate);
+    matcher->sketch_pieces = SKETCH_PIECES;
+    if (deleted * added > PAIR_LIMIT)
         return rate_namesakes(matcher);
-    BUF_EACH (struct candidate, to, &matcher->added)
-        BUF_EACH (struct candidate, from, &matcher->deleted)
-            TRY(rate(matcher, from, to));
+    matcher->sketch_pieces = min_u64(SKETCH_PIECES, HELD_PIECES / (min_u64(deleted, added) ?: 1));
+    bool holds_deleted = deleted < added;
+    BUF_EACH (struct candidate, one, holds_deleted ? &matcher->added : &matcher->deleted) {
+        BUF_EACH (struct candidate, held, holds_deleted ? &matcher->deleted : &matcher->added)
+            TRY(holds_deleted ? rate(matcher, held, one) : rate(matcher, one, held));
+        buf_free(&one->pieces);
+    }
     return 0;
 }
 

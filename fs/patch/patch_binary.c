@@ -1,4 +1,5 @@
 /* A "GIT binary patch": base 85 of deflated bytes, which are the file or a delta as in a pack. */
+#include "fs/patch/format.h"
 #include "fs/patch/patch_read.h"
 #include "fs/patch/patch_write.h"
 

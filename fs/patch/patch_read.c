@@ -3,6 +3,7 @@
 
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
+#include "fs/patch/format.h"
 #include "fs/patch/patch_write.h"
 
 #include <git2.h>
@@ -226,7 +227,7 @@ static bool has_old_id(const struct section *section)
     git_oid id;
     char text[GIT_OID_HEXSZ + 1];
     struct line given = section->header.old_id;
-    content_prepare_libgit2();
+    libgit2_prepare();
     return section->header.created || !given.text || strcspn(given.text, ".") != GIT_OID_HEXSZ ||
            (git_odb_hash(&id, section->before.data, section->before.length, GIT_OBJECT_BLOB) == 0 &&
             strncmp(git_oid_tostr(text, sizeof(text), &id), given.text, GIT_OID_HEXSZ) == 0);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "fs/merge/changes.h"
+#include "fs/text/text.h"
 
-/* Of one file in a patch, which is held in memory. */
+/* Of one file in a patch. */
 #define PATCH_FILE_LIMIT (256 * MIB)
 
 struct line_counts {
@@ -11,16 +12,9 @@ struct line_counts {
     bool binary;
 };
 
-/* Appends the patch of one change. Where a rename began, there is none. */
-int patch_write(const struct changes *changes, const struct file_change *change, struct buf *out);
+/* Writes the patch of one change, in pieces of up to OBJECT_MAX. Where a rename began, there is
+ * none. */
+int patch_write(const struct changes *changes, const struct file_change *change, struct sink sink);
 
 int patch_count(const struct changes *changes, const struct file_change *change,
                 struct line_counts *out);
-
-/* The alphabet of a binary patch. */
-#define BASE85 \
-    "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
-
-/* The characters that a quoted name writes with a backslash, and the letters that follow it. */
-#define QUOTED_CHARACTERS "\a\b\t\n\v\f\r\"\\"
-#define QUOTED_LETTERS "abtnvfr\"\\"

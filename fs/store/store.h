@@ -46,5 +46,8 @@ int store_sync(struct store *store);
 /* Brings the index up to date now. The store also does this by itself. */
 int store_checkpoint(struct store *store);
 
+/* Gives the descriptor of a new file without a name, on the disk that holds the store. */
+int store_scratch_file(struct store *store);
+
 /* Describes the filesystem that holds the store. */
 int store_statvfs(struct store *store, struct statvfs *out);

@@ -8,6 +8,7 @@
 
 #include "fs/base/buf.h"
 #include "fs/base/bytes.h"
+#include "fs/text/spool.h"
 #include "fs/tree/inode.h"
 
 enum {
@@ -18,9 +19,10 @@ enum {
 /* All zeroes is an empty text. */
 struct text {
     uint64_t size;
-    const struct tree *tree; /* which must not change meanwhile; if NULL, `fd` is read */
+    const struct tree *tree; /* which must not change meanwhile; if NULL, `spool` is read */
     file_id id;
-    int fd;
+    const struct spool *spool;
+    uint64_t start; /* in the spool */
     int failure;
     struct text_slot {
         uint64_t end; /* of the block that it holds, or 0 */
@@ -32,45 +34,61 @@ struct text {
 
 /* A file's bytes or a symlink's target. Any other inode gives an empty text. */
 struct text text_of_file(const struct tree *tree, const struct inode *inode);
-struct text text_of_descriptor(int fd, uint64_t size);
+
+/* What a spool holds from `start` on. More may be added to it meanwhile. */
+struct text text_of_spool(const struct spool *spool, uint64_t start);
 void text_release(struct text *text);
 
 /* The bytes from `start` up to `end`. A line includes its newline. */
-struct span {
+struct slice {
     uint64_t start, end;
 };
 
-static inline uint64_t span_length(struct span span)
+static inline uint64_t slice_length(struct slice slice)
 {
-    return span.end - span.start;
+    return slice.end - slice.start;
 }
 
-static inline struct span text_whole(const struct text *text)
+static inline struct slice text_whole(const struct text *text)
 {
-    return (struct span){0, text->size};
+    return (struct slice){0, text->size};
 }
 
-/* The first bytes of a span that is not empty. They last until the text is next used. */
-const char *text_peek(struct text *text, struct span span, size_t *length);
+/* The first bytes of a slice that is not empty. They last until the text is next used. */
+const char *text_peek(struct text *text, struct slice slice, size_t *length);
 
 /* Gives -1 beyond the end. */
 int text_byte(struct text *text, uint64_t at);
 
-/* Copies as much of a span as fits, and a NUL. Gives the count of bytes before that. */
-size_t text_string(struct text *text, struct span span, char *out, size_t capacity);
+/* Copies as much of a slice as fits, and a NUL. Gives the count of bytes before that. */
+size_t text_string(struct text *text, struct slice slice, char *out, size_t capacity);
 
 /* The rest of the line from `start` on, which is empty only at the end of the text. */
-struct span text_line(struct text *text, uint64_t start);
+struct slice text_line(struct text *text, uint64_t start);
 
-/* The line that ends at `end`, which is not 0. */
-struct span text_line_before(struct text *text, uint64_t end);
+/* The line that ends at `end`, which is not 0, or as much of it as lies before that. */
+struct slice text_line_before(struct text *text, uint64_t end);
 
-/* Gives the start of the line `count` lines on, or the end of the text. */
+/* Give the start of the line `count` lines away, or else that end of the text. */
 uint64_t text_skip_lines(struct text *text, uint64_t start, uint64_t count);
-uint64_t text_count_lines(struct text *text, struct span span);
+uint64_t text_skip_lines_back(struct text *text, uint64_t start, uint64_t count);
+uint64_t text_count_lines(struct text *text, struct slice slice);
 
-/* The two texts must not be the same object. */
-bool text_equal(struct text *a, struct span a_span, struct text *b, struct span b_span);
+/* These compare slices of two texts, which must not be the same object. They count bytes. */
+uint64_t text_common_start(struct text *a, struct slice a_slice, struct text *b,
+                           struct slice b_slice);
+uint64_t text_common_end(struct text *a, struct slice a_slice, struct text *b,
+                         struct slice b_slice);
+bool text_equal(struct text *a, struct slice a_slice, struct text *b, struct slice b_slice);
+
+/* Takes the lines that both slices start or end with off them. */
+void text_trim_common(struct text *a, struct slice *a_slice, struct text *b, struct slice *b_slice);
+
+bool text_starts_with(struct text *text, struct slice slice, const char *lead);
+
+/* Take any of the bytes of `set` off one end. */
+struct slice text_strip_start(struct text *text, struct slice slice, const char *set);
+struct slice text_strip_end(struct text *text, struct slice slice, const char *set);
 
 /* By git's rule: a NUL near the start. So UTF-16 is binary, and is never taken apart. */
 enum {
@@ -90,6 +108,7 @@ static inline int sink_put(struct sink sink, const void *bytes, size_t length)
 }
 
 struct sink sink_of_buf(struct buf *buf);
+struct sink sink_of_spool(struct spool *spool);
 int sink_printf(struct sink sink, const char *format, ...) PRINTF_LIKE(2);
 
-int text_copy(struct text *text, struct span span, struct sink sink);
+int text_copy(struct text *text, struct slice slice, struct sink sink);

@@ -8,6 +8,7 @@
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "fs/merge/repository.h"
+#include "fs/text/piece.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
 #include "snapd/landing/landing.h"
@@ -182,7 +183,7 @@ int landing_branch(const struct caller *caller, const struct landing_request *re
 {
     const char *branch = request->branch;
     int valid = 0;
-    content_prepare_libgit2();
+    libgit2_prepare();
     if (git_branch_name_is_valid(&valid, branch) < 0 || !valid)
         return FAIL_HINT(caller->error, -EINVAL, "git help check-ref-format has the rules",
                          "\"%s\" cannot be the name of a branch", branch);

@@ -55,14 +55,8 @@ static int check_sizes(const struct changes *changes, struct error *error)
 
 static int write_patch(const struct changes *changes, const struct diff_request *request)
 {
-    AUTO_BUF struct buf text = {0};
-    BUF_EACH (struct file_change, change, &changes->files) {
-        buf_resize(&text, 0);
-        TRY(patch_write(changes, change, &text));
-        for (size_t at = 0; at < text.length; at += OBJECT_MAX)
-            TRY(request->take(request->context, text.data + at,
-                              min_u64(text.length - at, OBJECT_MAX)));
-    }
+    BUF_EACH (struct file_change, change, &changes->files)
+        TRY(patch_write(changes, change, (struct sink){request->take, request->context}));
     return 0;
 }
 
