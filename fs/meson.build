@@ -72,7 +72,9 @@ fs_sources = files(
   'transfer/export.c',
   'transfer/gitlink.c',
   'transfer/host.c',
+  'transfer/host_database.c',
   'transfer/import.c',
+  'transfer/import_database.c',
   'transfer/survey.c',
   'transfer/write.c',
 )

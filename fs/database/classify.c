@@ -46,6 +46,8 @@ enum database_role database_role(const struct database *database, const char *pa
         return DATABASE_OUTSIDER;
     if (is_listed(engine, engine->transient, rest))
         return DATABASE_TRANSIENT;
+    if (is_listed(engine, engine->diagnostics, rest))
+        return DATABASE_DIAGNOSTIC;
     return is_listed(engine, engine->logs, rest) ? DATABASE_LOG : DATABASE_DATA;
 }
 
@@ -132,6 +134,25 @@ bool database_may_include(const char *path, uint64_t size)
     for (const struct database_engine *engine = database_engines; engine->name; engine++)
         if (engine->endings && (path[stem_length(engine, path)] || is_whole_pages(engine, size)))
             return true;
+    return false;
+}
+
+size_t database_stem_length(const char *path)
+{
+    size_t length = strlen(path);
+    for (const struct database_engine *engine = database_engines; engine->name; engine++)
+        if (engine->endings)
+            length = min_u64(length, stem_length(engine, path));
+    return length;
+}
+
+bool database_may_be_log(const char *path)
+{
+    for (const struct database_engine *engine = database_engines; engine->name; engine++)
+        for (const char *const *log = engine->logs; log && *log; log++)
+            if (engine->mark ? glob_matches(strrchr(*log, '/') + 1, path, false)
+                             : strcmp(*log, path + stem_length(engine, path)) == 0)
+                return true;
     return false;
 }
 

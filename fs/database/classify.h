@@ -27,6 +27,7 @@ enum database_role {
     DATABASE_OUTSIDER,
     DATABASE_DATA,
     DATABASE_LOG,
+    DATABASE_DIAGNOSTIC,
     DATABASE_TRANSIENT,
 };
 
@@ -64,6 +65,12 @@ int database_of_file(struct database_source *source, const char *path, struct da
 
 /* Whether database_of_file() could give 1 for a file of this name and size. */
 bool database_may_include(const char *path, uint64_t size);
+
+/* The length of the path of the first file, if this one were to belong to such a database. */
+size_t database_stem_length(const char *path);
+
+/* Whether a file of this name would be a log in some database. */
+bool database_may_be_log(const char *path);
 
 /* Spares a walk through the same sources from examining each directory again for each path. */
 struct database_memo {

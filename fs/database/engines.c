@@ -11,15 +11,15 @@
 static const struct reader_lock sqlite_reader_locks[] = {
     {"", 0x40000002, 510}, {"-shm", 123, 1}, {"-shm", 127, 1}, {0}};
 
-#define MYSQL(file)                                                                   \
-    {                                                                                 \
-        .name = "MySQL", .mark = (file), .logs = LIST("/*.err"), .locks = LIST(file), \
-        .transient = LIST("/*.pid", "/*.sock.lock")                                   \
+#define MYSQL(file)                                                                          \
+    {                                                                                        \
+        .name = "MySQL", .mark = (file), .diagnostics = LIST("/*.err"), .locks = LIST(file), \
+        .transient = LIST("/*.pid", "/*.sock.lock")                                          \
     }
 
-#define MONGODB                                                                     \
-    .name = "MongoDB", .mark = "WiredTiger",                                        \
-    .logs = LIST("/journal/WiredTigerLog.*", "/diagnostic.data/*", "/mongod*.log"), \
+#define MONGODB                                                                        \
+    .name = "MongoDB", .mark = "WiredTiger", .logs = LIST("/journal/WiredTigerLog.*"), \
+    .diagnostics = LIST("/diagnostic.data/*", "/mongod*.log"),                         \
     .locks = LIST("mongod.lock", "WiredTiger.lock")
 
 const struct database_engine database_engines[] = {
@@ -38,7 +38,8 @@ const struct database_engine database_engines[] = {
         .name = "PostgreSQL",
         .mark = "PG_VERSION",
         .witnesses = LIST("global", "base", "pg_wal"),
-        .logs = LIST("/pg_wal/0*", "/log/*", "/pg_log/*", "/*.log", "/logfile"),
+        .logs = LIST("/pg_wal/0*"),
+        .diagnostics = LIST("/log", "/pg_stat_tmp/*", "/pg_log", "/*.log", "/logfile"),
         .transient = LIST("/postmaster.pid", "/.s.PGSQL.*"),
         .locks = LIST("postmaster.pid"),
         .works_in_directory = true,
@@ -56,7 +57,8 @@ const struct database_engine database_engines[] = {
         .members = LIST("/CURRENT", "/CURRENT.bak", "/MANIFEST-*", "/OPTIONS-*", "/IDENTITY",
                         "/LOCK", "/LOG", "/LOG.old*", "/[0-9]*.log", "/[0-9]*.ldb", "/[0-9]*.sst",
                         "/[0-9]*.blob", "/[0-9]*.dbtmp", "/[0-9]*.tmp"),
-        .logs = LIST("/[0-9]*.log", "/LOG"),
+        .logs = LIST("/[0-9]*.log"),
+        .diagnostics = LIST("/LOG", "/LOG.old*"),
         .locks = LIST("LOCK"),
     },
     {0},

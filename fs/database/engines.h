@@ -25,11 +25,12 @@ struct database_engine {
     size_t magic_size;
     uint64_t page; /* divides the size of the first file */
 
-    const char *const *members;   /* NULL for everything in the directory */
-    const char *const *logs;      /* only grow, so any first part of one will do after a crash */
-    const char *const *transient; /* belong to a process, and hold no data */
-    const char *const *locks;     /* names that a process has open or locked while it is at work */
-    bool works_in_directory;      /* instead, it has the directory as its working directory */
+    const char *const *members; /* NULL for everything in the directory */
+    const char *const *logs;    /* of commits; they only grow, and any first part of one will do */
+    const char *const *diagnostics; /* for people to read; the engine does without them */
+    const char *const *transient;   /* belong to a process, and hold no data */
+    const char *const *locks; /* names that a process has open or locked while it is at work */
+    bool works_in_directory;  /* instead, it has the directory as its working directory */
     const struct reader_lock *reader_locks; /* keep writers off all but the logs */
 };
 

@@ -65,7 +65,7 @@ int selection_judge(struct selection *selection, const char *path, bool director
                                   path, &leader);
     TRY(follows);
     follows = follows && path_is_within(leader.data, chosen_by(selection, path) ?: "") &&
-              !is_barred(selection, path, directory);
+              (database_may_be_log(path) || !is_barred(selection, path, directory));
     int verdict = follows ? judge_alone(selection, leader.data, false)
                           : judge_alone(selection, path, directory);
     return verdict > SELECTED && directory && leads_to_choice(selection, path) ? ON_THE_WAY

@@ -25,7 +25,7 @@ enum verdict {
 
 /*
  * Gives a verdict. A chosen path that is ignored, or is git data, is selected with all below it.
- * The files of a database share one verdict, unless they are barred.
+ * The files of a database share one verdict, unless they are barred and are not its logs.
  */
 int selection_judge(struct selection *selection, const char *path, bool directory);
 void selection_release(struct selection *selection);

@@ -11,9 +11,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 /* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
 #define FINE_TIME_LAG (20 * MILLISECOND)
@@ -88,6 +90,7 @@ static int same_data(int directory, const char *name, const struct tree *tree,
 {
     AUTO_CLOSE int fd = host_open_file(directory, name);
     TRY(fd);
+    host_expose_mapped_writes(fd);
     char ours[WINDOW], theirs[WINDOW];
     for (uint64_t at = 0; at < inode->size; at += WINDOW) {
         ssize_t n = file_read(tree, inode->id, at, ours, WINDOW);
@@ -110,12 +113,50 @@ int host_matches(int directory, const char *name, const struct stat *status,
     return (uint64_t)status->st_size == inode->size ? same_data(directory, name, tree, inode) : 0;
 }
 
+static int64_t time_lag(struct timespec time)
+{
+    return time.tv_nsec ? FINE_TIME_LAG : COARSE_TIME_LAG;
+}
+
+/* A time that lies further ahead is another clock's, and no wait would help. */
+void host_await_new_time(const struct stat *status)
+{
+    struct timespec now = clock_now(), then = status->st_ctim;
+    if (then.tv_sec > now.tv_sec || then.tv_sec < now.tv_sec - COARSE_TIME_LAG / SECOND)
+        return;
+    int64_t age = (now.tv_sec - then.tv_sec) * SECOND + now.tv_nsec - then.tv_nsec;
+    if (age <= time_lag(then))
+        clock_sleep(time_lag(then) - age + MICROSECOND);
+}
+
+bool host_times_tell(int fd)
+{
+    struct statfs status;
+    return fstatfs(fd, &status) < 0 ||
+           (status.f_type != TMPFS_MAGIC && status.f_type != RAMFS_MAGIC);
+}
+
+/*
+ * The kernel grants a read lease only while nobody has the file open for writing, and only to its
+ * owner. Should a writer come in that instant, the signal that says so is one that is ignored.
+ */
+void host_expose_mapped_writes(int fd)
+{
+    if (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+        fcntl(fd, F_SETLEASE, F_UNLCK);
+    else if (errno == EAGAIN)
+        fdatasync(fd);
+    else
+        sync_file_range(fd, 0, 0,
+                        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                            SYNC_FILE_RANGE_WAIT_AFTER);
+}
+
 /* A file that was changed just before it was read can change again and keep its times. */
 bool host_is_unchanged(const struct earlier_import *earlier, const struct stat *status,
                        const struct inode *inode)
 {
-    struct timespec limit =
-        clock_timespec(earlier->began - (inode->ctime.tv_nsec ? FINE_TIME_LAG : COARSE_TIME_LAG));
+    struct timespec limit = clock_timespec(earlier->began - time_lag(inode->ctime));
     bool settled = inode->ctime.tv_sec != limit.tv_sec ? inode->ctime.tv_sec < limit.tv_sec
                                                        : inode->ctime.tv_nsec < limit.tv_nsec;
     return settled && status->st_mode == inode->mode && (uint64_t)status->st_size == inode->size &&

@@ -34,6 +34,18 @@ int host_matches(int directory, const char *name, const struct stat *status,
 bool host_is_unchanged(const struct earlier_import *earlier, const struct stat *status,
                        const struct inode *inode);
 
+/* Waits until a change to a file would give it a later time than this status has. */
+void host_await_new_time(const struct stat *status);
+
+/* False on a filesystem where a write through a mapping may never change the file's times. */
+bool host_times_tell(int fd);
+
+/*
+ * Comes before a file is read for an import. A write through a mapping sets the times only if its
+ * page is clean, so this has the pages written back, unless nobody has the file open for writing.
+ */
+void host_expose_mapped_writes(int fd);
+
 /* Writes a regular file's content, holes as holes, to an empty file. */
 int host_write_data(int fd, const struct tree *tree, const struct inode *inode,
                     struct progress *progress);

@@ -10,15 +10,14 @@
 #include "fs/base/io.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
-#include "fs/transfer/survey.h"
+#include "fs/transfer/host_database.h"
+#include "fs/transfer/importer.h"
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/xattr.h>
-
-#define CHUNK MIB
 
 enum {
     RESCAN_ATTEMPTS = 5 /* at a file that keeps changing as it is read */
@@ -31,24 +30,12 @@ struct linked {
     file_id id;
 };
 
-struct importer {
-    struct volume *volume;
-    const struct import *import;
-    struct progress *progress;
-    struct buf path; /* on the host, of the file in hand; after a failure, of the culprit */
-    size_t relative; /* where the part below the source begins */
-    unsigned depth;
-    bool store_failed; /* rather than the source */
-    struct table linked;
-    struct findings findings;
-    char chunk[CHUNK];
-};
-
 static void importer_free(struct importer *importer)
 {
     buf_free(&importer->path);
     table_clear(&importer->linked, free);
     findings_release(&importer->findings);
+    map_free(&importer->databases);
     free(importer);
 }
 
@@ -67,7 +54,7 @@ static struct importer *importer_new(struct volume *volume, const struct import 
     return STEAL(importer);
 }
 
-static int stored(struct importer *importer, int result)
+int importer_stored(struct importer *importer, int result)
 {
     importer->store_failed |= result < 0;
     return result;
@@ -75,9 +62,9 @@ static int stored(struct importer *importer, int result)
 
 static int store_chunk(struct importer *importer, file_id id, uint64_t offset, size_t length)
 {
-    TRY(stored(importer, volume_make_room(importer->volume)));
+    TRY(importer_stored(importer, volume_make_room(importer->volume)));
     LOCKED_TREE(tree, importer->volume);
-    return stored(importer, file_write(tree, id, offset, importer->chunk, length));
+    return importer_stored(importer, file_write(tree, id, offset, importer->chunk, length));
 }
 
 /* Chunks end at multiples of their size, so equal files give equal objects. */
@@ -96,6 +83,8 @@ static int copy_range(struct importer *importer, int fd, file_id id, uint64_t at
 
 static int copy_data(struct importer *importer, int fd, file_id id, const struct stat *status)
 {
+    if (status->st_size)
+        host_expose_mapped_writes(fd);
     if (status->st_size <= 4096 && status->st_blocks)
         return copy_range(importer, fd, id, 0, (uint64_t)status->st_size);
     for (off_t at = 0; at < status->st_size;) {
@@ -112,20 +101,20 @@ static int copy_data(struct importer *importer, int fd, file_id id, const struct
 }
 
 /* Gives 1 if the earlier import had the same file at this place, whose data is then shared. */
-static int reuse_data(struct importer *importer, file_id id, const struct stat *status)
+static int reuse_data(struct importer *importer, int fd, file_id id, const struct stat *status)
 {
     const struct earlier_import *earlier = importer->import->earlier;
-    if (!earlier)
+    if (!earlier || !host_times_tell(fd))
         return 0;
     LOCKED_TREE(tree, importer->volume);
     AUTO_BUF struct buf path = {0};
     struct inode old;
-    TRY(stored(importer, path_of(tree, id, &path)));
+    TRY(importer_stored(importer, path_of(tree, id, &path)));
     if (path_lookup(earlier->tree, (struct tree_path){area_of(id), path.data}, &old) < 0 ||
         !host_is_unchanged(earlier, status, &old))
         return 0;
     struct file_range whole = {earlier->tree, old.id, 0, old.size};
-    return stored(importer, file_share(tree, id, 0, &whole)) ?: 1;
+    return importer_stored(importer, file_share(tree, id, 0, &whole)) ?: 1;
 }
 
 static int copy_xattrs(struct importer *importer, int fd, file_id id)
@@ -143,7 +132,7 @@ static int copy_xattrs(struct importer *importer, int fd, file_id id)
         if (length < 0)
             return last_error();
         LOCKED_TREE(tree, importer->volume);
-        TRY(stored(importer, xattr_set(tree, id, name, value, (size_t)length, 0)));
+        TRY(importer_stored(importer, xattr_set(tree, id, name, value, (size_t)length, 0)));
     }
     return 0;
 }
@@ -153,20 +142,26 @@ static int copy_attributes(struct importer *importer, file_id id, const struct s
 {
     LOCKED_TREE(tree, importer->volume);
     struct inode inode;
-    TRY(stored(importer, inode_get(tree, id, &inode)));
+    TRY(importer_stored(importer, inode_get(tree, id, &inode)));
     if (S_ISREG(inode.mode))
         inode.size = max_u64(inode.size, (uint64_t)status->st_size);
     inode.mode = status->st_mode;
     inode.atime = status->st_atim;
     inode.mtime = status->st_mtim;
     inode.ctime = status->st_ctim;
-    return stored(importer, inode_put(tree, &inode));
+    return importer_stored(importer, inode_put(tree, &inode));
 }
 
 static int clear(struct tree *tree, struct place place)
 {
     int r = path_remove_all(tree, place);
     return r == -ENOENT ? 0 : r;
+}
+
+int importer_clear(struct importer *importer, struct place place)
+{
+    LOCKED_TREE(tree, importer->volume);
+    return importer_stored(importer, clear(tree, place));
 }
 
 /* What is there gives way, except that a directory stays for a directory. */
@@ -185,13 +180,13 @@ static int create_over(struct tree *tree, struct place place, const struct new_f
 static int create(struct importer *importer, struct place place, const struct stat *status,
                   const char *target, file_id *out)
 {
-    TRY(stored(importer, volume_make_room(importer->volume)));
+    TRY(importer_stored(importer, volume_make_room(importer->volume)));
     LOCKED_TREE(tree, importer->volume);
     struct new_file file = own_file(tree, status->st_mode);
     file.device = status->st_rdev;
     file.target = target;
     struct inode inode;
-    TRY(stored(importer, create_over(tree, place, &file, &inode)));
+    TRY(importer_stored(importer, create_over(tree, place, &file, &inode)));
     *out = inode.id;
     return 0;
 }
@@ -207,7 +202,8 @@ static int link_if_known(struct importer *importer, struct place place, const st
         LOCKED_TREE(tree, importer->volume);
         struct inode inode;
         *out = known->id;
-        return stored(importer, clear(tree, place) ?: name_link(tree, place, known->id, &inode))
+        return importer_stored(importer,
+                               clear(tree, place) ?: name_link(tree, place, known->id, &inode))
                    ?: 1;
     }
     return 0;
@@ -223,29 +219,24 @@ static int remember(struct importer *importer, const struct stat *status, file_i
     return 0;
 }
 
-struct host_file {
-    int directory;
-    const char *name;
-};
-
 static int import_children(struct importer *importer, int fd, file_id id);
 
-/* The name may have been given to something else since the stat: a FIFO must not block us. */
+/* The name may have been given to something else since the stat. */
 static int import_opened(struct importer *importer, struct host_file from, struct place place,
                          struct stat *status, file_id *id)
 {
     mode_t type = status->st_mode & S_IFMT;
-    AUTO_CLOSE int fd = openat(from.directory, from.name,
-                               O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, status) < 0)
+    AUTO_CLOSE int fd = host_open_file(from.directory, from.name);
+    TRY(fd);
+    if (fstat(fd, status) < 0)
         return last_error();
     if ((status->st_mode & S_IFMT) != type)
         return -ESTALE;
     TRY(create(importer, place, status, NULL, id));
     TRY(copy_xattrs(importer, fd, *id));
     if (S_ISDIR(type))
-        return import_children(importer, fd, *id);
-    int reused = reuse_data(importer, *id, status);
+        return importer->in_database ? 0 : import_children(importer, fd, *id);
+    int reused = reuse_data(importer, fd, *id, status);
     return reused ?: copy_data(importer, fd, *id, status);
 }
 
@@ -263,11 +254,12 @@ static int import_new(struct importer *importer, struct host_file from, struct p
     return create(importer, place, status, importer->chunk, id);
 }
 
-static int import_file(struct importer *importer, struct host_file from, struct place place,
-                       struct stat *status)
+int importer_copy(struct importer *importer, struct host_file from, struct place place,
+                  struct stat *status)
 {
     /* A rescan may replace a file that it has just read, so it keeps no list of them to link to. */
-    bool shared = !S_ISDIR(status->st_mode) && status->st_nlink > 1 && !importer->import->earlier;
+    bool shared = !S_ISDIR(status->st_mode) && status->st_nlink > 1 && !importer->import->earlier &&
+                  !importer->in_database;
     file_id id = 0;
     int known = shared ? link_if_known(importer, place, status, &id) : 0;
     TRY(known);
@@ -279,21 +271,44 @@ static int import_file(struct importer *importer, struct host_file from, struct 
     return progress_add(importer->progress, !S_ISDIR(status->st_mode), 0);
 }
 
+bool importer_leaves_out(const struct importer *importer, bool directory)
+{
+    const char *path = importer->path.data;
+    return import_leaves_out(importer->import, path, path + importer->relative, directory);
+}
+
+/* Gives 1 if the file in hand belongs to a database, after importing all of that. */
+static int import_database_of_file(struct importer *importer, int directory, struct place place)
+{
+    AUTO_DATABASE struct database database = {0};
+    int found = host_database_of_file(directory, place.name, &database);
+    if (found <= 0)
+        return found;
+    buf_resize(&importer->path, importer->path.length - strlen(place.name) - 1);
+    TRY(import_database(importer, directory, place.directory, &database));
+    return path_join(&importer->path, place.name) ?: 1;
+}
+
 static int try_entry(struct importer *importer, int directory, struct place place)
 {
     const char *path = importer->path.data;
     struct stat status;
-    if (host_is_staged(place.name) ||
-        import_leaves_out(importer->import, path, path + importer->relative, false))
+    size_t stem = database_stem_length(path);
+    if (host_is_staged(place.name) || importer_leaves_out(importer, false))
         return 0;
     if (fstatat(directory, place.name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return last_error();
-    if (S_ISDIR(status.st_mode) &&
-        import_leaves_out(importer->import, path, path + importer->relative, true))
+        return errno == ENOENT && importer_passes_database(importer, path, stem) ? 0 : last_error();
+    if (S_ISDIR(status.st_mode) && importer_leaves_out(importer, true))
         return 0;
     if (strcmp(place.name, ".git") == 0)
         TRY(strings_add(&importer->findings.repositories, path + importer->relative));
-    return import_file(importer, (struct host_file){directory, place.name}, place, &status);
+    int done =
+        !S_ISDIR(status.st_mode) && database_may_include(place.name, (uint64_t)status.st_size)
+            ? import_database_of_file(importer, directory, place)
+            : 0;
+    if (done)
+        return done < 0 ? done : 0;
+    return importer_copy(importer, (struct host_file){directory, place.name}, place, &status);
 }
 
 /* A rescan meets a directory that is in use, and takes it as it comes. */
@@ -308,8 +323,7 @@ static int import_entry(struct importer *importer, int directory, struct place p
     if (!importer->import->earlier || importer->store_failed || (r != -ENOENT && r != -EACCES))
         return r;
     importer->progress->unreadable += r == -EACCES;
-    LOCKED_TREE(tree, importer->volume);
-    return r == -ENOENT ? stored(importer, clear(tree, place)) : 0;
+    return r == -ENOENT ? importer_clear(importer, place) : 0;
 }
 
 static int import_children(struct importer *importer, int fd, file_id id)
@@ -317,10 +331,15 @@ static int import_children(struct importer *importer, int fd, file_id id)
     if (importer->depth > DEPTH_LIMIT)
         return -ETOODEEP;
     AUTO_STRINGS struct buf names = {0};
+    AUTO_DATABASE struct database database = {0};
     TRY(list_directory(fd, &names));
     importer->depth++;
+    int is_database = host_database_of_directory(fd, &database);
+    TRY(is_database <= 0 ? is_database : import_database(importer, fd, id, &database));
     size_t length = importer->path.length;
     BUF_EACH (char *, name, &names) {
+        if (is_database && database_role(&database, *name) != DATABASE_OUTSIDER)
+            continue;
         TRY(path_join(&importer->path, *name));
         TRY(import_entry(importer, fd, (struct place){id, *name}));
         buf_resize(&importer->path, length);
@@ -340,16 +359,28 @@ static int import_root(struct importer *importer, enum area area)
     return copy_attributes(importer, area_root(area), &status);
 }
 
-static int make_place(struct importer *importer, struct tree_path where, struct place *out)
+int importer_make_place(struct importer *importer, struct tree_path where, struct place *out)
 {
     AUTO_BUF struct buf above = {0};
     struct inode parent;
     TRY(path_split(where.path, &above, &out->name));
     LOCKED_TREE(tree, importer->volume);
-    TRY(stored(importer,
-               path_make_directories(tree, (struct tree_path){where.area, above.data}, &parent)));
+    TRY(importer_stored(importer, path_make_directories(
+                                      tree, (struct tree_path){where.area, above.data}, &parent)));
     out->directory = parent.id;
     return 0;
+}
+
+/* Gives 1 if the source is a file of a database, which then comes with the rest. */
+static int import_named_database(struct importer *importer, struct place place)
+{
+    const char *source = importer->import->source, *name = strrchr(source, '/') + 1;
+    AUTO_FREE char *above = strndup(source, (size_t)(name - source));
+    AUTO_CLOSE int directory = above ? open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (directory < 0 || strcmp(name, place.name) != 0)
+        return 0;
+    importer->relative = (size_t)(name - source);
+    return import_database_of_file(importer, directory, place);
 }
 
 static int import_at(struct importer *importer, struct tree_path where)
@@ -359,9 +390,11 @@ static int import_at(struct importer *importer, struct tree_path where)
     struct host_file from = {AT_FDCWD, importer->import->source};
     struct place place;
     struct stat status;
-    TRY(make_place(importer, where, &place));
-    return lstat(from.name, &status) < 0 ? last_error()
-                                         : import_file(importer, from, place, &status);
+    TRY(importer_make_place(importer, where, &place));
+    if (lstat(from.name, &status) < 0)
+        return last_error();
+    int done = S_ISREG(status.st_mode) ? import_named_database(importer, place) : 0;
+    return done ? done < 0 ? done : 0 : importer_copy(importer, from, place, &status);
 }
 
 /* Gives 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
@@ -373,7 +406,7 @@ static int find_place(struct importer *importer, const char *path, struct place 
     LOCKED_TREE(tree, importer->volume);
     int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, above.data}, &parent);
     if (r < 0)
-        return r == -ENOENT || r == -ENOTDIR ? 0 : stored(importer, r);
+        return r == -ENOENT || r == -ENOTDIR ? 0 : importer_stored(importer, r);
     out->directory = parent.id;
     return S_ISDIR(parent.mode);
 }
@@ -392,16 +425,75 @@ static int import_stale(struct importer *importer, int root, const char *path)
     return import_entry(importer, directory, place);
 }
 
-static int rescan(struct importer *importer)
+/* Gives 1 if a stale path belongs to a database, after importing all of that. */
+static int import_stale_database(struct importer *importer, int root, const char *path,
+                                 struct database_memo *memo)
+{
+    AUTO_DATABASE struct database database = {0};
+    AUTO_BUF struct buf leader = {0}, holder = {0};
+    struct place place;
+    int found = host_database_classify(root, path, memo, &database);
+    if (found <= 0)
+        return found;
+    TRY(database_leader_path(&database, &leader));
+    if ((found = find_place(importer, leader.data, &place)) <= 0)
+        return found ?: 1;
+    TRY(path_split(leader.data, &holder, &place.name));
+    buf_resize(&importer->path, importer->relative - 1);
+    TRY(holder.length ? path_join(&importer->path, holder.data) : 0);
+    buf_remove(&database.path, 0,
+               min_u64(database.path.length, (size_t)(place.name - leader.data)));
+    AUTO_CLOSE int directory = host_open_directory(root, buf_text(&holder));
+    if (directory < 0)
+        return directory == -ENOENT || directory == -ENOTDIR ? 1 : directory;
+    return import_database(importer, directory, place.directory, &database) ?: 1;
+}
+
+static int rescan_once(struct importer *importer, int root)
+{
+    AUTO(database_memo_release) struct database_memo memo = {0};
+    TRY(survey_directory(root, importer->import, &importer->findings));
+    importer->progress->unreadable += importer->findings.unreadable;
+    BUF_EACH (char *, path, &importer->findings.stale)
+        TRY(import_stale_database(importer, root, *path, &memo)
+                ?: import_stale(importer, root, *path));
+    return 0;
+}
+
+/* Takes back all that the rescan did, so that it can start again without a busy database. */
+static int start_again(struct importer *importer, struct buf *busy)
+{
+    struct tree_state earlier;
+    TRY(strings_add(busy, importer->path.length < importer->relative
+                              ? ""
+                              : importer->path.data + importer->relative));
+    map_free(&importer->databases);
+    BUF_EACH (char *, path, busy) {
+        buf_resize(&importer->path, importer->relative - 1);
+        TRY(**path ? path_join(&importer->path, *path) : 0);
+        TRY(importer_pass_database(importer, &importer->path));
+    }
+    findings_release(&importer->findings);
+    importer->busy = NULL;
+    importer->depth = 0;
+    TRY(importer_stored(importer, tree_seal(importer->import->earlier->tree, &earlier)));
+    LOCKED_TREE(tree, importer->volume);
+    tree_reset(tree, &earlier);
+    return 0;
+}
+
+static int rescan(struct importer *importer, struct buf *busy)
 {
     AUTO_CLOSE int root = open(importer->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return last_error();
-    TRY(survey_directory(root, importer->import, &importer->findings));
-    importer->progress->unreadable += importer->findings.unreadable;
-    BUF_EACH (char *, path, &importer->findings.stale)
-        TRY(import_stale(importer, root, *path));
-    return 0;
+    for (uint64_t unreadable = importer->progress->unreadable;;) {
+        int r = rescan_once(importer, root);
+        if (!importer->busy || !busy)
+            return r;
+        TRY(start_again(importer, busy));
+        importer->progress->unreadable = unreadable;
+    }
 }
 
 static int explain(const struct importer *importer, int result, struct error *error)
@@ -409,6 +501,13 @@ static int explain(const struct importer *importer, int result, struct error *er
     const char *path = buf_text(&importer->path);
     if (importer->store_failed || result == -ENOMEM || result == -ECANCELED)
         return FAIL_ERRNO(error, result, "cannot store %s", path);
+    if (importer->busy)
+        return FAIL_HINT(
+            error, -EBUSY,
+            importer->import->earlier
+                ? "stop what is writing to it and try again"
+                : "stop what is writing to it and try again, or leave it out with --exclude",
+            "the %s database %s is written too often to be copied", importer->busy->name, path);
     if (result == -ESTALE && importer->import->earlier)
         return FAIL_HINT(error, -EBUSY, "stop what is changing it and try again",
                          "%s shrank each time that it was read", path);
@@ -454,12 +553,13 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
 }
 
 int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
-                    struct progress *progress, struct error *error)
+                    struct buf *busy, struct progress *progress, struct error *error)
 {
     AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
     if (!importer)
         return -ENOMEM;
-    int r = rescan(importer);
+    importer->hurries = busy;
+    int r = rescan(importer, busy);
     if (r < 0)
         return explain(importer, r, error);
     BUF_EACH (char *, path, &importer->findings.leftovers)

@@ -1,12 +1,14 @@
 /*
  * Nothing is written, so the directories of one depth are examined in parallel. A file is read only
- * if its status is the stored one but too recent to prove anything.
+ * if its status is the stored one but proves nothing: it is too recent, or its filesystem does not
+ * time every write.
  */
 #include "fs/transfer/survey.h"
 
 #include "fs/base/glob.h"
 #include "fs/base/thread.h"
 #include "fs/transfer/host.h"
+#include "fs/transfer/host_database.h"
 
 #include <fcntl.h>
 
@@ -30,10 +32,33 @@ struct visit {
     struct tree tree;
     const struct inode *directory;
     int fd;
+    bool times_tell;
     struct buf path; /* absolute, of the entry in hand */
     size_t length;   /* of the directory's own */
     uint64_t known;  /* entries that the tree has too */
 };
+
+static bool is_excluded(const struct import *import, const char *relative, bool directory)
+{
+    for (char *const *glob = import->excludes; *glob; glob++)
+        if (glob_matches(*glob, relative, directory))
+            return true;
+    return false;
+}
+
+/* A glob like *.log must not take the last commits from a database that is imported. */
+static bool is_needed_log(const struct import *import, const char *relative)
+{
+    if (!database_may_be_log(relative))
+        return false;
+    AUTO_CLOSE int root = open(import->source, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DATABASE struct database database = {0};
+    AUTO_BUF struct buf leader = {0};
+    return host_database_classify(root, relative, NULL, &database) > 0 &&
+           database_role(&database, relative) == DATABASE_LOG &&
+           database_leader_path(&database, &leader) == 0 &&
+           !is_excluded(import, leader.data, false);
+}
 
 bool import_leaves_out(const struct import *import, const char *path, const char *relative,
                        bool directory)
@@ -41,10 +66,8 @@ bool import_leaves_out(const struct import *import, const char *path, const char
     for (char *const *skipped = import->skipped; *skipped; skipped++)
         if (strcmp(*skipped, path) == 0)
             return true;
-    for (char *const *glob = import->excludes; *glob; glob++)
-        if (glob_matches(*glob, relative, directory))
-            return true;
-    return false;
+    return is_excluded(import, relative, directory) &&
+           (directory || !is_needed_log(import, relative));
 }
 
 void findings_release(struct findings *findings)
@@ -52,6 +75,7 @@ void findings_release(struct findings *findings)
     strings_free(&findings->stale);
     strings_free(&findings->repositories);
     strings_free(&findings->leftovers);
+    findings->unreadable = 0;
 }
 
 static void level_free(struct buf *level)
@@ -99,7 +123,8 @@ static bool is_current(const struct visit *visit, const char *name, const struct
 {
     if (S_ISDIR(status->st_mode))
         return status->st_mode == inode->mode;
-    return host_is_unchanged(visit->survey->import->earlier, status, inode) ||
+    return (visit->times_tell &&
+            host_is_unchanged(visit->survey->import->earlier, status, inode)) ||
            (same_time(status->st_ctim, inode->ctime) &&
             host_matches(visit->fd, name, status, &visit->tree, inode) > 0);
 }
@@ -170,6 +195,7 @@ static int examine_directory(void *context, size_t index)
         return last_error();
     AUTO(visit_release)
     struct visit visit = {.survey = survey, .directory = &pending->inode, .fd = steal_fd(&fd)};
+    visit.times_tell = host_times_tell(visit.fd);
     tree_clone(survey->import->earlier->tree, &visit.tree);
     TRY(buf_printf(&visit.path, "%s%s%s", survey->import->source, *pending->path ? "/" : "",
                    pending->path));

@@ -37,7 +37,7 @@ struct import {
 /*
  * Fills the project of a volume that nobody else uses yet. Keeps bytes, holes, modes, times, links
  * and user attributes. Every file becomes the store's user's own. Git data that lies outside the
- * directory is brought in.
+ * directory is brought in. Each database is copied as it was at one instant, or fails the import.
  */
 int transfer_import(struct volume *volume, const struct import *import, struct progress *progress,
                     struct error *error);
@@ -48,10 +48,12 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
 
 /*
  * Brings a volume that holds the earlier import up to date, reading only what has changed. Adds to
- * `leftovers` the paths of files that an interrupted host_write_stage() had staged.
+ * `leftovers` the paths of files that an interrupted host_write_stage() had staged. `busy`, which
+ * starts empty, gets those of the databases that were written too often to be copied, and stay as
+ * they were. If it is NULL, such a database fails the rescan.
  */
 int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
-                    struct progress *progress, struct error *error);
+                    struct buf *busy, struct progress *progress, struct error *error);
 
 /* Writes the project to a directory that is empty or missing. A failure leaves it as it was. */
 int transfer_export(const struct tree *tree, const char *destination, struct progress *progress,

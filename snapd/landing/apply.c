@@ -11,7 +11,6 @@
  * never arrived would look reverted by the user, and stay away for good.
  */
 #include "fs/merge/edit.h"
-#include "fs/transfer/host.h"
 #include "fs/transfer/write.h"
 #include "snapd/landing/base.h"
 #include "snapd/landing/landing.h"
@@ -110,18 +109,12 @@ static int choose_recorded_sides(struct pass *pass)
     return load_noted(pass, back ? "before" : "planned", &pass->three_way.theirs);
 }
 
-static int is_locked_in_origin(void *origin, const struct tree *ours, const char *path)
-{
-    (void)ours;
-    return host_is_locked(((const struct origin *)origin)->fd, path);
-}
-
 static int plan(struct pass *pass)
 {
     const struct origin *origin = pass->origin;
     struct three_way *three_way = &pass->three_way;
     TRY(pass->purpose == BEGIN ? choose_new_sides(pass) : choose_recorded_sides(pass));
-    three_way->watch = (struct database_watch){is_locked_in_origin, pass->origin};
+    three_way->watch = (struct database_watch){origin_is_locked, pass->origin};
     three_way->barred = strings_array(&origin->barred);
     three_way->excludes = strings_array(&origin->excludes);
     three_way->merge.labels = (struct merge_labels){

@@ -201,6 +201,7 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     TRY(workspace_find(caller, request->workspace, &id));
     TRY(origin_open(caller, request->workspace, &origin, &id));
     TRY(origin_check_finished(&origin));
+    origin.needs_databases = true;
     TRY(origin_scan(&origin, &scan, request->progress));
 
     GUARD_SHARED(&caller->history->removal_lock);
@@ -239,6 +240,7 @@ int landing_patch(const struct caller *caller, const char *workspace, const stru
 struct protection {
     char *const *globs;
     struct graft *graft;
+    const struct tree *before;
 };
 
 /* The last glob that matches decides, and one that starts with ! makes an exception. */
@@ -273,15 +275,17 @@ static int protect_path(void *context, const struct difference *difference)
     const struct protection *protection = context;
     if (repository_prefix(difference->where.path))
         return DIFF_PRUNE;
-    return is_protected(protection->globs, difference)
-               ? graft_difference(protection->graft, difference)
-               : 0;
+    if (!is_protected(protection->globs, difference))
+        return 0;
+    int r = database_graft(protection->graft, protection->before, difference->where)
+                ?: graft_difference(protection->graft, difference);
+    return r < 0 ? r : 0;
 }
 
 static int protect(void *globs, struct graft *graft, const struct tree *before)
 {
     return diff_trees(before, graft->source, (struct tree_path){AREA_PROJECT, ""}, DIFF_LINKS_TOO,
-                      protect_path, &(struct protection){globs, graft});
+                      protect_path, &(struct protection){globs, graft, before});
 }
 
 /*

@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/transfer/gitlink.h"
+#include "fs/transfer/host.h"
 #include "snapd/history/hostpath.h"
 
 #include <fcntl.h>
@@ -32,6 +33,7 @@ void origin_release(struct origin *origin)
     strings_free(&origin->skipped);
     strings_free(&origin->barred);
     strings_free(&origin->leftovers);
+    strings_free(&origin->busy);
 }
 
 static int bar(struct origin *origin, const char *path)
@@ -159,7 +161,10 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
         &(struct earlier_import){&earlier, json_number(origin->record, "scanned")}};
     TRY(json_put(origin->record, "scanned", json_integer(clock_wall())));
     progress->unreadable = 0;
-    TRY(transfer_rescan(volume, &import, &origin->leftovers, progress, origin->caller->error));
+    strings_free(&origin->busy);
+    TRY(transfer_rescan(volume, &import, &origin->leftovers,
+                        origin->needs_databases ? NULL : &origin->busy, progress,
+                        origin->caller->error));
     TRY(volume_save(volume, &state));
 
     GUARD_SHARED(&history->removal_lock);
@@ -169,6 +174,16 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
         TRY(snapshot_put(&batch, &origin->tip));
     }
     return origin_save(origin, &batch);
+}
+
+int origin_is_locked(void *context, const struct tree *ours, const char *path)
+{
+    (void)ours;
+    const struct origin *origin = context;
+    BUF_EACH (char *, database, &origin->busy)
+        if (path_is_within(path, *database))
+            return 1;
+    return host_is_locked(origin->fd, path);
 }
 
 json_t *origin_unfinished(const struct origin *origin)

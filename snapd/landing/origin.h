@@ -20,6 +20,8 @@ struct origin {
     struct buf excludes, skipped; /* of strings, as a struct import has them */
     struct buf barred;            /* of strings: relative paths that are never written */
     struct buf leftovers;         /* of strings: staged files that the scan came across */
+    struct buf busy; /* of strings: databases that the scan could not copy, and left as they were */
+    bool needs_databases; /* so that the scan fails instead */
     struct snapshot tip;
 };
 
@@ -36,6 +38,9 @@ void origin_release(struct origin *origin);
 
 /* Makes the tip what the directory holds now. The caller does not hold the removal_lock. */
 int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress);
+
+/* The `is_locked` of a struct database_watch, whose context is the origin. */
+int origin_is_locked(void *context, const struct tree *ours, const char *path);
 
 /* A snapshot that follows the tip, and is not stored yet. */
 struct snapshot origin_next(const struct origin *origin, const char *kind,

@@ -1,0 +1,26 @@
+/* The databases in a directory of the host. Paths are relative to that directory. */
+#pragma once
+
+#include "fs/database/classify.h"
+
+/* Gives 1 if the directory is that of a database. */
+int host_database_of_directory(int directory, struct database *out);
+
+/* Gives 1 if a name in it belongs to a database that is known by its first file. */
+int host_database_of_file(int directory, const char *name, struct database *out);
+
+/* Gives 1 if a path below it belongs to any database. The memo may be NULL. */
+int host_database_classify(int directory, const char *path, struct database_memo *memo,
+                           struct database *out);
+
+/* The locks that a reader of a database would hold. All zeroes holds none. */
+struct reader_locks {
+    struct buf fds;
+};
+
+/*
+ * Takes those that can be had within a moment, beside any that it has. They belong to their own
+ * descriptors, so closing another descriptor of the same file does not drop them.
+ */
+int reader_locks_take(struct reader_locks *locks, int directory, const struct database *database);
+void reader_locks_release(struct reader_locks *locks);
