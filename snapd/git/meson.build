@@ -1,9 +1,13 @@
 daemon_sources += files(
   'allow.c',
+  'bare_copy.c',
   'cache.c',
+  'command.c',
   'config.c',
   'host_files.c',
   'identity.c',
+  'lfs.c',
+  'new_commits.c',
   'path.c',
   'program.c',
   'run_config.c',

@@ -11,7 +11,7 @@
 #include "snapd/git/run_config.h"
 
 #include "snapd/git/host_files.h"
-#include "snapd/git/path.h"
+#include "snapd/git/lfs.h"
 #include "snapd/git/program.h"
 #include "snapd/sandbox/environment.h"
 
@@ -151,7 +151,7 @@ static int put_setting(struct composer *composer, const struct git_setting *sett
         /* Storage outside the repository holds other projects' files, so a run keeps its own. */
         return put(composer, setting,
                    git_matches("lfs.storage", setting->key) &&
-                           git_matches("@(/|~|../)*", setting->value ?: "")
+                           lfs_storage_is_outside(setting->value ?: "")
                        ? "lfs"
                        : setting->value);
     default:

@@ -1,182 +1,133 @@
 /*
- * Commits reach the origin by a fetch, in which git checks every object. It fetches from a bare
- * repository that we make: of the workspace's, it holds the files of objects and nothing else, so
- * no hook, configuration or alternate of the workspace's is ever read. The origin's own hooks are
- * off too, since they may lie among the files that an earlier apply brought.
+ * apply --branch. The origin's repository and each submodule that the commits change get a
+ * delivery. All of them are checked before any writes, and the origin's own is the last to write:
+ * once its branch has moved, all that the branch needs is there.
  */
 #include "fs/base/directory.h"
-#include "fs/base/io.h"
-#include "fs/base/process.h"
 #include "fs/merge/repository.h"
-#include "fs/text/piece.h"
-#include "fs/transfer/gitlink.h"
-#include "fs/transfer/host.h"
+#include "snapd/git/program.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/origin.h"
 #include "snapd/landing/report.h"
-#include "snapd/sandbox/environment.h"
+#include "snapd/landing/submodules.h"
 
 #include <fcntl.h>
 #include <git2.h>
-#include <stdio.h>
 
-struct parcel {
-    const struct tree *tree;
-    struct progress *progress;
-    struct git_location origin;
-    struct buf repository, commit; /* in the workspace */
-    struct buf path;               /* of the bare repository */
-    const char *directory;         /* being copied, in its objects/ */
+enum {
+    MAX_DELIVERIES = 1000
 };
 
-static void parcel_release(struct parcel *parcel)
-{
-    if (parcel->path.length)
-        remove_tree(AT_FDCWD, parcel->path.data);
-    git_location_release(&parcel->origin);
-    buf_free(&parcel->repository);
-    buf_free(&parcel->commit);
-    buf_free(&parcel->path);
-}
-
-static bool is_object_file(const char *directory, const char *name)
-{
-    const char *ending = strrchr(name, '.') ?: "";
-    if (strcmp(directory, "pack") == 0)
-        return strcmp(ending, ".pack") == 0 || strcmp(ending, ".idx") == 0;
-    return !name[strspn(name, HEX_DIGITS)];
-}
-
-static int create(const struct parcel *parcel, const char *directory, const char *name)
-{
-    AUTO_BUF struct buf path = {0};
-    TRY(buf_printf(&path, "%s/%s", parcel->path.data, directory));
-    TRY(make_directories(path.data, 0700));
-    TRY(path_join(&path, name));
-    int fd = open(path.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd < 0 ? last_error() : fd;
-}
-
-/* What the origin has under the same name is borrowed from there. */
-static int copy_object_file(void *context, const struct entry *entry)
-{
-    const struct parcel *parcel = context;
-    AUTO_BUF struct buf directory = {0}, theirs = {0};
-    if (!S_ISREG(entry->type) || !is_object_file(parcel->directory, entry->name))
-        return 0;
-    TRY(buf_printf(&directory, "objects/%s", parcel->directory));
-    TRY(buf_printf(&theirs, "%s/%s/%s", parcel->origin.common.data, directory.data, entry->name));
-    if (access(theirs.data, F_OK) == 0)
-        return 0;
-    struct inode inode;
-    TRY(inode_get(parcel->tree, entry->id, &inode));
-    AUTO_CLOSE int fd = create(parcel, directory.data, entry->name);
-    return fd < 0 ? fd : host_write_data(fd, parcel->tree, &inode, parcel->progress);
-}
-
-static int copy_object_directory(void *context, const struct entry *entry)
-{
-    struct parcel *parcel = context;
-    bool loose = strlen(entry->name) == 2 && strspn(entry->name, HEX_DIGITS) == 2;
-    if (!S_ISDIR(entry->type) || (!loose && strcmp(entry->name, "pack") != 0))
-        return 0;
-    parcel->directory = entry->name;
-    return entry_list(parcel->tree, entry->id, 0, copy_object_file, parcel);
-}
-
-static int put_file(const struct parcel *parcel, const char *directory, const char *name,
-                    const char *first, const char *second)
-{
-    AUTO_CLOSE int fd = create(parcel, directory, name);
-    return fd < 0 ? fd : dprintf(fd, "%s%s", first, second) < 0 ? last_error() : 0;
-}
-
-static int pack_parcel(struct parcel *parcel)
-{
-    const char *common = parcel->origin.common.data;
-    remove_tree(AT_FDCWD, parcel->path.data);
-    TRY(put_file(parcel, "refs/heads", "work", parcel->commit.data, "\n"));
-    TRY(put_file(parcel, ".", "HEAD", "ref: refs/heads/work", "\n"));
-    TRY(put_file(parcel, "objects/info", "alternates", common, "/objects\n"));
-    if (parcel->commit.length > GIT_OID_HEXSZ)
-        TRY(put_file(parcel, ".", "config", "[core]\nrepositoryformatversion = 1\n",
-                     "[extensions]\nobjectformat = sha256\n"));
-    AUTO_BUF struct buf path = {0}, shallow = {0};
-    TRY(buf_printf(&path, "%s/shallow", common));
-    if (read_file(AT_FDCWD, path.data, &shallow) == 0)
-        TRY(put_file(parcel, ".", "shallow", buf_text(&shallow), ""));
-    struct inode objects;
-    TRY(path_join(&parcel->repository, "objects"));
-    TRY(content_find(parcel->tree, parcel->repository.data, &objects));
-    return S_ISDIR(objects.mode)
-               ? entry_list(parcel->tree, objects.id, 0, copy_object_directory, parcel)
-               : 0;
-}
-
-/* A dry run is the same fetch, so it refuses the same, with the objects going to the parcel. */
-static int divert_objects(const struct parcel *parcel, struct buf *env)
-{
-    TRY(put_file(parcel, "diverted/info", "alternates", parcel->origin.common.data, "/objects\n"));
-    return strings_printf(env, "GIT_OBJECT_DIRECTORY=%s/diverted", parcel->path.data);
-}
-
-static int fetch(const struct origin *origin, const struct parcel *parcel, const char *branch,
-                 bool dry_run)
-{
-    const struct caller *caller = origin->caller;
-    AUTO_STRINGS struct buf env = {0};
-    AUTO_BUF struct buf refspec = {0}, complaint = {0};
-    TRY(buf_printf(&refspec, "refs/heads/work:refs/heads/%s", branch));
-    TRY(strings_printf(&env, "HOME=%s", environment_identity(caller->environment).home));
-    TRY(strings_add(&env, "PATH=/usr/local/bin:/usr/bin:/bin"));
-    TRY(dry_run ? divert_objects(parcel, &env) : 0);
-    /* The shell gives git the usual umask in place of the daemon's. */
-    /* clang-format off */
-    char *argv[] = {
-        "/bin/sh", "-c", "umask 022 && exec git \"$@\"", "git", "-C", origin->path.data,
-        "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false",
-        "-c", "fetch.fsckObjects=true", "-c", "protocol.file.allow=always",
-        "fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-auto-gc",
-        "--no-write-fetch-head", dry_run ? "--dry-run" : "--no-dry-run", parcel->path.data,
-        refspec.data, NULL};
-    /* clang-format on */
-    int status = process_run(argv, strings_array(&env), -1, &complaint);
-    if (status < 0)
-        return FAIL_ERRNO(caller->error, status, "cannot run git");
-    if (status && !complaint.length)
-        return FAIL_HINT(caller->error, -ENOTEMPTY, "name a new branch",
-                         "the origin's branch %s has commits that the workspace lacks", branch);
-    return status ? FAIL_HINT(caller->error, -EINVAL, "the origin's branches are as they were",
-                              "git did not take the branch %s: %s", branch, complaint.data)
-                  : 0;
-}
-
-static int check_ref_format(const struct parcel *parcel, const char *ref, struct error *error)
+static int check_ref_format(const struct delivery *top, const char *ref, struct error *error)
 {
     AUTO_BUF struct buf tables = {0};
     int found =
-        content_read_at(parcel->tree, parcel->repository.data, REFTABLE "/tables.list", &tables);
+        content_read_at(top->setting->tree, top->repository.data, REFTABLE "/tables.list", &tables);
     return found <= 0
                ? found
                : FAIL_HINT(error, -ENOTSUP, "in it, run git refs migrate --ref-format=files",
                            "%s keeps its refs in a reftable, which --branch cannot read", ref);
 }
 
-static int find_ends(const struct origin *origin, const char *ref, struct parcel *parcel)
+static int plan_top(const char *ref, struct delivery *top)
 {
-    struct error *error = origin->caller->error;
-    int found = gitlink_locate(origin->path.data, &parcel->origin);
+    const struct delivery_setting *setting = top->setting;
+    struct error *error = setting->error;
+    int found = gitlink_locate(setting->origin, &top->target);
     if (found == 0)
         return FAIL_HINT(error, -EINVAL, "leave out --branch to bring the files",
-                         "%s is not the top of a git repository", origin->path.data);
+                         "%s is not the top of a git repository", setting->origin);
     TRY(found);
-    TRY(found = repository_find(parcel->tree, "", &parcel->repository));
+    TRY(found = repository_find(setting->tree, "", &top->repository));
+    AUTO_BUF struct buf head = {0};
     if (found)
-        TRY(check_ref_format(parcel, ref, error));
+        TRY(check_ref_format(top, ref, error));
     if (found)
-        TRY(found = repository_head(parcel->tree, parcel->repository.data, &parcel->commit));
-    return found ? 0
-                 : FAIL_HINT(error, -ENOENT, "commit in it first", "%s has no commit at HEAD", ref);
+        TRY(found = repository_head(setting->tree, top->repository.data, &head));
+    if (!found)
+        return FAIL_HINT(error, -ENOENT, "commit in it first", "%s has no commit at HEAD", ref);
+    struct git_id commit = {0};
+    memcpy(commit.hex, head.data, head.length);
+    return buf_add(&top->wanted, &commit, sizeof(commit))
+               ?: buf_printf(&top->worktree, "%s", setting->origin);
+}
+
+/* Each comes after its parent. */
+static int prepare_all(const struct delivery_setting *setting, const char *ref, struct buf *all)
+{
+    TRY(buf_add(all, &(struct delivery){.setting = setting}, sizeof(struct delivery)));
+    TRY(plan_top(ref, BUF_ITEMS(all, struct delivery)));
+    for (size_t i = 0; i < BUF_COUNT(all, struct delivery); i++) {
+        AUTO(deliveries_free) struct buf children = {0};
+        struct delivery *delivery = BUF_ITEMS(all, struct delivery) + i;
+        if (BUF_COUNT(all, struct delivery) > MAX_DELIVERIES)
+            return FAIL(setting->error, -E2BIG, "the commits change over 1,000 submodules");
+        TRY(delivery_prepare(delivery, i) ?: submodules_plan(delivery, &children));
+        TRY(buf_add(all, buf_text(&children), children.length));
+        buf_resize(&children, 0);
+    }
+    return 0;
+}
+
+static int report_delivery(const struct delivery *delivery, json_t *result)
+{
+    const struct new_commits *commits = &delivery->commits;
+    TRY(report_count(result, "unsigned", delivery->demands_signing ? commits->unsigned_count : 0));
+    TRY(report_count(result, "lfs_objects", BUF_COUNT(&commits->lfs, struct git_id)));
+    TRY(report_count(result, "lfs_missing", delivery->lfs_missing));
+    if (!delivery->path.length)
+        return 0;
+    BUF_EACH (struct git_id, tip, &delivery->tips) {
+        AUTO_BUF struct buf ref = {0};
+        TRY(delivery_ref(delivery, tip, &ref));
+        TRY(json_push(json_object_get(result, "submodules"),
+                      json_pack("{s:o, s:s, s:o}", "path", json_bytes(delivery->path.data),
+                                "commit", tip->hex, "ref", json_bytes(ref.data))));
+    }
+    return 0;
+}
+
+static int deliver(const struct delivery_setting *setting, const struct landing_request *request,
+                   json_t **out)
+{
+    AUTO(deliveries_free) struct buf all = {0};
+    TRY(prepare_all(setting, request->ref, &all));
+    const struct delivery *top = BUF_ITEMS(&all, struct delivery);
+    for (size_t i = request->dry_run ? 0 : BUF_COUNT(&all, struct delivery); i-- > 0;)
+        TRY(delivery_complete(top + i));
+    *out = report_new();
+    TRY(json_put(*out, "origin", json_bytes(setting->origin)));
+    TRY(json_put(*out, "branch", json_bytes(setting->branch)));
+    TRY(json_put(*out, "commit", json_string(BUF_ITEMS(&top->wanted, struct git_id)->hex)));
+    TRY(json_put(*out, "submodules", json_array()));
+    BUF_EACH (struct delivery, delivery, &all)
+        TRY(report_delivery(delivery, *out));
+    return 0;
+}
+
+static int deliver_to(const struct origin *origin, const struct tree *tree,
+                      const struct landing_request *request, json_t **out)
+{
+    const struct caller *caller = origin->caller;
+    AUTO_STRINGS struct buf env = {0};
+    AUTO_BUF struct buf program = {0}, scratch = {0};
+    TRY(git_command_environment(caller->environment, origin->path.data, &env));
+    int found = git_program_find(strings_array(&env), origin->path.data, &program, NULL);
+    if (found <= 0)
+        return found ?: FAIL_HINT(caller->error, -ENOENT, "install it", "--branch needs git");
+    TRY(buf_printf(&scratch, "%s/branch-%s", caller->history->path, origin->root.text));
+    const struct delivery_setting setting = {.origin = origin->path.data,
+                                             .branch = request->branch,
+                                             .program = program.data,
+                                             .env = strings_array(&env),
+                                             .scratch = scratch.data,
+                                             .tree = tree,
+                                             .progress = request->progress,
+                                             .error = caller->error};
+    remove_tree(AT_FDCWD, scratch.data);
+    int r = deliver(&setting, request, out);
+    remove_tree(AT_FDCWD, scratch.data);
+    return r;
 }
 
 int landing_branch(const struct caller *caller, const struct landing_request *request, json_t **out)
@@ -189,16 +140,8 @@ int landing_branch(const struct caller *caller, const struct landing_request *re
                          "\"%s\" cannot be the name of a branch", branch);
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
     AUTO_REF struct opened_ref opened = {0};
-    AUTO(parcel_release)
-    struct parcel parcel = {.tree = &opened.tree, .progress = request->progress};
     struct id unused;
     TRY(origin_open(caller, request->ref, &origin, &unused));
     TRY(ref_open(caller, request->ref, &opened));
-    TRY(find_ends(&origin, request->ref, &parcel));
-    TRY(buf_printf(&parcel.path, "%s/branch-%s", caller->history->path, origin.root.text));
-    TRY(pack_parcel(&parcel) ?: fetch(&origin, &parcel, branch, request->dry_run));
-    *out = report_new();
-    TRY(json_put(*out, "origin", json_bytes(origin.path.data)));
-    TRY(json_put(*out, "branch", json_bytes(branch)));
-    return json_put(*out, "commit", json_string(parcel.commit.data));
+    return deliver_to(&origin, &opened.tree, request, out);
 }

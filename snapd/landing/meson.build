@@ -3,9 +3,11 @@ daemon_sources += files(
   'base.c',
   'branch.c',
   'compare.c',
+  'delivery.c',
   'drafts.c',
   'incoming.c',
   'origin.c',
   'paths.c',
   'report.c',
+  'submodules.c',
 )
