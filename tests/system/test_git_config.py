@@ -174,7 +174,7 @@ def test_no_credential_reaches_a_run_its_record_or_a_remote(snapfs):
     assert snapfs.json("replay", seen["run"])["stdout"] == seen["stdout"]
     snapfs("push", snapfs.run("ws", "true", env=env)["run"], "remote", "--name", "x")
     sent = json.dumps(read_name(snapfs.top / "remote", "x"))
-    assert "hush" not in sent
+    assert "hush" not in sent and "mine-alone" not in sent
 
 
 def test_what_a_run_wrote_names_nothing_of_the_host(snapfs):
