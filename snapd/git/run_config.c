@@ -124,12 +124,15 @@ static int put_command(struct composer *composer, const struct git_setting *sett
 static int put_path(struct composer *composer, const struct git_setting *setting)
 {
     AUTO_BUF struct buf value = {0};
-    bool counts = git_settings_get(&composer->settings, setting->key) == setting ||
-                  strcmp(setting->key, "blame.ignorerevsfile") == 0; /* which is a list */
-    int differs = counts || setting->scope != GIT_SCOPE_REPOSITORY
-                      ? git_host_files_provide(&composer->host, setting, &value)
-                      : 0;
-    return differs < 0 ? differs : put(composer, setting, differs ? value.data : setting->value);
+    const struct tree *tree = composer->request->tree;
+    int differs = git_host_files_provide(&composer->host, setting, &value);
+    TRY(differs);
+    /* `init --home` may have copied the user's file, whose path leads to nothing in a run. */
+    if (differs && tree && setting->scope == GIT_SCOPE_GLOBAL &&
+        git_settings_get(&composer->settings, setting->key) == setting &&
+        git_home_mentions(tree, setting->value))
+        TRY(git_setting_write(setting->key, value.data, &composer->repository));
+    return put(composer, setting, differs ? value.data : setting->value);
 }
 
 static int put_setting(struct composer *composer, const struct git_setting *setting)
@@ -163,7 +166,10 @@ static int put_setting(struct composer *composer, const struct git_setting *sett
 static int put_usual_file(struct composer *composer, const char *key, const char *name)
 {
     AUTO_BUF struct buf path = {0};
-    int found = git_user_file(composer->request->search.env, name, &path);
+    const struct git_setting *setting = git_settings_get(&composer->settings, key);
+    int found = setting && !setting->is_carried
+                    ? 0
+                    : git_user_file(composer->request->search.env, name, &path);
     if (found <= 0 || access(path.data, R_OK) < 0)
         return found < 0 ? found : 0;
     AUTO_BUF struct buf value = {0};

@@ -74,16 +74,22 @@ bool git_project_may_sign(const struct tree *tree)
     return found;
 }
 
-bool git_home_may_sign(const struct tree *tree, bool user_signs)
+bool git_home_mentions(const struct tree *tree, const char *text)
 {
     static const char *const paths[] = {".gitconfig", ".config/git/config"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        AUTO_BUF struct buf text = {0};
-        if (read_config(tree, (struct tree_path){AREA_HOME, paths[i]}, &text) &&
-            (user_signs || mentions_signing(&text)))
+        AUTO_BUF struct buf config = {0};
+        if (read_config(tree, (struct tree_path){AREA_HOME, paths[i]}, &config) &&
+            strcasestr(buf_text(&config), text))
             return true;
     }
     return false;
+}
+
+bool git_home_may_sign(const struct tree *tree, bool user_signs)
+{
+    return user_signs ? git_home_mentions(tree, "")
+                      : git_home_mentions(tree, "gpgsign") || git_home_mentions(tree, "forcesign");
 }
 
 /* A git outside /usr reads the system file of its own prefix. */

@@ -14,6 +14,9 @@ bool git_project_may_sign(const struct tree *tree);
 /* The same for the home. Where the user signs, any file there may include the one that says so. */
 bool git_home_may_sign(const struct tree *tree, bool user_signs);
 
+/* Whether a configuration file in the home holds a text, in any case. Each holds "". */
+bool git_home_mentions(const struct tree *tree, const char *text);
+
 /*
  * An image's system file stays its own, so that `git config --system` lasts. It gets a line that
  * includes GIT_IMAGE_FILE, which git passes over where there is none. `path` is the run's PATH.

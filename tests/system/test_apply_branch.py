@@ -190,8 +190,8 @@ def test_a_branch_runs_nothing_that_an_applied_file_of_the_configuration_names(s
     snapfs.run(
         "ws",
         f"""{LFS}; echo one > a.bin; git add .; git commit -qm one
-        for key in core.alternateRefsCommand uploadpack.packObjectsHook core.fsmonitor hook.x.command
-        do git config -f shared $key '{trap}'; done
+        for key in core.alternateRefsCommand uploadpack.packObjectsHook core.fsmonitor \
+            hook.x.command; do git config -f shared $key '{trap}'; done
         git config -f shared hook.x.event reference-transaction
         git config -f shared lfs.storage {snapfs.top}/ran""",
     )

@@ -74,6 +74,12 @@ def test_ignore_and_attribute_files_are_followed_as_they_change(snapfs, scope):
     assert output(snapfs, "git status -s") == "?? .env\n"
 
 
+def test_a_copy_of_the_users_file_in_the_home_does_not_lose_the_ignore_file(snapfs):
+    write_files(snapfs.home, {".gitconfig": "[core]\nexcludesFile = ~/rules\n", "rules": ".env\n"})
+    snapfs.sh("git init -q ws; touch ws/.env ws/new; snapfs init ws --home ~/.gitconfig")
+    assert output(snapfs, "git status -s") == "?? new\n"
+
+
 def test_line_endings_are_converted_as_on_the_host(snapfs):
     snapfs.sh("git config --global core.autocrlf true")
     project(snapfs, {"f": "one\r\n"})
