@@ -7,15 +7,15 @@
 #define MARKERS {"markers", FLAG, NULL, "write conflicts too, with both sides", 0}
 
 const struct command landing_commands[] = {
-    {"diff", "show what has changed in a project",
-     "From the first REF to the second, or from a single REF's base to it. Passes over .git\n"
-     "and ignored files. The patch is one that git apply takes.",
+    {"diff", "show what apply would write, or compare two refs",
+     "With one REF, shows what snapfs apply REF would write. With two, compares the first with\n"
+     "the second. Passes over .git and ignored files. The patch is one that git apply takes.",
      {REF, {"other", TEXT, "REF", true}},
      {OPTIONS({"patch", FLAG, NULL, "print a patch, which is the default", 'p'},
               {"stat", FLAG, NULL, "count the changed lines of each file", 0},
               {"name-status", FLAG, NULL, "list the changed files", 0},
-              {"all", FLAG, NULL, "include ignored files", 0})},
-     CAPTURES | TAKES_PATHS, show_diff, NULL, request_diff},
+              {"all", FLAG, NULL, "include ignored files; compares a single REF with its base", 0})},
+     SENDS_ENVIRONMENT | CAPTURES | TAKES_PATHS, show_diff, NULL, request_diff},
     {"explore", "try several changes in parallel, and keep the one that passes",
      "Forks REF for each candidate, makes its change and runs the test. The winner has the highest\n"
      "score, and then comes first. Its fork stays, and the others go.",
@@ -36,20 +36,23 @@ const struct command landing_commands[] = {
     {"merge", "bring the changes of a workspace or a snapshot into a workspace",
      "Three-way, from the latest state that both have shared. On a conflict nothing is written,\n"
      "and the exit status is 1. undo takes a merge back.",
-     {WORKSPACE, REF}, {OPTIONS(MARKERS)},
-     TAKES_PATHS, show_landing, status_of_landing, NULL},
+     {WORKSPACE, REF}, {OPTIONS(MARKERS, {"force", FLAG, NULL, "start from an older base if the right one is gone", 'f'})},
+     SENDS_ENVIRONMENT | TAKES_PATHS, show_landing, status_of_landing, NULL},
     {"apply", "bring the changes of a workspace or a snapshot to the origin",
      "Merges them with what you have done there. On a conflict nothing is written, and the exit\n"
      "status is 1. After status 3, the same command finishes the work.",
      {REF},
      {OPTIONS({"dry-run", FLAG, NULL, "only list what would change", 'n'}, MARKERS,
               {"branch", TEXT, "NAME", "bring its commits as this branch, and no files", 0},
-              {"revert", FLAG, NULL, "take the last apply back", 0})},
+              {"revert", FLAG, NULL, "take back the workspace's last apply", 0},
+              {"force", FLAG, NULL, "even if the origin is on another branch, emptied or replaced", 'f'})},
      SENDS_ENVIRONMENT | TAKES_PATHS | MAY_STOP_PART_WAY, show_landing, status_of_landing, NULL},
     {"update", "bring the origin's later changes into a workspace",
      "Also refreshes .git and the ignored files that the workspace has not changed.\n"
      "undo takes an update back.",
-     {WORKSPACE}, {OPTIONS(MARKERS)}, 0, show_landing, status_of_landing, NULL},
+     {WORKSPACE},
+     {OPTIONS(MARKERS, {"force", FLAG, NULL, "even if the origin has been emptied or replaced", 'f'})},
+     SENDS_ENVIRONMENT, show_landing, status_of_landing, NULL},
     {"patch", "apply a unified diff from standard input to a workspace",
      "All of it applies, or nothing does. undo takes it back.",
      {WORKSPACE}, {NULL}, READS_INPUT, show_landing, NULL, NULL},

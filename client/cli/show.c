@@ -29,10 +29,8 @@ static void remark_repository_above(const char *origin)
         return;
     fputs("snapfs: .git lies above this directory, in ", stderr);
     put_text(stderr, top.data);
-    fputs(", so git will fail in runs, and diff and apply will carry what only the rules up there "
-          "ignore, such as node_modules\n"
-          "snapfs: init the whole repository and run with --cwd, or init with --exclude for those "
-          "files\n",
+    fputs(", so git will fail in runs\n"
+          "snapfs: if they need it, init the whole repository and run with --cwd\n",
           stderr);
 }
 

@@ -116,9 +116,10 @@ void show_diff(const json_t *result, const json_t *request)
         show_stat(changes);
     else if (json_flag(request, "name_status"))
         show_name_status(changes);
-    else
-        return;
-    if (json_flag(result, "truncated"))
+    fflush(stdout);
+    show_merge_remarks(result, request);
+    if (json_flag(result, "truncated") &&
+        (json_flag(request, "stat") || json_flag(request, "name_status")))
         fprintf(stderr, "snapfs: only %zu of %lld changes are listed; name paths after --\n",
                 json_array_size(changes), json_number(result, "changed"));
 }

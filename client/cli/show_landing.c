@@ -2,6 +2,10 @@
 
 #include "client/cli/show_branch.h"
 
+enum {
+    PASSED_OVER_SHOWN = 10
+};
+
 static void list_paths(const json_t *items, const char *lead, const char *key)
 {
     size_t i;
@@ -19,13 +23,47 @@ static void show_conflicts(const json_t *result, const json_t *request)
     list_paths(conflicts, "conflict in", "kind");
     if (!json_array_size(conflicts))
         return;
-    if (json_flag(request, "markers") || json_number(result, "changed"))
-        fputs("snapfs: look for conflict markers, and for files that end in ~theirs\n", stderr);
+    if (text_is(request, "verb", "diff"))
+        fputs("snapfs: apply would write nothing; this is what apply --markers writes\n", stderr);
+    else if (json_flag(request, "markers") || json_number(result, "changed"))
+        fputs("snapfs: both sides are kept: between conflict markers, as NAME~theirs, or as the "
+              "file that one side deleted\n",
+              stderr);
     else
         fprintf(stderr, "snapfs: nothing was written; --markers writes both sides%s\n",
                 text_is(request, "verb", "merge") || text_is(request, "verb", "apply")
                     ? ", and paths after -- bring only those"
                     : "");
+}
+
+static void show_passed_over(const json_t *paths)
+{
+    size_t count = json_array_size(paths);
+    for (size_t i = 0; i < count && i < PASSED_OVER_SHOWN; i++) {
+        fputs(i ? ", " : "snapfs: passed over as ignored: ", stderr);
+        put_text(stderr, json_string_value(json_array_get(paths, i)) ?: "");
+    }
+    if (count > PASSED_OVER_SHOWN)
+        fprintf(stderr, " and %zu more", count - PASSED_OVER_SHOWN);
+    if (count)
+        fputs(" (name a path after -- to bring it)\n", stderr);
+}
+
+void show_merge_remarks(const json_t *result, const json_t *request)
+{
+    show_conflicts(result, request);
+    if (!text_is(request, "verb", "diff") || may_remark())
+        show_passed_over(json_object_get(result, "passed_over"));
+    if (json_text(result, "missing_base"))
+        fprintf(stderr, "snapfs: the merge base %s is gone, so an older one was used\n",
+                field(result, "missing_base"));
+    if (json_flag(result, "origin_missing"))
+        fputs("snapfs: the origin is gone, so this compares with the workspace's base\n", stderr);
+    if (json_text(result, "needs_force")) {
+        fputs("snapfs: apply would need --force: ", stderr);
+        put_text(stderr, field(result, "needs_force"));
+        fputc('\n', stderr);
+    }
 }
 
 static void remark_counts(const json_t *result, const json_t *request)
@@ -48,13 +86,18 @@ void show_landing(const json_t *result, const json_t *request)
     if (json_flag(request, "dry_run") || isatty(STDOUT_FILENO))
         show_name_status(json_object_get(result, "changes"));
     fflush(stdout);
-    show_conflicts(result, request);
+    show_merge_remarks(result, request);
     list_paths(json_object_get(result, "review"), "review", "reason");
     if (json_flag(result, "truncated"))
         fputs("snapfs: there is more than these lists hold\n", stderr);
     if (json_number(result, "unreadable"))
         fprintf(stderr, "snapfs: paths of the origin that could not be read: %lld\n",
                 json_number(result, "unreadable"));
+    if (json_text(result, "reverted") && !text_is(result, "reverted", field(request, "ref")) &&
+        !status_of_landing(result))
+        fprintf(stderr, "snapfs: %s the apply of %s\n",
+                json_flag(request, "dry_run") ? "would revert" : "reverted",
+                field(result, "reverted"));
     if (json_flag(result, "kept_head") && may_remark())
         fputs("snapfs: the workspace keeps its own HEAD and index\n", stderr);
     if (json_object_get(result, "error"))

@@ -10,4 +10,5 @@ result_shower show_diff;
 
 /* show_landing.c */
 result_shower show_landing;
+result_shower show_merge_remarks; /* conflicts, and what was passed over */
 int status_of_landing(const json_t *result);

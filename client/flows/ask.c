@@ -80,6 +80,7 @@ bool ref_is_of_run(const char *ref)
 
 json_t *request_changes_since_base(const char *workspace)
 {
-    return json_pack("{s:s, s:o, s:s, s:b}", "verb", "diff", "ref",
-                     json_sprintf("%s@base", workspace), "other", workspace, "name_status", true);
+    return json_pack("{s:s, s:o, s:o, s:s, s:b}", "verb", "diff", "environment", own_environment(),
+                     "ref", json_sprintf("%s@base", workspace), "other", workspace, "name_status",
+                     true);
 }

@@ -201,9 +201,9 @@ static json_t *merge_winner(const struct exploration *exploration, const char *w
     json_t *answer = NULL;
     explore_request(
         exploration,
-        json_pack("{s:s, s:o, s:s}", "verb", "merge", "workspace",
-                  json_stringn_nocheck(exploration->ref, strcspn(exploration->ref, "@")), "ref",
-                  winner),
+        json_pack(
+            "{s:s, s:o, s:o, s:s}", "verb", "merge", "environment", own_environment(), "workspace",
+            json_stringn_nocheck(exploration->ref, strcspn(exploration->ref, "@")), "ref", winner),
         NULL, &answer);
     return answer;
 }

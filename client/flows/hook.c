@@ -173,8 +173,8 @@ static bool has_snapshots(const char *name)
 static bool is_unapplied(const char *name)
 {
     return finds_changes(request_changes_since_base(name)) &&
-           finds_changes(
-               json_pack("{s:s, s:s, s:b}", "verb", "apply", "ref", name, "dry_run", true));
+           finds_changes(json_pack("{s:s, s:s, s:b, s:o}", "verb", "apply", "ref", name, "dry_run",
+                                   true, "environment", own_environment()));
 }
 
 /* Claude Code removes a worktree unasked if git finds it clean, but a fork has its own commits. */

@@ -12,7 +12,8 @@ enum {
 static int show_diff(struct tool_call *call)
 {
     size_t budget = call->settings->budget;
-    json_t *fields = FIELDS_OF(call->arguments, "ref", "other", "paths", "all", "stat");
+    json_t *fields = tool_with_environment(
+        call, FIELDS_OF(call->arguments, "ref", "other", "paths", "all", "stat"));
     if (json_flag(call->arguments, "stat"))
         return tool_ask(call, "diff", fields) ?: fit_list_page(call, "changes");
     AUTO_EXCERPT struct excerpt patch = {.limit = budget - budget / CHANGES_SHARE,
@@ -28,6 +29,7 @@ static int fit_landing(json_t *result, size_t budget)
 {
     TRY(fit_list(result, "conflicts", budget / 2));
     TRY(fit_list(result, "changes", budget / CHANGES_SHARE));
+    TRY(fit_list(result, "passed_over", budget / CHANGES_SHARE));
     return fit_list(result, "review", budget / CHANGES_SHARE);
 }
 
@@ -128,8 +130,8 @@ static int try_candidates(struct tool_call *call)
 
 const struct tool landing_tools[] = {
     {"diff",
-     "Show changes as a git patch: from where a workspace was forked to its present, or from ref "
-     "to other. Passes over .git and ignored files.",
+     "Show as a git patch what apply would write to the user's directory, or the changes from ref "
+     "to other (ref=NAME@base gives those since a fork). Passes over .git and ignored files.",
      PARAMETERS(REF_PARAMETER("What to show"),
                 {"other", TAKES_REF, false, "Compare ref with this"}, PATHS_PARAMETER,
                 {"stat", TAKES_FLAG, false, "List files with counts of lines, and no patch"},

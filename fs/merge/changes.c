@@ -2,16 +2,24 @@
 
 #include "fs/base/directory.h"
 #include "fs/merge/diff.h"
+#include "fs/merge/moves.h"
 
 enum {
-    UNIGNORED_LIMIT = 1000 /* each costs later merges a search for its own base */
+    ADDITIONS_LIMIT = 1000,
+    GROUP_LISTED = 3 /* so many new files in an ignored directory are named one by one */
 };
 
 struct collector {
     struct changes *changes;
     struct selection *selection;
-    struct ignore *new_rules;
+    struct buf group; /* the outermost ignored directory that the walk is in, or was in last */
+    size_t grouped;   /* its new files so far */
 };
+
+static void collector_release(struct collector *collector)
+{
+    buf_free(&collector->group);
+}
 
 static void free_list(struct buf *list)
 {
@@ -26,7 +34,8 @@ void changes_release(struct changes *changes)
     free_list(&changes->directories);
 }
 
-static int add(struct buf *list, const char *path, const struct inode *old, const struct inode *new)
+int changes_add(struct buf *list, const char *path, const struct inode *old,
+                const struct inode *new)
 {
     struct file_change change = {.path = strdup(path), .old = *old, .new = *new};
     if (change.path && buf_add(list, &change, sizeof(change)) == 0)
@@ -40,46 +49,75 @@ static const struct inode *only_if(bool wanted, const struct inode *inode)
     return wanted ? inode : &no_file;
 }
 
-static int note_if_unignored(const struct collector *collector, const char *path, bool directory)
+static bool is_in_group(const struct collector *collector, const char *path)
 {
-    struct buf *list = collector->changes->unignored;
-    if (!list || strings_count(list) == UNIGNORED_LIMIT ||
-        (list->length && path_is_within(path, *BUF_LAST(list, char *))))
-        return 0;
-    int was = ignore_test(&collector->selection->ignore, path, directory);
-    int is = was > 0 ? ignore_test(collector->new_rules, path, directory) : was;
-    return is < 0 ? is : was && !is ? strings_add(list, path) : 0;
+    return collector->group.length && path_is_within(path, collector->group.data);
 }
 
-static int collect_file(const struct collector *collector, const char *path,
-                        const struct inode *old, const struct inode *new)
+static int note_directory(struct collector *collector, const char *path, int verdict)
+{
+    if (is_in_group(collector, path))
+        return 0;
+    int ignored =
+        verdict == PASSED_OVER ? 1 : ignore_test_contents(&collector->selection->ignore, path);
+    if (ignored <= 0)
+        return ignored;
+    collector->grouped = 0;
+    buf_resize(&collector->group, 0);
+    return buf_printf(&collector->group, "%s", path);
+}
+
+static int note_addition(struct collector *collector, const char *path)
+{
+    struct buf *list = &collector->changes->passed_over->additions;
+    bool in_group = is_in_group(collector, path);
+    if (!in_group || collector->grouped < GROUP_LISTED) {
+        if (strings_count(list) >= ADDITIONS_LIMIT)
+            return 0;
+        collector->grouped += in_group;
+        return strings_add(list, path);
+    }
+    if (collector->grouped++ > GROUP_LISTED)
+        return 0;
+    for (int i = 0; i < GROUP_LISTED; i++) {
+        free(STEAL(*BUF_LAST(list, char *)));
+        buf_resize(list, list->length - sizeof(char *));
+    }
+    return strings_printf(list, "%s/", collector->group.data);
+}
+
+static int collect_file(struct collector *collector, const char *path, const struct inode *old,
+                        const struct inode *new)
 {
     struct changes *changes = collector->changes;
     int verdict = selection_judge(collector->selection, path, false);
     TRY(verdict);
-    changes->skipped += verdict == PASSED_OVER;
-    if (verdict != SELECTED)
-        return verdict == PASSED_OVER ? note_if_unignored(collector, path, false) : 0;
+    bool is_new = !is_present(old) || S_ISDIR(old->mode);
     old = only_if(is_content(old), old);
     new = only_if(is_content(new), new);
-    changes->skipped += !is_present(old) && !is_present(new);
+    if (changes->passed_over)
+        changes->passed_over->count +=
+            verdict == PASSED_OVER || (verdict == SELECTED && !is_present(old) && !is_present(new));
+    if (verdict != SELECTED)
+        return verdict == PASSED_OVER && is_new && changes->passed_over
+                   ? note_addition(collector, path)
+                   : 0;
     int same = content_alike(changes->old, old, changes->new, new);
-    return same ? same < 0 ? same : 0 : add(&changes->files, path, old, new);
+    return same ? same < 0 ? same : 0 : changes_add(&changes->files, path, old, new);
 }
 
-static int collect_directory(const struct collector *collector, const char *path,
-                             const struct inode *old, const struct inode *new)
+static int collect_directory(struct collector *collector, const char *path, const struct inode *old,
+                             const struct inode *new)
 {
     struct changes *changes = collector->changes;
     int verdict = selection_judge(collector->selection, path, true);
     TRY(verdict);
-    if (verdict == PASSED_OVER)
-        TRY(note_if_unignored(collector, path, true));
+    if (changes->passed_over && (verdict == PASSED_OVER || verdict == SELECTED))
+        TRY(note_directory(collector, path, verdict));
     if (verdict == SELECTED && is_present(old) != is_present(new) && *path)
-        return add(&changes->directories, path, old, new);
-    return verdict <= ON_THE_WAY || (verdict == PASSED_OVER && changes->counts_skipped)
-               ? 0
-               : DIFF_PRUNE;
+        return changes_add(&changes->directories, path, old, new);
+    return verdict <= ON_THE_WAY || (verdict == PASSED_OVER && changes->passed_over) ? 0
+                                                                                     : DIFF_PRUNE;
 }
 
 static int collect(void *context, const struct difference *difference)
@@ -100,11 +138,23 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(((const struct file_change *)a)->path, ((const struct file_change *)b)->path);
 }
 
+static int walk(struct changes *changes, struct selection *selection)
+{
+    AUTO(collector_release) struct collector collector = {changes, selection, {0}, 0};
+    changes_release(changes);
+    if (changes->passed_over) {
+        changes->passed_over->count = 0;
+        strings_free(&changes->passed_over->additions);
+    }
+    return diff_trees(changes->old, changes->new, (struct tree_path){AREA_PROJECT, ""},
+                      DIFF_CONTENT, collect, &collector);
+}
+
 int changes_collect(struct changes *changes, struct selection *selection)
 {
-    AUTO(ignore_release) struct ignore new_rules = {.rules = changes->new};
-    TRY(diff_trees(changes->old, changes->new, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
-                   collect, &(struct collector){changes, selection, &new_rules}));
+    TRY(walk(changes, selection));
+    int moved = selection->ignore.rules ? moves_follow(changes, selection) : 0;
+    TRY(moved > 0 ? walk(changes, selection) : moved);
     buf_sort(&changes->files, sizeof(struct file_change), compare_paths);
     buf_sort(&changes->directories, sizeof(struct file_change), compare_paths);
     return 0;

@@ -11,13 +11,17 @@ struct file_change {
     unsigned similarity;         /* of a rename, in percent */
 };
 
+struct passed_over {
+    uint64_t count; /* of changed files */
+    struct buf
+        additions; /* of strings: new files, or "DIRECTORY/" for many in one that is ignored */
+};
+
 struct changes {
     const struct tree *old, *new;
-    bool counts_skipped;    /* which takes a walk through what is ignored */
-    struct buf files;       /* of struct file_change, sorted: regular files and symlinks */
-    struct buf directories; /* the same: those that only one side has */
-    uint64_t skipped;
-    struct buf *unignored; /* if set, a list of strings for those that the new rules would admit */
+    struct buf files;                /* of struct file_change, sorted: regular files and symlinks */
+    struct buf directories;          /* the same: those that only one side has */
+    struct passed_over *passed_over; /* may be NULL, which spares a walk through what is ignored */
 };
 
 #define AUTO_CHANGES AUTO(changes_release)
@@ -25,6 +29,10 @@ struct changes {
 /* Of a file's attributes, only its type and its nine permission bits can make a change. */
 int changes_collect(struct changes *changes, struct selection *selection);
 void changes_release(struct changes *changes);
+
+/* Adds to a list of struct file_change. */
+int changes_add(struct buf *list, const char *path, const struct inode *old,
+                const struct inode *new);
 
 struct file_change *changes_find(const struct changes *changes, const char *path);
 

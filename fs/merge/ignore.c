@@ -2,6 +2,7 @@
 #include "fs/merge/ignore.h"
 
 #include "fs/base/glob.h"
+#include "fs/merge/diff.h"
 #include "fs/merge/repository.h"
 
 #include <xxhash.h>
@@ -12,6 +13,7 @@ struct directory {
     struct directory *top; /* of its repository, or of the project */
     struct buf rules;      /* of strings; a later one wins */
     bool named;            /* by a rule, or below one that is */
+    bool is_repository;
     bool indexed;
     struct buf tracked; /* of sorted strings, in a top, once it is indexed */
     size_t length;
@@ -29,7 +31,23 @@ static void free_directory(void *link)
 void ignore_release(struct ignore *ignore)
 {
     table_clear(&ignore->directories, free_directory);
+    table_clear(&ignore->former_directories, free_directory);
 }
+
+void outer_rules_release(struct outer_rules *outer)
+{
+    strings_free(&outer->global);
+    buf_free(&outer->repository);
+    buf_free(&outer->prefix);
+    strings_free(&outer->above);
+}
+
+/* One tree's rules. */
+struct rule_set {
+    const struct tree *tree;
+    const struct outer_rules *outer;
+    struct table *directories;
+};
 
 static const char *below(const struct directory *directory, const char *path)
 {
@@ -42,12 +60,9 @@ static bool can_match(const char *rule)
     return strncmp(rule, "./", 2) != 0 && !strstr(rule, "//");
 }
 
-static int read_rules(const struct tree *tree, const char *where, const char *name,
-                      struct buf *rules)
+int ignore_parse(struct buf *text, struct buf *rules)
 {
-    AUTO_BUF struct buf text = {0};
-    TRY(content_read_at(tree, where, name, &text));
-    char *rest = text.data;
+    char *rest = text->data;
     if (rest && strncmp(rest, UTF8_MARK, strlen(UTF8_MARK)) == 0)
         rest += strlen(UTF8_MARK);
     for (char *line; (line = strsep(&rest, "\n"));) {
@@ -62,107 +77,262 @@ static int read_rules(const struct tree *tree, const char *where, const char *na
     return 0;
 }
 
-static bool is_named(const struct directory *holder, const char *path, bool directory)
+static int read_rules(const struct tree *tree, const char *where, const char *name,
+                      struct buf *rules)
+{
+    AUTO_BUF struct buf text = {0};
+    TRY(content_read_at(tree, where, name, &text));
+    return ignore_parse(&text, rules);
+}
+
+/* The last of some rules that matches, which decides; or NULL. */
+static const char *find_match(const struct buf *rules, const char *path, bool directory)
+{
+    for (size_t i = strings_count(rules); i-- > 0;) {
+        const char *rule = strings_array(rules)[i];
+        if (glob_matches(rule + (*rule == '!'), path, directory))
+            return rule;
+    }
+    return NULL;
+}
+
+bool ignore_rules_name(const struct buf *rules, const char *path, bool directory)
+{
+    const char *rule = find_match(rules, path, directory);
+    return rule && *rule != '!';
+}
+
+static bool is_in_outer_repository(const struct outer_rules *outer, const struct directory *top)
+{
+    return outer && outer->repository.length && !top->is_repository;
+}
+
+static int is_named_outside(const struct outer_rules *outer, const struct directory *top,
+                            const char *path, bool directory)
+{
+    AUTO_BUF struct buf whole = {0};
+    const char *rule = NULL;
+    path = below(top, path);
+    if (is_in_outer_repository(outer, top)) {
+        TRY(buf_printf(&whole, "%s%s", buf_text(&outer->prefix), path));
+        path = whole.data;
+        rule = find_match(&outer->above, path, directory);
+    }
+    return rule ? *rule != '!' : ignore_rules_name(&outer->global, path, directory);
+}
+
+static int is_named(struct rule_set set, const struct directory *holder, const char *path,
+                    bool directory)
 {
     for (const struct directory *at = holder; !holder->named; at = at->parent) {
-        for (size_t i = strings_count(&at->rules); i-- > 0;) {
-            const char *rule = strings_array(&at->rules)[i];
-            if (glob_matches(rule + (*rule == '!'), below(at, path), directory))
-                return *rule != '!';
-        }
+        const char *rule = find_match(&at->rules, below(at, path), directory);
+        if (rule)
+            return *rule != '!';
         if (at == at->top)
-            return false;
+            return set.outer ? is_named_outside(set.outer, at, path, directory) : 0;
     }
-    return true;
+    return 1;
 }
 
 /* The rules of an outer repository stop at an inner one, unless they name all of it. */
-static int fill_directory(const struct tree *tree, struct directory *directory)
+static int fill_directory(struct rule_set set, struct directory *directory)
 {
     const struct directory *parent = directory->parent;
-    directory->named = parent && is_named(parent, directory->path, true);
+    directory->top = parent ? parent->top : directory;
+    int named = parent ? is_named(set, parent, directory->path, true) : 0;
+    TRY(named);
+    directory->named = named;
+    if (named)
+        return 0;
     AUTO_BUF struct buf repository = {0};
-    int is_top = directory->named ? 0 : repository_find(tree, directory->path, &repository);
-    TRY(is_top);
-    directory->top = is_top || !parent ? directory : parent->top;
-    if (is_top)
-        TRY(read_rules(tree, repository.data, "info/exclude", &directory->rules));
-    return directory->named ? 0
-                            : read_rules(tree, directory->path, ".gitignore", &directory->rules);
+    int found = repository_find(set.tree, directory->path, &repository);
+    TRY(found);
+    directory->is_repository = found;
+    if (found) {
+        directory->top = directory;
+        TRY(read_rules(set.tree, repository.data, "info/exclude", &directory->rules));
+    }
+    return read_rules(set.tree, directory->path, ".gitignore", &directory->rules);
 }
 
 /* Finds the directory that holds the first `length` bytes of a path. */
-static int find_holder(struct ignore *ignore, const char *path, size_t length,
-                       struct directory **out)
+static int find_holder(struct rule_set set, const char *path, size_t length, struct directory **out)
 {
     const char *slash = memrchr(path, '/', length);
     length = slash ? (size_t)(slash - path) : 0;
     uint64_t hash = XXH3_64bits(path, length);
-    TABLE_MATCHES (link, &ignore->directories, hash) {
+    TABLE_MATCHES (link, set.directories, hash) {
         *out = (struct directory *)link;
         if ((*out)->length == length && memcmp((*out)->path, path, length) == 0)
             return 0;
     }
     struct directory *parent = NULL;
     if (length)
-        TRY(find_holder(ignore, path, length, &parent));
+        TRY(find_holder(set, path, length, &parent));
     struct directory *directory = calloc(1, sizeof(*directory) + length + 1);
     if (!directory)
         return -ENOMEM;
     directory->parent = parent;
     directory->length = length;
     memcpy(directory->path, path, length);
-    table_insert(&ignore->directories, &directory->link, hash);
+    table_insert(set.directories, &directory->link, hash);
     *out = directory;
-    return fill_directory(ignore->rules, directory);
+    return fill_directory(set, directory);
 }
 
-static int add_tracked(void *tracked, const struct index_entry *entry)
+struct tracked_below {
+    const char *prefix;
+    struct buf *paths;
+};
+
+static int add_tracked(void *context, const struct index_entry *entry)
 {
-    return strings_add(tracked, entry->path);
+    const struct tracked_below *tracked = context;
+    size_t length = strlen(tracked->prefix);
+    return strncmp(entry->path, tracked->prefix, length) == 0
+               ? strings_add(tracked->paths, entry->path + length)
+               : 0;
 }
 
-/* Gives 1 if a side has the very index that the rules' tree has, which is the common case. */
-static int has_same_index(const struct ignore *ignore, const struct tree *side,
-                          const char *repository)
+/* Gives 1 if a tree has the very index that an earlier one has, which is the common case. */
+static int repeats_index(const struct tree *const *trees, size_t at, const char *repository)
 {
     AUTO_BUF struct buf path = {0};
-    struct inode ours, theirs;
+    struct inode own, other;
     TRY(buf_printf(&path, "%s/index", repository));
-    TRY(content_find(ignore->rules, path.data, &ours));
-    TRY(content_find(side, path.data, &theirs));
-    return content_equal(ignore->rules, &ours, side, &theirs);
+    TRY(content_find(trees[at], path.data, &own));
+    int same = 0;
+    for (size_t i = 0; i < at && !same; i++)
+        if (trees[i])
+            same = content_find(trees[i], path.data, &other)
+                       ?: content_equal(trees[i], &other, trees[at], &own);
+    return same;
 }
 
 static int read_indexes(const struct ignore *ignore, struct directory *top)
 {
-    const struct tree *trees[] = {ignore->rules, ignore->sides[0], ignore->sides[1]};
+    const struct tree *trees[] = {ignore->rules, ignore->former, ignore->sides[0],
+                                  ignore->sides[1]};
     for (size_t i = 0; i < COUNT_OF(trees); i++) {
         AUTO_BUF struct buf repository = {0};
         int found = trees[i] ? repository_find(trees[i], top->path, &repository) : 0;
         TRY(found);
-        int known = found && i > 0 ? has_same_index(ignore, trees[i], repository.data) : 0;
+        int known = found ? repeats_index(trees, i, repository.data) : 0;
         TRY(known);
         if (found && !known)
-            TRY(repository_each_indexed(trees[i], repository.data, add_tracked, &top->tracked));
+            TRY(repository_each_indexed(trees[i], repository.data, add_tracked,
+                                        &(struct tracked_below){"", &top->tracked}));
     }
+    const struct outer_rules *outer = ignore->outer;
+    if (is_in_outer_repository(outer, top))
+        TRY(repository_each_indexed(
+            NULL, outer->repository.data, add_tracked,
+            &(struct tracked_below){buf_text(&outer->prefix), &top->tracked}));
     strings_sort(&top->tracked);
     top->indexed = true;
     return 0;
 }
 
+static int is_indexed(const struct ignore *ignore, struct directory *top, const char *path,
+                      bool directory)
+{
+    AUTO_BUF struct buf wanted = {0};
+    TRY(top->indexed ? 0 : read_indexes(ignore, top));
+    TRY(buf_printf(&wanted, "%s%s", below(top, path), directory ? "/" : ""));
+    const char *next = strings_first_from(&top->tracked, wanted.data);
+    return strncmp(next, wanted.data, wanted.length + !directory) == 0;
+}
+
+static int test_by(const struct ignore *ignore, struct rule_set set, const char *path,
+                   bool directory)
+{
+    struct directory *holder;
+    TRY(find_holder(set, path, strlen(path), &holder));
+    int named = is_named(set, holder, path, directory);
+    if (named <= 0)
+        return named;
+    int indexed = is_indexed(ignore, holder->top, path, directory);
+    return indexed < 0 ? indexed : !indexed;
+}
+
+static struct rule_set present_rules(struct ignore *ignore)
+{
+    return (struct rule_set){ignore->rules, ignore->outer, &ignore->directories};
+}
+
+int ignore_is_tracked(struct ignore *ignore, const char *path)
+{
+    struct directory *holder;
+    TRY(find_holder(present_rules(ignore), path, strlen(path), &holder));
+    return is_indexed(ignore, holder->top, path, false) ?: !holder->top->tracked.length;
+}
+
+/* A deleted file may have gone together with the rule that named it, as a .venv's files do. */
 int ignore_test(struct ignore *ignore, const char *path, bool directory)
 {
     if (!ignore->rules || !*path)
         return 0;
-    struct directory *holder;
-    TRY(find_holder(ignore, path, strlen(path), &holder));
-    if (!is_named(holder, path, directory))
+    int ignored = test_by(ignore, present_rules(ignore), path, directory);
+    if (ignored || !ignore->former)
+        return ignored;
+    struct inode now;
+    TRY(content_find(ignore->rules, path, &now));
+    if (is_present(&now) && S_ISDIR(now.mode) == directory)
         return 0;
-    if (!holder->top->indexed)
-        TRY(read_indexes(ignore, holder->top));
-    AUTO_BUF struct buf wanted = {0};
-    TRY(buf_printf(&wanted, "%s%s", below(holder->top, path), directory ? "/" : ""));
-    const char *next = strings_first_from(&holder->top->tracked, wanted.data);
-    return strncmp(next, wanted.data, wanted.length + !directory) != 0;
+    return test_by(ignore,
+                   (struct rule_set){ignore->former, ignore->outer, &ignore->former_directories},
+                   path, directory);
+}
+
+int ignore_test_contents(struct ignore *ignore, const char *directory)
+{
+    AUTO_BUF struct buf path = {0};
+    TRY(buf_printf(&path, "%s/any-name-at-all", directory));
+    return *directory ? ignore_test(ignore, path.data, false) : 0;
+}
+
+struct census {
+    struct ignore *ignore;
+    bool has_ignored;
+};
+
+/* Such files are there only so that git keeps the directory. */
+static bool is_placeholder(const char *path)
+{
+    const char *name = strrchr(path, '/') ?: "";
+    return strcmp(name, "/.gitignore") == 0 || strcmp(name, "/.gitkeep") == 0 ||
+           strcmp(name, "/.keep") == 0;
+}
+
+static int stop_at_staged(void *context, const struct difference *difference)
+{
+    struct census *census = context;
+    const char *path = difference->where.path;
+    bool directory = S_ISDIR(difference->new->mode);
+    int ignored = ignore_test(census->ignore, path, directory);
+    census->has_ignored |= ignored > 0;
+    if (ignored)
+        return ignored < 0 ? ignored : DIFF_PRUNE;
+    return !directory && !is_placeholder(path);
+}
+
+int ignore_covers(struct ignore *ignore, const char *path)
+{
+    if (!ignore->rules || !*path)
+        return 0;
+    struct inode inode;
+    TRY(content_find(ignore->rules, path, &inode));
+    if (!is_present(&inode) && ignore->former)
+        TRY(content_find(ignore->former, path, &inode));
+    if (is_present(&inode) && !S_ISDIR(inode.mode))
+        return ignore_test(ignore, path, false);
+    int r = ignore_test(ignore, path, true) ?: ignore_test_contents(ignore, path);
+    if (r)
+        return r;
+    AUTO_TREE struct tree empty;
+    struct census census = {ignore, false};
+    tree_open(ignore->rules->pool, NULL, &empty);
+    r = diff_trees(&empty, ignore->rules, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
+                   stop_at_staged, &census);
+    return r < 0 ? r : !r && census.has_ignored;
 }

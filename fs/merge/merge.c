@@ -11,12 +11,17 @@
 #include "fs/merge/edit.h"
 #include "fs/merge/merger.h"
 
+enum {
+    WITHHELD_LIMIT = 100 /* that are listed; each costs later merges a search for its own base */
+};
+
 void merge_release(struct merge *merge)
 {
     BUF_EACH (struct conflict, conflict, &merge->conflicts)
         free(conflict->path);
     buf_free(&merge->conflicts);
-    strings_free(&merge->unignored);
+    strings_free(&merge->passed_over.additions);
+    strings_free(&merge->withheld);
 }
 
 static void merger_release(struct merger *merger)
@@ -37,6 +42,48 @@ static int find_ours(const struct merger *merger, const char *path, struct inode
     return 0;
 }
 
+/* Their selection, as our rules would have made it. */
+static struct selection our_selection(const struct merger *merger)
+{
+    const struct ignore *theirs = &merger->selection->ignore;
+    return (struct selection){.ignore = {.rules = theirs->rules ? merger->ours : NULL,
+                                         .former = merger->base,
+                                         .sides = {merger->ours, merger->theirs},
+                                         .outer = theirs->outer}};
+}
+
+/* Gives 1 if we ignore a file that they changed, and have made another change to it. */
+static int is_our_ignored_work(const struct merger *merger, struct selection *by_ours,
+                               const struct file_change *change)
+{
+    struct inode ours;
+    TRY(find_ours(merger, change->path, &ours));
+    int same = content_alike(merger->base, &change->old, merger->ours, &ours)
+                   ?: content_alike(merger->theirs, &change->new, merger->ours, &ours);
+    if (same || !is_present(&ours) ||
+        strcmp(strings_first_from(&merger->selection->admitted, change->path), change->path) == 0)
+        return same < 0 ? same : 0;
+    int verdict = selection_judge(by_ours, change->path, false);
+    return verdict < 0 ? verdict : verdict == PASSED_OVER;
+}
+
+/* Such a file is passed over rather than fought over. */
+static int withhold_our_ignored_work(struct merger *merger)
+{
+    AUTO_SELECTION struct selection by_ours = our_selection(merger);
+    struct buf *files = &merger->their_changes.files;
+    struct merge *merge = merger->merge;
+    by_ours.paths = merger->selection->paths;
+    BUF_EACH (struct file_change, change, files) {
+        int withheld = by_ours.ignore.rules ? is_our_ignored_work(merger, &by_ours, change) : 0;
+        TRY(withheld > 0 ? strings_add(&merger->selection->withheld, change->path) : withheld);
+        if (withheld && strings_count(&merge->withheld) < WITHHELD_LIMIT)
+            TRY(strings_add(&merge->withheld, change->path));
+    }
+    strings_sort(&merger->selection->withheld);
+    return merge->withheld.length ? changes_collect(&merger->their_changes, merger->selection) : 0;
+}
+
 static int find_renames(struct merger *merger)
 {
     bool we_lack = false, they_lack = false;
@@ -54,8 +101,7 @@ static int find_renames(struct merger *merger)
         TRY(changes_find_renames(&merger->their_changes));
     if (!we_lack)
         return 0;
-    AUTO_SELECTION struct selection everywhere = {
-        .ignore = {merger->selection->ignore.rules, {merger->ours}, {0}}};
+    AUTO_SELECTION struct selection everywhere = our_selection(merger);
     return changes_collect(&merger->our_changes, &everywhere)
                ?: changes_find_renames(&merger->our_changes);
 }
@@ -281,13 +327,12 @@ int merge_trees(struct merge *merge, const struct merge_sides *sides, struct gra
         .watch = sides->watch,
         .their_changes = {.old = sides->base,
                           .new = graft->source,
-                          .counts_skipped = true,
-                          .unignored = &merge->unignored},
+                          .passed_over = &merge->passed_over},
         .our_changes = {.old = sides->base, .new = sides->ours},
     };
     TRY(changes_collect(&merger.their_changes, sides->selection));
+    TRY(withhold_our_ignored_work(&merger));
     merge->offered = merger.their_changes.files.length || merger.their_changes.directories.length;
-    merge->skipped = merger.their_changes.skipped;
     TRY(find_renames(&merger));
     BUF_EACH (struct file_change, change, &merger.their_changes.files)
         TRY(plan(&merger, change));

@@ -21,9 +21,9 @@ struct merge_sides {
 struct merge {
     struct merge_labels labels;
     struct buf conflicts; /* of struct conflict */
-    uint64_t skipped;
-    struct buf unignored; /* of strings: skipped paths that their own rules no longer name */
-    bool offered;         /* they had a change to bring, even if we had it too */
+    struct passed_over passed_over;
+    struct buf withheld; /* of strings: files that stay ours, since only our rules ignore them */
+    bool offered;        /* they had a change to bring, even if we had it too */
 };
 
 /*

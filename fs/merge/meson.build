@@ -9,6 +9,7 @@ fs_sources += files(
   'merge.c',
   'merge_database.c',
   'merger.c',
+  'moves.c',
   'refresh.c',
   'renames.c',
   'repository.c',

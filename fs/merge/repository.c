@@ -4,6 +4,10 @@
  */
 #include "fs/merge/repository.h"
 
+#include "fs/base/io.h"
+
+#include <fcntl.h>
+
 enum {
     SHA1_SIZE = 20,
     SHA256_SIZE = 32,
@@ -40,12 +44,36 @@ size_t repository_prefix(const char *path)
     return 0;
 }
 
+int repository_read(const struct tree *tree, const char *directory, const char *name,
+                    struct buf *out)
+{
+    AUTO_BUF struct buf path = {0};
+    struct inode inode;
+    struct stat status;
+    TRY(buf_printf(&path, "%s%s%s", directory, *directory ? "/" : "", name));
+    if (tree) {
+        TRY(content_find(tree, path.data, &inode));
+        return S_ISREG(inode.mode) && inode.size <= INDEX_LIMIT ? content_read(tree, &inode, out)
+                                                                : 0;
+    }
+    if (stat(path.data, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > INDEX_LIMIT)
+        return 0;
+    int r = read_file(AT_FDCWD, path.data, out);
+    return r == -EACCES || r == -ENOENT ? 0 : r;
+}
+
+static int read_text(const struct tree *tree, const char *directory, const char *name,
+                     struct buf *out)
+{
+    return (tree ? content_read_at : repository_read)(tree, directory, name, out);
+}
+
 /* Appends the rest of a file's first line, if it starts with `lead`. */
 static int read_line_after(const struct tree *tree, const char *directory, const char *name,
                            const char *lead, struct buf *out)
 {
     AUTO_BUF struct buf text = {0};
-    TRY(content_read_at(tree, directory, name, &text));
+    TRY(read_text(tree, directory, name, &text));
     if (strncmp(buf_text(&text), lead, strlen(lead)) != 0)
         return buf_reserve(out, 0);
     const char *rest = buf_text(&text) + strlen(lead);
@@ -126,13 +154,10 @@ static int find_shared(const struct index_reader *reader, const struct index_cur
 
 static int read_index(const struct index_reader *reader, const char *name, struct buf *shared)
 {
-    AUTO_BUF struct buf path = {0}, bytes = {0};
-    struct inode inode;
-    TRY(buf_printf(&path, "%s/%s", reader->repository, name));
-    TRY(content_find(reader->tree, path.data, &inode));
-    if (!S_ISREG(inode.mode) || inode.size < INDEX_HEADER || inode.size > INDEX_LIMIT)
+    AUTO_BUF struct buf bytes = {0};
+    TRY(repository_read(reader->tree, reader->repository, name, &bytes));
+    if (bytes.length < INDEX_HEADER)
         return 0;
-    TRY(content_read(reader->tree, &inode, &bytes));
     const uint8_t *header = (const uint8_t *)bytes.data;
     struct index_cursor cursor = {
         header + INDEX_HEADER, header + bytes.length, big_endian(header + 4), {0}};
@@ -148,7 +173,7 @@ int repository_each_indexed(const struct tree *tree, const char *repository,
                             void *context)
 {
     AUTO_BUF struct buf config = {0}, shared = {0};
-    TRY(content_read_at(tree, repository, "config", &config));
+    TRY(read_text(tree, repository, "config", &config));
     size_t hash_size =
         strcasestr(buf_text(&config), "objectformat = sha256") ? SHA256_SIZE : SHA1_SIZE;
     struct index_reader reader = {tree, repository, hash_size, visit, context};

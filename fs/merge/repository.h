@@ -14,6 +14,13 @@ size_t repository_prefix(const char *path);
 /* Gives 1 with the directory that a working tree's .git is or points to, or 0. */
 int repository_find(const struct tree *tree, const char *worktree, struct buf *out);
 
+/*
+ * Appends a regular file's bytes, or nothing. Without a tree the directory is one of the host, here
+ * and in repository_each_indexed() and repository_branch().
+ */
+int repository_read(const struct tree *tree, const char *directory, const char *name,
+                    struct buf *out);
+
 struct index_entry {
     const char *path;
     const uint8_t *identity; /* what git stages: the mode and the object, but no times */

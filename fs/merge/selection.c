@@ -9,9 +9,12 @@ void selection_release(struct selection *selection)
 {
     ignore_release(&selection->ignore);
     database_memo_release(&selection->memo);
+    strings_free(&selection->admitted);
+    strings_free(&selection->withheld);
+    map_free(&selection->covers);
 }
 
-static bool is_barred(const struct selection *selection, const char *path, bool directory)
+bool selection_bars(const struct selection *selection, const char *path, bool directory)
 {
     for (char *const *barred = selection->barred; barred && *barred; barred++)
         if (path_is_within(path, *barred))
@@ -40,6 +43,26 @@ static bool leads_to_choice(const struct selection *selection, const char *path)
     return false;
 }
 
+static bool has(const struct buf *sorted, const char *path)
+{
+    return sorted->length && strcmp(strings_first_from(sorted, path), path) == 0;
+}
+
+static int has_below(const struct buf *sorted, const char *directory)
+{
+    AUTO_BUF struct buf prefix = {0};
+    TRY(buf_printf(&prefix, "%s/", directory));
+    return strncmp(strings_first_from(sorted, prefix.data), prefix.data, prefix.length) == 0;
+}
+
+static int is_covered(struct selection *selection, const char *chosen)
+{
+    uint64_t known = map_get(&selection->covers, (uintptr_t)chosen);
+    int covered = known ? (int)known - 1 : ignore_covers(&selection->ignore, chosen);
+    TRY(covered);
+    return map_set(&selection->covers, (uintptr_t)chosen, (uint64_t)covered + 1) ?: covered;
+}
+
 static int judge_alone(struct selection *selection, const char *path, bool directory)
 {
     const char *chosen = chosen_by(selection, path);
@@ -47,25 +70,29 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
         return ELSEWHERE;
     if (repository_prefix(path))
         return repository_prefix(chosen) ? SELECTED : GIT_DATA;
-    if (is_barred(selection, path, directory))
+    if (selection_bars(selection, path, directory) || has(&selection->withheld, path))
         return PASSED_OVER;
     int ignored = ignore_test(&selection->ignore, path, directory);
-    if (ignored <= 0 || strcmp(chosen, path) == 0)
+    if (ignored <= 0 || strcmp(chosen, path) == 0 || has(&selection->admitted, path))
         return ignored < 0 ? ignored : SELECTED;
-    ignored = ignore_test(&selection->ignore, chosen, true);
-    return ignored < 0 ? ignored : ignored ? SELECTED : PASSED_OVER;
+    int covered = is_covered(selection, chosen);
+    if (covered || !directory || !selection->admitted.length)
+        return covered < 0 ? covered : covered ? SELECTED : PASSED_OVER;
+    int leads = has_below(&selection->admitted, path);
+    return leads < 0 ? leads : leads ? ON_THE_WAY : PASSED_OVER;
 }
 
 int selection_judge(struct selection *selection, const char *path, bool directory)
 {
     const struct ignore *ignore = &selection->ignore;
     AUTO_BUF struct buf leader = {0};
-    int follows = database_leader(&(struct database_sides){ignore->rules, ignore->sides[0],
-                                                           ignore->sides[1], &selection->memo},
-                                  path, &leader);
+    int follows =
+        database_leader(&(struct database_sides){ignore->former ?: ignore->rules, ignore->sides[0],
+                                                 ignore->sides[1], &selection->memo},
+                        path, &leader);
     TRY(follows);
     follows = follows && path_is_within(leader.data, chosen_by(selection, path) ?: "") &&
-              (database_may_be_log(path) || !is_barred(selection, path, directory));
+              (database_may_be_log(path) || !selection_bars(selection, path, directory));
     int verdict = follows ? judge_alone(selection, leader.data, false)
                           : judge_alone(selection, path, directory);
     return verdict > SELECTED && directory && leads_to_choice(selection, path) ? ON_THE_WAY

@@ -1,6 +1,7 @@
 /* Which paths of a project a diff, merge or apply is about. */
 #pragma once
 
+#include "fs/base/map.h"
 #include "fs/database/classify.h"
 #include "fs/merge/ignore.h"
 
@@ -11,6 +12,9 @@ struct selection {
     char *const *barred;   /* never these, nor what is below them */
     char *const *excludes; /* the same, as globs */
     struct database_memo memo;
+    struct buf admitted; /* of sorted strings: ignored files that are selected all the same */
+    struct buf withheld; /* the same, of files that are passed over though no rule names them */
+    struct map covers;   /* by the address of a chosen path: one more than ignore_covers() */
 };
 
 #define AUTO_SELECTION AUTO(selection_release)
@@ -24,8 +28,9 @@ enum verdict {
 };
 
 /*
- * Gives a verdict. A chosen path that is ignored, or is git data, is selected with all below it.
- * The files of a database share one verdict, unless they are barred and are not its logs.
+ * Gives a verdict. A chosen path that the rules cover, or that is git data, is selected with all
+ * below it. The files of a database share one verdict, unless they are barred and are not its logs.
  */
 int selection_judge(struct selection *selection, const char *path, bool directory);
+bool selection_bars(const struct selection *selection, const char *path, bool directory);
 void selection_release(struct selection *selection);

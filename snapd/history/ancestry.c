@@ -45,6 +45,7 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
     struct ancestor node = {.id = id,
                             .synced = snapshot.synced,
                             .cancels = snapshot.cancels,
+                            .rules = snapshot.rules,
                             .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
                             .scope = scope,
                             .pulled = strcmp(snapshot.kind, "pull") == 0 ? snapshot.time : 0,
@@ -84,6 +85,20 @@ int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *
     return put_in_order(out);
 }
 
+int ancestry_each_first_parent(struct store *store, struct id tip,
+                               int (*visit)(void *context, const struct snapshot *snapshot),
+                               void *context)
+{
+    struct snapshot snapshot = {.parents = {tip}};
+    int r = 0;
+    while (r == 0 && id_is_set(snapshot.parents[0])) {
+        if ((r = snapshot_load(store, snapshot.parents[0], &snapshot)) < 0)
+            return r == -ENOENT ? 0 : r;
+        r = visit(context, &snapshot);
+    }
+    return r;
+}
+
 static void clear_marks(const struct ancestry *ancestry)
 {
     BUF_EACH (struct ancestor, node, &ancestry->nodes)
@@ -110,7 +125,8 @@ static void pass_marks_on(const struct ancestry *ancestry, const struct ancestor
 }
 
 int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
-                   const struct buf *theirs, struct merge_test test, struct buf *out)
+                   const struct buf *theirs, struct merge_test test, struct buf *out,
+                   struct id *missing)
 {
     clear_marks(ancestry);
     BUF_EACH (struct id, id, ours)
@@ -119,6 +135,8 @@ int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
         mark(ancestry, *id, THEIRS);
     BUF_EACH (ancestor_pointer, at, &ancestry->order) {
         struct ancestor *node = *at;
+        if (node->marks == (OURS | THEIRS) && node->removed && !id_is_set(*missing))
+            *missing = node->id;
         if (node->marks == (OURS | THEIRS) && !node->removed) {
             TRY(buf_add(out, &node->id, sizeof(node->id)));
             node->marks |= SUPERSEDED;
@@ -157,7 +175,7 @@ int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id
     AUTO_BUF struct buf bases = {0};
     TRY(ancestry_bases(ancestry, &(struct buf){(char *)&first, sizeof(first), 0},
                        &(struct buf){(char *)&other, sizeof(other), 0},
-                       (struct merge_test){as_given, &bases}, &bases));
+                       (struct merge_test){as_given, &bases}, &bases, &(struct id){""}));
     return bases.length && !id_equal(*BUF_ITEMS(&bases, struct id), other);
 }
 

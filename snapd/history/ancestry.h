@@ -9,7 +9,7 @@ enum {
 };
 
 struct ancestor {
-    struct id id, synced, cancels;
+    struct id id, synced, cancels, rules;
     struct id parent_ids[MAX_PARENTS];
     struct ancestor *parents[MAX_PARENTS]; /* NULL where there is none, or no record of it */
     json_t *scope;     /* {"paths", "except"}, or NULL if all of the second parent came */
@@ -32,15 +32,24 @@ int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *
 void ancestry_release(struct ancestry *ancestry);
 struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id);
 
+/* Visits a snapshot and then its first parents, until `visit` gives something other than 0. */
+int ancestry_each_first_parent(struct store *store, struct id tip,
+                               int (*visit)(void *context, const struct snapshot *snapshot),
+                               void *context);
+
 /* Says whether a merge of this scope brought what is being asked about. */
 struct merge_test {
     bool (*counts)(void *context, const json_t *scope);
     void *context;
 };
 
-/* Adds to `out` the latest snapshots with files that both sides, arrays of ids, descend from. */
+/*
+ * Adds to `out` the latest snapshots with files that both sides, arrays of ids, descend from. If a
+ * later one has lost its files, it is put in `missing`.
+ */
 int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
-                   const struct buf *theirs, struct merge_test test, struct buf *out);
+                   const struct buf *theirs, struct merge_test test, struct buf *out,
+                   struct id *missing);
 
 /* Adds to `out` a tip and all that it holds the whole of, each before its parents. */
 int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out);

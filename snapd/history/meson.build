@@ -15,5 +15,7 @@ daemon_sources += files(
   'run_entry.c',
   'stats.c',
   'step.c',
+  'surroundings.c',
+  'withdraw.c',
   'workspace.c',
 )

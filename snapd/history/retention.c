@@ -196,7 +196,7 @@ static int review_origin(void *context, const char *key, json_t *origin)
         return drop(survey, KEY_ORIGIN(owner->id));
     uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
     AUTO_BUF struct buf needed = {0};
-    TRY(applies_list_held(origin, owner ? owner->fresh_since : 0, &needed));
+    TRY(applies_list_held(survey->store, origin, owner ? owner->fresh_since : 0, &needed));
     BUF_EACH (struct id, id, &needed)
         TRY(hold(survey, *id, holder));
     return 0;

@@ -57,6 +57,7 @@ int step_merge(struct step *step, const struct tree_state *state, const struct m
     TRY(load_current(step, &current));
     follow(step, &current, state);
     step->made.parents[1] = merged->from;
+    step->made.rules = merged->rules;
     if (merged->syncs)
         step->made.synced = merged->from;
     return snapshot_put_merge(&step->batch, &step->made, merged->scope);

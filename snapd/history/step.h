@@ -29,6 +29,7 @@ int step_reach(struct step *step, const struct tree_state *state);
 struct merged {
     struct id from;
     struct scope scope;
+    struct id rules;
     bool syncs; /* `from` is a scan of the origin, and what a merge passes over came too */
 };
 

@@ -2,7 +2,7 @@
  * Writing to the origin. Every write is a pass: scan the directory, merge into that scan in the
  * store, stage the difference, record durably what is about to happen, and only then rename.
  *
- * The origin's record keeps of the last apply the scan `before` it and the state that was
+ * The origin's record keeps of each apply the scan `before` it and the state that was
  * `planned`. Finishing it is the merge from the one to the other, and reverting it the merge back,
  * so both keep what the user has done since and can themselves be repeated. A pass that stops and
  * can say so records as `reached` how far it came, and the next starts from there.
@@ -10,12 +10,12 @@
  * The tip names the workspace as a parent only once everything is written. Otherwise the files that
  * never arrived would look reverted by the user, and stay away for good.
  */
+#include "fs/base/clock.h"
 #include "fs/merge/edit.h"
 #include "fs/transfer/write.h"
-#include "snapd/landing/base.h"
+#include "snapd/landing/apply_plan.h"
 #include "snapd/landing/landing.h"
-#include "snapd/landing/origin.h"
-#include "snapd/landing/paths.h"
+#include "snapd/landing/origin_check.h"
 #include "snapd/landing/report.h"
 
 enum {
@@ -33,24 +33,20 @@ struct pass {
     const struct landing_request *request;
     enum purpose purpose;
     json_t *result;
-    struct drafts drafts;
-    struct three_way three_way;
-    struct buf paths;       /* of strings: what the apply is limited to */
+    struct apply_plan plan;
     json_t *apply;          /* its record */
     struct snapshot merged; /* what the origin is to become */
 };
 
 static void pass_release(struct pass *pass)
 {
-    drafts_release(&pass->drafts);
-    three_way_release(&pass->three_way);
-    strings_free(&pass->paths);
+    apply_plan_release(&pass->plan);
     json_decref(pass->apply);
 }
 
 static struct store *store_of(const struct pass *pass)
 {
-    return pass->drafts.history->store;
+    return pass->plan.drafts.history->store;
 }
 
 static struct id noted(const struct pass *pass, const char *key)
@@ -58,37 +54,20 @@ static struct id noted(const struct pass *pass, const char *key)
     return id_parse(json_text(pass->apply, key));
 }
 
-static int check_named(void *context, const struct merge_sides *sides, struct graft *graft)
-{
-    const struct pass *pass = context;
-    return paths_check(strings_array(&pass->paths),
-                       &(struct path_check){{graft->source, sides->base, sides->ours}, false},
-                       pass->origin->caller->error);
-}
-
 static int choose_new_sides(struct pass *pass)
 {
-    const struct origin *origin = pass->origin;
-    const char *ref = pass->request->ref;
-    struct three_way *three_way = &pass->three_way;
-    struct snapshot source;
-    struct id through;
-    TRY(ref_snapshot(origin->caller, ref, &source, &through));
-    TRY(paths_parse(pass->request->paths, origin->path.data, &pass->paths, origin->caller->error));
-    three_way->theirs = source.state;
-    three_way->ignores = true;
-    three_way->paths = strings_array(&pass->paths);
-    three_way->then = check_named;
-    three_way->context = pass;
-    pass->apply = json_pack("{s:o, s:o, s:o, s:o}", "ref", json_bytes(origin->ref.data),
-                            "workspace", id_json(through), "source", id_json(source.id), "before",
-                            id_json(origin->tip.id));
-    TRY(json_put(pass->apply, "paths", json_from_strings(three_way->paths)));
-    int r = base_find(&pass->drafts, origin->tip.id, source.id, three_way->paths, &three_way->base);
-    return r == -ENOENT ? FAIL_HINT(origin->caller->error, -EINVAL,
-                                    "get the files with snapfs export or snapfs diff",
-                                    "%s shares no history with its origin", ref)
-                        : r;
+    struct apply_plan *plan = &pass->plan;
+    TRY(apply_plan_choose(plan, pass->request->paths));
+    TRY(pass->request->force ? 0 : apply_plan_check(plan));
+    pass->apply = applied_json(&(struct applied){.workspace = plan->workspace,
+                                                 .source = plan->source.id,
+                                                 .before = pass->origin->tip.id,
+                                                 .time = clock_wall(),
+                                                 .ref = phrase("%s", pass->origin->ref.data)});
+    struct id rules;
+    TRY(outer_rules_save(store_of(pass), &pass->origin->outer, &rules));
+    TRY(json_put(pass->apply, "rules", id_json(rules)));
+    return json_put(pass->apply, "paths", json_from_strings(strings_array(&plan->paths)));
 }
 
 static int load_noted(const struct pass *pass, const char *key, struct tree_state *out)
@@ -102,33 +81,30 @@ static int load_noted(const struct pass *pass, const char *key, struct tree_stat
 static int choose_recorded_sides(struct pass *pass)
 {
     bool back = pass->purpose == REVERT;
-    pass->apply = json_deep_copy(json_object_get(pass->origin->record, "apply"));
-    TRY(json_to_strings(json_object_get(pass->apply, "paths"), &pass->paths));
+    if (back && !pass->request->force)
+        TRY(origin_check_branch(pass->origin, noted(pass, "before"), "at that apply",
+                                "or add --force to revert it here"));
+    TRY(json_to_strings(json_object_get(pass->apply, "paths"), &pass->plan.paths));
     const char *start = json_text(pass->apply, "reached") ? "reached" : back ? "planned" : "before";
-    TRY(load_noted(pass, start, &pass->three_way.base));
-    return load_noted(pass, back ? "before" : "planned", &pass->three_way.theirs);
+    TRY(load_noted(pass, start, &pass->plan.three_way.base));
+    return load_noted(pass, back ? "before" : "planned", &pass->plan.three_way.theirs);
 }
 
 static int plan(struct pass *pass)
 {
-    const struct origin *origin = pass->origin;
-    struct three_way *three_way = &pass->three_way;
     TRY(pass->purpose == BEGIN ? choose_new_sides(pass) : choose_recorded_sides(pass));
-    three_way->watch = (struct database_watch){origin_is_locked, pass->origin};
-    three_way->barred = strings_array(&origin->barred);
-    three_way->excludes = strings_array(&origin->excludes);
-    three_way->merge.labels = (struct merge_labels){
-        "origin", pass->purpose == REVERT ? "before the apply" : json_text(pass->apply, "ref")};
-    struct tree_state state = origin->tip.state;
-    TRY(drafts_graft(&pass->drafts, three_way_grafting(three_way), &state));
-    pass->merged = origin_next(origin, pass->purpose == REVERT ? "revert" : "apply", &state);
+    TRY(apply_plan_merge(&pass->plan, pass->purpose == REVERT ? "before the apply"
+                                                              : json_text(pass->apply, "ref")));
+    pass->merged =
+        origin_next(pass->origin, pass->purpose == REVERT ? "revert" : "apply", &pass->plan.merged);
+    pass->merged.rules = noted(pass, "rules");
     if (pass->purpose == REVERT)
         pass->merged.cancels = noted(pass, "merge");
     else
         pass->merged.parents[1] = noted(pass, "source");
     return pass->purpose == BEGIN
                ? json_put(pass->apply, "except",
-                          json_from_strings(strings_array(&three_way->merge.unignored)))
+                          json_from_strings(strings_array(&pass->plan.three_way.merge.withheld)))
                : 0;
 }
 
@@ -138,8 +114,9 @@ static int put_merged(struct pass *pass, struct buf *batch)
         return snapshot_put(batch, &pass->merged);
     AUTO_STRINGS struct buf except = {0};
     TRY(json_to_strings(json_object_get(pass->apply, "except"), &except));
-    return snapshot_put_merge(batch, &pass->merged,
-                              (struct scope){strings_array(&pass->paths), strings_array(&except)});
+    return snapshot_put_merge(
+        batch, &pass->merged,
+        (struct scope){strings_array(&pass->plan.paths), strings_array(&except)});
 }
 
 static int save_record(struct pass *pass, struct buf *batch)
@@ -156,7 +133,7 @@ static int note_beginning(struct pass *pass)
                  json_string(pass->purpose == REVERT ? "revert" : "apply")));
     if (pass->purpose == BEGIN) {
         AUTO_JSON json_t *marked = report_new();
-        TRY(report_merge(marked, &pass->three_way.merge));
+        TRY(report_merge(marked, &pass->plan.three_way));
         TRY(json_put(pass->apply, "conflicts", json_incref(json_object_get(marked, "conflicts"))));
         TRY(json_put(pass->apply, "planned", id_json(pass->merged.id)));
         TRY(put_merged(pass, &batch));
@@ -164,27 +141,37 @@ static int note_beginning(struct pass *pass)
     return save_record(pass, &batch);
 }
 
-/* An apply that had nothing to write is not the one that a revert should take back. */
+static int update_applies(struct pass *pass)
+{
+    struct buf *applies = &pass->origin->applies;
+    struct applied applied = applied_from_json(pass->apply);
+    if (pass->purpose != REVERT) {
+        applied.merge = pass->merged.id;
+        TRY(buf_add(applies, &applied, sizeof(applied)));
+    }
+    BUF_EACH (struct applied, known, applies)
+        if (pass->purpose == REVERT && id_equal(known->planned, applied.planned))
+            buf_remove(applies, (size_t)((char *)known - applies->data), sizeof(*known));
+    TRY(json_put(pass->origin->record, "reverted", json_boolean(pass->purpose == REVERT)));
+    return applies_put(pass->origin->record, applies);
+}
+
+/* An apply that had nothing to write is not one that a revert should take back. */
 static int note_end(struct pass *pass, bool wrote)
 {
     struct origin *origin = pass->origin;
     AUTO_BUF struct buf batch = {0};
-    if (pass->purpose == BEGIN && !pass->three_way.merge.offered)
+    if (pass->purpose == BEGIN && !pass->plan.three_way.merge.offered)
         return 0;
     TRY(put_merged(pass, &batch));
     origin->tip = pass->merged;
-    if (pass->purpose == REVERT)
-        json_object_del(origin->record, "apply");
-    if (pass->purpose == REVERT || (pass->purpose == BEGIN && !wrote))
-        return origin_save(origin, &batch) ?: store_sync(store_of(pass));
     if (pass->purpose == FINISH)
         json_array_extend(json_object_get(pass->result, "conflicts"),
                           json_object_get(pass->apply, "conflicts"));
-    json_object_del(pass->apply, "conflicts");
-    json_object_del(pass->apply, "unfinished");
-    json_object_del(pass->apply, "reached");
-    TRY(json_put(pass->apply, "merge", id_json(pass->merged.id)));
-    return save_record(pass, &batch);
+    json_object_del(origin->record, "apply");
+    if (wrote || pass->purpose != BEGIN)
+        TRY(update_applies(pass));
+    return origin_save(origin, &batch) ?: store_sync(store_of(pass));
 }
 
 /* A removal does not bring what is to take the name, which is a later change of its own. */
@@ -209,9 +196,9 @@ static int graft_written(void *context, struct graft *graft, const struct tree *
 static int note_reached(struct pass *pass, struct host_write *write)
 {
     bool begun = pass->purpose == BEGIN;
-    struct tree_state state = begun ? pass->origin->tip.state : pass->three_way.base;
-    const struct tree_state *goal = begun ? &pass->merged.state : &pass->three_way.theirs;
-    TRY(drafts_graft(&pass->drafts, (struct grafting){goal, graft_written, write}, &state));
+    struct tree_state state = begun ? pass->origin->tip.state : pass->plan.three_way.base;
+    const struct tree_state *goal = begun ? &pass->merged.state : &pass->plan.three_way.theirs;
+    TRY(drafts_graft(&pass->plan.drafts, (struct grafting){goal, graft_written, write}, &state));
     struct snapshot reached = origin_next(pass->origin, "origin", &state);
     AUTO_BUF struct buf batch = {0};
     TRY(snapshot_put(&batch, &reached));
@@ -292,8 +279,9 @@ static int write_out(struct pass *pass, const struct changes *changes)
     return commit(pass, &write);
 }
 
+/* `apply` is the record of what is to be finished or reverted. */
 static int try_pass(struct origin *origin, const struct landing_request *request,
-                    enum purpose purpose, json_t *result)
+                    enum purpose purpose, const json_t *apply, json_t *result)
 {
     struct history *history = origin->caller->history;
     AUTO(pass_release)
@@ -301,31 +289,33 @@ static int try_pass(struct origin *origin, const struct landing_request *request
                         .request = request,
                         .purpose = purpose,
                         .result = result,
-                        .drafts.history = history};
-    TRY(origin_scan(origin, &pass.drafts, request->progress));
+                        .plan = {origin, .drafts.history = history},
+                        .apply = json_deep_copy(apply)};
+    TRY(origin_scan(origin, &pass.plan.drafts, request->progress));
     GUARD_SHARED(&history->removal_lock);
     TRY(plan(&pass));
-    if (merge_conflict_count(&pass.three_way.merge) && !request->markers)
-        return report_merge(result, &pass.three_way.merge);
+    if (merge_conflict_count(&pass.plan.three_way.merge) && !request->markers)
+        return report_merge(result, &pass.plan.three_way);
     STORED_TREE(old, engine_pool(history->engine), &origin->tip.state);
     STORED_TREE(new, engine_pool(history->engine), &pass.merged.state);
     AUTO_CHANGES struct changes changes = {.old = &old, .new = &new};
     TRY(collect_everything(&changes));
     if (!request->dry_run)
         TRY(write_out(&pass, &changes));
-    TRY(report_merge(result, &pass.three_way.merge));
+    TRY(report_merge(result, &pass.plan.three_way));
     if (json_object_get(result, "error"))
         return 0;
     return report_changes(result, &changes) ?: report_for_review(result, &changes);
 }
 
 static int run_pass(struct origin *origin, const struct landing_request *request,
-                    enum purpose purpose, json_t *result)
+                    enum purpose purpose, json_t *apply, json_t *result)
 {
+    AUTO_JSON json_t *held = json_incref(apply);
     int r = -ESTALE;
     for (int i = 0; i < ATTEMPTS && r == -ESTALE; i++) {
         *origin->caller->error = (struct error){0};
-        r = try_pass(origin, request, purpose, result);
+        r = try_pass(origin, request, purpose, held, result);
     }
     return r == -ESTALE ? -EBUSY : r;
 }
@@ -343,28 +333,68 @@ int landing_apply(const struct caller *caller, const struct landing_request *req
     struct id workspace;
     TRY(origin_open(caller, request->ref, &origin, &workspace));
     TRY(start_result(&origin, out));
-    const json_t *unfinished = origin_unfinished(&origin);
+    json_t *unfinished = origin_unfinished(&origin);
     if (unfinished) {
         if (strcmp(json_text(unfinished, "unfinished"), "apply") != 0 ||
             !id_equal(workspace, id_parse(json_text(unfinished, "workspace"))))
             return origin_check_finished(&origin);
-        TRY(run_pass(&origin, request, FINISH, *out));
+        TRY(run_pass(&origin, request, FINISH, unfinished, *out));
     }
     if (origin_unfinished(&origin) || json_object_get(*out, "error"))
         return 0;
-    return run_pass(&origin, request, BEGIN, *out);
+    return run_pass(&origin, request, BEGIN, NULL, *out);
+}
+
+/* Gives 1 if a workspace is `ancestor`, or was forked from it, however indirectly. */
+static int stems_from(struct store *store, struct id workspace, struct id ancestor)
+{
+    while (id_is_set(workspace) && !id_equal(workspace, ancestor)) {
+        AUTO_RECORD struct workspace_record record = {0};
+        int r = record_load(store, workspace, &record);
+        TRY(r == -ENOENT ? 0 : r);
+        workspace = record.parent;
+    }
+    return id_is_set(workspace);
+}
+
+/*
+ * Gives the record of a workspace's unfinished or last apply. One that has none stands for its
+ * forks, as after an explore, if theirs is the last thing that was done to the origin.
+ */
+static int find_own_apply(const struct origin *origin, struct id workspace, json_t **out)
+{
+    struct store *store = origin->caller->history->store;
+    json_t *unfinished = origin_unfinished(origin);
+    if (unfinished) {
+        int is_own = stems_from(store, applied_from_json(unfinished).workspace, workspace);
+        *out = json_incref(unfinished);
+        return is_own ? is_own < 0 ? is_own : 0 : origin_check_finished(origin);
+    }
+    const struct applied *own = NULL, *last = BUF_LAST(&origin->applies, struct applied);
+    BUF_EACH (struct applied, applied, &origin->applies)
+        own = id_equal(applied->workspace, workspace) ? applied : own;
+    int is_of_fork = !own && last && !json_flag(origin->record, "reverted")
+                         ? stems_from(store, last->workspace, workspace)
+                         : 0;
+    TRY(is_of_fork);
+    if (own || is_of_fork)
+        return (*out = applied_json(own ?: last)) ? 0 : -ENOMEM;
+    struct error *error = origin->caller->error;
+    error_format(error, 0, "%s has no apply to take back in %s", origin->ref.data,
+                 origin->path.data);
+    if (last)
+        error_hint(error, "for the last one there, run snapfs apply --revert %s", last->ref.text);
+    return -ENOENT;
 }
 
 int landing_revert(const struct caller *caller, const struct landing_request *request, json_t **out)
 {
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    struct id unused;
-    TRY(origin_open(caller, request->ref, &origin, &unused));
-    const char *applied = json_text(json_object_get(origin.record, "apply"), "ref");
-    if (!applied)
-        return FAIL_HINT(caller->error, -ENOENT, "only the last one can be, and only once",
-                         "there is no apply to take back in %s", origin.path.data);
+    AUTO_JSON json_t *apply = NULL;
+    struct id workspace;
+    TRY(origin_open_applied(caller, request->ref, &origin, &workspace));
+    TRY(find_own_apply(&origin, workspace, &apply));
     TRY(start_result(&origin, out));
-    TRY(json_put(*out, "reverted", json_bytes(applied)));
-    return run_pass(&origin, request, REVERT, *out);
+    TRY(json_put(*out, "reverted", json_bytes(json_text(apply, "ref"))));
+    return run_pass(&origin, request, REVERT, apply, *out);
 }

@@ -1,7 +1,8 @@
 /*
  * Mostly the base is one snapshot. Where the two sides have each merged several, it is the merge of
  * those, as in git. And it can differ by path: a merge of some paths moves the base for those
- * alone, and only a merge that named an ignored file has brought it.
+ * alone, and only a merge that named an ignored file has brought it. So a file that the base's
+ * rules ignore, and that is carried now, has an earlier base of its own.
  *
  * Taking a merge back is no change to pass on to the side that it came from. If the two have shared
  * a state in between, that base holds the merge, and so it is taken back there too.
@@ -11,13 +12,17 @@
 #include "fs/base/directory.h"
 #include "fs/merge/database.h"
 #include "snapd/history/ancestry.h"
+#include "snapd/history/surroundings.h"
 
 struct search {
     struct drafts *drafts;
+    struct three_way *three_way;
+    struct id found; /* the first of the latest bases */
     struct ancestry ancestry;
     struct buf ours, theirs; /* of struct id */
     const char *path;        /* whose base is sought; NULL for the rest */
-    struct ignore *ignore;   /* set if that path is ignored */
+    /* Set while the search is for files that were ignored: what was carried then, and is now. */
+    struct selection *then, *now;
 };
 
 static void search_release(struct search *search)
@@ -29,7 +34,7 @@ static void search_release(struct search *search)
 
 static bool is_ignored(struct ignore *ignore, const char *path)
 {
-    return ignore_test(ignore, path, true) > 0;
+    return ignore_covers(ignore, path) > 0;
 }
 
 /*
@@ -51,7 +56,9 @@ static bool brought_path(void *context, const json_t *scope)
     const json_t *paths = json_object_get(scope, "paths");
     if (lists(json_object_get(scope, "except"), search->path, NULL))
         return false;
-    return json_array_size(paths) ? lists(paths, search->path, search->ignore) : !search->ignore;
+    return json_array_size(paths)
+               ? lists(paths, search->path, search->then ? &search->then->ignore : NULL)
+               : !search->then;
 }
 
 static int load_state(const struct search *search, struct id id, struct tree_state *out)
@@ -163,14 +170,17 @@ static int shared_state(struct search *search, const struct buf *ours, const str
 {
     AUTO_BUF struct buf bases = {0};
     TRY(ancestry_bases(&search->ancestry, ours, theirs, (struct merge_test){brought_path, search},
-                       &bases));
+                       &bases, search->then ? &(struct id){""} : &search->three_way->missing_base));
     struct id *ids = BUF_ITEMS(&bases, struct id);
+    if (bases.length && !id_is_set(search->found))
+        search->found = ids[0];
     TRY(bases.length ? load_base(search, ids[0], out) : -ENOENT);
     for (size_t i = 1; i < BUF_COUNT(&bases, struct id) && depth < BASE_NESTING_LIMIT; i++) {
         struct buf merged = {bases.data, i * sizeof(*ids), 0},
                    next = {(char *)&ids[i], sizeof(*ids), 0};
-        AUTO_THREE_WAY struct three_way three_way = {.ignores = !search->ignore,
-                                                     .merge.labels = {"base", "other base"}};
+        AUTO_THREE_WAY struct three_way three_way = {
+            .outer = search->then ? NULL : search->three_way->outer,
+            .merge.labels = {"base", "other base"}};
         TRY(shared_state(search, &merged, &next, depth + 1, &three_way.base));
         TRY(load_base(search, ids[i], &three_way.theirs));
         TRY(drafts_graft(search->drafts, three_way_grafting(&three_way), out));
@@ -192,18 +202,20 @@ static int graft_below(void *path, struct graft *graft, const struct tree *befor
 }
 
 /* Gives one path of `state` the base that it has by itself. */
-static int refine(struct search *search, const char *path, struct tree_state *state)
+static int refine(struct search *search, const char *path, struct grafting grafting,
+                  struct tree_state *state)
 {
     struct tree_state own;
     search->path = path;
     int r = shared_state(search, &search->ours, &search->theirs, 0, &own);
     if (r < 0 || tree_state_same_files(&own, state))
         return r == -ENOENT ? 0 : r;
-    return drafts_graft(search->drafts, (struct grafting){&own, graft_below, (void *)path}, state);
+    grafting.source = &own;
+    return drafts_graft(search->drafts, grafting, state);
 }
 
-/* In sorted order, a path comes after those above it. */
-static int refine_merged_paths(struct search *search, struct tree_state *state)
+/* Each once, and in sorted order, in which a path comes after those above it. */
+static int list_scoped_paths(const struct search *search, struct buf *out)
 {
     AUTO_STRINGS struct buf paths = {0};
     BUF_EACH (struct ancestor, node, &search->ancestry.nodes) {
@@ -211,38 +223,121 @@ static int refine_merged_paths(struct search *search, struct tree_state *state)
         TRY(json_to_strings(json_object_get(node->scope, "except"), &paths));
     }
     strings_sort(&paths);
-    const char *previous = NULL;
-    BUF_EACH (char *, path, &paths) {
-        if (!previous || strcmp(previous, *path) != 0)
-            TRY(refine(search, *path, state));
-        previous = *path;
-    }
+    BUF_EACH (char *, path, &paths)
+        if (!out->length || strcmp(*BUF_LAST(out, char *), *path) != 0)
+            TRY(strings_add(out, *path));
     return 0;
 }
 
-static int refine_ignored_paths(struct search *search, char *const *paths, struct tree_state *state)
+struct admission {
+    const struct search *search;
+    struct graft *graft;
+};
+
+/* Gives 1 for a file that is carried now, and was not then. */
+static int is_admitted(const struct search *search, const char *path)
 {
-    STORED_TREE(rules, engine_pool(search->drafts->history->engine), state);
-    AUTO(ignore_release) struct ignore ignore = {.rules = &rules};
-    int r = 0;
-    search->ignore = &ignore;
-    for (; paths && *paths && r == 0; paths++)
-        if (is_ignored(&ignore, *paths))
-            r = refine(search, *paths, state);
-    search->ignore = NULL;
+    int now = selection_judge(search->now, path, false);
+    int then = now == SELECTED ? selection_judge(search->then, path, false) : now;
+    return then < 0 ? then : now == SELECTED && then == PASSED_OVER;
+}
+
+static int admit_path(void *context, const struct difference *difference)
+{
+    const struct admission *admission = context;
+    const char *path = difference->where.path;
+    const struct inode *old = difference->old, *new = difference->new;
+    if ((old && !S_ISDIR(old->mode)) || (new && !S_ISDIR(new->mode))) {
+        int admitted = is_admitted(admission->search, path);
+        return admitted > 0 ? graft_difference(admission->graft, difference) : admitted;
+    }
+    int verdict = selection_judge(admission->search->now, path, true);
+    return verdict < 0 ? verdict : verdict <= ON_THE_WAY ? 0 : DIFF_PRUNE;
+}
+
+static int graft_admitted(void *context, struct graft *graft, const struct tree *before)
+{
+    const struct search *search = context;
+    struct tree_path where = {AREA_PROJECT, search->path ?: ""};
+    AUTO_BUF struct buf database = {0};
+    int r = database_find(&(struct database_sides){.ours = before, .theirs = graft->source}, where,
+                          &database);
+    if (r == 0)
+        return diff_trees(before, graft->source, where, DIFF_CONTENT, admit_path,
+                          &(struct admission){search, graft});
+    r = r < 0 ? r : is_admitted(search, where.path);
+    return r > 0 ? graft_below((void *)where.path, graft, before) : r;
+}
+
+/* Those that were in force when the base was last merged. */
+static int load_outer_rules(const struct search *search, struct outer_rules *out)
+{
+    struct id rules = {""};
+    BUF_EACH (ancestor_pointer, node, &search->ancestry.order)
+        if (id_equal((*node)->parent_ids[1], search->found)) {
+            rules = (*node)->rules;
+            break;
+        }
+    return outer_rules_load(search->drafts->history->store, rules, search->three_way->outer, out);
+}
+
+/* `general` is the base before any path had its own. */
+static int refine_admitted(struct search *search, const struct tree_state *general,
+                           const struct buf *scoped, struct tree_state *state)
+{
+    struct pool *pool = engine_pool(search->drafts->history->engine);
+    struct grafting grafting = {NULL, graft_admitted, search};
+    struct snapshot our_snapshot;
+    AUTO(outer_rules_release) struct outer_rules outer = {0};
+    TRY(load_outer_rules(search, &outer));
+    TRY(snapshot_load(search->drafts->history->store, *BUF_ITEMS(&search->ours, struct id),
+                      &our_snapshot));
+    STORED_TREE(base, pool, general);
+    STORED_TREE(ours, pool, &our_snapshot.state);
+    STORED_TREE(theirs, pool, &search->three_way->theirs);
+    AUTO_SELECTION struct selection then = {.ignore = {.rules = &base, .outer = &outer}};
+    AUTO_SELECTION struct selection now =
+        three_way_selection(search->three_way, &base, &ours, &theirs);
+    search->then = &then;
+    search->now = &now;
+    int r = refine(search, NULL, grafting, state);
+    for (char **path = strings_array(scoped); *path && r == 0; path++)
+        if (is_ignored(&then.ignore, *path))
+            r = refine(search, *path, grafting, state);
+    search->then = search->now = NULL;
     return r;
 }
 
-int base_find(struct drafts *drafts, struct id ours, struct id theirs, char *const *paths,
-              struct tree_state *out)
+int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct three_way *three_way)
 {
-    AUTO(search_release) struct search search = {.drafts = drafts};
+    AUTO(search_release) struct search search = {.drafts = drafts, .three_way = three_way};
+    AUTO_STRINGS struct buf scoped = {0};
     struct id both[] = {ours, theirs};
+    struct tree_state general;
     TRY(buf_add(&search.ours, &ours, sizeof(ours)));
     TRY(buf_add(&search.theirs, &theirs, sizeof(theirs)));
     TRY(ancestry_load(drafts->history->store, &(struct buf){(char *)both, sizeof(both), 0},
                       &search.ancestry));
-    TRY(shared_state(&search, &search.ours, &search.theirs, 0, out));
-    TRY(refine_merged_paths(&search, out));
-    return refine_ignored_paths(&search, paths, out);
+    TRY(shared_state(&search, &search.ours, &search.theirs, 0, &general));
+    TRY(list_scoped_paths(&search, &scoped));
+    three_way->base = general;
+    BUF_EACH (char *, path, &scoped)
+        TRY(refine(&search, *path, (struct grafting){NULL, graft_below, *path}, &three_way->base));
+    return refine_admitted(&search, &general, &scoped, &three_way->base);
+}
+
+int base_check_exact(const struct caller *caller, const struct three_way *three_way)
+{
+    struct snapshot base;
+    if (!id_is_set(three_way->missing_base))
+        return 0;
+    TRY(snapshot_load(caller->history->store, three_way->missing_base, &base));
+    bool was_never_here = strcmp(base.kind, "remote") == 0;
+    if (!base.expired && !was_never_here)
+        return 0;
+    error_format(caller->error, 0, "the merge base @%s %s", base.id.text,
+                 was_never_here ? "was never pulled into this store" : "has expired");
+    error_hint(caller->error, "pull it from a store that has it; --force starts from an older "
+                              "base, which can bring back what was reverted");
+    return -ENOTEMPTY;
 }

@@ -4,8 +4,10 @@
 #include "snapd/landing/drafts.h"
 
 /*
- * `paths`, up to a NULL, are those that the merge is limited to. Gives -ENOENT if the two share
- * nothing. The caller holds the removal_lock.
+ * Sets the base of a merge whose other fields are set. Gives -ENOENT if the two share nothing. The
+ * caller holds the removal_lock.
  */
-int base_find(struct drafts *drafts, struct id ours, struct id theirs, char *const *paths,
-              struct tree_state *out);
+int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct three_way *three_way);
+
+/* Refuses a base that stands in for a later one, unless the user removed that one. */
+int base_check_exact(const struct caller *caller, const struct three_way *three_way);

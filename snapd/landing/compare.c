@@ -1,7 +1,9 @@
-/* The diff verb. */
+/* The diff verb: between two refs, or between the origin and what an apply would make of it. */
 #include "fs/image/areas.h"
+#include "fs/merge/repository.h"
 #include "fs/patch/patch_write.h"
 #include "snapd/history/paths.h"
+#include "snapd/landing/apply_plan.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/paths.h"
 #include "snapd/landing/report.h"
@@ -9,13 +11,6 @@
 enum {
     CHANGES_LIMIT = 200000 /* listed in a result, which has to fit one frame */
 };
-
-static int open_sides(const struct caller *caller, const struct diff_request *request,
-                      struct opened_ref *old, struct opened_ref *new)
-{
-    TRY(ref_open(caller, request->new, new));
-    return ref_open(caller, request->old ?: phrase("@%s", new->record.base.text).text, old);
-}
 
 static int add_counts(const struct changes *changes, const struct file_change *change, json_t *item)
 {
@@ -124,39 +119,116 @@ static int add_prefix(struct changes *changes, const char *prefix)
     return 0;
 }
 
-/* Only the project has ignore rules. */
-static int collect(struct part_of_diff *part, enum area area, bool all)
+/* Without `outer`, nothing is ignored. */
+static int collect(struct part_of_diff *part, enum area area, const struct outer_rules *outer)
 {
-    AUTO_SELECTION struct selection selection = {
-        .ignore = {.rules = all || area != AREA_PROJECT ? NULL : &part->old, .sides = {&part->new}},
-        .paths = strings_array(&part->paths)};
+    AUTO_SELECTION struct selection selection = {.ignore = {.rules = outer ? &part->new : NULL,
+                                                            .former = &part->old,
+                                                            .sides = {&part->new},
+                                                            .outer = outer},
+                                                 .paths = strings_array(&part->paths)};
     part->changes = (struct changes){.old = &part->old, .new = &part->new};
     TRY(changes_collect(&part->changes, &selection));
     TRY(changes_find_renames(&part->changes));
     return area == AREA_PROJECT ? 0 : add_prefix(&part->changes, user_path_prefix(area));
 }
 
-int landing_diff(const struct caller *caller, const struct diff_request *request, json_t **out)
+static int compare(struct comparison *comparison, const struct tree *old, const struct tree *new,
+                   const struct outer_rules *outer)
 {
-    AUTO_REF struct opened_ref old = {0}, new = {0};
-    AUTO(comparison_release) struct comparison comparison = {0};
-    TRY(open_sides(caller, request, &old, &new));
-    TRY(choose_paths(request, &old, &new, &comparison, caller->error));
     for (enum area area = 0; area < AREA_COUNT; area++) {
-        struct part_of_diff *part = &comparison.areas[area];
-        show_as_project(&old.tree, area, &part->old);
-        show_as_project(&new.tree, area, &part->new);
-        TRY(part->wanted ? collect(part, area, request->all) : 0);
-        TRY(request->take ? check_sizes(&part->changes, caller->error) : 0);
+        struct part_of_diff *part = &comparison->areas[area];
+        show_as_project(old, area, &part->old);
+        show_as_project(new, area, &part->new);
+        TRY(part->wanted ? collect(part, area, area == AREA_PROJECT ? outer : NULL) : 0);
     }
+    return 0;
+}
+
+static int deliver(const struct caller *caller, const struct diff_request *request,
+                   const struct comparison *comparison, json_t *result)
+{
     AUTO_JSON json_t *list = json_array();
     json_int_t total = 0;
+    for (enum area area = 0; area < AREA_COUNT && request->take; area++)
+        TRY(check_sizes(&comparison->areas[area].changes, caller->error));
     for (enum area area = 0; area < AREA_COUNT; area++) {
-        const struct changes *changes = &comparison.areas[area].changes;
+        const struct changes *changes = &comparison->areas[area].changes;
         TRY(request->take ? write_patch(changes, request) : 0);
         TRY(list_changes(changes, request->counts, list, &total));
     }
-    *out = json_pack("{s:O, s:I, s:b}", "changes", list, "changed", total, "truncated",
-                     total > CHANGES_LIMIT);
-    return 0;
+    TRY(json_put(result, "changes", STEAL(list)));
+    TRY(json_put(result, "changed", json_integer(total)));
+    return json_put(result, "truncated", json_boolean(total > CHANGES_LIMIT));
+}
+
+static int diff_refs(const struct caller *caller, const struct diff_request *request,
+                     const struct opened_ref *new, json_t **out)
+{
+    AUTO_REF struct opened_ref old = {0};
+    AUTO(outer_rules_release) struct outer_rules outer = {0};
+    AUTO(comparison_release) struct comparison comparison = {0};
+    TRY(ref_open(caller, request->old ?: phrase("@%s", new->record.base.text).text, &old));
+    TRY(choose_paths(request, &old, new, &comparison, caller->error));
+    TRY(request->all ? 0 : outer_rules_read(caller, record_origin(&new->record), &outer));
+    TRY(compare(&comparison, &old.tree, &new->tree, request->all ? NULL : &outer));
+    *out = json_object();
+    return deliver(caller, request, &comparison, *out);
+}
+
+/* What an apply would be refused for is no reason not to look at it. */
+static int plan_apply(struct apply_plan *plan, const struct diff_request *request, json_t *result)
+{
+    const struct caller *caller = plan->origin->caller;
+    TRY(origin_scan(plan->origin, &plan->drafts, request->progress));
+    GUARD_SHARED(&caller->history->removal_lock);
+    TRY(apply_plan_choose(plan, request->paths));
+    int r = apply_plan_check(plan);
+    TRY(r == -ENOTEMPTY ? json_put(result, "needs_force", json_bytes(caller->error->message)) : r);
+    *caller->error = (struct error){0};
+    TRY(apply_plan_merge(plan, plan->origin->ref.data));
+    return report_merge(result, &plan->three_way);
+}
+
+static int diff_apply(const struct caller *caller, const struct diff_request *request, json_t **out)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    AUTO_APPLY_PLAN struct apply_plan plan = {&origin, .drafts.history = caller->history};
+    AUTO(comparison_release) struct comparison comparison = {.areas[AREA_PROJECT].wanted = true};
+    TRY(origin_open(caller, request->new, &origin, &plan.workspace));
+    *out = report_new();
+    TRY(plan_apply(&plan, request, *out));
+    origin_unlock(&origin); /* the patch may go to a pager */
+    STORED_TREE(old, engine_pool(caller->history->engine), &origin.tip.state);
+    STORED_TREE(new, engine_pool(caller->history->engine), &plan.merged);
+    TRY(compare(&comparison, &old, &new, NULL));
+    return deliver(caller, request, &comparison, *out);
+}
+
+/* Gives 1 unless the request is about files that no apply writes. */
+static int is_about_apply(const struct diff_request *request, const struct opened_ref *new,
+                          struct error *error)
+{
+    if (request->old || request->all || !record_origin(&new->record))
+        return 0;
+    for (char *const *text = request->paths; text && *text; text++) {
+        AUTO_BUF struct buf storage = {0};
+        struct tree_path where;
+        TRY(ref_find_path(new, *text, KEEP_LAST, &storage, &where, error));
+        if (where.area != AREA_PROJECT || repository_prefix(where.path))
+            return 0;
+    }
+    return 1;
+}
+
+int landing_diff(const struct caller *caller, const struct diff_request *request, json_t **out)
+{
+    AUTO_REF struct opened_ref new = {0};
+    TRY(ref_open(caller, request->new, &new));
+    int about_apply = is_about_apply(request, &new, caller->error);
+    TRY(about_apply);
+    if (about_apply && access(record_origin(&new.record), F_OK) == 0)
+        return diff_apply(caller, request, out);
+    TRY(diff_refs(caller, request, &new, out));
+    return about_apply ? json_put(*out, "origin_missing", json_true()) : 0;
 }

@@ -40,17 +40,25 @@ void three_way_release(struct three_way *three_way)
     merge_release(&three_way->merge);
 }
 
+struct selection three_way_selection(const struct three_way *three_way, const struct tree *base,
+                                     const struct tree *ours, const struct tree *theirs)
+{
+    return (struct selection){.ignore = {.rules = three_way->outer ? theirs : NULL,
+                                         .former = base,
+                                         .sides = {ours, theirs},
+                                         .outer = three_way->outer},
+                              .paths = three_way->paths,
+                              .barred = three_way->barred,
+                              .excludes = three_way->excludes};
+}
+
 static int merge_into(void *context, struct graft *graft, const struct tree *ours)
 {
     struct three_way *three_way = context;
     struct merge *merge = &three_way->merge;
     STORED_TREE(base, ours->pool, &three_way->base);
-    AUTO_SELECTION struct selection selection = {
-        .ignore = {.rules = three_way->ignores ? &base : NULL, .sides = {ours, graft->source}},
-        .paths = three_way->paths,
-        .barred = three_way->barred,
-        .excludes = three_way->excludes,
-    };
+    AUTO_SELECTION struct selection selection =
+        three_way_selection(three_way, &base, ours, graft->source);
     struct merge_sides sides = {&base, ours, &selection, three_way->watch};
     TRY(merge_trees(merge, &sides, graft));
     return three_way->then ? three_way->then(three_way->context, &sides, graft) : 0;

@@ -32,7 +32,8 @@ int drafts_graft(struct drafts *drafts, struct grafting grafting, struct tree_st
 /* A merge, from its sides to its outcome. */
 struct three_way {
     struct tree_state base, theirs;
-    bool ignores; /* by the base's rules */
+    const struct outer_rules *outer; /* with NULL, no file is ignored */
+    struct id missing_base;          /* what `base` stands in for, if that has lost its files */
     char *const *paths, *const *barred, *const *excludes;
     struct database_watch watch;
     struct merge merge; /* the caller sets its labels */
@@ -45,6 +46,10 @@ struct three_way {
 
 void three_way_release(struct three_way *three_way);
 struct grafting three_way_grafting(struct three_way *three_way);
+
+/* Their changes that it is about. */
+struct selection three_way_selection(const struct three_way *three_way, const struct tree *base,
+                                     const struct tree *ours, const struct tree *theirs);
 
 /* Declares a tree of a stored state, open until the end of the scope. */
 #define STORED_TREE(name, pool, state) \

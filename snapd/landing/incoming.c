@@ -9,8 +9,9 @@
 #include "fs/patch/patch_read.h"
 #include "snapd/history/step.h"
 #include "snapd/landing/base.h"
+#include "snapd/landing/discarded.h"
 #include "snapd/landing/landing.h"
-#include "snapd/landing/origin.h"
+#include "snapd/landing/origin_check.h"
 #include "snapd/landing/paths.h"
 #include "snapd/landing/report.h"
 
@@ -31,7 +32,9 @@ struct incoming {
     struct three_way three_way;
     struct merged merged;
     struct buf paths;
-    bool markers;
+    const struct outer_rules *outer;
+    const struct origin *origin; /* of an update */
+    bool markers, force;
     struct snapshot synced;
 };
 
@@ -69,7 +72,7 @@ static int record_step(struct incoming *incoming)
     if (!shares && tree_state_same_files(&incoming->before, &incoming->after))
         return 0;
     incoming->merged.scope = (struct scope){strings_array(&incoming->paths),
-                                            strings_array(&incoming->three_way.merge.unignored)};
+                                            strings_array(&incoming->three_way.merge.withheld)};
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, incoming->kind);
     TRY(shares ? step_merge(&step, &incoming->after, &incoming->merged)
@@ -109,7 +112,7 @@ static int perform(struct incoming *incoming, json_t **out)
     else if ((r = record_step(incoming)) < 0)
         return step_unrecorded(incoming->workspace, incoming->kind, incoming->previous, r,
                                incoming->caller->error);
-    TRY(report_merge(incoming->result, &incoming->three_way.merge));
+    TRY(report_merge(incoming->result, &incoming->three_way));
     return report(incoming, out);
 }
 
@@ -129,8 +132,9 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
                                       .selection = sides->selection,
                                       .watch = sides->watch};
     TRY(refresh_passed_over(&refresh, graft));
-    incoming->three_way.merge.skipped = refresh.kept;
-    strings_free(&incoming->three_way.merge.unignored); /* since they have come after all */
+    struct merge *merge = &incoming->three_way.merge;
+    merge->passed_over.count = refresh.kept;
+    strings_free(&merge->passed_over.additions); /* since they have come after all */
     return json_put(incoming->result, "kept_head", json_boolean(refresh.kept_head));
 }
 
@@ -146,15 +150,14 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
     const struct workspace_record *record = &incoming->workspace->record;
     struct three_way *three_way = &incoming->three_way;
     *three_way = (struct three_way){.theirs = theirs->state,
-                                    .ignores = true,
+                                    .outer = incoming->outer,
                                     .paths = strings_array(&incoming->paths),
                                     .merge.labels = {record->name, incoming->from ?: "origin"},
                                     .then = after_merge,
                                     .context = incoming};
     if (incoming->workspace->mount)
         three_way->watch = (struct database_watch){is_locked_in_mount, incoming->workspace->mount};
-    int r = base_find(&incoming->drafts, record->current, theirs->id, three_way->paths,
-                      &three_way->base);
+    int r = base_find(&incoming->drafts, record->current, theirs->id, three_way);
     if (r == -ENOENT)
         return FAIL_HINT(incoming->caller->error, -EINVAL,
                          "they were imported apart, or what was pushed has expired or has come by "
@@ -162,6 +165,15 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
                          "%s and %s share no history", record->name,
                          incoming->from ?: "its origin");
     TRY(r);
+    const struct origin *origin = incoming->origin;
+    if (origin)
+        TRY(discarded_take_from_base(origin, &incoming->drafts, record->current, FOR_UPDATE,
+                                     three_way));
+    if (origin && !incoming->force)
+        TRY(origin_check_present(origin, incoming->synced.id, &three_way->base));
+    TRY(incoming->force ? 0 : base_check_exact(incoming->caller, three_way));
+    TRY(outer_rules_save(incoming->caller->history->store, incoming->outer,
+                         &incoming->merged.rules));
     incoming->merged.from = theirs->id;
     incoming->grafting = three_way_grafting(three_way);
     return perform(incoming, out);
@@ -175,11 +187,15 @@ int landing_merge(const struct caller *caller, const struct landing_request *req
     struct id unused;
     incoming.from = request->ref;
     incoming.markers = request->markers;
+    incoming.force = request->force;
     TRY(workspace_find(caller, request->workspace, &unused));
     TRY(ref_snapshot(caller, request->ref, &theirs, &unused));
     TRY(workspace_open(caller, request->workspace, &incoming.workspace));
     TRY(paths_parse(request->paths, record_project(&incoming.workspace->record), &incoming.paths,
                     caller->error));
+    AUTO(outer_rules_release) struct outer_rules outer = {0};
+    TRY(outer_rules_read(caller, record_origin(&incoming.workspace->record), &outer));
+    incoming.outer = &outer;
     return merge_in(&incoming, &theirs, out);
 }
 
@@ -207,7 +223,10 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     GUARD_SHARED(&caller->history->removal_lock);
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "update");
     incoming.markers = request->markers;
+    incoming.force = request->force;
     incoming.merged.syncs = true;
+    incoming.origin = &origin;
+    incoming.outer = &origin.outer;
     TRY(report_count(incoming.result, "unreadable", request->progress->unreadable));
     int r = workspace_open_id(caller->history, id, &incoming.workspace);
     TRY(r == -ENOENT ? name_unknown(caller, request->workspace) : r);

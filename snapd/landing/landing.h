@@ -5,11 +5,12 @@
 #include "snapd/history/history.h"
 
 struct diff_request {
-    const char *old, *new; /* refs; `old` is NULL for the other's base */
+    const char *old, *new; /* refs; without `old`, what an apply of `new` would write */
     char *const *paths;
     bool all, counts;
     int (*take)(void *context, const char *bytes, size_t length); /* the patch; may be NULL */
     void *context;
+    struct progress *progress;
 };
 
 int landing_diff(const struct caller *caller, const struct diff_request *request, json_t **out);
@@ -18,7 +19,7 @@ int landing_diff(const struct caller *caller, const struct diff_request *request
 struct landing_request {
     const char *workspace, *ref, *branch;
     char *const *paths;
-    bool markers, dry_run;
+    bool markers, dry_run, force;
     struct progress *progress;
 };
 

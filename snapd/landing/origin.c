@@ -2,8 +2,10 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
+#include "fs/merge/repository.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
+#include "snapd/git/config.h"
 #include "snapd/history/hostpath.h"
 
 #include <fcntl.h>
@@ -21,14 +23,21 @@ static pthread_mutex_t *lock_for(const struct buf *path)
     return &locks[XXH3_64bits(path->data, path->length) % LOCK_COUNT];
 }
 
-void origin_release(struct origin *origin)
+void origin_unlock(struct origin *origin)
 {
     if (origin->lock)
         pthread_mutex_unlock(STEAL(origin->lock));
+}
+
+void origin_release(struct origin *origin)
+{
+    origin_unlock(origin);
     buf_free(&origin->ref);
     buf_free(&origin->path);
     close_fd(&origin->fd);
     json_decref(origin->record);
+    buf_free(&origin->applies);
+    outer_rules_release(&origin->outer);
     strings_free(&origin->excludes);
     strings_free(&origin->skipped);
     strings_free(&origin->barred);
@@ -86,6 +95,38 @@ static int forget_removed_apply(const struct origin *origin)
     return 0;
 }
 
+int outer_rules_read(const struct caller *caller, const char *origin, struct outer_rules *out)
+{
+    AUTO_BUF struct buf path = {0}, text = {0};
+    origin = origin && access(origin, X_OK) == 0 ? origin : NULL;
+    TRY(git_config_excludes_file(caller->environment, origin, &path));
+    TRY(path.length ? repository_read(NULL, "", path.data, &text) : 0);
+    TRY(ignore_parse(&text, &out->global));
+    return origin ? outer_rules_read_above(origin, out) : 0;
+}
+
+/* `out` has its caller and ref. */
+static int open_origin_of(const struct workspace_record *record, struct origin *out)
+{
+    const struct caller *caller = out->caller;
+    int r = -ENOENT;
+    out->root = record->root;
+    if (record_origin(record)) {
+        TRY(open_directory(out, record_origin(record)));
+        out->lock = lock_mutex(lock_for(&out->path));
+        r = catalog_get(caller->history->store, KEY_ORIGIN(out->root), &out->record);
+    }
+    if (r == -ENOENT)
+        return FAIL_HINT(caller->error, r, "get the files with snapfs export or snapfs diff",
+                         "%s has no origin", out->ref.data);
+    TRY(r);
+    TRY(json_to_strings(json_object_get(out->record, "excludes"), &out->excludes));
+    TRY(forget_removed_apply(out));
+    TRY(applies_load(caller->history->store, out->record, &out->applies));
+    TRY(applies_put(out->record, &out->applies));
+    return list_barred(out);
+}
+
 int origin_open(const struct caller *caller, const char *ref, struct origin *out,
                 struct id *workspace)
 {
@@ -93,21 +134,46 @@ int origin_open(const struct caller *caller, const char *ref, struct origin *out
     TRY(ref_open(caller, ref, &opened));
     *workspace = opened.record.id;
     out->caller = caller;
-    out->root = opened.record.root;
     bool here = *ref == '.';
     TRY(buf_printf(&out->ref, "%s%s", here ? opened.record.name : "", ref + here));
-    int r = -ENOENT;
-    if (record_origin(&opened.record)) {
-        TRY(open_directory(out, record_origin(&opened.record)));
-        out->lock = lock_mutex(lock_for(&out->path));
-        r = catalog_get(caller->history->store, KEY_ORIGIN(out->root), &out->record);
+    return open_origin_of(&opened.record, out);
+}
+
+struct applier_search {
+    const char *name;
+    struct id root;
+    struct applied latest;
+};
+
+static int find_applier(void *context, const char *root, json_t *record)
+{
+    struct applier_search *search = context;
+    size_t i, length = strlen(search->name);
+    const json_t *json;
+    json_array_foreach (json_object_get(record, "applies"), i, json) {
+        struct applied applied = applied_from_json(json);
+        if (applied.time >= search->latest.time && strcspn(applied.ref.text, "@") == length &&
+            strncmp(applied.ref.text, search->name, length) == 0)
+            *search = (struct applier_search){search->name, id_parse(root), applied};
     }
-    if (r == -ENOENT)
-        return FAIL_HINT(caller->error, r, "get the files with snapfs export or snapfs diff",
-                         "%s has no origin", ref);
-    TRY(r);
-    TRY(json_to_strings(json_object_get(out->record, "excludes"), &out->excludes));
-    return forget_removed_apply(out) ?: list_barred(out);
+    return 0;
+}
+
+int origin_open_applied(const struct caller *caller, const char *ref, struct origin *out,
+                        struct id *workspace)
+{
+    struct store *store = caller->history->store;
+    struct applier_search search = {.name = ref};
+    int r = origin_open(caller, ref, out, workspace);
+    if (r != -ENOENT || out->caller)
+        return r;
+    TRY(catalog_each(store, KEY_ALL_ORIGINS, find_applier, &search));
+    AUTO_RECORD struct workspace_record root = {0};
+    TRY(id_is_set(search.root) ? record_load(store, search.root, &root) : r);
+    *caller->error = (struct error){0};
+    *workspace = search.latest.workspace;
+    out->caller = caller;
+    return buf_printf(&out->ref, "%s", ref) ?: open_origin_of(&root, out);
 }
 
 struct snapshot origin_next(const struct origin *origin, const char *kind,
@@ -116,6 +182,7 @@ struct snapshot origin_next(const struct origin *origin, const char *kind,
     struct snapshot snapshot = {.id = id_random(),
                                 .state = *state,
                                 .parents = {origin->tip.id},
+                                .place = origin->tip.place,
                                 .workspace = origin->root,
                                 .time = clock_wall()};
     snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", kind);
@@ -154,7 +221,11 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
     struct history *history = origin->caller->history;
     struct volume *volume;
     struct tree_state state;
+    struct id place;
     TRY(open_tip(origin, drafts, &volume, &state));
+    outer_rules_release(&origin->outer);
+    TRY(outer_rules_read(origin->caller, origin->path.data, &origin->outer));
+    TRY(origin_place_save(history->store, origin->path.data, &place));
     STORED_TREE(earlier, engine_pool(history->engine), &state);
     struct import import = {
         origin->path.data, strings_array(&origin->excludes), strings_array(&origin->skipped),
@@ -169,8 +240,9 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
 
     GUARD_SHARED(&history->removal_lock);
     AUTO_BUF struct buf batch = {0};
-    if (!tree_state_same_files(&state, &origin->tip.state)) {
+    if (!tree_state_same_files(&state, &origin->tip.state) || !id_equal(place, origin->tip.place)) {
         origin->tip = origin_next(origin, "origin", &state);
+        origin->tip.place = place;
         TRY(snapshot_put(&batch, &origin->tip));
     }
     return origin_save(origin, &batch);
@@ -201,7 +273,7 @@ int origin_check_finished(const struct origin *origin)
     const char *ref = json_text(apply, "ref"), *what = json_text(apply, "unfinished");
     error_format(error, 0, "the last %s in %s stopped part-way", what, origin->path.data);
     if (strcmp(what, "revert") == 0)
-        error_hint(error, "finish it with snapfs apply --revert");
+        error_hint(error, "finish it with snapfs apply --revert %s", ref);
     else
         error_hint(error, "finish it with snapfs apply %s, or take it back with --revert", ref);
     return -EBUSY;

@@ -7,6 +7,8 @@
 #pragma once
 
 #include "fs/transfer/transfer.h"
+#include "snapd/history/applies.h"
+#include "snapd/history/surroundings.h"
 #include "snapd/landing/drafts.h"
 
 struct origin {
@@ -17,6 +19,8 @@ struct origin {
     struct buf path;
     int fd;
     json_t *record;
+    struct buf applies; /* of struct applied */
+    struct outer_rules outer;
     struct buf excludes, skipped; /* of strings, as a struct import has them */
     struct buf barred;            /* of strings: relative paths that are never written */
     struct buf leftovers;         /* of strings: staged files that the scan came across */
@@ -34,7 +38,14 @@ struct origin {
 /* Opens and locks the origin of a ref, and gives the workspace that the ref belongs to. */
 int origin_open(const struct caller *caller, const char *ref, struct origin *out,
                 struct id *workspace);
+
+/* The same, also for a removed workspace whose apply is remembered. */
+int origin_open_applied(const struct caller *caller, const char *ref, struct origin *out,
+                        struct id *workspace);
 void origin_release(struct origin *origin);
+
+/* For a caller that will not scan or write again. */
+void origin_unlock(struct origin *origin);
 
 /* Makes the tip what the directory holds now. The caller does not hold the removal_lock. */
 int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress);
@@ -54,3 +65,6 @@ json_t *origin_unfinished(const struct origin *origin);
 
 /* Gives -EBUSY, with the cure, if there is one. */
 int origin_check_finished(const struct origin *origin);
+
+/* Reads the user's ignore rules, and those above an origin, which may be NULL. */
+int outer_rules_read(const struct caller *caller, const char *origin, struct outer_rules *out);

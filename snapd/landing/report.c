@@ -41,8 +41,8 @@ int report_change(const struct changes *changes, const struct file_change *chang
 
 json_t *report_new(void)
 {
-    return json_pack("{s:i, s:i, s:[], s:[], s:b}", "changed", 0, "skipped", 0, "conflicts",
-                     "changes", "truncated", false);
+    return json_pack("{s:i, s:i, s:[], s:[], s:[], s:b}", "changed", 0, "skipped", 0, "passed_over",
+                     "conflicts", "changes", "truncated", false);
 }
 
 int report_count(json_t *result, const char *key, uint64_t count)
@@ -60,13 +60,18 @@ static int add_item(json_t *result, const char *key, json_t *item)
     return json_put(result, "truncated", json_true());
 }
 
-int report_merge(json_t *result, const struct merge *merge)
+int report_merge(json_t *result, const struct three_way *three_way)
 {
+    const struct merge *merge = &three_way->merge;
     BUF_EACH (struct conflict, conflict, &merge->conflicts)
         TRY(add_item(
             result, "conflicts",
             json_pack("{s:o, s:s}", "path", json_bytes(conflict->path), "kind", conflict->kind)));
-    return report_count(result, "skipped", merge->skipped);
+    BUF_EACH (char *, path, &merge->passed_over.additions)
+        TRY(add_item(result, "passed_over", json_bytes(*path)));
+    if (id_is_set(three_way->missing_base))
+        TRY(json_put(result, "missing_base", id_as_ref(three_way->missing_base)));
+    return report_count(result, "skipped", merge->passed_over.count);
 }
 
 int report_changes(json_t *result, struct changes *changes)

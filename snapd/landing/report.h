@@ -10,7 +10,7 @@ int report_change(const struct changes *changes, const struct file_change *chang
 json_t *report_new(void);
 
 /* These add to it. */
-int report_merge(json_t *result, const struct merge *merge);
+int report_merge(json_t *result, const struct three_way *three_way);
 int report_changes(json_t *result, struct changes *changes);
 int report_count(json_t *result, const char *key, uint64_t count);
 

@@ -4,6 +4,7 @@
 #include "fs/base/directory.h"
 #include "snapd/history/create.h"
 #include "snapd/history/hostpath.h"
+#include "snapd/history/surroundings.h"
 #include "snapd/manage/image.h"
 #include "snapd/runs/plan.h"
 
@@ -111,6 +112,9 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     AUTO_STEP struct step step;
     step_begin(&step, caller->history->store, &record, "init");
     TRY(step_reach(&step, &state));
+    if (origin.data)
+        TRY(origin_place_save(step.store, origin.data, &step.made.place)
+                ?: snapshot_put(&step.batch, &step.made));
     TRY(create_add_workspace(&step, name.data, &state));
     if (origin.data)
         TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),

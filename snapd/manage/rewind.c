@@ -1,6 +1,6 @@
 #include "snapd/manage/rewinding.h"
 
-#include "snapd/history/applies.h"
+#include "snapd/history/withdraw.h"
 
 void rewind_release(struct rewind *rewind)
 {

@@ -20,6 +20,7 @@ static int handle_diff(struct call *call)
         .all = flag(call, "all"),
         .counts = flag(call, "stat"),
         .context = capture ? (void *)&patch : call,
+        .progress = &(struct progress){.report = report_progress, .context = call},
     };
     if (flag(call, "patch") || !(capture || flag(call, "stat") || flag(call, "name_status")))
         request.take = capture ? keep_content : send_content;
@@ -47,6 +48,7 @@ static int land(struct call *call, landing_verb *verb)
         .paths = strings_array(&paths),
         .markers = flag(call, "markers"),
         .dry_run = flag(call, "dry_run"),
+        .force = flag(call, "force"),
         .progress = &(struct progress){.report = report_progress, .context = call},
     };
     return verb(&call->caller, &request, &call->result);
@@ -102,9 +104,9 @@ static int handle_match(struct call *call)
 
 const struct verb landing_verbs[] = {
     {"diff", handle_diff, "ref:S other:s paths:l all:b patch:b stat:b name_status:b capture:b"},
-    {"merge", handle_merge, "workspace:S ref:S paths:l markers:b"},
-    {"update", handle_update, "workspace:S markers:b"},
-    {"apply", handle_apply, "ref:S paths:l markers:b dry_run:b revert:b branch:s"},
+    {"merge", handle_merge, "workspace:S ref:S paths:l markers:b force:b"},
+    {"update", handle_update, "workspace:S markers:b force:b"},
+    {"apply", handle_apply, "ref:S paths:l markers:b force:b dry_run:b revert:b branch:s"},
     {"patch", handle_patch, "workspace:S"},
     {"protect", handle_protect, "workspace:S globs:L"},
     {"match", handle_match, "ref:S globs:L"},

@@ -339,20 +339,3 @@ def test_work_gets_out_after_the_origin_has_moved(snapfs, origin):
     origin.symlink_to(moved)
     put(snapfs, "ws", {"g": "later\n"})
     assert kinds(snapfs.json("apply", "ws")) == {"g": "modified"}
-
-
-def test_init_of_one_package_warns_of_the_repository_above_and_its_advice_works(snapfs):
-    top = snapfs.top / "mono"
-    write_files(top, {".gitignore": "node_modules\n", "app/index.js": ""})
-    snapfs.sh("git init -q", top)
-    assert "lies above" not in snapfs.on_terminal("init", top)
-    assert f".git lies above this directory, in {top}," in snapfs.on_terminal("init", top / "app")
-    assert snapfs("init", top / "app", "--name=lean", "--exclude=node_modules").stderr == b""
-    install = "mkdir node_modules; touch node_modules/x new.js"
-    snapfs.run("mono", install, "--cwd=app")
-    snapfs.run("app", install)
-    snapfs.run("lean", install)
-    assert list(kinds(snapfs.json("diff", "mono"))) == ["app/new.js"]
-    assert "node_modules/x" in kinds(snapfs.json("diff", "app"))
-    snapfs("apply", "lean")
-    assert sorted(os.listdir(top / "app")) == ["index.js", "new.js"]

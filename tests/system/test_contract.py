@@ -48,9 +48,9 @@ COMMANDS = {
     "diff REF [REF] [-- PATH...]": "patch/p stat name-status all",
     "explore REF": f"""{RUN_OPTIONS} until-fail= test= try= patch= jobs/j= first protect= score=
         merge keep name=""",
-    "merge WS REF [-- PATH...]": "markers",
-    "apply REF [-- PATH...]": "dry-run/n markers branch= revert",
-    "update WS": "markers",
+    "merge WS REF [-- PATH...]": "markers force/f",
+    "apply REF [-- PATH...]": "dry-run/n markers force/f branch= revert",
+    "update WS": "markers force/f",
     "patch WS": "",
     "push REF|RUN REMOTE": "name= with-home",
     "pull REMOTE [NAME]": "name=",

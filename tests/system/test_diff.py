@@ -41,12 +41,12 @@ def test_ignored_files_and_git_data_are_passed_over_unless_asked_for(snapfs):
         """touch a.o keep.o build/out sub/local local forced.o sub/b.o; echo x > build/tracked
         git add -f forced.o; git init -q inner; echo local >> .gitignore""",
     )
-    shown = {".gitignore", "keep.o", "local", "build/tracked", "forced.o"}
-    hidden = {"a.o", "build/out", "sub/local", "sub/b.o"}
+    shown = {".gitignore", "keep.o", "build/tracked", "forced.o"}
+    hidden = {"a.o", "build/out", "local", "sub/local", "sub/b.o"}
     assert set(kinds(snapfs.json("diff", "ws"))) == shown
     assert set(kinds(snapfs.json("diff", "ws", "--all"))) == shown | hidden
     named = snapfs.json("diff", "ws", "--", "a.o", "build/out", "sub")
-    assert set(kinds(named)) == {"a.o", "build/out"}
+    assert set(kinds(named)) == {"a.o", "build/out", "sub/local", "sub/b.o"}
     assert snapfs.error("diff", "ws", "--", "typo")["code"] == "not_found"
 
 

@@ -259,7 +259,7 @@ def test_sides_that_each_refine_their_own_file_never_conflict(snapfs, long):
             result = snapfs.json(*verb, *(paths and ["--", *paths]), status=None)
             assert result.get("conflicts") == [], story
             if result["changed"] and chance.random() < 0.2:
-                story.append(["apply", "--revert", "x"] if ours == "origin" else ["undo", ours])
+                story.append(["apply", "--revert", theirs] if ours == "origin" else ["undo", ours])
                 snapfs(*story[-1])
             else:
                 for name in paths or sides:

@@ -51,15 +51,6 @@ def test_update_refreshes_the_ignored_files_that_the_workspace_has_not_changed(s
     assert snapfs.json("update", "ws")["changed"] == 0 and snapfs.json("log", "ws") == steps
 
 
-def test_a_file_that_a_new_rule_admits_is_not_taken_for_deleted_and_comes_next(snapfs, origin):
-    put(snapfs, "ws", {".gitignore": "*.o\n!keep.o\n", "keep.o": "work", "other.o": "junk"})
-    assert snapfs.json("apply", "ws")["skipped"] == 2
-    snapfs.run("ws", "touch later.o")
-    snapfs("gc", "--older-than", "0")
-    assert snapfs.json("update", "ws")["changed"] == 0
-    assert kinds(snapfs.json("apply", "ws")) == {"keep.o": "added"}
-
-
 def test_removing_the_origins_own_snapshots_blocks_nothing(snapfs, origin):
     put(snapfs, "ws", {"f": "fix"})
     snapfs("apply", "ws")
@@ -231,13 +222,3 @@ def test_gc_does_not_take_a_reverted_apply_for_a_later_base(snapfs, origin):
     put(snapfs, "ws", {"f": "final"})
     snapfs.sh("snapfs gc --older-than 0; snapfs merge other ws")
     assert snapfs.text("cat", "other", "f") == "final"
-
-
-@pytest.mark.parametrize("later", [True, False])
-def test_an_undo_after_an_apply_reaches_the_origin_only_as_an_edit(snapfs, origin, later):
-    snapfs.run("ws", "echo new > new")
-    snapfs("apply", "ws")
-    put(snapfs, "ws", {"other": ""} if later else {})
-    snapfs.sh("snapfs undo ws; snapfs apply ws; snapfs update ws")
-    kept = snapfs.run("ws", "test -e new", status=None)["exit"] == 0
-    assert kept == (origin / "new").exists() == (not later)

@@ -124,10 +124,11 @@ class Landing(Result):
     skipped: int
     changes: list[Change]
     conflicts: list[Change]
+    passed_over: list[str]  # new files that are ignored
 
     @staticmethod
     def _derived(raw: Json) -> Json:
-        return _changes(raw, "changes", "conflicts")
+        return {**_changes(raw, "changes", "conflicts"), "passed_over": raw.get("passed_over", [])}
 
 
 @dataclass(frozen=True)

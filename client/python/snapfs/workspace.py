@@ -204,9 +204,10 @@ class AsyncWorkspace:
         all: bool = False,
         patch: bool = True,
     ) -> Diff:
-        """What has changed since its base, or since a ref. `all` includes ignored files."""
+        """What `apply` would write, or what has changed since a ref. `all` adds ignored files."""
         sides = {"ref": self.name} if since is None else {"ref": str(since), "other": self.name}
         request: Json = {**sides, "paths": some_paths(paths), "all": all, "name_status": not patch}
+        request["environment"] = self._link.variables()
         text = io.BytesIO()
         result = await self._link.request("diff", request, sinks={_wire.OUTPUT: sink_into(text)})
         return Diff._of(result, patch=_wire.to_text(text.getvalue()))
@@ -217,15 +218,21 @@ class AsyncWorkspace:
         return _landed(await self._link.request("patch", {"workspace": self.name}, text))
 
     async def merge(
-        self, ref: "Ref", paths: Paths | None = None, *, markers: bool = False
+        self, ref: "Ref", paths: Paths | None = None, *, markers: bool = False, force: bool = False
     ) -> Landing:
         """Brings the changes of `ref` in."""
-        result = await self._ask("merge", ref=str(ref), paths=some_paths(paths), markers=markers)
+        request: Json = {"ref": str(ref), "paths": some_paths(paths), "markers": markers}
+        result = await self._ask(
+            "merge", **request, force=force, environment=self._link.variables()
+        )
         return _landed(result, markers)
 
-    async def update(self, *, markers: bool = False) -> Landing:
+    async def update(self, *, markers: bool = False, force: bool = False) -> Landing:
         """Brings the origin's later changes in."""
-        return _landed(await self._ask("update", markers=markers), markers)
+        result = await self._ask(
+            "update", markers=markers, force=force, environment=self._link.variables()
+        )
+        return _landed(result, markers)
 
     async def apply(
         self,
@@ -235,9 +242,10 @@ class AsyncWorkspace:
         markers: bool = False,
         branch: str | None = None,
         revert: bool = False,
+        force: bool = False,
     ) -> Landing:
         """Brings its changes to the origin. Nothing else writes there."""
-        request: Json = {"ref": self.name, "environment": self._link.variables()}
+        request: Json = {"ref": self.name, "environment": self._link.variables(), "force": force}
         request.update(
             paths=some_paths(paths), dry_run=dry_run, markers=markers, branch=branch, revert=revert
         )

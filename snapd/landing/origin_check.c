@@ -1,0 +1,160 @@
+/*
+ * Deleting most of a project is an ordinary change while its repository goes on. Without that
+ * evidence, it counts as replaced if it is another directory or repository in which most files
+ * differ, or the same directory with none of its files as it was and most of them gone.
+ */
+#include "snapd/landing/origin_check.h"
+
+#include "fs/merge/repository.h"
+
+static int load_earlier(const struct origin *origin, struct id id, struct snapshot *out)
+{
+    int r = id_is_set(id) ? snapshot_load(origin->caller->history->store, id, out) : -ENOENT;
+    return r == -ENOENT ? 0 : r < 0 ? r : !out->removed;
+}
+
+static int name_branch(struct buf *ref)
+{
+    static const char lead[] = "refs/heads/";
+    if (strncmp(buf_text(ref), lead, strlen(lead)) == 0)
+        buf_remove(ref, 0, strlen(lead));
+    return ref->length ? 0 : buf_printf(ref, "a detached HEAD");
+}
+
+int origin_check_branch(const struct origin *origin, struct id then, const char *when,
+                        const char *cure)
+{
+    struct history *history = origin->caller->history;
+    struct snapshot earlier;
+    int known = load_earlier(origin, then, &earlier);
+    if (known <= 0)
+        return known;
+    STORED_TREE(old, engine_pool(history->engine), &earlier.state);
+    STORED_TREE(new, engine_pool(history->engine), &origin->tip.state);
+    AUTO_BUF struct buf was = {0}, is = {0};
+    known = origin_branch(history->store, &earlier, &old, &was);
+    if (known > 0)
+        known = origin_branch(history->store, &origin->tip, &new, &is);
+    if (known <= 0 || buf_equal(&was, &is))
+        return known < 0 ? known : 0;
+    TRY(name_branch(&was) ?: name_branch(&is));
+    error_format(origin->caller->error, 0, "%s is on %s, but was on %s %s", origin->path.data,
+                 is.data, was.data, when);
+    error_hint(origin->caller->error, "switch back, %s", cure);
+    return -ENOTEMPTY;
+}
+
+/* A `rm -rf *` leaves the dot files, and a new filesystem has a lost+found. */
+static int has_visible_entry(const struct tree *tree)
+{
+    struct inode top;
+    AUTO_STRINGS struct buf names = {0};
+    TRY(content_find(tree, "", &top));
+    TRY(is_present(&top) ? entry_names(tree, top.id, &names) : 0);
+    BUF_EACH (char *, name, &names)
+        if (**name != '.' && strcmp(*name, "lost+found") != 0)
+            return 1;
+    return 0;
+}
+
+enum repository_fate {
+    NEVER_WAS,
+    GONE,
+    GOES_ON,
+    ANOTHER
+};
+
+static int follow_repository(const struct tree *old, const struct tree *new)
+{
+    AUTO_BUF struct buf then = {0}, now = {0}, commit = {0}, head = {0}, reflog = {0};
+    int had = repository_find(old, "", &then), has = repository_find(new, "", &now);
+    TRY(had);
+    TRY(has);
+    if (!had || !has)
+        return had ? GONE : NEVER_WAS;
+    int known = repository_head(old, then.data, &commit);
+    if (known <= 0)
+        return known < 0 ? known : GOES_ON;
+    TRY(repository_head(new, now.data, &head));
+    if (buf_equal(&commit, &head))
+        return GOES_ON;
+    TRY(content_read_at(new, now.data, "logs/HEAD", &reflog));
+    return strstr(buf_text(&reflog), commit.data) ? GOES_ON : ANOTHER;
+}
+
+struct census {
+    struct selection *selection;
+    uint64_t files, enough;
+};
+
+static int count_file(void *context, const struct difference *difference)
+{
+    struct census *census = context;
+    bool directory = S_ISDIR(difference->new->mode);
+    int verdict = selection_judge(census->selection, difference->where.path, directory);
+    if (verdict != SELECTED)
+        return verdict < 0 ? verdict : DIFF_PRUNE;
+    census->files += !directory;
+    return census->files > census->enough;
+}
+
+static int has_lost_its_files(const struct origin *origin, const struct tree *base,
+                              const struct tree *now, bool is_another)
+{
+    AUTO_SELECTION struct selection selection = {
+        .ignore = {.rules = base, .outer = &origin->outer}};
+    AUTO_CHANGES struct changes changes = {.old = base, .new = now};
+    TRY(changes_collect(&changes, &selection));
+    TRY(changes_find_renames(&changes));
+    uint64_t changed = 0, deleted = 0;
+    BUF_EACH (struct file_change, change, &changes.files) {
+        bool counts = is_present(&change->old) && !change->partner;
+        changed += counts;
+        deleted += counts && !is_present(&change->new);
+    }
+    if (!(is_another ? changed : deleted))
+        return 0;
+    AUTO_TREE struct tree empty;
+    struct census census = {&selection, 0, 2 * changed};
+    tree_open(base->pool, NULL, &empty);
+    TRY(diff_trees(&empty, base, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT, count_file,
+                   &census));
+    return is_another ? 2 * changed > census.files
+                      : changed == census.files && 2 * deleted > census.files;
+}
+
+static int find_fault(const struct origin *origin, const struct snapshot *earlier,
+                      const struct tree *base, const char **out)
+{
+    STORED_TREE(old, base->pool, &earlier->state);
+    STORED_TREE(now, base->pool, &origin->tip.state);
+    int had = has_visible_entry(base), has = has_visible_entry(&now),
+        fate = follow_repository(&old, &now);
+    TRY(had);
+    TRY(has);
+    TRY(fate);
+    *out = had && !has ? "has been emptied" : fate == GONE ? "has lost its .git" : NULL;
+    if (*out || fate == GOES_ON)
+        return 0;
+    int moved = origin_place_differs(origin->caller->history->store, earlier, &origin->tip);
+    TRY(moved);
+    int lost = has_lost_its_files(origin, base, &now, moved || fate == ANOTHER);
+    *out = lost > 0 ? "has been replaced: most of its files are gone or different" : NULL;
+    return lost < 0 ? lost : 0;
+}
+
+int origin_check_present(const struct origin *origin, struct id then, const struct tree_state *base)
+{
+    struct snapshot earlier;
+    const char *fault = NULL;
+    int known = load_earlier(origin, then, &earlier);
+    if (known <= 0)
+        return known;
+    STORED_TREE(files, engine_pool(origin->caller->history->engine), base);
+    TRY(find_fault(origin, &earlier, &files, &fault));
+    return fault
+               ? FAIL_HINT(origin->caller->error, -ENOTEMPTY,
+                           "nothing was changed; is its disk mounted? If you meant it, add --force",
+                           "%s %s", origin->path.data, fault)
+               : 0;
+}
