@@ -29,6 +29,7 @@ cli_sources = files(
   'cli/explore.c',
   'cli/graph.c',
   'cli/help.c',
+  'cli/left_out.c',
   'cli/main.c',
   'cli/manual.c',
   'cli/replay.c',

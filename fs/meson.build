@@ -83,6 +83,7 @@ subdir('fuse')
 subdir('image')
 subdir('merge')
 subdir('patch')
+subdir('secrets')
 subdir('text')
 fs_dep = declare_dependency(
   link_with: static_library(

@@ -1,5 +1,6 @@
 /* The commands that reach other stores. */
 #include "client/cli/commands.h"
+#include "client/cli/left_out.h"
 #include "client/cli/request.h"
 #include "client/cli/show.h"
 
@@ -28,6 +29,7 @@ static void show_push(const json_t *result, const json_t *request)
 {
     (void)request;
     remark("sent", "snapfs: a pull will leave out ", result);
+    show_left_out_of_push(result);
     puts(field(result, "name"));
 }
 
@@ -35,6 +37,8 @@ static void show_pull(const json_t *result, const json_t *request)
 {
     (void)request;
     remark("received", "snapfs: left out ", result);
+    show_to_supply(json_object_get(result, "left_out"), json_text(result, "run"),
+                   field(result, "workspace"));
     puts(field(result, "workspace"));
     if (json_text(result, "run"))
         puts(field(result, "run"));
@@ -61,7 +65,8 @@ const struct command remote_commands[] = {
      "Only what it lacks is sent. If a push is cut off, the same command goes on.",
      {{"ref", TEXT, "REF|RUN", false}, {"remote", TEXT, "REMOTE", false}},
      {OPTIONS({"name", TEXT, "NAME", "what it is called there (required); replaces what was", 0},
-              {"with-home", FLAG, NULL, "also send the workspace's home and /tmp", 0})},
+              {"with-home", FLAG, NULL, "also send the workspace's home and /tmp", 0},
+              {"with-secrets", FLAG, NULL, "also send untracked credential files, and what --env NAME passed on", 0})},
      SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, show_push, NULL, NULL},
     {"pull", "make a workspace of what was pushed",
      "Prints the workspace, and the id here of a pushed run, for replay.\n"

@@ -51,6 +51,7 @@ const struct command run_commands[] = {
      "same clocks and random numbers. Exits with 1 if the output, status or files differ.",
      {RUN},
      {OPTIONS({"on", TEXT, "REF", "start from these files instead, to try a fix", 0},
+              {"env", LIST, "NAME[=VALUE]", "supply a variable that a push left out", 'e'},
               {"shell", FLAG, NULL, "open a shell in place of the command, and compare nothing", 0})},
      SENDS_ENVIRONMENT | CAPTURES, show_replay, status_of_replay, request_replay},
     {"ps", "list the live runs", "Of one workspace or of all, with those that only linger.",

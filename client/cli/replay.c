@@ -1,5 +1,6 @@
 #include "client/cli/replay.h"
 
+#include "client/cli/left_out.h"
 #include "client/cli/request.h"
 #include "client/cli/show_run.h"
 
@@ -146,6 +147,7 @@ static void show_caveats(const json_t *result, bool diverged)
     if (diverged && !json_is_object(json_object_get(original, "recording")))
         fprintf(stderr,
                 "snapfs: %s ran without --record, so its clocks and random numbers differ\n", id);
+    show_to_supply(json_object_get(result, "missing"), id, NULL);
     show_gaps(result, original, diverged);
 }
 

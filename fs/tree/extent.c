@@ -14,7 +14,7 @@ static struct key *extent_key(struct key *key, file_id id, uint64_t start)
     return key;
 }
 
-static int decode(const struct item *item, struct extent *out)
+int extent_decode(const struct item *item, struct extent *out)
 {
     if (item->key_length != PREFIX_KIND + 8 || item->value_length != EXTENT_SIZE || !item->linked)
         return -EBADMSG;
@@ -44,7 +44,7 @@ static int scan(const struct tree *tree, file_id id, uint64_t from, size_t prefi
     CURSOR_EACH (r, &cursor, BTREE_OF(tree, id), extent_key(&start, id, window_start(from)),
                  prefix) {
         struct extent extent;
-        TRY(decode(&cursor.item, &extent));
+        TRY(extent_decode(&cursor.item, &extent));
         if (extent_end(&extent) > from && (r = visit(context, &extent)) != 0)
             break;
     }
@@ -164,7 +164,7 @@ static int insert(struct tree *tree, struct inode *inode, struct extent extent)
 }
 
 /*
- * A blob is kept, and pushed, whole. So that what was erased from a small file, or cut off an
+ * A blob is kept whole. So that what was erased from a small file, or cut off an
  * extent at the end of any, does not stay in it, the rest is copied. Elsewhere that would cost a
  * database a blob for each page.
  */
@@ -180,6 +180,21 @@ static int insert_rest(struct tree *tree, struct inode *inode, const struct exte
     TRY(blob_new(tree->pool, bytes, rest.length, &blob));
     BTREE_OF(tree, inode->id)->dirtied += rest.length;
     return insert(tree, inode, (struct extent){rest.start, rest.length, 0, blob});
+}
+
+int extent_tighten(struct tree *tree, file_id id, const struct extent *extent)
+{
+    char scratch[OBJECT_MAX];
+    const char *bytes;
+    ssize_t size = blob_read(tree->pool, &extent->blob, scratch, &bytes);
+    TRY(size);
+    if (size <= extent->length || size < (ssize_t)extent->skip + extent->length)
+        return size == extent->length && !extent->skip ? 0 : -EBADMSG;
+    AUTO(ref_release) struct ref blob = {0};
+    TRY(blob_new(tree->pool, bytes + extent->skip, extent->length, &blob));
+    BTREE_OF(tree, id)->dirtied += extent->length;
+    return insert(tree, &(struct inode){.id = id},
+                  (struct extent){extent->start, extent->length, 0, blob});
 }
 
 static int cut(struct tree *tree, struct inode *inode, const struct window *window, uint64_t from,

@@ -38,6 +38,12 @@ static inline uint64_t extent_end(const struct extent *extent)
     return extent->start + extent->length;
 }
 
+/* Borrows the item's link. */
+int extent_decode(const struct item *item, struct extent *out);
+
+/* Gives one of a file's extents a blob with its own bytes alone. Nothing else changes. */
+int extent_tighten(struct tree *tree, file_id id, const struct extent *extent);
+
 /* The part of an extent that lies between two offsets. It may be empty. */
 struct extent extent_clip(const struct extent *extent, uint64_t from, uint64_t to);
 

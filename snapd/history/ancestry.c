@@ -49,6 +49,7 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
                             .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
                             .scope = scope,
                             .pulled = strcmp(snapshot.kind, "pull") == 0 ? snapshot.time : 0,
+                            .pushed = snapshot.pushed,
                             .removed = snapshot.removed};
     TRY(buf_add(&ancestry->nodes, &node, sizeof(node)));
     json_incref(node.scope);

@@ -14,6 +14,7 @@ struct ancestor {
     struct ancestor *parents[MAX_PARENTS]; /* NULL where there is none, or no record of it */
     json_t *scope;     /* {"paths", "except"}, or NULL if all of the second parent came */
     json_int_t pulled; /* when, or 0 if it was made here */
+    json_int_t pushed; /* when it last was, or 0 */
     bool removed;
     unsigned children;
     uint64_t marks, cancelled; /* for the walk in progress */

@@ -59,6 +59,7 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_ORIGIN(root) catalog_key("origin/%s", (root).text)
 #define KEY_ALL_ORIGINS catalog_key("origin/")
 #define KEY_SURROUNDINGS(hash) catalog_key("surroundings/%s", (hash).text)
+#define KEY_LEFT_OUT(snapshot) catalog_key("left-out/%s", (snapshot).text)
 #define KEY_SCOPE(snapshot) catalog_key("scope/%s", (snapshot).text)
 #define KEY_JOURNAL(workspace) catalog_key("journal/%s/", (workspace).text)
 #define KEY_STEP(workspace, step) \

@@ -201,6 +201,20 @@ int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapsho
         json_pack("{s:o, s:I}", "snapshot", id_json(snapshot), "time", (json_int_t)clock_wall()));
 }
 
+int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct buf *paths)
+{
+    return paths->length
+               ? catalog_put(batch, KEY_LEFT_OUT(snapshot), json_from_strings(strings_array(paths)))
+               : 0;
+}
+
+int snapshot_list_left_out(struct store *store, struct id snapshot, struct buf *paths)
+{
+    AUTO_JSON json_t *list = NULL;
+    int r = catalog_get(store, KEY_LEFT_OUT(snapshot), &list);
+    return r == -ENOENT ? 0 : r ?: json_to_strings(list, paths);
+}
+
 int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, struct scope scope)
 {
     snapshot->partial = *scope.paths || *scope.except;

@@ -86,6 +86,10 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
 /* From then on it does not expire by itself, while that workspace lives. */
 int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot);
 
+/* Lists of strings: the paths that the pushes on a pulled snapshot's way here have left out. */
+int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct buf *paths);
+int snapshot_list_left_out(struct store *store, struct id snapshot, struct buf *paths);
+
 /* What a merge brought. The lists end with a NULL. */
 struct scope {
     char *const *paths;  /* only these, if there are any */

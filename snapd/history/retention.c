@@ -23,7 +23,7 @@
 
 struct candidate {
     struct id id, workspace;
-    bool removed, partial;
+    bool removed, partial, foreign;
 };
 
 struct owner {
@@ -105,7 +105,7 @@ static int list_candidate(void *context, const struct snapshot *snapshot)
     struct survey *survey = context;
     return buf_add(&survey->candidates,
                    &(struct candidate){snapshot->id, snapshot->workspace, snapshot->removed,
-                                       snapshot->partial},
+                                       snapshot->partial, snapshot_is_foreign(snapshot)},
                    sizeof(struct candidate));
 }
 
@@ -243,6 +243,7 @@ static int review_candidate(struct survey *survey, const struct candidate *candi
     survey->out->expired += !candidate->removed;
     if ((!owner || !owner->alive) && !ancestry_find(&survey->ancestry, candidate->id)) {
         TRY(drop(survey, KEY_SNAPSHOT(candidate->id.text)));
+        TRY(candidate->foreign ? drop(survey, KEY_LEFT_OUT(candidate->id)) : 0);
         return candidate->partial ? drop(survey, KEY_SCOPE(candidate->id)) : 0;
     }
     if (candidate->removed)

@@ -55,7 +55,8 @@ static bool is_latest_pull(const struct survey *survey, const struct ancestor *n
 
 /*
  * The store that a pull came from may send more, which is merged from it. A later pull that
- * continues it takes its place. A pulled run ends in a child of its pull.
+ * continues it takes its place. A pulled run ends in a child of its pull. Work may also come back
+ * from any push.
  */
 static int hold_pulls(struct survey *survey)
 {
@@ -66,7 +67,7 @@ static int hold_pulls(struct survey *survey)
             (*at)->parents[0]->marks = 1;
     BUF_EACH (struct ancestor, node, &survey->ancestry->nodes) {
         const struct ancestor *merged = node->parents[1];
-        if (is_latest_pull(survey, node))
+        if (is_latest_pull(survey, node) || (node->pushed > survey->pulled_since && !node->removed))
             TRY(hold_as_base(survey, node->id));
         if (merged && is_latest_pull(survey, merged->parents[0]))
             TRY(hold_as_base(survey, merged->id));

@@ -13,6 +13,7 @@
 #include "fs/merge/database.h"
 #include "snapd/history/ancestry.h"
 #include "snapd/history/surroundings.h"
+#include "snapd/landing/left_out.h"
 
 struct search {
     struct drafts *drafts;
@@ -323,7 +324,8 @@ int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct th
     three_way->base = general;
     BUF_EACH (char *, path, &scoped)
         TRY(refine(&search, *path, (struct grafting){NULL, graft_below, *path}, &three_way->base));
-    return refine_admitted(&search, &general, &scoped, &three_way->base);
+    TRY(refine_admitted(&search, &general, &scoped, &three_way->base));
+    return left_out_adjust_base(drafts, &search.ancestry, both, &three_way->base);
 }
 
 int base_check_exact(const struct caller *caller, const struct three_way *three_way)
@@ -332,7 +334,7 @@ int base_check_exact(const struct caller *caller, const struct three_way *three_
     if (!id_is_set(three_way->missing_base))
         return 0;
     TRY(snapshot_load(caller->history->store, three_way->missing_base, &base));
-    bool was_never_here = strcmp(base.kind, "remote") == 0;
+    bool was_never_here = !base.expired && snapshot_is_foreign(&base);
     if (!base.expired && !was_never_here)
         return 0;
     error_format(caller->error, 0, "the merge base @%s %s", base.id.text,

@@ -8,6 +8,7 @@ daemon_sources += files(
   'discarded.c',
   'drafts.c',
   'incoming.c',
+  'left_out.c',
   'origin.c',
   'origin_check.c',
   'paths.c',

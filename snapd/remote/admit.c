@@ -122,6 +122,11 @@ static const struct field run_fields[] = {
            {"count", is_count, NULL})},
     {0},
 };
+
+static const struct field left_out_fields[] = {
+    {"kind", is_word, NULL}, {"name", is_text, NULL}, {"made", is_flag, NULL},
+    {0},
+};
 /* clang-format on */
 
 static int filter(const json_t *from, const struct field *fields, json_t **out)
@@ -233,6 +238,17 @@ int admit_run(struct cgroups *cgroups, const json_t *record, json_t *dropped, js
     TRY(json_put(options, "pulled", json_true()) ?: json_put(run, "options", STEAL(options)));
     *out = STEAL(run);
     return 0;
+}
+
+int admit_left_out(const json_t *given, json_t **out)
+{
+    if (!given)
+        return (*out = json_array()) ? 0 : -ENOMEM;
+    for (size_t i = 0; i < json_array_size(given); i++)
+        if (!json_text(json_array_get(given, i), "kind") ||
+            !json_text(json_array_get(given, i), "name"))
+            return -EBADMSG;
+    return is_objects(given) ? filter(given, left_out_fields, out) : -EBADMSG;
 }
 
 int admit_sizes(const json_t *config, const json_t *record, struct error *error)

@@ -16,3 +16,6 @@ int admit_config(struct cgroups *cgroups, const json_t *config, json_t *dropped,
 
 /* The record that it gives names no workspace and no snapshot. */
 int admit_run(struct cgroups *cgroups, const json_t *record, json_t *dropped, json_t **out);
+
+/* The list of what a push left out, which may be NULL. */
+int admit_left_out(const json_t *given, json_t **out);

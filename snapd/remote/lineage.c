@@ -12,6 +12,7 @@ void lineage_release(struct lineage *lineage)
         json_decref(node->scope);
     buf_free(&lineage->nodes);
     buf_free(&lineage->roots);
+    strings_free(&lineage->left_out);
 }
 
 /* Whether it was pulled, or is kept as what was pushed is. */
@@ -85,8 +86,10 @@ int lineage_trace(struct store *store, struct id first, struct id last, struct l
     struct id tips[] = {first, last};
     TRY(ancestry_load(store, &(struct buf){(char *)tips, sizeof(tips), 0}, &ancestry));
     TRY(list_roots(store, &ancestry, first, &out->roots));
-    BUF_EACH (struct ancestor, node, &ancestry.nodes)
+    BUF_EACH (struct ancestor, node, &ancestry.nodes) {
         node->marks = 0;
+        TRY(snapshot_list_left_out(store, node->id, &out->left_out));
+    }
     return list_nodes(ancestry_find(&ancestry, first), &out->nodes)
                ?: list_nodes(ancestry_find(&ancestry, last), &out->nodes);
 }

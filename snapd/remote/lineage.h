@@ -26,6 +26,8 @@ struct lineage_root {
 struct lineage {
     struct buf nodes; /* of struct lineage_node, each after its parents */
     struct buf roots; /* of struct lineage_root: up to ROOTS_LIMIT of the nodes, latest first */
+    struct buf
+        left_out; /* of strings: paths of the project that this or an earlier push left out */
 };
 
 void lineage_release(struct lineage *lineage);

@@ -87,6 +87,17 @@ static int put_roots(const struct buf *roots, json_t *description)
                ?: json_put(description, "ancestor_ids", STEAL(ids));
 }
 
+static json_t *json_from_distinct(const struct buf *strings)
+{
+    AUTO_JSON json_t *array = json_array(), *seen = json_object();
+    BUF_EACH (char *, each, strings)
+        if (!json_object_get(seen, *each) &&
+            (json_object_set_new_nocheck(seen, *each, json_true()) < 0 ||
+             json_push(array, json_bytes(*each)) < 0))
+            return NULL;
+    return STEAL(array);
+}
+
 int lineage_write(struct remote *remote, const struct lineage *lineage, json_t *description,
                   struct error *error)
 {
@@ -103,6 +114,7 @@ int lineage_write(struct remote *remote, const struct lineage *lineage, json_t *
     TRY(send_segments(remote, &segments, error));
     TRY(json_put(description, "history",
                  segment_json(nodes, first, BUF_LAST(&segments, struct segment))));
+    TRY(json_put(description, "ever_left_out", json_from_distinct(&lineage->left_out)));
     return put_roots(&lineage->roots, description);
 }
 
@@ -182,5 +194,7 @@ int lineage_read(struct remote *remote, const json_t *description, struct lineag
         for (size_t j = 0; j < json_array_size(list); j++)
             TRY(parse_node(json_array_get(list, j), &out->nodes));
     }
+    const json_t *left_out = json_object_get(description, "ever_left_out");
+    TRY(are_paths(left_out) ? json_to_strings(left_out, &out->left_out) : -EBADMSG);
     return parse_roots(description, &out->roots);
 }

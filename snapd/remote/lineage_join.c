@@ -147,6 +147,7 @@ static int place(struct join *join, const struct tree_state *state, struct id *i
         strcpy(snapshot.kind, KIND_PULL);
     }
     *id = snapshot.id;
+    TRY(snapshot_put_left_out(&join->batch, *id, &join->lineage->left_out));
     return give_files(join, &snapshot, state);
 }
 

@@ -4,6 +4,7 @@
 #include "fs/transfer/transfer.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
+#include "snapd/runs/transcript.h"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
@@ -11,7 +12,7 @@
 #define STREAM_LIMIT (1040 * MIB)    /* above the most that a run keeps of one */
 #define SPARSE_LIMIT (MIB * MIB * 8) /* for those of which only the head and the tail are read */
 
-/* Each limit is somewhat above what its writer keeps. */
+/* Each limit is somewhat above what its writer keeps. The transcript's streams come first. */
 static const struct part_of_log {
     const char *name;
     uint64_t size_limit, data_limit;
@@ -28,12 +29,14 @@ static int make_top(struct volume *volume)
 }
 
 /* A replay says so if it misses a part that was too large. */
-int logs_gather(const struct caller *caller, json_int_t run, struct volume *volume,
-                struct tree_state *out)
+int logs_gather(const struct caller *caller, json_int_t run, json_t *record,
+                const struct masking *masking, struct volume *volume, struct tree_state *out)
 {
-    TRY(make_top(volume));
+    int masked =
+        make_top(volume) ?: masked_logs_write(caller->history, run, record, masking, volume);
+    TRY(masked);
     char *none[] = {NULL};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+    for (size_t i = masked ? STREAMS : 0; i < COUNT_OF(parts); i++) {
         AUTO_BUF struct buf path = {0};
         TRY(buf_printf(&path, "%s/logs/r%lld.%s", caller->history->path, run, parts[i].name));
         struct stat status;

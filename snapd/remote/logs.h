@@ -1,11 +1,11 @@
 /* A run's transcript and recording travel as the files of a tree. */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "snapd/remote/masked_logs.h"
 
-/* `volume` is new, and has no head. */
-int logs_gather(const struct caller *caller, json_int_t run, struct volume *volume,
-                struct tree_state *out);
+/* `volume` is new, and has no head. Masking may change the run's record. */
+int logs_gather(const struct caller *caller, json_int_t run, json_t *record,
+                const struct masking *masking, struct volume *volume, struct tree_state *out);
 
 /* Refuses those that no run could have left, or that would crowd the disk. */
 int logs_check(const struct history *history, const struct tree_state *state, struct error *error);

@@ -17,6 +17,7 @@ void parcel_release(struct parcel *parcel)
     json_decref(parcel->project);
     json_decref(parcel->config);
     json_decref(parcel->run);
+    json_decref(parcel->left_out);
     lineage_release(&parcel->lineage);
     buf_free(&parcel->packs);
 }
@@ -55,10 +56,10 @@ static json_t *hashes_json(const struct buf *hashes)
 int parcel_write(struct remote *remote, const char *name, const struct parcel *parcel,
                  struct error *error)
 {
-    AUTO_JSON json_t *json =
-        json_pack("{s:i, s:O*, s:O*, s:O*, s:b, s:o}", "version", REMOTE_VERSION, "path",
-                  parcel->project, "config", parcel->config, "run", parcel->run, "needs_home",
-                  parcel->needs_home, "packs", hashes_json(&parcel->packs));
+    AUTO_JSON json_t *json = json_pack(
+        "{s:i, s:O*, s:O*, s:O*, s:b, s:O, s:o}", "version", REMOTE_VERSION, "path",
+        parcel->project, "config", parcel->config, "run", parcel->run, "needs_home",
+        parcel->needs_home, "left_out", parcel->left_out, "packs", hashes_json(&parcel->packs));
     for (size_t i = 0; i < tree_count(parcel); i++)
         TRY(json_put(json, tree_fields[i], tree_json(&parcel->trees[i])));
     for (size_t i = 0; i < TREE_LOGS && id_is_set(parcel->ids[i]); i++)
@@ -110,6 +111,7 @@ static int parse(json_t *json, struct parcel *out)
     out->project = json_incref(json_object_get(json, "path"));
     out->config = json_incref(json_object_get(json, "config"));
     out->run = json_incref(json_object_get(json, "run"));
+    out->left_out = json_incref(json_object_get(json, "left_out"));
     out->needs_home = json_flag(json, "needs_home");
     for (size_t i = 0; i < tree_count(out); i++) {
         TRY(parse_tree(json_object_get(json, tree_fields[i]), &out->trees[i]));

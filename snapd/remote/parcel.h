@@ -18,6 +18,8 @@ struct parcel {
     json_t *config;  /* may be NULL */
     json_t *run;     /* its record, or NULL */
     bool needs_home;
+    json_t *left_out;         /* an array of {"kind", "name", "made"} */
+    uint64_t overwritten;     /* the files that were sent without such bytes; only a push knows */
     struct id ids[TREE_LOGS]; /* of its snapshots; empty if the pusher named none */
     struct lineage lineage;
     struct buf packs; /* of struct hash */
@@ -31,5 +33,5 @@ int parcel_roots(const struct parcel *parcel, struct buf *roots);
 int parcel_write(struct remote *remote, const char *name, const struct parcel *parcel,
                  struct error *error);
 
-/* `config` and `run` come as they were written, and have yet to be admitted. */
+/* `config`, `run` and `left_out` come as they were written, and have yet to be admitted. */
 int parcel_read(struct remote *remote, const char *name, struct parcel *out, struct error *error);

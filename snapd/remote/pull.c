@@ -94,7 +94,9 @@ static int admit(struct arrival *arrival)
 {
     struct cgroups *cgroups = arrival->caller->history->cgroups;
     struct parcel *parcel = &arrival->parcel;
-    AUTO_JSON json_t *config = STEAL(parcel->config), *run = STEAL(parcel->run);
+    AUTO_JSON json_t *config = STEAL(parcel->config), *run = STEAL(parcel->run),
+                     *left_out = STEAL(parcel->left_out);
+    TRY(admit_left_out(left_out, &parcel->left_out));
     TRY(admit_sizes(config, run, arrival->caller->error));
     TRY(admit_config(cgroups, config, arrival->dropped, &parcel->config));
     return run ? admit_run(cgroups, run, arrival->dropped, &parcel->run) : 0;
@@ -147,6 +149,8 @@ static int add_run(struct arrival *arrival, struct step *first)
     step_begin(&step, first->store, &first->record, "run");
     const struct workspace_record *record = &step.record;
     step.record.current = arrival->parcel.ids[TREE_SNAPSHOT];
+    if (json_array_size(arrival->parcel.left_out))
+        TRY(json_put(run, "left_out", json_incref(arrival->parcel.left_out)));
     TRY(json_put(run, "workspace", id_json(record->id)));
     TRY(json_put(run, "before", id_json(record->base))
             ?: json_put(run, "after", id_json(record->current)));
@@ -224,9 +228,9 @@ int pull(const struct caller *caller, struct remote *remote, const struct pull_r
                          arrival.name.data, remote->address);
     TRY(r);
     *out =
-        json_pack("{s:s, s:s, s:o, s:o, s:b, s:O}", "name", arrival.name.data, "workspace",
+        json_pack("{s:s, s:s, s:o, s:o, s:b, s:O, s:O}", "name", arrival.name.data, "workspace",
                   arrival.workspace.data, "snapshot", id_as_ref(arrival.parcel.ids[TREE_SNAPSHOT]),
                   "run", run_name_json(arrival.run), "needs_home", arrival.parcel.needs_home,
-                  "dropped", arrival.dropped);
+                  "dropped", arrival.dropped, "left_out", arrival.parcel.left_out);
     return 0;
 }

@@ -10,7 +10,7 @@ struct pull_request {
 
 /*
  * `remote` is yet to be opened. Gives {"name", "workspace", "snapshot", "run", "needs_home",
- * "dropped"}. It is durable when it returns, or makes nothing.
+ * "dropped", "left_out"}. It is durable when it returns, or makes nothing.
  */
 int pull(const struct caller *caller, struct remote *remote, const struct pull_request *request,
          json_t **out);

@@ -5,6 +5,7 @@
 #include "snapd/history/refs.h"
 #include "snapd/remote/admit.h"
 #include "snapd/remote/home.h"
+#include "snapd/remote/left_out.h"
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
 #include "snapd/runs/run_report.h"
@@ -13,6 +14,8 @@ struct shipment {
     const struct caller *caller;
     struct parcel parcel;
     struct volume *anchors[PARCEL_TREES]; /* keep a collection off the trees */
+    struct volume *scrubbed[TREE_LOGS];
+    struct masking masking;
     struct id workspace;
     json_int_t run;  /* or 0 */
     bool has_origin; /* or else the project's path was chosen by a remote */
@@ -23,6 +26,10 @@ static void shipment_release(struct shipment *shipment)
     parcel_release(&shipment->parcel);
     for (size_t i = 0; i < PARCEL_TREES; i++)
         volume_close(shipment->anchors[i]);
+    for (size_t i = 0; i < TREE_LOGS; i++)
+        volume_close(shipment->scrubbed[i]);
+    strings_free(&shipment->masking.variables);
+    strings_free(&shipment->masking.values);
 }
 
 /* The caller holds the removal_lock. */
@@ -59,10 +66,34 @@ static int take_run(struct shipment *shipment, const char *id)
                          "r%lld is still running", shipment->run);
     json_object_del(parcel->run, "git_environment"); /* it is for replays on this machine */
     TRY(take_snapshot(shipment, phrase("r%lld@before", shipment->run).text, TREE_BEFORE));
-    TRY(take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT));
+    return take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT);
+}
+
+static int take_logs(struct shipment *shipment)
+{
+    struct parcel *parcel = &shipment->parcel;
     TRY(volume_open(shipment->caller->history->engine, NULL, &shipment->anchors[TREE_LOGS]));
-    return logs_gather(shipment->caller, shipment->run, shipment->anchors[TREE_LOGS],
-                       &parcel->trees[TREE_LOGS]);
+    return logs_gather(shipment->caller, shipment->run, parcel->run, &shipment->masking,
+                       shipment->anchors[TREE_LOGS], &parcel->trees[TREE_LOGS]);
+}
+
+/* A run's logs are deleted after its record, so they were whole if that is still there. */
+static int check_not_expired(const struct shipment *shipment)
+{
+    AUTO_JSON json_t *record = NULL;
+    return run_lookup(shipment->caller, run_name(shipment->run).text, &(json_int_t){0}, &record);
+}
+
+static int withhold(struct shipment *shipment, const struct push_request *request)
+{
+    struct engine *engine = shipment->caller->history->engine;
+    struct parcel *parcel = &shipment->parcel;
+    TRY(admit_left_out(json_object_get(parcel->run, "left_out"), &parcel->left_out));
+    json_object_del(parcel->run, "left_out");
+    TRY(request->with_home ? 0 : home_withhold(engine_pool(engine), parcel));
+    return request->with_secrets
+               ? 0
+               : left_out_take(engine, parcel, shipment->scrubbed, &shipment->masking);
 }
 
 static int gather(struct shipment *shipment, const char *source)
@@ -137,17 +168,18 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     AUTO_BUF struct buf roots = {0};
     TRY(remote_check_name(request->name, caller->error));
     TRY(gather(&shipment, request->source) ?: store_sync(history->store));
-    TRY(request->with_home ? 0 : home_withhold(engine_pool(history->engine), parcel));
-    TRY(add_git_identity(&shipment));
     TRY(admit_sizes(parcel->config, parcel->run, caller->error));
+    TRY(add_git_identity(&shipment) ?: withhold(&shipment, request));
+    TRY(shipment.run ? take_logs(&shipment) ?: check_not_expired(&shipment) : 0);
     TRY(preview(parcel, dropped) ?: parcel_roots(parcel, &roots));
 
     TRY(remote_open(caller, remote));
     TRY(upload_objects(remote, &roots, &parcel->packs, caller->error));
     TRY(parcel_write(remote, request->name, parcel, caller->error));
     keep_pushed(&shipment);
-    *out = json_pack("{s:s, s:o, s:o, s:b, s:O}", "name", request->name, "snapshot",
+    *out = json_pack("{s:s, s:o, s:o, s:b, s:O, s:O, s:I}", "name", request->name, "snapshot",
                      id_as_ref(parcel->ids[TREE_SNAPSHOT]), "run", run_name_json(shipment.run),
-                     "needs_home", parcel->needs_home, "dropped", dropped);
+                     "needs_home", parcel->needs_home, "dropped", dropped, "left_out",
+                     parcel->left_out, "overwritten", (json_int_t)parcel->overwritten);
     return 0;
 }

@@ -6,12 +6,13 @@
 struct push_request {
     const char *source; /* a ref or a run */
     const char *name;
-    bool with_home;
+    bool with_home, with_secrets;
 };
 
 /*
- * `remote` is yet to be opened. Gives {"name", "snapshot", "run", "needs_home", "dropped"}. The
- * name appears last, so a failure leaves what it stood for as it was.
+ * `remote` is yet to be opened. Gives {"name", "snapshot", "run", "needs_home", "dropped",
+ * "left_out", "overwritten"}. The name appears last, so a failure leaves what it stood for as it
+ * was.
  */
 int push(const struct caller *caller, struct remote *remote, const struct push_request *request,
          json_t **out);

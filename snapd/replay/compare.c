@@ -7,6 +7,7 @@
 #include "fs/base/bytes.h"
 #include "fs/merge/content.h"
 #include "fs/merge/diff.h"
+#include "snapd/replay/supply.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/transcript.h"
 
@@ -158,6 +159,8 @@ static int note_file(void *context, const struct difference *difference)
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s%s", user_path_prefix(area),
                    *difference->where.path ? difference->where.path : "."));
+    if (supply_is_left_out(search->takes[0]->record, path.data))
+        return 0;
     *search->out =
         json_pack("{s:s, s:o, s:s}", "kind", "file", "path", json_bytes(path.data), "change",
                   !difference->old  ? "added"

@@ -1,2 +1,2 @@
-daemon_sources += files('compare.c', 'hunt.c', 'replay.c', 'watch.c')
+daemon_sources += files('compare.c', 'hunt.c', 'replay.c', 'supply.c', 'watch.c')
 subdir('tracer')

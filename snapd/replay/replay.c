@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "snapd/history/options.h"
 #include "snapd/replay/compare.h"
+#include "snapd/replay/supply.h"
 #include "snapd/replay/watch.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/fingerprint.h"
@@ -49,6 +50,7 @@ static int script_open(const struct caller *caller, const struct replay_request 
     TRY(find_original(caller, request->run, take));
     TRY(secrets_gather(json_object_get(json_object_get(take->record, "options"), "secret"),
                        caller->environment, &script->revival.secrets, caller->error));
+    TRY(supply_variables(caller, request->env, take->record, &script->revival.secrets));
     script->revival.record = secrets_reveal(&script->revival.secrets, take->record);
     TRY(script->revival.record ? revival_environment(&script->revival, &script->environment)
                                : -ENOMEM);
@@ -168,7 +170,7 @@ static int judge(const struct caller *caller, const struct script *script, struc
                  json_t **out)
 {
     const struct take *recorded = &script->take;
-    AUTO_JSON json_t *divergence = NULL, *original = NULL;
+    AUTO_JSON json_t *divergence = NULL, *original = NULL, *missing = NULL;
     TRY(catalog_get(caller->history->store, KEY_RUN(replayed->number), &replayed->record));
     TRY(take_open(caller, replayed));
     TRY(compare_takes(caller->history, recorded, replayed, &script->revival.secrets, &divergence));
@@ -176,14 +178,16 @@ static int judge(const struct caller *caller, const struct script *script, struc
     json_t *stray = json_object_get(json_object_get(new, "recording"), "stray");
     if (json_is_object(divergence))
         TRY(json_put(divergence, "process", json_incref(stray ?: json_null())));
+    TRY(supply_list_missing(old, &recorded->before.tree, &replayed->before.tree, &missing));
     TRY(run_describe(recorded->number, old, &original));
     TRY(json_put(original, "recording",
                  json_incref(json_object_get(old, "recording") ?: json_null())));
     *out = json_pack(
-        "{s:O, s:b, s:O, s:o, s:b, s:b}", "original", original, "identical",
+        "{s:O, s:b, s:O, s:o, s:b, s:b, s:O}", "original", original, "identical",
         json_is_null(divergence), "divergence", divergence, "toolchain_changed",
         fingerprint_compare(json_object_get(old, "toolchain"), json_object_get(new, "toolchain")),
-        "used_network", used_network(old), "overlapped", json_flag(old, "overlapped"));
+        "used_network", used_network(old), "overlapped", json_flag(old, "overlapped"), "missing",
+        missing);
     return *out ? 0 : -ENOMEM;
 }
 

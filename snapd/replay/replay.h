@@ -5,7 +5,8 @@
 
 struct replay_request {
     const char *run;
-    const char *on; /* a ref, or NULL for the snapshot that the run started from */
+    const char *on;    /* a ref, or NULL for the snapshot that the run started from */
+    const json_t *env; /* NAME or NAME=VALUE, for variables that a push left out; may be NULL */
 };
 
 /*

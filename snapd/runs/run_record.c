@@ -86,17 +86,6 @@ void run_record_erase(struct store *store, json_int_t number)
         store_apply(store, &batch);
 }
 
-/* A host's name is in lower case by now, and may be the run's way of sending a secret out. */
-static json_t *host_json(const struct run *run, const char *host)
-{
-    BUF_EACH (char *, secret, &run->secrets) {
-        const char *value = strchr(*secret, '=') + 1;
-        if (*value && strcasestr(host, value))
-            return json_sprintf("[secret:%.*s]", (int)(value - 1 - *secret), *secret);
-    }
-    return json_bytes(host);
-}
-
 static int note_network(const struct run *run, json_t *record)
 {
     static const char *const verdicts[] = {[VERDICT_ALLOWED] = "allowed",
@@ -108,9 +97,10 @@ static int note_network(const struct run *run, json_t *record)
     TRY(gateway_traffic(run->sandbox.gateway, &traffic));
     BUF_EACH (struct traffic, each, &traffic)
         TRY(json_push(network,
-                      json_pack("{s:o, s:i, s:s, s:I}", "host", host_json(run, each->endpoint.host),
-                                "port", each->endpoint.port, "verdict", verdicts[each->verdict],
-                                "count", (json_int_t)each->count)));
+                      json_pack("{s:o, s:i, s:s, s:I}", "host",
+                                secrets_conceal_host(&run->secrets, each->endpoint.host), "port",
+                                each->endpoint.port, "verdict", verdicts[each->verdict], "count",
+                                (json_int_t)each->count)));
     BUF_EACH (struct door, door, gateway_doors(run->sandbox.gateway))
         if (door->target)
             TRY(json_push(published,

@@ -6,6 +6,10 @@
 
 #define MARK "[secret:"
 
+enum {
+    DISTINCTIVE_LENGTH = 6
+};
+
 static const char *value_of(const char *secret)
 {
     return strchr(secret, '=') + 1;
@@ -22,6 +26,16 @@ static int longest_first(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
+void secrets_sort(struct buf *secrets)
+{
+    buf_sort(secrets, sizeof(char *), longest_first);
+}
+
+bool secret_is_distinctive(const char *secret)
+{
+    return strlen(value_of(secret)) >= DISTINCTIVE_LENGTH;
+}
+
 int secrets_gather(const json_t *names, char *const *environment, struct buf *out,
                    struct error *error)
 {
@@ -33,7 +47,7 @@ int secrets_gather(const json_t *names, char *const *environment, struct buf *ou
                              "the secret %s is not in your environment", name);
         TRY(strings_printf(out, "%s=%s", name, value));
     }
-    buf_sort(out, sizeof(char *), longest_first);
+    secrets_sort(out);
     return 0;
 }
 
@@ -151,4 +165,15 @@ json_t *secrets_conceal(const struct buf *secrets, const json_t *value)
 json_t *secrets_reveal(const struct buf *secrets, const json_t *value)
 {
     return rewritten(secrets, value, reveal_text);
+}
+
+/* A host's name is in lower case by now, and may be the run's way of sending a secret out. */
+json_t *secrets_conceal_host(const struct buf *secrets, const char *host)
+{
+    BUF_EACH (char *, secret, secrets) {
+        const char *value = strchr(*secret, '=') + 1;
+        if (*value && strcasestr(host, value))
+            return json_sprintf("[secret:%.*s]", (int)(value - 1 - *secret), *secret);
+    }
+    return json_bytes(host);
 }

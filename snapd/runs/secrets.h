@@ -10,6 +10,12 @@
 int secrets_gather(const json_t *names, char *const *environment, struct buf *out,
                    struct error *error);
 
+/* Puts the longest values first, as masking needs. */
+void secrets_sort(struct buf *secrets);
+
+/* Whether a value is too long to turn up by chance, as "1" and "true" do. */
+bool secret_is_distinctive(const char *secret);
+
 /*
  * Moves a stream's bytes from `pending` to `out`. Unless they are its `last`, what may be the start
  * of a secret stays behind.
@@ -22,3 +28,4 @@ int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, st
 /* These give a copy with every string masked, or with the values put back; NULL without memory. */
 json_t *secrets_conceal(const struct buf *secrets, const json_t *value);
 json_t *secrets_reveal(const struct buf *secrets, const json_t *value);
+json_t *secrets_conceal_host(const struct buf *secrets, const char *host);

@@ -52,7 +52,8 @@ static int conclude(struct call *call, const struct remote *remote)
 static int handle_push(struct call *call)
 {
     AUTO_REMOTE struct remote remote = remote_of(call, true);
-    struct push_request request = {text(call, "ref"), text(call, "name"), flag(call, "with_home")};
+    struct push_request request = {text(call, "ref"), text(call, "name"), flag(call, "with_home"),
+                                   flag(call, "with_secrets")};
     if (!request.name)
         return FAIL_HINT(call->caller.error, -EINVAL, "pull will ask for it by that name",
                          "push needs --name NAME");
@@ -67,7 +68,7 @@ static int handle_pull(struct call *call)
 }
 
 const struct verb remote_verbs[] = {
-    {"push", handle_push, "ref:S remote:S name:s with_home:b"},
+    {"push", handle_push, "ref:S remote:S name:s with_home:b with_secrets:b"},
     {"pull", handle_pull, "remote:S name:s workspace:s"},
     {0},
 };

@@ -149,7 +149,8 @@ static int handle_run(struct call *call)
 
 static int handle_replay(struct call *call)
 {
-    struct replay_request request = {text(call, "run"), text(call, "on")};
+    struct replay_request request = {text(call, "run"), text(call, "on"),
+                                     json_object_get(call->request, "env")};
     if (flag(call, "shell")) {
         AUTO_JSON json_t *shell = json_pack("[o]", json_bytes(choose_shell(&call->caller)));
         struct run_request streams = request_of(call, shell);
@@ -217,7 +218,7 @@ static int handle_config(struct call *call)
 const struct verb run_verbs[] = {
     {"run", handle_run, "workspace:S command:L until_fail:i" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
-    {"replay", handle_replay, "run:S on:s shell:b" STREAM_FIELDS},
+    {"replay", handle_replay, "run:S on:s env:l shell:b" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},
     {"show", handle_show, "run:S capture:b"},
     {"logs", handle_logs, "run:S follow:b capture:b"},

@@ -36,7 +36,7 @@ COMMANDS = {
     "export REF DIR|FILE.tar|FILE.tar.zst": "",
     "run WS -- CMD...": f"{RUN_OPTIONS} until-fail=",
     "shell WS": RUN_OPTIONS,
-    "replay RUN": "on= shell",
+    "replay RUN": "on= env/e= shell",
     "ps [WS]": "",
     "show RUN": "",
     "logs RUN": "follow/f",
@@ -52,7 +52,7 @@ COMMANDS = {
     "apply REF [-- PATH...]": "dry-run/n markers force/f branch= revert",
     "update WS": "markers force/f",
     "patch WS": "",
-    "push REF|RUN REMOTE": "name= with-home",
+    "push REF|RUN REMOTE": "name= with-home with-secrets",
     "pull REMOTE [NAME]": "name=",
     "gc": "older-than=",
     "df": "",
@@ -87,7 +87,7 @@ REQUESTS = {
     "export": "ref path",
     "run": f"workspace command:l until_fail:i {STREAMS} {RUN_FIELDS}",
     "shell": f"workspace {STREAMS} {RUN_FIELDS}",
-    "replay": f"run on shell:b {STREAMS}",
+    "replay": f"run on env:l shell:b {STREAMS}",
     "ps": "workspace",
     "show": "run capture:b",
     "logs": "run follow:b capture:b",
@@ -101,7 +101,7 @@ REQUESTS = {
     "apply": "ref paths:l markers:b dry_run:b revert:b branch",
     "update": "workspace markers:b",
     "patch": "workspace",
-    "push": "ref remote name with_home:b",
+    "push": "ref remote name with_home:b with_secrets:b",
     "pull": "remote name workspace",
     "gc": "older_than",
     "df": "",
@@ -125,7 +125,7 @@ RUN = """
 OUTPUT = "stdout stderr truncated:b"
 LANDED = "changed:i skipped:i conflicts:a changes:a truncated:b"
 REWOUND = "workspace snapshot previous restarted:a"
-MOVED = "remote name snapshot run:s? objects:i bytes:i needs_home:b dropped:l"
+MOVED = "remote name snapshot run:s? objects:i bytes:i needs_home:b dropped:l left_out:a"
 SERIES = "count:i errors:i total_ms:f max_ms:f buckets.up_to_ms:f buckets.count:i"
 
 
@@ -166,7 +166,7 @@ SESSION = [
          score:f? wall_ms:i snapshot:s? run:s? exit:i? stdout stderr""")),
     ("replay r1 --on other", 1,
      f"""{RUN} {OUTPUT} original.run identical:b divergence.kind toolchain_changed:l used_network:b
-     overlapped:b"""),
+     overlapped:b missing:a"""),
     ("shell .", 0, f"{RUN} {OUTPUT}"),
     ("run other -d -p 0:80 -- sleep 600", 0,
      f"{RUN} {OUTPUT} published.host_port:i published.port:i"),
@@ -186,7 +186,7 @@ SESSION = [
     ("unmount .", 0, "workspace"),
     ("export . ../copy", 0, "path files:i bytes:i skipped_devices:i setuid_files:i"),
     ("report . -o ../page.html", 0, "workspace run:s? path"),
-    ("push r1 ../remote --name sent", 0, MOVED),
+    ("push r1 ../remote --name sent", 0, f"{MOVED} overwritten:i"),
     ("pull ../remote sent --name pulled", 0, f"{MOVED} workspace"),
     ("rm other", 0, "removed.workspace removed.snapshot"),
     ("gc", 0, "expired:i freed:i stored:i"),

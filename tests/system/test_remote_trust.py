@@ -47,9 +47,9 @@ def test_a_pulled_run_brings_no_host_path_network_or_secret(snapfs, other):
         dropped = other.json("pull", snapfs.top / "remote", env=env)["dropped"]
         assert {each.split()[0] for each in dropped} == {*rights[::2], "--env", "--pids"}
         for run in "r1", "r2":
-            assert other.json("replay", run, env=env, status=1)["stdout"] == f"theirs\n{path}\n"
+            assert other.json("replay", run, env=env, status=1)["stdout"] == f"\n{path}\n"
         again = other.json("wait", other.json("restart", "r1", env=env)["run"])
-        assert again["stdout"] == f"theirs\n{path}\n"
+        assert again["stdout"] == f"\n{path}\n"
         own = other.text("run", "x", "--", "sh", "-c", script, env=env)
         assert own == f"\n{other.env['PATH']}\n" and len(requests) == 1
 

@@ -44,6 +44,7 @@ class Job:
     store: str | None
     push: Iterable[str]
     with_home: bool
+    with_secrets: bool
 
     def _pull_once(self, store: Store) -> Workspace:
         name = f"{self.id}-base"
@@ -61,7 +62,9 @@ class Job:
 
     def _send_back(self, store: Store, outcome: Outcome, run: str | None, name: str) -> Outcome:
         if run and ("passed" if outcome.passed else "failed") in self.push:
-            store.push(run, self.remote, name, with_home=self.with_home)
+            store.push(
+                run, self.remote, name, with_home=self.with_home, with_secrets=self.with_secrets
+            )
             outcome.pushed = name
         return outcome
 

@@ -8,6 +8,7 @@ node is lost, only the tasks that it was running are repeated.
 import itertools
 import os
 import uuid
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from ._explore import Patch, listed
 from ._node import Job, Outcome, Policy
 from ._wire import Json
 from .options import PathLike, RunOptions, fields, host_path, words
+from .results import LeftOut
 from .rl import Task
 from .workspace import Workspace
 
@@ -81,6 +83,7 @@ class Fleet:
         store: PathLike | None = None,
         push: Iterable[str] = ("passed", "failed"),
         with_home: bool = False,
+        with_secrets: bool = False,
         **ray_options: Any,
     ) -> None:
         self.id = f"fleet-{uuid.uuid4().hex[:12]}"
@@ -94,11 +97,17 @@ class Fleet:
         self._task = ray.remote(_perform).options(
             **{"max_retries": 3, "retry_exceptions": retried, **ray_options}
         )
+        self.left_out: list[LeftOut] = []  # of the base, so the nodes lack it
         if not isinstance(base, str):
-            base.push(self.remote, f"{self.id}-base", with_home=with_home)
-            base = f"{self.id}-base"
+            sent = base.push(
+                self.remote, f"{self.id}-base", with_home=with_home, with_secrets=with_secrets
+            )
+            base, self.left_out = sent.name, sent.left_out
+        if self.left_out:
+            names = ", ".join(repr(each.name) for each in self.left_out)
+            warnings.warn(f"left out as secret: {names}; see with_secrets", stacklevel=2)
         path = None if store is None else os.fspath(store)
-        self._job = Job(self.id, self.remote, base, path, verdicts, with_home)
+        self._job = Job(self.id, self.remote, base, path, verdicts, with_home, with_secrets)
 
     def __enter__(self) -> Self:
         return self

@@ -83,14 +83,23 @@ class Run(Result):
 
 
 @dataclass(frozen=True)
+class LeftOut(Result):
+    """A secret that a push did not send. `kind` is `variable`, `file` or `tokens`."""
+
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Replay(Result):
     identical: bool
     divergence: Json | None
     run: Run
+    missing: list[LeftOut]  # what the run's push left out, and this replay was not given
 
     @staticmethod
     def _derived(raw: Json) -> Json:
-        return {"run": Run._of(raw)}
+        return {"run": Run._of(raw), "missing": [LeftOut._of(each) for each in raw["missing"]]}
 
 
 @dataclass(frozen=True)
@@ -181,6 +190,11 @@ class Transfer(Result):
     bytes: int
     needs_home: bool
     dropped: list[str]  # the options that a pull leaves out
+    left_out: list[LeftOut]
+
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return {"left_out": [LeftOut._of(each) for each in raw["left_out"]]}
 
 
 @dataclass(frozen=True)

@@ -80,20 +80,39 @@ class AsyncStore:
         return process_of(self._link, await self._link.request("show", {"run": _run_id(run)}))
 
     async def replay(
-        self, run: Run | str, *, on: Ref | None = None, secret: Mapping[str, str] | None = None
+        self,
+        run: Run | str,
+        *,
+        on: Ref | None = None,
+        secret: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Replay:
-        """Repeats a run on a throwaway fork of its start, or of `on`, and compares."""
+        """Repeats a run on a throwaway fork of its start, or of `on`, and compares.
+
+        `env` supplies the variables that a push left out.
+        """
         request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
+        supplied = [f"{name}={value}" for name, value in checked_variables(env or {}).items()]
         environment = self._link.variables(checked_variables(secret or {}))
-        result = await self._link.request("replay", {**request, "environment": environment})
+        result = await self._link.request(
+            "replay", {**request, "env": supplied, "environment": environment}
+        )
         return Replay._of(result)
 
     async def push(
-        self, what: Ref | Run, remote: PathLike, name: str, *, with_home: bool = False
+        self,
+        what: Ref | Run,
+        remote: PathLike,
+        name: str,
+        *,
+        with_home: bool = False,
+        with_secrets: bool = False,
     ) -> Transfer:
         """Sends a ref, or a run with its recording, to a directory, a bundle or S3."""
         ref = what.id if isinstance(what, Run) else str(what)
-        return await push(self._link, ref, remote, name, with_home)
+        return await push(
+            self._link, ref, remote, name, with_home=with_home, with_secrets=with_secrets
+        )
 
     async def pull(
         self, remote: PathLike, name: str | None = None, workspace: str | None = None

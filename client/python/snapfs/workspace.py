@@ -60,8 +60,8 @@ async def fork_of(link: Link, ref: str, name: str | None) -> "AsyncWorkspace":
     return await link.waiting.create(make(), AsyncWorkspace.remove)
 
 
-async def push(link: Link, ref: str, remote: PathLike, name: str, with_home: bool) -> Transfer:
-    request = {"ref": ref, "remote": host_path(remote), "name": name, "with_home": with_home}
+async def push(link: Link, ref: str, remote: PathLike, name: str, **flags: bool) -> Transfer:
+    request = {"ref": ref, "remote": host_path(remote), "name": name, **flags}
     return Transfer._of(await link.request("push", {**request, "environment": link.variables()}))
 
 
@@ -303,9 +303,13 @@ class AsyncWorkspace:
         request = {"ref": self.name, "path": host_path(destination)}
         return Path((await self._link.request("export", request))["path"])
 
-    async def push(self, remote: PathLike, name: str, *, with_home: bool = False) -> Transfer:
+    async def push(
+        self, remote: PathLike, name: str, *, with_home: bool = False, with_secrets: bool = False
+    ) -> Transfer:
         """Sends it to a directory, a `.snapfs` bundle or `s3://BUCKET/PREFIX`."""
-        return await push(self._link, self.name, remote, name, with_home)
+        return await push(
+            self._link, self.name, remote, name, with_home=with_home, with_secrets=with_secrets
+        )
 
 
 def blocking_workspace(inner: AsyncWorkspace) -> "Workspace":

@@ -1,0 +1,237 @@
+#include "fs/secrets/credentials.h"
+
+#include "fs/base/directory.h"
+#include "fs/merge/diff.h"
+#include "fs/merge/repository.h"
+#include "fs/secrets/rules.h"
+#include "fs/secrets/tokens.h"
+#include "fs/secrets/tracked.h"
+#include "fs/tree/file.h"
+
+#define SETTINGS_LIMIT (16 * MIB) /* a larger file of settings stays behind whole */
+
+struct search {
+    const struct tree *tree;
+    struct tracked tracked;
+    struct map found; /* by file_id */
+    struct buf *out;
+};
+
+static void search_release(struct search *search)
+{
+    tracked_release(&search->tracked);
+    map_free(&search->found);
+}
+
+void credentials_free(struct buf *credentials)
+{
+    BUF_EACH (struct credential, credential, credentials)
+        free(credential->path);
+    buf_free(credentials);
+}
+
+/* Gives 1, with the file's content and what remains of that, if it has tokens. */
+static int read_redacted(const struct tree *tree, const struct inode *file, bool settings,
+                         struct buf *content, struct buf *rest)
+{
+    TRY(content_read(tree, file, content) ?: tokens_remove(content, settings, rest));
+    return rest->length != content->length;
+}
+
+struct naming {
+    const struct tree *tree;
+    struct buf *paths;
+};
+
+static int add_path(void *context, const struct entry *entry)
+{
+    const struct naming *naming = context;
+    AUTO_BUF struct buf path = {0};
+    TRY(path_of(naming->tree, entry->directory, &path) ?: path_join(&path, entry->name));
+    return strings_add(naming->paths, path.data);
+}
+
+static int list_paths(const struct tree *tree, file_id id, struct buf *paths)
+{
+    return entry_list_links(tree, id, add_path, &(struct naming){tree, paths});
+}
+
+/*
+ * Gives 1 if the file is a credential of a kind, with the content that git must have for it to
+ * count as tracked. A token that was added to tracked settings is not.
+ */
+static int confirm(const struct tree *tree, const struct inode *file, const char *path,
+                   enum credential_kind *kind, struct buf *content)
+{
+    AUTO_BUF struct buf rest = {0};
+    if (*kind == CREDENTIAL_SETTINGS && file->size > SETTINGS_LIMIT)
+        *kind = CREDENTIAL_FILE;
+    if (*kind == CREDENTIAL_FILE)
+        return file->size > 0;
+    if (*kind != NO_CREDENTIAL)
+        return file->size <= SETTINGS_LIMIT
+                   ? read_redacted(tree, file, *kind == CREDENTIAL_SETTINGS, content, &rest)
+                   : 0;
+    if (file->size > KEY_FILE_LIMIT)
+        return 0;
+    *kind = CREDENTIAL_FILE;
+    return content_read(tree, file, &rest) ?: credential_is_key(path, &rest);
+}
+
+/* Gives 1 if git has the file, or it came with an image's packages, whose keys are public. */
+static int is_published(struct search *search, enum area area, const char *path,
+                        enum credential_kind kind, const struct buf *content)
+{
+    return area == AREA_PROJECT
+               ? tracked_has(&search->tracked, path, kind == CREDENTIAL_FILE ? NULL : content)
+               : area == AREA_ROOT && path_is_within(path, "usr") &&
+                     !path_is_within(path, "usr/src") && !path_is_within(path, "usr/local/etc");
+}
+
+static int add_credentials(struct search *search, file_id id, const struct buf *paths,
+                           enum credential_kind kind)
+{
+    BUF_EACH (char *, path, paths) {
+        TRY(buf_reserve(search->out, sizeof(struct credential)));
+        struct credential credential = {area_of(id), strdup(*path), kind == CREDENTIAL_FILE,
+                                        kind == CREDENTIAL_SETTINGS};
+        TRY(credential.path ? buf_add(search->out, &credential, sizeof(credential)) : -ENOMEM);
+    }
+    return map_set(&search->found, id, 1);
+}
+
+/* `name` is the path by which it was found: one of its own, or a symlink's. */
+static int judge(struct search *search, const struct inode *file, const char *name)
+{
+    AUTO_STRINGS struct buf paths = {0};
+    AUTO_BUF struct buf content = {0};
+    enum credential_kind kind = credential_kind_of(name);
+    if (!S_ISREG(file->mode) || map_get(&search->found, file->id))
+        return 0;
+    int r = confirm(search->tree, file, name, &kind, &content);
+    if (r <= 0)
+        return r;
+    TRY(list_paths(search->tree, file->id, &paths));
+    BUF_EACH (char *, path, &paths)
+        if ((r = is_published(search, area_of(file->id), *path, kind, &content)) != 0)
+            return r < 0 ? r : 0;
+    return add_credentials(search, file->id, &paths, kind);
+}
+
+static int examine(struct search *search, file_id id)
+{
+    AUTO_STRINGS struct buf paths = {0};
+    struct inode inode;
+    TRY(inode_get(search->tree, id, &inode));
+    TRY(is_content(&inode) ? list_paths(search->tree, id, &paths) : 0);
+    BUF_EACH (char *, path, &paths) {
+        struct inode file = inode;
+        if (S_ISREG(inode.mode) ||
+            path_lookup_following(search->tree, (struct tree_path){area_of(id), *path}, &file) == 0)
+            TRY(judge(search, &file, *path));
+    }
+    return 0;
+}
+
+int credentials_find(const struct tree *tree, const struct buf *suspects, struct buf *out)
+{
+    AUTO(search_release) struct search search = {tree, .tracked.tree = tree, .out = out};
+    BUF_EACH (file_id, id, suspects)
+        TRY(examine(&search, *id));
+    return 0;
+}
+
+struct token_search {
+    struct search search;
+    const struct buf *tokens;
+};
+
+static int examine_written(void *context, const struct difference *difference)
+{
+    struct token_search *written = context;
+    const struct inode *file = difference->new;
+    AUTO_BUF struct buf content = {0};
+    AUTO_STRINGS struct buf paths = {0};
+    if (!file || !S_ISREG(file->mode) || file->size > TEXT_LIMIT ||
+        repository_prefix(difference->where.path) || map_get(&written->search.found, file->id))
+        return 0;
+    TRY(content_read(written->search.tree, file, &content));
+    BUF_EACH (char *, token, written->tokens)
+        if (memmem(buf_text(&content), content.length, *token, strlen(*token)))
+            return list_paths(written->search.tree, file->id, &paths)
+                       ?: add_credentials(&written->search, file->id, &paths, CREDENTIAL_FILE);
+    return 0;
+}
+
+int credentials_find_written(const struct tree *before, const struct tree *after,
+                             const struct buf *tokens, struct buf *out)
+{
+    struct token_search written = {{after, .out = out}, tokens};
+    int r = 0;
+    BUF_EACH (struct credential, known, out) {
+        struct inode file;
+        r = r ?: path_lookup(after, (struct tree_path){known->area, known->path}, &file)
+                  ?: map_set(&written.search.found, file.id, 1);
+    }
+    r = r ?: diff_all_areas(before, after, DIFF_CONTENT, examine_written, &written);
+    search_release(&written.search);
+    return r;
+}
+
+int credential_has_tokens(const struct tree *tree, char *path, struct credential *out)
+{
+    AUTO_BUF struct buf content = {0};
+    enum credential_kind kind = credential_kind_of(path);
+    struct inode file;
+    TRY(content_find(tree, path, &file));
+    *out = (struct credential){AREA_PROJECT, path, .settings = kind == CREDENTIAL_SETTINGS};
+    return (out->settings || kind == CREDENTIAL_URLS) && S_ISREG(file.mode) &&
+                   file.size <= SETTINGS_LIMIT
+               ? confirm(tree, &file, path, &kind, &content)
+               : 0;
+}
+
+int credential_list_values(const struct tree *tree, const struct credential *credential,
+                           struct buf *values)
+{
+    AUTO_BUF struct buf content = {0};
+    struct inode file;
+    TRY(path_lookup(tree, (struct tree_path){credential->area, credential->path}, &file));
+    return file.size > KEY_FILE_LIMIT
+               ? 0
+               : content_read(tree, &file, &content) ?: tokens_list(&content, values);
+}
+
+static int put_back_times(struct tree *tree, const struct inode *was)
+{
+    struct inode now;
+    TRY(inode_get(tree, was->id, &now));
+    now.mtime = was->mtime;
+    now.ctime = was->ctime;
+    return inode_put(tree, &now);
+}
+
+static int remove_file(struct tree *tree, struct tree_path where)
+{
+    AUTO_BUF struct buf parent = {0};
+    const char *name;
+    struct inode directory;
+    TRY(path_split(where.path, &parent, &name));
+    TRY(path_lookup(tree, (struct tree_path){where.area, buf_text(&parent)}, &directory));
+    TRY(name_remove(tree, (struct place){directory.id, name}, false, NULL));
+    return put_back_times(tree, &directory);
+}
+
+int credential_withhold(struct tree *tree, const struct credential *credential)
+{
+    AUTO_BUF struct buf content = {0}, rest = {0};
+    struct tree_path where = {credential->area, credential->path};
+    struct inode file;
+    TRY(path_lookup(tree, where, &file));
+    if (credential->whole)
+        return remove_file(tree, where);
+    TRY(read_redacted(tree, &file, credential->settings, &content, &rest));
+    TRY(file_truncate(tree, file.id, 0));
+    return file_write(tree, file.id, 0, buf_text(&rest), rest.length)
+               ?: put_back_times(tree, &file);
+}

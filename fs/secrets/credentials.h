@@ -1,0 +1,31 @@
+/* The credentials in a tree that git does not track, and taking them out. */
+#pragma once
+
+#include "fs/tree/path.h"
+
+/* A file with several names has one for each. */
+struct credential {
+    enum area area;
+    char *path;
+    bool whole;    /* or else only its tokens are secret */
+    bool settings; /* and those are also in lines of their own, not only in URLs */
+};
+
+void credentials_free(struct buf *credentials);
+
+/* Adds to an array of struct credential those among `suspects`, an array of file_id. */
+int credentials_find(const struct tree *tree, const struct buf *suspects, struct buf *out);
+
+/* Adds the other files that have changed and have one of `tokens`, a list of strings, in them. */
+int credentials_find_written(const struct tree *before, const struct tree *after,
+                             const struct buf *tokens, struct buf *out);
+
+/* Gives 1 if the file at a path of the project has tokens among other text. Borrows the path. */
+int credential_has_tokens(const struct tree *tree, char *path, struct credential *out);
+
+/* Adds to a list of strings the values that would give it away, were they printed. */
+int credential_list_values(const struct tree *tree, const struct credential *credential,
+                           struct buf *values);
+
+/* Removes the file or its tokens. No time changes, so the outcome is the same each time. */
+int credential_withhold(struct tree *tree, const struct credential *credential);

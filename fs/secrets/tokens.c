@@ -1,0 +1,133 @@
+#include "fs/secrets/tokens.h"
+
+#include <pthread.h>
+#include <regex.h>
+#include <string.h>
+
+#define BLANK "[ \t]*"
+#define URL_STOPS "/?#\"'<>\\ \t\r\n"
+
+enum {
+    VALUE_MIN = 8
+};
+
+enum pattern {
+    SETTING, /* the last group is the value's first character */
+    HELPER,
+    VALUE, /* the second group is the value */
+    ENCODED_LINE,
+    PATTERNS
+};
+
+static const char *const sources[PATTERNS] = {
+    [SETTING] = "^[^=[]*(_auth|authident|token|pass(word|wd|phrase)?|secret|[-_]key|apikey|header)"
+                "\"?" BLANK "[=: ]" BLANK "[\"']?([^ \t\r\n=:\"'])",
+    [HELPER] = "^" BLANK "(helper" BLANK "=.*password=|key(\\[])?" BLANK "=.*PRIVATE KEY)",
+    [VALUE] = "(key|token|secret|pass|auth|credential)[^=: \t]*[=: \t]+[\"']?([^\"' \t\r\n,]+)",
+    [ENCODED_LINE] = "^()([a-z0-9+/]{40,}=*)\r?$",
+};
+
+static regex_t patterns[PATTERNS];
+static int compile_failure;
+
+static void compile(void)
+{
+    for (size_t i = 0; i < PATTERNS; i++)
+        if (regcomp(&patterns[i], sources[i], REG_EXTENDED | REG_ICASE | REG_NEWLINE) != 0)
+            compile_failure = -ENOMEM;
+}
+
+static int prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, compile);
+    return compile_failure;
+}
+
+/* The last group of a match. */
+static struct token find(enum pattern pattern, const char *text, const char *end)
+{
+    regmatch_t groups[4] = {{0, (regoff_t)(end - text)}};
+    if (regexec(&patterns[pattern], text, COUNT_OF(groups), groups, REG_STARTEND) != 0)
+        return (struct token){0};
+    const regmatch_t *last = &groups[pattern == HELPER ? 0 : patterns[pattern].re_nsub];
+    return (struct token){text + last->rm_so, (size_t)(last->rm_eo - last->rm_so)};
+}
+
+static bool is_http(const char *text, const char *scheme_end)
+{
+    scheme_end -= scheme_end > text && (scheme_end[-1] == 's' || scheme_end[-1] == 'S');
+    return scheme_end - text >= 4 && strncasecmp(scheme_end - 4, "http", 4) == 0;
+}
+
+struct token tokens_in_url(const char *text, const char *end)
+{
+    for (const char *at = text; (at = memmem(at, (size_t)(end - at), "://", 3));) {
+        bool whole = is_http(text, at);
+        const char *user = at += 3, *sign = NULL;
+        for (; at < end && !strchr(URL_STOPS, *at); at++)
+            sign = *at == '@' ? at : sign;
+        const char *colon = sign ? memchr(user, ':', (size_t)(sign - user)) : NULL;
+        if (!sign || memmem(user, (size_t)(sign - user), "${", 2))
+            continue;
+        if (whole)
+            return (struct token){user, (size_t)(sign + 1 - user)};
+        if (colon)
+            return (struct token){colon, (size_t)(sign - colon)};
+    }
+    return (struct token){0};
+}
+
+static int add_without_userinfo(const char *text, const char *end, struct buf *out)
+{
+    for (struct token token; (token = tokens_in_url(text, end)).length;
+         text = token.start + token.length)
+        TRY(buf_add(out, text, (size_t)(token.start - text)));
+    return buf_add(out, text, (size_t)(end - text));
+}
+
+/* One that takes its value from a variable holds none. */
+static bool sets_token(const char *line, const char *end)
+{
+    struct token value = find(SETTING, line, end);
+    return value.length ? strncmp(value.start, "${", 2) != 0 : find(HELPER, line, end).length;
+}
+
+int tokens_remove(const struct buf *text, bool settings, struct buf *out)
+{
+    TRY(prepare());
+    const char *end = buf_text(text) + text->length;
+    for (const char *line = buf_text(text), *next; line < end; line = next) {
+        size_t start = out->length;
+        next = memchr(line, '\n', (size_t)(end - line)) ?: end - 1;
+        TRY(add_without_userinfo(line, ++next, out));
+        if (settings && sets_token(out->data + start, out->data + out->length))
+            buf_resize(out, start);
+    }
+    return 0;
+}
+
+static int add_value(struct token token, struct buf *values)
+{
+    return token.length < VALUE_MIN || *token.start == '$'
+               ? 0
+               : strings_printf(values, "%.*s", (int)token.length, token.start);
+}
+
+int tokens_list(const struct buf *text, struct buf *values)
+{
+    TRY(prepare());
+    const char *start = buf_text(text), *end = start + text->length;
+    struct token token;
+    for (enum pattern pattern = VALUE; pattern <= ENCODED_LINE; pattern++)
+        for (const char *at = start; (token = find(pattern, at, end)).length;
+             at = token.start + token.length)
+            TRY(add_value(token, values));
+    for (const char *at = start; (token = tokens_in_url(at, end)).length;
+         at = token.start + token.length) {
+        const char *colon = memchr(token.start, ':', token.length),
+                   *from = colon ? colon + 1 : token.start, *to = token.start + token.length;
+        TRY(add_value((struct token){from, (size_t)(to - from) - (to[-1] == '@')}, values));
+    }
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* The tokens and passwords in a text. */
+#pragma once
+
+#include "fs/base/buf.h"
+
+struct token {
+    const char *start;
+    size_t length; /* 0 if there is none */
+};
+
+/*
+ * The first that a URL has before its host. For HTTP that is all up to and with the @, since a
+ * token often stands for the user. Otherwise it is the colon and the password.
+ */
+struct token tokens_in_url(const char *text, const char *end);
+
+/* Appends a text without those, and with `settings` also without the lines that set one. */
+int tokens_remove(const struct buf *text, bool settings, struct buf *out);
+
+/* Adds to a list of strings the values in a credential file that are too long to be mere words. */
+int tokens_list(const struct buf *text, struct buf *values);

@@ -1,0 +1,73 @@
+#include "fs/secrets/tracked.h"
+
+#include "fs/merge/repository.h"
+
+#include <openssl/evp.h>
+#include <xxhash.h>
+
+enum {
+    MODE_SIZE = 4 /* which comes before the object in an entry's identity */
+};
+
+void tracked_release(struct tracked *tracked)
+{
+    map_free(&tracked->read);
+    map_free(&tracked->objects);
+}
+
+static uint64_t key_of(const char *path, size_t length)
+{
+    return XXH3_64bits(path, length) ?: 1;
+}
+
+struct reading {
+    struct tracked *tracked;
+    struct buf *path; /* of the working tree */
+};
+
+static int note_entry(void *context, const struct index_entry *entry)
+{
+    const struct reading *reading = context;
+    struct buf *path = reading->path;
+    size_t length = path->length;
+    TRY(path_join(path, entry->path));
+    uint64_t key = key_of(path->data, path->length);
+    buf_resize(path, length);
+    return map_set(&reading->tracked->objects, key, get_le64(entry->identity + MODE_SIZE) | 1);
+}
+
+static int read_index(struct tracked *tracked, const char *path, size_t length)
+{
+    AUTO_BUF struct buf worktree = {0}, repository = {0};
+    if (map_get(&tracked->read, key_of(path, length)))
+        return 0;
+    TRY(map_set(&tracked->read, key_of(path, length), 1));
+    TRY(buf_printf(&worktree, "%.*s", (int)length, path));
+    int found = repository_find(tracked->tree, buf_text(&worktree), &repository);
+    return found <= 0 ? found
+                      : repository_each_indexed(tracked->tree, repository.data, note_entry,
+                                                &(struct reading){tracked, &worktree});
+}
+
+static int is_object(uint64_t object, const struct buf *content)
+{
+    static const char *const digests[] = {"SHA1", "SHA256"};
+    AUTO_BUF struct buf blob = {0};
+    TRY(buf_printf(&blob, "blob %zu%c", content->length, '\0'));
+    TRY(buf_add(&blob, buf_text(content), content->length));
+    for (size_t i = 0; i < COUNT_OF(digests); i++) {
+        unsigned char name[EVP_MAX_MD_SIZE];
+        if (EVP_Q_digest(NULL, digests[i], NULL, blob.data, blob.length, name, NULL) &&
+            (get_le64(name) | 1) == object)
+            return 1;
+    }
+    return 0;
+}
+
+int tracked_has(struct tracked *tracked, const char *path, const struct buf *content)
+{
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
+        TRY(read_index(tracked, path, (size_t)(slash - path)));
+    uint64_t object = map_get(&tracked->objects, key_of(path, strlen(path)));
+    return object && content ? is_object(object, content) : object != 0;
+}

@@ -1,0 +1,244 @@
+/*
+ * Masking changes a stream's length. Where all of it was kept, the order and the hash are made
+ * anew. Where its middle was dropped, each byte's place depends on the length, so spaces make that
+ * up, and what the hash was of is gone.
+ */
+#include "snapd/remote/masked_logs.h"
+
+#include "fs/tree/file.h"
+#include "fs/tree/path.h"
+#include "snapd/runs/secrets.h"
+#include "snapd/runs/transcript.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#define INPUT_LIMIT (64 * MIB) /* it is held in memory */
+
+static const char *const file_names[STREAMS] = {"out", "err", "order", "in"};
+
+struct masked_stream {
+    file_id file;           /* 0 until it has a byte */
+    uint64_t read, written; /* offsets in the original, and in the copy */
+    struct buf pending[2];  /* what may begin a variable's value, and a file's */
+    bool has_gap, at_gap, has_variable;
+    XXH3_state_t *hash;
+};
+
+struct copy {
+    struct volume *volume;
+    const struct buf *variables;
+    struct buf values; /* as NAME=VALUE strings: those that the output has */
+    struct masked_stream streams[STREAMS];
+    enum stream latest;
+};
+
+static void copy_release(struct copy *copy)
+{
+    strings_free(&copy->values);
+    for (struct masked_stream *each = copy->streams; each < copy->streams + STREAMS; each++) {
+        buf_free(&each->pending[0]);
+        buf_free(&each->pending[1]);
+        XXH3_freeState(each->hash);
+    }
+}
+
+static int append(struct copy *copy, enum stream stream, const char *bytes, size_t length)
+{
+    struct masked_stream *to = &copy->streams[stream];
+    TRY(volume_make_room(copy->volume));
+    LOCKED_TREE(tree, copy->volume);
+    struct inode file = {.id = to->file};
+    if (!to->file && length)
+        TRY(path_make_file(tree, (struct tree_path){AREA_PROJECT, file_names[stream]}, &file));
+    to->file = file.id;
+    TRY(length ? file_write(tree, to->file, to->written, bytes, length) : 0);
+    to->written += length;
+    return 0;
+}
+
+/* The hash is of what a replay would keep. */
+static int pass_on(struct copy *copy, enum stream stream, bool last)
+{
+    struct masked_stream *each = &copy->streams[stream];
+    AUTO_BUF struct buf plain = {0}, masked = {0}, out = {0};
+    TRY(buf_add(&plain, buf_text(&each->pending[0]), each->pending[0].length));
+    TRY(secrets_mask(copy->variables, &each->pending[0], last, &masked));
+    buf_resize(&plain, plain.length - each->pending[0].length);
+    each->has_variable |= !buf_equal(&plain, &masked);
+    XXH3_128bits_update(each->hash, buf_text(&masked), masked.length);
+    TRY(buf_add(&each->pending[1], buf_text(&masked), masked.length));
+    TRY(secrets_mask(&copy->values, &each->pending[1], last, &out));
+    return append(copy, stream, out.data, out.length);
+}
+
+static int catch_up(struct copy *copy, enum stream stream)
+{
+    struct masked_stream *each = &copy->streams[stream];
+    char spaces[4 * KIB];
+    memset(spaces, ' ', sizeof(spaces));
+    while (each->written < each->read)
+        TRY(append(copy, stream, spaces, min_u64(sizeof(spaces), each->read - each->written)));
+    return 0;
+}
+
+/* What is pending may be the start of a secret that the gap has cut, and is dropped. */
+static int skip_gap(struct copy *copy, enum stream stream, uint64_t length)
+{
+    struct masked_stream *each = &copy->streams[stream];
+    buf_resize(&each->pending[0], 0);
+    buf_resize(&each->pending[1], 0);
+    TRY(catch_up(copy, stream));
+    each->read += length;
+    each->written = max_u64(each->written, each->read);
+    each->has_gap = each->at_gap = true;
+    return 0;
+}
+
+/* The length of the longest end of a secret that some bytes start with. */
+static size_t secret_end_at(const struct buf *secrets, const char *bytes, size_t length)
+{
+    size_t longest = 0;
+    BUF_EACH (char *, secret, secrets)
+        for (const char *end = strchr(*secret, '=') + 1; *end && strlen(++end) > longest;)
+            if (strlen(end) <= length && memcmp(bytes, end, strlen(end)) == 0)
+                longest = strlen(end);
+    return longest;
+}
+
+static int note_turn(struct copy *copy, enum stream stream)
+{
+    uint64_t left = copy->streams[copy->latest].written;
+    char turn[sizeof(uint64_t)];
+    put_le64(turn, left * 2 + copy->latest);
+    TRY(stream != copy->latest && left ? append(copy, STREAM_ORDER, turn, sizeof(turn)) : 0);
+    copy->latest = stream;
+    return 0;
+}
+
+static int take_output(void *context, enum stream stream, const char *bytes, uint64_t length)
+{
+    struct copy *copy = context;
+    struct masked_stream *each = &copy->streams[stream];
+    TRY(note_turn(copy, stream));
+    if (!bytes)
+        return skip_gap(copy, stream, length);
+    size_t cut = each->at_gap ? max_u64(secret_end_at(copy->variables, bytes, length),
+                                        secret_end_at(&copy->values, bytes, length))
+                              : 0;
+    each->at_gap = false;
+    each->read += length;
+    return buf_add(&each->pending[0], bytes + cut, length - cut) ?: pass_on(copy, stream, false);
+}
+
+static int finish_output(struct copy *copy, enum stream stream, json_t *record)
+{
+    const struct masked_stream *each = &copy->streams[stream];
+    TRY(pass_on(copy, stream, true));
+    TRY(each->has_gap ? catch_up(copy, stream) : 0);
+    json_t *hashes = json_object_get(record, "hashes");
+    if (!each->has_variable || !json_is_string(json_array_get(hashes, stream)))
+        return 0;
+    if (each->has_gap || json_flag(record, "output_lost"))
+        return json_object_del(record, "hashes");
+    XXH128_hash_t hash = XXH3_128bits_digest(each->hash);
+    json_t *text = json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    return json_array_set_new(hashes, stream, text) < 0 ? -ENOMEM : 0;
+}
+
+/* Input that was not all kept is of no use to a replay, and stays behind. */
+static int read_input(struct transcript *transcript, const json_t *record, struct buf *out)
+{
+    json_int_t length = json_number(json_object_get(record, "input"), "bytes");
+    int cut = length > (json_int_t)INPUT_LIMIT
+                  ? 1
+                  : transcript_excerpt(transcript, STREAM_INPUT, INPUT_LIMIT, out);
+    if (cut || (json_int_t)out->length != length)
+        buf_free(out);
+    return cut < 0 ? cut : 0;
+}
+
+static int copy_input(struct copy *copy, struct buf *input, json_t *record)
+{
+    for (size_t at = 0; at < input->length; at += MIB) {
+        TRY(buf_add(&copy->streams[STREAM_INPUT].pending[0], input->data + at,
+                    min_u64(MIB, input->length - at)));
+        TRY(pass_on(copy, STREAM_INPUT, at + MIB >= input->length));
+    }
+    return json_put(json_object_get(record, "input"), "bytes",
+                    json_integer((json_int_t)copy->streams[STREAM_INPUT].written));
+}
+
+struct sighting {
+    struct buf unseen; /* of pointers to the values */
+    struct buf *seen;
+    struct buf recent[STREAM_ORDER];
+    size_t longest;
+};
+
+static void sighting_release(struct sighting *sighting)
+{
+    buf_free(&sighting->unseen);
+    buf_free(&sighting->recent[STREAM_OUTPUT]);
+    buf_free(&sighting->recent[STREAM_ERRORS]);
+}
+
+static int note_values_in(struct sighting *sighting, const struct buf *bytes)
+{
+    BUF_EACH (char *, value, &sighting->unseen)
+        if (*value && memmem(buf_text(bytes), bytes->length, *value, strlen(*value)))
+            TRY(strings_printf(sighting->seen, "file=%s", STEAL(*value)));
+    return 0;
+}
+
+static int look_for_values(void *context, enum stream stream, const char *bytes, uint64_t length)
+{
+    struct sighting *sighting = context;
+    struct buf *recent = &sighting->recent[stream];
+    TRY(buf_add(recent, bytes ?: "", bytes ? length : 0) ?: note_values_in(sighting, recent));
+    buf_remove(recent, 0, recent->length - min_u64(recent->length, sighting->longest));
+    return 0;
+}
+
+/* Masking takes time for each secret, and most are never printed. */
+static int choose_values(struct transcript *transcript, const struct buf *input,
+                         const struct buf *values, struct buf *out)
+{
+    AUTO(sighting_release) struct sighting sighting = {.seen = out};
+    TRY(buf_add(&sighting.unseen, values->data, values->length));
+    BUF_EACH (char *, value, values)
+        sighting.longest = max_u64(sighting.longest, strlen(*value));
+    TRY(note_values_in(&sighting, input));
+    TRY(transcript_read(transcript, look_for_values, &sighting));
+    secrets_sort(out);
+    return 0;
+}
+
+static int start_hashes(struct copy *copy)
+{
+    for (enum stream stream = 0; stream < STREAMS; stream++)
+        if (!(copy->streams[stream].hash = XXH3_createState()) ||
+            XXH3_128bits_reset(copy->streams[stream].hash) != XXH_OK)
+            return -ENOMEM;
+    return 0;
+}
+
+int masked_logs_write(const struct history *history, json_int_t run, json_t *record,
+                      const struct masking *masking, struct volume *volume)
+{
+    if (!masking->variables.length && !masking->values.length)
+        return 0;
+    AUTO(copy_release) struct copy copy = {.volume = volume, .variables = &masking->variables};
+    AUTO_BUF struct buf input = {0};
+    AUTO_TRANSCRIPT struct transcript searched;
+    AUTO_TRANSCRIPT struct transcript copied;
+    transcript_open_kept(history, run, record, &searched);
+    transcript_open_kept(history, run, record, &copied);
+    TRY(read_input(&searched, record, &input) ?: start_hashes(&copy));
+    TRY(masking->values.length ? choose_values(&searched, &input, &masking->values, &copy.values)
+                               : 0);
+    TRY(transcript_read(&copied, take_output, &copy));
+    for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
+        TRY(finish_output(&copy, stream, record));
+    return (input.length ? copy_input(&copy, &input, record) : 0) ?: 1;
+}

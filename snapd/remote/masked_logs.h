@@ -1,0 +1,17 @@
+/* A run's transcript with secrets masked, as if it had been given them with --secret. */
+#pragma once
+
+#include "snapd/history/history.h"
+
+/* Two lists of strings. All zeroes is an empty one. */
+struct masking {
+    struct buf variables; /* NAME=VALUE, longest first, which a replay masks too */
+    struct buf values;    /* from credential files, which it does not */
+};
+
+/*
+ * Gives 1 if anything may need masking. It has then written the files `out`, `err`, `order` and
+ * `in` to the project of `volume`, and made the record's `hashes` and `input` fit them.
+ */
+int masked_logs_write(const struct history *history, json_int_t run, json_t *record,
+                      const struct masking *masking, struct volume *volume);
