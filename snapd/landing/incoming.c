@@ -158,10 +158,14 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
     if (incoming->workspace->mount)
         three_way->watch = (struct database_watch){is_locked_in_mount, incoming->workspace->mount};
     int r = base_find(&incoming->drafts, record->current, theirs->id, three_way);
+    if (r == -ENOENT && id_is_set(three_way->missing_base))
+        return FAIL_HINT(incoming->caller->error, -EINVAL,
+                         "push it from a store that has it, and pull it here",
+                         "the merge base @%s has expired, or was never pulled into this store",
+                         three_way->missing_base.text);
     if (r == -ENOENT)
         return FAIL_HINT(incoming->caller->error, -EINVAL,
-                         "they were imported apart, or what was pushed has expired or has come by "
-                         "way of two other stores; snapfs diff compares any two",
+                         "they were imported apart; snapfs diff compares any two",
                          "%s and %s share no history", record->name,
                          incoming->from ?: "its origin");
     TRY(r);

@@ -147,7 +147,7 @@ def test_the_manuals_failure_is_debugged_elsewhere(snapfs, other):
     snapfs.init("app", {"Makefile": "test:\n\t@date +%N; false\n"})
     failed = snapfs.sh(example("docs/remote.md", "--name ci-412"))
     shutil.move(snapfs.top / "failure.snapfs", other.top)
-    said = other.sh(example("docs/remote.md", "snapfs replay r1"))
+    said = other.sh(example("docs/remote.md", "the same failure"))
     assert said.split()[:3] == ["ci-412", "r1", "identical"]
     assert other.json("show", "r2")["stdout"] + "ci-412\n" == failed
 
