@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from examples import example
 from remotes import another_store, noise
 
 TOKEN = "hush-0123456789"
@@ -112,7 +113,8 @@ def test_a_variable_stays_behind_and_a_replay_can_be_given_it(snapfs, other):
     assert b"replay r1 --env CI --env TOKEN" in other("pull", snapfs.top / "remote").stderr
     assert other.json("show", "r1")["stdout"] == "1 fast [secret:TOKEN]\nin [secret:TOKEN]\n"
     assert b"replay r1 --env CI --env TOKEN" in other("replay", "r1", env=env, status=1).stderr
-    given = other.json("replay", "r1", "--env", "TOKEN", "--env", "CI=1", env={"TOKEN": "one-of-mine"})
+    mine = {"TOKEN": "one-of-mine"}
+    given = other.json("replay", "r1", "--env", "TOKEN", "--env", "CI=1", env=mine)
     assert given["identical"] and given["missing"] == []
     assert "not in your environment" in other.error("replay", "r1", "--env", "TOKEN")["message"]
     assert "no variable HOME" in other.error("replay", "r1", "--env", "HOME")["message"]
@@ -139,15 +141,16 @@ def test_no_part_of_a_variable_is_left_in_output_whose_middle_was_dropped(snapfs
 def test_a_replay_can_be_given_a_file_and_its_output_does_not_give_that_away(snapfs, other):
     content = f"API_KEY={TOKEN}\nMODE=production\n"
     snapfs.init(files={".env": content})
-    snapfs.run("ws", "cat .env && mv .env .env.old")
-    assert push(snapfs, "r1") == {".env": "file", ".env.old": "file"} and not is_sent(snapfs)
+    snapfs.run("ws", "cat .env && mv .env .env.old", "--env", "API_TOKEN", env={"API_TOKEN": "1"})
+    assert push(snapfs, "r1") == {"API_TOKEN": "variable", ".env": "file", ".env.old": "file"}
+    assert not is_sent(snapfs)
     other("pull", snapfs.top / "remote")
     assert other.json("show", "r1")["stdout"] == "API_KEY=[secret:file]\nMODE=production\n"
-    assert other.json("replay", "r1", status=1)["missing"] == [{"kind": "file", "name": ".env"}]
-    other("fork", "r1@before", "mine")
-    other("put", "mine", ".env", input=content)
-    given = other.json("replay", "r1", "--on", "mine")
-    assert given["identical"] and given["missing"] == []
+    lacking = other.json("replay", "r1", "--env", "API_TOKEN=1", status=1)
+    assert lacking["missing"] == [{"kind": "file", "name": ".env"}]
+    (other.top / ".env").write_text(content)
+    said = other.sh("export API_TOKEN=1\n" + example("docs/remote.md", "--on mine"))
+    assert said.split()[-1] == "identical"
 
 
 NPMRC = f"//r/:_authToken={TOKEN}\n\n\nfund=true\n"
