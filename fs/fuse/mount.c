@@ -1,3 +1,4 @@
+#include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "fs/fuse/attach.h"
 #include "fs/fuse/internal.h"
@@ -16,9 +17,6 @@ void area_name(enum area area, char *out)
     out[AREA_NAME_SIZE - 1] = '\0';
 }
 
-/* Set between negotiate() and the answer to the same request, on that thread. */
-static _Thread_local bool answering_init;
-
 /*
  * Speed is the count of requests, so the kernel is asked to cache all that it can and to handle
  * opens and locks itself. Its writeback cache stays off: it would hide data from snapshots.
@@ -34,30 +32,10 @@ static void negotiate(void *context, struct fuse_conn_info *connection)
     connection->time_gran = 1;
     /* A congested connection skips files in syncfs(), which flush.c depends on. */
     connection->max_background = connection->congestion_threshold = UINT16_MAX;
-    answering_init = true;
 }
 
-/*
- * Adds a flag that libfuse 3.14 has no name for. Without it the kernel asks for the attribute
- * security.capability before every write; with it, clearing setuid bits is our job.
- */
-static ssize_t send_answer(int fd, struct iovec *parts, int count, void *context)
-{
-    (void)context;
-    if (answering_init && count == 2)
-        ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_HANDLE_KILLPRIV_V2;
-    answering_init = false;
-    return writev(fd, parts, count);
-}
-
-static ssize_t read_request(int fd, void *buffer, size_t size, void *context)
-{
-    (void)context;
-    return read(fd, buffer, size);
-}
-
-/* The session owns the descriptor from here on. */
-static int start_session(struct mount *mount, int *fd)
+/* The session owns `fd` from here on, and writes its answers to it. */
+static int make_session(struct mount *mount, int *fd)
 {
     struct fuse_lowlevel_ops ops = {.init = negotiate};
     ops_add_names(&ops);
@@ -68,10 +46,47 @@ static int start_session(struct mount *mount, int *fd)
     fuse_opt_free_args(&arguments);
     if (!mount->session) /* each takes one of the process's PTHREAD_KEYS_MAX keys */
         return -EMFILE;
-    TRY(fuse_session_custom_io(
-        mount->session, &(struct fuse_custom_io){.writev = send_answer, .read = read_request},
-        *fd));
+    char name[32]; /* given this, libfuse takes the descriptor and mounts nothing */
+    snprintf(name, sizeof(name), "/dev/fd/%d", *fd);
+    if (fuse_session_mount(mount->session, name) != 0)
+        return -EIO;
     mount->fd = steal_fd(fd);
+    return 0;
+}
+
+/*
+ * Has libfuse answer the kernel's first request, reads that answer from the pipe `answers`, and
+ * passes it on with a flag that libfuse 3.14 cannot set. Without the flag the kernel asks for the
+ * attribute security.capability before every write; with it, clearing setuid bits is our job.
+ */
+static int relay_init(struct mount *mount, int device, int answers)
+{
+    char request[FUSE_MIN_READ_BUFFER] __attribute__((aligned(8)));
+    ssize_t size = read(device, request, sizeof(request));
+    if (size < 0)
+        return last_error();
+    fuse_session_process_buf(mount->session,
+                             &(struct fuse_buf){.size = (size_t)size, .mem = request});
+    if (dup3(device, mount->fd, O_CLOEXEC) < 0)
+        return last_error();
+    struct {
+        struct fuse_out_header header;
+        struct fuse_init_out init;
+    } answer;
+    if (read_full(answers, &answer, sizeof(answer)) != sizeof(answer) ||
+        answer.header.len != sizeof(answer))
+        return -EPROTO;
+    answer.init.flags |= FUSE_HANDLE_KILLPRIV_V2;
+    return write_all(device, &answer, sizeof(answer));
+}
+
+/* The session's descriptor is a pipe until relay_init() puts a copy of `device` in its place. */
+static int start_session(struct mount *mount, int device)
+{
+    AUTO_CLOSE int answers = -1, writer = -1;
+    TRY(make_pipe(&answers, &writer));
+    TRY(make_session(mount, &writer));
+    TRY(relay_init(mount, device, answers));
     return loop_start(mount);
 }
 
@@ -116,7 +131,7 @@ int mount_start(struct volume *volume, const char *path, bool allow_other, struc
 
     AUTO_CLOSE int fd = attach_mount(path, allow_other, error);
     TRY(fd);
-    int r = start_session(mount, &fd) ?: device_at(path, &mount->device);
+    int r = start_session(mount, fd) ?: device_at(path, &mount->device);
     if (r < 0) {
         close_fd(&fd);
         mount_free(STEAL(mount));
