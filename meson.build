@@ -72,7 +72,7 @@ programs = [
   ),
 ]
 
-install_data('README.md', install_dir: documentation)
+install_data('README.md', 'CHANGELOG.md', install_dir: documentation)
 install_subdir('docs', install_dir: documentation)
 install_subdir('examples', install_dir: documentation, exclude_directories: '__pycache__')
 subdir('tools/packaging')
