@@ -25,3 +25,11 @@ int blob_id_of(struct text *text, struct blob_id *out)
     hex_write(sum, sizeof(sum), out->text);
     return 0;
 }
+
+int blob_id_matches(const struct blob_id *id, struct text *text)
+{
+    struct blob_id actual;
+    return *id->text
+               ? blob_id_of(text, &actual) ?: strncmp(actual.text, id->text, strlen(id->text)) == 0
+               : 0;
+}

@@ -21,6 +21,9 @@ struct blob_id {
 /* The SHA-1 by which git names a file's content. */
 int blob_id_of(struct text *text, struct blob_id *out);
 
+/* Gives 1 if an id, which may be shortened, is that of a text. An empty one is not. */
+int blob_id_matches(const struct blob_id *id, struct text *text);
+
 /* These write what follows a file's header. */
 int patch_write_hunks(const struct text_diff *diff, struct sink sink);
 int patch_write_binary(const struct text_diff *diff, struct sink sink);

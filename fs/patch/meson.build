@@ -1,9 +1,14 @@
 fs_sources += files(
   'blob_id.c',
-  'patch_binary.c',
-  'patch_hunks.c',
+  'header.c',
+  'hunk_apply.c',
+  'hunk_match.c',
+  'hunk_read.c',
   'patch_read.c',
   'patch_write.c',
+  'prose.c',
+  'read_binary.c',
+  'reader.c',
   'write_binary.c',
   'write_hunks.c',
 )

@@ -239,7 +239,7 @@ int landing_update(const struct caller *caller, const struct landing_request *re
 }
 
 struct patching {
-    const struct buf *text;
+    struct text *text;
     struct error *error;
 };
 
@@ -250,7 +250,7 @@ static int apply_patch(void *context, struct graft *graft, const struct tree *be
     return patch_apply(graft, patching->text, patching->error);
 }
 
-int landing_patch(const struct caller *caller, const char *workspace, const struct buf *patch,
+int landing_patch(const struct caller *caller, const char *workspace, struct text *patch,
                   json_t **out)
 {
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "patch");

@@ -32,7 +32,8 @@ int landing_revert(const struct caller *caller, const struct landing_request *re
 int landing_branch(const struct caller *caller, const struct landing_request *request,
                    json_t **out);
 
-int landing_patch(const struct caller *caller, const char *workspace, const struct buf *patch,
+struct text;
+int landing_patch(const struct caller *caller, const char *workspace, struct text *patch,
                   json_t **out);
 
 /* Makes whatever matches a glob, or lies below what does, as it is in the workspace's base. */

@@ -1,8 +1,7 @@
 /* The verbs that bring work together. */
+#include "fs/patch/patch_read.h"
 #include "snapd/landing/landing.h"
 #include "snapd/service/verbs.h"
-
-#define PATCH_LIMIT (512 * MIB)
 
 static int handle_diff(struct call *call)
 {
@@ -74,16 +73,18 @@ static int handle_apply(struct call *call)
 
 static int handle_patch(struct call *call)
 {
-    AUTO_BUF struct buf patch = {0}, piece = {0};
+    AUTO_SPOOL struct spool spool = spool_new(call->caller.history->store);
+    AUTO_BUF struct buf piece = {0};
     struct id unused;
     TRY(workspace_find(&call->caller, text(call, "workspace"), &unused));
     do {
         TRY(receive_content(call, &piece));
-        if (patch.length + piece.length > PATCH_LIMIT)
+        if (spool_size(&spool) + piece.length > PATCH_LIMIT)
             return FAIL(call->caller.error, -EFBIG, "the patch is larger than %zu MiB",
                         PATCH_LIMIT / MIB);
-        TRY(buf_add(&patch, buf_text(&piece), piece.length));
+        TRY(spool_add(&spool, buf_text(&piece), piece.length));
     } while (piece.length);
+    AUTO_TEXT struct text patch = text_of_spool(&spool, 0);
     return landing_patch(&call->caller, text(call, "workspace"), &patch, &call->result);
 }
 

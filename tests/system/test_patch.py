@@ -33,6 +33,8 @@ FORMS = {
     .replace("b/src/f", "src/f\t2024-01-02 03:04:06 +0100"),
     "two directories": PATCH.replace("a/", "old/").replace("b/", "new/"),
     "wrong line numbers": PATCH.replace("-1,4 +1,4", "-70,4 +70,4"),
+    "utf-16 with the high byte first": ("\ufeff" + "\U0001f600" * 3000 + "\n" + PATCH)
+    .encode("utf-16-be"),
 }
 
 
@@ -91,16 +93,45 @@ def test_a_log_of_commits_creates_a_file_and_then_edits_it(snapfs):
     assert snapfs.text("cat", "ws", "new") == "1\n2\n"
 
 
+def test_a_commit_message_may_hold_lines_that_look_like_changes(snapfs):
+    origin = project(snapfs, {"f": "a\n- \n-- x\nb\n"})
+    snapfs("fork", "ws", "other")
+    snapfs.sh(
+        r"""printf 'a\n++ y\nb\n' > f; git commit -qam "$(printf 'One\n\n-a\n+b\n- c\n@@ d')"
+        chmod +x f; git commit -qam "$(printf 'Two\n\n+x\n--- y\n...')"
+        git format-patch -2 -U0 --cover-letter --stdout | snapfs patch ws
+        git log -2 -p --stat --reverse | snapfs patch other""",
+        origin,
+    )
+    assert contents(snapfs.mount()) == contents(snapfs.mount("other")) == contents(origin)
+
+
+def test_a_moved_hunk_of_gits_goes_to_the_nearest_place_that_fits(snapfs):
+    block = lines("same", 9)
+    origin = project(snapfs, {"f": block * 2})
+    put(snapfs, "ws", {"f": "new\n" + block * 2})
+    snapfs.sh("sed -i 14d f; git diff | snapfs patch ws", origin)
+    assert snapfs.text("cat", "ws", "f") == "new\n" + (origin / "f").read_text()
+
+
+def test_a_patch_of_gits_that_is_cut_anywhere_within_a_hunk_is_whole_or_refused(snapfs):
+    origin = project(snapfs, {"f": lines("f", 9)})
+    wanted = lines("f", 9, l2="two", l7="seven")
+    (origin / "f").write_text(wanted)
+    patch = snapfs.sh("git diff", origin)
+    for end in range(patch.index("\n"), len(patch), 3):
+        if snapfs("patch", "ws", input=patch[:end], status=None).returncode == 0:
+            assert snapfs.text("cat", "ws", "f") == wanted, patch[:end]
+            snapfs("undo", "ws")
+    assert snapfs.text("diff", "ws") == ""
+
+
 def creation(name):
     return f"--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n"
 
 
 BAD = {
     "does not match src/f": PATCH.replace("three", "four"),
-    "lies beyond the hunk": PATCH + "+lost\n",
-    "line 14 of the patch lies beyond": PATCH + "\n+lost\n",
-    "in the middle of a hunk": PATCH.replace("+1,4", "+1,9"),
-    "no @@ line follows": PATCH.replace("@@ -", " @@ -"),
     "does not exist": PATCH.replace("src/f", "src/g"),
     "exists already": creation("b/src/f"),
     "../out": creation("b/../out"),
@@ -116,6 +147,9 @@ def test_a_bad_patch_changes_nothing_and_says_why(snapfs):
     for words, patch in BAD.items():
         assert words in snapfs.error("patch", "ws", input=creation("b/fine") + patch)["message"]
     assert "no unified diff" in snapfs.error("patch", "ws", input="hello\n")["message"]
+    assert "not valid UTF-16" in snapfs.error("patch", "ws", input=PATCH.encode("utf-16")[:-1])[
+        "message"
+    ]
     assert snapfs.text("diff", "ws") == ""
 
 
