@@ -1,4 +1,4 @@
-foreach target : ['image', 'nodes', 'protocol', 'proxy', 'pull', 'recording', 'records', 'refs']
+foreach target : ['image', 'nodes', 'patch', 'protocol', 'proxy', 'pull', 'recording', 'records', 'refs']
   executable(
     'fuzz-' + target,
     files('fuzz.c', target + '.c'),
