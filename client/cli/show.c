@@ -109,6 +109,9 @@ void show_rewind(const json_t *result, const json_t *request)
     const json_t *restarted = json_object_get(result, "restarted");
     for (size_t i = 0; i < json_array_size(restarted); i++)
         show_restarted(json_array_get(restarted, i));
+    if (json_flag(result, "unsaved"))
+        fprintf(stderr, "snapfs: the disk is full, so %s may lack the latest writes\n",
+                field(result, "previous"));
     if (!may_remark())
         return;
     if (json_text(result, "undone"))

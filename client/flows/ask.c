@@ -1,6 +1,16 @@
 #include "client/flows/ask.h"
 
+#include "fs/base/phrase.h"
+#include "fs/base/random.h"
+
 #include <stdarg.h>
+
+static struct phrase signature;
+
+void ask_sign_steps(void)
+{
+    signature = phrase("%016llx", (unsigned long long)random_u64());
+}
 
 /* Takes over `text`, which is a result if `outcome` is 0. */
 static int take_answer(int outcome, char *text, json_t **answer)
@@ -25,7 +35,8 @@ int ask_client(snapfs *client, json_t *request, const struct snapfs_streams *str
     AUTO_JSON json_t *owned = request;
     AUTO_BUF struct buf text = {0};
     char *reply = NULL;
-    int r = json_encode(owned, &text) ?: snapfs_request(client, text.data, streams, &reply);
+    int r = *signature.text ? json_put(owned, "client", json_string(signature.text)) : 0;
+    r = r ?: json_encode(owned, &text) ?: snapfs_request(client, text.data, streams, &reply);
     return take_answer(r, reply, answer);
 }
 

@@ -15,6 +15,12 @@ DEFINE_CLEANUP(snapfs, snapfs_close)
 /* snapfs_connect(), with its problem in `answer`. */
 int ask_connect(const char *store, unsigned flags, snapfs **out, json_t **answer);
 
+/*
+ * From here on, this process is a client with a name of its own: its steps are signed with that,
+ * and its undo takes back no other's. Call it before any thread starts.
+ */
+void ask_sign_steps(void);
+
 /* Takes over the reference to `request`, and releases what `answer` held. `streams` may be NULL. */
 int ask_client(snapfs *client, json_t *request, const struct snapfs_streams *streams,
                json_t **answer);

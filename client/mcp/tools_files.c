@@ -7,7 +7,7 @@ enum {
     PATH_SHOWN = 1000,
 };
 
-/* Edits that are sent together must not overwrite each other, or share a step. */
+/* Edits that are sent together must not overwrite each other. */
 static pthread_mutex_t edit_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int read_text(struct tool_call *call)
@@ -26,24 +26,14 @@ static int read_text(struct tool_call *call)
     return fit_ends(call->answer, "content", &text, "read again with");
 }
 
-static int end_step(struct tool_call *call, json_t *message)
-{
-    return tool_ask(
-        call, "edited",
-        json_pack("{s:s, s:o}", "workspace", argument(call, "workspace"), "message", message));
-}
-
 /* In a step of its own, so that undo takes back this change and no other. Needs the lock. */
 static int store(struct tool_call *call, const char *bytes, size_t length)
 {
     const char *path = argument(call, "path");
-    TRY(end_step(call, json_string("changes from elsewhere")));
-    TRY(tool_feed(call, "put", FIELDS_OF(call->arguments, "workspace", "path"), bytes, length));
-    AUTO_JSON json_t *written = STEAL(call->answer);
-    TRY(end_step(
-        call, json_sprintf("%s %.*s", call->tool->name, (int)text_prefix(path, PATH_SHOWN), path)));
-    TRY(json_put(written, "snapshot", json_incref(json_object_get(call->answer, "snapshot"))));
-    return tool_answer(call, STEAL(written));
+    json_t *fields = FIELDS_OF(call->arguments, "workspace", "path");
+    json_put(fields, "message",
+             json_sprintf("%s %.*s", call->tool->name, (int)text_prefix(path, PATH_SHOWN), path));
+    return tool_feed(call, "put", fields, bytes, length);
 }
 
 static int write_text(struct tool_call *call)

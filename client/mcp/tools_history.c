@@ -135,11 +135,13 @@ const struct tool history_tools[] = {
                 LIVE_RUN_PARAMETERS),
      0, go_back},
     {"undo",
-     "Take back the latest run, write, edit, restore, merge or update that changed something, "
-     "even rm -rf. Call it again to go further back, as when `changed` is 0: that run wrote only "
+     "Take back your latest run, write, edit, restore, merge or update that changed something, "
+     "even rm -rf, and nobody else's work. "
+     "Call it again to go further back, as when `changed` is 0: that run wrote only "
      "outside the project.",
      PARAMETERS(WORKSPACE_PARAMETER,
-                {"force", TAKES_FLAG, false, "Also if the files changed since, or runs overlapped"},
+                {"step", TAKES_TEXT, false, "This step instead, as log gives it: its run or snapshot"},
+                {"force", TAKES_FLAG, false, "Also if another writer changed the same files"},
                 LIVE_RUN_PARAMETERS),
      0, go_back},
     {0},

@@ -14,6 +14,7 @@
 #include "fs/base/map.h"
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
+#include "fs/fuse/writers.h"
 #include "fs/tree/foresight.h"
 #include "fs/tree/names.h"
 
@@ -47,6 +48,8 @@ struct mount {
     _Atomic pid_t visitor;
     atomic_bool visitor_recognised;
 
+    struct writers writers;
+
     /* All that follows is guarded by the volume's lock. */
     struct handles handles;
     uint64_t writebacks;                 /* requests that brought mapped pages */
@@ -60,6 +63,11 @@ struct mount {
 #define ENTER(request)                                \
     struct mount *mount = fuse_req_userdata(request); \
     LOCKED_TREE(tree, mount->volume)
+
+/* The same for a request that changes something, with its `writer`. */
+#define ENTER_TO_CHANGE(request)           \
+    writer_id writer = writer_of(request); \
+    ENTER(request)
 
 static inline file_id id_of(struct mount *mount, fuse_ino_t node)
 {
@@ -108,6 +116,27 @@ int visit(struct mount *mount, visit_work *work, void *context);
 int visit_open(struct mount *mount, int root, file_id id, int flags);
 int visit_open_name(int directory, const char *path, int flags);
 bool is_visitor(fuse_req_t request);
+
+/* writers.c: call these with no lock held. The second is for a write that may be asynchronous. */
+writer_id writer_of(fuse_req_t request);
+writer_id writer_of_direct(fuse_req_t request);
+struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node);
+
+/* These two need the volume's lock. */
+void writers_note_sizing(fuse_req_t request, writer_id writer, file_id id);
+
+static inline void note_deed(struct mount *mount, writer_id writer, struct deed deed)
+{
+    authors_note(volume_authors(mount->volume), writer, deed);
+}
+
+/* Notes a change to a file unless `result` says that it failed, and gives that back. */
+static inline int note_change_to(struct mount *mount, writer_id writer, file_id id, int result)
+{
+    if (result >= 0)
+        note_deed(mount, writer, (struct deed){.changed = id});
+    return result;
+}
 
 /* flush.c */
 void flush_suspect(struct mount *mount, file_id id);

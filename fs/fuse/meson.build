@@ -9,8 +9,10 @@ fs_sources += files(
   'ops_attributes.c',
   'ops_data.c',
   'ops_names.c',
+  'procfs.c',
   'refresh.c',
   'reply.c',
   'tally.c',
   'visit.c',
+  'writers.c',
 )

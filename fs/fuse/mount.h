@@ -34,5 +34,6 @@ int mount_area_path(const struct mount *mount, enum area area, struct buf *out);
 /* Brings into the volume whatever was written through shared mappings before this call. */
 int mount_flush(struct mount *mount);
 
-/* volume_edit(), after which no process sees the old state, and watchers have been told. */
-int mount_edit(struct mount *mount, volume_editor *edit, void *context, struct tree_state *after);
+/* volume_edit_if(), after which no process sees the old state, and watchers have been told. */
+int mount_edit(struct mount *mount, enum if_full if_full, volume_editor *edit, void *context,
+               struct tree_state *after);

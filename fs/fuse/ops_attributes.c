@@ -3,6 +3,9 @@
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
+#define MORE_THAN_TIMES \
+    (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)
+
 static void reply_attributes(fuse_req_t request, const struct tree *tree,
                              const struct handle *handle, int result)
 {
@@ -52,16 +55,20 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
                        struct fuse_file_info *file)
 {
     (void)file;
-    ENTER(request);
+    ENTER_TO_CHANGE(request);
     const struct handle *handle = handle_of(&mount->handles, node);
-    if ((which & FUSE_SET_ATTR_SIZE) && wanted->st_size > 0) /* an empty file has no pages */
+    if ((which & FUSE_SET_ATTR_SIZE) && wanted->st_size > 0) { /* an empty file has no pages */
         flush_suspect(mount, handle->id);
+        writers_note_sizing(request, writer, handle->id);
+    }
     int r = 0;
     /* Without a size there is one item to change, and a transaction would copy its nodes. */
     if (!is_visitor(request))
         r = which & FUSE_SET_ATTR_SIZE
                 ? TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which))
                 : set_attributes(tree, handle->id, wanted, which);
+    if (!is_visitor(request) && (which & MORE_THAN_TIMES))
+        note_change_to(mount, writer, handle->id, r);
     reply_attributes(request, tree, handle, r);
 }
 
@@ -137,15 +144,18 @@ static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, c
 {
     if (!admit(request))
         return;
-    ENTER(request);
-    reply_result(request, check_namespace(name)
-                              ?: xattr_set(tree, id_of(mount, node), name, value, length, flags));
+    ENTER_TO_CHANGE(request);
+    file_id id = id_of(mount, node);
+    int r = check_namespace(name) ?: xattr_set(tree, id, name, value, length, flags);
+    reply_result(request, note_change_to(mount, writer, id, r));
 }
 
 static void op_removexattr(fuse_req_t request, fuse_ino_t node, const char *name)
 {
-    ENTER(request);
-    reply_result(request, check_namespace(name) ?: xattr_remove(tree, id_of(mount, node), name));
+    ENTER_TO_CHANGE(request);
+    file_id id = id_of(mount, node);
+    int r = check_namespace(name) ?: xattr_remove(tree, id, name);
+    reply_result(request, note_change_to(mount, writer, id, r));
 }
 
 void ops_add_attributes(struct fuse_lowlevel_ops *ops)

@@ -85,15 +85,27 @@ static int write_back(struct mount *mount, struct tree *tree, file_id id, uint64
                : 0;
 }
 
-static void write_now(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
-                      uint64_t offset, bool mapped)
+static void write_pages(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
+                        uint64_t offset)
 {
+    struct mappers mappers = writers_of_pages(fuse_req_userdata(request), node);
     ENTER(request);
     file_id id = id_of(mount, node);
-    reply_written(request,
-                  mapped ? write_back(mount, tree, id, offset, bytes, size)
-                         : file_write(tree, id, offset, bytes, size),
-                  size);
+    int r = write_back(mount, tree, id, offset, bytes, size);
+    for (unsigned i = 0; i < mappers.count; i++)
+        note_change_to(mount, mappers.writers[i], id, r);
+    reply_written(request, r, size);
+}
+
+static void write_now(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
+                      uint64_t offset, bool direct)
+{
+    writer_id writer = direct ? writer_of_direct(request) : writer_of(request);
+    ENTER(request);
+    file_id id = id_of(mount, node);
+    int r = file_write(tree, id, offset, bytes, size);
+    reply_written(request, r, size);
+    note_change_to(mount, writer, id, r);
 }
 
 /* Mapped pages keep the turn even when memory is short: flush.c counts on their order. */
@@ -104,8 +116,10 @@ static void op_write(fuse_req_t request, fuse_ino_t node, const char *bytes, siz
     int r = file->writepage ? volume_make_room(mount->volume) : 0;
     if (r < 0)
         reply_result(request, r);
-    else if (file->writepage || admit(request))
-        write_now(request, node, bytes, size, (uint64_t)offset, file->writepage);
+    else if (file->writepage)
+        write_pages(request, node, bytes, size, (uint64_t)offset);
+    else if (admit(request))
+        write_now(request, node, bytes, size, (uint64_t)offset, file->flags & O_DIRECT);
 }
 
 static void note_sync(fuse_req_t request, fuse_ino_t node)
@@ -133,9 +147,11 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t of
                          struct fuse_file_info *file)
 {
     (void)file;
-    ENTER(request);
-    reply_result(request,
-                 file_allocate(tree, id_of(mount, node), mode, (uint64_t)offset, (uint64_t)length));
+    ENTER_TO_CHANGE(request);
+    file_id id = id_of(mount, node);
+    writers_note_sizing(request, writer, id);
+    int r = file_allocate(tree, id, mode, (uint64_t)offset, (uint64_t)length);
+    reply_result(request, note_change_to(mount, writer, id, r));
 }
 
 static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_offset,
@@ -147,11 +163,11 @@ static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_o
     (void)flags;
     if (!admit(request))
         return;
-    ENTER(request);
+    ENTER_TO_CHANGE(request);
     struct file_range source = {tree, id_of(mount, from), (uint64_t)from_offset,
                                 min_u64(length, MAX_COPY)};
     int r = file_share(tree, id_of(mount, to), (uint64_t)to_offset, &source);
-    reply_written(request, r, source.length);
+    reply_written(request, note_change_to(mount, writer, id_of(mount, to), r), source.length);
 }
 
 static void op_lseek(fuse_req_t request, fuse_ino_t node, off_t offset, int whence,

@@ -61,11 +61,30 @@ static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
     op_forget_multi(request, 1, &(struct fuse_forget_data){node, lookups});
 }
 
+/* The entry at a place, or NULL if there is none, or no run that would care. */
+static const struct entry *watch(struct mount *mount, const struct tree *tree, struct place place,
+                                 struct entry *storage)
+{
+    return authors_any(volume_authors(mount->volume)) &&
+                   entry_find(tree, place.directory, place.name, storage) == 0
+               ? storage
+               : NULL;
+}
+
+/* A new file's entry has the number of its inode. */
+static void note_creation(struct mount *mount, writer_id writer, struct place place, file_id id)
+{
+    struct entry entry;
+    entry.directory = place.directory;
+    entry.sequence = number_of(id);
+    note_deed(mount, writer, (struct deed){.changed = id, .added = &entry});
+}
+
 static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct new_file file)
 {
     if (!admit(request))
         return;
-    ENTER(request);
+    ENTER_TO_CHANGE(request);
     file.uid = fuse_req_ctx(request)->uid;
     file.gid = fuse_req_ctx(request)->gid;
     struct place place = {id_of(mount, parent), name};
@@ -74,6 +93,8 @@ static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct
     if (r == 0)
         r = is_visitor(request) ? echo_pretend_create(tree, place, file.mode, &inode)
                                 : name_create(tree, place, &file, &inode);
+    if (r == 0 && !is_visitor(request))
+        note_creation(mount, writer, place, inode.id);
     reply_entry(request, mount, r, &inode);
 }
 
@@ -108,9 +129,13 @@ static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
 {
     if (!admit(request))
         return;
-    ENTER(request);
+    ENTER_TO_CHANGE(request);
+    struct place place = {id_of(mount, parent), name};
     struct inode inode;
-    int r = name_link(tree, (struct place){id_of(mount, parent), name}, id_of(mount, node), &inode);
+    struct entry added;
+    int r = name_link(tree, place, id_of(mount, node), &inode);
+    if (r == 0)
+        note_deed(mount, writer, (struct deed){.added = watch(mount, tree, place, &added)});
     reply_entry(request, mount, r, &inode);
 }
 
@@ -130,11 +155,15 @@ static void reply_removed(fuse_req_t request, struct mount *mount, struct tree *
 
 static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name, bool directory)
 {
-    ENTER(request);
+    ENTER_TO_CHANGE(request);
+    struct place place = {id_of(mount, parent), name};
     struct orphan orphan = {0};
-    int r = is_visitor(request)
-                ? echo_pretend_remove(mount)
-                : name_remove(tree, (struct place){id_of(mount, parent), name}, directory, &orphan);
+    struct entry removed;
+    struct deed deed = {.removed = watch(mount, tree, place, &removed)};
+    int r = is_visitor(request) ? echo_pretend_remove(mount)
+                                : name_remove(tree, place, directory, &orphan);
+    if (r == 0 && !is_visitor(request))
+        note_deed(mount, writer, deed);
     reply_removed(request, mount, tree, r, orphan);
 }
 
@@ -151,10 +180,16 @@ static void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name)
 static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
                       fuse_ino_t new_parent, const char *new_name, unsigned flags)
 {
-    ENTER(request);
+    ENTER_TO_CHANGE(request);
+    struct place from = {id_of(mount, parent), name}, to = {id_of(mount, new_parent), new_name};
     struct orphan orphan = {0};
-    int r = name_rename(tree, (struct place){id_of(mount, parent), name},
-                        (struct place){id_of(mount, new_parent), new_name}, flags, &orphan);
+    struct entry moved, removed, added;
+    struct deed deed = {.moved = watch(mount, tree, from, &moved),
+                        .removed = watch(mount, tree, to, &removed)};
+    int r = name_rename(tree, from, to, flags, &orphan);
+    deed.added = watch(mount, tree, to, &added);
+    if (r == 0)
+        note_deed(mount, writer, deed);
     refresh_note_rename(mount, parent, name);
     refresh_note_rename(mount, new_parent, new_name);
     reply_removed(request, mount, tree, r, orphan);

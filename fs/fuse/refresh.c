@@ -336,11 +336,12 @@ static int notify(void *context)
     return 0;
 }
 
-int mount_edit(struct mount *mount, volume_editor *edit, void *context, struct tree_state *after)
+int mount_edit(struct mount *mount, enum if_full if_full, volume_editor *edit, void *context,
+               struct tree_state *after)
 {
     TRY(mount_flush(mount)); /* or old pages would later be written over the new data */
     AUTO(refresh_free) struct refresh refresh = {.mount = mount, .edit = edit, .context = context};
-    TRY(volume_edit(mount->volume, edit_and_plan, &refresh, after));
+    TRY(volume_edit_if(mount->volume, if_full, edit_and_plan, &refresh, after));
     /* The kernel must be told, so whatever precaution fails is done without. */
     int guarded = janitor_guard(mount->fd);
     refresh.channel = guarded < 0 ? mount->fd : guarded;

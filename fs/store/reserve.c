@@ -79,5 +79,7 @@ int reserve_admit(struct reserve *reserve, enum claim claim)
     GUARD(&reserve->lock);
     uint64_t total = 0, available = 0;
     TRY(measure(reserve, &total, &available));
+    if (reserve->borrowers)
+        claim = CLAIM_URGENT;
     return claim && available > reserve->size / 4 * (4 - claim) ? 0 : -ENOSPC;
 }

@@ -16,6 +16,7 @@ struct reserve {
     pthread_mutex_t lock;
     uint64_t size; /* lock; what the file holds, or held before it was spent */
     atomic_bool spent;
+    atomic_uint borrowers; /* while there are any, each claim is urgent */
 };
 
 /* Also chooses the size of packs, which is smaller on a small filesystem. */

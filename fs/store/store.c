@@ -331,6 +331,22 @@ int store_sync(struct store *store)
     return log_sync(store->log);
 }
 
+void store_borrow_begin(struct store *store)
+{
+    store->reserve.borrowers++;
+}
+
+void store_borrow_end(struct store *store)
+{
+    store->reserve.borrowers--;
+}
+
+uint64_t store_lendable(struct store *store)
+{
+    GUARD(&store->reserve.lock);
+    return store->reserve.size / 8;
+}
+
 int store_statvfs(struct store *store, struct statvfs *out)
 {
     return fstatvfs(store->directory, out) < 0 ? last_error() : 0;

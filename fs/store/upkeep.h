@@ -13,6 +13,14 @@ int store_size(struct store *store, uint64_t *out);
 /* Whether the disk has been full, and still has next to no room. */
 bool store_is_starved(struct store *store);
 
+/*
+ * Between these two, objects may use most of the reserve of a full disk. Any thread may call them,
+ * and the third, which gives how many bytes would leave enough of it for others.
+ */
+void store_borrow_begin(struct store *store);
+void store_borrow_end(struct store *store);
+uint64_t store_lendable(struct store *store);
+
 /* Whether the disk has failed a sync, so that the store is read-only until it is opened again. */
 bool store_lost_a_sync(struct store *store);
 

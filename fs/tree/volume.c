@@ -11,6 +11,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
+#include "fs/store/reserve.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/cache.h"
 #include "fs/tree/reach.h"
@@ -38,8 +39,10 @@ struct volume {
     char *head;
     pthread_mutex_t save_lock;
     pthread_mutex_t lock;
-    struct tree tree;           /* lock */
-    struct tree_state saved;    /* changed under both locks, read under either */
+    struct tree tree;        /* lock */
+    struct tree_state saved; /* changed under both locks, read under either */
+    struct authors authors;
+    bool cramped;               /* save_lock; the edit in progress may use the reserve */
     atomic_size_t unsaved;      /* roughly, in bytes */
     atomic_bool failing;        /* the last save failed */
     _Atomic int64_t changed_at; /* of the oldest unsaved change, or 0 */
@@ -68,6 +71,11 @@ void volume_unlock(struct tree **tree)
         ticker_wake(&volume->engine->saver);
 }
 
+struct authors *volume_authors(struct volume *volume)
+{
+    return &volume->authors;
+}
+
 void volume_view(struct volume *volume, struct tree *out)
 {
     GUARD(&volume->lock);
@@ -84,6 +92,7 @@ int volume_put_head(struct buf *batch, const char *head, const struct tree_state
 static int seal_and_record(struct volume *volume, const struct tree *tree, struct tree_state *out)
 {
     TRY(tree_seal(tree, out));
+    TRY(authors_store(&volume->authors, volume->engine->pool.store));
     if (!volume->head || (tree_state_same_files(out, &volume->saved) &&
                           out->next_number == volume->saved.next_number))
         return 0;
@@ -145,11 +154,26 @@ int volume_make_room(struct volume *volume)
     return volume_is_crowded(volume) ? save(volume) : 0;
 }
 
+/* Files in limbo stay in memory: they may be just what the disk had no room for. */
+static int seal_from_reserve(struct volume *volume, struct tree_state *out)
+{
+    struct store *store = volume->engine->pool.store;
+    AUTO_TREE struct tree named;
+    tree_clone(&volume->tree, &named);
+    btree_release(&named.areas[AREA_LIMBO]);
+    store_borrow_begin(store);
+    int r = seal_and_record(volume, &named, out);
+    store_borrow_end(store);
+    return r;
+}
+
 int volume_commit_edit(struct volume *volume)
 {
     struct tree_state state;
-    TRY(seal_and_record(volume, &volume->tree, &state));
+    int r = seal_and_record(volume, &volume->tree, &state);
+    TRY(volume->cramped && is_for_lack_of_space(r) ? seal_from_reserve(volume, &state) : r);
     volume->saved = state;
+    volume->failing = false;
     tree_settle(&volume->tree);
     for (int area = 0; area < AREA_SLOTS; area++)
         volume->tree.areas[area].dirtied = 0;
@@ -167,10 +191,25 @@ static int edit_and_commit(struct volume *volume, volume_editor *edit, void *con
 
 int volume_edit(struct volume *volume, volume_editor *edit, void *context, struct tree_state *after)
 {
+    return volume_edit_if(volume, IF_FULL_FAIL, edit, context, after);
+}
+
+static int excuse(enum if_full if_full, int result)
+{
+    return if_full == IF_FULL_GO_ON && is_for_lack_of_space(result) ? 0 : result;
+}
+
+int volume_edit_if(struct volume *volume, enum if_full if_full, volume_editor *edit, void *context,
+                   struct tree_state *after)
+{
     GUARD(&volume->save_lock);
-    TRY(save(volume)); /* the bulk, while writers carry on */
+    TRY(excuse(if_full, save(volume))); /* the bulk, while writers carry on */
     LOCKED_TREE(tree, volume);
-    TRY(volume_commit_edit(volume));
+    /* What is replaced is kept if it is small, but must leave room for the outcome. */
+    volume->cramped =
+        if_full == IF_FULL_GO_ON && volume->unsaved <= store_lendable(volume->engine->pool.store);
+    TRY(excuse(if_full, volume_commit_edit(volume)));
+    volume->cramped = if_full == IF_FULL_GO_ON;
     const struct tree_state before = volume->saved;
     TRY(TRANSACTION(tree, edit_and_commit(volume, edit, context, &before)));
     *after = volume->saved;
@@ -194,6 +233,7 @@ static int volume_new(struct engine *engine, const char *head, const struct tree
     volume->saved = *saved;
     pthread_mutex_init(&volume->save_lock, NULL);
     pthread_mutex_init(&volume->lock, NULL);
+    authors_init(&volume->authors);
     tree_clone(tree, &volume->tree);
 
     GUARD(&engine->lock);
@@ -233,6 +273,7 @@ void volume_close(struct volume *volume)
     if (!volume)
         return;
     unregister(volume->engine, volume);
+    authors_release(&volume->authors);
     tree_release(&volume->tree);
     free(volume->head);
     free(volume);

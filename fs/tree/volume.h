@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "fs/tree/tree.h"
+#include "fs/tree/authors.h"
 
 /* The pool and the background thread that the volumes of one store share. */
 struct engine;
@@ -45,6 +45,8 @@ void volume_unlock(struct tree **tree);
 #define LOCKED_TREE(name, volume) \
     AUTO(volume_unlock) __attribute__((unused)) struct tree *name = volume_lock(volume)
 
+struct authors *volume_authors(struct volume *volume);
+
 /* A clone of the tree as it is now, which needs no lock. */
 void volume_view(struct volume *volume, struct tree *out);
 
@@ -67,6 +69,15 @@ int volume_make_room(struct volume *volume);
 typedef int volume_editor(void *context, struct tree *tree, const struct tree_state *before);
 int volume_edit(struct volume *volume, volume_editor *edit, void *context,
                 struct tree_state *after);
+
+/* What an edit does if the disk has no room for the tree as it is. */
+enum if_full {
+    IF_FULL_FAIL,
+    IF_FULL_GO_ON, /* `before` is then the last saved state; the outcome may use the reserve */
+};
+
+int volume_edit_if(struct volume *volume, enum if_full if_full, volume_editor *edit, void *context,
+                   struct tree_state *after);
 
 /*
  * For an editor that must do something beyond recall: saves its changes, after which it may neither

@@ -39,4 +39,5 @@ struct caller {
     const char *directory; /* their working directory, or NULL */
     char *const *environment;
     struct error *error;
+    const char *client; /* signs their steps, so that their undo takes back no other's; or NULL */
 };

@@ -1,10 +1,12 @@
 daemon_sources += files(
   'ancestry.c',
   'applies.c',
+  'authorship.c',
   'catalog.c',
   'create.c',
   'hostpath.c',
   'journal.c',
+  'late_writes.c',
   'names.c',
   'options.c',
   'paths.c',

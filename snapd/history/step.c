@@ -1,6 +1,7 @@
 #include "snapd/history/step.h"
 
 #include "fs/base/clock.h"
+#include "snapd/history/late_writes.h"
 
 #include <stdio.h>
 
@@ -61,6 +62,17 @@ int step_merge(struct step *step, const struct tree_state *state, const struct m
     if (merged->syncs)
         step->made.synced = merged->from;
     return snapshot_put_merge(&step->batch, &step->made, merged->scope);
+}
+
+int step_sign(json_t *details, const struct caller *caller)
+{
+    return caller->client ? json_put(details, "client", json_bytes(caller->client)) : 0;
+}
+
+bool step_is_callers(const json_t *entry, const struct caller *caller)
+{
+    const char *client = json_text(entry, "client");
+    return !caller->client || (client && strcmp(client, caller->client) == 0);
 }
 
 static bool is_merge(const json_t *entry)
@@ -141,7 +153,7 @@ int step_snapshot(struct workspace *workspace, const char *kind, struct id *out)
     struct tree_state state;
     workspace->last_snapshot = clock_steady();
     TRY(workspace_save(workspace, &state));
-    return step_keep(workspace, &state, kind, out);
+    return step_keep(workspace, &state, kind, out) ?: late_writes_settle(workspace);
 }
 
 bool step_is_undoable(const json_t *entry)

@@ -36,6 +36,12 @@ struct merged {
 /* Makes `state` the current snapshot, as a new one with two parents. */
 int step_merge(struct step *step, const struct tree_state *state, const struct merged *merged);
 
+/* Names the caller's client, if it has one, in a step's details or a run's record. */
+int step_sign(json_t *details, const struct caller *caller);
+
+/* Every step is the caller's if it is no particular client. */
+bool step_is_callers(const json_t *entry, const struct caller *caller);
+
 /* Adds the journal's entry and the workspace's record to the batch. */
 int step_finish(struct step *step);
 

@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
+#include "snapd/history/authorship.h"
 
 static int find_by_name(const struct caller *caller, const char *name, struct id *out)
 {
@@ -203,7 +204,9 @@ int workspaces_save_all(struct history *history)
 void workspace_unload_if_unused(struct workspace *workspace)
 {
     GUARD(&workspace->history->lock);
-    if (workspace->listed && (workspace->holders == 1 || workspace->record.removed)) {
+    bool unused = workspace->holders == 1 &&
+                  !(workspace->volume && authors_any(volume_authors(workspace->volume)));
+    if (workspace->listed && (unused || workspace->record.removed)) {
         table_remove(&workspace->history->loaded, &workspace->link);
         workspace->listed = false;
     }
@@ -248,12 +251,38 @@ int workspace_sync(struct workspace *workspace)
     return workspace->volume ? volume_sync(workspace->volume) : 0;
 }
 
+struct marked_edit {
+    struct workspace_edit edit;
+    struct authors *authors;
+};
+
+static int edit_and_mark(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct marked_edit *marked = context;
+    AUTO_TREE struct tree old;
+    tree_clone(tree, &old);
+    TRY(marked->edit.edit(marked->edit.context, tree, before));
+    writer_id writer = marked->edit.is_step ? WRITER_STEP : WRITER_NOBODY;
+    return authors_any(marked->authors)
+               ? authorship_note_changes(marked->authors, writer, &old, tree)
+               : 0;
+}
+
+int workspace_perform(struct workspace *workspace, struct workspace_edit edit,
+                      struct tree_state *after)
+{
+    TRY(workspace_open_volume(workspace));
+    struct marked_edit marked = {edit, volume_authors(workspace->volume)};
+    return workspace->mount
+               ? mount_edit(workspace->mount, edit.if_full, edit_and_mark, &marked, after)
+               : volume_edit_if(workspace->volume, edit.if_full, edit_and_mark, &marked, after);
+}
+
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
                    struct tree_state *after)
 {
-    TRY(workspace_open_volume(workspace));
-    return workspace->mount ? mount_edit(workspace->mount, edit, context, after)
-                            : volume_edit(workspace->volume, edit, context, after);
+    return workspace_perform(workspace, (struct workspace_edit){edit, context, .is_step = true},
+                             after);
 }
 
 int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,

@@ -70,7 +70,18 @@ int workspace_view(struct workspace *workspace, struct tree *out);
 /* Makes what was written durable, if the volume is open. */
 int workspace_sync(struct workspace *workspace);
 
-/* volume_edit(), with the kernel kept right if the workspace is mounted. */
+/* volume_edit_if(), with the kernel kept right if the workspace is mounted, and runs' marks too. */
+struct workspace_edit {
+    volume_editor *edit;
+    void *context;
+    bool is_step; /* the caller journals it */
+    enum if_full if_full;
+};
+
+int workspace_perform(struct workspace *workspace, struct workspace_edit edit,
+                      struct tree_state *after);
+
+/* The same for a step that needs room on the disk. */
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
                    struct tree_state *after);
 

@@ -77,6 +77,7 @@ static int record_step(struct incoming *incoming)
     step_begin(&step, workspace->history->store, &workspace->record, incoming->kind);
     TRY(shares ? step_merge(&step, &incoming->after, &incoming->merged)
                : step_reach(&step, &incoming->after));
+    TRY(step_sign(step.details, incoming->caller));
     if (incoming->from)
         TRY(json_put(step.details, "from", json_bytes(incoming->from)));
     return step_commit(&step, workspace) ?: store_sync(step.store);

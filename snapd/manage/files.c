@@ -6,6 +6,7 @@
 #include "snapd/history/hostpath.h"
 #include "snapd/history/paths.h"
 #include "snapd/history/refs.h"
+#include "snapd/manage/notes.h"
 
 static int explain(const struct caller *caller, int result, const char *action, const char *path,
                    const char *ref)
@@ -120,9 +121,21 @@ static int find_destination(const struct caller *caller, const char *name, const
                           caller->error);
 }
 
-int files_put(const struct caller *caller, const char *name, const char *path,
-              int (*give)(void *context, struct buf *piece), void *context, uint64_t *size)
+static int store_content(const struct caller *caller, struct workspace *workspace,
+                         const char *message, struct put *put)
 {
+    struct tree_state after;
+    if (message)
+        return note_own_edit(caller, workspace, message, edit_put, put);
+    TRY(workspace_perform(workspace, (struct workspace_edit){.edit = edit_put, .context = put},
+                          &after));
+    return store_sync(caller->history->store);
+}
+
+int files_put(const struct caller *caller, const struct put_request *request,
+              struct put_result *out)
+{
+    const char *name = request->workspace, *path = request->path;
     struct history *history = caller->history;
     AUTO_RECORD struct workspace_record record = {0};
     AUTO_BUF struct buf storage = {0};
@@ -138,15 +151,15 @@ int files_put(const struct caller *caller, const char *name, const char *path,
     AUTO(volume_closep) struct volume *scratch = NULL;
     AUTO_TREE struct tree stored = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    struct tree_state after;
     int r = volume_open(history->engine, NULL, &scratch)
-                ?: receive(scratch, give, context, &stored, &put.content);
+                ?: receive(scratch, request->give, request->context, &stored, &put.content);
     if (r == 0)
         TRY(workspace_open(caller, record.name, &workspace));
-    r = r ?: workspace_edit(workspace, edit_put, &put, &after) ?: store_sync(history->store);
+    r = r ?: store_content(caller, workspace, request->message, &put);
     if (r < 0)
-        return explain(caller, r, "write", path, name);
-    *size = put.content.length;
+        return *caller->error->message ? r : explain(caller, r, "write", path, name);
+    *out = (struct put_result){put.content.length,
+                               request->message ? workspace->record.current : (struct id){""}};
     return 0;
 }
 

@@ -12,8 +12,20 @@ int files_cat(const struct caller *caller, const char *ref, const char *path,
  * Replaces a file's content with what `give` puts in its buffer, call after call, until that is
  * nothing. Makes missing directories. The change is atomic and durable.
  */
-int files_put(const struct caller *caller, const char *name, const char *path,
-              int (*give)(void *context, struct buf *piece), void *context, uint64_t *size);
+struct put_request {
+    const char *workspace, *path;
+    const char *message; /* unless NULL, the change is a step, which `undo` takes back */
+    int (*give)(void *context, struct buf *piece);
+    void *context;
+};
+
+struct put_result {
+    uint64_t size;
+    struct id snapshot; /* of the step */
+};
+
+int files_put(const struct caller *caller, const struct put_request *request,
+              struct put_result *out);
 
 /* Appends the destination's absolute path to `resolved`. */
 int files_export(const struct caller *caller, const char *ref, const char *destination,

@@ -9,6 +9,10 @@ daemon_sources += files(
   'remove.c',
   'restore.c',
   'rewind.c',
+  'salvage.c',
   'snapshot.c',
   'undo.c',
+  'undo_choice.c',
+  'undo_paths.c',
+  'undo_work.c',
 )

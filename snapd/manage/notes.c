@@ -1,5 +1,7 @@
 #include "snapd/manage/notes.h"
 
+#include "snapd/history/authorship.h"
+#include "snapd/history/journal.h"
 #include "snapd/history/step.h"
 
 #define EXPLORATION_PREFIX "try"
@@ -21,7 +23,7 @@ static int start_after_last_step(struct step *step)
 {
     for (json_int_t number = step->record.steps; number > 0; number--) {
         AUTO_JSON json_t *entry = NULL;
-        int r = catalog_get(step->store, KEY_STEP(step->record.id, number), &entry);
+        int r = journal_step_at(step->store, step->record.id, &number, &entry);
         if (r < 0)
             return r == -ENOENT ? 0 : r; /* it has expired */
         step->previous = id_parse(json_text(entry, "snapshot"));
@@ -31,25 +33,81 @@ static int start_after_last_step(struct step *step)
     return 0;
 }
 
+static int check_message(const char *message, struct error *error)
+{
+    return strlen(message) > MESSAGE_LIMIT
+               ? FAIL(error, -E2BIG, "the message is longer than %d bytes", MESSAGE_LIMIT)
+               : 0;
+}
+
 static int set_message(struct step *step, const char *message, struct error *error)
 {
-    if (strlen(message) > MESSAGE_LIMIT)
-        return FAIL(error, -E2BIG, "the message is longer than %d bytes", MESSAGE_LIMIT);
-    return json_put(step->details, "message", json_bytes(message));
+    return check_message(message, error) ?: json_put(step->details, "message", json_bytes(message));
+}
+
+/* Their marks tell what in the step is theirs. */
+static int name_runs_beside(struct workspace *workspace, struct step *step)
+{
+    AUTO_BUF struct buf runs = {0};
+    AUTO_JSON json_t *beside = json_array();
+    TRY(authors_list(volume_authors(workspace->volume), &runs));
+    BUF_EACH (int64_t, run, &runs) {
+        json_int_t parts;
+        TRY(authorship_count_parts(workspace, *run, &parts));
+        TRY(json_push(beside, json_pack("{s:I, s:I}", "run", (json_int_t)*run, "marks", parts)));
+    }
+    return runs.length ? json_put(step->details, "beside", STEAL(beside)) : 0;
 }
 
 int note_edit(struct workspace *workspace, const char *message, struct error *error)
 {
     struct tree_state state;
+    TRY(workspace_open_volume(workspace));
+    authors_store_always(volume_authors(workspace->volume));
     TRY(workspace_save(workspace, &state));
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, "edit");
     TRY(set_message(&step, message, error));
-    TRY(start_after_last_step(&step));
+    TRY(start_after_last_step(&step) ?: name_runs_beside(workspace, &step));
     TRY(step_reach(&step, &state));
     if (id_equal(step.previous, step.record.current))
         return 0;
     return step_commit(&step, workspace) ?: store_sync(step.store) ?: 1;
+}
+
+struct own_edit {
+    struct workspace *workspace;
+    volume_editor *edit;
+    void *context;
+    struct id previous;
+};
+
+static int edit_and_keep(void *context, struct tree *tree, const struct tree_state *before)
+{
+    struct own_edit *own = context;
+    TRY(own->edit(own->context, tree, before));
+    return step_keep(own->workspace, before, "auto", &own->previous);
+}
+
+static int journal_edit(const struct caller *caller, struct workspace *workspace,
+                        const char *message, const struct tree_state *after)
+{
+    AUTO_STEP struct step step;
+    step_begin(&step, workspace->history->store, &workspace->record, "edit");
+    TRY(set_message(&step, message, caller->error) ?: step_sign(step.details, caller));
+    TRY(step_reach(&step, after));
+    return step_commit(&step, workspace) ?: store_sync(step.store);
+}
+
+int note_own_edit(const struct caller *caller, struct workspace *workspace, const char *message,
+                  volume_editor *edit, void *context)
+{
+    struct own_edit own = {.workspace = workspace, .edit = edit, .context = context};
+    struct tree_state after;
+    TRY(check_message(message, caller->error));
+    TRY(workspace_edit(workspace, edit_and_keep, &own, &after));
+    int r = journal_edit(caller, workspace, message, &after);
+    return r < 0 ? step_unrecorded(workspace, "edit", own.previous, r, caller->error) : 0;
 }
 
 int note_exploration(struct workspace *workspace, const char *message, const char *account,

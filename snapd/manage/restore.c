@@ -1,8 +1,7 @@
 #include "snapd/manage/rewinding.h"
 
 #include "fs/image/areas.h"
-#include "fs/merge/graft.h"
-#include "snapd/history/step.h"
+#include "fs/merge/database.h"
 
 static int parse_path(const struct rewind *rewind, const char *text, struct buf *storage,
                       struct tree_path *out)
@@ -53,21 +52,43 @@ static int check_paths(const struct rewind *rewind, const char *ref)
     return 0;
 }
 
+struct restoration {
+    struct graft *graft;
+    const struct tree *present;
+};
+
+/* A database comes whole, also where only one of its files is named. */
+static int restore_difference(void *context, const struct difference *difference)
+{
+    const struct restoration *restoration = context;
+    TRY(database_graft(restoration->graft, restoration->present, difference->where));
+    return graft_path(restoration->graft, difference->where);
+}
+
+static int restore_path(struct restoration *restoration, struct tree_path where)
+{
+    TRY(database_graft(restoration->graft, restoration->present, where));
+    return diff_trees(restoration->present, restoration->graft->source, where, DIFF_LINKS_TOO,
+                      restore_difference, restoration);
+}
+
 static int edit_restore(void *context, struct tree *tree, const struct tree_state *before)
 {
     struct rewind *rewind = context;
-    TRY(step_keep(rewind->workspace, before, "auto", &rewind->previous));
+    (void)before;
     rewind->whole = !*rewind->paths;
     if (rewind->whole) {
         tree_reset(tree, &rewind->target.state);
         return 0;
     }
+    AUTO_TREE struct tree present;
+    tree_clone(tree, &present);
     AUTO_GRAFT struct graft graft = {.tree = tree, .source = &rewind->source};
     for (char *const *text = rewind->paths; *text; text++) {
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
         TRY(parse_path(rewind, *text, &storage, &where));
-        TRY(graft_subtree(&graft, where));
+        TRY(restore_path(&(struct restoration){&graft, &present}, where));
     }
     return graft_finish(&graft);
 }

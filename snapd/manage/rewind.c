@@ -1,11 +1,12 @@
 #include "snapd/manage/rewinding.h"
 
+#include "fs/store/reserve.h"
 #include "snapd/history/withdraw.h"
+#include "snapd/manage/salvage.h"
 
 void rewind_release(struct rewind *rewind)
 {
     tree_release(&rewind->source);
-    tree_release(&rewind->stepped);
     workspace_closep(&rewind->workspace);
 }
 
@@ -17,8 +18,8 @@ int rewind_settle_runs(struct rewind *rewind, enum live_runs runs)
                                "add --stop to end them first, --restart to start the detached ones "
                                "again too, or --live to go ahead under them",
                                rewind->caller->error);
-    if (runs != RUNS_KEEP && workspace->runs)
-        TRY(workspace_save(workspace, NULL)); /* on a full disk they would be ended for nothing */
+    int r = runs != RUNS_KEEP && workspace->runs ? workspace_save(workspace, NULL) : 0;
+    TRY(is_for_lack_of_space(r) ? 0 : r); /* on a failing disk they would be ended for nothing */
     if (runs == RUNS_RESTART)
         TRY(revivals_note(workspace, rewind->revivals));
     if (runs != RUNS_KEEP)
@@ -26,11 +27,23 @@ int rewind_settle_runs(struct rewind *rewind, enum live_runs runs)
     return workspace->record.removed ? name_unknown(rewind->caller, workspace->record.name) : 0;
 }
 
+static int keep_replaced(struct rewind *rewind, const struct tree *tree,
+                         const struct tree_state *saved)
+{
+    struct tree_state kept = *saved;
+    TRY(rewind->unsaved ? salvage(tree, saved, &kept) : 0);
+    return step_keep(rewind->workspace, &kept, "auto", &rewind->previous);
+}
+
 /* A mount goes with its mount point, so those of live runs are kept, as far as they can be. */
 static int edit_under_runs(void *context, struct tree *tree, const struct tree_state *before)
 {
-    const struct rewind *rewind = context;
+    struct rewind *rewind = context;
+    rewind->unsaved = !tree_is_at(tree, before);
+    AUTO_TREE struct tree replaced;
+    tree_clone(tree, &replaced);
     TRY(rewind->edit(context, tree, before));
+    TRY(keep_replaced(rewind, &replaced, before));
     for (const struct run *run = rewind->workspace->runs; run; run = run->next)
         if (layout_prepare(&run->layout, tree, &(struct error){0}) == -ENOMEM)
             return -ENOMEM;
@@ -48,10 +61,12 @@ static int journal(const struct rewind *rewind, const struct tree_state *after, 
     TRY(step_reach(&step, after));
     if (json_object_update(step.details, details) < 0)
         return -ENOMEM;
+    TRY(step_sign(step.details, rewind->caller));
     TRY(step_commit(&step, workspace));
     TRY(store_sync(step.store));
-    *out = json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
-                     id_as_ref(step.record.current), "previous", id_as_ref(rewind->previous));
+    *out = json_pack("{s:s, s:o, s:o, s:b}", "workspace", workspace->record.name, "snapshot",
+                     id_as_ref(step.record.current), "previous", id_as_ref(rewind->previous),
+                     "unsaved", rewind->unsaved);
     return *out ? 0 : -ENOMEM;
 }
 
@@ -61,7 +76,8 @@ int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind,
 {
     struct tree_state after;
     rewind->edit = edit;
-    TRY(details ? workspace_edit(rewind->workspace, edit_under_runs, rewind, &after) : -ENOMEM);
+    struct workspace_edit change = {edit_under_runs, rewind, true, IF_FULL_GO_ON};
+    TRY(details ? workspace_perform(rewind->workspace, change, &after) : -ENOMEM);
     int r = journal(rewind, &after, kind, details, out);
     return r < 0 ? step_unrecorded(rewind->workspace, kind, rewind->previous, r,
                                    rewind->caller->error)

@@ -11,11 +11,18 @@ enum live_runs {
 };
 
 /*
- * With no `paths`, restores everything. Gives {"workspace", "snapshot", "previous", "restarted"}.
+ * With no `paths`, restores everything. Gives {"workspace", "snapshot", "previous", "unsaved",
+ * "restarted"}.
  */
 int rewind_restore(const struct caller *caller, const char *workspace, const char *ref,
                    char *const *paths, enum live_runs runs, json_t **out);
 
+struct undo_request {
+    const char *workspace;
+    const char *step; /* a run, or the snapshot that a step reached; NULL for the latest */
+    bool force;
+    enum live_runs runs;
+};
+
 /* Gives the same, and "undone". */
-int rewind_undo(const struct caller *caller, const char *workspace, bool force, enum live_runs runs,
-                json_t **out);
+int rewind_undo(const struct caller *caller, const struct undo_request *request, json_t **out);

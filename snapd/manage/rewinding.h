@@ -9,14 +9,11 @@ struct rewind {
     const struct caller *caller;
     struct workspace *workspace;
     struct snapshot target;
-    struct tree source;  /* the target's files */
-    struct id previous;  /* what was replaced */
-    bool whole;          /* the workspace became the target exactly */
-    char *const *paths;  /* restore's */
-    struct tree stepped; /* undo's: the files as the step left them */
-    struct tree_state stepped_state;
-    struct phrase step_name; /* for messages */
-    bool force;
+    struct tree source; /* restore's: the target's files */
+    struct id previous; /* what was replaced */
+    bool whole;         /* the workspace became the target exactly */
+    char *const *paths; /* restore's */
+    bool unsaved;       /* the disk had no room for all of what was replaced */
     struct buf *revivals;
     volume_editor *edit;
 };
@@ -26,7 +23,8 @@ void rewind_release(struct rewind *rewind);
 /* Refuses live runs, stops them or leaves them, as asked. */
 int rewind_settle_runs(struct rewind *rewind, enum live_runs runs);
 
-/* Makes the edit, and journals it as a step of this kind with these details. */
+/* Keeps the present state, makes the edit, and journals it as a step of this kind with these
+ * details. */
 int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind, json_t *details,
                    json_t **out);
 

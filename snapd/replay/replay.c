@@ -72,7 +72,7 @@ static struct run_request request_of(const struct script *script)
 static struct caller caller_of(const struct script *script, const struct caller *asker)
 {
     return (struct caller){asker->history, asker->directory, strings_array(&script->environment),
-                           asker->error};
+                           asker->error, asker->client};
 }
 
 int replay_enter(const struct caller *caller, const struct replay_request *request,

@@ -110,6 +110,8 @@ static int set_pinned(struct workspace *workspace, bool pinned)
     TRY(pinned ? catalog_put(&batch, key, describe_pin(workspace)) : catalog_delete(&batch, key));
     TRY(store_apply(store, &batch));
     workspace->pinned = pinned;
+    if (pinned)
+        volume_authors(workspace->volume)->exposed = true;
     return store_sync(store);
 }
 

@@ -50,7 +50,8 @@ static int revive(struct history *history, const struct revival *revival, struct
     json_t *options = json_object_get(revival->record, "options");
     TRY(find_home(history, revival->record, &home, error));
     TRY(json_put(options, "detach", json_true()) ?: revival_environment(revival, &environment));
-    struct caller caller = {history, NULL, strings_array(&environment), error};
+    struct caller caller = {history, NULL, strings_array(&environment), error,
+                            json_text(revival->record, "client")};
     if (trial)
         return plan_make(&caller, trial, options, &plan);
     struct run *run;

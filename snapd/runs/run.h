@@ -15,9 +15,10 @@
 
 struct run {
     struct workspace *workspace; /* held */
-    struct run *next;            /* the workspace's lock, as are the next five */
-    bool overlapped;             /* by another run, so its changes are not its own alone */
+    struct run *next;            /* the workspace's lock, as are the next six */
+    bool overlapped;             /* by another run */
     bool recorded;               /* its command has ended, and only what it left is alive */
+    bool unsettled;              /* its step lacks some of its writes: late_writes.h */
     bool replaced;               /* a restart is stopping it */
     bool stands_in;              /* on a fork that --discard made of the workspace that was named */
     json_t *record;              /* with its secrets concealed */

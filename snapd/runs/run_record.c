@@ -3,6 +3,8 @@
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "fs/merge/diff.h"
+#include "snapd/history/authorship.h"
+#include "snapd/history/late_writes.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/stats.h"
 #include "snapd/history/step.h"
@@ -61,12 +63,15 @@ static int describe_setting(struct run *run, const struct run_request *request)
                           : 0;
 }
 
-int run_record_open(struct run *run, const struct plan *plan, const struct run_request *request,
-                    const struct allowance *allowance, struct id before)
+int run_record_open(const struct caller *caller, struct run *run, const struct plan *plan,
+                    const struct run_request *request, const struct allowance *allowance,
+                    struct id before)
 {
     struct history *history = run->workspace->history;
     TRY(describe_start(run, plan, request->command, allowance, before)
             ?: describe_setting(run, request));
+    TRY(json_put(run->record, "began", json_integer(run->workspace->record.steps)));
+    TRY(step_sign(run->record, caller));
     GUARD(&history->lock);
     run->number = history->last_run + 1;
     AUTO_BUF struct buf batch = {0};
@@ -123,11 +128,25 @@ int run_record_usage(const struct run *run, json_t *record)
 struct change_walk {
     change_visitor *visit;
     void *context;
+    const struct tree *old, *new;
+    const struct marks *marks; /* NULL if the run was alone */
 };
+
+static int is_own(const struct change_walk *walk, struct tree_path where)
+{
+    if (!walk->marks)
+        return 1;
+    int old = marks_of_path(walk->marks, walk->old, walk->new, where),
+        new = marks_of_path(walk->marks, walk->new, walk->old, where);
+    return old < 0 ? old : new < 0 ? new : (old | new) & MARK_OWN;
+}
 
 static int pass_change(void *context, const struct difference *difference)
 {
     const struct change_walk *walk = context;
+    int own = is_own(walk, difference->where);
+    if (own <= 0)
+        return own;
     bool was = difference->old && !S_ISDIR(difference->old->mode),
          is = difference->new && !S_ISDIR(difference->new->mode);
     return was || is ? walk->visit(walk->context, difference->where.path,
@@ -137,13 +156,17 @@ static int pass_change(void *context, const struct difference *difference)
                      : 0;
 }
 
-int run_each_change(struct history *history, struct id before, const struct tree *after,
-                    change_visitor *visit, void *context)
+int run_each_change(struct history *history, json_int_t number, const json_t *record,
+                    const struct tree *after, change_visitor *visit, void *context)
 {
     AUTO_TREE struct tree old = {0};
-    return snapshot_open(history, before, &old)
-               ?: diff_trees(&old, after, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
-                             pass_change, &(struct change_walk){visit, context});
+    AUTO_MARKS struct marks marks = {0};
+    json_int_t parts = json_number(record, "marks");
+    TRY(snapshot_open(history, id_parse(json_text(record, "before")), &old));
+    TRY(authorship_load(history->store, number, parts, &marks));
+    struct change_walk walk = {visit, context, &old, after, parts ? &marks : NULL};
+    return diff_trees(&old, after, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT, pass_change,
+                      &walk);
 }
 
 static int count_change(void *count, const char *path, const char *kind)
@@ -155,14 +178,15 @@ static int count_change(void *count, const char *path, const char *kind)
 }
 
 /* Null if it cannot be told, which must not lose the run. */
-static json_t *count_changes(struct history *history, struct id before,
-                             const struct tree_state *state)
+static json_t *count_changes(const struct run *run, const struct tree_state *state)
 {
+    struct history *history = run->workspace->history;
     AUTO_TREE struct tree after;
     tree_open(engine_pool(history->engine), state, &after);
     json_int_t count = 0;
-    return run_each_change(history, before, &after, count_change, &count) < 0 ? json_null()
-                                                                              : json_integer(count);
+    return run_each_change(history, run->number, run->record, &after, count_change, &count) < 0
+               ? json_null()
+               : json_integer(count);
 }
 
 static int note_outcome(const struct run *run)
@@ -181,15 +205,38 @@ static int note_outcome(const struct run *run)
     return json_put(run->record, "reason", json_string(reason));
 }
 
+/* From here on, what the run writes is missing from its step; if saving fails, so is the rest. */
+static int save_files(const struct run *run, struct tree_state *out)
+{
+    TRY(workspace_open_volume(run->workspace));
+    struct authors *authors = volume_authors(run->workspace->volume);
+    authors_set_wrote(authors, run->number, false);
+    int r = workspace_save(run->workspace, out);
+    if (r < 0)
+        authors_set_wrote(authors, run->number, true);
+    return r;
+}
+
+static int note_authorship(struct run *run, bool saved, struct step *step)
+{
+    json_int_t parts;
+    TRY(authorship_count_parts(run->workspace, run->number, &parts));
+    TRY(parts ? json_put(run->record, "marks", json_integer(parts)) : 0);
+    json_t *client = json_object_get(run->record, "client");
+    TRY(client ? json_put(step->details, "client", json_incref(client)) : 0);
+    run->unsettled = !saved || run->outcome.lingers;
+    return run->unsettled ? late_writes_expect(&step->batch, run->number) : 0;
+}
+
 /*
  * If the files cannot be saved, the run is still closed, at the last snapshot, and that is the
  * error.
  */
-static int close_step(const struct run *run)
+static int close_step(struct run *run)
 {
     struct workspace *workspace = run->workspace;
     struct tree_state state;
-    int saved = workspace_save(workspace, &state);
+    int saved = save_files(run, &state);
     AUTO_STEP struct step step;
     step_begin(&step, workspace->history->store, &workspace->record, "run");
     step.previous = id_parse(json_text(run->record, "before"));
@@ -202,11 +249,9 @@ static int close_step(const struct run *run)
     /* A throwaway fork that stays, as a failed attempt's does, is there for its run's sake. */
     if (json_flag(json_object_get(run->record, "options"), "discard"))
         TRY(json_put(step.details, "kept", json_true()));
-    TRY(note_outcome(run));
+    TRY(note_outcome(run) ?: note_authorship(run, saved == 0, &step));
     TRY(json_put(run->record, "after", id_json(step.record.current)));
-    TRY(json_put(run->record, "changed",
-                 saved < 0 ? json_null()
-                           : count_changes(workspace->history, step.previous, &state)));
+    TRY(json_put(run->record, "changed", saved < 0 ? json_null() : count_changes(run, &state)));
     TRY(catalog_put(&step.batch, KEY_RUN(run->number), json_incref(run->record)));
     TRY(catalog_delete(&step.batch, KEY_RUNNING(run->number)));
     return step_commit(&step, workspace) ?: saved;
@@ -280,6 +325,7 @@ int runs_recover(struct history *history)
     int r = catalog_get(history->store, KEY_LAST_RUN, &last);
     TRY(r == -ENOENT ? 0 : r);
     history->last_run = json_integer_value(last);
+    TRY(late_writes_recover(history));
     TRY(catalog_list(history->store, KEY_ALL_RUNNING, &running));
     const char *key;
     json_t *number;

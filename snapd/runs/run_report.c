@@ -89,14 +89,14 @@ static int list_change(void *changes, const char *path, const char *kind)
 }
 
 /* Null while the run is live, and once one of its snapshots is gone. */
-static int add_changes(struct history *history, const json_t *record, json_t *report)
+static int add_changes(struct history *history, json_int_t number, const json_t *record,
+                       json_t *report)
 {
     GUARD_SHARED(&history->removal_lock);
     AUTO_JSON json_t *changes = json_array();
     AUTO_TREE struct tree after = {0};
     int r = snapshot_open(history, id_parse(json_text(record, "after")), &after)
-                ?: run_each_change(history, id_parse(json_text(record, "before")), &after,
-                                   list_change, changes);
+                ?: run_each_change(history, number, record, &after, list_change, changes);
     TRY(r == -ENOENT ? 0 : r);
     return json_put(report, "changes", r < 0 ? json_null() : STEAL(changes));
 }
@@ -108,7 +108,7 @@ int run_report(struct history *history, json_int_t number, unsigned parts, json_
     TRY(live);
     TRY(describe_in_full(history->store, number, record, live, &report));
     TRY(add_output(history, number, record, parts & REPORT_OUTPUT, report));
-    TRY(parts & REPORT_CHANGES ? add_changes(history, record, report) : 0);
+    TRY(parts & REPORT_CHANGES ? add_changes(history, number, record, report) : 0);
     *out = STEAL(report);
     return 0;
 }

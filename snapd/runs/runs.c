@@ -1,5 +1,6 @@
 /* The live runs of a workspace, or of the whole store, taken together. */
 #include "fs/base/clock.h"
+#include "snapd/history/step.h"
 #include "snapd/runs/run.h"
 
 struct run *runs_find(const struct workspace *workspace, json_int_t number)
@@ -73,6 +74,18 @@ void runs_shut_down(struct history *history)
         pthread_cond_wait(&history->attendant_left, &history->lock);
 }
 
+/* If the snapshot fails, a later one settles the run. */
+static void end_authorship(const struct run *run)
+{
+    struct authors *authors = volume_authors(run->workspace->volume);
+    if (!run->unsettled) {
+        authors_remove(authors, run->number);
+        return;
+    }
+    authors_identify(authors, run->number, NULL, NULL);
+    step_snapshot(run->workspace, "auto", &(struct id){""});
+}
+
 /* Its ports are free by the time that anybody hears of its end. */
 void runs_remove(struct run *run)
 {
@@ -81,6 +94,7 @@ void runs_remove(struct run *run)
     while (*at != run)
         at = &(*at)->next;
     *at = run->next;
+    end_authorship(run);
     gateway_close(STEAL(run->sandbox.gateway));
     recording_free(STEAL(run->recording));
     workspace->last_used = clock_steady();

@@ -8,6 +8,7 @@
 
 #include "fs/base/random.h"
 #include "fs/image/rooted.h"
+#include "snapd/history/authorship.h"
 #include "snapd/history/options.h"
 #include "snapd/history/step.h"
 #include "snapd/runs/attend.h"
@@ -79,6 +80,11 @@ static int obtain_sandbox(struct run *run, const struct sandbox_spec *spec, stru
     return sandbox_build(keeper, workspace->history->cgroups, spec, &run->sandbox, error);
 }
 
+static writer_id identify(void *sandbox)
+{
+    return sandbox_identify(sandbox);
+}
+
 static int launch(struct run *run, const struct plan *plan, const struct run_request *request,
                   int64_t timeout, struct error *error)
 {
@@ -107,8 +113,9 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
         TRY(recording_begin(run->recording, workspace->volume));
     }
     run->is_routine = !run->recording && !json_array_size(json_object_get(plan->options, "ro"));
-    return obtain_sandbox(run, &spec, error)
-               ?: sandbox_begin(workspace->history->cgroups, &spec, &run->sandbox, error);
+    TRY(obtain_sandbox(run, &spec, error));
+    authors_identify(volume_authors(workspace->volume), run->number, identify, &run->sandbox);
+    return sandbox_begin(workspace->history->cgroups, &spec, &run->sandbox, error);
 }
 
 DEFINE_CLEANUP(struct run, run_free)
@@ -187,10 +194,12 @@ static int begin(const struct caller *caller, const char *name, const struct run
         request->is_shell && plan.in_image ? image_shell(workspace->volume) : NULL;
     struct run_request settled = *request;
     settled.command = shell ?: request->command;
-    TRY(run_record_open(run, &plan, &settled, &allowance, before));
+    TRY(run_record_open(caller, run, &plan, &settled, &allowance, before));
     attend_begin(run, &allowance);
-    int r = launch(run, &plan, &settled, allowance.timeout, caller->error);
+    int r = authorship_begin(workspace, run->number, before)
+                ?: launch(run, &plan, &settled, allowance.timeout, caller->error);
     if (r < 0) {
+        authors_remove(volume_authors(workspace->volume), run->number);
         run_record_erase(caller->history->store, run->number);
         return r;
     }

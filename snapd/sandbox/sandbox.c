@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 enum {
     BUILD_PATIENCE_MS = 1000
@@ -158,7 +159,7 @@ int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
                                        .linger = spec->linger,
                                        .terminal = spec->terminal.wanted});
     int r = send_orders(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
-    close_fd(&sandbox->errands);
+    sandbox->begun = true;
     /* If it has gone already, its outcome says why. */
     return r < 0 && r != -EPIPE && r != -ECONNRESET ? FAIL_ERRNO(error, r, "cannot start a sandbox")
                                                     : 0;
@@ -199,6 +200,17 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
                : set_nonblocking(handed);
 }
 
+/* The descriptor is kept, so that no other namespace gets that number. */
+uint64_t sandbox_identify(struct sandbox *sandbox)
+{
+    enum errand errand;
+    struct stat status;
+    if (sandbox->user_namespace < 0)
+        receive_with_fd(sandbox->errands, &errand, sizeof(errand), MSG_DONTWAIT,
+                        &sandbox->user_namespace);
+    return fstat(sandbox->user_namespace, &status) == 0 ? status.st_ino : 0;
+}
+
 struct outcome sandbox_hear(const struct sandbox *sandbox)
 {
     struct outcome outcome;
@@ -229,11 +241,12 @@ void sandbox_resize(const struct sandbox *sandbox, uint16_t rows, uint16_t colum
 void sandbox_release(struct sandbox *sandbox)
 {
     /* One that never began has processes still, and they would keep its cgroup. */
-    if (sandbox->errands >= 0 && sandbox->control >= 0) {
+    if (!sandbox->begun && sandbox->errands >= 0 && sandbox->control >= 0) {
         sandbox_kill(sandbox);
         sandbox_hear(sandbox);
     }
     close_fd(&sandbox->errands);
+    close_fd(&sandbox->user_namespace);
     frame_release(&sandbox->frame);
     close_fd(&sandbox->input);
     close_fd(&sandbox->output);

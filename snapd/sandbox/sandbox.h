@@ -28,17 +28,19 @@ struct sandbox {
     int output, errors;
     int control;    /* readable when there is something for sandbox_hear() */
     int complaints; /* what bubblewrap itself prints */
-    int errands;    /* until it has begun */
+    int errands;
+    int user_namespace; /* once sandbox_identify() has it */
     struct frame frame;
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;
-    bool witnessed;
+    bool witnessed, begun;
 };
 
-#define SANDBOX_INIT                                                                            \
-    {                                                                                           \
-        .input = -1, .output = -1, .errors = -1, .control = -1, .complaints = -1, .errands = -1 \
+#define SANDBOX_INIT                                                                             \
+    {                                                                                            \
+        .input = -1, .output = -1, .errors = -1, .control = -1, .complaints = -1, .errands = -1, \
+        .user_namespace = -1                                                                     \
     }
 
 /*
@@ -60,6 +62,12 @@ int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
  * its program cannot be executed: it then says so itself, and ends with 126 or 127.
  */
 int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error);
+
+/*
+ * Gives the inode number of its processes' user namespace, or 0 if its command has yet to start.
+ * One thread at a time may call it, from before sandbox_begin() on.
+ */
+uint64_t sandbox_identify(struct sandbox *sandbox);
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
 struct outcome sandbox_hear(const struct sandbox *sandbox);

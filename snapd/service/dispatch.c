@@ -8,7 +8,8 @@
 
 #include <ctype.h>
 
-#define COMMON_FIELDS "protocol:I client_version:s may_replace:b verb:S directory:s environment:l"
+#define COMMON_FIELDS \
+    "protocol:I client_version:s may_replace:b verb:S directory:s environment:l client:s"
 #define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
 #define MISMATCH_HINT \
     "if it is older than the client, run \"snapfs daemon stop\", which ends its runs"
@@ -113,6 +114,7 @@ static int perform(struct call *call)
     TRY(json_to_strings(json_object_get(call->request, "environment"), &environment));
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
+    call->caller.client = json_text(call->request, "client");
     TRY(ref_spell_out(&call->caller, call->request, "ref"));
     struct store *store = call->caller.history->store;
     bool was_sound = !store_lost_a_sync(store);

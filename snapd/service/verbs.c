@@ -56,10 +56,12 @@ static int handle_cat(struct call *call)
 static int handle_put(struct call *call)
 {
     const char *path = text(call, "path");
-    uint64_t size;
-    TRY(files_put(&call->caller, text(call, "workspace"), path, receive_content, call, &size));
-    call->result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)size);
-    return 0;
+    struct put_request request = {text(call, "workspace"), path, text(call, "message"),
+                                  receive_content, call};
+    struct put_result put;
+    TRY(files_put(&call->caller, &request, &put));
+    call->result = json_pack("{s:o, s:I}", "path", json_bytes(path), "size", (json_int_t)put.size);
+    return request.message ? json_put(call->result, "snapshot", id_as_ref(put.snapshot)) : 0;
 }
 
 static int handle_mount(struct call *call)
@@ -149,8 +151,9 @@ static int handle_undo(struct call *call)
 {
     enum live_runs runs;
     TRY(choose_live_runs(call, &runs));
-    return rewind_undo(&call->caller, text(call, "workspace"), flag(call, "force"), runs,
-                       &call->result);
+    struct undo_request request = {text(call, "workspace"), text(call, "step"), flag(call, "force"),
+                                   runs};
+    return rewind_undo(&call->caller, &request, &call->result);
 }
 
 static int handle_ls(struct call *call)
@@ -187,11 +190,11 @@ const struct verb workspace_verbs[] = {
     {"snapshot", handle_snapshot, "workspace:S label:s message:s force:b"},
     {"fork", handle_fork, "ref:S names:L count:i"},
     {"restore", handle_restore, "workspace:S ref:S paths:l" REWIND_FIELDS},
-    {"undo", handle_undo, "workspace:S force:b" REWIND_FIELDS},
+    {"undo", handle_undo, "workspace:S step:s force:b" REWIND_FIELDS},
     {"ls", handle_ls, ""},
     {"log", handle_log, "workspace:s paths:l graph:b"},
     {"rm", handle_rm, "targets:L force:b discard:b"},
     {"cat", handle_cat, "ref:S path:S capture:b"},
-    {"put", handle_put, "workspace:S path:S"},
+    {"put", handle_put, "workspace:S path:S message:s"},
     {0},
 };

@@ -18,6 +18,7 @@
 #include "fs/base/log.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/reach.h"
+#include "snapd/history/authorship.h"
 #include "snapd/history/retention.h"
 #include "snapd/history/step.h"
 #include "snapd/runs/transcript.h"
@@ -47,7 +48,7 @@ static int expire(struct history *history, const struct collect_request *request
     AUTO_RETENTION struct retention retention = {0};
     TRY(retention_plan(history, &policy, &retention));
     *expired += retention.expired;
-    TRY(retention_apply(history, &retention));
+    TRY(retention_apply(history, &retention) ?: authorship_sweep(history->store));
     /* A crash must not bring back a run whose transcript has gone. */
     return store_sync(history->store) ?: transcripts_sweep(history);
 }

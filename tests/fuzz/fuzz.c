@@ -114,8 +114,9 @@ static int give_once(void *context, struct buf *piece)
 
 static void put_and_label(const struct caller *caller, const char *path, const char *label)
 {
-    uint64_t size;
-    MUST(files_put(caller, "ws", path, give_once, &(const char *){label}, &size));
+    MUST(files_put(caller,
+                   &(struct put_request){"ws", path, NULL, give_once, &(const char *){label}},
+                   &(struct put_result){0}));
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     MUST(workspace_open(caller, "ws", &workspace));
     MUST(manage_snapshot(workspace, &(struct snapshot_request){.label = label}, caller->error));

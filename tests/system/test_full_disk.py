@@ -134,18 +134,56 @@ def test_a_disk_that_another_program_filled_still_allows_a_start_rm_and_gc(snapf
     assert snapfs.json("fsck")["ok"]
 
 
-def test_a_run_that_fills_the_disk_ends_no_service_in_vain_and_is_not_skipped_by_undo(snapfs, disk):
-    snapfs.init()
+def overfill(snapfs, disk):
+    """r3 edits a file and fills the disk, beside a service and after an edit in the mount."""
+    snapfs.init(files={"mine": "old", "code": "old"})
     snapfs.run("ws", "echo work > work")
     (disk.top / "filler").write_bytes(bytes(20 * MB))
-    service = snapfs.run("ws", "sleep 600", "--detach")["run"]
-    snapfs.run("ws", "head -c 100M /dev/urandom > big", status=125)
-    assert snapfs.error("restore", "ws", "ws@base", "--restart")["code"] == "no_space"
-    assert [row["run"] for row in snapfs.json("ps")["runs"]] == [service]
-    (disk.top / "filler").unlink()
-    assert "r3@before" in snapfs.error("undo", "ws", "--stop")["hint"]
-    snapfs("restore", "ws", "r3@before", "--stop")
-    assert snapfs.run("ws", "ls")["stdout"] == "work\n"
+    mount = disk.mount("ws")
+    snapfs.run("ws", "sleep 600", "--detach")
+    script = "echo ready; read _; printf run > code; head -c 100M /dev/urandom > big"
+    with snapfs.running("ws", script, stdin=subprocess.PIPE) as run:
+        (mount / "mine").write_text("typed")
+        run.communicate(b"\n")
+        assert run.returncode == 125
+    return mount
+
+
+@pytest.mark.parametrize("room", ["none", "again"])
+def test_undo_takes_back_the_run_that_filled_the_disk(snapfs, disk, room):
+    mount = overfill(snapfs, disk)
+    if room == "again":
+        (disk.top / "filler").unlink()
+        snapfs("snapshot", "ws", status=None)
+    undone = snapfs.json("undo", "ws", "--restart")
+    assert undone["undone"] == "r3" and undone["restarted"][0]["run"]
+    snapfs.kill_daemon()
+    disk.start_daemon()
+    left = {path.name: path.read_text() for path in mount.iterdir()}
+    assert left == {"mine": "typed", "code": "old", "work": "work\n"}
+    assert snapfs.json("fsck")["ok"]
+
+
+def test_a_restore_on_a_full_disk_keeps_the_small_files_that_it_replaces(snapfs, disk):
+    mount = overfill(snapfs, disk)
+    restored = snapfs.json("restore", "ws", "ws@base", "--stop")
+    assert restored["unsaved"] and sorted(os.listdir(mount)) == ["code", "mine"]
+    assert snapfs.text("cat", restored["previous"], "mine") == "typed"
+    assert snapfs.json("fsck")["ok"]
+
+
+def test_restore_and_undo_work_on_a_disk_that_another_program_filled(snapfs, disk):
+    snapfs.init(files={"a": "old", "b": "old"})
+    snapfs.run("ws", "printf run > a")
+    mount = disk.mount("ws")
+    disk.fill_from_outside()
+    (mount / "b").write_text("typed")
+    assert not snapfs.json("undo", "ws")["unsaved"]
+    assert [(mount / name).read_text() for name in "ab"] == ["old", "typed"]
+    snapfs("restore", "ws", "ws@base", "--", "b")
+    assert (mount / "b").read_text() == "old"
+    snapfs("undo", "ws")
+    assert (mount / "b").read_text() == "typed"
 
 
 def leave_writes_waiting(snapfs, disk, client="snapfs"):

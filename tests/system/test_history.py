@@ -166,21 +166,17 @@ def test_undo_refuses_to_lose_a_later_change_unless_forced(snapfs, top, step, la
     assert texts(mounted_fork(snapfs, previous)) == before
 
 
-def test_undo_refuses_runs_that_overlapped_unless_forced(snapfs, top):
+@pytest.mark.parametrize("advice", ["restore", "force"])
+def test_undo_refuses_an_overlapped_run_whose_writes_are_not_marked(snapfs, top, advice):
     with live_run(snapfs, "printf one > a; echo ready; cat"):
         snapfs.run("ws", "printf two > b")
-    assert "overlapped" in snapfs.error("undo", "ws")["message"]
-    assert texts(top) == FILES | {"a": "one", "b": "two"}
-    snapfs("undo", "ws", "--force")
-    assert texts(top) == FILES
-
-
-def test_the_restore_that_undo_advises_for_overlapping_runs_works(snapfs, top):
-    with live_run(snapfs, "printf one > a; echo ready; cat"):
-        snapfs.run("ws", "printf two > b")
-    advised = snapfs.error("undo", "ws")["hint"].split('"')[1].split()
-    snapfs(*advised[1:])
-    assert texts(top) == FILES
+    snapfs("push", "r1", "runs.snapfs", "--name", "pulled")  # marks stay behind
+    snapfs("pull", "runs.snapfs", "pulled")
+    error = snapfs.error("undo", "pulled")
+    assert "overlapped" in error["message"]
+    advised = error["hint"].split('"')[1].split()[1:]
+    snapfs(*(advised if advice == "restore" else ["undo", "pulled", "--force"]))
+    assert texts(snapfs.mount("pulled")) == FILES
 
 
 def test_undo_in_a_fork_does_not_reach_into_its_parent(snapfs, top):

@@ -187,6 +187,7 @@ def test_undo_chooses_its_step_before_it_stops_anything(snapfs):
     snapfs("undo", "ws", "--stop", status=2)
     snapfs.run("ws", "echo work > work")
     migration = snapfs.run("ws", "echo bad > file")["run"]
+    snapfs("put", "ws", "file", input="later")
     snapfs("undo", "ws", "--restart", status=2)
     assert live_runs(snapfs) == [service]
     undone = snapfs.json("undo", "ws", "--restart", "--force")

@@ -67,8 +67,9 @@ static int give_once(void *context, struct buf *piece)
 int put_version(struct history *history, const char *workspace, const char *path, char version)
 {
     const struct buf *content = version_content(version);
-    uint64_t size;
-    return files_put(CALLER(history), workspace, path, give_once, &content, &size);
+    return files_put(CALLER(history),
+                     &(struct put_request){workspace, path, NULL, give_once, &content},
+                     &(struct put_result){0});
 }
 
 int tree_version(const struct tree *tree, const char *path)

@@ -77,13 +77,8 @@ class AsyncFiles:
     async def write(self, path: PathLike, content: Content) -> None:
         """Replaces a file all at once, and makes the directories above it."""
         fields = {"workspace": self._workspace, "path": os.fsdecode(path)}
-        await self._end_step("changes from elsewhere")  # or `undo` would take those back too
+        fields["message"] = f"write {fields['path']}"[:_MESSAGE_LIMIT]
         await self._link.request("put", fields, content)
-        await self._end_step(f"write {fields['path']}")
-
-    async def _end_step(self, message: str) -> None:
-        step = {"workspace": self._workspace, "message": message[:_MESSAGE_LIMIT]}
-        await self._link.request("edited", step)
 
     async def _shell(self, script: str, *paths: PathLike) -> None:
         names = [_tidy(path) for path in paths]

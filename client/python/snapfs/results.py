@@ -146,6 +146,7 @@ class Rewind(Result):
 
     snapshot: str
     previous: str
+    unsaved: bool
 
 
 @dataclass(frozen=True)

@@ -188,9 +188,14 @@ class AsyncWorkspace:
         request = {"ref": str(ref), "paths": some_paths(paths), **_live_runs(runs)}
         return Rewind._of(await self._ask("restore", **request))
 
-    async def undo(self, *, force: bool = False, runs: LiveRuns = "refuse") -> Rewind:
-        """Takes back the latest run, restore, merge, patch or update that changed something."""
-        return Rewind._of(await self._ask("undo", force=force, **_live_runs(runs)))
+    async def undo(
+        self, *, step: str | None = None, force: bool = False, runs: LiveRuns = "refuse"
+    ) -> Rewind:
+        """Takes back the latest run, restore, merge, patch or update that changed something.
+
+        `step` names another: a run's id, or the snapshot that `log` gives for the step.
+        """
+        return Rewind._of(await self._ask("undo", step=step, force=force, **_live_runs(runs)))
 
     async def log(self, paths: Paths | None = None) -> list[Json]:
         """Its steps, newest first."""

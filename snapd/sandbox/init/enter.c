@@ -93,6 +93,8 @@ static int arrive(const struct orders *orders, int pid_chooser, int *witness)
     if (orders->pids && setrlimit(RLIMIT_NPROC, &(struct rlimit){orders->pids, orders->pids}) < 0 &&
         errno != EPERM)
         return last_error();
+    /* Before the command can write, so that the daemon knows whose writes they are. */
+    TRY(send_with_fd(FD_ORDERS, &(enum errand){ERRAND_RUN}, sizeof(enum errand), user_namespace));
     int fds[3] = {user_namespace, handed};
     size_t count = handed < 0 ? 1 : 2;
     fds[count] = pid_chooser;

@@ -1,0 +1,48 @@
+/* Telling who is behind a request: the user namespace of its process, which is a run's own. */
+#pragma once
+
+#include "fs/tree/authors.h"
+
+#include <sys/types.h>
+
+enum {
+    WRITERS_REMEMBERED = 64,
+    MAPPERS_MAX = 4,
+};
+
+/* Those who may have written to a file through a mapping. */
+struct mappers {
+    writer_id writers[MAPPERS_MAX];
+    unsigned count;
+};
+
+/* What a mount has lately found out. It starts as all zeroes. */
+struct writers {
+    pthread_mutex_t lock; /* taken last */
+    struct known_thread {
+        pid_t id;
+        writer_id writer;
+        int64_t since;
+    } threads[WRITERS_REMEMBERED];
+    struct known_file {
+        file_id id;
+        pid_t sized_by; /* the thread that last set its size, as one does before mapping it */
+        writer_id sizer;
+        struct mappers mappers;
+        int64_t until;     /* of the mappers if there are any, or else of the sizing */
+        unsigned arrivals; /* the authors' then: a new run outdates it all */
+    } files[WRITERS_REMEMBERED];
+};
+
+/* procfs.c */
+
+/* Gives WRITER_NOBODY for a thread that is gone, or is not ours to look at. */
+writer_id procfs_writer(pid_t thread);
+
+/*
+ * The same, or WRITER_UNKNOWN, for a thread that may hold a lock of /proc while it waits for us.
+ */
+writer_id procfs_writer_warily(pid_t thread);
+
+/* Finds who has a file open for writing, or else mapped. `likely`, unless 0, is asked first. */
+struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely);
