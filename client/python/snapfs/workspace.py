@@ -61,7 +61,7 @@ async def fork_of(link: Link, ref: str, name: str | None) -> "AsyncWorkspace":
 
 
 async def push(link: Link, ref: str, remote: PathLike, name: str, **flags: bool) -> Transfer:
-    request = {"ref": ref, "remote": host_path(remote), "name": name, **flags}
+    request: Json = {"ref": ref, "remote": host_path(remote), "name": name, **flags}
     return Transfer._of(await link.request("push", {**request, "environment": link.variables()}))
 
 
