@@ -51,6 +51,13 @@ enum database_role database_role(const struct database *database, const char *pa
     return is_listed(engine, engine->logs, rest) ? DATABASE_LOG : DATABASE_DATA;
 }
 
+bool database_is_setting(const struct database *database, const char *member)
+{
+    size_t length = database->path.length;
+    return is_listed(database->engine, database->engine->settings,
+                     member + length + (member[length] == '/'));
+}
+
 int database_member_path(const struct database *database, const char *name, struct buf *out)
 {
     buf_resize(out, 0);

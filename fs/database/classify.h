@@ -34,6 +34,9 @@ enum database_role {
 /* Goes by the name alone. */
 enum database_role database_role(const struct database *database, const char *path);
 
+/* Whether a member is one that people edit, also while the engine runs. */
+bool database_is_setting(const struct database *database, const char *member);
+
 /* Sets `out` to the path of the member with this name or ending. */
 int database_member_path(const struct database *database, const char *name, struct buf *out);
 

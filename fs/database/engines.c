@@ -14,7 +14,7 @@ static const struct reader_lock sqlite_reader_locks[] = {
 #define MYSQL(file)                                                                          \
     {                                                                                        \
         .name = "MySQL", .mark = (file), .diagnostics = LIST("/*.err"), .locks = LIST(file), \
-        .transient = LIST("/*.pid", "/*.sock.lock")                                          \
+        .settings = LIST("/*.cnf"), .transient = LIST("/*.pid", "/*.sock.lock")              \
     }
 
 #define MONGODB                                                                        \
@@ -41,6 +41,7 @@ const struct database_engine database_engines[] = {
         .logs = LIST("/pg_wal/0*"),
         .diagnostics = LIST("/log", "/pg_stat_tmp/*", "/pg_log", "/*.log", "/logfile"),
         .transient = LIST("/postmaster.pid", "/.s.PGSQL.*"),
+        .settings = LIST("/*.conf"),
         .locks = LIST("postmaster.pid"),
         .works_in_directory = true,
     },

@@ -29,6 +29,7 @@ struct database_engine {
     const char *const *logs;    /* of commits; they only grow, and any first part of one will do */
     const char *const *diagnostics; /* for people to read; the engine does without them */
     const char *const *transient;   /* belong to a process, and hold no data */
+    const char *const *settings;    /* data that people edit, also while the engine runs */
     const char *const *locks; /* names that a process has open or locked while it is at work */
     bool works_in_directory;  /* instead, it has the directory as its working directory */
     const struct reader_lock *reader_locks; /* keep writers off all but the logs */

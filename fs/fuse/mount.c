@@ -1,5 +1,6 @@
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "fs/base/open_files.h"
 #include "fs/fuse/attach.h"
 #include "fs/fuse/internal.h"
 
@@ -184,7 +185,7 @@ int mount_is_locked(const struct mount *mount, file_id id)
         if (r < 0 || strstr(buf_text(&locks), file.data))
             return r == -ENOENT ? 0 : r ?: 1;
     }
-    return 0;
+    return file_is_open_elsewhere(mount->device, id);
 }
 
 int mount_area_path(const struct mount *mount, enum area area, struct buf *out)

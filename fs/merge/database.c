@@ -15,6 +15,12 @@ static int classify(const struct database_sides *sides, struct tree_path where, 
                              out);
 }
 
+int database_identify(const struct database_sides *sides, struct tree_path where,
+                      struct database *out)
+{
+    return classify(sides, where, false, out);
+}
+
 int database_members(const struct database_sides *sides, const struct database *database,
                      enum area area, struct buf *paths)
 {
@@ -34,7 +40,7 @@ static int is_several_files(const struct database_sides *sides, const struct dat
 
 static int find(const struct database_sides *sides, struct tree_path where, struct database *out)
 {
-    int found = classify(sides, where, false, out);
+    int found = database_identify(sides, where, out);
     return found > 0 ? is_several_files(sides, out, where) : found;
 }
 
@@ -49,10 +55,11 @@ int database_find_guarded(const struct database_sides *sides, struct database_wa
                           const char *path, struct database *out)
 {
     struct tree_path where = {AREA_PROJECT, path};
-    int found = classify(sides, where, false, out);
+    int found = database_identify(sides, where, out);
     if (found <= 0)
         return found;
-    return is_several_files(sides, out, where) ?: database_is_open(watch, sides->ours, out);
+    return is_several_files(sides, out, where)
+               ?: database_is_open(watch, sides->ours, AREA_PROJECT, out);
 }
 
 int database_leader(const struct database_sides *sides, const char *path, struct buf *out)
@@ -95,12 +102,11 @@ int database_graft(struct graft *graft, const struct tree *before, struct tree_p
     return map_set(&graft->databases, key, 1) ?: graft_members(graft, &sides, &database, where.area) ?: 1;
 }
 
-/* A log that is empty, or whose header has been zeroed, holds no data. */
-static int find_data(const struct tree *tree, const char *path, enum database_role role,
-                     struct inode *out)
+int database_find_data(const struct tree *tree, struct tree_path where, enum database_role role,
+                       struct inode *out)
 {
     uint64_t header = 0;
-    TRY(database_lookup(tree, (struct tree_path){AREA_PROJECT, path}, out));
+    TRY(database_lookup(tree, where, out));
     if (role == DATABASE_LOG && S_ISREG(out->mode))
         TRY(file_read(tree, out->id, 0, &header, sizeof(header)));
     if (!is_content(out) || role == DATABASE_TRANSIENT ||
@@ -112,10 +118,11 @@ static int find_data(const struct tree *tree, const char *path, enum database_ro
 /* Gives 1 if we have a member as neither of the other sides has it. */
 static int is_own(const struct database_sides *sides, const char *path, enum database_role role)
 {
+    struct tree_path where = {AREA_PROJECT, path};
     struct inode base, ours, theirs;
-    TRY(find_data(sides->base, path, role, &base));
-    TRY(find_data(sides->ours, path, role, &ours));
-    TRY(find_data(sides->theirs, path, role, &theirs));
+    TRY(database_find_data(sides->base, where, role, &base));
+    TRY(database_find_data(sides->ours, where, role, &ours));
+    TRY(database_find_data(sides->theirs, where, role, &theirs));
     int shared = content_equal(sides->ours, &ours, sides->base, &base)
                      ?: content_equal(sides->ours, &ours, sides->theirs, &theirs);
     return shared < 0 ? shared : !shared;
@@ -137,7 +144,7 @@ int database_differs(const struct tree *one, const struct tree *other,
                         database);
 }
 
-int database_is_open(struct database_watch watch, const struct tree *ours,
+int database_is_open(struct database_watch watch, const struct tree *ours, enum area area,
                      const struct database *database)
 {
     AUTO_BUF struct buf path = {0};
@@ -146,7 +153,7 @@ int database_is_open(struct database_watch watch, const struct tree *ours,
          name++) {
         struct inode lock;
         TRY(database_member_path(database, *name, &path));
-        TRY(database_lookup(ours, (struct tree_path){AREA_PROJECT, path.data}, &lock));
+        TRY(database_lookup(ours, (struct tree_path){area, path.data}, &lock));
         open = watch.is_locked(watch.context, ours, path.data);
         if (!open && is_present(&lock) && database->engine->works_in_directory)
             open = watch.is_locked(watch.context, ours, buf_text(&database->path));
@@ -158,7 +165,8 @@ int database_is_open(struct database_watch watch, const struct tree *ours,
 int database_weigh(const struct database_sides *sides, struct database_watch watch,
                    const struct database *database)
 {
-    int ours = has_own_data(sides, database) ?: database_is_open(watch, sides->ours, database);
+    int ours = has_own_data(sides, database)
+                   ?: database_is_open(watch, sides->ours, AREA_PROJECT, database);
     if (ours <= 0)
         return ours < 0 ? ours : DATABASE_TAKE_THEIRS;
     int theirs = database_differs(sides->theirs, sides->base, database);

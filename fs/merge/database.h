@@ -16,6 +16,10 @@ struct database_sides {
     struct database_memo *memo;
 };
 
+/* Gives 1 if a path belongs to a database on some side. */
+int database_identify(const struct database_sides *sides, struct tree_path where,
+                      struct database *out);
+
 /*
  * Gives 1 if a path belongs to a database that is more than one file on some side. `out`, which
  * starts empty, then has the database's path: that of its first file, or of its directory.
@@ -40,7 +44,7 @@ struct database_watch {
     void *context;
 };
 
-int database_is_open(struct database_watch watch, const struct tree *ours,
+int database_is_open(struct database_watch watch, const struct tree *ours, enum area area,
                      const struct database *database);
 
 /* As database_find() in the project, but a database of one file counts too while it is open. */
@@ -50,6 +54,10 @@ int database_find_guarded(const struct database_sides *sides, struct database_wa
 /* Lists, sorted, the paths of the members that any side has. */
 int database_members(const struct database_sides *sides, const struct database *database,
                      enum area area, struct buf *paths);
+
+/* A member, or no file if it holds no data: nor does a log that is empty or has a zeroed header. */
+int database_find_data(const struct tree *tree, struct tree_path where, enum database_role role,
+                       struct inode *out);
 
 /* Gives 1 unless a database holds the same data on both sides. */
 int database_differs(const struct tree *one, const struct tree *other,

@@ -199,7 +199,7 @@ static int decide(const struct database_plan *plan, const struct database_sides 
         return verdict;
     int clash = has_new_mode(plan);
     if (clash > 0)
-        clash = database_is_open(plan->merger->watch, sides->ours, plan->database);
+        clash = database_is_open(plan->merger->watch, sides->ours, AREA_PROJECT, plan->database);
     return clash < 0 ? clash : clash ? DATABASE_CLASH : verdict;
 }
 

@@ -4,6 +4,7 @@ daemon_sources += files(
   'authorship.c',
   'catalog.c',
   'create.c',
+  'database_guard.c',
   'hostpath.c',
   'journal.c',
   'late_writes.c',

@@ -7,6 +7,7 @@
 #include "fs/merge/refresh.h"
 #include "fs/merge/repository.h"
 #include "fs/patch/patch_read.h"
+#include "snapd/history/database_guard.h"
 #include "snapd/history/step.h"
 #include "snapd/landing/base.h"
 #include "snapd/landing/discarded.h"
@@ -27,6 +28,7 @@ struct incoming {
     struct tree_state before, after;
     struct id previous; /* the snapshot of `before` */
     json_t *result;
+    bool by_file; /* the edit knows nothing of databases */
 
     /* For a merge or an update. */
     struct three_way three_way;
@@ -59,7 +61,12 @@ static int edit(void *context, struct tree *tree, const struct tree_state *befor
 {
     struct incoming *incoming = context;
     incoming->before = *before;
+    AUTO_TREE struct tree old;
+    tree_clone(tree, &old);
     TRY(grafting_edit(&incoming->grafting, tree, before));
+    if (incoming->by_file)
+        TRY(database_guard_files(
+            &(struct guarded_edit){incoming->workspace, &old, tree, incoming->caller->error}));
     return step_keep(incoming->workspace, before, "auto", &incoming->previous);
 }
 
@@ -255,6 +262,7 @@ int landing_patch(const struct caller *caller, const char *workspace, struct tex
                   json_t **out)
 {
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "patch");
+    incoming.by_file = true;
     incoming.grafting =
         (struct grafting){NULL, apply_patch, &(struct patching){patch, caller->error}};
     TRY(workspace_open(caller, workspace, &incoming.workspace));

@@ -3,6 +3,7 @@
 #include "fs/base/directory.h"
 #include "fs/image/areas.h"
 #include "fs/tree/file.h"
+#include "snapd/history/database_guard.h"
 #include "snapd/history/hostpath.h"
 #include "snapd/history/paths.h"
 #include "snapd/history/refs.h"
@@ -87,6 +88,8 @@ static int receive(struct volume *volume, int (*give)(void *context, struct buf 
 struct put {
     struct tree_path where;
     struct file_range content;
+    const struct workspace *workspace;
+    struct error *error;
 };
 
 static int open_or_create(struct tree *tree, struct tree_path where, struct inode *out)
@@ -101,10 +104,14 @@ static int edit_put(void *context, struct tree *tree, const struct tree_state *b
     struct put *put = context;
     AUTO_BUF struct buf real = {0};
     struct inode inode;
+    AUTO_TREE struct tree old;
+    tree_clone(tree, &old);
     TRY(path_follow(tree, put->where, &real));
     TRY(open_or_create(tree, (struct tree_path){put->where.area, real.data}, &inode));
     TRY(file_truncate(tree, inode.id, 0));
-    return file_share(tree, inode.id, 0, &put->content);
+    TRY(file_share(tree, inode.id, 0, &put->content));
+    return database_guard_path(&(struct guarded_edit){put->workspace, &old, tree, put->error},
+                               (struct tree_path){put->where.area, real.data});
 }
 
 static int find_destination(const struct caller *caller, const char *name, const char *path,
@@ -125,6 +132,8 @@ static int store_content(const struct caller *caller, struct workspace *workspac
                          const char *message, struct put *put)
 {
     struct tree_state after;
+    put->workspace = workspace;
+    put->error = caller->error;
     if (message)
         return note_own_edit(caller, workspace, message, edit_put, put);
     TRY(workspace_perform(workspace, (struct workspace_edit){.edit = edit_put, .context = put},

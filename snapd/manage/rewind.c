@@ -1,6 +1,7 @@
 #include "snapd/manage/rewinding.h"
 
 #include "fs/store/reserve.h"
+#include "snapd/history/database_guard.h"
 #include "snapd/history/withdraw.h"
 #include "snapd/manage/salvage.h"
 
@@ -43,6 +44,8 @@ static int edit_under_runs(void *context, struct tree *tree, const struct tree_s
     AUTO_TREE struct tree replaced;
     tree_clone(tree, &replaced);
     TRY(rewind->edit(context, tree, before));
+    TRY(database_guard_rewind(
+        &(struct guarded_edit){rewind->workspace, &replaced, tree, rewind->caller->error}));
     TRY(keep_replaced(rewind, &replaced, before));
     for (const struct run *run = rewind->workspace->runs; run; run = run->next)
         if (layout_prepare(&run->layout, tree, &(struct error){0}) == -ENOMEM)

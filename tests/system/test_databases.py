@@ -1,4 +1,4 @@
-"""update, merge and apply never mix two sides' files of one database."""
+"""No verb mixes two states of one SQLite database."""
 
 import random
 import shlex
@@ -343,3 +343,40 @@ def test_a_data_directory_follows_the_origin_whatever_its_directories_modes(snap
     snapfs("update", "ws")
     snapfs.sh("echo new > db/base/old; snapfs update ws", origin)
     assert snapfs.text("cat", "ws", "db/base/old") == "new\n"
+
+
+@pytest.mark.parametrize("lacks_file", [False, True])
+def test_put_lays_no_database_under_the_log_of_another(snapfs, lacks_file):
+    origin = start(snapfs, "app.db*")
+    snapfs.run("ws", insert(2000, closes=False) + "; rm app.db" * lacks_file)
+    snapfs.sh(insert(900), origin)
+    theirs = (origin / "app.db").read_bytes()
+    assert "app.db-wal" in snapfs.error("put", "ws", "app.db", input=theirs)["message"]
+    if not lacks_file:
+        assert snapfs.run("ws", sql(COUNT), "--discard")["stdout"].split() == ["ok", "2000"]
+    snapfs.run("ws", "rm app.db-wal")
+    snapfs("put", "ws", "app.db", input=theirs)
+    assert rows(snapfs) == 900
+
+
+@pytest.mark.parametrize("mode", ["wal", "delete"])
+def test_no_verb_writes_under_a_connection_in_the_mount(snapfs, mode):
+    origin = start(snapfs, "nothing")
+    snapfs.run("ws", f"{sql(f'pragma journal_mode={mode}')}; {insert(2000)}; touch other")
+    rename = "diff --git a/app.db b/old.db\nrename from app.db\nrename to old.db\n"
+    with connect(snapfs.mount()) as database:
+        database.execute("insert into t values(1)")
+        for command, content in [
+            ("put ws app.db", (origin / "app.db").read_bytes()),
+            ("patch ws", rename),
+            ("undo ws --force", ""),
+            ("restore ws ws@base --live", ""),
+            ("restore ws ws@base -- app.db", ""),
+        ]:
+            refusal = snapfs(*command.split(), input=content, status=2).stderr
+            assert b"has the SQLite database app.db open" in refusal, command
+        snapfs("restore", "ws", "ws@base", "--", "other")
+        database.execute("insert into t values(2)")
+    assert rows(snapfs) == 2002
+    snapfs("undo", "ws", "--step", "r1", "--force")
+    assert rows(snapfs) == 0
