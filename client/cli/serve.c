@@ -89,6 +89,8 @@ void show_hook(const json_t *result, const json_t *request)
         put_error("", result);
     else if (json_text(result, "path"))
         puts(json_text(result, "path"));
+    else if (json_flag(result, "removed"))
+        put_removal(result);
     else if (json_is_false(json_object_get(result, "removed")))
         fprintf(stderr, "snapfs: %s is unmounted, and kept; \"snapfs rm %s\" removes it\n", name,
                 name);

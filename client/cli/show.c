@@ -129,19 +129,22 @@ int status_of_rewind(const json_t *result)
     return 0;
 }
 
+void put_removal(const json_t *removed)
+{
+    const char *name = field(removed, "workspace");
+    fprintf(stderr, "snapfs: removed %s; to get it back%s: snapfs fork %s %s\n", name,
+            json_flag(removed, "unsaved") ? ", without the writes that could not be stored" : "",
+            field(removed, "snapshot"), name);
+}
+
 void show_rm(const json_t *result, const json_t *request)
 {
     (void)request;
     size_t i;
     const json_t *removed;
-    json_array_foreach (json_object_get(result, "removed"), i, removed) {
-        const char *name = json_text(removed, "workspace");
-        if (name)
-            fprintf(stderr, "snapfs: removed %s; to get it back%s: snapfs fork %s %s\n", name,
-                    json_flag(removed, "unsaved") ? ", without the writes that could not be stored"
-                                                  : "",
-                    field(removed, "snapshot"), name);
-    }
+    json_array_foreach (json_object_get(result, "removed"), i, removed)
+        if (json_text(removed, "workspace"))
+            put_removal(removed);
 }
 
 void show_ls(const json_t *result, const json_t *request)

@@ -15,6 +15,9 @@ static inline bool may_remark(void)
     return isatty(STDERR_FILENO);
 }
 
+/* Says how to get back the "workspace" that was removed, from its last "snapshot". */
+void put_removal(const json_t *removed);
+
 /* Prints `before` and the escaped text, unless that is NULL. */
 void put_detail(const char *before, const char *text);
 

@@ -205,6 +205,8 @@ static int remove_worktree(const json_t *input, json_t **answer)
     bool removed =
         json_text(row, "parent") && !holds_work(name) &&
         ask_daemon(json_pack("{s:s, s:[s]}", "verb", "rm", "targets", name), &removal) == 0;
+    const json_t *last = json_array_get(json_object_get(removal, "removed"), 0);
+    TRY(last ? json_put(*answer, "snapshot", json_bytes(json_text(last, "snapshot"))) : 0);
     return json_put(*answer, "removed", json_boolean(removed));
 }
 

@@ -60,6 +60,25 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
     return buf_add(batch, step.batch.data, step.batch.length);
 }
 
+/* A removed workspace's last state, forked under its name, is that workspace again. */
+static bool is_comeback(const struct workspace_record *parent, const struct snapshot *base,
+                        const char *name)
+{
+    return parent->removed && id_equal(parent->current, base->id) &&
+           strcmp(parent->name, name) == 0;
+}
+
+static int add_comeback(const struct workspace_record *removed, const struct snapshot *last,
+                        struct buf *batch)
+{
+    struct workspace_record record = *removed;
+    record.removed = 0;
+    record.throwaway = false;
+    TRY(catalog_put(batch, KEY_NAME(record.name), id_json(record.id)));
+    TRY(volume_put_head(batch, KEY_HEAD(record.id).text, &last->state));
+    return record_put(batch, &record);
+}
+
 static int make_forks(const struct caller *caller, const char *ref, const struct buf *names,
                       bool throwaway, struct id *out)
 {
@@ -74,7 +93,9 @@ static int make_forks(const struct caller *caller, const char *ref, const struct
     TRY(record_load(store, through, &parent));
     AUTO_BUF struct buf batch = {0};
     BUF_EACH (char *, name, names)
-        TRY(add_fork(store, &parent, &base, *name, throwaway, &batch));
+        TRY(!throwaway && is_comeback(&parent, &base, *name)
+                ? add_comeback(&parent, &base, &batch)
+                : add_fork(store, &parent, &base, *name, throwaway, &batch));
     TRY(create_publish(caller, strings_array(names), &batch));
     *out = base.id;
     return 0;

@@ -163,6 +163,13 @@ def test_removal_loses_no_work_that_has_not_landed(claude, snapfs, command, kept
         assert manifest(claude.create("x")) == state
 
 
+def test_a_worktree_that_was_removed_comes_back(claude, snapfs):
+    tree = claude.create("x")
+    snapfs("put", "app-x", "home:notes", input="notes")
+    snapfs.sh(claude.remove(tree).stderr.rpartition(": ")[2])
+    assert claude.create("x") == tree and snapfs.text("cat", "app-x", "home:notes") == "notes"
+
+
 def test_a_directory_without_git_has_worktrees_too(claude, snapfs):
     write_files(snapfs.top, {"plain/a": ""})
     claude.remove(claude.create("x", snapfs.top / "plain"))

@@ -41,3 +41,22 @@ def test_no_throwaway_fork_outlives_a_crash_and_a_caught_failure_does(snapfs):
     wait_until(lambda: len(snapfs.names()) == 4, "both forks are there")
     snapfs.kill_daemon()
     assert snapfs.names() == kept
+
+
+def test_what_comes_back_under_its_name_has_its_old_place(snapfs):
+    origin = snapfs.init()
+    snapfs("fork", "ws", "fix")
+    for name in ("fix", "ws", "ws"):
+        snapfs("put", name, "file", input=snapfs.snapshot(name))
+        snapfs("fork", snapfs.json("rm", name)["removed"][0]["snapshot"], name)
+    snapfs("gc")
+    assert [row["parent"] for row in snapfs.json("ls")["workspaces"]] == ["ws", None]
+    assert snapfs.json("snapshot", ".", cwd=origin)["workspace"] == "ws"
+
+
+def test_what_comes_back_under_its_name_can_be_undone(snapfs):
+    snapfs.init(files={"file": "work"})
+    snapfs.run("ws", "rm file")
+    snapfs("fork", snapfs.json("rm", "ws")["removed"][0]["snapshot"], "ws")
+    snapfs("undo", "ws")
+    assert snapfs.text("cat", "ws", "file") == "work"

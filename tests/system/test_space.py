@@ -95,6 +95,34 @@ def test_only_so_many_automatic_snapshots_and_runs_are_kept(snapfs):
     assert snapfs.json("log", "ws", "--graph")["entries"] and snapfs.json("fsck")["ok"]
 
 
+@pytest.mark.parametrize("idle", ["true", "touch file"])
+def test_idle_runs_expire_and_push_no_real_step_out(snapfs, idle):
+    snapfs.init(files={"file": "first"})
+    snapfs("config", "ws", "--keep", "2")
+    for content in ("second", "third", "fourth"):
+        snapfs.run("ws", f"printf {content} | tee file")
+        for _ in range(3):
+            snapfs.run("ws", f"{idle}; echo idle")
+        snapfs("gc")
+    assert sorted(os.listdir(snapfs.store / "logs")) == ["r11.out", "r12.out", "r5.out", "r9.out"]
+    for content in ("third", "second"):
+        snapfs("undo", "ws")
+        assert snapfs.text("cat", "ws", "file") == content
+    assert snapfs.error("undo", "ws")["code"] == "not_found"
+
+
+def test_runs_that_write_only_to_the_home_keep_a_real_step_but_are_not_skipped(snapfs):
+    snapfs.init(files={"file": "work"})
+    snapfs("config", "ws", "--keep", "2")
+    removal = snapfs.run("ws", "rm file")["run"]
+    for number in range(4):
+        snapfs.run("ws", f"echo {number} > ~/log")
+    for command in (["gc"], ["undo", "ws"], ["undo", "ws"]):
+        snapfs(*command)
+    assert snapfs.error("undo", "ws")["code"] == "not_found"
+    assert snapfs.text("cat", f"{removal}@before", "file") == "work"
+
+
 @pytest.mark.parametrize("option", ["--keep", "--keep-for"])
 def test_a_limit_of_zero_on_what_is_kept_is_no_limit(snapfs, option):
     snapfs.init()
