@@ -48,8 +48,7 @@ int hunk_read(const struct hunk_source *source, bool is_first, struct hunk *out)
 /* Whether the hunk has fewer lines than its @@ line says. */
 bool hunk_is_short(const struct hunk *hunk);
 
-/* Whether it is short, and ends as if cut off rather than miscounted. The reader stands after it.
- */
+/* Whether it is short, and seems cut off rather than miscounted. The reader stands after it. */
 bool hunk_looks_cut(const struct hunk_source *source, const struct hunk *hunk);
 
 /* Where a hunk's old lines are in the file. */

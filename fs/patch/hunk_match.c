@@ -1,8 +1,7 @@
 /*
  * A hunk goes to its stated line if it fits there, and otherwise to the one place where it does
  * fit. Of several such places, one is taken only on evidence: a heading after @@, the order that
- * the
- * `*** Begin Patch` form prescribes, or nearness to a line number that a tool wrote.
+ * the `*** Begin Patch` form prescribes, or nearness to a line number that a tool wrote.
  *
  * If nothing fits exactly, what is invisible is overlooked: line endings, a byte-order mark, a
  * missing last newline, and blanks at the end of context.

@@ -235,5 +235,5 @@ bool hunk_looks_cut(const struct hunk_source *source, const struct hunk *hunk)
         return true;
     if (prose_sees_frame(&next) || prose_sees_signature(&next) || hunk->at_end)
         return hunk->last_origin == '-' && lacks_new > lacks_old;
-    return lacks_old != lacks_new || lacks_old > STRIPPED_LIMIT;
+    return lacks_old != lacks_new || (hunk->last_origin == '-' && lacks_old > STRIPPED_LIMIT);
 }

@@ -4,6 +4,7 @@ import difflib
 import random
 import re
 
+from examples import example
 from projects import contents, put
 
 CODE = """class A:
@@ -42,6 +43,7 @@ ACCEPTED = [
     (F + "@@ -1,3 +1,3 @@\n" + TWO + "\n+late\n", {"f": WITH_TWO["f"].replace("fo", "late\nfo")}),
     (F + "@@ -1,4 +1,4 @@\n" + TWO + G + "@@ -1 +1 @@\n" + OLD, {**WITH_TWO, "g": "new\n"}),
     (G + "@@ -1,2 +1,2 @@\n" + OLD + "\nThat is all.\n", {"g": "new\n"}),
+    (F + "@@ -1,7 +1,7 @@\n one\n-two\n+TWO\n", WITH_TWO),
     (F + TWO, WITH_TWO),
     ("diff --git a/f b/f\n" + TWO, WITH_TWO),
     (F + "@@ ... @@\n" + FOUR + "\n@@\n" + TWO, WITH_BOTH),
@@ -178,3 +180,10 @@ def test_random_edits_apply_however_mangled_and_no_stray_line_loses_one(snapfs, 
         result = snapfs.json("patch", "ws", input=text, status=None)
         assert ("error" in result) == bool(damaged), (text, result)
         assert snapfs.text("cat", "ws", "f") == ending.join(old if damaged else new) + ending, text
+
+
+def test_the_example_in_the_manual_applies(snapfs):
+    snapfs.init(files={"src/app.py": 'def greet():\n    print("hi")\n', "old.py": "x\n"})
+    snapfs("patch", "ws", input=example("docs/patches.md", "*** Begin Patch"))
+    found = snapfs.run("ws", "find . -type f | sort; cat src/main.py NOTES")["stdout"]
+    assert found == './NOTES\n./src/main.py\ndef greet():\n    print("hello")\none line\n'
