@@ -6,6 +6,7 @@
 #include "fs/secrets/rules.h"
 #include "fs/secrets/tokens.h"
 #include "fs/secrets/tracked.h"
+#include "fs/tree/extent.h"
 #include "fs/tree/file.h"
 
 #define SETTINGS_LIMIT (16 * MIB) /* a larger file of settings stays behind whole */
@@ -64,8 +65,12 @@ static int confirm(const struct tree *tree, const struct inode *file, const char
                    enum credential_kind *kind, struct buf *content)
 {
     AUTO_BUF struct buf rest = {0};
-    if (*kind == CREDENTIAL_SETTINGS && file->size > SETTINGS_LIMIT)
-        *kind = CREDENTIAL_FILE;
+    if (*kind == CREDENTIAL_SETTINGS) { /* lines cannot be taken out of UTF-16 or a swap file */
+        TRY(file->size > SETTINGS_LIMIT ? 0 : content_read(tree, file, &rest));
+        if (file->size > SETTINGS_LIMIT || content_is_binary(&rest))
+            *kind = CREDENTIAL_FILE;
+        buf_free(&rest);
+    }
     if (*kind == CREDENTIAL_FILE)
         return file->size > 0;
     if (*kind != NO_CREDENTIAL)
@@ -141,32 +146,96 @@ int credentials_find(const struct tree *tree, const struct buf *suspects, struct
     return 0;
 }
 
+struct file_search {
+    const struct tree *tree;
+    file_id id;
+    const struct buf *tokens;
+    size_t longest;
+    bool *seen; /* for each token */
+    struct buf bytes;
+};
+
+static void note_tokens(const struct file_search *search)
+{
+    bool *seen = search->seen;
+    BUF_EACH (char *, token, search->tokens) {
+        *seen =
+            *seen || memmem(buf_text(&search->bytes), search->bytes.length, *token, strlen(*token));
+        seen++;
+    }
+}
+
+/* It reads on into the next extent, for a token that starts in this one. */
+static int search_extent(void *context, const struct extent *extent)
+{
+    struct file_search *search = context;
+    size_t length = extent->length + search->longest;
+    buf_resize(&search->bytes, 0);
+    TRY(buf_reserve(&search->bytes, length));
+    ssize_t n = file_read(search->tree, search->id, extent->start, search->bytes.data, length);
+    TRY(n);
+    buf_resize(&search->bytes, (size_t)n);
+    note_tokens(search);
+    return 0;
+}
+
+/* Makes `seen` an array of bool that says which tokens a file or symlink has. Gives 1 if any. */
+static int search_file(const struct tree *tree, const struct inode *file, const struct buf *tokens,
+                       struct buf *seen)
+{
+    struct file_search search = {tree, file->id, .tokens = tokens};
+    BUF_EACH (char *, token, tokens) {
+        search.longest = max_u64(search.longest, strlen(*token));
+        TRY(buf_add(seen, &(bool){false}, sizeof(bool)));
+    }
+    search.seen = BUF_ITEMS(seen, bool);
+    int r = S_ISREG(file->mode)   ? extent_scan(tree, file->id, 0, search_extent, &search)
+            : S_ISLNK(file->mode) ? content_read(tree, file, &search.bytes)
+                                  : 0;
+    note_tokens(&search);
+    buf_free(&search.bytes);
+    return r ?: memchr(buf_text(seen), true, seen->length) != NULL;
+}
+
 struct token_search {
     struct search search;
+    const struct tree *before;
     const struct buf *tokens;
 };
+
+/* Gives 1 if a file has a token that it did not have before. */
+static int has_gained_token(const struct token_search *written, const struct difference *difference)
+{
+    AUTO_BUF struct buf has = {0}, had = {0};
+    int r = search_file(written->search.tree, difference->new, written->tokens, &has);
+    if (r <= 0 || !difference->old)
+        return r;
+    TRY(search_file(written->before, difference->old, written->tokens, &had));
+    for (size_t i = 0; i < has.length; i++)
+        if (has.data[i] && !had.data[i])
+            return 1;
+    return 0;
+}
 
 static int examine_written(void *context, const struct difference *difference)
 {
     struct token_search *written = context;
+    struct search *search = &written->search;
     const struct inode *file = difference->new;
-    AUTO_BUF struct buf content = {0};
     AUTO_STRINGS struct buf paths = {0};
-    if (!file || !S_ISREG(file->mode) || file->size > TEXT_LIMIT ||
-        repository_prefix(difference->where.path) || map_get(&written->search.found, file->id))
+    if (!file || !is_content(file) || repository_prefix(difference->where.path) ||
+        map_get(&search->found, file->id))
         return 0;
-    TRY(content_read(written->search.tree, file, &content));
-    BUF_EACH (char *, token, written->tokens)
-        if (memmem(buf_text(&content), content.length, *token, strlen(*token)))
-            return list_paths(written->search.tree, file->id, &paths)
-                       ?: add_credentials(&written->search, file->id, &paths, CREDENTIAL_FILE);
-    return 0;
+    int r = has_gained_token(written, difference);
+    return r <= 0 ? r
+                  : list_paths(search->tree, file->id, &paths)
+                        ?: add_credentials(search, file->id, &paths, CREDENTIAL_FILE);
 }
 
 int credentials_find_written(const struct tree *before, const struct tree *after,
                              const struct buf *tokens, struct buf *out)
 {
-    struct token_search written = {{after, .out = out}, tokens};
+    struct token_search written = {{after, .out = out}, before, tokens};
     int r = 0;
     BUF_EACH (struct credential, known, out) {
         struct inode file;

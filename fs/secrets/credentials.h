@@ -16,7 +16,7 @@ void credentials_free(struct buf *credentials);
 /* Adds to an array of struct credential those among `suspects`, an array of file_id. */
 int credentials_find(const struct tree *tree, const struct buf *suspects, struct buf *out);
 
-/* Adds the other files that have changed and have one of `tokens`, a list of strings, in them. */
+/* Adds the other files that have gained one of `tokens`, a list of strings. */
 int credentials_find_written(const struct tree *before, const struct tree *after,
                              const struct buf *tokens, struct buf *out);
 

@@ -5,6 +5,8 @@
 #include "fs/secrets/tokens.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 
 /* The first that matches decides. Each is as a line of .gitignore. */
 static const struct rule {
@@ -22,12 +24,16 @@ static const struct rule {
     {"*.env", CREDENTIAL_FILE},
     {".env[._~-]*", CREDENTIAL_FILE},
     {"*.env.local", CREDENTIAL_FILE},
+    {"env.local", CREDENTIAL_FILE},
     {".envrc*", CREDENTIAL_FILE},
     {".flaskenv", CREDENTIAL_FILE},
     {".dev.vars", CREDENTIAL_FILE},
     {"[._]netrc", CREDENTIAL_FILE},
     {".git-credentials", CREDENTIAL_FILE},
     {".pgpass", CREDENTIAL_FILE},
+    {".my.cnf", CREDENTIAL_FILE},
+    {".s3cfg", CREDENTIAL_FILE},
+    {"secrets.toml", CREDENTIAL_FILE},
     {".vault-token", CREDENTIAL_FILE},
     {".credentials.json", CREDENTIAL_FILE},
     {"application_default_credentials.json", CREDENTIAL_FILE},
@@ -75,11 +81,33 @@ static const char *const url_globs[] = {"**/*.git/**/logs/**", "**/*.git/**/*_HE
 
 static const char *const key_marks[] = {"PRIVATE KEY", "PuTTY-User-Key-File-", "AGE-SECRET-KEY-1"};
 
+/* An editor's or a person's copy of a file is judged by the name of the original. */
+static void find_original(const char *name, char out[NAME_LIMIT + 1])
+{
+    static const struct {
+        const char *before, *after;
+    } copies[] = {{"", "~"},    {"#", "#"},    {".", ".swp"},   {".", ".swo"}, {"", ".bak"},
+                  {"", ".old"}, {"", ".orig"}, {"", ".backup"}, {"", ".save"}, {"", ".tmp"}};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
+        size_t before = strlen(copies[i].before), after = strlen(copies[i].after);
+        if (length > before + after && strncmp(name, copies[i].before, before) == 0 &&
+            strncmp(name + length - after, copies[i].after, after) == 0) {
+            name += before;
+            length -= before + after;
+        }
+    }
+    snprintf(out, NAME_LIMIT + 1, "%.*s", (int)length, name);
+}
+
 bool credential_name_is_suspect(const char *name)
 {
+    char original[NAME_LIMIT + 1];
+    find_original(name, original);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         const char *slash = strrchr(rule->glob, '/');
-        if (rule->kind && fnmatch(slash ? slash + 1 : rule->glob, name, 0) == 0)
+        const char *glob = slash ? slash + 1 : rule->glob;
+        if (rule->kind && (fnmatch(glob, name, 0) == 0 || fnmatch(glob, original, 0) == 0))
             return true;
     }
     return false;
@@ -92,8 +120,13 @@ enum credential_kind credential_kind_of(const char *path)
             return CREDENTIAL_URLS;
     if (repository_prefix(path) && glob_matches("**/.git/**/refs/**", path, false))
         return NO_CREDENTIAL; /* a branch may have any name */
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char original[PATH_MAX + NAME_LIMIT + 1];
+    size_t directory = min_u64((size_t)(name - path), PATH_MAX);
+    memcpy(original, name - directory, directory);
+    find_original(name, original + directory);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (glob_matches(rule->glob, path, false))
+        if (glob_matches(rule->glob, path, false) || glob_matches(rule->glob, original, false))
             return rule->kind;
     return NO_CREDENTIAL;
 }
@@ -111,17 +144,20 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* What may stand before a key in its file: comments, certificates, and what OpenSSL says of them.
- */
+/* Comments, certificates and what OpenSSL says of them may stand before a key in its file. */
 static bool may_be_key_file(const char *path, const char *text)
 {
-    static const char *const names[] = {"*.pem", "*.key", "*.asc", "*.txt", "*.priv"};
+    static const char *const names[] = {"*.pem",  "*.key",  "*.asc", "*.txt",
+                                        "*.priv", "*.yaml", "*.yml", "*.ovpn"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (glob_matches(names[i], path, false))
             return true;
+    while (*text == '#') {
+        text += strcspn(text, "\r\n");
+        text += strspn(text, " \t\r\n");
+    }
     return starts_with(text, "----") || starts_with(text, "Bag Attributes") ||
-           starts_with(text, "PuTTY-") || starts_with(text, "AGE-") ||
-           starts_with(text, "# created:");
+           starts_with(text, "PuTTY-") || starts_with(text, "AGE-");
 }
 
 static bool begins_key(const char *line)
@@ -141,8 +177,8 @@ bool credential_is_key(const char *path, const struct buf *content)
     for (const char *line = may_be_key_file(path, text) ? text : ""; *line;) {
         if (begins_key(line))
             return true;
-        line += strcspn(line, "\n");
-        line += strspn(line, " \t\n");
+        line += strcspn(line, "\r\n");
+        line += strspn(line, " \t\r\n");
     }
     return false;
 }

@@ -1,14 +1,18 @@
 #include "fs/secrets/tokens.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <regex.h>
 #include <string.h>
 
 #define BLANK "[ \t]*"
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define WORD LETTERS "0123456789+_-"
 #define URL_STOPS "/?#\"'<>\\ \t\r\n"
 
 enum {
-    VALUE_MIN = 8
+    VALUE_MIN = 8,   /* of a value whose name says that it is a token */
+    RANDOM_MIN = 16, /* of a random word anywhere, or a lone one of letters */
 };
 
 enum pattern {
@@ -16,6 +20,7 @@ enum pattern {
     HELPER,
     VALUE, /* the second group is the value */
     ENCODED_LINE,
+    LONE_WORD, /* a whole line or value */
     PATTERNS
 };
 
@@ -23,8 +28,10 @@ static const char *const sources[PATTERNS] = {
     [SETTING] = "^[^=[]*(_auth|authident|token|pass(word|wd|phrase)?|secret|[-_]key|apikey|header)"
                 "\"?" BLANK "[=: ]" BLANK "[\"']?([^ \t\r\n=:\"'])",
     [HELPER] = "^" BLANK "(helper" BLANK "=.*password=|key(\\[])?" BLANK "=.*PRIVATE KEY)",
-    [VALUE] = "(key|token|secret|pass|auth|credential)[^=: \t]*[=: \t]+[\"']?([^\"' \t\r\n,]+)",
+    [VALUE] =
+        "(key|token|secret|pass|auth|credential|_pat\\b)[^=: \t]*[=: \t]+[\"']?([^\"' \t\r\n,]+)",
     [ENCODED_LINE] = "^()([a-z0-9+/]{40,}=*)\r?$",
+    [LONE_WORD] = "(^|=)[\"']?([a-z0-9][a-z0-9+_-]{11,})=*[\"']?\r?$",
 };
 
 static regex_t patterns[PATTERNS];
@@ -93,14 +100,22 @@ static bool sets_token(const char *line, const char *end)
     return value.length ? strncmp(value.start, "${", 2) != 0 : find(HELPER, line, end).length;
 }
 
+static const char *next_line(const char *at, const char *end)
+{
+    while (at < end && *at != '\n' && *at != '\r')
+        at++;
+    at += at < end && *at == '\r';
+    return at + (at < end && *at == '\n');
+}
+
 int tokens_remove(const struct buf *text, bool settings, struct buf *out)
 {
     TRY(prepare());
     const char *end = buf_text(text) + text->length;
     for (const char *line = buf_text(text), *next; line < end; line = next) {
         size_t start = out->length;
-        next = memchr(line, '\n', (size_t)(end - line)) ?: end - 1;
-        TRY(add_without_userinfo(line, ++next, out));
+        next = next_line(line, end);
+        TRY(add_without_userinfo(line, next, out));
         if (settings && sets_token(out->data + start, out->data + out->length))
             buf_resize(out, start);
     }
@@ -114,15 +129,41 @@ static int add_value(struct token token, struct buf *values)
                : strings_printf(values, "%.*s", (int)token.length, token.start);
 }
 
-int tokens_list(const struct buf *text, struct buf *values)
+/* Random text turns from letters to digits, or to capitals, far more often than names do. */
+static bool is_random(struct token word)
 {
-    TRY(prepare());
-    const char *start = buf_text(text), *end = start + text->length;
-    struct token token;
-    for (enum pattern pattern = VALUE; pattern <= ENCODED_LINE; pattern++)
-        for (const char *at = start; (token = find(pattern, at, end)).length;
-             at = token.start + token.length)
+    size_t turns = 0;
+    for (size_t i = 1; i < word.length; i++) {
+        unsigned char a = (unsigned char)word.start[i - 1], b = (unsigned char)word.start[i];
+        turns +=
+            (islower(a) && isupper(b)) || (isalpha(a) && isdigit(b)) || (isdigit(a) && isalpha(b));
+    }
+    return word.length >= RANDOM_MIN && turns * 6 >= word.length;
+}
+
+static int add_random_words(const char *at, const char *end, struct buf *values)
+{
+    while (at < end) {
+        struct token word = {at, strspn(at, WORD)};
+        TRY(is_random(word) ? add_value(word, values) : 0);
+        at += word.length + 1;
+    }
+    return 0;
+}
+
+static int add_matches(enum pattern pattern, const char *at, const char *end, struct buf *values)
+{
+    for (struct token token; (token = find(pattern, at, end)).length;
+         at = token.start + token.length)
+        if (pattern != LONE_WORD || token.length >= RANDOM_MIN ||
+            strspn(token.start, LETTERS) < token.length)
             TRY(add_value(token, values));
+    return 0;
+}
+
+static int add_url_passwords(const char *start, const char *end, struct buf *values)
+{
+    struct token token;
     for (const char *at = start; (token = tokens_in_url(at, end)).length;
          at = token.start + token.length) {
         const char *colon = memchr(token.start, ':', token.length),
@@ -130,4 +171,30 @@ int tokens_list(const struct buf *text, struct buf *values)
         TRY(add_value((struct token){from, (size_t)(to - from) - (to[-1] == '@')}, values));
     }
     return 0;
+}
+
+int tokens_list(const struct buf *text, struct buf *values)
+{
+    TRY(prepare());
+    const char *start = buf_text(text), *end = start + text->length;
+    for (enum pattern pattern = VALUE; pattern <= LONE_WORD; pattern++)
+        TRY(add_matches(pattern, start, end, values));
+    return add_url_passwords(start, end, values) ?: add_random_words(start, end, values);
+}
+
+int tokens_list_in_variable(const char *variable, struct buf *values)
+{
+    const char *value = strchr(variable, '=') + 1;
+    if (*value == '/' && !is_random((struct token){value, strlen(value)}))
+        return 0; /* a path, as in SSH_AUTH_SOCK */
+    return tokens_list(&(struct buf){(char *)variable, strlen(variable), 0}, values);
+}
+
+int tokens_variable_has_one(const char *variable)
+{
+    AUTO_STRINGS struct buf passwords = {0};
+    const char *value = strchr(variable, '=') + 1, *end = value + strlen(value);
+    TRY(prepare() ?: add_url_passwords(value, end, &passwords));
+    return passwords.length || (end - value >= VALUE_MIN && *value != '/' && *value != '.' &&
+                                find(SETTING, variable, end).length);
 }

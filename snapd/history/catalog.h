@@ -66,6 +66,7 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
     catalog_key("journal/%s/%016llx", (workspace).text, (long long)(step))
 #define KEY_GAPS(workspace) catalog_key("gaps/%s", (workspace).text)
 #define KEY_RUN(number) catalog_key("run/%016llx", (long long)(number))
+#define KEY_ALL_RUNS catalog_key("run/")
 #define KEY_RUNNING(number) catalog_key("running/%016llx", (long long)(number))
 #define KEY_ALL_RUNNING catalog_key("running/")
 #define KEY_UNSETTLED(number) catalog_key("unsettled/%016llx", (long long)(number))

@@ -48,7 +48,7 @@ static int adjust_path(struct tree *base, const struct tree *side, char *path)
     struct inode shared, theirs;
     struct credential credential;
     TRY(content_find(base, path, &shared) ?: content_find(side, path, &theirs));
-    if (!S_ISREG(shared.mode))
+    if (!is_content(&shared))
         return 0;
     if (!is_present(&theirs))
         return credential_withhold(base, &(struct credential){AREA_PROJECT, path, .whole = true});

@@ -2,11 +2,10 @@
 
 #include "fs/secrets/credentials.h"
 #include "fs/secrets/survey.h"
-#include "fs/secrets/tokens.h"
 #include "fs/tree/extent.h"
 #include "snapd/history/paths.h"
+#include "snapd/remote/secret_variables.h"
 #include "snapd/runs/secrets.h"
-#include "snapd/sandbox/environment.h"
 
 struct scrub {
     struct engine *engine;
@@ -14,7 +13,7 @@ struct scrub {
     struct masking *masking;
     json_t *listed;   /* each entry of the parcel's `left_out`, as its kind, a space and its name */
     bool run_is_over; /* so what is found from now on, the run has made */
-    struct tree_state before; /* as it was */
+    const struct earlier_runs *earlier;
 };
 
 /* Gives 1 the first time. */
@@ -37,16 +36,14 @@ static int note(const struct scrub *scrub, const char *kind, const char *name)
                                      "made", scrub->run_is_over ? json_true() : NULL));
 }
 
-static int note_credential(const struct scrub *scrub, const struct tree *tree,
-                           const struct credential *credential)
+static int note_credential(const struct scrub *scrub, const struct credential *credential)
 {
     AUTO_BUF struct buf name = {0};
     TRY(buf_printf(&name, "%s%s", user_path_prefix(credential->area), credential->path));
     TRY(note(scrub, credential->whole ? "file" : "tokens", name.data));
     if (credential->area == AREA_PROJECT)
         TRY(strings_add(&scrub->parcel->lineage.left_out, credential->path));
-    return scrub->parcel->run ? credential_list_values(tree, credential, &scrub->masking->values)
-                              : 0;
+    return 0;
 }
 
 static int withhold(struct volume *volume, const struct credential *credential)
@@ -81,12 +78,10 @@ static int start_from(struct volume *volume, const struct tree_state *state)
 /* A run that wrote a token to a file has made that a credential. */
 static int find_written(const struct scrub *scrub, const struct tree *after, struct buf *out)
 {
-    AUTO_STRINGS struct buf tokens = {0};
-    BUF_EACH (char *, variable, &scrub->masking->variables)
-        TRY(tokens_list(&(struct buf){*variable, strlen(*variable), 0}, &tokens));
-    AUTO_TREE struct tree before;
-    tree_open(after->pool, &scrub->before, &before);
-    return tokens.length ? credentials_find_written(&before, after, &tokens, out) : 0;
+    const struct buf *tokens = &scrub->earlier->tokens;
+    AUTO_TREE struct tree first;
+    tree_open(after->pool, &scrub->earlier->first, &first);
+    return tokens->length ? credentials_find_written(&first, after, tokens, out) : 0;
 }
 
 static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct volume **volume)
@@ -99,7 +94,10 @@ static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct
     tree_open(engine_pool(engine), state, &tree);
     TRY(secret_survey_take(tree.pool, state, &survey));
     TRY(credentials_find(&tree, &survey.suspects, &credentials));
-    TRY(scrub->run_is_over ? find_written(scrub, &tree, &credentials) : 0);
+    if (scrub->parcel->run)
+        BUF_EACH (struct credential, credential, &credentials)
+            TRY(credential_list_values(&tree, credential, &scrub->masking->values));
+    TRY(find_written(scrub, &tree, &credentials));
     if (!credentials.length && !survey.loose.length)
         return 0;
     TRY(volume_open(engine, NULL, volume) ?: start_from(*volume, state));
@@ -108,7 +106,7 @@ static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct
     scrub->parcel->overwritten =
         max_u64(scrub->parcel->overwritten, BUF_COUNT(&survey.loose, file_id));
     BUF_EACH (struct credential, credential, &credentials)
-        TRY(note_credential(scrub, &tree, credential) ?: withhold(*volume, credential));
+        TRY(note_credential(scrub, credential) ?: withhold(*volume, credential));
     return volume_save(*volume, state);
 }
 
@@ -118,25 +116,22 @@ static int conceal_field(json_t *object, const char *key, const struct buf *secr
     return value ? json_put(object, key, secrets_conceal(secrets, value)) : 0;
 }
 
-static bool has_string(const json_t *array, const char *text, size_t length)
+static int note_variable(const struct scrub *scrub, const char *variable)
 {
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const json_t *each = json_array_get(array, i);
-        if (json_string_length(each) == length &&
-            strncmp(json_string_value(each), text, length) == 0)
-            return true;
-    }
-    return false;
+    AUTO_BUF struct buf name = {0};
+    return buf_add(&name, variable, strcspn(variable, "=")) ?: note(scrub, "variable", name.data);
 }
 
-/* Gives 1 if a run had the variable only because it was asked for, as it has PATH anyway. */
-static int was_passed_on(const json_t *options, char *variable)
+/* The workspace shares its defaults with the parcel. */
+static int scrub_defaults(const struct scrub *scrub)
 {
-    AUTO_STRINGS struct buf usual = {0};
-    if (!has_string(json_object_get(options, "env"), variable, strcspn(variable, "=")))
+    json_t **config = &scrub->parcel->config;
+    AUTO_STRINGS struct buf variables = {0};
+    if (!*config)
         return 0;
-    return environment_select((char *[]){variable, NULL}, (char *[]){NULL}, &usual)
-               ?: !usual.length;
+    AUTO_JSON json_t *shared = *config;
+    *config = json_copy(shared);
+    return *config ? secret_variables_take_typed(*config, &variables) : -ENOMEM;
 }
 
 static int scrub_record(const struct scrub *scrub)
@@ -144,21 +139,15 @@ static int scrub_record(const struct scrub *scrub)
     const struct parcel *parcel = scrub->parcel;
     struct buf *secrets = &scrub->masking->variables;
     json_t *options = json_object_get(parcel->run, "options");
-    AUTO_JSON json_t *kept = json_array();
-    AUTO_STRINGS struct buf environment = {0};
-    TRY(json_to_strings(json_object_get(parcel->run, "environment"), &environment));
-    BUF_EACH (char *, variable, &environment) {
-        AUTO_BUF struct buf name = {0};
-        int secret = was_passed_on(options, *variable);
-        TRY(secret ?: json_push(kept, json_bytes(*variable)));
-        if (!secret)
-            continue;
-        TRY(buf_add(&name, *variable, strcspn(*variable, "=")));
-        TRY(note(scrub, "variable", name.data));
+    AUTO_STRINGS struct buf variables = {0};
+    TRY(secret_variables_take(parcel->run, &variables));
+    BUF_EACH (char *, variable, &variables) {
+        TRY(note_variable(scrub, *variable));
         TRY(secret_is_distinctive(*variable) ? strings_add(secrets, *variable) : 0);
     }
+    BUF_EACH (char *, token, &scrub->earlier->tokens)
+        TRY(strings_add(&scrub->masking->values, *token));
     secrets_sort(secrets);
-    TRY(json_put(parcel->run, "environment", STEAL(kept)));
     TRY(conceal_field(parcel->run, "command", secrets) ?: conceal_field(options, "env", secrets));
     const json_t *network = json_object_get(parcel->run, "network");
     for (size_t i = 0; i < json_array_size(network); i++) {
@@ -168,16 +157,38 @@ static int scrub_record(const struct scrub *scrub)
     return 0;
 }
 
+void earlier_runs_release(struct earlier_runs *earlier)
+{
+    strings_free(&earlier->tokens);
+    volume_close(earlier->anchor);
+}
+
+int earlier_runs_find(struct history *history, const struct lineage *lineage,
+                      struct earlier_runs *out)
+{
+    const struct lineage_root *root = BUF_LAST(&lineage->roots, struct lineage_root);
+    struct snapshot first;
+    TRY(secret_variables_list_tokens(history->store, lineage, &out->tokens));
+    if (!out->tokens.length || !root)
+        return 0;
+    TRY(snapshot_load(history->store, root->id, &first));
+    out->first = first.state;
+    AUTO_TREE struct tree tree;
+    tree_open(engine_pool(history->engine), &first.state, &tree);
+    return volume_open_anchor(history->engine, &tree, &out->anchor);
+}
+
 /* A run that was pulled has a list already. */
-int left_out_take(struct engine *engine, struct parcel *parcel, struct volume *volumes[TREE_LOGS],
-                  struct masking *masking)
+int left_out_take(struct engine *engine, struct parcel *parcel, const struct earlier_runs *earlier,
+                  struct volume *volumes[TREE_LOGS], struct masking *masking)
 {
     AUTO_JSON json_t *listed = json_object();
-    struct scrub scrub = {engine, parcel, masking, listed, .before = parcel->trees[TREE_BEFORE]};
+    struct scrub scrub = {engine, parcel, masking, listed, .earlier = earlier};
     for (size_t i = 0; i < json_array_size(parcel->left_out); i++) {
         const json_t *entry = json_array_get(parcel->left_out, i);
         TRY(mark_listed(&scrub, json_text(entry, "kind") ?: "", json_text(entry, "name") ?: ""));
     }
+    TRY(scrub_defaults(&scrub));
     if (parcel->run)
         TRY(scrub_record(&scrub) ?: scrub_state(&scrub, TREE_BEFORE, &volumes[TREE_BEFORE]));
     scrub.run_is_over = parcel->run;

@@ -22,6 +22,7 @@ daemon_sources += files(
   'remote.c',
   's3.c',
   's3_settings.c',
+  'secret_variables.c',
   'signature.c',
   'upload.c',
   'xml.c',

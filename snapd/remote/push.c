@@ -16,6 +16,7 @@ struct shipment {
     struct volume *anchors[PARCEL_TREES]; /* keep a collection off the trees */
     struct volume *scrubbed[TREE_LOGS];
     struct masking masking;
+    struct earlier_runs earlier;
     struct id workspace;
     json_int_t run;  /* or 0 */
     bool has_origin; /* or else the project's path was chosen by a remote */
@@ -30,6 +31,7 @@ static void shipment_release(struct shipment *shipment)
         volume_close(shipment->scrubbed[i]);
     strings_free(&shipment->masking.variables);
     strings_free(&shipment->masking.values);
+    earlier_runs_release(&shipment->earlier);
 }
 
 /* The caller holds the removal_lock. */
@@ -91,13 +93,14 @@ static int withhold(struct shipment *shipment, const struct push_request *reques
     TRY(admit_left_out(json_object_get(parcel->run, "left_out"), &parcel->left_out));
     json_object_del(parcel->run, "left_out");
     TRY(request->with_home ? 0 : home_withhold(engine_pool(engine), parcel));
-    return request->with_secrets
-               ? 0
-               : left_out_take(engine, parcel, shipment->scrubbed, &shipment->masking);
+    return request->with_secrets ? 0
+                                 : left_out_take(engine, parcel, &shipment->earlier,
+                                                 shipment->scrubbed, &shipment->masking);
 }
 
-static int gather(struct shipment *shipment, const char *source)
+static int gather(struct shipment *shipment, const struct push_request *request)
 {
+    const char *source = request->source;
     struct history *history = shipment->caller->history;
     struct parcel *parcel = &shipment->parcel;
     GUARD_SHARED(&history->removal_lock);
@@ -109,8 +112,10 @@ static int gather(struct shipment *shipment, const char *source)
         parcel->project = json_bytes(record_project(&record));
     shipment->has_origin = record_origin(&record);
     parcel->config = json_is_object(record.config) ? json_incref(record.config) : NULL;
-    return lineage_trace(history->store, parcel->ids[shipment->run ? TREE_BEFORE : TREE_SNAPSHOT],
-                         parcel->ids[TREE_SNAPSHOT], &parcel->lineage);
+    TRY(lineage_trace(history->store, parcel->ids[shipment->run ? TREE_BEFORE : TREE_SNAPSHOT],
+                      parcel->ids[TREE_SNAPSHOT], &parcel->lineage));
+    return request->with_secrets ? 0
+                                 : earlier_runs_find(history, &parcel->lineage, &shipment->earlier);
 }
 
 /* It is the one that a replay would get here. A run in an image has it among its variables. */
@@ -167,7 +172,7 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     AUTO_JSON json_t *dropped = json_array();
     AUTO_BUF struct buf roots = {0};
     TRY(remote_check_name(request->name, caller->error));
-    TRY(gather(&shipment, request->source) ?: store_sync(history->store));
+    TRY(gather(&shipment, request) ?: store_sync(history->store));
     TRY(admit_sizes(parcel->config, parcel->run, caller->error));
     TRY(add_git_identity(&shipment) ?: withhold(&shipment, request));
     TRY(shipment.run ? take_logs(&shipment) ?: check_not_expired(&shipment) : 0);

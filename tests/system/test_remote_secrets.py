@@ -126,6 +126,57 @@ def test_a_variable_stays_behind_and_a_replay_can_be_given_it(snapfs, other):
     ]
 
 
+@pytest.mark.parametrize("value", [TOKEN, f"postgres://u:{TOKEN}@h/d"])
+def test_a_variable_that_an_earlier_run_wrote_to_a_file_stays_behind(snapfs, other, value):
+    snapfs.init(files={"source": "a", "had": "postgres\n"})
+    env = {"GH": value, "MODE": "production", "DB_PASSWORD": "postgres"}
+    script = """echo $GH >saved; ln -s $GH link; echo $MODE >source; echo more >>had
+        truncate -s $((200 * 1024 * 1024 - 5)) large; echo $GH >>large"""
+    snapfs.run("ws", script, *(f"--env={name}" for name in env), env=env)
+    snapfs("fork", "ws", "later")
+    snapfs.run("later", "cat saved; cp saved copy")
+    written = dict.fromkeys(["saved", "link", "large", "copy"], "file")
+    assert push(snapfs, "r2", name="run") == push(snapfs, "later") == written
+    assert not is_sent(snapfs)
+    other("pull", snapfs.top / "remote", "x")
+    assert other.run("x", "cat source had")["stdout"] == "production\npostgres\nmore\n"
+    other("push", "x", snapfs.top / "remote", "--name", "back")
+    snapfs("pull", "remote", "back")
+    assert snapfs.json("merge", "later", "back")["changes"] == []
+
+
+def test_output_gives_away_no_part_of_a_variable_or_a_file(snapfs):
+    words = ["q7Lm2Xv9Rt4Kp8Wz", "b3Nc6Hd1Jf5Gs0Ya", "e8Uo4Ti2Pr7Mw3Qx"]
+    snapfs.init(files={".env": f"STRIPE={words[2]}\n"})
+    script = "import os; print(os.environ, open('.env').read())"
+    env = {"PAIR": f'{words[0]}\n"\\{words[1]}'}
+    snapfs("run", "ws", "--env", "PAIR", "--", "python3", "-c", script, env=env)
+    push(snapfs, "r1")
+    assert not any(is_sent(snapfs, word) for word in words)
+
+
+def test_a_typed_variable_stays_behind_if_it_is_plainly_a_credential(snapfs, other):
+    snapfs.init()
+    snapfs("config", "ws", "--env", f"DB=postgres://u:{TOKEN}@h/d")
+    typed = [f"--env=API_TOKEN={TOKEN}", "--env=AUTH_MODE=disabled"]
+    snapfs.run("ws", "echo $API_TOKEN $AUTH_MODE", "--record", *typed)
+    assert push(snapfs, "r1") == {"DB": "variable", "API_TOKEN": "variable"}
+    assert not is_sent(snapfs) and TOKEN in snapfs.run("ws", "echo $DB")["stdout"]
+    other("pull", snapfs.top / "remote")
+    assert other.json("replay", "r1", "--env", "DB=x", "--env", "API_TOKEN=my-own")["identical"]
+
+
+def test_credentials_stay_behind_however_they_were_saved(snapfs):
+    line = f"_authToken={TOKEN}\n"
+    whole = dict.fromkeys(["..env.swp", "#.env#", "prod.env.bak", ".netrc~"], line)
+    whole |= {"wide/.npmrc": line.encode("utf-16"), "deploy": f"# for CI\n{KEY}"}
+    whole |= {"mac.pem": f"subject=x\n{KEY}".replace("\n", "\r"), "tls.yaml": f"key: |\n  {KEY}"}
+    settings = {".npmrc.bak": line, ".npmrc": f"a=b\r{line}"}
+    snapfs.init(files={**whole, **settings, ".env.example.bak": "A=\n"})
+    listed = {**dict.fromkeys(whole, "file"), **dict.fromkeys(settings, "tokens")}
+    assert push(snapfs, "ws") == listed and not is_sent(snapfs)
+
+
 def test_no_part_of_a_variable_is_left_in_output_whose_middle_was_dropped(snapfs, other):
     snapfs.init()
     script = "echo start; for n in $(seq 9000); do printf $TOKEN; done; echo end"
