@@ -15,7 +15,7 @@ static bool leads_to(int directory, const char *link, struct identity file)
 {
     struct statx status;
     return statx(directory, link, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_INO, &status) == 0 &&
-           status.stx_ino == file.inode &&
+           (!file.inode || status.stx_ino == file.inode) &&
            makedev(status.stx_dev_major, status.stx_dev_minor) == file.device;
 }
 

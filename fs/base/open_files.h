@@ -5,6 +5,6 @@
 
 /*
  * Gives 1 if another process has a file open, or has it as its working directory. No request goes
- * to the file's filesystem, so that may be one of ours.
+ * to the file's filesystem, so that may be one of ours. Inode 0 stands for any on the device.
  */
 int file_is_open_elsewhere(dev_t device, ino_t inode);

@@ -178,8 +178,8 @@ bool mount_is_alive(const struct mount *mount)
 int mount_is_locked(const struct mount *mount, file_id id)
 {
     AUTO_BUF struct buf file = {0}, locks = {0};
-    TRY(buf_printf(&file, " %02x:%02x:%llu ", major(mount->device), minor(mount->device),
-                   (unsigned long long)id));
+    TRY(buf_printf(&file, " %02x:%02x:", major(mount->device), minor(mount->device)));
+    TRY(id ? buf_printf(&file, "%llu ", (unsigned long long)id) : 0);
     for (int reading = 0; reading < 2; reading++) {
         int r = read_file(AT_FDCWD, "/proc/locks", &locks);
         if (r < 0 || strstr(buf_text(&locks), file.data))

@@ -25,7 +25,7 @@ const char *mount_path(const struct mount *mount);
 /* False once something else has unmounted it. */
 bool mount_is_alive(const struct mount *mount);
 
-/* Gives 1 if a process has a file locked or open. May be called during an edit. */
+/* Gives 1 if a process has a file locked or open; with an id of 0, any. Works during an edit. */
 int mount_is_locked(const struct mount *mount, file_id id);
 
 /* Appends the path of an area's root on the host. */

@@ -126,7 +126,7 @@ static int plan_member(const struct database_plan *plan, const char *path, const
     if (same)
         return same < 0 ? same : 0;
     TRY(strings_add(&merger->paths, target));
-    job.path = *BUF_LAST(&merger->paths, char *);
+    job.path = strings_array(&merger->paths)[strings_count(&merger->paths) - 1];
     return merger_add_job(merger, job);
 }
 

@@ -4,9 +4,14 @@
 #include "fs/merge/database.h"
 #include "snapd/history/paths.h"
 
+enum {
+    LONG_WALK = 500 /* differences, after which it pays to ask whether the mount is in use at all */
+};
+
 struct guard {
     const struct guarded_edit *edit;
     bool by_file;
+    size_t visited;
     enum area area; /* that the walk is in */
     struct database_memo memo;
     struct map checked; /* by the keys of databases */
@@ -85,15 +90,10 @@ static int check_difference(void *context, const struct difference *difference)
     return same ? 0 : check_logs_follow(guard, &database);
 }
 
-static int check_all(const struct guarded_edit *edit, bool by_file)
-{
-    AUTO(guard_release) struct guard guard = {.edit = edit, .by_file = by_file};
-    return diff_all_areas(edit->before, edit->after, DIFF_CONTENT, check_difference, &guard);
-}
-
 int database_guard_files(const struct guarded_edit *edit)
 {
-    return check_all(edit, true);
+    AUTO(guard_release) struct guard guard = {.edit = edit, .by_file = true};
+    return diff_all_areas(edit->before, edit->after, DIFF_CONTENT, check_difference, &guard);
 }
 
 int database_guard_path(const struct guarded_edit *edit, struct tree_path where)
@@ -102,8 +102,20 @@ int database_guard_path(const struct guarded_edit *edit, struct tree_path where)
     return diff_trees(edit->before, edit->after, where, DIFF_CONTENT, check_difference, &guard);
 }
 
+static int check_while_in_use(void *context, const struct difference *difference)
+{
+    struct guard *guard = context;
+    if (++guard->visited == LONG_WALK && mount_is_locked(guard->edit->workspace->mount, 0) == 0)
+        return 1;
+    return check_difference(guard, difference);
+}
+
 int database_guard_rewind(const struct guarded_edit *edit)
 {
-    bool in_use = edit->workspace->pinned || edit->workspace->runs;
-    return in_use && check_all(edit, false) == -EBUSY ? -EBUSY : 0;
+    const struct workspace *workspace = edit->workspace;
+    if (!workspace->mount || (!workspace->pinned && !workspace->runs))
+        return 0;
+    AUTO(guard_release) struct guard guard = {.edit = edit};
+    int r = diff_all_areas(edit->before, edit->after, DIFF_CONTENT, check_while_in_use, &guard);
+    return r == -EBUSY ? r : 0;
 }

@@ -165,7 +165,7 @@ int files_put(const struct caller *caller, const struct put_request *request,
     if (r == 0)
         TRY(workspace_open(caller, record.name, &workspace));
     r = r ?: store_content(caller, workspace, request->message, &put);
-    if (r < 0)
+    if (r != 0)
         return *caller->error->message ? r : explain(caller, r, "write", path, name);
     *out = (struct put_result){put.content.length,
                                request->message ? workspace->record.current : (struct id){""}};

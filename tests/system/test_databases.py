@@ -380,3 +380,13 @@ def test_no_verb_writes_under_a_connection_in_the_mount(snapfs, mode):
     assert rows(snapfs) == 2002
     snapfs("undo", "ws", "--step", "r1", "--force")
     assert rows(snapfs) == 0
+
+
+def test_a_restore_finds_an_open_database_after_many_other_changes(snapfs):
+    start(snapfs, "nothing")
+    snapfs.run("ws", f"seq 600 | xargs touch; {insert(10)}")
+    with connect(snapfs.mount()) as database:
+        database.execute("select * from t")
+        assert snapfs.error("restore", "ws", "ws@base")["code"] == "busy"
+    snapfs("restore", "ws", "ws@base")
+    assert rows(snapfs) == 0
