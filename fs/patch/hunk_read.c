@@ -14,7 +14,7 @@ enum {
 struct hunk_line hunk_take_line(struct patch_reader *reader, const struct header *header)
 {
     /* Editors strip the space from an empty line of context, and models its sign from any. */
-    struct hunk_line line = {header->created ? '+' : header->deleted ? '-' : ' ', {0}, false};
+    struct hunk_line line = {.origin = (char)(header->created ? '+' : header->deleted ? '-' : ' ')};
     bool empty = reader_sees_empty(reader);
     reader_take(reader, "", &line.text);
     if (!empty)

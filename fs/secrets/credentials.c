@@ -247,7 +247,7 @@ int credentials_find_written(const struct tree *before, const struct tree *after
     return r;
 }
 
-int credential_has_tokens(const struct tree *tree, char *path, struct credential *out)
+static int has_tokens(const struct tree *tree, char *path, struct credential *out)
 {
     AUTO_BUF struct buf content = {0};
     enum credential_kind kind = credential_kind_of(path);
@@ -258,6 +258,21 @@ int credential_has_tokens(const struct tree *tree, char *path, struct credential
                    file.size <= SETTINGS_LIMIT
                ? confirm(tree, &file, path, &kind, &content)
                : 0;
+}
+
+int credential_find_lacking(const struct tree *pulled, const struct tree *own, char *path,
+                            struct credential *out)
+{
+    struct inode ours, theirs;
+    TRY(content_find(own, path, &ours));
+    TRY(content_find(pulled, path, &theirs));
+    *out = (struct credential){AREA_PROJECT, path, .whole = true};
+    if (!is_content(&ours) || !is_present(&theirs))
+        return is_content(&ours);
+    int found = has_tokens(pulled, path, out);
+    if (found)
+        return found < 0 ? found : 0;
+    return has_tokens(own, path, out);
 }
 
 int credential_list_values(const struct tree *tree, const struct credential *credential,

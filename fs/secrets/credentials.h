@@ -20,8 +20,9 @@ int credentials_find(const struct tree *tree, const struct buf *suspects, struct
 int credentials_find_written(const struct tree *before, const struct tree *after,
                              const struct buf *tokens, struct buf *out);
 
-/* Gives 1 if the file at a path of the project has tokens among other text. Borrows the path. */
-int credential_has_tokens(const struct tree *tree, char *path, struct credential *out);
+/* Gives 1 if `pulled` lacks a project's file that `own` has, or its tokens. Borrows the path. */
+int credential_find_lacking(const struct tree *pulled, const struct tree *own, char *path,
+                            struct credential *out);
 
 /* Adds to a list of strings the values that would give it away, were they printed. */
 int credential_list_values(const struct tree *tree, const struct credential *credential,

@@ -66,8 +66,9 @@ static int is_object(uint64_t object, const struct buf *content)
 
 int tracked_has(struct tracked *tracked, const char *path, const struct buf *content)
 {
+    uint64_t key = key_of(path, strlen(path));
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
         TRY(read_index(tracked, path, (size_t)(slash - path)));
-    uint64_t object = map_get(&tracked->objects, key_of(path, strlen(path)));
+    uint64_t object = map_get(&tracked->objects, key);
     return object && content ? is_object(object, content) : object != 0;
 }

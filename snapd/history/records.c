@@ -208,6 +208,19 @@ int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct bu
                : 0;
 }
 
+static int stop_at_first(void *context, const char *key, json_t *record)
+{
+    (void)context;
+    (void)key;
+    (void)record;
+    return 1;
+}
+
+int snapshots_have_left_out(struct store *store)
+{
+    return catalog_each(store, KEY_LEFT_OUT((struct id){""}), stop_at_first, NULL);
+}
+
 int snapshot_list_left_out(struct store *store, struct id snapshot, struct buf *paths)
 {
     AUTO_JSON json_t *list = NULL;

@@ -90,6 +90,9 @@ int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapsho
 int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct buf *paths);
 int snapshot_list_left_out(struct store *store, struct id snapshot, struct buf *paths);
 
+/* Gives 1 if any snapshot has such a list. */
+int snapshots_have_left_out(struct store *store);
+
 /* What a merge brought. The lists end with a NULL. */
 struct scope {
     char *const *paths;  /* only these, if there are any */

@@ -2,14 +2,6 @@
 
 #include "fs/secrets/credentials.h"
 
-static int stop_at_first(void *context, const char *key, json_t *record)
-{
-    (void)context;
-    (void)key;
-    (void)record;
-    return 1;
-}
-
 /* Gives each node a bit for each side that descends from it. */
 static void mark_sides(const struct ancestry *ancestry, const struct id sides[2])
 {
@@ -45,17 +37,8 @@ static int list_paths(struct store *store, const struct ancestry *ancestry,
 
 static int adjust_path(struct tree *base, const struct tree *side, char *path)
 {
-    struct inode shared, theirs;
     struct credential credential;
-    TRY(content_find(base, path, &shared) ?: content_find(side, path, &theirs));
-    if (!is_content(&shared))
-        return 0;
-    if (!is_present(&theirs))
-        return credential_withhold(base, &(struct credential){AREA_PROJECT, path, .whole = true});
-    int found = credential_has_tokens(side, path, &credential);
-    if (found)
-        return found < 0 ? found : 0;
-    found = credential_has_tokens(base, path, &credential);
+    int found = credential_find_lacking(side, base, path, &credential);
     return found <= 0 ? found : credential_withhold(base, &credential);
 }
 
@@ -73,7 +56,7 @@ int left_out_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
 {
     struct store *store = drafts->history->store;
     struct id sources[2] = {0};
-    int any = catalog_each(store, KEY_LEFT_OUT((struct id){""}), stop_at_first, NULL);
+    int any = snapshots_have_left_out(store);
     if (any <= 0)
         return any;
     mark_sides(ancestry, sides);

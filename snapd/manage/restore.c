@@ -2,6 +2,8 @@
 
 #include "fs/image/areas.h"
 #include "fs/merge/database.h"
+#include "fs/secrets/credentials.h"
+#include "snapd/history/ancestry.h"
 
 static int parse_path(const struct rewind *rewind, const char *text, struct buf *storage,
                       struct tree_path *out)
@@ -55,12 +57,29 @@ static int check_paths(const struct rewind *rewind, const char *ref)
 struct restoration {
     struct graft *graft;
     const struct tree *present;
+    const struct buf *left_out; /* of strings: what a push kept out of the source */
+    const char *named;
 };
+
+/* Gives 1 for a secret that the source lacks only because of a push, unless it was named. */
+static int is_spared(const struct restoration *restoration, struct tree_path where)
+{
+    if (where.area != AREA_PROJECT || strcmp(where.path, restoration->named) == 0)
+        return 0;
+    BUF_EACH (char *, path, restoration->left_out)
+        if (strcmp(*path, where.path) == 0)
+            return credential_find_lacking(restoration->graft->source, restoration->present, *path,
+                                           &(struct credential){0});
+    return 0;
+}
 
 /* A database comes whole, also where only one of its files is named. */
 static int restore_difference(void *context, const struct difference *difference)
 {
     const struct restoration *restoration = context;
+    int spared = is_spared(restoration, difference->where);
+    if (spared)
+        return spared < 0 ? spared : 0;
     TRY(database_graft(restoration->graft, restoration->present, difference->where));
     return graft_path(restoration->graft, difference->where);
 }
@@ -70,6 +89,20 @@ static int restore_path(struct restoration *restoration, struct tree_path where)
     TRY(database_graft(restoration->graft, restoration->present, where));
     return diff_trees(restoration->present, restoration->graft->source, where, DIFF_LINKS_TOO,
                       restore_difference, restoration);
+}
+
+struct listing {
+    struct store *store;
+    struct buf *paths;
+};
+
+/* The latest pull has the whole list. */
+static int list_left_out(void *context, const struct snapshot *snapshot)
+{
+    const struct listing *listing = context;
+    return snapshot_is_foreign(snapshot)
+               ? snapshot_list_left_out(listing->store, snapshot->id, listing->paths) ?: 1
+               : 0;
 }
 
 static int edit_restore(void *context, struct tree *tree, const struct tree_state *before)
@@ -83,12 +116,18 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
     }
     AUTO_TREE struct tree present;
     tree_clone(tree, &present);
+    AUTO_STRINGS struct buf left_out = {0};
+    struct store *store = rewind->caller->history->store;
+    int any = snapshots_have_left_out(store);
+    TRY(any <= 0 ? any
+                 : ancestry_each_first_parent(store, rewind->target.id, list_left_out,
+                                              &(struct listing){store, &left_out}));
     AUTO_GRAFT struct graft graft = {.tree = tree, .source = &rewind->source};
     for (char *const *text = rewind->paths; *text; text++) {
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
         TRY(parse_path(rewind, *text, &storage, &where));
-        TRY(restore_path(&(struct restoration){&graft, &present}, where));
+        TRY(restore_path(&(struct restoration){&graft, &present, &left_out, where.path}, where));
     }
     return graft_finish(&graft);
 }

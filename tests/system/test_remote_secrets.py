@@ -230,6 +230,20 @@ def test_work_that_comes_back_deletes_nothing_that_was_left_out(snapfs, other, i
     assert not (origin / "gone").exists()
 
 
+@pytest.mark.parametrize("paths", [[], ["--", "."]])
+def test_a_restore_from_pulled_work_deletes_nothing_that_was_left_out(snapfs, other, paths):
+    origin = snapfs.init(files={**SECRETS, "code": "1"})
+    push(snapfs, "ws")
+    other("pull", snapfs.top / "remote")
+    other.run("x", "echo 2 >code")
+    other("push", "x", snapfs.top / "remote", "--name", "back")
+    snapfs("pull", "remote", "back")
+    snapfs("restore", "ws", "back", *paths)
+    snapfs("apply", "ws")
+    expected = {**SECRETS, "code": "2\n"}
+    assert {name: (origin / name).read_text() for name in expected} == expected
+
+
 def test_a_credential_that_the_other_store_untracked_is_not_deleted(snapfs, other):
     snapfs.init(files={".env": "A=1\n", "old.env": "A=1\n"})
     snapfs.run("ws", "git init -q; git add .")
