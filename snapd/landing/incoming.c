@@ -302,13 +302,30 @@ static bool is_protected(char *const *globs, const struct difference *difference
     return *path && is_chosen(globs, path, directory);
 }
 
+/* A database can be changed through its log alone. */
+static int has_protected_leader(const struct protection *protection, const char *path)
+{
+    struct graft *graft = protection->graft;
+    AUTO_BUF struct buf leader = {0};
+    int found = database_leader(&(struct database_sides){.ours = protection->before,
+                                                         .theirs = graft->source,
+                                                         .memo = &graft->memo},
+                                path, &leader);
+    return found <= 0 ? found
+                      : is_protected(protection->globs,
+                                     &(struct difference){.where = {AREA_PROJECT, leader.data}});
+}
+
 static int protect_path(void *context, const struct difference *difference)
 {
     const struct protection *protection = context;
     if (repository_prefix(difference->where.path))
         return DIFF_PRUNE;
-    if (!is_protected(protection->globs, difference))
-        return 0;
+    int chosen = is_protected(protection->globs, difference)
+                     ? 1
+                     : has_protected_leader(protection, difference->where.path);
+    if (chosen <= 0)
+        return chosen;
     int r = database_graft(protection->graft, protection->before, difference->where)
                 ?: graft_difference(protection->graft, difference);
     return r < 0 ? r : 0;

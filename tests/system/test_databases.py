@@ -390,3 +390,10 @@ def test_a_restore_finds_an_open_database_after_many_other_changes(snapfs):
         assert snapfs.error("restore", "ws", "ws@base")["code"] == "busy"
     snapfs("restore", "ws", "ws@base")
     assert rows(snapfs) == 0
+
+
+def test_a_candidate_cannot_change_a_protected_database_through_its_log(snapfs):
+    start(snapfs, "app.db-*")
+    explore = ["explore", "ws", "--try", insert(10, False), "--test", f"{sql(COUNT)} | grep -x 10"]
+    snapfs(*explore)
+    snapfs(*explore, "--protect", "app.db", status=1)
