@@ -30,6 +30,14 @@ static inline int64_t clock_steady(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* The same clock as of its last tick, some milliseconds ago, which is cheaper to read. */
+static inline int64_t clock_coarse(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
 static inline struct timespec clock_timespec(int64_t nanoseconds)
 {
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};

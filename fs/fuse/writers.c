@@ -27,7 +27,7 @@ static writer_id find_writer(fuse_req_t request, writer_id (*look_up)(pid_t thre
     writer_id writer;
     if (id <= 0 || !authors_any(volume_authors(mount->volume)))
         return WRITER_NOBODY;
-    int64_t now = clock_steady();
+    int64_t now = clock_coarse();
     if (recall_thread(&mount->writers, id, now, &writer))
         return writer;
     writer = look_up(id);

@@ -102,6 +102,13 @@ int database_graft(struct graft *graft, const struct tree *before, struct tree_p
     return map_set(&graft->databases, key, 1) ?: graft_members(graft, &sides, &database, where.area) ?: 1;
 }
 
+int database_graft_difference(void *whole_graft, const struct difference *difference)
+{
+    const struct whole_graft *whole = whole_graft;
+    TRY(database_graft(whole->graft, whole->before, difference->where));
+    return graft_path(whole->graft, difference->where);
+}
+
 int database_find_data(const struct tree *tree, struct tree_path where, enum database_role role,
                        struct inode *out)
 {

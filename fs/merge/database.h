@@ -38,6 +38,14 @@ int database_leader(const struct database_sides *sides, const char *path, struct
  */
 int database_graft(struct graft *graft, const struct tree *before, struct tree_path where);
 
+struct whole_graft {
+    struct graft *graft;
+    const struct tree *before;
+};
+
+/* A diff_visitor that grafts each path, together with the rest of its database. */
+int database_graft_difference(void *whole_graft, const struct difference *difference);
+
 /* Gives 1 if a process has a file or directory of ours in use. Without `is_locked`, none has. */
 struct database_watch {
     int (*is_locked)(void *context, const struct tree *ours, const char *path);

@@ -147,13 +147,6 @@ int graft_difference(void *graft, const struct difference *difference)
     return graft_path(graft, difference->where);
 }
 
-int graft_subtree(struct graft *graft, struct tree_path top)
-{
-    AUTO_TREE struct tree before;
-    tree_clone(graft->tree, &before);
-    return diff_trees(&before, graft->source, top, DIFF_LINKS_TOO, graft_difference, graft);
-}
-
 static int compare_times(const void *left, const void *right)
 {
     const struct timespec *a = &((const struct changed *)left)->source_time,

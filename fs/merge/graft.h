@@ -27,9 +27,6 @@ int graft_path(struct graft *graft, struct tree_path where);
 /* The same, as a diff_visitor. */
 int graft_difference(void *graft, const struct difference *difference);
 
-/* Grafts whatever differs at and below a path. */
-int graft_subtree(struct graft *graft, struct tree_path top);
-
 /* Counts a file among the changed ones, as if it had this time in the source. */
 int graft_stamp(struct graft *graft, file_id id, struct timespec source_time);
 

@@ -1,5 +1,4 @@
-/* Which run changed which file: the marks of fs/tree/authors.h, as a workspace and the catalog have
- * them. */
+/* Which run changed which file: the marks of fs/tree/authors.h, in a workspace and the catalog. */
 #pragma once
 
 #include "snapd/history/workspace.h"

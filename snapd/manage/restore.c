@@ -55,8 +55,7 @@ static int check_paths(const struct rewind *rewind, const char *ref)
 }
 
 struct restoration {
-    struct graft *graft;
-    const struct tree *present;
+    struct whole_graft whole;
     const struct buf *left_out; /* of strings: what a push kept out of the source */
     const char *named;
 };
@@ -68,7 +67,8 @@ static int is_spared(const struct restoration *restoration, struct tree_path whe
         return 0;
     BUF_EACH (char *, path, restoration->left_out)
         if (strcmp(*path, where.path) == 0)
-            return credential_find_lacking(restoration->graft->source, restoration->present, *path,
+            return credential_find_lacking(restoration->whole.graft->source,
+                                           restoration->whole.before, *path,
                                            &(struct credential){0});
     return 0;
 }
@@ -76,19 +76,18 @@ static int is_spared(const struct restoration *restoration, struct tree_path whe
 /* A database comes whole, also where only one of its files is named. */
 static int restore_difference(void *context, const struct difference *difference)
 {
-    const struct restoration *restoration = context;
+    struct restoration *restoration = context;
     int spared = is_spared(restoration, difference->where);
     if (spared)
         return spared < 0 ? spared : 0;
-    TRY(database_graft(restoration->graft, restoration->present, difference->where));
-    return graft_path(restoration->graft, difference->where);
+    return database_graft_difference(&restoration->whole, difference);
 }
 
 static int restore_path(struct restoration *restoration, struct tree_path where)
 {
-    TRY(database_graft(restoration->graft, restoration->present, where));
-    return diff_trees(restoration->present, restoration->graft->source, where, DIFF_LINKS_TOO,
-                      restore_difference, restoration);
+    TRY(database_graft(restoration->whole.graft, restoration->whole.before, where));
+    return diff_trees(restoration->whole.before, restoration->whole.graft->source, where,
+                      DIFF_LINKS_TOO, restore_difference, restoration);
 }
 
 struct listing {
@@ -127,7 +126,7 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
         TRY(parse_path(rewind, *text, &storage, &where));
-        TRY(restore_path(&(struct restoration){&graft, &present, &left_out, where.path}, where));
+        TRY(restore_path(&(struct restoration){{&graft, &present}, &left_out, where.path}, where));
     }
     return graft_finish(&graft);
 }

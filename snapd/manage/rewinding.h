@@ -23,8 +23,7 @@ void rewind_release(struct rewind *rewind);
 /* Refuses live runs, stops them or leaves them, as asked. */
 int rewind_settle_runs(struct rewind *rewind, enum live_runs runs);
 
-/* Keeps the present state, makes the edit, and journals it as a step of this kind with these
- * details. */
+/* Keeps the present state, makes the edit, and journals it as a step of this kind. */
 int rewind_perform(struct rewind *rewind, volume_editor *edit, const char *kind, json_t *details,
                    json_t **out);
 

@@ -1,11 +1,12 @@
 /*
  * A step lies between two snapshots, and others may have written between them too. A run's marks
  * say who changed each path. A merge, patch or edit that was made during the run is a step with
- * snapshots of its own, so for its paths undo goes back to what that step left.
+ * snapshots of its own, so for its paths undo goes back to what that step left, and for a
+ * database to all of its files as they were then.
  */
 #include "snapd/manage/undo_work.h"
 
-#include "fs/merge/graft.h"
+#include "fs/merge/database.h"
 #include "snapd/history/authorship.h"
 #include "snapd/history/journal.h"
 #include "snapd/history/refs.h"
@@ -108,8 +109,11 @@ static int add_inner_step(struct history *history, const json_t *entry, struct w
         return r == -ENOENT ? 0 : r;
     tree_release(&work->inner);
     tree_clone(&reached, &work->inner);
+    AUTO_TREE struct tree so_far;
+    tree_clone(&work->source, &so_far);
     AUTO_GRAFT struct graft graft = {.tree = &work->source, .source = &reached};
-    return diff_all_areas(&previous, &reached, DIFF_LINKS_TOO, graft_difference, &graft);
+    return diff_all_areas(&previous, &reached, DIFF_LINKS_TOO, database_graft_difference,
+                          &(struct whole_graft){&graft, &so_far});
 }
 
 static int add_inner_steps(struct workspace *workspace, struct work *work, json_int_t last)

@@ -1,8 +1,11 @@
 """Undo takes back its step's own work, whoever else was writing."""
 
+import copy
 import mmap
 import os
+import random
 import sqlite3
+from collections import ChainMap
 from contextlib import closing
 
 import pytest
@@ -26,9 +29,9 @@ def texts(top):
     }
 
 
-def tell(process):
+def tell(process, line=""):
     """Lets a live run go on from `read _` until it prints its next line."""
-    process.stdin.write(b"\n")
+    process.stdin.write(f"{line}\n".encode())
     assert process.stdout.readline()
 
 
@@ -208,10 +211,10 @@ def commit(path, value, then="os._exit(0)"):
     )
 
 
-def rows(path):
+def rows(path, table="t"):
     with closing(sqlite3.connect(path)) as database:
         assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
-        return [value for value, in database.execute("select v from t")]
+        return [value for value, in database.execute(f"select v from {table}")]
 
 
 def test_a_forced_undo_takes_a_database_back_whole(snapfs, top):
@@ -221,6 +224,19 @@ def test_a_forced_undo_takes_a_database_back_whole(snapfs, top):
     assert "app.db-" in snapfs.error("undo", "ws")["message"]
     snapfs("undo", "ws", "--force")
     assert not (top / "app.db-wal").exists() and rows(top / "app.db") == [1]
+
+
+def test_a_run_goes_back_to_the_whole_database_that_a_step_during_it_left(snapfs, top):
+    snapfs.sh(commit("app.db", 1, "c.close()"), top)
+    other_table = "c.execute('create table u(v)'); c.close()"
+    first = f"{commit('app.db', 2, other_table)}; {commit('app.db', 3)}"
+    script = f"{first}; echo ready; read _; {commit('app.db', 4)}; echo done; cat; "
+    with live_run(snapfs, script + commit("app.db", 5, "c.close()")) as run:
+        good = snapfs.snapshot()
+        tell(run)
+        snapfs("restore", "ws", good, "--live", "--", "app.db")  # only the log differs
+    snapfs("undo", "ws", "--force")
+    assert rows(top / "app.db") == [1, 2, 3] and rows(top / "app.db", "u") == []
 
 
 @pytest.mark.parametrize("named", ["app.db", "app.db-wal"])
@@ -253,3 +269,41 @@ def test_the_marks_of_a_run_go_when_it_expires(snapfs, top):
         snapfs("put", "ws", "b", input=os.urandom(1 << 20))
     snapfs("gc", "--older-than", "0s")
     assert b"marks/" not in (snapfs.store / "catalog").read_bytes()
+
+
+def random_change(chance, files, writer):
+    """Changes one of a writer's files in `files`, and gives the command that does the same."""
+    one, two = (f"{chance.choice('pq')}/{writer}{chance.randrange(3)}" for _ in range(2))
+    text = str(chance.random())
+    how = chance.choice(["append", "replace", "remove", "move"]) if one in files else "replace"
+    if how == "append":
+        files[one] += text
+        return f"printf {text} >> {one}"
+    if how == "remove":
+        del files[one]
+        return f"rm {one}"
+    if how == "move" and one != two:
+        files[two] = files.pop(one)
+        return f"mkdir -p {two[0]}; mv {one} {two}"
+    files[one] = text
+    return f"mkdir -p {one[0]}; printf {text} > draft; mv draft {one}"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_writes_of_two_runs_and_an_editor_are_told_apart(snapfs, seed):
+    chance = random.Random(seed)
+    start = {writer: {f"p/{writer}0": "old"} for writer in ("r1", "r2", "editor")}
+    state = copy.deepcopy(start)
+    top = workspace(snapfs, dict(ChainMap(*start.values())))
+    obey = 'echo ready; while read -r line; do eval "$line"; echo done; done'
+    with live_run(snapfs, obey) as r1, live_run(snapfs, obey) as r2:
+        for writer in chance.choices(list(state), k=40):
+            command = random_change(chance, state[writer], writer)
+            if writer == "editor":
+                snapfs.sh(command, top)
+            else:
+                tell(r1 if writer == "r1" else r2, command)
+    for run in chance.sample(["r1", "r2"], 2):
+        snapfs("undo", "ws", "--step", run)
+        state[run] = start[run]
+        assert texts(top) == dict(ChainMap(*state.values()))

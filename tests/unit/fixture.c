@@ -130,3 +130,10 @@ void store_tree(struct tree *tree, struct tree *out)
     tree_settle(tree);
     tree_open(fixture.pool, &state, out);
 }
+
+int graft_subtree(struct graft *graft, struct tree_path top)
+{
+    AUTO_TREE struct tree before;
+    tree_clone(graft->tree, &before);
+    return diff_trees(&before, graft->source, top, DIFF_LINKS_TOO, graft_difference, graft);
+}

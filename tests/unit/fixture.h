@@ -1,6 +1,7 @@
 /* A store in a temporary directory, and what tests of trees share. Each test is its own process. */
 #pragma once
 
+#include "fs/merge/graft.h"
 #include "fs/tree/path.h"
 #include "fs/tree/volume.h"
 
@@ -56,3 +57,6 @@ bool has_text(const struct tree *tree, const char *path, const char *text);
 
 /* Stores a tree, and opens what was stored as another. */
 void store_tree(struct tree *tree, struct tree *out);
+
+/* Grafts whatever differs at and below a path. */
+int graft_subtree(struct graft *graft, struct tree_path top);
