@@ -43,7 +43,8 @@ static int check_told_apart(const struct undo *undo)
         return 0;
     struct error *error = undo->rewind.caller->error;
     const char *run = undo->work.name.text;
-    error_format(error, 0, "another run overlapped %s, so their changes cannot be told apart", run);
+    error_format(error, 0, "another writer overlapped %s, so their changes cannot be told apart",
+                 run);
     error_hint(error,
                "\"snapfs restore %s %s@before\" takes everything back, as a database needs; "
                "--force undoes what both changed meanwhile",

@@ -116,7 +116,7 @@ static const struct field run_fields[] = {
     {"reason", is_word, NULL}, {"exit", is_count, NULL}, {"signal", is_count, NULL},
     {"changed", is_count, NULL}, {"hashes", is_words, NULL}, {"output_lost", is_flag, NULL},
     {"overlapped", is_flag, NULL}, {"without_home", is_flag, NULL},
-    {"wanted_network", is_flag, NULL},
+    {"wanted_network", is_flag, NULL}, {"other_writers", is_flag, NULL},
     {"network", is_objects,
      PARTS({"host", is_text, NULL}, {"port", is_count, NULL}, {"verdict", is_word, NULL},
            {"count", is_count, NULL})},

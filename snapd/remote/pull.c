@@ -156,7 +156,8 @@ static int add_run(struct arrival *arrival, struct step *first)
             ?: json_put(run, "after", id_json(record->current)));
     TRY(json_put(step.details, "run", json_integer(arrival->run)));
     TRY(json_put(step.details, "kept", json_true())); /* the workspace is there for its sake */
-    TRY(json_put(step.details, "overlapped", json_boolean(json_flag(run, "overlapped"))));
+    bool overlapped = json_flag(run, "overlapped") || json_flag(run, "other_writers");
+    TRY(json_put(step.details, "overlapped", json_boolean(overlapped)));
     TRY(catalog_put(&step.batch, KEY_RUN(arrival->run), json_incref(run)) ?: step_finish(&step));
     return buf_add(&first->batch, step.batch.data, step.batch.length);
 }

@@ -67,6 +67,8 @@ static int take_run(struct shipment *shipment, const char *id)
         return FAIL_HINT(shipment->caller->error, -EBUSY, "wait for it, or kill it",
                          "r%lld is still running", shipment->run);
     json_object_del(parcel->run, "git_environment"); /* it is for replays on this machine */
+    if (json_number(parcel->run, "marks"))
+        TRY(json_put(parcel->run, "other_writers", json_true())); /* marks do not travel */
     TRY(take_snapshot(shipment, phrase("r%lld@before", shipment->run).text, TREE_BEFORE));
     return take_snapshot(shipment, phrase("r%lld@after", shipment->run).text, TREE_SNAPSHOT);
 }

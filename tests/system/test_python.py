@@ -315,6 +315,13 @@ def test_undo_of_a_write_keeps_what_was_done_in_the_mount_before_it(ws):
     assert (ws.files.read("a"), ws.files.read("mine")) == ("one\n", "kept")
 
 
+def test_undo_takes_back_the_step_that_is_named(ws):
+    first = ws.run("printf first > a")
+    ws.run("printf second > later")
+    assert ws.undo(step=first.id).undone == first.id
+    assert (ws.files.read("a"), ws.files.read("later")) == ("one\n", "second")
+
+
 def test_no_directory_called_tilde_is_made_by_accident(ws):
     for call, *arguments in [
         (ws.files.write, "~/x", ""), (ws.files.make_dir, "~/x"), (ws.files.rename, "a", "~")

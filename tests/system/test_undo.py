@@ -166,6 +166,15 @@ def test_who_wrote_what_survives_a_crash_and_a_collection(snapfs, top):
     assert texts(top) == FILES | {"b": "mine"}
 
 
+def test_a_pulled_run_is_not_undone_together_with_an_edit_beside_it(snapfs, other, top):
+    with live_run(snapfs, "printf run > a; echo ready; cat"):
+        write_files(top, {"b": "mine"})
+    snapfs("push", "r1", "run.snapfs", "--name", "sent")
+    other("pull", snapfs.top / "run.snapfs")
+    assert "cannot be told apart" in other.error("undo", "sent")["message"]
+    assert other.text("cat", "sent", "b") == "mine"
+
+
 def test_a_run_goes_back_to_what_a_step_during_it_left(snapfs, top):
     with serving(snapfs) as mcp:
         with live_run(snapfs, "printf run > b; echo ready; cat; echo run >> a; rm -r new"):
