@@ -54,8 +54,9 @@ static int recover(struct history *history, json_int_t run)
 {
     AUTO_JSON json_t *record = NULL;
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    int r = catalog_get(history->store, KEY_RUN(run), &record)
-                ?: workspace_open_id(history, id_parse(json_text(record, "workspace")), &workspace);
+    int r = catalog_get(history->store, KEY_RUN(run), &record);
+    if (r >= 0)
+        r = workspace_open_id(history, id_parse(json_text(record, "workspace")), &workspace);
     if (r < 0)
         return r == -ENOENT ? expect_no_more(history->store, run) : r;
     struct id now;

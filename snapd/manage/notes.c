@@ -130,10 +130,10 @@ static int raise_to_name(void *context, const char *key, json_t *workspace)
     (void)key;
     json_int_t *last = context;
     const char *name = json_text(workspace, "name") ?: "";
+    if (strncmp(name, EXPLORATION_PREFIX, strlen(EXPLORATION_PREFIX)) != 0)
+        return 0;
     char *end;
-    json_int_t number = strncmp(name, EXPLORATION_PREFIX, strlen(EXPLORATION_PREFIX)) == 0
-                            ? strtoll(name + strlen(EXPLORATION_PREFIX), &end, 10)
-                            : 0;
+    json_int_t number = strtoll(name + strlen(EXPLORATION_PREFIX), &end, 10);
     if (number > *last && number < INT32_MAX && *end == '-')
         *last = number;
     return 0;

@@ -146,7 +146,8 @@ class Rewind(Result):
 
     snapshot: str
     previous: str
-    unsaved: bool
+    unsaved: bool  # a full disk may have kept the latest writes out of `previous`
+    undone: str | None  # for an undo: the run's id, or the kind of another step
 
 
 @dataclass(frozen=True)
