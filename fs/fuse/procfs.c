@@ -23,6 +23,7 @@ struct question {
     dev_t device;
     ino_t inode;
     struct mappers found;
+    struct openers openers;
     sem_t answered;
     atomic_int holders;
 };
@@ -49,23 +50,23 @@ static void *answer_main(void *argument)
     return NULL;
 }
 
-/* Finds nobody if there is no answer in time. */
-static struct mappers ask(const struct question *wanted)
+/* Leaves `wanted` as it is if there is no answer in time. */
+static void ask(struct question *wanted)
 {
-    struct mappers found = {0};
     struct question *question = malloc(sizeof(*question));
     if (!question)
-        return found;
+        return;
     *question = *wanted;
     question->holders = 2;
     sem_init(&question->answered, 0, 0);
     struct timespec deadline = clock_timespec(clock_steady() + PATIENCE);
-    if (thread_start_detached(answer_main, question) < 0)
+    if (thread_start_detached(answer_main, question) < 0) {
         question->holders--;
-    else if (sem_clockwait(&question->answered, CLOCK_MONOTONIC, &deadline) == 0)
-        found = question->found;
+    } else if (sem_clockwait(&question->answered, CLOCK_MONOTONIC, &deadline) == 0) {
+        wanted->found = question->found;
+        wanted->openers = question->openers;
+    }
     question_release(question);
-    return found;
 }
 
 static void add_process(struct question *question, pid_t process)
@@ -90,34 +91,48 @@ static void answer_writer(struct question *question)
 
 writer_id procfs_writer_warily(pid_t thread)
 {
-    struct mappers found = ask(&(struct question){.answer = answer_writer, .thread = thread});
-    return found.count ? found.writers[0] : WRITER_UNKNOWN;
+    struct question question = {.answer = answer_writer, .thread = thread};
+    ask(&question);
+    return question.found.count ? question.found.writers[0] : WRITER_UNKNOWN;
 }
 
-/* Asks for nothing that the kernel would pass on to a filesystem. */
-static bool leads_to_file(const struct question *question, int directory, const char *link)
-{
-    struct statx status;
-    return statx(directory, link, AT_STATX_DONT_SYNC, 0, &status) == 0 &&
-           status.stx_ino == question->inode &&
-           makedev(status.stx_dev_major, status.stx_dev_minor) == question->device;
-}
+enum opened {
+    OPENED_NOTHING,
+    OPENED_ANOTHER, /* file of the mount */
+    OPENED_THE_FILE,
+};
 
-/* A descriptor's link has the permissions with which it was opened, and a mapping needs both. */
-static bool has_open(const struct question *question, pid_t process)
+/*
+ * Asks for nothing that the kernel would pass on to a filesystem. A descriptor's link has the
+ * permissions with which it was opened, and a mapping needs both.
+ */
+static enum opened opened_by(const struct question *question, pid_t process)
 {
     AUTO(closedirp) DIR *fds = opendir(phrase("/proc/%d/fd", process).text);
+    enum opened opened = OPENED_NOTHING;
+    struct statx file;
     struct stat link;
-    for (struct dirent *entry; fds && (entry = readdir(fds));)
-        if (*entry->d_name != '.' && leads_to_file(question, dirfd(fds), entry->d_name) &&
+    for (struct dirent *entry; fds && opened != OPENED_THE_FILE && (entry = readdir(fds));)
+        if (*entry->d_name != '.' &&
+            statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, 0, &file) == 0 &&
+            makedev(file.stx_dev_major, file.stx_dev_minor) == question->device &&
             fstatat(dirfd(fds), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
             (link.st_mode & S_IRUSR) && (link.st_mode & S_IWUSR))
-            return true;
-    return false;
+            opened = file.stx_ino == question->inode ? OPENED_THE_FILE : OPENED_ANOTHER;
+    return opened;
+}
+
+static bool has_open_and_note(struct question *question, pid_t process)
+{
+    struct openers *openers = &question->openers;
+    enum opened opened = opened_by(question, process);
+    if (opened != OPENED_NOTHING && openers->count++ < OPENERS_MAX)
+        openers->processes[openers->count - 1] = process;
+    return opened == OPENED_THE_FILE;
 }
 
 /* A line is "ADDRESSES rw-s OFFSET MAJOR:MINOR INODE PATH". */
-static bool has_mapped(const struct question *question, pid_t process)
+static bool has_mapped(struct question *question, pid_t process)
 {
     AUTO_BUF struct buf maps = {0};
     struct phrase file = phrase(" %02x:%02x %llu ", major(question->device),
@@ -131,7 +146,7 @@ static bool has_mapped(const struct question *question, pid_t process)
     return false;
 }
 
-static void add_each(struct question *question, bool (*uses)(const struct question *, pid_t))
+static void add_each(struct question *question, bool (*uses)(struct question *, pid_t))
 {
     AUTO(closedirp) DIR *proc = opendir("/proc");
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
@@ -141,19 +156,39 @@ static void add_each(struct question *question, bool (*uses)(const struct questi
     }
 }
 
+static void add_if_open(struct question *question, pid_t process)
+{
+    if (process && opened_by(question, process) == OPENED_THE_FILE)
+        add_process(question, process);
+}
+
 /* Descriptors come first: they outlast the mappings of a process that is exiting. */
 static void answer_mappers(struct question *question)
 {
-    if (question->thread && has_open(question, question->thread))
-        add_process(question, question->thread);
-    if (!question->found.count)
-        add_each(question, has_open);
+    struct openers *openers = &question->openers;
+    add_if_open(question, question->thread);
+    if (question->found.count)
+        return;
+    for (unsigned i = 0; i < openers->count; i++)
+        add_if_open(question, openers->processes[i]);
+    if (question->found.count)
+        return;
+    *openers = (struct openers){0};
+    add_each(question, has_open_and_note);
+    if (openers->count > OPENERS_MAX)
+        openers->count = 0;
     if (!question->found.count)
         add_each(question, has_mapped);
 }
 
-struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely)
+struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely, struct openers *openers)
 {
-    return ask(&(struct question){
-        .answer = answer_mappers, .thread = likely, .device = device, .inode = inode});
+    struct question question = {.answer = answer_mappers,
+                                .thread = likely,
+                                .device = device,
+                                .inode = inode,
+                                .openers = *openers};
+    ask(&question);
+    *openers = question.openers;
+    return question.found;
 }

@@ -80,6 +80,26 @@ static struct known_file recall_file(struct mount *mount, fuse_ino_t node, ino_t
                : (struct known_file){.id = handle->id};
 }
 
+static int64_t trusted_until(int64_t started)
+{
+    int64_t now = clock_steady();
+    return now + (int64_t)min_u64((uint64_t)(now - started) * SEARCH_SHARE, FILE_LASTS);
+}
+
+static struct openers recall_openers(struct writers *writers, unsigned arrivals)
+{
+    GUARD(&writers->lock);
+    const struct openers *known = &writers->openers;
+    return clock_steady() < known->until && known->arrivals == arrivals ? *known
+                                                                        : (struct openers){0};
+}
+
+static void remember_openers(struct writers *writers, struct openers openers)
+{
+    GUARD(&writers->lock);
+    writers->openers = openers;
+}
+
 struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node)
 {
     struct authors *authors = volume_authors(mount->volume);
@@ -91,11 +111,17 @@ struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node)
     if (known.mappers.count)
         return known.mappers;
     int64_t started = clock_steady();
-    known.mappers = procfs_mappers(mount->device, shown, known.sized_by);
+    unsigned arrivals = authors->arrivals;
+    struct openers openers = recall_openers(&mount->writers, arrivals);
+    known.mappers = procfs_mappers(mount->device, shown, known.sized_by, &openers);
     if (!known.mappers.count)
         known.mappers = (struct mappers){{known.sized_by ? known.sizer : WRITER_UNKNOWN}, 1};
-    int64_t now = clock_steady();
-    known.until = now + (int64_t)min_u64((uint64_t)(now - started) * SEARCH_SHARE, FILE_LASTS);
+    known.until = trusted_until(started);
+    if (openers.count && !openers.until) {
+        openers.until = known.until;
+        openers.arrivals = arrivals;
+        remember_openers(&mount->writers, openers);
+    }
     remember_file(mount, known);
     return known.mappers;
 }

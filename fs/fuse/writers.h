@@ -8,12 +8,21 @@
 enum {
     WRITERS_REMEMBERED = 64,
     MAPPERS_MAX = 4,
+    OPENERS_MAX = 16,
 };
 
 /* Those who may have written to a file through a mapping. */
 struct mappers {
     writer_id writers[MAPPERS_MAX];
     unsigned count;
+};
+
+/* The processes that had any file of a mount open for reading and writing, or none if too many. */
+struct openers {
+    pid_t processes[OPENERS_MAX];
+    unsigned count;
+    int64_t until;     /* they spare a search of all processes */
+    unsigned arrivals; /* as for a known file */
 };
 
 /* What a mount has lately found out. It starts as all zeroes. */
@@ -32,6 +41,7 @@ struct writers {
         int64_t until;     /* of the mappers if there are any, or else of the sizing */
         unsigned arrivals; /* the authors' then: a new run outdates it all */
     } files[WRITERS_REMEMBERED];
+    struct openers openers;
 };
 
 /* procfs.c */
@@ -44,5 +54,8 @@ writer_id procfs_writer(pid_t thread);
  */
 writer_id procfs_writer_warily(pid_t thread);
 
-/* Finds who has a file open for writing, or else mapped. `likely`, unless 0, is asked first. */
-struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely);
+/*
+ * Finds who has a file open for writing, or else mapped. `likely`, unless 0, is asked first, and
+ * then the `openers`. A search of all processes replaces those, and sets their `until` to 0.
+ */
+struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely, struct openers *openers);

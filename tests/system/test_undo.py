@@ -125,6 +125,23 @@ def test_writes_through_mappings_belong_to_whoever_mapped(snapfs, top, mapper):
     assert texts(top) == FILES | {"b": "me!"}
 
 
+def test_files_that_two_writers_map_in_quick_turns_are_told_apart(snapfs):
+    files = {f"{writer}{number}": "old" for writer in ("run", "mine") for number in range(10)}
+    top = workspace(snapfs, files)
+    script = (
+        "import mmap, sys\nprint('ready', flush=True)\nfor name in sys.stdin:\n"
+        " with open(name.strip(), 'r+b') as f, mmap.mmap(f.fileno(), 0) as m: m[:] = b'run'\n"
+        " print('done', flush=True)"
+    )
+    with live_run(snapfs, f'python3 -c "{script}"') as run:
+        for number in range(10):
+            tell(run, f"run{number}")
+            with open(top / f"mine{number}", "r+b") as file, mmap.mmap(file.fileno(), 0) as mine:
+                mine[:] = b"me!"
+    snapfs("undo", "ws")
+    assert texts(top) == files | {f"mine{number}": "me!" for number in range(10)}
+
+
 def test_direct_writes_belong_to_their_run(snapfs, top):
     with live_run(snapfs, "echo ready; cat; printf run | dd of=a oflag=direct conv=notrunc"):
         write_files(top, {"b": "mine"})
