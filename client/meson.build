@@ -1,5 +1,6 @@
 proto_sources = files(
   'proto/json.c',
+  'proto/pulse.c',
   'proto/wire.c',
 )
 proto_dep = declare_dependency(

@@ -1,8 +1,8 @@
 #include "client/cli/daemon.h"
 
+#include "client/lib/client.h"
 #include "config.h"
 
-#include <poll.h>
 #include <sys/syscall.h>
 
 static int say_not_running(json_t **answer)
@@ -18,9 +18,15 @@ static int stop_daemon(snapfs *client, json_t *force, json_t **answer)
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)json_number(*answer, "pid"), 0);
     TRY(ask_client(client, json_pack("{s:s, s:O*}", "verb", "shutdown", "force", force), NULL,
                    answer));
-    while (process >= 0 && poll(&(struct pollfd){process, POLLIN, 0}, 1, -1) < 0 && errno == EINTR)
-        continue;
-    return say_not_running(answer);
+    AUTO(pulse_release)
+    struct pulse pulse = {.store = client->store, .ping = -1, .needs_socket = true};
+    if (process < 0 || pulse_await(&pulse, process, POLLIN) == 0)
+        return say_not_running(answer);
+    struct error error;
+    int r = pulse_explain(client->store, client->daemon, &error);
+    json_decref(*answer);
+    *answer = client_error(r, &error);
+    return r;
 }
 
 int request_daemon(const struct invocation *invocation, json_t **answer)
@@ -35,11 +41,10 @@ int request_daemon(const struct invocation *invocation, json_t **answer)
         return refuse(answer, -EINVAL, "leave it out", "--force goes only with daemon stop");
     AUTO_CLIENT snapfs *client = NULL;
     int r = ask_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, answer);
-    if (r == -ECONNREFUSED && !start)
-        return say_not_running(answer);
-    TRY(r);
-    TRY(ask_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer));
-    return stop ? stop_daemon(client, force, answer) : 0;
+    r = r ?: ask_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer);
+    if (r == 0 && stop)
+        r = stop_daemon(client, force, answer);
+    return r == -ECONNREFUSED && !start ? say_not_running(answer) : r;
 }
 
 void show_daemon(const json_t *result, const json_t *request)

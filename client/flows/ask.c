@@ -1,9 +1,18 @@
 #include "client/flows/ask.h"
 
+#include "client/lib/client.h"
 #include "fs/base/phrase.h"
 #include "fs/base/random.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
+
+/*
+ * When a request last found the daemon silent. Those that follow it at once, such as a flow's
+ * clean-up, wait only for one ping, or the user would wait the whole time for each.
+ */
+static _Atomic int64_t found_silent_at;
+#define AT_ONCE (2 * SECOND)
 
 static struct phrase signature;
 
@@ -17,7 +26,8 @@ static int take_answer(int outcome, char *text, json_t **answer)
 {
     AUTO_FREE char *owned = text;
     json_decref(STEAL(*answer));
-    return owned && json_decode(owned, strlen(owned), answer) == 0 && outcome == 0 ? 0 : -1;
+    bool decoded = owned && json_decode(owned, strlen(owned), answer) == 0;
+    return outcome < 0 ? outcome : decoded && outcome == 0 ? 0 : -1;
 }
 
 int ask_connect(const char *store, unsigned flags, snapfs **out, json_t **answer)
@@ -35,8 +45,12 @@ int ask_client(snapfs *client, json_t *request, const struct snapfs_streams *str
     AUTO_JSON json_t *owned = request;
     AUTO_BUF struct buf text = {0};
     char *reply = NULL;
+    if (found_silent_at && clock_steady() - found_silent_at < AT_ONCE)
+        client->silence = PULSE_PATIENCE - 3 * PULSE_TICK;
     int r = *signature.text ? json_put(owned, "client", json_string(signature.text)) : 0;
     r = r ?: json_encode(owned, &text) ?: snapfs_request(client, text.data, streams, &reply);
+    if (r == -ETIMEDOUT)
+        found_silent_at = clock_steady();
     return take_answer(r, reply, answer);
 }
 

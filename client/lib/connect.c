@@ -5,23 +5,21 @@
 #include "fs/base/directory.h"
 #include "fs/base/process.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define PATIENCE (30 * SECOND) /* with a daemon that is still starting or stopping */
-
-/* Gives a socket, or -ECONNREFUSED if no daemon listens. */
-static int try_connect(const char *store, struct error *error)
+/* Gives -ECONNREFUSED if no daemon listens, and -EAGAIN if it takes no connection for now. */
+static int try_connect(snapfs *client, struct error *error)
 {
-    AUTO_CLOSE int directory = open(store, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int fd = directory < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = wire_address(directory);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
-        if (errno == ENOENT || errno == ECONNREFUSED)
-            return FAIL(error, -ECONNREFUSED, "no daemon is running for the store in %s", store);
-        int r = FAIL_ERRNO(error, last_error(), "cannot reach the store in %s", store);
+    const char *store = client->store;
+    AUTO_CLOSE int fd = wire_connect(store);
+    if (fd == -ENOENT || fd == -ECONNREFUSED)
+        return FAIL(error, -ECONNREFUSED, "no daemon is running for the store in %s", store);
+    if (fd == -EAGAIN)
+        return fd;
+    if (fd < 0) {
+        int r = FAIL_ERRNO(error, fd, "cannot reach the store in %s", store);
         error_hint(error, "point SNAPFS_HOME at a directory of your own");
         return r;
     }
@@ -31,7 +29,9 @@ static int try_connect(const char *store, struct error *error)
         peer.uid != geteuid())
         return FAIL_HINT(error, -EACCES, "point SNAPFS_HOME at a directory of your own",
                          "the store in %s belongs to another user", store);
-    return steal_fd(&fd);
+    client->socket = steal_fd(&fd);
+    client->daemon = peer.pid;
+    return 0;
 }
 
 /* The daemon outlives its first caller, and should not keep that caller's secrets. */
@@ -79,25 +79,47 @@ static int start_daemon(const char *store, struct error *error)
     if (status < 0)
         return FAIL_ERRNO(error, status, "cannot start %s", program.data);
     if (WIFEXITED(status) && WEXITSTATUS(status) == DAEMON_EXIT_LOCKED)
-        return FAIL_HINT(error, -EAGAIN, "end its snapfsd process",
-                         "the daemon that holds %s does not answer", store);
+        return -EAGAIN;
+    if (WIFEXITED(status) && WEXITSTATUS(status) == DAEMON_EXIT_SILENT)
+        return FAIL(error, -ETIMEDOUT, "%s", buf_text(&complaint));
     return FAIL(error, -ENOTSUP, "%s",
                 complaint.length ? complaint.data : "the daemon died as it started");
 }
 
-static int reach(const char *store, unsigned flags, struct error *error)
+/* Gives -EAGAIN if it is worth trying again. */
+static int connect_or_start(snapfs *client, struct error *error)
 {
-    int64_t deadline = clock_steady() + PATIENCE;
-    for (int64_t pause = MILLISECOND;; pause += pause < 50 * MILLISECOND ? pause : 0) {
-        int fd = try_connect(store, error);
-        if (fd != -ECONNREFUSED || (flags & SNAPFS_NO_START))
-            return fd;
-        int r = start_daemon(store, error);
-        if ((r < 0 && r != -EAGAIN) || clock_steady() > deadline)
-            return r ?: -ECONNREFUSED;
-        if (r == -EAGAIN)
-            clock_sleep(pause);
+    int r = try_connect(client, error);
+    if (r != -ECONNREFUSED || (client->flags & SNAPFS_NO_START))
+        return r;
+    TRY(start_daemon(client->store, error));
+    r = try_connect(client, error);
+    return r == -ECONNREFUSED ? -EAGAIN : r;
+}
+
+/* A daemon that holds the store and does not listen is on its way in or out, or is stopped. */
+int client_reconnect(snapfs *client, struct error *error)
+{
+    close_fd(&client->socket);
+    int64_t waited = 0;
+    for (int attempt = 0; waited < PULSE_PATIENCE; attempt++) {
+        int64_t started = clock_steady();
+        client_pause(attempt);
+        struct error problem = {0};
+        int r = connect_or_start(client, &problem);
+        if (r != -EAGAIN) {
+            *error = r < 0 ? problem : (struct error){0};
+            return r;
+        }
+        waited += pulse_time_since(started);
     }
+    return pulse_explain(client->store, 0, error);
+}
+
+void client_pause(int attempt)
+{
+    if (attempt)
+        clock_sleep(MILLISECOND << (attempt < 7 ? attempt - 1 : 6));
 }
 
 static int open_client(const char *store, unsigned flags, snapfs **out, struct error *error)
@@ -107,29 +129,29 @@ static int open_client(const char *store, unsigned flags, snapfs **out, struct e
                     flags);
     AUTO_BUF struct buf path = {0};
     TRY(store ? buf_printf(&path, "%s", store) : wire_default_store(&path, error));
-    AUTO_CLOSE int fd = reach(path.data, flags, error);
-    TRY(fd);
-    if (!(*out = malloc(sizeof(**out))))
+    snapfs *client = malloc(sizeof(*client));
+    if (!client)
         return -ENOMEM;
-    **out = (struct snapfs){steal_fd(&fd), STEAL(path.data), flags};
-    return 0;
+    *client = (struct snapfs){.socket = -1, .store = STEAL(path.data), .flags = flags};
+    int r = client_reconnect(client, error);
+    if (r < 0)
+        snapfs_close(client);
+    else
+        *out = client;
+    return r;
 }
 
-int client_reconnect(snapfs *client, struct error *error)
+/* The code "timeout" is that of a run's --timeout. */
+json_t *client_error(int result, const struct error *error)
 {
-    close_fd(&client->socket);
-    int fd = reach(client->store, client->flags, error);
-    TRY(fd);
-    client->socket = fd;
-    *error = (struct error){0};
-    return 0;
+    return wire_error(result == -ETIMEDOUT ? -ECONNRESET : result, error);
 }
 
 int client_report(int result, const struct error *error, char **out)
 {
     if (!out)
         return result;
-    AUTO_JSON json_t *object = wire_error(result, error);
+    AUTO_JSON json_t *object = client_error(result, error);
     AUTO_BUF struct buf text = {0};
     *out = json_encode(object, &text) == 0 ? STEAL(text.data) : NULL;
     return result;

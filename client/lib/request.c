@@ -1,4 +1,11 @@
-/* One request, from sending it to its answer, with the streams in between. */
+/*
+ * One request, from sending it to its answer, with the streams in between.
+ *
+ * A request is sent again only if it is certain that nothing was done: the daemon says so, or it
+ * went away before it had read the whole request. Linux tells the latter. A Unix socket that is
+ * closed with bytes unread, or was never accepted, gives its peer ECONNRESET, and any other a plain
+ * end of file. So ECONNRESET, when the request is the last thing sent, means that it was not read.
+ */
 #include "client/lib/client.h"
 #include "config.h"
 #include "fs/base/io.h"
@@ -8,6 +15,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 
 /* As it was released first. A smaller size was never set, and the streams would go unheeded. */
 #define FIRST_STREAMS_SIZE (offsetof(struct snapfs_streams, context) + sizeof(void *))
@@ -17,8 +25,15 @@ _Static_assert(sizeof(struct snapfs_streams) ==
                    offsetof(struct snapfs_streams, context) + sizeof(void *),
                "struct snapfs_streams must not end in padding");
 
+enum {
+    MAX_ATTEMPTS = 150 /* with the pauses between them, about PULSE_PATIENCE */
+};
+
 struct exchange {
     int socket;
+    struct pulse pulse;
+    bool sent_more; /* than the request */
+    bool unread;    /* the daemon went away without reading the request */
     struct snapfs_streams streams;
     bool input_wanted; /* the daemon asks for each chunk, so nothing is read far ahead */
     json_t *answer;
@@ -26,10 +41,19 @@ struct exchange {
     struct error *error;
 };
 
-/* The daemon may have answered and hung up; the answer is still there to be read. */
-static int ignoring_hangup(int result)
+static void exchange_release(struct exchange *exchange)
 {
-    return result == -ECONNRESET ? 0 : result;
+    pulse_release(&exchange->pulse);
+    json_decref(exchange->answer);
+}
+
+/* The daemon may have answered and hung up; the answer is still there to be read. */
+static int send_more(struct exchange *exchange, enum channel channel, const char *bytes,
+                     size_t length)
+{
+    exchange->sent_more = true;
+    int r = wire_send_watching(exchange->socket, &exchange->pulse, channel, bytes, length);
+    return r == -ECONNRESET ? 0 : r;
 }
 
 static int send_input(struct exchange *exchange)
@@ -43,11 +67,10 @@ static int send_input(struct exchange *exchange)
     if (n < 0 && errno != EBADF && !(errno == EIO && isatty(input)))
         return FAIL_ERRNO(exchange->error, last_error(), "cannot read the input");
     exchange->input_wanted = false;
-    return ignoring_hangup(
-        wire_send(exchange->socket, CHANNEL_INPUT, chunk, n < 0 ? 0 : (size_t)n));
+    return send_more(exchange, CHANNEL_INPUT, chunk, n < 0 ? 0 : (size_t)n);
 }
 
-static int send_signal(const struct exchange *exchange)
+static int send_signal(struct exchange *exchange)
 {
     struct signalfd_siginfo signal;
     if (read(exchange->streams.signals, &signal, sizeof(signal)) != sizeof(signal))
@@ -55,10 +78,12 @@ static int send_signal(const struct exchange *exchange)
     struct winsize size;
     bool resized =
         signal.ssi_signo == SIGWINCH && ioctl(exchange->streams.output, TIOCGWINSZ, &size) == 0;
-    return ignoring_hangup(wire_send_message(
-        exchange->socket, resized ? json_pack("{s:i, s:i, s:i}", "signal", SIGWINCH, "rows",
-                                              size.ws_row, "columns", size.ws_col)
-                                  : json_pack("{s:i}", "signal", (int)signal.ssi_signo)));
+    AUTO_JSON json_t *message = resized ? json_pack("{s:i, s:i, s:i}", "signal", SIGWINCH, "rows",
+                                                    size.ws_row, "columns", size.ws_col)
+                                        : json_pack("{s:i}", "signal", (int)signal.ssi_signo);
+    AUTO_BUF struct buf text = {0};
+    TRY(json_encode(message, &text));
+    return send_more(exchange, CHANNEL_MESSAGE, text.data, text.length);
 }
 
 static int take_message(struct exchange *exchange, const struct buf *text)
@@ -77,7 +102,7 @@ static int take_message(struct exchange *exchange, const struct buf *text)
 
 static int take_frame(struct exchange *exchange, struct buf *payload)
 {
-    int channel = wire_receive(exchange->socket, payload);
+    int channel = wire_receive_watching(exchange->socket, &exchange->pulse, payload);
     TRY(channel);
     if (channel == CHANNEL_MESSAGE)
         return take_message(exchange, payload);
@@ -87,6 +112,12 @@ static int take_frame(struct exchange *exchange, struct buf *payload)
             : fd < 0      ? 0
                           : write_all(fd, payload->data, payload->length);
     return r < 0 ? FAIL_ERRNO(exchange->error, r, "cannot write the output") : 0;
+}
+
+static bool was_left_unread(const struct exchange *exchange, const struct pollfd *wait)
+{
+    return !exchange->sent_more && (wait->revents & POLLERR) &&
+           recv(exchange->socket, &(char){0}, 1, MSG_PEEK) < 0 && errno == ECONNRESET;
 }
 
 static int converse(struct exchange *exchange)
@@ -101,10 +132,12 @@ static int converse(struct exchange *exchange)
             {exchange->streams.signals, POLLIN, 0},
             {exchange->streams.cancel, POLLIN, 0},
         };
-        if (poll(waits, COUNT_OF(waits), -1) < 0 && errno != EINTR)
-            return last_error();
+        TRY(pulse_poll(&exchange->pulse, waits, COUNT_OF(waits)));
         if (waits[3].revents)
             return FAIL(exchange->error, -ECANCELED, "the request was cancelled");
+        exchange->unread = was_left_unread(exchange, &waits[0]);
+        if (exchange->unread)
+            return -ECONNRESET;
         if (waits[2].revents)
             TRY(send_signal(exchange));
         if (waits[1].revents)
@@ -129,20 +162,39 @@ static int ask(const snapfs *client, json_t *request, bool may_replace, struct e
     TRY(json_put(request, "protocol", json_integer(PROTOCOL_VERSION)));
     TRY(json_put(request, "client_version", json_string(SNAPFS_VERSION)));
     TRY(json_put(request, "may_replace", json_boolean(may_replace)));
-    TRY(wire_send_message(client->socket, json_incref(request)));
-    return converse(exchange);
+    AUTO_BUF struct buf text = {0};
+    TRY(json_encode(request, &text));
+    int r = wire_send_watching(client->socket, &exchange->pulse, CHANNEL_MESSAGE, text.data,
+                               text.length);
+    exchange->sent_more = false;
+    exchange->unread = r == -ECONNRESET;
+    return r ?: converse(exchange);
 }
 
-/* Only once: in an installation that is half upgraded, the next daemon is as old as the last. */
-static int ask_with_replacement(snapfs *client, json_t *request, struct exchange *exchange)
+/*
+ * A daemon is asked to make way only once: in an installation that is half upgraded, the next is as
+ * old as the last.
+ */
+static int ask_until_taken(snapfs *client, json_t *request, struct exchange *exchange)
 {
-    bool may_start = !(client->flags & SNAPFS_NO_START);
-    TRY(ask(client, request, may_start, exchange));
-    if (!may_start || !exchange->refused || !json_flag(exchange->answer, "retiring"))
-        return 0;
-    json_decref(STEAL(exchange->answer));
-    TRY(client_reconnect(client, exchange->error));
-    return ask(client, request, false, exchange);
+    bool may_replace = !(client->flags & SNAPFS_NO_START);
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        int r = ask(client, request, may_replace, exchange);
+        bool retiring = r == 0 && exchange->refused && json_flag(exchange->answer, "retiring");
+        if (r == -ETIMEDOUT && !*exchange->error->message) {
+            shutdown(client->socket, SHUT_RDWR); /* so that it is not begun when the daemon wakes */
+            return pulse_explain(client->store, client->daemon, exchange->error);
+        }
+        if (!retiring && !exchange->unread)
+            return r;
+        may_replace &= !retiring;
+        json_decref(STEAL(exchange->answer));
+        client_pause(attempt);
+        TRY(client_reconnect(client, exchange->error));
+    }
+    error_format(exchange->error, 0, "the daemon takes no requests");
+    error_hint(exchange->error, "nothing was done; see %s/daemon.log", client->store);
+    return -ECONNRESET;
 }
 
 static int perform(snapfs *client, struct exchange *exchange, const char *text, char **answer)
@@ -152,10 +204,9 @@ static int perform(snapfs *client, struct exchange *exchange, const char *text, 
         return FAIL(exchange->error, -EINVAL, "the request is not a JSON object");
     if (client->flags & SNAPFS_SEND_CONTEXT)
         TRY(add_context(request));
-    TRY(ask_with_replacement(client, request, exchange));
-    AUTO_JSON json_t *received = exchange->answer;
+    TRY(ask_until_taken(client, request, exchange));
     AUTO_BUF struct buf encoded = {0};
-    TRY(json_encode(received, &encoded));
+    TRY(json_encode(exchange->answer, &encoded));
     if (answer)
         *answer = STEAL(encoded.data);
     return exchange->refused;
@@ -165,7 +216,12 @@ int snapfs_request(snapfs *client, const char *request, const struct snapfs_stre
                    char **answer)
 {
     struct error error = {0};
-    struct exchange exchange = {.streams = SNAPFS_STREAMS_INIT, .error = &error};
+    AUTO(exchange_release)
+    struct exchange exchange = {
+        .pulse = {.store = client->store, .silence = client->silence, .ping = -1},
+        .streams = SNAPFS_STREAMS_INIT,
+        .error = &error};
+    client->silence = 0;
     if (streams)
         memcpy(&exchange.streams, streams,
                streams->size < sizeof(*streams) ? streams->size : sizeof(*streams));

@@ -88,6 +88,10 @@ struct snapfs_streams {
  * Makes one request, such as {"verb": "fork", "ref": "app", "names": ["fix"]}, and waits for its
  * answer. `streams` may be NULL. A daemon of an older release is replaced first, if it is idle.
  *
+ * If the daemon has gone without reading the request, the library connects again as
+ * snapfs_connect() would, and sends it to the next. No request is carried out twice. A request may
+ * take any time, but a daemon that gives no sign of life for 10 seconds ends it with -ETIMEDOUT.
+ *
  * Gives 0 with the verb's result in `answer`; a run whose command fails is a result too.
  * Gives 1 with an error object if the daemon refused; the connection can be used again.
  * Gives a negative errno with an error object otherwise; the connection can then only be closed.

@@ -1,8 +1,9 @@
 #include "client/proto/wire.h"
 
+#include "client/proto/pulse.h"
 #include "fs/base/bytes.h"
-#include "fs/base/io.h"
 
+#include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -41,6 +42,17 @@ struct sockaddr_un wire_address(int store_directory)
     return address;
 }
 
+int wire_connect(const char *store)
+{
+    AUTO_CLOSE int directory = open(store, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd =
+        directory < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_un address = wire_address(directory);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return last_error();
+    return steal_fd(&fd);
+}
+
 static int make_header(char *header, enum channel channel, size_t length)
 {
     put_le32(header, (uint32_t)length);
@@ -56,7 +68,16 @@ int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t 
     return buf_add(out, header, sizeof(header)) ?: buf_add(out, bytes, length);
 }
 
-int wire_send(int socket, enum channel channel, const void *bytes, size_t length)
+/* After a call on the socket has failed: gives 0 once it is worth making again. */
+static int await_retry(int socket, struct pulse *pulse, short events)
+{
+    if (errno == EAGAIN && pulse)
+        return pulse_await(pulse, socket, events);
+    return errno == EINTR ? 0 : errno == EPIPE ? -ECONNRESET : last_error();
+}
+
+int wire_send_watching(int socket, struct pulse *pulse, enum channel channel, const void *bytes,
+                       size_t length)
 {
     char header[FRAME_HEADER];
     TRY(make_header(header, channel, length));
@@ -64,8 +85,8 @@ int wire_send(int socket, enum channel channel, const void *bytes, size_t length
     while (parts[0].iov_len || parts[1].iov_len) {
         ssize_t sent =
             sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EINTR)
-            return errno == EPIPE ? -ECONNRESET : last_error();
+        if (sent < 0)
+            TRY(await_retry(socket, pulse, POLLOUT));
         for (struct iovec *part = parts; sent > 0; part++) {
             size_t step = min_u64((size_t)sent, part->iov_len);
             *part = (struct iovec){(char *)part->iov_base + step, part->iov_len - step};
@@ -73,6 +94,11 @@ int wire_send(int socket, enum channel channel, const void *bytes, size_t length
         }
     }
     return 0;
+}
+
+int wire_send(int socket, enum channel channel, const void *bytes, size_t length)
+{
+    return wire_send_watching(socket, NULL, channel, bytes, length);
 }
 
 int wire_send_message(int socket, json_t *message)
@@ -83,25 +109,35 @@ int wire_send_message(int socket, json_t *message)
     return wire_send(socket, CHANNEL_MESSAGE, text.data, text.length);
 }
 
-static int receive_exactly(int socket, void *bytes, size_t length)
+static int receive_exactly(int socket, struct pulse *pulse, void *bytes, size_t length)
 {
-    ssize_t n = read_full(socket, bytes, length);
-    TRY(n);
-    return (size_t)n == length ? 0 : -ECONNRESET;
+    for (size_t done = 0; done < length;) {
+        ssize_t n = read(socket, (char *)bytes + done, length - done);
+        if (n > 0)
+            done += (size_t)n;
+        else
+            TRY(n == 0 ? -ECONNRESET : await_retry(socket, pulse, POLLIN));
+    }
+    return 0;
 }
 
-int wire_receive(int socket, struct buf *payload)
+int wire_receive_watching(int socket, struct pulse *pulse, struct buf *payload)
 {
     uint8_t header[FRAME_HEADER];
-    TRY(receive_exactly(socket, header, sizeof(header)));
+    TRY(receive_exactly(socket, pulse, header, sizeof(header)));
     size_t length = get_le32(header);
     if (length > FRAME_MAX || header[AT_CHANNEL] > CHANNEL_ERRORS)
         return -EPROTO;
     buf_resize(payload, 0);
     TRY(buf_reserve(payload, length));
-    TRY(receive_exactly(socket, payload->data, length));
+    TRY(receive_exactly(socket, pulse, payload->data, length));
     buf_resize(payload, length);
     return header[AT_CHANNEL];
+}
+
+int wire_receive(int socket, struct buf *payload)
+{
+    return wire_receive_watching(socket, NULL, payload);
 }
 
 static const char *error_code(int result)

@@ -10,10 +10,13 @@ enum {
     FRAME_MAX = 64 * 1024 * 1024, /* holds a run's captured output, however it is escaped */
     STREAM_CHUNK = 64 * 1024,     /* fits a socket's buffer, so sending input never blocks */
     DAEMON_EXIT_LOCKED = 75,      /* snapfsd found the store in another's hands */
+    DAEMON_EXIT_SILENT = 76,      /* the daemon that snapfsd started does not answer */
 };
 
 #define SOCKET_NAME "daemon.sock"
 #define WANT_INPUT "{\"want_input\":true}"
+#define PING "{\"ping\":true}"
+#define PONG "{\"pong\":true}"
 
 enum channel {
     CHANNEL_MESSAGE, /* a JSON object */
@@ -28,6 +31,9 @@ int wire_default_store(struct buf *path, struct error *error);
 /* The socket's address by way of the open store directory, as a store's path may be too long. */
 struct sockaddr_un wire_address(int store_directory);
 
+/* Gives a non-blocking connection to a store's socket. -EAGAIN is a full queue of connections. */
+int wire_connect(const char *store);
+
 int wire_send(int socket, enum channel channel, const void *bytes, size_t length);
 
 /* Appends a frame, for a caller that sends it in its own time. */
@@ -38,6 +44,12 @@ int wire_send_message(int socket, json_t *message);
 
 /* Replaces `payload` and gives the channel. The end of the connection is -ECONNRESET. */
 int wire_receive(int socket, struct buf *payload);
+
+/* wire_send() and wire_receive() on a non-blocking socket, for as long as the daemon lives. */
+struct pulse;
+int wire_send_watching(int socket, struct pulse *pulse, enum channel channel, const void *bytes,
+                       size_t length);
+int wire_receive_watching(int socket, struct pulse *pulse, struct buf *payload);
 
 /* {"error": {"code": ..., "message": ..., "hint": ...}}, the code being chosen by the errno. */
 json_t *wire_error(int result, const struct error *error);

@@ -1,4 +1,5 @@
 /* snapfsd: the daemon of one store. A client starts it on first use. */
+#include "client/proto/pulse.h"
 #include "client/proto/wire.h"
 #include "config.h"
 #include "fs/base/directory.h"
@@ -103,7 +104,7 @@ static void tell_service_manager(const char *state)
            (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
 }
 
-/* `ready`, unless -1, is closed once clients can connect, after a NUL. */
+/* `ready`, unless -1, is closed once requests are served, after a NUL. */
 static int serve(const char *given, int *ready, struct error *error)
 {
     AUTO_FREE char *path = realpath(given, NULL);
@@ -116,21 +117,22 @@ static int serve(const char *given, int *ready, struct error *error)
     bool supervised = *ready < 0;
     if (!supervised)
         log_to_file(directory, "daemon.log");
+    AUTO(server_closep) struct server *server = NULL;
+    int r = server_open(directory, supervised, &server);
+    if (r < 0)
+        return FAIL_ERRNO(error, r, "cannot listen in %s", path);
     struct history *history;
     TRY(history_open(path, &history, error));
-    int listener = server_listen(directory);
-    if (listener >= 0) {
-        write_all(*ready, "", 1);
-        close_fd(ready);
-        if (supervised)
-            tell_service_manager("READY=1");
-        char pid[16];
-        snprintf(pid, sizeof(pid), "%d", getpid());
-        LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", pid);
-        server_run(history, directory, listener, signals, supervised);
-    }
+    write_all(*ready, "", 1);
+    close_fd(ready);
+    if (supervised)
+        tell_service_manager("READY=1");
+    char pid[16];
+    snprintf(pid, sizeof(pid), "%d", getpid());
+    LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", pid);
+    server_run(server, history, signals);
     history_close(history);
-    return listener < 0 ? FAIL_ERRNO(error, listener, "cannot listen in %s", path) : 0;
+    return 0;
 }
 
 static int make_default_store(struct buf *path, struct error *error)
@@ -156,7 +158,25 @@ static int run(const char *path, int ready)
     return r == -EAGAIN ? DAEMON_EXIT_LOCKED : r < 0 ? EXIT_ERROR : 0;
 }
 
-/* Returns once the daemon listens, or with its exit status if it cannot. */
+static int await_start(const char *path, pid_t daemon, int ready)
+{
+    AUTO(pulse_release) struct pulse pulse = {.store = path, .ping = -1, .needs_socket = true};
+    if (pulse_await(&pulse, ready, POLLIN) < 0) {
+        struct error error;
+        pulse_explain(path, daemon, &error);
+        fprintf(stderr, "%s; %s\n", error.message, error.hint);
+        return DAEMON_EXIT_SILENT;
+    }
+    AUTO_BUF struct buf said = {0};
+    read_rest(ready, &said);
+    if (said.length && !*said.data)
+        return 0;
+    fputs(buf_text(&said), stderr);
+    int status = process_wait(daemon);
+    return status > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_ERROR;
+}
+
+/* Returns once the daemon serves, or with its exit status if it cannot. */
 static int run_in_background(const char *path)
 {
     int ready[2];
@@ -174,13 +194,7 @@ static int run_in_background(const char *path)
         close_fd(&null);
         return run(path, ready[1]);
     }
-    AUTO_BUF struct buf said = {0};
-    read_rest(ready[0], &said);
-    if (said.length && !*said.data)
-        return 0;
-    fputs(buf_text(&said), stderr);
-    int status = process_wait(child);
-    return status > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_ERROR;
+    return await_start(path, child, ready[0]);
 }
 
 int main(int argc, char **argv)

@@ -8,30 +8,50 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #define LAST_WORDS (3 * SECOND) /* for clients to read their results at a shutdown */
 #define REQUEST_MAX (8 * MIB)   /* more than exec() takes; parsed, it grows many times over */
 enum {
-    WATCH_INTERVAL_MS = 2000
+    WATCH_INTERVAL_MS = 2000,
+    RECHECK_MS = 100
 };
 
 struct server {
-    struct history *history;
-    int listener;
+    int directory, listener;
+    int spare; /* the acceptor's: given up to turn a client away when there is no other */
     bool supervised;
-    atomic_bool retiring; /* set under the lock; no request is served from then on */
-    pthread_mutex_t lock;
-    pthread_cond_t emptied;
-    struct table connections; /* lock */
+    pthread_t owner, acceptor;
+
+    pthread_mutex_t lock; /* guards all that follows; taken before a workspace's */
+    pthread_cond_t changed;
+    enum phase {
+        STARTING,
+        SERVING,
+        STOPPING, /* no request is begun from here on */
+        CLOSED,
+    } phase;
+    struct history *history; /* from SERVING on */
+    struct table connections;
+    size_t busy; /* how many of them */
 };
 
 struct connection {
     struct table_link link;
     struct server *server;
     int socket;
+    bool busy;        /* the server's lock; it is carrying out a request */
+    pthread_t thread; /* the same, and only while it is busy */
 };
+
+static void enter_phase(struct server *server, enum phase phase)
+{
+    GUARD(&server->lock);
+    server->phase = phase;
+    pthread_cond_broadcast(&server->changed);
+}
 
 static int check_unused(struct workspace *workspace, void *context)
 {
@@ -39,25 +59,26 @@ static int check_unused(struct workspace *workspace, void *context)
     return workspace->runs || (workspace->pinned && workspace->mount) ? -EBUSY : 0;
 }
 
-/* Stops taking clients, unless somebody besides the one who asks would notice. */
-static void retire_if_idle(struct server *server)
+/* Begins to stop, unless somebody besides the one who asks would notice. Gives whether it has. */
+static bool retire_if_idle(struct server *server)
 {
     GUARD(&server->lock);
     if (server->connections.count > 1 ||
         workspaces_each_open(server->history, check_unused, NULL) < 0 ||
         engine_lacks_room(server->history->engine))
-        return;
-    server->retiring = true;
-    shutdown(server->listener, SHUT_RD); /* which wakes server_run() */
+        return false;
+    LOG_EVENT("retiring", "version", SNAPFS_VERSION);
+    server->phase = STOPPING;
+    kill(getpid(), SIGTERM); /* which wakes server_run() */
+    return true;
 }
 
+/* Gives 1 if the daemon makes way. */
 static int meet_newer_client(const struct connection *connection, const json_t *request)
 {
     struct server *server = connection->server;
-    if (json_flag(request, "may_replace") && !server->supervised)
-        retire_if_idle(server);
-    if (server->retiring)
-        return 0;
+    if (json_flag(request, "may_replace") && !server->supervised && retire_if_idle(server))
+        return 1;
     const char *cure = server->supervised ? "restart its service"
                                           : "\"snapfs daemon stop\" makes way for a new one";
     return wire_send_message(connection->socket, json_pack("{s:s++}", "notice",
@@ -66,22 +87,91 @@ static int meet_newer_client(const struct connection *connection, const json_t *
                                                            cure, ", and ends its runs"));
 }
 
-static int answer(const struct connection *connection, json_t *request)
+/* Waits while the daemon starts or stops, and gives whether it serves. */
+static bool begin_request(struct connection *connection)
 {
     struct server *server = connection->server;
-    if (strverscmp(json_text(request, "client_version") ?: "", SNAPFS_VERSION) > 0)
-        TRY(meet_newer_client(connection, request));
-    if (!server->retiring)
-        return dispatch(server->history, connection->socket, request);
-    AUTO_JSON json_t *refusal =
-        wire_error(-ECONNRESET, &(struct error){"the daemon is making way for a newer one",
-                                                "nothing was done; ask again"});
+    GUARD(&server->lock);
+    while (server->phase == STARTING || server->phase == STOPPING)
+        pthread_cond_wait(&server->changed, &server->lock);
+    connection->thread = pthread_self();
+    connection->busy = server->phase == SERVING;
+    server->busy += connection->busy;
+    return connection->busy;
+}
+
+static void end_request(struct connection *connection)
+{
+    struct server *server = connection->server;
+    GUARD(&server->lock);
+    connection->busy = false;
+    if (--server->busy == 0)
+        pthread_cond_broadcast(&server->changed);
+}
+
+static bool has_hung_up(const struct connection *connection, int wait_ms)
+{
+    return poll(&(struct pollfd){connection->socket, 0, 0}, 1, wait_ms) > 0;
+}
+
+/* Gives 1 if it is left to the next daemon. A client that gave up waiting may ask again itself. */
+static int carry_out(const struct connection *connection, json_t *request)
+{
+    if (has_hung_up(connection, 0))
+        return -ECONNRESET;
+    bool is_newer = strverscmp(json_text(request, "client_version") ?: "", SNAPFS_VERSION) > 0;
+    int r = is_newer ? meet_newer_client(connection, request) : 0;
+    return r ?: dispatch(connection->server->history, connection->socket, request);
+}
+
+static int answer(struct connection *connection, json_t *request)
+{
+    while (begin_request(connection)) {
+        int r = carry_out(connection, request);
+        end_request(connection);
+        if (r <= 0)
+            return r;
+    }
+    AUTO_JSON json_t *refusal = wire_error(
+        -ECONNRESET, &(struct error){"the daemon has stopped", "nothing was done; ask again"});
     TRY(json_put(refusal, "retiring", json_true()));
     return wire_send_message(connection->socket, STEAL(refusal)) ?: -ECONNRESET;
 }
 
+static int64_t cpu_time_of(pthread_t thread)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    if (pthread_getcpuclockid(thread, &clock) == 0)
+        clock_gettime(clock, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+/* The CPU time of the threads that a start or a stop waits for, or -1 if none is going on. */
+static int64_t transition_effort(struct server *server)
+{
+    GUARD(&server->lock);
+    if (server->phase == SERVING || server->phase == CLOSED)
+        return -1;
+    int64_t effort = cpu_time_of(server->owner);
+    TABLE_EACH (link, &server->connections)
+        if (((struct connection *)link)->busy)
+            effort += cpu_time_of(((struct connection *)link)->thread);
+    return effort;
+}
+
+/* A daemon that is stuck in starting or stopping serves nobody, and must not pass for alive. */
+static int answer_ping(const struct connection *connection)
+{
+    int64_t effort = transition_effort(connection->server);
+    while (effort >= 0 && effort == transition_effort(connection->server))
+        if (has_hung_up(connection, RECHECK_MS))
+            return -ECONNRESET;
+    return wire_send(connection->socket, CHANNEL_MESSAGE, PONG, strlen(PONG));
+}
+
 /* Input or a signal may arrive just after its run has ended, and is dropped. */
-static int serve_frame(const struct connection *connection)
+static int serve_frame(struct connection *connection)
 {
     AUTO_BUF struct buf payload = {0};
     int channel = wire_receive(connection->socket, &payload);
@@ -91,9 +181,10 @@ static int serve_frame(const struct connection *connection)
         return -EPROTO;
     AUTO_JSON json_t *request = NULL;
     TRY(json_decode(payload.data, payload.length, &request));
-    return json_object_get(request, "signal") && !json_object_get(request, "verb")
-               ? 0
-               : answer(connection, request);
+    bool has_verb = json_object_get(request, "verb");
+    if (!has_verb && json_flag(request, "ping"))
+        return answer_ping(connection);
+    return !has_verb && json_object_get(request, "signal") ? 0 : answer(connection, request);
 }
 
 static void end_connection(struct connection *connection)
@@ -103,7 +194,8 @@ static void end_connection(struct connection *connection)
     table_remove(&server->connections, &connection->link);
     close(connection->socket);
     free(connection);
-    pthread_cond_signal(&server->emptied);
+    if (server->phase == CLOSED)
+        pthread_cond_broadcast(&server->changed);
 }
 
 static void *serve(void *argument)
@@ -144,7 +236,37 @@ static int admit(struct server *server)
     return r;
 }
 
-int server_listen(int store_directory)
+/* Its request is unread, so the client asks again; and a ping learns that the daemon is alive. */
+static void turn_away(struct server *server)
+{
+    close_fd(&server->spare);
+    int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    close_fd(&socket);
+    server->spare = fcntl(server->listener, F_DUPFD_CLOEXEC, 0);
+}
+
+/* Ends when the listener has been shut down, and those who had connected by then are admitted. */
+static void *accept_clients(void *argument)
+{
+    struct server *server = argument;
+    for (int previous = 0;;) {
+        struct pollfd wait = {server->listener, POLLIN | POLLRDHUP, 0};
+        poll(&wait, 1, -1);
+        int r = admit(server);
+        if (r < 0 && (wait.revents & POLLRDHUP))
+            return NULL;
+        if (r == -EMFILE || r == -ENFILE)
+            turn_away(server);
+        if (r < 0 && r != -EAGAIN) {
+            if (r != previous)
+                log_line("cannot take a client: %s", error_text(r));
+            clock_sleep(MILLISECOND);
+        }
+        previous = r;
+    }
+}
+
+static int listen_in(int store_directory)
 {
     struct sockaddr_un address = wire_address(store_directory);
     unlinkat(store_directory, SOCKET_NAME, 0);
@@ -155,68 +277,79 @@ int server_listen(int store_directory)
     return steal_fd(&fd);
 }
 
-/* Needs the lock. */
-static void await_last_words(struct server *server)
+int server_open(int store_directory, bool supervised, struct server **out)
 {
+    AUTO_CLOSE int listener = listen_in(store_directory);
+    TRY(listener);
+    AUTO_CLOSE int spare = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+    AUTO_FREE struct server *server = malloc(sizeof(*server));
+    if (!server)
+        return -ENOMEM;
+    *server = (struct server){.directory = store_directory,
+                              .listener = listener,
+                              .spare = spare,
+                              .supervised = supervised,
+                              .owner = pthread_self(),
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER};
+    TRY(-pthread_create(&server->acceptor, NULL, accept_clients, server));
+    steal_fd(&listener);
+    steal_fd(&spare);
+    *out = STEAL(server);
+    return 0;
+}
+
+/* Needs the lock. Until the end, those that wait for the next daemon are left alone. */
+static void shut_connections(struct server *server, int how)
+{
+    TABLE_EACH (link, &server->connections) {
+        const struct connection *connection = (struct connection *)link;
+        if (connection->busy || server->phase == CLOSED)
+            shutdown(connection->socket, how);
+    }
+}
+
+/* Waits until `count` is 0. A request ends when it hears no more from its client. */
+static void dismiss(struct server *server, const size_t *count)
+{
+    GUARD(&server->lock);
+    shut_connections(server, SHUT_RD);
     struct timespec deadline = clock_timespec(clock_steady() + LAST_WORDS);
-    while (server->connections.count &&
-           pthread_cond_clockwait(&server->emptied, &server->lock, CLOCK_MONOTONIC, &deadline) == 0)
+    while (*count &&
+           pthread_cond_clockwait(&server->changed, &server->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
+    shut_connections(server, SHUT_RDWR);
+    while (*count)
+        pthread_cond_wait(&server->changed, &server->lock);
 }
 
-/* Clients that had connected by then are told to ask again, and not just cut off. */
-static void see_off_latecomers(struct server *server)
+/* With its socket deleted, nobody could ever ask this daemon to stop. */
+static bool socket_is_deleted(const struct server *server)
 {
-    LOG_EVENT("retiring", "version", SNAPFS_VERSION);
-    while (admit(server) == 0)
+    return faccessat(server->directory, SOCKET_NAME, F_OK, 0) < 0 && errno == ENOENT;
+}
+
+void server_run(struct server *server, struct history *history, int signals)
+{
+    server->history = history;
+    enter_phase(server, SERVING);
+    while (poll(&(struct pollfd){signals, POLLIN, 0}, 1, WATCH_INTERVAL_MS) <= 0 &&
+           !socket_is_deleted(server))
         continue;
-    GUARD(&server->lock);
-    await_last_words(server);
-}
-
-/* A request that hears no more from its client ends, as if the client had gone. */
-static void dismiss_all(struct server *server)
-{
-    GUARD(&server->lock);
-    for (int how = SHUT_RD; server->connections.count; how = SHUT_RDWR) {
-        TABLE_EACH (link, &server->connections)
-            shutdown(((struct connection *)link)->socket, how);
-        await_last_words(server);
-    }
-    table_clear(&server->connections, NULL);
-}
-
-static void close_listener(struct server *server)
-{
-    GUARD(&server->lock);
-    close_fd(&server->listener);
-}
-
-void server_run(struct history *history, int store_directory, int listener, int signals,
-                bool supervised)
-{
-    struct server server = {.history = history,
-                            .listener = listener,
-                            .supervised = supervised,
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .emptied = PTHREAD_COND_INITIALIZER};
-    for (;;) {
-        struct pollfd waits[] = {{listener, POLLIN, 0}, {signals, POLLIN, 0}};
-        int ready = poll(waits, COUNT_OF(waits), WATCH_INTERVAL_MS);
-        /* With its socket deleted, nobody could ever ask this daemon to stop. */
-        if (waits[1].revents || server.retiring ||
-            (ready == 0 && faccessat(store_directory, SOCKET_NAME, F_OK, 0) < 0 && errno == ENOENT))
-            break;
-        int r = waits[0].revents ? admit(&server) : 0;
-        if (r < 0 && r != -EAGAIN) {
-            log_line("cannot take a client: %s", error_text(r));
-            clock_sleep(100 * MILLISECOND);
-        }
-    }
-    if (server.retiring)
-        see_off_latecomers(&server);
-    unlinkat(store_directory, SOCKET_NAME, 0);
-    close_listener(&server);
+    enter_phase(server, STOPPING);
     history->closing = true;
-    dismiss_all(&server);
+    dismiss(server, &server->busy);
+}
+
+void server_close(struct server *server)
+{
+    unlinkat(server->directory, SOCKET_NAME, 0);
+    shutdown(server->listener, SHUT_RD);
+    pthread_join(server->acceptor, NULL);
+    close_fd(&server->listener);
+    close_fd(&server->spare);
+    enter_phase(server, CLOSED);
+    dismiss(server, &server->connections.count);
+    table_clear(&server->connections, NULL);
+    free(server);
 }

@@ -5,24 +5,22 @@ import errno
 import io
 import os
 import shutil
-import socket
-import struct
 import warnings
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from . import _wire, errors
+from ._connection import Connection, NotTaken
 from ._waiting import Waiting
 from ._wire import Json
 
 Content = str | bytes | IO[bytes]
 Sink = Callable[[bytes], Awaitable[None]]
 
-_OWN_STORE = "point SNAPFS_HOME at a directory of your own"
-_CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
+_ATTEMPTS = 20
 
 
 def default_store(environment: Mapping[str, str]) -> Path:
@@ -99,58 +97,23 @@ class Link:
             raise errors.SnapfsError(complaint or f"snapfs {words[0]} gave no result") from None
         return _result_of(answer)
 
-    def _dial(self, connection: socket.socket) -> bool:
-        """By way of the open directory, as a store's path may be too long for an address."""
-        try:
-            directory = os.open(self.path, os.O_PATH | os.O_DIRECTORY)
-            try:
-                connection.connect(f"/proc/self/fd/{directory}/{_wire.SOCKET_NAME}")
-            finally:
-                os.close(directory)
-        except (FileNotFoundError, ConnectionRefusedError):
-            return False
-        except (PermissionError, NotADirectoryError) as problem:
-            denied = isinstance(problem, PermissionError)
-            raise (errors.PermissionDeniedError if denied else errors.InvalidError)(
-                f"cannot reach the store in {self.path}: {problem.strerror}", _OWN_STORE
-            ) from None
-        return True
-
-    async def _connect(self, connection: socket.socket) -> None:
-        connection.setblocking(True)  # whatever socket.setdefaulttimeout() was told
-        if not self._dial(connection):
-            await self.program("daemon", "start")
-            if not self._dial(connection):
-                raise self._disconnected()
-        # Requests carry the caller's environment, which another user's listener must not get.
-        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        if _CREDENTIALS.unpack(peer)[1] != os.geteuid():
-            raise errors.PermissionDeniedError(
-                f"the store in {self.path} belongs to another user", _OWN_STORE
-            )
-
-    def _disconnected(self) -> errors.DisconnectedError:
-        return errors.DisconnectedError(
-            "the daemon went away before it answered",
-            f"the next call starts it again; its log is {self.path}/daemon.log",
-        )
-
-    async def _send(self, connection: socket.socket, channel: int, payload: bytes) -> None:
-        # The daemon may have answered and hung up; the answer is still there to be read.
-        with suppress(ConnectionError):
-            await self.waiting.send(connection, _wire.frame(channel, payload))
-
-    async def _receive(self, connection: socket.socket, size: int) -> bytes:
-        received = bytearray()
-        while len(received) < size:
-            try:
-                piece = await self.waiting.receive(connection, size - len(received))
-            except ConnectionError:
-                piece = b""
-            if not piece:
-                raise self._disconnected()
-            received += piece
-        return bytes(received)
+    async def _ask(self, request: bytes, source: IO[bytes], sinks: Mapping[int, Sink]) -> Json:
+        with closing(Connection(self.path, self.waiting)) as connection:
+            connection.open()
+            await connection.send_request(request)
+            while True:
+                channel, payload = await connection.receive()
+                message = _wire.decode(payload) if channel == _wire.MESSAGE else {}
+                if message.get("retiring"):
+                    raise NotTaken
+                if "result" in message or "error" in message:
+                    return _result_of(message.get("result", message))
+                if "notice" in message:
+                    warnings.warn(message["notice"])
+                elif message.get("want_input"):
+                    await connection.send_input(source.read(_wire.CHUNK))
+                elif channel in sinks:
+                    await sinks[channel](payload)
 
     async def request(
         self, verb: str, fields: Json, content: Content = b"", sinks: Mapping[int, Sink] = {}
@@ -161,20 +124,10 @@ class Link:
         request = _wire.encode({"verb": verb, "directory": _working_directory(), **given})
         if len(request) > _wire.REQUEST_LIMIT:
             raise errors.LimitError("a request holds up to 8 MiB", "pass large data as input")
-        with socket.socket(socket.AF_UNIX) as connection:
-            await self._connect(connection)
-            await self._send(connection, _wire.MESSAGE, request)
-            while True:
-                size, channel = _wire.HEADER.unpack(
-                    await self._receive(connection, _wire.HEADER.size)
-                )
-                payload = await self._receive(connection, size)
-                message = _wire.decode(payload) if channel == _wire.MESSAGE else {}
-                if "result" in message or "error" in message:
-                    return _result_of(message.get("result", message))
-                if "notice" in message:
-                    warnings.warn(message["notice"])
-                elif message.get("want_input"):
-                    await self._send(connection, _wire.INPUT, source.read(_wire.CHUNK))
-                elif channel in sinks:
-                    await sinks[channel](payload)
+        for _ in range(_ATTEMPTS):
+            with suppress(NotTaken):
+                return await self._ask(request, source, sinks)
+            await self.program("daemon", "start")  # which returns once a daemon takes requests
+        raise errors.DisconnectedError(
+            "the daemon takes no requests", f"nothing was done; see {self.path}/daemon.log"
+        )

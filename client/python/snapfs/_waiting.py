@@ -26,11 +26,11 @@ class Printed(NamedTuple):
 
 
 class Waiting(Protocol):
-    async def send(self, connection: socket.socket, data: bytes) -> None:
-        ...
+    async def await_room(self, connection: socket.socket) -> bool:
+        """Whether something can be sent, within a tick."""
 
-    async def receive(self, connection: socket.socket, size: int) -> bytes:
-        ...
+    async def receive(self, connection: socket.socket, size: int) -> bytes | None:
+        """None if nothing comes within a tick."""
 
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
         """If the caller is interrupted, so is the program, which is given time to tidy up."""
@@ -50,7 +50,13 @@ _CHILD: dict[str, Any] = {
 
 
 # Ray cancels a task by an interrupt that wakes no system call, so none waits for longer than this.
-_WAKE_SECONDS = 0.5
+TICK = 0.5
+
+
+def has_event(connection: socket.socket, event: int, seconds: float = 0) -> bool:
+    poll = select.poll()
+    poll.register(connection, event)
+    return bool(poll.poll(seconds * 1000))
 
 
 @contextmanager
@@ -70,15 +76,11 @@ def _interrupt_postponed() -> Iterator[None]:
 
 
 class Blocking:
-    async def send(self, connection: socket.socket, data: bytes) -> None:
-        connection.sendall(data, socket.MSG_NOSIGNAL)
+    async def await_room(self, connection: socket.socket) -> bool:
+        return has_event(connection, select.POLLOUT, TICK)
 
-    async def receive(self, connection: socket.socket, size: int) -> bytes:
-        readable = select.poll()
-        readable.register(connection, select.POLLIN)
-        while not readable.poll(_WAKE_SECONDS * 1000):
-            continue
-        return connection.recv(size)
+    async def receive(self, connection: socket.socket, size: int) -> bytes | None:
+        return connection.recv(size) if has_event(connection, select.POLLIN, TICK) else None
 
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
         child = None
@@ -87,7 +89,7 @@ class Blocking:
                 child = subprocess.Popen(words, env=env, **_CHILD)
             while True:
                 with suppress(subprocess.TimeoutExpired):
-                    return Printed(*child.communicate(timeout=_WAKE_SECONDS))
+                    return Printed(*child.communicate(timeout=TICK))
         except BaseException:
             if child:
                 child.terminate()
@@ -108,13 +110,26 @@ class Blocking:
 
 
 class Asyncio:
-    async def send(self, connection: socket.socket, data: bytes) -> None:
-        connection.setblocking(False)
-        await asyncio.get_running_loop().sock_sendall(connection, data)
+    async def _ready(self, connection: socket.socket, event: int) -> bool:
+        if has_event(connection, event):
+            await asyncio.sleep(0)  # or a run that prints without pause would starve other tasks
+            return True
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+        reading = event == select.POLLIN
+        (loop.add_reader if reading else loop.add_writer)(connection.fileno(), woken.set)
+        timer = loop.call_later(TICK, woken.set)
+        try:
+            await woken.wait()
+        finally:
+            timer.cancel()
+            (loop.remove_reader if reading else loop.remove_writer)(connection.fileno())
+        return has_event(connection, event)
 
-    async def receive(self, connection: socket.socket, size: int) -> bytes:
-        await asyncio.sleep(0)  # or a run that prints without pause would starve other tasks
-        return await asyncio.get_running_loop().sock_recv(connection, size)
+    async def await_room(self, connection: socket.socket) -> bool:
+        return await self._ready(connection, select.POLLOUT)
+
+    async def receive(self, connection: socket.socket, size: int) -> bytes | None:
+        return connection.recv(size) if await self._ready(connection, select.POLLIN) else None
 
     async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
         async def end(child: asyncio.subprocess.Process) -> None:

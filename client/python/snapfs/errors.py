@@ -68,7 +68,7 @@ class ProtocolError(SnapfsError):
 
 
 class DisconnectedError(SnapfsError):
-    """The daemon went away, perhaps with the work half done. The next call starts it again."""
+    """The daemon went away or does not answer, perhaps with the work half done."""
 
     code = "disconnected"
 
