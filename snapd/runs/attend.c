@@ -12,6 +12,7 @@ enum {
     BYTES_PER_NANOSECOND = 2, /* faster than any writer, so a check comes before the limit does */
     CHUNK = 64 * 1024,
     LAST_CHUNKS = 16, /* empty the largest pipe; what lingers may go on writing for ever */
+    WAIT_SYNCS = STREAM_ORDER + 1,
 };
 
 static int64_t growth(const struct run *run)
@@ -108,12 +109,24 @@ int attend_prepare(const struct run *run, bool hungry, struct pollfd *waits)
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
         waits[stream] = (struct pollfd){hungry ? stream_fd(run, stream) : -1, POLLIN, 0};
     waits[STREAM_ORDER] = (struct pollfd){run->sandbox.control, POLLIN, 0};
+    waits[WAIT_SYNCS] = (struct pollfd){run->sandbox.syncs, POLLIN, 0};
     int64_t left = run->next_check - clock_steady();
     return left > 0 ? (int)(left / MILLISECOND) + 1 : 0;
 }
 
+static int save_workspace(void *context)
+{
+    struct workspace *workspace = context;
+    GUARD(&workspace->lock);
+    return (workspace->mount ? mount_flush(workspace->mount) : 0) ?: workspace_sync(workspace);
+}
+
 bool attend_react(struct run *run, const struct pollfd *waits, output_taker *take, void *context)
 {
+    if (waits[WAIT_SYNCS].revents & POLLIN)
+        sandbox_answer_sync(&run->sandbox, save_workspace, run->workspace);
+    else if (waits[WAIT_SYNCS].revents) /* its last process is gone */
+        close_fd(&run->sandbox.syncs);
     bool ended = waits[STREAM_ORDER].revents;
     if (ended)
         run->outcome = sandbox_hear(&run->sandbox);

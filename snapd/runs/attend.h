@@ -15,7 +15,7 @@ struct allowance {
 void attend_begin(struct run *run, const struct allowance *allowance);
 
 enum {
-    ATTEND_WAITS = 3
+    ATTEND_WAITS = 4
 };
 
 /* Is given the output as it is, with no secret masked. */

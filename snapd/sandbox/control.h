@@ -8,7 +8,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, blueprint.h or the other arguments do.
  */
-#define CONTROL_VERSION "2"
+#define CONTROL_VERSION "3"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */
@@ -62,7 +62,7 @@ struct directive {
 
 /*
  * What a finished sandbox waits for. Each comes with a file. ERRAND_RUN is sent back, with the
- * run's user namespace, before the command starts.
+ * run's user namespace and the listener for its syncs, before the command starts.
  */
 enum errand {
     ERRAND_CHECK, /* its blueprint: it sends this back if no mount has gone, or else exits */

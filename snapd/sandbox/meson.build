@@ -25,4 +25,5 @@ init_sources = files(
   'init/members.c',
   'init/namespaces.c',
   'init/strays.c',
+  'init/sync_trap.c',
 )

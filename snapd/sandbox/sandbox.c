@@ -10,10 +10,12 @@
 #include "snapd/sandbox/filter.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 enum {
     BUILD_PATIENCE_MS = 1000
@@ -190,6 +192,7 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
     if (outcome.ending != STARTED)
         return keeper_explain(sandbox->complaints, error);
     close_fd(&sandbox->complaints);
+    sandbox_identify(sandbox); /* which also takes `syncs` */
     if (handed < 0)
         return 0;
     if (sandbox->witnessed)
@@ -203,12 +206,32 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
 /* The descriptor is kept, so that no other namespace gets that number. */
 uint64_t sandbox_identify(struct sandbox *sandbox)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    GUARD(&lock);
     enum errand errand;
+    int fds[] = {-1, -1};
+    if (sandbox->user_namespace < 0 &&
+        receive_with_fds(sandbox->errands, &errand, sizeof(errand), MSG_DONTWAIT, fds, 2) > 0) {
+        sandbox->user_namespace = fds[0];
+        sandbox->syncs = fds[1];
+    }
     struct stat status;
-    if (sandbox->user_namespace < 0)
-        receive_with_fd(sandbox->errands, &errand, sizeof(errand), MSG_DONTWAIT,
-                        &sandbox->user_namespace);
     return fstat(sandbox->user_namespace, &status) == 0 ? status.st_ino : 0;
+}
+
+/*
+ * The kernel's own sync() would wait for every disk of the host, where a run has written nothing.
+ * syncfs() goes on, to have its descriptor checked.
+ */
+void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *context), void *context)
+{
+    struct seccomp_notif call = {0};
+    if (ioctl(sandbox->syncs, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+        return;
+    struct seccomp_notif_resp answer = {.id = call.id, .error = save(context)};
+    if (answer.error == 0 && call.data.nr == SYS_syncfs)
+        answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    ioctl(sandbox->syncs, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
 struct outcome sandbox_hear(const struct sandbox *sandbox)
@@ -247,6 +270,7 @@ void sandbox_release(struct sandbox *sandbox)
     }
     close_fd(&sandbox->errands);
     close_fd(&sandbox->user_namespace);
+    close_fd(&sandbox->syncs);
     frame_release(&sandbox->frame);
     close_fd(&sandbox->input);
     close_fd(&sandbox->output);

@@ -30,6 +30,7 @@ struct sandbox {
     int complaints; /* what bubblewrap itself prints */
     int errands;
     int user_namespace; /* once sandbox_identify() has it */
+    int syncs; /* from the start on, or -1: readable when a process waits in sync() or syncfs() */
     struct frame frame;
     struct keeper *keeper;
     struct cgroup *cgroup;
@@ -40,7 +41,7 @@ struct sandbox {
 #define SANDBOX_INIT                                                                             \
     {                                                                                            \
         .input = -1, .output = -1, .errors = -1, .control = -1, .complaints = -1, .errands = -1, \
-        .user_namespace = -1                                                                     \
+        .user_namespace = -1, .syncs = -1                                                        \
     }
 
 /*
@@ -65,9 +66,12 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
 
 /*
  * Gives the inode number of its processes' user namespace, or 0 if its command has yet to start.
- * One thread at a time may call it, from before sandbox_begin() on.
+ * Any thread may call it, from before sandbox_begin() on.
  */
 uint64_t sandbox_identify(struct sandbox *sandbox);
+
+/* Takes one call that waits on `syncs`, and ends it with the result of `save`. */
+void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *context), void *context);
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
 struct outcome sandbox_hear(const struct sandbox *sandbox);

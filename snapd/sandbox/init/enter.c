@@ -84,7 +84,7 @@ static int open_terminal(const struct orders *orders, int *master)
     return 0;
 }
 
-static int arrive(const struct orders *orders, int pid_chooser, int *witness)
+static int arrive(const struct orders *orders, int pid_chooser, int syncs, int *witness)
 {
     AUTO_CLOSE int handed = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
     TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &handed) : 0);
@@ -94,7 +94,8 @@ static int arrive(const struct orders *orders, int pid_chooser, int *witness)
         errno != EPERM)
         return last_error();
     /* Before the command can write, so that the daemon knows whose writes they are. */
-    TRY(send_with_fd(FD_ORDERS, &(enum errand){ERRAND_RUN}, sizeof(enum errand), user_namespace));
+    TRY(send_with_fds(FD_ORDERS, &(enum errand){ERRAND_RUN}, sizeof(enum errand),
+                      (int[]){user_namespace, syncs}, syncs < 0 ? 1 : 2));
     int fds[3] = {user_namespace, handed};
     size_t count = handed < 0 ? 1 : 2;
     fds[count] = pid_chooser;
@@ -146,6 +147,7 @@ static _Noreturn void become(const struct command *command, int witness)
 int enter(void)
 {
     AUTO(command_free) struct command command = {0};
+    AUTO_CLOSE int syncs = sync_trap_install();
     TRY(complain(read_orders(&command), "read the command"));
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
@@ -156,6 +158,6 @@ int enter(void)
                                                : 0,
                  "start the command"));
     TRY(command.orders.traced ? complain(tracer_start(FD_TAPE, ours), "trace the command") : 0);
-    TRY(complain(arrive(&command.orders, keepers, &witness), "start the command"));
+    TRY(complain(arrive(&command.orders, keepers, syncs, &witness), "start the command"));
     become(&command, witness);
 }

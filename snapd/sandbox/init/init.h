@@ -40,5 +40,11 @@ bool members_signal(int user_namespace, int signal);
 /* strays.c: how many packets of this network had nowhere to go, or 0 if that cannot be told. */
 uint64_t strays_count(void);
 
+/*
+ * sync_trap.c: gives the descriptor on which sync() and syncfs() wait for an answer, or -1. A
+ * process can have only one such listener, and a container's manager may have taken it.
+ */
+int sync_trap_install(void);
+
 /* enter.c: runs inside the sandbox, and starts the command. */
 int enter(void);
