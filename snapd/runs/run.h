@@ -88,5 +88,8 @@ void runs_remove(struct run *run);
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error);
 void runs_stop(struct workspace *workspace);
 
+/* runs_stop() for every workspace. The caller holds no lock. */
+void runs_stop_all(struct history *history);
+
 /* Ends every run, and waits for their threads. No request may be in progress. */
 void runs_shut_down(struct history *history);

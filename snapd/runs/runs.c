@@ -65,6 +65,20 @@ void runs_stop(struct workspace *workspace)
     }
 }
 
+static int await_runs(struct workspace *workspace, void *context)
+{
+    (void)context;
+    runs_stop(workspace);
+    return 0;
+}
+
+/* All are told first, so that their periods of grace pass side by side. */
+void runs_stop_all(struct history *history)
+{
+    workspaces_each_open(history, tell_runs_to_stop, NULL);
+    workspaces_each_open(history, await_runs, NULL);
+}
+
 void runs_shut_down(struct history *history)
 {
     while (workspaces_each_open(history, tell_runs_to_stop, NULL) < 0)

@@ -2,6 +2,7 @@
 #include "config.h"
 #include "fs/base/units.h"
 #include "fs/store/upkeep.h"
+#include "snapd/runs/run.h"
 #include "snapd/service/verbs.h"
 #include "snapd/upkeep/collect.h"
 #include "snapd/upkeep/doctor.h"
@@ -66,9 +67,19 @@ static int handle_status(struct call *call)
     return 0;
 }
 
+/* Runs write as they end, and the kernel holds mapped pages, so only then is the answer known. */
+static bool everything_fits(struct history *history)
+{
+    if (engine_lacks_room(history->engine))
+        return false;
+    runs_stop_all(history);
+    workspaces_save_all(history);
+    return !engine_lacks_room(history->engine);
+}
+
 static int handle_shutdown(struct call *call)
 {
-    if (!flag(call, "force") && engine_lacks_room(call->caller.history->engine))
+    if (!flag(call, "force") && !everything_fits(call->caller.history))
         return FAIL_HINT(
             call->caller.error, -ENOSPC,
             "free some space first, or give them up: snapfs daemon stop --force",

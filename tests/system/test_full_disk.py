@@ -1,14 +1,17 @@
 """A store on a small filesystem that really fills up."""
 
 import errno
+import mmap
 import os
 import random
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import wait_until
+from test_daemon import frame
 from test_upgrade import other_release, serving
 
 MB = 1 << 20
@@ -202,6 +205,38 @@ def test_a_daemon_does_not_stop_unasked_while_writes_wait_for_room(snapfs, disk)
     snapfs("daemon", "stop")
     disk.start_daemon()
     assert snapfs.run("ws", "cksum big")["stdout"] == written
+
+
+def test_a_stop_keeps_what_runs_write_as_they_end(snapfs, disk):
+    snapfs.init()
+    script = "trap 'head -c 10M /dev/urandom > big; exit' TERM; echo ready; sleep 600 & wait"
+    run = snapfs.run("ws", script, "--detach")["run"]
+    wait_until(lambda: "ready" in snapfs.text("logs", run), "it has set its trap")
+    (disk.top / "filler").write_bytes(bytes(24 * MB))
+    assert snapfs.error("daemon", "stop")["code"] == "no_space"
+    (disk.top / "filler").unlink()
+    assert snapfs.run("ws", "echo served")["stdout"] == "served\n"
+    snapfs("daemon", "stop")
+    disk.start_daemon()
+    assert len(snapfs("cat", "ws", "big").stdout) == 10 * MB
+
+
+def test_a_stop_keeps_pages_that_were_written_through_a_mapping(snapfs, disk):
+    snapfs.init()
+    content = noise(1, 10 * MB)
+    with open(disk.mount("ws") / "big", "w+b") as file:
+        file.truncate(len(content))
+        with mmap.mmap(file.fileno(), 0) as pages:
+            (disk.top / "filler").write_bytes(bytes(24 * MB))
+            pages[:] = content
+            with socket.socket(socket.AF_UNIX) as client:  # a child's exec would flush the pages
+                client.connect(str(disk.top / "daemon.sock"))
+                client.sendall(frame({"protocol": 1, "verb": "shutdown"}))
+                assert b"no_space" in client.recv(4096)
+            (disk.top / "filler").unlink()
+    snapfs("daemon", "stop")
+    disk.start_daemon()
+    assert snapfs("cat", "ws", "big").stdout == content
 
 
 def test_an_upgrade_waits_while_writes_wait_for_room(snapfs, disk):

@@ -168,6 +168,12 @@ def test_status_and_stop_right_after_a_kill_find_no_daemon(snapfs):
             assert json.loads(command.communicate(timeout=TIMEOUT)[0])["running"] is False
 
 
+def test_a_client_that_does_not_read_cannot_hold_up_a_stop(snapfs):
+    snapfs.init()
+    with snapfs.running("ws", "echo; cat /dev/zero") as run, stopped(run.pid):
+        assert snapfs.json("daemon", "stop")["running"] is False
+
+
 KEEPS_ITS_CONNECTION = r"""
 #include <snapfs.h>
 #include <stdio.h>
