@@ -82,7 +82,7 @@ void strings_free(struct buf *list)
     buf_free(list);
 }
 
-static int strings_adopt(struct buf *list, char *text)
+int strings_adopt(struct buf *list, char *text)
 {
     char *with_end[] = {text, NULL};
     if (!text || buf_add(list, with_end, sizeof(with_end)) < 0) {

@@ -43,6 +43,7 @@ static inline const char *buf_text(const struct buf *buf)
 #define AUTO_STRINGS AUTO(strings_free)
 void strings_free(struct buf *list);
 int strings_add(struct buf *list, const char *text);
+int strings_adopt(struct buf *list, char *text); /* takes over `text`, which is from malloc */
 int strings_printf(struct buf *list, const char *format, ...) PRINTF_LIKE(2);
 void strings_sort(struct buf *list);
 char **strings_array(const struct buf *list);

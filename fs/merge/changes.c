@@ -37,7 +37,8 @@ void changes_release(struct changes *changes)
 int changes_add(struct buf *list, const char *path, const struct inode *old,
                 const struct inode *new)
 {
-    struct file_change change = {.path = strdup(path), .old = *old, .new = *new};
+    struct file_change change = {
+        .path = strdup(path), .old = inode_summarize(old), .new = inode_summarize(new)};
     if (change.path && buf_add(list, &change, sizeof(change)) == 0)
         return 0;
     free(change.path);
@@ -169,7 +170,8 @@ struct file_change *changes_find(const struct changes *changes, const char *path
 
 int change_kind(const struct changes *changes, const struct file_change *change, const char **out)
 {
-    int same = content_equal(changes->old, &change->old, changes->new, &change->new);
+    int same =
+        content_equal(changes->old, INODE_OF(change->old), changes->new, INODE_OF(change->new));
     TRY(same);
     if (!is_present(&change->old))
         *out = change->partner ? "renamed" : "added";

@@ -6,7 +6,7 @@
 
 struct file_change {
     char *path;
-    struct inode old, new;
+    struct inode_summary old, new;
     struct file_change *partner; /* joins the deletion and the addition that make a rename */
     unsigned similarity;         /* of a rename, in percent */
 };

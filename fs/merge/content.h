@@ -11,10 +11,8 @@
 /* In this directory, an inode whose mode is 0 stands for no file. */
 extern const struct inode no_file;
 
-static inline bool is_present(const struct inode *inode)
-{
-    return inode->mode != 0;
-}
+/* Takes an inode, or the summary of one. */
+#define is_present(file) ((file)->mode != 0)
 
 /* What diff, merge and apply carry. Sockets, pipes and devices are left where they are. */
 static inline bool is_content(const struct inode *inode)

@@ -58,8 +58,8 @@ static int is_our_ignored_work(const struct merger *merger, struct selection *by
 {
     struct inode ours;
     TRY(find_ours(merger, change->path, &ours));
-    int same = content_alike(merger->base, &change->old, merger->ours, &ours)
-                   ?: content_alike(merger->theirs, &change->new, merger->ours, &ours);
+    int same = content_alike(merger->base, INODE_OF(change->old), merger->ours, &ours)
+                   ?: content_alike(merger->theirs, INODE_OF(change->new), merger->ours, &ours);
     if (same || !is_present(&ours) ||
         strcmp(strings_first_from(&merger->selection->admitted, change->path), change->path) == 0)
         return same < 0 ? same : 0;
@@ -92,7 +92,7 @@ static int find_renames(struct merger *merger)
         if (!is_present(&change->old))
             continue;
         TRY(find_ours(merger, change->path, &ours));
-        int same = content_alike(merger->base, &change->old, merger->ours, &ours);
+        int same = content_alike(merger->base, INODE_OF(change->old), merger->ours, &ours);
         TRY(same);
         we_lack |= !is_present(&ours);
         they_lack |= !same && !is_present(&change->new);
@@ -109,7 +109,7 @@ static int find_renames(struct merger *merger)
 /* As if the file had no past: it meets only what we have at its path. */
 static int plan_addition(struct merger *merger, const struct file_change *added)
 {
-    struct job job = {.path = added->path, .theirs = added->new};
+    struct job job = {.path = added->path, .theirs = *INODE_OF(added->new)};
     return find_ours(merger, job.path, &job.ours) ?: merger_add_job(merger, job);
 }
 
@@ -123,7 +123,7 @@ static const struct file_change *our_rename(const struct merger *merger, const c
 static int plan_rename(struct merger *merger, const struct file_change *from)
 {
     const struct file_change *to = from->partner, *ours_to = our_rename(merger, from->path);
-    struct job job = {.path = to->path, .base = from->old, .theirs = to->new};
+    struct job job = {.path = to->path, .base = *INODE_OF(from->old), .theirs = *INODE_OF(to->new)};
     struct inode there;
     TRY(find_ours(merger, from->path, &job.ours));
     TRY(find_ours(merger, to->path, &there));
@@ -158,7 +158,7 @@ static int plan_deletion(struct merger *merger, const struct file_change *delete
         return ours_to && !changes_find(&merger->their_changes, ours_to->path)
                    ? merger_conflict(merger, ours_to->path, "rename/delete")
                    : 0;
-    int same = is_unedited(merger, &deleted->old, merger->ours, &ours);
+    int same = is_unedited(merger, INODE_OF(deleted->old), merger->ours, &ours);
     TRY(same);
     return same ? edit_remove(merger->graft, deleted->path)
                 : merger_conflict(merger, deleted->path, "edit/delete");
@@ -174,12 +174,13 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
                 : 0;
     TRY(is_database);
     bool follows = ours_to && !is_database && !changes_find(&merger->their_changes, ours_to->path);
-    struct job job = {
-        .path = follows ? ours_to->path : edited->path, .base = edited->old, .theirs = edited->new};
+    struct job job = {.path = follows ? ours_to->path : edited->path,
+                      .base = *INODE_OF(edited->old),
+                      .theirs = *INODE_OF(edited->new)};
     TRY(find_ours(merger, job.path, &job.ours));
     if (is_present(&job.ours))
         return merger_add_job(merger, job);
-    int same = is_unedited(merger, &edited->old, merger->theirs, &edited->new);
+    int same = is_unedited(merger, INODE_OF(edited->old), merger->theirs, INODE_OF(edited->new));
     TRY(same);
     return same ? 0 : merger_conflict(merger, job.path, "edit/delete") ?: merger_add_job(merger, job);
 }
@@ -274,8 +275,11 @@ static int merge_file(const struct merger *merger, const struct job *job)
                        : keep_both(merger, job, "type");
 }
 
-static int perform(const struct merger *merger, struct job job)
+static int perform(const struct merger *merger, const struct queued_job *queued)
 {
+    struct job job = {
+        queued->path,  *INODE_OF(queued->base), *INODE_OF(queued->ours), *INODE_OF(queued->theirs),
+        queued->moved, queued->settled};
     AUTO_BUF struct buf beside = {0};
     ssize_t obstacle = edit_obstacle(merger->graft->tree, job.path);
     TRY(obstacle);
@@ -314,6 +318,15 @@ static int add_empty_directories(struct merger *merger)
     return 0;
 }
 
+/* The jobs need only the paths, and the memory is wanted for the tree that they change. */
+static int drop_file_changes(struct merger *merger, struct changes *changes)
+{
+    BUF_EACH (struct file_change, change, &changes->files)
+        TRY(strings_adopt(&merger->paths, STEAL(change->path)));
+    buf_free(&changes->files);
+    return 0;
+}
+
 int merge_trees(struct merge *merge, const struct merge_sides *sides, struct graft *graft)
 {
     AUTO(merger_release)
@@ -336,8 +349,10 @@ int merge_trees(struct merge *merge, const struct merge_sides *sides, struct gra
     TRY(find_renames(&merger));
     BUF_EACH (struct file_change, change, &merger.their_changes.files)
         TRY(plan(&merger, change));
+    TRY(drop_file_changes(&merger, &merger.their_changes));
+    TRY(drop_file_changes(&merger, &merger.our_changes));
     TRY(remove_directories(&merger));
-    BUF_EACH (struct job, job, &merger.jobs)
-        TRY(perform(&merger, *job));
+    BUF_EACH (struct queued_job, job, &merger.jobs)
+        TRY(perform(&merger, job));
     return add_empty_directories(&merger);
 }

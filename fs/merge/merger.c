@@ -23,7 +23,13 @@ int merger_conflict(const struct merger *merger, const char *path, const char *k
 
 int merger_add_job(struct merger *merger, struct job job)
 {
-    return buf_add(&merger->jobs, &job, sizeof(job));
+    struct queued_job queued = {job.path,
+                                inode_summarize(&job.base),
+                                inode_summarize(&job.ours),
+                                inode_summarize(&job.theirs),
+                                job.moved,
+                                job.settled};
+    return buf_add(&merger->jobs, &queued, sizeof(queued));
 }
 
 int merger_name_beside(const struct merger *merger, const char *path, size_t length,

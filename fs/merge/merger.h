@@ -10,6 +10,13 @@ struct job {
     bool settled; /* theirs is to be taken, whatever ours is */
 };
 
+/* A job that waits for its turn. */
+struct queued_job {
+    const char *path;
+    struct inode_summary base, ours, theirs;
+    bool moved, settled;
+};
+
 struct merger {
     struct merge *merge;
     struct graft *graft;
@@ -17,7 +24,7 @@ struct merger {
     struct selection *selection;
     struct database_watch watch;
     struct changes their_changes, our_changes;
-    struct buf jobs;
+    struct buf jobs;      /* of struct queued_job */
     struct map databases; /* those that are planned, by their keys */
     struct database_memo memo;
     struct buf paths; /* of strings, which their jobs point to */

@@ -38,7 +38,7 @@ static const struct file_change *same_inode(const struct follower *follower,
     uint64_t place = map_get(&follower->inodes, inode->id);
     const struct file_change *change =
         place ? &BUF_ITEMS(&follower->changes->files, struct file_change)[place - 1] : NULL;
-    return change && inode_is_same(&change->old, inode) ? change : NULL;
+    return change && inode_is_same(INODE_OF(change->old), inode) ? change : NULL;
 }
 
 static int add_candidate(void *context, const struct difference *difference)
@@ -59,7 +59,7 @@ static int add_candidate(void *context, const struct difference *difference)
 static int follow(const struct follower *follower, const struct file_change *to)
 {
     struct selection *selection = follower->selection;
-    const struct file_change *from = same_inode(follower, &to->new);
+    const struct file_change *from = same_inode(follower, INODE_OF(to->new));
     if (!from && to->partner && to->similarity == 100)
         from = to->partner;
     if (!from)
@@ -75,13 +75,14 @@ static int add_lost(struct follower *follower)
     AUTO_CHANGES struct changes selected = {.old = changes->old, .new = changes->new};
     BUF_EACH (struct file_change, change, &changes->files)
         if (!is_present(&change->old) || !is_present(&change->new))
-            TRY(changes_add(&selected.files, change->path, &change->old, &change->new));
+            TRY(changes_add(&selected.files, change->path, INODE_OF(change->old),
+                            INODE_OF(change->new)));
     TRY(changes_find_renames(&selected));
     BUF_EACH (struct file_change, change, &selected.files)
         if (change->partner && !is_present(&change->new))
             TRY(map_set(&follower->inodes, change->old.id, 0));
         else if (!is_present(&change->new))
-            TRY(changes_add(&follower->pool.files, change->path, &change->old, &no_file));
+            TRY(changes_add(&follower->pool.files, change->path, INODE_OF(change->old), &no_file));
     return 0;
 }
 

@@ -29,7 +29,7 @@ struct piece {
 struct candidate {
     struct file_change *change;
     const struct tree *tree;
-    const struct inode *inode;
+    const struct inode_summary *inode;
     const char *name;
     uint64_t hash;
     struct buf pieces; /* one for each hash up to `cutoff`, sorted; empty until they are needed */
@@ -64,7 +64,7 @@ static void matcher_release(struct matcher *matcher)
 }
 
 static int enlist(struct buf *list, struct file_change *change, const struct tree *tree,
-                  const struct inode *inode)
+                  const struct inode_summary *inode)
 {
     const char *slash = strrchr(change->path, '/');
     struct candidate candidate = {change, tree, inode,     slash ? slash + 1 : change->path,
@@ -129,7 +129,9 @@ static int join_equal(struct matcher *matcher, int (*compare)(const void *, cons
                            *last_to = BUF_LAST(&matcher->added, struct candidate);
     while (from && to && from <= last_from && to <= last_to) {
         int order = from->change->partner ? -1 : to->change->partner ? 1 : compare(from, to);
-        int same = order ? 0 : content_equal(from->tree, from->inode, to->tree, to->inode);
+        int same = order ? 0
+                         : content_equal(from->tree, INODE_OF(*from->inode), to->tree,
+                                         INODE_OF(*to->inode));
         TRY(same);
         if (same)
             join(from, to, 100);
@@ -191,7 +193,7 @@ static int sketch(struct matcher *matcher, struct candidate *candidate)
     if (candidate->pieces.length || size > TEXT_LIMIT || matcher->sketched + size > SKETCH_BUDGET)
         return 0;
     matcher->sketched += size;
-    AUTO_TEXT struct text text = text_of_file(candidate->tree, candidate->inode);
+    AUTO_TEXT struct text text = text_of_file(candidate->tree, INODE_OF(*candidate->inode));
     for (uint64_t at = 0; at < size;) {
         struct piece piece = piece_at(&text, at);
         if (piece.hash <= candidate->cutoff)

@@ -11,7 +11,7 @@ enum {
 
 struct side {
     const char *prefix, *path;
-    const struct inode *inode;
+    struct inode inode;
     struct text text;
 };
 
@@ -61,8 +61,8 @@ static int batch(void *context, const char *bytes, size_t length)
 static struct file_patch patch_of(const struct file_change *change, struct buf *out)
 {
     const struct file_change *from = change->partner ?: change;
-    return (struct file_patch){.old = {"a/", from->path, &from->old, {0}},
-                               .new = {"b/", change->path, &change->new, {0}},
+    return (struct file_patch){.old = {"a/", from->path, *INODE_OF(from->old), {0}},
+                               .new = {"b/", change->path, *INODE_OF(change->new), {0}},
                                .similarity = change->similarity,
                                .out = out};
 }
@@ -70,8 +70,8 @@ static struct file_patch patch_of(const struct file_change *change, struct buf *
 static int load(const struct changes *changes, struct file_patch *patch)
 {
     struct text *old = &patch->old.text, *new = &patch->new.text;
-    *old = text_of_file(changes->old, patch->old.inode);
-    *new = text_of_file(changes->new, patch->new.inode);
+    *old = text_of_file(changes->old, &patch->old.inode);
+    *new = text_of_file(changes->new, &patch->new.inode);
     patch->binary = text_is_binary(old) || text_is_binary(new);
     return old->failure ?: new->failure;
 }
@@ -103,14 +103,14 @@ static int put_name(struct buf *out, const char *before, const char *prefix, con
 /* A tab tells patch(1) where a name with spaces ends. */
 static int put_side(struct buf *out, const char *mark, const struct side *side)
 {
-    if (!is_present(side->inode))
+    if (!is_present(&side->inode))
         return buf_printf(out, "%s/dev/null\n", mark);
     return put_name(out, mark, side->prefix, side->path, strchr(side->path, ' ') ? "\t\n" : "\n");
 }
 
 static unsigned git_mode(const struct side *side)
 {
-    mode_t mode = side->inode->mode;
+    mode_t mode = side->inode.mode;
     if (!S_ISREG(mode))
         return mode & S_IFMT;
     return mode & S_IXUSR ? GIT_FILEMODE_BLOB_EXECUTABLE : GIT_FILEMODE_BLOB;
@@ -135,7 +135,7 @@ static int put_header(const struct file_patch *patch)
 static int put_id(struct buf *out, const char *before, struct side *side, int digits)
 {
     struct blob_id id;
-    if (!is_present(side->inode))
+    if (!is_present(&side->inode))
         return buf_printf(out, "%s%0*d", before, digits, 0);
     return blob_id_of(&side->text, &id) ?: buf_printf(out, "%s%.*s", before, digits, id.text);
 }
@@ -154,7 +154,7 @@ static int write_one(const struct changes *changes, struct file_patch wanted,
                      struct batcher *batcher)
 {
     AUTO(file_patch_release) struct file_patch patch = wanted;
-    int same = content_equal(changes->old, patch.old.inode, changes->new, patch.new.inode);
+    int same = content_equal(changes->old, &patch.old.inode, changes->new, &patch.new.inode);
     TRY(same);
     if (same) /* git knows no permission but that to execute */
         return patch.similarity || git_mode(&patch.old) != git_mode(&patch.new) ? put_header(&patch)
@@ -182,7 +182,7 @@ int patch_write(const struct changes *changes, const struct file_change *change,
     struct file_patch patch = patch_of(change, &batcher.pending), removal = patch;
     if (is_present(&change->old) && is_present(&change->new) &&
         ((change->old.mode ^ change->new.mode) & S_IFMT)) {
-        removal.new.inode = patch.old.inode = &no_file;
+        removal.new.inode = patch.old.inode = no_file;
         TRY(write_one(changes, removal, &batcher));
     }
     return write_one(changes, patch, &batcher) ?: flush(&batcher, 1);

@@ -47,9 +47,9 @@ static struct staged_name staged_name(const struct host_write *write,
     return name;
 }
 
-static bool is_file(const struct inode *inode)
+static bool is_file(const struct inode_summary *file)
 {
-    return inode->mode && !S_ISDIR(inode->mode);
+    return file->mode && !S_ISDIR(file->mode);
 }
 
 static int open_stage(const struct host_write *write, const struct host_change *change)
@@ -76,7 +76,7 @@ static int check_old(const struct host_write *write, const struct host_change *c
 {
     if (fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? -ESTALE : last_error();
-    int same = host_matches(directory, name, status, write->old, &change->old);
+    int same = host_matches(directory, name, status, write->old, INODE_OF(change->old));
     if (same)
         return same < 0 ? same : 0;
     /* The scan passes over a file that it cannot read, so that one would differ at every try. */
@@ -151,7 +151,7 @@ static int stage_regular(const struct host_write *write, const struct host_chang
     AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return last_error();
-    TRY(host_write_data(fd, write->new, &change->new, write->progress));
+    TRY(host_write_data(fd, write->new, INODE_OF(change->new), write->progress));
     AUTO_CLOSE int old =
         S_ISREG(change->old.mode)
             ? openat(directory, change->path + change->staged_in + !!change->staged_in,

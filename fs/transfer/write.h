@@ -6,7 +6,7 @@
 /* At most one side is a directory, and then the other is no file: an inode whose mode is 0. */
 struct host_change {
     const char *path;
-    struct inode old, new;
+    struct inode_summary old, new;
     size_t staged_in; /* the length of the path of the directory that holds the staged file */
 };
 

@@ -217,14 +217,14 @@ int file_share(struct tree *tree, file_id id, uint64_t offset, struct file_range
 }
 
 static int same_window(struct pool *pool, const struct window *a, const struct window *b,
-                       uint64_t start)
+                       uint64_t start, size_t length)
 {
     if (window_equal(a, b))
         return 1;
     char a_bytes[WINDOW], b_bytes[WINDOW];
-    TRY(window_read(pool, a, start, start + WINDOW, a_bytes));
-    TRY(window_read(pool, b, start, start + WINDOW, b_bytes));
-    return memcmp(a_bytes, b_bytes, WINDOW) == 0;
+    TRY(window_read(pool, a, start, start + length, a_bytes));
+    TRY(window_read(pool, b, start, start + length, b_bytes));
+    return memcmp(a_bytes, b_bytes, length) == 0;
 }
 
 int file_same_content(const struct tree *a_tree, const struct inode *a, const struct tree *b_tree,
@@ -242,7 +242,8 @@ int file_same_content(const struct tree *a_tree, const struct inode *a, const st
         AUTO_WINDOW struct window a_window = {0}, b_window = {0};
         TRY(window_load(a_tree, a->id, at, &a_window));
         TRY(window_load(b_tree, b->id, at, &b_window));
-        int same = same_window(a_tree->pool, &a_window, &b_window, at);
+        int same =
+            same_window(a_tree->pool, &a_window, &b_window, at, min_u64(a->size - at, WINDOW));
         if (same <= 0)
             return same;
     }

@@ -17,6 +17,25 @@ struct inode {
     struct timespec atime, mtime, ctime;
 };
 
+/* Enough of an inode to identify it and to read its content, for lists of very many files. */
+struct inode_summary {
+    file_id id;
+    uint64_t generation, size;
+    mode_t mode;
+};
+
+static inline struct inode_summary inode_summarize(const struct inode *inode)
+{
+    return (struct inode_summary){inode->id, inode->generation, inode->size, inode->mode};
+}
+
+/* Points to an inode with those fields alone, which lasts until the end of the block. */
+#define INODE_OF(summary)                                      \
+    (&(const struct inode){.id = (summary).id,                 \
+                           .generation = (summary).generation, \
+                           .size = (summary).size,             \
+                           .mode = (summary).mode})
+
 enum {
     INODE_SIZE = 84
 };

@@ -250,7 +250,7 @@ static int commit(struct pass *pass, struct host_write *write)
     for (size_t i = 0; i < write->done; i++) {
         const struct host_change *made = &BUF_ITEMS(&write->changes, struct host_change)[i];
         TRY(report_count(pass->result, "changed",
-                         is_content(&made->old) || is_content(&made->new)));
+                         is_content(INODE_OF(made->old)) || is_content(INODE_OF(made->new))));
     }
     return json_put(pass->result, "error",
                     json_pack("{s:s, s:o, s:o}", "code", "stopped", "message",

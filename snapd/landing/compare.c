@@ -21,7 +21,8 @@ static int add_counts(const struct changes *changes, const struct file_change *c
     return json_put(item, "binary", json_boolean(counts.binary));
 }
 
-static int list_changes(const struct changes *changes, bool counts, json_t *list, json_int_t *total)
+static int list_changes(const struct changes *changes, bool counts, struct buf *list,
+                        json_int_t *total)
 {
     BUF_EACH (struct file_change, change, &changes->files) {
         AUTO_JSON json_t *item = NULL;
@@ -30,7 +31,8 @@ static int list_changes(const struct changes *changes, bool counts, json_t *list
             continue;
         if (counts)
             TRY(add_counts(changes, change, item));
-        TRY(json_push(list, STEAL(item)));
+        TRY(list->length ? buf_add(list, ",", 1) : 0);
+        TRY(json_encode(item, list));
     }
     return 0;
 }
@@ -148,16 +150,15 @@ static int compare(struct comparison *comparison, const struct tree *old, const 
 static int deliver(const struct caller *caller, const struct diff_request *request,
                    const struct comparison *comparison, json_t *result)
 {
-    AUTO_JSON json_t *list = json_array();
     json_int_t total = 0;
     for (enum area area = 0; area < AREA_COUNT && request->take; area++)
         TRY(check_sizes(&comparison->areas[area].changes, caller->error));
     for (enum area area = 0; area < AREA_COUNT; area++) {
         const struct changes *changes = &comparison->areas[area].changes;
         TRY(request->take ? write_patch(changes, request) : 0);
-        TRY(list_changes(changes, request->counts, list, &total));
+        TRY(list_changes(changes, request->counts, request->changes, &total));
     }
-    TRY(json_put(result, "changes", STEAL(list)));
+    json_object_del(result, "changes");
     TRY(json_put(result, "changed", json_integer(total)));
     return json_put(result, "truncated", json_boolean(total > CHANGES_LIMIT));
 }

@@ -9,6 +9,8 @@ struct call {
     int socket;
     json_t *request; /* its fields have the types that the verb declares */
     json_t *result;
+    const char *list_name; /* of one more field of the result, if any: */
+    struct buf list;       /* the JSON text of its items */
     int64_t last_report;
 };
 

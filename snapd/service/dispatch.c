@@ -126,6 +126,16 @@ static int perform(struct call *call)
     return r < 0 ? explain(verb, r, was_sound && store_lost_a_sync(store), error) : r;
 }
 
+/* The list goes in before the result's other fields, of which there is at least one. */
+static int send_with_list(const struct call *call)
+{
+    AUTO_BUF struct buf others = {0}, text = {0};
+    TRY(json_encode(call->result, &others));
+    TRY(buf_printf(&text, "{\"result\":{\"%s\":[%s],%s}", call->list_name, buf_text(&call->list),
+                   others.data + 1));
+    return wire_send(call->socket, CHANNEL_MESSAGE, text.data, text.length);
+}
+
 int dispatch(struct history *history, int socket, json_t *request)
 {
     struct error error = {0};
@@ -133,7 +143,11 @@ int dispatch(struct history *history, int socket, json_t *request)
         .caller = {.history = history, .error = &error}, .socket = socket, .request = request};
     int r = perform(&call);
     AUTO_JSON json_t *result = call.result;
-    TRY(wire_send_message(socket,
-                          r < 0 ? wire_error(r, &error) : json_pack("{s:O}", "result", result)));
+    AUTO_BUF struct buf list = call.list;
+    if (r == 0 && call.list_name)
+        TRY(send_with_list(&call));
+    else
+        TRY(wire_send_message(socket, r < 0 ? wire_error(r, &error)
+                                            : json_pack("{s:O}", "result", result)));
     return r == -ECONNRESET || r == -ECANCELED ? r : 0;
 }

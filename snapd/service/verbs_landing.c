@@ -20,7 +20,9 @@ static int handle_diff(struct call *call)
         .counts = flag(call, "stat"),
         .context = capture ? (void *)&patch : call,
         .progress = &(struct progress){.report = report_progress, .context = call},
+        .changes = &call->list,
     };
+    call->list_name = "changes";
     if (flag(call, "patch") || !(capture || flag(call, "stat") || flag(call, "name_status")))
         request.take = capture ? keep_content : send_content;
     int r = landing_diff(&call->caller, &request, &call->result);

@@ -81,3 +81,28 @@ def test_very_many_files_are_written_read_and_removed(snapfs, mounted, long):
     snapfs("rm", "ws", "copy")
     snapfs("gc")
     check_peak(snapfs, "removing")
+
+
+def test_very_many_changed_files_are_compared_merged_and_applied(snapfs, long):
+    count = 300_000 if long else 1000
+    origin = snapfs.top / "origin"
+
+    def write_all(top, text):
+        for number in range(count):
+            directory = f"{top}/package-{number // 500}/src"
+            if number % 500 == 0:
+                os.makedirs(directory, exist_ok=True)
+            with open(f"{directory}/module-{number}.js", "wb", 0) as file:
+                file.write(b"%s %d\n" % (text, number))
+
+    write_all(origin, b"old")
+    snapfs("init", origin, "--name", "ws", timeout=600)
+    for name in ("fix", "behind"):
+        snapfs("fork", "ws", name)
+    write_all(snapfs.mount("fix"), b"new")
+    snapfs("unmount", "fix")
+    for command in (["diff", "fix", "--stat"], ["diff", "ws", "fix", "--stat"],
+                    ["merge", "ws", "fix"], ["apply", "fix"], ["update", "behind"],
+                    ["apply", "--revert", "fix"]):
+        assert snapfs.json(*command, timeout=600)["changed"] == count
+        check_peak(snapfs, " ".join(command))
