@@ -109,11 +109,11 @@ class Snapfs:
             ["snapfs", *arguments], env={**self.env, **(env or {})}, cwd=cwd or self.top, **options
         )
 
-    def __call__(self, *arguments, status=0, input=b"", **options):
+    def __call__(self, *arguments, status=0, input=b"", timeout=TIMEOUT, **options):
         """Runs a command that must exit with `status`; None accepts any."""
         with self.start(*arguments, stdin=subprocess.PIPE, **options) as process:
             try:
-                stdout, stderr = process.communicate(os.fsencode(input), TIMEOUT)
+                stdout, stderr = process.communicate(os.fsencode(input), timeout)
             except subprocess.TimeoutExpired:
                 process.kill()
                 raise

@@ -11,7 +11,7 @@ from ..store import BASE
 
 
 def update(lab: Lab) -> Iterator[Comparison]:
-    """update from an origin of many unchanged files, beside git status there"""
+    """update from an origin of many files, and diff against it, beside git there"""
     with lab.temporary_path() as path, lab.temporary_store() as store:
         tree = trees.generate(path, min(lab.plan.many_files, 100_000))
         run("sh", "-ec", 'cd "$0"; git init -q; git add .; git commit -qm Import; git gc -q', path)
@@ -24,6 +24,14 @@ def update(lab: Lab) -> Iterator[Comparison]:
             {"`git status`": lambda: run("git", "-C", path, "status").seconds},
             lab.plan.slow_rounds * 2 + 1,
         )
+        with store.mounted_fork() as (changed, mount):
+            tree.change(mount)
+            yield compare(
+                f"`diff` against an origin of {tree.files:,} files",
+                lambda: store("diff", changed).seconds,
+                {"`git status`": lambda: run("git", "-C", path, "status").seconds},
+                lab.plan.slow_rounds * 2 + 1,
+            )
 
 
 def _diffing(imported: Imported) -> Trial:
@@ -33,13 +41,13 @@ def _diffing(imported: Imported) -> Trial:
     with store.mounted_fork() as (changed, mount):
         tree.change(mount)
         store("merge", name, changed)
-    return lambda: store("diff", name).seconds
+    return lambda: store("diff", f"{name}@base", name).seconds
 
 
 def diff_scale(lab: Lab) -> Iterator[Comparison]:
     """diff of a few changed files among many, beside the same among few"""
     yield compare(
-        f"`diff` of {trees.CHANGED_FILES} files among {lab.many.tree.files:,}",
+        f"`diff` of two refs, {trees.CHANGED_FILES} files among {lab.many.tree.files:,}",
         _diffing(lab.many),
         {f"the same among {lab.few.tree.files:,}": _diffing(lab.few)},
         lab.plan.rounds,
