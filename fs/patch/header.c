@@ -68,6 +68,12 @@ static int read_name(const struct patch_reader *reader, struct slice line, struc
     size_t length = strcspn(name, "\t");
     for (bool has_tab = name[length]; !has_tab && length && name[length - 1] == ' ';)
         length--;
+    if (memchr(name, '\033', length)) /* git would have quoted one that is part of the name */
+        return PATCH_COLOURED_AT(reader, line.start);
+    size_t space = strlen(NO_BREAK_SPACE);
+    if (length >= space && (strncmp(name, NO_BREAK_SPACE, space) == 0 ||
+                            strncmp(name + length - space, NO_BREAK_SPACE, space) == 0))
+        return PATCH_NO_BREAK_AT(reader, line.start);
     buf_resize(out, 0);
     TRY(*name == '"' ? unquote(name, out) : buf_add(out, name, length));
     return strlen(name) < text.length || strlen(buf_text(out)) < out->length

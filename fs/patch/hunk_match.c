@@ -4,7 +4,7 @@
  * the `*** Begin Patch` form prescribes, or nearness to a line number that a tool wrote.
  *
  * If nothing fits exactly, what is invisible is overlooked: line endings, a byte-order mark, a
- * missing last newline, and blanks at the end of context.
+ * missing last newline, and blanks at the end of a line.
  */
 #include "fs/merge/content.h"
 #include "fs/patch/hunk.h"
@@ -36,10 +36,9 @@ static bool line_fits(const struct search *search, struct hunk_line wanted, stru
     if (!search->loose)
         return wanted.unended == (text.end == line.end) &&
                text_equal(search->file, text, search->patch, wanted.text);
-    const char *blanks = wanted.origin == ' ' ? BLANKS : "\r";
     return (!wanted.unended || line.end == search->file->size) &&
-           text_equal(search->file, text_strip_end(search->file, text, blanks), search->patch,
-                      text_strip_end(search->patch, wanted.text, blanks));
+           text_equal(search->file, text_strip_end(search->file, text, BLANKS), search->patch,
+                      text_strip_end(search->patch, wanted.text, BLANKS));
 }
 
 static bool fits_from(const struct search *search, uint64_t start, struct slice *out)

@@ -112,7 +112,9 @@ static void read_on(const struct hunk_source *source, struct hunk *hunk)
     reader.at = hunk->body.end;
     bool complete = is_as_stated(hunk), set_off = false, had_gap = false;
     for (struct hunk longer = *hunk; !ends_body(source, &reader, set_off);) {
-        set_off = reader_sees_empty(&reader);
+        /* One space alone is how git writes an empty line of context. */
+        set_off =
+            reader_sees_blank(&reader) && (complete || !READER_SEES_ANY(&reader, " \n", " \r\n"));
         had_gap |= set_off;
         extend(&longer, &reader, source->header);
         complete &= set_off || longer.last_origin == ' ';
@@ -155,7 +157,7 @@ static void read_body(const struct hunk_source *source, struct hunk *hunk)
 /* Empty lines and the fences of Markdown may lie between two hunks. */
 static struct patch_reader past_gap(struct patch_reader reader)
 {
-    while (reader_sees_empty(&reader) || READER_SEES_ANY(&reader, "```", "~~~"))
+    while (reader_sees_blank(&reader) || READER_SEES_ANY(&reader, "```", "~~~"))
         reader = reader_past_line(reader);
     return reader;
 }
@@ -188,7 +190,7 @@ static int check_end(const struct hunk_source *source, const struct hunk *hunk)
                                   "write the lines out, or start another hunk with @@",
                                   "has ... in place of lines of a hunk");
     if (is_as_stated(hunk) || hunk->last_origin == ' ' || reader_at_end(&next) ||
-        reader_sees_empty(&next) || prose_sees_frame(&next) || READER_SEES_ANY(&next, "-", "\033"))
+        reader_sees_blank(&next) || prose_sees_frame(&next) || READER_SEES_ANY(&next, "-", "\033"))
         return 0;
     return PATCH_MALFORMED_AT(reader, next.at, "start each line of a hunk with a space, + or -",
                               "follows a change, but has no sign");

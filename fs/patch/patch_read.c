@@ -170,7 +170,10 @@ static int open_old(struct commit *commit, struct section *section)
         TRY(find_old(commit, commit->graft->tree, section));
     }
     if (!header->created && !is_content(&section->old))
-        return misfit(commit->reader, section->from.data, "does not exist");
+        return misfit(commit->reader, section->from.data,
+                      strstr(section->from.data, NO_BREAK_SPACE)
+                          ? "does not exist; its name has a no-break space (U+00A0)"
+                          : "does not exist");
     return section->old.size > PATCH_FILE_LIMIT
                ? misfit(commit->reader, section->from.data, "is too large to be patched")
                : 0;
@@ -292,12 +295,9 @@ static int apply_commit(struct patch_reader *reader, struct graft *graft)
     return add_files(&commit) ?: count;
 }
 
-int patch_apply(struct graft *graft, struct text *patch, struct error *error)
+static int apply_commits(struct patch_reader reader, struct graft *graft)
 {
-    AUTO_SPOOL struct spool spool = spool_new(graft->tree->pool->store);
-    AUTO_TEXT struct text converted = {0};
-    struct patch_reader reader = {.text = patch, .error = error};
-    TRY(reader_open(&reader, &spool, &converted));
+    struct error *error = reader.error;
     int sections = 0;
     while (!reader_at_end(&reader)) {
         int count = apply_commit(&reader, graft);
@@ -310,4 +310,27 @@ int patch_apply(struct graft *graft, struct text *patch, struct error *error)
     return sections ? 0
                     : FAIL_HINT(error, -EINVAL, "make it with git diff or diff -u",
                                 "the patch holds no unified diff");
+}
+
+/* A line that a no-break space keeps from being a header makes some other line fail. */
+static int blame_no_break_space(struct patch_reader reader)
+{
+    for (; !reader_at_end(&reader); reader = reader_past_line(reader))
+        if (READER_SEES_ANY(&reader, "diff" NO_BREAK_SPACE, "diff --git" NO_BREAK_SPACE,
+                            "---" NO_BREAK_SPACE, "+++" NO_BREAK_SPACE, "@@" NO_BREAK_SPACE,
+                            "***" NO_BREAK_SPACE, NO_BREAK_SPACE)) {
+            *reader.error = (struct error){0};
+            return PATCH_NO_BREAK_AT(&reader, reader.at);
+        }
+    return 0;
+}
+
+int patch_apply(struct graft *graft, struct text *patch, struct error *error)
+{
+    AUTO_SPOOL struct spool spool = spool_new(graft->tree->pool->store);
+    AUTO_TEXT struct text converted = {0};
+    struct patch_reader reader = {.text = patch, .error = error};
+    TRY(reader_open(&reader, &spool, &converted));
+    int r = apply_commits(reader, graft);
+    return r == -EINVAL || r == -ENOTEMPTY ? blame_no_break_space(reader) ?: r : r;
 }

@@ -90,8 +90,7 @@ static bool sees_normal_diff(const struct patch_reader *reader)
 static int check_no_hunk(const struct patch_reader *reader)
 {
     if (sees_coloured_change(*reader))
-        return PATCH_MALFORMED_AT(reader, reader->at, "make it again with --color=never",
-                                  "has a terminal's colour codes");
+        return PATCH_COLOURED_AT(reader, reader->at);
     if (READER_SEES_ANY(reader, "diff --cc ", "diff --combined ", "@@@ -"))
         return PATCH_MALFORMED(reader,
                                "starts the combined diff of a merge, which cannot be applied");

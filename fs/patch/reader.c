@@ -45,12 +45,48 @@ static int from_returns(struct text *text, struct spool *out)
     return 0;
 }
 
+/* The spaces between a line's text and its ending. */
+static struct slice padding_of(struct text *text, struct slice line)
+{
+    line = text_strip_end(text, line, "\r\n");
+    return (struct slice){text_strip_end(text, line, " ").end, line.end};
+}
+
+/* A real patch has no space after its headers, so a copy from a terminal or a page added these. */
+static bool is_padded(struct text *text)
+{
+    for (struct slice line = text_line(text, 0); slice_length(line);
+         line = text_line(text, line.end)) {
+        struct slice padding = padding_of(text, line);
+        if (!slice_length(padding) && padding.start > line.start)
+            return false;
+    }
+    return true;
+}
+
+/* Where one space was added to each line, any others are the line's own. */
+static int from_padded(struct text *text, struct spool *out)
+{
+    bool is_single = slice_length(padding_of(text, text_line(text, 0))) <= 1;
+    for (struct slice line = text_line(text, 0); slice_length(line);
+         line = text_line(text, line.end)) {
+        struct slice padding = padding_of(text, line);
+        if (is_single && slice_length(padding))
+            padding.start = padding.end - 1;
+        TRY(text_copy(text, (struct slice){line.start, padding.start}, sink_of_spool(out)));
+        TRY(text_copy(text, (struct slice){padding.end, line.end}, sink_of_spool(out)));
+    }
+    return 0;
+}
+
 int reader_open(struct patch_reader *reader, struct spool *spool, struct text *converted)
 {
     struct text *text = reader->text;
     bool wide = READER_SEES_ANY(reader, "\xff\xfe", "\xfe\xff");
-    if (wide || text_line(text, 0).end == text->size) {
-        TRY(wide ? from_utf16(reader, spool) : from_returns(text, spool));
+    bool one_line = text_line(text, 0).end == text->size;
+    if (wide || one_line || is_padded(text)) {
+        TRY(wide ? from_utf16(reader, spool)
+                 : (one_line ? from_returns : from_padded)(text, spool));
         *converted = text_of_spool(spool, 0);
         reader->text = converted;
     }
@@ -99,6 +135,12 @@ bool reader_sees_empty(const struct patch_reader *reader)
     return reader_sees(reader, "\n") || reader_sees(reader, "\r\n");
 }
 
+bool reader_sees_blank(const struct patch_reader *reader)
+{
+    return !reader_at_end(reader) &&
+           !slice_length(text_strip_start(reader->text, reader_line(reader), BLANKS));
+}
+
 struct patch_reader reader_past_line(struct patch_reader reader)
 {
     reader_take(&reader, "", NULL);
@@ -107,7 +149,7 @@ struct patch_reader reader_past_line(struct patch_reader reader)
 
 struct patch_reader reader_past_empty(struct patch_reader reader)
 {
-    while (reader_sees_empty(&reader))
+    while (reader_sees_blank(&reader))
         reader = reader_past_line(reader);
     return reader;
 }

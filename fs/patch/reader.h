@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define BLANKS " \t\r\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct patch_reader {
     struct text *text;
@@ -36,6 +37,7 @@ bool reader_sees_any(const struct patch_reader *reader, const char *const *leads
 bool reader_take(struct patch_reader *reader, const char *lead, struct slice *rest);
 
 bool reader_sees_empty(const struct patch_reader *reader);
+bool reader_sees_blank(const struct patch_reader *reader); /* empty, or nothing but blanks */
 struct patch_reader reader_past_line(struct patch_reader reader);
 struct patch_reader reader_past_empty(struct patch_reader reader);
 
@@ -47,6 +49,13 @@ uint64_t reader_line_number(const struct patch_reader *reader, uint64_t at);
               reader_line_number(reader, at), what)
 #define REMAKE_HINT "make it again with git diff or diff -u"
 #define MISFIT_HINT "make the patch against this version"
+
+#define PATCH_COLOURED_AT(reader, at)                                  \
+    PATCH_MALFORMED_AT(reader, at, "make it again with --color=never", \
+                       "has a terminal's colour codes")
+#define PATCH_NO_BREAK_AT(reader, at)                                       \
+    PATCH_MALFORMED_AT(reader, at, "make it a plain space, or take it out", \
+                       "has a no-break space (U+00A0)")
 
 /* About the next line. */
 #define PATCH_MALFORMED(reader, what) PATCH_MALFORMED_AT(reader, (reader)->at, REMAKE_HINT, what)

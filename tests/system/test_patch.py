@@ -28,6 +28,11 @@ FORMS = {
     "byte-order mark": PATCH.encode("utf-8-sig"),
     "utf-16": PATCH.replace("\n", "\r\n").encode("utf-16"),
     "no final newline": PATCH.rstrip(),
+    "a space after each line": PATCH.replace("\n", " \n"),
+    "padded to a terminal's width": "".join(f"{line:80}\n" for line in PATCH.splitlines()),
+    "spaces after a removed line": PATCH.replace("-two", "-two  "),
+    "a line of spaces after it": PATCH + "   \n",
+    "a line of spaces after a bare hunk": PATCH.replace(" -1,4 +1,4 @@", "") + "   \n",
     "no prefixes": PATCH.replace("a/", "").replace("b/", ""),
     "a backup and times": PATCH.replace("a/src/f", "src/f.orig\t2024-01-02 03:04:05 +0100")
     .replace("b/src/f", "src/f\t2024-01-02 03:04:06 +0100"),
@@ -48,13 +53,19 @@ def test_a_patch_applies_as_people_leave_it_and_the_file_keeps_its_line_endings(
         assert snapfs.text("cat", "ws", "src/f") == text.replace("two", "TWO")
 
 
-def test_a_patch_that_is_coloured_or_has_cr_in_part_is_refused_whole_with_the_cause(snapfs):
+def test_a_patch_with_stray_characters_is_refused_whole_with_the_cause(snapfs):
     origin = project(snapfs, {"src/f": "one\n\ntwo\nthree\n", "g": "old\n"})
     coloured = snapfs.sh("echo new > g; git diff --color", origin)
     for text, cause in [
         (coloured, "line 1 of the patch has a terminal's colour"),
         (PATCH + coloured, "line 9 of the patch has a terminal's colour"),
         (PATCH.replace("+TWO", "\x1b[32m+TWO\x1b[m"), "line 7 of the patch has a terminal's"),
+        (PATCH.replace("b/src/f", "\x1b[32mb/src/f\x1b[0m"), "line 2 of the patch has a terminal"),
+        ("--- /dev/null\n+++ b/n\x1b[m\n@@\n+x\n", "line 2 of the patch has a terminal's"),
+        ("--- /dev/null\n+++ b/n\xa0\n@@\n+x\n", "line 2 of the patch has a no-break space"),
+        (PATCH.replace("+++ ", "+++\xa0"), "line 2 of the patch has a no-break space"),
+        (PATCH.replace(" one", "\xa0one"), "line 4 of the patch has a no-break space"),
+        (PATCH.replace("src/f", "src/f\xa0g"), "its name has a no-break space"),
         (PATCH + "--- a/g\r+++ b/g\r@@ -1 +1 @@\r-old\r+new\r", "CR alone"),
     ]:
         assert cause in snapfs.error("patch", "ws", input=text)["message"]
