@@ -83,14 +83,42 @@ static int confirm(const struct tree *tree, const struct inode *file, const char
     return content_read(tree, file, &rest) ?: credential_is_key(path, &rest);
 }
 
+static int has_secret(const char *path, const struct buf *content)
+{
+    AUTO_STRINGS struct buf tokens = {0};
+    if (content_is_binary(content) || credential_is_key(path, content))
+        return 1;
+    return tokens_list(content, &tokens) ?: tokens.length != 0;
+}
+
+/*
+ * Gives 1 if git has all that is secret in a file. It may have a placeholder or a cipher under that
+ * path, or just the intent to add it.
+ */
+static int is_in_git(struct search *search, const struct inode *file, const char *path)
+{
+    AUTO_BUF struct buf content = {0};
+    int tracked = tracked_has(&search->tracked, path, NULL);
+    if (tracked <= 0 || file->size > SETTINGS_LIMIT)
+        return tracked < 0 ? tracked : 0;
+    TRY(content_read(search->tree, file, &content));
+    int same = tracked_has(&search->tracked, path, &content);
+    if (same)
+        return same;
+    int secret = has_secret(path, &content);
+    return secret < 0 ? secret : !secret;
+}
+
 /* Gives 1 if git has the file, or it came with an image's packages, whose keys are public. */
-static int is_published(struct search *search, enum area area, const char *path,
+static int is_published(struct search *search, const struct inode *file, const char *path,
                         enum credential_kind kind, const struct buf *content)
 {
-    return area == AREA_PROJECT
-               ? tracked_has(&search->tracked, path, kind == CREDENTIAL_FILE ? NULL : content)
-               : area == AREA_ROOT && path_is_within(path, "usr") &&
-                     !path_is_within(path, "usr/src") && !path_is_within(path, "usr/local/etc");
+    enum area area = area_of(file->id);
+    if (area == AREA_PROJECT)
+        return kind == CREDENTIAL_FILE ? is_in_git(search, file, path)
+                                       : tracked_has(&search->tracked, path, content);
+    return area == AREA_ROOT && path_is_within(path, "usr") && !path_is_within(path, "usr/src") &&
+           !path_is_within(path, "usr/local/etc");
 }
 
 static int add_credentials(struct search *search, file_id id, const struct buf *paths,
@@ -118,7 +146,7 @@ static int judge(struct search *search, const struct inode *file, const char *na
         return r;
     TRY(list_paths(search->tree, file->id, &paths));
     BUF_EACH (char *, path, &paths)
-        if ((r = is_published(search, area_of(file->id), *path, kind, &content)) != 0)
+        if ((r = is_published(search, file, *path, kind, &content)) != 0)
             return r < 0 ? r : 0;
     return add_credentials(search, file->id, &paths, kind);
 }

@@ -60,6 +60,7 @@ static const struct rule {
     {"*.keystore", CREDENTIAL_FILE},
     {"master.key", CREDENTIAL_FILE},
     {"secring.gpg", CREDENTIAL_FILE},
+    {"**/git-crypt/keys/default", CREDENTIAL_FILE},
     {"**/private-keys-v1.d/*.key", CREDENTIAL_FILE},
 
     {".npmrc", CREDENTIAL_SETTINGS},

@@ -53,7 +53,7 @@ static int is_object(uint64_t object, const struct buf *content)
 {
     static const char *const digests[] = {"SHA1", "SHA256"};
     AUTO_BUF struct buf blob = {0};
-    TRY(buf_printf(&blob, "blob %zu%c", content->length, '\0'));
+    TRY(buf_printf(&blob, "blob %zu", content->length) ?: buf_add(&blob, "", 1));
     TRY(buf_add(&blob, buf_text(content), content->length));
     for (size_t i = 0; i < COUNT_OF(digests); i++) {
         unsigned char name[EVP_MAX_MD_SIZE];
@@ -64,11 +64,23 @@ static int is_object(uint64_t object, const struct buf *content)
     return 0;
 }
 
+/* git may have checked it out with other line endings. */
+static int is_object_with_lf(uint64_t object, const struct buf *content)
+{
+    AUTO_BUF struct buf text = {0};
+    const char *at = buf_text(content), *end = at + content->length;
+    for (const char *ending; (ending = memmem(at, (size_t)(end - at), "\r\n", 2)); at = ending + 1)
+        TRY(buf_add(&text, at, (size_t)(ending - at)));
+    return buf_add(&text, at, (size_t)(end - at)) ?: is_object(object, &text);
+}
+
 int tracked_has(struct tracked *tracked, const char *path, const struct buf *content)
 {
     uint64_t key = key_of(path, strlen(path));
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
         TRY(read_index(tracked, path, (size_t)(slash - path)));
     uint64_t object = map_get(&tracked->objects, key);
-    return object && content ? is_object(object, content) : object != 0;
+    if (!object || !content)
+        return object != 0;
+    return is_object(object, content) ?: is_object_with_lf(object, content);
 }

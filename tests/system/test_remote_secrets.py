@@ -79,6 +79,19 @@ def test_untracked_credentials_stay_behind_and_the_rest_travels(snapfs, other):
     assert push(snapfs, "ws", "--with-secrets") == {} and is_sent(snapfs)
 
 
+def test_a_tracked_credential_file_stays_behind_if_git_lacks_its_secret(snapfs):
+    dummy = "SECRET_KEY=dummy-0123456789\n"
+    snapfs.init(files={".env": "API_KEY=\n", "port.env": "PORT=1\n", "crlf.env": dummy,
+                       "same.env": dummy, "tls.pem": "placeholder\n", ".npmrc": "_auth=dummy\n"})
+    snapfs.run("ws", f"""git init -q; git add .; {GIT} commit -qm first
+        echo API_KEY={TOKEN} | tee .env >.env.local; git add -N .env.local
+        printf %s '{KEY}' >tls.pem; echo PORT=2 >port.env; sed -i 's/$/\\r/' crlf.env
+        mkdir -p .git/git-crypt/keys; printf '\\0{TOKEN}' >.git/git-crypt/keys/default""")
+    secret = [".env", ".env.local", "tls.pem", ".git/git-crypt/keys/default"]
+    assert push(snapfs, "ws") == dict.fromkeys(secret, "file")
+    assert not is_sent(snapfs)
+
+
 def test_overwritten_bytes_stay_behind(snapfs, other):
     data = bytearray(noise(300_000))
     for at in 1000, 70_000, 140_000, 299_000:
