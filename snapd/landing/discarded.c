@@ -1,14 +1,15 @@
 /*
  * An apply's change to a file is gone if reverting it would leave the file as it is. Where only
- * some are gone, the user has chosen, and they stay away. Where all are, and nothing was committed
- * in between, the apply was discarded, as by `git checkout .` or `git stash`. Those leave untracked
- * files behind, which therefore do not count.
+ * some are gone, the user has chosen, and they stay away. Where all are, and no commit in between
+ * has touched them, the apply was discarded, as by `git checkout .` or `git stash`. Those leave
+ * untracked files behind, which therefore do not count once a tracked file's change is gone.
  *
  * An apply that names paths, or is made on another branch, brings every change that is gone.
  */
 #include "snapd/landing/discarded.h"
 
 #include "fs/merge/repository.h"
+#include "snapd/git/log.h"
 #include "snapd/history/ancestry.h"
 
 #include <xxhash.h>
@@ -17,7 +18,9 @@ struct earlier_apply {
     struct snapshot before, planned;
     bool is_wanted_again; /* whether or not all of it is gone */
     bool is_discarded;
-    struct buf gone; /* of strings */
+    bool keeps_untracked, loses_tracked;
+    struct buf then, now; /* the commit of its branch */
+    struct buf gone;      /* of strings */
 };
 
 struct inquiry {
@@ -37,10 +40,17 @@ struct inquiry {
     struct map settled;   /* the same, of those that a later apply has kept */
 };
 
+static void earlier_apply_release(struct earlier_apply *apply)
+{
+    buf_free(&apply->then);
+    buf_free(&apply->now);
+    strings_free(&apply->gone);
+}
+
 static void inquiry_release(struct inquiry *inquiry)
 {
     BUF_EACH (struct earlier_apply, apply, &inquiry->applies)
-        strings_free(&apply->gone);
+        earlier_apply_release(apply);
     buf_free(&inquiry->applies);
     map_free(&inquiry->line);
     ignore_release(&inquiry->index);
@@ -127,6 +137,25 @@ static int stop_at_kept(struct inquiry *inquiry, const char *path)
     return changed ? changed < 0 ? changed : 0 : counts_as_kept(inquiry, path);
 }
 
+static int note_gone(struct inquiry *inquiry, const char *path)
+{
+    int tracked = ignore_is_tracked(&inquiry->index, path);
+    TRY(tracked);
+    inquiry->apply->loses_tracked |= tracked;
+    return map_set(&inquiry->gone, key_of(path), 1) ?: strings_add(&inquiry->apply->gone, path);
+}
+
+static int note_kept(struct inquiry *inquiry, const char *path)
+{
+    int tracked = ignore_is_tracked(&inquiry->index, path),
+        again = was_brought_again(inquiry, path);
+    TRY(tracked);
+    TRY(again);
+    inquiry->apply->is_discarded &= again || !tracked;
+    inquiry->apply->keeps_untracked |= !again && !tracked;
+    return 0;
+}
+
 /* Reverting conflicts where an earlier apply changed the same lines, and is gone too. */
 static int classify(struct inquiry *inquiry, const char *path)
 {
@@ -135,11 +164,8 @@ static int classify(struct inquiry *inquiry, const char *path)
         gone = map_get(&inquiry->conflicts, key_of(path))
                    ? (int)map_get(&inquiry->gone, key_of(path))
                    : same_file(inquiry->reverted, &inquiry->now, path);
-    if (gone)
-        return gone < 0 ? gone : map_set(&inquiry->gone, key_of(path), 1) ?: strings_add(&inquiry->apply->gone, path);
-    int kept = counts_as_kept(inquiry, path);
-    inquiry->apply->is_discarded &= !kept;
-    return kept < 0 ? kept : 0;
+    TRY(gone);
+    return gone ? note_gone(inquiry, path) : note_kept(inquiry, path);
 }
 
 static int revert(struct inquiry *inquiry, const struct earlier_apply *apply,
@@ -169,7 +195,16 @@ static int judge(struct inquiry *inquiry, struct earlier_apply *apply)
     apply->is_discarded = true;
     int r = each_written(inquiry, apply, classify);
     inquiry->reverted = NULL;
-    return r;
+    TRY(r);
+    apply->is_discarded &= apply->loses_tracked || !apply->keeps_untracked;
+    if (!apply->is_discarded || apply->is_wanted_again || buf_equal(&apply->then, &apply->now))
+        return 0;
+    const struct origin *origin = inquiry->origin;
+    int untouched = git_log_leaves_alone(
+        origin->caller->environment, origin->path.data,
+        (struct git_range){buf_text(&apply->then), buf_text(&apply->now)}, &apply->gone);
+    apply->is_discarded = untouched > 0;
+    return untouched < 0 ? untouched : 0;
 }
 
 /* Appends the commit of a branch, or of HEAD if that is "". */
@@ -185,21 +220,37 @@ static int consider(struct inquiry *inquiry, const struct applied *applied,
                     enum discarded_for purpose)
 {
     struct store *store = inquiry->drafts->history->store;
-    struct earlier_apply apply = {0};
+    AUTO(earlier_apply_release) struct earlier_apply apply = {0};
     TRY(snapshot_load(store, applied->before, &apply.before));
     TRY(snapshot_load(store, applied->planned, &apply.planned));
     if (apply.before.removed || apply.planned.removed)
         return 0;
     STORED_TREE(before, inquiry->now.pool, &apply.before.state);
-    AUTO_BUF struct buf was = {0}, is = {0}, then = {0}, now = {0};
+    AUTO_BUF struct buf was = {0}, is = {0};
     TRY(origin_branch(store, &apply.before, &before, &was));
     TRY(origin_branch(store, &inquiry->origin->tip, &inquiry->now, &is));
-    TRY(find_commit(&before, buf_text(&was), &then));
-    TRY(find_commit(&inquiry->now, buf_text(&was), &now));
+    TRY(find_commit(&before, buf_text(&was), &apply.then));
+    TRY(find_commit(&inquiry->now, buf_text(&was), &apply.now));
     apply.is_wanted_again = purpose == FOR_APPLY && (*inquiry->paths || !buf_equal(&was, &is));
-    return apply.is_wanted_again || buf_equal(&then, &now)
-               ? buf_add(&inquiry->applies, &apply, sizeof(apply))
-               : 0;
+    TRY(buf_add(&inquiry->applies, &apply, sizeof(apply)));
+    apply = (struct earlier_apply){0};
+    return 0;
+}
+
+/*
+ * Judging takes a merge for each apply. So of those that commits have followed, only the ones since
+ * the last commit before the latest are judged.
+ */
+static void forget_settled(struct buf *applies)
+{
+    for (size_t i = BUF_COUNT(applies, struct earlier_apply); i-- > 0;) {
+        struct earlier_apply *apply = &BUF_ITEMS(applies, struct earlier_apply)[i];
+        if (apply->is_wanted_again || buf_equal(&apply->then, &apply->now) ||
+            buf_equal(&apply->then, &BUF_LAST(applies, struct earlier_apply)->then))
+            continue;
+        earlier_apply_release(apply);
+        buf_remove(applies, i * sizeof(*apply), sizeof(*apply));
+    }
 }
 
 static int add_to_line(void *line, const struct snapshot *snapshot)
@@ -253,6 +304,7 @@ int discarded_take_from_base(const struct origin *origin, struct drafts *drafts,
     BUF_EACH (struct applied, applied, &origin->applies)
         if (map_get(&inquiry.line, id_number(applied->source)))
             TRY(consider(&inquiry, applied, purpose));
+    forget_settled(&inquiry.applies);
     BUF_EACH (struct earlier_apply, apply, &inquiry.applies)
         TRY(judge(&inquiry, apply));
     return inquiry.gone.count ? take_from_base(&inquiry, &three_way->base) : 0;

@@ -135,6 +135,20 @@ def test_a_part_that_the_user_took_back_stays_away_until_it_is_named(snapfs, ori
     assert set(kinds(snapfs.json("apply", "ws", "--", "g"))) == {"g"}
 
 
+def test_a_new_file_that_the_user_deleted_stays_away_beside_one_that_was_kept(snapfs, origin):
+    put(snapfs, "ws", {"wanted": "new", "junk": "new"})
+    snapfs.sh("snapfs apply ws; rm junk", origin)
+    assert snapfs.json("apply", "ws")["changed"] == 0
+    assert kinds(snapfs.json("update", "ws")) == {"junk": "deleted"}
+
+
+@pytest.mark.parametrize("update", ["true", "snapfs update ws"])
+def test_discarded_work_outlasts_commits_to_other_files(snapfs, origin, update):
+    put(snapfs, "ws", {"f": "new", "d/h": "new"})
+    snapfs.sh(f"snapfs apply ws; git stash -q; echo x >g; git commit -qam g; {update}", origin)
+    assert set(kinds(snapfs.json("apply", "ws"))) == {"f", "d/h"}
+
+
 def test_a_committed_revert_is_the_users_change(snapfs, origin):
     put(snapfs, "ws", {"f": "new"})
     snapfs.sh("snapfs apply ws; git commit -qam fix; git revert --no-edit HEAD", origin)
