@@ -7,7 +7,6 @@ daemon_sources += files(
   'host_files.c',
   'identity.c',
   'lfs.c',
-  'log.c',
   'new_commits.c',
   'path.c',
   'program.c',

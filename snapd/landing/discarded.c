@@ -1,7 +1,7 @@
 /*
  * An apply's change to a file is gone if reverting it would leave the file as it is. Where only
  * some are gone, the user has chosen, and they stay away. Where all are, and no commit in between
- * has touched them, the apply was discarded, as by `git checkout .` or `git stash`. Those leave
+ * has had them, the apply was discarded, as by `git checkout .` or `git stash`. Those leave
  * untracked files behind, which therefore do not count once a tracked file's change is gone.
  *
  * An apply that names paths, or is made on another branch, brings every change that is gone.
@@ -9,8 +9,8 @@
 #include "snapd/landing/discarded.h"
 
 #include "fs/merge/repository.h"
-#include "snapd/git/log.h"
 #include "snapd/history/ancestry.h"
+#include "snapd/landing/committed.h"
 
 #include <xxhash.h>
 
@@ -181,6 +181,18 @@ static int revert(struct inquiry *inquiry, const struct earlier_apply *apply,
     return 0;
 }
 
+static int check_uncommitted(const struct inquiry *inquiry, struct earlier_apply *apply)
+{
+    STORED_TREE(before, inquiry->now.pool, &apply->before.state);
+    STORED_TREE(planned, inquiry->now.pool, &apply->planned.state);
+    strings_sort(&apply->gone);
+    int found = committed_find(&(struct commit_search){inquiry->origin, buf_text(&apply->then),
+                                                       buf_text(&apply->now), &before, &planned,
+                                                       &apply->gone});
+    apply->is_discarded = !found;
+    return found < 0 ? found : 0;
+}
+
 static int judge(struct inquiry *inquiry, struct earlier_apply *apply)
 {
     int kept = apply->is_wanted_again ? 0 : each_written(inquiry, apply, stop_at_kept);
@@ -197,14 +209,9 @@ static int judge(struct inquiry *inquiry, struct earlier_apply *apply)
     inquiry->reverted = NULL;
     TRY(r);
     apply->is_discarded &= apply->loses_tracked || !apply->keeps_untracked;
-    if (!apply->is_discarded || apply->is_wanted_again || buf_equal(&apply->then, &apply->now))
+    if (!apply->is_discarded || apply->is_wanted_again || !apply->gone.length || buf_equal(&apply->then, &apply->now))
         return 0;
-    const struct origin *origin = inquiry->origin;
-    int untouched = git_log_leaves_alone(
-        origin->caller->environment, origin->path.data,
-        (struct git_range){buf_text(&apply->then), buf_text(&apply->now)}, &apply->gone);
-    apply->is_discarded = untouched > 0;
-    return untouched < 0 ? untouched : 0;
+    return check_uncommitted(inquiry, apply);
 }
 
 /* Appends the commit of a branch, or of HEAD if that is "". */

@@ -3,6 +3,7 @@ daemon_sources += files(
   'apply_plan.c',
   'base.c',
   'branch.c',
+  'committed.c',
   'compare.c',
   'delivery.c',
   'discarded.c',

@@ -156,6 +156,28 @@ def test_a_committed_revert_is_the_users_change(snapfs, origin):
     assert kinds(snapfs.json("update", "ws")) == {"f": "modified"}
 
 
+@pytest.mark.parametrize("update", ["true", "snapfs update ws"])
+@pytest.mark.parametrize("afterwards, last", [
+    ("git commit -q --allow-empty -m other", {}),
+    ("for n in 1 2; do sed -i 9c$n f; git commit -qam $n; done", {"l9": "2"}),
+])
+def test_discarded_work_comes_again_after_commits_that_never_had_it(
+    snapfs, origin, update, afterwards, last
+):
+    snapfs.run("ws", "sed -i 2cfix f; rm g; echo new > new")
+    snapfs.sh(f"snapfs apply ws; git stash -qu; {afterwards}; {update}; snapfs apply ws", origin)
+    assert (origin / "f").read_text() == lines("f", l2="fix", **last)
+    assert (origin / "new").exists() and not (origin / "g").exists()
+
+
+@pytest.mark.parametrize("change", ["sed -i 2cfix f", "rm g", "touch new", "chmod +x g"])
+def test_work_that_a_commit_had_among_other_edits_stays_reverted(snapfs, origin, change):
+    snapfs.run("ws", change)
+    snapfs.sh("snapfs apply ws; sed -i 9cmine f; git add -A; git commit -qm both;"
+              "git revert -n HEAD; sed -i 7cmine f; git commit -qam back", origin)
+    assert snapfs.json("apply", "ws")["changed"] == 0
+
+
 ACCIDENTS = {
     "mkdir -p ws/lost+found": "emptied",
     "cp -r away ws; rm -r ws/*": "emptied",
