@@ -133,6 +133,17 @@ static int add_credentials(struct search *search, file_id id, const struct buf *
     return map_set(&search->found, id, 1);
 }
 
+static int add_unpublished(struct search *search, const struct inode *file, const struct buf *paths,
+                           enum credential_kind kind, const struct buf *content)
+{
+    BUF_EACH (char *, path, paths) {
+        int published = is_published(search, file, *path, kind, content);
+        if (published)
+            return published < 0 ? published : 0;
+    }
+    return add_credentials(search, file->id, paths, kind);
+}
+
 /* `name` is the path by which it was found: one of its own, or a symlink's. */
 static int judge(struct search *search, const struct inode *file, const char *name)
 {
@@ -145,10 +156,7 @@ static int judge(struct search *search, const struct inode *file, const char *na
     if (r <= 0)
         return r;
     TRY(list_paths(search->tree, file->id, &paths));
-    BUF_EACH (char *, path, &paths)
-        if ((r = is_published(search, file, *path, kind, &content)) != 0)
-            return r < 0 ? r : 0;
-    return add_credentials(search, file->id, &paths, kind);
+    return add_unpublished(search, file, &paths, kind, &content);
 }
 
 static int examine(struct search *search, file_id id)
@@ -260,19 +268,84 @@ static int examine_written(void *context, const struct difference *difference)
                         ?: add_credentials(search, file->id, &paths, CREDENTIAL_FILE);
 }
 
+static int note_known(struct search *search)
+{
+    BUF_EACH (struct credential, known, search->out) {
+        struct inode file;
+        TRY(path_lookup(search->tree, (struct tree_path){known->area, known->path}, &file));
+        TRY(map_set(&search->found, file.id, 1));
+    }
+    return 0;
+}
+
 int credentials_find_written(const struct tree *before, const struct tree *after,
                              const struct buf *tokens, struct buf *out)
 {
     struct token_search written = {{after, .out = out}, before, tokens};
-    int r = 0;
-    BUF_EACH (struct credential, known, out) {
-        struct inode file;
-        r = r ?: path_lookup(after, (struct tree_path){known->area, known->path}, &file)
-                  ?: map_set(&written.search.found, file.id, 1);
-    }
-    r = r ?: diff_all_areas(before, after, DIFF_CONTENT, examine_written, &written);
+    int r = note_known(&written.search)
+                ?: diff_all_areas(before, after, DIFF_CONTENT, examine_written, &written);
     search_release(&written.search);
     return r;
+}
+
+struct original {
+    const struct tree *tree;
+    struct inode file;
+};
+
+struct copy_search {
+    struct search search;
+    struct buf originals; /* of struct original */
+};
+
+static void copy_search_release(struct copy_search *copies)
+{
+    search_release(&copies->search);
+    buf_free(&copies->originals);
+}
+
+static int add_original(struct copy_search *copies, const struct tree *tree,
+                        const struct credential *credential)
+{
+    struct original original = {.tree = tree};
+    struct tree_path where = {credential->area, credential->path};
+    bool is_there = path_lookup(tree, where, &original.file) == 0 && S_ISREG(original.file.mode);
+    return is_there &&
+                   (tree != copies->search.tree || map_get(&copies->search.found, original.file.id))
+               ? buf_add(&copies->originals, &original, sizeof(original))
+               : 0;
+}
+
+static int examine_copy(void *context, const struct difference *difference)
+{
+    struct copy_search *copies = context;
+    struct search *search = &copies->search;
+    const struct inode *file = difference->new;
+    if (!file || !S_ISREG(file->mode) || map_get(&search->found, file->id))
+        return 0;
+    int same = 0;
+    BUF_EACH (struct original, original, &copies->originals)
+        if (!same && original->file.size == file->size)
+            same = content_equal(original->tree, &original->file, search->tree, file);
+    if (same <= 0)
+        return same;
+    AUTO_STRINGS struct buf paths = {0};
+    TRY(list_paths(search->tree, file->id, &paths));
+    return add_unpublished(search, file, &paths, CREDENTIAL_FILE, NULL);
+}
+
+int credentials_find_copies(const struct tree *before, const struct buf *originals,
+                            const struct tree *after, struct buf *out)
+{
+    AUTO(copy_search_release)
+    struct copy_search copies = {.search = {after, .tracked.tree = after, .out = out}};
+    TRY(note_known(&copies.search));
+    BUF_EACH (struct credential, each, originals)
+        if (each->whole)
+            TRY(add_original(&copies, before, each) ?: add_original(&copies, after, each));
+    return copies.originals.length
+               ? diff_all_areas(before, after, DIFF_CONTENT, examine_copy, &copies)
+               : 0;
 }
 
 static int has_tokens(const struct tree *tree, char *path, struct credential *out)

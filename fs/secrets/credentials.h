@@ -20,6 +20,10 @@ int credentials_find(const struct tree *tree, const struct buf *suspects, struct
 int credentials_find_written(const struct tree *before, const struct tree *after,
                              const struct buf *tokens, struct buf *out);
 
+/* Adds the other files that have become copies of `originals`, the credentials of `before`. */
+int credentials_find_copies(const struct tree *before, const struct buf *originals,
+                            const struct tree *after, struct buf *out);
+
 /* Gives 1 if `pulled` lacks a project's file that `own` has, or its tokens. Borrows the path. */
 int credential_find_lacking(const struct tree *pulled, const struct tree *own, char *path,
                             struct credential *out);

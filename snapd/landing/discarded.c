@@ -209,7 +209,8 @@ static int judge(struct inquiry *inquiry, struct earlier_apply *apply)
     inquiry->reverted = NULL;
     TRY(r);
     apply->is_discarded &= apply->loses_tracked || !apply->keeps_untracked;
-    if (!apply->is_discarded || apply->is_wanted_again || !apply->gone.length || buf_equal(&apply->then, &apply->now))
+    if (!apply->is_discarded || apply->is_wanted_again || !apply->gone.length ||
+        buf_equal(&apply->then, &apply->now))
         return 0;
     return check_uncommitted(inquiry, apply);
 }

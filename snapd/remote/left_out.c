@@ -13,6 +13,7 @@ struct scrub {
     struct masking *masking;
     json_t *listed;   /* each entry of the parcel's `left_out`, as its kind, a space and its name */
     bool run_is_over; /* so what is found from now on, the run has made */
+    struct tree_state run_start; /* with its secrets */
     const struct earlier_runs *earlier;
 };
 
@@ -84,6 +85,18 @@ static int find_written(const struct scrub *scrub, const struct tree *after, str
     return tokens->length ? credentials_find_written(&first, after, tokens, out) : 0;
 }
 
+/* A credential stays one under another name, as after `mv .env /tmp/aside`. */
+static int find_copies(const struct tree_state *earlier, const struct tree *after, struct buf *out)
+{
+    AUTO(secret_survey_release) struct secret_survey survey = {0};
+    AUTO(credentials_free) struct buf originals = {0};
+    AUTO_TREE struct tree before;
+    tree_open(after->pool, earlier, &before);
+    TRY(secret_survey_take(before.pool, earlier, &survey));
+    TRY(credentials_find(&before, &survey.suspects, &originals));
+    return credentials_find_copies(&before, &originals, after, out);
+}
+
 static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct volume **volume)
 {
     struct engine *engine = scrub->engine;
@@ -97,6 +110,8 @@ static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct
     if (scrub->parcel->run)
         BUF_EACH (struct credential, credential, &credentials)
             TRY(credential_list_values(&tree, credential, &scrub->masking->values));
+    TRY(scrub->earlier->anchor ? find_copies(&scrub->earlier->first, &tree, &credentials) : 0);
+    TRY(scrub->run_is_over ? find_copies(&scrub->run_start, &tree, &credentials) : 0);
     TRY(find_written(scrub, &tree, &credentials));
     if (!credentials.length && !survey.loose.length)
         return 0;
@@ -169,7 +184,7 @@ int earlier_runs_find(struct history *history, const struct lineage *lineage,
     const struct lineage_root *root = BUF_LAST(&lineage->roots, struct lineage_root);
     struct snapshot first;
     TRY(secret_variables_list_tokens(history->store, lineage, &out->tokens));
-    if (!out->tokens.length || !root)
+    if (!root)
         return 0;
     TRY(snapshot_load(history->store, root->id, &first));
     out->first = first.state;
@@ -183,7 +198,12 @@ int left_out_take(struct engine *engine, struct parcel *parcel, const struct ear
                   struct volume *volumes[TREE_LOGS], struct masking *masking)
 {
     AUTO_JSON json_t *listed = json_object();
-    struct scrub scrub = {engine, parcel, masking, listed, .earlier = earlier};
+    struct scrub scrub = {engine,
+                          parcel,
+                          masking,
+                          listed,
+                          .run_start = parcel->trees[TREE_BEFORE],
+                          .earlier = earlier};
     for (size_t i = 0; i < json_array_size(parcel->left_out); i++) {
         const json_t *entry = json_array_get(parcel->left_out, i);
         TRY(mark_listed(&scrub, json_text(entry, "kind") ?: "", json_text(entry, "name") ?: ""));

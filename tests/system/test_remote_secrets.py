@@ -274,3 +274,14 @@ def test_a_credential_that_is_deleted_here_is_merged_as_deleted(snapfs):
     snapfs.sh("""snapfs pull remote; snapfs run x -- touch new; snapfs merge ws x
         snapfs fork ws tidy; snapfs run tidy -- rm .env""")
     assert snapfs.json("merge", "ws", "tidy")["changes"] == [{"path": ".env", "kind": "deleted"}]
+
+
+def test_a_credential_that_was_moved_or_copied_stays_behind(snapfs):
+    snapfs.init(files={".env": f"KEY={TOKEN}\n", "web/.env.local": f"KEY={TOKEN}2\n"})
+    snapfs.run("ws", "cp .env env.copy; mv web/.env.local /tmp/aside;"
+                     "echo A=1 >defaults; cp defaults web/.env")
+    assert push(snapfs, "ws", "--with-home").keys() == {".env", "env.copy", "tmp:aside", "web/.env"}
+    snapfs("put", "ws", "late.env", input=f"KEY={TOKEN}3\n")
+    snapfs.run("ws", "mv late.env settings")
+    assert "settings" in push(snapfs, "r2", name="run")
+    assert not is_sent(snapfs)
