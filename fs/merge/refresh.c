@@ -16,8 +16,6 @@
 #include "fs/merge/edit.h"
 #include "fs/merge/repository.h"
 
-#include <xxhash.h>
-
 /* What we have done to one repository. */
 struct standing {
     struct buf path, branch;
@@ -42,13 +40,6 @@ static void refresher_release(struct refresher *refresher)
     map_free(&refresher->verdicts);
 }
 
-static int add_to_digest(void *digest, const struct index_entry *entry)
-{
-    *(uint64_t *)digest += XXH3_64bits_withSeed(entry->path, strlen(entry->path),
-                                                XXH3_64bits(entry->identity, entry->identity_size));
-    return 0;
-}
-
 /* Appends HEAD's branch and commit, or the tables that hold them, and a digest of the index. */
 static int describe_head(const struct tree *tree, const char *repository, struct buf *out)
 {
@@ -57,7 +48,7 @@ static int describe_head(const struct tree *tree, const char *repository, struct
     TRY(repository_branch(tree, repository, out));
     TRY(repository_head(tree, repository, &commit));
     TRY(content_read_at(tree, repository, REFTABLE "/tables.list", out));
-    TRY(repository_each_indexed(tree, repository, add_to_digest, &digest));
+    TRY(repository_index_digest(tree, repository, &digest));
     return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
 }
 

@@ -7,6 +7,7 @@
 #include "fs/base/io.h"
 
 #include <fcntl.h>
+#include <xxhash.h>
 
 enum {
     SHA1_SIZE = 20,
@@ -214,4 +215,32 @@ int repository_head(const struct tree *tree, const char *repository, struct buf 
     TRY(repository_ref(tree, repository, branch.length ? branch.data : "HEAD", out));
     return (out->length == 2UL * SHA1_SIZE || out->length == 2UL * SHA256_SIZE) &&
            strspn(out->data, HEX_DIGITS) == out->length;
+}
+
+static int add_to_digest(void *digest, const struct index_entry *entry)
+{
+    *(uint64_t *)digest += XXH3_64bits_withSeed(entry->path, strlen(entry->path),
+                                                XXH3_64bits(entry->identity, entry->identity_size));
+    return 0;
+}
+
+int repository_index_digest(const struct tree *tree, const char *repository, uint64_t *out)
+{
+    *out = 0;
+    return repository_each_indexed(tree, repository, add_to_digest, out);
+}
+
+int repository_index_was_refreshed(const struct tree *old, const struct tree *new,
+                                   struct tree_path where)
+{
+    const char *slash = strrchr(where.path, '/');
+    if (where.area != AREA_PROJECT || !slash || strcmp(slash, "/index") != 0 ||
+        !repository_prefix(where.path))
+        return 0;
+    AUTO_BUF struct buf repository = {0};
+    uint64_t was, is;
+    TRY(buf_add(&repository, where.path, (size_t)(slash - where.path)));
+    TRY(repository_index_digest(old, repository.data, &was));
+    TRY(repository_index_digest(new, repository.data, &is));
+    return was && was == is;
 }

@@ -31,6 +31,13 @@ int repository_each_indexed(const struct tree *tree, const char *repository,
                             int (*visit)(void *context, const struct index_entry *entry),
                             void *context);
 
+/* Of what is staged, or 0 if nothing is. */
+int repository_index_digest(const struct tree *tree, const char *repository, uint64_t *out);
+
+/* Gives 1 if a path is an index that stages the same in both trees, as after `git status`. */
+int repository_index_was_refreshed(const struct tree *old, const struct tree *new,
+                                   struct tree_path where);
+
 /* Appends the ref that HEAD names, or nothing if it is detached. */
 int repository_branch(const struct tree *tree, const char *repository, struct buf *out);
 

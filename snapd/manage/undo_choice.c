@@ -5,6 +5,7 @@
 #include "snapd/manage/undo_choice.h"
 
 #include "fs/merge/database.h"
+#include "fs/merge/repository.h"
 #include "snapd/history/journal.h"
 #include "snapd/history/refs.h"
 #include "snapd/history/run_entry.h"
@@ -82,6 +83,15 @@ static int stop_at_own(void *context, const struct difference *difference, enum 
     return owner != OWNER_OTHER;
 }
 
+static int stop_at_own_work(void *context, const struct difference *difference, enum owner owner)
+{
+    const struct work *work = context;
+    if (owner == OWNER_OTHER)
+        return 0;
+    int refreshed = repository_index_was_refreshed(&work->source, &work->after, difference->where);
+    return refreshed < 0 ? refreshed : !refreshed;
+}
+
 static int stop_at_database(void *sides, const struct difference *difference)
 {
     AUTO_BUF struct buf path = {0};
@@ -122,7 +132,8 @@ static int consider(const struct search *search, json_int_t number, json_t *entr
     int differs = work_open(workspace, out, search->caller->error);
     if (differs <= 0)
         return differs;
-    return work_each(out, stop_at_own, NULL) ?: check_no_server_wrote(search, out);
+    return work_each(out, is_particular(search->wish) ? stop_at_own : stop_at_own_work, out)
+               ?: check_no_server_wrote(search, out);
 }
 
 static int refuse_nothing(const struct search *search, bool changed_nothing)

@@ -1,6 +1,7 @@
 #include "snapd/manage/undo_paths.h"
 
 #include "fs/merge/database.h"
+#include "fs/merge/repository.h"
 #include "snapd/history/paths.h"
 
 #define FORCE_HINT "add --force to undo it all the same; the present state is kept as a snapshot"
@@ -133,10 +134,16 @@ static int spare_other(void *context, const struct difference *difference, enum 
     return clash <= 0 ? clash : refuse_shared(plan, left.where);
 }
 
-static int check_later(void *plan, const struct difference *difference)
+static int check_later(void *context, const struct difference *difference)
 {
+    struct plan *plan = context;
     int clash = clashes(plan, difference);
-    return clash <= 0 ? clash : refuse(plan, difference->where, "has changed since");
+    if (clash <= 0)
+        return clash;
+    int refreshed =
+        repository_index_was_refreshed(&plan->work->after, plan->present, difference->where);
+    TRY(refreshed);
+    return refreshed ? 0 : refuse(plan, difference->where, "has changed since");
 }
 
 static int make_plan(struct plan *plan)

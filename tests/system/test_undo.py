@@ -333,3 +333,14 @@ def test_random_writes_of_two_runs_and_an_editor_are_told_apart(snapfs, seed):
         snapfs("undo", "ws", "--step", run)
         state[run] = start[run]
         assert texts(top) == dict(ChainMap(*state.values()))
+
+
+def test_a_look_at_git_status_is_neither_undone_nor_in_the_way(snapfs, top):
+    snapfs.run("ws", "git init -q; git add .")
+    snapfs.run("ws", "echo new > a; git add a")
+    snapfs.run("ws", "git rm -q --cached d/c")
+    snapfs.run("ws", "touch -d yesterday b; git status")
+    assert snapfs.json("undo", "ws")["undone"] == "r3"
+    snapfs.sh("touch -d '2 days ago' b; git status", top)
+    assert snapfs.json("undo", "ws")["undone"] == "r2"
+    assert snapfs.sh("cat a; git diff; git ls-files", top) == "olda\nb\nd/c\n"
