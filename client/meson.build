@@ -1,6 +1,6 @@
 proto_sources = files(
+  'proto/heartbeat.c',
   'proto/json.c',
-  'proto/pulse.c',
   'proto/wire.c',
 )
 proto_dep = declare_dependency(
@@ -30,7 +30,6 @@ cli_sources = files(
   'cli/explore.c',
   'cli/graph.c',
   'cli/help.c',
-  'cli/left_out.c',
   'cli/main.c',
   'cli/manual.c',
   'cli/replay.c',
@@ -41,10 +40,11 @@ cli_sources = files(
   'cli/show_diff.c',
   'cli/show_explore.c',
   'cli/show_landing.c',
+  'cli/show_left_out.c',
   'cli/show_run.c',
+  'cli/show_stats.c',
   'cli/show_store.c',
   'cli/signals.c',
-  'cli/stats.c',
   'cli/terminal.c',
   'cli/text.c',
 )

@@ -1,14 +1,20 @@
 daemon_sources = []
+subdir('catalog')
+subdir('core')
+subdir('files')
+subdir('gc')
 subdir('git')
-subdir('history')
+subdir('health')
+subdir('import')
+subdir('init')
 subdir('landing')
-subdir('manage')
 subdir('remote')
 subdir('replay')
+subdir('rollback')
 subdir('runs')
 subdir('sandbox')
 subdir('service')
-subdir('upkeep')
+subdir('workspace')
 
 daemon_dep = declare_dependency(
   link_with: static_library(

@@ -1,8 +1,8 @@
 /* The commands that reach other stores. */
 #include "client/cli/commands.h"
-#include "client/cli/left_out.h"
 #include "client/cli/request.h"
 #include "client/cli/show.h"
+#include "client/cli/show_left_out.h"
 
 /* What stands between a pulled run and its replay is said on any standard error. */
 static void remark(const char *verb, const char *dropping, const json_t *result)

@@ -1,8 +1,8 @@
 /* The commands on the store as a whole. */
 #include "client/cli/commands.h"
 #include "client/cli/daemon.h"
+#include "client/cli/show_stats.h"
 #include "client/cli/show_store.h"
-#include "client/cli/stats.h"
 
 /* clang-format off */
 const struct command store_commands[] = {

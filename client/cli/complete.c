@@ -4,7 +4,7 @@
  * decide it all: the name of a value, such as WS or none|host, says what may stand there.
  */
 #include "client/cli/cli.h"
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 
 enum {
     EXIT_FILES = 1,  /* the shell is to offer files */
@@ -33,12 +33,12 @@ static json_t *ask(const char *verb, const char *workspace, const char *field)
     AUTO_JSON json_t *result = NULL;
     struct error ignored;
     if (wire_default_store(&store, &ignored) < 0 || access(store.data, F_OK) < 0 ||
-        ask_connect(store.data, SNAPFS_SEND_CONTEXT, &client, &result) < 0)
+        call_connect(store.data, SNAPFS_SEND_CONTEXT, &client, &result) < 0)
         return NULL;
-    ask_client(client,
-               json_pack("{s:s, s:o*}", "verb", verb, "workspace",
-                         workspace ? json_bytes(workspace) : NULL),
-               NULL, &result);
+    call_client(client,
+                json_pack("{s:s, s:o*}", "verb", verb, "workspace",
+                          workspace ? json_bytes(workspace) : NULL),
+                NULL, &result);
     return json_incref(json_object_get(result, field));
 }
 

@@ -16,14 +16,14 @@ static int say_not_running(json_t **answer)
 static int stop_daemon(snapfs *client, json_t *force, json_t **answer)
 {
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)json_number(*answer, "pid"), 0);
-    TRY(ask_client(client, json_pack("{s:s, s:O*}", "verb", "shutdown", "force", force), NULL,
-                   answer));
-    AUTO(pulse_release)
-    struct pulse pulse = {.store = client->store, .ping = -1, .needs_socket = true};
-    if (process < 0 || pulse_await(&pulse, process, POLLIN) == 0)
+    TRY(call_client(client, json_pack("{s:s, s:O*}", "verb", "shutdown", "force", force), NULL,
+                    answer));
+    AUTO(heartbeat_release)
+    struct heartbeat heartbeat = {.store = client->store, .ping = -1, .needs_socket = true};
+    if (process < 0 || heartbeat_await(&heartbeat, process, POLLIN) == 0)
         return say_not_running(answer);
     struct error error;
-    int r = pulse_explain(client->store, client->daemon, &error);
+    int r = heartbeat_explain(client->store, client->daemon, &error);
     json_decref(*answer);
     *answer = client_error(r, &error);
     return r;
@@ -40,8 +40,8 @@ int request_daemon(const struct invocation *invocation, json_t **answer)
     if (force && !stop)
         return refuse(answer, -EINVAL, "leave it out", "--force goes only with daemon stop");
     AUTO_CLIENT snapfs *client = NULL;
-    int r = ask_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, answer);
-    r = r ?: ask_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer);
+    int r = call_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, answer);
+    r = r ?: call_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer);
     if (r == 0 && stop)
         r = stop_daemon(client, force, answer);
     return r == -ECONNREFUSED && !start ? say_not_running(answer) : r;

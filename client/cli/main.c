@@ -1,6 +1,6 @@
 #include "client/cli/cli.h"
 #include "client/cli/request.h"
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 #include "config.h"
 
 #include <fcntl.h>

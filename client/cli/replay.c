@@ -1,7 +1,7 @@
 #include "client/cli/replay.h"
 
-#include "client/cli/left_out.h"
 #include "client/cli/request.h"
+#include "client/cli/show_left_out.h"
 #include "client/cli/show_run.h"
 
 static int request_with(const struct invocation *invocation, unsigned traits, json_t **answer)
@@ -110,7 +110,7 @@ static void show_place(const json_t *divergence)
     putchar('\n');
 }
 
-static void show_stray(const json_t *process)
+static void show_mismatch(const json_t *process)
 {
     if (!json_is_object(process))
         return;
@@ -168,7 +168,7 @@ void show_replay(const json_t *result, const json_t *request)
     bool diverged = !json_flag(result, "identical");
     if (diverged) {
         show_place(divergence);
-        show_stray(json_object_get(divergence, "process"));
+        show_mismatch(json_object_get(divergence, "process"));
         show_verdict(json_object_get(result, "original"), "; its replay ");
         show_verdict(result, "\n");
     } else {

@@ -2,7 +2,7 @@
 
 #include "client/cli/signals.h"
 #include "client/cli/terminal.h"
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 #include "fs/base/io.h"
 
 #include <poll.h>
@@ -125,7 +125,7 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, stru
 {
     AUTO_CLIENT snapfs *client = NULL;
     TRY(describe_caller(invocation));
-    TRY(ask_connect(NULL, 0, &client, answer));
+    TRY(call_connect(NULL, 0, &client, answer));
 
     unsigned traits = invocation->command->traits;
     AUTO(terminal_take_back) struct terminal_loan loan = {0};
@@ -147,7 +147,7 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, stru
     };
     if (signals >= 0)
         start_ticking();
-    int r = ask_client(client, json_incref(invocation->request), &streams, answer);
+    int r = call_client(client, json_incref(invocation->request), &streams, answer);
     if (r == 0)
         alarm(0);
     erase_progress(&display);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/cli.h"
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 
 /* A string, or "-" if it is missing. */
 static inline const char *field(const json_t *object, const char *key)

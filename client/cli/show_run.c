@@ -31,10 +31,10 @@ void show_config(const json_t *result, const json_t *request)
 static void show_published(FILE *stream, const char *before, const json_t *run, const char *after)
 {
     size_t i;
-    const json_t *door;
-    json_array_foreach (json_object_get(run, "published"), i, door)
-        fprintf(stream, "%s127.0.0.1:%lld->%lld%s", before, json_number(door, "host_port"),
-                json_number(door, "port"), after);
+    const json_t *published;
+    json_array_foreach (json_object_get(run, "published"), i, published)
+        fprintf(stream, "%s127.0.0.1:%lld->%lld%s", before, json_number(published, "host_port"),
+                json_number(published, "port"), after);
 }
 
 static void explain_refusals(const json_t *run)

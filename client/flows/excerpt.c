@@ -56,7 +56,7 @@ static size_t weigh(const struct buf *text, size_t at, size_t *cost)
     return length ?: 1;
 }
 
-static size_t fit_head(const struct buf *text, size_t limit, uint64_t lines)
+static size_t truncate_head(const struct buf *text, size_t limit, uint64_t lines)
 {
     size_t at = 0, line_end = 0, cost = 0;
     while (at < text->length) {
@@ -73,7 +73,7 @@ static size_t fit_head(const struct buf *text, size_t limit, uint64_t lines)
     return at;
 }
 
-static size_t fit_tail(const struct buf *text, size_t limit)
+static size_t truncate_tail(const struct buf *text, size_t limit)
 {
     size_t total = 0, dropped = 0, at = 0;
     while (at < text->length)
@@ -87,7 +87,7 @@ static size_t fit_tail(const struct buf *text, size_t limit)
 
 struct cut excerpt_page(const struct excerpt *excerpt, uint64_t lines)
 {
-    size_t head = fit_head(&excerpt->head, excerpt->limit, lines ?: UINT64_MAX);
+    size_t head = truncate_head(&excerpt->head, excerpt->limit, lines ?: UINT64_MAX);
     return (struct cut){head, 0, excerpt->size - min_u64(excerpt->start, excerpt->size) - head};
 }
 
@@ -96,15 +96,15 @@ struct cut excerpt_both_ends(const struct excerpt *excerpt)
     struct cut whole = excerpt_page(excerpt, 0);
     if (!whole.omitted)
         return whole;
-    size_t head = fit_head(&excerpt->head, excerpt->limit / 2, UINT64_MAX);
+    size_t head = truncate_head(&excerpt->head, excerpt->limit / 2, UINT64_MAX);
     uint64_t rest = whole.head + whole.omitted - head;
-    size_t tail = min_u64(fit_tail(&excerpt->tail, excerpt->limit / 2), rest);
+    size_t tail = min_u64(truncate_tail(&excerpt->tail, excerpt->limit / 2), rest);
     return (struct cut){head, tail, rest - tail};
 }
 
 size_t excerpt_tail(const struct excerpt *excerpt)
 {
-    return fit_tail(&excerpt->tail, excerpt->limit);
+    return truncate_tail(&excerpt->tail, excerpt->limit);
 }
 
 size_t text_prefix(const char *text, size_t limit)

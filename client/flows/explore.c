@@ -1,5 +1,5 @@
 /* All forks are made at once, from one snapshot. Workers then take the trials in their order. */
-#include "client/flows/account.h"
+#include "client/flows/explore_summary.h"
 #include "client/flows/trial.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
@@ -233,7 +233,7 @@ static int conclude(struct search *search, json_t **answer)
                         search->interrupted, "unmatched_protect");
     note_unmatched_globs(search, *answer);
     if (!search->interrupted)
-        account_keep(exploration, *answer);
+        explore_summary_save(exploration, *answer);
     if (!exploration->keep && remove_all_but(search, winner, &removal) < 0)
         json_put(*answer, "cleanup", STEAL(removal));
     json_put(*answer, "removed", json_incref(json_object_get(removal, "removed")) ?: json_array());

@@ -1,8 +1,8 @@
 cli_sources += files(
-  'account.c',
-  'ask.c',
+  'daemon_call.c',
   'excerpt.c',
   'explore.c',
+  'explore_summary.c',
   'foreign.c',
   'hook.c',
   'project.c',

@@ -76,10 +76,10 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
         snprintf(suffix, sizeof(suffix), "%u", number);
         json_t *name = number == 1 ? json_null() : project_name(strrchr(path, '/') + 1, suffix);
         int r =
-            ask_store(NULL,
-                      json_pack("{s:s, s:o, s:o, s:o}", "verb", "init", "path", json_bytes(path),
-                                "name", name, "environment", own_environment()),
-                      streams, answer);
+            call_store(NULL,
+                       json_pack("{s:s, s:o, s:o, s:o}", "verb", "init", "path", json_bytes(path),
+                                 "name", name, "environment", own_environment()),
+                       streams, answer);
         if (!failed_with(*answer, "exists"))
             return r ?: json_put(*answer, "name", json_bytes(json_text(*answer, "workspace")));
     }
@@ -87,7 +87,7 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
 
 int project_open(const char *path, const struct snapfs_streams *streams, json_t **answer)
 {
-    TRY(ask_daemon(json_pack("{s:s}", "verb", "ls"), answer));
+    TRY(call_daemon(json_pack("{s:s}", "verb", "ls"), answer));
     AUTO_JSON json_t *listing = STEAL(*answer);
     const json_t *rows = json_object_get(listing, "workspaces");
     *answer = json_incref(project_mounted_at(rows, path) ?: project_imported_from(rows, path));

@@ -1,7 +1,7 @@
 /* From a directory of the host to its workspaces. */
 #pragma once
 
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 
 /* The row of `ls` for the innermost workspace whose mount holds a real path, or NULL. */
 json_t *project_mounted_at(const json_t *rows, const char *path);

@@ -1,7 +1,7 @@
 /* One candidate of an exploration, from its fork to its verdict. */
 #pragma once
 
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 #include "client/flows/explore.h"
 
 #include <stdatomic.h>
@@ -23,6 +23,6 @@ int trial_run(struct trial *trial, json_t **problem);
 /* Ends the run that it is in. The caller has set `cancelled`, and holds the lock. */
 void trial_kill(const struct trial *trial);
 
-/* ask_store(), from the exploration's directory. */
+/* call_store(), from the exploration's directory. */
 int explore_request(const struct exploration *exploration, json_t *request,
                     const struct snapfs_streams *streams, json_t **answer);

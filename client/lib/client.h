@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/lib/snapfs.h"
-#include "client/proto/pulse.h"
+#include "client/proto/heartbeat.h"
 #include "client/proto/wire.h"
 
 struct snapfs {

@@ -102,7 +102,7 @@ int client_reconnect(snapfs *client, struct error *error)
 {
     close_fd(&client->socket);
     int64_t waited = 0;
-    for (int attempt = 0; waited < PULSE_PATIENCE; attempt++) {
+    for (int attempt = 0; waited < HEARTBEAT_TIMEOUT; attempt++) {
         int64_t started = clock_steady();
         client_pause(attempt);
         struct error problem = {0};
@@ -111,9 +111,9 @@ int client_reconnect(snapfs *client, struct error *error)
             *error = r < 0 ? problem : (struct error){0};
             return r;
         }
-        waited += pulse_time_since(started);
+        waited += heartbeat_time_since(started);
     }
-    return pulse_explain(client->store, 0, error);
+    return heartbeat_explain(client->store, 0, error);
 }
 
 void client_pause(int attempt)

@@ -26,12 +26,12 @@ _Static_assert(sizeof(struct snapfs_streams) ==
                "struct snapfs_streams must not end in padding");
 
 enum {
-    MAX_ATTEMPTS = 150 /* with the pauses between them, about PULSE_PATIENCE */
+    MAX_ATTEMPTS = 150 /* with the pauses between them, about HEARTBEAT_TIMEOUT */
 };
 
 struct exchange {
     int socket;
-    struct pulse pulse;
+    struct heartbeat heartbeat;
     bool sent_more; /* than the request */
     bool unread;    /* the daemon went away without reading the request */
     struct snapfs_streams streams;
@@ -43,7 +43,7 @@ struct exchange {
 
 static void exchange_release(struct exchange *exchange)
 {
-    pulse_release(&exchange->pulse);
+    heartbeat_release(&exchange->heartbeat);
     json_decref(exchange->answer);
 }
 
@@ -52,7 +52,7 @@ static int send_more(struct exchange *exchange, enum channel channel, const char
                      size_t length)
 {
     exchange->sent_more = true;
-    int r = wire_send_watching(exchange->socket, &exchange->pulse, channel, bytes, length);
+    int r = wire_send_watching(exchange->socket, &exchange->heartbeat, channel, bytes, length);
     return r == -ECONNRESET ? 0 : r;
 }
 
@@ -102,7 +102,7 @@ static int take_message(struct exchange *exchange, const struct buf *text)
 
 static int take_frame(struct exchange *exchange, struct buf *payload)
 {
-    int channel = wire_receive_watching(exchange->socket, &exchange->pulse, payload);
+    int channel = wire_receive_watching(exchange->socket, &exchange->heartbeat, payload);
     TRY(channel);
     if (channel == CHANNEL_MESSAGE)
         return take_message(exchange, payload);
@@ -132,7 +132,7 @@ static int converse(struct exchange *exchange)
             {exchange->streams.signals, POLLIN, 0},
             {exchange->streams.cancel, POLLIN, 0},
         };
-        TRY(pulse_poll(&exchange->pulse, waits, COUNT_OF(waits)));
+        TRY(heartbeat_poll(&exchange->heartbeat, waits, COUNT_OF(waits)));
         if (waits[3].revents)
             return FAIL(exchange->error, -ECANCELED, "the request was cancelled");
         exchange->unread = was_left_unread(exchange, &waits[0]);
@@ -164,7 +164,7 @@ static int ask(const snapfs *client, json_t *request, bool may_replace, struct e
     TRY(json_put(request, "may_replace", json_boolean(may_replace)));
     AUTO_BUF struct buf text = {0};
     TRY(json_encode(request, &text));
-    int r = wire_send_watching(client->socket, &exchange->pulse, CHANNEL_MESSAGE, text.data,
+    int r = wire_send_watching(client->socket, &exchange->heartbeat, CHANNEL_MESSAGE, text.data,
                                text.length);
     exchange->sent_more = false;
     exchange->unread = r == -ECONNRESET;
@@ -175,7 +175,7 @@ static int ask(const snapfs *client, json_t *request, bool may_replace, struct e
  * A daemon is asked to make way only once: in an installation that is half upgraded, the next is as
  * old as the last.
  */
-static int ask_until_taken(snapfs *client, json_t *request, struct exchange *exchange)
+static int call_until_taken(snapfs *client, json_t *request, struct exchange *exchange)
 {
     bool may_replace = !(client->flags & SNAPFS_NO_START);
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
@@ -183,7 +183,7 @@ static int ask_until_taken(snapfs *client, json_t *request, struct exchange *exc
         bool retiring = r == 0 && exchange->refused && json_flag(exchange->answer, "retiring");
         if (r == -ETIMEDOUT && !*exchange->error->message) {
             shutdown(client->socket, SHUT_RDWR); /* so that it is not begun when the daemon wakes */
-            return pulse_explain(client->store, client->daemon, exchange->error);
+            return heartbeat_explain(client->store, client->daemon, exchange->error);
         }
         if (!retiring && !exchange->unread)
             return r;
@@ -204,7 +204,7 @@ static int perform(snapfs *client, struct exchange *exchange, const char *text, 
         return FAIL(exchange->error, -EINVAL, "the request is not a JSON object");
     if (client->flags & SNAPFS_SEND_CONTEXT)
         TRY(add_context(request));
-    TRY(ask_until_taken(client, request, exchange));
+    TRY(call_until_taken(client, request, exchange));
     AUTO_BUF struct buf encoded = {0};
     TRY(json_encode(exchange->answer, &encoded));
     if (answer)
@@ -218,7 +218,7 @@ int snapfs_request(snapfs *client, const char *request, const struct snapfs_stre
     struct error error = {0};
     AUTO(exchange_release)
     struct exchange exchange = {
-        .pulse = {.store = client->store, .silence = client->silence, .ping = -1},
+        .heartbeat = {.store = client->store, .silence = client->silence, .ping = -1},
         .streams = SNAPFS_STREAMS_INIT,
         .error = &error};
     client->silence = 0;

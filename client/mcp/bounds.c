@@ -33,7 +33,8 @@ int bounds_origin(struct tool_call *call, const char **out)
 /* The answer has the ref's `workspace` and `origin`. Takes over the reference. */
 static int locate(json_t *ref, json_t **answer)
 {
-    return ask_daemon(json_pack("{s:s, s:o, s:i}", "verb", "list", "ref", ref, "depth", 0), answer);
+    return call_daemon(json_pack("{s:s, s:o, s:i}", "verb", "list", "ref", ref, "depth", 0),
+                       answer);
 }
 
 static int refuse_foreign(struct tool_call *call, const char *given)
@@ -48,7 +49,7 @@ static int explain_missing(struct tool_call *call, const char *origin, const cha
     AUTO_JSON json_t *listing = NULL;
     AUTO_FREE char *name = strndup(ref, strcspn(ref, "@"));
     if (!name || !*name || ref_is_of_run(ref) || !failed_with(call->answer, "not_found") ||
-        ask_daemon(json_pack("{s:s}", "verb", "ls"), &listing) < 0)
+        call_daemon(json_pack("{s:s}", "verb", "ls"), &listing) < 0)
         return -1;
     const json_t *rows = json_object_get(listing, "workspaces"),
                  *row = row_with(rows, "name", name);
@@ -70,7 +71,7 @@ static int check_origin(struct tool_call *call, const struct parameter *paramete
 {
     const char *given = argument(call, parameter->name);
     if (parameter->kind == TAKES_RUN) {
-        TRY(tool_ask(call, "show", json_pack("{s:s}", "run", given)));
+        TRY(tool_request(call, "show", json_pack("{s:s}", "run", given)));
         TRY(locate(json_sprintf("%s@before", json_text(call->answer, "run")), &call->answer));
     } else if (strcmp(given, ".") == 0) {
         return refuse(&call->answer, -EINVAL, "the workspaces tool lists them",
@@ -96,9 +97,9 @@ static json_t *defaults_of(json_t *ref)
 {
     AUTO_JSON json_t *answer = NULL;
     if (locate(ref, &answer) < 0 ||
-        ask_daemon(json_pack("{s:s, s:O}", "verb", "config", "workspace",
-                             json_object_get(answer, "workspace")),
-                   &answer) < 0)
+        call_daemon(json_pack("{s:s, s:O}", "verb", "config", "workspace",
+                              json_object_get(answer, "workspace")),
+                    &answer) < 0)
         return NULL;
     return json_incref(json_object_get(answer, "config"));
 }
@@ -225,7 +226,7 @@ static int check_repeatable(struct tool_call *call, const json_t *run, const cha
 
 int bounds_check_replay(struct tool_call *call)
 {
-    TRY(tool_ask(call, "show", FIELDS_OF(call->arguments, "run")));
+    TRY(tool_request(call, "show", FIELDS_OF(call->arguments, "run")));
     return check_repeatable(call, call->answer, "run its command again instead");
 }
 
@@ -233,7 +234,7 @@ int bounds_check_restart(struct tool_call *call)
 {
     if (!json_flag(call->arguments, "restart"))
         return 0;
-    TRY(tool_ask(call, "ps", FIELDS_OF(call->arguments, "workspace")));
+    TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));
     size_t i;
     const json_t *run;
     json_array_foreach (json_object_get(call->answer, "runs"), i, run)

@@ -1,7 +1,7 @@
 /* A Model Context Protocol server on standard input and output. docs/agents.md describes it. */
 #pragma once
 
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 
 /* What the user has allowed. No tool's argument reaches beyond it. */
 struct mcp_settings {

@@ -1,6 +1,5 @@
 cli_sources += files(
   'bounds.c',
-  'fit.c',
   'rpc.c',
   'server.c',
   'tool.c',
@@ -8,4 +7,5 @@ cli_sources += files(
   'tools_history.c',
   'tools_landing.c',
   'tools_run.c',
+  'truncate.c',
 )

@@ -29,7 +29,7 @@ json_t *rpc_error(const json_t *request, int code, const char *format, ...) PRIN
  */
 json_t *rpc_answer(struct rpc_session *session, const json_t *message, const struct tool **tool);
 
-/* `outcome` and `answer` are as in ask.h. */
+/* `outcome` and `answer` are as in daemon_call.h. */
 json_t *rpc_tool_reply(const json_t *request, int outcome, json_t *answer);
 
 /* The id of the request that a message cancels, or NULL. */

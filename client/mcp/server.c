@@ -281,7 +281,7 @@ int mcp_serve(const struct mcp_settings *settings, struct error *error)
     struct server server = {
         .session = {.settings = settings}, .finished = {-1, -1}, .reading = true};
     json_prepare();
-    ask_sign_steps();
+    call_sign_steps();
     TRY(make_pipe(&server.finished[0], &server.finished[1]));
     while (server.reading || server.jobs)
         take_turn(&server);

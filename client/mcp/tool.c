@@ -175,7 +175,7 @@ int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
         own.cancel = call->cancel;
     json_put(fields, "verb", json_string(verb));
     json_put(fields, "directory", json_bytes(call->settings->directory));
-    return ask_store(NULL, fields, &own, &call->answer);
+    return call_store(NULL, fields, &own, &call->answer);
 }
 
 int tool_feed(struct tool_call *call, const char *verb, json_t *fields, const char *bytes,

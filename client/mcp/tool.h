@@ -34,7 +34,7 @@ struct tool_call {
     const struct mcp_settings *settings;
     json_t *arguments;
     int cancel;     /* readable once the client no longer waits */
-    json_t *answer; /* as in ask.h */
+    json_t *answer; /* as in daemon_call.h */
 };
 
 /* Both tables end with a NULL name. */
@@ -81,7 +81,7 @@ json_t *tool_with_environment(const struct tool_call *call, json_t *fields);
 int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
                 const struct snapfs_streams *streams);
 
-static inline int tool_ask(struct tool_call *call, const char *verb, json_t *fields)
+static inline int tool_request(struct tool_call *call, const char *verb, json_t *fields)
 {
     return tool_stream(call, verb, fields, NULL);
 }
@@ -105,21 +105,21 @@ int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out);
 /* The origin of the served project, which is imported if need be; or NULL if all are served. */
 int bounds_origin(struct tool_call *call, const char **out);
 
-/* fit.c: results that fit a model's context. */
+/* truncate.c: results that fit a model's context. */
 
 /* Both ends of a text. `again` is the call that gives the rest, but for its offset. */
-int fit_ends(json_t *result, const char *key, const struct excerpt *text, const char *again);
+int truncate_ends(json_t *result, const char *key, const struct excerpt *text, const char *again);
 
-int fit_tail(json_t *result, const char *key, const struct excerpt *text);
+int truncate_tail(json_t *result, const char *key, const struct excerpt *text);
 
 /* One page, with "next_offset" unless it is the last. */
-int fit_page(json_t *result, const char *key, const struct excerpt *text, uint64_t lines);
+int truncate_page(json_t *result, const char *key, const struct excerpt *text, uint64_t lines);
 
 /* A run's "stdout" and "stderr", which share the budget. */
-int fit_output(json_t *run, size_t budget);
+int truncate_output(json_t *run, size_t budget);
 
 /* Keeps the items of a list that fit, and counts the others in KEY_omitted. */
-int fit_list(json_t *result, const char *key, size_t budget);
+int truncate_list(json_t *result, const char *key, size_t budget);
 
 /* The same from the call's "offset" on, with "next_offset". */
-int fit_list_page(struct tool_call *call, const char *key);
+int truncate_list_page(struct tool_call *call, const char *key);

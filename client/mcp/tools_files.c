@@ -20,10 +20,10 @@ static int read_text(struct tool_call *call)
     TRY(tool_gather(call, "cat", FIELDS_OF(arguments, "ref", "path"), &text));
     TRY(json_put(call->answer, "size", json_integer((json_int_t)text.size)));
     if (line || lines || json_object_get(arguments, "offset"))
-        return fit_page(call->answer, "content", &text, (uint64_t)lines);
+        return truncate_page(call->answer, "content", &text, (uint64_t)lines);
     if (memchr(buf_text(&text.head), 0, min_u64(text.head.length, BINARY_PROBE)))
         return json_put(call->answer, "binary", json_true());
-    return fit_ends(call->answer, "content", &text, "read again with");
+    return truncate_ends(call->answer, "content", &text, "read again with");
 }
 
 /* In a step of its own, so that undo takes back this change and no other. Needs the lock. */
@@ -111,9 +111,9 @@ static int edit_text(struct tool_call *call)
         return refuse(&call->answer, -EINVAL, "nothing was changed",
                       "old_text and new_text are the same");
     GUARD(&edit_lock);
-    if (tool_ask(call, "cat",
-                 json_pack("{s:s, s:s, s:b}", "ref", argument(call, "workspace"), "path", path,
-                           "capture", true)) < 0)
+    if (tool_request(call, "cat",
+                     json_pack("{s:s, s:s, s:b}", "ref", argument(call, "workspace"), "path", path,
+                               "capture", true)) < 0)
         return failed_with(call->answer, "limit")
                    ? refuse(&call->answer, -EFBIG, "change it with a command",
                             "%s is too large for edit, which takes 4 MiB", path)
@@ -148,7 +148,7 @@ static int list_directory(struct tool_call *call)
 {
     json_t *fields = FIELDS_OF(call->arguments, "ref", "path", "depth");
     json_put(fields, "skip_ignored", json_true());
-    TRY(tool_ask(call, "list", fields));
+    TRY(tool_request(call, "list", fields));
     AUTO_JSON json_t *entries = json_array();
     size_t i;
     const json_t *entry;
@@ -156,7 +156,7 @@ static int list_directory(struct tool_call *call)
         TRY(add_entry(entries, json_text(call->answer, "prefix"), entry));
     TRY(tool_answer(call, json_pack("{s:O, s:b}", "entries", entries, "truncated",
                                     json_flag(call->answer, "truncated"))));
-    return fit_list_page(call, "entries");
+    return truncate_list_page(call, "entries");
 }
 
 /* clang-format off */

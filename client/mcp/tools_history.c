@@ -7,42 +7,43 @@ enum {
 
 static int pass_on(struct tool_call *call)
 {
-    return tool_ask(call, call->tool->name, json_copy(call->arguments));
+    return tool_request(call, call->tool->name, json_copy(call->arguments));
 }
 
 static int list_workspaces(struct tool_call *call)
 {
     const char *origin;
     TRY(bounds_origin(call, &origin));
-    TRY(tool_ask(call, "ls", json_object()));
+    TRY(tool_request(call, "ls", json_object()));
     AUTO_JSON json_t *rows = json_array();
     size_t i;
     const json_t *row;
     json_array_foreach (json_object_get(call->answer, "workspaces"), i, row)
         if (!origin || text_is(row, "origin", origin))
             TRY(json_push(rows, FIELDS_OF(row, "name", "origin", "parent", "snapshot", "mount")));
-    return json_put(call->answer, "workspaces", STEAL(rows)) ?: fit_list_page(call, "workspaces");
+    return json_put(call->answer, "workspaces", STEAL(rows))
+               ?: truncate_list_page(call, "workspaces");
 }
 
 static int fork_workspace(struct tool_call *call)
 {
     json_t *fields = FIELDS_OF(call->arguments, "ref", "count");
     json_put(fields, "names", json_pack("[s]", argument(call, "name")));
-    return tool_ask(call, "fork", fields)
-               ?: fit_list(call->answer, "workspaces", call->settings->budget);
+    return tool_request(call, "fork", fields)
+               ?: truncate_list(call->answer, "workspaces", call->settings->budget);
 }
 
 static int remove_workspace(struct tool_call *call)
 {
     const char *name = argument(call, "workspace");
-    TRY(tool_ask(call, "ls", json_object()));
+    TRY(tool_request(call, "ls", json_object()));
     const json_t *row = row_with(json_object_get(call->answer, "workspaces"), "name", name);
     if (json_text(row, "mount"))
         return refuse(&call->answer, -EBUSY, "leave it to them", "the user has %s mounted", name);
     if (!json_text(row, "parent"))
         return refuse(&call->answer, -EINVAL, "the workspaces tool shows a parent for each fork",
                       "%s is not a fork, and only forks can be removed", name);
-    return tool_ask(call, "rm", json_pack("{s:[s]}", "targets", name));
+    return tool_request(call, "rm", json_pack("{s:[s]}", "targets", name));
 }
 
 /* A command that this server ran is shown as the model wrote it. */
@@ -78,15 +79,15 @@ static int show_log(struct tool_call *call)
     AUTO_JSON json_t *entries = json_array(), *running = json_array();
     size_t i;
     const json_t *step;
-    TRY(tool_ask(call, "ps", FIELDS_OF(call->arguments, "workspace")));
+    TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));
     json_array_foreach (json_object_get(call->answer, "runs"), i, step)
         TRY(add_briefly(running, step));
-    TRY(tool_ask(call, "log", FIELDS_OF(call->arguments, "workspace", "paths")));
+    TRY(tool_request(call, "log", FIELDS_OF(call->arguments, "workspace", "paths")));
     json_array_foreach (json_object_get(call->answer, "entries"), i, step)
         TRY(add_briefly(entries, step));
     TRY(tool_answer(call, json_pack("{s:O, s:O}", "running", running, "entries", entries)));
-    return fit_list(call->answer, "running", call->settings->budget / 4)
-               ?: fit_list_page(call, "entries");
+    return truncate_list(call->answer, "running", call->settings->budget / 4)
+               ?: truncate_list_page(call, "entries");
 }
 
 static int go_back(struct tool_call *call)

@@ -15,28 +15,29 @@ static int show_diff(struct tool_call *call)
     json_t *fields = tool_with_environment(
         call, FIELDS_OF(call->arguments, "ref", "other", "paths", "all", "stat"));
     if (json_flag(call->arguments, "stat"))
-        return tool_ask(call, "diff", fields) ?: fit_list_page(call, "changes");
+        return tool_request(call, "diff", fields) ?: truncate_list_page(call, "changes");
     AUTO_EXCERPT struct excerpt patch = {.limit = budget - budget / CHANGES_SHARE,
                                          .start = (uint64_t)json_number(call->arguments, "offset")};
     TRY(tool_gather(call, "diff", fields, &patch));
     if (json_object_get(call->arguments, "offset"))
-        return tool_answer(call, json_object()) ?: fit_page(call->answer, "patch", &patch, 0);
-    TRY(fit_list(call->answer, "changes", budget / CHANGES_SHARE));
-    return fit_ends(call->answer, "patch", &patch, "diff again with");
+        return tool_answer(call, json_object()) ?: truncate_page(call->answer, "patch", &patch, 0);
+    TRY(truncate_list(call->answer, "changes", budget / CHANGES_SHARE));
+    return truncate_ends(call->answer, "patch", &patch, "diff again with");
 }
 
-static int fit_landing(json_t *result, size_t budget)
+static int truncate_landing(json_t *result, size_t budget)
 {
-    TRY(fit_list(result, "conflicts", budget / 2));
-    TRY(fit_list(result, "changes", budget / CHANGES_SHARE));
-    TRY(fit_list(result, "passed_over", budget / CHANGES_SHARE));
-    return fit_list(result, "review", budget / CHANGES_SHARE);
+    TRY(truncate_list(result, "conflicts", budget / 2));
+    TRY(truncate_list(result, "changes", budget / CHANGES_SHARE));
+    TRY(truncate_list(result, "passed_over", budget / CHANGES_SHARE));
+    return truncate_list(result, "review", budget / CHANGES_SHARE);
 }
 
 static int land(struct tool_call *call)
 {
-    TRY(tool_ask(call, call->tool->name, tool_with_environment(call, json_copy(call->arguments))));
-    TRY(fit_landing(call->answer, call->settings->budget));
+    TRY(tool_request(call, call->tool->name,
+                     tool_with_environment(call, json_copy(call->arguments))));
+    TRY(truncate_landing(call->answer, call->settings->budget));
     return json_object_get(call->answer, "error") ? -1 : 0; /* an apply that stopped part-way */
 }
 
@@ -72,7 +73,7 @@ static int keep_tail(json_t *row, const char *key, size_t limit)
     const json_t *whole = json_object_get(row, key);
     AUTO_EXCERPT struct excerpt text = {.limit = limit};
     TRY(excerpt_add(&text, json_string_value(whole) ?: "", json_string_length(whole)));
-    return fit_tail(row, key, &text);
+    return truncate_tail(row, key, &text);
 }
 
 static int abridge_candidate(json_t *rows, const json_t *row, size_t budget)
@@ -96,7 +97,7 @@ static int abridge_exploration(struct tool_call *call)
         TRY(abridge_candidate(rows, row, budget / json_array_size(all)));
     TRY(json_put(call->answer, "candidates", STEAL(rows)));
     json_t *merge = json_object_get(call->answer, "merge");
-    return merge ? fit_landing(merge, budget / 2) : 0;
+    return merge ? truncate_landing(merge, budget / 2) : 0;
 }
 
 static int try_candidates(struct tool_call *call)

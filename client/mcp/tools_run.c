@@ -14,7 +14,7 @@ static int keep_if_any(json_t *brief, const json_t *run, const char *key, size_t
     if (json_is_true(value))
         return json_put(brief, key, json_true());
     return json_array_size(value) ? json_put(brief, key, json_incref(value))
-                                        ?: fit_list(brief, key, budget / LIST_SHARE)
+                                        ?: truncate_list(brief, key, budget / LIST_SHARE)
                                   : 0;
 }
 
@@ -51,15 +51,15 @@ static int abridge(struct tool_call *call)
 
 static int report_run(struct tool_call *call)
 {
-    return abridge(call) ?: fit_output(call->answer, call->settings->budget);
+    return abridge(call) ?: truncate_output(call->answer, call->settings->budget);
 }
 
 static int add_changes(struct tool_call *call)
 {
     AUTO_JSON json_t *record = NULL;
     if (!json_number(call->answer, "changed") ||
-        ask_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", json_text(call->answer, "run")),
-                   &record) < 0)
+        call_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", json_text(call->answer, "run")),
+                    &record) < 0)
         return 0;
     return json_put(call->answer, "changes", json_incref(json_object_get(record, "changes")));
 }
@@ -67,9 +67,9 @@ static int add_changes(struct tool_call *call)
 static bool has_path(const char *workspace, const char *directory, const char *name)
 {
     AUTO_JSON json_t *answer = NULL;
-    return ask_daemon(json_pack("{s:s, s:s, s:s+, s:i}", "verb", "list", "ref", workspace, "path",
-                                directory, name, "depth", 0),
-                      &answer) == 0;
+    return call_daemon(json_pack("{s:s, s:s, s:s+, s:i}", "verb", "list", "ref", workspace, "path",
+                                 directory, name, "depth", 0),
+                       &answer) == 0;
 }
 
 /* Models write for bash, which an image may lack. */
@@ -122,10 +122,10 @@ static int wait_for_run(struct tool_call *call, json_int_t seconds)
     return 0;
 }
 
-static int ask_for_output(struct tool_call *call)
+static int request_output(struct tool_call *call)
 {
-    return tool_ask(call, "show",
-                    json_pack("{s:s, s:b}", "run", argument(call, "run"), "capture", true));
+    return tool_request(call, "show",
+                        json_pack("{s:s, s:b}", "run", argument(call, "run"), "capture", true));
 }
 
 static int show_output(struct tool_call *call)
@@ -135,7 +135,7 @@ static int show_output(struct tool_call *call)
         return refuse(&call->answer, -EINVAL, "", "\"stream\" must be stdout or stderr");
     json_int_t seconds = json_number(call->arguments, "wait_seconds");
     TRY(seconds ? wait_for_run(call, seconds) : 0);
-    TRY(ask_for_output(call));
+    TRY(request_output(call));
     if (!argument(call, "stream") && !json_object_get(call->arguments, "offset"))
         return report_run(call);
     AUTO_EXCERPT struct excerpt text = {.limit = call->settings->budget,
@@ -144,13 +144,13 @@ static int show_output(struct tool_call *call)
     TRY(excerpt_add(&text, json_string_value(whole) ?: "", json_string_length(whole)));
     TRY(tool_answer(call, FIELDS_OF(call->answer, "run", "reason", "exit")));
     TRY(json_put(call->answer, "size", json_integer((json_int_t)text.size)));
-    return fit_page(call->answer, stream, &text, 0);
+    return truncate_page(call->answer, stream, &text, 0);
 }
 
 static int kill_run(struct tool_call *call)
 {
-    TRY(tool_ask(call, "kill", json_copy(call->arguments)));
-    return ask_for_output(call) ?: report_run(call);
+    TRY(tool_request(call, "kill", json_copy(call->arguments)));
+    return request_output(call) ?: report_run(call);
 }
 
 static int replay_run(struct tool_call *call)
@@ -158,7 +158,7 @@ static int replay_run(struct tool_call *call)
     TRY(bounds_check_replay(call));
     json_t *fields = json_copy(call->arguments);
     json_put(fields, "capture", json_true());
-    TRY(tool_ask(call, "replay", tool_with_environment(call, fields)));
+    TRY(tool_request(call, "replay", tool_with_environment(call, fields)));
     json_object_del(call->answer, "workspace"); /* a throwaway fork, which is gone */
     return report_run(call);
 }

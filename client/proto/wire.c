@@ -1,6 +1,6 @@
 #include "client/proto/wire.h"
 
-#include "client/proto/pulse.h"
+#include "client/proto/heartbeat.h"
 #include "fs/base/bytes.h"
 
 #include <fcntl.h>
@@ -69,15 +69,15 @@ int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t 
 }
 
 /* After a call on the socket has failed: gives 0 once it is worth making again. */
-static int await_retry(int socket, struct pulse *pulse, short events)
+static int await_retry(int socket, struct heartbeat *heartbeat, short events)
 {
-    if (errno == EAGAIN && pulse)
-        return pulse_await(pulse, socket, events);
+    if (errno == EAGAIN && heartbeat)
+        return heartbeat_await(heartbeat, socket, events);
     return errno == EINTR ? 0 : errno == EPIPE ? -ECONNRESET : last_error();
 }
 
-int wire_send_watching(int socket, struct pulse *pulse, enum channel channel, const void *bytes,
-                       size_t length)
+int wire_send_watching(int socket, struct heartbeat *heartbeat, enum channel channel,
+                       const void *bytes, size_t length)
 {
     char header[FRAME_HEADER];
     TRY(make_header(header, channel, length));
@@ -86,7 +86,7 @@ int wire_send_watching(int socket, struct pulse *pulse, enum channel channel, co
         ssize_t sent =
             sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
         if (sent < 0)
-            TRY(await_retry(socket, pulse, POLLOUT));
+            TRY(await_retry(socket, heartbeat, POLLOUT));
         for (struct iovec *part = parts; sent > 0; part++) {
             size_t step = min_u64((size_t)sent, part->iov_len);
             *part = (struct iovec){(char *)part->iov_base + step, part->iov_len - step};
@@ -109,28 +109,28 @@ int wire_send_message(int socket, json_t *message)
     return wire_send(socket, CHANNEL_MESSAGE, text.data, text.length);
 }
 
-static int receive_exactly(int socket, struct pulse *pulse, void *bytes, size_t length)
+static int receive_exactly(int socket, struct heartbeat *heartbeat, void *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {
         ssize_t n = read(socket, (char *)bytes + done, length - done);
         if (n > 0)
             done += (size_t)n;
         else
-            TRY(n == 0 ? -ECONNRESET : await_retry(socket, pulse, POLLIN));
+            TRY(n == 0 ? -ECONNRESET : await_retry(socket, heartbeat, POLLIN));
     }
     return 0;
 }
 
-int wire_receive_watching(int socket, struct pulse *pulse, struct buf *payload)
+int wire_receive_watching(int socket, struct heartbeat *heartbeat, struct buf *payload)
 {
     uint8_t header[FRAME_HEADER];
-    TRY(receive_exactly(socket, pulse, header, sizeof(header)));
+    TRY(receive_exactly(socket, heartbeat, header, sizeof(header)));
     size_t length = get_le32(header);
     if (length > FRAME_MAX || header[AT_CHANNEL] > CHANNEL_ERRORS)
         return -EPROTO;
     buf_resize(payload, 0);
     TRY(buf_reserve(payload, length));
-    TRY(receive_exactly(socket, pulse, payload->data, length));
+    TRY(receive_exactly(socket, heartbeat, payload->data, length));
     buf_resize(payload, length);
     return header[AT_CHANNEL];
 }

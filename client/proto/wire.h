@@ -46,10 +46,10 @@ int wire_send_message(int socket, json_t *message);
 int wire_receive(int socket, struct buf *payload);
 
 /* wire_send() and wire_receive() on a non-blocking socket, for as long as the daemon lives. */
-struct pulse;
-int wire_send_watching(int socket, struct pulse *pulse, enum channel channel, const void *bytes,
-                       size_t length);
-int wire_receive_watching(int socket, struct pulse *pulse, struct buf *payload);
+struct heartbeat;
+int wire_send_watching(int socket, struct heartbeat *heartbeat, enum channel channel,
+                       const void *bytes, size_t length);
+int wire_receive_watching(int socket, struct heartbeat *heartbeat, struct buf *payload);
 
 /* {"error": {"code": ..., "message": ..., "hint": ...}}, the code being chosen by the errno. */
 json_t *wire_error(int result, const struct error *error);

@@ -66,11 +66,11 @@ static void write_exploration(struct page *page, const json_t *step, bool open)
     html(page, "</details>\n");
 }
 
-json_int_t write_explorations(struct page *page, const struct family *family)
+json_int_t write_explorations(struct page *page, const struct report_data *data)
 {
     json_int_t count = 0;
-    for (size_t i = json_array_size(family->steps); i-- > 0;)
-        if (text_is(json_array_get(family->steps, i), "kind", "explore"))
-            write_exploration(page, json_array_get(family->steps, i), count++ < OPEN_EXPLORATIONS);
+    for (size_t i = json_array_size(data->steps); i-- > 0;)
+        if (text_is(json_array_get(data->steps, i), "kind", "explore"))
+            write_exploration(page, json_array_get(data->steps, i), count++ < OPEN_EXPLORATIONS);
     return count;
 }

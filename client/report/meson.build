@@ -1,9 +1,9 @@
 cli_sources += files(
+  'data.c',
   'detail.c',
   'explorations.c',
-  'family.c',
+  'fork_tree.c',
   'html.c',
   'report.c',
   'style.c',
-  'tree.c',
 )

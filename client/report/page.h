@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/flows/ask.h"
+#include "client/flows/daemon_call.h"
 
 struct page {
     struct buf *text;
@@ -23,15 +23,15 @@ void html_output(struct page *page, const char *bytes, size_t length);
 /* style.c */
 void write_style(struct page *page);
 
-/* family.c: a workspace with its ancestors and its forks. */
-struct family {
+/* data.c: a workspace with its ancestors and its forks. */
+struct report_data {
     json_t *workspaces; /* rows of `ls` */
     json_t *steps;      /* entries of `log`, oldest first; and each "candidate" that is gone */
     json_int_t omitted; /* older steps */
 };
 
-int family_gather(const char *workspace, struct family *out, json_t **answer);
-void family_release(struct family *family);
+int report_data_gather(const char *workspace, struct report_data *out, json_t **answer);
+void report_data_release(struct report_data *data);
 
 /* detail.c: what has expired is said to be so. */
 void write_diff(struct page *page, const char *old, const char *new);
@@ -39,8 +39,8 @@ void write_output(struct page *page, const char *run);
 void write_verdict(struct page *page, const json_t *run);
 
 /* explorations.c: newest first. Gives how many there are. */
-json_int_t write_explorations(struct page *page, const struct family *family);
+json_int_t write_explorations(struct page *page, const struct report_data *data);
 const char *candidate_tone(const json_t *candidate);
 
 /* tree.c */
-void write_tree(struct page *page, const struct family *family, const char *chosen_run);
+void write_tree(struct page *page, const struct report_data *data, const char *chosen_run);

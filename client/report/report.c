@@ -15,10 +15,10 @@ static int identify(const char *subject, const char *directory, json_t **answer)
     if (strchr(subject, '@'))
         return refuse(answer, -EINVAL, "name a workspace or a run", "%s is a snapshot", subject);
     if (is_run(subject))
-        return ask_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", subject), answer);
-    return ask_daemon(json_pack("{s:s, s:o, s:i, s:o}", "verb", "list", "ref", json_bytes(subject),
-                                "depth", 0, "directory", json_bytes(directory)),
-                      answer);
+        return call_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", subject), answer);
+    return call_daemon(json_pack("{s:s, s:o, s:i, s:o}", "verb", "list", "ref", json_bytes(subject),
+                                 "depth", 0, "directory", json_bytes(directory)),
+                       answer);
 }
 
 static void write_top(struct page *page, const char *title, const json_t *row)
@@ -69,21 +69,21 @@ int report_make(const char *subject, const char *directory, struct buf *text, js
     TRY(identify(subject, directory, answer));
     AUTO_JSON json_t *found = STEAL(*answer);
     const char *workspace = json_text(found, "workspace"), *run = json_text(found, "run");
-    AUTO(family_release) struct family family = {0};
-    TRY(family_gather(workspace ?: "", &family, answer));
+    AUTO(report_data_release) struct report_data data = {0};
+    TRY(report_data_gather(workspace ?: "", &data, answer));
     struct page page = {.text = text};
-    write_top(&page, run ?: workspace, row_with(family.workspaces, "name", workspace));
+    write_top(&page, run ?: workspace, row_with(data.workspaces, "name", workspace));
     if (run)
         write_run(&page, found);
-    json_int_t explorations = write_explorations(&page, &family);
-    write_tree(&page, &family, run);
+    json_int_t explorations = write_explorations(&page, &data);
+    write_tree(&page, &data, run);
     if (!run)
         write_total(&page, workspace);
     html(&page, "</body></html>\n");
     json_decref(*answer);
     *answer = page.failure ? page.problem
                            : json_pack("{s:s?, s:s?, s:I, s:I}", "workspace", workspace, "run", run,
-                                       "steps", (json_int_t)json_array_size(family.steps),
+                                       "steps", (json_int_t)json_array_size(data.steps),
                                        "explorations", explorations);
     return page.failure;
 }

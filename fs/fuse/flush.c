@@ -22,7 +22,7 @@ enum {
 void flush_suspect(struct mount *mount, file_id id)
 {
     int64_t now = clock_steady();
-    if (now - mount->suspects_since > LATELY && !mount->visitor) {
+    if (now - mount->suspects_since > LATELY && !mount->self_thread) {
         map_free(&mount->older_suspects);
         mount->older_suspects = mount->suspects;
         mount->suspects = (struct map){0};
@@ -56,7 +56,7 @@ static int flush(struct mount *mount, int root, void *context)
 {
     (void)context;
     int64_t since = clock_steady() - LATELY;
-    AUTO_CLOSE int fd = visit_open_name(root, "", O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int fd = self_open_name(root, "", O_RDONLY | O_DIRECTORY);
     TRY(fd);
     uint64_t seen = count_writebacks(mount);
     for (int round = 0; round < MAX_ROUNDS; round++) {
@@ -72,7 +72,7 @@ static int flush(struct mount *mount, int root, void *context)
     AUTO_BUF struct buf suspects = {0};
     TRY(list_suspects(mount, since, &suspects));
     BUF_EACH (file_id, id, &suspects) {
-        AUTO_CLOSE int file = visit_open(mount, root, *id, O_RDONLY | O_NONBLOCK);
+        AUTO_CLOSE int file = self_open(mount, root, *id, O_RDONLY | O_NONBLOCK);
         if (file >= 0)
             fsync(file);
     }
@@ -82,6 +82,6 @@ static int flush(struct mount *mount, int root, void *context)
 /* A mount that is gone, or whose root nobody may read, must not stop a snapshot of the rest. */
 int mount_flush(struct mount *mount)
 {
-    int r = visit(mount, flush, NULL);
+    int r = self_access_run(mount, flush, NULL);
     return r == -ESTALE || r == -EACCES ? 0 : r;
 }

@@ -15,8 +15,8 @@
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
 #include "fs/fuse/writers.h"
-#include "fs/tree/foresight.h"
 #include "fs/tree/names.h"
+#include "fs/tree/readahead.h"
 
 #include <fuse_lowlevel.h>
 
@@ -44,9 +44,9 @@ struct mount {
     pthread_t threads[MAX_THREADS]; /* threads_lock */
     unsigned thread_count;          /* threads_lock */
 
-    /* visit.c */
-    _Atomic pid_t visitor;
-    atomic_bool visitor_recognised;
+    /* self_access.c */
+    _Atomic pid_t self_thread;
+    atomic_bool self_thread_recognised;
 
     struct writers writers;
 
@@ -82,7 +82,7 @@ void loop_stop(struct mount *mount);
 void loop_yield(struct mount *mount);
 
 /* The calling thread's own. */
-struct foresight *loop_foresight(void);
+struct readahead *loop_readahead(void);
 
 /* ops_*.c */
 void ops_add_names(struct fuse_lowlevel_ops *ops);
@@ -103,19 +103,19 @@ bool admit(fuse_req_t request);
 /* mount.c: the unlisted name, in the project's root, that leads to another area. */
 void area_name(enum area area, char *out);
 
-/* visit.c */
+/* self_access.c */
 /*
  * Runs `work` on a thread whose only descriptors are standard error and `kept`, unless that is -1.
  */
 int isolate(int kept, int (*work)(void *context), void *context);
 
-typedef int visit_work(struct mount *mount, int root, void *context);
+typedef int self_access_work(struct mount *mount, int root, void *context);
 
 /* Runs `work` with a descriptor of the mount's root. It may use no descriptor from outside. */
-int visit(struct mount *mount, visit_work *work, void *context);
-int visit_open(struct mount *mount, int root, file_id id, int flags);
-int visit_open_name(int directory, const char *path, int flags);
-bool is_visitor(fuse_req_t request);
+int self_access_run(struct mount *mount, self_access_work *work, void *context);
+int self_open(struct mount *mount, int root, file_id id, int flags);
+int self_open_name(int directory, const char *path, int flags);
+bool is_self_access(fuse_req_t request);
 
 /* writers.c: call these with no lock held. The second is for a write that may be asynchronous. */
 writer_id writer_of(fuse_req_t request);
@@ -141,5 +141,5 @@ static inline int note_change_to(struct mount *mount, writer_id writer, file_id 
 /* flush.c */
 void flush_suspect(struct mount *mount, file_id id);
 
-/* refresh.c */
+/* invalidate.c */
 void refresh_note_rename(struct mount *mount, fuse_ino_t directory, const char *name);

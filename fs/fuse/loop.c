@@ -5,7 +5,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
 #include "fs/fuse/internal.h"
-#include "fs/fuse/tally.h"
+#include "fs/fuse/request_stats.h"
 
 #include <linux/fuse.h>
 #include <poll.h>
@@ -15,7 +15,7 @@
 
 struct worker {
     struct mount *mount;
-    struct foresight foresight;
+    struct readahead readahead;
     char buffer[REQUEST_BUFFER] __attribute__((aligned(8)));
 };
 
@@ -70,7 +70,7 @@ static void *worker_main(void *argument)
                 pthread_mutex_unlock(&mount->turn);
                 return NULL;
             }
-            tally_add(((const struct fuse_in_header *)worker->buffer)->opcode);
+            request_stats_add(((const struct fuse_in_header *)worker->buffer)->opcode);
             fuse_session_process_buf(mount->session,
                                      &(struct fuse_buf){.size = size, .mem = worker->buffer});
         }
@@ -87,7 +87,7 @@ static int add_worker(struct mount *mount)
     if (!worker)
         return -ENOMEM;
     worker->mount = mount;
-    worker->foresight.last = worker->foresight.length = 0;
+    worker->readahead.last = worker->readahead.length = 0;
     mount->waiting++;
     int r = -pthread_create(&mount->threads[mount->thread_count], NULL, worker_main, worker);
     if (r < 0) {
@@ -109,9 +109,9 @@ void loop_yield(struct mount *mount)
     pthread_mutex_unlock(&mount->turn);
 }
 
-struct foresight *loop_foresight(void)
+struct readahead *loop_readahead(void)
 {
-    return &self->foresight;
+    return &self->readahead;
 }
 
 int loop_start(struct mount *mount)

@@ -63,11 +63,11 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
     }
     int r = 0;
     /* Without a size there is one item to change, and a transaction would copy its nodes. */
-    if (!is_visitor(request))
+    if (!is_self_access(request))
         r = which & FUSE_SET_ATTR_SIZE
                 ? TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which))
                 : set_attributes(tree, handle->id, wanted, which);
-    if (!is_visitor(request) && (which & MORE_THAN_TIMES))
+    if (!is_self_access(request) && (which & MORE_THAN_TIMES))
         note_change_to(mount, writer, handle->id, r);
     reply_attributes(request, tree, handle, r);
 }
@@ -76,8 +76,8 @@ static void op_statfs(fuse_req_t request, fuse_ino_t node)
 {
     (void)node;
     ENTER(request);
-    if (is_visitor(request))
-        mount->visitor_recognised = true;
+    if (is_self_access(request))
+        mount->self_thread_recognised = true;
     struct statvfs status;
     int r = store_statvfs(tree->pool->store, &status);
     if (r < 0) {

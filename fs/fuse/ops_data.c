@@ -24,7 +24,7 @@ static int read_view(fuse_req_t request, const struct tree *view, file_id id, ui
                      size_t size)
 {
     size_t length;
-    const char *foreseen = offset == 0 ? foresight_find(loop_foresight(), view, id, &length) : NULL;
+    const char *foreseen = offset == 0 ? readahead_find(loop_readahead(), view, id, &length) : NULL;
     if (foreseen) {
         fuse_reply_buf(request, foreseen, min_u64(length, size));
         return 0;
@@ -46,7 +46,7 @@ static int read_now(fuse_req_t request, fuse_ino_t node, uint64_t offset, size_t
     file_id id = take_view(request, node, &view);
     TRY(read_view(request, &view, id, offset, size));
     if (offset == 0 && size < SLOW_READ)
-        foresight_advance(loop_foresight(), &view, id);
+        readahead_advance(loop_readahead(), &view, id);
     return 0;
 }
 
@@ -134,7 +134,7 @@ static void op_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
     (void)data_only;
     (void)file;
     struct mount *mount = fuse_req_userdata(request);
-    if (is_visitor(request)) {
+    if (is_self_access(request)) {
         reply_result(request, 0);
         return;
     }

@@ -1,5 +1,5 @@
 /* Requests about directories and the names in them. */
-#include "fs/fuse/echo.h"
+#include "fs/fuse/inotify_events.h"
 #include "fs/tree/file.h"
 
 /* In a listing, "." and ".." take the offsets that no sequence number has. */
@@ -37,7 +37,7 @@ static int find(const struct tree *tree, file_id directory, const char *name, st
 static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
     ENTER(request);
-    if (echo_answer_lookup(request, tree, name))
+    if (inotify_answer_lookup(request, tree, name))
         return;
     struct inode inode;
     int r = handles_reserve(&mount->handles) ?: find(tree, id_of(mount, parent), name, &inode);
@@ -91,9 +91,9 @@ static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct
     struct inode inode;
     int r = handles_reserve(&mount->handles);
     if (r == 0)
-        r = is_visitor(request) ? echo_pretend_create(tree, place, file.mode, &inode)
-                                : name_create(tree, place, &file, &inode);
-    if (r == 0 && !is_visitor(request))
+        r = is_self_access(request) ? inotify_pretend_create(tree, place, file.mode, &inode)
+                                    : name_create(tree, place, &file, &inode);
+    if (r == 0 && !is_self_access(request))
         note_creation(mount, writer, place, inode.id);
     reply_entry(request, mount, r, &inode);
 }
@@ -160,9 +160,9 @@ static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct orphan orphan = {0};
     struct entry removed;
     struct deed deed = {.removed = watch(mount, tree, place, &removed)};
-    int r = is_visitor(request) ? echo_pretend_remove(mount)
-                                : name_remove(tree, place, directory, &orphan);
-    if (r == 0 && !is_visitor(request))
+    int r = is_self_access(request) ? inotify_pretend_remove(mount)
+                                    : name_remove(tree, place, directory, &orphan);
+    if (r == 0 && !is_self_access(request))
         note_deed(mount, writer, deed);
     reply_removed(request, mount, tree, r, orphan);
 }

@@ -1,12 +1,12 @@
 fs_sources += files(
-  'account.c',
   'areas.c',
   'config.c',
-  'furnish.c',
   'layer.c',
   'manifest.c',
   'rooted.c',
+  'setup.c',
   'source.c',
   'stream.c',
   'unpack.c',
+  'user.c',
 )

@@ -291,7 +291,7 @@ int ignore_test_contents(struct ignore *ignore, const char *directory)
     return *directory ? ignore_test(ignore, path.data, false) : 0;
 }
 
-struct census {
+struct totals {
     struct ignore *ignore;
     bool has_ignored;
 };
@@ -306,11 +306,11 @@ static bool is_placeholder(const char *path)
 
 static int stop_at_staged(void *context, const struct difference *difference)
 {
-    struct census *census = context;
+    struct totals *totals = context;
     const char *path = difference->where.path;
     bool directory = S_ISDIR(difference->new->mode);
-    int ignored = ignore_test(census->ignore, path, directory);
-    census->has_ignored |= ignored > 0;
+    int ignored = ignore_test(totals->ignore, path, directory);
+    totals->has_ignored |= ignored > 0;
     if (ignored)
         return ignored < 0 ? ignored : DIFF_PRUNE;
     return !directory && !is_placeholder(path);
@@ -330,9 +330,9 @@ int ignore_covers(struct ignore *ignore, const char *path)
     if (r)
         return r;
     AUTO_TREE struct tree empty;
-    struct census census = {ignore, false};
+    struct totals totals = {ignore, false};
     tree_open(ignore->rules->pool, NULL, &empty);
     r = diff_trees(&empty, ignore->rules, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
-                   stop_at_staged, &census);
-    return r < 0 ? r : !r && census.has_ignored;
+                   stop_at_staged, &totals);
+    return r < 0 ? r : !r && totals.has_ignored;
 }

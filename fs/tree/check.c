@@ -130,42 +130,42 @@ static int trace_damage(void *context, const struct item *item, const struct obj
     return 0;
 }
 
-struct tally {
+struct counts {
     const struct tree *tree;
     uint64_t count, directories, bytes, end;
 };
 
-static int tally_extent(void *context, const struct extent *extent)
+static int count_extent(void *context, const struct extent *extent)
 {
-    struct tally *tally = context;
-    if (extent->start < tally->end)
+    struct counts *counts = context;
+    if (extent->start < counts->end)
         return -EBADMSG;
-    tally->bytes += extent->length;
-    tally->end = extent_end(extent);
+    counts->bytes += extent->length;
+    counts->end = extent_end(extent);
     return 0;
 }
 
 /* A listed entry, or a link back to a parent, must agree with the entry that is found by name. */
-static int tally_entry(void *context, const struct entry *entry)
+static int count_entry(void *context, const struct entry *entry)
 {
-    struct tally *tally = context;
+    struct counts *counts = context;
     struct entry named;
     struct inode inode;
-    TRY(entry_find(tally->tree, entry->directory, entry->name, &named));
-    TRY(inode_get(tally->tree, named.id, &inode));
-    tally->count++;
-    tally->directories += S_ISDIR(named.type);
+    TRY(entry_find(counts->tree, entry->directory, entry->name, &named));
+    TRY(inode_get(counts->tree, named.id, &inode));
+    counts->count++;
+    counts->directories += S_ISDIR(named.type);
     return named.id == entry->id && named.type == (inode.mode & S_IFMT) &&
                    (!entry->sequence || named.sequence == entry->sequence)
                ? 0
                : -EBADMSG;
 }
 
-static int tally_listed(void *context, const struct entry *entry)
+static int count_listed(void *context, const struct entry *entry)
 {
-    const struct tally *tally = context;
-    TRY(entry->sequence > ROOT_NUMBER ? entry_find_link(tally->tree, entry) : -EBADMSG);
-    return tally_entry(context, entry);
+    const struct counts *counts = context;
+    TRY(entry->sequence > ROOT_NUMBER ? entry_find_link(counts->tree, entry) : -EBADMSG);
+    return count_entry(context, entry);
 }
 
 /* An entry that can be looked up but is not listed would hide from every walk. */
@@ -197,14 +197,14 @@ static int check_inode(struct inquiry *inquiry, file_id id)
 {
     const struct tree *tree = inquiry->tree;
     struct inode inode;
-    struct tally links = {.tree = tree}, entries = {.tree = tree}, data = {.tree = tree};
+    struct counts links = {.tree = tree}, entries = {.tree = tree}, data = {.tree = tree};
     AUTO_BUF struct buf attributes = {0};
     TRY(inode_get(tree, id, &inode));
-    TRY(entry_list_links(tree, id, tally_entry, &links));
-    TRY(entry_list(tree, id, 0, tally_listed, &entries));
+    TRY(entry_list_links(tree, id, count_entry, &links));
+    TRY(entry_list(tree, id, 0, count_listed, &entries));
     TRY(S_ISDIR(inode.mode) ? check_name_count(tree, id, entries.count) ?: check_rooted(inquiry, id)
                             : 0);
-    TRY(extent_scan(tree, id, 0, tally_extent, &data));
+    TRY(extent_scan(tree, id, 0, count_extent, &data));
     TRY(xattr_list(tree, id, &attributes));
     bool agrees = S_ISDIR(inode.mode)
                       ? links.count == (number_of(id) != ROOT_NUMBER) &&

@@ -30,7 +30,7 @@ static void entry_release(struct cache_entry *entry)
 }
 
 /* `settled` receives the time from which a further change is sure to give another stamp. */
-static uint64_t stamp_files(const struct buf *files, int64_t *settled)
+static uint64_t stat_files(const struct buf *files, int64_t *settled)
 {
     uint64_t stamp = 0;
     for (size_t at = 0; at < files->length; at += strlen(files->data + at) + 1) {
@@ -70,7 +70,7 @@ bool git_cache_get(const struct buf *question, struct buf *answer)
     AUTO(entry_release) struct cache_entry entry = {0};
     int64_t unused = 0;
     if (!copy_out(XXH3_128bits(question->data, question->length), &entry) ||
-        stamp_files(&entry.files, &unused) != entry.stamp)
+        stat_files(&entry.files, &unused) != entry.stamp)
         return false;
     *answer = entry.answer;
     entry.answer = (struct buf){0};
@@ -86,7 +86,7 @@ void git_cache_put(const struct buf *question, const struct buf *answer, char *c
         if (buf_add(&entry.files, *files, strlen(*files) + 1) < 0)
             return;
     int64_t settled = 0;
-    entry.stamp = stamp_files(&entry.files, &settled);
+    entry.stamp = stat_files(&entry.files, &settled);
     if (settled > asked || buf_add(&entry.answer, answer->data, answer->length) < 0)
         return;
     GUARD(&cache.lock);

@@ -141,7 +141,7 @@ int git_host_files_copy(const struct git_host_files *files, const char *source, 
         (!(status.st_mode & S_IXUSR) && strstr(buf_text(&text), "PRIVATE KEY-----")))
         return 0;
     return view_files_add(files->copies,
-                          status.st_mode & S_IXUSR ? BLUEPRINT_SCRIPT : BLUEPRINT_FILE, path,
+                          status.st_mode & S_IXUSR ? MOUNT_PLAN_SCRIPT : MOUNT_PLAN_FILE, path,
                           buf_text(&text))
                ?: 1;
 }
@@ -154,19 +154,19 @@ static int copy_entry(const struct git_host_files *files, const struct host_entr
     TRY(buf_printf(&path, "%s%s", top, entry->name));
     if (entry->in_project)
         return path_in_run(files, entry->real, &target)
-                   ?: view_files_add(files->copies, BLUEPRINT_SYMLINK, path.data, target.data);
+                   ?: view_files_add(files->copies, MOUNT_PLAN_SYMLINK, path.data, target.data);
     int copied = git_host_files_copy(files, entry->real, path.data);
-    if (copied || !files->sights || !is_program(entry->real, entry->mode))
+    if (copied || !files->host_mounts || !is_program(entry->real, entry->mode))
         return copied;
-    TRY(sights_add_for_git(files->sights, files->search, entry->real));
-    return view_files_add(files->copies, BLUEPRINT_SYMLINK, path.data, entry->real);
+    TRY(host_mounts_add_for_git(files->host_mounts, files->search, entry->real));
+    return view_files_add(files->copies, MOUNT_PLAN_SYMLINK, path.data, entry->real);
 }
 
 static int copy_entries(const struct git_host_files *files, const struct buf *entries,
                         const char *top)
 {
     uint64_t total = 0;
-    TRY(view_files_add(files->copies, BLUEPRINT_DIRECTORY, top, ""));
+    TRY(view_files_add(files->copies, MOUNT_PLAN_DIRECTORY, top, ""));
     BUF_EACH (struct host_entry, entry, entries)
         if (!entry->is_private && (total += (uint64_t)entry->size) <= COPY_LIMIT)
             TRY(copy_entry(files, entry, top));
@@ -181,11 +181,11 @@ static int show_links(const struct git_host_files *files, const struct buf *entr
         if (!entry->is_link || entry->in_project || entry->is_private)
             continue;
         TRY(buf_printf(&link, "%s%s", top, entry->name));
-        TRY(sights_add_for_git(files->sights, files->search, link.data));
+        TRY(host_mounts_add_for_git(files->host_mounts, files->search, link.data));
     }
     BUF_EACH (struct host_entry, entry, entries)
         if (entry->is_private)
-            TRY(sights_withhold(files->sights, entry->real, NULL));
+            TRY(host_mounts_withhold(files->host_mounts, entry->real, NULL));
     return 0;
 }
 
@@ -208,7 +208,9 @@ static int provide_directory(const struct git_host_files *files, const struct gi
         return setting->scope == GIT_SCOPE_REPOSITORY ? 0 : copy_entries(files, &entries, copy);
     if (setting->use == GIT_HOOKS && !holds_a_hook(&entries))
         return 0;
-    int shown = files->sights ? sights_add_for_git(files->sights, files->search, spelled) : 0;
+    int shown = files->host_mounts
+                    ? host_mounts_add_for_git(files->host_mounts, files->search, spelled)
+                    : 0;
     TRY(shown);
     return shown ? show_links(files, &entries, real) : copy_entries(files, &entries, copy);
 }
@@ -233,14 +235,14 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
     int place = git_path_resolve(path.data, files->search->origin, &real);
     TRY(place);
     if (place == GIT_PATH_IN_PROJECT || place == GIT_PATH_IN_GIT_DATA)
-        return !strchr("/~", *given) || (files->sights && strcmp(given, real.data) == 0)
+        return !strchr("/~", *given) || (files->host_mounts && strcmp(given, real.data) == 0)
                    ? 0
                    : path_in_run(files, real.data, value) ?: 1;
     struct stat status;
     if (place != GIT_PATH_ON_HOST || setting->source != GIT_SOURCE_USER ||
         stat(real.data, &status) < 0)
         return 0;
-    TRY(sights_tidy("/", path.data, &tidy));
+    TRY(normalize_path("/", path.data, &tidy));
     TRY(buf_printf(value, "%s/%zu-%s", files->directory, BUF_COUNT(files->copies, struct view_file),
                    strrchr(setting->key, '.') + 1));
     if (S_ISDIR(status.st_mode))
@@ -249,9 +251,9 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
                    ? 0
                    : provide_directory(files, setting, (const char *[]){tidy.data, real.data},
                                        value->data);
-    bool in_sight = files->sights && sights_include(files->sights, tidy.data) &&
-                    sights_include(files->sights, real.data);
-    return in_sight || setting->use == GIT_HOOKS || setting->use == GIT_TEMPLATES ||
+    bool is_visible = files->host_mounts && host_mounts_contain(files->host_mounts, tidy.data) &&
+                      host_mounts_contain(files->host_mounts, real.data);
+    return is_visible || setting->use == GIT_HOOKS || setting->use == GIT_TEMPLATES ||
                    (setting->scope == GIT_SCOPE_REPOSITORY &&
                     looks_private(real.data, status.st_mode))
                ? 0
@@ -263,7 +265,7 @@ static int show_program(const struct git_host_files *files, const char *path, bo
 {
     AUTO_BUF struct buf tidy = {0}, real = {0};
     struct stat status;
-    TRY(sights_tidy("/", path, &tidy));
+    TRY(normalize_path("/", path, &tidy));
     if (path_is_within(tidy.data, "/usr") || path_is_within(tidy.data, "/bin"))
         return 0;
     int place = git_path_resolve(tidy.data, files->search->origin, &real);
@@ -271,8 +273,8 @@ static int show_program(const struct git_host_files *files, const char *path, bo
     if (place != GIT_PATH_ON_HOST || stat(real.data, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
     int shown = is_users && is_program(real.data, status.st_mode)
-                    ? sights_add_for_git(files->sights, files->search, tidy.data)
-                    : sights_include(files->sights, tidy.data);
+                    ? host_mounts_add_for_git(files->host_mounts, files->search, tidy.data)
+                    : host_mounts_contain(files->host_mounts, tidy.data);
     return shown < 0 ? shown : !shown;
 }
 
@@ -323,7 +325,7 @@ static int show_words(const struct git_host_files *files, const char *text, bool
 int git_host_files_show_programs(const struct git_host_files *files,
                                  const struct git_setting *setting)
 {
-    if (!files->sights)
+    if (!files->host_mounts)
         return 1;
     return setting->value && strchr(setting->value, '/')
                ? show_words(files, setting->value, setting->source == GIT_SOURCE_USER, false)
@@ -333,7 +335,7 @@ int git_host_files_show_programs(const struct git_host_files *files,
 int git_host_files_show_linked_hooks(const struct git_host_files *files)
 {
     AUTO_BUF struct buf hooks = {0};
-    if (!files->sights || !files->search->origin)
+    if (!files->host_mounts || !files->search->origin)
         return 0;
     TRY(buf_printf(&hooks, "%s/.git/hooks", files->search->origin));
     struct stat status;
@@ -352,7 +354,7 @@ int git_host_files_show_linked_hooks(const struct git_host_files *files)
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         AUTO_BUF struct buf path = {0};
         if (entry->d_type != DT_REG && git_matches(HOOK_NAMES, entry->d_name))
-            TRY(sights_tidy(hooks.data, entry->d_name, &path)
+            TRY(normalize_path(hooks.data, entry->d_name, &path)
                     ?: show_program(files, path.data, true));
     }
     return 0;

@@ -9,7 +9,7 @@ struct git_host_files {
     const char *program;                   /* the caller's git, or NULL */
     const char *project;                   /* where the run has the origin's files, or NULL */
     const char *directory;                 /* of the run, in which copies are put */
-    struct buf *sights;                    /* NULL in an image, which sees nothing of the host */
+    struct buf *host_mounts;               /* NULL in an image, which sees nothing of the host */
     struct buf *copies;                    /* of struct view_file */
 };
 

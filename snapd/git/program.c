@@ -82,7 +82,7 @@ static int read_in_time(int fd, struct buf *out)
     return -EFBIG;
 }
 
-int git_program_ask(char *const *argv, char *const *env, struct buf *answer)
+int git_program_query(char *const *argv, char *const *env, struct buf *answer)
 {
     AUTO_CLOSE int reader = -1, writer = -1;
     pid_t pid;

@@ -16,4 +16,4 @@ int git_program_confine_path(const char *origin, struct buf *env);
 int git_program_find(char *const *env, const char *origin, struct buf *out, struct buf *tried);
 
 /* Appends what a command prints, and gives its exit status, or -ETIMEDOUT after ten seconds. */
-int git_program_ask(char *const *argv, char *const *env, struct buf *answer);
+int git_program_query(char *const *argv, char *const *env, struct buf *answer);

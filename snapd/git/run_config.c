@@ -58,7 +58,7 @@ void git_run_config_release(struct git_run_config *config)
 
 static bool is_in_image(const struct composer *composer)
 {
-    return !composer->request->sights;
+    return !composer->request->host_mounts;
 }
 
 /* An image without an origin brings its own repository, which the host's programs never saw. */
@@ -199,20 +199,22 @@ static int put_settings(struct composer *composer)
 static int add_file(struct composer *composer, const char *name, const char *text, struct buf *path)
 {
     TRY(buf_printf(path, "%s/%s", composer->host.directory, name));
-    return view_files_add(&composer->out->files, BLUEPRINT_FILE, path->data, text);
+    return view_files_add(&composer->out->files, MOUNT_PLAN_FILE, path->data, text);
 }
 
 /* A git with a system file of its own may be a script that insists on it, whatever the variable. */
 static int replace_system_file(struct composer *composer)
 {
-    struct buf *sights = composer->request->sights;
+    struct buf *host_mounts = composer->request->host_mounts;
     const struct git_setting *first = BUF_ITEMS(&composer->settings.items, struct git_setting);
     if (!first || first->scope != GIT_SCOPE_SYSTEM || first->source != GIT_SOURCE_USER ||
         !*first->file || strcmp(first->file, SYSTEM_FILE) == 0)
         return 0;
-    return sights_include(sights, first->file) ? sights_withhold(sights, first->file, SYSTEM_FILE)
-           : composer->settings.is_elsewhere ? sights_add_stand_in(sights, first->file, SYSTEM_FILE)
-                                             : 0;
+    return host_mounts_contain(host_mounts, first->file)
+               ? host_mounts_withhold(host_mounts, first->file, SYSTEM_FILE)
+           : composer->settings.is_elsewhere
+               ? host_mounts_add_stand_in(host_mounts, first->file, SYSTEM_FILE)
+               : 0;
 }
 
 /* A file with a credential may lie in a toolchain, or among the hooks. */
@@ -223,11 +225,12 @@ static int withhold_originals(struct composer *composer)
     BUF_EACH (struct git_setting, setting, &composer->settings.items) {
         if (setting->use != GIT_WITHHELD || !*setting->file)
             continue;
-        int covered = sights_withhold(composer->request->sights, setting->file, EMPTY_FILE);
+        int covered =
+            host_mounts_withhold(composer->request->host_mounts, setting->file, EMPTY_FILE);
         TRY(covered);
         needs_empty |= covered;
     }
-    return needs_empty ? view_files_add(&composer->out->files, BLUEPRINT_FILE, EMPTY_FILE, "") : 0;
+    return needs_empty ? view_files_add(&composer->out->files, MOUNT_PLAN_FILE, EMPTY_FILE, "") : 0;
 }
 
 static int add_system_file(struct composer *composer)
@@ -237,12 +240,13 @@ static int add_system_file(struct composer *composer)
         return 0; /* which it has in variables */
     TRY(buf_printf(&composer->defaults, "%s", buf_text(&composer->system)));
     if (is_in_image(composer))
-        return view_files_add(&out->files, BLUEPRINT_FILE, GIT_IMAGE_FILE, composer->defaults.data);
+        return view_files_add(&out->files, MOUNT_PLAN_FILE, GIT_IMAGE_FILE,
+                              composer->defaults.data);
     if (composer->settings.is_elsewhere)
         TRY(environment_set(&out->variables, "GIT_CONFIG_SYSTEM", SYSTEM_FILE));
     return composer->defaults.length || composer->settings.items.length ||
                    composer->settings.is_elsewhere
-               ? view_files_add(&out->files, BLUEPRINT_FILE, SYSTEM_FILE,
+               ? view_files_add(&out->files, MOUNT_PLAN_FILE, SYSTEM_FILE,
                                 buf_text(&composer->defaults))
                : 0;
 }
@@ -315,8 +319,8 @@ int git_run_config_make(const struct git_run_request *request, struct git_run_co
     composer.host =
         (struct git_host_files){.search = &request->search,
                                 .project = request->project,
-                                .directory = request->sights ? DIRECTORY : GIT_IMAGE_DIRECTORY,
-                                .sights = request->sights,
+                                .directory = request->host_mounts ? DIRECTORY : GIT_IMAGE_DIRECTORY,
+                                .host_mounts = request->host_mounts,
                                 .copies = &out->files};
     if (request->brought)
         return buf_printf(&composer.system, "%s", request->brought)
@@ -325,7 +329,7 @@ int git_run_config_make(const struct git_run_request *request, struct git_run_co
     composer.host.program = composer.settings.program;
     TRY(put_settings(&composer));
     TRY(add_system_file(&composer) ?: add_overrides(&composer));
-    TRY(request->sights ? withhold_originals(&composer) : 0);
+    TRY(request->host_mounts ? withhold_originals(&composer) : 0);
     out->hash = composer.has_more_than_identity ? hash_files(&out->files) : 0;
     return record_variables(&composer);
 }

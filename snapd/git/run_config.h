@@ -7,7 +7,7 @@
 struct git_run_request {
     struct toolchain_search search; /* has the caller's variables and the origin */
     const char *project;            /* where the run has the workspace's project, or NULL */
-    struct buf *sights;             /* NULL in an image */
+    struct buf *host_mounts;        /* NULL in an image */
     const struct tree *tree;        /* the workspace, or NULL */
     const char *brought;            /* all that a pulled run gets of anybody's; otherwise NULL */
 };

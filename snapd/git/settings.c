@@ -258,7 +258,7 @@ static int list_in(const struct reader *reader, const char *directory, struct bu
         reader->program.data, "-C", (char *)directory, "config", "--list", "--null", "--show-scope",
         "--show-origin",      NULL};
     buf_resize(answer, 0);
-    return git_program_ask(argv, reader->env, answer);
+    return git_program_query(argv, reader->env, answer);
 }
 
 static int pack_start(const struct reader *reader, struct buf *text)
@@ -278,7 +278,7 @@ static int note_first_git(struct reader *reader, char *const *caller)
 }
 
 /* Gives 1 if the result may be kept. What git lists before it fails is not used. */
-static int ask_git(struct reader *reader, struct buf *text)
+static int query_git(struct reader *reader, struct buf *text)
 {
     AUTO_BUF struct buf answer = {0};
     int found = git_program_find(reader->env, reader->origin, &reader->program, &reader->watched);
@@ -337,7 +337,7 @@ int git_settings_read(char *const *caller, const char *origin, struct git_settin
     TRY(git_program_confine_path(origin, &env));
     AUTO(reader_release) struct reader reader = {.env = strings_array(&env), .origin = origin};
     int64_t asked = clock_wall();
-    int lasts = note_first_git(&reader, caller) ?: ask_git(&reader, &out->text);
+    int lasts = note_first_git(&reader, caller) ?: query_git(&reader, &out->text);
     TRY(lasts);
     if (lasts)
         git_cache_put(&question, &out->text, strings_array(&reader.watched), asked);

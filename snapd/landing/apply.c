@@ -46,7 +46,7 @@ static void pass_release(struct pass *pass)
 
 static struct store *store_of(const struct pass *pass)
 {
-    return pass->plan.drafts.history->store;
+    return pass->plan.drafts.daemon->store;
 }
 
 static struct id noted(const struct pass *pass, const char *key)
@@ -283,21 +283,21 @@ static int write_out(struct pass *pass, const struct changes *changes)
 static int try_pass(struct origin *origin, const struct landing_request *request,
                     enum purpose purpose, const json_t *apply, json_t *result)
 {
-    struct history *history = origin->caller->history;
+    struct daemon *daemon = origin->caller->daemon;
     AUTO(pass_release)
     struct pass pass = {.origin = origin,
                         .request = request,
                         .purpose = purpose,
                         .result = result,
-                        .plan = {origin, .drafts.history = history},
+                        .plan = {origin, .drafts.daemon = daemon},
                         .apply = json_deep_copy(apply)};
     TRY(origin_scan(origin, &pass.plan.drafts, request->progress));
-    GUARD_SHARED(&history->removal_lock);
+    GUARD_SHARED(&daemon->removal_lock);
     TRY(plan(&pass));
     if (merge_conflict_count(&pass.plan.three_way.merge) && !request->markers)
         return report_merge(result, &pass.plan.three_way);
-    STORED_TREE(old, engine_pool(history->engine), &origin->tip.state);
-    STORED_TREE(new, engine_pool(history->engine), &pass.merged.state);
+    STORED_TREE(old, engine_pool(daemon->engine), &origin->tip.state);
+    STORED_TREE(new, engine_pool(daemon->engine), &pass.merged.state);
     AUTO_CHANGES struct changes changes = {.old = &old, .new = &new};
     TRY(collect_everything(&changes));
     if (!request->dry_run)
@@ -363,7 +363,7 @@ static int stems_from(struct store *store, struct id workspace, struct id ancest
  */
 static int find_own_apply(const struct origin *origin, struct id workspace, json_t **out)
 {
-    struct store *store = origin->caller->history->store;
+    struct store *store = origin->caller->daemon->store;
     json_t *unfinished = origin_unfinished(origin);
     if (unfinished) {
         int is_own = stems_from(store, applied_from_json(unfinished).workspace, workspace);

@@ -3,7 +3,7 @@
 #include "snapd/landing/base.h"
 #include "snapd/landing/discarded.h"
 #include "snapd/landing/origin_check.h"
-#include "snapd/landing/paths.h"
+#include "snapd/landing/path_filter.h"
 
 void apply_plan_release(struct apply_plan *plan)
 {

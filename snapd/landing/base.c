@@ -11,9 +11,9 @@
 
 #include "fs/base/directory.h"
 #include "fs/merge/database.h"
-#include "snapd/history/ancestry.h"
-#include "snapd/history/surroundings.h"
-#include "snapd/landing/left_out.h"
+#include "snapd/catalog/ancestry.h"
+#include "snapd/catalog/origin_metadata.h"
+#include "snapd/landing/missing_secrets.h"
 
 struct search {
     struct drafts *drafts;
@@ -65,7 +65,7 @@ static bool brought_path(void *context, const json_t *scope)
 static int load_state(const struct search *search, struct id id, struct tree_state *out)
 {
     struct snapshot snapshot;
-    TRY(snapshot_load(search->drafts->history->store, id, &snapshot));
+    TRY(snapshot_load(search->drafts->daemon->store, id, &snapshot));
     *out = snapshot.state;
     return 0;
 }
@@ -279,19 +279,19 @@ static int load_outer_rules(const struct search *search, struct outer_rules *out
             rules = (*node)->rules;
             break;
         }
-    return outer_rules_load(search->drafts->history->store, rules, search->three_way->outer, out);
+    return outer_rules_load(search->drafts->daemon->store, rules, search->three_way->outer, out);
 }
 
 /* `general` is the base before any path had its own. */
 static int refine_admitted(struct search *search, const struct tree_state *general,
                            const struct buf *scoped, struct tree_state *state)
 {
-    struct pool *pool = engine_pool(search->drafts->history->engine);
+    struct pool *pool = engine_pool(search->drafts->daemon->engine);
     struct grafting grafting = {NULL, graft_admitted, search};
     struct snapshot our_snapshot;
     AUTO(outer_rules_release) struct outer_rules outer = {0};
     TRY(load_outer_rules(search, &outer));
-    TRY(snapshot_load(search->drafts->history->store, *BUF_ITEMS(&search->ours, struct id),
+    TRY(snapshot_load(search->drafts->daemon->store, *BUF_ITEMS(&search->ours, struct id),
                       &our_snapshot));
     STORED_TREE(base, pool, general);
     STORED_TREE(ours, pool, &our_snapshot.state);
@@ -317,7 +317,7 @@ int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct th
     struct tree_state general;
     TRY(buf_add(&search.ours, &ours, sizeof(ours)));
     TRY(buf_add(&search.theirs, &theirs, sizeof(theirs)));
-    TRY(ancestry_load(drafts->history->store, &(struct buf){(char *)both, sizeof(both), 0},
+    TRY(ancestry_load(drafts->daemon->store, &(struct buf){(char *)both, sizeof(both), 0},
                       &search.ancestry));
     TRY(shared_state(&search, &search.ours, &search.theirs, 0, &general));
     TRY(list_scoped_paths(&search, &scoped));
@@ -333,7 +333,7 @@ int base_check_exact(const struct caller *caller, const struct three_way *three_
     struct snapshot base;
     if (!id_is_set(three_way->missing_base))
         return 0;
-    TRY(snapshot_load(caller->history->store, three_way->missing_base, &base));
+    TRY(snapshot_load(caller->daemon->store, three_way->missing_base, &base));
     bool was_never_here = !base.expired && snapshot_is_foreign(&base);
     if (!base.expired && !was_never_here)
         return 0;

@@ -115,7 +115,7 @@ static int deliver_to(const struct origin *origin, const struct tree *tree,
     int found = git_program_find(strings_array(&env), origin->path.data, &program, NULL);
     if (found <= 0)
         return found ?: FAIL_HINT(caller->error, -ENOENT, "install it", "--branch needs git");
-    TRY(buf_printf(&scratch, "%s/branch-%s", caller->history->path, origin->root.text));
+    TRY(buf_printf(&scratch, "%s/branch-%s", caller->daemon->path, origin->root.text));
     const struct delivery_setting setting = {.origin = origin->path.data,
                                              .branch = request->branch,
                                              .program = program.data,

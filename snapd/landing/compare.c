@@ -2,10 +2,10 @@
 #include "fs/image/areas.h"
 #include "fs/merge/repository.h"
 #include "fs/patch/patch_write.h"
-#include "snapd/history/paths.h"
+#include "snapd/core/paths.h"
 #include "snapd/landing/apply_plan.h"
 #include "snapd/landing/landing.h"
-#include "snapd/landing/paths.h"
+#include "snapd/landing/path_filter.h"
 #include "snapd/landing/report.h"
 
 enum {
@@ -182,7 +182,7 @@ static int plan_apply(struct apply_plan *plan, const struct diff_request *reques
 {
     const struct caller *caller = plan->origin->caller;
     TRY(origin_scan(plan->origin, &plan->drafts, request->progress));
-    GUARD_SHARED(&caller->history->removal_lock);
+    GUARD_SHARED(&caller->daemon->removal_lock);
     TRY(apply_plan_choose(plan, request->paths));
     int r = apply_plan_check(plan);
     TRY(r == -ENOTEMPTY ? json_put(result, "needs_force", json_bytes(caller->error->message)) : r);
@@ -194,14 +194,14 @@ static int plan_apply(struct apply_plan *plan, const struct diff_request *reques
 static int diff_apply(const struct caller *caller, const struct diff_request *request, json_t **out)
 {
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    AUTO_APPLY_PLAN struct apply_plan plan = {&origin, .drafts.history = caller->history};
+    AUTO_APPLY_PLAN struct apply_plan plan = {&origin, .drafts.daemon = caller->daemon};
     AUTO(comparison_release) struct comparison comparison = {.areas[AREA_PROJECT].wanted = true};
     TRY(origin_open(caller, request->new, &origin, &plan.workspace));
     *out = report_new();
     TRY(plan_apply(&plan, request, *out));
     origin_unlock(&origin); /* the patch may go to a pager */
-    STORED_TREE(old, engine_pool(caller->history->engine), &origin.tip.state);
-    STORED_TREE(new, engine_pool(caller->history->engine), &plan.merged);
+    STORED_TREE(old, engine_pool(caller->daemon->engine), &origin.tip.state);
+    STORED_TREE(new, engine_pool(caller->daemon->engine), &plan.merged);
     TRY(compare(&comparison, &old, &new, NULL));
     return deliver(caller, request, &comparison, *out);
 }

@@ -9,7 +9,7 @@
 #include "snapd/landing/discarded.h"
 
 #include "fs/merge/repository.h"
-#include "snapd/history/ancestry.h"
+#include "snapd/catalog/ancestry.h"
 #include "snapd/landing/committed.h"
 
 #include <xxhash.h>
@@ -227,7 +227,7 @@ static int find_commit(const struct tree *tree, const char *branch, struct buf *
 static int consider(struct inquiry *inquiry, const struct applied *applied,
                     enum discarded_for purpose)
 {
-    struct store *store = inquiry->drafts->history->store;
+    struct store *store = inquiry->drafts->daemon->store;
     AUTO(earlier_apply_release) struct earlier_apply apply = {0};
     TRY(snapshot_load(store, applied->before, &apply.before));
     TRY(snapshot_load(store, applied->planned, &apply.planned));
@@ -306,9 +306,9 @@ int discarded_take_from_base(const struct origin *origin, struct drafts *drafts,
         return 0;
     AUTO(inquiry_release)
     struct inquiry inquiry = {.origin = origin, .drafts = drafts, .paths = three_way->paths};
-    tree_open(engine_pool(drafts->history->engine), &origin->tip.state, &inquiry.now);
+    tree_open(engine_pool(drafts->daemon->engine), &origin->tip.state, &inquiry.now);
     inquiry.index = (struct ignore){.rules = &inquiry.now, .outer = &origin->outer};
-    TRY(ancestry_each_first_parent(drafts->history->store, source, add_to_line, &inquiry.line));
+    TRY(ancestry_each_first_parent(drafts->daemon->store, source, add_to_line, &inquiry.line));
     BUF_EACH (struct applied, applied, &origin->applies)
         if (map_get(&inquiry.line, id_number(applied->source)))
             TRY(consider(&inquiry, applied, purpose));

@@ -12,7 +12,7 @@ void drafts_release(struct drafts *drafts)
 int drafts_open(struct drafts *drafts, const struct tree_state *state, struct volume **out)
 {
     TRY(buf_reserve(&drafts->volumes, sizeof(volume_pointer)));
-    TRY(volume_open(drafts->history->engine, NULL, out));
+    TRY(volume_open(drafts->daemon->engine, NULL, out));
     LOCKED_TREE(tree, *out);
     tree_reset(tree, state);
     return buf_add(&drafts->volumes, out, sizeof(volume_pointer));

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "fs/merge/merge.h"
-#include "snapd/history/refs.h"
+#include "snapd/workspace/refs.h"
 
 struct drafts {
-    struct history *history;
+    struct daemon *daemon;
     struct buf volumes; /* of pointers; each keeps a collection off a draft */
 };
 

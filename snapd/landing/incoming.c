@@ -7,14 +7,14 @@
 #include "fs/merge/refresh.h"
 #include "fs/merge/repository.h"
 #include "fs/patch/patch_read.h"
-#include "snapd/history/database_guard.h"
-#include "snapd/history/step.h"
 #include "snapd/landing/base.h"
 #include "snapd/landing/discarded.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/origin_check.h"
-#include "snapd/landing/paths.h"
+#include "snapd/landing/path_filter.h"
 #include "snapd/landing/report.h"
+#include "snapd/workspace/database_guard.h"
+#include "snapd/workspace/step.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -45,7 +45,7 @@ struct incoming {
 static struct incoming incoming_new(const struct caller *caller, const char *kind)
 {
     return (struct incoming){
-        .caller = caller, .kind = kind, .drafts.history = caller->history, .result = report_new()};
+        .caller = caller, .kind = kind, .drafts.daemon = caller->daemon, .result = report_new()};
 }
 
 static void incoming_release(struct incoming *incoming)
@@ -81,7 +81,7 @@ static int record_step(struct incoming *incoming)
     incoming->merged.scope = (struct scope){strings_array(&incoming->paths),
                                             strings_array(&incoming->three_way.merge.withheld)};
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->history->store, &workspace->record, incoming->kind);
+    step_begin(&step, workspace->daemon->store, &workspace->record, incoming->kind);
     TRY(shares ? step_merge(&step, &incoming->after, &incoming->merged)
                : step_reach(&step, &incoming->after));
     TRY(step_sign(step.details, incoming->caller));
@@ -92,7 +92,7 @@ static int record_step(struct incoming *incoming)
 
 static int report(struct incoming *incoming, json_t **out)
 {
-    struct pool *pool = engine_pool(incoming->caller->history->engine);
+    struct pool *pool = engine_pool(incoming->caller->daemon->engine);
     const struct workspace_record *record = &incoming->workspace->record;
     STORED_TREE(before, pool, &incoming->before);
     STORED_TREE(after, pool, &incoming->after);
@@ -184,7 +184,7 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
     if (origin && !incoming->force)
         TRY(origin_check_present(origin, incoming->synced.id, &three_way->base));
     TRY(incoming->force ? 0 : base_check_exact(incoming->caller, three_way));
-    TRY(outer_rules_save(incoming->caller->history->store, incoming->outer,
+    TRY(outer_rules_save(incoming->caller->daemon->store, incoming->outer,
                          &incoming->merged.rules));
     incoming->merged.from = theirs->id;
     incoming->grafting = three_way_grafting(three_way);
@@ -193,7 +193,7 @@ static int merge_in(struct incoming *incoming, const struct snapshot *theirs, js
 
 int landing_merge(const struct caller *caller, const struct landing_request *request, json_t **out)
 {
-    GUARD_SHARED(&caller->history->removal_lock);
+    GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "merge");
     struct snapshot theirs;
     struct id unused;
@@ -214,7 +214,7 @@ int landing_merge(const struct caller *caller, const struct landing_request *req
 /* If that snapshot is gone, every such file counts as the workspace's own. */
 static int find_synced(struct incoming *incoming)
 {
-    struct store *store = incoming->caller->history->store;
+    struct store *store = incoming->caller->daemon->store;
     struct snapshot current;
     TRY(snapshot_load(store, incoming->workspace->record.current, &current));
     int r = id_is_set(current.synced) ? snapshot_load(store, current.synced, &incoming->synced) : 0;
@@ -224,7 +224,7 @@ static int find_synced(struct incoming *incoming)
 int landing_update(const struct caller *caller, const struct landing_request *request, json_t **out)
 {
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    AUTO_DRAFTS struct drafts scan = {.history = caller->history};
+    AUTO_DRAFTS struct drafts scan = {.daemon = caller->daemon};
     struct id id;
     TRY(workspace_find(caller, request->workspace, &id));
     TRY(origin_open(caller, request->workspace, &origin, &id));
@@ -232,7 +232,7 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     origin.needs_databases = true;
     TRY(origin_scan(&origin, &scan, request->progress));
 
-    GUARD_SHARED(&caller->history->removal_lock);
+    GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "update");
     incoming.markers = request->markers;
     incoming.force = request->force;
@@ -240,7 +240,7 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     incoming.origin = &origin;
     incoming.outer = &origin.outer;
     TRY(report_count(incoming.result, "unreadable", request->progress->unreadable));
-    int r = workspace_open_id(caller->history, id, &incoming.workspace);
+    int r = workspace_open_id(caller->daemon, id, &incoming.workspace);
     TRY(r == -ENOENT ? name_unknown(caller, request->workspace) : r);
     TRY(find_synced(&incoming));
     return merge_in(&incoming, &origin.tip, out);
@@ -357,7 +357,7 @@ int landing_protect(const struct caller *caller, const char *workspace, char *co
     AUTO_STRINGS struct buf relative = {0};
     struct snapshot base;
     TRY(workspace_open(caller, workspace, &incoming.workspace));
-    TRY(snapshot_load(caller->history->store, incoming.workspace->record.base, &base));
+    TRY(snapshot_load(caller->daemon->store, incoming.workspace->record.base, &base));
     TRY(add_globs(globs, record_project(&incoming.workspace->record), &relative));
     incoming.grafting = (struct grafting){&base.state, protect, strings_array(&relative)};
     return perform(&incoming, out);
@@ -373,7 +373,7 @@ int landing_match(const struct caller *caller, const char *ref, char *const *glo
     AUTO_REF struct opened_ref opened = {0};
     AUTO_TREE struct tree empty;
     AUTO_JSON json_t *unmatched = json_array();
-    tree_open(engine_pool(caller->history->engine), NULL, &empty);
+    tree_open(engine_pool(caller->daemon->engine), NULL, &empty);
     TRY(ref_open(caller, ref, &opened));
     for (; *globs; globs++) {
         AUTO_STRINGS struct buf readings = {0};

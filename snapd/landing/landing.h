@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/transfer/transfer.h"
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 struct diff_request {
     const char *old, *new; /* refs; without `old`, what an apply of `new` would write */

@@ -9,10 +9,10 @@ daemon_sources += files(
   'discarded.c',
   'drafts.c',
   'incoming.c',
-  'left_out.c',
+  'missing_secrets.c',
   'origin.c',
   'origin_check.c',
-  'paths.c',
+  'path_filter.c',
   'report.c',
   'submodules.c',
 )

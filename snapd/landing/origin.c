@@ -5,8 +5,8 @@
 #include "fs/merge/repository.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
+#include "snapd/core/hostpath.h"
 #include "snapd/git/config.h"
-#include "snapd/history/hostpath.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -55,7 +55,7 @@ static int bar(struct origin *origin, const char *path)
 /* The store and mounts may lie within the origin, and so may git data under another name. */
 static int list_barred(struct origin *origin)
 {
-    TRY(host_paths_forbidden(origin->caller->history, &origin->skipped));
+    TRY(host_paths_forbidden(origin->caller->daemon, &origin->skipped));
     BUF_EACH (char *, path, &origin->skipped)
         TRY(bar(origin, *path));
     AUTO_GIT_LOCATION struct git_location git = {0};
@@ -88,7 +88,7 @@ static int forget_removed_apply(const struct origin *origin)
         struct id id = id_parse(json_text(json_object_get(origin->record, "apply"), needed[i]));
         struct snapshot snapshot = {0};
         if (id_is_set(id))
-            TRY(snapshot_load(origin->caller->history->store, id, &snapshot));
+            TRY(snapshot_load(origin->caller->daemon->store, id, &snapshot));
         if (snapshot.removed)
             json_object_del(origin->record, "apply");
     }
@@ -114,7 +114,7 @@ static int open_origin_of(const struct workspace_record *record, struct origin *
     if (record_origin(record)) {
         TRY(open_directory(out, record_origin(record)));
         out->lock = lock_mutex(lock_for(&out->path));
-        r = catalog_get(caller->history->store, KEY_ORIGIN(out->root), &out->record);
+        r = catalog_get(caller->daemon->store, KEY_ORIGIN(out->root), &out->record);
     }
     if (r == -ENOENT)
         return FAIL_HINT(caller->error, r, "get the files with snapfs export or snapfs diff",
@@ -122,7 +122,7 @@ static int open_origin_of(const struct workspace_record *record, struct origin *
     TRY(r);
     TRY(json_to_strings(json_object_get(out->record, "excludes"), &out->excludes));
     TRY(forget_removed_apply(out));
-    TRY(applies_load(caller->history->store, out->record, &out->applies));
+    TRY(applies_load(caller->daemon->store, out->record, &out->applies));
     TRY(applies_put(out->record, &out->applies));
     return list_barred(out);
 }
@@ -162,7 +162,7 @@ static int find_applier(void *context, const char *root, json_t *record)
 int origin_open_applied(const struct caller *caller, const char *ref, struct origin *out,
                         struct id *workspace)
 {
-    struct store *store = caller->history->store;
+    struct store *store = caller->daemon->store;
     struct applier_search search = {.name = ref};
     int r = origin_open(caller, ref, out, workspace);
     if (r != -ENOENT || out->caller)
@@ -193,16 +193,16 @@ int origin_save(const struct origin *origin, struct buf *batch)
 {
     TRY(json_put(origin->record, "tip", id_json(origin->tip.id)));
     TRY(catalog_put(batch, KEY_ORIGIN(origin->root), json_incref(origin->record)));
-    return store_apply(origin->caller->history->store, batch);
+    return store_apply(origin->caller->daemon->store, batch);
 }
 
 /* If the user has removed the tip, the scan starts from nothing. */
 static int open_tip(struct origin *origin, struct drafts *drafts, struct volume **out,
                     struct tree_state *state)
 {
-    struct history *history = origin->caller->history;
-    GUARD_SHARED(&history->removal_lock);
-    TRY(snapshot_load(history->store, id_parse(json_text(origin->record, "tip")), &origin->tip));
+    struct daemon *daemon = origin->caller->daemon;
+    GUARD_SHARED(&daemon->removal_lock);
+    TRY(snapshot_load(daemon->store, id_parse(json_text(origin->record, "tip")), &origin->tip));
     *state = origin->tip.state;
     struct volume *anchor;
     TRY(drafts_open(drafts, state, &anchor));
@@ -218,15 +218,15 @@ static int open_tip(struct origin *origin, struct drafts *drafts, struct volume 
 
 int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress)
 {
-    struct history *history = origin->caller->history;
+    struct daemon *daemon = origin->caller->daemon;
     struct volume *volume;
     struct tree_state state;
     struct id place;
     TRY(open_tip(origin, drafts, &volume, &state));
     outer_rules_release(&origin->outer);
     TRY(outer_rules_read(origin->caller, origin->path.data, &origin->outer));
-    TRY(origin_place_save(history->store, origin->path.data, &place));
-    STORED_TREE(earlier, engine_pool(history->engine), &state);
+    TRY(origin_place_save(daemon->store, origin->path.data, &place));
+    STORED_TREE(earlier, engine_pool(daemon->engine), &state);
     struct import import = {
         origin->path.data, strings_array(&origin->excludes), strings_array(&origin->skipped),
         &(struct earlier_import){&earlier, json_number(origin->record, "scanned")}};
@@ -238,7 +238,7 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
                         origin->caller->error));
     TRY(volume_save(volume, &state));
 
-    GUARD_SHARED(&history->removal_lock);
+    GUARD_SHARED(&daemon->removal_lock);
     AUTO_BUF struct buf batch = {0};
     if (!tree_state_same_files(&state, &origin->tip.state) || !id_equal(place, origin->tip.place)) {
         origin->tip = origin_next(origin, "origin", &state);

@@ -2,13 +2,13 @@
  * The origin is a hidden branch of snapshots, one for each `init` and shared by all its forks. Its
  * tip is the directory as it was last scanned or written.
  *
- * Lock order: an origin's lock comes before all of the history's.
+ * Lock order: an origin's lock comes before all of the daemon's.
  */
 #pragma once
 
 #include "fs/transfer/transfer.h"
-#include "snapd/history/applies.h"
-#include "snapd/history/surroundings.h"
+#include "snapd/catalog/applies.h"
+#include "snapd/catalog/origin_metadata.h"
 #include "snapd/landing/drafts.h"
 
 struct origin {

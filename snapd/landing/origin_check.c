@@ -9,7 +9,7 @@
 
 static int load_earlier(const struct origin *origin, struct id id, struct snapshot *out)
 {
-    int r = id_is_set(id) ? snapshot_load(origin->caller->history->store, id, out) : -ENOENT;
+    int r = id_is_set(id) ? snapshot_load(origin->caller->daemon->store, id, out) : -ENOENT;
     return r == -ENOENT ? 0 : r < 0 ? r : !out->removed;
 }
 
@@ -24,17 +24,17 @@ static int name_branch(struct buf *ref)
 int origin_check_branch(const struct origin *origin, struct id then, const char *when,
                         const char *cure)
 {
-    struct history *history = origin->caller->history;
+    struct daemon *daemon = origin->caller->daemon;
     struct snapshot earlier;
     int known = load_earlier(origin, then, &earlier);
     if (known <= 0)
         return known;
-    STORED_TREE(old, engine_pool(history->engine), &earlier.state);
-    STORED_TREE(new, engine_pool(history->engine), &origin->tip.state);
+    STORED_TREE(old, engine_pool(daemon->engine), &earlier.state);
+    STORED_TREE(new, engine_pool(daemon->engine), &origin->tip.state);
     AUTO_BUF struct buf was = {0}, is = {0};
-    known = origin_branch(history->store, &earlier, &old, &was);
+    known = origin_branch(daemon->store, &earlier, &old, &was);
     if (known > 0)
-        known = origin_branch(history->store, &origin->tip, &new, &is);
+        known = origin_branch(daemon->store, &origin->tip, &new, &is);
     if (known <= 0 || buf_equal(&was, &is))
         return known < 0 ? known : 0;
     TRY(name_branch(&was) ?: name_branch(&is));
@@ -82,20 +82,20 @@ static int follow_repository(const struct tree *old, const struct tree *new)
     return strstr(buf_text(&reflog), commit.data) ? GOES_ON : ANOTHER;
 }
 
-struct census {
+struct totals {
     struct selection *selection;
     uint64_t files, enough;
 };
 
 static int count_file(void *context, const struct difference *difference)
 {
-    struct census *census = context;
+    struct totals *totals = context;
     bool directory = S_ISDIR(difference->new->mode);
-    int verdict = selection_judge(census->selection, difference->where.path, directory);
+    int verdict = selection_judge(totals->selection, difference->where.path, directory);
     if (verdict != SELECTED)
         return verdict < 0 ? verdict : DIFF_PRUNE;
-    census->files += !directory;
-    return census->files > census->enough;
+    totals->files += !directory;
+    return totals->files > totals->enough;
 }
 
 static int has_lost_its_files(const struct origin *origin, const struct tree *base,
@@ -115,12 +115,12 @@ static int has_lost_its_files(const struct origin *origin, const struct tree *ba
     if (!(is_another ? changed : deleted))
         return 0;
     AUTO_TREE struct tree empty;
-    struct census census = {&selection, 0, 2 * changed};
+    struct totals totals = {&selection, 0, 2 * changed};
     tree_open(base->pool, NULL, &empty);
     TRY(diff_trees(&empty, base, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT, count_file,
-                   &census));
-    return is_another ? 2 * changed > census.files
-                      : changed == census.files && 2 * deleted > census.files;
+                   &totals));
+    return is_another ? 2 * changed > totals.files
+                      : changed == totals.files && 2 * deleted > totals.files;
 }
 
 static int find_fault(const struct origin *origin, const struct snapshot *earlier,
@@ -136,7 +136,7 @@ static int find_fault(const struct origin *origin, const struct snapshot *earlie
     *out = had && !has ? "has been emptied" : fate == GONE ? "has lost its .git" : NULL;
     if (*out || fate == GOES_ON)
         return 0;
-    int moved = origin_place_differs(origin->caller->history->store, earlier, &origin->tip);
+    int moved = origin_place_differs(origin->caller->daemon->store, earlier, &origin->tip);
     TRY(moved);
     int lost = has_lost_its_files(origin, base, &now, moved || fate == ANOTHER);
     *out = lost > 0 ? "has been replaced: most of its files are gone or different" : NULL;
@@ -150,7 +150,7 @@ int origin_check_present(const struct origin *origin, struct id then, const stru
     int known = load_earlier(origin, then, &earlier);
     if (known <= 0)
         return known;
-    STORED_TREE(files, engine_pool(origin->caller->history->engine), base);
+    STORED_TREE(files, engine_pool(origin->caller->daemon->engine), base);
     TRY(find_fault(origin, &earlier, &files, &fault));
     return fault
                ? FAIL_HINT(origin->caller->error, -ENOTEMPTY,

@@ -1,7 +1,7 @@
 #include "snapd/remote/admit.h"
 
+#include "snapd/core/options.h"
 #include "snapd/git/identity.h"
-#include "snapd/history/options.h"
 #include "snapd/sandbox/sandbox.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"

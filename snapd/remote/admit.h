@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 /* Comes first, and refuses what would take too long to go through. Either may be NULL. */
 int admit_sizes(const json_t *config, const json_t *record, struct error *error);

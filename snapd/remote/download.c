@@ -4,9 +4,9 @@
  * without its children. Neighbours in a pack come in one request.
  */
 #include "fs/base/thread.h"
-#include "snapd/remote/crew.h"
 #include "snapd/remote/pack.h"
 #include "snapd/remote/transport.h"
+#include "snapd/remote/worker_pool.h"
 
 #define REQUEST_TARGET (8 * MIB)
 #define GAP_BRIDGED (16 * KIB)     /* of what is not needed, which costs less than a request */
@@ -72,7 +72,7 @@ static int place_objects(struct download *download, struct error *error)
     if (download->indexes.length == 0) {
         for (size_t i = 0; i < count; i++)
             TRY(buf_add(&download->indexes, &(struct buf){0}, sizeof(struct buf)));
-        TRY(crew_run(download->remote, count, load_index, download, error));
+        TRY(worker_pool_run(download->remote, count, load_index, download, error));
     }
     for (size_t i = 0; i < count; i++)
         index_place(&BUF_ITEMS(&download->indexes, struct buf)[i], i, &download->objects);
@@ -85,7 +85,7 @@ static int look_for(void *context, size_t index)
     const struct download *download = context;
     struct object *object = objects_at(&download->objects, download->level_start + index);
     char bytes[OBJECT_MAX];
-    object->present = store_get(download->remote->history->store, object_type_of(object),
+    object->present = store_get(download->remote->daemon->store, object_type_of(object),
                                 &object->ref.name, bytes, sizeof(bytes)) >= 0;
     return 0;
 }
@@ -132,7 +132,7 @@ static int fetch(void *context, size_t number, struct error *error)
     TRY(r == -ENOENT ? 0 : r);
     r = bytes.length == request->span.length ? 0 : -EBADMSG;
     for (size_t i = request->first; r == 0 && i < request->end; i++)
-        r = pack_extract(remote->history->store, missing[i],
+        r = pack_extract(remote->daemon->store, missing[i],
                          bytes.data + (missing[i]->offset - request->span.offset));
     TRY(r == -EBADMSG ? fail_in_pack(download, pack, PACK_SUFFIX, error) : r);
     return remote_advance(remote, request->end - request->first, bytes.length);
@@ -151,8 +151,8 @@ static int fetch_level(struct download *download, size_t end, struct error *erro
         return 0;
     TRY(place_objects(download, error));
     TRY(plan_requests(download));
-    return crew_run(download->remote, BUF_COUNT(&download->requests, struct request), fetch,
-                    download, error);
+    return worker_pool_run(download->remote, BUF_COUNT(&download->requests, struct request), fetch,
+                           download, error);
 }
 
 int download_objects(struct remote *remote, const struct buf *roots, const struct buf *packs,
@@ -163,7 +163,7 @@ int download_objects(struct remote *remote, const struct buf *roots, const struc
     for (size_t end; (end = objects_count(&download.objects)) > download.level_start;) {
         TRY(fetch_level(&download, end, error));
         for (; download.level_start < end; download.level_start++)
-            TRY(objects_expand(&download.objects, engine_pool(remote->history->engine),
+            TRY(objects_expand(&download.objects, engine_pool(remote->daemon->engine),
                                download.level_start));
     }
     return 0;

@@ -3,27 +3,27 @@
 #include "fs/base/directory.h"
 #include "fs/image/areas.h"
 #include "fs/merge/diff.h"
-#include "snapd/history/paths.h"
+#include "snapd/core/paths.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
 
 static const enum area personal[] = {AREA_HOME, AREA_TMP};
 
-static struct tree_state *first_state(struct parcel *parcel)
+static struct tree_state *first_state(struct push_manifest *manifest)
 {
-    return &parcel->trees[parcel->run ? TREE_BEFORE : TREE_SNAPSHOT];
+    return &manifest->trees[manifest->run ? TREE_BEFORE : TREE_SNAPSHOT];
 }
 
-static int find_home(const struct parcel *parcel, struct buf *out)
+static int find_home(const struct push_manifest *manifest, struct buf *out)
 {
     AUTO_STRINGS struct buf environment = {0};
-    TRY(json_to_strings(json_object_get(parcel->run, "environment"), &environment));
+    TRY(json_to_strings(json_object_get(manifest->run, "environment"), &environment));
     return buf_printf(out, "%s", environment_identity(strings_array(&environment)).home);
 }
 
 struct survey {
     const struct tree *tree;
-    const struct parcel *parcel;
+    const struct push_manifest *manifest;
     struct buf home, path; /* as the run saw them */
 };
 
@@ -36,14 +36,14 @@ static void survey_release(struct survey *survey)
 /* Each line of a record's `toolchain` is a hash, a space and a path of the host that was shown. */
 static bool leads_to_mount(const struct survey *survey)
 {
-    const json_t *shown = json_object_get(survey->parcel->run, "toolchain");
+    const json_t *shown = json_object_get(survey->manifest->run, "toolchain");
     for (size_t i = 0; i < json_array_size(shown); i++) {
         const char *path = strchr(json_string_value(json_array_get(shown, i)) ?: "", '/');
         if (path && path_is_within(path, survey->path.data))
             return true;
     }
     return path_is_within(survey->home.data, survey->path.data) ||
-           path_is_within(json_string_value(survey->parcel->project), survey->path.data);
+           path_is_within(json_string_value(survey->manifest->project), survey->path.data);
 }
 
 /* Gives 1 for anything but a mount point, and the way to one. */
@@ -58,10 +58,10 @@ static int find_content(void *context, const struct entry *entry)
     return found;
 }
 
-static int holds_content(const struct tree *tree, const struct parcel *parcel)
+static int holds_content(const struct tree *tree, const struct push_manifest *manifest)
 {
-    AUTO(survey_release) struct survey survey = {.tree = tree, .parcel = parcel};
-    TRY(find_home(parcel, &survey.home));
+    AUTO(survey_release) struct survey survey = {.tree = tree, .manifest = manifest};
+    TRY(find_home(manifest, &survey.home));
     int found = 0;
     for (size_t i = 0; i < COUNT_OF(personal) && !found; i++) {
         buf_resize(&survey.path, 0);
@@ -82,36 +82,36 @@ static int areas_are_fresh(const struct tree *tree)
 }
 
 /* What is still as the image has it travels, so that its files keep their numbers. */
-int home_withhold(struct pool *pool, struct parcel *parcel)
+int home_withhold(struct pool *pool, struct push_manifest *manifest)
 {
-    struct tree_state *first = first_state(parcel);
+    struct tree_state *first = first_state(manifest);
     AUTO_TREE struct tree tree;
     tree_open(pool, first, &tree);
     int fresh = areas_are_fresh(&tree);
     TRY(fresh);
-    if (parcel->run) {
-        int needed = image_is_present(&tree) ? !fresh : holds_content(&tree, parcel);
-        TRY(needed < 0 ? needed : json_put(parcel->run, "without_home", json_true()));
-        parcel->needs_home = needed;
+    if (manifest->run) {
+        int needed = image_is_present(&tree) ? !fresh : holds_content(&tree, manifest);
+        TRY(needed < 0 ? needed : json_put(manifest->run, "without_home", json_true()));
+        manifest->needs_home = needed;
     }
     for (size_t i = 0; i < COUNT_OF(personal); i++) {
         if (!fresh)
             first->roots[personal[i]] = (struct hash){{0}};
-        parcel->trees[TREE_SNAPSHOT].roots[personal[i]] = first->roots[personal[i]];
+        manifest->trees[TREE_SNAPSHOT].roots[personal[i]] = first->roots[personal[i]];
     }
     return 0;
 }
 
 /* Mount points that a replay had to make would use up numbers that its recording gives to files. */
-static int make_bare(struct tree *tree, const struct parcel *parcel, struct error *error)
+static int make_bare(struct tree *tree, const struct push_manifest *manifest, struct error *error)
 {
     TRY(inode_make_root(tree, AREA_HOME, 0700) ?: inode_make_root(tree, AREA_TMP, 01777));
-    if (!parcel->run)
+    if (!manifest->run)
         return 0;
     AUTO_BUF struct buf home = {0};
     AUTO_LAYOUT struct layout layout = {0};
-    TRY(find_home(parcel, &home));
-    TRY(layout_plan(json_string_value(parcel->project), home.data, &layout));
+    TRY(find_home(manifest, &home));
+    TRY(layout_plan(json_string_value(manifest->project), home.data, &layout));
     return layout_prepare(&layout, tree, error);
 }
 
@@ -121,15 +121,15 @@ static bool lacks_one(const struct tree_state *state)
 }
 
 /* Each area has numbers of its own, so these count from the start, and spare the tree's counter. */
-int home_supply(struct pool *pool, struct parcel *parcel, struct error *error)
+int home_supply(struct pool *pool, struct push_manifest *manifest, struct error *error)
 {
-    struct tree_state *first = first_state(parcel), *last = &parcel->trees[TREE_SNAPSHOT];
+    struct tree_state *first = first_state(manifest), *last = &manifest->trees[TREE_SNAPSHOT];
     if (!lacks_one(first))
         return lacks_one(last) ? -EBADMSG : 0;
     struct tree_state made = {.roots[AREA_ROOT] = first->roots[AREA_ROOT]};
     AUTO_TREE struct tree tree;
     tree_open(pool, &made, &tree);
-    TRY(image_is_present(&tree) ? image_seed_areas(&tree) : make_bare(&tree, parcel, error));
+    TRY(image_is_present(&tree) ? image_seed_areas(&tree) : make_bare(&tree, manifest, error));
     TRY(tree_seal(&tree, &made));
     for (size_t i = 0; i < COUNT_OF(personal); i++)
         first->roots[personal[i]] = last->roots[personal[i]] = made.roots[personal[i]];

@@ -3,16 +3,16 @@
 #include "fs/secrets/credentials.h"
 #include "fs/secrets/survey.h"
 #include "fs/tree/extent.h"
-#include "snapd/history/paths.h"
+#include "snapd/core/paths.h"
 #include "snapd/remote/secret_variables.h"
 #include "snapd/runs/secrets.h"
 
 struct scrub {
     struct engine *engine;
-    struct parcel *parcel;
+    struct push_manifest *manifest;
     struct masking *masking;
-    json_t *listed;   /* each entry of the parcel's `left_out`, as its kind, a space and its name */
-    bool run_is_over; /* so what is found from now on, the run has made */
+    json_t *listed; /* each entry of the manifest's `left_out`, as its kind, a space and its name */
+    bool run_is_over;            /* so what is found from now on, the run has made */
     struct tree_state run_start; /* with its secrets */
     const struct earlier_runs *earlier;
 };
@@ -32,7 +32,7 @@ static int note(const struct scrub *scrub, const char *kind, const char *name)
     int is_new = mark_listed(scrub, kind, name);
     return is_new <= 0
                ? is_new
-               : json_push(scrub->parcel->left_out,
+               : json_push(scrub->manifest->left_out,
                            json_pack("{s:s, s:o, s:o*}", "kind", kind, "name", json_bytes(name),
                                      "made", scrub->run_is_over ? json_true() : NULL));
 }
@@ -43,7 +43,7 @@ static int note_credential(const struct scrub *scrub, const struct credential *c
     TRY(buf_printf(&name, "%s%s", user_path_prefix(credential->area), credential->path));
     TRY(note(scrub, credential->whole ? "file" : "tokens", name.data));
     if (credential->area == AREA_PROJECT)
-        TRY(strings_add(&scrub->parcel->lineage.left_out, credential->path));
+        TRY(strings_add(&scrub->manifest->lineage.left_out, credential->path));
     return 0;
 }
 
@@ -97,17 +97,18 @@ static int find_copies(const struct tree_state *earlier, const struct tree *afte
     return credentials_find_copies(&before, &originals, after, out);
 }
 
-static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct volume **volume)
+static int scrub_state(const struct scrub *scrub, enum push_manifest_tree which,
+                       struct volume **volume)
 {
     struct engine *engine = scrub->engine;
-    struct tree_state *state = &scrub->parcel->trees[which];
+    struct tree_state *state = &scrub->manifest->trees[which];
     AUTO(secret_survey_release) struct secret_survey survey = {0};
     AUTO(credentials_free) struct buf credentials = {0};
     AUTO_TREE struct tree tree;
     tree_open(engine_pool(engine), state, &tree);
     TRY(secret_survey_take(tree.pool, state, &survey));
     TRY(credentials_find(&tree, &survey.suspects, &credentials));
-    if (scrub->parcel->run)
+    if (scrub->manifest->run)
         BUF_EACH (struct credential, credential, &credentials)
             TRY(credential_list_values(&tree, credential, &scrub->masking->values));
     TRY(scrub->earlier->anchor ? find_copies(&scrub->earlier->first, &tree, &credentials) : 0);
@@ -118,8 +119,8 @@ static int scrub_state(const struct scrub *scrub, enum parcel_tree which, struct
     TRY(volume_open(engine, NULL, volume) ?: start_from(*volume, state));
     BUF_EACH (file_id, id, &survey.loose)
         TRY(extent_scan(&tree, *id, 0, tighten, &(struct tightening){*volume, *id}));
-    scrub->parcel->overwritten =
-        max_u64(scrub->parcel->overwritten, BUF_COUNT(&survey.loose, file_id));
+    scrub->manifest->overwritten =
+        max_u64(scrub->manifest->overwritten, BUF_COUNT(&survey.loose, file_id));
     BUF_EACH (struct credential, credential, &credentials)
         TRY(note_credential(scrub, credential) ?: withhold(*volume, credential));
     return volume_save(*volume, state);
@@ -137,10 +138,10 @@ static int note_variable(const struct scrub *scrub, const char *variable)
     return buf_add(&name, variable, strcspn(variable, "=")) ?: note(scrub, "variable", name.data);
 }
 
-/* The workspace shares its defaults with the parcel. */
+/* The workspace shares its defaults with the manifest. */
 static int scrub_defaults(const struct scrub *scrub)
 {
-    json_t **config = &scrub->parcel->config;
+    json_t **config = &scrub->manifest->config;
     AUTO_STRINGS struct buf variables = {0};
     if (!*config)
         return 0;
@@ -151,11 +152,11 @@ static int scrub_defaults(const struct scrub *scrub)
 
 static int scrub_record(const struct scrub *scrub)
 {
-    const struct parcel *parcel = scrub->parcel;
+    const struct push_manifest *manifest = scrub->manifest;
     struct buf *secrets = &scrub->masking->variables;
-    json_t *options = json_object_get(parcel->run, "options");
+    json_t *options = json_object_get(manifest->run, "options");
     AUTO_STRINGS struct buf variables = {0};
-    TRY(secret_variables_take(parcel->run, &variables));
+    TRY(secret_variables_take(manifest->run, &variables));
     BUF_EACH (char *, variable, &variables) {
         TRY(note_variable(scrub, *variable));
         TRY(secret_is_distinctive(*variable) ? strings_add(secrets, *variable) : 0);
@@ -163,8 +164,8 @@ static int scrub_record(const struct scrub *scrub)
     BUF_EACH (char *, token, &scrub->earlier->tokens)
         TRY(strings_add(&scrub->masking->values, *token));
     secrets_sort(secrets);
-    TRY(conceal_field(parcel->run, "command", secrets) ?: conceal_field(options, "env", secrets));
-    const json_t *network = json_object_get(parcel->run, "network");
+    TRY(conceal_field(manifest->run, "command", secrets) ?: conceal_field(options, "env", secrets));
+    const json_t *network = json_object_get(manifest->run, "network");
     for (size_t i = 0; i < json_array_size(network); i++) {
         json_t *entry = json_array_get(network, i);
         TRY(json_put(entry, "host", secrets_conceal_host(secrets, json_text(entry, "host") ?: "")));
@@ -178,39 +179,40 @@ void earlier_runs_release(struct earlier_runs *earlier)
     volume_close(earlier->anchor);
 }
 
-int earlier_runs_find(struct history *history, const struct lineage *lineage,
+int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
                       struct earlier_runs *out)
 {
     const struct lineage_root *root = BUF_LAST(&lineage->roots, struct lineage_root);
     struct snapshot first;
-    TRY(secret_variables_list_tokens(history->store, lineage, &out->tokens));
+    TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens));
     if (!root)
         return 0;
-    TRY(snapshot_load(history->store, root->id, &first));
+    TRY(snapshot_load(daemon->store, root->id, &first));
     out->first = first.state;
     AUTO_TREE struct tree tree;
-    tree_open(engine_pool(history->engine), &first.state, &tree);
-    return volume_open_anchor(history->engine, &tree, &out->anchor);
+    tree_open(engine_pool(daemon->engine), &first.state, &tree);
+    return volume_open_anchor(daemon->engine, &tree, &out->anchor);
 }
 
 /* A run that was pulled has a list already. */
-int left_out_take(struct engine *engine, struct parcel *parcel, const struct earlier_runs *earlier,
-                  struct volume *volumes[TREE_LOGS], struct masking *masking)
+int left_out_take(struct engine *engine, struct push_manifest *manifest,
+                  const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
+                  struct masking *masking)
 {
     AUTO_JSON json_t *listed = json_object();
     struct scrub scrub = {engine,
-                          parcel,
+                          manifest,
                           masking,
                           listed,
-                          .run_start = parcel->trees[TREE_BEFORE],
+                          .run_start = manifest->trees[TREE_BEFORE],
                           .earlier = earlier};
-    for (size_t i = 0; i < json_array_size(parcel->left_out); i++) {
-        const json_t *entry = json_array_get(parcel->left_out, i);
+    for (size_t i = 0; i < json_array_size(manifest->left_out); i++) {
+        const json_t *entry = json_array_get(manifest->left_out, i);
         TRY(mark_listed(&scrub, json_text(entry, "kind") ?: "", json_text(entry, "name") ?: ""));
     }
     TRY(scrub_defaults(&scrub));
-    if (parcel->run)
+    if (manifest->run)
         TRY(scrub_record(&scrub) ?: scrub_state(&scrub, TREE_BEFORE, &volumes[TREE_BEFORE]));
-    scrub.run_is_over = parcel->run;
+    scrub.run_is_over = manifest->run;
     return scrub_state(&scrub, TREE_SNAPSHOT, &volumes[TREE_SNAPSHOT]);
 }

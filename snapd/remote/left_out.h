@@ -2,7 +2,7 @@
 #pragma once
 
 #include "snapd/remote/masked_logs.h"
-#include "snapd/remote/parcel.h"
+#include "snapd/remote/push_manifest.h"
 
 /* What the runs that led to a snapshot may have left in it. All zeroes is nothing. */
 struct earlier_runs {
@@ -14,13 +14,14 @@ struct earlier_runs {
 void earlier_runs_release(struct earlier_runs *earlier);
 
 /* The caller holds the removal_lock. */
-int earlier_runs_find(struct history *history, const struct lineage *lineage,
+int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
                       struct earlier_runs *out);
 
 /*
- * Replaces the parcel's snapshots with ones that have neither credentials nor overwritten bytes,
+ * Replaces the manifest's snapshots with ones that have neither credentials nor overwritten bytes,
  * which new `volumes` keep. For a run, takes the values that `--env NAME` passed on out of its
  * record, and adds to `masking` what its input and output must not show.
  */
-int left_out_take(struct engine *engine, struct parcel *parcel, const struct earlier_runs *earlier,
-                  struct volume *volumes[TREE_LOGS], struct masking *masking);
+int left_out_take(struct engine *engine, struct push_manifest *manifest,
+                  const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
+                  struct masking *masking);

@@ -1,6 +1,6 @@
 #include "snapd/remote/lineage.h"
 
-#include "snapd/history/ancestry.h"
+#include "snapd/catalog/ancestry.h"
 
 enum {
     LATEST = ROOTS_LIMIT - 64 /* the other places are for what has travelled */

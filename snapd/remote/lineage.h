@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "snapd/history/records.h"
+#include "snapd/catalog/records.h"
 
 enum {
     ROOTS_LIMIT = 256 /* each adds 86 bytes to every push */

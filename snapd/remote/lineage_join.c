@@ -12,7 +12,7 @@
 #include "snapd/remote/lineage_join.h"
 
 #include "fs/base/clock.h"
-#include "snapd/history/ancestry.h"
+#include "snapd/catalog/ancestry.h"
 
 #define BATCH_TARGET MIB
 
@@ -192,38 +192,38 @@ static int choose_parents(const struct join *join, struct id out[MAX_PARENTS])
     return 0;
 }
 
-static int join_without_ids(struct join *join, struct parcel *parcel)
+static int join_without_ids(struct join *join, struct push_manifest *manifest)
 {
-    const struct tree_state *last = &parcel->trees[TREE_SNAPSHOT],
-                            *first = parcel->run ? &parcel->trees[TREE_BEFORE] : last;
+    const struct tree_state *last = &manifest->trees[TREE_SNAPSHOT],
+                            *first = manifest->run ? &manifest->trees[TREE_BEFORE] : last;
     struct snapshot pulled = new_record(join, id_random(), KIND_PULL),
                     after = new_record(join, id_random(), KIND_PULL);
     TRY(choose_parents(join, pulled.parents) ?: give_files(join, &pulled, first));
-    after.parents[0] = parcel->ids[TREE_BEFORE] = parcel->ids[TREE_SNAPSHOT] = pulled.id;
+    after.parents[0] = manifest->ids[TREE_BEFORE] = manifest->ids[TREE_SNAPSHOT] = pulled.id;
     if (tree_state_same_files(first, last))
         return 0;
-    parcel->ids[TREE_SNAPSHOT] = after.id;
+    manifest->ids[TREE_SNAPSHOT] = after.id;
     return give_files(join, &after, last);
 }
 
-int lineage_join(struct store *store, struct parcel *parcel, struct id workspace)
+int lineage_join(struct store *store, struct push_manifest *manifest, struct id workspace)
 {
     AUTO(join_release)
-    struct join join = {.store = store, .lineage = &parcel->lineage, .workspace = workspace};
-    struct id *ids = parcel->ids;
+    struct join join = {.store = store, .lineage = &manifest->lineage, .workspace = workspace};
+    struct id *ids = manifest->ids;
     TRY(snapshots_each(store, consider_twin, &join));
     if (!id_is_set(ids[TREE_SNAPSHOT]))
-        return join_without_ids(&join, parcel);
-    BUF_EACH (struct lineage_node, node, &parcel->lineage.nodes)
+        return join_without_ids(&join, manifest);
+    BUF_EACH (struct lineage_node, node, &manifest->lineage.nodes)
         TRY(add_node(&join, node));
     TRY(flush(&join));
     bool unchanged =
-        parcel->run && id_equal(ids[TREE_BEFORE], ids[TREE_SNAPSHOT]) &&
-        tree_state_same_files(&parcel->trees[TREE_BEFORE], &parcel->trees[TREE_SNAPSHOT]);
-    TRY(parcel->run ? place(&join, &parcel->trees[TREE_BEFORE], &ids[TREE_BEFORE]) : 0);
+        manifest->run && id_equal(ids[TREE_BEFORE], ids[TREE_SNAPSHOT]) &&
+        tree_state_same_files(&manifest->trees[TREE_BEFORE], &manifest->trees[TREE_SNAPSHOT]);
+    TRY(manifest->run ? place(&join, &manifest->trees[TREE_BEFORE], &ids[TREE_BEFORE]) : 0);
     if (unchanged)
         ids[TREE_SNAPSHOT] = ids[TREE_BEFORE];
     else
-        TRY(place(&join, &parcel->trees[TREE_SNAPSHOT], &ids[TREE_SNAPSHOT]));
+        TRY(place(&join, &manifest->trees[TREE_SNAPSHOT], &ids[TREE_SNAPSHOT]));
     return fill_from_twins(&join);
 }

@@ -33,12 +33,12 @@ int logs_gather(const struct caller *caller, json_int_t run, json_t *record,
                 const struct masking *masking, struct volume *volume, struct tree_state *out)
 {
     int masked =
-        make_top(volume) ?: masked_logs_write(caller->history, run, record, masking, volume);
+        make_top(volume) ?: masked_logs_write(caller->daemon, run, record, masking, volume);
     TRY(masked);
     char *none[] = {NULL};
     for (size_t i = masked ? STREAMS : 0; i < COUNT_OF(parts); i++) {
         AUTO_BUF struct buf path = {0};
-        TRY(buf_printf(&path, "%s/logs/r%lld.%s", caller->history->path, run, parts[i].name));
+        TRY(buf_printf(&path, "%s/logs/r%lld.%s", caller->daemon->path, run, parts[i].name));
         struct stat status;
         if (stat(path.data, &status) == 0 && (uint64_t)status.st_size <= parts[i].size_limit)
             TRY(transfer_import_at(volume, &(struct import){path.data, none, none, NULL},
@@ -74,10 +74,10 @@ static int find_part(const struct tree *tree, const struct part_of_log *part, st
 }
 
 /* Logs are kept uncompressed, so a few bytes of a remote can stand for gigabytes. */
-int logs_check(const struct history *history, const struct tree_state *state, struct error *error)
+int logs_check(const struct daemon *daemon, const struct tree_state *state, struct error *error)
 {
     AUTO_TREE struct tree tree;
-    tree_open(engine_pool(history->engine), state, &tree);
+    tree_open(engine_pool(daemon->engine), state, &tree);
     uint64_t needed = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct inode file;
@@ -86,7 +86,7 @@ int logs_check(const struct history *history, const struct tree_state *state, st
         needed += found ? file.allocated : 0;
     }
     struct statvfs disk;
-    if (fstatvfs(history->logs, &disk) < 0)
+    if (fstatvfs(daemon->logs, &disk) < 0)
         return last_error();
     return needed > (uint64_t)disk.f_bavail * disk.f_frsize / 2
                ? FAIL_HINT(error, -ENOSPC, "make room, or push the run's snapshot in its place",
@@ -96,14 +96,14 @@ int logs_check(const struct history *history, const struct tree_state *state, st
                : 0;
 }
 
-static int write_part(const struct history *history, const struct tree *tree,
+static int write_part(const struct daemon *daemon, const struct tree *tree,
                       const struct part_of_log *part, json_int_t run)
 {
     struct inode file;
     int found = find_part(tree, part, &file);
     if (found <= 0)
         return found;
-    AUTO_CLOSE int fd = openat(history->logs, phrase("r%lld.%s", run, part->name).text,
+    AUTO_CLOSE int fd = openat(daemon->logs, phrase("r%lld.%s", run, part->name).text,
                                O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return last_error();
@@ -111,11 +111,11 @@ static int write_part(const struct history *history, const struct tree *tree,
     return ftruncate(fd, (off_t)file.size) < 0 || fdatasync(fd) < 0 ? last_error() : 0;
 }
 
-int logs_scatter(struct history *history, const struct tree_state *state, json_int_t run)
+int logs_scatter(struct daemon *daemon, const struct tree_state *state, json_int_t run)
 {
     AUTO_TREE struct tree tree;
-    tree_open(engine_pool(history->engine), state, &tree);
+    tree_open(engine_pool(daemon->engine), state, &tree);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        TRY(write_part(history, &tree, &parts[i], run));
-    return fsync(history->logs) < 0 ? last_error() : 0;
+        TRY(write_part(daemon, &tree, &parts[i], run));
+    return fsync(daemon->logs) < 0 ? last_error() : 0;
 }

@@ -169,34 +169,34 @@ static int copy_input(struct copy *copy, struct buf *input, json_t *record)
                     json_integer((json_int_t)copy->streams[STREAM_INPUT].written));
 }
 
-struct sighting {
+struct secret_scan {
     struct buf unseen; /* of pointers to the values */
     struct buf *seen;
     struct buf recent[STREAM_ORDER];
     size_t longest;
 };
 
-static void sighting_release(struct sighting *sighting)
+static void secret_scan_release(struct secret_scan *secret_scan)
 {
-    buf_free(&sighting->unseen);
-    buf_free(&sighting->recent[STREAM_OUTPUT]);
-    buf_free(&sighting->recent[STREAM_ERRORS]);
+    buf_free(&secret_scan->unseen);
+    buf_free(&secret_scan->recent[STREAM_OUTPUT]);
+    buf_free(&secret_scan->recent[STREAM_ERRORS]);
 }
 
-static int note_values_in(struct sighting *sighting, const struct buf *bytes)
+static int note_values_in(struct secret_scan *secret_scan, const struct buf *bytes)
 {
-    BUF_EACH (char *, value, &sighting->unseen)
+    BUF_EACH (char *, value, &secret_scan->unseen)
         if (*value && memmem(buf_text(bytes), bytes->length, *value, strlen(*value)))
-            TRY(strings_printf(sighting->seen, "file=%s", STEAL(*value)));
+            TRY(strings_printf(secret_scan->seen, "file=%s", STEAL(*value)));
     return 0;
 }
 
 static int look_for_values(void *context, enum stream stream, const char *bytes, uint64_t length)
 {
-    struct sighting *sighting = context;
-    struct buf *recent = &sighting->recent[stream];
-    TRY(buf_add(recent, bytes ?: "", bytes ? length : 0) ?: note_values_in(sighting, recent));
-    buf_remove(recent, 0, recent->length - min_u64(recent->length, sighting->longest));
+    struct secret_scan *secret_scan = context;
+    struct buf *recent = &secret_scan->recent[stream];
+    TRY(buf_add(recent, bytes ?: "", bytes ? length : 0) ?: note_values_in(secret_scan, recent));
+    buf_remove(recent, 0, recent->length - min_u64(recent->length, secret_scan->longest));
     return 0;
 }
 
@@ -204,12 +204,12 @@ static int look_for_values(void *context, enum stream stream, const char *bytes,
 static int choose_values(struct transcript *transcript, const struct buf *input,
                          const struct buf *values, struct buf *out)
 {
-    AUTO(sighting_release) struct sighting sighting = {.seen = out};
-    TRY(buf_add(&sighting.unseen, values->data, values->length));
+    AUTO(secret_scan_release) struct secret_scan secret_scan = {.seen = out};
+    TRY(buf_add(&secret_scan.unseen, values->data, values->length));
     BUF_EACH (char *, value, values)
-        sighting.longest = max_u64(sighting.longest, strlen(*value));
-    TRY(note_values_in(&sighting, input));
-    TRY(transcript_read(transcript, look_for_values, &sighting));
+        secret_scan.longest = max_u64(secret_scan.longest, strlen(*value));
+    TRY(note_values_in(&secret_scan, input));
+    TRY(transcript_read(transcript, look_for_values, &secret_scan));
     secrets_sort(out);
     return 0;
 }
@@ -223,7 +223,7 @@ static int start_hashes(struct copy *copy)
     return 0;
 }
 
-int masked_logs_write(const struct history *history, json_int_t run, json_t *record,
+int masked_logs_write(const struct daemon *daemon, json_int_t run, json_t *record,
                       const struct masking *masking, struct volume *volume)
 {
     if (!masking->variables.length && !masking->values.length)
@@ -232,8 +232,8 @@ int masked_logs_write(const struct history *history, json_int_t run, json_t *rec
     AUTO_BUF struct buf input = {0};
     AUTO_TRANSCRIPT struct transcript searched;
     AUTO_TRANSCRIPT struct transcript copied;
-    transcript_open_kept(history, run, record, &searched);
-    transcript_open_kept(history, run, record, &copied);
+    transcript_open_kept(daemon, run, record, &searched);
+    transcript_open_kept(daemon, run, record, &copied);
     TRY(read_input(&searched, record, &input) ?: start_hashes(&copy));
     TRY(masking->values.length ? choose_values(&searched, &input, &masking->values, &copy.values)
                                : 0);

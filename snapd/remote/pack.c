@@ -83,10 +83,10 @@ static int verify(const struct buf *index, const struct hash *id)
     return index_extent(index) > UINT32_MAX ? -EBADMSG : 0;
 }
 
-static int open_cache(const struct history *history, bool make)
+static int open_cache(const struct daemon *daemon, bool make)
 {
     AUTO_BUF struct buf path = {0};
-    TRY(buf_printf(&path, "%s/" CACHE_FOLDER, history->path));
+    TRY(buf_printf(&path, "%s/" CACHE_FOLDER, daemon->path));
     TRY(make ? make_directories(path.data, 0700) : 0);
     return open(path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
@@ -94,7 +94,7 @@ static int open_cache(const struct history *history, bool make)
 /* A copy is verified when it is read, so one that is lost or torn costs only a request. */
 void index_remember(const struct remote *remote, const struct hash *id, const struct buf *index)
 {
-    AUTO_CLOSE int cache = remote->kind->is_far ? open_cache(remote->history, true) : -1;
+    AUTO_CLOSE int cache = remote->kind->is_far ? open_cache(remote->daemon, true) : -1;
     AUTO_CLOSE int fd = cache < 0 ? -1
                                   : openat(cache, hash_text(id).text,
                                            O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -104,7 +104,7 @@ void index_remember(const struct remote *remote, const struct hash *id, const st
 
 int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, struct error *error)
 {
-    AUTO_CLOSE int cache = remote->kind->is_far ? open_cache(remote->history, false) : -1;
+    AUTO_CLOSE int cache = remote->kind->is_far ? open_cache(remote->daemon, false) : -1;
     if (cache >= 0 && read_file(cache, hash_text(id).text, out) == 0 && verify(out, id) == 0)
         return 0;
     buf_resize(out, 0);
@@ -115,9 +115,9 @@ int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, s
     return 0;
 }
 
-void index_cache_trim(const struct history *history)
+void index_cache_trim(const struct daemon *daemon)
 {
-    AUTO_CLOSE int cache = open_cache(history, false);
+    AUTO_CLOSE int cache = open_cache(daemon, false);
     AUTO_STRINGS struct buf names = {0};
     if (cache >= 0)
         list_directory(cache, &names);

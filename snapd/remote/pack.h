@@ -28,7 +28,7 @@ int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, s
 void index_remember(const struct remote *remote, const struct hash *id, const struct buf *index);
 
 /* Forgets the copies of indexes that were fetched long ago. */
-void index_cache_trim(const struct history *history);
+void index_cache_trim(const struct daemon *daemon);
 
 /* The size of an index's pack. */
 uint64_t index_extent(const struct buf *index);

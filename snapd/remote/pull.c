@@ -8,13 +8,13 @@
 
 #include "fs/base/clock.h"
 #include "fs/image/config.h"
-#include "snapd/history/create.h"
 #include "snapd/remote/admit.h"
 #include "snapd/remote/home.h"
 #include "snapd/remote/inspect.h"
 #include "snapd/remote/lineage_join.h"
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
+#include "snapd/workspace/create.h"
 
 #define RESUME_WITHIN (600 * SECOND) /* of a failure, and what had come is not yet collected */
 
@@ -26,7 +26,7 @@ struct arrival {
     const struct caller *caller;
     struct remote *remote;
     struct buf name, workspace;
-    struct parcel parcel;
+    struct push_manifest manifest;
     json_t *dropped;
     json_int_t run; /* its number here, or 0 */
 };
@@ -35,7 +35,7 @@ static void arrival_release(struct arrival *arrival)
 {
     buf_free(&arrival->name);
     buf_free(&arrival->workspace);
-    parcel_release(&arrival->parcel);
+    push_manifest_release(&arrival->manifest);
     json_decref(arrival->dropped);
 }
 
@@ -92,14 +92,14 @@ static int choose_workspace(struct arrival *arrival, const char *wanted)
 
 static int admit(struct arrival *arrival)
 {
-    struct cgroups *cgroups = arrival->caller->history->cgroups;
-    struct parcel *parcel = &arrival->parcel;
-    AUTO_JSON json_t *config = STEAL(parcel->config), *run = STEAL(parcel->run),
-                     *left_out = STEAL(parcel->left_out);
-    TRY(admit_left_out(left_out, &parcel->left_out));
+    struct cgroups *cgroups = arrival->caller->daemon->cgroups;
+    struct push_manifest *manifest = &arrival->manifest;
+    AUTO_JSON json_t *config = STEAL(manifest->config), *run = STEAL(manifest->run),
+                     *left_out = STEAL(manifest->left_out);
+    TRY(admit_left_out(left_out, &manifest->left_out));
     TRY(admit_sizes(config, run, arrival->caller->error));
-    TRY(admit_config(cgroups, config, arrival->dropped, &parcel->config));
-    return run ? admit_run(cgroups, run, arrival->dropped, &parcel->run) : 0;
+    TRY(admit_config(cgroups, config, arrival->dropped, &manifest->config));
+    return run ? admit_run(cgroups, run, arrival->dropped, &manifest->run) : 0;
 }
 
 static int check_image(struct pool *pool, const struct tree_state *state)
@@ -114,43 +114,43 @@ static int check_image(struct pool *pool, const struct tree_state *state)
 
 static int fetch(struct arrival *arrival)
 {
-    const struct parcel *parcel = &arrival->parcel;
+    const struct push_manifest *manifest = &arrival->manifest;
     AUTO_BUF struct buf roots = {0};
-    TRY(parcel_roots(parcel, &roots));
-    TRY(download_objects(arrival->remote, &roots, &parcel->packs, arrival->caller->error));
-    AUTO_CHECKER struct checker checker = {.pool = engine_pool(arrival->caller->history->engine)};
-    for (size_t i = 0; i < PARCEL_TREES; i++)
-        TRY(inspect_state(&checker, &parcel->trees[i])
-                ?: check_image(checker.pool, &parcel->trees[i]));
+    TRY(push_manifest_roots(manifest, &roots));
+    TRY(download_objects(arrival->remote, &roots, &manifest->packs, arrival->caller->error));
+    AUTO_CHECKER struct checker checker = {.pool = engine_pool(arrival->caller->daemon->engine)};
+    for (size_t i = 0; i < MANIFEST_TREES; i++)
+        TRY(inspect_state(&checker, &manifest->trees[i])
+                ?: check_image(checker.pool, &manifest->trees[i]));
     return 0;
 }
 
 /* The number is durable before any file has it, so that no later run finds them for its own. */
 static int place_logs(struct arrival *arrival)
 {
-    struct history *history = arrival->caller->history;
-    TRY(logs_check(history, &arrival->parcel.trees[TREE_LOGS], arrival->caller->error));
+    struct daemon *daemon = arrival->caller->daemon;
+    TRY(logs_check(daemon, &arrival->manifest.trees[TREE_LOGS], arrival->caller->error));
     {
-        GUARD(&history->lock);
+        GUARD(&daemon->lock);
         AUTO_BUF struct buf batch = {0};
-        TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(history->last_run + 1)));
-        TRY(store_apply(history->store, &batch));
-        arrival->run = ++history->last_run;
+        TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(daemon->last_run + 1)));
+        TRY(store_apply(daemon->store, &batch));
+        arrival->run = ++daemon->last_run;
     }
-    return store_sync(history->store)
-               ?: logs_scatter(history, &arrival->parcel.trees[TREE_LOGS], arrival->run);
+    return store_sync(daemon->store)
+               ?: logs_scatter(daemon, &arrival->manifest.trees[TREE_LOGS], arrival->run);
 }
 
 /* The run becomes the workspace's second step, as if it had been made here. */
 static int add_run(struct arrival *arrival, struct step *first)
 {
-    json_t *run = arrival->parcel.run;
+    json_t *run = arrival->manifest.run;
     AUTO_STEP struct step step;
     step_begin(&step, first->store, &first->record, "run");
     const struct workspace_record *record = &step.record;
-    step.record.current = arrival->parcel.ids[TREE_SNAPSHOT];
-    if (json_array_size(arrival->parcel.left_out))
-        TRY(json_put(run, "left_out", json_incref(arrival->parcel.left_out)));
+    step.record.current = arrival->manifest.ids[TREE_SNAPSHOT];
+    if (json_array_size(arrival->manifest.left_out))
+        TRY(json_put(run, "left_out", json_incref(arrival->manifest.left_out)));
     TRY(json_put(run, "workspace", id_json(record->id)));
     TRY(json_put(run, "before", id_json(record->base))
             ?: json_put(run, "after", id_json(record->current)));
@@ -164,51 +164,51 @@ static int add_run(struct arrival *arrival, struct step *first)
 
 static int publish(struct arrival *arrival)
 {
-    struct history *history = arrival->caller->history;
-    struct parcel *parcel = &arrival->parcel;
-    GUARD_SHARED(&history->removal_lock);
+    struct daemon *daemon = arrival->caller->daemon;
+    struct push_manifest *manifest = &arrival->manifest;
+    GUARD_SHARED(&daemon->removal_lock);
     struct id id = id_random();
-    TRY(lineage_join(history->store, parcel, id));
+    TRY(lineage_join(daemon->store, manifest, id));
     AUTO_STEP struct step step;
-    step_begin(&step, history->store,
+    step_begin(&step, daemon->store,
                &(struct workspace_record){.id = id,
                                           .origin = json_null(),
-                                          .project = parcel->project,
-                                          .config = parcel->config,
+                                          .project = manifest->project,
+                                          .config = manifest->config,
                                           .root = id},
                "pull");
-    step.record.current = parcel->ids[parcel->run ? TREE_BEFORE : TREE_SNAPSHOT];
+    step.record.current = manifest->ids[manifest->run ? TREE_BEFORE : TREE_SNAPSHOT];
     TRY(json_put(step.details, "from", json_string(arrival->name.data)));
-    TRY(create_add_workspace(&step, arrival->workspace.data, &parcel->trees[TREE_SNAPSHOT]));
-    TRY(parcel->run ? add_run(arrival, &step) : 0);
+    TRY(create_add_workspace(&step, arrival->workspace.data, &manifest->trees[TREE_SNAPSHOT]));
+    TRY(manifest->run ? add_run(arrival, &step) : 0);
     return create_publish(arrival->caller, (char *[]){arrival->workspace.data, NULL}, &step.batch);
 }
 
 static int bring_in(struct arrival *arrival)
 {
-    struct history *history = arrival->caller->history;
+    struct daemon *daemon = arrival->caller->daemon;
     struct error *error = arrival->caller->error;
-    unsigned collections = history->collections;
+    unsigned collections = daemon->collections;
     int r = fetch(arrival);
     TRY(r == -EBADMSG && !*error->message ? 0 : r);
-    GUARD(&history->upkeep_lock);
-    TRY(history->collections == collections ? r : fetch(arrival));
-    TRY(home_supply(engine_pool(history->engine), &arrival->parcel, error));
-    TRY(arrival->parcel.run ? place_logs(arrival) : 0);
+    GUARD(&daemon->upkeep_lock);
+    TRY(daemon->collections == collections ? r : fetch(arrival));
+    TRY(home_supply(engine_pool(daemon->engine), &arrival->manifest, error));
+    TRY(arrival->manifest.run ? place_logs(arrival) : 0);
     return publish(arrival);
 }
 
 static int receive(struct arrival *arrival)
 {
-    struct history *history = arrival->caller->history;
+    struct daemon *daemon = arrival->caller->daemon;
     struct error *error = arrival->caller->error;
-    int r = parcel_read(arrival->remote, arrival->name.data, &arrival->parcel, error);
+    int r = push_manifest_read(arrival->remote, arrival->name.data, &arrival->manifest, error);
     TRY(r == -ENOENT && !*error->message ? consult_names(arrival) : r ?: admit(arrival));
-    history->pulls++;
+    daemon->pulls++;
     r = bring_in(arrival);
     if (r < 0 && r != -EBADMSG && arrival->remote->meter.objects)
-        history->spare_until = clock_steady() + RESUME_WITHIN;
-    history->pulls--;
+        daemon->spare_until = clock_steady() + RESUME_WITHIN;
+    daemon->pulls--;
     return r;
 }
 
@@ -228,10 +228,10 @@ int pull(const struct caller *caller, struct remote *remote, const struct pull_r
         return FAIL_HINT(caller->error, r, "push it again", "%s in %s is damaged",
                          arrival.name.data, remote->address);
     TRY(r);
-    *out =
-        json_pack("{s:s, s:s, s:o, s:o, s:b, s:O, s:O}", "name", arrival.name.data, "workspace",
-                  arrival.workspace.data, "snapshot", id_as_ref(arrival.parcel.ids[TREE_SNAPSHOT]),
-                  "run", run_name_json(arrival.run), "needs_home", arrival.parcel.needs_home,
-                  "dropped", arrival.dropped, "left_out", arrival.parcel.left_out);
+    *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:O, s:O}", "name", arrival.name.data, "workspace",
+                     arrival.workspace.data, "snapshot",
+                     id_as_ref(arrival.manifest.ids[TREE_SNAPSHOT]), "run",
+                     run_name_json(arrival.run), "needs_home", arrival.manifest.needs_home,
+                     "dropped", arrival.dropped, "left_out", arrival.manifest.left_out);
     return 0;
 }

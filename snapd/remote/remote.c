@@ -1,7 +1,7 @@
 #include "snapd/remote/remote.h"
 
 #include "fs/base/clock.h"
-#include "snapd/history/hostpath.h"
+#include "snapd/core/hostpath.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -101,7 +101,7 @@ static int settle_format(struct remote *remote, struct error *error)
 
 int remote_open(const struct caller *caller, struct remote *remote)
 {
-    remote->history = caller->history;
+    remote->daemon = caller->daemon;
     pthread_mutex_init(&remote->lock, NULL);
     return open_kind(caller, remote) ?: settle_format(remote, caller->error);
 }
@@ -126,7 +126,7 @@ int remote_advance(struct remote *remote, uint64_t objects, uint64_t bytes)
     meter->bytes += bytes;
     meter->furthest =
         max_u64(meter->furthest, min_u64(meter->bytes + meter->under_way, meter->total));
-    if (remote->failure || remote->history->closing)
+    if (remote->failure || remote->daemon->closing)
         return -ECANCELED;
     return meter->report ? meter->report(meter->context, meter) : 0;
 }

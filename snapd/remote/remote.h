@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 enum {
     REMOTE_VERSION = 1,
@@ -53,7 +53,7 @@ struct remote_kind {
 struct remote {
     const struct remote_kind *kind;
     void *state; /* the kind's */
-    struct history *history;
+    struct daemon *daemon;
     const char *address; /* as the user wrote it */
     bool writing;
     mode_t umask;

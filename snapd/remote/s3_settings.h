@@ -1,7 +1,7 @@
 /* How to reach a bucket, from the caller's variables alone. They last for one request. */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 struct s3_settings {
     struct buf bucket_url; /* with no slash at its end */

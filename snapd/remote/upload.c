@@ -4,9 +4,9 @@
  * twice.
  */
 #include "fs/store/upkeep.h"
-#include "snapd/remote/crew.h"
 #include "snapd/remote/pack.h"
 #include "snapd/remote/transport.h"
+#include "snapd/remote/worker_pool.h"
 
 enum {
     LISTED_LIMIT = 10000000 /* files; it ends a listing that would not */
@@ -72,10 +72,10 @@ static int plan_batches(struct upload *upload)
         if (object->pack)
             continue;
         struct location where;
-        int r = store_locate(upload->remote->history->store, &object->ref.name, &where);
+        int r = store_locate(upload->remote->daemon->store, &object->ref.name, &where);
         /* A collection may have moved it during the lookup. */
         if (r == -ENOENT)
-            r = store_locate(upload->remote->history->store, &object->ref.name, &where);
+            r = store_locate(upload->remote->daemon->store, &object->ref.name, &where);
         TRY(r == -ENOENT ? -EBADMSG : r);
         const struct batch *last = BUF_LAST(&upload->batches, struct batch);
         if (!last || last->bytes + where.size > PACK_TARGET)
@@ -96,7 +96,7 @@ static int send_batch(void *context, size_t number, struct error *error)
     TRY(buf_reserve(&pack, batch->bytes));
     for (size_t i = batch->first; i < batch->end; i++)
         if (!objects_at(&upload->objects, i)->pack)
-            TRY(pack_add(remote->history->store, objects_at(&upload->objects, i), &pack, &index));
+            TRY(pack_add(remote->daemon->store, objects_at(&upload->objects, i), &pack, &index));
     struct hash id;
     TRY(object_name(OBJECT_DATA, index.data, index.length, &id));
     TRY(remote_put(remote, pack_key(&id, PACK_SUFFIX).text, &pack, error));
@@ -114,9 +114,11 @@ int upload_objects(struct remote *remote, const struct buf *roots, struct buf *p
     struct upload upload = {.remote = remote, .lock = PTHREAD_MUTEX_INITIALIZER, .packs = packs};
     TRY(objects_add_roots(&upload.objects, roots));
     for (size_t i = 0; i < objects_count(&upload.objects); i++)
-        TRY(objects_expand(&upload.objects, engine_pool(remote->history->engine), i));
+        TRY(objects_expand(&upload.objects, engine_pool(remote->daemon->engine), i));
     TRY(remote_list(remote, PACKS_FOLDER, note_pack, &upload, error));
-    TRY(crew_run(remote, BUF_COUNT(&upload.listed, struct listed), consult_index, &upload, error));
+    TRY(worker_pool_run(remote, BUF_COUNT(&upload.listed, struct listed), consult_index, &upload,
+                        error));
     TRY(plan_batches(&upload));
-    return crew_run(remote, BUF_COUNT(&upload.batches, struct batch), send_batch, &upload, error);
+    return worker_pool_run(remote, BUF_COUNT(&upload.batches, struct batch), send_batch, &upload,
+                           error);
 }

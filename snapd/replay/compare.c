@@ -64,7 +64,7 @@ static const json_t *hash_of(const struct take *take, enum stream stream)
     return json_array_get(json_object_get(take->record, "hashes"), stream);
 }
 
-static int compare_stream(struct history *history, const struct take *const *takes,
+static int compare_stream(struct daemon *daemon, const struct take *const *takes,
                           enum stream stream, json_t **out)
 {
     if (json_equal(hash_of(takes[0], stream), hash_of(takes[1], stream)))
@@ -76,7 +76,7 @@ static int compare_stream(struct history *history, const struct take *const *tak
     int r = 0;
     for (size_t i = 0; i < 2 && r >= 0; i++) {
         AUTO_TRANSCRIPT struct transcript transcript;
-        transcript_open_kept(history, takes[i]->number, takes[i]->record, &transcript);
+        transcript_open_kept(daemon, takes[i]->number, takes[i]->record, &transcript);
         if ((r = transcript_excerpt(&transcript, stream, SEARCHED, &texts[i])) > 0)
             trusted = min_u64(trusted, texts[i].length / 2);
     }
@@ -183,14 +183,14 @@ static int check_comparable(const struct take *const *takes, json_t **out)
     return 0;
 }
 
-int compare_takes(struct history *history, const struct take *recorded, const struct take *replayed,
+int compare_takes(struct daemon *daemon, const struct take *recorded, const struct take *replayed,
                   const struct buf *secrets, json_t **out)
 {
     const struct take *takes[] = {recorded, replayed};
     AUTO_JSON json_t *divergence = NULL;
     int found = check_comparable(takes, &divergence);
     for (enum stream stream = 0; !found && stream < STREAM_ORDER; stream++)
-        found = compare_stream(history, takes, stream, &divergence);
+        found = compare_stream(daemon, takes, stream, &divergence);
     found = found ?: compare_endings(takes, &divergence);
     found = found
                 ?: diff_all_areas(&recorded->after.tree, &replayed->after.tree, DIFF_CONTENT,

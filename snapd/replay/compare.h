@@ -1,7 +1,7 @@
 /* Whether two runs came out the same, and if not, where they part. */
 #pragma once
 
-#include "snapd/history/refs.h"
+#include "snapd/workspace/refs.h"
 
 /* A run that has ended. */
 struct take {
@@ -17,5 +17,5 @@ int take_open(const struct caller *caller, struct take *take);
 void take_close(struct take *take);
 
 /* Gives the first difference, in output, ending or files; or JSON's null if there is none. */
-int compare_takes(struct history *history, const struct take *recorded, const struct take *replayed,
+int compare_takes(struct daemon *daemon, const struct take *recorded, const struct take *replayed,
                   const struct buf *secrets, json_t **out);

@@ -1,2 +1,7 @@
-daemon_sources += files('compare.c', 'hunt.c', 'replay.c', 'supply.c', 'watch.c')
-subdir('tracer')
+daemon_sources += files(
+  'compare.c',
+  'replay.c',
+  'supply.c',
+  'until_fail.c',
+  'watch.c',
+)

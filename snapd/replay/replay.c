@@ -1,13 +1,13 @@
 #include "snapd/replay/replay.h"
 
 #include "fs/base/clock.h"
-#include "snapd/history/options.h"
+#include "snapd/core/options.h"
 #include "snapd/replay/compare.h"
 #include "snapd/replay/supply.h"
 #include "snapd/replay/watch.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/fingerprint.h"
-#include "snapd/runs/revival.h"
+#include "snapd/runs/rerun.h"
 #include "snapd/runs/run_record.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/secrets.h"
@@ -17,7 +17,7 @@
 /* The run that is to be repeated, with its secrets put back. */
 struct script {
     struct take take;
-    struct revival revival;
+    struct rerun rerun;
     struct buf environment, ref, stem;
 };
 
@@ -26,7 +26,7 @@ struct script {
 static void script_release(struct script *script)
 {
     take_close(&script->take);
-    revival_release(&script->revival);
+    rerun_release(&script->rerun);
     strings_free(&script->environment);
     buf_free(&script->ref);
     buf_free(&script->stem);
@@ -49,13 +49,12 @@ static int script_open(const struct caller *caller, const struct replay_request 
     struct take *take = &script->take;
     TRY(find_original(caller, request->run, take));
     TRY(secrets_gather(json_object_get(json_object_get(take->record, "options"), "secret"),
-                       caller->environment, &script->revival.secrets, caller->error));
-    TRY(supply_variables(caller, request->env, take->record, &script->revival.secrets));
-    script->revival.record = secrets_reveal(&script->revival.secrets, take->record);
-    TRY(script->revival.record ? revival_environment(&script->revival, &script->environment)
-                               : -ENOMEM);
+                       caller->environment, &script->rerun.secrets, caller->error));
+    TRY(supply_variables(caller, request->env, take->record, &script->rerun.secrets));
+    script->rerun.record = secrets_reveal(&script->rerun.secrets, take->record);
+    TRY(script->rerun.record ? rerun_environment(&script->rerun, &script->environment) : -ENOMEM);
     /* Nothing is to reach a replay from outside, and the port may well be taken. */
-    json_object_del(json_object_get(script->revival.record, "options"), "publish");
+    json_object_del(json_object_get(script->rerun.record, "options"), "publish");
     TRY(buf_printf(&script->stem, "r%lld.replay", take->number));
     return request->on ? buf_printf(&script->ref, "%s", request->on)
                        : buf_printf(&script->ref, "r%lld@before", take->number);
@@ -65,13 +64,13 @@ static struct run_request request_of(const struct script *script)
 {
     return (struct run_request){.workspace = script->stem.data,
                                 .ref = script->ref.data,
-                                .command = json_object_get(script->revival.record, "command"),
-                                .options = json_object_get(script->revival.record, "options")};
+                                .command = json_object_get(script->rerun.record, "command"),
+                                .options = json_object_get(script->rerun.record, "options")};
 }
 
 static struct caller caller_of(const struct script *script, const struct caller *asker)
 {
-    return (struct caller){asker->history, asker->directory, strings_array(&script->environment),
+    return (struct caller){asker->daemon, asker->directory, strings_array(&script->environment),
                            asker->error, asker->client};
 }
 
@@ -95,22 +94,22 @@ int replay_enter(const struct caller *caller, const struct replay_request *reque
 static int load_input(const struct caller *caller, const struct script *script, struct watch *watch)
 {
     const struct take *take = &script->take;
-    const json_t *account = json_object_get(take->record, "input");
+    const json_t *summary = json_object_get(take->record, "input");
     AUTO_TRANSCRIPT struct transcript transcript;
     AUTO_BUF struct buf masked = {0};
-    transcript_open_kept(caller->history, take->number, take->record, &transcript);
+    transcript_open_kept(caller->daemon, take->number, take->record, &transcript);
     int cut = transcript_excerpt(&transcript, STREAM_INPUT, UINT64_MAX, &masked);
     TRY(cut);
-    if (json_flag(account, "withheld"))
+    if (json_flag(summary, "withheld"))
         return FAIL_HINT(
             caller->error, -EINVAL, "replay --shell lets you type it again",
             "r%lld read keys with the echo off, as for a password, so they were not kept",
             take->number);
-    if (cut || (account && (json_int_t)masked.length != json_number(account, "bytes")))
+    if (cut || (summary && (json_int_t)masked.length != json_number(summary, "bytes")))
         return FAIL_HINT(caller->error, -EINVAL, "a run keeps 16 times its --keep-output",
                          "not all of the input of r%lld was kept", take->number);
-    watch->input_ended = !account || json_flag(account, "ended");
-    return secrets_reveal_bytes(&script->revival.secrets, &masked, &watch->input);
+    watch->input_ended = !summary || json_flag(summary, "ended");
+    return secrets_reveal_bytes(&script->rerun.secrets, &masked, &watch->input);
 }
 
 static struct terminal terminal_of(const json_t *record)
@@ -124,13 +123,12 @@ static int start(const struct caller *caller, const struct script *script, bool 
                  struct watch *watch)
 {
     struct run_request request = request_of(script);
-    request.terminal = terminal_of(script->revival.record);
-    request.merges_errors = json_flag(script->revival.record, "merges_errors");
+    request.terminal = terminal_of(script->rerun.record);
+    request.merges_errors = json_flag(script->rerun.record, "merges_errors");
     request.replay_of = script->take.number;
     request.other_files = other_files;
-    /* The default depends on how a run is attended to. */
-    json_int_t timeout =
-        json_number(json_object_get(script->revival.record, "limits"), "timeout_ms");
+    /* The default depends on how a run is supervised. */
+    json_int_t timeout = json_number(json_object_get(script->rerun.record, "limits"), "timeout_ms");
     TRY(json_put(request.options, "timeout", json_sprintf("%lldms", timeout)));
     struct caller original = caller_of(script, caller);
     return watch_start(watch, &original, &request);
@@ -171,13 +169,13 @@ static int judge(const struct caller *caller, const struct script *script, struc
 {
     const struct take *recorded = &script->take;
     AUTO_JSON json_t *divergence = NULL, *original = NULL, *missing = NULL;
-    TRY(catalog_get(caller->history->store, KEY_RUN(replayed->number), &replayed->record));
+    TRY(catalog_get(caller->daemon->store, KEY_RUN(replayed->number), &replayed->record));
     TRY(take_open(caller, replayed));
-    TRY(compare_takes(caller->history, recorded, replayed, &script->revival.secrets, &divergence));
+    TRY(compare_takes(caller->daemon, recorded, replayed, &script->rerun.secrets, &divergence));
     const json_t *old = recorded->record, *new = replayed->record;
-    json_t *stray = json_object_get(json_object_get(new, "recording"), "stray");
+    json_t *mismatch = json_object_get(json_object_get(new, "recording"), "stray");
     if (json_is_object(divergence))
-        TRY(json_put(divergence, "process", json_incref(stray ?: json_null())));
+        TRY(json_put(divergence, "process", json_incref(mismatch ?: json_null())));
     TRY(supply_list_missing(old, &recorded->before.tree, &replayed->before.tree, &missing));
     TRY(run_describe(recorded->number, old, &original));
     TRY(json_put(original, "recording",
@@ -199,7 +197,7 @@ static int conclude(const struct caller *caller, const struct script *script, st
     char fork[WORKSPACE_NAME_MAX + 1];
     run_keep_fork(run, fork);
     int r = run_finish(run, caller->error) ?: failure ?: judge(caller, script, &replayed, verdict);
-    discard_workspace(caller->history, fork);
+    discard_workspace(caller->daemon, fork);
     return r;
 }
 
@@ -209,14 +207,14 @@ int replay_run(const struct caller *caller, const struct replay_request *request
     AUTO_SCRIPT struct script script = {0};
     AUTO_WATCH struct watch watch = {.client = client};
     TRY(script_open(caller, request, &script));
-    if (!json_text(script.revival.record, "after"))
+    if (!json_text(script.rerun.record, "after"))
         return FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
                          "r%lld has not ended, so there is nothing to compare with",
                          script.take.number);
     TRY(take_open(caller, &script.take));
     TRY(load_input(caller, &script, &watch));
     TRY(start(caller, &script, request->on, &watch));
-    struct run *run = await_end(script.revival.record, &watch);
+    struct run *run = await_end(script.rerun.record, &watch);
     *number = run->number;
     return conclude(caller, &script, run, watch.failure, verdict);
 }

@@ -1,7 +1,7 @@
 #include "snapd/replay/supply.h"
 
 #include "fs/merge/content.h"
-#include "snapd/history/paths.h"
+#include "snapd/core/paths.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/sandbox/environment.h"
 

@@ -1,7 +1,7 @@
 /* Giving a pulled run's replay what its push left out. */
 #pragma once
 
-#include "snapd/runs/revival.h"
+#include "snapd/runs/rerun.h"
 
 /*
  * Adds the variables that `settings` gives or names to a run's record, which is still concealed,

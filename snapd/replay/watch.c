@@ -3,12 +3,12 @@
 #include "client/proto/wire.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
-#include "snapd/runs/attend.h"
+#include "snapd/runs/supervise.h"
 
 #define INPUT_LIMIT (256 * MIB) /* all of it is in memory, for the runs that are yet to start */
 
 enum {
-    WAITS_EACH = 1 + ATTEND_WAITS
+    WAITS_EACH = 1 + SUPERVISE_WAITS
 };
 
 struct player {
@@ -64,7 +64,7 @@ static int hunger(struct watch *watch, const struct player *player)
     if (run->sandbox.input < 0 || player->fed < watch->input.length)
         return run->sandbox.input;
     if (watch->input_ended) {
-        attend_end_input(run);
+        supervise_end_input(run);
     } else if (watch->client_feeds && !watch->asked && !watch->failure) {
         watch->asked = true;
         check(watch, wire_send(watch->client, CHANNEL_MESSAGE, WANT_INPUT, strlen(WANT_INPUT)));
@@ -78,7 +78,7 @@ static void await(struct watch *watch, int64_t deadline)
     int64_t longest = (deadline - clock_steady()) / MILLISECOND + 1;
     BUF_EACH (struct player, player, &watch->players) {
         own[0] = (struct pollfd){hunger(watch, player), POLLOUT, 0};
-        int wait = attend_prepare(player->run, true, own + 1);
+        int wait = supervise_prepare(player->run, true, own + 1);
         longest = wait < longest ? wait : longest;
         own += WAITS_EACH;
     }
@@ -97,9 +97,9 @@ struct run *watch_next(struct watch *watch, int64_t deadline)
             struct player *player = BUF_ITEMS(&watch->players, struct player) + i;
             struct run *run = player->run;
             if (own[0].revents)
-                player->fed += attend_feed(run, watch->input.data + player->fed,
-                                           watch->input.length - player->fed);
-            if (attend_react(run, own + 1, NULL, NULL)) {
+                player->fed += supervise_feed(run, watch->input.data + player->fed,
+                                              watch->input.length - player->fed);
+            if (supervise_react(run, own + 1, NULL, NULL)) {
                 buf_remove(&watch->players, i * sizeof(*player), sizeof(*player));
                 return run;
             }
@@ -112,7 +112,7 @@ void watch_release(struct watch *watch)
 {
     BUF_EACH (struct player, player, &watch->players) {
         sandbox_kill(&player->run->sandbox);
-        attend_until_end(player->run);
+        supervise_until_end(player->run);
         run_finish(player->run, &(struct error){0});
     }
     buf_free(&watch->players);

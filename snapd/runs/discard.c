@@ -1,8 +1,8 @@
 #include "snapd/runs/discard.h"
 
 #include "fs/base/log.h"
-#include "snapd/history/create.h"
 #include "snapd/runs/mounts.h"
+#include "snapd/workspace/create.h"
 
 int discard_fork(const struct caller *caller, const char *ref, struct buf *name)
 {
@@ -20,13 +20,13 @@ static int remove_fork(const struct caller *caller, const char *name)
     TRY(workspace_open(caller, name, &workspace));
     TRY(mounts_unpin(workspace, true, caller->error));
     TRY(workspace->record.removed ? 0 : workspace_retire(workspace, true));
-    return store_sync(caller->history->store);
+    return store_sync(caller->daemon->store);
 }
 
-void discard_workspace(struct history *history, const char *name)
+void discard_workspace(struct daemon *daemon, const char *name)
 {
     struct error error = {0};
-    int r = remove_fork(&(struct caller){.history = history, .error = &error}, name);
+    int r = remove_fork(&(struct caller){.daemon = daemon, .error = &error}, name);
     if (r < 0 && r != -ENOENT)
         log_line("cannot discard %s: %s", name, error_text(r));
 }
@@ -40,17 +40,17 @@ int discard_spare(struct workspace *workspace)
     return workspace_replace_record(workspace, &record, &batch);
 }
 
-static int discard_if_throwaway(void *history, const struct workspace_record *record)
+static int discard_if_throwaway(void *daemon, const struct workspace_record *record)
 {
     if (record->throwaway)
-        discard_workspace(history, record->name);
+        discard_workspace(daemon, record->name);
     return 0;
 }
 
 /* A damaged record must not keep the store from opening, since a repair needs the daemon. */
-void discard_leftovers(struct history *history)
+void discard_leftovers(struct daemon *daemon)
 {
-    int r = records_each(history->store, discard_if_throwaway, history);
+    int r = records_each(daemon->store, discard_if_throwaway, daemon);
     if (r < 0)
         log_line("cannot look for throwaway forks: %s", error_text(r));
 }

@@ -1,16 +1,16 @@
 /* The throwaway fork that a run with --discard, or a replay, takes place on. */
 #pragma once
 
-#include "snapd/history/workspace.h"
+#include "snapd/workspace/workspace.h"
 
 /* Replaces `name` with that of a new fork of `ref`, or if that is NULL of that workspace. */
 int discard_fork(const struct caller *caller, const char *ref, struct buf *name);
 
 /* Ends its runs and removes it. A failure is only logged. */
-void discard_workspace(struct history *history, const char *name);
+void discard_workspace(struct daemon *daemon, const char *name);
 
 /* Makes such a fork, which is locked, an ordinary workspace. The caller syncs. */
 int discard_spare(struct workspace *workspace);
 
 /* Removes those that a daemon which died has left. */
-void discard_leftovers(struct history *history);
+void discard_leftovers(struct daemon *daemon);

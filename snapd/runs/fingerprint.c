@@ -57,11 +57,11 @@ static int add_places(const struct plan *plan, json_t *places)
 {
     AUTO_FREE char *search = strdup(environment_get(strings_array(&plan->env), "PATH") ?: "");
     for (char *rest = search, *directory; (directory = strsep(&rest, ":"));)
-        if (*directory == '/' && sights_include(&plan->sights, directory))
+        if (*directory == '/' && host_mounts_contain(&plan->host_mounts, directory))
             TRY(add_place(places, directory));
-    BUF_EACH (struct sight, sight, &plan->sights)
-        if (sight_is_guest(sight))
-            TRY(add_place(places, sight->path));
+    BUF_EACH (struct host_mount, host_mount, &plan->host_mounts)
+        if (host_mount_is_extra(host_mount))
+            TRY(add_place(places, host_mount->path));
     TRY(plan->git.hash ? add_line(places, plan->git.hash, "/etc/gitconfig") : 0);
     return !search ? -ENOMEM : plan->in_image ? 0 : add_place(places, "/etc/ld.so.cache");
 }

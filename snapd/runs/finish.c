@@ -6,10 +6,10 @@
 #include "snapd/runs/run.h"
 
 #include "fs/base/log.h"
-#include "snapd/runs/attend.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/run_record.h"
 #include "snapd/runs/standby.h"
+#include "snapd/runs/supervise.h"
 
 void run_free(struct run *run)
 {
@@ -18,7 +18,7 @@ void run_free(struct run *run)
     transcript_close(&run->transcript);
     strings_free(&run->secrets);
     layout_release(&run->layout);
-    sights_free(&run->sights);
+    host_mounts_free(&run->host_mounts);
     for (size_t i = 0; i < COUNT_OF(run->unmasked); i++)
         buf_free(&run->unmasked[i]);
     json_decref(run->record);
@@ -37,8 +37,8 @@ static int record_end(struct run *run, bool lingers)
 {
     struct workspace *workspace = run->workspace;
     GUARD(&workspace->lock);
-    int r = run->recorded ? run_record_amend(run) : run_record_close(run);
-    run->recorded = true;
+    int r = run->ended ? run_record_amend(run) : run_record_close(run);
+    run->ended = true;
     if (lingers)
         pthread_cond_broadcast(&workspace->run_ended);
     else
@@ -46,41 +46,41 @@ static int record_end(struct run *run, bool lingers)
     return r;
 }
 
-static void count_attendant(struct history *history, int change)
+static void count_supervisor(struct daemon *daemon, int change)
 {
-    GUARD(&history->lock);
-    history->attendants += change;
-    pthread_cond_broadcast(&history->attendant_left);
+    GUARD(&daemon->lock);
+    daemon->supervisors += change;
+    pthread_cond_broadcast(&daemon->supervisor_left);
 }
 
 static void *clear_away(void *argument)
 {
     struct run *run = argument;
-    struct history *history = run->workspace->history;
+    struct daemon *daemon = run->workspace->daemon;
     if (run->is_routine && run->outcome.ending != ENDED_KILLED) {
         GUARD(&run->workspace->lock);
-        standby_offer(run->workspace, &run->sandbox.frame);
+        standby_offer(run->workspace, &run->sandbox.config);
     }
     run_free(run);
-    count_attendant(history, -1);
+    count_supervisor(daemon, -1);
     return NULL;
 }
 
 /* Its processes are gone, and nobody need wait while its namespaces go too. */
 static void free_later(struct run *run)
 {
-    count_attendant(run->workspace->history, 1);
+    count_supervisor(run->workspace->daemon, 1);
     if (thread_start_detached(clear_away, run) < 0)
         clear_away(run);
 }
 
 int run_finish(struct run *run, struct error *error)
 {
-    struct history *history = run->workspace->history;
+    struct daemon *daemon = run->workspace->daemon;
     json_int_t number = run->number;
     bool lingers = run->outcome.lingers;
     transcript_sync(&run->transcript);
-    int r = record_end(run, lingers) ?: store_sync(history->store);
+    int r = record_end(run, lingers) ?: store_sync(daemon->store);
     char discarded[WORKSPACE_NAME_MAX + 1] = "";
     if (run->discards && !lingers) {
         GUARD(&run->workspace->lock);
@@ -91,33 +91,33 @@ int run_finish(struct run *run, struct error *error)
     else
         free_later(run);
     if (*discarded)
-        discard_workspace(history, discarded);
+        discard_workspace(daemon, discarded);
     return r < 0
                ? FAIL_ERRNO(error, r, "r%lld has ended, but what it wrote cannot be stored", number)
                : 0;
 }
 
-static void *attend_alone(void *argument)
+static void *supervise_alone(void *argument)
 {
     struct run *run = argument;
-    struct history *history = run->workspace->history;
+    struct daemon *daemon = run->workspace->daemon;
     struct error error = {0};
-    attend_until_end(run);
+    supervise_until_end(run);
     if (run_finish(run, &error) < 0)
         log_line("%s", error.message);
-    count_attendant(history, -1);
+    count_supervisor(daemon, -1);
     return NULL;
 }
 
 int run_detach(struct run *run)
 {
-    count_attendant(run->workspace->history, 1);
-    if (!run->recorded)
-        attend_end_input(run);
-    int r = thread_start_detached(attend_alone, run);
+    count_supervisor(run->workspace->daemon, 1);
+    if (!run->ended)
+        supervise_end_input(run);
+    int r = thread_start_detached(supervise_alone, run);
     if (r < 0) {
         sandbox_kill(&run->sandbox);
-        attend_alone(run);
+        supervise_alone(run);
     }
     return r;
 }

@@ -1,7 +1,7 @@
 #include "snapd/runs/layout.h"
 
 #include "fs/base/directory.h"
-#include "snapd/history/paths.h"
+#include "snapd/core/paths.h"
 
 /* An area within the project, or on another's path, is left out: the project is never hidden. */
 static int place_area(struct layout *layout, enum area area, const char *path)

@@ -3,7 +3,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/log.h"
 #include "fs/fuse/attach.h"
-#include "snapd/history/hostpath.h"
+#include "snapd/core/hostpath.h"
 #include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
 
@@ -28,7 +28,7 @@ static int attach(struct workspace *workspace, const char *path, bool allow_othe
                   struct error *error)
 {
     AUTO_BUF struct buf own = {0};
-    TRY(workspace_default_mount(workspace->history, workspace->record.name, &own));
+    TRY(workspace_default_mount(workspace->daemon, workspace->record.name, &own));
     TRY(workspace_open_volume(workspace));
     path = path ?: own.data;
     attach_clear_stale(path);
@@ -60,16 +60,16 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
             "%s is in use at %s", workspace->record.name, mount_path(workspace->mount));
     TRY(r);
     workspace->mount = NULL;
-    if (workspace_default_mount(workspace->history, workspace->record.name, &own) == 0)
+    if (workspace_default_mount(workspace->daemon, workspace->record.name, &own) == 0)
         rmdir(own.data);
     return 0;
 }
 
 /* What tells the store's directory from a copy of it, wherever it is moved in its filesystem. */
-static struct phrase identify_store(const struct history *history)
+static struct phrase identify_store(const struct daemon *daemon)
 {
     struct stat status = {0};
-    stat(history->path, &status);
+    stat(daemon->path, &status);
     return phrase("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
 }
 
@@ -77,15 +77,15 @@ static struct phrase identify_store(const struct history *history)
  * A place outside the store belongs to the store that chose it. That is the one at the same path,
  * which may be a backup that was put back, or else the same directory after a move.
  */
-static bool is_own_pin(const struct history *history, const json_t *pin)
+static bool is_own_pin(const struct daemon *daemon, const json_t *pin)
 {
     const char *store = json_text(pin, "store");
-    if (!store || !json_text(pin, "path") || strcmp(store, history->path) == 0)
+    if (!store || !json_text(pin, "path") || strcmp(store, daemon->path) == 0)
         return true;
     AUTO_FREE char *successor = realpath(store, NULL);
     return successor
-               ? strcmp(successor, history->path) == 0
-               : strcmp(json_text(pin, "store_inode") ?: "", identify_store(history).text) == 0;
+               ? strcmp(successor, daemon->path) == 0
+               : strcmp(json_text(pin, "store_inode") ?: "", identify_store(daemon).text) == 0;
 }
 
 /* The workspace's own place is not spelled out, so that it moves with the store. */
@@ -93,18 +93,18 @@ static json_t *describe_pin(const struct workspace *workspace)
 {
     const char *path = mount_path(workspace->mount);
     AUTO_BUF struct buf own = {0};
-    if (workspace_default_mount(workspace->history, workspace->record.name, &own) < 0)
+    if (workspace_default_mount(workspace->daemon, workspace->record.name, &own) < 0)
         return NULL;
     return json_pack("{s:o, s:b, s:o, s:s}", "path",
                      json_bytes(strcmp(path, own.data) ? path : NULL), "allow_other",
-                     workspace->allow_other, "store", json_bytes(workspace->history->path),
-                     "store_inode", identify_store(workspace->history).text);
+                     workspace->allow_other, "store", json_bytes(workspace->daemon->path),
+                     "store_inode", identify_store(workspace->daemon).text);
 }
 
 /* Records the workspace's mount as pinned, or that it has none. */
 static int set_pinned(struct workspace *workspace, bool pinned)
 {
-    struct store *store = workspace->history->store;
+    struct store *store = workspace->daemon->store;
     AUTO_BUF struct buf batch = {0};
     struct catalog_key key = KEY_MOUNT(workspace->record.name);
     TRY(pinned ? catalog_put(&batch, key, describe_pin(workspace)) : catalog_delete(&batch, key));
@@ -131,7 +131,7 @@ int mounts_ensure(struct workspace *workspace, struct error *error)
         return 0;
     AUTO_JSON json_t *pin = NULL;
     if (workspace->pinned)
-        TRY(catalog_get(workspace->history->store, KEY_MOUNT(workspace->record.name), &pin));
+        TRY(catalog_get(workspace->daemon->store, KEY_MOUNT(workspace->record.name), &pin));
     return attach(workspace, json_text(pin, "path"), json_flag(pin, "allow_other"), error);
 }
 
@@ -184,10 +184,10 @@ int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
     return workspace->pinned ? set_pinned(workspace, false) : 0;
 }
 
-static int clear_own_mounts(const struct history *history)
+static int clear_own_mounts(const struct daemon *daemon)
 {
     AUTO_BUF struct buf directory = {0};
-    TRY(workspace_default_mount(history, "", &directory));
+    TRY(workspace_default_mount(daemon, "", &directory));
     AUTO_STRINGS struct buf paths = {0};
     TRY(attach_list(&paths));
     BUF_EACH (char *, path, &paths) {
@@ -200,14 +200,14 @@ static int clear_own_mounts(const struct history *history)
 }
 
 /* A mount that cannot come back must not keep the store from opening. */
-static void mount_again(struct history *history, const char *name, const json_t *pin)
+static void mount_again(struct daemon *daemon, const char *name, const json_t *pin)
 {
     struct error error = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    if (workspace_open(&(struct caller){.history = history, .error = &error}, name, &workspace) < 0)
+    if (workspace_open(&(struct caller){.daemon = daemon, .error = &error}, name, &workspace) < 0)
         return;
     workspace->pinned = true;
-    int r = is_own_pin(history, pin)
+    int r = is_own_pin(daemon, pin)
                 ? mounts_ensure(workspace, &error)
                 : FAIL(&error, -EBUSY, "%s is a mount of the store that this one was copied from",
                        json_text(pin, "path"));
@@ -218,14 +218,14 @@ static void mount_again(struct history *history, const char *name, const json_t 
         set_pinned(workspace, r == 0);
 }
 
-int mounts_recover(struct history *history)
+int mounts_recover(struct daemon *daemon)
 {
-    TRY(clear_own_mounts(history));
+    TRY(clear_own_mounts(daemon));
     AUTO_JSON json_t *pins = NULL;
-    TRY(catalog_list(history->store, KEY_MOUNT(""), &pins));
+    TRY(catalog_list(daemon->store, KEY_MOUNT(""), &pins));
     const char *name;
     json_t *pin;
     json_object_foreach (pins, name, pin)
-        mount_again(history, name, pin);
+        mount_again(daemon, name, pin);
     return 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "snapd/history/workspace.h"
+#include "snapd/workspace/workspace.h"
 
 /* Mounts the workspace if it is not: where it is pinned, or else in the store. */
 int mounts_ensure(struct workspace *workspace, struct error *error);
@@ -19,4 +19,4 @@ int mounts_vacate(struct workspace *workspace, bool force, struct error *error);
 int mounts_detach(struct workspace *workspace, bool force, struct error *error);
 
 /* Clears what a dead daemon left, and mounts the pinned workspaces. */
-int mounts_recover(struct history *history);
+int mounts_recover(struct daemon *daemon);

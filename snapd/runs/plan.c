@@ -2,17 +2,17 @@
 
 #include "fs/base/directory.h"
 #include "fs/fuse/attach.h"
+#include "snapd/core/options.h"
+#include "snapd/core/paths.h"
 #include "snapd/git/identity.h"
-#include "snapd/history/options.h"
-#include "snapd/history/paths.h"
 #include "snapd/runs/secrets.h"
 
 void plan_release(struct plan *plan)
 {
     image_config_release(&plan->image);
-    account_release(&plan->account);
+    image_user_release(&plan->image_user);
     layout_release(&plan->layout);
-    sights_free(&plan->sights);
+    host_mounts_free(&plan->host_mounts);
     strings_free(&plan->env);
     strings_free(&plan->allow);
     strings_free(&plan->publish);
@@ -100,7 +100,7 @@ static int show_asked(struct plan *plan, const char *path, char *const *forbidde
     if (reason || (reason = objection(plan, real, forbidden)))
         return FAIL_HINT(error, -EINVAL, "name something narrower, or elsewhere",
                          "--ro cannot show %s: %s", path, reason);
-    return sights_add(&plan->sights, path, SIGHT_ASKED);
+    return host_mounts_add(&plan->host_mounts, path, HOST_MOUNT_REQUESTED);
 }
 
 /* A run from another machine names that machine's home and toolchains, and gets none of ours. */
@@ -113,16 +113,18 @@ static int show_system(const struct caller *caller, struct plan *plan)
 {
     bool host_network = options_host_network(plan->options);
     if (plan->in_image)
-        return host_network ? sights_add(&plan->sights, "/etc/resolv.conf", SIGHT_ASKED) : 0;
-    TRY(sights_add_system(&plan->sights, host_network));
+        return host_network
+                   ? host_mounts_add(&plan->host_mounts, "/etc/resolv.conf", HOST_MOUNT_REQUESTED)
+                   : 0;
+    TRY(host_mounts_add_system(&plan->host_mounts, host_network));
     const char *home =
         is_pulled(plan) ? getenv("HOME") : environment_get(caller->environment, "HOME");
     AUTO_FREE char *real_home =
-        home && sights_include(&plan->sights, home) ? realpath(home, NULL) : NULL;
+        home && host_mounts_contain(&plan->host_mounts, home) ? realpath(home, NULL) : NULL;
     /* A home in /usr is covered, but not /usr/sbin, a service's "home". */
     return real_home && path_is_within(real_home, "/usr") &&
                    strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/')
-               ? sights_cover(&plan->sights, real_home, true)
+               ? host_mounts_cover(&plan->host_mounts, real_home, true)
                : 0;
 }
 
@@ -138,12 +140,12 @@ static int plan_search(const struct caller *caller, const char *project, const s
     return 0;
 }
 
-static int plan_sights(const struct caller *caller, const char *origin, struct plan *plan)
+static int plan_host_mounts(const struct caller *caller, const char *origin, struct plan *plan)
 {
     AUTO_STRINGS struct buf asked = {0}, avoided = {0};
     TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
     if (!plan->in_image || asked.length)
-        TRY(strings_add(&plan->forbidden, caller->history->path) ?: attach_list(&plan->forbidden));
+        TRY(strings_add(&plan->forbidden, caller->daemon->path) ?: attach_list(&plan->forbidden));
     TRY(show_system(caller, plan));
     BUF_EACH (char *, path, &asked)
         TRY(show_asked(plan, *path, strings_array(&plan->forbidden), caller->error));
@@ -151,7 +153,7 @@ static int plan_sights(const struct caller *caller, const char *origin, struct p
         return 0;
     struct toolchain_search search;
     return plan_search(caller, origin, plan, &avoided, &search)
-               ?: sights_add_toolchains(&plan->sights, &search);
+               ?: host_mounts_add_toolchains(&plan->host_mounts, &search);
 }
 
 /* `tree` may be NULL. Where the workspace has something else in the way, git gets that instead. */
@@ -161,17 +163,17 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
     AUTO_STRINGS struct buf avoided = {0};
     struct git_run_request request = {
         .project = plan->image.project.data ?: origin,
-        .sights = plan->in_image ? NULL : &plan->sights,
+        .host_mounts = plan->in_image ? NULL : &plan->host_mounts,
         .tree = tree,
         .brought = is_pulled(plan) ? json_text(plan->options, "git_config") ?: "" : NULL};
     TRY(plan_search(caller, origin, plan, &avoided, &request.search));
     TRY(git_run_config_make(&request, &plan->git));
-    for (size_t i = tree ? BUF_COUNT(&plan->sights, struct sight) : 0; i-- > 0;) {
-        struct sight *sight = BUF_ITEMS(&plan->sights, struct sight) + i;
-        if (sight->kind == SIGHT_GIT &&
+    for (size_t i = tree ? BUF_COUNT(&plan->host_mounts, struct host_mount) : 0; i-- > 0;) {
+        struct host_mount *host_mount = BUF_ITEMS(&plan->host_mounts, struct host_mount) + i;
+        if (host_mount->kind == HOST_MOUNT_GIT &&
             !layout_has_room(&plan->layout, tree,
-                             (struct layout_guest){sight->path, sight->directory}))
-            sights_remove(&plan->sights, i);
+                             (struct layout_guest){host_mount->path, host_mount->directory}))
+            host_mounts_remove(&plan->host_mounts, i);
     }
     /* In an image the identity is in variables, which the caller's own then replace. */
     return plan->in_image && !is_pulled(plan)
@@ -183,12 +185,13 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
 /*
  * The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
  */
-static int settle_sights(struct plan *plan)
+static int settle_host_mounts(struct plan *plan)
 {
-    TRY(sights_hide(&plan->sights, strings_array(&plan->forbidden)));
-    BUF_EACH (struct sight, sight, &plan->sights)
-        if (sight_is_guest(sight))
-            TRY(buf_add(&plan->layout.guests, &(struct layout_guest){sight->path, sight->directory},
+    TRY(host_mounts_hide(&plan->host_mounts, strings_array(&plan->forbidden)));
+    BUF_EACH (struct host_mount, host_mount, &plan->host_mounts)
+        if (host_mount_is_extra(host_mount))
+            TRY(buf_add(&plan->layout.guests,
+                        &(struct layout_guest){host_mount->path, host_mount->directory},
                         sizeof(struct layout_guest)));
     return 0;
 }
@@ -196,7 +199,7 @@ static int settle_sights(struct plan *plan)
 /* A default that cannot be enforced is dropped; a limit that was asked for is never. */
 static int plan_limits(const struct caller *caller, struct plan *plan)
 {
-    struct cgroups *cgroups = caller->history->cgroups;
+    struct cgroups *cgroups = caller->daemon->cgroups;
     plan->limits = options_limits(plan->options);
     for (enum controller i = 0; i < CONTROLLERS; i++) {
         if (!plan->limits.of[i] || sandbox_can_limit(cgroups, i))
@@ -228,12 +231,12 @@ static int plan_host_layout(const struct caller *caller, const char *origin, jso
     out->options = options;
     out->identity = environment_identity(caller->environment);
     TRY(origin ? plan_areas(origin, out) : 0);
-    return plan_sights(caller, origin, out);
+    return plan_host_mounts(caller, origin, out);
 }
 
 int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
 {
-    return plan_host_layout(caller, origin, options, out) ?: settle_sights(out);
+    return plan_host_layout(caller, origin, options, out) ?: settle_host_mounts(out);
 }
 
 static int plan_image_layout(const struct caller *caller, const struct tree *tree, json_t *options,
@@ -242,13 +245,13 @@ static int plan_image_layout(const struct caller *caller, const struct tree *tre
     out->options = options;
     out->in_image = true;
     TRY(image_config_load(tree, &out->image, caller->error));
-    TRY(account_find(tree, json_text(options, "user") ?: buf_text(&out->image.user), &out->account,
-                     caller->error));
-    out->identity = (struct identity){buf_text(&out->account.name),
+    TRY(image_user_find(tree, json_text(options, "user") ?: buf_text(&out->image.user),
+                        &out->image_user, caller->error));
+    out->identity = (struct identity){buf_text(&out->image_user.name),
                                       environment_get(strings_array(&out->image.env), "HOME")
-                                          ?: out->account.home.data};
+                                          ?: out->image_user.home.data};
     TRY(layout_plan_image(out->image.project.data, buf_text(&out->image.home), &out->layout));
-    return plan_sights(caller, NULL, out);
+    return plan_host_mounts(caller, NULL, out);
 }
 
 static int plan_places(const struct caller *caller, const struct workspace *workspace,
@@ -281,7 +284,7 @@ int plan_make(const struct caller *caller, struct workspace *workspace, json_t *
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
-    TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: settle_sights(out));
+    TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: settle_host_mounts(out));
     TRY(plan_environment(caller, out));
     TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
     return json_to_strings(json_object_get(options, "publish"), &out->publish);
@@ -315,11 +318,11 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
         .view = {.user = plan->identity.user,
                  .home = plan->identity.home,
                  .image = plan->in_image,
-                 .uid = plan->account.uid,
-                 .gid = plan->account.gid,
+                 .uid = plan->image_user.uid,
+                 .gid = plan->image_user.gid,
                  .files = &plan->git.files,
                  .host_network = options_host_network(plan->options),
-                 .sights = &plan->sights},
+                 .host_mounts = &plan->host_mounts},
         .timeout = options_timeout(plan->options, false),
         .limits = plan->limits,
         .linger = json_flag(plan->options, "linger"),

@@ -1,22 +1,22 @@
 /* All that is decided about a run before anything is started. */
 #pragma once
 
-#include "fs/image/account.h"
+#include "fs/image/user.h"
 #include "snapd/git/run_config.h"
-#include "snapd/history/workspace.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/sandbox.h"
+#include "snapd/workspace/workspace.h"
 
 struct plan {
     json_t *options; /* borrowed */
     bool lacks_origin;
     bool in_image; /* and then the next two are filled in */
     struct image_config image;
-    struct account account;
+    struct image_user image_user;
     struct identity identity;
     struct layout layout;
-    struct buf sights;
+    struct buf host_mounts;
     struct buf env, allow, publish, secrets; /* of strings */
     struct buf consulted; /* the caller's variables, as far as it takes to plan the same again */
     struct buf forbidden; /* of strings: the store and mounted workspaces, which are never shown */

@@ -7,8 +7,8 @@
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
 #include "fs/base/random.h"
-#include "snapd/history/options.h"
-#include "snapd/replay/tracer/tape.h"
+#include "snapd/core/options.h"
+#include "snapd/init/protocol/tape.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -29,7 +29,7 @@ void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
-    stamps_release(&recording->stamps);
+    inode_log_release(&recording->inode_log);
     close_fd(&recording->tape);
     free(recording);
 }
@@ -70,9 +70,9 @@ int recording_new(const json_t *seed, struct recording **out, struct error *erro
     return 0;
 }
 
-static int open_part(const struct history *history, json_int_t run, const char *suffix, int flags)
+static int open_part(const struct daemon *daemon, json_int_t run, const char *suffix, int flags)
 {
-    int fd = openat(history->logs, phrase("r%lld.%s", run, suffix).text, flags | O_CLOEXEC, 0600);
+    int fd = openat(daemon->logs, phrase("r%lld.%s", run, suffix).text, flags | O_CLOEXEC, 0600);
     return fd < 0 ? last_error() : fd;
 }
 
@@ -98,12 +98,14 @@ static int64_t expand(int file, int tape)
     return (int64_t)end;
 }
 
-static int load(const struct history *history, json_int_t run, bool other_files,
+static int load(const struct daemon *daemon, json_int_t run, bool other_files,
                 struct recording *recording)
 {
-    AUTO_CLOSE int tape = open_part(history, run, "tape", O_RDONLY),
-                   stamps = open_part(history, run, "stamps", O_RDONLY);
-    TRY(tape < 0 ? tape : stamps < 0 ? stamps : read_rest(stamps, &recording->stamps.log));
+    AUTO_CLOSE int tape = open_part(daemon, run, "tape", O_RDONLY),
+                   inode_log = open_part(daemon, run, "stamps", O_RDONLY);
+    TRY(tape < 0        ? tape
+        : inode_log < 0 ? inode_log
+                        : read_rest(inode_log, &recording->inode_log.log));
     int64_t end = expand(tape, recording->tape);
     struct tape_header header;
     TRY(end < 0 ? end : read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
@@ -123,12 +125,12 @@ static int load(const struct history *history, json_int_t run, bool other_files,
     return pwrite_all(recording->tape, &header, sizeof(header), TAPE_CODE);
 }
 
-int recording_load(const struct history *history, json_int_t run, bool other_files,
+int recording_load(const struct daemon *daemon, json_int_t run, bool other_files,
                    struct recording **out, struct error *error)
 {
     AUTO(recording_freep) struct recording *recording = NULL;
     TRY(make_blank(&recording, error));
-    int r = load(history, run, other_files, recording);
+    int r = load(daemon, run, other_files, recording);
     if (r == -ENOTSUP)
         return FAIL_HINT(error, r, "upgrade snapfs", "r%lld was recorded by a newer snapfs", run);
     if (r == -ENOENT || r == -EPROTO)
@@ -142,8 +144,8 @@ int recording_load(const struct history *history, json_int_t run, bool other_fil
 int recording_begin(struct recording *recording, struct volume *volume)
 {
     if (recording->replaying)
-        return stamps_replay(&recording->stamps, volume, recording->began);
-    stamps_record(&recording->stamps, volume);
+        return inode_log_replay(&recording->inode_log, volume, recording->began);
+    inode_log_record(&recording->inode_log, volume);
     return 0;
 }
 
@@ -168,65 +170,65 @@ static int squeeze(int tape, uint64_t end, int file)
     return 0;
 }
 
-static int store(const struct recording *recording, const struct history *history, json_int_t run,
+static int store(const struct recording *recording, const struct daemon *daemon, json_int_t run,
                  uint64_t used)
 {
-    AUTO_CLOSE int tape = open_part(history, run, "tape", O_WRONLY | O_CREAT | O_TRUNC),
-                   stamps = open_part(history, run, "stamps", O_WRONLY | O_CREAT | O_TRUNC);
-    TRY(tape < 0 ? tape : stamps);
+    AUTO_CLOSE int tape = open_part(daemon, run, "tape", O_WRONLY | O_CREAT | O_TRUNC),
+                   inode_log = open_part(daemon, run, "stamps", O_WRONLY | O_CREAT | O_TRUNC);
+    TRY(tape < 0 ? tape : inode_log);
     TRY(squeeze(recording->tape, min_u64(max_u64(used, TAPE_START), TAPE_SIZE), tape));
-    TRY(write_all(stamps, recording->stamps.log.data, recording->stamps.log.length));
-    return fdatasync(tape) < 0 || fdatasync(stamps) < 0 || fsync(history->logs) < 0 ? last_error()
-                                                                                    : 0;
+    TRY(write_all(inode_log, recording->inode_log.log.data, recording->inode_log.log.length));
+    return fdatasync(tape) < 0 || fdatasync(inode_log) < 0 || fsync(daemon->logs) < 0 ? last_error()
+                                                                                      : 0;
 }
 
 /* How a replayed thread left its recorded part. A greater kind is likelier to be the cause. */
-struct stray {
+struct mismatch {
     enum {
         IN_STEP,
-        STRAY_CLOCK,
-        STRAY_THREADS,
-        STRAY_RANDOM,
-        STRAY_START
+        MISMATCH_CLOCK,
+        MISMATCH_THREADS,
+        MISMATCH_RANDOM,
+        MISMATCH_START
     } kind;
     uint64_t recorded, replayed;
     int pid;
     char name[sizeof(((struct tape_thread *)0)->name) + 1];
 };
 
-static struct stray judge(int tape, const struct tape_thread *thread)
+static struct mismatch judge(int tape, const struct tape_thread *thread)
 {
     struct tape_thread part;
     if (read_item(tape, thread->counterpart, &part, sizeof(part)) < 0)
-        return (struct stray){.kind = thread->draws ? STRAY_START : IN_STEP};
+        return (struct mismatch){.kind = thread->draws ? MISMATCH_START : IN_STEP};
     if (thread->unknown_draws || thread->draws != part.draws)
-        return (struct stray){
-            .kind = STRAY_RANDOM, .recorded = part.draws, .replayed = thread->draws};
+        return (struct mismatch){
+            .kind = MISMATCH_RANDOM, .recorded = part.draws, .replayed = thread->draws};
     if (thread->threads != part.threads)
-        return (struct stray){
-            .kind = STRAY_THREADS, .recorded = part.threads, .replayed = thread->threads};
+        return (struct mismatch){
+            .kind = MISMATCH_THREADS, .recorded = part.threads, .replayed = thread->threads};
     for (size_t i = 0; i < TRACKS; i++)
         if (thread->tracks[i].count != part.tracks[i].count)
-            return (struct stray){.kind = STRAY_CLOCK,
-                                  .recorded = part.tracks[i].count,
-                                  .replayed = thread->tracks[i].count};
-    return (struct stray){.kind = IN_STEP};
+            return (struct mismatch){.kind = MISMATCH_CLOCK,
+                                     .recorded = part.tracks[i].count,
+                                     .replayed = thread->tracks[i].count};
+    return (struct mismatch){.kind = IN_STEP};
 }
 
-static json_t *find_stray(int tape, tape_offset first)
+static json_t *find_mismatch(int tape, tape_offset first)
 {
-    static const char *const calls[] = {[STRAY_CLOCK] = "clock",
-                                        [STRAY_THREADS] = "threads",
-                                        [STRAY_RANDOM] = "random",
-                                        [STRAY_START] = "start"};
-    struct stray worst = {.kind = IN_STEP};
+    static const char *const calls[] = {[MISMATCH_CLOCK] = "clock",
+                                        [MISMATCH_THREADS] = "threads",
+                                        [MISMATCH_RANDOM] = "random",
+                                        [MISMATCH_START] = "start"};
+    struct mismatch worst = {.kind = IN_STEP};
     struct tape_thread thread;
     for (tape_offset at = first; read_item(tape, at, &thread, sizeof(thread)) == 0;
          at = thread.next >= at + sizeof(thread) ? thread.next : 0) {
-        struct stray stray = judge(tape, &thread);
-        if (stray.kind <= worst.kind)
+        struct mismatch mismatch = judge(tape, &thread);
+        if (mismatch.kind <= worst.kind)
             continue;
-        worst = stray;
+        worst = mismatch;
         worst.pid = thread.pid;
         memcpy(worst.name, thread.name, sizeof(thread.name));
     }
@@ -238,18 +240,18 @@ static json_t *find_stray(int tape, tape_offset first)
                            (json_int_t)(worst.replayed % SEED_LIMIT));
 }
 
-int recording_end(struct recording *recording, const struct history *history, json_int_t run,
-                  json_t *account)
+int recording_end(struct recording *recording, const struct daemon *daemon, json_int_t run,
+                  json_t *summary)
 {
-    stamps_stop(&recording->stamps);
+    inode_log_stop(&recording->inode_log);
     struct tape_header header;
     TRY(read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
-    header.gaps |= (unsigned)recording->stamps.incomplete << GAP_FILES;
+    header.gaps |= (unsigned)recording->inode_log.incomplete << GAP_FILES;
     AUTO_JSON json_t *gaps = json_array();
     for (unsigned gap = 0; gap < GAP_KINDS; gap++)
         TRY(header.gaps >> gap & 1 ? json_push(gaps, json_string(gap_names[gap])) : 0);
-    TRY(json_put(account, "uncontrolled", STEAL(gaps)));
+    TRY(json_put(summary, "uncontrolled", STEAL(gaps)));
     return recording->replaying
-               ? json_put(account, "stray", find_stray(recording->tape, header.replayed.threads))
-               : store(recording, history, run, header.used);
+               ? json_put(summary, "stray", find_mismatch(recording->tape, header.replayed.threads))
+               : store(recording, daemon, run, header.used);
 }

@@ -1,23 +1,23 @@
 /*
  * A command in a workspace's sandbox, between two snapshots.
  *
- * One thread attends to a run at a time: first the one that started it, and if it is detached or
+ * One thread supervises a run at a time: first the one that started it, and if it is detached or
  * lingers, then one of its own. Others find it in its workspace's list, and under that lock may
  * signal it and read its record.
  */
 #pragma once
 
-#include "snapd/history/workspace.h"
 #include "snapd/runs/layout.h"
 #include "snapd/runs/recording.h"
 #include "snapd/runs/transcript.h"
 #include "snapd/sandbox/sandbox.h"
+#include "snapd/workspace/workspace.h"
 
 struct run {
     struct workspace *workspace; /* held */
     struct run *next;            /* the workspace's lock, as are the next six */
     bool overlapped;             /* by another run */
-    bool recorded;               /* its command has ended, and only what it left is alive */
+    bool ended;                  /* its command has ended, and only what it left is alive */
     bool unsettled;              /* its step lacks some of its writes: late_writes.h */
     bool replaced;               /* a restart is stopping it */
     bool stands_in;              /* on a fork that --discard made of the workspace that was named */
@@ -28,11 +28,11 @@ struct run {
     bool is_routine; /* it may take the standby, and be the model of the next */
     struct buf secrets;
     struct layout layout;
-    struct buf sights; /* which the layout borrows from */
+    struct buf host_mounts; /* which the layout borrows from */
     struct sandbox sandbox;
     struct recording *recording; /* or NULL */
 
-    /* The attending thread's. */
+    /* The supervising thread's. */
     struct transcript transcript;
     struct buf unmasked[STREAMS];
     bool input_ended, input_withheld;
@@ -63,7 +63,7 @@ static inline struct terminal run_terminal(const struct run *run, const struct r
     return run->detached ? (struct terminal){0} : request->terminal;
 }
 
-/* Returns once the command has started. The caller then attends to it, or calls run_detach(). */
+/* Returns once the command has started. The caller then supervises it, or calls run_detach(). */
 int run_start(const struct caller *caller, const struct run_request *request, struct run **out);
 
 /* Leaves a run to a thread of its own. */
@@ -89,7 +89,7 @@ int runs_check_none(const struct workspace *workspace, const char *hint, struct 
 void runs_stop(struct workspace *workspace);
 
 /* runs_stop() for every workspace. The caller holds no lock. */
-void runs_stop_all(struct history *history);
+void runs_stop_all(struct daemon *daemon);
 
 /* Ends every run, and waits for their threads. No request may be in progress. */
-void runs_shut_down(struct history *history);
+void runs_shut_down(struct daemon *daemon);

@@ -3,32 +3,32 @@
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "fs/merge/diff.h"
-#include "snapd/history/authorship.h"
-#include "snapd/history/late_writes.h"
-#include "snapd/history/refs.h"
-#include "snapd/history/stats.h"
-#include "snapd/history/step.h"
+#include "snapd/core/stats.h"
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/secrets.h"
+#include "snapd/workspace/authorship.h"
+#include "snapd/workspace/late_writes.h"
+#include "snapd/workspace/refs.h"
+#include "snapd/workspace/step.h"
 
 static json_t *limit_json(uint64_t limit)
 {
     return limit ? json_integer((json_int_t)limit) : json_null();
 }
 
-static json_t *allowance_json(const struct allowance *allowance)
+static json_t *run_limits_json(const struct run_limits *run_limits)
 {
-    const uint64_t *of = allowance->limits.of;
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:I}", "timeout_ms",
-                     limit_json((uint64_t)((allowance->timeout + MILLISECOND - 1) / MILLISECOND)),
-                     "memory", limit_json(of[CONTROL_MEMORY]), "pids", limit_json(of[CONTROL_PIDS]),
-                     "cpus",
-                     of[CONTROL_CPU] ? json_real((double)of[CONTROL_CPU] / 1000) : json_null(),
-                     "disk", limit_json(allowance->disk), "output", (json_int_t)allowance->output);
+    const uint64_t *of = run_limits->limits.of;
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:I}", "timeout_ms",
+        limit_json((uint64_t)((run_limits->timeout + MILLISECOND - 1) / MILLISECOND)), "memory",
+        limit_json(of[CONTROL_MEMORY]), "pids", limit_json(of[CONTROL_PIDS]), "cpus",
+        of[CONTROL_CPU] ? json_real((double)of[CONTROL_CPU] / 1000) : json_null(), "disk",
+        limit_json(run_limits->disk), "output", (json_int_t)run_limits->output);
 }
 
 static int describe_start(struct run *run, const struct plan *plan, json_t *command,
-                          const struct allowance *allowance, struct id before)
+                          const struct run_limits *run_limits, struct id before)
 {
     AUTO_JSON json_t *given = json_pack(
         "{s:O, s:o, s:O, s:o, s:o}", "command", command, "cwd", json_bytes(plan->directory.data),
@@ -42,7 +42,7 @@ static int describe_start(struct run *run, const struct plan *plan, json_t *comm
                                   json_pack("{s:o, s:o, s:I, s:s, s:o}", "workspace",
                                             id_json(run->workspace->id), "before", id_json(before),
                                             "started", (json_int_t)clock_wall(), "reason",
-                                            "running", "limits", allowance_json(allowance))) < 0
+                                            "running", "limits", run_limits_json(run_limits))) < 0
                ? -ENOMEM
                : 0;
 }
@@ -64,22 +64,22 @@ static int describe_setting(struct run *run, const struct run_request *request)
 }
 
 int run_record_open(const struct caller *caller, struct run *run, const struct plan *plan,
-                    const struct run_request *request, const struct allowance *allowance,
+                    const struct run_request *request, const struct run_limits *run_limits,
                     struct id before)
 {
-    struct history *history = run->workspace->history;
-    TRY(describe_start(run, plan, request->command, allowance, before)
+    struct daemon *daemon = run->workspace->daemon;
+    TRY(describe_start(run, plan, request->command, run_limits, before)
             ?: describe_setting(run, request));
     TRY(json_put(run->record, "began", json_integer(run->workspace->record.steps)));
     TRY(step_sign(run->record, caller));
-    GUARD(&history->lock);
-    run->number = history->last_run + 1;
+    GUARD(&daemon->lock);
+    run->number = daemon->last_run + 1;
     AUTO_BUF struct buf batch = {0};
     TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(run->number)));
     TRY(catalog_put(&batch, KEY_RUNNING(run->number), json_integer(run->number)));
     TRY(catalog_put(&batch, KEY_RUN(run->number), json_incref(run->record)));
-    TRY(store_apply(history->store, &batch));
-    history->last_run++;
+    TRY(store_apply(daemon->store, &batch));
+    daemon->last_run++;
     return 0;
 }
 
@@ -106,10 +106,10 @@ static int note_network(const struct run *run, json_t *record)
                                 secrets_conceal_host(&run->secrets, each->endpoint.host), "port",
                                 each->endpoint.port, "verdict", verdicts[each->verdict], "count",
                                 (json_int_t)each->count)));
-    BUF_EACH (struct door, door, gateway_doors(run->sandbox.gateway))
-        if (door->target)
-            TRY(json_push(published,
-                          json_pack("{s:i, s:i}", "host_port", door->port, "port", door->target)));
+    BUF_EACH (struct listener, entrance, gateway_listeners(run->sandbox.gateway))
+        if (entrance->target)
+            TRY(json_push(published, json_pack("{s:i, s:i}", "host_port", entrance->port, "port",
+                                               entrance->target)));
     return json_put(record, "network", STEAL(network))
                ?: json_put(record, "published", STEAL(published));
 }
@@ -117,7 +117,7 @@ static int note_network(const struct run *run, json_t *record)
 int run_record_usage(const struct run *run, json_t *record)
 {
     TRY(note_network(run, record));
-    if (run->recorded)
+    if (run->ended)
         return 0;
     TRY(json_put(record, "wall_ms", json_integer((clock_steady() - run->started) / MILLISECOND)));
     TRY(json_put(record, "pids_exhausted",
@@ -156,14 +156,14 @@ static int pass_change(void *context, const struct difference *difference)
                      : 0;
 }
 
-int run_each_change(struct history *history, json_int_t number, const json_t *record,
+int run_each_change(struct daemon *daemon, json_int_t number, const json_t *record,
                     const struct tree *after, change_visitor *visit, void *context)
 {
     AUTO_TREE struct tree old = {0};
     AUTO_MARKS struct marks marks = {0};
     json_int_t parts = json_number(record, "marks");
-    TRY(snapshot_open(history, id_parse(json_text(record, "before")), &old));
-    TRY(authorship_load(history->store, number, parts, &marks));
+    TRY(snapshot_open(daemon, id_parse(json_text(record, "before")), &old));
+    TRY(authorship_load(daemon->store, number, parts, &marks));
     struct change_walk walk = {visit, context, &old, after, parts ? &marks : NULL};
     return diff_trees(&old, after, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT, pass_change,
                       &walk);
@@ -180,11 +180,11 @@ static int count_change(void *count, const char *path, const char *kind)
 /* Null if it cannot be told, which must not lose the run. */
 static json_t *count_changes(const struct run *run, const struct tree_state *state)
 {
-    struct history *history = run->workspace->history;
+    struct daemon *daemon = run->workspace->daemon;
     AUTO_TREE struct tree after;
-    tree_open(engine_pool(history->engine), state, &after);
+    tree_open(engine_pool(daemon->engine), state, &after);
     json_int_t count = 0;
-    return run_each_change(history, run->number, run->record, &after, count_change, &count) < 0
+    return run_each_change(daemon, run->number, run->record, &after, count_change, &count) < 0
                ? json_null()
                : json_integer(count);
 }
@@ -198,7 +198,7 @@ static int note_outcome(const struct run *run)
     const char *reason = reasons[run->outcome.ending];
     if (run->outcome.ending == ENDED_EXIT || run->outcome.ending == ENDED_SIGNAL)
         TRY(json_put(run->record, reason, json_integer(run->outcome.code)));
-    stats_note_run(run->workspace->history->stats, reason,
+    stats_note_run(run->workspace->daemon->stats, reason,
                    json_number(run->record, "wall_ms") * MILLISECOND);
     LOG_EVENT("run", "run", run_name(run->number).text, "workspace", run->workspace->record.name,
               "reason", reason);
@@ -238,7 +238,7 @@ static int close_step(struct run *run)
     struct tree_state state;
     int saved = save_files(run, &state);
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->history->store, &workspace->record, "run");
+    step_begin(&step, workspace->daemon->store, &workspace->record, "run");
     step.previous = id_parse(json_text(run->record, "before"));
     if (saved == 0)
         TRY(step_reach(&step, &state));
@@ -261,10 +261,10 @@ static int close_step(struct run *run)
 static int note_for_replay(struct run *run)
 {
     const struct transcript *transcript = &run->transcript;
-    json_t *account = json_object_get(run->record, "recording");
+    json_t *summary = json_object_get(run->record, "recording");
     if (run->recording &&
-        recording_end(run->recording, run->workspace->history, run->number, account) < 0)
-        TRY(json_put(account, "lost", json_true()));
+        recording_end(run->recording, run->workspace->daemon, run->number, summary) < 0)
+        TRY(json_put(summary, "lost", json_true()));
     TRY(json_put(run->record, "overlapped", json_boolean(run->overlapped)));
     TRY(json_put(run->record, "hashes", transcript_hashes(transcript)));
     return json_put(run->record, "input",
@@ -279,7 +279,7 @@ int run_record_close(struct run *run)
     if (!json_number(run->record, "peak_memory"))
         TRY(json_put(run->record, "peak_memory", limit_json(run->outcome.peak_bytes)));
     TRY(json_put(run->record, "cpu_ms", json_integer(run->outcome.cpu_time / MILLISECOND)));
-    if (run->outcome.strayed && !run->sandbox.frame.host_network)
+    if (run->outcome.had_no_route && !run->sandbox.config.host_network)
         TRY(json_put(run->record, "wanted_network", json_true()));
     TRY(run->transcript.failed ? json_put(run->record, "output_lost", json_true()) : 0);
     return note_for_replay(run) ?: close_step(run);
@@ -287,7 +287,7 @@ int run_record_close(struct run *run)
 
 int run_record_amend(struct run *run)
 {
-    struct store *store = run->workspace->history->store;
+    struct store *store = run->workspace->daemon->store;
     const char *limit = run->broken_limit == ENDED_MEMORY ? "memory"
                         : run->broken_limit == ENDED_DISK ? "disk"
                                                           : NULL;
@@ -303,14 +303,14 @@ int run_record_amend(struct run *run)
                ?: store_apply(store, &batch);
 }
 
-static int close_as_lost(struct history *history, json_int_t number, bool overlapped)
+static int close_as_lost(struct daemon *daemon, json_int_t number, bool overlapped)
 {
     AUTO_JSON json_t *record = NULL;
-    TRY(catalog_get(history->store, KEY_RUN(number), &record));
+    TRY(catalog_get(daemon->store, KEY_RUN(number), &record));
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    int r = workspace_open_id(history, id_parse(json_text(record, "workspace")), &workspace);
+    int r = workspace_open_id(daemon, id_parse(json_text(record, "workspace")), &workspace);
     if (r == -ENOENT)
-        run_record_erase(history->store, number);
+        run_record_erase(daemon->store, number);
     TRY(r);
     return close_step(&(struct run){.workspace = workspace,
                                     .number = number,
@@ -319,19 +319,19 @@ static int close_as_lost(struct history *history, json_int_t number, bool overla
                                     .outcome.ending = ENDED_LOST});
 }
 
-int runs_recover(struct history *history)
+int runs_recover(struct daemon *daemon)
 {
     AUTO_JSON json_t *last = NULL, *running = NULL;
-    int r = catalog_get(history->store, KEY_LAST_RUN, &last);
+    int r = catalog_get(daemon->store, KEY_LAST_RUN, &last);
     TRY(r == -ENOENT ? 0 : r);
-    history->last_run = json_integer_value(last);
-    TRY(late_writes_recover(history));
-    TRY(catalog_list(history->store, KEY_ALL_RUNNING, &running));
+    daemon->last_run = json_integer_value(last);
+    TRY(late_writes_recover(daemon));
+    TRY(catalog_list(daemon->store, KEY_ALL_RUNNING, &running));
     const char *key;
     json_t *number;
     json_object_foreach (running, key, number)
-        if ((r = close_as_lost(history, json_integer_value(number),
-                               json_object_size(running) > 1)) < 0)
+        if ((r = close_as_lost(daemon, json_integer_value(number), json_object_size(running) > 1)) <
+            0)
             log_line("cannot close r%lld: %s", json_integer_value(number), error_text(r));
     return 0;
 }

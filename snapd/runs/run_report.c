@@ -2,8 +2,8 @@
 
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
-#include "snapd/history/refs.h"
 #include "snapd/runs/run_record.h"
+#include "snapd/workspace/refs.h"
 
 #define CAPTURE_LIMIT (4 * MIB) /* of each stream, which fits a frame however it is escaped */
 
@@ -11,12 +11,12 @@ enum {
     CHANGES_LISTED = 1000
 };
 
-struct run *run_open_live(struct history *history, json_int_t number, const json_t *record,
+struct run *run_open_live(struct daemon *daemon, json_int_t number, const json_t *record,
                           struct workspace **workspace)
 {
     AUTO_WORKSPACE struct workspace *opened = NULL;
     struct run *run =
-        workspace_open_id(history, id_parse(json_text(record, "workspace")), &opened) < 0
+        workspace_open_id(daemon, id_parse(json_text(record, "workspace")), &opened) < 0
             ? NULL
             : runs_find(opened, number);
     *workspace = run ? STEAL(opened) : NULL;
@@ -55,21 +55,20 @@ static int copy_live_record(const struct run *run, json_t **out)
 }
 
 /* Gives 1 if the run is live. If it is not, it may have ended since its record was read. */
-static int read_record(struct history *history, json_int_t number, json_t **out)
+static int read_record(struct daemon *daemon, json_int_t number, json_t **out)
 {
     AUTO_JSON json_t *stored = NULL;
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    TRY(catalog_get(history->store, KEY_RUN(number), &stored));
-    const struct run *run = run_open_live(history, number, stored, &workspace);
-    return run ? copy_live_record(run, out) ?: 1
-               : catalog_get(history->store, KEY_RUN(number), out);
+    TRY(catalog_get(daemon->store, KEY_RUN(number), &stored));
+    const struct run *run = run_open_live(daemon, number, stored, &workspace);
+    return run ? copy_live_record(run, out) ?: 1 : catalog_get(daemon->store, KEY_RUN(number), out);
 }
 
-static int add_output(struct history *history, json_int_t number, const json_t *record, bool wanted,
+static int add_output(struct daemon *daemon, json_int_t number, const json_t *record, bool wanted,
                       json_t *report)
 {
     AUTO_TRANSCRIPT struct transcript transcript;
-    transcript_open_kept(history, number, record, &transcript);
+    transcript_open_kept(daemon, number, record, &transcript);
     bool truncated = wanted && json_flag(record, "output_lost");
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         AUTO_BUF struct buf bytes = {0};
@@ -89,26 +88,26 @@ static int list_change(void *changes, const char *path, const char *kind)
 }
 
 /* Null while the run is live, and once one of its snapshots is gone. */
-static int add_changes(struct history *history, json_int_t number, const json_t *record,
+static int add_changes(struct daemon *daemon, json_int_t number, const json_t *record,
                        json_t *report)
 {
-    GUARD_SHARED(&history->removal_lock);
+    GUARD_SHARED(&daemon->removal_lock);
     AUTO_JSON json_t *changes = json_array();
     AUTO_TREE struct tree after = {0};
-    int r = snapshot_open(history, id_parse(json_text(record, "after")), &after)
-                ?: run_each_change(history, number, record, &after, list_change, changes);
+    int r = snapshot_open(daemon, id_parse(json_text(record, "after")), &after)
+                ?: run_each_change(daemon, number, record, &after, list_change, changes);
     TRY(r == -ENOENT ? 0 : r);
     return json_put(report, "changes", r < 0 ? json_null() : STEAL(changes));
 }
 
-int run_report(struct history *history, json_int_t number, unsigned parts, json_t **out)
+int run_report(struct daemon *daemon, json_int_t number, unsigned parts, json_t **out)
 {
     AUTO_JSON json_t *record = NULL, *report = NULL;
-    int live = read_record(history, number, &record);
+    int live = read_record(daemon, number, &record);
     TRY(live);
-    TRY(describe_in_full(history->store, number, record, live, &report));
-    TRY(add_output(history, number, record, parts & REPORT_OUTPUT, report));
-    TRY(parts & REPORT_CHANGES ? add_changes(history, number, record, report) : 0);
+    TRY(describe_in_full(daemon->store, number, record, live, &report));
+    TRY(add_output(daemon, number, record, parts & REPORT_OUTPUT, report));
+    TRY(parts & REPORT_CHANGES ? add_changes(daemon, number, record, report) : 0);
     *out = STEAL(report);
     return 0;
 }
@@ -118,7 +117,7 @@ static int add_live_runs(struct workspace *workspace, void *rows)
     for (const struct run *run = workspace->runs; run; run = run->next) {
         AUTO_JSON json_t *record = NULL, *row = NULL;
         TRY(copy_live_record(run, &record)
-                ?: describe_in_full(workspace->history->store, run->number, record, true, &row));
+                ?: describe_in_full(workspace->daemon->store, run->number, record, true, &row));
         size_t at = 0;
         while (at < json_array_size(rows) &&
                strtoll(json_text(json_array_get(rows, at), "run") + 1, NULL, 10) < run->number)
@@ -132,7 +131,7 @@ int runs_list(const struct caller *caller, const char *workspace, json_t **out)
 {
     AUTO_JSON json_t *rows = json_array();
     TRY(workspace ? runs_each_home(caller, workspace, add_live_runs, rows)
-                  : workspaces_each_open(caller->history, add_live_runs, rows));
+                  : workspaces_each_open(caller->daemon, add_live_runs, rows));
     *out = json_pack("{s:O}", "runs", rows);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* The live runs of a workspace, or of the whole store, taken together. */
 #include "fs/base/clock.h"
-#include "snapd/history/step.h"
 #include "snapd/runs/run.h"
+#include "snapd/workspace/step.h"
 
 struct run *runs_find(const struct workspace *workspace, json_int_t number)
 {
@@ -36,7 +36,7 @@ int runs_each_home(const struct caller *caller, const char *name,
         search.source = workspace->id;
         TRY(visit(workspace, context));
     }
-    return workspaces_each_open(caller->history, visit_if_stand_in, &search);
+    return workspaces_each_open(caller->daemon, visit_if_stand_in, &search);
 }
 
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error)
@@ -73,19 +73,19 @@ static int await_runs(struct workspace *workspace, void *context)
 }
 
 /* All are told first, so that their periods of grace pass side by side. */
-void runs_stop_all(struct history *history)
+void runs_stop_all(struct daemon *daemon)
 {
-    workspaces_each_open(history, tell_runs_to_stop, NULL);
-    workspaces_each_open(history, await_runs, NULL);
+    workspaces_each_open(daemon, tell_runs_to_stop, NULL);
+    workspaces_each_open(daemon, await_runs, NULL);
 }
 
-void runs_shut_down(struct history *history)
+void runs_shut_down(struct daemon *daemon)
 {
-    while (workspaces_each_open(history, tell_runs_to_stop, NULL) < 0)
+    while (workspaces_each_open(daemon, tell_runs_to_stop, NULL) < 0)
         clock_sleep(10 * MILLISECOND);
-    GUARD(&history->lock);
-    while (history->attendants)
-        pthread_cond_wait(&history->attendant_left, &history->lock);
+    GUARD(&daemon->lock);
+    while (daemon->supervisors)
+        pthread_cond_wait(&daemon->supervisor_left, &daemon->lock);
 }
 
 /* If the snapshot fails, a later one settles the run. */

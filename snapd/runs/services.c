@@ -20,10 +20,10 @@ int service_wait(const struct caller *caller, const char *id, const struct patie
     AUTO_JSON json_t *record = NULL;
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(run_lookup(caller, id, number, &record));
-    for (struct run *run = run_open_live(caller->history, *number, record, &workspace);
-         run && !run->recorded; run = runs_find(workspace, *number))
+    for (struct run *run = run_open_live(caller->daemon, *number, record, &workspace);
+         run && !run->ended; run = runs_find(workspace, *number))
         TRY(pause_on(workspace, patience));
-    return store_sync(caller->history->store);
+    return store_sync(caller->daemon->store);
 }
 
 void service_stop_run(struct run *run)
@@ -40,7 +40,7 @@ int service_kill(const struct caller *caller, const char *id, int signal, json_i
     AUTO_JSON json_t *record = NULL;
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(run_lookup(caller, id, number, &record));
-    struct run *run = run_open_live(caller->history, *number, record, &workspace);
+    struct run *run = run_open_live(caller->daemon, *number, record, &workspace);
     if (!run && signal)
         return FAIL_HINT(caller->error, -ENOENT, "snapfs ps lists the live runs", "r%lld has ended",
                          *number);
@@ -48,7 +48,7 @@ int service_kill(const struct caller *caller, const char *id, int signal, json_i
         sandbox_signal(&run->sandbox, signal);
     else if (run)
         service_stop_run(run);
-    return store_sync(caller->history->store);
+    return store_sync(caller->daemon->store);
 }
 
 int service_logs(const struct caller *caller, const char *id, const struct patience *follow,
@@ -58,13 +58,13 @@ int service_logs(const struct caller *caller, const char *id, const struct patie
     json_int_t number;
     TRY(run_lookup(caller, id, &number, &record));
     AUTO_TRANSCRIPT struct transcript transcript;
-    transcript_open_kept(caller->history, number, record, &transcript);
+    transcript_open_kept(caller->daemon, number, record, &transcript);
     for (bool live = follow;;) {
         TRY(transcript_read(&transcript, take, context));
         if (!live)
             return 0;
         AUTO_WORKSPACE struct workspace *workspace = NULL;
-        live = run_open_live(caller->history, number, record, &workspace);
+        live = run_open_live(caller->daemon, number, record, &workspace);
         TRY(live ? pause_on(workspace, follow) : 0);
     }
 }
@@ -89,5 +89,5 @@ int services_stop(const struct caller *caller, const char *workspace, json_t **o
     AUTO_JSON json_t *result = json_pack("{s:n, s:[]}", "workspace", "stopped");
     TRY(result ? runs_each_home(caller, workspace, stop_all, result) : -ENOMEM);
     *out = STEAL(result);
-    return store_sync(caller->history->store);
+    return store_sync(caller->daemon->store);
 }

@@ -1,4 +1,4 @@
-/* Managing runs that others attend to: waiting, following and ending. */
+/* Managing runs that others supervise: waiting, following and ending. */
 #pragma once
 
 #include "snapd/runs/run.h"

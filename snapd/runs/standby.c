@@ -15,27 +15,27 @@ void standby_drop(struct workspace *workspace)
 
 static int build(struct workspace *workspace, struct sandbox *sandbox)
 {
-    struct history *history = workspace->history;
+    struct daemon *daemon = workspace->daemon;
     struct error ignored;
     struct id name = id_random();
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
-    TRY(frame_survey(&sandbox->frame));
-    TRY(keeper_start(&(struct keeper_spec){history->path, mount_path(workspace->mount),
-                                           sandbox->frame.host_network, (uint32_t)random_u64()},
+    TRY(sandbox_config_stat_sources(&sandbox->config));
+    TRY(keeper_start(&(struct keeper_spec){daemon->path, mount_path(workspace->mount),
+                                           sandbox->config.host_network, (uint32_t)random_u64()},
                      &keeper, &ignored));
-    return sandbox_build(keeper, history->cgroups, &(struct sandbox_spec){.name = name.text},
+    return sandbox_build(keeper, daemon->cgroups, &(struct sandbox_spec){.name = name.text},
                          sandbox, &ignored);
 }
 
-void standby_offer(struct workspace *workspace, struct frame *frame)
+void standby_offer(struct workspace *workspace, struct sandbox_config *config)
 {
     if (++workspace->runs_ended < RUNS_BEFORE_STANDBY || workspace->runs || workspace->standby ||
-        !workspace->mount || workspace->history->closing ||
+        !workspace->mount || workspace->daemon->closing ||
         !(workspace->standby = malloc(sizeof(struct sandbox))))
         return;
     *workspace->standby = (struct sandbox)SANDBOX_INIT;
-    workspace->standby->frame = *frame;
-    *frame = (struct frame){0};
+    workspace->standby->config = *config;
+    *config = (struct sandbox_config){0};
     if (build(workspace, workspace->standby) < 0)
         standby_drop(workspace);
 }
@@ -45,8 +45,9 @@ bool standby_take(struct workspace *workspace, struct sandbox *sandbox)
     struct sandbox *standby = workspace->standby;
     if (!standby)
         return false;
-    bool suits = frame_survey(&sandbox->frame) == 0 &&
-                 frame_equal(&standby->frame, &sandbox->frame) && sandbox_is_intact(standby);
+    bool suits = sandbox_config_stat_sources(&sandbox->config) == 0 &&
+                 sandbox_config_equal(&standby->config, &sandbox->config) &&
+                 sandbox_is_intact(standby);
     if (suits) {
         struct sandbox empty = *sandbox;
         *sandbox = *standby;

@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "snapd/history/workspace.h"
 #include "snapd/sandbox/sandbox.h"
+#include "snapd/workspace/workspace.h"
 
 /* Is told of a run's end. It takes the frame if it builds one; a failure costs only time. */
-void standby_offer(struct workspace *workspace, struct frame *frame);
+void standby_offer(struct workspace *workspace, struct sandbox_config *config);
 
 /*
  * Gives whether it has replaced a sandbox that has only its frame. There is no standby afterwards.

@@ -8,16 +8,16 @@
 
 #include "fs/base/random.h"
 #include "fs/image/rooted.h"
-#include "snapd/history/authorship.h"
-#include "snapd/history/options.h"
-#include "snapd/history/step.h"
-#include "snapd/runs/attend.h"
+#include "snapd/core/options.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/plan.h"
 #include "snapd/runs/run_record.h"
 #include "snapd/runs/standby.h"
+#include "snapd/runs/supervise.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/workspace/authorship.h"
+#include "snapd/workspace/step.h"
 
 enum {
     RECORDED_FIRST_PID = 20000 /* below every usual pid_max, and above what small pid files name */
@@ -61,7 +61,7 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         }
     }
     return keeper_start(
-        &(struct keeper_spec){workspace->history->path, mount_path(workspace->mount), host_network,
+        &(struct keeper_spec){workspace->daemon->path, mount_path(workspace->mount), host_network,
                               run->recording ? RECORDED_FIRST_PID : (uint32_t)random_u64()},
         out, error);
 }
@@ -70,14 +70,14 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
 static int obtain_sandbox(struct run *run, const struct sandbox_spec *spec, struct error *error)
 {
     struct workspace *workspace = run->workspace;
-    TRY(frame_make(&spec->view, &spec->limits, &run->sandbox.frame));
+    TRY(sandbox_config_make(&spec->view, &spec->limits, &run->sandbox.config));
     if (!run->is_routine)
         standby_drop(workspace);
     if (standby_take(workspace, &run->sandbox))
         return 0;
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
     TRY(find_keeper(run, spec->view.host_network, &keeper, error));
-    return sandbox_build(keeper, workspace->history->cgroups, spec, &run->sandbox, error);
+    return sandbox_build(keeper, workspace->daemon->cgroups, spec, &run->sandbox, error);
 }
 
 static writer_id identify(void *sandbox)
@@ -115,7 +115,7 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
     run->is_routine = !run->recording && !json_array_size(json_object_get(plan->options, "ro"));
     TRY(obtain_sandbox(run, &spec, error));
     authors_identify(volume_authors(workspace->volume), run->number, identify, &run->sandbox);
-    return sandbox_begin(workspace->history->cgroups, &spec, &run->sandbox, error);
+    return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
 }
 
 DEFINE_CLEANUP(struct run, run_free)
@@ -136,15 +136,15 @@ static struct run *run_new(struct workspace *workspace, struct plan *plan)
     return run;
 }
 
-static int choose_allowance(struct history *history, const struct plan *plan, bool interactive,
-                            struct allowance *out)
+static int choose_run_limits(struct daemon *daemon, const struct plan *plan, bool interactive,
+                             struct run_limits *out)
 {
     struct statvfs space;
-    TRY(store_statvfs(history->store, &space));
+    TRY(store_statvfs(daemon->store, &space));
     *out =
-        (struct allowance){options_timeout(plan->options, interactive), plan->limits,
-                           options_disk(plan->options, (uint64_t)space.f_bavail * space.f_frsize),
-                           options_keep_output(plan->options)};
+        (struct run_limits){options_timeout(plan->options, interactive), plan->limits,
+                            options_disk(plan->options, (uint64_t)space.f_bavail * space.f_frsize),
+                            options_keep_output(plan->options)};
     return 0;
 }
 
@@ -154,7 +154,7 @@ static int prepare_recording(const struct caller *caller, const struct run_reque
     const json_t *seed = json_object_get(options, "seed");
     if (!seed && !json_flag(options, "record"))
         return 0;
-    return request->replay_of ? recording_load(caller->history, request->replay_of,
+    return request->replay_of ? recording_load(caller->daemon, request->replay_of,
                                                request->other_files, out, caller->error)
                               : recording_new(seed, out, caller->error);
 }
@@ -180,12 +180,12 @@ static int begin(const struct caller *caller, const char *name, const struct run
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     AUTO_PLAN struct plan plan = {0};
-    struct allowance allowance;
+    struct run_limits run_limits;
     struct id before;
     TRY(workspace_open(caller, name, &workspace));
     TRY(plan_make(caller, workspace, options, &plan));
     TRY(request->is_shell && request->terminal.wanted ? set_prompt(name, &plan.env) : 0);
-    TRY(choose_allowance(caller->history, &plan, request->terminal.wanted, &allowance));
+    TRY(choose_run_limits(caller->daemon, &plan, request->terminal.wanted, &run_limits));
     TRY(prepare_workspace(workspace, &plan, caller->error));
     TRY(step_snapshot(workspace, "auto", &before));
     AUTO(run_freep) struct run *run = run_new(workspace, &plan);
@@ -194,19 +194,19 @@ static int begin(const struct caller *caller, const char *name, const struct run
         request->is_shell && plan.in_image ? image_shell(workspace->volume) : NULL;
     struct run_request settled = *request;
     settled.command = shell ?: request->command;
-    TRY(run_record_open(caller, run, &plan, &settled, &allowance, before));
-    attend_begin(run, &allowance);
+    TRY(run_record_open(caller, run, &plan, &settled, &run_limits, before));
+    supervise_begin(run, &run_limits);
     int r = authorship_begin(workspace, run->number, before)
-                ?: launch(run, &plan, &settled, allowance.timeout, caller->error);
+                ?: launch(run, &plan, &settled, run_limits.timeout, caller->error);
     if (r < 0) {
         authors_remove(volume_authors(workspace->volume), run->number);
-        run_record_erase(caller->history->store, run->number);
+        run_record_erase(caller->daemon->store, run->number);
         return r;
     }
     run->layout = plan.layout;
-    run->sights = plan.sights;
+    run->host_mounts = plan.host_mounts;
     plan.layout = (struct layout){0};
-    plan.sights = (struct buf){0};
+    plan.host_mounts = (struct buf){0};
     for (struct run *other = workspace->runs; other; other = other->next)
         other->overlapped = run->overlapped = true;
     run->next = workspace->runs;
@@ -221,7 +221,7 @@ static int await_start(struct run *run, struct error *error)
     if (r < 0) {
         GUARD(&run->workspace->lock);
         runs_remove(run);
-        run_record_erase(run->workspace->history->store, run->number);
+        run_record_erase(run->workspace->daemon->store, run->number);
     }
     if (r < 0)
         run_free(run);
@@ -232,7 +232,7 @@ static int await_start(struct run *run, struct error *error)
     return 0;
 }
 
-/* On a fork of a ref, a run is attended to until it ends, and then nothing is left of it. */
+/* On a fork of a ref, a run is supervised until it ends, and then nothing is left of it. */
 static int resolve_for_ref(const struct run_request *request, struct buf *name, json_t **out,
                            struct error *error)
 {
@@ -269,7 +269,7 @@ int run_start(const struct caller *caller, const struct run_request *request, st
         run->stands_in = true;
     }
     if (r < 0 && discards)
-        discard_workspace(caller->history, name.data);
+        discard_workspace(caller->daemon, name.data);
     *out = r < 0 ? NULL : run;
     return r;
 }

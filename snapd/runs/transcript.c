@@ -8,7 +8,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
-#include "snapd/history/catalog.h"
+#include "snapd/catalog/catalog.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,20 +24,20 @@ enum {
         8 /* an entry of the order: twice the length of the stream that is left, plus which it is */
 };
 
-void transcript_open(const struct history *history, json_int_t run, uint64_t limit,
+void transcript_open(const struct daemon *daemon, json_int_t run, uint64_t limit,
                      struct transcript *out)
 {
-    *out = (struct transcript){.directory = history->logs,
+    *out = (struct transcript){.directory = daemon->logs,
                                .run = run,
                                .limit = limit,
                                .files = {{.fd = -1}, {.fd = -1}, {.fd = -1}, {.fd = -1}}};
 }
 
-void transcript_open_kept(const struct history *history, json_int_t run, const json_t *record,
+void transcript_open_kept(const struct daemon *daemon, json_int_t run, const json_t *record,
                           struct transcript *out)
 {
-    transcript_open(history, run,
-                    (uint64_t)json_number(json_object_get(record, "limits"), "output"), out);
+    transcript_open(daemon, run, (uint64_t)json_number(json_object_get(record, "limits"), "output"),
+                    out);
 }
 
 void transcript_close(struct transcript *transcript)
@@ -214,16 +214,15 @@ int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64
 }
 
 /* A run has its record before it prints anything. */
-int transcripts_sweep(struct history *history)
+int transcripts_sweep(struct daemon *daemon)
 {
     AUTO_STRINGS struct buf names = {0};
-    TRY(list_directory(history->logs, &names));
+    TRY(list_directory(daemon->logs, &names));
     BUF_EACH (char *, name, &names) {
         AUTO_BUF struct buf record = {0};
-        if (**name == 'r' &&
-            store_lookup(history->store, KEY_RUN(strtoll(*name + 1, NULL, 10)).text, &record) ==
-                -ENOENT)
-            unlinkat(history->logs, *name, 0);
+        if (**name == 'r' && store_lookup(daemon->store, KEY_RUN(strtoll(*name + 1, NULL, 10)).text,
+                                          &record) == -ENOENT)
+            unlinkat(daemon->logs, *name, 0);
     }
     return 0;
 }

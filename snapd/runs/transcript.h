@@ -1,7 +1,7 @@
 /* What runs have printed: all of it, or past a limit its head and its tail. */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 enum stream {
     STREAM_OUTPUT,
@@ -29,9 +29,9 @@ struct transcript {
 
 #define AUTO_TRANSCRIPT AUTO(transcript_close)
 
-void transcript_open(const struct history *history, json_int_t run, uint64_t limit,
+void transcript_open(const struct daemon *daemon, json_int_t run, uint64_t limit,
                      struct transcript *out);
-void transcript_open_kept(const struct history *history, json_int_t run, const json_t *record,
+void transcript_open_kept(const struct daemon *daemon, json_int_t run, const json_t *record,
                           struct transcript *out);
 void transcript_close(struct transcript *transcript);
 
@@ -58,4 +58,4 @@ int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64
                        struct buf *out);
 
 /* Deletes the transcripts of runs that have expired. */
-int transcripts_sweep(struct history *history);
+int transcripts_sweep(struct daemon *daemon);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/error.h"
-#include "snapd/sandbox/control.h"
+#include "snapd/init/protocol/control.h"
 
 #include <stddef.h>
 

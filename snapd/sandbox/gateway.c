@@ -7,8 +7,8 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
+#include "snapd/init/protocol/identity.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/sandbox/identity.h"
 #include "snapd/sandbox/relay.h"
 
 #include <poll.h>
@@ -23,7 +23,7 @@ enum {
 
 struct gateway {
     atomic_uint references; /* the owner's, and one for each connection */
-    struct buf rules, doors;
+    struct buf rules, listeners;
     int stop;
     pthread_t porter;
     bool started;
@@ -43,7 +43,7 @@ static void release(struct gateway *gateway)
     if (--gateway->references)
         return;
     strings_free(&gateway->rules);
-    buf_free(&gateway->doors);
+    buf_free(&gateway->listeners);
     buf_free(&gateway->traffic);
     close_fd(&gateway->stop);
     free(gateway);
@@ -111,15 +111,15 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static int admit(struct gateway *gateway, const struct door *door)
+static int admit(struct gateway *gateway, const struct listener *entrance)
 {
     AUTO_FREE struct connection *connection =
         gateway->references > MAX_CONNECTIONS ? NULL : malloc(sizeof(*connection));
     AUTO_CLOSE int fd =
-        connection ? accept4(door->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : -1;
+        connection ? accept4(entrance->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : -1;
     if (fd < 0)
         return -EAGAIN;
-    *connection = (struct connection){gateway, fd, door->target};
+    *connection = (struct connection){gateway, fd, entrance->target};
     gateway->references++;
     if (thread_start_detached(serve, connection) < 0) {
         gateway->references--;
@@ -133,20 +133,20 @@ static int admit(struct gateway *gateway, const struct door *door)
 static void *porter_main(void *argument)
 {
     struct gateway *gateway = argument;
-    const struct door *doors = BUF_ITEMS(&gateway->doors, struct door);
-    size_t count = BUF_COUNT(&gateway->doors, struct door);
+    const struct listener *listeners = BUF_ITEMS(&gateway->listeners, struct listener);
+    size_t count = BUF_COUNT(&gateway->listeners, struct listener);
     struct pollfd waits[PUBLISH_MAX + 2] = {{gateway->stop, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
-        waits[i + 1] = (struct pollfd){doors[i].fd, POLLIN, 0};
+        waits[i + 1] = (struct pollfd){listeners[i].fd, POLLIN, 0};
     while (poll(waits, count + 1, -1) < 0 || !waits[0].revents)
         for (size_t i = 0; i < count; i++)
-            if (waits[i + 1].revents && admit(gateway, &doors[i]) < 0)
+            if (waits[i + 1].revents && admit(gateway, &listeners[i]) < 0)
                 clock_sleep(10 * MILLISECOND);
     return NULL;
 }
 
 /* Takes over `socket`, which may be a negative errno. */
-static int add_door(struct gateway *gateway, int socket, uint16_t port, uint16_t target)
+static int add_listener(struct gateway *gateway, int socket, uint16_t port, uint16_t target)
 {
     AUTO_CLOSE int fd = socket;
     TRY(fd);
@@ -155,8 +155,8 @@ static int add_door(struct gateway *gateway, int socket, uint16_t port, uint16_t
     if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
         return last_error();
-    TRY(buf_add(&gateway->doors, &(struct door){fd, ntohs(address.sin_port), target},
-                sizeof(struct door)));
+    TRY(buf_add(&gateway->listeners, &(struct listener){fd, ntohs(address.sin_port), target},
+                sizeof(struct listener)));
     steal_fd(&fd);
     return 0;
 }
@@ -164,11 +164,11 @@ static int add_door(struct gateway *gateway, int socket, uint16_t port, uint16_t
 static int add_publication(struct gateway *gateway, const char *text, struct error *error)
 {
     uint16_t port, target;
-    if (BUF_COUNT(&gateway->doors, struct door) == PUBLISH_MAX)
+    if (BUF_COUNT(&gateway->listeners, struct listener) == PUBLISH_MAX)
         return FAIL(error, -E2BIG, "a run publishes at most %d ports", PUBLISH_MAX);
     TRY(publication_parse(text, &port, &target));
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    int r = add_door(gateway, fd < 0 ? last_error() : fd, port, target);
+    int r = add_listener(gateway, fd < 0 ? last_error() : fd, port, target);
     if (r < 0) {
         error_format(error, r, "cannot publish on port %u of the host", port);
         error_hint(error, "name another, or take any free one with --publish 0:%u", target);
@@ -179,8 +179,8 @@ static int add_publication(struct gateway *gateway, const char *text, struct err
 /* A run that is alone always has the same port, so its replay has the same environment. */
 static int add_proxy(struct gateway *gateway, struct keeper *keeper)
 {
-    int r = add_door(gateway, keeper_socket(keeper, AF_INET), PROXY_PORT, 0);
-    return r == -EADDRINUSE ? add_door(gateway, keeper_socket(keeper, AF_INET), 0, 0) : r;
+    int r = add_listener(gateway, keeper_socket(keeper, AF_INET), PROXY_PORT, 0);
+    return r == -EADDRINUSE ? add_listener(gateway, keeper_socket(keeper, AF_INET), 0, 0) : r;
 }
 
 DEFINE_CLEANUP(struct gateway, gateway_close)
@@ -198,7 +198,7 @@ int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish
     for (; *allow; allow++)
         TRY(strings_add(&gateway->rules, *allow));
     TRY(gateway->rules.length ? add_proxy(gateway, keeper) : 0);
-    if (gateway->doors.length) {
+    if (gateway->listeners.length) {
         gateway->stop = eventfd(0, EFD_CLOEXEC);
         TRY(gateway->stop < 0 ? last_error()
                               : -pthread_create(&gateway->porter, NULL, porter_main, gateway));
@@ -217,8 +217,8 @@ void gateway_close(struct gateway *gateway)
         eventfd_write(gateway->stop, 1);
         pthread_join(gateway->porter, NULL);
     }
-    BUF_EACH (struct door, door, &gateway->doors)
-        close_fd(&door->fd);
+    BUF_EACH (struct listener, entrance, &gateway->listeners)
+        close_fd(&entrance->fd);
     pthread_mutex_lock(&gateway->lock);
     gateway->keeper = NULL;
     pthread_mutex_unlock(&gateway->lock);
@@ -239,7 +239,7 @@ static int list_direct_hosts(const struct gateway *gateway, struct buf *out)
 int gateway_set_environment(const struct gateway *gateway, struct buf *env)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
-    const struct door *proxy = BUF_LAST(&gateway->doors, struct door);
+    const struct listener *proxy = BUF_LAST(&gateway->listeners, struct listener);
     if (!proxy || proxy->target)
         return 0;
     AUTO_BUF struct buf url = {0}, direct = {0};
@@ -251,9 +251,9 @@ int gateway_set_environment(const struct gateway *gateway, struct buf *env)
                ?: environment_set(env, "NO_PROXY", buf_text(&direct));
 }
 
-const struct buf *gateway_doors(const struct gateway *gateway)
+const struct buf *gateway_listeners(const struct gateway *gateway)
 {
-    return &gateway->doors;
+    return &gateway->listeners;
 }
 
 int gateway_traffic(struct gateway *gateway, struct buf *out)

@@ -16,14 +16,14 @@ void gateway_close(struct gateway *gateway);
 /* Adds the variables that lead tools to the proxy, if there is one. */
 int gateway_set_environment(const struct gateway *gateway, struct buf *env);
 
-struct door {
+struct listener {
     int fd;
     uint16_t port;   /* on which it listens: the host's, or for the proxy the run's */
     uint16_t target; /* the run's port; 0 for the proxy */
 };
 
-/* An array of struct door. */
-const struct buf *gateway_doors(const struct gateway *gateway);
+/* An array of struct listener. */
+const struct buf *gateway_listeners(const struct gateway *gateway);
 
 enum {
     PUBLISH_MAX = 64,

@@ -3,7 +3,7 @@
 
 #include "fs/base/cleanup.h"
 #include "fs/base/error.h"
-#include "snapd/sandbox/control.h"
+#include "snapd/init/protocol/control.h"
 
 struct keeper;
 

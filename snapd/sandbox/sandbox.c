@@ -99,12 +99,13 @@ static int send_orders(const struct sandbox_spec *spec, const struct sandbox *sa
     return send_errand(sandbox, ERRAND_RUN, &bytes);
 }
 
-static int write_frame(const struct frame *frame, struct handover *handover)
+static int write_frame(const struct sandbox_config *config, struct handover *handover)
 {
     const struct buf *filter;
-    TRY(hand_over(&frame->blueprint, &handover->fds[LAUNCH_BLUEPRINT]));
-    TRY(hand_over(&frame->options, slot(handover, FD_OPTIONS)));
-    return filter_program(frame->for_root, &filter) ?: hand_over(filter, slot(handover, FD_FILTER));
+    TRY(hand_over(&config->mount_plan, &handover->fds[LAUNCH_MOUNT_PLAN]));
+    TRY(hand_over(&config->options, slot(handover, FD_OPTIONS)));
+    return filter_program(config->for_root, &filter)
+               ?: hand_over(filter, slot(handover, FD_FILTER));
 }
 
 static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
@@ -118,7 +119,7 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
     /* The slot cannot be empty. All but the streams are closed before the command starts. */
     *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
     TRY(*slot(&handover, FD_TAPE) < 0 ? last_error() : 0);
-    TRY(write_frame(&sandbox->frame, &handover));
+    TRY(write_frame(&sandbox->config, &handover));
     int count =
         cgroup_open_entrances(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified);
     TRY(count);
@@ -129,7 +130,7 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
                   struct sandbox *sandbox, struct error *error)
 {
     sandbox->keeper = keeper_hold(keeper);
-    int r = cgroup_make(cgroups, spec->name, &sandbox->frame.limits, &sandbox->cgroup);
+    int r = cgroup_make(cgroups, spec->name, &sandbox->config.limits, &sandbox->cgroup);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot make a cgroup for the run");
     r = launch(spec, sandbox);
@@ -140,7 +141,7 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
 bool sandbox_is_intact(const struct sandbox *sandbox)
 {
     enum errand answer;
-    return send_errand(sandbox, ERRAND_CHECK, &sandbox->frame.blueprint) == 0 &&
+    return send_errand(sandbox, ERRAND_CHECK, &sandbox->config.mount_plan) == 0 &&
            poll(&(struct pollfd){sandbox->errands, POLLIN, 0}, 1, BUILD_PATIENCE_MS) > 0 &&
            recv(sandbox->errands, &answer, sizeof(answer), MSG_DONTWAIT) == sizeof(answer);
 }
@@ -271,7 +272,7 @@ void sandbox_release(struct sandbox *sandbox)
     close_fd(&sandbox->errands);
     close_fd(&sandbox->user_namespace);
     close_fd(&sandbox->syncs);
-    frame_release(&sandbox->frame);
+    sandbox_config_release(&sandbox->config);
     close_fd(&sandbox->input);
     close_fd(&sandbox->output);
     close_fd(&sandbox->errors);

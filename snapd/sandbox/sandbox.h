@@ -1,8 +1,8 @@
 /* One command in a bubblewrap sandbox. It never runs unconfined. */
 #pragma once
 
-#include "snapd/sandbox/frame.h"
 #include "snapd/sandbox/gateway.h"
+#include "snapd/sandbox/sandbox_config.h"
 
 struct sandbox_spec {
     const char *name; /* of its cgroup */
@@ -31,7 +31,7 @@ struct sandbox {
     int errands;
     int user_namespace; /* once sandbox_identify() has it */
     int syncs; /* from the start on, or -1: readable when a process waits in sync() or syncfs() */
-    struct frame frame;
+    struct sandbox_config config;
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;

@@ -1,5 +1,5 @@
 /* What every run sees of the host. */
-#include "snapd/sandbox/sights.h"
+#include "snapd/sandbox/host_mounts.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -31,7 +31,7 @@ static bool is_shared(const char *name)
     return false;
 }
 
-static int cover_private_entries(struct buf *sights, const char *path)
+static int cover_private_entries(struct buf *host_mounts, const char *path)
 {
     AUTO(closedirp) DIR *directory = opendir(path);
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -42,34 +42,34 @@ static int cover_private_entries(struct buf *sights, const char *path)
             continue;
         TRY(buf_printf(&below, "%s/%s", path, entry->d_name));
         if (!(status.st_mode & S_IROTH))
-            TRY(sights_cover(sights, below.data, S_ISDIR(status.st_mode)));
+            TRY(host_mounts_cover(host_mounts, below.data, S_ISDIR(status.st_mode)));
         else if (S_ISDIR(status.st_mode))
-            TRY(cover_private_entries(sights, below.data));
+            TRY(cover_private_entries(host_mounts, below.data));
     }
     return 0;
 }
 
 /* File modes do not hold back a run of root's daemon, so what they would have kept is covered. */
-static int share(struct buf *sights, const char *path)
+static int share(struct buf *host_mounts, const char *path)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !(status.st_mode & S_IROTH))
         return 0;
-    TRY(sights_add(sights, path, SIGHT_SYSTEM));
-    return geteuid() == 0 && S_ISDIR(status.st_mode) ? cover_private_entries(sights, path) : 0;
+    TRY(host_mounts_add(host_mounts, path, HOST_MOUNT_SYSTEM));
+    return geteuid() == 0 && S_ISDIR(status.st_mode) ? cover_private_entries(host_mounts, path) : 0;
 }
 
-int sights_add_system(struct buf *sights, bool host_network)
+int host_mounts_add_system(struct buf *host_mounts, bool host_network)
 {
     for (size_t i = 0; i < COUNT_OF(system_paths); i++)
-        TRY(sights_add(sights, system_paths[i], SIGHT_SYSTEM));
+        TRY(host_mounts_add(host_mounts, system_paths[i], HOST_MOUNT_SYSTEM));
     AUTO(closedirp) DIR *etc = opendir("/etc");
     for (struct dirent *entry; etc && (entry = readdir(etc));) {
         AUTO_BUF struct buf path = {0};
         if (is_shared(entry->d_name))
-            TRY(buf_printf(&path, "/etc/%s", entry->d_name) ?: share(sights, path.data));
+            TRY(buf_printf(&path, "/etc/%s", entry->d_name) ?: share(host_mounts, path.data));
     }
     for (size_t i = 0; i < COUNT_OF(shared_below_etc); i++)
-        TRY(share(sights, shared_below_etc[i]));
-    return host_network ? share(sights, "/etc/resolv.conf") : 0;
+        TRY(share(host_mounts, shared_below_etc[i]));
+    return host_network ? share(host_mounts, "/etc/resolv.conf") : 0;
 }

@@ -6,7 +6,7 @@
  */
 #include "fs/base/directory.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/sandbox/sights.h"
+#include "snapd/sandbox/host_mounts.h"
 
 #include <limits.h>
 #include <string.h>
@@ -17,9 +17,9 @@ enum {
 };
 
 struct finder {
-    struct buf *sights;
+    struct buf *host_mounts;
     const struct toolchain_search *search;
-    enum sight_kind kind;
+    enum host_mount_kind kind;
 };
 
 static bool has(const char *directory, const char *name)
@@ -71,20 +71,20 @@ static bool may_show(const struct finder *finder, const char *path)
 /* Both its spelling and what that leads to must be harmless. Gives 1 if it is now in sight. */
 static int show(const struct finder *finder, const char *path)
 {
-    if (sights_include(finder->sights, path))
+    if (host_mounts_contain(finder->host_mounts, path))
         return 1;
     AUTO_FREE char *real = may_show(finder, path) ? realpath(path, NULL) : NULL;
     if (!real || !may_show(finder, real))
         return 0;
-    TRY(sights_add(finder->sights, path, finder->kind));
-    return sights_add(finder->sights, real, finder->kind) ?: 1;
+    TRY(host_mounts_add(finder->host_mounts, path, finder->kind));
+    return host_mounts_add(finder->host_mounts, real, finder->kind) ?: 1;
 }
 
 static int show_parts(const struct finder *finder, const char *top, const char *const *names)
 {
     for (; *names; names++) {
         AUTO_BUF struct buf path = {0};
-        TRY(sights_tidy(top, *names, &path));
+        TRY(normalize_path(top, *names, &path));
         TRY(show(finder, path.data));
     }
     return 1;
@@ -94,9 +94,9 @@ static int show_parts(const struct finder *finder, const char *top, const char *
 static int disable_rehash(const struct finder *finder, const char *top)
 {
     AUTO_BUF struct buf hooks = {0};
-    TRY(sights_tidy(top, "pyenv.d/exec/pip-rehash", &hooks));
-    return has(hooks.data, ".") && sights_include(finder->sights, hooks.data)
-               ? sights_cover(finder->sights, hooks.data, true)
+    TRY(normalize_path(top, "pyenv.d/exec/pip-rehash", &hooks));
+    return has(hooks.data, ".") && host_mounts_contain(finder->host_mounts, hooks.data)
+               ? host_mounts_cover(finder->host_mounts, hooks.data, true)
                : 0;
 }
 
@@ -128,7 +128,7 @@ static int show_package(const struct finder *finder, const char *program)
         TRY(buf_add(&top, program, (size_t)(modules - program) + strlen("/node_modules")));
         return show(finder, top.data);
     }
-    TRY(sights_tidy(program, "../..", &top));
+    TRY(normalize_path(program, "../..", &top));
     return show_installation(finder, top.data);
 }
 
@@ -142,14 +142,16 @@ static int follow(const struct finder *finder, const char *link, bool packages_o
         AUTO_BUF struct buf directory = {0};
         if (readlink(path.data, target, sizeof(target) - 1) < 0)
             break;
-        TRY(sights_tidy(path.data, "..", &directory));
+        TRY(normalize_path(path.data, "..", &directory));
         buf_resize(&path, 0);
-        TRY(sights_tidy(directory.data, target, &path));
+        TRY(normalize_path(directory.data, target, &path));
         struct stat status;
         if (is_forbidden(finder, path.data) || stat(path.data, &status) < 0 ||
             !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
             break;
-        int shown = sights_include(finder->sights, path.data) ? 1 : show_package(finder, path.data);
+        int shown = host_mounts_contain(finder->host_mounts, path.data)
+                        ? 1
+                        : show_package(finder, path.data);
         TRY(shown ?: packages_only ? 0 : show(finder, path.data));
     }
     return 0;
@@ -161,7 +163,7 @@ static int follow_all(const struct finder *finder, const char *path)
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         AUTO_BUF struct buf link = {0};
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-            TRY(sights_tidy(path, entry->d_name, &link) ?: follow(finder, link.data, false));
+            TRY(normalize_path(path, entry->d_name, &link) ?: follow(finder, link.data, false));
     }
     return 0;
 }
@@ -170,7 +172,7 @@ static int follow_all(const struct finder *finder, const char *path)
 static int show_base_of_venv(const struct finder *finder, const char *top, const char *bin)
 {
     AUTO_BUF struct buf directory = {0}, link = {0};
-    TRY(sights_tidy(top, bin, &directory) ?: sights_tidy(directory.data, "python", &link));
+    TRY(normalize_path(top, bin, &directory) ?: normalize_path(directory.data, "python", &link));
     AUTO_FREE char *real = realpath(link.data, NULL);
     return real && strncmp(strrchr(real, '/'), "/python", strlen("/python")) == 0
                ? follow(finder, link.data, true)
@@ -180,8 +182,8 @@ static int show_base_of_venv(const struct finder *finder, const char *top, const
 static int show_rustup(const struct finder *finder)
 {
     AUTO_BUF struct buf top = {0};
-    TRY(sights_tidy(finder->search->home,
-                    environment_get(finder->search->env, "RUSTUP_HOME") ?: ".rustup", &top));
+    TRY(normalize_path(finder->search->home,
+                       environment_get(finder->search->env, "RUSTUP_HOME") ?: ".rustup", &top));
     return show_parts(finder, top.data, (const char *const[]){"toolchains", "settings.toml", NULL});
 }
 
@@ -195,7 +197,7 @@ static int show_pnpm(const struct finder *finder, const char *top)
     AUTO(closedirp) DIR *directory = real_top && may_show(finder, real_top) ? opendir(top) : NULL;
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         AUTO_BUF struct buf path = {0};
-        TRY(sights_tidy(top, entry->d_name, &path));
+        TRY(normalize_path(top, entry->d_name, &path));
         AUTO_FREE char *real = realpath(path.data, NULL);
         if (real && path_is_within(real, real_top) && strcmp(real, real_top) != 0 &&
             strcmp(entry->d_name, "store") != 0)
@@ -207,7 +209,7 @@ static int show_pnpm(const struct finder *finder, const char *top)
 static int add_directory(const struct finder *finder, const char *given)
 {
     AUTO_BUF struct buf path = {0}, above = {0};
-    TRY(sights_tidy("/", given, &path) ?: sights_tidy(path.data, "..", &above));
+    TRY(normalize_path("/", given, &path) ?: normalize_path(path.data, "..", &above));
     if (is_forbidden(finder, path.data))
         return 0;
     if (is_in_origin(finder, path.data))
@@ -228,10 +230,10 @@ static int add_directory(const struct finder *finder, const char *given)
     return follow_all(finder, path.data);
 }
 
-int sights_add_toolchains(struct buf *sights, const struct toolchain_search *search)
+int host_mounts_add_toolchains(struct buf *host_mounts, const struct toolchain_search *search)
 {
     static const char *const selectors[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"};
-    const struct finder finder = {sights, search, SIGHT_TOOLCHAIN};
+    const struct finder finder = {host_mounts, search, HOST_MOUNT_TOOLCHAIN};
     AUTO_BUF struct buf directories = {0};
     TRY(buf_printf(&directories, "%s", environment_get(search->env, "PATH") ?: ""));
     for (size_t i = 0; i < COUNT_OF(selectors); i++)
@@ -245,15 +247,16 @@ int sights_add_toolchains(struct buf *sights, const struct toolchain_search *sea
                ?: show_base_of_venv(&finder, search->origin, "venv/bin");
 }
 
-int sights_add_for_git(struct buf *sights, const struct toolchain_search *search, const char *path)
+int host_mounts_add_for_git(struct buf *host_mounts, const struct toolchain_search *search,
+                            const char *path)
 {
-    const struct finder finder = {sights, search, SIGHT_GIT};
+    const struct finder finder = {host_mounts, search, HOST_MOUNT_GIT};
     AUTO_BUF struct buf above = {0};
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return 0;
-    TRY(sights_tidy(path, "..", &above));
-    if (strcmp(strrchr(above.data, '/'), "/bin") == 0 && !sights_include(sights, path))
+    TRY(normalize_path(path, "..", &above));
+    if (strcmp(strrchr(above.data, '/'), "/bin") == 0 && !host_mounts_contain(host_mounts, path))
         TRY(show_package(&finder, path));
     TRY(follow(&finder, path, false));
     TRY(show(&finder, real));

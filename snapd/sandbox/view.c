@@ -2,7 +2,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
-#include "snapd/sandbox/identity.h"
+#include "snapd/init/protocol/identity.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,13 +25,13 @@ static int add_numbered(struct buf *options, const char *name, unsigned number)
     return ADD(options, name) ?: buf_printf(options, "%u", number) ?: buf_add(options, "", 1);
 }
 
-static int add_step(struct buf *steps, enum blueprint_step step, const char *path,
+static int add_step(struct buf *steps, enum mount_plan_step step, const char *path,
                     const char *argument)
 {
     return buf_add(steps, &(char){(char)step}, 1) ?: ADD(steps, path, argument);
 }
 
-int view_files_add(struct buf *files, enum blueprint_step kind, const char *path,
+int view_files_add(struct buf *files, enum mount_plan_step kind, const char *path,
                    const char *content)
 {
     AUTO_FREE char *own_path = strdup(path), *own_content = strdup(content);
@@ -57,29 +57,30 @@ static int add_files(const struct view *view, struct buf *steps)
 }
 
 /* A link into /usr stays a link, which is quicker than a mount and keeps the time zone's name. */
-static int add_sight(struct buf *steps, const struct sight *sight)
+static int add_host_mount(struct buf *steps, const struct host_mount *host_mount)
 {
-    const char *path = sight->path;
+    const char *path = host_mount->path;
     AUTO_BUF struct buf source = {0};
-    if (sight->stand_in)
-        return buf_printf(&source, ASSEMBLED_ROOT "%s", sight->stand_in)
-                   ?: add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, source.data);
-    if (sight->kind == SIGHT_HIDDEN)
-        return sight->directory ? add_step(steps, BLUEPRINT_TMPFS, path, "")
-                                      ?: add_step(steps, BLUEPRINT_SEAL, path, "")
-                                : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, "/dev/null");
+    if (host_mount->stand_in)
+        return buf_printf(&source, ASSEMBLED_ROOT "%s", host_mount->stand_in)
+                   ?: add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, source.data);
+    if (host_mount->kind == HOST_MOUNT_HIDDEN)
+        return host_mount->directory
+                   ? add_step(steps, MOUNT_PLAN_TMPFS, path, "")
+                         ?: add_step(steps, MOUNT_PLAN_SEAL, path, "")
+                   : add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, "/dev/null");
     char target[PATH_MAX] = {0};
     AUTO_BUF struct buf above = {0}, absolute = {0};
-    if (sight->kind == SIGHT_SYSTEM && readlink(path, target, sizeof(target) - 1) > 0)
-        TRY(sights_tidy(path, "..", &above) ?: sights_tidy(above.data, target, &absolute));
+    if (host_mount->kind == HOST_MOUNT_SYSTEM && readlink(path, target, sizeof(target) - 1) > 0)
+        TRY(normalize_path(path, "..", &above) ?: normalize_path(above.data, target, &absolute));
     return absolute.length && path_is_within(absolute.data, "/usr")
-               ? add_step(steps, BLUEPRINT_SYMLINK, path, target)
-               : add_step(steps, BLUEPRINT_BIND_READ_ONLY, path, path);
+               ? add_step(steps, MOUNT_PLAN_SYMLINK, path, target)
+               : add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, path);
 }
 
 struct placement {
     const char *target;
-    const struct sight *sight; /* or else a share */
+    const struct host_mount *host_mount; /* or else a share */
     const struct share *share;
 };
 
@@ -87,16 +88,16 @@ struct placement {
 static int compare_placements(const void *left, const void *right)
 {
     const struct placement *a = left, *b = right;
-    return strcmp(a->target, b->target) ?: !a->sight - !b->sight;
+    return strcmp(a->target, b->target) ?: !a->host_mount - !b->host_mount;
 }
 
 /* A cover is not put on what belongs to the workspace. */
-static bool is_covered_by_share(const struct view *view, const struct sight *hidden)
+static bool is_covered_by_share(const struct view *view, const struct host_mount *hidden)
 {
     size_t shown = 0;
-    BUF_EACH (struct sight, sight, view->sights)
-        if (sight->kind != SIGHT_HIDDEN && path_is_within(hidden->path, sight->path))
-            shown = strlen(sight->path);
+    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+        if (host_mount->kind != HOST_MOUNT_HIDDEN && path_is_within(hidden->path, host_mount->path))
+            shown = strlen(host_mount->path);
     for (size_t i = 0; i < view->share_count; i++) {
         const char *target = view->shares[i].target;
         if (path_is_within(hidden->path, target) && strlen(target) >= shown)
@@ -108,9 +109,9 @@ static bool is_covered_by_share(const struct view *view, const struct sight *hid
 static int add_mounts(const struct view *view, struct buf *steps)
 {
     AUTO_BUF struct buf all = {0};
-    BUF_EACH (struct sight, sight, view->sights)
-        if (sight->kind != SIGHT_HIDDEN || !is_covered_by_share(view, sight))
-            TRY(buf_add(&all, &(struct placement){sight->path, sight, NULL},
+    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+        if (host_mount->kind != HOST_MOUNT_HIDDEN || !is_covered_by_share(view, host_mount))
+            TRY(buf_add(&all, &(struct placement){host_mount->path, host_mount, NULL},
                         sizeof(struct placement)));
     for (const struct share *share = view->shares + view->image;
          share < view->shares + view->share_count; share++)
@@ -118,8 +119,8 @@ static int add_mounts(const struct view *view, struct buf *steps)
                     sizeof(struct placement)));
     buf_sort(&all, sizeof(struct placement), compare_placements);
     BUF_EACH (struct placement, each, &all)
-        TRY(each->sight ? add_sight(steps, each->sight)
-                        : add_step(steps, BLUEPRINT_BIND, each->target, each->share->source));
+        TRY(each->host_mount ? add_host_mount(steps, each->host_mount)
+                             : add_step(steps, MOUNT_PLAN_BIND, each->target, each->share->source));
     return 0;
 }
 
@@ -152,8 +153,9 @@ static int generate_files(const struct view *view, struct buf *steps)
     struct buf files[GENERATED_FILES] = {0};
     int r = write_files(view, files);
     for (size_t i = 0; i < GENERATED_FILES; i++) {
-        if (r == 0 && files[i].length && !sights_include(view->sights, generated_paths[i]))
-            r = add_step(steps, BLUEPRINT_FILE, generated_paths[i], files[i].data);
+        if (r == 0 && files[i].length &&
+            !host_mounts_contain(view->host_mounts, generated_paths[i]))
+            r = add_step(steps, MOUNT_PLAN_FILE, generated_paths[i], files[i].data);
         buf_free(&files[i]);
     }
     return r;
@@ -168,42 +170,42 @@ static int add_devices(struct buf *steps)
                                            {"/dev/stderr", "/proc/self/fd/2"},
                                            {"/dev/fd", "/proc/self/fd"},
                                            {"/dev/ptmx", "pts/ptmx"}};
-    TRY(add_step(steps, BLUEPRINT_TMPFS, "/dev", ""));
+    TRY(add_step(steps, MOUNT_PLAN_TMPFS, "/dev", ""));
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
-        TRY(add_step(steps, BLUEPRINT_BIND_DEVICE, nodes[i], nodes[i]));
+        TRY(add_step(steps, MOUNT_PLAN_BIND_DEVICE, nodes[i], nodes[i]));
     for (size_t i = 0; i < COUNT_OF(links); i++)
-        TRY(add_step(steps, BLUEPRINT_SYMLINK, links[i][0], links[i][1]));
-    TRY(add_step(steps, BLUEPRINT_TERMINALS, "/dev/pts", ""));
-    return add_step(steps, BLUEPRINT_BIND, "/dev/shm", SHARED_SHM);
+        TRY(add_step(steps, MOUNT_PLAN_SYMLINK, links[i][0], links[i][1]));
+    TRY(add_step(steps, MOUNT_PLAN_TERMINALS, "/dev/pts", ""));
+    return add_step(steps, MOUNT_PLAN_BIND, "/dev/shm", SHARED_SHM);
 }
 
 static bool uses_var_tmp(const struct view *view)
 {
-    bool used = sights_include(view->sights, "/var/tmp");
-    BUF_EACH (struct sight, sight, view->sights)
-        used |= path_is_within(sight->path, "/var/tmp");
+    bool used = host_mounts_contain(view->host_mounts, "/var/tmp");
+    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+        used |= path_is_within(host_mount->path, "/var/tmp");
     for (size_t i = 0; i < view->share_count; i++)
         used |= path_is_within(view->shares[i].target, "/var/tmp") ||
                 path_is_within("/var/tmp", view->shares[i].target);
     return used;
 }
 
-int view_blueprint(const struct view *view, struct buf *steps)
+int view_mount_plan(const struct view *view, struct buf *steps)
 {
-    TRY(view->image ? add_step(steps, BLUEPRINT_BIND, "/", view->shares[0].source)
-                    : add_step(steps, BLUEPRINT_TMPFS, "/", ""));
+    TRY(view->image ? add_step(steps, MOUNT_PLAN_BIND, "/", view->shares[0].source)
+                    : add_step(steps, MOUNT_PLAN_TMPFS, "/", ""));
     /* Root's uid needs no capability to write a sysctl such as core_pattern, or to chmod. */
-    TRY(add_step(steps, geteuid() == 0 ? BLUEPRINT_BIND_READ_ONLY : BLUEPRINT_BIND, "/proc",
+    TRY(add_step(steps, geteuid() == 0 ? MOUNT_PLAN_BIND_READ_ONLY : MOUNT_PLAN_BIND, "/proc",
                  "/proc"));
     TRY(add_devices(steps) ?: add_files(view, steps));
     if (view->image)
         return add_mounts(view, steps);
-    TRY(add_step(steps, BLUEPRINT_BIND, "/run", SHARED_RUN));
+    TRY(add_step(steps, MOUNT_PLAN_BIND, "/run", SHARED_RUN));
     TRY(generate_files(view, steps));
     TRY(add_mounts(view, steps));
-    TRY(uses_var_tmp(view) ? 0 : add_step(steps, BLUEPRINT_SYMLINK, "/var/tmp", "../tmp"));
+    TRY(uses_var_tmp(view) ? 0 : add_step(steps, MOUNT_PLAN_SYMLINK, "/var/tmp", "../tmp"));
     /* What was written anywhere else would vanish without a word. */
-    return add_step(steps, BLUEPRINT_SEAL, "/", "");
+    return add_step(steps, MOUNT_PLAN_SEAL, "/", "");
 }
 
 /*

@@ -1,9 +1,9 @@
 /* What a sandbox sees: its mounts and generated files. */
 #pragma once
 
-#include "snapd/sandbox/blueprint.h"
-#include "snapd/sandbox/control.h"
-#include "snapd/sandbox/sights.h"
+#include "snapd/init/protocol/control.h"
+#include "snapd/init/protocol/mount_plan.h"
+#include "snapd/sandbox/host_mounts.h"
 
 /* A directory within the keeper's writable mount, and where the command finds it. */
 struct share {
@@ -12,11 +12,11 @@ struct share {
 
 /* A file, script, symlink or directory that is made in the sandbox's own memory. */
 struct view_file {
-    enum blueprint_step kind;
+    enum mount_plan_step kind;
     char *path, *content;
 };
 
-int view_files_add(struct buf *files, enum blueprint_step kind, const char *path,
+int view_files_add(struct buf *files, enum mount_plan_step kind, const char *path,
                    const char *content);
 void view_files_free(struct buf *files);
 
@@ -26,7 +26,7 @@ struct view {
     uint32_t uid, gid;       /* within an image */
     const struct buf *files; /* of struct view_file */
     bool host_network;
-    const struct buf *sights;
+    const struct buf *host_mounts;
     const struct share *shares;
     size_t share_count;
 };
@@ -43,8 +43,8 @@ enum {
 /* One that would be empty is left out. */
 extern const char *const generated_paths[GENERATED_FILES];
 
-/* Appends the steps of blueprint.h. */
-int view_blueprint(const struct view *view, struct buf *steps);
+/* Appends the steps of mount plan.h. */
+int view_mount_plan(const struct view *view, struct buf *steps);
 
 /* Appends bubblewrap's options, each with a NUL. */
 int view_options(const struct view *view, struct buf *options);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/proto/wire.h"
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 struct call {
     struct caller caller;
@@ -15,7 +15,7 @@ struct call {
 };
 
 /* Answers one request. Fails only if the connection is of no more use. */
-int dispatch(struct history *history, int socket, json_t *request);
+int dispatch(struct daemon *daemon, int socket, json_t *request);
 
 struct verb {
     const char *name;

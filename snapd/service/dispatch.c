@@ -2,9 +2,9 @@
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "fs/store/upkeep.h"
-#include "snapd/history/refs.h"
-#include "snapd/history/stats.h"
+#include "snapd/core/stats.h"
 #include "snapd/service/verbs.h"
+#include "snapd/workspace/refs.h"
 
 #include <ctype.h>
 
@@ -116,11 +116,11 @@ static int perform(struct call *call)
     call->caller.directory = json_text(call->request, "directory");
     call->caller.client = json_text(call->request, "client");
     TRY(ref_spell_out(&call->caller, call->request, "ref"));
-    struct store *store = call->caller.history->store;
+    struct store *store = call->caller.daemon->store;
     bool was_sound = !store_lost_a_sync(store);
     int64_t started = clock_steady();
     int r = verb->handle(call);
-    stats_note_request(call->caller.history->stats, verb->name, clock_steady() - started, r < 0);
+    stats_note_request(call->caller.daemon->stats, verb->name, clock_steady() - started, r < 0);
     if (r == 0 && !call->result)
         r = -ENOMEM;
     return r < 0 ? explain(verb, r, was_sound && store_lost_a_sync(store), error) : r;
@@ -136,11 +136,11 @@ static int send_with_list(const struct call *call)
     return wire_send(call->socket, CHANNEL_MESSAGE, text.data, text.length);
 }
 
-int dispatch(struct history *history, int socket, json_t *request)
+int dispatch(struct daemon *daemon, int socket, json_t *request)
 {
     struct error error = {0};
     struct call call = {
-        .caller = {.history = history, .error = &error}, .socket = socket, .request = request};
+        .caller = {.daemon = daemon, .error = &error}, .socket = socket, .request = request};
     int r = perform(&call);
     AUTO_JSON json_t *result = call.result;
     AUTO_BUF struct buf list = call.list;

@@ -1,15 +1,15 @@
 /* snapfsd: the daemon of one store. A client starts it on first use. */
-#include "client/proto/pulse.h"
+#include "client/proto/heartbeat.h"
 #include "client/proto/wire.h"
 #include "config.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/log.h"
 #include "fs/base/process.h"
-#include "fs/fuse/janitor.h"
+#include "fs/fuse/watchdog.h"
 #include "fs/store/format.h"
+#include "snapd/service/lifetime.h"
 #include "snapd/service/server.h"
-#include "snapd/upkeep/lifetime.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -121,8 +121,8 @@ static int serve(const char *given, int *ready, struct error *error)
     int r = server_open(directory, supervised, &server);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot listen in %s", path);
-    struct history *history;
-    TRY(history_open(path, &history, error));
+    struct daemon *daemon;
+    TRY(daemon_open(path, &daemon, error));
     write_all(*ready, "", 1);
     close_fd(ready);
     if (supervised)
@@ -130,8 +130,8 @@ static int serve(const char *given, int *ready, struct error *error)
     char pid[16];
     snprintf(pid, sizeof(pid), "%d", getpid());
     LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", pid);
-    server_run(server, history, signals);
-    history_close(history);
+    server_run(server, daemon, signals);
+    daemon_close(daemon);
     return 0;
 }
 
@@ -149,8 +149,8 @@ static int run(const char *path, int ready)
     AUTO_BUF struct buf fallback = {0};
     int r = path ? 0 : make_default_store(&fallback, &error);
     if (r == 0)
-        r = janitor_start() ?: serve(path ?: fallback.data, &ready, &error);
-    janitor_stop();
+        r = watchdog_start() ?: serve(path ?: fallback.data, &ready, &error);
+    watchdog_stop();
     if (r < 0)
         dprintf(ready < 0 ? STDERR_FILENO : ready, "%s%s%s\n",
                 *error.message ? error.message : error_text(r), *error.hint ? "; " : "",
@@ -160,10 +160,11 @@ static int run(const char *path, int ready)
 
 static int await_start(const char *path, pid_t daemon, int ready)
 {
-    AUTO(pulse_release) struct pulse pulse = {.store = path, .ping = -1, .needs_socket = true};
-    if (pulse_await(&pulse, ready, POLLIN) < 0) {
+    AUTO(heartbeat_release)
+    struct heartbeat heartbeat = {.store = path, .ping = -1, .needs_socket = true};
+    if (heartbeat_await(&heartbeat, ready, POLLIN) < 0) {
         struct error error;
-        pulse_explain(path, daemon, &error);
+        heartbeat_explain(path, daemon, &error);
         fprintf(stderr, "%s; %s\n", error.message, error.hint);
         return DAEMON_EXIT_SILENT;
     }

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'dispatch.c',
-  'pump.c',
+  'lifetime.c',
+  'run_io.c',
   'server.c',
   'streams.c',
   'verbs.c',

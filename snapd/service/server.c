@@ -3,8 +3,8 @@
 #include "config.h"
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
-#include "snapd/history/workspace.h"
 #include "snapd/service/call.h"
+#include "snapd/workspace/workspace.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -33,7 +33,7 @@ struct server {
         STOPPING, /* no request is begun from here on */
         CLOSED,
     } phase;
-    struct history *history; /* from SERVING on */
+    struct daemon *daemon; /* from SERVING on */
     struct table connections;
     size_t busy; /* how many of them */
 };
@@ -64,8 +64,8 @@ static bool retire_if_idle(struct server *server)
 {
     GUARD(&server->lock);
     if (server->connections.count > 1 ||
-        workspaces_each_open(server->history, check_unused, NULL) < 0 ||
-        engine_lacks_room(server->history->engine))
+        workspaces_each_open(server->daemon, check_unused, NULL) < 0 ||
+        engine_lacks_room(server->daemon->engine))
         return false;
     LOG_EVENT("retiring", "version", SNAPFS_VERSION);
     server->phase = STOPPING;
@@ -121,7 +121,7 @@ static int carry_out(const struct connection *connection, json_t *request)
         return -ECONNRESET;
     bool is_newer = strverscmp(json_text(request, "client_version") ?: "", SNAPFS_VERSION) > 0;
     int r = is_newer ? meet_newer_client(connection, request) : 0;
-    return r ?: dispatch(connection->server->history, connection->socket, request);
+    return r ?: dispatch(connection->server->daemon, connection->socket, request);
 }
 
 static int answer(struct connection *connection, json_t *request)
@@ -329,15 +329,15 @@ static bool socket_is_deleted(const struct server *server)
     return faccessat(server->directory, SOCKET_NAME, F_OK, 0) < 0 && errno == ENOENT;
 }
 
-void server_run(struct server *server, struct history *history, int signals)
+void server_run(struct server *server, struct daemon *daemon, int signals)
 {
-    server->history = history;
+    server->daemon = daemon;
     enter_phase(server, SERVING);
     while (poll(&(struct pollfd){signals, POLLIN, 0}, 1, WATCH_INTERVAL_MS) <= 0 &&
            !socket_is_deleted(server))
         continue;
     enter_phase(server, STOPPING);
-    history->closing = true;
+    daemon->closing = true;
     dismiss(server, &server->busy);
 }
 

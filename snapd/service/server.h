@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 struct server;
 
@@ -19,9 +19,9 @@ int server_open(int store_directory, bool supervised, struct server **out);
 
 /*
  * Serves until `signals` is readable, the store is deleted, or a newer client finds it idle. Then
- * it ends every request, and returns when none uses `history`.
+ * it ends every request, and returns when none uses `daemon`.
  */
-void server_run(struct server *server, struct history *history, int signals);
+void server_run(struct server *server, struct daemon *daemon, int signals);
 
 /* Removes the socket, and returns when every client is gone. */
 void server_close(struct server *server);

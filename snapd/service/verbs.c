@@ -1,13 +1,14 @@
 /* The verbs on workspaces and their files. */
 #include "snapd/service/verbs.h"
 #include "fs/base/clock.h"
-#include "snapd/history/create.h"
-#include "snapd/manage/files.h"
-#include "snapd/manage/import.h"
-#include "snapd/manage/listing.h"
-#include "snapd/manage/manage.h"
-#include "snapd/manage/rewind.h"
+#include "snapd/files/files.h"
+#include "snapd/gc/remove.h"
+#include "snapd/import/import.h"
+#include "snapd/rollback/rollback.h"
 #include "snapd/runs/mounts.h"
+#include "snapd/workspace/create.h"
+#include "snapd/workspace/listing.h"
+#include "snapd/workspace/snapshot.h"
 
 static int handle_init(struct call *call)
 {
@@ -90,7 +91,7 @@ static int handle_snapshot(struct call *call)
     struct snapshot_request request = {text(call, "label"), text(call, "message"),
                                        flag(call, "force")};
     TRY(open_workspace(call, &workspace));
-    TRY(manage_snapshot(workspace, &request, call->caller.error));
+    TRY(snapshot_create(workspace, &request, call->caller.error));
     call->result =
         json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
                   id_as_ref(workspace->record.current), "label", json_bytes(request.label));
@@ -143,8 +144,8 @@ static int handle_restore(struct call *call)
     AUTO_STRINGS struct buf paths = {0};
     TRY(choose_live_runs(call, &runs));
     TRY(list(call, "paths", &paths));
-    return rewind_restore(&call->caller, text(call, "workspace"), text(call, "ref"),
-                          strings_array(&paths), runs, &call->result);
+    return rollback_restore(&call->caller, text(call, "workspace"), text(call, "ref"),
+                            strings_array(&paths), runs, &call->result);
 }
 
 static int handle_undo(struct call *call)
@@ -153,12 +154,12 @@ static int handle_undo(struct call *call)
     TRY(choose_live_runs(call, &runs));
     struct undo_request request = {text(call, "workspace"), text(call, "step"), flag(call, "force"),
                                    runs};
-    return rewind_undo(&call->caller, &request, &call->result);
+    return rollback_undo(&call->caller, &request, &call->result);
 }
 
 static int handle_ls(struct call *call)
 {
-    return listing_workspaces(call->caller.history, &call->result);
+    return listing_workspaces(call->caller.daemon, &call->result);
 }
 
 static int handle_log(struct call *call)
@@ -175,8 +176,8 @@ static int handle_rm(struct call *call)
     TRY(list(call, "targets", &targets));
     struct remove_options options = {flag(call, "force"), flag(call, "discard")};
     call->result = json_pack("{s:[]}", "removed");
-    return call->result ? manage_remove(&call->caller, strings_array(&targets), options,
-                                        json_object_get(call->result, "removed"))
+    return call->result ? remove_targets(&call->caller, strings_array(&targets), options,
+                                         json_object_get(call->result, "removed"))
                         : -ENOMEM;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fs/transfer/transfer.h"
-#include "snapd/history/workspace.h"
 #include "snapd/service/call.h"
+#include "snapd/workspace/workspace.h"
 
 #include <poll.h>
 

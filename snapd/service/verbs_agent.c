@@ -1,7 +1,7 @@
 /* The verbs that only programs use: the MCP server, the hook and explore. */
-#include "snapd/manage/browse.h"
-#include "snapd/manage/notes.h"
+#include "snapd/files/browse.h"
 #include "snapd/service/verbs.h"
+#include "snapd/workspace/notes.h"
 
 static int handle_list(struct call *call)
 {
@@ -29,7 +29,7 @@ static int handle_edited(struct call *call)
 static int handle_exploring(struct call *call)
 {
     struct phrase name;
-    TRY(note_exploration_name(call->caller.history, &name));
+    TRY(note_exploration_name(call->caller.daemon, &name));
     call->result = json_pack("{s:s}", "name", name.text);
     return 0;
 }

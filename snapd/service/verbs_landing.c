@@ -75,7 +75,7 @@ static int handle_apply(struct call *call)
 
 static int handle_patch(struct call *call)
 {
-    AUTO_SPOOL struct spool spool = spool_new(call->caller.history->store);
+    AUTO_SPOOL struct spool spool = spool_new(call->caller.daemon->store);
     AUTO_BUF struct buf piece = {0};
     struct id unused;
     TRY(workspace_find(&call->caller, text(call, "workspace"), &unused));

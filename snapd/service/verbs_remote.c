@@ -43,7 +43,7 @@ static struct remote remote_of(struct call *call, bool writing)
 static int conclude(struct call *call, const struct remote *remote)
 {
     if (remote->kind->is_far)
-        index_cache_trim(remote->history);
+        index_cache_trim(remote->daemon);
     TRY(json_put(call->result, "remote", json_bytes(remote->address)));
     TRY(json_put(call->result, "objects", json_integer((json_int_t)remote->meter.objects)));
     return json_put(call->result, "bytes", json_integer((json_int_t)remote->meter.bytes));

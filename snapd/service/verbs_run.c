@@ -1,20 +1,20 @@
 /* The verbs on runs. */
 #include "fs/base/directory.h"
-#include "snapd/manage/manage.h"
-#include "snapd/replay/hunt.h"
 #include "snapd/replay/replay.h"
-#include "snapd/runs/revival.h"
+#include "snapd/replay/until_fail.h"
+#include "snapd/runs/rerun.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/service/pump.h"
+#include "snapd/service/run_io.h"
 #include "snapd/service/verbs.h"
+#include "snapd/workspace/defaults.h"
 
 #include <signal.h>
 
 static int report(struct call *call, json_int_t number, unsigned parts)
 {
-    return run_report(call->caller.history, number,
+    return run_report(call->caller.daemon, number,
                       parts | (flag(call, "capture") ? REPORT_OUTPUT : 0), &call->result);
 }
 
@@ -35,12 +35,12 @@ static int follow(struct call *call, struct run *run)
 {
     json_int_t number = run->number;
     if (!run->detached) {
-        TRY(pump_run(run, call->socket, flag(call, "capture"), call->caller.error));
+        TRY(run_io_relay(run, call->socket, flag(call, "capture"), call->caller.error));
         return report(call, number, 0);
     }
     /* Described before it can end, and made durable so that its id is never given out again. */
     int r = report(call, number, 0);
-    return run_detach(run) ?: r ?: store_sync(call->caller.history->store);
+    return run_detach(run) ?: r ?: store_sync(call->caller.daemon->store);
 }
 
 static int run_command(struct call *call, json_t *command)
@@ -85,7 +85,7 @@ static int handle_show(struct call *call)
 static bool has_gone(void *context)
 {
     struct call *call = context;
-    if (call->caller.history->closing)
+    if (call->caller.daemon->closing)
         error_format(call->caller.error, 0, "the daemon is stopping, and ends its runs");
     return client_has_gone(call);
 }
@@ -127,16 +127,16 @@ static int handle_logs(struct call *call)
 static int run_until_failure(struct call *call, json_t *command)
 {
     struct run_request request = request_of(call, command);
-    struct quarry quarry;
-    TRY(hunt(&call->caller, &request, json_number(call->request, "until_fail"), call->socket,
-             &quarry));
-    if (quarry.failed)
-        TRY(service_logs(&call->caller, run_name(quarry.run).text, NULL, send_kept, call));
-    TRY(report(call, quarry.run, 0));
+    struct until_fail_result found;
+    TRY(run_until_fail(&call->caller, &request, json_number(call->request, "until_fail"),
+                       call->socket, &found));
+    if (found.failed)
+        TRY(service_logs(&call->caller, run_name(found.run).text, NULL, send_kept, call));
+    TRY(report(call, found.run, 0));
     TRY(json_put(call->result, "seed",
                  json_integer(json_number(json_object_get(call->result, "recording"), "seed"))));
-    return json_put(call->result, "attempts", json_integer(quarry.attempts))
-               ?: json_put(call->result, "failed", json_boolean(quarry.failed));
+    return json_put(call->result, "attempts", json_integer(found.attempts))
+               ?: json_put(call->result, "failed", json_boolean(found.failed));
 }
 
 static int handle_run(struct call *call)
@@ -189,8 +189,8 @@ static int handle_kill(struct call *call)
 static int handle_restart(struct call *call)
 {
     json_int_t previous, number;
-    TRY(revival_restart(&call->caller, text(call, "run"), &previous, &number));
-    TRY(store_sync(call->caller.history->store) ?: report(call, number, 0));
+    TRY(run_restart(&call->caller, text(call, "run"), &previous, &number));
+    TRY(store_sync(call->caller.daemon->store) ?: report(call, number, 0));
     return json_put(call->result, "previous", run_name_json(previous));
 }
 
@@ -203,7 +203,7 @@ static int handle_config(struct call *call)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(open_workspace(call, &workspace));
-    TRY(manage_config(workspace, call->request, flag(call, "reset"), call->caller.error));
+    TRY(defaults_set(workspace, call->request, flag(call, "reset"), call->caller.error));
     json_t *config = workspace->record.config;
     call->result = json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
                              config ? json_deep_copy(config) : json_object());

@@ -2,11 +2,11 @@
 #include "config.h"
 #include "fs/base/units.h"
 #include "fs/store/upkeep.h"
+#include "snapd/gc/collect.h"
+#include "snapd/health/doctor.h"
+#include "snapd/health/inspect.h"
 #include "snapd/runs/run.h"
 #include "snapd/service/verbs.h"
-#include "snapd/upkeep/collect.h"
-#include "snapd/upkeep/doctor.h"
-#include "snapd/upkeep/inspect.h"
 
 #include <signal.h>
 
@@ -20,7 +20,7 @@ static int report_phase(void *call, enum collect_phase phase)
 static int explain_repair(const struct call *call, int result)
 {
     return result == -ENODATA
-               ? store_explain_lost_catalog(call->caller.history->store, call->caller.error)
+               ? store_explain_lost_catalog(call->caller.daemon->store, call->caller.error)
                : result;
 }
 
@@ -31,18 +31,18 @@ static int handle_gc(struct call *call)
     if (age && parse_duration(age, &request.older_than) < 0)
         return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
                          "--older-than \"%s\" is not a duration", age);
-    return explain_repair(call, collect(call->caller.history, &request, &call->result));
+    return explain_repair(call, collect(call->caller.daemon, &request, &call->result));
 }
 
 static int handle_df(struct call *call)
 {
-    return inspect_usage(call->caller.history, &call->result);
+    return inspect_usage(call->caller.daemon, &call->result);
 }
 
 static int handle_fsck(struct call *call)
 {
-    return explain_repair(
-        call, inspect_damage(call->caller.history, flag(call, "repair"), &call->result));
+    return explain_repair(call,
+                          inspect_damage(call->caller.daemon, flag(call, "repair"), &call->result));
 }
 
 static int handle_doctor(struct call *call)
@@ -57,29 +57,29 @@ static int handle_doctor(struct call *call)
 
 static int handle_stats(struct call *call)
 {
-    return inspect_activity(call->caller.history, &call->result);
+    return inspect_activity(call->caller.daemon, &call->result);
 }
 
 static int handle_status(struct call *call)
 {
     call->result = json_pack("{s:b, s:i, s:s, s:o}", "running", true, "pid", getpid(), "version",
-                             SNAPFS_VERSION, "store", json_bytes(call->caller.history->path));
+                             SNAPFS_VERSION, "store", json_bytes(call->caller.daemon->path));
     return 0;
 }
 
 /* Runs write as they end, and the kernel holds mapped pages, so only then is the answer known. */
-static bool everything_fits(struct history *history)
+static bool everything_fits(struct daemon *daemon)
 {
-    if (engine_lacks_room(history->engine))
+    if (engine_lacks_room(daemon->engine))
         return false;
-    runs_stop_all(history);
-    workspaces_save_all(history);
-    return !engine_lacks_room(history->engine);
+    runs_stop_all(daemon);
+    workspaces_save_all(daemon);
+    return !engine_lacks_room(daemon->engine);
 }
 
 static int handle_shutdown(struct call *call)
 {
-    if (!flag(call, "force") && !everything_fits(call->caller.history))
+    if (!flag(call, "force") && !everything_fits(call->caller.daemon))
         return FAIL_HINT(
             call->caller.error, -ENOSPC,
             "free some space first, or give them up: snapfs daemon stop --force",

@@ -122,11 +122,11 @@ static int merge_failing(unsigned nth)
     size_t step = 0;
     do
         MUST(workload_perform(step++));
-    while (read_version(workload_history(), "child", "b") != 'D');
+    while (read_version(workload_daemon(), "child", "b") != 'D');
     seam.fault = (struct fault){
         .kind = CALL_WRITE, .error = ENOSPC, .lasts = true, .at = seam.calls[CALL_WRITE] + nth};
     seam.active = true;
-    int r = ask(workload_history(), "'verb': 'merge', 'workspace': 'ws', 'ref': 'child'", NULL);
+    int r = ask(workload_daemon(), "'verb': 'merge', 'workspace': 'ws', 'ref': 'child'", NULL);
     seam.active = false;
     seam.fault.at = 0;
     return r;
@@ -138,7 +138,7 @@ Test(failing_calls, a_merge_that_fails_has_changed_nothing_or_says_that_it_stopp
     int r;
     for (unsigned nth = 1; (r = merge_failing(nth)) < 0; nth++) {
         bool changed = r == -EINPROGRESS;
-        cr_assert_eq(read_version(workload_history(), "ws", "b"), changed ? 'D' : 'B', "write %u",
+        cr_assert_eq(read_version(workload_daemon(), "ws", "b"), changed ? 'D' : 'B', "write %u",
                      nth);
         unchanged += !changed;
         stopped += changed;

@@ -3,8 +3,8 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/tree/file.h"
-#include "snapd/history/workspace.h"
-#include "snapd/upkeep/lifetime.h"
+#include "snapd/service/lifetime.h"
+#include "snapd/workspace/workspace.h"
 #include "tests/faults/disk.h"
 #include "tests/faults/seam.h"
 
@@ -13,19 +13,19 @@
 #include <stdio.h>
 
 static char top[] = "/dev/shm/snapfs-faults-XXXXXX", store[64], copy[64];
-static struct history *live;
+static struct daemon *live;
 char workload_place[128];
 
 static int open_store(const char *unused)
 {
     (void)unused;
-    return live ? 0 : history_open(store, &live, &(struct error){0});
+    return live ? 0 : daemon_open(store, &live, &(struct error){0});
 }
 
 static void kill_store(void)
 {
     seam.dead = true;
-    history_close(STEAL(live));
+    daemon_close(STEAL(live));
     seam.dead = false;
 }
 
@@ -37,7 +37,7 @@ static int kill_and_open(const char *unused)
 
 static int stop_and_open(const char *lost_file)
 {
-    history_close(STEAL(live));
+    daemon_close(STEAL(live));
     if (lost_file)
         unlink(lost_file);
     return open_store(NULL);
@@ -136,7 +136,7 @@ void workload_set_up(void)
 void workload_tear_down(void)
 {
     seam = (struct seam){0};
-    history_close(STEAL(live));
+    daemon_close(STEAL(live));
     disk_forget();
     remove_tree(AT_FDCWD, top);
 }
@@ -165,7 +165,7 @@ int workload_perform(size_t step)
     return r;
 }
 
-struct history *workload_history(void)
+struct daemon *workload_daemon(void)
 {
     return live;
 }
@@ -199,11 +199,11 @@ void workload_restart(void)
 }
 
 /* Gives 1 for the state after `last`, or else 0 for that after `first`. */
-static int observe(struct history *history, size_t first, size_t last)
+static int observe(struct daemon *daemon, size_t first, size_t last)
 {
     char state[] = ".. .. .. ..";
     for (size_t i = 0; i < 2 * COUNT_OF(refs); i++) {
-        int version = read_version(history, refs[i / 2], i % 2 ? "b" : "a");
+        int version = read_version(daemon, refs[i / 2], i % 2 ? "b" : "a");
         TRY(version);
         state[i / 2 * 3 + i % 2] = (char)version;
     }
@@ -223,14 +223,14 @@ int workload_observe(size_t step)
 void workload_check_cut(size_t first, size_t last, unsigned per_mille)
 {
     disk_cut_power(copy, per_mille);
-    struct history *history;
+    struct daemon *daemon;
     struct error error = {0};
-    CHECK(history_open(copy, &history, &error) == 0, "%s: %s", workload_place, error.message);
-    int done = observe(history, first, last);
-    CHECK(done >= 0 && is_sound(history), "%s: damage at step %zu", workload_place, last);
-    CHECK(ask(history, COLLECT, NULL) == 0 && observe(history, first, last) == done,
+    CHECK(daemon_open(copy, &daemon, &error) == 0, "%s: %s", workload_place, error.message);
+    int done = observe(daemon, first, last);
+    CHECK(done >= 0 && is_sound(daemon), "%s: damage at step %zu", workload_place, last);
+    CHECK(ask(daemon, COLLECT, NULL) == 0 && observe(daemon, first, last) == done,
           "%s: a collection after step %zu", workload_place, last);
-    history_close(history);
+    daemon_close(daemon);
     MUST(remove_tree(AT_FDCWD, copy));
 }
 

@@ -16,7 +16,7 @@ void workload_reset(void);
 int workload_perform(size_t step);
 
 /* Valid until the next reset or restart. */
-struct history *workload_history(void);
+struct daemon *workload_daemon(void);
 
 bool workload_is_restore(size_t step);
 bool workload_is_changing_request(size_t step);

@@ -2,11 +2,11 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
-#include "snapd/history/create.h"
-#include "snapd/manage/files.h"
-#include "snapd/manage/import.h"
-#include "snapd/manage/manage.h"
-#include "snapd/upkeep/lifetime.h"
+#include "snapd/files/files.h"
+#include "snapd/import/import.h"
+#include "snapd/service/lifetime.h"
+#include "snapd/workspace/create.h"
+#include "snapd/workspace/snapshot.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static struct {
     char *directory;
     unsigned uses;
     struct store *store;
-    struct history *history;
+    struct daemon *daemon;
     struct buf catalog; /* as it was when the history was new */
 } scratch;
 
@@ -41,7 +41,7 @@ void add_seed(const void *bytes, size_t length)
 
 static void remove_scratch(void)
 {
-    history_close(STEAL(scratch.history));
+    daemon_close(STEAL(scratch.daemon));
     store_close(STEAL(scratch.store));
     buf_free(&scratch.catalog);
     if (scratch.directory)
@@ -119,7 +119,7 @@ static void put_and_label(const struct caller *caller, const char *path, const c
                    &(struct put_result){0}));
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     MUST(workspace_open(caller, "ws", &workspace));
-    MUST(manage_snapshot(workspace, &(struct snapshot_request){.label = label}, caller->error));
+    MUST(snapshot_create(workspace, &(struct snapshot_request){.label = label}, caller->error));
 }
 
 /* A real run needs a mount and a sandbox, so this has only the fields that refs read. */
@@ -132,12 +132,12 @@ static void record_run(const struct caller *caller)
     MUST(catalog_put(&batch, KEY_RUN(1),
                      json_pack("{s:o, s:o, s:o}", "workspace", id_json(record->id), "before",
                                id_json(record->base), "after", id_json(record->current))));
-    MUST(store_apply(caller->history->store, &batch));
+    MUST(store_apply(caller->daemon->store, &batch));
 }
 
-static void prepare(struct history *history)
+static void prepare(struct daemon *daemon)
 {
-    struct caller caller = {.history = history,
+    struct caller caller = {.daemon = daemon,
                             .environment = (char *[]){"HOME=/home/user", "USER=user", NULL},
                             .error = &(struct error){0}};
     import_project(&caller);
@@ -157,19 +157,19 @@ static int add_entry(void *batch, const struct change *entry)
 static bool history_is_unchanged(void)
 {
     AUTO_BUF struct buf catalog = {0};
-    MUST(store_scan(scratch.history->store, "", add_entry, &catalog));
+    MUST(store_scan(scratch.daemon->store, "", add_entry, &catalog));
     return buf_equal(&catalog, &scratch.catalog);
 }
 
-struct history *scratch_history(void)
+struct daemon *scratch_daemon(void)
 {
-    if (scratch.history && ++scratch.uses < USES_PER_STORE && history_is_unchanged())
-        return scratch.history;
+    if (scratch.daemon && ++scratch.uses < USES_PER_STORE && history_is_unchanged())
+        return scratch.daemon;
     renew_scratch();
     AUTO_BUF struct buf path = {0};
     make_directory("store", &path);
-    MUST(history_open(path.data, &scratch.history, &(struct error){0}));
-    prepare(scratch.history);
-    MUST(store_scan(scratch.history->store, "", add_entry, &scratch.catalog));
-    return scratch.history;
+    MUST(daemon_open(path.data, &scratch.daemon, &(struct error){0}));
+    prepare(scratch.daemon);
+    MUST(store_scan(scratch.daemon->store, "", add_entry, &scratch.catalog));
+    return scratch.daemon;
 }

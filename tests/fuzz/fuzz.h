@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/bytes.h"
-#include "snapd/history/history.h"
+#include "snapd/core/daemon.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, #condition, "false"))
 
@@ -35,4 +35,4 @@ struct store *scratch_store(void);
  * The workspace "ws" has the files a, d/b and link, the labels v1 and v2, and the run r1. "fix-1"
  * is a fork of ws@v1. No input sees what another changed, so a failure repeats from one file.
  */
-struct history *scratch_history(void);
+struct daemon *scratch_daemon(void);

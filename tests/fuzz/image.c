@@ -3,10 +3,10 @@
  */
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
-#include "fs/image/account.h"
-#include "fs/image/furnish.h"
 #include "fs/image/layer.h"
+#include "fs/image/setup.h"
 #include "fs/image/unpack.h"
+#include "fs/image/user.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <archive_entry.h>
@@ -117,26 +117,26 @@ static void try_settings(const struct buf *input)
 static void furnish(struct trial *trial)
 {
     LOCKED_TREE(tree, trial->volume);
-    if (image_furnish(tree, &(struct furnishing){0}, &trial->config, &trial->error) < 0)
+    if (image_setup(tree, &(struct image_setup_options){0}, &trial->config, &trial->error) < 0)
         return;
     AUTO_IMAGE_CONFIG struct image_config loaded = {0};
     struct inode point;
     MUST(image_config_load(tree, &loaded, &trial->error));
     MUST(path_lookup(tree, (struct tree_path){AREA_ROOT, loaded.project.data + 1}, &point));
     CHECK(S_ISDIR(point.mode) && point.size == 0);
-    AUTO_ACCOUNT struct account account = {0};
-    account_find(tree, "app:staff", &account, &trial->error);
+    AUTO_IMAGE_USER struct image_user image_user = {0};
+    image_user_find(tree, "app:staff", &image_user, &trial->error);
 }
 
 static void trial_open(struct trial *trial)
 {
-    struct history *history = scratch_history();
+    struct daemon *daemon = scratch_daemon();
     AUTO_BUF struct buf blobs = {0};
-    MUST(buf_printf(&trial->path, "%s/image", history->path));
+    MUST(buf_printf(&trial->path, "%s/image", daemon->path));
     MUST(buf_printf(&blobs, "%s/blobs/sha256", trial->path.data));
     MUST(make_directories(blobs.data, 0700));
     trial->directory = open(trial->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    MUST(volume_open(history->engine, NULL, &trial->volume));
+    MUST(volume_open(daemon->engine, NULL, &trial->volume));
     LOCKED_TREE(tree, trial->volume);
     MUST(inode_make_root(tree, AREA_ROOT, 0755));
 }

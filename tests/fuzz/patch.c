@@ -31,11 +31,11 @@ static int try_patch(void *context, struct tree *tree, const struct tree_state *
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct history *history = scratch_history();
-    AUTO_SPOOL struct spool spool = spool_new(history->store);
+    struct daemon *daemon = scratch_daemon();
+    AUTO_SPOOL struct spool spool = spool_new(daemon->store);
     MUST(spool_add(&spool, data, size));
     AUTO(volume_closep) struct volume *volume = NULL;
-    MUST(volume_open(history->engine, NULL, &volume));
+    MUST(volume_open(daemon->engine, NULL, &volume));
     struct trial trial = {.patch = text_of_spool(&spool, 0)};
     CHECK(volume_edit(volume, try_patch, &trial, &(struct tree_state){0}) == -ECANCELED);
     text_release(&trial.patch);

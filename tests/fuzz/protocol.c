@@ -4,8 +4,8 @@
  * otherwise input.
  */
 #include "fs/base/io.h"
-#include "snapd/history/create.h"
 #include "snapd/service/call.h"
+#include "snapd/workspace/create.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/socket.h>
@@ -66,7 +66,7 @@ static void check_answer(int client)
     CHECK(wire_receive(client, &payload) == -EAGAIN);
 }
 
-static int serve_frame(struct history *history, int server, int client)
+static int serve_frame(struct daemon *daemon, int server, int client)
 {
     AUTO_BUF struct buf payload = {0};
     int channel = wire_receive(server, &payload);
@@ -76,7 +76,7 @@ static int serve_frame(struct history *history, int server, int client)
     TRY(json_decode(payload.data, payload.length, &request));
     if (!may_dispatch(request))
         return 0;
-    TRY(dispatch(history, server, request));
+    TRY(dispatch(daemon, server, request));
     check_answer(client);
     return 0;
 }
@@ -89,8 +89,8 @@ static void converse(const struct buf *stream)
     AUTO_CLOSE int server = ends[0], client = ends[1];
     MUST(write_all(client, stream->data, min_u64(stream->length, MAX_STREAM)));
     CHECK(shutdown(client, SHUT_WR) == 0);
-    struct history *history = scratch_history();
-    while (serve_frame(history, server, client) == 0)
+    struct daemon *daemon = scratch_daemon();
+    while (serve_frame(daemon, server, client) == 0)
         continue;
 }
 

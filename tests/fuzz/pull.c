@@ -10,11 +10,11 @@
 #include "fs/store/record.h"
 #include "fs/tree/check.h"
 #include "fs/tree/file.h"
-#include "snapd/history/refs.h"
 #include "snapd/remote/pack.h"
 #include "snapd/remote/pull.h"
 #include "snapd/remote/push.h"
 #include "snapd/runs/run_report.h"
+#include "snapd/workspace/refs.h"
 
 #include <fcntl.h>
 
@@ -33,9 +33,9 @@ static const char *const descriptions[] = {
     "\"options\":{\"allow\":[\"h\"],\"secret\":[\"S\"],\"publish\":[\"1\"],\"pids\":0}}}",
 };
 
-static struct phrase beside_store(const struct history *history, const char *name)
+static struct phrase beside_store(const struct daemon *daemon, const char *name)
 {
-    return phrase("%s-%s", history->path, name);
+    return phrase("%s-%s", daemon->path, name);
 }
 
 static void write_file(struct phrase path, const void *bytes, size_t length)
@@ -45,10 +45,10 @@ static void write_file(struct phrase path, const void *bytes, size_t length)
     MUST(write_all(fd, bytes, length));
 }
 
-static size_t make_leaf(struct history *history, char *out)
+static size_t make_leaf(struct daemon *daemon, char *out)
 {
     AUTO_TREE struct tree tree;
-    tree_open(engine_pool(history->engine), NULL, &tree);
+    tree_open(engine_pool(daemon->engine), NULL, &tree);
     struct inode made;
     struct tree_state state;
     struct new_file file = own_file(&tree, S_IFREG | 0644);
@@ -58,7 +58,7 @@ static size_t make_leaf(struct history *history, char *out)
     MUST(file_write(&tree, made.id, 0, CONTENT, strlen(CONTENT)));
     MUST(tree_seal(&tree, &state));
     return (size_t)MUST(
-        store_get(history->store, OBJECT_NODE, &state.roots[AREA_PROJECT], out, NODE_SIZE));
+        store_get(daemon->store, OBJECT_NODE, &state.roots[AREA_PROJECT], out, NODE_SIZE));
 }
 
 static struct hash hash_of(enum object_type type, const void *bytes, size_t length)
@@ -128,7 +128,7 @@ static void check_outcome(const struct caller *caller, const json_t *result)
     if (!json_text(result, "run"))
         return;
     AUTO_JSON json_t *report = NULL;
-    MUST(run_report(caller->history, strtoll(json_text(result, "run") + 1, NULL, 10),
+    MUST(run_report(caller->daemon, strtoll(json_text(result, "run") + 1, NULL, 10),
                     REPORT_OUTPUT | REPORT_CHANGES, &report));
     check_no_rights(json_object_get(report, "options"));
     CHECK(json_flag(json_object_get(report, "options"), "pulled"));
@@ -136,9 +136,9 @@ static void check_outcome(const struct caller *caller, const json_t *result)
 
 static int try_pull(const char *data, size_t size)
 {
-    struct caller caller = {.history = scratch_history(), .error = &(struct error){0}};
+    struct caller caller = {.daemon = scratch_daemon(), .error = &(struct error){0}};
     bool is_bundle = size == 0 || *data != '{';
-    struct phrase path = beside_store(caller.history, is_bundle ? "input.snapfs" : "remote");
+    struct phrase path = beside_store(caller.daemon, is_bundle ? "input.snapfs" : "remote");
     if (is_bundle)
         write_file(path, data, size);
     else
@@ -159,19 +159,19 @@ static void add_good_seed(const struct buf *seed)
 void make_seeds(void)
 {
     char leaf[NODE_SIZE];
-    size_t length = make_leaf(scratch_history(), leaf);
+    size_t length = make_leaf(scratch_daemon(), leaf);
     for (size_t i = 0; i < COUNT_OF(descriptions); i++) {
         AUTO_BUF struct buf seed = {0};
         MUST(buf_add(&seed, descriptions[i], strlen(descriptions[i]) + 1));
         MUST(buf_add(&seed, leaf, length));
         add_good_seed(&seed);
     }
-    struct history *history = scratch_history();
-    struct phrase path = beside_store(history, "seed.snapfs");
+    struct daemon *daemon = scratch_daemon();
+    struct phrase path = beside_store(daemon, "seed.snapfs");
     AUTO_REMOTE struct remote remote = {.address = path.text, .writing = true};
     AUTO_JSON json_t *result = NULL;
     AUTO_BUF struct buf bundle = {0};
-    MUST(push(&(struct caller){.history = history, .error = &(struct error){0}}, &remote,
+    MUST(push(&(struct caller){.daemon = daemon, .error = &(struct error){0}}, &remote,
               &(struct push_request){.source = "ws@v2", .name = "x"}, &result));
     MUST(read_file(AT_FDCWD, path.text, &bundle));
     add_good_seed(&bundle);

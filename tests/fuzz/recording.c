@@ -4,21 +4,21 @@
 #include "snapd/runs/recording.h"
 
 #include "fs/base/io.h"
-#include "snapd/replay/tracer/tape.h"
+#include "snapd/init/protocol/tape.h"
 #include "tests/fuzz/fuzz.h"
 
-static void give_stamps(struct history *history, const uint8_t *data, size_t size)
+static void give_inode_log(struct daemon *daemon, const uint8_t *data, size_t size)
 {
     AUTO(volume_closep) struct volume *volume = NULL;
-    AUTO(stamps_release) struct stamps stamps = {0};
+    AUTO(inode_log_release) struct inode_log inode_log = {0};
     AUTO_MAP struct map given = {0};
-    MUST(volume_open(history->engine, NULL, &volume));
-    MUST(buf_add(&stamps.log, data, size));
-    MUST(stamps_replay(&stamps, volume, 1));
+    MUST(volume_open(daemon->engine, NULL, &volume));
+    MUST(buf_add(&inode_log.log, data, size));
+    MUST(inode_log_replay(&inode_log, volume, 1));
     LOCKED_TREE(tree, volume);
     for (size_t at = 0; at + 16 <= size; at += 16) {
-        uint64_t number = stamps.witness.see(&stamps.witness, get_le64(data + at) | WITNESS_NUMBER,
-                                             tree->next_number++);
+        uint64_t number = inode_log.witness.see(
+            &inode_log.witness, get_le64(data + at) | WITNESS_NUMBER, tree->next_number++);
         CHECK(number > ROOT_NUMBER && number < tree->next_number && !map_get(&given, number));
         MUST(map_set(&given, number, 1));
     }
@@ -26,18 +26,18 @@ static void give_stamps(struct history *history, const uint8_t *data, size_t siz
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct history *history = scratch_history();
+    struct daemon *daemon = scratch_daemon();
     struct error error = {0};
     AUTO(recording_freep) struct recording *made = NULL, *loaded = NULL;
-    AUTO_JSON json_t *account = json_object();
-    give_stamps(history, data, size);
+    AUTO_JSON json_t *summary = json_object();
+    give_inode_log(daemon, data, size);
     if (recording_new(NULL, &made, &error) < 0)
         return 0;
     MUST(pwrite_all(made->tape, data, size, TAPE_CODE));
-    MUST(recording_end(made, history, 1, account));
-    recording_load(history, 1, false, &loaded, &error);
+    MUST(recording_end(made, daemon, 1, summary));
+    recording_load(daemon, 1, false, &loaded, &error);
     made->replaying = true;
-    MUST(recording_end(made, history, 1, account));
+    MUST(recording_end(made, daemon, 1, summary));
     return 0;
 }
 

@@ -2,17 +2,17 @@
  * What people type. An input's first line is read as a ref, a path, a name, a label, a duration
  * and a pattern. The rest is a path for the pattern to match.
  */
-#include "snapd/history/refs.h"
+#include "snapd/workspace/refs.h"
 #include "fs/base/glob.h"
 #include "fs/base/units.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ORIGIN "/home/user/project"
 
-static void try_ref(struct history *history, const char *text)
+static void try_ref(struct daemon *daemon, const char *text)
 {
     struct error error = {0};
-    struct caller caller = {.history = history, .directory = ORIGIN, .error = &error};
+    struct caller caller = {.daemon = daemon, .directory = ORIGIN, .error = &error};
     struct snapshot snapshot;
     struct id through;
     int r = ref_snapshot(&caller, text, &snapshot, &through);
@@ -73,7 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t length = strcspn(all, "\n");
     AUTO_FREE char *line = strndup(all, length);
     CHECK(line);
-    try_ref(scratch_history(), line);
+    try_ref(scratch_daemon(), line);
     try_path(line);
     try_names(line);
     try_duration(line);

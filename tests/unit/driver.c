@@ -1,9 +1,9 @@
 #include "tests/unit/driver.h"
 
 #include "fs/tree/file.h"
-#include "snapd/history/refs.h"
-#include "snapd/manage/files.h"
+#include "snapd/files/files.h"
 #include "snapd/service/call.h"
+#include "snapd/workspace/refs.h"
 
 #include <sys/socket.h>
 
@@ -21,14 +21,14 @@ static int parse_request(const char *fields, json_t **out)
     return json_decode(text.data, text.length, out);
 }
 
-int ask(struct history *history, const char *fields, json_t **result)
+int ask(struct daemon *daemon, const char *fields, json_t **result)
 {
     AUTO_JSON json_t *request = NULL;
     TRY(parse_request(fields, &request));
     int ends[2];
     MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
     AUTO_CLOSE int server = ends[0], client = ends[1];
-    TRY(dispatch(history, server, request));
+    TRY(dispatch(daemon, server, request));
     for (AUTO_BUF struct buf payload = {0};;) {
         AUTO_JSON json_t *message = NULL;
         TRY(wire_receive(client, &payload));
@@ -64,10 +64,10 @@ static int give_once(void *context, struct buf *piece)
     return content ? buf_add(piece, content->data, content->length) : 0;
 }
 
-int put_version(struct history *history, const char *workspace, const char *path, char version)
+int put_version(struct daemon *daemon, const char *workspace, const char *path, char version)
 {
     const struct buf *content = version_content(version);
-    return files_put(CALLER(history),
+    return files_put(CALLER(daemon),
                      &(struct put_request){workspace, path, NULL, give_once, &content},
                      &(struct put_result){0});
 }
@@ -87,15 +87,15 @@ int tree_version(const struct tree *tree, const char *path)
     return '?';
 }
 
-int read_version(struct history *history, const char *ref, const char *path)
+int read_version(struct daemon *daemon, const char *ref, const char *path)
 {
     AUTO_REF struct opened_ref opened = {0};
-    int r = ref_open(CALLER(history), ref, &opened);
+    int r = ref_open(CALLER(daemon), ref, &opened);
     return r == -ENOENT ? '-' : r < 0 ? r : tree_version(&opened.tree, path);
 }
 
-bool is_sound(struct history *history)
+bool is_sound(struct daemon *daemon)
 {
     AUTO_JSON json_t *report = NULL;
-    return ask(history, "'verb': 'fsck'", &report) == 0 && json_flag(report, "ok");
+    return ask(daemon, "'verb': 'fsck'", &report) == 0 && json_flag(report, "ok");
 }

@@ -3,9 +3,9 @@
 #include "fs/base/directory.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/file.h"
-#include "snapd/history/refs.h"
-#include "snapd/upkeep/collect.h"
-#include "snapd/upkeep/lifetime.h"
+#include "snapd/gc/collect.h"
+#include "snapd/service/lifetime.h"
+#include "snapd/workspace/refs.h"
 #include "tests/unit/driver.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 
 TestSuite(collect, .init = fixture_start, .fini = fixture_stop);
 
-static struct history *history;
+static struct daemon *subject;
 static char doomed[ID_LENGTH + 2];
 static struct opened_ref opened;
 
@@ -21,28 +21,28 @@ static int ask_about(const char *format, const char *word)
 {
     char fields[256];
     snprintf(fields, sizeof(fields), format, word);
-    return ask(history, fields, NULL);
+    return ask(subject, fields, NULL);
 }
 
-static void open_history(const char *path)
+static void open_daemon(const char *path)
 {
-    MUST(history_open(path, &history, &(struct error){0}));
+    MUST(daemon_open(path, &subject, &(struct error){0}));
 }
 
 /* G is garbage. D is in a snapshot that is about to expire. ws holds L, and other O. */
 static void prepare(const char *path)
 {
     MUST(make_directories(path, 0700));
-    open_history(path);
+    open_daemon(path);
     MUST(ask_about("'verb': 'init', 'path': '%s/packs', 'name': 'ws'", fixture.store_path));
     MUST(ask_about("'verb': 'fork', 'ref': 'ws', 'names': ['%s']", "other"));
-    MUST(put_version(history, "other", "file", 'O'));
-    MUST(put_version(history, "ws", "file", 'G'));
-    MUST(put_version(history, "ws", "file", 'D'));
+    MUST(put_version(subject, "other", "file", 'O'));
+    MUST(put_version(subject, "ws", "file", 'G'));
+    MUST(put_version(subject, "ws", "file", 'D'));
     AUTO_JSON json_t *taken = NULL;
-    MUST(ask(history, "'verb': 'snapshot', 'workspace': 'ws'", &taken));
+    MUST(ask(subject, "'verb': 'snapshot', 'workspace': 'ws'", &taken));
     snprintf(doomed, sizeof(doomed), "%s", json_text(taken, "snapshot"));
-    MUST(put_version(history, "ws", "file", 'L'));
+    MUST(put_version(subject, "ws", "file", 'L'));
 }
 
 struct race {
@@ -69,7 +69,7 @@ static void race_at_each_phase(int (*act)(void), const char *ref)
         prepare(path);
         struct race race = {act, phase, 0};
         AUTO_JSON json_t *result = NULL;
-        MUST(collect(history, &(struct collect_request){.progress = act_at_phase, .context = &race},
+        MUST(collect(subject, &(struct collect_request){.progress = act_at_phase, .context = &race},
                      &result));
         AUTO_CLOSE int directory = MUST(open(path, O_PATH | O_CLOEXEC));
         cr_assert_lt(faccessat(directory, "packs/00000001.pack", F_OK, 0), 0, "nothing was swept");
@@ -77,18 +77,18 @@ static void race_at_each_phase(int (*act)(void), const char *ref)
             cr_assert_eq(tree_version(&opened.tree, "file"), race.expected, "phase %d", phase);
         ref_close(&opened);
         opened = (struct opened_ref){0};
-        history_close(history);
-        open_history(path);
+        daemon_close(subject);
+        open_daemon(path);
         if (ref)
-            cr_assert_eq(read_version(history, ref, "file"), race.expected, "phase %d", phase);
-        cr_assert(is_sound(history), "phase %d", phase);
-        history_close(history);
+            cr_assert_eq(read_version(subject, ref, "file"), race.expected, "phase %d", phase);
+        cr_assert(is_sound(subject), "phase %d", phase);
+        daemon_close(subject);
     }
 }
 
 static int write_garbage_again(void)
 {
-    MUST(put_version(history, "ws", "file", 'G'));
+    MUST(put_version(subject, "ws", "file", 'G'));
     return 'G';
 }
 
@@ -136,7 +136,7 @@ Test(collect, data_that_moves_out_of_a_workspace_outlives_it)
 static int label_and_overwrite(void)
 {
     MUST(ask_about("'verb': 'snapshot', 'workspace': 'ws', 'label': '%s'", "late"));
-    MUST(put_version(history, "ws", "file", 'N'));
+    MUST(put_version(subject, "ws", "file", 'N'));
     return 'L';
 }
 
@@ -147,7 +147,7 @@ Test(collect, a_snapshot_that_is_taken_meanwhile_is_whole)
 
 static int open_and_remove(void)
 {
-    MUST(ref_open(CALLER(history), "other", &opened));
+    MUST(ref_open(CALLER(subject), "other", &opened));
     MUST(ask_about("'verb': 'rm', 'targets': ['%s']", "other"));
     return 'O';
 }
@@ -160,7 +160,7 @@ Test(collect, a_reader_keeps_what_it_has_open_of_a_removed_workspace)
 /* As an import does, in a volume that no workspace has yet. */
 static int store_without_a_home(void)
 {
-    MUST(volume_open(history->engine, NULL, &opened.anchor));
+    MUST(volume_open(subject->engine, NULL, &opened.anchor));
     {
         LOCKED_TREE(tree, opened.anchor);
         MUST(inode_make_root(tree, AREA_PROJECT, 0755));
@@ -181,7 +181,7 @@ static void pretend_last_collection(json_int_t time)
 {
     AUTO_BUF struct buf batch = {0};
     MUST(catalog_put(&batch, KEY_LAST_COLLECTION, json_pack("{s:I}", "time", time)));
-    MUST(store_apply(history->store, &batch));
+    MUST(store_apply(subject->store, &batch));
 }
 
 Test(collect, a_collection_comes_due_with_time_and_spares_a_fresh_removal)
@@ -190,34 +190,34 @@ Test(collect, a_collection_comes_due_with_time_and_spares_a_fresh_removal)
     snprintf(path, sizeof(path), "%s/due", fixture.directory);
     prepare(path);
     for (int version = 'P'; version <= 'Z'; version++)
-        MUST(put_version(history, "ws", "file", (char)version));
+        MUST(put_version(subject, "ws", "file", (char)version));
     AUTO_JSON json_t *answer = NULL;
-    MUST(ask(history, "'verb': 'rm', 'targets': ['other']", &answer));
+    MUST(ask(subject, "'verb': 'rm', 'targets': ['other']", &answer));
     const char *last = json_text(json_array_get(json_object_get(answer, "removed"), 0), "snapshot");
     uint64_t before, after;
-    MUST(store_size(history->store, &before));
-    collect_if_due(history);
-    MUST(store_size(history->store, &after));
+    MUST(store_size(subject->store, &before));
+    collect_if_due(subject);
+    MUST(store_size(subject->store, &after));
     cr_assert_geq(after, before);
     pretend_last_collection(0);
-    collect_if_due(history);
-    MUST(store_size(history->store, &after));
+    collect_if_due(subject);
+    MUST(store_size(subject->store, &after));
     cr_assert_lt(after, before / 3);
-    cr_assert_eq(read_version(history, last, "file"), 'O');
-    history_close(history);
+    cr_assert_eq(read_version(subject, last, "file"), 'O');
+    daemon_close(subject);
 }
 
 /* Gives the ref of its last state, as if it had been removed so many days ago. */
 static struct phrase remove_long_ago(const char *name, const char *options, int days)
 {
     struct id id;
-    MUST(catalog_get_id(history->store, KEY_NAME(name), &id));
-    MUST(ask(history, phrase("'verb': 'rm', 'targets': ['%s']%s", name, options).text, NULL));
+    MUST(catalog_get_id(subject->store, KEY_NAME(name), &id));
+    MUST(ask(subject, phrase("'verb': 'rm', 'targets': ['%s']%s", name, options).text, NULL));
     AUTO_RECORD struct workspace_record record = {0};
-    MUST(record_load(history->store, id, &record));
+    MUST(record_load(subject->store, id, &record));
     record.removed -= days * 86400 * SECOND;
     AUTO_BUF struct buf batch = {0};
-    MUST(record_put(&batch, &record) ?: store_apply(history->store, &batch));
+    MUST(record_put(&batch, &record) ?: store_apply(subject->store, &batch));
     return phrase("@%s", record.current.text);
 }
 
@@ -226,15 +226,15 @@ Test(collect, a_removed_workspace_lasts_as_long_as_automatic_snapshots)
     char path[96];
     snprintf(path, sizeof(path), "%s/removed", fixture.directory);
     prepare(path);
-    MUST(ask(history, "'verb': 'fork', 'ref': 'ws', 'names': ['old', 'brief']", NULL));
-    MUST(put_version(history, "old", "file", 'X'));
-    MUST(put_version(history, "brief", "file", 'Y'));
+    MUST(ask(subject, "'verb': 'fork', 'ref': 'ws', 'names': ['old', 'brief']", NULL));
+    MUST(put_version(subject, "old", "file", 'X'));
+    MUST(put_version(subject, "brief", "file", 'Y'));
     struct phrase recent = remove_long_ago("other", "", 6), old = remove_long_ago("old", "", 8),
                   brief = remove_long_ago("brief", ", 'discard': true", 1);
     pretend_last_collection(0);
-    collect_if_due(history);
-    cr_assert_eq(read_version(history, recent.text, "file"), 'O');
-    cr_assert_eq(read_version(history, old.text, "file"), '-');
-    cr_assert_eq(read_version(history, brief.text, "file"), '-');
-    history_close(history);
+    collect_if_due(subject);
+    cr_assert_eq(read_version(subject, recent.text, "file"), 'O');
+    cr_assert_eq(read_version(subject, old.text, "file"), '-');
+    cr_assert_eq(read_version(subject, brief.text, "file"), '-');
+    daemon_close(subject);
 }

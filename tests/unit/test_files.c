@@ -1,7 +1,7 @@
 /* What a comparison with a plain directory cannot show: costs, orphans and rollback. */
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
-#include "fs/tree/foresight.h"
+#include "fs/tree/readahead.h"
 #include "fs/tree/xattr.h"
 #include "tests/unit/fixture.h"
 
@@ -198,18 +198,18 @@ Test(files, what_was_foreseen_is_given_only_while_the_file_is_the_same)
     write_text(&draft, "empty", "");
     file_id next = write_text(&draft, "d/b", "the next");
     store_tree(&draft, &tree);
-    static struct foresight foresight;
+    static struct readahead readahead;
     size_t length;
-    foresight_advance(&foresight, &tree, first);
-    cr_assert_null(foresight_find(&foresight, &tree, first, &length));
-    const char *bytes = foresight_find(&foresight, &tree, next, &length);
+    readahead_advance(&readahead, &tree, first);
+    cr_assert_null(readahead_find(&readahead, &tree, first, &length));
+    const char *bytes = readahead_find(&readahead, &tree, next, &length);
     cr_assert(bytes && length == 8 && memcmp(bytes, "the next", 8) == 0);
 
     MUST(file_truncate(&tree, next, 9));
-    cr_assert_null(foresight_find(&foresight, &tree, next, &length));
+    cr_assert_null(readahead_find(&readahead, &tree, next, &length));
     MUST(file_truncate(&tree, next, 8));
     MUST(file_write(&tree, next, 0, "THE NEXT", 8));
-    cr_assert_null(foresight_find(&foresight, &tree, next, &length));
-    foresight_advance(&foresight, &tree, first);
-    cr_assert_null(foresight_find(&foresight, &tree, next, &length), "it may yet change in place");
+    cr_assert_null(readahead_find(&readahead, &tree, next, &length));
+    readahead_advance(&readahead, &tree, first);
+    cr_assert_null(readahead_find(&readahead, &tree, next, &length), "it may yet change in place");
 }

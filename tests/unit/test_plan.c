@@ -1,9 +1,9 @@
 /* What is decided about a run or a name before anything is started. */
 #include "fs/image/config.h"
-#include "snapd/history/names.h"
-#include "snapd/history/refs.h"
+#include "snapd/catalog/names.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/workspace/refs.h"
 #include "tests/unit/fixture.h"
 
 static void expect_layout(const char *origin, const char *home, const char *expected)

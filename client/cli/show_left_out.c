@@ -1,0 +1,85 @@
+#include "client/cli/show_left_out.h"
+
+#include "client/cli/show.h"
+
+enum {
+    NAMED = 20 /* of a list; --json has them all */
+};
+
+static void show_list(const char *lead, const json_t *left_out)
+{
+    size_t count = json_array_size(left_out);
+    for (size_t i = 0; i < count && i < NAMED; i++) {
+        const json_t *entry = json_array_get(left_out, i);
+        fputs(i ? ", " : lead, stderr);
+        fputs(text_is(entry, "kind", "variable") ? "the value of "
+              : text_is(entry, "kind", "tokens") ? "the tokens in "
+                                                 : "",
+              stderr);
+        put_text(stderr, field(entry, "name"));
+    }
+    if (count > NAMED)
+        fprintf(stderr, " and %zu more, which --json lists", count - NAMED);
+}
+
+void show_left_out_of_push(const json_t *result)
+{
+    const json_t *left_out = json_object_get(result, "left_out");
+    json_int_t overwritten = json_number(result, "overwritten");
+    show_list("snapfs: left out as secret: ", left_out);
+    if (json_array_size(left_out))
+        fputs("; --with-secrets sends them\n", stderr);
+    if (overwritten && may_remark())
+        fprintf(stderr, "snapfs: left out the overwritten bytes of %lld file%s\n", overwritten,
+                plural(overwritten));
+}
+
+/* A remote chose the names, and the line may be pasted into a shell. */
+static bool is_plain_name(const char *name)
+{
+    return !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")];
+}
+
+static void show_variables(const json_t *left_out, const char *run)
+{
+    bool any = false;
+    for (size_t i = 0; i < json_array_size(left_out) && i < NAMED; i++) {
+        const json_t *entry = json_array_get(left_out, i);
+        if (!text_is(entry, "kind", "variable"))
+            continue;
+        if (!any)
+            fprintf(stderr, "snapfs: to supply variables, export them and run: snapfs replay %s",
+                    run);
+        any = true;
+        fprintf(stderr, " --env %s",
+                is_plain_name(field(entry, "name")) ? field(entry, "name") : "NAME");
+    }
+    if (any)
+        fputc('\n', stderr);
+}
+
+static bool needs_files(const json_t *left_out)
+{
+    for (size_t i = 0; i < json_array_size(left_out); i++)
+        if (!text_is(json_array_get(left_out, i), "kind", "variable") &&
+            !json_flag(json_array_get(left_out, i), "made"))
+            return true;
+    return false;
+}
+
+void show_to_supply(const json_t *left_out, const char *run, const char *workspace)
+{
+    if (!json_array_size(left_out))
+        return;
+    show_list("snapfs: the push left out as secret: ", left_out);
+    fputc('\n', stderr);
+    if (run)
+        show_variables(left_out, run);
+    if (needs_files(left_out) && run)
+        fprintf(stderr,
+                "snapfs: to supply files, run: snapfs fork %s@before WS; "
+                "snapfs put WS PATH <FILE; snapfs replay %s --on WS\n",
+                run, run);
+    else if (needs_files(left_out))
+        fprintf(stderr, "snapfs: to supply files, run: snapfs put %s PATH <FILE\n", workspace);
+}

@@ -1,0 +1,61 @@
+/*
+ * Requests as JSON values. Here and in the modules above, a function with an `answer` gives 0 and
+ * a result there, or a negative number and an {"error"} object, which is NULL without memory.
+ */
+#pragma once
+
+#include "client/lib/snapfs.h"
+#include "client/proto/wire.h"
+
+#include <string.h>
+
+DEFINE_CLEANUP(snapfs, snapfs_close)
+#define AUTO_CLIENT AUTO(snapfs_closep)
+
+/* snapfs_connect(), with its problem in `answer`. */
+int call_connect(const char *store, unsigned flags, snapfs **out, json_t **answer);
+
+/*
+ * From here on, this process is a client with a name of its own: its steps are signed with that,
+ * and its undo takes back no other's. Call it before any thread starts.
+ */
+void call_sign_steps(void);
+
+/* Takes over the reference to `request`, and releases what `answer` held. `streams` may be NULL. */
+int call_client(snapfs *client, json_t *request, const struct snapfs_streams *streams,
+                json_t **answer);
+
+/* The same on a connection of its own. `store` may be NULL. */
+int call_store(const char *store, json_t *request, const struct snapfs_streams *streams,
+               json_t **answer);
+
+static inline int call_daemon(json_t *request, json_t **answer)
+{
+    return call_store(NULL, request, NULL, answer);
+}
+
+/* Replaces `answer` with an error of the client's own, and gives -1. */
+int refuse(json_t **answer, int result, const char *hint, const char *format, ...) PRINTF_LIKE(4);
+
+static inline bool text_is(const json_t *object, const char *key, const char *text)
+{
+    return json_text(object, key) && text && strcmp(json_text(object, key), text) == 0;
+}
+
+static inline bool failed_with(const json_t *answer, const char *code)
+{
+    return text_is(json_object_get(answer, "error"), "code", code);
+}
+
+/* The first of an array's objects whose `key` is `text`, or NULL. */
+json_t *row_with(const json_t *rows, const char *key, const char *text);
+
+/* A new object with those of the fields that are there and not null. `keys` ends with a NULL. */
+json_t *fields_of(const json_t *object, const char *const *keys);
+#define FIELDS_OF(object, ...) fields_of(object, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Whether what stands before the @ of a ref is a run's id. */
+bool ref_is_of_run(const char *ref);
+
+/* The request that lists the paths which a workspace has changed since it began. */
+json_t *request_changes_since_base(const char *workspace);

@@ -1,0 +1,70 @@
+#include "client/flows/explore_summary.h"
+
+#include "client/flows/daemon_call.h"
+#include "client/flows/excerpt.h"
+
+enum {
+    CANDIDATES_KEPT = 64,
+    TEXT_KEPT = 200,
+};
+
+static int shorten(json_t *object, const char *key)
+{
+    const char *text = json_text(object, key) ?: "";
+    size_t length = text_prefix(text, TEXT_KEPT);
+    AUTO_BUF struct buf start = {0};
+    if (!text[length])
+        return 0;
+    return buf_printf(&start, "%.*s…", (int)length, text)
+               ?: json_put(object, key, json_bytes(start.data));
+}
+
+static int add_candidates(const json_t *result, json_t *kept)
+{
+    size_t i;
+    const json_t *row;
+    json_array_foreach (json_object_get(result, "candidates"), i, row) {
+        if (i >= CANDIDATES_KEPT && !text_is(result, "winner", json_text(row, "workspace")))
+            continue;
+        json_t *brief = FIELDS_OF(row, "workspace", "try", "patch", "state", "reason", "score",
+                                  "wall_ms", "run", "snapshot");
+        TRY(json_push(kept, brief));
+        TRY(shorten(brief, "try") ?: shorten(brief, "patch") ?: shorten(brief, "reason"));
+    }
+    return 0;
+}
+
+static int write_summary(const struct exploration *exploration, const json_t *result,
+                         struct buf *out)
+{
+    AUTO_JSON json_t *summary = FIELDS_OF(result, "snapshot", "winner");
+    TRY(json_put(summary, "test", json_bytes(exploration->test)) ?: shorten(summary, "test"));
+    TRY(json_put(summary, "count", json_integer((json_int_t)exploration->count)));
+    TRY(json_put(summary, "candidates", json_array()));
+    return add_candidates(result, json_object_get(summary, "candidates"))
+               ?: json_encode(summary, out);
+}
+
+void explore_summary_save(const struct exploration *exploration, const json_t *result)
+{
+    const json_t *first = json_array_get(json_object_get(result, "candidates"), 0);
+    const char *winner = json_text(result, "winner");
+    AUTO_JSON json_t *log = NULL, *answer = NULL;
+    AUTO_BUF struct buf summary = {0};
+    if (write_summary(exploration, result, &summary) < 0)
+        return;
+    call_store(exploration->store,
+               json_pack("{s:s, s:s}", "verb", "log", "workspace", json_text(first, "workspace")),
+               NULL, &log);
+    const char *homes[] = {
+        json_text(row_with(json_object_get(log, "entries"), "kind", "fork"), "from"), winner};
+    for (size_t i = 0; i < COUNT_OF(homes); i++) {
+        json_t *message = json_sprintf("%zu tried, %s %s", exploration->count, winner ?: "none",
+                                       winner ? "won" : "passed");
+        if (call_store(exploration->store,
+                       json_pack("{s:s, s:s?, s:o, s:s}", "verb", "explored", "workspace", homes[i],
+                                 "message", message, "account", summary.data),
+                       NULL, &answer) == 0)
+            return;
+    }
+}

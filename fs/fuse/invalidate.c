@@ -1,0 +1,354 @@
+/*
+ * Keeping the kernel right across an edit that did not come through it, at the cost of what
+ * changed.
+ *
+ * With the volume still locked:
+ * 1. The old and new trees are compared. Only what the kernel has a handle for matters.
+ * 2. A handle keeps its file if that is still the same file. A directory that is gone passes its
+ *    handle to the one now at its path, so that working directories, bind mounts and watches
+ *    survive. Any other file becomes an orphan, which those who have it open go on reading.
+ * Then, with no lock held, because the kernel may wait for requests in progress:
+ * 3. Each changed name is expired, missing ones too, and each changed inode is invalidated.
+ * 4. Watchers are told (inotify_events.c).
+ */
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "fs/fuse/inotify_events.h"
+#include "fs/fuse/watchdog.h"
+#include "fs/tree/path.h"
+
+#include <linux/fuse.h>
+
+#define EXPIRE_ONLY 1 /* Linux 6.2; older kernels ignore it */
+enum {
+    NEWBORN_TRIES = 20
+};
+
+struct stale_name {
+    fuse_ino_t node;
+    file_id directory; /* before the edit */
+    bool gone;         /* what it led to is now an orphan */
+    char *name;
+};
+
+struct stale_inode {
+    fuse_ino_t node;
+    file_id id; /* before the edit */
+};
+
+/* A file that survives with changes. */
+struct modified {
+    file_id id;
+    bool data;
+};
+
+struct move {
+    file_id from, to;
+    struct handle *handle;
+};
+
+struct refresh {
+    struct mount *mount;
+    int channel; /* for notifications */
+    volume_editor *edit;
+    void *context;
+    const struct tree *old;
+    struct tree *new;
+    struct buf names;    /* of struct stale_name */
+    struct buf inodes;   /* of struct stale_inode */
+    struct buf moves;    /* of struct move, by `from` */
+    struct buf modified; /* of struct modified */
+    struct buf events;   /* of struct event */
+    struct buf renamed;  /* of struct stale_name; the volume's lock */
+};
+
+static void free_names(struct buf *names)
+{
+    BUF_EACH (struct stale_name, stale, names)
+        free(stale->name);
+    buf_free(names);
+}
+
+static void refresh_free(struct refresh *refresh)
+{
+    free_names(&refresh->names);
+    free_names(&refresh->renamed);
+    BUF_EACH (struct event, event, &refresh->events)
+        free(event->name);
+    buf_free(&refresh->events);
+    buf_free(&refresh->inodes);
+    buf_free(&refresh->moves);
+    buf_free(&refresh->modified);
+}
+
+static int add_name(struct buf *names, fuse_ino_t node, file_id directory, const char *name)
+{
+    struct stale_name stale = {.node = node, .directory = directory, .name = strdup(name)};
+    if (stale.name && buf_add(names, &stale, sizeof(stale)) == 0)
+        return 0;
+    free(stale.name);
+    return -ENOMEM;
+}
+
+/* Gives 1 if both trees hold the same file under this id, else 0. */
+static int survives(const struct refresh *refresh, file_id id)
+{
+    struct inode old = {0}, new = {0};
+    int r = inode_get(refresh->old, id, &old) ?: inode_get(refresh->new, id, &new);
+    return r == -ENOENT ? 0 : r < 0 ? r : inode_is_same(&old, &new);
+}
+
+static int note_change(void *context, const struct item_change *change)
+{
+    struct refresh *refresh = context;
+    struct handles *handles = &refresh->mount->handles;
+    struct handle *handle = handle_find(handles, change->id);
+    if (change->what == CHANGED_INODE) {
+        int survived = survives(refresh, change->id);
+        TRY(survived);
+        if (survived)
+            TRY(buf_add(&refresh->modified, &(struct modified){change->id, false},
+                        sizeof(struct modified)));
+        else if (handle)
+            TRY(buf_add(&refresh->moves, &(struct move){change->id, 0, handle},
+                        sizeof(struct move)));
+    }
+    struct modified *latest = BUF_LAST(&refresh->modified, struct modified);
+    if (change->what == CHANGED_DATA && latest && latest->id == change->id)
+        latest->data = true;
+    if (!handle)
+        return 0;
+    struct stale_inode stale = {handle_node_id(handles, handle), change->id};
+    const struct stale_inode *last = BUF_LAST(&refresh->inodes, struct stale_inode);
+    if (!last || last->id != stale.id)
+        TRY(buf_add(&refresh->inodes, &stale, sizeof(stale)));
+    return change->name ? add_name(&refresh->names, stale.node, change->id, change->name) : 0;
+}
+
+/* Gives 1 with the directory that now has the path of one that is gone, if it has no handle. */
+static int find_successor(const struct refresh *refresh, file_id gone, file_id *out)
+{
+    struct inode old, new;
+    TRY(inode_get(refresh->old, gone, &old));
+    AUTO_BUF struct buf path = {0};
+    if (!S_ISDIR(old.mode) || path_of(refresh->old, gone, &path) < 0 ||
+        path_lookup(refresh->new, (struct tree_path){area_of(gone), path.data}, &new) < 0 ||
+        !S_ISDIR(new.mode))
+        return 0;
+    if (handle_find(&refresh->mount->handles, new.id) && survives(refresh, new.id) != 0)
+        return 0;
+    *out = new.id;
+    return 1;
+}
+
+static int plan_move(struct refresh *refresh, struct move *move)
+{
+    int found = find_successor(refresh, move->from, &move->to);
+    if (found <= 0)
+        return found ?: inode_orphan(refresh->new, refresh->old, move->from, &move->to);
+    AUTO_STRINGS struct buf names = {0};
+    TRY(entry_names(refresh->old, move->from, &names));
+    TRY(entry_names(refresh->new, move->to, &names));
+    BUF_EACH (char *, name, &names)
+        TRY(add_name(&refresh->names, handle_node_id(&refresh->mount->handles, move->handle),
+                     move->from, *name));
+    return 0;
+}
+
+static int compare_moves(const void *a, const void *b)
+{
+    return compare_u64(((const struct move *)a)->from, ((const struct move *)b)->from);
+}
+
+/* Where the handle of an old file went, or 0 if it did not move. */
+static file_id moved_to(const struct refresh *refresh, file_id id)
+{
+    size_t count = BUF_COUNT(&refresh->moves, struct move);
+    const struct move *move = count ? bsearch(&(struct move){.from = id}, refresh->moves.data,
+                                              count, sizeof(*move), compare_moves)
+                                    : NULL;
+    return move ? move->to : 0;
+}
+
+static void add_event(struct refresh *refresh, struct event event)
+{
+    event.name = strdup(event.name);
+    if (event.name && buf_add(&refresh->events, &event, sizeof(event)) < 0)
+        free(event.name);
+}
+
+static void describe_name(struct refresh *refresh, struct stale_name *stale)
+{
+    file_id directory = moved_to(refresh, stale->directory) ?: stale->directory;
+    struct inode old, new;
+    bool existed = entry_lookup(refresh->old, stale->directory, stale->name, &old) == 0;
+    bool exists = entry_lookup(refresh->new, directory, stale->name, &new) == 0;
+    file_id became = existed ? moved_to(refresh, old.id) : 0;
+    if (existed && exists && (inode_is_same(&old, &new) || became == new.id))
+        return;
+    stale->gone = area_of(became) == AREA_LIMBO;
+    if (existed)
+        add_event(refresh, (struct event){directory, EVENT_DELETE, old.mode & S_IFMT,
+                                          stale->gone ? became : 0, stale->name});
+    if (exists)
+        add_event(refresh,
+                  (struct event){directory, EVENT_CREATE, new.mode &S_IFMT, 0, stale->name});
+}
+
+struct modification {
+    struct refresh *refresh;
+    enum event_kind kind;
+    mode_t type;
+};
+
+static int describe_link(void *context, const struct entry *entry)
+{
+    const struct modification *modification = context;
+    const struct handles *handles = &modification->refresh->mount->handles;
+    if (handle_find(handles, entry->directory) || handle_find(handles, entry->id))
+        add_event(modification->refresh,
+                  (struct event){entry->directory, modification->kind, modification->type, 0,
+                                 (char *)entry->name});
+    return 0;
+}
+
+static void describe_modified(struct refresh *refresh, const struct modified *modified)
+{
+    struct inode old, new;
+    if (inode_get(refresh->old, modified->id, &old) < 0 ||
+        inode_get(refresh->new, modified->id, &new) < 0)
+        return;
+    bool written = S_ISREG(new.mode) && (modified->data || old.size != new.size ||
+                                         memcmp(&old.mtime, &new.mtime, sizeof(new.mtime)) != 0);
+    bool reowned = old.mode != new.mode || old.uid != new.uid || old.gid != new.gid;
+    mode_t type = new.mode &S_IFMT;
+    if (written)
+        entry_list_links(refresh->new, new.id, describe_link,
+                         &(struct modification){refresh, EVENT_MODIFY, type});
+    if (reowned || (!written && !S_ISDIR(type)))
+        entry_list_links(refresh->new, new.id, describe_link,
+                         &(struct modification){refresh, EVENT_ATTRIBUTES, type});
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct stale_name *a = left, *b = right;
+    return compare_u64(a->directory, b->directory) ?: strcmp(a->name, b->name);
+}
+
+static int edit_and_plan(void *context, struct tree *tree, const struct tree_state *before)
+{
+    struct refresh *refresh = context;
+    AUTO_TREE struct tree old;
+    tree_clone(tree, &old);
+    TRY(refresh->edit(refresh->context, tree, before));
+    refresh->old = &old;
+    refresh->new = tree;
+    for (enum area area = 0; area < AREA_COUNT; area++)
+        TRY(tree_compare(&old, tree, area, note_change, refresh));
+    BUF_EACH (struct move, move, &refresh->moves)
+        TRY(plan_move(refresh, move));
+    TRY(volume_commit_edit(refresh->mount->volume));
+
+    /* Nothing fails from here on. */
+    refresh->mount->refresh = refresh;
+    buf_sort(&refresh->moves, sizeof(struct move), compare_moves);
+    BUF_EACH (struct move, move, &refresh->moves)
+        handle_move(&refresh->mount->handles, move->handle, move->to);
+    buf_sort(&refresh->names, sizeof(struct stale_name), compare_names);
+    BUF_EACH (struct stale_name, stale, &refresh->names)
+        if ((char *)stale == refresh->names.data || compare_names(stale - 1, stale) != 0)
+            describe_name(refresh, stale);
+    BUF_EACH (struct modified, modified, &refresh->modified)
+        describe_modified(refresh, modified);
+    return 0;
+}
+
+/*
+ * Dropping a name also detaches every mount on or below it, in any sandbox, so a name is only
+ * expired unless its file is gone. Written by hand, as libfuse's call differs between versions.
+ */
+static void expire_names(int channel, const struct buf *names)
+{
+    BUF_EACH (struct stale_name, stale, names) {
+        size_t length = strlen(stale->name);
+        struct {
+            struct fuse_out_header header;
+            uint64_t parent;
+            uint32_t length, flags;
+        } notice = {{(uint32_t)(sizeof(notice) + length + 1), FUSE_NOTIFY_INVAL_ENTRY, 0},
+                    stale->node,
+                    (uint32_t)length,
+                    stale->gone ? 0 : EXPIRE_ONLY};
+        struct iovec parts[] = {{&notice, sizeof(notice)}, {stale->name, length + 1}};
+        if (writev(channel, parts, 2) < 0 && errno == ENODEV)
+            return;
+    }
+}
+
+static bool still_has_handle(struct mount *mount, const struct stale_inode *stale)
+{
+    LOCKED_TREE(tree, mount->volume);
+    const struct handle *handle = handle_find(&mount->handles, stale->id);
+    return handle && handle_node_id(&mount->handles, handle) == stale->node;
+}
+
+/* Drops an inode's attributes and pages. */
+static int invalidate_inode(int channel, fuse_ino_t node)
+{
+    struct {
+        struct fuse_out_header header;
+        struct fuse_notify_inval_inode_out body;
+    } notice = {{sizeof(notice), FUSE_NOTIFY_INVAL_INODE, 0}, {.ino = node}};
+    return write_all(channel, &notice, sizeof(notice));
+}
+
+/*
+ * If the kernel lacks an inode that has a handle, either its FORGET is on the way, or the process
+ * that looked it up just before the edit has not yet woken to cache the old attributes.
+ */
+static void invalidate_inodes(const struct refresh *refresh)
+{
+    int tries = NEWBORN_TRIES;
+    BUF_EACH (struct stale_inode, stale, &refresh->inodes)
+        while (invalidate_inode(refresh->channel, stale->node) == -ENOENT &&
+               still_has_handle(refresh->mount, stale) && tries-- > 0)
+            clock_sleep(MILLISECOND);
+}
+
+/* A rename before the kernel has heard of the edit can carry a stale entry to another name. */
+void refresh_note_rename(struct mount *mount, fuse_ino_t directory, const char *name)
+{
+    if (mount->refresh)
+        add_name(&mount->refresh->renamed, directory, 0, name);
+}
+
+static int notify(void *context)
+{
+    struct refresh *refresh = context;
+    expire_names(refresh->channel, &refresh->names);
+    invalidate_inodes(refresh);
+    {
+        LOCKED_TREE(tree, refresh->mount->volume);
+        refresh->mount->refresh = NULL;
+    }
+    expire_names(refresh->channel, &refresh->renamed);
+    return 0;
+}
+
+int mount_edit(struct mount *mount, enum if_full if_full, volume_editor *edit, void *context,
+               struct tree_state *after)
+{
+    TRY(mount_flush(mount)); /* or old pages would later be written over the new data */
+    AUTO(refresh_free) struct refresh refresh = {.mount = mount, .edit = edit, .context = context};
+    TRY(volume_edit_if(mount->volume, if_full, edit_and_plan, &refresh, after));
+    /* The kernel must be told, so whatever precaution fails is done without. */
+    int guarded = watchdog_guard(mount->fd);
+    refresh.channel = guarded < 0 ? mount->fd : guarded;
+    if (isolate(refresh.channel, notify, &refresh) < 0)
+        notify(&refresh);
+    if (guarded >= 0)
+        watchdog_done(guarded);
+    inotify_send_events(mount, &refresh.events);
+    return 0;
+}

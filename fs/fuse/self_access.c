@@ -1,0 +1,97 @@
+/*
+ * The daemon's one way to make system calls on its own mount.
+ *
+ * A thread that waits for a FUSE answer cannot be killed. If it shared the descriptor table, then
+ * after a SIGKILL it would keep the connection open, and wait forever for threads that are gone.
+ * So a visitor is a thread with a table of its own, which holds nothing of the daemon's.
+ *
+ * The handlers know a visitor by its thread id, and let it change nothing.
+ */
+#include "fs/base/channel.h"
+#include "fs/base/directory.h"
+#include "fs/fuse/internal.h"
+#include "fs/tree/path.h"
+
+#include <linux/openat2.h>
+#include <sys/vfs.h>
+
+struct isolation {
+    int kept;
+    int (*work)(void *context);
+    void *context;
+    int result;
+};
+
+static void *isolated_main(void *argument)
+{
+    struct isolation *isolation = argument;
+    isolation->result =
+        close_others(STDERR_FILENO, isolation->kept) ?: isolation->work(isolation->context);
+    return NULL;
+}
+
+int isolate(int kept, int (*work)(void *context), void *context)
+{
+    struct isolation isolation = {kept, work, context, 0};
+    pthread_t thread;
+    TRY(-pthread_create(&thread, NULL, isolated_main, &isolation));
+    pthread_join(thread, NULL);
+    return isolation.result;
+}
+
+struct errand {
+    struct mount *mount;
+    self_access_work *work;
+    void *context;
+};
+
+bool is_self_access(fuse_req_t request)
+{
+    const struct mount *mount = fuse_req_userdata(request);
+    pid_t self_thread = mount->self_thread;
+    return self_thread && fuse_req_ctx(request)->pid == self_thread;
+}
+
+/* Anywhere else, or unrecognised, a visitor's calls would be real. */
+static int enter_and_work(void *context)
+{
+    const struct errand *errand = context;
+    struct mount *mount = errand->mount;
+    mount->self_thread = gettid();
+    mount->self_thread_recognised = false;
+    AUTO_CLOSE int root = open(mount->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct statfs unused;
+    if (root < 0 || fstatfs(root, &unused) < 0 || !mount->self_thread_recognised)
+        return -ESTALE;
+    return errand->work(mount, root, errand->context);
+}
+
+int self_access_run(struct mount *mount, self_access_work *work, void *context)
+{
+    int r = isolate(-1, enter_and_work, &(struct errand){mount, work, context});
+    mount->self_thread = 0;
+    return r;
+}
+
+/* A process in the workspace may have swapped any component for a symlink or a mount. */
+int self_open_name(int directory, const char *path, int flags)
+{
+    return open_resolving(directory, path, flags | O_NOFOLLOW,
+                          RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+}
+
+int self_open(struct mount *mount, int root, file_id id, int flags)
+{
+    if (area_of(id) == AREA_LIMBO)
+        return -ENOENT;
+    AUTO_BUF struct buf path = {0};
+    if (area_of(id) != AREA_PROJECT) {
+        char name[AREA_NAME_SIZE];
+        area_name(area_of(id), name);
+        TRY(path_join(&path, name));
+    }
+    AUTO_TREE struct tree view;
+    volume_view(mount->volume, &view);
+    TRY(path_of(&view, id, &path));
+    return self_open_name(root, path.data, flags);
+}

@@ -1,0 +1,269 @@
+/*
+ * A snapshot's first parent is what it was before, and its second what was merged into it. The
+ * second counts only for the paths that were merged, and not for whoever has undone the merge.
+ */
+#include "snapd/catalog/ancestry.h"
+
+enum {
+    OURS = 1,
+    THEIRS = 2,
+    SUPERSEDED = 4, /* an ancestor of a base */
+    TIPS_PER_PASS = 64,
+};
+
+void ancestry_release(struct ancestry *ancestry)
+{
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        json_decref(node->scope);
+    buf_free(&ancestry->nodes);
+    buf_free(&ancestry->order);
+    map_free(&ancestry->index);
+}
+
+struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id)
+{
+    uint64_t place = id_is_set(id) ? map_get(&ancestry->index, id_number(id)) : 0;
+    return place ? &BUF_ITEMS(&ancestry->nodes, struct ancestor)[place - 1] : NULL;
+}
+
+static size_t node_count(const struct ancestry *ancestry)
+{
+    return BUF_COUNT(&ancestry->nodes, struct ancestor);
+}
+
+static int add_node(struct store *store, struct ancestry *ancestry, struct id id)
+{
+    if (!id_is_set(id) || ancestry_find(ancestry, id))
+        return 0;
+    struct snapshot snapshot;
+    AUTO_JSON json_t *scope = NULL;
+    int r = snapshot_load(store, id, &snapshot);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    if (snapshot.partial)
+        TRY(catalog_get(store, KEY_SCOPE(id), &scope));
+    struct ancestor node = {.id = id,
+                            .synced = snapshot.synced,
+                            .cancels = snapshot.cancels,
+                            .rules = snapshot.rules,
+                            .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
+                            .scope = scope,
+                            .pulled = strcmp(snapshot.kind, "pull") == 0 ? snapshot.time : 0,
+                            .pushed = snapshot.pushed,
+                            .removed = snapshot.removed};
+    TRY(buf_add(&ancestry->nodes, &node, sizeof(node)));
+    json_incref(node.scope);
+    return map_set(&ancestry->index, id_number(id), node_count(ancestry));
+}
+
+static int put_in_order(struct ancestry *ancestry)
+{
+    struct buf *order = &ancestry->order;
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        for (size_t i = 0; i < MAX_PARENTS; i++)
+            if ((node->parents[i] = ancestry_find(ancestry, node->parent_ids[i])))
+                node->parents[i]->children++;
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        if (!node->children)
+            TRY(buf_add(order, &node, sizeof(ancestor_pointer)));
+    for (size_t at = 0; at < BUF_COUNT(order, ancestor_pointer); at++) {
+        for (size_t i = 0; i < MAX_PARENTS; i++) {
+            struct ancestor *parent = BUF_ITEMS(order, ancestor_pointer)[at]->parents[i];
+            if (parent && ++parent->marks == parent->children)
+                TRY(buf_add(order, &parent, sizeof(ancestor_pointer)));
+        }
+    }
+    return 0;
+}
+
+int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *out)
+{
+    BUF_EACH (struct id, tip, tips)
+        TRY(add_node(store, out, *tip));
+    for (size_t at = 0; at < node_count(out); at++)
+        for (size_t i = 0; i < MAX_PARENTS; i++)
+            TRY(add_node(store, out, BUF_ITEMS(&out->nodes, struct ancestor)[at].parent_ids[i]));
+    return put_in_order(out);
+}
+
+int ancestry_each_first_parent(struct store *store, struct id tip,
+                               int (*visit)(void *context, const struct snapshot *snapshot),
+                               void *context)
+{
+    struct snapshot snapshot = {.parents = {tip}};
+    int r = 0;
+    while (r == 0 && id_is_set(snapshot.parents[0])) {
+        if ((r = snapshot_load(store, snapshot.parents[0], &snapshot)) < 0)
+            return r == -ENOENT ? 0 : r;
+        r = visit(context, &snapshot);
+    }
+    return r;
+}
+
+static void clear_marks(const struct ancestry *ancestry)
+{
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        node->marks = node->cancelled = 0;
+}
+
+static void mark(const struct ancestry *ancestry, struct id id, uint64_t marks)
+{
+    struct ancestor *node = ancestry_find(ancestry, id);
+    if (node)
+        node->marks |= marks;
+}
+
+static void pass_marks_on(const struct ancestry *ancestry, const struct ancestor *node,
+                          struct merge_test test)
+{
+    struct ancestor *undone = ancestry_find(ancestry, node->cancels);
+    if (undone)
+        undone->cancelled |= node->marks;
+    if (node->parents[0])
+        node->parents[0]->marks |= node->marks;
+    if (node->parents[1] && node->marks && test.counts(test.context, node->scope))
+        node->parents[1]->marks |= node->marks & ~node->cancelled;
+}
+
+int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
+                   const struct buf *theirs, struct merge_test test, struct buf *out,
+                   struct id *missing)
+{
+    clear_marks(ancestry);
+    BUF_EACH (struct id, id, ours)
+        mark(ancestry, *id, OURS);
+    BUF_EACH (struct id, id, theirs)
+        mark(ancestry, *id, THEIRS);
+    BUF_EACH (ancestor_pointer, at, &ancestry->order) {
+        struct ancestor *node = *at;
+        if (node->marks == (OURS | THEIRS) && node->removed && !id_is_set(*missing))
+            *missing = node->id;
+        if (node->marks == (OURS | THEIRS) && !node->removed) {
+            TRY(buf_add(out, &node->id, sizeof(node->id)));
+            node->marks |= SUPERSEDED;
+        }
+        pass_marks_on(ancestry, node, test);
+    }
+    return 0;
+}
+
+static bool if_whole(void *context, const json_t *scope)
+{
+    (void)context;
+    return !scope;
+}
+
+int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out)
+{
+    clear_marks(ancestry);
+    mark(ancestry, tip, OURS);
+    BUF_EACH (ancestor_pointer, at, &ancestry->order) {
+        if ((*at)->marks)
+            TRY(buf_add(out, &(*at)->id, sizeof(struct id)));
+        pass_marks_on(ancestry, *at, (struct merge_test){if_whole, NULL});
+    }
+    return 0;
+}
+
+static bool as_given(void *answer, const json_t *scope)
+{
+    (void)scope;
+    return answer;
+}
+
+int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id other)
+{
+    AUTO_BUF struct buf bases = {0};
+    TRY(ancestry_bases(ancestry, &(struct buf){(char *)&first, sizeof(first), 0},
+                       &(struct buf){(char *)&other, sizeof(other), 0},
+                       (struct merge_test){as_given, &bases}, &bases, &(struct id){""}));
+    return bases.length && !id_equal(*BUF_ITEMS(&bases, struct id), other);
+}
+
+/* Counts for each node, in an array like `nodes`, the tips that descend from it. */
+static void count_tips(const struct ancestry *ancestry, const struct buf *tips,
+                       struct merge_test test, uint32_t *counts)
+{
+    size_t total = BUF_COUNT(tips, struct id);
+    memset(counts, 0, node_count(ancestry) * sizeof(*counts));
+    for (size_t first = 0; first < total; first += TIPS_PER_PASS) {
+        clear_marks(ancestry);
+        for (size_t i = first; i < min_u64(total, first + TIPS_PER_PASS); i++)
+            mark(ancestry, BUF_ITEMS(tips, struct id)[i], UINT64_C(1) << (i - first));
+        BUF_EACH (ancestor_pointer, node, &ancestry->order) {
+            counts[*node - BUF_ITEMS(&ancestry->nodes, struct ancestor)] +=
+                (uint32_t)__builtin_popcountll((*node)->marks);
+            pass_marks_on(ancestry, *node, test);
+        }
+    }
+}
+
+/*
+ * A node is no base of two tips if one of its children is sure to have all its tips below it.
+ * `most` counts by every merge that may matter, and `least` by those that always do. Equal counts
+ * mean equal tips only if the child passes all of its own on, as a partial or cancelled merge does
+ * not.
+ */
+static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t *most,
+                                const uint32_t *least, size_t parents, struct buf *out)
+{
+    struct ancestor *nodes = BUF_ITEMS(&ancestry->nodes, struct ancestor);
+    clear_marks(ancestry);
+    BUF_EACH (struct ancestor, node, &ancestry->nodes) {
+        struct ancestor *undone = ancestry_find(ancestry, node->cancels);
+        if (undone)
+            undone->cancelled = 1;
+    }
+    for (size_t at = 0; at < node_count(ancestry); at++) {
+        bool passes_all = !nodes[at].scope && !nodes[at].cancelled;
+        for (size_t i = 0; i < parents; i++) {
+            struct ancestor *parent = nodes[at].parents[i];
+            if (parent && (i == 0 || passes_all) && least[at] == most[parent - nodes])
+                parent->marks = SUPERSEDED;
+        }
+    }
+    for (size_t at = 0; at < node_count(ancestry); at++)
+        if (nodes[at].children > 1 && !nodes[at].marks && !nodes[at].removed)
+            TRY(buf_add(out, &nodes[at].id, sizeof(struct id)));
+    return 0;
+}
+
+/* Ignored files, which no merge brings unasked, have their bases along first parents alone. */
+static int add_bases_of_tips(const struct ancestry *ancestry, const struct buf *tips,
+                             struct buf *out)
+{
+    AUTO_FREE uint32_t *most = calloc(2 * node_count(ancestry) + 1, sizeof(*most));
+    if (!most)
+        return -ENOMEM;
+    uint32_t *least = most + node_count(ancestry);
+    count_tips(ancestry, tips, (struct merge_test){as_given, most}, most);
+    count_tips(ancestry, tips, (struct merge_test){if_whole, NULL}, least);
+    TRY(add_forks_in_history(ancestry, most, least, MAX_PARENTS, out));
+    count_tips(ancestry, tips, (struct merge_test){as_given, NULL}, least);
+    return add_forks_in_history(ancestry, least, least, 1, out);
+}
+
+/* Appends those of `ids` that are not in `known` yet, and adds them to it. */
+static int add_unknown(const struct buf *ids, struct map *known, struct buf *out)
+{
+    BUF_EACH (struct id, id, ids)
+        if (!map_get(known, id_number(*id)))
+            TRY(map_set(known, id_number(*id), 1) ?: buf_add(out, id, sizeof(*id)));
+    return 0;
+}
+
+/* Where two tips have several bases, those are merged first, and so are tips in their turn. */
+int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
+                            struct buf *out)
+{
+    AUTO_MAP struct map known = {0};
+    AUTO_BUF struct buf all = {0};
+    TRY(add_unknown(tips, &known, &all));
+    size_t given = all.length, before = 0;
+    for (int depth = 0; depth <= BASE_NESTING_LIMIT && all.length > before; depth++) {
+        AUTO_BUF struct buf bases = {0};
+        before = all.length;
+        TRY(add_bases_of_tips(ancestry, &all, &bases) ?: add_unknown(&bases, &known, &all));
+    }
+    return buf_add(out, buf_text(&all) + given, all.length - given);
+}

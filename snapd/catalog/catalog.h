@@ -1,0 +1,94 @@
+/* The catalog's records, as JSON. docs/format.md lists the keys and their fields. */
+#pragma once
+
+#include "client/proto/json.h"
+#include "fs/base/phrase.h"
+#include "fs/store/store.h"
+
+/* Names a workspace or a snapshot for good: 16 random hex digits. Empty stands for none. */
+enum {
+    ID_LENGTH = 16
+};
+
+struct id {
+    char text[ID_LENGTH + 1];
+};
+
+struct id id_random(void);
+
+/* Empty unless `text` is an id. */
+struct id id_parse(const char *text);
+
+static inline bool id_is_set(struct id id)
+{
+    return id.text[0];
+}
+
+static inline bool id_equal(struct id a, struct id b)
+{
+    return strcmp(a.text, b.text) == 0;
+}
+
+/* For maps and tables; 0 if it is empty. */
+static inline uint64_t id_number(struct id id)
+{
+    return strtoull(id.text, NULL, 16);
+}
+
+/* An id as records hold it, and a snapshot's as users see it. Null if it is empty. */
+json_t *id_json(struct id id);
+json_t *id_as_ref(struct id id);
+
+struct catalog_key {
+    char text[CATALOG_KEY_MAX + 1];
+};
+
+struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
+
+#define KEY_NAME(name) catalog_key("name/%s", name)
+#define KEY_WORKSPACE(id) catalog_key("workspace/%s", (id).text)
+#define KEY_ALL_WORKSPACES catalog_key("workspace/")
+#define KEY_HEAD(id) catalog_key("head/%s", (id).text)
+#define KEY_ALL_HEADS catalog_key("head/")
+#define KEY_MOUNT(name) catalog_key("mount/%s", name)
+#define KEY_SNAPSHOT(prefix) catalog_key("snapshot/%s", prefix)
+#define KEY_LABEL(workspace, label) catalog_key("label/%s/%s", (workspace).text, label)
+#define KEY_ALL_LABELS catalog_key("label/")
+#define KEY_TAKEN(workspace, snapshot) catalog_key("taken/%s/%s", (workspace).text, (snapshot).text)
+#define KEY_ALL_TAKEN catalog_key("taken/")
+#define KEY_ORIGIN(root) catalog_key("origin/%s", (root).text)
+#define KEY_ALL_ORIGINS catalog_key("origin/")
+#define KEY_ORIGIN_METADATA(hash) catalog_key("surroundings/%s", (hash).text)
+#define KEY_LEFT_OUT(snapshot) catalog_key("left-out/%s", (snapshot).text)
+#define KEY_SCOPE(snapshot) catalog_key("scope/%s", (snapshot).text)
+#define KEY_JOURNAL(workspace) catalog_key("journal/%s/", (workspace).text)
+#define KEY_STEP(workspace, step) \
+    catalog_key("journal/%s/%016llx", (workspace).text, (long long)(step))
+#define KEY_GAPS(workspace) catalog_key("gaps/%s", (workspace).text)
+#define KEY_RUN(number) catalog_key("run/%016llx", (long long)(number))
+#define KEY_ALL_RUNS catalog_key("run/")
+#define KEY_RUNNING(number) catalog_key("running/%016llx", (long long)(number))
+#define KEY_ALL_RUNNING catalog_key("running/")
+#define KEY_UNSETTLED(number) catalog_key("unsettled/%016llx", (long long)(number))
+#define KEY_ALL_UNSETTLED catalog_key("unsettled/")
+#define KEY_MARKS(run) catalog_key("marks/%016llx/", (long long)(run))
+#define KEY_ALL_MARKS catalog_key("marks/")
+#define KEY_LAST_RUN catalog_key("last-run")
+#define KEY_LAST_EXPLORATION catalog_key("last-exploration")
+#define KEY_LAST_COLLECTION catalog_key("last-collection")
+
+/* Gives -ENOENT if the key is not there. */
+int catalog_get(struct store *store, struct catalog_key key, json_t **out);
+int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
+
+/* Visits the records whose keys start with `prefix`, in order, with the rest of their keys. */
+typedef int catalog_visitor(void *context, const char *key, json_t *record);
+int catalog_each(struct store *store, struct catalog_key prefix, catalog_visitor *visit,
+                 void *context);
+
+/* The same, as one object. */
+int catalog_list(struct store *store, struct catalog_key prefix, json_t **out);
+
+/* Takes over the reference to `value`. */
+int catalog_put(struct buf *batch, struct catalog_key key, json_t *value);
+int catalog_delete(struct buf *batch, struct catalog_key key);

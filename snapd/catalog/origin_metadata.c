@@ -1,0 +1,149 @@
+#include "snapd/catalog/origin_metadata.h"
+
+#include "fs/merge/repository.h"
+#include "fs/transfer/gitlink.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <xxhash.h>
+
+/* Takes over the reference to `value`. */
+static int save(struct store *store, json_t *value, struct id *out)
+{
+    AUTO_JSON json_t *owned = value, *known = NULL;
+    AUTO_BUF struct buf text = {0}, batch = {0};
+    TRY(value ? json_encode(value, &text) : -ENOMEM);
+    *out = id_parse(phrase("%016" PRIx64, (uint64_t)XXH3_64bits(text.data, text.length)).text);
+    int r = catalog_get(store, KEY_ORIGIN_METADATA(*out), &known);
+    if (r != -ENOENT)
+        return r;
+    return catalog_put(&batch, KEY_ORIGIN_METADATA(*out), STEAL(owned))
+               ?: store_apply(store, &batch);
+}
+
+/* Leaves `out` NULL if there is no such record. */
+static int load(struct store *store, struct id id, json_t **out)
+{
+    int r = id_is_set(id) ? catalog_get(store, KEY_ORIGIN_METADATA(id), out) : 0;
+    return r == -ENOENT ? 0 : r;
+}
+
+/* Gives 1 with the top of the nearest working tree at or above a directory. */
+static int find_repository(const char *directory, struct buf *top, struct git_location *out)
+{
+    TRY(buf_printf(top, "%s", directory));
+    for (char *slash; top->length; buf_resize(top, slash ? (size_t)(slash - top->data) : 0)) {
+        git_location_release(out);
+        int found = gitlink_locate(top->data, out);
+        if (found)
+            return found;
+        slash = strrchr(top->data, '/');
+    }
+    return 0;
+}
+
+/* Adds the rules of a file that stands in the directory `prefix`, as if it stood at the top. */
+static int add_rules(const char *directory, const char *name, const char *prefix, struct buf *out)
+{
+    AUTO_BUF struct buf text = {0}, literal = {0};
+    AUTO_STRINGS struct buf rules = {0};
+    TRY(repository_read(NULL, directory, name, &text));
+    TRY(ignore_parse(&text, &rules));
+    for (const char *at = prefix; *at; at++)
+        TRY(buf_printf(&literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at));
+    BUF_EACH (char *, rule, &rules) {
+        int negated = **rule == '!';
+        const char *glob = *rule + negated, *slash = strchr(glob, '/');
+        TRY(slash && slash[1] ? strings_printf(out, "%.*s/%s%s", negated, "!", buf_text(&literal),
+                                               glob + (*glob == '/'))
+                              : strings_add(out, *rule));
+    }
+    return 0;
+}
+
+int outer_rules_read_above(const char *directory, struct outer_rules *out)
+{
+    AUTO_GIT_LOCATION struct git_location git = {0};
+    AUTO_BUF struct buf at = {0};
+    int found = find_repository(directory, &at, &git);
+    if (found <= 0)
+        return found;
+    TRY(add_rules(git.common.data, "info/exclude", "", &out->above));
+    while (directory[at.length]) {
+        const char *name = directory + at.length + 1;
+        int length = (int)strcspn(name, "/");
+        TRY(add_rules(at.data, ".gitignore", buf_text(&out->prefix), &out->above));
+        TRY(buf_printf(&at, "/%.*s", length, name));
+        TRY(buf_printf(&out->prefix, "%.*s", length, name));
+        if (ignore_rules_name(&out->above, out->prefix.data, true)) {
+            strings_free(&out->above);
+            buf_free(&out->prefix);
+            return 0;
+        }
+        TRY(buf_printf(&out->prefix, "/"));
+    }
+    return buf_printf(&out->repository, "%s", git.own.data);
+}
+
+int outer_rules_save(struct store *store, const struct outer_rules *outer, struct id *out)
+{
+    *out = (struct id){""};
+    if (!outer->global.length && !outer->above.length)
+        return 0;
+    return save(store,
+                json_pack("{s:o, s:o}", "global", json_from_strings(strings_array(&outer->global)),
+                          "above", json_from_strings(strings_array(&outer->above))),
+                out);
+}
+
+int outer_rules_load(struct store *store, struct id id, const struct outer_rules *present,
+                     struct outer_rules *out)
+{
+    AUTO_JSON json_t *record = NULL;
+    TRY(load(store, id, &record));
+    TRY(json_to_strings(json_object_get(record, "global"), &out->global));
+    TRY(json_to_strings(json_object_get(record, "above"), &out->above));
+    TRY(buf_printf(&out->prefix, "%s", buf_text(&present->prefix)));
+    return buf_printf(&out->repository, "%s", buf_text(&present->repository));
+}
+
+/* A device's number may change with each boot, and an inode's is soon used again. */
+int origin_place_save(struct store *store, const char *path, struct id *out)
+{
+    AUTO(outer_rules_release) struct outer_rules outer = {0};
+    AUTO_BUF struct buf branch = {0};
+    struct statx status = {0};
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
+        return last_error();
+    TRY(outer_rules_read_above(path, &outer));
+    if (outer.repository.length)
+        TRY(repository_branch(NULL, outer.repository.data, &branch));
+    return save(store,
+                json_pack("{s:o, s:o}", "directory",
+                          json_sprintf("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec,
+                                       status.stx_btime.tv_nsec),
+                          "branch", json_bytes(outer.repository.length ? buf_text(&branch) : NULL)),
+                out);
+}
+
+int origin_place_differs(struct store *store, const struct snapshot *one,
+                         const struct snapshot *other)
+{
+    AUTO_JSON json_t *first = NULL, *second = NULL;
+    TRY(load(store, one->place, &first));
+    TRY(load(store, other->place, &second));
+    return first && second &&
+           !json_equal(json_object_get(first, "directory"), json_object_get(second, "directory"));
+}
+
+int origin_branch(struct store *store, const struct snapshot *snapshot, const struct tree *files,
+                  struct buf *out)
+{
+    AUTO_BUF struct buf repository = {0};
+    AUTO_JSON json_t *place = NULL;
+    int found = repository_find(files, "", &repository);
+    if (found)
+        return found < 0 ? found : repository_branch(files, repository.data, out) ?: 1;
+    TRY(load(store, snapshot->place, &place));
+    return json_text(place, "branch") ? buf_printf(out, "%s", json_text(place, "branch")) ?: 1 : 0;
+}

@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'hostpath.c',
+  'options.c',
+  'paths.c',
+  'stats.c',
+)

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'browse.c',
+  'files.c',
+)

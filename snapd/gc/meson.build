@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'collect.c',
+  'remove.c',
+  'retention.c',
+  'retention_bases.c',
+)

@@ -1,0 +1,141 @@
+#include "snapd/gc/remove.h"
+
+#include "snapd/runs/mounts.h"
+#include "snapd/runs/run.h"
+#include "snapd/workspace/create.h"
+#include "snapd/workspace/refs.h"
+
+static int remove_workspace(const struct caller *caller, struct id id,
+                            struct remove_options options, json_t *removed)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    int r = workspace_open_id(caller->daemon, id, &workspace);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r; /* named twice */
+    TRY(mounts_unpin(workspace, options.force, caller->error));
+    int unsaved = workspace_retire(workspace, options.discard);
+    TRY(unsaved);
+    return json_push(removed, json_pack("{s:s, s:o, s:o*}", "workspace", workspace->record.name,
+                                        "snapshot", id_as_ref(workspace->record.current), "unsaved",
+                                        unsaved ? json_true() : NULL));
+}
+
+/* What one request is going to remove. */
+struct removal {
+    const struct caller *caller;
+    struct buf workspaces, snapshots; /* of struct id */
+};
+
+static void removal_release(struct removal *removal)
+{
+    buf_free(&removal->workspaces);
+    buf_free(&removal->snapshots);
+}
+
+static bool contains(const struct buf *ids, struct id wanted)
+{
+    BUF_EACH (struct id, id, ids)
+        if (id_equal(*id, wanted))
+            return true;
+    return false;
+}
+
+static int check_not_base(void *context, const struct workspace_record *record)
+{
+    const struct removal *removal = context;
+    if (!contains(&removal->snapshots, record->base) || contains(&removal->workspaces, record->id))
+        return 0;
+    return FAIL_HINT(removal->caller->error, -EBUSY, "remove that workspace first",
+                     "@%s is the base of %s", record->base.text, record->name);
+}
+
+static int drop_labels(struct store *store, const struct buf *snapshots, struct buf *batch)
+{
+    AUTO_JSON json_t *labels = NULL;
+    TRY(catalog_list(store, KEY_ALL_LABELS, &labels));
+    const char *key;
+    json_t *target;
+    json_object_foreach (labels, key, target)
+        if (contains(snapshots, id_parse(json_string_value(target))))
+            TRY(catalog_delete(batch, catalog_key("%s%s", KEY_ALL_LABELS.text, key)));
+    return 0;
+}
+
+static int remove_snapshots(struct removal *removal, json_t *removed)
+{
+    struct daemon *daemon = removal->caller->daemon;
+    GUARD_EXCLUSIVE(&daemon->removal_lock);
+    TRY(records_each(daemon->store, check_not_base, removal));
+    AUTO_BUF struct buf batch = {0};
+    TRY(drop_labels(daemon->store, &removal->snapshots, &batch));
+    BUF_EACH (struct id, id, &removal->snapshots) {
+        struct snapshot snapshot;
+        int r = snapshot_load(daemon->store, *id, &snapshot);
+        if (r == -ENOENT)
+            continue; /* collected just now */
+        TRY(r);
+        snapshot.removed = true;
+        TRY(snapshot_put(&batch, &snapshot));
+        TRY(json_push(removed, json_pack("{s:n, s:o}", "workspace", "snapshot", id_as_ref(*id))));
+    }
+    return store_apply(daemon->store, &batch);
+}
+
+static int add_target(struct removal *removal, const char *target, bool force)
+{
+    const struct caller *caller = removal->caller;
+    if (strchr(target, '@')) {
+        GUARD_SHARED(&caller->daemon->removal_lock);
+        struct snapshot snapshot;
+        struct id through;
+        TRY(ref_snapshot(caller, target, &snapshot, &through));
+        return buf_add(&removal->snapshots, &snapshot.id, sizeof(snapshot.id));
+    }
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open(caller, target, &workspace));
+    if (!force)
+        TRY(runs_check_none(workspace, "wait for them, or add --force to end them", caller->error));
+    return buf_add(&removal->workspaces, &workspace->id, sizeof(workspace->id));
+}
+
+static int vacate(const struct caller *caller, struct id id, bool force)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open_id(caller->daemon, id, &workspace));
+    return mounts_vacate(workspace, force, caller->error);
+}
+
+static void put_back(struct daemon *daemon, struct id id)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    if (workspace_open_id(daemon, id, &workspace) == 0 && workspace->pinned)
+        mounts_ensure(workspace, &(struct error){0});
+}
+
+/* Only an attempt shows whether a mount is in use, so all are unmounted before any is removed. */
+static int vacate_all(const struct removal *removal, bool force)
+{
+    int r = 0;
+    BUF_EACH (struct id, id, &removal->workspaces)
+        r = r ?: vacate(removal->caller, *id, force);
+    if (r < 0)
+        BUF_EACH (struct id, id, &removal->workspaces)
+            put_back(removal->caller->daemon, *id);
+    return r;
+}
+
+int remove_targets(const struct caller *caller, char *const *targets, struct remove_options options,
+                   json_t *removed)
+{
+    AUTO(removal_release) struct removal removal = {.caller = caller};
+    for (; *targets; targets++)
+        TRY(add_target(&removal, *targets, options.force));
+    if (removal.snapshots.length)
+        TRY(records_each(caller->daemon->store, check_not_base, &removal));
+    TRY(vacate_all(&removal, options.force));
+    BUF_EACH (struct id, id, &removal.workspaces)
+        TRY(remove_workspace(caller, *id, options, removed));
+    if (removal.snapshots.length)
+        TRY(remove_snapshots(&removal, removed));
+    return store_sync(caller->daemon->store);
+}

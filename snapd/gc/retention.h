@@ -1,0 +1,28 @@
+/* Which snapshots, steps and runs are kept, and on whose account. */
+#pragma once
+
+#include "fs/base/map.h"
+#include "snapd/catalog/records.h"
+
+struct retention_policy {
+    int64_t
+        older_than; /* expires all that is unlabelled and so old; -1 leaves it to each workspace */
+    bool spares_removed;     /* workspaces, for as long as their automatic snapshots last */
+    int64_t throwaway_grace; /* how long it spares the throwaway ones among them */
+};
+
+#define HELD_BY_SEVERAL UINT64_MAX
+
+struct retention {
+    struct map holders; /* by snapshot: the workspace that keeps it, or HELD_BY_SEVERAL */
+    struct buf batches; /* of struct buf: the changes that drop all the rest, in order */
+    json_int_t expired; /* snapshots among that */
+};
+
+#define AUTO_RETENTION AUTO(retention_release)
+
+/* The caller holds the daemon's removal_lock: exclusively, if it goes on to apply the plan. */
+int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
+                   struct retention *out);
+int retention_apply(struct daemon *daemon, const struct retention *retention);
+void retention_release(struct retention *retention);

@@ -1,0 +1,157 @@
+#include "snapd/health/doctor.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/directory.h"
+#include "fs/fuse/mount.h"
+#include "fs/tree/inode.h"
+#include "snapd/core/options.h"
+#include "snapd/runs/plan.h"
+#include "snapd/workspace/refs.h"
+#include "snapd/workspace/workspace.h"
+
+#define LOW_SPACE (64 * MIB)
+
+/* A check leaves its finding in the error's message, whether it passes or not. */
+static int check_store(const struct caller *caller, struct error *finding)
+{
+    struct daemon *daemon = caller->daemon;
+    struct statvfs space;
+    TRY(store_statvfs(daemon->store, &space));
+    uint64_t available = (uint64_t)space.f_bavail * space.f_frsize;
+    error_format(finding, 0, "%s, with %llu MiB free", daemon->path,
+                 (unsigned long long)(available / MIB));
+    if (available >= LOW_SPACE)
+        return store_sync(daemon->store);
+    error_hint(finding, "free some space on that filesystem");
+    return -ENOSPC;
+}
+
+static int mount_scratch(struct volume *volume, const char *path, struct error *finding)
+{
+    {
+        LOCKED_TREE(tree, volume);
+        TRY(inode_make_root(tree, AREA_PROJECT, 0700));
+    }
+    struct mount *mount;
+    TRY(mount_start(volume, path, false, &mount, finding));
+    return mount_stop(mount, true, finding);
+}
+
+static int check_fuse(const struct caller *caller, struct error *finding)
+{
+    struct daemon *daemon = caller->daemon;
+    AUTO(volume_closep) struct volume *volume = NULL;
+    AUTO_BUF struct buf path = {0};
+    TRY(volume_open(daemon->engine, NULL, &volume));
+    TRY(buf_printf(&path, "%s/mnt/.doctor-%s", daemon->path, id_random().text));
+    TRY(make_directories(path.data, 0700));
+    int r = mount_scratch(volume, path.data, finding);
+    rmdir(path.data);
+    return r ?: FAIL(finding, 0, "a test mount worked");
+}
+
+static int check_sandbox(const struct caller *caller, struct error *finding)
+{
+    struct daemon *daemon = caller->daemon;
+    AUTO_PLAN struct plan plan = {0};
+    AUTO(keeper_releasep) struct keeper *keeper = NULL;
+    AUTO(sandbox_release) struct sandbox sandbox = SANDBOX_INIT;
+    TRY(plan_make(&(struct caller){daemon, NULL, caller->environment, finding, NULL}, NULL, NULL,
+                  &plan));
+    struct id name = id_random();
+    struct sandbox_spec spec = plan_spec(&plan, name.text);
+    spec.argv = (char *[]){"/bin/true", NULL};
+    TRY(keeper_start(&(struct keeper_spec){.store = daemon->path}, &keeper, finding));
+    TRY(sandbox_config_make(&spec.view, &spec.limits, &sandbox.config));
+    TRY(sandbox_build(keeper, daemon->cgroups, &spec, &sandbox, finding));
+    TRY(sandbox_begin(daemon->cgroups, &spec, &sandbox, finding)
+            ?: sandbox_await_start(&sandbox, spec.directory, finding));
+    struct outcome outcome = sandbox_hear(&sandbox);
+    if (outcome.ending != ENDED_EXIT || outcome.code != 0)
+        return FAIL(finding, -EIO, "/bin/true failed in a sandbox");
+    return FAIL(finding, 0, "a test command ran");
+}
+
+/* Runs work without cgroups, so this is no check that could fail. */
+static json_t *describe_limits(struct cgroups *cgroups)
+{
+    AUTO_JSON json_t *limits = json_object();
+    bool all = true;
+    for (enum controller i = 0; i < CONTROLLERS; i++) {
+        bool can = sandbox_can_limit(cgroups, i);
+        all &= can;
+        if (json_put(limits, limit_options[i], json_boolean(can)) < 0)
+            return NULL;
+    }
+    return json_put(limits, "hint", json_bytes(all ? NULL : cgroups_cure(cgroups))) < 0
+               ? NULL
+               : STEAL(limits);
+}
+
+int doctor_examine(const struct caller *caller, json_t **out)
+{
+    static const struct {
+        const char *name;
+        int (*check)(const struct caller *caller, struct error *finding);
+    } checks[] = {{"store", check_store}, {"fuse", check_fuse}, {"sandbox", check_sandbox}};
+    AUTO_JSON json_t *results = json_array();
+    bool all_ok = true;
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        struct error finding = {0};
+        int r = checks[i].check(caller, &finding);
+        all_ok &= r == 0;
+        TRY(json_push(results,
+                      json_pack("{s:s, s:b, s:o, s:o}", "name", checks[i].name, "ok", r == 0,
+                                "message",
+                                json_bytes(*finding.message ? finding.message : error_text(r)),
+                                "hint", json_bytes(finding.hint))));
+    }
+
+    *out = json_pack("{s:b, s:O, s:o}", "ok", all_ok, "checks", results, "limits",
+                     describe_limits(caller->daemon->cgroups));
+    return 0;
+}
+
+static int add_path(json_t *paths, const char *path, const char *kind)
+{
+    return json_push(paths, json_pack("{s:o, s:s}", "path", json_bytes(path), "kind", kind));
+}
+
+static int list_paths(const struct plan *plan, json_t *paths)
+{
+    static const char *const kinds[] = {[HOST_MOUNT_SYSTEM] = "system",
+                                        [HOST_MOUNT_TOOLCHAIN] = "toolchain",
+                                        [HOST_MOUNT_GIT] = "git",
+                                        [HOST_MOUNT_REQUESTED] = "ro",
+                                        [HOST_MOUNT_HIDDEN] = "hidden"};
+    static const char *const own[] = {"/dev", "/proc", "/run",
+                                      "/var/tmp"}; /* an image has the last two */
+    for (size_t i = 0; i < plan->layout.count; i++)
+        TRY(add_path(paths, plan->layout.areas[i].target.data, "workspace"));
+    for (size_t i = 0; i < COUNT_OF(own) - (plan->in_image ? 2 : 0); i++)
+        TRY(add_path(paths, own[i], "private"));
+    for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)
+        TRY(add_path(paths, generated_paths[i], "generated"));
+    BUF_EACH (struct view_file, file, &plan->git.files)
+        TRY(add_path(paths, file->path, "generated"));
+    BUF_EACH (struct host_mount, host_mount, &plan->host_mounts)
+        TRY(add_path(paths, host_mount->path, kinds[host_mount->kind]));
+    return 0;
+}
+
+int doctor_describe_sandbox(const struct caller *caller, const char *workspace, json_t **out)
+{
+    AUTO_WORKSPACE struct workspace *opened = NULL;
+    AUTO_PLAN struct plan plan = {0};
+    TRY(workspace ? workspace_open(caller, workspace, &opened) : 0);
+    json_t *options = opened ? opened->record.config : NULL;
+    TRY(plan_make(caller, opened, options, &plan));
+    AUTO_JSON json_t *paths = json_array(), *variables = json_array();
+    TRY(list_paths(&plan, paths));
+    BUF_EACH (char *, variable, &plan.env)
+        TRY(json_push(variables, json_stringn_nocheck(*variable, strcspn(*variable, "="))));
+    *out = json_pack("{s:O, s:O, s:s, s:o}", "paths", paths, "variables", variables, "net",
+                     options_host_network(options) ? "host" : "none", "allow",
+                     json_deep_copy(json_object_get(options, "allow")) ?: json_array());
+    return *out ? 0 : -ENOMEM;
+}

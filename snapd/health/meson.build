@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'activity.c',
+  'doctor.c',
+  'fsck.c',
+  'usage.c',
+)

@@ -1,0 +1,11 @@
+/* The part of `init` that reads --image. */
+#pragma once
+
+#include "snapd/import/import.h"
+
+/* Fills a new volume with the image of a request. `origin` is NULL unless the project has one. */
+int image_import(const struct caller *caller, const struct init_request *request,
+                 const char *origin, struct volume *volume, struct progress *progress);
+
+/* The path that an image is named after: `oci:debian:12` gives `debian`. */
+int image_stem(const struct caller *caller, const char *image, struct buf *out);

@@ -1,0 +1,128 @@
+#include "snapd/import/import.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/directory.h"
+#include "snapd/catalog/origin_metadata.h"
+#include "snapd/core/hostpath.h"
+#include "snapd/import/image.h"
+#include "snapd/runs/plan.h"
+#include "snapd/workspace/create.h"
+
+static int make_areas(const struct caller *caller, struct volume *volume, const char *origin)
+{
+    AUTO_PLAN struct plan plan = {0};
+    TRY(plan_layout(caller, origin, NULL, &plan));
+    LOCKED_TREE(tree, volume);
+    TRY(inode_make_root(tree, AREA_PROJECT, 0755));
+    TRY(inode_make_root(tree, AREA_HOME, 0700));
+    TRY(inode_make_root(tree, AREA_TMP, 01777));
+    return layout_prepare(&plan.layout, tree, caller->error);
+}
+
+static int import_home(const struct caller *caller, struct volume *volume, const char *origin,
+                       const char *path, struct progress *progress)
+{
+    AUTO_BUF struct buf source = {0}, relative = {0};
+    AUTO_STRINGS struct buf skipped = {0};
+    TRY(host_path_in_home(caller, path, &source, &relative));
+    if (origin && path_is_within(source.data, origin))
+        return FAIL_HINT(caller->error, -EINVAL, "it is imported with the project",
+                         "--home %s is in the project", path);
+    TRY(host_paths_forbidden(caller->daemon, &skipped));
+    TRY(origin ? strings_add(&skipped, origin) : 0);
+    struct import import = {source.data, (char *[]){NULL}, strings_array(&skipped), NULL};
+    return transfer_import_at(volume, &import, (struct tree_path){AREA_HOME, buf_text(&relative)},
+                              progress, caller->error);
+}
+
+static int fill(const struct caller *caller, struct volume *volume, const char *origin,
+                const struct init_request *request, struct progress *progress,
+                struct tree_state *out)
+{
+    AUTO_STRINGS struct buf skipped = {0};
+    TRY(host_paths_forbidden(caller->daemon, &skipped));
+    TRY(request->image ? image_import(caller, request, origin, volume, progress)
+                       : make_areas(caller, volume, origin));
+    for (char *const *path = request->homes; path && *path; path++)
+        TRY(import_home(caller, volume, origin, *path, progress));
+    if (origin)
+        TRY(transfer_import(
+            volume, &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
+            progress, caller->error));
+    int r = volume_save(volume, out);
+    return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin ?: request->image) : 0;
+}
+
+static int resolve_origin(const struct caller *caller, const char *directory, struct buf *out)
+{
+    TRY(host_path_resolve(caller, directory, out));
+    struct stat status;
+    int r = stat(out->data, &status) < 0 ? last_error() : S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
+    if (r < 0) {
+        error_format(caller->error, r, "cannot import %s", directory);
+        error_hint(caller->error, "name the directory of a project");
+        return r;
+    }
+    if (out->length == 1)
+        return FAIL_HINT(caller->error, -EINVAL, "name the directory of a project",
+                         "the root directory cannot be imported");
+    return 0;
+}
+
+static int check_request(const struct init_request *request, struct error *error)
+{
+    if (!request->image && !request->directory)
+        return FAIL_HINT(error, -EINVAL, "give the project's directory, or --image",
+                         "init needs DIR");
+    return !request->image && (request->project || request->max_size)
+               ? FAIL(error, -EINVAL, "%s needs --image",
+                      request->project ? "--project" : "--max-size")
+               : 0;
+}
+
+static int choose_name(const struct caller *caller, const struct init_request *request,
+                       const char *origin, struct buf *out)
+{
+    AUTO_BUF struct buf stem = {0};
+    if (request->name)
+        return buf_printf(out, "%s", request->name);
+    TRY(origin ? 0 : image_stem(caller, request->image, &stem));
+    return name_from_path(origin ?: stem.data, out);
+}
+
+int import_workspace(const struct caller *caller, const struct init_request *request,
+                     struct progress *progress, json_t **out)
+{
+    AUTO_BUF struct buf origin = {0}, name = {0};
+    TRY(check_request(request, caller->error));
+    TRY(request->directory ? resolve_origin(caller, request->directory, &origin) : 0);
+    TRY(choose_name(caller, request, origin.data, &name));
+    char *names[] = {name.data, NULL};
+    TRY(names_check_new(caller, names));
+    /* Until the workspace is published, only its being open keeps a collection off the data. */
+    AUTO(volume_closep) struct volume *volume = NULL;
+    struct tree_state state;
+    json_int_t began = clock_wall();
+    TRY(volume_open(caller->daemon->engine, NULL, &volume));
+    TRY(fill(caller, volume, origin.data, request, progress, &state));
+
+    AUTO_RECORD struct workspace_record record = {.id = id_random(),
+                                                  .origin = json_bytes(origin.data)};
+    record.root = record.id;
+    AUTO_STEP struct step step;
+    step_begin(&step, caller->daemon->store, &record, "init");
+    TRY(step_reach(&step, &state));
+    if (origin.data)
+        TRY(origin_place_save(step.store, origin.data, &step.made.place)
+                ?: snapshot_put(&step.batch, &step.made));
+    TRY(create_add_workspace(&step, name.data, &state));
+    if (origin.data)
+        TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),
+                        json_pack("{s:o, s:I, s:o}", "tip", id_json(step.record.base), "scanned",
+                                  began, "excludes", json_from_strings(request->excludes))));
+    TRY(create_publish(caller, names, &step.batch));
+    *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
+                     id_as_ref(step.record.base), "origin", record.origin, "files",
+                     (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
+    return 0;
+}

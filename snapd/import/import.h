@@ -1,0 +1,17 @@
+/* Making a workspace of a directory or an image. It is durable on return, or not made. */
+#pragma once
+
+#include "fs/transfer/transfer.h"
+#include "snapd/core/daemon.h"
+
+struct init_request {
+    const char *directory; /* may be NULL, with an image */
+    const char *name;      /* NULL for the directory's own */
+    char *const *excludes;
+    char *const *homes; /* paths in the caller's home, for the home area; may be NULL */
+    const char *image, *project, *max_size; /* as the user wrote them, or NULL */
+};
+
+/* Gives {"workspace", "snapshot", "origin", "files", "bytes"}. */
+int import_workspace(const struct caller *caller, const struct init_request *request,
+                     struct progress *progress, json_t **out);

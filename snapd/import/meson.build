@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'image.c',
+  'import.c',
+)

@@ -1,0 +1,163 @@
+/*
+ * The first code inside a sandbox. It forks, and the parent exits with bubblewrap, which leaves the
+ * child to the keeper: so no process stands between the two for a run to kill.
+ */
+#include "fs/base/channel.h"
+#include "fs/base/io.h"
+#include "snapd/init/init.h"
+#include "snapd/init/tracer/tracer.h"
+
+#include <fcntl.h>
+#include <pty.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+enum {
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+struct command {
+    struct orders orders;
+    struct buf directory, argv, env;
+};
+
+static void command_free(struct command *command)
+{
+    buf_free(&command->directory);
+    strings_free(&command->argv);
+    strings_free(&command->env);
+}
+
+static int await_orders(struct buf *bytes)
+{
+    for (;;) {
+        enum errand errand;
+        AUTO_CLOSE int file = -1;
+        TRY(receive_with_fd(FD_ORDERS, &errand, sizeof(errand), 0, &file));
+        if (errand == ERRAND_RUN)
+            return read_rest(file, bytes);
+        TRY(assembly_check(file) ?: send_with_fd(FD_ORDERS, &errand, sizeof(errand), -1));
+    }
+}
+
+static int read_orders(struct command *command)
+{
+    AUTO_BUF struct buf bytes = {0};
+    TRY(await_orders(&bytes));
+    if (bytes.length <= sizeof(command->orders))
+        return -EINVAL;
+    memcpy(&command->orders, bytes.data, sizeof(command->orders));
+    const char *text = bytes.data + sizeof(command->orders);
+    TRY(buf_printf(&command->directory, "%s", text));
+    while ((text += strlen(text) + 1) < bytes.data + bytes.length)
+        TRY(strings_add(strings_count(&command->argv) < command->orders.argument_count
+                            ? &command->argv
+                            : &command->env,
+                        text));
+    return command->argv.length ? 0 : -EINVAL;
+}
+
+static int go_to_keeper(void)
+{
+    pid_t pid = fork();
+    if (pid > 0)
+        _exit(0);
+    return pid < 0 || setsid() < 0 ? last_error() : 0;
+}
+
+/* The terminal comes from the sandbox's own /dev/pts, so it has a name there. */
+static int open_terminal(const struct orders *orders, int *master)
+{
+    AUTO_CLOSE int slave = -1;
+    struct termios modes;
+    if (openpty(master, &slave, NULL, NULL,
+                &(struct winsize){.ws_row = orders->rows, .ws_col = orders->columns}) < 0 ||
+        ioctl(slave, TIOCSCTTY, 0) < 0 || tcgetattr(slave, &modes) < 0)
+        return last_error();
+    modes.c_iflag |= IUTF8;
+    if (tcsetattr(slave, TCSANOW, &modes) < 0 || dup2(slave, FD_INPUT) < 0 ||
+        dup2(slave, FD_OUTPUT) < 0)
+        return last_error();
+    return 0;
+}
+
+static int arrive(const struct orders *orders, int pid_chooser, int syncs, int *witness)
+{
+    AUTO_CLOSE int handed = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
+    TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &handed) : 0);
+    TRY(orders->witnessed ? make_packet_pair(witness, &handed) : 0);
+    /* Since Linux 5.14 this counts the processes of one user namespace, which is one run. */
+    if (orders->pids && setrlimit(RLIMIT_NPROC, &(struct rlimit){orders->pids, orders->pids}) < 0 &&
+        errno != EPERM)
+        return last_error();
+    /* Before the command can write, so that the daemon knows whose writes they are. */
+    TRY(send_with_fds(FD_ORDERS, &(enum errand){ERRAND_RUN}, sizeof(enum errand),
+                      (int[]){user_namespace, syncs}, syncs < 0 ? 1 : 2));
+    int fds[3] = {user_namespace, handed};
+    size_t count = handed < 0 ? 1 : 2;
+    fds[count] = pid_chooser;
+    TRY(send_with_fds(FD_REPORT, &(struct arrival){.pid = getpid()}, sizeof(struct arrival), fds,
+                      count + orders->replays));
+    /* The keeper hangs up once it is our parent, and bubblewrap no longer there to be seen. */
+    return (int)read_full(FD_REPORT, &(char){0}, 1);
+}
+
+static bool is_on_path(const char *name)
+{
+    AUTO_FREE char *directories = strdup(getenv("PATH") ?: "");
+    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+        AUTO_BUF struct buf path = {0};
+        if (buf_printf(&path, "%s/%s", *directory ? directory : ".", name) == 0 &&
+            access(path.data, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The kernel says ENOENT also of a program that is there, if what is to run it is not. */
+static const char *why_missing(const char *name)
+{
+    if (*name && (strchr(name, '/') ? access(name, F_OK) == 0 : is_on_path(name)))
+        return "its interpreter is not in the sandbox; see its #! line, or for a binary its loader";
+    return strpbrk(name, " =;|&<>") || strcmp(name, "cd") == 0
+               ? "command not found in the sandbox; a line for a shell goes after: sh -c"
+               : "command not found in the sandbox";
+}
+
+static _Noreturn void become(const struct command *command, int witness)
+{
+    if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 ||
+        dup2(command->orders.merges_errors ? FD_OUTPUT : FD_ERRORS, 2) < 0 ||
+        close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        _exit(EXIT_NO_START);
+    char **argv = strings_array(&command->argv);
+    environ = strings_array(&command->env);
+    execvp(argv[0], argv);
+    bool missing = errno == ENOENT;
+    fprintf(stderr, "snapfs: %s: %s\n", argv[0],
+            missing ? why_missing(argv[0]) : error_text(-errno));
+    if (witness >= 0)
+        send(witness, "", 1, MSG_NOSIGNAL);
+    _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+}
+
+int enter(void)
+{
+    AUTO(command_free) struct command command = {0};
+    AUTO_CLOSE int syncs = sync_trap_install();
+    TRY(complain(read_orders(&command), "read the command"));
+    if (chdir(buf_text(&command.directory)) < 0)
+        return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
+                            sizeof(struct arrival), -1);
+    AUTO_CLOSE int ours = -1, keepers = -1, witness = -1;
+    TRY(complain(go_to_keeper()
+                     ?: command.orders.replays ? make_packet_pair(&ours, &keepers)
+                                               : 0,
+                 "start the command"));
+    TRY(command.orders.traced ? complain(tracer_start(FD_TAPE, ours), "trace the command") : 0);
+    TRY(complain(arrive(&command.orders, keepers, syncs, &witness), "start the command"));
+    become(&command, witness);
+}

@@ -1,0 +1,303 @@
+/*
+ * The keeper supervises every run of its namespaces. It is the one process there that no run can
+ * kill or stop, so each command is made its child, and it keeps the time limits. When it exits, the
+ * kernel ends all that is left; it does so when the daemon's socket closes, for whatever reason.
+ *
+ * A job goes one way: launched, begun (its command is on the way), arrived (its command and
+ * namespace are known), perhaps stopping (told to end, until a deadline), doomed (killed at every
+ * turn), gone. Its outcome is sent when it is gone, or when its command ends if the rest may
+ * linger.
+ */
+#include "fs/base/channel.h"
+#include "fs/base/clock.h"
+#include "fs/base/io.h"
+#include "snapd/init/init.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define GRACE (2 * SECOND) /* between SIGTERM and SIGKILL */
+#define RECHECK (50 * MILLISECOND)
+#define START_PATIENCE (15 * SECOND) /* a sandbox's start is not taken from its command's time */
+
+struct job {
+    bool replays;
+    struct directive terms; /* that it began with */
+    int control, user_namespace, pid_chooser;
+    int report, gate; /* one socket: before the arrival, and from then until bubblewrap is gone */
+    pid_t launcher, command; /* 0 once reaped, and the second until it has arrived */
+    int64_t deadline;        /* or 0 */
+    uint64_t unrouted;       /* before its launch */
+    bool stopping, doomed, answered;
+    struct outcome outcome; /* STARTED while it is not known */
+};
+
+struct keeper {
+    int program, children;
+    bool used; /* until then its network has counted nothing */
+    struct buf jobs, waits;
+};
+
+static void set_ending(struct job *job, enum ending ending, int code)
+{
+    if (job->outcome.ending == STARTED) {
+        job->outcome.ending = ending;
+        job->outcome.code = code;
+    }
+}
+
+static void stop(struct job *job, enum ending ending)
+{
+    set_ending(job, ending, 0);
+    if (job->stopping)
+        return;
+    job->stopping = true;
+    job->doomed |= job->report >= 0;
+    job->deadline = clock_steady() + GRACE;
+    /* An interactive shell ignores SIGTERM. */
+    members_signal(job->user_namespace, job->terms.terminal ? SIGHUP : SIGTERM);
+    members_signal(job->user_namespace, SIGCONT);
+}
+
+static void set_deadline(struct job *job, int64_t extra)
+{
+    if (job->terms.timeout && !job->stopping)
+        job->deadline = clock_steady() + job->terms.timeout + extra;
+}
+
+static void hear_control(struct job *job)
+{
+    struct directive directive;
+    ssize_t length = recv(job->control, &directive, sizeof(directive), MSG_DONTWAIT);
+    if (length < 0 && errno == EAGAIN)
+        return;
+    if (length != sizeof(directive)) {
+        set_ending(job, ENDED_KILLED, 0);
+        job->doomed = true;
+    } else if (directive.kind == DIRECT_BEGIN) {
+        job->terms = directive;
+        set_deadline(job, job->command ? 0 : START_PATIENCE);
+    } else if (directive.kind == DIRECT_STOP) {
+        stop(job, ENDED_KILLED);
+    } else if (!job->command) {
+        members_signal(job->user_namespace, directive.signal);
+    } else {
+        kill(-job->command, directive.signal);
+    }
+}
+
+static void hear_report(struct job *job)
+{
+    struct arrival arrival;
+    int fds[3] = {-1, -1, -1};
+    int count = receive_with_fds(job->report, &arrival, sizeof(arrival), MSG_DONTWAIT, fds, 3);
+    if (count == -EAGAIN)
+        return;
+    job->gate = steal_fd(&job->report);
+    job->user_namespace = fds[0];
+    job->pid_chooser = job->replays && count > 1 ? steal_fd(&fds[count - 1]) : -1;
+    AUTO_CLOSE int handed = fds[1];
+    if (count > 0) {
+        job->command = arrival.pid;
+        set_deadline(job, 0);
+        hear_control(job); /* its terms were sent before its command, but may not have been read */
+        send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
+                     handed);
+    } else {
+        set_ending(job, count == 0 ? NO_DIRECTORY : NEVER_STARTED,
+                   count == 0 ? arrival.directory_errno : 0);
+        job->doomed = true;
+    }
+}
+
+/* A replay is alone in its namespaces, so the ids that it chooses touch nobody else. */
+static void choose_pid(struct job *job)
+{
+    int pid;
+    if (recv(job->pid_chooser, &pid, sizeof(pid), MSG_DONTWAIT) != sizeof(pid)) {
+        close_fd(&job->pid_chooser);
+        return;
+    }
+    int problem = -write_setting(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", "%ld", pid - 1L);
+    send(job->pid_chooser, &problem, sizeof(problem), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void note_end(struct job *job, int status, const struct rusage *usage)
+{
+    job->command = 0;
+    set_ending(job, WIFEXITED(status) ? ENDED_EXIT : ENDED_SIGNAL,
+               WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    job->outcome.had_no_route =
+        (status || job->stopping) && unrouted_packets_count() > job->unrouted;
+    job->outcome.peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
+    job->outcome.cpu_time = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
+                            (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
+    if (!job->stopping) {
+        job->deadline = 0;
+        job->doomed |= !job->terms.linger;
+    }
+}
+
+static void reap(struct keeper *keeper)
+{
+    struct signalfd_siginfo drained;
+    while (read(keeper->children, &drained, sizeof(drained)) > 0)
+        continue;
+    int status;
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+        BUF_EACH (struct job, job, &keeper->jobs) {
+            if (job->report >= 0)
+                hear_report(job); /* it may have been killed before its arrival has been read */
+            if (pid == job->command)
+                note_end(job, status, &usage);
+            if (pid == job->launcher)
+                job->launcher = 0;
+        }
+    }
+}
+
+static void answer(struct job *job, bool lingers)
+{
+    job->outcome.lingers = lingers;
+    if (!job->answered)
+        send_with_fd(job->control, &job->outcome, sizeof(job->outcome), -1);
+    job->answered = true;
+}
+
+/* Gives whether anything of the job is left. */
+static bool advance(struct job *job, bool alone)
+{
+    if (job->deadline && clock_steady() >= job->deadline) {
+        job->doomed |= job->stopping;
+        stop(job, ENDED_TIMEOUT);
+    }
+    if (!job->launcher)
+        close_fd(&job->gate);
+    if (job->outcome.ending == STARTED)
+        return true;
+    if (job->doomed && alone)
+        kill(-1, SIGKILL); /* which no fork can outrun */
+    else if (job->doomed && job->launcher)
+        kill(-job->launcher, SIGKILL);
+    bool left = members_signal(job->user_namespace, job->doomed ? SIGKILL : 0) || job->command ||
+                job->report >= 0;
+    if (!left || !(job->doomed || job->stopping))
+        answer(job, left);
+    return left;
+}
+
+static void advance_all(struct keeper *keeper)
+{
+    for (size_t i = BUF_COUNT(&keeper->jobs, struct job); i-- > 0;) {
+        struct job *job = BUF_ITEMS(&keeper->jobs, struct job) + i;
+        if (advance(job, keeper->jobs.length == sizeof(*job)))
+            continue;
+        close_fd(&job->control);
+        close_fd(&job->gate);
+        close_fd(&job->user_namespace);
+        close_fd(&job->pid_chooser);
+        buf_remove(&keeper->jobs, i * sizeof(*job), sizeof(*job));
+    }
+}
+
+static int add_job(struct keeper *keeper, const struct keeper_request *request, int *fds, int count)
+{
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    TRY(count < LAUNCH_CGROUPS ? -EMFILE : buf_reserve(&keeper->jobs, sizeof(struct job)));
+    TRY(make_packet_pair(&ours, &theirs));
+    pid_t launcher = launch(request, fds, count, theirs, keeper->program);
+    TRY(launcher);
+    struct job job = {.replays = request->replays,
+                      .control = steal_fd(&fds[LAUNCH_CONTROL]),
+                      .report = steal_fd(&ours),
+                      .gate = -1,
+                      .user_namespace = -1,
+                      .pid_chooser = -1,
+                      .launcher = launcher,
+                      .unrouted = keeper->used ? unrouted_packets_count() : 0};
+    keeper->used = true;
+    return buf_add(&keeper->jobs, &job, sizeof(job));
+}
+
+static int hear_daemon(struct keeper *keeper)
+{
+    struct keeper_request request;
+    int fds[LAUNCH_MAX] = {0};
+    int count = receive_with_fds(FD_DAEMON, &request, sizeof(request), 0, fds, LAUNCH_MAX);
+    TRY(count);
+    if (request.kind == KEEPER_SOCKET) {
+        AUTO_CLOSE int fd = socket(request.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        return send_with_fd(FD_DAEMON, &(int){fd < 0 ? errno : 0}, sizeof(int), fd);
+    }
+    int r = add_job(keeper, &request, fds, count);
+    if (r < 0 && count > LAUNCH_COMPLAINTS)
+        dprintf(fds[LAUNCH_COMPLAINTS], "%s\n", error_text(r));
+    while (count)
+        close_fd(&fds[--count]);
+    return 0;
+}
+
+/* Waits on the daemon, on children, and then on three descriptors for each job. */
+static int await(struct keeper *keeper)
+{
+    struct pollfd own[] = {{FD_DAEMON, POLLIN, 0}, {keeper->children, POLLIN, 0}};
+    int64_t now = clock_steady(), wake = INT64_MAX;
+    buf_resize(&keeper->waits, 0);
+    TRY(buf_add(&keeper->waits, own, sizeof(own)));
+    BUF_EACH (struct job, job, &keeper->jobs) {
+        struct pollfd its[] = {{job->report, POLLIN, 0},
+                               {job->doomed ? -1 : job->control, POLLIN, 0},
+                               {job->doomed ? -1 : job->pid_chooser, POLLIN, 0}};
+        TRY(buf_add(&keeper->waits, its, sizeof(its)));
+        int64_t next = job->doomed ? now + RECHECK : job->deadline ?: INT64_MAX;
+        wake = next < wake ? next : wake;
+    }
+    struct timespec wait = clock_timespec(wake > now ? wake - now : 0);
+    ppoll(BUF_ITEMS(&keeper->waits, struct pollfd), BUF_COUNT(&keeper->waits, struct pollfd), &wait,
+          NULL);
+    return 0;
+}
+
+static int serve(struct keeper *keeper)
+{
+    for (;;) {
+        TRY(await(keeper));
+        const struct pollfd *waits = BUF_ITEMS(&keeper->waits, struct pollfd), *its = waits + 2;
+        BUF_EACH (struct job, job, &keeper->jobs) {
+            if (its[0].revents)
+                hear_report(job);
+            if (its[1].revents)
+                hear_control(job);
+            if (its[2].revents)
+                choose_pid(job);
+            its += 3;
+        }
+        reap(keeper);
+        advance_all(keeper);
+        if (waits[0].revents && hear_daemon(keeper) < 0)
+            return 0;
+    }
+}
+
+int keeper_serve(int program)
+{
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_signal, NULL);
+    struct keeper keeper = {.program = program,
+                            .children = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC)};
+    TRY(complain(keeper.children < 0 ? last_error() : 0, "watch for children"));
+    TRY(send_with_fd(FD_DAEMON, &(int){0}, sizeof(int), -1));
+    int r = serve(&keeper);
+    buf_free(&keeper.jobs);
+    buf_free(&keeper.waits);
+    return r;
+}

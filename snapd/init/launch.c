@@ -1,0 +1,62 @@
+/* From the keeper to bubblewrap: the run's cgroups first, so that nothing starts outside them. */
+#include "fs/base/io.h"
+#include "snapd/init/init.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+enum {
+    OOM_PREFERENCE = 500, /* when the machine runs out, a run goes before the daemon does */
+};
+
+static int arrange_fds(const int *fds, int report, int program)
+{
+    int sources[FD_COUNT] = {open("/dev/null", O_RDONLY), fds[LAUNCH_COMPLAINTS],
+                             fds[LAUNCH_COMPLAINTS], [FD_REPORT] = report, [FD_INIT] = program};
+    for (int fd = FD_OPTIONS; fd < FD_COUNT; fd++)
+        sources[fd] = fds[LAUNCH_OPTIONS + fd - FD_OPTIONS];
+    for (int fd = 0; fd < FD_COUNT; fd++)
+        sources[fd] = fcntl(sources[fd], F_DUPFD, FD_COUNT);
+    for (int fd = 0; fd < FD_COUNT; fd++)
+        if (dup2(sources[fd], fd) < 0)
+            return last_error();
+    return close_range(FD_COUNT, ~0U, 0) < 0 ? last_error() : 0;
+}
+
+static int become_bubblewrap(const struct keeper_request *request, const int *fds, int count,
+                             int report, int program)
+{
+    dup2(fds[LAUNCH_COMPLAINTS], STDERR_FILENO);
+    setsid();
+    for (int i = LAUNCH_CGROUPS; i < count && !request->unified; i++)
+        TRY(complain(write_all(fds[i], "0", 1), "join a cgroup"));
+    write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_PREFERENCE);
+    TRY(assemble(fds[LAUNCH_MOUNT_PLAN]));
+    TRY(complain(arrange_fds(fds, report, program), "pass descriptors on"));
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    char options[16], path[32];
+    snprintf(options, sizeof(options), "%d", FD_OPTIONS);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", FD_INIT);
+    execvpe("bwrap", (char *[]){"bwrap", "--args", options, path, "enter", NULL}, (char *[]){NULL});
+    return complain(last_error(), "find bwrap");
+}
+
+pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
+             int program)
+{
+    /* Moving into a cgroup of version 2 takes milliseconds; being born there does not. */
+    struct clone_args birth = {.flags = CLONE_INTO_CGROUP,
+                               .exit_signal = SIGCHLD,
+                               .cgroup = (uint64_t)fds[LAUNCH_CGROUPS]};
+    pid_t pid = request->unified ? (pid_t)syscall(SYS_clone3, &birth, sizeof(birth)) : fork();
+    if (pid == 0) {
+        become_bubblewrap(request, fds, count, report, program);
+        _exit(EXIT_NO_START);
+    }
+    return pid < 0 ? last_error() : pid;
+}

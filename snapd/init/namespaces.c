@@ -1,0 +1,122 @@
+/*
+ * The keeper sees the host's files, and its runs see the keeper. What keeps them from looking
+ * through /proc/1/root is that each has a user namespace of its own below the keeper's, and the
+ * kernel lets nobody trace a process of an outer or a sibling namespace.
+ */
+#include "fs/base/directory.h"
+#include "fs/base/io.h"
+#include "fs/base/process.h"
+#include "snapd/init/init.h"
+#include "snapd/init/protocol/identity.h"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+static int checked(long result, const char *action)
+{
+    return complain(result < 0 ? last_error() : 0, action);
+}
+
+static int become_pid_1(bool host_network)
+{
+    uid_t uid = geteuid(), inner_uid = sandbox_uid();
+    gid_t gid = getegid(), inner_gid = sandbox_gid();
+    TRY(checked(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+                        (host_network ? 0 : CLONE_NEWNET)),
+                "make a user namespace"));
+    TRY(complain(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny")
+                     ?: write_setting(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", inner_uid, uid)
+                     ?: write_setting(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", inner_gid, gid),
+                 "set up a user namespace"));
+    pid_t child = fork();
+    if (child <= 0)
+        return checked(child, "start a keeper");
+    close(FD_DAEMON);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    process_wait(child);
+    _exit(0);
+}
+
+static int raise_loopback(void)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq device = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    TRY(checked(fd < 0 ? fd : ioctl(fd, SIOCSIFFLAGS, &device), "raise the namespace's loopback"));
+    /* Where this is refused, ports below 1024 are all that is lost. */
+    write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    return 0;
+}
+
+/*
+ * Mount points are made by paths that another run can turn into symlinks meanwhile; and a
+ * run of root's daemon owns the host's device nodes, so could change their modes. A read-only host
+ * answers both.
+ */
+static int protect_host(const char *writable)
+{
+    struct mount_attr lock = {.attr_set = MOUNT_ATTR_RDONLY, .propagation = MS_SLAVE},
+                      unlock = {.attr_clr = MOUNT_ATTR_RDONLY};
+    TRY(checked(mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &lock, sizeof(lock)),
+                "set up a mount namespace"));
+    return *writable ? checked(mount_setattr(AT_FDCWD, writable, 0, &unlock, sizeof(unlock)),
+                               "reach the workspace's mount")
+                     : 0;
+}
+
+/* The kernel refuses a new /proc that treats access times otherwise than the host's does. */
+static int mount_proc(void)
+{
+    struct statvfs host;
+    TRY(checked(statvfs("/proc", &host), "mount proc"));
+    unsigned long times = host.f_flag & ST_NOATIME    ? MS_NOATIME
+                          : host.f_flag & ST_RELATIME ? MS_RELATIME
+                                                      : MS_STRICTATIME;
+    times |= host.f_flag & ST_NODIRATIME ? MS_NODIRATIME : 0;
+    return checked(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC | times, NULL),
+                   "mount proc");
+}
+
+/* To the kernel, a run of root's daemon is root, who needs no capability to read some of /proc. */
+static int hide_what_only_root_reads(void)
+{
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct buf names = {0};
+    TRY(proc < 0 || fchdir(proc) < 0 ? last_error() : list_directory(proc, &names));
+    BUF_EACH (char *, name, &names) {
+        struct stat status;
+        if (lstat(*name, &status) == 0 && S_ISREG(status.st_mode) && !(status.st_mode & S_IROTH) &&
+            mount("/dev/null", *name, NULL, MS_BIND, NULL) < 0)
+            return last_error();
+    }
+    return 0;
+}
+
+static int mount_shared(const char *shared)
+{
+    if (mount("tmpfs", shared, "tmpfs", MS_NOSUID | MS_NODEV, "mode=700") < 0 ||
+        chdir(shared) < 0 || mkdir(ASSEMBLED_ROOT, 0755) < 0 || mkdir(SHARED_RUN, 0755) < 0 ||
+        mkdir(SHARED_SHM, 0777) < 0 || chmod(SHARED_SHM, 01777) < 0)
+        return last_error();
+    return 0;
+}
+
+int namespaces_enter(const char *shared, const char *writable, bool host_network)
+{
+    bool root = geteuid() == 0;
+    umask(022);
+    TRY(become_pid_1(host_network));
+    TRY(protect_host(writable));
+    TRY(mount_proc());
+    TRY(root ? complain(hide_what_only_root_reads(), "mask parts of /proc") : 0);
+    TRY(host_network ? 0 : raise_loopback());
+    TRY(checked(sethostname(HOST_NAME, strlen(HOST_NAME)), "name the namespace"));
+    return complain(mount_shared(shared), "mount /run");
+}

@@ -1,0 +1,118 @@
+/* What passes between the daemon, a keeper, and a run that is starting. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
+ * so this changes whenever this file, mount plan.h or the other arguments do.
+ */
+#define CONTROL_VERSION "3"
+#define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
+
+/* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */
+enum {
+    FD_DAEMON = 3
+};
+
+/* In the keeper's working directory: what the runs of a workspace share, and each one's root. */
+#define SHARED_RUN "run"
+#define SHARED_SHM "shm"
+#define ASSEMBLED_ROOT "root"
+
+/* The descriptors that bubblewrap is started with. Its own output goes to the daemon. */
+enum {
+    FD_REPORT = 3, /* a socket to the keeper, for one struct arrival */
+    FD_INIT,       /* the program that bubblewrap starts */
+    FD_OPTIONS,    /* bubblewrap's */
+    FD_FILTER,
+    FD_ORDERS, /* a socket to the daemon, for enum errand */
+    FD_INPUT,
+    FD_OUTPUT,
+    FD_ERRORS,
+    FD_TAPE, /* of a run that is recorded or replayed */
+    FD_COUNT,
+};
+
+enum {
+    MAX_CGROUPS = 3, /* version 1 has a hierarchy for each of the controllers that we use */
+};
+
+/* The descriptors that come with a launch. Those from FD_OPTIONS on keep their order. */
+enum {
+    LAUNCH_CONTROL, /* struct directives in, two struct outcomes out; its end kills the run */
+    LAUNCH_COMPLAINTS,
+    LAUNCH_MOUNT_PLAN,
+    LAUNCH_OPTIONS,
+    LAUNCH_CGROUPS = LAUNCH_OPTIONS + FD_COUNT - FD_OPTIONS,
+    LAUNCH_MAX = LAUNCH_CGROUPS + MAX_CGROUPS,
+};
+
+struct directive {
+    enum {
+        DIRECT_BEGIN, /* comes before the command's orders are sent */
+        DIRECT_SIGNAL,
+        DIRECT_STOP, /* end the run, after a moment in which it may clean up */
+    } kind;
+    int signal;
+    int64_t timeout; /* in nanoseconds, or 0 for none */
+    int linger, terminal;
+};
+
+/*
+ * What a finished sandbox waits for. Each comes with a file. ERRAND_RUN is sent back, with the
+ * run's user namespace and the listener for its syncs, before the command starts.
+ */
+enum errand {
+    ERRAND_CHECK, /* its mount plan: it sends this back if no mount has gone, or else exits */
+    ERRAND_RUN,   /* a struct orders, then strings: the directory, the arguments, the environment */
+};
+
+struct keeper_request {
+    enum {
+        KEEPER_LAUNCH,
+        KEEPER_SOCKET, /* answered with an errno, and a TCP socket of the private network */
+    } kind;
+    int family;
+    bool replays;
+    bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
+};
+
+struct orders {
+    uint64_t argument_count;
+    uint64_t pids; /* for RLIMIT_NPROC, or 0 */
+    bool terminal, merges_errors, traced, replays;
+    bool witnessed; /* never with a terminal */
+    uint16_t rows, columns;
+};
+
+struct outcome {
+    enum ending {
+        STARTED,      /* comes first, with the terminal or the witness if there is one */
+        ENDED_EXIT,   /* `code` is the exit status */
+        ENDED_SIGNAL, /* `code` is the signal */
+        ENDED_TIMEOUT,
+        ENDED_KILLED, /* by snapfs */
+        ENDED_MEMORY,
+        ENDED_DISK,
+        ENDED_LOST,    /* with the daemon, or with a keeper killed from outside */
+        NO_DIRECTORY,  /* in place of STARTED; `code` is the errno */
+        NEVER_STARTED, /* the same; the complaints say why */
+    } ending;
+    int code;
+    bool lingers;        /* the control socket closes when the rest has ended too */
+    bool had_no_route;   /* it failed, and meanwhile a packet of its network had nowhere to go */
+    uint64_t peak_bytes; /* of the largest process that the command waited for */
+    int64_t cpu_time;
+};
+
+/*
+ * Comes with the run's user namespace; its terminal or its witness, if it has one; and in a replay
+ * a socket, on which the keeper is told the id for the next process, and answers with an errno.
+ * The witness is a socket that closes at the command's exec, and gets a byte if that fails.
+ */
+struct arrival {
+    int pid;
+    int directory_errno;
+};

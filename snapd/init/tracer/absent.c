@@ -1,0 +1,11 @@
+/* For processors that the tracer does not know. The daemon refuses to record there. */
+#include "snapd/init/tracer/tracer.h"
+
+#include <errno.h>
+
+int tracer_start(int tape, int pid_chooser)
+{
+    (void)tape;
+    (void)pid_chooser;
+    return -ENOTSUP;
+}

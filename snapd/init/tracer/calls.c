@@ -1,0 +1,140 @@
+/*
+ * The system calls that stop for the tracer. All others run at full speed. The sandbox's own filter
+ * stays in force: its refusals rank above a stop, and it also judges a call that the tracer
+ * changed.
+ */
+#include "snapd/init/tracer/internal.h"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#define LOAD(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
+#define LOAD_ARGUMENT(index, half) \
+    LOAD(offsetof(struct seccomp_data, args) + (size_t)(index)*8 + (size_t)(half)*4)
+#define IF_EQUAL(value, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, then, otherwise)
+#define IF_ANY(bits, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, then, otherwise)
+#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+#define STOP BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
+#define EMIT(program, ...)                                \
+    buf_add(program, (struct sock_filter[]){__VA_ARGS__}, \
+            sizeof((struct sock_filter[]){__VA_ARGS__}))
+
+enum when {
+    ALWAYS,
+    UNLESS_OWN,
+    IF_FILE,      /* unless its own, or the flags in `argument` rule a readable device out */
+    IN_REPLAY,    /* if `argument`, unless that is -1, is not 0 */
+    AFTER_DEVICE, /* by the second filter */
+};
+
+static const struct call {
+    unsigned number;
+    enum when when;
+    int argument;
+    call_handler *handle;
+} calls[] = {
+    {SYS_clock_gettime, UNLESS_OWN, -1, clocks_read},
+    {SYS_gettimeofday, ALWAYS, -1, clocks_read},
+    {SYS_time, ALWAYS, -1, clocks_read},
+    {SYS_getrandom, ALWAYS, -1, random_getrandom},
+    {SYS_openat, IF_FILE, 2, machine_open},
+    {SYS_open, IF_FILE, 1, machine_open},
+    {SYS_openat2, ALWAYS, -1, machine_open},
+    {SYS_sched_getaffinity, ALWAYS, -1, machine_query},
+    {SYS_getrusage, ALWAYS, -1, machine_query},
+    {SYS_sysinfo, ALWAYS, -1, machine_query},
+    {SYS_times, ALWAYS, -1, machine_query},
+    {SYS_clone, IN_REPLAY, -1, threads_before_child},
+    {SYS_fork, IN_REPLAY, -1, threads_before_child},
+    {SYS_vfork, IN_REPLAY, -1, threads_before_child},
+    {SYS_stat, IN_REPLAY, -1, devices_stat},
+    {SYS_lstat, IN_REPLAY, -1, devices_stat},
+    {SYS_fstat, IN_REPLAY, -1, devices_stat},
+    {SYS_newfstatat, IN_REPLAY, -1, devices_stat},
+    {SYS_statx, IN_REPLAY, -1, devices_stat},
+    {SYS_futex, IN_REPLAY, 3, sleeps_enter},
+    {SYS_nanosleep, IN_REPLAY, 0, sleeps_enter},
+    {SYS_clock_nanosleep, IN_REPLAY, 2, sleeps_enter},
+    {SYS_timerfd_settime, IN_REPLAY, 1, sleeps_enter},
+    {SYS_timer_settime, IN_REPLAY, 1, sleeps_enter},
+    {SYS_mq_timedsend, IN_REPLAY, 4, sleeps_enter},
+    {SYS_mq_timedreceive, IN_REPLAY, 4, sleeps_enter},
+    {SYS_poll, IN_REPLAY, 2, sleeps_enter},
+    {SYS_ppoll, IN_REPLAY, 2, sleeps_enter},
+    {SYS_select, IN_REPLAY, 4, sleeps_enter},
+    {SYS_pselect6, IN_REPLAY, 4, sleeps_enter},
+    {SYS_epoll_wait, IN_REPLAY, 3, sleeps_enter},
+    {SYS_epoll_pwait, IN_REPLAY, 3, sleeps_enter},
+    {SYS_read, AFTER_DEVICE, -1, random_read},
+    {SYS_pread64, AFTER_DEVICE, -1, random_read},
+    {SYS_readv, AFTER_DEVICE, -1, random_read},
+    {SYS_preadv, AFTER_DEVICE, -1, random_read},
+    {SYS_preadv2, AFTER_DEVICE, -1, random_read},
+    {SYS_sendfile, AFTER_DEVICE, -1, random_transfer},
+    {SYS_splice, AFTER_DEVICE, -1, random_transfer},
+};
+
+static int emit_rule(struct buf *program, const struct call *call)
+{
+    if (call->when == UNLESS_OWN)
+        return EMIT(program, IF_EQUAL(call->number, 0, 4), LOAD_ARGUMENT(5, 0),
+                    IF_EQUAL(OWN_CALL, 0, 1), ALLOW, STOP);
+    if (call->when == IF_FILE)
+        return EMIT(program, IF_EQUAL(call->number, 0, 6), LOAD_ARGUMENT(5, 0),
+                    IF_EQUAL(OWN_CALL, 2, 0), LOAD_ARGUMENT(call->argument, 0),
+                    IF_ANY(O_WRONLY | O_DIRECTORY | O_PATH | O_EXCL, 0, 1), ALLOW, STOP);
+    if (call->argument >= 0)
+        return EMIT(program, IF_EQUAL(call->number, 0, 6), LOAD_ARGUMENT(call->argument, 0),
+                    IF_EQUAL(0, 0, 3), LOAD_ARGUMENT(call->argument, 1), IF_EQUAL(0, 0, 1), ALLOW,
+                    STOP);
+    return EMIT(program, IF_EQUAL(call->number, 0, 1), STOP);
+}
+
+int calls_install_filter(bool replaying)
+{
+    AUTO_BUF struct buf program = {0};
+    TRY(EMIT(&program, LOAD(offsetof(struct seccomp_data, arch)), IF_EQUAL(AUDIT_ARCH_X86_64, 1, 0),
+             ALLOW, LOAD(offsetof(struct seccomp_data, nr))));
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        if (call->when != AFTER_DEVICE && (call->when != IN_REPLAY || replaying))
+            TRY(emit_rule(&program, call));
+    TRY(EMIT(&program, ALLOW));
+    struct sock_fprog filter = {(unsigned short)BUF_COUNT(&program, struct sock_filter),
+                                BUF_ITEMS(&program, struct sock_filter)};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0 ? last_error() : 0;
+}
+
+/* Writes a struct sock_fprog and its program, to be found at `address`. Gives the length. */
+size_t calls_read_filter(uint64_t address, void *out, size_t capacity)
+{
+    uint8_t left = 0;
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        left += call->when == AFTER_DEVICE;
+    AUTO_BUF struct buf bytes = {0};
+    uint64_t heading[2] = {left + 5U, address + sizeof(heading)};
+    int r = buf_add(&bytes, heading, sizeof(heading))
+                ?: EMIT(&bytes, LOAD(offsetof(struct seccomp_data, arch)),
+                        IF_EQUAL(AUDIT_ARCH_X86_64, 0, left + 1),
+                        LOAD(offsetof(struct seccomp_data, nr)));
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        if (call->when == AFTER_DEVICE) {
+            r = r ?: EMIT(&bytes, IF_EQUAL(call->number, left, 0));
+            left--;
+        }
+    if (r < 0 || EMIT(&bytes, ALLOW, STOP) < 0 || bytes.length > capacity)
+        return 0;
+    memcpy(out, bytes.data, bytes.length);
+    return bytes.length;
+}
+
+void calls_dispatch(struct tracer *tracer, struct tracee *tracee)
+{
+    tracee->entry = tracee->regs;
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
+        if (call->number == tracee->regs.orig_rax)
+            return call->handle(tracer, tracee);
+}

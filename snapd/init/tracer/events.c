@@ -1,0 +1,112 @@
+/*
+ * A replay gives each recorded event out once, to whoever asks for the same thing: first to the
+ * thread that had it, in its order. A thread that has none left takes one from another thread of
+ * its process, since a goroutine or a pool's task need not run where it ran before. A program's
+ * start is found anywhere, so it keeps its inputs when a rebuild has come before it.
+ */
+#include "snapd/init/tracer/internal.h"
+
+#include <string.h>
+
+enum scope {
+    SCOPE_THREAD,
+    SCOPE_PROCESS,
+    SCOPE_RUN,
+    SCOPES
+};
+
+struct cue {
+    const struct tape_event *event;
+    uint32_t next[SCOPES]; /* the like one after it, counted from 1 */
+    bool taken;
+};
+
+static uint64_t key_of(enum scope scope, tape_offset thread, tape_offset process, uint64_t what)
+{
+    tape_offset owner = scope == SCOPE_THREAD ? thread : scope == SCOPE_PROCESS ? process : 0;
+    return mix(mix(what, scope), owner) | 1;
+}
+
+static enum scope widest_scope(uint64_t what)
+{
+    return (uint8_t)what == EVENT_EXEC ? SCOPE_RUN : SCOPE_PROCESS;
+}
+
+static int link_cue(struct tracer *tracer, uint32_t number)
+{
+    struct cue *cue = BUF_ITEMS(&tracer->cues, struct cue) + number - 1;
+    const struct tape_thread *thread = tape_at(tracer->tape, cue->event->thread, sizeof(*thread));
+    for (enum scope scope = 0; thread && scope <= widest_scope(cue->event->what); scope++) {
+        uint64_t key = key_of(scope, cue->event->thread, thread->process, cue->event->what);
+        cue->next[scope] = (uint32_t)map_get(&tracer->first_cues, key);
+        TRY(map_set(&tracer->first_cues, key, number));
+    }
+    return 0;
+}
+
+int events_index(struct tracer *tracer)
+{
+    const struct tape_event *event;
+    for (tape_offset at = tracer->header->recorded.events;
+         (event = tape_at(tracer->tape, at, sizeof(*event)));
+         at = event->next > at ? event->next : 0)
+        TRY(buf_add(&tracer->cues, &(struct cue){.event = event}, sizeof(struct cue)));
+    for (size_t number = BUF_COUNT(&tracer->cues, struct cue); number; number--)
+        TRY(link_cue(tracer, (uint32_t)number));
+    return 0;
+}
+
+/* Gives NULL while recording. */
+const struct tape_event *event_claim(struct tracer *tracer, const struct tracee *tracee,
+                                     uint64_t what)
+{
+    struct cue *cues = BUF_ITEMS(&tracer->cues, struct cue);
+    for (enum scope scope = 0; cues && scope <= widest_scope(what); scope++) {
+        uint64_t key = key_of(scope, tracee->counterpart, tracee->process->counterpart, what),
+                 number = map_get(&tracer->first_cues, key);
+        while (number && cues[number - 1].taken)
+            number = cues[number - 1].next[scope];
+        map_set(&tracer->first_cues, key, number);
+        if (number) {
+            cues[number - 1].taken = true;
+            return cues[number - 1].event;
+        }
+    }
+    return NULL;
+}
+
+/* Does nothing in a replay. `bytes` may be NULL. */
+void event_log(struct tracer *tracer, const struct tracee *tracee, uint64_t what, uint64_t value,
+               const struct buf *bytes)
+{
+    size_t length = bytes ? bytes->length : 0;
+    if (tracer->replaying)
+        return;
+    tape_offset at =
+        tape_allocate(tracer->tape, (uint32_t)(sizeof(struct tape_event) + length), TAPE_SIZE);
+    struct tape_event *event = tape_at(tracer->tape, at, sizeof(*event) + length);
+    if (!event)
+        return;
+    *event = (struct tape_event){.thread = (tape_offset)((char *)tracee->thread - tracer->tape),
+                                 .what = what,
+                                 .value = value,
+                                 .length = length};
+    if (length)
+        memcpy(event + 1, bytes->data, length);
+    *tracer->last_event = at;
+    tracer->last_event = &event->next;
+}
+
+const void *event_bytes(const struct tracer *tracer, const struct tape_event *event, size_t *length)
+{
+    *length = event->length;
+    if (!tape_at(tracer->tape, (uint64_t)((const char *)(event + 1) - tracer->tape), *length))
+        *length = 0;
+    return event + 1;
+}
+
+/* What a replay has to make up must repeat nothing that the recording may yet give out. */
+uint64_t event_fresh_key(const struct tracer *tracer, struct tracee *tracee)
+{
+    return mix(tracee->lineage, tracee->uses++ * 2 + tracer->replaying);
+}

@@ -1,0 +1,192 @@
+/*
+ * The tracer follows every thread of a recorded run with ptrace, and stands between them and
+ * whatever differs from one run to the next. It does not choose which thread runs, so races stay.
+ *
+ * - It lives inside the sandbox, with the run's rights and under its limits. It has nothing
+ *   that the run lacks, so it is no way out. If it dies, the kernel kills all that it traced.
+ * - It is nobody's parent: the command stays the keeper's child, and has no child that it did not
+ *   start. It ends when the last thread has.
+ * - It never waits for one thread in particular. What is left to do when a call returns is noted in
+ *   the thread's `on_return`.
+ */
+#include "snapd/init/tracer/tracer.h"
+
+#include "fs/base/channel.h"
+#include "fs/base/io.h"
+#include "snapd/init/tracer/internal.h"
+
+#include <cpuid.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#define OPTIONS                                                                               \
+    (PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | \
+     PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
+#define CALL_RETURNED (SIGTRAP | 0x80)
+
+static pid_t event_pid(const struct tracee *tracee)
+{
+    unsigned long pid = 0;
+    ptrace(PTRACE_GETEVENTMSG, tracee->pid, NULL, &pid);
+    return (pid_t)pid;
+}
+
+/* A thread that execs takes over the id of its process's first, which ends without a word. */
+static int note_exec(struct tracer *tracer, struct tracee *tracee)
+{
+    pid_t pid = tracee->pid, former = event_pid(tracee);
+    struct tracee *actual = former && former != pid ? threads_find(tracer, former) : tracee;
+    if (!actual)
+        return -ENOMEM;
+    if (actual != tracee) {
+        actual->regs = tracee->regs;
+        actual->pid = pid;
+        threads_forget(tracer, pid);
+        TRY(map_set(&tracer->tracees, (uint64_t)former, 0)
+                ?: map_set(&tracer->tracees, (uint64_t)pid, (uintptr_t)actual));
+    }
+    TRY(program_prepare(tracer, actual));
+    tracee_resume(actual, 0);
+    return 0;
+}
+
+static int handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
+{
+    if (!tracee->begun) {
+        threads_note_first_stop(tracee);
+        return 0;
+    }
+    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+        ptrace(PTRACE_LISTEN, tracee->pid, NULL, NULL); /* job control */
+        return 0;
+    }
+    if (ptrace(PTRACE_GETREGS, tracee->pid, NULL, &tracee->regs) < 0)
+        return 0; /* killed meanwhile */
+    if (event == PTRACE_EVENT_EXEC)
+        return note_exec(tracer, tracee);
+    bool delivers = false;
+    if (event == PTRACE_EVENT_SECCOMP) {
+        calls_dispatch(tracer, tracee);
+    } else if (event && event != PTRACE_EVENT_STOP) {
+        pid_t child = event_pid(tracee);
+        TRY(child ? threads_note_child(tracer, tracee, child) : 0);
+    } else if (signal == CALL_RETURNED) {
+        call_handler *finish = STEAL(tracee->on_return);
+        if (finish)
+            finish(tracer, tracee);
+    } else if (!event) {
+        delivers = signal != SIGSEGV || !clocks_serve_counter(tracer, tracee);
+    }
+    if (!tracee->waits)
+        tracee_resume(tracee, delivers ? signal : 0);
+    return 0;
+}
+
+static int follow(struct tracer *tracer)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;) {
+        if (!WIFSTOPPED(status)) {
+            threads_forget(tracer, pid);
+            continue;
+        }
+        struct tracee *tracee = threads_find(tracer, pid);
+        TRY(tracee ? handle_stop(tracer, tracee, WSTOPSIG(status), status >> 16) : -ENOMEM);
+    }
+    return 0;
+}
+
+static int attach(struct tracer *tracer, pid_t command)
+{
+    struct tape_header *header = tracer->header;
+    struct tape_take *take = tracer->replaying ? &header->replayed : &header->recorded;
+    tracer->last_thread = &take->threads;
+    tracer->last_event = &take->events;
+    header->spare.address = TAPE_ADDRESS + (uint64_t)((char *)&header->spare - tracer->tape);
+    header->spare.busy = true;
+    devices_begin(tracer);
+    TRY(program_load_vdso(tracer));
+    TRY(tracer->replaying ? events_index(tracer) : 0);
+    TRY(threads_add_first(tracer, command));
+    return ptrace(PTRACE_SEIZE, command, NULL, OPTIONS) < 0 ? last_error() : 0;
+}
+
+/* It tells its id, waits for leave to attach, and answers how that went. */
+static _Noreturn void become_tracer(struct tracer *tracer, pid_t command, int link)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL); /* it must outlast a run that is asked to stop */
+    setsid();
+    int r = write_all(link, &(pid_t){getpid()}, sizeof(pid_t));
+    r = r ?: read_full(link, &(char){0}, 1) == 1 ? attach(tracer, command) : -EPIPE;
+    write_all(link, &r, sizeof(r));
+    close_others(tracer->tape_fd, tracer->pid_chooser);
+    _exit(r < 0 || chdir("/") < 0 || follow(tracer) < 0);
+}
+
+static int fork_tracer(struct tracer *tracer)
+{
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    TRY(make_packet_pair(&ours, &theirs));
+    pid_t command = getpid(), between = fork(), pid;
+    if (between == 0) {
+        close_fd(&ours);
+        if ((pid = fork()) == 0)
+            become_tracer(tracer, command, theirs);
+        _exit(pid < 0);
+    }
+    if (between < 0 || waitpid(between, NULL, 0) < 0)
+        return last_error();
+    close_fd(&theirs);
+    if (read_full(ours, &pid, sizeof(pid)) != sizeof(pid))
+        return -EAGAIN;
+    prctl(PR_SET_PTRACER, pid); /* for Yama; without it there is nothing to ask */
+    int r = -EPIPE;
+    TRY(write_all(ours, "", 1) ?: read_full(ours, &r, sizeof(r)));
+    return r;
+}
+
+/* The limit on the stack decides where mappings begin, and how large a thread's stack is. */
+static bool fix_layout(struct tape_header *header)
+{
+    struct rlimit stack;
+    if (personality((unsigned)personality(~0U) | ADDR_NO_RANDOMIZE) < 0 ||
+        getrlimit(RLIMIT_STACK, &stack) < 0)
+        return false;
+    if (!header->replaying)
+        header->stack_limit = stack.rlim_cur;
+    stack.rlim_cur = header->stack_limit;
+    return setrlimit(RLIMIT_STACK, &stack) == 0;
+}
+
+static void fix_what_can_be(char *tape)
+{
+    unsigned unused, features = 0;
+    if (!fix_layout(tape_header(tape)))
+        tape_note_gap(tape, GAP_LAYOUT);
+    if (__get_cpuid(1, &unused, &unused, &features, &unused) && features & bit_RDRND)
+        tape_note_gap(tape, GAP_RDRAND);
+    if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) < 0)
+        tape_note_gap(tape, GAP_COUNTER);
+}
+
+int tracer_start(int tape, int pid_chooser)
+{
+    struct tracer tracer = {.tape =
+                                mmap(NULL, TAPE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, tape, 0),
+                            .tape_fd = tape,
+                            .pid_chooser = pid_chooser};
+    if (tracer.tape == MAP_FAILED)
+        return last_error();
+    tracer.header = tape_header(tracer.tape);
+    tracer.replaying = tracer.header->replaying;
+    TRY(fork_tracer(&tracer));
+    fix_what_can_be(tracer.tape);
+    return calls_install_filter(tracer.replaying);
+}

@@ -1,0 +1,111 @@
+/*
+ * The vDSO that a recorded program finds in place of the kernel's, so that reading a clock does not
+ * stop it. It offers no getrandom, so that stays a system call. It has no C library and no data.
+ *
+ * The real time comes from a system call, as the kernel's vDSO needs rdtsc, which traps. That is
+ * too slow for a thread that spins on the clock. So such a thread turns the trap off until it
+ * pauses, and the tape says that one did. One that uses rdtsc itself holds out for longer, since it
+ * may be timing the counter against the clock.
+ */
+#include "snapd/init/tracer/track.h"
+
+#include <linux/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+
+#define BILLION 1000000000
+#define CLOSE_TOGETHER 5000 /* nanoseconds, as is the next */
+#define PAUSE 10000000
+#define HOT 256 /* readings, as is the next */
+#define HOT_WITH_COUNTER 65536
+#define FAST_CLOCKS                                                             \
+    (1U << CLOCK_REALTIME | 1U << CLOCK_MONOTONIC | 1U << CLOCK_MONOTONIC_RAW | \
+     1U << CLOCK_REALTIME_COARSE | 1U << CLOCK_MONOTONIC_COARSE | 1U << CLOCK_BOOTTIME)
+#define TAPE ((char *)TAPE_ADDRESS)
+
+typedef int clock_reader(int clock, struct timespec *out);
+
+int vdso_clock_gettime(int clock, struct timespec *out) __asm__("__vdso_clock_gettime");
+int vdso_gettimeofday(struct timeval *out, struct timezone *zone) __asm__("__vdso_gettimeofday");
+time_t vdso_time(time_t *out) __asm__("__vdso_time");
+
+/* The mark is wiped, or a later call of the program's could carry it by chance. */
+static int call_kernel(long number, long first, long second)
+{
+    long result = number;
+    __asm__ volatile("mov %3, %%r9d; syscall; xor %%r9d, %%r9d"
+                     : "+a"(result)
+                     : "D"(first), "S"(second), "i"(OWN_CALL)
+                     : "rcx", "r9", "r11", "memory");
+    return (int)result;
+}
+
+/* A replay turns the trap off only if its recording did. */
+static void note_pace(struct tape_thread *thread, int64_t interval)
+{
+    const struct tape_header *header = tape_header(TAPE);
+    if (thread->heat == SPINNING) {
+        if (interval < PAUSE)
+            return;
+        thread->heat = 0;
+        call_kernel(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
+    } else if (interval >= CLOSE_TOGETHER || !thread->kernel_clock ||
+               (header->replaying && !header->spun)) {
+        thread->heat = thread->heat > HOT ? thread->heat - HOT : 0;
+    } else if (thread->heat < (thread->uses_counter ? HOT_WITH_COUNTER : HOT)) {
+        thread->heat++;
+    } else if (call_kernel(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE) == 0) {
+        tape_note_gap(TAPE, GAP_SPIN);
+        thread->heat = SPINNING;
+        thread->uses_counter = false;
+    }
+}
+
+static int read_clock(int clock, struct timespec *out)
+{
+    struct tape_thread *thread;
+    __asm__ volatile("mov %%gs:0, %0" : "=r"(thread));
+    unsigned index = track_of_clock(clock);
+    bool fast = FAST_CLOCKS >> index & 1;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    clock_reader *direct = (clock_reader *)thread->kernel_clock;
+    int result = fast && direct && thread->heat == SPINNING
+                     ? direct(clock, out)
+                     : call_kernel(SYS_clock_gettime, clock, (long)out);
+    if (result < 0 || index == TRACKS)
+        return result;
+    int64_t real = out->tv_sec * BILLION + out->tv_nsec;
+    if (fast && !thread->busy) {
+        note_pace(thread, real - thread->tracks[index].real);
+        thread->tracks[index].real = real;
+    }
+    int64_t value = track_pass(TAPE, thread, index, real);
+    if (value != real)
+        *out = (struct timespec){value / BILLION, value % BILLION};
+    return 0;
+}
+
+int vdso_clock_gettime(int clock, struct timespec *out)
+{
+    return read_clock(clock, out);
+}
+
+int vdso_gettimeofday(struct timeval *out, struct timezone *zone)
+{
+    struct timespec now = {0};
+    if (out && read_clock(CLOCK_REALTIME, &now) == 0)
+        *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    if (zone)
+        *zone = (struct timezone){0};
+    return 0;
+}
+
+time_t vdso_time(time_t *out)
+{
+    struct timespec now = {0};
+    read_clock(CLOCK_REALTIME, &now);
+    if (out)
+        *out = now.tv_sec;
+    return now.tv_sec;
+}

@@ -1,0 +1,27 @@
+/*
+ * A private network keeps count of the attempts to leave it. A connection to an address outside
+ * finds no route, and the look-up of a name finds no server on the loopback's UDP port 53.
+ */
+#include "fs/base/io.h"
+#include "snapd/init/init.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Each protocol has a line of names, and then a line of their values. */
+static uint64_t counter(const char *table, const char *name)
+{
+    const char *at = strstr(table, name), *value = at ? strchr(at, '\n') : NULL;
+    for (; value && at > table && *at != '\n'; at--)
+        if (*at == ' ')
+            value = strchr(value + 1, ' ');
+    return value ? strtoull(value, NULL, 10) : 0;
+}
+
+uint64_t unrouted_packets_count(void)
+{
+    AUTO_BUF struct buf table = {0};
+    if (read_file(AT_FDCWD, "/proc/net/snmp", &table) < 0)
+        return 0;
+    return counter(buf_text(&table), " OutNoRoutes ") + counter(buf_text(&table), " NoPorts ");
+}

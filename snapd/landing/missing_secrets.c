@@ -1,0 +1,74 @@
+#include "snapd/landing/missing_secrets.h"
+
+#include "fs/secrets/credentials.h"
+
+/* Gives each node a bit for each side that descends from it. */
+static void mark_sides(const struct ancestry *ancestry, const struct id sides[2])
+{
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        node->marks = id_equal(node->id, sides[0]) | (unsigned)id_equal(node->id, sides[1]) << 1;
+    BUF_EACH (ancestor_pointer, node, &ancestry->order)
+        for (size_t i = 0; i < MAX_PARENTS; i++)
+            if ((*node)->parents[i])
+                (*node)->parents[i]->marks |= (*node)->marks;
+}
+
+/* Finds the pull with a list that a snapshot has grown from, if there is one. */
+static int find_source(struct store *store, const struct ancestor *node, struct id *out)
+{
+    AUTO_STRINGS struct buf paths = {0};
+    for (; node && !paths.length; node = node->parents[0]) {
+        TRY(snapshot_list_left_out(store, node->id, &paths));
+        *out = paths.length ? node->id : (struct id){""};
+    }
+    return 0;
+}
+
+/* Between two forks of one pull, a file is missing only if it was deleted. */
+static int list_paths(struct store *store, const struct ancestry *ancestry,
+                      const struct id sources[2], size_t side, struct buf *out)
+{
+    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+        if (node->marks == 1U << side ||
+            (id_equal(node->id, sources[side]) && !id_equal(node->id, sources[!side])))
+            TRY(snapshot_list_left_out(store, node->id, out));
+    return 0;
+}
+
+static int adjust_path(struct tree *base, const struct tree *side, char *path)
+{
+    struct credential credential;
+    int found = credential_find_lacking(side, base, path, &credential);
+    return found <= 0 ? found : credential_withhold(base, &credential);
+}
+
+static int adjust(void *context, struct graft *graft, const struct tree *before)
+{
+    (void)before;
+    const struct buf *paths = context;
+    BUF_EACH (char *, path, paths)
+        TRY(adjust_path(graft->tree, graft->source, *path));
+    return 0;
+}
+
+int left_out_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
+                         const struct id sides[2], struct tree_state *base)
+{
+    struct store *store = drafts->daemon->store;
+    struct id sources[2] = {0};
+    int any = snapshots_have_left_out(store);
+    if (any <= 0)
+        return any;
+    mark_sides(ancestry, sides);
+    for (size_t i = 0; i < 2; i++)
+        TRY(find_source(store, ancestry_find(ancestry, sides[i]), &sources[i]));
+    for (size_t i = 0; i < 2; i++) {
+        AUTO_STRINGS struct buf paths = {0};
+        struct snapshot side;
+        TRY(list_paths(store, ancestry, sources, i, &paths));
+        if (paths.length)
+            TRY(snapshot_load(store, sides[i], &side)
+                    ?: drafts_graft(drafts, (struct grafting){&side.state, adjust, &paths}, base));
+    }
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* What restore and undo share. */
+#pragma once
+
+#include "snapd/rollback/rollback.h"
+#include "snapd/runs/rerun.h"
+#include "snapd/workspace/refs.h"
+
+struct rollback {
+    const struct caller *caller;
+    struct workspace *workspace;
+    struct snapshot target;
+    struct tree source; /* restore's: the target's files */
+    struct id previous; /* what was replaced */
+    bool whole;         /* the workspace became the target exactly */
+    char *const *paths; /* restore's */
+    bool unsaved;       /* the disk had no room for all of what was replaced */
+    struct buf *reruns;
+    volume_editor *edit;
+};
+
+void rollback_release(struct rollback *rollback);
+
+/* Refuses live runs, stops them or leaves them, as asked. */
+int rollback_settle_runs(struct rollback *rollback, enum live_runs runs);
+
+/* Keeps the present state, makes the edit, and journals it as a step of this kind. */
+int rollback_perform(struct rollback *rollback, volume_editor *edit, const char *kind,
+                     json_t *details, json_t **out);
+
+/* What was stopped is started again even if `result` says that the rewind then failed. */
+int rollback_start_again(const struct caller *caller, const struct buf *reruns, int result,
+                         json_t **out);

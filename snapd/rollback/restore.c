@@ -1,0 +1,158 @@
+#include "snapd/rollback/internal.h"
+
+#include "fs/image/areas.h"
+#include "fs/merge/database.h"
+#include "fs/secrets/credentials.h"
+#include "snapd/catalog/ancestry.h"
+
+static int parse_path(const struct rollback *rollback, const char *text, struct buf *storage,
+                      struct tree_path *out)
+{
+    return user_path_find(&rollback->source, text, record_project(&rollback->workspace->record),
+                          KEEP_LAST, storage, out, rollback->caller->error);
+}
+
+/* A mount has the root area or lacks it for as long as it lives, and so has a workspace. */
+static int check_same_kind(const struct rollback *rollback, const char *ref)
+{
+    AUTO_TREE struct tree present = {0};
+    TRY(workspace_open_volume(rollback->workspace));
+    volume_view(rollback->workspace->volume, &present);
+    const char *name = rollback->workspace->record.name;
+    bool has_image = image_is_present(&present), needs_root = !*rollback->paths;
+    for (char *const *text = rollback->paths; *text; text++) {
+        AUTO_BUF struct buf storage = {0};
+        struct tree_path where;
+        TRY(parse_path(rollback, *text, &storage, &where));
+        needs_root |= where.area == AREA_ROOT;
+    }
+    return needs_root && has_image != image_is_present(&rollback->source)
+               ? FAIL_HINT(rollback->caller->error, -EINVAL,
+                           "fork it instead, or add -- . to restore the project alone",
+                           "%s has an image, and %s has none", has_image ? name : ref,
+                           has_image ? ref : name)
+               : 0;
+}
+
+static int check_paths(const struct rollback *rollback, const char *ref)
+{
+    AUTO_TREE struct tree present = {0};
+    if (*rollback->paths)
+        TRY(workspace_view(rollback->workspace, &present));
+    for (char *const *text = rollback->paths; *text; text++) {
+        AUTO_BUF struct buf storage = {0};
+        struct tree_path where;
+        struct inode inode;
+        TRY(parse_path(rollback, *text, &storage, &where));
+        int r = path_lookup(&rollback->source, where, &inode);
+        if (*where.path && (r == -ENOENT || r == -ENOTDIR) &&
+            path_lookup(&present, where, &inode) < 0)
+            return FAIL_HINT(
+                rollback->caller->error, -ENOENT, "a path is relative to the top of the project",
+                "%s is neither in %s nor in %s", *text, ref, rollback->workspace->record.name);
+    }
+    return 0;
+}
+
+struct restoration {
+    struct whole_graft whole;
+    const struct buf *left_out; /* of strings: what a push kept out of the source */
+    const char *named;
+};
+
+/* Gives 1 for a secret that the source lacks only because of a push, unless it was named. */
+static int is_spared(const struct restoration *restoration, struct tree_path where)
+{
+    if (where.area != AREA_PROJECT || strcmp(where.path, restoration->named) == 0)
+        return 0;
+    BUF_EACH (char *, path, restoration->left_out)
+        if (strcmp(*path, where.path) == 0)
+            return credential_find_lacking(restoration->whole.graft->source,
+                                           restoration->whole.before, *path,
+                                           &(struct credential){0});
+    return 0;
+}
+
+/* A database comes whole, also where only one of its files is named. */
+static int restore_difference(void *context, const struct difference *difference)
+{
+    struct restoration *restoration = context;
+    int spared = is_spared(restoration, difference->where);
+    if (spared)
+        return spared < 0 ? spared : 0;
+    return database_graft_difference(&restoration->whole, difference);
+}
+
+static int restore_path(struct restoration *restoration, struct tree_path where)
+{
+    TRY(database_graft(restoration->whole.graft, restoration->whole.before, where));
+    return diff_trees(restoration->whole.before, restoration->whole.graft->source, where,
+                      DIFF_LINKS_TOO, restore_difference, restoration);
+}
+
+struct listing {
+    struct store *store;
+    struct buf *paths;
+};
+
+/* The latest pull has the whole list. */
+static int list_left_out(void *context, const struct snapshot *snapshot)
+{
+    const struct listing *listing = context;
+    return snapshot_is_foreign(snapshot)
+               ? snapshot_list_left_out(listing->store, snapshot->id, listing->paths) ?: 1
+               : 0;
+}
+
+static int edit_restore(void *context, struct tree *tree, const struct tree_state *before)
+{
+    struct rollback *rollback = context;
+    (void)before;
+    rollback->whole = !*rollback->paths;
+    if (rollback->whole) {
+        tree_reset(tree, &rollback->target.state);
+        return 0;
+    }
+    AUTO_TREE struct tree present;
+    tree_clone(tree, &present);
+    AUTO_STRINGS struct buf left_out = {0};
+    struct store *store = rollback->caller->daemon->store;
+    int any = snapshots_have_left_out(store);
+    TRY(any <= 0 ? any
+                 : ancestry_each_first_parent(store, rollback->target.id, list_left_out,
+                                              &(struct listing){store, &left_out}));
+    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &rollback->source};
+    for (char *const *text = rollback->paths; *text; text++) {
+        AUTO_BUF struct buf storage = {0};
+        struct tree_path where;
+        TRY(parse_path(rollback, *text, &storage, &where));
+        TRY(restore_path(&(struct restoration){{&graft, &present}, &left_out, where.path}, where));
+    }
+    return graft_finish(&graft);
+}
+
+static int restore(const struct caller *caller, const char *workspace, const char *ref,
+                   char *const *paths, enum live_runs runs, struct buf *reruns, json_t **out)
+{
+    GUARD_SHARED(&caller->daemon->removal_lock);
+    AUTO(rollback_release)
+    struct rollback rollback = {.caller = caller, .paths = paths, .reruns = reruns};
+    struct id unused;
+    TRY(workspace_find(caller, workspace, &unused));
+    TRY(ref_snapshot(caller, ref, &rollback.target, &unused));
+    tree_open(engine_pool(caller->daemon->engine), &rollback.target.state, &rollback.source);
+    TRY(workspace_open(caller, workspace, &rollback.workspace));
+    TRY(check_same_kind(&rollback, ref) ?: check_paths(&rollback, ref));
+    TRY(rollback_settle_runs(&rollback, runs));
+    AUTO_JSON json_t *details =
+        json_pack("{s:o, s:o}", "from", json_bytes(ref), "paths", json_from_strings(paths));
+    return rollback_perform(&rollback, edit_restore, "restore", details, out);
+}
+
+int rollback_restore(const struct caller *caller, const char *workspace, const char *ref,
+                     char *const *paths, enum live_runs runs, json_t **out)
+{
+    AUTO_RERUNS struct buf reruns = {0};
+    return rollback_start_again(caller, &reruns,
+                                restore(caller, workspace, ref, paths, runs, &reruns, out), out);
+}

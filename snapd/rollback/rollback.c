@@ -1,0 +1,96 @@
+#include "snapd/rollback/internal.h"
+
+#include "fs/store/reserve.h"
+#include "snapd/rollback/partial_save.h"
+#include "snapd/rollback/target.h"
+#include "snapd/workspace/database_guard.h"
+
+void rollback_release(struct rollback *rollback)
+{
+    tree_release(&rollback->source);
+    workspace_closep(&rollback->workspace);
+}
+
+int rollback_settle_runs(struct rollback *rollback, enum live_runs runs)
+{
+    struct workspace *workspace = rollback->workspace;
+    if (runs == RUNS_REFUSE)
+        return runs_check_none(workspace,
+                               "add --stop to end them first, --restart to start the detached ones "
+                               "again too, or --live to go ahead under them",
+                               rollback->caller->error);
+    int r = runs != RUNS_KEEP && workspace->runs ? workspace_save(workspace, NULL) : 0;
+    TRY(is_for_lack_of_space(r) ? 0 : r); /* on a failing disk they would be ended for nothing */
+    if (runs == RUNS_RESTART)
+        TRY(reruns_note(workspace, rollback->reruns));
+    if (runs != RUNS_KEEP)
+        runs_stop(workspace);
+    return workspace->record.removed ? name_unknown(rollback->caller, workspace->record.name) : 0;
+}
+
+static int keep_replaced(struct rollback *rollback, const struct tree *tree,
+                         const struct tree_state *saved)
+{
+    struct tree_state kept = *saved;
+    TRY(rollback->unsaved ? save_partially(tree, saved, &kept) : 0);
+    return step_keep(rollback->workspace, &kept, "auto", &rollback->previous);
+}
+
+/* A mount goes with its mount point, so those of live runs are kept, as far as they can be. */
+static int edit_under_runs(void *context, struct tree *tree, const struct tree_state *before)
+{
+    struct rollback *rollback = context;
+    rollback->unsaved = !tree_is_at(tree, before);
+    AUTO_TREE struct tree replaced;
+    tree_clone(tree, &replaced);
+    TRY(rollback->edit(context, tree, before));
+    TRY(database_guard_rewind(
+        &(struct guarded_edit){rollback->workspace, &replaced, tree, rollback->caller->error}));
+    TRY(keep_replaced(rollback, &replaced, before));
+    for (const struct run *run = rollback->workspace->runs; run; run = run->next)
+        if (layout_prepare(&run->layout, tree, &(struct error){0}) == -ENOMEM)
+            return -ENOMEM;
+    return 0;
+}
+
+static int journal(const struct rollback *rollback, const struct tree_state *after,
+                   const char *kind, json_t *details, json_t **out)
+{
+    struct workspace *workspace = rollback->workspace;
+    AUTO_STEP struct step step;
+    step_begin(&step, workspace->daemon->store, &workspace->record, kind);
+    if (rollback->whole)
+        TRY(rollback_target(&step, &rollback->target));
+    TRY(step_reach(&step, after));
+    if (json_object_update(step.details, details) < 0)
+        return -ENOMEM;
+    TRY(step_sign(step.details, rollback->caller));
+    TRY(step_commit(&step, workspace));
+    TRY(store_sync(step.store));
+    *out = json_pack("{s:s, s:o, s:o, s:b}", "workspace", workspace->record.name, "snapshot",
+                     id_as_ref(step.record.current), "previous", id_as_ref(rollback->previous),
+                     "unsaved", rollback->unsaved);
+    return *out ? 0 : -ENOMEM;
+}
+
+/* The step begins after the edit, which may itself add a snapshot to the journal. */
+int rollback_perform(struct rollback *rollback, volume_editor *edit, const char *kind,
+                     json_t *details, json_t **out)
+{
+    struct tree_state after;
+    rollback->edit = edit;
+    struct workspace_edit change = {edit_under_runs, rollback, true, IF_FULL_GO_ON};
+    TRY(details ? workspace_perform(rollback->workspace, change, &after) : -ENOMEM);
+    int r = journal(rollback, &after, kind, details, out);
+    return r < 0 ? step_unrecorded(rollback->workspace, kind, rollback->previous, r,
+                                   rollback->caller->error)
+                 : 0;
+}
+
+int rollback_start_again(const struct caller *caller, const struct buf *reruns, int result,
+                         json_t **out)
+{
+    AUTO_JSON json_t *rows = json_array();
+    int r = reruns_start(caller->daemon, reruns, rows);
+    return result ?: r ?: json_put(*out, "restarted", STEAL(rows));
+}

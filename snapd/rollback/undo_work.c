@@ -1,0 +1,254 @@
+/*
+ * A step lies between two snapshots, and others may have written between them too. A run's marks
+ * say who changed each path. A merge, patch or edit that was made during the run is a step with
+ * snapshots of its own, so for its paths undo goes back to what that step left, and for a
+ * database to all of its files as they were then.
+ */
+#include "snapd/rollback/undo_work.h"
+
+#include "fs/merge/database.h"
+#include "snapd/workspace/authorship.h"
+#include "snapd/workspace/journal.h"
+#include "snapd/workspace/refs.h"
+#include "snapd/workspace/step.h"
+
+void work_release(struct work *work)
+{
+    json_decref(work->entry);
+    json_decref(work->record);
+    tree_release(&work->before);
+    tree_release(&work->after);
+    tree_release(&work->inner);
+    tree_release(&work->source);
+    BUF_EACH (struct marks, marks, &work->marks)
+        marks_release(marks);
+    buf_free(&work->marks);
+    *work = (struct work){0};
+}
+
+int work_describe(struct store *store, json_int_t number, json_t *entry, struct work *out)
+{
+    json_int_t run = json_number(entry, "run");
+    out->number = number;
+    out->entry = json_incref(entry);
+    out->name = run ? run_name(run) : phrase("the last %s", json_text(entry, "kind"));
+    int r = run ? catalog_get(store, KEY_RUN(run), &out->record) : 0;
+    return r == -ENOENT ? 0 : r;
+}
+
+bool work_is_unsettled(struct workspace *workspace, const struct work *work)
+{
+    struct author_status status;
+    return workspace->volume &&
+           authors_status(volume_authors(workspace->volume), json_number(work->entry, "run"),
+                          &status) == 0 &&
+           status.wrote;
+}
+
+static struct id id_in(const json_t *entry, const char *key)
+{
+    return id_parse(json_text(entry, key));
+}
+
+static bool is_inner_step(const json_t *entry)
+{
+    return !id_equal(id_in(entry, "snapshot"), id_in(entry, "previous")) &&
+           !json_number(entry, "run") && (step_is_undoable(entry) || json_number(entry, "undoes"));
+}
+
+/* For a run without marks, `start` is moved on to the last step that was made while it lived. */
+static int pass_inner_steps(struct workspace *workspace, const struct work *work, struct id *start)
+{
+    for (json_int_t number = work->number - 1; number > 0; number--) {
+        AUTO_JSON json_t *entry = NULL;
+        int r = journal_step_at(workspace->daemon->store, workspace->id, &number, &entry);
+        if (r < 0)
+            return r == -ENOENT ? 0 : r; /* it has expired */
+        if (json_number(entry, "time") < json_number(work->record, "started"))
+            break;
+        if (is_inner_step(entry))
+            *start = id_in(entry, "snapshot");
+        if (id_equal(id_in(entry, "snapshot"), *start))
+            break;
+    }
+    return 0;
+}
+
+/*
+ * Lists them, newest first, but for those that were undone again, and edits through the mount,
+ * which the marks cover.
+ */
+static int list_inner_steps(struct workspace *workspace, struct work *work, json_int_t last,
+                            json_t *out)
+{
+    json_int_t began = json_number(work->record, "began");
+    AUTO_MAP struct map undone = {0};
+    for (json_int_t number = last; number > began; number--) {
+        AUTO_JSON json_t *entry = NULL;
+        int r = journal_step_at(workspace->daemon->store, workspace->id, &number, &entry);
+        work->inner_expired = r == -ENOENT && number > began;
+        if (r < 0 || number <= began)
+            return r == -ENOENT ? 0 : r;
+        json_int_t undoes = json_number(entry, "undoes");
+        if (!is_inner_step(entry) || json_object_get(entry, "beside") ||
+            map_get(&undone, (uint64_t)number))
+            continue;
+        TRY(undoes > began ? map_set(&undone, (uint64_t)undoes, 1)
+                           : json_push(out, json_incref(entry)));
+    }
+    return 0;
+}
+
+static int add_inner_step(struct daemon *daemon, const json_t *entry, struct work *work)
+{
+    AUTO_TREE struct tree previous = {0}, reached = {0};
+    int r = snapshot_open(daemon, id_in(entry, "previous"), &previous)
+                ?: snapshot_open(daemon, id_in(entry, "snapshot"), &reached);
+    work->inner_expired |= r == -ENOENT;
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    tree_release(&work->inner);
+    tree_clone(&reached, &work->inner);
+    AUTO_TREE struct tree so_far;
+    tree_clone(&work->source, &so_far);
+    AUTO_GRAFT struct graft graft = {.tree = &work->source, .source = &reached};
+    return diff_all_areas(&previous, &reached, DIFF_LINKS_TOO, database_graft_difference,
+                          &(struct whole_graft){&graft, &so_far});
+}
+
+static int add_inner_steps(struct workspace *workspace, struct work *work, json_int_t last)
+{
+    AUTO_JSON json_t *steps = json_array();
+    TRY(list_inner_steps(workspace, work, last, steps));
+    for (size_t i = json_array_size(steps); i-- > 0;)
+        TRY(add_inner_step(workspace->daemon, json_array_get(steps, i), work));
+    return 0;
+}
+
+static int add_marks(struct store *store, json_int_t run, json_int_t parts, struct work *work)
+{
+    TRY(buf_add(&work->marks, &(struct marks){0}, sizeof(struct marks)));
+    return authorship_load(store, run, parts, BUF_LAST(&work->marks, struct marks));
+}
+
+/* A run whose marks have expired before the edit had changed nothing. */
+static int add_marks_beside(struct store *store, struct work *work)
+{
+    size_t i;
+    const json_t *run;
+    json_array_foreach (json_object_get(work->entry, "beside"), i, run) {
+        int r = add_marks(store, json_number(run, "run"), json_number(run, "marks"), work);
+        TRY(r == -ENOENT ? 0 : r);
+    }
+    work->alone = !work->marks.length;
+    return 0;
+}
+
+static int open_snapshot(struct daemon *daemon, const struct work *work, struct id id,
+                         struct snapshot *out, struct error *error)
+{
+    TRY(snapshot_load(daemon->store, id, out));
+    return out->removed ? FAIL(error, -ENOENT, "%s cannot be undone: the snapshot @%s was removed",
+                               work->name.text, id.text)
+                        : 0;
+}
+
+static int open_start(struct daemon *daemon, struct work *work, struct id id, struct error *error)
+{
+    TRY(open_snapshot(daemon, work, id, &work->start, error));
+    tree_open(engine_pool(daemon->engine), &work->start.state, &work->before);
+    tree_clone(&work->before, &work->source);
+    tree_clone(&work->before, &work->inner);
+    return 0;
+}
+
+static int open_unsettled(struct workspace *workspace, struct work *work, struct error *error)
+{
+    TRY(open_start(workspace->daemon, work, id_in(work->entry, "previous"), error));
+    TRY(workspace_view(workspace, &work->after));
+    TRY(buf_add(&work->marks, &(struct marks){0}, sizeof(struct marks)));
+    TRY(authors_copy_marks(volume_authors(workspace->volume), json_number(work->entry, "run"),
+                           BUF_LAST(&work->marks, struct marks)));
+    return add_inner_steps(workspace, work, workspace->record.steps) ?: 1;
+}
+
+int work_open(struct workspace *workspace, struct work *work, struct error *error)
+{
+    struct daemon *daemon = workspace->daemon;
+    if (work_is_unsettled(workspace, work))
+        return open_unsettled(workspace, work, error);
+    AUTO_JSON json_t *late = NULL;
+    TRY(work->late ? catalog_get(daemon->store, KEY_STEP(workspace->id, work->late), &late) : 0);
+    struct id start = id_in(work->entry, "previous"), end = id_in(late ?: work->entry, "snapshot");
+    if (work_is_unmarked(work) && !id_equal(start, end))
+        TRY(pass_inner_steps(workspace, work, &start));
+    if (id_equal(start, end))
+        return 0;
+    struct snapshot reached;
+    TRY(open_snapshot(daemon, work, end, &reached, error));
+    TRY(open_start(daemon, work, start, error));
+    work->end = reached.state;
+    tree_open(engine_pool(daemon->engine), &work->end, &work->after);
+    json_int_t parts = json_number(late ?: work->record, "marks");
+    if (parts == 0)
+        return add_marks_beside(daemon->store, work) ?: 1;
+    TRY(add_marks(daemon->store, json_number(work->entry, "run"), parts, work));
+    return add_inner_steps(workspace, work, work->late ?: work->number) ?: 1;
+}
+
+static int marks_across(const struct work *work, const struct marks *marks, struct tree_path where)
+{
+    int before = marks_of_path(marks, &work->before, &work->after, where),
+        inner = marks_of_path(marks, &work->inner, &work->after, where),
+        after = marks_of_path(marks, &work->after, &work->before, where);
+    TRY(before);
+    TRY(inner);
+    TRY(after);
+    return before | inner | after;
+}
+
+static int owner_in_run(const struct work *work, struct tree_path where)
+{
+    int by = marks_across(work, BUF_ITEMS(&work->marks, struct marks), where);
+    TRY(by);
+    bool shared = by & MARK_OTHER || (by & MARK_STEP && work->inner_expired);
+    return !(by & MARK_OWN) ? OWNER_OTHER : shared ? OWNER_BOTH : OWNER_STEP;
+}
+
+/* An edit through the mount is whatever no run has written. */
+static int owner_in_edit(const struct work *work, struct tree_path where)
+{
+    enum owner owner = OWNER_STEP;
+    BUF_EACH (struct marks, marks, &work->marks) {
+        int by = marks_across(work, marks, where);
+        TRY(by);
+        if (by & MARK_OWN && !(by & MARK_OTHER))
+            return OWNER_OTHER;
+        if (by & MARK_OWN)
+            owner = OWNER_BOTH;
+    }
+    return (int)owner;
+}
+
+struct walk {
+    const struct work *work;
+    work_visitor *visit;
+    void *context;
+};
+
+static int pass_with_owner(void *context, const struct difference *difference)
+{
+    const struct walk *walk = context;
+    const struct work *work = walk->work;
+    int owner = work->alone    ? OWNER_STEP
+                : work->record ? owner_in_run(work, difference->where)
+                               : owner_in_edit(work, difference->where);
+    TRY(owner);
+    return walk->visit(walk->context, difference, owner);
+}
+
+int work_each(const struct work *work, work_visitor *visit, void *context)
+{
+    return diff_all_areas(&work->source, &work->after, DIFF_LINKS_TOO, pass_with_owner,
+                          &(struct walk){work, visit, context});
+}

@@ -1,0 +1,51 @@
+/* What one step of the journal did, told apart from what others did meanwhile. */
+#pragma once
+
+#include "fs/merge/diff.h"
+#include "snapd/workspace/workspace.h"
+
+struct work {
+    json_int_t number; /* of the step */
+    json_int_t late;   /* of the step that continues it, or 0 */
+    json_t *entry;
+    json_t *record;     /* of its run, or NULL */
+    struct phrase name; /* for messages */
+
+    /* What work_open() gives. */
+    struct snapshot start;
+    struct tree_state end; /* all zeroes if `after` is the live tree */
+    struct tree before, after;
+    struct tree inner;  /* as the last step that was made during the run left it, or `before` */
+    struct tree source; /* what undoing goes back to: `before`, with the changes of those steps */
+    bool inner_expired;
+    struct buf marks; /* of struct marks: its run's, or for an edit those of the runs beside it */
+    bool alone;       /* all that differs is its own */
+};
+
+#define AUTO_WORK AUTO(work_release)
+void work_release(struct work *work);
+
+/* Starts as all zeroes. Loads the run's record. */
+int work_describe(struct store *store, json_int_t number, json_t *entry, struct work *out);
+
+/* Whether its run is of a format that had no marks. */
+static inline bool work_is_unmarked(const struct work *work)
+{
+    return json_number(work->entry, "run") && !json_number(work->record, "began");
+}
+
+/* Whether its run has written since its step, with no later step to show for it yet. */
+bool work_is_unsettled(struct workspace *workspace, const struct work *work);
+
+/* Gives 1, with the trees open, if anything differs across it. The workspace is locked. */
+int work_open(struct workspace *workspace, struct work *work, struct error *error);
+
+enum owner {
+    OWNER_STEP,
+    OWNER_OTHER,
+    OWNER_BOTH,
+};
+
+/* Visits what differs from `source` to `after`. */
+typedef int work_visitor(void *context, const struct difference *difference, enum owner owner);
+int work_each(const struct work *work, work_visitor *visit, void *context);

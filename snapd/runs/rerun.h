@@ -1,0 +1,31 @@
+/* Starting a run again from its record: `restart`, and `--restart` of a restore or an undo. */
+#pragma once
+
+#include "snapd/runs/run.h"
+
+/* Stops the run if it is live, and gives a new, detached one like it. */
+int run_restart(const struct caller *caller, const char *id, json_int_t *previous,
+                json_int_t *number);
+
+/* What it takes to start a run again. It may hold secrets. */
+struct rerun {
+    json_int_t number;
+    json_t *record; /* with its secrets revealed */
+    struct buf secrets;
+};
+
+/* Adds the variables that the run's caller had, as far as they shaped it. */
+int rerun_environment(const struct rerun *rerun, struct buf *out);
+void rerun_release(struct rerun *rerun);
+
+/* The lists are arrays of struct rerun. */
+#define AUTO_RERUNS AUTO(reruns_free)
+void reruns_free(struct buf *reruns);
+
+/* Notes the detached runs of a workspace that is locked. */
+int reruns_note(const struct workspace *workspace, struct buf *out);
+
+/*
+ * Starts them, oldest first, holding no lock. Adds {"previous", "run", "error"} to `rows` for each.
+ */
+int reruns_start(struct daemon *daemon, const struct buf *reruns, json_t *rows);

@@ -1,0 +1,119 @@
+#include "snapd/sandbox/host_mounts.h"
+
+#include "fs/base/directory.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+void host_mounts_free(struct buf *host_mounts)
+{
+    BUF_EACH (struct host_mount, host_mount, host_mounts)
+        free(host_mount->path);
+    buf_free(host_mounts);
+}
+
+bool host_mounts_contain(const struct buf *host_mounts, const char *path)
+{
+    BUF_EACH (struct host_mount, host_mount, host_mounts)
+        if (host_mount->kind != HOST_MOUNT_HIDDEN && path_is_within(path, host_mount->path))
+            return true;
+    return false;
+}
+
+void host_mounts_remove(struct buf *host_mounts, size_t index)
+{
+    free(BUF_ITEMS(host_mounts, struct host_mount)[index].path);
+    buf_remove(host_mounts, index * sizeof(struct host_mount), sizeof(struct host_mount));
+}
+
+static int append(struct buf *host_mounts, const char *path, enum host_mount_kind kind,
+                  bool directory)
+{
+    for (size_t i = BUF_COUNT(host_mounts, struct host_mount); i-- > 0;) {
+        struct host_mount *inner = BUF_ITEMS(host_mounts, struct host_mount) + i;
+        bool hides = kind == HOST_MOUNT_HIDDEN;
+        if (hides && inner->kind == HOST_MOUNT_HIDDEN && path_is_within(path, inner->path))
+            return 0;
+        if (hides == (inner->kind == HOST_MOUNT_HIDDEN) && path_is_within(inner->path, path))
+            host_mounts_remove(host_mounts, i);
+    }
+    AUTO_FREE char *copy = strdup(path);
+    TRY(copy ? buf_add(host_mounts, &(struct host_mount){copy, kind, directory, NULL},
+                       sizeof(struct host_mount))
+             : -ENOMEM);
+    copy = NULL;
+    return 0;
+}
+
+int host_mounts_add(struct buf *host_mounts, const char *path, enum host_mount_kind kind)
+{
+    struct stat status;
+    return host_mounts_contain(host_mounts, path) || stat(path, &status) < 0
+               ? 0
+               : append(host_mounts, path, kind, S_ISDIR(status.st_mode));
+}
+
+int host_mounts_cover(struct buf *host_mounts, const char *path, bool directory)
+{
+    return append(host_mounts, path, HOST_MOUNT_HIDDEN, directory);
+}
+
+/* What is shown by way of a symlink is covered under that name. */
+static int find_places(const struct buf *host_mounts, char *const *paths, bool also_asked,
+                       struct buf *places)
+{
+    BUF_EACH (struct host_mount, host_mount, host_mounts) {
+        bool counts = host_mount->directory && host_mount->kind != HOST_MOUNT_HIDDEN &&
+                      (also_asked || host_mount->kind != HOST_MOUNT_REQUESTED);
+        AUTO_FREE char *real = counts ? realpath(host_mount->path, NULL) : NULL;
+        for (char *const *hidden = paths; real && *hidden; hidden++)
+            if (path_is_within(*hidden, real))
+                TRY(strings_printf(places, "%s%s", host_mount->path, *hidden + strlen(real)));
+    }
+    return 0;
+}
+
+int host_mounts_withhold(struct buf *host_mounts, const char *real, const char *stand_in)
+{
+    AUTO_STRINGS struct buf places = {0};
+    struct stat status;
+    if (!host_mounts_contain(host_mounts, real) || stat(real, &status) < 0)
+        return 0;
+    TRY(find_places(host_mounts, (char *[]){(char *)real, NULL}, false, &places));
+    BUF_EACH (char *, place, &places) {
+        TRY(host_mounts_cover(host_mounts, *place, S_ISDIR(status.st_mode)));
+        struct host_mount *last = BUF_LAST(host_mounts, struct host_mount);
+        if (last->kind == HOST_MOUNT_HIDDEN && strcmp(last->path, *place) == 0 && !last->stand_in)
+            last->stand_in = stand_in;
+    }
+    return places.length > 0;
+}
+
+int host_mounts_add_stand_in(struct buf *host_mounts, const char *path, const char *stand_in)
+{
+    TRY(append(host_mounts, path, HOST_MOUNT_GIT, false));
+    BUF_LAST(host_mounts, struct host_mount)->stand_in = stand_in;
+    return 0;
+}
+
+int host_mounts_hide(struct buf *host_mounts, char *const *directories)
+{
+    AUTO_STRINGS struct buf places = {0};
+    TRY(find_places(host_mounts, directories, true, &places));
+    BUF_EACH (char *, place, &places)
+        TRY(host_mounts_cover(host_mounts, *place, true));
+    return 0;
+}
+
+int normalize_path(const char *directory, const char *path, struct buf *out)
+{
+    AUTO_BUF struct buf whole = {0};
+    TRY(buf_printf(&whole, "%s/%s", *path == '/' ? "" : directory, path));
+    for (char *rest = whole.data, *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0 && out->length)
+            buf_resize(out, (size_t)(strrchr(out->data, '/') - out->data));
+        else if (name[strspn(name, ".")] || strlen(name) > 2)
+            TRY(buf_printf(out, "/%s", name));
+    }
+    return out->length ? 0 : buf_add(out, "/", 1);
+}

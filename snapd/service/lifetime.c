@@ -1,0 +1,137 @@
+#include "snapd/service/lifetime.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/log.h"
+#include "snapd/core/options.h"
+#include "snapd/core/stats.h"
+#include "snapd/gc/collect.h"
+#include "snapd/runs/discard.h"
+#include "snapd/runs/mounts.h"
+#include "snapd/runs/run_record.h"
+#include "snapd/runs/standby.h"
+#include "snapd/workspace/step.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define UPKEEP_INTERVAL (250 * MILLISECOND)
+#define COLLECTOR_INTERVAL (2 * SECOND)
+#define IDLE_AFTER (30 * SECOND)
+#define CROWDED_IDLE_AFTER SECOND
+enum {
+    CROWDED = 32 /* each mount slows the start of every sandbox */
+};
+
+static void report(const struct workspace *workspace, const char *action, int result)
+{
+    if (result < 0)
+        log_line("cannot %s %s: %s", action, workspace->record.name, error_text(result));
+}
+
+static void checkpoint(struct workspace *workspace)
+{
+    struct id id;
+    report(workspace, "checkpoint", step_snapshot(workspace, "checkpoint", &id));
+}
+
+/* Gives whether the workspace can be unloaded. */
+static bool tend(struct workspace *workspace, int64_t idle_after)
+{
+    int64_t now = clock_steady(), interval = options_checkpoint(workspace->record.config);
+    if (!workspace->volume)
+        return now - workspace->last_used > idle_after;
+    if (interval && now - workspace->last_snapshot >= interval)
+        checkpoint(workspace);
+    if (workspace->runs || now - workspace->last_used <= idle_after)
+        return false;
+    standby_drop(workspace);
+    if (workspace->pinned)
+        return false;
+    workspace->last_used = now; /* if what follows fails, it is not tried at every tick */
+    struct error ignored;
+    if (mounts_detach(workspace, false, &ignored) < 0)
+        return false;
+    if (interval)
+        checkpoint(workspace);
+    return workspace_sync(workspace) == 0;
+}
+
+static void upkeep(void *context)
+{
+    struct daemon *daemon = context;
+    AUTO_BUF struct buf all = {0};
+    workspaces_hold_all(daemon, &all);
+    int64_t idle_after = BUF_COUNT(&all, void *) > CROWDED ? CROWDED_IDLE_AFTER : IDLE_AFTER;
+    BUF_EACH (struct workspace *, held, &all) {
+        struct workspace *workspace = *held;
+        if (pthread_mutex_trylock(&workspace->lock) == 0) {
+            if (!workspace->record.removed && tend(workspace, idle_after))
+                workspace_unload_if_unused(workspace);
+            pthread_mutex_unlock(&workspace->lock);
+        }
+        workspace_release(workspace);
+    }
+}
+
+static int open_logs(struct daemon *daemon, struct error *error)
+{
+    AUTO_CLOSE int store = open(daemon->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store < 0 || (mkdirat(store, "logs", 0700) == 0 ? fsync(store) < 0 : errno != EEXIST) ||
+        (daemon->logs = openat(store, "logs", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return FAIL_ERRNO(error, last_error(), "cannot open %s/logs", daemon->path);
+    return 0;
+}
+
+DEFINE_CLEANUP(struct daemon, daemon_close)
+
+int daemon_open(const char *path, struct daemon **out, struct error *error)
+{
+    AUTO(daemon_closep) struct daemon *daemon = calloc(1, sizeof(*daemon));
+    if (!daemon)
+        return -ENOMEM;
+    daemon->logs = -1;
+    pthread_cond_init(&daemon->supervisor_left, NULL);
+    pthread_mutex_init(&daemon->upkeep_lock, NULL);
+    pthread_rwlock_init(&daemon->removal_lock, NULL);
+    pthread_mutex_init(&daemon->lock, NULL);
+    if (!(daemon->path = strdup(path)) || !(daemon->cgroups = cgroups_new()) ||
+        !(daemon->stats = stats_new()))
+        return -ENOMEM;
+    TRY(store_open(path, &daemon->store, error));
+    TRY(open_logs(daemon, error));
+    TRY(engine_open(daemon->store, &daemon->engine));
+    TRY(runs_recover(daemon));
+    TRY(mounts_recover(daemon));
+    discard_leftovers(daemon);
+    TRY(ticker_start(&daemon->upkeep, UPKEEP_INTERVAL, upkeep, daemon));
+    TRY(ticker_start(&daemon->collector, COLLECTOR_INTERVAL, collect_if_due, daemon));
+    *out = STEAL(daemon);
+    return 0;
+}
+
+static void shut_down(void *link)
+{
+    struct workspace *workspace = link;
+    struct error ignored;
+    mounts_detach(workspace, true, &ignored);
+    report(workspace, "save", workspace_sync(workspace));
+    workspace_free(workspace);
+}
+
+void daemon_close(struct daemon *daemon)
+{
+    if (!daemon)
+        return;
+    daemon->closing = true;
+    runs_shut_down(daemon);
+    ticker_stop(&daemon->collector);
+    ticker_stop(&daemon->upkeep);
+    table_clear(&daemon->loaded, shut_down);
+    engine_close(daemon->engine);
+    store_close(daemon->store);
+    close_fd(&daemon->logs);
+    cgroups_free(daemon->cgroups);
+    stats_free(daemon->stats);
+    free(daemon->path);
+    free(daemon);
+}

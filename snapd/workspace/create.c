@@ -1,0 +1,139 @@
+#include "snapd/workspace/create.h"
+
+#include "fs/base/clock.h"
+#include "snapd/workspace/refs.h"
+
+#include <stdio.h>
+
+int create_add_workspace(struct step *step, const char *name, const struct tree_state *state)
+{
+    struct workspace_record *record = &step->record;
+    snprintf(record->name, sizeof(record->name), "%s", name);
+    record->base = record->current;
+    record->created = clock_wall();
+    TRY(catalog_put(&step->batch, KEY_NAME(name), id_json(record->id)));
+    TRY(volume_put_head(&step->batch, KEY_HEAD(record->id).text, state));
+    return step_finish(step);
+}
+
+/* The names were free before the work began; this makes sure that they still are. */
+int create_publish(const struct caller *caller, char *const *names, const struct buf *batch)
+{
+    struct daemon *daemon = caller->daemon;
+    {
+        GUARD(&daemon->lock);
+        TRY(names_check_new(caller, names));
+        TRY(store_apply(daemon->store, batch));
+    }
+    return store_sync(daemon->store);
+}
+
+static int check_distinct(const struct caller *caller, const struct buf *names)
+{
+    AUTO_JSON json_t *seen = json_object();
+    BUF_EACH (char *, name, names) {
+        if (json_object_get(seen, *name))
+            return FAIL(caller->error, -EINVAL, "the name \"%s\" is given twice", *name);
+        TRY(json_put(seen, *name, json_null()));
+    }
+    return 0;
+}
+
+static int add_fork(struct store *store, const struct workspace_record *parent,
+                    const struct snapshot *base, const char *name, bool throwaway,
+                    struct buf *batch)
+{
+    AUTO_STEP struct step step;
+    step_begin(&step, store,
+               &(struct workspace_record){.id = id_random(),
+                                          .origin = parent->origin,
+                                          .project = parent->project,
+                                          .config = parent->config,
+                                          .parent = parent->id,
+                                          .root = parent->root,
+                                          .throwaway = throwaway},
+               "fork");
+    step.record.current = base->id;
+    step.record.base_time = base->time;
+    TRY(json_put(step.details, "from", json_string(parent->name)));
+    TRY(create_add_workspace(&step, name, &base->state));
+    return buf_add(batch, step.batch.data, step.batch.length);
+}
+
+/* A removed workspace's last state, forked under its name, is that workspace again. */
+static bool is_comeback(const struct workspace_record *parent, const struct snapshot *base,
+                        const char *name)
+{
+    return parent->removed && id_equal(parent->current, base->id) &&
+           strcmp(parent->name, name) == 0;
+}
+
+static int add_comeback(const struct workspace_record *removed, const struct snapshot *last,
+                        struct buf *batch)
+{
+    struct workspace_record record = *removed;
+    record.removed = 0;
+    record.throwaway = false;
+    TRY(catalog_put(batch, KEY_NAME(record.name), id_json(record.id)));
+    TRY(volume_put_head(batch, KEY_HEAD(record.id).text, &last->state));
+    return record_put(batch, &record);
+}
+
+static int make_forks(const struct caller *caller, const char *ref, const struct buf *names,
+                      bool throwaway, struct id *out)
+{
+    struct store *store = caller->daemon->store;
+    TRY(names_check_new(caller, strings_array(names)));
+    TRY(check_distinct(caller, names));
+    GUARD_SHARED(&caller->daemon->removal_lock);
+    struct snapshot base;
+    struct id through;
+    TRY(ref_snapshot(caller, ref, &base, &through));
+    AUTO_RECORD struct workspace_record parent = {0};
+    TRY(record_load(store, through, &parent));
+    AUTO_BUF struct buf batch = {0};
+    BUF_EACH (char *, name, names)
+        TRY(!throwaway && is_comeback(&parent, &base, *name)
+                ? add_comeback(&parent, &base, &batch)
+                : add_fork(store, &parent, &base, *name, throwaway, &batch));
+    TRY(create_publish(caller, strings_array(names), &batch));
+    *out = base.id;
+    return 0;
+}
+
+int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
+                 struct id *out)
+{
+    return make_forks(caller, ref, names, false, out);
+}
+
+int create_throwaway_forks(const struct caller *caller, const char *ref, const struct buf *names)
+{
+    return make_forks(caller, ref, names, true, &(struct id){""});
+}
+
+/* Neither a full disk nor damage may prevent a removal, which is the cure for both. */
+static bool keep_last_state(struct workspace *workspace)
+{
+    struct id unused;
+    struct tree_state stored;
+    if (step_snapshot(workspace, "auto", &unused) == 0)
+        return true;
+    if (volume_read_head(workspace->daemon->store, KEY_HEAD(workspace->id).text, &stored) == 0)
+        step_keep(workspace, &stored, "auto", &unused);
+    return false;
+}
+
+int workspace_retire(struct workspace *workspace, bool throwaway)
+{
+    bool whole = keep_last_state(workspace);
+    volume_close(STEAL(workspace->volume));
+    AUTO_RECORD struct workspace_record record;
+    record_copy(&workspace->record, &record);
+    record.removed = clock_wall();
+    record.throwaway = throwaway;
+    AUTO_BUF struct buf batch = {0};
+    TRY(catalog_delete(&batch, KEY_NAME(record.name)));
+    TRY(catalog_delete(&batch, KEY_HEAD(record.id)));
+    return workspace_replace_record(workspace, &record, &batch) ?: !whole;
+}

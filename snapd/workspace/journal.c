@@ -1,0 +1,114 @@
+/*
+ * Steps expire by weight, so that runs which only read cannot push out the one that deleted a
+ * directory, and yet do not pile up. That leaves gaps between steps that stay. One number for each
+ * workspace tells the harmless gaps from the others: from that step on, whatever is missing had
+ * changed nothing. Without the number, no gap is harmless.
+ */
+#include "snapd/workspace/journal.h"
+
+#include "fs/merge/diff.h"
+#include "snapd/workspace/refs.h"
+#include "snapd/workspace/step.h"
+
+static int load_first_harmless(struct store *store, struct id workspace, json_int_t *out)
+{
+    AUTO_JSON json_t *number = NULL;
+    int r = catalog_get(store, KEY_GAPS(workspace), &number);
+    *out = r == 0 ? json_integer_value(number) : INT64_MAX;
+    return r == -ENOENT ? 0 : r;
+}
+
+int journal_step_at(struct store *store, struct id workspace, json_int_t *number, json_t **entry)
+{
+    int r = catalog_get(store, KEY_STEP(workspace, *number), entry);
+    if (r != -ENOENT)
+        return r;
+    json_int_t first_harmless;
+    TRY(load_first_harmless(store, workspace, &first_harmless));
+    while (r == -ENOENT && *number >= first_harmless && *number > 1)
+        r = catalog_get(store, KEY_STEP(workspace, --*number), entry);
+    return r;
+}
+
+static int add_step(void *steps, const char *key, json_t *entry)
+{
+    struct journal_step step = {.number = (json_int_t)strtoull(key, NULL, 16),
+                                .time = json_number(entry, "time"),
+                                .run = json_number(entry, "run"),
+                                .previous = id_parse(json_text(entry, "previous")),
+                                .snapshot = id_parse(json_text(entry, "snapshot")),
+                                .weight = CHANGED_PROJECT,
+                                .undoable = step_is_undoable(entry),
+                                .kept = json_flag(entry, "kept"),
+                                .heavy =
+                                    json_flag(entry, "unsaved") || json_number(entry, "undoes")};
+    return buf_add(steps, &step, sizeof(step));
+}
+
+/* A change of times alone is none. What cannot be read may have changed anything. */
+static enum step_weight weigh(struct daemon *daemon, const struct journal_step *step)
+{
+    if (step->heavy)
+        return CHANGED_PROJECT;
+    if (id_equal(step->previous, step->snapshot))
+        return CHANGED_NOTHING;
+    AUTO_TREE struct tree before = {0}, after = {0};
+    if (!id_is_set(step->previous) || snapshot_open(daemon, step->previous, &before) < 0 ||
+        snapshot_open(daemon, step->snapshot, &after) < 0 ||
+        diff_trees(&before, &after, (struct tree_path){AREA_PROJECT, ""}, DIFF_LINKS_TOO,
+                   diff_stop_at_first, NULL))
+        return CHANGED_PROJECT;
+    return diff_all_areas(&before, &after, DIFF_LINKS_TOO, diff_stop_at_first, NULL)
+               ? CHANGED_OTHER_AREAS
+               : CHANGED_NOTHING;
+}
+
+/* Weighing reads trees, so it is left out where it decides nothing. */
+int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
+                 struct buf *out)
+{
+    TRY(catalog_each(daemon->store, KEY_JOURNAL(workspace), add_step, out));
+    size_t count = BUF_COUNT(out, struct journal_step);
+    bool crowded = limits.count && (json_int_t)count > limits.count;
+    json_int_t as_heavy[STEP_WEIGHTS] = {0};
+    for (size_t i = count; i-- > 0;) {
+        struct journal_step *step = &BUF_ITEMS(out, struct journal_step)[i];
+        step->recent =
+            step->time > limits.since && (!crowded || as_heavy[CHANGED_PROJECT] < limits.count);
+        if (!step->recent || !crowded)
+            continue;
+        step->weight = weigh(daemon, step);
+        step->recent = as_heavy[step->weight] < limits.count;
+        for (size_t weight = 0; weight <= step->weight; weight++)
+            as_heavy[weight]++;
+    }
+    return 0;
+}
+
+/* `known` is the number that the earlier expiries have left. */
+static json_int_t find_first_harmless(const struct buf *steps, json_int_t last, json_int_t known)
+{
+    json_int_t first = 1, expected = 1;
+    BUF_EACH (struct journal_step, step, steps) {
+        if (step->number > expected && expected < known)
+            first = step->number < known ? step->number : known;
+        if (!step->recent && step->weight != CHANGED_NOTHING)
+            first = step->number + 1;
+        expected = step->number + 1;
+    }
+    return expected <= last && expected < known ? last + 1 : first;
+}
+
+int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
+                     const struct buf *steps, struct buf *batch)
+{
+    bool expiring = false;
+    BUF_EACH (struct journal_step, step, steps)
+        expiring |= !step->recent;
+    if (!expiring)
+        return 0;
+    json_int_t known;
+    TRY(load_first_harmless(store, workspace, &known));
+    json_int_t first = find_first_harmless(steps, last, known);
+    return first == known ? 0 : catalog_put(batch, KEY_GAPS(workspace), json_integer(first));
+}

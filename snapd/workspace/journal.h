@@ -1,0 +1,48 @@
+/* Which steps of a workspace's journal are recent, and how to walk over those that have expired. */
+#pragma once
+
+#include "snapd/catalog/records.h"
+
+/*
+ * Gives the entry of step `*number`. If that has expired and had changed no file, `*number` moves
+ * back to the nearest step that is there. Gives -ENOENT at the start of the journal, and where a
+ * step that changed something has expired.
+ */
+int journal_step_at(struct store *store, struct id workspace, json_int_t *number, json_t **entry);
+
+/* What a step changed. */
+enum step_weight {
+    CHANGED_NOTHING,
+    CHANGED_OTHER_AREAS, /* the home, /tmp or the image's files */
+    CHANGED_PROJECT,
+    STEP_WEIGHTS,
+};
+
+struct journal_step {
+    json_int_t number, time, run;
+    struct id previous, snapshot;
+    enum step_weight weight;
+    bool undoable, kept;
+    bool
+        heavy; /* whatever it changed: that is unknown, or it must outlast the step that it undid */
+    bool recent;
+};
+
+struct journal_limits {
+    json_int_t count; /* 0 is no limit */
+    int64_t since;
+};
+
+/*
+ * Fills an array of struct journal_step, in order. A step is recent if it is younger than `since`,
+ * and fewer than `count` later steps weigh as much as it does.
+ */
+int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
+                 struct buf *out);
+
+/*
+ * Adds to a batch what journal_step_at() must know before the steps that are not recent expire.
+ * `last` is the number of the workspace's last step.
+ */
+int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
+                     const struct buf *steps, struct buf *batch);

@@ -1,0 +1,257 @@
+#include "snapd/workspace/refs.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/spelling.h"
+#include "fs/base/units.h"
+#include "snapd/catalog/run_entry.h"
+#include "snapd/workspace/step.h"
+
+#include <ctype.h>
+
+#define REF_HINT "write WS, WS@LABEL, WS@base, WS@{10m}, @ID, RUN@before or RUN@after"
+
+static int by_prefix(const struct caller *caller, const char *text, struct id *out)
+{
+    struct id prefix = {""};
+    size_t length = strlen(text);
+    if (length == 0 || length > ID_LENGTH || text[strspn(text, "0123456789abcdefABCDEF")])
+        return FAIL_HINT(caller->error, -EINVAL, REF_HINT, "\"@%s\" is not a snapshot's id", text);
+    for (size_t i = 0; i < length; i++)
+        prefix.text[i] = (char)tolower((unsigned char)text[i]);
+    AUTO_JSON json_t *matches = NULL;
+    TRY(catalog_list(caller->daemon->store, KEY_SNAPSHOT(prefix.text), &matches));
+    if (json_object_size(matches) == 0)
+        return FAIL_HINT(caller->error, -ENOENT, "snapfs log lists them", "no snapshot @%s", text);
+    if (json_object_size(matches) > 1)
+        return FAIL_HINT(caller->error, -EINVAL, "give more digits", "@%s fits %zu snapshots", text,
+                         json_object_size(matches));
+    *out =
+        id_parse(phrase("%s%s", prefix.text, json_object_iter_key(json_object_iter(matches))).text);
+    return 0;
+}
+
+static int by_run(const struct caller *caller, const char *name, const char *which, struct id *out,
+                  struct id *through)
+{
+    if (strcmp(which, "before") != 0 && strcmp(which, "after") != 0)
+        return FAIL(caller->error, -EINVAL, "a run has two snapshots: write %s@before or %s@after",
+                    name, name);
+    json_int_t number;
+    AUTO_JSON json_t *run = NULL;
+    TRY(run_lookup(caller, name, &number, &run));
+    *through = id_parse(json_text(run, "workspace"));
+    *out = id_parse(json_text(run, which));
+    return id_is_set(*out) ? 0
+                           : FAIL_HINT(caller->error, -EBUSY, "wait for it to end",
+                                       "r%lld is still running", number);
+}
+
+/*
+ * Gives the snapshot that a workspace was at, or -ENOENT before its first step. Among steps that
+ * have expired, only the last change is known; before that it gives -ENODATA.
+ */
+static int find_at_time(struct store *store, const struct workspace_record *record, int64_t time,
+                        struct id *out)
+{
+    AUTO_JSON json_t *journal = NULL;
+    TRY(catalog_list(store, KEY_JOURNAL(record->id), &journal));
+    json_int_t last = 0, next = record->steps + 1, since = record->moved;
+    struct id before_next = record->current;
+    const char *key;
+    json_t *entry;
+    json_object_foreach (journal, key, entry) {
+        json_int_t number = (json_int_t)strtoull(key, NULL, 16);
+        if (json_number(entry, "time") > time) {
+            next = number;
+            since = json_number(entry, "since");
+            before_next = id_parse(json_text(entry, "previous"));
+            break;
+        }
+        last = number;
+        *out = id_parse(json_text(entry, "snapshot"));
+    }
+    if (!last || next <= last + 1)
+        return last ? 0 : -ENOENT;
+    *out = before_next;
+    return since > time ? -ENODATA : 0;
+}
+
+static int by_age(const struct caller *caller, const struct workspace_record *record,
+                  const char *braced, struct id *out)
+{
+    size_t length = strlen(braced);
+    AUTO_FREE char *text = strndup(braced + 1, length - 1 - (braced[length - 1] == '}'));
+    int64_t age;
+    if (!text || braced[length - 1] != '}' || parse_duration(text, &age) < 0)
+        return FAIL_HINT(caller->error, -EINVAL, "write it like {90s}, {10m} or {1.5h}",
+                         "\"%s\" is not an age", braced);
+    int r = find_at_time(caller->daemon->store, record, clock_wall() - age, out);
+    if (r == -ENODATA)
+        return FAIL_HINT(caller->error, -ENOENT, "snapfs log shows what is left",
+                         "the snapshot that %s was at %s ago has expired", record->name, text);
+    if (r != -ENOENT)
+        return r;
+    error_format(caller->error, 0, "%s has no snapshot that is %s old", record->name, text);
+    error_hint(caller->error, "its oldest is %s@base", record->name);
+    return -ENOENT;
+}
+
+/* An ancestor's label counts if its snapshot is no younger than the fork that leads here. */
+static int find_label(struct store *store, struct id workspace, const char *label, struct id *out)
+{
+    for (json_int_t forked_at = INT64_MAX; id_is_set(workspace);) {
+        struct snapshot labelled;
+        int r = catalog_get_id(store, KEY_LABEL(workspace, label), out)
+                    ?: snapshot_load(store, *out, &labelled);
+        if (r == 0 ? labelled.time <= forked_at : r != -ENOENT)
+            return r;
+        AUTO_RECORD struct workspace_record record = {0};
+        TRY(record_load(store, workspace, &record));
+        workspace = record.parent;
+        forked_at = record.base_time;
+    }
+    return -ENOENT;
+}
+
+static int label_unknown(const struct caller *caller, const struct workspace_record *record,
+                         const char *label)
+{
+    struct store *store = caller->daemon->store;
+    struct suggestion nearest = {.typed = label};
+    suggestion_offer(&nearest, "base");
+    AUTO_JSON json_t *labels = NULL;
+    catalog_list(store, KEY_ALL_LABELS, &labels);
+    const char *key;
+    json_t *target;
+    json_object_foreach (labels, key, target) {
+        struct suggestion better = nearest;
+        struct id unused;
+        suggestion_offer(&better, strlen(key) > ID_LENGTH ? key + ID_LENGTH + 1 : "base");
+        if (better.best != nearest.best && find_label(store, record->id, better.best, &unused) == 0)
+            nearest = better;
+    }
+    if (nearest.best)
+        return FAIL(caller->error, -ENOENT, "%s has no label \"%s\" (did you mean \"%s\"?)",
+                    record->name, label, nearest.best);
+    error_format(caller->error, 0, "%s has no label \"%s\"", record->name, label);
+    error_hint(caller->error, "\"snapfs log %s\" shows its labels", record->name);
+    return -ENOENT;
+}
+
+static int by_workspace(const struct caller *caller, const char *name, const char *suffix,
+                        struct id *out, struct id *through)
+{
+    struct store *store = caller->daemon->store;
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(workspace_find(caller, name, through));
+    TRY(record_load(store, *through, &record));
+    if (!*suffix)
+        return FAIL_HINT(caller->error, -EINVAL, REF_HINT, "nothing follows the @ in \"%s@\"",
+                         name);
+    if (*suffix == '{')
+        return by_age(caller, &record, suffix, out);
+    *out = record.base;
+    int r = strcmp(suffix, "base") == 0 ? 0 : find_label(store, record.id, suffix, out);
+    return r == -ENOENT ? label_unknown(caller, &record, suffix) : r;
+}
+
+static bool is_live(const char *ref)
+{
+    return !strchr(ref, '@') && !name_is_run(ref, NULL);
+}
+
+static int resolve(const struct caller *caller, const char *ref, struct id *out, struct id *through)
+{
+    if (is_live(ref)) {
+        AUTO_WORKSPACE struct workspace *workspace = NULL;
+        TRY(workspace_open(caller, ref, &workspace));
+        *through = workspace->id;
+        return step_snapshot(workspace, "auto", out);
+    }
+    size_t length = strcspn(ref, "@");
+    const char *suffix = ref + length + (ref[length] == '@');
+    AUTO_FREE char *name = strndup(ref, length);
+    if (!name)
+        return -ENOMEM;
+    if (length == 0)
+        return by_prefix(caller, suffix, out);
+    return name_is_run(name, NULL) ? by_run(caller, name, suffix, out, through)
+                                   : by_workspace(caller, name, suffix, out, through);
+}
+
+int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *out,
+                 struct id *through)
+{
+    struct id id = {""};
+    *through = id;
+    TRY(resolve(caller, ref, &id, through));
+    int r = snapshot_load(caller->daemon->store, id, out);
+    if (r == -ENOENT || (r == 0 && out->expired))
+        return FAIL_HINT(caller->error, -ENOENT, "a snapshot with a label stays",
+                         "the snapshot %s has expired", ref);
+    TRY(r);
+    if (out->removed)
+        return FAIL(caller->error, -ENOENT, "the snapshot %s was removed", ref);
+    if (!id_is_set(*through))
+        *through = out->workspace;
+    return 0;
+}
+
+int ref_open(const struct caller *caller, const char *ref, struct opened_ref *out)
+{
+    struct daemon *daemon = caller->daemon;
+    GUARD_SHARED(&daemon->removal_lock);
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    if (is_live(ref)) {
+        TRY(workspace_open(caller, ref, &workspace));
+        record_copy(&workspace->record, &out->record);
+        TRY(workspace_view(workspace, &out->tree));
+    } else {
+        struct snapshot snapshot;
+        struct id through;
+        TRY(ref_snapshot(caller, ref, &snapshot, &through));
+        TRY(record_load(daemon->store, through, &out->record));
+        tree_open(engine_pool(daemon->engine), &snapshot.state, &out->tree);
+    }
+    return volume_open_anchor(daemon->engine, &out->tree, &out->anchor);
+}
+
+void ref_close(struct opened_ref *opened)
+{
+    volume_close(STEAL(opened->anchor));
+    tree_release(&opened->tree);
+    record_release(&opened->record);
+}
+
+int ref_find_path(const struct opened_ref *opened, const char *text, enum last_name last,
+                  struct buf *storage, struct tree_path *out, struct error *error)
+{
+    return user_path_find(&opened->tree, text, record_project(&opened->record), last, storage, out,
+                          error);
+}
+
+int ref_spell_out(const struct caller *caller, json_t *request, const char *field)
+{
+    const char *ref = json_text(request, field) ?: "";
+    if (ref[0] != '.' || (ref[1] && ref[1] != '@'))
+        return 0;
+    struct caller quiet = *caller;
+    quiet.error = &(struct error){0};
+    struct id id;
+    AUTO_RECORD struct workspace_record record = {0};
+    if (workspace_find(&quiet, ".", &id) < 0 || record_load(caller->daemon->store, id, &record) < 0)
+        return 0;
+    AUTO_BUF struct buf spelled = {0};
+    return buf_printf(&spelled, "%s%s", record.name, ref + 1)
+               ?: json_put(request, field, json_bytes(spelled.data));
+}
+
+int snapshot_open(struct daemon *daemon, struct id id, struct tree *out)
+{
+    struct snapshot snapshot;
+    TRY(snapshot_load(daemon->store, id, &snapshot));
+    if (snapshot.removed)
+        return -ENOENT;
+    tree_open(engine_pool(daemon->engine), &snapshot.state, out);
+    return 0;
+}

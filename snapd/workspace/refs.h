@@ -1,0 +1,38 @@
+/* Refs, as users write them. */
+#pragma once
+
+#include "snapd/core/paths.h"
+#include "snapd/workspace/workspace.h"
+
+/*
+ * Gives the snapshot that a ref names. For a bare workspace one is taken, and the caller syncs.
+ * `through` is the workspace by way of which it was named. The caller holds the removal_lock.
+ */
+int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *out,
+                 struct id *through);
+
+/* The files that a ref names, which stay readable whatever is removed or collected meanwhile. */
+struct opened_ref {
+    struct tree tree;
+    struct workspace_record record; /* of the workspace that they belong to */
+    struct volume *anchor;
+};
+
+#define AUTO_REF AUTO(ref_close)
+
+/* `out` starts as all zeroes. */
+int ref_open(const struct caller *caller, const char *ref, struct opened_ref *out);
+void ref_close(struct opened_ref *opened);
+
+/* Finds a path, as users write it, in those files. `storage` backs `out`. */
+int ref_find_path(const struct opened_ref *opened, const char *text, enum last_name last,
+                  struct buf *storage, struct tree_path *out, struct error *error);
+
+/*
+ * Puts the workspace's name for the "." of a ref in a request, so that messages, conflict markers
+ * and the journal have it. A "." that names nothing is left for whoever resolves it to explain.
+ */
+int ref_spell_out(const struct caller *caller, json_t *request, const char *field);
+
+/* Opens a snapshot's files, or gives -ENOENT if it was removed. */
+int snapshot_open(struct daemon *daemon, struct id id, struct tree *out);

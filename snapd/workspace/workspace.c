@@ -1,0 +1,295 @@
+#include "snapd/workspace/workspace.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/directory.h"
+#include "snapd/workspace/authorship.h"
+
+static int find_by_name(const struct caller *caller, const char *name, struct id *out)
+{
+    int r = catalog_get_id(caller->daemon->store, KEY_NAME(name), out);
+    return r == -ENOENT ? name_unknown(caller, name) : r;
+}
+
+int workspace_default_mount(const struct daemon *daemon, const char *name, struct buf *out)
+{
+    return buf_printf(out, "%s/mnt/%s", daemon->path, name);
+}
+
+int workspaces_mounted(const struct daemon *daemon, json_t **out)
+{
+    AUTO_JSON json_t *pins = NULL, *paths = json_object();
+    TRY(catalog_list(daemon->store, KEY_MOUNT(""), &pins));
+    const char *name;
+    json_t *pin;
+    json_object_foreach (pins, name, pin) {
+        AUTO_BUF struct buf own = {0};
+        TRY(workspace_default_mount(daemon, name, &own));
+        TRY(json_put(paths, name, json_bytes(json_text(pin, "path") ?: own.data)));
+    }
+    *out = STEAL(paths);
+    return 0;
+}
+
+/* Gives 1 with the workspace whose mount holds the caller's directory. */
+static int find_by_mount(const struct caller *caller, struct id *out)
+{
+    AUTO_JSON json_t *mounts = NULL;
+    TRY(workspaces_mounted(caller->daemon, &mounts));
+    const char *name;
+    json_t *mount;
+    json_object_foreach (mounts, name, mount)
+        if (path_is_within(caller->directory, json_string_value(mount)))
+            return find_by_name(caller, name, out) ?: 1;
+    return 0;
+}
+
+struct origin_search {
+    const char *directory;
+    size_t longest, count;
+    struct id found;
+    struct buf names;
+};
+
+/* The nearest origin above the directory wins. */
+static int match_origin(void *context, const struct workspace_record *record)
+{
+    struct origin_search *search = context;
+    const char *origin = record_origin(record);
+    if (!origin || id_is_set(record->parent) || strlen(origin) < search->longest ||
+        !path_is_within(search->directory, origin))
+        return 0;
+    if (strlen(origin) > search->longest) {
+        search->longest = strlen(origin);
+        search->count = 0;
+        buf_resize(&search->names, 0);
+    }
+    search->found = record->id;
+    return buf_printf(&search->names, "%s%s", search->count++ ? ", " : "", record->name);
+}
+
+static int find_by_origin(const struct caller *caller, struct id *out)
+{
+    struct origin_search search = {.directory = caller->directory};
+    int r = records_each(caller->daemon->store, match_origin, &search);
+    AUTO_BUF struct buf names = search.names;
+    TRY(r);
+    if (search.count == 0)
+        return FAIL_HINT(caller->error, -ENOENT,
+                         "name a workspace, or make one with: snapfs init .",
+                         "%s is in no workspace's mount or origin", caller->directory);
+    if (search.count > 1)
+        return FAIL_HINT(caller->error, -EINVAL, "name one of them",
+                         "several workspaces were made from this directory: %s", names.data);
+    *out = search.found;
+    return 0;
+}
+
+int workspace_find(const struct caller *caller, const char *name, struct id *out)
+{
+    if (strchr(name, '@'))
+        return FAIL_HINT(caller->error, -EINVAL, "fork it to get one",
+                         "\"%s\" names a snapshot, and a workspace is needed here", name);
+    if (strcmp(name, ".") != 0)
+        return find_by_name(caller, name, out);
+    if (!caller->directory)
+        return FAIL_HINT(caller->error, -EINVAL, "name a workspace",
+                         "\".\" needs a current directory, and there is none");
+    int found = find_by_mount(caller, out);
+    TRY(found);
+    return found ? 0 : find_by_origin(caller, out);
+}
+
+static int hold_id(struct daemon *daemon, struct id id, struct workspace **out)
+{
+    GUARD(&daemon->lock);
+    struct workspace *workspace =
+        (struct workspace *)table_find(&daemon->loaded, id_number(id), NULL);
+    if (!workspace) {
+        AUTO_FREE struct workspace *loaded = malloc(sizeof(*loaded));
+        if (!loaded)
+            return -ENOMEM;
+        *loaded = (struct workspace){.listed = true, .daemon = daemon, .id = id};
+        TRY(record_load(daemon->store, id, &loaded->record));
+        pthread_mutex_init(&loaded->lock, NULL);
+        pthread_cond_init(&loaded->run_ended, NULL);
+        workspace = STEAL(loaded);
+        table_insert(&daemon->loaded, &workspace->link, id_number(id));
+    }
+    workspace->holders++;
+    *out = workspace;
+    return 0;
+}
+
+int workspace_open_id(struct daemon *daemon, struct id id, struct workspace **out)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(hold_id(daemon, id, &workspace));
+    pthread_mutex_lock(&workspace->lock);
+    if (workspace->record.removed)
+        return -ENOENT;
+    *out = STEAL(workspace);
+    return 0;
+}
+
+int workspace_open(const struct caller *caller, const char *name, struct workspace **out)
+{
+    struct id id = {""};
+    TRY(workspace_find(caller, name, &id));
+    int r = workspace_open_id(caller->daemon, id, out);
+    return r == -ENOENT ? name_unknown(caller, name) : r;
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    workspace->last_used = clock_steady();
+    if (workspace->record.removed)
+        workspace_unload_if_unused(workspace);
+    pthread_mutex_unlock(&workspace->lock);
+    workspace_release(workspace);
+}
+
+void workspace_hold(struct workspace *workspace)
+{
+    GUARD(&workspace->daemon->lock);
+    workspace->holders++;
+}
+
+void workspace_release(struct workspace *workspace)
+{
+    pthread_mutex_lock(&workspace->daemon->lock);
+    bool last = --workspace->holders == 0 && !workspace->listed;
+    pthread_mutex_unlock(&workspace->daemon->lock);
+    if (last)
+        workspace_free(workspace);
+}
+
+int workspaces_hold_all(struct daemon *daemon, struct buf *out)
+{
+    GUARD(&daemon->lock);
+    TRY(buf_reserve(out, daemon->loaded.count * sizeof(void *)));
+    TABLE_EACH (link, &daemon->loaded) {
+        buf_add(out, &link, sizeof(void *));
+        ((struct workspace *)link)->holders++;
+    }
+    return 0;
+}
+
+int workspaces_each_open(struct daemon *daemon,
+                         int (*visit)(struct workspace *workspace, void *context), void *context)
+{
+    AUTO_BUF struct buf all = {0};
+    int r = workspaces_hold_all(daemon, &all);
+    BUF_EACH (struct workspace *, held, &all) {
+        pthread_mutex_lock(&(*held)->lock);
+        if (r == 0 && (*held)->volume)
+            r = visit(*held, context);
+        pthread_mutex_unlock(&(*held)->lock);
+        workspace_release(*held);
+    }
+    return r;
+}
+
+static int save_if_possible(struct workspace *workspace, void *context)
+{
+    (void)context;
+    workspace_save(workspace, NULL);
+    return 0;
+}
+
+int workspaces_save_all(struct daemon *daemon)
+{
+    return workspaces_each_open(daemon, save_if_possible, NULL);
+}
+
+void workspace_unload_if_unused(struct workspace *workspace)
+{
+    GUARD(&workspace->daemon->lock);
+    bool unused = workspace->holders == 1 &&
+                  !(workspace->volume && authors_any(volume_authors(workspace->volume)));
+    if (workspace->listed && (unused || workspace->record.removed)) {
+        table_remove(&workspace->daemon->loaded, &workspace->link);
+        workspace->listed = false;
+    }
+}
+
+void workspace_free(struct workspace *workspace)
+{
+    volume_close(workspace->volume);
+    record_release(&workspace->record);
+    free(workspace);
+}
+
+int workspace_open_volume(struct workspace *workspace)
+{
+    if (workspace->volume)
+        return 0;
+    workspace->last_snapshot = clock_steady();
+    return volume_open(workspace->daemon->engine, KEY_HEAD(workspace->id).text, &workspace->volume);
+}
+
+static int flush(struct workspace *workspace)
+{
+    return workspace->mount ? mount_flush(workspace->mount) : workspace_open_volume(workspace);
+}
+
+int workspace_save(struct workspace *workspace, struct tree_state *out)
+{
+    TRY(flush(workspace));
+    return volume_save(workspace->volume, out);
+}
+
+int workspace_view(struct workspace *workspace, struct tree *out)
+{
+    TRY(flush(workspace));
+    volume_view(workspace->volume, out);
+    return 0;
+}
+
+int workspace_sync(struct workspace *workspace)
+{
+    return workspace->volume ? volume_sync(workspace->volume) : 0;
+}
+
+struct marked_edit {
+    struct workspace_edit edit;
+    struct authors *authors;
+};
+
+static int edit_and_mark(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct marked_edit *marked = context;
+    AUTO_TREE struct tree old;
+    tree_clone(tree, &old);
+    TRY(marked->edit.edit(marked->edit.context, tree, before));
+    writer_id writer = marked->edit.is_step ? WRITER_STEP : WRITER_NOBODY;
+    return authors_any(marked->authors)
+               ? authorship_note_changes(marked->authors, writer, &old, tree)
+               : 0;
+}
+
+int workspace_perform(struct workspace *workspace, struct workspace_edit edit,
+                      struct tree_state *after)
+{
+    TRY(workspace_open_volume(workspace));
+    struct marked_edit marked = {edit, volume_authors(workspace->volume)};
+    return workspace->mount
+               ? mount_edit(workspace->mount, edit.if_full, edit_and_mark, &marked, after)
+               : volume_edit_if(workspace->volume, edit.if_full, edit_and_mark, &marked, after);
+}
+
+int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
+                   struct tree_state *after)
+{
+    return workspace_perform(workspace, (struct workspace_edit){edit, context, .is_step = true},
+                             after);
+}
+
+int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,
+                             struct buf *batch)
+{
+    TRY(record_put(batch, record));
+    TRY(store_apply(workspace->daemon->store, batch));
+    record_release(&workspace->record);
+    record_copy(record, &workspace->record);
+    return 0;
+}
