@@ -81,7 +81,7 @@ static int find_written(const struct scrub *scrub, const struct tree *after, str
 {
     const struct buf *tokens = &scrub->earlier->tokens;
     AUTO_TREE struct tree first;
-    tree_open(after->pool, &scrub->earlier->first, &first);
+    tree_open(after->pool, &scrub->earlier->first.state, &first);
     return tokens->length ? credentials_find_written(&first, after, tokens, out) : 0;
 }
 
@@ -111,7 +111,9 @@ static int scrub_state(const struct scrub *scrub, enum push_manifest_tree which,
     if (scrub->manifest->run)
         BUF_EACH (struct credential, credential, &credentials)
             TRY(credential_list_values(&tree, credential, &scrub->masking->values));
-    TRY(scrub->earlier->anchor ? find_copies(&scrub->earlier->first, &tree, &credentials) : 0);
+    const struct earlier_state *first = &scrub->earlier->first, *updated = &scrub->earlier->updated;
+    TRY(first->anchor ? find_copies(&first->state, &tree, &credentials) : 0);
+    TRY(updated->anchor ? find_copies(&updated->state, &tree, &credentials) : 0);
     TRY(scrub->run_is_over ? find_copies(&scrub->run_start, &tree, &credentials) : 0);
     TRY(find_written(scrub, &tree, &credentials));
     if (!credentials.length && !survey.loose.length)
@@ -176,7 +178,29 @@ static int scrub_record(const struct scrub *scrub)
 void earlier_runs_release(struct earlier_runs *earlier)
 {
     strings_free(&earlier->tokens);
-    volume_close(earlier->anchor);
+    volume_close(earlier->first.anchor);
+    volume_close(earlier->updated.anchor);
+}
+
+static int hold(struct engine *engine, const struct snapshot *snapshot, struct earlier_state *out)
+{
+    out->state = snapshot->state;
+    AUTO_TREE struct tree tree;
+    tree_open(engine_pool(engine), &snapshot->state, &tree);
+    return volume_open_anchor(engine, &tree, &out->anchor);
+}
+
+static int hold_last_update(struct daemon *daemon, const struct lineage *lineage,
+                            struct earlier_state *out)
+{
+    for (size_t i = BUF_COUNT(&lineage->nodes, struct lineage_node); i-- > 0;) {
+        struct snapshot each;
+        TRY(snapshot_load(daemon->store, BUF_ITEMS(&lineage->nodes, struct lineage_node)[i].id,
+                          &each));
+        if (!each.removed && strcmp(each.kind, "update") == 0)
+            return hold(daemon->engine, &each, out);
+    }
+    return 0;
 }
 
 int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
@@ -188,10 +212,8 @@ int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
     if (!root)
         return 0;
     TRY(snapshot_load(daemon->store, root->id, &first));
-    out->first = first.state;
-    AUTO_TREE struct tree tree;
-    tree_open(engine_pool(daemon->engine), &first.state, &tree);
-    return volume_open_anchor(daemon->engine, &tree, &out->anchor);
+    return hold(daemon->engine, &first, &out->first)
+               ?: hold_last_update(daemon, lineage, &out->updated);
 }
 
 /* A run that was pulled has a list already. */

@@ -4,11 +4,16 @@
 #include "snapd/remote/masked_logs.h"
 #include "snapd/remote/push_manifest.h"
 
+struct earlier_state {
+    struct tree_state state;
+    struct volume *anchor; /* keeps a collection off it; NULL if there is no such state */
+};
+
 /* What the runs that led to a snapshot may have left in it. All zeroes is nothing. */
 struct earlier_runs {
-    struct buf tokens;       /* of strings: from their secret variables */
-    struct tree_state first; /* of the oldest ancestor that has its files */
-    struct volume *anchor;   /* keeps a collection off that */
+    struct buf tokens;            /* of strings: from their secret variables */
+    struct earlier_state first;   /* the oldest ancestor that has its files */
+    struct earlier_state updated; /* the latest such that an update made */
 };
 
 void earlier_runs_release(struct earlier_runs *earlier);

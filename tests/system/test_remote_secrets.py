@@ -285,3 +285,11 @@ def test_a_credential_that_was_moved_or_copied_stays_behind(snapfs):
     snapfs.run("ws", "mv late.env settings")
     assert "settings" in push(snapfs, "r2", name="run")
     assert not is_sent(snapfs)
+
+
+def test_a_credential_that_an_update_brought_stays_behind_once_moved(snapfs):
+    origin = snapfs.init()
+    (origin / ".env").write_text(f"KEY={TOKEN}\n")
+    snapfs("update", "ws")
+    snapfs.run("ws", "mv .env saved")
+    assert push(snapfs, "ws") == {"saved": "file"} and not is_sent(snapfs)
