@@ -15,8 +15,11 @@ struct hunk_line hunk_take_line(struct patch_reader *reader, const struct header
 {
     /* Editors strip the space from an empty line of context, and models its sign from any. */
     struct hunk_line line = {.origin = (char)(header->created ? '+' : header->deleted ? '-' : ' ')};
-    bool empty = reader_sees_empty(reader);
+    bool empty = header->created ? reader_sees_blank(reader) : reader_sees_empty(reader);
+    bool spaces = empty && reader_sees(reader, " ");
     reader_take(reader, "", &line.text);
+    if (spaces)
+        line.text.start = line.text.end;
     if (!empty)
         line.origin = (char)text_byte(reader->text, line.text.start++);
     line.unended = reader_take(reader, "\\ ", NULL);

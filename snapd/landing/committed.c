@@ -40,7 +40,8 @@ static int version_has_change(const struct commit_search *search, const struct g
     if (sscanf(entry, ":%*s %7s %*s %64s", digits, id.hex) != 2)
         return -EBADMSG;
     mode_t mode = (mode_t)strtoul(digits, NULL, 8);
-    TRY(content_find(search->before, path, &old) ?: content_find(search->planned, path, &new));
+    TRY(content_find(search->before, path, &old));
+    TRY(content_find(search->planned, path, &new));
     if (!mode || !is_content(&old) || !is_content(&new))
         return !mode || is_content(&new);
     if (old.size > TEXT_LIMIT || ((old.mode ^ new.mode) & (old.mode ^ mode) & S_IXUSR))

@@ -178,3 +178,9 @@ def test_a_damaged_patch_is_applied_or_refused_but_never_more(snapfs, long):
             assert result["error"]["code"] in ("invalid", "conflict"), result
         snapfs("restore", "other", "other@base")
     assert snapfs.daemon_pid() == daemon
+
+
+def test_a_line_of_spaces_in_a_new_file_is_an_empty_line(snapfs):
+    snapfs.init()
+    snapfs("patch", "ws", input="--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+a\n  \n+b\n  \n")
+    assert snapfs.text("cat", "ws", "n") == "a\n\nb\n"
