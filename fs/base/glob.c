@@ -64,3 +64,12 @@ bool glob_matches_within(const char *pattern, const char *path, bool directory)
     }
     return glob_matches(pattern, path, directory);
 }
+
+int glob_add_literal(struct buf *pattern, const char *text)
+{
+    for (; *text; text++) {
+        TRY(strchr("*?[\\", *text) ? buf_add(pattern, "\\", 1) : 0);
+        TRY(buf_add(pattern, *text == '\n' ? "?" : text, 1));
+    }
+    return 0;
+}

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <stdbool.h>
+#include "fs/base/buf.h"
 
 /*
  * Matches a relative path as a line of .gitignore would: a pattern with no slash but a trailing one
@@ -10,3 +10,6 @@ bool glob_matches(const char *pattern, const char *path, bool directory);
 
 /* The same for the path or any directory above it. */
 bool glob_matches_within(const char *pattern, const char *path, bool directory);
+
+/* Appends a pattern, of one line, that matches a text. A newline matches any character. */
+int glob_add_literal(struct buf *pattern, const char *text);

@@ -16,7 +16,6 @@
 
 #include <archive_entry.h>
 #include <limits.h>
-#include <xxhash.h>
 
 #define WHITEOUT ".wh."
 #define RESERVED WHITEOUT WHITEOUT /* aufs kept its own files under such names */
@@ -190,14 +189,9 @@ static int create(struct layer *layer, struct tree *tree, struct place place,
     return name_create(tree, place, &file, out);
 }
 
-static uint64_t hash_path(const char *path)
-{
-    return XXH3_64bits(path, strlen(path)) ?: 1;
-}
-
 static int leave_out(struct layer *layer, struct tree *tree, struct place place, const char *path)
 {
-    TRY(map_set(&layer->devices, hash_path(path), 1));
+    TRY(map_set(&layer->devices, path_hash(path), 1));
     int r = path_remove_all(tree, place);
     return r == -ENOENT ? 0 : r;
 }
@@ -208,7 +202,7 @@ static bool is_device(const struct layer *layer, struct archive_entry *entry)
     const char *link = archive_entry_hardlink(entry);
     if (link)
         return path_normalise(link, &target) == 0 &&
-               map_get(&layer->devices, hash_path(target.data));
+               map_get(&layer->devices, path_hash(target.data));
     mode_t mode = archive_entry_mode(entry);
     return !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode);
 }

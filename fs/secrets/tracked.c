@@ -3,7 +3,6 @@
 #include "fs/merge/repository.h"
 
 #include <openssl/evp.h>
-#include <xxhash.h>
 
 enum {
     MODE_SIZE = 4 /* which comes before the object in an entry's identity */
@@ -13,11 +12,6 @@ void tracked_release(struct tracked *tracked)
 {
     map_free(&tracked->read);
     map_free(&tracked->objects);
-}
-
-static uint64_t key_of(const char *path, size_t length)
-{
-    return XXH3_64bits(path, length) ?: 1;
 }
 
 struct reading {
@@ -31,7 +25,7 @@ static int note_entry(void *context, const struct index_entry *entry)
     struct buf *path = reading->path;
     size_t length = path->length;
     TRY(path_join(path, entry->path));
-    uint64_t key = key_of(path->data, path->length);
+    uint64_t key = path_hash_prefix(path->data, path->length);
     buf_resize(path, length);
     return map_set(&reading->tracked->objects, key, get_le64(entry->identity + MODE_SIZE) | 1);
 }
@@ -39,9 +33,9 @@ static int note_entry(void *context, const struct index_entry *entry)
 static int read_index(struct tracked *tracked, const char *path, size_t length)
 {
     AUTO_BUF struct buf worktree = {0}, repository = {0};
-    if (map_get(&tracked->read, key_of(path, length)))
+    if (map_get(&tracked->read, path_hash_prefix(path, length)))
         return 0;
-    TRY(map_set(&tracked->read, key_of(path, length), 1));
+    TRY(map_set(&tracked->read, path_hash_prefix(path, length), 1));
     TRY(buf_printf(&worktree, "%.*s", (int)length, path));
     int found = repository_find(tracked->tree, buf_text(&worktree), &repository);
     return found <= 0 ? found
@@ -76,7 +70,7 @@ static int is_object_with_lf(uint64_t object, const struct buf *content)
 
 int tracked_has(struct tracked *tracked, const char *path, const struct buf *content)
 {
-    uint64_t key = key_of(path, strlen(path));
+    uint64_t key = path_hash(path);
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
         TRY(read_index(tracked, path, (size_t)(slash - path)));
     uint64_t object = map_get(&tracked->objects, key);

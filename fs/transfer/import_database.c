@@ -20,7 +20,6 @@
 #include "fs/tree/file.h"
 
 #include <fcntl.h>
-#include <xxhash.h>
 
 /* It gives up only after both. */
 #define PATIENCE (3 * SECOND)
@@ -246,11 +245,6 @@ static int check_still(const struct copier *copier)
     }
 }
 
-static uint64_t hash_path(const char *path, size_t length)
-{
-    return XXH3_64bits(path, length) ?: 1;
-}
-
 /* What the tree has from an earlier import or round, and the host has no more. */
 static int remove_vanished(const struct copier *copier)
 {
@@ -262,12 +256,12 @@ static int remove_vanished(const struct copier *copier)
     TRY(path_in_tree(copier, buf_text(&copier->database->path), &copy.path));
     TRY(importer_stored(copier->importer, database_list(&copy, &tree, copier->area, &paths)));
     BUF_EACH (struct member, member, &copier->members)
-        TRY(map_set(&listed, hash_path(member->path, strlen(member->path)), 1));
+        TRY(map_set(&listed, path_hash(member->path), 1));
     for (size_t i = strings_count(&paths); i-- > 0;) {
         const char *whole = strings_array(&paths)[i],
                    *path = whole + copier->place.length + (copier->place.length > 0);
         struct place place;
-        if (!map_get(&listed, hash_path(path, strlen(path))))
+        if (!map_get(&listed, path_hash(path)))
             TRY(importer_make_place(copier->importer, (struct tree_path){copier->area, whole},
                                     &place)
                     ?: importer_clear(copier->importer, place));
@@ -324,12 +318,13 @@ static int copy_in_rounds(struct copier *copier)
 
 int importer_pass_database(struct importer *importer, const struct buf *path)
 {
-    return map_set(&importer->databases, hash_path(path->data, path->length), 1);
+    return map_set(&importer->databases, path_hash_prefix(path->data, path->length), 1);
 }
 
 bool importer_passes_database(const struct importer *importer, const char *path, size_t length)
 {
-    return importer->databases.count && map_get(&importer->databases, hash_path(path, length));
+    return importer->databases.count &&
+           map_get(&importer->databases, path_hash_prefix(path, length));
 }
 
 /* Gives 1 unless it has been dealt with, or the file by which it is known is left out. */

@@ -2,6 +2,8 @@
 
 #include "fs/tree/file.h"
 
+#include <xxhash.h>
+
 enum {
     SYMLINK_HOPS = 40 /* as in Linux */
 };
@@ -181,4 +183,14 @@ int path_remove_all(struct tree *tree, struct place place)
     TRY(entry_find(tree, place.directory, place.name, &entry));
     struct removal removal = {tree, 0};
     return TRANSACTION(tree, remove_below(&removal, &entry));
+}
+
+uint64_t path_hash(const char *path)
+{
+    return path_hash_prefix(path, strlen(path));
+}
+
+uint64_t path_hash_prefix(const char *path, size_t length)
+{
+    return XXH3_64bits(path, length) ?: 1;
 }

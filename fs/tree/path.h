@@ -43,3 +43,7 @@ int path_make_file(struct tree *tree, struct tree_path where, struct inode *out)
 
 /* rm -r. */
 int path_remove_all(struct tree *tree, struct place place);
+
+/* A key for a `struct map`. The second is of the first `length` bytes. */
+uint64_t path_hash(const char *path);
+uint64_t path_hash_prefix(const char *path, size_t length);

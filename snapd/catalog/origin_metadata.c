@@ -1,5 +1,6 @@
 #include "snapd/catalog/origin_metadata.h"
 
+#include "fs/base/glob.h"
 #include "fs/merge/repository.h"
 #include "fs/transfer/gitlink.h"
 
@@ -49,8 +50,7 @@ static int add_rules(const char *directory, const char *name, const char *prefix
     AUTO_STRINGS struct buf rules = {0};
     TRY(repository_read(NULL, directory, name, &text));
     TRY(ignore_parse(&text, &rules));
-    for (const char *at = prefix; *at; at++)
-        TRY(buf_printf(&literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at));
+    TRY(glob_add_literal(&literal, prefix));
     BUF_EACH (char *, rule, &rules) {
         int negated = **rule == '!';
         const char *glob = *rule + negated, *slash = strchr(glob, '/');

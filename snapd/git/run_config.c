@@ -10,6 +10,7 @@
  */
 #include "snapd/git/run_config.h"
 
+#include "fs/base/glob.h"
 #include "snapd/git/host_files.h"
 #include "snapd/git/lfs.h"
 #include "snapd/git/program.h"
@@ -258,9 +259,7 @@ static int include_in_project(struct composer *composer, const char *below, cons
 {
     AUTO_BUF struct buf key = {0}, path = {0};
     TRY(buf_printf(&key, "includeif.gitdir:"));
-    for (const char *at = composer->request->project; *at; at++)
-        TRY(*at == '\n' ? buf_add(&key, "?", 1)
-                        : buf_printf(&key, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at));
+    TRY(glob_add_literal(&key, composer->request->project));
     TRY(buf_printf(&key, "/%s.path", below) ?: add_file(composer, name, text, &path));
     return git_setting_write(key.data, path.data, overrides);
 }

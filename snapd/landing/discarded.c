@@ -12,8 +12,6 @@
 #include "snapd/catalog/ancestry.h"
 #include "snapd/landing/committed.h"
 
-#include <xxhash.h>
-
 struct earlier_apply {
     struct snapshot before, planned;
     bool is_wanted_again; /* whether or not all of it is gone */
@@ -58,11 +56,6 @@ static void inquiry_release(struct inquiry *inquiry)
     map_free(&inquiry->gone);
     map_free(&inquiry->conflicts);
     map_free(&inquiry->settled);
-}
-
-static uint64_t key_of(const char *path)
-{
-    return XXH3_64bits(path, strlen(path)) ?: 1;
 }
 
 static int same_file(const struct tree *one, const struct tree *other, const char *path)
@@ -142,7 +135,7 @@ static int note_gone(struct inquiry *inquiry, const char *path)
     int tracked = ignore_is_tracked(&inquiry->index, path);
     TRY(tracked);
     inquiry->apply->loses_tracked |= tracked;
-    return map_set(&inquiry->gone, key_of(path), 1) ?: strings_add(&inquiry->apply->gone, path);
+    return map_set(&inquiry->gone, path_hash(path), 1) ?: strings_add(&inquiry->apply->gone, path);
 }
 
 static int note_kept(struct inquiry *inquiry, const char *path)
@@ -161,8 +154,8 @@ static int classify(struct inquiry *inquiry, const char *path)
 {
     int gone = stop_at_changed(inquiry, path);
     if (gone > 0)
-        gone = map_get(&inquiry->conflicts, key_of(path))
-                   ? (int)map_get(&inquiry->gone, key_of(path))
+        gone = map_get(&inquiry->conflicts, path_hash(path))
+                   ? (int)map_get(&inquiry->gone, path_hash(path))
                    : same_file(inquiry->reverted, &inquiry->now, path);
     TRY(gone);
     return gone ? note_gone(inquiry, path) : note_kept(inquiry, path);
@@ -177,7 +170,7 @@ static int revert(struct inquiry *inquiry, const struct earlier_apply *apply,
     TRY(drafts_graft(inquiry->drafts, three_way_grafting(&back), state));
     map_free(&inquiry->conflicts);
     BUF_EACH (struct conflict, conflict, &back.merge.conflicts)
-        TRY(map_set(&inquiry->conflicts, key_of(conflict->path), 1));
+        TRY(map_set(&inquiry->conflicts, path_hash(conflict->path), 1));
     return 0;
 }
 
@@ -271,15 +264,15 @@ static int graft_gone(void *context, struct graft *graft, const struct tree *bef
     const struct inquiry *inquiry = context;
     (void)before;
     BUF_EACH (char *, path, &inquiry->apply->gone)
-        if (!map_get(&inquiry->settled, key_of(*path)) &&
-            !map_get(&inquiry->conflicts, key_of(*path)))
+        if (!map_get(&inquiry->settled, path_hash(*path)) &&
+            !map_get(&inquiry->conflicts, path_hash(*path)))
             TRY(graft_path(graft, (struct tree_path){AREA_PROJECT, *path}));
     return 0;
 }
 
 static int settle(struct inquiry *inquiry, const char *path)
 {
-    return map_set(&inquiry->settled, key_of(path), 1);
+    return map_set(&inquiry->settled, path_hash(path), 1);
 }
 
 /* The latest apply that wrote a file decides about it. */
