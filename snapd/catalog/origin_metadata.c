@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#define REFTABLE_HEAD "refs/heads/.invalid" /* what the file HEAD says beside a reftable */
+
 /* Takes over the reference to `value`. */
 static int save(struct store *store, json_t *value, struct id *out)
 {
@@ -107,8 +109,22 @@ int outer_rules_load(struct store *store, struct id id, const struct outer_rules
     return buf_printf(&out->repository, "%s", buf_text(&present->repository));
 }
 
+/* Gives 1 if the branch is known. Only git reads a reftable. */
+static int read_branch(struct head_reader reader, const char *path, const struct buf *repository,
+                       struct buf *out)
+{
+    if (!repository->length)
+        return 0;
+    TRY(repository_branch(NULL, repository->data, out));
+    if (strcmp(buf_text(out), REFTABLE_HEAD) != 0)
+        return 1;
+    buf_resize(out, 0);
+    return reader.read(reader.environment, path, out);
+}
+
 /* A device's number may change with each boot, and an inode's is soon used again. */
-int origin_place_save(struct store *store, const char *path, struct id *out)
+int origin_place_save(struct store *store, struct head_reader reader, const char *path,
+                      struct id *out)
 {
     AUTO(outer_rules_release) struct outer_rules outer = {0};
     AUTO_BUF struct buf branch = {0};
@@ -116,13 +132,13 @@ int origin_place_save(struct store *store, const char *path, struct id *out)
     if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
         return last_error();
     TRY(outer_rules_read_above(path, &outer));
-    if (outer.repository.length)
-        TRY(repository_branch(NULL, outer.repository.data, &branch));
+    int known = read_branch(reader, path, &outer.repository, &branch);
+    TRY(known);
     return save(store,
                 json_pack("{s:o, s:o}", "directory",
                           json_sprintf("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec,
                                        status.stx_btime.tv_nsec),
-                          "branch", json_bytes(outer.repository.length ? buf_text(&branch) : NULL)),
+                          "branch", json_bytes(known ? buf_text(&branch) : NULL)),
                 out);
 }
 
@@ -142,8 +158,10 @@ int origin_branch(struct store *store, const struct snapshot *snapshot, const st
     AUTO_BUF struct buf repository = {0};
     AUTO_JSON json_t *place = NULL;
     int found = repository_find(files, "", &repository);
-    if (found)
-        return found < 0 ? found : repository_branch(files, repository.data, out) ?: 1;
+    TRY(found <= 0 ? found : repository_branch(files, repository.data, out));
+    if (found && strcmp(buf_text(out), REFTABLE_HEAD) != 0)
+        return 1;
+    buf_resize(out, 0);
     TRY(load(store, snapshot->place, &place));
     return json_text(place, "branch") ? buf_printf(out, "%s", json_text(place, "branch")) ?: 1 : 0;
 }

@@ -17,8 +17,15 @@ int outer_rules_save(struct store *store, const struct outer_rules *outer, struc
 int outer_rules_load(struct store *store, struct id id, const struct outer_rules *present,
                      struct outer_rules *out);
 
+/* Finds the branch where the file HEAD does not have it, as git_head_ref() does. */
+struct head_reader {
+    int (*read)(char *const *environment, const char *origin, struct buf *out);
+    char *const *environment;
+};
+
 /* Notes which directory of the host a path leads to, and its repository's branch. */
-int origin_place_save(struct store *store, const char *path, struct id *out);
+int origin_place_save(struct store *store, struct head_reader reader, const char *path,
+                      struct id *out);
 
 /* Gives 1 if two states of an origin are known to be of different directories. */
 int origin_place_differs(struct store *store, const struct snapshot *one,

@@ -4,6 +4,7 @@
 #include "fs/base/directory.h"
 #include "snapd/catalog/origin_metadata.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/git/head.h"
 #include "snapd/import/image.h"
 #include "snapd/runs/plan.h"
 #include "snapd/workspace/create.h"
@@ -113,7 +114,8 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     step_begin(&step, caller->daemon->store, &record, "init");
     TRY(step_reach(&step, &state));
     if (origin.data)
-        TRY(origin_place_save(step.store, origin.data, &step.made.place)
+        TRY(origin_place_save(step.store, (struct head_reader){git_head_ref, caller->environment},
+                              origin.data, &step.made.place)
                 ?: snapshot_put(&step.batch, &step.made));
     TRY(create_add_workspace(&step, name.data, &state));
     if (origin.data)

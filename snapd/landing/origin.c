@@ -7,6 +7,7 @@
 #include "fs/transfer/host.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/git/config.h"
+#include "snapd/git/head.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -225,7 +226,9 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
     TRY(open_tip(origin, drafts, &volume, &state));
     outer_rules_release(&origin->outer);
     TRY(outer_rules_read(origin->caller, origin->path.data, &origin->outer));
-    TRY(origin_place_save(daemon->store, origin->path.data, &place));
+    TRY(origin_place_save(daemon->store,
+                          (struct head_reader){git_head_ref, origin->caller->environment},
+                          origin->path.data, &place));
     STORED_TREE(earlier, engine_pool(daemon->engine), &state);
     struct import import = {
         origin->path.data, strings_array(&origin->excludes), strings_array(&origin->skipped),
