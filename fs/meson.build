@@ -1,4 +1,5 @@
 base_sources = files(
+  'base/array.c',
   'base/buf.c',
   'base/channel.c',
   'base/directory.c',

@@ -9,22 +9,21 @@
 
 #include <fcntl.h>
 
-static void candidates_free(struct buf *candidates)
+static void candidates_free(struct explore_candidates *candidates)
 {
-    BUF_EACH (struct explore_candidate, candidate, candidates)
+    ARRAY_EACH (candidate, candidates)
         buf_free(&candidate->patch);
-    buf_free(candidates);
+    ARRAY_FREE(candidates);
 }
 
-static int read_candidates(const json_t *given, struct buf *out, json_t **answer)
+static int read_candidates(const json_t *given, struct explore_candidates *out, json_t **answer)
 {
     size_t i;
     const json_t *choice;
     json_array_foreach (given, i, choice) {
         const char *file = json_text(choice, "patch");
-        TRY(buf_add(out, &(struct explore_candidate){json_text(choice, "try"), file, {0}},
-                    sizeof(struct explore_candidate)));
-        struct buf *patch = &BUF_ITEMS(out, struct explore_candidate)[i].patch;
+        TRY(ARRAY_PUSH(out, (struct explore_candidate){json_text(choice, "try"), file, {0}}));
+        struct buf *patch = &out->items[i].patch;
         int r = !file                    ? 0
                 : strcmp(file, "-") == 0 ? read_rest(STDIN_FILENO, patch)
                                          : read_file(AT_FDCWD, file, patch);
@@ -43,7 +42,7 @@ static size_t jobs_of(const json_t *request)
 int request_explore(const struct invocation *invocation, json_t **answer)
 {
     const json_t *request = invocation->request;
-    AUTO(candidates_free) struct buf candidates = {0};
+    AUTO(candidates_free) struct explore_candidates candidates = {0};
     AUTO_JSON json_t *run_fields = run_fields_of(request);
     TRY(run_fields ? 0 : -ENOMEM);
     TRY(read_candidates(json_object_get(request, CHOICES_FIELD), &candidates, answer));
@@ -55,8 +54,8 @@ int request_explore(const struct invocation *invocation, json_t **answer)
         .test = json_text(request, "test"),
         .score = json_text(request, "score"),
         .name = json_text(request, "name"),
-        .candidates = BUF_ITEMS(&candidates, struct explore_candidate),
-        .count = BUF_COUNT(&candidates, struct explore_candidate),
+        .candidates = candidates.items,
+        .count = candidates.count,
         .jobs = jobs_of(request),
         .first = json_flag(request, "first"),
         .merge = json_flag(request, "merge"),

@@ -6,48 +6,43 @@
 
 #include <string.h>
 
-#define LANE(lanes, i) (BUF_ITEMS(lanes, const char *)[i])
+DEFINE_ARRAY(lanes, const char *);
 
-static size_t lane_count(const struct buf *lanes)
+static bool waits_for(const struct lanes *lanes, size_t lane, const char *id)
 {
-    return BUF_COUNT(lanes, const char *);
-}
-
-static bool waits_for(const struct buf *lanes, size_t lane, const char *id)
-{
-    return LANE(lanes, lane) && strcmp(LANE(lanes, lane), id) == 0;
+    return lanes->items[lane] && strcmp(lanes->items[lane], id) == 0;
 }
 
 /* Gives the lane that waits for `id`, opening one if need be. */
-static int lane_for(struct buf *lanes, const char *id)
+static int lane_for(struct lanes *lanes, const char *id)
 {
-    size_t count = lane_count(lanes), unused = count;
+    size_t count = lanes->count, unused = count;
     for (size_t i = count; i-- > 0;)
-        if (!LANE(lanes, i))
+        if (!lanes->items[i])
             unused = i;
     for (size_t i = 0; i < count; i++)
         if (waits_for(lanes, i, id))
             return (int)i;
     if (unused == count)
-        TRY(buf_add(lanes, &id, sizeof(id)));
-    LANE(lanes, unused) = id;
+        TRY(ARRAY_PUSH(lanes, id));
+    lanes->items[unused] = id;
     return (int)unused;
 }
 
-static void join_lanes(struct buf *lanes, size_t into, const char *id)
+static void join_lanes(struct lanes *lanes, size_t into, const char *id)
 {
     size_t last = into;
-    for (size_t i = into + 1; i < lane_count(lanes); i++)
+    for (size_t i = into + 1; i < lanes->count; i++)
         if (waits_for(lanes, i, id))
             last = i;
     if (last == into)
         return;
-    for (size_t i = 0; i < lane_count(lanes); i++) {
+    for (size_t i = 0; i < lanes->count; i++) {
         bool joins = i > into && waits_for(lanes, i, id), crossed = i >= into && i < last;
-        putchar(joins ? '\'' : i == into ? '+' : LANE(lanes, i) ? '|' : crossed ? '-' : ' ');
-        putchar(i + 1 == lane_count(lanes) ? '\n' : crossed ? '-' : ' ');
+        putchar(joins ? '\'' : i == into ? '+' : lanes->items[i] ? '|' : crossed ? '-' : ' ');
+        putchar(i + 1 == lanes->count ? '\n' : crossed ? '-' : ' ');
         if (joins)
-            LANE(lanes, i) = NULL;
+            lanes->items[i] = NULL;
     }
 }
 
@@ -65,7 +60,7 @@ static void describe(const json_t *snapshot)
 
 void show_graph(const json_t *snapshots)
 {
-    AUTO_BUF struct buf lanes = {0};
+    AUTO_ARRAY struct lanes lanes = {0};
     size_t index;
     const json_t *snapshot;
     json_array_foreach (snapshots, index, snapshot) {
@@ -74,12 +69,12 @@ void show_graph(const json_t *snapshots)
         if (own < 0)
             return;
         join_lanes(&lanes, (size_t)own, id);
-        while (!LANE(&lanes, lane_count(&lanes) - 1))
-            lanes.length -= sizeof(id);
-        for (size_t i = 0; i < lane_count(&lanes); i++)
-            printf("%c ", i == (size_t)own ? '*' : LANE(&lanes, i) ? '|' : ' ');
+        while (!lanes.items[lanes.count - 1])
+            lanes.count--;
+        for (size_t i = 0; i < lanes.count; i++)
+            printf("%c ", i == (size_t)own ? '*' : lanes.items[i] ? '|' : ' ');
         describe(snapshot);
-        LANE(&lanes, own) =
+        lanes.items[own] =
             json_string_value(json_array_get(json_object_get(snapshot, "parents"), 0));
     }
 }

@@ -12,6 +12,8 @@ struct explore_candidate {
     struct buf patch;
 };
 
+DEFINE_ARRAY(explore_candidates, struct explore_candidate);
+
 struct exploration {
     const char *store; /* NULL for the default */
     const char *ref, *test;

@@ -35,7 +35,7 @@ static int try_connect(snapfs *client, struct error *error)
 }
 
 /* The daemon outlives its first caller, and should not keep that caller's secrets. */
-static int daemon_environment(struct buf *env)
+static int daemon_environment(struct strings *env)
 {
     static const char *const kept[] = {"PATH=", "LD_",
                                        "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "TSAN_OPTIONS="};
@@ -70,7 +70,7 @@ static int start_daemon(const char *store, struct error *error)
     if (find_daemon(&program) < 0)
         return FAIL_HINT(error, -ENOTSUP, "install snapfs again",
                          "snapfsd is missing from " BIN_DIRECTORY);
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     TRY(daemon_environment(&env));
     int status =
         process_run((char *[]){program.data, absolute, NULL}, strings_array(&env), -1, &complaint);

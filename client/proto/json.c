@@ -238,7 +238,7 @@ bool json_flag(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
-int json_to_strings(const json_t *array, struct buf *list)
+int json_to_strings(const json_t *array, struct strings *list)
 {
     for (size_t i = 0; i < json_array_size(array); i++)
         TRY(strings_add(list, json_string_value(json_array_get(array, i)) ?: ""));

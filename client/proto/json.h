@@ -32,7 +32,7 @@ json_int_t json_number(const json_t *object, const char *key);
 bool json_flag(const json_t *object, const char *key);
 
 /* Adds the strings of an array, which may be NULL, to a list of strings. */
-int json_to_strings(const json_t *array, struct buf *list);
+int json_to_strings(const json_t *array, struct strings *list);
 
 /* The length of the UTF-8 character at `bytes`, or 0 if none starts there. */
 size_t utf8_length(const char *bytes, size_t available);

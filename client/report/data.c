@@ -82,17 +82,17 @@ int report_data_gather(const char *workspace, struct report_data *out, json_t **
 {
     *out = (struct report_data){json_array(), json_array(), 0};
     AUTO_JSON json_t *entries = json_array();
-    AUTO_BUF struct buf sorted = {0};
+    AUTO_ARRAY ARRAY(json_t *) sorted = {0};
     TRY(call_daemon(json_pack("{s:s}", "verb", "ls"), answer));
     TRY(choose_workspaces(json_object_get(*answer, "workspaces"), workspace, out->workspaces));
     TRY(gather_entries(out->workspaces, entries, answer));
     size_t count = json_array_size(entries);
     for (size_t i = 0; i < count; i++)
-        TRY(buf_add(&sorted, &(json_t *){json_array_get(entries, i)}, sizeof(void *)));
-    buf_sort(&sorted, sizeof(void *), compare_times);
+        TRY(ARRAY_PUSH(&sorted, json_array_get(entries, i)));
+    ARRAY_SORT(&sorted, compare_times);
     out->omitted = count > STEPS_SHOWN ? (json_int_t)(count - STEPS_SHOWN) : 0;
-    buf_remove(&sorted, 0, (size_t)out->omitted * sizeof(void *));
-    BUF_EACH (json_t *, step, &sorted)
+    ARRAY_REMOVE(&sorted, 0, (size_t)out->omitted);
+    ARRAY_EACH (step, &sorted)
         TRY(add_candidates(out, *step) ?: json_push(out->steps, json_incref(*step)));
     return 0;
 }

@@ -64,41 +64,35 @@ int buf_printf(struct buf *buf, const char *format, ...)
     return text ? buf_add(buf, text, strlen(text)) : -ENOMEM;
 }
 
-void buf_sort(struct buf *buf, size_t item_size, int (*compare)(const void *, const void *))
-{
-    if (buf->length)
-        qsort(buf->data, buf->length / item_size, item_size, compare);
-}
-
 bool buf_equal(const struct buf *a, const struct buf *b)
 {
     return a->length == b->length && memcmp(buf_text(a), buf_text(b), a->length) == 0;
 }
 
-void strings_free(struct buf *list)
+void strings_free(struct strings *list)
 {
-    BUF_EACH (char *, text, list)
+    ARRAY_EACH (text, list)
         free(*text);
-    buf_free(list);
+    ARRAY_FREE(list);
 }
 
-int strings_adopt(struct buf *list, char *text)
+int strings_adopt(struct strings *list, char *text)
 {
-    char *with_end[] = {text, NULL};
-    if (!text || buf_add(list, with_end, sizeof(with_end)) < 0) {
+    if (!text || ARRAY_RESERVE(list, 2) < 0) {
         free(text);
         return -ENOMEM;
     }
-    list->length -= sizeof(char *);
+    list->items[list->count++] = text;
+    list->items[list->count] = NULL;
     return 0;
 }
 
-int strings_add(struct buf *list, const char *text)
+int strings_add(struct strings *list, const char *text)
 {
     return strings_adopt(list, strdup(text));
 }
 
-int strings_printf(struct buf *list, const char *format, ...)
+int strings_printf(struct strings *list, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -112,18 +106,24 @@ static int compare_strings(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-void strings_sort(struct buf *list)
+void strings_sort(struct strings *list)
 {
-    buf_sort(list, sizeof(char *), compare_strings);
+    ARRAY_SORT(list, compare_strings);
 }
 
-char **strings_array(const struct buf *list)
+void strings_pop(struct strings *list)
+{
+    char **last = &list->items[--list->count];
+    free(STEAL(*last));
+}
+
+char **strings_array(const struct strings *list)
 {
     static char *empty[] = {NULL};
-    return list->data ? BUF_ITEMS(list, char *) : empty;
+    return list->items ?: empty;
 }
 
-const char *strings_first_from(const struct buf *sorted, const char *wanted)
+const char *strings_first_from(const struct strings *sorted, const char *wanted)
 {
     size_t low = 0, high = strings_count(sorted);
     while (low < high) {

@@ -13,7 +13,7 @@ int open_resolving(int directory, const char *path, int flags, uint64_t resolve)
     return fd < 0 ? last_error() : fd;
 }
 
-int list_directory(int directory, struct buf *names)
+int list_directory(int directory, struct strings *names)
 {
     AUTO_CLOSE int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO(closedirp) DIR *stream = fd < 0 ? NULL : fdopendir(fd);
@@ -49,11 +49,11 @@ int open_empty_directory(const char *path, bool *made, struct error *error)
     if (!*made && errno != EEXIST)
         return FAIL_ERRNO(error, last_error(), "cannot make the directory %s", path);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     int r = fd < 0 ? last_error() : list_directory(fd, &names);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot use %s", path);
-    if (names.length)
+    if (names.count)
         return FAIL_HINT(error, -EEXIST, "name a new or empty directory", "%s is not empty", path);
     return steal_fd(&fd);
 }
@@ -68,9 +68,9 @@ int remove_tree(int directory, const char *name)
     AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return last_error();
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(fd, &names));
-    BUF_EACH (char *, child, &names)
+    ARRAY_EACH (child, &names)
         TRY(remove_tree(fd, *child));
     return unlinkat(directory, name, AT_REMOVEDIR) == 0 ? 0 : last_error();
 }

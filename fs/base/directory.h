@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 /* Adds the names in a directory to a list of strings, sorted, without "." and "..". */
-int list_directory(int directory, struct buf *names);
+int list_directory(int directory, struct strings *names);
 
 /* Makes a directory and its missing parents. */
 int make_directories(const char *path, mode_t mode);

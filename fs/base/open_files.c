@@ -24,10 +24,10 @@ static bool process_has_open(int proc, const char *pid, struct identity file)
 {
     AUTO_CLOSE int process = openat(proc, pid, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int fds = openat(process, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     if (fds < 0 || list_directory(fds, &names) < 0)
         return false;
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (leads_to(fds, *name, file))
             return true;
     return leads_to(process, "cwd", file);
@@ -36,9 +36,9 @@ static bool process_has_open(int proc, const char *pid, struct identity file)
 int file_is_open_elsewhere(dev_t device, ino_t inode)
 {
     AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(proc < 0 ? last_error() : list_directory(proc, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         long pid = strtol(*name, NULL, 10);
         if (pid > 0 && pid != getpid() &&
             process_has_open(proc, *name, (struct identity){device, inode}))

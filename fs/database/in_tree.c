@@ -54,7 +54,7 @@ struct listing {
     const struct tree *tree;
     const char *directory;
     unsigned depth;
-    struct buf *paths;
+    struct strings *paths;
 };
 
 static int list_entry(void *context, const struct entry *entry)
@@ -72,7 +72,7 @@ static int list_entry(void *context, const struct entry *entry)
                                        : entry_list(below.tree, entry->id, 0, list_entry, &below);
 }
 
-static void drop_repeats(struct buf *sorted)
+static void drop_repeats(struct strings *sorted)
 {
     char **paths = strings_array(sorted);
     size_t kept = 0;
@@ -84,12 +84,12 @@ static void drop_repeats(struct buf *sorted)
     }
     if (kept == strings_count(sorted))
         return;
-    buf_resize(sorted, kept * sizeof(*paths));
+    sorted->count = kept;
     paths[kept] = NULL;
 }
 
 int database_list(const struct database *database, const struct tree *tree, enum area area,
-                  struct buf *paths)
+                  struct strings *paths)
 {
     const char *top = buf_text(&database->path);
     struct inode inode;

@@ -20,4 +20,4 @@ int database_lookup(const struct tree *tree, struct tree_path where, struct inod
  * without repeats. The tree may be NULL.
  */
 int database_list(const struct database *database, const struct tree *tree, enum area area,
-                  struct buf *paths);
+                  struct strings *paths);

@@ -116,7 +116,7 @@ void attach_clear_stale(const char *path)
             break;
 }
 
-int attach_list(struct buf *paths)
+int attach_list(struct strings *paths)
 {
     AUTO(endmntentp) FILE *table = setmntent("/proc/self/mounts", "re");
     if (!table)

@@ -15,4 +15,4 @@ int attach_unmount(const char *path, bool lazy, struct error *error);
 void attach_clear_stale(const char *path);
 
 /* Adds the mount point of every snapfs mount, of any store, to a list of strings. */
-int attach_list(struct buf *paths);
+int attach_list(struct strings *paths);

@@ -37,7 +37,7 @@ static uint64_t count_writebacks(struct mount *mount)
     return mount->writebacks;
 }
 
-static int list_suspects(struct mount *mount, int64_t since, struct buf *ids)
+static int list_suspects(struct mount *mount, int64_t since, struct file_ids *ids)
 {
     LOCKED_TREE(tree, mount->volume);
     const struct map *maps[] = {&mount->suspects, &mount->older_suspects};
@@ -46,7 +46,7 @@ static int list_suspects(struct mount *mount, int64_t since, struct buf *ids)
             const struct map_slot *slot = &maps[age]->slots[i];
             if (slot->key && (int64_t)slot->value >= since &&
                 (age == 0 || !map_get(maps[0], slot->key)))
-                TRY(buf_add(ids, &slot->key, sizeof(file_id)));
+                TRY(ARRAY_PUSH(ids, slot->key));
         }
     }
     return 0;
@@ -69,9 +69,9 @@ static int flush(struct mount *mount, int root, void *context)
         if (seen - before < FEW_WRITES)
             break;
     }
-    AUTO_BUF struct buf suspects = {0};
+    AUTO_ARRAY struct file_ids suspects = {0};
     TRY(list_suspects(mount, since, &suspects));
-    BUF_EACH (file_id, id, &suspects) {
+    ARRAY_EACH (id, &suspects) {
         AUTO_CLOSE int file = self_open(mount, root, *id, O_RDONLY | O_NONBLOCK);
         if (file >= 0)
             fsync(file);

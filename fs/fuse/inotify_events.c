@@ -192,12 +192,11 @@ static int compare_events(const void *left, const void *right)
     return order ?: strcmp(a->name, b->name);
 }
 
-void inotify_send_events(struct mount *mount, struct buf *events)
+void inotify_send_events(struct mount *mount, struct events *events)
 {
-    if (events->length == 0)
+    if (events->count == 0)
         return;
-    buf_sort(events, sizeof(struct event), compare_events);
-    const struct event *first = BUF_ITEMS(events, struct event);
-    self_access_run(mount, emit_all,
-                    &(struct event_batch){mount, first, first + BUF_COUNT(events, struct event)});
+    ARRAY_SORT(events, compare_events);
+    const struct event *first = events->items;
+    self_access_run(mount, emit_all, &(struct event_batch){mount, first, first + events->count});
 }

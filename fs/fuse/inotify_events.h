@@ -19,8 +19,10 @@ struct event {
     char *name;
 };
 
-/* Sends an array of events, as far as it can. */
-void inotify_send_events(struct mount *mount, struct buf *events);
+DEFINE_ARRAY(events, struct event);
+
+/* Sends the events, as far as it can. */
+void inotify_send_events(struct mount *mount, struct events *events);
 
 /* The handlers' part, under the volume's lock. The first gives whether it has answered. */
 bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *name);

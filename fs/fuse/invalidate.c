@@ -31,6 +31,8 @@ struct stale_name {
     char *name;
 };
 
+DEFINE_ARRAY(stale_names, struct stale_name);
+
 struct stale_inode {
     fuse_ino_t node;
     file_id id; /* before the edit */
@@ -54,37 +56,37 @@ struct refresh {
     void *context;
     const struct tree *old;
     struct tree *new;
-    struct buf names;    /* of struct stale_name */
-    struct buf inodes;   /* of struct stale_inode */
-    struct buf moves;    /* of struct move, by `from` */
-    struct buf modified; /* of struct modified */
-    struct buf events;   /* of struct event */
-    struct buf renamed;  /* of struct stale_name; the volume's lock */
+    struct stale_names names;
+    ARRAY(struct stale_inode) inodes;
+    ARRAY(struct move) moves; /* by `from` */
+    ARRAY(struct modified) modified;
+    struct events events;
+    struct stale_names renamed; /* the volume's lock */
 };
 
-static void free_names(struct buf *names)
+static void free_names(struct stale_names *names)
 {
-    BUF_EACH (struct stale_name, stale, names)
+    ARRAY_EACH (stale, names)
         free(stale->name);
-    buf_free(names);
+    ARRAY_FREE(names);
 }
 
 static void refresh_free(struct refresh *refresh)
 {
     free_names(&refresh->names);
     free_names(&refresh->renamed);
-    BUF_EACH (struct event, event, &refresh->events)
+    ARRAY_EACH (event, &refresh->events)
         free(event->name);
-    buf_free(&refresh->events);
-    buf_free(&refresh->inodes);
-    buf_free(&refresh->moves);
-    buf_free(&refresh->modified);
+    ARRAY_FREE(&refresh->events);
+    ARRAY_FREE(&refresh->inodes);
+    ARRAY_FREE(&refresh->moves);
+    ARRAY_FREE(&refresh->modified);
 }
 
-static int add_name(struct buf *names, fuse_ino_t node, file_id directory, const char *name)
+static int add_name(struct stale_names *names, fuse_ino_t node, file_id directory, const char *name)
 {
     struct stale_name stale = {.node = node, .directory = directory, .name = strdup(name)};
-    if (stale.name && buf_add(names, &stale, sizeof(stale)) == 0)
+    if (stale.name && ARRAY_PUSH(names, stale) == 0)
         return 0;
     free(stale.name);
     return -ENOMEM;
@@ -107,21 +109,19 @@ static int note_change(void *context, const struct item_change *change)
         int survived = survives(refresh, change->id);
         TRY(survived);
         if (survived)
-            TRY(buf_add(&refresh->modified, &(struct modified){change->id, false},
-                        sizeof(struct modified)));
+            TRY(ARRAY_PUSH(&refresh->modified, (struct modified){change->id, false}));
         else if (handle)
-            TRY(buf_add(&refresh->moves, &(struct move){change->id, 0, handle},
-                        sizeof(struct move)));
+            TRY(ARRAY_PUSH(&refresh->moves, (struct move){change->id, 0, handle}));
     }
-    struct modified *latest = BUF_LAST(&refresh->modified, struct modified);
+    struct modified *latest = ARRAY_LAST(&refresh->modified);
     if (change->what == CHANGED_DATA && latest && latest->id == change->id)
         latest->data = true;
     if (!handle)
         return 0;
     struct stale_inode stale = {handle_node_id(handles, handle), change->id};
-    const struct stale_inode *last = BUF_LAST(&refresh->inodes, struct stale_inode);
+    const struct stale_inode *last = ARRAY_LAST(&refresh->inodes);
     if (!last || last->id != stale.id)
-        TRY(buf_add(&refresh->inodes, &stale, sizeof(stale)));
+        TRY(ARRAY_PUSH(&refresh->inodes, stale));
     return change->name ? add_name(&refresh->names, stale.node, change->id, change->name) : 0;
 }
 
@@ -146,10 +146,10 @@ static int plan_move(struct refresh *refresh, struct move *move)
     int found = find_successor(refresh, move->from, &move->to);
     if (found <= 0)
         return found ?: inode_orphan(refresh->new, refresh->old, move->from, &move->to);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(entry_names(refresh->old, move->from, &names));
     TRY(entry_names(refresh->new, move->to, &names));
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         TRY(add_name(&refresh->names, handle_node_id(&refresh->mount->handles, move->handle),
                      move->from, *name));
     return 0;
@@ -163,17 +163,15 @@ static int compare_moves(const void *a, const void *b)
 /* Where the handle of an old file went, or 0 if it did not move. */
 static file_id moved_to(const struct refresh *refresh, file_id id)
 {
-    size_t count = BUF_COUNT(&refresh->moves, struct move);
-    const struct move *move = count ? bsearch(&(struct move){.from = id}, refresh->moves.data,
-                                              count, sizeof(*move), compare_moves)
-                                    : NULL;
+    const struct move *move =
+        ARRAY_FIND(&refresh->moves, &(struct move){.from = id}, compare_moves);
     return move ? move->to : 0;
 }
 
 static void add_event(struct refresh *refresh, struct event event)
 {
     event.name = strdup(event.name);
-    if (event.name && buf_add(&refresh->events, &event, sizeof(event)) < 0)
+    if (event.name && ARRAY_PUSH(&refresh->events, event) < 0)
         free(event.name);
 }
 
@@ -246,20 +244,20 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
     refresh->new = tree;
     for (enum area area = 0; area < AREA_COUNT; area++)
         TRY(tree_compare(&old, tree, area, note_change, refresh));
-    BUF_EACH (struct move, move, &refresh->moves)
+    ARRAY_EACH (move, &refresh->moves)
         TRY(plan_move(refresh, move));
     TRY(volume_commit_edit(refresh->mount->volume));
 
     /* Nothing fails from here on. */
     refresh->mount->refresh = refresh;
-    buf_sort(&refresh->moves, sizeof(struct move), compare_moves);
-    BUF_EACH (struct move, move, &refresh->moves)
+    ARRAY_SORT(&refresh->moves, compare_moves);
+    ARRAY_EACH (move, &refresh->moves)
         handle_move(&refresh->mount->handles, move->handle, move->to);
-    buf_sort(&refresh->names, sizeof(struct stale_name), compare_names);
-    BUF_EACH (struct stale_name, stale, &refresh->names)
-        if ((char *)stale == refresh->names.data || compare_names(stale - 1, stale) != 0)
+    ARRAY_SORT(&refresh->names, compare_names);
+    ARRAY_EACH (stale, &refresh->names)
+        if (stale == refresh->names.items || compare_names(stale - 1, stale) != 0)
             describe_name(refresh, stale);
-    BUF_EACH (struct modified, modified, &refresh->modified)
+    ARRAY_EACH (modified, &refresh->modified)
         describe_modified(refresh, modified);
     return 0;
 }
@@ -268,9 +266,9 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
  * Dropping a name also detaches every mount on or below it, in any sandbox, so a name is only
  * expired unless its file is gone. Written by hand, as libfuse's call differs between versions.
  */
-static void expire_names(int channel, const struct buf *names)
+static void expire_names(int channel, const struct stale_names *names)
 {
-    BUF_EACH (struct stale_name, stale, names) {
+    ARRAY_EACH (stale, names) {
         size_t length = strlen(stale->name);
         struct {
             struct fuse_out_header header;
@@ -310,7 +308,7 @@ static int invalidate_inode(int channel, fuse_ino_t node)
 static void invalidate_inodes(const struct refresh *refresh)
 {
     int tries = NEWBORN_TRIES;
-    BUF_EACH (struct stale_inode, stale, &refresh->inodes)
+    ARRAY_EACH (stale, &refresh->inodes)
         while (invalidate_inode(refresh->channel, stale->node) == -ENOENT &&
                still_has_handle(refresh->mount, stale) && tries-- > 0)
             clock_sleep(MILLISECOND);

@@ -31,18 +31,17 @@ static struct {
 /*
  * A packet names a clone by its number in the daemon. With a descriptor it adds it, else drops it.
  */
-static int take_order(int socket, struct buf *held, struct buf *numbers)
+static int take_order(int socket, struct pollfds *held, struct ints *numbers)
 {
     int number, fd;
     TRY(receive_with_fd(socket, &number, sizeof(number), 0, &fd));
     if (fd >= 0)
-        return buf_add(held, &(struct pollfd){fd, POLLIN, 0}, sizeof(struct pollfd))
-                   ?: buf_add(numbers, &number, sizeof(number));
-    for (size_t i = BUF_COUNT(numbers, int); i-- > 0;) {
-        if (BUF_ITEMS(numbers, int)[i] == number) {
-            close(BUF_ITEMS(held, struct pollfd)[i].fd);
-            buf_remove(held, i * sizeof(struct pollfd), sizeof(struct pollfd));
-            buf_remove(numbers, i * sizeof(int), sizeof(int));
+        return ARRAY_PUSH(held, (struct pollfd){fd, POLLIN, 0}) ?: ARRAY_PUSH(numbers, number);
+    for (size_t i = numbers->count; i-- > 0;) {
+        if (numbers->items[i] == number) {
+            close(held->items[i].fd);
+            ARRAY_REMOVE(held, i, 1);
+            ARRAY_REMOVE(numbers, i, 1);
         }
     }
     return 0;
@@ -80,16 +79,16 @@ static _Noreturn void watchdog_main(int socket, int daemon)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     keep_only(socket, daemon);
-    struct buf held = {0}, numbers = {0};
+    struct pollfds held = {0};
+    struct ints numbers = {0};
     while (take_order(socket, &held, &numbers) == 0)
         continue;
-    size_t count = BUF_COUNT(&held, struct pollfd);
+    size_t count = held.count;
     /* If it was we who failed, the daemon lives, and its requests are not ours to answer. */
     bool orphaned = recv(socket, &(char){0}, 1, MSG_DONTWAIT | MSG_PEEK) == 0;
-    if (!orphaned || count == 0 ||
-        buf_add(&held, &(struct pollfd){daemon, POLLIN, 0}, sizeof(struct pollfd)) < 0)
+    if (!orphaned || count == 0 || ARRAY_PUSH(&held, (struct pollfd){daemon, POLLIN, 0}) < 0)
         _exit(0);
-    struct pollfd *waits = BUF_ITEMS(&held, struct pollfd);
+    struct pollfd *waits = held.items;
     while (poll(waits, count + 1, -1) >= 0 && !waits[count].revents)
         for (size_t i = 0; i < count; i++)
             if (waits[i].revents)

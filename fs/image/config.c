@@ -77,7 +77,7 @@ int image_config_store(struct tree *tree, const struct image_config *config, str
     TRY(encode_setting(&bytes, "home", buf_text(&config->home)));
     TRY(encode_setting(&bytes, "user", buf_text(&config->user)));
     TRY(encode_setting(&bytes, "workdir", buf_text(&config->workdir)));
-    BUF_EACH (char *, variable, &config->env)
+    ARRAY_EACH (variable, &config->env)
         TRY(encode_setting(&bytes, "env", *variable));
     if (bytes.length > OBJECT_MAX)
         return FAIL(error, -E2BIG, "the image's ENV, WORKDIR and USER take more than %d KiB",

@@ -11,7 +11,7 @@ struct image_config {
     struct buf home;    /* the same for the home area; empty if the image has no place for it */
     struct buf user;    /* the image's USER and WORKDIR; either may be empty */
     struct buf workdir;
-    struct buf env; /* of strings, each NAME=VALUE */
+    struct strings env; /* each NAME=VALUE */
 };
 
 #define AUTO_IMAGE_CONFIG AUTO(image_config_release)

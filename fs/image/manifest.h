@@ -4,8 +4,8 @@
 #include "fs/image/source.h"
 
 struct manifest {
-    json_t *config;    /* verified */
-    struct buf layers; /* of strings: their files' names, the lowest first */
+    json_t *config;        /* verified */
+    struct strings layers; /* their files' names, the lowest first */
 };
 
 #define AUTO_MANIFEST AUTO(manifest_release)

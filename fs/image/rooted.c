@@ -8,24 +8,24 @@ struct walk {
     const struct tree *tree;
     const struct image_config *mounts;
     struct buf *path;
-    struct buf ids; /* of file_id, one for each name of the path: 0 for what is no directory */
+    struct file_ids ids; /* one for each name of the path: 0 for what is no directory */
     int hops_left;
     uint64_t steps;
 };
 
 static void leave(struct walk *walk)
 {
-    if (!walk->ids.length)
+    if (!walk->ids.count)
         return;
     const char *slash = strrchr(walk->path->data, '/');
     buf_resize(walk->path, slash ? (size_t)(slash - walk->path->data) : 0);
-    buf_resize(&walk->ids, walk->ids.length - sizeof(file_id));
+    walk->ids.count--;
 }
 
 /* What is missing is given as all zeroes. */
 static int enter(struct walk *walk, const char *name, struct inode *out)
 {
-    file_id above = walk->ids.length ? *BUF_LAST(&walk->ids, file_id) : area_root(AREA_ROOT);
+    file_id above = walk->ids.count ? *ARRAY_LAST(&walk->ids) : area_root(AREA_ROOT);
     TRY(path_join(walk->path, name));
     if (walk->path->length >= PATH_MAX || strlen(name) > NAME_LIMIT)
         return -ENAMETOOLONG;
@@ -38,14 +38,14 @@ static int enter(struct walk *walk, const char *name, struct inode *out)
         *out = (struct inode){0};
     else
         TRY(r);
-    return buf_add(&walk->ids, &(file_id){S_ISDIR(out->mode) ? out->id : 0}, sizeof(file_id));
+    return ARRAY_PUSH(&walk->ids, S_ISDIR(out->mode) ? out->id : 0);
 }
 
 static int follow(struct walk *walk, const char *path, enum last_name last)
 {
     AUTO_FREE char *copy = strdup(path);
     TRY(copy ? 0 : -ENOMEM);
-    while (*path == '/' && walk->ids.length)
+    while (*path == '/' && walk->ids.count)
         leave(walk);
     for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
         struct inode inode = {0};
@@ -68,7 +68,7 @@ static int walk_path(struct walk *walk, const char *path, enum last_name last)
 {
     walk->hops_left = 40; /* as in Linux */
     int r = buf_reserve(walk->path, 0) ?: follow(walk, path, last);
-    buf_free(&walk->ids);
+    ARRAY_FREE(&walk->ids);
     return r;
 }
 

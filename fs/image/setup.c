@@ -92,7 +92,7 @@ static int choose_home(struct tree *tree, struct image_config *config, struct er
     AUTO_IMAGE_USER struct image_user image_user = {0};
     TRY(image_user_find(tree, buf_text(&config->user), &image_user, error));
     const char *home = image_user.home.data;
-    BUF_EACH (char *, variable, &config->env)
+    ARRAY_EACH (variable, &config->env)
         if (strncmp(*variable, "HOME=", strlen("HOME=")) == 0)
             home = *variable + strlen("HOME=");
     if (resolve(tree, home, &config->home) < 0 || belongs_to_system(config->home.data) ||
@@ -145,9 +145,9 @@ static int split_project_off(struct tree *tree, const struct image_setup_options
     }
     TRY(setup->from_host ? inode_make_root(tree, AREA_PROJECT, 0755)
                          : image_copy_to_area(tree, directory.id, AREA_PROJECT));
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(entry_names(tree, directory.id, &names));
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         TRY(path_remove_all(tree, (struct place){directory.id, *name}));
     return 0;
 }

@@ -21,10 +21,10 @@ static int read_settings(const json_t *settings, struct image_config *out)
 }
 
 /* Also finds a missing layer before any is read. One that is listed again earns nothing more. */
-static int measure(const struct source *source, const struct buf *layers, uint64_t *out)
+static int measure(const struct source *source, const struct strings *layers, uint64_t *out)
 {
     *out = 0;
-    BUF_EACH (char *, name, layers) {
+    ARRAY_EACH (name, layers) {
         AUTO(span_close) struct span span = {.fd = -1};
         TRY(source_find(source, *name, &span));
         char **first = strings_array(layers);

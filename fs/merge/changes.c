@@ -21,11 +21,11 @@ static void collector_release(struct collector *collector)
     buf_free(&collector->group);
 }
 
-static void free_list(struct buf *list)
+static void free_list(struct file_changes *list)
 {
-    BUF_EACH (struct file_change, change, list)
+    ARRAY_EACH (change, list)
         free(change->path);
-    buf_free(list);
+    ARRAY_FREE(list);
 }
 
 void changes_release(struct changes *changes)
@@ -34,12 +34,12 @@ void changes_release(struct changes *changes)
     free_list(&changes->directories);
 }
 
-int changes_add(struct buf *list, const char *path, const struct inode *old,
+int changes_add(struct file_changes *list, const char *path, const struct inode *old,
                 const struct inode *new)
 {
     struct file_change change = {
         .path = strdup(path), .old = inode_summarize(old), .new = inode_summarize(new)};
-    if (change.path && buf_add(list, &change, sizeof(change)) == 0)
+    if (change.path && ARRAY_PUSH(list, change) == 0)
         return 0;
     free(change.path);
     return -ENOMEM;
@@ -70,7 +70,7 @@ static int note_directory(struct collector *collector, const char *path, int ver
 
 static int note_addition(struct collector *collector, const char *path)
 {
-    struct buf *list = &collector->changes->passed_over->additions;
+    struct strings *list = &collector->changes->passed_over->additions;
     bool in_group = is_in_group(collector, path);
     if (!in_group || collector->grouped < GROUP_LISTED) {
         if (strings_count(list) >= ADDITIONS_LIMIT)
@@ -80,10 +80,8 @@ static int note_addition(struct collector *collector, const char *path)
     }
     if (collector->grouped++ > GROUP_LISTED)
         return 0;
-    for (int i = 0; i < GROUP_LISTED; i++) {
-        free(STEAL(*BUF_LAST(list, char *)));
-        buf_resize(list, list->length - sizeof(char *));
-    }
+    for (int i = 0; i < GROUP_LISTED; i++)
+        strings_pop(list);
     return strings_printf(list, "%s/", collector->group.data);
 }
 
@@ -156,16 +154,14 @@ int changes_collect(struct changes *changes, struct selection *selection)
     TRY(walk(changes, selection));
     int moved = selection->ignore.rules ? moves_follow(changes, selection) : 0;
     TRY(moved > 0 ? walk(changes, selection) : moved);
-    buf_sort(&changes->files, sizeof(struct file_change), compare_paths);
-    buf_sort(&changes->directories, sizeof(struct file_change), compare_paths);
+    ARRAY_SORT(&changes->files, compare_paths);
+    ARRAY_SORT(&changes->directories, compare_paths);
     return 0;
 }
 
 struct file_change *changes_find(const struct changes *changes, const char *path)
 {
-    return bsearch(&(struct file_change){.path = (char *)path}, buf_text(&changes->files),
-                   BUF_COUNT(&changes->files, struct file_change), sizeof(struct file_change),
-                   compare_paths);
+    return ARRAY_FIND(&changes->files, &(struct file_change){.path = (char *)path}, compare_paths);
 }
 
 int change_kind(const struct changes *changes, const struct file_change *change, const char **out)

@@ -11,16 +11,17 @@ struct file_change {
     unsigned similarity;         /* of a rename, in percent */
 };
 
+DEFINE_ARRAY(file_changes, struct file_change);
+
 struct passed_over {
-    uint64_t count; /* of changed files */
-    struct buf
-        additions; /* of strings: new files, or "DIRECTORY/" for many in one that is ignored */
+    uint64_t count;           /* of changed files */
+    struct strings additions; /* new files, or "DIRECTORY/" for many in one that is ignored */
 };
 
 struct changes {
     const struct tree *old, *new;
-    struct buf files;                /* of struct file_change, sorted: regular files and symlinks */
-    struct buf directories;          /* the same: those that only one side has */
+    struct file_changes files;       /* sorted: regular files and symlinks */
+    struct file_changes directories; /* the same: those that only one side has */
     struct passed_over *passed_over; /* may be NULL, which spares a walk through what is ignored */
 };
 
@@ -30,8 +31,7 @@ struct changes {
 int changes_collect(struct changes *changes, struct selection *selection);
 void changes_release(struct changes *changes);
 
-/* Adds to a list of struct file_change. */
-int changes_add(struct buf *list, const char *path, const struct inode *old,
+int changes_add(struct file_changes *list, const char *path, const struct inode *old,
                 const struct inode *new);
 
 struct file_change *changes_find(const struct changes *changes, const char *path);

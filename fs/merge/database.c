@@ -22,7 +22,7 @@ int database_identify(const struct database_sides *sides, struct tree_path where
 }
 
 int database_members(const struct database_sides *sides, const struct database *database,
-                     enum area area, struct buf *paths)
+                     enum area area, struct strings *paths)
 {
     TRY(database_list(database, sides->base, area, paths));
     TRY(database_list(database, sides->ours, area, paths));
@@ -32,7 +32,7 @@ int database_members(const struct database_sides *sides, const struct database *
 static int is_several_files(const struct database_sides *sides, const struct database *database,
                             struct tree_path member)
 {
-    AUTO_STRINGS struct buf members = {0};
+    AUTO_STRINGS struct strings members = {0};
     if (strcmp(member.path, buf_text(&database->path)) != 0)
         return 1;
     return database_members(sides, database, member.area, &members) ?: strings_count(&members) > 1;
@@ -74,9 +74,9 @@ int database_leader(const struct database_sides *sides, const char *path, struct
 static int graft_members(struct graft *graft, const struct database_sides *sides,
                          const struct database *database, enum area area)
 {
-    AUTO_STRINGS struct buf members = {0};
+    AUTO_STRINGS struct strings members = {0};
     TRY(database_members(sides, database, area, &members));
-    BUF_EACH (char *, path, &members) {
+    ARRAY_EACH (path, &members) {
         struct tree_path where = {area, *path};
         struct inode old, new;
         TRY(database_lookup(sides->ours, where, &old));
@@ -137,7 +137,7 @@ static int is_own(const struct database_sides *sides, const char *path, enum dat
 
 static int has_own_data(const struct database_sides *sides, const struct database *database)
 {
-    AUTO_STRINGS struct buf members = {0};
+    AUTO_STRINGS struct strings members = {0};
     int r = database_members(sides, database, AREA_PROJECT, &members);
     for (char **path = strings_array(&members); r == 0 && *path; path++)
         r = is_own(sides, *path, database_role(database, *path));

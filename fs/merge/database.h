@@ -61,7 +61,7 @@ int database_find_guarded(const struct database_sides *sides, struct database_wa
 
 /* Lists, sorted, the paths of the members that any side has. */
 int database_members(const struct database_sides *sides, const struct database *database,
-                     enum area area, struct buf *paths);
+                     enum area area, struct strings *paths);
 
 /* A member, or no file if it holds no data: nor does a log that is empty or has a zeroed header. */
 int database_find_data(const struct tree *tree, struct tree_path where, enum database_role role,

@@ -13,7 +13,7 @@
 struct mark {
     struct table_link link; /* by file_id */
     struct mark *pending;   /* the next one whose own names are not marked yet */
-    struct buf names;       /* of strings */
+    struct strings names;
 };
 
 struct differ {
@@ -113,12 +113,12 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
 
 /* A side that is no directory is NULL. */
 static int compare_entries(struct differ *differ, const struct inode *old, const struct inode *new,
-                           struct buf *names, unsigned depth)
+                           struct strings *names, unsigned depth)
 {
     strings_sort(names);
     size_t length = differ->path.length;
     const char *previous = "";
-    BUF_EACH (char *, name, names) {
+    ARRAY_EACH (name, names) {
         if (strcmp(*name, previous) == 0)
             continue;
         previous = *name;
@@ -158,7 +158,7 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
     new = new &&S_ISDIR(new->mode) ? new : NULL;
     if (marked)
         return compare_entries(differ, old, new, &marked->names, depth);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     if (old)
         TRY(entry_names(differ->old, old->id, &names));
     if (new)

@@ -12,14 +12,14 @@ struct changed {
 void graft_release(struct graft *graft)
 {
     map_free(&graft->copies);
-    buf_free(&graft->changed);
+    ARRAY_FREE(&graft->changed);
     map_free(&graft->databases);
     database_memo_release(&graft->memo);
 }
 
 int graft_stamp(struct graft *graft, file_id id, struct timespec source_time)
 {
-    return buf_add(&graft->changed, &(struct changed){id, source_time}, sizeof(struct changed));
+    return ARRAY_PUSH(&graft->changed, (struct changed){id, source_time});
 }
 
 static int fill(struct graft *graft, file_id id, const struct inode *wanted)
@@ -158,10 +158,10 @@ static int compare_times(const void *left, const void *right)
 
 int graft_finish(struct graft *graft)
 {
-    buf_sort(&graft->changed, sizeof(struct changed), compare_times);
+    ARRAY_SORT(&graft->changed, compare_times);
     int64_t time = clock_wall();
-    BUF_EACH (struct changed, changed, &graft->changed) {
-        if ((char *)changed != graft->changed.data && compare_times(changed - 1, changed) != 0)
+    ARRAY_EACH (changed, &graft->changed) {
+        if (changed != graft->changed.items && compare_times(changed - 1, changed) != 0)
             time++;
         struct inode inode;
         int r = inode_get(graft->tree, changed->id, &inode);

@@ -11,11 +11,11 @@
 #include "fs/merge/diff.h"
 
 struct graft {
-    struct tree *tree;         /* in a transaction of the caller's */
-    const struct tree *source; /* stored */
-    struct map copies;         /* of files with several names, by their ids in the source */
-    struct buf changed;        /* for their times */
-    struct map databases;      /* those that are grafted, by their keys */
+    struct tree *tree;             /* in a transaction of the caller's */
+    const struct tree *source;     /* stored */
+    struct map copies;             /* of files with several names, by their ids in the source */
+    ARRAY(struct changed) changed; /* for their times */
+    struct map databases;          /* those that are grafted, by their keys */
     struct database_memo memo;
 };
 

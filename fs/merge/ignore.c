@@ -11,11 +11,11 @@ struct directory {
     struct table_link link; /* by the hash of its path */
     struct directory *parent;
     struct directory *top; /* of its repository, or of the project */
-    struct buf rules;      /* of strings; a later one wins */
+    struct strings rules;  /* a later one wins */
     bool named;            /* by a rule, or below one that is */
     bool is_repository;
     bool indexed;
-    struct buf tracked; /* of sorted strings, in a top, once it is indexed */
+    struct strings tracked; /* sorted, in a top, once it is indexed */
     size_t length;
     char path[];
 };
@@ -60,7 +60,7 @@ static bool can_match(const char *rule)
     return strncmp(rule, "./", 2) != 0 && !strstr(rule, "//");
 }
 
-int ignore_parse(struct buf *text, struct buf *rules)
+int ignore_parse(struct buf *text, struct strings *rules)
 {
     char *rest = text->data;
     if (rest && strncmp(rest, UTF8_MARK, strlen(UTF8_MARK)) == 0)
@@ -78,7 +78,7 @@ int ignore_parse(struct buf *text, struct buf *rules)
 }
 
 static int read_rules(const struct tree *tree, const char *where, const char *name,
-                      struct buf *rules)
+                      struct strings *rules)
 {
     AUTO_BUF struct buf text = {0};
     TRY(content_read_at(tree, where, name, &text));
@@ -86,7 +86,7 @@ static int read_rules(const struct tree *tree, const char *where, const char *na
 }
 
 /* The last of some rules that matches, which decides; or NULL. */
-static const char *find_match(const struct buf *rules, const char *path, bool directory)
+static const char *find_match(const struct strings *rules, const char *path, bool directory)
 {
     for (size_t i = strings_count(rules); i-- > 0;) {
         const char *rule = strings_array(rules)[i];
@@ -96,7 +96,7 @@ static const char *find_match(const struct buf *rules, const char *path, bool di
     return NULL;
 }
 
-bool ignore_rules_name(const struct buf *rules, const char *path, bool directory)
+bool ignore_rules_name(const struct strings *rules, const char *path, bool directory)
 {
     const char *rule = find_match(rules, path, directory);
     return rule && *rule != '!';
@@ -182,7 +182,7 @@ static int find_holder(struct rule_set set, const char *path, size_t length, str
 
 struct tracked_below {
     const char *prefix;
-    struct buf *paths;
+    struct strings *paths;
 };
 
 static int add_tracked(void *context, const struct index_entry *entry)
@@ -264,7 +264,7 @@ int ignore_is_tracked(struct ignore *ignore, const char *path)
 {
     struct directory *holder;
     TRY(find_holder(present_rules(ignore), path, strlen(path), &holder));
-    return is_indexed(ignore, holder->top, path, false) ?: !holder->top->tracked.length;
+    return is_indexed(ignore, holder->top, path, false) ?: !holder->top->tracked.count;
 }
 
 /* A deleted file may have gone together with the rule that named it, as a .venv's files do. */

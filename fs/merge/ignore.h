@@ -6,21 +6,21 @@
 
 /* The rules that lie outside a project. All zeroes is none. */
 struct outer_rules {
-    struct buf global; /* of strings: the user's, for every repository */
+    struct strings global; /* the user's, for every repository */
 
     /* Of a repository of the host that holds the project. */
     struct buf repository; /* its git directory */
     struct buf prefix;     /* the project's path in it, with a last slash, or "" at its top */
-    struct buf above;      /* of strings: its rules, rewritten as if they stood at its top */
+    struct strings above;  /* its rules, rewritten as if they stood at its top */
 };
 
 void outer_rules_release(struct outer_rules *outer);
 
 /* Adds the rules in the text of an ignore file to a list of strings. The text is cut up. */
-int ignore_parse(struct buf *text, struct buf *rules);
+int ignore_parse(struct buf *text, struct strings *rules);
 
 /* Whether those rules name a path, leaving aside the directories above it. */
-bool ignore_rules_name(const struct buf *rules, const char *path, bool directory);
+bool ignore_rules_name(const struct strings *rules, const char *path, bool directory);
 
 struct ignore {
     const struct tree *rules;  /* has the .gitignore files; with NULL, nothing is ignored */

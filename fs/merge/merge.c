@@ -17,9 +17,9 @@ enum {
 
 void merge_release(struct merge *merge)
 {
-    BUF_EACH (struct conflict, conflict, &merge->conflicts)
+    ARRAY_EACH (conflict, &merge->conflicts)
         free(conflict->path);
-    buf_free(&merge->conflicts);
+    ARRAY_FREE(&merge->conflicts);
     strings_free(&merge->passed_over.additions);
     strings_free(&merge->withheld);
 }
@@ -28,7 +28,7 @@ static void merger_release(struct merger *merger)
 {
     changes_release(&merger->their_changes);
     changes_release(&merger->our_changes);
-    buf_free(&merger->jobs);
+    ARRAY_FREE(&merger->jobs);
     map_free(&merger->databases);
     database_memo_release(&merger->memo);
     strings_free(&merger->paths);
@@ -71,23 +71,23 @@ static int is_our_ignored_work(const struct merger *merger, struct selection *by
 static int withhold_our_ignored_work(struct merger *merger)
 {
     AUTO_SELECTION struct selection by_ours = our_selection(merger);
-    struct buf *files = &merger->their_changes.files;
+    struct file_changes *files = &merger->their_changes.files;
     struct merge *merge = merger->merge;
     by_ours.paths = merger->selection->paths;
-    BUF_EACH (struct file_change, change, files) {
+    ARRAY_EACH (change, files) {
         int withheld = by_ours.ignore.rules ? is_our_ignored_work(merger, &by_ours, change) : 0;
         TRY(withheld > 0 ? strings_add(&merger->selection->withheld, change->path) : withheld);
         if (withheld && strings_count(&merge->withheld) < WITHHELD_LIMIT)
             TRY(strings_add(&merge->withheld, change->path));
     }
     strings_sort(&merger->selection->withheld);
-    return merge->withheld.length ? changes_collect(&merger->their_changes, merger->selection) : 0;
+    return merge->withheld.count ? changes_collect(&merger->their_changes, merger->selection) : 0;
 }
 
 static int find_renames(struct merger *merger)
 {
     bool we_lack = false, they_lack = false;
-    BUF_EACH (struct file_change, change, &merger->their_changes.files) {
+    ARRAY_EACH (change, &merger->their_changes.files) {
         struct inode ours;
         if (!is_present(&change->old))
             continue;
@@ -294,9 +294,9 @@ static int perform(const struct merger *merger, const struct queued_job *queued)
 /* Those that they removed stay if we still have something in them. */
 static int remove_directories(struct merger *merger)
 {
-    const struct buf *list = &merger->their_changes.directories;
-    for (size_t i = BUF_COUNT(list, struct file_change); i-- > 0;) {
-        const struct file_change *change = &BUF_ITEMS(list, struct file_change)[i];
+    const struct file_changes *list = &merger->their_changes.directories;
+    for (size_t i = list->count; i-- > 0;) {
+        const struct file_change *change = &list->items[i];
         int planned = merger_plan_database(merger, change->path);
         TRY(planned);
         if (!planned && !is_present(&change->new))
@@ -308,7 +308,7 @@ static int remove_directories(struct merger *merger)
 /* Other directories come with their files, so one that holds only ignored files does not. */
 static int add_empty_directories(struct merger *merger)
 {
-    BUF_EACH (struct file_change, change, &merger->their_changes.directories) {
+    ARRAY_EACH (change, &merger->their_changes.directories) {
         if (!is_present(&change->new) || change->new.size)
             continue;
         int r = merger_plan_database(merger, change->path)
@@ -321,9 +321,9 @@ static int add_empty_directories(struct merger *merger)
 /* The jobs need only the paths, and the memory is wanted for the tree that they change. */
 static int drop_file_changes(struct merger *merger, struct changes *changes)
 {
-    BUF_EACH (struct file_change, change, &changes->files)
+    ARRAY_EACH (change, &changes->files)
         TRY(strings_adopt(&merger->paths, STEAL(change->path)));
-    buf_free(&changes->files);
+    ARRAY_FREE(&changes->files);
     return 0;
 }
 
@@ -345,14 +345,14 @@ int merge_trees(struct merge *merge, const struct merge_sides *sides, struct gra
     };
     TRY(changes_collect(&merger.their_changes, sides->selection));
     TRY(withhold_our_ignored_work(&merger));
-    merge->offered = merger.their_changes.files.length || merger.their_changes.directories.length;
+    merge->offered = merger.their_changes.files.count || merger.their_changes.directories.count;
     TRY(find_renames(&merger));
-    BUF_EACH (struct file_change, change, &merger.their_changes.files)
+    ARRAY_EACH (change, &merger.their_changes.files)
         TRY(plan(&merger, change));
     TRY(drop_file_changes(&merger, &merger.their_changes));
     TRY(drop_file_changes(&merger, &merger.our_changes));
     TRY(remove_directories(&merger));
-    BUF_EACH (struct queued_job, job, &merger.jobs)
+    ARRAY_EACH (job, &merger.jobs)
         TRY(perform(&merger, job));
     return add_empty_directories(&merger);
 }

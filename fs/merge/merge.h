@@ -11,6 +11,8 @@ struct conflict {
     const char *kind;
 };
 
+DEFINE_ARRAY(conflicts, struct conflict);
+
 /* The trees are stored. */
 struct merge_sides {
     const struct tree *base, *ours;
@@ -20,10 +22,10 @@ struct merge_sides {
 
 struct merge {
     struct merge_labels labels;
-    struct buf conflicts; /* of struct conflict */
+    struct conflicts conflicts;
     struct passed_over passed_over;
-    struct buf withheld; /* of strings: files that stay ours, since only our rules ignore them */
-    bool offered;        /* they had a change to bring, even if we had it too */
+    struct strings withheld; /* files that stay ours, since only our rules ignore them */
+    bool offered;            /* they had a change to bring, even if we had it too */
 };
 
 /*
@@ -36,5 +38,5 @@ void merge_release(struct merge *merge);
 
 static inline size_t merge_conflict_count(const struct merge *merge)
 {
-    return BUF_COUNT(&merge->conflicts, struct conflict);
+    return merge->conflicts.count;
 }

@@ -6,7 +6,7 @@
 struct database_plan {
     struct merger *merger;
     const struct database *database;
-    struct buf members; /* of strings, sorted */
+    struct strings members; /* sorted */
 };
 
 static void plan_release(struct database_plan *plan)
@@ -52,7 +52,7 @@ static int has_new_mode(const struct database_plan *plan)
 static int change_modes(const struct database_plan *plan)
 {
     const struct merger *merger = plan->merger;
-    BUF_EACH (char *, path, &plan->members) {
+    ARRAY_EACH (path, &plan->members) {
         struct inode ours;
         bool is_new;
         int mode = merged_mode(plan, *path, &is_new);
@@ -137,7 +137,7 @@ static int plan_copy(const struct database_plan *plan, const char *to)
     TRY(look_up(plan->merger->theirs, buf_text(from), &top));
     if (plan->database->engine->mark && S_ISDIR(top.mode) && *to)
         TRY(make_directory(plan->merger->graft, to, &top));
-    BUF_EACH (char *, path, &plan->members) {
+    ARRAY_EACH (path, &plan->members) {
         AUTO_BUF struct buf target = {0};
         TRY(buf_printf(&target, "%s%s%s", to, *to && !from->length ? "/" : "",
                        *path + from->length));

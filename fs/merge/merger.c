@@ -5,12 +5,12 @@
 int merger_conflict_above(const struct merger *merger, const char *path, size_t length,
                           const char *kind)
 {
-    struct buf *conflicts = &merger->merge->conflicts;
-    const struct conflict *last = BUF_LAST(conflicts, struct conflict);
+    struct conflicts *conflicts = &merger->merge->conflicts;
+    const struct conflict *last = ARRAY_LAST(conflicts);
     if (last && strncmp(last->path, path, length) == 0 && !last->path[length])
         return 0;
     struct conflict conflict = {strndup(path, length), kind};
-    if (conflict.path && buf_add(conflicts, &conflict, sizeof(conflict)) == 0)
+    if (conflict.path && ARRAY_PUSH(conflicts, conflict) == 0)
         return 0;
     free(conflict.path);
     return -ENOMEM;
@@ -29,7 +29,7 @@ int merger_add_job(struct merger *merger, struct job job)
                                 inode_summarize(&job.theirs),
                                 job.moved,
                                 job.settled};
-    return buf_add(&merger->jobs, &queued, sizeof(queued));
+    return ARRAY_PUSH(&merger->jobs, queued);
 }
 
 int merger_name_beside(const struct merger *merger, const char *path, size_t length,

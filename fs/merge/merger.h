@@ -24,10 +24,10 @@ struct merger {
     struct selection *selection;
     struct database_watch watch;
     struct changes their_changes, our_changes;
-    struct buf jobs;      /* of struct queued_job */
+    ARRAY(struct queued_job) jobs;
     struct map databases; /* those that are planned, by their keys */
     struct database_memo memo;
-    struct buf paths; /* of strings, which their jobs point to */
+    struct strings paths; /* which their jobs point to */
 };
 
 /* Each permission bit is ours, unless they changed it. */

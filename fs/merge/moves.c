@@ -21,7 +21,7 @@ static void follower_release(struct follower *follower)
 static int list_deleted(struct follower *follower)
 {
     uint64_t place = 0;
-    BUF_EACH (struct file_change, change, &follower->changes->files) {
+    ARRAY_EACH (change, &follower->changes->files) {
         place++;
         if (is_present(&change->new))
             continue;
@@ -36,8 +36,7 @@ static const struct file_change *same_inode(const struct follower *follower,
                                             const struct inode *inode)
 {
     uint64_t place = map_get(&follower->inodes, inode->id);
-    const struct file_change *change =
-        place ? &BUF_ITEMS(&follower->changes->files, struct file_change)[place - 1] : NULL;
+    const struct file_change *change = place ? &follower->changes->files.items[place - 1] : NULL;
     return change && inode_is_same(INODE_OF(change->old), inode) ? change : NULL;
 }
 
@@ -73,12 +72,12 @@ static int add_lost(struct follower *follower)
 {
     const struct changes *changes = follower->changes;
     AUTO_CHANGES struct changes selected = {.old = changes->old, .new = changes->new};
-    BUF_EACH (struct file_change, change, &changes->files)
+    ARRAY_EACH (change, &changes->files)
         if (!is_present(&change->old) || !is_present(&change->new))
             TRY(changes_add(&selected.files, change->path, INODE_OF(change->old),
                             INODE_OF(change->new)));
     TRY(changes_find_renames(&selected));
-    BUF_EACH (struct file_change, change, &selected.files)
+    ARRAY_EACH (change, &selected.files)
         if (change->partner && !is_present(&change->new))
             TRY(map_set(&follower->inodes, change->old.id, 0));
         else if (!is_present(&change->new))
@@ -96,14 +95,14 @@ int moves_follow(const struct changes *changes, struct selection *selection)
         return 0;
     TRY(diff_trees(changes->old, changes->new, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
                    add_candidate, &follower));
-    size_t candidates = BUF_COUNT(&follower.pool.files, struct file_change);
+    size_t candidates = follower.pool.files.count;
     if (!candidates)
         return 0;
     TRY(add_lost(&follower));
     TRY(changes_find_renames(&follower.pool));
     int any = 0;
     for (size_t i = 0; i < candidates; i++) {
-        int followed = follow(&follower, &BUF_ITEMS(&follower.pool.files, struct file_change)[i]);
+        int followed = follow(&follower, &follower.pool.files.items[i]);
         TRY(followed);
         any |= followed;
     }

@@ -26,7 +26,7 @@ struct refresher {
     struct refresh_request *request;
     struct graft *graft;
     struct standing standing; /* of the repository that the walk is in */
-    struct buf emptied;       /* of strings: directories that the origin has no more */
+    struct strings emptied;   /* directories that the origin has no more */
     struct map verdicts;      /* by the key of a database: one more than its verdict */
     struct database_memo memo;
 };
@@ -176,7 +176,7 @@ static int take_packed_ref(const struct refresher *refresher, const char *ref)
     return edit_write(refresher->graft, path.data, S_IFREG | 0644, &value);
 }
 
-static int list_packed(const struct tree *tree, const char *repository, struct buf *lines)
+static int list_packed(const struct tree *tree, const char *repository, struct strings *lines)
 {
     AUTO_BUF struct buf text = {0};
     TRY(content_read_at(tree, repository, "packed-refs", &text));
@@ -189,11 +189,11 @@ static int list_packed(const struct tree *tree, const char *repository, struct b
 
 static int take_packed_refs(const struct refresher *refresher)
 {
-    AUTO_STRINGS struct buf then = {0}, theirs = {0};
+    AUTO_STRINGS struct strings then = {0}, theirs = {0};
     TRY(list_packed(refresher->request->synced, refresher->standing.path.data, &then));
     TRY(list_packed(refresher->graft->source, refresher->standing.path.data, &theirs));
     char **old = strings_array(&then);
-    BUF_EACH (char *, line, &theirs) {
+    ARRAY_EACH (line, &theirs) {
         while (*old && strcmp(*old, *line) < 0)
             old++;
         if (!*old || strcmp(*old, *line) != 0)

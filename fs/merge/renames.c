@@ -26,15 +26,20 @@ struct piece {
     uint32_t hash, length;
 };
 
+DEFINE_ARRAY(pieces, struct piece);
+
 struct candidate {
     struct file_change *change;
     const struct tree *tree;
     const struct inode_summary *inode;
     const char *name;
     uint64_t hash;
-    struct buf pieces; /* one for each hash up to `cutoff`, sorted; empty until they are needed */
+    struct pieces
+        pieces; /* one for each hash up to `cutoff`, sorted; empty until they are needed */
     uint32_t cutoff;
 };
+
+DEFINE_ARRAY(candidates, struct candidate);
 
 struct pair {
     struct candidate *from, *to;
@@ -43,38 +48,38 @@ struct pair {
 };
 
 struct matcher {
-    struct buf deleted, added; /* of struct candidate */
-    struct buf pairs;
+    struct candidates deleted, added;
+    ARRAY(struct pair) pairs;
     uint64_t sketched;
     size_t sketch_pieces;
 };
 
-static void free_candidates(struct buf *list)
+static void free_candidates(struct candidates *list)
 {
-    BUF_EACH (struct candidate, candidate, list)
-        buf_free(&candidate->pieces);
-    buf_free(list);
+    ARRAY_EACH (candidate, list)
+        ARRAY_FREE(&candidate->pieces);
+    ARRAY_FREE(list);
 }
 
 static void matcher_release(struct matcher *matcher)
 {
     free_candidates(&matcher->deleted);
     free_candidates(&matcher->added);
-    buf_free(&matcher->pairs);
+    ARRAY_FREE(&matcher->pairs);
 }
 
-static int enlist(struct buf *list, struct file_change *change, const struct tree *tree,
+static int enlist(struct candidates *list, struct file_change *change, const struct tree *tree,
                   const struct inode_summary *inode)
 {
     const char *slash = strrchr(change->path, '/');
     struct candidate candidate = {change, tree, inode,     slash ? slash + 1 : change->path,
                                   0,      {0},  UINT32_MAX};
-    return inode->size && !change->partner ? buf_add(list, &candidate, sizeof(candidate)) : 0;
+    return inode->size && !change->partner ? ARRAY_PUSH(list, candidate) : 0;
 }
 
 static int list_candidates(const struct changes *changes, struct matcher *matcher)
 {
-    BUF_EACH (struct file_change, change, &changes->files) {
+    ARRAY_EACH (change, &changes->files) {
         if (!is_present(&change->new))
             TRY(enlist(&matcher->deleted, change, changes->old, &change->old));
         if (!is_present(&change->old))
@@ -91,10 +96,10 @@ static void join(const struct candidate *from, const struct candidate *to, unsig
 }
 
 /* Of the size and the first bytes, which tells nearly all files apart. */
-static int hash_all(struct buf *list)
+static int hash_all(struct candidates *list)
 {
     char start[OBJECT_MAX];
-    BUF_EACH (struct candidate, candidate, list) {
+    ARRAY_EACH (candidate, list) {
         ssize_t n = file_read(candidate->tree, candidate->inode->id, 0, start, sizeof(start));
         TRY(n);
         candidate->hash = XXH3_64bits_withSeed(start, (size_t)n, candidate->inode->size);
@@ -123,10 +128,9 @@ static int compare_wholly(const void *left, const void *right)
 /* Walks both sorted lists together, and joins equal files that `compare` puts side by side. */
 static int join_equal(struct matcher *matcher, int (*compare)(const void *, const void *))
 {
-    struct candidate *from = BUF_ITEMS(&matcher->deleted, struct candidate),
-                     *to = BUF_ITEMS(&matcher->added, struct candidate);
-    const struct candidate *last_from = BUF_LAST(&matcher->deleted, struct candidate),
-                           *last_to = BUF_LAST(&matcher->added, struct candidate);
+    struct candidate *from = matcher->deleted.items, *to = matcher->added.items;
+    const struct candidate *last_from = ARRAY_LAST(&matcher->deleted),
+                           *last_to = ARRAY_LAST(&matcher->added);
     while (from && to && from <= last_from && to <= last_to) {
         int order = from->change->partner ? -1 : to->change->partner ? 1 : compare(from, to);
         int same = order ? 0
@@ -145,12 +149,12 @@ static int find_equal(const struct changes *changes)
 {
     AUTO(matcher_release) struct matcher matcher = {0};
     TRY(list_candidates(changes, &matcher));
-    if (!matcher.deleted.length || !matcher.added.length)
+    if (!matcher.deleted.count || !matcher.added.count)
         return 0;
     TRY(hash_all(&matcher.deleted));
     TRY(hash_all(&matcher.added));
-    buf_sort(&matcher.deleted, sizeof(struct candidate), compare_wholly);
-    buf_sort(&matcher.added, sizeof(struct candidate), compare_wholly);
+    ARRAY_SORT(&matcher.deleted, compare_wholly);
+    ARRAY_SORT(&matcher.added, compare_wholly);
     TRY(join_equal(&matcher, compare_names));
     return join_equal(&matcher, compare_hashes);
 }
@@ -163,10 +167,10 @@ static int compare_pieces(const void *a, const void *b)
 /* Adds up the pieces that have the same hash, and keeps the `limit` lowest. */
 static void condense(struct candidate *candidate, size_t limit)
 {
-    buf_sort(&candidate->pieces, sizeof(struct piece), compare_pieces);
-    struct piece *kept = BUF_ITEMS(&candidate->pieces, struct piece);
+    ARRAY_SORT(&candidate->pieces, compare_pieces);
+    struct piece *kept = candidate->pieces.items;
     size_t count = 0;
-    BUF_EACH (struct piece, piece, &candidate->pieces) {
+    ARRAY_EACH (piece, &candidate->pieces) {
         if (count && kept[count - 1].hash == piece->hash)
             kept[count - 1].length += piece->length;
         else if (count < limit)
@@ -174,7 +178,7 @@ static void condense(struct candidate *candidate, size_t limit)
         else
             candidate->cutoff = kept[count - 1].hash;
     }
-    buf_resize(&candidate->pieces, count * sizeof(struct piece));
+    candidate->pieces.count = count;
 }
 
 static struct piece piece_at(struct text *text, uint64_t at)
@@ -190,15 +194,15 @@ static struct piece piece_at(struct text *text, uint64_t at)
 static int sketch(struct matcher *matcher, struct candidate *candidate)
 {
     uint64_t size = candidate->inode->size;
-    if (candidate->pieces.length || size > TEXT_LIMIT || matcher->sketched + size > SKETCH_BUDGET)
+    if (candidate->pieces.count || size > TEXT_LIMIT || matcher->sketched + size > SKETCH_BUDGET)
         return 0;
     matcher->sketched += size;
     AUTO_TEXT struct text text = text_of_file(candidate->tree, INODE_OF(*candidate->inode));
     for (uint64_t at = 0; at < size;) {
         struct piece piece = piece_at(&text, at);
         if (piece.hash <= candidate->cutoff)
-            TRY(buf_add(&candidate->pieces, &piece, sizeof(piece)));
-        if (BUF_COUNT(&candidate->pieces, struct piece) == 2 * matcher->sketch_pieces - 1)
+            TRY(ARRAY_PUSH(&candidate->pieces, piece));
+        if (candidate->pieces.count == 2 * matcher->sketch_pieces - 1)
             condense(candidate, matcher->sketch_pieces);
         at += piece.length;
     }
@@ -211,17 +215,16 @@ static uint64_t bytes_up_to(const struct candidate *candidate, uint32_t cutoff)
     if (cutoff == UINT32_MAX)
         return candidate->inode->size;
     uint64_t bytes = 0;
-    BUF_EACH (struct piece, piece, &candidate->pieces)
+    ARRAY_EACH (piece, &candidate->pieces)
         bytes += piece->hash <= cutoff ? piece->length : 0;
     return bytes;
 }
 
-static uint64_t shared_bytes(const struct buf *a_list, const struct buf *b_list)
+static uint64_t shared_bytes(const struct pieces *a_list, const struct pieces *b_list)
 {
-    const struct piece *a = BUF_ITEMS(a_list, struct piece), *b = BUF_ITEMS(b_list, struct piece);
+    const struct piece *a = a_list->items, *b = b_list->items;
     uint64_t shared = 0;
-    for (size_t i = 0, j = 0;
-         i < BUF_COUNT(a_list, struct piece) && j < BUF_COUNT(b_list, struct piece);) {
+    for (size_t i = 0, j = 0; i < a_list->count && j < b_list->count;) {
         int order = compare_pieces(&a[i], &b[j]);
         shared += order ? 0 : min_u64(a[i].length, b[j].length);
         i += order <= 0;
@@ -243,7 +246,7 @@ static int rate(struct matcher *matcher, struct candidate *from, struct candidat
     unsigned similarity = (unsigned)(shared_bytes(&from->pieces, &to->pieces) * 100 / judged);
     struct pair pair = {from, to, similarity < 100 ? similarity : 99,
                         strcmp(from->name, to->name) == 0};
-    return similarity < LEAST_SIMILARITY ? 0 : buf_add(&matcher->pairs, &pair, sizeof(pair));
+    return similarity < LEAST_SIMILARITY ? 0 : ARRAY_PUSH(&matcher->pairs, pair);
 }
 
 static int compare_pairs(const void *left, const void *right)
@@ -257,18 +260,18 @@ static int compare_pairs(const void *left, const void *right)
 /* With both lists sorted by name, each file meets the one of its name that has the same rank. */
 static int rate_namesakes(struct matcher *matcher)
 {
-    buf_sort(&matcher->deleted, sizeof(struct candidate), compare_wholly);
-    buf_sort(&matcher->added, sizeof(struct candidate), compare_wholly);
-    struct candidate *from = BUF_ITEMS(&matcher->deleted, struct candidate);
-    BUF_EACH (struct candidate, to, &matcher->added) {
-        const struct candidate *last = BUF_LAST(&matcher->deleted, struct candidate);
+    ARRAY_SORT(&matcher->deleted, compare_wholly);
+    ARRAY_SORT(&matcher->added, compare_wholly);
+    struct candidate *from = matcher->deleted.items;
+    ARRAY_EACH (to, &matcher->added) {
+        const struct candidate *last = ARRAY_LAST(&matcher->deleted);
         while (from <= last && compare_names(from, to) < 0)
             from++;
         if (from > last || compare_names(from, to) != 0)
             continue;
         TRY(rate(matcher, from, to));
-        buf_free(&from->pieces);
-        buf_free(&to->pieces);
+        ARRAY_FREE(&from->pieces);
+        ARRAY_FREE(&to->pieces);
         from++;
     }
     return 0;
@@ -277,17 +280,16 @@ static int rate_namesakes(struct matcher *matcher)
 /* Only the sketches of the shorter list are held. */
 static int rate_all(struct matcher *matcher)
 {
-    size_t deleted = BUF_COUNT(&matcher->deleted, struct candidate),
-           added = BUF_COUNT(&matcher->added, struct candidate);
+    size_t deleted = matcher->deleted.count, added = matcher->added.count;
     matcher->sketch_pieces = SKETCH_PIECES;
     if (deleted * added > PAIR_LIMIT)
         return rate_namesakes(matcher);
     matcher->sketch_pieces = min_u64(SKETCH_PIECES, HELD_PIECES / (min_u64(deleted, added) ?: 1));
     bool holds_deleted = deleted < added;
-    BUF_EACH (struct candidate, one, holds_deleted ? &matcher->added : &matcher->deleted) {
-        BUF_EACH (struct candidate, held, holds_deleted ? &matcher->deleted : &matcher->added)
+    ARRAY_EACH (one, holds_deleted ? &matcher->added : &matcher->deleted) {
+        ARRAY_EACH (held, holds_deleted ? &matcher->deleted : &matcher->added)
             TRY(holds_deleted ? rate(matcher, held, one) : rate(matcher, one, held));
-        buf_free(&one->pieces);
+        ARRAY_FREE(&one->pieces);
     }
     return 0;
 }
@@ -298,8 +300,8 @@ int changes_find_renames(struct changes *changes)
     AUTO(matcher_release) struct matcher matcher = {0};
     TRY(list_candidates(changes, &matcher));
     TRY(rate_all(&matcher));
-    buf_sort(&matcher.pairs, sizeof(struct pair), compare_pairs);
-    BUF_EACH (struct pair, pair, &matcher.pairs)
+    ARRAY_SORT(&matcher.pairs, compare_pairs);
+    ARRAY_EACH (pair, &matcher.pairs)
         if (!pair->from->change->partner && !pair->to->change->partner)
             join(pair->from, pair->to, pair->similarity);
     return 0;

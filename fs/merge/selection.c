@@ -43,12 +43,12 @@ static bool leads_to_choice(const struct selection *selection, const char *path)
     return false;
 }
 
-static bool has(const struct buf *sorted, const char *path)
+static bool has(const struct strings *sorted, const char *path)
 {
-    return sorted->length && strcmp(strings_first_from(sorted, path), path) == 0;
+    return sorted->count && strcmp(strings_first_from(sorted, path), path) == 0;
 }
 
-static int has_below(const struct buf *sorted, const char *directory)
+static int has_below(const struct strings *sorted, const char *directory)
 {
     AUTO_BUF struct buf prefix = {0};
     TRY(buf_printf(&prefix, "%s/", directory));
@@ -76,7 +76,7 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
     if (ignored <= 0 || strcmp(chosen, path) == 0 || has(&selection->admitted, path))
         return ignored < 0 ? ignored : SELECTED;
     int covered = is_covered(selection, chosen);
-    if (covered || !directory || !selection->admitted.length)
+    if (covered || !directory || !selection->admitted.count)
         return covered < 0 ? covered : covered ? SELECTED : PASSED_OVER;
     int leads = has_below(&selection->admitted, path);
     return leads < 0 ? leads : leads ? ON_THE_WAY : PASSED_OVER;

@@ -12,9 +12,9 @@ struct selection {
     char *const *barred;   /* never these, nor what is below them */
     char *const *excludes; /* the same, as globs */
     struct database_memo memo;
-    struct buf admitted; /* of sorted strings: ignored files that are selected all the same */
-    struct buf withheld; /* the same, of files that are passed over though no rule names them */
-    struct map covers;   /* by the address of a chosen path: one more than ignore_covers() */
+    struct strings admitted; /* sorted: ignored files that are selected all the same */
+    struct strings withheld; /* the same, of files that are passed over though no rule names them */
+    struct map covers;       /* by the address of a chosen path: one more than ignore_covers() */
 };
 
 #define AUTO_SELECTION AUTO(selection_release)

@@ -14,7 +14,7 @@ struct replacement {
 
 struct plan {
     const struct hunk_source *source;
-    struct buf replacements;
+    ARRAY(struct replacement) replacements;
     bool marks_end;    /* some line is said to have no newline */
     uint64_t short_at; /* a hunk that has fewer lines than it says, or 0 */
     uint64_t cut_at;   /* one that also looks cut off */
@@ -28,7 +28,7 @@ struct output {
 
 static void plan_release(struct plan *plan)
 {
-    buf_free(&plan->replacements);
+    ARRAY_FREE(&plan->replacements);
 }
 
 static int add_replacement(struct plan *plan, const struct hunk *hunk, struct hunk_place place)
@@ -50,7 +50,7 @@ static int add_replacement(struct plan *plan, const struct hunk *hunk, struct hu
             replacement.file_end = (uint32_t)in_file;
         }
     }
-    return hunk->changes ? buf_add(&plan->replacements, &replacement, sizeof(replacement)) : 0;
+    return hunk->changes ? ARRAY_PUSH(&plan->replacements, replacement) : 0;
 }
 
 static int plan_hunk(struct plan *plan, const struct hunk *hunk, struct hunk_cursor *cursor)
@@ -93,9 +93,9 @@ static int compare_replacements(const void *left, const void *right)
 static int sort_replacements(struct plan *plan)
 {
     const struct patch_reader *reader = plan->source->reader;
-    buf_sort(&plan->replacements, sizeof(struct replacement), compare_replacements);
+    ARRAY_SORT(&plan->replacements, compare_replacements);
     const struct replacement *previous = NULL;
-    BUF_EACH (struct replacement, next, &plan->replacements) {
+    ARRAY_EACH (next, &plan->replacements) {
         if (previous &&
             (next->file_start < previous->file_end || compare_replacements(previous, next) == 0))
             return FAIL_HINT(reader->error, -ENOTEMPTY, "join them into one",
@@ -163,7 +163,7 @@ static int write_result(const struct plan *plan, struct sink sink)
     struct text *old = plan->source->old;
     struct output output = {sink, "", false};
     uint64_t done = 0;
-    BUF_EACH (struct replacement, replacement, &plan->replacements) {
+    ARRAY_EACH (replacement, &plan->replacements) {
         TRY(put_old(&output, old, (struct slice){done, replacement->file_start}));
         TRY(put_replacement(&output, plan->source, replacement));
         done = replacement->file_end;
@@ -200,5 +200,5 @@ int hunks_apply(const struct hunk_source *source, struct spool *out, struct text
     TRY(write_result(&plan, sink_of_spool(out)));
     *result = text_of_spool(out, start);
     TRY(check_whole(&plan, result));
-    return (int)BUF_COUNT(&plan.replacements, struct replacement);
+    return (int)plan.replacements.count;
 }

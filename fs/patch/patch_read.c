@@ -29,7 +29,7 @@ struct commit {
     struct graft *graft;
     struct tree start;    /* git copies files as they were then */
     struct spool results; /* the new content of each file */
-    struct buf additions;
+    ARRAY(struct addition) additions;
 };
 
 struct section {
@@ -41,9 +41,9 @@ struct section {
 
 static void forget_additions(struct commit *commit)
 {
-    BUF_EACH (struct addition, addition, &commit->additions)
+    ARRAY_EACH (addition, &commit->additions)
         free(addition->path);
-    buf_free(&commit->additions);
+    ARRAY_FREE(&commit->additions);
 }
 
 static void commit_release(struct commit *commit)
@@ -116,7 +116,7 @@ static int misfit(const struct patch_reader *reader, const char *path, const cha
 static int add_files(struct commit *commit)
 {
     struct graft *graft = commit->graft;
-    BUF_EACH (struct addition, addition, &commit->additions) {
+    ARRAY_EACH (addition, &commit->additions) {
         ssize_t obstacle = edit_obstacle(graft->tree, addition->path);
         TRY(obstacle);
         if (obstacle || names_file(graft->tree, addition->path))
@@ -261,7 +261,7 @@ static int write_section(struct commit *commit, struct section *section)
     if (!header->created && !header->renamed && !header->copied)
         return edit_write_text(commit->graft, section->to.data, mode, after);
     struct addition addition = {section->to.data, mode, {after->start, after->start + after->size}};
-    TRY(buf_add(&commit->additions, &addition, sizeof(addition)));
+    TRY(ARRAY_PUSH(&commit->additions, addition));
     section->to = (struct buf){0};
     return header->in_order ? add_files(commit) : 0;
 }

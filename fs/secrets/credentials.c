@@ -9,13 +9,15 @@
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
 
+DEFINE_ARRAY(flags, bool);
+
 #define SETTINGS_LIMIT (16 * MIB) /* a larger file of settings stays behind whole */
 
 struct search {
     const struct tree *tree;
     struct tracked tracked;
     struct map found; /* by file_id */
-    struct buf *out;
+    struct credentials *out;
 };
 
 static void search_release(struct search *search)
@@ -24,11 +26,11 @@ static void search_release(struct search *search)
     map_free(&search->found);
 }
 
-void credentials_free(struct buf *credentials)
+void credentials_free(struct credentials *credentials)
 {
-    BUF_EACH (struct credential, credential, credentials)
+    ARRAY_EACH (credential, credentials)
         free(credential->path);
-    buf_free(credentials);
+    ARRAY_FREE(credentials);
 }
 
 /* Gives 1, with the file's content and what remains of that, if it has tokens. */
@@ -41,7 +43,7 @@ static int read_redacted(const struct tree *tree, const struct inode *file, bool
 
 struct naming {
     const struct tree *tree;
-    struct buf *paths;
+    struct strings *paths;
 };
 
 static int add_path(void *context, const struct entry *entry)
@@ -52,7 +54,7 @@ static int add_path(void *context, const struct entry *entry)
     return strings_add(naming->paths, path.data);
 }
 
-static int list_paths(const struct tree *tree, file_id id, struct buf *paths)
+static int list_paths(const struct tree *tree, file_id id, struct strings *paths)
 {
     return entry_list_links(tree, id, add_path, &(struct naming){tree, paths});
 }
@@ -85,10 +87,10 @@ static int confirm(const struct tree *tree, const struct inode *file, const char
 
 static int has_secret(const char *path, const struct buf *content)
 {
-    AUTO_STRINGS struct buf tokens = {0};
+    AUTO_STRINGS struct strings tokens = {0};
     if (content_is_binary(content) || credential_is_key(path, content))
         return 1;
-    return tokens_list(content, &tokens) ?: tokens.length != 0;
+    return tokens_list(content, &tokens) ?: tokens.count != 0;
 }
 
 /*
@@ -121,22 +123,23 @@ static int is_published(struct search *search, const struct inode *file, const c
            !path_is_within(path, "usr/local/etc");
 }
 
-static int add_credentials(struct search *search, file_id id, const struct buf *paths,
+static int add_credentials(struct search *search, file_id id, const struct strings *paths,
                            enum credential_kind kind)
 {
-    BUF_EACH (char *, path, paths) {
-        TRY(buf_reserve(search->out, sizeof(struct credential)));
+    ARRAY_EACH (path, paths) {
+        TRY(ARRAY_RESERVE(search->out, 1));
         struct credential credential = {area_of(id), strdup(*path), kind == CREDENTIAL_FILE,
                                         kind == CREDENTIAL_SETTINGS};
-        TRY(credential.path ? buf_add(search->out, &credential, sizeof(credential)) : -ENOMEM);
+        TRY(credential.path ? ARRAY_PUSH(search->out, credential) : -ENOMEM);
     }
     return map_set(&search->found, id, 1);
 }
 
-static int add_unpublished(struct search *search, const struct inode *file, const struct buf *paths,
-                           enum credential_kind kind, const struct buf *content)
+static int add_unpublished(struct search *search, const struct inode *file,
+                           const struct strings *paths, enum credential_kind kind,
+                           const struct buf *content)
 {
-    BUF_EACH (char *, path, paths) {
+    ARRAY_EACH (path, paths) {
         int published = is_published(search, file, *path, kind, content);
         if (published)
             return published < 0 ? published : 0;
@@ -147,7 +150,7 @@ static int add_unpublished(struct search *search, const struct inode *file, cons
 /* `name` is the path by which it was found: one of its own, or a symlink's. */
 static int judge(struct search *search, const struct inode *file, const char *name)
 {
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     AUTO_BUF struct buf content = {0};
     enum credential_kind kind = credential_kind_of(name);
     if (!S_ISREG(file->mode) || map_get(&search->found, file->id))
@@ -161,11 +164,11 @@ static int judge(struct search *search, const struct inode *file, const char *na
 
 static int examine(struct search *search, file_id id)
 {
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     struct inode inode;
     TRY(inode_get(search->tree, id, &inode));
     TRY(is_content(&inode) ? list_paths(search->tree, id, &paths) : 0);
-    BUF_EACH (char *, path, &paths) {
+    ARRAY_EACH (path, &paths) {
         struct inode file = inode;
         if (S_ISREG(inode.mode) ||
             path_lookup_following(search->tree, (struct tree_path){area_of(id), *path}, &file) == 0)
@@ -174,10 +177,11 @@ static int examine(struct search *search, file_id id)
     return 0;
 }
 
-int credentials_find(const struct tree *tree, const struct buf *suspects, struct buf *out)
+int credentials_find(const struct tree *tree, const struct file_ids *suspects,
+                     struct credentials *out)
 {
     AUTO(search_release) struct search search = {tree, .tracked.tree = tree, .out = out};
-    BUF_EACH (file_id, id, suspects)
+    ARRAY_EACH (id, suspects)
         TRY(examine(&search, *id));
     return 0;
 }
@@ -185,7 +189,7 @@ int credentials_find(const struct tree *tree, const struct buf *suspects, struct
 struct file_search {
     const struct tree *tree;
     file_id id;
-    const struct buf *tokens;
+    const struct strings *tokens;
     size_t longest;
     bool *seen; /* for each token */
     struct buf bytes;
@@ -194,7 +198,7 @@ struct file_search {
 static void note_tokens(const struct file_search *search)
 {
     bool *seen = search->seen;
-    BUF_EACH (char *, token, search->tokens) {
+    ARRAY_EACH (token, search->tokens) {
         *seen =
             *seen || memmem(buf_text(&search->bytes), search->bytes.length, *token, strlen(*token));
         seen++;
@@ -215,40 +219,40 @@ static int search_extent(void *context, const struct extent *extent)
     return 0;
 }
 
-/* Makes `seen` an array of bool that says which tokens a file or symlink has. Gives 1 if any. */
-static int search_file(const struct tree *tree, const struct inode *file, const struct buf *tokens,
-                       struct buf *seen)
+/* Sets in `seen` which tokens a file or symlink has. Gives 1 if any. */
+static int search_file(const struct tree *tree, const struct inode *file,
+                       const struct strings *tokens, struct flags *seen)
 {
     struct file_search search = {tree, file->id, .tokens = tokens};
-    BUF_EACH (char *, token, tokens) {
+    ARRAY_EACH (token, tokens) {
         search.longest = max_u64(search.longest, strlen(*token));
-        TRY(buf_add(seen, &(bool){false}, sizeof(bool)));
+        TRY(ARRAY_PUSH(seen, false));
     }
-    search.seen = BUF_ITEMS(seen, bool);
+    search.seen = seen->items;
     int r = S_ISREG(file->mode)   ? extent_scan(tree, file->id, 0, search_extent, &search)
             : S_ISLNK(file->mode) ? content_read(tree, file, &search.bytes)
                                   : 0;
     note_tokens(&search);
     buf_free(&search.bytes);
-    return r ?: memchr(buf_text(seen), true, seen->length) != NULL;
+    return r ?: seen->count && memchr(seen->items, true, seen->count);
 }
 
 struct token_search {
     struct search search;
     const struct tree *before;
-    const struct buf *tokens;
+    const struct strings *tokens;
 };
 
 /* Gives 1 if a file has a token that it did not have before. */
 static int has_gained_token(const struct token_search *written, const struct difference *difference)
 {
-    AUTO_BUF struct buf has = {0}, had = {0};
+    AUTO_ARRAY struct flags has = {0}, had = {0};
     int r = search_file(written->search.tree, difference->new, written->tokens, &has);
     if (r <= 0 || !difference->old)
         return r;
     TRY(search_file(written->before, difference->old, written->tokens, &had));
-    for (size_t i = 0; i < has.length; i++)
-        if (has.data[i] && !had.data[i])
+    for (size_t i = 0; i < has.count; i++)
+        if (has.items[i] && !had.items[i])
             return 1;
     return 0;
 }
@@ -258,7 +262,7 @@ static int examine_written(void *context, const struct difference *difference)
     struct token_search *written = context;
     struct search *search = &written->search;
     const struct inode *file = difference->new;
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     if (!file || !is_content(file) || repository_prefix(difference->where.path) ||
         map_get(&search->found, file->id))
         return 0;
@@ -270,7 +274,7 @@ static int examine_written(void *context, const struct difference *difference)
 
 static int note_known(struct search *search)
 {
-    BUF_EACH (struct credential, known, search->out) {
+    ARRAY_EACH (known, search->out) {
         struct inode file;
         TRY(path_lookup(search->tree, (struct tree_path){known->area, known->path}, &file));
         TRY(map_set(&search->found, file.id, 1));
@@ -279,7 +283,7 @@ static int note_known(struct search *search)
 }
 
 int credentials_find_written(const struct tree *before, const struct tree *after,
-                             const struct buf *tokens, struct buf *out)
+                             const struct strings *tokens, struct credentials *out)
 {
     struct token_search written = {{after, .out = out}, before, tokens};
     int r = note_known(&written.search)
@@ -295,13 +299,13 @@ struct original {
 
 struct copy_search {
     struct search search;
-    struct buf originals; /* of struct original */
+    ARRAY(struct original) originals;
 };
 
 static void copy_search_release(struct copy_search *copies)
 {
     search_release(&copies->search);
-    buf_free(&copies->originals);
+    ARRAY_FREE(&copies->originals);
 }
 
 static int add_original(struct copy_search *copies, const struct tree *tree,
@@ -312,7 +316,7 @@ static int add_original(struct copy_search *copies, const struct tree *tree,
     bool is_there = path_lookup(tree, where, &original.file) == 0 && S_ISREG(original.file.mode);
     return is_there &&
                    (tree != copies->search.tree || map_get(&copies->search.found, original.file.id))
-               ? buf_add(&copies->originals, &original, sizeof(original))
+               ? ARRAY_PUSH(&copies->originals, original)
                : 0;
 }
 
@@ -324,26 +328,26 @@ static int examine_copy(void *context, const struct difference *difference)
     if (!file || !S_ISREG(file->mode) || map_get(&search->found, file->id))
         return 0;
     int same = 0;
-    BUF_EACH (struct original, original, &copies->originals)
+    ARRAY_EACH (original, &copies->originals)
         if (!same && original->file.size == file->size)
             same = content_equal(original->tree, &original->file, search->tree, file);
     if (same <= 0)
         return same;
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     TRY(list_paths(search->tree, file->id, &paths));
     return add_unpublished(search, file, &paths, CREDENTIAL_FILE, NULL);
 }
 
-int credentials_find_copies(const struct tree *before, const struct buf *originals,
-                            const struct tree *after, struct buf *out)
+int credentials_find_copies(const struct tree *before, const struct credentials *originals,
+                            const struct tree *after, struct credentials *out)
 {
     AUTO(copy_search_release)
     struct copy_search copies = {.search = {after, .tracked.tree = after, .out = out}};
     TRY(note_known(&copies.search));
-    BUF_EACH (struct credential, each, originals)
+    ARRAY_EACH (each, originals)
         if (each->whole)
             TRY(add_original(&copies, before, each) ?: add_original(&copies, after, each));
-    return copies.originals.length
+    return copies.originals.count
                ? diff_all_areas(before, after, DIFF_CONTENT, examine_copy, &copies)
                : 0;
 }
@@ -377,7 +381,7 @@ int credential_find_lacking(const struct tree *pulled, const struct tree *own, c
 }
 
 int credential_list_values(const struct tree *tree, const struct credential *credential,
-                           struct buf *values)
+                           struct strings *values)
 {
     AUTO_BUF struct buf content = {0};
     struct inode file;

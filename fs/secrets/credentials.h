@@ -11,18 +11,21 @@ struct credential {
     bool settings; /* and those are also in lines of their own, not only in URLs */
 };
 
-void credentials_free(struct buf *credentials);
+DEFINE_ARRAY(credentials, struct credential);
 
-/* Adds to an array of struct credential those among `suspects`, an array of file_id. */
-int credentials_find(const struct tree *tree, const struct buf *suspects, struct buf *out);
+void credentials_free(struct credentials *credentials);
 
-/* Adds the other files that have gained one of `tokens`, a list of strings. */
+/* Adds those among `suspects` that are credentials. */
+int credentials_find(const struct tree *tree, const struct file_ids *suspects,
+                     struct credentials *out);
+
+/* Adds the other files that have gained one of `tokens`. */
 int credentials_find_written(const struct tree *before, const struct tree *after,
-                             const struct buf *tokens, struct buf *out);
+                             const struct strings *tokens, struct credentials *out);
 
 /* Adds the other files that have become copies of `originals`, the credentials of `before`. */
-int credentials_find_copies(const struct tree *before, const struct buf *originals,
-                            const struct tree *after, struct buf *out);
+int credentials_find_copies(const struct tree *before, const struct credentials *originals,
+                            const struct tree *after, struct credentials *out);
 
 /* Gives 1 if `pulled` lacks a project's file that `own` has, or its tokens. Borrows the path. */
 int credential_find_lacking(const struct tree *pulled, const struct tree *own, char *path,
@@ -30,7 +33,7 @@ int credential_find_lacking(const struct tree *pulled, const struct tree *own, c
 
 /* Adds to a list of strings the values that would give it away, were they printed. */
 int credential_list_values(const struct tree *tree, const struct credential *credential,
-                           struct buf *values);
+                           struct strings *values);
 
 /* Removes the file or its tokens. No time changes, so the outcome is the same each time. */
 int credential_withhold(struct tree *tree, const struct credential *credential);

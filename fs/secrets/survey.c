@@ -26,8 +26,8 @@ struct walk {
 
 void secret_survey_release(struct secret_survey *survey)
 {
-    buf_free(&survey->suspects);
-    buf_free(&survey->loose);
+    ARRAY_FREE(&survey->suspects);
+    ARRAY_FREE(&survey->loose);
 }
 
 static bool is_clean(const struct hash *node)
@@ -44,11 +44,11 @@ static int note_clean(const struct hash *node)
     return map_set(&clean, hash_prefix(node) | 1, get_le64(node->bytes + 8) | 1);
 }
 
-static int note(struct walk *walk, const struct item *item, struct buf *files)
+static int note(struct walk *walk, const struct item *item, struct file_ids *files)
 {
-    file_id id = file_id_of(walk->area, get_be64(item->key)), *last = BUF_LAST(files, file_id);
+    file_id id = file_id_of(walk->area, get_be64(item->key)), *last = ARRAY_LAST(files);
     walk->findings++;
-    return last && *last == id ? 0 : buf_add(files, &id, sizeof(id));
+    return last && *last == id ? 0 : ARRAY_PUSH(files, id);
 }
 
 static int check_name(struct walk *walk, const struct item *item)

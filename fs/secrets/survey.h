@@ -3,10 +3,10 @@
 
 #include "fs/tree/tree.h"
 
-/* Both are arrays of file_id, in order. All zeroes is an empty one. */
+/* Both lists are in order. All zeroes is an empty survey. */
 struct secret_survey {
-    struct buf suspects; /* by their names or their content, they may be credentials */
-    struct buf loose;    /* they use only a part of some blob, whose rest was overwritten */
+    struct file_ids suspects; /* by their names or their content, they may be credentials */
+    struct file_ids loose;    /* they use only a part of some blob, whose rest was overwritten */
 };
 
 void secret_survey_release(struct secret_survey *survey);

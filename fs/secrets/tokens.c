@@ -122,7 +122,7 @@ int tokens_remove(const struct buf *text, bool settings, struct buf *out)
     return 0;
 }
 
-static int add_value(struct token token, struct buf *values)
+static int add_value(struct token token, struct strings *values)
 {
     return token.length < VALUE_MIN || *token.start == '$'
                ? 0
@@ -141,7 +141,7 @@ static bool is_random(struct token word)
     return word.length >= RANDOM_MIN && turns * 6 >= word.length;
 }
 
-static int add_random_words(const char *at, const char *end, struct buf *values)
+static int add_random_words(const char *at, const char *end, struct strings *values)
 {
     while (at < end) {
         struct token word = {at, strspn(at, WORD)};
@@ -151,7 +151,8 @@ static int add_random_words(const char *at, const char *end, struct buf *values)
     return 0;
 }
 
-static int add_matches(enum pattern pattern, const char *at, const char *end, struct buf *values)
+static int add_matches(enum pattern pattern, const char *at, const char *end,
+                       struct strings *values)
 {
     for (struct token token; (token = find(pattern, at, end)).length;
          at = token.start + token.length)
@@ -161,7 +162,7 @@ static int add_matches(enum pattern pattern, const char *at, const char *end, st
     return 0;
 }
 
-static int add_url_passwords(const char *start, const char *end, struct buf *values)
+static int add_url_passwords(const char *start, const char *end, struct strings *values)
 {
     struct token token;
     for (const char *at = start; (token = tokens_in_url(at, end)).length;
@@ -173,7 +174,7 @@ static int add_url_passwords(const char *start, const char *end, struct buf *val
     return 0;
 }
 
-int tokens_list(const struct buf *text, struct buf *values)
+int tokens_list(const struct buf *text, struct strings *values)
 {
     TRY(prepare());
     const char *start = buf_text(text), *end = start + text->length;
@@ -182,7 +183,7 @@ int tokens_list(const struct buf *text, struct buf *values)
     return add_url_passwords(start, end, values) ?: add_random_words(start, end, values);
 }
 
-int tokens_list_in_variable(const char *variable, struct buf *values)
+int tokens_list_in_variable(const char *variable, struct strings *values)
 {
     const char *value = strchr(variable, '=') + 1;
     if (*value == '/' && !is_random((struct token){value, strlen(value)}))
@@ -192,9 +193,9 @@ int tokens_list_in_variable(const char *variable, struct buf *values)
 
 int tokens_variable_has_one(const char *variable)
 {
-    AUTO_STRINGS struct buf passwords = {0};
+    AUTO_STRINGS struct strings passwords = {0};
     const char *value = strchr(variable, '=') + 1, *end = value + strlen(value);
     TRY(prepare() ?: add_url_passwords(value, end, &passwords));
-    return passwords.length || (end - value >= VALUE_MIN && *value != '/' && *value != '.' &&
-                                find(SETTING, variable, end).length);
+    return passwords.count || (end - value >= VALUE_MIN && *value != '/' && *value != '.' &&
+                               find(SETTING, variable, end).length);
 }

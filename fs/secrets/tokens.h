@@ -18,10 +18,10 @@ struct token tokens_in_url(const char *text, const char *end);
 int tokens_remove(const struct buf *text, bool settings, struct buf *out);
 
 /* Adds to a list of strings the values in a credential file that are too long to be mere words. */
-int tokens_list(const struct buf *text, struct buf *values);
+int tokens_list(const struct buf *text, struct strings *values);
 
 /* The same for a NAME=VALUE string. What turns up by chance, such as "production", is not added. */
-int tokens_list_in_variable(const char *variable, struct buf *values);
+int tokens_list_in_variable(const char *variable, struct strings *values);
 
 /* Gives 1 if a NAME=VALUE string is plainly a credential, by its name or a password in a URL. */
 int tokens_variable_has_one(const char *variable);

@@ -93,10 +93,10 @@ int catalog_copy_save(struct store *store)
 /* Gives the highest number that no pack has, below the last pack's; or 0. */
 static int find_last_removed(struct log *log, uint32_t *out)
 {
-    AUTO_BUF struct buf packs = {0};
+    AUTO_ARRAY struct pack_sizes packs = {0};
     TRY(log_list(log, &packs));
     uint32_t previous = *out = 0;
-    BUF_EACH (struct pack_size, pack, &packs) {
+    ARRAY_EACH (pack, &packs) {
         if (pack->number != previous + 1)
             *out = pack->number - 1;
         previous = pack->number;

@@ -7,9 +7,9 @@ static uint64_t key_hash(const char *key)
     return XXH3_64bits(key, strlen(key));
 }
 
-static int stage(struct buf *staged, void *item)
+static int stage(struct staged *staged, void *item)
 {
-    if (item && buf_add(staged, &item, sizeof(item)) == 0)
+    if (item && ARRAY_PUSH(staged, item) == 0)
         return 0;
     free(item);
     return -ENOMEM;
@@ -28,7 +28,7 @@ static struct delta_entry *entry_new(const struct change *change)
     return entry;
 }
 
-int delta_stage(const struct record *record, const void *payload, struct buf *staged)
+int delta_stage(const struct record *record, const void *payload, struct staged *staged)
 {
     if (record->type != RECORD_BATCH) {
         struct delta_object *object = malloc(sizeof(*object));
@@ -45,11 +45,11 @@ int delta_stage(const struct record *record, const void *payload, struct buf *st
     return r;
 }
 
-void delta_unstage(struct buf *staged)
+void delta_unstage(struct staged *staged)
 {
-    BUF_EACH (void *, item, staged)
+    ARRAY_EACH (item, staged)
         free(*item);
-    buf_free(staged);
+    ARRAY_FREE(staged);
 }
 
 static struct delta_object *find_object(const struct delta *delta, const struct hash *name)
@@ -76,9 +76,9 @@ static void replace(struct table *table, void *old, struct table_link *link, uin
     table_insert(table, link, hash);
 }
 
-void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct location where)
+void delta_adopt(struct delta *delta, uint8_t type, struct staged *staged, struct location where)
 {
-    BUF_EACH (void *, item, staged) {
+    ARRAY_EACH (item, staged) {
         if (type == RECORD_BATCH) {
             struct delta_entry *entry = *item;
             const char *key = entry->change.key;
@@ -90,7 +90,7 @@ void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct l
                     hash_prefix(&object->name));
         }
     }
-    buf_resize(staged, 0);
+    staged->count = 0;
     delta->bytes += where.size;
     delta->end = where.position + where.size;
 }
@@ -98,7 +98,7 @@ void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct l
 int delta_add(struct delta *delta, const struct record *record, const void *payload,
               struct location where)
 {
-    AUTO(delta_unstage) struct buf staged = {0};
+    AUTO(delta_unstage) struct staged staged = {0};
     TRY(delta_stage(record, payload, &staged));
     delta_adopt(delta, record->type, &staged, where);
     return 0;

@@ -5,6 +5,8 @@
 #include "fs/store/batch.h"
 #include "fs/store/log.h"
 
+DEFINE_ARRAY(staged, void *);
+
 struct delta_object {
     struct table_link link;
     struct hash name;
@@ -26,11 +28,11 @@ struct delta {
 
 /*
  * A record is added in two steps, so that the second cannot fail once the record is in the log.
- * `staged` is an array of pointers, which delta_adopt() empties.
+ * delta_adopt() empties `staged`.
  */
-int delta_stage(const struct record *record, const void *payload, struct buf *staged);
-void delta_adopt(struct delta *delta, uint8_t type, struct buf *staged, struct location where);
-void delta_unstage(struct buf *staged);
+int delta_stage(const struct record *record, const void *payload, struct staged *staged);
+void delta_adopt(struct delta *delta, uint8_t type, struct staged *staged, struct location where);
+void delta_unstage(struct staged *staged);
 
 /* Both steps at once. */
 int delta_add(struct delta *delta, const struct record *record, const void *payload,

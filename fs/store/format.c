@@ -25,11 +25,11 @@ static int check_vacant(int directory, const char *path, struct error *error)
     if (faccessat(directory, "packs", F_OK, 0) == 0 &&
         faccessat(directory, "reserve", F_OK, 0) == 0)
         return 0; /* a store that has lost the file */
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     int r = list_directory(directory, &names);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot use the store in %s", path);
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (strcmp(*name, "lost+found") != 0 && strcmp(*name, "format.new") != 0)
             return FAIL_HINT(error, -EINVAL, ELSEWHERE,
                              "%s is not a snapfs store, and is not empty: it holds %s", path,

@@ -460,12 +460,12 @@ static size_t count_pages(struct index *index)
  */
 static int absorb(struct index *index, const struct delta *delta, bool whole)
 {
-    AUTO_BUF struct buf sorted = {0};
+    AUTO_ARRAY ARRAY(struct delta_object *) sorted = {0};
     TABLE_EACH (link, &delta->objects)
-        TRY(buf_add(&sorted, &link, sizeof(void *)));
-    buf_sort(&sorted, sizeof(void *), compare_objects);
-    struct portion portion = {.objects = BUF_ITEMS(&sorted, struct delta_object *)};
-    size_t left = BUF_COUNT(&sorted, void *);
+        TRY(ARRAY_PUSH(&sorted, (struct delta_object *)link));
+    ARRAY_SORT(&sorted, compare_objects);
+    struct portion portion = {.objects = sorted.items};
+    size_t left = sorted.count;
     for (size_t parts = min_u64(left, count_pages(index)) / PAGES_PER_COMMIT + 1;; parts--) {
         portion.count = left / parts;
         portion.delta = whole && parts == 1 ? delta : NULL;

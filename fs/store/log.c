@@ -31,8 +31,8 @@ struct log {
     int directory;
     size_t pack_target;
     pthread_rwlock_t packs_lock;
-    struct buf packs; /* packs_lock; sorted by number */
-    bool must_roll;   /* for the appender */
+    ARRAY(struct pack) packs; /* packs_lock; sorted by number */
+    bool must_roll;           /* for the appender */
     _Atomic uint64_t end;
     _Atomic uint64_t written_behind;
     pthread_mutex_t sync_lock;
@@ -59,9 +59,7 @@ static int compare_packs(const void *a, const void *b)
 
 static struct pack *find_pack(const struct log *log, uint64_t position)
 {
-    struct pack wanted = {.number = pack_of(position)};
-    size_t count = BUF_COUNT(&log->packs, struct pack);
-    return count ? bsearch(&wanted, log->packs.data, count, sizeof(wanted), compare_packs) : NULL;
+    return ARRAY_FIND(&log->packs, &(struct pack){.number = pack_of(position)}, compare_packs);
 }
 
 static int pack_fd(struct log *log, uint64_t position)
@@ -96,7 +94,7 @@ static int open_pack(struct log *log, uint32_t number, int flags)
     if (fd < 0 || ((flags & O_CREAT) && fsync(log->directory) < 0))
         return last_error();
     GUARD_EXCLUSIVE(&log->packs_lock);
-    TRY(buf_add(&log->packs, &(struct pack){number, fd}, sizeof(struct pack)));
+    TRY(ARRAY_PUSH(&log->packs, (struct pack){number, fd}));
     steal_fd(&fd);
     return 0;
 }
@@ -109,13 +107,13 @@ static int open_packs(struct log *log, int store)
     /* A daemon that was killed may have made a pack without syncing its name. */
     if (log->directory < 0 || fsync(log->directory) < 0)
         return last_error();
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(log->directory, &names));
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (strspn(*name, "0123456789abcdef") == 8 && strcmp(*name + 8, ".pack") == 0)
             TRY(open_pack(log, (uint32_t)strtoul(*name, NULL, 16), 0));
     /* Nor need it have synced its last records, which an index that is rebuilt will cover. */
-    const struct pack *last = BUF_LAST(&log->packs, struct pack);
+    const struct pack *last = ARRAY_LAST(&log->packs);
     return last ? sync_pack(last->fd) : 0;
 }
 
@@ -141,9 +139,9 @@ void log_close(struct log *log)
 {
     if (!log)
         return;
-    BUF_EACH (struct pack, pack, &log->packs)
+    ARRAY_EACH (pack, &log->packs)
         close(pack->fd);
-    buf_free(&log->packs);
+    ARRAY_FREE(&log->packs);
     close_fd(&log->directory);
     free(log);
 }
@@ -225,13 +223,13 @@ static int replay_pack(struct replay *replay, bool past_damage)
 
 static int replay_packs(struct replay *replay, bool last_may_be_torn)
 {
-    AUTO_BUF struct buf packs = {0};
+    AUTO_ARRAY struct pack_sizes packs = {0};
     TRY(log_list(replay->log, &packs));
-    BUF_EACH (struct pack_size, pack, &packs) {
+    ARRAY_EACH (pack, &packs) {
         if (pack->number < pack_of(replay->position))
             continue;
         replay->position = max_u64(replay->position, pack_start(pack->number));
-        TRY(replay_pack(replay, !last_may_be_torn || pack != BUF_LAST(&packs, struct pack_size)));
+        TRY(replay_pack(replay, !last_may_be_torn || pack != ARRAY_LAST(&packs)));
     }
     return 0;
 }
@@ -330,15 +328,14 @@ void log_write_behind(struct log *log)
         sync_file_range(pack->fd, offset_of(from), (off_t)(to - from), SYNC_FILE_RANGE_WRITE);
 }
 
-int log_list(struct log *log, struct buf *packs)
+int log_list(struct log *log, struct pack_sizes *packs)
 {
     GUARD_SHARED(&log->packs_lock);
-    BUF_EACH (struct pack, pack, &log->packs) {
+    ARRAY_EACH (pack, &log->packs) {
         struct stat status;
         if (fstat(pack->fd, &status) < 0)
             return last_error();
-        TRY(buf_add(packs, &(struct pack_size){pack->number, (uint64_t)status.st_size},
-                    sizeof(struct pack_size)));
+        TRY(ARRAY_PUSH(packs, (struct pack_size){pack->number, (uint64_t)status.st_size}));
     }
     return 0;
 }
@@ -351,7 +348,7 @@ static int forget_pack(struct log *log, uint32_t number)
     if (!pack)
         return -1;
     int fd = pack->fd;
-    buf_remove(&log->packs, (size_t)((char *)pack - log->packs.data), sizeof(*pack));
+    ARRAY_REMOVE(&log->packs, (size_t)(pack - log->packs.items), 1);
     return fd;
 }
 

@@ -55,8 +55,10 @@ struct pack_size {
     uint64_t bytes;
 };
 
-/* Fills an array of struct pack_size, in order. */
-int log_list(struct log *log, struct buf *packs);
+DEFINE_ARRAY(pack_sizes, struct pack_size);
+
+/* Lists the packs in order. */
+int log_list(struct log *log, struct pack_sizes *packs);
 bool log_has(struct log *log, uint64_t position);
 
 /* Deletes a pack other than the last. */

@@ -1,6 +1,7 @@
 /* Objects are immutable bytes, named by the SHA-256 of their type and content. */
 #pragma once
 
+#include "fs/base/array.h"
 #include "fs/base/bytes.h"
 
 #include <stdbool.h>
@@ -19,6 +20,8 @@ enum object_type {
 struct hash {
     uint8_t bytes[HASH_SIZE];
 };
+
+DEFINE_ARRAY(hashes, struct hash);
 
 /* Where a record lies in the log. */
 struct location {

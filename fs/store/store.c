@@ -117,7 +117,8 @@ void store_close(struct store *store)
 }
 
 /* The caller holds append_lock. */
-static int append_staged(struct store *store, uint8_t type, struct buf *encoded, struct buf *staged)
+static int append_staged(struct store *store, uint8_t type, struct buf *encoded,
+                         struct staged *staged)
 {
     struct location where;
     int r = log_append(store->log, encoded, &where);
@@ -135,7 +136,7 @@ static int append_staged(struct store *store, uint8_t type, struct buf *encoded,
 int append_encoded(struct store *store, const struct record *record, const void *payload,
                    struct buf *encoded)
 {
-    AUTO(delta_unstage) struct buf staged = {0};
+    AUTO(delta_unstage) struct staged staged = {0};
     TRY(delta_stage(record, payload, &staged));
     {
         GUARD(&store->append_lock);
@@ -281,7 +282,8 @@ int list_pending(struct store *store, struct buf *batch)
 
 int restate_pending(struct store *store)
 {
-    AUTO_BUF struct buf batch = {0}, none = {0};
+    AUTO_BUF struct buf batch = {0};
+    AUTO_ARRAY struct staged none = {0};
     AUTO_CODEC struct codec *codec = codec_take();
     GUARD(&store->append_lock);
     TRY(codec ? list_pending(store, &batch) : -ENOMEM);
@@ -309,15 +311,15 @@ int store_scan(struct store *store, const char *prefix,
 {
     AUTO_BUF struct buf batch = {0};
     TRY(gather(store, prefix, &batch));
-    AUTO_BUF struct buf changes = {0};
+    AUTO_ARRAY ARRAY(struct change) changes = {0};
     const char *rest = batch.data;
     size_t size = batch.length;
     for (struct change change; batch_next(&rest, &size, &change) > 0;)
-        TRY(buf_add(&changes, &change, sizeof(change)));
-    buf_sort(&changes, sizeof(struct change), compare_changes);
+        TRY(ARRAY_PUSH(&changes, change));
+    ARRAY_SORT(&changes, compare_changes);
 
     const char *previous = "";
-    BUF_EACH (struct change, change, &changes) {
+    ARRAY_EACH (change, &changes) {
         int r = change->value && strcmp(change->key, previous) != 0 ? visit(context, change) : 0;
         if (r != 0)
             return r;

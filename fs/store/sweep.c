@@ -13,12 +13,14 @@ struct victim {
     size_t first, end; /* of its live objects, in the sorted map */
 };
 
+DEFINE_ARRAY(victims, struct victim);
+
 int store_size(struct store *store, uint64_t *out)
 {
-    AUTO_BUF struct buf packs = {0};
+    AUTO_ARRAY struct pack_sizes packs = {0};
     TRY(log_list(store->log, &packs));
     *out = 0;
-    BUF_EACH (struct pack_size, pack, &packs)
+    ARRAY_EACH (pack, &packs)
         *out += pack->bytes;
     return 0;
 }
@@ -66,12 +68,12 @@ static int compare_victims(const void *a, const void *b)
 
 /* The emptiest come first, so that on a full disk each makes room for the next. */
 static int choose_victims(struct store *store, const struct map *live, unsigned percent,
-                          struct buf *victims)
+                          struct victims *victims)
 {
-    AUTO_BUF struct buf packs = {0};
+    AUTO_ARRAY struct pack_sizes packs = {0};
     TRY(log_list(store->log, &packs));
     size_t at = 0;
-    BUF_EACH (struct pack_size, pack, &packs) {
+    ARRAY_EACH (pack, &packs) {
         if (pack_start(pack->number) >= store->condemned_below)
             break;
         while (at < live->count && pack_of(live->slots[at].key) < pack->number)
@@ -81,9 +83,9 @@ static int choose_victims(struct store *store, const struct map *live, unsigned 
             victim.live_bytes += live->slots[at].value;
         victim.end = at;
         if (pack->bytes < SMALL_PACK || victim.live_bytes * 100 <= pack->bytes * (100 - percent))
-            TRY(buf_add(victims, &victim, sizeof(victim)));
+            TRY(ARRAY_PUSH(victims, victim));
     }
-    buf_sort(victims, sizeof(struct victim), compare_victims);
+    ARRAY_SORT(victims, compare_victims);
     return 0;
 }
 
@@ -112,12 +114,12 @@ static int empty_pack(struct store *store, const struct map *live, const struct 
 int store_sweep(struct store *store, struct map *live, unsigned percent)
 {
     map_sort(live);
-    AUTO_BUF struct buf victims = {0};
+    AUTO_ARRAY struct victims victims = {0};
     TRY(choose_victims(store, live, percent, &victims));
-    if (victims.length == 0)
+    if (victims.count == 0)
         return 0;
     int saved = catalog_copy_save(store), damage = 0;
-    BUF_EACH (struct victim, victim, &victims) {
+    ARRAY_EACH (victim, &victims) {
         TRY(is_for_lack_of_space(saved) ? 0 : saved);
         int r = empty_pack(store, live, victim);
         if (r == -EBADMSG)

@@ -79,7 +79,8 @@ static int compare_old(const void *a, const void *b)
     return compare_u64(((const struct anchor *)a)->old, ((const struct anchor *)b)->old);
 }
 
-static int find_unique(struct sampler sampler, const struct piece_side sides[2], struct buf *out)
+static int find_unique(struct sampler sampler, const struct piece_side sides[2],
+                       struct anchors *out)
 {
     AUTO_FREE struct sample *slots = sampler.slots = calloc(SLOTS, sizeof(*slots));
     if (!slots)
@@ -88,16 +89,16 @@ static int find_unique(struct sampler sampler, const struct piece_side sides[2],
     sample_side(&sampler, 1, sides[1]);
     for (const struct sample *slot = slots; slot < slots + SLOTS; slot++)
         if (slot->count[0] == 1 && slot->count[1] == 1)
-            TRY(buf_add(out, &(struct anchor){slot->at[0], slot->at[1]}, sizeof(struct anchor)));
-    buf_sort(out, sizeof(struct anchor), compare_old);
+            TRY(ARRAY_PUSH(out, (struct anchor){slot->at[0], slot->at[1]}));
+    ARRAY_SORT(out, compare_old);
     return 0;
 }
 
 /* `ends[n]` is the anchor that ends the lowest chain of n + 1. */
-static int longest_chain(const struct buf *unique, struct buf *out)
+static int longest_chain(const struct anchors *unique, struct anchors *out)
 {
-    const struct anchor *anchors = BUF_ITEMS(unique, struct anchor);
-    size_t count = BUF_COUNT(unique, struct anchor), length = 0;
+    const struct anchor *anchors = unique->items;
+    size_t count = unique->count, length = 0;
     AUTO_FREE size_t *ends = calloc(count + 1, sizeof(size_t)),
                      *before = calloc(count + 1, sizeof(size_t));
     if (!ends || !before)
@@ -115,27 +116,27 @@ static int longest_chain(const struct buf *unique, struct buf *out)
         ends[low] = i;
         length += low == length;
     }
-    TRY(buf_reserve(out, length * sizeof(struct anchor)));
-    buf_resize(out, length * sizeof(struct anchor));
+    TRY(ARRAY_RESERVE(out, length));
+    out->count = length;
     for (size_t i = length ? ends[length - 1] : 0; length > 0; i = before[i])
-        BUF_ITEMS(out, struct anchor)[--length] = anchors[i];
+        out->items[--length] = anchors[i];
     return 0;
 }
 
-int anchors_find(const struct piece_side sides[2], struct buf *out)
+int anchors_find(const struct piece_side sides[2], struct anchors *out)
 {
     static const size_t runs[] = {8, 3, LONGEST_RUN, 1};
     uint64_t lines = max_u64(text_count_lines(sides[0].text, sides[0].slice),
                              text_count_lines(sides[1].text, sides[1].slice));
     uint64_t threshold = UINT64_MAX / (lines / SAMPLES + 1);
-    for (size_t i = 0; i < COUNT_OF(runs) && BUF_COUNT(out, struct anchor) < SAMPLES / 4; i++) {
-        AUTO_BUF struct buf unique = {0}, chain = {0};
+    for (size_t i = 0; i < COUNT_OF(runs) && out->count < SAMPLES / 4; i++) {
+        AUTO_ARRAY struct anchors unique = {0}, chain = {0};
         TRY(find_unique((struct sampler){.run = runs[i], .threshold = threshold}, sides, &unique));
         TRY(longest_chain(&unique, &chain));
-        if (chain.length <= out->length)
+        if (chain.count <= out->count)
             continue;
-        buf_resize(out, 0);
-        TRY(buf_add(out, chain.data, chain.length));
+        out->count = 0;
+        TRY(ARRAY_APPEND(out, chain.items, chain.count));
     }
     return 0;
 }

@@ -8,5 +8,7 @@ struct anchor {
     uint64_t old, new;
 };
 
+DEFINE_ARRAY(anchors, struct anchor);
+
 /* Fills `out` with anchors that rise on both sides. There may be none. */
-int anchors_find(const struct piece_side sides[2], struct buf *out);
+int anchors_find(const struct piece_side sides[2], struct anchors *out);

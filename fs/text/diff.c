@@ -45,9 +45,9 @@ static bool has_two_sides(struct text_edit part)
 
 static int compare_piece(struct text_diff *diff, struct text_edit part)
 {
-    AUTO_BUF struct buf edits = {0};
+    AUTO_ARRAY struct text_edits edits = {0};
     TRY(piece_diff(SIDES(diff, part), &edits));
-    BUF_EACH (struct text_edit, edit, &edits)
+    ARRAY_EACH (edit, &edits)
         mark(diff, *edit);
     return 0;
 }
@@ -76,14 +76,14 @@ static bool starts_late(struct slice edited, struct slice window)
  */
 static int compare_window(struct text_diff *diff, struct text_edit *rest)
 {
-    AUTO_BUF struct buf edits = {0};
+    AUTO_ARRAY struct text_edits edits = {0};
     struct text_edit window = {window_of(diff->old, rest->old), window_of(diff->new, rest->new)};
     struct text_edit lines = {text_line(diff->old, rest->old.start),
                               text_line(diff->new, rest->new.start)};
     TRY(has_two_sides(window) ? piece_diff(SIDES(diff, window), &edits) : 0);
-    TRY(edits.length ? 0 : buf_add(&edits, &lines, sizeof(lines)));
-    BUF_EACH (struct text_edit, edit, &edits) {
-        if ((char *)edit != edits.data &&
+    TRY(edits.count ? 0 : ARRAY_PUSH(&edits, lines));
+    ARRAY_EACH (edit, &edits) {
+        if (edit != edits.items &&
             (starts_late(edit->old, window.old) || starts_late(edit->new, window.new)))
             break;
         mark(diff, *edit);
@@ -108,12 +108,12 @@ static int compare_part(struct text_diff *diff, struct text_edit part, unsigned 
     text_trim_common(diff->old, &part.old, diff->new, &part.new);
     if (has_two_sides(part) && piece_fits(SIDES(diff, part), 2))
         return compare_piece(diff, part);
-    AUTO_BUF struct buf anchors = {0};
+    AUTO_ARRAY struct anchors anchors = {0};
     if (has_two_sides(part) && cuts < CUTS_LIMIT)
         TRY(anchors_find(SIDES(diff, part), &anchors));
-    if (!anchors.length)
+    if (!anchors.count)
         return compare_windows(diff, part);
-    BUF_EACH (struct anchor, anchor, &anchors) {
+    ARRAY_EACH (anchor, &anchors) {
         TRY(compare_part(
             diff, (struct text_edit){{part.old.start, anchor->old}, {part.new.start, anchor->new}},
             cuts + 1));

@@ -63,7 +63,7 @@ struct locator {
         struct text *text;
         uint64_t at, lines_before;
     } old, new;
-    struct buf *edits;
+    struct text_edits *edits;
 };
 
 static struct slice locate(struct line_cursor *cursor, int number, int count)
@@ -81,10 +81,10 @@ static int on_hunk(const git_diff_delta *delta, const git_diff_hunk *hunk, void 
     struct locator *locator = context;
     struct text_edit edit = {locate(&locator->old, hunk->old_start, hunk->old_lines),
                              locate(&locator->new, hunk->new_start, hunk->new_lines)};
-    return buf_add(locator->edits, &edit, sizeof(edit));
+    return ARRAY_PUSH(locator->edits, edit);
 }
 
-int piece_diff(const struct piece_side sides[2], struct buf *edits)
+int piece_diff(const struct piece_side sides[2], struct text_edits *edits)
 {
     AUTO(loaded_release) struct loaded loaded = {0};
     TRY(load(sides, 2, &loaded));

@@ -19,8 +19,8 @@ struct packer {
     struct archive *archive;
     int fd; /* -1 once the archive is given up */
     struct buf path;
-    struct buf linked; /* of strings: the first names of files that have several */
-    struct map first;  /* by file_id: one more than the index in `linked` */
+    struct strings linked; /* the first names of files that have several */
+    struct map first;      /* by file_id: one more than the index in `linked` */
     unsigned depth;
 };
 
@@ -79,9 +79,9 @@ static int checked(const struct packer *packer, la_ssize_t status)
 
 static int describe_xattrs(const struct tree *tree, file_id id, struct archive_entry *header)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(host_export_xattrs(tree, id, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf value = {0};
         TRY(xattr_get(tree, id, *name, &value));
         archive_entry_xattr_add_entry(header, *name, buf_text(&value), value.length);

@@ -30,7 +30,7 @@ struct exporter {
     int root;
     struct buf path; /* below the root, of the file in hand; after a failure, of the culprit */
     struct table written;
-    struct buf closed; /* of struct closed, deepest first */
+    ARRAY(struct closed) closed; /* deepest first */
 };
 
 struct level {
@@ -41,9 +41,9 @@ struct level {
 
 static int write_xattrs(const struct tree *tree, int fd, file_id id)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(host_export_xattrs(tree, id, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf value = {0};
         TRY(xattr_get(tree, id, *name, &value));
         if (fsetxattr(fd, *name, value.data, value.length, 0) < 0 && errno != ENOTSUP)
@@ -116,7 +116,7 @@ static int close_later(struct exporter *exporter, mode_t mode)
 {
     struct closed closed = {strdup(exporter->path.length ? exporter->path.data : "."),
                             mode & ALLPERMS};
-    if (closed.path && buf_add(&exporter->closed, &closed, sizeof(closed)) == 0)
+    if (closed.path && ARRAY_PUSH(&exporter->closed, closed) == 0)
         return 0;
     free(closed.path);
     return -ENOMEM;
@@ -163,7 +163,7 @@ static int export_root(struct exporter *exporter)
     struct inode root;
     TRY(inode_get(exporter->tree, area_root(AREA_PROJECT), &root));
     TRY(fill_directory(&(struct level){exporter, exporter->root, 0}, &root));
-    BUF_EACH (struct closed, closed, &exporter->closed)
+    ARRAY_EACH (closed, &exporter->closed)
         if (fchmodat(exporter->root, closed->path, closed->mode, AT_SYMLINK_NOFOLLOW) < 0)
             return last_error();
     return 0;
@@ -178,9 +178,9 @@ static int take_back(void *root, const struct entry *entry)
 
 static void exporter_release(struct exporter *exporter)
 {
-    BUF_EACH (struct closed, closed, &exporter->closed)
+    ARRAY_EACH (closed, &exporter->closed)
         free(closed->path);
-    buf_free(&exporter->closed);
+    ARRAY_FREE(&exporter->closed);
     buf_free(&exporter->path);
     table_clear(&exporter->written, free);
 }

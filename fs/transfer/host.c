@@ -193,7 +193,7 @@ mode_t host_export_mode(const struct inode *inode, struct progress *progress)
     return inode->mode & ~dropped;
 }
 
-int host_export_xattrs(const struct tree *tree, file_id id, struct buf *names)
+int host_export_xattrs(const struct tree *tree, file_id id, struct strings *names)
 {
     AUTO_BUF struct buf all = {0};
     TRY(xattr_list(tree, id, &all));

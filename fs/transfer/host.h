@@ -54,7 +54,7 @@ int host_write_data(int fd, const struct tree *tree, const struct inode *inode,
 mode_t host_export_mode(const struct inode *inode, struct progress *progress);
 
 /* Adds the names of a file's `user.` attributes, which alone cross, to a list of strings. */
-int host_export_xattrs(const struct tree *tree, file_id id, struct buf *names);
+int host_export_xattrs(const struct tree *tree, file_id id, struct strings *names);
 
 /* Gives `result`. The usual hint for a full disk is about the store's. */
 static inline int host_hint_if_full(int result, struct error *error)

@@ -101,7 +101,7 @@ int reader_locks_take(struct reader_locks *locks, int directory, const struct da
         AUTO_CLOSE int fd = host_open_file(directory, path.data);
         if (fd < 0 || !lock_soon(fd, lock))
             continue;
-        TRY(buf_add(&locks->fds, &fd, sizeof(fd)));
+        TRY(ARRAY_PUSH(&locks->fds, fd));
         steal_fd(&fd);
     }
     return 0;
@@ -109,7 +109,7 @@ int reader_locks_take(struct reader_locks *locks, int directory, const struct da
 
 void reader_locks_release(struct reader_locks *locks)
 {
-    BUF_EACH (int, fd, &locks->fds)
+    ARRAY_EACH (fd, &locks->fds)
         close_fd(fd);
-    buf_free(&locks->fds);
+    ARRAY_FREE(&locks->fds);
 }

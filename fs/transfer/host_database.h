@@ -15,7 +15,7 @@ int host_database_classify(int directory, const char *path, struct database_memo
 
 /* The locks that a reader of a database would hold. All zeroes holds none. */
 struct reader_locks {
-    struct buf fds;
+    struct ints fds;
 };
 
 /*

@@ -330,14 +330,14 @@ static int import_children(struct importer *importer, int fd, file_id id)
 {
     if (importer->depth > DEPTH_LIMIT)
         return -ETOODEEP;
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     AUTO_DATABASE struct database database = {0};
     TRY(list_directory(fd, &names));
     importer->depth++;
     int is_database = host_database_of_directory(fd, &database);
     TRY(is_database <= 0 ? is_database : import_database(importer, fd, id, &database));
     size_t length = importer->path.length;
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         if (is_database && database_role(&database, *name) != DATABASE_OUTSIDER)
             continue;
         TRY(path_join(&importer->path, *name));
@@ -454,21 +454,21 @@ static int rescan_once(struct importer *importer, int root)
     AUTO(database_memo_release) struct database_memo memo = {0};
     TRY(survey_directory(root, importer->import, &importer->findings));
     importer->progress->unreadable += importer->findings.unreadable;
-    BUF_EACH (char *, path, &importer->findings.stale)
+    ARRAY_EACH (path, &importer->findings.stale)
         TRY(import_stale_database(importer, root, *path, &memo)
                 ?: import_stale(importer, root, *path));
     return 0;
 }
 
 /* Takes back all that the rescan did, so that it can start again without a busy database. */
-static int start_again(struct importer *importer, struct buf *busy)
+static int start_again(struct importer *importer, struct strings *busy)
 {
     struct tree_state earlier;
     TRY(strings_add(busy, importer->path.length < importer->relative
                               ? ""
                               : importer->path.data + importer->relative));
     map_free(&importer->databases);
-    BUF_EACH (char *, path, busy) {
+    ARRAY_EACH (path, busy) {
         buf_resize(&importer->path, importer->relative - 1);
         TRY(**path ? path_join(&importer->path, *path) : 0);
         TRY(importer_pass_database(importer, &importer->path));
@@ -482,7 +482,7 @@ static int start_again(struct importer *importer, struct buf *busy)
     return 0;
 }
 
-static int rescan(struct importer *importer, struct buf *busy)
+static int rescan(struct importer *importer, struct strings *busy)
 {
     AUTO_CLOSE int root = open(importer->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
@@ -526,7 +526,7 @@ static int explain(const struct importer *importer, int result, struct error *er
 
 static int absorb_repositories(const struct importer *importer, struct error *error)
 {
-    BUF_EACH (char *, dot_git, &importer->findings.repositories)
+    ARRAY_EACH (dot_git, &importer->findings.repositories)
         TRY(gitlink_absorb(importer->volume, importer->import, *dot_git, importer->progress,
                            error));
     return 0;
@@ -552,8 +552,8 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
     return r < 0 ? explain(importer, r, error) : 0;
 }
 
-int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
-                    struct buf *busy, struct progress *progress, struct error *error)
+int transfer_rescan(struct volume *volume, const struct import *import, struct strings *leftovers,
+                    struct strings *busy, struct progress *progress, struct error *error)
 {
     AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
     if (!importer)
@@ -562,7 +562,7 @@ int transfer_rescan(struct volume *volume, const struct import *import, struct b
     int r = rescan(importer, busy);
     if (r < 0)
         return explain(importer, r, error);
-    BUF_EACH (char *, path, &importer->findings.leftovers)
+    ARRAY_EACH (path, &importer->findings.leftovers)
         TRY(strings_add(leftovers, *path));
     return absorb_repositories(importer, error);
 }

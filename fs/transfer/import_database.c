@@ -35,23 +35,25 @@ struct member {
     struct stat status;
 };
 
+DEFINE_ARRAY(members, struct member);
+
 struct copier {
     struct importer *importer;
     const struct database *database;
     int directory;
     size_t length; /* of the directory's path on the host */
     enum area area;
-    struct buf place;   /* its path in the tree */
-    struct buf members; /* of struct member, as the round began; a directory before its entries */
-    int64_t read_since; /* what the tree has was read after this time */
+    struct buf place;       /* its path in the tree */
+    struct members members; /* as the round began; a directory before its entries */
+    int64_t read_since;     /* what the tree has was read after this time */
     struct reader_locks locks;
 };
 
-static void members_free(struct buf *members)
+static void members_free(struct members *members)
 {
-    BUF_EACH (struct member, member, members)
+    ARRAY_EACH (member, members)
         free(member->path);
-    buf_free(members);
+    ARRAY_FREE(members);
 }
 
 static void copier_release(struct copier *copier)
@@ -79,10 +81,10 @@ static int turn_to(const struct copier *copier, const char *path)
     return *path ? path_join(&copier->importer->path, path) : 0;
 }
 
-static int list_below(const struct copier *copier, const char *path, struct buf *members);
+static int list_below(const struct copier *copier, const char *path, struct members *members);
 
 static int list_member(const struct copier *copier, struct host_file file, const char *path,
-                       struct buf *members)
+                       struct members *members)
 {
     struct member member = {.role = database_role(copier->database, path)};
     TRY(turn_to(copier, path));
@@ -97,19 +99,19 @@ static int list_member(const struct copier *copier, struct host_file file, const
     if (S_ISREG(member.status.st_mode) &&
         faccessat(file.directory, file.name, R_OK, AT_EACCESS) < 0)
         return last_error();
-    TRY(buf_reserve(members, sizeof(member)));
+    TRY(ARRAY_RESERVE(members, 1));
     if (!(member.path = strdup(path)))
         return -ENOMEM;
-    TRY(buf_add(members, &member, sizeof(member)));
+    TRY(ARRAY_PUSH(members, member));
     return directory ? list_below(copier, path, members) : 0;
 }
 
-static int list_below(const struct copier *copier, const char *path, struct buf *members)
+static int list_below(const struct copier *copier, const char *path, struct members *members)
 {
     AUTO_CLOSE int fd = host_open_directory(copier->directory, path);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(fd < 0 ? fd : list_directory(fd, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf below = {0};
         TRY(buf_printf(&below, "%s%s%s", path, *path ? "/" : "", *name));
         TRY(below.length > 2 * (size_t)DEPTH_LIMIT ? -ETOODEEP : 0);
@@ -118,7 +120,7 @@ static int list_below(const struct copier *copier, const char *path, struct buf 
     return 0;
 }
 
-static int list_members(const struct copier *copier, struct buf *members)
+static int list_members(const struct copier *copier, struct members *members)
 {
     AUTO_BUF struct buf name = {0};
     members_free(members);
@@ -173,12 +175,12 @@ static int copy_member(const struct copier *copier, const struct member *member)
 /* Goes through all of them whatever changes, since `read_since` is to hold for each. */
 static int copy_members(struct copier *copier)
 {
-    BUF_EACH (struct member, member, &copier->members)
+    ARRAY_EACH (member, &copier->members)
         if (member->role == DATABASE_DATA && S_ISREG(member->status.st_mode))
             host_await_new_time(&member->status);
     int64_t began = clock_wall();
     int result = 0;
-    BUF_EACH (struct member, member, &copier->members) {
+    ARRAY_EACH (member, &copier->members) {
         int r = copy_member(copier, member);
         if (!means_changed(r))
             TRY(r);
@@ -220,10 +222,10 @@ static int held_still(const struct copier *copier, const struct member *then,
 }
 
 /* The first member from `*index` on that holds data, or NULL. */
-static const struct member *next_with_data(const struct buf *members, size_t *index)
+static const struct member *next_with_data(const struct members *members, size_t *index)
 {
-    while (*index < BUF_COUNT(members, struct member)) {
-        const struct member *member = &BUF_ITEMS(members, struct member)[(*index)++];
+    while (*index < members->count) {
+        const struct member *member = &members->items[(*index)++];
         if (holds_data(member->role))
             return member;
     }
@@ -232,7 +234,7 @@ static const struct member *next_with_data(const struct buf *members, size_t *in
 
 static int check_still(const struct copier *copier)
 {
-    AUTO(members_free) struct buf members = {0};
+    AUTO(members_free) struct members members = {0};
     TRY(list_members(copier, &members));
     for (size_t i = 0, j = 0;;) {
         const struct member *then = next_with_data(&copier->members, &i),
@@ -249,13 +251,13 @@ static int check_still(const struct copier *copier)
 static int remove_vanished(const struct copier *copier)
 {
     AUTO_DATABASE struct database copy = {.engine = copier->database->engine};
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     AUTO_MAP struct map listed = {0};
     AUTO_TREE struct tree tree;
     volume_view(copier->importer->volume, &tree);
     TRY(path_in_tree(copier, buf_text(&copier->database->path), &copy.path));
     TRY(importer_stored(copier->importer, database_list(&copy, &tree, copier->area, &paths)));
-    BUF_EACH (struct member, member, &copier->members)
+    ARRAY_EACH (member, &copier->members)
         TRY(map_set(&listed, path_hash(member->path), 1));
     for (size_t i = strings_count(&paths); i-- > 0;) {
         const char *whole = strings_array(&paths)[i],
@@ -274,7 +276,7 @@ static int finish(struct copier *copier)
 {
     reader_locks_release(&copier->locks);
     TRY(remove_vanished(copier));
-    BUF_EACH (struct member, member, &copier->members) {
+    ARRAY_EACH (member, &copier->members) {
         int r = S_ISDIR(member->status.st_mode) ? copy_member(copier, member) : 0;
         TRY(means_changed(r) ? 0 : r);
     }
@@ -287,7 +289,7 @@ static void recount(const struct copier *copier, const struct progress *before)
     struct progress *progress = copier->importer->progress;
     progress->files = before->files;
     progress->bytes = before->bytes;
-    BUF_EACH (struct member, member, &copier->members) {
+    ARRAY_EACH (member, &copier->members) {
         progress->files += !S_ISDIR(member->status.st_mode);
         progress->bytes += S_ISREG(member->status.st_mode) ? (uint64_t)member->status.st_size : 0;
     }

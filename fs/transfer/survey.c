@@ -17,12 +17,14 @@ struct pending {
     struct inode inode;
 };
 
+DEFINE_ARRAY(level, struct pending);
+
 struct survey {
     int root;
     const struct import *import;
-    struct buf level; /* of struct pending */
+    struct level level;
     pthread_mutex_t lock;
-    struct buf next;      /* lock; the level below */
+    struct level next;    /* lock; the level below */
     struct findings *out; /* lock */
 };
 
@@ -78,11 +80,11 @@ void findings_release(struct findings *findings)
     findings->unreadable = 0;
 }
 
-static void level_free(struct buf *level)
+static void level_free(struct level *level)
 {
-    BUF_EACH (struct pending, pending, level)
+    ARRAY_EACH (pending, level)
         free(pending->path);
-    buf_free(level);
+    ARRAY_FREE(level);
 }
 
 static void visit_release(struct visit *visit)
@@ -102,7 +104,7 @@ static int turn_to(struct visit *visit, const char *name)
     return path_join(&visit->path, name);
 }
 
-static int note(const struct visit *visit, struct buf *list)
+static int note(const struct visit *visit, struct strings *list)
 {
     GUARD(&visit->survey->lock);
     return strings_add(list, relative(visit));
@@ -112,7 +114,7 @@ static int descend(struct survey *survey, const char *path, const struct inode *
 {
     GUARD(&survey->lock);
     struct pending pending = {strdup(path), *inode};
-    if (pending.path && buf_add(&survey->next, &pending, sizeof(pending)) == 0)
+    if (pending.path && ARRAY_PUSH(&survey->next, pending) == 0)
         return 0;
     free(pending.path);
     return -ENOMEM;
@@ -186,7 +188,7 @@ static int cannot_open(struct survey *survey, const char *path, int result)
 static int examine_directory(void *context, size_t index)
 {
     struct survey *survey = context;
-    const struct pending *pending = &BUF_ITEMS(&survey->level, struct pending)[index];
+    const struct pending *pending = &survey->level.items[index];
     AUTO_CLOSE int fd = host_open_directory(survey->root, pending->path);
     if (fd < 0)
         return cannot_open(survey, pending->path, fd);
@@ -210,10 +212,10 @@ int survey_directory(int root, const struct import *import, struct findings *out
     struct inode top;
     TRY(inode_get(import->earlier->tree, area_root(AREA_PROJECT), &top));
     int r = descend(&survey, "", &top);
-    while (r == 0 && survey.next.length) {
+    while (r == 0 && survey.next.count) {
         survey.level = survey.next;
-        survey.next = (struct buf){0};
-        r = parallel_for(BUF_COUNT(&survey.level, struct pending), examine_directory, &survey);
+        survey.next = (struct level){0};
+        r = parallel_for(survey.level.count, examine_directory, &survey);
         level_free(&survey.level);
     }
     level_free(&survey.next);

@@ -3,12 +3,12 @@
 
 #include "fs/transfer/transfer.h"
 
-/* Lists of strings: paths relative to the directory. */
+/* Paths relative to the directory. */
 struct findings {
-    struct buf stale;        /* added, removed or changed; a directory before what it holds */
-    struct buf repositories; /* each .git */
-    struct buf leftovers;    /* staged files */
-    uint64_t unreadable;     /* directories */
+    struct strings stale;        /* added, removed or changed; a directory before what it holds */
+    struct strings repositories; /* each .git */
+    struct strings leftovers;    /* staged files */
+    uint64_t unreadable;         /* directories */
 };
 
 int survey_directory(int root, const struct import *import, struct findings *out);

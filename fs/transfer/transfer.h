@@ -52,8 +52,8 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
  * starts empty, gets those of the databases that were written too often to be copied, and stay as
  * they were. If it is NULL, such a database fails the rescan.
  */
-int transfer_rescan(struct volume *volume, const struct import *import, struct buf *leftovers,
-                    struct buf *busy, struct progress *progress, struct error *error);
+int transfer_rescan(struct volume *volume, const struct import *import, struct strings *leftovers,
+                    struct strings *busy, struct progress *progress, struct error *error);
 
 /* Writes the project to a directory that is empty or missing. A failure leaves it as it was. */
 int transfer_export(const struct tree *tree, const char *destination, struct progress *progress,

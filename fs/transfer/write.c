@@ -30,12 +30,12 @@ struct staged_name {
 
 static struct host_change *change_at(const struct host_write *write, size_t index)
 {
-    return &BUF_ITEMS(&write->changes, struct host_change)[index];
+    return &write->changes.items[index];
 }
 
 static size_t change_count(const struct host_write *write)
 {
-    return BUF_COUNT(&write->changes, struct host_change);
+    return write->changes.count;
 }
 
 static struct staged_name staged_name(const struct host_write *write,
@@ -96,7 +96,7 @@ static int check_emptied(const struct host_write *write, const struct host_chang
     AUTO_CLOSE int fd = host_open_directory(write->root, change->path);
     if (fd < 0)
         return fd == -ENOENT || fd == -ENOTDIR ? -ESTALE : fd;
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(fd, &names));
     return strings_count(&names) > change->old.size ? -ENOTEMPTY : 0;
 }
@@ -198,7 +198,7 @@ int host_write_stage(struct host_write *write)
         TRY(progress_add(write->progress, 1, 0));
     }
     TRY(sync_many(write));
-    BUF_EACH (struct host_change, change, &write->changes) {
+    ARRAY_EACH (change, &write->changes) {
         write->culprit = change->path;
         TRY(check_change(write, change));
     }
@@ -311,7 +311,7 @@ void host_write_release(struct host_write *write)
         if (stage >= 0)
             unlinkat(stage, staged_name(write, change).text, 0);
     }
-    buf_free(&write->changes);
+    ARRAY_FREE(&write->changes);
 }
 
 void host_write_sweep(int root, const char *path)

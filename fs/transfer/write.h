@@ -13,7 +13,7 @@ struct host_change {
 struct host_write {
     int root;
     const struct tree *old, *new; /* what the directory is expected to hold, and what it should */
-    struct buf changes;           /* in the order in which they are to be made */
+    ARRAY(struct host_change) changes; /* in the order in which they are to be made */
     struct progress *progress;
     uint64_t token;
     size_t staged, done; /* counts of changes */

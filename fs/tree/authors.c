@@ -84,11 +84,11 @@ void authors_identify(struct authors *authors, int64_t run, author_identifier *i
     author->writer = WRITER_NOBODY;
 }
 
-int authors_list(struct authors *authors, struct buf *out)
+int authors_list(struct authors *authors, struct run_numbers *out)
 {
     GUARD(&authors->lock);
     EACH_AUTHOR (author, authors)
-        TRY(buf_add(out, &author->run, sizeof(author->run)));
+        TRY(ARRAY_PUSH(out, author->run));
     return 0;
 }
 

@@ -10,6 +10,8 @@
 #include "fs/store/store.h"
 #include "fs/tree/marks.h"
 
+DEFINE_ARRAY(run_numbers, int64_t);
+
 /* Who makes a change: the inode number of a process's user namespace, or one of these. */
 typedef uint64_t writer_id;
 
@@ -55,7 +57,7 @@ void authors_identify(struct authors *authors, int64_t run, author_identifier *i
                       void *context);
 
 /* Appends their runs, as int64_t. */
-int authors_list(struct authors *authors, struct buf *out);
+int authors_list(struct authors *authors, struct run_numbers *out);
 
 /* These give -ENOENT for a run that is no author. */
 int authors_status(struct authors *authors, int64_t run, struct author_status *out);

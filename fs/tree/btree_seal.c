@@ -7,12 +7,12 @@ enum {
     LAYERS = NODE_MAX_LEVEL + 2
 };
 
-static int collect(struct part *part, struct buf *layers)
+static int collect(struct part *part, struct parts *layers)
 {
     if (!part || part->sealed || part->queued)
         return 0;
     struct node *node = part->type == OBJECT_NODE ? (struct node *)part : NULL;
-    TRY(buf_add(&layers[node ? node->level + 1 : 0], &part, sizeof(void *)));
+    TRY(ARRAY_PUSH(&layers[node ? node->level + 1 : 0], part));
     part->queued = true;
     for (unsigned i = 0; node && i < node->count; i++)
         TRY(collect(node->links[i], layers));
@@ -36,16 +36,16 @@ static int seal_part(void *layer, size_t index)
 
 int btree_seal(const struct btree *trees, size_t count)
 {
-    struct buf layers[LAYERS] = {0};
+    struct parts layers[LAYERS] = {0};
     int r = 0;
     for (size_t i = 0; i < count && r == 0; i++)
         r = collect(trees[i].root.part, layers);
-    for (struct buf *layer = layers; layer < layers + LAYERS; layer++) {
+    for (struct parts *layer = layers; layer < layers + LAYERS; layer++) {
         if (r == 0)
-            r = parallel_for(BUF_COUNT(layer, void *), seal_part, layer->data);
-        BUF_EACH (struct part *, part, layer)
+            r = parallel_for(layer->count, seal_part, layer->items);
+        ARRAY_EACH (part, layer)
             (*part)->queued = false;
-        buf_free(layer);
+        ARRAY_FREE(layer);
     }
     return r;
 }

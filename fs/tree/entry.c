@@ -110,7 +110,7 @@ static int add_name(void *names, const struct entry *entry)
     return strings_add(names, entry->name);
 }
 
-int entry_names(const struct tree *tree, file_id directory, struct buf *names)
+int entry_names(const struct tree *tree, file_id directory, struct strings *names)
 {
     return entry_list(tree, directory, 0, add_name, names);
 }

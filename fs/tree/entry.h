@@ -28,7 +28,7 @@ int entry_list(const struct tree *tree, file_id directory, uint64_t after, entry
                void *context);
 
 /* Adds a directory's names to a list of strings. */
-int entry_names(const struct tree *tree, file_id directory, struct buf *names);
+int entry_names(const struct tree *tree, file_id directory, struct strings *names);
 
 /* Lists the names of one inode. Only `directory`, `id` and `name` are set. */
 int entry_list_links(const struct tree *tree, file_id id, entry_visitor *visit, void *context);

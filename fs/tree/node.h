@@ -40,6 +40,8 @@ struct part {
     struct hash name;
 };
 
+DEFINE_ARRAY(parts, struct part *);
+
 struct blob {
     struct part part;
     uint32_t length, capacity;

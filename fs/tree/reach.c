@@ -4,14 +4,12 @@
 #include "fs/tree/inode.h"
 #include "fs/tree/keys.h"
 
-static int add_root(const struct hash *name, int level, struct buf *roots)
+static int add_root(const struct hash *name, int level, struct object_refs *roots)
 {
-    return hash_is_null(name)
-               ? 0
-               : buf_add(roots, &(struct object_ref){*name, level}, sizeof(struct object_ref));
+    return hash_is_null(name) ? 0 : ARRAY_PUSH(roots, (struct object_ref){*name, level});
 }
 
-int reach_state_roots(const struct tree_state *state, struct buf *roots)
+int reach_state_roots(const struct tree_state *state, struct object_refs *roots)
 {
     for (int area = 0; area < AREA_COUNT; area++)
         TRY(add_root(&state->roots[area], LEVEL_ROOT, roots));
@@ -19,7 +17,7 @@ int reach_state_roots(const struct tree_state *state, struct buf *roots)
 }
 
 /* Goes through what is in memory, down to what has a name. */
-static int add_roots_below(const struct ref *ref, int level, struct buf *roots)
+static int add_roots_below(const struct ref *ref, int level, struct object_refs *roots)
 {
     if (!ref->part || ref->part->sealed)
         return add_root(ref->part ? &ref->part->name : &ref->name, level, roots);
@@ -32,7 +30,7 @@ static int add_roots_below(const struct ref *ref, int level, struct buf *roots)
     return 0;
 }
 
-int reach_tree_roots(const struct tree *tree, struct buf *roots)
+int reach_tree_roots(const struct tree *tree, struct object_refs *roots)
 {
     for (int area = 0; area < AREA_SLOTS; area++)
         TRY(add_roots_below(&tree->areas[area].root, LEVEL_ROOT, roots));

@@ -14,9 +14,10 @@ struct object_ref {
     int level; /* a node's, LEVEL_ROOT for a node of any, or LEVEL_DATA */
 };
 
-/* These add to an array of struct object_ref. */
-int reach_state_roots(const struct tree_state *state, struct buf *roots);
-int reach_tree_roots(const struct tree *tree, struct buf *roots);
+DEFINE_ARRAY(object_refs, struct object_ref);
+
+int reach_state_roots(const struct tree_state *state, struct object_refs *roots);
+int reach_tree_roots(const struct tree *tree, struct object_refs *roots);
 
 /*
  * Visits a stored node's items, reading past the cache. `link` is NULL for an item that has none.

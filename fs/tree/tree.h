@@ -25,6 +25,8 @@ enum {
 /* An inode's number within its area, and the area. Also what stat() shows as st_ino. */
 typedef uint64_t file_id;
 
+DEFINE_ARRAY(file_ids, file_id);
+
 enum {
     AREA_BITS = 3,
     ROOT_NUMBER = 1

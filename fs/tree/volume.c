@@ -335,7 +335,7 @@ bool engine_lacks_room(struct engine *engine)
 }
 
 /* Waits for a save in progress, whose objects the tree does not name yet. */
-int volume_roots(struct volume *volume, struct buf *roots)
+int volume_roots(struct volume *volume, struct object_refs *roots)
 {
     GUARD(&volume->save_lock);
     AUTO_TREE struct tree view;
@@ -349,7 +349,7 @@ static int roots_if_headless(struct volume *volume, void *roots)
     return volume->head ? 0 : volume_roots(volume, roots);
 }
 
-int engine_headless_roots(struct engine *engine, struct buf *roots)
+int engine_headless_roots(struct engine *engine, struct object_refs *roots)
 {
     return each_volume(engine, roots_if_headless, roots);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "fs/tree/authors.h"
+#include "fs/tree/reach.h"
 
 /* The pool and the background thread that the volumes of one store share. */
 struct engine;
@@ -85,6 +86,6 @@ int volume_edit_if(struct volume *volume, enum if_full if_full, volume_editor *e
  */
 int volume_commit_edit(struct volume *volume);
 
-/* These add to an array of struct object_ref what one volume needs, or all that have no head. */
-int volume_roots(struct volume *volume, struct buf *roots);
-int engine_headless_roots(struct engine *engine, struct buf *roots);
+/* These add what one volume needs, or all that have no head. */
+int volume_roots(struct volume *volume, struct object_refs *roots);
+int engine_headless_roots(struct engine *engine, struct object_refs *roots);

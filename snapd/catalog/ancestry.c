@@ -13,22 +13,22 @@ enum {
 
 void ancestry_release(struct ancestry *ancestry)
 {
-    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+    ARRAY_EACH (node, &ancestry->nodes)
         json_decref(node->scope);
-    buf_free(&ancestry->nodes);
-    buf_free(&ancestry->order);
+    ARRAY_FREE(&ancestry->nodes);
+    ARRAY_FREE(&ancestry->order);
     map_free(&ancestry->index);
 }
 
 struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id)
 {
     uint64_t place = id_is_set(id) ? map_get(&ancestry->index, id_number(id)) : 0;
-    return place ? &BUF_ITEMS(&ancestry->nodes, struct ancestor)[place - 1] : NULL;
+    return place ? &ancestry->nodes.items[place - 1] : NULL;
 }
 
 static size_t node_count(const struct ancestry *ancestry)
 {
-    return BUF_COUNT(&ancestry->nodes, struct ancestor);
+    return ancestry->nodes.count;
 }
 
 static int add_node(struct store *store, struct ancestry *ancestry, struct id id)
@@ -51,38 +51,38 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
                             .pulled = strcmp(snapshot.kind, "pull") == 0 ? snapshot.time : 0,
                             .pushed = snapshot.pushed,
                             .removed = snapshot.removed};
-    TRY(buf_add(&ancestry->nodes, &node, sizeof(node)));
+    TRY(ARRAY_PUSH(&ancestry->nodes, node));
     json_incref(node.scope);
     return map_set(&ancestry->index, id_number(id), node_count(ancestry));
 }
 
 static int put_in_order(struct ancestry *ancestry)
 {
-    struct buf *order = &ancestry->order;
-    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+    struct ancestors *order = &ancestry->order;
+    ARRAY_EACH (node, &ancestry->nodes)
         for (size_t i = 0; i < MAX_PARENTS; i++)
             if ((node->parents[i] = ancestry_find(ancestry, node->parent_ids[i])))
                 node->parents[i]->children++;
-    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+    ARRAY_EACH (node, &ancestry->nodes)
         if (!node->children)
-            TRY(buf_add(order, &node, sizeof(ancestor_pointer)));
-    for (size_t at = 0; at < BUF_COUNT(order, ancestor_pointer); at++) {
+            TRY(ARRAY_PUSH(order, node));
+    for (size_t at = 0; at < order->count; at++) {
         for (size_t i = 0; i < MAX_PARENTS; i++) {
-            struct ancestor *parent = BUF_ITEMS(order, ancestor_pointer)[at]->parents[i];
+            struct ancestor *parent = order->items[at]->parents[i];
             if (parent && ++parent->marks == parent->children)
-                TRY(buf_add(order, &parent, sizeof(ancestor_pointer)));
+                TRY(ARRAY_PUSH(order, parent));
         }
     }
     return 0;
 }
 
-int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *out)
+int ancestry_load(struct store *store, const struct ids *tips, struct ancestry *out)
 {
-    BUF_EACH (struct id, tip, tips)
+    ARRAY_EACH (tip, tips)
         TRY(add_node(store, out, *tip));
     for (size_t at = 0; at < node_count(out); at++)
         for (size_t i = 0; i < MAX_PARENTS; i++)
-            TRY(add_node(store, out, BUF_ITEMS(&out->nodes, struct ancestor)[at].parent_ids[i]));
+            TRY(add_node(store, out, out->nodes.items[at].parent_ids[i]));
     return put_in_order(out);
 }
 
@@ -102,7 +102,7 @@ int ancestry_each_first_parent(struct store *store, struct id tip,
 
 static void clear_marks(const struct ancestry *ancestry)
 {
-    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+    ARRAY_EACH (node, &ancestry->nodes)
         node->marks = node->cancelled = 0;
 }
 
@@ -125,21 +125,21 @@ static void pass_marks_on(const struct ancestry *ancestry, const struct ancestor
         node->parents[1]->marks |= node->marks & ~node->cancelled;
 }
 
-int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
-                   const struct buf *theirs, struct merge_test test, struct buf *out,
+int ancestry_bases(const struct ancestry *ancestry, const struct ids *ours,
+                   const struct ids *theirs, struct merge_test test, struct ids *out,
                    struct id *missing)
 {
     clear_marks(ancestry);
-    BUF_EACH (struct id, id, ours)
+    ARRAY_EACH (id, ours)
         mark(ancestry, *id, OURS);
-    BUF_EACH (struct id, id, theirs)
+    ARRAY_EACH (id, theirs)
         mark(ancestry, *id, THEIRS);
-    BUF_EACH (ancestor_pointer, at, &ancestry->order) {
+    ARRAY_EACH (at, &ancestry->order) {
         struct ancestor *node = *at;
         if (node->marks == (OURS | THEIRS) && node->removed && !id_is_set(*missing))
             *missing = node->id;
         if (node->marks == (OURS | THEIRS) && !node->removed) {
-            TRY(buf_add(out, &node->id, sizeof(node->id)));
+            TRY(ARRAY_PUSH(out, node->id));
             node->marks |= SUPERSEDED;
         }
         pass_marks_on(ancestry, node, test);
@@ -153,13 +153,13 @@ static bool if_whole(void *context, const json_t *scope)
     return !scope;
 }
 
-int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out)
+int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *out)
 {
     clear_marks(ancestry);
     mark(ancestry, tip, OURS);
-    BUF_EACH (ancestor_pointer, at, &ancestry->order) {
+    ARRAY_EACH (at, &ancestry->order) {
         if ((*at)->marks)
-            TRY(buf_add(out, &(*at)->id, sizeof(struct id)));
+            TRY(ARRAY_PUSH(out, (*at)->id));
         pass_marks_on(ancestry, *at, (struct merge_test){if_whole, NULL});
     }
     return 0;
@@ -173,26 +173,24 @@ static bool as_given(void *answer, const json_t *scope)
 
 int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id other)
 {
-    AUTO_BUF struct buf bases = {0};
-    TRY(ancestry_bases(ancestry, &(struct buf){(char *)&first, sizeof(first), 0},
-                       &(struct buf){(char *)&other, sizeof(other), 0},
+    AUTO_ARRAY struct ids bases = {0};
+    TRY(ancestry_bases(ancestry, &(struct ids){&first, 1, 0}, &(struct ids){&other, 1, 0},
                        (struct merge_test){as_given, &bases}, &bases, &(struct id){""}));
-    return bases.length && !id_equal(*BUF_ITEMS(&bases, struct id), other);
+    return bases.count && !id_equal(*bases.items, other);
 }
 
 /* Counts for each node, in an array like `nodes`, the tips that descend from it. */
-static void count_tips(const struct ancestry *ancestry, const struct buf *tips,
+static void count_tips(const struct ancestry *ancestry, const struct ids *tips,
                        struct merge_test test, uint32_t *counts)
 {
-    size_t total = BUF_COUNT(tips, struct id);
+    size_t total = tips->count;
     memset(counts, 0, node_count(ancestry) * sizeof(*counts));
     for (size_t first = 0; first < total; first += TIPS_PER_PASS) {
         clear_marks(ancestry);
         for (size_t i = first; i < min_u64(total, first + TIPS_PER_PASS); i++)
-            mark(ancestry, BUF_ITEMS(tips, struct id)[i], UINT64_C(1) << (i - first));
-        BUF_EACH (ancestor_pointer, node, &ancestry->order) {
-            counts[*node - BUF_ITEMS(&ancestry->nodes, struct ancestor)] +=
-                (uint32_t)__builtin_popcountll((*node)->marks);
+            mark(ancestry, tips->items[i], UINT64_C(1) << (i - first));
+        ARRAY_EACH (node, &ancestry->order) {
+            counts[*node - ancestry->nodes.items] += (uint32_t)__builtin_popcountll((*node)->marks);
             pass_marks_on(ancestry, *node, test);
         }
     }
@@ -205,11 +203,11 @@ static void count_tips(const struct ancestry *ancestry, const struct buf *tips,
  * not.
  */
 static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t *most,
-                                const uint32_t *least, size_t parents, struct buf *out)
+                                const uint32_t *least, size_t parents, struct ids *out)
 {
-    struct ancestor *nodes = BUF_ITEMS(&ancestry->nodes, struct ancestor);
+    struct ancestor *nodes = ancestry->nodes.items;
     clear_marks(ancestry);
-    BUF_EACH (struct ancestor, node, &ancestry->nodes) {
+    ARRAY_EACH (node, &ancestry->nodes) {
         struct ancestor *undone = ancestry_find(ancestry, node->cancels);
         if (undone)
             undone->cancelled = 1;
@@ -224,13 +222,13 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
     }
     for (size_t at = 0; at < node_count(ancestry); at++)
         if (nodes[at].children > 1 && !nodes[at].marks && !nodes[at].removed)
-            TRY(buf_add(out, &nodes[at].id, sizeof(struct id)));
+            TRY(ARRAY_PUSH(out, nodes[at].id));
     return 0;
 }
 
 /* Ignored files, which no merge brings unasked, have their bases along first parents alone. */
-static int add_bases_of_tips(const struct ancestry *ancestry, const struct buf *tips,
-                             struct buf *out)
+static int add_bases_of_tips(const struct ancestry *ancestry, const struct ids *tips,
+                             struct ids *out)
 {
     AUTO_FREE uint32_t *most = calloc(2 * node_count(ancestry) + 1, sizeof(*most));
     if (!most)
@@ -244,26 +242,26 @@ static int add_bases_of_tips(const struct ancestry *ancestry, const struct buf *
 }
 
 /* Appends those of `ids` that are not in `known` yet, and adds them to it. */
-static int add_unknown(const struct buf *ids, struct map *known, struct buf *out)
+static int add_unknown(const struct ids *ids, struct map *known, struct ids *out)
 {
-    BUF_EACH (struct id, id, ids)
+    ARRAY_EACH (id, ids)
         if (!map_get(known, id_number(*id)))
-            TRY(map_set(known, id_number(*id), 1) ?: buf_add(out, id, sizeof(*id)));
+            TRY(map_set(known, id_number(*id), 1) ?: ARRAY_PUSH(out, *id));
     return 0;
 }
 
 /* Where two tips have several bases, those are merged first, and so are tips in their turn. */
-int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
-                            struct buf *out)
+int ancestry_possible_bases(const struct ancestry *ancestry, const struct ids *tips,
+                            struct ids *out)
 {
     AUTO_MAP struct map known = {0};
-    AUTO_BUF struct buf all = {0};
+    AUTO_ARRAY struct ids all = {0};
     TRY(add_unknown(tips, &known, &all));
-    size_t given = all.length, before = 0;
-    for (int depth = 0; depth <= BASE_NESTING_LIMIT && all.length > before; depth++) {
-        AUTO_BUF struct buf bases = {0};
-        before = all.length;
+    size_t given = all.count, before = 0;
+    for (int depth = 0; depth <= BASE_NESTING_LIMIT && all.count > before; depth++) {
+        AUTO_ARRAY struct ids bases = {0};
+        before = all.count;
         TRY(add_bases_of_tips(ancestry, &all, &bases) ?: add_unknown(&bases, &known, &all));
     }
-    return buf_add(out, buf_text(&all) + given, all.length - given);
+    return all.count > given ? ARRAY_APPEND(out, all.items + given, all.count - given) : 0;
 }

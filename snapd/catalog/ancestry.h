@@ -20,16 +20,16 @@ struct ancestor {
     uint64_t marks, cancelled; /* for the walk in progress */
 };
 
-typedef struct ancestor *ancestor_pointer;
+DEFINE_ARRAY(ancestors, struct ancestor *);
 
 struct ancestry {
-    struct buf nodes; /* of struct ancestor */
-    struct buf order; /* of pointers to them: every child before its parents */
-    struct map index; /* by id: one more than the place in `nodes` */
+    ARRAY(struct ancestor) nodes;
+    struct ancestors order; /* every child before its parents */
+    struct map index;       /* by id: one more than the place in `nodes` */
 };
 
-/* Loads some snapshots, an array of struct id, with all their ancestors. */
-int ancestry_load(struct store *store, const struct buf *tips, struct ancestry *out);
+/* Loads some snapshots, with all their ancestors. */
+int ancestry_load(struct store *store, const struct ids *tips, struct ancestry *out);
 void ancestry_release(struct ancestry *ancestry);
 struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id);
 
@@ -48,16 +48,16 @@ struct merge_test {
  * Adds to `out` the latest snapshots with files that both sides, arrays of ids, descend from. If a
  * later one has lost its files, it is put in `missing`.
  */
-int ancestry_bases(const struct ancestry *ancestry, const struct buf *ours,
-                   const struct buf *theirs, struct merge_test test, struct buf *out,
+int ancestry_bases(const struct ancestry *ancestry, const struct ids *ours,
+                   const struct ids *theirs, struct merge_test test, struct ids *out,
                    struct id *missing);
 
 /* Adds to `out` a tip and all that it holds the whole of, each before its parents. */
-int ancestry_list(const struct ancestry *ancestry, struct id tip, struct buf *out);
+int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *out);
 
 /* Gives 1 if the two have parted from a state that they shared, and `other` has gone on since. */
 int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id other);
 
 /* Adds to `out` at least every other snapshot that a merge of two of the tips could start from. */
-int ancestry_possible_bases(const struct ancestry *ancestry, const struct buf *tips,
-                            struct buf *out);
+int ancestry_possible_bases(const struct ancestry *ancestry, const struct ids *tips,
+                            struct ids *out);

@@ -32,13 +32,13 @@ static int has_files(struct store *store, struct id id)
     return r == -ENOENT ? 0 : r < 0 ? r : !snapshot.removed;
 }
 
-static int add_if_usable(struct store *store, const json_t *json, struct buf *out)
+static int add_if_usable(struct store *store, const json_t *json, struct applies *out)
 {
     struct applied applied = applied_from_json(json);
     int usable = has_files(store, applied.before);
     if (usable > 0)
         usable = has_files(store, applied.planned);
-    return usable > 0 ? buf_add(out, &applied, sizeof(applied)) : usable;
+    return usable > 0 ? ARRAY_PUSH(out, applied) : usable;
 }
 
 /* Format 1 remembered one apply, where an unfinished one is kept. */
@@ -48,7 +48,7 @@ static bool has_lone_apply(const json_t *origin)
     return apply && !json_text(apply, "unfinished");
 }
 
-int applies_load(struct store *store, const json_t *origin, struct buf *out)
+int applies_load(struct store *store, const json_t *origin, struct applies *out)
 {
     size_t i;
     const json_t *json;
@@ -57,24 +57,24 @@ int applies_load(struct store *store, const json_t *origin, struct buf *out)
     return has_lone_apply(origin) ? add_if_usable(store, json_object_get(origin, "apply"), out) : 0;
 }
 
-int applies_put(json_t *origin, const struct buf *applies)
+int applies_put(json_t *origin, const struct applies *applies)
 {
     AUTO_JSON json_t *list = json_array();
-    size_t count = BUF_COUNT(applies, struct applied);
+    size_t count = applies->count;
     for (size_t i = count - min_u64(count, APPLIES_LIMIT); i < count; i++)
-        TRY(json_push(list, applied_json(&BUF_ITEMS(applies, struct applied)[i])));
+        TRY(json_push(list, applied_json(&applies->items[i])));
     if (has_lone_apply(origin))
         json_object_del(origin, "apply");
     return json_put(origin, "applies", STEAL(list));
 }
 
-static int add_id(struct buf *ids, const json_t *record, const char *key)
+static int add_id(struct ids *ids, const json_t *record, const char *key)
 {
     struct id id = id_parse(json_text(record, key));
-    return id_is_set(id) ? buf_add(ids, &id, sizeof(id)) : 0;
+    return id_is_set(id) ? ARRAY_PUSH(ids, id) : 0;
 }
 
-static int add_snapshots(struct buf *ids, const json_t *apply)
+static int add_snapshots(struct ids *ids, const json_t *apply)
 {
     static const char *const keys[] = {"before", "planned", "reached", "source"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -93,7 +93,7 @@ static int is_first_of_living(struct store *store, struct map *seen, struct id w
     return r == -ENOENT ? 0 : r < 0 ? r : !record.removed;
 }
 
-int applies_list_held(struct store *store, const json_t *origin, json_int_t since, struct buf *out)
+int applies_list_held(struct store *store, const json_t *origin, json_int_t since, struct ids *out)
 {
     const json_t *list = json_object_get(origin, "applies");
     AUTO_MAP struct map seen = {0};

@@ -14,6 +14,8 @@ struct id {
     char text[ID_LENGTH + 1];
 };
 
+DEFINE_ARRAY(ids, struct id);
+
 struct id id_random(void);
 
 /* Empty unless `text` is an id. */

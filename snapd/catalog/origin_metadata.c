@@ -46,14 +46,15 @@ static int find_repository(const char *directory, struct buf *top, struct git_lo
 }
 
 /* Adds the rules of a file that stands in the directory `prefix`, as if it stood at the top. */
-static int add_rules(const char *directory, const char *name, const char *prefix, struct buf *out)
+static int add_rules(const char *directory, const char *name, const char *prefix,
+                     struct strings *out)
 {
     AUTO_BUF struct buf text = {0}, literal = {0};
-    AUTO_STRINGS struct buf rules = {0};
+    AUTO_STRINGS struct strings rules = {0};
     TRY(repository_read(NULL, directory, name, &text));
     TRY(ignore_parse(&text, &rules));
     TRY(glob_add_literal(&literal, prefix));
-    BUF_EACH (char *, rule, &rules) {
+    ARRAY_EACH (rule, &rules) {
         int negated = **rule == '!';
         const char *glob = *rule + negated, *slash = strchr(glob, '/');
         TRY(slash && slash[1] ? strings_printf(out, "%.*s/%s%s", negated, "!", buf_text(&literal),
@@ -90,7 +91,7 @@ int outer_rules_read_above(const char *directory, struct outer_rules *out)
 int outer_rules_save(struct store *store, const struct outer_rules *outer, struct id *out)
 {
     *out = (struct id){""};
-    if (!outer->global.length && !outer->above.length)
+    if (!outer->global.count && !outer->above.count)
         return 0;
     return save(store,
                 json_pack("{s:o, s:o}", "global", json_from_strings(strings_array(&outer->global)),

@@ -201,9 +201,9 @@ int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapsho
         json_pack("{s:o, s:I}", "snapshot", id_json(snapshot), "time", (json_int_t)clock_wall()));
 }
 
-int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct buf *paths)
+int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct strings *paths)
 {
-    return paths->length
+    return paths->count
                ? catalog_put(batch, KEY_LEFT_OUT(snapshot), json_from_strings(strings_array(paths)))
                : 0;
 }
@@ -221,7 +221,7 @@ int snapshots_have_left_out(struct store *store)
     return catalog_each(store, KEY_LEFT_OUT((struct id){""}), stop_at_first, NULL);
 }
 
-int snapshot_list_left_out(struct store *store, struct id snapshot, struct buf *paths)
+int snapshot_list_left_out(struct store *store, struct id snapshot, struct strings *paths)
 {
     AUTO_JSON json_t *list = NULL;
     int r = catalog_get(store, KEY_LEFT_OUT(snapshot), &list);

@@ -72,6 +72,8 @@ struct snapshot {
     bool expired; /* which is why it was removed */
 };
 
+DEFINE_ARRAY(snapshots, struct snapshot);
+
 /* The kinds of snapshot that were made in another store. */
 #define KIND_PULL "pull"     /* it came with its files */
 #define KIND_REPULL "repull" /* so did this, but its parent had its id and files here already */
@@ -86,9 +88,9 @@ int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
 /* From then on it does not expire by itself, while that workspace lives. */
 int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot);
 
-/* Lists of strings: the paths that the pushes on a pulled snapshot's way here have left out. */
-int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct buf *paths);
-int snapshot_list_left_out(struct store *store, struct id snapshot, struct buf *paths);
+/* The paths that the pushes on a pulled snapshot's way here have left out. */
+int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct strings *paths);
+int snapshot_list_left_out(struct store *store, struct id snapshot, struct strings *paths);
 
 /* Gives 1 if any snapshot has such a list. */
 int snapshots_have_left_out(struct store *store);

@@ -5,9 +5,10 @@
 #include "fs/tree/path.h"
 #include "snapd/sandbox/environment.h"
 
-static int check_outside(const struct caller *caller, const struct buf *mounts, const char *path)
+static int check_outside(const struct caller *caller, const struct strings *mounts,
+                         const char *path)
 {
-    BUF_EACH (char *, mount, mounts)
+    ARRAY_EACH (mount, mounts)
         if (path_is_within(path, *mount))
             return FAIL_HINT(caller->error, -EINVAL, "name a directory outside it",
                              "%s is in a mounted workspace", path);
@@ -40,7 +41,7 @@ int host_path_resolve(const struct caller *caller, const char *path, struct buf 
     AUTO_BUF struct buf absolute = {0}, tidy = {0};
     TRY(*path == '/' ? buf_printf(&absolute, "%s", path)
                      : buf_printf(&absolute, "%s/%s", caller->directory, path));
-    AUTO_STRINGS struct buf mounts = {0};
+    AUTO_STRINGS struct strings mounts = {0};
     TRY(attach_list(&mounts));
     /* First by its spelling, so as not to look into a mount where that can be helped. */
     if (path_normalise(absolute.data, &tidy) == 0) {
@@ -54,7 +55,7 @@ int host_path_resolve(const struct caller *caller, const char *path, struct buf 
     return check_outside(caller, &mounts, out->data);
 }
 
-int host_paths_forbidden(const struct daemon *daemon, struct buf *out)
+int host_paths_forbidden(const struct daemon *daemon, struct strings *out)
 {
     TRY(attach_list(out));
     return strings_add(out, daemon->path);

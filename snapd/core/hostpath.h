@@ -9,7 +9,7 @@
 int host_path_resolve(const struct caller *caller, const char *path, struct buf *out);
 
 /* Adds to a list of strings those places: the store and every mount. */
-int host_paths_forbidden(const struct daemon *daemon, struct buf *out);
+int host_paths_forbidden(const struct daemon *daemon, struct strings *out);
 
 /*
  * Resolves a path that exists in the caller's home. `relative` is its place there as it was

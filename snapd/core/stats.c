@@ -15,10 +15,12 @@ struct series {
     json_int_t within[COUNT_OF(bounds_ms)]; /* each counts those of the bounds below it too */
 };
 
+DEFINE_ARRAY(series_list, struct series);
+
 struct stats {
     pthread_mutex_t lock;
     int64_t since;
-    struct buf requests, runs; /* lock; of struct series */
+    struct series_list requests, runs; /* lock */
 };
 
 struct stats *stats_new(void)
@@ -33,8 +35,8 @@ void stats_free(struct stats *stats)
 {
     if (!stats)
         return;
-    buf_free(&stats->requests);
-    buf_free(&stats->runs);
+    ARRAY_FREE(&stats->requests);
+    ARRAY_FREE(&stats->runs);
     free(stats);
 }
 
@@ -44,17 +46,16 @@ static double in_ms(int64_t time)
     return (double)whole / 1000;
 }
 
-static struct series *find_series(struct buf *all, const char *name)
+static struct series *find_series(struct series_list *all, const char *name)
 {
-    BUF_EACH (struct series, series, all)
+    ARRAY_EACH (series, all)
         if (strcmp(series->name, name) == 0)
             return series;
-    return buf_add(all, &(struct series){.name = name}, sizeof(struct series)) < 0
-               ? NULL
-               : BUF_LAST(all, struct series);
+    return ARRAY_PUSH(all, (struct series){.name = name}) < 0 ? NULL : ARRAY_LAST(all);
 }
 
-static void note(struct stats *stats, struct buf *all, const char *name, int64_t time, bool failed)
+static void note(struct stats *stats, struct series_list *all, const char *name, int64_t time,
+                 bool failed)
 {
     GUARD(&stats->lock);
     struct series *series = find_series(all, name);
@@ -78,10 +79,10 @@ void stats_note_run(struct stats *stats, const char *reason, int64_t time)
     note(stats, &stats->runs, reason, time, false);
 }
 
-static int describe_series(struct stats *stats, const struct buf *all, json_t *out)
+static int describe_series(struct stats *stats, const struct series_list *all, json_t *out)
 {
     GUARD(&stats->lock);
-    BUF_EACH (struct series, series, all) {
+    ARRAY_EACH (series, all) {
         AUTO_JSON json_t *buckets = json_array();
         for (size_t i = 0; i < COUNT_OF(bounds_ms); i++)
             TRY(json_push(buckets, json_pack("{s:f, s:I}", "up_to_ms", bounds_ms[i], "count",

@@ -51,11 +51,11 @@ static int describe(struct walk *walk, const struct inode *inode)
 
 static int descend(struct walk *walk, file_id directory, json_int_t depth)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(entry_names(walk->tree, directory, &names));
     strings_sort(&names);
     size_t length = walk->path.length;
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         struct inode inode;
         buf_resize(&walk->path, length);
         TRY(path_join(&walk->path, *name));

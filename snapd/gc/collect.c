@@ -81,7 +81,7 @@ static int add_snapshot_roots(void *roots, const struct snapshot *snapshot)
     return reach_state_roots(&snapshot->state, roots);
 }
 
-static int gather_roots(struct daemon *daemon, struct buf *roots)
+static int gather_roots(struct daemon *daemon, struct object_refs *roots)
 {
     GUARD_SHARED(&daemon->removal_lock);
     TRY(engine_headless_roots(daemon->engine, roots));
@@ -113,10 +113,10 @@ static int mark_object(void *context, struct location where)
 static int mark_and_sweep(struct marking *marking, const struct collect_request *request)
 {
     struct daemon *daemon = marking->daemon;
-    AUTO_BUF struct buf roots = {0};
+    AUTO_ARRAY struct object_refs roots = {0};
     TRY(gather_roots(daemon, &roots));
     TRY(report(request, PHASE_GATHERED));
-    BUF_EACH (struct object_ref, root, &roots)
+    ARRAY_EACH (root, &roots)
         TRY(reach_walk(engine_pool(daemon->engine), root, mark_object, marking));
     TRY(report(request, PHASE_MARKED));
     /* A crash must not bring back a head or a snapshot that was not marked. */

@@ -23,18 +23,18 @@ static int remove_workspace(const struct caller *caller, struct id id,
 /* What one request is going to remove. */
 struct removal {
     const struct caller *caller;
-    struct buf workspaces, snapshots; /* of struct id */
+    struct ids workspaces, snapshots;
 };
 
 static void removal_release(struct removal *removal)
 {
-    buf_free(&removal->workspaces);
-    buf_free(&removal->snapshots);
+    ARRAY_FREE(&removal->workspaces);
+    ARRAY_FREE(&removal->snapshots);
 }
 
-static bool contains(const struct buf *ids, struct id wanted)
+static bool contains(const struct ids *ids, struct id wanted)
 {
-    BUF_EACH (struct id, id, ids)
+    ARRAY_EACH (id, ids)
         if (id_equal(*id, wanted))
             return true;
     return false;
@@ -49,7 +49,7 @@ static int check_not_base(void *context, const struct workspace_record *record)
                      "@%s is the base of %s", record->base.text, record->name);
 }
 
-static int drop_labels(struct store *store, const struct buf *snapshots, struct buf *batch)
+static int drop_labels(struct store *store, const struct ids *snapshots, struct buf *batch)
 {
     AUTO_JSON json_t *labels = NULL;
     TRY(catalog_list(store, KEY_ALL_LABELS, &labels));
@@ -68,7 +68,7 @@ static int remove_snapshots(struct removal *removal, json_t *removed)
     TRY(records_each(daemon->store, check_not_base, removal));
     AUTO_BUF struct buf batch = {0};
     TRY(drop_labels(daemon->store, &removal->snapshots, &batch));
-    BUF_EACH (struct id, id, &removal->snapshots) {
+    ARRAY_EACH (id, &removal->snapshots) {
         struct snapshot snapshot;
         int r = snapshot_load(daemon->store, *id, &snapshot);
         if (r == -ENOENT)
@@ -89,13 +89,13 @@ static int add_target(struct removal *removal, const char *target, bool force)
         struct snapshot snapshot;
         struct id through;
         TRY(ref_snapshot(caller, target, &snapshot, &through));
-        return buf_add(&removal->snapshots, &snapshot.id, sizeof(snapshot.id));
+        return ARRAY_PUSH(&removal->snapshots, snapshot.id);
     }
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open(caller, target, &workspace));
     if (!force)
         TRY(runs_check_none(workspace, "wait for them, or add --force to end them", caller->error));
-    return buf_add(&removal->workspaces, &workspace->id, sizeof(workspace->id));
+    return ARRAY_PUSH(&removal->workspaces, workspace->id);
 }
 
 static int vacate(const struct caller *caller, struct id id, bool force)
@@ -116,10 +116,10 @@ static void put_back(struct daemon *daemon, struct id id)
 static int vacate_all(const struct removal *removal, bool force)
 {
     int r = 0;
-    BUF_EACH (struct id, id, &removal->workspaces)
+    ARRAY_EACH (id, &removal->workspaces)
         r = r ?: vacate(removal->caller, *id, force);
     if (r < 0)
-        BUF_EACH (struct id, id, &removal->workspaces)
+        ARRAY_EACH (id, &removal->workspaces)
             put_back(removal->caller->daemon, *id);
     return r;
 }
@@ -130,12 +130,12 @@ int remove_targets(const struct caller *caller, char *const *targets, struct rem
     AUTO(removal_release) struct removal removal = {.caller = caller};
     for (; *targets; targets++)
         TRY(add_target(&removal, *targets, options.force));
-    if (removal.snapshots.length)
+    if (removal.snapshots.count)
         TRY(records_each(caller->daemon->store, check_not_base, &removal));
     TRY(vacate_all(&removal, options.force));
-    BUF_EACH (struct id, id, &removal.workspaces)
+    ARRAY_EACH (id, &removal.workspaces)
         TRY(remove_workspace(caller, *id, options, removed));
-    if (removal.snapshots.length)
+    if (removal.snapshots.count)
         TRY(remove_snapshots(&removal, removed));
     return store_sync(caller->daemon->store);
 }

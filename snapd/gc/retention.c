@@ -41,35 +41,36 @@ struct survey {
     const struct retention_policy *policy;
     struct retention *out;
     int64_t now;
-    struct buf candidates, owners;
+    ARRAY(struct candidate) candidates;
+    ARRAY(struct owner) owners;
     struct map owner_index;   /* by id: one more than the index */
     struct ancestry ancestry; /* of all that is held */
 };
 
 static void survey_release(struct survey *survey)
 {
-    buf_free(&survey->candidates);
-    buf_free(&survey->owners);
+    ARRAY_FREE(&survey->candidates);
+    ARRAY_FREE(&survey->owners);
     map_free(&survey->owner_index);
     ancestry_release(&survey->ancestry);
 }
 
 void retention_release(struct retention *retention)
 {
-    BUF_EACH (struct buf, batch, &retention->batches)
+    ARRAY_EACH (batch, &retention->batches)
         buf_free(batch);
-    buf_free(&retention->batches);
+    ARRAY_FREE(&retention->batches);
     map_free(&retention->holders);
 }
 
 /* Gives a batch with room for a few changes that belong together. */
 static int next_batch(struct survey *survey, struct buf **out)
 {
-    struct buf *batches = &survey->out->batches;
-    const struct buf *last = BUF_LAST(batches, struct buf);
+    struct bufs *batches = &survey->out->batches;
+    const struct buf *last = ARRAY_LAST(batches);
     if (!last || last->length > BATCH_TARGET)
-        TRY(buf_add(batches, &(struct buf){0}, sizeof(struct buf)));
-    *out = BUF_LAST(batches, struct buf);
+        TRY(ARRAY_PUSH(batches, (struct buf){0}));
+    *out = ARRAY_LAST(batches);
     return 0;
 }
 
@@ -83,7 +84,7 @@ static int drop(struct survey *survey, struct catalog_key key)
 static struct owner *find_owner(const struct survey *survey, struct id id)
 {
     uint64_t index = map_get(&survey->owner_index, id_number(id));
-    return index ? &BUF_ITEMS(&survey->owners, struct owner)[index - 1] : NULL;
+    return index ? &survey->owners.items[index - 1] : NULL;
 }
 
 static bool is_held(const struct survey *survey, struct id snapshot)
@@ -103,10 +104,9 @@ static int hold(struct survey *survey, struct id snapshot, uint64_t holder)
 static int list_candidate(void *context, const struct snapshot *snapshot)
 {
     struct survey *survey = context;
-    return buf_add(&survey->candidates,
-                   &(struct candidate){snapshot->id, snapshot->workspace, snapshot->removed,
-                                       snapshot->partial, snapshot_is_foreign(snapshot)},
-                   sizeof(struct candidate));
+    return ARRAY_PUSH(&survey->candidates,
+                      (struct candidate){snapshot->id, snapshot->workspace, snapshot->removed,
+                                         snapshot->partial, snapshot_is_foreign(snapshot)});
 }
 
 static bool is_spared(const struct survey *survey, const struct workspace_record *removed,
@@ -132,9 +132,8 @@ static int list_owner(void *context, const char *key, json_t *json)
         .steps = record.steps,
         .keep = options_keep(record.config),
     };
-    TRY(buf_add(&survey->owners, &owner, sizeof(owner)));
-    TRY(map_set(&survey->owner_index, id_number(owner.id),
-                BUF_COUNT(&survey->owners, struct owner)));
+    TRY(ARRAY_PUSH(&survey->owners, owner));
+    TRY(map_set(&survey->owner_index, id_number(owner.id), survey->owners.count));
     return owner.alive ? hold(survey, record.base, id_number(owner.id))
                              ?: hold(survey, record.current, id_number(owner.id))
                        : 0;
@@ -142,7 +141,7 @@ static int list_owner(void *context, const char *key, json_t *json)
 
 static void mark_ancestors(const struct survey *survey)
 {
-    BUF_EACH (struct owner, owner, &survey->owners)
+    ARRAY_EACH (owner, &survey->owners)
         for (struct owner *above = owner;
              owner->alive && (above = find_owner(survey, above->parent)) && !above->ancestor;)
             above->ancestor = true;
@@ -195,9 +194,9 @@ static int review_origin(void *context, const char *key, json_t *origin)
     if (owner && !owner->alive && !owner->ancestor)
         return drop(survey, KEY_ORIGIN(owner->id));
     uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
-    AUTO_BUF struct buf needed = {0};
+    AUTO_ARRAY struct ids needed = {0};
     TRY(applies_list_held(survey->store, origin, owner ? owner->fresh_since : 0, &needed));
-    BUF_EACH (struct id, id, &needed)
+    ARRAY_EACH (id, &needed)
         TRY(hold(survey, *id, holder));
     return 0;
 }
@@ -219,14 +218,14 @@ static int review_step(struct survey *survey, const struct owner *owner,
 
 static int review_journal(struct survey *survey, const struct owner *owner)
 {
-    AUTO_BUF struct buf steps = {0};
+    AUTO_ARRAY struct journal_steps steps = {0};
     struct buf *batch;
     struct journal_limits limits = {owner->keep, owner->alive ? owner->fresh_since : INT64_MAX};
     TRY(journal_list(survey->daemon, owner->id, limits, &steps));
     TRY(next_batch(survey, &batch));
     if (owner->alive)
         TRY(journal_put_gaps(survey->store, owner->id, owner->steps, &steps, batch));
-    BUF_EACH (struct journal_step, step, &steps)
+    ARRAY_EACH (step, &steps)
         TRY(review_step(survey, owner, step));
     return 0;
 }
@@ -270,14 +269,14 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
     TRY(catalog_each(store, KEY_ALL_LABELS, review_label, &survey));
     TRY(catalog_each(store, KEY_ALL_TAKEN, review_taken, &survey));
     TRY(catalog_each(store, KEY_ALL_RUNNING, review_running, &survey));
-    BUF_EACH (struct owner, owner, &survey.owners)
+    ARRAY_EACH (owner, &survey.owners)
         TRY(review_journal(&survey, owner));
     TRY(catalog_each(store, KEY_ALL_ORIGINS, review_origin, &survey));
     TRY(retention_hold_bases(store, policy->older_than < 0 ? 0 : survey.now - policy->older_than,
                              &out->holders, &survey.ancestry));
-    BUF_EACH (struct candidate, candidate, &survey.candidates)
+    ARRAY_EACH (candidate, &survey.candidates)
         TRY(review_candidate(&survey, candidate));
-    BUF_EACH (struct owner, owner, &survey.owners)
+    ARRAY_EACH (owner, &survey.owners)
         if (!owner->alive && !owner->ancestor && !owner->mentioned)
             TRY(drop(&survey, KEY_GAPS(owner->id)) ?: drop(&survey, KEY_WORKSPACE(owner->id)));
     return 0;
@@ -285,7 +284,7 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
 
 int retention_apply(struct daemon *daemon, const struct retention *retention)
 {
-    BUF_EACH (struct buf, batch, &retention->batches)
+    ARRAY_EACH (batch, &retention->batches)
         TRY(store_apply(daemon->store, batch));
     return 0;
 }

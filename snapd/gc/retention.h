@@ -14,9 +14,9 @@ struct retention_policy {
 #define HELD_BY_SEVERAL UINT64_MAX
 
 struct retention {
-    struct map holders; /* by snapshot: the workspace that keeps it, or HELD_BY_SEVERAL */
-    struct buf batches; /* of struct buf: the changes that drop all the rest, in order */
-    json_int_t expired; /* snapshots among that */
+    struct map holders;  /* by snapshot: the workspace that keeps it, or HELD_BY_SEVERAL */
+    struct bufs batches; /* the changes that drop all the rest, in order */
+    json_int_t expired;  /* snapshots among that */
 };
 
 #define AUTO_RETENTION AUTO(retention_release)

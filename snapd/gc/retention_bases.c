@@ -15,13 +15,13 @@ static bool is_held(const struct survey *survey, struct id snapshot)
     return map_get(survey->holders, id_number(snapshot));
 }
 
-static int list_held(const struct survey *survey, struct buf *ids)
+static int list_held(const struct survey *survey, struct ids *ids)
 {
     const struct map *holders = survey->holders;
     for (size_t i = 0; i < holders->capacity; i++) {
         struct id id = id_parse(phrase("%016" PRIx64, holders->slots[i].key).text);
         if (holders->slots[i].key)
-            TRY(buf_add(ids, &id, sizeof(id)));
+            TRY(ARRAY_PUSH(ids, id));
     }
     return 0;
 }
@@ -60,12 +60,12 @@ static bool is_latest_pull(const struct survey *survey, const struct ancestor *n
  */
 static int hold_pulls(struct survey *survey)
 {
-    BUF_EACH (struct ancestor, node, &survey->ancestry->nodes)
+    ARRAY_EACH (node, &survey->ancestry->nodes)
         node->marks = 0;
-    BUF_EACH (ancestor_pointer, at, &survey->ancestry->order)
+    ARRAY_EACH (at, &survey->ancestry->order)
         if ((*at)->parents[0] && ((*at)->pulled || (*at)->marks))
             (*at)->parents[0]->marks = 1;
-    BUF_EACH (struct ancestor, node, &survey->ancestry->nodes) {
+    ARRAY_EACH (node, &survey->ancestry->nodes) {
         const struct ancestor *merged = node->parents[1];
         if (is_latest_pull(survey, node) || (node->pushed > survey->pulled_since && !node->removed))
             TRY(hold_as_base(survey, node->id));
@@ -79,21 +79,21 @@ int retention_hold_bases(struct store *store, json_int_t pulled_since, struct ma
                          struct ancestry *out)
 {
     struct survey *survey = &(struct survey){pulled_since, holders, out};
-    AUTO_BUF struct buf tips = {0}, bases = {0};
+    AUTO_ARRAY struct ids tips = {0}, bases = {0};
     TRY(list_held(survey, &tips));
     TRY(ancestry_load(store, &tips, survey->ancestry));
     TRY(hold_pulls(survey));
-    buf_resize(&tips, 0);
+    tips.count = 0;
     TRY(list_held(survey, &tips));
     TRY(ancestry_possible_bases(survey->ancestry, &tips, &bases));
-    BUF_EACH (struct id, tip, &tips) {
+    ARRAY_EACH (tip, &tips) {
         const struct ancestor *node = ancestry_find(survey->ancestry, *tip);
         if (node)
-            TRY(buf_add(&bases, &node->synced, sizeof(struct id)));
+            TRY(ARRAY_PUSH(&bases, node->synced));
     }
-    BUF_EACH (struct id, base, &bases)
+    ARRAY_EACH (base, &bases)
         TRY(hold_as_base(survey, *base));
-    BUF_EACH (struct ancestor, node, &survey->ancestry->nodes)
+    ARRAY_EACH (node, &survey->ancestry->nodes)
         TRY(hold_cancelled_merge(survey, node));
     return 0;
 }

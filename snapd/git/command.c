@@ -18,7 +18,7 @@
 #define LAUNCH "umask 022 && exec \"$@\""
 #define BOUNDS "ulimit -f 262144 2>/dev/null; ulimit -d 2097152 2>/dev/null; "
 
-int git_command_environment(char *const *caller, const char *origin, struct buf *env)
+int git_command_environment(char *const *caller, const char *origin, struct strings *env)
 {
     TRY(git_program_environment(caller, env) ?: git_program_confine_path(origin, env));
     TRY(environment_set(env, "HOME", environment_identity(caller).home));
@@ -27,7 +27,7 @@ int git_command_environment(char *const *caller, const char *origin, struct buf 
 
 int git_command_overrides(const struct git_settings *settings, struct buf *out)
 {
-    BUF_EACH (struct git_setting, setting, &settings->items)
+    ARRAY_EACH (setting, &settings->items)
         if (git_matches(
                 "@(hook.*.command|remote.*.uploadpack|core.alternaterefscommand|fetch.bundleuri)",
                 setting->key))
@@ -35,7 +35,7 @@ int git_command_overrides(const struct git_settings *settings, struct buf *out)
     return 0;
 }
 
-static int add_words(struct buf *argv, const char *const *words)
+static int add_words(struct strings *argv, const char *const *words)
 {
     for (; *words; words++)
         TRY(strings_add(argv, *words));
@@ -43,7 +43,7 @@ static int add_words(struct buf *argv, const char *const *words)
 }
 
 static int build_argv(const struct git_command *command, const char *const *arguments,
-                      struct buf *argv)
+                      struct strings *argv)
 {
     TRY(add_words(argv, GIT_ARGUMENTS("/bin/sh", "-c", command->is_bounded ? BOUNDS LAUNCH : LAUNCH,
                                       "sh", command->program, "-C", command->directory ?: "/")));
@@ -59,7 +59,7 @@ static int build_argv(const struct git_command *command, const char *const *argu
 int git_command_try(const struct git_command *command, const char *const *arguments, int input,
                     int output, struct buf *complaint)
 {
-    AUTO_STRINGS struct buf argv = {0};
+    AUTO_STRINGS struct strings argv = {0};
     AUTO_CLOSE int reader = -1, writer = -1;
     pid_t pid;
     TRY(build_argv(command, arguments, &argv) ?: make_pipe(&reader, &writer));

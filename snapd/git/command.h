@@ -15,8 +15,8 @@ struct git_command {
     struct error *error;
 };
 
-/* Fills in the variables for such commands, as a list of strings. */
-int git_command_environment(char *const *caller, const char *origin, struct buf *env);
+/* Fills in the variables for such commands. */
+int git_command_environment(char *const *caller, const char *origin, struct strings *env);
 
 /* Appends a configuration that turns off each program that a fetch would take from `settings`. */
 int git_command_overrides(const struct git_settings *settings, struct buf *out);

@@ -6,7 +6,7 @@
 
 #include <pwd.h>
 
-static int add_own_home(struct buf *env)
+static int add_own_home(struct strings *env)
 {
     struct passwd entry, *found = NULL;
     char storage[4096];
@@ -16,7 +16,7 @@ static int add_own_home(struct buf *env)
 
 int git_config_excludes_file(char *const *caller_environment, const char *origin, struct buf *out)
 {
-    AUTO_STRINGS struct buf own = {0};
+    AUTO_STRINGS struct strings own = {0};
     AUTO_GIT_SETTINGS struct git_settings settings = {0};
     bool is_given = caller_environment && *caller_environment;
     TRY(is_given ? 0 : add_own_home(&own));

@@ -7,7 +7,7 @@
 
 int git_head_ref(char *const *caller, const char *origin, struct buf *out)
 {
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf program = {0}, name = {0};
     TRY(git_command_environment(caller, origin, &env));
     int found = git_program_find(strings_array(&env), origin, &program, NULL);

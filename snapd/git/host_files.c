@@ -42,13 +42,15 @@ struct host_entry {
     bool is_link, in_project, is_private;
 };
 
-static void entries_free(struct buf *entries)
+DEFINE_ARRAY(host_entries, struct host_entry);
+
+static void entries_free(struct host_entries *entries)
 {
-    BUF_EACH (struct host_entry, entry, entries) {
+    ARRAY_EACH (entry, entries) {
         free(entry->name);
         free(entry->real);
     }
-    buf_free(entries);
+    ARRAY_FREE(entries);
 }
 
 static const char *last_name(const char *path)
@@ -78,7 +80,7 @@ static bool looks_private(const char *path, mode_t mode)
 }
 
 static int add_entry(const struct git_host_files *files, struct host_entry above, const char *name,
-                     struct buf *entries)
+                     struct host_entries *entries)
 {
     AUTO_BUF struct buf path = {0}, target = {0}, relative = {0};
     struct stat status;
@@ -94,32 +96,31 @@ static int add_entry(const struct git_host_files *files, struct host_entry above
     if (place == GIT_PATH_NOWHERE || (place == GIT_PATH_ON_HOST && stat(target.data, &status) < 0))
         return 0;
     bool in_project = place != GIT_PATH_ON_HOST;
-    TRY(buf_reserve(entries, sizeof(struct host_entry)));
+    TRY(ARRAY_RESERVE(entries, 1));
     bool is_private = !in_project && looks_private(target.data, status.st_mode);
-    return buf_add(entries,
-                   &(struct host_entry){STEAL(relative.data), STEAL(target.data), status.st_mode,
-                                        status.st_size, is_link, in_project, is_private},
-                   sizeof(struct host_entry));
+    return ARRAY_PUSH(entries,
+                      (struct host_entry){STEAL(relative.data), STEAL(target.data), status.st_mode,
+                                          status.st_size, is_link, in_project, is_private});
 }
 
 static int list_entries(const struct git_host_files *files, struct host_entry above,
-                        struct buf *entries)
+                        struct host_entries *entries)
 {
     AUTO_CLOSE int fd = open(above.real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     if (fd < 0 || list_directory(fd, &names) < 0)
         return 0;
-    BUF_EACH (char *, name, &names)
-        if (BUF_COUNT(entries, struct host_entry) < MAX_ENTRIES)
+    ARRAY_EACH (name, &names)
+        if (entries->count < MAX_ENTRIES)
             TRY(add_entry(files, above, *name, entries));
     return 0;
 }
 
-static int walk(const struct git_host_files *files, const char *top, struct buf *entries)
+static int walk(const struct git_host_files *files, const char *top, struct host_entries *entries)
 {
     TRY(list_entries(files, (struct host_entry){.name = "", .real = (char *)top}, entries));
-    for (size_t i = 0; i < BUF_COUNT(entries, struct host_entry); i++) {
-        struct host_entry entry = BUF_ITEMS(entries, struct host_entry)[i];
+    for (size_t i = 0; i < entries->count; i++) {
+        struct host_entry entry = entries->items[i];
         if (S_ISDIR(entry.mode) && !entry.in_project && !entry.is_private)
             TRY(list_entries(files, entry, entries));
     }
@@ -162,36 +163,36 @@ static int copy_entry(const struct git_host_files *files, const struct host_entr
     return view_files_add(files->copies, MOUNT_PLAN_SYMLINK, path.data, entry->real);
 }
 
-static int copy_entries(const struct git_host_files *files, const struct buf *entries,
+static int copy_entries(const struct git_host_files *files, const struct host_entries *entries,
                         const char *top)
 {
     uint64_t total = 0;
     TRY(view_files_add(files->copies, MOUNT_PLAN_DIRECTORY, top, ""));
-    BUF_EACH (struct host_entry, entry, entries)
+    ARRAY_EACH (entry, entries)
         if (!entry->is_private && (total += (uint64_t)entry->size) <= COPY_LIMIT)
             TRY(copy_entry(files, entry, top));
     return 1;
 }
 
-static int show_links(const struct git_host_files *files, const struct buf *entries,
+static int show_links(const struct git_host_files *files, const struct host_entries *entries,
                       const char *top)
 {
-    BUF_EACH (struct host_entry, entry, entries) {
+    ARRAY_EACH (entry, entries) {
         AUTO_BUF struct buf link = {0};
         if (!entry->is_link || entry->in_project || entry->is_private)
             continue;
         TRY(buf_printf(&link, "%s%s", top, entry->name));
         TRY(host_mounts_add_for_git(files->host_mounts, files->search, link.data));
     }
-    BUF_EACH (struct host_entry, entry, entries)
+    ARRAY_EACH (entry, entries)
         if (entry->is_private)
             TRY(host_mounts_withhold(files->host_mounts, entry->real, NULL));
     return 0;
 }
 
-static bool holds_a_hook(const struct buf *entries)
+static bool holds_a_hook(const struct host_entries *entries)
 {
-    BUF_EACH (struct host_entry, entry, entries)
+    ARRAY_EACH (entry, entries)
         if (entry->mode & S_IXUSR && git_matches("/" HOOK_NAMES, entry->name))
             return true;
     return false;
@@ -202,7 +203,7 @@ static int provide_directory(const struct git_host_files *files, const struct gi
                              const char *const paths[2], const char *copy)
 {
     const char *spelled = paths[0], *real = paths[1];
-    AUTO(entries_free) struct buf entries = {0};
+    AUTO(entries_free) struct host_entries entries = {0};
     TRY(walk(files, real, &entries));
     if (setting->use == GIT_TEMPLATES)
         return setting->scope == GIT_SCOPE_REPOSITORY ? 0 : copy_entries(files, &entries, copy);
@@ -243,7 +244,7 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
         stat(real.data, &status) < 0)
         return 0;
     TRY(normalize_path("/", path.data, &tidy));
-    TRY(buf_printf(value, "%s/%zu-%s", files->directory, BUF_COUNT(files->copies, struct view_file),
+    TRY(buf_printf(value, "%s/%zu-%s", files->directory, files->copies->count,
                    strrchr(setting->key, '.') + 1));
     if (S_ISDIR(status.st_mode))
         return setting->use == GIT_FILE ||

@@ -9,8 +9,8 @@ struct git_host_files {
     const char *program;                   /* the caller's git, or NULL */
     const char *project;                   /* where the run has the origin's files, or NULL */
     const char *directory;                 /* of the run, in which copies are put */
-    struct buf *host_mounts;               /* NULL in an image, which sees nothing of the host */
-    struct buf *copies;                    /* of struct view_file */
+    struct host_mounts *host_mounts;       /* NULL in an image, which sees nothing of the host */
+    struct view_files *copies;
 };
 
 /* Gives 1 with the value by which a run finds what a setting names, or 0 if it needs no other. */

@@ -11,7 +11,7 @@ static const char *value_of(const struct git_settings *settings, const char *key
     return setting ? setting->value : NULL;
 }
 
-int git_identity_variables(char *const *caller, const char *origin, struct buf *env)
+int git_identity_variables(char *const *caller, const char *origin, struct strings *env)
 {
     static const char *const keys[][3] = {{"GIT_AUTHOR_NAME", "author.name", "user.name"},
                                           {"GIT_AUTHOR_EMAIL", "author.email", "user.email"},

@@ -13,4 +13,4 @@ int git_identity_config(char *const *caller, const char *origin, struct buf *out
 bool git_identity_is_all(const char *config);
 
 /* The identity as variables, set in `env`. `origin` may be NULL. */
-int git_identity_variables(char *const *caller, const char *origin, struct buf *env);
+int git_identity_variables(char *const *caller, const char *origin, struct strings *env);

@@ -18,11 +18,11 @@ typedef int batch_taker(const struct git_command *git, const struct buf *ids, vo
 
 void new_commits_release(struct new_commits *commits)
 {
-    BUF_EACH (struct submodule_change, change, &commits->submodules)
+    ARRAY_EACH (change, &commits->submodules)
         free(change->path);
-    buf_free(&commits->submodules);
+    ARRAY_FREE(&commits->submodules);
     buf_free(&commits->list);
-    buf_free(&commits->lfs);
+    ARRAY_FREE(&commits->lfs);
 }
 
 int new_commits_list(const struct git_command *git, const struct buf *revisions,
@@ -83,7 +83,7 @@ static int note_object(struct new_commits *commits, bool is_commit, const char *
     const char *line = strstr(text, POINTER_ID);
     struct git_id id = id_at(line ? line + strlen(POINTER_ID) : "");
     return strncmp(text, POINTER_START, strlen(POINTER_START)) == 0 && id.hex[GIT_ID_SIZE - 2]
-               ? buf_add(&commits->lfs, &id, sizeof(id))
+               ? ARRAY_PUSH(&commits->lfs, id)
                : 0;
 }
 
@@ -131,9 +131,8 @@ static int note_change(struct new_commits *commits, const char *entry, const cha
     if (mode != GITLINK)
         return S_ISREG(mode) ? buf_printf(blobs, "%s\n", id.hex) : 0;
     AUTO_FREE char *copy = strdup(path);
-    TRY(copy ? buf_reserve(&commits->submodules, sizeof(struct submodule_change)) : -ENOMEM);
-    return buf_add(&commits->submodules, &(struct submodule_change){STEAL(copy), id, holder},
-                   sizeof(struct submodule_change));
+    TRY(copy ? ARRAY_RESERVE(&commits->submodules, 1) : -ENOMEM);
+    return ARRAY_PUSH(&commits->submodules, (struct submodule_change){STEAL(copy), id, holder});
 }
 
 static int examine_batch(const struct git_command *git, const struct buf *ids, void *commits)
@@ -167,12 +166,12 @@ static int compare_ids(const void *a, const void *b)
 int new_commits_examine(const struct git_command *git, struct new_commits *commits)
 {
     TRY(in_batches(git, buf_text(&commits->list), COMMIT_BATCH, examine_batch, commits));
-    buf_sort(&commits->lfs, sizeof(struct git_id), compare_ids);
-    struct git_id *ids = BUF_ITEMS(&commits->lfs, struct git_id);
+    ARRAY_SORT(&commits->lfs, compare_ids);
+    struct git_id *ids = commits->lfs.items;
     size_t kept = 0;
-    BUF_EACH (struct git_id, id, &commits->lfs)
+    ARRAY_EACH (id, &commits->lfs)
         if (!kept || strcmp(ids[kept - 1].hex, id->hex) != 0)
             ids[kept++] = *id;
-    buf_resize(&commits->lfs, kept * sizeof(*ids));
+    commits->lfs.count = kept;
     return 0;
 }

@@ -14,6 +14,8 @@ struct git_id {
     char hex[GIT_ID_SIZE];
 };
 
+DEFINE_ARRAY(git_ids, struct git_id);
+
 struct submodule_change {
     char *path;
     struct git_id commit; /* the submodule's */
@@ -21,9 +23,9 @@ struct submodule_change {
 };
 
 struct new_commits {
-    struct buf list;       /* a line for each, the newest first: its id, and those of its parents */
-    struct buf submodules; /* of struct submodule_change, the newest first */
-    struct buf lfs;        /* of struct git_id: the LFS objects that they point to, each once */
+    struct buf list; /* a line for each, the newest first: its id, and those of its parents */
+    ARRAY(struct submodule_change) submodules; /* the newest first */
+    struct git_ids lfs;                        /* the LFS objects that they point to, each once */
     uint64_t unsigned_count;
 };
 

@@ -54,12 +54,12 @@ static enum git_path_place place_of(const char *path, const char *origin)
 
 static int is_in_workspace(const char *path)
 {
-    AUTO_STRINGS struct buf mounts = {0};
+    AUTO_STRINGS struct strings mounts = {0};
     struct statfs status;
     if (statfs(path, &status) < 0 || status.f_type != FUSE_SUPER_MAGIC)
         return 0;
     TRY(attach_list(&mounts));
-    BUF_EACH (char *, mount, &mounts)
+    ARRAY_EACH (mount, &mounts)
         if (path_is_within(path, *mount))
             return 1;
     return 0;

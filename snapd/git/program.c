@@ -17,7 +17,7 @@
 #define PATIENCE (10 * SECOND) /* an included file may be a pipe, or on a dead server */
 #define ANSWER_LIMIT (16 * MIB)
 
-int git_program_environment(char *const *caller, struct buf *env)
+int git_program_environment(char *const *caller, struct strings *env)
 {
     static const char *const patterns[] = {"PATH=*", "HOME=*", "XDG_CONFIG_HOME=*", "GIT_CONFIG_*",
                                            "GIT_EXEC_PATH=*"};
@@ -27,7 +27,7 @@ int git_program_environment(char *const *caller, struct buf *env)
     return 0;
 }
 
-int git_program_confine_path(const char *origin, struct buf *env)
+int git_program_confine_path(const char *origin, struct strings *env)
 {
     AUTO_BUF struct buf directories = {0}, kept = {0};
     TRY(buf_printf(&directories, "%s", environment_get(strings_array(env), "PATH") ?: ""));
@@ -46,7 +46,7 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-int git_program_find(char *const *env, const char *origin, struct buf *out, struct buf *tried)
+int git_program_find(char *const *env, const char *origin, struct buf *out, struct strings *tried)
 {
     AUTO_BUF struct buf directories = {0};
     TRY(buf_printf(&directories, "%s:" SYSTEM_PATH, environment_get(env, "PATH") ?: ""));

@@ -77,7 +77,7 @@ static bool overrides_carried(const struct composer *composer, const struct git_
 {
     if (git_settings_get(&composer->settings, setting->key) != setting)
         return false;
-    BUF_EACH (struct git_setting, other, &composer->settings.items)
+    ARRAY_EACH (other, &composer->settings.items)
         if (other->is_carried && strcmp(other->key, setting->key) == 0)
             return true;
     return false;
@@ -189,7 +189,7 @@ static int put_settings(struct composer *composer)
     }
     TRY(put_usual_file(composer, "core.excludesfile", "ignore"));
     TRY(put_usual_file(composer, "core.attributesfile", "attributes"));
-    BUF_EACH (struct git_setting, setting, &composer->settings.items)
+    ARRAY_EACH (setting, &composer->settings.items)
         TRY(applies(composer, setting) ? put_setting(composer, setting) : 0);
     TRY(git_host_files_show_linked_hooks(&composer->host));
     return is_in_image(composer)
@@ -206,8 +206,8 @@ static int add_file(struct composer *composer, const char *name, const char *tex
 /* A git with a system file of its own may be a script that insists on it, whatever the variable. */
 static int replace_system_file(struct composer *composer)
 {
-    struct buf *host_mounts = composer->request->host_mounts;
-    const struct git_setting *first = BUF_ITEMS(&composer->settings.items, struct git_setting);
+    struct host_mounts *host_mounts = composer->request->host_mounts;
+    const struct git_setting *first = composer->settings.items.items;
     if (!first || first->scope != GIT_SCOPE_SYSTEM || first->source != GIT_SOURCE_USER ||
         !*first->file || strcmp(first->file, SYSTEM_FILE) == 0)
         return 0;
@@ -223,7 +223,7 @@ static int withhold_originals(struct composer *composer)
 {
     bool needs_empty = false;
     TRY(replace_system_file(composer));
-    BUF_EACH (struct git_setting, setting, &composer->settings.items) {
+    ARRAY_EACH (setting, &composer->settings.items) {
         if (setting->use != GIT_WITHHELD || !*setting->file)
             continue;
         int covered =
@@ -245,7 +245,7 @@ static int add_system_file(struct composer *composer)
                               composer->defaults.data);
     if (composer->settings.is_elsewhere)
         TRY(environment_set(&out->variables, "GIT_CONFIG_SYSTEM", SYSTEM_FILE));
-    return composer->defaults.length || composer->settings.items.length ||
+    return composer->defaults.length || composer->settings.items.count ||
                    composer->settings.is_elsewhere
                ? view_files_add(&out->files, MOUNT_PLAN_FILE, SYSTEM_FILE,
                                 buf_text(&composer->defaults))
@@ -287,14 +287,14 @@ static int add_overrides(struct composer *composer)
 /* Settings in variables may hold tokens, so only those that the run got are written out again. */
 static int record_variables(struct composer *composer)
 {
-    AUTO_STRINGS struct buf all = {0};
-    struct buf *out = &composer->out->recorded;
+    AUTO_STRINGS struct strings all = {0};
+    struct strings *out = &composer->out->recorded;
     size_t count = 0;
     TRY(git_program_environment(composer->request->search.env, &all));
-    BUF_EACH (char *, variable, &all)
+    ARRAY_EACH (variable, &all)
         if (!git_matches("GIT_CONFIG_!(@(GLOBAL|SYSTEM|NOSYSTEM)=*)", *variable))
             TRY(strings_add(out, *variable));
-    BUF_EACH (struct git_setting, setting, &composer->settings.items) {
+    ARRAY_EACH (setting, &composer->settings.items) {
         if (setting->scope != GIT_SCOPE_COMMAND || setting->source != GIT_SOURCE_USER ||
             setting->use == GIT_WITHHELD)
             continue;
@@ -304,10 +304,10 @@ static int record_variables(struct composer *composer)
     return count ? strings_printf(out, "GIT_CONFIG_COUNT=%zu", count) : 0;
 }
 
-static uint64_t hash_files(const struct buf *files)
+static uint64_t hash_files(const struct view_files *files)
 {
     uint64_t hash = 0;
-    BUF_EACH (struct view_file, file, files)
+    ARRAY_EACH (file, files)
         hash = XXH3_64bits_withSeed(file->content, strlen(file->content), hash);
     return hash;
 }

@@ -5,18 +5,18 @@
 #include "snapd/sandbox/view.h"
 
 struct git_run_request {
-    struct toolchain_search search; /* has the caller's variables and the origin */
-    const char *project;            /* where the run has the workspace's project, or NULL */
-    struct buf *host_mounts;        /* NULL in an image */
-    const struct tree *tree;        /* the workspace, or NULL */
-    const char *brought;            /* all that a pulled run gets of anybody's; otherwise NULL */
+    struct toolchain_search search;  /* has the caller's variables and the origin */
+    const char *project;             /* where the run has the workspace's project, or NULL */
+    struct host_mounts *host_mounts; /* NULL in an image */
+    const struct tree *tree;         /* the workspace, or NULL */
+    const char *brought;             /* all that a pulled run gets of anybody's; otherwise NULL */
 };
 
 struct git_run_config {
-    struct buf files;     /* of struct view_file */
-    struct buf variables; /* of strings, for the run */
-    struct buf recorded;  /* of strings: the caller's variables that chose it, less their secrets */
-    uint64_t hash;        /* of the files; 0 if they hold no more than a name and an address */
+    struct view_files files;
+    struct strings variables; /* for the run */
+    struct strings recorded;  /* the caller's variables that chose it, less their secrets */
+    uint64_t hash;            /* of the files; 0 if they hold no more than a name and an address */
 };
 
 /* May add to the sights. `out` starts as all zeroes. */

@@ -38,10 +38,10 @@ struct reader {
     struct packed_flags flags;
     const char *origin;
     struct buf program;
-    struct buf top;      /* of the working tree that the origin lies in, if any */
-    struct buf watched;  /* of strings: what the answer depends on */
-    struct buf vouched;  /* of strings: the files that the user chose, free of symlinks */
-    struct buf included; /* of strings: the files that anything includes, likewise */
+    struct buf top;          /* of the working tree that the origin lies in, if any */
+    struct strings watched;  /* what the answer depends on */
+    struct strings vouched;  /* the files that the user chose, free of symlinks */
+    struct strings included; /* the files that anything includes, likewise */
 };
 
 static void reader_release(struct reader *reader)
@@ -53,20 +53,20 @@ static void reader_release(struct reader *reader)
     strings_free(&reader->included);
 }
 
-static bool is_listed(const struct buf *list, const char *text)
+static bool is_listed(const struct strings *list, const char *text)
 {
-    BUF_EACH (char *, each, list)
+    ARRAY_EACH (each, list)
         if (strcmp(*each, text) == 0)
             return true;
     return false;
 }
 
-static int add_once(struct buf *list, const char *text)
+static int add_once(struct strings *list, const char *text)
 {
     return is_listed(list, text) ? 0 : strings_add(list, text);
 }
 
-static int add_resolved(const struct reader *reader, struct buf *list, const char *path)
+static int add_resolved(const struct reader *reader, struct strings *list, const char *path)
 {
     AUTO_BUF struct buf real = {0};
     TRY(git_path_resolve(path, reader->origin, &real));
@@ -84,7 +84,7 @@ int git_user_file(char *const *caller, const char *name, struct buf *out)
 
 static int add_usual_files(struct reader *reader)
 {
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     AUTO_BUF struct buf in_xdg = {0};
     AUTO_FREE char *real = realpath(reader->program.data, NULL);
     TRY(git_user_file(reader->env, "config", &in_xdg));
@@ -95,7 +95,7 @@ static int add_usual_files(struct reader *reader)
     if (real)
         TRY(strings_printf(&paths, "%.*s/../etc/gitconfig", (int)(strrchr(real, '/') - real),
                            real));
-    BUF_EACH (char *, path, &paths)
+    ARRAY_EACH (path, &paths)
         if (**path == '/')
             TRY(add_once(&reader->watched, *path) ?: add_resolved(reader, &reader->vouched, *path));
     return 0;
@@ -106,12 +106,12 @@ static int add_usual_files(struct reader *reader)
 static int add_repository_files(struct reader *reader, const struct git_location *location)
 {
     static const char *const own[] = {"HEAD", "commondir", "reftable/tables.list"};
-    AUTO_STRINGS struct buf files = {0};
+    AUTO_STRINGS struct strings files = {0};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         TRY(strings_printf(&reader->watched, "%s/%s", location->own.data, own[i]));
     TRY(strings_printf(&files, "%s/config.worktree", location->own.data));
     TRY(strings_printf(&files, "%s/config", location->common.data));
-    BUF_EACH (char *, path, &files)
+    ARRAY_EACH (path, &files)
         TRY(add_once(&reader->watched, *path) ?: add_resolved(reader, &reader->vouched, *path));
     return 0;
 }
@@ -317,20 +317,19 @@ static int unpack(struct git_settings *settings)
         memcpy(&packed, at, sizeof(packed));
         at += sizeof(packed);
         const char *key = take_string(&at), *value = take_string(&at), *file = take_string(&at);
-        TRY(buf_add(&settings->items,
-                    &(struct git_setting){key, packed.has_value ? value : NULL, file, packed.use,
-                                          packed.scope, packed.source, packed.is_carried},
-                    sizeof(struct git_setting)));
+        TRY(ARRAY_PUSH(&settings->items,
+                       (struct git_setting){key, packed.has_value ? value : NULL, file, packed.use,
+                                            packed.scope, packed.source, packed.is_carried}));
     }
     return 0;
 }
 
 int git_settings_read(char *const *caller, const char *origin, struct git_settings *out)
 {
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf question = {0};
     TRY(git_program_environment(caller, &env) ?: add_string(&question, origin ?: ""));
-    BUF_EACH (char *, variable, &env)
+    ARRAY_EACH (variable, &env)
         TRY(add_string(&question, *variable));
     if (git_cache_get(&question, &out->text))
         return unpack(out);
@@ -346,14 +345,14 @@ int git_settings_read(char *const *caller, const char *origin, struct git_settin
 
 void git_settings_release(struct git_settings *settings)
 {
-    buf_free(&settings->items);
+    ARRAY_FREE(&settings->items);
     buf_free(&settings->text);
 }
 
 const struct git_setting *git_settings_get(const struct git_settings *settings, const char *key)
 {
     const struct git_setting *last = NULL;
-    BUF_EACH (struct git_setting, setting, &settings->items)
+    ARRAY_EACH (setting, &settings->items)
         if (strcmp(setting->key, key) == 0)
             last = setting;
     return last;

@@ -29,7 +29,7 @@ struct git_setting {
 };
 
 struct git_settings {
-    struct buf items;    /* of struct git_setting */
+    ARRAY(struct git_setting) items;
     const char *program; /* the caller's git, or NULL if there is none */
     bool is_broken;      /* git rejects the configuration, and there are no items */
     bool is_elsewhere;   /* a git on PATH may have a system file other than /etc/gitconfig */

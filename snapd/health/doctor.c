@@ -132,9 +132,9 @@ static int list_paths(const struct plan *plan, json_t *paths)
         TRY(add_path(paths, own[i], "private"));
     for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)
         TRY(add_path(paths, generated_paths[i], "generated"));
-    BUF_EACH (struct view_file, file, &plan->git.files)
+    ARRAY_EACH (file, &plan->git.files)
         TRY(add_path(paths, file->path, "generated"));
-    BUF_EACH (struct host_mount, host_mount, &plan->host_mounts)
+    ARRAY_EACH (host_mount, &plan->host_mounts)
         TRY(add_path(paths, host_mount->path, kinds[host_mount->kind]));
     return 0;
 }
@@ -148,7 +148,7 @@ int doctor_describe_sandbox(const struct caller *caller, const char *workspace, 
     TRY(plan_make(caller, opened, options, &plan));
     AUTO_JSON json_t *paths = json_array(), *variables = json_array();
     TRY(list_paths(&plan, paths));
-    BUF_EACH (char *, variable, &plan.env)
+    ARRAY_EACH (variable, &plan.env)
         TRY(json_push(variables, json_stringn_nocheck(*variable, strcspn(*variable, "="))));
     *out = json_pack("{s:O, s:O, s:s, s:o}", "paths", paths, "variables", variables, "net",
                      options_host_network(options) ? "host" : "none", "allow",

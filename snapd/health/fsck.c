@@ -10,14 +10,14 @@ enum {
 struct examination {
     struct daemon *daemon;
     struct checker checker;
-    struct buf snapshots;
+    struct snapshots snapshots;
     json_t *damaged;
 };
 
 static void examination_release(struct examination *examination)
 {
     checker_release(&examination->checker);
-    buf_free(&examination->snapshots);
+    ARRAY_FREE(&examination->snapshots);
     json_decref(examination->damaged);
 }
 
@@ -57,7 +57,7 @@ static int examine_head(void *examination, const struct change *entry)
 
 static int list_snapshot(void *snapshots, const struct snapshot *snapshot)
 {
-    return snapshot->removed ? 0 : buf_add(snapshots, snapshot, sizeof(*snapshot));
+    return snapshot->removed ? 0 : ARRAY_PUSH((struct snapshots *)snapshots, *snapshot);
 }
 
 /* Neighbours in this order differ little, and only the differences are checked. */
@@ -80,8 +80,8 @@ static int examine_all(struct examination *examination)
     struct store *store = examination->daemon->store;
     TRY(store_scan(store, "", accept_entry, NULL)); /* which verifies the catalog's checksums */
     TRY(snapshots_each(store, list_snapshot, &examination->snapshots));
-    buf_sort(&examination->snapshots, sizeof(struct snapshot), compare_snapshots);
-    BUF_EACH (struct snapshot, snapshot, &examination->snapshots)
+    ARRAY_SORT(&examination->snapshots, compare_snapshots);
+    ARRAY_EACH (snapshot, &examination->snapshots)
         TRY(examination->daemon->closing
                 ? -ECANCELED
                 : examine(examination, &snapshot->state, snapshot->workspace, snapshot->id));

@@ -47,10 +47,10 @@ static int charge_state(struct ledger *ledger, const struct tree_state *state, u
                         uint64_t *logical)
 {
     struct pool *pool = engine_pool(ledger->daemon->engine);
-    AUTO_BUF struct buf roots = {0};
+    AUTO_ARRAY struct object_refs roots = {0};
     TRY(reach_state_roots(state, &roots));
     ledger->holder = holder;
-    BUF_EACH (struct object_ref, root, &roots) {
+    ARRAY_EACH (root, &roots) {
         TRY(reach_walk(pool, root, charge_object, ledger));
         if (logical)
             TRY(reach_logical_size(pool, root, &ledger->sizes, logical));
@@ -107,11 +107,11 @@ static int add_disk_use(json_t *usage, const char *field, int parent, const char
                         const char *prefix)
 {
     AUTO_CLOSE int directory = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(directory < 0 ? last_error() : list_directory(directory, &names));
     json_int_t bytes = 0;
     struct stat status;
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (strncmp(*name, prefix, strlen(prefix)) == 0 &&
             fstatat(directory, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             bytes += status.st_blocks * S_BLKSIZE;

@@ -80,7 +80,7 @@ static int import_directory(const struct caller *caller, const char *path, char 
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode) || !path[1])
         return FAIL_HINT(caller->error, -EINVAL, "name a directory such as debootstrap makes",
                          "%s cannot be the root of an image", path);
-    AUTO_STRINGS struct buf skipped = {0};
+    AUTO_STRINGS struct strings skipped = {0};
     TRY(host_paths_forbidden(caller->daemon, &skipped));
     TRY(strings_printf(&skipped, "%s/proc", path) ?: strings_printf(&skipped, "%s/sys", path));
     TRY(strings_printf(&skipped, "%s/dev", path));

@@ -24,7 +24,7 @@ static int import_home(const struct caller *caller, struct volume *volume, const
                        const char *path, struct progress *progress)
 {
     AUTO_BUF struct buf source = {0}, relative = {0};
-    AUTO_STRINGS struct buf skipped = {0};
+    AUTO_STRINGS struct strings skipped = {0};
     TRY(host_path_in_home(caller, path, &source, &relative));
     if (origin && path_is_within(source.data, origin))
         return FAIL_HINT(caller->error, -EINVAL, "it is imported with the project",
@@ -40,7 +40,7 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
                 const struct init_request *request, struct progress *progress,
                 struct tree_state *out)
 {
-    AUTO_STRINGS struct buf skipped = {0};
+    AUTO_STRINGS struct strings skipped = {0};
     TRY(host_paths_forbidden(caller->daemon, &skipped));
     TRY(request->image ? image_import(caller, request, origin, volume, progress)
                        : make_areas(caller, volume, origin));

@@ -31,17 +31,19 @@ struct anchor {
     bool shared; /* runs can write to it, so none of its symlinks is followed */
 };
 
+DEFINE_ARRAY(anchors, struct anchor);
+
 /* Where a path is resolved from, and how. */
 struct base {
     int fd;
     uint64_t resolve;
 };
 
-static void anchors_free(struct buf *anchors)
+static void anchors_free(struct anchors *anchors)
 {
-    BUF_EACH (struct anchor, anchor, anchors)
+    ARRAY_EACH (anchor, anchors)
         close_fd(&anchor->fd);
-    buf_free(anchors);
+    ARRAY_FREE(anchors);
 }
 
 static int or_errno(long result)
@@ -72,16 +74,16 @@ static int open_or_make(struct base base, const char *path, bool directory)
     return r < 0 && r != -EEXIST ? r : open_from(base, path);
 }
 
-static const struct anchor *anchor_of(const struct buf *anchors, const char *path)
+static const struct anchor *anchor_of(const struct anchors *anchors, const char *path)
 {
-    const struct anchor *anchor = BUF_LAST(anchors, struct anchor);
-    while (anchor > BUF_ITEMS(anchors, struct anchor) && !path_is_within(path, anchor->path))
+    const struct anchor *anchor = ARRAY_LAST(anchors);
+    while (anchor > anchors->items && !path_is_within(path, anchor->path))
         anchor--;
     return anchor;
 }
 
 /* Only a symlink of the host's can lead out of a mount. It is followed as a run would follow it. */
-static int open_point(const struct buf *anchors, const char *path, bool directory)
+static int open_point(const struct anchors *anchors, const char *path, bool directory)
 {
     const struct anchor *anchor = anchor_of(anchors, path);
     const char *rest = path + strlen(anchor->path);
@@ -92,14 +94,14 @@ static int open_point(const struct buf *anchors, const char *path, bool director
                         : fd;
 }
 
-static int add_anchor(struct buf *anchors, const char *path, int *fd, bool shared)
+static int add_anchor(struct anchors *anchors, const char *path, int *fd, bool shared)
 {
-    TRY(buf_reserve(anchors, sizeof(struct anchor)));
-    return buf_add(anchors, &(struct anchor){path, steal_fd(fd), shared}, sizeof(struct anchor));
+    TRY(ARRAY_RESERVE(anchors, 1));
+    return ARRAY_PUSH(anchors, (struct anchor){path, steal_fd(fd), shared});
 }
 
 /* Takes the descriptor of a directory's mount. */
-static int attach(struct buf *anchors, const char *path, int *mount, bool shared)
+static int attach(struct anchors *anchors, const char *path, int *mount, bool shared)
 {
     struct stat status;
     TRY(or_errno(fstat(*mount, &status)));
@@ -117,7 +119,8 @@ static int restrict_mount(int mount, unsigned flags, uint64_t attributes)
     return or_errno(mount_setattr(mount, "", AT_EMPTY_PATH | flags, &wanted, sizeof(wanted)));
 }
 
-static int bind_path(struct buf *anchors, const char *path, const char *source, uint64_t attributes)
+static int bind_path(struct anchors *anchors, const char *path, const char *source,
+                     uint64_t attributes)
 {
     AUTO_CLOSE int mount =
         or_errno(open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
@@ -127,7 +130,7 @@ static int bind_path(struct buf *anchors, const char *path, const char *source, 
 }
 
 /* `options` holds names and values in turn, up to a NULL. */
-static int mount_new(struct buf *anchors, const char *path, const char *type,
+static int mount_new(struct anchors *anchors, const char *path, const char *type,
                      const char *const *options, unsigned attributes)
 {
     AUTO_CLOSE int context = or_errno(fsopen(type, FSOPEN_CLOEXEC));
@@ -141,7 +144,7 @@ static int mount_new(struct buf *anchors, const char *path, const char *type,
     return mount < 0 ? mount : attach(anchors, path, &mount, false);
 }
 
-static int make_file(const struct buf *anchors, const char *path, const char *content,
+static int make_file(const struct anchors *anchors, const char *path, const char *content,
                      enum mount_plan_step step)
 {
     const char *name = strrchr(path, '/') + 1;
@@ -157,7 +160,7 @@ static int make_file(const struct buf *anchors, const char *path, const char *co
     return fd < 0 ? fd : write_all(fd, content, strlen(content));
 }
 
-static int take_step(struct buf *anchors, enum mount_plan_step step, const char *path,
+static int take_step(struct anchors *anchors, enum mount_plan_step step, const char *path,
                      const char *argument)
 {
     switch (step) {
@@ -185,7 +188,7 @@ static int take_step(struct buf *anchors, enum mount_plan_step step, const char 
     return -EINVAL;
 }
 
-typedef int step_taker(struct buf *anchors, enum mount_plan_step step, const char *path,
+typedef int step_taker(struct anchors *anchors, enum mount_plan_step step, const char *path,
                        const char *argument);
 
 static int follow(int mount_plan, const char *top, step_taker *take)
@@ -193,7 +196,7 @@ static int follow(int mount_plan, const char *top, step_taker *take)
     AUTO_BUF struct buf steps = {0};
     TRY(complain(read_rest(mount_plan, &steps), "read what the sandbox is to hold"));
     AUTO_CLOSE int root = or_errno(open(top, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    AUTO(anchors_free) struct buf anchors = {0};
+    AUTO(anchors_free) struct anchors anchors = {0};
     TRY(complain(root < 0 ? root : add_anchor(&anchors, "/", &root, false),
                  "open the sandbox's root"));
     for (const char *at = steps.data; at < steps.data + steps.length;) {
@@ -214,7 +217,7 @@ int assemble(int mount_plan)
     return follow(mount_plan, ASSEMBLED_ROOT, take_step);
 }
 
-static int check_step(struct buf *anchors, enum mount_plan_step step, const char *path,
+static int check_step(struct anchors *anchors, enum mount_plan_step step, const char *path,
                       const char *argument)
 {
     (void)argument;

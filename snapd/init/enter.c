@@ -21,7 +21,8 @@ enum {
 
 struct command {
     struct orders orders;
-    struct buf directory, argv, env;
+    struct buf directory;
+    struct strings argv, env;
 };
 
 static void command_free(struct command *command)
@@ -57,7 +58,7 @@ static int read_orders(struct command *command)
                             ? &command->argv
                             : &command->env,
                         text));
-    return command->argv.length ? 0 : -EINVAL;
+    return command->argv.count ? 0 : -EINVAL;
 }
 
 static int go_to_keeper(void)

@@ -41,7 +41,8 @@ struct job {
 struct keeper {
     int program, children;
     bool used; /* until then its network has counted nothing */
-    struct buf jobs, waits;
+    ARRAY(struct job) jobs;
+    struct pollfds waits;
 };
 
 static void set_ending(struct job *job, enum ending ending, int code)
@@ -152,7 +153,7 @@ static void reap(struct keeper *keeper)
     int status;
     struct rusage usage;
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-        BUF_EACH (struct job, job, &keeper->jobs) {
+        ARRAY_EACH (job, &keeper->jobs) {
             if (job->report >= 0)
                 hear_report(job); /* it may have been killed before its arrival has been read */
             if (pid == job->command)
@@ -195,22 +196,22 @@ static bool advance(struct job *job, bool alone)
 
 static void advance_all(struct keeper *keeper)
 {
-    for (size_t i = BUF_COUNT(&keeper->jobs, struct job); i-- > 0;) {
-        struct job *job = BUF_ITEMS(&keeper->jobs, struct job) + i;
-        if (advance(job, keeper->jobs.length == sizeof(*job)))
+    for (size_t i = keeper->jobs.count; i-- > 0;) {
+        struct job *job = keeper->jobs.items + i;
+        if (advance(job, keeper->jobs.count == 1))
             continue;
         close_fd(&job->control);
         close_fd(&job->gate);
         close_fd(&job->user_namespace);
         close_fd(&job->pid_chooser);
-        buf_remove(&keeper->jobs, i * sizeof(*job), sizeof(*job));
+        ARRAY_REMOVE(&keeper->jobs, i, 1);
     }
 }
 
 static int add_job(struct keeper *keeper, const struct keeper_request *request, int *fds, int count)
 {
     AUTO_CLOSE int ours = -1, theirs = -1;
-    TRY(count < LAUNCH_CGROUPS ? -EMFILE : buf_reserve(&keeper->jobs, sizeof(struct job)));
+    TRY(count < LAUNCH_CGROUPS ? -EMFILE : ARRAY_RESERVE(&keeper->jobs, 1));
     TRY(make_packet_pair(&ours, &theirs));
     pid_t launcher = launch(request, fds, count, theirs, keeper->program);
     TRY(launcher);
@@ -223,7 +224,7 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
                       .launcher = launcher,
                       .unrouted = keeper->used ? unrouted_packets_count() : 0};
     keeper->used = true;
-    return buf_add(&keeper->jobs, &job, sizeof(job));
+    return ARRAY_PUSH(&keeper->jobs, job);
 }
 
 static int hear_daemon(struct keeper *keeper)
@@ -249,19 +250,18 @@ static int await(struct keeper *keeper)
 {
     struct pollfd own[] = {{FD_DAEMON, POLLIN, 0}, {keeper->children, POLLIN, 0}};
     int64_t now = clock_steady(), wake = INT64_MAX;
-    buf_resize(&keeper->waits, 0);
-    TRY(buf_add(&keeper->waits, own, sizeof(own)));
-    BUF_EACH (struct job, job, &keeper->jobs) {
+    keeper->waits.count = 0;
+    TRY(ARRAY_APPEND(&keeper->waits, own, COUNT_OF(own)));
+    ARRAY_EACH (job, &keeper->jobs) {
         struct pollfd its[] = {{job->report, POLLIN, 0},
                                {job->doomed ? -1 : job->control, POLLIN, 0},
                                {job->doomed ? -1 : job->pid_chooser, POLLIN, 0}};
-        TRY(buf_add(&keeper->waits, its, sizeof(its)));
+        TRY(ARRAY_APPEND(&keeper->waits, its, COUNT_OF(its)));
         int64_t next = job->doomed ? now + RECHECK : job->deadline ?: INT64_MAX;
         wake = next < wake ? next : wake;
     }
     struct timespec wait = clock_timespec(wake > now ? wake - now : 0);
-    ppoll(BUF_ITEMS(&keeper->waits, struct pollfd), BUF_COUNT(&keeper->waits, struct pollfd), &wait,
-          NULL);
+    ppoll(keeper->waits.items, keeper->waits.count, &wait, NULL);
     return 0;
 }
 
@@ -269,8 +269,8 @@ static int serve(struct keeper *keeper)
 {
     for (;;) {
         TRY(await(keeper));
-        const struct pollfd *waits = BUF_ITEMS(&keeper->waits, struct pollfd), *its = waits + 2;
-        BUF_EACH (struct job, job, &keeper->jobs) {
+        const struct pollfd *waits = keeper->waits.items, *its = waits + 2;
+        ARRAY_EACH (job, &keeper->jobs) {
             if (its[0].revents)
                 hear_report(job);
             if (its[1].revents)
@@ -297,7 +297,7 @@ int keeper_serve(int program)
     TRY(complain(keeper.children < 0 ? last_error() : 0, "watch for children"));
     TRY(send_with_fd(FD_DAEMON, &(int){0}, sizeof(int), -1));
     int r = serve(&keeper);
-    buf_free(&keeper.jobs);
-    buf_free(&keeper.waits);
+    ARRAY_FREE(&keeper.jobs);
+    ARRAY_FREE(&keeper.waits);
     return r;
 }

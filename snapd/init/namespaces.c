@@ -88,9 +88,9 @@ static int mount_proc(void)
 static int hide_what_only_root_reads(void)
 {
     AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(proc < 0 || fchdir(proc) < 0 ? last_error() : list_directory(proc, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         struct stat status;
         if (lstat(*name, &status) == 0 && S_ISREG(status.st_mode) && !(status.st_mode & S_IROTH) &&
             mount("/dev/null", *name, NULL, MS_BIND, NULL) < 0)

@@ -112,7 +112,7 @@ static int put_merged(struct pass *pass, struct buf *batch)
 {
     if (pass->purpose == REVERT)
         return snapshot_put(batch, &pass->merged);
-    AUTO_STRINGS struct buf except = {0};
+    AUTO_STRINGS struct strings except = {0};
     TRY(json_to_strings(json_object_get(pass->apply, "except"), &except));
     return snapshot_put_merge(
         batch, &pass->merged,
@@ -143,15 +143,15 @@ static int note_beginning(struct pass *pass)
 
 static int update_applies(struct pass *pass)
 {
-    struct buf *applies = &pass->origin->applies;
+    struct applies *applies = &pass->origin->applies;
     struct applied applied = applied_from_json(pass->apply);
     if (pass->purpose != REVERT) {
         applied.merge = pass->merged.id;
-        TRY(buf_add(applies, &applied, sizeof(applied)));
+        TRY(ARRAY_PUSH(applies, applied));
     }
-    BUF_EACH (struct applied, known, applies)
+    ARRAY_EACH (known, applies)
         if (pass->purpose == REVERT && id_equal(known->planned, applied.planned))
-            buf_remove(applies, (size_t)((char *)known - applies->data), sizeof(*known));
+            ARRAY_REMOVE(applies, (size_t)(known - applies->items), 1);
     TRY(json_put(pass->origin->record, "reverted", json_boolean(pass->purpose == REVERT)));
     return applies_put(pass->origin->record, applies);
 }
@@ -189,7 +189,7 @@ static int graft_written(void *context, struct graft *graft, const struct tree *
     (void)before;
     const struct host_write *write = context;
     for (size_t i = 0; i < write->done; i++)
-        TRY(graft_change(graft, &BUF_ITEMS(&write->changes, struct host_change)[i]));
+        TRY(graft_change(graft, &write->changes.items[i]));
     return 0;
 }
 
@@ -206,16 +206,14 @@ static int note_reached(struct pass *pass, struct host_write *write)
     return save_record(pass, &batch);
 }
 
-static int add_writes(struct host_write *write, const struct buf *list, bool removals)
+static int add_writes(struct host_write *write, const struct file_changes *list, bool removals)
 {
-    size_t count = BUF_COUNT(list, struct file_change);
+    size_t count = list->count;
     for (size_t i = 0; i < count; i++) {
-        const struct file_change *change =
-            &BUF_ITEMS(list, struct file_change)[removals ? count - 1 - i : i];
+        const struct file_change *change = &list->items[removals ? count - 1 - i : i];
         if (is_present(&change->new) != removals)
-            TRY(buf_add(&write->changes,
-                        &(struct host_change){change->path, change->old, change->new, 0},
-                        sizeof(struct host_change)));
+            TRY(ARRAY_PUSH(&write->changes,
+                           (struct host_change){change->path, change->old, change->new, 0}));
     }
     return 0;
 }
@@ -248,7 +246,7 @@ static int commit(struct pass *pass, struct host_write *write)
     if (r == 0)
         return 0;
     for (size_t i = 0; i < write->done; i++) {
-        const struct host_change *made = &BUF_ITEMS(&write->changes, struct host_change)[i];
+        const struct host_change *made = &write->changes.items[i];
         TRY(report_count(pass->result, "changed",
                          is_content(INODE_OF(made->old)) || is_content(INODE_OF(made->new))));
     }
@@ -268,9 +266,9 @@ static int write_out(struct pass *pass, const struct changes *changes)
     TRY(add_writes(&write, &changes->directories, true));
     TRY(add_writes(&write, &changes->directories, false));
     TRY(add_writes(&write, &changes->files, false));
-    BUF_EACH (char *, path, &origin->leftovers)
+    ARRAY_EACH (path, &origin->leftovers)
         host_write_sweep(origin->fd, *path);
-    if (!write.changes.length)
+    if (!write.changes.count)
         return note_end(pass, false);
     int r = host_write_stage(&write);
     if (r < 0)
@@ -370,8 +368,8 @@ static int find_own_apply(const struct origin *origin, struct id workspace, json
         *out = json_incref(unfinished);
         return is_own ? is_own < 0 ? is_own : 0 : origin_check_finished(origin);
     }
-    const struct applied *own = NULL, *last = BUF_LAST(&origin->applies, struct applied);
-    BUF_EACH (struct applied, applied, &origin->applies)
+    const struct applied *own = NULL, *last = ARRAY_LAST(&origin->applies);
+    ARRAY_EACH (applied, &origin->applies)
         own = id_equal(applied->workspace, workspace) ? applied : own;
     int is_of_fork = !own && last && !json_flag(origin->record, "reverted")
                          ? stems_from(store, last->workspace, workspace)

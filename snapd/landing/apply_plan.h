@@ -7,7 +7,7 @@ struct apply_plan {
     struct origin *origin;
     struct drafts drafts;
     struct three_way three_way;
-    struct buf paths; /* of strings: what the apply is limited to */
+    struct strings paths; /* what the apply is limited to */
     struct snapshot source;
     struct id workspace;
     struct tree_state merged;

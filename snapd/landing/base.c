@@ -20,8 +20,8 @@ struct search {
     struct three_way *three_way;
     struct id found; /* the first of the latest bases */
     struct ancestry ancestry;
-    struct buf ours, theirs; /* of struct id */
-    const char *path;        /* whose base is sought; NULL for the rest */
+    struct ids ours, theirs;
+    const char *path; /* whose base is sought; NULL for the rest */
     /* Set while the search is for files that were ignored: what was carried then, and is now. */
     struct selection *then, *now;
 };
@@ -29,8 +29,8 @@ struct search {
 static void search_release(struct search *search)
 {
     ancestry_release(&search->ancestry);
-    buf_free(&search->ours);
-    buf_free(&search->theirs);
+    ARRAY_FREE(&search->ours);
+    ARRAY_FREE(&search->theirs);
 }
 
 static bool is_ignored(struct ignore *ignore, const char *path)
@@ -97,9 +97,9 @@ static const struct ancestor *merged_into(struct search *search, const struct an
 static void mark_descendants(struct search *search, const struct ancestor *source,
                              const struct ancestor *except)
 {
-    const struct buf *order = &search->ancestry.order;
-    for (size_t i = BUF_COUNT(order, ancestor_pointer); i-- > 0;) {
-        struct ancestor *node = BUF_ITEMS(order, ancestor_pointer)[i];
+    const struct ancestors *order = &search->ancestry.order;
+    for (size_t i = order->count; i-- > 0;) {
+        struct ancestor *node = order->items[i];
         const struct ancestor *first = node->parents[0],
                               *second = node == except ? NULL : merged_into(search, node);
         node->marks = node == source || (first && first->marks) || (second && second->marks);
@@ -113,9 +113,9 @@ static bool descends(struct search *search, const struct ancestor *node,
     return node->marks;
 }
 
-static bool has_id(const struct buf *ids, struct id wanted)
+static bool has_id(const struct ids *ids, struct id wanted)
 {
-    BUF_EACH (struct id, id, ids)
+    ARRAY_EACH (id, ids)
         if (id_equal(*id, wanted))
             return true;
     return false;
@@ -124,7 +124,7 @@ static bool has_id(const struct buf *ids, struct id wanted)
 /* Whether a merge after `since`, which stands, has brought what `merge` did by another way. */
 static bool is_redone(struct search *search, const struct ancestor *tip,
                       const struct ancestor *since, const struct ancestor *merge,
-                      const struct buf *cancelled)
+                      const struct ids *cancelled)
 {
     mark_descendants(search, merge->parents[1], merge);
     for (const struct ancestor *node = tip; node != since; node = node->parents[0]) {
@@ -141,12 +141,12 @@ static int take_back_cancelled(struct search *search, const struct ancestor *bas
 {
     const struct ancestry *ancestry = &search->ancestry;
     const struct ancestor *tip = ancestry_find(ancestry, side);
-    AUTO_BUF struct buf cancelled = {0};
+    AUTO_ARRAY struct ids cancelled = {0};
     for (const struct ancestor *node = tip; node && node != base; node = node->parents[0]) {
         const struct ancestor *merge = ancestry_find(ancestry, node->cancels);
         if (!merge)
             continue;
-        TRY(buf_add(&cancelled, &merge->id, sizeof(merge->id)));
+        TRY(ARRAY_PUSH(&cancelled, merge->id));
         if (!continues(ancestry_find(ancestry, other), merge->parents[1]) ||
             is_redone(search, tip, node, merge, &cancelled))
             continue;
@@ -158,27 +158,25 @@ static int take_back_cancelled(struct search *search, const struct ancestor *bas
 
 static int load_base(struct search *search, struct id id, struct tree_state *out)
 {
-    struct id ours = *BUF_ITEMS(&search->ours, struct id),
-              theirs = *BUF_ITEMS(&search->theirs, struct id);
+    struct id ours = *search->ours.items, theirs = *search->theirs.items;
     const struct ancestor *base = ancestry_find(&search->ancestry, id);
     TRY(load_state(search, id, out));
     TRY(take_back_cancelled(search, base, ours, theirs, out));
     return take_back_cancelled(search, base, theirs, ours, out);
 }
 
-static int shared_state(struct search *search, const struct buf *ours, const struct buf *theirs,
+static int shared_state(struct search *search, const struct ids *ours, const struct ids *theirs,
                         unsigned depth, struct tree_state *out)
 {
-    AUTO_BUF struct buf bases = {0};
+    AUTO_ARRAY struct ids bases = {0};
     TRY(ancestry_bases(&search->ancestry, ours, theirs, (struct merge_test){brought_path, search},
                        &bases, search->then ? &(struct id){""} : &search->three_way->missing_base));
-    struct id *ids = BUF_ITEMS(&bases, struct id);
-    if (bases.length && !id_is_set(search->found))
+    struct id *ids = bases.items;
+    if (bases.count && !id_is_set(search->found))
         search->found = ids[0];
-    TRY(bases.length ? load_base(search, ids[0], out) : -ENOENT);
-    for (size_t i = 1; i < BUF_COUNT(&bases, struct id) && depth < BASE_NESTING_LIMIT; i++) {
-        struct buf merged = {bases.data, i * sizeof(*ids), 0},
-                   next = {(char *)&ids[i], sizeof(*ids), 0};
+    TRY(bases.count ? load_base(search, ids[0], out) : -ENOENT);
+    for (size_t i = 1; i < bases.count && depth < BASE_NESTING_LIMIT; i++) {
+        struct ids merged = {ids, i, 0}, next = {&ids[i], 1, 0};
         AUTO_THREE_WAY struct three_way three_way = {
             .outer = search->then ? NULL : search->three_way->outer,
             .merge.labels = {"base", "other base"}};
@@ -216,16 +214,16 @@ static int refine(struct search *search, const char *path, struct grafting graft
 }
 
 /* Each once, and in sorted order, in which a path comes after those above it. */
-static int list_scoped_paths(const struct search *search, struct buf *out)
+static int list_scoped_paths(const struct search *search, struct strings *out)
 {
-    AUTO_STRINGS struct buf paths = {0};
-    BUF_EACH (struct ancestor, node, &search->ancestry.nodes) {
+    AUTO_STRINGS struct strings paths = {0};
+    ARRAY_EACH (node, &search->ancestry.nodes) {
         TRY(json_to_strings(json_object_get(node->scope, "paths"), &paths));
         TRY(json_to_strings(json_object_get(node->scope, "except"), &paths));
     }
     strings_sort(&paths);
-    BUF_EACH (char *, path, &paths)
-        if (!out->length || strcmp(*BUF_LAST(out, char *), *path) != 0)
+    ARRAY_EACH (path, &paths)
+        if (!out->count || strcmp(*ARRAY_LAST(out), *path) != 0)
             TRY(strings_add(out, *path));
     return 0;
 }
@@ -274,7 +272,7 @@ static int graft_admitted(void *context, struct graft *graft, const struct tree 
 static int load_outer_rules(const struct search *search, struct outer_rules *out)
 {
     struct id rules = {""};
-    BUF_EACH (ancestor_pointer, node, &search->ancestry.order)
+    ARRAY_EACH (node, &search->ancestry.order)
         if (id_equal((*node)->parent_ids[1], search->found)) {
             rules = (*node)->rules;
             break;
@@ -284,15 +282,14 @@ static int load_outer_rules(const struct search *search, struct outer_rules *out
 
 /* `general` is the base before any path had its own. */
 static int refine_admitted(struct search *search, const struct tree_state *general,
-                           const struct buf *scoped, struct tree_state *state)
+                           const struct strings *scoped, struct tree_state *state)
 {
     struct pool *pool = engine_pool(search->drafts->daemon->engine);
     struct grafting grafting = {NULL, graft_admitted, search};
     struct snapshot our_snapshot;
     AUTO(outer_rules_release) struct outer_rules outer = {0};
     TRY(load_outer_rules(search, &outer));
-    TRY(snapshot_load(search->drafts->daemon->store, *BUF_ITEMS(&search->ours, struct id),
-                      &our_snapshot));
+    TRY(snapshot_load(search->drafts->daemon->store, *search->ours.items, &our_snapshot));
     STORED_TREE(base, pool, general);
     STORED_TREE(ours, pool, &our_snapshot.state);
     STORED_TREE(theirs, pool, &search->three_way->theirs);
@@ -312,17 +309,17 @@ static int refine_admitted(struct search *search, const struct tree_state *gener
 int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct three_way *three_way)
 {
     AUTO(search_release) struct search search = {.drafts = drafts, .three_way = three_way};
-    AUTO_STRINGS struct buf scoped = {0};
+    AUTO_STRINGS struct strings scoped = {0};
     struct id both[] = {ours, theirs};
     struct tree_state general;
-    TRY(buf_add(&search.ours, &ours, sizeof(ours)));
-    TRY(buf_add(&search.theirs, &theirs, sizeof(theirs)));
-    TRY(ancestry_load(drafts->daemon->store, &(struct buf){(char *)both, sizeof(both), 0},
+    TRY(ARRAY_PUSH(&search.ours, ours));
+    TRY(ARRAY_PUSH(&search.theirs, theirs));
+    TRY(ancestry_load(drafts->daemon->store, &(struct ids){both, COUNT_OF(both), 0},
                       &search.ancestry));
     TRY(shared_state(&search, &search.ours, &search.theirs, 0, &general));
     TRY(list_scoped_paths(&search, &scoped));
     three_way->base = general;
-    BUF_EACH (char *, path, &scoped)
+    ARRAY_EACH (path, &scoped)
         TRY(refine(&search, *path, (struct grafting){NULL, graft_below, *path}, &three_way->base));
     TRY(refine_admitted(&search, &general, &scoped, &three_way->base));
     return left_out_adjust_base(drafts, &search.ancestry, both, &three_way->base);

@@ -48,23 +48,23 @@ static int plan_top(const char *ref, struct delivery *top)
         return FAIL_HINT(error, -ENOENT, "commit in it first", "%s has no commit at HEAD", ref);
     struct git_id commit = {0};
     memcpy(commit.hex, head.data, head.length);
-    return buf_add(&top->wanted, &commit, sizeof(commit))
-               ?: buf_printf(&top->worktree, "%s", setting->origin);
+    return ARRAY_PUSH(&top->wanted, commit) ?: buf_printf(&top->worktree, "%s", setting->origin);
 }
 
 /* Each comes after its parent. */
-static int prepare_all(const struct delivery_setting *setting, const char *ref, struct buf *all)
+static int prepare_all(const struct delivery_setting *setting, const char *ref,
+                       struct deliveries *all)
 {
-    TRY(buf_add(all, &(struct delivery){.setting = setting}, sizeof(struct delivery)));
-    TRY(plan_top(ref, BUF_ITEMS(all, struct delivery)));
-    for (size_t i = 0; i < BUF_COUNT(all, struct delivery); i++) {
-        AUTO(deliveries_free) struct buf children = {0};
-        struct delivery *delivery = BUF_ITEMS(all, struct delivery) + i;
-        if (BUF_COUNT(all, struct delivery) > MAX_DELIVERIES)
+    TRY(ARRAY_PUSH(all, (struct delivery){.setting = setting}));
+    TRY(plan_top(ref, all->items));
+    for (size_t i = 0; i < all->count; i++) {
+        AUTO(deliveries_free) struct deliveries children = {0};
+        struct delivery *delivery = all->items + i;
+        if (all->count > MAX_DELIVERIES)
             return FAIL(setting->error, -E2BIG, "the commits change over 1,000 submodules");
         TRY(delivery_prepare(delivery, i) ?: submodules_plan(delivery, &children));
-        TRY(buf_add(all, buf_text(&children), children.length));
-        buf_resize(&children, 0);
+        TRY(ARRAY_APPEND(all, children.items, children.count));
+        children.count = 0;
     }
     return 0;
 }
@@ -73,11 +73,11 @@ static int report_delivery(const struct delivery *delivery, json_t *result)
 {
     const struct new_commits *commits = &delivery->commits;
     TRY(report_count(result, "unsigned", delivery->demands_signing ? commits->unsigned_count : 0));
-    TRY(report_count(result, "lfs_objects", BUF_COUNT(&commits->lfs, struct git_id)));
+    TRY(report_count(result, "lfs_objects", commits->lfs.count));
     TRY(report_count(result, "lfs_missing", delivery->lfs_missing));
     if (!delivery->path.length)
         return 0;
-    BUF_EACH (struct git_id, tip, &delivery->tips) {
+    ARRAY_EACH (tip, &delivery->tips) {
         AUTO_BUF struct buf ref = {0};
         TRY(delivery_ref(delivery, tip, &ref));
         TRY(json_push(json_object_get(result, "submodules"),
@@ -90,17 +90,17 @@ static int report_delivery(const struct delivery *delivery, json_t *result)
 static int deliver(const struct delivery_setting *setting, const struct landing_request *request,
                    json_t **out)
 {
-    AUTO(deliveries_free) struct buf all = {0};
+    AUTO(deliveries_free) struct deliveries all = {0};
     TRY(prepare_all(setting, request->ref, &all));
-    const struct delivery *top = BUF_ITEMS(&all, struct delivery);
-    for (size_t i = request->dry_run ? 0 : BUF_COUNT(&all, struct delivery); i-- > 0;)
+    const struct delivery *top = all.items;
+    for (size_t i = request->dry_run ? 0 : all.count; i-- > 0;)
         TRY(delivery_complete(top + i));
     *out = report_new();
     TRY(json_put(*out, "origin", json_bytes(setting->origin)));
     TRY(json_put(*out, "branch", json_bytes(setting->branch)));
-    TRY(json_put(*out, "commit", json_string(BUF_ITEMS(&top->wanted, struct git_id)->hex)));
+    TRY(json_put(*out, "commit", json_string(top->wanted.items->hex)));
     TRY(json_put(*out, "submodules", json_array()));
-    BUF_EACH (struct delivery, delivery, &all)
+    ARRAY_EACH (delivery, &all)
         TRY(report_delivery(delivery, *out));
     return 0;
 }
@@ -109,7 +109,7 @@ static int deliver_to(const struct origin *origin, const struct tree *tree,
                       const struct landing_request *request, json_t **out)
 {
     const struct caller *caller = origin->caller;
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf program = {0}, scratch = {0};
     TRY(git_command_environment(caller->environment, origin->path.data, &env));
     int found = git_program_find(strings_array(&env), origin->path.data, &program, NULL);

@@ -86,7 +86,7 @@ static int search_with(const struct commit_search *search, const struct git_comm
         const char *entry = at;
         if ((at += strlen(entry) + 1) >= end)
             return -EBADMSG;
-        if (bsearch(at, search->paths->data, strings_count(search->paths), sizeof(char *),
+        if (bsearch(at, search->paths->items, strings_count(search->paths), sizeof(char *),
                     compare_path))
             found = ++versions > VERSIONS_LIMIT ? 1 : version_has_change(search, git, entry, at);
     }
@@ -97,7 +97,7 @@ static int search_with(const struct commit_search *search, const struct git_comm
 int committed_find(const struct commit_search *search)
 {
     const char *origin = search->origin->path.data;
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf program = {0};
     struct error ignored = {0};
     TRY(git_command_environment(search->origin->caller->environment, origin, &env));

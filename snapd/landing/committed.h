@@ -7,7 +7,7 @@ struct commit_search {
     const struct origin *origin;
     const char *since, *until;           /* commits; the first is "" on a new branch */
     const struct tree *before, *planned; /* the origin, as the apply found it and left it */
-    const struct buf *paths;             /* of strings, sorted */
+    const struct strings *paths;         /* sorted */
 };
 
 /* Gives 0 if no commit in the range has the change to any of the paths, and 1 if one may. */

@@ -24,7 +24,7 @@ static int add_counts(const struct changes *changes, const struct file_change *c
 static int list_changes(const struct changes *changes, bool counts, struct buf *list,
                         json_int_t *total)
 {
-    BUF_EACH (struct file_change, change, &changes->files) {
+    ARRAY_EACH (change, &changes->files) {
         AUTO_JSON json_t *item = NULL;
         TRY(report_change(changes, change, &item));
         if (!item || ++*total > CHANGES_LIMIT)
@@ -39,7 +39,7 @@ static int list_changes(const struct changes *changes, bool counts, struct buf *
 
 static int check_sizes(const struct changes *changes, struct error *error)
 {
-    BUF_EACH (struct file_change, change, &changes->files) {
+    ARRAY_EACH (change, &changes->files) {
         const struct file_change *to = is_present(&change->new) ? change : change->partner;
         if (max_u64(change->old.size, change->new.size) > PATCH_FILE_LIMIT &&
             !(to && to->similarity == 100))
@@ -52,7 +52,7 @@ static int check_sizes(const struct changes *changes, struct error *error)
 
 static int write_patch(const struct changes *changes, const struct diff_request *request)
 {
-    BUF_EACH (struct file_change, change, &changes->files)
+    ARRAY_EACH (change, &changes->files)
         TRY(patch_write(changes, change, (struct sink){request->take, request->context}));
     return 0;
 }
@@ -60,7 +60,7 @@ static int write_patch(const struct changes *changes, const struct diff_request 
 /* One area of both sides. Each tree shows it in the project's place, which is where diffs look. */
 struct part_of_diff {
     bool wanted;
-    struct buf paths;
+    struct strings paths;
     struct tree old, new;
     struct changes changes;
 };
@@ -112,7 +112,7 @@ static int choose_paths(const struct diff_request *request, const struct opened_
 
 static int add_prefix(struct changes *changes, const char *prefix)
 {
-    BUF_EACH (struct file_change, change, &changes->files) {
+    ARRAY_EACH (change, &changes->files) {
         AUTO_BUF struct buf path = {0};
         TRY(buf_printf(&path, "%s%s", prefix, change->path));
         free(change->path);

@@ -20,17 +20,17 @@ void delivery_release(struct delivery *delivery)
     buf_free(&delivery->repository);
     buf_free(&delivery->worktree);
     git_location_release(&delivery->target);
-    buf_free(&delivery->wanted);
+    ARRAY_FREE(&delivery->wanted);
     buf_free(&delivery->copy);
     buf_free(&delivery->overrides);
-    buf_free(&delivery->tips);
+    ARRAY_FREE(&delivery->tips);
     new_commits_release(&delivery->commits);
     lfs_route_release(&delivery->lfs);
 }
 
 static bool is_sha256(const struct delivery *delivery)
 {
-    return strlen(BUF_ITEMS(&delivery->wanted, struct git_id)->hex) > GIT_OID_HEXSZ;
+    return strlen(delivery->wanted.items->hex) > GIT_OID_HEXSZ;
 }
 
 static struct git_command git_in(const struct delivery *delivery, const char *repository)
@@ -65,7 +65,7 @@ static struct git_command git_in_target(const struct delivery *delivery)
 
 int delivery_ref(const struct delivery *delivery, const struct git_id *tip, struct buf *out)
 {
-    return delivery->takes_branch && tip == BUF_ITEMS(&delivery->tips, struct git_id)
+    return delivery->takes_branch && tip == delivery->tips.items
                ? buf_printf(out, "refs/heads/%s", delivery->setting->branch)
                : buf_printf(out, KEPT_REFS "%s", tip->hex);
 }
@@ -98,10 +98,10 @@ static int try_fetch(const struct delivery *delivery, const struct git_command *
                                  dry_run ? "--dry-run" : "--no-dry-run",
                                  delivery->is_new ? "--update-shallow" : "--no-update-shallow",
                                  delivery->copy.data};
-    AUTO_STRINGS struct buf arguments = {0};
+    AUTO_STRINGS struct strings arguments = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         TRY(strings_add(&arguments, words[i]));
-    BUF_EACH (struct git_id, tip, &delivery->tips) {
+    ARRAY_EACH (tip, &delivery->tips) {
         AUTO_BUF struct buf ref = {0};
         TRY(delivery_ref(delivery, tip, &ref));
         TRY(strings_printf(&arguments, KEPT_REFS "%s:%s", tip->hex, ref.data));
@@ -128,7 +128,7 @@ static int explain_fetch(const struct delivery *delivery, int status, const stru
 }
 
 static int divert_objects(const struct delivery *delivery, const struct bare_copy *copy,
-                          struct buf *env)
+                          struct strings *env)
 {
     for (char *const *variable = delivery->setting->env; *variable; variable++)
         TRY(strings_add(env, *variable));
@@ -139,7 +139,7 @@ static int divert_objects(const struct delivery *delivery, const struct bare_cop
 /* A submodule's branch of that name may be checked out, or have other commits. */
 static int rehearse(struct delivery *delivery, const struct bare_copy *copy)
 {
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf stand_in = {0}, complaint = {0};
     TRY(buf_printf(&stand_in, "%s/rehearsal", copy->path));
     struct git_command git =
@@ -160,7 +160,7 @@ static int rehearse(struct delivery *delivery, const struct bare_copy *copy)
 static int list_commits(struct delivery *delivery)
 {
     AUTO_BUF struct buf revisions = {0}, branch = {0};
-    BUF_EACH (struct git_id, id, &delivery->wanted)
+    ARRAY_EACH (id, &delivery->wanted)
         TRY(buf_printf(&revisions, "%s\n", id->hex));
     TRY(buf_printf(&branch, "--exclude=refs/heads/%s", delivery->setting->branch));
     struct git_command target = git_in_target(delivery), source = delivery_source(delivery);
@@ -174,13 +174,13 @@ static int list_commits(struct delivery *delivery)
 
 static int choose_tips(struct delivery *delivery, const struct bare_copy *copy)
 {
-    BUF_EACH (struct git_id, id, &delivery->wanted) {
+    ARRAY_EACH (id, &delivery->wanted) {
         AUTO_BUF struct buf ref = {0};
         if (delivery->path.length && !new_commits_has_tip(&delivery->commits, id->hex))
             continue;
         TRY(buf_printf(&ref, KEPT_REFS "%s", id->hex));
         int r = bare_copy_put(copy, ref.data, "%s\n", id->hex);
-        TRY(r == -EEXIST ? 0 : r ?: buf_add(&delivery->tips, id, sizeof(*id)));
+        TRY(r == -EEXIST ? 0 : r ?: ARRAY_PUSH(&delivery->tips, *id));
     }
     return 0;
 }
@@ -204,16 +204,16 @@ static int read_settings(struct delivery *delivery, const struct bare_copy *copy
 
 static int check_lfs(struct delivery *delivery)
 {
-    struct buf *ids = &delivery->commits.lfs;
+    struct git_ids *ids = &delivery->commits.lfs;
     size_t ready = 0;
-    BUF_EACH (struct git_id, id, ids) {
+    ARRAY_EACH (id, ids) {
         int state = lfs_check(&delivery->lfs, id->hex);
         TRY(state);
         delivery->lfs_missing += state == LFS_MISSING;
         if (state == LFS_READY)
-            BUF_ITEMS(ids, struct git_id)[ready++] = *id;
+            ids->items[ready++] = *id;
     }
-    buf_resize(ids, ready * sizeof(struct git_id));
+    ids->count = ready;
     return 0;
 }
 
@@ -229,7 +229,7 @@ int delivery_prepare(struct delivery *delivery, size_t number)
                                    .progress = setting->progress};
     TRY(bare_copy_make(&copy) ?: read_settings(delivery, &copy));
     TRY(list_commits(delivery) ?: choose_tips(delivery, &copy));
-    if (!delivery->tips.length)
+    if (!delivery->tips.count)
         return 0;
     struct git_command source = delivery_source(delivery);
     TRY(rehearse(delivery, &copy) ?: new_commits_examine(&source, &delivery->commits));
@@ -239,7 +239,7 @@ int delivery_prepare(struct delivery *delivery, size_t number)
 /* As a clone that `git submodule deinit` has left. Its URL is the user's to accept. */
 static int finish_repository(const struct delivery *delivery, const struct git_command *git)
 {
-    const char *tip = BUF_ITEMS(&delivery->tips, struct git_id)->hex;
+    const char *tip = delivery->tips.items->hex;
     TRY(command(git, GIT_ARGUMENTS("update-ref", "--no-deref", "HEAD", tip)));
     TRY(command(git, GIT_ARGUMENTS("config", "remote.origin.fetch",
                                    "+refs/heads/*:refs/remotes/origin/*")));
@@ -250,11 +250,11 @@ int delivery_complete(const struct delivery *delivery)
 {
     struct git_command git = git_in_target(delivery);
     AUTO_BUF struct buf complaint = {0};
-    if (!delivery->tips.length)
+    if (!delivery->tips.count)
         return 0;
     if (delivery->is_new)
         TRY(make_repository(delivery, delivery->target.own.data));
-    BUF_EACH (struct git_id, id, &delivery->commits.lfs)
+    ARRAY_EACH (id, &delivery->commits.lfs)
         TRY(lfs_bring(&delivery->lfs, id->hex));
     TRY(explain_fetch(delivery, try_fetch(delivery, &git, false, &complaint), &complaint));
     return delivery->is_new ? finish_repository(delivery, &git) : 0;

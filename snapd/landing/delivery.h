@@ -22,17 +22,19 @@ struct delivery {
     struct buf worktree;        /* on the host; empty if it is not checked out */
     struct git_location target; /* on the host */
     bool is_new;                /* and the target has to be made */
-    struct buf wanted;          /* of struct git_id, the newest first */
+    struct git_ids wanted;      /* the newest first */
 
     /* From delivery_prepare() on. */
     struct buf copy, overrides; /* paths in the scratch directory */
-    struct buf tips;            /* of struct git_id: the commits that need a ref */
+    struct git_ids tips;        /* the commits that need a ref */
     bool takes_branch;          /* for the first of them */
     struct new_commits commits; /* of whose LFS objects only those to bring are left */
     struct lfs_route lfs;
     uint64_t lfs_missing;
     bool demands_signing;
 };
+
+DEFINE_ARRAY(deliveries, struct delivery);
 
 /* Makes every check, and writes only to the scratch directory, under a number of its own. */
 int delivery_prepare(struct delivery *delivery, size_t number);

@@ -18,15 +18,17 @@ struct earlier_apply {
     bool is_discarded;
     bool keeps_untracked, loses_tracked;
     struct buf then, now; /* the commit of its branch */
-    struct buf gone;      /* of strings */
+    struct strings gone;
 };
+
+DEFINE_ARRAY(earlier_applies, struct earlier_apply);
 
 struct inquiry {
     const struct origin *origin;
     struct drafts *drafts;
     char *const *paths;
-    struct map line;    /* the ids of the source and its first parents */
-    struct buf applies; /* of struct earlier_apply, the oldest first */
+    struct map line;                /* the ids of the source and its first parents */
+    struct earlier_applies applies; /* the oldest first */
     struct tree now;
     struct ignore index;
     struct map gone; /* the hashes of the paths in any `gone` so far */
@@ -47,9 +49,9 @@ static void earlier_apply_release(struct earlier_apply *apply)
 
 static void inquiry_release(struct inquiry *inquiry)
 {
-    BUF_EACH (struct earlier_apply, apply, &inquiry->applies)
+    ARRAY_EACH (apply, &inquiry->applies)
         earlier_apply_release(apply);
-    buf_free(&inquiry->applies);
+    ARRAY_FREE(&inquiry->applies);
     map_free(&inquiry->line);
     ignore_release(&inquiry->index);
     tree_release(&inquiry->now);
@@ -100,7 +102,7 @@ static int each_written(struct inquiry *inquiry, struct earlier_apply *apply,
 static int was_brought_again(const struct inquiry *inquiry, const char *path)
 {
     int same = 0;
-    const struct earlier_apply *last = BUF_LAST(&inquiry->applies, struct earlier_apply);
+    const struct earlier_apply *last = ARRAY_LAST(&inquiry->applies);
     for (const struct earlier_apply *later = inquiry->apply + 1; later <= last && !same; later++) {
         STORED_TREE(found, inquiry->now.pool, &later->before.state);
         same = same_file(inquiry->before, &found, path);
@@ -169,7 +171,7 @@ static int revert(struct inquiry *inquiry, const struct earlier_apply *apply,
                                             .merge.labels = {"now", "before"}};
     TRY(drafts_graft(inquiry->drafts, three_way_grafting(&back), state));
     map_free(&inquiry->conflicts);
-    BUF_EACH (struct conflict, conflict, &back.merge.conflicts)
+    ARRAY_EACH (conflict, &back.merge.conflicts)
         TRY(map_set(&inquiry->conflicts, path_hash(conflict->path), 1));
     return 0;
 }
@@ -202,7 +204,7 @@ static int judge(struct inquiry *inquiry, struct earlier_apply *apply)
     inquiry->reverted = NULL;
     TRY(r);
     apply->is_discarded &= apply->loses_tracked || !apply->keeps_untracked;
-    if (!apply->is_discarded || apply->is_wanted_again || !apply->gone.length ||
+    if (!apply->is_discarded || apply->is_wanted_again || !apply->gone.count ||
         buf_equal(&apply->then, &apply->now))
         return 0;
     return check_uncommitted(inquiry, apply);
@@ -233,7 +235,7 @@ static int consider(struct inquiry *inquiry, const struct applied *applied,
     TRY(find_commit(&before, buf_text(&was), &apply.then));
     TRY(find_commit(&inquiry->now, buf_text(&was), &apply.now));
     apply.is_wanted_again = purpose == FOR_APPLY && (*inquiry->paths || !buf_equal(&was, &is));
-    TRY(buf_add(&inquiry->applies, &apply, sizeof(apply)));
+    TRY(ARRAY_PUSH(&inquiry->applies, apply));
     apply = (struct earlier_apply){0};
     return 0;
 }
@@ -242,15 +244,15 @@ static int consider(struct inquiry *inquiry, const struct applied *applied,
  * Judging takes a merge for each apply. So of those that commits have followed, only the ones since
  * the last commit before the latest are judged.
  */
-static void forget_settled(struct buf *applies)
+static void forget_settled(struct earlier_applies *applies)
 {
-    for (size_t i = BUF_COUNT(applies, struct earlier_apply); i-- > 0;) {
-        struct earlier_apply *apply = &BUF_ITEMS(applies, struct earlier_apply)[i];
+    for (size_t i = applies->count; i-- > 0;) {
+        struct earlier_apply *apply = &applies->items[i];
         if (apply->is_wanted_again || buf_equal(&apply->then, &apply->now) ||
-            buf_equal(&apply->then, &BUF_LAST(applies, struct earlier_apply)->then))
+            buf_equal(&apply->then, &ARRAY_LAST(applies)->then))
             continue;
         earlier_apply_release(apply);
-        buf_remove(applies, i * sizeof(*apply), sizeof(*apply));
+        ARRAY_REMOVE(applies, i, 1);
     }
 }
 
@@ -263,7 +265,7 @@ static int graft_gone(void *context, struct graft *graft, const struct tree *bef
 {
     const struct inquiry *inquiry = context;
     (void)before;
-    BUF_EACH (char *, path, &inquiry->apply->gone)
+    ARRAY_EACH (path, &inquiry->apply->gone)
         if (!map_get(&inquiry->settled, path_hash(*path)) &&
             !map_get(&inquiry->conflicts, path_hash(*path)))
             TRY(graft_path(graft, (struct tree_path){AREA_PROJECT, *path}));
@@ -278,13 +280,13 @@ static int settle(struct inquiry *inquiry, const char *path)
 /* The latest apply that wrote a file decides about it. */
 static int take_from_base(struct inquiry *inquiry, struct tree_state *base)
 {
-    for (size_t i = BUF_COUNT(&inquiry->applies, struct earlier_apply); i-- > 0;) {
-        struct earlier_apply *apply = &BUF_ITEMS(&inquiry->applies, struct earlier_apply)[i];
+    for (size_t i = inquiry->applies.count; i-- > 0;) {
+        struct earlier_apply *apply = &inquiry->applies.items[i];
         struct tree_state without = *base;
         inquiry->apply = apply;
         if (!apply->is_discarded && !apply->is_wanted_again)
             TRY(each_written(inquiry, apply, settle));
-        else if (apply->gone.length)
+        else if (apply->gone.count)
             TRY(revert(inquiry, apply, &without)
                     ?: drafts_graft(inquiry->drafts,
                                     (struct grafting){&without, graft_gone, inquiry}, base));
@@ -295,18 +297,18 @@ static int take_from_base(struct inquiry *inquiry, struct tree_state *base)
 int discarded_take_from_base(const struct origin *origin, struct drafts *drafts, struct id source,
                              enum discarded_for purpose, struct three_way *three_way)
 {
-    if (!origin->applies.length)
+    if (!origin->applies.count)
         return 0;
     AUTO(inquiry_release)
     struct inquiry inquiry = {.origin = origin, .drafts = drafts, .paths = three_way->paths};
     tree_open(engine_pool(drafts->daemon->engine), &origin->tip.state, &inquiry.now);
     inquiry.index = (struct ignore){.rules = &inquiry.now, .outer = &origin->outer};
     TRY(ancestry_each_first_parent(drafts->daemon->store, source, add_to_line, &inquiry.line));
-    BUF_EACH (struct applied, applied, &origin->applies)
+    ARRAY_EACH (applied, &origin->applies)
         if (map_get(&inquiry.line, id_number(applied->source)))
             TRY(consider(&inquiry, applied, purpose));
     forget_settled(&inquiry.applies);
-    BUF_EACH (struct earlier_apply, apply, &inquiry.applies)
+    ARRAY_EACH (apply, &inquiry.applies)
         TRY(judge(&inquiry, apply));
     return inquiry.gone.count ? take_from_base(&inquiry, &three_way->base) : 0;
 }

@@ -1,21 +1,19 @@
 #include "snapd/landing/drafts.h"
 
-typedef struct volume *volume_pointer;
-
 void drafts_release(struct drafts *drafts)
 {
-    BUF_EACH (volume_pointer, volume, &drafts->volumes)
+    ARRAY_EACH (volume, &drafts->volumes)
         volume_close(*volume);
-    buf_free(&drafts->volumes);
+    ARRAY_FREE(&drafts->volumes);
 }
 
 int drafts_open(struct drafts *drafts, const struct tree_state *state, struct volume **out)
 {
-    TRY(buf_reserve(&drafts->volumes, sizeof(volume_pointer)));
+    TRY(ARRAY_RESERVE(&drafts->volumes, 1));
     TRY(volume_open(drafts->daemon->engine, NULL, out));
     LOCKED_TREE(tree, *out);
     tree_reset(tree, state);
-    return buf_add(&drafts->volumes, out, sizeof(volume_pointer));
+    return ARRAY_PUSH(&drafts->volumes, *out);
 }
 
 int grafting_edit(void *context, struct tree *tree, const struct tree_state *before)

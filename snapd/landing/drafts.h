@@ -6,7 +6,7 @@
 
 struct drafts {
     struct daemon *daemon;
-    struct buf volumes; /* of pointers; each keeps a collection off a draft */
+    ARRAY(struct volume *) volumes; /* each keeps a collection off a draft */
 };
 
 #define AUTO_DRAFTS AUTO(drafts_release)

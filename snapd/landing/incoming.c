@@ -33,7 +33,7 @@ struct incoming {
     /* For a merge or an update. */
     struct three_way three_way;
     struct merged merged;
-    struct buf paths;
+    struct strings paths;
     const struct outer_rules *outer;
     const struct origin *origin; /* of an update */
     bool markers, force;
@@ -340,7 +340,7 @@ static int protect(void *globs, struct graft *graft, const struct tree *before)
 /*
  * One that starts with the origin's path may mean that, or the top of the project, and gets both.
  */
-static int add_globs(char *const *globs, const char *origin, struct buf *out)
+static int add_globs(char *const *globs, const char *origin, struct strings *out)
 {
     for (; *globs; globs++) {
         TRY(strings_add(out, *globs));
@@ -354,7 +354,7 @@ int landing_protect(const struct caller *caller, const char *workspace, char *co
                     json_t **out)
 {
     AUTO_INCOMING struct incoming incoming = incoming_new(caller, "protect");
-    AUTO_STRINGS struct buf relative = {0};
+    AUTO_STRINGS struct strings relative = {0};
     struct snapshot base;
     TRY(workspace_open(caller, workspace, &incoming.workspace));
     TRY(snapshot_load(caller->daemon->store, incoming.workspace->record.base, &base));
@@ -376,7 +376,7 @@ int landing_match(const struct caller *caller, const char *ref, char *const *glo
     tree_open(engine_pool(caller->daemon->engine), NULL, &empty);
     TRY(ref_open(caller, ref, &opened));
     for (; *globs; globs++) {
-        AUTO_STRINGS struct buf readings = {0};
+        AUTO_STRINGS struct strings readings = {0};
         char *plain = *globs + (**globs == '!');
         TRY(add_globs((char *[]){plain, NULL}, record_project(&opened.record), &readings));
         int found = diff_trees(&empty, &opened.tree, (struct tree_path){AREA_PROJECT, ""},

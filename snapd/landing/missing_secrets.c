@@ -5,9 +5,9 @@
 /* Gives each node a bit for each side that descends from it. */
 static void mark_sides(const struct ancestry *ancestry, const struct id sides[2])
 {
-    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+    ARRAY_EACH (node, &ancestry->nodes)
         node->marks = id_equal(node->id, sides[0]) | (unsigned)id_equal(node->id, sides[1]) << 1;
-    BUF_EACH (ancestor_pointer, node, &ancestry->order)
+    ARRAY_EACH (node, &ancestry->order)
         for (size_t i = 0; i < MAX_PARENTS; i++)
             if ((*node)->parents[i])
                 (*node)->parents[i]->marks |= (*node)->marks;
@@ -16,19 +16,19 @@ static void mark_sides(const struct ancestry *ancestry, const struct id sides[2]
 /* Finds the pull with a list that a snapshot has grown from, if there is one. */
 static int find_source(struct store *store, const struct ancestor *node, struct id *out)
 {
-    AUTO_STRINGS struct buf paths = {0};
-    for (; node && !paths.length; node = node->parents[0]) {
+    AUTO_STRINGS struct strings paths = {0};
+    for (; node && !paths.count; node = node->parents[0]) {
         TRY(snapshot_list_left_out(store, node->id, &paths));
-        *out = paths.length ? node->id : (struct id){""};
+        *out = paths.count ? node->id : (struct id){""};
     }
     return 0;
 }
 
 /* Between two forks of one pull, a file is missing only if it was deleted. */
 static int list_paths(struct store *store, const struct ancestry *ancestry,
-                      const struct id sources[2], size_t side, struct buf *out)
+                      const struct id sources[2], size_t side, struct strings *out)
 {
-    BUF_EACH (struct ancestor, node, &ancestry->nodes)
+    ARRAY_EACH (node, &ancestry->nodes)
         if (node->marks == 1U << side ||
             (id_equal(node->id, sources[side]) && !id_equal(node->id, sources[!side])))
             TRY(snapshot_list_left_out(store, node->id, out));
@@ -45,8 +45,8 @@ static int adjust_path(struct tree *base, const struct tree *side, char *path)
 static int adjust(void *context, struct graft *graft, const struct tree *before)
 {
     (void)before;
-    const struct buf *paths = context;
-    BUF_EACH (char *, path, paths)
+    const struct strings *paths = context;
+    ARRAY_EACH (path, paths)
         TRY(adjust_path(graft->tree, graft->source, *path));
     return 0;
 }
@@ -63,10 +63,10 @@ int left_out_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
     for (size_t i = 0; i < 2; i++)
         TRY(find_source(store, ancestry_find(ancestry, sides[i]), &sources[i]));
     for (size_t i = 0; i < 2; i++) {
-        AUTO_STRINGS struct buf paths = {0};
+        AUTO_STRINGS struct strings paths = {0};
         struct snapshot side;
         TRY(list_paths(store, ancestry, sources, i, &paths));
-        if (paths.length)
+        if (paths.count)
             TRY(snapshot_load(store, sides[i], &side)
                     ?: drafts_graft(drafts, (struct grafting){&side.state, adjust, &paths}, base));
     }

@@ -37,7 +37,7 @@ void origin_release(struct origin *origin)
     buf_free(&origin->path);
     close_fd(&origin->fd);
     json_decref(origin->record);
-    buf_free(&origin->applies);
+    ARRAY_FREE(&origin->applies);
     outer_rules_release(&origin->outer);
     strings_free(&origin->excludes);
     strings_free(&origin->skipped);
@@ -57,7 +57,7 @@ static int bar(struct origin *origin, const char *path)
 static int list_barred(struct origin *origin)
 {
     TRY(host_paths_forbidden(origin->caller->daemon, &origin->skipped));
-    BUF_EACH (char *, path, &origin->skipped)
+    ARRAY_EACH (path, &origin->skipped)
         TRY(bar(origin, *path));
     AUTO_GIT_LOCATION struct git_location git = {0};
     int found = gitlink_locate(origin->path.data, &git);
@@ -255,7 +255,7 @@ int origin_is_locked(void *context, const struct tree *ours, const char *path)
 {
     (void)ours;
     const struct origin *origin = context;
-    BUF_EACH (char *, database, &origin->busy)
+    ARRAY_EACH (database, &origin->busy)
         if (path_is_within(path, *database))
             return 1;
     return host_is_locked(origin->fd, path);

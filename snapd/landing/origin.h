@@ -19,12 +19,12 @@ struct origin {
     struct buf path;
     int fd;
     json_t *record;
-    struct buf applies; /* of struct applied */
+    struct applies applies;
     struct outer_rules outer;
-    struct buf excludes, skipped; /* of strings, as a struct import has them */
-    struct buf barred;            /* of strings: relative paths that are never written */
-    struct buf leftovers;         /* of strings: staged files that the scan came across */
-    struct buf busy; /* of strings: databases that the scan could not copy, and left as they were */
+    struct strings excludes, skipped; /* as a struct import has them */
+    struct strings barred;            /* relative paths that are never written */
+    struct strings leftovers;         /* staged files that the scan came across */
+    struct strings busy;  /* databases that the scan could not copy, and left as they were */
     bool needs_databases; /* so that the scan fails instead */
     struct snapshot tip;
 };

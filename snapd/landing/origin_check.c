@@ -48,10 +48,10 @@ int origin_check_branch(const struct origin *origin, struct id then, const char 
 static int has_visible_entry(const struct tree *tree)
 {
     struct inode top;
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(content_find(tree, "", &top));
     TRY(is_present(&top) ? entry_names(tree, top.id, &names) : 0);
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (**name != '.' && strcmp(*name, "lost+found") != 0)
             return 1;
     return 0;
@@ -107,7 +107,7 @@ static int has_lost_its_files(const struct origin *origin, const struct tree *ba
     TRY(changes_collect(&changes, &selection));
     TRY(changes_find_renames(&changes));
     uint64_t changed = 0, deleted = 0;
-    BUF_EACH (struct file_change, change, &changes.files) {
+    ARRAY_EACH (change, &changes.files) {
         bool counts = is_present(&change->old) && !change->partner;
         changed += counts;
         deleted += counts && !is_present(&change->new);

@@ -4,7 +4,7 @@
 #include "fs/merge/database.h"
 #include "fs/merge/repository.h"
 
-int paths_parse(char *const *given, const char *origin, struct buf *out, struct error *error)
+int paths_parse(char *const *given, const char *origin, struct strings *out, struct error *error)
 {
     for (; given && *given; given++) {
         AUTO_BUF struct buf storage = {0};

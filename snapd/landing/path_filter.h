@@ -9,7 +9,7 @@ struct path_check {
 };
 
 /* Adds them, made normal, to a list of strings. */
-int paths_parse(char *const *given, const char *origin, struct buf *out, struct error *error);
+int paths_parse(char *const *given, const char *origin, struct strings *out, struct error *error);
 
 /*
  * Refuses a path that no side has, which is a typing error; and unless they are only read, git data

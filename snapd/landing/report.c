@@ -63,11 +63,11 @@ static int add_item(json_t *result, const char *key, json_t *item)
 int report_merge(json_t *result, const struct three_way *three_way)
 {
     const struct merge *merge = &three_way->merge;
-    BUF_EACH (struct conflict, conflict, &merge->conflicts)
+    ARRAY_EACH (conflict, &merge->conflicts)
         TRY(add_item(
             result, "conflicts",
             json_pack("{s:o, s:s}", "path", json_bytes(conflict->path), "kind", conflict->kind)));
-    BUF_EACH (char *, path, &merge->passed_over.additions)
+    ARRAY_EACH (path, &merge->passed_over.additions)
         TRY(add_item(result, "passed_over", json_bytes(*path)));
     if (id_is_set(three_way->missing_base))
         TRY(json_put(result, "missing_base", id_as_ref(three_way->missing_base)));
@@ -78,7 +78,7 @@ int report_changes(json_t *result, struct changes *changes)
 {
     TRY(changes_find_renames(changes));
     uint64_t count = 0;
-    BUF_EACH (struct file_change, change, &changes->files) {
+    ARRAY_EACH (change, &changes->files) {
         AUTO_JSON json_t *item = NULL;
         TRY(report_change(changes, change, &item));
         count += item != NULL;
@@ -104,7 +104,7 @@ static const char *reason_to_review(const struct tree *tree, const struct file_c
 
 int report_for_review(json_t *result, const struct changes *changes)
 {
-    BUF_EACH (struct file_change, change, &changes->files) {
+    ARRAY_EACH (change, &changes->files) {
         const char *reason =
             is_present(&change->new) ? reason_to_review(changes->new, change) : NULL;
         if (reason)

@@ -11,11 +11,11 @@
 #define NAME_START "submodule."
 #define NAME_END ".path\n"
 
-void deliveries_free(struct buf *deliveries)
+void deliveries_free(struct deliveries *deliveries)
 {
-    BUF_EACH (struct delivery, delivery, deliveries)
+    ARRAY_EACH (delivery, deliveries)
         delivery_release(delivery);
-    buf_free(deliveries);
+    ARRAY_FREE(deliveries);
 }
 
 /* Appends the name that .gitmodules gives a path, or nothing. */
@@ -107,32 +107,32 @@ static int find_target(const struct delivery *parent, const struct buf *name,
 }
 
 /* A submodule that the commits move has two paths, and one repository. */
-static int add_child(struct delivery *child, const struct git_id *commit, struct buf *children)
+static int add_child(struct delivery *child, const struct git_id *commit,
+                     struct deliveries *children)
 {
     const char *own = child->target.own.data;
-    BUF_EACH (struct delivery, other, children) {
+    ARRAY_EACH (other, children) {
         if (strcmp(other->target.own.data, own) == 0)
-            return buf_add(&other->wanted, commit, sizeof(*commit));
+            return ARRAY_PUSH(&other->wanted, *commit);
         if (path_is_within(own, other->target.own.data) ||
             path_is_within(other->target.own.data, own))
             return refuse(child, "its data would overlap another submodule's");
     }
-    TRY(buf_add(&child->wanted, commit, sizeof(*commit))
-            ?: buf_add(children, child, sizeof(*child)));
+    TRY(ARRAY_PUSH(&child->wanted, *commit) ?: ARRAY_PUSH(children, *child));
     *child = (struct delivery){0};
     return 0;
 }
 
 static int plan_change(const struct delivery *parent, const struct submodule_change *change,
-                       struct buf *children)
+                       struct deliveries *children)
 {
     AUTO(delivery_release) struct delivery child = {.setting = parent->setting};
     AUTO_BUF struct buf name = {0};
     TRY(buf_printf(&child.path, "%s", buf_text(&parent->path))
             ?: path_join(&child.path, change->path));
-    BUF_EACH (struct delivery, other, children)
+    ARRAY_EACH (other, children)
         if (buf_equal(&other->path, &child.path))
-            return buf_add(&other->wanted, &change->commit, sizeof(change->commit));
+            return ARRAY_PUSH(&other->wanted, change->commit);
     TRY(progress_add(parent->setting->progress, 0, 0) ?: find_name(parent, change, &name));
     int found = find_source(parent, &name, &child);
     if (found > 0)
@@ -140,9 +140,9 @@ static int plan_change(const struct delivery *parent, const struct submodule_cha
     return found <= 0 ? found : add_child(&child, &change->commit, children);
 }
 
-int submodules_plan(const struct delivery *parent, struct buf *out)
+int submodules_plan(const struct delivery *parent, struct deliveries *out)
 {
-    BUF_EACH (struct submodule_change, change, &parent->commits.submodules)
+    ARRAY_EACH (change, &parent->commits.submodules)
         TRY(plan_change(parent, change, out));
     return 0;
 }

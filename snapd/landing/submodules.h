@@ -3,7 +3,7 @@
 
 #include "snapd/landing/delivery.h"
 
-/* Adds to a list of struct delivery one for each submodule that a prepared one's commits change. */
-int submodules_plan(const struct delivery *parent, struct buf *out);
+/* Adds a delivery for each submodule that a prepared one's commits change. */
+int submodules_plan(const struct delivery *parent, struct deliveries *out);
 
-void deliveries_free(struct buf *deliveries);
+void deliveries_free(struct deliveries *deliveries);

@@ -94,9 +94,9 @@ static int list(struct remote *remote, const char *folder, remote_visitor *visit
 {
     (void)error;
     AUTO_CLOSE int fd = open_folder(remote, folder, strlen(folder));
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(fd == -ENOENT ? 0 : fd < 0 ? fd : list_directory(fd, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         struct stat status;
         if (fstatat(fd, *name, &status, 0) < 0 || !S_ISREG(status.st_mode))
             continue;
@@ -117,12 +117,12 @@ static void close_directory(void *state)
 /* A slip such as `push ws .` must not strew a project with packs. */
 static int check_unused(const struct remote *remote, struct error *error)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(top_of(remote), &names));
     struct stat status;
     if (fstatat(top_of(remote), FORMAT_KEY, &status, 0) == 0 && S_ISREG(status.st_mode))
         return 0;
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (**name != '.' && strcmp(*name, "lost+found") != 0 && strcmp(*name, "packs") != 0 &&
             strcmp(*name, "names") != 0)
             return FAIL_HINT(error, -EEXIST, "name a new or an empty directory",

@@ -20,27 +20,28 @@ struct request {
 
 struct download {
     struct remote *remote;
-    const struct buf *packs;
-    struct buf indexes; /* of struct buf, one for each pack; empty until something is missing */
+    const struct hashes *packs;
+    struct bufs indexes; /* one for each pack; empty until something is missing */
     _Atomic uint64_t index_bytes;
     struct objects objects;
     size_t level_start;
-    struct buf missing, requests;
+    ARRAY(struct object *) missing;
+    ARRAY(struct request) requests;
 };
 
 static void download_release(struct download *download)
 {
-    BUF_EACH (struct buf, index, &download->indexes)
+    ARRAY_EACH (index, &download->indexes)
         buf_free(index);
-    buf_free(&download->indexes);
+    ARRAY_FREE(&download->indexes);
     objects_release(&download->objects);
-    buf_free(&download->missing);
-    buf_free(&download->requests);
+    ARRAY_FREE(&download->missing);
+    ARRAY_FREE(&download->requests);
 }
 
 static const struct hash *pack_id(const struct download *download, size_t number)
 {
-    return &BUF_ITEMS(download->packs, struct hash)[number];
+    return &download->packs->items[number];
 }
 
 static int fail_in_pack(const struct download *download, size_t number, const char *suffix,
@@ -56,7 +57,7 @@ static int fail_in_pack(const struct download *download, size_t number, const ch
 static int load_index(void *context, size_t number, struct error *error)
 {
     struct download *download = context;
-    struct buf *index = &BUF_ITEMS(&download->indexes, struct buf)[number];
+    struct buf *index = &download->indexes.items[number];
     int r = index_fetch(download->remote, pack_id(download, number), index, error);
     TRY(r == -EBADMSG && !*error->message ? fail_in_pack(download, number, INDEX_SUFFIX, error)
                                           : r);
@@ -68,14 +69,14 @@ static int load_index(void *context, size_t number, struct error *error)
 
 static int place_objects(struct download *download, struct error *error)
 {
-    size_t count = BUF_COUNT(download->packs, struct hash);
-    if (download->indexes.length == 0) {
+    size_t count = download->packs->count;
+    if (download->indexes.count == 0) {
         for (size_t i = 0; i < count; i++)
-            TRY(buf_add(&download->indexes, &(struct buf){0}, sizeof(struct buf)));
+            TRY(ARRAY_PUSH(&download->indexes, (struct buf){0}));
         TRY(worker_pool_run(download->remote, count, load_index, download, error));
     }
     for (size_t i = 0; i < count; i++)
-        index_place(&BUF_ITEMS(&download->indexes, struct buf)[i], i, &download->objects);
+        index_place(&download->indexes.items[i], i, &download->objects);
     return 0;
 }
 
@@ -98,23 +99,22 @@ static int compare_places(const void *left, const void *right)
 
 static int plan_requests(struct download *download)
 {
-    buf_sort(&download->missing, sizeof(void *), compare_places);
-    struct object **missing = BUF_ITEMS(&download->missing, struct object *);
-    for (size_t i = 0; i < BUF_COUNT(&download->missing, void *); i++) {
+    ARRAY_SORT(&download->missing, compare_places);
+    struct object **missing = download->missing.items;
+    for (size_t i = 0; i < download->missing.count; i++) {
         const struct object *object = missing[i];
         if (!object->pack)
             return -EBADMSG;
-        struct request *last = BUF_LAST(&download->requests, struct request);
+        struct request *last = ARRAY_LAST(&download->requests);
         if (!last || missing[last->first]->pack != object->pack ||
             last->span.length > REQUEST_TARGET ||
             object->offset > last->span.offset + last->span.length + GAP_BRIDGED)
-            TRY(buf_add(&download->requests, &(struct request){i, i, {object->offset, 0}},
-                        sizeof(struct request)));
-        last = BUF_LAST(&download->requests, struct request);
+            TRY(ARRAY_PUSH(&download->requests, (struct request){i, i, {object->offset, 0}}));
+        last = ARRAY_LAST(&download->requests);
         last->end = i + 1;
         last->span.length = object->offset + object->size - last->span.offset;
     }
-    BUF_EACH (struct request, request, &download->requests)
+    ARRAY_EACH (request, &download->requests)
         remote_expect(download->remote, request->span.length);
     return 0;
 }
@@ -123,8 +123,8 @@ static int fetch(void *context, size_t number, struct error *error)
 {
     const struct download *download = context;
     struct remote *remote = download->remote;
-    const struct request *request = &BUF_ITEMS(&download->requests, struct request)[number];
-    struct object **missing = BUF_ITEMS(&download->missing, struct object *);
+    const struct request *request = &download->requests.items[number];
+    struct object **missing = download->missing.items;
     size_t pack = missing[request->first]->pack - 1;
     AUTO_BUF struct buf bytes = {0};
     int r = remote_get(remote, pack_key(pack_id(download, pack), PACK_SUFFIX).text, request->span,
@@ -140,23 +140,22 @@ static int fetch(void *context, size_t number, struct error *error)
 
 static int fetch_level(struct download *download, size_t end, struct error *error)
 {
-    buf_resize(&download->missing, 0);
-    buf_resize(&download->requests, 0);
+    download->missing.count = 0;
+    download->requests.count = 0;
     TRY(parallel_for(end - download->level_start, look_for, download));
     for (size_t i = download->level_start; i < end; i++) {
-        const struct object *object = objects_at(&download->objects, i);
-        TRY(object->present ? 0 : buf_add(&download->missing, &object, sizeof(void *)));
+        struct object *object = objects_at(&download->objects, i);
+        TRY(object->present ? 0 : ARRAY_PUSH(&download->missing, object));
     }
-    if (download->missing.length == 0)
+    if (download->missing.count == 0)
         return 0;
     TRY(place_objects(download, error));
     TRY(plan_requests(download));
-    return worker_pool_run(download->remote, BUF_COUNT(&download->requests, struct request), fetch,
-                           download, error);
+    return worker_pool_run(download->remote, download->requests.count, fetch, download, error);
 }
 
-int download_objects(struct remote *remote, const struct buf *roots, const struct buf *packs,
-                     struct error *error)
+int download_objects(struct remote *remote, const struct object_refs *roots,
+                     const struct hashes *packs, struct error *error)
 {
     AUTO(download_release) struct download download = {.remote = remote, .packs = packs};
     TRY(objects_add_roots(&download.objects, roots));

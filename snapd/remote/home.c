@@ -16,7 +16,7 @@ static struct tree_state *first_state(struct push_manifest *manifest)
 
 static int find_home(const struct push_manifest *manifest, struct buf *out)
 {
-    AUTO_STRINGS struct buf environment = {0};
+    AUTO_STRINGS struct strings environment = {0};
     TRY(json_to_strings(json_object_get(manifest->run, "environment"), &environment));
     return buf_printf(out, "%s", environment_identity(strings_array(&environment)).home);
 }

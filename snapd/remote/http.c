@@ -48,9 +48,9 @@ int http_open(struct remote *remote, const char *location, const struct caller *
 
 void http_close(struct http *http)
 {
-    BUF_EACH (CURL *, handle, &http->idle)
+    ARRAY_EACH (handle, &http->idle)
         curl_easy_cleanup(*handle);
-    buf_free(&http->idle);
+    ARRAY_FREE(&http->idle);
     s3_settings_release(&http->settings);
 }
 
@@ -66,11 +66,11 @@ int http_escape(struct buf *url, const char *text, const char *kept)
 static CURL *take_handle(struct http *http)
 {
     GUARD(&http->lock);
-    CURL **last = BUF_LAST(&http->idle, CURL *);
+    CURL **last = ARRAY_LAST(&http->idle);
     if (!last)
         return curl_easy_init();
     CURL *handle = *last;
-    buf_resize(&http->idle, http->idle.length - sizeof(handle));
+    http->idle.count--;
     return handle;
 }
 
@@ -78,7 +78,7 @@ static void return_handle(struct http *http, CURL *handle)
 {
     curl_easy_reset(handle);
     GUARD(&http->lock);
-    if (buf_add(&http->idle, &handle, sizeof(handle)) < 0)
+    if (ARRAY_PUSH(&http->idle, handle) < 0)
         curl_easy_cleanup(handle);
 }
 
@@ -129,10 +129,10 @@ static int set_connection(CURL *handle, const struct s3_settings *settings)
 /* For each attempt anew, as a signature grows old. */
 static int set_headers(struct attempt *attempt)
 {
-    AUTO_STRINGS struct buf lines = {0};
+    AUTO_STRINGS struct strings lines = {0};
     TRY(signature_headers(&attempt->http->settings, &attempt->request, &lines));
     curl_slist_free_all(STEAL(attempt->headers));
-    BUF_EACH (char *, line, &lines) {
+    ARRAY_EACH (line, &lines) {
         struct curl_slist *longer = curl_slist_append(attempt->headers, *line);
         if (!longer)
             return -ENOMEM;

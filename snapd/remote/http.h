@@ -8,7 +8,7 @@ struct http {
     struct remote *remote;
     struct s3_settings settings;
     pthread_mutex_t lock;
-    struct buf idle; /* lock; libcurl's handles, each with its connection */
+    ARRAY(void *) idle; /* lock; libcurl's handles, each with its connection */
 };
 
 struct exchange {

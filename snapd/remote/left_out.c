@@ -77,19 +77,21 @@ static int start_from(struct volume *volume, const struct tree_state *state)
 }
 
 /* A run that wrote a token to a file has made that a credential. */
-static int find_written(const struct scrub *scrub, const struct tree *after, struct buf *out)
+static int find_written(const struct scrub *scrub, const struct tree *after,
+                        struct credentials *out)
 {
-    const struct buf *tokens = &scrub->earlier->tokens;
+    const struct strings *tokens = &scrub->earlier->tokens;
     AUTO_TREE struct tree first;
     tree_open(after->pool, &scrub->earlier->first.state, &first);
-    return tokens->length ? credentials_find_written(&first, after, tokens, out) : 0;
+    return tokens->count ? credentials_find_written(&first, after, tokens, out) : 0;
 }
 
 /* A credential stays one under another name, as after `mv .env /tmp/aside`. */
-static int find_copies(const struct tree_state *earlier, const struct tree *after, struct buf *out)
+static int find_copies(const struct tree_state *earlier, const struct tree *after,
+                       struct credentials *out)
 {
     AUTO(secret_survey_release) struct secret_survey survey = {0};
-    AUTO(credentials_free) struct buf originals = {0};
+    AUTO(credentials_free) struct credentials originals = {0};
     AUTO_TREE struct tree before;
     tree_open(after->pool, earlier, &before);
     TRY(secret_survey_take(before.pool, earlier, &survey));
@@ -103,32 +105,31 @@ static int scrub_state(const struct scrub *scrub, enum push_manifest_tree which,
     struct engine *engine = scrub->engine;
     struct tree_state *state = &scrub->manifest->trees[which];
     AUTO(secret_survey_release) struct secret_survey survey = {0};
-    AUTO(credentials_free) struct buf credentials = {0};
+    AUTO(credentials_free) struct credentials credentials = {0};
     AUTO_TREE struct tree tree;
     tree_open(engine_pool(engine), state, &tree);
     TRY(secret_survey_take(tree.pool, state, &survey));
     TRY(credentials_find(&tree, &survey.suspects, &credentials));
     if (scrub->manifest->run)
-        BUF_EACH (struct credential, credential, &credentials)
+        ARRAY_EACH (credential, &credentials)
             TRY(credential_list_values(&tree, credential, &scrub->masking->values));
     const struct earlier_state *first = &scrub->earlier->first, *updated = &scrub->earlier->updated;
     TRY(first->anchor ? find_copies(&first->state, &tree, &credentials) : 0);
     TRY(updated->anchor ? find_copies(&updated->state, &tree, &credentials) : 0);
     TRY(scrub->run_is_over ? find_copies(&scrub->run_start, &tree, &credentials) : 0);
     TRY(find_written(scrub, &tree, &credentials));
-    if (!credentials.length && !survey.loose.length)
+    if (!credentials.count && !survey.loose.count)
         return 0;
     TRY(volume_open(engine, NULL, volume) ?: start_from(*volume, state));
-    BUF_EACH (file_id, id, &survey.loose)
+    ARRAY_EACH (id, &survey.loose)
         TRY(extent_scan(&tree, *id, 0, tighten, &(struct tightening){*volume, *id}));
-    scrub->manifest->overwritten =
-        max_u64(scrub->manifest->overwritten, BUF_COUNT(&survey.loose, file_id));
-    BUF_EACH (struct credential, credential, &credentials)
+    scrub->manifest->overwritten = max_u64(scrub->manifest->overwritten, survey.loose.count);
+    ARRAY_EACH (credential, &credentials)
         TRY(note_credential(scrub, credential) ?: withhold(*volume, credential));
     return volume_save(*volume, state);
 }
 
-static int conceal_field(json_t *object, const char *key, const struct buf *secrets)
+static int conceal_field(json_t *object, const char *key, const struct strings *secrets)
 {
     const json_t *value = json_object_get(object, key);
     return value ? json_put(object, key, secrets_conceal(secrets, value)) : 0;
@@ -144,7 +145,7 @@ static int note_variable(const struct scrub *scrub, const char *variable)
 static int scrub_defaults(const struct scrub *scrub)
 {
     json_t **config = &scrub->manifest->config;
-    AUTO_STRINGS struct buf variables = {0};
+    AUTO_STRINGS struct strings variables = {0};
     if (!*config)
         return 0;
     AUTO_JSON json_t *shared = *config;
@@ -155,15 +156,15 @@ static int scrub_defaults(const struct scrub *scrub)
 static int scrub_record(const struct scrub *scrub)
 {
     const struct push_manifest *manifest = scrub->manifest;
-    struct buf *secrets = &scrub->masking->variables;
+    struct strings *secrets = &scrub->masking->variables;
     json_t *options = json_object_get(manifest->run, "options");
-    AUTO_STRINGS struct buf variables = {0};
+    AUTO_STRINGS struct strings variables = {0};
     TRY(secret_variables_take(manifest->run, &variables));
-    BUF_EACH (char *, variable, &variables) {
+    ARRAY_EACH (variable, &variables) {
         TRY(note_variable(scrub, *variable));
         TRY(secret_is_distinctive(*variable) ? strings_add(secrets, *variable) : 0);
     }
-    BUF_EACH (char *, token, &scrub->earlier->tokens)
+    ARRAY_EACH (token, &scrub->earlier->tokens)
         TRY(strings_add(&scrub->masking->values, *token));
     secrets_sort(secrets);
     TRY(conceal_field(manifest->run, "command", secrets) ?: conceal_field(options, "env", secrets));
@@ -193,10 +194,9 @@ static int hold(struct engine *engine, const struct snapshot *snapshot, struct e
 static int hold_last_update(struct daemon *daemon, const struct lineage *lineage,
                             struct earlier_state *out)
 {
-    for (size_t i = BUF_COUNT(&lineage->nodes, struct lineage_node); i-- > 0;) {
+    for (size_t i = lineage->nodes.count; i-- > 0;) {
         struct snapshot each;
-        TRY(snapshot_load(daemon->store, BUF_ITEMS(&lineage->nodes, struct lineage_node)[i].id,
-                          &each));
+        TRY(snapshot_load(daemon->store, lineage->nodes.items[i].id, &each));
         if (!each.removed && strcmp(each.kind, "update") == 0)
             return hold(daemon->engine, &each, out);
     }
@@ -206,7 +206,7 @@ static int hold_last_update(struct daemon *daemon, const struct lineage *lineage
 int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
                       struct earlier_runs *out)
 {
-    const struct lineage_root *root = BUF_LAST(&lineage->roots, struct lineage_root);
+    const struct lineage_root *root = ARRAY_LAST(&lineage->roots);
     struct snapshot first;
     TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens));
     if (!root)

@@ -8,10 +8,10 @@ enum {
 
 void lineage_release(struct lineage *lineage)
 {
-    BUF_EACH (struct lineage_node, node, &lineage->nodes)
+    ARRAY_EACH (node, &lineage->nodes)
         json_decref(node->scope);
-    buf_free(&lineage->nodes);
-    buf_free(&lineage->roots);
+    ARRAY_FREE(&lineage->nodes);
+    ARRAY_FREE(&lineage->roots);
     strings_free(&lineage->left_out);
 }
 
@@ -25,31 +25,31 @@ static bool may_have_travelled(struct store *store, const struct snapshot *snaps
 
 /* The first is listed however long the history is, since a pull began with it. */
 static int list_roots(struct store *store, const struct ancestry *ancestry, struct id tip,
-                      struct buf *roots)
+                      struct lineage_roots *roots)
 {
-    AUTO_BUF struct buf ids = {0};
+    AUTO_ARRAY struct ids ids = {0};
     TRY(ancestry_list(ancestry, tip, &ids));
-    BUF_EACH (struct id, id, &ids) {
+    ARRAY_EACH (id, &ids) {
         struct snapshot at;
         TRY(snapshot_load(store, *id, &at));
         struct lineage_root root = {at.state.roots[AREA_PROJECT], *id};
-        size_t count = BUF_COUNT(roots, struct lineage_root);
+        size_t count = roots->count;
         if (at.removed ||
-            (count >= LATEST && id != BUF_LAST(&ids, struct id) && !may_have_travelled(store, &at)))
+            (count >= LATEST && id != ARRAY_LAST(&ids) && !may_have_travelled(store, &at)))
             continue;
         if (count == ROOTS_LIMIT)
-            buf_resize(roots, roots->length - sizeof(root));
-        TRY(buf_add(roots, &root, sizeof(root)));
+            roots->count--;
+        TRY(ARRAY_PUSH(roots, root));
     }
     return 0;
 }
 
-static int add_node(const struct ancestor *ancestor, struct buf *nodes)
+static int add_node(const struct ancestor *ancestor, struct lineage_nodes *nodes)
 {
     struct lineage_node node = {ancestor->id, ancestor->cancels, .scope = ancestor->scope};
     for (size_t i = 0; i < MAX_PARENTS && ancestor->parents[i]; i++)
         node.parents[i] = ancestor->parents[i]->id;
-    TRY(buf_add(nodes, &node, sizeof(node)));
+    TRY(ARRAY_PUSH(nodes, node));
     json_incref(node.scope);
     return 0;
 }
@@ -63,17 +63,17 @@ static struct ancestor *unvisited_parent(const struct ancestor *node)
 }
 
 /* First parents come first, so the list of a later snapshot begins with that of an earlier one. */
-static int list_nodes(struct ancestor *tip, struct buf *nodes)
+static int list_nodes(struct ancestor *tip, struct lineage_nodes *nodes)
 {
-    AUTO_BUF struct buf path = {0};
-    TRY(tip->marks++ ? 0 : buf_add(&path, &tip, sizeof(ancestor_pointer)));
-    while (path.length) {
-        struct ancestor *node = *BUF_LAST(&path, ancestor_pointer), *next = unvisited_parent(node);
+    AUTO_ARRAY struct ancestors path = {0};
+    TRY(tip->marks++ ? 0 : ARRAY_PUSH(&path, tip));
+    while (path.count) {
+        struct ancestor *node = *ARRAY_LAST(&path), *next = unvisited_parent(node);
         if (next) {
             next->marks = 1;
-            TRY(buf_add(&path, &next, sizeof(ancestor_pointer)));
+            TRY(ARRAY_PUSH(&path, next));
         } else {
-            buf_resize(&path, path.length - sizeof(ancestor_pointer));
+            path.count--;
             TRY(add_node(node, nodes));
         }
     }
@@ -84,9 +84,9 @@ int lineage_trace(struct store *store, struct id first, struct id last, struct l
 {
     AUTO(ancestry_release) struct ancestry ancestry = {0};
     struct id tips[] = {first, last};
-    TRY(ancestry_load(store, &(struct buf){(char *)tips, sizeof(tips), 0}, &ancestry));
+    TRY(ancestry_load(store, &(struct ids){tips, COUNT_OF(tips), 0}, &ancestry));
     TRY(list_roots(store, &ancestry, first, &out->roots));
-    BUF_EACH (struct ancestor, node, &ancestry.nodes) {
+    ARRAY_EACH (node, &ancestry.nodes) {
         node->marks = 0;
         TRY(snapshot_list_left_out(store, node->id, &out->left_out));
     }

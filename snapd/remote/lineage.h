@@ -16,18 +16,21 @@ struct lineage_node {
     json_t *scope; /* as in struct ancestor */
 };
 
+DEFINE_ARRAY(lineage_nodes, struct lineage_node);
+
 /* Two snapshots with one root are twins: either can stand for the other as a merge base. */
 struct lineage_root {
     struct hash project;
     struct id id; /* empty if the pusher named none */
 };
 
+DEFINE_ARRAY(lineage_roots, struct lineage_root);
+
 /* All zeroes is an empty one. */
 struct lineage {
-    struct buf nodes; /* of struct lineage_node, each after its parents */
-    struct buf roots; /* of struct lineage_root: up to ROOTS_LIMIT of the nodes, latest first */
-    struct buf
-        left_out; /* of strings: paths of the project that this or an earlier push left out */
+    struct lineage_nodes nodes; /* each after its parents */
+    struct lineage_roots roots; /* up to ROOTS_LIMIT of the nodes, latest first */
+    struct strings left_out;    /* paths of the project that this or an earlier push left out */
 };
 
 void lineage_release(struct lineage *lineage);

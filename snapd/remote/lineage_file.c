@@ -19,11 +19,13 @@ struct segment {
     struct buf text;
 };
 
-static void segments_free(struct buf *segments)
+DEFINE_ARRAY(segments, struct segment);
+
+static void segments_free(struct segments *segments)
 {
-    BUF_EACH (struct segment, segment, segments)
+    ARRAY_EACH (segment, segments)
         buf_free(&segment->text);
-    buf_free(segments);
+    ARRAY_FREE(segments);
 }
 
 /* Most nodes only continue the one before them, and are given by their id alone. */
@@ -37,10 +39,11 @@ static json_t *node_json(const struct lineage_node *node, struct id previous)
                      id_json(node->cancels), "scope", node->scope);
 }
 
-static json_t *segment_json(const struct buf *nodes, size_t first, const struct segment *earlier)
+static json_t *segment_json(const struct lineage_nodes *nodes, size_t first,
+                            const struct segment *earlier)
 {
-    const struct lineage_node *all = BUF_ITEMS(nodes, struct lineage_node);
-    size_t end = min_u64(first + SEGMENT_NODES, BUF_COUNT(nodes, struct lineage_node));
+    const struct lineage_node *all = nodes->items;
+    size_t end = min_u64(first + SEGMENT_NODES, nodes->count);
     AUTO_JSON json_t *list = json_array();
     for (size_t i = first; i < end; i++)
         if (json_push(list, node_json(&all[i], i ? all[i - 1].id : (struct id){""})) < 0)
@@ -61,10 +64,11 @@ static int fetch_segment(struct remote *remote, const struct hash *name, struct 
 }
 
 /* They are written in order, so one that is there vouches for those before it. */
-static int send_segments(struct remote *remote, const struct buf *segments, struct error *error)
+static int send_segments(struct remote *remote, const struct segments *segments,
+                         struct error *error)
 {
-    const struct segment *all = BUF_ITEMS(segments, struct segment);
-    size_t count = BUF_COUNT(segments, struct segment), present = count;
+    const struct segment *all = segments->items;
+    size_t count = segments->count, present = count;
     for (; present; present--) {
         AUTO_BUF struct buf unused = {0};
         int found = fetch_segment(remote, &all[present - 1].name, &unused, error);
@@ -77,20 +81,20 @@ static int send_segments(struct remote *remote, const struct buf *segments, stru
     return 0;
 }
 
-static int put_roots(const struct buf *roots, json_t *description)
+static int put_roots(const struct lineage_roots *roots, json_t *description)
 {
     AUTO_JSON json_t *hashes = json_array(), *ids = json_array();
-    BUF_EACH (struct lineage_root, root, roots)
+    ARRAY_EACH (root, roots)
         TRY(json_push(hashes, json_string(hash_text(&root->project).text))
                 ?: json_push(ids, id_json(root->id)));
     return json_put(description, "ancestors", STEAL(hashes))
                ?: json_put(description, "ancestor_ids", STEAL(ids));
 }
 
-static json_t *json_from_distinct(const struct buf *strings)
+static json_t *json_from_distinct(const struct strings *strings)
 {
     AUTO_JSON json_t *array = json_array(), *seen = json_object();
-    BUF_EACH (char *, each, strings)
+    ARRAY_EACH (each, strings)
         if (!json_object_get(seen, *each) &&
             (json_object_set_new_nocheck(seen, *each, json_true()) < 0 ||
              json_push(array, json_bytes(*each)) < 0))
@@ -101,19 +105,18 @@ static json_t *json_from_distinct(const struct buf *strings)
 int lineage_write(struct remote *remote, const struct lineage *lineage, json_t *description,
                   struct error *error)
 {
-    AUTO(segments_free) struct buf segments = {0};
-    const struct buf *nodes = &lineage->nodes;
+    AUTO(segments_free) struct segments segments = {0};
+    const struct lineage_nodes *nodes = &lineage->nodes;
     size_t first = 0;
-    for (; first + SEGMENT_NODES < BUF_COUNT(nodes, struct lineage_node); first += SEGMENT_NODES) {
-        AUTO_JSON json_t *json = segment_json(nodes, first, BUF_LAST(&segments, struct segment));
-        TRY(json ? buf_add(&segments, &(struct segment){0}, sizeof(struct segment)) : -ENOMEM);
-        struct segment *segment = BUF_LAST(&segments, struct segment);
+    for (; first + SEGMENT_NODES < nodes->count; first += SEGMENT_NODES) {
+        AUTO_JSON json_t *json = segment_json(nodes, first, ARRAY_LAST(&segments));
+        TRY(json ? ARRAY_PUSH(&segments, (struct segment){0}) : -ENOMEM);
+        struct segment *segment = ARRAY_LAST(&segments);
         TRY(json_encode(json, &segment->text));
         TRY(object_name(OBJECT_DATA, segment->text.data, segment->text.length, &segment->name));
     }
     TRY(send_segments(remote, &segments, error));
-    TRY(json_put(description, "history",
-                 segment_json(nodes, first, BUF_LAST(&segments, struct segment))));
+    TRY(json_put(description, "history", segment_json(nodes, first, ARRAY_LAST(&segments))));
     TRY(json_put(description, "ever_left_out", json_from_distinct(&lineage->left_out)));
     return put_roots(&lineage->roots, description);
 }
@@ -129,9 +132,9 @@ static bool are_paths(const json_t *list)
     return true;
 }
 
-static int parse_node(const json_t *json, struct buf *nodes)
+static int parse_node(const json_t *json, struct lineage_nodes *nodes)
 {
-    const struct lineage_node *previous = BUF_LAST(nodes, struct lineage_node);
+    const struct lineage_node *previous = ARRAY_LAST(nodes);
     struct lineage_node node = {id_parse(json_string_value(json) ?: json_text(json, "id")),
                                 id_parse(json_text(json, "cancels")),
                                 .scope = json_object_get(json, "scope")};
@@ -143,7 +146,7 @@ static int parse_node(const json_t *json, struct buf *nodes)
     if (!id_number(node.id) || !are_paths(json_object_get(node.scope, "paths")) ||
         !are_paths(json_object_get(node.scope, "except")))
         return -EBADMSG;
-    TRY(buf_add(nodes, &node, sizeof(node)));
+    TRY(ARRAY_PUSH(nodes, node));
     json_incref(node.scope);
     return 0;
 }
@@ -172,14 +175,14 @@ static int fetch_earlier(struct remote *remote, json_t *segments, struct error *
     return 0;
 }
 
-static int parse_roots(const json_t *description, struct buf *roots)
+static int parse_roots(const json_t *description, struct lineage_roots *roots)
 {
     const json_t *hashes = json_object_get(description, "ancestors"),
                  *ids = json_object_get(description, "ancestor_ids");
     for (size_t i = 0; i < min_u64(json_array_size(hashes), ROOTS_LIMIT); i++) {
         struct lineage_root root = {.id = id_parse(json_string_value(json_array_get(ids, i)))};
         TRY(hash_from_json(json_array_get(hashes, i), &root.project));
-        TRY(buf_add(roots, &root, sizeof(root)));
+        TRY(ARRAY_PUSH(roots, root));
     }
     return 0;
 }

@@ -34,12 +34,12 @@ static void join_release(struct join *join)
 
 static size_t root_count(const struct join *join)
 {
-    return BUF_COUNT(&join->lineage->roots, struct lineage_root);
+    return join->lineage->roots.count;
 }
 
 static const struct lineage_root *root_at(const struct join *join, size_t rank)
 {
-    return &BUF_ITEMS(&join->lineage->roots, struct lineage_root)[rank];
+    return &join->lineage->roots.items[rank];
 }
 
 /* Of several with the same project, the oldest is the one that the others descend from. */
@@ -64,15 +64,15 @@ static bool is_seen(const struct join *join, struct id id)
 /* A parent whose record is gone counts too. */
 static int see_ancestors(struct join *join, struct id tip)
 {
-    AUTO_BUF struct buf ids = {0};
-    TRY(buf_add(&ids, &tip, sizeof(tip)));
-    for (size_t at = 0; at < BUF_COUNT(&ids, struct id); at++) {
-        struct id id = BUF_ITEMS(&ids, struct id)[at];
+    AUTO_ARRAY struct ids ids = {0};
+    TRY(ARRAY_PUSH(&ids, tip));
+    for (size_t at = 0; at < ids.count; at++) {
+        struct id id = ids.items[at];
         struct snapshot snapshot;
         if (!id_is_set(id) || is_seen(join, id))
             continue;
         int r = map_set(&join->seen, id_number(id), 1) ?: snapshot_load(join->store, id, &snapshot);
-        TRY(r == -ENOENT ? 0 : r ?: buf_add(&ids, snapshot.parents, sizeof(snapshot.parents)));
+        TRY(r == -ENOENT ? 0 : r ?: ARRAY_APPEND(&ids, snapshot.parents, MAX_PARENTS));
     }
     return 0;
 }
@@ -119,7 +119,7 @@ static int add_node(struct join *join, const struct lineage_node *node)
     }
     TRY(adopt_twin(join, &snapshot));
     TRY(is_seen(join, node->id) ? -EBADMSG : map_set(&join->seen, id_number(node->id), 1));
-    AUTO_STRINGS struct buf paths = {0}, except = {0};
+    AUTO_STRINGS struct strings paths = {0}, except = {0};
     TRY(json_to_strings(json_object_get(node->scope, "paths"), &paths));
     TRY(json_to_strings(json_object_get(node->scope, "except"), &except));
     TRY(snapshot_put_merge(&join->batch, &snapshot,
@@ -180,8 +180,8 @@ static int fill_from_twins(struct join *join)
 static int choose_parents(const struct join *join, struct id out[MAX_PARENTS])
 {
     AUTO(ancestry_release) struct ancestry ancestry = {0};
-    TRY(ancestry_load(join->store, &(struct buf){(char *)join->twins, sizeof(join->twins), 0},
-                      &ancestry));
+    TRY(ancestry_load(
+        join->store, &(struct ids){(struct id *)join->twins, COUNT_OF(join->twins), 0}, &ancestry));
     for (size_t rank = 0, count = 0; rank < root_count(join) && count < MAX_PARENTS; rank++) {
         struct id twin = join->twins[rank];
         int wanted = !id_is_set(twin) ? 0 : !count ? 1 : ancestry_adds_to(&ancestry, out[0], twin);
@@ -214,7 +214,7 @@ int lineage_join(struct store *store, struct push_manifest *manifest, struct id 
     TRY(snapshots_each(store, consider_twin, &join));
     if (!id_is_set(ids[TREE_SNAPSHOT]))
         return join_without_ids(&join, manifest);
-    BUF_EACH (struct lineage_node, node, &manifest->lineage.nodes)
+    ARRAY_EACH (node, &manifest->lineage.nodes)
         TRY(add_node(&join, node));
     TRY(flush(&join));
     bool unchanged =

@@ -27,8 +27,8 @@ struct masked_stream {
 
 struct copy {
     struct volume *volume;
-    const struct buf *variables;
-    struct buf values; /* as NAME=VALUE strings: those that the output has */
+    const struct strings *variables;
+    struct strings values; /* as NAME=VALUE strings: those that the output has */
     struct masked_stream streams[STREAMS];
     enum stream latest;
 };
@@ -96,10 +96,10 @@ static int skip_gap(struct copy *copy, enum stream stream, uint64_t length)
 }
 
 /* The length of the longest end of a secret that some bytes start with. */
-static size_t secret_end_at(const struct buf *secrets, const char *bytes, size_t length)
+static size_t secret_end_at(const struct strings *secrets, const char *bytes, size_t length)
 {
     size_t longest = 0;
-    BUF_EACH (char *, secret, secrets)
+    ARRAY_EACH (secret, secrets)
         for (const char *end = strchr(*secret, '=') + 1; *end && strlen(++end) > longest;)
             if (strlen(end) <= length && memcmp(bytes, end, strlen(end)) == 0)
                 longest = strlen(end);
@@ -170,22 +170,22 @@ static int copy_input(struct copy *copy, struct buf *input, json_t *record)
 }
 
 struct secret_scan {
-    struct buf unseen; /* of pointers to the values */
-    struct buf *seen;
+    ARRAY(char *) unseen; /* borrowed */
+    struct strings *seen;
     struct buf recent[STREAM_ORDER];
     size_t longest;
 };
 
 static void secret_scan_release(struct secret_scan *secret_scan)
 {
-    buf_free(&secret_scan->unseen);
+    ARRAY_FREE(&secret_scan->unseen);
     buf_free(&secret_scan->recent[STREAM_OUTPUT]);
     buf_free(&secret_scan->recent[STREAM_ERRORS]);
 }
 
 static int note_values_in(struct secret_scan *secret_scan, const struct buf *bytes)
 {
-    BUF_EACH (char *, value, &secret_scan->unseen)
+    ARRAY_EACH (value, &secret_scan->unseen)
         if (*value && memmem(buf_text(bytes), bytes->length, *value, strlen(*value)))
             TRY(strings_printf(secret_scan->seen, "file=%s", STEAL(*value)));
     return 0;
@@ -202,11 +202,11 @@ static int look_for_values(void *context, enum stream stream, const char *bytes,
 
 /* Masking takes time for each secret, and most are never printed. */
 static int choose_values(struct transcript *transcript, const struct buf *input,
-                         const struct buf *values, struct buf *out)
+                         const struct strings *values, struct strings *out)
 {
     AUTO(secret_scan_release) struct secret_scan secret_scan = {.seen = out};
-    TRY(buf_add(&secret_scan.unseen, values->data, values->length));
-    BUF_EACH (char *, value, values)
+    TRY(ARRAY_APPEND(&secret_scan.unseen, values->items, values->count));
+    ARRAY_EACH (value, values)
         secret_scan.longest = max_u64(secret_scan.longest, strlen(*value));
     TRY(note_values_in(&secret_scan, input));
     TRY(transcript_read(transcript, look_for_values, &secret_scan));
@@ -226,7 +226,7 @@ static int start_hashes(struct copy *copy)
 int masked_logs_write(const struct daemon *daemon, json_int_t run, json_t *record,
                       const struct masking *masking, struct volume *volume)
 {
-    if (!masking->variables.length && !masking->values.length)
+    if (!masking->variables.count && !masking->values.count)
         return 0;
     AUTO(copy_release) struct copy copy = {.volume = volume, .variables = &masking->variables};
     AUTO_BUF struct buf input = {0};
@@ -235,8 +235,8 @@ int masked_logs_write(const struct daemon *daemon, json_int_t run, json_t *recor
     transcript_open_kept(daemon, run, record, &searched);
     transcript_open_kept(daemon, run, record, &copied);
     TRY(read_input(&searched, record, &input) ?: start_hashes(&copy));
-    TRY(masking->values.length ? choose_values(&searched, &input, &masking->values, &copy.values)
-                               : 0);
+    TRY(masking->values.count ? choose_values(&searched, &input, &masking->values, &copy.values)
+                              : 0);
     TRY(transcript_read(&copied, take_output, &copy));
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
         TRY(finish_output(&copy, stream, record));

@@ -3,10 +3,10 @@
 
 #include "snapd/core/daemon.h"
 
-/* Two lists of strings. All zeroes is an empty one. */
+/* All zeroes is an empty one. */
 struct masking {
-    struct buf variables; /* NAME=VALUE, longest first, which a replay masks too */
-    struct buf values;    /* from credential files, which it does not */
+    struct strings variables; /* NAME=VALUE, longest first, which a replay masks too */
+    struct strings values;    /* from credential files, which it does not */
 };
 
 /*

@@ -7,7 +7,7 @@
 void objects_release(struct objects *objects)
 {
     table_clear(&objects->by_name, free);
-    buf_free(&objects->list);
+    ARRAY_FREE(&objects->list);
 }
 
 static uint64_t hash_of(const struct objects *objects, const struct hash *name)
@@ -34,16 +34,16 @@ static int add(void *context, const struct item *item, const struct object_ref *
     if (known)
         return (known->ref.level == LEVEL_DATA) == (ref->level == LEVEL_DATA) ? 0 : -EBADMSG;
     AUTO_FREE struct object *object = calloc(1, sizeof(*object));
-    TRY(object ? buf_add(&objects->list, &object, sizeof(void *)) : -ENOMEM);
+    TRY(object ? ARRAY_PUSH(&objects->list, object) : -ENOMEM);
     object->ref = *ref;
     table_insert(&objects->by_name, &STEAL(object)->link, hash_of(objects, &ref->name));
     return 0;
 }
 
-int objects_add_roots(struct objects *objects, const struct buf *roots)
+int objects_add_roots(struct objects *objects, const struct object_refs *roots)
 {
     objects->seed = objects->seed ?: random_u64() | 1;
-    BUF_EACH (struct object_ref, root, roots)
+    ARRAY_EACH (root, roots)
         TRY(add(objects, NULL, root));
     return 0;
 }

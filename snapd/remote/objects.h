@@ -14,20 +14,20 @@ struct object {
 /* Start with all zeroes. */
 struct objects {
     struct table by_name;
-    struct buf list; /* of pointers */
-    uint64_t seed;   /* so that chosen names cannot crowd one bucket */
+    ARRAY(struct object *) list;
+    uint64_t seed; /* so that chosen names cannot crowd one bucket */
 };
 
 void objects_release(struct objects *objects);
 
 static inline size_t objects_count(const struct objects *objects)
 {
-    return BUF_COUNT(&objects->list, struct object *);
+    return objects->list.count;
 }
 
 static inline struct object *objects_at(const struct objects *objects, size_t index)
 {
-    return BUF_ITEMS(&objects->list, struct object *)[index];
+    return objects->list.items[index];
 }
 
 static inline enum object_type object_type_of(const struct object *object)
@@ -37,8 +37,7 @@ static inline enum object_type object_type_of(const struct object *object)
 
 struct object *objects_find(const struct objects *objects, const struct hash *name);
 
-/* `roots` is an array of struct object_ref. */
-int objects_add_roots(struct objects *objects, const struct buf *roots);
+int objects_add_roots(struct objects *objects, const struct object_refs *roots);
 
 /* Adds what an object links to, which must be in the store if it is a node. */
 int objects_expand(struct objects *objects, struct pool *pool, size_t index);

@@ -118,11 +118,11 @@ int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, s
 void index_cache_trim(const struct daemon *daemon)
 {
     AUTO_CLOSE int cache = open_cache(daemon, false);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     if (cache >= 0)
         list_directory(cache, &names);
     struct stat status;
-    BUF_EACH (char *, name, &names)
+    ARRAY_EACH (name, &names)
         if (fstatat(cache, *name, &status, 0) == 0 &&
             labs(clock_now().tv_sec - status.st_mtime) > CACHE_SECONDS)
             unlinkat(cache, *name, 0);

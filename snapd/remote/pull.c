@@ -115,7 +115,7 @@ static int check_image(struct pool *pool, const struct tree_state *state)
 static int fetch(struct arrival *arrival)
 {
     const struct push_manifest *manifest = &arrival->manifest;
-    AUTO_BUF struct buf roots = {0};
+    AUTO_ARRAY struct object_refs roots = {0};
     TRY(push_manifest_roots(manifest, &roots));
     TRY(download_objects(arrival->remote, &roots, &manifest->packs, arrival->caller->error));
     AUTO_CHECKER struct checker checker = {.pool = engine_pool(arrival->caller->daemon->engine)};

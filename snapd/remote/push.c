@@ -128,7 +128,7 @@ static int add_git_identity(const struct shipment *shipment)
     json_t *options = json_object_get(manifest->run, "options");
     if (!options || !manifest->project || json_flag(options, "pulled"))
         return 0;
-    AUTO_STRINGS struct buf environment = {0};
+    AUTO_STRINGS struct strings environment = {0};
     AUTO_BUF struct buf config = {0};
     TRY(json_to_strings(json_object_get(manifest->run, "environment"), &environment));
     TRY(git_identity_config(strings_array(&environment),
@@ -173,7 +173,7 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     AUTO(shipment_release) struct shipment shipment = {.caller = caller};
     struct push_manifest *manifest = &shipment.manifest;
     AUTO_JSON json_t *dropped = json_array();
-    AUTO_BUF struct buf roots = {0};
+    AUTO_ARRAY struct object_refs roots = {0};
     TRY(remote_check_name(request->name, caller->error));
     TRY(gather(&shipment, request) ?: store_sync(daemon->store));
     TRY(admit_sizes(manifest->config, manifest->run, caller->error));

@@ -19,10 +19,10 @@ void push_manifest_release(struct push_manifest *manifest)
     json_decref(manifest->run);
     json_decref(manifest->left_out);
     lineage_release(&manifest->lineage);
-    buf_free(&manifest->packs);
+    ARRAY_FREE(&manifest->packs);
 }
 
-int push_manifest_roots(const struct push_manifest *manifest, struct buf *roots)
+int push_manifest_roots(const struct push_manifest *manifest, struct object_refs *roots)
 {
     for (size_t i = 0; i < MANIFEST_TREES; i++)
         TRY(reach_state_roots(&manifest->trees[i], roots));
@@ -44,10 +44,10 @@ static json_t *tree_json(const struct tree_state *state)
     return STEAL(json);
 }
 
-static json_t *hashes_json(const struct buf *hashes)
+static json_t *hashes_json(const struct hashes *hashes)
 {
     AUTO_JSON json_t *json = json_array();
-    BUF_EACH (struct hash, hash, hashes)
+    ARRAY_EACH (hash, hashes)
         if (json_push(json, json_string(hash_text(hash).text)) < 0)
             return NULL;
     return STEAL(json);
@@ -87,11 +87,11 @@ static int parse_tree(const json_t *json, struct tree_state *out)
     return hash_is_null(&out->roots[AREA_PROJECT]) ? -EBADMSG : 0;
 }
 
-static int parse_hashes(const json_t *json, struct buf *out)
+static int parse_hashes(const json_t *json, struct hashes *out)
 {
     for (size_t i = 0; i < json_array_size(json); i++) {
         struct hash hash;
-        TRY(hash_from_json(json_array_get(json, i), &hash) ?: buf_add(out, &hash, sizeof(hash)));
+        TRY(hash_from_json(json_array_get(json, i), &hash) ?: ARRAY_PUSH(out, hash));
     }
     return 0;
 }

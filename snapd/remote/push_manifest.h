@@ -1,6 +1,7 @@
 /* What a name in a remote stands for: a snapshot, or a run between two. */
 #pragma once
 
+#include "fs/tree/reach.h"
 #include "snapd/remote/lineage.h"
 #include "snapd/remote/remote.h"
 
@@ -22,13 +23,13 @@ struct push_manifest {
     uint64_t overwritten;     /* the files that were sent without such bytes; only a push knows */
     struct id ids[TREE_LOGS]; /* of its snapshots; empty if the pusher named none */
     struct lineage lineage;
-    struct buf packs; /* of struct hash */
+    struct hashes packs;
 };
 
 void push_manifest_release(struct push_manifest *manifest);
 
-/* Adds the roots of its trees to an array of struct object_ref. */
-int push_manifest_roots(const struct push_manifest *manifest, struct buf *roots);
+/* Adds the roots of its trees. */
+int push_manifest_roots(const struct push_manifest *manifest, struct object_refs *roots);
 
 int push_manifest_write(struct remote *remote, const char *name,
                         const struct push_manifest *manifest, struct error *error);

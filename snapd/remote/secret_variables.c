@@ -4,19 +4,19 @@
 #include "fs/secrets/tokens.h"
 #include "snapd/sandbox/environment.h"
 
-int secret_variables_take_typed(json_t *options, struct buf *values)
+int secret_variables_take_typed(json_t *options, struct strings *values)
 {
-    AUTO_STRINGS struct buf settings = {0};
-    size_t before = values->length;
+    AUTO_STRINGS struct strings settings = {0};
+    size_t before = values->count;
     TRY(json_to_strings(json_object_get(options, "env"), &settings));
-    BUF_EACH (char *, setting, &settings) {
+    ARRAY_EACH (setting, &settings) {
         char *sign = strchr(*setting, '=');
         int secret = sign ? tokens_variable_has_one(*setting) : 0;
         TRY(secret <= 0 ? secret : strings_add(values, *setting));
         if (secret)
             *sign = '\0';
     }
-    return values->length == before
+    return values->count == before
                ? 0
                : json_put(options, "env", json_from_strings(strings_array(&settings)));
 }
@@ -35,21 +35,20 @@ static bool has_string(const json_t *array, const char *text, size_t length)
 /* Gives 1 if a run had the variable only because it was asked for, as it has PATH anyway. */
 static int was_passed_on(const json_t *options, char *variable)
 {
-    AUTO_STRINGS struct buf usual = {0};
+    AUTO_STRINGS struct strings usual = {0};
     if (!has_string(json_object_get(options, "env"), variable, strcspn(variable, "=")))
         return 0;
-    return environment_select((char *[]){variable, NULL}, (char *[]){NULL}, &usual)
-               ?: !usual.length;
+    return environment_select((char *[]){variable, NULL}, (char *[]){NULL}, &usual) ?: !usual.count;
 }
 
-int secret_variables_take(json_t *record, struct buf *variables)
+int secret_variables_take(json_t *record, struct strings *variables)
 {
     json_t *options = json_object_get(record, "options");
     AUTO_JSON json_t *kept = json_array();
-    AUTO_STRINGS struct buf environment = {0};
+    AUTO_STRINGS struct strings environment = {0};
     TRY(secret_variables_take_typed(options, variables));
     TRY(json_to_strings(json_object_get(record, "environment"), &environment));
-    BUF_EACH (char *, variable, &environment) {
+    ARRAY_EACH (variable, &environment) {
         int secret = was_passed_on(options, *variable);
         TRY(secret);
         TRY(secret ? strings_add(variables, *variable) : json_push(kept, json_bytes(*variable)));
@@ -58,8 +57,8 @@ int secret_variables_take(json_t *record, struct buf *variables)
 }
 
 struct token_listing {
-    struct map ancestors; /* by id */
-    struct buf tokens;    /* of strings, with repeats */
+    struct map ancestors;  /* by id */
+    struct strings tokens; /* with repeats */
 };
 
 static void token_listing_release(struct token_listing *listing)
@@ -72,25 +71,25 @@ static int list_tokens_of_run(void *context, const char *key, json_t *record)
 {
     (void)key;
     struct token_listing *listing = context;
-    AUTO_STRINGS struct buf variables = {0};
+    AUTO_STRINGS struct strings variables = {0};
     if (!map_get(&listing->ancestors, id_number(id_parse(json_text(record, "before"))) | 1))
         return 0;
     TRY(secret_variables_take(record, &variables));
-    BUF_EACH (char *, variable, &variables)
+    ARRAY_EACH (variable, &variables)
         TRY(tokens_list_in_variable(*variable, &listing->tokens));
     return 0;
 }
 
 int secret_variables_list_tokens(struct store *store, const struct lineage *lineage,
-                                 struct buf *tokens)
+                                 struct strings *tokens)
 {
     AUTO(token_listing_release) struct token_listing listing = {0};
-    BUF_EACH (struct lineage_node, node, &lineage->nodes)
+    ARRAY_EACH (node, &lineage->nodes)
         TRY(map_set(&listing.ancestors, id_number(node->id) | 1, 1));
     TRY(catalog_each(store, KEY_ALL_RUNS, list_tokens_of_run, &listing));
     strings_sort(&listing.tokens);
     const char *previous = "";
-    BUF_EACH (char *, token, &listing.tokens) {
+    ARRAY_EACH (token, &listing.tokens) {
         TRY(strcmp(previous, *token) == 0 ? 0 : strings_add(tokens, *token));
         previous = *token;
     }

@@ -5,17 +5,17 @@
 
 /*
  * Turns each `--env NAME=VALUE` among some options that is plainly a credential into `--env NAME`,
- * and adds it to `values`, a list of strings. The array is replaced, not changed.
+ * and adds it to `values`. The array is replaced, not changed.
  */
-int secret_variables_take_typed(json_t *options, struct buf *values);
+int secret_variables_take_typed(json_t *options, struct strings *values);
 
 /*
  * Takes the secret variables out of a run's record, and adds them to a list of NAME=VALUE strings:
  * those, and the ones that `--env NAME` passed on.
  */
-int secret_variables_take(json_t *record, struct buf *variables);
+int secret_variables_take(json_t *record, struct strings *variables);
 
 /* Lists, once each, the tokens in the secret variables of the runs that began at these ancestors.
  */
 int secret_variables_list_tokens(struct store *store, const struct lineage *lineage,
-                                 struct buf *tokens);
+                                 struct strings *tokens);

@@ -65,12 +65,12 @@ static int sign(const char *secret, const char *scope, const struct buf *text, s
 
 /* Also gives the headers' `names`. */
 static int digest_request(const struct signed_request *request, const struct target *target,
-                          const struct buf *headers, struct buf *names, struct hash *out)
+                          const struct strings *headers, struct buf *names, struct hash *out)
 {
     AUTO_BUF struct buf text = {0};
     TRY(buf_printf(&text, "%s\n%s\n%s\n", request->is_upload ? "PUT" : "GET", target->path,
                    target->query ?: ""));
-    BUF_EACH (char *, header, headers) {
+    ARRAY_EACH (header, headers) {
         TRY(buf_printf(&text, "%s\n", *header));
         TRY(buf_printf(names, "%s%.*s", names->length ? ";" : "", (int)strcspn(*header, ":"),
                        *header));
@@ -80,7 +80,7 @@ static int digest_request(const struct signed_request *request, const struct tar
 }
 
 static int authorize(const struct s3_settings *settings, const struct signed_request *request,
-                     const struct target *target, const char *now, struct buf *headers)
+                     const struct target *target, const char *now, struct strings *headers)
 {
     AUTO_BUF struct buf names = {0}, scope = {0}, text = {0};
     struct hash digest, signature;
@@ -95,7 +95,7 @@ static int authorize(const struct s3_settings *settings, const struct signed_req
 
 /* The headers are added in the order of their names, in which they are signed. */
 int signature_headers(const struct s3_settings *settings, const struct signed_request *request,
-                      struct buf *out)
+                      struct strings *out)
 {
     AUTO(target_release) struct target target = {0};
     TRY(target_parse(request->url, &target));

@@ -15,6 +15,6 @@ struct signed_request {
 
 /* Adds the request's headers to a list of strings, each as NAME:VALUE. They last for 15 minutes. */
 int signature_headers(const struct s3_settings *settings, const struct signed_request *request,
-                      struct buf *out);
+                      struct strings *out);
 
 int signature_digest(const char *bytes, size_t length, struct hash *out);

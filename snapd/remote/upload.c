@@ -27,16 +27,17 @@ struct upload {
     struct remote *remote;
     struct objects objects;
     size_t files_listed;
-    struct buf listed, batches;
+    ARRAY(struct listed) listed;
+    ARRAY(struct batch) batches;
     pthread_mutex_t lock; /* for `packs`, and the objects' places */
-    struct buf *packs;
+    struct hashes *packs;
 };
 
 static void upload_release(struct upload *upload)
 {
     objects_release(&upload->objects);
-    buf_free(&upload->listed);
-    buf_free(&upload->batches);
+    ARRAY_FREE(&upload->listed);
+    ARRAY_FREE(&upload->batches);
 }
 
 static int note_pack(void *context, const char *name, uint64_t size)
@@ -46,7 +47,7 @@ static int note_pack(void *context, const char *name, uint64_t size)
     if (++upload->files_listed > LISTED_LIMIT)
         return -E2BIG;
     return strcmp(hash_parse(name, &pack.id) ?: "", PACK_SUFFIX) == 0
-               ? buf_add(&upload->listed, &pack, sizeof(pack))
+               ? ARRAY_PUSH(&upload->listed, pack)
                : 0;
 }
 
@@ -54,15 +55,13 @@ static int note_pack(void *context, const char *name, uint64_t size)
 static int consult_index(void *context, size_t number, struct error *error)
 {
     struct upload *upload = context;
-    const struct listed *pack = &BUF_ITEMS(&upload->listed, struct listed)[number];
+    const struct listed *pack = &upload->listed.items[number];
     AUTO_BUF struct buf index = {0};
     int r = index_fetch(upload->remote, &pack->id, &index, error);
     if (r < 0 || index_extent(&index) != pack->size)
         return r == -EBADMSG ? 0 : r;
     GUARD(&upload->lock);
-    return index_place(&index, number, &upload->objects)
-               ? buf_add(upload->packs, &pack->id, sizeof(pack->id))
-               : 0;
+    return index_place(&index, number, &upload->objects) ? ARRAY_PUSH(upload->packs, pack->id) : 0;
 }
 
 static int plan_batches(struct upload *upload)
@@ -77,10 +76,10 @@ static int plan_batches(struct upload *upload)
         if (r == -ENOENT)
             r = store_locate(upload->remote->daemon->store, &object->ref.name, &where);
         TRY(r == -ENOENT ? -EBADMSG : r);
-        const struct batch *last = BUF_LAST(&upload->batches, struct batch);
+        const struct batch *last = ARRAY_LAST(&upload->batches);
         if (!last || last->bytes + where.size > PACK_TARGET)
-            TRY(buf_add(&upload->batches, &(struct batch){.first = i}, sizeof(struct batch)));
-        struct batch *batch = BUF_LAST(&upload->batches, struct batch);
+            TRY(ARRAY_PUSH(&upload->batches, (struct batch){.first = i}));
+        struct batch *batch = ARRAY_LAST(&upload->batches);
         *batch = (struct batch){batch->first, i + 1, batch->count + 1, batch->bytes + where.size};
         remote_expect(upload->remote, where.size);
     }
@@ -91,7 +90,7 @@ static int send_batch(void *context, size_t number, struct error *error)
 {
     struct upload *upload = context;
     struct remote *remote = upload->remote;
-    const struct batch *batch = &BUF_ITEMS(&upload->batches, struct batch)[number];
+    const struct batch *batch = &upload->batches.items[number];
     AUTO_BUF struct buf pack = {0}, index = {0};
     TRY(buf_reserve(&pack, batch->bytes));
     for (size_t i = batch->first; i < batch->end; i++)
@@ -104,10 +103,10 @@ static int send_batch(void *context, size_t number, struct error *error)
     index_remember(remote, &id, &index);
     TRY(remote_advance(remote, batch->count, pack.length));
     GUARD(&upload->lock);
-    return buf_add(upload->packs, &id, sizeof(id));
+    return ARRAY_PUSH(upload->packs, id);
 }
 
-int upload_objects(struct remote *remote, const struct buf *roots, struct buf *packs,
+int upload_objects(struct remote *remote, const struct object_refs *roots, struct hashes *packs,
                    struct error *error)
 {
     AUTO(upload_release)
@@ -116,9 +115,7 @@ int upload_objects(struct remote *remote, const struct buf *roots, struct buf *p
     for (size_t i = 0; i < objects_count(&upload.objects); i++)
         TRY(objects_expand(&upload.objects, engine_pool(remote->daemon->engine), i));
     TRY(remote_list(remote, PACKS_FOLDER, note_pack, &upload, error));
-    TRY(worker_pool_run(remote, BUF_COUNT(&upload.listed, struct listed), consult_index, &upload,
-                        error));
+    TRY(worker_pool_run(remote, upload.listed.count, consult_index, &upload, error));
     TRY(plan_batches(&upload));
-    return worker_pool_run(remote, BUF_COUNT(&upload.batches, struct batch), send_batch, &upload,
-                           error);
+    return worker_pool_run(remote, upload.batches.count, send_batch, &upload, error);
 }

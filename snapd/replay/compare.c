@@ -117,7 +117,7 @@ static int was_written(const struct take *take, struct tree_path where, const st
 
 struct file_search {
     const struct take *const *takes;
-    const struct buf *secrets;
+    const struct strings *secrets;
     json_t **out;
 };
 
@@ -184,7 +184,7 @@ static int check_comparable(const struct take *const *takes, json_t **out)
 }
 
 int compare_takes(struct daemon *daemon, const struct take *recorded, const struct take *replayed,
-                  const struct buf *secrets, json_t **out)
+                  const struct strings *secrets, json_t **out)
 {
     const struct take *takes[] = {recorded, replayed};
     AUTO_JSON json_t *divergence = NULL;

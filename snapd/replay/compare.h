@@ -18,4 +18,4 @@ void take_close(struct take *take);
 
 /* Gives the first difference, in output, ending or files; or JSON's null if there is none. */
 int compare_takes(struct daemon *daemon, const struct take *recorded, const struct take *replayed,
-                  const struct buf *secrets, json_t **out);
+                  const struct strings *secrets, json_t **out);

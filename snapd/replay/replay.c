@@ -18,7 +18,8 @@
 struct script {
     struct take take;
     struct rerun rerun;
-    struct buf environment, ref, stem;
+    struct strings environment;
+    struct buf ref, stem;
 };
 
 #define AUTO_SCRIPT AUTO(script_release)

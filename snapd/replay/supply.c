@@ -34,7 +34,7 @@ static int append(json_t *object, const char *key, const char *text)
 
 /* A value that the push would have masked is a secret of the replay, which then masks it alike. */
 static int supply_one(const struct caller *caller, const char *setting, json_t *record,
-                      struct buf *secrets)
+                      struct strings *secrets)
 {
     AUTO_BUF struct buf name = {0}, variable = {0};
     TRY(buf_printf(&name, "%.*s", (int)strcspn(setting, "="), setting));
@@ -56,7 +56,7 @@ static int supply_one(const struct caller *caller, const char *setting, json_t *
 }
 
 int supply_variables(const struct caller *caller, const json_t *settings, json_t *record,
-                     struct buf *secrets)
+                     struct strings *secrets)
 {
     for (size_t i = 0; i < json_array_size(settings); i++)
         TRY(supply_one(caller, json_string_value(json_array_get(settings, i)) ?: "", record,

@@ -8,7 +8,7 @@
  * and to `secrets`. A remote chose their names, so none is taken from the caller unasked.
  */
 int supply_variables(const struct caller *caller, const json_t *settings, json_t *record,
-                     struct buf *secrets);
+                     struct strings *secrets);
 
 /* The entries of the record's `left_out` that a replay from `start` lacks. */
 int supply_list_missing(const json_t *record, const struct tree *recorded, const struct tree *start,

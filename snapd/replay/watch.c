@@ -18,22 +18,20 @@ struct player {
 
 size_t watch_count(const struct watch *watch)
 {
-    return BUF_COUNT(&watch->players, struct player);
+    return watch->players.count;
 }
 
 int watch_start(struct watch *watch, const struct caller *caller, const struct run_request *request)
 {
     size_t waits = 1 + (watch_count(watch) + 1) * WAITS_EACH;
-    TRY(buf_reserve(&watch->players, sizeof(struct player))
-            ?: buf_reserve(&watch->waits, waits * sizeof(struct pollfd)));
+    TRY(ARRAY_RESERVE(&watch->players, 1) ?: ARRAY_RESERVE(&watch->waits, waits));
     struct player player = {0};
-    return run_start(caller, request, &player.run)
-               ?: buf_add(&watch->players, &player, sizeof(player));
+    return run_start(caller, request, &player.run) ?: ARRAY_PUSH(&watch->players, player);
 }
 
 void watch_stop(struct watch *watch)
 {
-    BUF_EACH (struct player, player, &watch->players)
+    ARRAY_EACH (player, &watch->players)
         sandbox_stop(&player->run->sandbox);
 }
 
@@ -74,9 +72,9 @@ static int hunger(struct watch *watch, const struct player *player)
 
 static void await(struct watch *watch, int64_t deadline)
 {
-    struct pollfd *waits = BUF_ITEMS(&watch->waits, struct pollfd), *own = waits + 1;
+    struct pollfd *waits = watch->waits.items, *own = waits + 1;
     int64_t longest = (deadline - clock_steady()) / MILLISECOND + 1;
-    BUF_EACH (struct player, player, &watch->players) {
+    ARRAY_EACH (player, &watch->players) {
         own[0] = (struct pollfd){hunger(watch, player), POLLOUT, 0};
         int wait = supervise_prepare(player->run, true, own + 1);
         longest = wait < longest ? wait : longest;
@@ -90,17 +88,17 @@ static void await(struct watch *watch, int64_t deadline)
 
 struct run *watch_next(struct watch *watch, int64_t deadline)
 {
-    while (watch->players.length && clock_steady() < deadline) {
+    while (watch->players.count && clock_steady() < deadline) {
         await(watch, deadline);
-        const struct pollfd *own = BUF_ITEMS(&watch->waits, struct pollfd) + 1;
+        const struct pollfd *own = watch->waits.items + 1;
         for (size_t i = 0; i < watch_count(watch); i++, own += WAITS_EACH) {
-            struct player *player = BUF_ITEMS(&watch->players, struct player) + i;
+            struct player *player = watch->players.items + i;
             struct run *run = player->run;
             if (own[0].revents)
                 player->fed += supervise_feed(run, watch->input.data + player->fed,
                                               watch->input.length - player->fed);
             if (supervise_react(run, own + 1, NULL, NULL)) {
-                buf_remove(&watch->players, i * sizeof(*player), sizeof(*player));
+                ARRAY_REMOVE(&watch->players, i, 1);
                 return run;
             }
         }
@@ -110,12 +108,12 @@ struct run *watch_next(struct watch *watch, int64_t deadline)
 
 void watch_release(struct watch *watch)
 {
-    BUF_EACH (struct player, player, &watch->players) {
+    ARRAY_EACH (player, &watch->players) {
         sandbox_kill(&player->run->sandbox);
         supervise_until_end(player->run);
         run_finish(player->run, &(struct error){0});
     }
-    buf_free(&watch->players);
-    buf_free(&watch->waits);
+    ARRAY_FREE(&watch->players);
+    ARRAY_FREE(&watch->waits);
     buf_free(&watch->input);
 }

@@ -11,7 +11,8 @@ struct watch {
     int failure; /* why the runs were stopped, or 0 */
 
     bool asked; /* the client owes a frame of input */
-    struct buf players, waits;
+    ARRAY(struct player) players;
+    struct pollfds waits;
 };
 
 #define AUTO_WATCH AUTO(watch_release)

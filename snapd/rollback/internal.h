@@ -14,7 +14,7 @@ struct rollback {
     bool whole;         /* the workspace became the target exactly */
     char *const *paths; /* restore's */
     bool unsaved;       /* the disk had no room for all of what was replaced */
-    struct buf *reruns;
+    struct reruns *reruns;
     volume_editor *edit;
 };
 
@@ -28,5 +28,5 @@ int rollback_perform(struct rollback *rollback, volume_editor *edit, const char 
                      json_t *details, json_t **out);
 
 /* What was stopped is started again even if `result` says that the rewind then failed. */
-int rollback_start_again(const struct caller *caller, const struct buf *reruns, int result,
+int rollback_start_again(const struct caller *caller, const struct reruns *reruns, int result,
                          json_t **out);

@@ -56,7 +56,7 @@ static int check_paths(const struct rollback *rollback, const char *ref)
 
 struct restoration {
     struct whole_graft whole;
-    const struct buf *left_out; /* of strings: what a push kept out of the source */
+    const struct strings *left_out; /* what a push kept out of the source */
     const char *named;
 };
 
@@ -65,7 +65,7 @@ static int is_spared(const struct restoration *restoration, struct tree_path whe
 {
     if (where.area != AREA_PROJECT || strcmp(where.path, restoration->named) == 0)
         return 0;
-    BUF_EACH (char *, path, restoration->left_out)
+    ARRAY_EACH (path, restoration->left_out)
         if (strcmp(*path, where.path) == 0)
             return credential_find_lacking(restoration->whole.graft->source,
                                            restoration->whole.before, *path,
@@ -92,7 +92,7 @@ static int restore_path(struct restoration *restoration, struct tree_path where)
 
 struct listing {
     struct store *store;
-    struct buf *paths;
+    struct strings *paths;
 };
 
 /* The latest pull has the whole list. */
@@ -115,7 +115,7 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
     }
     AUTO_TREE struct tree present;
     tree_clone(tree, &present);
-    AUTO_STRINGS struct buf left_out = {0};
+    AUTO_STRINGS struct strings left_out = {0};
     struct store *store = rollback->caller->daemon->store;
     int any = snapshots_have_left_out(store);
     TRY(any <= 0 ? any
@@ -132,7 +132,7 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
 }
 
 static int restore(const struct caller *caller, const char *workspace, const char *ref,
-                   char *const *paths, enum live_runs runs, struct buf *reruns, json_t **out)
+                   char *const *paths, enum live_runs runs, struct reruns *reruns, json_t **out)
 {
     GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO(rollback_release)
@@ -152,7 +152,7 @@ static int restore(const struct caller *caller, const char *workspace, const cha
 int rollback_restore(const struct caller *caller, const char *workspace, const char *ref,
                      char *const *paths, enum live_runs runs, json_t **out)
 {
-    AUTO_RERUNS struct buf reruns = {0};
+    AUTO_RERUNS struct reruns reruns = {0};
     return rollback_start_again(caller, &reruns,
                                 restore(caller, workspace, ref, paths, runs, &reruns, out), out);
 }

@@ -87,7 +87,7 @@ int rollback_perform(struct rollback *rollback, volume_editor *edit, const char 
                  : 0;
 }
 
-int rollback_start_again(const struct caller *caller, const struct buf *reruns, int result,
+int rollback_start_again(const struct caller *caller, const struct reruns *reruns, int result,
                          json_t **out)
 {
     AUTO_JSON json_t *rows = json_array();

@@ -22,7 +22,7 @@ struct reversal {
     struct map applied;  /* the ids of the snapshots that the workspace has applied */
     struct map retained; /* the ids of the target and its first parents */
     struct id last;      /* the latest of the former that is left behind */
-    struct buf merges;   /* of struct id: those before it that are left behind too */
+    struct ids merges;   /* those before it that are left behind too */
     bool is_on_the_way;  /* the target is among the first parents of that snapshot */
 };
 
@@ -30,18 +30,18 @@ static void reversal_release(struct reversal *reversal)
 {
     map_free(&reversal->applied);
     map_free(&reversal->retained);
-    buf_free(&reversal->merges);
+    ARRAY_FREE(&reversal->merges);
 }
 
 static int list_applied(struct reversal *reversal, const struct workspace_record *record)
 {
     AUTO_JSON json_t *origin = NULL;
-    AUTO_BUF struct buf applies = {0};
+    AUTO_ARRAY struct applies applies = {0};
     int r = catalog_get(reversal->store, KEY_ORIGIN(record->root), &origin);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
     TRY(applies_load(reversal->store, origin, &applies));
-    BUF_EACH (struct applied, applied, &applies)
+    ARRAY_EACH (applied, &applies)
         if (id_equal(applied->workspace, record->id))
             TRY(map_set(&reversal->applied, id_number(applied->source), 1));
     return 0;
@@ -73,7 +73,7 @@ static int note_left_behind(void *context, const struct snapshot *snapshot)
     if (!id_is_set(reversal->last) && map_get(&reversal->applied, id_number(snapshot->id)))
         reversal->last = snapshot->id;
     return id_is_set(reversal->last) && id_is_set(snapshot->parents[1])
-               ? buf_add(&reversal->merges, &snapshot->id, sizeof(snapshot->id))
+               ? ARRAY_PUSH(&reversal->merges, snapshot->id)
                : 0;
 }
 
@@ -101,12 +101,12 @@ static int add_snapshots(const struct reversal *reversal, struct step *step,
                             .time = clock_wall()};
     snprintf(next.kind, sizeof(next.kind), "%s", step->kind);
     step->record.current = reversal->last;
-    size_t count = BUF_COUNT(&reversal->merges, struct id);
+    size_t count = reversal->merges.count;
     for (size_t i = 0; i < max_u64(count, 1); i++) {
         next.id = id_random();
         next.parents[0] = step->record.current;
         if (count)
-            next.cancels = BUF_ITEMS(&reversal->merges, struct id)[i];
+            next.cancels = reversal->merges.items[i];
         if (i + 1 >= count && !reversal->is_on_the_way)
             next.parents[1] = target->id;
         TRY(snapshot_put(&batch, &next));

@@ -128,7 +128,7 @@ static int describe_undone(const json_t *record, json_t *undone, json_t *result)
 }
 
 static int undo_step(const struct caller *caller, const struct undo_request *request,
-                     struct buf *reruns, json_t **out)
+                     struct reruns *reruns, json_t **out)
 {
     GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO(undo_release)
@@ -149,6 +149,6 @@ static int undo_step(const struct caller *caller, const struct undo_request *req
 
 int rollback_undo(const struct caller *caller, const struct undo_request *request, json_t **out)
 {
-    AUTO_RERUNS struct buf reruns = {0};
+    AUTO_RERUNS struct reruns reruns = {0};
     return rollback_start_again(caller, &reruns, undo_step(caller, request, &reruns, out), out);
 }

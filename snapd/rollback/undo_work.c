@@ -20,9 +20,9 @@ void work_release(struct work *work)
     tree_release(&work->after);
     tree_release(&work->inner);
     tree_release(&work->source);
-    BUF_EACH (struct marks, marks, &work->marks)
+    ARRAY_EACH (marks, &work->marks)
         marks_release(marks);
-    buf_free(&work->marks);
+    ARRAY_FREE(&work->marks);
     *work = (struct work){0};
 }
 
@@ -127,8 +127,8 @@ static int add_inner_steps(struct workspace *workspace, struct work *work, json_
 
 static int add_marks(struct store *store, json_int_t run, json_int_t parts, struct work *work)
 {
-    TRY(buf_add(&work->marks, &(struct marks){0}, sizeof(struct marks)));
-    return authorship_load(store, run, parts, BUF_LAST(&work->marks, struct marks));
+    TRY(ARRAY_PUSH(&work->marks, (struct marks){0}));
+    return authorship_load(store, run, parts, ARRAY_LAST(&work->marks));
 }
 
 /* A run whose marks have expired before the edit had changed nothing. */
@@ -140,7 +140,7 @@ static int add_marks_beside(struct store *store, struct work *work)
         int r = add_marks(store, json_number(run, "run"), json_number(run, "marks"), work);
         TRY(r == -ENOENT ? 0 : r);
     }
-    work->alone = !work->marks.length;
+    work->alone = !work->marks.count;
     return 0;
 }
 
@@ -166,9 +166,9 @@ static int open_unsettled(struct workspace *workspace, struct work *work, struct
 {
     TRY(open_start(workspace->daemon, work, id_in(work->entry, "previous"), error));
     TRY(workspace_view(workspace, &work->after));
-    TRY(buf_add(&work->marks, &(struct marks){0}, sizeof(struct marks)));
+    TRY(ARRAY_PUSH(&work->marks, (struct marks){0}));
     TRY(authors_copy_marks(volume_authors(workspace->volume), json_number(work->entry, "run"),
-                           BUF_LAST(&work->marks, struct marks)));
+                           ARRAY_LAST(&work->marks)));
     return add_inner_steps(workspace, work, workspace->record.steps) ?: 1;
 }
 
@@ -209,7 +209,7 @@ static int marks_across(const struct work *work, const struct marks *marks, stru
 
 static int owner_in_run(const struct work *work, struct tree_path where)
 {
-    int by = marks_across(work, BUF_ITEMS(&work->marks, struct marks), where);
+    int by = marks_across(work, work->marks.items, where);
     TRY(by);
     bool shared = by & MARK_OTHER || (by & MARK_STEP && work->inner_expired);
     return !(by & MARK_OWN) ? OWNER_OTHER : shared ? OWNER_BOTH : OWNER_STEP;
@@ -219,7 +219,7 @@ static int owner_in_run(const struct work *work, struct tree_path where)
 static int owner_in_edit(const struct work *work, struct tree_path where)
 {
     enum owner owner = OWNER_STEP;
-    BUF_EACH (struct marks, marks, &work->marks) {
+    ARRAY_EACH (marks, &work->marks) {
         int by = marks_across(work, marks, where);
         TRY(by);
         if (by & MARK_OWN && !(by & MARK_OTHER))

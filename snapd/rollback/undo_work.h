@@ -18,8 +18,8 @@ struct work {
     struct tree inner;  /* as the last step that was made during the run left it, or `before` */
     struct tree source; /* what undoing goes back to: `before`, with the changes of those steps */
     bool inner_expired;
-    struct buf marks; /* of struct marks: its run's, or for an edit those of the runs beside it */
-    bool alone;       /* all that differs is its own */
+    ARRAY(struct marks) marks; /* its run's, or for an edit those of the runs beside it */
+    bool alone;                /* all that differs is its own */
 };
 
 #define AUTO_WORK AUTO(work_release)

@@ -6,7 +6,7 @@
 
 int discard_fork(const struct caller *caller, const char *ref, struct buf *name)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(strings_printf(&names, "%.100s%s-%.8s", name->data, ref ? "" : ".discard",
                        id_random().text));
     TRY(create_throwaway_forks(caller, ref ?: name->data, &names));

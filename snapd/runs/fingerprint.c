@@ -45,7 +45,7 @@ static int add_place(json_t *places, const char *path)
     uint64_t hash = hash_file(AT_FDCWD, path, 0);
     AUTO_CLOSE int directory =
         is_packaged(path) ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     if (directory >= 0)
         list_directory(directory, &names);
     for (size_t i = 0; i < strings_count(&names) && i < ENTRIES_LOOKED_AT; i++)
@@ -59,7 +59,7 @@ static int add_places(const struct plan *plan, json_t *places)
     for (char *rest = search, *directory; (directory = strsep(&rest, ":"));)
         if (*directory == '/' && host_mounts_contain(&plan->host_mounts, directory))
             TRY(add_place(places, directory));
-    BUF_EACH (struct host_mount, host_mount, &plan->host_mounts)
+    ARRAY_EACH (host_mount, &plan->host_mounts)
         if (host_mount_is_extra(host_mount))
             TRY(add_place(places, host_mount->path));
     TRY(plan->git.hash ? add_line(places, plan->git.hash, "/etc/gitconfig") : 0);

@@ -33,8 +33,7 @@ static uint64_t recall(struct tree_witness *witness, uint64_t key, uint64_t valu
 {
     struct inode_log *inode_log = CONTAINER_OF(witness, struct inode_log, witness);
     uint64_t entry = map_get(&inode_log->first, key);
-    if (!entry ||
-        map_set(&inode_log->first, key, BUF_ITEMS(&inode_log->later, uint32_t)[entry - 1]) < 0)
+    if (!entry || map_set(&inode_log->first, key, inode_log->later.items[entry - 1]) < 0)
         return key & WITNESS_NUMBER ? value : value - (uint64_t)inode_log->lead;
     return get_le64(inode_log->log.data + (entry - 1) * ENTRY_SIZE + 8);
 }
@@ -70,15 +69,14 @@ static void reserve_numbers(struct inode_log *inode_log, struct tree *tree, size
 int inode_log_replay(struct inode_log *inode_log, struct volume *volume, int64_t began)
 {
     size_t count = min_u64(inode_log->log.length, LOG_LIMIT) / ENTRY_SIZE;
-    TRY(buf_reserve(&inode_log->later, count * sizeof(uint32_t)));
+    TRY(ARRAY_RESERVE(&inode_log->later, count));
     LOCKED_TREE(tree, volume);
     reserve_numbers(inode_log, tree, count);
     for (size_t entry = count; entry; entry--) {
         uint64_t key = get_le64(inode_log->log.data + (entry - 1) * ENTRY_SIZE);
         if (!key)
             continue;
-        BUF_ITEMS(&inode_log->later, uint32_t)
-        [entry - 1] = (uint32_t)map_get(&inode_log->first, key);
+        inode_log->later.items[entry - 1] = (uint32_t)map_get(&inode_log->first, key);
         TRY(map_set(&inode_log->first, key, entry));
     }
     inode_log->lead = began > 0 ? clock_wall() - began : 0;
@@ -102,6 +100,6 @@ void inode_log_release(struct inode_log *inode_log)
 {
     inode_log_stop(inode_log);
     buf_free(&inode_log->log);
-    buf_free(&inode_log->later);
+    ARRAY_FREE(&inode_log->later);
     map_free(&inode_log->first);
 }

@@ -12,9 +12,9 @@ struct inode_log {
     bool incomplete;
 
     /* For a replay. */
-    struct map first; /* by key, the entry that is next, counted from 1 */
-    struct buf later; /* of uint32_t: for each entry, the one with its key after it */
-    int64_t lead;     /* of the real clock over the recording's */
+    struct map first;      /* by key, the entry that is next, counted from 1 */
+    ARRAY(uint32_t) later; /* for each entry, the one with its key after it */
+    int64_t lead;          /* of the real clock over the recording's */
 };
 
 void inode_log_record(struct inode_log *inode_log, struct volume *volume);

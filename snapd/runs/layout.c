@@ -34,7 +34,7 @@ int layout_plan_image(const char *project, const char *home, struct layout *out)
     static const struct layout_guest own[] = {{"/proc", true}, {"/dev", true}};
     TRY(place_area(out, AREA_ROOT, "/"));
     TRY(layout_plan(project, home, out));
-    return buf_add(&out->guests, own, sizeof(own));
+    return ARRAY_APPEND(&out->guests, own, COUNT_OF(own));
 }
 
 int layout_alias(struct layout *layout, const char *path)
@@ -44,7 +44,7 @@ int layout_alias(struct layout *layout, const char *path)
 
 void layout_release(struct layout *layout)
 {
-    buf_free(&layout->guests);
+    ARRAY_FREE(&layout->guests);
     while (layout->count)
         buf_free(&layout->areas[--layout->count].target);
 }
@@ -70,7 +70,7 @@ static int each_mount_point(const struct layout *layout, point_visitor *visit, v
     for (size_t i = 0; i < layout->count; i++)
         TRY(visit_point(layout, (struct layout_guest){layout->areas[i].target.data, true}, visit,
                         context));
-    BUF_EACH (struct layout_guest, guest, &layout->guests)
+    ARRAY_EACH (guest, &layout->guests)
         TRY(visit_point(layout, *guest, visit, context));
     return 0;
 }

@@ -13,7 +13,7 @@ struct layout {
         enum area area;
         struct buf target;
     } areas[LAYOUT_MAX]; /* each after those that it lies within */
-    struct buf guests;   /* of struct layout_guest */
+    ARRAY(struct layout_guest) guests;
 };
 
 /* Something else that is mounted, such as a path of the host, perhaps within an area. */

@@ -14,9 +14,9 @@
 /* A copy of a store that had mounts has their files here. They may be somebody's only ones. */
 static void vacate_own_place(const char *path)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0 || list_directory(directory, &names) < 0 || !names.length)
+    if (directory < 0 || list_directory(directory, &names) < 0 || !names.count)
         return;
     AUTO_BUF struct buf aside = {0};
     if (buf_printf(&aside, "%s~%s", path, id_random().text) == 0 && rename(path, aside.data) == 0)
@@ -188,9 +188,9 @@ static int clear_own_mounts(const struct daemon *daemon)
 {
     AUTO_BUF struct buf directory = {0};
     TRY(workspace_default_mount(daemon, "", &directory));
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     TRY(attach_list(&paths));
-    BUF_EACH (char *, path, &paths) {
+    ARRAY_EACH (path, &paths) {
         if (path_is_within(*path, directory.data)) {
             attach_clear_stale(*path);
             rmdir(*path);

@@ -40,15 +40,15 @@ static int plan_directory(struct plan *plan, const char *origin, struct error *e
 
 static int plan_environment(const struct caller *caller, struct plan *plan)
 {
-    AUTO_STRINGS struct buf settings = {0};
-    BUF_EACH (char *, variable, &plan->git.variables)
+    AUTO_STRINGS struct strings settings = {0};
+    ARRAY_EACH (variable, &plan->git.variables)
         TRY(strings_add(&settings, *variable));
     TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
     TRY((plan->in_image ? environment_select_in_image : environment_select)(
         caller->environment, strings_array(&settings), &plan->consulted));
     TRY(secrets_gather(json_object_get(plan->options, "secret"), caller->environment,
                        &plan->secrets, caller->error));
-    BUF_EACH (char *, secret, &plan->secrets)
+    ARRAY_EACH (secret, &plan->secrets)
         TRY(strings_add(&settings, *secret));
     TRY(plan->in_image
             ? environment_build_in_image(strings_array(&plan->consulted), plan->identity,
@@ -130,9 +130,9 @@ static int show_system(const struct caller *caller, struct plan *plan)
 
 /* A remote chose a pulled project's path, so what the host has there is not even looked at. */
 static int plan_search(const struct caller *caller, const char *project, const struct plan *plan,
-                       struct buf *avoided, struct toolchain_search *out)
+                       struct strings *avoided, struct toolchain_search *out)
 {
-    BUF_EACH (char *, path, &plan->forbidden)
+    ARRAY_EACH (path, &plan->forbidden)
         TRY(strings_add(avoided, *path));
     TRY(plan->lacks_origin && project ? strings_add(avoided, project) : 0);
     *out = (struct toolchain_search){caller->environment, plan->lacks_origin ? NULL : project,
@@ -142,12 +142,12 @@ static int plan_search(const struct caller *caller, const char *project, const s
 
 static int plan_host_mounts(const struct caller *caller, const char *origin, struct plan *plan)
 {
-    AUTO_STRINGS struct buf asked = {0}, avoided = {0};
+    AUTO_STRINGS struct strings asked = {0}, avoided = {0};
     TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
-    if (!plan->in_image || asked.length)
+    if (!plan->in_image || asked.count)
         TRY(strings_add(&plan->forbidden, caller->daemon->path) ?: attach_list(&plan->forbidden));
     TRY(show_system(caller, plan));
-    BUF_EACH (char *, path, &asked)
+    ARRAY_EACH (path, &asked)
         TRY(show_asked(plan, *path, strings_array(&plan->forbidden), caller->error));
     if (plan->in_image || is_pulled(plan))
         return 0;
@@ -160,7 +160,7 @@ static int plan_host_mounts(const struct caller *caller, const char *origin, str
 static int plan_git(const struct caller *caller, const char *origin, const struct tree *tree,
                     struct plan *plan)
 {
-    AUTO_STRINGS struct buf avoided = {0};
+    AUTO_STRINGS struct strings avoided = {0};
     struct git_run_request request = {
         .project = plan->image.project.data ?: origin,
         .host_mounts = plan->in_image ? NULL : &plan->host_mounts,
@@ -168,8 +168,8 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
         .brought = is_pulled(plan) ? json_text(plan->options, "git_config") ?: "" : NULL};
     TRY(plan_search(caller, origin, plan, &avoided, &request.search));
     TRY(git_run_config_make(&request, &plan->git));
-    for (size_t i = tree ? BUF_COUNT(&plan->host_mounts, struct host_mount) : 0; i-- > 0;) {
-        struct host_mount *host_mount = BUF_ITEMS(&plan->host_mounts, struct host_mount) + i;
+    for (size_t i = tree ? plan->host_mounts.count : 0; i-- > 0;) {
+        struct host_mount *host_mount = plan->host_mounts.items + i;
         if (host_mount->kind == HOST_MOUNT_GIT &&
             !layout_has_room(&plan->layout, tree,
                              (struct layout_guest){host_mount->path, host_mount->directory}))
@@ -188,11 +188,10 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
 static int settle_host_mounts(struct plan *plan)
 {
     TRY(host_mounts_hide(&plan->host_mounts, strings_array(&plan->forbidden)));
-    BUF_EACH (struct host_mount, host_mount, &plan->host_mounts)
+    ARRAY_EACH (host_mount, &plan->host_mounts)
         if (host_mount_is_extra(host_mount))
-            TRY(buf_add(&plan->layout.guests,
-                        &(struct layout_guest){host_mount->path, host_mount->directory},
-                        sizeof(struct layout_guest)));
+            TRY(ARRAY_PUSH(&plan->layout.guests,
+                           (struct layout_guest){host_mount->path, host_mount->directory}));
     return 0;
 }
 

@@ -16,10 +16,11 @@ struct plan {
     struct image_user image_user;
     struct identity identity;
     struct layout layout;
-    struct buf host_mounts;
-    struct buf env, allow, publish, secrets; /* of strings */
-    struct buf consulted; /* the caller's variables, as far as it takes to plan the same again */
-    struct buf forbidden; /* of strings: the store and mounted workspaces, which are never shown */
+    struct host_mounts host_mounts;
+    struct strings env, allow, publish, secrets;
+    struct strings
+        consulted; /* the caller's variables, as far as it takes to plan the same again */
+    struct strings forbidden; /* the store and mounted workspaces, which are never shown */
     struct buf directory;
     struct git_run_config git;
     struct limits limits; /* those that can be enforced */

@@ -12,11 +12,11 @@ void rerun_release(struct rerun *rerun)
     strings_free(&rerun->secrets);
 }
 
-void reruns_free(struct buf *reruns)
+void reruns_free(struct reruns *reruns)
 {
-    BUF_EACH (struct rerun, rerun, reruns)
+    ARRAY_EACH (rerun, reruns)
         rerun_release(rerun);
-    buf_free(reruns);
+    ARRAY_FREE(reruns);
 }
 
 /* A run with --discard is repeated on another fork of the same workspace. */
@@ -32,9 +32,9 @@ static int find_home(struct daemon *daemon, const json_t *record, struct workspa
                         : 0;
 }
 
-int rerun_environment(const struct rerun *rerun, struct buf *out)
+int rerun_environment(const struct rerun *rerun, struct strings *out)
 {
-    BUF_EACH (char *, secret, &rerun->secrets)
+    ARRAY_EACH (secret, &rerun->secrets)
         TRY(strings_add(out, *secret));
     return json_to_strings(json_object_get(rerun->record, "environment"), out)
                ?: json_to_strings(json_object_get(rerun->record, "git_environment"), out);
@@ -45,7 +45,7 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                        json_int_t *number, struct error *error)
 {
     AUTO_RECORD struct workspace_record home = {0};
-    AUTO_STRINGS struct buf environment = {0};
+    AUTO_STRINGS struct strings environment = {0};
     AUTO_PLAN struct plan plan = {0};
     json_t *options = json_object_get(rerun->record, "options");
     TRY(find_home(daemon, rerun->record, &home, error));
@@ -70,9 +70,9 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                       "its command cannot be executed; \"snapfs logs r%lld\" says why", *number);
 }
 
-static int copy_secrets(const struct run *run, struct buf *out)
+static int copy_secrets(const struct run *run, struct strings *out)
 {
-    BUF_EACH (char *, secret, &run->secrets)
+    ARRAY_EACH (secret, &run->secrets)
         TRY(strings_add(out, *secret));
     return 0;
 }
@@ -84,7 +84,7 @@ static int copy_secrets(const struct run *run, struct buf *out)
 static int stop_for_restart(const struct caller *caller, const json_t *record, struct rerun *rerun)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    AUTO_STRINGS struct buf known = {0};
+    AUTO_STRINGS struct strings known = {0};
     struct run *run = run_open_live(caller->daemon, rerun->number, record, &workspace);
     if (run && run->replaced)
         return FAIL(caller->error, -EBUSY, "r%lld is being restarted already", run->number);
@@ -113,13 +113,13 @@ int run_restart(const struct caller *caller, const char *id, json_int_t *previou
     return rerun_start(caller->daemon, &rerun, NULL, number, caller->error);
 }
 
-int reruns_note(const struct workspace *workspace, struct buf *out)
+int reruns_note(const struct workspace *workspace, struct reruns *out)
 {
     for (struct run *run = workspace->runs; run; run = run->next) {
         if (!run->detached || run->replaced)
             continue;
-        TRY(buf_add(out, &(struct rerun){.number = run->number}, sizeof(struct rerun)));
-        struct rerun *rerun = BUF_LAST(out, struct rerun);
+        TRY(ARRAY_PUSH(out, (struct rerun){.number = run->number}));
+        struct rerun *rerun = ARRAY_LAST(out);
         rerun->record = secrets_reveal(&run->secrets, run->record);
         TRY(rerun->record ? copy_secrets(run, &rerun->secrets) : -ENOMEM);
         run->replaced = true;
@@ -127,10 +127,10 @@ int reruns_note(const struct workspace *workspace, struct buf *out)
     return 0;
 }
 
-int reruns_start(struct daemon *daemon, const struct buf *reruns, json_t *rows)
+int reruns_start(struct daemon *daemon, const struct reruns *reruns, json_t *rows)
 {
-    for (size_t i = BUF_COUNT(reruns, struct rerun); i-- > 0;) {
-        const struct rerun *rerun = BUF_ITEMS(reruns, struct rerun) + i;
+    for (size_t i = reruns->count; i-- > 0;) {
+        const struct rerun *rerun = reruns->items + i;
         struct error error = {0};
         json_int_t number = 0;
         int r = rerun_start(daemon, rerun, NULL, &number, &error);

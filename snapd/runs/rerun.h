@@ -11,21 +11,22 @@ int run_restart(const struct caller *caller, const char *id, json_int_t *previou
 struct rerun {
     json_int_t number;
     json_t *record; /* with its secrets revealed */
-    struct buf secrets;
+    struct strings secrets;
 };
 
+DEFINE_ARRAY(reruns, struct rerun);
+
 /* Adds the variables that the run's caller had, as far as they shaped it. */
-int rerun_environment(const struct rerun *rerun, struct buf *out);
+int rerun_environment(const struct rerun *rerun, struct strings *out);
 void rerun_release(struct rerun *rerun);
 
-/* The lists are arrays of struct rerun. */
 #define AUTO_RERUNS AUTO(reruns_free)
-void reruns_free(struct buf *reruns);
+void reruns_free(struct reruns *reruns);
 
 /* Notes the detached runs of a workspace that is locked. */
-int reruns_note(const struct workspace *workspace, struct buf *out);
+int reruns_note(const struct workspace *workspace, struct reruns *out);
 
 /*
  * Starts them, oldest first, holding no lock. Adds {"previous", "run", "error"} to `rows` for each.
  */
-int reruns_start(struct daemon *daemon, const struct buf *reruns, json_t *rows);
+int reruns_start(struct daemon *daemon, const struct reruns *reruns, json_t *rows);

@@ -26,9 +26,9 @@ struct run {
     int64_t started; /* by clock_steady() */
     bool detached, discards;
     bool is_routine; /* it may take the standby, and be the model of the next */
-    struct buf secrets;
+    struct strings secrets;
     struct layout layout;
-    struct buf host_mounts; /* which the layout borrows from */
+    struct host_mounts host_mounts; /* which the layout borrows from */
     struct sandbox sandbox;
     struct recording *recording; /* or NULL */
 

@@ -34,7 +34,7 @@ static int describe_start(struct run *run, const struct plan *plan, json_t *comm
         "{s:O, s:o, s:O, s:o, s:o}", "command", command, "cwd", json_bytes(plan->directory.data),
         "options", plan->options, "environment", json_from_strings(strings_array(&plan->consulted)),
         "toolchain", fingerprint_take(plan));
-    if (plan->git.recorded.length)
+    if (plan->git.recorded.count)
         TRY(json_put(given, "git_environment",
                      json_from_strings(strings_array(&plan->git.recorded))));
     run->record = secrets_conceal(&run->secrets, given);
@@ -97,16 +97,16 @@ static int note_network(const struct run *run, json_t *record)
                                            [VERDICT_DENIED] = "denied",
                                            [VERDICT_PRIVATE] = "private",
                                            [VERDICT_UNREACHABLE] = "unreachable"};
-    AUTO_BUF struct buf traffic = {0};
+    AUTO_ARRAY struct traffic_list traffic = {0};
     AUTO_JSON json_t *network = json_array(), *published = json_array();
     TRY(gateway_traffic(run->sandbox.gateway, &traffic));
-    BUF_EACH (struct traffic, each, &traffic)
+    ARRAY_EACH (each, &traffic)
         TRY(json_push(network,
                       json_pack("{s:o, s:i, s:s, s:I}", "host",
                                 secrets_conceal_host(&run->secrets, each->endpoint.host), "port",
                                 each->endpoint.port, "verdict", verdicts[each->verdict], "count",
                                 (json_int_t)each->count)));
-    BUF_EACH (struct listener, entrance, gateway_listeners(run->sandbox.gateway))
+    ARRAY_EACH (entrance, gateway_listeners(run->sandbox.gateway))
         if (entrance->target)
             TRY(json_push(published, json_pack("{s:i, s:i}", "host_port", entrance->port, "port",
                                                entrance->target)));

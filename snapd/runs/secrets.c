@@ -26,9 +26,9 @@ static int longest_first(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
-void secrets_sort(struct buf *secrets)
+void secrets_sort(struct strings *secrets)
 {
-    buf_sort(secrets, sizeof(char *), longest_first);
+    ARRAY_SORT(secrets, longest_first);
 }
 
 bool secret_is_distinctive(const char *secret)
@@ -36,7 +36,7 @@ bool secret_is_distinctive(const char *secret)
     return strlen(value_of(secret)) >= DISTINCTIVE_LENGTH;
 }
 
-int secrets_gather(const json_t *names, char *const *environment, struct buf *out,
+int secrets_gather(const json_t *names, char *const *environment, struct strings *out,
                    struct error *error)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -67,10 +67,10 @@ static ssize_t match(const char *value, const char *bytes, const char *end)
     return at - bytes;
 }
 
-static ssize_t match_any(const struct buf *secrets, const char *bytes, const char *end, bool last,
-                         const char **which)
+static ssize_t match_any(const struct strings *secrets, const char *bytes, const char *end,
+                         bool last, const char **which)
 {
-    BUF_EACH (char *, secret, secrets) {
+    ARRAY_EACH (secret, secrets) {
         ssize_t length = match(value_of(*secret), bytes, end);
         *which = *secret;
         if (length > 0 || (length < 0 && !last))
@@ -79,10 +79,10 @@ static ssize_t match_any(const struct buf *secrets, const char *bytes, const cha
     return 0;
 }
 
-int secrets_mask(const struct buf *secrets, struct buf *pending, bool last, struct buf *out)
+int secrets_mask(const struct strings *secrets, struct buf *pending, bool last, struct buf *out)
 {
     const char *start = buf_text(pending), *end = start + pending->length,
-               *at = secrets->length ? start : end, *secret;
+               *at = secrets->count ? start : end, *secret;
     for (ssize_t length; at < end && (length = match_any(secrets, at, end, last, &secret)) >= 0;
          at += length ?: 1) {
         if (length == 0)
@@ -97,20 +97,20 @@ int secrets_mask(const struct buf *secrets, struct buf *pending, bool last, stru
     return 0;
 }
 
-typedef int rewriter(const struct buf *secrets, const char *text, struct buf *out);
+typedef int rewriter(const struct strings *secrets, const char *text, struct buf *out);
 
-static int conceal_text(const struct buf *secrets, const char *text, struct buf *out)
+static int conceal_text(const struct strings *secrets, const char *text, struct buf *out)
 {
     AUTO_BUF struct buf pending = {0};
     return buf_printf(&pending, "%s", text) ?: secrets_mask(secrets, &pending, true, out);
 }
 
-static int reveal_text(const struct buf *secrets, const char *text, struct buf *out)
+static int reveal_text(const struct strings *secrets, const char *text, struct buf *out)
 {
     for (const char *mark; (mark = strstr(text, MARK));) {
         const char *name = mark + strlen(MARK), *value = NULL;
         size_t length = strcspn(name, "]");
-        BUF_EACH (char *, secret, secrets)
+        ARRAY_EACH (secret, secrets)
             if (name[length] && (size_t)name_length(*secret) == length &&
                 strncmp(*secret, name, length) == 0)
                 value = value_of(*secret);
@@ -121,7 +121,7 @@ static int reveal_text(const struct buf *secrets, const char *text, struct buf *
     return buf_printf(out, "%s", text);
 }
 
-int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, struct buf *out)
+int secrets_reveal_bytes(const struct strings *secrets, const struct buf *masked, struct buf *out)
 {
     for (size_t at = 0; at < masked->length;) {
         TRY(reveal_text(secrets, masked->data + at, out));
@@ -135,7 +135,7 @@ int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, st
     return 0;
 }
 
-static int rewrite(const struct buf *secrets, json_t *value, rewriter *how)
+static int rewrite(const struct strings *secrets, json_t *value, rewriter *how)
 {
     AUTO_BUF struct buf text = {0};
     if (json_is_string(value))
@@ -151,26 +151,26 @@ static int rewrite(const struct buf *secrets, json_t *value, rewriter *how)
     return 0;
 }
 
-static json_t *rewritten(const struct buf *secrets, const json_t *value, rewriter *how)
+static json_t *rewritten(const struct strings *secrets, const json_t *value, rewriter *how)
 {
     AUTO_JSON json_t *copy = json_deep_copy(value);
-    return secrets->length && rewrite(secrets, copy, how) < 0 ? NULL : STEAL(copy);
+    return secrets->count && rewrite(secrets, copy, how) < 0 ? NULL : STEAL(copy);
 }
 
-json_t *secrets_conceal(const struct buf *secrets, const json_t *value)
+json_t *secrets_conceal(const struct strings *secrets, const json_t *value)
 {
     return rewritten(secrets, value, conceal_text);
 }
 
-json_t *secrets_reveal(const struct buf *secrets, const json_t *value)
+json_t *secrets_reveal(const struct strings *secrets, const json_t *value)
 {
     return rewritten(secrets, value, reveal_text);
 }
 
 /* A host's name is in lower case by now, and may be the run's way of sending a secret out. */
-json_t *secrets_conceal_host(const struct buf *secrets, const char *host)
+json_t *secrets_conceal_host(const struct strings *secrets, const char *host)
 {
-    BUF_EACH (char *, secret, secrets) {
+    ARRAY_EACH (secret, secrets) {
         const char *value = strchr(*secret, '=') + 1;
         if (*value && strcasestr(host, value))
             return json_sprintf("[secret:%.*s]", (int)(value - 1 - *secret), *secret);

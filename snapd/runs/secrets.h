@@ -7,11 +7,11 @@
 #include "client/proto/json.h"
 
 /* Takes the values of the variables that an array names. */
-int secrets_gather(const json_t *names, char *const *environment, struct buf *out,
+int secrets_gather(const json_t *names, char *const *environment, struct strings *out,
                    struct error *error);
 
 /* Puts the longest values first, as masking needs. */
-void secrets_sort(struct buf *secrets);
+void secrets_sort(struct strings *secrets);
 
 /* Whether a value is too long to turn up by chance, as "1" and "true" do. */
 bool secret_is_distinctive(const char *secret);
@@ -20,12 +20,12 @@ bool secret_is_distinctive(const char *secret);
  * Moves a stream's bytes from `pending` to `out`. Unless they are its `last`, what may be the start
  * of a secret stays behind.
  */
-int secrets_mask(const struct buf *secrets, struct buf *pending, bool last, struct buf *out);
+int secrets_mask(const struct strings *secrets, struct buf *pending, bool last, struct buf *out);
 
 /* Appends a stream that was masked, with the values put back. */
-int secrets_reveal_bytes(const struct buf *secrets, const struct buf *masked, struct buf *out);
+int secrets_reveal_bytes(const struct strings *secrets, const struct buf *masked, struct buf *out);
 
 /* These give a copy with every string masked, or with the values put back; NULL without memory. */
-json_t *secrets_conceal(const struct buf *secrets, const json_t *value);
-json_t *secrets_reveal(const struct buf *secrets, const json_t *value);
-json_t *secrets_conceal_host(const struct buf *secrets, const char *host);
+json_t *secrets_conceal(const struct strings *secrets, const json_t *value);
+json_t *secrets_reveal(const struct strings *secrets, const json_t *value);
+json_t *secrets_conceal_host(const struct strings *secrets, const char *host);

@@ -89,7 +89,7 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
                   int64_t timeout, struct error *error)
 {
     const struct workspace *workspace = run->workspace;
-    AUTO_STRINGS struct buf argv = {0}, sources = {0};
+    AUTO_STRINGS struct strings argv = {0}, sources = {0};
     struct share shares[LAYOUT_MAX];
     TRY(json_to_strings(request->command, &argv));
     for (size_t i = 0; i < plan->layout.count; i++) {
@@ -131,7 +131,7 @@ static struct run *run_new(struct workspace *workspace, struct plan *plan)
                         .secrets = plan->secrets,
                         .sandbox = SANDBOX_INIT,
                         .open = {true, true}};
-    plan->secrets = (struct buf){0};
+    plan->secrets = (struct strings){0};
     workspace_hold(workspace);
     return run;
 }
@@ -168,7 +168,7 @@ static json_t *image_shell(struct volume *volume)
 }
 
 /* The paths and the user are the host's, so nothing else tells a shell from one outside. */
-static int set_prompt(const char *workspace, struct buf *env)
+static int set_prompt(const char *workspace, struct strings *env)
 {
     return environment_get(strings_array(env), "PS1")
                ? 0
@@ -206,7 +206,7 @@ static int begin(const struct caller *caller, const char *name, const struct run
     run->layout = plan.layout;
     run->host_mounts = plan.host_mounts;
     plan.layout = (struct layout){0};
-    plan.host_mounts = (struct buf){0};
+    plan.host_mounts = (struct host_mounts){0};
     for (struct run *other = workspace->runs; other; other = other->next)
         other->overlapped = run->overlapped = true;
     run->next = workspace->runs;

@@ -54,7 +54,7 @@ static int stream_fd(const struct run *run, enum stream stream)
 static void keep(struct run *run, enum stream stream, const char *bytes, size_t length, bool last)
 {
     AUTO_BUF struct buf masked = {0};
-    if (!run->secrets.length)
+    if (!run->secrets.count)
         transcript_write(&run->transcript, stream, bytes, length);
     else if (buf_add(&run->unmasked[stream], bytes, length) < 0 ||
              secrets_mask(&run->secrets, &run->unmasked[stream], last, &masked) < 0)

@@ -216,9 +216,9 @@ int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64
 /* A run has its record before it prints anything. */
 int transcripts_sweep(struct daemon *daemon)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(daemon->logs, &names));
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf record = {0};
         if (**name == 'r' && store_lookup(daemon->store, KEY_RUN(strtoll(*name + 1, NULL, 10)).text,
                                           &record) == -ENOENT)

@@ -71,18 +71,18 @@ static int open_cgroup(const char *path, unsigned controllers)
 /* Only an empty cgroup can be removed, so this can harm no process. */
 static void remove_with_children(int above, const char *name, int fd)
 {
-    AUTO_STRINGS struct buf children = {0};
+    AUTO_STRINGS struct strings children = {0};
     list_directory(fd, &children);
-    BUF_EACH (char *, child, &children)
+    ARRAY_EACH (child, &children)
         unlinkat(fd, *child, AT_REMOVEDIR);
     unlinkat(above, name, AT_REMOVEDIR);
 }
 
 static void clear_abandoned(int above)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     list_directory(above, &names);
-    BUF_EACH (char *, name, &names) {
+    ARRAY_EACH (name, &names) {
         AUTO_CLOSE int fd =
             strncmp(*name, PREFIX, strlen(PREFIX)) == 0 ? open_directory(above, *name) : -1;
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)

@@ -83,7 +83,7 @@ struct identity environment_identity(char *const *caller)
                              can_be_home(home) ? home : "/home/user"};
 }
 
-static int assign(struct buf *env, const char *variable)
+static int assign(struct strings *env, const char *variable)
 {
     char **slot = (char **)find(strings_array(env), variable, strcspn(variable, "="));
     if (!slot)
@@ -96,14 +96,15 @@ static int assign(struct buf *env, const char *variable)
     return 0;
 }
 
-int environment_set(struct buf *env, const char *name, const char *value)
+int environment_set(struct strings *env, const char *name, const char *value)
 {
     AUTO_BUF struct buf variable = {0};
     TRY(buf_printf(&variable, "%s=%s", name, value));
     return assign(env, variable.data);
 }
 
-static int pass_on(char *const *caller, const char *const *patterns, size_t count, struct buf *out)
+static int pass_on(char *const *caller, const char *const *patterns, size_t count,
+                   struct strings *out)
 {
     for (; *caller; caller++)
         TRY(is_among(*caller, patterns, count) ? assign(out, *caller) : 0);
@@ -111,7 +112,7 @@ static int pass_on(char *const *caller, const char *const *patterns, size_t coun
 }
 
 /* A setting that is only a name stands for the caller's variable. */
-static int apply(char *const *caller, char *const *settings, bool only_names, struct buf *out)
+static int apply(char *const *caller, char *const *settings, bool only_names, struct strings *out)
 {
     for (; *settings; settings++) {
         char *const *variable = !strchr(*settings, '=') ? find(caller, *settings, strlen(*settings))
@@ -122,21 +123,21 @@ static int apply(char *const *caller, char *const *settings, bool only_names, st
     return 0;
 }
 
-static int set_basics(const char *path, struct identity identity, struct buf *out)
+static int set_basics(const char *path, struct identity identity, struct strings *out)
 {
     TRY(environment_set(out, "PATH", path));
     TRY(environment_set(out, "HOME", identity.home));
     return *identity.user ? environment_set(out, "USER", identity.user) : 0;
 }
 
-int environment_build(char *const *caller, char *const *settings, struct buf *out)
+int environment_build(char *const *caller, char *const *settings, struct strings *out)
 {
     TRY(set_basics("/usr/local/bin:/usr/bin:/bin", environment_identity(caller), out));
     TRY(pass_on(caller, passed_on, COUNT_OF(passed_on), out));
     return apply(caller, settings, false, out);
 }
 
-int environment_select(char *const *caller, char *const *settings, struct buf *out)
+int environment_select(char *const *caller, char *const *settings, struct strings *out)
 {
     TRY(pass_on(caller, passed_on, COUNT_OF(passed_on), out));
     TRY(pass_on(caller, consulted, COUNT_OF(consulted), out));
@@ -144,7 +145,7 @@ int environment_select(char *const *caller, char *const *settings, struct buf *o
 }
 
 int environment_build_in_image(char *const *caller, struct identity identity, char *const *defaults,
-                               char *const *settings, struct buf *out)
+                               char *const *settings, struct strings *out)
 {
     TRY(set_basics("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", identity, out));
     TRY(apply(caller, defaults, false, out));
@@ -152,7 +153,7 @@ int environment_build_in_image(char *const *caller, struct identity identity, ch
     return apply(caller, settings, false, out);
 }
 
-int environment_select_in_image(char *const *caller, char *const *settings, struct buf *out)
+int environment_select_in_image(char *const *caller, char *const *settings, struct strings *out)
 {
     return pass_on(caller, passed_to_image, COUNT_OF(passed_to_image), out)
                ?: apply(caller, settings, true, out);

@@ -23,13 +23,14 @@ enum {
 
 struct gateway {
     atomic_uint references; /* the owner's, and one for each connection */
-    struct buf rules, listeners;
+    struct strings rules;
+    struct listeners listeners;
     int stop;
     pthread_t porter;
     bool started;
     pthread_mutex_t lock;
-    struct keeper *keeper; /* lock; borrowed, and NULL once closed */
-    struct buf traffic;    /* lock */
+    struct keeper *keeper;       /* lock; borrowed, and NULL once closed */
+    struct traffic_list traffic; /* lock */
 };
 
 struct connection {
@@ -43,8 +44,8 @@ static void release(struct gateway *gateway)
     if (--gateway->references)
         return;
     strings_free(&gateway->rules);
-    buf_free(&gateway->listeners);
-    buf_free(&gateway->traffic);
+    ARRAY_FREE(&gateway->listeners);
+    ARRAY_FREE(&gateway->traffic);
     close_fd(&gateway->stop);
     free(gateway);
 }
@@ -53,16 +54,15 @@ static void note_traffic(void *context, const struct endpoint *endpoint, enum ve
 {
     struct gateway *gateway = context;
     GUARD(&gateway->lock);
-    BUF_EACH (struct traffic, known, &gateway->traffic) {
+    ARRAY_EACH (known, &gateway->traffic) {
         if (known->verdict == verdict && known->endpoint.port == endpoint->port &&
             strcmp(known->endpoint.host, endpoint->host) == 0) {
             known->count++;
             return;
         }
     }
-    if (BUF_COUNT(&gateway->traffic, struct traffic) < TRAFFIC_MAX)
-        buf_add(&gateway->traffic, &(struct traffic){*endpoint, verdict, 1},
-                sizeof(struct traffic));
+    if (gateway->traffic.count < TRAFFIC_MAX)
+        ARRAY_PUSH(&gateway->traffic, (struct traffic){*endpoint, verdict, 1});
 }
 
 static struct sockaddr_in loopback(uint16_t port)
@@ -133,8 +133,8 @@ static int admit(struct gateway *gateway, const struct listener *entrance)
 static void *porter_main(void *argument)
 {
     struct gateway *gateway = argument;
-    const struct listener *listeners = BUF_ITEMS(&gateway->listeners, struct listener);
-    size_t count = BUF_COUNT(&gateway->listeners, struct listener);
+    const struct listener *listeners = gateway->listeners.items;
+    size_t count = gateway->listeners.count;
     struct pollfd waits[PUBLISH_MAX + 2] = {{gateway->stop, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
         waits[i + 1] = (struct pollfd){listeners[i].fd, POLLIN, 0};
@@ -155,8 +155,7 @@ static int add_listener(struct gateway *gateway, int socket, uint16_t port, uint
     if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
         return last_error();
-    TRY(buf_add(&gateway->listeners, &(struct listener){fd, ntohs(address.sin_port), target},
-                sizeof(struct listener)));
+    TRY(ARRAY_PUSH(&gateway->listeners, (struct listener){fd, ntohs(address.sin_port), target}));
     steal_fd(&fd);
     return 0;
 }
@@ -164,7 +163,7 @@ static int add_listener(struct gateway *gateway, int socket, uint16_t port, uint
 static int add_publication(struct gateway *gateway, const char *text, struct error *error)
 {
     uint16_t port, target;
-    if (BUF_COUNT(&gateway->listeners, struct listener) == PUBLISH_MAX)
+    if (gateway->listeners.count == PUBLISH_MAX)
         return FAIL(error, -E2BIG, "a run publishes at most %d ports", PUBLISH_MAX);
     TRY(publication_parse(text, &port, &target));
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -197,8 +196,8 @@ int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish
         TRY(add_publication(gateway, *publish, error));
     for (; *allow; allow++)
         TRY(strings_add(&gateway->rules, *allow));
-    TRY(gateway->rules.length ? add_proxy(gateway, keeper) : 0);
-    if (gateway->listeners.length) {
+    TRY(gateway->rules.count ? add_proxy(gateway, keeper) : 0);
+    if (gateway->listeners.count) {
         gateway->stop = eventfd(0, EFD_CLOEXEC);
         TRY(gateway->stop < 0 ? last_error()
                               : -pthread_create(&gateway->porter, NULL, porter_main, gateway));
@@ -217,7 +216,7 @@ void gateway_close(struct gateway *gateway)
         eventfd_write(gateway->stop, 1);
         pthread_join(gateway->porter, NULL);
     }
-    BUF_EACH (struct listener, entrance, &gateway->listeners)
+    ARRAY_EACH (entrance, &gateway->listeners)
         close_fd(&entrance->fd);
     pthread_mutex_lock(&gateway->lock);
     gateway->keeper = NULL;
@@ -236,10 +235,10 @@ static int list_direct_hosts(const struct gateway *gateway, struct buf *out)
     return 0;
 }
 
-int gateway_set_environment(const struct gateway *gateway, struct buf *env)
+int gateway_set_environment(const struct gateway *gateway, struct strings *env)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
-    const struct listener *proxy = BUF_LAST(&gateway->listeners, struct listener);
+    const struct listener *proxy = ARRAY_LAST(&gateway->listeners);
     if (!proxy || proxy->target)
         return 0;
     AUTO_BUF struct buf url = {0}, direct = {0};
@@ -251,13 +250,13 @@ int gateway_set_environment(const struct gateway *gateway, struct buf *env)
                ?: environment_set(env, "NO_PROXY", buf_text(&direct));
 }
 
-const struct buf *gateway_listeners(const struct gateway *gateway)
+const struct listeners *gateway_listeners(const struct gateway *gateway)
 {
     return &gateway->listeners;
 }
 
-int gateway_traffic(struct gateway *gateway, struct buf *out)
+int gateway_traffic(struct gateway *gateway, struct traffic_list *out)
 {
     GUARD(&gateway->lock);
-    return buf_add(out, gateway->traffic.data, gateway->traffic.length);
+    return ARRAY_APPEND(out, gateway->traffic.items, gateway->traffic.count);
 }

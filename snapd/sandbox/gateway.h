@@ -14,7 +14,7 @@ int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish
 void gateway_close(struct gateway *gateway);
 
 /* Adds the variables that lead tools to the proxy, if there is one. */
-int gateway_set_environment(const struct gateway *gateway, struct buf *env);
+int gateway_set_environment(const struct gateway *gateway, struct strings *env);
 
 struct listener {
     int fd;
@@ -22,8 +22,9 @@ struct listener {
     uint16_t target; /* the run's port; 0 for the proxy */
 };
 
-/* An array of struct listener. */
-const struct buf *gateway_listeners(const struct gateway *gateway);
+DEFINE_ARRAY(listeners, struct listener);
+
+const struct listeners *gateway_listeners(const struct gateway *gateway);
 
 enum {
     PUBLISH_MAX = 64,
@@ -36,5 +37,7 @@ struct traffic {
     unsigned count;
 };
 
+DEFINE_ARRAY(traffic_list, struct traffic);
+
 /* Appends a struct traffic for each host, port and verdict so far. */
-int gateway_traffic(struct gateway *gateway, struct buf *out);
+int gateway_traffic(struct gateway *gateway, struct traffic_list *out);

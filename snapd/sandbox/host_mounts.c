@@ -5,32 +5,32 @@
 #include <string.h>
 #include <sys/stat.h>
 
-void host_mounts_free(struct buf *host_mounts)
+void host_mounts_free(struct host_mounts *host_mounts)
 {
-    BUF_EACH (struct host_mount, host_mount, host_mounts)
+    ARRAY_EACH (host_mount, host_mounts)
         free(host_mount->path);
-    buf_free(host_mounts);
+    ARRAY_FREE(host_mounts);
 }
 
-bool host_mounts_contain(const struct buf *host_mounts, const char *path)
+bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path)
 {
-    BUF_EACH (struct host_mount, host_mount, host_mounts)
+    ARRAY_EACH (host_mount, host_mounts)
         if (host_mount->kind != HOST_MOUNT_HIDDEN && path_is_within(path, host_mount->path))
             return true;
     return false;
 }
 
-void host_mounts_remove(struct buf *host_mounts, size_t index)
+void host_mounts_remove(struct host_mounts *host_mounts, size_t index)
 {
-    free(BUF_ITEMS(host_mounts, struct host_mount)[index].path);
-    buf_remove(host_mounts, index * sizeof(struct host_mount), sizeof(struct host_mount));
+    free(host_mounts->items[index].path);
+    ARRAY_REMOVE(host_mounts, index, 1);
 }
 
-static int append(struct buf *host_mounts, const char *path, enum host_mount_kind kind,
+static int append(struct host_mounts *host_mounts, const char *path, enum host_mount_kind kind,
                   bool directory)
 {
-    for (size_t i = BUF_COUNT(host_mounts, struct host_mount); i-- > 0;) {
-        struct host_mount *inner = BUF_ITEMS(host_mounts, struct host_mount) + i;
+    for (size_t i = host_mounts->count; i-- > 0;) {
+        struct host_mount *inner = host_mounts->items + i;
         bool hides = kind == HOST_MOUNT_HIDDEN;
         if (hides && inner->kind == HOST_MOUNT_HIDDEN && path_is_within(path, inner->path))
             return 0;
@@ -38,14 +38,12 @@ static int append(struct buf *host_mounts, const char *path, enum host_mount_kin
             host_mounts_remove(host_mounts, i);
     }
     AUTO_FREE char *copy = strdup(path);
-    TRY(copy ? buf_add(host_mounts, &(struct host_mount){copy, kind, directory, NULL},
-                       sizeof(struct host_mount))
-             : -ENOMEM);
+    TRY(copy ? ARRAY_PUSH(host_mounts, (struct host_mount){copy, kind, directory, NULL}) : -ENOMEM);
     copy = NULL;
     return 0;
 }
 
-int host_mounts_add(struct buf *host_mounts, const char *path, enum host_mount_kind kind)
+int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host_mount_kind kind)
 {
     struct stat status;
     return host_mounts_contain(host_mounts, path) || stat(path, &status) < 0
@@ -53,16 +51,16 @@ int host_mounts_add(struct buf *host_mounts, const char *path, enum host_mount_k
                : append(host_mounts, path, kind, S_ISDIR(status.st_mode));
 }
 
-int host_mounts_cover(struct buf *host_mounts, const char *path, bool directory)
+int host_mounts_cover(struct host_mounts *host_mounts, const char *path, bool directory)
 {
     return append(host_mounts, path, HOST_MOUNT_HIDDEN, directory);
 }
 
 /* What is shown by way of a symlink is covered under that name. */
-static int find_places(const struct buf *host_mounts, char *const *paths, bool also_asked,
-                       struct buf *places)
+static int find_places(const struct host_mounts *host_mounts, char *const *paths, bool also_asked,
+                       struct strings *places)
 {
-    BUF_EACH (struct host_mount, host_mount, host_mounts) {
+    ARRAY_EACH (host_mount, host_mounts) {
         bool counts = host_mount->directory && host_mount->kind != HOST_MOUNT_HIDDEN &&
                       (also_asked || host_mount->kind != HOST_MOUNT_REQUESTED);
         AUTO_FREE char *real = counts ? realpath(host_mount->path, NULL) : NULL;
@@ -73,34 +71,35 @@ static int find_places(const struct buf *host_mounts, char *const *paths, bool a
     return 0;
 }
 
-int host_mounts_withhold(struct buf *host_mounts, const char *real, const char *stand_in)
+int host_mounts_withhold(struct host_mounts *host_mounts, const char *real, const char *stand_in)
 {
-    AUTO_STRINGS struct buf places = {0};
+    AUTO_STRINGS struct strings places = {0};
     struct stat status;
     if (!host_mounts_contain(host_mounts, real) || stat(real, &status) < 0)
         return 0;
     TRY(find_places(host_mounts, (char *[]){(char *)real, NULL}, false, &places));
-    BUF_EACH (char *, place, &places) {
+    ARRAY_EACH (place, &places) {
         TRY(host_mounts_cover(host_mounts, *place, S_ISDIR(status.st_mode)));
-        struct host_mount *last = BUF_LAST(host_mounts, struct host_mount);
+        struct host_mount *last = ARRAY_LAST(host_mounts);
         if (last->kind == HOST_MOUNT_HIDDEN && strcmp(last->path, *place) == 0 && !last->stand_in)
             last->stand_in = stand_in;
     }
-    return places.length > 0;
+    return places.count > 0;
 }
 
-int host_mounts_add_stand_in(struct buf *host_mounts, const char *path, const char *stand_in)
+int host_mounts_add_stand_in(struct host_mounts *host_mounts, const char *path,
+                             const char *stand_in)
 {
     TRY(append(host_mounts, path, HOST_MOUNT_GIT, false));
-    BUF_LAST(host_mounts, struct host_mount)->stand_in = stand_in;
+    ARRAY_LAST(host_mounts)->stand_in = stand_in;
     return 0;
 }
 
-int host_mounts_hide(struct buf *host_mounts, char *const *directories)
+int host_mounts_hide(struct host_mounts *host_mounts, char *const *directories)
 {
-    AUTO_STRINGS struct buf places = {0};
+    AUTO_STRINGS struct strings places = {0};
     TRY(find_places(host_mounts, directories, true, &places));
-    BUF_EACH (char *, place, &places)
+    ARRAY_EACH (place, &places)
         TRY(host_mounts_cover(host_mounts, *place, true));
     return 0;
 }

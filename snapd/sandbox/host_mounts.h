@@ -16,39 +16,41 @@ struct host_mount {
     const char *stand_in; /* a generated file that is shown in its place, or NULL; not owned */
 };
 
+DEFINE_ARRAY(host_mounts, struct host_mount);
+
 /* Whether it is shown, and is no part of the system. */
 static inline bool host_mount_is_extra(const struct host_mount *host_mount)
 {
     return host_mount->kind != HOST_MOUNT_SYSTEM && host_mount->kind != HOST_MOUNT_HIDDEN;
 }
 
-/* The lists are arrays of struct host_mount. */
-void host_mounts_free(struct buf *host_mounts);
+void host_mounts_free(struct host_mounts *host_mounts);
 
 /* Does nothing for a path that is missing, or that is in sight already. */
-int host_mounts_add(struct buf *host_mounts, const char *path, enum host_mount_kind kind);
+int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host_mount_kind kind);
 
-void host_mounts_remove(struct buf *host_mounts, size_t index);
+void host_mounts_remove(struct host_mounts *host_mounts, size_t index);
 
 /* Covers a path that is in sight. */
-int host_mounts_cover(struct buf *host_mounts, const char *path, bool directory);
+int host_mounts_cover(struct host_mounts *host_mounts, const char *path, bool directory);
 
 /* Covers directories, free of symlinks and up to a NULL, wherever they would otherwise be seen. */
-int host_mounts_hide(struct buf *host_mounts, char *const *directories);
+int host_mounts_hide(struct host_mounts *host_mounts, char *const *directories);
 
 /* Covers a path, free of symlinks, unless --ro asked for it. Gives 1 if it was in sight. */
-int host_mounts_withhold(struct buf *host_mounts, const char *real, const char *stand_in);
+int host_mounts_withhold(struct host_mounts *host_mounts, const char *real, const char *stand_in);
 
 /* Shows a generated file at the path of one of the host's that is not in sight. */
-int host_mounts_add_stand_in(struct buf *host_mounts, const char *path, const char *stand_in);
+int host_mounts_add_stand_in(struct host_mounts *host_mounts, const char *path,
+                             const char *stand_in);
 
-bool host_mounts_contain(const struct buf *host_mounts, const char *path);
+bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path);
 
 /* Makes a path absolute, against `directory`, and normal, by its spelling alone. */
 int normalize_path(const char *directory, const char *path, struct buf *out);
 
 /* system.c: /usr and its like, and an allow-list of /etc. */
-int host_mounts_add_system(struct buf *host_mounts, bool host_network);
+int host_mounts_add_system(struct host_mounts *host_mounts, bool host_network);
 
 /* toolchains.c: what the programs on PATH need, and nothing that holds a credential. */
 struct toolchain_search {
@@ -58,8 +60,9 @@ struct toolchain_search {
     char *const *forbidden; /* nothing within these is looked at, up to a NULL */
 };
 
-int host_mounts_add_toolchains(struct buf *host_mounts, const struct toolchain_search *search);
+int host_mounts_add_toolchains(struct host_mounts *host_mounts,
+                               const struct toolchain_search *search);
 
 /* Shows a directory, or a program with its installation, by the same rules. Gives 1 if it is. */
-int host_mounts_add_for_git(struct buf *host_mounts, const struct toolchain_search *search,
+int host_mounts_add_for_git(struct host_mounts *host_mounts, const struct toolchain_search *search,
                             const char *path);

@@ -88,7 +88,7 @@ static int send_orders(const struct sandbox_spec *spec, const struct sandbox *sa
                             .columns = spec->terminal.columns};
     while (spec->argv[orders.argument_count])
         orders.argument_count++;
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     for (char *const *variable = spec->env; *variable; variable++)
         TRY(strings_add(&env, *variable));
     TRY(gateway_set_environment(sandbox->gateway, &env));

@@ -39,7 +39,7 @@ int sandbox_config_make(const struct view *view, const struct limits *limits,
     out->limits = *limits;
     out->host_network = view->host_network;
     out->for_root = view_is_roots(view);
-    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+    ARRAY_EACH (host_mount, view->host_mounts)
         TRY(host_mount->kind == HOST_MOUNT_HIDDEN ? 0 : strings_add(&out->shown, host_mount->path));
     return view_mount_plan(view, &out->mount_plan) ?: view_options(view, &out->options);
 }
@@ -47,10 +47,10 @@ int sandbox_config_make(const struct view *view, const struct limits *limits,
 int sandbox_config_stat_sources(struct sandbox_config *config)
 {
     AUTO_BUF struct buf table = {0};
-    if (config->sources.length || !config->shown.length)
+    if (config->sources.length || !config->shown.count)
         return 0;
     TRY(read_file(AT_FDCWD, "/proc/self/mountinfo", &table));
-    BUF_EACH (char *, path, &config->shown)
+    ARRAY_EACH (path, &config->shown)
         TRY(add_source(&config->sources, *path)
                 ?: add_mounts_below(&config->sources, buf_text(&table), *path));
     return 0;

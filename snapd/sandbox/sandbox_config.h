@@ -6,8 +6,8 @@
 
 struct sandbox_config {
     struct buf mount_plan, options;
-    struct buf shown;   /* of strings: the host's paths */
-    struct buf sources; /* once surveyed: tells apart the files and mounts that were at those */
+    struct strings shown; /* the host's paths */
+    struct buf sources;   /* once surveyed: tells apart the files and mounts that were at those */
     struct limits limits;
     bool host_network, for_root;
 };

@@ -31,7 +31,7 @@ static bool is_shared(const char *name)
     return false;
 }
 
-static int cover_private_entries(struct buf *host_mounts, const char *path)
+static int cover_private_entries(struct host_mounts *host_mounts, const char *path)
 {
     AUTO(closedirp) DIR *directory = opendir(path);
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -50,7 +50,7 @@ static int cover_private_entries(struct buf *host_mounts, const char *path)
 }
 
 /* File modes do not hold back a run of root's daemon, so what they would have kept is covered. */
-static int share(struct buf *host_mounts, const char *path)
+static int share(struct host_mounts *host_mounts, const char *path)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !(status.st_mode & S_IROTH))
@@ -59,7 +59,7 @@ static int share(struct buf *host_mounts, const char *path)
     return geteuid() == 0 && S_ISDIR(status.st_mode) ? cover_private_entries(host_mounts, path) : 0;
 }
 
-int host_mounts_add_system(struct buf *host_mounts, bool host_network)
+int host_mounts_add_system(struct host_mounts *host_mounts, bool host_network)
 {
     for (size_t i = 0; i < COUNT_OF(system_paths); i++)
         TRY(host_mounts_add(host_mounts, system_paths[i], HOST_MOUNT_SYSTEM));

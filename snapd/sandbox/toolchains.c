@@ -17,7 +17,7 @@ enum {
 };
 
 struct finder {
-    struct buf *host_mounts;
+    struct host_mounts *host_mounts;
     const struct toolchain_search *search;
     enum host_mount_kind kind;
 };
@@ -230,7 +230,8 @@ static int add_directory(const struct finder *finder, const char *given)
     return follow_all(finder, path.data);
 }
 
-int host_mounts_add_toolchains(struct buf *host_mounts, const struct toolchain_search *search)
+int host_mounts_add_toolchains(struct host_mounts *host_mounts,
+                               const struct toolchain_search *search)
 {
     static const char *const selectors[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"};
     const struct finder finder = {host_mounts, search, HOST_MOUNT_TOOLCHAIN};
@@ -247,7 +248,7 @@ int host_mounts_add_toolchains(struct buf *host_mounts, const struct toolchain_s
                ?: show_base_of_venv(&finder, search->origin, "venv/bin");
 }
 
-int host_mounts_add_for_git(struct buf *host_mounts, const struct toolchain_search *search,
+int host_mounts_add_for_git(struct host_mounts *host_mounts, const struct toolchain_search *search,
                             const char *path)
 {
     const struct finder finder = {host_mounts, search, HOST_MOUNT_GIT};

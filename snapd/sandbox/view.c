@@ -31,27 +31,26 @@ static int add_step(struct buf *steps, enum mount_plan_step step, const char *pa
     return buf_add(steps, &(char){(char)step}, 1) ?: ADD(steps, path, argument);
 }
 
-int view_files_add(struct buf *files, enum mount_plan_step kind, const char *path,
+int view_files_add(struct view_files *files, enum mount_plan_step kind, const char *path,
                    const char *content)
 {
     AUTO_FREE char *own_path = strdup(path), *own_content = strdup(content);
-    TRY(own_path && own_content ? buf_reserve(files, sizeof(struct view_file)) : -ENOMEM);
-    return buf_add(files, &(struct view_file){kind, STEAL(own_path), STEAL(own_content)},
-                   sizeof(struct view_file));
+    TRY(own_path && own_content ? ARRAY_RESERVE(files, 1) : -ENOMEM);
+    return ARRAY_PUSH(files, (struct view_file){kind, STEAL(own_path), STEAL(own_content)});
 }
 
-void view_files_free(struct buf *files)
+void view_files_free(struct view_files *files)
 {
-    BUF_EACH (struct view_file, file, files) {
+    ARRAY_EACH (file, files) {
         free(file->path);
         free(file->content);
     }
-    buf_free(files);
+    ARRAY_FREE(files);
 }
 
 static int add_files(const struct view *view, struct buf *steps)
 {
-    BUF_EACH (struct view_file, file, view->files)
+    ARRAY_EACH (file, view->files)
         TRY(add_step(steps, file->kind, file->path, file->content));
     return 0;
 }
@@ -95,7 +94,7 @@ static int compare_placements(const void *left, const void *right)
 static bool is_covered_by_share(const struct view *view, const struct host_mount *hidden)
 {
     size_t shown = 0;
-    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+    ARRAY_EACH (host_mount, view->host_mounts)
         if (host_mount->kind != HOST_MOUNT_HIDDEN && path_is_within(hidden->path, host_mount->path))
             shown = strlen(host_mount->path);
     for (size_t i = 0; i < view->share_count; i++) {
@@ -108,17 +107,15 @@ static bool is_covered_by_share(const struct view *view, const struct host_mount
 
 static int add_mounts(const struct view *view, struct buf *steps)
 {
-    AUTO_BUF struct buf all = {0};
-    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+    AUTO_ARRAY ARRAY(struct placement) all = {0};
+    ARRAY_EACH (host_mount, view->host_mounts)
         if (host_mount->kind != HOST_MOUNT_HIDDEN || !is_covered_by_share(view, host_mount))
-            TRY(buf_add(&all, &(struct placement){host_mount->path, host_mount, NULL},
-                        sizeof(struct placement)));
+            TRY(ARRAY_PUSH(&all, (struct placement){host_mount->path, host_mount, NULL}));
     for (const struct share *share = view->shares + view->image;
          share < view->shares + view->share_count; share++)
-        TRY(buf_add(&all, &(struct placement){share->target, NULL, share},
-                    sizeof(struct placement)));
-    buf_sort(&all, sizeof(struct placement), compare_placements);
-    BUF_EACH (struct placement, each, &all)
+        TRY(ARRAY_PUSH(&all, (struct placement){share->target, NULL, share}));
+    ARRAY_SORT(&all, compare_placements);
+    ARRAY_EACH (each, &all)
         TRY(each->host_mount ? add_host_mount(steps, each->host_mount)
                              : add_step(steps, MOUNT_PLAN_BIND, each->target, each->share->source));
     return 0;
@@ -182,7 +179,7 @@ static int add_devices(struct buf *steps)
 static bool uses_var_tmp(const struct view *view)
 {
     bool used = host_mounts_contain(view->host_mounts, "/var/tmp");
-    BUF_EACH (struct host_mount, host_mount, view->host_mounts)
+    ARRAY_EACH (host_mount, view->host_mounts)
         used |= path_is_within(host_mount->path, "/var/tmp");
     for (size_t i = 0; i < view->share_count; i++)
         used |= path_is_within(view->shares[i].target, "/var/tmp") ||

@@ -16,17 +16,19 @@ struct view_file {
     char *path, *content;
 };
 
-int view_files_add(struct buf *files, enum mount_plan_step kind, const char *path,
+DEFINE_ARRAY(view_files, struct view_file);
+
+int view_files_add(struct view_files *files, enum mount_plan_step kind, const char *path,
                    const char *content);
-void view_files_free(struct buf *files);
+void view_files_free(struct view_files *files);
 
 struct view {
     const char *user, *home;
-    bool image;              /* the first share is the root, and only `files` are generated */
-    uint32_t uid, gid;       /* within an image */
-    const struct buf *files; /* of struct view_file */
+    bool image;        /* the first share is the root, and only `files` are generated */
+    uint32_t uid, gid; /* within an image */
+    const struct view_files *files;
     bool host_network;
-    const struct buf *host_mounts;
+    const struct host_mounts *host_mounts;
     const struct share *shares;
     size_t share_count;
 };

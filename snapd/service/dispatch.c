@@ -110,7 +110,7 @@ static int perform(struct call *call)
     const struct verb *verb;
     struct error *error = call->caller.error;
     TRY(choose_verb(call->request, &verb, error));
-    AUTO_STRINGS struct buf environment = {0};
+    AUTO_STRINGS struct strings environment = {0};
     TRY(json_to_strings(json_object_get(call->request, "environment"), &environment));
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");

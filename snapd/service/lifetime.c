@@ -59,10 +59,10 @@ static bool tend(struct workspace *workspace, int64_t idle_after)
 static void upkeep(void *context)
 {
     struct daemon *daemon = context;
-    AUTO_BUF struct buf all = {0};
+    AUTO_ARRAY struct workspaces all = {0};
     workspaces_hold_all(daemon, &all);
-    int64_t idle_after = BUF_COUNT(&all, void *) > CROWDED ? CROWDED_IDLE_AFTER : IDLE_AFTER;
-    BUF_EACH (struct workspace *, held, &all) {
+    int64_t idle_after = all.count > CROWDED ? CROWDED_IDLE_AFTER : IDLE_AFTER;
+    ARRAY_EACH (held, &all) {
         struct workspace *workspace = *held;
         if (pthread_mutex_trylock(&workspace->lock) == 0) {
             if (!workspace->record.removed && tend(workspace, idle_after))

@@ -12,7 +12,7 @@
 
 static int handle_init(struct call *call)
 {
-    AUTO_STRINGS struct buf excludes = {0}, homes = {0};
+    AUTO_STRINGS struct strings excludes = {0}, homes = {0};
     TRY(list(call, "exclude", &excludes));
     TRY(list(call, "home", &homes));
     struct init_request request = {
@@ -98,19 +98,19 @@ static int handle_snapshot(struct call *call)
     return 0;
 }
 
-static int expand_names(const struct call *call, struct buf *names)
+static int expand_names(const struct call *call, struct strings *names)
 {
-    AUTO_STRINGS struct buf given = {0};
+    AUTO_STRINGS struct strings given = {0};
     TRY(list(call, "names", &given));
     bool counted = json_is_integer(json_object_get(call->request, "count"));
     json_int_t count = counted ? json_number(call->request, "count") : 1;
-    if (count < 1 || given.length == 0)
+    if (count < 1 || given.count == 0)
         return FAIL(call->caller.error, -EINVAL, "%s",
                     count < 1 ? "--count must be 1 or more" : "no name was given for the fork");
     if (count > FORK_LIMIT / (json_int_t)strings_count(&given))
         return FAIL_HINT(call->caller.error, -E2BIG, "repeat the command",
                          "one command makes at most %d forks", FORK_LIMIT);
-    BUF_EACH (char *, name, &given)
+    ARRAY_EACH (name, &given)
         for (json_int_t i = 1; i <= count; i++)
             TRY(counted ? strings_printf(names, "%s-%lld", *name, i) : strings_add(names, *name));
     return 0;
@@ -118,7 +118,7 @@ static int expand_names(const struct call *call, struct buf *names)
 
 static int handle_fork(struct call *call)
 {
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     TRY(expand_names(call, &names));
     struct id base;
     TRY(create_forks(&call->caller, text(call, "ref"), &names, &base));
@@ -141,7 +141,7 @@ static int choose_live_runs(const struct call *call, enum live_runs *out)
 static int handle_restore(struct call *call)
 {
     enum live_runs runs;
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     TRY(choose_live_runs(call, &runs));
     TRY(list(call, "paths", &paths));
     return rollback_restore(&call->caller, text(call, "workspace"), text(call, "ref"),
@@ -164,7 +164,7 @@ static int handle_ls(struct call *call)
 
 static int handle_log(struct call *call)
 {
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     TRY(list(call, "paths", &paths));
     return listing_log(&call->caller, text(call, "workspace"), strings_array(&paths),
                        flag(call, "graph"), &call->result);
@@ -172,7 +172,7 @@ static int handle_log(struct call *call)
 
 static int handle_rm(struct call *call)
 {
-    AUTO_STRINGS struct buf targets = {0};
+    AUTO_STRINGS struct strings targets = {0};
     TRY(list(call, "targets", &targets));
     struct remove_options options = {flag(call, "force"), flag(call, "discard")};
     call->result = json_pack("{s:[]}", "removed");

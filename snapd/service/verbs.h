@@ -34,7 +34,7 @@ static inline bool flag(const struct call *call, const char *field)
     return json_flag(call->request, field);
 }
 
-static inline int list(const struct call *call, const char *field, struct buf *out)
+static inline int list(const struct call *call, const char *field, struct strings *out)
 {
     return json_to_strings(json_object_get(call->request, field), out);
 }

@@ -5,7 +5,7 @@
 
 static int handle_diff(struct call *call)
 {
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     AUTO_BUF struct buf patch = {0};
     TRY(list(call, "paths", &paths));
     if (flag(call, "patch") + flag(call, "stat") + flag(call, "name_status") > 1)
@@ -40,7 +40,7 @@ typedef int landing_verb(const struct caller *caller, const struct landing_reque
 
 static int land(struct call *call, landing_verb *verb)
 {
-    AUTO_STRINGS struct buf paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     TRY(list(call, "paths", &paths));
     struct landing_request request = {
         .workspace = text(call, "workspace"),
@@ -92,7 +92,7 @@ static int handle_patch(struct call *call)
 
 static int handle_protect(struct call *call)
 {
-    AUTO_STRINGS struct buf globs = {0};
+    AUTO_STRINGS struct strings globs = {0};
     TRY(list(call, "globs", &globs));
     return landing_protect(&call->caller, text(call, "workspace"), strings_array(&globs),
                            &call->result);
@@ -100,7 +100,7 @@ static int handle_protect(struct call *call)
 
 static int handle_match(struct call *call)
 {
-    AUTO_STRINGS struct buf globs = {0};
+    AUTO_STRINGS struct strings globs = {0};
     TRY(list(call, "globs", &globs));
     return landing_match(&call->caller, text(call, "ref"), strings_array(&globs), &call->result);
 }

@@ -28,10 +28,10 @@ int create_publish(const struct caller *caller, char *const *names, const struct
     return store_sync(daemon->store);
 }
 
-static int check_distinct(const struct caller *caller, const struct buf *names)
+static int check_distinct(const struct caller *caller, const struct strings *names)
 {
     AUTO_JSON json_t *seen = json_object();
-    BUF_EACH (char *, name, names) {
+    ARRAY_EACH (name, names) {
         if (json_object_get(seen, *name))
             return FAIL(caller->error, -EINVAL, "the name \"%s\" is given twice", *name);
         TRY(json_put(seen, *name, json_null()));
@@ -79,7 +79,7 @@ static int add_comeback(const struct workspace_record *removed, const struct sna
     return record_put(batch, &record);
 }
 
-static int make_forks(const struct caller *caller, const char *ref, const struct buf *names,
+static int make_forks(const struct caller *caller, const char *ref, const struct strings *names,
                       bool throwaway, struct id *out)
 {
     struct store *store = caller->daemon->store;
@@ -92,7 +92,7 @@ static int make_forks(const struct caller *caller, const char *ref, const struct
     AUTO_RECORD struct workspace_record parent = {0};
     TRY(record_load(store, through, &parent));
     AUTO_BUF struct buf batch = {0};
-    BUF_EACH (char *, name, names)
+    ARRAY_EACH (name, names)
         TRY(!throwaway && is_comeback(&parent, &base, *name)
                 ? add_comeback(&parent, &base, &batch)
                 : add_fork(store, &parent, &base, *name, throwaway, &batch));
@@ -101,13 +101,14 @@ static int make_forks(const struct caller *caller, const char *ref, const struct
     return 0;
 }
 
-int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
+int create_forks(const struct caller *caller, const char *ref, const struct strings *names,
                  struct id *out)
 {
     return make_forks(caller, ref, names, false, out);
 }
 
-int create_throwaway_forks(const struct caller *caller, const char *ref, const struct buf *names)
+int create_throwaway_forks(const struct caller *caller, const char *ref,
+                           const struct strings *names)
 {
     return make_forks(caller, ref, names, true, &(struct id){""});
 }

@@ -7,12 +7,13 @@ enum {
     FORK_LIMIT = 10000 /* in one request */
 };
 
-/* `names` is a list of strings. Gives the snapshot that the forks start as. */
-int create_forks(const struct caller *caller, const char *ref, const struct buf *names,
+/* Gives the snapshot that the forks start as. */
+int create_forks(const struct caller *caller, const char *ref, const struct strings *names,
                  struct id *out);
 
 /* The same, for forks that are removed when the daemon next starts, if they are still there. */
-int create_throwaway_forks(const struct caller *caller, const char *ref, const struct buf *names);
+int create_throwaway_forks(const struct caller *caller, const char *ref,
+                           const struct strings *names);
 
 /* Completes the first step of a workspace, whose current snapshot holds `state`. */
 int create_add_workspace(struct step *step, const char *name, const struct tree_state *state);

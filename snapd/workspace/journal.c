@@ -42,7 +42,7 @@ static int add_step(void *steps, const char *key, json_t *entry)
                                 .kept = json_flag(entry, "kept"),
                                 .heavy =
                                     json_flag(entry, "unsaved") || json_number(entry, "undoes")};
-    return buf_add(steps, &step, sizeof(step));
+    return ARRAY_PUSH((struct journal_steps *)steps, step);
 }
 
 /* A change of times alone is none. What cannot be read may have changed anything. */
@@ -65,14 +65,14 @@ static enum step_weight weigh(struct daemon *daemon, const struct journal_step *
 
 /* Weighing reads trees, so it is left out where it decides nothing. */
 int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
-                 struct buf *out)
+                 struct journal_steps *out)
 {
     TRY(catalog_each(daemon->store, KEY_JOURNAL(workspace), add_step, out));
-    size_t count = BUF_COUNT(out, struct journal_step);
+    size_t count = out->count;
     bool crowded = limits.count && (json_int_t)count > limits.count;
     json_int_t as_heavy[STEP_WEIGHTS] = {0};
     for (size_t i = count; i-- > 0;) {
-        struct journal_step *step = &BUF_ITEMS(out, struct journal_step)[i];
+        struct journal_step *step = &out->items[i];
         step->recent =
             step->time > limits.since && (!crowded || as_heavy[CHANGED_PROJECT] < limits.count);
         if (!step->recent || !crowded)
@@ -86,10 +86,11 @@ int journal_list(struct daemon *daemon, struct id workspace, struct journal_limi
 }
 
 /* `known` is the number that the earlier expiries have left. */
-static json_int_t find_first_harmless(const struct buf *steps, json_int_t last, json_int_t known)
+static json_int_t find_first_harmless(const struct journal_steps *steps, json_int_t last,
+                                      json_int_t known)
 {
     json_int_t first = 1, expected = 1;
-    BUF_EACH (struct journal_step, step, steps) {
+    ARRAY_EACH (step, steps) {
         if (step->number > expected && expected < known)
             first = step->number < known ? step->number : known;
         if (!step->recent && step->weight != CHANGED_NOTHING)
@@ -100,10 +101,10 @@ static json_int_t find_first_harmless(const struct buf *steps, json_int_t last, 
 }
 
 int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
-                     const struct buf *steps, struct buf *batch)
+                     const struct journal_steps *steps, struct buf *batch)
 {
     bool expiring = false;
-    BUF_EACH (struct journal_step, step, steps)
+    ARRAY_EACH (step, steps)
         expiring |= !step->recent;
     if (!expiring)
         return 0;

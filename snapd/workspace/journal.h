@@ -28,21 +28,23 @@ struct journal_step {
     bool recent;
 };
 
+DEFINE_ARRAY(journal_steps, struct journal_step);
+
 struct journal_limits {
     json_int_t count; /* 0 is no limit */
     int64_t since;
 };
 
 /*
- * Fills an array of struct journal_step, in order. A step is recent if it is younger than `since`,
+ * Lists the steps in order. A step is recent if it is younger than `since`,
  * and fewer than `count` later steps weigh as much as it does.
  */
 int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
-                 struct buf *out);
+                 struct journal_steps *out);
 
 /*
  * Adds to a batch what journal_step_at() must know before the steps that are not recent expire.
  * `last` is the number of the workspace's last step.
  */
 int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
-                     const struct buf *steps, struct buf *batch);
+                     const struct journal_steps *steps, struct buf *batch);

@@ -37,9 +37,9 @@ static int continue_step(struct workspace *workspace, json_int_t run)
 int late_writes_settle(struct workspace *workspace)
 {
     struct authors *authors = volume_authors(workspace->volume);
-    AUTO_BUF struct buf runs = {0};
+    AUTO_ARRAY struct run_numbers runs = {0};
     TRY(authors_list(authors, &runs));
-    BUF_EACH (int64_t, run, &runs) {
+    ARRAY_EACH (run, &runs) {
         struct author_status status;
         if (authors_status(authors, *run, &status) < 0 || !status.ended)
             continue;

@@ -147,20 +147,20 @@ static int compare_newest_first(const void *a, const void *b)
 
 static json_t *newest_first(json_t *array)
 {
-    AUTO_BUF struct buf items = {0};
+    AUTO_ARRAY ARRAY(json_t *) items = {0};
     AUTO_JSON json_t *sorted = json_array();
     for (size_t i = json_array_size(array); i-- > 0;)
-        if (buf_add(&items, &(json_t *){json_array_get(array, i)}, sizeof(void *)) < 0)
+        if (ARRAY_PUSH(&items, json_array_get(array, i)) < 0)
             return NULL;
-    buf_sort(&items, sizeof(void *), compare_newest_first);
-    BUF_EACH (json_t *, item, &items)
+    ARRAY_SORT(&items, compare_newest_first);
+    ARRAY_EACH (item, &items)
         if (json_push(sorted, json_incref(*item)) < 0)
             return NULL;
     return STEAL(sorted);
 }
 
 /* Describes a snapshot, and queues its parents. */
-static int add_node(const struct log_query *query, struct id id, json_t *nodes, struct buf *queue)
+static int add_node(const struct log_query *query, struct id id, json_t *nodes, struct ids *queue)
 {
     struct store *store = query->caller->daemon->store;
     struct snapshot snapshot;
@@ -170,7 +170,7 @@ static int add_node(const struct log_query *query, struct id id, json_t *nodes, 
     AUTO_JSON json_t *parents = json_array();
     for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot.parents[i]); i++) {
         TRY(json_push(parents, id_as_ref(snapshot.parents[i])));
-        TRY(buf_add(queue, &snapshot.parents[i], sizeof(struct id)));
+        TRY(ARRAY_PUSH(queue, snapshot.parents[i]));
     }
     return json_push(nodes,
                      json_pack("{s:o, s:O, s:o, s:o, s:s, s:o, s:o, s:b}", "snapshot",
@@ -183,21 +183,21 @@ static int add_node(const struct log_query *query, struct id id, json_t *nodes, 
 static int add_graph(const struct log_query *query, json_t *result)
 {
     AUTO_JSON json_t *nodes = json_array(), *seen = json_object();
-    AUTO_BUF struct buf queue = {0};
+    AUTO_ARRAY struct ids queue = {0};
     size_t i;
     json_t *entry;
     json_array_foreach (query->entries, i, entry) {
         struct id id = id_parse((json_text(entry, "snapshot") ?: "@") + 1);
-        TRY(buf_add(&queue, &id, sizeof(id)));
+        TRY(ARRAY_PUSH(&queue, id));
     }
     /* A workspace outlives the steps that led to where it is. */
     const char *head;
     json_object_foreach (*query->paths ? NULL : query->heads, head, entry) {
         struct id id = id_parse(head);
-        TRY(buf_add(&queue, &id, sizeof(id)));
+        TRY(ARRAY_PUSH(&queue, id));
     }
-    for (i = 0; i < BUF_COUNT(&queue, struct id); i++) {
-        struct id id = BUF_ITEMS(&queue, struct id)[i];
+    for (i = 0; i < queue.count; i++) {
+        struct id id = queue.items[i];
         if (json_object_get(seen, id.text))
             continue;
         TRY(json_put(seen, id.text, json_null()));

@@ -48,15 +48,15 @@ static int set_message(struct step *step, const char *message, struct error *err
 /* Their marks tell what in the step is theirs. */
 static int name_runs_beside(struct workspace *workspace, struct step *step)
 {
-    AUTO_BUF struct buf runs = {0};
+    AUTO_ARRAY struct run_numbers runs = {0};
     AUTO_JSON json_t *beside = json_array();
     TRY(authors_list(volume_authors(workspace->volume), &runs));
-    BUF_EACH (int64_t, run, &runs) {
+    ARRAY_EACH (run, &runs) {
         json_int_t parts;
         TRY(authorship_count_parts(workspace, *run, &parts));
         TRY(json_push(beside, json_pack("{s:I, s:I}", "run", (json_int_t)*run, "marks", parts)));
     }
-    return runs.length ? json_put(step->details, "beside", STEAL(beside)) : 0;
+    return runs.count ? json_put(step->details, "beside", STEAL(beside)) : 0;
 }
 
 int note_edit(struct workspace *workspace, const char *message, struct error *error)

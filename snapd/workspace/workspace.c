@@ -163,12 +163,12 @@ void workspace_release(struct workspace *workspace)
         workspace_free(workspace);
 }
 
-int workspaces_hold_all(struct daemon *daemon, struct buf *out)
+int workspaces_hold_all(struct daemon *daemon, struct workspaces *out)
 {
     GUARD(&daemon->lock);
-    TRY(buf_reserve(out, daemon->loaded.count * sizeof(void *)));
+    TRY(ARRAY_RESERVE(out, daemon->loaded.count));
     TABLE_EACH (link, &daemon->loaded) {
-        buf_add(out, &link, sizeof(void *));
+        out->items[out->count++] = (struct workspace *)link;
         ((struct workspace *)link)->holders++;
     }
     return 0;
@@ -177,9 +177,9 @@ int workspaces_hold_all(struct daemon *daemon, struct buf *out)
 int workspaces_each_open(struct daemon *daemon,
                          int (*visit)(struct workspace *workspace, void *context), void *context)
 {
-    AUTO_BUF struct buf all = {0};
+    AUTO_ARRAY struct workspaces all = {0};
     int r = workspaces_hold_all(daemon, &all);
-    BUF_EACH (struct workspace *, held, &all) {
+    ARRAY_EACH (held, &all) {
         pthread_mutex_lock(&(*held)->lock);
         if (r == 0 && (*held)->volume)
             r = visit(*held, context);

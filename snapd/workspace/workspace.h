@@ -26,6 +26,8 @@ struct workspace {
     int64_t last_used, last_snapshot; /* by clock_steady() */
 };
 
+DEFINE_ARRAY(workspaces, struct workspace *);
+
 /* Finds a workspace by its name, or by the caller's directory for ".". */
 int workspace_find(const struct caller *caller, const char *name, struct id *out);
 
@@ -46,8 +48,8 @@ DEFINE_CLEANUP(struct workspace, workspace_close)
 void workspace_hold(struct workspace *workspace);
 void workspace_release(struct workspace *workspace);
 
-/* Holds every loaded workspace, or none, in an array of pointers. */
-int workspaces_hold_all(struct daemon *daemon, struct buf *out);
+/* Holds every loaded workspace, or none. */
+int workspaces_hold_all(struct daemon *daemon, struct workspaces *out);
 
 /* Visits, locked, each workspace whose volume is open. */
 int workspaces_each_open(struct daemon *daemon,

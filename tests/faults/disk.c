@@ -65,9 +65,9 @@ static void list(const struct file *directory)
     for (size_t i = 0; i < disk.name_count; i++)
         if (disk.names[i].directory == directory)
             disk.names[i].present = NULL;
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     MUST(list_directory(directory->fd, &names));
-    BUF_EACH (char *, text, &names) {
+    ARRAY_EACH (text, &names) {
         AUTO_CLOSE int fd = MUST(openat(directory->fd, *text, O_PATH | O_CLOEXEC));
         name_in(directory, *text)->present = file_of(fd);
     }

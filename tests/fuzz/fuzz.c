@@ -144,7 +144,7 @@ static void prepare(struct daemon *daemon)
     put_and_label(&caller, "a", "v1");
     put_and_label(&caller, "d/b", "v2");
     record_run(&caller);
-    AUTO_STRINGS struct buf names = {0};
+    AUTO_STRINGS struct strings names = {0};
     MUST(strings_add(&names, "fix-1"));
     MUST(create_forks(&caller, "ws@v1", &names, &(struct id){""}));
 }

@@ -93,7 +93,7 @@ static int try_manifests(struct trial *trial, const struct buf *input)
 {
     AUTO_BUF struct buf text = {0}, digest = {0};
     unsigned blobs = 0;
-    BUF_EACH (char, byte, input) {
+    for (const char *byte = buf_text(input); byte < buf_text(input) + input->length; byte++) {
         if (*byte) {
             MUST(*byte == '$' ? buf_printf(&text, "%s", buf_text(&digest))
                               : buf_add(&text, byte, 1));

@@ -220,12 +220,12 @@ static void compare(const struct pair *pair, struct buf *path)
         return;
     }
     AUTO_CLOSE int fd = MUST(openat(pair->fd, name, O_RDONLY | O_CLOEXEC));
-    AUTO_STRINGS struct buf ours = {0}, theirs = {0};
+    AUTO_STRINGS struct strings ours = {0}, theirs = {0};
     MUST(entry_names(&pair->tree, inode.id, &ours));
     MUST(list_directory(fd, &theirs));
-    CHECK(ours.length == theirs.length && inode.size == strings_count(&ours), "%s", name);
+    CHECK(ours.count == theirs.count && inode.size == strings_count(&ours), "%s", name);
     size_t length = path->length;
-    BUF_EACH (char *, child, &ours) {
+    ARRAY_EACH (child, &ours) {
         MUST(path_join(path, *child));
         compare(pair, path);
         subdirectories += S_ISDIR(inode_at(&pair->tree, path->data).mode);

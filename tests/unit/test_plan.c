@@ -30,11 +30,11 @@ Test(plan, the_environment_keeps_only_what_is_allowed_or_named)
     char *caller[] = {"PATH=/p",  "TOKEN=secret", "HOME=/h", "WANTED=1",
                       "LC_ALL=C", "LD_PRELOAD=x", NULL};
     char *settings[] = {"WANTED", "UNSET", "A=b=c", "LC_ALL=", NULL};
-    AUTO_STRINGS struct buf env = {0};
+    AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf text = {0};
     MUST(environment_build(caller, settings, &env));
     strings_sort(&env);
-    BUF_EACH (char *, variable, &env)
+    ARRAY_EACH (variable, &env)
         MUST(buf_printf(&text, "%s ", *variable));
     cr_assert_str_eq(text.data, "A=b=c HOME=/h LC_ALL= PATH=/p USER=user WANTED=1 ");
 }

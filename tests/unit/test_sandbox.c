@@ -105,7 +105,7 @@ Test(sandbox, secrets_are_masked_wherever_the_output_is_cut)
 {
     static const char text[] = "aab abab abc ababc ab";
     AUTO_JSON json_t *names = json_pack("[s, s, s]", "SHORT", "LONG", "EMPTY");
-    AUTO_STRINGS struct buf secrets = {0};
+    AUTO_STRINGS struct strings secrets = {0};
     MUST(secrets_gather(names, RULES("SHORT=aba", "LONG=ababc", "EMPTY="), &secrets,
                         &(struct error){0}));
     for (size_t step = 1; step < sizeof(text); step++) {

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+DEFINE_ARRAY(program, struct sock_filter);
+
 #define LOAD(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
 #define LOAD_ARGUMENT(index, half) \
     LOAD(offsetof(struct seccomp_data, args) + (size_t)(index)*8 + (size_t)(half)*4)
@@ -19,9 +21,9 @@
 #define IF_ANY(bits, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, then, otherwise)
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define STOP BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
-#define EMIT(program, ...)                                \
-    buf_add(program, (struct sock_filter[]){__VA_ARGS__}, \
-            sizeof((struct sock_filter[]){__VA_ARGS__}))
+#define EMIT(program, ...)                                       \
+    ARRAY_APPEND(program, ((struct sock_filter[]){__VA_ARGS__}), \
+                 COUNT_OF(((struct sock_filter[]){__VA_ARGS__})))
 
 enum when {
     ALWAYS,
@@ -78,7 +80,7 @@ static const struct call {
     {SYS_splice, AFTER_DEVICE, -1, random_transfer},
 };
 
-static int emit_rule(struct buf *program, const struct call *call)
+static int emit_rule(struct program *program, const struct call *call)
 {
     if (call->when == UNLESS_OWN)
         return EMIT(program, IF_EQUAL(call->number, 0, 4), LOAD_ARGUMENT(5, 0),
@@ -96,15 +98,14 @@ static int emit_rule(struct buf *program, const struct call *call)
 
 int calls_install_filter(bool replaying)
 {
-    AUTO_BUF struct buf program = {0};
+    AUTO_ARRAY struct program program = {0};
     TRY(EMIT(&program, LOAD(offsetof(struct seccomp_data, arch)), IF_EQUAL(AUDIT_ARCH_X86_64, 1, 0),
              ALLOW, LOAD(offsetof(struct seccomp_data, nr))));
     for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
         if (call->when != AFTER_DEVICE && (call->when != IN_REPLAY || replaying))
             TRY(emit_rule(&program, call));
     TRY(EMIT(&program, ALLOW));
-    struct sock_fprog filter = {(unsigned short)BUF_COUNT(&program, struct sock_filter),
-                                BUF_ITEMS(&program, struct sock_filter)};
+    struct sock_fprog filter = {(unsigned short)program.count, program.items};
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0 ? last_error() : 0;
 }
 
@@ -114,21 +115,21 @@ size_t calls_read_filter(uint64_t address, void *out, size_t capacity)
     uint8_t left = 0;
     for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
         left += call->when == AFTER_DEVICE;
-    AUTO_BUF struct buf bytes = {0};
+    AUTO_ARRAY struct program program = {0};
     uint64_t heading[2] = {left + 5U, address + sizeof(heading)};
-    int r = buf_add(&bytes, heading, sizeof(heading))
-                ?: EMIT(&bytes, LOAD(offsetof(struct seccomp_data, arch)),
-                        IF_EQUAL(AUDIT_ARCH_X86_64, 0, left + 1),
-                        LOAD(offsetof(struct seccomp_data, nr)));
+    int r = EMIT(&program, LOAD(offsetof(struct seccomp_data, arch)),
+                 IF_EQUAL(AUDIT_ARCH_X86_64, 0, left + 1), LOAD(offsetof(struct seccomp_data, nr)));
     for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
         if (call->when == AFTER_DEVICE) {
-            r = r ?: EMIT(&bytes, IF_EQUAL(call->number, left, 0));
+            r = r ?: EMIT(&program, IF_EQUAL(call->number, left, 0));
             left--;
         }
-    if (r < 0 || EMIT(&bytes, ALLOW, STOP) < 0 || bytes.length > capacity)
+    r = r ?: EMIT(&program, ALLOW, STOP);
+    size_t length = program.count * sizeof(*program.items);
+    if (r < 0 || sizeof(heading) + length > capacity)
         return 0;
-    memcpy(out, bytes.data, bytes.length);
-    return bytes.length;
+    memcpy(mempcpy(out, heading, sizeof(heading)), program.items, length);
+    return sizeof(heading) + length;
 }
 
 void calls_dispatch(struct tracer *tracer, struct tracee *tracee)

@@ -34,7 +34,7 @@ static enum scope widest_scope(uint64_t what)
 
 static int link_cue(struct tracer *tracer, uint32_t number)
 {
-    struct cue *cue = BUF_ITEMS(&tracer->cues, struct cue) + number - 1;
+    struct cue *cue = tracer->cues.items + number - 1;
     const struct tape_thread *thread = tape_at(tracer->tape, cue->event->thread, sizeof(*thread));
     for (enum scope scope = 0; thread && scope <= widest_scope(cue->event->what); scope++) {
         uint64_t key = key_of(scope, cue->event->thread, thread->process, cue->event->what);
@@ -50,8 +50,8 @@ int events_index(struct tracer *tracer)
     for (tape_offset at = tracer->header->recorded.events;
          (event = tape_at(tracer->tape, at, sizeof(*event)));
          at = event->next > at ? event->next : 0)
-        TRY(buf_add(&tracer->cues, &(struct cue){.event = event}, sizeof(struct cue)));
-    for (size_t number = BUF_COUNT(&tracer->cues, struct cue); number; number--)
+        TRY(ARRAY_PUSH(&tracer->cues, (struct cue){.event = event}));
+    for (size_t number = tracer->cues.count; number; number--)
         TRY(link_cue(tracer, (uint32_t)number));
     return 0;
 }
@@ -60,7 +60,7 @@ int events_index(struct tracer *tracer)
 const struct tape_event *event_claim(struct tracer *tracer, const struct tracee *tracee,
                                      uint64_t what)
 {
-    struct cue *cues = BUF_ITEMS(&tracer->cues, struct cue);
+    struct cue *cues = tracer->cues.items;
     for (enum scope scope = 0; cues && scope <= widest_scope(what); scope++) {
         uint64_t key = key_of(scope, tracee->counterpart, tracee->process->counterpart, what),
                  number = map_get(&tracer->first_cues, key);

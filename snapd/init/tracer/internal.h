@@ -49,7 +49,7 @@ struct tracer {
     uint64_t kernel_clock; /* the offset of clock_gettime() in the kernel's vDSO, or 0 */
     struct map tracees;    /* by id */
     tape_offset *last_thread, *last_event; /* where the next of each is linked in */
-    struct buf cues;                       /* the recorded events */
+    ARRAY(struct cue) cues;                /* the recorded events */
     struct map first_cues;
     uint64_t devices[TAPE_DEVICES]; /* a replay's own */
     pid_t spare_pid;                /* above all that were recorded */
