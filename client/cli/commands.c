@@ -1,6 +1,6 @@
 /* The commands on workspaces and their files. */
 #include "client/cli/commands.h"
-#include "client/cli/show.h"
+#include "client/cli/show_log.h"
 
 /* clang-format off */
 static const struct option_spec rewind_options[] = {

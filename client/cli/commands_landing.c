@@ -1,6 +1,8 @@
 /* The commands that bring work together. */
 #include "client/cli/commands.h"
 #include "client/cli/explore.h"
+#include "client/cli/show_diff.h"
+#include "client/cli/show_explore.h"
 #include "client/cli/show_landing.h"
 
 /* clang-format off */

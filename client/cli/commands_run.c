@@ -1,7 +1,7 @@
 /* The commands on runs. */
 #include "client/cli/commands.h"
-#include "client/cli/replay.h"
 #include "client/cli/request.h"
+#include "client/cli/show_replay.h"
 #include "client/cli/show_run.h"
 
 #define RUN                       \

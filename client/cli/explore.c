@@ -2,6 +2,7 @@
 #include "client/cli/explore.h"
 
 #include "client/cli/commands.h"
+#include "client/cli/show_explore.h"
 #include "client/cli/signals.h"
 #include "client/flows/explore.h"
 #include "fs/base/io.h"

@@ -70,7 +70,6 @@ static bool errors_go_with_output(void)
            (!S_ISCHR(output.st_mode) || isatty(STDOUT_FILENO));
 }
 
-/* A flag goes only when it is set, since an older daemon may not know it. */
 static int describe_caller(const struct invocation *invocation)
 {
     unsigned traits = invocation->command->traits;
@@ -157,6 +156,28 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, stru
 int request_perform(const struct invocation *invocation, json_t **answer)
 {
     return perform(invocation, NULL, NULL, answer);
+}
+
+static int request_with(const struct invocation *invocation, unsigned traits, json_t **answer)
+{
+    struct command command = *invocation->command;
+    struct invocation changed = *invocation;
+    command.traits = traits;
+    changed.command = &command;
+    return request_perform(&changed, answer);
+}
+
+int request_run(const struct invocation *invocation, json_t **answer)
+{
+    unsigned dropped = json_object_get(invocation->request, "until_fail") ? MAY_BE_INTERACTIVE : 0;
+    return request_with(invocation, invocation->command->traits & ~dropped, answer);
+}
+
+int request_replay(const struct invocation *invocation, json_t **answer)
+{
+    unsigned added =
+        json_flag(invocation->request, "shell") ? READS_INPUT | IS_RUN | MAY_BE_INTERACTIVE : 0;
+    return request_with(invocation, invocation->command->traits | added, answer);
 }
 
 static int show_output(void *context, int fd, const char *bytes, size_t length)

@@ -5,6 +5,12 @@
 
 performer request_perform;
 
+/* The same, with no terminal for the attempts of --until-fail, which run side by side. */
+performer request_run;
+
+/* The same, and with --shell as interactive as a run. */
+performer request_replay;
+
 /* The same, with the output escaped wherever it goes to a terminal. */
 performer request_logs;
 

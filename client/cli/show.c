@@ -173,60 +173,10 @@ void put_detail(const char *before, const char *text)
     }
 }
 
-void show_labels(const json_t *holder)
-{
-    size_t i;
-    const json_t *label;
-    json_array_foreach (json_object_get(holder, "labels"), i, label) {
-        put_detail(" [", json_string_value(label));
-        putchar(']');
-    }
-}
-
 void put_ending(const json_t *run)
 {
     const char *reason = field(run, "reason");
     fputs(reason, stdout);
     if (json_is_integer(json_object_get(run, reason)))
         printf(" %lld", json_number(run, reason));
-}
-
-static void put_run(const json_t *run)
-{
-    printf(" %s (", field(run, "run"));
-    put_ending(run);
-    printf(", %lld changed): ", json_number(run, "changed"));
-    put_words(stdout, json_object_get(run, "command"));
-}
-
-static void show_entry(const json_t *entry, int name_width)
-{
-    put_time(stdout, json_text(entry, "time"));
-    printf("  %s  ", field(entry, "snapshot"));
-    if (name_width)
-        printf("%-*s  ", name_width, field(entry, "workspace"));
-    fputs(field(entry, "kind"), stdout);
-    put_detail(" from ", json_text(entry, "from"));
-    put_detail(" of ", json_text(entry, "undone"));
-    fputs(json_array_size(json_object_get(entry, "paths")) ? " -- " : "", stdout);
-    put_words(stdout, json_object_get(entry, "paths"));
-    if (json_text(entry, "run"))
-        put_run(entry);
-    else
-        show_labels(entry);
-    put_detail(": ", json_text(entry, "message"));
-    putchar('\n');
-}
-
-void show_log(const json_t *result, const json_t *request)
-{
-    if (json_flag(request, "graph")) {
-        show_graph(json_object_get(result, "snapshots"));
-        return;
-    }
-    const json_t *entries = json_object_get(result, "entries"), *entry;
-    int name_width = json_text(request, "workspace") ? 0 : widest(entries, "workspace", "");
-    size_t i;
-    json_array_foreach (entries, i, entry)
-        show_entry(entry, name_width);
 }

@@ -25,9 +25,5 @@ void put_detail(const char *before, const char *text);
 void put_ending(const json_t *run);
 
 result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
-    show_log, show_rm;
+    show_rm;
 int status_of_rewind(const json_t *result); /* no, if a service did not come back */
-void show_labels(const json_t *holder);
-
-/* graph.c */
-void show_graph(const json_t *snapshots);

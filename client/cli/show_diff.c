@@ -1,8 +1,8 @@
+#include "client/cli/show_diff.h"
+
 #include "client/cli/request.h"
 #include "client/cli/show_landing.h"
 #include "fs/base/bytes.h"
-
-#include <ctype.h>
 
 enum {
     BAR_WIDTH = 40,
@@ -36,20 +36,6 @@ int request_diff(const struct invocation *invocation, json_t **answer)
     int r = request_keeping_output(invocation, &patch, answer);
     show_patch(&patch);
     return r;
-}
-
-void show_name_status(const json_t *changes)
-{
-    size_t i;
-    const json_t *change;
-    json_array_foreach (changes, i, change) {
-        putchar(toupper(*field(change, "kind")));
-        if (json_text(change, "from"))
-            printf("%03lld", json_number(change, "similarity"));
-        put_detail("\t", json_text(change, "from"));
-        put_detail("\t", json_text(change, "path"));
-        putchar('\n');
-    }
 }
 
 static json_int_t lines_of(const json_t *change)

@@ -1,5 +1,6 @@
 /* The table of an exploration, live and at its end. */
-#include "client/cli/explore.h"
+#include "client/cli/show_explore.h"
+
 #include "client/cli/show_landing.h"
 #include "fs/base/bytes.h"
 

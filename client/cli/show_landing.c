@@ -2,9 +2,25 @@
 
 #include "client/cli/show_branch.h"
 
+#include <ctype.h>
+
 enum {
     PASSED_OVER_SHOWN = 10
 };
+
+void show_name_status(const json_t *changes)
+{
+    size_t i;
+    const json_t *change;
+    json_array_foreach (changes, i, change) {
+        putchar(toupper(*field(change, "kind")));
+        if (json_text(change, "from"))
+            printf("%03lld", json_number(change, "similarity"));
+        put_detail("\t", json_text(change, "from"));
+        put_detail("\t", json_text(change, "path"));
+        putchar('\n');
+    }
+}
 
 static void list_paths(const json_t *items, const char *lead, const char *key)
 {

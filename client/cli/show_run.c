@@ -1,6 +1,6 @@
 #include "client/cli/show_run.h"
 
-#include "client/cli/replay.h"
+#include "client/cli/show_recording.h"
 
 #include <signal.h>
 

@@ -1,4 +1,6 @@
 /* All forks are made at once, from one snapshot. Workers then take the trials in their order. */
+#include "client/flows/explore.h"
+
 #include "client/flows/explore_summary.h"
 #include "client/flows/trial.h"
 #include "fs/base/bytes.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/flows/daemon_call.h"
-#include "client/flows/explore.h"
+#include "client/flows/exploration.h"
 
 #include <stdatomic.h>
 

@@ -47,12 +47,17 @@ static void exchange_release(struct exchange *exchange)
     json_decref(exchange->answer);
 }
 
+static struct wire_waiter waiter_of(struct exchange *exchange)
+{
+    return (struct wire_waiter){heartbeat_await, &exchange->heartbeat};
+}
+
 /* The daemon may have answered and hung up; the answer is still there to be read. */
 static int send_more(struct exchange *exchange, enum channel channel, const char *bytes,
                      size_t length)
 {
     exchange->sent_more = true;
-    int r = wire_send_watching(exchange->socket, &exchange->heartbeat, channel, bytes, length);
+    int r = wire_send_waiting(exchange->socket, waiter_of(exchange), channel, bytes, length);
     return r == -ECONNRESET ? 0 : r;
 }
 
@@ -102,7 +107,7 @@ static int take_message(struct exchange *exchange, const struct buf *text)
 
 static int take_frame(struct exchange *exchange, struct buf *payload)
 {
-    int channel = wire_receive_watching(exchange->socket, &exchange->heartbeat, payload);
+    int channel = wire_receive_waiting(exchange->socket, waiter_of(exchange), payload);
     TRY(channel);
     if (channel == CHANNEL_MESSAGE)
         return take_message(exchange, payload);
@@ -164,8 +169,8 @@ static int ask(const snapfs *client, json_t *request, bool may_replace, struct e
     TRY(json_put(request, "may_replace", json_boolean(may_replace)));
     AUTO_BUF struct buf text = {0};
     TRY(json_encode(request, &text));
-    int r = wire_send_watching(client->socket, &exchange->heartbeat, CHANNEL_MESSAGE, text.data,
-                               text.length);
+    int r = wire_send_waiting(client->socket, waiter_of(exchange), CHANNEL_MESSAGE, text.data,
+                              text.length);
     exchange->sent_more = false;
     exchange->unread = r == -ECONNRESET;
     return r ?: converse(exchange);

@@ -58,7 +58,7 @@ int heartbeat_poll(struct heartbeat *heartbeat, struct pollfd *waits, size_t cou
     return heartbeat->silence < HEARTBEAT_TIMEOUT ? 0 : -ETIMEDOUT;
 }
 
-int heartbeat_await(struct heartbeat *heartbeat, int fd, short events)
+int heartbeat_await(void *heartbeat, int fd, short events)
 {
     struct pollfd wait = {fd, events, 0};
     while (!wait.revents)

@@ -31,8 +31,9 @@ void heartbeat_release(struct heartbeat *heartbeat);
  */
 int heartbeat_poll(struct heartbeat *heartbeat, struct pollfd *waits, size_t count);
 
-/* Waits until `fd`, which the daemon makes ready, has one of `events`. */
-int heartbeat_await(struct heartbeat *heartbeat, int fd, short events);
+/* Waits until `fd`, which the daemon makes ready, has one of `events`. Fits a struct wire_waiter.
+ */
+int heartbeat_await(void *heartbeat, int fd, short events);
 
 /* How long a short wait has taken, less any time in which this process was stopped itself. */
 int64_t heartbeat_time_since(int64_t started);

@@ -1,9 +1,9 @@
 #include "client/proto/wire.h"
 
-#include "client/proto/heartbeat.h"
 #include "fs/base/bytes.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -69,15 +69,15 @@ int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t 
 }
 
 /* After a call on the socket has failed: gives 0 once it is worth making again. */
-static int await_retry(int socket, struct heartbeat *heartbeat, short events)
+static int await_retry(int socket, struct wire_waiter waiter, short events)
 {
-    if (errno == EAGAIN && heartbeat)
-        return heartbeat_await(heartbeat, socket, events);
+    if (errno == EAGAIN && waiter.await)
+        return waiter.await(waiter.context, socket, events);
     return errno == EINTR ? 0 : errno == EPIPE ? -ECONNRESET : last_error();
 }
 
-int wire_send_watching(int socket, struct heartbeat *heartbeat, enum channel channel,
-                       const void *bytes, size_t length)
+int wire_send_waiting(int socket, struct wire_waiter waiter, enum channel channel,
+                      const void *bytes, size_t length)
 {
     char header[FRAME_HEADER];
     TRY(make_header(header, channel, length));
@@ -86,7 +86,7 @@ int wire_send_watching(int socket, struct heartbeat *heartbeat, enum channel cha
         ssize_t sent =
             sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
         if (sent < 0)
-            TRY(await_retry(socket, heartbeat, POLLOUT));
+            TRY(await_retry(socket, waiter, POLLOUT));
         for (struct iovec *part = parts; sent > 0; part++) {
             size_t step = min_u64((size_t)sent, part->iov_len);
             *part = (struct iovec){(char *)part->iov_base + step, part->iov_len - step};
@@ -98,7 +98,7 @@ int wire_send_watching(int socket, struct heartbeat *heartbeat, enum channel cha
 
 int wire_send(int socket, enum channel channel, const void *bytes, size_t length)
 {
-    return wire_send_watching(socket, NULL, channel, bytes, length);
+    return wire_send_waiting(socket, (struct wire_waiter){0}, channel, bytes, length);
 }
 
 int wire_send_message(int socket, json_t *message)
@@ -109,35 +109,35 @@ int wire_send_message(int socket, json_t *message)
     return wire_send(socket, CHANNEL_MESSAGE, text.data, text.length);
 }
 
-static int receive_exactly(int socket, struct heartbeat *heartbeat, void *bytes, size_t length)
+static int receive_exactly(int socket, struct wire_waiter waiter, void *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {
         ssize_t n = read(socket, (char *)bytes + done, length - done);
         if (n > 0)
             done += (size_t)n;
         else
-            TRY(n == 0 ? -ECONNRESET : await_retry(socket, heartbeat, POLLIN));
+            TRY(n == 0 ? -ECONNRESET : await_retry(socket, waiter, POLLIN));
     }
     return 0;
 }
 
-int wire_receive_watching(int socket, struct heartbeat *heartbeat, struct buf *payload)
+int wire_receive_waiting(int socket, struct wire_waiter waiter, struct buf *payload)
 {
     uint8_t header[FRAME_HEADER];
-    TRY(receive_exactly(socket, heartbeat, header, sizeof(header)));
+    TRY(receive_exactly(socket, waiter, header, sizeof(header)));
     size_t length = get_le32(header);
     if (length > FRAME_MAX || header[AT_CHANNEL] > CHANNEL_ERRORS)
         return -EPROTO;
     buf_resize(payload, 0);
     TRY(buf_reserve(payload, length));
-    TRY(receive_exactly(socket, heartbeat, payload->data, length));
+    TRY(receive_exactly(socket, waiter, payload->data, length));
     buf_resize(payload, length);
     return header[AT_CHANNEL];
 }
 
 int wire_receive(int socket, struct buf *payload)
 {
-    return wire_receive_watching(socket, NULL, payload);
+    return wire_receive_waiting(socket, (struct wire_waiter){0}, payload);
 }
 
 static const char *error_code(int result)

@@ -45,11 +45,16 @@ int wire_send_message(int socket, json_t *message);
 /* Replaces `payload` and gives the channel. The end of the connection is -ECONNRESET. */
 int wire_receive(int socket, struct buf *payload);
 
-/* wire_send() and wire_receive() on a non-blocking socket, for as long as the daemon lives. */
-struct heartbeat;
-int wire_send_watching(int socket, struct heartbeat *heartbeat, enum channel channel,
-                       const void *bytes, size_t length);
-int wire_receive_watching(int socket, struct heartbeat *heartbeat, struct buf *payload);
+/* Waits until a non-blocking socket has one of the poll() `events`. */
+struct wire_waiter {
+    int (*await)(void *context, int socket, short events);
+    void *context;
+};
+
+/* wire_send() and wire_receive() on a non-blocking socket. */
+int wire_send_waiting(int socket, struct wire_waiter waiter, enum channel channel,
+                      const void *bytes, size_t length);
+int wire_receive_waiting(int socket, struct wire_waiter waiter, struct buf *payload);
 
 /* {"error": {"code": ..., "message": ..., "hint": ...}}, the code being chosen by the errno. */
 json_t *wire_error(int result, const struct error *error);

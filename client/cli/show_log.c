@@ -1,8 +1,4 @@
-/*
- * Draws snapshots, newest first, in lanes. Each lane waits for one snapshot: the parent of the last
- * one drawn in it. Lanes that wait for the same snapshot join just above it.
- */
-#include "client/cli/show.h"
+#include "client/cli/show_log.h"
 
 #include <string.h>
 
@@ -46,6 +42,16 @@ static void join_lanes(struct lanes *lanes, size_t into, const char *id)
     }
 }
 
+static void show_labels(const json_t *holder)
+{
+    size_t i;
+    const json_t *label;
+    json_array_foreach (json_object_get(holder, "labels"), i, label) {
+        put_detail(" [", json_string_value(label));
+        putchar(']');
+    }
+}
+
 static void describe(const json_t *snapshot)
 {
     printf("%s  ", json_text(snapshot, "snapshot"));
@@ -58,7 +64,11 @@ static void describe(const json_t *snapshot)
     puts(json_flag(snapshot, "removed") ? "  (removed)" : "");
 }
 
-void show_graph(const json_t *snapshots)
+/*
+ * Draws snapshots, newest first, in lanes. Each lane waits for one snapshot: the parent of the last
+ * one drawn in it. Lanes that wait for the same snapshot join just above it.
+ */
+static void show_graph(const json_t *snapshots)
 {
     AUTO_ARRAY struct lanes lanes = {0};
     size_t index;
@@ -77,4 +87,44 @@ void show_graph(const json_t *snapshots)
         lanes.items[own] =
             json_string_value(json_array_get(json_object_get(snapshot, "parents"), 0));
     }
+}
+
+static void put_run(const json_t *run)
+{
+    printf(" %s (", field(run, "run"));
+    put_ending(run);
+    printf(", %lld changed): ", json_number(run, "changed"));
+    put_words(stdout, json_object_get(run, "command"));
+}
+
+static void show_entry(const json_t *entry, int name_width)
+{
+    put_time(stdout, json_text(entry, "time"));
+    printf("  %s  ", field(entry, "snapshot"));
+    if (name_width)
+        printf("%-*s  ", name_width, field(entry, "workspace"));
+    fputs(field(entry, "kind"), stdout);
+    put_detail(" from ", json_text(entry, "from"));
+    put_detail(" of ", json_text(entry, "undone"));
+    fputs(json_array_size(json_object_get(entry, "paths")) ? " -- " : "", stdout);
+    put_words(stdout, json_object_get(entry, "paths"));
+    if (json_text(entry, "run"))
+        put_run(entry);
+    else
+        show_labels(entry);
+    put_detail(": ", json_text(entry, "message"));
+    putchar('\n');
+}
+
+void show_log(const json_t *result, const json_t *request)
+{
+    if (json_flag(request, "graph")) {
+        show_graph(json_object_get(result, "snapshots"));
+        return;
+    }
+    const json_t *entries = json_object_get(result, "entries"), *entry;
+    int name_width = json_text(request, "workspace") ? 0 : widest(entries, "workspace", "");
+    size_t i;
+    json_array_foreach (entries, i, entry)
+        show_entry(entry, name_width);
 }

@@ -1,89 +1,14 @@
-#include "client/cli/replay.h"
+#include "client/cli/show_replay.h"
 
-#include "client/cli/request.h"
 #include "client/cli/show_left_out.h"
+#include "client/cli/show_recording.h"
 #include "client/cli/show_run.h"
-
-static int request_with(const struct invocation *invocation, unsigned traits, json_t **answer)
-{
-    struct command command = *invocation->command;
-    struct invocation changed = *invocation;
-    command.traits = traits;
-    changed.command = &command;
-    return request_perform(&changed, answer);
-}
-
-int request_run(const struct invocation *invocation, json_t **answer)
-{
-    unsigned dropped = json_object_get(invocation->request, "until_fail") ? MAY_BE_INTERACTIVE : 0;
-    return request_with(invocation, invocation->command->traits & ~dropped, answer);
-}
-
-int request_replay(const struct invocation *invocation, json_t **answer)
-{
-    unsigned added =
-        json_flag(invocation->request, "shell") ? READS_INPUT | IS_RUN | MAY_BE_INTERACTIVE : 0;
-    return request_with(invocation, invocation->command->traits | added, answer);
-}
 
 int status_of_replay(const json_t *result)
 {
     return !json_object_get(result, "identical") ? status_of_run(result)
            : json_flag(result, "identical")      ? 0
                                                  : EXIT_NO;
-}
-
-static const struct gap {
-    const char *name, *words;
-    bool usual; /* and seldom matters, so it is told only of a replay that diverged */
-} gaps[] = {
-    {"rdrand", "the processor's own random numbers (rdrand, rdseed)", true},
-    {"spin", "rdtsc in a thread that was spinning on a clock", true},
-    {"rdtsc", "rdtsc, which this kernel does not trap", false},
-    {"layout", "the address layout, which this kernel does not let a process fix", false},
-    {"pids", "process ids, which this kernel does not let a namespace choose", false},
-    {"32-bit", "a 32-bit program", false},
-    {"memory", "a process that closed its memory to tracing", false},
-    {"urandom", "/dev/urandom, in a process that could not be given a seccomp filter", false},
-    {"full", "all that came after the recording was full", false},
-    {"files", "the times and numbers of files, after two million changes", false},
-};
-
-static bool has_gap(const json_t *run, const char *name)
-{
-    size_t i;
-    const json_t *gap;
-    json_array_foreach (json_object_get(json_object_get(run, "recording"), "uncontrolled"), i, gap)
-        if (strcmp(json_string_value(gap) ?: "", name) == 0)
-            return true;
-    return false;
-}
-
-/* `original` may be NULL. */
-static void show_gaps(const json_t *run, const json_t *original, bool all)
-{
-    for (const struct gap *gap = gaps; gap < gaps + COUNT_OF(gaps); gap++)
-        if ((all || !gap->usual) && (has_gap(run, gap->name) || has_gap(original, gap->name)))
-            fprintf(stderr, "snapfs: not controlled: %s\n", gap->words);
-}
-
-void show_recording(const json_t *run)
-{
-    const json_t *recording = json_object_get(run, "recording");
-    const char *id = field(run, "run");
-    json_int_t attempts = json_number(run, "attempts"), seed = json_number(recording, "seed");
-    show_gaps(run, NULL, false);
-    if (json_flag(recording, "lost"))
-        fprintf(stderr, "snapfs: the recording of %s could not be stored\n", id);
-    else if (json_flag(run, "failed"))
-        fprintf(stderr,
-                "snapfs: %s failed after %lld attempt%s, with seed %lld, in %s; repeat it with: "
-                "snapfs replay %s\n",
-                id, attempts, plural(attempts), seed, field(run, "workspace"), id);
-    else if (attempts && may_remark())
-        fprintf(stderr, "snapfs: no failure in %lld attempt%s\n", attempts, plural(attempts));
-    else if (json_is_object(recording) && may_remark())
-        fprintf(stderr, "snapfs: recorded %s, with seed %lld\n", id, seed);
 }
 
 static void show_place(const json_t *divergence)

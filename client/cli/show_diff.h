@@ -1,0 +1,7 @@
+/* What `diff` prints. */
+#pragma once
+
+#include "client/cli/show.h"
+
+performer request_diff;
+result_shower show_diff;

@@ -1,0 +1,30 @@
+/* What to explore: the candidates, and how to judge them. */
+#pragma once
+
+#include "client/proto/json.h"
+
+struct explore_candidate {
+    const char *command;    /* a shell command that makes the change; or NULL, and then */
+    const char *patch_name; /* for the result */
+    struct buf patch;
+};
+
+DEFINE_ARRAY(explore_candidates, struct explore_candidate);
+
+struct exploration {
+    const char *store; /* NULL for the default */
+    const char *ref, *test;
+    const char *score; /* may be NULL */
+    const char *name;  /* of the forks, before their numbers; NULL to have one chosen */
+    const struct explore_candidate *candidates;
+    size_t count, jobs;
+    bool first, merge, keep;
+    json_t *until_fail;    /* how often the test must pass, as for run; or NULL for once */
+    json_t *protect;       /* globs, or NULL */
+    const char *directory; /* the caller's, or NULL */
+    json_t *run_fields;    /* added to the request of each run: options, and "environment" */
+    int cancel;            /* once this descriptor is readable, all is stopped and removed; or -1 */
+    /* Sees the result's "candidates" so far, on the calling thread, several times a second. */
+    void (*watch)(void *context, const json_t *candidates);
+    void *context;
+};
