@@ -1,6 +1,8 @@
 proto_sources = files(
   'proto/heartbeat.c',
   'proto/json.c',
+  'proto/run_options.c',
+  'proto/schema.c',
   'proto/wire.c',
 )
 proto_dep = declare_dependency(

@@ -15,6 +15,7 @@ if criterion.found()
       'unit/test_model.c',
       'unit/test_plan.c',
       'unit/test_sandbox.c',
+      'unit/test_schema.c',
       'unit/test_store.c',
       'unit/test_volume.c',
       'unit/tsan_arena.c',

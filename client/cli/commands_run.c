@@ -3,6 +3,7 @@
 #include "client/cli/request.h"
 #include "client/cli/show_replay.h"
 #include "client/cli/show_run.h"
+#include "client/proto/run_options.h"
 
 #define RUN                       \
     {                             \
@@ -10,29 +11,11 @@
     }
 #define STARTS_RUN (SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE)
 
+#define AS_OPTION(member, type, syntax, flags, name, letter, value_name, help, ...) \
+    {name, type, value_name, help, letter},
+
 /* clang-format off */
-const struct option_spec run_options[] = {
-    {"timeout", TEXT, "TIME", "end the run after this long (default 30m, unless interactive or detached)", 0},
-    {"memory", TEXT, "SIZE", "end it if it needs more (default 3/4 of the machine's)", 0},
-    {"cpus", TEXT, "N", "slow it to this many CPUs, such as 1.5", 0},
-    {"pids", NUMBER, "N", "refuse it more processes and threads (default 8192)", 0},
-    {"disk", TEXT, "SIZE", "end it if the workspace grows by more (default 64G); any limit of 0 is none", 0},
-    {"keep-output", TEXT, "SIZE", "keep this much of each stream, head and tail (default 4M)", 0},
-    {"env", LIST, "NAME[=VALUE]", "set a variable, or pass yours on", 'e'},
-    {"secret", LIST, "NAME", "pass your variable on, and mask it in all that is kept", 0},
-    {"cwd", TEXT, "DIR", "start there, not at the top of the project or in an image's WORKDIR", 0},
-    {"user", TEXT, "USER[:GROUP]", "be this user of the image, not its USER", 0},
-    {"ro", LIST, "HOSTPATH", "show this path of the host, read-only", 0},
-    {"net", TEXT, "none|host", "a private loopback (the default), or all of the host's network", 0},
-    {"allow", LIST, "HOST[:PORT]", "reach this host, or *.domain, through a proxy", 0},
-    {"publish", LIST, "[HOSTPORT:]PORT", "forward a port of the host's loopback to the run", 'p'},
-    {"detach", FLAG, NULL, "print the run's id, and leave it running", 'd'},
-    {"linger", FLAG, NULL, "let what the command leaves running stay, until stop", 0},
-    {"discard", FLAG, NULL, "run on a throwaway fork", 0},
-    {"record", FLAG, NULL, "also keep its clocks and random numbers, for replay", 0},
-    {"seed", NUMBER, "N", "record, with the random numbers that follow from N", 0},
-    {0},
-};
+const struct option_spec run_options[] = {RUN_OPTIONS(AS_OPTION) {0}};
 
 const struct command run_commands[] = {
     {"run", "run a command in a workspace's sandbox",
@@ -77,10 +60,7 @@ const struct command run_commands[] = {
     {"config", "show or set a workspace's defaults", "Forks inherit them.",
      {WORKSPACE},
      {run_options,
-      OPTIONS({"checkpoint", TEXT, "TIME", "snapshot changes this often (default 60s; 0 for never)", 0},
-              {"keep", NUMBER, "N", "keep the snapshots of this many steps (default 500; 0 for all)", 0},
-              {"keep-for", TEXT, "TIME", "and for no longer than this (default 7d; 0 for ever)", 0},
-              {"reset", FLAG, NULL, "drop all earlier settings", 0})},
+      OPTIONS(WORKSPACE_OPTIONS(AS_OPTION) {"reset", FLAG, NULL, "drop all earlier settings", 0})},
      0, show_config, NULL, NULL},
     {0},
 };

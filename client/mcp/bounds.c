@@ -6,6 +6,7 @@
  */
 #include "client/flows/project.h"
 #include "client/mcp/tool.h"
+#include "client/proto/run_options.h"
 #include "fs/base/clock.h"
 #include "fs/base/spelling.h"
 #include "fs/base/units.h"
@@ -132,18 +133,23 @@ int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out)
     if (!json_flag(call->arguments, "background"))
         json_object_del(fields, "publish");
     TRY(fields ? set_timeout(call, ref, fields) : -ENOMEM);
+    EACH_RUN_OPTION (option) {
+        json_t *value = json_object_get(call->arguments, option->field.name);
+        if (value && option->for_models)
+            TRY(json_put(fields, option->field.name, json_incref(value)));
+    }
     *out = STEAL(fields);
     return 0;
 }
 
 /* The daemon splits a list of hosts at its commas. */
-static bool grants(const json_t *options, const char *key, const char *wanted)
+static bool grants(const json_t *options, const struct run_option *option, const char *wanted)
 {
     size_t i, length = strlen(wanted);
     const json_t *item;
-    json_array_foreach (json_object_get(options, key), i, item) {
+    json_array_foreach (json_object_get(options, option->field.name), i, item) {
         for (const char *at = json_string_value(item); at; at += at != NULL) {
-            size_t span = strcspn(at, strcmp(key, "allow") == 0 ? "," : "");
+            size_t span = strcspn(at, option->syntax == SYNTAX_HOSTS ? "," : "");
             if (span == length && memcmp(at, wanted, length) == 0)
                 return true;
             at = at[span] ? at + span : NULL;
@@ -152,13 +158,13 @@ static bool grants(const json_t *options, const char *key, const char *wanted)
     return false;
 }
 
-/* The daemon keeps a path of --ro in full, however the user wrote it. */
-static bool shows(const json_t *flags, const char *wanted)
+/* The daemon keeps a path of the host in full, however the user wrote it. */
+static bool has_same_path(const json_t *paths, const char *wanted)
 {
     AUTO_FREE char *real = realpath(wanted, NULL);
     size_t i;
     const json_t *item;
-    json_array_foreach (json_object_get(flags, "ro"), i, item) {
+    json_array_foreach (paths, i, item) {
         AUTO_FREE char *given = realpath(json_string_value(item), NULL);
         if (real && given && strcmp(real, given) == 0)
             return true;
@@ -171,12 +177,14 @@ struct grantors {
     const json_t *each[3];
 };
 
-static bool any_grants(const struct grantors *grantors, const char *key, const char *wanted)
+static bool any_grants(const struct grantors *grantors, const struct run_option *option,
+                       const char *wanted)
 {
     for (size_t i = 0; i < COUNT_OF(grantors->each); i++)
-        if (grants(grantors->each[i], key, wanted) || text_is(grantors->each[i], key, wanted))
+        if (grants(grantors->each[i], option, wanted))
             return true;
-    return strcmp(key, "ro") == 0 && shows(grantors->each[0], wanted);
+    return option->syntax == SYNTAX_HOST_PATH &&
+           has_same_path(json_object_get(grantors->each[0], option->field.name), wanted);
 }
 
 /* What a new run would have for an option with one value, or NULL. */
@@ -188,27 +196,26 @@ static const json_t *in_force(const struct grantors *grantors, const char *key)
     return value;
 }
 
-/* Gives the name of an option in which a run had more than is allowed here, or NULL. */
-static const char *find_excess(const struct grantors *grantors, const json_t *run)
+/* Whether a run had no more of an option than is allowed here. */
+static bool is_allowed(const struct grantors *grantors, const struct run_option *option,
+                       const json_t *run)
 {
-    static const char *const lists[] = {"ro", "allow", "secret", "env"};
-    static const char *const limits[] = {"memory", "cpus", "pids", "disk", "user"};
     const json_t *options = json_object_get(run, "options"), *item;
-    size_t at;
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        json_array_foreach (json_object_get(options, lists[i]), at, item)
-            if (!any_grants(grantors, lists[i], json_string_value(item) ?: ""))
-                return lists[i];
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        const json_t *limit = in_force(grantors, limits[i]);
-        if (limit && !json_equal(limit, json_object_get(options, limits[i])))
-            return limits[i];
-    }
-    if (exceeds(json_string_value(in_force(grantors, "timeout")) ?: "0",
-                json_number(json_object_get(run, "limits"), "timeout_ms")))
-        return "timeout";
-    const char *net = json_string_value(in_force(grantors, "net")) ?: "";
-    return text_is(options, "net", "host") && strcmp(net, "host") != 0 ? "net" : NULL;
+    const json_t *had = json_object_get(options, option->field.name),
+                 *now = in_force(grantors, option->field.name);
+    if (option->field.offset == offsetof(struct run_options, timeout)) /* a shorter one will do */
+        return !exceeds(json_string_value(now) ?: "0",
+                        json_number(json_object_get(run, "limits"), "timeout_ms"));
+    if (option->field.flags & LIMIT)
+        return !now || json_equal(now, had);
+    if (option->field.flags & HARMLESS || !had || json_is_false(had) ||
+        (option->grants_nothing && text_is(options, option->field.name, option->grants_nothing)))
+        return true;
+    size_t i;
+    json_array_foreach (had, i, item)
+        if (!any_grants(grantors, option, json_string_value(item) ?: ""))
+            return false;
+    return json_is_array(had) || json_equal(now, had);
 }
 
 /* A run on a throwaway fork had the defaults of the workspace that its snapshot is from. */
@@ -216,12 +223,12 @@ static int check_repeatable(struct tool_call *call, const json_t *run, const cha
 {
     AUTO_JSON json_t *own = defaults_of(json_sprintf("%s@before", json_text(run, "run")));
     AUTO_JSON json_t *source = own ? NULL : defaults_of(json_bytes(json_text(run, "before")));
-    const char *excess =
-        find_excess(&(struct grantors){{call->settings->run_fields, own, source}}, run);
-    return excess ? refuse(&call->answer, -EACCES, hint,
-                           "%s had a setting of --%s that this server does not give",
-                           json_text(run, "run"), excess)
-                  : 0;
+    EACH_RUN_OPTION (option)
+        if (!is_allowed(&(struct grantors){{call->settings->run_fields, own, source}}, option, run))
+            return refuse(&call->answer, -EACCES, hint,
+                          "%s had a setting of --%s that this server does not give",
+                          json_text(run, "run"), option->flag);
+    return 0;
 }
 
 int bounds_check_replay(struct tool_call *call)

@@ -1,5 +1,6 @@
 #include "client/mcp/tool.h"
 
+#include "client/proto/run_options.h"
 #include "fs/base/io.h"
 #include "fs/base/spelling.h"
 
@@ -19,6 +20,27 @@ static bool is_offered(const struct mcp_settings *settings, const struct tool *t
     return settings->allow_apply || !(tool->traits & TOOL_APPLIES);
 }
 
+/* Gives the tool's own parameters, and then the run options that a model may set. */
+static bool parameter_at(const struct tool *tool, size_t index, struct parameter *out)
+{
+    for (const struct parameter *parameter = tool->parameters; parameter->name; parameter++)
+        if (index-- == 0)
+            return *out = *parameter, true;
+    EACH_RUN_OPTION (option) {
+        if (!(tool->traits & TOOL_TAKES_RUN_OPTIONS) || !option->for_models || index-- > 0)
+            continue;
+        const struct field_type *type = option->field.type;
+        *out = (struct parameter){option->field.name,
+                                  type == &text_type              ? TAKES_TEXT
+                                  : type == &texts_type           ? TAKES_TEXTS
+                                  : type == &optional_number_type ? TAKES_COUNT
+                                                                  : TAKES_FLAG,
+                                  false, option->for_models};
+        return true;
+    }
+    return false;
+}
+
 static json_t *describe_parameter(const struct parameter *parameter)
 {
     enum parameter_kind kind = parameter->kind;
@@ -31,12 +53,13 @@ static json_t *describe_parameter(const struct parameter *parameter)
     return schema;
 }
 
-static json_t *describe_parameters(const struct parameter *parameter)
+static json_t *describe_parameters(const struct tool *tool)
 {
     AUTO_JSON json_t *properties = json_object(), *required = json_array();
-    for (; parameter->name; parameter++)
-        if (json_put(properties, parameter->name, describe_parameter(parameter)) < 0 ||
-            (parameter->required && json_push(required, json_string(parameter->name)) < 0))
+    struct parameter parameter;
+    for (size_t i = 0; parameter_at(tool, i, &parameter); i++)
+        if (json_put(properties, parameter.name, describe_parameter(&parameter)) < 0 ||
+            (parameter.required && json_push(required, json_string(parameter.name)) < 0))
             return NULL;
     return json_pack("{s:s, s:O, s:O, s:b}", "type", "object", "properties", properties, "required",
                      required, "additionalProperties", false);
@@ -52,10 +75,9 @@ json_t *tools_describe(const struct mcp_settings *settings)
         json_t *hints = json_pack("{s:b, s:b, s:b}", "readOnlyHint", tool->traits & TOOL_READS,
                                   "destructiveHint", tool->traits & (TOOL_APPLIES | TOOL_DESTROYS),
                                   "openWorldHint", tool->traits & TOOL_RUNS);
-        if (json_push(tools,
-                      json_pack("{s:s, s:s, s:o, s:o}", "name", tool->name, "description",
-                                tool->description, "inputSchema",
-                                describe_parameters(tool->parameters), "annotations", hints)) < 0)
+        if (json_push(tools, json_pack("{s:s, s:s, s:o, s:o}", "name", tool->name, "description",
+                                       tool->description, "inputSchema", describe_parameters(tool),
+                                       "annotations", hints)) < 0)
             return NULL;
     }
     return STEAL(tools);
@@ -80,40 +102,33 @@ const struct tool *tool_find(const struct mcp_settings *settings, const char *na
     return NULL;
 }
 
-static bool is_text(const json_t *value)
-{
-    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
-}
-
 /* Gives NULL, or what the value should be. */
 static const char *check_value(enum parameter_kind kind, const json_t *value)
 {
-    bool texts = json_is_array(value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        texts &= is_text(json_array_get(value, i));
     switch (kind) {
     case TAKES_BYTES:
         return json_is_string(value) ? NULL : "a string";
     case TAKES_TEXTS:
-        return texts ? NULL : "an array of strings";
+        return json_is_texts(value) ? NULL : "an array of strings";
     case TAKES_COUNT:
         return json_is_integer(value) && json_integer_value(value) >= 0 ? NULL
                                                                         : "an integer, 0 or more";
     case TAKES_FLAG:
         return json_is_boolean(value) ? NULL : "true or false";
     default:
-        return is_text(value) ? NULL : "a string with no NUL";
+        return json_is_text(value) ? NULL : "a string with no NUL";
     }
 }
 
 static int check_argument(struct tool_call *call, const char *name, const json_t *value)
 {
     AUTO_BUF struct buf known = {0};
-    for (const struct parameter *parameter = call->tool->parameters; parameter->name; parameter++) {
-        TRY(buf_printf(&known, "%s%s", known.length ? ", " : "it takes ", parameter->name));
-        if (strcmp(parameter->name, name) != 0)
+    struct parameter parameter;
+    for (size_t i = 0; parameter_at(call->tool, i, &parameter); i++) {
+        TRY(buf_printf(&known, "%s%s", known.length ? ", " : "it takes ", parameter.name));
+        if (strcmp(parameter.name, name) != 0)
             continue;
-        const char *wanted = check_value(parameter->kind, value);
+        const char *wanted = check_value(parameter.kind, value);
         return wanted ? refuse(&call->answer, -EINVAL, "", "\"%s\" must be %s", name, wanted) : 0;
     }
     return refuse(&call->answer, -EINVAL, buf_text(&known), "%s has no argument \"%s\"",

@@ -27,6 +27,7 @@ enum {
     TOOL_WAITS = 4,     /* for as long as something else takes, so it ends with the client */
     TOOL_APPLIES = 8,   /* to the origin */
     TOOL_DESTROYS = 16, /* what undo does not bring back */
+    TOOL_TAKES_RUN_OPTIONS = 32, /* those that their table offers to models */
 };
 
 struct tool_call {

@@ -98,8 +98,7 @@ static int run_command(struct tool_call *call)
         json_pack("{s:[s, s, s], s:b, s:b}", "command", choose_shell(argument(call, "workspace")),
                   "-c", argument(call, "command"), "capture", true, "detach", background);
     if (json_object_update_new(fields, own) < 0 ||
-        json_object_update_new(
-            fields, FIELDS_OF(call->arguments, "workspace", "discard", "record", "until_fail")) < 0)
+        json_object_update_new(fields, FIELDS_OF(call->arguments, "workspace", "until_fail")) < 0)
         return -ENOMEM;
     TRY(tool_feed(call, "run", STEAL(fields), json_string_value(input) ?: "",
                   json_string_length(input)));
@@ -178,11 +177,9 @@ const struct tool run_tools[] = {
                 {"background", TAKES_FLAG, false,
                  "Return at once, for a server or a long job; see output and kill. The workspace's "
                  "other runs reach it on localhost"},
-                {"discard", TAKES_FLAG, false, "Run on a throwaway fork, and keep no change"},
-                {"record", TAKES_FLAG, false, "Keep its clocks and random numbers, for replay"},
                 {"until_fail", TAKES_COUNT, false,
                  "For a flaky test: record up to so many attempts on forks, until one fails"}),
-     TOOL_RUNS | TOOL_WAITS, run_command},
+     TOOL_RUNS | TOOL_WAITS | TOOL_TAKES_RUN_OPTIONS, run_command},
     {"output",
      "Give the state and output of a run, live or ended. With stream or offset, gives one page of "
      "that stream.",

@@ -244,3 +244,25 @@ int json_to_strings(const json_t *array, struct strings *list)
         TRY(strings_add(list, json_string_value(json_array_get(array, i)) ?: ""));
     return 0;
 }
+
+json_t *json_from_strings(char *const *strings)
+{
+    AUTO_JSON json_t *array = json_array();
+    for (; *strings; strings++)
+        if (json_push(array, json_bytes(*strings)) < 0)
+            return NULL;
+    return STEAL(array);
+}
+
+bool json_is_text(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
+bool json_is_texts(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_text(json_array_get(value, i)))
+            return false;
+    return json_is_array(value);
+}

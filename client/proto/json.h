@@ -34,6 +34,13 @@ bool json_flag(const json_t *object, const char *key);
 /* Adds the strings of an array, which may be NULL, to a list of strings. */
 int json_to_strings(const json_t *array, struct strings *list);
 
+/* An array of a list of strings that ends with a NULL. */
+json_t *json_from_strings(char *const *strings);
+
+/* Whether a value is a string without a NUL, or an array of such. */
+bool json_is_text(const json_t *value);
+bool json_is_texts(const json_t *value);
+
 /* The length of the UTF-8 character at `bytes`, or 0 if none starts there. */
 size_t utf8_length(const char *bytes, size_t available);
 bool utf8_is_valid(const char *bytes, size_t length);

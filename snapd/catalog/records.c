@@ -5,15 +5,6 @@
 
 #include <stdio.h>
 
-json_t *json_from_strings(char *const *strings)
-{
-    AUTO_JSON json_t *array = json_array();
-    for (; *strings; strings++)
-        if (json_push(array, json_bytes(*strings)) < 0)
-            return NULL;
-    return STEAL(array);
-}
-
 static const char *id_if_set(const struct id *id)
 {
     return id_is_set(*id) ? id->text : NULL;

@@ -3,9 +3,6 @@
 
 #include "snapd/catalog/names.h"
 
-/* An array of a list of strings that ends with a NULL. */
-json_t *json_from_strings(char *const *strings);
-
 /* It outlives its workspace, marked as removed, since forks find labels and origins through it. */
 struct workspace_record {
     struct id id;

@@ -14,18 +14,10 @@
 #define MISMATCH_HINT \
     "if it is older than the client, run \"snapfs daemon stop\", which ends its runs"
 
-static bool is_c_string(const json_t *value)
-{
-    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
-}
-
 static bool has_type(const json_t *value, int type)
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (!is_c_string(json_array_get(value, i)))
-            return false;
-    return type == 's'   ? is_c_string(value)
-           : type == 'l' ? json_is_array(value)
+    return type == 's'   ? json_is_text(value)
+           : type == 'l' ? json_is_texts(value)
            : type == 'i' ? json_is_integer(value)
                          : json_is_boolean(value);
 }

@@ -1,4 +1,5 @@
 /* The verbs on runs. */
+#include "client/proto/run_options.h"
 #include "fs/base/directory.h"
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
@@ -210,9 +211,12 @@ static int handle_config(struct call *call)
     return 0;
 }
 
-#define RUN_FIELDS                                                                           \
-    " timeout:s memory:s cpus:s pids:i disk:s keep_output:s env:l secret:l cwd:s ro:l net:s" \
-    " user:s allow:l publish:l detach:b linger:b discard:b record:b seed:i"
+#define LETTER_TEXT "s"
+#define LETTER_LIST "l"
+#define LETTER_NUMBER "i"
+#define LETTER_FLAG "b"
+#define AS_FIELD(member, type, ...) " " #member ":" LETTER_##type
+#define RUN_FIELDS RUN_OPTIONS(AS_FIELD)
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
@@ -226,6 +230,6 @@ const struct verb run_verbs[] = {
     {"kill", handle_kill, "run:S signal:s capture:b"},
     {"restart", handle_restart, "run:S"},
     {"stop", handle_stop, "workspace:S"},
-    {"config", handle_config, "workspace:S checkpoint:s keep:i keep_for:s reset:b" RUN_FIELDS},
+    {"config", handle_config, "workspace:S reset:b" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},
     {0},
 };

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ._link import Link
+from ._values import PathLike, host_path, words
 from ._wire import Json, to_bytes
-from .options import PathLike, RunOptions, fields, host_path, secrets, words
+from .options import RunOptions, fields, secrets
 
 
 @dataclass(frozen=True)

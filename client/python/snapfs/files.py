@@ -9,8 +9,8 @@ from typing import IO
 
 from . import _wire, errors
 from ._link import Content, Link, sink_into
+from ._values import PathLike
 from ._waiting import blocking
-from .options import PathLike
 from .results import Entry
 from .runs import follow
 

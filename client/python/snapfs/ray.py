@@ -20,8 +20,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from . import errors
 from ._explore import Patch, listed
 from ._node import Job, Outcome, Policy
+from ._values import PathLike, host_path, words
 from ._wire import Json
-from .options import PathLike, RunOptions, fields, host_path, words
+from .options import RunOptions, fields
 from .results import LeftOut
 from .rl import Task
 from .workspace import Workspace

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, Self
 
 from . import errors
 from ._explore import Patch, warn_of_unmatched
+from ._values import Command, script, words
 from ._waiting import blocking, blocking_as, finish
 from ._wire import is_argument
-from .options import Command, RunOptions, script, words
+from .options import RunOptions
 from .results import Run
 from .workspace import AsyncWorkspace, Workspace, fork_of
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ._link import Content, Link, default_store
+from ._values import PathLike, Paths, Size, amount, checked_variables, host_path, word, words
 from ._waiting import Asyncio, Blocking, Waiting, blocking, blocking_as
 from ._wire import Json
-from .options import PathLike, Paths, Size, amount, checked_variables, host_path, word, words
 from .results import Replay, Run, Transfer
 from .runs import AsyncProcess, blocking_process, process_of
 from .workspace import AsyncWorkspace, Ref, Workspace, blocking_workspace, fork_of, push

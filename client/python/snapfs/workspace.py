@@ -12,11 +12,12 @@ from typing import IO, Literal, Self, Unpack
 from . import _explore, _wire, errors
 from ._explore import Patch
 from ._link import Content, Link, sink_into
+from ._values import Command, Duration, PathLike, Paths
+from ._values import amount, arguments, host_path, script, some_paths, words
 from ._waiting import blocking, blocking_as, finish
 from ._wire import Json
 from .files import AsyncFiles, Files
-from .options import Command, Duration, PathLike, Paths, RunOptions
-from .options import amount, arguments, fields, host_path, script, secrets, some_paths, words
+from .options import RunOptions, fields, secrets
 from .results import Diff, Exploration, Landing, Rewind, Run, Transfer
 from .runs import AsyncProcess, Listener
 from .runs import blocking_process, follow, process_of, sinks_for, started
