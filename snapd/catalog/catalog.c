@@ -31,6 +31,23 @@ json_t *id_as_ref(struct id id)
     return id_is_set(id) ? json_sprintf("@%s", id.text) : json_null();
 }
 
+static int decode_id(const struct field *field, const json_t *json, unsigned only, void *value)
+{
+    (void)field;
+    (void)only;
+    *(struct id *)value = id_parse(json_string_value(json));
+    return 0;
+}
+
+static json_t *encode_id(const struct field *field, const void *value, unsigned only)
+{
+    (void)field;
+    (void)only;
+    return id_json(*(const struct id *)value);
+}
+
+const struct field_type id_type = {decode_id, .encode = encode_id};
+
 struct catalog_key catalog_key(const char *format, ...)
 {
     struct catalog_key key;
@@ -60,6 +77,82 @@ int catalog_get_id(struct store *store, struct catalog_key key, struct id *out)
     TRY(catalog_get(store, key, &value));
     *out = id_parse(json_string_value(value));
     return id_is_set(*out) ? 0 : -EBADMSG;
+}
+
+int catalog_get_number(struct store *store, struct catalog_key key, json_int_t *out)
+{
+    AUTO_JSON json_t *value = NULL;
+    TRY(catalog_get(store, key, &value));
+    *out = json_integer_value(value);
+    return 0;
+}
+
+int catalog_load(struct store *store, struct catalog_key key, const struct schema *schema,
+                 void *record)
+{
+    AUTO_JSON json_t *value = NULL;
+    return catalog_get(store, key, &value) ?: schema_decode(schema, value, 0, record);
+}
+
+int catalog_has(struct store *store, struct catalog_key key)
+{
+    AUTO_BUF struct buf text = {0};
+    int r = store_lookup(store, key.text, &text);
+    return r == -ENOENT ? 0 : r ?: 1;
+}
+
+struct scan {
+    size_t prefix_length;
+    const struct schema *schema;
+    record_visitor *visit;
+    void *context, *record;
+};
+
+static int visit_entry(void *context, const struct change *entry)
+{
+    const struct scan *scan = context;
+    const char *key = entry->key + scan->prefix_length;
+    if (!scan->schema)
+        return scan->visit(scan->context, key, NULL);
+    AUTO_JSON json_t *value = NULL;
+    TRY(decode(entry->value, entry->length, &value));
+    memset(scan->record, 0, scan->schema->size);
+    int r = schema_decode(scan->schema, value, 0, scan->record)
+                ?: scan->visit(scan->context, key, scan->record);
+    schema_release(scan->schema, scan->record);
+    return r;
+}
+
+int catalog_scan(struct store *store, struct catalog_key prefix, const struct schema *schema,
+                 record_visitor *visit, void *context)
+{
+    AUTO_FREE void *record = schema ? malloc(schema->size) : NULL;
+    if (schema && !record)
+        return -ENOMEM;
+    return store_scan(store, prefix.text, visit_entry,
+                      &(struct scan){strlen(prefix.text), schema, visit, context, record});
+}
+
+static int add_key(void *keys, const char *key, void *record)
+{
+    (void)record;
+    return strings_add(keys, key);
+}
+
+int catalog_list_keys(struct store *store, struct catalog_key prefix, struct strings *out)
+{
+    return catalog_scan(store, prefix, NULL, add_key, out);
+}
+
+static int add_number(void *numbers, const char *key, void *record)
+{
+    (void)record;
+    return ARRAY_PUSH((struct key_numbers *)numbers, (json_int_t)strtoull(key, NULL, 16));
+}
+
+int catalog_list_numbers(struct store *store, struct catalog_key prefix, struct key_numbers *out)
+{
+    return catalog_scan(store, prefix, NULL, add_number, out);
 }
 
 struct listing {
@@ -104,6 +197,22 @@ int catalog_put(struct buf *batch, struct catalog_key key, json_t *value)
     AUTO_BUF struct buf text = {0};
     TRY(json_encode(owned, &text));
     return batch_put(batch, key.text, text.data, text.length);
+}
+
+int catalog_save(struct buf *batch, struct catalog_key key, const struct schema *schema,
+                 const void *record)
+{
+    return catalog_put(batch, key, schema_encode(schema, record, 0));
+}
+
+int catalog_put_id(struct buf *batch, struct catalog_key key, struct id id)
+{
+    return catalog_put(batch, key, id_json(id));
+}
+
+int catalog_put_number(struct buf *batch, struct catalog_key key, json_int_t number)
+{
+    return catalog_put(batch, key, json_integer(number));
 }
 
 int catalog_delete(struct buf *batch, struct catalog_key key)

@@ -1,7 +1,7 @@
-/* The catalog's records, as JSON. docs/format.md lists the keys and their fields. */
+/* Typed access to the catalog. docs/format.md lists the keys and their fields. */
 #pragma once
 
-#include "client/proto/json.h"
+#include "client/proto/schema.h"
 #include "fs/base/phrase.h"
 #include "fs/store/store.h"
 
@@ -41,6 +41,9 @@ static inline uint64_t id_number(struct id id)
 json_t *id_json(struct id id);
 json_t *id_as_ref(struct id id);
 
+extern const struct field_type id_type;
+#define ID_FIELD(record, member, ...) FIELD_OF_TYPE(record, member, &id_type, __VA_ARGS__)
+
 struct catalog_key {
     char text[CATALOG_KEY_MAX + 1];
 };
@@ -79,9 +82,42 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_LAST_EXPLORATION catalog_key("last-exploration")
 #define KEY_LAST_COLLECTION catalog_key("last-collection")
 
+/*
+ * A value is a record, an id or a number. These return -ENOENT if the key is missing. A record is
+ * empty before the call, and the caller releases it whatever the result.
+ */
+int catalog_load(struct store *store, struct catalog_key key, const struct schema *schema,
+                 void *record);
+int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
+int catalog_get_number(struct store *store, struct catalog_key key, json_int_t *out);
+
+/* Returns 1 if the key exists. */
+int catalog_has(struct store *store, struct catalog_key key);
+
+/* These add a change to a batch, for store_apply(). */
+int catalog_save(struct buf *batch, struct catalog_key key, const struct schema *schema,
+                 const void *record);
+int catalog_put_id(struct buf *batch, struct catalog_key key, struct id id);
+int catalog_put_number(struct buf *batch, struct catalog_key key, json_int_t number);
+
+/*
+ * Visits the records whose keys start with `prefix`, in order, until `visit` returns nonzero. `key`
+ * is the rest of the key. The record is released after the visit, unless the visitor moves it out
+ * and zeroes it. Without a schema, only the keys are read.
+ */
+typedef int record_visitor(void *context, const char *key, void *record);
+int catalog_scan(struct store *store, struct catalog_key prefix, const struct schema *schema,
+                 record_visitor *visit, void *context);
+
+/* Appends the rest of each key that starts with `prefix`. */
+int catalog_list_keys(struct store *store, struct catalog_key prefix, struct strings *out);
+
+/* The same for keys that end in a number, such as those of KEY_ALL_RUNNING. */
+DEFINE_ARRAY(key_numbers, json_int_t);
+int catalog_list_numbers(struct store *store, struct catalog_key prefix, struct key_numbers *out);
+
 /* Gives -ENOENT if the key is not there. */
 int catalog_get(struct store *store, struct catalog_key key, json_t **out);
-int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
 
 /* Visits the records whose keys start with `prefix`, in order, with the rest of their keys. */
 typedef int catalog_visitor(void *context, const char *key, json_t *record);
