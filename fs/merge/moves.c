@@ -63,8 +63,12 @@ static int follow(const struct follower *follower, const struct file_change *to)
         from = to->partner;
     if (!from)
         return 0;
-    return selection_bars(selection, to->path, false) ? strings_add(&selection->withheld, from->path) ?: 1
-                                                      : strings_add(&selection->admitted, to->path) ?: 1;
+    /* An ignored file that it replaced, such as .env, is the other side's own. The source stays. */
+    struct inode replaced;
+    TRY(content_find(follower->changes->old, to->path, &replaced));
+    if (is_content(&replaced) || selection_bars(selection, to->path, false))
+        return strings_add(&selection->withheld, from->path) ?: 1;
+    return strings_add(&selection->admitted, to->path) ?: 1;
 }
 
 /* Leaves in the pool, after the candidates, the deletions that are no renames among the changes. */

@@ -4,11 +4,12 @@
 #include "fs/merge/repository.h"
 #include "fs/secrets/tokens.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 
-/* The first that matches decides. Each is as a line of .gitignore. */
+/* The first that matches decides. Each is as a line of .gitignore, for names in lower case. */
 static const struct rule {
     const char *glob;
     enum credential_kind kind;
@@ -26,6 +27,7 @@ static const struct rule {
     {"*.env.local", CREDENTIAL_FILE},
     {"env.local", CREDENTIAL_FILE},
     {".envrc*", CREDENTIAL_FILE},
+    {"**/.envs/**/.*", CREDENTIAL_FILE},
     {".flaskenv", CREDENTIAL_FILE},
     {".dev.vars", CREDENTIAL_FILE},
     {"[._]netrc", CREDENTIAL_FILE},
@@ -38,6 +40,10 @@ static const struct rule {
     {".credentials.json", CREDENTIAL_FILE},
     {"application_default_credentials.json", CREDENTIAL_FILE},
     {"credentials.tfrc.json", CREDENTIAL_FILE},
+    {"*.tfvars", CREDENTIAL_FILE},
+    {"*.tfvars.json", CREDENTIAL_FILE},
+    {"/auth.json", CREDENTIAL_FILE},
+    {"**/*composer/auth.json", CREDENTIAL_FILE},
     {"**/.aws/credentials", CREDENTIAL_FILE},
     {"**/.cargo/credentials", CREDENTIAL_FILE},
     {"**/.cargo/credentials.toml", CREDENTIAL_FILE},
@@ -82,7 +88,7 @@ static const char *const url_globs[] = {"**/*.git/**/logs/**", "**/*.git/**/*_HE
 
 static const char *const key_marks[] = {"PRIVATE KEY", "PuTTY-User-Key-File-", "AGE-SECRET-KEY-1"};
 
-/* An editor's or a person's copy of a file is judged by the name of the original. */
+/* An editor's or a person's copy of a file is judged by the original's name, in lower case. */
 static void find_original(const char *name, char out[NAME_LIMIT + 1])
 {
     static const struct {
@@ -99,6 +105,8 @@ static void find_original(const char *name, char out[NAME_LIMIT + 1])
         }
     }
     snprintf(out, NAME_LIMIT + 1, "%.*s", (int)length, name);
+    for (char *at = out; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
 }
 
 bool credential_name_is_suspect(const char *name)

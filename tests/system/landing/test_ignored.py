@@ -119,6 +119,14 @@ def test_a_move_is_followed_through_an_edit_but_not_to_where_nothing_is_written(
     assert set(contents(origin)) == {".gitignore", "old/f", "g"}
 
 
+def test_a_move_replaces_no_ignored_file_and_loses_none(snapfs):
+    files = {".gitignore": ".env\n", ".env": "mine", ".env.example": "blank"}
+    origin = project(snapfs, files)
+    snapfs.run("ws", "mv .env.example .env")
+    assert applied(snapfs) == set()
+    assert {name: (origin / name).read_text() for name in files} == files
+
+
 @pytest.mark.parametrize("rules", ["data/\n", "data/*\n!data/README\n", "*.csv\n"])
 def test_a_named_directory_lands_if_its_contents_alone_are_ignored(snapfs, rules):
     project(snapfs, {".gitignore": rules + "*.o\n", "src/f": ""})

@@ -80,14 +80,16 @@ def test_a_workspace_without_applies_can_revert_its_forks_if_that_was_the_last(s
     assert (origin / "a").exists() and not (origin / "b").exists()
 
 
-@pytest.mark.parametrize("below, refs", [("", "files"), ("d", "files"), ("", "reftable")])
-def test_an_apply_on_another_branch_is_refused_until_an_update(snapfs, below, refs):
+@pytest.mark.parametrize("below, refs", [
+    ("", "files"), ("d", "files"), pytest.param("", "reftable", marks=pytest.mark.conda)])
+def test_an_apply_on_another_branch_is_refused_until_an_update(snapfs, request, below, refs):
+    if refs == "reftable":  # which needs git 2.45
+        snapfs.env["PATH"] = f"{request.getfixturevalue('conda')}/bin:{snapfs.env['PATH']}"
     snapfs.env["GIT_DEFAULT_REF_FORMAT"] = refs
     top = snapfs.top / "repo"
     write_files(top, FILES)
     snapfs.sh("git init -qb one; git add .; git commit -qm first", top)
-    if refs == "reftable" and not (top / ".git/reftable").exists():
-        pytest.skip("reftables need git 2.45")
+    assert (top / ".git/reftable").exists() == (refs == "reftable")
     snapfs("init", top / below, "--name", "ws")
     put(snapfs, "ws", {"new": ""})
     for switch, name in [("--detach", "a detached HEAD"), ("-c two", "two")]:

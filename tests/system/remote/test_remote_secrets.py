@@ -44,6 +44,8 @@ def test_untracked_credentials_stay_behind_and_the_rest_travels(snapfs, other):
     whole |= {".netrc": f"machine h password {TOKEN}", ".git-credentials": f"https://u:{TOKEN}@h"}
     whole |= {"deploy": KEY, "tls/both.pem": f"subject=x\n{KEY}", "linked.cfg": TOKEN}
     whole |= {"account.json": '{"private_key": "%s"}' % KEY.replace("\n", "\\n")}
+    whole |= dict.fromkeys([".ENV.prod", ".envs/.production/.django", "auth.json", "a.tfvars"],
+                           TOKEN)
     settings = {
         ".npmrc": ("registry=https://r/\n", f"//r/:_authToken={TOKEN}\n"),
         "web/.npmrc": ("//r/:_authToken=${NPM_TOKEN}\n", f"_auth = {TOKEN}"),
@@ -53,6 +55,7 @@ def test_untracked_credentials_stay_behind_and_the_rest_travels(snapfs, other):
     public = KEY.replace(TOKEN, "public")
     kept = {".env.example": "KEY=\n", "test.py": f'KEY = """\n{public}"""', "env/.env/bin": "x"}
     tracked = {".env.test": "KEY=dummy\n", "fixture.pem": public, "sub/.env": "A=1\n"}
+    kept["locales/en/auth.json"] = "{}"
     files = {**whole, **kept, **tracked, **{name: rest for name, (rest, _) in settings.items()}}
     snapfs.init(files=files)
     script = f"""git init -q; git add .env.test fixture.pem .npmrc; git init -q sub
