@@ -1,13 +1,13 @@
 /*
- * snapfs __complete WORD...: what the last word of a command line could become, for every shell.
- * It prints a candidate on each line, with a tab before its description. The tables of commands
- * decide it all: the name of a value, such as WS or none|host, says what may stand there.
+ * snapfs __complete WORD...: what the last word of a command line could become, for every shell. It
+ * prints a candidate on each line, with a tab before its description. The command tables drive it:
+ * the name of a value, such as WS or none|host, selects the candidates.
  */
 #include "client/cli/cli.h"
 #include "client/flows/daemon_call.h"
 
 enum {
-    EXIT_FILES = 1,  /* the shell is to offer files */
+    EXIT_FILES = 1,  /* the shell should offer files */
     RECENT_RUNS = 20 /* offered while nothing is typed */
 };
 
@@ -26,7 +26,7 @@ static void offer(const struct completion *completion, const char *candidate, co
 }
 
 /* One field of a verb's result, or NULL. Pressing Tab makes no store, and shows no error. */
-static json_t *ask(const char *verb, const char *workspace, const char *field)
+static json_t *query_daemon(const char *verb, const char *workspace, const char *field)
 {
     AUTO_BUF struct buf store = {0};
     AUTO_CLIENT snapfs *client = NULL;
@@ -44,7 +44,7 @@ static json_t *ask(const char *verb, const char *workspace, const char *field)
 
 static void offer_workspaces(const struct completion *completion)
 {
-    AUTO_JSON json_t *workspaces = ask("ls", NULL, "workspaces");
+    AUTO_JSON json_t *workspaces = query_daemon("ls", NULL, "workspaces");
     size_t i;
     json_t *workspace;
     json_array_foreach (workspaces, i, workspace)
@@ -53,8 +53,8 @@ static void offer_workspaces(const struct completion *completion)
 
 static void offer_runs(const struct completion *completion)
 {
-    AUTO_JSON json_t *entries = ask("log", NULL, "entries"), *live = ask("ps", NULL, "runs"),
-                     *seen = json_object();
+    AUTO_JSON json_t *entries = query_daemon("log", NULL, "entries"),
+                     *live = query_daemon("ps", NULL, "runs"), *seen = json_object();
     json_array_extend(live, entries);
     size_t i;
     json_t *entry;
@@ -78,7 +78,7 @@ static void offer_joined(const struct completion *completion, const char *first,
         offer(completion, word.data, about);
 }
 
-/* For what is typed as far as an @. */
+/* For a word that has been typed up to its @. */
 static void offer_snapshots(const struct completion *completion)
 {
     size_t length = strcspn(completion->typed, "@");
@@ -91,7 +91,7 @@ static void offer_snapshots(const struct completion *completion)
         offer_joined(completion, stem, "after", NULL);
         return;
     }
-    AUTO_JSON json_t *entries = ask("log", length ? name : NULL, "entries");
+    AUTO_JSON json_t *entries = query_daemon("log", length ? name : NULL, "entries");
     if (entries && length)
         offer_joined(completion, stem, "base", NULL);
     size_t i, j;
@@ -161,7 +161,7 @@ static const struct option_spec *awaiting_value(const struct command *command, c
     return option && option->kind != FLAG && !attached ? option : NULL;
 }
 
-/* Passes over the finished words as the parser would. */
+/* Skips the complete words as the parser would. */
 static int complete_command(const struct command *command, char **words)
 {
     const struct argument_spec *argument = command->arguments;

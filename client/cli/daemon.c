@@ -12,7 +12,7 @@ static int say_not_running(json_t **answer)
     return *answer ? 0 : -ENOMEM;
 }
 
-/* `answer` holds its status. Returns when the process has ended, and with it every mount. */
+/* `answer` holds its status. Returns when the process has exited and its mounts are gone. */
 static int stop_daemon(snapfs *client, json_t *force, json_t **answer)
 {
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)json_number(*answer, "pid"), 0);

@@ -5,7 +5,7 @@
 
 #include <fcntl.h>
 
-/* Or the daemon's socket could become standard output. */
+/* Otherwise the daemon's socket could become standard output. */
 static void fill_closed_streams(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)

@@ -50,7 +50,7 @@ static void show_event(void *context, const char *text)
     if (json_text(event, "notice")) {
         fputs("snapfs: ", stderr);
         put_text(stderr, json_text(event, "notice"));
-        fputs("\r\n", stderr); /* the terminal may be lent to a run, and raw */
+        fputs("\r\n", stderr); /* the terminal may be in raw mode for a run */
     }
     const json_t *progress = json_object_get(event, "progress");
     if (!progress || !is_capable_terminal(stderr))
@@ -104,7 +104,7 @@ static bool is_asked_to_end(void)
            sigismember(&pending, SIGHUP);
 }
 
-/* A client whose output nobody reads passes no signal on, so it gives up instead. */
+/* A client that is blocked on its output cannot forward a signal, so the signal ends the write. */
 static int write_unless_ended(void *context, int fd, const char *bytes, size_t length)
 {
     erase_progress(context);

@@ -72,7 +72,7 @@ static int serve_event(json_t **answer)
                  : refuse(answer, -EINVAL, "", "the event is not JSON: %s", problem.text);
 }
 
-/* A failure is passed off as a result: to Claude Code, status 2 means "block the action". */
+/* A failure is returned as a result: to Claude Code, status 2 means "block the action". */
 int request_hook(const struct invocation *invocation, json_t **answer)
 {
     (void)invocation;

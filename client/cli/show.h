@@ -1,4 +1,4 @@
-/* Results for people. What a script wants goes to standard output, remarks to a terminal only. */
+/* Printing results. What a script needs goes to standard output; remarks go only to a terminal. */
 #pragma once
 
 #include "client/cli/cli.h"
@@ -15,7 +15,7 @@ static inline bool may_remark(void)
     return isatty(STDERR_FILENO);
 }
 
-/* Says how to get back the "workspace" that was removed, from its last "snapshot". */
+/* Prints how to recover the removed "workspace" from its last "snapshot". */
 void put_removal(const json_t *removed);
 
 /* Prints `before` and the escaped text, unless that is NULL. */
@@ -26,4 +26,4 @@ void put_ending(const json_t *run);
 
 result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
     show_rm;
-int status_of_rewind(const json_t *result); /* no, if a service did not come back */
+int status_of_rewind(const json_t *result); /* EXIT_NO if a service did not restart */

@@ -16,7 +16,7 @@ static void show_brought(const json_t *result, const char *verb)
         fprintf(stderr, "snapfs: with %lld LFS object%s\n", objects, plural(objects));
 }
 
-/* These are for a script's log too. */
+/* These are printed even without a terminal. */
 static void show_warnings(const json_t *result)
 {
     json_int_t commits = json_number(result, "unsigned"),

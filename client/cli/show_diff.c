@@ -27,7 +27,7 @@ static void show_patch(const struct buf *patch)
     }
 }
 
-/* A file's bytes must not act on a terminal, so there the patch takes a detour through memory. */
+/* A file's bytes must not act on a terminal, so there the patch is buffered and escaped. */
 int request_diff(const struct invocation *invocation, json_t **answer)
 {
     if (!isatty(STDOUT_FILENO))

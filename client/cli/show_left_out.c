@@ -3,7 +3,7 @@
 #include "client/cli/show.h"
 
 enum {
-    NAMED = 20 /* of a list; --json has them all */
+    NAMED = 20 /* names printed per list; --json has them all */
 };
 
 static void show_list(const char *lead, const json_t *left_out)

@@ -9,7 +9,7 @@ static bool waits_for(const struct lanes *lanes, size_t lane, const char *id)
     return lanes->items[lane] && strcmp(lanes->items[lane], id) == 0;
 }
 
-/* Gives the lane that waits for `id`, opening one if need be. */
+/* Returns the lane that waits for `id`, opening one if need be. */
 static int lane_for(struct lanes *lanes, const char *id)
 {
     size_t count = lanes->count, unused = count;

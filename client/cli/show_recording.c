@@ -2,7 +2,7 @@
 
 static const struct gap {
     const char *name, *words;
-    bool usual; /* and seldom matters, so it is told only of a replay that diverged */
+    bool usual; /* and seldom matters, so it is printed only if a replay diverged */
 } gaps[] = {
     {"rdrand", "the processor's own random numbers (rdrand, rdseed)", true},
     {"spin", "rdtsc in a thread that was spinning on a clock", true},

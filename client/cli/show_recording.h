@@ -5,5 +5,5 @@
 
 void show_recording(const json_t *run);
 
-/* Lists what was not recorded; with `all`, even usual gaps. `original` may be NULL. */
+/* Lists what was not recorded; with `all`, even the usual gaps. `original` may be NULL. */
 void show_gaps(const json_t *run, const json_t *original, bool all);

@@ -1,6 +1,6 @@
 #include "client/cli/show_stats.h"
 
-/* The format is the client's business. */
+/* The client formats the result; the daemon never sees the format. */
 int request_stats(const struct invocation *invocation, json_t **answer)
 {
     (void)invocation;

@@ -1,5 +1,5 @@
 /*
- * Signals as descriptors. Each function blocks its signals and gives a signalfd for them, or -1.
+ * Signals as descriptors. Each function blocks its signals and returns a signalfd for them, or -1.
  * One that our own caller ignores, as nohup does, stays ignored.
  */
 #pragma once

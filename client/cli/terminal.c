@@ -3,8 +3,8 @@
 #include <sys/ioctl.h>
 
 /*
- * A background job leaves the terminal to the shell. One that is not our controlling one has no
- * jobs.
+ * A background job leaves the terminal to the shell. Job control applies only to the controlling
+ * terminal.
  */
 static bool is_ours(void)
 {

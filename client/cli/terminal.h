@@ -1,4 +1,4 @@
-/* Handing the caller's terminal to a run, key by key. */
+/* Connecting the caller's terminal to a run, in raw mode. */
 #pragma once
 
 #include "client/cli/cli.h"
@@ -11,8 +11,8 @@ struct terminal_loan {
 };
 
 /*
- * If somebody sits at the terminal of our input and output, asks in `request` for one of the run's
- * own, and makes ours raw.
+ * If our input and output are an interactive terminal, puts it in raw mode and adds a terminal for
+ * the run to `request`.
  */
 int terminal_lend(json_t *request, struct terminal_loan *out);
 void terminal_take_back(struct terminal_loan *loan);

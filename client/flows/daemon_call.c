@@ -8,8 +8,8 @@
 #include <stdatomic.h>
 
 /*
- * When a request last found the daemon silent. Those that follow it at once, such as a flow's
- * clean-up, wait only for one ping, or the user would wait the whole time for each.
+ * When a request last timed out on the daemon. Requests that follow at once, such as a flow's
+ * clean-up, wait for only one ping, or the user would wait the full timeout for each.
  */
 static _Atomic int64_t found_silent_at;
 #define AT_ONCE (2 * SECOND)
@@ -21,7 +21,7 @@ void call_sign_steps(void)
     signature = phrase("%016llx", (unsigned long long)random_u64());
 }
 
-/* Takes over `text`, which is a result if `outcome` is 0. */
+/* Takes ownership of `text`, which is a result if `outcome` is 0. */
 static int take_answer(int outcome, char *text, json_t **answer)
 {
     AUTO_FREE char *owned = text;

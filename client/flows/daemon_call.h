@@ -1,5 +1,5 @@
 /*
- * Requests as JSON values. Here and in the modules above, a function with an `answer` gives 0 and
+ * Requests as JSON values. Here and in the modules above, a function with an `answer` returns 0 and
  * a result there, or a negative number and an {"error"} object, which is NULL without memory.
  */
 #pragma once
@@ -16,8 +16,8 @@ DEFINE_CLEANUP(snapfs, snapfs_close)
 int call_connect(const char *store, unsigned flags, snapfs **out, json_t **answer);
 
 /*
- * From here on, this process is a client with a name of its own: its steps are signed with that,
- * and its undo takes back no other's. Call it before any thread starts.
+ * Gives this process a client name. Its steps are tagged with that name, and its undo reverts no
+ * other client's. Call it before any thread starts.
  */
 void call_sign_steps(void);
 
@@ -34,7 +34,7 @@ static inline int call_daemon(json_t *request, json_t **answer)
     return call_store(NULL, request, NULL, answer);
 }
 
-/* Replaces `answer` with an error of the client's own, and gives -1. */
+/* Replaces `answer` with an error of the client's own, and returns -1. */
 int refuse(json_t **answer, int result, const char *hint, const char *format, ...) PRINTF_LIKE(4);
 
 static inline bool text_is(const json_t *object, const char *key, const char *text)
@@ -54,7 +54,7 @@ json_t *row_with(const json_t *rows, const char *key, const char *text);
 json_t *fields_of(const json_t *object, const char *const *keys);
 #define FIELDS_OF(object, ...) fields_of(object, (const char *const[]){__VA_ARGS__, NULL})
 
-/* Whether what stands before the @ of a ref is a run's id. */
+/* Whether the part of a ref before the @ is a run's id. */
 bool ref_is_of_run(const char *ref);
 
 /* The request that lists the paths which a workspace has changed since it began. */

@@ -14,7 +14,7 @@ void excerpt_release(struct excerpt *excerpt)
     buf_free(&excerpt->tail);
 }
 
-static size_t pass_over(struct excerpt *excerpt, const char *bytes, size_t length)
+static size_t skip(struct excerpt *excerpt, const char *bytes, size_t length)
 {
     size_t at = min_u64(excerpt->start - min_u64(excerpt->start, excerpt->size), length);
     while (excerpt->skip_lines && at < length) {
@@ -28,7 +28,7 @@ static size_t pass_over(struct excerpt *excerpt, const char *bytes, size_t lengt
 
 int excerpt_add(struct excerpt *excerpt, const char *bytes, size_t length)
 {
-    size_t skipped = pass_over(excerpt, bytes, length), left = length - skipped,
+    size_t skipped = skip(excerpt, bytes, length), left = length - skipped,
            kept = excerpt->limit + CHARACTER_MAX, last = min_u64(left, kept);
     excerpt->size += length;
     TRY(buf_add(&excerpt->head, bytes + skipped, min_u64(left, kept - excerpt->head.length)));
@@ -44,8 +44,8 @@ int excerpt_take(void *excerpt, int fd, const char *bytes, size_t length)
     return excerpt_add(excerpt, bytes, length);
 }
 
-/* Adds what the character at `at` takes in JSON to `cost`, and gives its length. */
-static size_t weigh(const struct buf *text, size_t at, size_t *cost)
+/* Adds the JSON size of the character at `at` to `cost`, and returns its length. */
+static size_t add_json_size(const struct buf *text, size_t at, size_t *cost)
 {
     char first = text->data[at];
     size_t length = utf8_length(text->data + at, text->length - at);
@@ -60,7 +60,7 @@ static size_t truncate_head(const struct buf *text, size_t limit, uint64_t lines
 {
     size_t at = 0, line_end = 0, cost = 0;
     while (at < text->length) {
-        size_t length = weigh(text, at, &cost);
+        size_t length = add_json_size(text, at, &cost);
         if (cost > limit && at)
             return line_end > at / 2 ? line_end : at;
         at += length;
@@ -77,9 +77,9 @@ static size_t truncate_tail(const struct buf *text, size_t limit)
 {
     size_t total = 0, dropped = 0, at = 0;
     while (at < text->length)
-        at += weigh(text, at, &total);
+        at += add_json_size(text, at, &total);
     for (at = 0; total - dropped > limit;)
-        at += weigh(text, at, &dropped);
+        at += add_json_size(text, at, &dropped);
     size_t left = text->length - at;
     const char *line_end = at == 0 ? NULL : memchr(text->data + at, '\n', left / 2);
     return line_end ? (size_t)(text->data + text->length - line_end) - 1 : left;

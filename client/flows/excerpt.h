@@ -1,4 +1,4 @@
-/* A bounded part of a text of any length, which may come piece by piece. */
+/* A bounded part of a text of any length, which may arrive in pieces. */
 #pragma once
 
 #include "client/proto/json.h"
@@ -7,8 +7,8 @@
 
 struct excerpt {
     size_t limit;        /* of what is given back, counted as bytes of JSON */
-    uint64_t start;      /* bytes to pass over; grows to the end of `skip_lines` */
-    uint64_t skip_lines; /* lines to pass over after those bytes */
+    uint64_t start;      /* bytes to skip; grows to the end of `skip_lines` */
+    uint64_t skip_lines; /* lines to skip after those bytes */
     uint64_t size;       /* of all that was added */
     struct buf head, tail;
 };

@@ -224,7 +224,7 @@ static void note_unmatched_globs(const struct search *search, json_t *answer)
         json_put(answer, "unmatched_protect", json_incref(json_object_get(result, "unmatched")));
 }
 
-/* What goes wrong from here on is told beside the result, which must not be lost. */
+/* Errors from here on are reported beside the result, which must not be lost. */
 static int conclude(struct search *search, json_t **answer)
 {
     const struct exploration *exploration = search->exploration;

@@ -7,6 +7,6 @@
 #include "client/flows/exploration.h"
 
 /*
- * Gives 0 with the result that docs/landing.md describes, or -1 with an {"error"} object or NULL.
+ * Returns 0 with the result that docs/landing.md describes, or -1 with an {"error"} object or NULL.
  */
 int explore(const struct exploration *exploration, json_t **answer);

@@ -10,19 +10,19 @@ enum {
 };
 
 /* Whether a \u escape starts here whose first digit is D, and whose second is among `digits`. */
-static bool is_half(const char *at, const char *end, const char *digits)
+static bool is_surrogate(const char *at, const char *end, const char *digits)
 {
     return end - at >= ESCAPE_LENGTH && at[0] == '\\' && at[1] == 'u' &&
            tolower((unsigned char)at[2]) == 'd' && at[3] &&
            strchr(digits, tolower((unsigned char)at[3]));
 }
 
-static void mend_surrogates(char *at, const char *end)
+static void replace_lone_surrogates(char *at, const char *end)
 {
     while (at < end) {
-        if (is_half(at, end, "89ab") && is_half(at + ESCAPE_LENGTH, end, "cdef"))
+        if (is_surrogate(at, end, "89ab") && is_surrogate(at + ESCAPE_LENGTH, end, "cdef"))
             at += ESCAPE_LENGTH;
-        else if (is_half(at, end, "89abcdef"))
+        else if (is_surrogate(at, end, "89abcdef"))
             mempcpy(at, "\\ufffd", ESCAPE_LENGTH);
         at += *at == '\\' ? 2 : 1;
     }
@@ -32,7 +32,7 @@ json_t *foreign_parse(char *text, size_t length, size_t flags, json_error_t *pro
 {
     size_t mark = strlen(BYTE_ORDER_MARK);
     size_t start = length >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
-    mend_surrogates(text + start, text + length);
+    replace_lone_surrogates(text + start, text + length);
     return json_loadb(text + start, length - start, flags | JSON_ALLOW_NUL | JSON_DECODE_ANY,
                       problem);
 }

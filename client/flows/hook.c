@@ -80,7 +80,7 @@ static bool was_edited(const json_t *log)
     return false;
 }
 
-/* An edit there would turn up in every worktree, and be applied with it. */
+/* An edit there would appear in every worktree, and be applied with it. */
 static int follow_origin(const char *mirror, json_t **answer)
 {
     TRY(call_daemon(json_pack("{s:s, s:s, s:s}", "verb", "edited", "workspace", mirror, "message",
@@ -125,7 +125,7 @@ static int create_worktree(const json_t *input, json_t **answer)
     return find_top(rows, directory, &top) ?: fork_origin(top.data, worktree, answer);
 }
 
-/* Takes over the reference to `request`. What cannot be told counts as a change. */
+/* Takes over the reference to `request`. An error counts as a change. */
 static bool finds_changes(json_t *request)
 {
     AUTO_JSON json_t *answer = NULL;
@@ -162,7 +162,7 @@ static bool has_moved_refs(const char *name)
     return json_flag(answer, "truncated");
 }
 
-/* One that the user took may hold what the files no longer do. */
+/* A snapshot that the user took may hold work that the files have lost. */
 static bool has_snapshots(const char *name)
 {
     AUTO_JSON json_t *log = NULL;
@@ -177,7 +177,10 @@ static bool is_unapplied(const char *name)
                                    true, "environment", own_environment()));
 }
 
-/* Claude Code removes a worktree unasked if git finds it clean, but a fork has its own commits. */
+/*
+ * Claude Code removes a worktree without asking if git finds it clean, but a fork has its own
+ * commits.
+ */
 static bool holds_work(const char *name)
 {
     return has_snapshots(name) || has_moved_refs(name) || is_unapplied(name);

@@ -9,11 +9,13 @@ json_t *project_mounted_at(const json_t *rows, const char *path);
 /* The row of `ls` for the workspace that was imported from a real path, or NULL. */
 json_t *project_imported_from(const json_t *rows, const char *path);
 
-/* Waits for other callers on the same directory. Closing the descriptor lets the next one in. */
+/*
+ * Locks a directory against other callers, waiting if need be. Closing the descriptor unlocks it.
+ */
 int project_lock(const char *path);
 
 /*
- * Gives the `name` and `origin` of the workspace that is mounted at or was imported from a real
+ * Returns the `name` and `origin` of the workspace that is mounted at or was imported from a real
  * path, and imports it if there is none. `streams` may be NULL.
  */
 int project_open(const char *path, const struct snapfs_streams *streams, json_t **answer);

@@ -16,7 +16,7 @@ enum {
     LINE_LIMIT = 500,
 };
 
-/* What a stage comes to. */
+/* The outcome of a stage. */
 enum {
     BROKEN = -1,
     FAILED,
@@ -46,7 +46,7 @@ static void note(const struct trial *trial, const char *key, json_t *value)
     json_put(trial->row, key, value);
 }
 
-/* A copy, since Jansson's counts of references are not for sharing between threads. */
+/* A copy, since Jansson's reference counts are not thread-safe. */
 static void note_field(const struct attempt *attempt, const char *key, const char *field)
 {
     note(attempt->trial, key, json_deep_copy(json_object_get(attempt->answer, field)));
@@ -64,7 +64,7 @@ static int fail_with_error(const struct attempt *attempt)
     return fail(attempt, json_bytes(message ?: error_text(-ENOMEM)));
 }
 
-static int ask(struct attempt *attempt, json_t *request, int input)
+static int send_request(struct attempt *attempt, json_t *request, int input)
 {
     struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
     streams.input = input;
@@ -82,7 +82,7 @@ static json_t *tail_of(const json_t *stream)
     return json_stringn_nocheck(start, kept);
 }
 
-/* A stack's frames, closing brackets and Node's version come after the message, and say less. */
+/* Stack frames, closing brackets and Node's version follow the message, and are less useful. */
 static bool is_filler(const char *line, size_t length)
 {
     size_t letter = 0;
@@ -128,10 +128,10 @@ static json_t *why_it_failed(const json_t *run)
 }
 
 /*
- * An option that is refused would be for every candidate, and the daemon's death is no verdict on
- * one. Other failures may be this one's doing.
+ * A refused option or a dead daemon would fail every candidate, so it ends the exploration. Any
+ * other failure counts against this candidate.
  */
-static int judge_error(const struct attempt *attempt, bool has_new_options)
+static int classify_error(const struct attempt *attempt, bool has_new_options)
 {
     const json_t *answer = attempt->answer;
     bool refused = failed_with(answer, "invalid") || failed_with(answer, "unavailable");
@@ -155,8 +155,8 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
         request, json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b, s:o*}", "verb", "run", "command",
                            "sh", "-c", json_bytes(script), "capture", true, "detach", false,
                            "discard", repeats && !trial->exploration->keep, "until_fail", repeats));
-    if (ask(attempt, request, -1) < 0)
-        return judge_error(attempt, is_first || repeats);
+    if (send_request(attempt, request, -1) < 0)
+        return classify_error(attempt, is_first || repeats);
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
                      json_number(attempt->answer, "exit") == 0;
     return succeeded ? PASSED : fail(attempt, why_it_failed(attempt->answer));
@@ -186,8 +186,8 @@ static int apply_patch(struct attempt *attempt)
     AUTO_CLOSE int input = memory_file(buf_text(patch), patch->length);
     if (input < 0)
         return fail(attempt, json_string(error_text(input)));
-    return ask(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0
-               ? judge_error(attempt, false)
+    return send_request(attempt, json_pack("{s:s}", "verb", "patch"), input) < 0
+               ? classify_error(attempt, false)
                : PASSED;
 }
 
@@ -196,14 +196,15 @@ static int protect_and_count(struct attempt *attempt)
     const struct trial *trial = attempt->trial;
     const json_t *globs = trial->exploration->protect;
     if (json_array_size(globs)) {
-        if (ask(attempt, json_pack("{s:s, s:o}", "verb", "protect", "globs", json_deep_copy(globs)),
-                -1) < 0)
-            return judge_error(attempt, false);
+        if (send_request(attempt,
+                         json_pack("{s:s, s:o}", "verb", "protect", "globs", json_deep_copy(globs)),
+                         -1) < 0)
+            return classify_error(attempt, false);
         note_field(attempt, "protected", "changed");
     }
     if (explore_request(trial->exploration, request_changes_since_base(trial->workspace), NULL,
                         &attempt->answer) < 0)
-        return judge_error(attempt, false);
+        return classify_error(attempt, false);
     note_field(attempt, "changed", "changed");
     return PASSED;
 }
@@ -215,7 +216,7 @@ static bool starts_number(const char *text, const char *at)
     return isdigit((unsigned char)at[*at == '.' && !after_word]);
 }
 
-/* Gives why the text ends in no usable number, or NULL. Colour codes hold digits, too. */
+/* Returns NULL, or why the text does not end in a usable number. Colour codes hold digits too. */
 static const char *read_last_number(const char *text, double *out)
 {
     const char *problem = "the score command printed no number";
@@ -264,17 +265,19 @@ static int run_stages(struct attempt *attempt)
 }
 
 /*
- * The fork is what gets applied or merged, so it must hold the candidate's change alone. What
- * lingers is ended, or it could write again. A candidate that is left with more cannot win.
+ * The fork is what gets applied or merged, so it must hold the candidate's change alone. Lingering
+ * processes are killed, or they could write again. A candidate whose tests cannot be undone cannot
+ * win.
  */
-static int take_back_tests(struct attempt *attempt, int outcome)
+static int undo_tests(struct attempt *attempt, int outcome)
 {
     if (!attempt->untested || outcome == BROKEN)
         return outcome;
     json_t *request =
         json_pack("{s:s, s:O, s:b}", "verb", "restore", "ref", attempt->untested, "stop", true);
-    return ask(attempt, request, -1) < 0 && outcome == PASSED ? judge_error(attempt, false)
-                                                              : outcome;
+    return send_request(attempt, request, -1) < 0 && outcome == PASSED
+               ? classify_error(attempt, false)
+               : outcome;
 }
 
 static void note_end(struct trial *trial, int outcome)
@@ -304,7 +307,7 @@ int trial_run(struct trial *trial, json_t **problem)
     struct attempt attempt = {.trial = trial, .signals = signals};
     int outcome = *trial->cancelled ? FAILED
                   : r < 0           ? fail(&attempt, json_string(error_text(r)))
-                                    : take_back_tests(&attempt, run_stages(&attempt));
+                                    : undo_tests(&attempt, run_stages(&attempt));
     note_end(trial, outcome);
     if (outcome == BROKEN)
         *problem = STEAL(attempt.answer);

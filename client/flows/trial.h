@@ -17,7 +17,7 @@ struct trial {
     int kill_fd;            /* lock; reaches its run while it is in progress, and is -1 otherwise */
 };
 
-/* Gives 1 if it passed, 0 if not, or -1 with an {"error"} object if no candidate could. */
+/* Returns 1 if it passed, 0 if not, or -1 with an {"error"} object if no candidate could. */
 int trial_run(struct trial *trial, json_t **problem);
 
 /* Ends the run that it is in. The caller has set `cancelled`, and holds the lock. */

@@ -7,7 +7,7 @@
 struct snapfs {
     int socket;
     pid_t daemon;    /* or 0, if it is in another namespace */
-    int64_t silence; /* of the daemon, before the next request */
+    int64_t silence; /* how long the daemon has not answered, before the next request */
     char *store;
     unsigned flags;
 };
@@ -21,5 +21,5 @@ void client_pause(int attempt);
 /* The error object for a failure of the client's own. */
 json_t *client_error(int result, const struct error *error);
 
-/* Gives `result`, and the text of its error object in `out`. */
+/* Returns `result`, and the text of its error object in `out`. */
 int client_report(int result, const struct error *error, char **out);

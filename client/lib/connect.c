@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* Gives -ECONNREFUSED if no daemon listens, and -EAGAIN if it takes no connection for now. */
+/* Returns -ECONNREFUSED if no daemon listens, and -EAGAIN if it takes no connection for now. */
 static int try_connect(snapfs *client, struct error *error)
 {
     const char *store = client->store;
@@ -48,7 +48,7 @@ static int daemon_environment(struct strings *env)
 
 static int find_daemon(struct buf *path)
 {
-#ifdef SHARED_LIBRARY /* what lies beside somebody else's program is not ours to run */
+#ifdef SHARED_LIBRARY /* a program next to somebody else's is not safe to run */
     TRY(buf_printf(path, BIN_DIRECTORY "/snapfsd"));
     return access(path->data, X_OK) == 0 ? 0 : last_error();
 #else
@@ -56,7 +56,7 @@ static int find_daemon(struct buf *path)
 #endif
 }
 
-/* Gives -EAGAIN if another daemon holds the store. */
+/* Returns -EAGAIN if another daemon holds the store. */
 static int start_daemon(const char *store, struct error *error)
 {
     int r = make_directories(store, 0700);
@@ -86,7 +86,7 @@ static int start_daemon(const char *store, struct error *error)
                 complaint.length ? complaint.data : "the daemon died as it started");
 }
 
-/* Gives -EAGAIN if it is worth trying again. */
+/* Returns -EAGAIN if it is worth trying again. */
 static int connect_or_start(snapfs *client, struct error *error)
 {
     int r = try_connect(client, error);
@@ -97,7 +97,7 @@ static int connect_or_start(snapfs *client, struct error *error)
     return r == -ECONNREFUSED ? -EAGAIN : r;
 }
 
-/* A daemon that holds the store and does not listen is on its way in or out, or is stopped. */
+/* A daemon that holds the store but does not listen is starting, exiting or stopped. */
 int client_reconnect(snapfs *client, struct error *error)
 {
     close_fd(&client->socket);

@@ -17,7 +17,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
-/* As it was released first. A smaller size was never set, and the streams would go unheeded. */
+/* The size in the first release. Anything smaller means that `size` was never set. */
 #define FIRST_STREAMS_SIZE (offsetof(struct snapfs_streams, context) + sizeof(void *))
 
 /* A field that was added in padding would not change the size. Name the last field here. */
@@ -125,7 +125,7 @@ static bool was_left_unread(const struct exchange *exchange, const struct pollfd
            recv(exchange->socket, &(char){0}, 1, MSG_PEEK) < 0 && errno == ECONNRESET;
 }
 
-static int converse(struct exchange *exchange)
+static int exchange_frames(struct exchange *exchange)
 {
     AUTO_BUF struct buf payload = {0};
     while (!exchange->answer) {
@@ -161,7 +161,8 @@ static int add_context(json_t *request)
     return json_object_update_missing(request, context) < 0 ? -ENOMEM : 0;
 }
 
-static int ask(const snapfs *client, json_t *request, bool may_replace, struct exchange *exchange)
+static int send_request(const snapfs *client, json_t *request, bool may_replace,
+                        struct exchange *exchange)
 {
     exchange->socket = client->socket;
     TRY(json_put(request, "protocol", json_integer(PROTOCOL_VERSION)));
@@ -173,21 +174,21 @@ static int ask(const snapfs *client, json_t *request, bool may_replace, struct e
                               text.length);
     exchange->sent_more = false;
     exchange->unread = r == -ECONNRESET;
-    return r ?: converse(exchange);
+    return r ?: exchange_frames(exchange);
 }
 
 /*
- * A daemon is asked to make way only once: in an installation that is half upgraded, the next is as
- * old as the last.
+ * Asks a daemon to exit for an upgrade only once: in a half-upgraded installation the next one is
+ * just as old.
  */
 static int call_until_taken(snapfs *client, json_t *request, struct exchange *exchange)
 {
     bool may_replace = !(client->flags & SNAPFS_NO_START);
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        int r = ask(client, request, may_replace, exchange);
+        int r = send_request(client, request, may_replace, exchange);
         bool retiring = r == 0 && exchange->refused && json_flag(exchange->answer, "retiring");
         if (r == -ETIMEDOUT && !*exchange->error->message) {
-            shutdown(client->socket, SHUT_RDWR); /* so that it is not begun when the daemon wakes */
+            shutdown(client->socket, SHUT_RDWR); /* so that a resumed daemon drops it */
             return heartbeat_explain(client->store, client->daemon, exchange->error);
         }
         if (!retiring && !exchange->unread)

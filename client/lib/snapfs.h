@@ -44,7 +44,7 @@ enum {
 /*
  * Connects to the daemon of the directory `store`, making the store and starting the daemon if need
  * be. NULL is the user's default: $SNAPFS_HOME, $XDG_DATA_HOME/snapfs or ~/.local/share/snapfs.
- * Gives 0 and the connection in `out`, or a negative errno and an error object in `problem`.
+ * Returns 0 and the connection in `out`, or a negative errno and an error object in `problem`.
  * The other of the two is set to NULL.
  */
 SNAPFS_API int snapfs_connect(const char *store, unsigned flags, snapfs **out, char **problem);
@@ -52,7 +52,7 @@ SNAPFS_API int snapfs_connect(const char *store, unsigned flags, snapfs **out, c
 /* Ends a connection, which may be NULL. The daemon, its mounts and its detached runs go on. */
 SNAPFS_API void snapfs_close(snapfs *client);
 
-/* Takes output in place of descriptor `fd`. Gives 0, or a negative errno to end the request. */
+/* Takes output in place of descriptor `fd`. Returns 0, or a negative errno to end the request. */
 typedef int snapfs_taker(void *context, int fd, const char *bytes, size_t length);
 
 /*
@@ -61,8 +61,10 @@ typedef int snapfs_taker(void *context, int fd, const char *bytes, size_t length
  * until they return.
  */
 struct snapfs_streams {
-    /* sizeof(struct snapfs_streams), so that fields can be added. An older library than this
-     * header passes over those that it does not know. */
+    /*
+     * sizeof(struct snapfs_streams), so that fields can be added. An older library than this header
+     * ignores those that it does not know.
+     */
     size_t size;
     /* A descriptor of -1 is empty, or discards. Input is read only as the daemon asks for it. */
     int input, output, errors;
@@ -92,9 +94,9 @@ struct snapfs_streams {
  * snapfs_connect() would, and sends it to the next. No request is carried out twice. A request may
  * take any time, but a daemon that gives no sign of life for 10 seconds ends it with -ETIMEDOUT.
  *
- * Gives 0 with the verb's result in `answer`; a run whose command fails is a result too.
- * Gives 1 with an error object if the daemon refused; the connection can be used again.
- * Gives a negative errno with an error object otherwise; the connection can then only be closed.
+ * Returns 0 with the verb's result in `answer`; a run whose command fails is a result too.
+ * Returns 1 with an error object if the daemon refused; the connection can be used again.
+ * Returns a negative errno with an error object otherwise; the connection can then only be closed.
  */
 SNAPFS_API int snapfs_request(snapfs *client, const char *request,
                               const struct snapfs_streams *streams, char **answer);

@@ -86,7 +86,7 @@ static json_t *succeed(const json_t *request, json_t *result)
 }
 
 /* "private", since what is offered depends on the user's flags. */
-static json_t *succeed_for_a_while(const json_t *request, json_t *result)
+static json_t *succeed_cacheable(const json_t *request, json_t *result)
 {
     if (version_of(request))
         json_object_update_new(result,
@@ -124,7 +124,7 @@ static json_t *initialize(struct rpc_session *session, const json_t *request)
     return reply(request, "result", result);
 }
 
-/* Gives an error, or NULL if the request can be served. */
+/* Returns an error, or NULL if the request can be served. */
 static json_t *check_version(const struct rpc_session *session, const json_t *request)
 {
     const char *version = json_string_value(version_of(request));
@@ -176,20 +176,20 @@ static json_t *serve(struct rpc_session *session, const json_t *request, const s
     if (strcmp(method, "tools/list") == 0)
         return json_text(params_of(request), "cursor")
                    ? rpc_error(request, RPC_INVALID_PARAMS, "all tools are on the first page")
-                   : succeed_for_a_while(
+                   : succeed_cacheable(
                          request, json_pack("{s:o}", "tools", tools_describe(session->settings)));
     if (strcmp(method, "server/discover") != 0)
         return rpc_error(request, RPC_NO_METHOD, "no method \"%s\"", method);
     json_t *result = introduce(session->settings);
     json_put(result, "supportedVersions", supported_versions());
-    return succeed_for_a_while(request, result);
+    return succeed_cacheable(request, result);
 }
 
 json_t *rpc_answer(struct rpc_session *session, const json_t *message, const struct tool **tool)
 {
     const json_t *id = json_object_get(message, "id");
     if (json_object_get(message, "result") || json_object_get(message, "error"))
-        return NULL; /* this server asks nothing, and an answer to an answer could loop */
+        return NULL; /* this server sends no requests, and replying to a reply could loop */
     if (!text_is(message, "jsonrpc", "2.0") || !json_text(message, "method") || (id && !is_id(id)))
         return rpc_error(message, RPC_INVALID_REQUEST,
                          "a request has jsonrpc \"2.0\", a method, and a string or integer id");

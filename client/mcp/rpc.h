@@ -24,7 +24,7 @@ struct rpc_session {
 json_t *rpc_error(const json_t *request, int code, const char *format, ...) PRINTF_LIKE(3);
 
 /*
- * Gives the reply to a message, or NULL if it has none yet. For a call of a tool it sets `tool`,
+ * Returns the reply to a message, or NULL if it has none yet. For a call of a tool it sets `tool`,
  * and rpc_tool_reply() gives the reply later.
  */
 json_t *rpc_answer(struct rpc_session *session, const json_t *message, const struct tool **tool);

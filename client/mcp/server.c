@@ -87,7 +87,7 @@ static void send_message(struct server *server, struct batch *batch, json_t *mes
         stop_reading(server, true);
 }
 
-static void let_go(struct server *server, struct batch *batch)
+static void release_batch(struct server *server, struct batch *batch)
 {
     if (!batch || --batch->holders)
         return;
@@ -155,7 +155,7 @@ static void finish_job(struct server *server)
     if (!job->cancelled)
         send_message(server, job->batch,
                      rpc_tool_reply(job->request, job->outcome, job->call.answer));
-    let_go(server, job->batch);
+    release_batch(server, job->batch);
     job_free(job);
 }
 
@@ -205,7 +205,7 @@ static void take_line(struct server *server, struct buf *line)
         *batch = (struct batch){json_array(), 1};
         for (size_t i = 0; i < json_array_size(message); i++)
             take_message(server, batch, json_array_get(message, i));
-        let_go(server, batch);
+        release_batch(server, batch);
     }
 }
 
@@ -248,8 +248,8 @@ static void read_input(struct server *server)
     }
 }
 
-/* Clients that time a call out start counting again at each of these. */
-static void tell_progress(struct server *server)
+/* Clients restart a call's timeout at each progress notification. */
+static void send_progress(struct server *server)
 {
     for (struct job *job = server->jobs; job; job = job->next) {
         json_int_t seconds = (clock_steady() - job->started) / SECOND;
@@ -258,7 +258,7 @@ static void tell_progress(struct server *server)
     }
 }
 
-static void take_turn(struct server *server)
+static void poll_once(struct server *server)
 {
     struct pollfd waits[] = {{server->reading ? STDIN_FILENO : -1, POLLIN, 0},
                              {server->finished[0], POLLIN, 0},
@@ -272,7 +272,7 @@ static void take_turn(struct server *server)
         server->stopped = true;
         stop_reading(server, true);
     }
-    tell_progress(server);
+    send_progress(server);
 }
 
 int mcp_serve(const struct mcp_settings *settings, struct error *error)
@@ -284,7 +284,7 @@ int mcp_serve(const struct mcp_settings *settings, struct error *error)
     call_sign_steps();
     TRY(make_pipe(&server.finished[0], &server.finished[1]));
     while (server.reading || server.jobs)
-        take_turn(&server);
+        poll_once(&server);
     return server.failure && server.failure != -EPIPE
                ? FAIL_ERRNO(error, server.failure, "cannot write to the client")
                : 0;

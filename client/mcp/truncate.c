@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* With U+FFFD for what is not UTF-8, so that the text gets no twin in base64. */
+/* Replaces invalid UTF-8 with U+FFFD, so that the text needs no _base64 field. */
 static int add_text(json_t *result, struct buf *out, const char *bytes, size_t length)
 {
     bool mended = false;
@@ -68,7 +68,7 @@ int truncate_output(json_t *run, size_t budget)
     return 0;
 }
 
-/* Gives the index of the first item that is still to come, or 0. */
+/* Returns the index of the first item that is still to come, or 0. */
 static json_int_t keep_items(json_t *result, const char *key, size_t first, size_t budget)
 {
     const json_t *all = json_object_get(result, key);

@@ -18,8 +18,8 @@ static void note_life(struct heartbeat *heartbeat)
 }
 
 /*
- * A full queue of connections is the daemon's silence. Any other failure says nothing about the
- * daemon: its store was moved, or this process is out of descriptors.
+ * A full connection queue counts as no answer. Any other failure says nothing about the daemon: its
+ * store was moved, or this process is out of descriptors.
  */
 static void send_ping(struct heartbeat *heartbeat)
 {
@@ -31,7 +31,7 @@ static void send_ping(struct heartbeat *heartbeat)
         heartbeat->silence = 0;
 }
 
-/* Any answer will do, and so will a hang-up. */
+/* Any answer counts, and so does a hang-up. */
 static bool ping_is_answered(const struct heartbeat *heartbeat)
 {
     return heartbeat->ping >= 0 && poll(&(struct pollfd){heartbeat->ping, POLLIN, 0}, 1, 0) > 0;

@@ -1,8 +1,8 @@
 /*
- * Waiting for a daemon for as long as it lives, and no longer.
+ * Waiting for a daemon without a fixed timeout, while noticing one that hangs.
  *
- * A request may rightly be silent for hours, so silence proves nothing. After a short while of it
- * the daemon is pinged on a second connection, and only silence on both ends the wait.
+ * A request may rightly take hours without a message. After a short silence the daemon is pinged on
+ * a second connection, and the wait ends only if both stay silent.
  */
 #pragma once
 
@@ -18,7 +18,7 @@
 
 struct heartbeat {
     const char *store;
-    int64_t silence;   /* for how long the daemon has been waited for in vain */
+    int64_t silence;   /* how long the daemon has not answered */
     int ping;          /* the connection of a ping that has no answer yet, or -1 */
     bool needs_socket; /* the daemon starts or stops, so that a missing socket is silence too */
 };
@@ -27,12 +27,11 @@ void heartbeat_release(struct heartbeat *heartbeat);
 
 /*
  * One poll(), which may return with nothing ready. An event on the first descriptor is a sign of
- * the daemon's life. Gives -ETIMEDOUT after HEARTBEAT_TIMEOUT without one.
+ * the daemon's life. Returns -ETIMEDOUT after HEARTBEAT_TIMEOUT without one.
  */
 int heartbeat_poll(struct heartbeat *heartbeat, struct pollfd *waits, size_t count);
 
-/* Waits until `fd`, which the daemon makes ready, has one of `events`. Fits a struct wire_waiter.
- */
+/* Waits until `fd`, which the daemon makes ready, has one of `events`. For a struct wire_waiter. */
 int heartbeat_await(void *heartbeat, int fd, short events);
 
 /* How long a short wait has taken, less any time in which this process was stopped itself. */

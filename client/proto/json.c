@@ -158,12 +158,12 @@ static int absorb_twin(json_t *object, const char *key, json_t *field)
 }
 
 /* Jansson 2.14 overlooks some failures to allocate or to append, and goes on with bytes missing. */
-static _Thread_local bool starved;
+static _Thread_local bool allocation_failed;
 
 static void *allocate(size_t size)
 {
     void *memory = malloc(size);
-    starved |= !memory;
+    allocation_failed |= !memory;
     return memory;
 }
 
@@ -175,8 +175,8 @@ void json_prepare(void)
 
 static int append_text(const char *text, size_t length, void *out)
 {
-    starved |= buf_add(out, text, length) < 0;
-    return starved ? -1 : 0;
+    allocation_failed |= buf_add(out, text, length) < 0;
+    return allocation_failed ? -1 : 0;
 }
 
 int json_encode(json_t *value, struct buf *out)
@@ -185,24 +185,25 @@ int json_encode(json_t *value, struct buf *out)
                  start = out->length;
     if (!value)
         return -ENOMEM;
-    starved = false;
-    if (json_dump_callback(value, append_text, out, flags) == 0 || starved)
-        return starved ? -ENOMEM : 0;
+    allocation_failed = false;
+    if (json_dump_callback(value, append_text, out, flags) == 0 || allocation_failed)
+        return allocation_failed ? -ENOMEM : 0;
     /* Jansson refuses what is not UTF-8, so the usual case needs no copy. */
     buf_resize(out, start);
     AUTO_JSON json_t *copy = json_deep_copy(value);
     TRY(copy ? walk(copy, add_twin) : -ENOMEM);
-    return json_dump_callback(copy, append_text, out, flags) == 0 && !starved ? 0 : -ENOMEM;
+    return json_dump_callback(copy, append_text, out, flags) == 0 && !allocation_failed ? 0
+                                                                                        : -ENOMEM;
 }
 
 int json_decode(const char *text, size_t length, json_t **out)
 {
     json_error_t problem;
-    starved = false;
+    allocation_failed = false;
     AUTO_JSON json_t *value =
         json_loadb(text ?: "", length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    if (!value || starved)
-        return starved ? -ENOMEM : -EPROTO;
+    if (!value || allocation_failed)
+        return allocation_failed ? -ENOMEM : -EPROTO;
     TRY(walk(value, absorb_twin));
     *out = STEAL(value);
     return 0;

@@ -11,7 +11,9 @@
 
 #define AUTO_JSON AUTO(json_decrefp)
 
-/* For a program that stores JSON, before it has threads: no failed allocation then goes unseen. */
+/*
+ * Makes every failed allocation detectable. A program that stores JSON calls it before any thread.
+ */
 void json_prepare(void);
 
 /* A string of any bytes; JSON's null for NULL. */
@@ -19,7 +21,7 @@ json_t *json_bytes(const char *text);
 
 int json_encode(json_t *value, struct buf *out);
 
-/* Gives -EPROTO for what is not JSON. */
+/* Returns -EPROTO for what is not JSON. */
 int json_decode(const char *text, size_t length, json_t **out);
 
 /* These take over the reference to `value`, and give -ENOMEM if it is NULL. */

@@ -68,7 +68,7 @@ int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t 
     return buf_add(out, header, sizeof(header)) ?: buf_add(out, bytes, length);
 }
 
-/* After a call on the socket has failed: gives 0 once it is worth making again. */
+/* After a call on the socket has failed: returns 0 once it can be retried. */
 static int await_retry(int socket, struct wire_waiter waiter, short events)
 {
     if (errno == EAGAIN && waiter.await)

@@ -9,7 +9,7 @@ enum {
     PROTOCOL_VERSION = 1,
     FRAME_MAX = 64 * 1024 * 1024, /* holds a run's captured output, however it is escaped */
     STREAM_CHUNK = 64 * 1024,     /* fits a socket's buffer, so sending input never blocks */
-    DAEMON_EXIT_LOCKED = 75,      /* snapfsd found the store in another's hands */
+    DAEMON_EXIT_LOCKED = 75,      /* another daemon has locked the store */
     DAEMON_EXIT_SILENT = 76,      /* the daemon that snapfsd started does not answer */
 };
 
@@ -31,18 +31,18 @@ int wire_default_store(struct buf *path, struct error *error);
 /* The socket's address by way of the open store directory, as a store's path may be too long. */
 struct sockaddr_un wire_address(int store_directory);
 
-/* Gives a non-blocking connection to a store's socket. -EAGAIN is a full queue of connections. */
+/* Returns a non-blocking connection to a store's socket. -EAGAIN is a full queue of connections. */
 int wire_connect(const char *store);
 
 int wire_send(int socket, enum channel channel, const void *bytes, size_t length);
 
-/* Appends a frame, for a caller that sends it in its own time. */
+/* Appends a frame, for a caller that sends it later. */
 int wire_frame(struct buf *out, enum channel channel, const void *bytes, size_t length);
 
 /* Takes over the reference to `message`. */
 int wire_send_message(int socket, json_t *message);
 
-/* Replaces `payload` and gives the channel. The end of the connection is -ECONNRESET. */
+/* Replaces `payload` and returns the channel. The end of the connection is -ECONNRESET. */
 int wire_receive(int socket, struct buf *payload);
 
 /* Waits until a non-blocking socket has one of the poll() `events`. */

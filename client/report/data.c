@@ -10,7 +10,7 @@ void report_data_release(struct report_data *data)
     json_decref(data->steps);
 }
 
-/* A name can be used again, so a parent is one only if it is the older. */
+/* A name can be reused, so a parent must be older than its fork. */
 static json_t *parent_of(const json_t *by_name, const json_t *row)
 {
     json_t *parent = json_object_get(by_name, json_text(row, "parent") ?: "");
@@ -39,7 +39,7 @@ static int choose_workspaces(const json_t *rows, const char *name, json_t *chose
     return 0;
 }
 
-/* A candidate whose journal is gone, or is not the family's, still gets a branch of the tree. */
+/* A candidate whose journal is gone or not in the report still gets a branch of the tree. */
 static int add_candidates(const struct report_data *data, const json_t *step)
 {
     const json_t *exploration = json_object_get(step, "exploration");
@@ -63,7 +63,7 @@ static int compare_times(const void *a, const void *b)
     return strcmp(json_text(*(json_t *const *)a, "time"), json_text(*(json_t *const *)b, "time"));
 }
 
-/* One that was removed meanwhile is passed over. */
+/* A workspace that was removed meanwhile is skipped. */
 static int gather_entries(const json_t *workspaces, json_t *entries, json_t **answer)
 {
     size_t i;

@@ -1,4 +1,4 @@
-/* Diffs and output, each asked for as it is written. */
+/* Diffs and output, each requested as it is written. */
 #include "client/flows/excerpt.h"
 #include "client/report/page.h"
 
@@ -14,7 +14,7 @@ static bool has_room(struct page *page)
     return page->text->length <= PAGE_LIMIT && !page->failure;
 }
 
-/* Without its daemon, the page would be all gaps. */
+/* A lost daemon fails the report, which would otherwise be all gaps. */
 static void explain(struct page *page, json_t *answer)
 {
     if (!answer || failed_with(answer, "disconnected")) {
@@ -42,7 +42,7 @@ static void write_file_heading(struct page *page, const char *names, size_t leng
     html(page, "<div class=file>%.*s</div>", (int)length, names);
 }
 
-/* Gives the class of a line, or NULL for one that tells a reader nothing. */
+/* Returns the class of a line, or NULL for one that tells a reader nothing. */
 static const char *classify(const char *line, bool in_hunks)
 {
     if (in_hunks)

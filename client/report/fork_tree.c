@@ -22,7 +22,7 @@ struct drawing {
     json_int_t opened, width;
 };
 
-/* The workspace that a fork or a merge took from. */
+/* The workspace that a fork or a merge came from. */
 static bool takes_from(const json_t *step, const char *workspace)
 {
     const char *from = json_text(step, "from") ?: "";

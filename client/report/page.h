@@ -33,12 +33,12 @@ struct report_data {
 int report_data_gather(const char *workspace, struct report_data *out, json_t **answer);
 void report_data_release(struct report_data *data);
 
-/* detail.c: what has expired is said to be so. */
+/* detail.c: these print a note for what has expired. */
 void write_diff(struct page *page, const char *old, const char *new);
 void write_output(struct page *page, const char *run);
 void write_verdict(struct page *page, const json_t *run);
 
-/* explorations.c: newest first. Gives how many there are. */
+/* explorations.c: newest first. Returns how many there are. */
 json_int_t write_explorations(struct page *page, const struct report_data *data);
 const char *candidate_tone(const json_t *candidate);
 

@@ -9,7 +9,7 @@ static bool is_run(const char *subject)
     return *subject == 'r' && subject[1] && !subject[1 + strspn(subject + 1, "0123456789")];
 }
 
-/* Gives the `workspace`, and a run's record or a workspace's `origin`. */
+/* Returns the `workspace`, and a run's record or a workspace's `origin`. */
 static int identify(const char *subject, const char *directory, json_t **answer)
 {
     if (strchr(subject, '@'))

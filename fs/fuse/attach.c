@@ -50,8 +50,8 @@ static int run_helper(char *const *argv, int socket, const char *action, const c
                       struct error *error)
 {
     char *env[] = {"_FUSE_COMMFD=3", "LC_ALL=C", NULL};
-    AUTO_BUF struct buf complaint = {0};
-    int status = process_run(argv, env, socket, &complaint);
+    AUTO_BUF struct buf error_output = {0};
+    int status = process_run(argv, env, socket, &error_output);
     if (status == 0)
         return 0;
     if (status == -ENOENT)
@@ -59,7 +59,7 @@ static int run_helper(char *const *argv, int socket, const char *action, const c
                          "FUSE is not available: " HELPER " is not on PATH");
     if (status < 0)
         return FAIL_ERRNO(error, status, "cannot start " HELPER);
-    const char *text = buf_text(&complaint);
+    const char *text = buf_text(&error_output);
     error_format(error, 0, "cannot %s %s: %s", action, path, text);
     if (strstr(text, "user_allow_other"))
         error_hint(error, "as root, add the line user_allow_other to /etc/fuse.conf");

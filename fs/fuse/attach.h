@@ -1,14 +1,14 @@
-/* Putting a FUSE connection into the mount table and taking it out, with or without root. */
+/* Mounting and unmounting a FUSE connection, with or without root. */
 #pragma once
 
 #include "fs/base/buf.h"
 
 #include <stdbool.h>
 
-/* Gives the connection's descriptor. */
+/* Returns the connection's descriptor. */
 int attach_mount(const char *path, bool allow_other, struct error *error);
 
-/* A lazy one succeeds while the mount is in use. */
+/* A lazy unmount succeeds while the mount is in use. */
 int attach_unmount(const char *path, bool lazy, struct error *error);
 
 /* Removes the mounts on `path` whose daemon has died. */

@@ -4,31 +4,31 @@
  * been answered, what was queued has arrived. A congested connection leaves files out, so this is
  * repeated until a round brings too few pages to have been congested.
  *
- * While a file is being truncated or fsynced, the kernel holds its pages back from the queue. Files
- * lately seen in such requests are suspects, and get an fsync() of their own, which does wait.
+ * While a file is being truncated or fsynced, the kernel holds its pages back from the queue. Each
+ * file recently seen in such a request gets an fsync() of its own, which does wait.
  */
 #include "fs/base/clock.h"
 #include "fs/fuse/internal.h"
 
 #include <sys/vfs.h>
 
-#define LATELY (250 * MILLISECOND)
+#define HELD_FOR (250 * MILLISECOND)
 enum {
     FEW_WRITES = 64,
     MAX_ROUNDS = 32
 };
 
-/* Two generations bound the memory. None is dropped during a visit, however long that takes. */
-void flush_suspect(struct mount *mount, file_id id)
+/* Two generations bound the memory. Neither is dropped while a flush is in progress. */
+void flush_note_held(struct mount *mount, file_id id)
 {
     int64_t now = clock_steady();
-    if (now - mount->suspects_since > LATELY && !mount->self_thread) {
-        map_free(&mount->older_suspects);
-        mount->older_suspects = mount->suspects;
-        mount->suspects = (struct map){0};
-        mount->suspects_since = now;
+    if (now - mount->held_files_since > HELD_FOR && !mount->self_thread) {
+        map_free(&mount->older_held_files);
+        mount->older_held_files = mount->held_files;
+        mount->held_files = (struct map){0};
+        mount->held_files_since = now;
     }
-    map_set(&mount->suspects, id, (uint64_t)now);
+    map_set(&mount->held_files, id, (uint64_t)now);
 }
 
 static uint64_t count_writebacks(struct mount *mount)
@@ -37,10 +37,10 @@ static uint64_t count_writebacks(struct mount *mount)
     return mount->writebacks;
 }
 
-static int list_suspects(struct mount *mount, int64_t since, struct file_ids *ids)
+static int list_held_files(struct mount *mount, int64_t since, struct file_ids *ids)
 {
     LOCKED_TREE(tree, mount->volume);
-    const struct map *maps[] = {&mount->suspects, &mount->older_suspects};
+    const struct map *maps[] = {&mount->held_files, &mount->older_held_files};
     for (size_t age = 0; age < COUNT_OF(maps); age++) {
         for (size_t i = 0; i < maps[age]->capacity; i++) {
             const struct map_slot *slot = &maps[age]->slots[i];
@@ -55,13 +55,13 @@ static int list_suspects(struct mount *mount, int64_t since, struct file_ids *id
 static int flush(struct mount *mount, int root, void *context)
 {
     (void)context;
-    int64_t since = clock_steady() - LATELY;
+    int64_t since = clock_steady() - HELD_FOR;
     AUTO_CLOSE int fd = self_open_name(root, "", O_RDONLY | O_DIRECTORY);
     TRY(fd);
     uint64_t seen = count_writebacks(mount);
     for (int round = 0; round < MAX_ROUNDS; round++) {
         struct statfs unused;
-        syncfs(fd); /* its errors are those of earlier writes, which their writers were given */
+        syncfs(fd); /* its errors are those of earlier writes, and were reported to their writers */
         if (fstatfs(fd, &unused) < 0)
             return last_error();
         uint64_t before = seen;
@@ -69,9 +69,9 @@ static int flush(struct mount *mount, int root, void *context)
         if (seen - before < FEW_WRITES)
             break;
     }
-    AUTO_ARRAY struct file_ids suspects = {0};
-    TRY(list_suspects(mount, since, &suspects));
-    ARRAY_EACH (id, &suspects) {
+    AUTO_ARRAY struct file_ids held_files = {0};
+    TRY(list_held_files(mount, since, &held_files));
+    ARRAY_EACH (id, &held_files) {
         AUTO_CLOSE int file = self_open(mount, root, *id, O_RDONLY | O_NONBLOCK);
         if (file >= 0)
             fsync(file);

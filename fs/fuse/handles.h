@@ -33,7 +33,7 @@ int handles_reserve(struct handles *handles);
 /* Counts one lookup of a file. */
 struct handle *handle_take(struct handles *handles, file_id id);
 
-/* Takes lookups back. With the last of them the handle goes, and its file if that is an orphan. */
+/* Subtracts lookups. At zero it frees the handle, and the file too if that is an orphan. */
 void handle_forget(struct handles *handles, struct tree *tree, struct handle *handle,
                    uint64_t lookups);
 

@@ -1,15 +1,16 @@
 /*
- * No FUSE notification makes an inotify event; only system calls do. So after an edit a visitor
- * repeats each change through the mount, and the handlers pretend to carry it out.
+ * No FUSE notification causes an inotify event; only system calls do. So after an edit the
+ * self-access thread repeats each change through the mount, and the handlers pretend to carry it
+ * out.
  *
- * To unlink a name that is gone, or create one that exists, the visitor must first be told a lie
- * when it looks the name up. The lie expires at once, so no other process is ever given it.
+ * To unlink a name that is gone, or create one that exists, that thread first needs a fake answer
+ * to its lookup of the name. The answer expires at once, so no other process sees it.
  */
 #include "fs/fuse/inotify_events.h"
 
-struct act {
+struct fake_call {
     const struct event *event;
-    bool lied; /* the kernel is acting on our lie, and not on a real entry from its cache */
+    bool faked_lookup; /* the kernel is acting on our fake answer, not on a real cached entry */
 };
 
 struct event_batch {
@@ -17,9 +18,9 @@ struct event_batch {
     const struct event *events, *end;
 };
 
-/* The orphan itself if the kernel still has it, so that its own watchers hear too. */
-static int make_ghost(struct mount *mount, struct tree *tree, const struct event *event,
-                      struct inode *out)
+/* Uses the orphan itself if the kernel still has it, so that its own watchers get the event. */
+static int make_fake_inode(struct mount *mount, struct tree *tree, const struct event *event,
+                           struct inode *out)
 {
     TRY(handles_reserve(&mount->handles));
     if (event->orphan && handle_find(&mount->handles, event->orphan))
@@ -35,12 +36,13 @@ static int make_ghost(struct mount *mount, struct tree *tree, const struct event
 bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *name)
 {
     struct mount *mount = fuse_req_userdata(request);
-    struct act *act = mount->act;
-    if (!act || !is_self_access(request) || strcmp(name, act->event->name) != 0)
+    struct fake_call *fake_call = mount->fake_call;
+    if (!fake_call || !is_self_access(request) || strcmp(name, fake_call->event->name) != 0)
         return false;
     struct inode ghost;
-    int r =
-        act->event->kind == EVENT_DELETE ? make_ghost(mount, tree, act->event, &ghost) : -ENOENT;
+    int r = fake_call->event->kind == EVENT_DELETE
+                ? make_fake_inode(mount, tree, fake_call->event, &ghost)
+                : -ENOENT;
     if (r < 0) {
         reply_result(request, r);
         return true;
@@ -49,7 +51,7 @@ bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *na
     describe_entry(mount, &ghost, &entry);
     entry.attr.st_nlink = 1;
     entry.entry_timeout = entry.attr_timeout = 0;
-    act->lied = true;
+    fake_call->faked_lookup = true;
     fuse_reply_entry(request, &entry);
     return true;
 }
@@ -63,13 +65,13 @@ int inotify_pretend_create(const struct tree *tree, struct place place, mode_t m
 
 int inotify_pretend_remove(const struct mount *mount)
 {
-    return mount->act && mount->act->lied ? 0 : -EBUSY;
+    return mount->fake_call && mount->fake_call->faked_lookup ? 0 : -EBUSY;
 }
 
-static void set_act(struct mount *mount, struct act *act)
+static void set_fake_call(struct mount *mount, struct fake_call *fake_call)
 {
     LOCKED_TREE(tree, mount->volume);
-    mount->act = act;
+    mount->fake_call = fake_call;
 }
 
 static bool is_known(struct mount *mount, file_id id)
@@ -118,27 +120,27 @@ static void emit_delete(const struct event_batch *batch, int directory, const st
                         unsigned depth)
 {
     if (S_ISDIR(event->type) && may_be_watched(batch, event->orphan, depth)) {
-        set_act(batch->mount, &(struct act){.event = event});
+        set_fake_call(batch->mount, &(struct fake_call){.event = event});
         AUTO_CLOSE int fd = self_open_name(directory, event->name, O_PATH | O_DIRECTORY);
-        set_act(batch->mount, NULL);
+        set_fake_call(batch->mount, NULL);
         if (fd >= 0)
             emit_directory(batch, fd, event->orphan, depth + 1);
     }
-    set_act(batch->mount, &(struct act){.event = event});
+    set_fake_call(batch->mount, &(struct fake_call){.event = event});
     unlinkat(directory, event->name, S_ISDIR(event->type) ? AT_REMOVEDIR : 0);
-    set_act(batch->mount, NULL);
+    set_fake_call(batch->mount, NULL);
 }
 
 static void emit_create(const struct event_batch *batch, int directory, const struct event *event)
 {
-    set_act(batch->mount, &(struct act){.event = event});
+    set_fake_call(batch->mount, &(struct fake_call){.event = event});
     if (S_ISDIR(event->type))
         mkdirat(directory, event->name, 0);
     else if (!S_ISLNK(event->type))
         mknodat(directory, event->name, event->type, 0);
     else if (symlinkat("?", directory, event->name) < 0)
-        errno = 0; /* like the others, it may have been overtaken */
-    set_act(batch->mount, NULL);
+        errno = 0; /* like the other events, it may be out of date by now */
+    set_fake_call(batch->mount, NULL);
 }
 
 /* Setting mtime alone reads as a write. The answer also gives the kernel the file's new size. */

@@ -1,9 +1,9 @@
-/* Telling inotify watchers about an edit. */
+/* Generating inotify events for an edit that did not come through the mount. */
 #pragma once
 
 #include "fs/fuse/internal.h"
 
-/* In the order in which those of one directory are sent. */
+/* The events of one directory are sent in this order. */
 enum event_kind {
     EVENT_DELETE,
     EVENT_CREATE,
@@ -21,10 +21,10 @@ struct event {
 
 DEFINE_ARRAY(events, struct event);
 
-/* Sends the events, as far as it can. */
+/* Sends the events, and skips those that fail. */
 void inotify_send_events(struct mount *mount, struct events *events);
 
-/* The handlers' part, under the volume's lock. The first gives whether it has answered. */
+/* Called by the handlers, under the volume's lock. The first returns whether it has replied. */
 bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *name);
 int inotify_pretend_create(const struct tree *tree, struct place place, mode_t mode,
                            struct inode *out);

@@ -4,8 +4,8 @@
  * A request is answered while its thread still holds the volume's lock (reads aside), so once an
  * edit has held that lock, no answer from the old state is still to be sent.
  *
- * Lock order: the turn, the volume's locks, threads_lock. The kernel is never notified, and the
- * mount never visited, from a request's thread or under a lock that a request needs.
+ * Lock order: reader_lock, the volume's locks, threads_lock. The kernel is never notified from a
+ * request's thread or under a lock that a request needs, and the same goes for self_access_run().
  */
 #pragma once
 
@@ -38,8 +38,8 @@ struct mount {
     /* loop.c */
     int stop_event;
     atomic_bool stopping, disconnected;
-    pthread_mutex_t turn; /* held by the thread that reads requests */
-    atomic_uint waiting;  /* for the turn */
+    pthread_mutex_t reader_lock; /* held by the thread that reads requests */
+    atomic_uint waiting;         /* for reader_lock */
     pthread_mutex_t threads_lock;
     pthread_t threads[MAX_THREADS]; /* threads_lock */
     unsigned thread_count;          /* threads_lock */
@@ -52,11 +52,11 @@ struct mount {
 
     /* All that follows is guarded by the volume's lock. */
     struct handles handles;
-    uint64_t writebacks;                 /* requests that brought mapped pages */
-    struct map suspects, older_suspects; /* by file_id: when last seen */
-    int64_t suspects_since;
-    struct refresh *refresh; /* while the kernel has yet to hear of an edit */
-    struct act *act;         /* what the visitor is pretending to do */
+    uint64_t writebacks;                     /* requests that brought mapped pages */
+    struct map held_files, older_held_files; /* by file_id: when last seen */
+    int64_t held_files_since;
+    struct invalidation *invalidation; /* until the kernel has been told of an edit */
+    struct fake_call *fake_call;       /* what the self-access thread is pretending to do */
 };
 
 /* A request's scope: declares `mount`, and its `tree`, locked. */
@@ -97,8 +97,8 @@ void describe(const struct handle *handle, const struct inode *inode, struct sta
 /* Counts a lookup, for which a handle was reserved. */
 void describe_entry(struct mount *mount, const struct inode *inode, struct fuse_entry_param *out);
 
-/* Waits for memory before a request adds to the tree. If there is none, answers and gives false. */
-bool admit(fuse_req_t request);
+/* Waits for memory before a request adds to the tree. Without any, replies and returns false. */
+bool await_memory(fuse_req_t request);
 
 /* mount.c: the unlisted name, in the project's root, that leads to another area. */
 void area_name(enum area area, char *out);
@@ -130,7 +130,7 @@ static inline void note_deed(struct mount *mount, writer_id writer, struct deed 
     authors_note(volume_authors(mount->volume), writer, deed);
 }
 
-/* Notes a change to a file unless `result` says that it failed, and gives that back. */
+/* Records a change to a file unless `result` is an error. Returns `result`. */
 static inline int note_change_to(struct mount *mount, writer_id writer, file_id id, int result)
 {
     if (result >= 0)
@@ -139,7 +139,7 @@ static inline int note_change_to(struct mount *mount, writer_id writer, file_id 
 }
 
 /* flush.c */
-void flush_suspect(struct mount *mount, file_id id);
+void flush_note_held(struct mount *mount, file_id id);
 
 /* invalidate.c */
-void refresh_note_rename(struct mount *mount, fuse_ino_t directory, const char *name);
+void invalidation_note_rename(struct mount *mount, fuse_ino_t directory, const char *name);

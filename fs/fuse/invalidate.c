@@ -49,7 +49,7 @@ struct move {
     struct handle *handle;
 };
 
-struct refresh {
+struct invalidation {
     struct mount *mount;
     int channel; /* for notifications */
     volume_editor *edit;
@@ -71,16 +71,16 @@ static void free_names(struct stale_names *names)
     ARRAY_FREE(names);
 }
 
-static void refresh_free(struct refresh *refresh)
+static void invalidation_free(struct invalidation *invalidation)
 {
-    free_names(&refresh->names);
-    free_names(&refresh->renamed);
-    ARRAY_EACH (event, &refresh->events)
+    free_names(&invalidation->names);
+    free_names(&invalidation->renamed);
+    ARRAY_EACH (event, &invalidation->events)
         free(event->name);
-    ARRAY_FREE(&refresh->events);
-    ARRAY_FREE(&refresh->inodes);
-    ARRAY_FREE(&refresh->moves);
-    ARRAY_FREE(&refresh->modified);
+    ARRAY_FREE(&invalidation->events);
+    ARRAY_FREE(&invalidation->inodes);
+    ARRAY_FREE(&invalidation->moves);
+    ARRAY_FREE(&invalidation->modified);
 }
 
 static int add_name(struct stale_names *names, fuse_ino_t node, file_id directory, const char *name)
@@ -92,66 +92,67 @@ static int add_name(struct stale_names *names, fuse_ino_t node, file_id director
     return -ENOMEM;
 }
 
-/* Gives 1 if both trees hold the same file under this id, else 0. */
-static int survives(const struct refresh *refresh, file_id id)
+/* Returns 1 if both trees hold the same file under this id, else 0. */
+static int survives(const struct invalidation *invalidation, file_id id)
 {
     struct inode old = {0}, new = {0};
-    int r = inode_get(refresh->old, id, &old) ?: inode_get(refresh->new, id, &new);
+    int r = inode_get(invalidation->old, id, &old) ?: inode_get(invalidation->new, id, &new);
     return r == -ENOENT ? 0 : r < 0 ? r : inode_is_same(&old, &new);
 }
 
 static int note_change(void *context, const struct item_change *change)
 {
-    struct refresh *refresh = context;
-    struct handles *handles = &refresh->mount->handles;
+    struct invalidation *invalidation = context;
+    struct handles *handles = &invalidation->mount->handles;
     struct handle *handle = handle_find(handles, change->id);
     if (change->what == CHANGED_INODE) {
-        int survived = survives(refresh, change->id);
+        int survived = survives(invalidation, change->id);
         TRY(survived);
         if (survived)
-            TRY(ARRAY_PUSH(&refresh->modified, (struct modified){change->id, false}));
+            TRY(ARRAY_PUSH(&invalidation->modified, (struct modified){change->id, false}));
         else if (handle)
-            TRY(ARRAY_PUSH(&refresh->moves, (struct move){change->id, 0, handle}));
+            TRY(ARRAY_PUSH(&invalidation->moves, (struct move){change->id, 0, handle}));
     }
-    struct modified *latest = ARRAY_LAST(&refresh->modified);
+    struct modified *latest = ARRAY_LAST(&invalidation->modified);
     if (change->what == CHANGED_DATA && latest && latest->id == change->id)
         latest->data = true;
     if (!handle)
         return 0;
     struct stale_inode stale = {handle_node_id(handles, handle), change->id};
-    const struct stale_inode *last = ARRAY_LAST(&refresh->inodes);
+    const struct stale_inode *last = ARRAY_LAST(&invalidation->inodes);
     if (!last || last->id != stale.id)
-        TRY(ARRAY_PUSH(&refresh->inodes, stale));
-    return change->name ? add_name(&refresh->names, stale.node, change->id, change->name) : 0;
+        TRY(ARRAY_PUSH(&invalidation->inodes, stale));
+    return change->name ? add_name(&invalidation->names, stale.node, change->id, change->name) : 0;
 }
 
-/* Gives 1 with the directory that now has the path of one that is gone, if it has no handle. */
-static int find_successor(const struct refresh *refresh, file_id gone, file_id *out)
+/* Returns 1 with the directory that now has the path of one that is gone, if it has no handle. */
+static int find_successor(const struct invalidation *invalidation, file_id gone, file_id *out)
 {
     struct inode old, new;
-    TRY(inode_get(refresh->old, gone, &old));
+    TRY(inode_get(invalidation->old, gone, &old));
     AUTO_BUF struct buf path = {0};
-    if (!S_ISDIR(old.mode) || path_of(refresh->old, gone, &path) < 0 ||
-        path_lookup(refresh->new, (struct tree_path){area_of(gone), path.data}, &new) < 0 ||
+    if (!S_ISDIR(old.mode) || path_of(invalidation->old, gone, &path) < 0 ||
+        path_lookup(invalidation->new, (struct tree_path){area_of(gone), path.data}, &new) < 0 ||
         !S_ISDIR(new.mode))
         return 0;
-    if (handle_find(&refresh->mount->handles, new.id) && survives(refresh, new.id) != 0)
+    if (handle_find(&invalidation->mount->handles, new.id) && survives(invalidation, new.id) != 0)
         return 0;
     *out = new.id;
     return 1;
 }
 
-static int plan_move(struct refresh *refresh, struct move *move)
+static int plan_move(struct invalidation *invalidation, struct move *move)
 {
-    int found = find_successor(refresh, move->from, &move->to);
+    int found = find_successor(invalidation, move->from, &move->to);
     if (found <= 0)
-        return found ?: inode_orphan(refresh->new, refresh->old, move->from, &move->to);
+        return found ?: inode_orphan(invalidation->new, invalidation->old, move->from, &move->to);
     AUTO_STRINGS struct strings names = {0};
-    TRY(entry_names(refresh->old, move->from, &names));
-    TRY(entry_names(refresh->new, move->to, &names));
+    TRY(entry_names(invalidation->old, move->from, &names));
+    TRY(entry_names(invalidation->new, move->to, &names));
     ARRAY_EACH (name, &names)
-        TRY(add_name(&refresh->names, handle_node_id(&refresh->mount->handles, move->handle),
-                     move->from, *name));
+        TRY(add_name(&invalidation->names,
+                     handle_node_id(&invalidation->mount->handles, move->handle), move->from,
+                     *name));
     return 0;
 }
 
@@ -161,40 +162,40 @@ static int compare_moves(const void *a, const void *b)
 }
 
 /* Where the handle of an old file went, or 0 if it did not move. */
-static file_id moved_to(const struct refresh *refresh, file_id id)
+static file_id moved_to(const struct invalidation *invalidation, file_id id)
 {
     const struct move *move =
-        ARRAY_FIND(&refresh->moves, &(struct move){.from = id}, compare_moves);
+        ARRAY_FIND(&invalidation->moves, &(struct move){.from = id}, compare_moves);
     return move ? move->to : 0;
 }
 
-static void add_event(struct refresh *refresh, struct event event)
+static void add_event(struct invalidation *invalidation, struct event event)
 {
     event.name = strdup(event.name);
-    if (event.name && ARRAY_PUSH(&refresh->events, event) < 0)
+    if (event.name && ARRAY_PUSH(&invalidation->events, event) < 0)
         free(event.name);
 }
 
-static void describe_name(struct refresh *refresh, struct stale_name *stale)
+static void describe_name(struct invalidation *invalidation, struct stale_name *stale)
 {
-    file_id directory = moved_to(refresh, stale->directory) ?: stale->directory;
+    file_id directory = moved_to(invalidation, stale->directory) ?: stale->directory;
     struct inode old, new;
-    bool existed = entry_lookup(refresh->old, stale->directory, stale->name, &old) == 0;
-    bool exists = entry_lookup(refresh->new, directory, stale->name, &new) == 0;
-    file_id became = existed ? moved_to(refresh, old.id) : 0;
+    bool existed = entry_lookup(invalidation->old, stale->directory, stale->name, &old) == 0;
+    bool exists = entry_lookup(invalidation->new, directory, stale->name, &new) == 0;
+    file_id became = existed ? moved_to(invalidation, old.id) : 0;
     if (existed && exists && (inode_is_same(&old, &new) || became == new.id))
         return;
     stale->gone = area_of(became) == AREA_LIMBO;
     if (existed)
-        add_event(refresh, (struct event){directory, EVENT_DELETE, old.mode & S_IFMT,
-                                          stale->gone ? became : 0, stale->name});
+        add_event(invalidation, (struct event){directory, EVENT_DELETE, old.mode & S_IFMT,
+                                               stale->gone ? became : 0, stale->name});
     if (exists)
-        add_event(refresh,
+        add_event(invalidation,
                   (struct event){directory, EVENT_CREATE, new.mode &S_IFMT, 0, stale->name});
 }
 
 struct modification {
-    struct refresh *refresh;
+    struct invalidation *invalidation;
     enum event_kind kind;
     mode_t type;
 };
@@ -202,30 +203,30 @@ struct modification {
 static int describe_link(void *context, const struct entry *entry)
 {
     const struct modification *modification = context;
-    const struct handles *handles = &modification->refresh->mount->handles;
+    const struct handles *handles = &modification->invalidation->mount->handles;
     if (handle_find(handles, entry->directory) || handle_find(handles, entry->id))
-        add_event(modification->refresh,
+        add_event(modification->invalidation,
                   (struct event){entry->directory, modification->kind, modification->type, 0,
                                  (char *)entry->name});
     return 0;
 }
 
-static void describe_modified(struct refresh *refresh, const struct modified *modified)
+static void describe_modified(struct invalidation *invalidation, const struct modified *modified)
 {
     struct inode old, new;
-    if (inode_get(refresh->old, modified->id, &old) < 0 ||
-        inode_get(refresh->new, modified->id, &new) < 0)
+    if (inode_get(invalidation->old, modified->id, &old) < 0 ||
+        inode_get(invalidation->new, modified->id, &new) < 0)
         return;
     bool written = S_ISREG(new.mode) && (modified->data || old.size != new.size ||
                                          memcmp(&old.mtime, &new.mtime, sizeof(new.mtime)) != 0);
     bool reowned = old.mode != new.mode || old.uid != new.uid || old.gid != new.gid;
     mode_t type = new.mode &S_IFMT;
     if (written)
-        entry_list_links(refresh->new, new.id, describe_link,
-                         &(struct modification){refresh, EVENT_MODIFY, type});
+        entry_list_links(invalidation->new, new.id, describe_link,
+                         &(struct modification){invalidation, EVENT_MODIFY, type});
     if (reowned || (!written && !S_ISDIR(type)))
-        entry_list_links(refresh->new, new.id, describe_link,
-                         &(struct modification){refresh, EVENT_ATTRIBUTES, type});
+        entry_list_links(invalidation->new, new.id, describe_link,
+                         &(struct modification){invalidation, EVENT_ATTRIBUTES, type});
 }
 
 static int compare_names(const void *left, const void *right)
@@ -236,29 +237,29 @@ static int compare_names(const void *left, const void *right)
 
 static int edit_and_plan(void *context, struct tree *tree, const struct tree_state *before)
 {
-    struct refresh *refresh = context;
+    struct invalidation *invalidation = context;
     AUTO_TREE struct tree old;
     tree_clone(tree, &old);
-    TRY(refresh->edit(refresh->context, tree, before));
-    refresh->old = &old;
-    refresh->new = tree;
+    TRY(invalidation->edit(invalidation->context, tree, before));
+    invalidation->old = &old;
+    invalidation->new = tree;
     for (enum area area = 0; area < AREA_COUNT; area++)
-        TRY(tree_compare(&old, tree, area, note_change, refresh));
-    ARRAY_EACH (move, &refresh->moves)
-        TRY(plan_move(refresh, move));
-    TRY(volume_commit_edit(refresh->mount->volume));
+        TRY(tree_compare(&old, tree, area, note_change, invalidation));
+    ARRAY_EACH (move, &invalidation->moves)
+        TRY(plan_move(invalidation, move));
+    TRY(volume_commit_edit(invalidation->mount->volume));
 
     /* Nothing fails from here on. */
-    refresh->mount->refresh = refresh;
-    ARRAY_SORT(&refresh->moves, compare_moves);
-    ARRAY_EACH (move, &refresh->moves)
-        handle_move(&refresh->mount->handles, move->handle, move->to);
-    ARRAY_SORT(&refresh->names, compare_names);
-    ARRAY_EACH (stale, &refresh->names)
-        if (stale == refresh->names.items || compare_names(stale - 1, stale) != 0)
-            describe_name(refresh, stale);
-    ARRAY_EACH (modified, &refresh->modified)
-        describe_modified(refresh, modified);
+    invalidation->mount->invalidation = invalidation;
+    ARRAY_SORT(&invalidation->moves, compare_moves);
+    ARRAY_EACH (move, &invalidation->moves)
+        handle_move(&invalidation->mount->handles, move->handle, move->to);
+    ARRAY_SORT(&invalidation->names, compare_names);
+    ARRAY_EACH (stale, &invalidation->names)
+        if (stale == invalidation->names.items || compare_names(stale - 1, stale) != 0)
+            describe_name(invalidation, stale);
+    ARRAY_EACH (modified, &invalidation->modified)
+        describe_modified(invalidation, modified);
     return 0;
 }
 
@@ -305,32 +306,32 @@ static int invalidate_inode(int channel, fuse_ino_t node)
  * If the kernel lacks an inode that has a handle, either its FORGET is on the way, or the process
  * that looked it up just before the edit has not yet woken to cache the old attributes.
  */
-static void invalidate_inodes(const struct refresh *refresh)
+static void invalidate_inodes(const struct invalidation *invalidation)
 {
     int tries = NEWBORN_TRIES;
-    ARRAY_EACH (stale, &refresh->inodes)
-        while (invalidate_inode(refresh->channel, stale->node) == -ENOENT &&
-               still_has_handle(refresh->mount, stale) && tries-- > 0)
+    ARRAY_EACH (stale, &invalidation->inodes)
+        while (invalidate_inode(invalidation->channel, stale->node) == -ENOENT &&
+               still_has_handle(invalidation->mount, stale) && tries-- > 0)
             clock_sleep(MILLISECOND);
 }
 
-/* A rename before the kernel has heard of the edit can carry a stale entry to another name. */
-void refresh_note_rename(struct mount *mount, fuse_ino_t directory, const char *name)
+/* A rename before the kernel has been told of the edit can move a stale entry to another name. */
+void invalidation_note_rename(struct mount *mount, fuse_ino_t directory, const char *name)
 {
-    if (mount->refresh)
-        add_name(&mount->refresh->renamed, directory, 0, name);
+    if (mount->invalidation)
+        add_name(&mount->invalidation->renamed, directory, 0, name);
 }
 
 static int notify(void *context)
 {
-    struct refresh *refresh = context;
-    expire_names(refresh->channel, &refresh->names);
-    invalidate_inodes(refresh);
+    struct invalidation *invalidation = context;
+    expire_names(invalidation->channel, &invalidation->names);
+    invalidate_inodes(invalidation);
     {
-        LOCKED_TREE(tree, refresh->mount->volume);
-        refresh->mount->refresh = NULL;
+        LOCKED_TREE(tree, invalidation->mount->volume);
+        invalidation->mount->invalidation = NULL;
     }
-    expire_names(refresh->channel, &refresh->renamed);
+    expire_names(invalidation->channel, &invalidation->renamed);
     return 0;
 }
 
@@ -338,15 +339,16 @@ int mount_edit(struct mount *mount, enum if_full if_full, volume_editor *edit, v
                struct tree_state *after)
 {
     TRY(mount_flush(mount)); /* or old pages would later be written over the new data */
-    AUTO(refresh_free) struct refresh refresh = {.mount = mount, .edit = edit, .context = context};
-    TRY(volume_edit_if(mount->volume, if_full, edit_and_plan, &refresh, after));
-    /* The kernel must be told, so whatever precaution fails is done without. */
+    AUTO(invalidation_free)
+    struct invalidation invalidation = {.mount = mount, .edit = edit, .context = context};
+    TRY(volume_edit_if(mount->volume, if_full, edit_and_plan, &invalidation, after));
+    /* The kernel must be told, so this goes on even if a precaution fails. */
     int guarded = watchdog_guard(mount->fd);
-    refresh.channel = guarded < 0 ? mount->fd : guarded;
-    if (isolate(refresh.channel, notify, &refresh) < 0)
-        notify(&refresh);
+    invalidation.channel = guarded < 0 ? mount->fd : guarded;
+    if (isolate(invalidation.channel, notify, &invalidation) < 0)
+        notify(&invalidation);
     if (guarded >= 0)
         watchdog_done(guarded);
-    inotify_send_events(mount, &refresh.events);
+    inotify_send_events(mount, &invalidation.events);
     return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * One thread at a time, the holder of the turn, reads requests and answers them: most take less
- * time than waking another thread would. Before a slow one it gives the turn up.
+ * One thread at a time, the holder of reader_lock, reads requests and answers them: most take less
+ * time than waking another thread would. Before a slow request it releases the lock.
  */
 #include "fs/base/clock.h"
 #include "fs/base/thread.h"
@@ -41,7 +41,7 @@ static ssize_t read_spinning(struct mount *mount, char *buffer)
     return size;
 }
 
-/* Gives the size of the next request, or 0 when there will be none. */
+/* Returns the size of the next request, or 0 when there will be none. */
 static size_t receive(struct mount *mount, char *buffer)
 {
     while (!mount->stopping && !mount->disconnected) {
@@ -62,12 +62,12 @@ static void *worker_main(void *argument)
     struct mount *mount = worker->mount;
     self = worker;
     for (;;) {
-        pthread_mutex_lock(&mount->turn);
+        pthread_mutex_lock(&mount->reader_lock);
         mount->waiting--;
         for (has_turn = true; has_turn;) {
             size_t size = receive(mount, worker->buffer);
             if (size == 0) {
-                pthread_mutex_unlock(&mount->turn);
+                pthread_mutex_unlock(&mount->reader_lock);
                 return NULL;
             }
             request_stats_add(((const struct fuse_in_header *)worker->buffer)->opcode);
@@ -106,7 +106,7 @@ void loop_yield(struct mount *mount)
     if (mount->waiting == 0)
         add_worker(mount); /* without one, requests wait for the first thread to come back */
     has_turn = false;
-    pthread_mutex_unlock(&mount->turn);
+    pthread_mutex_unlock(&mount->reader_lock);
 }
 
 struct readahead *loop_readahead(void)

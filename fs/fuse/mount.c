@@ -91,7 +91,7 @@ static int start_session(struct mount *mount, int device)
     return loop_start(mount);
 }
 
-/* Asks for nothing that the kernel would pass on to us, and so cannot wait for this process. */
+/* Requests no attribute that the kernel would ask us for, so it cannot wait for this process. */
 static int device_at(const char *path, dev_t *out)
 {
     struct statx status;
@@ -109,8 +109,8 @@ static void mount_free(struct mount *mount)
     LOCKED_TREE(tree, mount->volume);
     btree_release(&tree->areas[AREA_LIMBO]);
     handles_free(&mount->handles);
-    map_free(&mount->suspects);
-    map_free(&mount->older_suspects);
+    map_free(&mount->held_files);
+    map_free(&mount->older_held_files);
     free(mount->path);
     free(mount);
 }
@@ -124,7 +124,7 @@ int mount_start(struct volume *volume, const char *path, bool allow_other, struc
     if (!mount)
         return -ENOMEM;
     *mount = (struct mount){.volume = volume, .path = strdup(path), .stop_event = -1};
-    pthread_mutex_init(&mount->turn, NULL);
+    pthread_mutex_init(&mount->reader_lock, NULL);
     pthread_mutex_init(&mount->threads_lock, NULL);
     handles_init(&mount->handles);
     if (!mount->path)

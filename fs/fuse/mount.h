@@ -17,7 +17,7 @@ struct mount;
 int mount_start(struct volume *volume, const char *path, bool allow_other, struct mount **out,
                 struct error *error);
 
-/* Unmounts and frees. Gives -EBUSY while the mount is in use, unless `force` cuts its users off. */
+/* Unmounts and frees. Returns -EBUSY while the mount is in use, unless `force` is set. */
 int mount_stop(struct mount *mount, bool force, struct error *error);
 
 const char *mount_path(const struct mount *mount);
@@ -25,7 +25,7 @@ const char *mount_path(const struct mount *mount);
 /* False once something else has unmounted it. */
 bool mount_is_alive(const struct mount *mount);
 
-/* Gives 1 if a process has a file locked or open; with an id of 0, any. Works during an edit. */
+/* Returns 1 if a process has a file locked or open; with an id of 0, any. Works during an edit. */
 int mount_is_locked(const struct mount *mount, file_id id);
 
 /* Appends the path of an area's root on the host. */

@@ -58,7 +58,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
     ENTER_TO_CHANGE(request);
     const struct handle *handle = handle_of(&mount->handles, node);
     if ((which & FUSE_SET_ATTR_SIZE) && wanted->st_size > 0) { /* an empty file has no pages */
-        flush_suspect(mount, handle->id);
+        flush_note_held(mount, handle->id);
         writers_note_sizing(request, writer, handle->id);
     }
     int r = 0;
@@ -142,7 +142,7 @@ static void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room)
 static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
                         size_t length, int flags)
 {
-    if (!admit(request))
+    if (!await_memory(request))
         return;
     ENTER_TO_CHANGE(request);
     file_id id = id_of(mount, node);

@@ -24,9 +24,10 @@ static int read_view(fuse_req_t request, const struct tree *view, file_id id, ui
                      size_t size)
 {
     size_t length;
-    const char *foreseen = offset == 0 ? readahead_find(loop_readahead(), view, id, &length) : NULL;
-    if (foreseen) {
-        fuse_reply_buf(request, foreseen, min_u64(length, size));
+    const char *prefetched =
+        offset == 0 ? readahead_find(loop_readahead(), view, id, &length) : NULL;
+    if (prefetched) {
+        fuse_reply_buf(request, prefetched, min_u64(length, size));
         return 0;
     }
     AUTO_FREE char *bytes = malloc(size);
@@ -77,7 +78,7 @@ static int write_back(struct mount *mount, struct tree *tree, file_id id, uint64
                       const char *bytes, size_t size)
 {
     mount->writebacks++;
-    flush_suspect(mount, id);
+    flush_note_held(mount, id);
     struct inode inode;
     TRY(inode_get(tree, id, &inode));
     return offset < inode.size
@@ -108,7 +109,9 @@ static void write_now(fuse_req_t request, fuse_ino_t node, const char *bytes, si
     note_change_to(mount, writer, id, r);
 }
 
-/* Mapped pages keep the turn even when memory is short: flush.c counts on their order. */
+/*
+ * A write of mapped pages keeps reader_lock even when memory is short: flush.c needs their order.
+ */
 static void op_write(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
                      off_t offset, struct fuse_file_info *file)
 {
@@ -118,14 +121,14 @@ static void op_write(fuse_req_t request, fuse_ino_t node, const char *bytes, siz
         reply_result(request, r);
     else if (file->writepage)
         write_pages(request, node, bytes, size, (uint64_t)offset);
-    else if (admit(request))
+    else if (await_memory(request))
         write_now(request, node, bytes, size, (uint64_t)offset, file->flags & O_DIRECT);
 }
 
 static void note_sync(fuse_req_t request, fuse_ino_t node)
 {
     ENTER(request);
-    flush_suspect(mount, id_of(mount, node));
+    flush_note_held(mount, id_of(mount, node));
 }
 
 static void op_fsync(fuse_req_t request, fuse_ino_t node, int data_only,
@@ -161,7 +164,7 @@ static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_o
     (void)from_file;
     (void)to_file;
     (void)flags;
-    if (!admit(request))
+    if (!await_memory(request))
         return;
     ENTER_TO_CHANGE(request);
     struct file_range source = {tree, id_of(mount, from), (uint64_t)from_offset,

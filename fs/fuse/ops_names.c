@@ -61,7 +61,7 @@ static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
     op_forget_multi(request, 1, &(struct fuse_forget_data){node, lookups});
 }
 
-/* The entry at a place, or NULL if there is none, or no run that would care. */
+/* The entry at a place, or NULL if there is none or no run is being tracked. */
 static const struct entry *watch(struct mount *mount, const struct tree *tree, struct place place,
                                  struct entry *storage)
 {
@@ -82,7 +82,7 @@ static void note_creation(struct mount *mount, writer_id writer, struct place pl
 
 static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct new_file file)
 {
-    if (!admit(request))
+    if (!await_memory(request))
         return;
     ENTER_TO_CHANGE(request);
     file.uid = fuse_req_ctx(request)->uid;
@@ -127,7 +127,7 @@ static void op_readlink(fuse_req_t request, fuse_ino_t node)
 
 static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name)
 {
-    if (!admit(request))
+    if (!await_memory(request))
         return;
     ENTER_TO_CHANGE(request);
     struct place place = {id_of(mount, parent), name};
@@ -190,8 +190,8 @@ static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     deed.added = watch(mount, tree, to, &added);
     if (r == 0)
         note_deed(mount, writer, deed);
-    refresh_note_rename(mount, parent, name);
-    refresh_note_rename(mount, new_parent, new_name);
+    invalidation_note_rename(mount, parent, name);
+    invalidation_note_rename(mount, new_parent, new_name);
     reply_removed(request, mount, tree, r, orphan);
 }
 

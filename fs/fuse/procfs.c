@@ -2,7 +2,8 @@
  * Asking /proc about the processes that use a mount.
  *
  * A process that unmaps a file or calls exec waits for its pages to be written while it holds locks
- * that /proc takes. So a request's thread leaves such questions to another, and waits only so long.
+ * that /proc takes. So a request's thread hands such queries to another thread, and waits with a
+ * timeout.
  */
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
@@ -17,8 +18,8 @@
 
 #define PATIENCE (500 * MILLISECOND)
 
-struct question {
-    void (*answer)(struct question *question);
+struct query {
+    void (*answer)(struct query *query);
     pid_t thread;
     dev_t device;
     ino_t inode;
@@ -35,43 +36,43 @@ writer_id procfs_writer(pid_t thread)
                                                                        : WRITER_NOBODY;
 }
 
-static void question_release(struct question *question)
+static void query_release(struct query *query)
 {
-    if (--question->holders == 0)
-        free(question);
+    if (--query->holders == 0)
+        free(query);
 }
 
 static void *answer_main(void *argument)
 {
-    struct question *question = argument;
-    question->answer(question);
-    sem_post(&question->answered);
-    question_release(question);
+    struct query *query = argument;
+    query->answer(query);
+    sem_post(&query->answered);
+    query_release(query);
     return NULL;
 }
 
 /* Leaves `wanted` as it is if there is no answer in time. */
-static void ask(struct question *wanted)
+static void run_query(struct query *wanted)
 {
-    struct question *question = malloc(sizeof(*question));
-    if (!question)
+    struct query *query = malloc(sizeof(*query));
+    if (!query)
         return;
-    *question = *wanted;
-    question->holders = 2;
-    sem_init(&question->answered, 0, 0);
+    *query = *wanted;
+    query->holders = 2;
+    sem_init(&query->answered, 0, 0);
     struct timespec deadline = clock_timespec(clock_steady() + PATIENCE);
-    if (thread_start_detached(answer_main, question) < 0) {
-        question->holders--;
-    } else if (sem_clockwait(&question->answered, CLOCK_MONOTONIC, &deadline) == 0) {
-        wanted->found = question->found;
-        wanted->openers = question->openers;
+    if (thread_start_detached(answer_main, query) < 0) {
+        query->holders--;
+    } else if (sem_clockwait(&query->answered, CLOCK_MONOTONIC, &deadline) == 0) {
+        wanted->found = query->found;
+        wanted->openers = query->openers;
     }
-    question_release(question);
+    query_release(query);
 }
 
-static void add_process(struct question *question, pid_t process)
+static void add_process(struct query *query, pid_t process)
 {
-    struct mappers *found = &question->found;
+    struct mappers *found = &query->found;
     writer_id writer = procfs_writer(process);
     if (writer == WRITER_NOBODY) /* it has just gone */
         writer = WRITER_UNKNOWN;
@@ -84,16 +85,16 @@ static void add_process(struct question *question, pid_t process)
         found->writers[0] = WRITER_UNKNOWN;
 }
 
-static void answer_writer(struct question *question)
+static void answer_writer(struct query *query)
 {
-    add_process(question, question->thread);
+    add_process(query, query->thread);
 }
 
-writer_id procfs_writer_warily(pid_t thread)
+writer_id procfs_writer_timed(pid_t thread)
 {
-    struct question question = {.answer = answer_writer, .thread = thread};
-    ask(&question);
-    return question.found.count ? question.found.writers[0] : WRITER_UNKNOWN;
+    struct query query = {.answer = answer_writer, .thread = thread};
+    run_query(&query);
+    return query.found.count ? query.found.writers[0] : WRITER_UNKNOWN;
 }
 
 enum opened {
@@ -103,10 +104,10 @@ enum opened {
 };
 
 /*
- * Asks for nothing that the kernel would pass on to a filesystem. A descriptor's link has the
+ * Requests no attribute that the kernel would ask a filesystem for. A descriptor's link has the
  * permissions with which it was opened, and a mapping needs both.
  */
-static enum opened opened_by(const struct question *question, pid_t process)
+static enum opened opened_by(const struct query *query, pid_t process)
 {
     AUTO(closedirp) DIR *fds = opendir(phrase("/proc/%d/fd", process).text);
     enum opened opened = OPENED_NOTHING;
@@ -115,28 +116,28 @@ static enum opened opened_by(const struct question *question, pid_t process)
     for (struct dirent *entry; fds && opened != OPENED_THE_FILE && (entry = readdir(fds));)
         if (*entry->d_name != '.' &&
             statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, 0, &file) == 0 &&
-            makedev(file.stx_dev_major, file.stx_dev_minor) == question->device &&
+            makedev(file.stx_dev_major, file.stx_dev_minor) == query->device &&
             fstatat(dirfd(fds), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
             (link.st_mode & S_IRUSR) && (link.st_mode & S_IWUSR))
-            opened = file.stx_ino == question->inode ? OPENED_THE_FILE : OPENED_ANOTHER;
+            opened = file.stx_ino == query->inode ? OPENED_THE_FILE : OPENED_ANOTHER;
     return opened;
 }
 
-static bool has_open_and_note(struct question *question, pid_t process)
+static bool has_open_and_note(struct query *query, pid_t process)
 {
-    struct openers *openers = &question->openers;
-    enum opened opened = opened_by(question, process);
+    struct openers *openers = &query->openers;
+    enum opened opened = opened_by(query, process);
     if (opened != OPENED_NOTHING && openers->count++ < OPENERS_MAX)
         openers->processes[openers->count - 1] = process;
     return opened == OPENED_THE_FILE;
 }
 
 /* A line is "ADDRESSES rw-s OFFSET MAJOR:MINOR INODE PATH". */
-static bool has_mapped(struct question *question, pid_t process)
+static bool has_mapped(struct query *query, pid_t process)
 {
     AUTO_BUF struct buf maps = {0};
-    struct phrase file = phrase(" %02x:%02x %llu ", major(question->device),
-                                minor(question->device), (unsigned long long)question->inode);
+    struct phrase file = phrase(" %02x:%02x %llu ", major(query->device), minor(query->device),
+                                (unsigned long long)query->inode);
     read_file(AT_FDCWD, phrase("/proc/%d/maps", process).text, &maps);
     for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
         const char *access = strchr(line, ' ');
@@ -146,49 +147,49 @@ static bool has_mapped(struct question *question, pid_t process)
     return false;
 }
 
-static void add_each(struct question *question, bool (*uses)(struct question *, pid_t))
+static void add_each(struct query *query, bool (*uses)(struct query *, pid_t))
 {
     AUTO(closedirp) DIR *proc = opendir("/proc");
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (process > 0 && process != getpid() && uses(question, process))
-            add_process(question, process);
+        if (process > 0 && process != getpid() && uses(query, process))
+            add_process(query, process);
     }
 }
 
-static void add_if_open(struct question *question, pid_t process)
+static void add_if_open(struct query *query, pid_t process)
 {
-    if (process && opened_by(question, process) == OPENED_THE_FILE)
-        add_process(question, process);
+    if (process && opened_by(query, process) == OPENED_THE_FILE)
+        add_process(query, process);
 }
 
 /* Descriptors come first: they outlast the mappings of a process that is exiting. */
-static void answer_mappers(struct question *question)
+static void answer_mappers(struct query *query)
 {
-    struct openers *openers = &question->openers;
-    add_if_open(question, question->thread);
-    if (question->found.count)
+    struct openers *openers = &query->openers;
+    add_if_open(query, query->thread);
+    if (query->found.count)
         return;
     for (unsigned i = 0; i < openers->count; i++)
-        add_if_open(question, openers->processes[i]);
-    if (question->found.count)
+        add_if_open(query, openers->processes[i]);
+    if (query->found.count)
         return;
     *openers = (struct openers){0};
-    add_each(question, has_open_and_note);
+    add_each(query, has_open_and_note);
     if (openers->count > OPENERS_MAX)
         openers->count = 0;
-    if (!question->found.count)
-        add_each(question, has_mapped);
+    if (!query->found.count)
+        add_each(query, has_mapped);
 }
 
 struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely, struct openers *openers)
 {
-    struct question question = {.answer = answer_mappers,
-                                .thread = likely,
-                                .device = device,
-                                .inode = inode,
-                                .openers = *openers};
-    ask(&question);
-    *openers = question.openers;
-    return question.found;
+    struct query query = {.answer = answer_mappers,
+                          .thread = likely,
+                          .device = device,
+                          .inode = inode,
+                          .openers = *openers};
+    run_query(&query);
+    *openers = query.openers;
+    return query.found;
 }

@@ -20,7 +20,7 @@ void describe_entry(struct mount *mount, const struct inode *inode, struct fuse_
     describe(handle, inode, &out->attr);
 }
 
-bool admit(fuse_req_t request)
+bool await_memory(fuse_req_t request)
 {
     struct mount *mount = fuse_req_userdata(request);
     if (!volume_is_crowded(mount->volume))

@@ -2,10 +2,11 @@
  * The daemon's one way to make system calls on its own mount.
  *
  * A thread that waits for a FUSE answer cannot be killed. If it shared the descriptor table, then
- * after a SIGKILL it would keep the connection open, and wait forever for threads that are gone.
- * So a visitor is a thread with a table of its own, which holds nothing of the daemon's.
+ * after a SIGKILL it would keep the connection open, and wait forever for threads that are gone. So
+ * these calls are made by the self-access thread, which has a table of its own with none of the
+ * daemon's descriptors.
  *
- * The handlers know a visitor by its thread id, and let it change nothing.
+ * The handlers recognize that thread by its id, and let it change nothing.
  */
 #include "fs/base/channel.h"
 #include "fs/base/directory.h"
@@ -39,7 +40,7 @@ int isolate(int kept, int (*work)(void *context), void *context)
     return isolation.result;
 }
 
-struct errand {
+struct task {
     struct mount *mount;
     self_access_work *work;
     void *context;
@@ -52,23 +53,23 @@ bool is_self_access(fuse_req_t request)
     return self_thread && fuse_req_ctx(request)->pid == self_thread;
 }
 
-/* Anywhere else, or unrecognised, a visitor's calls would be real. */
+/* On another mount, or if the handlers did not recognize the thread, its calls would be real. */
 static int enter_and_work(void *context)
 {
-    const struct errand *errand = context;
-    struct mount *mount = errand->mount;
+    const struct task *task = context;
+    struct mount *mount = task->mount;
     mount->self_thread = gettid();
     mount->self_thread_recognised = false;
     AUTO_CLOSE int root = open(mount->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct statfs unused;
     if (root < 0 || fstatfs(root, &unused) < 0 || !mount->self_thread_recognised)
         return -ESTALE;
-    return errand->work(mount, root, errand->context);
+    return task->work(mount, root, task->context);
 }
 
 int self_access_run(struct mount *mount, self_access_work *work, void *context)
 {
-    int r = isolate(-1, enter_and_work, &(struct errand){mount, work, context});
+    int r = isolate(-1, enter_and_work, &(struct task){mount, work, context});
     mount->self_thread = 0;
     return r;
 }

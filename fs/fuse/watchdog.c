@@ -31,7 +31,7 @@ static struct {
 /*
  * A packet names a clone by its number in the daemon. With a descriptor it adds it, else drops it.
  */
-static int take_order(int socket, struct pollfds *held, struct ints *numbers)
+static int handle_packet(int socket, struct pollfds *held, struct ints *numbers)
 {
     int number, fd;
     TRY(receive_with_fd(socket, &number, sizeof(number), 0, &fd));
@@ -81,10 +81,10 @@ static _Noreturn void watchdog_main(int socket, int daemon)
     keep_only(socket, daemon);
     struct pollfds held = {0};
     struct ints numbers = {0};
-    while (take_order(socket, &held, &numbers) == 0)
+    while (handle_packet(socket, &held, &numbers) == 0)
         continue;
     size_t count = held.count;
-    /* If it was we who failed, the daemon lives, and its requests are not ours to answer. */
+    /* If the watchdog itself failed, the daemon is alive and answers its own requests. */
     bool orphaned = recv(socket, &(char){0}, 1, MSG_DONTWAIT | MSG_PEEK) == 0;
     if (!orphaned || count == 0 || ARRAY_PUSH(&held, (struct pollfd){daemon, POLLIN, 0}) < 0)
         _exit(0);

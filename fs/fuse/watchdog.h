@@ -6,7 +6,7 @@ int watchdog_start(void);
 void watchdog_stop(void);
 
 /*
- * Gives a second descriptor of a FUSE connection, which the watchdog holds too until
+ * Returns a second descriptor of a FUSE connection, which the watchdog holds too until
  * watchdog_done(). Without a watchdog, as in a process that never started one, the descriptor still
  * works.
  */

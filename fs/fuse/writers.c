@@ -6,10 +6,12 @@
 #include "fs/base/clock.h"
 #include "fs/fuse/internal.h"
 
-#define THREAD_LASTS (250 * MILLISECOND) /* less than the kernel takes to give out every id */
-#define FILE_LASTS SECOND                /* at most */
+#define THREAD_CACHE_TIME                                                    \
+    (250 * MILLISECOND)   /* less than the kernel takes to give out every id \
+                           */
+#define FILE_LASTS SECOND /* at most */
 enum {
-    SEARCH_SHARE = 50 /* what a search finds is trusted for so many times as long as it took */
+    SEARCH_SHARE = 50 /* a search's result is trusted for this many times its duration */
 };
 
 static bool recall_thread(struct writers *writers, pid_t id, int64_t now, writer_id *out)
@@ -17,7 +19,7 @@ static bool recall_thread(struct writers *writers, pid_t id, int64_t now, writer
     GUARD(&writers->lock);
     const struct known_thread *known = &writers->threads[id % WRITERS_REMEMBERED];
     *out = known->writer;
-    return known->id == id && now - known->since < THREAD_LASTS;
+    return known->id == id && now - known->since < THREAD_CACHE_TIME;
 }
 
 static writer_id find_writer(fuse_req_t request, writer_id (*look_up)(pid_t thread))
@@ -43,7 +45,7 @@ writer_id writer_of(fuse_req_t request)
 
 writer_id writer_of_direct(fuse_req_t request)
 {
-    return find_writer(request, procfs_writer_warily);
+    return find_writer(request, procfs_writer_timed);
 }
 
 static struct known_file *file_slot(struct writers *writers, file_id id)

@@ -1,4 +1,4 @@
-/* Telling who is behind a request: the user namespace of its process, which is a run's own. */
+/* Finding the run that made a request, by the user namespace of its process. */
 #pragma once
 
 #include "fs/tree/authors.h"
@@ -11,7 +11,7 @@ enum {
     OPENERS_MAX = 16,
 };
 
-/* Those who may have written to a file through a mapping. */
+/* The runs that may have written to a file through a mapping. */
 struct mappers {
     writer_id writers[MAPPERS_MAX];
     unsigned count;
@@ -21,11 +21,11 @@ struct mappers {
 struct openers {
     pid_t processes[OPENERS_MAX];
     unsigned count;
-    int64_t until;     /* they spare a search of all processes */
+    int64_t until;     /* until then, checking these replaces a search of all processes */
     unsigned arrivals; /* as for a known file */
 };
 
-/* What a mount has lately found out. It starts as all zeroes. */
+/* A mount's cache of recent answers. It starts as all zeroes. */
 struct writers {
     pthread_mutex_t lock; /* taken last */
     struct known_thread {
@@ -39,20 +39,18 @@ struct writers {
         writer_id sizer;
         struct mappers mappers;
         int64_t until;     /* of the mappers if there are any, or else of the sizing */
-        unsigned arrivals; /* the authors' then: a new run outdates it all */
+        unsigned arrivals; /* the authors' count at that time: a new run invalidates the entry */
     } files[WRITERS_REMEMBERED];
     struct openers openers;
 };
 
 /* procfs.c */
 
-/* Gives WRITER_NOBODY for a thread that is gone, or is not ours to look at. */
+/* Returns WRITER_NOBODY for a thread that is gone, or is not ours to look at. */
 writer_id procfs_writer(pid_t thread);
 
-/*
- * The same, or WRITER_UNKNOWN, for a thread that may hold a lock of /proc while it waits for us.
- */
-writer_id procfs_writer_warily(pid_t thread);
+/* The same, or WRITER_UNKNOWN, for a thread that may hold a lock of /proc while it waits for us. */
+writer_id procfs_writer_timed(pid_t thread);
 
 /*
  * Finds who has a file open for writing, or else mapped. `likely`, unless 0, is asked first, and

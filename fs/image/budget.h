@@ -12,7 +12,7 @@
 #define BUDGET_RATIO 100
 #define BUDGET_PER_NAME 4096
 
-/* Time is charged too: a chain of symlinks can make one short name take 80,000 steps to find. */
+/* Time is limited too: a chain of symlinks can make one short name take 80,000 steps to find. */
 #define BUDGET_FREE_STEPS 32
 #define BUDGET_PER_STEP 1024
 

@@ -24,13 +24,13 @@
 
 struct layer {
     struct volume *volume;
-    struct intake *intake;
+    struct unpack_context *unpack_context;
     struct stream *stream;
     struct archive *tar;
     bool explained;
     uint64_t first_number; /* names with a lower one come from lower layers */
-    struct map kept;       /* the ids of lower directories that this layer lists, or adds to */
-    struct map swept;      /* and of those that have nothing more of lower layers to lose */
+    struct map kept;       /* the ids of lower directories that this layer lists or adds to */
+    struct map swept;      /* and of those whose lower-layer entries are all removed */
     struct map devices;    /* the hashes of their paths, since a hard link may name one */
     uint64_t offset;       /* in the file, of what `pending` holds */
     struct buf pending;
@@ -53,7 +53,8 @@ static int explained(struct layer *layer, int result)
 
 static int charge(struct layer *layer, uint64_t bytes)
 {
-    return explained(layer, budget_spend(&layer->intake->budget, bytes, layer->intake->error));
+    return explained(
+        layer, budget_spend(&layer->unpack_context->budget, bytes, layer->unpack_context->error));
 }
 
 static int resolve(struct layer *layer, const struct tree *tree, const char *path, struct buf *out)
@@ -168,7 +169,7 @@ static int find_link_target(struct layer *layer, const struct tree *tree, const 
     return path_lookup(tree, (struct tree_path){AREA_ROOT, real.data}, out);
 }
 
-/* What is there gives way, except that a directory stays for a directory. */
+/* Replaces an existing entry, unless both are directories. */
 static int create(struct layer *layer, struct tree *tree, struct place place,
                   struct archive_entry *entry, struct inode *out)
 {
@@ -207,7 +208,7 @@ static bool is_device(const struct layer *layer, struct archive_entry *entry)
     return !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode);
 }
 
-/* Gives the file that the entry describes, which stays all zeroes if there is none. */
+/* Returns the file that the entry describes, which stays all zeroes if there is none. */
 static int place_entry(struct layer *layer, const char *path, struct archive_entry *entry,
                        struct inode *out)
 {
@@ -262,15 +263,15 @@ static int take_block(struct layer *layer, file_id id, const char *bytes, size_t
         TRY(buf_add(&layer->pending, bytes + done, count));
         TRY((offset + done + count) % MIB ? 0 : flush(layer, id));
     }
-    return progress_add(layer->intake->progress, 0, length);
+    return progress_add(layer->unpack_context->progress, 0, length);
 }
 
 static int copy_data(struct layer *layer, file_id id, struct archive_entry *entry)
 {
     uint64_t size = (uint64_t)archive_entry_size(entry);
     if (!archive_entry_sparse_count(entry))
-        TRY(explained(layer, budget_check(&layer->intake->budget, size - min_u64(size, MIB),
-                                          layer->intake->error)));
+        TRY(explained(layer, budget_check(&layer->unpack_context->budget, size - min_u64(size, MIB),
+                                          layer->unpack_context->error)));
     layer->offset = 0;
     uint64_t end = (uint64_t)archive_filter_bytes(layer->tar, 0);
     for (;;) {
@@ -337,7 +338,7 @@ static int apply_entry(struct layer *layer, struct archive_entry *entry)
         TRY(S_ISREG(inode.mode) ? copy_data(layer, inode.id, entry) : 0);
         TRY(copy_attributes(layer, inode.id, entry));
     }
-    return progress_add(layer->intake->progress, !S_ISDIR(inode.mode), 0);
+    return progress_add(layer->unpack_context->progress, !S_ISDIR(inode.mode), 0);
 }
 
 static int explain(struct error *error, int result, struct archive_entry *entry, const char *name)
@@ -366,12 +367,14 @@ static int remove_linked(struct volume *volume)
     return r == -ENOENT ? 0 : r ?: set_times(tree, top.id, top.mtime);
 }
 
-int layer_apply(struct volume *volume, struct intake *intake, struct stream *stream,
+int layer_apply(struct volume *volume, struct unpack_context *unpack_context, struct stream *stream,
                 const char *name)
 {
     AUTO(layer_release)
-    struct layer layer = {
-        .volume = volume, .intake = intake, .stream = stream, .first_number = next_number(volume)};
+    struct layer layer = {.volume = volume,
+                          .unpack_context = unpack_context,
+                          .stream = stream,
+                          .first_number = next_number(volume)};
     TRY(stream_open_tar(stream, &layer.tar));
     for (;;) {
         struct archive_entry *entry;
@@ -382,6 +385,6 @@ int layer_apply(struct volume *volume, struct intake *intake, struct stream *str
         TRY(stream_check_length(stream, (uint64_t)archive_filter_bytes(layer.tar, 0)));
         r = apply_entry(&layer, entry);
         if (r < 0)
-            return layer.explained ? r : explain(intake->error, r, entry, name);
+            return layer.explained ? r : explain(unpack_context->error, r, entry, name);
     }
 }

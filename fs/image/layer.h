@@ -4,5 +4,5 @@
 #include "fs/image/stream.h"
 
 /* After a failure the volume holds a part of the layer. `name` is for messages. */
-int layer_apply(struct volume *volume, struct intake *intake, struct stream *stream,
+int layer_apply(struct volume *volume, struct unpack_context *unpack_context, struct stream *stream,
                 const char *name);

@@ -46,7 +46,7 @@ struct digest_text digest_in_name(const char *name)
     return length <= 128 && digest_is_valid(digest.text) ? digest : (struct digest_text){""};
 }
 
-/* Both an index's "platform" and a configuration have these fields. What does not say, fits. */
+/* Both an index's "platform" and a configuration have these fields. A missing field matches. */
 static bool fits_machine(const json_t *platform)
 {
     const char *os = text_field(platform, "os"), *machine = text_field(platform, "architecture");
@@ -61,8 +61,8 @@ static int list_item(struct buf *list, const char *first, const char *second)
                             *second ? "/" : "", second);
 }
 
-/* Docker saves its own registry's names in this short form, and other tools in the long one. */
-static const char *familiar(const char *name)
+/* Docker saves names from its own registry in this short form; other tools use the long form. */
+static const char *short_name(const char *name)
 {
     static const char *const leads[] = {"docker.io/library/", "docker.io/"};
     for (size_t i = 0; i < COUNT_OF(leads); i++)
@@ -103,7 +103,7 @@ static void choice_release(struct choice *choice)
 static int offer(struct choice *choice, json_t *entry, const char *name)
 {
     TRY(*name ? list_item(&choice->names, name, "") : 0);
-    bool exact = choice->tag && strcmp(familiar(name), choice->tag) == 0;
+    bool exact = choice->tag && strcmp(short_name(name), choice->tag) == 0;
     if (exact && !choice->exact)
         json_array_clear(choice->chosen);
     choice->exact |= exact;
@@ -116,7 +116,7 @@ static int offer(struct choice *choice, json_t *entry, const char *name)
 
 static int refuse_choice(const struct source *source, const struct choice *choice)
 {
-    struct error *error = source->intake->error;
+    struct error *error = source->unpack_context->error;
     if (json_array_size(choice->chosen))
         error_format(error, 0, "%s holds several images", source->path);
     else
@@ -132,7 +132,7 @@ static int blob_name(const struct source *source, const json_t *descriptor, stru
 {
     const char *digest = text_field(descriptor, "digest");
     if (!digest_is_valid(digest))
-        return FAIL(source->intake->error, -EINVAL,
+        return FAIL(source->unpack_context->error, -EINVAL,
                     "the image %s has \"%.200s\" where a sha256 or sha512 digest belongs",
                     source->path, digest);
     return buf_printf(out, "blobs/%.6s/%s", digest, strchr(digest, ':') + 1);
@@ -163,7 +163,7 @@ static int choose_platform(const struct source *source, const json_t *entries, j
             best = entry;
     }
     if (!best)
-        return FAIL(source->intake->error, -ENOTSUP,
+        return FAIL(source->unpack_context->error, -ENOTSUP,
                     "%s has no image for linux/" ARCHITECTURE "%s%s", source->path,
                     others.length ? ", only for " : "", buf_text(&others));
     return read_blob(source, best, out);
@@ -219,11 +219,11 @@ static int find_oci_manifest(const struct source *source, struct choice *choice,
 static int check_layers(const struct source *source, const json_t *layers)
 {
     if (!json_is_array(layers))
-        return FAIL(source->intake->error, -EINVAL, "the manifest of %s has no list of layers",
-                    source->path);
+        return FAIL(source->unpack_context->error, -EINVAL,
+                    "the manifest of %s has no list of layers", source->path);
     return json_array_size(layers) > LAYER_LIMIT
-               ? FAIL(source->intake->error, -E2BIG, "%s has more than %d layers", source->path,
-                      LAYER_LIMIT)
+               ? FAIL(source->unpack_context->error, -E2BIG, "%s has more than %d layers",
+                      source->path, LAYER_LIMIT)
                : 0;
 }
 
@@ -237,7 +237,7 @@ static int read_oci(const struct source *source, struct choice *choice, struct m
     json_array_foreach (layers, i, layer) {
         AUTO_BUF struct buf name = {0};
         if (strstr(text_field(layer, "mediaType"), "+encrypted"))
-            return FAIL_HINT(source->intake->error, -ENOTSUP,
+            return FAIL_HINT(source->unpack_context->error, -ENOTSUP,
                              "skopeo copy --decryption-key makes a plain copy",
                              "the layers of %s are encrypted", source->path);
         TRY(blob_name(source, layer, &name) ?: strings_add(&out->layers, name.data));
@@ -272,7 +272,7 @@ static int read_docker(const struct source *source, struct choice *choice, struc
 static int check_format(const struct source *source, bool docker)
 {
     AUTO(span_close) struct span span = {.fd = -1};
-    struct error *error = source->intake->error;
+    struct error *error = source->unpack_context->error;
     int r = source_find(source, docker ? "manifest.json" : "index.json", &span);
     if (r != -ENOENT)
         return r;
@@ -290,12 +290,12 @@ int manifest_read(const struct source *source, enum image_format format, const c
                   struct manifest *out)
 {
     AUTO(choice_release)
-    struct choice choice = {.tag = tag ? familiar(tag) : NULL, .chosen = json_array()};
+    struct choice choice = {.tag = tag ? short_name(tag) : NULL, .chosen = json_array()};
     bool docker = format == IMAGE_DOCKER_ARCHIVE;
     TRY(check_format(source, docker));
     TRY((docker ? read_docker : read_oci)(source, &choice, out));
     if (!fits_machine(out->config))
-        return FAIL(source->intake->error, -ENOTSUP,
+        return FAIL(source->unpack_context->error, -ENOTSUP,
                     "%s is an image for %.20s/%.20s, and this machine is linux/" ARCHITECTURE,
                     source->path, text_field(out->config, "os"),
                     text_field(out->config, "architecture"));

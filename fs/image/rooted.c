@@ -22,7 +22,7 @@ static void leave(struct walk *walk)
     walk->ids.count--;
 }
 
-/* What is missing is given as all zeroes. */
+/* A missing entry is returned as all zeroes. */
 static int enter(struct walk *walk, const char *name, struct inode *out)
 {
     file_id above = walk->ids.count ? *ARRAY_LAST(&walk->ids) : area_root(AREA_ROOT);

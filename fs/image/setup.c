@@ -13,8 +13,8 @@
 /* apt downloads as a user of its own, and a run has only one. */
 #define APT_SETTINGS "APT::Sandbox::User \"root\";\n"
 
-/* Whatever is at the place gives way, unless it is of the same type. */
-static int provide(struct tree *tree, struct place place, mode_t mode, struct inode *out)
+/* Replaces an existing entry, unless it is of the same type. */
+static int ensure_entry(struct tree *tree, struct place place, mode_t mode, struct inode *out)
 {
     int r = entry_lookup(tree, place.directory, place.name, out);
     if (r == 0 && (out->mode & S_IFMT) == (mode & S_IFMT))
@@ -28,7 +28,7 @@ static int append_lines(struct tree *tree, struct place place, const char *lines
 {
     struct inode file;
     char last = '\n';
-    TRY(provide(tree, place, S_IFREG | 0644, &file));
+    TRY(ensure_entry(tree, place, S_IFREG | 0644, &file));
     TRY(file.size && *lines ? file_read(tree, file.id, file.size - 1, &last, 1) : 0);
     TRY(file_write(tree, file.id, file.size, "\n", last != '\n'));
     return file_write(tree, file.id, file.size + (last != '\n'), lines, strlen(lines));
@@ -39,7 +39,8 @@ static int make_empty_directory(struct tree *tree, const char *name)
 {
     struct place place = {area_root(AREA_ROOT), name};
     int r = path_remove_all(tree, place);
-    return r < 0 && r != -ENOENT ? r : provide(tree, place, S_IFDIR | 0755, &(struct inode){0});
+    return r < 0 && r != -ENOENT ? r
+                                 : ensure_entry(tree, place, S_IFDIR | 0755, &(struct inode){0});
 }
 
 static int add_system_files(struct tree *tree)
@@ -47,9 +48,9 @@ static int add_system_files(struct tree *tree)
     file_id top = area_root(AREA_ROOT);
     struct inode directory;
     TRY(make_empty_directory(tree, "proc") ?: make_empty_directory(tree, "dev"));
-    TRY(provide(tree, (struct place){top, "tmp"}, S_IFDIR | 01777, &directory));
+    TRY(ensure_entry(tree, (struct place){top, "tmp"}, S_IFDIR | 01777, &directory));
     if (rooted_lookup(tree, "etc", &directory) < 0 || !S_ISDIR(directory.mode))
-        TRY(provide(tree, (struct place){top, "etc"}, S_IFDIR | 0755, &directory));
+        TRY(ensure_entry(tree, (struct place){top, "etc"}, S_IFDIR | 0755, &directory));
     TRY(append_lines(tree, (struct place){directory.id, "hosts"}, HOSTS));
     TRY(append_lines(tree, (struct place){directory.id, "resolv.conf"}, ""));
     if (rooted_lookup(tree, "etc/apt/apt.conf.d", &directory) < 0 || !S_ISDIR(directory.mode))
@@ -101,7 +102,7 @@ static int choose_home(struct tree *tree, struct image_config *config, struct er
     return 0;
 }
 
-/* Docker makes a missing WORKDIR too. One that is the root says nothing, and is dropped. */
+/* Docker makes a missing WORKDIR too. A WORKDIR of "/" is dropped. */
 static int settle_workdir(struct tree *tree, struct image_config *config, struct error *error)
 {
     AUTO_BUF struct buf real = {0};

@@ -12,7 +12,7 @@ enum {
     LINK_LIMIT = 8,
 };
 
-/* A member is known by its normal path. One that climbs out cannot be asked for. */
+/* A member is looked up by its normalized path. One that escapes the archive is never found. */
 static int add_member(struct source *source, struct archive_entry *entry, int64_t offset)
 {
     AUTO_BUF struct buf name = {0}, linked = {0}, target = {0};
@@ -37,8 +37,8 @@ static int list_members(struct source *source, uint64_t size)
 {
     AUTO(stream_closep) struct stream *stream = NULL;
     AUTO(archive_read_freep) struct archive *tar = NULL;
-    TRY(stream_open(source->intake, (struct span){source->fd, 0, size}, source->path, NULL, false,
-                    &stream));
+    TRY(stream_open(source->unpack_context, (struct span){source->fd, 0, size}, source->path, NULL,
+                    false, &stream));
     TRY(stream_open_tar(stream, &tar));
     TRY((source->members = json_object()) ? 0 : -ENOMEM);
     for (int count = 0; count < MEMBER_LIMIT; count++) {
@@ -48,7 +48,7 @@ static int list_members(struct source *source, uint64_t size)
             return r == ARCHIVE_EOF ? 0 : stream_explain(stream, tar);
         TRY(add_member(source, entry, archive_filter_bytes(tar, 0)));
     }
-    return FAIL_HINT(source->intake->error, -EINVAL,
+    return FAIL_HINT(source->unpack_context->error, -EINVAL,
                      "if it holds a root directory, unpack it and use rootfs:DIR",
                      "%s holds more than %d files, so it is no saved image", source->path,
                      MEMBER_LIMIT);
@@ -58,8 +58,8 @@ static int list_members(struct source *source, uint64_t size)
 static int decompress(struct source *source, const char *scratch, uint64_t *size)
 {
     AUTO(stream_closep) struct stream *stream = NULL;
-    TRY(stream_open(source->intake, (struct span){source->fd, 0, *size}, source->path, NULL, true,
-                    &stream));
+    TRY(stream_open(source->unpack_context, (struct span){source->fd, 0, *size}, source->path, NULL,
+                    true, &stream));
     if (!stream_is_compressed(stream))
         return 0;
     AUTO_CLOSE int spool = open(scratch, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -71,28 +71,30 @@ static int decompress(struct source *source, const char *scratch, uint64_t *size
         r = write_all(spool, bytes, (size_t)n);
     }
     if (r < 0)
-        return FAIL_ERRNO(source->intake->error, r, "cannot decompress %s in %s", source->path,
-                          scratch);
+        return FAIL_ERRNO(source->unpack_context->error, r, "cannot decompress %s in %s",
+                          source->path, scratch);
     close_fd(&source->fd);
     source->fd = steal_fd(&spool);
     return 0;
 }
 
-int source_open(struct intake *intake, const struct unpack_request *request, struct source *out)
+int source_open(struct unpack_context *unpack_context, const struct unpack_request *request,
+                struct source *out)
 {
-    *out = (struct source){.intake = intake,
+    *out = (struct source){.unpack_context = unpack_context,
                            .path = request->path,
                            .fd = open(request->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     struct stat status;
     if (out->fd < 0 || fstat(out->fd, &status) < 0)
-        return FAIL_ERRNO(intake->error, last_error(), "cannot read the image %s", request->path);
+        return FAIL_ERRNO(unpack_context->error, last_error(), "cannot read the image %s",
+                          request->path);
     if (S_ISDIR(status.st_mode))
         return 0;
     if (!S_ISREG(status.st_mode))
-        return FAIL_HINT(intake->error, -EINVAL, "save the image to a file first",
+        return FAIL_HINT(unpack_context->error, -EINVAL, "save the image to a file first",
                          "%s is neither a file nor a directory", request->path);
     uint64_t size = out->size = (uint64_t)status.st_size;
-    intake->budget = budget_for(size, request->max_size);
+    unpack_context->budget = budget_for(size, request->max_size);
     return decompress(out, request->scratch, &size) ?: list_members(out, size);
 }
 
@@ -134,9 +136,9 @@ int source_find(const struct source *source, const char *name, struct span *out)
     int r = path_normalise(name, &normal)
                 ?: (source->members ? find_member : find_file)(source, normal.data, out);
     if (r == -ENOENT || r == -EXDEV)
-        return FAIL(source->intake->error, -ENOENT, "the image %s has no file %.200s", source->path,
-                    name);
-    return r < 0 ? FAIL_ERRNO(source->intake->error, r, "cannot read %.200s in %s", name,
+        return FAIL(source->unpack_context->error, -ENOENT, "the image %s has no file %.200s",
+                    source->path, name);
+    return r < 0 ? FAIL_ERRNO(source->unpack_context->error, r, "cannot read %.200s in %s", name,
                               source->path)
                  : 0;
 }
@@ -147,12 +149,12 @@ int source_read_json(const struct source *source, const char *name, const char *
     AUTO(span_close) struct span span = {.fd = -1};
     AUTO(stream_closep) struct stream *stream = NULL;
     AUTO_BUF struct buf text = {0};
-    struct error *error = source->intake->error;
+    struct error *error = source->unpack_context->error;
     TRY(source_find(source, name, &span));
     if (span.length > JSON_LIMIT)
         return FAIL(error, -EFBIG, "%s in %s is larger than %d MiB", name, source->path,
                     (int)(JSON_LIMIT / MIB));
-    TRY(stream_open(source->intake, span, name, digest, false, &stream));
+    TRY(stream_open(source->unpack_context, span, name, digest, false, &stream));
     const void *bytes;
     for (ssize_t n; (n = stream_read(stream, &bytes));)
         TRY(n < 0 ? n : buf_add(&text, bytes, (size_t)n));

@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 struct source {
-    struct intake *intake;
+    struct unpack_context *unpack_context;
     const char *path;
     int fd;          /* of the directory, or of the archive once decompressed */
     json_t *members; /* of an archive, by path: [offset, length], or the path that it links to */
@@ -17,7 +17,8 @@ struct source {
 #define AUTO_SOURCE AUTO(source_close)
 
 /* Whether or not that fails, the caller closes it. */
-int source_open(struct intake *intake, const struct unpack_request *request, struct source *out);
+int source_open(struct unpack_context *unpack_context, const struct unpack_request *request,
+                struct source *out);
 void source_close(struct source *source);
 
 /* Finds a regular file within the source. The caller closes the span's descriptor. */

@@ -9,12 +9,12 @@ enum {
 };
 
 struct stream {
-    struct intake *intake;
+    struct unpack_context *unpack_context;
     struct span left;
     const char *name, *digest;
     EVP_MD_CTX *hash;
     struct archive *decompressor; /* NULL for what is read as it is */
-    int failure;                  /* explained already; libarchive's callbacks cannot pass it on */
+    int failure;                  /* already reported; libarchive's callbacks cannot return it */
     uint64_t fed, padding;        /* bytes that a tar reader has been given */
     char input[PIECE], output[PIECE];
 };
@@ -41,9 +41,11 @@ static ssize_t read_stored(struct archive *unused, void *context, const void **b
     size_t wanted = min_u64(stream->left.length, PIECE);
     ssize_t n = pread_full(stream->left.fd, stream->input, wanted, stream->left.offset);
     if (n < 0)
-        stream->failure = FAIL_ERRNO(stream->intake->error, (int)n, "cannot read %s", stream->name);
+        stream->failure =
+            FAIL_ERRNO(stream->unpack_context->error, (int)n, "cannot read %s", stream->name);
     else if ((size_t)n < wanted)
-        stream->failure = FAIL(stream->intake->error, -EINVAL, "%s is cut short", stream->name);
+        stream->failure =
+            FAIL(stream->unpack_context->error, -EINVAL, "%s is cut short", stream->name);
     stream->left.offset += wanted;
     stream->left.length -= wanted;
     *bytes = stream->input;
@@ -53,8 +55,9 @@ static ssize_t read_stored(struct archive *unused, void *context, const void **b
 int stream_explain(struct stream *stream, struct archive *tar)
 {
     if (!stream->failure)
-        stream->failure = FAIL(stream->intake->error, -EINVAL, "%s is not a sound archive: %s",
-                               stream->name, archive_error_string(tar) ?: "it ends too soon");
+        stream->failure =
+            FAIL(stream->unpack_context->error, -EINVAL, "%s is not a sound archive: %s",
+                 stream->name, archive_error_string(tar) ?: "it ends too soon");
     return stream->failure;
 }
 
@@ -79,13 +82,13 @@ static int start_decompressor(struct stream *stream)
     return 0;
 }
 
-int stream_open(struct intake *intake, struct span span, const char *name, const char *digest,
-                bool decompress, struct stream **out)
+int stream_open(struct unpack_context *unpack_context, struct span span, const char *name,
+                const char *digest, bool decompress, struct stream **out)
 {
     AUTO(stream_closep) struct stream *stream = calloc(1, sizeof(*stream));
     if (!stream)
         return -ENOMEM;
-    stream->intake = intake;
+    stream->unpack_context = unpack_context;
     stream->left = span;
     stream->name = name;
     stream->digest = digest;
@@ -115,7 +118,8 @@ static ssize_t read_decompressed(struct stream *stream, const void **bytes)
     if (n < 0)
         return stream_explain(stream, stream->decompressor);
     *bytes = stream->output;
-    stream->failure = budget_spend(&stream->intake->budget, (uint64_t)n, stream->intake->error);
+    stream->failure =
+        budget_spend(&stream->unpack_context->budget, (uint64_t)n, stream->unpack_context->error);
     return n;
 }
 
@@ -124,7 +128,7 @@ ssize_t stream_read(struct stream *stream, const void **bytes)
     TRY(stream->failure);
     ssize_t n =
         stream->decompressor ? read_decompressed(stream, bytes) : read_stored(NULL, stream, bytes);
-    stream->failure = stream->failure ?: progress_add(stream->intake->progress, 0, 0);
+    stream->failure = stream->failure ?: progress_add(stream->unpack_context->progress, 0, 0);
     if (!stream->failure && stream->hash && !EVP_DigestUpdate(stream->hash, *bytes, (size_t)n))
         stream->failure = -ENOMEM;
     return stream->failure ?: n;
@@ -144,7 +148,7 @@ int stream_finish(struct stream *stream)
     hex_write(sum, length, hex);
     return strcmp(hex, strchr(stream->digest, ':') + 1) == 0
                ? 0
-               : FAIL_HINT(stream->intake->error, -EINVAL, "fetch or save the image again",
+               : FAIL_HINT(stream->unpack_context->error, -EINVAL, "fetch or save the image again",
                            "%s does not match its digest, %s", stream->name, stream->digest);
 }
 
@@ -168,11 +172,12 @@ static ssize_t feed_tar(struct archive *unused, void *context, const void **byte
 int stream_check_length(struct stream *stream, uint64_t length)
 {
     if (stream->padding && length > stream->fed)
-        stream->failure = FAIL(stream->intake->error, -EINVAL, "%s is cut short", stream->name);
+        stream->failure =
+            FAIL(stream->unpack_context->error, -EINVAL, "%s is cut short", stream->name);
     return stream->failure;
 }
 
-/* Only what is neither hashed nor decompressed can be passed over. */
+/* Only data that is neither hashed nor decompressed can be skipped. */
 static int64_t skip_stored(struct archive *unused, void *context, int64_t wanted)
 {
     (void)unused;

@@ -16,7 +16,7 @@ struct span {
 };
 
 /* What all the steps of one import share. */
-struct intake {
+struct unpack_context {
     struct budget budget;
     struct progress *progress;
     struct error *error;
@@ -28,14 +28,14 @@ struct stream;
  * `name` is for messages. `digest`, like "sha256:...", is that of what is read, and may be NULL.
  * Both are borrowed. What is decompressed is charged to the budget.
  */
-int stream_open(struct intake *intake, struct span span, const char *name, const char *digest,
-                bool decompress, struct stream **out);
+int stream_open(struct unpack_context *unpack_context, struct span span, const char *name,
+                const char *digest, bool decompress, struct stream **out);
 void stream_close(struct stream *stream);
 DEFINE_CLEANUP(struct stream, stream_close)
 
 bool stream_is_compressed(const struct stream *stream);
 
-/* Gives the next bytes, which last until the next call; 0 at the end. */
+/* Returns the next bytes, which last until the next call; 0 at the end. */
 ssize_t stream_read(struct stream *stream, const void **bytes);
 
 /* Reads whatever is left, and checks the digest. */
@@ -44,7 +44,7 @@ int stream_finish(struct stream *stream);
 /* Opens the stream as a tar archive. */
 int stream_open_tar(struct stream *stream, struct archive **out);
 
-/* Says why a call on that archive failed. */
+/* Sets the error for a failed call on that archive. */
 int stream_explain(struct stream *stream, struct archive *tar);
 
 /* Whether it is a SHA-256 or a SHA-512, written as the image specification demands. */

@@ -20,7 +20,7 @@ static int read_settings(const json_t *settings, struct image_config *out)
                ?: buf_printf(&out->workdir, "%s", text_field(settings, "WorkingDir"));
 }
 
-/* Also finds a missing layer before any is read. One that is listed again earns nothing more. */
+/* Also finds a missing layer before any is read. A repeated layer adds nothing to the budget. */
 static int measure(const struct source *source, const struct strings *layers, uint64_t *out)
 {
     *out = 0;
@@ -35,10 +35,11 @@ static int measure(const struct source *source, const struct strings *layers, ui
     return 0;
 }
 
-static int verify(struct intake *intake, struct span span, const char *name, const char *digest)
+static int verify(struct unpack_context *unpack_context, struct span span, const char *name,
+                  const char *digest)
 {
     AUTO(stream_closep) struct stream *stream = NULL;
-    return stream_open(intake, span, name, digest, false, &stream) ?: stream_finish(stream);
+    return stream_open(unpack_context, span, name, digest, false, &stream) ?: stream_finish(stream);
 }
 
 static int unpack_layer(struct volume *volume, const struct source *source, const char *file,
@@ -47,30 +48,31 @@ static int unpack_layer(struct volume *volume, const struct source *source, cons
     AUTO(span_close) struct span span = {.fd = -1};
     AUTO(stream_closep) struct stream *stream = NULL;
     AUTO_BUF struct buf name = {0};
-    struct intake *intake = source->intake;
+    struct unpack_context *unpack_context = source->unpack_context;
     TRY(buf_printf(&name, "layer %zu of %s", number, source->path));
     if (!digest_is_valid(unpacked_digest))
-        return FAIL(intake->error, -EINVAL, "the configuration has no digest for %s", name.data);
+        return FAIL(unpack_context->error, -EINVAL, "the configuration has no digest for %s",
+                    name.data);
     TRY(source_find(source, file, &span));
     struct digest_text stored_digest = digest_in_name(file);
     if (*stored_digest.text)
-        TRY(verify(intake, span, name.data, stored_digest.text));
-    TRY(stream_open(intake, span, name.data, unpacked_digest, true, &stream));
-    return layer_apply(volume, intake, stream, name.data) ?: stream_finish(stream);
+        TRY(verify(unpack_context, span, name.data, stored_digest.text));
+    TRY(stream_open(unpack_context, span, name.data, unpacked_digest, true, &stream));
+    return layer_apply(volume, unpack_context, stream, name.data) ?: stream_finish(stream);
 }
 
 int image_unpack(struct volume *volume, const struct unpack_request *request,
                  struct image_config *config, struct progress *progress, struct error *error)
 {
-    struct intake intake = {.progress = progress, .error = error};
+    struct unpack_context unpack_context = {.progress = progress, .error = error};
     AUTO_SOURCE struct source source;
     AUTO_MANIFEST struct manifest manifest = {0};
     uint64_t size;
-    TRY(source_open(&intake, request, &source));
+    TRY(source_open(&unpack_context, request, &source));
     TRY(manifest_read(&source, request->format, request->tag, &manifest));
     TRY(read_settings(json_object_get(manifest.config, "config"), config));
     TRY(measure(&source, &manifest.layers, &size));
-    intake.budget = budget_for(source.size ?: size, request->max_size);
+    unpack_context.budget = budget_for(source.size ?: size, request->max_size);
 
     const json_t *digests = json_object_get(json_object_get(manifest.config, "rootfs"), "diff_ids");
     size_t count = strings_count(&manifest.layers);

@@ -21,7 +21,7 @@ enum {
     WRITER_STEP,    /* the daemon, for a step of the journal */
 };
 
-/* Gives the namespace of a run's processes, or WRITER_NOBODY while it has none. */
+/* Returns the namespace of a run's processes, or WRITER_NOBODY while it has none. */
 typedef writer_id author_identifier(void *context);
 
 struct author_status {
@@ -69,7 +69,7 @@ void authors_set_wrote(struct authors *authors, int64_t run, bool wrote);
 void authors_store_always(struct authors *authors);
 int authors_store(struct authors *authors, struct store *store);
 
-/* Gives the one writer that there can be, or else WRITER_UNKNOWN. */
+/* Returns the one writer that there can be, or else WRITER_UNKNOWN. */
 writer_id authors_sole_writer(struct authors *authors);
 
 /* What one operation has done. Whatever is 0 or NULL was not done. */

@@ -155,7 +155,7 @@ static int raise_root(struct btree *tree, struct node **root)
     return 0;
 }
 
-/* Gives the mutable leaf for `key`, with room for `item_bytes` more. */
+/* Returns the mutable leaf for `key`, with room for `item_bytes` more. */
 static int make_room(struct btree *tree, const struct key *key, size_t item_bytes,
                      struct node **out)
 {

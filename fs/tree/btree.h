@@ -20,7 +20,7 @@ struct key {
 void btree_clone(const struct btree *tree, struct btree *out);
 void btree_release(struct btree *tree);
 
-/* Copies out a value that must have exactly `length` bytes, or gives -ENOENT. */
+/* Copies out a value that must have exactly `length` bytes, or returns -ENOENT. */
 int btree_get(const struct btree *tree, const struct key *key, void *value, size_t length);
 
 /* Adds or replaces an item; `link` may be NULL. A failure changes no item. */

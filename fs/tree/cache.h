@@ -12,6 +12,6 @@ enum {
     ANY_LEVEL = -1
 };
 
-/* Gives a reference to the node that `ref` leads to, which must be at `level`. */
+/* Returns a reference to the node that `ref` leads to, which must be at `level`. */
 int node_load(struct pool *pool, const struct ref *ref, int level, struct node **out);
 int node_load_child(const struct node *parent, unsigned index, struct node **out);

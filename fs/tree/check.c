@@ -54,7 +54,7 @@ static int judge_link(void *context, const struct item *item, const struct objec
     return 0;
 }
 
-/* Gives the verdict on an object and all below it. */
+/* Returns the verdict on an object and all below it. */
 static int judge(struct checker *checker, const struct object_ref *object)
 {
     struct location where = {0};
@@ -75,7 +75,7 @@ static int judge(struct checker *checker, const struct object_ref *object)
     return map_set(&checker->verdicts, where.position, judgement.verdict) ?: (int)judgement.verdict;
 }
 
-/* One area of one state. A function gives -ECANCELED once the visitor has had enough. */
+/* One area of one state. A function returns -ECANCELED once the visitor has had enough. */
 struct inquiry {
     struct checker *checker;
     const struct tree *tree, *sound;

@@ -17,9 +17,9 @@ struct checker {
 #define AUTO_CHECKER AUTO(checker_release)
 void checker_release(struct checker *checker);
 
-/* Is told of a path that damage touches, perhaps twice. Gives 1 to hear of no more. */
+/* Is told of a path that damage touches, perhaps twice. Returns 1 to hear of no more. */
 typedef int damage_visitor(void *context, struct tree_path where);
 
-/* Gives 1 if the state is damaged, else 0. It costs what differs from the last sound one. */
+/* Returns 1 if the state is damaged, else 0. It costs what differs from the last sound one. */
 int check_state(struct checker *checker, const struct tree_state *state, damage_visitor *visit,
                 void *context);

@@ -36,7 +36,7 @@ int entry_list_links(const struct tree *tree, file_id id, entry_visitor *visit, 
 /* The first of those, or -ENOENT for a root or an orphan. */
 int entry_first_link(const struct tree *tree, file_id id, struct entry *out);
 
-/* Gives -ENOENT unless the entry's inode links back to it. */
+/* Returns -ENOENT unless the entry's inode links back to it. */
 int entry_find_link(const struct tree *tree, const struct entry *entry);
 
 /* These write the three items and nothing else, inside the caller's transaction. */

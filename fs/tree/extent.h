@@ -58,7 +58,7 @@ void window_release(struct window *window);
 /* Equal windows hold equal bytes. Unequal ones may too. */
 bool window_equal(const struct window *a, const struct window *b);
 
-/* Finds the next file by number that has data, if it is near. Gives 1 then. */
+/* Finds the next file by number that has data, if it is near. Returns 1 then. */
 int extent_next_owner(const struct tree *tree, file_id *id);
 
 /* Reads the bytes between two offsets of the window, with zeroes for its holes. */
@@ -71,7 +71,7 @@ int extent_place(struct tree *tree, struct inode *inode, const struct extent *ex
 
 /*
  * Writes into a blob that is still in memory and ours alone, if there is one at this offset, and
- * stores `inode`. Gives 1 if it did. This needs no transaction, which would share the blob.
+ * stores `inode`. Returns 1 if it did. This needs no transaction, which would share the blob.
  */
 int extent_write_in_place(struct tree *tree, struct inode *inode, uint64_t offset,
                           const void *bytes, size_t length);

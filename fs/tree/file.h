@@ -3,7 +3,7 @@
 
 #include "fs/tree/inode.h"
 
-/* Gives the count of bytes, which is short only at the end of the file. */
+/* Returns the count of bytes, which is short only at the end of the file. */
 ssize_t file_read(const struct tree *tree, file_id id, uint64_t offset, void *out, size_t length);
 
 /* Appends a symlink's target. */
@@ -28,6 +28,6 @@ struct file_range {
 /* Makes a file share a range of another, which is cut at that file's end. No data is copied. */
 int file_share(struct tree *tree, file_id id, uint64_t offset, struct file_range *source);
 
-/* Gives 1 if two files hold the same bytes, else 0. Reads only where their extents differ. */
+/* Returns 1 if two files hold the same bytes, else 0. Reads only where their extents differ. */
 int file_same_content(const struct tree *a_tree, const struct inode *a, const struct tree *b_tree,
                       const struct inode *b);

@@ -98,7 +98,7 @@ unsigned marks_of_entry(const struct marks *marks, const struct entry *entry)
     return get(marks, entry_marked(entry));
 }
 
-/* Gives 1 if `other` has the entry's directory under another name. */
+/* Returns 1 if `other` has the entry's directory under another name. */
 static int has_moved(const struct entry *entry, const struct tree *other)
 {
     struct entry there;

@@ -37,7 +37,7 @@ void marks_add_removal(struct marks *marks, const struct entry *entry, unsigned 
 unsigned marks_of_entry(const struct marks *marks, const struct entry *entry);
 
 /*
- * Gives the marks of what a path leads to in `tree`, and of each directory above it that `other`
+ * Returns the marks of what a path leads to in `tree`, and of each directory above it that `other`
  * has elsewhere.
  */
 int marks_of_path(const struct marks *marks, const struct tree *tree, const struct tree *other,

@@ -9,7 +9,7 @@ struct new_file own_file(const struct tree *tree, mode_t mode)
     return (struct new_file){.mode = mode, .uid = tree->pool->uid, .gid = tree->pool->gid};
 }
 
-/* Gives the directory of a place, which must still be able to hold names. */
+/* Returns the directory of a place, which must still be able to hold names. */
 static int open_place(const struct tree *tree, struct place place, struct inode *directory)
 {
     TRY(entry_check_name(place.name));

@@ -108,7 +108,7 @@ static inline bool ref_equal(const struct ref *a, const struct ref *b)
 int blob_new(struct pool *pool, const void *bytes, size_t length, struct ref *out);
 int blob_reserve(struct blob *blob, size_t length);
 
-/* Points `bytes` at a blob's content, using `scratch` (OBJECT_MAX bytes). Gives its length. */
+/* Points `bytes` at a blob's content, using `scratch` (OBJECT_MAX bytes). Returns its length. */
 ssize_t blob_read(struct pool *pool, const struct ref *ref, char *scratch, const char **bytes);
 
 static inline void node_release(struct node *node)

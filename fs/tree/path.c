@@ -8,7 +8,7 @@ enum {
     SYMLINK_HOPS = 40 /* as in Linux */
 };
 
-/* Takes the next component off `path`. Gives 1, or 0 at the end. */
+/* Takes the next component off `path`. Returns 1, or 0 at the end. */
 static int next_component(const char **path, char *name)
 {
     *path += strspn(*path, "/");

@@ -11,7 +11,7 @@ struct tree_path {
     const char *path;
 };
 
-/* Drops "." and empty components and resolves "..". Gives -EXDEV for a path that climbs out. */
+/* Drops "." and empty components and resolves "..". Returns -EXDEV for a path that climbs out. */
 int path_normalise(const char *path, struct buf *out);
 
 /* Adds a component. */
@@ -20,19 +20,19 @@ int path_join(struct buf *path, const char *name);
 /* Splits a path that is not "" into its directory, appended to `parent`, and its last name. */
 int path_split(const char *path, struct buf *parent, const char **name);
 
-/* Follows no symlink: one in the middle of the path gives -ENOTDIR. */
+/* Follows no symlink: one in the middle of the path returns -ENOTDIR. */
 int path_lookup(const struct tree *tree, struct tree_path where, struct inode *out);
 
 /*
  * Appends the path that remains once every symlink is followed; its end need not exist. A link
- * that is absolute or leaves the area gives -EXDEV.
+ * that is absolute or leaves the area returns -EXDEV.
  */
 int path_follow(const struct tree *tree, struct tree_path where, struct buf *out);
 
 /* The inode that path_follow() leads to. */
 int path_lookup_following(const struct tree *tree, struct tree_path where, struct inode *out);
 
-/* Appends one path of a file. Gives -ENOENT for an orphan. */
+/* Appends one path of a file. Returns -ENOENT for an orphan. */
 int path_of(const struct tree *tree, file_id id, struct buf *out);
 
 /* mkdir -p. */

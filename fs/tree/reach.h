@@ -27,7 +27,7 @@ int reach_items(struct pool *pool, const struct object_ref *node, reach_visitor 
                 void *context);
 
 /*
- * Visits an object and all below it. `enter` gives 1 to go on below an object, or 0 not to. Data
+ * Visits an object and all below it. `enter` returns 1 to go on below an object, or 0 not to. Data
  * that is missing is entered with no size, but a node that cannot be read is an error.
  */
 int reach_walk(struct pool *pool, const struct object_ref *root,

@@ -4,7 +4,7 @@ enum {
     NEAR = 8 /* in numbers: directories and empty files lie between those that are read */
 };
 
-/* Gives the size of a file that fits in one window, or else 0. */
+/* Returns the size of a file that fits in one window, or else 0. */
 static uint64_t load_small(const struct tree *tree, file_id id, struct window *out)
 {
     struct inode inode;

@@ -2,7 +2,7 @@
  * A program that reads a whole tree mostly meets its files in the order of their numbers. So the
  * start of the next one can be decompressed while it is busy with this one.
  *
- * What is foreseen is known by the names of its objects, and so is never out of date.
+ * The prefetched content is identified by its objects' hashes, so it is never out of date.
  */
 #pragma once
 
@@ -16,9 +16,9 @@ struct readahead {
     char bytes[WINDOW];
 };
 
-/* Gives the whole content of a file that was foreseen, or NULL. */
+/* Returns the whole content of a file that was prefetched, or NULL. */
 const char *readahead_find(const struct readahead *readahead, const struct tree *tree, file_id id,
                            size_t *length);
 
-/* Is told that the start of a file has been read, and may prepare for the next. */
+/* Call it when the start of a file has been read. It may prefetch the next file. */
 void readahead_advance(struct readahead *readahead, const struct tree *tree, file_id id);

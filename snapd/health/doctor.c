@@ -66,7 +66,7 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
     TRY(sandbox_build(keeper, daemon->cgroups, &spec, &sandbox, finding));
     TRY(sandbox_begin(daemon->cgroups, &spec, &sandbox, finding)
             ?: sandbox_await_start(&sandbox, spec.directory, finding));
-    struct outcome outcome = sandbox_hear(&sandbox);
+    struct outcome outcome = sandbox_await_outcome(&sandbox);
     if (outcome.ending != ENDED_EXIT || outcome.code != 0)
         return FAIL(finding, -EIO, "/bin/true failed in a sandbox");
     return FAIL(finding, 0, "a test command ran");
@@ -83,7 +83,7 @@ static json_t *describe_limits(struct cgroups *cgroups)
         if (json_put(limits, limit_options[i], json_boolean(can)) < 0)
             return NULL;
     }
-    return json_put(limits, "hint", json_bytes(all ? NULL : cgroups_cure(cgroups))) < 0
+    return json_put(limits, "hint", json_bytes(all ? NULL : cgroups_hint(cgroups))) < 0
                ? NULL
                : STEAL(limits);
 }

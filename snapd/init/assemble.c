@@ -51,7 +51,7 @@ static int or_errno(long result)
     return result < 0 ? last_error() : (int)result;
 }
 
-/* The kernel asks for another try if anything anywhere was renamed or mounted during a "..". */
+/* The kernel returns EAGAIN if anything anywhere was renamed or mounted during a "..". */
 static int open_from(struct base base, const char *path)
 {
     int fd = -EAGAIN;
@@ -194,11 +194,11 @@ typedef int step_taker(struct anchors *anchors, enum mount_plan_step step, const
 static int follow(int mount_plan, const char *top, step_taker *take)
 {
     AUTO_BUF struct buf steps = {0};
-    TRY(complain(read_rest(mount_plan, &steps), "read what the sandbox is to hold"));
+    TRY(print_failure(read_rest(mount_plan, &steps), "read what the sandbox is to hold"));
     AUTO_CLOSE int root = or_errno(open(top, O_PATH | O_DIRECTORY | O_CLOEXEC));
     AUTO(anchors_free) struct anchors anchors = {0};
-    TRY(complain(root < 0 ? root : add_anchor(&anchors, "/", &root, false),
-                 "open the sandbox's root"));
+    TRY(print_failure(root < 0 ? root : add_anchor(&anchors, "/", &root, false),
+                      "open the sandbox's root"));
     for (const char *at = steps.data; at < steps.data + steps.length;) {
         const char *path = at + 1, *argument = path + strlen(path) + 1;
         int r = take(&anchors, *at, path, argument);
@@ -213,7 +213,7 @@ static int follow(int mount_plan, const char *top, step_taker *take)
 
 int assemble(int mount_plan)
 {
-    TRY(complain(or_errno(unshare(CLONE_NEWNS)), "make a mount namespace"));
+    TRY(print_failure(or_errno(unshare(CLONE_NEWNS)), "make a mount namespace"));
     return follow(mount_plan, ASSEMBLED_ROOT, take_step);
 }
 

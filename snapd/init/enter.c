@@ -20,7 +20,7 @@ enum {
 };
 
 struct command {
-    struct orders orders;
+    struct exec_request exec_request;
     struct buf directory;
     struct strings argv, env;
 };
@@ -32,29 +32,30 @@ static void command_free(struct command *command)
     strings_free(&command->env);
 }
 
-static int await_orders(struct buf *bytes)
+static int await_exec_request(struct buf *bytes)
 {
     for (;;) {
-        enum errand errand;
+        enum instruction instruction;
         AUTO_CLOSE int file = -1;
-        TRY(receive_with_fd(FD_ORDERS, &errand, sizeof(errand), 0, &file));
-        if (errand == ERRAND_RUN)
+        TRY(receive_with_fd(FD_INSTRUCTIONS, &instruction, sizeof(instruction), 0, &file));
+        if (instruction == INSTRUCTION_RUN)
             return read_rest(file, bytes);
-        TRY(assembly_check(file) ?: send_with_fd(FD_ORDERS, &errand, sizeof(errand), -1));
+        TRY(assembly_check(file)
+                ?: send_with_fd(FD_INSTRUCTIONS, &instruction, sizeof(instruction), -1));
     }
 }
 
-static int read_orders(struct command *command)
+static int read_exec_request(struct command *command)
 {
     AUTO_BUF struct buf bytes = {0};
-    TRY(await_orders(&bytes));
-    if (bytes.length <= sizeof(command->orders))
+    TRY(await_exec_request(&bytes));
+    if (bytes.length <= sizeof(command->exec_request))
         return -EINVAL;
-    memcpy(&command->orders, bytes.data, sizeof(command->orders));
-    const char *text = bytes.data + sizeof(command->orders);
+    memcpy(&command->exec_request, bytes.data, sizeof(command->exec_request));
+    const char *text = bytes.data + sizeof(command->exec_request);
     TRY(buf_printf(&command->directory, "%s", text));
     while ((text += strlen(text) + 1) < bytes.data + bytes.length)
-        TRY(strings_add(strings_count(&command->argv) < command->orders.argument_count
+        TRY(strings_add(strings_count(&command->argv) < command->exec_request.argument_count
                             ? &command->argv
                             : &command->env,
                         text));
@@ -70,12 +71,13 @@ static int go_to_keeper(void)
 }
 
 /* The terminal comes from the sandbox's own /dev/pts, so it has a name there. */
-static int open_terminal(const struct orders *orders, int *master)
+static int open_terminal(const struct exec_request *exec_request, int *master)
 {
     AUTO_CLOSE int slave = -1;
     struct termios modes;
     if (openpty(master, &slave, NULL, NULL,
-                &(struct winsize){.ws_row = orders->rows, .ws_col = orders->columns}) < 0 ||
+                &(struct winsize){.ws_row = exec_request->rows, .ws_col = exec_request->columns}) <
+            0 ||
         ioctl(slave, TIOCSCTTY, 0) < 0 || tcgetattr(slave, &modes) < 0)
         return last_error();
     modes.c_iflag |= IUTF8;
@@ -85,24 +87,28 @@ static int open_terminal(const struct orders *orders, int *master)
     return 0;
 }
 
-static int arrive(const struct orders *orders, int pid_chooser, int syncs, int *witness)
+static int report_start(const struct exec_request *exec_request, int pid_chooser, int syncs,
+                        int *exec_status)
 {
     AUTO_CLOSE int handed = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
-    TRY(user_namespace < 0 ? last_error() : orders->terminal ? open_terminal(orders, &handed) : 0);
-    TRY(orders->witnessed ? make_packet_pair(witness, &handed) : 0);
+    TRY(user_namespace < 0       ? last_error()
+        : exec_request->terminal ? open_terminal(exec_request, &handed)
+                                 : 0);
+    TRY(exec_request->awaits_exec ? make_packet_pair(exec_status, &handed) : 0);
     /* Since Linux 5.14 this counts the processes of one user namespace, which is one run. */
-    if (orders->pids && setrlimit(RLIMIT_NPROC, &(struct rlimit){orders->pids, orders->pids}) < 0 &&
+    if (exec_request->pids &&
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){exec_request->pids, exec_request->pids}) < 0 &&
         errno != EPERM)
         return last_error();
     /* Before the command can write, so that the daemon knows whose writes they are. */
-    TRY(send_with_fds(FD_ORDERS, &(enum errand){ERRAND_RUN}, sizeof(enum errand),
-                      (int[]){user_namespace, syncs}, syncs < 0 ? 1 : 2));
+    TRY(send_with_fds(FD_INSTRUCTIONS, &(enum instruction){INSTRUCTION_RUN},
+                      sizeof(enum instruction), (int[]){user_namespace, syncs}, syncs < 0 ? 1 : 2));
     int fds[3] = {user_namespace, handed};
     size_t count = handed < 0 ? 1 : 2;
     fds[count] = pid_chooser;
-    TRY(send_with_fds(FD_REPORT, &(struct arrival){.pid = getpid()}, sizeof(struct arrival), fds,
-                      count + orders->replays));
-    /* The keeper hangs up once it is our parent, and bubblewrap no longer there to be seen. */
+    TRY(send_with_fds(FD_REPORT, &(struct start_report){.pid = getpid()},
+                      sizeof(struct start_report), fds, count + exec_request->replays));
+    /* The keeper closes the socket once it is our parent and bubblewrap has exited. */
     return (int)read_full(FD_REPORT, &(char){0}, 1);
 }
 
@@ -118,7 +124,7 @@ static bool is_on_path(const char *name)
     return false;
 }
 
-/* The kernel says ENOENT also of a program that is there, if what is to run it is not. */
+/* The kernel also returns ENOENT for a program that exists, if its interpreter is missing. */
 static const char *why_missing(const char *name)
 {
     if (*name && (strchr(name, '/') ? access(name, F_OK) == 0 : is_on_path(name)))
@@ -128,10 +134,10 @@ static const char *why_missing(const char *name)
                : "command not found in the sandbox";
 }
 
-static _Noreturn void become(const struct command *command, int witness)
+static _Noreturn void exec_command(const struct command *command, int exec_status)
 {
     if (dup2(FD_INPUT, 0) < 0 || dup2(FD_OUTPUT, 1) < 0 ||
-        dup2(command->orders.merges_errors ? FD_OUTPUT : FD_ERRORS, 2) < 0 ||
+        dup2(command->exec_request.merges_errors ? FD_OUTPUT : FD_ERRORS, 2) < 0 ||
         close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         _exit(EXIT_NO_START);
     char **argv = strings_array(&command->argv);
@@ -140,8 +146,8 @@ static _Noreturn void become(const struct command *command, int witness)
     bool missing = errno == ENOENT;
     fprintf(stderr, "snapfs: %s: %s\n", argv[0],
             missing ? why_missing(argv[0]) : error_text(-errno));
-    if (witness >= 0)
-        send(witness, "", 1, MSG_NOSIGNAL);
+    if (exec_status >= 0)
+        send(exec_status, "", 1, MSG_NOSIGNAL);
     _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
@@ -149,16 +155,19 @@ int enter(void)
 {
     AUTO(command_free) struct command command = {0};
     AUTO_CLOSE int syncs = sync_trap_install();
-    TRY(complain(read_orders(&command), "read the command"));
+    TRY(print_failure(read_exec_request(&command), "read the command"));
     if (chdir(buf_text(&command.directory)) < 0)
-        return send_with_fd(FD_REPORT, &(struct arrival){.directory_errno = errno},
-                            sizeof(struct arrival), -1);
-    AUTO_CLOSE int ours = -1, keepers = -1, witness = -1;
-    TRY(complain(go_to_keeper()
-                     ?: command.orders.replays ? make_packet_pair(&ours, &keepers)
-                                               : 0,
-                 "start the command"));
-    TRY(command.orders.traced ? complain(tracer_start(FD_TAPE, ours), "trace the command") : 0);
-    TRY(complain(arrive(&command.orders, keepers, syncs, &witness), "start the command"));
-    become(&command, witness);
+        return send_with_fd(FD_REPORT, &(struct start_report){.directory_errno = errno},
+                            sizeof(struct start_report), -1);
+    AUTO_CLOSE int ours = -1, keepers = -1, exec_status = -1;
+    TRY(print_failure(go_to_keeper()
+                          ?: command.exec_request.replays ? make_packet_pair(&ours, &keepers)
+                                                          : 0,
+                      "start the command"));
+    TRY(command.exec_request.traced
+            ? print_failure(tracer_start(FD_TAPE, ours), "trace the command")
+            : 0);
+    TRY(print_failure(report_start(&command.exec_request, keepers, syncs, &exec_status),
+                      "start the command"));
+    exec_command(&command, exec_status);
 }

@@ -9,8 +9,10 @@ enum {
     EXIT_NO_START = 125
 };
 
-/* Prints what failed, for the daemon to pass on, if `result` is a negative errno. Gives it back. */
-int complain(int result, const char *action);
+/*
+ * If `result` is a negative errno, prints what failed for the daemon to pass on. Returns `result`.
+ */
+int print_failure(int result, const char *action);
 
 /*
  * namespaces.c: returns as PID 1 of new namespaces, in a child; the caller exits with it. All of
@@ -18,7 +20,7 @@ int complain(int result, const char *action);
  */
 int namespaces_enter(const char *shared, const char *writable, bool host_network);
 
-/* keeper.c: serves the daemon until it goes. `program` is a descriptor of snapfs-init. */
+/* keeper.c: serves the daemon until it disconnects. `program` is a descriptor of snapfs-init. */
 int keeper_serve(int program);
 
 /* assemble.c: follows a mount plan at ASSEMBLED_ROOT, in a new mount namespace. */
@@ -27,22 +29,21 @@ int assemble(int mount_plan);
 /* From inside: fails if a mount has gone, as it does when its mount point is removed. */
 int assembly_check(int mount_plan);
 
-/* launch.c: starts bubblewrap with a launch's descriptors, and gives its process id. */
+/* launch.c: starts bubblewrap with a launch's descriptors, and returns its process id. */
 pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
              int program);
 
 /*
- * members.c: sends a signal, or with 0 none, to each process in a user namespace. Gives whether
+ * members.c: sends a signal, or with 0 none, to each process in a user namespace. Returns whether
  * there may be any.
  */
 bool members_signal(int user_namespace, int signal);
 
-/* unrouted_packets.c: how many packets of this network had nowhere to go, or 0 if that cannot be
- * told. */
+/* unrouted_packets.c: how many packets of this network had no route, or 0 if that is unknown. */
 uint64_t unrouted_packets_count(void);
 
 /*
- * sync_trap.c: gives the descriptor on which sync() and syncfs() wait for an answer, or -1. A
+ * sync_trap.c: returns the descriptor on which sync() and syncfs() wait for an answer, or -1. A
  * process can have only one such listener, and a container's manager may have taken it.
  */
 int sync_trap_install(void);

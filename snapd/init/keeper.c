@@ -3,9 +3,9 @@
  * kill or stop, so each command is made its child, and it keeps the time limits. When it exits, the
  * kernel ends all that is left; it does so when the daemon's socket closes, for whatever reason.
  *
- * A job goes one way: launched, begun (its command is on the way), arrived (its command and
- * namespace are known), perhaps stopping (told to end, until a deadline), doomed (killed at every
- * turn), gone. Its outcome is sent when it is gone, or when its command ends if the rest may
+ * A job's states, in order: launched, begun (its command is being sent), started (its command and
+ * namespace are known), perhaps stopping (told to end, until a deadline), killing (sent SIGKILL on
+ * every pass), gone. Its outcome is sent when it is gone, or when its command ends if the rest may
  * linger.
  */
 #include "fs/base/channel.h"
@@ -24,17 +24,17 @@
 
 #define GRACE (2 * SECOND) /* between SIGTERM and SIGKILL */
 #define RECHECK (50 * MILLISECOND)
-#define START_PATIENCE (15 * SECOND) /* a sandbox's start is not taken from its command's time */
+#define START_TIMEOUT (15 * SECOND) /* not counted against the command's timeout */
 
 struct job {
     bool replays;
     struct directive terms; /* that it began with */
     int control, user_namespace, pid_chooser;
-    int report, gate; /* one socket: before the arrival, and from then until bubblewrap is gone */
-    pid_t launcher, command; /* 0 once reaped, and the second until it has arrived */
+    int report, gate; /* one socket: before the start report, and then until bubblewrap exits */
+    pid_t launcher, command; /* 0 once reaped; `command` also until it has started */
     int64_t deadline;        /* or 0 */
     uint64_t unrouted;       /* before its launch */
-    bool stopping, doomed, answered;
+    bool stopping, killing, answered;
     struct outcome outcome; /* STARTED while it is not known */
 };
 
@@ -59,7 +59,7 @@ static void stop(struct job *job, enum ending ending)
     if (job->stopping)
         return;
     job->stopping = true;
-    job->doomed |= job->report >= 0;
+    job->killing |= job->report >= 0;
     job->deadline = clock_steady() + GRACE;
     /* An interactive shell ignores SIGTERM. */
     members_signal(job->user_namespace, job->terms.terminal ? SIGHUP : SIGTERM);
@@ -72,7 +72,7 @@ static void set_deadline(struct job *job, int64_t extra)
         job->deadline = clock_steady() + job->terms.timeout + extra;
 }
 
-static void hear_control(struct job *job)
+static void read_control(struct job *job)
 {
     struct directive directive;
     ssize_t length = recv(job->control, &directive, sizeof(directive), MSG_DONTWAIT);
@@ -80,10 +80,10 @@ static void hear_control(struct job *job)
         return;
     if (length != sizeof(directive)) {
         set_ending(job, ENDED_KILLED, 0);
-        job->doomed = true;
+        job->killing = true;
     } else if (directive.kind == DIRECT_BEGIN) {
         job->terms = directive;
-        set_deadline(job, job->command ? 0 : START_PATIENCE);
+        set_deadline(job, job->command ? 0 : START_TIMEOUT);
     } else if (directive.kind == DIRECT_STOP) {
         stop(job, ENDED_KILLED);
     } else if (!job->command) {
@@ -93,11 +93,12 @@ static void hear_control(struct job *job)
     }
 }
 
-static void hear_report(struct job *job)
+static void read_start_report(struct job *job)
 {
-    struct arrival arrival;
+    struct start_report start_report;
     int fds[3] = {-1, -1, -1};
-    int count = receive_with_fds(job->report, &arrival, sizeof(arrival), MSG_DONTWAIT, fds, 3);
+    int count =
+        receive_with_fds(job->report, &start_report, sizeof(start_report), MSG_DONTWAIT, fds, 3);
     if (count == -EAGAIN)
         return;
     job->gate = steal_fd(&job->report);
@@ -105,15 +106,15 @@ static void hear_report(struct job *job)
     job->pid_chooser = job->replays && count > 1 ? steal_fd(&fds[count - 1]) : -1;
     AUTO_CLOSE int handed = fds[1];
     if (count > 0) {
-        job->command = arrival.pid;
+        job->command = start_report.pid;
         set_deadline(job, 0);
-        hear_control(job); /* its terms were sent before its command, but may not have been read */
+        read_control(job); /* DIRECT_BEGIN was sent before its command, but may be unread */
         send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
                      handed);
     } else {
         set_ending(job, count == 0 ? NO_DIRECTORY : NEVER_STARTED,
-                   count == 0 ? arrival.directory_errno : 0);
-        job->doomed = true;
+                   count == 0 ? start_report.directory_errno : 0);
+        job->killing = true;
     }
 }
 
@@ -141,7 +142,7 @@ static void note_end(struct job *job, int status, const struct rusage *usage)
                             (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
     if (!job->stopping) {
         job->deadline = 0;
-        job->doomed |= !job->terms.linger;
+        job->killing |= !job->terms.linger;
     }
 }
 
@@ -155,7 +156,8 @@ static void reap(struct keeper *keeper)
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
         ARRAY_EACH (job, &keeper->jobs) {
             if (job->report >= 0)
-                hear_report(job); /* it may have been killed before its arrival has been read */
+                read_start_report(
+                    job); /* it may have been killed before its start report was read */
             if (pid == job->command)
                 note_end(job, status, &usage);
             if (pid == job->launcher)
@@ -172,24 +174,24 @@ static void answer(struct job *job, bool lingers)
     job->answered = true;
 }
 
-/* Gives whether anything of the job is left. */
+/* Returns whether anything of the job is left. */
 static bool advance(struct job *job, bool alone)
 {
     if (job->deadline && clock_steady() >= job->deadline) {
-        job->doomed |= job->stopping;
+        job->killing |= job->stopping;
         stop(job, ENDED_TIMEOUT);
     }
     if (!job->launcher)
         close_fd(&job->gate);
     if (job->outcome.ending == STARTED)
         return true;
-    if (job->doomed && alone)
+    if (job->killing && alone)
         kill(-1, SIGKILL); /* which no fork can outrun */
-    else if (job->doomed && job->launcher)
+    else if (job->killing && job->launcher)
         kill(-job->launcher, SIGKILL);
-    bool left = members_signal(job->user_namespace, job->doomed ? SIGKILL : 0) || job->command ||
+    bool left = members_signal(job->user_namespace, job->killing ? SIGKILL : 0) || job->command ||
                 job->report >= 0;
-    if (!left || !(job->doomed || job->stopping))
+    if (!left || !(job->killing || job->stopping))
         answer(job, left);
     return left;
 }
@@ -227,7 +229,7 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
     return ARRAY_PUSH(&keeper->jobs, job);
 }
 
-static int hear_daemon(struct keeper *keeper)
+static int read_request(struct keeper *keeper)
 {
     struct keeper_request request;
     int fds[LAUNCH_MAX] = {0};
@@ -238,8 +240,8 @@ static int hear_daemon(struct keeper *keeper)
         return send_with_fd(FD_DAEMON, &(int){fd < 0 ? errno : 0}, sizeof(int), fd);
     }
     int r = add_job(keeper, &request, fds, count);
-    if (r < 0 && count > LAUNCH_COMPLAINTS)
-        dprintf(fds[LAUNCH_COMPLAINTS], "%s\n", error_text(r));
+    if (r < 0 && count > LAUNCH_ERROR_OUTPUT)
+        dprintf(fds[LAUNCH_ERROR_OUTPUT], "%s\n", error_text(r));
     while (count)
         close_fd(&fds[--count]);
     return 0;
@@ -254,10 +256,10 @@ static int await(struct keeper *keeper)
     TRY(ARRAY_APPEND(&keeper->waits, own, COUNT_OF(own)));
     ARRAY_EACH (job, &keeper->jobs) {
         struct pollfd its[] = {{job->report, POLLIN, 0},
-                               {job->doomed ? -1 : job->control, POLLIN, 0},
-                               {job->doomed ? -1 : job->pid_chooser, POLLIN, 0}};
+                               {job->killing ? -1 : job->control, POLLIN, 0},
+                               {job->killing ? -1 : job->pid_chooser, POLLIN, 0}};
         TRY(ARRAY_APPEND(&keeper->waits, its, COUNT_OF(its)));
-        int64_t next = job->doomed ? now + RECHECK : job->deadline ?: INT64_MAX;
+        int64_t next = job->killing ? now + RECHECK : job->deadline ?: INT64_MAX;
         wake = next < wake ? next : wake;
     }
     struct timespec wait = clock_timespec(wake > now ? wake - now : 0);
@@ -272,16 +274,16 @@ static int serve(struct keeper *keeper)
         const struct pollfd *waits = keeper->waits.items, *its = waits + 2;
         ARRAY_EACH (job, &keeper->jobs) {
             if (its[0].revents)
-                hear_report(job);
+                read_start_report(job);
             if (its[1].revents)
-                hear_control(job);
+                read_control(job);
             if (its[2].revents)
                 choose_pid(job);
             its += 3;
         }
         reap(keeper);
         advance_all(keeper);
-        if (waits[0].revents && hear_daemon(keeper) < 0)
+        if (waits[0].revents && read_request(keeper) < 0)
             return 0;
     }
 }
@@ -294,7 +296,7 @@ int keeper_serve(int program)
     sigprocmask(SIG_BLOCK, &child_signal, NULL);
     struct keeper keeper = {.program = program,
                             .children = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC)};
-    TRY(complain(keeper.children < 0 ? last_error() : 0, "watch for children"));
+    TRY(print_failure(keeper.children < 0 ? last_error() : 0, "watch for children"));
     TRY(send_with_fd(FD_DAEMON, &(int){0}, sizeof(int), -1));
     int r = serve(&keeper);
     ARRAY_FREE(&keeper.jobs);

@@ -9,13 +9,13 @@
 #include <sys/syscall.h>
 
 enum {
-    OOM_PREFERENCE = 500, /* when the machine runs out, a run goes before the daemon does */
+    OOM_PREFERENCE = 500, /* the OOM killer takes a run before the daemon */
 };
 
 static int arrange_fds(const int *fds, int report, int program)
 {
-    int sources[FD_COUNT] = {open("/dev/null", O_RDONLY), fds[LAUNCH_COMPLAINTS],
-                             fds[LAUNCH_COMPLAINTS], [FD_REPORT] = report, [FD_INIT] = program};
+    int sources[FD_COUNT] = {open("/dev/null", O_RDONLY), fds[LAUNCH_ERROR_OUTPUT],
+                             fds[LAUNCH_ERROR_OUTPUT], [FD_REPORT] = report, [FD_INIT] = program};
     for (int fd = FD_OPTIONS; fd < FD_COUNT; fd++)
         sources[fd] = fds[LAUNCH_OPTIONS + fd - FD_OPTIONS];
     for (int fd = 0; fd < FD_COUNT; fd++)
@@ -29,13 +29,13 @@ static int arrange_fds(const int *fds, int report, int program)
 static int become_bubblewrap(const struct keeper_request *request, const int *fds, int count,
                              int report, int program)
 {
-    dup2(fds[LAUNCH_COMPLAINTS], STDERR_FILENO);
+    dup2(fds[LAUNCH_ERROR_OUTPUT], STDERR_FILENO);
     setsid();
     for (int i = LAUNCH_CGROUPS; i < count && !request->unified; i++)
-        TRY(complain(write_all(fds[i], "0", 1), "join a cgroup"));
+        TRY(print_failure(write_all(fds[i], "0", 1), "join a cgroup"));
     write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_PREFERENCE);
     TRY(assemble(fds[LAUNCH_MOUNT_PLAN]));
-    TRY(complain(arrange_fds(fds, report, program), "pass descriptors on"));
+    TRY(print_failure(arrange_fds(fds, report, program), "pass descriptors on"));
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -43,13 +43,13 @@ static int become_bubblewrap(const struct keeper_request *request, const int *fd
     snprintf(options, sizeof(options), "%d", FD_OPTIONS);
     snprintf(path, sizeof(path), "/proc/self/fd/%d", FD_INIT);
     execvpe("bwrap", (char *[]){"bwrap", "--args", options, path, "enter", NULL}, (char *[]){NULL});
-    return complain(last_error(), "find bwrap");
+    return print_failure(last_error(), "find bwrap");
 }
 
 pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
              int program)
 {
-    /* Moving into a cgroup of version 2 takes milliseconds; being born there does not. */
+    /* Moving into a version 2 cgroup takes milliseconds; starting inside it does not. */
     struct clone_args birth = {.flags = CLONE_INTO_CGROUP,
                                .exit_signal = SIGCHLD,
                                .cgroup = (uint64_t)fds[LAUNCH_CGROUPS]};

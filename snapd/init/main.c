@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-int complain(int result, const char *action)
+int print_failure(int result, const char *action)
 {
     if (result < 0)
         dprintf(STDERR_FILENO, "cannot %s: %s\n", action, error_text(result));
@@ -32,7 +32,7 @@ static int keep(const char *self, const char *shared, const char *writable, cons
     skip_pids(strtoul(first_pid, NULL, 10));
     /* Opened on a read-only mount, so that no run can write to it by way of /proc/self/exe. */
     AUTO_CLOSE int program = open(self, O_PATH | O_CLOEXEC);
-    TRY(complain(program < 0 ? last_error() : 0, "open snapfs-init"));
+    TRY(print_failure(program < 0 ? last_error() : 0, "open snapfs-init"));
     return keeper_serve(program);
 }
 

@@ -1,7 +1,7 @@
 /*
- * The keeper sees the host's files, and its runs see the keeper. What keeps them from looking
- * through /proc/1/root is that each has a user namespace of its own below the keeper's, and the
- * kernel lets nobody trace a process of an outer or a sibling namespace.
+ * The keeper sees the host's files, and its runs see the keeper. They cannot look through
+ * /proc/1/root, because each has a user namespace of its own below the keeper's, and the kernel
+ * lets nobody trace a process of an outer or a sibling namespace.
  */
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
@@ -21,7 +21,7 @@
 
 static int checked(long result, const char *action)
 {
-    return complain(result < 0 ? last_error() : 0, action);
+    return print_failure(result < 0 ? last_error() : 0, action);
 }
 
 static int become_pid_1(bool host_network)
@@ -31,7 +31,7 @@ static int become_pid_1(bool host_network)
     TRY(checked(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                         (host_network ? 0 : CLONE_NEWNET)),
                 "make a user namespace"));
-    TRY(complain(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny")
+    TRY(print_failure(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny")
                      ?: write_setting(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", inner_uid, uid)
                      ?: write_setting(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", inner_gid, gid),
                  "set up a user namespace"));
@@ -45,7 +45,7 @@ static int become_pid_1(bool host_network)
     _exit(0);
 }
 
-static int raise_loopback(void)
+static int bring_up_loopback(void)
 {
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq device = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
@@ -115,8 +115,8 @@ int namespaces_enter(const char *shared, const char *writable, bool host_network
     TRY(become_pid_1(host_network));
     TRY(protect_host(writable));
     TRY(mount_proc());
-    TRY(root ? complain(hide_what_only_root_reads(), "mask parts of /proc") : 0);
-    TRY(host_network ? 0 : raise_loopback());
+    TRY(root ? print_failure(hide_what_only_root_reads(), "mask parts of /proc") : 0);
+    TRY(host_network ? 0 : bring_up_loopback());
     TRY(checked(sethostname(HOST_NAME, strlen(HOST_NAME)), "name the namespace"));
-    return complain(mount_shared(shared), "mount /run");
+    return print_failure(mount_shared(shared), "mount /run");
 }

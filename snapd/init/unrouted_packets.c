@@ -1,5 +1,5 @@
 /*
- * A private network keeps count of the attempts to leave it. A connection to an address outside
+ * The kernel counts the attempts to leave a private network. A connection to an address outside
  * finds no route, and the look-up of a name finds no server on the loopback's UDP port 53.
  */
 #include "fs/base/io.h"

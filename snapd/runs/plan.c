@@ -204,7 +204,7 @@ static int plan_limits(const struct caller *caller, struct plan *plan)
         if (!plan->limits.of[i] || sandbox_can_limit(cgroups, i))
             continue;
         if (json_object_get(plan->options, limit_options[i]))
-            return FAIL_HINT(caller->error, -ENOTSUP, cgroups_cure(cgroups),
+            return FAIL_HINT(caller->error, -ENOTSUP, cgroups_hint(cgroups),
                              "--%s cannot be enforced, as the daemon has no cgroup for it",
                              limit_options[i]);
         plan->limits.of[i] = 0;

@@ -106,7 +106,7 @@ static int launch(struct run *run, const struct plan *plan, const struct run_req
     spec.timeout = timeout;
     spec.merges_errors = request->merges_errors && !run->detached;
     spec.terminal = run_terminal(run, request);
-    spec.witnessed = run->detached;
+    spec.awaits_exec = run->detached;
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;

@@ -130,7 +130,7 @@ bool supervise_react(struct run *run, const struct pollfd *waits, output_taker *
         close_fd(&run->sandbox.syncs);
     bool ended = waits[STREAM_ORDER].revents;
     if (ended)
-        run->outcome = sandbox_hear(&run->sandbox);
+        run->outcome = sandbox_await_outcome(&run->sandbox);
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         for (int left = ended ? LAST_CHUNKS : waits[stream].revents != 0;
              left && drain(run, stream, take, context);)

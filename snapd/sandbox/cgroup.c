@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define RETRY_AFTER SECOND /* whoever shared the daemon's cgroup may have left it */
+#define RETRY_AFTER SECOND /* a process that shared the daemon's cgroup may have left */
 
 #define DELEGATE                                                                              \
     "give the daemon a cgroup of its own: snapfs daemon stop; systemd-run --user --scope -p " \
@@ -69,7 +69,7 @@ int cgroups_version(struct cgroups *cgroups, enum controller controller)
 }
 
 /* A daemon that is alone in a unit without Delegate= has a place too, but seldom the CPU's. */
-const char *cgroups_cure(struct cgroups *cgroups)
+const char *cgroups_hint(struct cgroups *cgroups)
 {
     if (count_places(cgroups) && cgroups->places[0].unified)
         return DELEGATE "; if that was done, as root add the controller to Delegate= in: systemctl "
@@ -130,7 +130,7 @@ int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *
     return 0;
 }
 
-/* One that is still busy is cleared with its place. */
+/* A cgroup that is still busy is removed later, with its parent. */
 void cgroup_remove(struct cgroup *cgroup)
 {
     for (size_t i = 0; cgroup && i < cgroup->count; i++) {
@@ -140,7 +140,7 @@ void cgroup_remove(struct cgroup *cgroup)
     free(cgroup);
 }
 
-int cgroup_open_entrances(const struct cgroup *cgroup, int fds[MAX_CGROUPS], bool *unified)
+int cgroup_open_join_fds(const struct cgroup *cgroup, int fds[MAX_CGROUPS], bool *unified)
 {
     *unified = cgroup->count && cgroup->places[0].unified;
     for (size_t i = 0; i < cgroup->count; i++)

@@ -18,17 +18,17 @@ struct limits {
     uint64_t of[CONTROLLERS];
 };
 
-/* What one daemon can use of the machine's cgroups. It finds that out at first use. Thread-safe. */
+/* The cgroups that one daemon can use, found at first use. Thread-safe. */
 struct cgroups;
 
 struct cgroups *cgroups_new(void);
 void cgroups_free(struct cgroups *cgroups);
 
-/* Gives the version that enforces a controller, or 0. */
+/* Returns the version that enforces a controller, or 0. */
 int cgroups_version(struct cgroups *cgroups, enum controller controller);
 
 /* What the user can do about a controller that is missing. */
-const char *cgroups_cure(struct cgroups *cgroups);
+const char *cgroups_hint(struct cgroups *cgroups);
 
 struct cgroup;
 
@@ -39,11 +39,11 @@ int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *
 /* Its processes must have ended. */
 void cgroup_remove(struct cgroup *cgroup);
 
-/* Opens what a new process needs to join it. Gives their count; sets whether it is version 2. */
-int cgroup_open_entrances(const struct cgroup *cgroup, int fds[MAX_CGROUPS], bool *unified);
+/* Opens what a new process needs to join it. Returns their count; sets whether it is version 2. */
+int cgroup_open_join_fds(const struct cgroup *cgroup, int fds[MAX_CGROUPS], bool *unified);
 
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 bool cgroup_refused_a_fork(const struct cgroup *cgroup);
 
-/* Gives 0 where the kernel does not tell. */
+/* Returns 0 where the kernel does not tell. */
 uint64_t cgroup_peak_memory(const struct cgroup *cgroup);

@@ -1,7 +1,7 @@
 /*
- * Version 2 hands controllers down only from a cgroup that has no process in it. So the daemon
- * moves itself to a leaf first, which helps only if it has its cgroup to itself. It moves no other
- * program.
+ * Version 2 enables controllers for children only in a cgroup that has no process in it. So the
+ * daemon moves itself to a leaf first, which helps only if it has its cgroup to itself. It moves no
+ * other program.
  */
 #include "snapd/sandbox/cgroup_place.h"
 
@@ -22,7 +22,7 @@
 
 static const char *const controller_names[CONTROLLERS] = {"memory", "pids", "cpu"};
 
-/* The controllers among words that commas or white space divide. */
+/* Parses a list of controllers that commas or white space separate. */
 static unsigned controllers_in(const char *words)
 {
     unsigned found = 0;
@@ -90,7 +90,7 @@ static void clear_abandoned(int above)
     }
 }
 
-/* The lock above keeps another daemon from taking ours for abandoned before it is locked. */
+/* Locking the parent keeps another daemon from removing ours as abandoned before it is locked. */
 static int make_place(struct cgroup_place *place)
 {
     if (place->above < 0 || faccessat(place->above, ".", W_OK, AT_EACCESS) < 0 ||
@@ -116,7 +116,7 @@ static bool is_ours(long pid)
 }
 
 /* Helpers come and go meanwhile. A process of another namespace is listed as 0. */
-static bool has_strangers(char *pids)
+static bool has_other_processes(char *pids)
 {
     for (char *line; (line = strsep(&pids, "\n")) && *line;) {
         long pid = strtol(line, NULL, 10);
@@ -126,12 +126,12 @@ static bool has_strangers(char *pids)
     return false;
 }
 
-/* The daemon goes first, so that the second listing has every helper that was not born there. */
-static int step_aside(const struct cgroup_place *place)
+/* The daemon moves first, so that the second listing has every helper that is still outside. */
+static int move_to_leaf(const struct cgroup_place *place)
 {
     AUTO_BUF struct buf pids = {0}, left = {0};
     TRY(read_file(place->above, "cgroup.procs", &pids));
-    TRY(has_strangers(pids.data) ? -EBUSY : 0);
+    TRY(has_other_processes(pids.data) ? -EBUSY : 0);
     TRY(mkdirat(place->fd, DAEMON_LEAF, 0755) < 0 ? last_error() : 0);
     TRY(write_setting(place->fd, DAEMON_LEAF "/cgroup.procs", "%d", getpid()));
     TRY(read_file(place->above, "cgroup.procs", &left));
@@ -142,7 +142,7 @@ static int step_aside(const struct cgroup_place *place)
     return 0;
 }
 
-static unsigned hand_down(int directory)
+static unsigned enable_controllers(int directory)
 {
     unsigned offered = controllers_of(directory, "cgroup.controllers");
     for (unsigned i = 0; i < CONTROLLERS; i++)
@@ -163,10 +163,10 @@ static int claim(struct cgroup_place *place, const char *path, unsigned controll
     if (!place->unified)
         return 0;
     if (!controllers_of(place->above, "cgroup.subtree_control")) {
-        TRY(step_aside(place));
-        hand_down(place->above);
+        TRY(move_to_leaf(place));
+        enable_controllers(place->above);
     }
-    place->controllers = hand_down(place->fd);
+    place->controllers = enable_controllers(place->fd);
     return place->controllers ? 0 : -ENOTSUP;
 }
 

@@ -11,6 +11,6 @@ struct cgroup_place {
     bool unified;
 };
 
-/* Gives how many places it filled: one of version 2, or up to MAX_CGROUPS of version 1. */
+/* Returns how many places it filled: one of version 2, or up to MAX_CGROUPS of version 1. */
 size_t cgroup_places_claim(struct cgroup_place *places);
 void cgroup_place_leave(struct cgroup_place *place);

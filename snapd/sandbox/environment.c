@@ -35,7 +35,7 @@ static const char *const passed_on[] = {
 static const char *const passed_to_image[] = {"TERM=*", "GIT_AUTHOR_NAME=*", "GIT_AUTHOR_EMAIL=*",
                                               "GIT_COMMITTER_NAME=*", "GIT_COMMITTER_EMAIL=*"};
 
-/* These shape a run, though it is not given them as they are. */
+/* These affect how a run is set up, but are not passed to it as they are. */
 static const char *const consulted[] = {"HOME=*", "USER=*", "LOGNAME=*", "XDG_CONFIG_HOME=*",
                                         "GIT_CONFIG_GLOBAL=*"};
 

@@ -15,7 +15,9 @@ int environment_build(char *const *caller, char *const *settings, struct strings
 /* Of the caller's variables, those on which a run with these settings depends. */
 int environment_select(char *const *caller, char *const *settings, struct strings *out);
 
-/* The same two in an image, which has its own paths and locale. `defaults` is its ENV. */
+/*
+ * The same two functions for an image, which has its own paths and locale. `defaults` is its ENV.
+ */
 int environment_build_in_image(char *const *caller, struct identity identity, char *const *defaults,
                                char *const *settings, struct strings *out);
 int environment_select_in_image(char *const *caller, char *const *settings, struct strings *out);

@@ -48,7 +48,7 @@ static int refuse_if(scmp_filter_ctx filter, int call, unsigned argument, uint32
  * A run has one user and one group, and the kernel refuses to give a file to any other. dpkg and
  * tar take that as fatal when they are root, so there the call succeeds, and does nothing.
  */
-static int excuse_chown(scmp_filter_ctx filter)
+static int ignore_chown(scmp_filter_ctx filter)
 {
     static const char *const calls[] = {"chown",    "fchown",   "lchown",  "chown32",
                                         "fchown32", "lchown32", "fchownat"};
@@ -69,7 +69,7 @@ static int add_rules(scmp_filter_ctx filter, bool as_root)
     TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
     TRY(refuse_all(filter, forbidden, COUNT_OF(forbidden), EPERM));
     TRY(refuse_all(filter, absent, COUNT_OF(absent), ENOSYS));
-    TRY(as_root ? excuse_chown(filter) : 0);
+    TRY(as_root ? ignore_chown(filter) : 0);
     TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCSTI));
     TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCLINUX));
     TRY(refuse_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_VSOCK)); /* it knows no namespaces */

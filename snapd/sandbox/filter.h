@@ -3,5 +3,5 @@
 
 #include "fs/base/buf.h"
 
-/* Gives the seccomp program, which is built once and then stays. */
+/* Returns the seccomp program, which is built once and then stays. */
 int filter_program(bool as_root, const struct buf **out);

@@ -17,7 +17,7 @@
 #include <sys/eventfd.h>
 
 enum {
-    MAX_CONNECTIONS = 512, /* at once; more wait their turn */
+    MAX_CONNECTIONS = 512, /* at once; more wait in the queue */
     PROXY_PORT = 61000,    /* just above those that the kernel hands out */
 };
 
@@ -26,7 +26,7 @@ struct gateway {
     struct strings rules;
     struct listeners listeners;
     int stop;
-    pthread_t porter;
+    pthread_t acceptor;
     bool started;
     pthread_mutex_t lock;
     struct keeper *keeper;       /* lock; borrowed, and NULL once closed */
@@ -111,15 +111,15 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static int admit(struct gateway *gateway, const struct listener *entrance)
+static int admit(struct gateway *gateway, const struct listener *listener)
 {
     AUTO_FREE struct connection *connection =
         gateway->references > MAX_CONNECTIONS ? NULL : malloc(sizeof(*connection));
     AUTO_CLOSE int fd =
-        connection ? accept4(entrance->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : -1;
+        connection ? accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : -1;
     if (fd < 0)
         return -EAGAIN;
-    *connection = (struct connection){gateway, fd, entrance->target};
+    *connection = (struct connection){gateway, fd, listener->target};
     gateway->references++;
     if (thread_start_detached(serve, connection) < 0) {
         gateway->references--;
@@ -130,7 +130,7 @@ static int admit(struct gateway *gateway, const struct listener *entrance)
     return 0;
 }
 
-static void *porter_main(void *argument)
+static void *acceptor_main(void *argument)
 {
     struct gateway *gateway = argument;
     const struct listener *listeners = gateway->listeners.items;
@@ -145,7 +145,7 @@ static void *porter_main(void *argument)
     return NULL;
 }
 
-/* Takes over `socket`, which may be a negative errno. */
+/* Takes ownership of `socket`, which may be a negative errno. */
 static int add_listener(struct gateway *gateway, int socket, uint16_t port, uint16_t target)
 {
     AUTO_CLOSE int fd = socket;
@@ -200,7 +200,7 @@ int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish
     if (gateway->listeners.count) {
         gateway->stop = eventfd(0, EFD_CLOEXEC);
         TRY(gateway->stop < 0 ? last_error()
-                              : -pthread_create(&gateway->porter, NULL, porter_main, gateway));
+                              : -pthread_create(&gateway->acceptor, NULL, acceptor_main, gateway));
         gateway->started = true;
     }
     *out = STEAL(gateway);
@@ -214,10 +214,10 @@ void gateway_close(struct gateway *gateway)
         return;
     if (gateway->started) {
         eventfd_write(gateway->stop, 1);
-        pthread_join(gateway->porter, NULL);
+        pthread_join(gateway->acceptor, NULL);
     }
-    ARRAY_EACH (entrance, &gateway->listeners)
-        close_fd(&entrance->fd);
+    ARRAY_EACH (listener, &gateway->listeners)
+        close_fd(&listener->fd);
     pthread_mutex_lock(&gateway->lock);
     gateway->keeper = NULL;
     pthread_mutex_unlock(&gateway->lock);

@@ -56,7 +56,7 @@ int host_mounts_cover(struct host_mounts *host_mounts, const char *path, bool di
     return append(host_mounts, path, HOST_MOUNT_HIDDEN, directory);
 }
 
-/* What is shown by way of a symlink is covered under that name. */
+/* A path that is visible through a symlink is hidden under that name. */
 static int find_places(const struct host_mounts *host_mounts, char *const *paths, bool also_asked,
                        struct strings *places)
 {

@@ -1,4 +1,4 @@
-/* The paths of the host that a run sees, each read-only and in its own place. */
+/* The host paths that a run sees, each mounted read-only at the same path. */
 #pragma once
 
 #include "fs/base/buf.h"
@@ -18,7 +18,7 @@ struct host_mount {
 
 DEFINE_ARRAY(host_mounts, struct host_mount);
 
-/* Whether it is shown, and is no part of the system. */
+/* Whether it is visible and not part of the system directories. */
 static inline bool host_mount_is_extra(const struct host_mount *host_mount)
 {
     return host_mount->kind != HOST_MOUNT_SYSTEM && host_mount->kind != HOST_MOUNT_HIDDEN;
@@ -26,27 +26,27 @@ static inline bool host_mount_is_extra(const struct host_mount *host_mount)
 
 void host_mounts_free(struct host_mounts *host_mounts);
 
-/* Does nothing for a path that is missing, or that is in sight already. */
+/* Does nothing for a path that is missing or already visible. */
 int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host_mount_kind kind);
 
 void host_mounts_remove(struct host_mounts *host_mounts, size_t index);
 
-/* Covers a path that is in sight. */
+/* Hides a visible path under an empty mount. */
 int host_mounts_cover(struct host_mounts *host_mounts, const char *path, bool directory);
 
-/* Covers directories, free of symlinks and up to a NULL, wherever they would otherwise be seen. */
+/* Hides each directory wherever it would be visible. The list has no symlinks, and ends in NULL. */
 int host_mounts_hide(struct host_mounts *host_mounts, char *const *directories);
 
-/* Covers a path, free of symlinks, unless --ro asked for it. Gives 1 if it was in sight. */
+/* Hides a path, free of symlinks, unless --ro requested it. Returns 1 if it was visible. */
 int host_mounts_withhold(struct host_mounts *host_mounts, const char *real, const char *stand_in);
 
-/* Shows a generated file at the path of one of the host's that is not in sight. */
+/* Mounts a generated file in place of a host file that is not visible. */
 int host_mounts_add_stand_in(struct host_mounts *host_mounts, const char *path,
                              const char *stand_in);
 
 bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path);
 
-/* Makes a path absolute, against `directory`, and normal, by its spelling alone. */
+/* Makes a path absolute, against `directory`, and normalizes it without following symlinks. */
 int normalize_path(const char *directory, const char *path, struct buf *out);
 
 /* system.c: /usr and its like, and an allow-list of /etc. */
@@ -63,6 +63,6 @@ struct toolchain_search {
 int host_mounts_add_toolchains(struct host_mounts *host_mounts,
                                const struct toolchain_search *search);
 
-/* Shows a directory, or a program with its installation, by the same rules. Gives 1 if it is. */
+/* Shows a directory, or a program with its installation, by the same rules. Returns 1 if it is. */
 int host_mounts_add_for_git(struct host_mounts *host_mounts, const struct toolchain_search *search,
                             const char *path);

@@ -16,10 +16,10 @@ struct keeper {
     atomic_uint references;
     pid_t pid;
     int socket;
-    int complaints; /* lock; until it is known to be ready */
+    int error_output; /* lock; until it is known to be ready */
     bool host_network;
 
-    pthread_mutex_t lock; /* pairs each question with its answer */
+    pthread_mutex_t lock; /* pairs each request with its reply */
 };
 
 static bool apparmor_restricts_namespaces(void)
@@ -29,18 +29,18 @@ static bool apparmor_restricts_namespaces(void)
     return *buf_text(&value) == '1';
 }
 
-static const char *cure_for(const char *complaint)
+static const char *hint_for(const char *error_line)
 {
-    if (strstr(complaint, CONTROL_MISMATCH))
+    if (strstr(error_line, CONTROL_MISMATCH))
         return "run snapfs daemon stop, and the next command starts the new one";
-    if (strstr(complaint, "find bwrap"))
+    if (strstr(error_line, "find bwrap"))
         return "install the package bubblewrap";
-    if (strstr(complaint, "Read-only file system"))
+    if (strstr(error_line, "Read-only file system"))
         return "the origin lies in a directory that runs see read-only, so it must exist on the "
                "host: make it again";
-    if (strstr(complaint, "mount proc"))
+    if (strstr(error_line, "mount proc"))
         return "/proc is masked here: a container needs --security-opt systempaths=unconfined";
-    if (!strstr(complaint, "namespace") && !strstr(complaint, "uid map"))
+    if (!strstr(error_line, "namespace") && !strstr(error_line, "uid map"))
         return "";
     if (apparmor_restricts_namespaces())
         return "AppArmor forbids user namespaces: after meson install, as root run: "
@@ -51,14 +51,14 @@ static const char *cure_for(const char *complaint)
            "seccomp=unconfined";
 }
 
-int keeper_explain(int complaints, struct error *error)
+int keeper_explain(int error_output, struct error *error)
 {
     char text[2048] = {0};
-    if (poll(&(struct pollfd){complaints, POLLIN, 0}, 1, 0) <= 0 ||
-        read(complaints, text, sizeof(text) - 1) <= 0)
+    if (poll(&(struct pollfd){error_output, POLLIN, 0}, 1, 0) <= 0 ||
+        read(error_output, text, sizeof(text) - 1) <= 0)
         return FAIL(error, -EIO, "the sandbox was killed as it started");
     text[strcspn(text, "\n")] = '\0';
-    return FAIL_HINT(error, -ENOTSUP, cure_for(text), "cannot start a sandbox: %s", text);
+    return FAIL_HINT(error, -ENOTSUP, hint_for(text), "cannot start a sandbox: %s", text);
 }
 
 static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct error *error)
@@ -71,7 +71,7 @@ static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct e
     AUTO_CLOSE int theirs = -1, writer = -1;
     TRY(buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin"));
     int r = make_directories(directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs);
-    r = r ?: make_pipe(&keeper->complaints, &writer);
+    r = r ?: make_pipe(&keeper->error_output, &writer);
     char first_pid[16];
     snprintf(first_pid, sizeof(first_pid), "%u", spec->first_pid);
     char *argv[] = {program.data,
@@ -97,7 +97,7 @@ int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct err
         return -ENOMEM;
     *keeper = (struct keeper){.references = 1,
                               .socket = -1,
-                              .complaints = -1,
+                              .error_output = -1,
                               .host_network = spec->host_network,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(spawn(keeper, spec, error));
@@ -108,10 +108,10 @@ int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct err
 int keeper_await(struct keeper *keeper, struct error *error)
 {
     GUARD(&keeper->lock);
-    AUTO_CLOSE int complaints = steal_fd(&keeper->complaints);
-    return complaints < 0 || read_full(keeper->socket, &(int){0}, sizeof(int)) == sizeof(int)
+    AUTO_CLOSE int error_output = steal_fd(&keeper->error_output);
+    return error_output < 0 || read_full(keeper->socket, &(int){0}, sizeof(int)) == sizeof(int)
                ? 0
-               : keeper_explain(complaints, error);
+               : keeper_explain(error_output, error);
 }
 
 struct keeper *keeper_hold(struct keeper *keeper)
@@ -125,7 +125,7 @@ void keeper_release(struct keeper *keeper)
     if (!keeper || --keeper->references)
         return;
     close_fd(&keeper->socket);
-    close_fd(&keeper->complaints);
+    close_fd(&keeper->error_output);
     if (keeper->pid)
         process_wait(keeper->pid);
     free(keeper);

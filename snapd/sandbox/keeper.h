@@ -1,4 +1,4 @@
-/* The daemon's handle on a keeper: the namespaces that runs share. Every call is thread-safe. */
+/* The daemon's handle on a keeper: PID 1 of the namespaces that runs share. Thread-safe. */
 #pragma once
 
 #include "fs/base/cleanup.h"
@@ -20,7 +20,7 @@ struct keeper_spec {
     uint32_t first_pid;
 };
 
-/* Until it has been awaited, a keeper can be given launches and nothing else. */
+/* Until keeper_await() has returned, only keeper_launch() may be called. */
 int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct error *error);
 int keeper_await(struct keeper *keeper, struct error *error);
 struct keeper *keeper_hold(struct keeper *keeper);
@@ -29,14 +29,14 @@ struct keeper *keeper_hold(struct keeper *keeper);
 void keeper_release(struct keeper *keeper);
 DEFINE_CLEANUP(struct keeper, keeper_release)
 
-/* Whether it is alive, and has that network. */
+/* Whether it is alive and has the requested kind of network. */
 bool keeper_suits(const struct keeper *keeper, bool host_network);
 
 int keeper_launch(struct keeper *keeper, const struct keeper_request *request, const int *fds,
                   size_t count);
 
-/* Gives a non-blocking TCP socket that belongs to the keeper's network. */
+/* Returns a non-blocking TCP socket that belongs to the keeper's network. */
 int keeper_socket(struct keeper *keeper, int family);
 
-/* Turns what a keeper or bubblewrap printed as it failed into a cause and a cure. */
-int keeper_explain(int complaints, struct error *error);
+/* Turns the error output of a failed keeper or bubblewrap into a message and a hint. */
+int keeper_explain(int error_output, struct error *error);

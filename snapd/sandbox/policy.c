@@ -10,7 +10,7 @@
 #define SPACES " \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789.-_"
 
-/* Gives the rest of the text, or NULL. */
+/* Returns the rest of the text, or NULL. */
 static const char *take_port(const char *text, uint16_t *out)
 {
     char *end;
@@ -109,7 +109,7 @@ static bool is_public_v4(const uint8_t *bytes)
     return true;
 }
 
-/* Three kinds of address carry one of version 4, and Teredo a disguised one. */
+/* Three kinds of IPv6 address embed an IPv4 address, and Teredo embeds an obfuscated one. */
 static bool is_public_v6(const struct in6_addr *address)
 {
     static const uint8_t nat64[12] = {0, 0x64, 0xff, 0x9b}, six_to_four[] = {0x20, 2},

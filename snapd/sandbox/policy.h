@@ -15,7 +15,7 @@ struct endpoint {
 };
 
 /*
- * Reads HOST, HOST:PORT, an IPv6 address bare or in brackets, or a URL that starts so, or gives
+ * Reads HOST, HOST:PORT, an IPv6 address bare or in brackets, or a URL that starts so, or returns
  * -EINVAL. The host of a `rule` may start with "*.".
  */
 int endpoint_parse(const char *text, bool rule, struct endpoint *out);
@@ -26,5 +26,5 @@ bool policy_allows_name(char *const *rules, const struct endpoint *wanted);
 /* Whether an allowed name may lead to this address: it is public, or was itself allowed. */
 bool policy_allows_address(char *const *rules, const struct sockaddr *address);
 
-/* Reads [HOSTPORT:]PORT, or gives -EINVAL. A host port of 0 is any that is free. */
+/* Reads [HOSTPORT:]PORT, or returns -EINVAL. A host port of 0 is any that is free. */
 int publication_parse(const char *text, uint16_t *host_port, uint16_t *port);

@@ -60,7 +60,7 @@ int proxy_parse(const char *head, struct endpoint *target, struct buf *forward)
     return forward_headers(line_end + 2, authority, forward);
 }
 
-/* Gives the head's length. What came after it stays in the buffer. */
+/* Returns the head's length. What came after it stays in the buffer. */
 static ssize_t read_head(const struct proxy *proxy, int client, struct buf *bytes)
 {
     int64_t deadline = clock_steady() + HEAD_TIMEOUT;

@@ -22,6 +22,6 @@ void proxy_serve(const struct proxy *proxy, int client);
 
 /*
  * Reads a request's head, which ends with its empty line. For CONNECT, `forward` stays empty;
- * otherwise it gets the head to send on. Gives -EINVAL for what is no proxy request.
+ * otherwise it gets the head to send on. Returns -EINVAL for what is no proxy request.
  */
 int proxy_parse(const char *head, struct endpoint *target, struct buf *forward);

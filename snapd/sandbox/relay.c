@@ -91,7 +91,7 @@ int relay_between(int inside, int outside, int stop)
         int r = clock_steady() > deadline ? -ECANCELED
                 : waits[0].revents        ? flow_step(&flows[0])
                                           : 0;
-        if (r < 0) { /* a reset, so that what is cut short does not look whole */
+        if (r < 0) { /* send a reset, so that truncated data does not look complete */
             setsockopt(outside, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                        sizeof(struct linger));
             return r;

@@ -18,7 +18,7 @@
 #include <sys/syscall.h>
 
 enum {
-    BUILD_PATIENCE_MS = 1000
+    BUILD_TIMEOUT_MS = 1000
 };
 
 /* The keeper's side of each descriptor. */
@@ -54,8 +54,8 @@ static int set_nonblocking(int fd)
 static int connect_streams(struct sandbox *sandbox, struct handover *handover)
 {
     TRY(make_packet_pair(&sandbox->control, &handover->fds[LAUNCH_CONTROL]));
-    TRY(make_packet_pair(&sandbox->errands, slot(handover, FD_ORDERS)));
-    TRY(make_pipe(&sandbox->complaints, &handover->fds[LAUNCH_COMPLAINTS]));
+    TRY(make_packet_pair(&sandbox->instructions, slot(handover, FD_INSTRUCTIONS)));
+    TRY(make_pipe(&sandbox->error_output, &handover->fds[LAUNCH_ERROR_OUTPUT]));
     TRY(make_pipe(slot(handover, FD_INPUT), &sandbox->input) ?: set_nonblocking(sandbox->input));
     TRY(make_pipe(&sandbox->output, slot(handover, FD_OUTPUT)) ?: set_nonblocking(sandbox->output));
     return make_pipe(&sandbox->errors, slot(handover, FD_ERRORS))
@@ -69,37 +69,39 @@ static int add_strings(struct buf *bytes, char *const *strings)
     return 0;
 }
 
-static int send_errand(const struct sandbox *sandbox, enum errand errand, const struct buf *content)
+static int send_instruction(const struct sandbox *sandbox, enum instruction instruction,
+                            const struct buf *content)
 {
     AUTO_CLOSE int file = -1;
     return hand_over(content, &file)
-               ?: send_with_fd(sandbox->errands, &errand, sizeof(errand), file);
+               ?: send_with_fd(sandbox->instructions, &instruction, sizeof(instruction), file);
 }
 
-static int send_orders(const struct sandbox_spec *spec, const struct sandbox *sandbox, bool counted)
+static int send_exec_request(const struct sandbox_spec *spec, const struct sandbox *sandbox,
+                             bool counted)
 {
-    struct orders orders = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
-                            .terminal = spec->terminal.wanted,
-                            .merges_errors = spec->merges_errors,
-                            .witnessed = spec->witnessed,
-                            .traced = spec->tape,
-                            .replays = spec->replays,
-                            .rows = spec->terminal.rows,
-                            .columns = spec->terminal.columns};
-    while (spec->argv[orders.argument_count])
-        orders.argument_count++;
+    struct exec_request exec_request = {.pids = counted ? 0 : spec->limits.of[CONTROL_PIDS],
+                                        .terminal = spec->terminal.wanted,
+                                        .merges_errors = spec->merges_errors,
+                                        .awaits_exec = spec->awaits_exec,
+                                        .traced = spec->tape,
+                                        .replays = spec->replays,
+                                        .rows = spec->terminal.rows,
+                                        .columns = spec->terminal.columns};
+    while (spec->argv[exec_request.argument_count])
+        exec_request.argument_count++;
     AUTO_STRINGS struct strings env = {0};
     for (char *const *variable = spec->env; *variable; variable++)
         TRY(strings_add(&env, *variable));
     TRY(gateway_set_environment(sandbox->gateway, &env));
     AUTO_BUF struct buf bytes = {0};
-    TRY(buf_add(&bytes, &orders, sizeof(orders)));
+    TRY(buf_add(&bytes, &exec_request, sizeof(exec_request)));
     TRY(buf_add(&bytes, spec->directory, strlen(spec->directory) + 1));
     TRY(add_strings(&bytes, spec->argv) ?: add_strings(&bytes, strings_array(&env)));
-    return send_errand(sandbox, ERRAND_RUN, &bytes);
+    return send_instruction(sandbox, INSTRUCTION_RUN, &bytes);
 }
 
-static int write_frame(const struct sandbox_config *config, struct handover *handover)
+static int write_config(const struct sandbox_config *config, struct handover *handover)
 {
     const struct buf *filter;
     TRY(hand_over(&config->mount_plan, &handover->fds[LAUNCH_MOUNT_PLAN]));
@@ -119,9 +121,9 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
     /* The slot cannot be empty. All but the streams are closed before the command starts. */
     *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
     TRY(*slot(&handover, FD_TAPE) < 0 ? last_error() : 0);
-    TRY(write_frame(&sandbox->config, &handover));
+    TRY(write_config(&sandbox->config, &handover));
     int count =
-        cgroup_open_entrances(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified);
+        cgroup_open_join_fds(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified);
     TRY(count);
     return keeper_launch(sandbox->keeper, &request, handover.fds, LAUNCH_CGROUPS + (size_t)count);
 }
@@ -140,10 +142,10 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
 
 bool sandbox_is_intact(const struct sandbox *sandbox)
 {
-    enum errand answer;
-    return send_errand(sandbox, ERRAND_CHECK, &sandbox->config.mount_plan) == 0 &&
-           poll(&(struct pollfd){sandbox->errands, POLLIN, 0}, 1, BUILD_PATIENCE_MS) > 0 &&
-           recv(sandbox->errands, &answer, sizeof(answer), MSG_DONTWAIT) == sizeof(answer);
+    enum instruction answer;
+    return send_instruction(sandbox, INSTRUCTION_CHECK, &sandbox->config.mount_plan) == 0 &&
+           poll(&(struct pollfd){sandbox->instructions, POLLIN, 0}, 1, BUILD_TIMEOUT_MS) > 0 &&
+           recv(sandbox->instructions, &answer, sizeof(answer), MSG_DONTWAIT) == sizeof(answer);
 }
 
 static void direct(const struct sandbox *sandbox, struct directive directive)
@@ -154,14 +156,14 @@ static void direct(const struct sandbox *sandbox, struct directive directive)
 int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, struct sandbox *sandbox,
                   struct error *error)
 {
-    sandbox->witnessed = spec->witnessed;
+    sandbox->awaits_exec = spec->awaits_exec;
     TRY(keeper_await(sandbox->keeper, error));
     TRY(gateway_open(sandbox->keeper, spec->allow, spec->publish, &sandbox->gateway, error));
     direct(sandbox, (struct directive){.kind = DIRECT_BEGIN,
                                        .timeout = spec->timeout,
                                        .linger = spec->linger,
                                        .terminal = spec->terminal.wanted});
-    int r = send_orders(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
+    int r = send_exec_request(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
     sandbox->begun = true;
     /* If it has gone already, its outcome says why. */
     return r < 0 && r != -EPIPE && r != -ECONNRESET ? FAIL_ERRNO(error, r, "cannot start a sandbox")
@@ -191,12 +193,12 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
         return FAIL_HINT(error, -EINVAL, "raise --memory",
                          "the sandbox ran out of memory as it started");
     if (outcome.ending != STARTED)
-        return keeper_explain(sandbox->complaints, error);
-    close_fd(&sandbox->complaints);
+        return keeper_explain(sandbox->error_output, error);
+    close_fd(&sandbox->error_output);
     sandbox_identify(sandbox); /* which also takes `syncs` */
     if (handed < 0)
         return 0;
-    if (sandbox->witnessed)
+    if (sandbox->awaits_exec)
         return read_full(handed, &(char){0}, 1) == 1;
     return dup3(handed, sandbox->input, O_CLOEXEC) < 0 ||
                    dup3(handed, sandbox->output, O_CLOEXEC) < 0
@@ -204,15 +206,16 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
                : set_nonblocking(handed);
 }
 
-/* The descriptor is kept, so that no other namespace gets that number. */
+/* The descriptor stays open, so that no other namespace gets that inode number. */
 uint64_t sandbox_identify(struct sandbox *sandbox)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     GUARD(&lock);
-    enum errand errand;
+    enum instruction instruction;
     int fds[] = {-1, -1};
     if (sandbox->user_namespace < 0 &&
-        receive_with_fds(sandbox->errands, &errand, sizeof(errand), MSG_DONTWAIT, fds, 2) > 0) {
+        receive_with_fds(sandbox->instructions, &instruction, sizeof(instruction), MSG_DONTWAIT,
+                         fds, 2) > 0) {
         sandbox->user_namespace = fds[0];
         sandbox->syncs = fds[1];
     }
@@ -235,7 +238,7 @@ void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *contex
     ioctl(sandbox->syncs, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
-struct outcome sandbox_hear(const struct sandbox *sandbox)
+struct outcome sandbox_await_outcome(const struct sandbox *sandbox)
 {
     struct outcome outcome;
     AUTO_CLOSE int none = -1;
@@ -264,12 +267,12 @@ void sandbox_resize(const struct sandbox *sandbox, uint16_t rows, uint16_t colum
 
 void sandbox_release(struct sandbox *sandbox)
 {
-    /* One that never began has processes still, and they would keep its cgroup. */
-    if (!sandbox->begun && sandbox->errands >= 0 && sandbox->control >= 0) {
+    /* A sandbox whose command never started still has processes, which keep its cgroup busy. */
+    if (!sandbox->begun && sandbox->instructions >= 0 && sandbox->control >= 0) {
         sandbox_kill(sandbox);
-        sandbox_hear(sandbox);
+        sandbox_await_outcome(sandbox);
     }
-    close_fd(&sandbox->errands);
+    close_fd(&sandbox->instructions);
     close_fd(&sandbox->user_namespace);
     close_fd(&sandbox->syncs);
     sandbox_config_release(&sandbox->config);
@@ -277,7 +280,7 @@ void sandbox_release(struct sandbox *sandbox)
     close_fd(&sandbox->output);
     close_fd(&sandbox->errors);
     close_fd(&sandbox->control);
-    close_fd(&sandbox->complaints);
+    close_fd(&sandbox->error_output);
     gateway_close(STEAL(sandbox->gateway));
     keeper_release(STEAL(sandbox->keeper));
     cgroup_remove(STEAL(sandbox->cgroup));

@@ -12,9 +12,9 @@ struct sandbox_spec {
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
     bool linger, merges_errors;
-    bool witnessed; /* its start is awaited as far as the exec; not for one with a terminal */
-    int tape;       /* or 0; with one, the command is traced, and needs a keeper of its own */
-    bool replays;   /* the tape */
+    bool awaits_exec; /* wait until its exec has succeeded or failed; not with a terminal */
+    int tape;         /* or 0; with one, the command is traced, and needs a keeper of its own */
+    bool replays;     /* the tape */
     struct terminal {
         bool wanted;
         uint16_t rows, columns;
@@ -26,32 +26,32 @@ struct sandbox_spec {
 struct sandbox {
     int input; /* close it for the end of input */
     int output, errors;
-    int control;    /* readable when there is something for sandbox_hear() */
-    int complaints; /* what bubblewrap itself prints */
-    int errands;
+    int control;      /* readable when there is something for sandbox_await_outcome() */
+    int error_output; /* bubblewrap's own error output */
+    int instructions;
     int user_namespace; /* once sandbox_identify() has it */
     int syncs; /* from the start on, or -1: readable when a process waits in sync() or syncfs() */
     struct sandbox_config config;
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;
-    bool witnessed, begun;
+    bool awaits_exec, begun;
 };
 
-#define SANDBOX_INIT                                                                             \
-    {                                                                                            \
-        .input = -1, .output = -1, .errors = -1, .control = -1, .complaints = -1, .errands = -1, \
-        .user_namespace = -1, .syncs = -1                                                        \
+#define SANDBOX_INIT                                                                \
+    {                                                                               \
+        .input = -1, .output = -1, .errors = -1, .control = -1, .error_output = -1, \
+        .instructions = -1, .user_namespace = -1, .syncs = -1                       \
     }
 
 /*
- * Starts building a sandbox whose frame is set; of `spec` it needs only the name and the tape.
+ * Starts building a sandbox whose `config` is set; of `spec` it needs only the name and the tape.
  * Whether or not this or what follows fails, the caller releases the sandbox.
  */
 int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
                   struct sandbox *sandbox, struct error *error);
 
-/* Waits until it is built, and gives whether it still is as its frame says. */
+/* Waits until it is built, and returns whether it still matches its `config`. */
 bool sandbox_is_intact(const struct sandbox *sandbox);
 
 /* Hands it the command. */
@@ -59,13 +59,13 @@ int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
                   struct error *error);
 
 /*
- * Waits until the command has started, or says why it never will. Gives 1 if it is witnessed, and
- * its program cannot be executed: it then says so itself, and ends with 126 or 127.
+ * Waits until the command has started, or says why it never will. Returns 1 if `awaits_exec` is set
+ * and its program cannot be executed: it then says so itself, and ends with 126 or 127.
  */
 int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error);
 
 /*
- * Gives the inode number of its processes' user namespace, or 0 if its command has yet to start.
+ * Returns the inode number of its processes' user namespace, or 0 if its command has yet to start.
  * Any thread may call it, from before sandbox_begin() on.
  */
 uint64_t sandbox_identify(struct sandbox *sandbox);
@@ -74,7 +74,7 @@ uint64_t sandbox_identify(struct sandbox *sandbox);
 void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *context), void *context);
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
-struct outcome sandbox_hear(const struct sandbox *sandbox);
+struct outcome sandbox_await_outcome(const struct sandbox *sandbox);
 
 /* Any thread may call these three. A signal goes to the command's process group. */
 void sandbox_signal(const struct sandbox *sandbox, int signal);
@@ -84,5 +84,5 @@ void sandbox_kill(const struct sandbox *sandbox);
 void sandbox_resize(const struct sandbox *sandbox, uint16_t rows, uint16_t columns);
 void sandbox_release(struct sandbox *sandbox);
 
-/* Whether a limit can be had on this machine. */
+/* Whether this machine can enforce a limit. */
 bool sandbox_can_limit(struct cgroups *cgroups, enum controller controller);

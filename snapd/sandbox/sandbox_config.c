@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A mount goes on showing a file that has been replaced, as ldconfig replaces its cache. */
+/* A bind mount keeps showing a file that has been replaced, as ldconfig replaces its cache. */
 static int add_source(struct buf *sources, const char *path)
 {
     struct stat status = {0};

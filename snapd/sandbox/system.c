@@ -16,7 +16,7 @@ static const char *const shared_in_etc[] = {
     "services",     "mime.types",  "fonts",     "java",     "java-*",     "crypto-policies",
 };
 
-/* Of these, the directories above do hold credentials. */
+/* Listed one by one, because their parent directories hold credentials. */
 static const char *const shared_below_etc[] = {
     "/etc/ssl/certs",     "/etc/ssl/openssl.cnf", "/etc/ca-certificates/extracted",
     "/etc/pki/ca-trust",  "/etc/pki/tls/certs",   "/etc/maven/m2.conf",
@@ -49,7 +49,7 @@ static int cover_private_entries(struct host_mounts *host_mounts, const char *pa
     return 0;
 }
 
-/* File modes do not hold back a run of root's daemon, so what they would have kept is covered. */
+/* File modes do not restrict a run of root's daemon, so private entries are hidden. */
 static int share(struct host_mounts *host_mounts, const char *path)
 {
     struct stat status;

@@ -45,7 +45,7 @@ static bool is_in_origin(const struct finder *finder, const char *path)
     return finder->search->origin && path_is_within(path, finder->search->origin);
 }
 
-static bool is_too_much(const struct finder *finder, const char *path)
+static bool is_too_broad(const struct finder *finder, const char *path)
 {
     static const char *const machine[] = {"/tmp",  "/run", "/var/tmp", "/var/lib",
                                           "/home", "/opt", "/srv",     "/mnt"};
@@ -65,10 +65,11 @@ static bool is_too_much(const struct finder *finder, const char *path)
 
 static bool may_show(const struct finder *finder, const char *path)
 {
-    return !is_forbidden(finder, path) && !is_in_origin(finder, path) && !is_too_much(finder, path);
+    return !is_forbidden(finder, path) && !is_in_origin(finder, path) &&
+           !is_too_broad(finder, path);
 }
 
-/* Both its spelling and what that leads to must be harmless. Gives 1 if it is now in sight. */
+/* Both the path and its resolved target must be harmless. Returns 1 if it is now visible. */
 static int show(const struct finder *finder, const char *path)
 {
     if (host_mounts_contain(finder->host_mounts, path))
@@ -107,7 +108,7 @@ static bool is_prefix(const char *path)
            !has(path, ".env");
 }
 
-/* Shows what `top` has installed, and gives 1, if it is a prefix or a version manager's home. */
+/* Shows what `top` has installed, and returns 1, if it is a prefix or a version manager's home. */
 static int show_installation(const struct finder *finder, const char *top)
 {
     static const char *const managed[] = {"bin",      "shims",   "libexec", "versions", "version",
@@ -119,7 +120,7 @@ static int show_installation(const struct finder *finder, const char *top)
     return is_prefix(top) ? show(finder, top) : 0;
 }
 
-/* Gives 1 if it found more to show than the program itself. */
+/* Returns 1 if it found more to show than the program itself. */
 static int show_package(const struct finder *finder, const char *program)
 {
     AUTO_BUF struct buf top = {0};
@@ -132,7 +133,7 @@ static int show_package(const struct finder *finder, const char *program)
     return show_installation(finder, top.data);
 }
 
-/* Goes along a chain of symlinks, as each of them has to be there. */
+/* Follows a chain of symlinks, as each of them has to be visible. */
 static int follow(const struct finder *finder, const char *link, bool packages_only)
 {
     AUTO_BUF struct buf path = {0};

@@ -83,14 +83,14 @@ struct placement {
     const struct share *share;
 };
 
-/* What lies above comes first, and at one path the workspace's own comes last. */
+/* Parents come first, and at one path the workspace's own mount comes last. */
 static int compare_placements(const void *left, const void *right)
 {
     const struct placement *a = left, *b = right;
     return strcmp(a->target, b->target) ?: !a->host_mount - !b->host_mount;
 }
 
-/* A cover is not put on what belongs to the workspace. */
+/* Nothing that belongs to the workspace is hidden. */
 static bool is_covered_by_share(const struct view *view, const struct host_mount *hidden)
 {
     size_t shown = 0;
@@ -138,8 +138,8 @@ static int write_files(const struct view *view, struct buf *files)
     if (view->host_network)
         read_file(AT_FDCWD, "/etc/hosts", &files[2]);
     /*
-     * A private network has no name server, but counts the question. The files have the last word,
-     * since a failure of DNS is called temporary, and programs would wait and try again.
+     * A private network has no name server, but counts the query. The files come last, since a DNS
+     * failure is reported as temporary, and programs would wait and try again.
      */
     TRY(buf_printf(&files[3], "hosts: files dns%s\n", view->host_network ? "" : " files"));
     return write_chromium_settings(&files[4]);
@@ -201,7 +201,7 @@ int view_mount_plan(const struct view *view, struct buf *steps)
     TRY(generate_files(view, steps));
     TRY(add_mounts(view, steps));
     TRY(uses_var_tmp(view) ? 0 : add_step(steps, MOUNT_PLAN_SYMLINK, "/var/tmp", "../tmp"));
-    /* What was written anywhere else would vanish without a word. */
+    /* Anything written elsewhere would be lost silently. */
     return add_step(steps, MOUNT_PLAN_SEAL, "/", "");
 }
 

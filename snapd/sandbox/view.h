@@ -45,7 +45,7 @@ enum {
 /* One that would be empty is left out. */
 extern const char *const generated_paths[GENERATED_FILES];
 
-/* Appends the steps of mount plan.h. */
+/* Appends the steps of mount_plan.h. */
 int view_mount_plan(const struct view *view, struct buf *steps);
 
 /* Appends bubblewrap's options, each with a NUL. */

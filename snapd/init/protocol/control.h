@@ -6,7 +6,7 @@
 
 /*
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
- * so this changes whenever this file, mount plan.h or the other arguments do.
+ * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
 #define CONTROL_VERSION "3"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
@@ -23,11 +23,11 @@ enum {
 
 /* The descriptors that bubblewrap is started with. Its own output goes to the daemon. */
 enum {
-    FD_REPORT = 3, /* a socket to the keeper, for one struct arrival */
+    FD_REPORT = 3, /* a socket to the keeper, for one struct start_report */
     FD_INIT,       /* the program that bubblewrap starts */
     FD_OPTIONS,    /* bubblewrap's */
     FD_FILTER,
-    FD_ORDERS, /* a socket to the daemon, for enum errand */
+    FD_INSTRUCTIONS, /* a socket to the daemon, for enum instruction */
     FD_INPUT,
     FD_OUTPUT,
     FD_ERRORS,
@@ -42,7 +42,7 @@ enum {
 /* The descriptors that come with a launch. Those from FD_OPTIONS on keep their order. */
 enum {
     LAUNCH_CONTROL, /* struct directives in, two struct outcomes out; its end kills the run */
-    LAUNCH_COMPLAINTS,
+    LAUNCH_ERROR_OUTPUT,
     LAUNCH_MOUNT_PLAN,
     LAUNCH_OPTIONS,
     LAUNCH_CGROUPS = LAUNCH_OPTIONS + FD_COUNT - FD_OPTIONS,
@@ -51,7 +51,7 @@ enum {
 
 struct directive {
     enum {
-        DIRECT_BEGIN, /* comes before the command's orders are sent */
+        DIRECT_BEGIN, /* comes before the command is sent */
         DIRECT_SIGNAL,
         DIRECT_STOP, /* end the run, after a moment in which it may clean up */
     } kind;
@@ -61,12 +61,12 @@ struct directive {
 };
 
 /*
- * What a finished sandbox waits for. Each comes with a file. ERRAND_RUN is sent back, with the
+ * What a built sandbox waits for. Each comes with a file. INSTRUCTION_RUN is sent back, with the
  * run's user namespace and the listener for its syncs, before the command starts.
  */
-enum errand {
-    ERRAND_CHECK, /* its mount plan: it sends this back if no mount has gone, or else exits */
-    ERRAND_RUN,   /* a struct orders, then strings: the directory, the arguments, the environment */
+enum instruction {
+    INSTRUCTION_CHECK, /* its mount plan: it sends this back if no mount has gone, or else exits */
+    INSTRUCTION_RUN,   /* a struct exec_request, then strings: directory, arguments, environment */
 };
 
 struct keeper_request {
@@ -79,17 +79,17 @@ struct keeper_request {
     bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
 };
 
-struct orders {
+struct exec_request {
     uint64_t argument_count;
     uint64_t pids; /* for RLIMIT_NPROC, or 0 */
     bool terminal, merges_errors, traced, replays;
-    bool witnessed; /* never with a terminal */
+    bool awaits_exec; /* never with a terminal */
     uint16_t rows, columns;
 };
 
 struct outcome {
     enum ending {
-        STARTED,      /* comes first, with the terminal or the witness if there is one */
+        STARTED,      /* comes first, with the terminal or `exec_status` if there is one */
         ENDED_EXIT,   /* `code` is the exit status */
         ENDED_SIGNAL, /* `code` is the signal */
         ENDED_TIMEOUT,
@@ -98,21 +98,21 @@ struct outcome {
         ENDED_DISK,
         ENDED_LOST,    /* with the daemon, or with a keeper killed from outside */
         NO_DIRECTORY,  /* in place of STARTED; `code` is the errno */
-        NEVER_STARTED, /* the same; the complaints say why */
+        NEVER_STARTED, /* the same; the error output says why */
     } ending;
     int code;
     bool lingers;        /* the control socket closes when the rest has ended too */
-    bool had_no_route;   /* it failed, and meanwhile a packet of its network had nowhere to go */
+    bool had_no_route;   /* it failed, and meanwhile a packet of its network had no route */
     uint64_t peak_bytes; /* of the largest process that the command waited for */
     int64_t cpu_time;
 };
 
 /*
- * Comes with the run's user namespace; its terminal or its witness, if it has one; and in a replay
- * a socket, on which the keeper is told the id for the next process, and answers with an errno.
- * The witness is a socket that closes at the command's exec, and gets a byte if that fails.
+ * Comes with the run's user namespace; its terminal or `exec_status`, if it has one; and in a
+ * replay a socket, on which the keeper receives the id for the next process and replies with an
+ * errno. `exec_status` is a socket that closes at the command's exec, or gets a byte if that fails.
  */
-struct arrival {
+struct start_report {
     int pid;
     int directory_errno;
 };

@@ -1,4 +1,4 @@
-/* Who and where a run believes it is. */
+/* The user and the names that a run sees. */
 #pragma once
 
 #include <unistd.h>

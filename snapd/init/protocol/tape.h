@@ -62,7 +62,7 @@ struct chunk {
     uint8_t bytes[248];
 };
 
-/* The heat of a thread that has turned off the trap on rdtsc; vdso.c says why. */
+/* The `burst` of a thread that has turned off the trap on rdtsc; vdso.c says why. */
 #define SPINNING UINT32_MAX
 
 /* A thread, from its start or an exec to its end or the next exec. */
@@ -70,10 +70,10 @@ struct tape_thread {
     uint64_t address; /* its own, in the run's processes, which read it at %gs:0 */
     tape_offset next;
     tape_offset process;     /* the first thread of its process */
-    tape_offset counterpart; /* in a replay, the recorded thread whose part it plays */
+    tape_offset counterpart; /* in a replay, the recorded thread that it repeats */
     int32_t pid;
-    uint32_t busy; /* within a clock call, which a signal's handler must then not log over */
-    uint32_t heat; /* how many readings have lately come close together */
+    uint32_t busy;  /* within a clock call, which a signal's handler must then not log over */
+    uint32_t burst; /* how many readings have lately come close together */
     uint32_t uses_counter; /* it has, or one that it comes from has, since the exec */
     uint32_t threads;      /* that it has started */
     uint64_t kernel_clock; /* clock_gettime() in the kernel's vDSO, or 0 if it is not to be used */
@@ -157,7 +157,7 @@ static inline void tape_note_gap(char *tape, enum gap_kind gap)
     __atomic_fetch_or(&tape_header(tape)->gaps, 1U << gap, __ATOMIC_RELAXED);
 }
 
-/* Gives zeroed room, unless `limit` bytes are in use. */
+/* Returns zeroed room, unless `limit` bytes are in use. */
 static inline tape_offset tape_allocate(char *tape, uint32_t length, uint32_t limit)
 {
     uint32_t *used = &tape_header(tape)->used;

@@ -109,7 +109,7 @@ int calls_install_filter(bool replaying)
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0 ? last_error() : 0;
 }
 
-/* Writes a struct sock_fprog and its program, to be found at `address`. Gives the length. */
+/* Writes a struct sock_fprog and its program, to be found at `address`. Returns the length. */
 size_t calls_read_filter(uint64_t address, void *out, size_t capacity)
 {
     uint8_t left = 0;

@@ -74,7 +74,7 @@ void clocks_read(struct tracer *tracer, struct tracee *tracee)
         tracee->on_return = pass_reading;
 }
 
-/* Gives the length of the rdtsc or rdtscp that a thread has faulted on, or 0. */
+/* Returns the length of the rdtsc or rdtscp that a thread has faulted on, or 0. */
 static unsigned faulting_instruction(struct tracer *tracer, const struct tracee *tracee)
 {
     siginfo_t fault;

@@ -1,8 +1,8 @@
 /*
- * A replay gives each recorded event out once, to whoever asks for the same thing: first to the
- * thread that had it, in its order. A thread that has none left takes one from another thread of
- * its process, since a goroutine or a pool's task need not run where it ran before. A program's
- * start is found anywhere, so it keeps its inputs when a rebuild has come before it.
+ * A replay uses each recorded event once, for a call of the same kind: first to the thread that had
+ * it, in its order. A thread that has none left takes one from another thread of its process, since
+ * a goroutine or a pool's task need not run where it ran before. A program's start is found
+ * anywhere, so it keeps its inputs when a rebuild has come before it.
  */
 #include "snapd/init/tracer/internal.h"
 
@@ -15,9 +15,9 @@ enum scope {
     SCOPES
 };
 
-struct cue {
+struct replay_event {
     const struct tape_event *event;
-    uint32_t next[SCOPES]; /* the like one after it, counted from 1 */
+    uint32_t next[SCOPES]; /* the next event of the same kind, counted from 1 */
     bool taken;
 };
 
@@ -32,14 +32,17 @@ static enum scope widest_scope(uint64_t what)
     return (uint8_t)what == EVENT_EXEC ? SCOPE_RUN : SCOPE_PROCESS;
 }
 
-static int link_cue(struct tracer *tracer, uint32_t number)
+static int link_event(struct tracer *tracer, uint32_t number)
 {
-    struct cue *cue = tracer->cues.items + number - 1;
-    const struct tape_thread *thread = tape_at(tracer->tape, cue->event->thread, sizeof(*thread));
-    for (enum scope scope = 0; thread && scope <= widest_scope(cue->event->what); scope++) {
-        uint64_t key = key_of(scope, cue->event->thread, thread->process, cue->event->what);
-        cue->next[scope] = (uint32_t)map_get(&tracer->first_cues, key);
-        TRY(map_set(&tracer->first_cues, key, number));
+    struct replay_event *replay_event = tracer->replay_events.items + number - 1;
+    const struct tape_thread *thread =
+        tape_at(tracer->tape, replay_event->event->thread, sizeof(*thread));
+    for (enum scope scope = 0; thread && scope <= widest_scope(replay_event->event->what);
+         scope++) {
+        uint64_t key =
+            key_of(scope, replay_event->event->thread, thread->process, replay_event->event->what);
+        replay_event->next[scope] = (uint32_t)map_get(&tracer->first_events, key);
+        TRY(map_set(&tracer->first_events, key, number));
     }
     return 0;
 }
@@ -50,26 +53,26 @@ int events_index(struct tracer *tracer)
     for (tape_offset at = tracer->header->recorded.events;
          (event = tape_at(tracer->tape, at, sizeof(*event)));
          at = event->next > at ? event->next : 0)
-        TRY(ARRAY_PUSH(&tracer->cues, (struct cue){.event = event}));
-    for (size_t number = tracer->cues.count; number; number--)
-        TRY(link_cue(tracer, (uint32_t)number));
+        TRY(ARRAY_PUSH(&tracer->replay_events, (struct replay_event){.event = event}));
+    for (size_t number = tracer->replay_events.count; number; number--)
+        TRY(link_event(tracer, (uint32_t)number));
     return 0;
 }
 
-/* Gives NULL while recording. */
+/* Returns NULL while recording. */
 const struct tape_event *event_claim(struct tracer *tracer, const struct tracee *tracee,
                                      uint64_t what)
 {
-    struct cue *cues = tracer->cues.items;
-    for (enum scope scope = 0; cues && scope <= widest_scope(what); scope++) {
+    struct replay_event *replay_events = tracer->replay_events.items;
+    for (enum scope scope = 0; replay_events && scope <= widest_scope(what); scope++) {
         uint64_t key = key_of(scope, tracee->counterpart, tracee->process->counterpart, what),
-                 number = map_get(&tracer->first_cues, key);
-        while (number && cues[number - 1].taken)
-            number = cues[number - 1].next[scope];
-        map_set(&tracer->first_cues, key, number);
+                 number = map_get(&tracer->first_events, key);
+        while (number && replay_events[number - 1].taken)
+            number = replay_events[number - 1].next[scope];
+        map_set(&tracer->first_events, key, number);
         if (number) {
-            cues[number - 1].taken = true;
-            return cues[number - 1].event;
+            replay_events[number - 1].taken = true;
+            return replay_events[number - 1].event;
         }
     }
     return NULL;
@@ -105,7 +108,7 @@ const void *event_bytes(const struct tracer *tracer, const struct tape_event *ev
     return event + 1;
 }
 
-/* What a replay has to make up must repeat nothing that the recording may yet give out. */
+/* A key that a replay generates must differ from all that the recording may still supply. */
 uint64_t event_fresh_key(const struct tracer *tracer, struct tracee *tracee)
 {
     return mix(tracee->lineage, tracee->uses++ * 2 + tracer->replaying);

@@ -23,10 +23,10 @@ struct process {
 
 struct tracee {
     pid_t pid;
-    struct process *process; /* NULL until its parent has told of it */
+    struct process *process; /* NULL until its parent's event has been seen */
     struct tape_thread *thread;
     tape_offset counterpart;
-    uint64_t lineage, uses; /* all that it draws or starts derives from these two */
+    uint64_t lineage, uses; /* its random keys and its children's derive from these two */
     bool begun;             /* its first stop was seen */
     bool waits;             /* it is not to be resumed yet */
     struct user_regs_struct regs;
@@ -38,7 +38,7 @@ struct tracee {
     unsigned sleep_track;          /* for a deadline; TRACKS for a duration */
     int64_t sleep;
     const struct tape_event *child; /* the recorded one that it is about to start again */
-    struct tracee *next_in_line;
+    struct tracee *next_in_queue;
 };
 
 struct tracer {
@@ -48,12 +48,12 @@ struct tracer {
     int tape_fd, pid_chooser;
     uint64_t kernel_clock; /* the offset of clock_gettime() in the kernel's vDSO, or 0 */
     struct map tracees;    /* by id */
-    tape_offset *last_thread, *last_event; /* where the next of each is linked in */
-    ARRAY(struct cue) cues;                /* the recorded events */
-    struct map first_cues;
+    tape_offset *last_thread, *last_event;    /* where the next of each is linked in */
+    ARRAY(struct replay_event) replay_events; /* the recorded events */
+    struct map first_events;
     uint64_t devices[TAPE_DEVICES]; /* a replay's own */
     pid_t spare_pid;                /* above all that were recorded */
-    struct tracee *line;            /* those that wait to start a child; the first is doing so */
+    struct tracee *fork_queue;      /* threads that wait to start a child; the first is doing so */
 };
 
 /* An event's `what` is its kind, and a detail that must match too. Both are stored. */
@@ -119,7 +119,7 @@ int program_load_vdso(struct tracer *tracer);
 int program_prepare(struct tracer *tracer, struct tracee *tracee);
 
 /* random.c */
-/* Gives how many bytes it could write. */
+/* Returns how many bytes it could write. */
 size_t random_fill(struct tracer *tracer, struct tracee *tracee, uint64_t address, size_t length,
                    bool at_exec);
 call_handler random_getrandom, random_read, random_transfer, random_watch_reads;

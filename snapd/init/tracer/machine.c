@@ -1,4 +1,6 @@
-/* What the kernel tells of the machine and its use: logged whole, and given back in a replay. */
+/*
+ * What the kernel reports about the machine and its load: logged whole, and returned in a replay.
+ */
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
 #include "snapd/init/tracer/internal.h"
@@ -72,7 +74,7 @@ void machine_query(struct tracer *tracer, struct tracee *tracee)
         tracee_answer(tracee, (int64_t)recorded->value);
 }
 
-/* The tracer sees the same files, so it tells another spelling by where that leads. */
+/* The tracer sees the same files, so it recognizes another path to a file by resolving it. */
 static bool leads_to(const struct tracee *tracee, const char *path, const char *file)
 {
     if (strcmp(basename(path), basename(file)) != 0)

@@ -66,7 +66,7 @@ static size_t distance(const char *from, const char *to)
     return (uintptr_t)to - (uintptr_t)from;
 }
 
-/* Gives a function's offset in the kernel's vDSO, or 0. A static program has no dlsym(). */
+/* Returns a function's offset in the kernel's vDSO, or 0. A static program has no dlsym(). */
 static uintptr_t find_in_kernels_vdso(const char *name)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -107,7 +107,7 @@ struct stack_reader {
     uint64_t page[PAGE_SIZE / 8];
 };
 
-/* Gives 0 where nothing can be read, which ends every list. */
+/* Returns 0 where nothing can be read, which ends every list. */
 static uint64_t next_word(struct stack_reader *reader)
 {
     uint64_t at = reader->at, page = at & PAGE_MASK;
@@ -183,7 +183,7 @@ int program_prepare(struct tracer *tracer, struct tracee *tracee)
         *path = 0;
     TRY(threads_note_exec(tracer, tracee, basename(path)));
     tracee->process->loader = start.loader;
-    tracee->thread->heat = 0;
+    tracee->thread->burst = 0;
     tracee->thread->uses_counter = false;
     tracee->thread->kernel_clock = tracer->kernel_clock ? start.vdso + tracer->kernel_clock : 0;
     if (!native)

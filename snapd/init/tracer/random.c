@@ -1,6 +1,6 @@
 /*
  * Random bytes. Each request gets a key, which follows from the seed and from the thread's place in
- * its family, and its bytes follow from the key. So only keys are logged.
+ * the tree of threads, and its bytes follow from the key. So only keys are logged.
  *
  * /dev/urandom stays the real device. A process that opens it is given a second filter, which stops
  * its reads and those of its descendants, and no other process pays for that.

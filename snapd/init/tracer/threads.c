@@ -1,7 +1,7 @@
 /*
- * Who is who. Each thread has a place on the tape, which %gs points to, and in a replay plays the
- * part of a recorded thread. There it also gets that thread's id: children are started one at a
- * time, and before each the keeper is told which id comes next.
+ * Tracking threads. Each has an entry on the tape, which %gs points to, and in a replay it is
+ * matched with a recorded thread. There it also gets that thread's id: children are started one at
+ * a time, and before each the keeper is told which id comes next.
  *
  * A new thread's first stop and its parent's report of it come in either order. It runs after both.
  */
@@ -34,9 +34,9 @@ static struct tape_thread *recorded_thread(const struct tracer *tracer, uint64_t
     return tape_at(tracer->tape, offset, sizeof(struct tape_thread));
 }
 
-/* `model` is the thread that it comes from, or NULL. */
-static tape_offset take_place(struct tracer *tracer, struct tracee *tracee,
-                              const struct tape_thread *model, tape_offset counterpart)
+/* `model` is the thread that started it, or NULL. */
+static tape_offset add_tape_thread(struct tracer *tracer, struct tracee *tracee,
+                                   const struct tape_thread *model, tape_offset counterpart)
 {
     tape_offset at = tape_allocate(tracer->tape, sizeof(struct tape_thread), TAPE_SIZE);
     const struct tape_thread *part = recorded_thread(tracer, counterpart);
@@ -49,7 +49,7 @@ static tape_offset take_place(struct tracer *tracer, struct tracee *tracee,
         .address = TAPE_ADDRESS + at, .counterpart = tracee->counterpart, .pid = tracee->pid};
     if (model) {
         memcpy(thread->name, model->name, sizeof(thread->name));
-        thread->heat = model->heat;
+        thread->burst = model->burst;
         thread->uses_counter = model->uses_counter;
         thread->kernel_clock = model->kernel_clock;
     }
@@ -99,7 +99,7 @@ int threads_add_first(struct tracer *tracer, pid_t pid)
             tracer->spare_pid = thread->pid + 1;
     first->begun = true;
     first->lineage = mix(tracer->header->seed, 0);
-    tape_offset place = take_place(tracer, first, NULL, recorded);
+    tape_offset place = add_tape_thread(tracer, first, NULL, recorded);
     clocks_begin(tracer, first->thread);
     return lead_process(first, &(struct process){0}, place);
 }
@@ -123,16 +123,16 @@ static void choose_pid(struct tracer *tracer, struct tracee *parent)
         tape_note_gap(tracer->tape, GAP_PIDS);
 }
 
-static void leave_line(struct tracer *tracer, struct tracee *tracee)
+static void leave_fork_queue(struct tracer *tracer, struct tracee *tracee)
 {
-    struct tracee **at = &tracer->line;
+    struct tracee **at = &tracer->fork_queue;
     while (*at && *at != tracee)
-        at = &(*at)->next_in_line;
+        at = &(*at)->next_in_queue;
     if (!*at)
         return;
-    *at = STEAL(tracee->next_in_line);
+    *at = STEAL(tracee->next_in_queue);
     tracee->on_return = NULL;
-    if (at == &tracer->line && *at) {
+    if (at == &tracer->fork_queue && *at) {
         choose_pid(tracer, *at);
         (*at)->waits = false;
         tracee_resume(*at, 0);
@@ -141,18 +141,18 @@ static void leave_line(struct tracer *tracer, struct tracee *tracee)
 
 void threads_before_child(struct tracer *tracer, struct tracee *tracee)
 {
-    struct tracee **at = &tracer->line;
+    struct tracee **at = &tracer->fork_queue;
     while (*at)
-        at = &(*at)->next_in_line;
+        at = &(*at)->next_in_queue;
     *at = tracee;
-    tracee->on_return = leave_line;
-    tracee->waits = tracer->line != tracee;
+    tracee->on_return = leave_fork_queue;
+    tracee->waits = tracer->fork_queue != tracee;
     if (!tracee->waits)
         choose_pid(tracer, tracee);
 }
 
 /* %gs is 0 where the tape could not be mapped. */
-static void set_going(struct tracee *tracee)
+static void start_thread(struct tracee *tracee)
 {
     if (!tracee->begun || !tracee->process)
         return;
@@ -167,7 +167,7 @@ static void set_going(struct tracee *tracee)
 void threads_note_first_stop(struct tracee *tracee)
 {
     tracee->begun = true;
-    set_going(tracee);
+    start_thread(tracee);
 }
 
 int threads_note_child(struct tracer *tracer, struct tracee *parent, pid_t pid)
@@ -177,10 +177,10 @@ int threads_note_child(struct tracer *tracer, struct tracee *parent, pid_t pid)
         return -ENOMEM;
     uint64_t what = kind_of_child(&parent->regs);
     const struct tape_event *recorded = STEAL(parent->child);
-    leave_line(tracer, parent);
+    leave_fork_queue(tracer, parent);
     child->lineage = event_fresh_key(tracer, parent);
     tape_offset place =
-        take_place(tracer, child, parent->thread, recorded ? (tape_offset)recorded->value : 0);
+        add_tape_thread(tracer, child, parent->thread, recorded ? (tape_offset)recorded->value : 0);
     event_log(tracer, parent, what, place, NULL);
     if (what == EVENT_THREAD) {
         leave_process(child);
@@ -191,7 +191,7 @@ int threads_note_child(struct tracer *tracer, struct tracee *parent, pid_t pid)
     } else {
         TRY(lead_process(child, parent->process, place));
     }
-    set_going(child);
+    start_thread(child);
     return 0;
 }
 
@@ -204,7 +204,7 @@ int threads_note_exec(struct tracer *tracer, struct tracee *tracee, const char *
     const struct tape_event *recorded = event_claim(tracer, tracee, what);
     const struct tracee before = *tracee;
     tape_offset place =
-        take_place(tracer, tracee, before.thread, recorded ? (tape_offset)recorded->value : 0);
+        add_tape_thread(tracer, tracee, before.thread, recorded ? (tape_offset)recorded->value : 0);
     event_log(tracer, &before, what, place, NULL);
     memset(tracee->thread->name, 0, sizeof(tracee->thread->name));
     memcpy(tracee->thread->name, name, strnlen(name, sizeof(tracee->thread->name)));
@@ -217,7 +217,7 @@ void threads_forget(struct tracer *tracer, pid_t pid)
     if (!tracee)
         return;
     map_set(&tracer->tracees, (uint64_t)pid, 0);
-    leave_line(tracer, tracee);
+    leave_fork_queue(tracer, tracee);
     leave_process(tracee);
     close_fd(&tracee->stand_in);
 }

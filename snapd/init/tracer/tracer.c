@@ -36,7 +36,7 @@ static pid_t event_pid(const struct tracee *tracee)
     return (pid_t)pid;
 }
 
-/* A thread that execs takes over the id of its process's first, which ends without a word. */
+/* A thread that execs takes the id of its process's first thread, which ends with no event. */
 static int note_exec(struct tracer *tracer, struct tracee *tracee)
 {
     pid_t pid = tracee->pid, former = event_pid(tracee);
@@ -116,7 +116,7 @@ static int attach(struct tracer *tracer, pid_t command)
     return ptrace(PTRACE_SEIZE, command, NULL, OPTIONS) < 0 ? last_error() : 0;
 }
 
-/* It tells its id, waits for leave to attach, and answers how that went. */
+/* It sends its id, waits for permission to attach, and replies with the result. */
 static _Noreturn void become_tracer(struct tracer *tracer, pid_t command, int link)
 {
     sigset_t all;

@@ -1,4 +1,4 @@
-/* Putting a process, and all that it starts, under the recorder. */
+/* Putting a process and its descendants under the tracer. */
 #pragma once
 
 /*

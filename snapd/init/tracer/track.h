@@ -13,7 +13,7 @@ enum {
     LONGEST_NUMBER = 10
 };
 
-/* Gives TRACKS for a clock that is not recorded. */
+/* Returns TRACKS for a clock that is not recorded. */
 static inline unsigned track_of_clock(int clock)
 {
     return clock < 0                                           ? TRACK_OTHER_CPU
@@ -81,7 +81,7 @@ static inline int64_t track_replay(char *tape, struct track *track, int64_t real
     return track->shown;
 }
 
-/* Gives what the program is to see of a clock that really reads `real`. */
+/* Returns what the program is to see of a clock that really reads `real`. */
 static inline int64_t track_pass(char *tape, struct tape_thread *thread, unsigned index,
                                  int64_t real)
 {

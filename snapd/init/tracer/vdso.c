@@ -17,7 +17,7 @@
 #define BILLION 1000000000
 #define CLOSE_TOGETHER 5000 /* nanoseconds, as is the next */
 #define PAUSE 10000000
-#define HOT 256 /* readings, as is the next */
+#define BURST_LIMIT 256 /* readings, as is the next */
 #define HOT_WITH_COUNTER 65536
 #define FAST_CLOCKS                                                             \
     (1U << CLOCK_REALTIME | 1U << CLOCK_MONOTONIC | 1U << CLOCK_MONOTONIC_RAW | \
@@ -45,19 +45,19 @@ static int call_kernel(long number, long first, long second)
 static void note_pace(struct tape_thread *thread, int64_t interval)
 {
     const struct tape_header *header = tape_header(TAPE);
-    if (thread->heat == SPINNING) {
+    if (thread->burst == SPINNING) {
         if (interval < PAUSE)
             return;
-        thread->heat = 0;
+        thread->burst = 0;
         call_kernel(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
     } else if (interval >= CLOSE_TOGETHER || !thread->kernel_clock ||
                (header->replaying && !header->spun)) {
-        thread->heat = thread->heat > HOT ? thread->heat - HOT : 0;
-    } else if (thread->heat < (thread->uses_counter ? HOT_WITH_COUNTER : HOT)) {
-        thread->heat++;
+        thread->burst = thread->burst > BURST_LIMIT ? thread->burst - BURST_LIMIT : 0;
+    } else if (thread->burst < (thread->uses_counter ? HOT_WITH_COUNTER : BURST_LIMIT)) {
+        thread->burst++;
     } else if (call_kernel(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE) == 0) {
         tape_note_gap(TAPE, GAP_SPIN);
-        thread->heat = SPINNING;
+        thread->burst = SPINNING;
         thread->uses_counter = false;
     }
 }
@@ -70,7 +70,7 @@ static int read_clock(int clock, struct timespec *out)
     bool fast = FAST_CLOCKS >> index & 1;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     clock_reader *direct = (clock_reader *)thread->kernel_clock;
-    int result = fast && direct && thread->heat == SPINNING
+    int result = fast && direct && thread->burst == SPINNING
                      ? direct(clock, out)
                      : call_kernel(SYS_clock_gettime, clock, (long)out);
     if (result < 0 || index == TRACKS)
