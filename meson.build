@@ -45,6 +45,7 @@ config.set_quoted('BIN_DIRECTORY', get_option('prefix') / get_option('bindir'))
 config.set_quoted('LIBEXEC_DIRECTORY', get_option('prefix') / get_option('libexecdir'))
 config.set_quoted('DATA_DIRECTORY', get_option('prefix') / get_option('datadir') / 'snapfs')
 config.set_quoted('DOC_DIRECTORY', documentation)
+config.set10('ASSERTIONS', get_option('assertions') or instrumented)
 configure_file(output: 'config.h', configuration: config)
 top = include_directories('.')
 

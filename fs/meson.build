@@ -1,5 +1,6 @@
 base_sources = files(
   'base/array.c',
+  'base/assert.c',
   'base/buf.c',
   'base/channel.c',
   'base/directory.c',
@@ -7,6 +8,7 @@ base_sources = files(
   'base/glob.c',
   'base/hex.c',
   'base/io.c',
+  'base/lock.c',
   'base/log.c',
   'base/map.c',
   'base/open_files.c',

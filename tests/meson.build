@@ -5,6 +5,7 @@ if criterion.found()
     'unit-tests',
     test_support,
     files(
+      'unit/test_array.c',
       'unit/test_base.c',
       'unit/test_btree.c',
       'unit/test_check.c',
@@ -12,6 +13,8 @@ if criterion.found()
       'unit/test_diff.c',
       'unit/test_files.c',
       'unit/test_json.c',
+      'unit/test_lock.c',
+      'unit/test_merge_base.c',
       'unit/test_model.c',
       'unit/test_plan.c',
       'unit/test_sandbox.c',

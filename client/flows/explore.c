@@ -5,6 +5,7 @@
 #include "client/flows/trial.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
+#include "fs/base/lock.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -22,7 +23,7 @@ struct search {
     atomic_bool cancelled;
     int idle; /* an eventfd, for when the last worker is done */
     bool interrupted;
-    pthread_mutex_t lock;
+    struct mutex lock;
     json_t *rows;    /* lock */
     json_t *problem; /* lock */
 };
@@ -266,10 +267,7 @@ int explore(const struct exploration *exploration, json_t **answer)
 {
     TRY(check(exploration, answer));
     AUTO(search_release)
-    struct search search = {.exploration = exploration,
-                            .idle = -1,
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .rows = json_array()};
+    struct search search = {.exploration = exploration, .idle = -1, .rows = json_array()};
     if (fork_all(&search) < 0) {
         *answer = STEAL(search.forked);
         return -1;

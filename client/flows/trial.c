@@ -300,10 +300,10 @@ int trial_run(struct trial *trial, json_t **problem)
     int ends[2] = {-1, -1};
     int r = pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 ? last_error() : 0;
     AUTO_CLOSE int signals = ends[0];
-    pthread_mutex_lock(trial->lock);
+    mutex_lock(trial->lock);
     trial->kill_fd = ends[1];
     trial->started = clock_steady();
-    pthread_mutex_unlock(trial->lock);
+    mutex_unlock(trial->lock);
     struct attempt attempt = {.trial = trial, .signals = signals};
     int outcome = *trial->cancelled ? FAILED
                   : r < 0           ? fail(&attempt, json_string(error_text(r)))

@@ -3,6 +3,7 @@
 
 #include "client/flows/daemon_call.h"
 #include "client/flows/exploration.h"
+#include "fs/base/lock.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +12,7 @@ struct trial {
     const struct explore_candidate *candidate;
     const char *workspace;
     const atomic_bool *cancelled;
-    pthread_mutex_t *lock;
+    struct mutex *lock;
     json_t *row;            /* lock; what the result says of it */
     int64_t started, ended; /* lock; by clock_steady(), or 0 */
     int kill_fd;            /* lock; reaches its run while it is in progress, and is -1 otherwise */

@@ -8,6 +8,7 @@
 #include "client/mcp/tool.h"
 #include "client/proto/run_options.h"
 #include "fs/base/clock.h"
+#include "fs/base/lock.h"
 #include "fs/base/spelling.h"
 #include "fs/base/units.h"
 
@@ -15,7 +16,7 @@
 
 int bounds_origin(struct tool_call *call, const char **out)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock;
     static char *origin; /* lock; set once */
     const char *project = call->settings->project;
     GUARD(&lock);

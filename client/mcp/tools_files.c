@@ -1,6 +1,7 @@
 /* The tools on files. */
 #include "client/mcp/tool.h"
 #include "fs/base/bytes.h"
+#include "fs/base/lock.h"
 
 enum {
     BINARY_PROBE = 8000, /* as for a diff */
@@ -8,7 +9,7 @@ enum {
 };
 
 /* Edits that are sent together must not overwrite each other. */
-static pthread_mutex_t edit_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex edit_lock;
 
 static int read_text(struct tool_call *call)
 {

@@ -47,6 +47,7 @@ int array_append(void *array, size_t item_size, const void *first, size_t n)
 void array_remove(void *array, size_t item_size, size_t index, size_t n)
 {
     struct any_array *any = array;
+    ASSERT(index + n <= any->count);
     if (n == 0)
         return;
     char *gap = any->items + index * item_size;

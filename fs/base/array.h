@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "fs/base/assert.h"
 #include "fs/base/cleanup.h"
 
 #define ARRAY_FIELDS(type)      \

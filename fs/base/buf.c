@@ -29,6 +29,7 @@ int buf_reserve(struct buf *buf, size_t extra)
 
 void buf_resize(struct buf *buf, size_t length)
 {
+    ASSERT(length == 0 || length < buf->capacity);
     buf->length = length;
     if (buf->data)
         buf->data[length] = '\0';

@@ -3,7 +3,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -41,17 +40,6 @@
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
-/* Holds a lock until the end of the enclosing scope. */
-#define GUARD(mutex)   \
-    AUTO(unlock_mutex) \
-    __attribute__((unused)) pthread_mutex_t *PASTE(guard_, __LINE__) = lock_mutex(mutex)
-#define GUARD_SHARED(rwlock) \
-    AUTO(unlock_rwlock)      \
-    __attribute__((unused)) pthread_rwlock_t *PASTE(guard_, __LINE__) = lock_shared(rwlock)
-#define GUARD_EXCLUSIVE(rwlock) \
-    AUTO(unlock_rwlock)         \
-    __attribute__((unused)) pthread_rwlock_t *PASTE(guard_, __LINE__) = lock_exclusive(rwlock)
-
 DEFINE_CLEANUP(DIR, closedir)
 
 /* The failure of the last system call, as a result that is certain to be negative. */
@@ -78,32 +66,4 @@ static inline int steal_fd(int *fd)
     int stolen = *fd;
     *fd = -1;
     return stolen;
-}
-
-static inline pthread_mutex_t *lock_mutex(pthread_mutex_t *mutex)
-{
-    pthread_mutex_lock(mutex);
-    return mutex;
-}
-
-static inline void unlock_mutex(pthread_mutex_t **mutex)
-{
-    pthread_mutex_unlock(*mutex);
-}
-
-static inline pthread_rwlock_t *lock_shared(pthread_rwlock_t *lock)
-{
-    pthread_rwlock_rdlock(lock);
-    return lock;
-}
-
-static inline pthread_rwlock_t *lock_exclusive(pthread_rwlock_t *lock)
-{
-    pthread_rwlock_wrlock(lock);
-    return lock;
-}
-
-static inline void unlock_rwlock(pthread_rwlock_t **lock)
-{
-    pthread_rwlock_unlock(*lock);
 }

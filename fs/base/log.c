@@ -4,6 +4,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -12,10 +13,10 @@
 #define ROTATE_AT (4 * MIB)
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     int directory;
     const char *name; /* NULL unless standard error is ours */
-} file = {PTHREAD_MUTEX_INITIALIZER, -1, NULL};
+} file = {.directory = -1};
 
 static void open_file(void)
 {

@@ -17,7 +17,8 @@ static bool await_tick(struct ticker *ticker)
     struct timespec deadline = clock_timespec(clock_steady() + ticker->interval);
     GUARD(&ticker->lock);
     while (!ticker->woken && !ticker->stopping)
-        if (pthread_cond_clockwait(&ticker->changed, &ticker->lock, CLOCK_MONOTONIC, &deadline))
+        if (pthread_cond_clockwait(&ticker->changed, &ticker->lock.native, CLOCK_MONOTONIC,
+                                   &deadline))
             break;
     ticker->woken = false;
     return !ticker->stopping;
@@ -34,7 +35,6 @@ static void *ticker_main(void *argument)
 int ticker_start(struct ticker *ticker, int64_t interval, void (*tick)(void *), void *context)
 {
     *ticker = (struct ticker){.tick = tick, .context = context, .interval = interval};
-    pthread_mutex_init(&ticker->lock, NULL);
     pthread_cond_init(&ticker->changed, NULL);
     TRY(-pthread_create(&ticker->thread, NULL, ticker_main, ticker));
     ticker->started = true;
@@ -120,9 +120,4 @@ int parallel_for(size_t count, int (*work)(void *context, size_t index), void *c
     while (started)
         pthread_join(helpers[--started], NULL);
     return job.failure;
-}
-
-void rwlock_init_fair(pthread_rwlock_t *lock)
-{
-    *lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <pthread.h>
+#include "fs/base/lock.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,7 +13,7 @@ struct ticker {
     int64_t interval;
     pthread_t thread;
     bool started;
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t changed;
     bool woken, stopping; /* lock */
 };
@@ -33,6 +34,3 @@ void parallel_leave_one_cpu(bool leaves);
 int thread_start_detached(void *(*body)(void *), void *argument);
 
 unsigned cpu_count(void);
-
-/* A lock whose readers cannot starve a writer. A thread must not take it twice, even to read. */
-void rwlock_init_fair(pthread_rwlock_t *lock);

@@ -21,6 +21,7 @@ enum {
 /* Two generations bound the memory. Neither is dropped while a flush is in progress. */
 void flush_note_held(struct mount *mount, file_id id)
 {
+    ASSERT(holds_rank(LOCK_VOLUME));
     int64_t now = clock_steady();
     if (now - mount->held_files_since > HELD_FOR && !mount->self_thread) {
         map_free(&mount->older_held_files);

@@ -35,6 +35,7 @@ static int make_fake_inode(struct mount *mount, struct tree *tree, const struct 
 
 bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *name)
 {
+    ASSERT(holds_rank(LOCK_VOLUME));
     struct mount *mount = fuse_req_userdata(request);
     struct fake_call *fake_call = mount->fake_call;
     if (!fake_call || !is_self_access(request) || strcmp(name, fake_call->event->name) != 0)

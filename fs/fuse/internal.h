@@ -11,6 +11,7 @@
 
 #define FUSE_USE_VERSION 35
 
+#include "fs/base/lock.h"
 #include "fs/base/map.h"
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
@@ -38,9 +39,9 @@ struct mount {
     /* loop.c */
     int stop_event;
     atomic_bool stopping, disconnected;
-    pthread_mutex_t reader_lock; /* held by the thread that reads requests */
-    atomic_uint waiting;         /* for reader_lock */
-    pthread_mutex_t threads_lock;
+    struct mutex reader_lock; /* held by the thread that reads requests */
+    atomic_uint waiting;      /* for reader_lock */
+    struct mutex threads_lock;
     pthread_t threads[MAX_THREADS]; /* threads_lock */
     unsigned thread_count;          /* threads_lock */
 

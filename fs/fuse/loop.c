@@ -62,12 +62,12 @@ static void *worker_main(void *argument)
     struct mount *mount = worker->mount;
     self = worker;
     for (;;) {
-        pthread_mutex_lock(&mount->reader_lock);
+        mutex_lock(&mount->reader_lock);
         mount->waiting--;
         for (has_turn = true; has_turn;) {
             size_t size = receive(mount, worker->buffer);
             if (size == 0) {
-                pthread_mutex_unlock(&mount->reader_lock);
+                mutex_unlock(&mount->reader_lock);
                 return NULL;
             }
             request_stats_add(((const struct fuse_in_header *)worker->buffer)->opcode);
@@ -106,7 +106,7 @@ void loop_yield(struct mount *mount)
     if (mount->waiting == 0)
         add_worker(mount); /* without one, requests wait for the first thread to come back */
     has_turn = false;
-    pthread_mutex_unlock(&mount->reader_lock);
+    mutex_unlock(&mount->reader_lock);
 }
 
 struct readahead *loop_readahead(void)
@@ -126,10 +126,10 @@ int loop_start(struct mount *mount)
 
 void loop_stop(struct mount *mount)
 {
-    pthread_mutex_lock(&mount->threads_lock);
+    mutex_lock(&mount->threads_lock);
     mount->stopping = true;
     unsigned count = mount->thread_count;
-    pthread_mutex_unlock(&mount->threads_lock);
+    mutex_unlock(&mount->threads_lock);
     if (count)
         eventfd_write(mount->stop_event, 1);
     while (count)

@@ -124,8 +124,8 @@ int mount_start(struct volume *volume, const char *path, bool allow_other, struc
     if (!mount)
         return -ENOMEM;
     *mount = (struct mount){.volume = volume, .path = strdup(path), .stop_event = -1};
-    pthread_mutex_init(&mount->reader_lock, NULL);
-    pthread_mutex_init(&mount->threads_lock, NULL);
+    mount->reader_lock.rank = LOCK_MOUNT_READER;
+    mount->threads_lock.rank = LOCK_LAST;
     handles_init(&mount->handles);
     if (!mount->path)
         return -ENOMEM;

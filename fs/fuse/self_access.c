@@ -33,6 +33,7 @@ static void *isolated_main(void *argument)
 
 int isolate(int kept, int (*work)(void *context), void *context)
 {
+    ASSERT(may_take(LOCK_MOUNT_READER));
     struct isolation isolation = {kept, work, context, 0};
     pthread_t thread;
     TRY(-pthread_create(&thread, NULL, isolated_main, &isolation));

@@ -24,6 +24,7 @@ static bool recall_thread(struct writers *writers, pid_t id, int64_t now, writer
 
 static writer_id find_writer(fuse_req_t request, writer_id (*look_up)(pid_t thread))
 {
+    ASSERT(!holds_rank(LOCK_VOLUME));
     struct mount *mount = fuse_req_userdata(request);
     pid_t id = fuse_req_ctx(request)->pid;
     writer_id writer;
@@ -62,6 +63,7 @@ static void remember_file(struct mount *mount, struct known_file known)
 
 void writers_note_sizing(fuse_req_t request, writer_id writer, file_id id)
 {
+    ASSERT(holds_rank(LOCK_VOLUME));
     remember_file(fuse_req_userdata(request),
                   (struct known_file){.id = id,
                                       .sized_by = fuse_req_ctx(request)->pid,
@@ -104,6 +106,7 @@ static void remember_openers(struct writers *writers, struct openers openers)
 
 struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node)
 {
+    ASSERT(!holds_rank(LOCK_VOLUME));
     struct authors *authors = volume_authors(mount->volume);
     writer_id sole = authors_any(authors) ? authors_sole_writer(authors) : WRITER_NOBODY;
     if (sole != WRITER_UNKNOWN)

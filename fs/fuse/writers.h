@@ -1,6 +1,7 @@
 /* Finding the run that made a request, by the user namespace of its process. */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "fs/tree/authors.h"
 
 #include <sys/types.h>
@@ -27,7 +28,7 @@ struct openers {
 
 /* A mount's cache of recent answers. It starts as all zeroes. */
 struct writers {
-    pthread_mutex_t lock; /* taken last */
+    struct mutex lock; /* taken last */
     struct known_thread {
         pid_t id;
         writer_id writer;

@@ -14,7 +14,7 @@ enum {
     CLEAN_LIMIT = 200000 /* nodes: 8 MiB, for some two million files */
 };
 
-static pthread_mutex_t clean_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex clean_lock;
 static struct map clean; /* clean_lock; by the first 8 bytes of a node's name, the next 8 */
 
 struct walk {

@@ -37,8 +37,8 @@ struct tables {
 };
 
 struct index {
-    struct tables db;          /* map_lock */
-    pthread_rwlock_t map_lock; /* shared by each transaction: the map moves when it grows */
+    struct tables db;       /* map_lock */
+    struct rwlock map_lock; /* shared by each transaction: the map moves when it grows */
     atomic_uint visits;
     struct buf path, aside;
     struct suspect suspect;
@@ -218,7 +218,7 @@ int index_open(const char *path, bool create, struct index **out)
     struct index *index = calloc(1, sizeof(*index));
     if (!index)
         return -ENOMEM;
-    rwlock_init_fair(&index->map_lock);
+    rwlock_init_fair(&index->map_lock, LOCK_UNRANKED);
     int r = buf_printf(&index->path, "%s", path) ?: buf_printf(&index->aside, "%s.damaged", path);
     index->suspect = (struct suspect){index->path.data, index->aside.data};
     r = r ?: allocate_lock_file(path);

@@ -22,9 +22,9 @@ struct store {
     struct reserve reserve;
     struct ticker checkpointer;
     _Atomic uint64_t condemned_below; /* during a collection, its boundary; otherwise 0 */
-    pthread_mutex_t checkpoint_lock;  /* held by whatever writes the index */
-    pthread_mutex_t append_lock;      /* keeps `recent` in the order of the log */
-    pthread_mutex_t delta_lock;
+    struct mutex checkpoint_lock;     /* held by whatever writes the index */
+    struct mutex append_lock;         /* keeps `recent` in the order of the log */
+    struct mutex delta_lock;
     struct delta recent; /* delta_lock */
     struct delta older;  /* changed under delta_lock and checkpoint_lock, read under either */
 };

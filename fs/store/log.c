@@ -30,12 +30,12 @@ struct pack_name {
 struct log {
     int directory;
     size_t pack_target;
-    pthread_rwlock_t packs_lock;
+    struct rwlock packs_lock;
     ARRAY(struct pack) packs; /* packs_lock; sorted by number */
     bool must_roll;           /* for the appender */
     _Atomic uint64_t end;
     _Atomic uint64_t written_behind;
-    pthread_mutex_t sync_lock;
+    struct mutex sync_lock;
     uint64_t synced; /* sync_lock */
     atomic_bool failed, lost_a_sync;
 };
@@ -124,8 +124,8 @@ int log_open(int directory, size_t pack_target, struct log **out)
         return -ENOMEM;
     log->directory = -1;
     log->pack_target = pack_target;
-    rwlock_init_fair(&log->packs_lock);
-    pthread_mutex_init(&log->sync_lock, NULL);
+    rwlock_init_fair(&log->packs_lock, LOCK_LOG_PACKS);
+    log->sync_lock.rank = LOCK_LOG_SYNC;
     int r = open_packs(log, directory);
     if (r < 0) {
         log_close(log);

@@ -1,5 +1,7 @@
 #include "fs/store/record.h"
 
+#include "fs/base/lock.h"
+
 #include <xxhash.h>
 #include <zstd.h>
 
@@ -23,10 +25,10 @@ enum {
 static const char magic[] = {'s', 'n', 'a', 'p', 'f', 's'};
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct codec *first; /* lock */
     unsigned count;      /* lock */
-} idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} idle;
 
 struct codec *codec_take(void)
 {

@@ -24,7 +24,7 @@ static int measure(const struct reserve *reserve, uint64_t *total, uint64_t *ava
 
 int reserve_open(struct reserve *reserve, int directory, size_t *pack_target)
 {
-    pthread_mutex_init(&reserve->lock, NULL);
+    reserve->lock.rank = LOCK_STORE_RESERVE;
     reserve->fd = openat(directory, "reserve", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     uint64_t total = 0, available = 0;
     TRY(reserve->fd < 0 ? last_error() : measure(reserve, &total, &available));

@@ -4,16 +4,16 @@
  */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "fs/store/object.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 struct reserve {
     int fd;
     uint64_t full_size; /* enough to rewrite a pack that is half garbage */
-    pthread_mutex_t lock;
+    struct mutex lock;
     uint64_t size; /* lock; what the file holds, or held before it was spent */
     atomic_bool spent;
     atomic_uint borrowers; /* while there are any, each claim is urgent */

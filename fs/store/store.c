@@ -17,6 +17,7 @@
 
 static int checkpoint_older(struct store *store)
 {
+    ASSERT(holds_mutex(&store->checkpoint_lock));
     if (store->older.bytes == 0)
         return 0;
     TRY(log_sync(store->log));
@@ -25,10 +26,10 @@ static int checkpoint_older(struct store *store)
     if (reserve_spend(&store->reserve, r == -EIO ? -ENOSPC : r))
         r = index_absorb(store->index, &store->older);
     TRY(r == -EIO && store->reserve.spent ? -ENOSPC : r);
-    pthread_mutex_lock(&store->delta_lock);
+    mutex_lock(&store->delta_lock);
     struct delta absorbed = store->older;
     store->older = (struct delta){0};
-    pthread_mutex_unlock(&store->delta_lock);
+    mutex_unlock(&store->delta_lock);
     delta_clear(&absorbed);
     return 0;
 }
@@ -37,10 +38,10 @@ int store_checkpoint(struct store *store)
 {
     GUARD(&store->checkpoint_lock);
     TRY(checkpoint_older(store)); /* left by a checkpoint that failed */
-    pthread_mutex_lock(&store->delta_lock);
+    mutex_lock(&store->delta_lock);
     store->older = store->recent;
     store->recent = (struct delta){0};
-    pthread_mutex_unlock(&store->delta_lock);
+    mutex_unlock(&store->delta_lock);
     return checkpoint_older(store);
 }
 
@@ -77,9 +78,9 @@ int store_open(const char *path, struct store **out, struct error *error)
     AUTO(store_closep) struct store *store = calloc(1, sizeof(*store));
     if (!store)
         return -ENOMEM;
-    pthread_mutex_init(&store->checkpoint_lock, NULL);
-    pthread_mutex_init(&store->append_lock, NULL);
-    pthread_mutex_init(&store->delta_lock, NULL);
+    store->checkpoint_lock.rank = LOCK_STORE_CHECKPOINT;
+    store->append_lock.rank = LOCK_STORE_APPEND;
+    store->delta_lock.rank = LOCK_STORE_DELTA;
     store->reserve.fd = -1;
     store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->directory < 0)
@@ -120,6 +121,7 @@ void store_close(struct store *store)
 static int append_staged(struct store *store, uint8_t type, struct buf *encoded,
                          struct staged *staged)
 {
+    ASSERT(holds_mutex(&store->append_lock));
     struct location where;
     int r = log_append(store->log, encoded, &where);
     TRY(reserve_spend(&store->reserve, r) ? log_append(store->log, encoded, &where) : r);
@@ -155,12 +157,12 @@ static int append(struct store *store, struct codec *codec, const struct record 
 
 int store_locate(struct store *store, const struct hash *name, struct location *out)
 {
-    pthread_mutex_lock(&store->delta_lock);
+    mutex_lock(&store->delta_lock);
     const struct location *where =
         delta_find_object(&store->recent, name) ?: delta_find_object(&store->older, name);
     if (where)
         *out = *where;
-    pthread_mutex_unlock(&store->delta_lock);
+    mutex_unlock(&store->delta_lock);
     if (!where)
         TRY(index_find_object(store->index, name, out));
     return log_has(store->log, out->position) ? 0 : -ENOENT;

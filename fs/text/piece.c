@@ -1,11 +1,13 @@
 #include "fs/text/piece.h"
 
+#include "fs/base/lock.h"
+
 #include <git2.h>
 
 #define SMALL_BYTES (16 * KIB) /* a piece that need not wait for its turn */
 
 struct loaded {
-    pthread_mutex_t *turn;
+    struct mutex *turn;
     struct buf sides[3];
 };
 
@@ -14,7 +16,7 @@ static void loaded_release(struct loaded *loaded)
     for (size_t i = 0; i < COUNT_OF(loaded->sides); i++)
         buf_free(&loaded->sides[i]);
     if (loaded->turn)
-        pthread_mutex_unlock(loaded->turn);
+        mutex_unlock(loaded->turn);
 }
 
 static void start_libgit2(void)
@@ -46,10 +48,10 @@ bool piece_fits(const struct piece_side *sides, size_t count)
 
 static int load(const struct piece_side *sides, size_t count, struct loaded *out)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex turn;
     libgit2_prepare();
     if (total_bytes(sides, count) > SMALL_BYTES)
-        out->turn = lock_mutex(&turn);
+        out->turn = mutex_lock(&turn);
     for (size_t i = 0; i < count; i++) {
         TRY(buf_reserve(&out->sides[i], slice_length(sides[i].slice)));
         TRY(text_copy(sides[i].text, sides[i].slice, sink_of_buf(&out->sides[i])));

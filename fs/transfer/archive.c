@@ -1,5 +1,6 @@
 /* A project as a pax archive, which holds names of any length, exact times, links and holes. */
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 #include "fs/base/map.h"
 #include "fs/base/random.h"
 #include "fs/transfer/host.h"
@@ -207,11 +208,11 @@ static int pack(const struct tree *tree, int fd, bool compress, struct progress 
 /* libarchive takes names to be in the thread's locale. */
 static int pack_as_utf8(const struct tree *tree, int fd, bool compress, struct progress *progress)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock;
     static locale_t utf8;
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     locale_t before = uselocale(utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL));
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     int r = pack(tree, fd, compress, progress);
     uselocale(before);
     return r;

@@ -23,7 +23,7 @@ struct survey {
     int root;
     const struct import *import;
     struct level level;
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct level next;    /* lock; the level below */
     struct findings *out; /* lock */
 };
@@ -207,8 +207,7 @@ static int examine_directory(void *context, size_t index)
 
 int survey_directory(int root, const struct import *import, struct findings *out)
 {
-    struct survey survey = {
-        .root = root, .import = import, .lock = PTHREAD_MUTEX_INITIALIZER, .out = out};
+    struct survey survey = {.root = root, .import = import, .out = out};
     struct inode top;
     TRY(inode_get(import->earlier->tree, area_root(AREA_PROJECT), &top));
     int r = descend(&survey, "", &top);

@@ -17,7 +17,7 @@ struct author {
 
 void authors_init(struct authors *authors)
 {
-    pthread_mutex_init(&authors->lock, NULL);
+    authors->lock = (struct mutex){.rank = LOCK_AUTHORS};
 }
 
 void authors_release(struct authors *authors)
@@ -172,6 +172,7 @@ static unsigned marks_for(struct author *author, writer_id writer)
 
 void authors_note(struct authors *authors, writer_id writer, struct deed deed)
 {
+    ASSERT(holds_rank(LOCK_VOLUME));
     if (!authors_any(authors))
         return;
     GUARD(&authors->lock);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "fs/store/store.h"
 #include "fs/tree/marks.h"
 
@@ -31,7 +32,7 @@ struct author_status {
 };
 
 struct authors {
-    pthread_mutex_t lock; /* taken last */
+    struct mutex lock; /* taken last */
     struct author *_Atomic first;
     atomic_uint arrivals; /* how many have been adopted */
     atomic_bool exposed;  /* others than runs may use the mount */

@@ -1,8 +1,10 @@
 #include "fs/tree/cache.h"
 
+#include "fs/base/lock.h"
+
 struct cache {
     size_t capacity;
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct table nodes;           /* lock */
     struct node *newest, *oldest; /* lock */
 };
@@ -12,7 +14,7 @@ struct cache *cache_new(size_t bytes)
     struct cache *cache = calloc(1, sizeof(*cache));
     if (cache) {
         cache->capacity = bytes / sizeof(struct node);
-        pthread_mutex_init(&cache->lock, NULL);
+        cache->lock.rank = LOCK_LAST;
     }
     return cache;
 }

@@ -153,6 +153,7 @@ static int insert(struct tree *tree, struct inode *inode, struct extent extent)
 {
     if (extent.length == 0)
         return 0;
+    ASSERT(extent.start % WINDOW + extent.length <= WINDOW);
     struct key key;
     uint8_t value[EXTENT_SIZE];
     put_le32(value + AT_SKIP, extent.skip);

@@ -99,6 +99,7 @@ static uint8_t *name_slot(struct node *node, unsigned index)
 
 void node_append(struct node *node, const struct node *from, unsigned first)
 {
+    ASSERT(node->part.references == 1);
     size_t start = from->offsets[first], end = node_used(node);
     memcpy(node->bytes + end, from->bytes + start, node_used(from) - start);
     for (unsigned i = first; i < from->count; i++) {
@@ -195,6 +196,8 @@ bool node_has_room(const struct node *node, size_t bytes, unsigned items)
 
 void node_insert(struct node *node, unsigned index, const struct item *item)
 {
+    ASSERT(part_is_mutable(&node->part) && index <= node->count);
+    ASSERT(node_has_room(node, item_size(item), 1));
     size_t size = item_size(item);
     uint8_t *at = node->bytes + node->offsets[index];
     memmove(at + size, at, node_used(node) - node->offsets[index]);
@@ -214,6 +217,8 @@ void node_insert(struct node *node, unsigned index, const struct item *item)
 
 void node_remove(struct node *node, unsigned index)
 {
+    ASSERT(part_is_mutable(&node->part) && index < node->count);
+    ASSERT(node->level == 0 || index > 0);
     size_t start = node->offsets[index], end = node->offsets[index + 1];
     part_release(node->links[index]);
     memmove(node->bytes + start, node->bytes + end, node_used(node) - end);
@@ -225,6 +230,7 @@ void node_remove(struct node *node, unsigned index)
 
 void node_relink(struct node *node, unsigned index, const struct ref *ref)
 {
+    ASSERT(part_is_mutable(&node->part));
     struct part *old = node->links[index];
     node->links[index] = part_hold(ref->part);
     memcpy(name_slot(node, index), &ref->name, HASH_SIZE);

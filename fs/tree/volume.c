@@ -27,7 +27,7 @@
 struct engine {
     struct pool pool;
     struct ticker saver;
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t released;
     struct volume *volumes; /* lock */
 };
@@ -37,8 +37,8 @@ struct volume {
     struct volume *next; /* the engine's lock, as is `visitors` */
     unsigned visitors;
     char *head;
-    pthread_mutex_t save_lock;
-    pthread_mutex_t lock;
+    struct mutex save_lock;
+    struct mutex lock;
     struct tree tree;        /* lock */
     struct tree_state saved; /* changed under both locks, read under either */
     struct authors authors;
@@ -51,7 +51,7 @@ struct volume {
 
 struct tree *volume_lock(struct volume *volume)
 {
-    pthread_mutex_lock(&volume->lock);
+    mutex_lock(&volume->lock);
     return &volume->tree;
 }
 
@@ -66,7 +66,7 @@ void volume_unlock(struct tree **tree)
     size_t before = dirtied ? atomic_fetch_add(&volume->unsaved, dirtied) : 0;
     if (!volume->changed_at && !tree_is_at(&volume->tree, &volume->saved))
         volume->changed_at = clock_steady();
-    pthread_mutex_unlock(&volume->lock);
+    mutex_unlock(&volume->lock);
     if (before < SAVE_SOON && before + dirtied >= SAVE_SOON)
         ticker_wake(&volume->engine->saver);
 }
@@ -104,6 +104,7 @@ static int seal_and_record(struct volume *volume, const struct tree *tree, struc
 /* The caller holds save_lock. */
 static int save(struct volume *volume)
 {
+    ASSERT(holds_mutex(&volume->save_lock));
     AUTO_TREE struct tree frozen;
     int64_t started = clock_steady();
     size_t taken = atomic_exchange(&volume->unsaved, 0);
@@ -147,6 +148,7 @@ bool volume_is_crowded(struct volume *volume)
 
 int volume_make_room(struct volume *volume)
 {
+    ASSERT(may_take(LOCK_VOLUME_SAVE));
     if (!volume_is_crowded(volume))
         return 0;
     volume->crowded_at = clock_steady();
@@ -169,6 +171,7 @@ static int seal_from_reserve(struct volume *volume, struct tree_state *out)
 
 int volume_commit_edit(struct volume *volume)
 {
+    ASSERT(holds_mutex(&volume->save_lock) && holds_mutex(&volume->lock));
     struct tree_state state;
     int r = seal_and_record(volume, &volume->tree, &state);
     TRY(volume->cramped && is_for_lack_of_space(r) ? seal_from_reserve(volume, &state) : r);
@@ -231,8 +234,8 @@ static int volume_new(struct engine *engine, const char *head, const struct tree
         return -ENOMEM;
     volume->engine = engine;
     volume->saved = *saved;
-    pthread_mutex_init(&volume->save_lock, NULL);
-    pthread_mutex_init(&volume->lock, NULL);
+    volume->save_lock.rank = LOCK_VOLUME_SAVE;
+    volume->lock.rank = LOCK_VOLUME;
     authors_init(&volume->authors);
     tree_clone(tree, &volume->tree);
 
@@ -261,7 +264,7 @@ static void unregister(struct engine *engine, struct volume *volume)
 {
     GUARD(&engine->lock);
     while (volume->visitors)
-        pthread_cond_wait(&engine->released, &engine->lock);
+        pthread_cond_wait(&engine->released, &engine->lock.native);
     struct volume **at = &engine->volumes;
     while (*at != volume)
         at = &(*at)->next;
@@ -293,9 +296,9 @@ static int each_volume(struct engine *engine, int (*visit)(struct volume *volume
     GUARD(&engine->lock);
     for (struct volume *volume = engine->volumes; volume && r == 0; volume = volume->next) {
         volume->visitors++;
-        pthread_mutex_unlock(&engine->lock);
+        mutex_unlock(&engine->lock);
         r = visit(volume, context);
-        pthread_mutex_lock(&engine->lock);
+        mutex_lock(&engine->lock);
         volume->visitors--;
         pthread_cond_broadcast(&engine->released);
     }
@@ -361,7 +364,7 @@ int engine_open(struct store *store, struct engine **out)
         return -ENOMEM;
     engine->pool = (struct pool){
         .store = store, .cache = cache_new(NODE_CACHE), .uid = geteuid(), .gid = getegid()};
-    pthread_mutex_init(&engine->lock, NULL);
+    engine->lock.rank = LOCK_LAST;
     pthread_cond_init(&engine->released, NULL);
     int r =
         engine->pool.cache ? ticker_start(&engine->saver, TICK, save_due_volumes, engine) : -ENOMEM;

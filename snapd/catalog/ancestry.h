@@ -45,7 +45,7 @@ struct merge_test {
 };
 
 /*
- * Adds to `out` the latest snapshots with files that both sides, arrays of ids, descend from. If a
+ * Adds to `out` the latest snapshots with files that both sides descend from. If a
  * later one has lost its files, it is put in `missing`.
  */
 int ancestry_bases(const struct ancestry *ancestry, const struct ids *ours,

@@ -21,16 +21,16 @@ struct daemon {
     int logs; /* the directory of the runs' transcripts */
     struct ticker upkeep, collector;
     atomic_bool closing;         /* long work gives up */
-    pthread_mutex_t upkeep_lock; /* held to collect, and to read what a collection might take */
+    struct mutex upkeep_lock;    /* held to collect, and to read what a collection might take */
     atomic_uint collections;     /* that have ended; changed under the upkeep_lock */
     atomic_uint pulls;           /* in progress: nothing names their objects yet */
     _Atomic int64_t spare_until; /* by clock_steady(): a pull that failed may be resumed */
-    pthread_rwlock_t
-        removal_lock;     /* exclusive to remove snapshots; shared from naming one to using it */
-    pthread_mutex_t lock; /* also held to take a name */
-    struct table loaded;  /* lock; of struct workspace */
-    json_int_t last_run;  /* lock */
-    int supervisors;      /* lock; the threads of detached runs */
+    struct rwlock
+        removal_lock;    /* exclusive to remove snapshots; shared from naming one to using it */
+    struct mutex lock;   /* also held to take a name */
+    struct table loaded; /* lock; of struct workspace */
+    json_int_t last_run; /* lock */
+    int supervisors;     /* lock; the threads of detached runs */
     pthread_cond_t supervisor_left;
 };
 

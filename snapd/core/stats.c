@@ -18,7 +18,7 @@ struct series {
 DEFINE_ARRAY(series_list, struct series);
 
 struct stats {
-    pthread_mutex_t lock;
+    struct mutex lock;
     int64_t since;
     struct series_list requests, runs; /* lock */
 };
@@ -27,7 +27,7 @@ struct stats *stats_new(void)
 {
     struct stats *stats = malloc(sizeof(*stats));
     if (stats)
-        *stats = (struct stats){.lock = PTHREAD_MUTEX_INITIALIZER, .since = clock_steady()};
+        *stats = (struct stats){.since = clock_steady()};
     return stats;
 }
 

@@ -259,6 +259,7 @@ static int review_candidate(struct survey *survey, const struct candidate *candi
 int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
                    struct retention *out)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     struct store *store = daemon->store;
     AUTO(survey_release)
     struct survey survey = {
@@ -284,6 +285,7 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
 
 int retention_apply(struct daemon *daemon, const struct retention *retention)
 {
+    ASSERT(holds_exclusively(&daemon->removal_lock));
     ARRAY_EACH (batch, &retention->batches)
         TRY(store_apply(daemon->store, batch));
     return 0;

@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <pthread.h>
 #include <regex.h>
 #include <string.h>
 

@@ -1,6 +1,7 @@
 #include "snapd/git/cache.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/lock.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -18,10 +19,10 @@ struct cache_entry {
 };
 
 static struct {
-    pthread_mutex_t lock; /* guards the rest, and is not held while files are looked at */
+    struct mutex lock; /* guards the rest, and is not held while files are looked at */
     struct cache_entry entries[ENTRIES];
     size_t oldest;
-} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} cache;
 
 static void entry_release(struct cache_entry *entry)
 {

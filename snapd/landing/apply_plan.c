@@ -22,6 +22,7 @@ static int check_named(void *context, const struct merge_sides *sides, struct gr
 
 int apply_plan_choose(struct apply_plan *plan, char *const *paths)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     const struct origin *origin = plan->origin;
     const struct caller *caller = origin->caller;
     TRY(ref_snapshot(caller, origin->ref.data, &plan->source, &plan->workspace));
@@ -53,6 +54,7 @@ int apply_plan_check(const struct apply_plan *plan)
 
 int apply_plan_merge(struct apply_plan *plan, const char *label)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     struct three_way *three_way = &plan->three_way;
     three_way->watch = (struct database_watch){origin_is_locked, plan->origin};
     three_way->barred = strings_array(&plan->origin->barred);

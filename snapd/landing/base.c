@@ -308,6 +308,7 @@ static int refine_admitted(struct search *search, const struct tree_state *gener
 
 int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct three_way *three_way)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     AUTO(search_release) struct search search = {.drafts = drafts, .three_way = three_way};
     AUTO_STRINGS struct strings scoped = {0};
     struct id both[] = {ours, theirs};

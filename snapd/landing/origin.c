@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
+#include "fs/base/lock.h"
 #include "fs/merge/repository.h"
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
@@ -18,16 +19,16 @@ enum {
 };
 
 /* By path, since several imports of one directory write to the same files. */
-static pthread_mutex_t *lock_for(const struct buf *path)
+static struct mutex *lock_for(const struct buf *path)
 {
-    static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
+    static struct mutex locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = {.rank = LOCK_ORIGIN}};
     return &locks[XXH3_64bits(path->data, path->length) % LOCK_COUNT];
 }
 
 void origin_unlock(struct origin *origin)
 {
     if (origin->lock)
-        pthread_mutex_unlock(STEAL(origin->lock));
+        mutex_unlock(STEAL(origin->lock));
 }
 
 void origin_release(struct origin *origin)
@@ -114,7 +115,7 @@ static int open_origin_of(const struct workspace_record *record, struct origin *
     out->root = record->root;
     if (record_origin(record)) {
         TRY(open_directory(out, record_origin(record)));
-        out->lock = lock_mutex(lock_for(&out->path));
+        out->lock = mutex_lock(lock_for(&out->path));
         r = catalog_get(caller->daemon->store, KEY_ORIGIN(out->root), &out->record);
     }
     if (r == -ENOENT)
@@ -192,6 +193,7 @@ struct snapshot origin_next(const struct origin *origin, const char *kind,
 
 int origin_save(const struct origin *origin, struct buf *batch)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     TRY(json_put(origin->record, "tip", id_json(origin->tip.id)));
     TRY(catalog_put(batch, KEY_ORIGIN(origin->root), json_incref(origin->record)));
     return store_apply(origin->caller->daemon->store, batch);
@@ -219,6 +221,7 @@ static int open_tip(struct origin *origin, struct drafts *drafts, struct volume 
 
 int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress)
 {
+    ASSERT(holds_mutex(origin->lock) && !holds_rank(LOCK_REMOVAL));
     struct daemon *daemon = origin->caller->daemon;
     struct volume *volume;
     struct tree_state state;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "fs/transfer/transfer.h"
 #include "snapd/catalog/applies.h"
 #include "snapd/catalog/origin_metadata.h"
@@ -13,9 +14,9 @@
 
 struct origin {
     const struct caller *caller;
-    pthread_mutex_t *lock; /* held until the origin is released */
-    struct id root;        /* the workspace that `init` made */
-    struct buf ref;        /* that it was opened by, with a name in place of "." */
+    struct mutex *lock; /* held until the origin is released */
+    struct id root;     /* the workspace that `init` made */
+    struct buf ref;     /* that it was opened by, with a name in place of "." */
     struct buf path;
     int fd;
     json_t *record;

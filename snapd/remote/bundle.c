@@ -7,6 +7,7 @@
  */
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 #include "snapd/remote/pack.h"
 
 #include <fcntl.h>
@@ -30,7 +31,7 @@ enum {
 
 struct bundle {
     int fd;
-    pthread_mutex_t lock;
+    struct mutex lock;
     json_t *entries; /* lock; by key, [offset, size] */
     uint64_t end;    /* lock; of the last whole entry, or 0 before the magic */
     bool cut_short;  /* lock; something follows that */
@@ -247,8 +248,7 @@ int bundle_open(struct remote *remote, const char *path, struct error *error)
     if (!bundle)
         return -ENOMEM;
     remote->kind = &kind;
-    *bundle = (struct bundle){open_file(remote, path), PTHREAD_MUTEX_INITIALIZER, json_object(), 0,
-                              false};
+    *bundle = (struct bundle){.fd = open_file(remote, path), .entries = json_object()};
     int r = bundle->fd < 0 ? bundle->fd : lock_file(remote, bundle->fd, LOCK_SH);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot open the bundle %s", remote->address);

@@ -123,6 +123,7 @@ static bool lacks_one(const struct tree_state *state)
 /* Each area has numbers of its own, so these count from the start, and spare the tree's counter. */
 int home_supply(struct pool *pool, struct push_manifest *manifest, struct error *error)
 {
+    ASSERT(holds_rank(LOCK_UPKEEP));
     struct tree_state *first = first_state(manifest), *last = &manifest->trees[TREE_SNAPSHOT];
     if (!lacks_one(first))
         return lacks_one(last) ? -EBADMSG : 0;

@@ -42,7 +42,6 @@ int http_open(struct remote *remote, const char *location, const struct caller *
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libcurl);
     out->remote = remote;
-    pthread_mutex_init(&out->lock, NULL);
     return s3_settings_read(location, caller, &out->settings);
 }
 

@@ -1,13 +1,14 @@
 /* Signed requests to a bucket's server, tried again while there is hope. */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "snapd/remote/remote.h"
 #include "snapd/remote/s3_settings.h"
 
 struct http {
     struct remote *remote;
     struct s3_settings settings;
-    pthread_mutex_t lock;
+    struct mutex lock;
     ARRAY(void *) idle; /* lock; libcurl's handles, each with its connection */
 };
 

@@ -206,6 +206,7 @@ static int hold_last_update(struct daemon *daemon, const struct lineage *lineage
 int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
                       struct earlier_runs *out)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     const struct lineage_root *root = ARRAY_LAST(&lineage->roots);
     struct snapshot first;
     TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens));

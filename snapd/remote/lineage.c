@@ -82,6 +82,7 @@ static int list_nodes(struct ancestor *tip, struct lineage_nodes *nodes)
 
 int lineage_trace(struct store *store, struct id first, struct id last, struct lineage *out)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     AUTO(ancestry_release) struct ancestry ancestry = {0};
     struct id tips[] = {first, last};
     TRY(ancestry_load(store, &(struct ids){tips, COUNT_OF(tips), 0}, &ancestry));

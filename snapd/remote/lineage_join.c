@@ -208,6 +208,7 @@ static int join_without_ids(struct join *join, struct push_manifest *manifest)
 
 int lineage_join(struct store *store, struct push_manifest *manifest, struct id workspace)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL) && holds_rank(LOCK_UPKEEP));
     AUTO(join_release)
     struct join join = {.store = store, .lineage = &manifest->lineage, .workspace = workspace};
     struct id *ids = manifest->ids;

@@ -113,6 +113,7 @@ static int write_part(const struct daemon *daemon, const struct tree *tree,
 
 int logs_scatter(struct daemon *daemon, const struct tree_state *state, json_int_t run)
 {
+    ASSERT(holds_rank(LOCK_UPKEEP));
     AUTO_TREE struct tree tree;
     tree_open(engine_pool(daemon->engine), state, &tree);
     for (size_t i = 0; i < COUNT_OF(parts); i++)

@@ -102,7 +102,6 @@ static int settle_format(struct remote *remote, struct error *error)
 int remote_open(const struct caller *caller, struct remote *remote)
 {
     remote->daemon = caller->daemon;
-    pthread_mutex_init(&remote->lock, NULL);
     return open_kind(caller, remote) ?: settle_format(remote, caller->error);
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "snapd/core/daemon.h"
 
 enum {
@@ -57,7 +58,7 @@ struct remote {
     const char *address; /* as the user wrote it */
     bool writing;
     mode_t umask;
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct meter meter; /* lock */
     atomic_int failure; /* once it is set, every thread gives up */
 };

@@ -3,6 +3,7 @@
  * objects: a push that was cut off is resumed by the next, and two at once at worst send an object
  * twice.
  */
+#include "fs/base/lock.h"
 #include "fs/store/upkeep.h"
 #include "snapd/remote/pack.h"
 #include "snapd/remote/transport.h"
@@ -29,7 +30,7 @@ struct upload {
     size_t files_listed;
     ARRAY(struct listed) listed;
     ARRAY(struct batch) batches;
-    pthread_mutex_t lock; /* for `packs`, and the objects' places */
+    struct mutex lock; /* for `packs`, and the objects' places */
     struct hashes *packs;
 };
 
@@ -110,7 +111,7 @@ int upload_objects(struct remote *remote, const struct object_refs *roots, struc
                    struct error *error)
 {
     AUTO(upload_release)
-    struct upload upload = {.remote = remote, .lock = PTHREAD_MUTEX_INITIALIZER, .packs = packs};
+    struct upload upload = {.remote = remote, .packs = packs};
     TRY(objects_add_roots(&upload.objects, roots));
     for (size_t i = 0; i < objects_count(&upload.objects); i++)
         TRY(objects_expand(&upload.objects, engine_pool(remote->daemon->engine), i));

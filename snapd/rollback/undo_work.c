@@ -174,6 +174,7 @@ static int open_unsettled(struct workspace *workspace, struct work *work, struct
 
 int work_open(struct workspace *workspace, struct work *work, struct error *error)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     struct daemon *daemon = workspace->daemon;
     if (work_is_unsettled(workspace, work))
         return open_unsettled(workspace, work, error);

@@ -115,6 +115,7 @@ int run_restart(const struct caller *caller, const char *id, json_int_t *previou
 
 int reruns_note(const struct workspace *workspace, struct reruns *out)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     for (struct run *run = workspace->runs; run; run = run->next) {
         if (!run->detached || run->replaced)
             continue;
@@ -129,6 +130,7 @@ int reruns_note(const struct workspace *workspace, struct reruns *out)
 
 int reruns_start(struct daemon *daemon, const struct reruns *reruns, json_t *rows)
 {
+    ASSERT(may_take(LOCK_REMOVAL));
     for (size_t i = reruns->count; i-- > 0;) {
         const struct rerun *rerun = reruns->items + i;
         struct error error = {0};

@@ -67,6 +67,7 @@ int run_record_open(const struct caller *caller, struct run *run, const struct p
                     const struct run_request *request, const struct run_limits *run_limits,
                     struct id before)
 {
+    ASSERT(holds_mutex(&run->workspace->lock));
     struct daemon *daemon = run->workspace->daemon;
     TRY(describe_start(run, plan, request->command, run_limits, before)
             ?: describe_setting(run, request));
@@ -275,6 +276,7 @@ static int note_for_replay(struct run *run)
 
 int run_record_close(struct run *run)
 {
+    ASSERT(holds_mutex(&run->workspace->lock));
     TRY(run_record_usage(run, run->record));
     if (!json_number(run->record, "peak_memory"))
         TRY(json_put(run->record, "peak_memory", limit_json(run->outcome.peak_bytes)));
@@ -287,6 +289,7 @@ int run_record_close(struct run *run)
 
 int run_record_amend(struct run *run)
 {
+    ASSERT(holds_mutex(&run->workspace->lock));
     struct store *store = run->workspace->daemon->store;
     const char *limit = run->broken_limit == ENDED_MEMORY ? "memory"
                         : run->broken_limit == ENDED_DISK ? "disk"

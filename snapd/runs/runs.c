@@ -5,6 +5,7 @@
 
 struct run *runs_find(const struct workspace *workspace, json_int_t number)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     struct run *run = workspace->runs;
     while (run && run->number != number)
         run = run->next;
@@ -41,6 +42,7 @@ int runs_each_home(const struct caller *caller, const char *name,
 
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     AUTO_BUF struct buf names = {0};
     for (const struct run *run = workspace->runs; run; run = run->next)
         TRY(buf_printf(&names, "%sr%lld", names.length ? ", " : "", run->number));
@@ -59,9 +61,10 @@ static int tell_runs_to_stop(struct workspace *workspace, void *context)
 
 void runs_stop(struct workspace *workspace)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     while (workspace->runs) {
         tell_runs_to_stop(workspace, NULL);
-        pthread_cond_wait(&workspace->run_ended, &workspace->lock);
+        pthread_cond_wait(&workspace->run_ended, &workspace->lock.native);
     }
 }
 
@@ -75,6 +78,7 @@ static int await_runs(struct workspace *workspace, void *context)
 /* All are told first, so that their periods of grace pass side by side. */
 void runs_stop_all(struct daemon *daemon)
 {
+    ASSERT(may_take(LOCK_ORIGIN));
     workspaces_each_open(daemon, tell_runs_to_stop, NULL);
     workspaces_each_open(daemon, await_runs, NULL);
 }
@@ -85,7 +89,7 @@ void runs_shut_down(struct daemon *daemon)
         clock_sleep(10 * MILLISECOND);
     GUARD(&daemon->lock);
     while (daemon->supervisors)
-        pthread_cond_wait(&daemon->supervisor_left, &daemon->lock);
+        pthread_cond_wait(&daemon->supervisor_left, &daemon->lock.native);
 }
 
 /* If the snapshot fails, a later one settles the run. */
@@ -103,6 +107,7 @@ static void end_authorship(const struct run *run)
 /* Its ports are free by the time that anybody hears of its end. */
 void runs_remove(struct run *run)
 {
+    ASSERT(holds_mutex(&run->workspace->lock));
     struct workspace *workspace = run->workspace;
     struct run **at = &workspace->runs;
     while (*at != run)

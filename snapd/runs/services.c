@@ -10,7 +10,8 @@
 static int pause_on(struct workspace *workspace, const struct patience *patience)
 {
     struct timespec deadline = clock_timespec(clock_steady() + LOOK_AGAIN);
-    pthread_cond_clockwait(&workspace->run_ended, &workspace->lock, CLOCK_MONOTONIC, &deadline);
+    pthread_cond_clockwait(&workspace->run_ended, &workspace->lock.native, CLOCK_MONOTONIC,
+                           &deadline);
     return patience && patience->has_run_out(patience->context) ? -ECANCELED : 0;
 }
 
@@ -28,6 +29,7 @@ int service_wait(const struct caller *caller, const char *id, const struct patie
 
 void service_stop_run(struct run *run)
 {
+    ASSERT(holds_mutex(&run->workspace->lock));
     struct workspace *workspace = run->workspace;
     json_int_t number = run->number;
     sandbox_stop(&run->sandbox);

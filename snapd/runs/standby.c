@@ -8,6 +8,7 @@ enum {
 
 void standby_drop(struct workspace *workspace)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     AUTO_FREE struct sandbox *standby = STEAL(workspace->standby);
     if (standby)
         sandbox_release(standby);
@@ -29,6 +30,7 @@ static int build(struct workspace *workspace, struct sandbox *sandbox)
 
 void standby_offer(struct workspace *workspace, struct sandbox_config *config)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     if (++workspace->runs_ended < RUNS_BEFORE_STANDBY || workspace->runs || workspace->standby ||
         !workspace->mount || workspace->daemon->closing ||
         !(workspace->standby = malloc(sizeof(struct sandbox))))
@@ -42,6 +44,7 @@ void standby_offer(struct workspace *workspace, struct sandbox_config *config)
 
 bool standby_take(struct workspace *workspace, struct sandbox *sandbox)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     struct sandbox *standby = workspace->standby;
     if (!standby)
         return false;

@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 #include "snapd/sandbox/cgroup_place.h"
 
 #include <fcntl.h>
@@ -21,7 +22,7 @@ enum {
 };
 
 struct cgroups {
-    pthread_mutex_t lock;
+    struct mutex lock;
     int64_t last_try; /* lock */
     size_t count;     /* lock; once it is above 0, neither it nor the places change */
     struct cgroup_place places[MAX_CGROUPS];
@@ -36,10 +37,7 @@ struct cgroup {
 
 struct cgroups *cgroups_new(void)
 {
-    struct cgroups *cgroups = calloc(1, sizeof(*cgroups));
-    if (cgroups)
-        pthread_mutex_init(&cgroups->lock, NULL);
-    return cgroups;
+    return calloc(1, sizeof(struct cgroups));
 }
 
 void cgroups_free(struct cgroups *cgroups)

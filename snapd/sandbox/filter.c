@@ -5,6 +5,7 @@
 #include "snapd/sandbox/filter.h"
 
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 
 #include <sched.h>
 #include <seccomp.h>
@@ -95,7 +96,7 @@ static int build(bool as_root, struct buf *program)
 
 int filter_program(bool as_root, const struct buf **out)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock;
     static struct buf programs[2];
     GUARD(&lock);
     *out = &programs[as_root];

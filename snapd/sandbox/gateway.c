@@ -28,7 +28,7 @@ struct gateway {
     int stop;
     pthread_t acceptor;
     bool started;
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct keeper *keeper;       /* lock; borrowed, and NULL once closed */
     struct traffic_list traffic; /* lock */
 };
@@ -73,12 +73,12 @@ static struct sockaddr_in loopback(uint16_t port)
 
 static int connect_inside(struct gateway *gateway, const void *address, socklen_t size)
 {
-    pthread_mutex_lock(&gateway->lock);
+    mutex_lock(&gateway->lock);
     AUTO_CLOSE int fd =
         gateway->keeper
             ? keeper_socket(gateway->keeper, ((const struct sockaddr *)address)->sa_family)
             : -ECANCELED;
-    pthread_mutex_unlock(&gateway->lock);
+    mutex_unlock(&gateway->lock);
     TRY(fd);
     return relay_connect(fd, address, size, gateway->stop) ?: steal_fd(&fd);
 }
@@ -190,8 +190,7 @@ int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish
     AUTO(gateway_closep) struct gateway *gateway = malloc(sizeof(*gateway));
     if (!gateway)
         return -ENOMEM;
-    *gateway = (struct gateway){
-        .references = 1, .stop = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .keeper = keeper};
+    *gateway = (struct gateway){.references = 1, .stop = -1, .keeper = keeper};
     for (; *publish; publish++)
         TRY(add_publication(gateway, *publish, error));
     for (; *allow; allow++)
@@ -218,9 +217,9 @@ void gateway_close(struct gateway *gateway)
     }
     ARRAY_EACH (listener, &gateway->listeners)
         close_fd(&listener->fd);
-    pthread_mutex_lock(&gateway->lock);
+    mutex_lock(&gateway->lock);
     gateway->keeper = NULL;
-    pthread_mutex_unlock(&gateway->lock);
+    mutex_unlock(&gateway->lock);
     release(gateway);
 }
 

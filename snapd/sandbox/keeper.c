@@ -4,6 +4,7 @@
 #include "fs/base/channel.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 #include "fs/base/process.h"
 
 #include <fcntl.h>
@@ -19,7 +20,7 @@ struct keeper {
     int error_output; /* lock; until it is known to be ready */
     bool host_network;
 
-    pthread_mutex_t lock; /* pairs each request with its reply */
+    struct mutex lock; /* pairs each request with its reply */
 };
 
 static bool apparmor_restricts_namespaces(void)
@@ -95,11 +96,8 @@ int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct err
     AUTO(keeper_releasep) struct keeper *keeper = malloc(sizeof(*keeper));
     if (!keeper)
         return -ENOMEM;
-    *keeper = (struct keeper){.references = 1,
-                              .socket = -1,
-                              .error_output = -1,
-                              .host_network = spec->host_network,
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    *keeper = (struct keeper){
+        .references = 1, .socket = -1, .error_output = -1, .host_network = spec->host_network};
     TRY(spawn(keeper, spec, error));
     *out = STEAL(keeper);
     return 0;

@@ -6,6 +6,7 @@
 
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "fs/base/lock.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/filter.h"
 
@@ -209,7 +210,7 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
 /* The descriptor stays open, so that no other namespace gets that inode number. */
 uint64_t sandbox_identify(struct sandbox *sandbox)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock;
     GUARD(&lock);
     enum instruction instruction;
     int fds[] = {-1, -1};

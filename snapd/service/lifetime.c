@@ -64,10 +64,10 @@ static void upkeep(void *context)
     int64_t idle_after = all.count > CROWDED ? CROWDED_IDLE_AFTER : IDLE_AFTER;
     ARRAY_EACH (held, &all) {
         struct workspace *workspace = *held;
-        if (pthread_mutex_trylock(&workspace->lock) == 0) {
+        if (mutex_try_lock(&workspace->lock)) {
             if (!workspace->record.removed && tend(workspace, idle_after))
                 workspace_unload_if_unused(workspace);
-            pthread_mutex_unlock(&workspace->lock);
+            mutex_unlock(&workspace->lock);
         }
         workspace_release(workspace);
     }
@@ -91,9 +91,9 @@ int daemon_open(const char *path, struct daemon **out, struct error *error)
         return -ENOMEM;
     daemon->logs = -1;
     pthread_cond_init(&daemon->supervisor_left, NULL);
-    pthread_mutex_init(&daemon->upkeep_lock, NULL);
-    pthread_rwlock_init(&daemon->removal_lock, NULL);
-    pthread_mutex_init(&daemon->lock, NULL);
+    daemon->upkeep_lock.rank = LOCK_UPKEEP;
+    daemon->removal_lock.rank = LOCK_REMOVAL;
+    daemon->lock.rank = LOCK_DAEMON;
     if (!(daemon->path = strdup(path)) || !(daemon->cgroups = cgroups_new()) ||
         !(daemon->stats = stats_new()))
         return -ENOMEM;
@@ -112,9 +112,11 @@ int daemon_open(const char *path, struct daemon **out, struct error *error)
 static void shut_down(void *link)
 {
     struct workspace *workspace = link;
+    mutex_lock(&workspace->lock);
     struct error ignored;
     mounts_detach(workspace, true, &ignored);
     report(workspace, "save", workspace_sync(workspace));
+    mutex_unlock(&workspace->lock);
     workspace_free(workspace);
 }
 

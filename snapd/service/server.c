@@ -2,6 +2,7 @@
 
 #include "config.h"
 #include "fs/base/clock.h"
+#include "fs/base/lock.h"
 #include "fs/base/log.h"
 #include "snapd/service/call.h"
 #include "snapd/workspace/workspace.h"
@@ -25,7 +26,7 @@ struct server {
     bool supervised;
     pthread_t owner, acceptor;
 
-    pthread_mutex_t lock; /* guards all that follows; taken before a workspace's */
+    struct mutex lock; /* guards all that follows; taken before a workspace's */
     pthread_cond_t changed;
     enum phase {
         STARTING,
@@ -93,7 +94,7 @@ static bool begin_request(struct connection *connection)
     struct server *server = connection->server;
     GUARD(&server->lock);
     while (server->phase == STARTING || server->phase == STOPPING)
-        pthread_cond_wait(&server->changed, &server->lock);
+        pthread_cond_wait(&server->changed, &server->lock.native);
     connection->thread = pthread_self();
     connection->busy = server->phase == SERVING;
     server->busy += connection->busy;
@@ -226,9 +227,9 @@ static int admit(struct server *server)
     if (!connection)
         return -ENOMEM;
     *connection = (struct connection){.server = server, .socket = steal_fd(&socket)};
-    pthread_mutex_lock(&server->lock);
+    mutex_lock(&server->lock);
     table_insert(&server->connections, &connection->link, (uint64_t)connection->socket);
-    pthread_mutex_unlock(&server->lock);
+    mutex_unlock(&server->lock);
 
     int r = thread_start_detached(serve, connection);
     if (r < 0)
@@ -290,7 +291,7 @@ int server_open(int store_directory, bool supervised, struct server **out)
                               .spare = spare,
                               .supervised = supervised,
                               .owner = pthread_self(),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .lock.rank = LOCK_SERVER,
                               .changed = PTHREAD_COND_INITIALIZER};
     TRY(-pthread_create(&server->acceptor, NULL, accept_clients, server));
     steal_fd(&listener);
@@ -315,12 +316,12 @@ static void dismiss(struct server *server, const size_t *count)
     GUARD(&server->lock);
     shut_connections(server, SHUT_RD);
     struct timespec deadline = clock_timespec(clock_steady() + LAST_WORDS);
-    while (*count &&
-           pthread_cond_clockwait(&server->changed, &server->lock, CLOCK_MONOTONIC, &deadline) == 0)
+    while (*count && pthread_cond_clockwait(&server->changed, &server->lock.native, CLOCK_MONOTONIC,
+                                            &deadline) == 0)
         continue;
     shut_connections(server, SHUT_RDWR);
     while (*count)
-        pthread_cond_wait(&server->changed, &server->lock);
+        pthread_cond_wait(&server->changed, &server->lock.native);
 }
 
 /* With its socket deleted, nobody could ever ask this daemon to stop. */

@@ -48,6 +48,7 @@ int authorship_note_changes(struct authors *authors, writer_id writer, const str
 /* What was written since the snapshot is not the new run's; the others have marked it already. */
 int authorship_begin(struct workspace *workspace, json_int_t run, struct id before)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     struct authors *authors = volume_authors(workspace->volume);
     AUTO(authors_release) struct authors newcomer = {0};
     AUTO_TREE struct tree old = {0};

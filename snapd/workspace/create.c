@@ -127,6 +127,7 @@ static bool keep_last_state(struct workspace *workspace)
 
 int workspace_retire(struct workspace *workspace, bool throwaway)
 {
+    ASSERT(holds_mutex(&workspace->lock) && !workspace->mount);
     bool whole = keep_last_state(workspace);
     volume_close(STEAL(workspace->volume));
     AUTO_RECORD struct workspace_record record;

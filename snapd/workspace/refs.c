@@ -182,6 +182,7 @@ static int resolve(const struct caller *caller, const char *ref, struct id *out,
 int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *out,
                  struct id *through)
 {
+    ASSERT(holds_rank(LOCK_REMOVAL));
     struct id id = {""};
     *through = id;
     TRY(resolve(caller, ref, &id, through));

@@ -110,7 +110,7 @@ static int hold_id(struct daemon *daemon, struct id id, struct workspace **out)
             return -ENOMEM;
         *loaded = (struct workspace){.listed = true, .daemon = daemon, .id = id};
         TRY(record_load(daemon->store, id, &loaded->record));
-        pthread_mutex_init(&loaded->lock, NULL);
+        loaded->lock.rank = LOCK_WORKSPACE;
         pthread_cond_init(&loaded->run_ended, NULL);
         workspace = STEAL(loaded);
         table_insert(&daemon->loaded, &workspace->link, id_number(id));
@@ -124,7 +124,7 @@ int workspace_open_id(struct daemon *daemon, struct id id, struct workspace **ou
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(hold_id(daemon, id, &workspace));
-    pthread_mutex_lock(&workspace->lock);
+    mutex_lock(&workspace->lock);
     if (workspace->record.removed)
         return -ENOENT;
     *out = STEAL(workspace);
@@ -144,7 +144,7 @@ void workspace_close(struct workspace *workspace)
     workspace->last_used = clock_steady();
     if (workspace->record.removed)
         workspace_unload_if_unused(workspace);
-    pthread_mutex_unlock(&workspace->lock);
+    mutex_unlock(&workspace->lock);
     workspace_release(workspace);
 }
 
@@ -156,9 +156,9 @@ void workspace_hold(struct workspace *workspace)
 
 void workspace_release(struct workspace *workspace)
 {
-    pthread_mutex_lock(&workspace->daemon->lock);
+    mutex_lock(&workspace->daemon->lock);
     bool last = --workspace->holders == 0 && !workspace->listed;
-    pthread_mutex_unlock(&workspace->daemon->lock);
+    mutex_unlock(&workspace->daemon->lock);
     if (last)
         workspace_free(workspace);
 }
@@ -180,10 +180,10 @@ int workspaces_each_open(struct daemon *daemon,
     AUTO_ARRAY struct workspaces all = {0};
     int r = workspaces_hold_all(daemon, &all);
     ARRAY_EACH (held, &all) {
-        pthread_mutex_lock(&(*held)->lock);
+        mutex_lock(&(*held)->lock);
         if (r == 0 && (*held)->volume)
             r = visit(*held, context);
-        pthread_mutex_unlock(&(*held)->lock);
+        mutex_unlock(&(*held)->lock);
         workspace_release(*held);
     }
     return r;
@@ -214,6 +214,7 @@ void workspace_unload_if_unused(struct workspace *workspace)
 
 void workspace_free(struct workspace *workspace)
 {
+    ASSERT(!workspace->mount && !workspace->runs && !workspace->standby);
     volume_close(workspace->volume);
     record_release(&workspace->record);
     free(workspace);
@@ -221,6 +222,7 @@ void workspace_free(struct workspace *workspace)
 
 int workspace_open_volume(struct workspace *workspace)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     if (workspace->volume)
         return 0;
     workspace->last_snapshot = clock_steady();
@@ -229,6 +231,7 @@ int workspace_open_volume(struct workspace *workspace)
 
 static int flush(struct workspace *workspace)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     return workspace->mount ? mount_flush(workspace->mount) : workspace_open_volume(workspace);
 }
 
@@ -247,6 +250,7 @@ int workspace_view(struct workspace *workspace, struct tree *out)
 
 int workspace_sync(struct workspace *workspace)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     return workspace->volume ? volume_sync(workspace->volume) : 0;
 }
 
@@ -287,6 +291,7 @@ int workspace_edit(struct workspace *workspace, volume_editor *edit, void *conte
 int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,
                              struct buf *batch)
 {
+    ASSERT(holds_mutex(&workspace->lock));
     TRY(record_put(batch, record));
     TRY(store_apply(workspace->daemon->store, batch));
     record_release(&workspace->record);

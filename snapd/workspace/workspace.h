@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "fs/base/lock.h"
 #include "fs/fuse/mount.h"
 #include "snapd/catalog/records.h"
 
@@ -13,7 +14,7 @@ struct workspace {
     struct daemon *daemon;
     struct id id;
 
-    pthread_mutex_t lock; /* held for a whole operation; guards all that follows */
+    struct mutex lock; /* held for a whole operation; guards all that follows */
     struct workspace_record record;
     struct volume *volume; /* NULL until its files are needed */
     struct mount *mount;

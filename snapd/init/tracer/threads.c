@@ -12,6 +12,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 static struct tracee *lookup(const struct tracer *tracer, pid_t pid)
 {

@@ -198,13 +198,13 @@ class Snapfs:
             os.close(process)
 
     def close(self):
-        """Fails if the daemon left a mount behind, or a sanitizer had something to say."""
+        """Fails if the daemon left a mount behind, or a sanitizer or an assertion objected."""
         self("daemon", "stop", "--force", status=None)
         left = mounts_below(self.top)
         for path in left:
             subprocess.run(["fusermount3", "-uz", path], timeout=TIMEOUT)
         log = self.store / "daemon.log"
         logged = log.read_text(errors="replace") if log.exists() else ""
-        if "Sanitizer" in logged or "runtime error" in logged:
+        if any(sign in logged for sign in ("Sanitizer", "runtime error", "assertion failed")):
             raise AssertionError(logged)
         assert not left
