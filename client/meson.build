@@ -21,12 +21,14 @@ subdir('lib')
 
 cli_sources = files(
   'cli/arguments.c',
+  'cli/command.c',
   'cli/commands.c',
   'cli/commands_agent.c',
   'cli/commands_landing.c',
   'cli/commands_remote.c',
   'cli/commands_run.c',
   'cli/commands_store.c',
+  'cli/commands_workspace.c',
   'cli/complete.c',
   'cli/daemon.c',
   'cli/explore.c',

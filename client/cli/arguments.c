@@ -1,5 +1,7 @@
-/* From the words of a command line to a request. Options may stand anywhere before "--". */
+#include "client/cli/arguments.h"
+
 #include "client/cli/commands.h"
+#include "client/cli/help.h"
 #include "fs/base/spelling.h"
 
 #include <string.h>
@@ -20,15 +22,6 @@ static bool take_common_option(struct invocation *invocation, const char *word)
     if (flag)
         *flag = true;
     return flag;
-}
-
-struct field_name field_name(const char *option)
-{
-    struct field_name name;
-    snprintf(name.text, sizeof(name.text), "%s", option);
-    for (char *dash; (dash = strchr(name.text, '-'));)
-        *dash = '_';
-    return name;
 }
 
 static int set_field(const struct parser *parser, const char *name, enum value_kind kind,
@@ -53,37 +46,6 @@ static int set_field(const struct parser *parser, const char *name, enum value_k
                                   : json_pack("{s:o}", name, json_bytes(value)));
 }
 
-const struct option_spec *option_at(const struct command *command, size_t index)
-{
-    static const struct option_spec json = {"json", FLAG, NULL,
-                                            "print the result as one JSON object", 0};
-    for (size_t i = 0; i < COUNT_OF(command->options); i++)
-        for (const struct option_spec *option = command->options[i]; option && option->name;
-             option++)
-            if (index-- == 0)
-                return option;
-    return index == 0 ? &json : NULL;
-}
-
-const struct option_spec *option_find(const struct command *command, const char *word)
-{
-    size_t length = strcspn(word + 2, "=");
-    const struct option_spec *option;
-    for (size_t i = 0; (option = option_at(command, i)); i++)
-        if (word[1] == '-' ? strncmp(word + 2, option->name, length) == 0 && !option->name[length]
-                           : word[1] == option->letter)
-            return option;
-    return NULL;
-}
-
-bool option_is_negatable(const struct option_spec *option)
-{
-    for (const struct option_spec *other = run_options; other->name; other++)
-        if (other == option)
-            return option->kind == FLAG;
-    return false;
-}
-
 /* The flag that a word such as --no-detach switches off, or NULL. */
 static const struct option_spec *find_negated(const struct command *command, const char *word)
 {
@@ -94,7 +56,7 @@ static const struct option_spec *find_negated(const struct command *command, con
     return NULL;
 }
 
-/* Says so if the option belongs to other commands. */
+/* Fails, naming them, if the option belongs to other commands. */
 static int check_not_misplaced(const struct parser *parser, const char *word, int length)
 {
     AUTO_BUF struct buf owners = {0};
@@ -210,22 +172,6 @@ static int parse_command(struct parser *parser)
         !json_object_get(invocation->request, argument->field))
         return FAIL(parser->error, -EINVAL, "%s is missing", argument->name);
     return 0;
-}
-
-int command_find(const char *name, const struct command **out, struct error *error)
-{
-    struct suggestion nearest = {.typed = name};
-    const struct command *command;
-    for (size_t i = 0; (command = command_at(i)); i++) {
-        if (strcmp(command->name, name) == 0) {
-            *out = command;
-            return 0;
-        }
-        suggestion_offer(&nearest, command->name);
-    }
-    if (nearest.best)
-        return FAIL(error, -EINVAL, "no command \"%s\" (did you mean \"%s\"?)", name, nearest.best);
-    return FAIL_HINT(error, -EINVAL, "snapfs --help lists them", "no command \"%s\"", name);
 }
 
 static int parse(char **argv, struct invocation *out, struct error *error)

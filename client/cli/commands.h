@@ -1,25 +1,8 @@
-/* What the tables of commands share. Each table ends with a NULL name. */
+/* The list of all commands. */
 #pragma once
 
-#include "client/cli/cli.h"
+#include "client/cli/command.h"
 
-#define OPTIONS(...) ((const struct option_spec[]){__VA_ARGS__, {0}})
-#define WORKSPACE                      \
-    {                                  \
-        "workspace", TEXT, "WS", false \
-    }
-#define REF                       \
-    {                             \
-        "ref", TEXT, "REF", false \
-    }
-#define PATH                        \
-    {                               \
-        "path", TEXT, "PATH", false \
-    }
-
-extern const struct command agent_commands[], landing_commands[], remote_commands[], run_commands[],
-    store_commands[];
-extern const struct option_spec run_options[];
-
-/* The run options of a request, with the environment. */
-json_t *run_fields_of(const json_t *request);
+/* Returns NULL beyond the last. */
+const struct command *command_at(size_t index);
+int command_find(const char *name, const struct command **out, struct error *error);

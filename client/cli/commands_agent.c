@@ -1,5 +1,5 @@
 /* The commands that serve agents and show their work. */
-#include "client/cli/commands.h"
+#include "client/cli/command_tables.h"
 #include "client/cli/serve.h"
 
 /* clang-format off */

@@ -1,5 +1,5 @@
-/* The commands that bring work together. */
-#include "client/cli/commands.h"
+/* The commands that compare, merge and apply work. */
+#include "client/cli/command_tables.h"
 #include "client/cli/explore.h"
 #include "client/cli/show_diff.h"
 #include "client/cli/show_explore.h"

@@ -1,10 +1,10 @@
 /* The commands that reach other stores. */
-#include "client/cli/commands.h"
+#include "client/cli/command_tables.h"
 #include "client/cli/request.h"
 #include "client/cli/show.h"
 #include "client/cli/show_left_out.h"
 
-/* What stands between a pulled run and its replay is said on any standard error. */
+/* What a replay of the pulled run needs is printed even without a terminal. */
 static void remark(const char *verb, const char *dropping, const json_t *result)
 {
     if (may_remark())

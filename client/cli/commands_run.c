@@ -1,5 +1,5 @@
 /* The commands on runs. */
-#include "client/cli/commands.h"
+#include "client/cli/command_tables.h"
 #include "client/cli/request.h"
 #include "client/cli/show_replay.h"
 #include "client/cli/show_run.h"
@@ -11,12 +11,7 @@
     }
 #define STARTS_RUN (SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE)
 
-#define AS_OPTION(member, type, syntax, flags, name, letter, value_name, help, ...) \
-    {name, type, value_name, help, letter},
-
 /* clang-format off */
-const struct option_spec run_options[] = {RUN_OPTIONS(AS_OPTION) {0}};
-
 const struct command run_commands[] = {
     {"run", "run a command in a workspace's sandbox",
      "The project is at its origin's path, with a private home and /tmp and no network.\n"
@@ -65,15 +60,3 @@ const struct command run_commands[] = {
     {0},
 };
 /* clang-format on */
-
-json_t *run_fields_of(const json_t *request)
-{
-    AUTO_JSON json_t *fields = json_pack("{s:o}", "environment", own_environment());
-    for (const struct option_spec *option = run_options; option->name; option++) {
-        struct field_name name = field_name(option->name);
-        json_t *value = json_object_get(request, name.text);
-        if (value && json_put(fields, name.text, json_incref(value)) < 0)
-            return NULL;
-    }
-    return STEAL(fields);
-}

@@ -1,5 +1,5 @@
 /* The commands on the store as a whole. */
-#include "client/cli/commands.h"
+#include "client/cli/command_tables.h"
 #include "client/cli/daemon.h"
 #include "client/cli/show_stats.h"
 #include "client/cli/show_store.h"

@@ -3,7 +3,9 @@
  * prints a candidate on each line, with a tab before its description. The command tables drive it:
  * the name of a value, such as WS or none|host, selects the candidates.
  */
-#include "client/cli/cli.h"
+#include "client/cli/complete.h"
+
+#include "client/cli/commands.h"
 #include "client/flows/daemon_call.h"
 
 enum {

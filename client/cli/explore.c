@@ -1,7 +1,6 @@
 /* From explore's options to an exploration. */
 #include "client/cli/explore.h"
 
-#include "client/cli/commands.h"
 #include "client/cli/show_explore.h"
 #include "client/cli/signals.h"
 #include "client/flows/explore.h"

@@ -1,4 +1,6 @@
-#include "client/cli/cli.h"
+#include "client/cli/help.h"
+
+#include "client/cli/commands.h"
 
 const char help_tagline[] = "Copy-on-write workspaces with instant fork, snapshot and restore";
 

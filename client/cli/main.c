@@ -1,4 +1,7 @@
-#include "client/cli/cli.h"
+#include "client/cli/arguments.h"
+#include "client/cli/complete.h"
+#include "client/cli/help.h"
+#include "client/cli/manual.h"
 #include "client/cli/request.h"
 #include "client/flows/daemon_call.h"
 #include "config.h"

@@ -1,5 +1,8 @@
 /* snapfs __manual DIR: writes snapfs(1) and a page for each command, from their tables. */
-#include "client/cli/cli.h"
+#include "client/cli/manual.h"
+
+#include "client/cli/commands.h"
+#include "client/cli/help.h"
 #include "config.h"
 #include "fs/base/directory.h"
 

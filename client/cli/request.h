@@ -1,7 +1,7 @@
 /* Sending an invocation to the daemon, with the caller's streams, terminal and signals. */
 #pragma once
 
-#include "client/cli/cli.h"
+#include "client/cli/command.h"
 
 performer request_perform;
 

@@ -1,6 +1,5 @@
 #include "client/cli/serve.h"
 
-#include "client/cli/commands.h"
 #include "client/cli/signals.h"
 #include "client/flows/foreign.h"
 #include "client/flows/hook.h"

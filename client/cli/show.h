@@ -1,7 +1,7 @@
 /* Printing results. What a script needs goes to standard output; remarks go only to a terminal. */
 #pragma once
 
-#include "client/cli/cli.h"
+#include "client/cli/command.h"
 #include "client/flows/daemon_call.h"
 
 /* A string, or "-" if it is missing. */

@@ -1,7 +1,7 @@
 /* Connecting the caller's terminal to a run, in raw mode. */
 #pragma once
 
-#include "client/cli/cli.h"
+#include "client/cli/command.h"
 
 #include <termios.h>
 

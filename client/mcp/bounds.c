@@ -1,11 +1,12 @@
 /*
  * No tool takes an option that opens a sandbox: those come from the user's flags, and from the
- * defaults that the user gave a workspace. What is left to guard is the way round: another
- * project's workspaces, a longer timeout, and replaying or restarting, on the model's files, a
- * run that the user had given more.
+ * defaults that the user gave a workspace. This file closes the indirect ways: another project's
+ * workspaces, a longer timeout, and replaying or restarting, on the model's files, a run that the
+ * user had given more.
  */
+#include "client/mcp/bounds.h"
+
 #include "client/flows/project.h"
-#include "client/mcp/tool.h"
 #include "client/proto/run_options.h"
 #include "fs/base/clock.h"
 #include "fs/base/lock.h"
@@ -130,7 +131,7 @@ static int set_timeout(struct tool_call *call, const char *ref, json_t *fields)
 int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out)
 {
     AUTO_JSON json_t *fields = json_deep_copy(call->settings->run_fields);
-    /* Every short command would otherwise fight the server for its port. */
+    /* Otherwise every short command would compete with the server for its port. */
     if (!json_flag(call->arguments, "background"))
         json_object_del(fields, "publish");
     TRY(fields ? set_timeout(call, ref, fields) : -ENOMEM);

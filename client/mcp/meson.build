@@ -1,5 +1,6 @@
 cli_sources += files(
   'bounds.c',
+  'registry.c',
   'rpc.c',
   'server.c',
   'tool.c',

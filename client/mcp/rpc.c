@@ -1,5 +1,6 @@
 #include "client/mcp/rpc.h"
 
+#include "client/mcp/registry.h"
 #include "client/proto/wire.h"
 #include "config.h"
 

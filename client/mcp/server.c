@@ -3,6 +3,7 @@
  * own, which touches nothing but its job and hands that back through a pipe, so there is no lock.
  */
 #include "client/flows/foreign.h"
+#include "client/mcp/registry.h"
 #include "client/mcp/rpc.h"
 #include "fs/base/channel.h"
 #include "fs/base/clock.h"

@@ -62,20 +62,12 @@ struct tool {
 
 extern const struct tool file_tools[], history_tools[], landing_tools[], run_tools[];
 
-/* tool.c: the catalogue, as tools/list gives it. */
-json_t *tools_describe(const struct mcp_settings *settings);
-const struct tool *tool_find(const struct mcp_settings *settings, const char *name,
-                             struct error *error);
-
-/* Checks the arguments, and performs the call. */
-int tool_perform(struct tool_call *call);
-
 static inline const char *argument(const struct tool_call *call, const char *name)
 {
     return json_text(call->arguments, name);
 }
 
-/* Adds the server's variables to `fields`, and gives those back. */
+/* Adds the server's variables to `fields`, and returns `fields`. */
 json_t *tool_with_environment(const struct tool_call *call, json_t *fields);
 
 /* Sends `fields`, which it takes over. `streams` may be NULL. */
@@ -96,31 +88,3 @@ int tool_gather(struct tool_call *call, const char *verb, json_t *fields, struct
 
 /* Replaces the answer, taking over the reference. */
 int tool_answer(struct tool_call *call, json_t *answer);
-
-/* bounds.c: what the user's settings allow. These leave an answer only if they fail. */
-int bounds_check_project(struct tool_call *call);
-int bounds_check_replay(struct tool_call *call);
-int bounds_check_restart(struct tool_call *call);
-int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out);
-
-/* The origin of the served project, which is imported if need be; or NULL if all are served. */
-int bounds_origin(struct tool_call *call, const char **out);
-
-/* truncate.c: results that fit a model's context. */
-
-/* Both ends of a text. `again` is the call that gives the rest, but for its offset. */
-int truncate_ends(json_t *result, const char *key, const struct excerpt *text, const char *again);
-
-int truncate_tail(json_t *result, const char *key, const struct excerpt *text);
-
-/* One page, with "next_offset" unless it is the last. */
-int truncate_page(json_t *result, const char *key, const struct excerpt *text, uint64_t lines);
-
-/* A run's "stdout" and "stderr", which share the budget. */
-int truncate_output(json_t *run, size_t budget);
-
-/* Keeps the items of a list that fit, and counts the others in KEY_omitted. */
-int truncate_list(json_t *result, const char *key, size_t budget);
-
-/* The same from the call's "offset" on, with "next_offset". */
-int truncate_list_page(struct tool_call *call, const char *key);

@@ -1,5 +1,6 @@
 /* The tools on files. */
 #include "client/mcp/tool.h"
+#include "client/mcp/truncate.h"
 #include "fs/base/bytes.h"
 #include "fs/base/lock.h"
 

@@ -1,5 +1,7 @@
 /* The tools on workspaces and their history. */
+#include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
+#include "client/mcp/truncate.h"
 
 enum {
     COMMAND_SHOWN = 200

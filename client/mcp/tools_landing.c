@@ -1,6 +1,8 @@
-/* The tools that compare work and bring it together. */
+/* The tools that compare, merge and apply work. */
 #include "client/flows/explore.h"
+#include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
+#include "client/mcp/truncate.h"
 #include "fs/base/thread.h"
 
 enum {

@@ -1,5 +1,7 @@
 /* The tools on runs. */
+#include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
+#include "client/mcp/truncate.h"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -105,7 +107,7 @@ static int run_command(struct tool_call *call)
     return add_changes(call) ?: report_run(call);
 }
 
-/* The run's state is asked for afterwards, so running out of time is no failure. */
+/* The run's state is requested afterwards, so a timeout is no failure. */
 static int wait_for_run(struct tool_call *call, json_int_t seconds)
 {
     AUTO_CLOSE int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);

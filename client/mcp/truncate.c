@@ -1,4 +1,5 @@
-#include "client/mcp/tool.h"
+#include "client/mcp/truncate.h"
+
 #include "fs/base/bytes.h"
 
 #include <inttypes.h>

@@ -21,7 +21,7 @@ static struct {
     unsigned uses;
     struct store *store;
     struct daemon *daemon;
-    struct buf catalog; /* as it was when the history was new */
+    struct buf catalog; /* as it was when the store was new */
 } scratch;
 
 void fail_at(const char *file, int line, const char *what, const char *why)
@@ -154,7 +154,7 @@ static int add_entry(void *batch, const struct change *entry)
     return batch_put(batch, entry->key, entry->value, entry->length);
 }
 
-static bool history_is_unchanged(void)
+static bool catalog_is_unchanged(void)
 {
     AUTO_BUF struct buf catalog = {0};
     MUST(store_scan(scratch.daemon->store, "", add_entry, &catalog));
@@ -163,7 +163,7 @@ static bool history_is_unchanged(void)
 
 struct daemon *scratch_daemon(void)
 {
-    if (scratch.daemon && ++scratch.uses < USES_PER_STORE && history_is_unchanged())
+    if (scratch.daemon && ++scratch.uses < USES_PER_STORE && catalog_is_unchanged())
         return scratch.daemon;
     renew_scratch();
     AUTO_BUF struct buf path = {0};

@@ -114,7 +114,7 @@ static void try_settings(const struct buf *input)
 }
 
 /* What an import accepts, a run must be able to read. */
-static void furnish(struct trial *trial)
+static void set_up(struct trial *trial)
 {
     LOCKED_TREE(tree, trial->volume);
     if (image_setup(tree, &(struct image_setup_options){0}, &trial->config, &trial->error) < 0)
@@ -154,7 +154,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (data[0] % KINDS == SETTINGS)
         try_settings(&input);
     else if (attempts[data[0] % KINDS](&trial, &input) == 0)
-        furnish(&trial);
+        set_up(&trial);
     else
         CHECK(*trial.error.message);
     return 0;

@@ -1,4 +1,4 @@
-/* Asks things of a history in the test's own process, as the daemon would for a client. */
+/* Sends requests to a daemon in the test's own process, with no socket. */
 #pragma once
 
 #include "snapd/core/daemon.h"

@@ -50,7 +50,7 @@ enum {
 
 struct invocation;
 
-/* Gives 0 with a result, or a negative number with an {"error"} object or NULL. */
+/* Returns 0 with a result, or a negative number with an {"error"} object or NULL. */
 typedef int performer(const struct invocation *invocation, json_t **answer);
 typedef void result_shower(const json_t *result, const json_t *request);
 
@@ -70,14 +70,6 @@ struct invocation {
     bool json, help, version;
 };
 
-/* commands.c: NULL beyond the last. */
-const struct command *command_at(size_t index);
-
-/* arguments.c: on failure, `out` still says whether JSON was asked for, and by which command. */
-int arguments_parse(char **argv, struct invocation *out, struct error *error);
-
-int command_find(const char *name, const struct command **out, struct error *error);
-
 /* A command's own options, then --json, then NULL. */
 const struct option_spec *option_at(const struct command *command, size_t index);
 
@@ -94,12 +86,11 @@ struct field_name {
 /* The request's field for an option. */
 struct field_name field_name(const char *option);
 
-/* help.c: for all commands if `command` is NULL. */
-void help_show(const struct command *command);
-int help_usage(const struct command *command, struct buf *out);
+/* Turns a row of run_options.h into a struct option_spec. */
+#define AS_OPTION(member, type, syntax, flags, name, letter, value_name, help, ...) \
+    {name, type, value_name, help, letter},
 
-extern const char help_tagline[], help_overview[];
+extern const struct option_spec run_options[];
 
-/* complete.c and manual.c: what the shells and the build call. These give the exit status. */
-int complete_main(char **words);
-int manual_main(char **arguments);
+/* The run options of a request, with the environment. */
+json_t *run_fields_of(const json_t *request);
