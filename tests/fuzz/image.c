@@ -53,12 +53,13 @@ static int try_layer(struct trial *trial, const struct buf *input)
 {
     save(trial, "layer", input);
     AUTO_CLOSE int fd = openat(trial->directory, "layer", O_RDONLY | O_CLOEXEC);
-    struct intake intake = {budget_for(0, MAX_SIZE), &trial->progress, &trial->error};
+    struct unpack_context unpack_context = {budget_for(0, MAX_SIZE), &trial->progress,
+                                            &trial->error};
     for (int pass = 0; pass < 2; pass++) {
         AUTO(stream_closep) struct stream *stream = NULL;
-        TRY(stream_open(&intake, (struct span){fd, 0, input->length}, "layer", NULL, true,
+        TRY(stream_open(&unpack_context, (struct span){fd, 0, input->length}, "layer", NULL, true,
                         &stream));
-        TRY(layer_apply(trial->volume, &intake, stream, "layer"));
+        TRY(layer_apply(trial->volume, &unpack_context, stream, "layer"));
     }
     return 0;
 }

@@ -215,7 +215,7 @@ static struct phrase remove_long_ago(const char *name, const char *options, int 
     MUST(ask(subject, phrase("'verb': 'rm', 'targets': ['%s']%s", name, options).text, NULL));
     AUTO_RECORD struct workspace_record record = {0};
     MUST(record_load(subject->store, id, &record));
-    record.removed -= days * 86400 * SECOND;
+    record.removed -= days * (86400 * SECOND);
     AUTO_BUF struct buf batch = {0};
     MUST(record_put(&batch, &record) ?: store_apply(subject->store, &batch));
     return phrase("@%s", record.current.text);

@@ -190,7 +190,7 @@ Test(files, growth_counts_what_is_added_and_goes_back_with_it)
     cr_assert_eq(grown.growth, 0);
 }
 
-Test(files, what_was_foreseen_is_given_only_while_the_file_is_the_same)
+Test(files, prefetched_content_is_used_only_while_the_file_is_the_same)
 {
     AUTO_TREE struct tree draft, tree;
     make_tree(&draft);
