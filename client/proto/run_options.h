@@ -10,7 +10,7 @@
 
 #include "client/proto/schema.h"
 
-/* What a value must look like. snapd/history/options.c checks each. */
+/* What a value must look like. snapd/core/options.c checks each. */
 enum option_syntax {
     SYNTAX_ANY,
     SYNTAX_DURATION,

@@ -5,20 +5,12 @@
 
 #define COUNT_LIMIT (INT64_C(1) << 62)
 
-#define EACH_FIELD(each, schema) \
-    for (const struct field *each = (schema)->fields; each->name; each++)
-
 /* Each conversion has the same parameters, and needs few of them. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define DECODER(name) \
     static int name(const struct field *field, const json_t *json, unsigned only, void *value)
 #define ENCODER(name) \
     static json_t *name(const struct field *field, const void *value, unsigned only)
-
-static void *value_of(const struct field *field, const void *record)
-{
-    return (char *)record + field->offset;
-}
 
 static bool is_wanted(const struct field *field, unsigned only)
 {
@@ -27,7 +19,7 @@ static bool is_wanted(const struct field *field, unsigned only)
 
 bool field_is_empty(const struct field *field, const void *record)
 {
-    const char *value = value_of(field, record);
+    const char *value = field_value(field, record);
     if (field->type->is_empty)
         return field->type->is_empty(field, value);
     return !*value && memcmp(value, value + 1, field->size - 1) == 0;
@@ -36,16 +28,16 @@ bool field_is_empty(const struct field *field, const void *record)
 void field_clear(const struct field *field, void *record)
 {
     if (field->type->release)
-        field->type->release(field, value_of(field, record));
-    memset(value_of(field, record), 0, field->size);
+        field->type->release(field, field_value(field, record));
+    memset(field_value(field, record), 0, field->size);
 }
 
 int field_copy(const struct field *field, const void *from, void *to)
 {
     field_clear(field, to);
     if (field->type->copy)
-        return field->type->copy(field, value_of(field, from), value_of(field, to));
-    memcpy(value_of(field, to), value_of(field, from), field->size);
+        return field->type->copy(field, field_value(field, from), field_value(field, to));
+    memcpy(field_value(field, to), field_value(field, from), field->size);
     return 0;
 }
 
@@ -59,32 +51,50 @@ int schema_decode(const struct schema *schema, const json_t *json, unsigned only
             continue;
         if (field->is_valid && !field->is_valid(value))
             return -EBADMSG;
-        TRY(field->type->decode(field, value, only, value_of(field, record)));
+        TRY(field->type->decode(field, value, only, field_value(field, record)));
     }
     return 0;
+}
+
+json_t *field_encode(const struct field *field, const void *record, unsigned only)
+{
+    return field->flags & WRITE_NULL && field_is_empty(field, record)
+               ? json_null()
+               : field->type->encode(field, field_value(field, record), only);
 }
 
 json_t *schema_encode(const struct schema *schema, const void *record, unsigned only)
 {
     AUTO_JSON json_t *json = json_object();
     EACH_FIELD (field, schema) {
-        bool is_empty = field_is_empty(field, record);
-        if (!is_wanted(field, only) || (is_empty && !(field->flags & (WRITE_EMPTY | WRITE_NULL))))
-            continue;
-        if (json_put(json, field->name,
-                     is_empty && field->flags & WRITE_NULL
-                         ? json_null()
-                         : field->type->encode(field, value_of(field, record), only)) < 0)
+        bool is_written =
+            field->flags & (WRITE_EMPTY | WRITE_NULL) || !field_is_empty(field, record);
+        if (is_written && is_wanted(field, only) &&
+            json_put(json, field->name, field_encode(field, record, only)) < 0)
             return NULL;
     }
     return STEAL(json);
+}
+
+bool schema_equal(const struct schema *schema, const void *a, const void *b)
+{
+    AUTO_JSON json_t *left = schema_encode(schema, a, 0), *right = schema_encode(schema, b, 0);
+    return json_equal(left, right);
+}
+
+bool schema_is_empty(const struct schema *schema, const void *record)
+{
+    EACH_FIELD (field, schema)
+        if (!field_is_empty(field, record))
+            return false;
+    return true;
 }
 
 int schema_copy(const struct schema *schema, const void *from, void *to)
 {
     memcpy(to, from, schema->size); /* with the members that are not stored */
     EACH_FIELD (field, schema)
-        memset(value_of(field, to), 0, field->size);
+        memset(field_value(field, to), 0, field->size);
     EACH_FIELD (field, schema)
         TRY(field_copy(field, from, to));
     return 0;
@@ -246,9 +256,7 @@ static bool has_no_texts(const struct field *field, const void *value)
 
 static int copy_texts(const struct field *field, const void *from, void *to)
 {
-    for (char **text = strings_array(from); *text; text++)
-        TRY(strings_add(to, *text));
-    return 0;
+    return strings_add_all(to, from);
 }
 
 static void release_texts(const struct field *field, void *value)
@@ -276,10 +284,7 @@ ENCODER(encode_record)
 
 static bool is_empty_record(const struct field *field, const void *value)
 {
-    EACH_FIELD (inner, field->schema)
-        if (!field_is_empty(inner, value))
-            return false;
-    return true;
+    return schema_is_empty(field->schema, value);
 }
 
 static int copy_record(const struct field *field, const void *from, void *to)

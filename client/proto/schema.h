@@ -65,8 +65,9 @@ extern const struct field_type flag_type, number_type, real_type, text_type, tex
 /* clang-format off */
 #define SCHEMA(record, ...) {sizeof(record), (const struct field[]){__VA_ARGS__, {0}}}
 
-#define FIELD_OF_TYPE(record, member, conversion, ...) \
-    {#member, offsetof(record, member), sizeof(((record *)0)->member), .type = conversion, __VA_ARGS__}
+#define NAMED_FIELD(key, record, member, conversion, ...) \
+    {key, offsetof(record, member), sizeof(((record *)0)->member), .type = conversion, __VA_ARGS__}
+#define FIELD_OF_TYPE(record, member, ...) NAMED_FIELD(#member, record, member, __VA_ARGS__)
 
 /* The key is the member's name, and the conversion follows from its type. */
 #define FIELD(record, member, ...)                                          \
@@ -104,7 +105,22 @@ int schema_copy(const struct schema *schema, const void *from, void *to);
 void schema_release(const struct schema *schema, void *record);
 void field_clear(const struct field *field, void *record);
 
+/* Without memory, no two are equal. */
+bool schema_equal(const struct schema *schema, const void *a, const void *b);
+
+bool schema_is_empty(const struct schema *schema, const void *record);
 bool field_is_empty(const struct field *field, const void *record);
+
+/* Encodes one field, even if it is empty. */
+json_t *field_encode(const struct field *field, const void *record, unsigned only);
+
+#define EACH_FIELD(each, schema) \
+    for (const struct field *each = (schema)->fields; each->name; each++)
+
+static inline void *field_value(const struct field *field, const void *record)
+{
+    return (char *)record + field->offset;
+}
 
 /* Replaces a field of `to` with a copy of that of `from`. */
 int field_copy(const struct field *field, const void *from, void *to);

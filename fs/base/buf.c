@@ -102,6 +102,28 @@ int strings_printf(struct strings *list, const char *format, ...)
     return strings_adopt(list, text);
 }
 
+int strings_add_all(struct strings *list, const struct strings *more)
+{
+    ARRAY_EACH (text, more)
+        TRY(strings_add(list, *text));
+    return 0;
+}
+
+bool strings_contain(const struct strings *list, const char *text)
+{
+    ARRAY_EACH (each, list)
+        if (strcmp(*each, text) == 0)
+            return true;
+    return false;
+}
+
+void strings_remove(struct strings *list, size_t index)
+{
+    free(list->items[index]);
+    ARRAY_REMOVE(list, index, 1);
+    list->items[list->count] = NULL;
+}
+
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

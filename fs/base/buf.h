@@ -39,6 +39,9 @@ void strings_free(struct strings *list);
 int strings_add(struct strings *list, const char *text);
 int strings_adopt(struct strings *list, char *text); /* takes over `text`, which is from malloc */
 int strings_printf(struct strings *list, const char *format, ...) PRINTF_LIKE(2);
+int strings_add_all(struct strings *list, const struct strings *more);
+bool strings_contain(const struct strings *list, const char *text);
+void strings_remove(struct strings *list, size_t index);
 void strings_sort(struct strings *list);
 void strings_pop(struct strings *list); /* frees the last */
 char **strings_array(const struct strings *list);

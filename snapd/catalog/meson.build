@@ -5,5 +5,5 @@ daemon_sources += files(
   'names.c',
   'origin_metadata.c',
   'records.c',
-  'run_entry.c',
+  'run_record.c',
 )

@@ -32,7 +32,6 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
         .id = id,
         .origin = json_incref(json_object_get(json, "origin")),
         .project = json_incref(json_object_get(json, "project")),
-        .config = json_incref(json_object_get(json, "config")),
         .parent = id_parse(json_text(json, "parent")),
         .root = id_parse(json_text(json, "root")),
         .base = id_parse(json_text(json, "base")),
@@ -45,20 +44,22 @@ int record_from_json(struct id id, const json_t *json, struct workspace_record *
         .throwaway = json_flag(json, "throwaway"),
     };
     snprintf(out->name, sizeof(out->name), "%s", json_text(json, "name"));
-    return 0;
+    const json_t *config = json_object_get(json, "config");
+    return config ? config_type.decode(NULL, config, 0, &out->config) : 0;
 }
 
 int record_put(struct buf *batch, const struct workspace_record *record)
 {
     return catalog_put(
         batch, KEY_WORKSPACE(record->id),
-        json_pack("{s:s, s:O, s:O*, s:O*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:s?, s:o*}",
+        json_pack("{s:s, s:O, s:O*, s:o*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:s?, s:o*}",
                   "name", record->name, "origin", record->origin, "project", record->project,
-                  "config", record->config, "parent", id_json(record->parent), "base",
-                  id_json(record->base), "current", id_json(record->current), "steps",
-                  record->steps, "created", record->created, "base_time", record->base_time,
-                  "moved", record->moved, "removed", record->removed, "root",
-                  id_if_set(&record->root), "throwaway", record->throwaway ? json_true() : NULL));
+                  "config", record->config ? config_type.encode(NULL, &record->config, 0) : NULL,
+                  "parent", id_json(record->parent), "base", id_json(record->base), "current",
+                  id_json(record->current), "steps", record->steps, "created", record->created,
+                  "base_time", record->base_time, "moved", record->moved, "removed",
+                  record->removed, "root", id_if_set(&record->root), "throwaway",
+                  record->throwaway ? json_true() : NULL));
 }
 
 void record_copy(const struct workspace_record *record, struct workspace_record *out)
@@ -66,14 +67,14 @@ void record_copy(const struct workspace_record *record, struct workspace_record 
     *out = *record;
     json_incref(out->origin);
     json_incref(out->project);
-    json_incref(out->config);
+    config_hold(out->config);
 }
 
 void record_release(struct workspace_record *record)
 {
     json_decref(STEAL(record->origin));
     json_decref(STEAL(record->project));
-    json_decref(STEAL(record->config));
+    config_release(STEAL(record->config));
 }
 
 int records_each(struct store *store,

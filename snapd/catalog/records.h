@@ -2,19 +2,20 @@
 #pragma once
 
 #include "snapd/catalog/names.h"
+#include "snapd/core/config.h"
 
 /* It outlives its workspace, marked as removed, since forks find labels and origins through it. */
 struct workspace_record {
     struct id id;
     char name[WORKSPACE_NAME_MAX + 1];
-    json_t *origin;    /* a string, or null */
-    json_t *project;   /* without an origin, the path that runs find the project at; or NULL */
-    json_t *config;    /* replaced, never changed: forks share it */
-    struct id parent;  /* the workspace that it was forked from */
-    struct id root;    /* the one that `init` made, which names the origin's branch */
-    struct id base;    /* the snapshot that it began as */
-    struct id current; /* the snapshot that its content last was, or came from */
-    json_int_t steps;  /* in its journal */
+    json_t *origin;  /* a string, or null */
+    json_t *project; /* without an origin, the path that runs find the project at; or NULL */
+    struct config *config;
+    struct id parent;              /* the workspace that it was forked from */
+    struct id root;                /* the one that `init` made, which names the origin's branch */
+    struct id base;                /* the snapshot that it began as */
+    struct id current;             /* the snapshot that its content last was, or came from */
+    json_int_t steps;              /* in its journal */
     json_int_t created, base_time; /* nanoseconds since 1970, as all times are */
     json_int_t moved;              /* when `current` last changed */
     json_int_t removed;            /* when, or 0 */

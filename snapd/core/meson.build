@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'config.c',
   'hostpath.c',
   'options.c',
   'paths.c',

@@ -12,7 +12,6 @@
 #define GIB (UINT64_C(1024) * MIB)
 #define DEFAULT_DISK (64 * GIB)
 #define DEFAULT_KEEP_OUTPUT (4 * MIB)
-#define MAX_KEEP_OUTPUT (1024 * MIB)
 #define MIN_MEMORY (4 * MIB) /* bubblewrap needs this much, and three processes, to start */
 
 enum {
@@ -23,9 +22,9 @@ enum {
     MAX_CPUS = 100000,
 };
 
-const char *const limit_options[CONTROLLERS] = {"memory", "pids", "cpus"};
+const struct run_options no_options;
 
-/* Each check gives NULL, or what to write instead. */
+/* Each check returns NULL, or a hint at what to write instead. */
 static const char *check_duration(const char *text)
 {
     return parse_duration(text, &(int64_t){0}) < 0 ? DURATION_HINT : NULL;
@@ -89,200 +88,195 @@ static const char *check_path(const char *text)
     return *text ? NULL : "name a file or a directory";
 }
 
-static const struct option {
-    const char *field, *name, *what;
-    const char *(*check)(const char *text); /* NULL for what is not text, or may be any */
-} known[] = {
-    {"timeout", "--timeout", "a duration", check_duration},
-    {"checkpoint", "--checkpoint", "a duration", check_duration},
-    {"keep_for", "--keep-for", "a duration", check_duration},
-    {"memory", "--memory", "a usable size", check_memory},
-    {"disk", "--disk", "a size", check_size},
-    {"keep_output", "--keep-output", "a usable size", check_keep_output},
-    {"cpus", "--cpus", "a number of CPUs", check_cpus},
-    {"net", "--net", "a network", check_net},
-    {"env", "--env", "a variable", check_env},
-    {"allow", "--allow", "a host", check_allow},
-    {"publish", "--publish", "a port", check_publish},
-    {"ro", "--ro", "a path", check_path},
-    {.field = "secret"},
-    {.field = "cwd"},
-    {.field = "user"},
-    {.field = "pulled"},     /* no verb takes it: it marks a run that came from elsewhere */
-    {.field = "git_config"}, /* nor this: the git identity that such a run brought along */
-    {.field = "pids"},
-    {.field = "keep"},
-    {.field = "detach"},
-    {.field = "linger"},
-    {.field = "discard"},
-    {.field = "record"},
-    {.field = "seed"},
+static const struct {
+    const char *what;
+    const char *(*check)(const char *text); /* NULL if any text will do */
+} text_syntaxes[] = {
+    [SYNTAX_DURATION] = {"a duration", check_duration},
+    [SYNTAX_SIZE] = {"a size", check_size},
+    [SYNTAX_MEMORY] = {"a usable size", check_memory},
+    [SYNTAX_OUTPUT_SIZE] = {"a usable size", check_keep_output},
+    [SYNTAX_CPUS] = {"a number of CPUs", check_cpus},
+    [SYNTAX_NETWORK] = {"a network", check_net},
+    [SYNTAX_HOSTS] = {"a host", check_allow},
+    [SYNTAX_PORTS] = {"a port", check_publish},
+    [SYNTAX_VARIABLE] = {"a variable", check_env},
+    [SYNTAX_HOST_PATH] = {"a path", check_path},
 };
 
-static int check(const struct option *option, const char *text, struct error *error)
+static int check_text(const struct run_option *option, const char *text, struct error *error)
 {
-    const char *hint = option->check && text ? option->check(text) : NULL;
-    return hint ? FAIL_HINT(error, -EINVAL, hint, "%s \"%s\" is not %s", option->name, text,
-                            option->what)
+    /* The message leaves the value out, as errors are shown and logged. */
+    if (option->syntax == SYNTAX_SECRET && (!*text || strchr(text, '=')))
+        return FAIL_HINT(error, -EINVAL, "export the variable, and give its name",
+                         "--%s takes a name, and no value", option->flag);
+    if (option->syntax >= COUNT_OF(text_syntaxes) || !text_syntaxes[option->syntax].check)
+        return 0;
+    const char *hint = text_syntaxes[option->syntax].check(text);
+    return hint ? FAIL_HINT(error, -EINVAL, hint, "--%s \"%s\" is not %s", option->flag, text,
+                            text_syntaxes[option->syntax].what)
                 : 0;
 }
 
-/* A later setting of a variable replaces an earlier one, and nothing is listed twice. */
-static int add_to_list(json_t *options, const char *field, const char *text)
+static int check_number(const struct run_option *option, json_int_t number, struct error *error)
 {
-    if (!json_object_get(options, field))
-        TRY(json_put(options, field, json_array()));
-    json_t *list = json_object_get(options, field);
-    const char *ends = strcmp(field, "env") == 0 ? "=" : "";
-    size_t length = strcspn(text, ends);
-    for (size_t i = json_array_size(list); i-- > 0;) {
-        const char *other = json_string_value(json_array_get(list, i)) ?: "";
-        if (strcspn(other, ends) == length && strncmp(other, text, length) == 0)
-            json_array_remove(list, i);
-    }
-    return json_push(list, json_bytes(text));
+    if (option->syntax == SYNTAX_COUNT && number < 0)
+        return FAIL(error, -EINVAL, "--%s must be 0 or more", option->flag);
+    if (option->syntax == SYNTAX_PIDS && number && (number < MIN_PIDS || number > MAX_PIDS))
+        return FAIL(error, -EINVAL, "--%s must be from %d to %d, or 0 for no limit", option->flag,
+                    MIN_PIDS, MAX_PIDS);
+    if (option->syntax == SYNTAX_SEED && (number < 0 || number >= SEED_LIMIT))
+        return FAIL(error, -EINVAL, "--%s must be from 0 to %lld", option->flag, SEED_LIMIT - 1);
+    return 0;
 }
 
-static int merge_item(json_t *options, const struct option *option, const char *text,
-                      const char *directory, struct error *error)
+/* A later setting of a variable replaces an earlier one, and nothing is listed twice. */
+static int add_to_list(const struct run_option *option, const char *text, struct strings *list)
 {
-    /* The value is not repeated, as errors are shown and logged. */
-    if (strcmp(option->field, "secret") == 0 && (!*text || strchr(text, '=')))
-        return FAIL_HINT(error, -EINVAL, "export the variable, and give its name",
-                         "--secret takes a name, and no value");
-    TRY(check(option, text, error));
-    if (option->check != check_path)
-        return add_to_list(options, option->field, text);
+    const char *ends = option->syntax == SYNTAX_VARIABLE ? "=" : "";
+    size_t length = strcspn(text, ends);
+    for (size_t i = list->count; i-- > 0;)
+        if (strcspn(list->items[i], ends) == length && strncmp(list->items[i], text, length) == 0)
+            strings_remove(list, i);
+    return strings_add(list, text);
+}
+
+static int merge_item(const struct run_option *option, const char *text, const char *directory,
+                      struct strings *list, struct error *error)
+{
+    TRY(check_text(option, text, error));
+    if (option->syntax != SYNTAX_HOST_PATH)
+        return add_to_list(option, text, list);
     if (*text != '/' && !directory)
         return FAIL_HINT(error, -EINVAL, "give an absolute path",
-                         "--ro \"%s\" is relative to nothing", text);
+                         "--%s \"%s\" is relative to nothing", option->flag, text);
     AUTO_BUF struct buf absolute = {0};
-    return normalize_path(directory, text, &absolute)
-               ?: add_to_list(options, option->field, absolute.data);
+    return normalize_path(directory, text, &absolute) ?: add_to_list(option, absolute.data, list);
 }
 
-static int merge_option(json_t *options, const struct option *option, json_t *request,
-                        struct error *error)
+static int merge_list(const struct run_option *option, const struct strings *given,
+                      const char *directory, struct strings *list, struct error *error)
 {
-    json_t *value = json_object_get(request, option->field), *item;
-    size_t i;
-    json_array_foreach (value, i, item) {
-        AUTO_FREE char *copy = strdup(json_string_value(item));
+    ARRAY_EACH (item, given) {
+        AUTO_FREE char *copy = strdup(*item);
         TRY(copy ? 0 : -ENOMEM);
         for (char *rest = copy; rest;)
-            TRY(merge_item(options, option, strsep(&rest, option->check == check_allow ? "," : ""),
-                           json_text(request, "directory"), error));
+            TRY(merge_item(option, strsep(&rest, option->syntax == SYNTAX_HOSTS ? "," : ""),
+                           directory, list, error));
     }
-    if (!value || json_is_null(value) || json_is_array(value))
-        return 0;
-    return check(option, json_string_value(value), error)
-               ?: json_put(options, option->field, json_incref(value));
+    return 0;
 }
 
-/* An opening that the request asks for replaces the defaults' choice of the host's network. */
-static int settle_network(json_t *options, const json_t *request, struct error *error)
+static int merge_option(const struct run_option *option, const struct run_options *given,
+                        const char *directory, struct run_options *out, struct error *error)
 {
-    bool host = options_host_network(request),
-         gated = json_array_size(json_object_get(request, "allow")) ||
-                 json_array_size(json_object_get(request, "publish"));
-    if (host && gated)
+    const struct field *field = &option->field;
+    const void *value = field_value(field, given);
+    if (field->type == &texts_type)
+        return merge_list(option, value, directory, field_value(field, out), error);
+    if (field->type == &text_type)
+        TRY(check_text(option, *(char *const *)value, error));
+    if (field->type == &optional_number_type)
+        TRY(check_number(option, ((const struct optional_number *)value)->value, error));
+    return field_copy(field, given, out);
+}
+
+int options_merge(const struct run_options *defaults, const struct run_options *given,
+                  const char *directory, struct run_options *out, struct error *error)
+{
+    TRY(schema_copy(&run_options_schema, defaults, out));
+    /* --net on the one hand, and --allow and --publish on the other, replace each other's defaults.
+     */
+    bool uses_gateway = given->allow.count || given->publish.count;
+    if (given->net) {
+        strings_free(&out->allow);
+        strings_free(&out->publish);
+    }
+    EACH_RUN_OPTION (option)
+        if (!field_is_empty(&option->field, given))
+            TRY(merge_option(option, given, directory, out, error));
+    if (uses_gateway && options_host_network(given))
         return FAIL_HINT(
             error, -EINVAL, "leave one out",
             "--allow and --publish are for a private network, and --net host has none");
-    if (gated)
-        json_object_del(options, "net");
-    return 0;
+    if (uses_gateway)
+        free(STEAL(out->net));
+    if (given->record.is_set && !given->record.value && !given->seed.is_set)
+        out->seed = no_options.seed; /* which would record all the same */
+    out->pulled = given->pulled;
+    return text_set(&out->git_config, given->git_config);
 }
 
-int options_merge(json_t *defaults, json_t *request, json_t **out, struct error *error)
+static int64_t duration_or(const char *text, int64_t duration)
 {
-    json_int_t pids = json_number(request, "pids");
-    if (json_number(request, "keep") < 0)
-        return FAIL(error, -EINVAL, "--keep must be 0 or more");
-    if (pids && (pids < MIN_PIDS || pids > MAX_PIDS))
-        return FAIL(error, -EINVAL, "--pids must be from %d to %d, or 0 for no limit", MIN_PIDS,
-                    MAX_PIDS);
-    if (json_number(request, "seed") < 0 || json_number(request, "seed") >= SEED_LIMIT)
-        return FAIL(error, -EINVAL, "--seed must be from 0 to %lld", SEED_LIMIT - 1);
-    AUTO_JSON json_t *options = defaults ? json_deep_copy(defaults) : json_object();
-    if (!options)
-        return -ENOMEM;
-    if (json_text(request, "net")) {
-        json_object_del(options, "allow");
-        json_object_del(options, "publish");
-    }
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        TRY(merge_option(options, &known[i], request, error));
-    TRY(settle_network(options, request, error));
-    if (json_is_false(json_object_get(request, "record")) &&
-        !json_is_integer(json_object_get(request, "seed")))
-        json_object_del(options, "seed"); /* which would record all the same */
-    *out = STEAL(options);
-    return 0;
-}
-
-static int64_t duration_or(const json_t *options, const char *name, int64_t duration)
-{
-    if (json_text(options, name))
-        parse_duration(json_text(options, name), &duration);
+    if (text)
+        parse_duration(text, &duration);
     return duration;
 }
 
-static uint64_t size_or(const json_t *options, const char *name, uint64_t size)
+static uint64_t size_or(const char *text, uint64_t size)
 {
-    if (json_text(options, name))
-        parse_size(json_text(options, name), &size);
+    if (text)
+        parse_size(text, &size);
     return size;
 }
 
-static json_int_t number_or(const json_t *options, const char *name, json_int_t number)
+int64_t options_timeout(const struct run_options *options, bool interactive)
 {
-    return json_object_get(options, name) ? json_number(options, name) : number;
+    return duration_or(options->timeout,
+                       interactive || options->detach.value ? 0 : DEFAULT_TIMEOUT);
 }
 
-int64_t options_timeout(const json_t *options, bool interactive)
+int64_t options_checkpoint(const struct run_options *options)
 {
-    return duration_or(options, "timeout",
-                       interactive || json_flag(options, "detach") ? 0 : DEFAULT_TIMEOUT);
+    return duration_or(options->checkpoint, DEFAULT_CHECKPOINT);
 }
 
-int64_t options_checkpoint(const json_t *options)
+json_int_t options_keep(const struct run_options *options)
 {
-    return duration_or(options, "checkpoint", DEFAULT_CHECKPOINT);
+    return options->keep.is_set ? options->keep.value : DEFAULT_KEEP;
 }
 
-json_int_t options_keep(const json_t *options)
+int64_t options_keep_for(const struct run_options *options)
 {
-    return number_or(options, "keep", DEFAULT_KEEP);
+    return duration_or(options->keep_for, DEFAULT_KEEP_FOR);
 }
 
-int64_t options_keep_for(const json_t *options)
+const struct run_option *limit_option(enum controller controller)
 {
-    return duration_or(options, "keep_for", DEFAULT_KEEP_FOR);
+    static const size_t offsets[CONTROLLERS] = {[CONTROL_MEMORY] =
+                                                    offsetof(struct run_options, memory),
+                                                [CONTROL_PIDS] = offsetof(struct run_options, pids),
+                                                [CONTROL_CPU] = offsetof(struct run_options, cpus)};
+    const struct run_option *option = run_option_table;
+    while (option->field.offset != offsets[controller])
+        option++;
+    return option;
 }
 
-struct limits options_limits(const json_t *options)
+struct limits options_limits(const struct run_options *options)
 {
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     double cpus = 0;
-    parse_decimal(json_text(options, "cpus") ?: "0", &cpus);
-    return (struct limits){{[CONTROL_MEMORY] = size_or(options, "memory", memory / 4 * 3),
-                            [CONTROL_PIDS] = (uint64_t)number_or(options, "pids", DEFAULT_PIDS),
-                            [CONTROL_CPU] = (uint64_t)(cpus * 1000 + 0.5)}};
+    parse_decimal(options->cpus ?: "0", &cpus);
+    return (struct limits){
+        {[CONTROL_MEMORY] = size_or(options->memory, memory / 4 * 3),
+         [CONTROL_PIDS] = options->pids.is_set ? (uint64_t)options->pids.value : DEFAULT_PIDS,
+         [CONTROL_CPU] = (uint64_t)(cpus * 1000 + 0.5)}};
 }
 
-/* The default leaves the neighbours a tenth of the disk, but ends no run over a trifle. */
-uint64_t options_disk(const json_t *options, uint64_t available)
+/* The default leaves a tenth of the free space to others, but is at least 1 GiB. */
+uint64_t options_disk(const struct run_options *options, uint64_t available)
 {
-    return size_or(options, "disk", min_u64(DEFAULT_DISK, max_u64(available / 10 * 9, GIB)));
+    return size_or(options->disk, min_u64(DEFAULT_DISK, max_u64(available / 10 * 9, GIB)));
 }
 
-uint64_t options_keep_output(const json_t *options)
+uint64_t options_keep_output(const struct run_options *options)
 {
-    return size_or(options, "keep_output", DEFAULT_KEEP_OUTPUT);
+    return size_or(options->keep_output, DEFAULT_KEEP_OUTPUT);
 }
 
-bool options_host_network(const json_t *options)
+bool options_host_network(const struct run_options *options)
 {
-    return strcmp(json_text(options, "net") ?: "", "host") == 0;
+    return options->net && strcmp(options->net, "host") == 0;
 }

@@ -123,14 +123,14 @@ static int list_owner(void *context, const char *key, json_t *json)
     AUTO_RECORD struct workspace_record record = {0};
     TRY(record_from_json(id_parse(key), json, &record));
     int64_t older_than = survey->policy->older_than,
-            keep_for = options_keep_for(record.config) ?: INT64_MAX;
+            keep_for = options_keep_for(config_options(record.config)) ?: INT64_MAX;
     struct owner owner = {
         .id = record.id,
         .parent = record.parent,
         .alive = !record.removed || is_spared(survey, &record, keep_for),
         .fresh_since = survey->now - (older_than < 0 ? keep_for : older_than),
         .steps = record.steps,
-        .keep = options_keep(record.config),
+        .keep = options_keep(config_options(record.config)),
     };
     TRY(ARRAY_PUSH(&survey->owners, owner));
     TRY(map_set(&survey->owner_index, id_number(owner.id), survey->owners.count));

@@ -56,8 +56,8 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
     AUTO_PLAN struct plan plan = {0};
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
     AUTO(sandbox_release) struct sandbox sandbox = SANDBOX_INIT;
-    TRY(plan_make(&(struct caller){daemon, NULL, caller->environment, finding, NULL}, NULL, NULL,
-                  &plan));
+    TRY(plan_make(&(struct caller){daemon, NULL, caller->environment, finding, NULL}, NULL,
+                  &no_options, &plan));
     struct id name = id_random();
     struct sandbox_spec spec = plan_spec(&plan, name.text);
     spec.argv = (char *[]){"/bin/true", NULL};
@@ -80,7 +80,7 @@ static json_t *describe_limits(struct cgroups *cgroups)
     for (enum controller i = 0; i < CONTROLLERS; i++) {
         bool can = sandbox_can_limit(cgroups, i);
         all &= can;
-        if (json_put(limits, limit_options[i], json_boolean(can)) < 0)
+        if (json_put(limits, limit_option(i)->flag, json_boolean(can)) < 0)
             return NULL;
     }
     return json_put(limits, "hint", json_bytes(all ? NULL : cgroups_hint(cgroups))) < 0
@@ -144,7 +144,7 @@ int doctor_describe_sandbox(const struct caller *caller, const char *workspace, 
     AUTO_WORKSPACE struct workspace *opened = NULL;
     AUTO_PLAN struct plan plan = {0};
     TRY(workspace ? workspace_open(caller, workspace, &opened) : 0);
-    json_t *options = opened ? opened->record.config : NULL;
+    const struct run_options *options = config_options(opened ? opened->record.config : NULL);
     TRY(plan_make(caller, opened, options, &plan));
     AUTO_JSON json_t *paths = json_array(), *variables = json_array();
     TRY(list_paths(&plan, paths));
@@ -152,6 +152,6 @@ int doctor_describe_sandbox(const struct caller *caller, const char *workspace, 
         TRY(json_push(variables, json_stringn_nocheck(*variable, strcspn(*variable, "="))));
     *out = json_pack("{s:O, s:O, s:s, s:o}", "paths", paths, "variables", variables, "net",
                      options_host_network(options) ? "host" : "none", "allow",
-                     json_deep_copy(json_object_get(options, "allow")) ?: json_array());
+                     json_from_strings(strings_array(&options->allow)));
     return *out ? 0 : -ENOMEM;
 }

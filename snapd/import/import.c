@@ -12,7 +12,7 @@
 static int make_areas(const struct caller *caller, struct volume *volume, const char *origin)
 {
     AUTO_PLAN struct plan plan = {0};
-    TRY(plan_layout(caller, origin, NULL, &plan));
+    TRY(plan_layout(caller, origin, &no_options, &plan));
     LOCKED_TREE(tree, volume);
     TRY(inode_make_root(tree, AREA_PROJECT, 0755));
     TRY(inode_make_root(tree, AREA_HOME, 0700));

@@ -11,62 +11,53 @@ static const enum area personal[] = {AREA_HOME, AREA_TMP};
 
 static struct tree_state *first_state(struct push_manifest *manifest)
 {
-    return &manifest->trees[manifest->run ? TREE_BEFORE : TREE_SNAPSHOT];
+    return &manifest->trees[manifest->has_run ? TREE_BEFORE : TREE_SNAPSHOT].state;
 }
 
-static int find_home(const struct push_manifest *manifest, struct buf *out)
+static const char *home_of(const struct run_record *run)
 {
-    AUTO_STRINGS struct strings environment = {0};
-    TRY(json_to_strings(json_object_get(manifest->run, "environment"), &environment));
-    return buf_printf(out, "%s", environment_identity(strings_array(&environment)).home);
+    return environment_identity(strings_array(&run->environment)).home;
 }
 
-struct survey {
+struct search {
     const struct tree *tree;
     const struct push_manifest *manifest;
-    struct buf home, path; /* as the run saw them */
+    struct buf *path; /* as the run saw it */
 };
 
-static void survey_release(struct survey *survey)
-{
-    buf_free(&survey->home);
-    buf_free(&survey->path);
-}
-
 /* Each line of a record's `toolchain` is a hash, a space and a path of the host that was shown. */
-static bool leads_to_mount(const struct survey *survey)
+static bool leads_to_mount(const struct search *search)
 {
-    const json_t *shown = json_object_get(survey->manifest->run, "toolchain");
-    for (size_t i = 0; i < json_array_size(shown); i++) {
-        const char *path = strchr(json_string_value(json_array_get(shown, i)) ?: "", '/');
-        if (path && path_is_within(path, survey->path.data))
+    ARRAY_EACH (line, &search->manifest->run.toolchain) {
+        const char *path = strchr(*line, '/');
+        if (path && path_is_within(path, search->path->data))
             return true;
     }
-    return path_is_within(survey->home.data, survey->path.data) ||
-           path_is_within(json_string_value(survey->manifest->project), survey->path.data);
+    return path_is_within(home_of(&search->manifest->run), search->path->data) ||
+           path_is_within(search->manifest->path, search->path->data);
 }
 
 /* Gives 1 for anything but a mount point, and the way to one. */
 static int find_content(void *context, const struct entry *entry)
 {
-    struct survey *survey = context;
-    size_t length = survey->path.length;
-    TRY(buf_printf(&survey->path, "/%s", entry->name));
+    struct search *search = context;
+    size_t length = search->path->length;
+    TRY(buf_printf(search->path, "/%s", entry->name));
     int found =
-        leads_to_mount(survey) ? entry_list(survey->tree, entry->id, 0, find_content, survey) : 1;
-    buf_resize(&survey->path, length);
+        leads_to_mount(search) ? entry_list(search->tree, entry->id, 0, find_content, search) : 1;
+    buf_resize(search->path, length);
     return found;
 }
 
 static int holds_content(const struct tree *tree, const struct push_manifest *manifest)
 {
-    AUTO(survey_release) struct survey survey = {.tree = tree, .manifest = manifest};
-    TRY(find_home(manifest, &survey.home));
+    AUTO_BUF struct buf path = {0};
+    struct search search = {tree, manifest, &path};
     int found = 0;
     for (size_t i = 0; i < COUNT_OF(personal) && !found; i++) {
-        buf_resize(&survey.path, 0);
-        TRY(buf_printf(&survey.path, "%s", personal[i] == AREA_TMP ? "/tmp" : survey.home.data));
-        found = entry_list(tree, area_root(personal[i]), 0, find_content, &survey);
+        buf_resize(&path, 0);
+        TRY(buf_printf(&path, "%s", personal[i] == AREA_TMP ? "/tmp" : home_of(&manifest->run)));
+        found = entry_list(tree, area_root(personal[i]), 0, find_content, &search);
     }
     return found;
 }
@@ -89,15 +80,16 @@ int home_withhold(struct pool *pool, struct push_manifest *manifest)
     tree_open(pool, first, &tree);
     int fresh = areas_are_fresh(&tree);
     TRY(fresh);
-    if (manifest->run) {
+    if (manifest->has_run) {
         int needed = image_is_present(&tree) ? !fresh : holds_content(&tree, manifest);
-        TRY(needed < 0 ? needed : json_put(manifest->run, "without_home", json_true()));
+        TRY(needed);
+        manifest->run.without_home = true;
         manifest->needs_home = needed;
     }
     for (size_t i = 0; i < COUNT_OF(personal); i++) {
         if (!fresh)
             first->roots[personal[i]] = (struct hash){{0}};
-        manifest->trees[TREE_SNAPSHOT].roots[personal[i]] = first->roots[personal[i]];
+        manifest->trees[TREE_SNAPSHOT].state.roots[personal[i]] = first->roots[personal[i]];
     }
     return 0;
 }
@@ -106,12 +98,10 @@ int home_withhold(struct pool *pool, struct push_manifest *manifest)
 static int make_bare(struct tree *tree, const struct push_manifest *manifest, struct error *error)
 {
     TRY(inode_make_root(tree, AREA_HOME, 0700) ?: inode_make_root(tree, AREA_TMP, 01777));
-    if (!manifest->run)
+    if (!manifest->has_run)
         return 0;
-    AUTO_BUF struct buf home = {0};
     AUTO_LAYOUT struct layout layout = {0};
-    TRY(find_home(manifest, &home));
-    TRY(layout_plan(json_string_value(manifest->project), home.data, &layout));
+    TRY(layout_plan(manifest->path, home_of(&manifest->run), &layout));
     return layout_prepare(&layout, tree, error);
 }
 
@@ -124,7 +114,7 @@ static bool lacks_one(const struct tree_state *state)
 int home_supply(struct pool *pool, struct push_manifest *manifest, struct error *error)
 {
     ASSERT(holds_rank(LOCK_UPKEEP));
-    struct tree_state *first = first_state(manifest), *last = &manifest->trees[TREE_SNAPSHOT];
+    struct tree_state *first = first_state(manifest), *last = &manifest->trees[TREE_SNAPSHOT].state;
     if (!lacks_one(first))
         return lacks_one(last) ? -EBADMSG : 0;
     struct tree_state made = {.roots[AREA_ROOT] = first->roots[AREA_ROOT]};

@@ -1,5 +1,6 @@
 #include "snapd/remote/left_out.h"
 
+#include "fs/base/string_set.h"
 #include "fs/secrets/credentials.h"
 #include "fs/secrets/survey.h"
 #include "fs/tree/extent.h"
@@ -7,43 +8,43 @@
 #include "snapd/remote/secret_variables.h"
 #include "snapd/runs/secrets.h"
 
-struct scrub {
+struct redaction {
     struct engine *engine;
     struct push_manifest *manifest;
     struct masking *masking;
-    json_t *listed; /* each entry of the manifest's `left_out`, as its kind, a space and its name */
-    bool run_is_over;            /* so what is found from now on, the run has made */
+    struct string_set
+        *listed;      /* each of the manifest's `left_out`: its kind, a space and its name */
+    bool run_is_over; /* so what is found from now on, the run has made */
     struct tree_state run_start; /* with its secrets */
     const struct earlier_runs *earlier;
 };
 
-/* Gives 1 the first time. */
-static int mark_listed(const struct scrub *scrub, const char *kind, const char *name)
+/* Returns 1 the first time. */
+static int mark_listed(const struct redaction *redaction, const char *kind, const char *name)
 {
     AUTO_BUF struct buf key = {0};
-    TRY(buf_printf(&key, "%s %s", kind, name));
-    if (json_object_get(scrub->listed, key.data))
-        return 0;
-    return json_object_set_new_nocheck(scrub->listed, key.data, json_true()) < 0 ? -ENOMEM : 1;
+    return buf_printf(&key, "%s %s", kind, name) ?: string_set_add(redaction->listed, key.data);
 }
 
-static int note(const struct scrub *scrub, const char *kind, const char *name)
+static int note(const struct redaction *redaction, const char *kind, const char *name)
 {
-    int is_new = mark_listed(scrub, kind, name);
-    return is_new <= 0
-               ? is_new
-               : json_push(scrub->manifest->left_out,
-                           json_pack("{s:s, s:o, s:o*}", "kind", kind, "name", json_bytes(name),
-                                     "made", scrub->run_is_over ? json_true() : NULL));
+    struct left_out_list *list = &redaction->manifest->left_out;
+    int is_new = mark_listed(redaction, kind, name);
+    if (is_new <= 0)
+        return is_new;
+    TRY(ARRAY_PUSH(list, (struct left_out){.made = redaction->run_is_over}));
+    struct left_out *entry = &list->items[list->count - 1];
+    snprintf(entry->kind, sizeof(entry->kind), "%s", kind);
+    return text_set(&entry->name, name);
 }
 
-static int note_credential(const struct scrub *scrub, const struct credential *credential)
+static int note_credential(const struct redaction *redaction, const struct credential *credential)
 {
     AUTO_BUF struct buf name = {0};
     TRY(buf_printf(&name, "%s%s", user_path_prefix(credential->area), credential->path));
-    TRY(note(scrub, credential->whole ? "file" : "tokens", name.data));
+    TRY(note(redaction, credential->whole ? "file" : "tokens", name.data));
     if (credential->area == AREA_PROJECT)
-        TRY(strings_add(&scrub->manifest->lineage.left_out, credential->path));
+        TRY(strings_add(&redaction->manifest->lineage.left_out, credential->path));
     return 0;
 }
 
@@ -54,19 +55,19 @@ static int withhold(struct volume *volume, const struct credential *credential)
     return credential_withhold(tree, credential);
 }
 
-struct tightening {
+struct rewrite {
     struct volume *volume;
     file_id id;
 };
 
-static int tighten(void *context, const struct extent *extent)
+static int drop_overwritten(void *context, const struct extent *extent)
 {
-    const struct tightening *tightening = context;
+    const struct rewrite *rewrite = context;
     if (extent->length == OBJECT_MAX)
         return 0;
-    TRY(volume_make_room(tightening->volume));
-    LOCKED_TREE(tree, tightening->volume);
-    return extent_tighten(tree, tightening->id, extent);
+    TRY(volume_make_room(rewrite->volume));
+    LOCKED_TREE(tree, rewrite->volume);
+    return extent_tighten(tree, rewrite->id, extent);
 }
 
 static int start_from(struct volume *volume, const struct tree_state *state)
@@ -77,12 +78,12 @@ static int start_from(struct volume *volume, const struct tree_state *state)
 }
 
 /* A run that wrote a token to a file has made that a credential. */
-static int find_written(const struct scrub *scrub, const struct tree *after,
+static int find_written(const struct redaction *redaction, const struct tree *after,
                         struct credentials *out)
 {
-    const struct strings *tokens = &scrub->earlier->tokens;
+    const struct strings *tokens = &redaction->earlier->tokens;
     AUTO_TREE struct tree first;
-    tree_open(after->pool, &scrub->earlier->first.state, &first);
+    tree_open(after->pool, &redaction->earlier->first.state, &first);
     return tokens->count ? credentials_find_written(&first, after, tokens, out) : 0;
 }
 
@@ -99,80 +100,75 @@ static int find_copies(const struct tree_state *earlier, const struct tree *afte
     return credentials_find_copies(&before, &originals, after, out);
 }
 
-static int scrub_state(const struct scrub *scrub, enum push_manifest_tree which,
-                       struct volume **volume)
+static int redact_state(const struct redaction *redaction, enum push_manifest_tree which,
+                        struct volume **volume)
 {
-    struct engine *engine = scrub->engine;
-    struct tree_state *state = &scrub->manifest->trees[which];
+    struct engine *engine = redaction->engine;
+    struct tree_state *state = &redaction->manifest->trees[which].state;
     AUTO(secret_survey_release) struct secret_survey survey = {0};
     AUTO(credentials_free) struct credentials credentials = {0};
     AUTO_TREE struct tree tree;
     tree_open(engine_pool(engine), state, &tree);
     TRY(secret_survey_take(tree.pool, state, &survey));
     TRY(credentials_find(&tree, &survey.suspects, &credentials));
-    if (scrub->manifest->run)
+    if (redaction->manifest->has_run)
         ARRAY_EACH (credential, &credentials)
-            TRY(credential_list_values(&tree, credential, &scrub->masking->values));
-    const struct earlier_state *first = &scrub->earlier->first, *updated = &scrub->earlier->updated;
+            TRY(credential_list_values(&tree, credential, &redaction->masking->values));
+    const struct earlier_state *first = &redaction->earlier->first,
+                               *updated = &redaction->earlier->updated;
     TRY(first->anchor ? find_copies(&first->state, &tree, &credentials) : 0);
     TRY(updated->anchor ? find_copies(&updated->state, &tree, &credentials) : 0);
-    TRY(scrub->run_is_over ? find_copies(&scrub->run_start, &tree, &credentials) : 0);
-    TRY(find_written(scrub, &tree, &credentials));
+    TRY(redaction->run_is_over ? find_copies(&redaction->run_start, &tree, &credentials) : 0);
+    TRY(find_written(redaction, &tree, &credentials));
     if (!credentials.count && !survey.loose.count)
         return 0;
     TRY(volume_open(engine, NULL, volume) ?: start_from(*volume, state));
     ARRAY_EACH (id, &survey.loose)
-        TRY(extent_scan(&tree, *id, 0, tighten, &(struct tightening){*volume, *id}));
-    scrub->manifest->overwritten = max_u64(scrub->manifest->overwritten, survey.loose.count);
+        TRY(extent_scan(&tree, *id, 0, drop_overwritten, &(struct rewrite){*volume, *id}));
+    redaction->manifest->overwritten =
+        max_u64(redaction->manifest->overwritten, survey.loose.count);
     ARRAY_EACH (credential, &credentials)
-        TRY(note_credential(scrub, credential) ?: withhold(*volume, credential));
+        TRY(note_credential(redaction, credential) ?: withhold(*volume, credential));
     return volume_save(*volume, state);
 }
 
-static int conceal_field(json_t *object, const char *key, const struct strings *secrets)
-{
-    const json_t *value = json_object_get(object, key);
-    return value ? json_put(object, key, secrets_conceal(secrets, value)) : 0;
-}
-
-static int note_variable(const struct scrub *scrub, const char *variable)
+static int note_variable(const struct redaction *redaction, const char *variable)
 {
     AUTO_BUF struct buf name = {0};
-    return buf_add(&name, variable, strcspn(variable, "=")) ?: note(scrub, "variable", name.data);
+    return buf_add(&name, variable, strcspn(variable, "="))
+               ?: note(redaction, "variable", name.data);
 }
 
-/* The workspace shares its defaults with the manifest. */
-static int scrub_defaults(const struct scrub *scrub)
+/* The manifest shares its config with the workspace, so this makes a new one. */
+static int redact_defaults(const struct redaction *redaction)
 {
-    json_t **config = &scrub->manifest->config;
+    struct config **config = &redaction->manifest->config;
+    AUTO_RUN_OPTIONS struct run_options options = {0};
     AUTO_STRINGS struct strings variables = {0};
     if (!*config)
         return 0;
-    AUTO_JSON json_t *shared = *config;
-    *config = json_copy(shared);
-    return *config ? secret_variables_take_typed(*config, &variables) : -ENOMEM;
+    TRY(schema_copy(&run_options_schema, config_options(*config), &options));
+    TRY(secret_variables_take_typed(&options.env, &variables));
+    config_release(STEAL(*config));
+    return config_new(&options, config);
 }
 
-static int scrub_record(const struct scrub *scrub)
+static int redact_record(const struct redaction *redaction)
 {
-    const struct push_manifest *manifest = scrub->manifest;
-    struct strings *secrets = &scrub->masking->variables;
-    json_t *options = json_object_get(manifest->run, "options");
+    struct run_record *run = &redaction->manifest->run;
+    struct strings *secrets = &redaction->masking->variables;
     AUTO_STRINGS struct strings variables = {0};
-    TRY(secret_variables_take(manifest->run, &variables));
+    TRY(secret_variables_take(run, &variables));
     ARRAY_EACH (variable, &variables) {
-        TRY(note_variable(scrub, *variable));
+        TRY(note_variable(redaction, *variable));
         TRY(secret_is_distinctive(*variable) ? strings_add(secrets, *variable) : 0);
     }
-    ARRAY_EACH (token, &scrub->earlier->tokens)
-        TRY(strings_add(&scrub->masking->values, *token));
+    TRY(strings_add_all(&redaction->masking->values, &redaction->earlier->tokens));
     secrets_sort(secrets);
-    TRY(conceal_field(manifest->run, "command", secrets) ?: conceal_field(options, "env", secrets));
-    const json_t *network = json_object_get(manifest->run, "network");
-    for (size_t i = 0; i < json_array_size(network); i++) {
-        json_t *entry = json_array_get(network, i);
-        TRY(json_put(entry, "host", secrets_conceal_host(secrets, json_text(entry, "host") ?: "")));
-    }
+    TRY(secrets_mask_list(secrets, &run->command));
+    TRY(secrets_mask_list(secrets, &run->options.env));
+    ARRAY_EACH (connection, &run->network)
+        TRY(secrets_mask_host(secrets, &connection->host));
     return 0;
 }
 
@@ -222,20 +218,19 @@ int left_out_take(struct engine *engine, struct push_manifest *manifest,
                   const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
                   struct masking *masking)
 {
-    AUTO_JSON json_t *listed = json_object();
-    struct scrub scrub = {engine,
-                          manifest,
-                          masking,
-                          listed,
-                          .run_start = manifest->trees[TREE_BEFORE],
-                          .earlier = earlier};
-    for (size_t i = 0; i < json_array_size(manifest->left_out); i++) {
-        const json_t *entry = json_array_get(manifest->left_out, i);
-        TRY(mark_listed(&scrub, json_text(entry, "kind") ?: "", json_text(entry, "name") ?: ""));
-    }
-    TRY(scrub_defaults(&scrub));
-    if (manifest->run)
-        TRY(scrub_record(&scrub) ?: scrub_state(&scrub, TREE_BEFORE, &volumes[TREE_BEFORE]));
-    scrub.run_is_over = manifest->run;
-    return scrub_state(&scrub, TREE_SNAPSHOT, &volumes[TREE_SNAPSHOT]);
+    AUTO_STRING_SET struct string_set listed = {0};
+    struct redaction redaction = {engine,
+                                  manifest,
+                                  masking,
+                                  &listed,
+                                  .run_start = manifest->trees[TREE_BEFORE].state,
+                                  .earlier = earlier};
+    ARRAY_EACH (entry, &manifest->left_out)
+        TRY(mark_listed(&redaction, entry->kind, entry->name));
+    TRY(redact_defaults(&redaction));
+    if (manifest->has_run)
+        TRY(redact_record(&redaction)
+                ?: redact_state(&redaction, TREE_BEFORE, &volumes[TREE_BEFORE]));
+    redaction.run_is_over = manifest->has_run;
+    return redact_state(&redaction, TREE_SNAPSHOT, &volumes[TREE_SNAPSHOT]);
 }

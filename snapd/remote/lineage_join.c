@@ -194,15 +194,16 @@ static int choose_parents(const struct join *join, struct id out[MAX_PARENTS])
 
 static int join_without_ids(struct join *join, struct push_manifest *manifest)
 {
-    const struct tree_state *last = &manifest->trees[TREE_SNAPSHOT],
-                            *first = manifest->run ? &manifest->trees[TREE_BEFORE] : last;
+    const struct tree_state *last = &manifest->trees[TREE_SNAPSHOT].state,
+                            *first = manifest->has_run ? &manifest->trees[TREE_BEFORE].state : last;
     struct snapshot pulled = new_record(join, id_random(), KIND_PULL),
                     after = new_record(join, id_random(), KIND_PULL);
     TRY(choose_parents(join, pulled.parents) ?: give_files(join, &pulled, first));
-    after.parents[0] = manifest->ids[TREE_BEFORE] = manifest->ids[TREE_SNAPSHOT] = pulled.id;
+    after.parents[0] = manifest->trees[TREE_BEFORE].id = manifest->trees[TREE_SNAPSHOT].id =
+        pulled.id;
     if (tree_state_same_files(first, last))
         return 0;
-    manifest->ids[TREE_SNAPSHOT] = after.id;
+    manifest->trees[TREE_SNAPSHOT].id = after.id;
     return give_files(join, &after, last);
 }
 
@@ -211,20 +212,20 @@ int lineage_join(struct store *store, struct push_manifest *manifest, struct id 
     ASSERT(holds_rank(LOCK_REMOVAL) && holds_rank(LOCK_UPKEEP));
     AUTO(join_release)
     struct join join = {.store = store, .lineage = &manifest->lineage, .workspace = workspace};
-    struct id *ids = manifest->ids;
+    struct pushed_tree *before = &manifest->trees[TREE_BEFORE],
+                       *after = &manifest->trees[TREE_SNAPSHOT];
     TRY(snapshots_each(store, consider_twin, &join));
-    if (!id_is_set(ids[TREE_SNAPSHOT]))
+    if (!id_is_set(after->id))
         return join_without_ids(&join, manifest);
     ARRAY_EACH (node, &manifest->lineage.nodes)
         TRY(add_node(&join, node));
     TRY(flush(&join));
-    bool unchanged =
-        manifest->run && id_equal(ids[TREE_BEFORE], ids[TREE_SNAPSHOT]) &&
-        tree_state_same_files(&manifest->trees[TREE_BEFORE], &manifest->trees[TREE_SNAPSHOT]);
-    TRY(manifest->run ? place(&join, &manifest->trees[TREE_BEFORE], &ids[TREE_BEFORE]) : 0);
+    bool unchanged = manifest->has_run && id_equal(before->id, after->id) &&
+                     tree_state_same_files(&before->state, &after->state);
+    TRY(manifest->has_run ? place(&join, &before->state, &before->id) : 0);
     if (unchanged)
-        ids[TREE_SNAPSHOT] = ids[TREE_BEFORE];
+        after->id = before->id;
     else
-        TRY(place(&join, &manifest->trees[TREE_SNAPSHOT], &ids[TREE_SNAPSHOT]));
+        TRY(place(&join, &after->state, &after->id));
     return fill_from_twins(&join);
 }

@@ -29,16 +29,16 @@ static int make_top(struct volume *volume)
 }
 
 /* A replay says so if it misses a part that was too large. */
-int logs_gather(const struct caller *caller, json_int_t run, json_t *record,
-                const struct masking *masking, struct volume *volume, struct tree_state *out)
+int logs_to_tree(const struct caller *caller, struct run_record *record,
+                 const struct masking *masking, struct volume *volume, struct tree_state *out)
 {
-    int masked =
-        make_top(volume) ?: masked_logs_write(caller->daemon, run, record, masking, volume);
+    int masked = make_top(volume) ?: masked_logs_write(caller->daemon, record, masking, volume);
     TRY(masked);
     char *none[] = {NULL};
     for (size_t i = masked ? STREAMS : 0; i < COUNT_OF(parts); i++) {
         AUTO_BUF struct buf path = {0};
-        TRY(buf_printf(&path, "%s/logs/r%lld.%s", caller->daemon->path, run, parts[i].name));
+        TRY(buf_printf(&path, "%s/logs/r%lld.%s", caller->daemon->path, record->number,
+                       parts[i].name));
         struct stat status;
         if (stat(path.data, &status) == 0 && (uint64_t)status.st_size <= parts[i].size_limit)
             TRY(transfer_import_at(volume, &(struct import){path.data, none, none, NULL},
@@ -111,7 +111,7 @@ static int write_part(const struct daemon *daemon, const struct tree *tree,
     return ftruncate(fd, (off_t)file.size) < 0 || fdatasync(fd) < 0 ? last_error() : 0;
 }
 
-int logs_scatter(struct daemon *daemon, const struct tree_state *state, json_int_t run)
+int logs_from_tree(struct daemon *daemon, const struct tree_state *state, json_int_t run)
 {
     ASSERT(holds_rank(LOCK_UPKEEP));
     AUTO_TREE struct tree tree;

@@ -4,11 +4,11 @@
 #include "snapd/remote/masked_logs.h"
 
 /* `volume` is new, and has no head. Masking may change the run's record. */
-int logs_gather(const struct caller *caller, json_int_t run, json_t *record,
-                const struct masking *masking, struct volume *volume, struct tree_state *out);
+int logs_to_tree(const struct caller *caller, struct run_record *record,
+                 const struct masking *masking, struct volume *volume, struct tree_state *out);
 
 /* Refuses those that no run could have left, or that would crowd the disk. */
 int logs_check(const struct daemon *daemon, const struct tree_state *state, struct error *error);
 
 /* Gives them, durably, to a run that has none yet. The caller holds the upkeep_lock. */
-int logs_scatter(struct daemon *daemon, const struct tree_state *state, json_int_t run);
+int logs_from_tree(struct daemon *daemon, const struct tree_state *state, json_int_t run);

@@ -131,25 +131,27 @@ static int take_output(void *context, enum stream stream, const char *bytes, uin
     return buf_add(&each->pending[0], bytes + cut, length - cut) ?: pass_on(copy, stream, false);
 }
 
-static int finish_output(struct copy *copy, enum stream stream, json_t *record)
+static int finish_output(struct copy *copy, enum stream stream, struct run_record *record)
 {
     const struct masked_stream *each = &copy->streams[stream];
     TRY(pass_on(copy, stream, true));
     TRY(each->has_gap ? catch_up(copy, stream) : 0);
-    json_t *hashes = json_object_get(record, "hashes");
-    if (!each->has_variable || !json_is_string(json_array_get(hashes, stream)))
+    if (!each->has_variable || !*record->hashes[stream])
         return 0;
-    if (each->has_gap || json_flag(record, "output_lost"))
-        return json_object_del(record, "hashes");
     XXH128_hash_t hash = XXH3_128bits_digest(each->hash);
-    json_t *text = json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-    return json_array_set_new(hashes, stream, text) < 0 ? -ENOMEM : 0;
+    if (each->has_gap || record->output_lost)
+        memset(record->hashes, 0, sizeof(record->hashes));
+    else
+        snprintf(record->hashes[stream], WORD_SIZE, "%016" PRIx64 "%016" PRIx64, hash.high64,
+                 hash.low64);
+    return 0;
 }
 
 /* Input that was not all kept is of no use to a replay, and stays behind. */
-static int read_input(struct transcript *transcript, const json_t *record, struct buf *out)
+static int read_input(struct transcript *transcript, const struct run_record *record,
+                      struct buf *out)
 {
-    json_int_t length = json_number(json_object_get(record, "input"), "bytes");
+    json_int_t length = record->input.bytes.value;
     int cut = length > (json_int_t)INPUT_LIMIT
                   ? 1
                   : transcript_excerpt(transcript, STREAM_INPUT, INPUT_LIMIT, out);
@@ -158,15 +160,15 @@ static int read_input(struct transcript *transcript, const json_t *record, struc
     return cut < 0 ? cut : 0;
 }
 
-static int copy_input(struct copy *copy, struct buf *input, json_t *record)
+static int copy_input(struct copy *copy, struct buf *input, struct run_record *record)
 {
     for (size_t at = 0; at < input->length; at += MIB) {
         TRY(buf_add(&copy->streams[STREAM_INPUT].pending[0], input->data + at,
                     min_u64(MIB, input->length - at)));
         TRY(pass_on(copy, STREAM_INPUT, at + MIB >= input->length));
     }
-    return json_put(json_object_get(record, "input"), "bytes",
-                    json_integer((json_int_t)copy->streams[STREAM_INPUT].written));
+    record->input.bytes.value = (json_int_t)copy->streams[STREAM_INPUT].written;
+    return 0;
 }
 
 struct secret_scan {
@@ -223,7 +225,7 @@ static int start_hashes(struct copy *copy)
     return 0;
 }
 
-int masked_logs_write(const struct daemon *daemon, json_int_t run, json_t *record,
+int masked_logs_write(const struct daemon *daemon, struct run_record *record,
                       const struct masking *masking, struct volume *volume)
 {
     if (!masking->variables.count && !masking->values.count)
@@ -232,8 +234,8 @@ int masked_logs_write(const struct daemon *daemon, json_int_t run, json_t *recor
     AUTO_BUF struct buf input = {0};
     AUTO_TRANSCRIPT struct transcript searched;
     AUTO_TRANSCRIPT struct transcript copied;
-    transcript_open_kept(daemon, run, record, &searched);
-    transcript_open_kept(daemon, run, record, &copied);
+    transcript_open(daemon, record, &searched);
+    transcript_open(daemon, record, &copied);
     TRY(read_input(&searched, record, &input) ?: start_hashes(&copy));
     TRY(masking->values.count ? choose_values(&searched, &input, &masking->values, &copy.values)
                               : 0);

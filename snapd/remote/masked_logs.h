@@ -1,7 +1,7 @@
 /* A run's transcript with secrets masked, as if it had been given them with --secret. */
 #pragma once
 
-#include "snapd/core/daemon.h"
+#include "snapd/catalog/run_record.h"
 
 /* All zeroes is an empty one. */
 struct masking {
@@ -13,5 +13,5 @@ struct masking {
  * Gives 1 if anything may need masking. It has then written the files `out`, `err`, `order` and
  * `in` to the project of `volume`, and made the record's `hashes` and `input` fit them.
  */
-int masked_logs_write(const struct daemon *daemon, json_int_t run, json_t *record,
+int masked_logs_write(const struct daemon *daemon, struct run_record *record,
                       const struct masking *masking, struct volume *volume);

@@ -1,6 +1,7 @@
 /* A remote's packs of objects. Each has an index, and both are named by the hash of that. */
 #pragma once
 
+#include "client/proto/schema.h"
 #include "snapd/remote/objects.h"
 #include "snapd/remote/remote.h"
 
@@ -13,6 +14,9 @@
 struct phrase pack_key(const struct hash *id, const char *suffix);
 
 /* Gives -EBADMSG for anything but a hash. */
+/* For a struct hash, and for a struct hashes in a record that is never copied. */
+extern const struct field_type hash_type, hash_list_type;
+
 int hash_from_json(const json_t *json, struct hash *out);
 
 /* Appends a stored object to a pack and to its index. */

@@ -22,24 +22,24 @@ enum {
     NAMES_SHOWN = 8
 };
 
-struct arrival {
+struct pull_state {
     const struct caller *caller;
     struct remote *remote;
     struct buf name, workspace;
     struct push_manifest manifest;
-    json_t *dropped;
+    struct strings dropped;
     json_int_t run; /* its number here, or 0 */
 };
 
-static void arrival_release(struct arrival *arrival)
+static void pull_state_release(struct pull_state *state)
 {
-    buf_free(&arrival->name);
-    buf_free(&arrival->workspace);
-    push_manifest_release(&arrival->manifest);
-    json_decref(arrival->dropped);
+    buf_free(&state->name);
+    buf_free(&state->workspace);
+    push_manifest_release(&state->manifest);
+    strings_free(&state->dropped);
 }
 
-struct roll {
+struct name_list {
     size_t count;
     struct buf shown;
 };
@@ -47,59 +47,57 @@ struct roll {
 static int note_name(void *context, const char *name, uint64_t size)
 {
     (void)size;
-    struct roll *roll = context;
+    struct name_list *names = context;
     struct error unused;
     if (remote_check_name(name, &unused) < 0)
         return 0;
-    return roll->count++ < NAMES_SHOWN
-               ? buf_printf(&roll->shown, "%s%s", roll->shown.length ? ", " : "", name)
+    return names->count++ < NAMES_SHOWN
+               ? buf_printf(&names->shown, "%s%s", names->shown.length ? ", " : "", name)
                : 0;
 }
 
 /* With no name, takes the only one. Otherwise fails, and says which there are. */
-static int consult_names(struct arrival *arrival)
+static int list_names(struct pull_state *state)
 {
-    struct error *error = arrival->caller->error;
-    const char *address = arrival->remote->address;
-    struct roll roll = {0};
-    int r = remote_list(arrival->remote, NAMES_FOLDER, note_name, &roll, error);
-    AUTO_BUF struct buf shown = roll.shown;
-    TRY(arrival->name.length ? 0 : r);
-    if (!arrival->name.length && roll.count == 1)
-        return buf_printf(&arrival->name, "%s", shown.data);
-    if (arrival->name.length)
-        error_format(error, 0, "%s has no \"%s\"", address, arrival->name.data);
+    struct error *error = state->caller->error;
+    const char *address = state->remote->address;
+    struct name_list names = {0};
+    int r = remote_list(state->remote, NAMES_FOLDER, note_name, &names, error);
+    AUTO_BUF struct buf shown = names.shown;
+    TRY(state->name.length ? 0 : r);
+    if (!state->name.length && names.count == 1)
+        return buf_printf(&state->name, "%s", shown.data);
+    if (state->name.length)
+        error_format(error, 0, "%s has no \"%s\"", address, state->name.data);
     else
-        error_format(error, 0, roll.count ? "%s has several names" : "%s has no names", address);
-    if (roll.count > NAMES_SHOWN)
-        error_hint(error, "it has %zu, such as %s", roll.count, shown.data);
-    else if (roll.count)
+        error_format(error, 0, names.count ? "%s has several names" : "%s has no names", address);
+    if (names.count > NAMES_SHOWN)
+        error_hint(error, "it has %zu, such as %s", names.count, shown.data);
+    else if (names.count)
         error_hint(error, "it has %s", shown.data);
-    return arrival->name.length || !roll.count ? -ENOENT : -EINVAL;
+    return state->name.length || !names.count ? -ENOENT : -EINVAL;
 }
 
-static int choose_workspace(struct arrival *arrival, const char *wanted)
+static int choose_workspace(struct pull_state *state, const char *wanted)
 {
-    const struct caller *caller = arrival->caller;
-    TRY(wanted ? buf_printf(&arrival->workspace, "%s", wanted)
-               : name_from_path(phrase("/%s", arrival->name.data).text, &arrival->workspace));
-    TRY(name_check(arrival->workspace.data, caller->error));
-    int r = name_check_free(caller, arrival->workspace.data);
+    const struct caller *caller = state->caller;
+    TRY(wanted ? buf_printf(&state->workspace, "%s", wanted)
+               : name_from_path(phrase("/%s", state->name.data).text, &state->workspace));
+    TRY(name_check(state->workspace.data, caller->error));
+    int r = name_check_free(caller, state->workspace.data);
     if (r == -EEXIST)
         error_hint(caller->error, "choose another with --name");
     return r;
 }
 
-static int admit(struct arrival *arrival)
+static int admit_manifest(struct pull_state *state)
 {
-    struct cgroups *cgroups = arrival->caller->daemon->cgroups;
-    struct push_manifest *manifest = &arrival->manifest;
-    AUTO_JSON json_t *config = STEAL(manifest->config), *run = STEAL(manifest->run),
-                     *left_out = STEAL(manifest->left_out);
-    TRY(admit_left_out(left_out, &manifest->left_out));
-    TRY(admit_sizes(config, run, arrival->caller->error));
-    TRY(admit_config(cgroups, config, arrival->dropped, &manifest->config));
-    return run ? admit_run(cgroups, run, arrival->dropped, &manifest->run) : 0;
+    struct push_manifest *manifest = &state->manifest;
+    TRY(admit_sizes(manifest, state->caller->error));
+    AUTO_PUSH_MANIFEST struct push_manifest given = {
+        .config = STEAL(manifest->config), .has_run = manifest->has_run, .run = manifest->run};
+    manifest->run = (struct run_record){0};
+    return admit(state->caller->daemon->cgroups, &given, manifest, &state->dropped);
 }
 
 static int check_image(struct pool *pool, const struct tree_state *state)
@@ -112,101 +110,101 @@ static int check_image(struct pool *pool, const struct tree_state *state)
     return r < 0 && r != -ENOMEM ? -EBADMSG : r;
 }
 
-static int fetch(struct arrival *arrival)
+static int fetch(struct pull_state *state)
 {
-    const struct push_manifest *manifest = &arrival->manifest;
+    const struct push_manifest *manifest = &state->manifest;
     AUTO_ARRAY struct object_refs roots = {0};
     TRY(push_manifest_roots(manifest, &roots));
-    TRY(download_objects(arrival->remote, &roots, &manifest->packs, arrival->caller->error));
-    AUTO_CHECKER struct checker checker = {.pool = engine_pool(arrival->caller->daemon->engine)};
+    TRY(download_objects(state->remote, &roots, &manifest->packs, state->caller->error));
+    AUTO_CHECKER struct checker checker = {.pool = engine_pool(state->caller->daemon->engine)};
     for (size_t i = 0; i < MANIFEST_TREES; i++)
-        TRY(inspect_state(&checker, &manifest->trees[i])
-                ?: check_image(checker.pool, &manifest->trees[i]));
+        TRY(inspect_state(&checker, &manifest->trees[i].state)
+                ?: check_image(checker.pool, &manifest->trees[i].state));
     return 0;
 }
 
 /* The number is durable before any file has it, so that no later run finds them for its own. */
-static int place_logs(struct arrival *arrival)
+static int place_logs(struct pull_state *state)
 {
-    struct daemon *daemon = arrival->caller->daemon;
-    TRY(logs_check(daemon, &arrival->manifest.trees[TREE_LOGS], arrival->caller->error));
+    struct daemon *daemon = state->caller->daemon;
+    TRY(logs_check(daemon, &state->manifest.trees[TREE_LOGS].state, state->caller->error));
     {
         GUARD(&daemon->lock);
         AUTO_BUF struct buf batch = {0};
-        TRY(catalog_put(&batch, KEY_LAST_RUN, json_integer(daemon->last_run + 1)));
+        TRY(catalog_put_number(&batch, KEY_LAST_RUN, daemon->last_run + 1));
         TRY(store_apply(daemon->store, &batch));
-        arrival->run = ++daemon->last_run;
+        state->run = ++daemon->last_run;
     }
     return store_sync(daemon->store)
-               ?: logs_scatter(daemon, &arrival->manifest.trees[TREE_LOGS], arrival->run);
+               ?: logs_from_tree(daemon, &state->manifest.trees[TREE_LOGS].state, state->run);
 }
 
 /* The run becomes the workspace's second step, as if it had been made here. */
-static int add_run(struct arrival *arrival, struct step *first)
+static int add_run(struct pull_state *state, struct step *first)
 {
-    json_t *run = arrival->manifest.run;
+    struct run_record run = state->manifest.run; /* borrowed */
     AUTO_STEP struct step step;
     step_begin(&step, first->store, &first->record, "run");
-    const struct workspace_record *record = &step.record;
-    step.record.current = arrival->manifest.ids[TREE_SNAPSHOT];
-    if (json_array_size(arrival->manifest.left_out))
-        TRY(json_put(run, "left_out", json_incref(arrival->manifest.left_out)));
-    TRY(json_put(run, "workspace", id_json(record->id)));
-    TRY(json_put(run, "before", id_json(record->base))
-            ?: json_put(run, "after", id_json(record->current)));
-    TRY(json_put(step.details, "run", json_integer(arrival->run)));
+    step.record.current = state->manifest.trees[TREE_SNAPSHOT].id;
+    run.number = state->run;
+    run.left_out = state->manifest.left_out;
+    run.workspace = step.record.id;
+    run.before = step.record.base;
+    run.after = step.record.current;
+    TRY(json_put(step.details, "run", json_integer(state->run)));
     TRY(json_put(step.details, "kept", json_true())); /* the workspace is there for its sake */
-    bool overlapped = json_flag(run, "overlapped") || json_flag(run, "other_writers");
+    bool overlapped = run.overlapped || run.other_writers;
     TRY(json_put(step.details, "overlapped", json_boolean(overlapped)));
-    TRY(catalog_put(&step.batch, KEY_RUN(arrival->run), json_incref(run)) ?: step_finish(&step));
+    TRY(run_record_put(&step.batch, &run) ?: step_finish(&step));
     return buf_add(&first->batch, step.batch.data, step.batch.length);
 }
 
-static int publish(struct arrival *arrival)
+static int publish(struct pull_state *state)
 {
-    struct daemon *daemon = arrival->caller->daemon;
-    struct push_manifest *manifest = &arrival->manifest;
+    struct daemon *daemon = state->caller->daemon;
+    struct push_manifest *manifest = &state->manifest;
     GUARD_SHARED(&daemon->removal_lock);
     struct id id = id_random();
     TRY(lineage_join(daemon->store, manifest, id));
+    AUTO_JSON json_t *project = manifest->path ? json_bytes(manifest->path) : NULL;
     AUTO_STEP struct step step;
     step_begin(&step, daemon->store,
                &(struct workspace_record){.id = id,
                                           .origin = json_null(),
-                                          .project = manifest->project,
+                                          .project = project,
                                           .config = manifest->config,
                                           .root = id},
                "pull");
-    step.record.current = manifest->ids[manifest->run ? TREE_BEFORE : TREE_SNAPSHOT];
-    TRY(json_put(step.details, "from", json_string(arrival->name.data)));
-    TRY(create_add_workspace(&step, arrival->workspace.data, &manifest->trees[TREE_SNAPSHOT]));
-    TRY(manifest->run ? add_run(arrival, &step) : 0);
-    return create_publish(arrival->caller, (char *[]){arrival->workspace.data, NULL}, &step.batch);
+    step.record.current = manifest->trees[manifest->has_run ? TREE_BEFORE : TREE_SNAPSHOT].id;
+    TRY(json_put(step.details, "from", json_string(state->name.data)));
+    TRY(create_add_workspace(&step, state->workspace.data, &manifest->trees[TREE_SNAPSHOT].state));
+    TRY(manifest->has_run ? add_run(state, &step) : 0);
+    return create_publish(state->caller, (char *[]){state->workspace.data, NULL}, &step.batch);
 }
 
-static int bring_in(struct arrival *arrival)
+static int download_and_publish(struct pull_state *state)
 {
-    struct daemon *daemon = arrival->caller->daemon;
-    struct error *error = arrival->caller->error;
+    struct daemon *daemon = state->caller->daemon;
+    struct error *error = state->caller->error;
     unsigned collections = daemon->collections;
-    int r = fetch(arrival);
+    int r = fetch(state);
     TRY(r == -EBADMSG && !*error->message ? 0 : r);
     GUARD(&daemon->upkeep_lock);
-    TRY(daemon->collections == collections ? r : fetch(arrival));
-    TRY(home_supply(engine_pool(daemon->engine), &arrival->manifest, error));
-    TRY(arrival->manifest.run ? place_logs(arrival) : 0);
-    return publish(arrival);
+    TRY(daemon->collections == collections ? r : fetch(state));
+    TRY(home_supply(engine_pool(daemon->engine), &state->manifest, error));
+    TRY(state->manifest.has_run ? place_logs(state) : 0);
+    return publish(state);
 }
 
-static int receive(struct arrival *arrival)
+static int receive(struct pull_state *state)
 {
-    struct daemon *daemon = arrival->caller->daemon;
-    struct error *error = arrival->caller->error;
-    int r = push_manifest_read(arrival->remote, arrival->name.data, &arrival->manifest, error);
-    TRY(r == -ENOENT && !*error->message ? consult_names(arrival) : r ?: admit(arrival));
+    struct daemon *daemon = state->caller->daemon;
+    struct error *error = state->caller->error;
+    int r = push_manifest_read(state->remote, state->name.data, &state->manifest, error);
+    TRY(r == -ENOENT && !*error->message ? list_names(state) : r ?: admit_manifest(state));
     daemon->pulls++;
-    r = bring_in(arrival);
-    if (r < 0 && r != -EBADMSG && arrival->remote->meter.objects)
+    r = download_and_publish(state);
+    if (r < 0 && r != -EBADMSG && state->remote->meter.objects)
         daemon->spare_until = clock_steady() + RESUME_WITHIN;
     daemon->pulls--;
     return r;
@@ -215,23 +213,24 @@ static int receive(struct arrival *arrival)
 int pull(const struct caller *caller, struct remote *remote, const struct pull_request *request,
          json_t **out)
 {
-    AUTO(arrival_release)
-    struct arrival arrival = {.caller = caller, .remote = remote, .dropped = json_array()};
+    AUTO(pull_state_release)
+    struct pull_state state = {.caller = caller, .remote = remote};
     if (request->name)
         TRY(remote_check_name(request->name, caller->error)
-                ?: buf_printf(&arrival.name, "%s", request->name));
+                ?: buf_printf(&state.name, "%s", request->name));
     TRY(remote_open(caller, remote));
-    TRY(request->name ? 0 : consult_names(&arrival));
-    TRY(choose_workspace(&arrival, request->workspace));
-    int r = receive(&arrival);
+    TRY(request->name ? 0 : list_names(&state));
+    TRY(choose_workspace(&state, request->workspace));
+    int r = receive(&state);
     if (r == -EBADMSG && !*caller->error->message)
-        return FAIL_HINT(caller->error, r, "push it again", "%s in %s is damaged",
-                         arrival.name.data, remote->address);
+        return FAIL_HINT(caller->error, r, "push it again", "%s in %s is damaged", state.name.data,
+                         remote->address);
     TRY(r);
-    *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:O, s:O}", "name", arrival.name.data, "workspace",
-                     arrival.workspace.data, "snapshot",
-                     id_as_ref(arrival.manifest.ids[TREE_SNAPSHOT]), "run",
-                     run_name_json(arrival.run), "needs_home", arrival.manifest.needs_home,
-                     "dropped", arrival.dropped, "left_out", arrival.manifest.left_out);
+    *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:o, s:o}", "name", state.name.data, "workspace",
+                     state.workspace.data, "snapshot",
+                     id_as_ref(state.manifest.trees[TREE_SNAPSHOT].id), "run",
+                     run_name_json(state.run), "needs_home", state.manifest.needs_home, "dropped",
+                     json_from_strings(strings_array(&state.dropped)), "left_out",
+                     push_manifest_left_out(&state.manifest));
     return 0;
 }

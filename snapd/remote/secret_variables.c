@@ -4,56 +4,39 @@
 #include "fs/secrets/tokens.h"
 #include "snapd/sandbox/environment.h"
 
-int secret_variables_take_typed(json_t *options, struct strings *values)
+int secret_variables_take_typed(struct strings *settings, struct strings *values)
 {
-    AUTO_STRINGS struct strings settings = {0};
-    size_t before = values->count;
-    TRY(json_to_strings(json_object_get(options, "env"), &settings));
-    ARRAY_EACH (setting, &settings) {
+    ARRAY_EACH (setting, settings) {
         char *sign = strchr(*setting, '=');
         int secret = sign ? tokens_variable_has_one(*setting) : 0;
         TRY(secret <= 0 ? secret : strings_add(values, *setting));
         if (secret)
             *sign = '\0';
     }
-    return values->count == before
-               ? 0
-               : json_put(options, "env", json_from_strings(strings_array(&settings)));
+    return 0;
 }
 
-static bool has_string(const json_t *array, const char *text, size_t length)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const json_t *each = json_array_get(array, i);
-        if (json_string_length(each) == length &&
-            strncmp(json_string_value(each), text, length) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Gives 1 if a run had the variable only because it was asked for, as it has PATH anyway. */
-static int was_passed_on(const json_t *options, char *variable)
+/* Returns 1 if a run had the variable only because --env named it. It has PATH in any case. */
+static int was_passed_on(const struct strings *settings, char *variable)
 {
     AUTO_STRINGS struct strings usual = {0};
-    if (!has_string(json_object_get(options, "env"), variable, strcspn(variable, "=")))
-        return 0;
+    AUTO_FREE char *name = strndup(variable, strcspn(variable, "="));
+    if (!name || !strings_contain(settings, name))
+        return name ? 0 : -ENOMEM;
     return environment_select((char *[]){variable, NULL}, (char *[]){NULL}, &usual) ?: !usual.count;
 }
 
-int secret_variables_take(json_t *record, struct strings *variables)
+int secret_variables_take(struct run_record *record, struct strings *variables)
 {
-    json_t *options = json_object_get(record, "options");
-    AUTO_JSON json_t *kept = json_array();
-    AUTO_STRINGS struct strings environment = {0};
-    TRY(secret_variables_take_typed(options, variables));
-    TRY(json_to_strings(json_object_get(record, "environment"), &environment));
-    ARRAY_EACH (variable, &environment) {
-        int secret = was_passed_on(options, *variable);
+    AUTO_STRINGS struct strings all = record->environment;
+    record->environment = (struct strings){0};
+    TRY(secret_variables_take_typed(&record->options.env, variables));
+    ARRAY_EACH (variable, &all) {
+        int secret = was_passed_on(&record->options.env, *variable);
         TRY(secret);
-        TRY(secret ? strings_add(variables, *variable) : json_push(kept, json_bytes(*variable)));
+        TRY(strings_add(secret ? variables : &record->environment, *variable));
     }
-    return json_put(record, "environment", STEAL(kept));
+    return 0;
 }
 
 struct token_listing {
@@ -67,12 +50,13 @@ static void token_listing_release(struct token_listing *listing)
     strings_free(&listing->tokens);
 }
 
-static int list_tokens_of_run(void *context, const char *key, json_t *record)
+static int list_tokens_of_run(void *context, const char *key, void *item)
 {
     (void)key;
     struct token_listing *listing = context;
     AUTO_STRINGS struct strings variables = {0};
-    if (!map_get(&listing->ancestors, id_number(id_parse(json_text(record, "before"))) | 1))
+    struct run_record *record = item;
+    if (!map_get(&listing->ancestors, id_number(record->before) | 1))
         return 0;
     TRY(secret_variables_take(record, &variables));
     ARRAY_EACH (variable, &variables)
@@ -86,7 +70,7 @@ int secret_variables_list_tokens(struct store *store, const struct lineage *line
     AUTO(token_listing_release) struct token_listing listing = {0};
     ARRAY_EACH (node, &lineage->nodes)
         TRY(map_set(&listing.ancestors, id_number(node->id) | 1, 1));
-    TRY(catalog_each(store, KEY_ALL_RUNS, list_tokens_of_run, &listing));
+    TRY(catalog_scan(store, KEY_ALL_RUNS, &run_record_schema, list_tokens_of_run, &listing));
     strings_sort(&listing.tokens);
     const char *previous = "";
     ARRAY_EACH (token, &listing.tokens) {

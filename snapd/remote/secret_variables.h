@@ -1,19 +1,20 @@
 /* Which of a run's variables are secret, and the tokens that earlier runs had in theirs. */
 #pragma once
 
+#include "snapd/catalog/run_record.h"
 #include "snapd/remote/lineage.h"
 
 /*
- * Turns each `--env NAME=VALUE` among some options that is plainly a credential into `--env NAME`,
- * and adds it to `values`. The array is replaced, not changed.
+ * Turns each `--env NAME=VALUE` that is plainly a credential into `--env NAME`,
+ * and adds it to `values`.
  */
-int secret_variables_take_typed(json_t *options, struct strings *values);
+int secret_variables_take_typed(struct strings *settings, struct strings *values);
 
 /*
  * Takes the secret variables out of a run's record, and adds them to a list of NAME=VALUE strings:
  * those, and the ones that `--env NAME` passed on.
  */
-int secret_variables_take(json_t *record, struct strings *variables);
+int secret_variables_take(struct run_record *record, struct strings *variables);
 
 /* Lists, once each, the tokens in the secret variables of the runs that began at these ancestors.
  */

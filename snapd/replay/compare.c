@@ -1,6 +1,6 @@
 /*
- * The output is judged by the hashes of the whole streams, so what was not kept counts too; the
- * kept bytes serve only to name the line. Of the files, those count that either run changed.
+ * The output is compared by the hashes of the whole streams, so what was not kept counts too; the
+ * kept bytes serve only to name the line. Only files that either run changed are compared.
  */
 #include "snapd/replay/compare.h"
 
@@ -17,17 +17,17 @@ enum {
     LINE_SHOWN = 200
 };
 
-int take_open(const struct caller *caller, struct take *take)
+int finished_run_open(const struct caller *caller, struct finished_run *run)
 {
-    return ref_open(caller, phrase("r%lld@before", take->number).text, &take->before)
-               ?: ref_open(caller, phrase("r%lld@after", take->number).text, &take->after);
+    return ref_open(caller, phrase("r%lld@before", run->record.number).text, &run->before)
+               ?: ref_open(caller, phrase("r%lld@after", run->record.number).text, &run->after);
 }
 
-void take_close(struct take *take)
+void finished_run_close(struct finished_run *run)
 {
-    json_decref(take->record);
-    ref_close(&take->before);
-    ref_close(&take->after);
+    run_record_release(&run->record);
+    ref_close(&run->before);
+    ref_close(&run->after);
 }
 
 /* Null where the text has ended. Of a long line, the part around the difference. */
@@ -59,15 +59,10 @@ static int locate(const struct buf *texts, size_t trusted, json_t *divergence)
                ?: json_put(divergence, "replayed", line_json(&texts[1], start, at));
 }
 
-static const json_t *hash_of(const struct take *take, enum stream stream)
-{
-    return json_array_get(json_object_get(take->record, "hashes"), stream);
-}
-
-static int compare_stream(struct daemon *daemon, const struct take *const *takes,
+static int compare_stream(struct daemon *daemon, const struct finished_run *const *runs,
                           enum stream stream, json_t **out)
 {
-    if (json_equal(hash_of(takes[0], stream), hash_of(takes[1], stream)))
+    if (strcmp(runs[0]->record.hashes[stream], runs[1]->record.hashes[stream]) == 0)
         return 0;
     *out = json_pack("{s:s, s:s}", "kind", "output", "stream",
                      stream == STREAM_OUTPUT ? "stdout" : "stderr");
@@ -76,7 +71,7 @@ static int compare_stream(struct daemon *daemon, const struct take *const *takes
     int r = 0;
     for (size_t i = 0; i < 2 && r >= 0; i++) {
         AUTO_TRANSCRIPT struct transcript transcript;
-        transcript_open_kept(daemon, takes[i]->number, takes[i]->record, &transcript);
+        transcript_open(daemon, &runs[i]->record, &transcript);
         if ((r = transcript_excerpt(&transcript, stream, SEARCHED, &texts[i])) > 0)
             trusted = min_u64(trusted, texts[i].length / 2);
     }
@@ -86,17 +81,17 @@ static int compare_stream(struct daemon *daemon, const struct take *const *takes
     return r ?: *out ? 1 : -ENOMEM;
 }
 
-static json_t *ending_of(const struct take *take)
+static json_t *ending_of(const struct run_record *record)
 {
-    const char *reason = json_text(take->record, "reason") ?: "lost";
-    return json_is_integer(json_object_get(take->record, reason))
-               ? json_sprintf("%s %lld", reason, json_number(take->record, reason))
-               : json_bytes(reason);
+    struct optional_number code = record->exit.is_set ? record->exit : record->signal;
+    return code.is_set ? json_sprintf("%s %lld", record->reason, code.value)
+                       : json_bytes(record->reason);
 }
 
-static int compare_endings(const struct take *const *takes, json_t **out)
+static int compare_endings(const struct finished_run *const *runs, json_t **out)
 {
-    AUTO_JSON json_t *recorded = ending_of(takes[0]), *replayed = ending_of(takes[1]);
+    AUTO_JSON json_t *recorded = ending_of(&runs[0]->record),
+                     *replayed = ending_of(&runs[1]->record);
     if (json_equal(recorded, replayed))
         return 0;
     *out = json_pack("{s:s, s:O, s:O}", "kind", "exit", "recorded", recorded, "replayed", replayed);
@@ -104,29 +99,30 @@ static int compare_endings(const struct take *const *takes, json_t **out)
 }
 
 /* Gives 1 if the run changed what is at a path, where it left `now`. */
-static int was_written(const struct take *take, struct tree_path where, const struct inode *now)
+static int was_written(const struct finished_run *run, struct tree_path where,
+                       const struct inode *now)
 {
     struct inode was;
-    int r = path_lookup(&take->before.tree, where, &was);
+    int r = path_lookup(&run->before.tree, where, &was);
     if (r == -ENOENT || r == -ENOTDIR)
         return now != NULL;
     TRY(r);
-    r = now ? diff_alike(&take->before.tree, &was, &take->after.tree, now) : 0;
+    r = now ? diff_alike(&run->before.tree, &was, &run->after.tree, now) : 0;
     return r < 0 ? r : !r;
 }
 
 struct file_search {
-    const struct take *const *takes;
+    const struct finished_run *const *runs;
     const struct strings *secrets;
     json_t **out;
 };
 
 /* Masked as a whole, since the line that is shown may be cut within a secret. */
-static int read_masked(const struct file_search *search, size_t take, const struct inode *file,
+static int read_masked(const struct file_search *search, size_t which, const struct inode *file,
                        struct buf *out)
 {
     AUTO_BUF struct buf text = {0};
-    return content_read(&search->takes[take]->after.tree, file, &text)
+    return content_read(&search->runs[which]->after.tree, file, &text)
                ?: secrets_mask(search->secrets, &text, true, out);
 }
 
@@ -149,17 +145,16 @@ static int note_file(void *context, const struct difference *difference)
 {
     const struct file_search *search = context;
     enum area area = difference->where.area;
-    if ((area == AREA_HOME || area == AREA_TMP) &&
-        json_flag(search->takes[0]->record, "without_home"))
+    if ((area == AREA_HOME || area == AREA_TMP) && search->runs[0]->record.without_home)
         return 0; /* what it left there stayed in the store that pushed it */
-    int written = was_written(search->takes[0], difference->where, difference->old)
-                      ?: was_written(search->takes[1], difference->where, difference->new);
+    int written = was_written(search->runs[0], difference->where, difference->old)
+                      ?: was_written(search->runs[1], difference->where, difference->new);
     if (written <= 0)
         return written;
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s%s", user_path_prefix(area),
                    *difference->where.path ? difference->where.path : "."));
-    if (supply_is_left_out(search->takes[0]->record, path.data))
+    if (supply_is_left_out(&search->runs[0]->record, path.data))
         return 0;
     *search->out =
         json_pack("{s:s, s:o, s:s}", "kind", "file", "path", json_bytes(path.data), "change",
@@ -170,31 +165,31 @@ static int note_file(void *context, const struct difference *difference)
 }
 
 /* A run that was lost has no hashes, and one whose files could not be saved no count of changes. */
-static int check_comparable(const struct take *const *takes, json_t **out)
+static int check_comparable(const struct finished_run *const *runs, json_t **out)
 {
     for (size_t i = 0; i < 2; i++) {
-        if (json_is_string(hash_of(takes[i], STREAM_OUTPUT)) &&
-            json_is_string(hash_of(takes[i], STREAM_ERRORS)) &&
-            json_is_integer(json_object_get(takes[i]->record, "changed")))
+        const struct run_record *record = &runs[i]->record;
+        if (*record->hashes[STREAM_OUTPUT] && *record->hashes[STREAM_ERRORS] &&
+            record->changed.is_set)
             continue;
-        *out = json_pack("{s:s, s:o}", "kind", "unknown", "run", run_name_json(takes[i]->number));
+        *out = json_pack("{s:s, s:o}", "kind", "unknown", "run", run_name_json(record->number));
         return *out ? 1 : -ENOMEM;
     }
     return 0;
 }
 
-int compare_takes(struct daemon *daemon, const struct take *recorded, const struct take *replayed,
-                  const struct strings *secrets, json_t **out)
+int compare_runs(struct daemon *daemon, const struct finished_run *recorded,
+                 const struct finished_run *replayed, const struct strings *secrets, json_t **out)
 {
-    const struct take *takes[] = {recorded, replayed};
+    const struct finished_run *runs[] = {recorded, replayed};
     AUTO_JSON json_t *divergence = NULL;
-    int found = check_comparable(takes, &divergence);
+    int found = check_comparable(runs, &divergence);
     for (enum stream stream = 0; !found && stream < STREAM_ORDER; stream++)
-        found = compare_stream(daemon, takes, stream, &divergence);
-    found = found ?: compare_endings(takes, &divergence);
+        found = compare_stream(daemon, runs, stream, &divergence);
+    found = found ?: compare_endings(runs, &divergence);
     found = found
                 ?: diff_all_areas(&recorded->after.tree, &replayed->after.tree, DIFF_CONTENT,
-                                  note_file, &(struct file_search){takes, secrets, &divergence});
+                                  note_file, &(struct file_search){runs, secrets, &divergence});
     TRY(found);
     *out = found ? STEAL(divergence) : json_null();
     return 0;

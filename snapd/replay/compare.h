@@ -1,21 +1,18 @@
-/* Whether two runs came out the same, and if not, where they part. */
+/* Whether two runs had the same result, and if not, where they first differ. */
 #pragma once
 
+#include "snapd/catalog/run_record.h"
 #include "snapd/workspace/refs.h"
 
-/* A run that has ended. */
-struct take {
-    json_int_t number;
-    json_t *record;
+struct finished_run {
+    struct run_record record;
     struct opened_ref before, after;
 };
 
-#define AUTO_TAKE AUTO(take_close)
+/* Opens the snapshots of one whose record is loaded. */
+int finished_run_open(const struct caller *caller, struct finished_run *run);
+void finished_run_close(struct finished_run *run);
 
-/* Opens the snapshots of a take whose number is set. */
-int take_open(const struct caller *caller, struct take *take);
-void take_close(struct take *take);
-
-/* Gives the first difference, in output, ending or files; or JSON's null if there is none. */
-int compare_takes(struct daemon *daemon, const struct take *recorded, const struct take *replayed,
-                  const struct strings *secrets, json_t **out);
+/* Describes the first difference in output, exit or files. That is JSON's null if there is none. */
+int compare_runs(struct daemon *daemon, const struct finished_run *recorded,
+                 const struct finished_run *replayed, const struct strings *secrets, json_t **out);

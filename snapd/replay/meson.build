@@ -1,7 +1,7 @@
 daemon_sources += files(
   'compare.c',
   'replay.c',
+  'run_group.c',
   'supply.c',
   'until_fail.c',
-  'watch.c',
 )

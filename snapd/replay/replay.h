@@ -5,17 +5,18 @@
 
 struct replay_request {
     const char *run;
-    const char *on;    /* a ref, or NULL for the snapshot that the run started from */
-    const json_t *env; /* NAME or NAME=VALUE, for variables that a push left out; may be NULL */
+    const char *on;            /* a ref, or NULL for the snapshot that the run started from */
+    const struct strings *env; /* NAME or NAME=VALUE, for variables that a push left out */
 };
 
 /*
  * Gives the number of the new run, and the fields that say how it compares. It is stopped if
- * `client` speaks or goes.
+ * `client` sends anything or disconnects.
  */
 int replay_run(const struct caller *caller, const struct replay_request *request, int client,
                json_int_t *number, json_t **verdict);
 
-/* Starts the command of `shell`, with its streams, in place of the run's own. It is not traced. */
+/* run_execute() for the command and streams of `shell`, in place of the run's own. It is not
+ * traced. */
 int replay_enter(const struct caller *caller, const struct replay_request *request,
-                 const struct run_request *shell, struct run **out);
+                 const struct run_request *shell, struct run_client client, json_t **report);

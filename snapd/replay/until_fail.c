@@ -3,21 +3,21 @@
 
 #include "client/proto/wire.h"
 #include "snapd/core/options.h"
-#include "snapd/replay/watch.h"
+#include "snapd/replay/run_group.h"
 #include "snapd/runs/discard.h"
 #include "snapd/workspace/step.h"
 
 struct until_fail {
-    struct watch watch;
-    json_t *options;
+    struct run_group group;
+    struct run_options options;
     bool keeps;
     struct buf workspace, ref;
 };
 
 static void until_fail_release(struct until_fail *search)
 {
-    watch_release(&search->watch);
-    json_decref(search->options);
+    run_group_release(&search->group);
+    run_options_release(&search->options);
     buf_free(&search->workspace);
     buf_free(&search->ref);
 }
@@ -28,26 +28,28 @@ static int prepare(const struct caller *caller, const struct run_request *reques
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     struct id snapshot;
     TRY(workspace_open(caller, request->workspace, &workspace));
-    TRY(options_merge(workspace->record.config, request->options, &search->options, caller->error));
-    search->keeps = !json_flag(search->options, "discard");
-    TRY(json_put(search->options, "record", json_true()));
+    TRY(options_merge(config_options(workspace->record.config), request->options, caller->directory,
+                      &search->options, caller->error));
+    search->keeps = !search->options.discard.value;
+    search->options.record = SOME_FLAG(true);
     TRY(step_snapshot(workspace, "auto", &snapshot));
     return buf_printf(&search->workspace, "%s.attempt", workspace->record.name)
                ?: buf_printf(&search->ref, "@%s", snapshot.text);
 }
 
 /* With a seed given, the attempts count up from it. */
-static int start_attempt(const struct caller *caller, json_t *command, struct until_fail *search)
+static int start_attempt(const struct caller *caller, char *const *command,
+                         struct until_fail *search)
 {
-    TRY(watch_start(&search->watch, caller,
-                    &(struct run_request){.workspace = search->workspace.data,
-                                          .ref = search->ref.data,
-                                          .command = command,
-                                          .options = search->options}));
-    json_int_t next = (json_number(search->options, "seed") + 1) % SEED_LIMIT;
-    return json_object_get(search->options, "seed")
-               ? json_put(search->options, "seed", json_integer(next))
-               : 0;
+    TRY(run_group_start(&search->group, caller,
+                        &(struct run_request){.workspace = search->workspace.data,
+                                              .ref = search->ref.data,
+                                              .command = command,
+                                              .options = &search->options}));
+    struct optional_number *seed = &search->options.seed;
+    if (seed->is_set)
+        seed->value = (seed->value + 1) % SEED_LIMIT;
+    return 0;
 }
 
 static int keep_attempt(struct run *run)
@@ -60,9 +62,10 @@ static int keep_attempt(struct run *run)
 static int finish_attempt(struct until_fail *search, struct until_fail_result *found,
                           struct error *error)
 {
-    struct run *run = watch_next(&search->watch, INT64_MAX);
-    int failure = search->watch.failure;
+    struct run *run = run_group_next(&search->group, INT64_MAX);
+    int failure = search->group.failure;
     found->run = run->number;
+    found->seed = run->record.recording.seed.value;
     found->attempts++;
     found->failed = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
     int kept = found->failed && search->keeps && !failure ? keep_attempt(run) : 0;
@@ -74,7 +77,7 @@ static int finish_attempt(struct until_fail *search, struct until_fail_result *f
                        : 0;
 }
 
-/* If the client has gone, the watch will find out. */
+/* If the client has gone, the next poll finds that out. */
 static void report_progress(int client, json_int_t passed, json_int_t limit)
 {
     wire_send_message(client,
@@ -86,18 +89,18 @@ int run_until_fail(const struct caller *caller, const struct run_request *reques
 {
     if (limit < 1)
         return FAIL(caller->error, -EINVAL, "--until-fail must be 1 or more");
-    if (json_flag(request->options, "detach") || json_flag(request->options, "linger"))
+    if (request->options->detach.value || request->options->linger.value)
         return FAIL_HINT(caller->error, -EINVAL, "leave one out",
                          "--until-fail waits for each attempt to end, so none can %s",
-                         json_flag(request->options, "detach") ? "--detach" : "--linger");
+                         request->options->detach.value ? "--detach" : "--linger");
     AUTO(until_fail_release)
-    struct until_fail state = {.watch = {.client = client, .client_feeds = true}};
+    struct until_fail state = {.group = {.client = client, .client_feeds = true}};
     TRY(prepare(caller, request, &state));
     /* Two attempts could not publish one port. */
-    size_t at_once = json_array_size(json_object_get(state.options, "publish")) ? 1 : cpu_count();
+    size_t at_once = state.options.publish.count ? 1 : cpu_count();
     *out = (struct until_fail_result){0};
     for (json_int_t started = 0; !out->failed && out->attempts < limit;) {
-        for (; started < limit && watch_count(&state.watch) < at_once; started++)
+        for (; started < limit && run_group_count(&state.group) < at_once; started++)
             TRY(start_attempt(caller, request->command, &state));
         report_progress(client, out->attempts, limit);
         TRY(finish_attempt(&state, out, caller->error));

@@ -4,7 +4,8 @@
 #include "snapd/runs/run.h"
 
 struct until_fail_result {
-    json_int_t run; /* the attempt that failed, or else the last to pass */
+    json_int_t run;  /* the attempt that failed, or else the last to pass */
+    json_int_t seed; /* of that attempt */
     json_int_t attempts;
     bool failed;
 };

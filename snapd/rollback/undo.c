@@ -57,14 +57,15 @@ static int check_told_apart(const struct undo *undo)
 static int check_no_later_run(const struct undo *undo)
 {
     struct workspace *workspace = undo->rollback.workspace;
+    const char *client = undo->rollback.caller->client;
     if (undo->wish.name || undo->runs == RUNS_KEEP)
         return 0;
     for (const struct run *run = workspace->runs; run; run = run->next) {
         struct author_status status;
         authors_status(volume_authors(workspace->volume), run->number, &status);
         if (status.wrote && !run->ended && !(undo->runs == RUNS_RESTART && run->detached) &&
-            json_number(run->record, "began") >= undo->work.number &&
-            step_is_callers(run->record, undo->rollback.caller))
+            run->record.began >= undo->work.number &&
+            (!client || (run->record.client && strcmp(run->record.client, client) == 0)))
             return FAIL_HINT(undo->rollback.caller->error, -ENOTEMPTY,
                              "kill it, and undo takes it back first; --force passes over it",
                              "r%lld began after %s, and has changed files", run->number,

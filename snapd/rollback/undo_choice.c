@@ -6,7 +6,7 @@
 
 #include "fs/merge/database.h"
 #include "fs/merge/repository.h"
-#include "snapd/catalog/run_entry.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/workspace/journal.h"
 #include "snapd/workspace/refs.h"
 #include "snapd/workspace/step.h"
@@ -29,10 +29,13 @@ static void search_release(struct search *search)
 
 int undo_wish_parse(const struct caller *caller, const char *name, struct undo_wish *wish)
 {
-    AUTO_JSON json_t *record = NULL;
+    AUTO_RUN_RECORD struct run_record record = {0};
     wish->name = name;
-    if (!strchr(name, '@'))
-        return run_lookup(caller, name, &wish->run, &record);
+    if (!strchr(name, '@')) {
+        TRY(run_lookup(caller, name, &record));
+        wish->run = record.number;
+        return 0;
+    }
     struct snapshot snapshot;
     struct id unused;
     TRY(ref_snapshot(caller, name, &snapshot, &unused));

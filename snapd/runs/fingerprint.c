@@ -33,14 +33,12 @@ static bool is_packaged(const char *path)
     return false;
 }
 
-static int add_line(json_t *places, uint64_t hash, const char *path)
+static int add_line(struct strings *lines, uint64_t hash, const char *path)
 {
-    AUTO_BUF struct buf line = {0};
-    return buf_printf(&line, "%016" PRIx64 " %s", hash, path)
-               ?: json_push(places, json_bytes(line.data));
+    return strings_printf(lines, "%016" PRIx64 " %s", hash, path);
 }
 
-static int add_place(json_t *places, const char *path)
+static int add_path(struct strings *lines, const char *path)
 {
     uint64_t hash = hash_file(AT_FDCWD, path, 0);
     AUTO_CLOSE int directory =
@@ -50,52 +48,33 @@ static int add_place(json_t *places, const char *path)
         list_directory(directory, &names);
     for (size_t i = 0; i < strings_count(&names) && i < ENTRIES_LOOKED_AT; i++)
         hash = hash_file(directory, strings_array(&names)[i], hash);
-    return add_line(places, hash, path);
+    return add_line(lines, hash, path);
 }
 
-static int add_places(const struct plan *plan, json_t *places)
+int fingerprint_make(const struct plan *plan, struct strings *lines)
 {
     AUTO_FREE char *search = strdup(environment_get(strings_array(&plan->env), "PATH") ?: "");
     for (char *rest = search, *directory; (directory = strsep(&rest, ":"));)
         if (*directory == '/' && host_mounts_contain(&plan->host_mounts, directory))
-            TRY(add_place(places, directory));
+            TRY(add_path(lines, directory));
     ARRAY_EACH (host_mount, &plan->host_mounts)
         if (host_mount_is_extra(host_mount))
-            TRY(add_place(places, host_mount->path));
-    TRY(plan->git.hash ? add_line(places, plan->git.hash, "/etc/gitconfig") : 0);
-    return !search ? -ENOMEM : plan->in_image ? 0 : add_place(places, "/etc/ld.so.cache");
+            TRY(add_path(lines, host_mount->path));
+    TRY(plan->git.hash ? add_line(lines, plan->git.hash, "/etc/gitconfig") : 0);
+    return !search ? -ENOMEM : plan->in_image ? 0 : add_path(lines, "/etc/ld.so.cache");
 }
 
-json_t *fingerprint_take(const struct plan *plan)
+static int add_missing(const struct strings *lines, const struct strings *from,
+                       struct strings *paths)
 {
-    AUTO_JSON json_t *places = json_array();
-    return add_places(plan, places) < 0 ? NULL : STEAL(places);
-}
-
-static bool holds(const json_t *array, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
-static int add_missing(const json_t *these, const json_t *from, json_t *paths)
-{
-    size_t i;
-    const json_t *line;
-    json_array_foreach (these, i, line) {
-        if (json_string_length(line) <= HASH_DIGITS || holds(from, line))
-            continue;
-        AUTO_JSON json_t *path = json_bytes(json_string_value(line) + HASH_DIGITS + 1);
-        TRY(holds(paths, path) ? 0 : json_push(paths, STEAL(path)));
-    }
+    ARRAY_EACH (line, lines)
+        if (strlen(*line) > HASH_DIGITS && !strings_contain(from, *line) &&
+            !strings_contain(paths, *line + HASH_DIGITS + 1))
+            TRY(strings_add(paths, *line + HASH_DIGITS + 1));
     return 0;
 }
 
-json_t *fingerprint_compare(const json_t *old, const json_t *new)
+int fingerprint_compare(const struct strings *old, const struct strings *new, struct strings *paths)
 {
-    AUTO_JSON json_t *paths = json_array();
-    return add_missing(old, new, paths) < 0 || add_missing(new, old, paths) < 0 ? NULL
-                                                                                : STEAL(paths);
+    return add_missing(old, new, paths) ?: add_missing(new, old, paths);
 }

@@ -3,8 +3,9 @@
 
 #include "snapd/runs/plan.h"
 
-/* Gives an array with a string for each place that is looked at: a hash, a space and its path. */
-json_t *fingerprint_take(const struct plan *plan);
+/* Adds a line for each path that is looked at: a hash, a space and the path. */
+int fingerprint_make(const struct plan *plan, struct strings *lines);
 
-/* Gives the paths whose strings are in only one of the two. */
-json_t *fingerprint_compare(const json_t *old, const json_t *new);
+/* Adds the paths whose lines are in only one of the two. */
+int fingerprint_compare(const struct strings *old, const struct strings *new,
+                        struct strings *paths);

@@ -11,6 +11,23 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+/* A mount that the user asked for, which comes back when the daemon starts. */
+struct pin {
+    char *path; /* NULL for the workspace's own place, so that it moves with the store */
+    bool allow_other;
+    char *store, *store_inode; /* of the store that made it */
+};
+
+static const struct schema pin_schema =
+    SCHEMA(struct pin, FIELD(struct pin, path, .flags = WRITE_NULL),
+           FIELD(struct pin, allow_other, .flags = WRITE_EMPTY), FIELD(struct pin, store),
+           FIELD(struct pin, store_inode));
+
+static void pin_release(struct pin *pin)
+{
+    schema_release(&pin_schema, pin);
+}
+
 /* A copy of a store that had mounts has their files here. They may be somebody's only ones. */
 static void vacate_own_place(const char *path)
 {
@@ -77,28 +94,25 @@ static struct phrase identify_store(const struct daemon *daemon)
  * A place outside the store belongs to the store that chose it. That is the one at the same path,
  * which may be a backup that was put back, or else the same directory after a move.
  */
-static bool is_own_pin(const struct daemon *daemon, const json_t *pin)
+static bool is_own_pin(const struct daemon *daemon, const struct pin *pin)
 {
-    const char *store = json_text(pin, "store");
-    if (!store || !json_text(pin, "path") || strcmp(store, daemon->path) == 0)
+    const char *store = pin->store;
+    if (!store || !pin->path || strcmp(store, daemon->path) == 0)
         return true;
     AUTO_FREE char *successor = realpath(store, NULL);
-    return successor
-               ? strcmp(successor, daemon->path) == 0
-               : strcmp(json_text(pin, "store_inode") ?: "", identify_store(daemon).text) == 0;
+    return successor ? strcmp(successor, daemon->path) == 0
+                     : strcmp(pin->store_inode ?: "", identify_store(daemon).text) == 0;
 }
 
-/* The workspace's own place is not spelled out, so that it moves with the store. */
-static json_t *describe_pin(const struct workspace *workspace)
+static int describe_pin(const struct workspace *workspace, struct pin *out)
 {
     const char *path = mount_path(workspace->mount);
     AUTO_BUF struct buf own = {0};
-    if (workspace_default_mount(workspace->daemon, workspace->record.name, &own) < 0)
-        return NULL;
-    return json_pack("{s:o, s:b, s:o, s:s}", "path",
-                     json_bytes(strcmp(path, own.data) ? path : NULL), "allow_other",
-                     workspace->allow_other, "store", json_bytes(workspace->daemon->path),
-                     "store_inode", identify_store(workspace->daemon).text);
+    out->allow_other = workspace->allow_other;
+    TRY(workspace_default_mount(workspace->daemon, workspace->record.name, &own));
+    TRY(text_set(&out->path, strcmp(path, own.data) ? path : NULL));
+    TRY(text_set(&out->store, workspace->daemon->path));
+    return text_set(&out->store_inode, identify_store(workspace->daemon).text);
 }
 
 /* Records the workspace's mount as pinned, or that it has none. */
@@ -107,7 +121,9 @@ static int set_pinned(struct workspace *workspace, bool pinned)
     struct store *store = workspace->daemon->store;
     AUTO_BUF struct buf batch = {0};
     struct catalog_key key = KEY_MOUNT(workspace->record.name);
-    TRY(pinned ? catalog_put(&batch, key, describe_pin(workspace)) : catalog_delete(&batch, key));
+    AUTO(pin_release) struct pin pin = {0};
+    TRY(pinned ? describe_pin(workspace, &pin) ?: catalog_save(&batch, key, &pin_schema, &pin)
+               : catalog_delete(&batch, key));
     TRY(store_apply(store, &batch));
     workspace->pinned = pinned;
     if (pinned)
@@ -129,10 +145,11 @@ int mounts_ensure(struct workspace *workspace, struct error *error)
     TRY(drop_if_dead(workspace, error));
     if (workspace->mount)
         return 0;
-    AUTO_JSON json_t *pin = NULL;
+    AUTO(pin_release) struct pin pin = {0};
     if (workspace->pinned)
-        TRY(catalog_get(workspace->daemon->store, KEY_MOUNT(workspace->record.name), &pin));
-    return attach(workspace, json_text(pin, "path"), json_flag(pin, "allow_other"), error);
+        TRY(catalog_load(workspace->daemon->store, KEY_MOUNT(workspace->record.name), &pin_schema,
+                         &pin));
+    return attach(workspace, pin.path, pin.allow_other, error);
 }
 
 static bool is_mounted_at(const struct caller *caller, const struct workspace *workspace,
@@ -200,32 +217,32 @@ static int clear_own_mounts(const struct daemon *daemon)
 }
 
 /* A mount that cannot come back must not keep the store from opening. */
-static void mount_again(struct daemon *daemon, const char *name, const json_t *pin)
+static void mount_again(struct daemon *daemon, const char *name)
 {
+    AUTO(pin_release) struct pin pin = {0}, present = {0};
     struct error error = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    if (workspace_open(&(struct caller){.daemon = daemon, .error = &error}, name, &workspace) < 0)
+    if (catalog_load(daemon->store, KEY_MOUNT(name), &pin_schema, &pin) < 0 ||
+        workspace_open(&(struct caller){.daemon = daemon, .error = &error}, name, &workspace) < 0)
         return;
     workspace->pinned = true;
-    int r = is_own_pin(daemon, pin)
+    int r = is_own_pin(daemon, &pin)
                 ? mounts_ensure(workspace, &error)
                 : FAIL(&error, -EBUSY, "%s is a mount of the store that this one was copied from",
-                       json_text(pin, "path"));
+                       pin.path);
     if (r < 0)
         log_line("cannot mount %s again: %s", name, error.message);
-    AUTO_JSON json_t *present = r < 0 ? NULL : describe_pin(workspace);
-    if (!json_equal(pin, present))
+    if (r < 0 || describe_pin(workspace, &present) < 0 ||
+        !schema_equal(&pin_schema, &pin, &present))
         set_pinned(workspace, r == 0);
 }
 
 int mounts_recover(struct daemon *daemon)
 {
     TRY(clear_own_mounts(daemon));
-    AUTO_JSON json_t *pins = NULL;
-    TRY(catalog_list(daemon->store, KEY_MOUNT(""), &pins));
-    const char *name;
-    json_t *pin;
-    json_object_foreach (pins, name, pin)
-        mount_again(daemon, name, pin);
+    AUTO_STRINGS struct strings names = {0};
+    TRY(catalog_list_keys(daemon->store, KEY_MOUNT(""), &names));
+    ARRAY_EACH (name, &names)
+        mount_again(daemon, *name);
     return 0;
 }

@@ -2,10 +2,11 @@
 
 #include "fs/base/directory.h"
 #include "fs/fuse/attach.h"
-#include "snapd/core/options.h"
+#include "fs/image/rooted.h"
 #include "snapd/core/paths.h"
 #include "snapd/git/identity.h"
 #include "snapd/runs/secrets.h"
+#include "snapd/runs/stages.h"
 
 void plan_release(struct plan *plan)
 {
@@ -14,8 +15,6 @@ void plan_release(struct plan *plan)
     layout_release(&plan->layout);
     host_mounts_free(&plan->host_mounts);
     strings_free(&plan->env);
-    strings_free(&plan->allow);
-    strings_free(&plan->publish);
     strings_free(&plan->secrets);
     strings_free(&plan->consulted);
     buf_free(&plan->directory);
@@ -26,7 +25,7 @@ void plan_release(struct plan *plan)
 static int plan_directory(struct plan *plan, const char *origin, struct error *error)
 {
     const char *usual = plan->image.workdir.length ? plan->image.workdir.data : origin ? "." : "/";
-    const char *wanted = json_text(plan->options, "cwd") ?: usual, *top = origin ?: "";
+    const char *wanted = plan->options->cwd ?: usual, *top = origin ?: "";
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     if (*wanted == '/')
@@ -41,15 +40,12 @@ static int plan_directory(struct plan *plan, const char *origin, struct error *e
 static int plan_environment(const struct caller *caller, struct plan *plan)
 {
     AUTO_STRINGS struct strings settings = {0};
-    ARRAY_EACH (variable, &plan->git.variables)
-        TRY(strings_add(&settings, *variable));
-    TRY(json_to_strings(json_object_get(plan->options, "env"), &settings));
+    TRY(strings_add_all(&settings, &plan->git.variables));
+    TRY(strings_add_all(&settings, &plan->options->env));
     TRY((plan->in_image ? environment_select_in_image : environment_select)(
         caller->environment, strings_array(&settings), &plan->consulted));
-    TRY(secrets_gather(json_object_get(plan->options, "secret"), caller->environment,
-                       &plan->secrets, caller->error));
-    ARRAY_EACH (secret, &plan->secrets)
-        TRY(strings_add(&settings, *secret));
+    TRY(secrets_gather(&plan->options->secret, caller->environment, &plan->secrets, caller->error));
+    TRY(strings_add_all(&settings, &plan->secrets));
     TRY(plan->in_image
             ? environment_build_in_image(strings_array(&plan->consulted), plan->identity,
                                          strings_array(&plan->image.env), strings_array(&settings),
@@ -57,7 +53,7 @@ static int plan_environment(const struct caller *caller, struct plan *plan)
             : environment_build(caller->environment, strings_array(&settings), &plan->env));
     TRY(environment_set(&plan->env, "PWD", plan->directory.data));
     /* The JVM would size its heap by the machine, and be killed before it collects. */
-    uint64_t memory = json_text(plan->options, "memory") ? plan->limits.of[CONTROL_MEMORY] : 0;
+    uint64_t memory = plan->options->memory ? plan->limits.of[CONTROL_MEMORY] : 0;
     AUTO_BUF struct buf java = {0};
     return memory
                ? buf_printf(&java, "-XX:MaxRAM=%llu -XX:MaxRAMPercentage=50 %s",
@@ -75,7 +71,7 @@ static bool is_within_any(const char *path, char *const *tops)
 }
 
 /* Gives why a path cannot be shown, or NULL. */
-static const char *objection(const struct plan *plan, const char *path, char *const *forbidden)
+static const char *why_not_shown(const struct plan *plan, const char *path, char *const *forbidden)
 {
     if (is_within_any(path, forbidden))
         return "it is in the store, or in a mounted workspace";
@@ -90,23 +86,17 @@ static const char *objection(const struct plan *plan, const char *path, char *co
     return NULL;
 }
 
-static int show_asked(struct plan *plan, const char *path, char *const *forbidden,
-                      struct error *error)
+static int show_requested(struct plan *plan, const char *path, char *const *forbidden,
+                          struct error *error)
 {
-    const char *reason = objection(plan, path, forbidden);
+    const char *reason = why_not_shown(plan, path, forbidden);
     AUTO_FREE char *real = reason ? NULL : realpath(path, NULL);
     if (!reason && !real)
         return FAIL_ERRNO(error, last_error(), "--ro cannot show %s", path);
-    if (reason || (reason = objection(plan, real, forbidden)))
+    if (reason || (reason = why_not_shown(plan, real, forbidden)))
         return FAIL_HINT(error, -EINVAL, "name something narrower, or elsewhere",
                          "--ro cannot show %s: %s", path, reason);
     return host_mounts_add(&plan->host_mounts, path, HOST_MOUNT_REQUESTED);
-}
-
-/* A run from another machine names that machine's home and toolchains, and gets none of ours. */
-static bool is_pulled(const struct plan *plan)
-{
-    return json_flag(plan->options, "pulled");
 }
 
 static int show_system(const struct caller *caller, struct plan *plan)
@@ -118,7 +108,7 @@ static int show_system(const struct caller *caller, struct plan *plan)
                    : 0;
     TRY(host_mounts_add_system(&plan->host_mounts, host_network));
     const char *home =
-        is_pulled(plan) ? getenv("HOME") : environment_get(caller->environment, "HOME");
+        plan->options->pulled ? getenv("HOME") : environment_get(caller->environment, "HOME");
     AUTO_FREE char *real_home =
         home && host_mounts_contain(&plan->host_mounts, home) ? realpath(home, NULL) : NULL;
     /* A home in /usr is covered, but not /usr/sbin, a service's "home". */
@@ -132,24 +122,23 @@ static int show_system(const struct caller *caller, struct plan *plan)
 static int plan_search(const struct caller *caller, const char *project, const struct plan *plan,
                        struct strings *avoided, struct toolchain_search *out)
 {
-    ARRAY_EACH (path, &plan->forbidden)
-        TRY(strings_add(avoided, *path));
+    TRY(strings_add_all(avoided, &plan->forbidden));
     TRY(plan->lacks_origin && project ? strings_add(avoided, project) : 0);
     *out = (struct toolchain_search){caller->environment, plan->lacks_origin ? NULL : project,
                                      plan->identity.home, strings_array(avoided)};
     return 0;
 }
 
+/* A pulled run names the home and toolchains of another machine, and gets none of ours. */
 static int plan_host_mounts(const struct caller *caller, const char *origin, struct plan *plan)
 {
-    AUTO_STRINGS struct strings asked = {0}, avoided = {0};
-    TRY(json_to_strings(json_object_get(plan->options, "ro"), &asked));
-    if (!plan->in_image || asked.count)
+    AUTO_STRINGS struct strings avoided = {0};
+    if (!plan->in_image || plan->options->ro.count)
         TRY(strings_add(&plan->forbidden, caller->daemon->path) ?: attach_list(&plan->forbidden));
     TRY(show_system(caller, plan));
-    ARRAY_EACH (path, &asked)
-        TRY(show_asked(plan, *path, strings_array(&plan->forbidden), caller->error));
-    if (plan->in_image || is_pulled(plan))
+    ARRAY_EACH (path, &plan->options->ro)
+        TRY(show_requested(plan, *path, strings_array(&plan->forbidden), caller->error));
+    if (plan->in_image || plan->options->pulled)
         return 0;
     struct toolchain_search search;
     return plan_search(caller, origin, plan, &avoided, &search)
@@ -165,7 +154,7 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
         .project = plan->image.project.data ?: origin,
         .host_mounts = plan->in_image ? NULL : &plan->host_mounts,
         .tree = tree,
-        .brought = is_pulled(plan) ? json_text(plan->options, "git_config") ?: "" : NULL};
+        .brought = plan->options->pulled ? plan->options->git_config ?: "" : NULL};
     TRY(plan_search(caller, origin, plan, &avoided, &request.search));
     TRY(git_run_config_make(&request, &plan->git));
     for (size_t i = tree ? plan->host_mounts.count : 0; i-- > 0;) {
@@ -176,7 +165,7 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
             host_mounts_remove(&plan->host_mounts, i);
     }
     /* In an image the identity is in variables, which the caller's own then replace. */
-    return plan->in_image && !is_pulled(plan)
+    return plan->in_image && !plan->options->pulled
                ? git_identity_variables(caller->environment, request.search.origin,
                                         &plan->consulted)
                : 0;
@@ -185,7 +174,7 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
 /*
  * The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
  */
-static int settle_host_mounts(struct plan *plan)
+static int finish_host_mounts(struct plan *plan)
 {
     TRY(host_mounts_hide(&plan->host_mounts, strings_array(&plan->forbidden)));
     ARRAY_EACH (host_mount, &plan->host_mounts)
@@ -203,10 +192,10 @@ static int plan_limits(const struct caller *caller, struct plan *plan)
     for (enum controller i = 0; i < CONTROLLERS; i++) {
         if (!plan->limits.of[i] || sandbox_can_limit(cgroups, i))
             continue;
-        if (json_object_get(plan->options, limit_options[i]))
+        if (!field_is_empty(&limit_option(i)->field, plan->options))
             return FAIL_HINT(caller->error, -ENOTSUP, cgroups_hint(cgroups),
                              "--%s cannot be enforced, as the daemon has no cgroup for it",
-                             limit_options[i]);
+                             limit_option(i)->flag);
         plan->limits.of[i] = 0;
     }
     return 0;
@@ -224,8 +213,8 @@ static int plan_areas(const char *origin, struct plan *plan)
                ?: layout_alias(&plan->layout, spelled.data);
 }
 
-static int plan_host_layout(const struct caller *caller, const char *origin, json_t *options,
-                            struct plan *out)
+static int plan_host_layout(const struct caller *caller, const char *origin,
+                            const struct run_options *options, struct plan *out)
 {
     out->options = options;
     out->identity = environment_identity(caller->environment);
@@ -233,19 +222,20 @@ static int plan_host_layout(const struct caller *caller, const char *origin, jso
     return plan_host_mounts(caller, origin, out);
 }
 
-int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out)
+int plan_layout(const struct caller *caller, const char *origin, const struct run_options *options,
+                struct plan *out)
 {
-    return plan_host_layout(caller, origin, options, out) ?: settle_host_mounts(out);
+    return plan_host_layout(caller, origin, options, out) ?: finish_host_mounts(out);
 }
 
-static int plan_image_layout(const struct caller *caller, const struct tree *tree, json_t *options,
-                             struct plan *out)
+static int plan_image_layout(const struct caller *caller, const struct tree *tree,
+                             const struct run_options *options, struct plan *out)
 {
     out->options = options;
     out->in_image = true;
     TRY(image_config_load(tree, &out->image, caller->error));
-    TRY(image_user_find(tree, json_text(options, "user") ?: buf_text(&out->image.user),
-                        &out->image_user, caller->error));
+    TRY(image_user_find(tree, options->user ?: buf_text(&out->image.user), &out->image_user,
+                        caller->error));
     out->identity = (struct identity){buf_text(&out->image_user.name),
                                       environment_get(strings_array(&out->image.env), "HOME")
                                           ?: out->image_user.home.data};
@@ -253,15 +243,15 @@ static int plan_image_layout(const struct caller *caller, const struct tree *tre
     return plan_host_mounts(caller, NULL, out);
 }
 
-static int plan_places(const struct caller *caller, const struct workspace *workspace,
-                       const struct tree *view, json_t *options, struct plan *out)
+static int plan_mounts(const struct caller *caller, const struct workspace *workspace,
+                       const struct tree *view, const struct run_options *options, struct plan *out)
 {
     if (!workspace)
         return plan_host_layout(caller, NULL, options, out);
     out->lacks_origin = !record_origin(&workspace->record);
     if (image_is_present(view))
         return plan_image_layout(caller, view, options, out);
-    if (*(json_text(options, "user") ?: ""))
+    if (*(options->user ?: ""))
         return FAIL_HINT(caller->error, -EINVAL, "init --image makes a workspace that has one",
                          "--user names a user of an image, and %s has no image",
                          workspace->record.name);
@@ -271,22 +261,20 @@ static int plan_places(const struct caller *caller, const struct workspace *work
                           workspace->record.name);
 }
 
-int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
-              struct plan *out)
+int plan_make(const struct caller *caller, struct workspace *workspace,
+              const struct run_options *options, struct plan *out)
 {
     AUTO_TREE struct tree view = {0};
     if (workspace) {
         TRY(workspace_open_volume(workspace));
         volume_view(workspace->volume, &view);
     }
-    TRY(plan_places(caller, workspace, &view, options, out));
+    TRY(plan_mounts(caller, workspace, &view, options, out));
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
-    TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: settle_host_mounts(out));
-    TRY(plan_environment(caller, out));
-    TRY(json_to_strings(json_object_get(options, "allow"), &out->allow));
-    return json_to_strings(json_object_get(options, "publish"), &out->publish);
+    TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: finish_host_mounts(out));
+    return plan_environment(caller, out);
 }
 
 /* Gives the run's PATH if its image has to include the user's git configuration, or NULL. */
@@ -324,8 +312,39 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
                  .host_mounts = &plan->host_mounts},
         .timeout = options_timeout(plan->options, false),
         .limits = plan->limits,
-        .linger = json_flag(plan->options, "linger"),
-        .allow = strings_array(&plan->allow),
-        .publish = strings_array(&plan->publish),
+        .linger = plan->options->linger.value,
+        .allow = strings_array(&plan->options->allow),
+        .publish = strings_array(&plan->options->publish),
     };
+}
+
+static int plan_command(struct launch *launch)
+{
+    const struct run_request *request = launch->request;
+    launch->command = request->command;
+    if (!request->is_shell)
+        return 0;
+    if (launch->plan.in_image) {
+        static char *bash[] = {"/bin/bash", NULL}, *sh[] = {"/bin/sh", NULL};
+        AUTO_TREE struct tree view;
+        volume_view(launch->workspace->volume, &view);
+        launch->command = rooted_lookup(&view, *bash, &(struct inode){0}) == 0 ? bash : sh;
+    }
+    /* The paths and the user are the host's, so only the prompt shows that this is a sandbox. */
+    struct strings *env = &launch->plan.env;
+    return !request->terminal.wanted || environment_get(strings_array(env), "PS1")
+               ? 0
+               : environment_set(env, "PS1", phrase("(snapfs:%s) $ ", launch->name.data).text);
+}
+
+int run_plan(struct launch *launch)
+{
+    const struct caller *caller = launch->caller;
+    struct statvfs space;
+    TRY(workspace_open(caller, launch->name.data, &launch->workspace));
+    TRY(plan_make(caller, launch->workspace, &launch->options, &launch->plan));
+    TRY(store_statvfs(caller->daemon->store, &space));
+    launch->timeout = options_timeout(&launch->options, launch->request->terminal.wanted);
+    launch->disk = options_disk(&launch->options, (uint64_t)space.f_bavail * space.f_frsize);
+    return plan_command(launch);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/image/user.h"
+#include "snapd/core/options.h"
 #include "snapd/git/run_config.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
@@ -9,7 +10,7 @@
 #include "snapd/workspace/workspace.h"
 
 struct plan {
-    json_t *options; /* borrowed */
+    const struct run_options *options; /* borrowed */
     bool lacks_origin;
     bool in_image; /* and then the next two are filled in */
     struct image_config image;
@@ -17,9 +18,8 @@ struct plan {
     struct identity identity;
     struct layout layout;
     struct host_mounts host_mounts;
-    struct strings env, allow, publish, secrets;
-    struct strings
-        consulted; /* the caller's variables, as far as it takes to plan the same again */
+    struct strings env, secrets;
+    struct strings consulted; /* those of the caller's variables that shaped the plan */
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
     struct buf directory;
     struct git_run_config git;
@@ -29,12 +29,13 @@ struct plan {
 #define AUTO_PLAN AUTO(plan_release)
 
 /* `workspace` is locked, or NULL for a run that has none. `out` starts as all zeroes. */
-int plan_make(const struct caller *caller, struct workspace *workspace, json_t *options,
-              struct plan *out);
+int plan_make(const struct caller *caller, struct workspace *workspace,
+              const struct run_options *options, struct plan *out);
 void plan_release(struct plan *plan);
 
 /* The part of plan_make() that decides what is mounted where, when there is no image. */
-int plan_layout(const struct caller *caller, const char *origin, json_t *options, struct plan *out);
+int plan_layout(const struct caller *caller, const char *origin, const struct run_options *options,
+                struct plan *out);
 
 /* What a workspace needs before its run's first snapshot, so that it is no change of the run's. */
 bool plan_is_prepared(const struct plan *plan, const struct tree *tree);

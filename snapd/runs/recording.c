@@ -58,11 +58,11 @@ static int read_item(int tape, uint64_t offset, void *out, size_t length)
                : -EPROTO;
 }
 
-int recording_new(const json_t *seed, struct recording **out, struct error *error)
+int recording_new(struct optional_number seed, struct recording **out, struct error *error)
 {
     AUTO(recording_freep) struct recording *recording = NULL;
     TRY(make_blank(&recording, error));
-    recording->seed = seed ? json_integer_value(seed) : (json_int_t)(random_u64() % SEED_LIMIT);
+    recording->seed = seed.is_set ? seed.value : (json_int_t)(random_u64() % SEED_LIMIT);
     struct tape_header header = {
         .magic = TAPE_MAGIC, .seed = (uint64_t)recording->seed, .used = TAPE_START};
     TRY(pwrite_all(recording->tape, &header, sizeof(header), TAPE_CODE));
@@ -77,7 +77,7 @@ static int open_part(const struct daemon *daemon, json_int_t run, const char *su
 }
 
 /* Gives where the tape ends. */
-static int64_t expand(int file, int tape)
+static int64_t decompress_tape(int file, int tape)
 {
     AUTO(ZSTD_freeDCtxp) ZSTD_DCtx *context = ZSTD_createDCtx();
     char packed[PIECE], plain[PIECE];
@@ -106,7 +106,7 @@ static int load(const struct daemon *daemon, json_int_t run, bool other_files,
     TRY(tape < 0        ? tape
         : inode_log < 0 ? inode_log
                         : read_rest(inode_log, &recording->inode_log.log));
-    int64_t end = expand(tape, recording->tape);
+    int64_t end = decompress_tape(tape, recording->tape);
     struct tape_header header;
     TRY(end < 0 ? end : read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
     if (header.magic != TAPE_MAGIC && header.magic << 8 == TAPE_MAGIC << 8)
@@ -149,7 +149,7 @@ int recording_begin(struct recording *recording, struct volume *volume)
     return 0;
 }
 
-static int squeeze(int tape, uint64_t end, int file)
+static int compress_tape(int tape, uint64_t end, int file)
 {
     AUTO(ZSTD_freeCCtxp) ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context)
@@ -176,16 +176,16 @@ static int store(const struct recording *recording, const struct daemon *daemon,
     AUTO_CLOSE int tape = open_part(daemon, run, "tape", O_WRONLY | O_CREAT | O_TRUNC),
                    inode_log = open_part(daemon, run, "stamps", O_WRONLY | O_CREAT | O_TRUNC);
     TRY(tape < 0 ? tape : inode_log);
-    TRY(squeeze(recording->tape, min_u64(max_u64(used, TAPE_START), TAPE_SIZE), tape));
+    TRY(compress_tape(recording->tape, min_u64(max_u64(used, TAPE_START), TAPE_SIZE), tape));
     TRY(write_all(inode_log, recording->inode_log.log.data, recording->inode_log.log.length));
     return fdatasync(tape) < 0 || fdatasync(inode_log) < 0 || fsync(daemon->logs) < 0 ? last_error()
                                                                                       : 0;
 }
 
-/* How a replayed thread left its recorded part. A greater kind is likelier to be the cause. */
+/* How a replayed thread differs from its recording. A greater kind is likelier to be the cause. */
 struct mismatch {
     enum {
-        IN_STEP,
+        NO_MISMATCH,
         MISMATCH_CLOCK,
         MISMATCH_THREADS,
         MISMATCH_RANDOM,
@@ -196,11 +196,11 @@ struct mismatch {
     char name[sizeof(((struct tape_thread *)0)->name) + 1];
 };
 
-static struct mismatch judge(int tape, const struct tape_thread *thread)
+static struct mismatch compare_thread(int tape, const struct tape_thread *thread)
 {
     struct tape_thread part;
     if (read_item(tape, thread->counterpart, &part, sizeof(part)) < 0)
-        return (struct mismatch){.kind = thread->draws ? MISMATCH_START : IN_STEP};
+        return (struct mismatch){.kind = thread->draws ? MISMATCH_START : NO_MISMATCH};
     if (thread->unknown_draws || thread->draws != part.draws)
         return (struct mismatch){
             .kind = MISMATCH_RANDOM, .recorded = part.draws, .replayed = thread->draws};
@@ -212,7 +212,7 @@ static struct mismatch judge(int tape, const struct tape_thread *thread)
             return (struct mismatch){.kind = MISMATCH_CLOCK,
                                      .recorded = part.tracks[i].count,
                                      .replayed = thread->tracks[i].count};
-    return (struct mismatch){.kind = IN_STEP};
+    return (struct mismatch){.kind = NO_MISMATCH};
 }
 
 static json_t *find_mismatch(int tape, tape_offset first)
@@ -221,18 +221,18 @@ static json_t *find_mismatch(int tape, tape_offset first)
                                         [MISMATCH_THREADS] = "threads",
                                         [MISMATCH_RANDOM] = "random",
                                         [MISMATCH_START] = "start"};
-    struct mismatch worst = {.kind = IN_STEP};
+    struct mismatch worst = {.kind = NO_MISMATCH};
     struct tape_thread thread;
     for (tape_offset at = first; read_item(tape, at, &thread, sizeof(thread)) == 0;
          at = thread.next >= at + sizeof(thread) ? thread.next : 0) {
-        struct mismatch mismatch = judge(tape, &thread);
+        struct mismatch mismatch = compare_thread(tape, &thread);
         if (mismatch.kind <= worst.kind)
             continue;
         worst = mismatch;
         worst.pid = thread.pid;
         memcpy(worst.name, thread.name, sizeof(thread.name));
     }
-    return worst.kind == IN_STEP
+    return worst.kind == NO_MISMATCH
                ? json_null()
                : json_pack("{s:i, s:o, s:s, s:I, s:I}", "pid", worst.pid, "program",
                            json_bytes(worst.name), "calls", calls[worst.kind], "recorded",
@@ -241,17 +241,18 @@ static json_t *find_mismatch(int tape, tape_offset first)
 }
 
 int recording_end(struct recording *recording, const struct daemon *daemon, json_int_t run,
-                  json_t *summary)
+                  struct run_recording *summary)
 {
     inode_log_stop(&recording->inode_log);
     struct tape_header header;
     TRY(read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
     header.gaps |= (unsigned)recording->inode_log.incomplete << GAP_FILES;
-    AUTO_JSON json_t *gaps = json_array();
+    summary->uncontrolled = json_array();
     for (unsigned gap = 0; gap < GAP_KINDS; gap++)
-        TRY(header.gaps >> gap & 1 ? json_push(gaps, json_string(gap_names[gap])) : 0);
-    TRY(json_put(summary, "uncontrolled", STEAL(gaps)));
-    return recording->replaying
-               ? json_put(summary, "stray", find_mismatch(recording->tape, header.replayed.threads))
-               : store(recording, daemon, run, header.used);
+        if (header.gaps >> gap & 1)
+            TRY(json_push(summary->uncontrolled, json_string(gap_names[gap])));
+    if (!recording->replaying)
+        return store(recording, daemon, run, header.used);
+    summary->stray = find_mismatch(recording->tape, header.replayed.threads);
+    return summary->stray ? 0 : -ENOMEM;
 }

@@ -1,7 +1,7 @@
-/* The daemon's side of a run that is recorded or replayed: its tape, and its files' stamps. */
+/* The daemon's side of a run that is recorded or replayed: its tape, and its inode log. */
 #pragma once
 
-#include "snapd/core/daemon.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/runs/inode_log.h"
 
 struct recording {
@@ -15,16 +15,16 @@ struct recording {
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
-/* `seed` is an integer, or NULL for a new one. */
-int recording_new(const json_t *seed, struct recording **out, struct error *error);
+/* If `seed` is not set, a random one is used. */
+int recording_new(struct optional_number seed, struct recording **out, struct error *error);
 
 /* Gives a run's recording, ready to be replayed. It is untrusted. */
 int recording_load(const struct daemon *daemon, json_int_t run, bool other_files,
                    struct recording **out, struct error *error);
 
-/* Comes just before the command is started. */
+/* Call it just before the command starts. */
 int recording_begin(struct recording *recording, struct volume *volume);
 
-/* Comes when it has ended. Stores a new recording durably, and adds to the run's account of it. */
+/* Call it when the command has ended. Stores a new recording durably, and fills in `summary`. */
 int recording_end(struct recording *recording, const struct daemon *daemon, json_int_t run,
-                  json_t *summary);
+                  struct run_recording *summary);

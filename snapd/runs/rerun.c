@@ -2,13 +2,12 @@
 
 #include "client/proto/wire.h"
 #include "snapd/runs/plan.h"
-#include "snapd/runs/run_report.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/services.h"
 
 void rerun_release(struct rerun *rerun)
 {
-    json_decref(rerun->record);
+    run_record_release(&rerun->record);
     strings_free(&rerun->secrets);
 }
 
@@ -20,11 +19,11 @@ void reruns_free(struct reruns *reruns)
 }
 
 /* A run with --discard is repeated on another fork of the same workspace. */
-static int find_home(struct daemon *daemon, const json_t *record, struct workspace_record *out,
-                     struct error *error)
+static int find_workspace(struct daemon *daemon, const struct run_record *record,
+                          struct workspace_record *out, struct error *error)
 {
-    TRY(record_load(daemon->store, id_parse(json_text(record, "workspace")), out));
-    if (json_flag(json_object_get(record, "options"), "discard")) {
+    TRY(record_load(daemon->store, record->workspace, out));
+    if (record->options.discard.value) {
         record_release(out);
         TRY(record_load(daemon->store, out->parent, out));
     }
@@ -34,32 +33,31 @@ static int find_home(struct daemon *daemon, const json_t *record, struct workspa
 
 int rerun_environment(const struct rerun *rerun, struct strings *out)
 {
-    ARRAY_EACH (secret, &rerun->secrets)
-        TRY(strings_add(out, *secret));
-    return json_to_strings(json_object_get(rerun->record, "environment"), out)
-               ?: json_to_strings(json_object_get(rerun->record, "git_environment"), out);
+    TRY(strings_add_all(out, &rerun->secrets));
+    TRY(strings_add_all(out, &rerun->record.environment));
+    return strings_add_all(out, &rerun->record.git_environment);
 }
 
-/* Given a workspace, which is locked, only finds out whether the run could be planned there. */
+/* Given a `trial` workspace, which is locked, only checks that the run could be planned there. */
 static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct workspace *trial,
                        json_int_t *number, struct error *error)
 {
-    AUTO_RECORD struct workspace_record home = {0};
+    AUTO_RECORD struct workspace_record workspace = {0};
     AUTO_STRINGS struct strings environment = {0};
     AUTO_PLAN struct plan plan = {0};
-    json_t *options = json_object_get(rerun->record, "options");
-    TRY(find_home(daemon, rerun->record, &home, error));
-    TRY(json_put(options, "detach", json_true()) ?: rerun_environment(rerun, &environment));
-    struct caller caller = {daemon, NULL, strings_array(&environment), error,
-                            json_text(rerun->record, "client")};
+    struct run_options options = rerun->record.options; /* borrowed */
+    options.detach = SOME_FLAG(true);
+    TRY(find_workspace(daemon, &rerun->record, &workspace, error));
+    TRY(rerun_environment(rerun, &environment));
+    struct caller caller = {daemon, NULL, strings_array(&environment), error, rerun->record.client};
     if (trial)
-        return plan_make(&caller, trial, options, &plan);
+        return plan_make(&caller, trial, &options, &plan);
     struct run *run;
-    TRY(run_start(&caller,
-                  &(struct run_request){.workspace = home.name,
-                                        .command = json_object_get(rerun->record, "command"),
-                                        .options = options,
-                                        .exact = true},
+    TRY(run_begin(&caller,
+                  &(struct run_request){.workspace = workspace.name,
+                                        .command = strings_array(&rerun->record.command),
+                                        .options = &options,
+                                        .ignores_defaults = true},
                   &run));
     *number = run->number;
     bool executes = run->detached;
@@ -70,30 +68,23 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                       "its command cannot be executed; \"snapfs logs r%lld\" says why", *number);
 }
 
-static int copy_secrets(const struct run *run, struct strings *out)
-{
-    ARRAY_EACH (secret, &run->secrets)
-        TRY(strings_add(out, *secret));
-    return 0;
-}
-
 /*
- * The caller's secrets are preferred, as a restart is how a new token reaches a service. But the
- * record is put right with the old ones, which may be words that merely happened to occur in it.
+ * The new run prefers the caller's secrets, as a restart is how a new token reaches a service. But
+ * the record is unmasked with the old ones, which may be words that merely happened to occur in it.
  */
-static int stop_for_restart(const struct caller *caller, const json_t *record, struct rerun *rerun)
+static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     AUTO_STRINGS struct strings known = {0};
-    struct run *run = run_open_live(caller->daemon, rerun->number, record, &workspace);
+    struct run *run = run_open_live(caller->daemon, &rerun->record, &workspace);
     if (run && run->replaced)
         return FAIL(caller->error, -EBUSY, "r%lld is being restarted already", run->number);
     for (char *const *variable = caller->environment; *variable; variable++)
         TRY(strings_add(&known, *variable));
-    TRY(run ? copy_secrets(run, &known) : 0);
-    TRY(secrets_gather(json_object_get(json_object_get(record, "options"), "secret"),
-                       strings_array(&known), &rerun->secrets, caller->error));
-    rerun->record = secrets_reveal(run ? &run->secrets : &rerun->secrets, record);
+    TRY(run ? strings_add_all(&known, &run->secrets) : 0);
+    TRY(secrets_gather(&rerun->record.options.secret, strings_array(&known), &rerun->secrets,
+                       caller->error));
+    TRY(secrets_reveal_record(run ? &run->secrets : &rerun->secrets, &rerun->record));
     if (!run)
         return 0;
     TRY(rerun_start(caller->daemon, rerun, workspace, NULL, caller->error));
@@ -102,14 +93,11 @@ static int stop_for_restart(const struct caller *caller, const json_t *record, s
     return 0;
 }
 
-int run_restart(const struct caller *caller, const char *id, json_int_t *previous,
-                json_int_t *number)
+int run_restart(const struct caller *caller, const struct run_record *previous, json_int_t *number)
 {
     AUTO(rerun_release) struct rerun rerun = {0};
-    AUTO_JSON json_t *record = NULL;
-    TRY(run_lookup(caller, id, &rerun.number, &record));
-    TRY(stop_for_restart(caller, record, &rerun));
-    *previous = rerun.number;
+    TRY(run_record_copy(previous, &rerun.record));
+    TRY(stop_for_restart(caller, &rerun));
     return rerun_start(caller->daemon, &rerun, NULL, number, caller->error);
 }
 
@@ -119,10 +107,11 @@ int reruns_note(const struct workspace *workspace, struct reruns *out)
     for (struct run *run = workspace->runs; run; run = run->next) {
         if (!run->detached || run->replaced)
             continue;
-        TRY(ARRAY_PUSH(out, (struct rerun){.number = run->number}));
+        TRY(ARRAY_PUSH(out, (struct rerun){0}));
         struct rerun *rerun = ARRAY_LAST(out);
-        rerun->record = secrets_reveal(&run->secrets, run->record);
-        TRY(rerun->record ? copy_secrets(run, &rerun->secrets) : -ENOMEM);
+        TRY(run_record_copy(&run->record, &rerun->record));
+        TRY(secrets_reveal_record(&run->secrets, &rerun->record));
+        TRY(strings_add_all(&rerun->secrets, &run->secrets));
         run->replaced = true;
     }
     return 0;
@@ -136,10 +125,12 @@ int reruns_start(struct daemon *daemon, const struct reruns *reruns, json_t *row
         struct error error = {0};
         json_int_t number = 0;
         int r = rerun_start(daemon, rerun, NULL, &number, &error);
-        AUTO_JSON json_t *problem = r < 0 ? wire_error(r, &error) : NULL;
-        TRY(json_push(rows, json_pack("{s:o, s:o, s:O?}", "previous", run_name_json(rerun->number),
-                                      "run", run_name_json(r < 0 ? 0 : number), "error",
-                                      json_object_get(problem, "error"))));
+        AUTO_JSON json_t *row =
+            json_pack("{s:o, s:o, s:n}", "previous", run_name_json(rerun->record.number), "run",
+                      run_name_json(r < 0 ? 0 : number), "error");
+        if (r < 0 && json_object_update_new(row, wire_error(r, &error)) < 0)
+            return -ENOMEM;
+        TRY(json_push(rows, STEAL(row)));
     }
     return 0;
 }

@@ -3,14 +3,12 @@
 
 #include "snapd/runs/run.h"
 
-/* Stops the run if it is live, and gives a new, detached one like it. */
-int run_restart(const struct caller *caller, const char *id, json_int_t *previous,
-                json_int_t *number);
+/* Stops the run if it is live, and starts a new, detached one like it. */
+int run_restart(const struct caller *caller, const struct run_record *previous, json_int_t *number);
 
 /* What it takes to start a run again. It may hold secrets. */
 struct rerun {
-    json_int_t number;
-    json_t *record; /* with its secrets revealed */
+    struct run_record record; /* with its secrets revealed */
     struct strings secrets;
 };
 

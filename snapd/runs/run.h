@@ -1,9 +1,9 @@
 /*
- * A command in a workspace's sandbox, between two snapshots.
+ * A command in a workspace's sandbox, between two snapshots. run.c takes it through its stages.
  *
- * One thread supervises a run at a time: first the one that started it, and if it is detached or
- * lingers, then one of its own. Others find it in its workspace's list, and under that lock may
- * signal it and read its record.
+ * One thread supervises a run at a time: first the one that started it, and then, if the run is
+ * detached or lingers, a thread of its own. Other threads find it in its workspace's list. While
+ * they hold the workspace's lock, they may signal it and read its record.
  */
 #pragma once
 
@@ -14,41 +14,45 @@
 #include "snapd/workspace/workspace.h"
 
 struct run {
+    /* No lock: these are set before the run is on the list, and do not change. */
     struct workspace *workspace; /* held */
-    struct run *next;            /* the workspace's lock, as are the next six */
-    bool overlapped;             /* by another run */
-    bool ended;                  /* its command has ended, and only what it left is alive */
-    bool unsettled;              /* its step lacks some of its writes: late_writes.h */
-    bool replaced;               /* a restart is stopping it */
-    bool stands_in;              /* on a fork that --discard made of the workspace that was named */
-    json_t *record;              /* with its secrets concealed */
     json_int_t number;
-    int64_t started; /* by clock_steady() */
-    bool detached, discards;
-    bool is_routine; /* it may take the standby, and be the model of the next */
+    int64_t started;      /* by clock_steady() */
+    bool may_use_standby; /* and the next standby may be built like its sandbox */
     struct strings secrets;
     struct layout layout;
     struct host_mounts host_mounts; /* which the layout borrows from */
-    struct sandbox sandbox;
-    struct recording *recording; /* or NULL */
 
-    /* The supervising thread's. */
+    /* The workspace's lock. Only the supervising thread changes the first five. */
+    struct run_record record;    /* with its secrets masked */
+    struct recording *recording; /* or NULL */
+    bool detached;
+    bool discards; /* its workspace is removed when it ends */
+    bool ended;    /* its command has ended, and only the processes that it left are alive */
+    struct run *next;
+    bool overlapped;      /* by another run */
+    bool unsettled;       /* its step lacks some of its writes: late_writes.h */
+    bool replaced;        /* a restart is stopping it */
+    bool on_discard_fork; /* of the workspace that the request named */
+
+    /* No lock: only the supervising thread uses these, but sandbox.h has calls for any thread. */
+    struct sandbox sandbox;
     struct transcript transcript;
-    struct buf unmasked[STREAMS];
+    struct buf unmasked[STREAMS]; /* what may be the start of a secret */
     bool input_ended, input_withheld;
     bool open[STREAM_ORDER]; /* whether a stream has yet to end */
     struct outcome outcome;
     enum ending broken_limit; /* or STARTED */
-    int64_t next_check;
-    int64_t growth_ceiling; /* for the tree's `growth` */
+    int64_t next_check;       /* of the limits, by clock_steady() */
+    int64_t growth_ceiling;   /* for the tree's `growth` */
 };
 
 struct run_request {
     const char *workspace;
-    json_t *command;
-    bool is_shell;   /* the command is the host's shell, and in an image gives way to the image's */
-    json_t *options; /* among other fields */
-    bool exact;      /* the workspace's defaults do not apply */
+    char *const *command;
+    bool is_shell; /* the command is the host's shell, and an image's own replaces it */
+    const struct run_options *options;
+    bool ignores_defaults; /* of the workspace */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
 
@@ -58,33 +62,41 @@ struct run_request {
     bool other_files;     /* than that run had */
 };
 
-static inline struct terminal run_terminal(const struct run *run, const struct run_request *request)
-{
-    return run->detached ? (struct terminal){0} : request->terminal;
-}
+/* The client that waits for a run. */
+struct run_client {
+    int socket;
+    bool captures; /* it gets the output in the report, and not as it comes */
+};
 
-/* Returns once the command has started. The caller then supervises it, or calls run_detach(). */
-int run_start(const struct caller *caller, const struct run_request *request, struct run **out);
+/* Takes a run through all its stages, or if it is detached through its start, and reports on it. */
+int run_execute(const struct caller *caller, const struct run_request *request,
+                struct run_client client, json_t **report);
 
-/* Leaves a run to a thread of its own. */
+/*
+ * Only the stages up to the start. The caller then supervises the run and calls run_finish(), or
+ * calls run_detach().
+ */
+int run_begin(const struct caller *caller, const struct run_request *request, struct run **out);
+
+/* Leaves the rest of a run to a thread of its own. */
 int run_detach(struct run *run);
 
-/* Leaves it to the caller to remove the run's throwaway fork, and gives that fork's name. */
-void run_keep_fork(struct run *run, char name[WORKSPACE_NAME_MAX + 1]);
-
-/* Records, durably, a run whose command has ended; frees it, or detaches what lingers. */
+/* Durably records a run whose command has ended. Frees it, or detaches it if it lingers. */
 int run_finish(struct run *run, struct error *error);
 
-/* For one that is on no workspace's list. */
-void run_free(struct run *run);
+/* Closes, as lost, the runs that an earlier daemon left open. */
+int runs_recover(struct daemon *daemon);
 
 /* Visits, locked, a workspace and then the forks on which its runs with --discard are live. */
-int runs_each_home(const struct caller *caller, const char *name,
-                   int (*visit)(struct workspace *workspace, void *context), void *context);
+int runs_each_workspace(const struct caller *caller, const char *name,
+                        int (*visit)(struct workspace *workspace, void *context), void *context);
 
-/* These need the workspace's lock. The last lets it go while it waits for the runs to end. */
+/* If the run is live, returns it, with its workspace locked. Otherwise both are NULL. */
+struct run *run_open_live(struct daemon *daemon, const struct run_record *record,
+                          struct workspace **workspace);
+
+/* These need the workspace's lock. The last releases it while it waits for the runs to end. */
 struct run *runs_find(const struct workspace *workspace, json_int_t number);
-void runs_remove(struct run *run);
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error);
 void runs_stop(struct workspace *workspace);
 

@@ -1,12 +1,7 @@
-/* Telling of runs, live or past. */
+/* Describing runs, live or past, to a client. */
 #pragma once
 
-#include "snapd/catalog/run_entry.h"
 #include "snapd/runs/run.h"
-
-/* Gives the run's workspace, locked, if the run is live; otherwise NULL for both. */
-struct run *run_open_live(struct daemon *daemon, json_int_t number, const json_t *record,
-                          struct workspace **workspace);
 
 enum {
     REPORT_OUTPUT = 1,  /* fills in "stdout" and "stderr" */

@@ -36,16 +36,15 @@ bool secret_is_distinctive(const char *secret)
     return strlen(value_of(secret)) >= DISTINCTIVE_LENGTH;
 }
 
-int secrets_gather(const json_t *names, char *const *environment, struct strings *out,
+int secrets_gather(const struct strings *names, char *const *environment, struct strings *out,
                    struct error *error)
 {
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i)) ?: "",
-                   *value = environment_get(environment, name);
+    ARRAY_EACH (name, names) {
+        const char *value = environment_get(environment, *name);
         if (!value)
             return FAIL_HINT(error, -EINVAL, "export it first",
-                             "the secret %s is not in your environment", name);
-        TRY(strings_printf(out, "%s=%s", name, value));
+                             "the secret %s is not in your environment", *name);
+        TRY(strings_printf(out, "%s=%s", *name, value));
     }
     secrets_sort(out);
     return 0;
@@ -99,7 +98,7 @@ int secrets_mask(const struct strings *secrets, struct buf *pending, bool last, 
 
 typedef int rewriter(const struct strings *secrets, const char *text, struct buf *out);
 
-static int conceal_text(const struct strings *secrets, const char *text, struct buf *out)
+static int mask_text(const struct strings *secrets, const char *text, struct buf *out)
 {
     AUTO_BUF struct buf pending = {0};
     return buf_printf(&pending, "%s", text) ?: secrets_mask(secrets, &pending, true, out);
@@ -135,45 +134,63 @@ int secrets_reveal_bytes(const struct strings *secrets, const struct buf *masked
     return 0;
 }
 
-static int rewrite(const struct strings *secrets, json_t *value, rewriter *how)
+static int rewrite_text(const struct strings *secrets, char **text, rewriter *how)
 {
-    AUTO_BUF struct buf text = {0};
-    if (json_is_string(value))
-        return how(secrets, json_string_value(value), &text)
-                   ?: json_string_set_nocheck(value, buf_text(&text)) < 0 ? -ENOMEM
-                                                                          : 0;
-    for (size_t i = 0; i < json_array_size(value); i++)
-        TRY(rewrite(secrets, json_array_get(value, i), how));
-    /* The names of the secrets are what it takes to undo this. */
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (strcmp(json_object_iter_key(at), "secret") != 0)
-            TRY(rewrite(secrets, json_object_iter_value(at), how));
+    AUTO_BUF struct buf rewritten = {0};
+    return *text ? how(secrets, *text, &rewritten) ?: text_set(text, buf_text(&rewritten)) : 0;
+}
+
+static int rewrite_list(const struct strings *secrets, struct strings *list, rewriter *how)
+{
+    ARRAY_EACH (text, list)
+        TRY(rewrite_text(secrets, text, how));
     return 0;
 }
 
-static json_t *rewritten(const struct strings *secrets, const json_t *value, rewriter *how)
+static int rewrite_field(const struct strings *secrets, const struct field *field, void *record,
+                         rewriter *how)
 {
-    AUTO_JSON json_t *copy = json_deep_copy(value);
-    return secrets->count && rewrite(secrets, copy, how) < 0 ? NULL : STEAL(copy);
+    if (field->type == &texts_type)
+        return rewrite_list(secrets, field_value(field, record), how);
+    return field->type == &text_type ? rewrite_text(secrets, field_value(field, record), how) : 0;
 }
 
-json_t *secrets_conceal(const struct strings *secrets, const json_t *value)
+static int rewrite_record(const struct strings *secrets, struct run_record *record, rewriter *how)
 {
-    return rewritten(secrets, value, conceal_text);
+    if (!secrets->count)
+        return 0;
+    EACH_FIELD (field, &run_record_schema)
+        if (field->flags & MASKED)
+            TRY(rewrite_field(secrets, field, record, how));
+    /* The names of the secrets stay, as they are needed to undo this. */
+    EACH_FIELD (field, &run_options_schema)
+        if (field_value(field, &record->options) != &record->options.secret)
+            TRY(rewrite_field(secrets, field, &record->options, how));
+    return 0;
 }
 
-json_t *secrets_reveal(const struct strings *secrets, const json_t *value)
+int secrets_mask_list(const struct strings *secrets, struct strings *list)
 {
-    return rewritten(secrets, value, reveal_text);
+    return rewrite_list(secrets, list, mask_text);
 }
 
-/* A host's name is in lower case by now, and may be the run's way of sending a secret out. */
-json_t *secrets_conceal_host(const struct strings *secrets, const char *host)
+int secrets_mask_record(const struct strings *secrets, struct run_record *record)
 {
-    ARRAY_EACH (secret, secrets) {
-        const char *value = strchr(*secret, '=') + 1;
-        if (*value && strcasestr(host, value))
-            return json_sprintf("[secret:%.*s]", (int)(value - 1 - *secret), *secret);
-    }
-    return json_bytes(host);
+    return rewrite_record(secrets, record, mask_text);
+}
+
+int secrets_reveal_record(const struct strings *secrets, struct run_record *record)
+{
+    return rewrite_record(secrets, record, reveal_text);
+}
+
+/* A run can send a secret out in a host name, which the proxy has put in lower case. */
+int secrets_mask_host(const struct strings *secrets, char **host)
+{
+    AUTO_BUF struct buf mark = {0};
+    ARRAY_EACH (secret, secrets)
+        if (*host && *value_of(*secret) && strcasestr(*host, value_of(*secret)))
+            return buf_printf(&mark, MARK "%.*s]", name_length(*secret), *secret)
+                       ?: text_set(host, mark.data);
+    return 0;
 }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "client/proto/json.h"
+#include "snapd/catalog/run_record.h"
 
-/* Takes the values of the variables that an array names. */
-int secrets_gather(const json_t *names, char *const *environment, struct strings *out,
+/* Looks up the variables with these names. */
+int secrets_gather(const struct strings *names, char *const *environment, struct strings *out,
                    struct error *error);
 
 /* Puts the longest values first, as masking needs. */
@@ -25,7 +25,8 @@ int secrets_mask(const struct strings *secrets, struct buf *pending, bool last, 
 /* Appends a stream that was masked, with the values put back. */
 int secrets_reveal_bytes(const struct strings *secrets, const struct buf *masked, struct buf *out);
 
-/* These give a copy with every string masked, or with the values put back; NULL without memory. */
-json_t *secrets_conceal(const struct strings *secrets, const json_t *value);
-json_t *secrets_reveal(const struct strings *secrets, const json_t *value);
-json_t *secrets_conceal_host(const struct strings *secrets, const char *host);
+/* These mask every secret, or put the values back, in place. */
+int secrets_mask_list(const struct strings *secrets, struct strings *list);
+int secrets_mask_host(const struct strings *secrets, char **host);
+int secrets_mask_record(const struct strings *secrets, struct run_record *record);
+int secrets_reveal_record(const struct strings *secrets, struct run_record *record);

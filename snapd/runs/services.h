@@ -1,29 +1,27 @@
-/* Managing runs that others supervise: waiting, following and ending. */
+/* Waiting for, following and ending runs that other threads supervise. */
 #pragma once
 
 #include "snapd/runs/run.h"
 
-/* How a long wait learns that nobody wants its answer any more. */
-struct patience {
-    bool (*has_run_out)(void *context);
+/* How a long wait learns that its client has gone. */
+struct cancellation {
+    bool (*is_requested)(void *context);
     void *context;
 };
 
-/* These give the number of the run that `id` names. The first returns once its end is durable. */
-int service_wait(const struct caller *caller, const char *id, const struct patience *patience,
-                 json_int_t *number);
+/* Returns once the run's end is durable. */
+int service_wait(struct daemon *daemon, const struct run_record *record,
+                 const struct cancellation *cancellation);
 
-/* With signal 0, stops the run and what it left, and waits for that. */
-int service_kill(const struct caller *caller, const char *id, int signal, json_int_t *number);
+/* With signal 0, stops the run and the processes that it left, and waits for that. */
+int service_kill(const struct caller *caller, const struct run_record *record, int signal);
 
-/*
- * Passes on what was kept of the output; with `follow`, also all that comes until the run is over.
- */
-int service_logs(const struct caller *caller, const char *id, const struct patience *follow,
-                 transcript_reader *take, void *context);
+/* Passes on the stored output; with `follow`, also all that comes until the run is over. */
+int service_logs(struct daemon *daemon, const struct run_record *record,
+                 const struct cancellation *follow, transcript_reader *take, void *context);
 
 /* Stops a workspace's runs. Gives {"workspace", "stopped"}. */
 int services_stop(const struct caller *caller, const char *workspace, json_t **out);
 
-/* Needs the workspace's lock, and lets it go until the run is off the list. */
+/* Needs the workspace's lock, and releases it until the run is off the list. */
 void service_stop_run(struct run *run);

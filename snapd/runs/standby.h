@@ -9,12 +9,11 @@
 #include "snapd/sandbox/sandbox.h"
 #include "snapd/workspace/workspace.h"
 
-/* Is told of a run's end. It takes the frame if it builds one; a failure costs only time. */
+/* Call it when a run ends. If it builds a standby, it takes `config`. A failure costs only time. */
 void standby_offer(struct workspace *workspace, struct sandbox_config *config);
 
-/*
- * Gives whether it has replaced a sandbox that has only its frame. There is no standby afterwards.
- */
+/* Replaces a sandbox that has only its `config` with the standby, if that matches, and says whether
+ * it did. There is no standby afterwards. */
 bool standby_take(struct workspace *workspace, struct sandbox *sandbox);
 
 void standby_drop(struct workspace *workspace);

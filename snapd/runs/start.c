@@ -1,21 +1,16 @@
 /*
- * Starting a run. Under the workspace's lock it is planned, the workspace is mounted and
- * snapshotted, and the run's record is written; only then is the sandbox started. So a daemon that
- * dies at any point leaves either no trace, or a record that the next one closes as lost. The wait
- * for the command to begin comes after the lock is let go.
+ * The third stage of a run. Under the workspace's lock, the workspace is mounted and snapshotted,
+ * and the run's record is written; only then is the sandbox started. So a daemon that dies at any
+ * point leaves either no trace, or a record that the next daemon closes as lost.
  */
-#include "snapd/runs/run.h"
-
+#include "fs/base/clock.h"
 #include "fs/base/random.h"
-#include "fs/image/rooted.h"
-#include "snapd/core/options.h"
-#include "snapd/runs/discard.h"
+#include "snapd/runs/fingerprint.h"
 #include "snapd/runs/mounts.h"
-#include "snapd/runs/plan.h"
-#include "snapd/runs/run_record.h"
+#include "snapd/runs/secrets.h"
+#include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
-#include "snapd/sandbox/environment.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
 
@@ -23,32 +18,112 @@ enum {
     RECORDED_FIRST_PID = 20000 /* below every usual pid_max, and above what small pid files name */
 };
 
-struct preparation {
-    const struct plan *plan;
-    struct error *error;
-};
-
 static int prepare_tree(void *context, struct tree *tree, const struct tree_state *before)
 {
     (void)before;
-    const struct preparation *preparation = context;
-    return plan_prepare(preparation->plan, tree, preparation->error);
+    const struct launch *launch = context;
+    return plan_prepare(&launch->plan, tree, launch->caller->error);
 }
 
-static int prepare_workspace(struct workspace *workspace, const struct plan *plan,
-                             struct error *error)
+static int prepare_workspace(struct launch *launch)
 {
-    TRY(mounts_ensure(workspace, error));
+    struct workspace *workspace = launch->workspace;
+    TRY(mounts_ensure(workspace, launch->caller->error));
     AUTO_TREE struct tree view;
     volume_view(workspace->volume, &view);
     struct tree_state unused;
-    return plan_is_prepared(plan, &view)
+    return plan_is_prepared(&launch->plan, &view)
                ? 0
-               : workspace_edit(workspace, prepare_tree, &(struct preparation){plan, error},
-                                &unused);
+               : workspace_edit(workspace, prepare_tree, launch, &unused);
 }
 
-/* A recorded run stands alone, so that its processes get the same ids again. */
+static int prepare_recording(const struct launch *launch, struct recording **out)
+{
+    const struct run_request *request = launch->request;
+    struct error *error = launch->caller->error;
+    if (!launch->options.seed.is_set && !launch->options.record.value)
+        return 0;
+    return request->replay_of ? recording_load(launch->caller->daemon, request->replay_of,
+                                               request->other_files, out, error)
+                              : recording_new(launch->options.seed, out, error);
+}
+
+DEFINE_CLEANUP(struct run, run_free)
+
+static struct run *run_new(struct launch *launch)
+{
+    struct run *run = malloc(sizeof(*run));
+    if (!run)
+        return NULL;
+    *run = (struct run){.workspace = launch->workspace,
+                        .detached = launch->options.detach.value,
+                        .discards = launch->owns_fork,
+                        .on_discard_fork = launch->owns_fork && !launch->request->ref,
+                        .secrets = launch->plan.secrets,
+                        .sandbox = SANDBOX_INIT,
+                        .open = {true, true}};
+    launch->plan.secrets = (struct strings){0};
+    workspace_hold(run->workspace);
+    return run;
+}
+
+static struct run_limits describe_limits(const struct launch *launch)
+{
+    const uint64_t *of = launch->plan.limits.of;
+    return (struct run_limits){.timeout_ms = (launch->timeout + MILLISECOND - 1) / MILLISECOND,
+                               .memory = (json_int_t)of[CONTROL_MEMORY],
+                               .pids = (json_int_t)of[CONTROL_PIDS],
+                               .cpus = (double)of[CONTROL_CPU] / 1000,
+                               .disk = (json_int_t)launch->disk,
+                               .output =
+                                   SOME_NUMBER((json_int_t)options_keep_output(&launch->options))};
+}
+
+static int fill_record(const struct launch *launch, struct id before, struct run *run)
+{
+    const struct run_request *request = launch->request;
+    const struct plan *plan = &launch->plan;
+    struct run_record *record = &run->record;
+    *record = (struct run_record){.workspace = run->workspace->id,
+                                  .before = before,
+                                  .limits = describe_limits(launch),
+                                  .merges_errors = request->merges_errors && !run->detached,
+                                  .started = clock_wall(),
+                                  .began = run->workspace->record.steps,
+                                  .replay_of = request->replay_of,
+                                  .reason = "running"};
+    if (request->terminal.wanted && !run->detached)
+        record->terminal = (struct run_terminal){SOME_NUMBER(request->terminal.rows),
+                                                 SOME_NUMBER(request->terminal.columns)};
+    if (run->recording)
+        record->recording.seed = SOME_NUMBER(run->recording->seed);
+    for (char *const *word = launch->command; *word; word++)
+        TRY(strings_add(&record->command, *word));
+    TRY(text_set(&record->cwd, plan->directory.data));
+    TRY(text_set(&record->client, launch->caller->client));
+    TRY(schema_copy(&run_options_schema, &launch->options, &record->options));
+    TRY(strings_add_all(&record->environment, &plan->consulted));
+    TRY(strings_add_all(&record->git_environment, &plan->git.recorded));
+    TRY(fingerprint_make(plan, &record->toolchain));
+    return secrets_mask_record(&run->secrets, record);
+}
+
+/* This gives the run its number. */
+static int store_record(struct run *run)
+{
+    struct daemon *daemon = run->workspace->daemon;
+    GUARD(&daemon->lock);
+    run->number = run->record.number = daemon->last_run + 1;
+    AUTO_BUF struct buf batch = {0};
+    TRY(catalog_put_number(&batch, KEY_LAST_RUN, run->number));
+    TRY(catalog_put_number(&batch, KEY_RUNNING(run->number), run->number));
+    TRY(run_record_put(&batch, &run->record));
+    TRY(store_apply(daemon->store, &batch));
+    daemon->last_run++;
+    return 0;
+}
+
+/* A recorded run has a keeper of its own, so that its processes get the same ids again. */
 static int find_keeper(const struct run *run, bool host_network, struct keeper **out,
                        struct error *error)
 {
@@ -66,12 +141,11 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         out, error);
 }
 
-/* A frame does not follow the symlinks that --ro may name, and so would miss a mount behind one. */
 static int obtain_sandbox(struct run *run, const struct sandbox_spec *spec, struct error *error)
 {
     struct workspace *workspace = run->workspace;
     TRY(sandbox_config_make(&spec->view, &spec->limits, &run->sandbox.config));
-    if (!run->is_routine)
+    if (!run->may_use_standby)
         standby_drop(workspace);
     if (standby_take(workspace, &run->sandbox))
         return 0;
@@ -85,191 +159,90 @@ static writer_id identify(void *sandbox)
     return sandbox_identify(sandbox);
 }
 
-static int launch(struct run *run, const struct plan *plan, const struct run_request *request,
-                  int64_t timeout, struct error *error)
+static int start_sandbox(const struct launch *launch, struct run *run)
 {
     const struct workspace *workspace = run->workspace;
-    AUTO_STRINGS struct strings argv = {0}, sources = {0};
+    const struct layout *layout = &launch->plan.layout;
+    struct error *error = launch->caller->error;
+    AUTO_STRINGS struct strings sources = {0};
     struct share shares[LAYOUT_MAX];
-    TRY(json_to_strings(request->command, &argv));
-    for (size_t i = 0; i < plan->layout.count; i++) {
+    for (size_t i = 0; i < layout->count; i++) {
         AUTO_BUF struct buf source = {0};
-        TRY(mount_area_path(workspace->mount, plan->layout.areas[i].area, &source)
+        TRY(mount_area_path(workspace->mount, layout->areas[i].area, &source)
                 ?: strings_add(&sources, source.data));
-        shares[i] = (struct share){strings_array(&sources)[i], plan->layout.areas[i].target.data};
+        shares[i] = (struct share){sources.items[i], layout->areas[i].target.data};
     }
     struct phrase name = run_name(run->number);
-    struct sandbox_spec spec = plan_spec(plan, name.text);
-    spec.argv = strings_array(&argv);
+    struct sandbox_spec spec = plan_spec(&launch->plan, name.text);
+    spec.argv = launch->command;
     spec.view.shares = shares;
-    spec.view.share_count = plan->layout.count;
-    spec.timeout = timeout;
-    spec.merges_errors = request->merges_errors && !run->detached;
-    spec.terminal = run_terminal(run, request);
+    spec.view.share_count = layout->count;
+    spec.timeout = launch->timeout;
+    spec.merges_errors = run->record.merges_errors;
+    spec.terminal = run->detached ? (struct terminal){0} : launch->request->terminal;
     spec.awaits_exec = run->detached;
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;
         TRY(recording_begin(run->recording, workspace->volume));
     }
-    run->is_routine = !run->recording && !json_array_size(json_object_get(plan->options, "ro"));
+    /* A standby is compared without following symlinks, and --ro may name a mount behind one. */
+    run->may_use_standby = !run->recording && !launch->options.ro.count;
     TRY(obtain_sandbox(run, &spec, error));
     authors_identify(volume_authors(workspace->volume), run->number, identify, &run->sandbox);
     return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
 }
 
-DEFINE_CLEANUP(struct run, run_free)
-
-static struct run *run_new(struct workspace *workspace, struct plan *plan)
+static void add_to_workspace(struct run *run, struct plan *plan)
 {
-    struct run *run = malloc(sizeof(*run));
-    if (!run)
-        return NULL;
-    *run = (struct run){.workspace = workspace,
-                        .detached = json_flag(plan->options, "detach"),
-                        .discards = json_flag(plan->options, "discard"),
-                        .secrets = plan->secrets,
-                        .sandbox = SANDBOX_INIT,
-                        .open = {true, true}};
-    plan->secrets = (struct strings){0};
-    workspace_hold(workspace);
-    return run;
+    run->layout = plan->layout;
+    run->host_mounts = plan->host_mounts;
+    plan->layout = (struct layout){0};
+    plan->host_mounts = (struct host_mounts){0};
+    for (struct run *other = run->workspace->runs; other; other = other->next)
+        other->overlapped = run->overlapped = true;
+    run->next = run->workspace->runs;
+    run->workspace->runs = run;
 }
 
-static int choose_run_limits(struct daemon *daemon, const struct plan *plan, bool interactive,
-                             struct run_limits *out)
+static int await_command(struct run *run, struct error *error)
 {
-    struct statvfs space;
-    TRY(store_statvfs(daemon->store, &space));
-    *out =
-        (struct run_limits){options_timeout(plan->options, interactive), plan->limits,
-                            options_disk(plan->options, (uint64_t)space.f_bavail * space.f_frsize),
-                            options_keep_output(plan->options)};
-    return 0;
-}
-
-static int prepare_recording(const struct caller *caller, const struct run_request *request,
-                             const json_t *options, struct recording **out)
-{
-    const json_t *seed = json_object_get(options, "seed");
-    if (!seed && !json_flag(options, "record"))
+    int r = sandbox_await_start(&run->sandbox, run->record.cwd, error);
+    if (r == 0)
         return 0;
-    return request->replay_of ? recording_load(caller->daemon, request->replay_of,
-                                               request->other_files, out, caller->error)
-                              : recording_new(seed, out, caller->error);
+    GUARD(&run->workspace->lock);
+    if (r > 0) {
+        run->detached = false; /* so that the client hears why it cannot be executed */
+        return 0;
+    }
+    run_unlist(run);
+    run_erase_record(run->workspace->daemon->store, run->number);
+    return r;
 }
 
-static json_t *image_shell(struct volume *volume)
+int run_start(struct launch *launch, struct run **out)
 {
-    AUTO_TREE struct tree view;
-    volume_view(volume, &view);
-    return json_pack("[s]", rooted_lookup(&view, "/bin/bash", &(struct inode){0}) == 0 ? "/bin/bash"
-                                                                                       : "/bin/sh");
-}
-
-/* The paths and the user are the host's, so nothing else tells a shell from one outside. */
-static int set_prompt(const char *workspace, struct strings *env)
-{
-    return environment_get(strings_array(env), "PS1")
-               ? 0
-               : environment_set(env, "PS1", phrase("(snapfs:%s) $ ", workspace).text);
-}
-
-static int begin(const struct caller *caller, const char *name, const struct run_request *request,
-                 json_t *options, struct run **out)
-{
-    AUTO_WORKSPACE struct workspace *workspace = NULL;
-    AUTO_PLAN struct plan plan = {0};
-    struct run_limits run_limits;
+    struct workspace *workspace = launch->workspace;
+    ASSERT(holds_mutex(&workspace->lock));
     struct id before;
-    TRY(workspace_open(caller, name, &workspace));
-    TRY(plan_make(caller, workspace, options, &plan));
-    TRY(request->is_shell && request->terminal.wanted ? set_prompt(name, &plan.env) : 0);
-    TRY(choose_run_limits(caller->daemon, &plan, request->terminal.wanted, &run_limits));
-    TRY(prepare_workspace(workspace, &plan, caller->error));
+    TRY(prepare_workspace(launch));
     TRY(step_snapshot(workspace, "auto", &before));
-    AUTO(run_freep) struct run *run = run_new(workspace, &plan);
-    TRY(run ? prepare_recording(caller, request, options, &run->recording) : -ENOMEM);
-    AUTO_JSON json_t *shell =
-        request->is_shell && plan.in_image ? image_shell(workspace->volume) : NULL;
-    struct run_request settled = *request;
-    settled.command = shell ?: request->command;
-    TRY(run_record_open(caller, run, &plan, &settled, &run_limits, before));
-    supervise_begin(run, &run_limits);
-    int r = authorship_begin(workspace, run->number, before)
-                ?: launch(run, &plan, &settled, run_limits.timeout, caller->error);
+    AUTO(run_freep) struct run *run = run_new(launch);
+    TRY(run ? prepare_recording(launch, &run->recording) : -ENOMEM);
+    TRY(fill_record(launch, before, run));
+    TRY(store_record(run));
+    supervise_begin(run);
+    int r = authorship_begin(workspace, run->number, before) ?: start_sandbox(launch, run);
     if (r < 0) {
         authors_remove(volume_authors(workspace->volume), run->number);
-        run_record_erase(caller->daemon->store, run->number);
+        run_erase_record(workspace->daemon->store, run->number);
         return r;
     }
-    run->layout = plan.layout;
-    run->host_mounts = plan.host_mounts;
-    plan.layout = (struct layout){0};
-    plan.host_mounts = (struct host_mounts){0};
-    for (struct run *other = workspace->runs; other; other = other->next)
-        other->overlapped = run->overlapped = true;
-    run->next = workspace->runs;
-    *out = workspace->runs = STEAL(run);
+    add_to_workspace(run, &launch->plan);
+    /* Another run of the workspace could hold the start up for ever, so the wait has no lock. */
+    workspace_close(STEAL(launch->workspace));
+    TRY(await_command(run, launch->caller->error));
+    launch->owns_fork = false;
+    *out = STEAL(run);
     return 0;
-}
-
-/* The workspace is not locked meanwhile, as one of its runs could hold the start up for good. */
-static int await_start(struct run *run, struct error *error)
-{
-    int r = sandbox_await_start(&run->sandbox, json_text(run->record, "cwd"), error);
-    if (r < 0) {
-        GUARD(&run->workspace->lock);
-        runs_remove(run);
-        run_record_erase(run->workspace->daemon->store, run->number);
-    }
-    if (r < 0)
-        run_free(run);
-    if (r <= 0)
-        return r;
-    GUARD(&run->workspace->lock);
-    run->detached = false; /* so that its caller hears why it could not be executed */
-    return 0;
-}
-
-/* On a fork of a ref, a run is supervised until it ends, and then nothing is left of it. */
-static int resolve_for_ref(const struct run_request *request, struct buf *name, json_t **out,
-                           struct error *error)
-{
-    TRY(options_merge(NULL, request->options, out, error));
-    json_object_del(*out, "detach");
-    json_object_del(*out, "linger");
-    return json_put(*out, "discard", json_true()) ?: buf_printf(name, "%s", request->workspace);
-}
-
-static int resolve_options(const struct caller *caller, const struct run_request *request,
-                           struct buf *name, json_t **out)
-{
-    AUTO_WORKSPACE struct workspace *workspace = NULL;
-    TRY(workspace_open(caller, request->workspace, &workspace));
-    TRY(buf_printf(name, "%s", workspace->record.name));
-    return options_merge(request->exact ? NULL : workspace->record.config, request->options, out,
-                         caller->error);
-}
-
-int run_start(const struct caller *caller, const struct run_request *request, struct run **out)
-{
-    if (json_array_size(request->command) == 0)
-        return FAIL_HINT(caller->error, -EINVAL, "give it after --", "there is no command to run");
-    AUTO_JSON json_t *options = NULL;
-    AUTO_BUF struct buf name = {0};
-    TRY(request->ref ? resolve_for_ref(request, &name, &options, caller->error)
-                     : resolve_options(caller, request, &name, &options));
-    bool discards = json_flag(options, "discard");
-    TRY(discards ? discard_fork(caller, request->ref, &name) : 0);
-    struct run *run = NULL;
-    int r = begin(caller, name.data, request, options, &run) ?: await_start(run, caller->error);
-    if (r == 0 && discards && !request->ref) {
-        GUARD(&run->workspace->lock);
-        run->stands_in = true;
-    }
-    if (r < 0 && discards)
-        discard_workspace(caller->daemon, name.data);
-    *out = r < 0 ? NULL : run;
-    return r;
 }

@@ -21,11 +21,11 @@ static int64_t growth(const struct run *run)
     return tree->growth;
 }
 
-void supervise_begin(struct run *run, const struct run_limits *run_limits)
+void supervise_begin(struct run *run)
 {
-    transcript_open(run->workspace->daemon, run->number, run_limits->output, &run->transcript);
-    run->growth_ceiling =
-        run_limits->disk ? growth(run) + (int64_t)run_limits->disk : INT64_MAX / 2;
+    int64_t disk = run->record.limits.disk;
+    transcript_open(run->workspace->daemon, &run->record, &run->transcript);
+    run->growth_ceiling = disk ? growth(run) + disk : INT64_MAX / 2;
     run->started = clock_steady();
 }
 
@@ -51,7 +51,8 @@ static int stream_fd(const struct run *run, enum stream stream)
                                      : run->sandbox.errors;
 }
 
-static void keep(struct run *run, enum stream stream, const char *bytes, size_t length, bool last)
+static void store_bytes(struct run *run, enum stream stream, const char *bytes, size_t length,
+                        bool last)
 {
     AUTO_BUF struct buf masked = {0};
     if (!run->secrets.count)
@@ -64,7 +65,7 @@ static void keep(struct run *run, enum stream stream, const char *bytes, size_t 
 }
 
 /* Gives whether there was anything. A terminal ends with EIO. */
-static bool drain(struct run *run, enum stream stream, output_taker *take, void *context)
+static bool drain(struct run *run, enum stream stream, output_handler *handle, void *context)
 {
     char chunk[CHUNK];
     ssize_t n = read(stream_fd(run, stream), chunk, sizeof(chunk));
@@ -72,9 +73,9 @@ static bool drain(struct run *run, enum stream stream, output_taker *take, void 
         run->open[stream] = false;
     if (n <= 0)
         return false;
-    keep(run, stream, chunk, (size_t)n, false);
-    if (take)
-        take(context, stream, chunk, (size_t)n);
+    store_bytes(run, stream, chunk, (size_t)n, false);
+    if (handle)
+        handle(context, stream, chunk, (size_t)n);
     return true;
 }
 
@@ -95,7 +96,7 @@ size_t supervise_feed(struct run *run, const char *bytes, size_t length)
         return 0;
     run->input_withheld |= secret;
     if (!secret)
-        keep(run, STREAM_INPUT, bytes, (size_t)n, false);
+        store_bytes(run, STREAM_INPUT, bytes, (size_t)n, false);
     return (size_t)n;
 }
 
@@ -105,10 +106,10 @@ void supervise_end_input(struct run *run)
     run->input_ended = true;
 }
 
-int supervise_prepare(const struct run *run, bool hungry, struct pollfd *waits)
+int supervise_prepare(const struct run *run, bool wants_output, struct pollfd *waits)
 {
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
-        waits[stream] = (struct pollfd){hungry ? stream_fd(run, stream) : -1, POLLIN, 0};
+        waits[stream] = (struct pollfd){wants_output ? stream_fd(run, stream) : -1, POLLIN, 0};
     waits[STREAM_ORDER] = (struct pollfd){run->sandbox.control, POLLIN, 0};
     waits[WAIT_SYNCS] = (struct pollfd){run->sandbox.syncs, POLLIN, 0};
     int64_t left = run->next_check - clock_steady();
@@ -122,7 +123,8 @@ static int save_workspace(void *context)
     return (workspace->mount ? mount_flush(workspace->mount) : 0) ?: workspace_sync(workspace);
 }
 
-bool supervise_react(struct run *run, const struct pollfd *waits, output_taker *take, void *context)
+bool supervise_react(struct run *run, const struct pollfd *waits, output_handler *handle,
+                     void *context)
 {
     if (waits[WAIT_SYNCS].revents & POLLIN)
         sandbox_answer_sync(&run->sandbox, save_workspace, run->workspace);
@@ -133,13 +135,13 @@ bool supervise_react(struct run *run, const struct pollfd *waits, output_taker *
         run->outcome = sandbox_await_outcome(&run->sandbox);
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         for (int left = ended ? LAST_CHUNKS : waits[stream].revents != 0;
-             left && drain(run, stream, take, context);)
+             left && drain(run, stream, handle, context);)
             left--;
         if (ended && !run->outcome.lingers)
-            keep(run, stream, "", 0, true);
+            store_bytes(run, stream, "", 0, true);
     }
     if (ended)
-        keep(run, STREAM_INPUT, "", 0, true);
+        store_bytes(run, STREAM_INPUT, "", 0, true);
     if (ended || clock_steady() >= run->next_check)
         check_limits(run);
     if (ended && run->broken_limit != STARTED)
@@ -153,4 +155,42 @@ void supervise_until_end(struct run *run)
     do
         poll(waits, COUNT_OF(waits), supervise_prepare(run, true, waits));
     while (!supervise_react(run, waits, NULL, NULL));
+}
+
+static int note_network(const struct run *run, struct run_record *record)
+{
+    static const char verdicts[][WORD_SIZE] = {[VERDICT_ALLOWED] = "allowed",
+                                               [VERDICT_DENIED] = "denied",
+                                               [VERDICT_PRIVATE] = "private",
+                                               [VERDICT_UNREACHABLE] = "unreachable"};
+    AUTO_ARRAY struct traffic_list traffic = {0};
+    TRY(gateway_traffic(run->sandbox.gateway, &traffic));
+    ARRAY_EACH (earlier, &record->network)
+        free(earlier->host);
+    record->network.count = record->published.count = 0;
+    ARRAY_EACH (each, &traffic) {
+        TRY(ARRAY_PUSH(&record->network,
+                       (struct run_connection){.port = each->endpoint.port,
+                                               .count = (json_int_t)each->count}));
+        struct run_connection *added = ARRAY_LAST(&record->network);
+        memcpy(added->verdict, verdicts[each->verdict], WORD_SIZE);
+        AUTO_FREE char *host = strdup(each->endpoint.host);
+        TRY(host ? secrets_mask_host(&run->secrets, &host) : -ENOMEM);
+        added->host = STEAL(host);
+    }
+    ARRAY_EACH (listener, gateway_listeners(run->sandbox.gateway))
+        if (listener->target)
+            TRY(ARRAY_PUSH(&record->published,
+                           (struct published_port){listener->port, listener->target}));
+    return 0;
+}
+
+int supervise_note_usage(const struct run *run, struct run_record *record)
+{
+    if (!run->ended) {
+        record->wall_ms = SOME_NUMBER((clock_steady() - run->started) / MILLISECOND);
+        record->pids_exhausted = cgroup_refused_a_fork(run->sandbox.cgroup);
+        record->peak_memory = (json_int_t)cgroup_peak_memory(run->sandbox.cgroup);
+    }
+    return note_network(run, record);
 }

@@ -8,7 +8,6 @@
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
-#include "snapd/catalog/catalog.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,20 +23,13 @@ enum {
         8 /* an entry of the order: twice the length of the stream that is left, plus which it is */
 };
 
-void transcript_open(const struct daemon *daemon, json_int_t run, uint64_t limit,
+void transcript_open(const struct daemon *daemon, const struct run_record *record,
                      struct transcript *out)
 {
     *out = (struct transcript){.directory = daemon->logs,
-                               .run = run,
-                               .limit = limit,
+                               .run = record->number,
+                               .limit = (uint64_t)record->limits.output.value,
                                .files = {{.fd = -1}, {.fd = -1}, {.fd = -1}, {.fd = -1}}};
-}
-
-void transcript_open_kept(const struct daemon *daemon, json_int_t run, const json_t *record,
-                          struct transcript *out)
-{
-    transcript_open(daemon, run, (uint64_t)json_number(json_object_get(record, "limits"), "output"),
-                    out);
 }
 
 void transcript_close(struct transcript *transcript)
@@ -107,18 +99,13 @@ static void add_to_hash(struct transcript_file *file, const char *bytes, size_t 
         XXH3_128bits_update(file->hash, bytes, length);
 }
 
-static json_t *hash_json(const struct transcript_file *file)
+void transcript_hash(const struct transcript *transcript, enum stream stream, char out[WORD_SIZE])
 {
+    const struct transcript_file *file = &transcript->files[stream];
     if (file->offered && !file->hash)
-        return json_null();
+        return;
     XXH128_hash_t hash = file->hash ? XXH3_128bits_digest(file->hash) : XXH3_128bits("", 0);
-    return json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-}
-
-json_t *transcript_hashes(const struct transcript *transcript)
-{
-    return json_pack("[o, o]", hash_json(&transcript->files[STREAM_OUTPUT]),
-                     hash_json(&transcript->files[STREAM_ERRORS]));
+    snprintf(out, WORD_SIZE, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }
 
 void transcript_write(struct transcript *transcript, enum stream stream, const char *bytes,

@@ -1,7 +1,7 @@
 /* What runs have printed: all of it, or past a limit its head and its tail. */
 #pragma once
 
-#include "snapd/core/daemon.h"
+#include "snapd/catalog/run_record.h"
 
 enum stream {
     STREAM_OUTPUT,
@@ -29,17 +29,15 @@ struct transcript {
 
 #define AUTO_TRANSCRIPT AUTO(transcript_close)
 
-void transcript_open(const struct daemon *daemon, json_int_t run, uint64_t limit,
+void transcript_open(const struct daemon *daemon, const struct run_record *record,
                      struct transcript *out);
-void transcript_open_kept(const struct daemon *daemon, json_int_t run, const json_t *record,
-                          struct transcript *out);
 void transcript_close(struct transcript *transcript);
 
 void transcript_write(struct transcript *transcript, enum stream stream, const char *bytes,
                       size_t length);
 
-/* An array of the hashes of standard output and error so far; a hash that failed is null. */
-json_t *transcript_hashes(const struct transcript *transcript);
+/* Writes the hash of one stream of output so far. If hashing failed, it writes nothing. */
+void transcript_hash(const struct transcript *transcript, enum stream stream, char out[WORD_SIZE]);
 
 /* Makes what was written durable. */
 void transcript_sync(struct transcript *transcript);

@@ -7,7 +7,7 @@
 #include "snapd/gc/collect.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/mounts.h"
-#include "snapd/runs/run_record.h"
+#include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
 #include "snapd/workspace/step.h"
 
@@ -37,7 +37,8 @@ static void checkpoint(struct workspace *workspace)
 /* Gives whether the workspace can be unloaded. */
 static bool tend(struct workspace *workspace, int64_t idle_after)
 {
-    int64_t now = clock_steady(), interval = options_checkpoint(workspace->record.config);
+    int64_t now = clock_steady(),
+            interval = options_checkpoint(config_options(workspace->record.config));
     if (!workspace->volume)
         return now - workspace->last_used > idle_after;
     if (interval && now - workspace->last_snapshot >= interval)

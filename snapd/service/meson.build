@@ -1,7 +1,6 @@
 daemon_sources += files(
   'dispatch.c',
   'lifetime.c',
-  'run_io.c',
   'server.c',
   'streams.c',
   'verbs.c',

@@ -7,7 +7,6 @@
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
-#include "snapd/service/run_io.h"
 #include "snapd/service/verbs.h"
 #include "snapd/workspace/defaults.h"
 
@@ -19,55 +18,56 @@ static int report(struct call *call, json_int_t number, unsigned parts)
                       parts | (flag(call, "capture") ? REPORT_OUTPUT : 0), &call->result);
 }
 
-static struct run_request request_of(const struct call *call, json_t *command)
+static struct run_request request_of(const struct call *call, char *const *command,
+                                     const struct run_options *options)
 {
     return (struct run_request){
         .workspace = text(call, "workspace"),
         .command = command,
         .is_shell = !json_object_get(call->request, "command"),
-        .options = call->request,
+        .options = options,
         .merges_errors = flag(call, "merge_errors"),
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
     };
 }
 
-static int follow(struct call *call, struct run *run)
+static struct run_client client_of(const struct call *call)
 {
-    json_int_t number = run->number;
-    if (!run->detached) {
-        TRY(run_io_relay(run, call->socket, flag(call, "capture"), call->caller.error));
-        return report(call, number, 0);
-    }
-    /* Described before it can end, and made durable so that its id is never given out again. */
-    int r = report(call, number, 0);
-    return run_detach(run) ?: r ?: store_sync(call->caller.daemon->store);
+    return (struct run_client){call->socket, flag(call, "capture")};
 }
 
-static int run_command(struct call *call, json_t *command)
+static int decode_options(const struct call *call, struct run_options *out)
 {
-    struct run_request request = request_of(call, command);
-    struct run *run;
-    return run_start(&call->caller, &request, &run) ?: follow(call, run);
+    return schema_decode(&run_options_schema, call->request, 0, out);
+}
+
+static int find_run(const struct call *call, struct run_record *out)
+{
+    return run_lookup(&call->caller, text(call, "run"), out);
 }
 
 /* The caller's own shell, if it is one that a sandbox shows. */
-static const char *choose_shell(const struct caller *caller)
+static char *choose_shell(const struct caller *caller)
 {
     const char *own = environment_get(caller->environment, "SHELL") ?: "";
     if ((path_is_within(own, "/usr") || path_is_within(own, "/bin")) && !strstr(own, "nologin") &&
         access(own, X_OK) == 0)
-        return own;
+        return (char *)own;
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
 static int handle_shell(struct call *call)
 {
-    if (flag(call, "detach"))
+    AUTO_RUN_OPTIONS struct run_options options = {0};
+    TRY(decode_options(call, &options));
+    if (options.detach.value)
         return FAIL_HINT(call->caller.error, -EINVAL, "use run --detach",
                          "a detached shell would have no input");
-    AUTO_JSON json_t *command = json_pack("[o]", json_bytes(choose_shell(&call->caller)));
-    return json_put(call->request, "detach", json_false()) ?: run_command(call, command);
+    options.detach = SOME_FLAG(false);
+    char *command[] = {choose_shell(&call->caller), NULL};
+    struct run_request request = request_of(call, command, &options);
+    return run_execute(&call->caller, &request, client_of(call), &call->result);
 }
 
 static int handle_ps(struct call *call)
@@ -77,10 +77,9 @@ static int handle_ps(struct call *call)
 
 static int handle_show(struct call *call)
 {
-    AUTO_JSON json_t *record = NULL;
-    json_int_t number;
-    return run_lookup(&call->caller, text(call, "run"), &number, &record)
-               ?: report(call, number, REPORT_CHANGES);
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(find_run(call, &record));
+    return report(call, record.number, REPORT_CHANGES);
 }
 
 static bool has_gone(void *context)
@@ -93,10 +92,10 @@ static bool has_gone(void *context)
 
 static int handle_wait(struct call *call)
 {
-    json_int_t number;
-    return service_wait(&call->caller, text(call, "run"), &(struct patience){has_gone, call},
-                        &number)
-               ?: report(call, number, 0);
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(find_run(call, &record));
+    TRY(service_wait(call->caller.daemon, &record, &(struct cancellation){has_gone, call}));
+    return report(call, record.number, 0);
 }
 
 static int send_kept(void *context, enum stream stream, const char *bytes, uint64_t length)
@@ -115,48 +114,51 @@ static int send_kept(void *context, enum stream stream, const char *bytes, uint6
 
 static int handle_logs(struct call *call)
 {
-    AUTO_JSON json_t *record = NULL;
-    json_int_t number;
-    TRY(run_lookup(&call->caller, text(call, "run"), &number, &record));
-    TRY(service_logs(&call->caller, text(call, "run"),
-                     flag(call, "follow") ? &(struct patience){has_gone, call} : NULL, send_kept,
-                     call));
-    return report(call, number, 0);
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(find_run(call, &record));
+    TRY(service_logs(call->caller.daemon, &record,
+                     flag(call, "follow") ? &(struct cancellation){has_gone, call} : NULL,
+                     send_kept, call));
+    return report(call, record.number, 0);
 }
 
 /* Only the output of the attempt that failed is passed on. */
-static int run_until_failure(struct call *call, json_t *command)
+static int run_until_failure(struct call *call, const struct run_request *request)
 {
-    struct run_request request = request_of(call, command);
     struct until_fail_result found;
-    TRY(run_until_fail(&call->caller, &request, json_number(call->request, "until_fail"),
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(run_until_fail(&call->caller, request, json_number(call->request, "until_fail"),
                        call->socket, &found));
     if (found.failed)
-        TRY(service_logs(&call->caller, run_name(found.run).text, NULL, send_kept, call));
+        TRY(run_lookup(&call->caller, run_name(found.run).text, &record)
+                ?: service_logs(call->caller.daemon, &record, NULL, send_kept, call));
     TRY(report(call, found.run, 0));
-    TRY(json_put(call->result, "seed",
-                 json_integer(json_number(json_object_get(call->result, "recording"), "seed"))));
+    TRY(json_put(call->result, "seed", json_integer(found.seed)));
     return json_put(call->result, "attempts", json_integer(found.attempts))
                ?: json_put(call->result, "failed", json_boolean(found.failed));
 }
 
 static int handle_run(struct call *call)
 {
-    json_t *command = json_object_get(call->request, "command");
+    AUTO_STRINGS struct strings command = {0};
+    AUTO_RUN_OPTIONS struct run_options options = {0};
+    TRY(list(call, "command", &command));
+    TRY(decode_options(call, &options));
+    struct run_request request = request_of(call, strings_array(&command), &options);
     return json_is_integer(json_object_get(call->request, "until_fail"))
-               ? run_until_failure(call, command)
-               : run_command(call, command);
+               ? run_until_failure(call, &request)
+               : run_execute(&call->caller, &request, client_of(call), &call->result);
 }
 
 static int handle_replay(struct call *call)
 {
-    struct replay_request request = {text(call, "run"), text(call, "on"),
-                                     json_object_get(call->request, "env")};
+    AUTO_STRINGS struct strings env = {0};
+    TRY(list(call, "env", &env));
+    struct replay_request request = {text(call, "run"), text(call, "on"), &env};
     if (flag(call, "shell")) {
-        AUTO_JSON json_t *shell = json_pack("[o]", json_bytes(choose_shell(&call->caller)));
-        struct run_request streams = request_of(call, shell);
-        struct run *run;
-        return replay_enter(&call->caller, &request, &streams, &run) ?: follow(call, run);
+        char *command[] = {choose_shell(&call->caller), NULL};
+        struct run_request shell = request_of(call, command, &no_options);
+        return replay_enter(&call->caller, &request, &shell, client_of(call), &call->result);
     }
     AUTO_JSON json_t *verdict = NULL;
     json_int_t number;
@@ -182,17 +184,19 @@ static int handle_kill(struct call *call)
     if (name && !signal)
         return FAIL_HINT(call->caller.error, -EINVAL, "write it like HUP, SIGINT or 9",
                          "\"%s\" is not a signal", name);
-    json_int_t number;
-    return service_kill(&call->caller, text(call, "run"), signal, &number)
-               ?: report(call, number, 0);
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(find_run(call, &record));
+    return service_kill(&call->caller, &record, signal) ?: report(call, record.number, 0);
 }
 
 static int handle_restart(struct call *call)
 {
-    json_int_t previous, number;
-    TRY(run_restart(&call->caller, text(call, "run"), &previous, &number));
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(find_run(call, &record));
+    json_int_t number;
+    TRY(run_restart(&call->caller, &record, &number));
     TRY(store_sync(call->caller.daemon->store) ?: report(call, number, 0));
-    return json_put(call->result, "previous", run_name_json(previous));
+    return json_put(call->result, "previous", run_name_json(record.number));
 }
 
 static int handle_stop(struct call *call)
@@ -203,11 +207,13 @@ static int handle_stop(struct call *call)
 static int handle_config(struct call *call)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_RUN_OPTIONS struct run_options options = {0};
+    TRY(decode_options(call, &options));
     TRY(open_workspace(call, &workspace));
-    TRY(defaults_set(workspace, call->request, flag(call, "reset"), call->caller.error));
-    json_t *config = workspace->record.config;
-    call->result = json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
-                             config ? json_deep_copy(config) : json_object());
+    TRY(defaults_set(&call->caller, workspace, &options, flag(call, "reset")));
+    call->result =
+        json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
+                  schema_encode(&run_options_schema, config_options(workspace->record.config), 0));
     return 0;
 }
 

@@ -4,4 +4,5 @@
 #include "snapd/workspace/workspace.h"
 
 /* Applies the options among the fields of `request` to the defaults, or to none if `reset`. */
-int defaults_set(struct workspace *workspace, json_t *request, bool reset, struct error *error);
+int defaults_set(const struct caller *caller, struct workspace *workspace,
+                 const struct run_options *given, bool reset);

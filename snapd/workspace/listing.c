@@ -3,7 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/image/areas.h"
 #include "fs/merge/diff.h"
-#include "snapd/catalog/run_entry.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/core/paths.h"
 #include "snapd/workspace/refs.h"
 #include "snapd/workspace/workspace.h"
@@ -99,9 +99,10 @@ static int changed_paths(const struct log_query *query, const struct workspace_r
 
 static int add_run_fields(struct store *store, json_int_t number, json_t *entry)
 {
-    AUTO_JSON json_t *record = NULL, *run = NULL;
-    TRY(catalog_get(store, KEY_RUN(number), &record));
-    TRY(run_describe(number, record, &run));
+    AUTO_RUN_RECORD struct run_record record = {0};
+    AUTO_JSON json_t *run = NULL;
+    TRY(run_record_load(store, number, &record));
+    TRY(run_describe(&record, IN_SUMMARY, &run));
     return json_object_update(entry, run) < 0 ? -ENOMEM : 0;
 }
 

@@ -3,7 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/spelling.h"
 #include "fs/base/units.h"
-#include "snapd/catalog/run_entry.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/workspace/step.h"
 
 #include <ctype.h>
@@ -36,14 +36,13 @@ static int by_run(const struct caller *caller, const char *name, const char *whi
     if (strcmp(which, "before") != 0 && strcmp(which, "after") != 0)
         return FAIL(caller->error, -EINVAL, "a run has two snapshots: write %s@before or %s@after",
                     name, name);
-    json_int_t number;
-    AUTO_JSON json_t *run = NULL;
-    TRY(run_lookup(caller, name, &number, &run));
-    *through = id_parse(json_text(run, "workspace"));
-    *out = id_parse(json_text(run, which));
+    AUTO_RUN_RECORD struct run_record run = {0};
+    TRY(run_lookup(caller, name, &run));
+    *through = run.workspace;
+    *out = strcmp(which, "before") == 0 ? run.before : run.after;
     return id_is_set(*out) ? 0
                            : FAIL_HINT(caller->error, -EBUSY, "wait for it to end",
-                                       "r%lld is still running", number);
+                                       "r%lld is still running", run.number);
 }
 
 /*

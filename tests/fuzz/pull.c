@@ -124,7 +124,9 @@ static void check_outcome(const struct caller *caller, const json_t *result)
     AUTO_CHECKER struct checker checker = {.pool = opened.tree.pool};
     CHECK(check_state(&checker, &state, note_damage, NULL) == 0);
     CHECK(!record_origin(&opened.record));
-    check_no_rights(opened.record.config);
+    AUTO_JSON json_t *config =
+        schema_encode(&run_options_schema, config_options(opened.record.config), 0);
+    check_no_rights(config);
     if (!json_text(result, "run"))
         return;
     AUTO_JSON json_t *report = NULL;

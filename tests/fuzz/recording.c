@@ -29,15 +29,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct daemon *daemon = scratch_daemon();
     struct error error = {0};
     AUTO(recording_freep) struct recording *made = NULL, *loaded = NULL;
-    AUTO_JSON json_t *summary = json_object();
+    AUTO_RUN_RECORD struct run_record recorded = {0}, replayed = {0};
     give_inode_log(daemon, data, size);
-    if (recording_new(NULL, &made, &error) < 0)
+    if (recording_new((struct optional_number){0}, &made, &error) < 0)
         return 0;
     MUST(pwrite_all(made->tape, data, size, TAPE_CODE));
-    MUST(recording_end(made, daemon, 1, summary));
+    MUST(recording_end(made, daemon, 1, &recorded.recording));
     recording_load(daemon, 1, false, &loaded, &error);
     made->replaying = true;
-    MUST(recording_end(made, daemon, 1, summary));
+    MUST(recording_end(made, daemon, 1, &replayed.recording));
     return 0;
 }
 

@@ -104,9 +104,9 @@ Test(sandbox, a_plain_request_is_sent_on_for_the_host_that_was_checked)
 Test(sandbox, secrets_are_masked_wherever_the_output_is_cut)
 {
     static const char text[] = "aab abab abc ababc ab";
-    AUTO_JSON json_t *names = json_pack("[s, s, s]", "SHORT", "LONG", "EMPTY");
+    struct strings names = {RULES("SHORT", "LONG", "EMPTY"), .count = 3};
     AUTO_STRINGS struct strings secrets = {0};
-    MUST(secrets_gather(names, RULES("SHORT=aba", "LONG=ababc", "EMPTY="), &secrets,
+    MUST(secrets_gather(&names, RULES("SHORT=aba", "LONG=ababc", "EMPTY="), &secrets,
                         &(struct error){0}));
     for (size_t step = 1; step < sizeof(text); step++) {
         AUTO_BUF struct buf pending = {0}, out = {0};
@@ -116,8 +116,11 @@ Test(sandbox, secrets_are_masked_wherever_the_output_is_cut)
         MUST(secrets_mask(&secrets, &pending, true, &out));
         cr_expect_str_eq(out.data, "aab [secret:SHORT]b abc [secret:LONG] ab");
     }
-    AUTO_JSON json_t *plain = json_pack("{s:[s, s]}", "command", text, "[secret:OTHER] [secret:"),
-                     *concealed = secrets_conceal(&secrets, plain),
-                     *revealed = secrets_reveal(&secrets, concealed);
-    cr_expect(!json_equal(plain, concealed) && json_equal(plain, revealed));
+    AUTO_RUN_RECORD struct run_record record = {0};
+    MUST(strings_add(&record.command, text) ?: text_set(&record.cwd, "[secret:OTHER] [secret:"));
+    MUST(secrets_mask_record(&secrets, &record));
+    cr_expect_str_eq(record.command.items[0], "aab [secret:SHORT]b abc [secret:LONG] ab");
+    MUST(secrets_reveal_record(&secrets, &record));
+    cr_expect_str_eq(record.command.items[0], text);
+    cr_expect_str_eq(record.cwd, "[secret:OTHER] [secret:");
 }

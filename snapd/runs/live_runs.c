@@ -1,7 +1,6 @@
 /* The live runs of a workspace, or of the whole store, taken together. */
 #include "fs/base/clock.h"
 #include "snapd/runs/run.h"
-#include "snapd/workspace/step.h"
 
 struct run *runs_find(const struct workspace *workspace, json_int_t number)
 {
@@ -12,32 +11,44 @@ struct run *runs_find(const struct workspace *workspace, json_int_t number)
     return run;
 }
 
-struct stand_ins {
+struct run *run_open_live(struct daemon *daemon, const struct run_record *record,
+                          struct workspace **workspace)
+{
+    AUTO_WORKSPACE struct workspace *opened = NULL;
+    struct run *run = workspace_open_id(daemon, record->workspace, &opened) < 0
+                          ? NULL
+                          : runs_find(opened, record->number);
+    *workspace = run ? STEAL(opened) : NULL;
+    return run;
+}
+
+struct fork_search {
     struct id source;
     int (*visit)(struct workspace *fork, void *context);
     void *context;
 };
 
-static int visit_if_stand_in(struct workspace *workspace, void *context)
+static int visit_if_discard_fork(struct workspace *workspace, void *context)
 {
-    const struct stand_ins *search = context;
+    const struct fork_search *search = context;
     for (const struct run *run = workspace->runs; run; run = run->next)
-        if (run->stands_in && run->discards && id_equal(workspace->record.parent, search->source))
+        if (run->on_discard_fork && run->discards &&
+            id_equal(workspace->record.parent, search->source))
             return search->visit(workspace, search->context);
     return 0;
 }
 
-int runs_each_home(const struct caller *caller, const char *name,
-                   int (*visit)(struct workspace *workspace, void *context), void *context)
+int runs_each_workspace(const struct caller *caller, const char *name,
+                        int (*visit)(struct workspace *workspace, void *context), void *context)
 {
-    struct stand_ins search = {.visit = visit, .context = context};
+    struct fork_search search = {.visit = visit, .context = context};
     {
         AUTO_WORKSPACE struct workspace *workspace = NULL;
         TRY(workspace_open(caller, name, &workspace));
         search.source = workspace->id;
         TRY(visit(workspace, context));
     }
-    return workspaces_each_open(caller->daemon, visit_if_stand_in, &search);
+    return workspaces_each_open(caller->daemon, visit_if_discard_fork, &search);
 }
 
 int runs_check_none(const struct workspace *workspace, const char *hint, struct error *error)
@@ -75,7 +86,7 @@ static int await_runs(struct workspace *workspace, void *context)
     return 0;
 }
 
-/* All are told first, so that their periods of grace pass side by side. */
+/* All runs are signalled first, so that their grace periods overlap. */
 void runs_stop_all(struct daemon *daemon)
 {
     ASSERT(may_take(LOCK_ORIGIN));
@@ -90,32 +101,4 @@ void runs_shut_down(struct daemon *daemon)
     GUARD(&daemon->lock);
     while (daemon->supervisors)
         pthread_cond_wait(&daemon->supervisor_left, &daemon->lock.native);
-}
-
-/* If the snapshot fails, a later one settles the run. */
-static void end_authorship(const struct run *run)
-{
-    struct authors *authors = volume_authors(run->workspace->volume);
-    if (!run->unsettled) {
-        authors_remove(authors, run->number);
-        return;
-    }
-    authors_identify(authors, run->number, NULL, NULL);
-    step_snapshot(run->workspace, "auto", &(struct id){""});
-}
-
-/* Its ports are free by the time that anybody hears of its end. */
-void runs_remove(struct run *run)
-{
-    ASSERT(holds_mutex(&run->workspace->lock));
-    struct workspace *workspace = run->workspace;
-    struct run **at = &workspace->runs;
-    while (*at != run)
-        at = &(*at)->next;
-    *at = run->next;
-    end_authorship(run);
-    gateway_close(STEAL(run->sandbox.gateway));
-    recording_free(STEAL(run->recording));
-    workspace->last_used = clock_steady();
-    pthread_cond_broadcast(&workspace->run_ended);
 }

@@ -1,0 +1,110 @@
+/* What the catalog keeps of a run. docs/format.md describes the fields. */
+#pragma once
+
+#include "client/proto/run_options.h"
+#include "snapd/catalog/names.h"
+
+/* Lower-case letters, digits and dashes, so that it can be shown as it is, whoever wrote it. */
+enum {
+    WORD_SIZE = 32 + 1
+};
+
+/* 0 is no limit, except for `output`. */
+struct run_limits {
+    json_int_t timeout_ms, memory, pids;
+    double cpus;
+    json_int_t disk;
+    struct optional_number output;
+};
+
+struct run_terminal {
+    struct optional_number rows, columns; /* set if it had a terminal */
+};
+
+struct run_input {
+    struct optional_number bytes;
+    bool ended, withheld;
+};
+
+struct run_recording {
+    struct optional_number seed;  /* set if it was recorded or replayed */
+    json_t *uncontrolled, *stray; /* only clients read these */
+    bool lost;
+};
+
+/* A host that it asked the proxy for. */
+struct run_connection {
+    char *host;
+    json_int_t port;
+    char verdict[WORD_SIZE];
+    json_int_t count;
+};
+
+struct published_port {
+    json_int_t host_port, port;
+};
+
+/* A secret that a push left out. */
+struct left_out {
+    char kind[WORD_SIZE];
+    char *name;
+    bool made; /* by the run */
+};
+
+DEFINE_ARRAY(left_out_list, struct left_out);
+
+struct run_record {
+    json_int_t number; /* from its key */
+
+    /* Set when it starts. */
+    struct id workspace, before;
+    struct strings command, environment, git_environment, toolchain;
+    char *cwd, *client;
+    struct run_options options;
+    struct run_limits limits;
+    struct run_terminal terminal;
+    struct run_recording recording;
+    bool merges_errors;
+    json_int_t started, began, replay_of;
+
+    /* Set when it ends. */
+    struct id after;
+    char reason[WORD_SIZE]; /* "running" until then */
+    struct optional_number exit, signal, changed, wall_ms, cpu_ms;
+    json_int_t peak_memory, marks;
+    bool pids_exhausted, wanted_network, output_lost, overlapped;
+    char hashes[2][WORD_SIZE]; /* of its output and its errors; empty if unknown */
+    struct run_input input;
+    ARRAY(struct run_connection) network;
+    ARRAY(struct published_port) published;
+    char linger_limit[WORD_SIZE];
+
+    /* Set by a push or a pull. */
+    struct left_out_list left_out;
+    bool without_home, other_writers;
+};
+
+/* The flags of its fields, besides TRAVELS. */
+enum {
+    IN_SUMMARY = FIELD_FLAGS,     /* `log` shows it */
+    IN_REPORT = FIELD_FLAGS << 1, /* `run` and `show` do too */
+    MASKED = FIELD_FLAGS << 2,    /* text in which the run's secrets are masked */
+};
+
+extern const struct schema run_record_schema, run_recording_schema, left_out_schema;
+
+#define AUTO_RUN_RECORD AUTO(run_record_release)
+void run_record_release(struct run_record *record);
+
+/* These replace the contents of `out`, which starts as all zeroes. */
+int run_record_load(struct store *store, json_int_t number, struct run_record *out);
+int run_record_copy(const struct run_record *record, struct run_record *out);
+
+/* The same for `r17` or `17`. The second, given a replay, loads the run that it repeated. */
+int run_lookup(const struct caller *caller, const char *id, struct run_record *out);
+int run_lookup_original(const struct caller *caller, const char *id, struct run_record *out);
+
+int run_record_put(struct buf *batch, const struct run_record *record);
+
+/* For a client: the run's id, its snapshots, and every field that has one of `flags`. */
+int run_describe(const struct run_record *record, unsigned flags, json_t **out);

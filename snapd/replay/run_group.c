@@ -1,0 +1,121 @@
+#include "snapd/replay/run_group.h"
+
+#include "client/proto/wire.h"
+#include "fs/base/bytes.h"
+#include "fs/base/clock.h"
+#include "snapd/runs/supervise.h"
+
+#define INPUT_LIMIT (256 * MIB) /* all of it is in memory, for the runs that are yet to start */
+
+enum {
+    WAITS_EACH = 1 + SUPERVISE_WAITS
+};
+
+struct member {
+    struct run *run;
+    size_t fed;
+};
+
+size_t run_group_count(const struct run_group *group)
+{
+    return group->members.count;
+}
+
+int run_group_start(struct run_group *group, const struct caller *caller,
+                    const struct run_request *request)
+{
+    size_t waits = 1 + (run_group_count(group) + 1) * WAITS_EACH;
+    TRY(ARRAY_RESERVE(&group->members, 1) ?: ARRAY_RESERVE(&group->waits, waits));
+    struct member member = {0};
+    return run_begin(caller, request, &member.run) ?: ARRAY_PUSH(&group->members, member);
+}
+
+void run_group_stop(struct run_group *group)
+{
+    ARRAY_EACH (member, &group->members)
+        sandbox_stop(&member->run->sandbox);
+}
+
+static void stop_on_failure(struct run_group *group, int result)
+{
+    if (result < 0 && !group->failure) {
+        group->failure = result;
+        run_group_stop(group);
+    }
+}
+
+static int read_client(struct run_group *group)
+{
+    AUTO_BUF struct buf payload = {0};
+    if (wire_receive(group->client, &payload) != CHANNEL_INPUT || !group->asked)
+        return -ECANCELED;
+    group->asked = false;
+    group->input_ended = payload.length == 0;
+    return group->input.length + payload.length > INPUT_LIMIT
+               ? -EFBIG
+               : buf_add(&group->input, payload.data, payload.length);
+}
+
+/* Gives the descriptor to wait on before the run can be fed more, or -1. */
+static int input_to_poll(struct run_group *group, const struct member *member)
+{
+    struct run *run = member->run;
+    if (run->sandbox.input < 0 || member->fed < group->input.length)
+        return run->sandbox.input;
+    if (group->input_ended) {
+        supervise_end_input(run);
+    } else if (group->client_feeds && !group->asked && !group->failure) {
+        group->asked = true;
+        stop_on_failure(group,
+                        wire_send(group->client, CHANNEL_MESSAGE, WANT_INPUT, strlen(WANT_INPUT)));
+    }
+    return -1;
+}
+
+static void poll_all(struct run_group *group, int64_t deadline)
+{
+    struct pollfd *waits = group->waits.items, *own = waits + 1;
+    int64_t longest = (deadline - clock_steady()) / MILLISECOND + 1;
+    ARRAY_EACH (member, &group->members) {
+        own[0] = (struct pollfd){input_to_poll(group, member), POLLOUT, 0};
+        int wait = supervise_prepare(member->run, true, own + 1);
+        longest = wait < longest ? wait : longest;
+        own += WAITS_EACH;
+    }
+    waits[0] = (struct pollfd){group->failure ? -1 : group->client, POLLIN, 0};
+    poll(waits, (nfds_t)(own - waits), longest < 0 ? 0 : (int)longest);
+    if (waits[0].revents)
+        stop_on_failure(group, read_client(group));
+}
+
+struct run *run_group_next(struct run_group *group, int64_t deadline)
+{
+    while (group->members.count && clock_steady() < deadline) {
+        poll_all(group, deadline);
+        const struct pollfd *own = group->waits.items + 1;
+        for (size_t i = 0; i < run_group_count(group); i++, own += WAITS_EACH) {
+            struct member *member = group->members.items + i;
+            struct run *run = member->run;
+            if (own[0].revents)
+                member->fed += supervise_feed(run, group->input.data + member->fed,
+                                              group->input.length - member->fed);
+            if (supervise_react(run, own + 1, NULL, NULL)) {
+                ARRAY_REMOVE(&group->members, i, 1);
+                return run;
+            }
+        }
+    }
+    return NULL;
+}
+
+void run_group_release(struct run_group *group)
+{
+    ARRAY_EACH (member, &group->members) {
+        sandbox_kill(&member->run->sandbox);
+        supervise_until_end(member->run);
+        run_finish(member->run, &(struct error){0});
+    }
+    ARRAY_FREE(&group->members);
+    ARRAY_FREE(&group->waits);
+    buf_free(&group->input);
+}

@@ -1,0 +1,33 @@
+/* Runs that one thread supervises together. All get the same input, and their output is only
+ * stored. */
+#pragma once
+
+#include "snapd/runs/run.h"
+
+struct run_group {
+    int client;        /* the runs are stopped if it sends a message or disconnects */
+    bool client_feeds; /* the input comes from it, as far as a run takes any */
+    struct buf input;
+    bool input_ended;
+    int failure; /* why the runs were stopped, or 0 */
+
+    bool asked; /* the client owes a frame of input */
+    ARRAY(struct member) members;
+    struct pollfds waits;
+};
+
+#define AUTO_RUN_GROUP AUTO(run_group_release)
+
+/* Ends the runs that are left. */
+void run_group_release(struct run_group *group);
+
+/* Starts a run, and adds it to the group. */
+int run_group_start(struct run_group *group, const struct caller *caller,
+                    const struct run_request *request);
+
+size_t run_group_count(const struct run_group *group);
+
+/* Gives the next run that ends, for run_finish(); or NULL at the deadline, by clock_steady(). */
+struct run *run_group_next(struct run_group *group, int64_t deadline);
+
+void run_group_stop(struct run_group *group);

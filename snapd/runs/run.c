@@ -1,0 +1,46 @@
+/* A run from its request to its report. stages.h says what each stage does. */
+#include "snapd/runs/run.h"
+
+#include "fs/base/io.h"
+#include "snapd/runs/discard.h"
+#include "snapd/runs/run_report.h"
+#include "snapd/runs/stages.h"
+
+static void launch_release(struct launch *launch)
+{
+    plan_release(&launch->plan);
+    workspace_closep(&launch->workspace);
+    if (launch->owns_fork)
+        discard_workspace(launch->caller->daemon, launch->name.data);
+    buf_free(&launch->name);
+    run_options_release(&launch->options);
+}
+
+int run_begin(const struct caller *caller, const struct run_request *request, struct run **out)
+{
+    AUTO(launch_release) struct launch launch = {.caller = caller, .request = request};
+    TRY(run_validate(&launch));
+    TRY(run_plan(&launch));
+    return run_start(&launch, out);
+}
+
+int run_execute(const struct caller *caller, const struct run_request *request,
+                struct run_client client, json_t **report)
+{
+    struct daemon *daemon = caller->daemon;
+    struct run *run;
+    TRY(run_begin(caller, request, &run));
+    json_int_t number = run->number;
+    unsigned parts = client.captures ? REPORT_OUTPUT : 0;
+    if (run->detached) {
+        /* The report is made before the run can end. The sync keeps its id from being reused. */
+        int r = run_report(daemon, number, parts, report);
+        return run_detach(run) ?: r ?: store_sync(daemon->store);
+    }
+    AUTO_BUF struct buf unsent = {0};
+    run_supervise(run, client, &unsent);
+    int r = run_finish(run, caller->error);
+    if (write_all(client.socket, unsent.data, unsent.length) < 0)
+        return -ECONNRESET;
+    return r ?: run_report(daemon, number, parts, report);
+}

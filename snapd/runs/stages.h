@@ -1,0 +1,44 @@
+/* The stages of a run, each in the file of its name. run.c calls them in this order. */
+#pragma once
+
+#include "snapd/runs/plan.h"
+#include "snapd/runs/run.h"
+
+/* What the first three stages pass on. It belongs to the thread that serves the request. */
+struct launch {
+    const struct caller *caller;
+    const struct run_request *request;
+
+    /* From run_validate(). */
+    struct run_options options; /* with the workspace's defaults */
+    struct buf name;            /* of the workspace to run in */
+    bool owns_fork;             /* that is a throwaway fork, and no run has taken it over */
+
+    /* From run_plan(). */
+    struct workspace *workspace; /* locked */
+    struct plan plan;
+    char *const *command;
+    int64_t timeout; /* in nanoseconds, or 0 */
+    uint64_t disk;   /* by how much the workspace may grow, or 0 */
+};
+
+/* Checks the request, applies the defaults, and for --discard makes the fork to run on. */
+int run_validate(struct launch *launch);
+
+/* Locks the workspace, and decides what the run sees, its environment and its limits. */
+int run_plan(struct launch *launch);
+
+/* Takes a snapshot, writes the record, unlocks, and waits until the command has started. */
+int run_start(struct launch *launch, struct run **out);
+
+/* Carries the streams of a client, and enforces the limits, until the command has ended. `unsent`
+ * gets the frames that the client has yet to be sent. */
+void run_supervise(struct run *run, struct run_client client, struct buf *unsent);
+
+/* The last stage is run_finish(). These two undo a start that fails, and need the workspace's lock.
+ */
+void run_unlist(struct run *run);
+void run_erase_record(struct store *store, json_int_t number);
+
+/* For a run that is on no workspace's list. */
+void run_free(struct run *run);

@@ -1,0 +1,39 @@
+/* The first stage of a run: checking the request, and choosing its options and its workspace. */
+#include "snapd/runs/discard.h"
+#include "snapd/runs/stages.h"
+
+static int apply_defaults(struct launch *launch)
+{
+    const struct caller *caller = launch->caller;
+    const struct run_request *request = launch->request;
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open(caller, request->workspace, &workspace));
+    TRY(buf_printf(&launch->name, "%s", workspace->record.name));
+    return options_merge(
+        config_options(request->ignores_defaults ? NULL : workspace->record.config),
+        request->options, caller->directory, &launch->options, caller->error);
+}
+
+/* A run on a fork of a ref is supervised until it ends, and leaves nothing behind. */
+static int apply_options_for_ref(struct launch *launch)
+{
+    struct run_options *options = &launch->options;
+    TRY(options_merge(&no_options, launch->request->options, NULL, options, launch->caller->error));
+    options->detach = options->linger = (struct optional_flag){0};
+    options->discard = SOME_FLAG(true);
+    return buf_printf(&launch->name, "%s", launch->request->workspace);
+}
+
+int run_validate(struct launch *launch)
+{
+    const struct run_request *request = launch->request;
+    if (!*request->command)
+        return FAIL_HINT(launch->caller->error, -EINVAL, "give it after --",
+                         "there is no command to run");
+    TRY(request->ref ? apply_options_for_ref(launch) : apply_defaults(launch));
+    if (launch->options.discard.value) {
+        TRY(discard_fork(launch->caller, request->ref, &launch->name));
+        launch->owns_fork = true;
+    }
+    return 0;
+}
