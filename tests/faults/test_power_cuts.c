@@ -19,15 +19,24 @@ static void cut_here(size_t first)
     }
 }
 
-static void cut_within_step(void)
+static void *cut_within_step(void *unused)
 {
     cut_here(step ? step - 1 : 0);
+    return unused;
+}
+
+/* The thread that syncs holds the store's locks, so another one opens what a cut would leave. */
+static void cut_on_another_thread(void)
+{
+    pthread_t thread;
+    MUST(-pthread_create(&thread, NULL, cut_within_step, NULL));
+    pthread_join(thread, NULL);
 }
 
 Test(power_cuts, a_cut_at_any_sync_keeps_what_was_acknowledged_and_all_or_none_of_the_rest)
 {
     workload_reset();
-    seam.before_sync = cut_within_step;
+    seam.before_sync = cut_on_another_thread;
     for (step = 0; step < workload_steps; step++) {
         CHECK(workload_perform(step) == 0, "step %zu", step);
         cut_here(step);

@@ -15,7 +15,9 @@ static void try_ref(struct daemon *daemon, const char *text)
     struct caller caller = {.daemon = daemon, .directory = ORIGIN, .error = &error};
     struct snapshot snapshot;
     struct id through;
+    rwlock_read(&daemon->removal_lock);
     int r = ref_snapshot(&caller, text, &snapshot, &through);
+    rwlock_unlock(&daemon->removal_lock);
     CHECK(r < 0 ? *error.message != '\0' : id_is_set(snapshot.id) && id_is_set(through));
     AUTO_REF struct opened_ref opened = {0};
     if (ref_open(&caller, text, &opened) == 0)
