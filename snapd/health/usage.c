@@ -18,6 +18,7 @@ struct ledger {
     uint64_t holder;    /* of the state being walked */
     uint64_t needed, logical;
     json_t *rows;
+    struct ids ids; /* of the workspace in each row */
 };
 
 static void ledger_release(struct ledger *ledger)
@@ -27,6 +28,7 @@ static void ledger_release(struct ledger *ledger)
     map_free(&ledger->charges);
     map_free(&ledger->sizes);
     json_decref(ledger->rows);
+    ARRAY_FREE(&ledger->ids);
 }
 
 /* An object changes hands twice at most, so it is entered twice at most. */
@@ -75,9 +77,9 @@ static int charge_workspace(void *context, const struct workspace_record *record
         return r == -ENOENT ? 0 : r; /* removed just now */
     TRY(charge_state(ledger, &state, id_number(record->id), &logical));
     ledger->logical += logical;
-    return json_push(ledger->rows,
-                     json_pack("{s:s, s:s, s:I}", "name", record->name, "id", record->id.text,
-                               "logical", (json_int_t)min_u64(logical, INT64_MAX)));
+    TRY(ARRAY_PUSH(&ledger->ids, record->id));
+    return json_push(ledger->rows, json_pack("{s:s, s:I}", "name", record->name, "logical",
+                                             (json_int_t)min_u64(logical, INT64_MAX)));
 }
 
 static int fill_ledger(struct ledger *ledger)
@@ -91,13 +93,10 @@ static int fill_ledger(struct ledger *ledger)
     }
     TRY(snapshots_each(daemon->store, charge_snapshot, ledger));
     TRY(records_each(daemon->store, charge_workspace, ledger));
-    size_t i;
-    json_t *row;
-    json_array_foreach (ledger->rows, i, row) {
-        TRY(json_put(row, "exclusive",
-                     json_integer((json_int_t)map_get(&ledger->charges,
-                                                      id_number(id_parse(json_text(row, "id")))))));
-        json_object_del(row, "id");
+    for (size_t i = 0; i < ledger->ids.count; i++) {
+        uint64_t charge = map_get(&ledger->charges, id_number(ledger->ids.items[i]));
+        TRY(json_put(json_array_get(ledger->rows, i), "exclusive",
+                     json_integer((json_int_t)charge)));
     }
     return 0;
 }

@@ -8,6 +8,8 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
+#include "fs/base/map.h"
+#include "fs/base/random.h"
 #include "snapd/remote/pack.h"
 
 #include <fcntl.h>
@@ -29,12 +31,19 @@ enum {
     SECTOR = 512,
 };
 
+struct bundle_entry {
+    char key[KEY_ROOM];
+    struct span span;
+};
+
 struct bundle {
     int fd;
     struct mutex lock;
-    json_t *entries; /* lock; by key, [offset, size] */
-    uint64_t end;    /* lock; of the last whole entry, or 0 before the magic */
-    bool cut_short;  /* lock; something follows that */
+    ARRAY(struct bundle_entry) entries; /* lock; one for each key */
+    struct map positions;               /* lock; by slot_of(), the position in `entries` from 1 */
+    uint64_t seed;                      /* so that chosen keys cannot collide */
+    uint64_t end;                       /* lock; of the last whole entry, or 0 before the magic */
+    bool cut_short;                     /* lock; something follows that */
 };
 
 static uint64_t checksum(const char *header, uint64_t offset)
@@ -62,7 +71,10 @@ static bool is_blank(const char *bytes, size_t length)
     return memcmp(bytes, (char[HEADER_SIZE]){0}, length) == 0;
 }
 
-/* Of a header that lies in two sectors, a power cut may keep one. `room` is what follows it. */
+/*
+ * If a header spans two sectors, a power cut may write only one. `room` is the size of what follows
+ * it.
+ */
 static bool is_unfinished(const char *header, uint64_t offset, uint64_t room)
 {
     size_t split = min_u64(SECTOR - offset % SECTOR, HEADER_SIZE);
@@ -89,7 +101,29 @@ static int check_is_last(int fd, uint64_t start, uint64_t room)
     return 0;
 }
 
-/* Gives 1 if there was another whole entry. */
+static uint64_t slot_of(const struct bundle *bundle, const char *key)
+{
+    for (uint64_t slot = XXH3_64bits_withSeed(key, strlen(key), bundle->seed) | 1;; slot += 2) {
+        uint64_t position = map_get(&bundle->positions, slot);
+        if (!position || strcmp(bundle->entries.items[position - 1].key, key) == 0)
+            return slot;
+    }
+}
+
+static int note_entry(struct bundle *bundle, const char key[KEY_ROOM], struct span span)
+{
+    uint64_t slot = slot_of(bundle, key), position = map_get(&bundle->positions, slot);
+    if (!position) {
+        TRY(ARRAY_RESERVE(&bundle->entries, 1));
+        TRY(map_set(&bundle->positions, slot, bundle->entries.count + 1));
+        position = ++bundle->entries.count;
+    }
+    memcpy(bundle->entries.items[position - 1].key, key, KEY_ROOM);
+    bundle->entries.items[position - 1].span = span;
+    return 0;
+}
+
+/* Returns 1 if there was another whole entry. */
 static int read_entry(struct bundle *bundle, uint64_t file_size)
 {
     char header[HEADER_SIZE];
@@ -107,14 +141,13 @@ static int read_entry(struct bundle *bundle, uint64_t file_size)
     uint64_t size = get_le64(header + AT_SIZE);
     if (size > file_size - start)
         return 0;
-    TRY(json_put(bundle->entries, header + AT_KEY,
-                 json_pack("[I, I]", (json_int_t)start, (json_int_t)size)));
+    TRY(note_entry(bundle, header + AT_KEY, (struct span){start, size}));
     bundle->end = start + size;
     return 1;
 }
 
 /* Reads the entries that have come since the last call. The file is locked. */
-static int catch_up(const struct remote *remote, struct bundle *bundle, struct error *error)
+static int read_new_entries(const struct remote *remote, struct bundle *bundle, struct error *error)
 {
     struct stat status;
     if (fstat(bundle->fd, &status) < 0)
@@ -129,7 +162,7 @@ static int catch_up(const struct remote *remote, struct bundle *bundle, struct e
                          : r;
 }
 
-/* It polls, so that a user who tires of waiting is heard. */
+/* It polls, so that the user can cancel the wait. */
 static int lock_file(struct remote *remote, int fd, int how)
 {
     while (flock(fd, how | LOCK_NB) < 0)
@@ -140,10 +173,11 @@ static int lock_file(struct remote *remote, int fd, int how)
 static int find(struct bundle *bundle, const char *key, struct span *out)
 {
     GUARD(&bundle->lock);
-    const json_t *entry = json_object_get(bundle->entries, key);
-    *out = (struct span){(uint64_t)json_integer_value(json_array_get(entry, 0)),
-                         (uint64_t)json_integer_value(json_array_get(entry, 1))};
-    return entry ? 0 : bundle->cut_short ? -ENODATA : -ENOENT;
+    uint64_t position = map_get(&bundle->positions, slot_of(bundle, key));
+    if (!position)
+        return bundle->cut_short ? -ENODATA : -ENOENT;
+    *out = bundle->entries.items[position - 1].span;
+    return 0;
 }
 
 static int fail_as_cut_short(const struct remote *remote, struct error *error)
@@ -156,7 +190,7 @@ static int get(struct remote *remote, const char *key, struct span span, struct 
                struct error *error)
 {
     struct bundle *bundle = remote->state;
-    struct span entry;
+    struct span entry = {0};
     int r = find(bundle, key, &entry);
     if (r == -ENODATA && !remote->writing)
         return fail_as_cut_short(remote, error);
@@ -196,7 +230,7 @@ static int put(struct remote *remote, const char *key, const struct buf *bytes, 
     struct bundle *bundle = remote->state;
     GUARD(&bundle->lock);
     TRY(lock_file(remote, bundle->fd, LOCK_EX));
-    int r = catch_up(remote, bundle, error) ?: append(bundle, key, bytes);
+    int r = read_new_entries(remote, bundle, error) ?: append(bundle, key, bytes);
     flock(bundle->fd, LOCK_UN);
     return r;
 }
@@ -208,12 +242,9 @@ static int list(struct remote *remote, const char *folder, remote_visitor *visit
     GUARD(&bundle->lock);
     if (bundle->cut_short && !remote->writing)
         return fail_as_cut_short(remote, error);
-    const char *key;
-    json_t *entry;
-    json_object_foreach (bundle->entries, key, entry)
-        if (strncmp(key, folder, strlen(folder)) == 0)
-            TRY(visit(context, key + strlen(folder),
-                      (uint64_t)json_integer_value(json_array_get(entry, 1))));
+    ARRAY_EACH (entry, &bundle->entries)
+        if (strncmp(entry->key, folder, strlen(folder)) == 0)
+            TRY(visit(context, entry->key + strlen(folder), entry->span.length));
     return 0;
 }
 
@@ -221,7 +252,8 @@ static void close_bundle(void *state)
 {
     struct bundle *bundle = state;
     close_fd(&bundle->fd);
-    json_decref(bundle->entries);
+    ARRAY_FREE(&bundle->entries);
+    map_free(&bundle->positions);
     free(bundle);
 }
 
@@ -248,11 +280,11 @@ int bundle_open(struct remote *remote, const char *path, struct error *error)
     if (!bundle)
         return -ENOMEM;
     remote->kind = &kind;
-    *bundle = (struct bundle){.fd = open_file(remote, path), .entries = json_object()};
+    *bundle = (struct bundle){.fd = open_file(remote, path), .seed = random_u64()};
     int r = bundle->fd < 0 ? bundle->fd : lock_file(remote, bundle->fd, LOCK_SH);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot open the bundle %s", remote->address);
-    r = catch_up(remote, bundle, error);
+    r = read_new_entries(remote, bundle, error);
     flock(bundle->fd, LOCK_UN);
     return r;
 }

@@ -37,7 +37,7 @@ static int get(struct remote *remote, const char *key, struct span span, struct 
     return 0;
 }
 
-/* The modes are set apart from the making, as the daemon's umask is not the user's. */
+/* The mode is set separately, as the daemon's umask is not the user's. */
 static int make_folder(const struct remote *remote, int parent, const char *name)
 {
     struct stat status;
@@ -114,7 +114,7 @@ static void close_directory(void *state)
     free(state);
 }
 
-/* A slip such as `push ws .` must not strew a project with packs. */
+/* A mistake such as `push ws .` must not fill a project with packs. */
 static int check_unused(const struct remote *remote, struct error *error)
 {
     AUTO_STRINGS struct strings names = {0};

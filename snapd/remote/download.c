@@ -1,7 +1,7 @@
 /*
- * The trees are fetched a level at a time, since only a node says what lies below it. A node that
- * the store has is still looked into: a pull that was cut off, or a collection, may have left it
- * without its children. Neighbours in a pack come in one request.
+ * The trees are fetched a level at a time, since only a node says what its children are. A node
+ * that the store has is still read: an interrupted pull, or a collection, may have left it without
+ * its children. Objects that are adjacent in a pack come in one request.
  */
 #include "fs/base/thread.h"
 #include "snapd/remote/pack.h"
@@ -12,7 +12,7 @@
 #define GAP_BRIDGED (16 * KIB)     /* of what is not needed, which costs less than a request */
 #define INDEXES_LIMIT (1024 * MIB) /* in memory at once: 29 million objects */
 
-/* Those of the missing objects that come in one request. */
+/* The missing objects that one request fetches. */
 struct request {
     size_t first, end;
     struct span span;
@@ -80,8 +80,8 @@ static int place_objects(struct download *download, struct error *error)
     return 0;
 }
 
-/* It is read, as it may have rotted, or be of another type than the link to it claims. */
-static int look_for(void *context, size_t index)
+/* The object is read, as it may be corrupt, or of another type than the link to it claims. */
+static int check_in_store(void *context, size_t index)
 {
     const struct download *download = context;
     struct object *object = objects_at(&download->objects, download->level_start + index);
@@ -142,7 +142,7 @@ static int fetch_level(struct download *download, size_t end, struct error *erro
 {
     download->missing.count = 0;
     download->requests.count = 0;
-    TRY(parallel_for(end - download->level_start, look_for, download));
+    TRY(parallel_for(end - download->level_start, check_in_store, download));
     for (size_t i = download->level_start; i < end; i++) {
         struct object *object = objects_at(&download->objects, i);
         TRY(object->present ? 0 : ARRAY_PUSH(&download->missing, object));

@@ -37,7 +37,7 @@ static bool leads_to_mount(const struct search *search)
            path_is_within(search->manifest->path, search->path->data);
 }
 
-/* Gives 1 for anything but a mount point, and the way to one. */
+/* Returns 1 for anything but a mount point or one of its parent directories. */
 static int find_content(void *context, const struct entry *entry)
 {
     struct search *search = context;
@@ -62,7 +62,7 @@ static int holds_content(const struct tree *tree, const struct push_manifest *ma
     return found;
 }
 
-/* Gives 1 if a stored tree has an image, and seeding would change none of its files. */
+/* Returns 1 if a stored tree has an image, and seeding would change none of its files. */
 static int areas_are_fresh(const struct tree *tree)
 {
     AUTO_TREE struct tree seeded;
@@ -72,8 +72,8 @@ static int areas_are_fresh(const struct tree *tree)
     return differs < 0 ? differs : !differs && image_is_present(tree);
 }
 
-/* What is still as the image has it travels, so that its files keep their numbers. */
-int home_withhold(struct pool *pool, struct push_manifest *manifest)
+/* An area that is unchanged from the image is sent, so that its files keep their inode numbers. */
+int home_leave_out(struct pool *pool, struct push_manifest *manifest)
 {
     struct tree_state *first = first_state(manifest);
     AUTO_TREE struct tree tree;
@@ -94,8 +94,11 @@ int home_withhold(struct pool *pool, struct push_manifest *manifest)
     return 0;
 }
 
-/* Mount points that a replay had to make would use up numbers that its recording gives to files. */
-static int make_bare(struct tree *tree, const struct push_manifest *manifest, struct error *error)
+/*
+ * If a replay had to make the mount points, they would take inode numbers that its recording needs.
+ */
+static int make_empty_areas(struct tree *tree, const struct push_manifest *manifest,
+                            struct error *error)
 {
     TRY(inode_make_root(tree, AREA_HOME, 0700) ?: inode_make_root(tree, AREA_TMP, 01777));
     if (!manifest->has_run)
@@ -110,8 +113,11 @@ static bool lacks_one(const struct tree_state *state)
     return hash_is_null(&state->roots[AREA_HOME]) || hash_is_null(&state->roots[AREA_TMP]);
 }
 
-/* Each area has numbers of its own, so these count from the start, and spare the tree's counter. */
-int home_supply(struct pool *pool, struct push_manifest *manifest, struct error *error)
+/*
+ * Each area has its own inode numbers, so these start from the beginning and leave the tree's
+ * counter alone.
+ */
+int home_recreate(struct pool *pool, struct push_manifest *manifest, struct error *error)
 {
     ASSERT(holds_rank(LOCK_UPKEEP));
     struct tree_state *first = first_state(manifest), *last = &manifest->trees[TREE_SNAPSHOT].state;
@@ -120,7 +126,8 @@ int home_supply(struct pool *pool, struct push_manifest *manifest, struct error 
     struct tree_state made = {.roots[AREA_ROOT] = first->roots[AREA_ROOT]};
     AUTO_TREE struct tree tree;
     tree_open(pool, &made, &tree);
-    TRY(image_is_present(&tree) ? image_seed_areas(&tree) : make_bare(&tree, manifest, error));
+    TRY(image_is_present(&tree) ? image_seed_areas(&tree)
+                                : make_empty_areas(&tree, manifest, error));
     TRY(tree_seal(&tree, &made));
     for (size_t i = 0; i < COUNT_OF(personal); i++)
         first->roots[personal[i]] = last->roots[personal[i]] = made.roots[personal[i]];

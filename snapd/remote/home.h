@@ -1,10 +1,13 @@
-/* The home and tmp areas may hold credentials, and so stay behind unless they are asked for. */
+/*
+ * The home and tmp areas may hold credentials, so a push leaves them out unless it is asked for
+ * them.
+ */
 #pragma once
 
 #include "snapd/remote/push_manifest.h"
 
-/* Takes them out of what is to be pushed, and notes whether a run began with something there. */
-int home_withhold(struct pool *pool, struct push_manifest *manifest);
+/* Removes them from the manifest, and notes whether the run began with files in them. */
+int home_leave_out(struct pool *pool, struct push_manifest *manifest);
 
-/* Gives what was pulled without them new ones. The caller holds the upkeep_lock. */
-int home_supply(struct pool *pool, struct push_manifest *manifest, struct error *error);
+/* Creates them for a pull that came without them. The caller holds the upkeep_lock. */
+int home_recreate(struct pool *pool, struct push_manifest *manifest, struct error *error);

@@ -1,6 +1,7 @@
 /*
- * libcurl is told everything: left alone, it would take proxies from the daemon's environment,
- * which is that of whoever started it. No redirect is followed, so credentials go to one server.
+ * Every libcurl setting is explicit: by default it would take proxies from the daemon's
+ * environment, which is that of whoever started it. No redirect is followed, so credentials go to
+ * one server.
  */
 #include "snapd/remote/http.h"
 
@@ -125,7 +126,7 @@ static int set_connection(CURL *handle, const struct s3_settings *settings)
     return 0;
 }
 
-/* For each attempt anew, as a signature grows old. */
+/* The headers are set for each attempt, as a signature expires. */
 static int set_headers(struct attempt *attempt)
 {
     AUTO_STRINGS struct strings lines = {0};
@@ -186,8 +187,8 @@ static bool is_final(CURLcode code)
            code == CURLE_OUT_OF_MEMORY;
 }
 
-/* Amazon gives 400 for a body that came too slowly or damaged, and 409 for a race of two. */
-static bool may_pass(const struct exchange *exchange)
+/* Amazon returns 400 for a body that came too slowly or damaged, and 409 if two writes race. */
+static bool is_transient(const struct exchange *exchange)
 {
     long status = exchange->status;
     const char *body = buf_text(&exchange->body);
@@ -198,7 +199,7 @@ static bool may_pass(const struct exchange *exchange)
 }
 
 /* libcurl's own message is not used, as it may quote a proxy's password. */
-static int give_up(const struct attempt *attempt, CURLcode code, struct error *error)
+static int describe_failure(const struct attempt *attempt, CURLcode code, struct error *error)
 {
     const struct s3_settings *settings = &attempt->http->settings;
     const char *way = settings->proxy.length ? ", with a proxy set" : "";
@@ -213,17 +214,17 @@ static int give_up(const struct attempt *attempt, CURLcode code, struct error *e
                           : phrase("status %ld", attempt->exchange->status).text);
 }
 
-/* Each pause is up to twice the last, and partly random, so that many clients spread out. */
-static int persist(struct attempt *attempt, struct error *error)
+/* Exponential backoff, with jitter so that many clients do not retry at once. */
+static int retry(struct attempt *attempt, struct error *error)
 {
     uint64_t pause = FIRST_PAUSE;
     for (long made = 1;; made++, pause = min_u64(2 * pause, LONGEST_PAUSE)) {
         TRY(set_headers(attempt));
         CURLcode code = perform(attempt);
-        if (attempt->failure || (code == CURLE_OK && !may_pass(attempt->exchange)))
+        if (attempt->failure || (code == CURLE_OK && !is_transient(attempt->exchange)))
             return attempt->failure;
         if (is_final(code) || made == attempt->http->settings.attempts)
-            return give_up(attempt, code, error);
+            return describe_failure(attempt, code, error);
         TRY(remote_pause(attempt->http->remote, (int64_t)(pause / 2 + random_u64() % (pause / 2))));
     }
 }
@@ -238,7 +239,7 @@ int http_exchange(struct http *http, struct exchange *exchange, struct error *er
     if (!(attempt.handle = take_handle(http)))
         return -ENOMEM;
     int r = set_connection(attempt.handle, &http->settings) ?: set_request(&attempt);
-    r = r ?: persist(&attempt, error);
+    r = r ?: retry(&attempt, error);
     return_handle(http, attempt.handle);
     curl_slist_free_all(attempt.headers);
     return r;

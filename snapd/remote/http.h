@@ -1,4 +1,4 @@
-/* Signed requests to a bucket's server, tried again while there is hope. */
+/* Signed requests to a bucket's server, which are retried after transient errors. */
 #pragma once
 
 #include "fs/base/lock.h"
@@ -28,7 +28,7 @@ int http_open(struct remote *remote, const char *location, const struct caller *
               struct http *out);
 void http_close(struct http *http);
 
-/* Gives 0 for any final answer, whatever its status. The caller frees the body. */
+/* Returns 0 for any final answer, whatever its status. The caller frees the body. */
 int http_exchange(struct http *http, struct exchange *exchange, struct error *error);
 
 /* Appends text with all but letters, digits, "-._~" and the characters of `kept` escaped. */

@@ -4,8 +4,8 @@
 
 #define NUMBER_LIMIT (UINT64_C(1) << 56) /* leaves the counter far from its end */
 
-/* A number that the counter has yet to give out would be given to a second file. */
-static bool is_proper(const struct item *item, uint64_t next_number)
+/* An inode number at or above the tree's counter would later be given to a second file. */
+static bool is_valid_item(const struct item *item, uint64_t next_number)
 {
     if (item->key_length < PREFIX_KIND)
         return false;
@@ -31,7 +31,7 @@ static int inspect_area(const struct tree *tree, enum area area, uint64_t next_n
     uint64_t counts[ITEM_EXTENT + 1] = {0};
     int r;
     CURSOR_EACH (r, &cursor, &tree->areas[area], &start, 0) {
-        if (!is_proper(&cursor.item, next_number))
+        if (!is_valid_item(&cursor.item, next_number))
             return -EBADMSG;
         counts[cursor.item.key[PREFIX_NUMBER]]++;
     }

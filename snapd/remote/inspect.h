@@ -3,5 +3,5 @@
 
 #include "fs/tree/check.h"
 
-/* Its objects are all in the store, and verified. Gives -EBADMSG if it is not sound. */
+/* Its objects are all in the store, and verified. Returns -EBADMSG if it is not sound. */
 int inspect_state(struct checker *checker, const struct tree_state *state);

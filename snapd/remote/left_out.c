@@ -214,9 +214,9 @@ int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
 }
 
 /* A run that was pulled has a list already. */
-int left_out_take(struct engine *engine, struct push_manifest *manifest,
-                  const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
-                  struct masking *masking)
+int left_out_remove(struct engine *engine, struct push_manifest *manifest,
+                    const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
+                    struct masking *masking)
 {
     AUTO_STRING_SET struct string_set listed = {0};
     struct redaction redaction = {engine,

@@ -1,4 +1,4 @@
-/* Taking the secrets out of what is to be pushed, and saying what is gone. */
+/* Removing the secrets from what is to be pushed, and listing what was removed. */
 #pragma once
 
 #include "snapd/remote/masked_logs.h"
@@ -6,7 +6,7 @@
 
 struct earlier_state {
     struct tree_state state;
-    struct volume *anchor; /* keeps a collection off it; NULL if there is no such state */
+    struct volume *anchor; /* protects it from a collection; NULL if there is no such state */
 };
 
 /* What the runs that led to a snapshot may have left in it. All zeroes is nothing. */
@@ -27,6 +27,6 @@ int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
  * which new `volumes` keep. For a run, takes the values that `--env NAME` passed on out of its
  * record, and adds to `masking` what its input and output must not show.
  */
-int left_out_take(struct engine *engine, struct push_manifest *manifest,
-                  const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
-                  struct masking *masking);
+int left_out_remove(struct engine *engine, struct push_manifest *manifest,
+                    const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
+                    struct masking *masking);

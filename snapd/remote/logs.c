@@ -62,7 +62,7 @@ static int copy_extent(void *context, const struct extent *extent)
     return n < 0 ? (int)n : pwrite_all(copy->to, bytes, (size_t)n, extent->start);
 }
 
-/* Gives 1 if the run has this part. */
+/* Returns 1 if the run has this part. */
 static int find_part(const struct tree *tree, const struct part_of_log *part, struct inode *out)
 {
     int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, part->name}, out);

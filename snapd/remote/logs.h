@@ -7,8 +7,8 @@
 int logs_to_tree(const struct caller *caller, struct run_record *record,
                  const struct masking *masking, struct volume *volume, struct tree_state *out);
 
-/* Refuses those that no run could have left, or that would crowd the disk. */
+/* Refuses logs that no run could have written, or that would take over half of the free space. */
 int logs_check(const struct daemon *daemon, const struct tree_state *state, struct error *error);
 
-/* Gives them, durably, to a run that has none yet. The caller holds the upkeep_lock. */
+/* Writes them durably as the logs of a run that has none yet. The caller holds the upkeep_lock. */
 int logs_from_tree(struct daemon *daemon, const struct tree_state *state, json_int_t run);

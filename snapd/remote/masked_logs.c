@@ -1,7 +1,7 @@
 /*
- * Masking changes a stream's length. Where all of it was kept, the order and the hash are made
- * anew. Where its middle was dropped, each byte's place depends on the length, so spaces make that
- * up, and what the hash was of is gone.
+ * Masking changes a stream's length. If the whole stream was kept, its order and its hash are
+ * computed again. If its middle was dropped, the offsets depend on the length, so the stream is
+ * padded with spaces, and the hash is removed as it cannot be computed.
  */
 #include "snapd/remote/masked_logs.h"
 
@@ -58,7 +58,7 @@ static int append(struct copy *copy, enum stream stream, const char *bytes, size
 }
 
 /* The hash is of what a replay would keep. */
-static int pass_on(struct copy *copy, enum stream stream, bool last)
+static int mask_pending(struct copy *copy, enum stream stream, bool last)
 {
     struct masked_stream *each = &copy->streams[stream];
     AUTO_BUF struct buf plain = {0}, masked = {0}, out = {0};
@@ -72,7 +72,7 @@ static int pass_on(struct copy *copy, enum stream stream, bool last)
     return append(copy, stream, out.data, out.length);
 }
 
-static int catch_up(struct copy *copy, enum stream stream)
+static int pad_with_spaces(struct copy *copy, enum stream stream)
 {
     struct masked_stream *each = &copy->streams[stream];
     char spaces[4 * KIB];
@@ -88,7 +88,7 @@ static int skip_gap(struct copy *copy, enum stream stream, uint64_t length)
     struct masked_stream *each = &copy->streams[stream];
     buf_resize(&each->pending[0], 0);
     buf_resize(&each->pending[1], 0);
-    TRY(catch_up(copy, stream));
+    TRY(pad_with_spaces(copy, stream));
     each->read += length;
     each->written = max_u64(each->written, each->read);
     each->has_gap = each->at_gap = true;
@@ -106,7 +106,7 @@ static size_t secret_end_at(const struct strings *secrets, const char *bytes, si
     return longest;
 }
 
-static int note_turn(struct copy *copy, enum stream stream)
+static int note_stream_switch(struct copy *copy, enum stream stream)
 {
     uint64_t left = copy->streams[copy->latest].written;
     char turn[sizeof(uint64_t)];
@@ -116,11 +116,11 @@ static int note_turn(struct copy *copy, enum stream stream)
     return 0;
 }
 
-static int take_output(void *context, enum stream stream, const char *bytes, uint64_t length)
+static int copy_output(void *context, enum stream stream, const char *bytes, uint64_t length)
 {
     struct copy *copy = context;
     struct masked_stream *each = &copy->streams[stream];
-    TRY(note_turn(copy, stream));
+    TRY(note_stream_switch(copy, stream));
     if (!bytes)
         return skip_gap(copy, stream, length);
     size_t cut = each->at_gap ? max_u64(secret_end_at(copy->variables, bytes, length),
@@ -128,14 +128,15 @@ static int take_output(void *context, enum stream stream, const char *bytes, uin
                               : 0;
     each->at_gap = false;
     each->read += length;
-    return buf_add(&each->pending[0], bytes + cut, length - cut) ?: pass_on(copy, stream, false);
+    return buf_add(&each->pending[0], bytes + cut, length - cut)
+               ?: mask_pending(copy, stream, false);
 }
 
 static int finish_output(struct copy *copy, enum stream stream, struct run_record *record)
 {
     const struct masked_stream *each = &copy->streams[stream];
-    TRY(pass_on(copy, stream, true));
-    TRY(each->has_gap ? catch_up(copy, stream) : 0);
+    TRY(mask_pending(copy, stream, true));
+    TRY(each->has_gap ? pad_with_spaces(copy, stream) : 0);
     if (!each->has_variable || !*record->hashes[stream])
         return 0;
     XXH128_hash_t hash = XXH3_128bits_digest(each->hash);
@@ -147,7 +148,7 @@ static int finish_output(struct copy *copy, enum stream stream, struct run_recor
     return 0;
 }
 
-/* Input that was not all kept is of no use to a replay, and stays behind. */
+/* A replay cannot use incomplete input, so that is not sent. */
 static int read_input(struct transcript *transcript, const struct run_record *record,
                       struct buf *out)
 {
@@ -165,7 +166,7 @@ static int copy_input(struct copy *copy, struct buf *input, struct run_record *r
     for (size_t at = 0; at < input->length; at += MIB) {
         TRY(buf_add(&copy->streams[STREAM_INPUT].pending[0], input->data + at,
                     min_u64(MIB, input->length - at)));
-        TRY(pass_on(copy, STREAM_INPUT, at + MIB >= input->length));
+        TRY(mask_pending(copy, STREAM_INPUT, at + MIB >= input->length));
     }
     record->input.bytes.value = (json_int_t)copy->streams[STREAM_INPUT].written;
     return 0;
@@ -239,7 +240,7 @@ int masked_logs_write(const struct daemon *daemon, struct run_record *record,
     TRY(read_input(&searched, record, &input) ?: start_hashes(&copy));
     TRY(masking->values.count ? choose_values(&searched, &input, &masking->values, &copy.values)
                               : 0);
-    TRY(transcript_read(&copied, take_output, &copy));
+    TRY(transcript_read(&copied, copy_output, &copy));
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
         TRY(finish_output(&copy, stream, record));
     return (input.length ? copy_input(&copy, &input, record) : 0) ?: 1;

@@ -10,7 +10,7 @@ struct masking {
 };
 
 /*
- * Gives 1 if anything may need masking. It has then written the files `out`, `err`, `order` and
+ * Returns 1 if anything may need masking. It has then written the files `out`, `err`, `order` and
  * `in` to the project of `volume`, and made the record's `hashes` and `input` fit them.
  */
 int masked_logs_write(const struct daemon *daemon, struct run_record *record,

@@ -23,7 +23,10 @@ struct object *objects_find(const struct objects *objects, const struct hash *na
     return NULL;
 }
 
-/* A collection that met a node as data first would not look below it, and free what is there. */
+/*
+ * An object must not be both data and a node: a collection that saw it as data first would free its
+ * children.
+ */
 static int add(void *context, const struct item *item, const struct object_ref *ref)
 {
     (void)item;

@@ -134,9 +134,9 @@ static int open_cache(const struct daemon *daemon, bool make)
 }
 
 /* A copy is verified when it is read, so one that is lost or torn costs only a request. */
-void index_remember(const struct remote *remote, const struct hash *id, const struct buf *index)
+void index_cache_put(const struct remote *remote, const struct hash *id, const struct buf *index)
 {
-    AUTO_CLOSE int cache = remote->kind->is_far ? open_cache(remote->daemon, true) : -1;
+    AUTO_CLOSE int cache = remote->kind->is_networked ? open_cache(remote->daemon, true) : -1;
     AUTO_CLOSE int fd = cache < 0 ? -1
                                   : openat(cache, hash_text(id).text,
                                            O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -146,14 +146,14 @@ void index_remember(const struct remote *remote, const struct hash *id, const st
 
 int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, struct error *error)
 {
-    AUTO_CLOSE int cache = remote->kind->is_far ? open_cache(remote->daemon, false) : -1;
+    AUTO_CLOSE int cache = remote->kind->is_networked ? open_cache(remote->daemon, false) : -1;
     if (cache >= 0 && read_file(cache, hash_text(id).text, out) == 0 && verify(out, id) == 0)
         return 0;
     buf_resize(out, 0);
     int r = remote_get(remote, pack_key(id, INDEX_SUFFIX).text, (struct span){0, INDEX_LIMIT}, out,
                        error);
     TRY(r == -ENOENT ? -EBADMSG : r ?: verify(out, id));
-    index_remember(remote, id, out);
+    index_cache_put(remote, id, out);
     return 0;
 }
 

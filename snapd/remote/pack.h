@@ -13,29 +13,29 @@
 
 struct phrase pack_key(const struct hash *id, const char *suffix);
 
-/* Gives -EBADMSG for anything but a hash. */
 /* For a struct hash, and for a struct hashes in a record that is never copied. */
 extern const struct field_type hash_type, hash_list_type;
 
+/* Returns -EBADMSG for anything but a hash. */
 int hash_from_json(const json_t *json, struct hash *out);
 
 /* Appends a stored object to a pack and to its index. */
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index);
 
-/* Stores an object from its record in a pack. Gives -EBADMSG if that holds something else. */
+/* Stores an object from its record in a pack. Returns -EBADMSG if that holds something else. */
 int pack_extract(struct store *store, const struct object *object, const char *record);
 
-/* Gives -EBADMSG, with no message, if it is missing or damaged. */
+/* Returns -EBADMSG, with no message, if it is missing or damaged. */
 int index_fetch(struct remote *remote, const struct hash *id, struct buf *out, struct error *error);
 
-/* Keeps a copy in the store, if the remote is far. */
-void index_remember(const struct remote *remote, const struct hash *id, const struct buf *index);
+/* Caches it in the store, if the remote is reached over a network. */
+void index_cache_put(const struct remote *remote, const struct hash *id, const struct buf *index);
 
-/* Forgets the copies of indexes that were fetched long ago. */
+/* Deletes the cached indexes that were fetched long ago. */
 void index_cache_trim(const struct daemon *daemon);
 
 /* The size of an index's pack. */
 uint64_t index_extent(const struct buf *index);
 
-/* Places in pack `number` those objects that it has, and that have no place yet. Gives how many. */
+/* Places the unplaced objects that pack `number` has in that pack, and returns how many. */
 size_t index_place(const struct buf *index, size_t number, const struct objects *objects);

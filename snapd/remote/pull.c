@@ -1,8 +1,8 @@
 /*
- * Nothing names what is pulled until all of it is here and has passed inspection, so a collection
- * may take some of it. Holding collections off for a whole download would hold up gc, df and fsck
- * too. So the work is done with no lock, and in the rare case that a collection came between, once
- * more under the upkeep_lock, which is kept until the workspace exists.
+ * Nothing refers to the pulled objects until all are here and checked, so a collection may free
+ * some. Blocking collections for a whole download would hold up gc, df and fsck too. So the
+ * download takes no lock. In the rare case that a collection ran meanwhile, it is repeated under
+ * the upkeep_lock, which is held until the workspace exists.
  */
 #include "snapd/remote/pull.h"
 
@@ -16,7 +16,8 @@
 #include "snapd/remote/transport.h"
 #include "snapd/workspace/create.h"
 
-#define RESUME_WITHIN (600 * SECOND) /* of a failure, and what had come is not yet collected */
+#define RESUME_WITHIN \
+    (600 * SECOND) /* for this long after a failure, what was downloaded is not collected */
 
 enum {
     NAMES_SHOWN = 8
@@ -56,7 +57,9 @@ static int note_name(void *context, const char *name, uint64_t size)
                : 0;
 }
 
-/* With no name, takes the only one. Otherwise fails, and says which there are. */
+/*
+ * If no name was given and the remote has one, chooses that. Otherwise fails, and lists the names.
+ */
 static int list_names(struct pull_state *state)
 {
     struct error *error = state->caller->error;
@@ -123,7 +126,10 @@ static int fetch(struct pull_state *state)
     return 0;
 }
 
-/* The number is durable before any file has it, so that no later run finds them for its own. */
+/*
+ * The number is made durable before the logs are written, so that no later run gets it and finds
+ * them.
+ */
 static int place_logs(struct pull_state *state)
 {
     struct daemon *daemon = state->caller->daemon;
@@ -191,7 +197,7 @@ static int download_and_publish(struct pull_state *state)
     TRY(r == -EBADMSG && !*error->message ? 0 : r);
     GUARD(&daemon->upkeep_lock);
     TRY(daemon->collections == collections ? r : fetch(state));
-    TRY(home_supply(engine_pool(daemon->engine), &state->manifest, error));
+    TRY(home_recreate(engine_pool(daemon->engine), &state->manifest, error));
     TRY(state->manifest.has_run ? place_logs(state) : 0);
     return publish(state);
 }

@@ -9,7 +9,7 @@ struct pull_request {
 };
 
 /*
- * `remote` is yet to be opened. Gives {"name", "workspace", "snapshot", "run", "needs_home",
+ * `remote` is yet to be opened. Returns {"name", "workspace", "snapshot", "run", "needs_home",
  * "dropped", "left_out"}. It is durable when it returns, or makes nothing.
  */
 int pull(const struct caller *caller, struct remote *remote, const struct pull_request *request,

@@ -12,7 +12,7 @@
 struct push_state {
     const struct caller *caller;
     struct push_manifest manifest;
-    struct volume *anchors[MANIFEST_TREES]; /* keep a collection off the trees */
+    struct volume *anchors[MANIFEST_TREES]; /* protect the trees from a collection */
     struct volume *redacted[TREE_LOGS];
     struct masking masking;
     struct earlier_runs earlier;
@@ -82,10 +82,10 @@ static int leave_out_private(struct push_state *state, const struct push_request
     struct push_manifest *manifest = &state->manifest;
     manifest->left_out = manifest->run.left_out;
     manifest->run.left_out = (struct left_out_list){0};
-    TRY(request->with_home ? 0 : home_withhold(engine_pool(engine), manifest));
-    return request->with_secrets
-               ? 0
-               : left_out_take(engine, manifest, &state->earlier, state->redacted, &state->masking);
+    TRY(request->with_home ? 0 : home_leave_out(engine_pool(engine), manifest));
+    return request->with_secrets ? 0
+                                 : left_out_remove(engine, manifest, &state->earlier,
+                                                   state->redacted, &state->masking);
 }
 
 static int find_source(struct push_state *state, const struct push_request *request)
@@ -109,7 +109,9 @@ static int find_source(struct push_state *state, const struct push_request *requ
                                  : earlier_runs_find(daemon, &manifest->lineage, &state->earlier);
 }
 
-/* It is the one that a replay would get here. A run in an image has it among its variables. */
+/*
+ * This is the identity that a replay would get here. A run in an image has it among its variables.
+ */
 static int add_git_identity(struct push_state *state)
 {
     struct push_manifest *manifest = &state->manifest;
@@ -136,7 +138,10 @@ static int mark_pushed(struct store *store, struct id id, struct buf *batch)
     return snapshot.removed ? 0 : snapshot_put(batch, &snapshot);
 }
 
-/* Work that comes back is merged from it. A store that takes no more writes still pushes. */
+/*
+ * The snapshot is kept as the merge base for work that comes back. A failure here does not fail the
+ * push.
+ */
 static int keep_pushed(const struct push_state *state)
 {
     struct daemon *daemon = state->caller->daemon;

@@ -10,7 +10,7 @@ struct push_request {
 };
 
 /*
- * `remote` is yet to be opened. Gives {"name", "snapshot", "run", "needs_home", "dropped",
+ * `remote` is yet to be opened. Returns {"name", "snapshot", "run", "needs_home", "dropped",
  * "left_out", "overwritten"}. The name appears last, so a failure leaves what it stood for as it
  * was.
  */

@@ -7,9 +7,10 @@
 
 #include <limits.h>
 
-#define MANIFEST_LIMIT (16 * MIB) /* a command and its environment take up to 2, and a TB 4 */
+#define MANIFEST_LIMIT \
+    (16 * MIB) /* a command and its environment take up to 2 MiB, and a TB of packs 4 */
 
-/* It names a place inside sandboxes alone, and must leave them their own /proc and /dev. */
+/* The path is only used inside sandboxes, and must not hide their /proc and /dev. */
 static bool can_hold_project(const json_t *json)
 {
     const char *path = json_string_value(json);

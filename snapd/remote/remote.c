@@ -50,7 +50,7 @@ int remote_sync_place(const char *path)
     return fd >= 0 && fsync(fd) < 0 && errno != EINVAL && errno != EROFS ? last_error() : 0;
 }
 
-/* A file is a bundle whatever it was renamed to, but only the ending makes a new one. */
+/* An existing file is a bundle whatever its name. A new one needs the bundle's suffix. */
 static bool names_bundle(const struct remote *remote, const char *path)
 {
     struct stat status;
@@ -83,8 +83,8 @@ static int open_kind(const struct caller *caller, struct remote *remote)
                                            : directory_open(remote, path.data, caller->error);
 }
 
-/* Two first pushers write the same bytes. */
-static int settle_format(struct remote *remote, struct error *error)
+/* If two first pushes race, both write the same bytes. */
+static int ensure_format(struct remote *remote, struct error *error)
 {
     AUTO_BUF struct buf text = {0};
     int r = remote_get(remote, FORMAT_KEY, (struct span){0, KIB}, &text, error);
@@ -102,7 +102,7 @@ static int settle_format(struct remote *remote, struct error *error)
 int remote_open(const struct caller *caller, struct remote *remote)
 {
     remote->daemon = caller->daemon;
-    return open_kind(caller, remote) ?: settle_format(remote, caller->error);
+    return open_kind(caller, remote) ?: ensure_format(remote, caller->error);
 }
 
 void remote_close(struct remote *remote)

@@ -20,7 +20,7 @@ enum {
 #define PACKS_FOLDER "packs/"
 #define NAMES_FOLDER "names/"
 
-/* What has travelled, of what is so far known to be needed. */
+/* The progress of a transfer, out of what is so far known to be needed. */
 struct meter {
     uint64_t objects, bytes, total;
     uint64_t under_way; /* more bytes, of requests that have yet to end */
@@ -38,7 +38,7 @@ struct remote;
 typedef int remote_visitor(void *context, const char *name, uint64_t size);
 
 struct remote_kind {
-    /* Appends as much of the span as the file has, or gives -ENOENT. */
+    /* Appends as much of the span as the file has, or returns -ENOENT. */
     int (*get)(struct remote *remote, const char *key, struct span span, struct buf *out,
                struct error *error);
     /* Makes or replaces a file, durably. */
@@ -48,7 +48,7 @@ struct remote_kind {
     int (*list)(struct remote *remote, const char *folder, remote_visitor *visit, void *context,
                 struct error *error);
     void (*close)(void *state);
-    bool is_far; /* so what never changes is worth keeping a copy of */
+    bool is_networked; /* so immutable files are worth caching */
 };
 
 struct remote {
@@ -69,7 +69,7 @@ struct remote {
 int remote_open(const struct caller *caller, struct remote *remote);
 void remote_close(struct remote *remote);
 
-/* As the kind's, with a message for every failure but that a file is missing. */
+/* These call the kind's functions, and add a message to every failure except a missing file. */
 int remote_get(struct remote *remote, const char *key, struct span span, struct buf *out,
                struct error *error);
 int remote_put(struct remote *remote, const char *key, const struct buf *bytes,
@@ -79,13 +79,13 @@ int remote_list(struct remote *remote, const char *folder, remote_visitor *visit
 
 void remote_expect(struct remote *remote, uint64_t bytes);
 
-/* Counts what has travelled, which may be nothing. Fails if the transfer is to end. */
+/* Adds to the progress, perhaps 0. Fails if the transfer is cancelled. */
 int remote_advance(struct remote *remote, uint64_t objects, uint64_t bytes);
 
 /* Changes the count of bytes that are under way, and fails in the same case. */
 int remote_note_under_way(struct remote *remote, int64_t change);
 
-/* Waits, unless the transfer is to end. */
+/* Sleeps, unless the transfer is cancelled. */
 int remote_pause(struct remote *remote, int64_t nanoseconds);
 
 int remote_check_name(const char *name, struct error *error);

@@ -15,22 +15,22 @@ static void exchange_release(struct exchange *exchange)
 
 #define AUTO_EXCHANGE AUTO(exchange_release)
 
-struct complaint {
+struct server_error {
     char code[64], message[256];
 };
 
-static int read_complaint(void *context, const char *element, const char *text)
+static int read_server_error(void *context, const char *element, const char *text)
 {
-    struct complaint *complaint = context;
+    struct server_error *server_error = context;
     if (strcmp(element, "Code") == 0)
-        snprintf(complaint->code, sizeof(complaint->code), "%s", text);
+        snprintf(server_error->code, sizeof(server_error->code), "%s", text);
     if (strcmp(element, "Message") == 0)
-        snprintf(complaint->message, sizeof(complaint->message), "%s", text);
+        snprintf(server_error->message, sizeof(server_error->message), "%s", text);
     return 0;
 }
 
-static int advise(const struct s3_settings *settings, const struct exchange *exchange,
-                  const char *code, struct error *error)
+static int add_hint(const struct s3_settings *settings, const struct exchange *exchange,
+                    const char *code, struct error *error)
 {
     /* These come with status 400. */
     if (strcmp(code, "ExpiredToken") == 0 || strcmp(code, "InvalidToken") == 0 ||
@@ -56,19 +56,20 @@ static int advise(const struct s3_settings *settings, const struct exchange *exc
     return exchange->status == 404 ? -ENOENT : exchange->status == 507 ? -ENOSPC : -EIO;
 }
 
-/* Gives -ENOENT with no message for a key that is not there. */
-static int refusal(const struct remote *remote, const struct exchange *exchange,
-                   struct error *error)
+/* Returns -ENOENT with no message for a key that is not there. */
+static int explain_status(const struct remote *remote, const struct exchange *exchange,
+                          struct error *error)
 {
     const struct s3_settings *settings = &((const struct http *)remote->state)->settings;
-    struct complaint complaint = {"", ""};
-    xml_read(&exchange->body, read_complaint, &complaint);
-    if (exchange->status == 404 && exchange->ranged && strcmp(complaint.code, "NoSuchBucket") != 0)
+    struct server_error server_error = {"", ""};
+    xml_read(&exchange->body, read_server_error, &server_error);
+    if (exchange->status == 404 && exchange->ranged &&
+        strcmp(server_error.code, "NoSuchBucket") != 0)
         return -ENOENT;
     error_format(error, 0, "%s refused %s: %ld%s%s%s%s", settings->host.data, remote->address,
-                 exchange->status, *complaint.code ? " " : "", complaint.code,
-                 *complaint.message ? ": " : "", complaint.message);
-    return advise(settings, exchange, complaint.code, error);
+                 exchange->status, *server_error.code ? " " : "", server_error.code,
+                 *server_error.message ? ": " : "", server_error.message);
+    return add_hint(settings, exchange, server_error.code, error);
 }
 
 static int exchange_key(struct http *http, const char *key, struct exchange *exchange,
@@ -92,14 +93,14 @@ static int get(struct remote *remote, const char *key, struct span span, struct 
         return FAIL(error, -ENOTSUP, "the server of %s does not serve ranges", remote->address);
     return exchange.status == 200 || exchange.status == 206
                ? buf_add(out, buf_text(&exchange.body), exchange.body.length)
-               : refusal(remote, &exchange, error);
+               : explain_status(remote, &exchange, error);
 }
 
 static int put(struct remote *remote, const char *key, const struct buf *bytes, struct error *error)
 {
     AUTO_EXCHANGE struct exchange exchange = {.upload = bytes};
     TRY(exchange_key(remote->state, key, &exchange, error));
-    return exchange.status / 100 == 2 ? 0 : refusal(remote, &exchange, error);
+    return exchange.status / 100 == 2 ? 0 : explain_status(remote, &exchange, error);
 }
 
 struct listing {
@@ -159,7 +160,7 @@ static int list_page(struct remote *remote, struct listing *listing, struct erro
     AUTO_EXCHANGE struct exchange exchange = {.url = url.data, .span.length = PAGE_LIMIT};
     TRY(http_exchange(remote->state, &exchange, error));
     if (exchange.status != 200)
-        return refusal(remote, &exchange, error);
+        return explain_status(remote, &exchange, error);
     asked = listing->token;
     listing->token = (struct buf){0};
     listing->goes_on = false;

@@ -43,7 +43,7 @@ int signature_digest(const char *bytes, size_t length, struct hash *out)
     return EVP_Digest(bytes, length, out->bytes, NULL, EVP_sha256(), NULL) ? 0 : -ENOMEM;
 }
 
-/* Each part of the scope, and then the text, is signed with what the one before it came to. */
+/* Each part of the scope, and then the text, is signed with the previous result as the key. */
 static int sign(const char *secret, const char *scope, const struct buf *text, struct hash *out)
 {
     AUTO_BUF struct buf first = {0};

@@ -1,16 +1,16 @@
 /*
- * Moving all the objects of some trees, less those that the other side has. `packs` has the ids of
- * packs that hold them all.
+ * Transferring the objects of some trees, except those that the other side has. `packs` has the ids
+ * of packs that hold them all.
  */
 #pragma once
 
 #include "fs/tree/reach.h"
 #include "snapd/remote/remote.h"
 
-/* The caller keeps a collection off the trees. Adds to `packs`. */
+/* The caller protects the trees from a collection. Adds to `packs`. */
 int upload_objects(struct remote *remote, const struct object_refs *roots, struct hashes *packs,
                    struct error *error);
 
-/* A collection may take them again at any time, since nothing names them. */
+/* A collection may free the objects at any time, since nothing refers to them yet. */
 int download_objects(struct remote *remote, const struct object_refs *roots,
                      const struct hashes *packs, struct error *error);

@@ -1,6 +1,6 @@
 /*
- * A pack is written before its index, and neither ever changes. So an index vouches for its
- * objects: a push that was cut off is resumed by the next, and two at once at worst send an object
+ * A pack is written before its index, and neither ever changes. So an index proves that its objects
+ * are there: the next push resumes an interrupted one, and two at once at worst send an object
  * twice.
  */
 #include "fs/base/lock.h"
@@ -52,7 +52,7 @@ static int note_pack(void *context, const char *name, uint64_t size)
                : 0;
 }
 
-/* What a pack of the wrong size, or with no good index, was meant to hold is sent again. */
+/* If a pack has the wrong size or no valid index, its objects are sent again. */
 static int consult_index(void *context, size_t number, struct error *error)
 {
     struct upload *upload = context;
@@ -101,7 +101,7 @@ static int send_batch(void *context, size_t number, struct error *error)
     TRY(object_name(OBJECT_DATA, index.data, index.length, &id));
     TRY(remote_put(remote, pack_key(&id, PACK_SUFFIX).text, &pack, error));
     TRY(remote_put(remote, pack_key(&id, INDEX_SUFFIX).text, &index, error));
-    index_remember(remote, &id, &index);
+    index_cache_put(remote, &id, &index);
     TRY(remote_advance(remote, batch->count, pack.length));
     GUARD(&upload->lock);
     return ARRAY_PUSH(upload->packs, id);

@@ -6,5 +6,5 @@
 /* Is called as each element ends, with its text if it has no children. */
 typedef int xml_visitor(void *context, const char *element, const char *text);
 
-/* Gives -EPROTO for what is not well-formed, or has a DTD. */
+/* Returns -EPROTO for what is not well-formed, or has a DTD. */
 int xml_read(const struct buf *document, xml_visitor *visit, void *context);

@@ -30,7 +30,7 @@ void finished_run_close(struct finished_run *run)
     ref_close(&run->after);
 }
 
-/* Null where the text has ended. Of a long line, the part around the difference. */
+/* Returns null if the text has ended, and of a long line only the part around the difference. */
 static json_t *line_json(const struct buf *text, size_t start, size_t difference)
 {
     if (start >= text->length)
@@ -98,7 +98,7 @@ static int compare_endings(const struct finished_run *const *runs, json_t **out)
     return *out ? 1 : -ENOMEM;
 }
 
-/* Gives 1 if the run changed what is at a path, where it left `now`. */
+/* Returns 1 if the run changed what is at a path, where it left `now`. */
 static int was_written(const struct finished_run *run, struct tree_path where,
                        const struct inode *now)
 {
@@ -146,7 +146,7 @@ static int note_file(void *context, const struct difference *difference)
     const struct file_search *search = context;
     enum area area = difference->where.area;
     if ((area == AREA_HOME || area == AREA_TMP) && search->runs[0]->record.without_home)
-        return 0; /* what it left there stayed in the store that pushed it */
+        return 0; /* the push left these areas out */
     int written = was_written(search->runs[0], difference->where, difference->old)
                       ?: was_written(search->runs[1], difference->where, difference->new);
     if (written <= 0)

@@ -35,8 +35,8 @@ static int prepare(const struct caller *caller, const struct replay_request *req
     struct run_record *original = &replay->original.record;
     struct rerun *rerun = &replay->rerun;
     TRY(run_lookup_original(caller, request->run, original));
-    TRY(secrets_gather(&original->options.secret, caller->environment, &rerun->secrets,
-                       caller->error));
+    TRY(secrets_look_up(&original->options.secret, caller->environment, &rerun->secrets,
+                        caller->error));
     TRY(supply_variables(caller, request->env, original, &rerun->secrets));
     TRY(run_record_copy(original, &rerun->record));
     TRY(secrets_reveal_record(&rerun->secrets, &rerun->record));

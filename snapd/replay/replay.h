@@ -10,7 +10,7 @@ struct replay_request {
 };
 
 /*
- * Gives the number of the new run, and the fields that say how it compares. It is stopped if
+ * Returns the number of the new run, and the fields that say how it compares. It is stopped if
  * `client` sends anything or disconnects.
  */
 int replay_run(const struct caller *caller, const struct replay_request *request, int client,

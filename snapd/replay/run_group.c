@@ -56,7 +56,7 @@ static int read_client(struct run_group *group)
                : buf_add(&group->input, payload.data, payload.length);
 }
 
-/* Gives the descriptor to wait on before the run can be fed more, or -1. */
+/* Returns the descriptor to wait on before the run can be fed more, or -1. */
 static int input_to_poll(struct run_group *group, const struct member *member)
 {
     struct run *run = member->run;

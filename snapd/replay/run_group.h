@@ -11,7 +11,7 @@ struct run_group {
     bool input_ended;
     int failure; /* why the runs were stopped, or 0 */
 
-    bool asked; /* the client owes a frame of input */
+    bool asked; /* the client was asked for input, and has yet to answer */
     ARRAY(struct member) members;
     struct pollfds waits;
 };
@@ -27,7 +27,7 @@ int run_group_start(struct run_group *group, const struct caller *caller,
 
 size_t run_group_count(const struct run_group *group);
 
-/* Gives the next run that ends, for run_finish(); or NULL at the deadline, by clock_steady(). */
+/* Returns the next run that ends, for run_finish(); or NULL at the deadline, by clock_steady(). */
 struct run *run_group_next(struct run_group *group, int64_t deadline);
 
 void run_group_stop(struct run_group *group);

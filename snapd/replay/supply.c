@@ -56,7 +56,7 @@ int supply_variables(const struct caller *caller, const struct strings *settings
     return 0;
 }
 
-/* Gives 1 if a file is there, and is not what was pulled. */
+/* Returns 1 if a file is there, and is not what was pulled. */
 static int is_supplied(const char *name, const struct tree *recorded, const struct tree *start)
 {
     AUTO_BUF struct buf storage = {0};

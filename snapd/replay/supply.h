@@ -4,8 +4,9 @@
 #include "snapd/catalog/run_record.h"
 
 /*
- * Adds the variables that `settings` gives or names to a run's record, which is still masked,
- * and to `secrets`. A remote chose their names, so none is taken from the caller unasked.
+ * Adds the variables in `settings` to a run's record, which is still masked, and to `secrets`. A
+ * remote chose which are missing, so none is read from the caller's environment unless `settings`
+ * names it.
  */
 int supply_variables(const struct caller *caller, const struct strings *settings,
                      struct run_record *record, struct strings *secrets);

@@ -56,7 +56,7 @@ static int keep_attempt(struct run *run)
 {
     GUARD(&run->workspace->lock);
     run->discards = false;
-    return run->workspace->record.removed ? 0 : discard_spare(run->workspace);
+    return run->workspace->record.removed ? 0 : discard_keep(run->workspace);
 }
 
 static int finish_attempt(struct until_fail *search, struct until_fail_result *found,

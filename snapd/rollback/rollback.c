@@ -22,7 +22,7 @@ int rollback_settle_runs(struct rollback *rollback, enum live_runs runs)
     int r = runs != RUNS_KEEP && workspace->runs ? workspace_save(workspace, NULL) : 0;
     TRY(is_for_lack_of_space(r) ? 0 : r); /* on a failing disk they would be ended for nothing */
     if (runs == RUNS_RESTART)
-        TRY(reruns_note(workspace, rollback->reruns));
+        TRY(reruns_collect(workspace, rollback->reruns));
     if (runs != RUNS_KEEP)
         runs_stop(workspace);
     return workspace->record.removed ? name_unknown(rollback->caller, workspace->record.name) : 0;

@@ -31,7 +31,7 @@ void discard_workspace(struct daemon *daemon, const char *name)
         log_line("cannot discard %s: %s", name, error_text(r));
 }
 
-int discard_spare(struct workspace *workspace)
+int discard_keep(struct workspace *workspace)
 {
     AUTO_RECORD struct workspace_record record;
     record_copy(&workspace->record, &record);

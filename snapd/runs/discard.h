@@ -3,14 +3,14 @@
 
 #include "snapd/workspace/workspace.h"
 
-/* Replaces `name` with that of a new fork of `ref`, or if that is NULL of that workspace. */
+/* Forks `ref`, or if that is NULL the workspace `name`, and replaces `name` with the fork's. */
 int discard_fork(const struct caller *caller, const char *ref, struct buf *name);
 
 /* Ends its runs and removes it. A failure is only logged. */
 void discard_workspace(struct daemon *daemon, const char *name);
 
 /* Makes such a fork, which is locked, an ordinary workspace. The caller syncs. */
-int discard_spare(struct workspace *workspace);
+int discard_keep(struct workspace *workspace);
 
 /* Removes those that a daemon which died has left. */
 void discard_leftovers(struct daemon *daemon);

@@ -1,6 +1,7 @@
 /*
- * It goes by sizes and times. A package manager renames files into place, which shows in their
- * directory and in the loader's cache; elsewhere a tool may be overwritten, so entries count too.
+ * The fingerprint hashes sizes and times. A package manager renames files into place, which changes
+ * their directory and the loader's cache. Elsewhere a tool may be overwritten in place, so the
+ * directory's entries are hashed too.
  */
 #include "snapd/runs/fingerprint.h"
 

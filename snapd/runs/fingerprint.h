@@ -1,4 +1,4 @@
-/* Noticing that the host's part of a sandbox has changed, at a cost that every run can pay. */
+/* Detecting changes to the host's files that a sandbox shows, cheaply enough for every run. */
 #pragma once
 
 #include "snapd/runs/plan.h"

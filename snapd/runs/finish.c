@@ -53,7 +53,10 @@ static void note_outcome(struct run *run)
               "reason", reason);
 }
 
-/* From here on, what the run writes is missing from its step; if saving fails, so is the rest. */
+/*
+ * Whatever the run writes after this is missing from its step. If saving fails, so are its earlier
+ * writes.
+ */
 static int save_files(const struct run *run, struct tree_state *out)
 {
     TRY(workspace_open_volume(run->workspace));

@@ -18,7 +18,7 @@ enum {
     ENTRY_SIZE = 16
 };
 
-static uint64_t note(struct tree_witness *witness, uint64_t key, uint64_t value)
+static uint64_t record_value(struct tree_witness *witness, uint64_t key, uint64_t value)
 {
     struct inode_log *inode_log = CONTAINER_OF(witness, struct inode_log, witness);
     char entry[ENTRY_SIZE];
@@ -29,7 +29,7 @@ static uint64_t note(struct tree_witness *witness, uint64_t key, uint64_t value)
     return value;
 }
 
-static uint64_t recall(struct tree_witness *witness, uint64_t key, uint64_t value)
+static uint64_t replay_value(struct tree_witness *witness, uint64_t key, uint64_t value)
 {
     struct inode_log *inode_log = CONTAINER_OF(witness, struct inode_log, witness);
     uint64_t entry = map_get(&inode_log->first, key);
@@ -48,7 +48,7 @@ static void watch(struct inode_log *inode_log, struct volume *volume, struct tre
 void inode_log_record(struct inode_log *inode_log, struct volume *volume)
 {
     LOCKED_TREE(tree, volume);
-    inode_log->witness.see = note;
+    inode_log->witness.see = record_value;
     watch(inode_log, volume, tree);
 }
 
@@ -80,7 +80,7 @@ int inode_log_replay(struct inode_log *inode_log, struct volume *volume, int64_t
         TRY(map_set(&inode_log->first, key, entry));
     }
     inode_log->lead = began > 0 ? clock_wall() - began : 0;
-    inode_log->witness.see = recall;
+    inode_log->witness.see = replay_value;
     watch(inode_log, volume, tree);
     return 0;
 }

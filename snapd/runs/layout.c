@@ -31,10 +31,10 @@ int layout_plan(const char *origin, const char *home, struct layout *out)
 
 int layout_plan_image(const char *project, const char *home, struct layout *out)
 {
-    static const struct layout_guest own[] = {{"/proc", true}, {"/dev", true}};
+    static const struct layout_mount own[] = {{"/proc", true}, {"/dev", true}};
     TRY(place_area(out, AREA_ROOT, "/"));
     TRY(layout_plan(project, home, out));
-    return ARRAY_APPEND(&out->guests, own, COUNT_OF(own));
+    return ARRAY_APPEND(&out->mounts, own, COUNT_OF(own));
 }
 
 int layout_alias(struct layout *layout, const char *path)
@@ -44,23 +44,23 @@ int layout_alias(struct layout *layout, const char *path)
 
 void layout_release(struct layout *layout)
 {
-    ARRAY_FREE(&layout->guests);
+    ARRAY_FREE(&layout->mounts);
     while (layout->count)
         buf_free(&layout->areas[--layout->count].target);
 }
 
 typedef int point_visitor(void *context, struct tree_path point, bool directory);
 
-static int visit_point(const struct layout *layout, struct layout_guest guest, point_visitor *visit,
+static int visit_point(const struct layout *layout, struct layout_mount mount, point_visitor *visit,
                        void *context)
 {
     for (size_t i = layout->count; i-- > 0;) {
         const struct buf *outer = &layout->areas[i].target;
-        if (path_is_within(guest.target, outer->data) && guest.target[outer->length])
+        if (path_is_within(mount.target, outer->data) && mount.target[outer->length])
             return visit(context,
                          (struct tree_path){layout->areas[i].area,
-                                            guest.target + outer->length + (outer->length > 1)},
-                         guest.directory);
+                                            mount.target + outer->length + (outer->length > 1)},
+                         mount.directory);
     }
     return 0;
 }
@@ -68,10 +68,10 @@ static int visit_point(const struct layout *layout, struct layout_guest guest, p
 static int each_mount_point(const struct layout *layout, point_visitor *visit, void *context)
 {
     for (size_t i = 0; i < layout->count; i++)
-        TRY(visit_point(layout, (struct layout_guest){layout->areas[i].target.data, true}, visit,
+        TRY(visit_point(layout, (struct layout_mount){layout->areas[i].target.data, true}, visit,
                         context));
-    ARRAY_EACH (guest, &layout->guests)
-        TRY(visit_point(layout, *guest, visit, context));
+    ARRAY_EACH (mount, &layout->mounts)
+        TRY(visit_point(layout, *mount, visit, context));
     return 0;
 }
 
@@ -88,9 +88,9 @@ bool layout_is_ready(const struct layout *layout, const struct tree *tree)
 }
 
 bool layout_has_room(const struct layout *layout, const struct tree *tree,
-                     struct layout_guest guest)
+                     struct layout_mount mount)
 {
-    int r = visit_point(layout, guest, check_point, (void *)tree);
+    int r = visit_point(layout, mount, check_point, (void *)tree);
     return r == 0 || r == -ENOENT;
 }
 

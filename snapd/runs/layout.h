@@ -13,11 +13,11 @@ struct layout {
         enum area area;
         struct buf target;
     } areas[LAYOUT_MAX]; /* each after those that it lies within */
-    ARRAY(struct layout_guest) guests;
+    ARRAY(struct layout_mount) mounts;
 };
 
 /* Something else that is mounted, such as a path of the host, perhaps within an area. */
-struct layout_guest {
+struct layout_mount {
     const char *target; /* borrowed */
     bool directory;
 };
@@ -32,13 +32,13 @@ void layout_release(struct layout *layout);
 /* Shows the project at a second path too, unless that is taken. Once at most. */
 int layout_alias(struct layout *layout, const char *path);
 
-/* Whether a guest has a mount point, or can be given one. */
+/* Whether the tree has a mount point for it, or can be given one. */
 bool layout_has_room(const struct layout *layout, const struct tree *tree,
-                     struct layout_guest guest);
+                     struct layout_mount mount);
 
 /*
- * What lies within an area needs a mount point there. These are made before a run's first
- * snapshot, so that they are no change of the run's, and no restore takes them from under it.
+ * A mount within an area needs a mount point there. These are made before a run's first snapshot,
+ * so that they do not count as its changes, and no restore removes them while it runs.
  */
 bool layout_is_ready(const struct layout *layout, const struct tree *tree);
 int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error);

@@ -28,8 +28,11 @@ static void pin_release(struct pin *pin)
     schema_release(&pin_schema, pin);
 }
 
-/* A copy of a store that had mounts has their files here. They may be somebody's only ones. */
-static void vacate_own_place(const char *path)
+/*
+ * A copy of a store that had mounts has their files here. They may be the only copy, so they are
+ * moved aside.
+ */
+static void move_files_aside(const char *path)
 {
     AUTO_STRINGS struct strings names = {0};
     AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -50,7 +53,7 @@ static int attach(struct workspace *workspace, const char *path, bool allow_othe
     path = path ?: own.data;
     attach_clear_stale(path);
     if (strcmp(path, own.data) == 0) {
-        vacate_own_place(path);
+        move_files_aside(path);
         make_directories(path, 0700);
     }
     bool made;
@@ -82,7 +85,9 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
     return 0;
 }
 
-/* What tells the store's directory from a copy of it, wherever it is moved in its filesystem. */
+/*
+ * The device and inode tell the store from a copy of it, even after a move within its filesystem.
+ */
 static struct phrase identify_store(const struct daemon *daemon)
 {
     struct stat status = {0};

@@ -44,7 +44,8 @@ static int plan_environment(const struct caller *caller, struct plan *plan)
     TRY(strings_add_all(&settings, &plan->options->env));
     TRY((plan->in_image ? environment_select_in_image : environment_select)(
         caller->environment, strings_array(&settings), &plan->consulted));
-    TRY(secrets_gather(&plan->options->secret, caller->environment, &plan->secrets, caller->error));
+    TRY(secrets_look_up(&plan->options->secret, caller->environment, &plan->secrets,
+                        caller->error));
     TRY(strings_add_all(&settings, &plan->secrets));
     TRY(plan->in_image
             ? environment_build_in_image(strings_array(&plan->consulted), plan->identity,
@@ -70,7 +71,7 @@ static bool is_within_any(const char *path, char *const *tops)
     return *tops;
 }
 
-/* Gives why a path cannot be shown, or NULL. */
+/* Returns why a path cannot be shown, or NULL. */
 static const char *why_not_shown(const struct plan *plan, const char *path, char *const *forbidden)
 {
     if (is_within_any(path, forbidden))
@@ -111,14 +112,16 @@ static int show_system(const struct caller *caller, struct plan *plan)
         plan->options->pulled ? getenv("HOME") : environment_get(caller->environment, "HOME");
     AUTO_FREE char *real_home =
         home && host_mounts_contain(&plan->host_mounts, home) ? realpath(home, NULL) : NULL;
-    /* A home in /usr is covered, but not /usr/sbin, a service's "home". */
+    /*
+     * A home directory in /usr is hidden, but not one like /usr/sbin, which system accounts have.
+     */
     return real_home && path_is_within(real_home, "/usr") &&
                    strchr(real_home + strlen("/usr"), '/') != strrchr(real_home, '/')
                ? host_mounts_cover(&plan->host_mounts, real_home, true)
                : 0;
 }
 
-/* A remote chose a pulled project's path, so what the host has there is not even looked at. */
+/* A remote chose a pulled project's path, so the search avoids that path on the host. */
 static int plan_search(const struct caller *caller, const char *project, const struct plan *plan,
                        struct strings *avoided, struct toolchain_search *out)
 {
@@ -145,7 +148,10 @@ static int plan_host_mounts(const struct caller *caller, const char *origin, str
                ?: host_mounts_add_toolchains(&plan->host_mounts, &search);
 }
 
-/* `tree` may be NULL. Where the workspace has something else in the way, git gets that instead. */
+/*
+ * `tree` may be NULL. If the workspace has a file in the way of one of git's mounts, that mount is
+ * left out.
+ */
 static int plan_git(const struct caller *caller, const char *origin, const struct tree *tree,
                     struct plan *plan)
 {
@@ -161,7 +167,7 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
         struct host_mount *host_mount = plan->host_mounts.items + i;
         if (host_mount->kind == HOST_MOUNT_GIT &&
             !layout_has_room(&plan->layout, tree,
-                             (struct layout_guest){host_mount->path, host_mount->directory}))
+                             (struct layout_mount){host_mount->path, host_mount->directory}))
             host_mounts_remove(&plan->host_mounts, i);
     }
     /* In an image the identity is in variables, which the caller's own then replace. */
@@ -171,20 +177,18 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
                : 0;
 }
 
-/*
- * The daemon's socket answers on a read-only mount too, so the store is covered wherever it lies.
- */
+/* The daemon's socket works on a read-only mount too, so the store is hidden wherever it is. */
 static int finish_host_mounts(struct plan *plan)
 {
     TRY(host_mounts_hide(&plan->host_mounts, strings_array(&plan->forbidden)));
     ARRAY_EACH (host_mount, &plan->host_mounts)
         if (host_mount_is_extra(host_mount))
-            TRY(ARRAY_PUSH(&plan->layout.guests,
-                           (struct layout_guest){host_mount->path, host_mount->directory}));
+            TRY(ARRAY_PUSH(&plan->layout.mounts,
+                           (struct layout_mount){host_mount->path, host_mount->directory}));
     return 0;
 }
 
-/* A default that cannot be enforced is dropped; a limit that was asked for is never. */
+/* A default limit that cannot be enforced is dropped. One that the user set is an error. */
 static int plan_limits(const struct caller *caller, struct plan *plan)
 {
     struct cgroups *cgroups = caller->daemon->cgroups;
@@ -201,7 +205,10 @@ static int plan_limits(const struct caller *caller, struct plan *plan)
     return 0;
 }
 
-/* Where the way to the home is a symlink, scripts and PATH may spell the project either way. */
+/*
+ * If the home's path has a symlink, the project is shown at both spellings, as scripts may use
+ * either.
+ */
 static int plan_areas(const char *origin, struct plan *plan)
 {
     TRY(layout_plan(origin, plan->identity.home, &plan->layout));
@@ -277,7 +284,7 @@ int plan_make(const struct caller *caller, struct workspace *workspace,
     return plan_environment(caller, out);
 }
 
-/* Gives the run's PATH if its image has to include the user's git configuration, or NULL. */
+/* Returns the run's PATH if its image has to include the user's git configuration, or NULL. */
 static const char *path_for_image_git(const struct plan *plan)
 {
     return plan->in_image && plan->git.hash ? environment_get(strings_array(&plan->env), "PATH")

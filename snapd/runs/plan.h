@@ -1,4 +1,4 @@
-/* All that is decided about a run before anything is started. */
+/* The second stage of a run: all that is decided about it before anything is started. */
 #pragma once
 
 #include "fs/image/user.h"
@@ -37,7 +37,10 @@ void plan_release(struct plan *plan);
 int plan_layout(const struct caller *caller, const char *origin, const struct run_options *options,
                 struct plan *out);
 
-/* What a workspace needs before its run's first snapshot, so that it is no change of the run's. */
+/*
+ * Making mount points and the like before the run's first snapshot, so that they do not count as
+ * its changes.
+ */
 bool plan_is_prepared(const struct plan *plan, const struct tree *tree);
 int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error);
 

@@ -76,7 +76,7 @@ static int open_part(const struct daemon *daemon, json_int_t run, const char *su
     return fd < 0 ? last_error() : fd;
 }
 
-/* Gives where the tape ends. */
+/* Returns where the tape ends. */
 static int64_t decompress_tape(int file, int tape)
 {
     AUTO(ZSTD_freeDCtxp) ZSTD_DCtx *context = ZSTD_createDCtx();

@@ -82,8 +82,8 @@ static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
     for (char *const *variable = caller->environment; *variable; variable++)
         TRY(strings_add(&known, *variable));
     TRY(run ? strings_add_all(&known, &run->secrets) : 0);
-    TRY(secrets_gather(&rerun->record.options.secret, strings_array(&known), &rerun->secrets,
-                       caller->error));
+    TRY(secrets_look_up(&rerun->record.options.secret, strings_array(&known), &rerun->secrets,
+                        caller->error));
     TRY(secrets_reveal_record(run ? &run->secrets : &rerun->secrets, &rerun->record));
     if (!run)
         return 0;
@@ -101,7 +101,7 @@ int run_restart(const struct caller *caller, const struct run_record *previous, 
     return rerun_start(caller->daemon, &rerun, NULL, number, caller->error);
 }
 
-int reruns_note(const struct workspace *workspace, struct reruns *out)
+int reruns_collect(const struct workspace *workspace, struct reruns *out)
 {
     ASSERT(holds_mutex(&workspace->lock));
     for (struct run *run = workspace->runs; run; run = run->next) {

@@ -22,7 +22,7 @@ void rerun_release(struct rerun *rerun);
 void reruns_free(struct reruns *reruns);
 
 /* Notes the detached runs of a workspace that is locked. */
-int reruns_note(const struct workspace *workspace, struct reruns *out);
+int reruns_collect(const struct workspace *workspace, struct reruns *out);
 
 /*
  * Starts them, oldest first, holding no lock. Adds {"previous", "run", "error"} to `rows` for each.

@@ -16,20 +16,16 @@ static void launch_release(struct launch *launch)
     run_options_release(&launch->options);
 }
 
-int run_begin(const struct caller *caller, const struct run_request *request, struct run **out)
-{
-    AUTO(launch_release) struct launch launch = {.caller = caller, .request = request};
-    TRY(run_validate(&launch));
-    TRY(run_plan(&launch));
-    return run_start(&launch, out);
-}
-
 int run_execute(const struct caller *caller, const struct run_request *request,
                 struct run_client client, json_t **report)
 {
     struct daemon *daemon = caller->daemon;
+    AUTO(launch_release) struct launch launch = {.caller = caller, .request = request};
     struct run *run;
-    TRY(run_begin(caller, request, &run));
+    TRY(run_validate(&launch));
+    TRY(run_plan(&launch));
+    TRY(run_start(&launch, &run));
+
     json_int_t number = run->number;
     unsigned parts = client.captures ? REPORT_OUTPUT : 0;
     if (run->detached) {
@@ -37,10 +33,17 @@ int run_execute(const struct caller *caller, const struct run_request *request,
         int r = run_report(daemon, number, parts, report);
         return run_detach(run) ?: r ?: store_sync(daemon->store);
     }
+
     AUTO_BUF struct buf unsent = {0};
     run_supervise(run, client, &unsent);
     int r = run_finish(run, caller->error);
     if (write_all(client.socket, unsent.data, unsent.length) < 0)
         return -ECONNRESET;
     return r ?: run_report(daemon, number, parts, report);
+}
+
+int run_begin(const struct caller *caller, const struct run_request *request, struct run **out)
+{
+    AUTO(launch_release) struct launch launch = {.caller = caller, .request = request};
+    return run_validate(&launch) ?: run_plan(&launch) ?: run_start(&launch, out);
 }

@@ -10,5 +10,5 @@ enum {
 
 int run_report(struct daemon *daemon, json_int_t number, unsigned parts, json_t **out);
 
-/* Gives {"runs"}, oldest first: the live ones of a workspace, or of all if that is NULL. */
+/* Returns {"runs"}, oldest first: the live ones of a workspace, or of all if that is NULL. */
 int runs_list(const struct caller *caller, const char *workspace, json_t **out);

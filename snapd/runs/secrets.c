@@ -36,8 +36,8 @@ bool secret_is_distinctive(const char *secret)
     return strlen(value_of(secret)) >= DISTINCTIVE_LENGTH;
 }
 
-int secrets_gather(const struct strings *names, char *const *environment, struct strings *out,
-                   struct error *error)
+int secrets_look_up(const struct strings *names, char *const *environment, struct strings *out,
+                    struct error *error)
 {
     ARRAY_EACH (name, names) {
         const char *value = environment_get(environment, *name);
@@ -51,7 +51,8 @@ int secrets_gather(const struct strings *names, char *const *environment, struct
 }
 
 /*
- * Gives the length of a match, 0 for none, or -1 if the bytes end within one. A terminal adds CRs.
+ * Returns the length of a match, 0 for none, or -1 if the bytes end within one. A terminal adds
+ * CRs.
  */
 static ssize_t match(const char *value, const char *bytes, const char *end)
 {

@@ -7,8 +7,8 @@
 #include "snapd/catalog/run_record.h"
 
 /* Looks up the variables with these names. */
-int secrets_gather(const struct strings *names, char *const *environment, struct strings *out,
-                   struct error *error);
+int secrets_look_up(const struct strings *names, char *const *environment, struct strings *out,
+                    struct error *error);
 
 /* Puts the longest values first, as masking needs. */
 void secrets_sort(struct strings *secrets);

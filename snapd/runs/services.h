@@ -18,9 +18,9 @@ int service_kill(const struct caller *caller, const struct run_record *record, i
 
 /* Passes on the stored output; with `follow`, also all that comes until the run is over. */
 int service_logs(struct daemon *daemon, const struct run_record *record,
-                 const struct cancellation *follow, transcript_reader *take, void *context);
+                 const struct cancellation *follow, transcript_reader *handle, void *context);
 
-/* Stops a workspace's runs. Gives {"workspace", "stopped"}. */
+/* Stops a workspace's runs. Returns {"workspace", "stopped"}. */
 int services_stop(const struct caller *caller, const char *workspace, json_t **out);
 
 /* Needs the workspace's lock, and releases it until the run is off the list. */

@@ -1,4 +1,4 @@
-/* The stages of a run, each in the file of its name. run.c calls them in this order. */
+/* The stages of a run, each in a file named for it. run.c calls them in this order. */
 #pragma once
 
 #include "snapd/runs/plan.h"
@@ -31,12 +31,13 @@ int run_plan(struct launch *launch);
 /* Takes a snapshot, writes the record, unlocks, and waits until the command has started. */
 int run_start(struct launch *launch, struct run **out);
 
-/* Carries the streams of a client, and enforces the limits, until the command has ended. `unsent`
- * gets the frames that the client has yet to be sent. */
+/*
+ * Carries the client's streams and enforces the limits, until the command has ended. `unsent` gets
+ * the frames that have yet to be sent to the client.
+ */
 void run_supervise(struct run *run, struct run_client client, struct buf *unsent);
 
-/* The last stage is run_finish(). These two undo a start that fails, and need the workspace's lock.
- */
+/* The last stage is run_finish(). These two undo a failed start, under the workspace's lock. */
 void run_unlist(struct run *run);
 void run_erase_record(struct store *store, json_int_t number);
 

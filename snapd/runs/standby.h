@@ -1,6 +1,6 @@
 /*
- * A workspace that is run in again and again keeps a sandbox built, like the last one, for its next
- * run. It is new in every way: nothing has run in it, and it shares no namespace with what has.
+ * A standby is a sandbox that is built in advance, like the last one, for a workspace that has many
+ * runs. Nothing has run in it, and it shares no namespace with an earlier run.
  *
  * There is one only while the workspace is mounted and has no live run. All calls need its lock.
  */
@@ -12,8 +12,10 @@
 /* Call it when a run ends. If it builds a standby, it takes `config`. A failure costs only time. */
 void standby_offer(struct workspace *workspace, struct sandbox_config *config);
 
-/* Replaces a sandbox that has only its `config` with the standby, if that matches, and says whether
- * it did. There is no standby afterwards. */
+/*
+ * If the standby matches the `config` of `sandbox`, which has nothing else yet, moves it there and
+ * returns true. There is no standby afterwards.
+ */
 bool standby_take(struct workspace *workspace, struct sandbox *sandbox);
 
 void standby_drop(struct workspace *workspace);

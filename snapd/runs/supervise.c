@@ -9,9 +9,10 @@
 #define SHORTEST_PAUSE (2 * MILLISECOND)
 
 enum {
-    BYTES_PER_NANOSECOND = 2, /* faster than any writer, so a check comes before the limit does */
+    BYTES_PER_NANOSECOND =
+        2, /* faster than any writer, so a check comes before the limit is reached */
     CHUNK = 64 * 1024,
-    LAST_CHUNKS = 16, /* empty the largest pipe; what lingers may go on writing for ever */
+    LAST_CHUNKS = 16, /* enough to empty the largest pipe; a lingering process may write for ever */
     WAIT_SYNCS = STREAM_ORDER + 1,
 };
 
@@ -64,7 +65,7 @@ static void store_bytes(struct run *run, enum stream stream, const char *bytes, 
         transcript_write(&run->transcript, stream, masked.data, masked.length);
 }
 
-/* Gives whether there was anything. A terminal ends with EIO. */
+/* Returns whether there was anything. A terminal ends with EIO. */
 static bool drain(struct run *run, enum stream stream, output_handler *handle, void *context)
 {
     char chunk[CHUNK];

@@ -16,10 +16,10 @@
 
 #define PUNCH_STEP MIB
 #define ORDER_LIMIT MIB
-#define INPUT_FACTOR 16 /* a part of the output is of some use, and a part of the input of none */
+#define INPUT_FACTOR 16 /* partial output is useful, but a replay needs all of the input */
 
 enum {
-    TURN_SIZE =
+    SWITCH_SIZE =
         8 /* an entry of the order: twice the length of the stream that is left, plus which it is */
 };
 
@@ -119,7 +119,7 @@ void transcript_write(struct transcript *transcript, enum stream stream, const c
     }
     add_to_hash(&transcript->files[stream], bytes, length);
     uint64_t left = transcript->files[transcript->latest].at;
-    char turn[TURN_SIZE];
+    char turn[SWITCH_SIZE];
     put_le64(turn, left * 2 + transcript->latest);
     if (stream != transcript->latest && left)
         append(transcript, STREAM_ORDER, turn, sizeof(turn));
@@ -127,7 +127,9 @@ void transcript_write(struct transcript *transcript, enum stream stream, const c
     append(transcript, stream, bytes, length);
 }
 
-/* All are sent on their way first, so that one commit of the filesystem's journal covers them. */
+/*
+ * Writeback starts for all files first, so that one commit of the filesystem's journal covers them.
+ */
 void transcript_sync(struct transcript *transcript)
 {
     bool any = false;
@@ -155,7 +157,7 @@ static uint64_t size_of(struct transcript *transcript, enum stream stream)
 
 /* The gap is worked out after each read, as the writer may have punched what was being read. */
 static int read_until(struct transcript *transcript, enum stream stream, uint64_t limit,
-                      uint64_t end, transcript_reader *take, void *context)
+                      uint64_t end, transcript_reader *handle, void *context)
 {
     struct transcript_file *file = &transcript->files[stream];
     char chunk[64 * KIB];
@@ -167,7 +169,7 @@ static int read_until(struct transcript *transcript, enum stream stream, uint64_
         bool lost = file->at >= gap.from && file->at < gap.to;
         uint64_t length = lost ? gap.to - file->at : (uint64_t)n;
         file->at += length;
-        TRY(take(context, stream, lost ? NULL : chunk, length));
+        TRY(handle(context, stream, lost ? NULL : chunk, length));
     }
     return 0;
 }
@@ -178,17 +180,17 @@ static int collect_bytes(void *out, enum stream stream, const char *bytes, uint6
     return bytes ? buf_add(out, bytes, length) : 0;
 }
 
-int transcript_read(struct transcript *transcript, transcript_reader *take, void *context)
+int transcript_read(struct transcript *transcript, transcript_reader *handle, void *context)
 {
     uint64_t ends[] = {size_of(transcript, STREAM_OUTPUT), size_of(transcript, STREAM_ERRORS)};
     AUTO_BUF struct buf turns = {0};
     TRY(read_until(transcript, STREAM_ORDER, ORDER_LIMIT, UINT64_MAX, collect_bytes, &turns));
-    for (size_t at = 0; at + TURN_SIZE <= turns.length; at += TURN_SIZE) {
+    for (size_t at = 0; at + SWITCH_SIZE <= turns.length; at += SWITCH_SIZE) {
         uint64_t turn = get_le64(turns.data + at);
-        TRY(read_until(transcript, turn % 2, transcript->limit, turn / 2, take, context));
+        TRY(read_until(transcript, turn % 2, transcript->limit, turn / 2, handle, context));
     }
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)
-        TRY(read_until(transcript, stream, transcript->limit, ends[stream], take, context));
+        TRY(read_until(transcript, stream, transcript->limit, ends[stream], handle, context));
     return 0;
 }
 

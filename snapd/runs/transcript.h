@@ -6,7 +6,7 @@
 enum stream {
     STREAM_OUTPUT,
     STREAM_ERRORS,
-    STREAM_ORDER, /* not the run's: where it turned from one of the two to the other */
+    STREAM_ORDER, /* not a stream of the run: where the output switched between the two above */
     STREAM_INPUT, /* what the run was given, for a replay */
     STREAMS,
 };
@@ -49,9 +49,9 @@ typedef int transcript_reader(void *context, enum stream stream, const char *byt
 /*
  * Passes on, in the order in which it was printed, all that has been written since the last call.
  */
-int transcript_read(struct transcript *transcript, transcript_reader *take, void *context);
+int transcript_read(struct transcript *transcript, transcript_reader *handle, void *context);
 
-/* Appends up to `most` bytes of one stream's head and tail. Gives 1 if that is not all of it. */
+/* Appends up to `most` bytes of one stream's head and tail. Returns 1 if that is not all of it. */
 int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64_t most,
                        struct buf *out);
 

@@ -14,7 +14,7 @@ struct call {
     int64_t last_report;
 };
 
-/* Answers one request. Fails only if the connection is of no more use. */
+/* Answers one request. Fails only if the connection can no longer be used. */
 int dispatch(struct daemon *daemon, int socket, json_t *request);
 
 struct verb {

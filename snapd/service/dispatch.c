@@ -48,8 +48,8 @@ const struct verb *verb_find(const char *name)
     return NULL;
 }
 
-/* Whatever the two versions, a daemon can be asked what it is, and to stop. */
-static bool is_of_every_version(const char *verb)
+/* These verbs work whatever the protocol version of the client. */
+static bool works_in_every_version(const char *verb)
 {
     return verb && (strcmp(verb, "status") == 0 || strcmp(verb, "shutdown") == 0);
 }
@@ -57,7 +57,7 @@ static bool is_of_every_version(const char *verb)
 static int choose_verb(json_t *request, const struct verb **out, struct error *error)
 {
     if (json_number(request, "protocol") != PROTOCOL_VERSION &&
-        !is_of_every_version(json_text(request, "verb")))
+        !works_in_every_version(json_text(request, "verb")))
         return FAIL_HINT(error, -EPROTO, MISMATCH_HINT,
                          THE_DAEMON " speaks protocol %d, and the client %lld", PROTOCOL_VERSION,
                          json_number(request, "protocol"));
@@ -75,7 +75,7 @@ static int choose_verb(json_t *request, const struct verb **out, struct error *e
     return 0;
 }
 
-/* Says what a verb has left unsaid of its failure, and gives the result that the client hears. */
+/* Adds a message and a hint if the verb gave none, and returns the error for the client. */
 static int explain(const struct verb *verb, int r, bool lost_a_sync, struct error *error)
 {
     if (!*error->message) {

@@ -34,8 +34,8 @@ static void checkpoint(struct workspace *workspace)
     report(workspace, "checkpoint", step_snapshot(workspace, "checkpoint", &id));
 }
 
-/* Gives whether the workspace can be unloaded. */
-static bool tend(struct workspace *workspace, int64_t idle_after)
+/* Returns whether the workspace can be unloaded. */
+static bool maintain_workspace(struct workspace *workspace, int64_t idle_after)
 {
     int64_t now = clock_steady(),
             interval = options_checkpoint(config_options(workspace->record.config));
@@ -66,7 +66,7 @@ static void upkeep(void *context)
     ARRAY_EACH (held, &all) {
         struct workspace *workspace = *held;
         if (mutex_try_lock(&workspace->lock)) {
-            if (!workspace->record.removed && tend(workspace, idle_after))
+            if (!workspace->record.removed && maintain_workspace(workspace, idle_after))
                 workspace_unload_if_unused(workspace);
             mutex_unlock(&workspace->lock);
         }

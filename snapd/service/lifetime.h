@@ -1,4 +1,4 @@
-/* Opening a store, tending its workspaces while it is open, and closing it. */
+/* Opening a store, doing periodic work on its workspaces, and closing it. */
 #pragma once
 
 #include "snapd/core/daemon.h"

@@ -34,7 +34,7 @@ static const char usage[] =
     "Serves the snapfs store in the directory STORE. snapfs starts it when needed.\n"
     "--foreground is for a service manager; STORE is then by default the one that snapfs uses.\n";
 
-/* Nothing that the first caller happened to have set should shape the daemon. Gives a signalfd. */
+/* Resets the state inherited from the client that started the daemon. Returns a signalfd. */
 static int reset_process(void)
 {
     umask(077);
@@ -52,7 +52,10 @@ static int reset_process(void)
     mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
     mallopt(M_TRIM_THRESHOLD, (int)(16 * MIB));
 
-    /* With more, what one writer's thread frees is no use to the next, and memory doubles. */
+    /*
+     * With more arenas, memory that one writer's thread frees is not reused by the next, and usage
+     * doubles.
+     */
     mallopt(M_ARENA_MAX, 1);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -67,7 +70,7 @@ static int reset_process(void)
     return fd < 0 ? last_error() : fd;
 }
 
-/* Gives the store's directory, locked until this process ends, or -EAGAIN if another has it. */
+/* Returns the store's directory, locked until this process ends, or -EAGAIN if another has it. */
 static int claim_store(const char *path, struct error *error)
 {
     AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -22,7 +22,7 @@ enum {
 
 struct server {
     int directory, listener;
-    int spare; /* the acceptor's: given up to turn a client away when there is no other */
+    int spare; /* the accepting thread's: closed to reject a client when descriptors run out */
     bool supervised;
     pthread_t owner, acceptor;
 
@@ -60,8 +60,8 @@ static int check_unused(struct workspace *workspace, void *context)
     return workspace->runs || (workspace->pinned && workspace->mount) ? -EBUSY : 0;
 }
 
-/* Begins to stop, unless somebody besides the one who asks would notice. Gives whether it has. */
-static bool retire_if_idle(struct server *server)
+/* Begins to stop if nobody but the asking client is using the daemon. Returns whether it has. */
+static bool stop_if_idle(struct server *server)
 {
     GUARD(&server->lock);
     if (server->connections.count > 1 ||
@@ -74,11 +74,11 @@ static bool retire_if_idle(struct server *server)
     return true;
 }
 
-/* Gives 1 if the daemon makes way. */
-static int meet_newer_client(const struct connection *connection, const json_t *request)
+/* Returns 1 if the daemon stops so that a newer one can start. */
+static int handle_newer_client(const struct connection *connection, const json_t *request)
 {
     struct server *server = connection->server;
-    if (json_flag(request, "may_replace") && !server->supervised && retire_if_idle(server))
+    if (json_flag(request, "may_replace") && !server->supervised && stop_if_idle(server))
         return 1;
     const char *cure = server->supervised ? "restart its service"
                                           : "\"snapfs daemon stop\" makes way for a new one";
@@ -88,7 +88,7 @@ static int meet_newer_client(const struct connection *connection, const json_t *
                                                            cure, ", and ends its runs"));
 }
 
-/* Waits while the daemon starts or stops, and gives whether it serves. */
+/* Waits while the daemon starts or stops, and returns whether it serves. */
 static bool begin_request(struct connection *connection)
 {
     struct server *server = connection->server;
@@ -115,20 +115,20 @@ static bool has_hung_up(const struct connection *connection, int wait_ms)
     return poll(&(struct pollfd){connection->socket, 0, 0}, 1, wait_ms) > 0;
 }
 
-/* Gives 1 if it is left to the next daemon. A client that gave up waiting may ask again itself. */
-static int carry_out(const struct connection *connection, json_t *request)
+/* Returns 1 if the request is left to the next daemon. A client that timed out may retry it. */
+static int dispatch_request(const struct connection *connection, json_t *request)
 {
     if (has_hung_up(connection, 0))
         return -ECONNRESET;
     bool is_newer = strverscmp(json_text(request, "client_version") ?: "", SNAPFS_VERSION) > 0;
-    int r = is_newer ? meet_newer_client(connection, request) : 0;
+    int r = is_newer ? handle_newer_client(connection, request) : 0;
     return r ?: dispatch(connection->server->daemon, connection->socket, request);
 }
 
 static int answer(struct connection *connection, json_t *request)
 {
     while (begin_request(connection)) {
-        int r = carry_out(connection, request);
+        int r = dispatch_request(connection, request);
         end_request(connection);
         if (r <= 0)
             return r;
@@ -149,7 +149,7 @@ static int64_t cpu_time_of(pthread_t thread)
 }
 
 /* The CPU time of the threads that a start or a stop waits for, or -1 if none is going on. */
-static int64_t transition_effort(struct server *server)
+static int64_t transition_cpu_time(struct server *server)
 {
     GUARD(&server->lock);
     if (server->phase == SERVING || server->phase == CLOSED)
@@ -161,11 +161,11 @@ static int64_t transition_effort(struct server *server)
     return effort;
 }
 
-/* A daemon that is stuck in starting or stopping serves nobody, and must not pass for alive. */
+/* A daemon that is stuck in starting or stopping must not answer that it is alive. */
 static int answer_ping(const struct connection *connection)
 {
-    int64_t effort = transition_effort(connection->server);
-    while (effort >= 0 && effort == transition_effort(connection->server))
+    int64_t effort = transition_cpu_time(connection->server);
+    while (effort >= 0 && effort == transition_cpu_time(connection->server))
         if (has_hung_up(connection, RECHECK_MS))
             return -ECONNRESET;
     return wire_send(connection->socket, CHANNEL_MESSAGE, PONG, strlen(PONG));
@@ -214,7 +214,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static int admit(struct server *server)
+static int start_connection(struct server *server)
 {
     AUTO_CLOSE int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
     struct ucred peer;
@@ -237,8 +237,8 @@ static int admit(struct server *server)
     return r;
 }
 
-/* Its request is unread, so the client asks again; and a ping learns that the daemon is alive. */
-static void turn_away(struct server *server)
+/* Its request stays unread, so the client retries, and a ping learns that the daemon is alive. */
+static void reject_client(struct server *server)
 {
     close_fd(&server->spare);
     int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
@@ -246,18 +246,18 @@ static void turn_away(struct server *server)
     server->spare = fcntl(server->listener, F_DUPFD_CLOEXEC, 0);
 }
 
-/* Ends when the listener has been shut down, and those who had connected by then are admitted. */
+/* Ends when the listener has been shut down, and the clients that had connected are accepted. */
 static void *accept_clients(void *argument)
 {
     struct server *server = argument;
     for (int previous = 0;;) {
         struct pollfd wait = {server->listener, POLLIN | POLLRDHUP, 0};
         poll(&wait, 1, -1);
-        int r = admit(server);
+        int r = start_connection(server);
         if (r < 0 && (wait.revents & POLLRDHUP))
             return NULL;
         if (r == -EMFILE || r == -ENFILE)
-            turn_away(server);
+            reject_client(server);
         if (r < 0 && r != -EAGAIN) {
             if (r != previous)
                 log_line("cannot take a client: %s", error_text(r));
@@ -310,8 +310,8 @@ static void shut_connections(struct server *server, int how)
     }
 }
 
-/* Waits until `count` is 0. A request ends when it hears no more from its client. */
-static void dismiss(struct server *server, const size_t *count)
+/* Waits until `count` is 0. A request ends once its connection is shut down. */
+static void end_connections(struct server *server, const size_t *count)
 {
     GUARD(&server->lock);
     shut_connections(server, SHUT_RD);
@@ -339,7 +339,7 @@ void server_run(struct server *server, struct daemon *daemon, int signals)
         continue;
     enter_phase(server, STOPPING);
     daemon->closing = true;
-    dismiss(server, &server->busy);
+    end_connections(server, &server->busy);
 }
 
 void server_close(struct server *server)
@@ -350,7 +350,7 @@ void server_close(struct server *server)
     close_fd(&server->listener);
     close_fd(&server->spare);
     enter_phase(server, CLOSED);
-    dismiss(server, &server->connections.count);
+    end_connections(server, &server->connections.count);
     table_clear(&server->connections, NULL);
     free(server);
 }

@@ -1,4 +1,4 @@
-/* What travels between a request and its result: content, and news of progress. */
+/* What is sent between a request and its result: content, and progress messages. */
 #include "snapd/service/verbs.h"
 
 #include "fs/base/clock.h"

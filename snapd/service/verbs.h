@@ -1,4 +1,6 @@
-/* A verb turns its request into a call on the history, and that back into a result. */
+/*
+ * A verb's handler decodes its request, calls the code that does the work, and builds the result.
+ */
 #pragma once
 
 #include "fs/transfer/transfer.h"
@@ -11,7 +13,10 @@
 extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[], store_verbs[],
     workspace_verbs[];
 
-/* Also how long work notices that its client has gone. It takes `progress`, which may be NULL. */
+/*
+ * This is also how slow work notices that its client has gone. Takes over `progress`, which may be
+ * NULL.
+ */
 int send_progress(struct call *call, json_t *progress);
 bool progress_is_due(struct call *call);
 

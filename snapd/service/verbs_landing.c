@@ -1,4 +1,4 @@
-/* The verbs that bring work together. */
+/* The verbs that compare and merge changes. */
 #include "fs/patch/patch_read.h"
 #include "snapd/landing/landing.h"
 #include "snapd/service/verbs.h"

@@ -40,9 +40,9 @@ static struct remote remote_of(struct call *call, bool writing)
                            .meter = {.report = report_meter, .context = call}};
 }
 
-static int conclude(struct call *call, const struct remote *remote)
+static int add_totals(struct call *call, const struct remote *remote)
 {
-    if (remote->kind->is_far)
+    if (remote->kind->is_networked)
         index_cache_trim(remote->daemon);
     TRY(json_put(call->result, "remote", json_bytes(remote->address)));
     TRY(json_put(call->result, "objects", json_integer((json_int_t)remote->meter.objects)));
@@ -57,14 +57,14 @@ static int handle_push(struct call *call)
     if (!request.name)
         return FAIL_HINT(call->caller.error, -EINVAL, "pull will ask for it by that name",
                          "push needs --name NAME");
-    return push(&call->caller, &remote, &request, &call->result) ?: conclude(call, &remote);
+    return push(&call->caller, &remote, &request, &call->result) ?: add_totals(call, &remote);
 }
 
 static int handle_pull(struct call *call)
 {
     AUTO_REMOTE struct remote remote = remote_of(call, false);
     struct pull_request request = {text(call, "name"), text(call, "workspace")};
-    return pull(&call->caller, &remote, &request, &call->result) ?: conclude(call, &remote);
+    return pull(&call->caller, &remote, &request, &call->result) ?: add_totals(call, &remote);
 }
 
 const struct verb remote_verbs[] = {

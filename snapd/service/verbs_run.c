@@ -166,7 +166,7 @@ static int handle_replay(struct call *call)
     return report(call, number, 0) ?: json_object_update(call->result, verdict) < 0 ? -ENOMEM : 0;
 }
 
-/* Gives 0 for what names no signal. */
+/* Returns 0 for what names no signal. */
 static int parse_signal(const char *name)
 {
     name += strncasecmp(name, "SIG", 3) == 0 ? 3 : 0;

@@ -67,7 +67,9 @@ static int handle_status(struct call *call)
     return 0;
 }
 
-/* Runs write as they end, and the kernel holds mapped pages, so only then is the answer known. */
+/*
+ * Runs write as they end, and the kernel holds mapped pages, so both are flushed before the check.
+ */
 static bool everything_fits(struct daemon *daemon)
 {
     if (engine_lacks_room(daemon->engine))

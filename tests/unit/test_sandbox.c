@@ -106,8 +106,8 @@ Test(sandbox, secrets_are_masked_wherever_the_output_is_cut)
     static const char text[] = "aab abab abc ababc ab";
     struct strings names = {RULES("SHORT", "LONG", "EMPTY"), .count = 3};
     AUTO_STRINGS struct strings secrets = {0};
-    MUST(secrets_gather(&names, RULES("SHORT=aba", "LONG=ababc", "EMPTY="), &secrets,
-                        &(struct error){0}));
+    MUST(secrets_look_up(&names, RULES("SHORT=aba", "LONG=ababc", "EMPTY="), &secrets,
+                         &(struct error){0}));
     for (size_t step = 1; step < sizeof(text); step++) {
         AUTO_BUF struct buf pending = {0}, out = {0};
         for (size_t at = 0; at < strlen(text); at += step)
