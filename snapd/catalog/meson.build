@@ -1,9 +1,9 @@
 daemon_sources += files(
   'ancestry.c',
-  'applies.c',
   'catalog.c',
   'names.c',
   'origin_metadata.c',
+  'origin_record.c',
   'records.c',
   'run_record.c',
 )

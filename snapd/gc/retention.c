@@ -14,7 +14,7 @@
 #include "snapd/gc/retention.h"
 
 #include "fs/base/clock.h"
-#include "snapd/catalog/applies.h"
+#include "snapd/catalog/origin_record.h"
 #include "snapd/core/options.h"
 #include "snapd/gc/retention_bases.h"
 #include "snapd/workspace/journal.h"
@@ -187,7 +187,7 @@ static int review_running(void *context, const char *key, json_t *number)
                 id_number(id_parse(json_text(run, "workspace"))));
 }
 
-static int review_origin(void *context, const char *key, json_t *origin)
+static int review_origin(void *context, const char *key, void *origin)
 {
     struct survey *survey = context;
     const struct owner *owner = owner_of_key(survey, key);
@@ -195,7 +195,8 @@ static int review_origin(void *context, const char *key, json_t *origin)
         return drop(survey, KEY_ORIGIN(owner->id));
     uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
     AUTO_ARRAY struct ids needed = {0};
-    TRY(applies_list_held(survey->store, origin, owner ? owner->fresh_since : 0, &needed));
+    TRY(origin_record_list_snapshots(survey->store, origin, owner ? owner->fresh_since : 0,
+                                     &needed));
     ARRAY_EACH (id, &needed)
         TRY(hold(survey, *id, holder));
     return 0;
@@ -272,7 +273,7 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
     TRY(catalog_each(store, KEY_ALL_RUNNING, review_running, &survey));
     ARRAY_EACH (owner, &survey.owners)
         TRY(review_journal(&survey, owner));
-    TRY(catalog_each(store, KEY_ALL_ORIGINS, review_origin, &survey));
+    TRY(catalog_scan(store, KEY_ALL_ORIGINS, &origin_record_schema, review_origin, &survey));
     TRY(retention_hold_bases(store, policy->older_than < 0 ? 0 : survey.now - policy->older_than,
                              &out->holders, &survey.ancestry));
     ARRAY_EACH (candidate, &survey.candidates)

@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "snapd/catalog/origin_metadata.h"
+#include "snapd/catalog/origin_record.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/git/head.h"
 #include "snapd/import/image.h"
@@ -91,6 +92,15 @@ static int choose_name(const struct caller *caller, const struct init_request *r
     return name_from_path(origin ?: stem.data, out);
 }
 
+static int add_origin(struct step *step, json_int_t scanned, char *const *excludes)
+{
+    AUTO_ORIGIN_RECORD struct origin_record origin = {.tip = step->record.base, .scanned = scanned};
+    for (; *excludes; excludes++)
+        TRY(strings_add(&origin.excludes, *excludes));
+    return catalog_save(&step->batch, KEY_ORIGIN(step->record.root), &origin_record_schema,
+                        &origin);
+}
+
 int import_workspace(const struct caller *caller, const struct init_request *request,
                      struct progress *progress, json_t **out)
 {
@@ -119,9 +129,7 @@ int import_workspace(const struct caller *caller, const struct init_request *req
                 ?: snapshot_put(&step.batch, &step.made));
     TRY(create_add_workspace(&step, name.data, &state));
     if (origin.data)
-        TRY(catalog_put(&step.batch, KEY_ORIGIN(record.root),
-                        json_pack("{s:o, s:I, s:o}", "tip", id_json(step.record.base), "scanned",
-                                  began, "excludes", json_from_strings(request->excludes))));
+        TRY(add_origin(&step, began, request->excludes));
     TRY(create_publish(caller, names, &step.batch));
     *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
                      id_as_ref(step.record.base), "origin", record.origin, "files",

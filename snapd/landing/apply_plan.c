@@ -58,7 +58,7 @@ int apply_plan_merge(struct apply_plan *plan, const char *label)
     struct three_way *three_way = &plan->three_way;
     three_way->watch = (struct database_watch){origin_is_locked, plan->origin};
     three_way->barred = strings_array(&plan->origin->barred);
-    three_way->excludes = strings_array(&plan->origin->excludes);
+    three_way->excludes = strings_array(&plan->origin->record.excludes);
     three_way->merge.labels = (struct merge_labels){"origin", label};
     plan->merged = plan->origin->tip.state;
     return drafts_graft(&plan->drafts, three_way_grafting(three_way), &plan->merged);

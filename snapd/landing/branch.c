@@ -69,22 +69,33 @@ static int prepare_all(const struct delivery_setting *setting, const char *ref,
     return 0;
 }
 
-static int report_delivery(const struct delivery *delivery, json_t *result)
+static int add_submodule_tips(const struct delivery *delivery, json_t *list)
 {
-    const struct new_commits *commits = &delivery->commits;
-    TRY(report_count(result, "unsigned", delivery->demands_signing ? commits->unsigned_count : 0));
-    TRY(report_count(result, "lfs_objects", commits->lfs.count));
-    TRY(report_count(result, "lfs_missing", delivery->lfs_missing));
     if (!delivery->path.length)
         return 0;
     ARRAY_EACH (tip, &delivery->tips) {
         AUTO_BUF struct buf ref = {0};
         TRY(delivery_ref(delivery, tip, &ref));
-        TRY(json_push(json_object_get(result, "submodules"),
-                      json_pack("{s:o, s:s, s:o}", "path", json_bytes(delivery->path.data),
-                                "commit", tip->hex, "ref", json_bytes(ref.data))));
+        TRY(json_push(list, json_pack("{s:o, s:s, s:o}", "path", json_bytes(delivery->path.data),
+                                      "commit", tip->hex, "ref", json_bytes(ref.data))));
     }
     return 0;
+}
+
+static int add_totals(const struct deliveries *all, json_t *result)
+{
+    AUTO_JSON json_t *submodules = json_array();
+    uint64_t unsigned_commits = 0, lfs_objects = 0, lfs_missing = 0;
+    ARRAY_EACH (delivery, all) {
+        unsigned_commits += delivery->demands_signing ? delivery->commits.unsigned_count : 0;
+        lfs_objects += delivery->commits.lfs.count;
+        lfs_missing += delivery->lfs_missing;
+        TRY(add_submodule_tips(delivery, submodules));
+    }
+    TRY(json_put(result, "submodules", STEAL(submodules)));
+    TRY(json_put(result, "unsigned", json_integer((json_int_t)unsigned_commits)));
+    TRY(json_put(result, "lfs_objects", json_integer((json_int_t)lfs_objects)));
+    return json_put(result, "lfs_missing", json_integer((json_int_t)lfs_missing));
 }
 
 static int deliver(const struct delivery_setting *setting, const struct landing_request *request,
@@ -95,14 +106,11 @@ static int deliver(const struct delivery_setting *setting, const struct landing_
     const struct delivery *top = all.items;
     for (size_t i = request->dry_run ? 0 : all.count; i-- > 0;)
         TRY(delivery_complete(top + i));
-    *out = report_new();
+    TRY(report_encode(&(struct report){0}, out));
     TRY(json_put(*out, "origin", json_bytes(setting->origin)));
     TRY(json_put(*out, "branch", json_bytes(setting->branch)));
     TRY(json_put(*out, "commit", json_string(top->wanted.items->hex)));
-    TRY(json_put(*out, "submodules", json_array()));
-    ARRAY_EACH (delivery, &all)
-        TRY(report_delivery(delivery, *out));
-    return 0;
+    return add_totals(&all, *out);
 }
 
 static int deliver_to(const struct origin *origin, const struct tree *tree,

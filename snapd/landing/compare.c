@@ -16,8 +16,8 @@ static int add_counts(const struct changes *changes, const struct file_change *c
 {
     struct line_counts counts;
     TRY(patch_count(changes, change, &counts));
-    TRY(report_count(item, "insertions", counts.insertions));
-    TRY(report_count(item, "deletions", counts.deletions));
+    TRY(json_put(item, "insertions", json_integer((json_int_t)counts.insertions)));
+    TRY(json_put(item, "deletions", json_integer((json_int_t)counts.deletions)));
     return json_put(item, "binary", json_boolean(counts.binary));
 }
 
@@ -178,17 +178,20 @@ static int diff_refs(const struct caller *caller, const struct diff_request *req
 }
 
 /* What an apply would be refused for is no reason not to look at it. */
-static int plan_apply(struct apply_plan *plan, const struct diff_request *request, json_t *result)
+static int plan_apply(struct apply_plan *plan, const struct diff_request *request, json_t **out)
 {
     const struct caller *caller = plan->origin->caller;
     TRY(origin_scan(plan->origin, &plan->drafts, request->progress));
     GUARD_SHARED(&caller->daemon->removal_lock);
     TRY(apply_plan_choose(plan, request->paths));
     int r = apply_plan_check(plan);
-    TRY(r == -ENOTEMPTY ? json_put(result, "needs_force", json_bytes(caller->error->message)) : r);
+    TRY(r == -ENOTEMPTY ? 0 : r);
+    struct error refusal = *caller->error;
     *caller->error = (struct error){0};
+    AUTO_REPORT struct report report = {0};
     TRY(apply_plan_merge(plan, plan->origin->ref.data));
-    return report_merge(result, &plan->three_way);
+    TRY(report_merge(&report, &plan->three_way) ?: report_encode(&report, out));
+    return r == -ENOTEMPTY ? json_put(*out, "needs_force", json_bytes(refusal.message)) : 0;
 }
 
 static int diff_apply(const struct caller *caller, const struct diff_request *request, json_t **out)
@@ -197,8 +200,7 @@ static int diff_apply(const struct caller *caller, const struct diff_request *re
     AUTO_APPLY_PLAN struct apply_plan plan = {&origin, .drafts.daemon = caller->daemon};
     AUTO(comparison_release) struct comparison comparison = {.areas[AREA_PROJECT].wanted = true};
     TRY(origin_open(caller, request->new, &origin, &plan.workspace));
-    *out = report_new();
-    TRY(plan_apply(&plan, request, *out));
+    TRY(plan_apply(&plan, request, out));
     origin_unlock(&origin); /* the patch may go to a pager */
     STORED_TREE(old, engine_pool(caller->daemon->engine), &origin.tip.state);
     STORED_TREE(new, engine_pool(caller->daemon->engine), &plan.merged);

@@ -27,7 +27,7 @@ struct incoming {
     struct grafting grafting;
     struct tree_state before, after;
     struct id previous; /* the snapshot of `before` */
-    json_t *result;
+    struct report report;
     bool by_file; /* the edit knows nothing of databases */
 
     /* For a merge or an update. */
@@ -38,14 +38,14 @@ struct incoming {
     const struct origin *origin; /* of an update */
     bool markers, force;
     struct snapshot synced;
+    struct optional_flag kept_head; /* set once an update has refreshed the git data */
 };
 
 #define AUTO_INCOMING AUTO(incoming_release)
 
 static struct incoming incoming_new(const struct caller *caller, const char *kind)
 {
-    return (struct incoming){
-        .caller = caller, .kind = kind, .drafts.daemon = caller->daemon, .result = report_new()};
+    return (struct incoming){.caller = caller, .kind = kind, .drafts.daemon = caller->daemon};
 }
 
 static void incoming_release(struct incoming *incoming)
@@ -54,7 +54,7 @@ static void incoming_release(struct incoming *incoming)
     drafts_release(&incoming->drafts);
     three_way_release(&incoming->three_way);
     strings_free(&incoming->paths);
-    json_decref(incoming->result);
+    report_release(&incoming->report);
 }
 
 static int edit(void *context, struct tree *tree, const struct tree_state *before)
@@ -98,11 +98,11 @@ static int report(struct incoming *incoming, json_t **out)
     STORED_TREE(after, pool, &incoming->after);
     AUTO_CHANGES struct changes changes = {.old = &before, .new = &after};
     TRY(collect_everything(&changes));
-    TRY(report_changes(incoming->result, &changes));
-    TRY(json_put(incoming->result, "workspace", json_string(record->name)));
-    TRY(json_put(incoming->result, "snapshot", id_as_ref(record->current)));
-    *out = STEAL(incoming->result);
-    return 0;
+    TRY(report_merge(&incoming->report, &incoming->three_way));
+    TRY(report_changes(&incoming->report, &changes));
+    TRY(report_encode(&incoming->report, out));
+    TRY(json_put(*out, "workspace", json_string(record->name)));
+    return json_put(*out, "snapshot", id_as_ref(record->current));
 }
 
 static bool is_refused(const struct incoming *incoming)
@@ -120,7 +120,6 @@ static int perform(struct incoming *incoming, json_t **out)
     else if ((r = record_step(incoming)) < 0)
         return step_unrecorded(incoming->workspace, incoming->kind, incoming->previous, r,
                                incoming->caller->error);
-    TRY(report_merge(incoming->result, &incoming->three_way));
     return report(incoming, out);
 }
 
@@ -143,7 +142,8 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
     struct merge *merge = &incoming->three_way.merge;
     merge->passed_over.count = refresh.kept;
     strings_free(&merge->passed_over.additions); /* since they have come after all */
-    return json_put(incoming->result, "kept_head", json_boolean(refresh.kept_head));
+    incoming->kept_head = SOME_FLAG(refresh.kept_head);
+    return 0;
 }
 
 static int is_locked_in_mount(void *mount, const struct tree *ours, const char *path)
@@ -239,11 +239,13 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     incoming.merged.syncs = true;
     incoming.origin = &origin;
     incoming.outer = &origin.outer;
-    TRY(report_count(incoming.result, "unreadable", request->progress->unreadable));
     int r = workspace_open_id(caller->daemon, id, &incoming.workspace);
     TRY(r == -ENOENT ? name_unknown(caller, request->workspace) : r);
     TRY(find_synced(&incoming));
-    return merge_in(&incoming, &origin.tip, out);
+    TRY(merge_in(&incoming, &origin.tip, out));
+    if (incoming.kept_head.is_set)
+        TRY(json_put(*out, "kept_head", json_boolean(incoming.kept_head.value)));
+    return json_put(*out, "unreadable", json_integer((json_int_t)request->progress->unreadable));
 }
 
 struct patching {

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'apply.c',
   'apply_plan.c',
+  'apply_write.c',
   'base.c',
   'branch.c',
   'committed.c',

@@ -37,10 +37,8 @@ void origin_release(struct origin *origin)
     buf_free(&origin->ref);
     buf_free(&origin->path);
     close_fd(&origin->fd);
-    json_decref(origin->record);
-    ARRAY_FREE(&origin->applies);
+    origin_record_release(&origin->record);
     outer_rules_release(&origin->outer);
-    strings_free(&origin->excludes);
     strings_free(&origin->skipped);
     strings_free(&origin->barred);
     strings_free(&origin->leftovers);
@@ -82,21 +80,6 @@ static int open_directory(struct origin *origin, const char *path)
     return r;
 }
 
-/* An apply whose snapshots the user has removed can be neither finished nor reverted. */
-static int forget_removed_apply(const struct origin *origin)
-{
-    static const char *const needed[] = {"before", "planned", "reached"};
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        struct id id = id_parse(json_text(json_object_get(origin->record, "apply"), needed[i]));
-        struct snapshot snapshot = {0};
-        if (id_is_set(id))
-            TRY(snapshot_load(origin->caller->daemon->store, id, &snapshot));
-        if (snapshot.removed)
-            json_object_del(origin->record, "apply");
-    }
-    return 0;
-}
-
 int outer_rules_read(const struct caller *caller, const char *origin, struct outer_rules *out)
 {
     AUTO_BUF struct buf path = {0}, text = {0};
@@ -116,17 +99,12 @@ static int open_origin_of(const struct workspace_record *record, struct origin *
     if (record_origin(record)) {
         TRY(open_directory(out, record_origin(record)));
         out->lock = mutex_lock(lock_for(&out->path));
-        r = catalog_get(caller->daemon->store, KEY_ORIGIN(out->root), &out->record);
+        r = origin_record_load(caller->daemon->store, out->root, &out->record);
     }
     if (r == -ENOENT)
         return FAIL_HINT(caller->error, r, "get the files with snapfs export or snapfs diff",
                          "%s has no origin", out->ref.data);
-    TRY(r);
-    TRY(json_to_strings(json_object_get(out->record, "excludes"), &out->excludes));
-    TRY(forget_removed_apply(out));
-    TRY(applies_load(caller->daemon->store, out->record, &out->applies));
-    TRY(applies_put(out->record, &out->applies));
-    return list_barred(out);
+    return r ?: list_barred(out);
 }
 
 int origin_open(const struct caller *caller, const char *ref, struct origin *out,
@@ -141,23 +119,23 @@ int origin_open(const struct caller *caller, const char *ref, struct origin *out
     return open_origin_of(&opened.record, out);
 }
 
-struct applier_search {
+/* Looks for the latest apply of a workspace, by its name, in all origins. */
+struct apply_search {
     const char *name;
-    struct id root;
-    struct applied latest;
+    struct id root, workspace;
+    json_int_t time;
 };
 
-static int find_applier(void *context, const char *root, json_t *record)
+static int find_apply(void *context, const char *root, void *record)
 {
-    struct applier_search *search = context;
-    size_t i, length = strlen(search->name);
-    const json_t *json;
-    json_array_foreach (json_object_get(record, "applies"), i, json) {
-        struct applied applied = applied_from_json(json);
-        if (applied.time >= search->latest.time && strcspn(applied.ref.text, "@") == length &&
-            strncmp(applied.ref.text, search->name, length) == 0)
-            *search = (struct applier_search){search->name, id_parse(root), applied};
-    }
+    struct apply_search *search = context;
+    const struct origin_record *origin = record;
+    size_t length = strlen(search->name);
+    ARRAY_EACH (apply, &origin->applies)
+        if (apply->time >= search->time && strcspn(apply->ref, "@") == length &&
+            strncmp(apply->ref, search->name, length) == 0)
+            *search =
+                (struct apply_search){search->name, id_parse(root), apply->workspace, apply->time};
     return 0;
 }
 
@@ -165,15 +143,15 @@ int origin_open_applied(const struct caller *caller, const char *ref, struct ori
                         struct id *workspace)
 {
     struct store *store = caller->daemon->store;
-    struct applier_search search = {.name = ref};
+    struct apply_search search = {.name = ref};
     int r = origin_open(caller, ref, out, workspace);
     if (r != -ENOENT || out->caller)
         return r;
-    TRY(catalog_each(store, KEY_ALL_ORIGINS, find_applier, &search));
+    TRY(catalog_scan(store, KEY_ALL_ORIGINS, &origin_record_schema, find_apply, &search));
     AUTO_RECORD struct workspace_record root = {0};
     TRY(id_is_set(search.root) ? record_load(store, search.root, &root) : r);
     *caller->error = (struct error){0};
-    *workspace = search.latest.workspace;
+    *workspace = search.workspace;
     out->caller = caller;
     return buf_printf(&out->ref, "%s", ref) ?: open_origin_of(&root, out);
 }
@@ -191,11 +169,11 @@ struct snapshot origin_next(const struct origin *origin, const char *kind,
     return snapshot;
 }
 
-int origin_save(const struct origin *origin, struct buf *batch)
+int origin_save(struct origin *origin, struct buf *batch)
 {
     ASSERT(holds_rank(LOCK_REMOVAL));
-    TRY(json_put(origin->record, "tip", id_json(origin->tip.id)));
-    TRY(catalog_put(batch, KEY_ORIGIN(origin->root), json_incref(origin->record)));
+    origin->record.tip = origin->tip.id;
+    TRY(catalog_save(batch, KEY_ORIGIN(origin->root), &origin_record_schema, &origin->record));
     return store_apply(origin->caller->daemon->store, batch);
 }
 
@@ -205,7 +183,7 @@ static int open_tip(struct origin *origin, struct drafts *drafts, struct volume 
 {
     struct daemon *daemon = origin->caller->daemon;
     GUARD_SHARED(&daemon->removal_lock);
-    TRY(snapshot_load(daemon->store, id_parse(json_text(origin->record, "tip")), &origin->tip));
+    TRY(snapshot_load(daemon->store, origin->record.tip, &origin->tip));
     *state = origin->tip.state;
     struct volume *anchor;
     TRY(drafts_open(drafts, state, &anchor));
@@ -233,10 +211,10 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
                           (struct head_reader){git_head_ref, origin->caller->environment},
                           origin->path.data, &place));
     STORED_TREE(earlier, engine_pool(daemon->engine), &state);
-    struct import import = {
-        origin->path.data, strings_array(&origin->excludes), strings_array(&origin->skipped),
-        &(struct earlier_import){&earlier, json_number(origin->record, "scanned")}};
-    TRY(json_put(origin->record, "scanned", json_integer(clock_wall())));
+    struct import import = {origin->path.data, strings_array(&origin->record.excludes),
+                            strings_array(&origin->skipped),
+                            &(struct earlier_import){&earlier, origin->record.scanned}};
+    origin->record.scanned = clock_wall();
     progress->unreadable = 0;
     strings_free(&origin->busy);
     TRY(transfer_rescan(volume, &import, &origin->leftovers,
@@ -264,23 +242,19 @@ int origin_is_locked(void *context, const struct tree *ours, const char *path)
     return host_is_locked(origin->fd, path);
 }
 
-json_t *origin_unfinished(const struct origin *origin)
-{
-    json_t *apply = json_object_get(origin->record, "apply");
-    return json_text(apply, "unfinished") ? apply : NULL;
-}
-
 int origin_check_finished(const struct origin *origin)
 {
-    const json_t *apply = origin_unfinished(origin);
-    if (!apply)
+    const struct apply_record *apply = &origin->record.apply;
+    if (!apply->unfinished)
         return 0;
     struct error *error = origin->caller->error;
-    const char *ref = json_text(apply, "ref"), *what = json_text(apply, "unfinished");
-    error_format(error, 0, "the last %s in %s stopped part-way", what, origin->path.data);
-    if (strcmp(what, "revert") == 0)
-        error_hint(error, "finish it with snapfs apply --revert %s", ref);
+    bool is_revert = apply->unfinished == UNFINISHED_REVERT;
+    error_format(error, 0, "the last %s in %s stopped part-way", is_revert ? "revert" : "apply",
+                 origin->path.data);
+    if (is_revert)
+        error_hint(error, "finish it with snapfs apply --revert %s", apply->ref);
     else
-        error_hint(error, "finish it with snapfs apply %s, or take it back with --revert", ref);
+        error_hint(error, "finish it with snapfs apply %s, or take it back with --revert",
+                   apply->ref);
     return -EBUSY;
 }

@@ -8,8 +8,8 @@
 
 #include "fs/base/lock.h"
 #include "fs/transfer/transfer.h"
-#include "snapd/catalog/applies.h"
 #include "snapd/catalog/origin_metadata.h"
+#include "snapd/catalog/origin_record.h"
 #include "snapd/landing/drafts.h"
 
 struct origin {
@@ -19,14 +19,13 @@ struct origin {
     struct buf ref;     /* that it was opened by, with a name in place of "." */
     struct buf path;
     int fd;
-    json_t *record;
-    struct applies applies;
+    struct origin_record record; /* `lock` guards the stored one too */
     struct outer_rules outer;
-    struct strings excludes, skipped; /* as a struct import has them */
-    struct strings barred;            /* relative paths that are never written */
-    struct strings leftovers;         /* staged files that the scan came across */
-    struct strings busy;  /* databases that the scan could not copy, and left as they were */
-    bool needs_databases; /* so that the scan fails instead */
+    struct strings skipped;   /* as in struct import */
+    struct strings barred;    /* relative paths that are never written */
+    struct strings leftovers; /* staged files that the scan came across */
+    struct strings busy;      /* databases that the scan could not copy, and left as they were */
+    bool needs_databases;     /* so that the scan fails instead */
     struct snapshot tip;
 };
 
@@ -59,12 +58,9 @@ struct snapshot origin_next(const struct origin *origin, const char *kind,
                             const struct tree_state *state);
 
 /* Stores the record along with a batch. The caller holds the removal_lock. */
-int origin_save(const struct origin *origin, struct buf *batch);
+int origin_save(struct origin *origin, struct buf *batch);
 
-/* The record of an apply or revert that stopped part-way, or NULL. */
-json_t *origin_unfinished(const struct origin *origin);
-
-/* Gives -EBUSY, with the cure, if there is one. */
+/* Returns -EBUSY, with a hint, if an apply or revert stopped part-way. */
 int origin_check_finished(const struct origin *origin);
 
 /* Reads the user's ignore rules, and those above an origin, which may be NULL. */

@@ -39,53 +39,79 @@ int report_change(const struct changes *changes, const struct file_change *chang
     return json_put(*out, "similarity", json_integer(change->similarity));
 }
 
-json_t *report_new(void)
+/* clang-format off */
+static const struct schema report_schema = SCHEMA(struct report,
+    FIELD(struct report, changed, .flags = WRITE_EMPTY),
+    FIELD(struct report, skipped, .flags = WRITE_EMPTY),
+    FIELD(struct report, passed_over, .flags = WRITE_EMPTY),
+    RECORDS_FIELD(struct report, conflicts, &conflict_record_schema, .flags = WRITE_EMPTY),
+    FIELD(struct report, changes, .flags = WRITE_EMPTY),
+    FIELD(struct report, truncated, .flags = WRITE_EMPTY));
+/* clang-format on */
+
+void report_release(struct report *report)
 {
-    return json_pack("{s:i, s:i, s:[], s:[], s:[], s:b}", "changed", 0, "skipped", 0, "passed_over",
-                     "conflicts", "changes", "truncated", false);
+    schema_release(&report_schema, report);
+    json_decref(report->review);
 }
 
-int report_count(json_t *result, const char *key, uint64_t count)
+int report_encode(const struct report *report, json_t **out)
 {
-    return json_put(result, key, json_integer(json_number(result, key) + (json_int_t)count));
+    *out = schema_encode(&report_schema, report, 0);
+    TRY(json_put(*out, "changes", json_incref(report->changes) ?: json_array()));
+    return id_is_set(report->missing_base)
+               ? json_put(*out, "missing_base", id_as_ref(report->missing_base))
+               : 0;
+}
+
+static bool has_room(struct report *report, size_t listed)
+{
+    report->truncated |= listed >= LISTED_LIMIT;
+    return listed < LISTED_LIMIT;
 }
 
 /* Takes over the reference to `item`. */
-static int add_item(json_t *result, const char *key, json_t *item)
+static int add_item(struct report *report, json_t **list, json_t *item)
 {
-    json_t *list = json_object_get(result, key);
-    if (json_array_size(list) < LISTED_LIMIT)
-        return json_push(list, item);
-    json_decref(item);
-    return json_put(result, "truncated", json_true());
+    AUTO_JSON json_t *owned = item;
+    *list = *list ?: json_array();
+    return has_room(report, json_array_size(*list)) ? json_push(*list, STEAL(owned)) : 0;
 }
 
-int report_merge(json_t *result, const struct three_way *three_way)
+int report_conflict(struct report *report, const char *path, const char *kind)
+{
+    if (!has_room(report, report->conflicts.count))
+        return 0;
+    TRY(ARRAY_PUSH(&report->conflicts, (struct conflict_record){0}));
+    struct conflict_record *conflict = ARRAY_LAST(&report->conflicts);
+    return text_set(&conflict->path, path) ?: text_set(&conflict->kind, kind);
+}
+
+int report_merge(struct report *report, const struct three_way *three_way)
 {
     const struct merge *merge = &three_way->merge;
     ARRAY_EACH (conflict, &merge->conflicts)
-        TRY(add_item(
-            result, "conflicts",
-            json_pack("{s:o, s:s}", "path", json_bytes(conflict->path), "kind", conflict->kind)));
+        TRY(report_conflict(report, conflict->path, conflict->kind));
     ARRAY_EACH (path, &merge->passed_over.additions)
-        TRY(add_item(result, "passed_over", json_bytes(*path)));
+        if (has_room(report, report->passed_over.count))
+            TRY(strings_add(&report->passed_over, *path));
     if (id_is_set(three_way->missing_base))
-        TRY(json_put(result, "missing_base", id_as_ref(three_way->missing_base)));
-    return report_count(result, "skipped", merge->passed_over.count);
+        report->missing_base = three_way->missing_base;
+    report->skipped += (json_int_t)merge->passed_over.count;
+    return 0;
 }
 
-int report_changes(json_t *result, struct changes *changes)
+int report_changes(struct report *report, struct changes *changes)
 {
     TRY(changes_find_renames(changes));
-    uint64_t count = 0;
     ARRAY_EACH (change, &changes->files) {
         AUTO_JSON json_t *item = NULL;
         TRY(report_change(changes, change, &item));
-        count += item != NULL;
+        report->changed += item != NULL;
         if (item)
-            TRY(add_item(result, "changes", STEAL(item)));
+            TRY(add_item(report, &report->changes, STEAL(item)));
     }
-    return report_count(result, "changed", count);
+    return 0;
 }
 
 static const char *reason_to_review(const struct tree *tree, const struct file_change *change)
@@ -102,14 +128,14 @@ static const char *reason_to_review(const struct tree *tree, const struct file_c
                : NULL;
 }
 
-int report_for_review(json_t *result, const struct changes *changes)
+int report_for_review(struct report *report, const struct changes *changes)
 {
     ARRAY_EACH (change, &changes->files) {
         const char *reason =
             is_present(&change->new) ? reason_to_review(changes->new, change) : NULL;
         if (reason)
             TRY(add_item(
-                result, "review",
+                report, &report->review,
                 json_pack("{s:o, s:s}", "path", json_bytes(change->path), "reason", reason)));
     }
     return 0;

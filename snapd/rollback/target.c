@@ -8,7 +8,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/map.h"
 #include "snapd/catalog/ancestry.h"
-#include "snapd/catalog/applies.h"
+#include "snapd/catalog/origin_record.h"
 
 #include <stdio.h>
 
@@ -35,13 +35,11 @@ static void reversal_release(struct reversal *reversal)
 
 static int list_applied(struct reversal *reversal, const struct workspace_record *record)
 {
-    AUTO_JSON json_t *origin = NULL;
-    AUTO_ARRAY struct applies applies = {0};
-    int r = catalog_get(reversal->store, KEY_ORIGIN(record->root), &origin);
+    AUTO_ORIGIN_RECORD struct origin_record origin = {0};
+    int r = origin_record_load(reversal->store, record->root, &origin);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
-    TRY(applies_load(reversal->store, origin, &applies));
-    ARRAY_EACH (applied, &applies)
+    ARRAY_EACH (applied, &origin.applies)
         if (id_equal(applied->workspace, record->id))
             TRY(map_set(&reversal->applied, id_number(applied->source), 1));
     return 0;

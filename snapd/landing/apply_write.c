@@ -1,0 +1,303 @@
+/*
+ * Each attempt scans the directory, merges into that scan in the store, stages the difference,
+ * records durably what is about to happen, and only then renames the staged files into place.
+ *
+ * An apply's record names the scan `before` it and the state that was `planned`. Finishing it is
+ * the merge from the first to the second, and reverting it is the merge back. So both keep what the
+ * user has done since, and both can be repeated. An attempt that stops records what it has
+ * `reached` if it can, and the next one starts from there.
+ *
+ * The tip names the workspace as a parent only once everything is written. Otherwise the files that
+ * never arrived would look reverted by the user, and no later apply would bring them.
+ */
+#include "snapd/landing/apply_write.h"
+
+#include "fs/base/clock.h"
+#include "fs/merge/edit.h"
+#include "fs/transfer/write.h"
+#include "snapd/landing/apply_plan.h"
+#include "snapd/landing/origin_check.h"
+
+#include <stdio.h>
+
+enum {
+    ATTEMPTS = 3 /* while the files keep changing between the scan and the first rename */
+};
+
+struct attempt {
+    struct apply_job *job;
+    struct origin *origin;
+    struct store *store;
+    enum apply_action action;
+    struct apply_plan plan;
+    struct apply_record apply;
+    struct snapshot merged; /* what the origin is to become */
+};
+
+static void attempt_release(struct attempt *attempt)
+{
+    apply_plan_release(&attempt->plan);
+    apply_record_release(&attempt->apply);
+}
+
+static int choose_new_sides(struct attempt *attempt)
+{
+    struct apply_plan *plan = &attempt->plan;
+    struct apply_record *apply = &attempt->apply;
+    TRY(apply_plan_choose(plan, attempt->job->request->paths));
+    TRY(attempt->job->request->force ? 0 : apply_plan_check(plan));
+    *apply = (struct apply_record){.workspace = plan->workspace,
+                                   .source = plan->source.id,
+                                   .before = attempt->origin->tip.id,
+                                   .time = clock_wall()};
+    snprintf(apply->ref, sizeof(apply->ref), "%s", attempt->origin->ref.data);
+    TRY(outer_rules_save(attempt->store, &attempt->origin->outer, &apply->rules));
+    return strings_add_all(&apply->paths, &plan->paths);
+}
+
+static int load_state(struct store *store, struct id id, struct tree_state *out)
+{
+    struct snapshot snapshot;
+    TRY(snapshot_load(store, id, &snapshot));
+    *out = snapshot.state;
+    return snapshot.removed ? -ENOENT : 0;
+}
+
+static int choose_recorded_sides(struct attempt *attempt)
+{
+    const struct apply_record *apply = &attempt->apply;
+    bool back = attempt->action == APPLY_REVERT;
+    if (back && !attempt->job->request->force)
+        TRY(origin_check_branch(attempt->origin, apply->before, "at that apply",
+                                "or add --force to revert it here"));
+    TRY(strings_add_all(&attempt->plan.paths, &apply->paths));
+    struct id start = back ? apply->planned : apply->before,
+              goal = back ? apply->before : apply->planned;
+    TRY(load_state(attempt->store, id_is_set(apply->reached) ? apply->reached : start,
+                   &attempt->plan.three_way.base));
+    return load_state(attempt->store, goal, &attempt->plan.three_way.theirs);
+}
+
+static int plan(struct attempt *attempt)
+{
+    struct apply_record *apply = &attempt->apply;
+    bool back = attempt->action == APPLY_REVERT;
+    TRY(attempt->action == APPLY_NEW ? choose_new_sides(attempt) : choose_recorded_sides(attempt));
+    TRY(apply_plan_merge(&attempt->plan, back ? "before the apply" : apply->ref));
+    attempt->merged =
+        origin_next(attempt->origin, back ? "revert" : "apply", &attempt->plan.merged);
+    attempt->merged.rules = apply->rules;
+    if (back)
+        attempt->merged.cancels = apply->merge;
+    else
+        attempt->merged.parents[1] = apply->source;
+    return attempt->action == APPLY_NEW
+               ? strings_add_all(&apply->except, &attempt->plan.three_way.merge.withheld)
+               : 0;
+}
+
+static int put_merged(struct attempt *attempt, struct buf *batch)
+{
+    if (attempt->action == APPLY_REVERT)
+        return snapshot_put(batch, &attempt->merged);
+    return snapshot_put_merge(batch, &attempt->merged,
+                              (struct scope){strings_array(&attempt->apply.paths),
+                                             strings_array(&attempt->apply.except)});
+}
+
+static int save_unfinished(struct attempt *attempt, struct buf *batch)
+{
+    struct apply_record *stored = &attempt->origin->record.apply;
+    apply_record_release(stored);
+    TRY(schema_copy(&apply_record_schema, &attempt->apply, stored));
+    return origin_save(attempt->origin, batch) ?: store_sync(attempt->store);
+}
+
+static int record_start(struct attempt *attempt)
+{
+    struct apply_record *apply = &attempt->apply;
+    AUTO_BUF struct buf batch = {0};
+    apply->reached = (struct id){""};
+    apply->unfinished = attempt->action == APPLY_REVERT ? UNFINISHED_REVERT : UNFINISHED_APPLY;
+    if (attempt->action == APPLY_NEW) {
+        AUTO_REPORT struct report marked = {0};
+        TRY(report_merge(&marked, &attempt->plan.three_way));
+        apply->conflicts = marked.conflicts;
+        marked.conflicts = (struct conflict_records){0};
+        apply->planned = attempt->merged.id;
+        TRY(put_merged(attempt, &batch));
+    }
+    return save_unfinished(attempt, &batch);
+}
+
+static int update_applies(struct attempt *attempt)
+{
+    struct origin_record *record = &attempt->origin->record;
+    record->reverted = attempt->action == APPLY_REVERT;
+    if (!record->reverted) {
+        attempt->apply.merge = attempt->merged.id;
+        return origin_record_add_apply(record, &attempt->apply);
+    }
+    for (size_t i = record->applies.count; i-- > 0;)
+        if (id_equal(record->applies.items[i].planned, attempt->apply.planned))
+            ARRAY_REMOVE(&record->applies, i, 1);
+    return 0;
+}
+
+/* An apply that had nothing to write is not one that a revert should take back. */
+static int record_end(struct attempt *attempt, bool wrote)
+{
+    struct origin *origin = attempt->origin;
+    AUTO_BUF struct buf batch = {0};
+    if (attempt->action == APPLY_NEW && !attempt->plan.three_way.merge.offered)
+        return 0;
+    TRY(put_merged(attempt, &batch));
+    origin->tip = attempt->merged;
+    if (attempt->action == APPLY_FINISH)
+        ARRAY_EACH (conflict, &attempt->apply.conflicts)
+            TRY(report_conflict(&attempt->job->report, conflict->path, conflict->kind));
+    apply_record_release(&origin->record.apply);
+    if (wrote || attempt->action != APPLY_NEW)
+        TRY(update_applies(attempt));
+    return origin_save(origin, &batch) ?: store_sync(attempt->store);
+}
+
+/* If a file takes the name of a removed one, that is a separate, later change. */
+static int graft_change(struct graft *graft, const struct host_change *change)
+{
+    if (is_present(&change->new))
+        return graft_path(graft, (struct tree_path){AREA_PROJECT, change->path});
+    struct inode old;
+    TRY(content_find(graft->tree, change->path, &old));
+    return is_present(&old) ? edit_remove(graft, change->path) : 0;
+}
+
+static int graft_written(void *context, struct graft *graft, const struct tree *before)
+{
+    (void)before;
+    const struct host_write *write = context;
+    for (size_t i = 0; i < write->done; i++)
+        TRY(graft_change(graft, &write->changes.items[i]));
+    return 0;
+}
+
+static int record_reached(struct attempt *attempt, struct host_write *write)
+{
+    bool is_new = attempt->action == APPLY_NEW;
+    struct tree_state state = is_new ? attempt->origin->tip.state : attempt->plan.three_way.base;
+    const struct tree_state *goal =
+        is_new ? &attempt->merged.state : &attempt->plan.three_way.theirs;
+    TRY(drafts_graft(&attempt->plan.drafts, (struct grafting){goal, graft_written, write}, &state));
+    struct snapshot reached = origin_next(attempt->origin, "origin", &state);
+    AUTO_BUF struct buf batch = {0};
+    TRY(snapshot_put(&batch, &reached));
+    attempt->apply.reached = reached.id;
+    return save_unfinished(attempt, &batch);
+}
+
+static int add_writes(struct host_write *write, const struct file_changes *list, bool removals)
+{
+    size_t count = list->count;
+    for (size_t i = 0; i < count; i++) {
+        const struct file_change *change = &list->items[removals ? count - 1 - i : i];
+        if (is_present(&change->new) != removals)
+            TRY(ARRAY_PUSH(&write->changes,
+                           (struct host_change){change->path, change->old, change->new, 0}));
+    }
+    return 0;
+}
+
+static int explain(const struct attempt *attempt, const struct host_write *write, int result)
+{
+    struct error *error = attempt->origin->caller->error;
+    const char *top = attempt->origin->path.data;
+    if (result == -ESTALE)
+        return FAIL_HINT(error, result, "repeat the command",
+                         "%s/%s changed just as it was to be written", top, write->culprit);
+    error_format(error, result, "cannot write %s/%s", top, write->culprit);
+    error_hint(error, "%s, then repeat the command",
+               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "mend that");
+    return result;
+}
+
+/* From here on a failure is part of the result, since files may have changed. */
+static int commit(struct attempt *attempt, struct host_write *write)
+{
+    struct error *error = attempt->origin->caller->error;
+    int r = host_write_commit(write);
+    if (r < 0) {
+        explain(attempt, write, r);
+        record_reached(attempt, write); /* without it, the next attempt starts as after a crash */
+    } else if ((r = record_end(attempt, true)) < 0) {
+        error_format(error, r, "the files are written, but the store cannot record that");
+        error_hint(error, "mend that, then repeat the command");
+    }
+    if (r == 0)
+        return 0;
+    for (size_t i = 0; i < write->done; i++) {
+        const struct host_change *made = &write->changes.items[i];
+        attempt->job->report.changed +=
+            is_content(INODE_OF(made->old)) || is_content(INODE_OF(made->new));
+    }
+    attempt->job->stopped = true;
+    return 0;
+}
+
+static int write_out(struct attempt *attempt, const struct changes *changes)
+{
+    const struct origin *origin = attempt->origin;
+    AUTO_HOST_WRITE struct host_write write = {.root = origin->fd,
+                                               .old = changes->old,
+                                               .new = changes->new,
+                                               .progress = attempt->job->request->progress};
+    TRY(add_writes(&write, &changes->files, true));
+    TRY(add_writes(&write, &changes->directories, true));
+    TRY(add_writes(&write, &changes->directories, false));
+    TRY(add_writes(&write, &changes->files, false));
+    ARRAY_EACH (path, &origin->leftovers)
+        host_write_sweep(origin->fd, *path);
+    if (!write.changes.count)
+        return record_end(attempt, false);
+    int r = host_write_stage(&write);
+    if (r < 0)
+        return explain(attempt, &write, r);
+    TRY(record_start(attempt));
+    return commit(attempt, &write);
+}
+
+static int try_once(struct apply_job *job, enum apply_action action,
+                    const struct apply_record *earlier)
+{
+    struct origin *origin = job->origin;
+    struct daemon *daemon = origin->caller->daemon;
+    AUTO(attempt_release)
+    struct attempt attempt = {job, origin, daemon->store, action,
+                              .plan = {origin, .drafts.daemon = daemon}};
+    TRY(earlier ? schema_copy(&apply_record_schema, earlier, &attempt.apply) : 0);
+    TRY(origin_scan(origin, &attempt.plan.drafts, job->request->progress));
+    GUARD_SHARED(&daemon->removal_lock);
+    TRY(plan(&attempt));
+    if (merge_conflict_count(&attempt.plan.three_way.merge) && !job->request->markers)
+        return report_merge(&job->report, &attempt.plan.three_way);
+    STORED_TREE(old, engine_pool(daemon->engine), &origin->tip.state);
+    STORED_TREE(new, engine_pool(daemon->engine), &attempt.merged.state);
+    AUTO_CHANGES struct changes changes = {.old = &old, .new = &new};
+    TRY(collect_everything(&changes));
+    if (!job->request->dry_run)
+        TRY(write_out(&attempt, &changes));
+    TRY(report_merge(&job->report, &attempt.plan.three_way));
+    if (job->stopped)
+        return 0;
+    return report_changes(&job->report, &changes) ?: report_for_review(&job->report, &changes);
+}
+
+/* Only staging gives -ESTALE, so the origin's record is unchanged when another attempt begins. */
+int apply_write(struct apply_job *job, enum apply_action action, const struct apply_record *earlier)
+{
+    int r = -ESTALE;
+    for (int i = 0; i < ATTEMPTS && r == -ESTALE; i++) {
+        *job->origin->caller->error = (struct error){0};
+        r = try_once(job, action, earlier);
+    }
+    return r == -ESTALE ? -EBUSY : r;
+}
