@@ -13,7 +13,7 @@ from typing import Any
 Json = dict[str, Any]
 
 VERSION = 1
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"
 SOCKET_NAME = "daemon.sock"
 MESSAGE, INPUT, OUTPUT, ERRORS = range(4)
 CHUNK = 64 * 1024
