@@ -291,7 +291,7 @@ static const char *path_for_image_git(const struct plan *plan)
                                             : NULL;
 }
 
-bool plan_is_prepared(const struct plan *plan, const struct tree *tree)
+static bool is_prepared(const struct plan *plan, const struct tree *tree)
 {
     const char *path = path_for_image_git(plan);
     return layout_is_ready(&plan->layout, tree) && (!path || git_image_is_prepared(tree, path));
@@ -325,33 +325,43 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
     };
 }
 
-static int plan_command(struct launch *launch)
+static char *const *image_shell(const struct tree *tree)
 {
-    const struct run_request *request = launch->request;
-    launch->command = request->command;
-    if (!request->is_shell)
-        return 0;
-    if (launch->plan.in_image) {
-        static char *bash[] = {"/bin/bash", NULL}, *sh[] = {"/bin/sh", NULL};
-        AUTO_TREE struct tree view;
-        volume_view(launch->workspace->volume, &view);
-        launch->command = rooted_lookup(&view, *bash, &(struct inode){0}) == 0 ? bash : sh;
-    }
-    /* The paths and the user are the host's, so only the prompt shows that this is a sandbox. */
-    struct strings *env = &launch->plan.env;
-    return !request->terminal.wanted || environment_get(strings_array(env), "PS1")
+    static char *const bash[] = {"/bin/bash", NULL}, *const sh[] = {"/bin/sh", NULL};
+    return rooted_lookup(tree, *bash, &(struct inode){0}) == 0 ? bash : sh;
+}
+
+/* The paths and the user are the host's, so only the prompt shows that a shell is in a sandbox. */
+static int set_prompt(const char *workspace, struct strings *env)
+{
+    return environment_get(strings_array(env), "PS1")
                ? 0
-               : environment_set(env, "PS1", phrase("(snapfs:%s) $ ", launch->name.data).text);
+               : environment_set(env, "PS1", phrase("(snapfs:%s) $ ", workspace).text);
 }
 
 int run_plan(struct launch *launch)
 {
     const struct caller *caller = launch->caller;
+    const struct run_request *request = launch->request;
+    struct plan *plan = &launch->plan;
     struct statvfs space;
     TRY(workspace_open(caller, launch->name.data, &launch->workspace));
-    TRY(plan_make(caller, launch->workspace, &launch->options, &launch->plan));
+    TRY(plan_make(caller, launch->workspace, &launch->options, plan));
+    if (request->is_shell && request->terminal.wanted)
+        TRY(set_prompt(launch->name.data, &plan->env));
     TRY(store_statvfs(caller->daemon->store, &space));
-    launch->timeout = options_timeout(&launch->options, launch->request->terminal.wanted);
     launch->disk = options_disk(&launch->options, (uint64_t)space.f_bavail * space.f_frsize);
-    return plan_command(launch);
+
+    AUTO_TREE struct tree view;
+    volume_view(launch->workspace->volume, &view);
+    launch->needs_preparing = !is_prepared(plan, &view);
+    struct sandbox_spec *spec = &launch->spec;
+    bool detached = launch->options.detach.value;
+    *spec = plan_spec(plan, NULL);
+    spec->argv = request->is_shell && plan->in_image ? image_shell(&view) : request->command;
+    spec->timeout = options_timeout(&launch->options, request->terminal.wanted);
+    spec->merges_errors = request->merges_errors && !detached;
+    spec->terminal = detached ? (struct terminal){0} : request->terminal;
+    spec->awaits_exec = detached;
+    return 0;
 }

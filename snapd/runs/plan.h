@@ -41,7 +41,6 @@ int plan_layout(const struct caller *caller, const char *origin, const struct ru
  * Making mount points and the like before the run's first snapshot, so that they do not count as
  * its changes.
  */
-bool plan_is_prepared(const struct plan *plan, const struct tree *tree);
 int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error);
 
 /* Borrows from the plan. The command, the shares and the terminal are left to the caller. */

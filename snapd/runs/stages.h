@@ -17,9 +17,9 @@ struct launch {
     /* From run_plan(). */
     struct workspace *workspace; /* locked */
     struct plan plan;
-    char *const *command;
-    int64_t timeout; /* in nanoseconds, or 0 */
-    uint64_t disk;   /* by how much the workspace may grow, or 0 */
+    bool needs_preparing;     /* by plan_prepare() */
+    struct sandbox_spec spec; /* without its name, its shares and its tape */
+    uint64_t disk;            /* by how much the workspace may grow, or 0 */
 };
 
 /* Checks the request, applies the defaults, and for --discard makes the fork to run on. */

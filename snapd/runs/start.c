@@ -25,18 +25,6 @@ static int prepare_tree(void *context, struct tree *tree, const struct tree_stat
     return plan_prepare(&launch->plan, tree, launch->caller->error);
 }
 
-static int prepare_workspace(struct launch *launch)
-{
-    struct workspace *workspace = launch->workspace;
-    TRY(mounts_ensure(workspace, launch->caller->error));
-    AUTO_TREE struct tree view;
-    volume_view(workspace->volume, &view);
-    struct tree_state unused;
-    return plan_is_prepared(&launch->plan, &view)
-               ? 0
-               : workspace_edit(workspace, prepare_tree, launch, &unused);
-}
-
 static int prepare_recording(const struct launch *launch, struct recording **out)
 {
     const struct run_request *request = launch->request;
@@ -70,7 +58,7 @@ static struct run *run_new(struct launch *launch)
 static struct run_limits describe_limits(const struct launch *launch)
 {
     const uint64_t *of = launch->plan.limits.of;
-    return (struct run_limits){.timeout_ms = (launch->timeout + MILLISECOND - 1) / MILLISECOND,
+    return (struct run_limits){.timeout_ms = (launch->spec.timeout + MILLISECOND - 1) / MILLISECOND,
                                .memory = (json_int_t)of[CONTROL_MEMORY],
                                .pids = (json_int_t)of[CONTROL_PIDS],
                                .cpus = (double)of[CONTROL_CPU] / 1000,
@@ -81,23 +69,23 @@ static struct run_limits describe_limits(const struct launch *launch)
 
 static int fill_record(const struct launch *launch, struct id before, struct run *run)
 {
-    const struct run_request *request = launch->request;
+    const struct sandbox_spec *spec = &launch->spec;
     const struct plan *plan = &launch->plan;
     struct run_record *record = &run->record;
     *record = (struct run_record){.workspace = run->workspace->id,
                                   .before = before,
                                   .limits = describe_limits(launch),
-                                  .merges_errors = request->merges_errors && !run->detached,
+                                  .merges_errors = spec->merges_errors,
                                   .started = clock_wall(),
                                   .began = run->workspace->record.steps,
-                                  .replay_of = request->replay_of,
+                                  .replay_of = launch->request->replay_of,
                                   .reason = "running"};
-    if (request->terminal.wanted && !run->detached)
-        record->terminal = (struct run_terminal){SOME_NUMBER(request->terminal.rows),
-                                                 SOME_NUMBER(request->terminal.columns)};
+    if (spec->terminal.wanted)
+        record->terminal = (struct run_terminal){SOME_NUMBER(spec->terminal.rows),
+                                                 SOME_NUMBER(spec->terminal.columns)};
     if (run->recording)
         record->recording.seed = SOME_NUMBER(run->recording->seed);
-    for (char *const *word = launch->command; *word; word++)
+    for (char *const *word = spec->argv; *word; word++)
         TRY(strings_add(&record->command, *word));
     TRY(text_set(&record->cwd, plan->directory.data));
     TRY(text_set(&record->client, launch->caller->client));
@@ -173,14 +161,10 @@ static int start_sandbox(const struct launch *launch, struct run *run)
         shares[i] = (struct share){sources.items[i], layout->areas[i].target.data};
     }
     struct phrase name = run_name(run->number);
-    struct sandbox_spec spec = plan_spec(&launch->plan, name.text);
-    spec.argv = launch->command;
+    struct sandbox_spec spec = launch->spec;
+    spec.name = name.text;
     spec.view.shares = shares;
     spec.view.share_count = layout->count;
-    spec.timeout = launch->timeout;
-    spec.merges_errors = run->record.merges_errors;
-    spec.terminal = run->detached ? (struct terminal){0} : launch->request->terminal;
-    spec.awaits_exec = run->detached;
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;
@@ -225,7 +209,9 @@ int run_start(struct launch *launch, struct run **out)
     struct workspace *workspace = launch->workspace;
     ASSERT(holds_mutex(&workspace->lock));
     struct id before;
-    TRY(prepare_workspace(launch));
+    TRY(mounts_ensure(workspace, launch->caller->error));
+    if (launch->needs_preparing)
+        TRY(workspace_edit(workspace, prepare_tree, launch, &(struct tree_state){0}));
     TRY(step_snapshot(workspace, "auto", &before));
     AUTO(run_freep) struct run *run = run_new(launch);
     TRY(run ? prepare_recording(launch, &run->recording) : -ENOMEM);
