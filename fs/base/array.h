@@ -31,7 +31,7 @@
 #define ARRAY_LAST(array) ((array)->count ? (array)->items + (array)->count - 1 : NULL)
 
 /* Makes room for `extra` more items, so that adding them cannot fail. */
-#define ARRAY_RESERVE(array, extra) array_reserve(&(array)->items, sizeof(*(array)->items), extra)
+#define ARRAY_RESERVE(array, extra) array_reserve(&(array)->items, ARRAY_ITEM_SIZE(array), extra)
 
 #define ARRAY_PUSH(array, ...)                            \
     ({                                                    \
@@ -45,22 +45,23 @@
 
 /* Adds `n` items, which must not lie in the array itself. */
 #define ARRAY_APPEND(array, first, n) \
-    array_append(&(array)->items, sizeof(*(array)->items), 1 ? (first) : (array)->items, n)
+    array_append(&(array)->items, ARRAY_ITEM_SIZE(array), 1 ? (first) : (array)->items, n)
 
 /* Removes `n` items from `index` on, and keeps the order of the rest. */
 #define ARRAY_REMOVE(array, index, n) \
-    array_remove(&(array)->items, sizeof(*(array)->items), index, n)
+    array_remove(&(array)->items, ARRAY_ITEM_SIZE(array), index, n)
 
-#define ARRAY_SORT(array, compare) array_sort(&(array)->items, sizeof(*(array)->items), compare)
+#define ARRAY_SORT(array, compare) array_sort(&(array)->items, ARRAY_ITEM_SIZE(array), compare)
 
 /* The item of a sorted array that compares equal to `*key`, or NULL. */
-#define ARRAY_FIND(array, key, compare)                                                          \
-    ((array)->count                                                                              \
-         ? (__typeof__((array)->items))bsearch(1 ? (key) : (array)->items, (array)->items,       \
-                                               (array)->count, sizeof(*(array)->items), compare) \
+#define ARRAY_FIND(array, key, compare)                                                         \
+    ((array)->count                                                                             \
+         ? (__typeof__((array)->items))bsearch(1 ? (key) : (array)->items, (array)->items,      \
+                                               (array)->count, ARRAY_ITEM_SIZE(array), compare) \
          : NULL)
 
 /* For the macros above. */
+#define ARRAY_ITEM_SIZE(array) sizeof(__typeof__(*(array)->items))
 void array_free(void *array);
 int array_reserve(void *array, size_t item_size, size_t extra);
 int array_append(void *array, size_t item_size, const void *first, size_t n);

@@ -1,8 +1,8 @@
 /*
  * Assertions state what our own code guarantees. They never judge input, or what is on the disk.
  *
- * The build option `assertions` turns them on. It changes assert.c alone, so the tested and the
- * packaged programs share all other objects. Without it, no condition is evaluated.
+ * The build option `assertions` turns them on. Only assert.c and lock.c read it, so the tested and
+ * the packaged programs share nearly all objects. Without it, no condition is evaluated.
  */
 #pragma once
 

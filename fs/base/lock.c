@@ -1,5 +1,7 @@
 #include "fs/base/lock.h"
 
+#include "config.h"
+
 #include <stdio.h>
 
 struct held_lock {
@@ -50,7 +52,7 @@ bool may_take(enum lock_rank rank)
 
 static void note_taken(struct held_lock lock)
 {
-    if (!assertions_enabled)
+    if (!ASSERTIONS)
         return;
     ASSERT(held_count < COUNT_OF(held) && !find_held(lock.lock));
     held[held_count++] = lock;
@@ -59,7 +61,7 @@ static void note_taken(struct held_lock lock)
 /* Called before the wait, so that a wrong order is reported even when it would hang. */
 static void note_taking(struct held_lock lock)
 {
-    if (assertions_enabled && !may_take(lock.rank)) {
+    if (ASSERTIONS && !may_take(lock.rank)) {
         for (size_t i = 0; i < held_count; i++)
             fprintf(stderr, "holding a lock of rank %u, taking one of rank %u\n", held[i].rank,
                     lock.rank);
@@ -70,7 +72,7 @@ static void note_taking(struct held_lock lock)
 
 static void note_released(const void *lock)
 {
-    if (!assertions_enabled)
+    if (!ASSERTIONS)
         return;
     struct held_lock *found = find_held(lock);
     ASSERT(found);

@@ -250,7 +250,8 @@ static void make_graph(struct graph *graph, bool with_removed)
         node->first = n == 1 ? 0 : n - 1 - (unsigned)below(min_u64(n - 1, 5));
         node->second = below(2) ? (unsigned)below(n) : 0;
         node->second = node->second == node->first ? 0 : node->second;
-        node->path = node->second && below(3) == 0 ? "ab"[below(2)] : '\0';
+        if (node->second && below(3) == 0)
+            node->path = "ab"[below(2)];
         for (unsigned at = node->first; at && !node->second && !node->cancels; at = nodes[at].first)
             node->cancels = nodes[at].second && below(6) == 0 ? at : 0;
         node->removed = with_removed && below(6) == 0;
