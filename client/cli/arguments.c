@@ -1,5 +1,4 @@
-#include "client/cli/arguments.h"
-
+/* From the words of a command line to a request. Options may stand anywhere before "--". */
 #include "client/cli/commands.h"
 #include "client/cli/help.h"
 #include "fs/base/spelling.h"
@@ -28,7 +27,7 @@ static int set_field(const struct parser *parser, const char *name, enum value_k
                      const char *value)
 {
     json_t *request = parser->invocation->request;
-    struct field_name spelled = field_name(name);
+    struct phrase spelled = field_name(name);
     const char *field = kind == CHOICE ? CHOICES_FIELD : spelled.text;
     if (kind == NUMBER) {
         char *end;

@@ -7,10 +7,9 @@
 
 const struct option_spec run_options[] = {RUN_OPTIONS(AS_OPTION){0}};
 
-struct field_name field_name(const char *option)
+struct phrase field_name(const char *option)
 {
-    struct field_name name;
-    snprintf(name.text, sizeof(name.text), "%s", option);
+    struct phrase name = phrase("%s", option);
     for (char *dash; (dash = strchr(name.text, '-'));)
         *dash = '_';
     return name;
@@ -51,7 +50,7 @@ json_t *run_fields_of(const json_t *request)
 {
     AUTO_JSON json_t *fields = json_pack("{s:o}", "environment", own_environment());
     for (const struct option_spec *option = run_options; option->name; option++) {
-        struct field_name name = field_name(option->name);
+        struct phrase name = field_name(option->name);
         json_t *value = json_object_get(request, name.text);
         if (value && json_put(fields, name.text, json_incref(value)) < 0)
             return NULL;

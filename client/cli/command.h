@@ -52,14 +52,16 @@ struct invocation;
 
 /* Returns 0 with a result, or a negative number with an {"error"} object or NULL. */
 typedef int performer(const struct invocation *invocation, json_t **answer);
-typedef void result_shower(const json_t *result, const json_t *request);
+typedef void result_printer(const json_t *result);
+typedef void reply_printer(const json_t *result, const json_t *request);
 
 struct command {
     const char *name, *summary, *details;
     struct argument_spec arguments[3]; /* ends with a NULL field */
     const struct option_spec *options[3];
     unsigned traits;
-    result_shower *show;                 /* may be NULL */
+    result_printer *show;                /* may be NULL */
+    reply_printer *show_for;             /* in its place, if the output depends on the request */
     int (*status)(const json_t *result); /* NULL for 0 */
     performer *perform;                  /* NULL for request_perform() */
 };
@@ -79,12 +81,8 @@ const struct option_spec *option_find(const struct command *command, const char 
 /* Whether it is a flag that config can set, and that --no-NAME therefore switches off. */
 bool option_is_negatable(const struct option_spec *option);
 
-struct field_name {
-    char text[32];
-};
-
 /* The request's field for an option. */
-struct field_name field_name(const char *option);
+struct phrase field_name(const char *option);
 
 /* Turns a row of run_options.h into a struct option_spec. */
 #define AS_OPTION(member, type, syntax, flags, name, letter, value_name, help, ...) \

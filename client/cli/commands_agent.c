@@ -1,6 +1,7 @@
 /* The commands that serve agents and show their work. */
 #include "client/cli/command_tables.h"
-#include "client/cli/serve.h"
+#include "client/cli/request.h"
+#include "client/cli/show.h"
 
 /* clang-format off */
 const struct command agent_commands[] = {
@@ -11,17 +12,17 @@ const struct command agent_commands[] = {
      {OPTIONS({"allow-apply", FLAG, NULL, "let the model write its work to the origin", 0},
               {"max-output", TEXT, "SIZE", "how much text one result holds (default 16K)", 0}),
       run_options},
-     0, NULL, NULL, request_mcp},
+     .perform = request_mcp},
     {"hook", "serve one of Claude Code's hook events, read from standard input",
      "WorktreeCreate mounts a fork and prints its path, and WorktreeRemove takes it away.\n"
      "PostToolUse and PostToolUseFailure make what the tool changed there a step for undo.",
-     {{0}}, {NULL}, 0, show_hook, status_of_hook, request_hook},
+     {{0}}, {NULL}, .show = show_hook, .status = status_of_hook, .perform = request_hook},
     {"report", "write a workspace's history as one HTML page",
      "Its tree of snapshots and runs, with its ancestors' and forks', their diffs and output, and\n"
      "the candidates of each exploration side by side. A RUN is shown first, with its workspace.",
      {{"subject", TEXT, "WS|RUN", false}},
      {OPTIONS({"output", TEXT, "FILE", "the page to write, or - for standard output", 'o'})},
-     0, NULL, NULL, request_report},
+     .perform = request_report},
     {0},
 };
 /* clang-format on */

@@ -1,9 +1,7 @@
 /* The commands that compare, merge and apply work. */
 #include "client/cli/command_tables.h"
-#include "client/cli/explore.h"
-#include "client/cli/show_diff.h"
-#include "client/cli/show_explore.h"
-#include "client/cli/show_landing.h"
+#include "client/cli/request.h"
+#include "client/cli/show.h"
 
 /* clang-format off */
 #define MARKERS {"markers", FLAG, NULL, "write conflicts too, with both sides", 0}
@@ -17,7 +15,7 @@ const struct command landing_commands[] = {
               {"stat", FLAG, NULL, "count the changed lines of each file", 0},
               {"name-status", FLAG, NULL, "list the changed files", 0},
               {"all", FLAG, NULL, "include ignored files; compares a single REF with its base", 0})},
-     SENDS_ENVIRONMENT | CAPTURES | TAKES_PATHS, show_diff, NULL, request_diff},
+     SENDS_ENVIRONMENT | CAPTURES | TAKES_PATHS, .show_for = show_diff, .perform = request_diff},
     {"explore", "try several changes in parallel, and keep the one that passes",
      "Forks REF for each candidate, makes its change and runs the test. The winner has the highest\n"
      "score, and then comes first. Its fork stays, and the others go.",
@@ -34,12 +32,12 @@ const struct command landing_commands[] = {
               {"keep", FLAG, NULL, "keep every fork", 0},
               {"name", TEXT, "NAME", "call the forks NAME-1 and so on (default: try1, try2...)", 0}),
       run_options},
-     0, show_explore, status_of_explore, request_explore},
+     .show_for = show_explore, .status = status_of_explore, .perform = request_explore},
     {"merge", "bring the changes of a workspace or a snapshot into a workspace",
      "Three-way, from the latest state that both have shared. On a conflict nothing is written,\n"
      "and the exit status is 1. undo takes a merge back.",
      {WORKSPACE, REF}, {OPTIONS(MARKERS, {"force", FLAG, NULL, "start from an older base if the right one is gone", 'f'})},
-     SENDS_ENVIRONMENT | TAKES_PATHS, show_landing, status_of_landing, NULL},
+     SENDS_ENVIRONMENT | TAKES_PATHS, .show_for = show_landing, .status = status_of_landing},
     {"apply", "bring the changes of a workspace or a snapshot to the origin",
      "Merges them with what you have done there. On a conflict nothing is written, and the exit\n"
      "status is 1. After status 3, the same command finishes the work.",
@@ -48,16 +46,17 @@ const struct command landing_commands[] = {
               {"branch", TEXT, "NAME", "bring its commits as this branch, and no files", 0},
               {"revert", FLAG, NULL, "take back the workspace's last apply", 0},
               {"force", FLAG, NULL, "even if the origin is on another branch, emptied or replaced", 'f'})},
-     SENDS_ENVIRONMENT | TAKES_PATHS | MAY_STOP_PART_WAY, show_landing, status_of_landing, NULL},
+     SENDS_ENVIRONMENT | TAKES_PATHS | MAY_STOP_PART_WAY,
+     .show_for = show_landing, .status = status_of_landing},
     {"update", "bring the origin's later changes into a workspace",
      "Also refreshes .git and the ignored files that the workspace has not changed.\n"
      "undo takes an update back.",
      {WORKSPACE},
      {OPTIONS(MARKERS, {"force", FLAG, NULL, "even if the origin has been emptied or replaced", 'f'})},
-     SENDS_ENVIRONMENT, show_landing, status_of_landing, NULL},
+     SENDS_ENVIRONMENT, .show_for = show_landing, .status = status_of_landing},
     {"patch", "apply a unified diff from standard input to a workspace",
      "All of it applies, or nothing does. undo takes it back.",
-     {WORKSPACE}, {NULL}, READS_INPUT, show_landing, NULL, NULL},
+     {WORKSPACE}, {NULL}, READS_INPUT, .show_for = show_landing},
     {0},
 };
 /* clang-format on */

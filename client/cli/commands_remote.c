@@ -2,41 +2,36 @@
 #include "client/cli/command_tables.h"
 #include "client/cli/request.h"
 #include "client/cli/show.h"
-#include "client/cli/show_left_out.h"
 
 /* What a replay of the pulled run needs is printed even without a terminal. */
-static void remark(const char *verb, const char *dropping, const json_t *result)
+static void remark_transfer(const char *verb, const char *dropping, const json_t *result)
 {
     if (may_remark())
-        fprintf(stderr, "snapfs: %s %lld objects, %s\n", verb, json_number(result, "objects"),
-                size_text(json_number(result, "bytes")).text);
+        remark("%s %lld objects, %s", verb, json_number(result, "objects"),
+               size_text(json_number(result, "bytes")).text);
     if (json_flag(result, "needs_home"))
-        fprintf(stderr,
-                "snapfs: %s began with files in its home or /tmp, which stayed behind; "
-                "if its replay needs them, push it --with-home\n",
-                field(result, "run"));
-    size_t i;
-    const json_t *option;
-    json_array_foreach (json_object_get(result, "dropped"), i, option) {
-        fputs(i ? ", " : dropping, stderr);
+        remark("%s began with files in its home or /tmp, which stayed behind; if its replay needs "
+               "them, push it --with-home",
+               field(result, "run"));
+    const json_t *dropped = json_object_get(result, "dropped");
+    JSON_EACH (option, dropped) {
+        fputs(option_index ? ", " : dropping, stderr);
         put_text(stderr, json_string_value(option));
     }
-    if (i)
+    if (json_array_size(dropped))
         fputc('\n', stderr);
 }
 
-static void show_push(const json_t *result, const json_t *request)
+static void show_push(const json_t *result)
 {
-    (void)request;
-    remark("sent", "snapfs: a pull will leave out ", result);
+    remark_transfer("sent", "snapfs: a pull will leave out ", result);
     show_left_out_of_push(result);
     puts(field(result, "name"));
 }
 
-static void show_pull(const json_t *result, const json_t *request)
+static void show_pull(const json_t *result)
 {
-    (void)request;
-    remark("received", "snapfs: left out ", result);
+    remark_transfer("received", "snapfs: left out ", result);
     show_to_supply(json_object_get(result, "left_out"), json_text(result, "run"),
                    field(result, "workspace"));
     puts(field(result, "workspace"));
@@ -67,13 +62,13 @@ const struct command remote_commands[] = {
      {OPTIONS({"name", TEXT, "NAME", "what it is called there (required); replaces what was", 0},
               {"with-home", FLAG, NULL, "also send the workspace's home and /tmp", 0},
               {"with-secrets", FLAG, NULL, "also send untracked credential files, and what --env NAME passed on", 0})},
-     SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, show_push, NULL, NULL},
+     SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, .show = show_push},
     {"pull", "make a workspace of what was pushed",
      "Prints the workspace, and the id here of a pushed run, for replay.\n"
      "NAME can be left out if the remote has only one.",
      {{"remote", TEXT, "REMOTE", false}, {"pushed_name", TEXT, "NAME", true}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: NAME)", 0})},
-     SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, show_pull, NULL, request_pull},
+     SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, .show = show_pull, .perform = request_pull},
     {0},
 };
 /* clang-format on */

@@ -1,8 +1,7 @@
 /* The commands on runs. */
 #include "client/cli/command_tables.h"
 #include "client/cli/request.h"
-#include "client/cli/show_replay.h"
-#include "client/cli/show_run.h"
+#include "client/cli/show.h"
 #include "client/proto/run_options.h"
 
 #define RUN                       \
@@ -20,10 +19,10 @@ const struct command run_commands[] = {
      {WORKSPACE, {"command", LIST, "CMD", false}},
      {run_options,
       OPTIONS({"until-fail", NUMBER, "N", "record up to N attempts on forks, and keep the first that fails", 0})},
-     STARTS_RUN, show_run, status_of_run, request_run},
+     STARTS_RUN, .show = show_run, .status = status_of_run, .perform = request_run},
     {"shell", "open a shell in a workspace's sandbox",
      "It is a run like any other: yours if $SHELL is in /usr, or else bash. An image has its own.",
-     {WORKSPACE}, {run_options}, STARTS_RUN, show_run, status_of_run, NULL},
+     {WORKSPACE}, {run_options}, STARTS_RUN, .show = show_run, .status = status_of_run},
     {"replay", "run a past run again, and compare",
      "On a throwaway fork of its starting snapshot, with the same input; after --record, also the\n"
      "same clocks and random numbers. Exits with 1 if the output, status or files differ.",
@@ -31,32 +30,33 @@ const struct command run_commands[] = {
      {OPTIONS({"on", TEXT, "REF", "start from these files instead, to try a fix", 0},
               {"env", LIST, "NAME[=VALUE]", "supply a variable that a push left out", 'e'},
               {"shell", FLAG, NULL, "open a shell in place of the command, and compare nothing", 0})},
-     SENDS_ENVIRONMENT | CAPTURES, show_replay, status_of_replay, request_replay},
+     SENDS_ENVIRONMENT | CAPTURES,
+     .show_for = show_replay, .status = status_of_replay, .perform = request_replay},
     {"ps", "list the live runs", "Of one workspace or of all, with those that only linger.",
-     {{"workspace", TEXT, "WS", true}}, {NULL}, 0, show_ps, NULL, NULL},
+     {{"workspace", TEXT, "WS", true}}, {NULL}, .show = show_ps},
     {"show", "describe a run",
      "Its command, limits, result, time, peak memory, network requests and changed files.",
-     {RUN}, {NULL}, CAPTURES, show_record, NULL, NULL},
+     {RUN}, {NULL}, CAPTURES, .show = show_record},
     {"logs", "print what a run has printed",
      "Secrets are masked, and on a terminal control characters are escaped.",
      {RUN}, {OPTIONS({"follow", FLAG, NULL, "go on until the run is over", 'f'})},
-     CAPTURES, NULL, NULL, request_logs},
+     CAPTURES, .perform = request_logs},
     {"wait", "wait for a run to end", "Exits with its status, as run does.",
-     {RUN}, {NULL}, CAPTURES | IS_RUN, show_ending, status_of_run, NULL},
+     {RUN}, {NULL}, CAPTURES | IS_RUN, .show = show_ending, .status = status_of_run},
     {"kill", "end a run",
      "Its processes get SIGTERM, and two seconds later SIGKILL. What it wrote is kept.",
      {RUN}, {OPTIONS({"signal", TEXT, "NAME", "only send this signal to the command", 's'})},
-     CAPTURES, NULL, NULL, NULL},
+     .traits = CAPTURES},
     {"restart", "end a run, and start it again, detached",
      "Prints the new run's id. Secrets come from your environment, or else from the live run.",
-     {RUN}, {NULL}, SENDS_ENVIRONMENT, show_run, NULL, NULL},
+     {RUN}, {NULL}, SENDS_ENVIRONMENT, .show = show_run},
     {"stop", "end a workspace's runs, and whatever they left running", "As kill does, for each.",
-     {WORKSPACE}, {NULL}, 0, show_stop, NULL, NULL},
+     {WORKSPACE}, {NULL}, .show = show_stop},
     {"config", "show or set a workspace's defaults", "Forks inherit them.",
      {WORKSPACE},
      {run_options,
       OPTIONS(WORKSPACE_OPTIONS(AS_OPTION) {"reset", FLAG, NULL, "drop all earlier settings", 0})},
-     0, show_config, NULL, NULL},
+     .show = show_config},
     {0},
 };
 /* clang-format on */

@@ -3,8 +3,6 @@
  * prints a candidate on each line, with a tab before its description. The command tables drive it:
  * the name of a value, such as WS or none|host, selects the candidates.
  */
-#include "client/cli/complete.h"
-
 #include "client/cli/commands.h"
 #include "client/flows/daemon_call.h"
 
@@ -35,7 +33,7 @@ static json_t *query_daemon(const char *verb, const char *workspace, const char 
     AUTO_JSON json_t *result = NULL;
     struct error ignored;
     if (wire_default_store(&store, &ignored) < 0 || access(store.data, F_OK) < 0 ||
-        call_connect(store.data, SNAPFS_SEND_CONTEXT, &client, &result) < 0)
+        call_connect(SNAPFS_SEND_CONTEXT, &client, &result) < 0)
         return NULL;
     call_client(client,
                 json_pack("{s:s, s:o*}", "verb", verb, "workspace",
@@ -47,9 +45,7 @@ static json_t *query_daemon(const char *verb, const char *workspace, const char 
 static void offer_workspaces(const struct completion *completion)
 {
     AUTO_JSON json_t *workspaces = query_daemon("ls", NULL, "workspaces");
-    size_t i;
-    json_t *workspace;
-    json_array_foreach (workspaces, i, workspace)
+    JSON_EACH (workspace, workspaces)
         offer(completion, json_text(workspace, "name"), json_text(workspace, "origin"));
 }
 
@@ -58,9 +54,7 @@ static void offer_runs(const struct completion *completion)
     AUTO_JSON json_t *entries = query_daemon("log", NULL, "entries"),
                      *live = query_daemon("ps", NULL, "runs"), *seen = json_object();
     json_array_extend(live, entries);
-    size_t i;
-    json_t *entry;
-    json_array_foreach (live, i, entry) {
+    JSON_EACH (entry, live) {
         const char *run = json_text(entry, "run");
         if (!run || json_object_get(seen, run))
             continue;
@@ -96,13 +90,11 @@ static void offer_snapshots(const struct completion *completion)
     AUTO_JSON json_t *entries = query_daemon("log", length ? name : NULL, "entries");
     if (entries && length)
         offer_joined(completion, stem, "base", NULL);
-    size_t i, j;
-    json_t *entry, *label;
-    json_array_foreach (entries, i, entry) {
+    JSON_EACH (entry, entries) {
         if (!length)
             offer(completion, json_text(entry, "snapshot"), json_text(entry, "workspace"));
         else
-            json_array_foreach (json_object_get(entry, "labels"), j, label)
+            JSON_EACH (label, json_object_get(entry, "labels"))
                 offer_joined(completion, stem, json_string_value(label) ?: "base", NULL);
     }
 }

@@ -1,5 +1,6 @@
-#include "client/cli/daemon.h"
-
+/* snapfs daemon start|stop|status */
+#include "client/cli/request.h"
+#include "client/cli/show.h"
 #include "client/lib/client.h"
 #include "config.h"
 
@@ -40,7 +41,7 @@ int request_daemon(const struct invocation *invocation, json_t **answer)
     if (force && !stop)
         return refuse(answer, -EINVAL, "leave it out", "--force goes only with daemon stop");
     AUTO_CLIENT snapfs *client = NULL;
-    int r = call_connect(NULL, start ? 0 : SNAPFS_NO_START, &client, answer);
+    int r = call_connect(start ? 0 : SNAPFS_NO_START, &client, answer);
     r = r ?: call_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer);
     if (r == 0 && stop)
         r = stop_daemon(client, force, answer);
@@ -54,9 +55,6 @@ void show_daemon(const json_t *result, const json_t *request)
         printf("running as process %lld\n", json_number(result, "pid"));
     else if (text_is(request, "action", "status"))
         puts("not running");
-    if (running && !text_is(result, "version", SNAPFS_VERSION)) {
-        fputs("its version is ", stdout);
-        put_text(stdout, json_text(result, "version"));
-        puts(", and this program's " SNAPFS_VERSION);
-    }
+    if (running && !text_is(result, "version", SNAPFS_VERSION))
+        put_line("its version is %s, and this program's " SNAPFS_VERSION, field(result, "version"));
 }

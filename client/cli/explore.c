@@ -1,9 +1,8 @@
 /* From explore's options to an exploration. */
-#include "client/cli/explore.h"
-
-#include "client/cli/show_explore.h"
-#include "client/cli/signals.h"
 #include "client/flows/explore.h"
+#include "client/cli/request.h"
+#include "client/cli/show.h"
+#include "client/cli/signals.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 
@@ -18,12 +17,10 @@ static void candidates_free(struct explore_candidates *candidates)
 
 static int read_candidates(const json_t *given, struct explore_candidates *out, json_t **answer)
 {
-    size_t i;
-    const json_t *choice;
-    json_array_foreach (given, i, choice) {
+    JSON_EACH (choice, given) {
         const char *file = json_text(choice, "patch");
         TRY(ARRAY_PUSH(out, (struct explore_candidate){json_text(choice, "try"), file, {0}}));
-        struct buf *patch = &out->items[i].patch;
+        struct buf *patch = &out->items[choice_index].patch;
         int r = !file                    ? 0
                 : strcmp(file, "-") == 0 ? read_rest(STDIN_FILENO, patch)
                                          : read_file(AT_FDCWD, file, patch);

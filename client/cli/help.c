@@ -28,12 +28,11 @@ int help_usage(const struct command *command, struct buf *out)
 
 static void show_option(const struct option_spec *option)
 {
-    char spelled[64];
-    snprintf(spelled, sizeof(spelled), "--%s%s %s", option_is_negatable(option) ? "[no-]" : "",
-             option->name, option->value_name ?: "");
+    struct phrase spelled = phrase("--%s%s %s", option_is_negatable(option) ? "[no-]" : "",
+                                   option->name, option->value_name ?: "");
     if (option->letter)
         printf("  -%c, ", option->letter);
-    printf("%s%-20s %s\n", option->letter ? "" : "      ", spelled, option->help);
+    printf("%s%-20s %s\n", option->letter ? "" : "      ", spelled.text, option->help);
 }
 
 void help_show(const struct command *command)

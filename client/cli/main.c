@@ -1,7 +1,5 @@
-#include "client/cli/arguments.h"
-#include "client/cli/complete.h"
+#include "client/cli/commands.h"
 #include "client/cli/help.h"
-#include "client/cli/manual.h"
 #include "client/cli/request.h"
 #include "client/flows/daemon_call.h"
 #include "config.h"
@@ -59,7 +57,9 @@ static int execute(const struct invocation *invocation)
     if (invocation->json)
         show_json(answer);
     else if (command->show)
-        command->show(answer, invocation->request);
+        command->show(answer);
+    else if (command->show_for)
+        command->show_for(answer, invocation->request);
     return command->status ? command->status(answer) : 0;
 }
 

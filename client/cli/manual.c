@@ -1,6 +1,4 @@
 /* snapfs __manual DIR: writes snapfs(1) and a page for each command, from their tables. */
-#include "client/cli/manual.h"
-
 #include "client/cli/commands.h"
 #include "client/cli/help.h"
 #include "config.h"
@@ -126,6 +124,6 @@ int manual_main(char **arguments)
     for (size_t i = 0; r == 0 && command_at(i); i++)
         r = write_page(*arguments, command_at(i));
     if (r < 0)
-        fprintf(stderr, "snapfs: cannot write the manual: %s\n", error_text(r));
+        remark("cannot write the manual: %s", error_text(r));
     return r < 0 ? EXIT_ERROR : 0;
 }

@@ -70,9 +70,8 @@ static bool errors_go_with_output(void)
            (!S_ISCHR(output.st_mode) || isatty(STDOUT_FILENO));
 }
 
-static int describe_caller(const struct invocation *invocation)
+static int describe_caller(const struct invocation *invocation, unsigned traits)
 {
-    unsigned traits = invocation->command->traits;
     AUTO_FREE char *directory = getcwd(NULL, 0);
     TRY(json_put(invocation->request, "directory", json_bytes(directory)));
     if (traits & CAPTURES && invocation->json)
@@ -119,14 +118,13 @@ static int write_unless_ended(void *context, int fd, const char *bytes, size_t l
     return 0;
 }
 
-static int perform(const struct invocation *invocation, snapfs_taker *take, struct buf *kept,
-                   json_t **answer)
+static int perform(const struct invocation *invocation, unsigned traits, snapfs_taker *take,
+                   struct buf *kept, json_t **answer)
 {
     AUTO_CLIENT snapfs *client = NULL;
-    TRY(describe_caller(invocation));
-    TRY(call_connect(NULL, 0, &client, answer));
+    TRY(describe_caller(invocation, traits));
+    TRY(call_connect(0, &client, answer));
 
-    unsigned traits = invocation->command->traits;
     AUTO(terminal_take_back) struct terminal_loan loan = {0};
     TRY(traits & MAY_BE_INTERACTIVE && !invocation->json ? terminal_lend(invocation->request, &loan)
                                                          : 0);
@@ -155,29 +153,20 @@ static int perform(const struct invocation *invocation, snapfs_taker *take, stru
 
 int request_perform(const struct invocation *invocation, json_t **answer)
 {
-    return perform(invocation, NULL, NULL, answer);
-}
-
-static int request_with(const struct invocation *invocation, unsigned traits, json_t **answer)
-{
-    struct command command = *invocation->command;
-    struct invocation changed = *invocation;
-    command.traits = traits;
-    changed.command = &command;
-    return request_perform(&changed, answer);
+    return perform(invocation, invocation->command->traits, NULL, NULL, answer);
 }
 
 int request_run(const struct invocation *invocation, json_t **answer)
 {
     unsigned dropped = json_object_get(invocation->request, "until_fail") ? MAY_BE_INTERACTIVE : 0;
-    return request_with(invocation, invocation->command->traits & ~dropped, answer);
+    return perform(invocation, invocation->command->traits & ~dropped, NULL, NULL, answer);
 }
 
 int request_replay(const struct invocation *invocation, json_t **answer)
 {
     unsigned added =
         json_flag(invocation->request, "shell") ? READS_INPUT | IS_RUN | MAY_BE_INTERACTIVE : 0;
-    return request_with(invocation, invocation->command->traits | added, answer);
+    return perform(invocation, invocation->command->traits | added, NULL, NULL, answer);
 }
 
 static int show_output(void *context, int fd, const char *bytes, size_t length)
@@ -193,7 +182,7 @@ static int show_output(void *context, int fd, const char *bytes, size_t length)
 
 int request_logs(const struct invocation *invocation, json_t **answer)
 {
-    return perform(invocation, show_output, NULL, answer);
+    return perform(invocation, invocation->command->traits, show_output, NULL, answer);
 }
 
 static int keep_output(void *context, int fd, const char *bytes, size_t length)
@@ -204,5 +193,5 @@ static int keep_output(void *context, int fd, const char *bytes, size_t length)
 
 int request_keeping_output(const struct invocation *invocation, struct buf *kept, json_t **answer)
 {
-    return perform(invocation, keep_output, kept, answer);
+    return perform(invocation, invocation->command->traits, keep_output, kept, answer);
 }

@@ -16,3 +16,8 @@ performer request_logs;
 
 /* The same, with all output added to `kept`. */
 int request_keeping_output(const struct invocation *invocation, struct buf *kept, json_t **answer);
+
+/* The commands that do more in the client. */
+performer request_diff, request_stats; /* beside their printers */
+performer request_daemon, request_explore;
+performer request_mcp, request_hook, request_report; /* serve.c */

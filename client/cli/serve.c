@@ -1,5 +1,6 @@
-#include "client/cli/serve.h"
-
+/* mcp, hook and report: the commands that the client performs itself. */
+#include "client/cli/request.h"
+#include "client/cli/show.h"
 #include "client/cli/signals.h"
 #include "client/flows/foreign.h"
 #include "client/flows/hook.h"
@@ -42,7 +43,7 @@ int request_mcp(const struct invocation *invocation, json_t **answer)
         return refuse(answer, -ENOENT, "name the directory of a project, or none to serve them all",
                       "%s is not a directory", given);
     if (isatty(STDIN_FILENO))
-        fputs("snapfs: waiting for an MCP client's messages; Ctrl-D ends\n", stderr);
+        remark("waiting for an MCP client's messages; Ctrl-D ends");
     AUTO_FREE char *directory = getcwd(NULL, 0);
     AUTO_JSON json_t *run_fields = run_fields_of(invocation->request);
     AUTO_CLOSE int stop = catch_interruptions();
@@ -80,9 +81,8 @@ int request_hook(const struct invocation *invocation, json_t **answer)
     return 0;
 }
 
-void show_hook(const json_t *result, const json_t *request)
+void show_hook(const json_t *result)
 {
-    (void)request;
     const char *name = field(result, "workspace");
     if (status_of_hook(result))
         put_error("", result);
@@ -91,8 +91,7 @@ void show_hook(const json_t *result, const json_t *request)
     else if (json_flag(result, "removed"))
         put_removal(result);
     else if (json_is_false(json_object_get(result, "removed")))
-        fprintf(stderr, "snapfs: %s is unmounted, and kept; \"snapfs rm %s\" removes it\n", name,
-                name);
+        remark("%s is unmounted, and kept; \"snapfs rm %s\" removes it", name, name);
 }
 
 int status_of_hook(const json_t *result)

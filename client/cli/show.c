@@ -4,8 +4,8 @@ static void remark_transfer(const char *verb, const json_t *result)
 {
     json_int_t files = json_number(result, "files");
     if (may_remark())
-        fprintf(stderr, "snapfs: %s %lld file%s, %s\n", verb, files, plural(files),
-                size_text(json_number(result, "bytes")).text);
+        remark("%s %lld file%s, %s", verb, files, plural(files),
+               size_text(json_number(result, "bytes")).text);
 }
 
 /* The length of the nearest directory at or above `path` that has a .git, or else 0. */
@@ -24,71 +24,55 @@ static int repository_top(const char *path)
 static void remark_repository_above(const char *origin)
 {
     int length = origin && may_remark() ? repository_top(origin) : 0;
-    AUTO_BUF struct buf top = {0};
-    if (!length || !origin[length] || buf_printf(&top, "%.*s", length, origin) < 0)
+    if (!length || !origin[length])
         return;
-    fputs("snapfs: .git lies above this directory, in ", stderr);
-    put_text(stderr, top.data);
-    fputs(", so git will fail in runs\n"
-          "snapfs: if they need it, init the whole repository and run with --cwd\n",
-          stderr);
+    remark(".git lies above this directory, in %.*s, so git will fail in runs", length, origin);
+    remark("if they need it, init the whole repository and run with --cwd");
 }
 
-void show_init(const json_t *result, const json_t *request)
+void show_init(const json_t *result)
 {
-    (void)request;
     remark_transfer("imported", result);
     remark_repository_above(json_text(result, "origin"));
     puts(field(result, "workspace"));
 }
 
-void show_export(const json_t *result, const json_t *request)
+void show_export(const json_t *result)
 {
-    (void)request;
     remark_transfer("exported", result);
     if (json_number(result, "skipped_devices"))
-        fprintf(stderr, "snapfs: device nodes left out: %lld\n",
-                json_number(result, "skipped_devices"));
+        remark("device nodes left out: %lld", json_number(result, "skipped_devices"));
     if (json_number(result, "setuid_files"))
-        fprintf(stderr, "snapfs: files exported without their setuid or setgid bit: %lld\n",
-                json_number(result, "setuid_files"));
+        remark("files exported without their setuid or setgid bit: %lld",
+               json_number(result, "setuid_files"));
 }
 
-void show_mount(const json_t *result, const json_t *request)
+void show_mount(const json_t *result)
 {
-    (void)request;
     if (isatty(STDOUT_FILENO))
-        put_text(stdout, field(result, "path"));
+        put_line("%s", field(result, "path"));
     else
-        fputs(field(result, "path"), stdout);
-    putchar('\n');
+        puts(field(result, "path"));
 }
 
-void show_snapshot(const json_t *result, const json_t *request)
+void show_snapshot(const json_t *result)
 {
-    (void)request;
     puts(field(result, "snapshot"));
 }
 
-void show_fork(const json_t *result, const json_t *request)
+void show_fork(const json_t *result)
 {
-    (void)request;
-    size_t i;
-    const json_t *name;
-    json_array_foreach (json_object_get(result, "workspaces"), i, name)
+    JSON_EACH (name, json_object_get(result, "workspaces"))
         puts(json_string_value(name));
 }
 
 static void show_restarted(const json_t *row)
 {
-    if (!json_text(row, "run")) {
-        fprintf(stderr, "snapfs: %s was not started again: ", field(row, "previous"));
-        put_text(stderr, json_text(json_object_get(row, "error"), "message"));
-        fputc('\n', stderr);
-    } else if (may_remark()) {
-        fprintf(stderr, "snapfs: started %s in place of %s\n", field(row, "run"),
-                field(row, "previous"));
-    }
+    if (!json_text(row, "run"))
+        remark("%s was not started again: %s", field(row, "previous"),
+               field(json_object_get(row, "error"), "message"));
+    else if (may_remark())
+        remark("started %s in place of %s", field(row, "run"), field(row, "previous"));
 }
 
 static void show_undone(const json_t *result)
@@ -99,32 +83,27 @@ static void show_undone(const json_t *result)
     put_words(stderr, command);
     fputc('\n', stderr);
     if (json_is_integer(json_object_get(result, "changed")) && !json_number(result, "changed"))
-        fputs("snapfs: it had changed no file of the project; undo again to go further back\n",
-              stderr);
+        remark("it had changed no file of the project; undo again to go further back");
 }
 
-void show_rewind(const json_t *result, const json_t *request)
+void show_rewind(const json_t *result)
 {
-    (void)request;
-    const json_t *restarted = json_object_get(result, "restarted");
-    for (size_t i = 0; i < json_array_size(restarted); i++)
-        show_restarted(json_array_get(restarted, i));
+    JSON_EACH (row, json_object_get(result, "restarted"))
+        show_restarted(row);
     if (json_flag(result, "unsaved"))
-        fprintf(stderr, "snapfs: the disk is full, so %s may lack the latest writes\n",
-                field(result, "previous"));
+        remark("the disk is full, so %s may lack the latest writes", field(result, "previous"));
     if (!may_remark())
         return;
     if (json_text(result, "undone"))
         show_undone(result);
-    fprintf(stderr, "snapfs: %s is now %s, and was %s\n", field(result, "workspace"),
-            field(result, "snapshot"), field(result, "previous"));
+    remark("%s is now %s, and was %s", field(result, "workspace"), field(result, "snapshot"),
+           field(result, "previous"));
 }
 
 int status_of_rewind(const json_t *result)
 {
-    const json_t *restarted = json_object_get(result, "restarted");
-    for (size_t i = 0; i < json_array_size(restarted); i++)
-        if (!json_text(json_array_get(restarted, i), "run"))
+    JSON_EACH (row, json_object_get(result, "restarted"))
+        if (!json_text(row, "run"))
             return EXIT_NO;
     return 0;
 }
@@ -132,37 +111,28 @@ int status_of_rewind(const json_t *result)
 void put_removal(const json_t *removed)
 {
     const char *name = field(removed, "workspace");
-    fprintf(stderr, "snapfs: removed %s; to get it back%s: snapfs fork %s %s\n", name,
-            json_flag(removed, "unsaved") ? ", without the writes that could not be stored" : "",
-            field(removed, "snapshot"), name);
+    remark("removed %s; to get it back%s: snapfs fork %s %s", name,
+           json_flag(removed, "unsaved") ? ", without the writes that could not be stored" : "",
+           field(removed, "snapshot"), name);
 }
 
-void show_rm(const json_t *result, const json_t *request)
+void show_rm(const json_t *result)
 {
-    (void)request;
-    size_t i;
-    const json_t *removed;
-    json_array_foreach (json_object_get(result, "removed"), i, removed)
+    JSON_EACH (removed, json_object_get(result, "removed"))
         if (json_text(removed, "workspace"))
             put_removal(removed);
 }
 
-void show_ls(const json_t *result, const json_t *request)
+void show_ls(const json_t *result)
 {
-    (void)request;
-    const json_t *rows = json_object_get(result, "workspaces"), *row;
+    const json_t *rows = json_object_get(result, "workspaces");
     int name = widest(rows, "name", "NAME"), parent = widest(rows, "parent", "FORK OF");
     if (json_array_size(rows) && isatty(STDOUT_FILENO))
         printf("%-*s  %-17s  %-*s  ORIGIN\n", name, "NAME", "SNAPSHOT", parent, "FORK OF");
-    size_t i;
-    json_array_foreach (rows, i, row) {
-        printf("%-*s  %s  %-*s  ", name, field(row, "name"), field(row, "snapshot"), parent,
-               field(row, "parent"));
-        put_text(stdout, field(row, "origin"));
-        fputs(json_text(row, "mount") ? "  mounted at " : "", stdout);
-        put_text(stdout, json_text(row, "mount"));
-        putchar('\n');
-    }
+    JSON_EACH (row, rows)
+        put_line("%-*s  %s  %-*s  %s%s%s", name, field(row, "name"), field(row, "snapshot"), parent,
+                 field(row, "parent"), field(row, "origin"),
+                 json_text(row, "mount") ? "  mounted at " : "", json_text(row, "mount") ?: "");
 }
 
 void put_detail(const char *before, const char *text)

@@ -24,6 +24,51 @@ void put_detail(const char *before, const char *text);
 /* How a run ended, such as "exit 3" or "timeout". */
 void put_ending(const json_t *run);
 
-result_shower show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
+/* show.c: workspaces and their files. */
+result_printer show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
     show_rm;
 int status_of_rewind(const json_t *result); /* EXIT_NO if a service did not restart */
+
+/* show_run.c and show_replay.c */
+result_printer show_config, show_run, show_ending, show_ps, show_record, show_stop;
+reply_printer show_replay;
+int status_of_run(const json_t *result);
+int status_of_replay(const json_t *result);
+
+/* show_recording.c: what `run` and `replay` say about a recording. */
+void show_recording(const json_t *run);
+
+/* Lists what was not recorded; with `all`, even the usual gaps. `original` may be NULL. */
+void show_gaps(const json_t *run, const json_t *original, bool all);
+
+/* show_landing.c: merge, apply and update. */
+void show_name_status(const json_t *changes);
+reply_printer show_landing;
+reply_printer show_merge_remarks; /* conflicts, and what was passed over */
+int status_of_landing(const json_t *result);
+
+/* show_explore.c */
+reply_printer show_explore;
+int status_of_explore(const json_t *result);
+
+/* Draws the rows on standard error, over the last ones. The context is the count of their lines. */
+void show_live(void *context, const json_t *rows);
+void erase_live(size_t *lines);
+
+/* show_left_out.c: which secrets a push left out, and how to supply them. */
+void show_left_out_of_push(const json_t *result);
+
+/* For a replay of `run`, or else for work in `workspace`. */
+void show_to_supply(const json_t *left_out, const char *run, const char *workspace);
+
+/* show_store.c */
+result_printer show_gc, show_df, show_fsck, show_doctor;
+int status_of_check(const json_t *result);
+
+/* Each is in the file of its name. */
+reply_printer show_branch, show_diff, show_log, show_stats;
+
+/* daemon.c and serve.c */
+reply_printer show_daemon;
+result_printer show_hook;
+int status_of_hook(const json_t *result);

@@ -1,7 +1,6 @@
-#include "client/cli/show_diff.h"
-
+/* What `diff` prints. */
 #include "client/cli/request.h"
-#include "client/cli/show_landing.h"
+#include "client/cli/show.h"
 #include "fs/base/bytes.h"
 
 enum {
@@ -79,20 +78,20 @@ static void show_stat_line(const json_t *change, size_t width, json_int_t most)
 
 static void show_stat(const json_t *changes)
 {
-    size_t i, width = 0;
-    const json_t *change;
+    size_t count = json_array_size(changes), width = 0;
     json_int_t most = 0, insertions = 0, deletions = 0;
-    json_array_foreach (changes, i, change) {
+    JSON_EACH (change, changes) {
         width = max_u64(width, min_u64(name_width(change), NAME_WIDTH));
         most = lines_of(change) > most ? lines_of(change) : most;
         insertions += json_number(change, "insertions");
         deletions += json_number(change, "deletions");
     }
-    json_array_foreach (changes, i, change)
+    JSON_EACH (change, changes)
         show_stat_line(change, width, most);
-    if (i)
-        printf(" %zu file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", i,
-               plural((json_int_t)i), insertions, plural(insertions), deletions, plural(deletions));
+    if (count)
+        printf(" %zu file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", count,
+               plural((json_int_t)count), insertions, plural(insertions), deletions,
+               plural(deletions));
 }
 
 void show_diff(const json_t *result, const json_t *request)
@@ -106,6 +105,6 @@ void show_diff(const json_t *result, const json_t *request)
     show_merge_remarks(result, request);
     if (json_flag(result, "truncated") &&
         (json_flag(request, "stat") || json_flag(request, "name_status")))
-        fprintf(stderr, "snapfs: only %zu of %lld changes are listed; name paths after --\n",
-                json_array_size(changes), json_number(result, "changed"));
+        remark("only %zu of %lld changes are listed; name paths after --", json_array_size(changes),
+               json_number(result, "changed"));
 }

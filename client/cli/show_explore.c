@@ -1,7 +1,5 @@
 /* The table of an exploration, live and at its end. */
-#include "client/cli/show_explore.h"
-
-#include "client/cli/show_landing.h"
+#include "client/cli/show.h"
 #include "fs/base/bytes.h"
 
 #include <signal.h>
@@ -37,8 +35,8 @@ static struct layout lay_out(FILE *stream, const json_t *rows)
                             widest(rows, "try", "CANDIDATE")};
     layout.candidate =
         (int)min_u64(max_u64(layout.candidate, widest(rows, "patch", "")), CANDIDATE_WIDTH);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        layout.scores |= json_is_number(json_object_get(json_array_get(rows, i), "score"));
+    JSON_EACH (row, rows)
+        layout.scores |= json_is_number(json_object_get(row, "score"));
     return layout;
 }
 
@@ -54,9 +52,7 @@ static void put_candidate(const struct layout *layout, const char *text, bool pa
     int width = 0;
     for (; text[length] && text[length] != '\n' && width < layout->candidate; width++)
         length += utf8_length(text + length, strnlen(text + length, 4)) ?: 1;
-    char shown[4 * CANDIDATE_WIDTH + 1];
-    snprintf(shown, sizeof(shown), "%.*s", (int)length, text);
-    put_text(layout->stream, shown);
+    put_text(layout->stream, phrase("%.*s", (int)length, text).text);
     fprintf(layout->stream, "%s%*s", text[length] ? "…" : "",
             padded ? layout->candidate - width + 2 + !text[length] : 0, "");
 }
@@ -117,15 +113,11 @@ void show_live(void *context, const json_t *rows)
 
 static void remark_on_idle_winner(const json_t *result)
 {
-    size_t i;
-    const json_t *row;
-    json_array_foreach (json_object_get(result, "candidates"), i, row)
-        if (text_is(row, "workspace", field(result, "winner")) && !json_number(row, "changed") &&
-            may_remark())
-            fprintf(stderr,
-                    "snapfs: %s changed nothing that apply would bring; does the test fail without "
-                    "a fix?\n",
-                    field(row, "workspace"));
+    const json_t *winner =
+        row_with(json_object_get(result, "candidates"), "workspace", json_text(result, "winner"));
+    if (winner && !json_number(winner, "changed") && may_remark())
+        remark("%s changed nothing that apply would bring; does the test fail without a fix?",
+               field(winner, "workspace"));
 }
 
 void show_explore(const json_t *result, const json_t *request)
@@ -134,21 +126,18 @@ void show_explore(const json_t *result, const json_t *request)
                  *merge = json_object_get(result, "merge");
     struct layout layout = lay_out(stdout, rows);
     put_heading(&layout);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        put_row(&layout, json_array_get(rows, i));
+    JSON_EACH (row, rows)
+        put_row(&layout, row);
     if (json_text(result, "winner"))
         printf("winner: %s\n", field(result, "winner"));
     else
         puts(json_flag(result, "interrupted") ? "interrupted" : "no candidate passed");
     fflush(stdout);
-    show_rm(result, request);
+    show_rm(result);
     remark_on_idle_winner(result);
-    const json_t *unmatched = json_object_get(result, "unmatched_protect");
-    for (size_t i = 0; i < json_array_size(unmatched); i++) {
-        fputs("snapfs: --protect \"", stderr);
-        put_text(stderr, json_string_value(json_array_get(unmatched, i)));
-        fputs("\" matches nothing in the project, so it only keeps new files out\n", stderr);
-    }
+    JSON_EACH (glob, json_object_get(result, "unmatched_protect"))
+        remark("--protect \"%s\" matches nothing in the project, so it only keeps new files out",
+               json_string_value(glob));
     if (json_object_get(result, "cleanup"))
         put_error("the other forks stay: ", json_object_get(result, "cleanup"));
     if (json_object_get(merge, "error"))

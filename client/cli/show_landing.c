@@ -1,6 +1,5 @@
-#include "client/cli/show_landing.h"
-
-#include "client/cli/show_branch.h"
+/* What merge, apply and update show, and how they exit. */
+#include "client/cli/show.h"
 
 #include <ctype.h>
 
@@ -10,9 +9,7 @@ enum {
 
 void show_name_status(const json_t *changes)
 {
-    size_t i;
-    const json_t *change;
-    json_array_foreach (changes, i, change) {
+    JSON_EACH (change, changes) {
         putchar(toupper(*field(change, "kind")));
         if (json_text(change, "from"))
             printf("%03lld", json_number(change, "similarity"));
@@ -24,13 +21,8 @@ void show_name_status(const json_t *changes)
 
 static void list_paths(const json_t *items, const char *lead, const char *key)
 {
-    size_t i;
-    const json_t *item;
-    json_array_foreach (items, i, item) {
-        fprintf(stderr, "snapfs: %s ", lead);
-        put_text(stderr, field(item, "path"));
-        fprintf(stderr, " (%s)\n", field(item, key));
-    }
+    JSON_EACH (item, items)
+        remark("%s %s (%s)", lead, field(item, "path"), field(item, key));
 }
 
 static void show_conflicts(const json_t *result, const json_t *request)
@@ -40,16 +32,15 @@ static void show_conflicts(const json_t *result, const json_t *request)
     if (!json_array_size(conflicts))
         return;
     if (text_is(request, "verb", "diff"))
-        fputs("snapfs: apply would write nothing; this is what apply --markers writes\n", stderr);
+        remark("apply would write nothing; this is what apply --markers writes");
     else if (json_flag(request, "markers") || json_number(result, "changed"))
-        fputs("snapfs: both sides are kept: between conflict markers, as NAME~theirs, or as the "
-              "file that one side deleted\n",
-              stderr);
+        remark("both sides are kept: between conflict markers, as NAME~theirs, or as the file that "
+               "one side deleted");
     else
-        fprintf(stderr, "snapfs: nothing was written; --markers writes both sides%s\n",
-                text_is(request, "verb", "merge") || text_is(request, "verb", "apply")
-                    ? ", and paths after -- bring only those"
-                    : "");
+        remark("nothing was written; --markers writes both sides%s",
+               text_is(request, "verb", "merge") || text_is(request, "verb", "apply")
+                   ? ", and paths after -- bring only those"
+                   : "");
 }
 
 static void show_passed_over(const json_t *paths)
@@ -71,26 +62,20 @@ void show_merge_remarks(const json_t *result, const json_t *request)
     if (!text_is(request, "verb", "diff") || may_remark())
         show_passed_over(json_object_get(result, "passed_over"));
     if (json_text(result, "missing_base"))
-        fprintf(stderr, "snapfs: the merge base %s is gone, so an older one was used\n",
-                field(result, "missing_base"));
+        remark("the merge base %s is gone, so an older one was used",
+               field(result, "missing_base"));
     if (json_flag(result, "origin_missing"))
-        fputs("snapfs: the origin is gone, so this compares with the workspace's base\n", stderr);
-    if (json_text(result, "needs_force")) {
-        fputs("snapfs: apply would need --force: ", stderr);
-        put_text(stderr, field(result, "needs_force"));
-        fputc('\n', stderr);
-    }
+        remark("the origin is gone, so this compares with the workspace's base");
+    if (json_text(result, "needs_force"))
+        remark("apply would need --force: %s", field(result, "needs_force"));
 }
 
 static void remark_counts(const json_t *result, const json_t *request)
 {
     json_int_t changed = json_number(result, "changed"), skipped = json_number(result, "skipped");
-    fprintf(stderr, "snapfs: %s %lld file%s in ",
-            json_flag(request, "dry_run") ? "would change" : "changed", changed, plural(changed));
-    put_text(stderr, json_text(result, "origin") ?: field(result, "workspace"));
-    if (skipped)
-        fprintf(stderr, ", and passed over %lld ignored", skipped);
-    fputc('\n', stderr);
+    remark("%s %lld file%s in %s%s", json_flag(request, "dry_run") ? "would change" : "changed",
+           changed, plural(changed), json_text(result, "origin") ?: field(result, "workspace"),
+           skipped ? phrase(", and passed over %lld ignored", skipped).text : "");
 }
 
 void show_landing(const json_t *result, const json_t *request)
@@ -105,17 +90,16 @@ void show_landing(const json_t *result, const json_t *request)
     show_merge_remarks(result, request);
     list_paths(json_object_get(result, "review"), "review", "reason");
     if (json_flag(result, "truncated"))
-        fputs("snapfs: there is more than these lists hold\n", stderr);
+        remark("there is more than these lists hold");
     if (json_number(result, "unreadable"))
-        fprintf(stderr, "snapfs: paths of the origin that could not be read: %lld\n",
-                json_number(result, "unreadable"));
+        remark("paths of the origin that could not be read: %lld",
+               json_number(result, "unreadable"));
     if (json_text(result, "reverted") && !text_is(result, "reverted", field(request, "ref")) &&
         !status_of_landing(result))
-        fprintf(stderr, "snapfs: %s the apply of %s\n",
-                json_flag(request, "dry_run") ? "would revert" : "reverted",
-                field(result, "reverted"));
+        remark("%s the apply of %s", json_flag(request, "dry_run") ? "would revert" : "reverted",
+               field(result, "reverted"));
     if (json_flag(result, "kept_head") && may_remark())
-        fputs("snapfs: the workspace keeps its own HEAD and index\n", stderr);
+        remark("the workspace keeps its own HEAD and index");
     if (json_object_get(result, "error"))
         put_error("stopped part-way, and nothing is lost: ", result);
     else if (may_remark() && (json_number(result, "changed") || !status_of_landing(result)))

@@ -1,5 +1,4 @@
-#include "client/cli/show_left_out.h"
-
+/* Saying on standard error which secrets a push left out, and how to supply them. */
 #include "client/cli/show.h"
 
 enum {
@@ -30,8 +29,7 @@ void show_left_out_of_push(const json_t *result)
     if (json_array_size(left_out))
         fputs("; --with-secrets sends them\n", stderr);
     if (overwritten && may_remark())
-        fprintf(stderr, "snapfs: left out the overwritten bytes of %lld file%s\n", overwritten,
-                plural(overwritten));
+        remark("left out the overwritten bytes of %lld file%s", overwritten, plural(overwritten));
 }
 
 /* A remote chose the names, and the line may be pasted into a shell. */
@@ -60,9 +58,8 @@ static void show_variables(const json_t *left_out, const char *run)
 
 static bool needs_files(const json_t *left_out)
 {
-    for (size_t i = 0; i < json_array_size(left_out); i++)
-        if (!text_is(json_array_get(left_out, i), "kind", "variable") &&
-            !json_flag(json_array_get(left_out, i), "made"))
+    JSON_EACH (entry, left_out)
+        if (!text_is(entry, "kind", "variable") && !json_flag(entry, "made"))
             return true;
     return false;
 }
@@ -76,10 +73,9 @@ void show_to_supply(const json_t *left_out, const char *run, const char *workspa
     if (run)
         show_variables(left_out, run);
     if (needs_files(left_out) && run)
-        fprintf(stderr,
-                "snapfs: to supply files, run: snapfs fork %s@before WS; "
-                "snapfs put WS PATH <FILE; snapfs replay %s --on WS\n",
-                run, run);
+        remark("to supply files, run: snapfs fork %s@before WS; snapfs put WS PATH <FILE; snapfs "
+               "replay %s --on WS",
+               run, run);
     else if (needs_files(left_out))
-        fprintf(stderr, "snapfs: to supply files, run: snapfs put %s PATH <FILE\n", workspace);
+        remark("to supply files, run: snapfs put %s PATH <FILE", workspace);
 }

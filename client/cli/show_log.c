@@ -1,4 +1,5 @@
-#include "client/cli/show_log.h"
+/* What `log` prints: a list, or a graph. */
+#include "client/cli/show.h"
 
 #include <string.h>
 
@@ -44,9 +45,7 @@ static void join_lanes(struct lanes *lanes, size_t into, const char *id)
 
 static void show_labels(const json_t *holder)
 {
-    size_t i;
-    const json_t *label;
-    json_array_foreach (json_object_get(holder, "labels"), i, label) {
+    JSON_EACH (label, json_object_get(holder, "labels")) {
         put_detail(" [", json_string_value(label));
         putchar(']');
     }
@@ -71,9 +70,7 @@ static void describe(const json_t *snapshot)
 static void show_graph(const json_t *snapshots)
 {
     AUTO_ARRAY struct lanes lanes = {0};
-    size_t index;
-    const json_t *snapshot;
-    json_array_foreach (snapshots, index, snapshot) {
+    JSON_EACH (snapshot, snapshots) {
         const char *id = json_text(snapshot, "snapshot");
         int own = lane_for(&lanes, id);
         if (own < 0)
@@ -122,9 +119,8 @@ void show_log(const json_t *result, const json_t *request)
         show_graph(json_object_get(result, "snapshots"));
         return;
     }
-    const json_t *entries = json_object_get(result, "entries"), *entry;
+    const json_t *entries = json_object_get(result, "entries");
     int name_width = json_text(request, "workspace") ? 0 : widest(entries, "workspace", "");
-    size_t i;
-    json_array_foreach (entries, i, entry)
+    JSON_EACH (entry, entries)
         show_entry(entry, name_width);
 }

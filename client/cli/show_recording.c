@@ -1,4 +1,5 @@
-#include "client/cli/show_recording.h"
+/* What `run` and `replay` say about a recording. */
+#include "client/cli/show.h"
 
 static const struct gap {
     const char *name, *words;
@@ -18,9 +19,7 @@ static const struct gap {
 
 static bool has_gap(const json_t *run, const char *name)
 {
-    size_t i;
-    const json_t *gap;
-    json_array_foreach (json_object_get(json_object_get(run, "recording"), "uncontrolled"), i, gap)
+    JSON_EACH (gap, json_object_get(json_object_get(run, "recording"), "uncontrolled"))
         if (strcmp(json_string_value(gap) ?: "", name) == 0)
             return true;
     return false;
@@ -30,7 +29,7 @@ void show_gaps(const json_t *run, const json_t *original, bool all)
 {
     for (const struct gap *gap = gaps; gap < gaps + COUNT_OF(gaps); gap++)
         if ((all || !gap->usual) && (has_gap(run, gap->name) || has_gap(original, gap->name)))
-            fprintf(stderr, "snapfs: not controlled: %s\n", gap->words);
+            remark("not controlled: %s", gap->words);
 }
 
 void show_recording(const json_t *run)
@@ -40,14 +39,13 @@ void show_recording(const json_t *run)
     json_int_t attempts = json_number(run, "attempts"), seed = json_number(recording, "seed");
     show_gaps(run, NULL, false);
     if (json_flag(recording, "lost"))
-        fprintf(stderr, "snapfs: the recording of %s could not be stored\n", id);
+        remark("the recording of %s could not be stored", id);
     else if (json_flag(run, "failed"))
-        fprintf(stderr,
-                "snapfs: %s failed after %lld attempt%s, with seed %lld, in %s; repeat it with: "
-                "snapfs replay %s\n",
-                id, attempts, plural(attempts), seed, field(run, "workspace"), id);
+        remark("%s failed after %lld attempt%s, with seed %lld, in %s; repeat it with: snapfs "
+               "replay %s",
+               id, attempts, plural(attempts), seed, field(run, "workspace"), id);
     else if (attempts && may_remark())
-        fprintf(stderr, "snapfs: no failure in %lld attempt%s\n", attempts, plural(attempts));
+        remark("no failure in %lld attempt%s", attempts, plural(attempts));
     else if (json_is_object(recording) && may_remark())
-        fprintf(stderr, "snapfs: recorded %s, with seed %lld\n", id, seed);
+        remark("recorded %s, with seed %lld", id, seed);
 }

@@ -1,8 +1,5 @@
-#include "client/cli/show_replay.h"
-
-#include "client/cli/show_left_out.h"
-#include "client/cli/show_recording.h"
-#include "client/cli/show_run.h"
+/* What `replay` prints, and how it exits. */
+#include "client/cli/show.h"
 
 int status_of_replay(const json_t *result)
 {
@@ -30,9 +27,8 @@ static void show_place(const json_t *divergence)
     putchar('\n');
     if (!json_object_get(divergence, "recorded"))
         return;
-    put_detail("  recorded: ", json_text(divergence, "recorded") ?: "(no such line)");
-    put_detail("\n  replayed: ", json_text(divergence, "replayed") ?: "(no such line)");
-    putchar('\n');
+    put_line("  recorded: %s", json_text(divergence, "recorded") ?: "(no such line)");
+    put_line("  replayed: %s", json_text(divergence, "replayed") ?: "(no such line)");
 }
 
 static void show_mismatch(const json_t *process)
@@ -65,13 +61,11 @@ static void show_caveats(const json_t *result, bool diverged)
         fputc('\n', stderr);
     }
     if (json_flag(result, "used_network"))
-        fprintf(stderr, "snapfs: %s used the network, whose replies are not recorded\n", id);
+        remark("%s used the network, whose replies are not recorded", id);
     if (diverged && json_flag(result, "overlapped"))
-        fprintf(stderr, "snapfs: other runs shared the workspace with %s, and are not repeated\n",
-                id);
+        remark("other runs shared the workspace with %s, and are not repeated", id);
     if (diverged && !json_is_object(json_object_get(original, "recording")))
-        fprintf(stderr,
-                "snapfs: %s ran without --record, so its clocks and random numbers differ\n", id);
+        remark("%s ran without --record, so its clocks and random numbers differ", id);
     show_to_supply(json_object_get(result, "missing"), id, NULL);
     show_gaps(result, original, diverged);
 }
@@ -86,7 +80,7 @@ static void show_verdict(const json_t *run, const char *after)
 void show_replay(const json_t *result, const json_t *request)
 {
     if (json_flag(request, "shell")) {
-        show_ending(result, request);
+        show_ending(result);
         return;
     }
     const json_t *divergence = json_object_get(result, "divergence");
@@ -102,5 +96,5 @@ void show_replay(const json_t *result, const json_t *request)
     fflush(stdout);
     show_caveats(result, diverged);
     if (may_remark())
-        fprintf(stderr, "snapfs: see its output with: snapfs logs %s\n", field(result, "run"));
+        remark("see its output with: snapfs logs %s", field(result, "run"));
 }

@@ -1,6 +1,5 @@
-#include "client/cli/show_run.h"
-
-#include "client/cli/show_recording.h"
+/* Results about runs. */
+#include "client/cli/show.h"
 
 #include <signal.h>
 
@@ -19,9 +18,8 @@ static void show_setting(const char *name, const json_t *value)
     putchar('\n');
 }
 
-void show_config(const json_t *result, const json_t *request)
+void show_config(const json_t *result)
 {
-    (void)request;
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(result, "config"), name, value)
@@ -30,72 +28,62 @@ void show_config(const json_t *result, const json_t *request)
 
 static void show_published(FILE *stream, const char *before, const json_t *run, const char *after)
 {
-    size_t i;
-    const json_t *published;
-    json_array_foreach (json_object_get(run, "published"), i, published)
+    JSON_EACH (published, json_object_get(run, "published"))
         fprintf(stream, "%s127.0.0.1:%lld->%lld%s", before, json_number(published, "host_port"),
                 json_number(published, "port"), after);
 }
 
 static void explain_refusals(const json_t *run)
 {
-    size_t i;
-    const json_t *entry;
-    json_array_foreach (json_object_get(run, "network"), i, entry) {
+    JSON_EACH (entry, json_object_get(run, "network")) {
         bool private = text_is(entry, "verdict", "private");
-        if (!private && !text_is(entry, "verdict", "denied"))
-            continue;
-        fprintf(stderr, "snapfs: %s was denied ", field(run, "run"));
-        put_text(stderr, field(entry, "host"));
-        fprintf(stderr, ":%lld; %s\n", json_number(entry, "port"),
-                private ? "its address is private, and --allow must name that too"
-                        : "--allow opens a host");
+        if (private || text_is(entry, "verdict", "denied"))
+            remark("%s was denied %s:%lld; %s", field(run, "run"), field(entry, "host"),
+                   json_number(entry, "port"),
+                   private ? "its address is private, and --allow must name that too"
+                           : "--allow opens a host");
     }
 }
 
-void show_ending(const json_t *result, const json_t *request)
+void show_ending(const json_t *result)
 {
-    (void)request;
     const char *run = field(result, "run"), *reason = field(result, "reason");
     const json_t *limits = json_object_get(result, "limits");
     explain_refusals(result);
     if (json_flag(result, "wanted_network") && may_remark())
-        fprintf(stderr,
-                "snapfs: %s seems to have wanted the network, and runs have none; "
-                "--allow HOST opens a host through an HTTP proxy, and --net host opens all\n",
-                run);
+        remark("%s seems to have wanted the network, and runs have none; --allow HOST opens a host "
+               "through an HTTP proxy, and --net host opens all",
+               run);
     if (json_flag(result, "pids_exhausted"))
-        fprintf(stderr, "snapfs: %s was refused more than %lld processes; --pids sets the limit\n",
-                run, json_number(limits, "pids"));
+        remark("%s was refused more than %lld processes; --pids sets the limit", run,
+               json_number(limits, "pids"));
     if (text_is(result, "reason", "timeout"))
-        fprintf(stderr, "snapfs: %s timed out; --timeout sets the limit\n", run);
+        remark("%s timed out; --timeout sets the limit", run);
     else if (text_is(result, "reason", "memory") || text_is(result, "reason", "disk"))
-        fprintf(stderr, "snapfs: %s was ended for want of %s, with a limit of %s; --%s sets it\n",
-                run, reason,
-                json_number(limits, reason) ? size_text(json_number(limits, reason)).text : "none",
-                reason);
+        remark("%s was ended for want of %s, with a limit of %s; --%s sets it", run, reason,
+               json_number(limits, reason) ? size_text(json_number(limits, reason)).text : "none",
+               reason);
     else if (text_is(result, "reason", "killed") || text_is(result, "reason", "lost"))
-        fprintf(stderr, "snapfs: %s was %s\n", run, reason);
+        remark("%s was %s", run, reason);
 }
 
-void show_run(const json_t *result, const json_t *request)
+void show_run(const json_t *result)
 {
     const char *run = field(result, "run");
     json_int_t changed = json_number(result, "changed");
     bool running = text_is(result, "reason", "running");
     if (running)
         puts(run);
-    show_ending(result, request);
+    show_ending(result);
     show_recording(result);
     if (!may_remark())
         return;
     if (running)
         show_published(stderr, "snapfs: published ", result, "\n");
     else if (json_flag(result, "live"))
-        fprintf(stderr, "snapfs: %s left processes running; end them with: snapfs kill %s\n", run,
-                run);
+        remark("%s left processes running; end them with: snapfs kill %s", run, run);
     if (changed)
-        fprintf(stderr, "snapfs: %s changed %lld file%s\n", run, changed, plural(changed));
+        remark("%s changed %lld file%s", run, changed, plural(changed));
 }
 
 int status_of_run(const json_t *result)
@@ -109,16 +97,14 @@ int status_of_run(const json_t *result)
     return text_is(result, "reason", "lost") ? EXIT_RUN_ERROR : EXIT_SIGNAL + SIGKILL;
 }
 
-void show_ps(const json_t *result, const json_t *request)
+void show_ps(const json_t *result)
 {
-    (void)request;
-    const json_t *rows = json_object_get(result, "runs"), *row;
+    const json_t *rows = json_object_get(result, "runs");
     int id = widest(rows, "run", "RUN"), name = widest(rows, "workspace", "WORKSPACE");
     if (json_array_size(rows) && isatty(STDOUT_FILENO))
         printf("%-*s  %-*s  %-9s  %-19s  COMMAND\n", id, "RUN", name, "WORKSPACE", "STATE",
                "STARTED");
-    size_t i;
-    json_array_foreach (rows, i, row) {
+    JSON_EACH (row, rows) {
         printf("%-*s  %-*s  %-9s  ", id, field(row, "run"), name, field(row, "workspace"),
                text_is(row, "reason", "running") ? "running" : "lingering");
         put_time(stdout, json_text(row, "started"));
@@ -161,9 +147,8 @@ static void show_outcome(const json_t *run)
     printf("before     %s\nafter      %s\n", field(run, "before"), field(run, "after"));
 }
 
-void show_record(const json_t *result, const json_t *request)
+void show_record(const json_t *result)
 {
-    (void)request;
     printf("run        %s in %s\ncommand    ", field(result, "run"), field(result, "workspace"));
     put_words(stdout, json_object_get(result, "command"));
     put_detail("\ndirectory  ", json_text(result, "cwd"));
@@ -175,26 +160,19 @@ void show_record(const json_t *result, const json_t *request)
     if (json_is_object(json_object_get(result, "recording")))
         printf("seed       %lld\n", json_number(json_object_get(result, "recording"), "seed"));
     show_published(stdout, "published  ", result, "\n");
-    size_t i;
-    const json_t *entry, *changes = json_object_get(result, "changes");
-    json_array_foreach (json_object_get(result, "network"), i, entry) {
-        put_detail("network    ", json_text(entry, "host"));
-        printf(":%lld %s (%lld)\n", json_number(entry, "port"), field(entry, "verdict"),
-               json_number(entry, "count"));
-    }
-    json_array_foreach (changes, i, entry) {
-        printf("%-9s", field(entry, "kind"));
-        put_detail("  ", json_text(entry, "path"));
-        putchar('\n');
-    }
+    const json_t *changes = json_object_get(result, "changes");
+    JSON_EACH (entry, json_object_get(result, "network"))
+        put_line("network    %s:%lld %s (%lld)", field(entry, "host"), json_number(entry, "port"),
+                 field(entry, "verdict"), json_number(entry, "count"));
+    JSON_EACH (entry, changes)
+        put_line("%-9s  %s", field(entry, "kind"), field(entry, "path"));
     json_int_t unlisted = json_number(result, "changed") - (json_int_t)json_array_size(changes);
     if (unlisted > 0)
         printf("changed    %lld files that are not listed\n", unlisted);
 }
 
-void show_stop(const json_t *result, const json_t *request)
+void show_stop(const json_t *result)
 {
-    (void)request;
     if (!may_remark() || !json_array_size(json_object_get(result, "stopped")))
         return;
     fputs("snapfs: stopped ", stderr);

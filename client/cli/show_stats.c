@@ -1,10 +1,12 @@
-#include "client/cli/show_stats.h"
+/* snapfs stats, as tables or in Prometheus's text format. */
+#include "client/cli/request.h"
+#include "client/cli/show.h"
 
 /* The client formats the result; the daemon never sees the format. */
 int request_stats(const struct invocation *invocation, json_t **answer)
 {
     (void)invocation;
-    return call_daemon(json_pack("{s:s}", "verb", "stats"), answer);
+    return call_verb(answer, "stats", "{}");
 }
 
 static void show_gauges(const json_t *result, bool prometheus)
@@ -36,12 +38,11 @@ static double real(const json_t *object, const char *key)
 static void show_histograms(const char *metric, const char *label, json_t *all)
 {
     const char *name;
-    json_t *series, *bucket;
-    size_t i;
+    json_t *series;
     printf("# TYPE snapfs_%s_seconds histogram\n", metric);
     json_object_foreach (all, name, series) {
         json_int_t count = json_number(series, "count");
-        json_array_foreach (json_object_get(series, "buckets"), i, bucket)
+        JSON_EACH (bucket, json_object_get(series, "buckets"))
             printf("snapfs_%s_seconds_bucket{%s=\"%s\",le=\"%g\"} %lld\n", metric, label, name,
                    real(bucket, "up_to_ms") / 1000, json_number(bucket, "count"));
         printf("snapfs_%s_seconds_bucket{%s=\"%s\",le=\"+Inf\"} %lld\n", metric, label, name,

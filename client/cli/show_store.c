@@ -1,21 +1,19 @@
-#include "client/cli/show_store.h"
+/* Results about the store as a whole. */
+#include "client/cli/show.h"
 
-void show_gc(const json_t *result, const json_t *request)
+void show_gc(const json_t *result)
 {
-    (void)request;
     printf("freed %s and %lld snapshots; %s stored\n", size_text(json_number(result, "freed")).text,
            json_number(result, "expired"), size_text(json_number(result, "stored")).text);
 }
 
-void show_df(const json_t *result, const json_t *request)
+void show_df(const json_t *result)
 {
-    (void)request;
-    const json_t *rows = json_object_get(result, "workspaces"), *row;
+    const json_t *rows = json_object_get(result, "workspaces");
     int width = widest(rows, "name", "NAME");
     if (json_array_size(rows))
         printf("%-*s  %12s  %12s\n", width, "NAME", "LOGICAL", "RM FREES");
-    size_t i;
-    json_array_foreach (rows, i, row)
+    JSON_EACH (row, rows)
         printf("%-*s  %12s  %12s\n", width, json_text(row, "name"),
                size_text(json_number(row, "logical")).text,
                size_text(json_number(row, "exclusive")).text);
@@ -34,22 +32,14 @@ static void show_damaged(const json_t *state)
     const char *workspace = json_text(state, "workspace") ?: "a removed workspace",
                *snapshot = json_text(state, "snapshot");
     printf("damaged: %s%s%s\n", snapshot ?: "", snapshot ? " of " : "", workspace);
-    size_t i;
-    const json_t *path;
-    json_array_foreach (json_object_get(state, "paths"), i, path) {
-        fputs("  ", stdout);
-        put_text(stdout, json_string_value(path));
-        putchar('\n');
-    }
+    JSON_EACH (path, json_object_get(state, "paths"))
+        put_line("  %s", json_string_value(path));
     fputs(json_flag(state, "truncated") ? "  and more\n" : "", stdout);
 }
 
-void show_fsck(const json_t *result, const json_t *request)
+void show_fsck(const json_t *result)
 {
-    (void)request;
-    size_t i;
-    const json_t *state;
-    json_array_foreach (json_object_get(result, "damaged"), i, state)
+    JSON_EACH (state, json_object_get(result, "damaged"))
         show_damaged(state);
     fputs(json_flag(result, "catalog_ok") ? ""
                                           : "damaged: the catalog of workspaces and snapshots\n",
@@ -77,14 +67,10 @@ static void show_enforceable(json_t *limits)
 
 static void show_sandbox(const json_t *sandbox)
 {
-    size_t i;
-    const json_t *path, *allow = json_object_get(sandbox, "allow");
+    const json_t *allow = json_object_get(sandbox, "allow");
     putchar('\n');
-    json_array_foreach (json_object_get(sandbox, "paths"), i, path) {
-        printf("%-9s", field(path, "kind"));
-        put_detail("  ", json_text(path, "path"));
-        putchar('\n');
-    }
+    JSON_EACH (path, json_object_get(sandbox, "paths"))
+        put_line("%-9s  %s", field(path, "kind"), field(path, "path"));
     fputs("variables  ", stdout);
     put_words(stdout, json_object_get(sandbox, "variables"));
     printf("\nnetwork    %s%s", field(sandbox, "net"), json_array_size(allow) ? ", but for " : "");
@@ -92,12 +78,9 @@ static void show_sandbox(const json_t *sandbox)
     putchar('\n');
 }
 
-void show_doctor(const json_t *result, const json_t *request)
+void show_doctor(const json_t *result)
 {
-    (void)request;
-    size_t i;
-    const json_t *check;
-    json_array_foreach (json_object_get(result, "checks"), i, check) {
+    JSON_EACH (check, json_object_get(result, "checks")) {
         printf("%-4s  %-7s", json_flag(check, "ok") ? "ok" : "FAIL", field(check, "name"));
         put_detail("  ", json_text(check, "message"));
         put_detail("; ", text_is(check, "hint", "") ? NULL : json_text(check, "hint"));

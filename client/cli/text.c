@@ -2,6 +2,7 @@
 
 #include "fs/base/bytes.h"
 
+#include <stdarg.h>
 #include <string.h>
 #include <time.h>
 
@@ -40,27 +41,49 @@ void put_output(FILE *stream, const char *bytes, size_t length)
     put_escaped(stream, bytes, length, true);
 }
 
+static void put_formatted(FILE *stream, const char *lead, const char *format, va_list arguments)
+{
+    char *line;
+    if (vasprintf(&line, format, arguments) < 0)
+        line = NULL;
+    fputs(lead, stream);
+    put_text(stream, line ?: error_text(-ENOMEM));
+    fputc('\n', stream);
+    free(line);
+}
+
+void put_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_formatted(stdout, "", format, arguments);
+    va_end(arguments);
+}
+
+void remark(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_formatted(stderr, "snapfs: ", format, arguments);
+    va_end(arguments);
+}
+
 void put_error(const char *lead, const json_t *answer)
 {
     const json_t *error = json_object_get(answer, "error");
-    const char *hint = json_text(error, "hint");
-    fprintf(stderr, "snapfs: %s", lead);
-    put_text(stderr, json_text(error, "message") ?: error_text(-ENOMEM));
-    fputs(hint && *hint ? "; " : "", stderr);
-    put_text(stderr, hint);
-    fputc('\n', stderr);
+    const char *hint = json_text(error, "hint") ?: "";
+    remark("%s%s%s%s", lead, json_text(error, "message") ?: error_text(-ENOMEM), *hint ? "; " : "",
+           hint);
 }
 
-struct size_text size_text(json_int_t bytes)
+struct phrase size_text(json_int_t bytes)
 {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
     double size = (double)bytes;
     size_t unit = 0;
     for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         size /= 1024;
-    struct size_text out;
-    snprintf(out.text, sizeof(out.text), "%.*f %s", unit > 0, size, units[unit]);
-    return out;
+    return phrase("%.*f %s", unit > 0, size, units[unit]);
 }
 
 int widest(const json_t *rows, const char *key, const char *heading)

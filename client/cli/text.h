@@ -2,11 +2,18 @@
 #pragma once
 
 #include "client/proto/json.h"
+#include "fs/base/phrase.h"
 
 #include <stdio.h>
 
 /* Escaped, so that a workspace's names cannot act on a terminal. `text` may be NULL. */
 void put_text(FILE *stream, const char *text);
+
+/* Formats a line, escapes all of it, and writes it to standard output. */
+void put_line(const char *format, ...) PRINTF_LIKE(1);
+
+/* The same to standard error, after "snapfs: ". */
+void remark(const char *format, ...) PRINTF_LIKE(1);
 
 /* The same for what a file holds or a run prints, whose lines and tabs stay. */
 void put_output(FILE *stream, const char *bytes, size_t length);
@@ -16,11 +23,7 @@ void put_error(const char *lead, const json_t *answer);
 
 void put_time(FILE *stream, const char *utc);
 
-struct size_text {
-    char text[24];
-};
-
-struct size_text size_text(json_int_t bytes);
+struct phrase size_text(json_int_t bytes);
 
 /* The width of a table's column. */
 int widest(const json_t *rows, const char *key, const char *heading);

@@ -30,10 +30,10 @@ static int take_answer(int outcome, char *text, json_t **answer)
     return outcome < 0 ? outcome : decoded && outcome == 0 ? 0 : -1;
 }
 
-int call_connect(const char *store, unsigned flags, snapfs **out, json_t **answer)
+int call_connect(unsigned flags, snapfs **out, json_t **answer)
 {
     char *problem;
-    int r = snapfs_connect(store, flags, out, &problem);
+    int r = snapfs_connect(NULL, flags, out, &problem);
     if (r < 0)
         take_answer(r, problem, answer);
     return r;
@@ -54,14 +54,23 @@ int call_client(snapfs *client, json_t *request, const struct snapfs_streams *st
     return take_answer(r, reply, answer);
 }
 
-int call_store(const char *store, json_t *request, const struct snapfs_streams *streams,
-               json_t **answer)
+int call_daemon(json_t *request, const struct snapfs_streams *streams, json_t **answer)
 {
     AUTO_JSON json_t *owned = request;
     AUTO_CLIENT snapfs *client = NULL;
-    if (call_connect(store, 0, &client, answer) < 0)
+    if (call_connect(0, &client, answer) < 0)
         return -1;
     return call_client(client, STEAL(owned), streams, answer);
+}
+
+int call_verb(json_t **answer, const char *verb, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *request = json_vpack_ex(NULL, 0, format, arguments);
+    va_end(arguments);
+    json_put(request, "verb", json_string(verb));
+    return call_daemon(request, NULL, answer);
 }
 
 int refuse(json_t **answer, int result, const char *hint, const char *format, ...)
@@ -80,9 +89,9 @@ int refuse(json_t **answer, int result, const char *hint, const char *format, ..
 
 json_t *row_with(const json_t *rows, const char *key, const char *text)
 {
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (text_is(json_array_get(rows, i), key, text))
-            return json_array_get(rows, i);
+    JSON_EACH (row, rows)
+        if (text_is(row, key, text))
+            return row;
     return NULL;
 }
 

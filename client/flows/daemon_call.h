@@ -12,8 +12,8 @@
 DEFINE_CLEANUP(snapfs, snapfs_close)
 #define AUTO_CLIENT AUTO(snapfs_closep)
 
-/* snapfs_connect(), with its problem in `answer`. */
-int call_connect(const char *store, unsigned flags, snapfs **out, json_t **answer);
+/* snapfs_connect() to the default store, with its problem in `answer`. */
+int call_connect(unsigned flags, snapfs **out, json_t **answer);
 
 /*
  * Gives this process a client name. Its steps are tagged with that name, and its undo reverts no
@@ -25,14 +25,11 @@ void call_sign_steps(void);
 int call_client(snapfs *client, json_t *request, const struct snapfs_streams *streams,
                 json_t **answer);
 
-/* The same on a connection of its own. `store` may be NULL. */
-int call_store(const char *store, json_t *request, const struct snapfs_streams *streams,
-               json_t **answer);
+/* The same on a connection of its own. */
+int call_daemon(json_t *request, const struct snapfs_streams *streams, json_t **answer);
 
-static inline int call_daemon(json_t *request, json_t **answer)
-{
-    return call_store(NULL, request, NULL, answer);
-}
+/* The same without streams, for a request whose other fields are given as to json_pack(). */
+int call_verb(json_t **answer, const char *verb, const char *format, ...);
 
 /* Replaces `answer` with an error of the client's own, and returns -1. */
 int refuse(json_t **answer, int result, const char *hint, const char *format, ...) PRINTF_LIKE(4);

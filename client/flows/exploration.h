@@ -12,7 +12,6 @@ struct explore_candidate {
 DEFINE_ARRAY(explore_candidates, struct explore_candidate);
 
 struct exploration {
-    const char *store; /* NULL for the default */
     const char *ref, *test;
     const char *score; /* may be NULL */
     const char *name;  /* of the forks, before their numbers; NULL to have one chosen */

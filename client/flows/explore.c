@@ -177,9 +177,8 @@ static bool beats(const json_t *row, const json_t *best)
 
 static const char *choose_winner(const json_t *rows)
 {
-    const json_t *best = NULL, *row;
-    size_t i;
-    json_array_foreach (rows, i, row)
+    const json_t *best = NULL;
+    JSON_EACH (row, rows)
         if (json_flag(row, "passed") && beats(row, best))
             best = row;
     return json_text(best, "workspace");

@@ -21,10 +21,8 @@ static int shorten(json_t *object, const char *key)
 
 static int add_candidates(const json_t *result, json_t *kept)
 {
-    size_t i;
-    const json_t *row;
-    json_array_foreach (json_object_get(result, "candidates"), i, row) {
-        if (i >= CANDIDATES_KEPT && !text_is(result, "winner", json_text(row, "workspace")))
+    JSON_EACH (row, json_object_get(result, "candidates")) {
+        if (row_index >= CANDIDATES_KEPT && !text_is(result, "winner", json_text(row, "workspace")))
             continue;
         json_t *brief = FIELDS_OF(row, "workspace", "try", "patch", "state", "reason", "score",
                                   "wall_ms", "run", "snapshot");
@@ -53,18 +51,14 @@ void explore_summary_save(const struct exploration *exploration, const json_t *r
     AUTO_BUF struct buf summary = {0};
     if (write_summary(exploration, result, &summary) < 0)
         return;
-    call_store(exploration->store,
-               json_pack("{s:s, s:s}", "verb", "log", "workspace", json_text(first, "workspace")),
-               NULL, &log);
+    call_verb(&log, "log", "{s:s}", "workspace", json_text(first, "workspace"));
     const char *homes[] = {
         json_text(row_with(json_object_get(log, "entries"), "kind", "fork"), "from"), winner};
     for (size_t i = 0; i < COUNT_OF(homes); i++) {
         json_t *message = json_sprintf("%zu tried, %s %s", exploration->count, winner ?: "none",
                                        winner ? "won" : "passed");
-        if (call_store(exploration->store,
-                       json_pack("{s:s, s:s?, s:o, s:s}", "verb", "explored", "workspace", homes[i],
-                                 "message", message, "account", summary.data),
-                       NULL, &answer) == 0)
+        if (call_verb(&answer, "explored", "{s:s?, s:o, s:s}", "workspace", homes[i], "message",
+                      message, "account", summary.data) == 0)
             return;
     }
 }

@@ -16,14 +16,9 @@ enum {
 
 static int list_workspaces(json_t **rows, json_t **answer)
 {
-    TRY(call_daemon(json_pack("{s:s}", "verb", "ls"), answer));
+    TRY(call_verb(answer, "ls", "{}"));
     *rows = json_incref(json_object_get(*answer, "workspaces"));
     return 0;
-}
-
-static int call_about(const char *verb, const char *workspace, json_t **answer)
-{
-    return call_daemon(json_pack("{s:s, s:s}", "verb", verb, "workspace", workspace), answer);
 }
 
 /* The nearest directory at or above `path` that is a repository or an origin, or else `path`. */
@@ -46,9 +41,8 @@ static int find_top(const json_t *rows, const char *path, struct buf *out)
 static int ensure_fork(const char *parent, const char *suffix, const char *origin, json_t *name,
                        json_t **answer)
 {
-    int r = call_daemon(json_pack("{s:s, s:o, s:[O]}", "verb", "fork", "ref",
-                                  json_sprintf("%s%s", parent, suffix), "names", name),
-                        answer);
+    int r = call_verb(answer, "fork", "{s:o, s:[O]}", "ref", json_sprintf("%s%s", parent, suffix),
+                      "names", name);
     if (!failed_with(*answer, "exists"))
         return r;
     AUTO_JSON json_t *rows = NULL;
@@ -65,14 +59,12 @@ static int fork_and_mount(const char *parent, const char *origin, json_t *name, 
 {
     AUTO_JSON json_t *owned = name;
     TRY(ensure_fork(parent, "", origin, owned, answer));
-    return call_about("mount", json_string_value(owned), answer);
+    return call_verb(answer, "mount", "{s:s}", "workspace", json_string_value(owned));
 }
 
 static bool was_edited(const json_t *log)
 {
-    size_t i;
-    const json_t *step;
-    json_array_foreach (json_object_get(log, "entries"), i, step)
+    JSON_EACH (step, json_object_get(log, "entries"))
         if (json_text(step, "previous") &&
             !text_is(step, "snapshot", json_text(step, "previous")) &&
             !text_is(step, "kind", "update"))
@@ -83,14 +75,13 @@ static bool was_edited(const json_t *log)
 /* An edit there would appear in every worktree, and be applied with it. */
 static int follow_origin(const char *mirror, json_t **answer)
 {
-    TRY(call_daemon(json_pack("{s:s, s:s, s:s}", "verb", "edited", "workspace", mirror, "message",
-                              "changes by hand"),
-                    answer));
-    TRY(call_about("log", mirror, answer));
+    TRY(call_verb(answer, "edited", "{s:s, s:s}", "workspace", mirror, "message",
+                  "changes by hand"));
+    TRY(call_verb(answer, "log", "{s:s}", "workspace", mirror));
     if (was_edited(*answer))
         return refuse(answer, -ENOTEMPTY, "fork it to keep that, then remove it; it is made again",
                       "%s was edited, but is only meant to follow its origin", mirror);
-    return call_about("update", mirror, answer);
+    return call_verb(answer, "update", "{s:s}", "workspace", mirror);
 }
 
 static int fork_origin(const char *origin, const char *worktree, json_t **answer)
@@ -129,7 +120,7 @@ static int create_worktree(const json_t *input, json_t **answer)
 static bool finds_changes(json_t *request)
 {
     AUTO_JSON json_t *answer = NULL;
-    if (call_daemon(request, &answer) < 0)
+    if (call_daemon(request, NULL, &answer) < 0)
         return true;
     return json_number(answer, "changed") || json_array_size(json_object_get(answer, "conflicts"));
 }
@@ -145,18 +136,14 @@ static bool holds_refs(const char *path)
 static bool has_moved_refs(const char *name)
 {
     AUTO_JSON json_t *answer = NULL;
-    call_daemon(
-        json_pack("{s:s, s:s, s:s, s:i}", "verb", "list", "ref", name, "path", ".git", "depth", 0),
-        &answer);
+    call_verb(&answer, "list", "{s:s, s:s, s:i}", "ref", name, "path", ".git", "depth", 0);
     if (failed_with(answer, "not_found"))
         return false;
     json_t *diff = request_changes_since_base(name);
     json_put(diff, "paths", json_pack("[s]", ".git"));
-    if (call_daemon(diff, &answer) < 0)
+    if (call_daemon(diff, NULL, &answer) < 0)
         return true;
-    size_t i;
-    const json_t *change;
-    json_array_foreach (json_object_get(answer, "changes"), i, change)
+    JSON_EACH (change, json_object_get(answer, "changes"))
         if (holds_refs(json_text(change, "path") ?: ""))
             return true;
     return json_flag(answer, "truncated");
@@ -166,7 +153,7 @@ static bool has_moved_refs(const char *name)
 static bool has_snapshots(const char *name)
 {
     AUTO_JSON json_t *log = NULL;
-    return call_about("log", name, &log) < 0 ||
+    return call_verb(&log, "log", "{s:s}", "workspace", name) < 0 ||
            row_with(json_object_get(log, "entries"), "kind", "snapshot");
 }
 
@@ -202,12 +189,10 @@ static int remove_worktree(const json_t *input, json_t **answer)
     if (!row)
         return refuse(answer, -EINVAL, "it was left as it is", "no workspace is mounted at %s",
                       given);
-    TRY(call_daemon(
-        json_pack("{s:s, s:s, s:b}", "verb", "unmount", "workspace", name, "force", true), answer));
+    TRY(call_verb(answer, "unmount", "{s:s, s:b}", "workspace", name, "force", true));
     AUTO_JSON json_t *removal = NULL;
-    bool removed =
-        json_text(row, "parent") && !holds_work(name) &&
-        call_daemon(json_pack("{s:s, s:[s]}", "verb", "rm", "targets", name), &removal) == 0;
+    bool removed = json_text(row, "parent") && !holds_work(name) &&
+                   call_verb(&removal, "rm", "{s:[s]}", "targets", name) == 0;
     const json_t *last = json_array_get(json_object_get(removal, "removed"), 0);
     TRY(last ? json_put(*answer, "snapshot", json_bytes(json_text(last, "snapshot"))) : 0);
     return json_put(*answer, "removed", json_boolean(removed));
@@ -247,9 +232,8 @@ static int note_tool_call(const json_t *input, const char *given, json_t **answe
     if (r == 0 && (!name || text_is(*answer, "workspace", name)))
         return 0;
     r = r
-            ?: call_daemon(json_pack("{s:s, s:s, s:o}", "verb", "edited", "workspace", name,
-                                     "message", describe_tool_call(input)),
-                           &reply);
+            ?: call_verb(&reply, "edited", "{s:s, s:o}", "workspace", name, "message",
+                         describe_tool_call(input));
     json_decref(*answer);
     *answer = STEAL(reply);
     return r;

@@ -1,6 +1,7 @@
 #include "client/flows/project.h"
 
 #include "fs/base/directory.h"
+#include "fs/base/phrase.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -12,9 +13,8 @@ enum {
 
 json_t *project_mounted_at(const json_t *rows, const char *path)
 {
-    json_t *best = NULL, *row;
-    size_t i;
-    json_array_foreach (rows, i, row) {
+    json_t *best = NULL;
+    JSON_EACH (row, rows) {
         const char *mount = json_text(row, "mount");
         if (mount && path_is_within(path, mount) &&
             strlen(mount) > strlen(json_text(best, "mount") ?: ""))
@@ -25,9 +25,7 @@ json_t *project_mounted_at(const json_t *rows, const char *path)
 
 json_t *project_imported_from(const json_t *rows, const char *path)
 {
-    json_t *row;
-    size_t i;
-    json_array_foreach (rows, i, row)
+    JSON_EACH (row, rows)
         if (text_is(row, "origin", path) && !json_text(row, "parent"))
             return row;
     return NULL;
@@ -72,14 +70,13 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
         return refuse(answer, -EINVAL, "start in a project's directory, or use snapfs init",
                       "%s holds your whole home, and is not imported unasked", path);
     for (unsigned number = 1;; number++) {
-        char suffix[16];
-        snprintf(suffix, sizeof(suffix), "%u", number);
-        json_t *name = number == 1 ? json_null() : project_name(strrchr(path, '/') + 1, suffix);
+        json_t *name = number == 1
+                           ? json_null()
+                           : project_name(strrchr(path, '/') + 1, phrase("%u", number).text);
         int r =
-            call_store(NULL,
-                       json_pack("{s:s, s:o, s:o, s:o}", "verb", "init", "path", json_bytes(path),
-                                 "name", name, "environment", own_environment()),
-                       streams, answer);
+            call_daemon(json_pack("{s:s, s:o, s:o, s:o}", "verb", "init", "path", json_bytes(path),
+                                  "name", name, "environment", own_environment()),
+                        streams, answer);
         if (!failed_with(*answer, "exists"))
             return r ?: json_put(*answer, "name", json_bytes(json_text(*answer, "workspace")));
     }
@@ -87,7 +84,7 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
 
 int project_open(const char *path, const struct snapfs_streams *streams, json_t **answer)
 {
-    TRY(call_daemon(json_pack("{s:s}", "verb", "ls"), answer));
+    TRY(call_verb(answer, "ls", "{}"));
     AUTO_JSON json_t *listing = STEAL(*answer);
     const json_t *rows = json_object_get(listing, "workspaces");
     *answer = json_incref(project_mounted_at(rows, path) ?: project_imported_from(rows, path));

@@ -36,7 +36,7 @@ int explore_request(const struct exploration *exploration, json_t *request,
                     const struct snapfs_streams *streams, json_t **answer)
 {
     json_put(request, "directory", json_bytes(exploration->directory));
-    return call_store(exploration->store, request, streams, answer);
+    return call_daemon(request, streams, answer);
 }
 
 /* Takes over the reference to `value`. */

@@ -36,8 +36,7 @@ int bounds_origin(struct tool_call *call, const char **out)
 /* The answer has the ref's `workspace` and `origin`. Takes over the reference. */
 static int locate(json_t *ref, json_t **answer)
 {
-    return call_daemon(json_pack("{s:s, s:o, s:i}", "verb", "list", "ref", ref, "depth", 0),
-                       answer);
+    return call_verb(answer, "list", "{s:o, s:i}", "ref", ref, "depth", 0);
 }
 
 static int refuse_foreign(struct tool_call *call, const char *given)
@@ -52,17 +51,16 @@ static int explain_missing(struct tool_call *call, const char *origin, const cha
     AUTO_JSON json_t *listing = NULL;
     AUTO_FREE char *name = strndup(ref, strcspn(ref, "@"));
     if (!name || !*name || ref_is_of_run(ref) || !failed_with(call->answer, "not_found") ||
-        call_daemon(json_pack("{s:s}", "verb", "ls"), &listing) < 0)
+        call_verb(&listing, "ls", "{}") < 0)
         return -1;
     const json_t *rows = json_object_get(listing, "workspaces"),
                  *row = row_with(rows, "name", name);
     if (row)
         return text_is(row, "origin", origin) ? -1 : refuse_foreign(call, ref);
     struct suggestion nearest = {.typed = name};
-    size_t i;
-    json_array_foreach (rows, i, row)
-        if (text_is(row, "origin", origin))
-            suggestion_offer(&nearest, json_text(row, "name"));
+    JSON_EACH (other, rows)
+        if (text_is(other, "origin", origin))
+            suggestion_offer(&nearest, json_text(other, "name"));
     return nearest.best ? refuse(&call->answer, -ENOENT, "",
                                  "no workspace \"%s\" (did you mean \"%s\"?)", name, nearest.best)
                         : refuse(&call->answer, -ENOENT, "the workspaces tool lists them",
@@ -99,10 +97,8 @@ int bounds_check_project(struct tool_call *call)
 static json_t *defaults_of(json_t *ref)
 {
     AUTO_JSON json_t *answer = NULL;
-    if (locate(ref, &answer) < 0 ||
-        call_daemon(json_pack("{s:s, s:O}", "verb", "config", "workspace",
-                              json_object_get(answer, "workspace")),
-                    &answer) < 0)
+    if (locate(ref, &answer) < 0 || call_verb(&answer, "config", "{s:O}", "workspace",
+                                              json_object_get(answer, "workspace")) < 0)
         return NULL;
     return json_incref(json_object_get(answer, "config"));
 }
@@ -147,9 +143,8 @@ int bounds_run_fields(struct tool_call *call, const char *ref, json_t **out)
 /* The daemon splits a list of hosts at its commas. */
 static bool grants(const json_t *options, const struct run_option *option, const char *wanted)
 {
-    size_t i, length = strlen(wanted);
-    const json_t *item;
-    json_array_foreach (json_object_get(options, option->field.name), i, item) {
+    size_t length = strlen(wanted);
+    JSON_EACH (item, json_object_get(options, option->field.name)) {
         for (const char *at = json_string_value(item); at; at += at != NULL) {
             size_t span = strcspn(at, option->syntax == SYNTAX_HOSTS ? "," : "");
             if (span == length && memcmp(at, wanted, length) == 0)
@@ -164,9 +159,7 @@ static bool grants(const json_t *options, const struct run_option *option, const
 static bool has_same_path(const json_t *paths, const char *wanted)
 {
     AUTO_FREE char *real = realpath(wanted, NULL);
-    size_t i;
-    const json_t *item;
-    json_array_foreach (paths, i, item) {
+    JSON_EACH (item, paths) {
         AUTO_FREE char *given = realpath(json_string_value(item), NULL);
         if (real && given && strcmp(real, given) == 0)
             return true;
@@ -202,7 +195,7 @@ static const json_t *in_force(const struct grantors *grantors, const char *key)
 static bool is_allowed(const struct grantors *grantors, const struct run_option *option,
                        const json_t *run)
 {
-    const json_t *options = json_object_get(run, "options"), *item;
+    const json_t *options = json_object_get(run, "options");
     const json_t *had = json_object_get(options, option->field.name),
                  *now = in_force(grantors, option->field.name);
     if (option->field.offset == offsetof(struct run_options, timeout)) /* a shorter one will do */
@@ -213,8 +206,7 @@ static bool is_allowed(const struct grantors *grantors, const struct run_option 
     if (option->field.flags & HARMLESS || !had || json_is_false(had) ||
         (option->grants_nothing && text_is(options, option->field.name, option->grants_nothing)))
         return true;
-    size_t i;
-    json_array_foreach (had, i, item)
+    JSON_EACH (item, had)
         if (!any_grants(grantors, option, json_string_value(item) ?: ""))
             return false;
     return json_is_array(had) || json_equal(now, had);
@@ -244,9 +236,7 @@ int bounds_check_restart(struct tool_call *call)
     if (!json_flag(call->arguments, "restart"))
         return 0;
     TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));
-    size_t i;
-    const json_t *run;
-    json_array_foreach (json_object_get(call->answer, "runs"), i, run)
+    JSON_EACH (run, json_object_get(call->answer, "runs"))
         if (json_flag(json_object_get(run, "options"), "detach"))
             TRY(check_repeatable(call, run, "only the user can restart it; work in a fork"));
     return 0;

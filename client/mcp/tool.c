@@ -19,7 +19,7 @@ int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
         own.cancel = call->cancel;
     json_put(fields, "verb", json_string(verb));
     json_put(fields, "directory", json_bytes(call->settings->directory));
-    return call_store(NULL, fields, &own, &call->answer);
+    return call_daemon(fields, &own, &call->answer);
 }
 
 int tool_feed(struct tool_call *call, const char *verb, json_t *fields, const char *bytes,

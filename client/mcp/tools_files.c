@@ -152,9 +152,7 @@ static int list_directory(struct tool_call *call)
     json_put(fields, "skip_ignored", json_true());
     TRY(tool_request(call, "list", fields));
     AUTO_JSON json_t *entries = json_array();
-    size_t i;
-    const json_t *entry;
-    json_array_foreach (json_object_get(call->answer, "entries"), i, entry)
+    JSON_EACH (entry, json_object_get(call->answer, "entries"))
         TRY(add_entry(entries, json_text(call->answer, "prefix"), entry));
     TRY(tool_answer(call, json_pack("{s:O, s:b}", "entries", entries, "truncated",
                                     json_flag(call->answer, "truncated"))));

@@ -18,9 +18,7 @@ static int list_workspaces(struct tool_call *call)
     TRY(bounds_origin(call, &origin));
     TRY(tool_request(call, "ls", json_object()));
     AUTO_JSON json_t *rows = json_array();
-    size_t i;
-    const json_t *row;
-    json_array_foreach (json_object_get(call->answer, "workspaces"), i, row)
+    JSON_EACH (row, json_object_get(call->answer, "workspaces"))
         if (!origin || text_is(row, "origin", origin))
             TRY(json_push(rows, FIELDS_OF(row, "name", "origin", "parent", "snapshot", "mount")));
     return json_put(call->answer, "workspaces", STEAL(rows))
@@ -79,13 +77,11 @@ static int add_briefly(json_t *list, const json_t *step)
 static int show_log(struct tool_call *call)
 {
     AUTO_JSON json_t *entries = json_array(), *running = json_array();
-    size_t i;
-    const json_t *step;
     TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));
-    json_array_foreach (json_object_get(call->answer, "runs"), i, step)
+    JSON_EACH (step, json_object_get(call->answer, "runs"))
         TRY(add_briefly(running, step));
     TRY(tool_request(call, "log", FIELDS_OF(call->arguments, "workspace", "paths")));
-    json_array_foreach (json_object_get(call->answer, "entries"), i, step)
+    JSON_EACH (step, json_object_get(call->answer, "entries"))
         TRY(add_briefly(entries, step));
     TRY(tool_answer(call, json_pack("{s:O, s:O}", "running", running, "entries", entries)));
     return truncate_list(call->answer, "running", call->settings->budget / 4)

@@ -53,18 +53,19 @@ struct entrants {
 static int enter_candidates(struct tool_call *call, struct entrants *out)
 {
     const json_t *patches = json_object_get(call->arguments, "patches"),
-                 *commands = json_object_get(call->arguments, "commands"), *item;
-    size_t i, count = json_array_size(patches) + json_array_size(commands);
+                 *commands = json_object_get(call->arguments, "commands");
+    size_t count = json_array_size(patches) + json_array_size(commands);
     if (count == 0 || count > CANDIDATES_LIMIT)
         return refuse(&call->answer, -EINVAL, "", "give from 1 to %d patches and commands, not %zu",
                       CANDIDATES_LIMIT, count);
-    json_array_foreach (patches, i, item) {
-        snprintf(out->names[i], sizeof(out->names[i]), "patches[%zu]", i);
+    JSON_EACH (item, patches) {
+        snprintf(out->names[item_index], sizeof(out->names[item_index]), "patches[%zu]",
+                 item_index);
         out->each[out->count++] = (struct explore_candidate){
-            .patch_name = out->names[i],
+            .patch_name = out->names[item_index],
             .patch = {(char *)json_string_value(item), json_string_length(item), 0}};
     }
-    json_array_foreach (commands, i, item)
+    JSON_EACH (item, commands)
         out->each[out->count++] = (struct explore_candidate){.command = json_string_value(item)};
     return 0;
 }
@@ -92,10 +93,10 @@ static int abridge_candidate(json_t *rows, const json_t *row, size_t budget)
 
 static int abridge_exploration(struct tool_call *call)
 {
-    const json_t *all = json_object_get(call->answer, "candidates"), *row;
-    size_t i, budget = call->settings->budget;
+    const json_t *all = json_object_get(call->answer, "candidates");
+    size_t budget = call->settings->budget;
     AUTO_JSON json_t *rows = json_array();
-    json_array_foreach (all, i, row)
+    JSON_EACH (row, all)
         TRY(abridge_candidate(rows, row, budget / json_array_size(all)));
     TRY(json_put(call->answer, "candidates", STEAL(rows)));
     json_t *merge = json_object_get(call->answer, "merge");

@@ -60,8 +60,7 @@ static int add_changes(struct tool_call *call)
 {
     AUTO_JSON json_t *record = NULL;
     if (!json_number(call->answer, "changed") ||
-        call_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", json_text(call->answer, "run")),
-                    &record) < 0)
+        call_verb(&record, "show", "{s:s}", "run", json_text(call->answer, "run")) < 0)
         return 0;
     return json_put(call->answer, "changes", json_incref(json_object_get(record, "changes")));
 }
@@ -69,9 +68,8 @@ static int add_changes(struct tool_call *call)
 static bool has_path(const char *workspace, const char *directory, const char *name)
 {
     AUTO_JSON json_t *answer = NULL;
-    return call_daemon(json_pack("{s:s, s:s, s:s+, s:i}", "verb", "list", "ref", workspace, "path",
-                                 directory, name, "depth", 0),
-                       &answer) == 0;
+    return call_verb(&answer, "list", "{s:s, s:s+, s:i}", "ref", workspace, "path", directory, name,
+                     "depth", 0) == 0;
 }
 
 /* Models write for bash, which an image may lack. */

@@ -1,6 +1,7 @@
 #include "client/mcp/truncate.h"
 
 #include "fs/base/bytes.h"
+#include "fs/base/phrase.h"
 
 #include <inttypes.h>
 
@@ -60,11 +61,10 @@ int truncate_output(json_t *run, size_t budget)
                         json_string_length(json_object_get(run, streams[1]))};
     for (size_t i = 0; i < COUNT_OF(streams); i++) {
         AUTO_EXCERPT struct excerpt text = {.limit = budget - min_u64(lengths[!i], budget / 2)};
-        AUTO_BUF struct buf again = {0};
         TRY(excerpt_add(&text, json_text(run, streams[i]) ?: "", lengths[i]));
-        TRY(buf_printf(&again, "output with run=%s stream=%s", json_text(run, "run") ?: "",
-                       streams[i]));
-        TRY(truncate_ends(run, streams[i], &text, again.data));
+        struct phrase again =
+            phrase("output with run=%s stream=%s", json_text(run, "run") ?: "", streams[i]);
+        TRY(truncate_ends(run, streams[i], &text, again.text));
     }
     return 0;
 }
@@ -82,9 +82,9 @@ static json_int_t keep_items(json_t *result, const char *key, size_t first, size
             break;
         TRY(json_push(kept, json_incref(json_array_get(all, at))));
     }
-    buf_resize(&text, 0);
-    TRY(buf_printf(&text, "%s_omitted", key));
-    TRY(at < count ? json_put(result, text.data, json_integer((json_int_t)(count - at))) : 0);
+    if (at < count)
+        TRY(json_put(result, phrase("%s_omitted", key).text,
+                     json_integer((json_int_t)(count - at))));
     TRY(all ? json_put(result, key, STEAL(kept)) : 0);
     return at < count ? (json_int_t)at : 0;
 }

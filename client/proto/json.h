@@ -11,6 +11,11 @@
 
 #define AUTO_JSON AUTO(json_decrefp)
 
+/* Declares `item`, which is each value of an array in turn, and its position `item`_index. */
+#define JSON_EACH(item, array)                                                   \
+    for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0) \
+        for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
+
 /*
  * Makes every failed allocation detectable. A program that stores JSON calls it before any thread.
  */

@@ -178,9 +178,5 @@ json_t *wire_error(int result, const struct error *error)
 
 json_t *own_environment(void)
 {
-    AUTO_JSON json_t *variables = json_array();
-    for (char **variable = environ; *variable; variable++)
-        if (json_push(variables, json_bytes(*variable)) < 0)
-            return NULL;
-    return STEAL(variables);
+    return json_from_strings(environ);
 }

@@ -28,12 +28,10 @@ static bool descends(const json_t *by_name, const json_t *row, const json_t *anc
 static int choose_workspaces(const json_t *rows, const char *name, json_t *chosen)
 {
     AUTO_JSON json_t *by_name = json_object();
-    size_t i;
-    json_t *row;
-    json_array_foreach (rows, i, row)
+    JSON_EACH (row, rows)
         TRY(json_put(by_name, json_text(row, "name"), json_incref(row)));
     const json_t *subject = json_object_get(by_name, name);
-    json_array_foreach (rows, i, row)
+    JSON_EACH (row, rows)
         if (descends(by_name, row, subject) || descends(by_name, subject, row))
             TRY(json_push(chosen, json_incref(row)));
     return 0;
@@ -43,9 +41,7 @@ static int choose_workspaces(const json_t *rows, const char *name, json_t *chose
 static int add_candidates(const struct report_data *data, const json_t *step)
 {
     const json_t *exploration = json_object_get(step, "exploration");
-    size_t i;
-    json_t *candidate;
-    json_array_foreach (json_object_get(exploration, "candidates"), i, candidate) {
+    JSON_EACH (candidate, json_object_get(exploration, "candidates")) {
         const json_t *row = row_with(data->workspaces, "name", json_text(candidate, "workspace"));
         if (row && strcmp(json_text(row, "created"), json_text(step, "time")) < 0)
             continue;
@@ -66,11 +62,8 @@ static int compare_times(const void *a, const void *b)
 /* A workspace that was removed meanwhile is skipped. */
 static int gather_entries(const json_t *workspaces, json_t *entries, json_t **answer)
 {
-    size_t i;
-    const json_t *row;
-    json_array_foreach (workspaces, i, row) {
-        if (call_daemon(json_pack("{s:s, s:s}", "verb", "log", "workspace", json_text(row, "name")),
-                        answer) == 0)
+    JSON_EACH (row, workspaces) {
+        if (call_verb(answer, "log", "{s:s}", "workspace", json_text(row, "name")) == 0)
             TRY(json_array_extend(entries, json_object_get(*answer, "entries")));
         else if (!failed_with(*answer, "not_found"))
             return -1;
@@ -83,7 +76,7 @@ int report_data_gather(const char *workspace, struct report_data *out, json_t **
     *out = (struct report_data){json_array(), json_array(), 0};
     AUTO_JSON json_t *entries = json_array();
     AUTO_ARRAY ARRAY(json_t *) sorted = {0};
-    TRY(call_daemon(json_pack("{s:s}", "verb", "ls"), answer));
+    TRY(call_verb(answer, "ls", "{}"));
     TRY(choose_workspaces(json_object_get(*answer, "workspaces"), workspace, out->workspaces));
     TRY(gather_entries(out->workspaces, entries, answer));
     size_t count = json_array_size(entries);

@@ -89,8 +89,8 @@ void write_diff(struct page *page, const char *old, const char *new)
     struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
     streams.take = take_start;
     streams.context = &patch;
-    int r = call_store(NULL, json_pack("{s:s, s:s, s:s}", "verb", "diff", "ref", old, "other", new),
-                       &streams, &answer);
+    int r = call_daemon(json_pack("{s:s, s:s, s:s}", "verb", "diff", "ref", old, "other", new),
+                        &streams, &answer);
     struct cut cut = excerpt_page(&patch, 0);
     if (r < 0 && !cut.omitted)
         explain(page, answer);
@@ -127,9 +127,7 @@ void write_output(struct page *page, const char *run)
     AUTO_JSON json_t *answer = NULL;
     if (!has_room(page))
         return;
-    if (call_daemon(
-            json_pack("{s:s, s:o, s:b}", "verb", "show", "run", json_bytes(run), "capture", true),
-            &answer) < 0) {
+    if (call_verb(&answer, "show", "{s:o, s:b}", "run", json_bytes(run), "capture", true) < 0) {
         explain(page, answer);
         return;
     }

@@ -1,7 +1,6 @@
 /* The candidates of each exploration, side by side. */
 #include "client/report/page.h"
-
-#include <stdio.h>
+#include "fs/base/phrase.h"
 
 enum {
     OPEN_EXPLORATIONS = 3
@@ -17,11 +16,9 @@ const char *candidate_tone(const json_t *candidate)
 static void write_facts(struct page *page, const json_t *candidate)
 {
     const json_t *score = json_object_get(candidate, "score");
-    char digits[32];
-    snprintf(digits, sizeof(digits), "%g", json_number_value(score));
     html(page, "<span class=facts>");
     if (json_is_number(score))
-        html(page, "score %s · ", digits);
+        html(page, "score %s · ", phrase("%g", json_number_value(score)).text);
     html_duration(page, json_number(candidate, "wall_ms"));
     html(page, "</span>");
 }
@@ -50,14 +47,13 @@ static void write_candidate(struct page *page, const json_t *exploration, const 
 static void write_exploration(struct page *page, const json_t *step, bool open)
 {
     const json_t *exploration = json_object_get(step, "exploration"),
-                 *candidates = json_object_get(exploration, "candidates"), *candidate;
+                 *candidates = json_object_get(exploration, "candidates");
     html(page,
          "<details class=exploration%s><summary><h2>Exploration of %s</h2><span>%s</span>"
          "<span>test <code>%s</code></span></summary><div class=cards>\n",
          open ? " open" : "", json_text(step, "workspace"), json_text(step, "message"),
          json_text(exploration, "test"));
-    size_t i;
-    json_array_foreach (candidates, i, candidate)
+    JSON_EACH (candidate, candidates)
         write_candidate(page, exploration, candidate);
     html(page, "</div>");
     json_int_t others = json_number(exploration, "count") - (json_int_t)json_array_size(candidates);

@@ -89,7 +89,7 @@ static void draw_lines(const struct drawing *drawing, size_t index, json_int_t o
 
 static void write_what(struct page *page, const json_t *step)
 {
-    const json_t *candidate = json_object_get(step, "candidate"), *label;
+    const json_t *candidate = json_object_get(step, "candidate");
     html(page, "<span class=kind>%s</span><span class=what>",
          json_text(step, "run") ?: json_text(step, "kind"));
     if (json_text(step, "run")) {
@@ -106,8 +106,7 @@ static void write_what(struct page *page, const json_t *step)
         html(page, "%s", json_text(step, "message"));
     }
     html(page, "</span>");
-    size_t i;
-    json_array_foreach (json_object_get(step, "labels"), i, label)
+    JSON_EACH (label, json_object_get(step, "labels"))
         if (text_is(step, "kind", "snapshot"))
             html(page, "<span class='badge label'>%s</span>", json_string_value(label));
 }
@@ -182,18 +181,16 @@ void write_tree(struct page *page, const struct report_data *data, const char *c
         html(page, "<p class=note>%lld older steps are left out: <code>snapfs log</code></p>",
              data->omitted);
     html(page, "<ol class=tree style='--lanes:%lld'>\n", width_of(data->steps));
-    size_t i;
-    const json_t *step;
-    json_array_foreach (data->steps, i, step) {
+    JSON_EACH (step, data->steps) {
         bool fresh = false;
-        json_int_t own = own_lane(&drawing, i, &fresh), colour = drawing.lanes[own].colour;
+        json_int_t own = own_lane(&drawing, step_index, &fresh), colour = drawing.lanes[own].colour;
         html(page, "<li>");
-        draw_lines(&drawing, i, own, fresh);
+        draw_lines(&drawing, step_index, own, fresh);
         html(page, "<i class='dot c%lld%s' style='--x:%lld'></i>", colour,
              json_object_get(step, "candidate") ? " gone" : "", own);
         write_step(page, step, colour, text_is(step, "run", chosen_run));
         html(page, "</li>\n");
-        free_lanes(&drawing, i);
+        free_lanes(&drawing, step_index);
     }
     html(page, "</ol></section>\n");
 }

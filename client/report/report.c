@@ -4,21 +4,15 @@
 #include "config.h"
 #include "fs/base/clock.h"
 
-static bool is_run(const char *subject)
-{
-    return *subject == 'r' && subject[1] && !subject[1 + strspn(subject + 1, "0123456789")];
-}
-
 /* Returns the `workspace`, and a run's record or a workspace's `origin`. */
 static int identify(const char *subject, const char *directory, json_t **answer)
 {
     if (strchr(subject, '@'))
         return refuse(answer, -EINVAL, "name a workspace or a run", "%s is a snapshot", subject);
-    if (is_run(subject))
-        return call_daemon(json_pack("{s:s, s:s}", "verb", "show", "run", subject), answer);
-    return call_daemon(json_pack("{s:s, s:o, s:i, s:o}", "verb", "list", "ref", json_bytes(subject),
-                                 "depth", 0, "directory", json_bytes(directory)),
-                       answer);
+    if (ref_is_of_run(subject))
+        return call_verb(answer, "show", "{s:s}", "run", subject);
+    return call_verb(answer, "list", "{s:o, s:i, s:o}", "ref", json_bytes(subject), "depth", 0,
+                     "directory", json_bytes(directory));
 }
 
 static void write_top(struct page *page, const char *title, const json_t *row)

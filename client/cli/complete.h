@@ -1,5 +1,0 @@
-/* Shell completion. */
-#pragma once
-
-/* Returns the exit status. */
-int complete_main(char **words);

@@ -1,6 +1,0 @@
-/* snapfs explore */
-#pragma once
-
-#include "client/cli/show.h"
-
-performer request_explore;

@@ -1,7 +1,0 @@
-/* snapfs stats, as tables or in Prometheus's text format. */
-#pragma once
-
-#include "client/cli/show.h"
-
-performer request_stats;
-result_shower show_stats;
