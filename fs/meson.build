@@ -15,7 +15,6 @@ base_sources = files(
   'base/phrase.c',
   'base/process.c',
   'base/spelling.c',
-  'base/string_set.c',
   'base/table.c',
   'base/thread.c',
   'base/units.c',

@@ -20,6 +20,7 @@ if criterion.found()
       'unit/test_sandbox.c',
       'unit/test_schema.c',
       'unit/test_store.c',
+      'unit/test_undo.c',
       'unit/test_volume.c',
       'unit/tsan_arena.c',
     ),

@@ -75,6 +75,7 @@ extern const struct field_type flag_type, number_type, real_type, text_type, tex
         bool *: &flag_type,                                                 \
         long long *: &number_type,                                          \
         double *: &real_type,                                               \
+        const char **: &text_type,                                          \
         char **: &text_type,                                                \
         char (*)[]: &chars_type,                                            \
         struct strings *: &texts_type,                                      \

@@ -14,7 +14,7 @@ enum {
 void ancestry_release(struct ancestry *ancestry)
 {
     ARRAY_EACH (node, &ancestry->nodes)
-        json_decref(node->scope);
+        schema_release(&scope_schema, &node->scope);
     ARRAY_FREE(&ancestry->nodes);
     ARRAY_FREE(&ancestry->order);
     map_free(&ancestry->index);
@@ -36,23 +36,21 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
     if (!id_is_set(id) || ancestry_find(ancestry, id))
         return 0;
     struct snapshot snapshot;
-    AUTO_JSON json_t *scope = NULL;
     int r = snapshot_load(store, id, &snapshot);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
-    if (snapshot.partial)
-        TRY(catalog_get(store, KEY_SCOPE(id), &scope));
     struct ancestor node = {.id = id,
                             .synced = snapshot.synced,
                             .cancels = snapshot.cancels,
                             .rules = snapshot.rules,
                             .parent_ids = {snapshot.parents[0], snapshot.parents[1]},
-                            .scope = scope,
-                            .pulled = strcmp(snapshot.kind, "pull") == 0 ? snapshot.time : 0,
+                            .pulled = snapshot.kind == KIND_PULL ? snapshot.time : 0,
                             .pushed = snapshot.pushed,
                             .removed = snapshot.removed};
     TRY(ARRAY_PUSH(&ancestry->nodes, node));
-    json_incref(node.scope);
+    if (snapshot.partial)
+        TRY(catalog_load(store, KEY_SCOPE(id), &scope_schema,
+                         &ARRAY_LAST(&ancestry->nodes)->scope));
     return map_set(&ancestry->index, id_number(id), node_count(ancestry));
 }
 
@@ -121,7 +119,7 @@ static void pass_marks_on(const struct ancestry *ancestry, const struct ancestor
         undone->cancelled |= node->marks;
     if (node->parents[0])
         node->parents[0]->marks |= node->marks;
-    if (node->parents[1] && node->marks && test.counts(test.context, node->scope))
+    if (node->parents[1] && node->marks && test.counts(test.context, &node->scope))
         node->parents[1]->marks |= node->marks & ~node->cancelled;
 }
 
@@ -147,10 +145,10 @@ int ancestry_bases(const struct ancestry *ancestry, const struct ids *ours,
     return 0;
 }
 
-static bool if_whole(void *context, const json_t *scope)
+static bool if_whole(void *context, const struct scope *scope)
 {
     (void)context;
-    return !scope;
+    return scope_is_whole(scope);
 }
 
 int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *out)
@@ -165,7 +163,7 @@ int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *ou
     return 0;
 }
 
-static bool as_given(void *answer, const json_t *scope)
+static bool as_given(void *answer, const struct scope *scope)
 {
     (void)scope;
     return answer;
@@ -213,7 +211,7 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
             undone->cancelled = 1;
     }
     for (size_t at = 0; at < node_count(ancestry); at++) {
-        bool passes_all = !nodes[at].scope && !nodes[at].cancelled;
+        bool passes_all = scope_is_whole(&nodes[at].scope) && !nodes[at].cancelled;
         for (size_t i = 0; i < parents; i++) {
             struct ancestor *parent = nodes[at].parents[i];
             if (parent && (i == 0 || passes_all) && least[at] == most[parent - nodes])

@@ -12,9 +12,9 @@ struct ancestor {
     struct id id, synced, cancels, rules;
     struct id parent_ids[MAX_PARENTS];
     struct ancestor *parents[MAX_PARENTS]; /* NULL where there is none, or no record of it */
-    json_t *scope;     /* {"paths", "except"}, or NULL if all of the second parent came */
-    json_int_t pulled; /* when, or 0 if it was made here */
-    json_int_t pushed; /* when it last was, or 0 */
+    struct scope scope;                    /* what came from the second parent */
+    json_int_t pulled;                     /* when, or 0 if it was made here */
+    json_int_t pushed;                     /* when it last was, or 0 */
     bool removed;
     unsigned children;
     uint64_t marks, cancelled; /* for the walk in progress */
@@ -33,14 +33,14 @@ int ancestry_load(struct store *store, const struct ids *tips, struct ancestry *
 void ancestry_release(struct ancestry *ancestry);
 struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id);
 
-/* Visits a snapshot and then its first parents, until `visit` gives something other than 0. */
+/* Visits a snapshot and then its first parents, until `visit` returns nonzero. */
 int ancestry_each_first_parent(struct store *store, struct id tip,
                                int (*visit)(void *context, const struct snapshot *snapshot),
                                void *context);
 
 /* Says whether a merge of this scope brought what is being asked about. */
 struct merge_test {
-    bool (*counts)(void *context, const json_t *scope);
+    bool (*counts)(void *context, const struct scope *scope);
     void *context;
 };
 
@@ -55,7 +55,7 @@ int ancestry_bases(const struct ancestry *ancestry, const struct ids *ours,
 /* Adds to `out` a tip and all that it holds the whole of, each before its parents. */
 int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *out);
 
-/* Gives 1 if the two have parted from a state that they shared, and `other` has gone on since. */
+/* Returns 1 if the two have parted from a state that they shared, and `other` has gone on since. */
 int ancestry_adds_to(const struct ancestry *ancestry, struct id first, struct id other);
 
 /* Adds to `out` at least every other snapshot that a merge of two of the tips could start from. */

@@ -64,7 +64,7 @@ static int decode(const char *text, size_t length, json_t **out)
     return r == -EPROTO ? -EBADMSG : r;
 }
 
-int catalog_get(struct store *store, struct catalog_key key, json_t **out)
+static int catalog_get(struct store *store, struct catalog_key key, json_t **out)
 {
     AUTO_BUF struct buf text = {0};
     TRY(store_lookup(store, key.text, &text));
@@ -85,6 +85,12 @@ int catalog_get_number(struct store *store, struct catalog_key key, json_int_t *
     TRY(catalog_get(store, key, &value));
     *out = json_integer_value(value);
     return 0;
+}
+
+int catalog_get_strings(struct store *store, struct catalog_key key, struct strings *out)
+{
+    AUTO_JSON json_t *value = NULL;
+    return catalog_get(store, key, &value) ?: json_to_strings(value, out);
 }
 
 int catalog_load(struct store *store, struct catalog_key key, const struct schema *schema,
@@ -133,6 +139,22 @@ int catalog_scan(struct store *store, struct catalog_key prefix, const struct sc
                       &(struct scan){strlen(prefix.text), schema, visit, context, record});
 }
 
+static int visit_id(void *context, const struct change *entry)
+{
+    const struct scan *scan = context;
+    AUTO_JSON json_t *value = NULL;
+    TRY(decode(entry->value, entry->length, &value));
+    struct id id = id_parse(json_string_value(value));
+    return scan->visit(scan->context, entry->key + scan->prefix_length, &id);
+}
+
+int catalog_scan_ids(struct store *store, struct catalog_key prefix, record_visitor *visit,
+                     void *context)
+{
+    return store_scan(store, prefix.text, visit_id,
+                      &(struct scan){strlen(prefix.text), .visit = visit, .context = context});
+}
+
 static int add_key(void *keys, const char *key, void *record)
 {
     (void)record;
@@ -155,43 +177,8 @@ int catalog_list_numbers(struct store *store, struct catalog_key prefix, struct 
     return catalog_scan(store, prefix, NULL, add_number, out);
 }
 
-struct listing {
-    size_t prefix_length;
-    catalog_visitor *visit;
-    void *context;
-};
-
-static int pass_record(void *context, const struct change *entry)
-{
-    const struct listing *listing = context;
-    AUTO_JSON json_t *record = NULL;
-    TRY(decode(entry->value, entry->length, &record));
-    return listing->visit(listing->context, entry->key + listing->prefix_length, record);
-}
-
-int catalog_each(struct store *store, struct catalog_key prefix, catalog_visitor *visit,
-                 void *context)
-{
-    return store_scan(store, prefix.text, pass_record,
-                      &(struct listing){strlen(prefix.text), visit, context});
-}
-
-static int add_record(void *records, const char *key, json_t *record)
-{
-    return json_put(records, key, json_incref(record));
-}
-
-int catalog_list(struct store *store, struct catalog_key prefix, json_t **out)
-{
-    AUTO_JSON json_t *records = json_object();
-    if (!records)
-        return -ENOMEM;
-    TRY(catalog_each(store, prefix, add_record, records));
-    *out = STEAL(records);
-    return 0;
-}
-
-int catalog_put(struct buf *batch, struct catalog_key key, json_t *value)
+/* Takes over the reference to `value`. */
+static int catalog_put(struct buf *batch, struct catalog_key key, json_t *value)
 {
     AUTO_JSON json_t *owned = value;
     AUTO_BUF struct buf text = {0};
@@ -213,6 +200,11 @@ int catalog_put_id(struct buf *batch, struct catalog_key key, struct id id)
 int catalog_put_number(struct buf *batch, struct catalog_key key, json_int_t number)
 {
     return catalog_put(batch, key, json_integer(number));
+}
+
+int catalog_put_strings(struct buf *batch, struct catalog_key key, const struct strings *list)
+{
+    return catalog_put(batch, key, json_from_strings(strings_array(list)));
 }
 
 int catalog_delete(struct buf *batch, struct catalog_key key)

@@ -83,13 +83,14 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_LAST_COLLECTION catalog_key("last-collection")
 
 /*
- * A value is a record, an id or a number. These return -ENOENT if the key is missing. A record is
- * empty before the call, and the caller releases it whatever the result.
+ * A value is a record, an id, a number or a list of strings. These return -ENOENT if the key is
+ * missing. A record is empty before the call, and the caller releases it whatever the result.
  */
 int catalog_load(struct store *store, struct catalog_key key, const struct schema *schema,
                  void *record);
 int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
 int catalog_get_number(struct store *store, struct catalog_key key, json_int_t *out);
+int catalog_get_strings(struct store *store, struct catalog_key key, struct strings *out);
 
 /* Returns 1 if the key exists. */
 int catalog_has(struct store *store, struct catalog_key key);
@@ -99,6 +100,8 @@ int catalog_save(struct buf *batch, struct catalog_key key, const struct schema 
                  const void *record);
 int catalog_put_id(struct buf *batch, struct catalog_key key, struct id id);
 int catalog_put_number(struct buf *batch, struct catalog_key key, json_int_t number);
+int catalog_put_strings(struct buf *batch, struct catalog_key key, const struct strings *list);
+int catalog_delete(struct buf *batch, struct catalog_key key);
 
 /*
  * Visits the records whose keys start with `prefix`, in order, until `visit` returns nonzero. `key`
@@ -109,24 +112,13 @@ typedef int record_visitor(void *context, const char *key, void *record);
 int catalog_scan(struct store *store, struct catalog_key prefix, const struct schema *schema,
                  record_visitor *visit, void *context);
 
+/* The same for values that are ids. `record` points to a struct id. */
+int catalog_scan_ids(struct store *store, struct catalog_key prefix, record_visitor *visit,
+                     void *context);
+
 /* Appends the rest of each key that starts with `prefix`. */
 int catalog_list_keys(struct store *store, struct catalog_key prefix, struct strings *out);
 
 /* The same for keys that end in a number, such as those of KEY_ALL_RUNNING. */
 DEFINE_ARRAY(key_numbers, json_int_t);
 int catalog_list_numbers(struct store *store, struct catalog_key prefix, struct key_numbers *out);
-
-/* Gives -ENOENT if the key is not there. */
-int catalog_get(struct store *store, struct catalog_key key, json_t **out);
-
-/* Visits the records whose keys start with `prefix`, in order, with the rest of their keys. */
-typedef int catalog_visitor(void *context, const char *key, json_t *record);
-int catalog_each(struct store *store, struct catalog_key prefix, catalog_visitor *visit,
-                 void *context);
-
-/* The same, as one object. */
-int catalog_list(struct store *store, struct catalog_key prefix, json_t **out);
-
-/* Takes over the reference to `value`. */
-int catalog_put(struct buf *batch, struct catalog_key key, json_t *value);
-int catalog_delete(struct buf *batch, struct catalog_key key);

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'ancestry.c',
   'catalog.c',
+  'journal_entry.c',
   'names.c',
   'origin_metadata.c',
   'origin_record.c',

@@ -1,6 +1,7 @@
 #include "snapd/catalog/names.h"
 
 #include "fs/base/spelling.h"
+#include "snapd/catalog/records.h"
 
 #define FIRST_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define NAME_CHARACTERS FIRST_CHARACTERS ".-"
@@ -92,10 +93,9 @@ int names_check_new(const struct caller *caller, char *const *names)
     return 0;
 }
 
-static int has_label(void *label, const char *key, json_t *target)
+static int has_name(void *name, const struct label *label)
 {
-    (void)target;
-    return strlen(key) > ID_LENGTH && strcmp(key + ID_LENGTH + 1, label) == 0;
+    return strcmp(label->name, name) == 0;
 }
 
 int name_unknown(const struct caller *caller, const char *name)
@@ -106,23 +106,21 @@ int name_unknown(const struct caller *caller, const char *name)
                    name, name, name);
         return -ENOENT;
     }
-    if (catalog_each(caller->daemon->store, KEY_ALL_LABELS, has_label, (void *)name) > 0) {
+    if (labels_each(caller->daemon->store, has_name, (void *)name) > 0) {
         error_format(caller->error, 0, "no workspace \"%s\"", name);
         error_hint(caller->error, "a label follows its workspace, as in WS@%s", name);
         return -ENOENT;
     }
-    AUTO_JSON json_t *names = NULL;
+    AUTO_STRINGS struct strings names = {0};
     struct suggestion nearest = {.typed = name};
-    const char *known;
-    json_t *id;
-    catalog_list(caller->daemon->store, KEY_NAME(""), &names);
-    json_object_foreach (names, known, id)
-        suggestion_offer(&nearest, known);
+    catalog_list_keys(caller->daemon->store, KEY_NAME(""), &names);
+    ARRAY_EACH (known, &names)
+        suggestion_offer(&nearest, *known);
     if (nearest.best)
         return FAIL(caller->error, -ENOENT, "no workspace \"%s\" (did you mean \"%s\"?)", name,
                     nearest.best);
-    const char *hint = !json_object_size(names) ? "make one with: snapfs init DIR"
-                       : strpbrk(name, "./")    ? "snapfs ls lists them, and a path goes after --"
-                                                : "snapfs ls lists them";
+    const char *hint = !names.count          ? "make one with: snapfs init DIR"
+                       : strpbrk(name, "./") ? "snapfs ls lists them, and a path goes after --"
+                                             : "snapfs ls lists them";
     return FAIL_HINT(caller->error, -ENOENT, hint, "no workspace \"%s\"", name);
 }

@@ -22,11 +22,11 @@ json_t *run_name_json(json_int_t number);
 /* Appends a valid name that resembles a directory's. */
 int name_from_path(const char *path, struct buf *out);
 
-/* Gives -EEXIST if a workspace has this name. */
+/* Returns -EEXIST if a workspace has this name. */
 int name_check_free(const struct caller *caller, const char *name);
 
 /* Checks that each name, up to a NULL, is valid and free. */
 int names_check_new(const struct caller *caller, char *const *names);
 
-/* Gives -ENOENT, with a message that suggests the nearest name. */
+/* Returns -ENOENT, with a message that suggests the nearest name. */
 int name_unknown(const struct caller *caller, const char *name);

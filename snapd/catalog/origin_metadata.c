@@ -10,28 +10,49 @@
 
 #define REFTABLE_HEAD "refs/heads/.invalid" /* what the file HEAD says beside a reftable */
 
-/* Takes over the reference to `value`. */
-static int save(struct store *store, json_t *value, struct id *out)
+struct place_record {
+    char *directory; /* its inode number and birth time */
+    char *branch;    /* "" if HEAD is detached, and NULL outside a repository */
+};
+
+/* clang-format off */
+static const struct schema place_schema = SCHEMA(struct place_record,
+    FIELD(struct place_record, directory),
+    FIELD(struct place_record, branch, .flags = WRITE_NULL));
+
+static const struct schema rules_schema = SCHEMA(struct outer_rules,
+    FIELD(struct outer_rules, global, .flags = WRITE_EMPTY),
+    FIELD(struct outer_rules, above, .flags = WRITE_EMPTY));
+/* clang-format on */
+
+static void place_release(struct place_record *place)
 {
-    AUTO_JSON json_t *owned = value, *known = NULL;
+    schema_release(&place_schema, place);
+}
+
+/* A record's id is the hash of its text. */
+static int save(struct store *store, const struct schema *schema, const void *record,
+                struct id *out)
+{
+    AUTO_JSON json_t *value = schema_encode(schema, record, 0);
     AUTO_BUF struct buf text = {0}, batch = {0};
-    TRY(value ? json_encode(value, &text) : -ENOMEM);
+    TRY(json_encode(value, &text));
     *out = id_parse(phrase("%016" PRIx64, (uint64_t)XXH3_64bits(text.data, text.length)).text);
-    int r = catalog_get(store, KEY_ORIGIN_METADATA(*out), &known);
-    if (r != -ENOENT)
-        return r;
-    return catalog_put(&batch, KEY_ORIGIN_METADATA(*out), STEAL(owned))
+    int known = catalog_has(store, KEY_ORIGIN_METADATA(*out));
+    if (known)
+        return known < 0 ? known : 0;
+    return catalog_save(&batch, KEY_ORIGIN_METADATA(*out), schema, record)
                ?: store_apply(store, &batch);
 }
 
-/* Leaves `out` NULL if there is no such record. */
-static int load(struct store *store, struct id id, json_t **out)
+/* Leaves `out` empty if there is no such record. */
+static int load(struct store *store, struct id id, const struct schema *schema, void *out)
 {
-    int r = id_is_set(id) ? catalog_get(store, KEY_ORIGIN_METADATA(id), out) : 0;
+    int r = id_is_set(id) ? catalog_load(store, KEY_ORIGIN_METADATA(id), schema, out) : 0;
     return r == -ENOENT ? 0 : r;
 }
 
-/* Gives 1 with the top of the nearest working tree at or above a directory. */
+/* Returns 1 with the top of the nearest working tree at or above a directory. */
 static int find_repository(const char *directory, struct buf *top, struct git_location *out)
 {
     TRY(buf_printf(top, "%s", directory));
@@ -91,26 +112,18 @@ int outer_rules_read_above(const char *directory, struct outer_rules *out)
 int outer_rules_save(struct store *store, const struct outer_rules *outer, struct id *out)
 {
     *out = (struct id){""};
-    if (!outer->global.count && !outer->above.count)
-        return 0;
-    return save(store,
-                json_pack("{s:o, s:o}", "global", json_from_strings(strings_array(&outer->global)),
-                          "above", json_from_strings(strings_array(&outer->above))),
-                out);
+    return outer->global.count || outer->above.count ? save(store, &rules_schema, outer, out) : 0;
 }
 
 int outer_rules_load(struct store *store, struct id id, const struct outer_rules *present,
                      struct outer_rules *out)
 {
-    AUTO_JSON json_t *record = NULL;
-    TRY(load(store, id, &record));
-    TRY(json_to_strings(json_object_get(record, "global"), &out->global));
-    TRY(json_to_strings(json_object_get(record, "above"), &out->above));
+    TRY(load(store, id, &rules_schema, out));
     TRY(buf_printf(&out->prefix, "%s", buf_text(&present->prefix)));
     return buf_printf(&out->repository, "%s", buf_text(&present->repository));
 }
 
-/* Gives 1 if the branch is known. Only git reads a reftable. */
+/* Returns 1 if the branch is known. Only git reads a reftable. */
 static int read_branch(struct head_reader reader, const char *path, const struct buf *repository,
                        struct buf *out)
 {
@@ -135,34 +148,31 @@ int origin_place_save(struct store *store, struct head_reader reader, const char
     TRY(outer_rules_read_above(path, &outer));
     int known = read_branch(reader, path, &outer.repository, &branch);
     TRY(known);
-    return save(store,
-                json_pack("{s:o, s:o}", "directory",
-                          json_sprintf("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec,
-                                       status.stx_btime.tv_nsec),
-                          "branch", json_bytes(known ? buf_text(&branch) : NULL)),
-                out);
+    struct phrase directory =
+        phrase("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+    return save(store, &place_schema,
+                &(struct place_record){directory.text, known ? branch.data ?: "" : NULL}, out);
 }
 
 int origin_place_differs(struct store *store, const struct snapshot *one,
                          const struct snapshot *other)
 {
-    AUTO_JSON json_t *first = NULL, *second = NULL;
-    TRY(load(store, one->place, &first));
-    TRY(load(store, other->place, &second));
-    return first && second &&
-           !json_equal(json_object_get(first, "directory"), json_object_get(second, "directory"));
+    AUTO(place_release) struct place_record first = {0}, second = {0};
+    TRY(load(store, one->place, &place_schema, &first));
+    TRY(load(store, other->place, &place_schema, &second));
+    return first.directory && second.directory && strcmp(first.directory, second.directory) != 0;
 }
 
 int origin_branch(struct store *store, const struct snapshot *snapshot, const struct tree *files,
                   struct buf *out)
 {
     AUTO_BUF struct buf repository = {0};
-    AUTO_JSON json_t *place = NULL;
+    AUTO(place_release) struct place_record place = {0};
     int found = repository_find(files, "", &repository);
     TRY(found <= 0 ? found : repository_branch(files, repository.data, out));
     if (found && strcmp(buf_text(out), REFTABLE_HEAD) != 0)
         return 1;
     buf_resize(out, 0);
-    TRY(load(store, snapshot->place, &place));
-    return json_text(place, "branch") ? buf_printf(out, "%s", json_text(place, "branch")) ?: 1 : 0;
+    TRY(load(store, snapshot->place, &place_schema, &place));
+    return place.branch ? buf_printf(out, "%s", place.branch) ?: 1 : 0;
 }

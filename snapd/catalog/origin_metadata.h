@@ -27,13 +27,13 @@ struct head_reader {
 int origin_place_save(struct store *store, struct head_reader reader, const char *path,
                       struct id *out);
 
-/* Gives 1 if two states of an origin are known to be of different directories. */
+/* Returns 1 if two states of an origin are known to be of different directories. */
 int origin_place_differs(struct store *store, const struct snapshot *one,
                          const struct snapshot *other);
 
 /*
- * Gives 1 if a state of an origin was in a repository, after appending the ref that HEAD named, or
- * nothing if it was detached.
+ * Returns 1 if a state of an origin was in a repository, after appending the ref that HEAD named,
+ * or nothing if it was detached.
  */
 int origin_branch(struct store *store, const struct snapshot *snapshot, const struct tree *files,
                   struct buf *out);

@@ -25,7 +25,7 @@ struct apply_record {
 
     /* The rest is empty once it has finished. */
     enum unfinished unfinished;
-    struct strings paths, except; /* as in struct scope */
+    struct scope scope;
     struct id rules;
     struct id reached; /* the snapshot of what it had written when it stopped, if that is known */
     struct conflict_records conflicts;

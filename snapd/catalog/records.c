@@ -3,18 +3,56 @@
 #include "fs/base/clock.h"
 #include "fs/base/hex.h"
 
-#include <stdio.h>
+/* Workspaces and mounts */
 
-static const char *id_if_set(const struct id *id)
+/* clang-format off */
+const struct schema workspace_record_schema = SCHEMA(struct workspace_record,
+    FIELD(struct workspace_record, name),
+    FIELD(struct workspace_record, origin, .flags = WRITE_NULL),
+    FIELD(struct workspace_record, project),
+    FIELD_OF_TYPE(struct workspace_record, config, &config_type),
+    ID_FIELD(struct workspace_record, parent),
+    ID_FIELD(struct workspace_record, root),
+    ID_FIELD(struct workspace_record, base),
+    ID_FIELD(struct workspace_record, current),
+    FIELD(struct workspace_record, steps),
+    FIELD(struct workspace_record, created),
+    FIELD(struct workspace_record, base_time),
+    FIELD(struct workspace_record, moved),
+    FIELD(struct workspace_record, removed),
+    FIELD(struct workspace_record, throwaway));
+
+const struct schema mount_record_schema = SCHEMA(struct mount_record,
+    FIELD(struct mount_record, path, .flags = WRITE_NULL),
+    FIELD(struct mount_record, allow_other, .flags = WRITE_EMPTY),
+    FIELD(struct mount_record, store),
+    FIELD(struct mount_record, store_inode));
+/* clang-format on */
+
+void record_release(struct workspace_record *record)
 {
-    return id_is_set(*id) ? id->text : NULL;
+    schema_release(&workspace_record_schema, record);
+}
+
+void mount_record_release(struct mount_record *mount)
+{
+    schema_release(&mount_record_schema, mount);
 }
 
 int record_load(struct store *store, struct id id, struct workspace_record *out)
 {
-    AUTO_JSON json_t *json = NULL;
-    TRY(catalog_get(store, KEY_WORKSPACE(id), &json));
-    return record_from_json(id, json, out);
+    int r = catalog_load(store, KEY_WORKSPACE(id), &workspace_record_schema, out);
+    if (r == 0 && *out->name) {
+        out->id = id;
+        return 0;
+    }
+    record_release(out);
+    return r ?: -EBADMSG;
+}
+
+int record_put(struct buf *batch, const struct workspace_record *record)
+{
+    return catalog_save(batch, KEY_WORKSPACE(record->id), &workspace_record_schema, record);
 }
 
 json_t *record_name_json(struct store *store, struct id id)
@@ -23,209 +61,229 @@ json_t *record_name_json(struct store *store, struct id id)
     return json_bytes(id_is_set(id) && record_load(store, id, &record) == 0 ? record.name : NULL);
 }
 
-int record_from_json(struct id id, const json_t *json, struct workspace_record *out)
+struct workspace_scan {
+    struct store *store;
+    workspace_visitor *visit;
+    void *context;
+};
+
+static int visit_workspace(void *context, const char *name, void *id)
 {
-    if (!json_text(json, "name") ||
-        !(json_text(json, "origin") || json_is_null(json_object_get(json, "origin"))))
-        return -EBADMSG;
-    *out = (struct workspace_record){
-        .id = id,
-        .origin = json_incref(json_object_get(json, "origin")),
-        .project = json_incref(json_object_get(json, "project")),
-        .parent = id_parse(json_text(json, "parent")),
-        .root = id_parse(json_text(json, "root")),
-        .base = id_parse(json_text(json, "base")),
-        .current = id_parse(json_text(json, "current")),
-        .steps = json_number(json, "steps"),
-        .created = json_number(json, "created"),
-        .base_time = json_number(json, "base_time"),
-        .moved = json_number(json, "moved"),
-        .removed = json_number(json, "removed"),
-        .throwaway = json_flag(json, "throwaway"),
-    };
-    snprintf(out->name, sizeof(out->name), "%s", json_text(json, "name"));
-    const json_t *config = json_object_get(json, "config");
-    return config ? config_type.decode(NULL, config, 0, &out->config) : 0;
+    (void)name;
+    const struct workspace_scan *scan = context;
+    AUTO_RECORD struct workspace_record record = {0};
+    int r = record_load(scan->store, *(struct id *)id, &record);
+    if (r == -ENOENT || record.removed)
+        return 0; /* it has just been removed */
+    return r ?: scan->visit(scan->context, &record);
 }
 
-int record_put(struct buf *batch, const struct workspace_record *record)
+int records_each(struct store *store, workspace_visitor *visit, void *context)
 {
-    return catalog_put(
-        batch, KEY_WORKSPACE(record->id),
-        json_pack("{s:s, s:O, s:O*, s:o*, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:s?, s:o*}",
-                  "name", record->name, "origin", record->origin, "project", record->project,
-                  "config", record->config ? config_type.encode(NULL, &record->config, 0) : NULL,
-                  "parent", id_json(record->parent), "base", id_json(record->base), "current",
-                  id_json(record->current), "steps", record->steps, "created", record->created,
-                  "base_time", record->base_time, "moved", record->moved, "removed",
-                  record->removed, "root", id_if_set(&record->root), "throwaway",
-                  record->throwaway ? json_true() : NULL));
+    return catalog_scan_ids(store, KEY_NAME(""), visit_workspace,
+                            &(struct workspace_scan){store, visit, context});
 }
 
-void record_copy(const struct workspace_record *record, struct workspace_record *out)
+/* Snapshots */
+
+const char *const kind_names[] = {[KIND_NONE] = "",
+                                  [KIND_INIT] = "init",
+                                  [KIND_PULL] = "pull",
+                                  [KIND_FORK] = "fork",
+                                  [KIND_SNAPSHOT] = "snapshot",
+                                  [KIND_CHECKPOINT] = "checkpoint",
+                                  [KIND_AUTO] = "auto",
+                                  [KIND_RUN] = "run",
+                                  [KIND_LINGER] = "linger",
+                                  [KIND_RESTORE] = "restore",
+                                  [KIND_UNDO] = "undo",
+                                  [KIND_MERGE] = "merge",
+                                  [KIND_UPDATE] = "update",
+                                  [KIND_PATCH] = "patch",
+                                  [KIND_PROTECT] = "protect",
+                                  [KIND_EDIT] = "edit",
+                                  [KIND_EXPLORE] = "explore",
+                                  [KIND_ORIGIN] = "origin",
+                                  [KIND_APPLY] = "apply",
+                                  [KIND_REVERT] = "revert",
+                                  [KIND_REPULL] = "repull",
+                                  [KIND_REMOTE] = "remote",
+                                  NULL};
+
+/* A removed snapshot is stored with null for its state. */
+struct stored_snapshot {
+    struct snapshot snapshot;
+    bool has_state;
+};
+
+static bool lacks_state(const struct field *field, const void *state)
 {
-    *out = *record;
-    json_incref(out->origin);
-    json_incref(out->project);
-    config_hold(out->config);
+    (void)field;
+    return !CONTAINER_OF(state, struct stored_snapshot, snapshot.state)->has_state;
 }
 
-void record_release(struct workspace_record *record)
+static int decode_state(const struct field *field, const json_t *json, unsigned only, void *state)
 {
-    json_decref(STEAL(record->origin));
-    json_decref(STEAL(record->project));
-    config_release(STEAL(record->config));
+    (void)field;
+    (void)only;
+    uint8_t bytes[TREE_STATE_SIZE];
+    CONTAINER_OF(state, struct stored_snapshot, snapshot.state)->has_state = true;
+    return json_is_string(json) && hex_read(json_string_value(json), bytes, sizeof(bytes))
+               ? tree_state_decode(bytes, sizeof(bytes), state)
+               : -EBADMSG;
 }
 
-int records_each(struct store *store,
-                 int (*visit)(void *context, const struct workspace_record *record), void *context)
+static json_t *encode_state(const struct field *field, const void *state, unsigned only)
 {
-    AUTO_JSON json_t *names = NULL;
-    TRY(catalog_list(store, KEY_NAME(""), &names));
-    const char *name;
-    json_t *id;
-    json_object_foreach (names, name, id) {
-        AUTO_RECORD struct workspace_record record = {0};
-        int r = record_load(store, id_parse(json_string_value(id)), &record);
-        if (r == -ENOENT || record.removed)
-            continue; /* it has just gone */
-        if (r < 0 || (r = visit(context, &record)) != 0)
-            return r;
-    }
-    return 0;
-}
-
-static json_t *state_json(const struct tree_state *state)
-{
+    (void)field;
+    (void)only;
     uint8_t bytes[TREE_STATE_SIZE];
     char text[2 * TREE_STATE_SIZE + 1];
     tree_state_encode(state, bytes);
     hex_write(bytes, sizeof(bytes), text);
-    return json_string(text);
+    return json_bytes(text);
 }
 
-static int parse_state(const char *text, struct tree_state *out)
+static int decode_parents(const struct field *field, const json_t *json, unsigned only, void *ids)
 {
-    uint8_t bytes[TREE_STATE_SIZE];
-    return hex_read(text, bytes, sizeof(bytes)) ? tree_state_decode(bytes, sizeof(bytes), out)
-                                                : -EBADMSG;
-}
-
-static int snapshot_parse(struct id id, const json_t *json, struct snapshot *out)
-{
-    struct snapshot snapshot = {
-        .id = id,
-        .synced = id_parse(json_text(json, "synced")),
-        .cancels = id_parse(json_text(json, "cancels")),
-        .place = id_parse(json_text(json, "place")),
-        .rules = id_parse(json_text(json, "rules")),
-        .partial = json_flag(json, "partial"),
-        .workspace = id_parse(json_text(json, "workspace")),
-        .time = json_number(json, "time"),
-        .pushed = json_number(json, "pushed"),
-        .removed = !json_text(json, "state"),
-        .expired = json_flag(json, "expired"),
-    };
-    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", json_text(json, "kind") ?: "");
     for (size_t i = 0; i < MAX_PARENTS; i++)
-        snapshot.parents[i] =
-            id_parse(json_string_value(json_array_get(json_object_get(json, "parents"), i)));
-    if (!snapshot.removed)
-        TRY(parse_state(json_text(json, "state"), &snapshot.state));
-    *out = snapshot;
+        TRY(id_type.decode(field, json_array_get(json, i), only, (struct id *)ids + i));
     return 0;
+}
+
+static json_t *encode_parents(const struct field *field, const void *ids, unsigned only)
+{
+    (void)only;
+    const struct id *parents = ids;
+    AUTO_JSON json_t *list = json_array();
+    for (size_t i = 0; i < MAX_PARENTS && (id_is_set(parents[i]) || field->flags & PAD_PARENTS);
+         i++)
+        if (json_push(list, id_json(parents[i])) < 0)
+            return NULL;
+    return STEAL(list);
+}
+
+static const struct field_type state_type = {decode_state, encode_state, .is_empty = lacks_state};
+const struct field_type parents_type = {decode_parents, .encode = encode_parents};
+
+/* clang-format off */
+static const struct schema snapshot_schema = SCHEMA(struct stored_snapshot,
+    FIELD_OF_TYPE(struct snapshot, state, &state_type, .flags = WRITE_NULL),
+    FIELD_OF_TYPE(struct snapshot, parents, &parents_type, .flags = WRITE_EMPTY),
+    ID_FIELD(struct snapshot, workspace),
+    FIELD(struct snapshot, time),
+    ENUM_FIELD(struct snapshot, kind, kind_names),
+    FIELD(struct snapshot, expired),
+    ID_FIELD(struct snapshot, synced),
+    ID_FIELD(struct snapshot, cancels),
+    ID_FIELD(struct snapshot, place),
+    ID_FIELD(struct snapshot, rules),
+    FIELD(struct snapshot, partial),
+    FIELD(struct snapshot, pushed));
+
+const struct schema scope_schema = SCHEMA(struct scope,
+    FIELD(struct scope, paths, .flags = WRITE_EMPTY),
+    FIELD(struct scope, except, .flags = WRITE_EMPTY));
+
+const struct schema taken_record_schema = SCHEMA(struct taken_record,
+    ID_FIELD(struct taken_record, snapshot),
+    FIELD(struct taken_record, time));
+/* clang-format on */
+
+static const struct snapshot *unpack(struct stored_snapshot *stored, struct id id)
+{
+    stored->snapshot.id = id;
+    stored->snapshot.removed = !stored->has_state;
+    return &stored->snapshot;
 }
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out)
 {
-    AUTO_JSON json_t *json = NULL;
-    TRY(catalog_get(store, KEY_SNAPSHOT(id.text), &json));
-    return snapshot_parse(id, json, out);
-}
-
-struct snapshot_scan {
-    int (*visit)(void *context, const struct snapshot *snapshot);
-    void *context;
-};
-
-static int pass_snapshot(void *context, const char *key, json_t *json)
-{
-    const struct snapshot_scan *scan = context;
-    struct snapshot snapshot;
-    TRY(snapshot_parse(id_parse(key), json, &snapshot));
-    return scan->visit(scan->context, &snapshot);
-}
-
-int snapshots_each(struct store *store,
-                   int (*visit)(void *context, const struct snapshot *snapshot), void *context)
-{
-    return catalog_each(store, KEY_SNAPSHOT(""), pass_snapshot,
-                        &(struct snapshot_scan){visit, context});
+    struct stored_snapshot stored = {0};
+    TRY(catalog_load(store, KEY_SNAPSHOT(id.text), &snapshot_schema, &stored));
+    *out = *unpack(&stored, id);
+    return 0;
 }
 
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
 {
-    AUTO_JSON json_t *parents = json_array();
-    for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot->parents[i]); i++)
-        TRY(json_push(parents, id_json(snapshot->parents[i])));
-    return catalog_put(
-        batch, KEY_SNAPSHOT(snapshot->id.text),
-        json_pack("{s:o, s:O, s:o, s:I, s:s, s:o*, s:s?, s:s?, s:s*, s:s*, s:o*, s:o*}", "state",
-                  snapshot->removed ? json_null() : state_json(&snapshot->state), "parents",
-                  parents, "workspace", id_json(snapshot->workspace), "time", snapshot->time,
-                  "kind", snapshot->kind, "expired", snapshot->expired ? json_true() : NULL,
-                  "synced", id_if_set(&snapshot->synced), "cancels", id_if_set(&snapshot->cancels),
-                  "place", id_if_set(&snapshot->place), "rules", id_if_set(&snapshot->rules),
-                  "partial", snapshot->partial ? json_true() : NULL, "pushed",
-                  snapshot->pushed ? json_integer(snapshot->pushed) : NULL));
+    return catalog_save(batch, KEY_SNAPSHOT(snapshot->id.text), &snapshot_schema,
+                        &(struct stored_snapshot){*snapshot, !snapshot->removed});
+}
+
+struct snapshot_scan {
+    snapshot_visitor *visit;
+    void *context;
+};
+
+static int visit_snapshot(void *context, const char *key, void *stored)
+{
+    const struct snapshot_scan *scan = context;
+    return scan->visit(scan->context, unpack(stored, id_parse(key)));
+}
+
+int snapshots_each(struct store *store, snapshot_visitor *visit, void *context)
+{
+    return catalog_scan(store, KEY_SNAPSHOT(""), &snapshot_schema, visit_snapshot,
+                        &(struct snapshot_scan){visit, context});
 }
 
 bool snapshot_is_foreign(const struct snapshot *snapshot)
 {
-    return strcmp(snapshot->kind, KIND_PULL) == 0 || strcmp(snapshot->kind, KIND_REPULL) == 0 ||
-           strcmp(snapshot->kind, KIND_REMOTE) == 0;
+    return snapshot->kind == KIND_PULL || snapshot->kind == KIND_REPULL ||
+           snapshot->kind == KIND_REMOTE;
+}
+
+int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, const struct scope *scope)
+{
+    snapshot->partial = !scope_is_whole(scope);
+    if (snapshot->partial)
+        TRY(catalog_save(batch, KEY_SCOPE(snapshot->id), &scope_schema, scope));
+    return snapshot_put(batch, snapshot);
 }
 
 int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot)
 {
-    return catalog_put(
-        batch, KEY_TAKEN(workspace, snapshot),
-        json_pack("{s:o, s:I}", "snapshot", id_json(snapshot), "time", (json_int_t)clock_wall()));
+    return catalog_save(batch, KEY_TAKEN(workspace, snapshot), &taken_record_schema,
+                        &(struct taken_record){snapshot, clock_wall()});
 }
 
 int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct strings *paths)
 {
-    return paths->count
-               ? catalog_put(batch, KEY_LEFT_OUT(snapshot), json_from_strings(strings_array(paths)))
-               : 0;
-}
-
-static int stop_at_first(void *context, const char *key, json_t *record)
-{
-    (void)context;
-    (void)key;
-    (void)record;
-    return 1;
-}
-
-int snapshots_have_left_out(struct store *store)
-{
-    return catalog_each(store, KEY_LEFT_OUT((struct id){""}), stop_at_first, NULL);
+    return paths->count ? catalog_put_strings(batch, KEY_LEFT_OUT(snapshot), paths) : 0;
 }
 
 int snapshot_list_left_out(struct store *store, struct id snapshot, struct strings *paths)
 {
-    AUTO_JSON json_t *list = NULL;
-    int r = catalog_get(store, KEY_LEFT_OUT(snapshot), &list);
-    return r == -ENOENT ? 0 : r ?: json_to_strings(list, paths);
+    int r = catalog_get_strings(store, KEY_LEFT_OUT(snapshot), paths);
+    return r == -ENOENT ? 0 : r;
 }
 
-int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, struct scope scope)
+int snapshots_have_left_out(struct store *store)
 {
-    snapshot->partial = *scope.paths || *scope.except;
-    if (snapshot->partial)
-        TRY(catalog_put(batch, KEY_SCOPE(snapshot->id),
-                        json_pack("{s:o, s:o}", "paths", json_from_strings(scope.paths), "except",
-                                  json_from_strings(scope.except))));
-    return snapshot_put(batch, snapshot);
+    AUTO_STRINGS struct strings ids = {0};
+    return catalog_list_keys(store, KEY_LEFT_OUT((struct id){""}), &ids) ?: ids.count > 0;
+}
+
+/* Labels */
+
+struct label_scan {
+    label_visitor *visit;
+    void *context;
+};
+
+static int visit_label(void *context, const char *key, void *snapshot)
+{
+    const struct label_scan *scan = context;
+    if (strlen(key) <= ID_LENGTH)
+        return 0;
+    struct label label = {.name = key + ID_LENGTH + 1, .snapshot = *(struct id *)snapshot};
+    memcpy(label.workspace.text, key, ID_LENGTH);
+    return scan->visit(scan->context, &label);
+}
+
+int labels_each(struct store *store, label_visitor *visit, void *context)
+{
+    return catalog_scan_ids(store, KEY_ALL_LABELS, visit_label,
+                            &(struct label_scan){visit, context});
 }

@@ -1,60 +1,102 @@
-/* What the catalog keeps of workspaces and snapshots. */
+/* The catalog's records of workspaces, their mounts, and snapshots. Times are in nanoseconds since
+ * 1970. */
 #pragma once
 
 #include "snapd/catalog/names.h"
 #include "snapd/core/config.h"
 
-/* It outlives its workspace, marked as removed, since forks find labels and origins through it. */
+/* It stays, marked as removed, after its workspace: forks find labels and origins through it. */
 struct workspace_record {
-    struct id id;
+    struct id id; /* from its key */
     char name[WORKSPACE_NAME_MAX + 1];
-    json_t *origin;  /* a string, or null */
-    json_t *project; /* without an origin, the path that runs find the project at; or NULL */
+    char *origin;  /* an absolute path, or NULL */
+    char *project; /* without an origin, the path at which runs see the project; or NULL */
     struct config *config;
-    struct id parent;              /* the workspace that it was forked from */
-    struct id root;                /* the one that `init` made, which names the origin's branch */
-    struct id base;                /* the snapshot that it began as */
-    struct id current;             /* the snapshot that its content last was, or came from */
-    json_int_t steps;              /* in its journal */
-    json_int_t created, base_time; /* nanoseconds since 1970, as all times are */
-    json_int_t moved;              /* when `current` last changed */
-    json_int_t removed;            /* when, or 0 */
-    bool throwaway; /* it does not outlive the daemon, and nobody will want it back */
+    struct id parent;  /* the workspace that it was forked from */
+    struct id root;    /* the one that `init` made, which names the origin's record */
+    struct id base;    /* the snapshot that it began as */
+    struct id current; /* the snapshot that its content last was, or came from */
+    json_int_t steps;  /* the number of the last step in its journal */
+    json_int_t created, base_time;
+    json_int_t moved;   /* when `current` last changed */
+    json_int_t removed; /* when, or 0 */
+    bool throwaway;     /* made or removed by --discard; a daemon that starts removes it */
 };
+
+extern const struct schema workspace_record_schema;
 
 #define AUTO_RECORD AUTO(record_release)
-
-int record_load(struct store *store, struct id id, struct workspace_record *out);
-int record_from_json(struct id id, const json_t *json, struct workspace_record *out);
-int record_put(struct buf *batch, const struct workspace_record *record);
-void record_copy(const struct workspace_record *record, struct workspace_record *out);
 void record_release(struct workspace_record *record);
 
-static inline const char *record_origin(const struct workspace_record *record)
-{
-    return json_string_value(record->origin);
-}
+/* `out` starts as all zeroes. */
+int record_load(struct store *store, struct id id, struct workspace_record *out);
+int record_put(struct buf *batch, const struct workspace_record *record);
 
-/* Where runs find the project, unless an image says so. */
+/* Where runs see the project, unless the workspace has an image. */
 static inline const char *record_project(const struct workspace_record *record)
 {
-    return record_origin(record) ?: json_string_value(record->project);
+    return record->origin ?: record->project;
 }
 
-/* A workspace's name, or null if nothing is left of it. */
+/* A workspace's name, or null if its record is gone. */
 json_t *record_name_json(struct store *store, struct id id);
 
-/* Visits each workspace that exists, by name, until `visit` gives something other than 0. */
-int records_each(struct store *store,
-                 int (*visit)(void *context, const struct workspace_record *record), void *context);
+/* Visits the workspaces that exist, in the order of their names, until `visit` returns nonzero. */
+typedef int workspace_visitor(void *context, const struct workspace_record *record);
+int records_each(struct store *store, workspace_visitor *visit, void *context);
 
-enum {
-    MAX_PARENTS = 2
+/* A mount that the user asked for, and that comes back when the daemon starts. */
+struct mount_record {
+    char *path; /* NULL for the default place, so that it moves with the store */
+    bool allow_other;
+    char *store, *store_inode; /* of the store that made it */
 };
 
-/* A removed one keeps its place in the graph, but not its files. */
+extern const struct schema mount_record_schema;
+
+#define AUTO_MOUNT_RECORD AUTO(mount_record_release)
+void mount_record_release(struct mount_record *mount);
+
+/* What a step of a journal did. A snapshot has the kind of the step that made it. */
+enum step_kind {
+    KIND_NONE,
+    KIND_INIT,
+    KIND_PULL, /* of a snapshot: it came from another store, with its files */
+    KIND_FORK,
+    KIND_SNAPSHOT,
+    KIND_CHECKPOINT,
+    KIND_AUTO,
+    KIND_RUN,
+    KIND_LINGER,
+    KIND_RESTORE,
+    KIND_UNDO,
+    KIND_MERGE,
+    KIND_UPDATE,
+    KIND_PATCH,
+    KIND_PROTECT,
+    KIND_EDIT,
+    KIND_EXPLORE,
+
+    /* Only snapshots have these. */
+    KIND_ORIGIN, /* a scan of an origin */
+    KIND_APPLY,
+    KIND_REVERT,
+    KIND_REPULL, /* pulled when its id had files here already; that snapshot is its parent */
+    KIND_REMOTE, /* an ancestor of a pulled one; without files, unless a twin had them */
+};
+
+extern const char *const kind_names[];
+
+enum {
+    MAX_PARENTS = 2,
+    PAD_PARENTS = FIELD_FLAGS, /* a flag for parents_type: null stands for a missing parent */
+};
+
+extern const struct field_type parents_type;
+
+/* A removed snapshot keeps its place in the graph, but not its files. */
 struct snapshot {
-    struct id id;
+    struct id id; /* from its key */
     struct tree_state state;
     struct id parents[MAX_PARENTS]; /* where its content came from */
     struct id synced;  /* the scan of the origin that its git data and ignored files are from */
@@ -65,41 +107,61 @@ struct snapshot {
     struct id workspace;
     json_int_t time;
     json_int_t pushed; /* when it last was, or 0 */
-    char kind[16];     /* of the step that made it */
+    enum step_kind kind;
     bool removed;
-    bool expired; /* which is why it was removed */
+    bool expired; /* it was removed by expiry, and not by the user */
 };
 
 DEFINE_ARRAY(snapshots, struct snapshot);
 
-/* The kinds of snapshot that were made in another store. */
-#define KIND_PULL "pull"     /* it came with its files */
-#define KIND_REPULL "repull" /* so did this, but its parent had its id and files here already */
-#define KIND_REMOTE \
-    "remote" /* an ancestor of one of those; without files, unless a twin had them */
-
+/* Whether it was made in another store. */
 bool snapshot_is_foreign(const struct snapshot *snapshot);
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
 
-/* From then on it does not expire by itself, while that workspace lives. */
+typedef int snapshot_visitor(void *context, const struct snapshot *snapshot);
+int snapshots_each(struct store *store, snapshot_visitor *visit, void *context);
+
+/* The paths that a merge took from its second parent. */
+struct scope {
+    struct strings paths;  /* only these, if there are any */
+    struct strings except; /* ignored at the time, so a later merge must not count them as shared */
+};
+
+extern const struct schema scope_schema;
+
+static inline bool scope_is_whole(const struct scope *scope)
+{
+    return !scope->paths.count && !scope->except.count;
+}
+
+int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, const struct scope *scope);
+
+/* A snapshot that the user took or pushed. It does not expire by itself while the workspace exists.
+ */
+struct taken_record {
+    struct id snapshot;
+    json_int_t time;
+};
+
+extern const struct schema taken_record_schema;
+
 int snapshot_put_taken(struct buf *batch, struct id workspace, struct id snapshot);
 
-/* The paths that the pushes on a pulled snapshot's way here have left out. */
+/* The paths that were left out by the pushes that brought a pulled snapshot here. */
 int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct strings *paths);
 int snapshot_list_left_out(struct store *store, struct id snapshot, struct strings *paths);
 
-/* Gives 1 if any snapshot has such a list. */
+/* Returns 1 if any snapshot has such a list. */
 int snapshots_have_left_out(struct store *store);
 
-/* What a merge brought. The lists end with a NULL. */
-struct scope {
-    char *const *paths;  /* only these, if there are any */
-    char *const *except; /* ignored then, though the next merge would take them to be shared */
+struct label {
+    struct id workspace;
+    const char *name;
+    struct id snapshot;
 };
 
-int snapshot_put_merge(struct buf *batch, struct snapshot *snapshot, struct scope scope);
-
-int snapshots_each(struct store *store,
-                   int (*visit)(void *context, const struct snapshot *snapshot), void *context);
+/* Visits the labels of all workspaces, until `visit` returns nonzero. */
+typedef int label_visitor(void *context, const struct label *label);
+int labels_each(struct store *store, label_visitor *visit, void *context);

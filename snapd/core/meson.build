@@ -4,4 +4,5 @@ daemon_sources += files(
   'options.c',
   'paths.c',
   'stats.c',
+  'string_map.c',
 )

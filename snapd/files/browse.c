@@ -108,8 +108,8 @@ int browse(const struct caller *caller, const char *ref, const char *path, json_
         return FAIL(caller->error, r, "%s is a symlink that leads out of the workspace", path);
     if (r < 0)
         return FAIL_ERRNO(caller->error, r, "cannot list %s in %s", path, ref);
-    *out = json_pack("{s:s, s:O?, s:s, s:O, s:b}", "workspace", opened.record.name, "origin",
-                     opened.record.origin, "prefix", user_path_prefix(where.area), "entries",
-                     walk.entries, "truncated", r == FULL);
+    *out = json_pack("{s:s, s:o, s:s, s:O, s:b}", "workspace", opened.record.name, "origin",
+                     json_bytes(opened.record.origin), "prefix", user_path_prefix(where.area),
+                     "entries", walk.entries, "truncated", r == FULL);
     return 0;
 }

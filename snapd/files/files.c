@@ -123,7 +123,7 @@ static int find_destination(const struct caller *caller, const char *name, const
     TRY(workspace_open(caller, name, &workspace));
     TRY(workspace_open_volume(workspace));
     volume_view(workspace->volume, &view);
-    record_copy(&workspace->record, record);
+    TRY(schema_copy(&workspace_record_schema, &workspace->record, record));
     return user_path_find(&view, path, record_project(record), FOLLOW_LAST, storage, out,
                           caller->error);
 }

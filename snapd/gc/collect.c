@@ -60,7 +60,7 @@ static int bring_up_to_date(struct workspace *workspace, void *context)
     if (request->automatic)
         volume_save(workspace->volume, NULL);
     else
-        step_snapshot(workspace, "checkpoint", &unused);
+        step_snapshot(workspace, KIND_CHECKPOINT, &unused);
     return 0;
 }
 
@@ -148,49 +148,57 @@ static int attempt(struct daemon *daemon, const struct collect_request *request,
     return r;
 }
 
+struct last_collection {
+    json_int_t time;
+    json_int_t size; /* of the packs afterwards */
+};
+
+static const struct schema last_collection_schema =
+    SCHEMA(struct last_collection, FIELD(struct last_collection, time),
+           FIELD(struct last_collection, size));
+
 /* If this fails, the next collection only comes early. */
 static void note_collection(struct store *store, uint64_t size)
 {
     AUTO_BUF struct buf batch = {0};
-    if (catalog_put(&batch, KEY_LAST_COLLECTION,
-                    json_pack("{s:I, s:I}", "time", (json_int_t)clock_wall(), "size",
-                              (json_int_t)size)) == 0)
+    struct last_collection last = {clock_wall(), (json_int_t)size};
+    if (catalog_save(&batch, KEY_LAST_COLLECTION, &last_collection_schema, &last) == 0)
         store_apply(store, &batch);
 }
 
-int collect(struct daemon *daemon, const struct collect_request *request, json_t **out)
+int collect(struct daemon *daemon, const struct collect_request *request,
+            struct collect_result *out)
 {
     struct store *store = daemon->store;
     GUARD(&daemon->upkeep_lock);
     uint64_t before, after;
-    json_int_t expired = 0;
+    *out = (struct collect_result){0};
     TRY(store_size(store, &before));
-    int r = attempt(daemon, request, false, &expired);
+    int r = attempt(daemon, request, false, &out->expired);
     /* What a damaged index has lost is still in some pack, which must not be taken for garbage. */
     if (r == -EBADMSG) {
         log_line("a collection met damage, so the index is rebuilt");
-        r = store_repair(store) ?: attempt(daemon, request, true, &expired);
+        r = store_repair(store) ?: attempt(daemon, request, true, &out->expired);
     }
     TRY(store_size(store, &after));
     note_collection(store, after);
-    TRY(r);
-    *out = json_pack("{s:I, s:I, s:I}", "expired", expired, "freed",
-                     (json_int_t)(before - min_u64(before, after)), "stored", (json_int_t)after);
-    return 0;
+    out->freed = (json_int_t)(before - min_u64(before, after));
+    out->stored = (json_int_t)after;
+    return r;
 }
 
 static bool is_due(struct store *store)
 {
-    AUTO_JSON json_t *last = NULL;
+    struct last_collection last = {0};
     uint64_t size = 0;
     if (store_size(store, &size) < 0)
         return false;
-    if (catalog_get(store, KEY_LAST_COLLECTION, &last) < 0) {
+    if (catalog_load(store, KEY_LAST_COLLECTION, &last_collection_schema, &last) < 0) {
         note_collection(store, 0);
         return false;
     }
-    uint64_t size_then = (uint64_t)json_number(last, "size");
-    int64_t since = llabs(clock_wall() - json_number(last, "time"));
+    uint64_t size_then = (uint64_t)last.size;
+    int64_t since = llabs(clock_wall() - last.time);
     return since > REGULAR_INTERVAL || (store_is_starved(store) && since > SHORTEST_INTERVAL) ||
            size > size_then + max_u64(WORTH_COLLECTING, size_then / 2);
 }
@@ -198,7 +206,7 @@ static bool is_due(struct store *store)
 void collect_if_due(void *context)
 {
     struct daemon *daemon = context;
-    AUTO_JSON json_t *result = NULL;
+    struct collect_result result = {0};
     bool spare =
         (daemon->pulls || clock_steady() < daemon->spare_until) && !store_is_starved(daemon->store);
     int r = !spare && is_due(daemon->store)
@@ -207,7 +215,6 @@ void collect_if_due(void *context)
                 : 0;
     if (r < 0 && r != -ECANCELED)
         log_line("cannot collect: %s", error_text(r));
-    else if (json_number(result, "freed"))
-        log_line("collected %lld bytes and %lld snapshots", json_number(result, "freed"),
-                 json_number(result, "expired"));
+    else if (r == 0 && result.freed)
+        log_line("collected %lld bytes and %lld snapshots", result.freed, result.expired);
 }

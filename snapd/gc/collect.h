@@ -18,8 +18,13 @@ struct collect_request {
     void *context;
 };
 
-/* Gives {"expired", "freed", "stored"}. */
-int collect(struct daemon *daemon, const struct collect_request *request, json_t **out);
+struct collect_result {
+    json_int_t expired;       /* snapshots */
+    json_int_t freed, stored; /* bytes */
+};
+
+int collect(struct daemon *daemon, const struct collect_request *request,
+            struct collect_result *out);
 
 /* Collects if the history has grown much, the disk is full, or the last time was long ago. */
 void collect_if_due(void *context);

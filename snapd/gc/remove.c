@@ -24,12 +24,14 @@ static int remove_workspace(const struct caller *caller, struct id id,
 struct removal {
     const struct caller *caller;
     struct ids workspaces, snapshots;
+    struct buf batch; /* for the snapshots and their labels */
 };
 
 static void removal_release(struct removal *removal)
 {
     ARRAY_FREE(&removal->workspaces);
     ARRAY_FREE(&removal->snapshots);
+    buf_free(&removal->batch);
 }
 
 static bool contains(const struct ids *ids, struct id wanted)
@@ -49,16 +51,12 @@ static int check_not_base(void *context, const struct workspace_record *record)
                      "@%s is the base of %s", record->base.text, record->name);
 }
 
-static int drop_labels(struct store *store, const struct ids *snapshots, struct buf *batch)
+static int drop_label(void *context, const struct label *label)
 {
-    AUTO_JSON json_t *labels = NULL;
-    TRY(catalog_list(store, KEY_ALL_LABELS, &labels));
-    const char *key;
-    json_t *target;
-    json_object_foreach (labels, key, target)
-        if (contains(snapshots, id_parse(json_string_value(target))))
-            TRY(catalog_delete(batch, catalog_key("%s%s", KEY_ALL_LABELS.text, key)));
-    return 0;
+    struct removal *removal = context;
+    return contains(&removal->snapshots, label->snapshot)
+               ? catalog_delete(&removal->batch, KEY_LABEL(label->workspace, label->name))
+               : 0;
 }
 
 static int remove_snapshots(struct removal *removal, json_t *removed)
@@ -66,8 +64,7 @@ static int remove_snapshots(struct removal *removal, json_t *removed)
     struct daemon *daemon = removal->caller->daemon;
     GUARD_EXCLUSIVE(&daemon->removal_lock);
     TRY(records_each(daemon->store, check_not_base, removal));
-    AUTO_BUF struct buf batch = {0};
-    TRY(drop_labels(daemon->store, &removal->snapshots, &batch));
+    TRY(labels_each(daemon->store, drop_label, removal));
     ARRAY_EACH (id, &removal->snapshots) {
         struct snapshot snapshot;
         int r = snapshot_load(daemon->store, *id, &snapshot);
@@ -75,10 +72,10 @@ static int remove_snapshots(struct removal *removal, json_t *removed)
             continue; /* collected just now */
         TRY(r);
         snapshot.removed = true;
-        TRY(snapshot_put(&batch, &snapshot));
+        TRY(snapshot_put(&removal->batch, &snapshot));
         TRY(json_push(removed, json_pack("{s:n, s:o}", "workspace", "snapshot", id_as_ref(*id))));
     }
-    return store_apply(daemon->store, &batch);
+    return store_apply(daemon->store, &removal->batch);
 }
 
 static int add_target(struct removal *removal, const char *target, bool force)

@@ -15,6 +15,7 @@
 
 #include "fs/base/clock.h"
 #include "snapd/catalog/origin_record.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/core/options.h"
 #include "snapd/gc/retention_bases.h"
 #include "snapd/workspace/journal.h"
@@ -35,7 +36,7 @@ struct owner {
     json_int_t steps, keep; /* the number of its last step, and how many of them stay */
 };
 
-struct survey {
+struct retention_scan {
     struct daemon *daemon;
     struct store *store;
     const struct retention_policy *policy;
@@ -47,12 +48,12 @@ struct survey {
     struct ancestry ancestry; /* of all that is held */
 };
 
-static void survey_release(struct survey *survey)
+static void scan_release(struct retention_scan *scan)
 {
-    ARRAY_FREE(&survey->candidates);
-    ARRAY_FREE(&survey->owners);
-    map_free(&survey->owner_index);
-    ancestry_release(&survey->ancestry);
+    ARRAY_FREE(&scan->candidates);
+    ARRAY_FREE(&scan->owners);
+    map_free(&scan->owner_index);
+    ancestry_release(&scan->ancestry);
 }
 
 void retention_release(struct retention *retention)
@@ -60,13 +61,13 @@ void retention_release(struct retention *retention)
     ARRAY_EACH (batch, &retention->batches)
         buf_free(batch);
     ARRAY_FREE(&retention->batches);
-    map_free(&retention->holders);
+    map_free(&retention->held_by);
 }
 
 /* Gives a batch with room for a few changes that belong together. */
-static int next_batch(struct survey *survey, struct buf **out)
+static int next_batch(struct retention_scan *scan, struct buf **out)
 {
-    struct bufs *batches = &survey->out->batches;
+    struct bufs *batches = &scan->out->batches;
     const struct buf *last = ARRAY_LAST(batches);
     if (!last || last->length > BATCH_TARGET)
         TRY(ARRAY_PUSH(batches, (struct buf){0}));
@@ -74,184 +75,182 @@ static int next_batch(struct survey *survey, struct buf **out)
     return 0;
 }
 
-static int drop(struct survey *survey, struct catalog_key key)
+static int drop(struct retention_scan *scan, struct catalog_key key)
 {
     struct buf *batch;
-    TRY(next_batch(survey, &batch));
+    TRY(next_batch(scan, &batch));
     return catalog_delete(batch, key);
 }
 
-static struct owner *find_owner(const struct survey *survey, struct id id)
+static struct owner *find_owner(const struct retention_scan *scan, struct id id)
 {
-    uint64_t index = map_get(&survey->owner_index, id_number(id));
-    return index ? &survey->owners.items[index - 1] : NULL;
+    uint64_t index = map_get(&scan->owner_index, id_number(id));
+    return index ? &scan->owners.items[index - 1] : NULL;
 }
 
-static bool is_held(const struct survey *survey, struct id snapshot)
+static bool is_held(const struct retention_scan *scan, struct id snapshot)
 {
-    return map_get(&survey->out->holders, id_number(snapshot));
+    return map_get(&scan->out->held_by, id_number(snapshot));
 }
 
-static int hold(struct survey *survey, struct id snapshot, uint64_t holder)
+static int hold(struct retention_scan *scan, struct id snapshot, uint64_t holder)
 {
-    struct map *holders = &survey->out->holders;
-    uint64_t other = map_get(holders, id_number(snapshot));
-    return id_is_set(snapshot) ? map_set(holders, id_number(snapshot),
+    struct map *held_by = &scan->out->held_by;
+    uint64_t other = map_get(held_by, id_number(snapshot));
+    return id_is_set(snapshot) ? map_set(held_by, id_number(snapshot),
                                          other && other != holder ? HELD_BY_SEVERAL : holder)
                                : 0;
 }
 
 static int list_candidate(void *context, const struct snapshot *snapshot)
 {
-    struct survey *survey = context;
-    return ARRAY_PUSH(&survey->candidates,
+    struct retention_scan *scan = context;
+    return ARRAY_PUSH(&scan->candidates,
                       (struct candidate){snapshot->id, snapshot->workspace, snapshot->removed,
                                          snapshot->partial, snapshot_is_foreign(snapshot)});
 }
 
-static bool is_spared(const struct survey *survey, const struct workspace_record *removed,
+static bool is_spared(const struct retention_scan *scan, const struct workspace_record *removed,
                       int64_t keep_for)
 {
-    const struct retention_policy *policy = survey->policy;
-    return policy->spares_removed && survey->now - removed->removed <
-                                         (removed->throwaway ? policy->throwaway_grace : keep_for);
+    const struct retention_policy *policy = scan->policy;
+    return policy->spares_removed &&
+           scan->now - removed->removed < (removed->throwaway ? policy->throwaway_grace : keep_for);
 }
 
-static int list_owner(void *context, const char *key, json_t *json)
+static int list_owner(void *context, const char *key, void *loaded)
 {
-    struct survey *survey = context;
-    AUTO_RECORD struct workspace_record record = {0};
-    TRY(record_from_json(id_parse(key), json, &record));
-    int64_t older_than = survey->policy->older_than,
-            keep_for = options_keep_for(config_options(record.config)) ?: INT64_MAX;
+    struct retention_scan *scan = context;
+    const struct workspace_record *record = loaded;
+    int64_t older_than = scan->policy->older_than,
+            keep_for = options_keep_for(config_options(record->config)) ?: INT64_MAX;
     struct owner owner = {
-        .id = record.id,
-        .parent = record.parent,
-        .alive = !record.removed || is_spared(survey, &record, keep_for),
-        .fresh_since = survey->now - (older_than < 0 ? keep_for : older_than),
-        .steps = record.steps,
-        .keep = options_keep(config_options(record.config)),
+        .id = id_parse(key),
+        .parent = record->parent,
+        .alive = !record->removed || is_spared(scan, record, keep_for),
+        .fresh_since = scan->now - (older_than < 0 ? keep_for : older_than),
+        .steps = record->steps,
+        .keep = options_keep(config_options(record->config)),
     };
-    TRY(ARRAY_PUSH(&survey->owners, owner));
-    TRY(map_set(&survey->owner_index, id_number(owner.id), survey->owners.count));
-    return owner.alive ? hold(survey, record.base, id_number(owner.id))
-                             ?: hold(survey, record.current, id_number(owner.id))
+    TRY(ARRAY_PUSH(&scan->owners, owner));
+    TRY(map_set(&scan->owner_index, id_number(owner.id), scan->owners.count));
+    return owner.alive ? hold(scan, record->base, id_number(owner.id))
+                             ?: hold(scan, record->current, id_number(owner.id))
                        : 0;
 }
 
-static void mark_ancestors(const struct survey *survey)
+static void mark_ancestors(const struct retention_scan *scan)
 {
-    ARRAY_EACH (owner, &survey->owners)
+    ARRAY_EACH (owner, &scan->owners)
         for (struct owner *above = owner;
-             owner->alive && (above = find_owner(survey, above->parent)) && !above->ancestor;)
+             owner->alive && (above = find_owner(scan, above->parent)) && !above->ancestor;)
             above->ancestor = true;
 }
 
-/* The keys of labels and of snapshots taken by hand start with their workspace. */
-static const struct owner *owner_of_key(const struct survey *survey, const char *key)
+/* For keys that start with the id of a workspace. */
+static const struct owner *owner_of_key(const struct retention_scan *scan, const char *key)
 {
-    return find_owner(survey, id_parse(phrase("%.*s", ID_LENGTH, key).text));
+    return find_owner(scan, id_parse(phrase("%.*s", ID_LENGTH, key).text));
 }
 
-/* A workspace that is not listed is newer than this survey. */
-static int review_label(void *context, const char *key, json_t *target)
+/* A workspace that is not listed was made after the listing. */
+static int review_label(void *context, const struct label *label)
 {
-    struct survey *survey = context;
-    const struct owner *owner = owner_of_key(survey, key);
+    struct retention_scan *scan = context;
+    const struct owner *owner = find_owner(scan, label->workspace);
     if (owner && !owner->alive && !owner->ancestor)
-        return drop(survey, catalog_key("%s%s", KEY_ALL_LABELS.text, key));
-    return hold(survey, id_parse(json_string_value(target)),
+        return drop(scan, KEY_LABEL(label->workspace, label->name));
+    return hold(scan, label->snapshot,
                 !owner || owner->ancestor ? HELD_BY_SEVERAL : id_number(owner->id));
 }
 
-static int review_taken(void *context, const char *key, json_t *taken)
+static int review_taken(void *context, const char *key, void *record)
 {
-    struct survey *survey = context;
-    const struct owner *owner = owner_of_key(survey, key);
-    if (owner && (!owner->alive || (survey->policy->older_than >= 0 &&
-                                    json_number(taken, "time") <= owner->fresh_since)))
-        return drop(survey, catalog_key("%s%s", KEY_ALL_TAKEN.text, key));
-    return hold(survey, id_parse(json_text(taken, "snapshot")),
-                owner ? id_number(owner->id) : HELD_BY_SEVERAL);
+    const struct taken_record *taken = record;
+    struct retention_scan *scan = context;
+    const struct owner *owner = owner_of_key(scan, key);
+    if (owner &&
+        (!owner->alive || (scan->policy->older_than >= 0 && taken->time <= owner->fresh_since)))
+        return drop(scan, catalog_key("%s%s", KEY_ALL_TAKEN.text, key));
+    return hold(scan, taken->snapshot, owner ? id_number(owner->id) : HELD_BY_SEVERAL);
 }
 
-static int review_running(void *context, const char *key, json_t *number)
+static int review_running(struct retention_scan *scan)
 {
-    (void)key;
-    struct survey *survey = context;
-    AUTO_JSON json_t *run = NULL;
-    int r = catalog_get(survey->store, KEY_RUN(json_integer_value(number)), &run);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
-    return hold(survey, id_parse(json_text(run, "before")),
-                id_number(id_parse(json_text(run, "workspace"))));
+    AUTO_ARRAY struct key_numbers numbers = {0};
+    TRY(catalog_list_numbers(scan->store, KEY_ALL_RUNNING, &numbers));
+    ARRAY_EACH (number, &numbers) {
+        AUTO_RUN_RECORD struct run_record run = {0};
+        int r = run_record_load(scan->store, *number, &run);
+        TRY(r == -ENOENT ? 0 : r ?: hold(scan, run.before, id_number(run.workspace)));
+    }
+    return 0;
 }
 
 static int review_origin(void *context, const char *key, void *origin)
 {
-    struct survey *survey = context;
-    const struct owner *owner = owner_of_key(survey, key);
+    struct retention_scan *scan = context;
+    const struct owner *owner = owner_of_key(scan, key);
     if (owner && !owner->alive && !owner->ancestor)
-        return drop(survey, KEY_ORIGIN(owner->id));
+        return drop(scan, KEY_ORIGIN(owner->id));
     uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
     AUTO_ARRAY struct ids needed = {0};
-    TRY(origin_record_list_snapshots(survey->store, origin, owner ? owner->fresh_since : 0,
-                                     &needed));
+    TRY(origin_record_list_snapshots(scan->store, origin, owner ? owner->fresh_since : 0, &needed));
     ARRAY_EACH (id, &needed)
-        TRY(hold(survey, *id, holder));
+        TRY(hold(scan, *id, holder));
     return 0;
 }
 
 /* An old step that names a snapshot which stays is kept for the log, unless it could be undone. */
-static int review_step(struct survey *survey, const struct owner *owner,
+static int review_step(struct retention_scan *scan, const struct owner *owner,
                        const struct journal_step *step)
 {
     if (owner->alive && (step->recent || step->kept))
-        return hold(survey, step->snapshot, id_number(owner->id))
-                   ?: hold(survey, step->previous, id_number(owner->id));
-    if (owner->alive && is_held(survey, step->snapshot) && !step->undoable)
+        return hold(scan, step->snapshot, id_number(owner->id))
+                   ?: hold(scan, step->previous, id_number(owner->id));
+    if (owner->alive && is_held(scan, step->snapshot) && !step->undoable)
         return 0;
     struct buf *batch;
-    TRY(next_batch(survey, &batch));
+    TRY(next_batch(scan, &batch));
     TRY(catalog_delete(batch, KEY_STEP(owner->id, step->number)));
     return step->run ? catalog_delete(batch, KEY_RUN(step->run)) : 0;
 }
 
-static int review_journal(struct survey *survey, const struct owner *owner)
+static int review_journal(struct retention_scan *scan, const struct owner *owner)
 {
     AUTO_ARRAY struct journal_steps steps = {0};
     struct buf *batch;
     struct journal_limits limits = {owner->keep, owner->alive ? owner->fresh_since : INT64_MAX};
-    TRY(journal_list(survey->daemon, owner->id, limits, &steps));
-    TRY(next_batch(survey, &batch));
+    TRY(journal_list(scan->daemon, owner->id, limits, &steps));
+    TRY(next_batch(scan, &batch));
     if (owner->alive)
-        TRY(journal_put_gaps(survey->store, owner->id, owner->steps, &steps, batch));
+        TRY(journal_put_gaps(scan->store, owner->id, owner->steps, &steps, batch));
     ARRAY_EACH (step, &steps)
-        TRY(review_step(survey, owner, step));
+        TRY(review_step(scan, owner, step));
     return 0;
 }
 
 /* While its workspace lives, an expired snapshot leaves a record, so that its refs can say so. */
-static int review_candidate(struct survey *survey, const struct candidate *candidate)
+static int review_candidate(struct retention_scan *scan, const struct candidate *candidate)
 {
-    struct owner *owner = find_owner(survey, candidate->workspace);
-    if (is_held(survey, candidate->id)) {
+    struct owner *owner = find_owner(scan, candidate->workspace);
+    if (is_held(scan, candidate->id)) {
         if (owner)
             owner->mentioned = true;
         return 0;
     }
-    survey->out->expired += !candidate->removed;
-    if ((!owner || !owner->alive) && !ancestry_find(&survey->ancestry, candidate->id)) {
-        TRY(drop(survey, KEY_SNAPSHOT(candidate->id.text)));
-        TRY(candidate->foreign ? drop(survey, KEY_LEFT_OUT(candidate->id)) : 0);
-        return candidate->partial ? drop(survey, KEY_SCOPE(candidate->id)) : 0;
+    scan->out->expired += !candidate->removed;
+    if ((!owner || !owner->alive) && !ancestry_find(&scan->ancestry, candidate->id)) {
+        TRY(drop(scan, KEY_SNAPSHOT(candidate->id.text)));
+        TRY(candidate->foreign ? drop(scan, KEY_LEFT_OUT(candidate->id)) : 0);
+        return candidate->partial ? drop(scan, KEY_SCOPE(candidate->id)) : 0;
     }
     if (candidate->removed)
         return 0;
     struct snapshot snapshot;
     struct buf *batch;
-    TRY(snapshot_load(survey->store, candidate->id, &snapshot));
-    TRY(next_batch(survey, &batch));
+    TRY(snapshot_load(scan->store, candidate->id, &snapshot));
+    TRY(next_batch(scan, &batch));
     snapshot.removed = snapshot.expired = true;
     return snapshot_put(batch, &snapshot);
 }
@@ -262,25 +261,25 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
 {
     ASSERT(holds_rank(LOCK_REMOVAL));
     struct store *store = daemon->store;
-    AUTO(survey_release)
-    struct survey survey = {
+    AUTO(scan_release)
+    struct retention_scan scan = {
         .daemon = daemon, .store = store, .policy = policy, .out = out, .now = clock_wall()};
-    TRY(snapshots_each(store, list_candidate, &survey));
-    TRY(catalog_each(store, KEY_ALL_WORKSPACES, list_owner, &survey));
-    mark_ancestors(&survey);
-    TRY(catalog_each(store, KEY_ALL_LABELS, review_label, &survey));
-    TRY(catalog_each(store, KEY_ALL_TAKEN, review_taken, &survey));
-    TRY(catalog_each(store, KEY_ALL_RUNNING, review_running, &survey));
-    ARRAY_EACH (owner, &survey.owners)
-        TRY(review_journal(&survey, owner));
-    TRY(catalog_scan(store, KEY_ALL_ORIGINS, &origin_record_schema, review_origin, &survey));
-    TRY(retention_hold_bases(store, policy->older_than < 0 ? 0 : survey.now - policy->older_than,
-                             &out->holders, &survey.ancestry));
-    ARRAY_EACH (candidate, &survey.candidates)
-        TRY(review_candidate(&survey, candidate));
-    ARRAY_EACH (owner, &survey.owners)
+    TRY(snapshots_each(store, list_candidate, &scan));
+    TRY(catalog_scan(store, KEY_ALL_WORKSPACES, &workspace_record_schema, list_owner, &scan));
+    mark_ancestors(&scan);
+    TRY(labels_each(store, review_label, &scan));
+    TRY(catalog_scan(store, KEY_ALL_TAKEN, &taken_record_schema, review_taken, &scan));
+    TRY(review_running(&scan));
+    ARRAY_EACH (owner, &scan.owners)
+        TRY(review_journal(&scan, owner));
+    TRY(catalog_scan(store, KEY_ALL_ORIGINS, &origin_record_schema, review_origin, &scan));
+    TRY(retention_hold_bases(store, policy->older_than < 0 ? 0 : scan.now - policy->older_than,
+                             &out->held_by, &scan.ancestry));
+    ARRAY_EACH (candidate, &scan.candidates)
+        TRY(review_candidate(&scan, candidate));
+    ARRAY_EACH (owner, &scan.owners)
         if (!owner->alive && !owner->ancestor && !owner->mentioned)
-            TRY(drop(&survey, KEY_GAPS(owner->id)) ?: drop(&survey, KEY_WORKSPACE(owner->id)));
+            TRY(drop(&scan, KEY_GAPS(owner->id)) ?: drop(&scan, KEY_WORKSPACE(owner->id)));
     return 0;
 }
 

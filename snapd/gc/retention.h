@@ -1,20 +1,19 @@
-/* Which snapshots, steps and runs are kept, and on whose account. */
+/* Which snapshots, steps and runs are kept, and for which workspace. */
 #pragma once
 
 #include "fs/base/map.h"
 #include "snapd/catalog/records.h"
 
 struct retention_policy {
-    int64_t
-        older_than; /* expires all that is unlabelled and so old; -1 leaves it to each workspace */
-    bool spares_removed;     /* workspaces, for as long as their automatic snapshots last */
-    int64_t throwaway_grace; /* how long it spares the throwaway ones among them */
+    int64_t older_than;  /* all that is unlabelled and this old expires; -1 uses each config */
+    bool spares_removed; /* keep removed workspaces for as long as automatic snapshots are kept */
+    int64_t throwaway_grace; /* but throwaway ones only for this long */
 };
 
 #define HELD_BY_SEVERAL UINT64_MAX
 
 struct retention {
-    struct map holders;  /* by snapshot: the workspace that keeps it, or HELD_BY_SEVERAL */
+    struct map held_by;  /* by snapshot: the workspace that keeps it, or HELD_BY_SEVERAL */
     struct bufs batches; /* the changes that drop all the rest, in order */
     json_int_t expired;  /* snapshots among that */
 };

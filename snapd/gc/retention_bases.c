@@ -4,53 +4,53 @@
 
 #include <inttypes.h>
 
-struct survey {
+struct retention_scan {
     json_int_t pulled_since;
-    struct map *holders;
+    struct map *held_by;
     struct ancestry *ancestry; /* of all that is held */
 };
 
-static bool is_held(const struct survey *survey, struct id snapshot)
+static bool is_held(const struct retention_scan *scan, struct id snapshot)
 {
-    return map_get(survey->holders, id_number(snapshot));
+    return map_get(scan->held_by, id_number(snapshot));
 }
 
-static int list_held(const struct survey *survey, struct ids *ids)
+static int list_held(const struct retention_scan *scan, struct ids *ids)
 {
-    const struct map *holders = survey->holders;
-    for (size_t i = 0; i < holders->capacity; i++) {
-        struct id id = id_parse(phrase("%016" PRIx64, holders->slots[i].key).text);
-        if (holders->slots[i].key)
+    const struct map *held_by = scan->held_by;
+    for (size_t i = 0; i < held_by->capacity; i++) {
+        struct id id = id_parse(phrase("%016" PRIx64, held_by->slots[i].key).text);
+        if (held_by->slots[i].key)
             TRY(ARRAY_PUSH(ids, id));
     }
     return 0;
 }
 
-static int hold_as_base(struct survey *survey, struct id snapshot)
+static int hold_as_base(struct retention_scan *scan, struct id snapshot)
 {
-    return !id_is_set(snapshot) || is_held(survey, snapshot)
+    return !id_is_set(snapshot) || is_held(scan, snapshot)
                ? 0
-               : map_set(survey->holders, id_number(snapshot), HELD_BY_SEVERAL);
+               : map_set(scan->held_by, id_number(snapshot), HELD_BY_SEVERAL);
 }
 
 /* A base shared between a merge and what cancels it is used with that merge taken back. */
-static int hold_cancelled_merge(struct survey *survey, const struct ancestor *canceller)
+static int hold_cancelled_merge(struct retention_scan *scan, const struct ancestor *canceller)
 {
-    const struct ancestor *merge = ancestry_find(survey->ancestry, canceller->cancels);
+    const struct ancestor *merge = ancestry_find(scan->ancestry, canceller->cancels);
     bool needed = false;
     for (const struct ancestor *node = canceller; merge && node && node != merge;) {
-        needed |= node->parents[1] && is_held(survey, node->parent_ids[1]);
+        needed |= node->parents[1] && is_held(scan, node->parent_ids[1]);
         node = node->parents[0];
-        needed |= node && node->children > 1 && is_held(survey, node->id);
+        needed |= node && node->children > 1 && is_held(scan, node->id);
     }
     if (!needed || !merge->parents[1])
         return 0;
-    return hold_as_base(survey, merge->id) ?: hold_as_base(survey, merge->parent_ids[0]);
+    return hold_as_base(scan, merge->id) ?: hold_as_base(scan, merge->parent_ids[0]);
 }
 
-static bool is_latest_pull(const struct survey *survey, const struct ancestor *node)
+static bool is_latest_pull(const struct retention_scan *scan, const struct ancestor *node)
 {
-    return node && node->pulled > survey->pulled_since && !node->marks;
+    return node && node->pulled > scan->pulled_since && !node->marks;
 }
 
 /*
@@ -58,42 +58,42 @@ static bool is_latest_pull(const struct survey *survey, const struct ancestor *n
  * continues it takes its place. A pulled run ends in a child of its pull. Work may also come back
  * from any push.
  */
-static int hold_pulls(struct survey *survey)
+static int hold_pulls(struct retention_scan *scan)
 {
-    ARRAY_EACH (node, &survey->ancestry->nodes)
+    ARRAY_EACH (node, &scan->ancestry->nodes)
         node->marks = 0;
-    ARRAY_EACH (at, &survey->ancestry->order)
+    ARRAY_EACH (at, &scan->ancestry->order)
         if ((*at)->parents[0] && ((*at)->pulled || (*at)->marks))
             (*at)->parents[0]->marks = 1;
-    ARRAY_EACH (node, &survey->ancestry->nodes) {
+    ARRAY_EACH (node, &scan->ancestry->nodes) {
         const struct ancestor *merged = node->parents[1];
-        if (is_latest_pull(survey, node) || (node->pushed > survey->pulled_since && !node->removed))
-            TRY(hold_as_base(survey, node->id));
-        if (merged && is_latest_pull(survey, merged->parents[0]))
-            TRY(hold_as_base(survey, merged->id));
+        if (is_latest_pull(scan, node) || (node->pushed > scan->pulled_since && !node->removed))
+            TRY(hold_as_base(scan, node->id));
+        if (merged && is_latest_pull(scan, merged->parents[0]))
+            TRY(hold_as_base(scan, merged->id));
     }
     return 0;
 }
 
-int retention_hold_bases(struct store *store, json_int_t pulled_since, struct map *holders,
+int retention_hold_bases(struct store *store, json_int_t pulled_since, struct map *held_by,
                          struct ancestry *out)
 {
-    struct survey *survey = &(struct survey){pulled_since, holders, out};
+    struct retention_scan *scan = &(struct retention_scan){pulled_since, held_by, out};
     AUTO_ARRAY struct ids tips = {0}, bases = {0};
-    TRY(list_held(survey, &tips));
-    TRY(ancestry_load(store, &tips, survey->ancestry));
-    TRY(hold_pulls(survey));
+    TRY(list_held(scan, &tips));
+    TRY(ancestry_load(store, &tips, scan->ancestry));
+    TRY(hold_pulls(scan));
     tips.count = 0;
-    TRY(list_held(survey, &tips));
-    TRY(ancestry_possible_bases(survey->ancestry, &tips, &bases));
+    TRY(list_held(scan, &tips));
+    TRY(ancestry_possible_bases(scan->ancestry, &tips, &bases));
     ARRAY_EACH (tip, &tips) {
-        const struct ancestor *node = ancestry_find(survey->ancestry, *tip);
+        const struct ancestor *node = ancestry_find(scan->ancestry, *tip);
         if (node)
             TRY(ARRAY_PUSH(&bases, node->synced));
     }
     ARRAY_EACH (base, &bases)
-        TRY(hold_as_base(survey, *base));
-    ARRAY_EACH (node, &survey->ancestry->nodes)
-        TRY(hold_cancelled_merge(survey, node));
+        TRY(hold_as_base(scan, *base));
+    ARRAY_EACH (node, &scan->ancestry->nodes)
+        TRY(hold_cancelled_merge(scan, node));
     return 0;
 }

@@ -4,8 +4,8 @@
 #include "snapd/catalog/ancestry.h"
 
 /*
- * Adds them to `holders`, the map of a struct retention, and loads the ancestry of all that is
+ * Adds them to `held_by`, the map of a struct retention, and loads the ancestry of all that is
  * held. A pull from before `pulled_since` is not kept for the work that may follow it.
  */
-int retention_hold_bases(struct store *store, json_int_t pulled_since, struct map *holders,
+int retention_hold_bases(struct store *store, json_int_t pulled_since, struct map *held_by,
                          struct ancestry *out);

@@ -21,30 +21,31 @@ static void examination_release(struct examination *examination)
     json_decref(examination->damaged);
 }
 
-static int note_path(void *paths, struct tree_path where)
+static int note_path(void *context, struct tree_path where)
 {
+    struct strings *paths = context;
     AUTO_BUF struct buf text = {0};
     TRY(buf_printf(&text, "%s%s", user_path_prefix(where.area), *where.path ? where.path : "."));
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        if (strcmp(json_string_value(json_array_get(paths, i)), text.data) == 0)
-            return 0;
-    TRY(json_push(paths, json_bytes(text.data)));
-    return json_array_size(paths) > PATHS_SHOWN;
+    TRY(strings_contain(paths, text.data) ? 0 : strings_add(paths, text.data));
+    return paths->count > PATHS_SHOWN;
 }
 
 /* An empty `snapshot` stands for the workspace as it is now. */
 static int examine(struct examination *examination, const struct tree_state *state,
                    struct id workspace, struct id snapshot)
 {
-    AUTO_JSON json_t *paths = json_array();
-    int damaged = check_state(&examination->checker, state, note_path, paths);
+    AUTO_STRINGS struct strings paths = {0};
+    int damaged = check_state(&examination->checker, state, note_path, &paths);
     if (damaged <= 0)
         return damaged;
-    bool truncated = json_array_remove(paths, PATHS_SHOWN) == 0;
+    bool truncated = paths.count > PATHS_SHOWN;
+    if (truncated)
+        strings_pop(&paths);
     return json_push(examination->damaged,
-                     json_pack("{s:o, s:o, s:O, s:b}", "workspace",
+                     json_pack("{s:o, s:o, s:o, s:b}", "workspace",
                                record_name_json(examination->daemon->store, workspace), "snapshot",
-                               id_as_ref(snapshot), "paths", paths, "truncated", truncated));
+                               id_as_ref(snapshot), "paths",
+                               json_from_strings(strings_array(&paths)), "truncated", truncated));
 }
 
 static int examine_head(void *examination, const struct change *entry)

@@ -63,7 +63,7 @@ static int charge_state(struct ledger *ledger, const struct tree_state *state, u
 static int charge_snapshot(void *context, const struct snapshot *snapshot)
 {
     struct ledger *ledger = context;
-    uint64_t holder = map_get(&ledger->retention.holders, id_number(snapshot->id));
+    uint64_t holder = map_get(&ledger->retention.held_by, id_number(snapshot->id));
     return holder ? charge_state(ledger, &snapshot->state, holder, NULL) : 0;
 }
 

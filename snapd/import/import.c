@@ -117,11 +117,10 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     TRY(volume_open(caller->daemon->engine, NULL, &volume));
     TRY(fill(caller, volume, origin.data, request, progress, &state));
 
-    AUTO_RECORD struct workspace_record record = {.id = id_random(),
-                                                  .origin = json_bytes(origin.data)};
+    struct workspace_record record = {.id = id_random(), .origin = origin.data};
     record.root = record.id;
     AUTO_STEP struct step step;
-    step_begin(&step, caller->daemon->store, &record, "init");
+    step_begin(&step, caller->daemon->store, &record, (struct journal_entry){.kind = KIND_INIT});
     TRY(step_reach(&step, &state));
     if (origin.data)
         TRY(origin_place_save(step.store, (struct head_reader){git_head_ref, caller->environment},
@@ -131,8 +130,8 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     if (origin.data)
         TRY(add_origin(&step, began, request->excludes));
     TRY(create_publish(caller, names, &step.batch));
-    *out = json_pack("{s:s, s:o, s:O, s:I, s:I}", "workspace", name.data, "snapshot",
-                     id_as_ref(step.record.base), "origin", record.origin, "files",
+    *out = json_pack("{s:s, s:o, s:o, s:I, s:I}", "workspace", name.data, "snapshot",
+                     id_as_ref(step.record.base), "origin", json_bytes(origin.data), "files",
                      (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
     return 0;
 }

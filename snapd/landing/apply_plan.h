@@ -22,7 +22,7 @@ void apply_plan_release(struct apply_plan *plan);
 /* Chooses the sides for an apply of the ref that the origin was opened by. */
 int apply_plan_choose(struct apply_plan *plan, char *const *paths);
 
-/* Gives -ENOTEMPTY, with the cause, if such an apply needs --force. */
+/* Returns -ENOTEMPTY, with the cause, if such an apply needs --force. */
 int apply_plan_check(const struct apply_plan *plan);
 
 /* Merges the sides into the scan. `label` names theirs in conflict markers. */

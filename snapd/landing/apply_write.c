@@ -52,7 +52,7 @@ static int choose_new_sides(struct attempt *attempt)
                                    .time = clock_wall()};
     snprintf(apply->ref, sizeof(apply->ref), "%s", attempt->origin->ref.data);
     TRY(outer_rules_save(attempt->store, &attempt->origin->outer, &apply->rules));
-    return strings_add_all(&apply->paths, &plan->paths);
+    return strings_add_all(&apply->scope.paths, &plan->paths);
 }
 
 static int load_state(struct store *store, struct id id, struct tree_state *out)
@@ -70,7 +70,7 @@ static int choose_recorded_sides(struct attempt *attempt)
     if (back && !attempt->job->request->force)
         TRY(origin_check_branch(attempt->origin, apply->before, "at that apply",
                                 "or add --force to revert it here"));
-    TRY(strings_add_all(&attempt->plan.paths, &apply->paths));
+    TRY(strings_add_all(&attempt->plan.paths, &apply->scope.paths));
     struct id start = back ? apply->planned : apply->before,
               goal = back ? apply->before : apply->planned;
     TRY(load_state(attempt->store, id_is_set(apply->reached) ? apply->reached : start,
@@ -85,24 +85,22 @@ static int plan(struct attempt *attempt)
     TRY(attempt->action == APPLY_NEW ? choose_new_sides(attempt) : choose_recorded_sides(attempt));
     TRY(apply_plan_merge(&attempt->plan, back ? "before the apply" : apply->ref));
     attempt->merged =
-        origin_next(attempt->origin, back ? "revert" : "apply", &attempt->plan.merged);
+        origin_next(attempt->origin, back ? KIND_REVERT : KIND_APPLY, &attempt->plan.merged);
     attempt->merged.rules = apply->rules;
     if (back)
         attempt->merged.cancels = apply->merge;
     else
         attempt->merged.parents[1] = apply->source;
     return attempt->action == APPLY_NEW
-               ? strings_add_all(&apply->except, &attempt->plan.three_way.merge.withheld)
+               ? strings_add_all(&apply->scope.except, &attempt->plan.three_way.merge.withheld)
                : 0;
 }
 
 static int put_merged(struct attempt *attempt, struct buf *batch)
 {
-    if (attempt->action == APPLY_REVERT)
-        return snapshot_put(batch, &attempt->merged);
-    return snapshot_put_merge(batch, &attempt->merged,
-                              (struct scope){strings_array(&attempt->apply.paths),
-                                             strings_array(&attempt->apply.except)});
+    return attempt->action == APPLY_REVERT
+               ? snapshot_put(batch, &attempt->merged)
+               : snapshot_put_merge(batch, &attempt->merged, &attempt->apply.scope);
 }
 
 static int save_unfinished(struct attempt *attempt, struct buf *batch)
@@ -188,7 +186,7 @@ static int record_reached(struct attempt *attempt, struct host_write *write)
     const struct tree_state *goal =
         is_new ? &attempt->merged.state : &attempt->plan.three_way.theirs;
     TRY(drafts_graft(&attempt->plan.drafts, (struct grafting){goal, graft_written, write}, &state));
-    struct snapshot reached = origin_next(attempt->origin, "origin", &state);
+    struct snapshot reached = origin_next(attempt->origin, KIND_ORIGIN, &state);
     AUTO_BUF struct buf batch = {0};
     TRY(snapshot_put(&batch, &reached));
     attempt->apply.reached = reached.id;

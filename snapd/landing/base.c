@@ -41,24 +41,21 @@ static bool is_ignored(struct ignore *ignore, const char *path)
 /*
  * Whether a list has the path or a directory above it; with `ignore`, one that is itself ignored.
  */
-static bool lists(const json_t *list, const char *path, struct ignore *ignore)
+static bool lists(const struct strings *list, const char *path, struct ignore *ignore)
 {
-    for (size_t i = 0; path && i < json_array_size(list); i++) {
-        const char *listed = json_string_value(json_array_get(list, i));
-        if (listed && path_is_within(path, listed) && (!ignore || is_ignored(ignore, listed)))
+    ARRAY_EACH (listed, list)
+        if (path && path_is_within(path, *listed) && (!ignore || is_ignored(ignore, *listed)))
             return true;
-    }
     return false;
 }
 
-static bool brought_path(void *context, const json_t *scope)
+static bool brought_path(void *context, const struct scope *scope)
 {
     const struct search *search = context;
-    const json_t *paths = json_object_get(scope, "paths");
-    if (lists(json_object_get(scope, "except"), search->path, NULL))
+    if (lists(&scope->except, search->path, NULL))
         return false;
-    return json_array_size(paths)
-               ? lists(paths, search->path, search->then ? &search->then->ignore : NULL)
+    return scope->paths.count
+               ? lists(&scope->paths, search->path, search->then ? &search->then->ignore : NULL)
                : !search->then;
 }
 
@@ -90,7 +87,7 @@ static int take_back(const struct search *search, const struct ancestor *merge,
 
 static const struct ancestor *merged_into(struct search *search, const struct ancestor *node)
 {
-    return node->parents[1] && brought_path(search, node->scope) ? node->parents[1] : NULL;
+    return node->parents[1] && brought_path(search, &node->scope) ? node->parents[1] : NULL;
 }
 
 /* Marks what descends from `source`, other than by the merge `except`, which may be NULL. */
@@ -218,8 +215,8 @@ static int list_scoped_paths(const struct search *search, struct strings *out)
 {
     AUTO_STRINGS struct strings paths = {0};
     ARRAY_EACH (node, &search->ancestry.nodes) {
-        TRY(json_to_strings(json_object_get(node->scope, "paths"), &paths));
-        TRY(json_to_strings(json_object_get(node->scope, "except"), &paths));
+        TRY(strings_add_all(&paths, &node->scope.paths));
+        TRY(strings_add_all(&paths, &node->scope.except));
     }
     strings_sort(&paths);
     ARRAY_EACH (path, &paths)
@@ -233,7 +230,7 @@ struct admission {
     struct graft *graft;
 };
 
-/* Gives 1 for a file that is carried now, and was not then. */
+/* Returns 1 for a file that is carried now, and was not then. */
 static int is_admitted(const struct search *search, const char *path)
 {
     int now = selection_judge(search->now, path, false);

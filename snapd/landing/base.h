@@ -4,8 +4,8 @@
 #include "snapd/landing/drafts.h"
 
 /*
- * Sets the base of a merge whose other fields are set. Gives -ENOENT if the two share nothing. The
- * caller holds the removal_lock.
+ * Sets the base of a merge whose other fields are set. Returns -ENOENT if the two share nothing.
+ * The caller holds the removal_lock.
  */
 int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct three_way *three_way);
 

@@ -10,5 +10,5 @@ struct commit_search {
     const struct strings *paths;         /* sorted */
 };
 
-/* Gives 0 if no commit in the range has the change to any of the paths, and 1 if one may. */
+/* Returns 0 if no commit in the range has the change to any of the paths, and 1 if one may. */
 int committed_find(const struct commit_search *search);

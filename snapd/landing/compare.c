@@ -171,7 +171,7 @@ static int diff_refs(const struct caller *caller, const struct diff_request *req
     AUTO(comparison_release) struct comparison comparison = {0};
     TRY(ref_open(caller, request->old ?: phrase("@%s", new->record.base.text).text, &old));
     TRY(choose_paths(request, &old, new, &comparison, caller->error));
-    TRY(request->all ? 0 : outer_rules_read(caller, record_origin(&new->record), &outer));
+    TRY(request->all ? 0 : outer_rules_read(caller, new->record.origin, &outer));
     TRY(compare(&comparison, &old.tree, &new->tree, request->all ? NULL : &outer));
     *out = json_object();
     return deliver(caller, request, &comparison, *out);
@@ -208,11 +208,11 @@ static int diff_apply(const struct caller *caller, const struct diff_request *re
     return deliver(caller, request, &comparison, *out);
 }
 
-/* Gives 1 unless the request is about files that no apply writes. */
+/* Returns 1 unless the request is about files that no apply writes. */
 static int is_about_apply(const struct diff_request *request, const struct opened_ref *new,
                           struct error *error)
 {
-    if (request->old || request->all || !record_origin(&new->record))
+    if (request->old || request->all || !new->record.origin)
         return 0;
     for (char *const *text = request->paths; text && *text; text++) {
         AUTO_BUF struct buf storage = {0};
@@ -230,7 +230,7 @@ int landing_diff(const struct caller *caller, const struct diff_request *request
     TRY(ref_open(caller, request->new, &new));
     int about_apply = is_about_apply(request, &new, caller->error);
     TRY(about_apply);
-    if (about_apply && access(record_origin(&new.record), F_OK) == 0)
+    if (about_apply && access(new.record.origin, F_OK) == 0)
         return diff_apply(caller, request, out);
     TRY(diff_refs(caller, request, &new, out));
     return about_apply ? json_put(*out, "origin_missing", json_true()) : 0;

@@ -83,7 +83,7 @@ static int visit_file(void *context, const struct difference *difference)
     return is_file ? walk->visit(walk->check, difference->where.path) : 0;
 }
 
-/* Visits the files that an apply wrote, until `visit` gives something other than 0. */
+/* Visits the files that an apply wrote, until `visit` returns nonzero. */
 static int each_written(struct discard_check *check, struct earlier_apply *apply,
                         int (*visit)(struct discard_check *check, const char *path))
 {
@@ -98,7 +98,7 @@ static int each_written(struct discard_check *check, struct earlier_apply *apply
     return r;
 }
 
-/* Gives 1 if a later apply found the file as this one did, so that it was gone by then. */
+/* Returns 1 if a later apply found the file as this one did, so that it was gone by then. */
 static int was_brought_again(const struct discard_check *check, const char *path)
 {
     int same = 0;
@@ -110,7 +110,7 @@ static int was_brought_again(const struct discard_check *check, const char *path
     return same;
 }
 
-/* Gives 1 if a change that is not gone shows that the user kept some of the apply. */
+/* Returns 1 if a change that is not gone shows that the user kept some of the apply. */
 static int counts_as_kept(struct discard_check *check, const char *path)
 {
     int tracked = ignore_is_tracked(&check->index, path);

@@ -9,11 +9,11 @@ daemon_sources += files(
   'delivery.c',
   'discarded.c',
   'drafts.c',
-  'incoming.c',
   'missing_secrets.c',
   'origin.c',
   'origin_check.c',
   'path_filter.c',
+  'project_edit.c',
   'report.c',
   'submodules.c',
 )

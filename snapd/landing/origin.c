@@ -11,7 +11,6 @@
 #include "snapd/git/head.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <xxhash.h>
 
 enum {
@@ -96,8 +95,8 @@ static int open_origin_of(const struct workspace_record *record, struct origin *
     const struct caller *caller = out->caller;
     int r = -ENOENT;
     out->root = record->root;
-    if (record_origin(record)) {
-        TRY(open_directory(out, record_origin(record)));
+    if (record->origin) {
+        TRY(open_directory(out, record->origin));
         out->lock = mutex_lock(lock_for(&out->path));
         r = origin_record_load(caller->daemon->store, out->root, &out->record);
     }
@@ -156,17 +155,16 @@ int origin_open_applied(const struct caller *caller, const char *ref, struct ori
     return buf_printf(&out->ref, "%s", ref) ?: open_origin_of(&root, out);
 }
 
-struct snapshot origin_next(const struct origin *origin, const char *kind,
+struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
                             const struct tree_state *state)
 {
-    struct snapshot snapshot = {.id = id_random(),
-                                .state = *state,
-                                .parents = {origin->tip.id},
-                                .place = origin->tip.place,
-                                .workspace = origin->root,
-                                .time = clock_wall()};
-    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", kind);
-    return snapshot;
+    return (struct snapshot){.id = id_random(),
+                             .state = *state,
+                             .parents = {origin->tip.id},
+                             .place = origin->tip.place,
+                             .workspace = origin->root,
+                             .time = clock_wall(),
+                             .kind = kind};
 }
 
 int origin_save(struct origin *origin, struct buf *batch)
@@ -225,7 +223,7 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
     GUARD_SHARED(&daemon->removal_lock);
     AUTO_BUF struct buf batch = {0};
     if (!tree_state_same_files(&state, &origin->tip.state) || !id_equal(place, origin->tip.place)) {
-        origin->tip = origin_next(origin, "origin", &state);
+        origin->tip = origin_next(origin, KIND_ORIGIN, &state);
         origin->tip.place = place;
         TRY(snapshot_put(&batch, &origin->tip));
     }

@@ -54,7 +54,7 @@ int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *p
 int origin_is_locked(void *context, const struct tree *ours, const char *path);
 
 /* A snapshot that follows the tip, and is not stored yet. */
-struct snapshot origin_next(const struct origin *origin, const char *kind,
+struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
                             const struct tree_state *state);
 
 /* Stores the record along with a batch. The caller holds the removal_lock. */

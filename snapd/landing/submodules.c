@@ -68,7 +68,7 @@ static int refuse(const struct delivery *child, const char *reason)
                      reason);
 }
 
-/* Gives 1 if the workspace has the submodule's repository, checked out or not. */
+/* Returns 1 if the workspace has the submodule's repository, checked out or not. */
 static int find_source(const struct delivery *parent, const struct buf *name,
                        struct delivery *child)
 {
@@ -85,7 +85,7 @@ static int find_source(const struct delivery *parent, const struct buf *name,
     return content_find(tree, child->repository.data, &inode) ?: S_ISDIR(inode.mode);
 }
 
-/* Gives 1, or 0 if the origin has no place for it, as for a repository that was added by mistake.
+/* Returns 1, or 0 if the origin has no place for it, as for a repository that was added by mistake.
  */
 static int find_target(const struct delivery *parent, const struct buf *name,
                        struct delivery *child)

@@ -1,10 +1,10 @@
 #include "snapd/remote/left_out.h"
 
-#include "fs/base/string_set.h"
 #include "fs/secrets/credentials.h"
 #include "fs/secrets/survey.h"
 #include "fs/tree/extent.h"
 #include "snapd/core/paths.h"
+#include "snapd/core/string_map.h"
 #include "snapd/remote/secret_variables.h"
 #include "snapd/runs/secrets.h"
 
@@ -12,7 +12,7 @@ struct redaction {
     struct engine *engine;
     struct push_manifest *manifest;
     struct masking *masking;
-    struct string_set
+    struct string_map
         *listed;      /* each of the manifest's `left_out`: its kind, a space and its name */
     bool run_is_over; /* so what is found from now on, the run has made */
     struct tree_state run_start; /* with its secrets */
@@ -23,7 +23,7 @@ struct redaction {
 static int mark_listed(const struct redaction *redaction, const char *kind, const char *name)
 {
     AUTO_BUF struct buf key = {0};
-    return buf_printf(&key, "%s %s", kind, name) ?: string_set_add(redaction->listed, key.data);
+    return buf_printf(&key, "%s %s", kind, name) ?: string_map_add(redaction->listed, key.data);
 }
 
 static int note(const struct redaction *redaction, const char *kind, const char *name)
@@ -193,7 +193,7 @@ static int hold_last_update(struct daemon *daemon, const struct lineage *lineage
     for (size_t i = lineage->nodes.count; i-- > 0;) {
         struct snapshot each;
         TRY(snapshot_load(daemon->store, lineage->nodes.items[i].id, &each));
-        if (!each.removed && strcmp(each.kind, "update") == 0)
+        if (!each.removed && each.kind == KIND_UPDATE)
             return hold(daemon->engine, &each, out);
     }
     return 0;
@@ -218,7 +218,7 @@ int left_out_remove(struct engine *engine, struct push_manifest *manifest,
                     const struct earlier_runs *earlier, struct volume *volumes[TREE_LOGS],
                     struct masking *masking)
 {
-    AUTO_STRING_SET struct string_set listed = {0};
+    AUTO_STRING_MAP struct string_map listed = {0};
     struct redaction redaction = {engine,
                                   manifest,
                                   masking,

@@ -9,7 +9,7 @@ enum {
 void lineage_release(struct lineage *lineage)
 {
     ARRAY_EACH (node, &lineage->nodes)
-        json_decref(node->scope);
+        schema_release(&scope_schema, &node->scope);
     ARRAY_FREE(&lineage->nodes);
     ARRAY_FREE(&lineage->roots);
     strings_free(&lineage->left_out);
@@ -18,9 +18,8 @@ void lineage_release(struct lineage *lineage)
 /* Whether it was pulled, or is kept as what was pushed is. */
 static bool may_have_travelled(struct store *store, const struct snapshot *snapshot)
 {
-    AUTO_JSON json_t *taken = NULL;
     return snapshot_is_foreign(snapshot) ||
-           catalog_get(store, KEY_TAKEN(snapshot->workspace, snapshot->id), &taken) == 0;
+           catalog_has(store, KEY_TAKEN(snapshot->workspace, snapshot->id)) > 0;
 }
 
 /* The first is listed however long the history is, since a pull began with it. */
@@ -44,13 +43,16 @@ static int list_roots(struct store *store, const struct ancestry *ancestry, stru
     return 0;
 }
 
-static int add_node(const struct ancestor *ancestor, struct lineage_nodes *nodes)
+static int add_node(struct ancestor *ancestor, struct lineage_nodes *nodes)
 {
     struct lineage_node node = {ancestor->id, ancestor->cancels, .scope = ancestor->scope};
     for (size_t i = 0; i < MAX_PARENTS && ancestor->parents[i]; i++)
         node.parents[i] = ancestor->parents[i]->id;
+    struct id previous = nodes->count ? ARRAY_LAST(nodes)->id : (struct id){""};
+    node.continues = id_equal(node.parents[0], previous) && !id_is_set(node.parents[1]) &&
+                     !id_is_set(node.cancels) && scope_is_whole(&node.scope);
     TRY(ARRAY_PUSH(nodes, node));
-    json_incref(node.scope);
+    ancestor->scope = (struct scope){0}; /* it has moved */
     return 0;
 }
 

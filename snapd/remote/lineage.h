@@ -13,7 +13,8 @@ enum {
 struct lineage_node {
     struct id id, cancels;
     struct id parents[MAX_PARENTS];
-    json_t *scope; /* as in struct ancestor */
+    struct scope scope;
+    bool continues; /* it only continues the node before it, so its id says all */
 };
 
 DEFINE_ARRAY(lineage_nodes, struct lineage_node);

@@ -5,6 +5,7 @@
 #include "snapd/remote/lineage_file.h"
 
 #include "fs/tree/path.h"
+#include "snapd/core/string_map.h"
 #include "snapd/remote/pack.h"
 
 #define SEGMENT_SUFFIX ".history"
@@ -15,41 +16,115 @@ enum {
 };
 
 struct segment {
+    struct hash earlier;
+    struct lineage_nodes snapshots;
+};
+
+/* The members of a push's manifest that describe its lineage. */
+struct stored_lineage {
+    struct segment history; /* the last one */
+    struct strings ever_left_out;
+    struct hashes ancestors;
+    struct ids ancestor_ids;
+};
+
+struct segment_file {
     struct hash name;
     struct buf text;
 };
 
-DEFINE_ARRAY(segments, struct segment);
+DEFINE_ARRAY(segment_files, struct segment_file);
 
-static void segments_free(struct segments *segments)
+static void segment_files_free(struct segment_files *files)
 {
-    ARRAY_EACH (segment, segments)
-        buf_free(&segment->text);
-    ARRAY_FREE(segments);
+    ARRAY_EACH (file, files)
+        buf_free(&file->text);
+    ARRAY_FREE(files);
 }
 
-/* Most nodes only continue the one before them, and are given by their id alone. */
-static json_t *node_json(const struct lineage_node *node, struct id previous)
+/* clang-format off */
+static const struct schema node_schema = SCHEMA(struct lineage_node,
+    ID_FIELD(struct lineage_node, id),
+    FIELD_OF_TYPE(struct lineage_node, parents, &parents_type, .flags = WRITE_EMPTY | PAD_PARENTS),
+    ID_FIELD(struct lineage_node, cancels, .flags = WRITE_NULL),
+    RECORD_FIELD(struct lineage_node, scope, &scope_schema));
+/* clang-format on */
+
+/* A node that continues the one before it, as most do, is written as its id alone. */
+static int decode_nodes(const struct field *field, const json_t *json, unsigned only, void *value)
 {
-    if (id_equal(node->parents[0], previous) && !id_is_set(node->parents[1]) &&
-        !id_is_set(node->cancels) && !node->scope)
-        return id_json(node->id);
-    return json_pack("{s:o, s:[o, o], s:o, s:O*}", "id", id_json(node->id), "parents",
-                     id_json(node->parents[0]), id_json(node->parents[1]), "cancels",
-                     id_json(node->cancels), "scope", node->scope);
+    (void)field;
+    struct lineage_nodes *nodes = value;
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const json_t *item = json_array_get(json, i);
+        TRY(ARRAY_PUSH(nodes, (struct lineage_node){id_parse(json_string_value(item)),
+                                                    .continues = json_is_string(item)}));
+        TRY(json_is_string(item) ? 0 : schema_decode(&node_schema, item, only, ARRAY_LAST(nodes)));
+    }
+    return 0;
 }
 
-static json_t *segment_json(const struct lineage_nodes *nodes, size_t first,
-                            const struct segment *earlier)
+static json_t *encode_nodes(const struct field *field, const void *nodes, unsigned only)
 {
-    const struct lineage_node *all = nodes->items;
-    size_t end = min_u64(first + SEGMENT_NODES, nodes->count);
+    (void)field;
     AUTO_JSON json_t *list = json_array();
-    for (size_t i = first; i < end; i++)
-        if (json_push(list, node_json(&all[i], i ? all[i - 1].id : (struct id){""})) < 0)
+    ARRAY_EACH (node, (const struct lineage_nodes *)nodes)
+        if (json_push(list, node->continues ? id_json(node->id)
+                                            : schema_encode(&node_schema, node, only)) < 0)
             return NULL;
-    return json_pack("{s:s*, s:O}", "earlier", earlier ? hash_text(&earlier->name).text : NULL,
-                     "snapshots", list);
+    return STEAL(list);
+}
+
+static void release_nodes(const struct field *field, void *nodes)
+{
+    (void)field;
+    lineage_release(&(struct lineage){.nodes = *(struct lineage_nodes *)nodes});
+}
+
+static int decode_ids(const struct field *field, const json_t *json, unsigned only, void *ids)
+{
+    (void)field;
+    (void)only;
+    for (size_t i = 0; i < json_array_size(json); i++)
+        TRY(ARRAY_PUSH((struct ids *)ids, id_parse(json_string_value(json_array_get(json, i)))));
+    return 0;
+}
+
+static json_t *encode_ids(const struct field *field, const void *ids, unsigned only)
+{
+    (void)field;
+    (void)only;
+    AUTO_JSON json_t *list = json_array();
+    ARRAY_EACH (id, (const struct ids *)ids)
+        if (json_push(list, id_json(*id)) < 0)
+            return NULL;
+    return STEAL(list);
+}
+
+static void release_ids(const struct field *field, void *ids)
+{
+    (void)field;
+    ARRAY_FREE((struct ids *)ids);
+}
+
+static const struct field_type nodes_type = {decode_nodes, encode_nodes, .release = release_nodes},
+                               ids_type = {decode_ids, encode_ids, .release = release_ids};
+
+/* clang-format off */
+static const struct schema segment_schema = SCHEMA(struct segment,
+    FIELD_OF_TYPE(struct segment, earlier, &hash_type),
+    FIELD_OF_TYPE(struct segment, snapshots, &nodes_type, .flags = WRITE_EMPTY));
+
+static const struct schema stored_schema = SCHEMA(struct stored_lineage,
+    RECORD_FIELD(struct stored_lineage, history, &segment_schema, .flags = WRITE_EMPTY),
+    FIELD(struct stored_lineage, ever_left_out, .flags = WRITE_EMPTY),
+    FIELD_OF_TYPE(struct stored_lineage, ancestors, &hash_list_type, .flags = WRITE_EMPTY),
+    FIELD_OF_TYPE(struct stored_lineage, ancestor_ids, &ids_type, .flags = WRITE_EMPTY));
+/* clang-format on */
+
+static void stored_release(struct stored_lineage *stored)
+{
+    schema_release(&stored_schema, stored);
 }
 
 /* Gives 1 if the remote has the segment, undamaged. */
@@ -64,10 +139,10 @@ static int fetch_segment(struct remote *remote, const struct hash *name, struct 
 }
 
 /* They are written in order, so one that is there vouches for those before it. */
-static int send_segments(struct remote *remote, const struct segments *segments,
+static int send_segments(struct remote *remote, const struct segment_files *segments,
                          struct error *error)
 {
-    const struct segment *all = segments->items;
+    const struct segment_file *all = segments->items;
     size_t count = segments->count, present = count;
     for (; present; present--) {
         AUTO_BUF struct buf unused = {0};
@@ -81,108 +156,97 @@ static int send_segments(struct remote *remote, const struct segments *segments,
     return 0;
 }
 
-static int put_roots(const struct lineage_roots *roots, json_t *description)
+/* The segment borrows its nodes. */
+static struct segment segment_at(const struct lineage_nodes *nodes, size_t first,
+                                 const struct segment_files *earlier)
 {
-    AUTO_JSON json_t *hashes = json_array(), *ids = json_array();
-    ARRAY_EACH (root, roots)
-        TRY(json_push(hashes, json_string(hash_text(&root->project).text))
-                ?: json_push(ids, id_json(root->id)));
-    return json_put(description, "ancestors", STEAL(hashes))
-               ?: json_put(description, "ancestor_ids", STEAL(ids));
-}
-
-static json_t *json_from_distinct(const struct strings *strings)
-{
-    AUTO_JSON json_t *array = json_array(), *seen = json_object();
-    ARRAY_EACH (each, strings)
-        if (!json_object_get(seen, *each) &&
-            (json_object_set_new_nocheck(seen, *each, json_true()) < 0 ||
-             json_push(array, json_bytes(*each)) < 0))
-            return NULL;
-    return STEAL(array);
+    struct segment segment = {.snapshots.items = nodes->items + first,
+                              .snapshots.count = min_u64(SEGMENT_NODES, nodes->count - first)};
+    if (earlier->count)
+        segment.earlier = ARRAY_LAST(earlier)->name;
+    return segment;
 }
 
 int lineage_write(struct remote *remote, const struct lineage *lineage, json_t *description,
                   struct error *error)
 {
-    AUTO(segments_free) struct segments segments = {0};
-    const struct lineage_nodes *nodes = &lineage->nodes;
+    AUTO(segment_files_free) struct segment_files files = {0};
     size_t first = 0;
-    for (; first + SEGMENT_NODES < nodes->count; first += SEGMENT_NODES) {
-        AUTO_JSON json_t *json = segment_json(nodes, first, ARRAY_LAST(&segments));
-        TRY(json ? ARRAY_PUSH(&segments, (struct segment){0}) : -ENOMEM);
-        struct segment *segment = ARRAY_LAST(&segments);
-        TRY(json_encode(json, &segment->text));
-        TRY(object_name(OBJECT_DATA, segment->text.data, segment->text.length, &segment->name));
+    for (; first + SEGMENT_NODES < lineage->nodes.count; first += SEGMENT_NODES) {
+        struct segment segment = segment_at(&lineage->nodes, first, &files);
+        AUTO_JSON json_t *json = schema_encode(&segment_schema, &segment, 0);
+        TRY(ARRAY_PUSH(&files, (struct segment_file){0}));
+        struct segment_file *file = ARRAY_LAST(&files);
+        TRY(json_encode(json, &file->text));
+        TRY(object_name(OBJECT_DATA, file->text.data, file->text.length, &file->name));
     }
-    TRY(send_segments(remote, &segments, error));
-    TRY(json_put(description, "history", segment_json(nodes, first, ARRAY_LAST(&segments))));
-    TRY(json_put(description, "ever_left_out", json_from_distinct(&lineage->left_out)));
-    return put_roots(&lineage->roots, description);
+    TRY(send_segments(remote, &files, error));
+    AUTO(stored_release) struct stored_lineage stored = {0};
+    AUTO_STRING_MAP struct string_map seen = {0};
+    ARRAY_EACH (path, &lineage->left_out) {
+        int is_new = string_map_add(&seen, *path);
+        TRY(is_new > 0 ? strings_add(&stored.ever_left_out, *path) : is_new);
+    }
+    ARRAY_EACH (root, &lineage->roots)
+        TRY(ARRAY_PUSH(&stored.ancestors, root->project)
+                ?: ARRAY_PUSH(&stored.ancestor_ids, root->id));
+    struct stored_lineage whole = stored;
+    whole.history = segment_at(&lineage->nodes, first, &files);
+    return json_object_update_new(description, schema_encode(&stored_schema, &whole, 0)) < 0
+               ? -ENOMEM
+               : 0;
 }
 
-static bool are_paths(const json_t *list)
+static bool are_paths(const struct strings *list)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *path = json_string_value(json_array_get(list, i));
+    ARRAY_EACH (path, list) {
         AUTO_BUF struct buf normal = {0};
-        if (!path || path_normalise(path, &normal) < 0 || strcmp(buf_text(&normal), path) != 0)
+        if (path_normalise(*path, &normal) < 0 || strcmp(buf_text(&normal), *path) != 0)
             return false;
     }
     return true;
 }
 
-static int parse_node(const json_t *json, struct lineage_nodes *nodes)
+/* Moves the nodes of `segment`, and of all those before it, to `out`, the latest first. */
+static int take_nodes(struct remote *remote, struct segment *segment, struct lineage_nodes *out,
+                      struct error *error)
 {
-    const struct lineage_node *previous = ARRAY_LAST(nodes);
-    struct lineage_node node = {id_parse(json_string_value(json) ?: json_text(json, "id")),
-                                id_parse(json_text(json, "cancels")),
-                                .scope = json_object_get(json, "scope")};
-    for (size_t i = 0; i < MAX_PARENTS; i++)
-        node.parents[i] =
-            id_parse(json_string_value(json_array_get(json_object_get(json, "parents"), i)));
-    if (json_is_string(json) && previous)
-        node.parents[0] = previous->id;
-    if (!id_number(node.id) || !are_paths(json_object_get(node.scope, "paths")) ||
-        !are_paths(json_object_get(node.scope, "except")))
-        return -EBADMSG;
-    TRY(ARRAY_PUSH(nodes, node));
-    json_incref(node.scope);
-    return 0;
-}
-
-/* Adds to an array that ends with one segment all those before it, latest first. */
-static int fetch_earlier(struct remote *remote, json_t *segments, struct error *error)
-{
-    size_t total = 0;
-    for (const json_t *link;
-         (link = json_object_get(json_array_get(segments, json_array_size(segments) - 1),
-                                 "earlier"));) {
+    for (size_t total = 0;;) {
+        for (struct lineage_nodes *nodes = &segment->snapshots; nodes->count; nodes->count--)
+            TRY(ARRAY_PUSH(out, nodes->items[nodes->count - 1]));
+        struct hash name = segment->earlier;
+        schema_release(&segment_schema, segment);
+        if (hash_is_null(&name))
+            return 0;
         AUTO_BUF struct buf text = {0};
-        struct hash name;
-        json_t *segment;
-        int found = hash_from_json(link, &name) ?: fetch_segment(remote, &name, &text, error);
+        AUTO_JSON json_t *json = NULL;
+        int found = fetch_segment(remote, &name, &text, error);
         TRY(found);
         if ((total += text.length) > HISTORY_LIMIT)
             return FAIL(error, -E2BIG, "a pull reads up to %zu MiB of history",
                         HISTORY_LIMIT / MIB);
-        if (!found || json_decode(text.data, text.length, &segment) < 0)
+        if (!found || json_decode(text.data, text.length, &json) < 0)
             return FAIL_HINT(error, -EBADMSG, "delete the .history files there, and push again",
                              "%s of %s is missing or damaged", pack_key(&name, SEGMENT_SUFFIX).text,
                              remote->address);
-        TRY(json_push(segments, segment));
+        TRY(schema_decode(&segment_schema, json, 0, segment));
     }
-    return 0;
 }
 
-static int parse_roots(const json_t *description, struct lineage_roots *roots)
+static int reverse_and_check(struct lineage_nodes *nodes)
 {
-    const json_t *hashes = json_object_get(description, "ancestors"),
-                 *ids = json_object_get(description, "ancestor_ids");
-    for (size_t i = 0; i < min_u64(json_array_size(hashes), ROOTS_LIMIT); i++) {
-        struct lineage_root root = {.id = id_parse(json_string_value(json_array_get(ids, i)))};
-        TRY(hash_from_json(json_array_get(hashes, i), &root.project));
-        TRY(ARRAY_PUSH(roots, root));
+    for (size_t i = 0; i < nodes->count; i++) {
+        struct lineage_node *node = &nodes->items[i], *mirror = &nodes->items[nodes->count - 1 - i];
+        if (node < mirror) {
+            struct lineage_node later = *node;
+            *node = *mirror;
+            *mirror = later;
+        }
+        if (node->continues && i)
+            node->parents[0] = node[-1].id;
+        if (!id_number(node->id) || !are_paths(&node->scope.paths) ||
+            !are_paths(&node->scope.except))
+            return -EBADMSG;
     }
     return 0;
 }
@@ -190,14 +254,14 @@ static int parse_roots(const json_t *description, struct lineage_roots *roots)
 int lineage_read(struct remote *remote, const json_t *description, struct lineage *out,
                  struct error *error)
 {
-    AUTO_JSON json_t *segments = json_pack("[O?]", json_object_get(description, "history"));
-    TRY(segments ? fetch_earlier(remote, segments, error) : -ENOMEM);
-    for (size_t i = json_array_size(segments); i-- > 0;) {
-        const json_t *list = json_object_get(json_array_get(segments, i), "snapshots");
-        for (size_t j = 0; j < json_array_size(list); j++)
-            TRY(parse_node(json_array_get(list, j), &out->nodes));
+    AUTO(stored_release) struct stored_lineage stored = {0};
+    TRY(schema_decode(&stored_schema, description, 0, &stored));
+    TRY(take_nodes(remote, &stored.history, &out->nodes, error) ?: reverse_and_check(&out->nodes));
+    for (size_t i = 0; i < min_u64(stored.ancestors.count, ROOTS_LIMIT); i++) {
+        struct id id =
+            i < stored.ancestor_ids.count ? stored.ancestor_ids.items[i] : (struct id){""};
+        TRY(ARRAY_PUSH(&out->roots, (struct lineage_root){stored.ancestors.items[i], id}));
     }
-    const json_t *left_out = json_object_get(description, "ever_left_out");
-    TRY(are_paths(left_out) ? json_to_strings(left_out, &out->left_out) : -EBADMSG);
-    return parse_roots(description, &out->roots);
+    return are_paths(&stored.ever_left_out) ? strings_add_all(&out->left_out, &stored.ever_left_out)
+                                            : -EBADMSG;
 }

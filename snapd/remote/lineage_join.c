@@ -84,12 +84,13 @@ static int flush(struct join *join)
     return 0;
 }
 
-static struct snapshot new_record(const struct join *join, struct id id, const char *kind)
+static struct snapshot new_record(const struct join *join, struct id id, enum step_kind kind)
 {
-    struct snapshot snapshot = {
-        .id = id, .workspace = join->workspace, .time = clock_wall(), .removed = true};
-    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", kind);
-    return snapshot;
+    return (struct snapshot){.id = id,
+                             .workspace = join->workspace,
+                             .time = clock_wall(),
+                             .kind = kind,
+                             .removed = true};
 }
 
 /* Makes a twin that the lineage does not name a parent. */
@@ -119,11 +120,7 @@ static int add_node(struct join *join, const struct lineage_node *node)
     }
     TRY(adopt_twin(join, &snapshot));
     TRY(is_seen(join, node->id) ? -EBADMSG : map_set(&join->seen, id_number(node->id), 1));
-    AUTO_STRINGS struct strings paths = {0}, except = {0};
-    TRY(json_to_strings(json_object_get(node->scope, "paths"), &paths));
-    TRY(json_to_strings(json_object_get(node->scope, "except"), &except));
-    TRY(snapshot_put_merge(&join->batch, &snapshot,
-                           (struct scope){strings_array(&paths), strings_array(&except)}));
+    TRY(snapshot_put_merge(&join->batch, &snapshot, &node->scope));
     return join->batch.length > BATCH_TARGET ? flush(join) : 0;
 }
 
@@ -141,10 +138,10 @@ static int place(struct join *join, const struct tree_state *state, struct id *i
     struct snapshot known, snapshot = new_record(join, id_random(), KIND_REPULL);
     TRY(is_seen(join, *id) ? snapshot_load(join->store, *id, &known) : -EBADMSG);
     snapshot.parents[0] = *id;
-    if (known.removed || strcmp(known.kind, KIND_REMOTE) == 0) {
+    if (known.removed || known.kind == KIND_REMOTE) {
         snapshot = known;
         snapshot.time = clock_wall();
-        strcpy(snapshot.kind, KIND_PULL);
+        snapshot.kind = KIND_PULL;
     }
     *id = snapshot.id;
     TRY(snapshot_put_left_out(&join->batch, *id, &join->lineage->left_out));
@@ -169,8 +166,7 @@ static int fill_from_twins(struct join *join)
         struct snapshot snapshot, twin;
         if (is_seen(join, root_at(join, rank)->id) &&
             snapshot_load(join->store, root_at(join, rank)->id, &snapshot) == 0 &&
-            snapshot.removed && strcmp(snapshot.kind, KIND_REMOTE) == 0 &&
-            find_twin(join, rank, &twin) == 0)
+            snapshot.removed && snapshot.kind == KIND_REMOTE && find_twin(join, rank, &twin) == 0)
             TRY(give_files(join, &snapshot, &twin.state));
     }
     return 0;

@@ -150,17 +150,16 @@ static int add_run(struct pull_state *state, struct step *first)
 {
     struct run_record run = state->manifest.run; /* borrowed */
     AUTO_STEP struct step step;
-    step_begin(&step, first->store, &first->record, "run");
+    step_begin(&step, first->store, &first->record, (struct journal_entry){.kind = KIND_RUN});
     step.record.current = state->manifest.trees[TREE_SNAPSHOT].id;
     run.number = state->run;
     run.left_out = state->manifest.left_out;
     run.workspace = step.record.id;
     run.before = step.record.base;
     run.after = step.record.current;
-    TRY(json_put(step.details, "run", json_integer(state->run)));
-    TRY(json_put(step.details, "kept", json_true())); /* the workspace is there for its sake */
-    bool overlapped = run.overlapped || run.other_writers;
-    TRY(json_put(step.details, "overlapped", json_boolean(overlapped)));
+    step.entry.run = run.number;
+    step.entry.kept = true; /* the workspace exists for the sake of this run */
+    step.entry.overlapped = run.overlapped || run.other_writers;
     TRY(run_record_put(&step.batch, &run) ?: step_finish(&step));
     return buf_add(&first->batch, step.batch.data, step.batch.length);
 }
@@ -172,17 +171,12 @@ static int publish(struct pull_state *state)
     GUARD_SHARED(&daemon->removal_lock);
     struct id id = id_random();
     TRY(lineage_join(daemon->store, manifest, id));
-    AUTO_JSON json_t *project = manifest->path ? json_bytes(manifest->path) : NULL;
     AUTO_STEP struct step step;
     step_begin(&step, daemon->store,
-               &(struct workspace_record){.id = id,
-                                          .origin = json_null(),
-                                          .project = project,
-                                          .config = manifest->config,
-                                          .root = id},
-               "pull");
+               &(struct workspace_record){
+                   .id = id, .project = manifest->path, .config = manifest->config, .root = id},
+               (struct journal_entry){.kind = KIND_PULL, .from = state->name.data});
     step.record.current = manifest->trees[manifest->has_run ? TREE_BEFORE : TREE_SNAPSHOT].id;
-    TRY(json_put(step.details, "from", json_string(state->name.data)));
     TRY(create_add_workspace(&step, state->workspace.data, &manifest->trees[TREE_SNAPSHOT].state));
     TRY(manifest->has_run ? add_run(state, &step) : 0);
     return create_publish(state->caller, (char *[]){state->workspace.data, NULL}, &step.batch);

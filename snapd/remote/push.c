@@ -101,7 +101,7 @@ static int find_source(struct push_state *state, const struct push_request *requ
     if (record_project(&record) &&
         hash_is_null(&manifest->trees[TREE_SNAPSHOT].state.roots[AREA_ROOT]))
         TRY(text_set(&manifest->path, record_project(&record)));
-    state->has_origin = record_origin(&record);
+    state->has_origin = record.origin;
     manifest->config = config_hold(record.config);
     TRY(lineage_trace(daemon->store, manifest->trees[state->run ? TREE_BEFORE : TREE_SNAPSHOT].id,
                       manifest->trees[TREE_SNAPSHOT].id, &manifest->lineage));

@@ -32,7 +32,7 @@ static int prepare(const struct caller *caller, const struct run_request *reques
                       &search->options, caller->error));
     search->keeps = !search->options.discard.value;
     search->options.record = SOME_FLAG(true);
-    TRY(step_snapshot(workspace, "auto", &snapshot));
+    TRY(step_snapshot(workspace, KIND_AUTO, &snapshot));
     return buf_printf(&search->workspace, "%s.attempt", workspace->record.name)
                ?: buf_printf(&search->ref, "@%s", snapshot.text);
 }

@@ -1,6 +1,7 @@
 /* What restore and undo share. */
 #pragma once
 
+#include "snapd/catalog/journal_entry.h"
 #include "snapd/rollback/rollback.h"
 #include "snapd/runs/rerun.h"
 #include "snapd/workspace/refs.h"
@@ -23,9 +24,9 @@ void rollback_release(struct rollback *rollback);
 /* Refuses live runs, stops them or leaves them, as asked. */
 int rollback_settle_runs(struct rollback *rollback, enum live_runs runs);
 
-/* Keeps the present state, makes the edit, and journals it as a step of this kind. */
-int rollback_perform(struct rollback *rollback, volume_editor *edit, const char *kind,
-                     json_t *details, json_t **out);
+/* Keeps the present state, makes the edit, and journals it as a step with these details. */
+int rollback_perform(struct rollback *rollback, volume_editor *edit, struct journal_entry entry,
+                     json_t **out);
 
 /* What was stopped is started again even if `result` says that the rewind then failed. */
 int rollback_start_again(const struct caller *caller, const struct reruns *reruns, int result,

@@ -60,7 +60,7 @@ struct restoration {
     const char *named;
 };
 
-/* Gives 1 for a secret that the source lacks only because of a push, unless it was named. */
+/* Returns 1 for a secret that the source lacks only because of a push, unless it was named. */
 static int is_spared(const struct restoration *restoration, struct tree_path where)
 {
     if (where.area != AREA_PROJECT || strcmp(where.path, restoration->named) == 0)
@@ -144,9 +144,12 @@ static int restore(const struct caller *caller, const char *workspace, const cha
     TRY(workspace_open(caller, workspace, &rollback.workspace));
     TRY(check_same_kind(&rollback, ref) ?: check_paths(&rollback, ref));
     TRY(rollback_settle_runs(&rollback, runs));
-    AUTO_JSON json_t *details =
-        json_pack("{s:o, s:o}", "from", json_bytes(ref), "paths", json_from_strings(paths));
-    return rollback_perform(&rollback, edit_restore, "restore", details, out);
+    AUTO_STRINGS struct strings named = {0};
+    for (; *paths; paths++)
+        TRY(strings_add(&named, *paths));
+    return rollback_perform(
+        &rollback, edit_restore,
+        (struct journal_entry){.kind = KIND_RESTORE, .from = ref, .paths = named}, out);
 }
 
 int rollback_restore(const struct caller *caller, const char *workspace, const char *ref,

@@ -33,7 +33,7 @@ static int keep_replaced(struct rollback *rollback, const struct tree *tree,
 {
     struct tree_state kept = *saved;
     TRY(rollback->unsaved ? save_partially(tree, saved, &kept) : 0);
-    return step_keep(rollback->workspace, &kept, "auto", &rollback->previous);
+    return step_keep(rollback->workspace, &kept, KIND_AUTO, &rollback->previous);
 }
 
 /* A mount goes with its mount point, so those of live runs are kept, as far as they can be. */
@@ -54,17 +54,15 @@ static int edit_under_runs(void *context, struct tree *tree, const struct tree_s
 }
 
 static int journal(const struct rollback *rollback, const struct tree_state *after,
-                   const char *kind, json_t *details, json_t **out)
+                   struct journal_entry entry, json_t **out)
 {
     struct workspace *workspace = rollback->workspace;
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, kind);
+    step_begin(&step, workspace->daemon->store, &workspace->record, entry);
     if (rollback->whole)
         TRY(rollback_target(&step, &rollback->target));
     TRY(step_reach(&step, after));
-    if (json_object_update(step.details, details) < 0)
-        return -ENOMEM;
-    TRY(step_sign(step.details, rollback->caller));
+    step.entry.client = rollback->caller->client;
     TRY(step_commit(&step, workspace));
     TRY(store_sync(step.store));
     *out = json_pack("{s:s, s:o, s:o, s:b}", "workspace", workspace->record.name, "snapshot",
@@ -74,15 +72,15 @@ static int journal(const struct rollback *rollback, const struct tree_state *aft
 }
 
 /* The step begins after the edit, which may itself add a snapshot to the journal. */
-int rollback_perform(struct rollback *rollback, volume_editor *edit, const char *kind,
-                     json_t *details, json_t **out)
+int rollback_perform(struct rollback *rollback, volume_editor *edit, struct journal_entry entry,
+                     json_t **out)
 {
     struct tree_state after;
     rollback->edit = edit;
     struct workspace_edit change = {edit_under_runs, rollback, true, IF_FULL_GO_ON};
-    TRY(details ? workspace_perform(rollback->workspace, change, &after) : -ENOMEM);
-    int r = journal(rollback, &after, kind, details, out);
-    return r < 0 ? step_unrecorded(rollback->workspace, kind, rollback->previous, r,
+    TRY(workspace_perform(rollback->workspace, change, &after));
+    int r = journal(rollback, &after, entry, out);
+    return r < 0 ? step_unrecorded(rollback->workspace, entry.kind, rollback->previous, r,
                                    rollback->caller->error)
                  : 0;
 }

@@ -10,8 +10,6 @@
 #include "snapd/catalog/ancestry.h"
 #include "snapd/catalog/origin_record.h"
 
-#include <stdio.h>
-
 enum {
     BEFORE_TARGET = 1,
     TARGET
@@ -45,7 +43,7 @@ static int list_applied(struct reversal *reversal, const struct workspace_record
     return 0;
 }
 
-/* Gives 1 at an applied snapshot. Mostly the target comes first, after a few steps. */
+/* Returns 1 at an applied snapshot. Mostly the target comes first, after a few steps. */
 static int stop_at_applied(void *context, const struct snapshot *snapshot)
 {
     const struct reversal *reversal = context;
@@ -60,7 +58,7 @@ static int retain(void *reversal, const struct snapshot *snapshot)
                    BEFORE_TARGET);
 }
 
-/* Gives 1 where the two lines meet. */
+/* Returns 1 where the two lines meet. */
 static int note_left_behind(void *context, const struct snapshot *snapshot)
 {
     struct reversal *reversal = context;
@@ -75,8 +73,8 @@ static int note_left_behind(void *context, const struct snapshot *snapshot)
                : 0;
 }
 
-/* Gives 1 if applied work is left behind. */
-static int survey(struct reversal *reversal, struct id current, struct id target)
+/* Returns 1 if applied work is left behind. */
+static int find_left_behind(struct reversal *reversal, struct id current, struct id target)
 {
     struct store *store = reversal->store;
     TRY(map_set(&reversal->retained, id_number(target), TARGET));
@@ -96,8 +94,8 @@ static int add_snapshots(const struct reversal *reversal, struct step *step,
     struct snapshot next = {.state = target->state,
                             .synced = target->synced,
                             .workspace = step->record.id,
-                            .time = clock_wall()};
-    snprintf(next.kind, sizeof(next.kind), "%s", step->kind);
+                            .time = clock_wall(),
+                            .kind = step->entry.kind};
     step->record.current = reversal->last;
     size_t count = reversal->merges.count;
     for (size_t i = 0; i < max_u64(count, 1); i++) {
@@ -119,6 +117,6 @@ int rollback_target(struct step *step, const struct snapshot *target)
     struct id current = step->record.current;
     step->record.current = target->id;
     TRY(list_applied(&reversal, &step->record));
-    int withdraws = reversal.applied.count ? survey(&reversal, current, target->id) : 0;
+    int withdraws = reversal.applied.count ? find_left_behind(&reversal, current, target->id) : 0;
     return withdraws > 0 ? add_snapshots(&reversal, step, target) : withdraws;
 }

@@ -10,7 +10,7 @@
 
 struct undo {
     struct rollback rollback;
-    struct undo_wish wish;
+    struct undo_selector selector;
     enum live_runs runs;
     struct work work;
 };
@@ -31,7 +31,7 @@ static int edit_undo(void *context, struct tree *tree, const struct tree_state *
     rollback->whole =
         work->alone && !rollback->unsaved && tree_state_same_files(before, &work->end);
     if (!rollback->whole)
-        return undo_revert_paths(work, tree, undo->wish.force, rollback->caller->error);
+        return undo_revert_paths(work, tree, undo->selector.force, rollback->caller->error);
     tree_reset(tree, &work->start.state);
     return 0;
 }
@@ -39,8 +39,7 @@ static int edit_undo(void *context, struct tree *tree, const struct tree_state *
 /* Restore is named first: a database does not survive the loss of some of its writes. */
 static int check_told_apart(const struct undo *undo)
 {
-    if (undo->wish.force || !work_is_unmarked(&undo->work) ||
-        !json_flag(undo->work.entry, "overlapped"))
+    if (undo->selector.force || !work_is_unmarked(&undo->work) || !undo->work.entry.overlapped)
         return 0;
     struct error *error = undo->rollback.caller->error;
     const char *run = undo->work.name.text;
@@ -57,15 +56,14 @@ static int check_told_apart(const struct undo *undo)
 static int check_no_later_run(const struct undo *undo)
 {
     struct workspace *workspace = undo->rollback.workspace;
-    const char *client = undo->rollback.caller->client;
-    if (undo->wish.name || undo->runs == RUNS_KEEP)
+    if (undo->selector.name || undo->runs == RUNS_KEEP)
         return 0;
     for (const struct run *run = workspace->runs; run; run = run->next) {
         struct author_status status;
         authors_status(volume_authors(workspace->volume), run->number, &status);
         if (status.wrote && !run->ended && !(undo->runs == RUNS_RESTART && run->detached) &&
             run->record.began >= undo->work.number &&
-            (!client || (run->record.client && strcmp(run->record.client, client) == 0)))
+            undo_is_callers(undo->rollback.caller, run->record.client))
             return FAIL_HINT(undo->rollback.caller->error, -ENOTEMPTY,
                              "kill it, and undo takes it back first; --force passes over it",
                              "r%lld began after %s, and has changed files", run->number,
@@ -78,7 +76,7 @@ static int check_no_later_run(const struct undo *undo)
 static int check_under_runs(const struct undo *undo)
 {
     AUTO_TREE struct tree present = {0};
-    if (!undo->rollback.workspace->runs || undo->wish.force)
+    if (!undo->rollback.workspace->runs || undo->selector.force)
         return 0;
     TRY(workspace_view(undo->rollback.workspace, &present));
     return check_no_later_run(undo)
@@ -88,7 +86,7 @@ static int check_under_runs(const struct undo *undo)
 /* A run that is named has no step until it has ended. */
 static int settle_runs_first(struct undo *undo)
 {
-    const struct run *named = runs_find(undo->rollback.workspace, undo->wish.run);
+    const struct run *named = runs_find(undo->rollback.workspace, undo->selector.run);
     bool running = named && !named->ended;
     if (running && undo->runs == RUNS_KEEP)
         return FAIL_HINT(undo->rollback.caller->error, -EBUSY, "kill it first",
@@ -106,26 +104,26 @@ static int choose_and_settle(struct undo *undo, json_int_t *passes)
     const struct caller *caller = undo->rollback.caller;
     struct workspace *workspace = undo->rollback.workspace;
     TRY(settle_runs_first(undo));
-    TRY(undo_choose(caller, workspace, &undo->wish, &undo->work));
+    TRY(undo_choose(caller, workspace, &undo->selector, &undo->work));
     TRY(check_told_apart(undo) ?: check_under_runs(undo));
-    *passes = undo->wish.name || caller->client ? workspace->record.steps + 1 : undo->work.number;
+    *passes =
+        undo->selector.name || caller->client ? workspace->record.steps + 1 : undo->work.number;
     if (!workspace->runs || undo->runs == RUNS_KEEP)
         return 0;
     TRY(rollback_settle_runs(&undo->rollback, undo->runs));
-    undo->wish.number = undo->work.number; /* what it left running may have written since */
-    return undo_choose(caller, workspace, &undo->wish, &undo->work);
+    undo->selector.number = undo->work.number; /* what it left running may have written since */
+    return undo_choose(caller, workspace, &undo->selector, &undo->work);
 }
 
-/*
- * A run that only wrote a log in the home is a step too, and its undoing must not look like none.
- */
-static int describe_undone(const json_t *record, json_t *undone, json_t *result)
+/* The command and the count tell the user what was undone, even if the project shows no change. */
+static int describe_undone(const struct work *work, const char *name, json_t *result)
 {
+    const struct run_record *run = &work->record;
     TRY(json_put(result, "command",
-                 json_incref(json_object_get(record, "command") ?: json_null())));
+                 work->has_record ? json_from_strings(strings_array(&run->command)) : json_null()));
     TRY(json_put(result, "changed",
-                 json_incref(json_object_get(record, "changed") ?: json_null())));
-    return json_put(result, "undone", json_incref(undone));
+                 run->changed.is_set ? json_integer(run->changed.value) : json_null()));
+    return json_put(result, "undone", json_bytes(name));
 }
 
 static int undo_step(const struct caller *caller, const struct undo_request *request,
@@ -134,18 +132,18 @@ static int undo_step(const struct caller *caller, const struct undo_request *req
     GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO(undo_release)
     struct undo undo = {.rollback = {.caller = caller, .reruns = reruns},
-                        .wish.force = request->force,
+                        .selector.force = request->force,
                         .runs = request->runs};
     json_int_t passes = 0;
-    TRY(request->step ? undo_wish_parse(caller, request->step, &undo.wish) : 0);
+    TRY(request->step ? undo_selector_parse(caller, request->step, &undo.selector) : 0);
     TRY(workspace_open(caller, request->workspace, &undo.rollback.workspace));
     TRY(choose_and_settle(&undo, &passes));
-    json_int_t run = json_number(undo.work.entry, "run");
-    AUTO_JSON json_t *details =
-        json_pack("{s:I, s:I, s:o}", "undoes", undo.work.number, "passes", passes, "undone",
-                  run ? run_name_json(run) : json_bytes(json_text(undo.work.entry, "kind")));
-    TRY(rollback_perform(&undo.rollback, edit_undo, "undo", details, out));
-    return describe_undone(undo.work.record, json_object_get(details, "undone"), *out);
+    const struct work *work = &undo.work;
+    const char *undone = work->entry.run ? work->name.text : kind_names[work->entry.kind];
+    struct journal_entry entry = {KIND_UNDO, .undoes = work->number, .passes = passes,
+                                  .undone = undone};
+    TRY(rollback_perform(&undo.rollback, edit_undo, entry, out));
+    return describe_undone(work, undone, *out);
 }
 
 int rollback_undo(const struct caller *caller, const struct undo_request *request, json_t **out)

@@ -9,16 +9,15 @@
 #include "snapd/catalog/run_record.h"
 #include "snapd/workspace/journal.h"
 #include "snapd/workspace/refs.h"
-#include "snapd/workspace/step.h"
 
 struct search {
     const struct caller *caller;
     struct workspace *workspace;
-    const struct undo_wish *wish;
+    const struct undo_selector *selector;
     struct map undone;      /* by the step's number */
     struct map late;        /* by run: the step that continues its own */
     json_int_t passed_from; /* an undo has passed over the steps from this one on */
-    bool wish_undone;
+    bool named_is_undone;
 };
 
 static void search_release(struct search *search)
@@ -27,47 +26,54 @@ static void search_release(struct search *search)
     map_free(&search->late);
 }
 
-int undo_wish_parse(const struct caller *caller, const char *name, struct undo_wish *wish)
+int undo_selector_parse(const struct caller *caller, const char *name,
+                        struct undo_selector *selector)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
-    wish->name = name;
+    selector->name = name;
     if (!strchr(name, '@')) {
         TRY(run_lookup(caller, name, &record));
-        wish->run = record.number;
+        selector->run = record.number;
         return 0;
     }
     struct snapshot snapshot;
     struct id unused;
     TRY(ref_snapshot(caller, name, &snapshot, &unused));
-    wish->snapshot = snapshot.id;
+    selector->snapshot = snapshot.id;
     return 0;
 }
 
-static bool is_particular(const struct undo_wish *wish)
+bool undo_is_callers(const struct caller *caller, const char *client)
 {
-    return wish->name || wish->number;
+    return !caller->client || (client && strcmp(client, caller->client) == 0);
 }
 
-static int remember(struct search *search, json_int_t number, const json_t *entry)
+static bool names_a_step(const struct undo_selector *selector)
 {
-    json_int_t undoes = json_number(entry, "undoes"), continues = json_number(entry, "continues"),
-               passes = json_number(entry, "passes") ?: undoes;
+    return selector->name || selector->number;
+}
+
+static int note_undos(struct search *search, json_int_t number, const struct journal_entry *entry)
+{
+    json_int_t undoes = entry->undoes, continues = entry->continues,
+               passes = entry->passes ?: undoes;
     if (passes > 0 && passes < search->passed_from)
         search->passed_from = passes;
     TRY(undoes ? map_set(&search->undone, (uint64_t)undoes, 1) : 0);
     return continues ? map_set(&search->late, (uint64_t)continues, (uint64_t)number) : 0;
 }
 
-static bool is_wanted(const struct search *search, json_int_t number, const json_t *entry)
+static bool is_wanted(const struct search *search, json_int_t number,
+                      const struct journal_entry *entry)
 {
-    const struct undo_wish *wish = search->wish;
-    if (wish->number)
-        return number == wish->number;
-    if (wish->run)
-        return json_number(entry, "run") == wish->run;
-    if (wish->name)
-        return id_equal(id_parse(json_text(entry, "snapshot")), wish->snapshot);
-    return number < search->passed_from && step_is_callers(entry, search->caller);
+    const struct undo_selector *selector = search->selector;
+    if (selector->number)
+        return number == selector->number;
+    if (selector->run)
+        return entry->run == selector->run;
+    if (selector->name)
+        return id_equal(entry->snapshot, selector->snapshot);
+    return number < search->passed_from && undo_is_callers(search->caller, entry->client);
 }
 
 static int refuse_unsaved(const struct search *search, const char *run)
@@ -104,8 +110,7 @@ static int stop_at_database(void *sides, const struct difference *difference)
 /* The client of a database server writes nothing itself, and yet may be what the user means. */
 static int check_no_server_wrote(const struct search *search, const struct work *work)
 {
-    if (search->wish->force || !json_flag(work->entry, "overlapped") ||
-        json_flag(json_object_get(work->record, "options"), "detach"))
+    if (search->selector->force || !work->entry.overlapped || work->record.options.detach.value)
         return 0;
     AUTO(database_memo_release) struct database_memo memo = {0};
     struct database_sides sides = {.base = &work->source, .theirs = &work->after, .memo = &memo};
@@ -122,28 +127,29 @@ static int check_no_server_wrote(const struct search *search, const struct work 
     return -ENOTEMPTY;
 }
 
-/* Gives 1, with the work open, if the step changed something itself. */
-static int consider(const struct search *search, json_int_t number, json_t *entry, struct work *out)
+/* Returns 1, with the work open, if the step changed something itself. */
+static int open_if_changed(const struct search *search, json_int_t number,
+                           struct journal_entry *entry, struct work *out)
 {
     struct workspace *workspace = search->workspace;
-    json_int_t run = json_number(entry, "run");
+    json_int_t run = entry->run;
     work_release(out);
     TRY(work_describe(workspace->daemon->store, number, entry, out));
     out->late = run ? (json_int_t)map_get(&search->late, (uint64_t)run) : 0;
-    if (json_flag(entry, "unsaved") && work_is_unmarked(out) && !search->wish->force)
+    if (out->entry.unsaved && work_is_unmarked(out) && !search->selector->force)
         return refuse_unsaved(search, out->name.text);
     int differs = work_open(workspace, out, search->caller->error);
     if (differs <= 0)
         return differs;
-    return work_each(out, is_particular(search->wish) ? stop_at_own : stop_at_own_work, out)
+    return work_each(out, names_a_step(search->selector) ? stop_at_own : stop_at_own_work, out)
                ?: check_no_server_wrote(search, out);
 }
 
 static int refuse_nothing(const struct search *search, bool changed_nothing)
 {
     struct error *error = search->caller->error;
-    const char *name = search->workspace->record.name, *step = search->wish->name;
-    if (step && search->wish_undone)
+    const char *name = search->workspace->record.name, *step = search->selector->name;
+    if (step && search->named_is_undone)
         return FAIL(error, -ENOENT, "%s has been undone already", step);
     if (step && changed_nothing)
         return FAIL(error, -ENOENT, "%s changed nothing, so there is nothing to undo", step);
@@ -160,24 +166,24 @@ static int refuse_nothing(const struct search *search, bool changed_nothing)
 }
 
 int undo_choose(const struct caller *caller, struct workspace *workspace,
-                const struct undo_wish *wish, struct work *out)
+                const struct undo_selector *selector, struct work *out)
 {
     AUTO(search_release)
-    struct search search = {caller, workspace, wish, .passed_from = INT64_MAX};
+    struct search search = {caller, workspace, selector, .passed_from = INT64_MAX};
     bool changed_nothing = false;
     for (json_int_t number = workspace->record.steps; number > 0; number--) {
-        AUTO_JSON json_t *entry = NULL;
+        AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
         int r = journal_step_at(caller->daemon->store, workspace->id, &number, &entry);
         if (r == -ENOENT)
             break; /* it has expired, and undo skips no step that changed something */
-        TRY(r ?: remember(&search, number, entry));
-        if (!step_is_undoable(entry) || !is_wanted(&search, number, entry))
+        TRY(r ?: note_undos(&search, number, &entry));
+        if (!kind_is_undoable(entry.kind) || !is_wanted(&search, number, &entry))
             continue;
         if (map_get(&search.undone, (uint64_t)number)) {
-            search.wish_undone = is_particular(wish);
+            search.named_is_undone = names_a_step(selector);
             continue;
         }
-        int found = consider(&search, number, entry, out);
+        int found = open_if_changed(&search, number, &entry, out);
         if (found)
             return found < 0 ? found : 0;
         changed_nothing = true;

@@ -3,6 +3,7 @@
 #include "fs/merge/database.h"
 #include "fs/merge/repository.h"
 #include "snapd/core/paths.h"
+#include "snapd/core/string_map.h"
 
 #define FORCE_HINT "add --force to undo it all the same; the present state is kept as a snapshot"
 
@@ -20,16 +21,16 @@ struct plan {
     const struct tree *present;
     bool force;
     struct error *error;
-    json_t *effects;   /* by path_key() */
-    json_t *databases; /* those that the step changed, by the same */
+    struct string_map effects;   /* by path_key() */
+    struct string_map databases; /* those that the step changed, by the same */
     struct database_memo memo;
     struct graft *graft;
 };
 
 static void plan_release(struct plan *plan)
 {
-    json_decref(plan->effects);
-    json_decref(plan->databases);
+    string_map_free(&plan->effects);
+    string_map_free(&plan->databases);
     database_memo_release(&plan->memo);
 }
 
@@ -40,7 +41,7 @@ static int path_key(struct tree_path where, struct buf *out)
 
 static enum effect effect_at(const struct plan *plan, const struct buf *key)
 {
-    return (enum effect)json_number(plan->effects, key->data);
+    return (enum effect)string_map_get(&plan->effects, key->data);
 }
 
 /* Cuts the last name off a key, unless that would leave an area's root. */
@@ -52,7 +53,7 @@ static bool go_up(struct buf *key)
     return slash;
 }
 
-/* Gives 1 with the key of the database that a path belongs to. */
+/* Returns 1 with the key of the database that a path belongs to. */
 static int find_database_key(struct plan *plan, struct tree_path where, struct buf *out)
 {
     AUTO_BUF struct buf path = {0};
@@ -85,19 +86,19 @@ static int plan_own(void *context, const struct difference *difference, enum own
     TRY(owner == OWNER_BOTH ? refuse_shared(plan, difference->where) : 0);
     AUTO_BUF struct buf key = {0}, database = {0};
     int found = find_database_key(plan, difference->where, &database);
-    TRY(found > 0 ? json_put(plan->databases, database.data, json_true()) : found);
+    TRY(found > 0 ? string_map_set(&plan->databases, database.data, true) : found);
     bool both_directories = old && new &&S_ISDIR(old->mode) && S_ISDIR(new->mode);
     TRY(path_key(difference->where, &key));
-    TRY(json_put(plan->effects, key.data,
-                 json_integer(both_directories ? CHANGED_DIRECTORY
-                              : old            ? REPLACED
-                                               : REMOVED)));
+    TRY(string_map_set(&plan->effects, key.data,
+                       both_directories ? CHANGED_DIRECTORY
+                       : old            ? REPLACED
+                                        : REMOVED));
     while (go_up(&key) && effect_at(plan, &key) == UNTOUCHED)
-        TRY(json_put(plan->effects, key.data, json_integer(NEEDED_AS_DIRECTORY)));
+        TRY(string_map_set(&plan->effects, key.data, NEEDED_AS_DIRECTORY));
     return 0;
 }
 
-/* Gives 1 if undoing would lose or break another's change. */
+/* Returns 1 if undoing would lose or break another's change. */
 static int clashes(struct plan *plan, const struct difference *difference)
 {
     AUTO_BUF struct buf key = {0}, database = {0};
@@ -109,10 +110,9 @@ static int clashes(struct plan *plan, const struct difference *difference)
     while (difference->new &&go_up(&key))
         if (effect_at(plan, &key) >= REPLACED)
             return 1;
-    int found = json_object_size(plan->databases)
-                    ? find_database_key(plan, difference->where, &database)
-                    : 0;
-    return found <= 0 ? found : json_flag(plan->databases, database.data);
+    int found =
+        plan->databases.table.count ? find_database_key(plan, difference->where, &database) : 0;
+    return found <= 0 ? found : string_map_get(&plan->databases, database.data);
 }
 
 /* A directory that the step made stays for what another has put in it meanwhile. */
@@ -129,7 +129,7 @@ static int spare_other(void *context, const struct difference *difference, enum 
     TRY(path_key(left.where, &key));
     while (left.new &&go_up(&key))
         if (effect_at(plan, &key) == REMOVED)
-            TRY(json_put(plan->effects, key.data, json_integer(NEEDED_AS_DIRECTORY)));
+            TRY(string_map_set(&plan->effects, key.data, NEEDED_AS_DIRECTORY));
     int clash = clashes(plan, &left);
     return clash <= 0 ? clash : refuse_shared(plan, left.where);
 }
@@ -149,8 +149,6 @@ static int check_later(void *context, const struct difference *difference)
 static int make_plan(struct plan *plan)
 {
     const struct work *work = plan->work;
-    plan->effects = json_object();
-    plan->databases = json_object();
     TRY(work_each(work, plan_own, plan));
     TRY(work->alone ? 0 : work_each(work, spare_other, plan));
     return plan->force
@@ -171,7 +169,7 @@ static int revert(void *context, const struct difference *difference)
     TRY(path_key(difference->where, &key));
     if (effect_at(plan, &key) < CHANGED_DIRECTORY)
         return 0;
-    if (json_object_size(plan->databases))
+    if (plan->databases.table.count)
         TRY(database_graft(plan->graft, plan->present, difference->where));
     return graft_path(plan->graft, difference->where);
 }

@@ -3,7 +3,7 @@
 
 #include "snapd/rollback/undo_work.h"
 
-/* Gives -ENOTEMPTY, naming a path, if undoing the work in `present` would lose another's. */
+/* Returns -ENOTEMPTY, naming a path, if undoing the work in `present` would lose another's. */
 int undo_check_paths(const struct work *work, const struct tree *present, struct error *error);
 
 /* Checks in the same way, unless `force`, and reverts. A database goes back whole. */

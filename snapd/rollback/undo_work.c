@@ -10,12 +10,11 @@
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/journal.h"
 #include "snapd/workspace/refs.h"
-#include "snapd/workspace/step.h"
 
 void work_release(struct work *work)
 {
-    json_decref(work->entry);
-    json_decref(work->record);
+    journal_entry_release(&work->entry);
+    run_record_release(&work->record);
     tree_release(&work->before);
     tree_release(&work->after);
     tree_release(&work->inner);
@@ -26,13 +25,16 @@ void work_release(struct work *work)
     *work = (struct work){0};
 }
 
-int work_describe(struct store *store, json_int_t number, json_t *entry, struct work *out)
+int work_describe(struct store *store, json_int_t number, struct journal_entry *entry,
+                  struct work *out)
 {
-    json_int_t run = json_number(entry, "run");
+    json_int_t run = entry->run;
     out->number = number;
-    out->entry = json_incref(entry);
-    out->name = run ? run_name(run) : phrase("the last %s", json_text(entry, "kind"));
-    int r = run ? catalog_get(store, KEY_RUN(run), &out->record) : 0;
+    out->name = run ? run_name(run) : phrase("the last %s", kind_names[entry->kind]);
+    out->entry = *entry;
+    *entry = (struct journal_entry){0};
+    int r = run ? run_record_load(store, run, &out->record) : -ENOENT;
+    out->has_record = r == 0;
     return r == -ENOENT ? 0 : r;
 }
 
@@ -40,70 +42,70 @@ bool work_is_unsettled(struct workspace *workspace, const struct work *work)
 {
     struct author_status status;
     return workspace->volume &&
-           authors_status(volume_authors(workspace->volume), json_number(work->entry, "run"),
-                          &status) == 0 &&
+           authors_status(volume_authors(workspace->volume), work->entry.run, &status) == 0 &&
            status.wrote;
 }
 
-static struct id id_in(const json_t *entry, const char *key)
+/* Whether a step changed files in a way that a run which was live then must not be blamed for. */
+static bool is_inner_step(const struct journal_entry *entry)
 {
-    return id_parse(json_text(entry, key));
-}
-
-static bool is_inner_step(const json_t *entry)
-{
-    return !id_equal(id_in(entry, "snapshot"), id_in(entry, "previous")) &&
-           !json_number(entry, "run") && (step_is_undoable(entry) || json_number(entry, "undoes"));
+    return !id_equal(entry->snapshot, entry->previous) && !entry->run &&
+           (kind_is_undoable(entry->kind) || entry->undoes);
 }
 
 /* For a run without marks, `start` is moved on to the last step that was made while it lived. */
-static int pass_inner_steps(struct workspace *workspace, const struct work *work, struct id *start)
+static int skip_inner_steps(struct workspace *workspace, const struct work *work, struct id *start)
 {
     for (json_int_t number = work->number - 1; number > 0; number--) {
-        AUTO_JSON json_t *entry = NULL;
+        AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
         int r = journal_step_at(workspace->daemon->store, workspace->id, &number, &entry);
         if (r < 0)
             return r == -ENOENT ? 0 : r; /* it has expired */
-        if (json_number(entry, "time") < json_number(work->record, "started"))
+        if (entry.time < work->record.started)
             break;
-        if (is_inner_step(entry))
-            *start = id_in(entry, "snapshot");
-        if (id_equal(id_in(entry, "snapshot"), *start))
+        if (is_inner_step(&entry))
+            *start = entry.snapshot;
+        if (id_equal(entry.snapshot, *start))
             break;
     }
     return 0;
 }
 
+struct inner_step {
+    struct id previous, snapshot;
+};
+
+DEFINE_ARRAY(inner_steps, struct inner_step);
+
 /*
- * Lists them, newest first, but for those that were undone again, and edits through the mount,
- * which the marks cover.
+ * Lists the steps made during the run, newest first. Leaves out those that were undone again, and
+ * edits through the mount, which the marks cover.
  */
 static int list_inner_steps(struct workspace *workspace, struct work *work, json_int_t last,
-                            json_t *out)
+                            struct inner_steps *out)
 {
-    json_int_t began = json_number(work->record, "began");
+    json_int_t began = work->record.began;
     AUTO_MAP struct map undone = {0};
     for (json_int_t number = last; number > began; number--) {
-        AUTO_JSON json_t *entry = NULL;
+        AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
         int r = journal_step_at(workspace->daemon->store, workspace->id, &number, &entry);
         work->inner_expired = r == -ENOENT && number > began;
         if (r < 0 || number <= began)
             return r == -ENOENT ? 0 : r;
-        json_int_t undoes = json_number(entry, "undoes");
-        if (!is_inner_step(entry) || json_object_get(entry, "beside") ||
-            map_get(&undone, (uint64_t)number))
+        json_int_t undoes = entry.undoes;
+        if (!is_inner_step(&entry) || entry.beside.count || map_get(&undone, (uint64_t)number))
             continue;
         TRY(undoes > began ? map_set(&undone, (uint64_t)undoes, 1)
-                           : json_push(out, json_incref(entry)));
+                           : ARRAY_PUSH(out, (struct inner_step){entry.previous, entry.snapshot}));
     }
     return 0;
 }
 
-static int add_inner_step(struct daemon *daemon, const json_t *entry, struct work *work)
+static int add_inner_step(struct daemon *daemon, struct inner_step entry, struct work *work)
 {
     AUTO_TREE struct tree previous = {0}, reached = {0};
-    int r = snapshot_open(daemon, id_in(entry, "previous"), &previous)
-                ?: snapshot_open(daemon, id_in(entry, "snapshot"), &reached);
+    int r = snapshot_open(daemon, entry.previous, &previous)
+                ?: snapshot_open(daemon, entry.snapshot, &reached);
     work->inner_expired |= r == -ENOENT;
     if (r < 0)
         return r == -ENOENT ? 0 : r;
@@ -118,10 +120,10 @@ static int add_inner_step(struct daemon *daemon, const json_t *entry, struct wor
 
 static int add_inner_steps(struct workspace *workspace, struct work *work, json_int_t last)
 {
-    AUTO_JSON json_t *steps = json_array();
-    TRY(list_inner_steps(workspace, work, last, steps));
-    for (size_t i = json_array_size(steps); i-- > 0;)
-        TRY(add_inner_step(workspace->daemon, json_array_get(steps, i), work));
+    AUTO_ARRAY struct inner_steps steps = {0};
+    TRY(list_inner_steps(workspace, work, last, &steps));
+    for (size_t i = steps.count; i-- > 0;)
+        TRY(add_inner_step(workspace->daemon, steps.items[i], work));
     return 0;
 }
 
@@ -134,10 +136,8 @@ static int add_marks(struct store *store, json_int_t run, json_int_t parts, stru
 /* A run whose marks have expired before the edit had changed nothing. */
 static int add_marks_beside(struct store *store, struct work *work)
 {
-    size_t i;
-    const json_t *run;
-    json_array_foreach (json_object_get(work->entry, "beside"), i, run) {
-        int r = add_marks(store, json_number(run, "run"), json_number(run, "marks"), work);
+    ARRAY_EACH (live, &work->entry.beside) {
+        int r = add_marks(store, live->run, live->marks, work);
         TRY(r == -ENOENT ? 0 : r);
     }
     work->alone = !work->marks.count;
@@ -164,10 +164,10 @@ static int open_start(struct daemon *daemon, struct work *work, struct id id, st
 
 static int open_unsettled(struct workspace *workspace, struct work *work, struct error *error)
 {
-    TRY(open_start(workspace->daemon, work, id_in(work->entry, "previous"), error));
+    TRY(open_start(workspace->daemon, work, work->entry.previous, error));
     TRY(workspace_view(workspace, &work->after));
     TRY(ARRAY_PUSH(&work->marks, (struct marks){0}));
-    TRY(authors_copy_marks(volume_authors(workspace->volume), json_number(work->entry, "run"),
+    TRY(authors_copy_marks(volume_authors(workspace->volume), work->entry.run,
                            ARRAY_LAST(&work->marks)));
     return add_inner_steps(workspace, work, workspace->record.steps) ?: 1;
 }
@@ -178,11 +178,11 @@ int work_open(struct workspace *workspace, struct work *work, struct error *erro
     struct daemon *daemon = workspace->daemon;
     if (work_is_unsettled(workspace, work))
         return open_unsettled(workspace, work, error);
-    AUTO_JSON json_t *late = NULL;
-    TRY(work->late ? catalog_get(daemon->store, KEY_STEP(workspace->id, work->late), &late) : 0);
-    struct id start = id_in(work->entry, "previous"), end = id_in(late ?: work->entry, "snapshot");
+    AUTO_JOURNAL_ENTRY struct journal_entry late = {0};
+    TRY(work->late ? journal_entry_load(daemon->store, workspace->id, work->late, &late) : 0);
+    struct id start = work->entry.previous, end = work->late ? late.snapshot : work->entry.snapshot;
     if (work_is_unmarked(work) && !id_equal(start, end))
-        TRY(pass_inner_steps(workspace, work, &start));
+        TRY(skip_inner_steps(workspace, work, &start));
     if (id_equal(start, end))
         return 0;
     struct snapshot reached;
@@ -190,10 +190,10 @@ int work_open(struct workspace *workspace, struct work *work, struct error *erro
     TRY(open_start(daemon, work, start, error));
     work->end = reached.state;
     tree_open(engine_pool(daemon->engine), &work->end, &work->after);
-    json_int_t parts = json_number(late ?: work->record, "marks");
+    json_int_t parts = work->late ? late.marks : work->record.marks;
     if (parts == 0)
         return add_marks_beside(daemon->store, work) ?: 1;
-    TRY(add_marks(daemon->store, json_number(work->entry, "run"), parts, work));
+    TRY(add_marks(daemon->store, work->entry.run, parts, work));
     return add_inner_steps(workspace, work, work->late ?: work->number) ?: 1;
 }
 
@@ -237,19 +237,19 @@ struct walk {
     void *context;
 };
 
-static int pass_with_owner(void *context, const struct difference *difference)
+static int visit_with_owner(void *context, const struct difference *difference)
 {
     const struct walk *walk = context;
     const struct work *work = walk->work;
-    int owner = work->alone    ? OWNER_STEP
-                : work->record ? owner_in_run(work, difference->where)
-                               : owner_in_edit(work, difference->where);
+    int owner = work->alone        ? OWNER_STEP
+                : work->has_record ? owner_in_run(work, difference->where)
+                                   : owner_in_edit(work, difference->where);
     TRY(owner);
     return walk->visit(walk->context, difference, owner);
 }
 
 int work_each(const struct work *work, work_visitor *visit, void *context)
 {
-    return diff_all_areas(&work->source, &work->after, DIFF_LINKS_TOO, pass_with_owner,
+    return diff_all_areas(&work->source, &work->after, DIFF_LINKS_TOO, visit_with_owner,
                           &(struct walk){work, visit, context});
 }

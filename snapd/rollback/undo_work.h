@@ -2,13 +2,16 @@
 #pragma once
 
 #include "fs/merge/diff.h"
+#include "snapd/catalog/journal_entry.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/workspace/workspace.h"
 
 struct work {
     json_int_t number; /* of the step */
     json_int_t late;   /* of the step that continues it, or 0 */
-    json_t *entry;
-    json_t *record;     /* of its run, or NULL */
+    struct journal_entry entry;
+    struct run_record record; /* empty unless `has_record` */
+    bool has_record;
     struct phrase name; /* for messages */
 
     /* What work_open() gives. */
@@ -25,19 +28,20 @@ struct work {
 #define AUTO_WORK AUTO(work_release)
 void work_release(struct work *work);
 
-/* Starts as all zeroes. Loads the run's record. */
-int work_describe(struct store *store, json_int_t number, json_t *entry, struct work *out);
+/* Moves `entry` into `out`, which starts as all zeroes, and loads its run's record. */
+int work_describe(struct store *store, json_int_t number, struct journal_entry *entry,
+                  struct work *out);
 
 /* Whether its run is of a format that had no marks. */
 static inline bool work_is_unmarked(const struct work *work)
 {
-    return json_number(work->entry, "run") && !json_number(work->record, "began");
+    return work->entry.run && !work->record.began;
 }
 
 /* Whether its run has written since its step, with no later step to show for it yet. */
 bool work_is_unsettled(struct workspace *workspace, const struct work *work);
 
-/* Gives 1, with the trees open, if anything differs across it. The workspace is locked. */
+/* Returns 1, with the trees open, if anything differs across it. The workspace is locked. */
 int work_open(struct workspace *workspace, struct work *work, struct error *error);
 
 enum owner {

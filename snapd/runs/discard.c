@@ -33,8 +33,7 @@ void discard_workspace(struct daemon *daemon, const char *name)
 
 int discard_keep(struct workspace *workspace)
 {
-    AUTO_RECORD struct workspace_record record;
-    record_copy(&workspace->record, &record);
+    struct workspace_record record = workspace->record;
     record.throwaway = false;
     AUTO_BUF struct buf batch = {0};
     return workspace_replace_record(workspace, &record, &batch);

@@ -76,18 +76,17 @@ static int commit_step(struct run *run)
     struct tree_state state;
     int saved = save_files(run, &state);
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, "run");
-    step.previous = record->before;
+    step_begin(&step, workspace->daemon->store, &workspace->record,
+               (struct journal_entry){.kind = KIND_RUN});
+    step.entry.previous = record->before;
     if (saved == 0)
         TRY(step_reach(&step, &state));
-    TRY(json_put(step.details, "run", json_integer(run->number)));
-    TRY(json_put(step.details, "overlapped", json_boolean(run->overlapped)));
-    if (saved < 0)
-        TRY(json_put(step.details, "unsaved", json_true()));
+    step.entry.run = run->number;
+    step.entry.client = record->client;
+    step.entry.overlapped = run->overlapped;
+    step.entry.unsaved = saved < 0;
     /* A throwaway fork that stays, as a failed attempt's does, exists only to keep its run. */
-    if (record->options.discard.value)
-        TRY(json_put(step.details, "kept", json_true()));
-    TRY(record->client ? json_put(step.details, "client", json_bytes(record->client)) : 0);
+    step.entry.kept = record->options.discard.value;
     note_outcome(run);
     TRY(authorship_count_parts(workspace, run->number, &record->marks));
     run->unsettled = saved < 0 || run->outcome.lingers;
@@ -158,7 +157,7 @@ static void end_authorship(const struct run *run)
         return;
     }
     authors_identify(authors, run->number, NULL, NULL);
-    step_snapshot(run->workspace, "auto", &(struct id){""});
+    step_snapshot(run->workspace, KIND_AUTO, &(struct id){""});
 }
 
 /* Its ports are free before any client hears of its end. */

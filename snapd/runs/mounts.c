@@ -11,23 +11,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* A mount that the user asked for, which comes back when the daemon starts. */
-struct pin {
-    char *path; /* NULL for the workspace's own place, so that it moves with the store */
-    bool allow_other;
-    char *store, *store_inode; /* of the store that made it */
-};
-
-static const struct schema pin_schema =
-    SCHEMA(struct pin, FIELD(struct pin, path, .flags = WRITE_NULL),
-           FIELD(struct pin, allow_other, .flags = WRITE_EMPTY), FIELD(struct pin, store),
-           FIELD(struct pin, store_inode));
-
-static void pin_release(struct pin *pin)
-{
-    schema_release(&pin_schema, pin);
-}
-
 /*
  * A copy of a store that had mounts has their files here. They may be the only copy, so they are
  * moved aside.
@@ -99,7 +82,7 @@ static struct phrase identify_store(const struct daemon *daemon)
  * A place outside the store belongs to the store that chose it. That is the one at the same path,
  * which may be a backup that was put back, or else the same directory after a move.
  */
-static bool is_own_pin(const struct daemon *daemon, const struct pin *pin)
+static bool is_own_pin(const struct daemon *daemon, const struct mount_record *pin)
 {
     const char *store = pin->store;
     if (!store || !pin->path || strcmp(store, daemon->path) == 0)
@@ -109,7 +92,7 @@ static bool is_own_pin(const struct daemon *daemon, const struct pin *pin)
                      : strcmp(pin->store_inode ?: "", identify_store(daemon).text) == 0;
 }
 
-static int describe_pin(const struct workspace *workspace, struct pin *out)
+static int describe_pin(const struct workspace *workspace, struct mount_record *out)
 {
     const char *path = mount_path(workspace->mount);
     AUTO_BUF struct buf own = {0};
@@ -126,9 +109,10 @@ static int set_pinned(struct workspace *workspace, bool pinned)
     struct store *store = workspace->daemon->store;
     AUTO_BUF struct buf batch = {0};
     struct catalog_key key = KEY_MOUNT(workspace->record.name);
-    AUTO(pin_release) struct pin pin = {0};
-    TRY(pinned ? describe_pin(workspace, &pin) ?: catalog_save(&batch, key, &pin_schema, &pin)
-               : catalog_delete(&batch, key));
+    AUTO_MOUNT_RECORD struct mount_record pin = {0};
+    TRY(pinned
+            ? describe_pin(workspace, &pin) ?: catalog_save(&batch, key, &mount_record_schema, &pin)
+            : catalog_delete(&batch, key));
     TRY(store_apply(store, &batch));
     workspace->pinned = pinned;
     if (pinned)
@@ -150,10 +134,10 @@ int mounts_ensure(struct workspace *workspace, struct error *error)
     TRY(drop_if_dead(workspace, error));
     if (workspace->mount)
         return 0;
-    AUTO(pin_release) struct pin pin = {0};
+    AUTO_MOUNT_RECORD struct mount_record pin = {0};
     if (workspace->pinned)
-        TRY(catalog_load(workspace->daemon->store, KEY_MOUNT(workspace->record.name), &pin_schema,
-                         &pin));
+        TRY(catalog_load(workspace->daemon->store, KEY_MOUNT(workspace->record.name),
+                         &mount_record_schema, &pin));
     return attach(workspace, pin.path, pin.allow_other, error);
 }
 
@@ -224,10 +208,10 @@ static int clear_own_mounts(const struct daemon *daemon)
 /* A mount that cannot come back must not keep the store from opening. */
 static void mount_again(struct daemon *daemon, const char *name)
 {
-    AUTO(pin_release) struct pin pin = {0}, present = {0};
+    AUTO_MOUNT_RECORD struct mount_record pin = {0}, present = {0};
     struct error error = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    if (catalog_load(daemon->store, KEY_MOUNT(name), &pin_schema, &pin) < 0 ||
+    if (catalog_load(daemon->store, KEY_MOUNT(name), &mount_record_schema, &pin) < 0 ||
         workspace_open(&(struct caller){.daemon = daemon, .error = &error}, name, &workspace) < 0)
         return;
     workspace->pinned = true;
@@ -238,7 +222,7 @@ static void mount_again(struct daemon *daemon, const char *name)
     if (r < 0)
         log_line("cannot mount %s again: %s", name, error.message);
     if (r < 0 || describe_pin(workspace, &present) < 0 ||
-        !schema_equal(&pin_schema, &pin, &present))
+        !schema_equal(&mount_record_schema, &pin, &present))
         set_pinned(workspace, r == 0);
 }
 

@@ -255,7 +255,7 @@ static int plan_mounts(const struct caller *caller, const struct workspace *work
 {
     if (!workspace)
         return plan_host_layout(caller, NULL, options, out);
-    out->lacks_origin = !record_origin(&workspace->record);
+    out->lacks_origin = !workspace->record.origin;
     if (image_is_present(view))
         return plan_image_layout(caller, view, options, out);
     if (*(options->user ?: ""))

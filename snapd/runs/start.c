@@ -212,7 +212,7 @@ int run_start(struct launch *launch, struct run **out)
     TRY(mounts_ensure(workspace, launch->caller->error));
     if (launch->needs_preparing)
         TRY(workspace_edit(workspace, prepare_tree, launch, &(struct tree_state){0}));
-    TRY(step_snapshot(workspace, "auto", &before));
+    TRY(step_snapshot(workspace, KIND_AUTO, &before));
     AUTO(run_freep) struct run *run = run_new(launch);
     TRY(run ? prepare_recording(launch, &run->recording) : -ENOMEM);
     TRY(fill_record(launch, before, run));

@@ -107,7 +107,9 @@ static int perform(struct call *call)
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
     call->caller.client = json_text(call->request, "client");
-    TRY(ref_spell_out(&call->caller, call->request, "ref"));
+    AUTO_BUF struct buf ref = {0};
+    TRY(ref_expand_dot(&call->caller, json_text(call->request, "ref") ?: "", &ref));
+    TRY(ref.length ? json_put(call->request, "ref", json_bytes(ref.data)) : 0);
     struct store *store = call->caller.daemon->store;
     bool was_sound = !store_lost_a_sync(store);
     int64_t started = clock_steady();

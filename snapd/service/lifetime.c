@@ -31,7 +31,7 @@ static void report(const struct workspace *workspace, const char *action, int re
 static void checkpoint(struct workspace *workspace)
 {
     struct id id;
-    report(workspace, "checkpoint", step_snapshot(workspace, "checkpoint", &id));
+    report(workspace, "checkpoint", step_snapshot(workspace, KIND_CHECKPOINT, &id));
 }
 
 /* Returns whether the workspace can be unloaded. */

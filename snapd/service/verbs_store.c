@@ -31,7 +31,11 @@ static int handle_gc(struct call *call)
     if (age && parse_duration(age, &request.older_than) < 0)
         return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
                          "--older-than \"%s\" is not a duration", age);
-    return explain_repair(call, collect(call->caller.daemon, &request, &call->result));
+    struct collect_result done;
+    TRY(explain_repair(call, collect(call->caller.daemon, &request, &done)));
+    call->result = json_pack("{s:I, s:I, s:I}", "expired", done.expired, "freed", done.freed,
+                             "stored", done.stored);
+    return 0;
 }
 
 static int handle_df(struct call *call)

@@ -1,6 +1,7 @@
 #include "snapd/workspace/create.h"
 
 #include "fs/base/clock.h"
+#include "snapd/core/string_map.h"
 #include "snapd/workspace/refs.h"
 
 #include <stdio.h>
@@ -11,7 +12,7 @@ int create_add_workspace(struct step *step, const char *name, const struct tree_
     snprintf(record->name, sizeof(record->name), "%s", name);
     record->base = record->current;
     record->created = clock_wall();
-    TRY(catalog_put(&step->batch, KEY_NAME(name), id_json(record->id)));
+    TRY(catalog_put_id(&step->batch, KEY_NAME(name), record->id));
     TRY(volume_put_head(&step->batch, KEY_HEAD(record->id).text, state));
     return step_finish(step);
 }
@@ -30,12 +31,10 @@ int create_publish(const struct caller *caller, char *const *names, const struct
 
 static int check_distinct(const struct caller *caller, const struct strings *names)
 {
-    AUTO_JSON json_t *seen = json_object();
-    ARRAY_EACH (name, names) {
-        if (json_object_get(seen, *name))
-            return FAIL(caller->error, -EINVAL, "the name \"%s\" is given twice", *name);
-        TRY(json_put(seen, *name, json_null()));
-    }
+    AUTO_STRING_MAP struct string_map seen = {0};
+    ARRAY_EACH (name, names)
+        TRY(string_map_add(&seen, *name)
+                ?: FAIL(caller->error, -EINVAL, "the name \"%s\" is given twice", *name));
     return 0;
 }
 
@@ -52,29 +51,28 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
                                           .parent = parent->id,
                                           .root = parent->root,
                                           .throwaway = throwaway},
-               "fork");
+               (struct journal_entry){.kind = KIND_FORK, .from = parent->name});
     step.record.current = base->id;
     step.record.base_time = base->time;
-    TRY(json_put(step.details, "from", json_string(parent->name)));
     TRY(create_add_workspace(&step, name, &base->state));
     return buf_add(batch, step.batch.data, step.batch.length);
 }
 
-/* A removed workspace's last state, forked under its name, is that workspace again. */
-static bool is_comeback(const struct workspace_record *parent, const struct snapshot *base,
+/* Forking a removed workspace's last snapshot under its old name brings that workspace back. */
+static bool is_undelete(const struct workspace_record *parent, const struct snapshot *base,
                         const char *name)
 {
     return parent->removed && id_equal(parent->current, base->id) &&
            strcmp(parent->name, name) == 0;
 }
 
-static int add_comeback(const struct workspace_record *removed, const struct snapshot *last,
-                        struct buf *batch)
+static int add_undeleted(const struct workspace_record *removed, const struct snapshot *last,
+                         struct buf *batch)
 {
     struct workspace_record record = *removed;
     record.removed = 0;
     record.throwaway = false;
-    TRY(catalog_put(batch, KEY_NAME(record.name), id_json(record.id)));
+    TRY(catalog_put_id(batch, KEY_NAME(record.name), record.id));
     TRY(volume_put_head(batch, KEY_HEAD(record.id).text, &last->state));
     return record_put(batch, &record);
 }
@@ -93,8 +91,8 @@ static int make_forks(const struct caller *caller, const char *ref, const struct
     TRY(record_load(store, through, &parent));
     AUTO_BUF struct buf batch = {0};
     ARRAY_EACH (name, names)
-        TRY(!throwaway && is_comeback(&parent, &base, *name)
-                ? add_comeback(&parent, &base, &batch)
+        TRY(!throwaway && is_undelete(&parent, &base, *name)
+                ? add_undeleted(&parent, &base, &batch)
                 : add_fork(store, &parent, &base, *name, throwaway, &batch));
     TRY(create_publish(caller, strings_array(names), &batch));
     *out = base.id;
@@ -118,10 +116,10 @@ static bool keep_last_state(struct workspace *workspace)
 {
     struct id unused;
     struct tree_state stored;
-    if (step_snapshot(workspace, "auto", &unused) == 0)
+    if (step_snapshot(workspace, KIND_AUTO, &unused) == 0)
         return true;
     if (volume_read_head(workspace->daemon->store, KEY_HEAD(workspace->id).text, &stored) == 0)
-        step_keep(workspace, &stored, "auto", &unused);
+        step_keep(workspace, &stored, KIND_AUTO, &unused);
     return false;
 }
 
@@ -130,8 +128,7 @@ int workspace_retire(struct workspace *workspace, bool throwaway)
     ASSERT(holds_mutex(&workspace->lock) && !workspace->mount);
     bool whole = keep_last_state(workspace);
     volume_close(STEAL(workspace->volume));
-    AUTO_RECORD struct workspace_record record;
-    record_copy(&workspace->record, &record);
+    struct workspace_record record = workspace->record;
     record.removed = clock_wall();
     record.throwaway = throwaway;
     AUTO_BUF struct buf batch = {0};

@@ -24,6 +24,6 @@ int create_publish(const struct caller *caller, char *const *names, const struct
 /*
  * Removes a workspace that is locked and not mounted. The caller syncs. Its last state becomes its
  * current snapshot, so a removal by mistake can be taken back by forking that; a `throwaway` one
- * is kept only briefly. Gives 1 if that snapshot lacks writes that could not be stored.
+ * is kept only briefly. Returns 1 if that snapshot lacks writes that could not be stored.
  */
 int workspace_retire(struct workspace *workspace, bool throwaway);

@@ -11,7 +11,7 @@ struct guarded_edit {
 };
 
 /*
- * For an edit that knows nothing of databases. Gives -EBUSY if it changes one that a process has
+ * For an edit that knows nothing of databases. Returns -EBUSY if it changes one that a process has
  * open, and -EINVAL if it puts new content under the log of the old.
  */
 int database_guard_files(const struct guarded_edit *edit);

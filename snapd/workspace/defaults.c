@@ -9,11 +9,11 @@ int defaults_set(const struct caller *caller, struct workspace *workspace,
                       caller->error));
     if (schema_equal(&run_options_schema, old, &options))
         return 0;
-    AUTO_RECORD struct workspace_record record;
-    record_copy(&workspace->record, &record);
-    config_release(STEAL(record.config));
+    struct workspace_record record = workspace->record;
+    struct config *replaced = record.config;
     TRY(config_new(&options, &record.config));
     AUTO_BUF struct buf batch = {0};
-    TRY(workspace_replace_record(workspace, &record, &batch));
-    return store_sync(workspace->daemon->store);
+    int r = workspace_replace_record(workspace, &record, &batch);
+    config_release(r < 0 ? record.config : replaced);
+    return r ?: store_sync(workspace->daemon->store);
 }

@@ -8,44 +8,42 @@
 
 #include "fs/merge/diff.h"
 #include "snapd/workspace/refs.h"
-#include "snapd/workspace/step.h"
 
 static int load_first_harmless(struct store *store, struct id workspace, json_int_t *out)
 {
-    AUTO_JSON json_t *number = NULL;
-    int r = catalog_get(store, KEY_GAPS(workspace), &number);
-    *out = r == 0 ? json_integer_value(number) : INT64_MAX;
+    *out = INT64_MAX;
+    int r = catalog_get_number(store, KEY_GAPS(workspace), out);
     return r == -ENOENT ? 0 : r;
 }
 
-int journal_step_at(struct store *store, struct id workspace, json_int_t *number, json_t **entry)
+int journal_step_at(struct store *store, struct id workspace, json_int_t *number,
+                    struct journal_entry *out)
 {
-    int r = catalog_get(store, KEY_STEP(workspace, *number), entry);
+    int r = journal_entry_load(store, workspace, *number, out);
     if (r != -ENOENT)
         return r;
     json_int_t first_harmless;
     TRY(load_first_harmless(store, workspace, &first_harmless));
     while (r == -ENOENT && *number >= first_harmless && *number > 1)
-        r = catalog_get(store, KEY_STEP(workspace, --*number), entry);
+        r = journal_entry_load(store, workspace, --*number, out);
     return r;
 }
 
-static int add_step(void *steps, const char *key, json_t *entry)
+static int add_step(void *steps, json_int_t number, const struct journal_entry *entry)
 {
-    struct journal_step step = {.number = (json_int_t)strtoull(key, NULL, 16),
-                                .time = json_number(entry, "time"),
-                                .run = json_number(entry, "run"),
-                                .previous = id_parse(json_text(entry, "previous")),
-                                .snapshot = id_parse(json_text(entry, "snapshot")),
+    struct journal_step step = {.number = number,
+                                .time = entry->time,
+                                .run = entry->run,
+                                .previous = entry->previous,
+                                .snapshot = entry->snapshot,
                                 .weight = CHANGED_PROJECT,
-                                .undoable = step_is_undoable(entry),
-                                .kept = json_flag(entry, "kept"),
-                                .heavy =
-                                    json_flag(entry, "unsaved") || json_number(entry, "undoes")};
+                                .undoable = kind_is_undoable(entry->kind),
+                                .kept = entry->kept,
+                                .heavy = entry->unsaved || entry->undoes};
     return ARRAY_PUSH((struct journal_steps *)steps, step);
 }
 
-/* A change of times alone is none. What cannot be read may have changed anything. */
+/* Changed timestamps do not count. A step whose snapshots cannot be read gets the full weight. */
 static enum step_weight weigh(struct daemon *daemon, const struct journal_step *step)
 {
     if (step->heavy)
@@ -67,7 +65,7 @@ static enum step_weight weigh(struct daemon *daemon, const struct journal_step *
 int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
                  struct journal_steps *out)
 {
-    TRY(catalog_each(daemon->store, KEY_JOURNAL(workspace), add_step, out));
+    TRY(journal_entries_each(daemon->store, workspace, add_step, out));
     size_t count = out->count;
     bool crowded = limits.count && (json_int_t)count > limits.count;
     json_int_t as_heavy[STEP_WEIGHTS] = {0};
@@ -111,5 +109,5 @@ int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
     json_int_t known;
     TRY(load_first_harmless(store, workspace, &known));
     json_int_t first = find_first_harmless(steps, last, known);
-    return first == known ? 0 : catalog_put(batch, KEY_GAPS(workspace), json_integer(first));
+    return first == known ? 0 : catalog_put_number(batch, KEY_GAPS(workspace), first);
 }

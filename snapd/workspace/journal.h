@@ -1,14 +1,15 @@
 /* Which steps of a workspace's journal are recent, and how to walk over those that have expired. */
 #pragma once
 
-#include "snapd/catalog/records.h"
+#include "snapd/catalog/journal_entry.h"
 
 /*
  * Gives the entry of step `*number`. If that has expired and had changed no file, `*number` moves
- * back to the nearest step that is there. Gives -ENOENT at the start of the journal, and where a
+ * back to the nearest step that is there. Returns -ENOENT at the start of the journal, and where a
  * step that changed something has expired.
  */
-int journal_step_at(struct store *store, struct id workspace, json_int_t *number, json_t **entry);
+int journal_step_at(struct store *store, struct id workspace, json_int_t *number,
+                    struct journal_entry *out);
 
 /* What a step changed. */
 enum step_weight {
@@ -23,8 +24,7 @@ struct journal_step {
     struct id previous, snapshot;
     enum step_weight weight;
     bool undoable, kept;
-    bool
-        heavy; /* whatever it changed: that is unknown, or it must outlast the step that it undid */
+    bool heavy; /* counts as CHANGED_PROJECT: its changes are unknown, or it is an undo */
     bool recent;
 };
 

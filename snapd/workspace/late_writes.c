@@ -1,12 +1,13 @@
 #include "snapd/workspace/late_writes.h"
 
 #include "fs/base/log.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
 
 int late_writes_expect(struct buf *batch, json_int_t run)
 {
-    return catalog_put(batch, KEY_UNSETTLED(run), json_integer(run));
+    return catalog_put_number(batch, KEY_UNSETTLED(run), run);
 }
 
 static int expect_no_more(struct store *store, json_int_t run)
@@ -18,18 +19,17 @@ static int expect_no_more(struct store *store, json_int_t run)
 static int continue_step(struct workspace *workspace, json_int_t run)
 {
     struct store *store = workspace->daemon->store;
-    AUTO_JSON json_t *record = NULL;
-    int r = catalog_get(store, KEY_RUN(run), &record);
+    AUTO_RUN_RECORD struct run_record record = {0};
+    int r = run_record_load(store, run, &record);
     if (r < 0)
         return r == -ENOENT ? expect_no_more(store, run) : r;
-    json_int_t parts;
-    TRY(authorship_count_parts(workspace, run, &parts));
+    struct phrase message = phrase("late writes of r%lld", run);
     AUTO_STEP struct step step;
-    step_begin(&step, store, &workspace->record, "linger");
-    step.previous = id_parse(json_text(record, "after"));
-    TRY(json_put(step.details, "continues", json_integer(run)));
-    TRY(json_put(step.details, "marks", json_integer(parts)));
-    TRY(json_put(step.details, "message", json_sprintf("late writes of r%lld", run)));
+    step_begin(
+        &step, store, &workspace->record,
+        (struct journal_entry){.kind = KIND_LINGER, .continues = run, .message = message.text});
+    step.entry.previous = record.after;
+    TRY(authorship_count_parts(workspace, run, &step.entry.marks));
     TRY(catalog_delete(&step.batch, KEY_UNSETTLED(run)));
     return step_commit(&step, workspace);
 }
@@ -52,29 +52,26 @@ int late_writes_settle(struct workspace *workspace)
 
 static int recover(struct daemon *daemon, json_int_t run)
 {
-    AUTO_JSON json_t *record = NULL;
+    AUTO_RUN_RECORD struct run_record record = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    int r = catalog_get(daemon->store, KEY_RUN(run), &record);
-    if (r >= 0)
-        r = workspace_open_id(daemon, id_parse(json_text(record, "workspace")), &workspace);
+    int r = run_record_load(daemon->store, run, &record)
+                ?: workspace_open_id(daemon, record.workspace, &workspace);
     if (r < 0)
         return r == -ENOENT ? expect_no_more(daemon->store, run) : r;
     struct id now;
-    TRY(step_snapshot(workspace, "auto", &now));
-    return id_equal(now, id_parse(json_text(record, "after"))) ? expect_no_more(daemon->store, run)
-                                                               : continue_step(workspace, run);
-}
-
-static int recover_or_log(void *daemon, const char *key, json_t *run)
-{
-    (void)key;
-    int r = recover(daemon, json_integer_value(run));
-    if (r < 0)
-        log_line("cannot close r%lld: %s", json_integer_value(run), error_text(r));
-    return 0;
+    TRY(step_snapshot(workspace, KIND_AUTO, &now));
+    return id_equal(now, record.after) ? expect_no_more(daemon->store, run)
+                                       : continue_step(workspace, run);
 }
 
 int late_writes_recover(struct daemon *daemon)
 {
-    return catalog_each(daemon->store, KEY_ALL_UNSETTLED, recover_or_log, daemon);
+    AUTO_ARRAY struct key_numbers runs = {0};
+    TRY(catalog_list_numbers(daemon->store, KEY_ALL_UNSETTLED, &runs));
+    ARRAY_EACH (run, &runs) {
+        int r = recover(daemon, *run);
+        if (r < 0)
+            log_line("cannot close r%lld: %s", *run, error_text(r));
+    }
+    return 0;
 }

@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/image/areas.h"
 #include "fs/merge/diff.h"
+#include "snapd/catalog/journal_entry.h"
 #include "snapd/catalog/run_record.h"
 #include "snapd/core/paths.h"
 #include "snapd/workspace/refs.h"
@@ -14,75 +15,144 @@ static json_t *time_json(json_int_t nanoseconds)
 }
 
 struct workspace_list {
-    struct store *store;
-    json_t *mounts, *workspaces;
+    struct daemon *daemon;
+    struct strings mounted; /* names, sorted */
+    json_t *workspaces;
 };
 
 static int add_workspace(void *context, const struct workspace_record *record)
 {
-    const struct workspace_list *workspace_list = context;
-    return json_push(workspace_list->workspaces,
-                     json_pack("{s:s, s:O, s:o, s:o, s:o, s:o, s:o}", "name", record->name,
-                               "origin", record->origin, "mount",
-                               json_bytes(json_text(workspace_list->mounts, record->name)),
-                               "parent", record_name_json(workspace_list->store, record->parent),
-                               "base", id_as_ref(record->base), "snapshot",
-                               id_as_ref(record->current), "created", time_json(record->created)));
+    const struct workspace_list *list = context;
+    AUTO_BUF struct buf mount = {0};
+    if (strcmp(strings_first_from(&list->mounted, record->name), record->name) == 0)
+        TRY(workspace_mount_path(list->daemon, record->name, &mount));
+    return json_push(list->workspaces,
+                     json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "name", record->name,
+                               "origin", json_bytes(record->origin), "mount",
+                               json_bytes(mount.data), "parent",
+                               record_name_json(list->daemon->store, record->parent), "base",
+                               id_as_ref(record->base), "snapshot", id_as_ref(record->current),
+                               "created", time_json(record->created)));
 }
 
 int listing_workspaces(struct daemon *daemon, json_t **out)
 {
-    AUTO_JSON json_t *mounts = NULL, *workspaces = json_array();
-    TRY(workspaces_mounted(daemon, &mounts));
+    AUTO_STRINGS struct strings mounted = {0};
+    AUTO_JSON json_t *workspaces = json_array();
+    TRY(catalog_list_keys(daemon->store, KEY_MOUNT(""), &mounted));
     TRY(records_each(daemon->store, add_workspace,
-                     &(struct workspace_list){daemon->store, mounts, workspaces}));
+                     &(struct workspace_list){daemon, mounted, workspaces}));
     *out = json_pack("{s:O}", "workspaces", workspaces);
     return 0;
 }
 
+/* The names by which a snapshot is known. */
+struct snapshot_names {
+    struct strings labels;
+    struct strings heads; /* the workspaces that are at it */
+};
+
+/* An item of the result, with what it is sorted by. */
+struct row {
+    json_int_t time;
+    size_t position;
+    json_t *json;
+};
+
+DEFINE_ARRAY(rows, struct row);
+
 struct log_query {
     const struct caller *caller;
     char *const *paths;
-    json_t *labels; /* by snapshot id: arrays */
-    json_t *heads;  /* by snapshot id: the workspaces that are at it */
-    json_t *entries;
+    ARRAY(struct snapshot_names) names;
+    struct map names_index;                /* by snapshot id: one more than the index */
+    const struct workspace_record *record; /* whose journal is being read */
+    struct rows entries, nodes;
+    struct ids queue; /* the snapshots that the graph is to show */
 };
 
-static int add_to_group(json_t *groups, const char *group, const char *member)
+static void rows_free(struct rows *rows)
 {
-    if (!json_object_get(groups, group))
-        TRY(json_put(groups, group, json_array()));
-    return json_push(json_object_get(groups, group), json_bytes(member));
+    ARRAY_EACH (row, rows)
+        json_decref(row->json);
+    ARRAY_FREE(rows);
 }
 
-static json_t *group_of(json_t *groups, struct id id)
+static void query_release(struct log_query *query)
 {
-    return json_incref(json_object_get(groups, id.text)) ?: json_array();
+    ARRAY_EACH (names, &query->names) {
+        strings_free(&names->labels);
+        strings_free(&names->heads);
+    }
+    ARRAY_FREE(&query->names);
+    map_free(&query->names_index);
+    rows_free(&query->entries);
+    rows_free(&query->nodes);
+    ARRAY_FREE(&query->queue);
 }
 
-static int gather_labels(struct store *store, json_t *by_snapshot)
+/* Takes over the reference to `json`. */
+static int add_row(struct rows *rows, json_int_t time, json_t *json)
 {
-    AUTO_JSON json_t *labels = NULL;
-    TRY(catalog_list(store, KEY_ALL_LABELS, &labels));
-    const char *key;
-    json_t *target;
-    json_object_foreach (labels, key, target)
-        if (json_is_string(target) && strlen(key) > ID_LENGTH)
-            TRY(add_to_group(by_snapshot, json_string_value(target), key + ID_LENGTH + 1));
-    return 0;
+    int r = json ? ARRAY_PUSH(rows, (struct row){time, rows->count, json}) : -ENOMEM;
+    if (r < 0)
+        json_decref(json);
+    return r;
 }
 
-/* Gives 1 if a step changed one of the paths. A workspace's first step brings all that it has. */
-static int changed_paths(const struct log_query *query, const struct workspace_record *record,
-                         const json_t *step)
+static int compare_newest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return compare_u64((uint64_t)b->time, (uint64_t)a->time)
+               ?: compare_u64(b->position, a->position);
+}
+
+static json_t *newest_first(struct rows *rows)
+{
+    AUTO_JSON json_t *sorted = json_array();
+    ARRAY_SORT(rows, compare_newest_first);
+    ARRAY_EACH (row, rows)
+        if (json_push(sorted, STEAL(row->json)) < 0)
+            return NULL;
+    return STEAL(sorted);
+}
+
+static struct snapshot_names names_of(const struct log_query *query, struct id snapshot)
+{
+    uint64_t index = map_get(&query->names_index, id_number(snapshot));
+    return index ? query->names.items[index - 1] : (struct snapshot_names){0};
+}
+
+static int add_name(struct log_query *query, struct id snapshot, const char *name, bool is_label)
+{
+    uint64_t index = map_get(&query->names_index, id_number(snapshot));
+    if (!index) {
+        TRY(ARRAY_PUSH(&query->names, (struct snapshot_names){0}));
+        TRY(map_set(&query->names_index, id_number(snapshot), index = query->names.count));
+    }
+    struct snapshot_names *names = &query->names.items[index - 1];
+    return strings_add(is_label ? &names->labels : &names->heads, name);
+}
+
+static int add_label(void *query, const struct label *label)
+{
+    return id_is_set(label->snapshot) ? add_name(query, label->snapshot, label->name, true) : 0;
+}
+
+static json_t *strings_json(struct strings list)
+{
+    return json_from_strings(strings_array(&list));
+}
+
+/* Returns 1 if a step changed one of the paths. A workspace's first step brings all that it has. */
+static int changed_paths(const struct log_query *query, const struct journal_entry *step)
 {
     struct daemon *daemon = query->caller->daemon;
-    struct id previous = id_parse(json_text(step, "previous"));
     AUTO_TREE struct tree old, new = {0};
     tree_open(engine_pool(daemon->engine), NULL, &old);
-    int r = snapshot_open(daemon, id_parse(json_text(step, "snapshot")), &new);
-    if (r == 0 && id_is_set(previous))
-        r = snapshot_open(daemon, previous, &old);
+    int r = snapshot_open(daemon, step->snapshot, &new);
+    if (r == 0 && id_is_set(step->previous))
+        r = snapshot_open(daemon, step->previous, &old);
     if (r == -ENOENT)
         return 0;
     for (char *const *path = query->paths; *path && r == 0; path++) {
@@ -90,7 +160,7 @@ static int changed_paths(const struct log_query *query, const struct workspace_r
             continue;
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
-        TRY(user_path_find(&new, *path, record_project(record), KEEP_LAST, &storage, &where,
+        TRY(user_path_find(&new, *path, record_project(query->record), KEEP_LAST, &storage, &where,
                            query->caller->error));
         r = diff_trees(&old, &new, where, DIFF_CONTENT, diff_stop_at_first, NULL);
     }
@@ -106,62 +176,39 @@ static int add_run_fields(struct store *store, json_int_t number, json_t *entry)
     return json_object_update(entry, run) < 0 ? -ENOMEM : 0;
 }
 
-static int add_entry(const struct log_query *query, const struct workspace_record *record,
-                     json_t *step)
+static int add_entry(void *context, json_int_t number, const struct journal_entry *step)
 {
-    static const char *const copied[] = {"kind",  "label",  "message",    "from",
-                                         "paths", "undone", "exploration"};
-    struct id snapshot = id_parse(json_text(step, "snapshot"));
-    AUTO_JSON json_t *entry =
-        json_pack("{s:s, s:o, s:o, s:o, s:o}", "workspace", record->name, "time",
-                  time_json(json_number(step, "time")), "snapshot", id_as_ref(snapshot), "previous",
-                  id_as_ref(id_parse(json_text(step, "previous"))), "labels",
-                  group_of(query->labels, snapshot));
-    for (size_t i = 0; i < COUNT_OF(copied); i++)
-        if (json_object_get(step, copied[i]))
-            TRY(json_put(entry, copied[i], json_incref(json_object_get(step, copied[i]))));
-    if (json_number(step, "run"))
-        TRY(add_run_fields(query->caller->daemon->store, json_number(step, "run"), entry));
-    return json_push(query->entries, STEAL(entry));
+    (void)number;
+    struct log_query *query = context;
+    int wanted = *query->paths ? changed_paths(query, step) : 1;
+    if (wanted <= 0)
+        return wanted;
+    AUTO_JSON json_t *details = schema_encode(&journal_entry_schema, step, IN_LOG);
+    AUTO_JSON json_t *entry = json_pack(
+        "{s:s, s:o, s:o, s:o, s:o}", "workspace", query->record->name, "time",
+        time_json(step->time), "snapshot", id_as_ref(step->snapshot), "previous",
+        id_as_ref(step->previous), "labels", strings_json(names_of(query, step->snapshot).labels));
+    TRY(json_object_update(entry, details) < 0 ? -ENOMEM : 0);
+    if (step->kind == KIND_RESTORE && !step->paths.count)
+        TRY(json_put(entry, "paths", json_array()));
+    if (step->run)
+        TRY(add_run_fields(query->caller->daemon->store, step->run, entry));
+    return ARRAY_PUSH(&query->queue, step->snapshot)
+               ?: add_row(&query->entries, step->time, STEAL(entry));
 }
 
 static int add_journal(void *context, const struct workspace_record *record)
 {
-    const struct log_query *query = context;
-    AUTO_JSON json_t *journal = NULL;
-    TRY(catalog_list(query->caller->daemon->store, KEY_JOURNAL(record->id), &journal));
-    const char *key;
-    json_t *step;
-    json_object_foreach (journal, key, step) {
-        int wanted = *query->paths ? changed_paths(query, record, step) : 1;
-        TRY(wanted);
-        if (wanted)
-            TRY(add_entry(query, record, step));
-    }
-    return add_to_group(query->heads, record->current.text, record->name);
-}
-
-static int compare_newest_first(const void *a, const void *b)
-{
-    return strcmp(json_text(*(json_t *const *)b, "time"), json_text(*(json_t *const *)a, "time"));
-}
-
-static json_t *newest_first(json_t *array)
-{
-    AUTO_ARRAY ARRAY(json_t *) items = {0};
-    AUTO_JSON json_t *sorted = json_array();
-    for (size_t i = json_array_size(array); i-- > 0;)
-        if (ARRAY_PUSH(&items, json_array_get(array, i)) < 0)
-            return NULL;
-    ARRAY_SORT(&items, compare_newest_first);
-    ARRAY_EACH (item, &items)
-        if (json_push(sorted, json_incref(*item)) < 0)
-            return NULL;
-    return STEAL(sorted);
+    struct log_query *query = context;
+    query->record = record;
+    TRY(journal_entries_each(query->caller->daemon->store, record->id, add_entry, query));
+    /* The step that led to its current snapshot may have expired. */
+    TRY(*query->paths ? 0 : ARRAY_PUSH(&query->queue, record->current));
+    return add_name(query, record->current, record->name, false);
 }
 
 /* Describes a snapshot, and queues its parents. */
-static int add_node(const struct log_query *query, struct id id, json_t *nodes, struct ids *queue)
+static int add_node(struct log_query *query, struct id id)
 {
     struct store *store = query->caller->daemon->store;
     struct snapshot snapshot;
@@ -171,40 +218,26 @@ static int add_node(const struct log_query *query, struct id id, json_t *nodes, 
     AUTO_JSON json_t *parents = json_array();
     for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot.parents[i]); i++) {
         TRY(json_push(parents, id_as_ref(snapshot.parents[i])));
-        TRY(ARRAY_PUSH(queue, snapshot.parents[i]));
+        TRY(ARRAY_PUSH(&query->queue, snapshot.parents[i]));
     }
-    return json_push(nodes,
-                     json_pack("{s:o, s:O, s:o, s:o, s:s, s:o, s:o, s:b}", "snapshot",
-                               id_as_ref(id), "parents", parents, "time", time_json(snapshot.time),
-                               "workspace", record_name_json(store, snapshot.workspace), "kind",
-                               snapshot.kind, "labels", group_of(query->labels, id), "heads",
-                               group_of(query->heads, id), "removed", snapshot.removed));
+    struct snapshot_names names = names_of(query, id);
+    return add_row(&query->nodes, snapshot.time,
+                   json_pack("{s:o, s:O, s:o, s:o, s:s, s:o, s:o, s:b}", "snapshot", id_as_ref(id),
+                             "parents", parents, "time", time_json(snapshot.time), "workspace",
+                             record_name_json(store, snapshot.workspace), "kind",
+                             kind_names[snapshot.kind], "labels", strings_json(names.labels),
+                             "heads", strings_json(names.heads), "removed", snapshot.removed));
 }
 
-static int add_graph(const struct log_query *query, json_t *result)
+static int add_graph(struct log_query *query, json_t *result)
 {
-    AUTO_JSON json_t *nodes = json_array(), *seen = json_object();
-    AUTO_ARRAY struct ids queue = {0};
-    size_t i;
-    json_t *entry;
-    json_array_foreach (query->entries, i, entry) {
-        struct id id = id_parse((json_text(entry, "snapshot") ?: "@") + 1);
-        TRY(ARRAY_PUSH(&queue, id));
+    AUTO_MAP struct map seen = {0};
+    for (size_t i = 0; i < query->queue.count; i++) {
+        struct id id = query->queue.items[i];
+        if (id_is_set(id) && !map_get(&seen, id_number(id)))
+            TRY(map_set(&seen, id_number(id), 1) ?: add_node(query, id));
     }
-    /* A workspace outlives the steps that led to where it is. */
-    const char *head;
-    json_object_foreach (*query->paths ? NULL : query->heads, head, entry) {
-        struct id id = id_parse(head);
-        TRY(ARRAY_PUSH(&queue, id));
-    }
-    for (i = 0; i < queue.count; i++) {
-        struct id id = queue.items[i];
-        if (json_object_get(seen, id.text))
-            continue;
-        TRY(json_put(seen, id.text, json_null()));
-        TRY(add_node(query, id, nodes, &queue));
-    }
-    return json_put(result, "snapshots", newest_first(nodes));
+    return json_put(result, "snapshots", newest_first(&query->nodes));
 }
 
 int listing_log(const struct caller *caller, const char *workspace, char *const *paths, bool graph,
@@ -212,10 +245,8 @@ int listing_log(const struct caller *caller, const char *workspace, char *const 
 {
     struct store *store = caller->daemon->store;
     GUARD_SHARED(&caller->daemon->removal_lock);
-    AUTO_JSON json_t *labels = json_object(), *heads = json_object(), *entries = json_array(),
-                     *result = json_object();
-    struct log_query query = {caller, paths, labels, heads, entries};
-    TRY(gather_labels(store, labels));
+    AUTO(query_release) struct log_query query = {caller, .paths = paths};
+    TRY(labels_each(store, add_label, &query));
     if (workspace) {
         struct id id;
         AUTO_RECORD struct workspace_record record = {0};
@@ -225,9 +256,7 @@ int listing_log(const struct caller *caller, const char *workspace, char *const 
     } else {
         TRY(records_each(store, add_journal, &query));
     }
-    TRY(json_put(result, "entries", newest_first(entries)));
-    if (graph)
-        TRY(add_graph(&query, result));
-    *out = STEAL(result);
-    return 0;
+    *out = json_object();
+    TRY(json_put(*out, "entries", newest_first(&query.entries)));
+    return graph ? add_graph(&query, *out) : 0;
 }

@@ -12,22 +12,20 @@ enum {
 };
 
 /* A checkpoint may fall in the middle of an edit, and must not split it. */
-static bool is_incidental(const json_t *entry)
+static bool is_incidental(enum step_kind kind)
 {
-    const char *kind = json_text(entry, "kind") ?: "";
-    return strcmp(kind, "checkpoint") == 0 || strcmp(kind, "auto") == 0 ||
-           strcmp(kind, "explore") == 0;
+    return kind == KIND_CHECKPOINT || kind == KIND_AUTO || kind == KIND_EXPLORE;
 }
 
 static int start_after_last_step(struct step *step)
 {
     for (json_int_t number = step->record.steps; number > 0; number--) {
-        AUTO_JSON json_t *entry = NULL;
+        AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
         int r = journal_step_at(step->store, step->record.id, &number, &entry);
         if (r < 0)
             return r == -ENOENT ? 0 : r; /* it has expired */
-        step->previous = id_parse(json_text(entry, "snapshot"));
-        if (!is_incidental(entry))
+        step->entry.previous = entry.snapshot;
+        if (!is_incidental(entry.kind))
             break;
     }
     return 0;
@@ -40,23 +38,16 @@ static int check_message(const char *message, struct error *error)
                : 0;
 }
 
-static int set_message(struct step *step, const char *message, struct error *error)
-{
-    return check_message(message, error) ?: json_put(step->details, "message", json_bytes(message));
-}
-
-/* Their marks tell what in the step is theirs. */
-static int name_runs_beside(struct workspace *workspace, struct step *step)
+/* Their marks tell which changes in the step are theirs. */
+static int list_live_runs(struct workspace *workspace, struct live_run_list *out)
 {
     AUTO_ARRAY struct run_numbers runs = {0};
-    AUTO_JSON json_t *beside = json_array();
     TRY(authors_list(volume_authors(workspace->volume), &runs));
     ARRAY_EACH (run, &runs) {
-        json_int_t parts;
-        TRY(authorship_count_parts(workspace, *run, &parts));
-        TRY(json_push(beside, json_pack("{s:I, s:I}", "run", (json_int_t)*run, "marks", parts)));
+        struct live_run live = {.run = *run};
+        TRY(authorship_count_parts(workspace, *run, &live.marks) ?: ARRAY_PUSH(out, live));
     }
-    return runs.count ? json_put(step->details, "beside", STEAL(beside)) : 0;
+    return 0;
 }
 
 int note_edit(struct workspace *workspace, const char *message, struct error *error)
@@ -65,12 +56,14 @@ int note_edit(struct workspace *workspace, const char *message, struct error *er
     TRY(workspace_open_volume(workspace));
     authors_store_always(volume_authors(workspace->volume));
     TRY(workspace_save(workspace, &state));
+    AUTO_ARRAY struct live_run_list runs = {0};
+    TRY(check_message(message, error) ?: list_live_runs(workspace, &runs));
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, "edit");
-    TRY(set_message(&step, message, error));
-    TRY(start_after_last_step(&step) ?: name_runs_beside(workspace, &step));
+    step_begin(&step, workspace->daemon->store, &workspace->record,
+               (struct journal_entry){.kind = KIND_EDIT, .message = message, .beside = runs});
+    TRY(start_after_last_step(&step));
     TRY(step_reach(&step, &state));
-    if (id_equal(step.previous, step.record.current))
+    if (id_equal(step.entry.previous, step.record.current))
         return 0;
     return step_commit(&step, workspace) ?: store_sync(step.store) ?: 1;
 }
@@ -86,15 +79,16 @@ static int edit_and_keep(void *context, struct tree *tree, const struct tree_sta
 {
     struct own_edit *own = context;
     TRY(own->edit(own->context, tree, before));
-    return step_keep(own->workspace, before, "auto", &own->previous);
+    return step_keep(own->workspace, before, KIND_AUTO, &own->previous);
 }
 
 static int journal_edit(const struct caller *caller, struct workspace *workspace,
                         const char *message, const struct tree_state *after)
 {
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, "edit");
-    TRY(set_message(&step, message, caller->error) ?: step_sign(step.details, caller));
+    step_begin(
+        &step, workspace->daemon->store, &workspace->record,
+        (struct journal_entry){.kind = KIND_EDIT, .message = message, .client = caller->client});
     TRY(step_reach(&step, after));
     return step_commit(&step, workspace) ?: store_sync(step.store);
 }
@@ -107,7 +101,7 @@ int note_own_edit(const struct caller *caller, struct workspace *workspace, cons
     TRY(check_message(message, caller->error));
     TRY(workspace_edit(workspace, edit_and_keep, &own, &after));
     int r = journal_edit(caller, workspace, message, &after);
-    return r < 0 ? step_unrecorded(workspace, "edit", own.previous, r, caller->error) : 0;
+    return r < 0 ? step_unrecorded(workspace, KIND_EDIT, own.previous, r, caller->error) : 0;
 }
 
 int note_exploration(struct workspace *workspace, const char *message, const char *summary,
@@ -118,18 +112,19 @@ int note_exploration(struct workspace *workspace, const char *message, const cha
         return FAIL(error, -E2BIG, "the account is longer than %d bytes", SUMMARY_LIMIT);
     if (json_decode(summary, strlen(summary), &exploration) < 0 || !json_is_object(exploration))
         return FAIL(error, -EINVAL, "the account is not a JSON object");
+    TRY(check_message(message, error));
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, "explore");
-    TRY(set_message(&step, message, error));
-    TRY(json_put(step.details, "exploration", STEAL(exploration)));
+    step_begin(&step, workspace->daemon->store, &workspace->record,
+               (struct journal_entry){
+                   .kind = KIND_EXPLORE, .message = message, .exploration = exploration});
     return step_commit(&step, workspace) ?: store_sync(step.store);
 }
 
-static int raise_to_name(void *context, const char *key, json_t *workspace)
+static int raise_to_name(void *context, const char *key, void *record)
 {
     (void)key;
     json_int_t *last = context;
-    const char *name = json_text(workspace, "name") ?: "";
+    const char *name = ((const struct workspace_record *)record)->name;
     if (strncmp(name, EXPLORATION_PREFIX, strlen(EXPLORATION_PREFIX)) != 0)
         return 0;
     char *end;
@@ -141,15 +136,15 @@ static int raise_to_name(void *context, const char *key, json_t *workspace)
 
 int note_exploration_name(struct daemon *daemon, struct phrase *out)
 {
-    json_int_t number = 0;
-    TRY(catalog_each(daemon->store, KEY_ALL_WORKSPACES, raise_to_name, &number));
+    json_int_t number = 0, last = 0;
+    TRY(catalog_scan(daemon->store, KEY_ALL_WORKSPACES, &workspace_record_schema, raise_to_name,
+                     &number));
     GUARD(&daemon->lock);
-    AUTO_JSON json_t *last = NULL;
-    int r = catalog_get(daemon->store, KEY_LAST_EXPLORATION, &last);
+    int r = catalog_get_number(daemon->store, KEY_LAST_EXPLORATION, &last);
     TRY(r == -ENOENT ? 0 : r);
-    number = 1 + (json_int_t)max_u64((uint64_t)number, (uint64_t)json_integer_value(last));
+    number = 1 + (json_int_t)max_u64((uint64_t)number, (uint64_t)last);
     *out = phrase(EXPLORATION_PREFIX "%lld", number);
     AUTO_BUF struct buf batch = {0};
-    return catalog_put(&batch, KEY_LAST_EXPLORATION, json_integer(number))
+    return catalog_put_number(&batch, KEY_LAST_EXPLORATION, number)
                ?: store_apply(daemon->store, &batch);
 }

@@ -5,7 +5,7 @@
 
 /*
  * Makes what has changed since the last step a step of its own, which `undo` takes back and whose
- * snapshot expires. What live runs wrote stays theirs. Gives 1, or 0 if nothing has changed.
+ * snapshot expires. What live runs wrote stays theirs. Returns 1, or 0 if nothing has changed.
  */
 int note_edit(struct workspace *workspace, const char *message, struct error *error);
 

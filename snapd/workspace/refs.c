@@ -18,15 +18,14 @@ static int by_prefix(const struct caller *caller, const char *text, struct id *o
         return FAIL_HINT(caller->error, -EINVAL, REF_HINT, "\"@%s\" is not a snapshot's id", text);
     for (size_t i = 0; i < length; i++)
         prefix.text[i] = (char)tolower((unsigned char)text[i]);
-    AUTO_JSON json_t *matches = NULL;
-    TRY(catalog_list(caller->daemon->store, KEY_SNAPSHOT(prefix.text), &matches));
-    if (json_object_size(matches) == 0)
+    AUTO_STRINGS struct strings matches = {0};
+    TRY(catalog_list_keys(caller->daemon->store, KEY_SNAPSHOT(prefix.text), &matches));
+    if (matches.count == 0)
         return FAIL_HINT(caller->error, -ENOENT, "snapfs log lists them", "no snapshot @%s", text);
-    if (json_object_size(matches) > 1)
+    if (matches.count > 1)
         return FAIL_HINT(caller->error, -EINVAL, "give more digits", "@%s fits %zu snapshots", text,
-                         json_object_size(matches));
-    *out =
-        id_parse(phrase("%s%s", prefix.text, json_object_iter_key(json_object_iter(matches))).text);
+                         matches.count);
+    *out = id_parse(phrase("%s%s", prefix.text, matches.items[0]).text);
     return 0;
 }
 
@@ -45,6 +44,28 @@ static int by_run(const struct caller *caller, const char *name, const char *whi
                                        "r%lld is still running", run.number);
 }
 
+/* The steps on either side of a point in time. */
+struct time_search {
+    int64_t time;
+    json_int_t last, next;
+    struct id after_last, before_next;
+    json_int_t since; /* when the workspace came to `before_next` */
+};
+
+static int stop_after_time(void *context, json_int_t number, const struct journal_entry *entry)
+{
+    struct time_search *search = context;
+    if (entry->time <= search->time) {
+        search->last = number;
+        search->after_last = entry->snapshot;
+        return 0;
+    }
+    search->next = number;
+    search->before_next = entry->previous;
+    search->since = entry->since;
+    return 1;
+}
+
 /*
  * Gives the snapshot that a workspace was at, or -ENOENT before its first step. Among steps that
  * have expired, only the last change is known; before that it gives -ENODATA.
@@ -52,27 +73,14 @@ static int by_run(const struct caller *caller, const char *name, const char *whi
 static int find_at_time(struct store *store, const struct workspace_record *record, int64_t time,
                         struct id *out)
 {
-    AUTO_JSON json_t *journal = NULL;
-    TRY(catalog_list(store, KEY_JOURNAL(record->id), &journal));
-    json_int_t last = 0, next = record->steps + 1, since = record->moved;
-    struct id before_next = record->current;
-    const char *key;
-    json_t *entry;
-    json_object_foreach (journal, key, entry) {
-        json_int_t number = (json_int_t)strtoull(key, NULL, 16);
-        if (json_number(entry, "time") > time) {
-            next = number;
-            since = json_number(entry, "since");
-            before_next = id_parse(json_text(entry, "previous"));
-            break;
-        }
-        last = number;
-        *out = id_parse(json_text(entry, "snapshot"));
-    }
-    if (!last || next <= last + 1)
-        return last ? 0 : -ENOENT;
-    *out = before_next;
-    return since > time ? -ENODATA : 0;
+    struct time_search search = {time, .next = record->steps + 1, .before_next = record->current,
+                                 .since = record->moved};
+    TRY(journal_entries_each(store, record->id, stop_after_time, &search));
+    if (!search.last)
+        return -ENOENT;
+    bool in_gap = search.next > search.last + 1;
+    *out = in_gap ? search.before_next : search.after_last;
+    return in_gap && search.since > time ? -ENODATA : 0;
 }
 
 static int by_age(const struct caller *caller, const struct workspace_record *record,
@@ -118,14 +126,12 @@ static int label_unknown(const struct caller *caller, const struct workspace_rec
     struct store *store = caller->daemon->store;
     struct suggestion nearest = {.typed = label};
     suggestion_offer(&nearest, "base");
-    AUTO_JSON json_t *labels = NULL;
-    catalog_list(store, KEY_ALL_LABELS, &labels);
-    const char *key;
-    json_t *target;
-    json_object_foreach (labels, key, target) {
+    AUTO_STRINGS struct strings keys = {0};
+    catalog_list_keys(store, KEY_ALL_LABELS, &keys);
+    ARRAY_EACH (key, &keys) {
         struct suggestion better = nearest;
         struct id unused;
-        suggestion_offer(&better, strlen(key) > ID_LENGTH ? key + ID_LENGTH + 1 : "base");
+        suggestion_offer(&better, strlen(*key) > ID_LENGTH ? *key + ID_LENGTH + 1 : "base");
         if (better.best != nearest.best && find_label(store, record->id, better.best, &unused) == 0)
             nearest = better;
     }
@@ -165,7 +171,7 @@ static int resolve(const struct caller *caller, const char *ref, struct id *out,
         AUTO_WORKSPACE struct workspace *workspace = NULL;
         TRY(workspace_open(caller, ref, &workspace));
         *through = workspace->id;
-        return step_snapshot(workspace, "auto", out);
+        return step_snapshot(workspace, KIND_AUTO, out);
     }
     size_t length = strcspn(ref, "@");
     const char *suffix = ref + length + (ref[length] == '@');
@@ -204,7 +210,7 @@ int ref_open(const struct caller *caller, const char *ref, struct opened_ref *ou
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     if (is_live(ref)) {
         TRY(workspace_open(caller, ref, &workspace));
-        record_copy(&workspace->record, &out->record);
+        TRY(schema_copy(&workspace_record_schema, &workspace->record, &out->record));
         TRY(workspace_view(workspace, &out->tree));
     } else {
         struct snapshot snapshot;
@@ -230,9 +236,8 @@ int ref_find_path(const struct opened_ref *opened, const char *text, enum last_n
                           error);
 }
 
-int ref_spell_out(const struct caller *caller, json_t *request, const char *field)
+int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out)
 {
-    const char *ref = json_text(request, field) ?: "";
     if (ref[0] != '.' || (ref[1] && ref[1] != '@'))
         return 0;
     struct caller quiet = *caller;
@@ -241,9 +246,7 @@ int ref_spell_out(const struct caller *caller, json_t *request, const char *fiel
     AUTO_RECORD struct workspace_record record = {0};
     if (workspace_find(&quiet, ".", &id) < 0 || record_load(caller->daemon->store, id, &record) < 0)
         return 0;
-    AUTO_BUF struct buf spelled = {0};
-    return buf_printf(&spelled, "%s%s", record.name, ref + 1)
-               ?: json_put(request, field, json_bytes(spelled.data));
+    return buf_printf(out, "%s%s", record.name, ref + 1);
 }
 
 int snapshot_open(struct daemon *daemon, struct id id, struct tree *out)

@@ -29,10 +29,10 @@ int ref_find_path(const struct opened_ref *opened, const char *text, enum last_n
                   struct buf *storage, struct tree_path *out, struct error *error);
 
 /*
- * Puts the workspace's name for the "." of a ref in a request, so that messages, conflict markers
- * and the journal have it. A "." that names nothing is left for whoever resolves it to explain.
+ * If a ref starts with "." for a workspace, appends it with the workspace's name, which messages,
+ * conflict markers and the journal should show. A "." that names nothing is not an error here.
  */
-int ref_spell_out(const struct caller *caller, json_t *request, const char *field);
+int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out);
 
 /* Opens a snapshot's files, or gives -ENOENT if it was removed. */
 int snapshot_open(struct daemon *daemon, struct id id, struct tree *out);

@@ -7,7 +7,7 @@ enum {
     MESSAGE_MAX = 64 * 1024
 };
 
-/* Gives 1 if the label is new to this snapshot. */
+/* Returns 1 if the label is new to this snapshot. */
 static int add_label(struct step *step, const struct snapshot_request *request, struct error *error)
 {
     struct catalog_key key = KEY_LABEL(step->record.id, request->label);
@@ -19,18 +19,16 @@ static int add_label(struct step *step, const struct snapshot_request *request, 
     if (r == 0 && !request->force)
         return FAIL_HINT(error, -EEXIST, "choose another label, or add --force to move it",
                          "%s@%s already names @%s", step->record.name, request->label, taken.text);
-    TRY(json_put(step->details, "label", json_bytes(request->label)));
-    return catalog_put(&step->batch, key, id_json(step->record.current)) ?: 1;
+    step->entry.label = request->label;
+    return catalog_put_id(&step->batch, key, step->record.current) ?: 1;
 }
 
-/* One that the user took does not expire by itself. Gives 1 if it was not taken before. */
+/* One that the user took does not expire by itself. Returns 1 if it was not taken before. */
 static int note_taken(struct step *step)
 {
-    struct catalog_key key = KEY_TAKEN(step->record.id, step->record.current);
-    AUTO_JSON json_t *known = NULL;
-    int r = catalog_get(step->store, key, &known);
-    if (r != -ENOENT)
-        return r;
+    int known = catalog_has(step->store, KEY_TAKEN(step->record.id, step->record.current));
+    if (known)
+        return known < 0 ? known : 0;
     return snapshot_put_taken(&step->batch, step->record.id, step->record.current) ?: 1;
 }
 
@@ -44,12 +42,11 @@ int snapshot_create(struct workspace *workspace, const struct snapshot_request *
     struct tree_state state;
     TRY(workspace_save(workspace, &state));
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, "snapshot");
+    step_begin(&step, workspace->daemon->store, &workspace->record,
+               (struct journal_entry){.kind = KIND_SNAPSHOT, .message = request->message});
     TRY(step_reach(&step, &state));
     int labelled = request->label ? add_label(&step, request, error) : 0;
     TRY(labelled);
-    if (request->message)
-        TRY(json_put(step.details, "message", json_bytes(request->message)));
     int taken = note_taken(&step);
     TRY(taken);
     if (taken || labelled || request->message)

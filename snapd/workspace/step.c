@@ -3,20 +3,15 @@
 #include "fs/base/clock.h"
 #include "snapd/workspace/late_writes.h"
 
-#include <stdio.h>
-
 void step_begin(struct step *step, struct store *store, const struct workspace_record *record,
-                const char *kind)
+                struct journal_entry entry)
 {
-    *step = (struct step){
-        .store = store, .kind = kind, .previous = record->current, .details = json_object()};
-    record_copy(record, &step->record);
+    *step = (struct step){.store = store, .record = *record, .entry = entry};
+    step->entry.previous = record->current;
 }
 
 void step_release(struct step *step)
 {
-    record_release(&step->record);
-    json_decref(step->details);
     buf_free(&step->batch);
 }
 
@@ -28,8 +23,8 @@ static int load_current(const struct step *step, struct snapshot *out)
 }
 
 /* An import is itself the first scan of the origin. */
-static void follow(struct step *step, const struct snapshot *current,
-                   const struct tree_state *state)
+static void make_snapshot(struct step *step, const struct snapshot *current,
+                          const struct tree_state *state)
 {
     struct id id = id_random();
     step->made = (struct snapshot){.id = id,
@@ -37,8 +32,8 @@ static void follow(struct step *step, const struct snapshot *current,
                                    .parents = {current->id},
                                    .synced = id_is_set(current->id) ? current->synced : id,
                                    .workspace = step->record.id,
-                                   .time = clock_wall()};
-    snprintf(step->made.kind, sizeof(step->made.kind), "%s", step->kind);
+                                   .time = clock_wall(),
+                                   .kind = step->entry.kind};
     step->record.current = id;
 }
 
@@ -48,7 +43,7 @@ int step_reach(struct step *step, const struct tree_state *state)
     TRY(load_current(step, &current));
     if (!current.removed && tree_state_same_files(&current.state, state))
         return 0;
-    follow(step, &current, state);
+    make_snapshot(step, &current, state);
     return snapshot_put(&step->batch, &step->made) ?: 1;
 }
 
@@ -56,29 +51,12 @@ int step_merge(struct step *step, const struct tree_state *state, const struct m
 {
     struct snapshot current;
     TRY(load_current(step, &current));
-    follow(step, &current, state);
+    make_snapshot(step, &current, state);
     step->made.parents[1] = merged->from;
     step->made.rules = merged->rules;
     if (merged->syncs)
         step->made.synced = merged->from;
-    return snapshot_put_merge(&step->batch, &step->made, merged->scope);
-}
-
-int step_sign(json_t *details, const struct caller *caller)
-{
-    return caller->client ? json_put(details, "client", json_bytes(caller->client)) : 0;
-}
-
-bool step_is_callers(const json_t *entry, const struct caller *caller)
-{
-    const char *client = json_text(entry, "client");
-    return !caller->client || (client && strcmp(client, caller->client) == 0);
-}
-
-static bool is_merge(const json_t *entry)
-{
-    const char *kind = json_text(entry, "kind") ?: "";
-    return strcmp(kind, "merge") == 0 || strcmp(kind, "update") == 0;
+    return snapshot_put_merge(&step->batch, &step->made, &merged->scope);
 }
 
 /*
@@ -87,16 +65,15 @@ static bool is_merge(const json_t *entry)
  */
 static int cancel_undone_merge(struct step *step)
 {
-    json_int_t undone = json_number(step->details, "undoes");
-    if (!undone || !id_is_set(step->made.id))
+    if (!step->entry.undoes || !id_is_set(step->made.id))
         return 0;
-    AUTO_JSON json_t *entry = NULL;
+    AUTO_JOURNAL_ENTRY struct journal_entry undone = {0};
     struct snapshot before;
-    TRY(catalog_get(step->store, KEY_STEP(step->record.id, undone), &entry));
-    if (!is_merge(entry))
+    TRY(journal_entry_load(step->store, step->record.id, step->entry.undoes, &undone));
+    if (undone.kind != KIND_MERGE && undone.kind != KIND_UPDATE)
         return 0;
-    TRY(snapshot_load(step->store, id_parse(json_text(entry, "previous")), &before));
-    step->made.cancels = id_parse(json_text(entry, "snapshot"));
+    TRY(snapshot_load(step->store, undone.previous, &before));
+    step->made.cancels = undone.snapshot;
     step->made.synced = before.synced;
     return snapshot_put(&step->batch, &step->made);
 }
@@ -104,15 +81,14 @@ static int cancel_undone_merge(struct step *step)
 int step_finish(struct step *step)
 {
     TRY(cancel_undone_merge(step));
-    json_int_t now = clock_wall();
-    AUTO_JSON json_t *entry = json_pack("{s:s, s:I, s:o, s:o, s:I}", "kind", step->kind, "time",
-                                        now, "snapshot", id_json(step->record.current), "previous",
-                                        id_json(step->previous), "since", step->record.moved);
-    if (!id_equal(step->previous, step->record.current))
-        step->record.moved = now;
-    if (json_object_update(entry, step->details) < 0)
-        return -ENOMEM;
-    TRY(catalog_put(&step->batch, KEY_STEP(step->record.id, ++step->record.steps), STEAL(entry)));
+    struct journal_entry *entry = &step->entry;
+    entry->time = clock_wall();
+    entry->snapshot = step->record.current;
+    entry->since = step->record.moved;
+    if (!id_equal(entry->previous, entry->snapshot))
+        step->record.moved = entry->time;
+    TRY(catalog_save(&step->batch, KEY_STEP(step->record.id, ++step->record.steps),
+                     &journal_entry_schema, entry));
     return record_put(&step->batch, &step->record);
 }
 
@@ -120,26 +96,27 @@ int step_commit(struct step *step, struct workspace *workspace)
 {
     TRY(step_finish(step));
     TRY(store_apply(step->store, &step->batch));
-    record_release(&workspace->record);
-    record_copy(&step->record, &workspace->record);
+    workspace->record = step->record;
     workspace->last_snapshot = clock_steady();
     return 0;
 }
 
-int step_unrecorded(const struct workspace *workspace, const char *kind, struct id previous,
+int step_unrecorded(const struct workspace *workspace, enum step_kind kind, struct id previous,
                     int cause, struct error *error)
 {
     error_format(error, cause, "the %s has changed the files of %s, but could not be recorded",
-                 kind, workspace->record.name);
-    error_hint(error, "they need no second %s; what they were is kept as @%s", kind, previous.text);
+                 kind_names[kind], workspace->record.name);
+    error_hint(error, "they need no second %s; what they were is kept as @%s", kind_names[kind],
+               previous.text);
     return -EINPROGRESS;
 }
 
-int step_keep(struct workspace *workspace, const struct tree_state *state, const char *kind,
+int step_keep(struct workspace *workspace, const struct tree_state *state, enum step_kind kind,
               struct id *out)
 {
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, kind);
+    step_begin(&step, workspace->daemon->store, &workspace->record,
+               (struct journal_entry){.kind = kind});
     int is_new = step_reach(&step, state);
     TRY(is_new);
     if (is_new)
@@ -148,19 +125,10 @@ int step_keep(struct workspace *workspace, const struct tree_state *state, const
     return 0;
 }
 
-int step_snapshot(struct workspace *workspace, const char *kind, struct id *out)
+int step_snapshot(struct workspace *workspace, enum step_kind kind, struct id *out)
 {
     struct tree_state state;
     workspace->last_snapshot = clock_steady();
     TRY(workspace_save(workspace, &state));
     return step_keep(workspace, &state, kind, out) ?: late_writes_settle(workspace);
-}
-
-bool step_is_undoable(const json_t *entry)
-{
-    static const char *const kinds[] = {"run", "restore", "patch", "protect", "edit"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (strcmp(json_text(entry, "kind") ?: "", kinds[i]) == 0)
-            return true;
-    return is_merge(entry);
 }

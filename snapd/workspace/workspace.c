@@ -15,31 +15,28 @@ int workspace_default_mount(const struct daemon *daemon, const char *name, struc
     return buf_printf(out, "%s/mnt/%s", daemon->path, name);
 }
 
-int workspaces_mounted(const struct daemon *daemon, json_t **out)
+int workspace_mount_path(const struct daemon *daemon, const char *name, struct buf *out)
 {
-    AUTO_JSON json_t *pins = NULL, *paths = json_object();
-    TRY(catalog_list(daemon->store, KEY_MOUNT(""), &pins));
-    const char *name;
-    json_t *pin;
-    json_object_foreach (pins, name, pin) {
-        AUTO_BUF struct buf own = {0};
-        TRY(workspace_default_mount(daemon, name, &own));
-        TRY(json_put(paths, name, json_bytes(json_text(pin, "path") ?: own.data)));
-    }
-    *out = STEAL(paths);
-    return 0;
+    AUTO_MOUNT_RECORD struct mount_record mount = {0};
+    int r = catalog_load(daemon->store, KEY_MOUNT(name), &mount_record_schema, &mount);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    TRY(mount.path ? buf_printf(out, "%s", mount.path)
+                   : workspace_default_mount(daemon, name, out));
+    return 1;
 }
 
-/* Gives 1 with the workspace whose mount holds the caller's directory. */
+/* Returns 1 with the workspace whose mount holds the caller's directory. */
 static int find_by_mount(const struct caller *caller, struct id *out)
 {
-    AUTO_JSON json_t *mounts = NULL;
-    TRY(workspaces_mounted(caller->daemon, &mounts));
-    const char *name;
-    json_t *mount;
-    json_object_foreach (mounts, name, mount)
-        if (path_is_within(caller->directory, json_string_value(mount)))
-            return find_by_name(caller, name, out) ?: 1;
+    AUTO_STRINGS struct strings names = {0};
+    TRY(catalog_list_keys(caller->daemon->store, KEY_MOUNT(""), &names));
+    ARRAY_EACH (name, &names) {
+        AUTO_BUF struct buf path = {0};
+        TRY(workspace_mount_path(caller->daemon, *name, &path));
+        if (path.length && path_is_within(caller->directory, path.data))
+            return find_by_name(caller, *name, out) ?: 1;
+    }
     return 0;
 }
 
@@ -54,7 +51,7 @@ struct origin_search {
 static int match_origin(void *context, const struct workspace_record *record)
 {
     struct origin_search *search = context;
-    const char *origin = record_origin(record);
+    const char *origin = record->origin;
     if (!origin || id_is_set(record->parent) || strlen(origin) < search->longest ||
         !path_is_within(search->directory, origin))
         return 0;
@@ -115,7 +112,7 @@ static int hold_id(struct daemon *daemon, struct id id, struct workspace **out)
         workspace = STEAL(loaded);
         table_insert(&daemon->loaded, &workspace->link, id_number(id));
     }
-    workspace->holders++;
+    workspace->references++;
     *out = workspace;
     return 0;
 }
@@ -151,13 +148,13 @@ void workspace_close(struct workspace *workspace)
 void workspace_hold(struct workspace *workspace)
 {
     GUARD(&workspace->daemon->lock);
-    workspace->holders++;
+    workspace->references++;
 }
 
 void workspace_release(struct workspace *workspace)
 {
     mutex_lock(&workspace->daemon->lock);
-    bool last = --workspace->holders == 0 && !workspace->listed;
+    bool last = --workspace->references == 0 && !workspace->listed;
     mutex_unlock(&workspace->daemon->lock);
     if (last)
         workspace_free(workspace);
@@ -169,7 +166,7 @@ int workspaces_hold_all(struct daemon *daemon, struct workspaces *out)
     TRY(ARRAY_RESERVE(out, daemon->loaded.count));
     TABLE_EACH (link, &daemon->loaded) {
         out->items[out->count++] = (struct workspace *)link;
-        ((struct workspace *)link)->holders++;
+        ((struct workspace *)link)->references++;
     }
     return 0;
 }
@@ -204,7 +201,7 @@ int workspaces_save_all(struct daemon *daemon)
 void workspace_unload_if_unused(struct workspace *workspace)
 {
     GUARD(&workspace->daemon->lock);
-    bool unused = workspace->holders == 1 &&
+    bool unused = workspace->references == 1 &&
                   !(workspace->volume && authors_any(volume_authors(workspace->volume)));
     if (workspace->listed && (unused || workspace->record.removed)) {
         table_remove(&workspace->daemon->loaded, &workspace->link);
@@ -294,7 +291,6 @@ int workspace_replace_record(struct workspace *workspace, const struct workspace
     ASSERT(holds_mutex(&workspace->lock));
     TRY(record_put(batch, record));
     TRY(store_apply(workspace->daemon->store, batch));
-    record_release(&workspace->record);
-    record_copy(record, &workspace->record);
+    workspace->record = *record;
     return 0;
 }

@@ -8,10 +8,10 @@
 #include "snapd/catalog/records.h"
 
 struct workspace {
-    struct table_link link; /* the daemon's lock, as are the next two */
-    unsigned holders;
-    bool listed;
-    struct daemon *daemon;
+    struct table_link link; /* daemon->lock guards this and the next two */
+    unsigned references;
+    bool listed;           /* in daemon->loaded */
+    struct daemon *daemon; /* this and `id` never change */
     struct id id;
 
     struct mutex lock; /* held for a whole operation; guards all that follows */
@@ -35,8 +35,8 @@ int workspace_find(const struct caller *caller, const char *name, struct id *out
 /* Appends the place in the store where a workspace is mounted unless the user names another. */
 int workspace_default_mount(const struct daemon *daemon, const char *name, struct buf *out);
 
-/* Gives, by name, the path of each workspace that the user has mounted. */
-int workspaces_mounted(const struct daemon *daemon, json_t **out);
+/* Returns 1, and appends the path, if the user has mounted the workspace. */
+int workspace_mount_path(const struct daemon *daemon, const char *name, struct buf *out);
 
 /* These give the workspace held and locked, until workspace_close(). */
 int workspace_open(const struct caller *caller, const char *name, struct workspace **out);
@@ -88,6 +88,7 @@ int workspace_perform(struct workspace *workspace, struct workspace_edit edit,
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
                    struct tree_state *after);
 
-/* Stores a changed copy of its record along with `batch`, and adopts it. The caller syncs. */
+/* Stores a changed shallow copy of its record along with `batch`, and adopts it. The caller syncs.
+ */
 int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,
                              struct buf *batch);

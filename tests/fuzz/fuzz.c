@@ -2,6 +2,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "snapd/catalog/run_record.h"
 #include "snapd/files/files.h"
 #include "snapd/import/import.h"
 #include "snapd/service/lifetime.h"
@@ -129,9 +130,9 @@ static void record_run(const struct caller *caller)
     MUST(workspace_open(caller, "ws", &workspace));
     const struct workspace_record *record = &workspace->record;
     AUTO_BUF struct buf batch = {0};
-    MUST(catalog_put(&batch, KEY_RUN(1),
-                     json_pack("{s:o, s:o, s:o}", "workspace", id_json(record->id), "before",
-                               id_json(record->base), "after", id_json(record->current))));
+    MUST(run_record_put(&batch,
+                        &(struct run_record){1, .workspace = record->id, .before = record->base,
+                                             .after = record->current}));
     MUST(store_apply(caller->daemon->store, &batch));
 }
 

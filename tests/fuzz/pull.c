@@ -123,7 +123,7 @@ static void check_outcome(const struct caller *caller, const json_t *result)
     MUST(tree_seal(&opened.tree, &state));
     AUTO_CHECKER struct checker checker = {.pool = opened.tree.pool};
     CHECK(check_state(&checker, &state, note_damage, NULL) == 0);
-    CHECK(!record_origin(&opened.record));
+    CHECK(!opened.record.origin);
     AUTO_JSON json_t *config =
         schema_encode(&run_options_schema, config_options(opened.record.config), 0);
     check_no_rights(config);

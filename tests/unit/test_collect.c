@@ -68,7 +68,7 @@ static void race_at_each_phase(int (*act)(void), const char *ref)
         snprintf(path, sizeof(path), "%s/%d", fixture.directory, phase);
         prepare(path);
         struct race race = {act, phase, 0};
-        AUTO_JSON json_t *result = NULL;
+        struct collect_result result;
         MUST(collect(subject, &(struct collect_request){.progress = act_at_phase, .context = &race},
                      &result));
         AUTO_CLOSE int directory = MUST(open(path, O_PATH | O_CLOEXEC));
@@ -180,7 +180,8 @@ Test(collect, work_in_progress_keeps_what_it_has_stored)
 static void pretend_last_collection(json_int_t time)
 {
     AUTO_BUF struct buf batch = {0};
-    MUST(catalog_put(&batch, KEY_LAST_COLLECTION, json_pack("{s:I}", "time", time)));
+    struct phrase record = phrase("{\"time\": %lld}", (long long)time);
+    MUST(batch_put(&batch, KEY_LAST_COLLECTION.text, record.text, strlen(record.text)));
     MUST(store_apply(subject->store, &batch));
 }
 

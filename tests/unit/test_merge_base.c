@@ -9,20 +9,18 @@
 TestSuite(merge_base, .init = fixture_start, .fini = fixture_stop);
 
 #define NONE ((struct id){""})
-#define PATHS(...) ((char *const[]){__VA_ARGS__, NULL})
+#define PATH(path) ((struct strings){(char *[]){path, NULL}, 1, 0})
 
 static const char *const names[] = {"a", "b", "c"};
-static char *const no_paths[] = {NULL};
-static const struct scope whole = {no_paths, no_paths};
+static const struct scope whole;
 
 static struct id put(struct snapshot snapshot, struct scope scope)
 {
     AUTO_BUF struct buf batch = {0};
     snapshot.id = id_is_set(snapshot.id) ? snapshot.id : id_random();
     snapshot.workspace = id_parse("00000000000000aa");
-    if (!snapshot.kind[0])
-        strcpy(snapshot.kind, "snapshot");
-    MUST(snapshot_put_merge(&batch, &snapshot, scope));
+    snapshot.kind = snapshot.kind ?: KIND_SNAPSHOT;
+    MUST(snapshot_put_merge(&batch, &snapshot, &scope));
     MUST(store_apply(fixture.store, &batch));
     return snapshot.id;
 }
@@ -70,13 +68,13 @@ static struct id revert(struct id parent, struct id merged, const char *files)
     return put(snapshot, whole);
 }
 
-static void drop_files(struct id id, bool expired, const char *kind)
+static void drop_files(struct id id, bool expired, enum step_kind kind)
 {
     struct snapshot snapshot = load(id);
     snapshot.state = (struct tree_state){0};
     snapshot.removed = true;
     snapshot.expired = expired;
-    snprintf(snapshot.kind, sizeof(snapshot.kind), "%s", kind);
+    snapshot.kind = kind;
     put(snapshot, whole);
 }
 
@@ -153,11 +151,11 @@ Test(merge_base, of_a_criss_cross_is_the_merge_of_both_bases)
 Test(merge_base, moves_only_for_the_paths_of_a_partial_merge)
 {
     struct id root = edit(NONE, "000"), theirs = edit(root, "111");
-    struct id ours = put(child_of(root, theirs, "100"), (struct scope){PATHS("a"), no_paths});
+    struct id ours = put(child_of(root, theirs, "100"), (struct scope){.paths = PATH("a")});
     expect_base(ours, theirs, "100");
 
     theirs = edit(theirs, "222");
-    ours = put(child_of(ours, theirs, "120"), (struct scope){PATHS("b"), no_paths});
+    ours = put(child_of(ours, theirs, "120"), (struct scope){.paths = PATH("b")});
     expect_base(ours, theirs, "120");
     expect_base(merge(ours, theirs, "222"), theirs, "222");
 }
@@ -165,7 +163,7 @@ Test(merge_base, moves_only_for_the_paths_of_a_partial_merge)
 Test(merge_base, stays_for_the_paths_that_a_merge_left_out)
 {
     struct id root = edit(NONE, "000"), theirs = edit(root, "111");
-    struct id ours = put(child_of(root, theirs, "101"), (struct scope){no_paths, PATHS("b")});
+    struct id ours = put(child_of(root, theirs, "101"), (struct scope){.except = PATH("b")});
     expect_base(ours, theirs, "101");
 }
 
@@ -196,13 +194,13 @@ Test(merge_base, that_lost_its_files_is_refused_unless_the_user_removed_it)
     struct id fork = edit(edit(NONE, "000"), "100");
     struct id ours = edit(fork, "110"), theirs = edit(fork, "101");
 
-    drop_files(fork, false, "snapshot");
+    drop_files(fork, false, KIND_SNAPSHOT);
     struct base base = base_of(ours, theirs);
     cr_assert_str_eq(base.files, "000");
     cr_assert(id_equal(base.missing, fork));
     cr_assert_eq(base.exact, 0);
 
-    drop_files(fork, true, "snapshot");
+    drop_files(fork, true, KIND_SNAPSHOT);
     base = base_of(ours, theirs);
     cr_assert_eq(base.exact, -ENOTEMPTY);
     cr_assert(strstr(base.error.message, fork.text) && strstr(base.error.message, "has expired"));
@@ -217,8 +215,8 @@ Test(merge_base, is_exact_although_earlier_snapshots_have_expired)
 {
     struct id root = edit(NONE, "000"), fork = edit(root, "100");
     struct id between = edit(fork, "110"), ours = edit(between, "120");
-    drop_files(root, true, "snapshot");
-    drop_files(between, true, "snapshot");
+    drop_files(root, true, KIND_SNAPSHOT);
+    drop_files(between, true, KIND_SNAPSHOT);
     struct base base = base_of(ours, edit(fork, "101"));
     cr_assert_str_eq(base.files, "100");
     cr_assert(!id_is_set(base.missing) && base.exact == 0);
@@ -259,7 +257,7 @@ static void make_graph(struct graph *graph, bool with_removed)
         node->id = put((struct snapshot){.parents = {nodes[node->first].id, nodes[node->second].id},
                                          .cancels = nodes[node->cancels].id,
                                          .removed = node->removed},
-                       (struct scope){PATHS(*path ? path : NULL), no_paths});
+                       *path ? (struct scope){.paths = PATH(path)} : whole);
         MUST(ARRAY_PUSH(&all, node->id));
     }
     MUST(ancestry_load(fixture.store, &all, &graph->ancestry));
@@ -310,9 +308,9 @@ static uint32_t set_of(const struct graph *graph, const struct ids *ids)
     return set;
 }
 
-static bool merged_path(void *path, const json_t *scope)
+static bool merged_path(void *path, const struct scope *scope)
 {
-    const char *only = json_string_value(json_array_get(json_object_get(scope, "paths"), 0));
+    const char *only = *strings_array(&scope->paths);
     return !only || *only == *(char *)path;
 }
 

@@ -19,9 +19,10 @@
 #include <limits.h>
 #include <stdio.h>
 
-struct incoming {
+struct project_edit {
     const struct caller *caller;
-    const char *kind, *from;
+    enum step_kind kind;
+    const char *from;
     struct workspace *workspace;
     struct drafts drafts;
     struct grafting grafting;
@@ -41,108 +42,104 @@ struct incoming {
     struct optional_flag kept_head; /* set once an update has refreshed the git data */
 };
 
-#define AUTO_INCOMING AUTO(incoming_release)
+#define AUTO_EDIT AUTO(edit_release)
 
-static struct incoming incoming_new(const struct caller *caller, const char *kind)
+static struct project_edit edit_new(const struct caller *caller, enum step_kind kind)
 {
-    return (struct incoming){.caller = caller, .kind = kind, .drafts.daemon = caller->daemon};
+    return (struct project_edit){.caller = caller, .kind = kind, .drafts.daemon = caller->daemon};
 }
 
-static void incoming_release(struct incoming *incoming)
+static void edit_release(struct project_edit *edit)
 {
-    workspace_closep(&incoming->workspace);
-    drafts_release(&incoming->drafts);
-    three_way_release(&incoming->three_way);
-    strings_free(&incoming->paths);
-    report_release(&incoming->report);
+    workspace_closep(&edit->workspace);
+    drafts_release(&edit->drafts);
+    three_way_release(&edit->three_way);
+    strings_free(&edit->paths);
+    report_release(&edit->report);
 }
 
-static int edit(void *context, struct tree *tree, const struct tree_state *before)
+static int graft_and_keep(void *context, struct tree *tree, const struct tree_state *before)
 {
-    struct incoming *incoming = context;
-    incoming->before = *before;
+    struct project_edit *edit = context;
+    edit->before = *before;
     AUTO_TREE struct tree old;
     tree_clone(tree, &old);
-    TRY(grafting_edit(&incoming->grafting, tree, before));
-    if (incoming->by_file)
+    TRY(grafting_edit(&edit->grafting, tree, before));
+    if (edit->by_file)
         TRY(database_guard_files(
-            &(struct guarded_edit){incoming->workspace, &old, tree, incoming->caller->error}));
-    return step_keep(incoming->workspace, before, "auto", &incoming->previous);
+            &(struct guarded_edit){edit->workspace, &old, tree, edit->caller->error}));
+    return step_keep(edit->workspace, before, KIND_AUTO, &edit->previous);
 }
 
 /* A merge is recorded even if we had its changes already, since the next one starts from it. */
-static int record_step(struct incoming *incoming)
+static int record_step(struct project_edit *edit)
 {
-    struct workspace *workspace = incoming->workspace;
-    bool shares = incoming->three_way.merge.offered ||
-                  (incoming->merged.syncs && !id_equal(incoming->synced.id, incoming->merged.from));
-    if (!shares && tree_state_same_files(&incoming->before, &incoming->after))
+    struct workspace *workspace = edit->workspace;
+    bool shares = edit->three_way.merge.offered ||
+                  (edit->merged.syncs && !id_equal(edit->synced.id, edit->merged.from));
+    if (!shares && tree_state_same_files(&edit->before, &edit->after))
         return 0;
-    incoming->merged.scope = (struct scope){strings_array(&incoming->paths),
-                                            strings_array(&incoming->three_way.merge.withheld)};
+    edit->merged.scope = (struct scope){edit->paths, edit->three_way.merge.withheld};
     AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, incoming->kind);
-    TRY(shares ? step_merge(&step, &incoming->after, &incoming->merged)
-               : step_reach(&step, &incoming->after));
-    TRY(step_sign(step.details, incoming->caller));
-    if (incoming->from)
-        TRY(json_put(step.details, "from", json_bytes(incoming->from)));
+    step_begin(&step, workspace->daemon->store, &workspace->record,
+               (struct journal_entry){
+                   .kind = edit->kind, .from = edit->from, .client = edit->caller->client});
+    TRY(shares ? step_merge(&step, &edit->after, &edit->merged) : step_reach(&step, &edit->after));
     return step_commit(&step, workspace) ?: store_sync(step.store);
 }
 
-static int report(struct incoming *incoming, json_t **out)
+static int encode_result(struct project_edit *edit, json_t **out)
 {
-    struct pool *pool = engine_pool(incoming->caller->daemon->engine);
-    const struct workspace_record *record = &incoming->workspace->record;
-    STORED_TREE(before, pool, &incoming->before);
-    STORED_TREE(after, pool, &incoming->after);
+    struct pool *pool = engine_pool(edit->caller->daemon->engine);
+    const struct workspace_record *record = &edit->workspace->record;
+    STORED_TREE(before, pool, &edit->before);
+    STORED_TREE(after, pool, &edit->after);
     AUTO_CHANGES struct changes changes = {.old = &before, .new = &after};
     TRY(collect_everything(&changes));
-    TRY(report_merge(&incoming->report, &incoming->three_way));
-    TRY(report_changes(&incoming->report, &changes));
-    TRY(report_encode(&incoming->report, out));
+    TRY(report_merge(&edit->report, &edit->three_way));
+    TRY(report_changes(&edit->report, &changes));
+    TRY(report_encode(&edit->report, out));
     TRY(json_put(*out, "workspace", json_string(record->name)));
     return json_put(*out, "snapshot", id_as_ref(record->current));
 }
 
-static bool is_refused(const struct incoming *incoming)
+static bool is_refused(const struct project_edit *edit)
 {
-    return merge_conflict_count(&incoming->three_way.merge) && !incoming->markers;
+    return merge_conflict_count(&edit->three_way.merge) && !edit->markers;
 }
 
-static int perform(struct incoming *incoming, json_t **out)
+static int perform(struct project_edit *edit, json_t **out)
 {
-    int r = workspace_edit(incoming->workspace, edit, incoming, &incoming->after);
-    if (r == -ENOTEMPTY && is_refused(incoming))
-        incoming->after = incoming->before;
+    int r = workspace_edit(edit->workspace, graft_and_keep, edit, &edit->after);
+    if (r == -ENOTEMPTY && is_refused(edit))
+        edit->after = edit->before;
     else if (r < 0)
         return r;
-    else if ((r = record_step(incoming)) < 0)
-        return step_unrecorded(incoming->workspace, incoming->kind, incoming->previous, r,
-                               incoming->caller->error);
-    return report(incoming, out);
+    else if ((r = record_step(edit)) < 0)
+        return step_unrecorded(edit->workspace, edit->kind, edit->previous, r, edit->caller->error);
+    return encode_result(edit, out);
 }
 
 static int after_merge(void *context, const struct merge_sides *sides, struct graft *graft)
 {
-    struct incoming *incoming = context;
-    TRY(paths_check(strings_array(&incoming->paths),
+    struct project_edit *edit = context;
+    TRY(paths_check(strings_array(&edit->paths),
                     &(struct path_check){{graft->source, sides->base, sides->ours}, false},
-                    incoming->caller->error));
-    if (is_refused(incoming))
+                    edit->caller->error));
+    if (is_refused(edit))
         return -ENOTEMPTY;
-    if (!incoming->merged.syncs)
+    if (!edit->merged.syncs)
         return 0;
-    STORED_TREE(synced, graft->tree->pool, &incoming->synced.state);
+    STORED_TREE(synced, graft->tree->pool, &edit->synced.state);
     struct refresh_request refresh = {.synced = &synced,
                                       .ours = sides->ours,
                                       .selection = sides->selection,
                                       .watch = sides->watch};
     TRY(refresh_passed_over(&refresh, graft));
-    struct merge *merge = &incoming->three_way.merge;
+    struct merge *merge = &edit->three_way.merge;
     merge->passed_over.count = refresh.kept;
     strings_free(&merge->passed_over.additions); /* since they have come after all */
-    incoming->kept_head = SOME_FLAG(refresh.kept_head);
+    edit->kept_head = SOME_FLAG(refresh.kept_head);
     return 0;
 }
 
@@ -153,71 +150,69 @@ static int is_locked_in_mount(void *mount, const struct tree *ours, const char *
     return is_present(&inode) ? mount_is_locked(mount, inode.id) : 0;
 }
 
-static int merge_in(struct incoming *incoming, const struct snapshot *theirs, json_t **out)
+static int merge_in(struct project_edit *edit, const struct snapshot *theirs, json_t **out)
 {
-    const struct workspace_record *record = &incoming->workspace->record;
-    struct three_way *three_way = &incoming->three_way;
+    const struct workspace_record *record = &edit->workspace->record;
+    struct three_way *three_way = &edit->three_way;
     *three_way = (struct three_way){.theirs = theirs->state,
-                                    .outer = incoming->outer,
-                                    .paths = strings_array(&incoming->paths),
-                                    .merge.labels = {record->name, incoming->from ?: "origin"},
+                                    .outer = edit->outer,
+                                    .paths = strings_array(&edit->paths),
+                                    .merge.labels = {record->name, edit->from ?: "origin"},
                                     .then = after_merge,
-                                    .context = incoming};
-    if (incoming->workspace->mount)
-        three_way->watch = (struct database_watch){is_locked_in_mount, incoming->workspace->mount};
-    int r = base_find(&incoming->drafts, record->current, theirs->id, three_way);
+                                    .context = edit};
+    if (edit->workspace->mount)
+        three_way->watch = (struct database_watch){is_locked_in_mount, edit->workspace->mount};
+    int r = base_find(&edit->drafts, record->current, theirs->id, three_way);
     if (r == -ENOENT && id_is_set(three_way->missing_base))
-        return FAIL_HINT(incoming->caller->error, -EINVAL,
+        return FAIL_HINT(edit->caller->error, -EINVAL,
                          "push it from a store that has it, and pull it here",
                          "the merge base @%s has expired, or was never pulled into this store",
                          three_way->missing_base.text);
     if (r == -ENOENT)
-        return FAIL_HINT(incoming->caller->error, -EINVAL,
+        return FAIL_HINT(edit->caller->error, -EINVAL,
                          "they were imported apart; snapfs diff compares any two",
-                         "%s and %s share no history", record->name,
-                         incoming->from ?: "its origin");
+                         "%s and %s share no history", record->name, edit->from ?: "its origin");
     TRY(r);
-    const struct origin *origin = incoming->origin;
+    const struct origin *origin = edit->origin;
     if (origin)
-        TRY(discarded_take_from_base(origin, &incoming->drafts, record->current, FOR_UPDATE,
+        TRY(discarded_take_from_base(origin, &edit->drafts, record->current, FOR_UPDATE,
                                      three_way));
-    if (origin && !incoming->force)
-        TRY(origin_check_present(origin, incoming->synced.id, &three_way->base));
-    TRY(incoming->force ? 0 : base_check_exact(incoming->caller, three_way));
-    TRY(outer_rules_save(incoming->caller->daemon->store, incoming->outer,
-                         &incoming->merged.rules));
-    incoming->merged.from = theirs->id;
-    incoming->grafting = three_way_grafting(three_way);
-    return perform(incoming, out);
+    if (origin && !edit->force)
+        TRY(origin_check_present(origin, edit->synced.id, &three_way->base));
+    TRY(edit->force ? 0 : base_check_exact(edit->caller, three_way));
+    TRY(outer_rules_save(edit->caller->daemon->store, edit->outer, &edit->merged.rules));
+    edit->merged.from = theirs->id;
+    edit->grafting = three_way_grafting(three_way);
+    return perform(edit, out);
 }
 
 int landing_merge(const struct caller *caller, const struct landing_request *request, json_t **out)
 {
     GUARD_SHARED(&caller->daemon->removal_lock);
-    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "merge");
+    AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_MERGE);
     struct snapshot theirs;
     struct id unused;
-    incoming.from = request->ref;
-    incoming.markers = request->markers;
-    incoming.force = request->force;
+    edit.from = request->ref;
+    edit.markers = request->markers;
+    edit.force = request->force;
     TRY(workspace_find(caller, request->workspace, &unused));
     TRY(ref_snapshot(caller, request->ref, &theirs, &unused));
-    TRY(workspace_open(caller, request->workspace, &incoming.workspace));
-    TRY(paths_parse(request->paths, record_project(&incoming.workspace->record), &incoming.paths,
+    TRY(workspace_open(caller, request->workspace, &edit.workspace));
+    TRY(paths_parse(request->paths, record_project(&edit.workspace->record), &edit.paths,
                     caller->error));
     AUTO(outer_rules_release) struct outer_rules outer = {0};
-    TRY(outer_rules_read(caller, record_origin(&incoming.workspace->record), &outer));
-    incoming.outer = &outer;
-    return merge_in(&incoming, &theirs, out);
+    TRY(outer_rules_read(caller, edit.workspace->record.origin, &outer));
+    edit.outer = &outer;
+    return merge_in(&edit, &theirs, out);
 }
 
 /* If that snapshot is gone, every such file counts as the workspace's own. */
-static int find_synced(struct incoming *incoming)
+static int find_synced(struct project_edit *edit)
 {
-    struct store *store = incoming->caller->daemon->store;
+    struct store *store = edit->caller->daemon->store;
     struct snapshot current;
-    TRY(snapshot_load(store, incoming->workspace->record.current, &current));
-    int r = id_is_set(current.synced) ? snapshot_load(store, current.synced, &incoming->synced) : 0;
+    TRY(snapshot_load(store, edit->workspace->record.current, &current));
+    int r = id_is_set(current.synced) ? snapshot_load(store, current.synced, &edit->synced) : 0;
     return r == -ENOENT ? 0 : r;
 }
 
@@ -233,18 +228,18 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     TRY(origin_scan(&origin, &scan, request->progress));
 
     GUARD_SHARED(&caller->daemon->removal_lock);
-    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "update");
-    incoming.markers = request->markers;
-    incoming.force = request->force;
-    incoming.merged.syncs = true;
-    incoming.origin = &origin;
-    incoming.outer = &origin.outer;
-    int r = workspace_open_id(caller->daemon, id, &incoming.workspace);
+    AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_UPDATE);
+    edit.markers = request->markers;
+    edit.force = request->force;
+    edit.merged.syncs = true;
+    edit.origin = &origin;
+    edit.outer = &origin.outer;
+    int r = workspace_open_id(caller->daemon, id, &edit.workspace);
     TRY(r == -ENOENT ? name_unknown(caller, request->workspace) : r);
-    TRY(find_synced(&incoming));
-    TRY(merge_in(&incoming, &origin.tip, out));
-    if (incoming.kept_head.is_set)
-        TRY(json_put(*out, "kept_head", json_boolean(incoming.kept_head.value)));
+    TRY(find_synced(&edit));
+    TRY(merge_in(&edit, &origin.tip, out));
+    if (edit.kept_head.is_set)
+        TRY(json_put(*out, "kept_head", json_boolean(edit.kept_head.value)));
     return json_put(*out, "unreadable", json_integer((json_int_t)request->progress->unreadable));
 }
 
@@ -263,12 +258,11 @@ static int apply_patch(void *context, struct graft *graft, const struct tree *be
 int landing_patch(const struct caller *caller, const char *workspace, struct text *patch,
                   json_t **out)
 {
-    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "patch");
-    incoming.by_file = true;
-    incoming.grafting =
-        (struct grafting){NULL, apply_patch, &(struct patching){patch, caller->error}};
-    TRY(workspace_open(caller, workspace, &incoming.workspace));
-    return perform(&incoming, out);
+    AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_PATCH);
+    edit.by_file = true;
+    edit.grafting = (struct grafting){NULL, apply_patch, &(struct patching){patch, caller->error}};
+    TRY(workspace_open(caller, workspace, &edit.workspace));
+    return perform(&edit, out);
 }
 
 struct protection {
@@ -355,14 +349,14 @@ static int add_globs(char *const *globs, const char *origin, struct strings *out
 int landing_protect(const struct caller *caller, const char *workspace, char *const *globs,
                     json_t **out)
 {
-    AUTO_INCOMING struct incoming incoming = incoming_new(caller, "protect");
+    AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_PROTECT);
     AUTO_STRINGS struct strings relative = {0};
     struct snapshot base;
-    TRY(workspace_open(caller, workspace, &incoming.workspace));
-    TRY(snapshot_load(caller->daemon->store, incoming.workspace->record.base, &base));
-    TRY(add_globs(globs, record_project(&incoming.workspace->record), &relative));
-    incoming.grafting = (struct grafting){&base.state, protect, strings_array(&relative)};
-    return perform(&incoming, out);
+    TRY(workspace_open(caller, workspace, &edit.workspace));
+    TRY(snapshot_load(caller->daemon->store, edit.workspace->record.base, &base));
+    TRY(add_globs(globs, record_project(&edit.workspace->record), &relative));
+    edit.grafting = (struct grafting){&base.state, protect, strings_array(&relative)};
+    return perform(&edit, out);
 }
 
 static int stop_at_match(void *globs, const struct difference *difference)
