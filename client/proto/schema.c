@@ -7,6 +7,7 @@
 
 /* Each conversion has the same parameters, and needs few of them. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 #define DECODER(name) \
     static int name(const struct field *field, const json_t *json, unsigned only, void *value)
 #define ENCODER(name) \
@@ -386,3 +387,4 @@ static void release_json(const struct field *field, void *value)
 
 const struct field_type json_type_as_is = {decode_json, encode_json, NULL, share_json,
                                            release_json};
+/* NOLINTEND(misc-unused-parameters) */

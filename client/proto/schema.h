@@ -65,8 +65,10 @@ extern const struct field_type flag_type, number_type, real_type, text_type, tex
 /* clang-format off */
 #define SCHEMA(record, ...) {sizeof(record), (const struct field[]){__VA_ARGS__, {0}}}
 
+/* NOLINTBEGIN(bugprone-sizeof-expression): the member may be a pointer. */
 #define NAMED_FIELD(key, record, member, conversion, ...) \
     {key, offsetof(record, member), sizeof(((record *)0)->member), .type = conversion, __VA_ARGS__}
+/* NOLINTEND(bugprone-sizeof-expression) */
 #define FIELD_OF_TYPE(record, member, ...) NAMED_FIELD(#member, record, member, __VA_ARGS__)
 
 /* The key is the member's name, and the conversion follows from its type. */

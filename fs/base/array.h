@@ -30,6 +30,8 @@
 /* A pointer to the last item, or NULL. */
 #define ARRAY_LAST(array) ((array)->count ? (array)->items + (array)->count - 1 : NULL)
 
+/* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers. */
+
 /* Makes room for `extra` more items, so that adding them cannot fail. */
 #define ARRAY_RESERVE(array, extra) array_reserve(&(array)->items, ARRAY_ITEM_SIZE(array), extra)
 
@@ -59,6 +61,8 @@
          ? (__typeof__((array)->items))bsearch(1 ? (key) : (array)->items, (array)->items,      \
                                                (array)->count, ARRAY_ITEM_SIZE(array), compare) \
          : NULL)
+
+/* NOLINTEND(bugprone-sizeof-expression) */
 
 /* For the macros above. */
 #define ARRAY_ITEM_SIZE(array) sizeof(__typeof__(*(array)->items))

@@ -40,10 +40,10 @@ struct bundle {
     int fd;
     struct mutex lock;
     ARRAY(struct bundle_entry) entries; /* lock; one for each key */
-    struct map positions;               /* lock; by slot_of(), the position in `entries` from 1 */
-    uint64_t seed;                      /* so that chosen keys cannot collide */
-    uint64_t end;                       /* lock; of the last whole entry, or 0 before the magic */
-    bool cut_short;                     /* lock; something follows that */
+    struct map positions; /* lock; by a hash of the key, the position in `entries` from 1 */
+    uint64_t seed;        /* so that chosen keys cannot collide */
+    uint64_t end;         /* lock; of the last whole entry, or 0 before the magic */
+    bool cut_short;       /* lock; something follows that */
 };
 
 static uint64_t checksum(const char *header, uint64_t offset)
@@ -101,26 +101,28 @@ static int check_is_last(int fd, uint64_t start, uint64_t room)
     return 0;
 }
 
-static uint64_t slot_of(const struct bundle *bundle, const char *key)
+/* Returns NULL if there is none. `slot` gets the key's number in `positions` in either case. */
+static struct bundle_entry *find_entry(const struct bundle *bundle, const char *key, uint64_t *slot)
 {
-    for (uint64_t slot = XXH3_64bits_withSeed(key, strlen(key), bundle->seed) | 1;; slot += 2) {
-        uint64_t position = map_get(&bundle->positions, slot);
-        if (!position || strcmp(bundle->entries.items[position - 1].key, key) == 0)
-            return slot;
+    for (*slot = XXH3_64bits_withSeed(key, strlen(key), bundle->seed) | 1;; *slot += 2) {
+        uint64_t position = map_get(&bundle->positions, *slot);
+        struct bundle_entry *entry = position ? bundle->entries.items + position - 1 : NULL;
+        if (!entry || strcmp(entry->key, key) == 0)
+            return entry;
     }
 }
 
 static int note_entry(struct bundle *bundle, const char key[KEY_ROOM], struct span span)
 {
-    uint64_t slot = slot_of(bundle, key), position = map_get(&bundle->positions, slot);
-    if (!position) {
-        TRY(ARRAY_RESERVE(&bundle->entries, 1));
-        TRY(map_set(&bundle->positions, slot, bundle->entries.count + 1));
-        position = ++bundle->entries.count;
+    uint64_t slot;
+    struct bundle_entry added = {.span = span}, *earlier = find_entry(bundle, key, &slot);
+    if (earlier) {
+        earlier->span = span;
+        return 0;
     }
-    memcpy(bundle->entries.items[position - 1].key, key, KEY_ROOM);
-    bundle->entries.items[position - 1].span = span;
-    return 0;
+    memcpy(added.key, key, KEY_ROOM);
+    return ARRAY_PUSH(&bundle->entries, added)
+               ?: map_set(&bundle->positions, slot, bundle->entries.count);
 }
 
 /* Returns 1 if there was another whole entry. */
@@ -173,10 +175,10 @@ static int lock_file(struct remote *remote, int fd, int how)
 static int find(struct bundle *bundle, const char *key, struct span *out)
 {
     GUARD(&bundle->lock);
-    uint64_t position = map_get(&bundle->positions, slot_of(bundle, key));
-    if (!position)
+    const struct bundle_entry *entry = find_entry(bundle, key, &(uint64_t){0});
+    if (!entry)
         return bundle->cut_short ? -ENODATA : -ENOENT;
-    *out = bundle->entries.items[position - 1].span;
+    *out = entry->span;
     return 0;
 }
 

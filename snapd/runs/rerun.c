@@ -87,7 +87,7 @@ static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
     TRY(secrets_reveal_record(run ? &run->secrets : &rerun->secrets, &rerun->record));
     if (!run)
         return 0;
-    TRY(rerun_start(caller->daemon, rerun, workspace, NULL, caller->error));
+    TRY(rerun_start(caller->daemon, rerun, workspace, &(json_int_t){0}, caller->error));
     run->replaced = true;
     service_stop_run(run);
     return 0;

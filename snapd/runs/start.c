@@ -158,7 +158,7 @@ static int start_sandbox(const struct launch *launch, struct run *run)
         AUTO_BUF struct buf source = {0};
         TRY(mount_area_path(workspace->mount, layout->areas[i].area, &source)
                 ?: strings_add(&sources, source.data));
-        shares[i] = (struct share){sources.items[i], layout->areas[i].target.data};
+        shares[i] = (struct share){strings_array(&sources)[i], layout->areas[i].target.data};
     }
     struct phrase name = run_name(run->number);
     struct sandbox_spec spec = launch->spec;

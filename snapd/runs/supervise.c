@@ -170,14 +170,14 @@ static int note_network(const struct run *run, struct run_record *record)
         free(earlier->host);
     record->network.count = record->published.count = 0;
     ARRAY_EACH (each, &traffic) {
-        TRY(ARRAY_PUSH(&record->network,
-                       (struct run_connection){.port = each->endpoint.port,
-                                               .count = (json_int_t)each->count}));
-        struct run_connection *added = ARRAY_LAST(&record->network);
-        memcpy(added->verdict, verdicts[each->verdict], WORD_SIZE);
+        struct run_connection added = {.port = each->endpoint.port,
+                                       .count = (json_int_t)each->count};
+        memcpy(added.verdict, verdicts[each->verdict], WORD_SIZE);
         AUTO_FREE char *host = strdup(each->endpoint.host);
         TRY(host ? secrets_mask_host(&run->secrets, &host) : -ENOMEM);
-        added->host = STEAL(host);
+        added.host = host;
+        TRY(ARRAY_PUSH(&record->network, added));
+        host = NULL;
     }
     ARRAY_EACH (listener, gateway_listeners(run->sandbox.gateway))
         if (listener->target)
