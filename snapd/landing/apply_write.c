@@ -16,6 +16,7 @@
 #include "fs/merge/edit.h"
 #include "fs/transfer/write.h"
 #include "snapd/landing/apply_plan.h"
+#include "snapd/landing/inherited.h"
 #include "snapd/landing/origin_check.h"
 
 #include <stdio.h>
@@ -32,12 +33,14 @@ struct attempt {
     struct apply_plan plan;
     struct apply_record apply;
     struct snapshot merged; /* what the origin is to become */
+    struct handovers handovers;
 };
 
 static void attempt_release(struct attempt *attempt)
 {
     apply_plan_release(&attempt->plan);
     apply_record_release(&attempt->apply);
+    ARRAY_FREE(&attempt->handovers);
 }
 
 static int choose_new_sides(struct attempt *attempt)
@@ -75,7 +78,10 @@ static int choose_recorded_sides(struct attempt *attempt)
               goal = back ? apply->before : apply->planned;
     TRY(load_state(attempt->store, id_is_set(apply->reached) ? apply->reached : start,
                    &attempt->plan.three_way.base));
-    return load_state(attempt->store, goal, &attempt->plan.three_way.theirs);
+    TRY(load_state(attempt->store, goal, &attempt->plan.three_way.theirs));
+    return back ? inherited_keep(attempt->origin, &attempt->plan.drafts, apply,
+                                 &attempt->plan.three_way.theirs, &attempt->handovers)
+                : 0;
 }
 
 static int plan(struct attempt *attempt)
@@ -157,6 +163,7 @@ static int record_end(struct attempt *attempt, bool wrote)
     apply_record_release(&origin->record.apply);
     if (wrote || attempt->action != APPLY_NEW)
         TRY(update_applies(attempt));
+    TRY(inherited_hand_over(origin, &attempt->handovers, &batch));
     return origin_save(origin, &batch) ?: store_sync(attempt->store);
 }
 

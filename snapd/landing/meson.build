@@ -9,6 +9,7 @@ daemon_sources += files(
   'delivery.c',
   'discarded.c',
   'drafts.c',
+  'inherited.c',
   'missing_secrets.c',
   'origin.c',
   'origin_check.c',

@@ -228,3 +228,29 @@ def test_a_merge_says_so_when_the_user_has_removed_its_base(snapfs, origin):
     snapfs.snapshot("theirs")
     snapfs("rm", base)
     assert snapfs.json("merge", "ws", "theirs")["missing_base"] == base
+
+
+@pytest.mark.parametrize("order", ["xyz", "xzy", "yxz", "zyx"])
+def test_work_that_forks_inherited_stays_until_the_last_of_them_is_reverted(snapfs, origin, order):
+    before = contents(origin)
+    put(snapfs, "ws", {"f": lines("f", l2="parent"), "shared": "parent\n"})
+    for name in "xyz":
+        snapfs("fork", "ws", name)
+        put(snapfs, name, {name: name})
+        snapfs("apply", name)
+    for done, name in enumerate(order):
+        assert (origin / "shared").exists() and "parent" in (origin / "f").read_text()
+        assert set(contents(origin)) & set("xyz") == set(order[done:])
+        snapfs("apply", "--revert", name)
+        snapfs("gc")
+    assert contents(origin) == before
+    snapfs("apply", "x")
+    assert contents(origin) == contents(snapfs.mount("x"))
+
+
+def test_a_revert_takes_back_a_forks_own_work_that_a_later_apply_had_by_update(snapfs, origin):
+    for name in "xy":
+        snapfs("fork", "ws", name)
+        put(snapfs, name, {name: name})
+    snapfs.sh("snapfs apply x; snapfs update y; snapfs apply y; snapfs apply --revert x")
+    assert set(contents(origin)) & set("xy") == {"y"}
