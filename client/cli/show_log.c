@@ -13,13 +13,12 @@ static bool waits_for(const struct lanes *lanes, size_t lane, const char *id)
 /* Returns the lane that waits for `id`, opening one if need be. */
 static int lane_for(struct lanes *lanes, const char *id)
 {
-    size_t count = lanes->count, unused = count;
-    for (size_t i = count; i-- > 0;)
-        if (!lanes->items[i])
-            unused = i;
+    size_t count = lanes->count, unused = 0;
     for (size_t i = 0; i < count; i++)
         if (waits_for(lanes, i, id))
             return (int)i;
+    while (unused < count && lanes->items[unused])
+        unused++;
     if (unused == count)
         TRY(ARRAY_PUSH(lanes, id));
     lanes->items[unused] = id;

@@ -5,8 +5,8 @@
 
 static void show_setting(const char *name, const json_t *value)
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        show_setting(name, json_array_get(value, i));
+    JSON_EACH (item, value)
+        show_setting(name, item);
     if (json_is_array(value))
         return;
     fputs(json_is_false(value) ? "--no-" : "--", stdout);

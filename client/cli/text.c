@@ -89,8 +89,8 @@ struct phrase size_text(json_int_t bytes)
 int widest(const json_t *rows, const char *key, const char *heading)
 {
     size_t width = strlen(heading);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        width = max_u64(width, strlen(json_text(json_array_get(rows, i), key) ?: ""));
+    JSON_EACH (item, rows)
+        width = max_u64(width, strlen(json_text(item, key) ?: ""));
     return (int)width;
 }
 

@@ -27,3 +27,6 @@ struct exploration {
     void (*watch)(void *context, const json_t *candidates);
     void *context;
 };
+
+/* explore_summary.c: adds a result to the journal of the forks' parent, or else of the winner. */
+void explore_summary_save(const struct exploration *exploration, const json_t *result);

@@ -1,7 +1,6 @@
 /* All forks are made at once, from one snapshot. Workers then take the trials in their order. */
 #include "client/flows/explore.h"
 
-#include "client/flows/explore_summary.h"
 #include "client/flows/trial.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
@@ -37,25 +36,17 @@ static void search_release(struct search *search)
     close_fd(&search->idle);
 }
 
-static int fork_as(struct search *search, const char *name)
-{
-    const struct exploration *exploration = search->exploration;
-    json_t *request =
-        json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
-                  "names", json_bytes(name), "count", (json_int_t)exploration->count);
-    return explore_request(exploration, request, NULL, &search->forked);
-}
-
 /* Unless a name was given, the daemon gives out the next of try1, try2 and so on. */
 static int fork_all(struct search *search)
 {
     const struct exploration *exploration = search->exploration;
-    if (exploration->name)
-        return fork_as(search, exploration->name);
-    TRY(explore_request(exploration, json_pack("{s:s}", "verb", "exploring"), NULL,
-                        &search->forked));
-    AUTO_JSON json_t *given = STEAL(search->forked);
-    return fork_as(search, json_text(given, "name"));
+    if (!exploration->name)
+        TRY(call_verb(&search->forked, "exploring", "{}"));
+    json_t *request =
+        json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
+                  "names", json_bytes(exploration->name ?: json_text(search->forked, "name")),
+                  "count", (json_int_t)exploration->count);
+    return explore_request(exploration, request, NULL, &search->forked);
 }
 
 static const char *fork_name(const struct search *search, size_t index)

@@ -1,7 +1,8 @@
-#include "client/flows/explore_summary.h"
-
+/* What the journal keeps of an exploration, whose forks are mostly gone when it ends. */
 #include "client/flows/daemon_call.h"
 #include "client/flows/excerpt.h"
+#include "client/flows/exploration.h"
+#include "fs/base/phrase.h"
 
 enum {
     CANDIDATES_KEPT = 64,
@@ -12,11 +13,8 @@ static int shorten(json_t *object, const char *key)
 {
     const char *text = json_text(object, key) ?: "";
     size_t length = text_prefix(text, TEXT_KEPT);
-    AUTO_BUF struct buf start = {0};
-    if (!text[length])
-        return 0;
-    return buf_printf(&start, "%.*s…", (int)length, text)
-               ?: json_put(object, key, json_bytes(start.data));
+    return text[length] ? json_put(object, key, json_bytes(phrase("%.*s…", (int)length, text).text))
+                        : 0;
 }
 
 static int add_candidates(const json_t *result, json_t *kept)

@@ -204,8 +204,8 @@ static void take_line(struct server *server, struct buf *line)
         take_message(server, NULL, message);
     } else {
         *batch = (struct batch){json_array(), 1};
-        for (size_t i = 0; i < json_array_size(message); i++)
-            take_message(server, batch, json_array_get(message, i));
+        JSON_EACH (item, message)
+            take_message(server, batch, item);
         release_batch(server, batch);
     }
 }

@@ -8,13 +8,8 @@
 /* Replaces invalid UTF-8 with U+FFFD, so that the text needs no _base64 field. */
 static int add_text(json_t *result, struct buf *out, const char *bytes, size_t length)
 {
-    bool mended = false;
-    for (size_t at = 0, step; at < length; at += step ?: 1) {
-        step = utf8_length(bytes + at, length - at);
-        TRY(step ? buf_add(out, bytes + at, step) : buf_printf(out, "\xef\xbf\xbd"));
-        mended |= !step;
-    }
-    return mended ? json_put(result, "not_utf8", json_true()) : 0;
+    TRY(utf8_add_lossy(bytes, length, out));
+    return utf8_is_valid(bytes, length) ? 0 : json_put(result, "not_utf8", json_true());
 }
 
 static int put_text(json_t *result, const char *key, const struct buf *text)

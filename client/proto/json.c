@@ -42,7 +42,7 @@ bool utf8_is_valid(const char *bytes, size_t length)
 
 typedef int converter(const char *bytes, size_t length, struct buf *out);
 
-static int to_lossy(const char *bytes, size_t length, struct buf *out)
+int utf8_add_lossy(const char *bytes, size_t length, struct buf *out)
 {
     for (size_t at = 0; at < length;) {
         size_t step = utf8_length(bytes + at, length - at);
@@ -96,9 +96,9 @@ static int convert(const json_t *value, converter *how, json_t **out)
     if (!json_is_array(value))
         return -EPROTO;
     AUTO_JSON json_t *array = json_array();
-    for (size_t i = 0; i < json_array_size(value); i++) {
+    JSON_EACH (item, value) {
         json_t *converted;
-        TRY(convert(json_array_get(value, i), how, &converted));
+        TRY(convert(item, how, &converted));
         TRY(json_push(array, converted));
     }
     *out = STEAL(array);
@@ -116,8 +116,8 @@ static bool needs_twin(const json_t *value)
 {
     if (json_is_string(value))
         return !utf8_is_valid(json_string_value(value), json_string_length(value));
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (needs_twin(json_array_get(value, i)))
+    JSON_EACH (item, value)
+        if (needs_twin(item))
             return true;
     return false;
 }
@@ -125,8 +125,8 @@ static bool needs_twin(const json_t *value)
 /* Calls `each` on every field at any depth. It may add fields, and remove the one it is given. */
 static int walk(json_t *value, int (*each)(json_t *object, const char *key, json_t *field))
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        TRY(walk(json_array_get(value, i), each));
+    JSON_EACH (item, value)
+        TRY(walk(item, each));
     for (void *at = json_object_iter(value), *next; at; at = next) {
         next = json_object_iter_next(value, at);
         TRY(walk(json_object_iter_value(at), each));
@@ -142,7 +142,7 @@ static int add_twin(json_t *object, const char *key, json_t *field)
     AUTO_BUF struct buf twin = {0};
     TRY(buf_printf(&twin, "%s" TWIN, key));
     TRY(put_converted(object, twin.data, field, to_base64));
-    return put_converted(object, key, field, to_lossy);
+    return put_converted(object, key, field, utf8_add_lossy);
 }
 
 static int absorb_twin(json_t *object, const char *key, json_t *field)
@@ -241,8 +241,8 @@ bool json_flag(const json_t *object, const char *key)
 
 int json_to_strings(const json_t *array, struct strings *list)
 {
-    for (size_t i = 0; i < json_array_size(array); i++)
-        TRY(strings_add(list, json_string_value(json_array_get(array, i)) ?: ""));
+    JSON_EACH (item, array)
+        TRY(strings_add(list, json_string_value(item) ?: ""));
     return 0;
 }
 
@@ -262,8 +262,8 @@ bool json_is_text(const json_t *value)
 
 bool json_is_texts(const json_t *value)
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (!json_is_text(json_array_get(value, i)))
+    JSON_EACH (item, value)
+        if (!json_is_text(item))
             return false;
     return json_is_array(value);
 }

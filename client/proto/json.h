@@ -51,3 +51,6 @@ bool json_is_texts(const json_t *value);
 /* The length of the UTF-8 character at `bytes`, or 0 if none starts there. */
 size_t utf8_length(const char *bytes, size_t available);
 bool utf8_is_valid(const char *bytes, size_t length);
+
+/* Appends bytes, with U+FFFD for each that is not UTF-8. */
+int utf8_add_lossy(const char *bytes, size_t length, struct buf *out);

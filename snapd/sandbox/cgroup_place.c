@@ -7,6 +7,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/base/phrase.h"
 #include "fs/base/random.h"
 
 #include <fcntl.h>
@@ -108,9 +109,8 @@ static int make_place(struct cgroup_place *place)
 /* The daemon itself, or a helper that it has forked. */
 static bool is_ours(long pid)
 {
-    AUTO_BUF struct buf path = {0}, status = {0};
-    if (buf_printf(&path, "/proc/%ld/status", pid) == 0)
-        read_file(AT_FDCWD, path.data, &status);
+    AUTO_BUF struct buf status = {0};
+    read_file(AT_FDCWD, phrase("/proc/%ld/status", pid).text, &status);
     const char *parent = strstr(buf_text(&status), "\nPPid:");
     return pid == getpid() || (parent && strtol(parent + strlen("\nPPid:"), NULL, 10) == getpid());
 }

@@ -5,12 +5,12 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
+#include "fs/base/phrase.h"
 #include "fs/base/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 struct keeper {
@@ -73,15 +73,14 @@ static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct e
     TRY(buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin"));
     int r = make_directories(directory.data, 0700) ?: make_packet_pair(&keeper->socket, &theirs);
     r = r ?: make_pipe(&keeper->error_output, &writer);
-    char first_pid[16];
-    snprintf(first_pid, sizeof(first_pid), "%u", spec->first_pid);
+    struct phrase first_pid = phrase("%u", spec->first_pid);
     char *argv[] = {program.data,
                     "keep",
                     CONTROL_VERSION,
                     directory.data,
                     (char *)(spec->writable ?: ""),
                     spec->host_network ? "host" : "none",
-                    first_pid,
+                    first_pid.text,
                     NULL};
     int fds[] = {-1, writer, writer, [FD_DAEMON] = theirs};
     r = r

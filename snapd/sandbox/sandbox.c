@@ -7,7 +7,6 @@
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
-#include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/filter.h"
 
 #include <fcntl.h>

@@ -5,6 +5,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/log.h"
+#include "fs/base/phrase.h"
 #include "fs/base/process.h"
 #include "fs/fuse/watchdog.h"
 #include "fs/store/format.h"
@@ -130,9 +131,7 @@ static int serve(const char *given, int *ready, struct error *error)
     close_fd(ready);
     if (supervised)
         tell_service_manager("READY=1");
-    char pid[16];
-    snprintf(pid, sizeof(pid), "%d", getpid());
-    LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", pid);
+    LOG_EVENT("started", "version", SNAPFS_VERSION, "pid", phrase("%d", getpid()).text);
     server_run(server, daemon, signals);
     daemon_close(daemon);
     return 0;

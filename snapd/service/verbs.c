@@ -1,6 +1,5 @@
 /* The verbs on workspaces and their files. */
 #include "snapd/service/verbs.h"
-#include "fs/base/clock.h"
 #include "snapd/files/files.h"
 #include "snapd/gc/remove.h"
 #include "snapd/import/import.h"

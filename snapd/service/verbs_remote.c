@@ -1,5 +1,4 @@
 /* The verbs that reach other stores. */
-#include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "snapd/remote/pack.h"
 #include "snapd/remote/pull.h"
