@@ -73,7 +73,7 @@ programs = [
   ),
 ]
 
-install_data('README.md', 'CHANGELOG.md', install_dir: documentation)
+install_data('README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', install_dir: documentation)
 install_subdir('docs', install_dir: documentation)
 install_subdir('examples', install_dir: documentation, exclude_directories: '__pycache__')
 subdir('tools/packaging')
