@@ -41,7 +41,7 @@ static int daemon_environment(struct strings *env)
                                        "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "TSAN_OPTIONS="};
     for (char **variable = environ; *variable; variable++)
         for (size_t i = 0; i < COUNT_OF(kept); i++)
-            if (strncmp(*variable, kept[i], strlen(kept[i])) == 0)
+            if (starts_with(*variable, kept[i]))
                 TRY(strings_add(env, *variable));
     return 0;
 }

@@ -107,8 +107,7 @@ static int take_message(struct exchange *exchange, const struct buf *text)
 
 static int take_frame(struct exchange *exchange, struct buf *payload)
 {
-    int channel = wire_receive_waiting(exchange->socket, waiter_of(exchange), payload);
-    TRY(channel);
+    int channel = TRY(wire_receive_waiting(exchange->socket, waiter_of(exchange), payload));
     if (channel == CHANNEL_MESSAGE)
         return take_message(exchange, payload);
     int fd = channel == CHANNEL_OUTPUT ? exchange->streams.output : exchange->streams.errors;

@@ -45,6 +45,22 @@
         reserved_;                                        \
     })
 
+/* For items that own one `field` from malloc. The push fails if it is NULL, and then frees it. */
+#define ARRAY_PUSH_OWNING(array, field, ...)                              \
+    ({                                                                    \
+        __typeof__(*(array)->items) owner_ = (__VA_ARGS__);               \
+        int pushed_ = owner_.field ? ARRAY_PUSH(array, owner_) : -ENOMEM; \
+        if (pushed_ < 0)                                                  \
+            free(owner_.field);                                           \
+        pushed_;                                                          \
+    })
+#define ARRAY_FREE_OWNING(array, field) \
+    do {                                \
+        ARRAY_EACH (owner_, array)      \
+            free(owner_->field);        \
+        ARRAY_FREE(array);              \
+    } while (0)
+
 /* Adds `n` items, which must not lie in the array itself. */
 #define ARRAY_APPEND(array, first, n) \
     array_append(&(array)->items, ARRAY_ITEM_SIZE(array), 1 ? (first) : (array)->items, n)

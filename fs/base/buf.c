@@ -50,6 +50,11 @@ int buf_add(struct buf *buf, const void *bytes, size_t length)
     return 0;
 }
 
+int buf_add_string(struct buf *buf, const char *text)
+{
+    return buf_add(buf, text, strlen(text) + 1);
+}
+
 static char *format_text(const char *format, va_list arguments)
 {
     char *text;

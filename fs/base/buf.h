@@ -5,6 +5,7 @@
 #include "fs/base/error.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 struct buf {
     char *data; /* once anything was added, a NUL follows the last byte */
@@ -19,6 +20,7 @@ void buf_free(struct buf *buf);
 int buf_reserve(struct buf *buf, size_t extra);
 int buf_add(struct buf *buf, const void *bytes, size_t length);
 int buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2);
+int buf_add_string(struct buf *buf, const char *text); /* with its NUL */
 
 /* Sets the length, which must not exceed what was reserved. */
 void buf_resize(struct buf *buf, size_t length);
@@ -30,6 +32,14 @@ static inline const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";
 }
+
+static inline bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* Constant strings, up to a NULL. */
+#define STRING_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* An array that owns its strings. Once anything was added, a NULL follows the last. */
 DEFINE_ARRAY(strings, char *);

@@ -21,6 +21,7 @@
 DEFINE_CODEC(le, 16)
 DEFINE_CODEC(le, 32)
 DEFINE_CODEC(le, 64)
+DEFINE_CODEC(be, 32)
 DEFINE_CODEC(be, 64)
 
 #define KIB ((size_t)1024)

@@ -29,13 +29,14 @@
         stolen_;                         \
     })
 
-/* Returns from the calling function if `call` gives a negative errno. */
+/* Returns from the calling function if `call` gives a negative errno, and else yields its value. */
 #define TRY(call)                    \
-    do {                             \
+    ({                               \
         __auto_type tried_ = (call); \
         if (tried_ < 0)              \
             return (int)tried_;      \
-    } while (0)
+        tried_;                      \
+    })
 
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)

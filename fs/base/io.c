@@ -63,8 +63,7 @@ int read_rest(int fd, struct buf *out)
     const size_t step = 4096;
     for (;;) {
         TRY(buf_reserve(out, step));
-        ssize_t n = read_full(fd, out->data + out->length, step);
-        TRY(n);
+        ssize_t n = TRY(read_full(fd, out->data + out->length, step));
         buf_resize(out, out->length + (size_t)n);
         if ((size_t)n < step)
             return 0;

@@ -92,18 +92,17 @@ static int is_leader(struct database_source *source, const struct database_engin
         return type < 0 ? type : 0;
     if (!engine->magic)
         return 1;
-    ssize_t n = source->read(source, name, start, engine->magic_size);
-    TRY(n);
+    ssize_t n = TRY(source->read(source, name, start, engine->magic_size));
     return (size_t)n == engine->magic_size && memcmp(start, engine->magic, (size_t)n) == 0;
 }
 
-static int has_witness(struct database_source *source, const struct database_engine *engine)
+static int has_companion(struct database_source *source, const struct database_engine *engine)
 {
-    int found = !engine->witnesses;
     uint64_t size;
-    for (const char *const *name = engine->witnesses; !found && *name; name++)
-        found = source->look(source, *name, &size);
-    return found < 0 ? found : found > 0;
+    for (const char *const *name = engine->companions; name && *name; name++)
+        if (TRY(source->look(source, *name, &size)))
+            return 1;
+    return !engine->companions;
 }
 
 static int identify(const struct database_engine *engine, const char *path, size_t length,
@@ -116,13 +115,10 @@ static int identify(const struct database_engine *engine, const char *path, size
 
 int database_of_directory(struct database_source *source, const char *path, struct database *out)
 {
-    for (const struct database_engine *engine = database_engines; engine->name; engine++) {
-        int found = engine->mark ? is_leader(source, engine, engine->mark) : 0;
-        if (found > 0)
-            found = has_witness(source, engine);
-        if (found)
-            return found < 0 ? found : identify(engine, path, strlen(path), out);
-    }
+    for (const struct database_engine *engine = database_engines; engine->name; engine++)
+        if (engine->mark && TRY(is_leader(source, engine, engine->mark)) &&
+            TRY(has_companion(source, engine)))
+            return identify(engine, path, strlen(path), out);
     return 0;
 }
 
@@ -165,7 +161,7 @@ bool database_may_be_log(const char *path)
 
 int database_of_file(struct database_source *source, const char *path, struct database *out)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = basename(path);
     for (const struct database_engine *engine = database_engines; engine->name; engine++) {
         if (!engine->endings)
             continue;

@@ -37,7 +37,7 @@ const struct database_engine database_engines[] = {
     {
         .name = "PostgreSQL",
         .mark = "PG_VERSION",
-        .witnesses = LIST("global", "base", "pg_wal"),
+        .companions = LIST("global", "base", "pg_wal"),
         .logs = LIST("/pg_wal/0*"),
         .diagnostics = LIST("/log", "/pg_stat_tmp/*", "/pg_log", "/*.log", "/logfile"),
         .transient = LIST("/postmaster.pid", "/.s.PGSQL.*"),
@@ -46,8 +46,8 @@ const struct database_engine database_engines[] = {
         .works_in_directory = true,
     },
     MYSQL("ibdata1"),
-    MYSQL("aria_log_control"),                           /* MariaDB without InnoDB */
-    {MONGODB, .witnesses = LIST("admin", "collection")}, /* spread over subdirectories */
+    MYSQL("aria_log_control"),                            /* MariaDB without InnoDB */
+    {MONGODB, .companions = LIST("admin", "collection")}, /* spread over subdirectories */
     {MONGODB, .members = LIST("/WiredTiger*", "/*.wt", "/journal", "/diagnostic.data", "/_tmp",
                               "/mongod.lock", "/storage.bson")},
     {

@@ -19,9 +19,9 @@ struct reader_lock {
 struct database_engine {
     const char *name;
     const char *mark;
-    const char *const *witnesses; /* one of these lies beside the mark, if there are any */
-    const char *const *endings;   /* the first is empty */
-    const char *magic;            /* starts the mark, or the first file */
+    const char *const *companions; /* one of these lies beside the mark, if there are any */
+    const char *const *endings;    /* the first is empty */
+    const char *magic;             /* starts the mark, or the first file */
     size_t magic_size;
     uint64_t page; /* divides the size of the first file */
 

@@ -66,18 +66,14 @@ struct invalidation {
 
 static void free_names(struct stale_names *names)
 {
-    ARRAY_EACH (stale, names)
-        free(stale->name);
-    ARRAY_FREE(names);
+    ARRAY_FREE_OWNING(names, name);
 }
 
 static void invalidation_free(struct invalidation *invalidation)
 {
     free_names(&invalidation->names);
     free_names(&invalidation->renamed);
-    ARRAY_EACH (event, &invalidation->events)
-        free(event->name);
-    ARRAY_FREE(&invalidation->events);
+    ARRAY_FREE_OWNING(&invalidation->events, name);
     ARRAY_FREE(&invalidation->inodes);
     ARRAY_FREE(&invalidation->moves);
     ARRAY_FREE(&invalidation->modified);
@@ -106,9 +102,7 @@ static int note_change(void *context, const struct item_change *change)
     struct handles *handles = &invalidation->mount->handles;
     struct handle *handle = handle_find(handles, change->id);
     if (change->what == CHANGED_INODE) {
-        int survived = survives(invalidation, change->id);
-        TRY(survived);
-        if (survived)
+        if (TRY(survives(invalidation, change->id)))
             TRY(ARRAY_PUSH(&invalidation->modified, (struct modified){change->id, false}));
         else if (handle)
             TRY(ARRAY_PUSH(&invalidation->moves, (struct move){change->id, 0, handle}));
@@ -143,9 +137,8 @@ static int find_successor(const struct invalidation *invalidation, file_id gone,
 
 static int plan_move(struct invalidation *invalidation, struct move *move)
 {
-    int found = find_successor(invalidation, move->from, &move->to);
-    if (found <= 0)
-        return found ?: inode_orphan(invalidation->new, invalidation->old, move->from, &move->to);
+    if (!TRY(find_successor(invalidation, move->from, &move->to)))
+        return inode_orphan(invalidation->new, invalidation->old, move->from, &move->to);
     AUTO_STRINGS struct strings names = {0};
     TRY(entry_names(invalidation->old, move->from, &names));
     TRY(entry_names(invalidation->new, move->to, &names));

@@ -96,7 +96,7 @@ static int check_namespace(const char *name)
 {
     static const char *const kept[] = {"user.", "trusted.", "security."};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
-        if (strncmp(name, kept[i], strlen(kept[i])) == 0)
+        if (starts_with(name, kept[i]))
             return name[strlen(kept[i])] ? 0 : -EINVAL;
     return -EOPNOTSUPP;
 }
@@ -128,7 +128,7 @@ static int list_visible(const struct tree *tree, file_id id, struct buf *out)
     TRY(xattr_list(tree, id, &all));
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
         if (check_namespace(all.data + at) == 0)
-            TRY(buf_add(out, all.data + at, strlen(all.data + at) + 1));
+            TRY(buf_add_string(out, all.data + at));
     return 0;
 }
 

@@ -31,8 +31,7 @@ static int read_view(fuse_req_t request, const struct tree *view, file_id id, ui
         return 0;
     }
     AUTO_FREE char *bytes = malloc(size);
-    ssize_t n = bytes ? file_read(view, id, offset, bytes, size) : -ENOMEM;
-    TRY(n);
+    ssize_t n = TRY(bytes ? file_read(view, id, offset, bytes, size) : -ENOMEM);
     fuse_reply_buf(request, bytes, (size_t)n);
     return 0;
 }

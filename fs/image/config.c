@@ -35,9 +35,9 @@ static int decode_setting(const char *setting, struct image_config *out)
                   {"user=", &out->user},
                   {"workdir=", &out->workdir}};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (strncmp(setting, fields[i].key, strlen(fields[i].key)) == 0 && !fields[i].value->data)
+        if (starts_with(setting, fields[i].key) && !fields[i].value->data)
             return buf_printf(fields[i].value, "%s", setting + strlen(fields[i].key));
-    if (strncmp(setting, "env=", strlen("env=")) != 0)
+    if (!starts_with(setting, "env="))
         return -EBADMSG;
     const char *variable = setting + strlen("env=");
     return *variable != '=' && strchr(variable, '=') ? strings_add(&out->env, variable) : -EBADMSG;

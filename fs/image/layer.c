@@ -105,13 +105,13 @@ static int sweep_entry(void *context, const struct entry *entry)
 
 static bool is_whiteout(const char *name)
 {
-    return strncmp(name, WHITEOUT, strlen(WHITEOUT)) == 0;
+    return starts_with(name, WHITEOUT);
 }
 
 static bool is_reserved(const char *path)
 {
-    return strncmp(path, RESERVED, strlen(RESERVED)) == 0 && strcmp(path, OPAQUE) != 0 &&
-           strncmp(path, LINKED "/", strlen(LINKED "/")) != 0;
+    return starts_with(path, RESERVED) && strcmp(path, OPAQUE) != 0 &&
+           !starts_with(path, LINKED "/");
 }
 
 static int white_out(struct layer *layer, struct tree *tree, struct place place)
@@ -305,8 +305,7 @@ static int copy_xattrs(struct tree *tree, file_id id, struct archive_entry *entr
         TRY(xattr_remove(tree, id, former.data + at));
     archive_entry_xattr_reset(entry);
     while (archive_entry_xattr_next(entry, &name, &value, &length) == ARCHIVE_OK)
-        if (strncmp(name, "user.", strlen("user.")) == 0 &&
-            strncmp(name, "user.overlay.", strlen("user.overlay.")) != 0)
+        if (starts_with(name, "user.") && !starts_with(name, "user.overlay."))
             TRY(xattr_set(tree, id, name, value, length, 0));
     return 0;
 }

@@ -38,7 +38,7 @@ void manifest_release(struct manifest *manifest)
 struct digest_text digest_in_name(const char *name)
 {
     struct digest_text digest = {""};
-    const char *last = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    const char *last = basename(name);
     size_t length = strcspn(last, ".");
     if (strcmp(last + length, "") == 0 || strcmp(last + length, ".json") == 0)
         snprintf(digest.text, sizeof(digest.text), "%s:%.*s", length == 128 ? "sha512" : "sha256",
@@ -66,7 +66,7 @@ static const char *short_name(const char *name)
 {
     static const char *const leads[] = {"docker.io/library/", "docker.io/"};
     for (size_t i = 0; i < COUNT_OF(leads); i++)
-        if (strncmp(name, leads[i], strlen(leads[i])) == 0)
+        if (starts_with(name, leads[i]))
             return name + strlen(leads[i]);
     return name;
 }

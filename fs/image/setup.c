@@ -94,7 +94,7 @@ static int choose_home(struct tree *tree, struct image_config *config, struct er
     TRY(image_user_find(tree, buf_text(&config->user), &image_user, error));
     const char *home = image_user.home.data;
     ARRAY_EACH (variable, &config->env)
-        if (strncmp(*variable, "HOME=", strlen("HOME=")) == 0)
+        if (starts_with(*variable, "HOME="))
             home = *variable + strlen("HOME=");
     if (resolve(tree, home, &config->home) < 0 || belongs_to_system(config->home.data) ||
         make_directory(tree, config->home.data) < 0)

@@ -21,9 +21,9 @@ struct stream {
 
 static const EVP_MD *algorithm_of(const char *digest)
 {
-    return strncmp(digest, "sha256:", strlen("sha256:")) == 0   ? EVP_sha256()
-           : strncmp(digest, "sha512:", strlen("sha512:")) == 0 ? EVP_sha512()
-                                                                : NULL;
+    return starts_with(digest, "sha256:")   ? EVP_sha256()
+           : starts_with(digest, "sha512:") ? EVP_sha512()
+                                            : NULL;
 }
 
 bool digest_is_valid(const char *digest)

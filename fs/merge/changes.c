@@ -2,7 +2,6 @@
 
 #include "fs/base/directory.h"
 #include "fs/merge/diff.h"
-#include "fs/merge/moves.h"
 
 enum {
     ADDITIONS_LIMIT = 1000,
@@ -16,22 +15,10 @@ struct collector {
     size_t grouped;   /* its new files so far */
 };
 
-static void collector_release(struct collector *collector)
-{
-    buf_free(&collector->group);
-}
-
-static void free_list(struct file_changes *list)
-{
-    ARRAY_EACH (change, list)
-        free(change->path);
-    ARRAY_FREE(list);
-}
-
 void changes_release(struct changes *changes)
 {
-    free_list(&changes->files);
-    free_list(&changes->directories);
+    ARRAY_FREE_OWNING(&changes->files, path);
+    ARRAY_FREE_OWNING(&changes->directories, path);
 }
 
 int changes_add(struct file_changes *list, const char *path, const struct inode *old,
@@ -39,10 +26,7 @@ int changes_add(struct file_changes *list, const char *path, const struct inode 
 {
     struct file_change change = {
         .path = strdup(path), .old = inode_summarize(old), .new = inode_summarize(new)};
-    if (change.path && ARRAY_PUSH(list, change) == 0)
-        return 0;
-    free(change.path);
-    return -ENOMEM;
+    return ARRAY_PUSH_OWNING(list, path, change);
 }
 
 static const struct inode *only_if(bool wanted, const struct inode *inode)
@@ -89,8 +73,7 @@ static int collect_file(struct collector *collector, const char *path, const str
                         const struct inode *new)
 {
     struct changes *changes = collector->changes;
-    int verdict = selection_judge(collector->selection, path, false);
-    TRY(verdict);
+    int verdict = TRY(selection_judge(collector->selection, path, false));
     bool is_new = !is_present(old) || S_ISDIR(old->mode);
     old = only_if(is_content(old), old);
     new = only_if(is_content(new), new);
@@ -101,16 +84,15 @@ static int collect_file(struct collector *collector, const char *path, const str
         return verdict == PASSED_OVER && is_new && changes->passed_over
                    ? note_addition(collector, path)
                    : 0;
-    int same = content_alike(changes->old, old, changes->new, new);
-    return same ? same < 0 ? same : 0 : changes_add(&changes->files, path, old, new);
+    int same = TRY(content_alike(changes->old, old, changes->new, new));
+    return same ? 0 : changes_add(&changes->files, path, old, new);
 }
 
 static int collect_directory(struct collector *collector, const char *path, const struct inode *old,
                              const struct inode *new)
 {
     struct changes *changes = collector->changes;
-    int verdict = selection_judge(collector->selection, path, true);
-    TRY(verdict);
+    int verdict = TRY(selection_judge(collector->selection, path, true));
     if (changes->passed_over && (verdict == PASSED_OVER || verdict == SELECTED))
         TRY(note_directory(collector, path, verdict));
     if (verdict == SELECTED && is_present(old) != is_present(new) && *path)
@@ -122,8 +104,7 @@ static int collect_directory(struct collector *collector, const char *path, cons
 static int collect(void *context, const struct difference *difference)
 {
     const char *path = difference->where.path;
-    const struct inode *old = only_if(difference->old, difference->old),
-                       *new = only_if(difference->new, difference->new);
+    const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
     if ((is_present(old) && !S_ISDIR(old->mode)) || (is_present(new) && !S_ISDIR(new->mode)))
         TRY(collect_file(context, path, old, new));
     if (!S_ISDIR(old->mode) && !S_ISDIR(new->mode))
@@ -139,14 +120,16 @@ static int compare_paths(const void *a, const void *b)
 
 static int walk(struct changes *changes, struct selection *selection)
 {
-    AUTO(collector_release) struct collector collector = {changes, selection, {0}, 0};
+    struct collector collector = {changes, selection, {0}, 0};
     changes_release(changes);
     if (changes->passed_over) {
         changes->passed_over->count = 0;
         strings_free(&changes->passed_over->additions);
     }
-    return diff_trees(changes->old, changes->new, (struct tree_path){AREA_PROJECT, ""},
-                      DIFF_CONTENT, collect, &collector);
+    int r = diff_trees(changes->old, changes->new, (struct tree_path){AREA_PROJECT, ""},
+                       DIFF_CONTENT, collect, &collector);
+    buf_free(&collector.group);
+    return r;
 }
 
 int changes_collect(struct changes *changes, struct selection *selection)
@@ -166,9 +149,8 @@ struct file_change *changes_find(const struct changes *changes, const char *path
 
 int change_kind(const struct changes *changes, const struct file_change *change, const char **out)
 {
-    int same =
-        content_equal(changes->old, INODE_OF(change->old), changes->new, INODE_OF(change->new));
-    TRY(same);
+    int same = TRY(
+        content_equal(changes->old, INODE_OF(change->old), changes->new, INODE_OF(change->new)));
     if (!is_present(&change->old))
         *out = change->partner ? "renamed" : "added";
     else if (!is_present(&change->new))

@@ -39,5 +39,11 @@ struct file_change *changes_find(const struct changes *changes, const char *path
 /* renames.c: pairs deleted and added files that are at least half the same. */
 int changes_find_renames(struct changes *changes);
 
+/*
+ * moves.c: a file that was moved to where the selection passes over it would be lost. This admits
+ * each such file, or withholds its deletion if its new place is barred. Returns 1 if there was any.
+ */
+int moves_follow(const struct changes *changes, struct selection *selection);
+
 /* "added", "deleted", "modified", "renamed", "mode" or "type"; NULL for where a rename began. */
 int change_kind(const struct changes *changes, const struct file_change *change, const char **out);

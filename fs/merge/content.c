@@ -20,8 +20,7 @@ int content_read(const struct tree *tree, const struct inode *inode, struct buf 
     if (S_ISLNK(inode->mode))
         return file_read_link(tree, inode->id, out);
     TRY(buf_reserve(out, inode->size));
-    ssize_t n = file_read(tree, inode->id, 0, out->data + out->length, inode->size);
-    TRY(n);
+    ssize_t n = TRY(file_read(tree, inode->id, 0, out->data + out->length, inode->size));
     buf_resize(out, out->length + (size_t)n);
     return 0;
 }

@@ -47,17 +47,16 @@ static int find(const struct database_sides *sides, struct tree_path where, stru
 int database_find(const struct database_sides *sides, struct tree_path where, struct buf *out)
 {
     AUTO_DATABASE struct database database = {0};
-    int found = find(sides, where, &database);
-    return found <= 0 ? found : buf_printf(out, "%s", buf_text(&database.path)) ?: 1;
+    return TRY(find(sides, where, &database)) ? buf_printf(out, "%s", buf_text(&database.path)) ?: 1
+                                              : 0;
 }
 
 int database_find_guarded(const struct database_sides *sides, struct database_watch watch,
                           const char *path, struct database *out)
 {
     struct tree_path where = {AREA_PROJECT, path};
-    int found = database_identify(sides, where, out);
-    if (found <= 0)
-        return found;
+    if (!TRY(database_identify(sides, where, out)))
+        return 0;
     return is_several_files(sides, out, where)
                ?: database_is_open(watch, sides->ours, AREA_PROJECT, out);
 }
@@ -65,9 +64,8 @@ int database_find_guarded(const struct database_sides *sides, struct database_wa
 int database_leader(const struct database_sides *sides, const char *path, struct buf *out)
 {
     AUTO_DATABASE struct database database = {0};
-    int found = classify(sides, (struct tree_path){AREA_PROJECT, path}, true, &database);
-    if (found <= 0)
-        return found;
+    if (!TRY(classify(sides, (struct tree_path){AREA_PROJECT, path}, true, &database)))
+        return 0;
     return database_leader_path(&database, out) ?: strcmp(out->data, path) != 0;
 }
 
@@ -81,10 +79,9 @@ static int graft_members(struct graft *graft, const struct database_sides *sides
         struct inode old, new;
         TRY(database_lookup(sides->ours, where, &old));
         TRY(database_lookup(sides->theirs, where, &new));
-        int same = is_present(&old) && is_present(&new)
-                       ? diff_alike(sides->ours, &old, sides->theirs, &new)
-                       : 0;
-        TRY(same ?: graft_path(graft, where));
+        if (!is_present(&old) || !is_present(&new) ||
+            !TRY(diff_alike(sides->ours, &old, sides->theirs, &new)))
+            TRY(graft_path(graft, where));
     }
     return 0;
 }
@@ -93,9 +90,8 @@ int database_graft(struct graft *graft, const struct tree *before, struct tree_p
 {
     struct database_sides sides = {.ours = before, .theirs = graft->source, .memo = &graft->memo};
     AUTO_DATABASE struct database database = {0};
-    int found = find(&sides, where, &database);
-    if (found <= 0)
-        return found;
+    if (!TRY(find(&sides, where, &database)))
+        return 0;
     uint64_t key = database_key(&database, where.area);
     if (map_get(&graft->databases, key))
         return 1;
@@ -172,12 +168,10 @@ int database_is_open(struct database_watch watch, const struct tree *ours, enum 
 int database_weigh(const struct database_sides *sides, struct database_watch watch,
                    const struct database *database)
 {
-    int ours = has_own_data(sides, database)
-                   ?: database_is_open(watch, sides->ours, AREA_PROJECT, database);
-    if (ours <= 0)
-        return ours < 0 ? ours : DATABASE_TAKE_THEIRS;
-    int theirs = database_differs(sides->theirs, sides->base, database);
-    if (theirs > 0)
-        theirs = database_differs(sides->theirs, sides->ours, database);
-    return theirs < 0 ? theirs : theirs ? DATABASE_CLASH : DATABASE_KEEP_OURS;
+    if (!TRY(has_own_data(sides, database)) &&
+        !TRY(database_is_open(watch, sides->ours, AREA_PROJECT, database)))
+        return DATABASE_TAKE_THEIRS;
+    bool clash = TRY(database_differs(sides->theirs, sides->base, database)) &&
+                 TRY(database_differs(sides->theirs, sides->ours, database));
+    return clash ? DATABASE_CLASH : DATABASE_KEEP_OURS;
 }

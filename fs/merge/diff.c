@@ -145,12 +145,8 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
         return 0;
     if (depth > DEPTH_LIMIT + 1)
         return -ETOODEEP;
-    int same = alike(differ, old, new);
-    TRY(same);
-    int r = same ? 0
-                 : differ->visit(
-                       differ->context,
-                       &(struct difference){{differ->area, buf_text(&differ->path)}, old, new});
+    struct difference difference = {{differ->area, buf_text(&differ->path)}, old, new};
+    int r = TRY(alike(differ, old, new)) ? 0 : differ->visit(differ->context, &difference);
     if (r != 0)
         return r == DIFF_PRUNE ? 0 : r;
 

@@ -68,9 +68,7 @@ static int find_place(struct graft *graft, struct tree_path where, struct place 
     TRY(path_split(where.path, &parent_path, &out->name));
     struct tree_path above = {where.area, parent_path.data};
     struct inode parent;
-    int found = exists(graft->tree, above, &parent);
-    TRY(found);
-    if (!found || !S_ISDIR(parent.mode)) {
+    if (!TRY(exists(graft->tree, above, &parent)) || !S_ISDIR(parent.mode)) {
         TRY(graft_path(graft, above));
         TRY(path_lookup(graft->tree, above, &parent));
     }
@@ -94,8 +92,9 @@ static int try_other_name(void *context, const struct entry *entry)
     int found = exists(graft->tree, (struct tree_path){area_of(entry->id), path.data}, &present);
     if (found <= 0 || !inode_is_same(&present, search->wanted))
         return found < 0 ? found : 0;
-    int same = diff_alike(graft->tree, &present, graft->source, search->wanted);
-    return same <= 0 ? same : map_set(&graft->copies, present.id, present.id) ?: 1;
+    return TRY(diff_alike(graft->tree, &present, graft->source, search->wanted))
+               ? map_set(&graft->copies, present.id, present.id) ?: 1
+               : 0;
 }
 
 /*
@@ -113,10 +112,8 @@ static int find_copy(struct graft *graft, const struct inode *wanted, file_id *o
 int graft_path(struct graft *graft, struct tree_path where)
 {
     struct inode wanted, present;
-    int is_wanted = exists(graft->source, where, &wanted);
-    int is_present = exists(graft->tree, where, &present);
-    TRY(is_wanted);
-    TRY(is_present);
+    bool is_wanted = TRY(exists(graft->source, where, &wanted));
+    bool is_present = TRY(exists(graft->tree, where, &present));
     if (!is_wanted && !is_present)
         return 0;
     file_id copy = 0;

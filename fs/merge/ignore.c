@@ -63,7 +63,7 @@ static bool can_match(const char *rule)
 int ignore_parse(struct buf *text, struct strings *rules)
 {
     char *rest = text->data;
-    if (rest && strncmp(rest, UTF8_MARK, strlen(UTF8_MARK)) == 0)
+    if (rest && starts_with(rest, UTF8_MARK))
         rest += strlen(UTF8_MARK);
     for (char *line; (line = strsep(&rest, "\n"));) {
         size_t length = strlen(line);
@@ -139,16 +139,12 @@ static int fill_directory(struct rule_set set, struct directory *directory)
 {
     const struct directory *parent = directory->parent;
     directory->top = parent ? parent->top : directory;
-    int named = parent ? is_named(set, parent, directory->path, true) : 0;
-    TRY(named);
-    directory->named = named;
-    if (named)
+    directory->named = parent && TRY(is_named(set, parent, directory->path, true));
+    if (directory->named)
         return 0;
     AUTO_BUF struct buf repository = {0};
-    int found = repository_find(set.tree, directory->path, &repository);
-    TRY(found);
-    directory->is_repository = found;
-    if (found) {
+    directory->is_repository = TRY(repository_find(set.tree, directory->path, &repository));
+    if (directory->is_repository) {
         directory->top = directory;
         TRY(read_rules(set.tree, repository.data, "info/exclude", &directory->rules));
     }
@@ -215,11 +211,8 @@ static int read_indexes(const struct ignore *ignore, struct directory *top)
                                   ignore->sides[1]};
     for (size_t i = 0; i < COUNT_OF(trees); i++) {
         AUTO_BUF struct buf repository = {0};
-        int found = trees[i] ? repository_find(trees[i], top->path, &repository) : 0;
-        TRY(found);
-        int known = found ? repeats_index(trees, i, repository.data) : 0;
-        TRY(known);
-        if (found && !known)
+        if (trees[i] && TRY(repository_find(trees[i], top->path, &repository)) &&
+            !TRY(repeats_index(trees, i, repository.data)))
             TRY(repository_each_indexed(trees[i], repository.data, add_tracked,
                                         &(struct tracked_below){"", &top->tracked}));
     }
@@ -248,11 +241,8 @@ static int test_by(const struct ignore *ignore, struct rule_set set, const char 
 {
     struct directory *holder;
     TRY(find_holder(set, path, strlen(path), &holder));
-    int named = is_named(set, holder, path, directory);
-    if (named <= 0)
-        return named;
-    int indexed = is_indexed(ignore, holder->top, path, directory);
-    return indexed < 0 ? indexed : !indexed;
+    return TRY(is_named(set, holder, path, directory)) &&
+           !TRY(is_indexed(ignore, holder->top, path, directory));
 }
 
 static struct rule_set present_rules(struct ignore *ignore)

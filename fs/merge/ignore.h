@@ -30,8 +30,6 @@ struct ignore {
     struct table directories, former_directories; /* what has been read so far */
 };
 
-#define AUTO_IGNORE AUTO(ignore_release)
-
 /* Gives 1 if a path is ignored, else 0. A directory is only if nothing below it is tracked. */
 int ignore_test(struct ignore *ignore, const char *path, bool directory);
 

@@ -17,9 +17,7 @@ enum {
 
 void merge_release(struct merge *merge)
 {
-    ARRAY_EACH (conflict, &merge->conflicts)
-        free(conflict->path);
-    ARRAY_FREE(&merge->conflicts);
+    ARRAY_FREE_OWNING(&merge->conflicts, path);
     strings_free(&merge->passed_over.additions);
     strings_free(&merge->withheld);
 }
@@ -63,8 +61,7 @@ static int is_our_ignored_work(const struct merger *merger, struct selection *by
     if (same || !is_present(&ours) ||
         strcmp(strings_first_from(&merger->selection->admitted, change->path), change->path) == 0)
         return same < 0 ? same : 0;
-    int verdict = selection_judge(by_ours, change->path, false);
-    return verdict < 0 ? verdict : verdict == PASSED_OVER;
+    return TRY(selection_judge(by_ours, change->path, false)) == PASSED_OVER;
 }
 
 /* Such a file is passed over rather than fought over. */
@@ -75,9 +72,10 @@ static int withhold_our_ignored_work(struct merger *merger)
     struct merge *merge = merger->merge;
     by_ours.paths = merger->selection->paths;
     ARRAY_EACH (change, files) {
-        int withheld = by_ours.ignore.rules ? is_our_ignored_work(merger, &by_ours, change) : 0;
-        TRY(withheld > 0 ? strings_add(&merger->selection->withheld, change->path) : withheld);
-        if (withheld && strings_count(&merge->withheld) < WITHHELD_LIMIT)
+        if (!by_ours.ignore.rules || !TRY(is_our_ignored_work(merger, &by_ours, change)))
+            continue;
+        TRY(strings_add(&merger->selection->withheld, change->path));
+        if (strings_count(&merge->withheld) < WITHHELD_LIMIT)
             TRY(strings_add(&merge->withheld, change->path));
     }
     strings_sort(&merger->selection->withheld);
@@ -92,8 +90,7 @@ static int find_renames(struct merger *merger)
         if (!is_present(&change->old))
             continue;
         TRY(find_ours(merger, change->path, &ours));
-        int same = content_alike(merger->base, INODE_OF(change->old), merger->ours, &ours);
-        TRY(same);
+        int same = TRY(content_alike(merger->base, INODE_OF(change->old), merger->ours, &ours));
         we_lack |= !is_present(&ours);
         they_lack |= !same && !is_present(&change->new);
     }
@@ -158,21 +155,18 @@ static int plan_deletion(struct merger *merger, const struct file_change *delete
         return ours_to && !changes_find(&merger->their_changes, ours_to->path)
                    ? merger_conflict(merger, ours_to->path, "rename/delete")
                    : 0;
-    int same = is_unedited(merger, INODE_OF(deleted->old), merger->ours, &ours);
-    TRY(same);
-    return same ? edit_remove(merger->graft, deleted->path)
-                : merger_conflict(merger, deleted->path, "edit/delete");
+    return TRY(is_unedited(merger, INODE_OF(deleted->old), merger->ours, &ours))
+               ? edit_remove(merger->graft, deleted->path)
+               : merger_conflict(merger, deleted->path, "edit/delete");
 }
 
 static int plan_edit(struct merger *merger, const struct file_change *edited)
 {
     const struct file_change *ours_to = our_rename(merger, edited->path);
     AUTO_BUF struct buf database = {0};
-    int is_database =
-        ours_to ? database_find(&(struct database_sides){.ours = merger->ours},
-                                (struct tree_path){AREA_PROJECT, ours_to->path}, &database)
-                : 0;
-    TRY(is_database);
+    bool is_database =
+        ours_to && TRY(database_find(&(struct database_sides){.ours = merger->ours},
+                                     (struct tree_path){AREA_PROJECT, ours_to->path}, &database));
     bool follows = ours_to && !is_database && !changes_find(&merger->their_changes, ours_to->path);
     struct job job = {.path = follows ? ours_to->path : edited->path,
                       .base = *INODE_OF(edited->old),
@@ -180,27 +174,23 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
     TRY(find_ours(merger, job.path, &job.ours));
     if (is_present(&job.ours))
         return merger_add_job(merger, job);
-    int same = is_unedited(merger, INODE_OF(edited->old), merger->theirs, INODE_OF(edited->new));
-    TRY(same);
-    return same ? 0 : merger_conflict(merger, job.path, "edit/delete") ?: merger_add_job(merger, job);
+    return TRY(is_unedited(merger, INODE_OF(edited->old), merger->theirs, INODE_OF(edited->new))) ? 0 : merger_conflict(merger, job.path, "edit/delete") ?: merger_add_job(merger, job);
 }
 
 static int plan(struct merger *merger, const struct file_change *change)
 {
-    int planned = merger_plan_database(merger, change->path);
-    if (planned)
-        return planned < 0 ? planned : 0;
-    planned = change->partner ? merger_plan_database(merger, change->partner->path) : 0;
-    TRY(planned);
-    bool renamed = change->partner && !planned;
+    if (TRY(merger_plan_database(merger, change->path)))
+        return 0;
+    bool renamed = change->partner && !TRY(merger_plan_database(merger, change->partner->path));
     if (!is_present(&change->old))
         return renamed ? 0 : plan_addition(merger, change);
     if (is_present(&change->new))
         return plan_edit(merger, change);
     if (!renamed)
         return plan_deletion(merger, change);
-    int r = plan_rename(merger, change);
-    return r <= 0 ? r : plan_deletion(merger, change) ?: plan_addition(merger, change->partner);
+    return TRY(plan_rename(merger, change))
+               ? plan_deletion(merger, change) ?: plan_addition(merger, change->partner)
+               : 0;
 }
 
 static int keep_ours(const struct merger *merger, const struct job *job, mode_t mode)
@@ -234,9 +224,7 @@ static int merge_lines(const struct merger *merger, const struct job *job, mode_
         text_is_binary(&ours) || text_is_binary(&theirs))
         return base.failure ?: ours.failure ?: theirs.failure ?: keep_both(merger, job, "binary");
     AUTO_SPOOL struct spool spool = spool_new(merger->ours->pool->store);
-    int marked = text_merge(&base, &ours, &theirs, merger->merge->labels, sink_of_spool(&spool));
-    TRY(marked);
-    if (marked)
+    if (TRY(text_merge(&base, &ours, &theirs, merger->merge->labels, sink_of_spool(&spool))))
         TRY(merger_conflict(merger, job->path, is_present(&job->base) ? "content" : "add/add"));
     AUTO_TEXT struct text merged = text_of_spool(&spool, 0);
     if (text_equal(&merged, text_whole(&merged), &ours, text_whole(&ours)))
@@ -248,16 +236,13 @@ static int merge_lines(const struct merger *merger, const struct job *job, mode_
 static int merge_content(const struct merger *merger, const struct job *job)
 {
     mode_t mode = job_merged_mode(job);
-    int agreed = content_equal(merger->ours, &job->ours, merger->theirs, &job->theirs);
-    TRY(agreed);
+    int agreed = TRY(content_equal(merger->ours, &job->ours, merger->theirs, &job->theirs));
     if (agreed && !is_present(&job->base) && ((job->ours.mode ^ job->theirs.mode) & S_IXUSR))
         TRY(merger_conflict(merger, job->path, "mode"));
-    int only_ours = agreed ?: content_equal(merger->base, &job->base, merger->theirs, &job->theirs);
-    if (only_ours)
-        return only_ours < 0 ? only_ours : keep_ours(merger, job, mode);
-    int only_theirs = content_equal(merger->base, &job->base, merger->ours, &job->ours);
-    if (only_theirs)
-        return only_theirs < 0 ? only_theirs : take_theirs(merger, job, mode);
+    if (agreed || TRY(content_equal(merger->base, &job->base, merger->theirs, &job->theirs)))
+        return keep_ours(merger, job, mode);
+    if (TRY(content_equal(merger->base, &job->base, merger->ours, &job->ours)))
+        return take_theirs(merger, job, mode);
     return S_ISLNK(mode) ? keep_both(merger, job, "symlink") : merge_lines(merger, job, mode);
 }
 
@@ -267,10 +252,8 @@ static int merge_file(const struct merger *merger, const struct job *job)
         return take_theirs(merger, job, plain_mode(&job->theirs));
     if (is_present(&job->ours) && !((job->ours.mode ^ job->theirs.mode) & S_IFMT))
         return merge_content(merger, job);
-    int only_theirs = is_present(&job->ours)
-                          ? content_alike(merger->base, &job->base, merger->ours, &job->ours)
-                          : 1;
-    TRY(only_theirs);
+    bool only_theirs = !is_present(&job->ours) ||
+                       TRY(content_alike(merger->base, &job->base, merger->ours, &job->ours));
     return only_theirs ? take_theirs(merger, job, plain_mode(&job->theirs))
                        : keep_both(merger, job, "type");
 }
@@ -281,8 +264,7 @@ static int perform(const struct merger *merger, const struct queued_job *queued)
         queued->path,  *INODE_OF(queued->base), *INODE_OF(queued->ours), *INODE_OF(queued->theirs),
         queued->moved, queued->settled};
     AUTO_BUF struct buf beside = {0};
-    ssize_t obstacle = edit_obstacle(merger->graft->tree, job.path);
-    TRY(obstacle);
+    ssize_t obstacle = TRY(edit_obstacle(merger->graft->tree, job.path));
     if (obstacle) {
         TRY(merger_conflict_above(merger, job.path, (size_t)obstacle, "file/directory"));
         TRY(merger_name_beside(merger, job.path, (size_t)obstacle, &beside));
@@ -297,9 +279,7 @@ static int remove_directories(struct merger *merger)
     const struct file_changes *list = &merger->their_changes.directories;
     for (size_t i = list->count; i-- > 0;) {
         const struct file_change *change = &list->items[i];
-        int planned = merger_plan_database(merger, change->path);
-        TRY(planned);
-        if (!planned && !is_present(&change->new))
+        if (!TRY(merger_plan_database(merger, change->path)) && !is_present(&change->new))
             TRY(edit_prune(merger->graft, change->path));
     }
     return 0;

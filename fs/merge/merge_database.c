@@ -6,13 +6,8 @@
 struct database_plan {
     struct merger *merger;
     const struct database *database;
-    struct strings members; /* sorted */
+    const struct strings *members; /* sorted */
 };
-
-static void plan_release(struct database_plan *plan)
-{
-    strings_free(&plan->members);
-}
 
 static int look_up(const struct tree *tree, const char *path, struct inode *out)
 {
@@ -44,7 +39,7 @@ static int merged_mode(const struct database_plan *plan, const char *path, bool 
 static int has_new_mode(const struct database_plan *plan)
 {
     bool is_new = false;
-    for (char **path = strings_array(&plan->members); *path && !is_new; path++)
+    for (char **path = strings_array(plan->members); *path && !is_new; path++)
         TRY(is_transient(plan, *path) ? 0 : merged_mode(plan, *path, &is_new));
     return is_new;
 }
@@ -52,11 +47,10 @@ static int has_new_mode(const struct database_plan *plan)
 static int change_modes(const struct database_plan *plan)
 {
     const struct merger *merger = plan->merger;
-    ARRAY_EACH (path, &plan->members) {
+    ARRAY_EACH (path, plan->members) {
         struct inode ours;
         bool is_new;
-        int mode = merged_mode(plan, *path, &is_new);
-        TRY(mode);
+        int mode = TRY(merged_mode(plan, *path, &is_new));
         TRY(look_up(merger->ours, *path, &ours));
         if (is_new && S_ISREG(ours.mode) && !is_transient(plan, *path))
             TRY(edit_share(merger->graft, *path, (mode_t)mode, whole_file(merger->ours, &ours)));
@@ -73,13 +67,6 @@ static int find_theirs(const struct database_plan *plan, const char *path, struc
     return 0;
 }
 
-static int is_selected(const struct database_plan *plan, const char *path,
-                       const struct inode *inode)
-{
-    int verdict = selection_judge(plan->merger->selection, path, S_ISDIR(inode->mode));
-    return verdict < 0 ? verdict : verdict == SELECTED;
-}
-
 static int remove_if_unmatched(const struct database_plan *plan, const char *path)
 {
     struct inode ours, theirs;
@@ -88,9 +75,9 @@ static int remove_if_unmatched(const struct database_plan *plan, const char *pat
     bool directory = S_ISDIR(ours.mode);
     if (directory ? S_ISDIR(theirs.mode) : !is_content(&ours) || is_content(&theirs))
         return 0;
-    int selected = is_selected(plan, path, &ours);
-    return selected <= 0 ? selected
-                         : (directory ? edit_prune : edit_remove)(plan->merger->graft, path);
+    if (TRY(selection_judge(plan->merger->selection, path, directory)) != SELECTED)
+        return 0;
+    return (directory ? edit_prune : edit_remove)(plan->merger->graft, path);
 }
 
 /* A server refuses a directory that others can enter. */
@@ -112,19 +99,17 @@ static int plan_member(const struct database_plan *plan, const char *path, const
     struct job job = {.settled = true};
     bool is_new;
     TRY(find_theirs(plan, path, &job.theirs));
-    int selected = is_present(&job.theirs) ? is_selected(plan, path, &job.theirs) : 0;
-    if (selected <= 0)
-        return selected;
+    if (!is_present(&job.theirs) ||
+        TRY(selection_judge(merger->selection, path, S_ISDIR(job.theirs.mode))) != SELECTED)
+        return 0;
     if (S_ISDIR(job.theirs.mode))
         return make_directory(merger->graft, target, &job.theirs);
-    int mode = merged_mode(plan, path, &is_new);
-    TRY(mode);
+    int mode = TRY(merged_mode(plan, path, &is_new));
     if (S_ISREG(job.theirs.mode) && mode)
         job.theirs.mode = (mode_t)mode;
     TRY(look_up(merger->ours, target, &job.ours));
-    int same = content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs);
-    if (same)
-        return same < 0 ? same : 0;
+    if (TRY(content_alike(merger->ours, &job.ours, merger->theirs, &job.theirs)))
+        return 0;
     TRY(strings_add(&merger->paths, target));
     job.path = strings_array(&merger->paths)[strings_count(&merger->paths) - 1];
     return merger_add_job(merger, job);
@@ -137,7 +122,7 @@ static int plan_copy(const struct database_plan *plan, const char *to)
     TRY(look_up(plan->merger->theirs, buf_text(from), &top));
     if (plan->database->engine->mark && S_ISDIR(top.mode) && *to)
         TRY(make_directory(plan->merger->graft, to, &top));
-    ARRAY_EACH (path, &plan->members) {
+    ARRAY_EACH (path, plan->members) {
         AUTO_BUF struct buf target = {0};
         TRY(buf_printf(&target, "%s%s%s", to, *to && !from->length ? "/" : "",
                        *path + from->length));
@@ -148,8 +133,8 @@ static int plan_copy(const struct database_plan *plan, const char *to)
 
 static int take_theirs(const struct database_plan *plan)
 {
-    for (size_t i = strings_count(&plan->members); i-- > 0;)
-        TRY(remove_if_unmatched(plan, strings_array(&plan->members)[i]));
+    for (size_t i = strings_count(plan->members); i-- > 0;)
+        TRY(remove_if_unmatched(plan, strings_array(plan->members)[i]));
     return plan_copy(plan, buf_text(&plan->database->path));
 }
 
@@ -167,9 +152,8 @@ static int keep_both(const struct database_plan *plan)
     const struct buf *path = &plan->database->path;
     AUTO_BUF struct buf beside = {0};
     TRY(merger_conflict(plan->merger, database_name(plan->database), "database"));
-    int wanted = has_leader(plan, plan->merger->theirs);
-    if (wanted <= 0)
-        return wanted;
+    if (!TRY(has_leader(plan, plan->merger->theirs)))
+        return 0;
     TRY(merger_name_beside(plan->merger, buf_text(path), path->length, &beside));
     return plan_copy(plan, beside.data);
 }
@@ -186,30 +170,27 @@ static int is_blocked(const struct database_plan *plan)
 /* Gives a verdict. A new mode is a write too, since an apply replaces the file for it. */
 static int decide(const struct database_plan *plan, const struct database_sides *sides)
 {
-    int verdict = database_weigh(sides, plan->merger->watch, plan->database);
+    int verdict = TRY(database_weigh(sides, plan->merger->watch, plan->database));
     if (verdict == DATABASE_TAKE_THEIRS) {
-        int blocked = plan->database->engine->mark ? is_blocked(plan) : 0;
-        if (blocked)
-            return blocked < 0 ? blocked : DATABASE_CLASH;
-        int kept = has_leader(plan, sides->theirs);
-        int differs = kept > 0 ? database_differs(sides->ours, sides->theirs, plan->database) : kept ?: 1;
-        return differs < 0 ? differs : differs ? verdict : DATABASE_KEEP_OURS;
+        if (plan->database->engine->mark && TRY(is_blocked(plan)))
+            return DATABASE_CLASH;
+        bool same = TRY(has_leader(plan, sides->theirs)) &&
+                    !TRY(database_differs(sides->ours, sides->theirs, plan->database));
+        return same ? DATABASE_KEEP_OURS : verdict;
     }
-    if (verdict != DATABASE_KEEP_OURS)
-        return verdict;
-    int clash = has_new_mode(plan);
-    if (clash > 0)
-        clash = database_is_open(plan->merger->watch, sides->ours, AREA_PROJECT, plan->database);
-    return clash < 0 ? clash : clash ? DATABASE_CLASH : verdict;
+    bool clash =
+        verdict == DATABASE_KEEP_OURS && TRY(has_new_mode(plan)) &&
+        TRY(database_is_open(plan->merger->watch, sides->ours, AREA_PROJECT, plan->database));
+    return clash ? DATABASE_CLASH : verdict;
 }
 
 static int plan_whole(struct merger *merger, const struct database_sides *sides,
                       const struct database *database)
 {
-    AUTO(plan_release) struct database_plan plan = {.merger = merger, .database = database};
-    TRY(database_members(sides, database, AREA_PROJECT, &plan.members));
-    int verdict = decide(&plan, sides);
-    TRY(verdict);
+    AUTO_STRINGS struct strings members = {0};
+    struct database_plan plan = {merger, database, &members};
+    TRY(database_members(sides, database, AREA_PROJECT, &members));
+    int verdict = TRY(decide(&plan, sides));
     if (verdict == DATABASE_KEEP_OURS)
         return change_modes(&plan);
     return verdict == DATABASE_CLASH ? keep_both(&plan) : take_theirs(&plan);
@@ -219,13 +200,12 @@ int merger_plan_database(struct merger *merger, const char *path)
 {
     struct database_sides sides = {merger->base, merger->ours, merger->theirs, &merger->memo};
     AUTO_DATABASE struct database database = {0};
-    int found = database_find_guarded(&sides, merger->watch, path, &database);
-    if (found <= 0)
-        return found;
+    if (!TRY(database_find_guarded(&sides, merger->watch, path, &database)))
+        return 0;
     uint64_t key = database_key(&database, AREA_PROJECT);
     if (map_get(&merger->databases, key))
         return 1;
     TRY(map_set(&merger->databases, key, 1));
-    int r = plan_whole(merger, &sides, &database);
-    return r < 0 ? r : 1;
+    TRY(plan_whole(merger, &sides, &database));
+    return 1;
 }

@@ -9,11 +9,7 @@ int merger_conflict_above(const struct merger *merger, const char *path, size_t 
     const struct conflict *last = ARRAY_LAST(conflicts);
     if (last && strncmp(last->path, path, length) == 0 && !last->path[length])
         return 0;
-    struct conflict conflict = {strndup(path, length), kind};
-    if (conflict.path && ARRAY_PUSH(conflicts, conflict) == 0)
-        return 0;
-    free(conflict.path);
-    return -ENOMEM;
+    return ARRAY_PUSH_OWNING(conflicts, path, (struct conflict){strndup(path, length), kind});
 }
 
 int merger_conflict(const struct merger *merger, const char *path, const char *kind)

@@ -1,5 +1,5 @@
 /* A move keeps the inode, or else the content, as `cp` and `rm` do. */
-#include "fs/merge/moves.h"
+#include "fs/merge/changes.h"
 
 #include "fs/merge/diff.h"
 
@@ -105,11 +105,8 @@ int moves_follow(const struct changes *changes, struct selection *selection)
     TRY(add_lost(&follower));
     TRY(changes_find_renames(&follower.pool));
     int any = 0;
-    for (size_t i = 0; i < candidates; i++) {
-        int followed = follow(&follower, &follower.pool.files.items[i]);
-        TRY(followed);
-        any |= followed;
-    }
+    for (size_t i = 0; i < candidates; i++)
+        any |= TRY(follow(&follower, &follower.pool.files.items[i]));
     strings_sort(&selection->admitted);
     strings_sort(&selection->withheld);
     return any;

@@ -57,9 +57,8 @@ static int stop_at_content(void *context, const struct difference *difference)
 {
     const struct tree *const *trees = context;
     const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
-    int alike =
-        S_ISDIR(old->mode) && S_ISDIR(new->mode) ? 1 : content_alike(trees[0], old, trees[1], new);
-    return alike < 0 ? alike : !alike;
+    return !(S_ISDIR(old->mode) && S_ISDIR(new->mode)) &&
+           !TRY(content_alike(trees[0], old, trees[1], new));
 }
 
 static int differs(const struct tree *one, const struct tree *other, const char *path)
@@ -97,13 +96,11 @@ static int assess(const struct refresher *refresher, struct standing *standing)
     TRY(describe_head(request->synced, repository, &then));
     TRY(describe_head(request->ours, repository, &ours));
     TRY(describe_head(refresher->graft->source, repository, &theirs));
-    int moved = have_moved_their_branch(refresher, repository);
-    TRY(moved);
-    standing->own_head = moved || (!buf_equal(&then, &ours) && !buf_equal(&theirs, &ours));
-    int own_refs = have_changed(request, repository, "refs")
-                       ?: have_changed(request, repository, "packed-refs");
-    TRY(own_refs);
-    standing->own_refs = own_refs || standing->own_head;
+    standing->own_head = TRY(have_moved_their_branch(refresher, repository)) ||
+                         (!buf_equal(&then, &ours) && !buf_equal(&theirs, &ours));
+    standing->own_refs = TRY(have_changed(request, repository, "refs")) ||
+                         TRY(have_changed(request, repository, "packed-refs")) ||
+                         standing->own_head;
     buf_resize(&standing->branch, 0);
     return repository_branch(request->ours, repository, &standing->branch);
 }
@@ -164,15 +161,13 @@ static int take_packed_ref(const struct refresher *refresher, const char *ref)
     AUTO_BUF struct buf value = {0}, path = {0};
     if (path_normalise(ref, &path) < 0 || strcmp(buf_text(&path), ref) != 0)
         return 0;
-    int follows = follows_origin(refresher, ref, &value);
-    if (follows <= 0)
-        return follows;
+    if (!TRY(follows_origin(refresher, ref, &value)))
+        return 0;
     buf_resize(&path, 0);
     TRY(buf_printf(&path, "%s/%s", refresher->standing.path.data, ref));
     TRY(buf_printf(&value, "\n"));
-    ssize_t obstacle = edit_obstacle(refresher->graft->tree, path.data);
-    if (obstacle)
-        return obstacle < 0 ? (int)obstacle : 0;
+    if (TRY(edit_obstacle(refresher->graft->tree, path.data)))
+        return 0;
     return edit_write(refresher->graft, path.data, S_IFREG | 0644, &value);
 }
 
@@ -212,8 +207,7 @@ enum treatment {
 static int treat_ref(const struct refresher *refresher, const char *ref)
 {
     AUTO_BUF struct buf value = {0};
-    int follows = follows_origin(refresher, ref, &value);
-    return follows < 0 ? follows : follows ? ALWAYS : NEVER;
+    return TRY(follows_origin(refresher, ref, &value)) ? ALWAYS : NEVER;
 }
 
 static int treat_git_data(struct refresher *refresher, const char *path, bool deleted)
@@ -250,8 +244,7 @@ static int weigh_once(struct refresher *refresher, const struct database_sides *
     uint64_t known = map_get(&refresher->verdicts, key);
     if (known)
         return (int)known - 1;
-    int verdict = database_weigh(sides, refresher->request->watch, database);
-    TRY(verdict);
+    int verdict = TRY(database_weigh(sides, refresher->request->watch, database));
     return map_set(&refresher->verdicts, key, (uint64_t)verdict + 1) ?: verdict;
 }
 
@@ -260,11 +253,10 @@ static int treat_ignored(struct refresher *refresher, const char *path)
     struct database_sides sides = {refresher->request->synced, refresher->request->ours,
                                    refresher->graft->source, &refresher->memo};
     AUTO_DATABASE struct database database = {0};
-    int r = database_find_guarded(&sides, refresher->request->watch, path, &database);
-    if (r <= 0)
-        return r < 0 ? r : IF_UNCHANGED;
-    if ((r = weigh_once(refresher, &sides, &database)) != DATABASE_TAKE_THEIRS)
-        return r < 0 ? r : NEVER;
+    if (!TRY(database_find_guarded(&sides, refresher->request->watch, path, &database)))
+        return IF_UNCHANGED;
+    if (TRY(weigh_once(refresher, &sides, &database)) != DATABASE_TAKE_THEIRS)
+        return NEVER;
     return database_role(&database, path) == DATABASE_TRANSIENT ? REMOVE : ALWAYS;
 }
 
@@ -277,15 +269,13 @@ static int refresh_file(const struct refresher *refresher, const char *path,
     TRY(content_find(refresher->graft->tree, path, &ours));
     if (S_ISDIR(ours.mode))
         ours = (struct inode){0};
-    int unchanged =
-        always ? 1 : content_alike(refresher->request->synced, old, refresher->graft->tree, &ours);
-    if (unchanged <= 0)
-        return unchanged ?: content_alike(theirs, new, refresher->graft->tree, &ours);
+    if (!always &&
+        !TRY(content_alike(refresher->request->synced, old, refresher->graft->tree, &ours)))
+        return content_alike(theirs, new, refresher->graft->tree, &ours);
     if (!is_present(new))
         return is_present(&ours) ? edit_remove(refresher->graft, path) ?: 1 : 1;
-    ssize_t obstacle = edit_obstacle(refresher->graft->tree, path);
-    if (obstacle)
-        return obstacle < 0 ? (int)obstacle : 0;
+    if (TRY(edit_obstacle(refresher->graft->tree, path)))
+        return 0;
     return edit_share(refresher->graft, path, plain_mode(new), whole_file(theirs, new)) ?: 1;
 }
 
@@ -304,10 +294,9 @@ static int refresh_directory(struct refresher *refresher, const char *path, bool
         return remove_after_content(refresher, path);
     if (verdict < GIT_DATA)
         return verdict < 0 ? verdict : 0;
-    int treatment = verdict != GIT_DATA ? treat_ignored(refresher, path)
-                    : wanted            ? treat_git_data(refresher, path, false)
-                                        : IF_UNCHANGED;
-    TRY(treatment);
+    int treatment = TRY(verdict != GIT_DATA ? treat_ignored(refresher, path)
+                        : wanted            ? treat_git_data(refresher, path, false)
+                                            : IF_UNCHANGED);
     if (treatment == NEVER)
         return 0;
     int r = wanted ? edit_make_directory(refresher->graft, path)
@@ -322,14 +311,12 @@ static int refresh_content(struct refresher *refresher, const char *path, const 
     int verdict = selection_judge(request->selection, path, false);
     if (verdict < GIT_DATA)
         return verdict < 0 ? verdict : 0;
-    int treatment = verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new))
-                                        : treat_ignored(refresher, path);
-    TRY(treatment);
-    int done = treatment == NEVER
-                   ? 0
-                   : refresh_file(refresher, path, old, treatment == REMOVE ? &no_file : new,
-                                  treatment != IF_UNCHANGED);
-    TRY(done);
+    int treatment = TRY(verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new))
+                                            : treat_ignored(refresher, path));
+    int done = TRY(treatment == NEVER
+                       ? 0
+                       : refresh_file(refresher, path, old, treatment == REMOVE ? &no_file : new,
+                                      treatment != IF_UNCHANGED));
     request->refreshed += verdict == PASSED_OVER && done;
     request->kept += verdict == PASSED_OVER && !done;
     return 0;

@@ -71,9 +71,7 @@ static void matcher_release(struct matcher *matcher)
 static int enlist(struct candidates *list, struct file_change *change, const struct tree *tree,
                   const struct inode_summary *inode)
 {
-    const char *slash = strrchr(change->path, '/');
-    struct candidate candidate = {change, tree, inode,     slash ? slash + 1 : change->path,
-                                  0,      {0},  UINT32_MAX};
+    struct candidate candidate = {change, tree, inode, basename(change->path), 0, {0}, UINT32_MAX};
     return inode->size && !change->partner ? ARRAY_PUSH(list, candidate) : 0;
 }
 
@@ -100,8 +98,7 @@ static int hash_all(struct candidates *list)
 {
     char start[OBJECT_MAX];
     ARRAY_EACH (candidate, list) {
-        ssize_t n = file_read(candidate->tree, candidate->inode->id, 0, start, sizeof(start));
-        TRY(n);
+        ssize_t n = TRY(file_read(candidate->tree, candidate->inode->id, 0, start, sizeof(start)));
         candidate->hash = XXH3_64bits_withSeed(start, (size_t)n, candidate->inode->size);
     }
     return 0;
@@ -133,10 +130,9 @@ static int join_equal(struct matcher *matcher, int (*compare)(const void *, cons
                            *last_to = ARRAY_LAST(&matcher->added);
     while (from && to && from <= last_from && to <= last_to) {
         int order = from->change->partner ? -1 : to->change->partner ? 1 : compare(from, to);
-        int same = order ? 0
-                         : content_equal(from->tree, INODE_OF(*from->inode), to->tree,
-                                         INODE_OF(*to->inode));
-        TRY(same);
+        int same = TRY(order ? 0
+                             : content_equal(from->tree, INODE_OF(*from->inode), to->tree,
+                                             INODE_OF(*to->inode)));
         if (same)
             join(from, to, 100);
         from += order <= 0;

@@ -75,7 +75,7 @@ static int read_line_after(const struct tree *tree, const char *directory, const
 {
     AUTO_BUF struct buf text = {0};
     TRY(read_text(tree, directory, name, &text));
-    if (strncmp(buf_text(&text), lead, strlen(lead)) != 0)
+    if (!starts_with(buf_text(&text), lead))
         return buf_reserve(out, 0);
     const char *rest = buf_text(&text) + strlen(lead);
     return buf_add(out, rest, strcspn(rest, "\r\n"));
@@ -91,11 +91,6 @@ int repository_find(const struct tree *tree, const char *worktree, struct buf *o
         return 0;
     TRY(content_find(tree, out->data, &inode));
     return S_ISDIR(inode.mode);
-}
-
-static uint32_t big_endian(const uint8_t *bytes)
-{
-    return __builtin_bswap32(get_le32(bytes));
 }
 
 /* Version 4 gives each path as a count of bytes to drop from the last, and what follows. */
@@ -161,9 +156,9 @@ static int read_index(const struct index_reader *reader, const char *name, struc
         return 0;
     const uint8_t *header = (const uint8_t *)bytes.data;
     struct index_cursor cursor = {
-        header + INDEX_HEADER, header + bytes.length, big_endian(header + 4), {0}};
+        header + INDEX_HEADER, header + bytes.length, get_be32(header + 4), {0}};
     int r = memcmp(header, "DIRC", 4) == 0;
-    for (uint32_t left = big_endian(header + 8); left > 0 && r > 0; left--)
+    for (uint32_t left = get_be32(header + 8); left > 0 && r > 0; left--)
         r = read_entry(reader, &cursor);
     buf_free(&cursor.path);
     return r > 0 && shared ? find_shared(reader, &cursor, shared) : r < 0 ? r : 0;

@@ -58,8 +58,7 @@ static int has_below(const struct strings *sorted, const char *directory)
 static int is_covered(struct selection *selection, const char *chosen)
 {
     uint64_t known = map_get(&selection->covers, (uintptr_t)chosen);
-    int covered = known ? (int)known - 1 : ignore_covers(&selection->ignore, chosen);
-    TRY(covered);
+    int covered = TRY(known ? (int)known - 1 : ignore_covers(&selection->ignore, chosen));
     return map_set(&selection->covers, (uintptr_t)chosen, (uint64_t)covered + 1) ?: covered;
 }
 
@@ -78,19 +77,17 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
     int covered = is_covered(selection, chosen);
     if (covered || !directory || !selection->admitted.count)
         return covered < 0 ? covered : covered ? SELECTED : PASSED_OVER;
-    int leads = has_below(&selection->admitted, path);
-    return leads < 0 ? leads : leads ? ON_THE_WAY : PASSED_OVER;
+    return TRY(has_below(&selection->admitted, path)) ? ON_THE_WAY : PASSED_OVER;
 }
 
 int selection_judge(struct selection *selection, const char *path, bool directory)
 {
     const struct ignore *ignore = &selection->ignore;
     AUTO_BUF struct buf leader = {0};
-    int follows =
+    int follows = TRY(
         database_leader(&(struct database_sides){ignore->former ?: ignore->rules, ignore->sides[0],
                                                  ignore->sides[1], &selection->memo},
-                        path, &leader);
-    TRY(follows);
+                        path, &leader));
     follows = follows && path_is_within(leader.data, chosen_by(selection, path) ?: "") &&
               (database_may_be_log(path) || !selection_bars(selection, path, directory));
     int verdict = follows ? judge_alone(selection, leader.data, false)

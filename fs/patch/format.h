@@ -1,6 +1,8 @@
 /* What the files that write and read git's format share. */
 #pragma once
 
+#include "fs/patch/reader.h"
+#include "fs/text/blob_id.h"
 #include "fs/text/diff.h"
 
 /* The alphabet of a binary patch, and the most bytes that one of its lines holds. */
@@ -12,18 +14,9 @@
 #define QUOTED_CHARACTERS "\a\b\t\n\v\f\r\"\\"
 #define QUOTED_LETTERS "abtnvfr\"\\"
 
-#define BLOB_ID_DIGITS 40
-
-struct blob_id {
-    char text[BLOB_ID_DIGITS + 1];
-};
-
-/* The SHA-1 by which git names a file's content. */
-int blob_id_of(struct text *text, struct blob_id *out);
-
-/* Gives 1 if an id, which may be shortened, is that of a text. An empty one is not. */
-int blob_id_matches(const struct blob_id *id, struct text *text);
-
 /* These write what follows a file's header. */
 int patch_write_hunks(const struct text_diff *diff, struct sink sink);
 int patch_write_binary(const struct text_diff *diff, struct sink sink);
+
+/* Reads what follows "GIT binary patch", and adds what it makes of `old` to `out`. */
+int patch_read_binary(struct patch_reader *reader, struct text *old, struct spool *out);

@@ -211,11 +211,11 @@ static bool sees_own_sides(const struct patch_reader *reader, const struct heade
         return header_sees_sides(reader);
     struct patch_reader side = header->created ? reader_past_line(*reader) : *reader;
     const struct buf *name = header->created ? &header->new : &header->old;
-    const char *last = strrchr(buf_text(name), '/') ?: buf_text(name);
     AUTO_BUF struct buf given = {0};
     struct slice line = reader_line(&side);
     line.start += strlen("--- ");
-    return read_name(reader, line, &given) < 0 || strstr(buf_text(&given), last + (*last == '/')) ||
+    return read_name(reader, line, &given) < 0 ||
+           strstr(buf_text(&given), basename(buf_text(name))) ||
            strcmp(buf_text(&given), "/dev/null") == 0;
 }
 

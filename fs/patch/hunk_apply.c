@@ -12,9 +12,11 @@ struct replacement {
     bool loose;
 };
 
+DEFINE_ARRAY(replacements, struct replacement);
+
 struct plan {
     const struct hunk_source *source;
-    ARRAY(struct replacement) replacements;
+    struct replacements *replacements;
     bool marks_end;    /* some line is said to have no newline */
     uint64_t short_at; /* a hunk that has fewer lines than it says, or 0 */
     uint64_t cut_at;   /* one that also looks cut off */
@@ -25,11 +27,6 @@ struct output {
     const char *owed; /* the ending of the last line, which is held back in case none follows */
     bool keeps_last;  /* whether it is written even then */
 };
-
-static void plan_release(struct plan *plan)
-{
-    ARRAY_FREE(&plan->replacements);
-}
 
 static int add_replacement(struct plan *plan, const struct hunk *hunk, struct hunk_place place)
 {
@@ -50,7 +47,7 @@ static int add_replacement(struct plan *plan, const struct hunk *hunk, struct hu
             replacement.file_end = (uint32_t)in_file;
         }
     }
-    return hunk->changes ? ARRAY_PUSH(&plan->replacements, replacement) : 0;
+    return hunk->changes ? ARRAY_PUSH(plan->replacements, replacement) : 0;
 }
 
 static int plan_hunk(struct plan *plan, const struct hunk *hunk, struct hunk_cursor *cursor)
@@ -74,9 +71,8 @@ static int plan_hunks(struct plan *plan)
     struct hunk_cursor cursor = {0};
     for (bool is_first = true;; is_first = false) {
         struct hunk hunk;
-        int found = hunk_read(source, is_first, &hunk);
-        if (found <= 0)
-            return found ?: prose_skip(source->reader, source->old);
+        if (!TRY(hunk_read(source, is_first, &hunk)))
+            return prose_skip(source->reader, source->old);
         int r = plan_hunk(plan, &hunk, &cursor);
         struct patch_reader rest = reader_past_empty(*source->reader);
         if (r < 0)
@@ -93,9 +89,9 @@ static int compare_replacements(const void *left, const void *right)
 static int sort_replacements(struct plan *plan)
 {
     const struct patch_reader *reader = plan->source->reader;
-    ARRAY_SORT(&plan->replacements, compare_replacements);
+    ARRAY_SORT(plan->replacements, compare_replacements);
     const struct replacement *previous = NULL;
-    ARRAY_EACH (next, &plan->replacements) {
+    ARRAY_EACH (next, plan->replacements) {
         if (previous &&
             (next->file_start < previous->file_end || compare_replacements(previous, next) == 0))
             return FAIL_HINT(reader->error, -ENOTEMPTY, "join them into one",
@@ -163,7 +159,7 @@ static int write_result(const struct plan *plan, struct sink sink)
     struct text *old = plan->source->old;
     struct output output = {sink, "", false};
     uint64_t done = 0;
-    ARRAY_EACH (replacement, &plan->replacements) {
+    ARRAY_EACH (replacement, plan->replacements) {
         TRY(put_old(&output, old, (struct slice){done, replacement->file_start}));
         TRY(put_replacement(&output, plan->source, replacement));
         done = replacement->file_end;
@@ -180,10 +176,8 @@ static int check_whole(const struct plan *plan, struct text *result)
     const struct header *header = plan->source->header;
     if (!plan->short_at)
         return 0;
-    int is_source = blob_id_matches(&header->old_id, plan->source->old),
-        is_target = blob_id_matches(&header->new_id, result);
-    TRY(is_source);
-    TRY(is_target);
+    bool is_source = TRY(blob_id_matches(&header->old_id, plan->source->old));
+    bool is_target = TRY(blob_id_matches(&header->new_id, result));
     if (is_target || (!plan->cut_at && (!is_source || header->deleted)))
         return 0;
     return PATCH_MALFORMED_AT(plan->source->reader, plan->cut_at ?: plan->short_at,
@@ -193,12 +187,13 @@ static int check_whole(const struct plan *plan, struct text *result)
 
 int hunks_apply(const struct hunk_source *source, struct spool *out, struct text *result)
 {
-    AUTO(plan_release) struct plan plan = {.source = source};
+    AUTO_ARRAY struct replacements replacements = {0};
+    struct plan plan = {.source = source, .replacements = &replacements};
     uint64_t start = spool_size(out);
     TRY(plan_hunks(&plan));
     TRY(sort_replacements(&plan));
     TRY(write_result(&plan, sink_of_spool(out)));
     *result = text_of_spool(out, start);
     TRY(check_whole(&plan, result));
-    return (int)plan.replacements.count;
+    return (int)replacements.count;
 }

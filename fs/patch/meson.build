@@ -1,5 +1,4 @@
 fs_sources += files(
-  'blob_id.c',
   'header.c',
   'hunk_apply.c',
   'hunk_match.c',

@@ -12,7 +12,6 @@
 #include "fs/patch/hunk.h"
 #include "fs/patch/patch_write.h"
 #include "fs/patch/prose.h"
-#include "fs/patch/read_binary.h"
 
 #include <git2.h>
 #include <limits.h>
@@ -39,16 +38,9 @@ struct section {
     struct text before, after;
 };
 
-static void forget_additions(struct commit *commit)
-{
-    ARRAY_EACH (addition, &commit->additions)
-        free(addition->path);
-    ARRAY_FREE(&commit->additions);
-}
-
 static void commit_release(struct commit *commit)
 {
-    forget_additions(commit);
+    ARRAY_FREE_OWNING(&commit->additions, path);
     spool_release(&commit->results);
     tree_release(&commit->start);
 }
@@ -117,8 +109,7 @@ static int add_files(struct commit *commit)
 {
     struct graft *graft = commit->graft;
     ARRAY_EACH (addition, &commit->additions) {
-        ssize_t obstacle = edit_obstacle(graft->tree, addition->path);
-        TRY(obstacle);
+        ssize_t obstacle = TRY(edit_obstacle(graft->tree, addition->path));
         if (obstacle || names_file(graft->tree, addition->path))
             return misfit(commit->reader, addition->path,
                           obstacle ? "has something in its way" : "exists already");
@@ -126,7 +117,7 @@ static int add_files(struct commit *commit)
         text.size = slice_length(addition->bytes);
         TRY(edit_write_text(graft, addition->path, addition->mode, &text));
     }
-    forget_additions(commit);
+    ARRAY_FREE_OWNING(&commit->additions, path);
     return 0;
 }
 
@@ -185,8 +176,7 @@ static int check_old_id(const struct patch_reader *reader, struct section *secti
     const struct header *header = &section->header;
     if (header->created || !*header->old_id.text || (header->deleted && !section->before.size))
         return 0;
-    int matches = blob_id_matches(&header->old_id, &section->before);
-    TRY(matches);
+    bool matches = TRY(blob_id_matches(&header->old_id, &section->before));
     return matches ? 0 : misfit(reader, section->from.data, "has other content");
 }
 
@@ -194,8 +184,7 @@ static int read_hunks(struct commit *commit, struct section *section)
 {
     const struct header *header = &section->header;
     struct hunk_source source = {commit->reader, header, section->from.data, &section->before};
-    int count = hunks_apply(&source, &commit->results, &section->after);
-    TRY(count);
+    int count = TRY(hunks_apply(&source, &commit->results, &section->after));
     if (!count && header->needs_body)
         return PATCH_MALFORMED_AT(commit->reader, header->at, REMAKE_HINT,
                                   "names a file, but no change follows it");

@@ -154,8 +154,7 @@ static int write_one(const struct changes *changes, struct file_patch wanted,
                      struct batcher *batcher)
 {
     AUTO(file_patch_release) struct file_patch patch = wanted;
-    int same = content_equal(changes->old, &patch.old.inode, changes->new, &patch.new.inode);
-    TRY(same);
+    int same = TRY(content_equal(changes->old, &patch.old.inode, changes->new, &patch.new.inode));
     if (same) /* git knows no permission but that to execute */
         return patch.similarity || git_mode(&patch.old) != git_mode(&patch.new) ? put_header(&patch)
                                                                                 : 0;

@@ -1,7 +1,6 @@
 /* A "GIT binary patch": base 85 of deflated bytes, which are the file or a delta as in a pack. */
-#include "fs/patch/read_binary.h"
-
 #include "fs/patch/format.h"
+
 #include "fs/patch/patch_write.h"
 
 #include <zlib.h>
@@ -22,14 +21,9 @@ static int decode_line(struct text *patch, struct slice line, uint8_t out[BINARY
                 return -EINVAL;
             group = group * 85 + (uint32_t)digit;
         }
-        memcpy(out + done, &(uint32_t){htobe32(group)}, sizeof(group));
+        put_be32(out + done, group);
     }
     return (int)count;
-}
-
-static void end_inflation(z_stream *stream)
-{
-    inflateEnd(stream);
 }
 
 /* Gives 1 at the end of the stream, else 0. */
@@ -51,7 +45,7 @@ static int unpack(struct patch_reader *reader, struct slice size_line, struct sp
     char digits[24];
     text_string(reader->text, size_line, digits, sizeof(digits));
     uint64_t size = strtoull(digits, NULL, 10);
-    AUTO(end_inflation) z_stream stream = {0};
+    AUTO(inflateEnd) z_stream stream = {0};
     if (inflateInit(&stream) != Z_OK)
         return -ENOMEM;
     for (int ended = 0; !ended;) {
@@ -59,8 +53,7 @@ static int unpack(struct patch_reader *reader, struct slice size_line, struct sp
         struct slice line;
         if (size > PATCH_FILE_LIMIT || stream.total_out > size || !reader_take(reader, "", &line))
             return -EINVAL;
-        int count = decode_line(reader->text, line, bytes);
-        TRY(count);
+        int count = TRY(decode_line(reader->text, line, bytes));
         stream.next_in = bytes;
         stream.avail_in = (uInt)count;
         TRY(ended = inflate_input(&stream, out));

@@ -30,8 +30,7 @@ bool reader_sees(const struct patch_reader *reader, const char *lead);
 
 /* Whether the next line starts with any of a list that ends in NULL. */
 bool reader_sees_any(const struct patch_reader *reader, const char *const *leads);
-#define READER_SEES_ANY(reader, ...) \
-    reader_sees_any(reader, (const char *const[]){__VA_ARGS__, NULL})
+#define READER_SEES_ANY(reader, ...) reader_sees_any(reader, STRING_LIST(__VA_ARGS__))
 
 /* Takes the next line if it starts with `lead`, and gives the rest of it. `rest` may be NULL. */
 bool reader_take(struct patch_reader *reader, const char *lead, struct slice *rest);

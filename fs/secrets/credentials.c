@@ -28,9 +28,7 @@ static void search_release(struct search *search)
 
 void credentials_free(struct credentials *credentials)
 {
-    ARRAY_EACH (credential, credentials)
-        free(credential->path);
-    ARRAY_FREE(credentials);
+    ARRAY_FREE_OWNING(credentials, path);
 }
 
 /* Gives 1, with the file's content and what remains of that, if it has tokens. */
@@ -100,15 +98,10 @@ static int has_secret(const char *path, const struct buf *content)
 static int is_in_git(struct search *search, const struct inode *file, const char *path)
 {
     AUTO_BUF struct buf content = {0};
-    int tracked = tracked_has(&search->tracked, path, NULL);
-    if (tracked <= 0 || file->size > SETTINGS_LIMIT)
-        return tracked < 0 ? tracked : 0;
+    if (!TRY(tracked_has(&search->tracked, path, NULL)) || file->size > SETTINGS_LIMIT)
+        return 0;
     TRY(content_read(search->tree, file, &content));
-    int same = tracked_has(&search->tracked, path, &content);
-    if (same)
-        return same;
-    int secret = has_secret(path, &content);
-    return secret < 0 ? secret : !secret;
+    return TRY(tracked_has(&search->tracked, path, &content)) || !TRY(has_secret(path, &content));
 }
 
 /* Gives 1 if git has the file, or it came with an image's packages, whose keys are public. */
@@ -127,10 +120,9 @@ static int add_credentials(struct search *search, file_id id, const struct strin
                            enum credential_kind kind)
 {
     ARRAY_EACH (path, paths) {
-        TRY(ARRAY_RESERVE(search->out, 1));
         struct credential credential = {area_of(id), strdup(*path), kind == CREDENTIAL_FILE,
                                         kind == CREDENTIAL_SETTINGS};
-        TRY(credential.path ? ARRAY_PUSH(search->out, credential) : -ENOMEM);
+        TRY(ARRAY_PUSH_OWNING(search->out, path, credential));
     }
     return map_set(&search->found, id, 1);
 }
@@ -139,11 +131,9 @@ static int add_unpublished(struct search *search, const struct inode *file,
                            const struct strings *paths, enum credential_kind kind,
                            const struct buf *content)
 {
-    ARRAY_EACH (path, paths) {
-        int published = is_published(search, file, *path, kind, content);
-        if (published)
-            return published < 0 ? published : 0;
-    }
+    ARRAY_EACH (path, paths)
+        if (TRY(is_published(search, file, *path, kind, content)))
+            return 0;
     return add_credentials(search, file->id, paths, kind);
 }
 
@@ -155,9 +145,8 @@ static int judge(struct search *search, const struct inode *file, const char *na
     enum credential_kind kind = credential_kind_of(name);
     if (!S_ISREG(file->mode) || map_get(&search->found, file->id))
         return 0;
-    int r = confirm(search->tree, file, name, &kind, &content);
-    if (r <= 0)
-        return r;
+    if (!TRY(confirm(search->tree, file, name, &kind, &content)))
+        return 0;
     TRY(list_paths(search->tree, file->id, &paths));
     return add_unpublished(search, file, &paths, kind, &content);
 }
@@ -212,8 +201,7 @@ static int search_extent(void *context, const struct extent *extent)
     size_t length = extent->length + search->longest;
     buf_resize(&search->bytes, 0);
     TRY(buf_reserve(&search->bytes, length));
-    ssize_t n = file_read(search->tree, search->id, extent->start, search->bytes.data, length);
-    TRY(n);
+    ssize_t n = TRY(file_read(search->tree, search->id, extent->start, search->bytes.data, length));
     buf_resize(&search->bytes, (size_t)n);
     note_tokens(search);
     return 0;
@@ -266,10 +254,10 @@ static int examine_written(void *context, const struct difference *difference)
     if (!file || !is_content(file) || repository_prefix(difference->where.path) ||
         map_get(&search->found, file->id))
         return 0;
-    int r = has_gained_token(written, difference);
-    return r <= 0 ? r
-                  : list_paths(search->tree, file->id, &paths)
-                        ?: add_credentials(search, file->id, &paths, CREDENTIAL_FILE);
+    return TRY(has_gained_token(written, difference))
+               ? list_paths(search->tree, file->id, &paths)
+                     ?: add_credentials(search, file->id, &paths, CREDENTIAL_FILE)
+               : 0;
 }
 
 static int note_known(struct search *search)
@@ -374,9 +362,8 @@ int credential_find_lacking(const struct tree *pulled, const struct tree *own, c
     *out = (struct credential){AREA_PROJECT, path, .whole = true};
     if (!is_content(&ours) || !is_present(&theirs))
         return is_content(&ours);
-    int found = has_tokens(pulled, path, out);
-    if (found)
-        return found < 0 ? found : 0;
+    if (TRY(has_tokens(pulled, path, out)))
+        return 0;
     return has_tokens(own, path, out);
 }
 

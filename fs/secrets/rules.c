@@ -114,8 +114,7 @@ bool credential_name_is_suspect(const char *name)
     char original[NAME_LIMIT + 1];
     find_original(name, original);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
-        const char *slash = strrchr(rule->glob, '/');
-        const char *glob = slash ? slash + 1 : rule->glob;
+        const char *glob = basename(rule->glob);
         if (rule->kind && (fnmatch(glob, name, 0) == 0 || fnmatch(glob, original, 0) == 0))
             return true;
     }
@@ -129,7 +128,7 @@ enum credential_kind credential_kind_of(const char *path)
             return CREDENTIAL_URLS;
     if (repository_prefix(path) && glob_matches("**/.git/**/refs/**", path, false))
         return NO_CREDENTIAL; /* a branch may have any name */
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = basename(path);
     char original[PATH_MAX + NAME_LIMIT + 1];
     size_t directory = min_u64((size_t)(name - path), PATH_MAX);
     memcpy(original, name - directory, directory);
@@ -146,11 +145,6 @@ bool credential_bytes_are_suspect(const char *bytes, size_t length)
         if (memmem(bytes, length, key_marks[i], strlen(key_marks[i])))
             return true;
     return tokens_in_url(bytes, bytes + length).length;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* Comments, certificates and what OpenSSL says of them may stand before a key in its file. */

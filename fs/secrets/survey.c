@@ -68,8 +68,7 @@ static int check_extent(struct walk *walk, const struct item *item)
     TRY(extent_decode(item, &extent));
     if (extent.length == OBJECT_MAX)
         return 0;
-    ssize_t size = blob_read(walk->pool, &extent.blob, scratch, &bytes);
-    TRY(size);
+    ssize_t size = TRY(blob_read(walk->pool, &extent.blob, scratch, &bytes));
     TRY(size > extent.length ? note(walk, item, &walk->out->loose) : 0);
     return credential_bytes_are_suspect(bytes, (size_t)size)
                ? note(walk, item, &walk->out->suspects)

@@ -1,8 +1,7 @@
 #include "fs/secrets/tracked.h"
 
 #include "fs/merge/repository.h"
-
-#include <openssl/evp.h>
+#include "fs/text/blob_id.h"
 
 enum {
     MODE_SIZE = 4 /* which comes before the object in an entry's identity */
@@ -37,22 +36,21 @@ static int read_index(struct tracked *tracked, const char *path, size_t length)
         return 0;
     TRY(map_set(&tracked->read, path_hash_prefix(path, length), 1));
     TRY(buf_printf(&worktree, "%.*s", (int)length, path));
-    int found = repository_find(tracked->tree, buf_text(&worktree), &repository);
-    return found <= 0 ? found
-                      : repository_each_indexed(tracked->tree, repository.data, note_entry,
-                                                &(struct reading){tracked, &worktree});
+    return TRY(repository_find(tracked->tree, buf_text(&worktree), &repository))
+               ? repository_each_indexed(tracked->tree, repository.data, note_entry,
+                                         &(struct reading){tracked, &worktree})
+               : 0;
 }
 
 static int is_object(uint64_t object, const struct buf *content)
 {
-    static const char *const digests[] = {"SHA1", "SHA256"};
-    AUTO_BUF struct buf blob = {0};
-    TRY(buf_printf(&blob, "blob %zu", content->length) ?: buf_add(&blob, "", 1));
-    TRY(buf_add(&blob, buf_text(content), content->length));
-    for (size_t i = 0; i < COUNT_OF(digests); i++) {
-        unsigned char name[EVP_MAX_MD_SIZE];
-        if (EVP_Q_digest(NULL, digests[i], NULL, blob.data, blob.length, name, NULL) &&
-            (get_le64(name) | 1) == object)
+    const struct spool borrowed = {.fd = -1, .latest = *content};
+    AUTO_TEXT struct text text = text_of_spool(&borrowed, 0);
+    const EVP_MD *algorithms[] = {EVP_sha1(), EVP_sha256()};
+    for (size_t i = 0; i < COUNT_OF(algorithms); i++) {
+        uint8_t name[EVP_MAX_MD_SIZE];
+        TRY(blob_hash(&text, algorithms[i], name));
+        if ((get_le64(name) | 1) == object)
             return 1;
     }
     return 0;

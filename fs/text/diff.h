@@ -9,8 +9,6 @@ struct text_diff {
     uint8_t *removed, *added;
 };
 
-#define AUTO_TEXT_DIFF AUTO(text_diff_release)
-
 int text_diff(struct text *old, struct text *new, struct text_diff *out);
 void text_diff_release(struct text_diff *diff);
 

@@ -139,8 +139,7 @@ int text_merge(struct text *base, struct text *ours, struct text *theirs,
     while (our_side.has_next || their_side.has_next) {
         struct group group = take_group((struct side *[]){&our_side, &their_side}, lines);
         TRY(text_copy(base, (struct slice){done, group.base.start}, sink));
-        int r = merge_group(group, lines, labels, sink);
-        TRY(r);
+        int r = TRY(merge_group(group, lines, labels, sink));
         marked |= r;
         done = group.base.end;
     }

@@ -1,5 +1,6 @@
 fs_sources += files(
   'anchors.c',
+  'blob_id.c',
   'diff.c',
   'merge.c',
   'piece.c',

@@ -30,10 +30,9 @@ static int load(const struct text *text, struct text_slot *slot, struct slice bl
     if (!slot->bytes)
         return -ENOMEM;
     size_t length = slice_length(block);
-    ssize_t n = text->tree
-                    ? file_read(text->tree, text->id, block.start, slot->bytes, length)
-                    : spool_read(text->spool, text->start + block.start, slot->bytes, length);
-    TRY(n);
+    ssize_t n =
+        TRY(text->tree ? file_read(text->tree, text->id, block.start, slot->bytes, length)
+                       : spool_read(text->spool, text->start + block.start, slot->bytes, length));
     slot->end = block.end;
     return (size_t)n == length ? 0 : -EIO;
 }

@@ -137,8 +137,7 @@ static int pack_data(const struct packer *packer, file_id id, uint64_t size)
 {
     char window[WINDOW];
     for (uint64_t at = 0; at < size; at += WINDOW) {
-        ssize_t n = file_read(packer->tree, id, at, window, WINDOW);
-        TRY(n);
+        ssize_t n = TRY(file_read(packer->tree, id, at, window, WINDOW));
         TRY(checked(packer, archive_write_data(packer->archive, window, (size_t)n)));
         TRY(progress_add(packer->progress, 0, (uint64_t)n));
     }

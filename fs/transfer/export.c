@@ -4,6 +4,7 @@
  * us until they are complete.
  */
 #include "fs/base/directory.h"
+#include "fs/base/map.h"
 #include "fs/transfer/host.h"
 #include "fs/tree/file.h"
 #include "fs/tree/path.h"
@@ -11,12 +12,6 @@
 
 #include <fcntl.h>
 #include <sys/xattr.h>
-
-/* A file with several names that has been written under one of them. */
-struct written {
-    struct table_link link; /* by file_id */
-    char path[];
-};
 
 /* A directory that will shut us out, and so gets its mode last: hard links may lead into it. */
 struct closed {
@@ -29,7 +24,8 @@ struct exporter {
     struct progress *progress;
     int root;
     struct buf path; /* below the root, of the file in hand; after a failure, of the culprit */
-    struct table written;
+    struct strings linked;       /* the first names of files that have several */
+    struct map first;            /* by file_id: one more than the index in `linked` */
     ARRAY(struct closed) closed; /* deepest first */
 };
 
@@ -84,16 +80,6 @@ static int export_special(const struct tree *tree, int directory, const char *na
     return utimensat(directory, name, times, AT_SYMLINK_NOFOLLOW) < 0 ? last_error() : 0;
 }
 
-static int remember(struct exporter *exporter, file_id id)
-{
-    struct written *written = malloc(sizeof(*written) + exporter->path.length + 1);
-    if (!written)
-        return -ENOMEM;
-    memcpy(written->path, exporter->path.data, exporter->path.length + 1);
-    table_insert(&exporter->written, &written->link, id);
-    return 0;
-}
-
 static int export_file(struct exporter *exporter, int directory, const char *name,
                        const struct inode *inode)
 {
@@ -101,37 +87,32 @@ static int export_file(struct exporter *exporter, int directory, const char *nam
         exporter->progress->devices++;
         return 0;
     }
-    const struct written *first = (struct written *)table_find(&exporter->written, inode->id, NULL);
-    if (first && linkat(exporter->root, first->path, directory, name, 0) < 0)
+    uint64_t first = map_get(&exporter->first, inode->id);
+    if (first && linkat(exporter->root, exporter->linked.items[first - 1], directory, name, 0) < 0)
         return last_error();
     if (!first)
         TRY(S_ISREG(inode->mode) ? export_regular(exporter, directory, name, inode)
                                  : export_special(exporter->tree, directory, name, inode));
     if (!first && inode->links > 1)
-        TRY(remember(exporter, inode->id));
+        TRY(strings_add(&exporter->linked, exporter->path.data)
+                ?: map_set(&exporter->first, inode->id, exporter->linked.count));
     return progress_add(exporter->progress, 1, 0);
-}
-
-static int close_later(struct exporter *exporter, mode_t mode)
-{
-    struct closed closed = {strdup(exporter->path.length ? exporter->path.data : "."),
-                            mode & ALLPERMS};
-    if (closed.path && ARRAY_PUSH(&exporter->closed, closed) == 0)
-        return 0;
-    free(closed.path);
-    return -ENOMEM;
 }
 
 static int export_entry(void *context, const struct entry *entry);
 
 static int fill_directory(struct level *level, const struct inode *inode)
 {
+    struct exporter *exporter = level->exporter;
     if (level->depth > DEPTH_LIMIT)
         return -ETOODEEP;
-    TRY(entry_list(level->exporter->tree, inode->id, 0, export_entry, level));
-    if (!(inode->mode & S_IXUSR))
-        TRY(close_later(level->exporter, inode->mode));
-    return finish(level->exporter, level->fd, inode, inode->mode | S_IXUSR);
+    TRY(entry_list(exporter->tree, inode->id, 0, export_entry, level));
+    if (!(inode->mode & S_IXUSR)) {
+        struct closed closed = {strdup(exporter->path.length ? exporter->path.data : "."),
+                                inode->mode & ALLPERMS};
+        TRY(ARRAY_PUSH_OWNING(&exporter->closed, path, closed));
+    }
+    return finish(exporter, level->fd, inode, inode->mode | S_IXUSR);
 }
 
 static int export_directory(const struct level *level, const char *name, const struct inode *inode)
@@ -178,11 +159,10 @@ static int take_back(void *root, const struct entry *entry)
 
 static void exporter_release(struct exporter *exporter)
 {
-    ARRAY_EACH (closed, &exporter->closed)
-        free(closed->path);
-    ARRAY_FREE(&exporter->closed);
+    ARRAY_FREE_OWNING(&exporter->closed, path);
     buf_free(&exporter->path);
-    table_clear(&exporter->written, free);
+    strings_free(&exporter->linked);
+    map_free(&exporter->first);
 }
 
 static int export_into(const struct tree *tree, int root, const char *destination,

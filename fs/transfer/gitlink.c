@@ -72,7 +72,7 @@ int gitlink_locate(const char *worktree, struct git_location *out)
     static const char lead[] = "gitdir: ";
     AUTO_BUF struct buf link = {0}, common = {0};
     TRY(read_small(worktree, ".git", &link));
-    bool is_link = strncmp(buf_text(&link), lead, strlen(lead)) == 0;
+    bool is_link = starts_with(buf_text(&link), lead);
     int found = resolve(worktree, is_link ? buf_text(&link) + strlen(lead) : ".git", &out->own);
     if (found <= 0)
         return found;
@@ -128,9 +128,8 @@ static int absorb_alternates(const struct absorber *absorber, const char *common
     AUTO_BUF struct buf objects = {0}, destination = {0};
     TRY(buf_printf(&objects, "%s/objects", common));
     TRY(buf_printf(&destination, "%s/objects", inside));
-    int copied = copy_alternates(absorber, objects.data, destination.data, 0);
-    if (copied <= 0)
-        return copied;
+    if (!TRY(copy_alternates(absorber, objects.data, destination.data, 0)))
+        return 0;
     TRY(path_join(&destination, "info"));
     return remove_path(absorber, destination.data, "alternates");
 }
@@ -170,10 +169,8 @@ static int copy_shared(const struct absorber *absorber, const char *common, cons
 {
     for (size_t i = 0; i < COUNT_OF(shared_names); i++) {
         AUTO_BUF struct buf source = {0}, destination = {0};
-        int found = resolve(common, shared_names[i], &source);
-        TRY(found);
         TRY(buf_printf(&destination, "%s/%s", inside, shared_names[i]));
-        if (found)
+        if (TRY(resolve(common, shared_names[i], &source)))
             TRY(copy(absorber, source.data, main_trees_own, destination.data));
     }
     return 0;
@@ -205,9 +202,8 @@ int gitlink_absorb(struct volume *volume, const struct import *import, const cha
     const char *name;
     TRY(path_split(dot_git, &above, &name));
     TRY(buf_printf(&worktree, "%s/%s", import->source, buf_text(&above)));
-    int found = gitlink_locate(worktree.data, &location);
-    if (found <= 0)
-        return found;
+    if (!TRY(gitlink_locate(worktree.data, &location)))
+        return 0;
     const char *common = location.common.data, *below = common + strlen(import->source);
     if (path_is_within(common, import->source))
         return *below ? absorb_alternates(&absorber, common, below + 1) : 0;

@@ -93,8 +93,7 @@ static int same_data(int directory, const char *name, const struct tree *tree,
     host_expose_mapped_writes(fd);
     char ours[WINDOW], theirs[WINDOW];
     for (uint64_t at = 0; at < inode->size; at += WINDOW) {
-        ssize_t n = file_read(tree, inode->id, at, ours, WINDOW);
-        TRY(n);
+        ssize_t n = TRY(file_read(tree, inode->id, at, ours, WINDOW));
         if (pread_full(fd, theirs, WINDOW, at) != n || memcmp(ours, theirs, (size_t)n) != 0)
             return 0;
     }
@@ -198,7 +197,7 @@ int host_export_xattrs(const struct tree *tree, file_id id, struct strings *name
     AUTO_BUF struct buf all = {0};
     TRY(xattr_list(tree, id, &all));
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
-        if (strncmp(all.data + at, "user.", strlen("user.")) == 0)
+        if (starts_with(all.data + at, "user."))
             TRY(strings_add(names, all.data + at));
     return 0;
 }

@@ -8,7 +8,7 @@
 
 static inline bool host_is_staged(const char *name)
 {
-    return strncmp(name, STAGED_PREFIX, strlen(STAGED_PREFIX)) == 0;
+    return starts_with(name, STAGED_PREFIX);
 }
 
 /* Opens a directory by a normal path of any length. A symlink on the way gives -ENOTDIR. */

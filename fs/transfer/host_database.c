@@ -90,26 +90,26 @@ static bool lock_soon(int fd, const struct reader_lock *wanted)
     return true;
 }
 
-int reader_locks_take(struct reader_locks *locks, int directory, const struct database *database)
+int reader_locks_take(struct ints *locks, int directory, const struct database *database)
 {
-    AUTO(reader_locks_release) struct reader_locks held = *locks;
+    AUTO(reader_locks_release) struct ints held = *locks;
     AUTO_BUF struct buf path = {0};
-    *locks = (struct reader_locks){0};
+    *locks = (struct ints){0};
     for (const struct reader_lock *lock = database->engine->reader_locks; lock && lock->ending;
          lock++) {
         TRY(database_member_path(database, lock->ending, &path));
         AUTO_CLOSE int fd = host_open_file(directory, path.data);
         if (fd < 0 || !lock_soon(fd, lock))
             continue;
-        TRY(ARRAY_PUSH(&locks->fds, fd));
+        TRY(ARRAY_PUSH(locks, fd));
         steal_fd(&fd);
     }
     return 0;
 }
 
-void reader_locks_release(struct reader_locks *locks)
+void reader_locks_release(struct ints *locks)
 {
-    ARRAY_EACH (fd, &locks->fds)
+    ARRAY_EACH (fd, locks)
         close_fd(fd);
-    ARRAY_FREE(&locks->fds);
+    ARRAY_FREE(locks);
 }

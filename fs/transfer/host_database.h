@@ -13,14 +13,9 @@ int host_database_of_file(int directory, const char *name, struct database *out)
 int host_database_classify(int directory, const char *path, struct database_memo *memo,
                            struct database *out);
 
-/* The locks that a reader of a database would hold. All zeroes holds none. */
-struct reader_locks {
-    struct ints fds;
-};
-
 /*
- * Takes those that can be had within a moment, beside any that it has. They belong to their own
- * descriptors, so closing another descriptor of the same file does not drop them.
+ * Takes the locks that a reader of a database would hold, if they can be had within a moment. Each
+ * has its own descriptor in `locks`, so closing another one of the same file does not drop it.
  */
-int reader_locks_take(struct reader_locks *locks, int directory, const struct database *database);
-void reader_locks_release(struct reader_locks *locks);
+int reader_locks_take(struct ints *locks, int directory, const struct database *database);
+void reader_locks_release(struct ints *locks);

@@ -126,7 +126,7 @@ static int copy_xattrs(struct importer *importer, int fd, file_id id)
     if (size < 0)
         return errno == ENOTSUP ? 0 : last_error();
     for (const char *name = names; name < names + size; name += strlen(name) + 1) {
-        if (strncmp(name, "user.", 5) != 0)
+        if (!starts_with(name, "user."))
             continue;
         ssize_t length = fgetxattr(fd, name, value, XATTR_SIZE_MAX);
         if (length < 0)
@@ -261,8 +261,7 @@ int importer_copy(struct importer *importer, struct host_file from, struct place
     bool shared = !S_ISDIR(status->st_mode) && status->st_nlink > 1 && !importer->import->earlier &&
                   !importer->in_database;
     file_id id = 0;
-    int known = shared ? link_if_known(importer, place, status, &id) : 0;
-    TRY(known);
+    bool known = shared && TRY(link_if_known(importer, place, status, &id));
     if (!known)
         TRY(import_new(importer, from, place, status, &id));
     if (!known && shared)
@@ -281,9 +280,8 @@ bool importer_leaves_out(const struct importer *importer, bool directory)
 static int import_database_of_file(struct importer *importer, int directory, struct place place)
 {
     AUTO_DATABASE struct database database = {0};
-    int found = host_database_of_file(directory, place.name, &database);
-    if (found <= 0)
-        return found;
+    if (!TRY(host_database_of_file(directory, place.name, &database)))
+        return 0;
     buf_resize(&importer->path, importer->path.length - strlen(place.name) - 1);
     TRY(import_database(importer, directory, place.directory, &database));
     return path_join(&importer->path, place.name) ?: 1;
@@ -302,12 +300,9 @@ static int try_entry(struct importer *importer, int directory, struct place plac
         return 0;
     if (strcmp(place.name, ".git") == 0)
         TRY(strings_add(&importer->findings.repositories, path + importer->relative));
-    int done =
-        !S_ISDIR(status.st_mode) && database_may_include(place.name, (uint64_t)status.st_size)
-            ? import_database_of_file(importer, directory, place)
-            : 0;
-    if (done)
-        return done < 0 ? done : 0;
+    if (!S_ISDIR(status.st_mode) && database_may_include(place.name, (uint64_t)status.st_size) &&
+        TRY(import_database_of_file(importer, directory, place)))
+        return 0;
     return importer_copy(importer, (struct host_file){directory, place.name}, place, &status);
 }
 
@@ -393,8 +388,8 @@ static int import_at(struct importer *importer, struct tree_path where)
     TRY(importer_make_place(importer, where, &place));
     if (lstat(from.name, &status) < 0)
         return last_error();
-    int done = S_ISREG(status.st_mode) ? import_named_database(importer, place) : 0;
-    return done ? done < 0 ? done : 0 : importer_copy(importer, from, place, &status);
+    bool done = S_ISREG(status.st_mode) && TRY(import_named_database(importer, place));
+    return done ? 0 : importer_copy(importer, from, place, &status);
 }
 
 /* Gives 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
@@ -414,9 +409,8 @@ static int find_place(struct importer *importer, const char *path, struct place 
 static int import_stale(struct importer *importer, int root, const char *path)
 {
     struct place place;
-    int found = find_place(importer, path, &place);
-    if (found <= 0)
-        return found;
+    if (!TRY(find_place(importer, path, &place)))
+        return 0;
     buf_resize(&importer->path, importer->relative - 1);
     TRY(path_join(&importer->path, path));
     AUTO_CLOSE int directory = host_open_parent(root, path, &place.name);
@@ -432,12 +426,11 @@ static int import_stale_database(struct importer *importer, int root, const char
     AUTO_DATABASE struct database database = {0};
     AUTO_BUF struct buf leader = {0}, holder = {0};
     struct place place;
-    int found = host_database_classify(root, path, memo, &database);
-    if (found <= 0)
-        return found;
+    if (!TRY(host_database_classify(root, path, memo, &database)))
+        return 0;
     TRY(database_leader_path(&database, &leader));
-    if ((found = find_place(importer, leader.data, &place)) <= 0)
-        return found ?: 1;
+    if (!TRY(find_place(importer, leader.data, &place)))
+        return 1;
     TRY(path_split(leader.data, &holder, &place.name));
     buf_resize(&importer->path, importer->relative - 1);
     TRY(holder.length ? path_join(&importer->path, holder.data) : 0);
@@ -562,7 +555,6 @@ int transfer_rescan(struct volume *volume, const struct import *import, struct s
     int r = rescan(importer, busy);
     if (r < 0)
         return explain(importer, r, error);
-    ARRAY_EACH (path, &importer->findings.leftovers)
-        TRY(strings_add(leftovers, *path));
+    TRY(strings_add_all(leftovers, &importer->findings.leftovers));
     return absorb_repositories(importer, error);
 }

@@ -46,14 +46,12 @@ struct copier {
     struct buf place;       /* its path in the tree */
     struct members members; /* as the round began; a directory before its entries */
     int64_t read_since;     /* what the tree has was read after this time */
-    struct reader_locks locks;
+    struct ints locks;      /* descriptors */
 };
 
 static void members_free(struct members *members)
 {
-    ARRAY_EACH (member, members)
-        free(member->path);
-    ARRAY_FREE(members);
+    ARRAY_FREE_OWNING(members, path);
 }
 
 static void copier_release(struct copier *copier)
@@ -99,10 +97,8 @@ static int list_member(const struct copier *copier, struct host_file file, const
     if (S_ISREG(member.status.st_mode) &&
         faccessat(file.directory, file.name, R_OK, AT_EACCESS) < 0)
         return last_error();
-    TRY(ARRAY_RESERVE(members, 1));
-    if (!(member.path = strdup(path)))
-        return -ENOMEM;
-    TRY(ARRAY_PUSH(members, member));
+    member.path = strdup(path);
+    TRY(ARRAY_PUSH_OWNING(members, path, member));
     return directory ? list_below(copier, path, members) : 0;
 }
 
@@ -200,8 +196,7 @@ static int has_same_header(const struct copier *copier, const char *path)
     AUTO_CLOSE int fd = parent < 0 ? parent : host_open_file(parent, name);
     TRY(fd);
     TRY(find_copy(copier, path, &copy));
-    ssize_t length = pread_full(fd, present, min_u64(copy.size, sizeof(present)), 0);
-    TRY(length);
+    ssize_t length = TRY(pread_full(fd, present, min_u64(copy.size, sizeof(present)), 0));
     LOCKED_TREE(tree, copier->importer->volume);
     ssize_t n = file_read(tree, copy.id, 0, copied, sizeof(copied));
     TRY(importer_stored(copier->importer, (int)n));
@@ -241,9 +236,8 @@ static int check_still(const struct copier *copier)
                             *now = next_with_data(&members, &j);
         if (!then || !now)
             return then || now ? -ESTALE : 0;
-        int still = held_still(copier, then, now);
-        if (still <= 0)
-            return still ?: -ESTALE;
+        if (!TRY(held_still(copier, then, now)))
+            return -ESTALE;
     }
 }
 
@@ -360,7 +354,7 @@ int import_database(struct importer *importer, int directory, file_id id,
                             .directory = directory,
                             .length = importer->path.length};
     importer->in_database = true;
-    int wanted = claim(&copier);
-    TRY(wanted <= 0 ? wanted : locate(&copier, id) ?: copy_in_rounds(&copier));
+    if (TRY(claim(&copier)))
+        TRY(locate(&copier, id) ?: copy_in_rounds(&copier));
     return turn_to(&copier, "");
 }

@@ -80,13 +80,6 @@ void findings_release(struct findings *findings)
     findings->unreadable = 0;
 }
 
-static void level_free(struct level *level)
-{
-    ARRAY_EACH (pending, level)
-        free(pending->path);
-    ARRAY_FREE(level);
-}
-
 static void visit_release(struct visit *visit)
 {
     tree_release(&visit->tree);
@@ -113,11 +106,7 @@ static int note(const struct visit *visit, struct strings *list)
 static int descend(struct survey *survey, const char *path, const struct inode *inode)
 {
     GUARD(&survey->lock);
-    struct pending pending = {strdup(path), *inode};
-    if (pending.path && ARRAY_PUSH(&survey->next, pending) == 0)
-        return 0;
-    free(pending.path);
-    return -ENOMEM;
+    return ARRAY_PUSH_OWNING(&survey->next, path, (struct pending){strdup(path), *inode});
 }
 
 static bool is_current(const struct visit *visit, const char *name, const struct stat *status,
@@ -215,9 +204,9 @@ int survey_directory(int root, const struct import *import, struct findings *out
         survey.level = survey.next;
         survey.next = (struct level){0};
         r = parallel_for(survey.level.count, examine_directory, &survey);
-        level_free(&survey.level);
+        ARRAY_FREE_OWNING(&survey.level, path);
     }
-    level_free(&survey.next);
+    ARRAY_FREE_OWNING(&survey.next, path);
     strings_sort(&out->stale);
     return r;
 }

@@ -28,22 +28,12 @@ struct staged_name {
     char text[sizeof(STAGED_PREFIX) + 40];
 };
 
-static struct host_change *change_at(const struct host_write *write, size_t index)
-{
-    return &write->changes.items[index];
-}
-
-static size_t change_count(const struct host_write *write)
-{
-    return write->changes.count;
-}
-
 static struct staged_name staged_name(const struct host_write *write,
                                       const struct host_change *change)
 {
     struct staged_name name;
     snprintf(name.text, sizeof(name.text), STAGED_PREFIX "%016" PRIx64 "-%td", write->token,
-             change - change_at(write, 0));
+             change - write->changes.items);
     return name;
 }
 
@@ -76,9 +66,8 @@ static int check_old(const struct host_write *write, const struct host_change *c
 {
     if (fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? -ESTALE : last_error();
-    int same = host_matches(directory, name, status, write->old, INODE_OF(change->old));
-    if (same)
-        return same < 0 ? same : 0;
+    if (TRY(host_matches(directory, name, status, write->old, INODE_OF(change->old))))
+        return 0;
     /* The scan passes over a file that it cannot read, so that one would differ at every try. */
     return S_ISREG(status->st_mode) && faccessat(directory, name, R_OK, AT_EACCESS) < 0 &&
                    errno == EACCES
@@ -154,8 +143,7 @@ static int stage_regular(const struct host_write *write, const struct host_chang
     TRY(host_write_data(fd, write->new, INODE_OF(change->new), write->progress));
     AUTO_CLOSE int old =
         S_ISREG(change->old.mode)
-            ? openat(directory, change->path + change->staged_in + !!change->staged_in,
-                     O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+            ? host_open_file(directory, change->path + change->staged_in + !!change->staged_in)
             : -1;
     if (old >= 0)
         inherit_xattrs(old, fd);
@@ -163,7 +151,7 @@ static int stage_regular(const struct host_write *write, const struct host_chang
         inherit_owner(old >= 0 ? old : directory, directory, name);
     if (fchmod(fd, change->new.mode &ACCESSPERMS) < 0)
         return last_error();
-    return change_count(write) <= SYNC_EACH_LIMIT && fsync(fd) < 0 ? last_error() : 0;
+    return write->changes.count <= SYNC_EACH_LIMIT && fsync(fd) < 0 ? last_error() : 0;
 }
 
 static int stage_change(const struct host_write *write, struct host_change *change)
@@ -184,14 +172,14 @@ static int stage_change(const struct host_write *write, struct host_change *chan
 
 static int sync_many(const struct host_write *write)
 {
-    return change_count(write) > SYNC_EACH_LIMIT && syncfs(write->root) < 0 ? last_error() : 0;
+    return write->changes.count > SYNC_EACH_LIMIT && syncfs(write->root) < 0 ? last_error() : 0;
 }
 
 int host_write_stage(struct host_write *write)
 {
     write->token = random_u64();
-    while (write->staged < change_count(write)) {
-        struct host_change *change = change_at(write, write->staged++);
+    while (write->staged < write->changes.count) {
+        struct host_change *change = &write->changes.items[write->staged++];
         write->culprit = change->path;
         if (is_file(&change->new))
             TRY(stage_change(write, change));
@@ -282,9 +270,10 @@ static int commit_change(struct host_write *write, const struct host_change *cha
 
 static void sync_directories(const struct host_write *write)
 {
-    for (size_t i = 0; i < write->done && change_count(write) <= SYNC_EACH_LIMIT; i++) {
+    for (size_t i = 0; i < write->done && write->changes.count <= SYNC_EACH_LIMIT; i++) {
         const char *name;
-        AUTO_CLOSE int directory = host_open_parent(write->root, change_at(write, i)->path, &name);
+        AUTO_CLOSE int directory =
+            host_open_parent(write->root, write->changes.items[i].path, &name);
         if (directory >= 0)
             fsync(directory);
     }
@@ -293,9 +282,9 @@ static void sync_directories(const struct host_write *write)
 int host_write_commit(struct host_write *write)
 {
     int r = 0;
-    while (r == 0 && write->done < change_count(write)) {
-        write->culprit = change_at(write, write->done)->path;
-        r = commit_change(write, change_at(write, write->done));
+    while (r == 0 && write->done < write->changes.count) {
+        write->culprit = write->changes.items[write->done].path;
+        r = commit_change(write, &write->changes.items[write->done]);
         write->done += r == 0;
     }
     sync_directories(write);
@@ -306,7 +295,7 @@ int host_write_commit(struct host_write *write)
 void host_write_release(struct host_write *write)
 {
     for (size_t i = write->done; i < write->staged; i++) {
-        const struct host_change *change = change_at(write, i);
+        const struct host_change *change = &write->changes.items[i];
         AUTO_CLOSE int stage = is_file(&change->new) ? open_stage(write, change) : -1;
         if (stage >= 0)
             unlinkat(stage, staged_name(write, change).text, 0);

@@ -13,7 +13,7 @@ int user_path_parse(const char *text, const char *origin, struct buf *storage,
                     struct tree_path *out, struct error *error)
 {
     enum area area = AREA_COUNT - 1;
-    while (strncmp(text, user_path_prefix(area), strlen(user_path_prefix(area))) != 0)
+    while (!starts_with(text, user_path_prefix(area)))
         area--;
     const char *rest = text + strlen(user_path_prefix(area));
     if (!*text)
@@ -33,7 +33,7 @@ int user_path_parse(const char *text, const char *origin, struct buf *storage,
 
 bool user_path_is_in_root(const char *text)
 {
-    return strncmp(text, user_path_prefix(AREA_ROOT), strlen(user_path_prefix(AREA_ROOT))) == 0;
+    return starts_with(text, user_path_prefix(AREA_ROOT));
 }
 
 int user_path_find(const struct tree *tree, const char *text, const char *origin,

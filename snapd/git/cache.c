@@ -84,7 +84,7 @@ void git_cache_put(const struct buf *question, const struct buf *answer, char *c
     AUTO(entry_release)
     struct cache_entry entry = {.question = XXH3_128bits(question->data, question->length)};
     for (; *files; files++)
-        if (buf_add(&entry.files, *files, strlen(*files) + 1) < 0)
+        if (buf_add_string(&entry.files, *files) < 0)
             return;
     int64_t settled = 0;
     entry.stamp = stat_files(&entry.files, &settled);

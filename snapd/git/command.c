@@ -18,11 +18,13 @@
 #define LAUNCH "umask 022 && exec \"$@\""
 #define BOUNDS "ulimit -f 262144 2>/dev/null; ulimit -d 2097152 2>/dev/null; "
 
-int git_command_environment(char *const *caller, const char *origin, struct strings *env)
+int git_command_prepare(char *const *caller, const char *origin, struct strings *env,
+                        struct buf *program)
 {
     TRY(git_program_environment(caller, env) ?: git_program_confine_path(origin, env));
     TRY(environment_set(env, "HOME", environment_identity(caller).home));
-    return strings_add(env, "GIT_ALLOW_PROTOCOL=file") ?: strings_add(env, "GIT_NO_LAZY_FETCH=1");
+    TRY(strings_add(env, "GIT_ALLOW_PROTOCOL=file") ?: strings_add(env, "GIT_NO_LAZY_FETCH=1"));
+    return git_program_find(strings_array(env), origin, program, NULL);
 }
 
 int git_command_overrides(const struct git_settings *settings, struct buf *out)
@@ -72,8 +74,7 @@ int git_command_try(const struct git_command *command, const char *const *argume
     read_rest(reader, complaint);
     close_fd(&reader);
     buf_resize(complaint, strcspn(buf_text(complaint), "\n"));
-    int status = process_wait(pid);
-    TRY(status);
+    int status = TRY(process_wait(pid));
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
     return buf_printf(complaint, "%s%s", complaint->length ? "; " : "", strsignal(WTERMSIG(status)))
@@ -94,4 +95,17 @@ int git_command_output(const struct git_command *command, const char *const *arg
         return FAIL(command->error, -EINVAL, "git %s failed: %s", arguments[0],
                     buf_text(&complaint));
     return status ?: lseek(taken, 0, SEEK_SET) < 0 ? last_error() : read_rest(taken, out);
+}
+
+int git_head_ref(char *const *caller, const char *origin, struct buf *out)
+{
+    AUTO_STRINGS struct strings env = {0};
+    AUTO_BUF struct buf program = {0}, name = {0};
+    if (!TRY(git_command_prepare(caller, origin, &env, &program)))
+        return 0;
+    char *argv[] = {program.data, "-C", (char *)origin, "branch", "--show-current", NULL};
+    if (git_program_query(argv, strings_array(&env), &name) != 0)
+        return 0;
+    buf_resize(&name, strcspn(buf_text(&name), "\n"));
+    return name.length ? buf_printf(out, "refs/heads/%s", name.data) ?: 1 : 1;
 }

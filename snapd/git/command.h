@@ -15,8 +15,10 @@ struct git_command {
     struct error *error;
 };
 
-/* Fills in the variables for such commands. */
-int git_command_environment(char *const *caller, const char *origin, struct strings *env);
+/* Fills in the variables for such commands. Returns 1 with the path of git, or 0 if there is none.
+ */
+int git_command_prepare(char *const *caller, const char *origin, struct strings *env,
+                        struct buf *program);
 
 /* Appends a configuration that turns off each program that a fetch would take from `settings`. */
 int git_command_overrides(const struct git_settings *settings, struct buf *out);
@@ -32,4 +34,10 @@ int git_command_try(const struct git_command *command, const char *const *argume
 int git_command_output(const struct git_command *command, const char *const *arguments,
                        const struct buf *input, struct buf *out);
 
-#define GIT_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define GIT_ARGUMENTS STRING_LIST
+
+/*
+ * Asks the caller's git which ref HEAD names in the origin. Gives 1 after appending it, or nothing
+ * if HEAD is detached; or 0 if git cannot tell.
+ */
+int git_head_ref(char *const *caller, const char *origin, struct buf *out);

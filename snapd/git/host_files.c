@@ -53,14 +53,9 @@ static void entries_free(struct host_entries *entries)
     ARRAY_FREE(entries);
 }
 
-static const char *last_name(const char *path)
-{
-    return strrchr(path, '/') + 1;
-}
-
 static bool is_program(const char *path, mode_t mode)
 {
-    if (!S_ISREG(mode) || git_matches(SCRIPT_NAMES, last_name(path)))
+    if (!S_ISREG(mode) || git_matches(SCRIPT_NAMES, basename(path)))
         return S_ISREG(mode);
     char start[4] = {0};
     AUTO_CLOSE int fd = mode & S_IXUSR ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -72,9 +67,9 @@ static bool looks_private(const char *path, mode_t mode)
 {
     if (!S_ISREG(mode) && !S_ISDIR(mode))
         return true;
-    if (git_matches(RULE_NAMES, last_name(path)))
+    if (git_matches(RULE_NAMES, basename(path)))
         return false;
-    return (git_matches(CREDENTIAL_NAMES, last_name(path)) ||
+    return (git_matches(CREDENTIAL_NAMES, basename(path)) ||
             !(mode & (S_IXUSR | S_IRGRP | S_IROTH))) &&
            !is_program(path, mode);
 }
@@ -89,10 +84,9 @@ static int add_entry(const struct git_host_files *files, struct host_entry above
     if (lstat(path.data, &status) < 0)
         return 0;
     bool is_link = S_ISLNK(status.st_mode);
-    int place = is_link || S_ISDIR(status.st_mode)
-                    ? git_path_resolve(path.data, files->search->origin, &target)
-                    : buf_add(&target, path.data, path.length);
-    TRY(place);
+    int place = TRY(is_link || S_ISDIR(status.st_mode)
+                        ? git_path_resolve(path.data, files->search->origin, &target)
+                        : buf_add(&target, path.data, path.length));
     if (place == GIT_PATH_NOWHERE || (place == GIT_PATH_ON_HOST && stat(target.data, &status) < 0))
         return 0;
     bool in_project = place != GIT_PATH_ON_HOST;
@@ -209,10 +203,8 @@ static int provide_directory(const struct git_host_files *files, const struct gi
         return setting->scope == GIT_SCOPE_REPOSITORY ? 0 : copy_entries(files, &entries, copy);
     if (setting->use == GIT_HOOKS && !holds_a_hook(&entries))
         return 0;
-    int shown = files->host_mounts
-                    ? host_mounts_add_for_git(files->host_mounts, files->search, spelled)
-                    : 0;
-    TRY(shown);
+    bool shown = files->host_mounts &&
+                 TRY(host_mounts_add_for_git(files->host_mounts, files->search, spelled));
     return shown ? show_links(files, &entries, real) : copy_entries(files, &entries, copy);
 }
 
@@ -230,11 +222,9 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
 {
     AUTO_BUF struct buf path = {0}, tidy = {0}, real = {0};
     const char *given = setting->value ?: "";
-    int found = expand(files, given, &path);
-    if (found <= 0)
-        return found;
-    int place = git_path_resolve(path.data, files->search->origin, &real);
-    TRY(place);
+    if (!TRY(expand(files, given, &path)))
+        return 0;
+    int place = TRY(git_path_resolve(path.data, files->search->origin, &real));
     if (place == GIT_PATH_IN_PROJECT || place == GIT_PATH_IN_GIT_DATA)
         return !strchr("/~", *given) || (files->host_mounts && strcmp(given, real.data) == 0)
                    ? 0
@@ -269,8 +259,7 @@ static int show_program(const struct git_host_files *files, const char *path, bo
     TRY(normalize_path("/", path, &tidy));
     if (path_is_within(tidy.data, "/usr") || path_is_within(tidy.data, "/bin"))
         return 0;
-    int place = git_path_resolve(tidy.data, files->search->origin, &real);
-    TRY(place);
+    int place = TRY(git_path_resolve(tidy.data, files->search->origin, &real));
     if (place != GIT_PATH_ON_HOST || stat(real.data, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
     int shown = is_users && is_program(real.data, status.st_mode)
@@ -297,7 +286,7 @@ static int show_word(const struct git_host_files *files, const char *word, bool 
     const char *home = environment_get(files->search->env, "HOME") ?: "";
     for (size_t i = 0; i < COUNT_OF(homes) && *home == '/'; i++) {
         AUTO_BUF struct buf path = {0};
-        if (strncmp(word, homes[i], strlen(homes[i])) == 0)
+        if (starts_with(word, homes[i]))
             return buf_printf(&path, "%s/%s", home, word + strlen(homes[i]))
                        ?: show_program(files, path.data, is_users);
     }
@@ -312,13 +301,9 @@ static int show_words(const struct git_host_files *files, const char *text, bool
     while (*(text += strspn(text, WORD_ENDS "!"))) {
         AUTO_BUF struct buf word = {0};
         TRY((text = take_word(text, &word)) ? 0 : -ENOMEM);
-        int whole = show_word(files, buf_text(&word), is_users),
-            parts = !is_quoted && strpbrk(buf_text(&word), WORD_ENDS)
-                        ? show_words(files, word.data, is_users, true)
-                        : 0;
-        TRY(whole);
-        TRY(parts);
-        lacks |= whole | parts;
+        lacks |= TRY(show_word(files, buf_text(&word), is_users));
+        if (!is_quoted && strpbrk(buf_text(&word), WORD_ENDS))
+            lacks |= TRY(show_words(files, word.data, is_users, true));
     }
     return lacks;
 }

@@ -42,15 +42,14 @@ int git_identity_config(char *const *caller, const char *origin, struct buf *out
 
 static bool is_setting(const char *line, size_t length, const char *start)
 {
-    return strncmp(line, start, strlen(start)) == 0 && line[length - 1] == '"';
+    return starts_with(line, start) && line[length - 1] == '"';
 }
 
 bool git_identity_is_all(const char *config)
 {
     for (size_t length; *config; config += length + 1) {
         length = strcspn(config, "\n");
-        bool known = strncmp(config, "[user]\n", strlen("[user]\n")) == 0 ||
-                     is_setting(config, length, "\tname = \"") ||
+        bool known = starts_with(config, "[user]\n") || is_setting(config, length, "\tname = \"") ||
                      is_setting(config, length, "\temail = \"");
         if (!known || !config[length])
             return false;

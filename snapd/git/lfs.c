@@ -65,8 +65,7 @@ static int hash_object(const struct lfs_route *route, const struct inode *inode,
     bool works = context && EVP_DigestInit_ex(context, EVP_sha256(), NULL);
     unsigned char window[64 * KIB], sum[SHA256_DIGEST_LENGTH];
     for (uint64_t at = 0; works && at < inode->size; at += sizeof(window)) {
-        ssize_t count = file_read(route->tree, inode->id, at, window, sizeof(window));
-        TRY(count);
+        ssize_t count = TRY(file_read(route->tree, inode->id, at, window, sizeof(window)));
         TRY(progress_add(route->progress, 0, 0));
         works = EVP_DigestUpdate(context, window, (size_t)count);
     }

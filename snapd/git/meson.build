@@ -4,7 +4,6 @@ daemon_sources += files(
   'cache.c',
   'command.c',
   'config.c',
-  'head.c',
   'host_files.c',
   'identity.c',
   'lfs.c',

@@ -18,9 +18,7 @@ typedef int batch_taker(const struct git_command *git, const struct buf *ids, vo
 
 void new_commits_release(struct new_commits *commits)
 {
-    ARRAY_EACH (change, &commits->submodules)
-        free(change->path);
-    ARRAY_FREE(&commits->submodules);
+    ARRAY_FREE_OWNING(&commits->submodules, path);
     buf_free(&commits->list);
     ARRAY_FREE(&commits->lfs);
 }
@@ -82,7 +80,7 @@ static int note_object(struct new_commits *commits, bool is_commit, const char *
     }
     const char *line = strstr(text, POINTER_ID);
     struct git_id id = id_at(line ? line + strlen(POINTER_ID) : "");
-    return strncmp(text, POINTER_START, strlen(POINTER_START)) == 0 && id.hex[GIT_ID_SIZE - 2]
+    return starts_with(text, POINTER_START) && id.hex[GIT_ID_SIZE - 2]
                ? ARRAY_PUSH(&commits->lfs, id)
                : 0;
 }
@@ -130,9 +128,8 @@ static int note_change(struct new_commits *commits, const char *entry, const cha
     struct git_id id = id_at(field_of(entry, 2 * parents + 1));
     if (mode != GITLINK)
         return S_ISREG(mode) ? buf_printf(blobs, "%s\n", id.hex) : 0;
-    AUTO_FREE char *copy = strdup(path);
-    TRY(copy ? ARRAY_RESERVE(&commits->submodules, 1) : -ENOMEM);
-    return ARRAY_PUSH(&commits->submodules, (struct submodule_change){STEAL(copy), id, holder});
+    return ARRAY_PUSH_OWNING(&commits->submodules, path,
+                             (struct submodule_change){strdup(path), id, holder});
 }
 
 static int examine_batch(const struct git_command *git, const struct buf *ids, void *commits)

@@ -25,9 +25,9 @@ static int expand_user(const char *name, const char *rest, struct buf *out)
 int git_path_expand(const char *value, struct git_path_context context, struct buf *out)
 {
     static const char optional[] = ":(optional)", prefix[] = "%(prefix)/";
-    if (strncmp(value, optional, strlen(optional)) == 0)
+    if (starts_with(value, optional))
         value += strlen(optional);
-    if (strncmp(value, prefix, strlen(prefix)) == 0) {
+    if (starts_with(value, prefix)) {
         AUTO_FREE char *real = context.program ? realpath(context.program, NULL) : NULL;
         return real ? buf_printf(out, "%s/../../%s", real, value + strlen(prefix)) ?: 1 : 0;
     }
@@ -91,8 +91,7 @@ static int resolve_from(const char *path, const char *origin, int links, struct 
         if (place_of(out->data, origin) == GIT_PATH_IN_PROJECT)
             return buf_printf(out, "%s", path) ?: GIT_PATH_IN_PROJECT;
         drop_last_name(out);
-        int in_workspace = is_in_workspace(out->data);
-        TRY(in_workspace);
+        int in_workspace = TRY(is_in_workspace(out->data));
         if (in_workspace || links == MAX_LINKS)
             return GIT_PATH_NOWHERE;
         buf_resize(&target, (size_t)size);

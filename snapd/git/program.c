@@ -55,8 +55,7 @@ int git_program_find(char *const *env, const char *origin, struct buf *out, stru
         if (*directory != '/')
             continue;
         TRY(buf_printf(&path, "%s/git", directory));
-        int place = git_path_resolve(path.data, origin, &real);
-        TRY(place);
+        int place = TRY(git_path_resolve(path.data, origin, &real));
         if (place != GIT_PATH_ON_HOST)
             continue;
         TRY(tried ? strings_add(tried, path.data) : 0);

@@ -115,10 +115,9 @@ static int require_filter(struct composer *composer, const char *key)
 
 static int put_command(struct composer *composer, const struct git_setting *setting)
 {
-    int lacks = git_host_files_show_programs(&composer->host, setting);
-    TRY(lacks);
-    TRY(lacks && git_matches(FILTER_COMMANDS, setting->key) ? require_filter(composer, setting->key)
-                                                            : 0);
+    bool lacks = TRY(git_host_files_show_programs(&composer->host, setting));
+    if (lacks && git_matches(FILTER_COMMANDS, setting->key))
+        TRY(require_filter(composer, setting->key));
     return put(composer, setting, setting->value);
 }
 
@@ -126,8 +125,7 @@ static int put_path(struct composer *composer, const struct git_setting *setting
 {
     AUTO_BUF struct buf value = {0};
     const struct tree *tree = composer->request->tree;
-    int differs = git_host_files_provide(&composer->host, setting, &value);
-    TRY(differs);
+    int differs = TRY(git_host_files_provide(&composer->host, setting, &value));
     /* `init --home` may have copied the user's file, whose path leads to nothing in a run. */
     if (differs && tree && setting->scope == GIT_SCOPE_GLOBAL &&
         git_settings_get(&composer->settings, setting->key) == setting &&
@@ -226,10 +224,8 @@ static int withhold_originals(struct composer *composer)
     ARRAY_EACH (setting, &composer->settings.items) {
         if (setting->use != GIT_WITHHELD || !*setting->file)
             continue;
-        int covered =
-            host_mounts_withhold(composer->request->host_mounts, setting->file, EMPTY_FILE);
-        TRY(covered);
-        needs_empty |= covered;
+        needs_empty |=
+            TRY(host_mounts_withhold(composer->request->host_mounts, setting->file, EMPTY_FILE));
     }
     return needs_empty ? view_files_add(&composer->out->files, MOUNT_PLAN_FILE, EMPTY_FILE, "") : 0;
 }

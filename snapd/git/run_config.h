@@ -19,6 +19,6 @@ struct git_run_config {
     uint64_t hash;            /* of the files; 0 if they hold no more than a name and an address */
 };
 
-/* May add to the sights. `out` starts as all zeroes. */
+/* May add to the host mounts. `out` starts as all zeroes. */
 int git_run_config_make(const struct git_run_request *request, struct git_run_config *out);
 void git_run_config_release(struct git_run_config *config);

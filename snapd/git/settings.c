@@ -53,17 +53,9 @@ static void reader_release(struct reader *reader)
     strings_free(&reader->included);
 }
 
-static bool is_listed(const struct strings *list, const char *text)
-{
-    ARRAY_EACH (each, list)
-        if (strcmp(*each, text) == 0)
-            return true;
-    return false;
-}
-
 static int add_once(struct strings *list, const char *text)
 {
-    return is_listed(list, text) ? 0 : strings_add(list, text);
+    return strings_contain(list, text) ? 0 : strings_add(list, text);
 }
 
 static int add_resolved(const struct reader *reader, struct strings *list, const char *path)
@@ -123,9 +115,7 @@ static int find_repository(struct reader *reader)
          buf_resize(top, (size_t)(strrchr(top->data, '/') - top->data))) {
         AUTO_GIT_LOCATION struct git_location location = {0};
         TRY(strings_printf(&reader->watched, "%s/.git", top->data));
-        int found = gitlink_locate(top->data, &location);
-        TRY(found);
-        if (found)
+        if (TRY(gitlink_locate(top->data, &location)))
             return add_repository_files(reader, &location);
         TRY(strings_printf(&reader->watched, "%s/.git/HEAD", top->data));
     }
@@ -164,7 +154,7 @@ static int enter_file(struct reader *reader, const char *scope, const char *name
     bool opens_scope = strcmp(scope, file->scope) != 0;
     config_file_release(file);
     *file = (struct config_file){scope, name, .common.scope = parse_scope(scope)};
-    if (strncmp(name, "file:", strlen("file:")) != 0)
+    if (!starts_with(name, "file:"))
         return 0;
     name += strlen("file:");
     const char *from = *name == '/'                     ? ""
@@ -175,20 +165,20 @@ static int enter_file(struct reader *reader, const char *scope, const char *name
     /* Where the origin is a part of a working tree, another origin may be all of it. */
     bool is_repositorys = file->common.scope == GIT_SCOPE_REPOSITORY;
     const char *project = is_repositorys && reader->top.length ? reader->top.data : reader->origin;
-    int place = git_path_resolve(file->path.data, project, &file->real);
-    TRY(place);
+    int place = TRY(git_path_resolve(file->path.data, project, &file->real));
     const char *real = buf_text(&file->real);
     TRY(opens_scope && !is_repositorys ? add_once(&reader->vouched, real) : 0);
     /* git has followed a symlink of the project's, if that is where the resolving stopped. */
     AUTO_FREE char *followed = realpath(real, NULL);
     bool is_plain = place != GIT_PATH_NOWHERE && followed && strcmp(followed, real) == 0;
-    file->common.source = !is_plain                           ? GIT_SOURCE_CHOSEN
-                          : place == GIT_PATH_IN_PROJECT      ? GIT_SOURCE_PROJECT
-                          : is_listed(&reader->vouched, real) ? GIT_SOURCE_USER
-                                                              : GIT_SOURCE_CHOSEN;
+    file->common.source = !is_plain                                 ? GIT_SOURCE_CHOSEN
+                          : place == GIT_PATH_IN_PROJECT            ? GIT_SOURCE_PROJECT
+                          : strings_contain(&reader->vouched, real) ? GIT_SOURCE_USER
+                                                                    : GIT_SOURCE_CHOSEN;
     /* A linked worktree's workspace has a copy of the main file, though that lies elsewhere. */
-    file->common.is_carried = is_repositorys && origin_is_top(reader) &&
-                              (place != GIT_PATH_ON_HOST || !is_listed(&reader->included, real));
+    file->common.is_carried =
+        is_repositorys && origin_is_top(reader) &&
+        (place != GIT_PATH_ON_HOST || !strings_contain(&reader->included, real));
     return 0;
 }
 
@@ -197,22 +187,16 @@ static int note_include(struct reader *reader, const struct config_file *file, c
     AUTO_BUF struct buf directory = {0}, path = {0};
     const char *including = buf_text(&file->path), *end = strrchr(including, '/') ?: including;
     TRY(buf_add(&directory, including, (size_t)(end - including)));
-    int found = git_path_expand(value,
-                                (struct git_path_context){environment_get(reader->env, "HOME"),
-                                                          reader->program.data, directory.data},
-                                &path);
-    if (found <= 0)
-        return found;
+    if (!TRY(git_path_expand(value,
+                             (struct git_path_context){environment_get(reader->env, "HOME"),
+                                                       reader->program.data, directory.data},
+                             &path)))
+        return 0;
     TRY(add_once(&reader->watched, path.data)
             ?: add_resolved(reader, &reader->included, path.data));
     return file->common.source == GIT_SOURCE_USER
                ? add_resolved(reader, &reader->vouched, path.data)
                : 0;
-}
-
-static int add_string(struct buf *text, const char *string)
-{
-    return buf_add(text, string, strlen(string) + 1);
 }
 
 static int pack_setting(struct reader *reader, const struct config_file *file, char *key,
@@ -230,9 +214,9 @@ static int pack_setting(struct reader *reader, const struct config_file *file, c
     struct packed_setting packed = file->common;
     packed.use = git_allow(key, value);
     packed.has_value = value != NULL;
-    TRY(buf_add(text, &packed, sizeof(packed)) ?: add_string(text, key));
-    TRY(add_string(text, value && packed.use != GIT_WITHHELD ? value : ""));
-    return add_string(text, buf_text(&file->real));
+    TRY(buf_add(text, &packed, sizeof(packed)) ?: buf_add_string(text, key));
+    TRY(buf_add_string(text, value && packed.use != GIT_WITHHELD ? value : ""));
+    return buf_add_string(text, buf_text(&file->real));
 }
 
 static int pack_answer(struct reader *reader, struct buf *answer, struct buf *text)
@@ -264,7 +248,7 @@ static int list_in(const struct reader *reader, const char *directory, struct bu
 static int pack_start(const struct reader *reader, struct buf *text)
 {
     return buf_add(text, &reader->flags, sizeof(reader->flags))
-               ?: add_string(text, buf_text(&reader->program));
+               ?: buf_add_string(text, buf_text(&reader->program));
 }
 
 /* The git that a run will find first, which may be the project's own. */
@@ -281,9 +265,8 @@ static int note_first_git(struct reader *reader, char *const *caller)
 static int query_git(struct reader *reader, struct buf *text)
 {
     AUTO_BUF struct buf answer = {0};
-    int found = git_program_find(reader->env, reader->origin, &reader->program, &reader->watched);
-    if (found <= 0)
-        return found ?: pack_start(reader, text) ?: 1;
+    if (!TRY(git_program_find(reader->env, reader->origin, &reader->program, &reader->watched)))
+        return pack_start(reader, text) ?: 1;
     TRY(add_usual_files(reader) ?: find_repository(reader));
     const char *origin = reader->origin && access(reader->origin, X_OK) == 0 ? reader->origin : "/";
     int first = list_in(reader, origin, &answer);
@@ -328,16 +311,15 @@ int git_settings_read(char *const *caller, const char *origin, struct git_settin
 {
     AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf question = {0};
-    TRY(git_program_environment(caller, &env) ?: add_string(&question, origin ?: ""));
+    TRY(git_program_environment(caller, &env) ?: buf_add_string(&question, origin ?: ""));
     ARRAY_EACH (variable, &env)
-        TRY(add_string(&question, *variable));
+        TRY(buf_add_string(&question, *variable));
     if (git_cache_get(&question, &out->text))
         return unpack(out);
     TRY(git_program_confine_path(origin, &env));
     AUTO(reader_release) struct reader reader = {.env = strings_array(&env), .origin = origin};
     int64_t asked = clock_wall();
-    int lasts = note_first_git(&reader, caller) ?: query_git(&reader, &out->text);
-    TRY(lasts);
+    int lasts = TRY(note_first_git(&reader, caller) ?: query_git(&reader, &out->text));
     if (lasts)
         git_cache_put(&question, &out->text, strings_array(&reader.watched), asked);
     return unpack(out);

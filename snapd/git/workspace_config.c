@@ -131,9 +131,8 @@ bool git_image_is_prepared(const struct tree *tree, const char *path)
 int git_image_prepare(struct tree *tree, const char *path)
 {
     AUTO_BUF struct buf file = {0};
-    int found = find_unprepared(tree, path, &file);
-    if (found <= 0)
-        return found;
+    if (!TRY(find_unprepared(tree, path, &file)))
+        return 0;
     struct tree_path where = {AREA_ROOT, file.data};
     struct inode inode;
     int r = path_lookup(tree, where, &inode);

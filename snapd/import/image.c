@@ -25,7 +25,7 @@ static const char *parse_format(const char *image, enum image_format *out)
                                            [IMAGE_DOCKER_ARCHIVE] = "docker-archive:",
                                            [IMAGE_ROOTFS] = "rootfs:"};
     for (*out = 0; *out < COUNT_OF(prefixes); ++*out)
-        if (strncmp(image, prefixes[*out], strlen(prefixes[*out])) == 0)
+        if (starts_with(image, prefixes[*out]))
             return image + strlen(prefixes[*out]);
     return NULL;
 }
@@ -49,7 +49,7 @@ static int resolve_existing(const struct caller *caller, const char *path, size_
 static int parse_reference(const struct caller *caller, const char *image, struct reference *out)
 {
     const char *rest = parse_format(image, &out->format);
-    if (!rest && strncmp(image, "docker://", strlen("docker://")) == 0)
+    if (!rest && starts_with(image, "docker://"))
         return FAIL_HINT(caller->error, -EINVAL,
                          "fetch it first: skopeo copy docker://IMAGE oci:DIR",
                          "%s is in a registry, and snapfs reads only files", image);

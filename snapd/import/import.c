@@ -5,7 +5,7 @@
 #include "snapd/catalog/origin_metadata.h"
 #include "snapd/catalog/origin_record.h"
 #include "snapd/core/hostpath.h"
-#include "snapd/git/head.h"
+#include "snapd/git/command.h"
 #include "snapd/import/image.h"
 #include "snapd/runs/plan.h"
 #include "snapd/workspace/create.h"

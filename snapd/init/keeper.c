@@ -233,8 +233,7 @@ static int read_request(struct keeper *keeper)
 {
     struct keeper_request request;
     int fds[LAUNCH_MAX] = {0};
-    int count = receive_with_fds(FD_DAEMON, &request, sizeof(request), 0, fds, LAUNCH_MAX);
-    TRY(count);
+    int count = TRY(receive_with_fds(FD_DAEMON, &request, sizeof(request), 0, fds, LAUNCH_MAX));
     if (request.kind == KEEPER_SOCKET) {
         AUTO_CLOSE int fd = socket(request.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
         return send_with_fd(FD_DAEMON, &(int){fd < 0 ? errno : 0}, sizeof(int), fd);

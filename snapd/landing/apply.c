@@ -55,8 +55,7 @@ static int find_own_apply(const struct origin *origin, struct id workspace,
     struct store *store = origin->caller->daemon->store;
     const struct origin_record *record = &origin->record;
     if (record->apply.unfinished) {
-        int is_own = stems_from(store, record->apply.workspace, workspace);
-        TRY(is_own);
+        int is_own = TRY(stems_from(store, record->apply.workspace, workspace));
         *out = &record->apply;
         return is_own ? 0 : origin_check_finished(origin);
     }
@@ -64,8 +63,7 @@ static int find_own_apply(const struct origin *origin, struct id workspace,
     ARRAY_EACH (apply, &record->applies)
         own = id_equal(apply->workspace, workspace) ? apply : own;
     int is_of_fork =
-        !own && last && !record->reverted ? stems_from(store, last->workspace, workspace) : 0;
-    TRY(is_of_fork);
+        TRY(!own && last && !record->reverted ? stems_from(store, last->workspace, workspace) : 0);
     *out = is_of_fork ? last : own;
     if (*out)
         return 0;

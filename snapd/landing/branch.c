@@ -5,7 +5,6 @@
  */
 #include "fs/base/directory.h"
 #include "fs/merge/repository.h"
-#include "snapd/git/program.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/origin.h"
 #include "snapd/landing/report.h"
@@ -21,12 +20,11 @@ enum {
 static int check_ref_format(const struct delivery *top, const char *ref, struct error *error)
 {
     AUTO_BUF struct buf tables = {0};
-    int found =
-        content_read_at(top->setting->tree, top->repository.data, REFTABLE "/tables.list", &tables);
-    return found <= 0
-               ? found
-               : FAIL_HINT(error, -ENOTSUP, "in it, run git refs migrate --ref-format=files",
-                           "%s keeps its refs in a reftable, which --branch cannot read", ref);
+    return TRY(content_read_at(top->setting->tree, top->repository.data, REFTABLE "/tables.list",
+                               &tables))
+               ? FAIL_HINT(error, -ENOTSUP, "in it, run git refs migrate --ref-format=files",
+                           "%s keeps its refs in a reftable, which --branch cannot read", ref)
+               : 0;
 }
 
 static int plan_top(const char *ref, struct delivery *top)
@@ -119,10 +117,8 @@ static int deliver_to(const struct origin *origin, const struct tree *tree,
     const struct caller *caller = origin->caller;
     AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf program = {0}, scratch = {0};
-    TRY(git_command_environment(caller->environment, origin->path.data, &env));
-    int found = git_program_find(strings_array(&env), origin->path.data, &program, NULL);
-    if (found <= 0)
-        return found ?: FAIL_HINT(caller->error, -ENOENT, "install it", "--branch needs git");
+    if (!TRY(git_command_prepare(caller->environment, origin->path.data, &env, &program)))
+        return FAIL_HINT(caller->error, -ENOENT, "install it", "--branch needs git");
     TRY(buf_printf(&scratch, "%s/branch-%s", caller->daemon->path, origin->root.text));
     const struct delivery_setting setting = {.origin = origin->path.data,
                                              .branch = request->branch,

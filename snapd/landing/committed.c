@@ -4,7 +4,6 @@
 #include "fs/merge/content.h"
 #include "fs/text/merge.h"
 #include "snapd/git/new_commits.h"
-#include "snapd/git/program.h"
 
 #include <stdio.h>
 
@@ -100,10 +99,8 @@ int committed_find(const struct commit_search *search)
     AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf program = {0};
     struct error ignored = {0};
-    TRY(git_command_environment(search->origin->caller->environment, origin, &env));
-    int found = git_program_find(strings_array(&env), origin, &program, NULL);
-    if (found <= 0)
-        return found ?: 1;
+    if (!TRY(git_command_prepare(search->origin->caller->environment, origin, &env, &program)))
+        return 1;
     struct git_command git = {.program = program.data,
                               .env = strings_array(&env),
                               .directory = origin,

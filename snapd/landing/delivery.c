@@ -207,8 +207,7 @@ static int check_lfs(struct delivery *delivery)
     struct git_ids *ids = &delivery->commits.lfs;
     size_t ready = 0;
     ARRAY_EACH (id, ids) {
-        int state = lfs_check(&delivery->lfs, id->hex);
-        TRY(state);
+        int state = TRY(lfs_check(&delivery->lfs, id->hex));
         delivery->lfs_missing += state == LFS_MISSING;
         if (state == LFS_READY)
             ids->items[ready++] = *id;

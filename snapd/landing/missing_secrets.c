@@ -38,8 +38,9 @@ static int list_paths(struct store *store, const struct ancestry *ancestry,
 static int adjust_path(struct tree *base, const struct tree *side, char *path)
 {
     struct credential credential;
-    int found = credential_find_lacking(side, base, path, &credential);
-    return found <= 0 ? found : credential_withhold(base, &credential);
+    return TRY(credential_find_lacking(side, base, path, &credential))
+               ? credential_withhold(base, &credential)
+               : 0;
 }
 
 static int adjust(void *context, struct graft *graft, const struct tree *before)
@@ -56,9 +57,8 @@ int left_out_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
 {
     struct store *store = drafts->daemon->store;
     struct id sources[2] = {0};
-    int any = snapshots_have_left_out(store);
-    if (any <= 0)
-        return any;
+    if (!TRY(snapshots_have_left_out(store)))
+        return 0;
     mark_sides(ancestry, sides);
     for (size_t i = 0; i < 2; i++)
         TRY(find_source(store, ancestry_find(ancestry, sides[i]), &sources[i]));

@@ -7,8 +7,8 @@
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/git/command.h"
 #include "snapd/git/config.h"
-#include "snapd/git/head.h"
 
 #include <fcntl.h>
 #include <xxhash.h>

@@ -16,7 +16,7 @@ static int load_earlier(const struct origin *origin, struct id id, struct snapsh
 static int name_branch(struct buf *ref)
 {
     static const char lead[] = "refs/heads/";
-    if (strncmp(buf_text(ref), lead, strlen(lead)) == 0)
+    if (starts_with(buf_text(ref), lead))
         buf_remove(ref, 0, strlen(lead));
     return ref->length ? 0 : buf_printf(ref, "a detached HEAD");
 }
@@ -136,8 +136,7 @@ static int find_fault(const struct origin *origin, const struct snapshot *earlie
     *out = had && !has ? "has been emptied" : fate == GONE ? "has lost its .git" : NULL;
     if (*out || fate == GOES_ON)
         return 0;
-    int moved = origin_place_differs(origin->caller->daemon->store, earlier, &origin->tip);
-    TRY(moved);
+    int moved = TRY(origin_place_differs(origin->caller->daemon->store, earlier, &origin->tip));
     int lost = has_lost_its_files(origin, base, &now, moved || fate == ANOTHER);
     *out = lost > 0 ? "has been replaced: most of its files are gone or different" : NULL;
     return lost < 0 ? lost : 0;
@@ -147,9 +146,8 @@ int origin_check_present(const struct origin *origin, struct id then, const stru
 {
     struct snapshot earlier;
     const char *fault = NULL;
-    int known = load_earlier(origin, then, &earlier);
-    if (known <= 0)
-        return known;
+    if (!TRY(load_earlier(origin, then, &earlier)))
+        return 0;
     STORED_TREE(files, engine_pool(origin->caller->daemon->engine), base);
     TRY(find_fault(origin, &earlier, &files, &fault));
     return fault

@@ -90,8 +90,7 @@ static int check_is_last(int fd, uint64_t start, uint64_t room)
 {
     AUTO_BUF struct buf rest = {0};
     TRY(room > UNFINISHED_LIMIT ? -EBADMSG : buf_reserve(&rest, room));
-    ssize_t n = pread_full(fd, rest.data, room, start);
-    TRY(n);
+    ssize_t n = TRY(pread_full(fd, rest.data, room, start));
     for (size_t at = 0; at + HEADER_SIZE <= (size_t)n; at++) {
         const char *header = rest.data + at;
         if (header[AT_KEY] && !header[HEADER_SIZE - 1] &&
@@ -130,8 +129,8 @@ static int read_entry(struct bundle *bundle, uint64_t file_size)
 {
     char header[HEADER_SIZE];
     uint64_t start = bundle->end + HEADER_SIZE;
-    ssize_t n = start > file_size ? 0 : pread_full(bundle->fd, header, HEADER_SIZE, bundle->end);
-    TRY(n);
+    ssize_t n =
+        TRY(start > file_size ? 0 : pread_full(bundle->fd, header, HEADER_SIZE, bundle->end));
     if (n < HEADER_SIZE)
         return 0;
     if (get_le64(header) != checksum(header, bundle->end))
@@ -200,9 +199,8 @@ static int get(struct remote *remote, const char *key, struct span span, struct 
     uint64_t skipped = min_u64(span.offset, entry.length),
              length = min_u64(span.length, entry.length - skipped);
     ssize_t n =
-        buf_reserve(out, length)
-            ?: pread_full(bundle->fd, out->data + out->length, length, entry.offset + skipped);
-    TRY(n);
+        TRY(buf_reserve(out, length)
+                ?: pread_full(bundle->fd, out->data + out->length, length, entry.offset + skipped));
     buf_resize(out, out->length + (size_t)n);
     return 0;
 }
@@ -245,7 +243,7 @@ static int list(struct remote *remote, const char *folder, remote_visitor *visit
     if (bundle->cut_short && !remote->writing)
         return fail_as_cut_short(remote, error);
     ARRAY_EACH (entry, &bundle->entries)
-        if (strncmp(entry->key, folder, strlen(folder)) == 0)
+        if (starts_with(entry->key, folder))
             TRY(visit(context, entry->key + strlen(folder), entry->span.length));
     return 0;
 }

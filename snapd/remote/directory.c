@@ -31,8 +31,7 @@ static int get(struct remote *remote, const char *key, struct span span, struct 
     uint64_t size = (uint64_t)status.st_size,
              length = min_u64(span.length, size - min_u64(size, span.offset));
     TRY(buf_reserve(out, length));
-    ssize_t n = pread_full(fd, out->data + out->length, length, span.offset);
-    TRY(n);
+    ssize_t n = TRY(pread_full(fd, out->data + out->length, length, span.offset));
     buf_resize(out, out->length + (size_t)n);
     return 0;
 }
@@ -75,7 +74,7 @@ static int put(struct remote *remote, const char *key, const struct buf *bytes, 
               : 0);
     AUTO_CLOSE int folder = open_folder(remote, key, (size_t)(name - key));
     TRY(folder);
-    TRY(strncmp(key, NAMES_FOLDER, strlen(NAMES_FOLDER)) == 0 ? sync_before_name(remote) : 0);
+    TRY(starts_with(key, NAMES_FOLDER) ? sync_before_name(remote) : 0);
     struct phrase staged = phrase(STAGED "%016" PRIx64, random_u64());
     AUTO_CLOSE int fd = openat(folder, staged.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -100,7 +99,7 @@ static int list(struct remote *remote, const char *folder, remote_visitor *visit
         struct stat status;
         if (fstatat(fd, *name, &status, 0) < 0 || !S_ISREG(status.st_mode))
             continue;
-        if (strncmp(*name, STAGED, strlen(STAGED)) != 0)
+        if (!starts_with(*name, STAGED))
             TRY(visit(context, *name, (uint64_t)status.st_size));
         else if (remote->writing && status.st_mtime < clock_now().tv_sec - ABANDONED_AFTER)
             unlinkat(fd, *name, 0);

@@ -78,11 +78,9 @@ int home_leave_out(struct pool *pool, struct push_manifest *manifest)
     struct tree_state *first = first_state(manifest);
     AUTO_TREE struct tree tree;
     tree_open(pool, first, &tree);
-    int fresh = areas_are_fresh(&tree);
-    TRY(fresh);
+    int fresh = TRY(areas_are_fresh(&tree));
     if (manifest->has_run) {
-        int needed = image_is_present(&tree) ? !fresh : holds_content(&tree, manifest);
-        TRY(needed);
+        int needed = TRY(image_is_present(&tree) ? !fresh : holds_content(&tree, manifest));
         manifest->run.without_home = true;
         manifest->needs_home = needed;
     }

@@ -32,8 +32,8 @@ static int make_top(struct volume *volume)
 int logs_to_tree(const struct caller *caller, struct run_record *record,
                  const struct masking *masking, struct volume *volume, struct tree_state *out)
 {
-    int masked = make_top(volume) ?: masked_logs_write(caller->daemon, record, masking, volume);
-    TRY(masked);
+    int masked =
+        TRY(make_top(volume) ?: masked_logs_write(caller->daemon, record, masking, volume));
     char *none[] = {NULL};
     for (size_t i = masked ? STREAMS : 0; i < COUNT_OF(parts); i++) {
         AUTO_BUF struct buf path = {0};
@@ -81,8 +81,7 @@ int logs_check(const struct daemon *daemon, const struct tree_state *state, stru
     uint64_t needed = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct inode file;
-        int found = find_part(&tree, &parts[i], &file);
-        TRY(found);
+        int found = TRY(find_part(&tree, &parts[i], &file));
         needed += found ? file.allocated : 0;
     }
     struct statvfs disk;
@@ -100,9 +99,8 @@ static int write_part(const struct daemon *daemon, const struct tree *tree,
                       const struct part_of_log *part, json_int_t run)
 {
     struct inode file;
-    int found = find_part(tree, part, &file);
-    if (found <= 0)
-        return found;
+    if (!TRY(find_part(tree, part, &file)))
+        return 0;
     AUTO_CLOSE int fd = openat(daemon->logs, phrase("r%lld.%s", run, part->name).text,
                                O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)

@@ -74,8 +74,7 @@ int pack_add(struct store *store, const struct object *object, struct buf *pack,
 {
     char bytes[OBJECT_MAX], size[ENTRY_SIZE - HASH_SIZE];
     enum object_type type = object_type_of(object);
-    ssize_t length = store_get(store, type, &object->ref.name, bytes, sizeof(bytes));
-    TRY(length);
+    ssize_t length = TRY(store_get(store, type, &object->ref.name, bytes, sizeof(bytes)));
     AUTO_CODEC struct codec *codec = codec_take();
     TRY(codec ? record_encode(codec, type, &object->ref.name, bytes, (size_t)length) : -ENOMEM);
     memset(codec->bytes.data, 0, CHECKSUM_SIZE);

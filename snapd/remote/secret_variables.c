@@ -32,8 +32,7 @@ int secret_variables_take(struct run_record *record, struct strings *variables)
     record->environment = (struct strings){0};
     TRY(secret_variables_take_typed(&record->options.env, variables));
     ARRAY_EACH (variable, &all) {
-        int secret = was_passed_on(&record->options.env, *variable);
-        TRY(secret);
+        int secret = TRY(was_passed_on(&record->options.env, *variable));
         TRY(strings_add(secret ? variables : &record->environment, *variable));
     }
     return 0;

@@ -78,8 +78,7 @@ static int load_input(const struct replay *replay, struct run_group *group)
     AUTO_TRANSCRIPT struct transcript transcript;
     AUTO_BUF struct buf masked = {0};
     transcript_open(replay->caller.daemon, record, &transcript);
-    int cut = transcript_excerpt(&transcript, STREAM_INPUT, UINT64_MAX, &masked);
-    TRY(cut);
+    int cut = TRY(transcript_excerpt(&transcript, STREAM_INPUT, UINT64_MAX, &masked));
     if (input->withheld)
         return FAIL_HINT(
             replay->caller.error, -EINVAL, "replay --shell lets you type it again",

@@ -29,9 +29,8 @@ static int take_if_small(void *context, const struct difference *difference)
     AUTO_BUF struct buf path = {0};
     struct database_sides sides = {NULL, partial->saved, partial->graft.source,
                                    &partial->graft.memo};
-    int is_database = database_find(&sides, difference->where, &path);
-    if (is_database)
-        return is_database < 0 ? is_database : 0;
+    if (TRY(database_find(&sides, difference->where, &path)))
+        return 0;
     partial->room -= cost;
     return graft_path(&partial->graft, difference->where);
 }

@@ -23,9 +23,8 @@ static int is_own(const struct change_walk *walk, struct tree_path where)
 static int pass_change(void *context, const struct difference *difference)
 {
     const struct change_walk *walk = context;
-    int own = is_own(walk, difference->where);
-    if (own <= 0)
-        return own;
+    if (!TRY(is_own(walk, difference->where)))
+        return 0;
     bool was = difference->old && !S_ISDIR(difference->old->mode),
          is = difference->new && !S_ISDIR(difference->new->mode);
     return was || is ? walk->visit(walk->context, difference->where.path,

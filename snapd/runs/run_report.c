@@ -44,8 +44,7 @@ static int add_output(struct daemon *daemon, const struct run_record *record, bo
     bool truncated = wanted && record->output_lost;
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         AUTO_BUF struct buf bytes = {0};
-        int cut = wanted ? transcript_excerpt(&transcript, stream, CAPTURE_LIMIT, &bytes) : 0;
-        TRY(cut);
+        int cut = TRY(wanted ? transcript_excerpt(&transcript, stream, CAPTURE_LIMIT, &bytes) : 0);
         truncated |= cut;
         TRY(json_put(report, stream == STREAM_OUTPUT ? "stdout" : "stderr",
                      json_stringn_nocheck(buf_text(&bytes), bytes.length)));
@@ -75,8 +74,7 @@ int run_report(struct daemon *daemon, json_int_t number, unsigned parts, json_t 
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     AUTO_JSON json_t *report = NULL;
-    int live = read_record(daemon, number, &record);
-    TRY(live);
+    int live = TRY(read_record(daemon, number, &record));
     TRY(describe_in_full(daemon->store, &record, live, &report));
     TRY(add_output(daemon, &record, parts & REPORT_OUTPUT, report));
     TRY(parts & REPORT_CHANGES ? add_changes(daemon, &record, report) : 0);

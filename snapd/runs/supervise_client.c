@@ -80,8 +80,7 @@ static int pass_signal(const struct run_io *io, const struct buf *text)
 static int read_client(struct run_io *io)
 {
     AUTO_BUF struct buf payload = {0};
-    int channel = wire_receive(io->client, &payload);
-    TRY(channel);
+    int channel = TRY(wire_receive(io->client, &payload));
     if (channel == CHANNEL_MESSAGE)
         return pass_signal(io, &payload);
     if (channel != CHANNEL_INPUT || io->input.length)

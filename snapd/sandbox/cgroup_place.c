@@ -84,8 +84,7 @@ static void clear_abandoned(int above)
     AUTO_STRINGS struct strings names = {0};
     list_directory(above, &names);
     ARRAY_EACH (name, &names) {
-        AUTO_CLOSE int fd =
-            strncmp(*name, PREFIX, strlen(PREFIX)) == 0 ? open_directory(above, *name) : -1;
+        AUTO_CLOSE int fd = starts_with(*name, PREFIX) ? open_directory(above, *name) : -1;
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
             remove_with_children(above, *name, fd);
     }

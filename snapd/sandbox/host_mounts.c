@@ -7,9 +7,7 @@
 
 void host_mounts_free(struct host_mounts *host_mounts)
 {
-    ARRAY_EACH (host_mount, host_mounts)
-        free(host_mount->path);
-    ARRAY_FREE(host_mounts);
+    ARRAY_FREE_OWNING(host_mounts, path);
 }
 
 bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path)

@@ -40,8 +40,7 @@ static int *slot(struct handover *handover, int fd)
 
 static int hand_over(const struct buf *content, int *out)
 {
-    int fd = memory_file(content->data, content->length);
-    TRY(fd);
+    int fd = TRY(memory_file(content->data, content->length));
     *out = fd;
     return 0;
 }
@@ -65,7 +64,7 @@ static int connect_streams(struct sandbox *sandbox, struct handover *handover)
 static int add_strings(struct buf *bytes, char *const *strings)
 {
     for (; *strings; strings++)
-        TRY(buf_add(bytes, *strings, strlen(*strings) + 1));
+        TRY(buf_add_string(bytes, *strings));
     return 0;
 }
 
@@ -96,7 +95,7 @@ static int send_exec_request(const struct sandbox_spec *spec, const struct sandb
     TRY(gateway_set_environment(sandbox->gateway, &env));
     AUTO_BUF struct buf bytes = {0};
     TRY(buf_add(&bytes, &exec_request, sizeof(exec_request)));
-    TRY(buf_add(&bytes, spec->directory, strlen(spec->directory) + 1));
+    TRY(buf_add_string(&bytes, spec->directory));
     TRY(add_strings(&bytes, spec->argv) ?: add_strings(&bytes, strings_array(&env)));
     return send_instruction(sandbox, INSTRUCTION_RUN, &bytes);
 }
@@ -123,8 +122,7 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
     TRY(*slot(&handover, FD_TAPE) < 0 ? last_error() : 0);
     TRY(write_config(&sandbox->config, &handover));
     int count =
-        cgroup_open_join_fds(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified);
-    TRY(count);
+        TRY(cgroup_open_join_fds(sandbox->cgroup, &handover.fds[LAUNCH_CGROUPS], &request.unified));
     return keeper_launch(sandbox->keeper, &request, handover.fds, LAUNCH_CGROUPS + (size_t)count);
 }
 

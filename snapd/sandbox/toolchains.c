@@ -175,9 +175,7 @@ static int show_base_of_venv(const struct finder *finder, const char *top, const
     AUTO_BUF struct buf directory = {0}, link = {0};
     TRY(normalize_path(top, bin, &directory) ?: normalize_path(directory.data, "python", &link));
     AUTO_FREE char *real = realpath(link.data, NULL);
-    return real && strncmp(strrchr(real, '/'), "/python", strlen("/python")) == 0
-               ? follow(finder, link.data, true)
-               : 0;
+    return real && starts_with(strrchr(real, '/'), "/python") ? follow(finder, link.data, true) : 0;
 }
 
 static int show_rustup(const struct finder *finder)
@@ -224,9 +222,8 @@ static int add_directory(const struct finder *finder, const char *given)
         return show_pnpm(finder, path.data);
     if (strstr(name, "bin") || strcmp(name, "/shims") == 0)
         TRY(show_installation(finder, above.data));
-    int shown = show(finder, path.data);
-    if (shown <= 0)
-        return shown;
+    if (!TRY(show(finder, path.data)))
+        return 0;
     TRY(has(path.data, "rustup") ? show_rustup(finder) : 0);
     return follow_all(finder, path.data);
 }

@@ -16,7 +16,7 @@ const char *const generated_paths[GENERATED_FILES] = {
 static int add_all(struct buf *options, const char *const *words)
 {
     for (; *words; words++)
-        TRY(buf_add(options, *words, strlen(*words) + 1));
+        TRY(buf_add_string(options, *words));
     return 0;
 }
 

@@ -116,8 +116,7 @@ static int serve(const char *given, int *ready, struct error *error)
         return FAIL_ERRNO(error, last_error(), "cannot open the store in %s", given);
     AUTO_CLOSE int signals = reset_process();
     TRY(signals);
-    int directory = claim_store(path, error);
-    TRY(directory);
+    int directory = TRY(claim_store(path, error));
     bool supervised = *ready < 0;
     if (!supervised)
         log_to_file(directory, "daemon.log");

@@ -52,8 +52,8 @@ static int check_logs_follow(const struct guard *guard, const struct database *d
         struct tree_path where = {guard->area, path.data};
         TRY(database_find_data(edit->before, where, DATABASE_LOG, &old));
         TRY(database_find_data(edit->after, where, DATABASE_LOG, &new));
-        int stays = is_present(&old) ? content_equal(edit->before, &old, edit->after, &new) : 0;
-        TRY(stays);
+        int stays =
+            TRY(is_present(&old) ? content_equal(edit->before, &old, edit->after, &new) : 0);
         if (stays)
             return FAIL_HINT(guard->edit->error, -EINVAL,
                              "remove the log first, which gives up the commits in it",
@@ -69,13 +69,11 @@ static int check_difference(void *context, const struct difference *difference)
     const char *path = difference->where.path;
     AUTO_DATABASE struct database database = {0};
     guard->area = difference->where.area;
-    int found = database_identify(
-        &(struct database_sides){.ours = guard->edit->before,
-                                 .theirs = guard->by_file ? guard->edit->after : NULL,
-                                 .memo = &guard->memo},
-        difference->where, &database);
-    TRY(found);
-    if (!found)
+    if (!TRY(database_identify(
+            &(struct database_sides){.ours = guard->edit->before,
+                                     .theirs = guard->by_file ? guard->edit->after : NULL,
+                                     .memo = &guard->memo},
+            difference->where, &database)))
         return difference->old || guard->by_file ? 0 : DIFF_PRUNE;
     if (database_is_setting(&database, path))
         return 0;
@@ -84,10 +82,10 @@ static int check_difference(void *context, const struct difference *difference)
         TRY(map_set(&guard->checked, key, 1) ?: check_closed(guard, &database));
     if (!guard->by_file || strcmp(path, buf_text(&database.path)) != 0)
         return 0;
-    int same = content_equal(guard->edit->before, difference->old ?: &no_file, guard->edit->after,
-                             difference->new ?: &no_file);
-    TRY(same);
-    return same ? 0 : check_logs_follow(guard, &database);
+    return TRY(content_equal(guard->edit->before, difference->old ?: &no_file, guard->edit->after,
+                             difference->new ?: &no_file))
+               ? 0
+               : check_logs_follow(guard, &database);
 }
 
 int database_guard_files(const struct guarded_edit *edit)
