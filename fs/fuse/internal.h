@@ -126,16 +126,16 @@ struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node);
 /* These two need the volume's lock. */
 void writers_note_sizing(fuse_req_t request, writer_id writer, file_id id);
 
-static inline void note_deed(struct mount *mount, writer_id writer, struct deed deed)
+static inline void note_effects(struct mount *mount, writer_id writer, struct write_effects effects)
 {
-    authors_note(volume_authors(mount->volume), writer, deed);
+    authors_note(volume_authors(mount->volume), writer, effects);
 }
 
 /* Records a change to a file unless `result` is an error. Returns `result`. */
 static inline int note_change_to(struct mount *mount, writer_id writer, file_id id, int result)
 {
     if (result >= 0)
-        note_deed(mount, writer, (struct deed){.changed = id});
+        note_effects(mount, writer, (struct write_effects){.changed = id});
     return result;
 }
 

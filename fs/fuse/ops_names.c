@@ -77,7 +77,7 @@ static void note_creation(struct mount *mount, writer_id writer, struct place pl
     struct entry entry;
     entry.directory = place.directory;
     entry.sequence = number_of(id);
-    note_deed(mount, writer, (struct deed){.changed = id, .added = &entry});
+    note_effects(mount, writer, (struct write_effects){.changed = id, .added = &entry});
 }
 
 static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct new_file file)
@@ -135,7 +135,8 @@ static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
     struct entry added;
     int r = name_link(tree, place, id_of(mount, node), &inode);
     if (r == 0)
-        note_deed(mount, writer, (struct deed){.added = watch(mount, tree, place, &added)});
+        note_effects(mount, writer,
+                     (struct write_effects){.added = watch(mount, tree, place, &added)});
     reply_entry(request, mount, r, &inode);
 }
 
@@ -159,11 +160,11 @@ static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct place place = {id_of(mount, parent), name};
     struct orphan orphan = {0};
     struct entry removed;
-    struct deed deed = {.removed = watch(mount, tree, place, &removed)};
+    struct write_effects effects = {.removed = watch(mount, tree, place, &removed)};
     int r = is_self_access(request) ? inotify_pretend_remove(mount)
                                     : name_remove(tree, place, directory, &orphan);
     if (r == 0 && !is_self_access(request))
-        note_deed(mount, writer, deed);
+        note_effects(mount, writer, effects);
     reply_removed(request, mount, tree, r, orphan);
 }
 
@@ -184,12 +185,12 @@ static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct place from = {id_of(mount, parent), name}, to = {id_of(mount, new_parent), new_name};
     struct orphan orphan = {0};
     struct entry moved, removed, added;
-    struct deed deed = {.moved = watch(mount, tree, from, &moved),
-                        .removed = watch(mount, tree, to, &removed)};
+    struct write_effects effects = {.moved = watch(mount, tree, from, &moved),
+                                    .removed = watch(mount, tree, to, &removed)};
     int r = name_rename(tree, from, to, flags, &orphan);
-    deed.added = watch(mount, tree, to, &added);
+    effects.added = watch(mount, tree, to, &added);
     if (r == 0)
-        note_deed(mount, writer, deed);
+        note_effects(mount, writer, effects);
     invalidation_note_rename(mount, parent, name);
     invalidation_note_rename(mount, new_parent, new_name);
     reply_removed(request, mount, tree, r, orphan);

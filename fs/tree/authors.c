@@ -170,7 +170,7 @@ static unsigned marks_for(struct author *author, writer_id writer)
     return writer == author->writer ? MARK_OWN : MARK_OTHER;
 }
 
-void authors_note(struct authors *authors, writer_id writer, struct deed deed)
+void authors_note(struct authors *authors, writer_id writer, struct write_effects effects)
 {
     ASSERT(holds_rank(LOCK_VOLUME));
     if (!authors_any(authors))
@@ -181,13 +181,14 @@ void authors_note(struct authors *authors, writer_id writer, struct deed deed)
         unsigned by = marks_for(author, writer);
         author->status.wrote |= by & MARK_OWN;
         author->had_company |= by != MARK_OWN;
-        if (deed.changed)
-            marks_add_file(marks, deed.changed, by);
-        if (deed.removed)
-            marks_add_removal(marks, deed.removed, by);
-        if (deed.moved)
-            marks_add_removal(marks, deed.moved, by);
-        if (deed.added)
-            marks_add_entry(marks, deed.added, deed.moved ? marks_of_entry(marks, deed.moved) : by);
+        if (effects.changed)
+            marks_add_file(marks, effects.changed, by);
+        if (effects.removed)
+            marks_add_removal(marks, effects.removed, by);
+        if (effects.moved)
+            marks_add_removal(marks, effects.moved, by);
+        if (effects.added)
+            marks_add_entry(marks, effects.added,
+                            effects.moved ? marks_of_entry(marks, effects.moved) : by);
     }
 }

@@ -74,10 +74,10 @@ int authors_store(struct authors *authors, struct store *store);
 writer_id authors_sole_writer(struct authors *authors);
 
 /* What one operation has done. Whatever is 0 or NULL was not done. */
-struct deed {
+struct write_effects {
     file_id changed;
     const struct entry *removed, *added;
     const struct entry *moved; /* the entry that the file of `added` had before */
 };
 
-void authors_note(struct authors *authors, writer_id writer, struct deed deed);
+void authors_note(struct authors *authors, writer_id writer, struct write_effects effects);

@@ -41,7 +41,7 @@ void tree_clone(const struct tree *tree, struct tree *out)
 {
     *out = *tree;
     out->in_transaction = false;
-    out->witnesses = NULL;
+    out->hooks = NULL;
     for (int area = 0; area < AREA_SLOTS; area++)
         btree_clone(&tree->areas[area], &out->areas[area]);
 }
@@ -52,23 +52,23 @@ void tree_release(struct tree *tree)
         btree_release(&tree->areas[area]);
 }
 
-static uint64_t show_witnesses(const struct tree *tree, uint64_t key, uint64_t value)
+static uint64_t run_hooks(const struct tree *tree, uint64_t key, uint64_t value)
 {
-    for (struct tree_witness *witness = tree->witnesses; witness; witness = witness->next)
-        value = witness->see(witness, key, value);
+    for (struct tree_hook *hook = tree->hooks; hook; hook = hook->next)
+        value = hook->filter(hook, key, value);
     return value;
 }
 
 struct timespec tree_now(const struct tree *tree, file_id id)
 {
-    int64_t now = (int64_t)show_witnesses(tree, id << 1, (uint64_t)clock_wall());
+    int64_t now = (int64_t)run_hooks(tree, id << 1, (uint64_t)clock_wall());
     return clock_timespec(now < 0 ? 0 : now);
 }
 
 uint64_t tree_take_number(struct tree *tree, file_id directory, const char *name)
 {
-    uint64_t key = tree->witnesses ? XXH3_64bits_withSeed(name, strlen(name), directory) : 0;
-    return show_witnesses(tree, key | WITNESS_NUMBER, tree->next_number++);
+    uint64_t key = tree->hooks ? XXH3_64bits_withSeed(name, strlen(name), directory) : 0;
+    return run_hooks(tree, key | HOOK_KEY_NUMBER, tree->next_number++);
 }
 
 void tree_reset(struct tree *tree, const struct tree_state *state)
@@ -122,6 +122,6 @@ void tree_end(struct tree *tree, struct tree *backup, int result)
         return;
     }
     tree_release(tree);
-    backup->witnesses = tree->witnesses;
+    backup->hooks = tree->hooks;
     *tree = *backup;
 }

@@ -67,13 +67,13 @@ int tree_state_decode(const void *bytes, size_t length, struct tree_state *out);
 bool tree_state_same_files(const struct tree_state *a, const struct tree_state *b);
 
 /* Sees each time and each number that a tree gives a file, and gives the one to use. */
-struct tree_witness {
-    uint64_t (*see)(struct tree_witness *witness, uint64_t key, uint64_t value);
-    struct tree_witness *next;
+struct tree_hook {
+    uint64_t (*filter)(struct tree_hook *hook, uint64_t key, uint64_t value);
+    struct tree_hook *next;
 };
 
 /* A key is never 0. It names a place in a directory if it has this bit, and otherwise a file. */
-#define WITNESS_NUMBER 1
+#define HOOK_KEY_NUMBER 1
 
 struct tree {
     struct pool *pool;
@@ -83,7 +83,7 @@ struct tree {
     uint64_t generation; /* marks new inodes, since sibling forks hand out the same numbers */
     int64_t growth;      /* roughly, the net bytes added since it was opened; never stored */
     bool in_transaction;
-    struct tree_witness *witnesses; /* borrowed; a clone has none */
+    struct tree_hook *hooks; /* borrowed; a clone has none */
 };
 
 #define AUTO_TREE AUTO(tree_release)

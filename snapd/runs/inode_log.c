@@ -18,9 +18,9 @@ enum {
     ENTRY_SIZE = 16
 };
 
-static uint64_t record_value(struct tree_witness *witness, uint64_t key, uint64_t value)
+static uint64_t record_value(struct tree_hook *hook, uint64_t key, uint64_t value)
 {
-    struct inode_log *inode_log = CONTAINER_OF(witness, struct inode_log, witness);
+    struct inode_log *inode_log = CONTAINER_OF(hook, struct inode_log, hook);
     char entry[ENTRY_SIZE];
     put_le64(entry, key);
     put_le64(entry + 8, value);
@@ -29,26 +29,26 @@ static uint64_t record_value(struct tree_witness *witness, uint64_t key, uint64_
     return value;
 }
 
-static uint64_t replay_value(struct tree_witness *witness, uint64_t key, uint64_t value)
+static uint64_t replay_value(struct tree_hook *hook, uint64_t key, uint64_t value)
 {
-    struct inode_log *inode_log = CONTAINER_OF(witness, struct inode_log, witness);
+    struct inode_log *inode_log = CONTAINER_OF(hook, struct inode_log, hook);
     uint64_t entry = map_get(&inode_log->first, key);
     if (!entry || map_set(&inode_log->first, key, inode_log->later.items[entry - 1]) < 0)
-        return key & WITNESS_NUMBER ? value : value - (uint64_t)inode_log->lead;
+        return key & HOOK_KEY_NUMBER ? value : value - (uint64_t)inode_log->lead;
     return get_le64(inode_log->log.data + (entry - 1) * ENTRY_SIZE + 8);
 }
 
 static void watch(struct inode_log *inode_log, struct volume *volume, struct tree *tree)
 {
     inode_log->volume = volume;
-    inode_log->witness.next = tree->witnesses;
-    tree->witnesses = &inode_log->witness;
+    inode_log->hook.next = tree->hooks;
+    tree->hooks = &inode_log->hook;
 }
 
 void inode_log_record(struct inode_log *inode_log, struct volume *volume)
 {
     LOCKED_TREE(tree, volume);
-    inode_log->witness.see = record_value;
+    inode_log->hook.filter = record_value;
     watch(inode_log, volume, tree);
 }
 
@@ -58,7 +58,7 @@ static void reserve_numbers(struct inode_log *inode_log, struct tree *tree, size
     uint64_t end = tree->next_number + LONGEST_JUMP;
     for (char *entry = inode_log->log.data; count--; entry += ENTRY_SIZE) {
         uint64_t value = get_le64(entry + 8);
-        bool number = get_le64(entry) & WITNESS_NUMBER;
+        bool number = get_le64(entry) & HOOK_KEY_NUMBER;
         if (number ? value < tree->next_number || value >= end : value > INT64_MAX)
             put_le64(entry, 0);
         else if (number)
@@ -80,7 +80,7 @@ int inode_log_replay(struct inode_log *inode_log, struct volume *volume, int64_t
         TRY(map_set(&inode_log->first, key, entry));
     }
     inode_log->lead = began > 0 ? clock_wall() - began : 0;
-    inode_log->witness.see = replay_value;
+    inode_log->hook.filter = replay_value;
     watch(inode_log, volume, tree);
     return 0;
 }
@@ -90,10 +90,10 @@ void inode_log_stop(struct inode_log *inode_log)
     if (!inode_log->volume)
         return;
     LOCKED_TREE(tree, STEAL(inode_log->volume));
-    struct tree_witness **at = &tree->witnesses;
-    while (*at != &inode_log->witness)
+    struct tree_hook **at = &tree->hooks;
+    while (*at != &inode_log->hook)
         at = &(*at)->next;
-    *at = inode_log->witness.next;
+    *at = inode_log->hook.next;
 }
 
 void inode_log_release(struct inode_log *inode_log)

@@ -6,7 +6,7 @@
 
 /* All zeroes is an empty log. While it watches a volume, that volume's lock guards it. */
 struct inode_log {
-    struct tree_witness witness;
+    struct tree_hook hook;
     struct volume *volume;
     struct buf log; /* as it is stored */
     bool incomplete;

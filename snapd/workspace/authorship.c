@@ -25,8 +25,8 @@ static int note_side(const struct noting *noting, const struct tree *tree, struc
     }
     const struct entry *named = *where.path ? &entry : NULL;
     authors_note(noting->authors, noting->writer,
-                 tree == noting->old ? (struct deed){.changed = id, .removed = named}
-                                     : (struct deed){.changed = id, .added = named});
+                 tree == noting->old ? (struct write_effects){.changed = id, .removed = named}
+                                     : (struct write_effects){.changed = id, .added = named});
     return 0;
 }
 

@@ -17,8 +17,8 @@ static void give_inode_log(struct daemon *daemon, const uint8_t *data, size_t si
     MUST(inode_log_replay(&inode_log, volume, 1));
     LOCKED_TREE(tree, volume);
     for (size_t at = 0; at + 16 <= size; at += 16) {
-        uint64_t number = inode_log.witness.see(
-            &inode_log.witness, get_le64(data + at) | WITNESS_NUMBER, tree->next_number++);
+        uint64_t number = inode_log.hook.filter(
+            &inode_log.hook, get_le64(data + at) | HOOK_KEY_NUMBER, tree->next_number++);
         CHECK(number > ROOT_NUMBER && number < tree->next_number && !map_get(&given, number));
         MUST(map_set(&given, number, 1));
     }
