@@ -87,9 +87,9 @@ static int is_leader(struct database_source *source, const struct database_engin
 {
     uint64_t size;
     char start[MAGIC_LIMIT];
-    int type = source->look(source, name, &size);
+    int type = TRY(source->look(source, name, &size));
     if (type != S_IFREG || (engine->page && !is_whole_pages(engine, size)))
-        return type < 0 ? type : 0;
+        return 0;
     if (!engine->magic)
         return 1;
     ssize_t n = TRY(source->read(source, name, start, engine->magic_size));
@@ -167,9 +167,8 @@ int database_of_file(struct database_source *source, const char *path, struct da
             continue;
         size_t length = stem_length(engine, name);
         AUTO_FREE char *stem = strndup(name, length);
-        int found = stem ? is_leader(source, engine, stem) : -ENOMEM;
-        if (found)
-            return found < 0 ? found : identify(engine, path, (size_t)(name - path) + length, out);
+        if (TRY(stem ? is_leader(source, engine, stem) : -ENOMEM))
+            return identify(engine, path, (size_t)(name - path) + length, out);
     }
     return 0;
 }

@@ -64,15 +64,10 @@ struct invalidation {
     struct stale_names renamed; /* the volume's lock */
 };
 
-static void free_names(struct stale_names *names)
-{
-    ARRAY_FREE_OWNING(names, name);
-}
-
 static void invalidation_free(struct invalidation *invalidation)
 {
-    free_names(&invalidation->names);
-    free_names(&invalidation->renamed);
+    ARRAY_FREE_OWNING(&invalidation->names, name);
+    ARRAY_FREE_OWNING(&invalidation->renamed, name);
     ARRAY_FREE_OWNING(&invalidation->events, name);
     ARRAY_FREE(&invalidation->inodes);
     ARRAY_FREE(&invalidation->moves);
@@ -82,10 +77,7 @@ static void invalidation_free(struct invalidation *invalidation)
 static int add_name(struct stale_names *names, fuse_ino_t node, file_id directory, const char *name)
 {
     struct stale_name stale = {.node = node, .directory = directory, .name = strdup(name)};
-    if (stale.name && ARRAY_PUSH(names, stale) == 0)
-        return 0;
-    free(stale.name);
-    return -ENOMEM;
+    return ARRAY_PUSH_OWNING(names, name, stale);
 }
 
 /* Returns 1 if both trees hold the same file under this id, else 0. */
@@ -165,8 +157,7 @@ static file_id moved_to(const struct invalidation *invalidation, file_id id)
 static void add_event(struct invalidation *invalidation, struct event event)
 {
     event.name = strdup(event.name);
-    if (event.name && ARRAY_PUSH(&invalidation->events, event) < 0)
-        free(event.name);
+    ARRAY_PUSH_OWNING(&invalidation->events, name, event);
 }
 
 static void describe_name(struct invalidation *invalidation, struct stale_name *stale)

@@ -221,12 +221,11 @@ static int place_entry(struct layer *layer, const char *path, struct archive_ent
     struct place place;
     struct inode directory;
     TRY(resolve(layer, tree, path, &real));
-    int r = is_reserved(path) ? 1 : whites_out_below_new_symlink(layer, tree, path);
-    if (r)
-        return r < 0 ? r : 0;
+    if (is_reserved(path) || TRY(whites_out_below_new_symlink(layer, tree, path)))
+        return 0;
     TRY(path_split(real.data, &above, &place.name));
     bool removes = is_whiteout(place.name);
-    r = descend(layer, tree, above.data, !removes, &directory);
+    int r = descend(layer, tree, above.data, !removes, &directory);
     if (r < 0)
         return removes && (r == -ENOENT || r == -ENOTDIR) ? 0 : r;
     place.directory = directory.id;

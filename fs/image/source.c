@@ -66,10 +66,8 @@ static int decompress(struct source *source, const char *scratch, uint64_t *size
     int r = spool < 0 ? last_error() : 0;
     const void *bytes;
     *size = 0;
-    for (ssize_t n; r == 0 && (n = stream_read(stream, &bytes)); *size += (uint64_t)n) {
-        TRY(n);
+    for (ssize_t n; r == 0 && (n = TRY(stream_read(stream, &bytes))); *size += (uint64_t)n)
         r = write_all(spool, bytes, (size_t)n);
-    }
     if (r < 0)
         return FAIL_ERRNO(source->unpack_context->error, r, "cannot decompress %s in %s",
                           source->path, scratch);

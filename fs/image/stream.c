@@ -137,8 +137,8 @@ ssize_t stream_read(struct stream *stream, const void **bytes)
 int stream_finish(struct stream *stream)
 {
     const void *bytes;
-    for (ssize_t n; (n = stream_read(stream, &bytes));)
-        TRY(n);
+    while (TRY(stream_read(stream, &bytes)))
+        continue;
     if (!stream->hash)
         return 0;
     unsigned char sum[EVP_MAX_MD_SIZE];

@@ -126,9 +126,8 @@ static int is_own(const struct database_sides *sides, const char *path, enum dat
     TRY(database_find_data(sides->base, where, role, &base));
     TRY(database_find_data(sides->ours, where, role, &ours));
     TRY(database_find_data(sides->theirs, where, role, &theirs));
-    int shared = content_equal(sides->ours, &ours, sides->base, &base)
-                     ?: content_equal(sides->ours, &ours, sides->theirs, &theirs);
-    return shared < 0 ? shared : !shared;
+    return !TRY(content_equal(sides->ours, &ours, sides->base, &base)) &&
+           !TRY(content_equal(sides->ours, &ours, sides->theirs, &theirs));
 }
 
 static int has_own_data(const struct database_sides *sides, const struct database *database)

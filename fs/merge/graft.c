@@ -89,12 +89,12 @@ static int try_other_name(void *context, const struct entry *entry)
     struct inode present;
     TRY(path_of(graft->source, entry->directory, &path));
     TRY(path_join(&path, entry->name));
-    int found = exists(graft->tree, (struct tree_path){area_of(entry->id), path.data}, &present);
-    if (found <= 0 || !inode_is_same(&present, search->wanted))
-        return found < 0 ? found : 0;
-    return TRY(diff_alike(graft->tree, &present, graft->source, search->wanted))
-               ? map_set(&graft->copies, present.id, present.id) ?: 1
-               : 0;
+    if (!TRY(exists(graft->tree, (struct tree_path){area_of(entry->id), path.data}, &present)) ||
+        !inode_is_same(&present, search->wanted))
+        return 0;
+    if (!TRY(diff_alike(graft->tree, &present, graft->source, search->wanted)))
+        return 0;
+    return map_set(&graft->copies, present.id, present.id) ?: 1;
 }
 
 /*

@@ -299,11 +299,10 @@ static int stop_at_staged(void *context, const struct difference *difference)
     struct totals *totals = context;
     const char *path = difference->where.path;
     bool directory = S_ISDIR(difference->new->mode);
-    int ignored = ignore_test(totals->ignore, path, directory);
-    totals->has_ignored |= ignored > 0;
-    if (ignored)
-        return ignored < 0 ? ignored : DIFF_PRUNE;
-    return !directory && !is_placeholder(path);
+    if (!TRY(ignore_test(totals->ignore, path, directory)))
+        return !directory && !is_placeholder(path);
+    totals->has_ignored = true;
+    return DIFF_PRUNE;
 }
 
 int ignore_covers(struct ignore *ignore, const char *path)
@@ -316,13 +315,12 @@ int ignore_covers(struct ignore *ignore, const char *path)
         TRY(content_find(ignore->former, path, &inode));
     if (is_present(&inode) && !S_ISDIR(inode.mode))
         return ignore_test(ignore, path, false);
-    int r = ignore_test(ignore, path, true) ?: ignore_test_contents(ignore, path);
-    if (r)
-        return r;
+    if (TRY(ignore_test(ignore, path, true) ?: ignore_test_contents(ignore, path)))
+        return 1;
     AUTO_TREE struct tree empty;
     struct totals totals = {ignore, false};
     tree_open(ignore->rules->pool, NULL, &empty);
-    r = diff_trees(&empty, ignore->rules, (struct tree_path){AREA_PROJECT, path}, DIFF_CONTENT,
-                   stop_at_staged, &totals);
-    return r < 0 ? r : !r && totals.has_ignored;
+    bool has_staged = TRY(diff_trees(&empty, ignore->rules, (struct tree_path){AREA_PROJECT, path},
+                                     DIFF_CONTENT, stop_at_staged, &totals));
+    return !has_staged && totals.has_ignored;
 }

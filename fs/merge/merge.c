@@ -188,9 +188,9 @@ static int plan(struct merger *merger, const struct file_change *change)
         return plan_edit(merger, change);
     if (!renamed)
         return plan_deletion(merger, change);
-    return TRY(plan_rename(merger, change))
-               ? plan_deletion(merger, change) ?: plan_addition(merger, change->partner)
-               : 0;
+    if (!TRY(plan_rename(merger, change)))
+        return 0;
+    return plan_deletion(merger, change) ?: plan_addition(merger, change->partner);
 }
 
 static int keep_ours(const struct merger *merger, const struct job *job, mode_t mode)

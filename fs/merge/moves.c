@@ -49,9 +49,8 @@ static int add_candidate(void *context, const struct difference *difference)
     if (!is_content(new) ||
         !(same_inode(follower, new) || (new->size &&map_get(&follower->sizes, new->size))))
         return 0;
-    int verdict = selection_judge(follower->selection, difference->where.path, false);
-    if (verdict != PASSED_OVER)
-        return verdict < 0 ? verdict : 0;
+    if (TRY(selection_judge(follower->selection, difference->where.path, false)) != PASSED_OVER)
+        return 0;
     return changes_add(&follower->pool.files, difference->where.path, &no_file, new);
 }
 

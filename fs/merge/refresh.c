@@ -289,11 +289,11 @@ static int remove_after_content(struct refresher *refresher, const char *path)
 
 static int refresh_directory(struct refresher *refresher, const char *path, bool wanted)
 {
-    int verdict = selection_judge(refresher->request->selection, path, true);
+    int verdict = TRY(selection_judge(refresher->request->selection, path, true));
     if (verdict == SELECTED && !wanted)
         return remove_after_content(refresher, path);
     if (verdict < GIT_DATA)
-        return verdict < 0 ? verdict : 0;
+        return 0;
     int treatment = TRY(verdict != GIT_DATA ? treat_ignored(refresher, path)
                         : wanted            ? treat_git_data(refresher, path, false)
                                             : IF_UNCHANGED);
@@ -308,9 +308,9 @@ static int refresh_content(struct refresher *refresher, const char *path, const 
                            const struct inode *new)
 {
     struct refresh_request *request = refresher->request;
-    int verdict = selection_judge(request->selection, path, false);
+    int verdict = TRY(selection_judge(request->selection, path, false));
     if (verdict < GIT_DATA)
-        return verdict < 0 ? verdict : 0;
+        return 0;
     int treatment = TRY(verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new))
                                             : treat_ignored(refresher, path));
     int done = TRY(treatment == NEVER
@@ -339,10 +339,10 @@ static int outdate_outputs(void *context, const struct difference *difference)
 {
     const struct refresher *refresher = context;
     const struct inode *ours = difference->new;
-    int verdict = selection_judge(refresher->request->selection, difference->where.path,
-                                  ours && S_ISDIR(ours->mode));
+    int verdict = TRY(selection_judge(refresher->request->selection, difference->where.path,
+                                      ours && S_ISDIR(ours->mode)));
     if (verdict != SELECTED)
-        return verdict < 0 ? verdict : DIFF_PRUNE;
+        return DIFF_PRUNE;
     return ours && S_ISREG(ours->mode)
                ? graft_stamp(refresher->graft, ours->id, (struct timespec){.tv_sec = INT64_MAX})
                : 0;

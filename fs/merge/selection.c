@@ -71,13 +71,12 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
         return repository_prefix(chosen) ? SELECTED : GIT_DATA;
     if (selection_bars(selection, path, directory) || has(&selection->withheld, path))
         return PASSED_OVER;
-    int ignored = ignore_test(&selection->ignore, path, directory);
-    if (ignored <= 0 || strcmp(chosen, path) == 0 || has(&selection->admitted, path))
-        return ignored < 0 ? ignored : SELECTED;
-    int covered = is_covered(selection, chosen);
-    if (covered || !directory || !selection->admitted.count)
-        return covered < 0 ? covered : covered ? SELECTED : PASSED_OVER;
-    return TRY(has_below(&selection->admitted, path)) ? ON_THE_WAY : PASSED_OVER;
+    if (!TRY(ignore_test(&selection->ignore, path, directory)) || strcmp(chosen, path) == 0 ||
+        has(&selection->admitted, path) || TRY(is_covered(selection, chosen)))
+        return SELECTED;
+    bool leads =
+        directory && selection->admitted.count && TRY(has_below(&selection->admitted, path));
+    return leads ? ON_THE_WAY : PASSED_OVER;
 }
 
 int selection_judge(struct selection *selection, const char *path, bool directory)

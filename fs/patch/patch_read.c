@@ -222,12 +222,13 @@ static mode_t new_mode(const struct section *section)
 
 static int remove_old(struct graft *graft, struct buf *path)
 {
-    int r = edit_remove(graft, path->data) ?: 1;
-    for (char *slash; r > 0 && (slash = strrchr(path->data, '/'));) {
+    TRY(edit_remove(graft, path->data));
+    for (char *slash; (slash = strrchr(path->data, '/'));) {
         *slash = '\0';
-        r = edit_prune(graft, path->data);
+        if (!TRY(edit_prune(graft, path->data)))
+            break;
     }
-    return r < 0 ? r : 0;
+    return 0;
 }
 
 static bool is_link_target(struct text *text)

@@ -254,10 +254,10 @@ static int examine_written(void *context, const struct difference *difference)
     if (!file || !is_content(file) || repository_prefix(difference->where.path) ||
         map_get(&search->found, file->id))
         return 0;
-    return TRY(has_gained_token(written, difference))
-               ? list_paths(search->tree, file->id, &paths)
-                     ?: add_credentials(search, file->id, &paths, CREDENTIAL_FILE)
-               : 0;
+    if (!TRY(has_gained_token(written, difference)))
+        return 0;
+    return list_paths(search->tree, file->id, &paths)
+               ?: add_credentials(search, file->id, &paths, CREDENTIAL_FILE);
 }
 
 static int note_known(struct search *search)

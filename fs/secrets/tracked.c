@@ -36,10 +36,10 @@ static int read_index(struct tracked *tracked, const char *path, size_t length)
         return 0;
     TRY(map_set(&tracked->read, path_hash_prefix(path, length), 1));
     TRY(buf_printf(&worktree, "%.*s", (int)length, path));
-    return TRY(repository_find(tracked->tree, buf_text(&worktree), &repository))
-               ? repository_each_indexed(tracked->tree, repository.data, note_entry,
-                                         &(struct reading){tracked, &worktree})
-               : 0;
+    if (!TRY(repository_find(tracked->tree, buf_text(&worktree), &repository)))
+        return 0;
+    return repository_each_indexed(tracked->tree, repository.data, note_entry,
+                                   &(struct reading){tracked, &worktree});
 }
 
 static int is_object(uint64_t object, const struct buf *content)

@@ -71,9 +71,9 @@ static int store_chunk(struct importer *importer, file_id id, uint64_t offset, s
 static int copy_range(struct importer *importer, int fd, file_id id, uint64_t at, uint64_t end)
 {
     while (at < end) {
-        ssize_t n = pread_full(fd, importer->chunk, min_u64(end - at, CHUNK - at % CHUNK), at);
-        if (n <= 0)
-            return n < 0 ? (int)n : -ESTALE;
+        ssize_t n = TRY(pread_full(fd, importer->chunk, min_u64(end - at, CHUNK - at % CHUNK), at));
+        if (n == 0)
+            return -ESTALE;
         TRY(store_chunk(importer, id, at, (size_t)n));
         TRY(progress_add(importer->progress, 0, (uint64_t)n));
         at += (uint64_t)n;

@@ -47,12 +47,12 @@ static int add_words(struct strings *argv, const char *const *words)
 static int build_argv(const struct git_command *command, const char *const *arguments,
                       struct strings *argv)
 {
-    TRY(add_words(argv, GIT_ARGUMENTS("/bin/sh", "-c", command->is_bounded ? BOUNDS LAUNCH : LAUNCH,
-                                      "sh", command->program, "-C", command->directory ?: "/")));
+    TRY(add_words(argv, STRING_LIST("/bin/sh", "-c", command->is_bounded ? BOUNDS LAUNCH : LAUNCH,
+                                    "sh", command->program, "-C", command->directory ?: "/")));
     TRY(command->repository ? strings_printf(argv, "--git-dir=%s", command->repository) : 0);
     TRY(command->worktree ? strings_printf(argv, "--work-tree=%s", command->worktree) : 0);
-    TRY(add_words(argv, GIT_ARGUMENTS("-c", "core.hooksPath=/dev/null", "-c",
-                                      "core.fsmonitor=false", "-c", "fetch.fsckObjects=true")));
+    TRY(add_words(argv, STRING_LIST("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false",
+                                    "-c", "fetch.fsckObjects=true")));
     if (command->overrides)
         TRY(strings_add(argv, "-c") ?: strings_printf(argv, "include.path=%s", command->overrides));
     return add_words(argv, arguments);

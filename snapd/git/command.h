@@ -34,8 +34,6 @@ int git_command_try(const struct git_command *command, const char *const *argume
 int git_command_output(const struct git_command *command, const char *const *arguments,
                        const struct buf *input, struct buf *out);
 
-#define GIT_ARGUMENTS STRING_LIST
-
 /*
  * Asks the caller's git which ref HEAD names in the origin. Gives 1 after appending it, or nothing
  * if HEAD is detached; or 0 if git cannot tell.

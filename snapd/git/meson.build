@@ -3,7 +3,6 @@ daemon_sources += files(
   'bare_copy.c',
   'cache.c',
   'command.c',
-  'config.c',
   'host_files.c',
   'identity.c',
   'lfs.c',

@@ -27,7 +27,7 @@ int new_commits_list(const struct git_command *git, const struct buf *revisions,
                      struct new_commits *out)
 {
     return git_command_output(
-        git, GIT_ARGUMENTS("rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin"),
+        git, STRING_LIST("rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin"),
         revisions, &out->list);
 }
 
@@ -88,7 +88,7 @@ static int note_object(struct new_commits *commits, bool is_commit, const char *
 static int read_objects(const struct git_command *git, const struct buf *ids, void *commits)
 {
     AUTO_BUF struct buf objects = {0};
-    TRY(git_command_output(git, GIT_ARGUMENTS("cat-file", "--batch"), ids, &objects));
+    TRY(git_command_output(git, STRING_LIST("cat-file", "--batch"), ids, &objects));
     for (char *at = objects.data, *end = at + objects.length; at < end;) {
         char *header = strsep(&at, "\n");
         long long size = size_in(header);
@@ -104,7 +104,7 @@ static int read_objects(const struct git_command *git, const struct buf *ids, vo
 static int read_small_blobs(const struct git_command *git, const struct buf *ids, void *commits)
 {
     AUTO_BUF struct buf sizes = {0}, small = {0};
-    TRY(git_command_output(git, GIT_ARGUMENTS("cat-file", "--batch-check"), ids, &sizes));
+    TRY(git_command_output(git, STRING_LIST("cat-file", "--batch-check"), ids, &sizes));
     for (char *rest = sizes.data, *line; (line = strsep(&rest, "\n"));)
         if (size_in(line) > 0 && size_in(line) < POINTER_LIMIT)
             TRY(buf_printf(&small, "%s\n", id_at(line).hex));
@@ -137,9 +137,8 @@ static int examine_batch(const struct git_command *git, const struct buf *ids, v
     AUTO_BUF struct buf changes = {0}, blobs = {0};
     TRY(read_objects(git, ids, commits));
     TRY(git_command_output(git,
-                           GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--root", "-z",
-                                         "--raw", "--no-abbrev", "--no-renames",
-                                         "--ignore-submodules=none"),
+                           STRING_LIST("diff-tree", "--stdin", "-r", "-c", "--root", "-z", "--raw",
+                                       "--no-abbrev", "--no-renames", "--ignore-submodules=none"),
                            ids, &changes));
     struct git_id holder = {0};
     for (const char *at = changes.data, *end = at + changes.length; at < end;

@@ -101,8 +101,8 @@ static int resolve_from(const char *path, const char *origin, int links, struct 
     }
     TRY(out->length ? 0 : buf_add(out, "/", 1));
     enum git_path_place place = place_of(out->data, origin);
-    int in_workspace = place == GIT_PATH_ON_HOST ? is_in_workspace(out->data) : 0;
-    return in_workspace < 0 ? in_workspace : in_workspace ? GIT_PATH_NOWHERE : (int)place;
+    bool in_workspace = place == GIT_PATH_ON_HOST && TRY(is_in_workspace(out->data));
+    return in_workspace ? GIT_PATH_NOWHERE : (int)place;
 }
 
 int git_path_resolve(const char *path, const char *origin, struct buf *out)

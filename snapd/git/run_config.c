@@ -166,15 +166,14 @@ static int put_usual_file(struct composer *composer, const char *key, const char
 {
     AUTO_BUF struct buf path = {0};
     const struct git_setting *setting = git_settings_get(&composer->settings, key);
-    int found = setting && !setting->is_carried
-                    ? 0
-                    : git_user_file(composer->request->search.env, name, &path);
-    if (found <= 0 || access(path.data, R_OK) < 0)
-        return found < 0 ? found : 0;
+    if ((setting && !setting->is_carried) ||
+        !TRY(git_user_file(composer->request->search.env, name, &path)) ||
+        access(path.data, R_OK) < 0)
+        return 0;
     AUTO_BUF struct buf value = {0};
-    TRY(found = git_host_files_provide(
-            &composer->host, &(struct git_setting){.key = key, .value = path.data, .use = GIT_FILE},
-            &value));
+    bool found = TRY(git_host_files_provide(
+        &composer->host, &(struct git_setting){.key = key, .value = path.data, .use = GIT_FILE},
+        &value));
     composer->has_more_than_identity = true;
     return git_setting_write(key, found ? value.data : path.data, &composer->defaults);
 }

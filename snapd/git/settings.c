@@ -18,6 +18,7 @@
 #include "snapd/sandbox/environment.h"
 
 #include <fnmatch.h>
+#include <pwd.h>
 #include <string.h>
 
 enum {
@@ -367,4 +368,28 @@ int git_setting_write(const char *key, const char *value, struct buf *out)
     TRY(buf_printf(out, "]\n\t%s%s", last + 1, value ? " = " : ""));
     TRY(value ? write_quoted(value, strlen(value), out) : 0);
     return buf_add(out, "\n", 1);
+}
+
+static int add_own_home(struct strings *env)
+{
+    struct passwd entry, *found = NULL;
+    char storage[4096];
+    getpwuid_r(geteuid(), &entry, storage, sizeof(storage), &found);
+    return found ? environment_set(env, "HOME", found->pw_dir) : 0;
+}
+
+int git_config_excludes_file(char *const *caller_environment, const char *origin, struct buf *out)
+{
+    AUTO_STRINGS struct strings own = {0};
+    AUTO_GIT_SETTINGS struct git_settings settings = {0};
+    bool is_given = caller_environment && *caller_environment;
+    TRY(is_given ? 0 : add_own_home(&own));
+    char *const *env = is_given ? caller_environment : strings_array(&own);
+    TRY(git_settings_read(env, origin, &settings));
+    const struct git_setting *setting = git_settings_get(&settings, "core.excludesfile");
+    struct git_path_context context = {environment_get(env, "HOME"), settings.program,
+                                       origin ?: ""};
+    TRY(setting ? git_path_expand(setting->value ?: "", context, out)
+                : git_user_file(env, "ignore", out));
+    return 0;
 }

@@ -53,3 +53,10 @@ int git_setting_write(const char *key, const char *value, struct buf *out);
 
 /* Gives 1 with the path of git's file of this name in the user's configuration directory, or 0. */
 int git_user_file(char *const *caller, const char *name, struct buf *out);
+
+/*
+ * Appends the absolute path of the global ignore file that is in effect in `origin`, which need not
+ * exist; or nothing, if git would read none. Without an environment it is the daemon's user's.
+ * `origin` may be NULL.
+ */
+int git_config_excludes_file(char *const *caller_environment, const char *origin, struct buf *out);

@@ -20,11 +20,11 @@ enum {
 static int check_ref_format(const struct delivery *top, const char *ref, struct error *error)
 {
     AUTO_BUF struct buf tables = {0};
-    return TRY(content_read_at(top->setting->tree, top->repository.data, REFTABLE "/tables.list",
-                               &tables))
-               ? FAIL_HINT(error, -ENOTSUP, "in it, run git refs migrate --ref-format=files",
-                           "%s keeps its refs in a reftable, which --branch cannot read", ref)
-               : 0;
+    if (!TRY(content_read_at(top->setting->tree, top->repository.data, REFTABLE "/tables.list",
+                             &tables)))
+        return 0;
+    return FAIL_HINT(error, -ENOTSUP, "in it, run git refs migrate --ref-format=files",
+                     "%s keeps its refs in a reftable, which --branch cannot read", ref);
 }
 
 static int plan_top(const char *ref, struct delivery *top)

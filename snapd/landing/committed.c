@@ -14,7 +14,7 @@ enum {
 static int read_blob(const struct git_command *git, const char *id, struct spool *out)
 {
     AUTO_BUF struct buf bytes = {0};
-    TRY(git_command_output(git, GIT_ARGUMENTS("cat-file", "blob", id), NULL, &bytes));
+    TRY(git_command_output(git, STRING_LIST("cat-file", "blob", id), NULL, &bytes));
     return spool_add(out, buf_text(&bytes), bytes.length);
 }
 
@@ -64,9 +64,8 @@ static int list_changes(const struct commit_search *search, const struct git_com
     TRY(*search->since ? buf_printf(&range, "^%s\n", search->since) : 0);
     TRY(new_commits_list(git, &range, &commits));
     return git_command_output(git,
-                              GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-m", "--root", "-z",
-                                            "--raw", "--no-abbrev", "--no-renames",
-                                            "--no-commit-id"),
+                              STRING_LIST("diff-tree", "--stdin", "-r", "-m", "--root", "-z",
+                                          "--raw", "--no-abbrev", "--no-renames", "--no-commit-id"),
                               &commits.list, out);
 }
 

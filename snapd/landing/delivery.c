@@ -80,7 +80,7 @@ static int make_repository(const struct delivery *delivery, const char *path)
 {
     struct git_command git = git_in(delivery, NULL);
     const char *format = is_sha256(delivery) ? "--object-format=sha256" : "--object-format=sha1";
-    return command(&git, GIT_ARGUMENTS("init", "--quiet", "--bare", "--template=", format, path));
+    return command(&git, STRING_LIST("init", "--quiet", "--bare", "--template=", format, path));
 }
 
 /* Gives git's exit status. */
@@ -167,7 +167,7 @@ static int list_commits(struct delivery *delivery)
     if (!delivery->is_new)
         TRY(git_command_output(
             &target,
-            GIT_ARGUMENTS("rev-parse", "--not", branch.data, "--exclude=" KEPT_REFS "*", "--all"),
+            STRING_LIST("rev-parse", "--not", branch.data, "--exclude=" KEPT_REFS "*", "--all"),
             NULL, &revisions));
     return new_commits_list(&source, &revisions, &delivery->commits);
 }
@@ -239,10 +239,10 @@ int delivery_prepare(struct delivery *delivery, size_t number)
 static int finish_repository(const struct delivery *delivery, const struct git_command *git)
 {
     const char *tip = delivery->tips.items->hex;
-    TRY(command(git, GIT_ARGUMENTS("update-ref", "--no-deref", "HEAD", tip)));
-    TRY(command(git, GIT_ARGUMENTS("config", "remote.origin.fetch",
-                                   "+refs/heads/*:refs/remotes/origin/*")));
-    return command(git, GIT_ARGUMENTS("config", "core.bare", "false"));
+    TRY(command(git, STRING_LIST("update-ref", "--no-deref", "HEAD", tip)));
+    TRY(command(
+        git, STRING_LIST("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")));
+    return command(git, STRING_LIST("config", "core.bare", "false"));
 }
 
 int delivery_complete(const struct delivery *delivery)

@@ -38,9 +38,9 @@ static int list_paths(struct store *store, const struct ancestry *ancestry,
 static int adjust_path(struct tree *base, const struct tree *side, char *path)
 {
     struct credential credential;
-    return TRY(credential_find_lacking(side, base, path, &credential))
-               ? credential_withhold(base, &credential)
-               : 0;
+    if (!TRY(credential_find_lacking(side, base, path, &credential)))
+        return 0;
+    return credential_withhold(base, &credential);
 }
 
 static int adjust(void *context, struct graft *graft, const struct tree *before)

@@ -8,7 +8,7 @@
 #include "fs/transfer/host.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/git/command.h"
-#include "snapd/git/config.h"
+#include "snapd/git/settings.h"
 
 #include <fcntl.h>
 #include <xxhash.h>

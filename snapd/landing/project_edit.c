@@ -303,13 +303,13 @@ static int has_protected_leader(const struct protection *protection, const char 
 {
     struct graft *graft = protection->graft;
     AUTO_BUF struct buf leader = {0};
-    return TRY(database_leader(&(struct database_sides){.ours = protection->before,
-                                                        .theirs = graft->source,
-                                                        .memo = &graft->memo},
-                               path, &leader))
-               ? is_protected(protection->globs,
-                              &(struct difference){.where = {AREA_PROJECT, leader.data}})
-               : 0;
+    if (!TRY(database_leader(&(struct database_sides){.ours = protection->before,
+                                                      .theirs = graft->source,
+                                                      .memo = &graft->memo},
+                             path, &leader)))
+        return 0;
+    return is_protected(protection->globs,
+                        &(struct difference){.where = {AREA_PROJECT, leader.data}});
 }
 
 static int protect_path(void *context, const struct difference *difference)

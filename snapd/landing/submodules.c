@@ -28,7 +28,7 @@ static int find_name(const struct delivery *parent, const struct submodule_chang
     TRY(buf_printf(&blob, "--blob=%s:.gitmodules", change->holder.hex));
     if (git_command_output(
             &git,
-            GIT_ARGUMENTS("config", blob.data, "--null", "--get-regexp", "^submodule\\..*\\.path$"),
+            STRING_LIST("config", blob.data, "--null", "--get-regexp", "^submodule\\..*\\.path$"),
             NULL, &settings) < 0)
         return 0;
     for (const char *at = settings.data; at < settings.data + settings.length;

@@ -30,8 +30,6 @@ void s3_settings_release(struct s3_settings *settings)
     }
 }
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Takes the first variable that is not blank, trimmed. Values go into headers, and no message. */
 static int read_variable(const struct caller *caller, const char *const *names, struct buf *out)
 {
@@ -108,7 +106,7 @@ static int use_amazon(const char *bucket, struct s3_settings *out)
 static int read_authorities(const struct caller *caller, struct buf *out)
 {
     AUTO_BUF struct buf path = {0};
-    TRY(read_variable(caller, NAMES("AWS_CA_BUNDLE", "SSL_CERT_FILE"), &path));
+    TRY(read_variable(caller, STRING_LIST("AWS_CA_BUNDLE", "SSL_CERT_FILE"), &path));
     if (path.length && *path.data != '/' && caller->directory)
         TRY(buf_printf(out, "%s/", caller->directory));
     return buf_printf(out, "%s", buf_text(&path));
@@ -117,29 +115,29 @@ static int read_authorities(const struct caller *caller, struct buf *out)
 static int read_server(const struct caller *caller, const char *bucket, struct s3_settings *out)
 {
     AUTO_BUF struct buf endpoint = {0};
-    TRY(read_variable(caller, NAMES("AWS_REGION", "AWS_DEFAULT_REGION"), &out->region));
+    TRY(read_variable(caller, STRING_LIST("AWS_REGION", "AWS_DEFAULT_REGION"), &out->region));
     TRY(out->region.length ? 0 : buf_printf(&out->region, "us-east-1"));
     if (strspn(out->region.data, BUCKET_CHARACTERS) != out->region.length ||
         strchr(out->region.data, '.'))
         return FAIL_HINT(caller->error, -EINVAL, "write it like eu-west-1",
                          "AWS_REGION is not the name of a region");
-    TRY(read_variable(caller, NAMES("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), &endpoint));
+    TRY(read_variable(caller, STRING_LIST("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), &endpoint));
     TRY(endpoint.length ? use_endpoint(&endpoint, bucket, out, caller->error)
                         : use_amazon(bucket, out));
     TRY(read_authorities(caller, &out->ca_bundle));
-    TRY(read_variable(caller, NAMES("no_proxy", "NO_PROXY"), &out->no_proxy));
+    TRY(read_variable(caller, STRING_LIST("no_proxy", "NO_PROXY"), &out->no_proxy));
     return read_variable(caller,
                          strncasecmp(out->host.data, "https", 5) == 0
-                             ? NAMES("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
-                             : NAMES("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
+                             ? STRING_LIST("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
+                             : STRING_LIST("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
                          &out->proxy);
 }
 
 static int read_credentials(const struct caller *caller, struct s3_settings *out)
 {
-    TRY(read_variable(caller, NAMES("AWS_ACCESS_KEY_ID"), &out->key_id));
-    TRY(read_variable(caller, NAMES("AWS_SECRET_ACCESS_KEY"), &out->secret));
-    TRY(read_variable(caller, NAMES("AWS_SESSION_TOKEN"), &out->token));
+    TRY(read_variable(caller, STRING_LIST("AWS_ACCESS_KEY_ID"), &out->key_id));
+    TRY(read_variable(caller, STRING_LIST("AWS_SECRET_ACCESS_KEY"), &out->secret));
+    TRY(read_variable(caller, STRING_LIST("AWS_SESSION_TOKEN"), &out->token));
     return !out->key_id.length == !out->secret.length
                ? 0
                : FAIL_HINT(caller->error, -EINVAL, "set both, or neither for a public bucket",
@@ -149,7 +147,7 @@ static int read_credentials(const struct caller *caller, struct s3_settings *out
 static int read_attempts(const struct caller *caller, long *out)
 {
     AUTO_BUF struct buf text = {0};
-    TRY(read_variable(caller, NAMES("AWS_MAX_ATTEMPTS"), &text));
+    TRY(read_variable(caller, STRING_LIST("AWS_MAX_ATTEMPTS"), &text));
     char *end = "";
     *out = text.length ? strtol(text.data, &end, 10) : DEFAULT_ATTEMPTS;
     return *end || *out < 1 || *out > MAX_ATTEMPTS

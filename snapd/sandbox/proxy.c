@@ -22,14 +22,19 @@ enum {
 
 DEFINE_CLEANUP(struct addrinfo, freeaddrinfo)
 
+static bool starts_with_any_case(const char *text, const char *start)
+{
+    return strncasecmp(text, start, strlen(start)) == 0;
+}
+
 /* The server is asked to close, as a client would send its next request here whatever the host. */
 static int forward_headers(const char *line, const char *authority, struct buf *out)
 {
     TRY(buf_printf(out, "Host: %.*s\r\n", (int)strcspn(authority, "/?# "), authority));
     bool upgrade = strcasestr(line - 1, "\nUpgrade:");
     for (const char *end; (end = strstr(line, "\r\n")) && end > line; line = end + 2)
-        if (!starts_with(line, "Host:") && !starts_with(line, "Proxy-") &&
-            !starts_with(line, "Connection:"))
+        if (!starts_with_any_case(line, "Host:") && !starts_with(line, "Proxy-") &&
+            !starts_with_any_case(line, "Connection:"))
             TRY(buf_add(out, line, (size_t)(end + 2 - line)));
     return buf_printf(out, "Connection: %s" HEAD_END, upgrade ? "upgrade" : "close");
 }
@@ -43,9 +48,9 @@ int proxy_parse(const char *head, struct endpoint *target, struct buf *forward)
     AUTO_BUF struct buf url = {0};
     TRY(*end == ' ' ? buf_add(&url, start, (size_t)(end - start)) : -EINVAL);
     TRY(endpoint_parse(url.data, false, target));
-    if (starts_with(head, "CONNECT "))
+    if (starts_with_any_case(head, "CONNECT "))
         return target->port ? 0 : -EINVAL;
-    if (!starts_with(start, "http://"))
+    if (!starts_with_any_case(start, "http://"))
         return -EINVAL;
     target->port = target->port ?: HTTP_PORT;
     const char *authority = start + strlen("http://"),
@@ -118,7 +123,8 @@ static int serve(const struct proxy *proxy, int client)
     static const char established[] = "HTTP/1.1 200 Connection established" HEAD_END;
     AUTO_BUF struct buf bytes = {0}, head = {0}, forward = {0};
     struct endpoint target = {0};
-    ssize_t length = TRY(read_head(proxy, client, &bytes));
+    ssize_t length = read_head(proxy, client, &bytes);
+    TRY(length);
     TRY(buf_add(&head, bytes.data, (size_t)length) ?: proxy_parse(head.data, &target, &forward));
 
     AUTO_CLOSE int server = -1;

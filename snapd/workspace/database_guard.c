@@ -82,10 +82,10 @@ static int check_difference(void *context, const struct difference *difference)
         TRY(map_set(&guard->checked, key, 1) ?: check_closed(guard, &database));
     if (!guard->by_file || strcmp(path, buf_text(&database.path)) != 0)
         return 0;
-    return TRY(content_equal(guard->edit->before, difference->old ?: &no_file, guard->edit->after,
-                             difference->new ?: &no_file))
-               ? 0
-               : check_logs_follow(guard, &database);
+    if (TRY(content_equal(guard->edit->before, difference->old ?: &no_file, guard->edit->after,
+                          difference->new ?: &no_file)))
+        return 0;
+    return check_logs_follow(guard, &database);
 }
 
 int database_guard_files(const struct guarded_edit *edit)
