@@ -24,8 +24,9 @@
 #define ARRAY_FREE(array) array_free(&(array)->items)
 
 /* Declares `item`, a pointer to each item in turn. The array must not grow meanwhile. */
-#define ARRAY_EACH(item, array) \
-    for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; item++)
+#define ARRAY_EACH(item, array)             \
+    for (__auto_type item = (array)->items; \
+         (array)->count && item < (array)->items + (array)->count; item++)
 
 /* A pointer to the last item, or NULL. */
 #define ARRAY_LAST(array) ((array)->count ? (array)->items + (array)->count - 1 : NULL)

@@ -126,9 +126,11 @@ static int compare_wholly(const void *left, const void *right)
 static int join_equal(struct matcher *matcher, int (*compare)(const void *, const void *))
 {
     struct candidate *from = matcher->deleted.items, *to = matcher->added.items;
-    const struct candidate *last_from = ARRAY_LAST(&matcher->deleted),
-                           *last_to = ARRAY_LAST(&matcher->added);
-    while (from && to && from <= last_from && to <= last_to) {
+    if (!from || !to)
+        return 0;
+    const struct candidate *from_end = from + matcher->deleted.count,
+                           *to_end = to + matcher->added.count;
+    while (from < from_end && to < to_end) {
         int order = from->change->partner ? -1 : to->change->partner ? 1 : compare(from, to);
         int same = TRY(order ? 0
                              : content_equal(from->tree, INODE_OF(*from->inode), to->tree,
@@ -258,17 +260,16 @@ static int rate_namesakes(struct matcher *matcher)
 {
     ARRAY_SORT(&matcher->deleted, compare_wholly);
     ARRAY_SORT(&matcher->added, compare_wholly);
-    struct candidate *from = matcher->deleted.items;
+    size_t next = 0, count = matcher->deleted.count;
     ARRAY_EACH (to, &matcher->added) {
-        const struct candidate *last = ARRAY_LAST(&matcher->deleted);
-        while (from <= last && compare_names(from, to) < 0)
-            from++;
-        if (from > last || compare_names(from, to) != 0)
+        while (next < count && compare_names(&matcher->deleted.items[next], to) < 0)
+            next++;
+        if (next == count || compare_names(&matcher->deleted.items[next], to) != 0)
             continue;
+        struct candidate *from = &matcher->deleted.items[next++];
         TRY(rate(matcher, from, to));
         ARRAY_FREE(&from->pieces);
         ARRAY_FREE(&to->pieces);
-        from++;
     }
     return 0;
 }

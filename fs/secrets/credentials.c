@@ -212,9 +212,10 @@ static int search_file(const struct tree *tree, const struct inode *file,
                        const struct strings *tokens, struct flags *seen)
 {
     struct file_search search = {tree, file->id, .tokens = tokens};
+    TRY(ARRAY_RESERVE(seen, tokens->count));
     ARRAY_EACH (token, tokens) {
         search.longest = max_u64(search.longest, strlen(*token));
-        TRY(ARRAY_PUSH(seen, false));
+        seen->items[seen->count++] = false;
     }
     search.seen = seen->items;
     int r = S_ISREG(file->mode)   ? extent_scan(tree, file->id, 0, search_extent, &search)
@@ -222,7 +223,7 @@ static int search_file(const struct tree *tree, const struct inode *file,
                                   : 0;
     note_tokens(&search);
     buf_free(&search.bytes);
-    return r ?: seen->count && memchr(seen->items, true, seen->count);
+    return r ?: memchr(seen->items, true, seen->count) != NULL;
 }
 
 struct token_search {

@@ -234,7 +234,7 @@ static int add_apply(struct discard_check *check, const struct apply_record *app
     TRY(find_commit(&before, buf_text(&was), &apply.then));
     TRY(find_commit(&check->now, buf_text(&was), &apply.now));
     apply.is_wanted_again = purpose == FOR_APPLY && (*check->paths || !buf_equal(&was, &is));
-    TRY(ARRAY_PUSH(&check->applies, apply));
+    TRY(ARRAY_APPEND(&check->applies, &apply, 1));
     apply = (struct earlier_apply){0};
     return 0;
 }

@@ -89,7 +89,7 @@ int host_mounts_add_stand_in(struct host_mounts *host_mounts, const char *path,
                              const char *stand_in)
 {
     TRY(append(host_mounts, path, HOST_MOUNT_GIT, false));
-    ARRAY_LAST(host_mounts)->stand_in = stand_in;
+    host_mounts->items[host_mounts->count - 1].stand_in = stand_in;
     return 0;
 }
 
