@@ -54,8 +54,9 @@ static int recover(struct daemon *daemon, json_int_t run)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    int r = run_record_load(daemon->store, run, &record)
-                ?: workspace_open_id(daemon, record.workspace, &workspace);
+    int r = run_record_load(daemon->store, run, &record);
+    if (r >= 0)
+        r = workspace_open_id(daemon, record.workspace, &workspace);
     if (r < 0)
         return r == -ENOENT ? expect_no_more(daemon->store, run) : r;
     struct id now;

@@ -46,10 +46,10 @@ int listing_workspaces(struct daemon *daemon, json_t **out)
     return 0;
 }
 
-/* The names by which a snapshot is known. */
+/* The names by which a snapshot is known, as arrays that its rows share; NULL if there are none. */
 struct snapshot_names {
-    struct strings labels;
-    struct strings heads; /* the workspaces that are at it */
+    json_t *labels;
+    json_t *heads; /* the workspaces that are at it */
 };
 
 /* An item of the result, with what it is sorted by. */
@@ -81,8 +81,8 @@ static void rows_free(struct rows *rows)
 static void query_release(struct log_query *query)
 {
     ARRAY_EACH (names, &query->names) {
-        strings_free(&names->labels);
-        strings_free(&names->heads);
+        json_decref(names->labels);
+        json_decref(names->heads);
     }
     ARRAY_FREE(&query->names);
     map_free(&query->names_index);
@@ -131,7 +131,9 @@ static int add_name(struct log_query *query, struct id snapshot, const char *nam
         TRY(map_set(&query->names_index, id_number(snapshot), index = query->names.count));
     }
     struct snapshot_names *names = &query->names.items[index - 1];
-    return strings_add(is_label ? &names->labels : &names->heads, name);
+    json_t **list = is_label ? &names->labels : &names->heads;
+    *list = *list ?: json_array();
+    return json_push(*list, json_bytes(name));
 }
 
 static int add_label(void *query, const struct label *label)
@@ -139,9 +141,9 @@ static int add_label(void *query, const struct label *label)
     return id_is_set(label->snapshot) ? add_name(query, label->snapshot, label->name, true) : 0;
 }
 
-static json_t *strings_json(struct strings list)
+static json_t *share_list(json_t *list)
 {
-    return json_from_strings(strings_array(&list));
+    return json_incref(list) ?: json_array();
 }
 
 /* Returns 1 if a step changed one of the paths. A workspace's first step brings all that it has. */
@@ -183,12 +185,13 @@ static int add_entry(void *context, json_int_t number, const struct journal_entr
     int wanted = *query->paths ? changed_paths(query, step) : 1;
     if (wanted <= 0)
         return wanted;
-    AUTO_JSON json_t *details = schema_encode(&journal_entry_schema, step, IN_LOG);
     AUTO_JSON json_t *entry = json_pack(
         "{s:s, s:o, s:o, s:o, s:o}", "workspace", query->record->name, "time",
         time_json(step->time), "snapshot", id_as_ref(step->snapshot), "previous",
-        id_as_ref(step->previous), "labels", strings_json(names_of(query, step->snapshot).labels));
-    TRY(json_object_update(entry, details) < 0 ? -ENOMEM : 0);
+        id_as_ref(step->previous), "labels", share_list(names_of(query, step->snapshot).labels));
+    EACH_FIELD (field, &journal_entry_schema)
+        if (field->flags & IN_LOG && !field_is_empty(field, step))
+            TRY(json_put(entry, field->name, field_encode(field, step, 0)));
     if (step->kind == KIND_RESTORE && !step->paths.count)
         TRY(json_put(entry, "paths", json_array()));
     if (step->run)
@@ -225,8 +228,8 @@ static int add_node(struct log_query *query, struct id id)
                    json_pack("{s:o, s:O, s:o, s:o, s:s, s:o, s:o, s:b}", "snapshot", id_as_ref(id),
                              "parents", parents, "time", time_json(snapshot.time), "workspace",
                              record_name_json(store, snapshot.workspace), "kind",
-                             kind_names[snapshot.kind], "labels", strings_json(names.labels),
-                             "heads", strings_json(names.heads), "removed", snapshot.removed));
+                             kind_names[snapshot.kind], "labels", share_list(names.labels), "heads",
+                             share_list(names.heads), "removed", snapshot.removed));
 }
 
 static int add_graph(struct log_query *query, json_t *result)
