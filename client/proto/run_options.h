@@ -34,7 +34,7 @@ enum option_syntax {
 enum {
     LOCAL = FIELD_FLAGS,           /* it grants nothing, and a pull drops it without a word */
     HARMLESS = FIELD_FLAGS << 1,   /* an MCP client may repeat a run that had it */
-    LIMIT = FIELD_FLAGS << 2,      /* the same, unless the user has set another value */
+    LIMIT = FIELD_FLAGS << 2,      /* an MCP client may repeat it unless another limit is set */
     NO_KEYWORD = FIELD_FLAGS << 3, /* Python offers it in another way */
 };
 
