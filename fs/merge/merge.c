@@ -174,7 +174,9 @@ static int plan_edit(struct merger *merger, const struct file_change *edited)
     TRY(find_ours(merger, job.path, &job.ours));
     if (is_present(&job.ours))
         return merger_add_job(merger, job);
-    return TRY(is_unedited(merger, INODE_OF(edited->old), merger->theirs, INODE_OF(edited->new))) ? 0 : merger_conflict(merger, job.path, "edit/delete") ?: merger_add_job(merger, job);
+    if (TRY(is_unedited(merger, INODE_OF(edited->old), merger->theirs, INODE_OF(edited->new))))
+        return 0;
+    return merger_conflict(merger, job.path, "edit/delete") ?: merger_add_job(merger, job);
 }
 
 static int plan(struct merger *merger, const struct file_change *change)

@@ -38,9 +38,8 @@ static int save(struct store *store, const struct schema *schema, const void *re
     AUTO_BUF struct buf text = {0}, batch = {0};
     TRY(json_encode(value, &text));
     *out = id_parse(phrase("%016" PRIx64, (uint64_t)XXH3_64bits(text.data, text.length)).text);
-    int known = catalog_has(store, KEY_ORIGIN_METADATA(*out));
-    if (known)
-        return known < 0 ? known : 0;
+    if (TRY(catalog_has(store, KEY_ORIGIN_METADATA(*out))))
+        return 0;
     return catalog_save(&batch, KEY_ORIGIN_METADATA(*out), schema, record)
                ?: store_apply(store, &batch);
 }
@@ -89,9 +88,8 @@ int outer_rules_read_above(const char *directory, struct outer_rules *out)
 {
     AUTO_GIT_LOCATION struct git_location git = {0};
     AUTO_BUF struct buf at = {0};
-    int found = find_repository(directory, &at, &git);
-    if (found <= 0)
-        return found;
+    if (!TRY(find_repository(directory, &at, &git)))
+        return 0;
     TRY(add_rules(git.common.data, "info/exclude", "", &out->above));
     while (directory[at.length]) {
         const char *name = directory + at.length + 1;
@@ -146,8 +144,7 @@ int origin_place_save(struct store *store, struct head_reader reader, const char
     if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
         return last_error();
     TRY(outer_rules_read_above(path, &outer));
-    int known = read_branch(reader, path, &outer.repository, &branch);
-    TRY(known);
+    int known = TRY(read_branch(reader, path, &outer.repository, &branch));
     struct phrase directory =
         phrase("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
     return save(store, &place_schema,

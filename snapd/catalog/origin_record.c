@@ -86,8 +86,7 @@ int origin_record_load(struct store *store, struct id root, struct origin_record
     /* Format 1 kept its one finished apply where an unfinished one is kept. */
     if (id_is_set(out->apply.planned) && !out->apply.unfinished)
         TRY(origin_record_add_apply(out, &out->apply));
-    int usable = out->apply.unfinished ? is_usable(store, &out->apply) : 0;
-    TRY(usable);
+    int usable = TRY(out->apply.unfinished ? is_usable(store, &out->apply) : 0);
     if (!usable)
         apply_record_release(&out->apply);
     for (size_t i = out->applies.count; i-- > 0;) {
@@ -121,8 +120,7 @@ int origin_record_list_snapshots(struct store *store, const struct origin_record
     AUTO_MAP struct map seen = {0};
     for (size_t i = origin->applies.count; i-- > 0;) {
         const struct apply_record *apply = &origin->applies.items[i];
-        int is_last = is_first_of_living(store, &seen, apply->workspace);
-        TRY(is_last);
+        int is_last = TRY(is_first_of_living(store, &seen, apply->workspace));
         if (is_last || i + 1 == origin->applies.count || apply->time > since)
             TRY(add_snapshots(apply, out));
     }

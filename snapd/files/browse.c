@@ -62,8 +62,7 @@ static int descend(struct walk *walk, file_id directory, json_int_t depth)
         TRY(entry_lookup(walk->tree, directory, *name, &inode));
         int r = describe(walk, &inode);
         if (r == 0 && depth > 1 && S_ISDIR(inode.mode) && strcmp(*name, ".git") != 0) {
-            int ignored = ignore_test(&walk->ignore, walk->path.data, true);
-            TRY(ignored);
+            int ignored = TRY(ignore_test(&walk->ignore, walk->path.data, true));
             r = ignored ? 0 : descend(walk, inode.id, depth - 1);
         }
         if (r != 0)

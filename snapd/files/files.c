@@ -36,8 +36,7 @@ static int read_out(const struct tree *tree, struct tree_path where,
     TRY(check_regular(&inode));
     char piece[OBJECT_MAX];
     for (uint64_t at = 0; at < inode.size; at += sizeof(piece)) {
-        ssize_t n = file_read(tree, inode.id, at, piece, sizeof(piece));
-        TRY(n);
+        ssize_t n = TRY(file_read(tree, inode.id, at, piece, sizeof(piece)));
         TRY(take(context, piece, (size_t)n));
     }
     return 0;

@@ -13,8 +13,7 @@ static int remove_workspace(const struct caller *caller, struct id id,
     if (r < 0)
         return r == -ENOENT ? 0 : r; /* named twice */
     TRY(mounts_unpin(workspace, options.force, caller->error));
-    int unsaved = workspace_retire(workspace, options.discard);
-    TRY(unsaved);
+    int unsaved = TRY(workspace_retire(workspace, options.discard));
     return json_push(removed, json_pack("{s:s, s:o, s:o*}", "workspace", workspace->record.name,
                                         "snapshot", id_as_ref(workspace->record.current), "unsaved",
                                         unsaved ? json_true() : NULL));

@@ -35,9 +35,8 @@ static int examine(struct examination *examination, const struct tree_state *sta
                    struct id workspace, struct id snapshot)
 {
     AUTO_STRINGS struct strings paths = {0};
-    int damaged = check_state(&examination->checker, state, note_path, &paths);
-    if (damaged <= 0)
-        return damaged;
+    if (!TRY(check_state(&examination->checker, state, note_path, &paths)))
+        return 0;
     bool truncated = paths.count > PATHS_SHOWN;
     if (truncated)
         strings_pop(&paths);

@@ -228,8 +228,7 @@ int landing_diff(const struct caller *caller, const struct diff_request *request
 {
     AUTO_REF struct opened_ref new = {0};
     TRY(ref_open(caller, request->new, &new));
-    int about_apply = is_about_apply(request, &new, caller->error);
-    TRY(about_apply);
+    int about_apply = TRY(is_about_apply(request, &new, caller->error));
     if (about_apply && access(new.record.origin, F_OK) == 0)
         return diff_apply(caller, request, out);
     TRY(diff_refs(caller, request, &new, out));

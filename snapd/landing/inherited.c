@@ -62,9 +62,8 @@ static int plan_handover(struct drafts *drafts, const struct apply_record *rever
 {
     struct handover handover = {.planned = later->planned};
     TRY(snapshot_load(drafts->daemon->store, later->before, &handover.before));
-    int taken = merge_cleanly(drafts, back, &handover.before.state);
-    if (taken <= 0)
-        return taken;
+    if (!TRY(merge_cleanly(drafts, back, &handover.before.state)))
+        return 0;
     handover.before.id = id_random();
     handover.before.parents[0] = later->before;
     handover.before.parents[1] = (struct id){""};

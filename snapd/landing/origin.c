@@ -58,8 +58,9 @@ static int list_barred(struct origin *origin)
     ARRAY_EACH (path, &origin->skipped)
         TRY(bar(origin, *path));
     AUTO_GIT_LOCATION struct git_location git = {0};
-    int found = gitlink_locate(origin->path.data, &git);
-    return found <= 0 ? found : bar(origin, git.own.data) ?: bar(origin, git.common.data);
+    if (!TRY(gitlink_locate(origin->path.data, &git)))
+        return 0;
+    return bar(origin, git.own.data) ?: bar(origin, git.common.data);
 }
 
 static int open_directory(struct origin *origin, const char *path)

@@ -29,9 +29,8 @@ static int mark_listed(const struct redaction *redaction, const char *kind, cons
 static int note(const struct redaction *redaction, const char *kind, const char *name)
 {
     struct left_out_list *list = &redaction->manifest->left_out;
-    int is_new = mark_listed(redaction, kind, name);
-    if (is_new <= 0)
-        return is_new;
+    if (!TRY(mark_listed(redaction, kind, name)))
+        return 0;
     TRY(ARRAY_PUSH(list, (struct left_out){.made = redaction->run_is_over}));
     struct left_out *entry = &list->items[list->count - 1];
     snprintf(entry->kind, sizeof(entry->kind), "%s", kind);

@@ -146,9 +146,7 @@ static int send_segments(struct remote *remote, const struct segment_files *segm
     size_t count = segments->count, present = count;
     for (; present; present--) {
         AUTO_BUF struct buf unused = {0};
-        int found = fetch_segment(remote, &all[present - 1].name, &unused, error);
-        TRY(found);
-        if (found)
+        if (TRY(fetch_segment(remote, &all[present - 1].name, &unused, error)))
             break;
     }
     for (size_t i = present; i < count; i++)
@@ -220,8 +218,7 @@ static int take_nodes(struct remote *remote, struct segment *segment, struct lin
             return 0;
         AUTO_BUF struct buf text = {0};
         AUTO_JSON json_t *json = NULL;
-        int found = fetch_segment(remote, &name, &text, error);
-        TRY(found);
+        int found = TRY(fetch_segment(remote, &name, &text, error));
         if ((total += text.length) > HISTORY_LIMIT)
             return FAIL(error, -E2BIG, "a pull reads up to %zu MiB of history",
                         HISTORY_LIMIT / MIB);

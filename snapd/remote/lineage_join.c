@@ -180,8 +180,9 @@ static int choose_parents(const struct join *join, struct id out[MAX_PARENTS])
         join->store, &(struct ids){(struct id *)join->twins, COUNT_OF(join->twins), 0}, &ancestry));
     for (size_t rank = 0, count = 0; rank < root_count(join) && count < MAX_PARENTS; rank++) {
         struct id twin = join->twins[rank];
-        int wanted = !id_is_set(twin) ? 0 : !count ? 1 : ancestry_adds_to(&ancestry, out[0], twin);
-        TRY(wanted);
+        int wanted = TRY(!id_is_set(twin) ? 0
+                         : !count         ? 1
+                                          : ancestry_adds_to(&ancestry, out[0], twin));
         if (wanted)
             out[count++] = twin;
     }

@@ -77,9 +77,8 @@ static int is_spared(const struct restoration *restoration, struct tree_path whe
 static int restore_difference(void *context, const struct difference *difference)
 {
     struct restoration *restoration = context;
-    int spared = is_spared(restoration, difference->where);
-    if (spared)
-        return spared < 0 ? spared : 0;
+    if (TRY(is_spared(restoration, difference->where)))
+        return 0;
     return database_graft_difference(&restoration->whole, difference);
 }
 

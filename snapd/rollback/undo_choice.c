@@ -97,8 +97,7 @@ static int stop_at_own_work(void *context, const struct difference *difference, 
     const struct work *work = context;
     if (owner == OWNER_OTHER)
         return 0;
-    int refreshed = repository_index_was_refreshed(&work->source, &work->after, difference->where);
-    return refreshed < 0 ? refreshed : !refreshed;
+    return !TRY(repository_index_was_refreshed(&work->source, &work->after, difference->where));
 }
 
 static int stop_at_database(void *sides, const struct difference *difference)
@@ -114,9 +113,8 @@ static int check_no_server_wrote(const struct search *search, const struct work 
         return 0;
     AUTO(database_memo_release) struct database_memo memo = {0};
     struct database_sides sides = {.base = &work->source, .theirs = &work->after, .memo = &memo};
-    int found = diff_all_areas(&work->source, &work->after, DIFF_CONTENT, stop_at_database, &sides);
-    if (found <= 0)
-        return found;
+    if (!TRY(diff_all_areas(&work->source, &work->after, DIFF_CONTENT, stop_at_database, &sides)))
+        return 0;
     struct error *error = search->caller->error;
     error_format(error, 0, "%s wrote nothing itself, but a database changed while it ran",
                  work->name.text);
@@ -138,9 +136,8 @@ static int open_if_changed(const struct search *search, json_int_t number,
     out->late = run ? (json_int_t)map_get(&search->late, (uint64_t)run) : 0;
     if (out->entry.unsaved && work_is_unmarked(out) && !search->selector->force)
         return refuse_unsaved(search, out->name.text);
-    int differs = work_open(workspace, out, search->caller->error);
-    if (differs <= 0)
-        return differs;
+    if (!TRY(work_open(workspace, out, search->caller->error)))
+        return 0;
     return work_each(out, names_a_step(search->selector) ? stop_at_own : stop_at_own_work, out)
                ?: check_no_server_wrote(search, out);
 }
@@ -183,9 +180,8 @@ int undo_choose(const struct caller *caller, struct workspace *workspace,
             search.named_is_undone = names_a_step(selector);
             continue;
         }
-        int found = open_if_changed(&search, number, &entry, out);
-        if (found)
-            return found < 0 ? found : 0;
+        if (TRY(open_if_changed(&search, number, &entry, out)))
+            return 0;
         changed_nothing = true;
     }
     return refuse_nothing(&search, changed_nothing);

@@ -57,10 +57,11 @@ static bool go_up(struct buf *key)
 static int find_database_key(struct plan *plan, struct tree_path where, struct buf *out)
 {
     AUTO_BUF struct buf path = {0};
-    int found = database_find(&(struct database_sides){&plan->work->source, plan->present,
-                                                       &plan->work->after, &plan->memo},
-                              where, &path);
-    return found <= 0 ? found : path_key((struct tree_path){where.area, buf_text(&path)}, out) ?: 1;
+    if (!TRY(database_find(&(struct database_sides){&plan->work->source, plan->present,
+                                                    &plan->work->after, &plan->memo},
+                           where, &path)))
+        return 0;
+    return path_key((struct tree_path){where.area, buf_text(&path)}, out) ?: 1;
 }
 
 static int refuse(const struct plan *plan, struct tree_path where, const char *relation)
@@ -130,20 +131,17 @@ static int spare_other(void *context, const struct difference *difference, enum 
     while (left.new &&go_up(&key))
         if (effect_at(plan, &key) == REMOVED)
             TRY(string_map_set(&plan->effects, key.data, NEEDED_AS_DIRECTORY));
-    int clash = clashes(plan, &left);
-    return clash <= 0 ? clash : refuse_shared(plan, left.where);
+    return TRY(clashes(plan, &left)) ? refuse_shared(plan, left.where) : 0;
 }
 
 static int check_later(void *context, const struct difference *difference)
 {
     struct plan *plan = context;
-    int clash = clashes(plan, difference);
-    if (clash <= 0)
-        return clash;
-    int refreshed =
-        repository_index_was_refreshed(&plan->work->after, plan->present, difference->where);
-    TRY(refreshed);
-    return refreshed ? 0 : refuse(plan, difference->where, "has changed since");
+    if (!TRY(clashes(plan, difference)))
+        return 0;
+    if (TRY(repository_index_was_refreshed(&plan->work->after, plan->present, difference->where)))
+        return 0;
+    return refuse(plan, difference->where, "has changed since");
 }
 
 static int make_plan(struct plan *plan)

@@ -210,8 +210,7 @@ static int marks_across(const struct work *work, const struct marks *marks, stru
 
 static int owner_in_run(const struct work *work, struct tree_path where)
 {
-    int by = marks_across(work, work->marks.items, where);
-    TRY(by);
+    int by = TRY(marks_across(work, work->marks.items, where));
     bool shared = by & MARK_OTHER || (by & MARK_STEP && work->inner_expired);
     return !(by & MARK_OWN) ? OWNER_OTHER : shared ? OWNER_BOTH : OWNER_STEP;
 }
@@ -221,8 +220,7 @@ static int owner_in_edit(const struct work *work, struct tree_path where)
 {
     enum owner owner = OWNER_STEP;
     ARRAY_EACH (marks, &work->marks) {
-        int by = marks_across(work, marks, where);
-        TRY(by);
+        int by = TRY(marks_across(work, marks, where));
         if (by & MARK_OWN && !(by & MARK_OTHER))
             return OWNER_OTHER;
         if (by & MARK_OWN)
@@ -241,10 +239,9 @@ static int visit_with_owner(void *context, const struct difference *difference)
 {
     const struct walk *walk = context;
     const struct work *work = walk->work;
-    int owner = work->alone        ? OWNER_STEP
-                : work->has_record ? owner_in_run(work, difference->where)
-                                   : owner_in_edit(work, difference->where);
-    TRY(owner);
+    int owner = TRY(work->alone        ? OWNER_STEP
+                    : work->has_record ? owner_in_run(work, difference->where)
+                                       : owner_in_edit(work, difference->where));
     return walk->visit(walk->context, difference, owner);
 }
 

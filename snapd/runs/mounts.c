@@ -40,8 +40,7 @@ static int attach(struct workspace *workspace, const char *path, bool allow_othe
         make_directories(path, 0700);
     }
     bool made;
-    int fd = open_empty_directory(path, &made, error);
-    TRY(fd);
+    int fd = TRY(open_empty_directory(path, &made, error));
     close(fd);
     int r = mount_start(workspace->volume, path, allow_other, &workspace->mount, error);
     if (r < 0 && (made || strcmp(path, own.data) == 0))

@@ -123,8 +123,7 @@ static int serve(const struct proxy *proxy, int client)
     static const char established[] = "HTTP/1.1 200 Connection established" HEAD_END;
     AUTO_BUF struct buf bytes = {0}, head = {0}, forward = {0};
     struct endpoint target = {0};
-    ssize_t length = read_head(proxy, client, &bytes);
-    TRY(length);
+    ssize_t length = TRY(read_head(proxy, client, &bytes));
     TRY(buf_add(&head, bytes.data, (size_t)length) ?: proxy_parse(head.data, &target, &forward));
 
     AUTO_CLOSE int server = -1;

@@ -26,9 +26,8 @@ static int add_label(struct step *step, const struct snapshot_request *request, 
 /* One that the user took does not expire by itself. Returns 1 if it was not taken before. */
 static int note_taken(struct step *step)
 {
-    int known = catalog_has(step->store, KEY_TAKEN(step->record.id, step->record.current));
-    if (known)
-        return known < 0 ? known : 0;
+    if (TRY(catalog_has(step->store, KEY_TAKEN(step->record.id, step->record.current))))
+        return 0;
     return snapshot_put_taken(&step->batch, step->record.id, step->record.current) ?: 1;
 }
 
@@ -45,10 +44,8 @@ int snapshot_create(struct workspace *workspace, const struct snapshot_request *
     step_begin(&step, workspace->daemon->store, &workspace->record,
                (struct journal_entry){.kind = KIND_SNAPSHOT, .message = request->message});
     TRY(step_reach(&step, &state));
-    int labelled = request->label ? add_label(&step, request, error) : 0;
-    TRY(labelled);
-    int taken = note_taken(&step);
-    TRY(taken);
+    int labelled = TRY(request->label ? add_label(&step, request, error) : 0);
+    int taken = TRY(note_taken(&step));
     if (taken || labelled || request->message)
         TRY(step_commit(&step, workspace));
     return store_sync(step.store);

@@ -117,9 +117,7 @@ int step_keep(struct workspace *workspace, const struct tree_state *state, enum 
     AUTO_STEP struct step step;
     step_begin(&step, workspace->daemon->store, &workspace->record,
                (struct journal_entry){.kind = kind});
-    int is_new = step_reach(&step, state);
-    TRY(is_new);
-    if (is_new)
+    if (TRY(step_reach(&step, state)))
         TRY(step_commit(&step, workspace));
     *out = workspace->record.current;
     return 0;

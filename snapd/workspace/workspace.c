@@ -91,9 +91,7 @@ int workspace_find(const struct caller *caller, const char *name, struct id *out
     if (!caller->directory)
         return FAIL_HINT(caller->error, -EINVAL, "name a workspace",
                          "\".\" needs a current directory, and there is none");
-    int found = find_by_mount(caller, out);
-    TRY(found);
-    return found ? 0 : find_by_origin(caller, out);
+    return TRY(find_by_mount(caller, out)) ? 0 : find_by_origin(caller, out);
 }
 
 static int hold_id(struct daemon *daemon, struct id id, struct workspace **out)
