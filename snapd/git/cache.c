@@ -92,7 +92,7 @@ void git_cache_put(const struct buf *question, const struct buf *answer, char *c
         return;
     GUARD(&cache.lock);
     struct cache_entry *slot = find(entry.question) ?: &cache.entries[cache.oldest++ % ENTRIES];
-    struct cache_entry replaced = *slot;
+    entry_release(slot);
     *slot = entry;
-    entry = replaced;
+    entry.files = entry.answer = (struct buf){0};
 }

@@ -271,9 +271,9 @@ static int show_program(const struct git_host_files *files, const char *path, bo
 /* Takes the next word of a shell command, less its quotes, and gives what follows it. */
 static const char *take_word(const char *text, struct buf *word)
 {
-    for (char quote = 0; *text && (quote || !strchr(WORD_ENDS, *text)); text++) {
-        if (quote ? *text == quote : strchr("\"'", *text) != NULL)
-            quote = quote ? 0 : *text;
+    for (int quote = 0; *text && (quote || !strchr(WORD_ENDS, *text)); text++) {
+        if (quote ? (unsigned char)*text == quote : strchr("\"'", *text) != NULL)
+            quote = quote ? 0 : (unsigned char)*text;
         else if (buf_add(word, *text == '\\' && text[1] ? ++text : text, 1) < 0)
             return NULL;
     }
@@ -300,7 +300,8 @@ static int show_words(const struct git_host_files *files, const char *text, bool
     int lacks = 0;
     while (*(text += strspn(text, WORD_ENDS "!"))) {
         AUTO_BUF struct buf word = {0};
-        TRY((text = take_word(text, &word)) ? 0 : -ENOMEM);
+        if (!(text = take_word(text, &word)))
+            return -ENOMEM;
         lacks |= TRY(show_word(files, buf_text(&word), is_users));
         if (!is_quoted && strpbrk(buf_text(&word), WORD_ENDS))
             lacks |= TRY(show_words(files, word.data, is_users, true));

@@ -32,7 +32,7 @@ int lfs_route_plan(struct lfs_route *route, const char *repository, const char *
 {
     const struct git_setting *setting = git_settings_get(settings, "lfs.storage");
     const char *storage = setting && setting->value && *setting->value ? setting->value : "lfs";
-    bool is_outside = lfs_storage_is_outside(storage);
+    bool is_outside = setting && lfs_storage_is_outside(storage);
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s/%s", repository, is_outside ? "lfs" : storage));
     TRY(path_normalise(path.data, &route->from));
@@ -56,7 +56,8 @@ static int object_path(const struct buf *storage, const char *id, struct buf *ou
 static int find_object(const struct lfs_route *route, const char *id, struct inode *out)
 {
     AUTO_BUF struct buf path = {0};
-    return object_path(&route->from, id, &path) ?: content_find(route->tree, path.data, out);
+    TRY(object_path(&route->from, id, &path));
+    return content_find(route->tree, path.data, out);
 }
 
 static int hash_object(const struct lfs_route *route, const struct inode *inode, char *hex)
@@ -123,7 +124,8 @@ int lfs_bring(const struct lfs_route *route, const char *id)
 {
     AUTO_BUF struct buf staged = {0}, path = {0};
     struct inode inode;
-    TRY(find_object(route, id, &inode) ?: object_path(&route->to, id, &path));
+    TRY(find_object(route, id, &inode));
+    TRY(object_path(&route->to, id, &path));
     TRY(buf_printf(&staged, "%s/tmp/" STAGED_PREFIX "XXXXXX", route->to.data));
     int r = write_object(route, &inode, staged.data, path.data);
     return r < 0 ? host_hint_if_full(FAIL_ERRNO(route->error, r, "cannot write %s", path.data),

@@ -30,7 +30,7 @@ void delivery_release(struct delivery *delivery)
 
 static bool is_sha256(const struct delivery *delivery)
 {
-    return strlen(delivery->wanted.items->hex) > GIT_OID_HEXSZ;
+    return delivery->wanted.items && strlen(delivery->wanted.items->hex) > GIT_OID_HEXSZ;
 }
 
 static struct git_command git_in(const struct delivery *delivery, const char *repository)
@@ -167,7 +167,7 @@ static int list_commits(struct delivery *delivery)
     if (!delivery->is_new)
         TRY(git_command_output(
             &target,
-            STRING_LIST("rev-parse", "--not", branch.data, "--exclude=" KEPT_REFS "*", "--all"),
+            STRING_LIST("rev-parse", "--not", branch.data, ("--exclude=" KEPT_REFS "*"), "--all"),
             NULL, &revisions));
     return new_commits_list(&source, &revisions, &delivery->commits);
 }
