@@ -304,7 +304,7 @@ static int show_words(const struct git_host_files *files, const char *text, bool
             return -ENOMEM;
         lacks |= TRY(show_word(files, buf_text(&word), is_users));
         if (!is_quoted && strpbrk(buf_text(&word), WORD_ENDS))
-            lacks |= TRY(show_words(files, word.data, is_users, true));
+            lacks |= TRY(show_words(files, buf_text(&word), is_users, true));
     }
     return lacks;
 }
