@@ -246,6 +246,11 @@ int json_to_strings(const json_t *array, struct strings *list)
     return 0;
 }
 
+json_t *json_strings(const struct strings *list)
+{
+    return json_from_strings(strings_array(list));
+}
+
 json_t *json_from_strings(char *const *strings)
 {
     AUTO_JSON json_t *array = json_array();

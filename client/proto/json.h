@@ -42,6 +42,7 @@ bool json_flag(const json_t *object, const char *key);
 int json_to_strings(const json_t *array, struct strings *list);
 
 /* An array of a list of strings that ends with a NULL. */
+json_t *json_strings(const struct strings *list);
 json_t *json_from_strings(char *const *strings);
 
 /* Whether a value is a string without a NUL, or an array of such. */

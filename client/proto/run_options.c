@@ -19,8 +19,3 @@ const struct run_option run_option_table[] = {
     {.flag = NULL},
 };
 /* clang-format on */
-
-void run_options_release(struct run_options *options)
-{
-    schema_release(&run_options_schema, options);
-}

@@ -112,7 +112,7 @@ struct run_options {
 extern const struct schema run_options_schema;
 
 #define AUTO_RUN_OPTIONS AUTO(run_options_release)
-void run_options_release(struct run_options *options);
+DEFINE_RELEASE(run_options_release, run_options, run_options_schema)
 
 /* One row of the tables above. */
 struct run_option {

@@ -8,10 +8,6 @@
 /* Each conversion has the same parameters, and needs few of them. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
-#define DECODER(name) \
-    static int name(const struct field *field, const json_t *json, unsigned only, void *value)
-#define ENCODER(name) \
-    static json_t *name(const struct field *field, const void *value, unsigned only)
 
 static bool is_wanted(const struct field *field, unsigned only)
 {
@@ -247,7 +243,7 @@ DECODER(decode_texts)
 
 ENCODER(encode_texts)
 {
-    return json_from_strings(strings_array(value));
+    return json_strings(value);
 }
 
 static bool has_no_texts(const struct field *field, const void *value)
@@ -298,69 +294,75 @@ static void release_record(const struct field *field, void *value)
     schema_release(field->schema, value);
 }
 
+const struct field_type record_type = {decode_record, encode_record, is_empty_record, copy_record,
+                                       release_record};
+
+/* Arrays */
+
 /* Any array has this layout. */
-struct __attribute__((may_alias)) records {
+struct __attribute__((may_alias)) list {
     char *items;
     size_t count, capacity;
 };
 
-static void *record_at(const struct field *field, const struct records *records, size_t index)
+static void *item_at(const struct field *field, const struct list *list, size_t index)
 {
-    return records->items + index * field->schema->size;
+    return list->items + index * field->item_size;
 }
 
-static int allocate_records(const struct field *field, struct records *records, size_t count)
+static int allocate_list(const struct field *field, struct list *list, size_t count)
 {
-    if (count && !(records->items = calloc(count, field->schema->size)))
+    if (count && !(list->items = calloc(count, field->item_size)))
         return -ENOMEM;
-    records->count = records->capacity = count;
+    list->count = list->capacity = count;
     return 0;
 }
 
-DECODER(decode_records)
+DECODER(decode_list)
 {
-    TRY(json_is_array(json) ? allocate_records(field, value, json_array_size(json)) : -EBADMSG);
+    TRY(json_is_array(json) ? allocate_list(field, value, json_array_size(json)) : -EBADMSG);
     for (size_t i = 0; i < json_array_size(json); i++)
-        TRY(decode_record(field, json_array_get(json, i), only, record_at(field, value, i)));
+        TRY(field->item->decode(field, json_array_get(json, i), only, item_at(field, value, i)));
     return 0;
 }
 
-ENCODER(encode_records)
+ENCODER(encode_list)
 {
-    const struct records *records = value;
-    AUTO_JSON json_t *list = json_array();
-    for (size_t i = 0; i < records->count; i++)
-        if (json_push(list, encode_record(field, record_at(field, records, i), only)) < 0)
+    const struct list *list = value;
+    AUTO_JSON json_t *json = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        if (json_push(json, field->item->encode(field, item_at(field, list, i), only)) < 0)
             return NULL;
-    return STEAL(list);
+    return STEAL(json);
 }
 
-static bool has_no_records(const struct field *field, const void *value)
+static bool is_empty_list(const struct field *field, const void *value)
 {
-    return !((const struct records *)value)->count;
+    return !((const struct list *)value)->count;
 }
 
-static int copy_records(const struct field *field, const void *from, void *to)
+static int copy_list(const struct field *field, const void *from, void *to)
 {
-    const struct records *records = from;
-    TRY(allocate_records(field, to, records->count));
-    for (size_t i = 0; i < records->count; i++)
-        TRY(copy_record(field, record_at(field, records, i), record_at(field, to, i)));
+    const struct list *list = from;
+    TRY(allocate_list(field, to, list->count));
+    for (size_t i = 0; i < list->count; i++)
+        if (field->item->copy)
+            TRY(field->item->copy(field, item_at(field, list, i), item_at(field, to, i)));
+        else
+            memcpy(item_at(field, to, i), item_at(field, list, i), field->item_size);
     return 0;
 }
 
-static void release_records(const struct field *field, void *value)
+static void release_list(const struct field *field, void *value)
 {
-    struct records *records = value;
-    for (size_t i = 0; i < records->count; i++)
-        release_record(field, record_at(field, records, i));
-    free(records->items);
+    struct list *list = value;
+    for (size_t i = 0; field->item->release && i < list->count; i++)
+        field->item->release(field, item_at(field, list, i));
+    free(list->items);
 }
 
-const struct field_type record_type = {decode_record, encode_record, is_empty_record, copy_record,
-                                       release_record},
-                        records_type = {decode_records, encode_records, has_no_records,
-                                        copy_records, release_records};
+const struct field_type list_type = {decode_list, encode_list, is_empty_list, copy_list,
+                                     release_list};
 
 /* What the daemon keeps for a client, and does not read */
 

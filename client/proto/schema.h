@@ -36,6 +36,8 @@ struct field {
     const char *name;
     size_t offset, size;
     const struct field_type *type;
+    const struct field_type *item; /* of each one in an array */
+    size_t item_size;
     const struct schema *schema; /* of a nested record, or of each one in an array */
     const char *const *words;    /* of an enum, by value, up to a NULL; that of 0 is "" */
     unsigned flags;
@@ -58,8 +60,17 @@ struct field_type {
     void (*release)(const struct field *field, void *value);
 };
 
+/* These begin the definitions of a type's conversions, few of which need every parameter. */
+#define MAYBE_UNUSED __attribute__((unused))
+#define DECODER(name)                                                           \
+    static int name(MAYBE_UNUSED const struct field *field, const json_t *json, \
+                    MAYBE_UNUSED unsigned only, void *value)
+#define ENCODER(name)                                                              \
+    static json_t *name(MAYBE_UNUSED const struct field *field, const void *value, \
+                        MAYBE_UNUSED unsigned only)
+
 extern const struct field_type flag_type, number_type, real_type, text_type, texts_type,
-    optional_flag_type, optional_number_type, chars_type, enum_type, record_type, records_type,
+    optional_flag_type, optional_number_type, chars_type, enum_type, record_type, list_type,
     json_type_as_is;
 
 /* clang-format off */
@@ -90,8 +101,11 @@ extern const struct field_type flag_type, number_type, real_type, text_type, tex
     FIELD_OF_TYPE(record, member, &enum_type, .words = names, __VA_ARGS__)
 #define RECORD_FIELD(record, member, of, ...) \
     FIELD_OF_TYPE(record, member, &record_type, .schema = of, __VA_ARGS__)
-#define RECORDS_FIELD(record, member, of, ...) /* for an array of fs/base/array.h */ \
-    FIELD_OF_TYPE(record, member, &records_type, .schema = of, __VA_ARGS__)
+#define LIST_FIELD(record, member, of, ...) /* for an array of fs/base/array.h */ \
+    FIELD_OF_TYPE(record, member, &list_type, .item = of,                         \
+                  .item_size = ARRAY_ITEM_SIZE(&((record *)0)->member), __VA_ARGS__)
+#define RECORDS_FIELD(record, member, of, ...) \
+    LIST_FIELD(record, member, &record_type, .schema = of, __VA_ARGS__)
 
 /*
  * Fills an empty record, which the caller releases whatever the result. Unknown keys are ignored,
@@ -107,6 +121,13 @@ int schema_copy(const struct schema *schema, const void *from, void *to);
 /* These leave the record, or that field of it, empty. */
 void schema_release(const struct schema *schema, void *record);
 void field_clear(const struct field *field, void *record);
+
+/* Defines a function that releases one type of record, as AUTO needs. */
+#define DEFINE_RELEASE(function, type, schema)       \
+    static inline void function(struct type *record) \
+    {                                                \
+        schema_release(&(schema), record);           \
+    }
 
 /* Without memory, no two are equal. */
 bool schema_equal(const struct schema *schema, const void *a, const void *b);

@@ -38,5 +38,17 @@ void error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2);
         failure_;                                   \
     })
 
+/* For a call whose object need not exist. */
+static inline int ok_if_missing(int result)
+{
+    return result == -ENOENT ? 0 : result;
+}
+
+/* Turns the result of a lookup into 1 if it succeeded, 0 for -ENOENT, or another error. */
+static inline int was_found(int result)
+{
+    return result < 0 ? ok_if_missing(result) : 1;
+}
+
 /* The words for a negative errno. -EBADMSG means stored data that fails its checksum. */
 const char *error_text(int result);

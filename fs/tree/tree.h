@@ -90,6 +90,12 @@ struct tree {
 
 /* With a NULL state, the tree has no areas yet. */
 void tree_open(struct pool *pool, const struct tree_state *state, struct tree *out);
+
+/* Declares a tree of a stored state, open until the end of the scope. */
+#define STORED_TREE(name, pool, state) \
+    AUTO_TREE struct tree name;        \
+    tree_open(pool, state, &(name))
+
 void tree_clone(const struct tree *tree, struct tree *out);
 void tree_release(struct tree *tree);
 

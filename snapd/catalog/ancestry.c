@@ -26,19 +26,13 @@ struct ancestor *ancestry_find(const struct ancestry *ancestry, struct id id)
     return place ? &ancestry->nodes.items[place - 1] : NULL;
 }
 
-static size_t node_count(const struct ancestry *ancestry)
-{
-    return ancestry->nodes.count;
-}
-
 static int add_node(struct store *store, struct ancestry *ancestry, struct id id)
 {
     if (!id_is_set(id) || ancestry_find(ancestry, id))
         return 0;
     struct snapshot snapshot;
-    int r = snapshot_load(store, id, &snapshot);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
+    if (!TRY(was_found(snapshot_load(store, id, &snapshot))))
+        return 0;
     struct ancestor node = {.id = id,
                             .synced = snapshot.synced,
                             .cancels = snapshot.cancels,
@@ -51,7 +45,7 @@ static int add_node(struct store *store, struct ancestry *ancestry, struct id id
     if (snapshot.partial)
         TRY(catalog_load(store, KEY_SCOPE(id), &scope_schema,
                          &ARRAY_LAST(&ancestry->nodes)->scope));
-    return map_set(&ancestry->index, id_number(id), node_count(ancestry));
+    return map_set(&ancestry->index, id_number(id), ancestry->nodes.count);
 }
 
 static int put_in_order(struct ancestry *ancestry)
@@ -78,7 +72,7 @@ int ancestry_load(struct store *store, const struct ids *tips, struct ancestry *
 {
     ARRAY_EACH (tip, tips)
         TRY(add_node(store, out, *tip));
-    for (size_t at = 0; at < node_count(out); at++)
+    for (size_t at = 0; at < out->nodes.count; at++)
         for (size_t i = 0; i < MAX_PARENTS; i++)
             TRY(add_node(store, out, out->nodes.items[at].parent_ids[i]));
     return put_in_order(out);
@@ -92,7 +86,7 @@ int ancestry_each_first_parent(struct store *store, struct id tip,
     int r = 0;
     while (r == 0 && id_is_set(snapshot.parents[0])) {
         if ((r = snapshot_load(store, snapshot.parents[0], &snapshot)) < 0)
-            return r == -ENOENT ? 0 : r;
+            return ok_if_missing(r);
         r = visit(context, &snapshot);
     }
     return r;
@@ -151,6 +145,8 @@ static bool if_whole(void *context, const struct scope *scope)
     return scope_is_whole(scope);
 }
 
+const struct merge_test whole_merges = {if_whole, NULL};
+
 int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *out)
 {
     clear_marks(ancestry);
@@ -158,7 +154,7 @@ int ancestry_list(const struct ancestry *ancestry, struct id tip, struct ids *ou
     ARRAY_EACH (at, &ancestry->order) {
         if ((*at)->marks)
             TRY(ARRAY_PUSH(out, (*at)->id));
-        pass_marks_on(ancestry, *at, (struct merge_test){if_whole, NULL});
+        pass_marks_on(ancestry, *at, whole_merges);
     }
     return 0;
 }
@@ -182,7 +178,7 @@ static void count_tips(const struct ancestry *ancestry, const struct ids *tips,
                        struct merge_test test, uint32_t *counts)
 {
     size_t total = tips->count;
-    memset(counts, 0, node_count(ancestry) * sizeof(*counts));
+    memset(counts, 0, ancestry->nodes.count * sizeof(*counts));
     for (size_t first = 0; first < total; first += TIPS_PER_PASS) {
         clear_marks(ancestry);
         for (size_t i = first; i < min_u64(total, first + TIPS_PER_PASS); i++)
@@ -210,7 +206,7 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
         if (undone)
             undone->cancelled = 1;
     }
-    for (size_t at = 0; at < node_count(ancestry); at++) {
+    for (size_t at = 0; at < ancestry->nodes.count; at++) {
         bool passes_all = scope_is_whole(&nodes[at].scope) && !nodes[at].cancelled;
         for (size_t i = 0; i < parents; i++) {
             struct ancestor *parent = nodes[at].parents[i];
@@ -218,7 +214,7 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
                 parent->marks = SUPERSEDED;
         }
     }
-    for (size_t at = 0; at < node_count(ancestry); at++)
+    for (size_t at = 0; at < ancestry->nodes.count; at++)
         if (nodes[at].children > 1 && !nodes[at].marks && !nodes[at].removed)
             TRY(ARRAY_PUSH(out, nodes[at].id));
     return 0;
@@ -228,12 +224,12 @@ static int add_forks_in_history(const struct ancestry *ancestry, const uint32_t 
 static int add_bases_of_tips(const struct ancestry *ancestry, const struct ids *tips,
                              struct ids *out)
 {
-    AUTO_FREE uint32_t *most = calloc(2 * node_count(ancestry) + 1, sizeof(*most));
+    AUTO_FREE uint32_t *most = calloc(2 * ancestry->nodes.count + 1, sizeof(*most));
     if (!most)
         return -ENOMEM;
-    uint32_t *least = most + node_count(ancestry);
+    uint32_t *least = most + ancestry->nodes.count;
     count_tips(ancestry, tips, (struct merge_test){as_given, most}, most);
-    count_tips(ancestry, tips, (struct merge_test){if_whole, NULL}, least);
+    count_tips(ancestry, tips, whole_merges, least);
     TRY(add_forks_in_history(ancestry, most, least, MAX_PARENTS, out));
     count_tips(ancestry, tips, (struct merge_test){as_given, NULL}, least);
     return add_forks_in_history(ancestry, least, least, 1, out);

@@ -44,6 +44,8 @@ struct merge_test {
     void *context;
 };
 
+extern const struct merge_test whole_merges; /* counts only those that were of all paths */
+
 /*
  * Adds to `out` the latest snapshots with files that both sides descend from. If a
  * later one has lost its files, it is put in `missing`.

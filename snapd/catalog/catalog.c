@@ -21,6 +21,14 @@ struct id id_parse(const char *text)
     return id;
 }
 
+bool ids_contain(const struct ids *ids, struct id wanted)
+{
+    ARRAY_EACH (id, ids)
+        if (id_equal(*id, wanted))
+            return true;
+    return false;
+}
+
 json_t *id_json(struct id id)
 {
     return json_bytes(id_is_set(id) ? id.text : NULL);
@@ -31,18 +39,14 @@ json_t *id_as_ref(struct id id)
     return id_is_set(id) ? json_sprintf("@%s", id.text) : json_null();
 }
 
-static int decode_id(const struct field *field, const json_t *json, unsigned only, void *value)
+DECODER(decode_id)
 {
-    (void)field;
-    (void)only;
     *(struct id *)value = id_parse(json_string_value(json));
     return 0;
 }
 
-static json_t *encode_id(const struct field *field, const void *value, unsigned only)
+ENCODER(encode_id)
 {
-    (void)field;
-    (void)only;
     return id_json(*(const struct id *)value);
 }
 
@@ -103,8 +107,7 @@ int catalog_load(struct store *store, struct catalog_key key, const struct schem
 int catalog_has(struct store *store, struct catalog_key key)
 {
     AUTO_BUF struct buf text = {0};
-    int r = store_lookup(store, key.text, &text);
-    return r == -ENOENT ? 0 : r ?: 1;
+    return was_found(store_lookup(store, key.text, &text));
 }
 
 struct scan {
@@ -204,7 +207,7 @@ int catalog_put_number(struct buf *batch, struct catalog_key key, json_int_t num
 
 int catalog_put_strings(struct buf *batch, struct catalog_key key, const struct strings *list)
 {
-    return catalog_put(batch, key, json_from_strings(strings_array(list)));
+    return catalog_put(batch, key, json_strings(list));
 }
 
 int catalog_delete(struct buf *batch, struct catalog_key key)

@@ -31,6 +31,8 @@ static inline bool id_equal(struct id a, struct id b)
     return strcmp(a.text, b.text) == 0;
 }
 
+bool ids_contain(const struct ids *ids, struct id wanted);
+
 /* For maps and tables; 0 if it is empty. */
 static inline uint64_t id_number(struct id id)
 {

@@ -29,11 +29,6 @@ const struct schema journal_entry_schema = SCHEMA(struct journal_entry,
     RECORDS_FIELD(struct journal_entry, beside, &live_run_schema));
 /* clang-format on */
 
-void journal_entry_release(struct journal_entry *entry)
-{
-    schema_release(&journal_entry_schema, entry);
-}
-
 int journal_entry_load(struct store *store, struct id workspace, json_int_t number,
                        struct journal_entry *out)
 {

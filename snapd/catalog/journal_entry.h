@@ -46,7 +46,7 @@ enum {
 };
 
 #define AUTO_JOURNAL_ENTRY AUTO(journal_entry_release)
-void journal_entry_release(struct journal_entry *entry);
+DEFINE_RELEASE(journal_entry_release, journal_entry, journal_entry_schema)
 
 /* Steps are numbered from 1. `out` starts as all zeroes. */
 int journal_entry_load(struct store *store, struct id workspace, json_int_t number,

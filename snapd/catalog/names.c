@@ -78,7 +78,7 @@ int name_check_free(const struct caller *caller, const char *name)
     struct id unused;
     int r = catalog_get_id(caller->daemon->store, KEY_NAME(name), &unused);
     if (r != 0)
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     error_format(caller->error, 0, "there is already a workspace \"%s\"", name);
     error_hint(caller->error, "choose another name, or remove it with: snapfs rm %s", name);
     return -EEXIST;

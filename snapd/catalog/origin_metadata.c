@@ -25,10 +25,7 @@ static const struct schema rules_schema = SCHEMA(struct outer_rules,
     FIELD(struct outer_rules, above, .flags = WRITE_EMPTY));
 /* clang-format on */
 
-static void place_release(struct place_record *place)
-{
-    schema_release(&place_schema, place);
-}
+DEFINE_RELEASE(place_release, place_record, place_schema)
 
 /* A record's id is the hash of its text. */
 static int save(struct store *store, const struct schema *schema, const void *record,
@@ -47,8 +44,8 @@ static int save(struct store *store, const struct schema *schema, const void *re
 /* Leaves `out` empty if there is no such record. */
 static int load(struct store *store, struct id id, const struct schema *schema, void *out)
 {
-    int r = id_is_set(id) ? catalog_load(store, KEY_ORIGIN_METADATA(id), schema, out) : 0;
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(id_is_set(id) ? catalog_load(store, KEY_ORIGIN_METADATA(id), schema, out)
+                                       : 0);
 }
 
 /* Returns 1 with the top of the nearest working tree at or above a directory. */

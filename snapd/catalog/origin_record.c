@@ -37,16 +37,6 @@ const struct schema origin_record_schema = SCHEMA(struct origin_record,
     RECORD_FIELD(struct origin_record, apply, &apply_record_schema));
 /* clang-format on */
 
-void apply_record_release(struct apply_record *apply)
-{
-    schema_release(&apply_record_schema, apply);
-}
-
-void origin_record_release(struct origin_record *origin)
-{
-    schema_release(&origin_record_schema, origin);
-}
-
 static void remove_apply(struct applies *applies, size_t index)
 {
     apply_record_release(&applies->items[index]);
@@ -75,7 +65,7 @@ static int is_usable(struct store *store, const struct apply_record *apply)
         struct snapshot snapshot = {0};
         int r = id_is_set(needed[i]) ? snapshot_load(store, needed[i], &snapshot) : 0;
         if (r < 0 || snapshot.removed)
-            return r == -ENOENT ? 0 : r;
+            return ok_if_missing(r);
     }
     return 1;
 }

@@ -33,7 +33,7 @@ struct apply_record {
 
 DEFINE_ARRAY(applies, struct apply_record);
 extern const struct schema apply_record_schema;
-void apply_record_release(struct apply_record *apply);
+DEFINE_RELEASE(apply_record_release, apply_record, apply_record_schema)
 
 struct origin_record {
     struct id tip;      /* the snapshot of the directory as it was last scanned or written */
@@ -47,7 +47,7 @@ struct origin_record {
 extern const struct schema origin_record_schema;
 
 #define AUTO_ORIGIN_RECORD AUTO(origin_record_release)
-void origin_record_release(struct origin_record *origin);
+DEFINE_RELEASE(origin_record_release, origin_record, origin_record_schema)
 
 /*
  * Loads the origin of the workspace that `init` made. Applies whose snapshots have been removed can

@@ -29,16 +29,6 @@ const struct schema mount_record_schema = SCHEMA(struct mount_record,
     FIELD(struct mount_record, store_inode));
 /* clang-format on */
 
-void record_release(struct workspace_record *record)
-{
-    schema_release(&workspace_record_schema, record);
-}
-
-void mount_record_release(struct mount_record *mount)
-{
-    schema_release(&mount_record_schema, mount);
-}
-
 int record_load(struct store *store, struct id id, struct workspace_record *out)
 {
     int r = catalog_load(store, KEY_WORKSPACE(id), &workspace_record_schema, out);
@@ -122,39 +112,34 @@ static bool lacks_state(const struct field *field, const void *state)
     return !CONTAINER_OF(state, struct stored_snapshot, snapshot.state)->has_state;
 }
 
-static int decode_state(const struct field *field, const json_t *json, unsigned only, void *state)
+DECODER(decode_state)
 {
-    (void)field;
-    (void)only;
     uint8_t bytes[TREE_STATE_SIZE];
-    CONTAINER_OF(state, struct stored_snapshot, snapshot.state)->has_state = true;
+    CONTAINER_OF(value, struct stored_snapshot, snapshot.state)->has_state = true;
     return json_is_string(json) && hex_read(json_string_value(json), bytes, sizeof(bytes))
-               ? tree_state_decode(bytes, sizeof(bytes), state)
+               ? tree_state_decode(bytes, sizeof(bytes), value)
                : -EBADMSG;
 }
 
-static json_t *encode_state(const struct field *field, const void *state, unsigned only)
+ENCODER(encode_state)
 {
-    (void)field;
-    (void)only;
     uint8_t bytes[TREE_STATE_SIZE];
     char text[2 * TREE_STATE_SIZE + 1];
-    tree_state_encode(state, bytes);
+    tree_state_encode(value, bytes);
     hex_write(bytes, sizeof(bytes), text);
     return json_bytes(text);
 }
 
-static int decode_parents(const struct field *field, const json_t *json, unsigned only, void *ids)
+DECODER(decode_parents)
 {
     for (size_t i = 0; i < MAX_PARENTS; i++)
-        TRY(id_type.decode(field, json_array_get(json, i), only, (struct id *)ids + i));
+        TRY(id_type.decode(field, json_array_get(json, i), only, (struct id *)value + i));
     return 0;
 }
 
-static json_t *encode_parents(const struct field *field, const void *ids, unsigned only)
+ENCODER(encode_parents)
 {
-    (void)only;
-    const struct id *parents = ids;
+    const struct id *parents = value;
     AUTO_JSON json_t *list = json_array();
     for (size_t i = 0; i < MAX_PARENTS && (id_is_set(parents[i]) || field->flags & PAD_PARENTS);
          i++)
@@ -255,8 +240,7 @@ int snapshot_put_left_out(struct buf *batch, struct id snapshot, const struct st
 
 int snapshot_list_left_out(struct store *store, struct id snapshot, struct strings *paths)
 {
-    int r = catalog_get_strings(store, KEY_LEFT_OUT(snapshot), paths);
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(catalog_get_strings(store, KEY_LEFT_OUT(snapshot), paths));
 }
 
 int snapshots_have_left_out(struct store *store)

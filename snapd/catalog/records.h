@@ -26,7 +26,7 @@ struct workspace_record {
 extern const struct schema workspace_record_schema;
 
 #define AUTO_RECORD AUTO(record_release)
-void record_release(struct workspace_record *record);
+DEFINE_RELEASE(record_release, workspace_record, workspace_record_schema)
 
 /* `out` starts as all zeroes. */
 int record_load(struct store *store, struct id id, struct workspace_record *out);
@@ -55,7 +55,7 @@ struct mount_record {
 extern const struct schema mount_record_schema;
 
 #define AUTO_MOUNT_RECORD AUTO(mount_record_release)
-void mount_record_release(struct mount_record *mount);
+DEFINE_RELEASE(mount_record_release, mount_record, mount_record_schema)
 
 /* What a step of a journal did. A snapshot has the kind of the step that made it. */
 enum step_kind {

@@ -17,10 +17,8 @@ static bool are_words(const json_t *list)
     return json_is_array(list);
 }
 
-static int decode_hashes(const struct field *field, const json_t *json, unsigned only, void *value)
+DECODER(decode_hashes)
 {
-    (void)field;
-    (void)only;
     char(*hashes)[WORD_SIZE] = value;
     for (size_t i = 0; i < 2; i++)
         if (is_word(json_array_get(json, i)))
@@ -28,10 +26,8 @@ static int decode_hashes(const struct field *field, const json_t *json, unsigned
     return json_is_array(json) ? 0 : -EBADMSG;
 }
 
-static json_t *encode_hashes(const struct field *field, const void *value, unsigned only)
+ENCODER(encode_hashes)
 {
-    (void)field;
-    (void)only;
     const char *output = value, *errors = output + WORD_SIZE;
     return json_pack("[s?, s?]", *output ? output : NULL, *errors ? errors : NULL);
 }
@@ -120,11 +116,6 @@ const struct schema run_record_schema = SCHEMA(R,
     RECORDS_FIELD(R, left_out, &left_out_schema));
 #undef R
 /* clang-format on */
-
-void run_record_release(struct run_record *record)
-{
-    schema_release(&run_record_schema, record);
-}
 
 int run_record_load(struct store *store, json_int_t number, struct run_record *out)
 {

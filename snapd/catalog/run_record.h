@@ -94,7 +94,7 @@ enum {
 extern const struct schema run_record_schema, run_recording_schema, left_out_schema;
 
 #define AUTO_RUN_RECORD AUTO(run_record_release)
-void run_record_release(struct run_record *record);
+DEFINE_RELEASE(run_record_release, run_record, run_record_schema)
 
 /* These replace the contents of `out`, which starts as all zeroes. */
 int run_record_load(struct store *store, json_int_t number, struct run_record *out);

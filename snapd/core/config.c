@@ -36,16 +36,14 @@ const struct run_options *config_options(const struct config *config)
     return config ? &config->options : &no_options;
 }
 
-static int decode(const struct field *field, const json_t *json, unsigned only, void *value)
+DECODER(decode)
 {
-    (void)field;
     AUTO_RUN_OPTIONS struct run_options options = {0};
     return schema_decode(&run_options_schema, json, only, &options) ?: config_new(&options, value);
 }
 
-static json_t *encode(const struct field *field, const void *value, unsigned only)
+ENCODER(encode)
 {
-    (void)field;
     return schema_encode(&run_options_schema, config_options(*(struct config *const *)value), only);
 }
 

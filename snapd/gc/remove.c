@@ -9,9 +9,8 @@ static int remove_workspace(const struct caller *caller, struct id id,
                             struct remove_options options, json_t *removed)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    int r = workspace_open_id(caller->daemon, id, &workspace);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r; /* named twice */
+    if (!TRY(was_found(workspace_open_id(caller->daemon, id, &workspace))))
+        return 0; /* named twice */
     TRY(mounts_unpin(workspace, options.force, caller->error));
     int unsaved = TRY(workspace_retire(workspace, options.discard));
     return json_push(removed, json_pack("{s:s, s:o, s:o*}", "workspace", workspace->record.name,
@@ -33,18 +32,11 @@ static void removal_release(struct removal *removal)
     buf_free(&removal->batch);
 }
 
-static bool contains(const struct ids *ids, struct id wanted)
-{
-    ARRAY_EACH (id, ids)
-        if (id_equal(*id, wanted))
-            return true;
-    return false;
-}
-
 static int check_not_base(void *context, const struct workspace_record *record)
 {
     const struct removal *removal = context;
-    if (!contains(&removal->snapshots, record->base) || contains(&removal->workspaces, record->id))
+    if (!ids_contain(&removal->snapshots, record->base) ||
+        ids_contain(&removal->workspaces, record->id))
         return 0;
     return FAIL_HINT(removal->caller->error, -EBUSY, "remove that workspace first",
                      "@%s is the base of %s", record->base.text, record->name);
@@ -53,7 +45,7 @@ static int check_not_base(void *context, const struct workspace_record *record)
 static int drop_label(void *context, const struct label *label)
 {
     struct removal *removal = context;
-    return contains(&removal->snapshots, label->snapshot)
+    return ids_contain(&removal->snapshots, label->snapshot)
                ? catalog_delete(&removal->batch, KEY_LABEL(label->workspace, label->name))
                : 0;
 }

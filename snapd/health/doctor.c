@@ -152,6 +152,6 @@ int doctor_describe_sandbox(const struct caller *caller, const char *workspace, 
         TRY(json_push(variables, json_stringn_nocheck(*variable, strcspn(*variable, "="))));
     *out = json_pack("{s:O, s:O, s:s, s:o}", "paths", paths, "variables", variables, "net",
                      options_host_network(options) ? "host" : "none", "allow",
-                     json_from_strings(strings_array(&options->allow)));
+                     json_strings(&options->allow));
     return *out ? 0 : -ENOMEM;
 }

@@ -43,8 +43,8 @@ static int examine(struct examination *examination, const struct tree_state *sta
     return json_push(examination->damaged,
                      json_pack("{s:o, s:o, s:o, s:b}", "workspace",
                                record_name_json(examination->daemon->store, workspace), "snapshot",
-                               id_as_ref(snapshot), "paths",
-                               json_from_strings(strings_array(&paths)), "truncated", truncated));
+                               id_as_ref(snapshot), "paths", json_strings(&paths), "truncated",
+                               truncated));
 }
 
 static int examine_head(void *examination, const struct change *entry)

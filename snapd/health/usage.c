@@ -74,7 +74,7 @@ static int charge_workspace(void *context, const struct workspace_record *record
     uint64_t logical = 0;
     int r = volume_read_head(ledger->daemon->store, KEY_HEAD(record->id).text, &state);
     if (r < 0)
-        return r == -ENOENT ? 0 : r; /* removed just now */
+        return ok_if_missing(r); /* removed just now */
     TRY(charge_state(ledger, &state, id_number(record->id), &logical));
     ledger->logical += logical;
     TRY(ARRAY_PUSH(&ledger->ids, record->id));

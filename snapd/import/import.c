@@ -119,8 +119,8 @@ int import_workspace(const struct caller *caller, const struct init_request *req
 
     struct workspace_record record = {.id = id_random(), .origin = origin.data};
     record.root = record.id;
-    AUTO_STEP struct step step;
-    step_begin(&step, caller->daemon->store, &record, (struct journal_entry){.kind = KIND_INIT});
+    AUTO_STEP struct step step =
+        step_begin_at(caller->daemon->store, &record, (struct journal_entry){.kind = KIND_INIT});
     TRY(step_reach(&step, &state));
     if (origin.data)
         TRY(origin_place_save(step.store, (struct head_reader){git_head_ref, caller->environment},

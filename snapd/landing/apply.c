@@ -38,8 +38,7 @@ static int stems_from(struct store *store, struct id workspace, struct id ancest
 {
     while (id_is_set(workspace) && !id_equal(workspace, ancestor)) {
         AUTO_RECORD struct workspace_record record = {0};
-        int r = record_load(store, workspace, &record);
-        TRY(r == -ENOENT ? 0 : r);
+        TRY(ok_if_missing(record_load(store, workspace, &record)));
         workspace = record.parent;
     }
     return id_is_set(workspace);

@@ -110,14 +110,6 @@ static bool descends(struct search *search, const struct ancestor *node,
     return node->marks;
 }
 
-static bool has_id(const struct ids *ids, struct id wanted)
-{
-    ARRAY_EACH (id, ids)
-        if (id_equal(*id, wanted))
-            return true;
-    return false;
-}
-
 /* Whether a merge after `since`, which stands, has brought what `merge` did by another way. */
 static bool is_redone(struct search *search, const struct ancestor *tip,
                       const struct ancestor *since, const struct ancestor *merge,
@@ -126,7 +118,7 @@ static bool is_redone(struct search *search, const struct ancestor *tip,
     mark_descendants(search, merge->parents[1], merge);
     for (const struct ancestor *node = tip; node != since; node = node->parents[0]) {
         const struct ancestor *source = merged_into(search, node);
-        if (source && source->marks && !has_id(cancelled, node->id))
+        if (source && source->marks && !ids_contain(cancelled, node->id))
             return true;
     }
     return false;
@@ -205,7 +197,7 @@ static int refine(struct search *search, const char *path, struct grafting graft
     search->path = path;
     int r = shared_state(search, &search->ours, &search->theirs, 0, &own);
     if (r < 0 || tree_state_same_files(&own, state))
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     grafting.source = &own;
     return drafts_graft(search->drafts, grafting, state);
 }

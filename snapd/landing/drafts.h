@@ -50,8 +50,3 @@ struct grafting three_way_grafting(struct three_way *three_way);
 /* Their changes that it is about. */
 struct selection three_way_selection(const struct three_way *three_way, const struct tree *base,
                                      const struct tree *ours, const struct tree *theirs);
-
-/* Declares a tree of a stored state, open until the end of the scope. */
-#define STORED_TREE(name, pool, state) \
-    AUTO_TREE struct tree name;        \
-    tree_open(pool, state, &(name))

@@ -16,12 +16,6 @@ static int merge_cleanly(struct drafts *drafts, struct three_way *three_way,
     return 1;
 }
 
-static bool is_whole(void *context, const struct scope *scope)
-{
-    (void)context;
-    return scope_is_whole(scope);
-}
-
 static const struct strings *named_paths(const struct ancestry *ancestry, struct id merge)
 {
     const struct ancestor *node = ancestry_find(ancestry, merge);
@@ -39,7 +33,7 @@ static int add_shared(const struct origin *origin, struct drafts *drafts, struct
     struct snapshot work;
     TRY(ancestry_load(drafts->daemon->store, &(struct ids){tips, COUNT_OF(tips), 0}, &ancestry));
     TRY(ancestry_bases(&ancestry, &(struct ids){&tips[0], 1, 0}, &(struct ids){&tips[1], 1, 0},
-                       (struct merge_test){is_whole, NULL}, &shared, &(struct id){""}));
+                       whole_merges, &shared, &(struct id){""}));
     if (!shared.count)
         return 0;
     TRY(snapshot_load(drafts->daemon->store, shared.items[0], &work));
@@ -77,9 +71,8 @@ int inherited_keep(const struct origin *origin, struct drafts *drafts,
                    struct handovers *out)
 {
     AUTO_RECORD struct workspace_record fork = {0};
-    int r = record_load(drafts->daemon->store, reverted->workspace, &fork);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
+    if (!TRY(was_found(record_load(drafts->daemon->store, reverted->workspace, &fork))))
+        return 0;
     bool is_later = false;
     ARRAY_EACH (apply, &origin->record.applies) {
         AUTO_THREE_WAY struct three_way back = {.theirs = *goal};

@@ -80,10 +80,9 @@ static int record_step(struct project_edit *edit)
     if (!shares && tree_state_same_files(&edit->before, &edit->after))
         return 0;
     edit->merged.scope = (struct scope){edit->paths, edit->three_way.merge.withheld};
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record,
-               (struct journal_entry){
-                   .kind = edit->kind, .from = edit->from, .client = edit->caller->client});
+    AUTO_STEP struct step step = step_begin(
+        workspace, (struct journal_entry){
+                       .kind = edit->kind, .from = edit->from, .client = edit->caller->client});
     TRY(shares ? step_merge(&step, &edit->after, &edit->merged) : step_reach(&step, &edit->after));
     return step_commit(&step, workspace) ?: store_sync(step.store);
 }
@@ -212,8 +211,8 @@ static int find_synced(struct project_edit *edit)
     struct store *store = edit->caller->daemon->store;
     struct snapshot current;
     TRY(snapshot_load(store, edit->workspace->record.current, &current));
-    int r = id_is_set(current.synced) ? snapshot_load(store, current.synced, &edit->synced) : 0;
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(
+        id_is_set(current.synced) ? snapshot_load(store, current.synced, &edit->synced) : 0);
 }
 
 int landing_update(const struct caller *caller, const struct landing_request *request, json_t **out)

@@ -129,7 +129,7 @@ static int fetch(void *context, size_t number, struct error *error)
     AUTO_BUF struct buf bytes = {0};
     int r = remote_get(remote, pack_key(pack_id(download, pack), PACK_SUFFIX).text, request->span,
                        &bytes, error);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     r = bytes.length == request->span.length ? 0 : -EBADMSG;
     for (size_t i = request->first; r == 0 && i < request->end; i++)
         r = pack_extract(remote->daemon->store, missing[i],

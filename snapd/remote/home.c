@@ -76,8 +76,7 @@ static int areas_are_fresh(const struct tree *tree)
 int home_leave_out(struct pool *pool, struct push_manifest *manifest)
 {
     struct tree_state *first = first_state(manifest);
-    AUTO_TREE struct tree tree;
-    tree_open(pool, first, &tree);
+    STORED_TREE(tree, pool, first);
     int fresh = TRY(areas_are_fresh(&tree));
     if (manifest->has_run) {
         int needed = TRY(image_is_present(&tree) ? !fresh : holds_content(&tree, manifest));
@@ -122,8 +121,7 @@ int home_recreate(struct pool *pool, struct push_manifest *manifest, struct erro
     if (!lacks_one(first))
         return lacks_one(last) ? -EBADMSG : 0;
     struct tree_state made = {.roots[AREA_ROOT] = first->roots[AREA_ROOT]};
-    AUTO_TREE struct tree tree;
-    tree_open(pool, &made, &tree);
+    STORED_TREE(tree, pool, &made);
     TRY(image_is_present(&tree) ? image_seed_areas(&tree)
                                 : make_empty_areas(&tree, manifest, error));
     TRY(tree_seal(&tree, &made));

@@ -54,8 +54,7 @@ int inspect_state(struct checker *checker, const struct tree_state *state)
 {
     if (state->next_number >= NUMBER_LIMIT)
         return -EBADMSG;
-    AUTO_TREE struct tree tree;
-    tree_open(checker->pool, state, &tree);
+    STORED_TREE(tree, checker->pool, state);
     for (enum area area = 0; area < AREA_COUNT; area++)
         if (!hash_is_null(&state->roots[area]))
             TRY(inspect_area(&tree, area, state->next_number));

@@ -81,8 +81,7 @@ static int find_written(const struct redaction *redaction, const struct tree *af
                         struct credentials *out)
 {
     const struct strings *tokens = &redaction->earlier->tokens;
-    AUTO_TREE struct tree first;
-    tree_open(after->pool, &redaction->earlier->first.state, &first);
+    STORED_TREE(first, after->pool, &redaction->earlier->first.state);
     return tokens->count ? credentials_find_written(&first, after, tokens, out) : 0;
 }
 
@@ -92,8 +91,7 @@ static int find_copies(const struct tree_state *earlier, const struct tree *afte
 {
     AUTO(secret_survey_release) struct secret_survey survey = {0};
     AUTO(credentials_free) struct credentials originals = {0};
-    AUTO_TREE struct tree before;
-    tree_open(after->pool, earlier, &before);
+    STORED_TREE(before, after->pool, earlier);
     TRY(secret_survey_take(before.pool, earlier, &survey));
     TRY(credentials_find(&before, &survey.suspects, &originals));
     return credentials_find_copies(&before, &originals, after, out);
@@ -106,8 +104,7 @@ static int redact_state(const struct redaction *redaction, enum push_manifest_tr
     struct tree_state *state = &redaction->manifest->trees[which].state;
     AUTO(secret_survey_release) struct secret_survey survey = {0};
     AUTO(credentials_free) struct credentials credentials = {0};
-    AUTO_TREE struct tree tree;
-    tree_open(engine_pool(engine), state, &tree);
+    STORED_TREE(tree, engine_pool(engine), state);
     TRY(secret_survey_take(tree.pool, state, &survey));
     TRY(credentials_find(&tree, &survey.suspects, &credentials));
     if (redaction->manifest->has_run)
@@ -181,8 +178,7 @@ void earlier_runs_release(struct earlier_runs *earlier)
 static int hold(struct engine *engine, const struct snapshot *snapshot, struct earlier_state *out)
 {
     out->state = snapshot->state;
-    AUTO_TREE struct tree tree;
-    tree_open(engine_pool(engine), &snapshot->state, &tree);
+    STORED_TREE(tree, engine_pool(engine), &snapshot->state);
     return volume_open_anchor(engine, &tree, &out->anchor);
 }
 

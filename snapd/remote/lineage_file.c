@@ -51,9 +51,8 @@ static const struct schema node_schema = SCHEMA(struct lineage_node,
 /* clang-format on */
 
 /* A node that continues the one before it, as most do, is written as its id alone. */
-static int decode_nodes(const struct field *field, const json_t *json, unsigned only, void *value)
+DECODER(decode_nodes)
 {
-    (void)field;
     struct lineage_nodes *nodes = value;
     for (size_t i = 0; i < json_array_size(json); i++) {
         const json_t *item = json_array_get(json, i);
@@ -64,11 +63,10 @@ static int decode_nodes(const struct field *field, const json_t *json, unsigned 
     return 0;
 }
 
-static json_t *encode_nodes(const struct field *field, const void *nodes, unsigned only)
+ENCODER(encode_nodes)
 {
-    (void)field;
     AUTO_JSON json_t *list = json_array();
-    ARRAY_EACH (node, (const struct lineage_nodes *)nodes)
+    ARRAY_EACH (node, (const struct lineage_nodes *)value)
         if (json_push(list, node->continues ? id_json(node->id)
                                             : schema_encode(&node_schema, node, only)) < 0)
             return NULL;
@@ -81,34 +79,7 @@ static void release_nodes(const struct field *field, void *nodes)
     lineage_release(&(struct lineage){.nodes = *(struct lineage_nodes *)nodes});
 }
 
-static int decode_ids(const struct field *field, const json_t *json, unsigned only, void *ids)
-{
-    (void)field;
-    (void)only;
-    for (size_t i = 0; i < json_array_size(json); i++)
-        TRY(ARRAY_PUSH((struct ids *)ids, id_parse(json_string_value(json_array_get(json, i)))));
-    return 0;
-}
-
-static json_t *encode_ids(const struct field *field, const void *ids, unsigned only)
-{
-    (void)field;
-    (void)only;
-    AUTO_JSON json_t *list = json_array();
-    ARRAY_EACH (id, (const struct ids *)ids)
-        if (json_push(list, id_json(*id)) < 0)
-            return NULL;
-    return STEAL(list);
-}
-
-static void release_ids(const struct field *field, void *ids)
-{
-    (void)field;
-    ARRAY_FREE((struct ids *)ids);
-}
-
-static const struct field_type nodes_type = {decode_nodes, encode_nodes, .release = release_nodes},
-                               ids_type = {decode_ids, encode_ids, .release = release_ids};
+static const struct field_type nodes_type = {decode_nodes, encode_nodes, .release = release_nodes};
 
 /* clang-format off */
 static const struct schema segment_schema = SCHEMA(struct segment,
@@ -118,14 +89,11 @@ static const struct schema segment_schema = SCHEMA(struct segment,
 static const struct schema stored_schema = SCHEMA(struct stored_lineage,
     RECORD_FIELD(struct stored_lineage, history, &segment_schema, .flags = WRITE_EMPTY),
     FIELD(struct stored_lineage, ever_left_out, .flags = WRITE_EMPTY),
-    FIELD_OF_TYPE(struct stored_lineage, ancestors, &hash_list_type, .flags = WRITE_EMPTY),
-    FIELD_OF_TYPE(struct stored_lineage, ancestor_ids, &ids_type, .flags = WRITE_EMPTY));
+    LIST_FIELD(struct stored_lineage, ancestors, &hash_type, .flags = WRITE_EMPTY),
+    LIST_FIELD(struct stored_lineage, ancestor_ids, &id_type, .flags = WRITE_EMPTY));
 /* clang-format on */
 
-static void stored_release(struct stored_lineage *stored)
-{
-    schema_release(&stored_schema, stored);
-}
+DEFINE_RELEASE(stored_release, stored_lineage, stored_schema)
 
 /* Gives 1 if the remote has the segment, undamaged. */
 static int fetch_segment(struct remote *remote, const struct hash *name, struct buf *out,
@@ -134,7 +102,7 @@ static int fetch_segment(struct remote *remote, const struct hash *name, struct 
     struct hash found;
     int r = remote_get(remote, pack_key(name, SEGMENT_SUFFIX).text, (struct span){0, HISTORY_LIMIT},
                        out, error);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     return object_name(OBJECT_DATA, buf_text(out), out->length, &found) ?: hash_equal(&found, name);
 }
 

@@ -65,9 +65,8 @@ static int copy_extent(void *context, const struct extent *extent)
 /* Returns 1 if the run has this part. */
 static int find_part(const struct tree *tree, const struct part_of_log *part, struct inode *out)
 {
-    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, part->name}, out);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
+    if (!TRY(was_found(path_lookup(tree, (struct tree_path){AREA_PROJECT, part->name}, out))))
+        return 0;
     return S_ISREG(out->mode) && out->size <= part->size_limit && out->allocated <= part->data_limit
                ? 1
                : -EBADMSG;
@@ -76,8 +75,7 @@ static int find_part(const struct tree *tree, const struct part_of_log *part, st
 /* Logs are kept uncompressed, so a few bytes of a remote can stand for gigabytes. */
 int logs_check(const struct daemon *daemon, const struct tree_state *state, struct error *error)
 {
-    AUTO_TREE struct tree tree;
-    tree_open(engine_pool(daemon->engine), state, &tree);
+    STORED_TREE(tree, engine_pool(daemon->engine), state);
     uint64_t needed = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct inode file;
@@ -112,8 +110,7 @@ static int write_part(const struct daemon *daemon, const struct tree *tree,
 int logs_from_tree(struct daemon *daemon, const struct tree_state *state, json_int_t run)
 {
     ASSERT(holds_rank(LOCK_UPKEEP));
-    AUTO_TREE struct tree tree;
-    tree_open(engine_pool(daemon->engine), state, &tree);
+    STORED_TREE(tree, engine_pool(daemon->engine), state);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         TRY(write_part(daemon, &tree, &parts[i], run));
     return fsync(daemon->logs) < 0 ? last_error() : 0;

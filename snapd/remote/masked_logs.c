@@ -233,10 +233,8 @@ int masked_logs_write(const struct daemon *daemon, struct run_record *record,
         return 0;
     AUTO(copy_release) struct copy copy = {.volume = volume, .variables = &masking->variables};
     AUTO_BUF struct buf input = {0};
-    AUTO_TRANSCRIPT struct transcript searched;
-    AUTO_TRANSCRIPT struct transcript copied;
-    transcript_open(daemon, record, &searched);
-    transcript_open(daemon, record, &copied);
+    AUTO_TRANSCRIPT struct transcript searched = transcript_open(daemon, record);
+    AUTO_TRANSCRIPT struct transcript copied = transcript_open(daemon, record);
     TRY(read_input(&searched, record, &input) ?: start_hashes(&copy));
     TRY(masking->values.count ? choose_values(&searched, &input, &masking->values, &copy.values)
                               : 0);

@@ -22,53 +22,18 @@ struct phrase pack_key(const struct hash *id, const char *suffix)
     return phrase(PACKS_FOLDER "%s%s", hash_text(id).text, suffix);
 }
 
-int hash_from_json(const json_t *json, struct hash *out)
+DECODER(decode_hash)
 {
-    const char *rest = hash_parse(json_string_value(json), out);
+    const char *rest = hash_parse(json_string_value(json), value);
     return rest && !*rest ? 0 : -EBADMSG;
 }
 
-static int decode_hash(const struct field *field, const json_t *json, unsigned only, void *value)
+ENCODER(encode_hash)
 {
-    (void)field;
-    (void)only;
-    return hash_from_json(json, value);
-}
-
-static json_t *encode_hash(const struct field *field, const void *value, unsigned only)
-{
-    (void)field;
-    (void)only;
     return json_string(hash_text(value).text);
 }
 
-static int decode_hashes(const struct field *field, const json_t *json, unsigned only, void *value)
-{
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        struct hash hash;
-        TRY(decode_hash(field, json_array_get(json, i), only, &hash));
-        TRY(ARRAY_PUSH((struct hashes *)value, hash));
-    }
-    return 0;
-}
-
-static json_t *encode_hashes(const struct field *field, const void *value, unsigned only)
-{
-    AUTO_JSON json_t *json = json_array();
-    ARRAY_EACH (hash, (const struct hashes *)value)
-        if (json_push(json, encode_hash(field, hash, only)) < 0)
-            return NULL;
-    return STEAL(json);
-}
-
-static void release_hashes(const struct field *field, void *value)
-{
-    (void)field;
-    ARRAY_FREE((struct hashes *)value);
-}
-
-const struct field_type hash_type = {decode_hash, .encode = encode_hash},
-                        hash_list_type = {decode_hashes, encode_hashes, .release = release_hashes};
+const struct field_type hash_type = {decode_hash, .encode = encode_hash};
 
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index)
 {

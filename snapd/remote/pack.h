@@ -13,11 +13,7 @@
 
 struct phrase pack_key(const struct hash *id, const char *suffix);
 
-/* For a struct hash, and for a struct hashes in a record that is never copied. */
-extern const struct field_type hash_type, hash_list_type;
-
-/* Returns -EBADMSG for anything but a hash. */
-int hash_from_json(const json_t *json, struct hash *out);
+extern const struct field_type hash_type; /* for a struct hash */
 
 /* Appends a stored object to a pack and to its index. */
 int pack_add(struct store *store, const struct object *object, struct buf *pack, struct buf *index);

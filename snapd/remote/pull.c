@@ -149,8 +149,8 @@ static int place_logs(struct pull_state *state)
 static int add_run(struct pull_state *state, struct step *first)
 {
     struct run_record run = state->manifest.run; /* borrowed */
-    AUTO_STEP struct step step;
-    step_begin(&step, first->store, &first->record, (struct journal_entry){.kind = KIND_RUN});
+    AUTO_STEP struct step step =
+        step_begin_at(first->store, &first->record, (struct journal_entry){.kind = KIND_RUN});
     step.record.current = state->manifest.trees[TREE_SNAPSHOT].id;
     run.number = state->run;
     run.left_out = state->manifest.left_out;
@@ -171,11 +171,11 @@ static int publish(struct pull_state *state)
     GUARD_SHARED(&daemon->removal_lock);
     struct id id = id_random();
     TRY(lineage_join(daemon->store, manifest, id));
-    AUTO_STEP struct step step;
-    step_begin(&step, daemon->store,
-               &(struct workspace_record){
-                   .id = id, .project = manifest->path, .config = manifest->config, .root = id},
-               (struct journal_entry){.kind = KIND_PULL, .from = state->name.data});
+    AUTO_STEP struct step step = step_begin_at(
+        daemon->store,
+        &(struct workspace_record){
+            .id = id, .project = manifest->path, .config = manifest->config, .root = id},
+        (struct journal_entry){.kind = KIND_PULL, .from = state->name.data});
     step.record.current = manifest->trees[manifest->has_run ? TREE_BEFORE : TREE_SNAPSHOT].id;
     TRY(create_add_workspace(&step, state->workspace.data, &manifest->trees[TREE_SNAPSHOT].state));
     TRY(manifest->has_run ? add_run(state, &step) : 0);
@@ -226,11 +226,10 @@ int pull(const struct caller *caller, struct remote *remote, const struct pull_r
         return FAIL_HINT(caller->error, r, "push it again", "%s in %s is damaged", state.name.data,
                          remote->address);
     TRY(r);
-    *out = json_pack("{s:s, s:s, s:o, s:o, s:b, s:o, s:o}", "name", state.name.data, "workspace",
-                     state.workspace.data, "snapshot",
-                     id_as_ref(state.manifest.trees[TREE_SNAPSHOT].id), "run",
-                     run_name_json(state.run), "needs_home", state.manifest.needs_home, "dropped",
-                     json_from_strings(strings_array(&state.dropped)), "left_out",
-                     push_manifest_left_out(&state.manifest));
+    *out = json_pack(
+        "{s:s, s:s, s:o, s:o, s:b, s:o, s:o}", "name", state.name.data, "workspace",
+        state.workspace.data, "snapshot", id_as_ref(state.manifest.trees[TREE_SNAPSHOT].id), "run",
+        run_name_json(state.run), "needs_home", state.manifest.needs_home, "dropped",
+        json_strings(&state.dropped), "left_out", push_manifest_left_out(&state.manifest));
     return 0;
 }

@@ -41,8 +41,7 @@ static int add_snapshot(struct push_state *state, const char *ref, enum push_man
     TRY(ref_snapshot(state->caller, ref, &snapshot, &state->workspace));
     state->manifest.trees[which].id = snapshot.id;
     state->manifest.trees[which].state = snapshot.state;
-    AUTO_TREE struct tree tree;
-    tree_open(engine_pool(engine), &snapshot.state, &tree);
+    STORED_TREE(tree, engine_pool(engine), &snapshot.state);
     return volume_open_anchor(engine, &tree, &state->anchors[which]);
 }
 
@@ -174,10 +173,10 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(upload_objects(remote, &roots, &manifest->packs, caller->error));
     TRY(push_manifest_write(remote, request->name, manifest, caller->error));
     keep_pushed(&state);
-    *out = json_pack(
-        "{s:s, s:o, s:o, s:b, s:o, s:o, s:I}", "name", request->name, "snapshot",
-        id_as_ref(manifest->trees[TREE_SNAPSHOT].id), "run", run_name_json(state.run), "needs_home",
-        manifest->needs_home, "dropped", json_from_strings(strings_array(&dropped)), "left_out",
-        push_manifest_left_out(manifest), "overwritten", (json_int_t)manifest->overwritten);
+    *out = json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:I}", "name", request->name, "snapshot",
+                     id_as_ref(manifest->trees[TREE_SNAPSHOT].id), "run", run_name_json(state.run),
+                     "needs_home", manifest->needs_home, "dropped", json_strings(&dropped),
+                     "left_out", push_manifest_left_out(manifest), "overwritten",
+                     (json_int_t)manifest->overwritten);
     return 0;
 }

@@ -45,7 +45,7 @@ static const struct schema manifest_schema = SCHEMA(R,
     RECORD_FIELD(R, run, &run_record_schema),
     FIELD(R, needs_home, .flags = WRITE_EMPTY),
     RECORDS_FIELD(R, left_out, &left_out_schema, .flags = WRITE_EMPTY),
-    FIELD_OF_TYPE(R, packs, &hash_list_type, .flags = WRITE_EMPTY),
+    LIST_FIELD(R, packs, &hash_type, .flags = WRITE_EMPTY),
     NAMED_FIELD("snapshot", R, trees[TREE_SNAPSHOT], &record_type, .schema = &tree_schema),
     NAMED_FIELD("before", R, trees[TREE_BEFORE], &record_type, .schema = &tree_schema),
     NAMED_FIELD("logs", R, trees[TREE_LOGS], &record_type, .schema = &tree_schema));

@@ -70,8 +70,7 @@ static int compare_stream(struct daemon *daemon, const struct finished_run *cons
     size_t trusted = SIZE_MAX;
     int r = 0;
     for (size_t i = 0; i < 2 && r >= 0; i++) {
-        AUTO_TRANSCRIPT struct transcript transcript;
-        transcript_open(daemon, &runs[i]->record, &transcript);
+        AUTO_TRANSCRIPT struct transcript transcript = transcript_open(daemon, &runs[i]->record);
         if ((r = transcript_excerpt(&transcript, stream, SEARCHED, &texts[i])) > 0)
             trusted = min_u64(trusted, texts[i].length / 2);
     }

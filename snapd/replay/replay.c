@@ -75,9 +75,8 @@ static int load_input(const struct replay *replay, struct run_group *group)
 {
     const struct run_record *record = &replay->original.record;
     const struct run_input *input = &record->input;
-    AUTO_TRANSCRIPT struct transcript transcript;
+    AUTO_TRANSCRIPT struct transcript transcript = transcript_open(replay->caller.daemon, record);
     AUTO_BUF struct buf masked = {0};
-    transcript_open(replay->caller.daemon, record, &transcript);
     int cut = TRY(transcript_excerpt(&transcript, STREAM_INPUT, UINT64_MAX, &masked));
     if (input->withheld)
         return FAIL_HINT(
@@ -154,8 +153,8 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
                      : json_null()));
     *out = json_pack("{s:O, s:b, s:O, s:o, s:b, s:b, s:O}", "original", original, "identical",
                      json_is_null(divergence), "divergence", divergence, "toolchain_changed",
-                     json_from_strings(strings_array(&changed)), "used_network", used_network(old),
-                     "overlapped", old->overlapped, "missing", missing);
+                     json_strings(&changed), "used_network", used_network(old), "overlapped",
+                     old->overlapped, "missing", missing);
     return *out ? 0 : -ENOMEM;
 }
 

@@ -16,15 +16,10 @@ struct member {
     size_t fed;
 };
 
-size_t run_group_count(const struct run_group *group)
-{
-    return group->members.count;
-}
-
 int run_group_start(struct run_group *group, const struct caller *caller,
                     const struct run_request *request)
 {
-    size_t waits = 1 + (run_group_count(group) + 1) * WAITS_EACH;
+    size_t waits = 1 + (group->members.count + 1) * WAITS_EACH;
     TRY(ARRAY_RESERVE(&group->members, 1) ?: ARRAY_RESERVE(&group->waits, waits));
     struct member member = {0};
     return run_begin(caller, request, &member.run) ?: ARRAY_PUSH(&group->members, member);
@@ -93,7 +88,7 @@ struct run *run_group_next(struct run_group *group, int64_t deadline)
     while (group->members.count && clock_steady() < deadline) {
         poll_all(group, deadline);
         const struct pollfd *own = group->waits.items + 1;
-        for (size_t i = 0; i < run_group_count(group); i++, own += WAITS_EACH) {
+        for (size_t i = 0; i < group->members.count; i++, own += WAITS_EACH) {
             struct member *member = group->members.items + i;
             struct run *run = member->run;
             if (own[0].revents)

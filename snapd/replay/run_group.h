@@ -25,8 +25,6 @@ void run_group_release(struct run_group *group);
 int run_group_start(struct run_group *group, const struct caller *caller,
                     const struct run_request *request);
 
-size_t run_group_count(const struct run_group *group);
-
 /* Returns the next run that ends, for run_finish(); or NULL at the deadline, by clock_steady(). */
 struct run *run_group_next(struct run_group *group, int64_t deadline);
 

@@ -100,7 +100,7 @@ int run_until_fail(const struct caller *caller, const struct run_request *reques
     size_t at_once = state.options.publish.count ? 1 : cpu_count();
     *out = (struct until_fail_result){0};
     for (json_int_t started = 0; !out->failed && out->attempts < limit;) {
-        for (; started < limit && run_group_count(&state.group) < at_once; started++)
+        for (; started < limit && state.group.members.count < at_once; started++)
             TRY(start_attempt(caller, request->command, &state));
         report_progress(client, out->attempts, limit);
         TRY(finish_attempt(&state, out, caller->error));

@@ -57,8 +57,7 @@ static int journal(const struct rollback *rollback, const struct tree_state *aft
                    struct journal_entry entry, json_t **out)
 {
     struct workspace *workspace = rollback->workspace;
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record, entry);
+    AUTO_STEP struct step step = step_begin(workspace, entry);
     if (rollback->whole)
         TRY(rollback_target(&step, &rollback->target));
     TRY(step_reach(&step, after));

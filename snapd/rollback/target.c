@@ -34,9 +34,8 @@ static void reversal_release(struct reversal *reversal)
 static int list_applied(struct reversal *reversal, const struct workspace_record *record)
 {
     AUTO_ORIGIN_RECORD struct origin_record origin = {0};
-    int r = origin_record_load(reversal->store, record->root, &origin);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
+    if (!TRY(was_found(origin_record_load(reversal->store, record->root, &origin))))
+        return 0;
     ARRAY_EACH (applied, &origin.applies)
         if (id_equal(applied->workspace, record->id))
             TRY(map_set(&reversal->applied, id_number(applied->source), 1));

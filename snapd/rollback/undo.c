@@ -119,8 +119,7 @@ static int choose_and_settle(struct undo *undo, json_int_t *passes)
 static int describe_undone(const struct work *work, const char *name, json_t *result)
 {
     const struct run_record *run = &work->record;
-    TRY(json_put(result, "command",
-                 work->has_record ? json_from_strings(strings_array(&run->command)) : json_null()));
+    TRY(json_put(result, "command", work->has_record ? json_strings(&run->command) : json_null()));
     TRY(json_put(result, "changed",
                  run->changed.is_set ? json_integer(run->changed.value) : json_null()));
     return json_put(result, "undone", json_bytes(name));

@@ -35,10 +35,11 @@ int work_describe(struct store *store, json_int_t number, struct journal_entry *
     *entry = (struct journal_entry){0};
     int r = run ? run_record_load(store, run, &out->record) : -ENOENT;
     out->has_record = r == 0;
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(r);
 }
 
-bool work_is_unsettled(struct workspace *workspace, const struct work *work)
+/* Whether its run has written since its step, with no later step to show for it yet. */
+static bool work_is_unsettled(struct workspace *workspace, const struct work *work)
 {
     struct author_status status;
     return workspace->volume &&
@@ -60,7 +61,7 @@ static int skip_inner_steps(struct workspace *workspace, const struct work *work
         AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
         int r = journal_step_at(workspace->daemon->store, workspace->id, &number, &entry);
         if (r < 0)
-            return r == -ENOENT ? 0 : r; /* it has expired */
+            return ok_if_missing(r); /* it has expired */
         if (entry.time < work->record.started)
             break;
         if (is_inner_step(&entry))
@@ -91,7 +92,7 @@ static int list_inner_steps(struct workspace *workspace, struct work *work, json
         int r = journal_step_at(workspace->daemon->store, workspace->id, &number, &entry);
         work->inner_expired = r == -ENOENT && number > began;
         if (r < 0 || number <= began)
-            return r == -ENOENT ? 0 : r;
+            return ok_if_missing(r);
         json_int_t undoes = entry.undoes;
         if (!is_inner_step(&entry) || entry.beside.count || map_get(&undone, (uint64_t)number))
             continue;
@@ -108,7 +109,7 @@ static int add_inner_step(struct daemon *daemon, struct inner_step entry, struct
                 ?: snapshot_open(daemon, entry.snapshot, &reached);
     work->inner_expired |= r == -ENOENT;
     if (r < 0)
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     tree_release(&work->inner);
     tree_clone(&reached, &work->inner);
     AUTO_TREE struct tree so_far;
@@ -137,8 +138,7 @@ static int add_marks(struct store *store, json_int_t run, json_int_t parts, stru
 static int add_marks_beside(struct store *store, struct work *work)
 {
     ARRAY_EACH (live, &work->entry.beside) {
-        int r = add_marks(store, live->run, live->marks, work);
-        TRY(r == -ENOENT ? 0 : r);
+        TRY(ok_if_missing(add_marks(store, live->run, live->marks, work)));
     }
     work->alone = !work->marks.count;
     return 0;

@@ -25,7 +25,6 @@ struct work {
     bool alone;                /* all that differs is its own */
 };
 
-#define AUTO_WORK AUTO(work_release)
 void work_release(struct work *work);
 
 /* Moves `entry` into `out`, which starts as all zeroes, and loads its run's record. */
@@ -37,9 +36,6 @@ static inline bool work_is_unmarked(const struct work *work)
 {
     return work->entry.run && !work->record.began;
 }
-
-/* Whether its run has written since its step, with no later step to show for it yet. */
-bool work_is_unsettled(struct workspace *workspace, const struct work *work);
 
 /* Returns 1, with the trees open, if anything differs across it. The workspace is locked. */
 int work_open(struct workspace *workspace, struct work *work, struct error *error);

@@ -47,7 +47,7 @@ static int add_path(struct strings *lines, const char *path)
     AUTO_STRINGS struct strings names = {0};
     if (directory >= 0)
         list_directory(directory, &names);
-    for (size_t i = 0; i < strings_count(&names) && i < ENTRIES_LOOKED_AT; i++)
+    for (size_t i = 0; i < names.count && i < ENTRIES_LOOKED_AT; i++)
         hash = hash_file(directory, strings_array(&names)[i], hash);
     return add_line(lines, hash, path);
 }

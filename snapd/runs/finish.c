@@ -32,8 +32,7 @@ static int count_change(void *count, const char *path, const char *kind)
 static void note_changes(struct run *run, const struct tree_state *state)
 {
     struct daemon *daemon = run->workspace->daemon;
-    AUTO_TREE struct tree after;
-    tree_open(engine_pool(daemon->engine), state, &after);
+    STORED_TREE(after, engine_pool(daemon->engine), state);
     json_int_t count = 0;
     if (run_each_change(daemon, &run->record, &after, count_change, &count) >= 0)
         run->record.changed = SOME_NUMBER(count);
@@ -75,9 +74,7 @@ static int commit_step(struct run *run)
     struct run_record *record = &run->record;
     struct tree_state state;
     int saved = save_files(run, &state);
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record,
-               (struct journal_entry){.kind = KIND_RUN});
+    AUTO_STEP struct step step = step_begin(workspace, (struct journal_entry){.kind = KIND_RUN});
     step.entry.previous = record->before;
     if (saved == 0)
         TRY(step_reach(&step, &state));
@@ -300,7 +297,7 @@ int runs_recover(struct daemon *daemon)
 {
     AUTO_ARRAY struct key_numbers running = {0};
     int r = catalog_get_number(daemon->store, KEY_LAST_RUN, &daemon->last_run);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     TRY(late_writes_recover(daemon));
     TRY(catalog_list_numbers(daemon->store, KEY_ALL_RUNNING, &running));
     ARRAY_EACH (number, &running)

@@ -39,8 +39,7 @@ static int read_record(struct daemon *daemon, json_int_t number, struct run_reco
 static int add_output(struct daemon *daemon, const struct run_record *record, bool wanted,
                       json_t *report)
 {
-    AUTO_TRANSCRIPT struct transcript transcript;
-    transcript_open(daemon, record, &transcript);
+    AUTO_TRANSCRIPT struct transcript transcript = transcript_open(daemon, record);
     bool truncated = wanted && record->output_lost;
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         AUTO_BUF struct buf bytes = {0};
@@ -66,7 +65,7 @@ static int add_changes(struct daemon *daemon, const struct run_record *record, j
     AUTO_TREE struct tree after = {0};
     int r = snapshot_open(daemon, record->after, &after)
                 ?: run_each_change(daemon, record, &after, list_change, changes);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     return json_put(report, "changes", r < 0 ? json_null() : STEAL(changes));
 }
 

@@ -51,8 +51,7 @@ int service_kill(const struct caller *caller, const struct run_record *record, i
 int service_logs(struct daemon *daemon, const struct run_record *record,
                  const struct cancellation *follow, transcript_reader *handle, void *context)
 {
-    AUTO_TRANSCRIPT struct transcript transcript;
-    transcript_open(daemon, record, &transcript);
+    AUTO_TRANSCRIPT struct transcript transcript = transcript_open(daemon, record);
     for (bool live = follow;;) {
         TRY(transcript_read(&transcript, handle, context));
         if (!live)

@@ -25,7 +25,7 @@ static int64_t growth(const struct run *run)
 void supervise_begin(struct run *run)
 {
     int64_t disk = run->record.limits.disk;
-    transcript_open(run->workspace->daemon, &run->record, &run->transcript);
+    run->transcript = transcript_open(run->workspace->daemon, &run->record);
     run->growth_ceiling = disk ? growth(run) + disk : INT64_MAX / 2;
     run->started = clock_steady();
 }

@@ -23,10 +23,9 @@ enum {
         8 /* an entry of the order: twice the length of the stream that is left, plus which it is */
 };
 
-void transcript_open(const struct daemon *daemon, const struct run_record *record,
-                     struct transcript *out)
+struct transcript transcript_open(const struct daemon *daemon, const struct run_record *record)
 {
-    *out = (struct transcript){.directory = daemon->logs,
+    return (struct transcript){.directory = daemon->logs,
                                .run = record->number,
                                .limit = (uint64_t)record->limits.output.value,
                                .files = {{.fd = -1}, {.fd = -1}, {.fd = -1}, {.fd = -1}}};
@@ -207,11 +206,8 @@ int transcripts_sweep(struct daemon *daemon)
 {
     AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(daemon->logs, &names));
-    ARRAY_EACH (name, &names) {
-        AUTO_BUF struct buf record = {0};
-        if (**name == 'r' && store_lookup(daemon->store, KEY_RUN(strtoll(*name + 1, NULL, 10)).text,
-                                          &record) == -ENOENT)
+    ARRAY_EACH (name, &names)
+        if (**name == 'r' && catalog_has(daemon->store, KEY_RUN(strtoll(*name + 1, NULL, 10))) == 0)
             unlinkat(daemon->logs, *name, 0);
-    }
     return 0;
 }

@@ -29,8 +29,7 @@ struct transcript {
 
 #define AUTO_TRANSCRIPT AUTO(transcript_close)
 
-void transcript_open(const struct daemon *daemon, const struct run_record *record,
-                     struct transcript *out);
+struct transcript transcript_open(const struct daemon *daemon, const struct run_record *record);
 void transcript_close(struct transcript *transcript);
 
 void transcript_write(struct transcript *transcript, enum stream stream, const char *bytes,

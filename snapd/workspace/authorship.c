@@ -85,9 +85,8 @@ int authorship_count_parts(struct workspace *workspace, json_int_t run, json_int
     }
     for (*out = 0;; ++*out) {
         AUTO_BUF struct buf bytes = {0};
-        int r = read_part(workspace->daemon->store, run, *out, &bytes);
-        if (r < 0)
-            return r == -ENOENT ? 0 : r;
+        if (!TRY(was_found(read_part(workspace->daemon->store, run, *out, &bytes))))
+            return 0;
     }
 }
 
@@ -99,10 +98,8 @@ struct sweep {
 static int sweep_part(void *context, const struct change *part)
 {
     struct sweep *sweep = context;
-    AUTO_BUF struct buf record = {0};
     json_int_t run = (json_int_t)strtoull(part->key + strlen(KEY_ALL_MARKS.text), NULL, 16);
-    int r = store_lookup(sweep->store, KEY_RUN(run).text, &record);
-    TRY(r == -ENOENT ? batch_delete(&sweep->batch, part->key) : r);
+    TRY(catalog_has(sweep->store, KEY_RUN(run)) ?: batch_delete(&sweep->batch, part->key));
     if (sweep->batch.length > BATCH_TARGET) {
         TRY(store_apply(sweep->store, &sweep->batch));
         buf_resize(&sweep->batch, 0);

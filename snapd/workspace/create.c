@@ -42,16 +42,16 @@ static int add_fork(struct store *store, const struct workspace_record *parent,
                     const struct snapshot *base, const char *name, bool throwaway,
                     struct buf *batch)
 {
-    AUTO_STEP struct step step;
-    step_begin(&step, store,
-               &(struct workspace_record){.id = id_random(),
-                                          .origin = parent->origin,
-                                          .project = parent->project,
-                                          .config = parent->config,
-                                          .parent = parent->id,
-                                          .root = parent->root,
-                                          .throwaway = throwaway},
-               (struct journal_entry){.kind = KIND_FORK, .from = parent->name});
+    AUTO_STEP struct step step =
+        step_begin_at(store,
+                      &(struct workspace_record){.id = id_random(),
+                                                 .origin = parent->origin,
+                                                 .project = parent->project,
+                                                 .config = parent->config,
+                                                 .parent = parent->id,
+                                                 .root = parent->root,
+                                                 .throwaway = throwaway},
+                      (struct journal_entry){.kind = KIND_FORK, .from = parent->name});
     step.record.current = base->id;
     step.record.base_time = base->time;
     TRY(create_add_workspace(&step, name, &base->state));

@@ -12,8 +12,7 @@
 static int load_first_harmless(struct store *store, struct id workspace, json_int_t *out)
 {
     *out = INT64_MAX;
-    int r = catalog_get_number(store, KEY_GAPS(workspace), out);
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(catalog_get_number(store, KEY_GAPS(workspace), out));
 }
 
 int journal_step_at(struct store *store, struct id workspace, json_int_t *number,

@@ -24,9 +24,8 @@ static int continue_step(struct workspace *workspace, json_int_t run)
     if (r < 0)
         return r == -ENOENT ? expect_no_more(store, run) : r;
     struct phrase message = phrase("late writes of r%lld", run);
-    AUTO_STEP struct step step;
-    step_begin(
-        &step, store, &workspace->record,
+    AUTO_STEP struct step step = step_begin(
+        workspace,
         (struct journal_entry){.kind = KIND_LINGER, .continues = run, .message = message.text});
     step.entry.previous = record.after;
     TRY(authorship_count_parts(workspace, run, &step.entry.marks));

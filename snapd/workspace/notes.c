@@ -21,9 +21,8 @@ static int start_after_last_step(struct step *step)
 {
     for (json_int_t number = step->record.steps; number > 0; number--) {
         AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
-        int r = journal_step_at(step->store, step->record.id, &number, &entry);
-        if (r < 0)
-            return r == -ENOENT ? 0 : r; /* it has expired */
+        if (!TRY(was_found(journal_step_at(step->store, step->record.id, &number, &entry))))
+            return 0; /* it has expired */
         step->entry.previous = entry.snapshot;
         if (!is_incidental(entry.kind))
             break;
@@ -58,9 +57,8 @@ int note_edit(struct workspace *workspace, const char *message, struct error *er
     TRY(workspace_save(workspace, &state));
     AUTO_ARRAY struct live_run_list runs = {0};
     TRY(check_message(message, error) ?: list_live_runs(workspace, &runs));
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record,
-               (struct journal_entry){.kind = KIND_EDIT, .message = message, .beside = runs});
+    AUTO_STEP struct step step = step_begin(
+        workspace, (struct journal_entry){.kind = KIND_EDIT, .message = message, .beside = runs});
     TRY(start_after_last_step(&step));
     TRY(step_reach(&step, &state));
     if (id_equal(step.entry.previous, step.record.current))
@@ -85,9 +83,8 @@ static int edit_and_keep(void *context, struct tree *tree, const struct tree_sta
 static int journal_edit(const struct caller *caller, struct workspace *workspace,
                         const char *message, const struct tree_state *after)
 {
-    AUTO_STEP struct step step;
-    step_begin(
-        &step, workspace->daemon->store, &workspace->record,
+    AUTO_STEP struct step step = step_begin(
+        workspace,
         (struct journal_entry){.kind = KIND_EDIT, .message = message, .client = caller->client});
     TRY(step_reach(&step, after));
     return step_commit(&step, workspace) ?: store_sync(step.store);
@@ -113,10 +110,9 @@ int note_exploration(struct workspace *workspace, const char *message, const cha
     if (json_decode(summary, strlen(summary), &exploration) < 0 || !json_is_object(exploration))
         return FAIL(error, -EINVAL, "the account is not a JSON object");
     TRY(check_message(message, error));
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record,
-               (struct journal_entry){
-                   .kind = KIND_EXPLORE, .message = message, .exploration = exploration});
+    AUTO_STEP struct step step = step_begin(
+        workspace, (struct journal_entry){
+                       .kind = KIND_EXPLORE, .message = message, .exploration = exploration});
     return step_commit(&step, workspace) ?: store_sync(step.store);
 }
 
@@ -140,8 +136,7 @@ int note_exploration_name(struct daemon *daemon, struct phrase *out)
     TRY(catalog_scan(daemon->store, KEY_ALL_WORKSPACES, &workspace_record_schema, raise_to_name,
                      &number));
     GUARD(&daemon->lock);
-    int r = catalog_get_number(daemon->store, KEY_LAST_EXPLORATION, &last);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(catalog_get_number(daemon->store, KEY_LAST_EXPLORATION, &last)));
     number = 1 + (json_int_t)max_u64((uint64_t)number, (uint64_t)last);
     *out = phrase(EXPLORATION_PREFIX "%lld", number);
     AUTO_BUF struct buf batch = {0};

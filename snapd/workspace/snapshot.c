@@ -13,7 +13,7 @@ static int add_label(struct step *step, const struct snapshot_request *request, 
     struct catalog_key key = KEY_LABEL(step->record.id, request->label);
     struct id taken;
     int r = catalog_get_id(step->store, key, &taken);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     if (r == 0 && id_equal(taken, step->record.current))
         return 0;
     if (r == 0 && !request->force)
@@ -40,9 +40,8 @@ int snapshot_create(struct workspace *workspace, const struct snapshot_request *
         return FAIL(error, -E2BIG, "the message is longer than %d bytes", MESSAGE_MAX);
     struct tree_state state;
     TRY(workspace_save(workspace, &state));
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record,
-               (struct journal_entry){.kind = KIND_SNAPSHOT, .message = request->message});
+    AUTO_STEP struct step step = step_begin(
+        workspace, (struct journal_entry){.kind = KIND_SNAPSHOT, .message = request->message});
     TRY(step_reach(&step, &state));
     int labelled = TRY(request->label ? add_label(&step, request, error) : 0);
     int taken = TRY(note_taken(&step));

@@ -3,11 +3,16 @@
 #include "fs/base/clock.h"
 #include "snapd/workspace/late_writes.h"
 
-void step_begin(struct step *step, struct store *store, const struct workspace_record *record,
-                struct journal_entry entry)
+struct step step_begin_at(struct store *store, const struct workspace_record *record,
+                          struct journal_entry entry)
 {
-    *step = (struct step){.store = store, .record = *record, .entry = entry};
-    step->entry.previous = record->current;
+    entry.previous = record->current;
+    return (struct step){.store = store, .record = *record, .entry = entry};
+}
+
+struct step step_begin(const struct workspace *workspace, struct journal_entry entry)
+{
+    return step_begin_at(workspace->daemon->store, &workspace->record, entry);
 }
 
 void step_release(struct step *step)
@@ -114,9 +119,7 @@ int step_unrecorded(const struct workspace *workspace, enum step_kind kind, stru
 int step_keep(struct workspace *workspace, const struct tree_state *state, enum step_kind kind,
               struct id *out)
 {
-    AUTO_STEP struct step step;
-    step_begin(&step, workspace->daemon->store, &workspace->record,
-               (struct journal_entry){.kind = kind});
+    AUTO_STEP struct step step = step_begin(workspace, (struct journal_entry){.kind = kind});
     if (TRY(step_reach(&step, state)))
         TRY(step_commit(&step, workspace));
     *out = workspace->record.current;

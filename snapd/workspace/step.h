@@ -19,9 +19,10 @@ struct step {
 
 #define AUTO_STEP AUTO(step_release)
 
-/* Starts a step at the record's current snapshot. `entry` has its kind and any details. */
-void step_begin(struct step *step, struct store *store, const struct workspace_record *record,
-                struct journal_entry entry);
+/* These start a step at the current snapshot. `entry` has its kind and any details. */
+struct step step_begin(const struct workspace *workspace, struct journal_entry entry);
+struct step step_begin_at(struct store *store, const struct workspace_record *record,
+                          struct journal_entry entry);
 void step_release(struct step *step);
 
 /* Makes `state` the record's current snapshot. Returns 1 if that took a new one, else 0. */

@@ -20,7 +20,7 @@ int workspace_mount_path(const struct daemon *daemon, const char *name, struct b
     AUTO_MOUNT_RECORD struct mount_record mount = {0};
     int r = catalog_load(daemon->store, KEY_MOUNT(name), &mount_record_schema, &mount);
     if (r < 0)
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     TRY(mount.path ? buf_printf(out, "%s", mount.path)
                    : workspace_default_mount(daemon, name, out));
     return 1;

@@ -100,9 +100,8 @@ static void end_run(struct run_record run)
     LOCKED_WORKSPACE(workspace);
     struct tree_state state;
     MUST(workspace_save(workspace, &state));
-    AUTO_STEP struct step step;
-    step_begin(&step, caller.daemon->store, &workspace->record,
-               (struct journal_entry){KIND_RUN, .run = run.number});
+    AUTO_STEP struct step step =
+        step_begin(workspace, (struct journal_entry){KIND_RUN, .run = run.number});
     step.entry.previous = run.before;
     MUST(step_reach(&step, &state));
     MUST(authorship_count_parts(workspace, run.number, &run.marks));
