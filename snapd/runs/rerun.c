@@ -24,8 +24,9 @@ static int find_workspace(struct daemon *daemon, const struct run_record *record
 {
     TRY(record_load(daemon->store, record->workspace, out));
     if (record->options.discard.value) {
+        struct id parent = out->parent;
         record_release(out);
-        TRY(record_load(daemon->store, out->parent, out));
+        TRY(record_load(daemon->store, parent, out));
     }
     return out->removed ? FAIL(error, -ENOENT, "the run's workspace, %s, was removed", out->name)
                         : 0;

@@ -101,6 +101,14 @@ def test_restart_repeats_a_run_with_its_options_and_its_secrets(snapfs):
     await_output(snapfs, snapfs.json("restart", second, env={"TOKEN": secret})["run"], "a b /usr")
 
 
+def test_restart_repeats_a_run_with_discard_on_a_new_fork(snapfs):
+    first = detach(snapfs, "cat file; sleep 600", "--discard", until="old")
+    snapfs("put", "ws", "file", input="new\n")
+    second = snapfs.text("restart", first).strip()
+    await_output(snapfs, second, "new")
+    assert live_runs(snapfs, "ws") == [second]
+
+
 @pytest.mark.threads
 def test_restore_restart_starts_only_the_detached_runs_again(snapfs):
     snapfs("put", "ws", "file", input="new\n")
