@@ -37,7 +37,7 @@ const struct schema origin_record_schema = SCHEMA(struct origin_record,
     RECORD_FIELD(struct origin_record, apply, &apply_record_schema));
 /* clang-format on */
 
-static void remove_apply(struct applies *applies, size_t index)
+void applies_remove(struct applies *applies, size_t index)
 {
     apply_record_release(&applies->items[index]);
     ARRAY_REMOVE(applies, index, 1);
@@ -45,16 +45,16 @@ static void remove_apply(struct applies *applies, size_t index)
 
 int origin_record_add_apply(struct origin_record *origin, const struct apply_record *apply)
 {
-    struct apply_record finished = {.workspace = apply->workspace,
+    struct apply_record finished = {.ref = strdup(apply->ref ?: ""),
+                                    .workspace = apply->workspace,
                                     .source = apply->source,
                                     .before = apply->before,
                                     .planned = apply->planned,
                                     .merge = apply->merge,
                                     .time = apply->time};
-    memcpy(finished.ref, apply->ref, sizeof(finished.ref));
     if (origin->applies.count >= APPLIES_LIMIT)
-        remove_apply(&origin->applies, 0);
-    return ARRAY_PUSH(&origin->applies, finished);
+        applies_remove(&origin->applies, 0);
+    return ARRAY_PUSH_OWNING(&origin->applies, ref, finished);
 }
 
 /* Returns 1 if the apply's snapshots all have their files. */
@@ -82,7 +82,7 @@ int origin_record_load(struct store *store, struct id root, struct origin_record
     for (size_t i = out->applies.count; i-- > 0;) {
         TRY(usable = is_usable(store, &out->applies.items[i]));
         if (!usable)
-            remove_apply(&out->applies, i);
+            applies_remove(&out->applies, i);
     }
     return 0;
 }

@@ -17,10 +17,10 @@ enum unfinished {
 };
 
 struct apply_record {
-    char ref[sizeof(struct phrase)]; /* as the user wrote it */
-    struct id workspace, source;     /* what was applied */
-    struct id before, planned;       /* the scan that it started from, and its intended result */
-    struct id merge;                 /* the origin's snapshot that has `source` as a parent */
+    char *ref;                   /* as the user wrote it */
+    struct id workspace, source; /* what was applied */
+    struct id before, planned;   /* the scan that it started from, and its intended result */
+    struct id merge;             /* the origin's snapshot that has `source` as a parent */
     json_int_t time;
 
     /* The rest is empty once it has finished. */
@@ -34,6 +34,8 @@ struct apply_record {
 DEFINE_ARRAY(applies, struct apply_record);
 extern const struct schema apply_record_schema;
 DEFINE_RELEASE(apply_record_release, apply_record, apply_record_schema)
+
+void applies_remove(struct applies *applies, size_t index);
 
 struct origin_record {
     struct id tip;      /* the snapshot of the directory as it was last scanned or written */

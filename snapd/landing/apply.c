@@ -82,7 +82,7 @@ int landing_revert(const struct caller *caller, const struct landing_request *re
     struct id workspace;
     TRY(origin_open_applied(caller, request->ref, &origin, &workspace));
     TRY(find_own_apply(&origin, workspace, &apply));
-    struct phrase reverted = phrase("%s", apply->ref); /* the revert removes it from the record */
+    AUTO_JSON json_t *reverted = json_bytes(apply->ref); /* the revert removes it from the record */
     TRY(apply_write(&job, APPLY_REVERT, apply));
-    return encode_result(&job, out) ?: json_put(*out, "reverted", json_bytes(reverted.text));
+    return encode_result(&job, out) ?: json_put(*out, "reverted", STEAL(reverted));
 }

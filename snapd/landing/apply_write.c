@@ -53,7 +53,7 @@ static int choose_new_sides(struct attempt *attempt)
                                    .source = plan->source.id,
                                    .before = attempt->origin->tip.id,
                                    .time = clock_wall()};
-    snprintf(apply->ref, sizeof(apply->ref), "%s", attempt->origin->ref.data);
+    TRY(text_set(&apply->ref, attempt->origin->ref.data));
     TRY(outer_rules_save(attempt->store, &attempt->origin->outer, &apply->rules));
     return strings_add_all(&apply->scope.paths, &plan->paths);
 }
@@ -144,7 +144,7 @@ static int update_applies(struct attempt *attempt)
     }
     for (size_t i = record->applies.count; i-- > 0;)
         if (id_equal(record->applies.items[i].planned, attempt->apply.planned))
-            ARRAY_REMOVE(&record->applies, i, 1);
+            applies_remove(&record->applies, i);
     return 0;
 }
 

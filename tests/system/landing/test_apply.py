@@ -57,6 +57,14 @@ def test_the_users_edits_survive_an_apply_and_its_revert(snapfs, origin):
     assert (origin / "f").read_text() == lines("f", l9="mine", l15="more")
 
 
+def test_an_apply_remembers_a_ref_of_any_length(snapfs, origin):
+    put(snapfs, "ws", {"f": "fix"})
+    snapfs("snapshot", "ws")
+    ref = "ws@{" + "0" * 600 + "s}"
+    snapfs("apply", ref)
+    assert snapfs.json("apply", "--revert", "ws")["reverted"] == ref
+
+
 def test_an_apply_of_dot_is_remembered_by_the_workspaces_name(snapfs, origin):
     put(snapfs, "ws", {"f": "fix"})
     snapfs("apply", ".", cwd=origin)
