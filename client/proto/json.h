@@ -29,7 +29,7 @@ int json_encode(json_t *value, struct buf *out);
 /* Returns -EPROTO for what is not JSON. */
 int json_decode(const char *text, size_t length, json_t **out);
 
-/* These take over the reference to `value`, and give -ENOMEM if it is NULL. */
+/* These take over the reference to `value`, and return -ENOMEM if it is NULL. */
 int json_put(json_t *object, const char *key, json_t *value);
 int json_push(json_t *array, json_t *value);
 

@@ -19,7 +19,7 @@ int open_empty_directory(const char *path, bool *made, struct error *error);
 /* Removes `name` and all below it, whatever the modes, following no symlink. */
 int remove_tree(int directory, const char *name);
 
-/* openat2(), close-on-exec, with "" for the directory itself. Gives the descriptor. */
+/* openat2(), close-on-exec, with "" for the directory itself. Returns the descriptor. */
 int open_resolving(int directory, const char *path, int flags, uint64_t resolve);
 
 /* Whether `path` is `top` or lies below it. Both are normalised; "" is above every path. */

@@ -10,7 +10,7 @@
 int write_all(int fd, const void *bytes, size_t length);
 int pwrite_all(int fd, const void *bytes, size_t length, uint64_t offset);
 
-/* These give the count of bytes, which is short only at the end of the file. */
+/* These return the count of bytes, which is short only at the end of the file. */
 ssize_t read_full(int fd, void *bytes, size_t length);
 ssize_t pread_full(int fd, void *bytes, size_t length, uint64_t offset);
 
@@ -24,5 +24,5 @@ int write_setting(int directory, const char *path, const char *format, ...) PRIN
 /* Gives a file new content, atomically and durably, by way of NAME.new. */
 int replace_file(int directory, const char *name, const void *bytes, size_t length);
 
-/* Gives the descriptor of a new file in memory that holds these bytes. */
+/* Returns the descriptor of a new file in memory that holds these bytes. */
 int memory_file(const void *bytes, size_t length);

@@ -18,7 +18,7 @@ struct map {
 
 void map_free(struct map *map);
 
-/* Gives 0 for a key that is not there. */
+/* Returns 0 for a key that is not there. */
 uint64_t map_get(const struct map *map, uint64_t key);
 int map_set(struct map *map, uint64_t key, uint64_t value);
 

@@ -15,7 +15,7 @@ struct process_spec {
 /* The child leads a new session, starts in "/", and has every signal at its default. */
 int process_start(const struct process_spec *spec, pid_t *out);
 
-/* Gives the wait status. */
+/* Returns the wait status. */
 int process_wait(pid_t pid);
 
 /*

@@ -54,19 +54,21 @@ static inline const char *database_name(const struct database *database)
 
 /* One state of some files. No symlink is followed. */
 struct database_source {
-    /* Turns to a directory. Gives 1 if it is there. */
+    /* Turns to a directory. Returns 1 if it is there. */
     int (*enter)(struct database_source *source, const char *directory);
     /* Gives the type of a name in that directory, or 0 if it has none such. */
     int (*look)(struct database_source *source, const char *name, uint64_t *size);
-    /* Gives the count of bytes from the start of the regular file that was just looked at. */
+    /* Returns the count of bytes from the start of the regular file that was just looked at. */
     ssize_t (*read)(struct database_source *source, const char *name, void *out, size_t length);
 };
 
-/* These give 1 if the source's present directory is a database, or a name in it belongs to one. */
+/*
+ * These return 1 if the source's present directory is a database, or a name in it belongs to one.
+ */
 int database_of_directory(struct database_source *source, const char *path, struct database *out);
 int database_of_file(struct database_source *source, const char *path, struct database *out);
 
-/* Whether database_of_file() could give 1 for a file of this name and size. */
+/* Whether database_of_file() could return 1 for a file of this name and size. */
 bool database_may_include(const char *path, uint64_t size);
 
 /* The length of the path of the first file, if this one were to belong to such a database. */
@@ -90,6 +92,6 @@ struct database_search {
     bool followers_only; /* need not find a database by its first file, which takes a read */
 };
 
-/* Gives 1 if a path is that of a member of a database in any of the sources. */
+/* Returns 1 if a path is that of a member of a database in any of the sources. */
 int database_classify(const struct database_search *search, struct tree_path where,
                       struct database *out);

@@ -32,11 +32,11 @@ int content_find(const struct tree *tree, const char *path, struct inode *out);
 /* Appends a file's bytes or a symlink's target, or nothing for no file. */
 int content_read(const struct tree *tree, const struct inode *inode, struct buf *out);
 
-/* Gives 1 with the bytes of the regular file `directory`/`name`, or 0 if none fits TEXT_LIMIT. */
+/* Returns 1 with the bytes of the regular file `directory`/`name`, or 0 if none fits TEXT_LIMIT. */
 int content_read_at(const struct tree *tree, const char *directory, const char *name,
                     struct buf *out);
 
-/* Gives 1 if both are no file, or have the same type and bytes. */
+/* Returns 1 if both are no file, or have the same type and bytes. */
 int content_equal(const struct tree *a_tree, const struct inode *a, const struct tree *b_tree,
                   const struct inode *b);
 

@@ -118,7 +118,7 @@ int database_find_data(const struct tree *tree, struct tree_path where, enum dat
     return 0;
 }
 
-/* Gives 1 if we have a member as neither of the other sides has it. */
+/* Returns 1 if we have a member as neither of the other sides has it. */
 static int is_own(const struct database_sides *sides, const char *path, enum database_role role)
 {
     struct tree_path where = {AREA_PROJECT, path};

@@ -16,7 +16,7 @@ struct database_sides {
     struct database_memo *memo;
 };
 
-/* Gives 1 if a path belongs to a database on some side. */
+/* Returns 1 if a path belongs to a database on some side. */
 int database_identify(const struct database_sides *sides, struct tree_path where,
                       struct database *out);
 
@@ -46,7 +46,7 @@ struct whole_graft {
 /* A diff_visitor that grafts each path, together with the rest of its database. */
 int database_graft_difference(void *whole_graft, const struct difference *difference);
 
-/* Gives 1 if a process has a file or directory of ours in use. Without `is_locked`, none has. */
+/* Returns 1 if a process has a file or directory of ours in use. Without `is_locked`, none has. */
 struct database_watch {
     int (*is_locked)(void *context, const struct tree *ours, const char *path);
     void *context;
@@ -67,7 +67,7 @@ int database_members(const struct database_sides *sides, const struct database *
 int database_find_data(const struct tree *tree, struct tree_path where, enum database_role role,
                        struct inode *out);
 
-/* Gives 1 unless a database holds the same data on both sides. */
+/* Returns 1 unless a database holds the same data on both sides. */
 int database_differs(const struct tree *one, const struct tree *other,
                      const struct database *database);
 
@@ -77,6 +77,6 @@ enum database_verdict {
     DATABASE_CLASH /* both have changed it, or they have and we have it open */
 };
 
-/* Gives a verdict. */
+/* Returns a verdict. */
 int database_weigh(const struct database_sides *sides, struct database_watch watch,
                    const struct database *database);

@@ -32,9 +32,9 @@ int diff_trees(const struct tree *old, const struct tree *new, struct tree_path 
 int diff_all_areas(const struct tree *old, const struct tree *new, enum diff_mode mode,
                    diff_visitor *visit, void *context);
 
-/* A visitor that makes the walk give 1 if anything differs. */
+/* A visitor that makes the walk return 1 if anything differs. */
 int diff_stop_at_first(void *context, const struct difference *difference);
 
-/* Gives 1 if two files have the same content and attributes, a directory's entries aside. */
+/* Returns 1 if two files have the same content and attributes, a directory's entries aside. */
 int diff_alike(const struct tree *old_tree, const struct inode *old, const struct tree *new_tree,
                const struct inode *new);

@@ -29,5 +29,5 @@ int edit_write_text(struct graft *graft, const char *path, mode_t mode, struct t
 
 int edit_remove(struct graft *graft, const char *path);
 
-/* Removes a directory if it is empty. Gives 1 if it did. */
+/* Removes a directory if it is empty. Returns 1 if it did. */
 int edit_prune(struct graft *graft, const char *path);

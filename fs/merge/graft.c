@@ -54,7 +54,7 @@ static bool can_reuse(const struct inode *present, const struct inode *wanted)
     return S_ISREG(wanted->mode) && S_ISREG(present->mode) && present->links == 1;
 }
 
-/* Gives 1 if the path exists, else 0. */
+/* Returns 1 if the path exists, else 0. */
 static int exists(const struct tree *tree, struct tree_path where, struct inode *out)
 {
     int r = path_lookup(tree, where, out);

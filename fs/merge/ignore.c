@@ -190,7 +190,7 @@ static int add_tracked(void *context, const struct index_entry *entry)
                : 0;
 }
 
-/* Gives 1 if a tree has the very index that an earlier one has, which is the common case. */
+/* Returns 1 if a tree has the very index that an earlier one has, which is the common case. */
 static int repeats_index(const struct tree *const *trees, size_t at, const char *repository)
 {
     AUTO_BUF struct buf path = {0};

@@ -30,10 +30,10 @@ struct ignore {
     struct table directories, former_directories; /* what has been read so far */
 };
 
-/* Gives 1 if a path is ignored, else 0. A directory is only if nothing below it is tracked. */
+/* Returns 1 if a path is ignored, else 0. A directory is only if nothing below it is tracked. */
 int ignore_test(struct ignore *ignore, const char *path, bool directory);
 
-/* Gives 1 if a new file in a directory would be ignored, whatever its name. */
+/* Returns 1 if a new file in a directory would be ignored, whatever its name. */
 int ignore_test_contents(struct ignore *ignore, const char *directory);
 
 /*
@@ -42,7 +42,7 @@ int ignore_test_contents(struct ignore *ignore, const char *directory);
  */
 int ignore_covers(struct ignore *ignore, const char *path);
 
-/* Gives 1 if an index lists a file, or if there is none that could. */
+/* Returns 1 if an index lists a file, or if there is none that could. */
 int ignore_is_tracked(struct ignore *ignore, const char *path);
 
 void ignore_release(struct ignore *ignore);

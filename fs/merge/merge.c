@@ -50,7 +50,7 @@ static struct selection our_selection(const struct merger *merger)
                                          .outer = theirs->outer}};
 }
 
-/* Gives 1 if we ignore a file that they changed, and have made another change to it. */
+/* Returns 1 if we ignore a file that they changed, and have made another change to it. */
 static int is_our_ignored_work(const struct merger *merger, struct selection *by_ours,
                                const struct file_change *change)
 {

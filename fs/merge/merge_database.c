@@ -35,7 +35,7 @@ static int merged_mode(const struct database_plan *plan, const char *path, bool 
     return (int)mode;
 }
 
-/* Gives 1 if they have changed the permissions of a member, and we have not. */
+/* Returns 1 if they have changed the permissions of a member, and we have not. */
 static int has_new_mode(const struct database_plan *plan)
 {
     bool is_new = false;
@@ -138,7 +138,7 @@ static int take_theirs(const struct database_plan *plan)
     return plan_copy(plan, buf_text(&plan->database->path));
 }
 
-/* Gives 1 if a tree has the file by which the database is known. */
+/* Returns 1 if a tree has the file by which the database is known. */
 static int has_leader(const struct database_plan *plan, const struct tree *tree)
 {
     AUTO_BUF struct buf path = {0};
@@ -158,7 +158,7 @@ static int keep_both(const struct database_plan *plan)
     return plan_copy(plan, beside.data);
 }
 
-/* Gives 1 if we have a file where their database needs its directory. */
+/* Returns 1 if we have a file where their database needs its directory. */
 static int is_blocked(const struct database_plan *plan)
 {
     struct inode top, theirs;
@@ -167,7 +167,7 @@ static int is_blocked(const struct database_plan *plan)
     return is_present(&top) && !S_ISDIR(top.mode) && S_ISDIR(theirs.mode);
 }
 
-/* Gives a verdict. A new mode is a write too, since an apply replaces the file for it. */
+/* Returns a verdict. A new mode is a write too, since an apply replaces the file for it. */
 static int decide(const struct database_plan *plan, const struct database_sides *sides)
 {
     int verdict = TRY(database_weigh(sides, plan->merger->watch, plan->database));

@@ -44,5 +44,5 @@ int merger_conflict_above(const struct merger *merger, const char *path, size_t 
 int merger_name_beside(const struct merger *merger, const char *path, size_t length,
                        struct buf *out);
 
-/* Gives 1 if a path belongs to a database, which is then planned as a whole. */
+/* Returns 1 if a path belongs to a database, which is then planned as a whole. */
 int merger_plan_database(struct merger *merger, const char *path);

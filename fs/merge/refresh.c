@@ -75,7 +75,7 @@ static int have_changed(const struct refresh_request *request, const char *repos
     return differs(request->synced, request->ours, path.data);
 }
 
-/* Gives 1 if the origin is on a branch that we have moved, which its index would not fit. */
+/* Returns 1 if the origin is on a branch that we have moved, which its index would not fit. */
 static int have_moved_their_branch(const struct refresher *refresher, const char *repository)
 {
     AUTO_BUF struct buf branch = {0}, then = {0}, ours = {0}, theirs = {0};
@@ -142,7 +142,7 @@ static bool is_operation_state(const char *name)
     return false;
 }
 
-/* Gives 1, with its value, if the origin has moved a ref and we have not. */
+/* Returns 1, with its value, if the origin has moved a ref and we have not. */
 static int follows_origin(const struct refresher *refresher, const char *ref, struct buf *theirs)
 {
     const struct standing *standing = &refresher->standing;
@@ -260,7 +260,7 @@ static int treat_ignored(struct refresher *refresher, const char *path)
     return database_role(&database, path) == DATABASE_TRANSIENT ? REMOVE : ALWAYS;
 }
 
-/* Gives 1 if the file is now as the origin's, or 0 if ours stays. */
+/* Returns 1 if the file is now as the origin's, or 0 if ours stays. */
 static int refresh_file(const struct refresher *refresher, const char *path,
                         const struct inode *old, const struct inode *new, bool always)
 {

@@ -107,7 +107,7 @@ static void drop_from_path(struct index_cursor *cursor)
     buf_resize(&cursor->path, cursor->path.length - min_u64(count, cursor->path.length));
 }
 
-/* Gives 1, or 0 if the index ends early. */
+/* Returns 1, or 0 if the index ends early. */
 static int read_entry(const struct index_reader *reader, struct index_cursor *cursor)
 {
     const uint8_t *start = cursor->at;

@@ -11,7 +11,7 @@
 /* The length of the part of a path that ends with its first .git, in any case, or 0. */
 size_t repository_prefix(const char *path);
 
-/* Gives 1 with the directory that a working tree's .git is or points to, or 0. */
+/* Returns 1 with the directory that a working tree's .git is or points to, or 0. */
 int repository_find(const struct tree *tree, const char *worktree, struct buf *out);
 
 /*
@@ -34,7 +34,7 @@ int repository_each_indexed(const struct tree *tree, const char *repository,
 /* Of what is staged, or 0 if nothing is. */
 int repository_index_digest(const struct tree *tree, const char *repository, uint64_t *out);
 
-/* Gives 1 if a path is an index that stages the same in both trees, as after `git status`. */
+/* Returns 1 if a path is an index that stages the same in both trees, as after `git status`. */
 int repository_index_was_refreshed(const struct tree *old, const struct tree *new,
                                    struct tree_path where);
 
@@ -45,5 +45,5 @@ int repository_branch(const struct tree *tree, const char *repository, struct bu
 int repository_ref(const struct tree *tree, const char *repository, const char *ref,
                    struct buf *out);
 
-/* Gives 1 with the commit that HEAD is at, in hex, or 0 if there is none. */
+/* Returns 1 with the commit that HEAD is at, in hex, or 0 if there is none. */
 int repository_head(const struct tree *tree, const char *repository, struct buf *out);

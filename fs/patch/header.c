@@ -151,7 +151,7 @@ static void read_ids(const struct patch_reader *reader, struct slice line, struc
     }
 }
 
-/* Gives 1 if it took a line of git's extended header, else 0. */
+/* Returns 1 if it took a line of git's extended header, else 0. */
 static int read_extended(struct patch_reader *reader, struct header *header)
 {
     struct slice line;

@@ -42,7 +42,7 @@ struct hunk_line {
 /* Takes the next line of a hunk's body, and any mark that follows it. */
 struct hunk_line hunk_take_line(struct patch_reader *reader, const struct header *header);
 
-/* Gives 1 with the section's next hunk, or 0 if it has no more. */
+/* Returns 1 with the section's next hunk, or 0 if it has no more. */
 int hunk_read(const struct hunk_source *source, bool is_first, struct hunk *out);
 
 /* Whether the hunk has fewer lines than its @@ line says. */

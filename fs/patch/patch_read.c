@@ -272,7 +272,7 @@ static int apply_section(struct commit *commit)
     return r ?: write_section(commit, &section);
 }
 
-/* Gives the count of files. */
+/* Returns the count of files. */
 static int apply_commit(struct patch_reader *reader, struct graft *graft)
 {
     AUTO(commit_release)

@@ -5,7 +5,7 @@
 
 #include <zlib.h>
 
-/* Gives the count of bytes. */
+/* Returns the count of bytes. */
 static int decode_line(struct text *patch, struct slice line, uint8_t out[BINARY_LINE])
 {
     char text[BINARY_LINE / 4 * 5 + 2];
@@ -26,7 +26,7 @@ static int decode_line(struct text *patch, struct slice line, uint8_t out[BINARY
     return (int)count;
 }
 
-/* Gives 1 at the end of the stream, else 0. */
+/* Returns 1 at the end of the stream, else 0. */
 static int inflate_input(z_stream *stream, struct spool *out)
 {
     uint8_t bytes[4096];

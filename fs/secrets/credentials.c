@@ -31,7 +31,7 @@ void credentials_free(struct credentials *credentials)
     ARRAY_FREE_OWNING(credentials, path);
 }
 
-/* Gives 1, with the file's content and what remains of that, if it has tokens. */
+/* Returns 1, with the file's content and what remains of that, if it has tokens. */
 static int read_redacted(const struct tree *tree, const struct inode *file, bool settings,
                          struct buf *content, struct buf *rest)
 {
@@ -104,7 +104,7 @@ static int is_in_git(struct search *search, const struct inode *file, const char
     return TRY(tracked_has(&search->tracked, path, &content)) || !TRY(has_secret(path, &content));
 }
 
-/* Gives 1 if git has the file, or it came with an image's packages, whose keys are public. */
+/* Returns 1 if git has the file, or it came with an image's packages, whose keys are public. */
 static int is_published(struct search *search, const struct inode *file, const char *path,
                         enum credential_kind kind, const struct buf *content)
 {
@@ -207,7 +207,7 @@ static int search_extent(void *context, const struct extent *extent)
     return 0;
 }
 
-/* Sets in `seen` which tokens a file or symlink has. Gives 1 if any. */
+/* Sets in `seen` which tokens a file or symlink has. Returns 1 if any. */
 static int search_file(const struct tree *tree, const struct inode *file,
                        const struct strings *tokens, struct flags *seen)
 {
@@ -232,7 +232,7 @@ struct token_search {
     const struct strings *tokens;
 };
 
-/* Gives 1 if a file has a token that it did not have before. */
+/* Returns 1 if a file has a token that it did not have before. */
 static int has_gained_token(const struct token_search *written, const struct difference *difference)
 {
     AUTO_ARRAY struct flags has = {0}, had = {0};

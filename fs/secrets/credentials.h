@@ -27,7 +27,7 @@ int credentials_find_written(const struct tree *before, const struct tree *after
 int credentials_find_copies(const struct tree *before, const struct credentials *originals,
                             const struct tree *after, struct credentials *out);
 
-/* Gives 1 if `pulled` lacks a project's file that `own` has, or its tokens. Borrows the path. */
+/* Returns 1 if `pulled` lacks a project's file that `own` has, or its tokens. Borrows the path. */
 int credential_find_lacking(const struct tree *pulled, const struct tree *own, char *path,
                             struct credential *out);
 

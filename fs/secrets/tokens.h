@@ -23,5 +23,5 @@ int tokens_list(const struct buf *text, struct strings *values);
 /* The same for a NAME=VALUE string. What turns up by chance, such as "production", is not added. */
 int tokens_list_in_variable(const char *variable, struct strings *values);
 
-/* Gives 1 if a NAME=VALUE string is plainly a credential, by its name or a password in a URL. */
+/* Returns 1 if a NAME=VALUE string is plainly a credential, by its name or a password in a URL. */
 int tokens_variable_has_one(const char *variable);

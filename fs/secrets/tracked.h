@@ -13,5 +13,5 @@ struct tracked {
 
 void tracked_release(struct tracked *tracked);
 
-/* Gives 1 if an index has the path; with `content`, only if it has that text there. */
+/* Returns 1 if an index has the path; with `content`, only if it has that text there. */
 int tracked_has(struct tracked *tracked, const char *path, const struct buf *content);

@@ -21,5 +21,5 @@ struct change {
 int batch_put(struct buf *batch, const char *key, const void *value, size_t length);
 int batch_delete(struct buf *batch, const char *key);
 
-/* Takes the next change off the front of `bytes`. Gives 1, or 0 at the end. */
+/* Takes the next change off the front of `bytes`. Returns 1, or 0 at the end. */
 int batch_next(const char **bytes, size_t *size, struct change *out);

@@ -14,7 +14,8 @@ enum {
 int catalog_copy_of_index(struct index *index, struct buf *out);
 uint64_t catalog_copy_position(const struct buf *copy);
 
-/* During a collection, keeps a copy that covers every pack that may go: in a file, and in the log.
+/*
+ * During a collection, keeps a copy that covers every pack that may go: in a file, and in the log.
  */
 int catalog_copy_save(struct store *store);
 
@@ -24,5 +25,5 @@ int catalog_copy_save(struct store *store);
  */
 int catalog_copy_find(struct store *store, struct buf *out);
 
-/* Gives 1 if a pack is gone that may have had batches from `position` on. */
+/* Returns 1 if a pack is gone that may have had batches from `position` on. */
 int catalog_copy_is_needed(struct store *store, uint64_t position);

@@ -5,7 +5,7 @@
 
 struct index;
 
-/* Gives -ENOENT unless the file exists or is to be made, and -EBADMSG if it is not whole. */
+/* Returns -ENOENT unless the file exists or is to be made, and -EBADMSG if it is not whole. */
 int index_open(const char *path, bool create, struct index **out);
 void index_close(struct index *index);
 
@@ -15,7 +15,7 @@ void index_exchange(struct index *used, struct index *other);
 /* The position up to which the index covers the log. */
 uint64_t index_position(struct index *index);
 
-/* These give -ENOENT for what is not there. */
+/* These return -ENOENT for what is not there. */
 int index_find_object(struct index *index, const struct hash *name, struct location *out);
 int index_find_entry(struct index *index, const char *key, struct buf *value);
 

@@ -187,7 +187,7 @@ static int read_next(struct log *log, struct location *where, struct record *rec
     return record_parse(bytes->data, record) < 0 ? -EPROTONOSUPPORT : 0;
 }
 
-/* Moves on to the next place that looks like a record. Gives 1, or 0 at the end of the pack. */
+/* Moves on to the next place that looks like a record. Returns 1, or 0 at the end of the pack. */
 static int skip_damage(struct replay *replay, struct buf *bytes)
 {
     const size_t step = 64 * KIB;
@@ -340,7 +340,7 @@ int log_list(struct log *log, struct pack_sizes *packs)
     return 0;
 }
 
-/* Gives the pack's descriptor. */
+/* Returns the pack's descriptor. */
 static int forget_pack(struct log *log, uint32_t number)
 {
     GUARD_EXCLUSIVE(&log->packs_lock);

@@ -43,7 +43,7 @@ int log_roll(struct log *log, uint64_t *out);
 /* Reads and verifies a record. */
 int log_read(struct log *log, struct location where, struct buf *out);
 
-/* Makes all earlier appends durable. After one failure, this and every append give -EROFS. */
+/* Makes all earlier appends durable. After one failure, this and every append return -EROFS. */
 int log_sync(struct log *log);
 bool log_lost_a_sync(const struct log *log);
 

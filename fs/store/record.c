@@ -57,7 +57,7 @@ void codec_return(struct codec *codec)
     free(codec);
 }
 
-/* Gives the compressed size, or 0 if the bytes are better stored as they are. */
+/* Returns the compressed size, or 0 if the bytes are better stored as they are. */
 static size_t compress(struct codec *codec, int level, const void *bytes, size_t length, void *out)
 {
     if (length < WORTH_COMPRESSING)

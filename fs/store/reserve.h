@@ -35,7 +35,7 @@ enum claim {
     CLAIM_URGENT = 3,
 };
 
-/* Gives -ENOSPC if it may not be written. */
+/* Returns -ENOSPC if it may not be written. */
 int reserve_admit(struct reserve *reserve, enum claim claim);
 
 static inline bool is_for_lack_of_space(int result)

@@ -25,13 +25,13 @@ void store_close(struct store *store);
 int store_put(struct store *store, enum object_type type, const void *bytes, size_t length,
               struct hash *name);
 
-/* Gives the object's length. One that is missing or exceeds `capacity` counts as damage. */
+/* Returns the object's length. One that is missing or exceeds `capacity` counts as damage. */
 ssize_t store_get(struct store *store, enum object_type type, const struct hash *name, void *out,
                   size_t capacity);
 
 int store_apply(struct store *store, const struct buf *batch);
 
-/* Appends a key's value to `value`, or gives -ENOENT. */
+/* Appends a key's value to `value`, or returns -ENOENT. */
 int store_lookup(struct store *store, const char *key, struct buf *value);
 
 /*
@@ -46,7 +46,7 @@ int store_sync(struct store *store);
 /* Brings the index up to date now. The store also does this by itself. */
 int store_checkpoint(struct store *store);
 
-/* Gives the descriptor of a new file without a name, on the disk that holds the store. */
+/* Returns the descriptor of a new file without a name, on the disk that holds the store. */
 int store_scratch_file(struct store *store);
 
 /* Describes the filesystem that holds the store. */

@@ -4,7 +4,7 @@
 #include "fs/base/map.h"
 #include "fs/store/store.h"
 
-/* Gives -ENOENT for an object that the store does not have. Any thread may call these three. */
+/* Returns -ENOENT for an object that the store does not have. Any thread may call these three. */
 int store_locate(struct store *store, const struct hash *name, struct location *out);
 
 /* The size of the packs. */
@@ -43,5 +43,5 @@ void store_collect_end(struct store *store);
  */
 int store_repair(struct store *store);
 
-/* Says what that means to the user, and gives -EBADMSG. */
+/* Says what that means to the user, and returns -EBADMSG. */
 int store_explain_lost_catalog(const struct store *store, struct error *error);

@@ -16,5 +16,5 @@ int blob_hash(struct text *text, const EVP_MD *algorithm, uint8_t out[EVP_MAX_MD
 /* The SHA-1, in hex. */
 int blob_id_of(struct text *text, struct blob_id *out);
 
-/* Gives 1 if an id, which may be shortened, is that of a text. An empty one is not. */
+/* Returns 1 if an id, which may be shortened, is that of a text. An empty one is not. */
 int blob_id_matches(const struct blob_id *id, struct text *text);

@@ -3,6 +3,6 @@
 
 #include "fs/text/piece.h"
 
-/* Gives 1 if it wrote conflict markers, else 0. */
+/* Returns 1 if it wrote conflict markers, else 0. */
 int text_merge(struct text *base, struct text *ours, struct text *theirs,
                struct merge_labels labels, struct sink sink);

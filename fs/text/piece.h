@@ -34,5 +34,5 @@ DEFINE_ARRAY(text_edits, struct text_edit);
 /* Appends the edits, in order, that make the second side of the first. */
 int piece_diff(const struct piece_side sides[2], struct text_edits *edits);
 
-/* Merges the base, ours and theirs. Gives 1 if it wrote conflict markers, else 0. */
+/* Merges the base, ours and theirs. Returns 1 if it wrote conflict markers, else 0. */
 int piece_merge(const struct piece_side sides[3], struct merge_labels labels, struct sink sink);

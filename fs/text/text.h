@@ -57,10 +57,10 @@ static inline struct slice text_whole(const struct text *text)
 /* The first bytes of a slice that is not empty. They last until the text is next used. */
 const char *text_peek(struct text *text, struct slice slice, size_t *length);
 
-/* Gives -1 beyond the end. */
+/* Returns -1 beyond the end. */
 int text_byte(struct text *text, uint64_t at);
 
-/* Copies as much of a slice as fits, and a NUL. Gives the count of bytes before that. */
+/* Copies as much of a slice as fits, and a NUL. Returns the count of bytes before that. */
 size_t text_string(struct text *text, struct slice slice, char *out, size_t capacity);
 
 /* The rest of the line from `start` on, which is empty only at the end of the text. */

@@ -40,7 +40,7 @@ void git_location_release(struct git_location *location)
     buf_free(&location->common);
 }
 
-/* Gives 1 with the content of a regular file, or 0 if there is none. */
+/* Returns 1 with the content of a regular file, or 0 if there is none. */
 static int read_small(const char *directory, const char *name, struct buf *out)
 {
     AUTO_BUF struct buf path = {0};
@@ -52,7 +52,9 @@ static int read_small(const char *directory, const char *name, struct buf *out)
     return read_file(AT_FDCWD, path.data, out) == 0;
 }
 
-/* Appends where the first line of `text` leads from a directory. Gives 1 if that exists, else 0. */
+/*
+ * Appends where the first line of `text` leads from a directory. Returns 1 if that exists, else 0.
+ */
 static int resolve(const char *from, const char *text, struct buf *out)
 {
     AUTO_BUF struct buf path = {0};
@@ -104,7 +106,7 @@ static int remove_path(const struct absorber *absorber, const char *directory, c
     return r == -ENOENT || r == -ENOTDIR ? 0 : r;
 }
 
-/* Gives 1 if there were objects to copy. */
+/* Returns 1 if there were objects to copy. */
 static int copy_alternates(const struct absorber *absorber, const char *objects,
                            const char *destination, unsigned depth)
 {

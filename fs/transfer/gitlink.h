@@ -10,7 +10,9 @@ struct git_location {
 
 #define AUTO_GIT_LOCATION AUTO(git_location_release)
 
-/* Follows the .git of a working tree of the host. Gives 1 if that leads to a repository, else 0. */
+/*
+ * Follows the .git of a working tree of the host. Returns 1 if that leads to a repository, else 0.
+ */
 int gitlink_locate(const char *worktree, struct git_location *out);
 void git_location_release(struct git_location *location);
 

@@ -11,7 +11,7 @@ static inline bool host_is_staged(const char *name)
     return starts_with(name, STAGED_PREFIX);
 }
 
-/* Opens a directory by a normal path of any length. A symlink on the way gives -ENOTDIR. */
+/* Opens a directory by a normal path of any length. A symlink on the way returns -ENOTDIR. */
 int host_open_directory(int root, const char *path);
 
 /* The same for the directory that holds `path`. `name` points into `path`. */
@@ -26,7 +26,7 @@ int host_open_file(int directory, const char *name);
  */
 bool host_is_locked(int root, const char *path);
 
-/* Gives 1 if a file, whose status is given, has the type, permissions and content of an inode. */
+/* Returns 1 if a file, whose status is given, has the type, permissions and content of an inode. */
 int host_matches(int directory, const char *name, const struct stat *status,
                  const struct tree *tree, const struct inode *inode);
 
@@ -64,7 +64,7 @@ static inline int host_hint_if_full(int result, struct error *error)
     return result;
 }
 
-/* Renames a file that is no directory, or gives -EEXIST if the new name is taken. */
+/* Renames a file that is no directory, or returns -EEXIST if the new name is taken. */
 int host_rename_new(int from_directory, const char *from, int to_directory, const char *to);
 
 static inline bool same_time(struct timespec a, struct timespec b)

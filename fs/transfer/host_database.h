@@ -3,13 +3,13 @@
 
 #include "fs/database/classify.h"
 
-/* Gives 1 if the directory is that of a database. */
+/* Returns 1 if the directory is that of a database. */
 int host_database_of_directory(int directory, struct database *out);
 
-/* Gives 1 if a name in it belongs to a database that is known by its first file. */
+/* Returns 1 if a name in it belongs to a database that is known by its first file. */
 int host_database_of_file(int directory, const char *name, struct database *out);
 
-/* Gives 1 if a path below it belongs to any database. The memo may be NULL. */
+/* Returns 1 if a path below it belongs to any database. The memo may be NULL. */
 int host_database_classify(int directory, const char *path, struct database_memo *memo,
                            struct database *out);
 

@@ -100,7 +100,7 @@ static int copy_data(struct importer *importer, int fd, file_id id, const struct
     return 0;
 }
 
-/* Gives 1 if the earlier import had the same file at this place, whose data is then shared. */
+/* Returns 1 if the earlier import had the same file at this place, whose data is then shared. */
 static int reuse_data(struct importer *importer, int fd, file_id id, const struct stat *status)
 {
     const struct earlier_import *earlier = importer->import->earlier;
@@ -191,7 +191,7 @@ static int create(struct importer *importer, struct place place, const struct st
     return 0;
 }
 
-/* Gives 1 if the file was there under another name. */
+/* Returns 1 if the file was there under another name. */
 static int link_if_known(struct importer *importer, struct place place, const struct stat *status,
                          file_id *out)
 {
@@ -276,7 +276,7 @@ bool importer_leaves_out(const struct importer *importer, bool directory)
     return import_leaves_out(importer->import, path, path + importer->relative, directory);
 }
 
-/* Gives 1 if the file in hand belongs to a database, after importing all of that. */
+/* Returns 1 if the file in hand belongs to a database, after importing all of that. */
 static int import_database_of_file(struct importer *importer, int directory, struct place place)
 {
     AUTO_DATABASE struct database database = {0};
@@ -366,7 +366,7 @@ int importer_make_place(struct importer *importer, struct tree_path where, struc
     return 0;
 }
 
-/* Gives 1 if the source is a file of a database, which then comes with the rest. */
+/* Returns 1 if the source is a file of a database, which then comes with the rest. */
 static int import_named_database(struct importer *importer, struct place place)
 {
     const char *source = importer->import->source, *name = strrchr(source, '/') + 1;
@@ -392,7 +392,7 @@ static int import_at(struct importer *importer, struct tree_path where)
     return done ? 0 : importer_copy(importer, from, place, &status);
 }
 
-/* Gives 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
+/* Returns 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
 static int find_place(struct importer *importer, const char *path, struct place *out)
 {
     AUTO_BUF struct buf above = {0};
@@ -419,7 +419,7 @@ static int import_stale(struct importer *importer, int root, const char *path)
     return import_entry(importer, directory, place);
 }
 
-/* Gives 1 if a stale path belongs to a database, after importing all of that. */
+/* Returns 1 if a stale path belongs to a database, after importing all of that. */
 static int import_stale_database(struct importer *importer, int root, const char *path,
                                  struct database_memo *memo)
 {

@@ -323,7 +323,7 @@ bool importer_passes_database(const struct importer *importer, const char *path,
            map_get(&importer->databases, path_hash_prefix(path, length));
 }
 
-/* Gives 1 unless it has been dealt with, or the file by which it is known is left out. */
+/* Returns 1 unless it has been dealt with, or the file by which it is known is left out. */
 static int claim(const struct copier *copier)
 {
     struct importer *importer = copier->importer;

@@ -36,7 +36,7 @@ int importer_stored(struct importer *importer, int result);
 /* Whether the import leaves out the file in hand. */
 bool importer_leaves_out(const struct importer *importer, bool directory);
 
-/* Copies the file in hand, whose status is given. Gives -ESTALE if it shrinks or is replaced. */
+/* Copies the file in hand, whose status is given. Returns -ESTALE if it shrinks or is replaced. */
 int importer_copy(struct importer *importer, struct host_file from, struct place place,
                   struct stat *status);
 

@@ -22,7 +22,7 @@ struct host_write {
 
 #define AUTO_HOST_WRITE AUTO(host_write_release)
 
-/* These give -ESTALE if a file is not as expected. Staging changes none of the user's files. */
+/* These return -ESTALE if a file is not as expected. Staging changes none of the user's files. */
 int host_write_stage(struct host_write *write);
 int host_write_commit(struct host_write *write);
 

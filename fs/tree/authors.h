@@ -60,7 +60,7 @@ void authors_identify(struct authors *authors, int64_t run, author_identifier *i
 /* Appends their runs, as int64_t. */
 int authors_list(struct authors *authors, struct run_numbers *out);
 
-/* These give -ENOENT for a run that is no author. */
+/* These return -ENOENT for a run that is no author. */
 int authors_status(struct authors *authors, int64_t run, struct author_status *out);
 int authors_copy_marks(struct authors *authors, int64_t run, struct marks *out);
 

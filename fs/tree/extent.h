@@ -47,7 +47,7 @@ int extent_tighten(struct tree *tree, file_id id, const struct extent *extent);
 /* The part of an extent that lies between two offsets. It may be empty. */
 struct extent extent_clip(const struct extent *extent, uint64_t from, uint64_t to);
 
-/* Visits the extents that end after `from`, until `visit` gives something other than 0. */
+/* Visits the extents that end after `from`, until `visit` returns something other than 0. */
 int extent_scan(const struct tree *tree, file_id id, uint64_t from,
                 int (*visit)(void *context, const struct extent *extent), void *context);
 

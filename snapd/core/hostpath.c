@@ -61,7 +61,7 @@ int host_paths_forbidden(const struct daemon *daemon, struct strings *out)
     return strings_add(out, daemon->path);
 }
 
-/* Gives 1 with what remains of an absolute path below a directory, or 0 if it is not there. */
+/* Returns 1 with what remains of an absolute path below a directory, or 0 if it is not there. */
 static int path_below(const char *path, const char *directory, struct buf *out)
 {
     AUTO_BUF struct buf tidy = {0}, top = {0};

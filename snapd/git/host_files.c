@@ -192,7 +192,7 @@ static bool holds_a_hook(const struct host_entries *entries)
     return false;
 }
 
-/* Gives 1 if there is a copy at `copy`, or 0 if the run sees the directory itself or nothing. */
+/* Returns 1 if there is a copy at `copy`, or 0 if the run sees the directory itself or nothing. */
 static int provide_directory(const struct git_host_files *files, const struct git_setting *setting,
                              const char *const paths[2], const char *copy)
 {
@@ -251,7 +251,7 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
                : git_host_files_copy(files, real.data, value->data);
 }
 
-/* Gives 1 if it is a file of the host that the run does not see, such as a key. */
+/* Returns 1 if it is a file of the host that the run does not see, such as a key. */
 static int show_program(const struct git_host_files *files, const char *path, bool is_users)
 {
     AUTO_BUF struct buf tidy = {0}, real = {0};

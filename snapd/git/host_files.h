@@ -13,16 +13,18 @@ struct git_host_files {
     struct view_files *copies;
 };
 
-/* Gives 1 with the value by which a run finds what a setting names, or 0 if it needs no other. */
+/* Returns 1 with the value by which a run finds what a setting names, or 0 if it needs no other. */
 int git_host_files_provide(const struct git_host_files *files, const struct git_setting *setting,
                            struct buf *value);
 
-/* Shows the programs that a command names by path. Gives 1 if it names a file that stays unseen. */
+/*
+ * Shows the programs that a command names by path. Returns 1 if it names a file that stays unseen.
+ */
 int git_host_files_show_programs(const struct git_host_files *files,
                                  const struct git_setting *setting);
 
 /* Shows the programs that the hooks in the origin's .git are symlinks to. */
 int git_host_files_show_linked_hooks(const struct git_host_files *files);
 
-/* Gives the run a copy of a file at `path`. Gives 1, or 0 if it is no text file. */
+/* Gives the run a copy of a file at `path`. Returns 1, or 0 if it is no text file. */
 int git_host_files_copy(const struct git_host_files *files, const char *source, const char *path);

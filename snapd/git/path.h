@@ -9,7 +9,7 @@ struct git_path_context {
     const char *directory; /* for a relative path, or NULL */
 };
 
-/* Gives 1 with the absolute path that git takes a value for, or 0 if it takes it for none. */
+/* Returns 1 with the absolute path that git takes a value for, or 0 if it takes it for none. */
 int git_path_expand(const char *value, struct git_path_context context, struct buf *out);
 
 enum git_path_place {

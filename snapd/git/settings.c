@@ -94,7 +94,8 @@ static int add_usual_files(struct reader *reader)
     return 0;
 }
 
-/* What git takes for a repository may also be files that were applied, and is then not vouched for.
+/*
+ * What git takes for a repository may also be files that were applied, and is then not vouched for.
  */
 static int add_repository_files(struct reader *reader, const struct git_location *location)
 {
@@ -262,7 +263,7 @@ static int note_first_git(struct reader *reader, char *const *caller)
     return 0;
 }
 
-/* Gives 1 if the result may be kept. What git lists before it fails is not used. */
+/* Returns 1 if the result may be kept. What git lists before it fails is not used. */
 static int query_git(struct reader *reader, struct buf *text)
 {
     AUTO_BUF struct buf answer = {0};

@@ -51,7 +51,9 @@ bool git_settings_flag(const struct git_settings *settings, const char *key);
 /* Appends a setting as a configuration file has it. */
 int git_setting_write(const char *key, const char *value, struct buf *out);
 
-/* Gives 1 with the path of git's file of this name in the user's configuration directory, or 0. */
+/*
+ * Returns 1 with the path of git's file of this name in the user's configuration directory, or 0.
+ */
 int git_user_file(char *const *caller, const char *name, struct buf *out);
 
 /*

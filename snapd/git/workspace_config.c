@@ -11,7 +11,7 @@ enum {
     MAX_MODULE_DIRECTORIES = 256
 };
 
-/* Gives 1 with the text of a small regular file, or 0. */
+/* Returns 1 with the text of a small regular file, or 0. */
 static int read_config(const struct tree *tree, struct tree_path where, struct buf *out)
 {
     struct inode inode;
@@ -45,7 +45,8 @@ static int search_entry(void *context, const struct entry *entry)
     return found;
 }
 
-/* Gives 1 if there is such a setting. A submodule's name, and so its directory, may have slashes.
+/*
+ * Returns 1 if there is such a setting. A submodule's name, and so its directory, may have slashes.
  */
 static int search_directory(struct module_search *search)
 {
@@ -109,7 +110,7 @@ static int name_system_file(const struct tree *tree, const char *search, struct 
     return buf_printf(out, "/etc/gitconfig");
 }
 
-/* Gives 1 with the path below the root of a system file that lacks the line and can take it. */
+/* Returns 1 with the path below the root of a system file that lacks the line and can take it. */
 static int find_unprepared(const struct tree *tree, const char *search, struct buf *out)
 {
     AUTO_BUF struct buf name = {0}, text = {0};

@@ -296,7 +296,7 @@ static int try_once(struct apply_job *job, enum apply_action action,
     return report_changes(&job->report, &changes) ?: report_for_review(&job->report, &changes);
 }
 
-/* Only staging gives -ESTALE, so the origin's record is unchanged when another attempt begins. */
+/* Only staging returns -ESTALE, so the origin's record is unchanged when another attempt begins. */
 int apply_write(struct apply_job *job, enum apply_action action, const struct apply_record *earlier)
 {
     int r = -ESTALE;

@@ -95,7 +95,7 @@ static const struct schema stored_schema = SCHEMA(struct stored_lineage,
 
 DEFINE_RELEASE(stored_release, stored_lineage, stored_schema)
 
-/* Gives 1 if the remote has the segment, undamaged. */
+/* Returns 1 if the remote has the segment, undamaged. */
 static int fetch_segment(struct remote *remote, const struct hash *name, struct buf *out,
                          struct error *error)
 {
