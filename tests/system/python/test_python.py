@@ -449,6 +449,7 @@ def test_work_that_stopped_part_way_raises_with_what_was_done(snapfs):
         listener.listen()
         call = pool.submit(api.Store(snapfs.top / "mock", environment={}).request, "apply")
         with listener.accept()[0] as daemon:
+            daemon.recv(65536)  # a request that is left unread would be sent again
             daemon.sendall(struct.pack("<IB", len(answer), 0) + answer)
         with pytest.raises(api.StoppedError, match="a was saved; again") as caught:
             call.result()
