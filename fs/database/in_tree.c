@@ -2,6 +2,8 @@
 
 #include "fs/tree/file.h"
 
+#include <xxhash.h>
+
 static bool means_absent(int result)
 {
     return result == -ENOENT || result == -ENOTDIR || result == -EINVAL || result == -ENAMETOOLONG;
@@ -15,12 +17,24 @@ int database_lookup(const struct tree *tree, struct tree_path where, struct inod
     return means_absent(r) ? 0 : r;
 }
 
+/* A search enters each directory of a path in turn, so it goes on from the last one if it can. */
 static int enter(struct database_source *source, const char *directory)
 {
     struct tree_source *self = (struct tree_source *)source;
-    struct inode inode;
-    TRY(database_lookup(self->tree, (struct tree_path){self->area, directory}, &inode));
-    self->directory = inode.id;
+    size_t length = strlen(directory);
+    const char *name = basename(directory);
+    size_t above = (size_t)(name - directory) - (name > directory);
+    struct inode inode = {0};
+    if (!*name || above != self->length || XXH3_64bits(directory, above) != self->hash) {
+        TRY(database_lookup(self->tree, (struct tree_path){self->area, directory}, &inode));
+    } else if (self->directory) {
+        int r = entry_lookup(self->tree, self->directory, name, &inode);
+        TRY(means_absent(r) ? 0 : r);
+        inode.mode = r < 0 ? 0 : inode.mode;
+    }
+    self->directory = S_ISDIR(inode.mode) ? inode.id : 0;
+    self->length = length;
+    self->hash = XXH3_64bits(directory, length);
     return S_ISDIR(inode.mode);
 }
 

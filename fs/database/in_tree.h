@@ -7,7 +7,9 @@ struct tree_source {
     struct database_source source;
     const struct tree *tree;
     enum area area;
-    file_id directory, file;
+    file_id directory, file; /* the first is 0 if there was no such directory */
+    size_t length;           /* of the path that was entered last, */
+    uint64_t hash;           /* and its hash, or 0 */
 };
 
 struct tree_source tree_source(const struct tree *tree, enum area area);

@@ -15,6 +15,7 @@
 struct earlier_apply {
     struct snapshot before, planned;
     bool is_wanted_again; /* whether or not all of it is gone */
+    bool is_touched; /* something other than these applies has since changed one of its files */
     bool is_discarded;
     bool keeps_untracked, loses_tracked;
     struct buf then, now; /* the commit of its branch */
@@ -31,7 +32,8 @@ struct discard_check {
     struct earlier_applies applies; /* the oldest first */
     struct tree now;
     struct ignore index;
-    struct map gone; /* the hashes of the paths in any `gone` so far */
+    struct map gone;                 /* the hashes of the paths in any `gone` so far */
+    struct map next_writer, touched; /* by the hash of a path: an apply's index plus one; a flag */
 
     /* While one apply is checked. */
     struct earlier_apply *apply;
@@ -56,6 +58,8 @@ static void check_release(struct discard_check *check)
     ignore_release(&check->index);
     tree_release(&check->now);
     map_free(&check->gone);
+    map_free(&check->next_writer);
+    map_free(&check->touched);
     map_free(&check->conflicts);
     map_free(&check->kept);
 }
@@ -96,6 +100,19 @@ static int each_written(struct discard_check *check, struct earlier_apply *apply
                        visit_file, &(struct file_walk){check, visit});
     check->before = check->planned = NULL;
     return r;
+}
+
+/* For the newest apply first: compares what it wrote with what the next one found, or is there. */
+static int note_if_touched(struct discard_check *check, const char *path)
+{
+    uint64_t key = path_hash(path), next = map_get(&check->next_writer, key);
+    STORED_TREE(found, check->now.pool,
+                next ? &check->applies.items[next - 1].before.state : &check->origin->tip.state);
+    if (map_get(&check->touched, key) || !TRY(same_file(check->planned, &found, path))) {
+        check->apply->is_touched = true;
+        return map_set(&check->touched, key, 1);
+    }
+    return map_set(&check->next_writer, key, (uint64_t)(check->apply - check->applies.items) + 1);
 }
 
 /* Returns 1 if a later apply found the file as this one did, so that it was gone by then. */
@@ -307,7 +324,9 @@ int discarded_take_from_base(const struct origin *origin, struct drafts *drafts,
         if (map_get(&check.ancestors, id_number(applied->source)))
             TRY(add_apply(&check, applied, purpose));
     drop_old_applies(&check.applies);
+    for (size_t i = check.applies.count; i-- > 0;)
+        TRY(each_written(&check, &check.applies.items[i], note_if_touched));
     ARRAY_EACH (apply, &check.applies)
-        TRY(check_apply(&check, apply));
+        TRY(apply->is_touched ? check_apply(&check, apply) : 0);
     return check.gone.count ? take_from_base(&check, &three_way->base) : 0;
 }
