@@ -51,6 +51,7 @@ class Model:
         self.stores, self.seed, self.counts = stores, seed, counts
         self.random, self.story, self.serial = random.Random(seed), [f"seed {seed}"], 0
         self.taken_back, self.applier = set(), {}
+        self.last_applied, self.handed_over = None, set()
         self.origin = Side(stores[0], "origin", stores[0].top / f"origin{seed}")
         self.origin.top.mkdir()
         self.origin.files = {".gitignore": Version("*.o\n", "user", 0)}
@@ -260,6 +261,7 @@ class Model:
         has_directory = (self.origin.top / "d").exists()
         if differing(before, self.origin.files) or has_directory != had_directory:
             side.applies.append((before, dict(self.origin.files)))
+            self.last_applied = side.applies[-1]
 
     def revert(self):
         side = self.pick(lambda side: side.applies)
@@ -268,9 +270,15 @@ class Model:
             paths, now = differing(before, after), self.origin.files
             result = self.ask(side.store, "apply", "--revert", side.name, status=None)
             clashes = paths & differing(after, now) & differing(before, now)
-            assert {conflict["path"] for conflict in result["conflicts"]} == clashes
-            if not clashes:
-                self.take_back(self.origin, before, paths)
+            conflicts = {conflict["path"] for conflict in result["conflicts"]}
+            if side.applies[-1] is not self.last_applied:  # a later one may share inherited work
+                self.handed_over |= {p for p in paths if after.get(p, ABSENT).author != side.name}
+            assert conflicts - self.handed_over == clashes - self.handed_over
+            if not conflicts:
+                known = {version.text: version for version in self.origin.seen | side.seen}
+                found = {path: known[text] for path, text in self.origin.read().items()}
+                self.take_back(self.origin, found, self.handed_over)
+                self.take_back(self.origin, before, paths - self.handed_over)
                 side.applies.pop()
                 self.applier = {path: by for path, by in self.applier.items() if path not in paths}
                 self.counts["revert"] += 1
