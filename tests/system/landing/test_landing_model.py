@@ -26,13 +26,14 @@ class Side:
         self.store, self.name, self.top = store, name, top
         self.files, self.seen = {}, {ABSENT}
         self.steps, self.labels, self.applies = [], {}, []
-        self.is_pulled = False
+        self.is_pulled, self.inherited = False, set()
 
     def version(self, path):
         return self.files.get(path, ABSENT)
 
     def inherit(self, other):
         self.files, self.seen = dict(other.files), set(other.seen)
+        self.inherited = set() if other.name == "origin" else set(other.files)
 
     def read(self):
         return {path: file[0].decode() for path, file in contents(self.top).items()}
@@ -272,7 +273,7 @@ class Model:
             clashes = paths & differing(after, now) & differing(before, now)
             conflicts = {conflict["path"] for conflict in result["conflicts"]}
             if side.applies[-1] is not self.last_applied:  # a later one may share inherited work
-                self.handed_over |= {p for p in paths if after.get(p, ABSENT).author != side.name}
+                self.handed_over |= {p for p in paths if p in side.inherited}
             assert conflicts - self.handed_over == clashes - self.handed_over
             if not conflicts:
                 known = {version.text: version for version in self.origin.seen | side.seen}
