@@ -6,14 +6,14 @@
  */
 #include "fs/merge/diff.h"
 
+#include "fs/base/map.h"
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
-/* An inode that changed, or that has a change below it. */
-struct mark {
-    struct table_link link; /* by file_id */
-    struct mark *pending;   /* the next one whose own names are not marked yet */
-    struct strings names;
+/* The mark of an inode that changed, or that has a change below it. */
+enum {
+    NO_NAMES = 1,
+    FIRST_NAMES, /* plus the index of the list of its entries that are marked */
 };
 
 struct differ {
@@ -22,34 +22,34 @@ struct differ {
     enum diff_mode mode;
     diff_visitor *visit;
     void *context;
-    struct table marks;
-    struct mark *pending;
+    struct map marks; /* by file_id */
+    ARRAY(struct strings) names;
+    struct file_ids pending; /* marked, but their own names are not yet */
     struct buf path;
 };
 
-static void free_mark(void *link)
-{
-    strings_free(&((struct mark *)link)->names);
-    free(link);
-}
-
 static void differ_free(struct differ *differ)
 {
-    table_clear(&differ->marks, free_mark);
+    ARRAY_EACH (list, &differ->names)
+        strings_free(list);
+    ARRAY_FREE(&differ->names);
+    ARRAY_FREE(&differ->pending);
+    map_free(&differ->marks);
     buf_free(&differ->path);
 }
 
 static int mark(struct differ *differ, file_id id, const char *name)
 {
-    struct mark *found = (struct mark *)table_find(&differ->marks, id, NULL);
-    if (!found) {
-        if (!(found = calloc(1, sizeof(*found))))
-            return -ENOMEM;
-        table_insert(&differ->marks, &found->link, id);
-        found->pending = differ->pending;
-        differ->pending = found;
+    uint64_t found = map_get(&differ->marks, id);
+    if (!found)
+        TRY(ARRAY_PUSH(&differ->pending, id) ?: map_set(&differ->marks, id, NO_NAMES));
+    if (!name)
+        return 0;
+    if (found < FIRST_NAMES) {
+        found = FIRST_NAMES + differ->names.count;
+        TRY(ARRAY_PUSH(&differ->names, (struct strings){0}) ?: map_set(&differ->marks, id, found));
     }
-    return name ? strings_add(&found->names, name) : 0;
+    return strings_add(&differ->names.items[found - FIRST_NAMES], name);
 }
 
 static int mark_change(void *differ, const struct item_change *change)
@@ -66,11 +66,10 @@ static int mark_link(void *differ, const struct entry *entry)
 static int mark_changes(struct differ *differ)
 {
     TRY(tree_compare(differ->old, differ->new, differ->area, mark_change, differ));
-    while (differ->pending) {
-        file_id id = differ->pending->link.hash;
-        differ->pending = differ->pending->pending;
-        TRY(entry_list_links(differ->new, id, mark_link, differ));
-    }
+    while (differ->pending.count)
+        TRY(entry_list_links(differ->new, differ->pending.items[--differ->pending.count], mark_link,
+                             differ));
+    ARRAY_FREE(&differ->pending);
     return 0;
 }
 
@@ -139,8 +138,7 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
                    unsigned depth)
 {
     bool same_number = old && new && old->id == new->id;
-    struct mark *marked =
-        same_number ? (struct mark *)table_find(&differ->marks, new->id, NULL) : NULL;
+    uint64_t marked = same_number ? map_get(&differ->marks, new->id) : 0;
     if ((!old && !new) || (same_number && !marked))
         return 0;
     if (depth > DEPTH_LIMIT + 1)
@@ -152,8 +150,10 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
 
     old = old && S_ISDIR(old->mode) ? old : NULL;
     new = new &&S_ISDIR(new->mode) ? new : NULL;
+    if (marked == NO_NAMES)
+        return 0;
     if (marked)
-        return compare_entries(differ, old, new, &marked->names, depth);
+        return compare_entries(differ, old, new, &differ->names.items[marked - FIRST_NAMES], depth);
     AUTO_STRINGS struct strings names = {0};
     if (old)
         TRY(entry_names(differ->old, old->id, &names));
