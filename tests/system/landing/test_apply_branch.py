@@ -5,8 +5,6 @@ import pytest
 from harness import manifest, write_files
 from projects import FILES, contents, kinds, project, put
 
-pytestmark = pytest.mark.privileges
-
 
 @pytest.fixture
 def origin(snapfs):

@@ -5,8 +5,6 @@ import pytest
 from harness import write_files
 from projects import FILES, contents, kinds, lines, project, put
 
-pytestmark = pytest.mark.privileges
-
 
 @pytest.fixture
 def origin(snapfs):

@@ -9,8 +9,6 @@ import pytest
 
 from harness import wait_until, write_files
 
-pytestmark = pytest.mark.privileges
-
 
 def descendants(pid):
     children = []

@@ -11,8 +11,6 @@ from projects import project
 from remotes import read_name
 from sandboxes import output
 
-pytestmark = pytest.mark.privileges
-
 ROT13 = "#!/bin/sh\nexec tr a-z n-za-m\n"
 EVERYTHING = "git config --list; env; cat /etc/gitconfig; grep -rs . /etc/gitconfig.d ~ || true"
 
