@@ -16,6 +16,7 @@ if criterion.found()
       'unit/test_lock.c',
       'unit/test_merge_base.c',
       'unit/test_model.c',
+      'unit/test_moment.c',
       'unit/test_plan.c',
       'unit/test_sandbox.c',
       'unit/test_schema.c',

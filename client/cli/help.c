@@ -6,7 +6,7 @@ const char help_tagline[] = "Copy-on-write workspaces with instant fork, snapsho
 
 const char help_overview[] =
     "WS is a workspace's name, or . for the one of the current directory.\n"
-    "REF is WS, WS@LABEL, WS@base, WS@{10m}, @ID, RUN@before or RUN@after.\n"
+    "REF is WS, WS@LABEL, WS@base, WS@{10m}, WS@{14:30}, @ID, RUN@before, RUN@after.\n"
     "Every command takes --json and --help.\n"
     "The store is $SNAPFS_HOME, by default ~/.local/share/snapfs.\n";
 

@@ -160,6 +160,17 @@ static int add_context(json_t *request)
     return json_object_update_missing(request, context) < 0 ? -ENOMEM : 0;
 }
 
+/* A ref such as WS@{14:30} is read in the caller's time zone. */
+static int add_time_zone(json_t *request, const char *text)
+{
+    const char *zone = getenv("TZ");
+    if (!zone || !strstr(text, "@{") || json_object_get(request, "environment"))
+        return 0;
+    AUTO_BUF struct buf variable = {0};
+    TRY(buf_printf(&variable, "TZ=%s", zone));
+    return json_put(request, "environment", json_pack("[o]", json_bytes(variable.data)));
+}
+
 static int send_request(const snapfs *client, json_t *request, bool may_replace,
                         struct exchange *exchange)
 {
@@ -209,6 +220,7 @@ static int perform(snapfs *client, struct exchange *exchange, const char *text, 
         return FAIL(exchange->error, -EINVAL, "the request is not a JSON object");
     if (client->flags & SNAPFS_SEND_CONTEXT)
         TRY(add_context(request));
+    TRY(add_time_zone(request, text));
     TRY(call_until_taken(client, request, exchange));
     AUTO_BUF struct buf encoded = {0};
     TRY(json_encode(exchange->answer, &encoded));

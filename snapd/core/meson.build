@@ -1,6 +1,7 @@
 daemon_sources += files(
   'config.c',
   'hostpath.c',
+  'moment.c',
   'options.c',
   'paths.c',
   'stats.c',

@@ -9,6 +9,7 @@
 #include "fs/base/process.h"
 #include "fs/fuse/watchdog.h"
 #include "fs/store/format.h"
+#include "snapd/core/moment.h"
 #include "snapd/service/lifetime.h"
 #include "snapd/service/server.h"
 
@@ -208,5 +209,6 @@ int main(int argc, char **argv)
         return asked ? 0 : EXIT_ERROR;
     }
     json_prepare();
+    moment_prepare();
     return foreground ? run(argv[2], -1) : run_in_background(argv[1]);
 }

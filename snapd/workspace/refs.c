@@ -2,8 +2,9 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/spelling.h"
-#include "fs/base/units.h"
 #include "snapd/catalog/run_record.h"
+#include "snapd/core/moment.h"
+#include "snapd/sandbox/environment.h"
 #include "snapd/workspace/step.h"
 
 #include <ctype.h>
@@ -83,22 +84,25 @@ static int find_at_time(struct store *store, const struct workspace_record *reco
     return in_gap && search.since > time ? -ENODATA : 0;
 }
 
-static int by_age(const struct caller *caller, const struct workspace_record *record,
-                  const char *braced, struct id *out)
+static int by_time(const struct caller *caller, const struct workspace_record *record,
+                   const char *braced, struct id *out)
 {
     size_t length = strlen(braced);
     AUTO_FREE char *text = strndup(braced + 1, length - 1 - (braced[length - 1] == '}'));
-    int64_t age;
-    if (!text || braced[length - 1] != '}' || parse_duration(text, &age) < 0)
-        return FAIL_HINT(caller->error, -EINVAL, "write it like {90s}, {10m} or {1.5h}",
-                         "\"%s\" is not an age", braced);
-    int r = find_at_time(caller->daemon->store, record, clock_wall() - age, out);
+    const char *zone = caller->environment ? environment_get(caller->environment, "TZ") : NULL;
+    int64_t time;
+    int r =
+        text && braced[length - 1] == '}' ? moment_parse(text, zone, clock_wall(), &time) : -EINVAL;
+    if (r < 0)
+        return FAIL_HINT(caller->error, -EINVAL, MOMENT_HINT, "\"%s\" is %s", braced,
+                         r == -ERANGE ? "in the future" : "not an age or a time");
+    r = find_at_time(caller->daemon->store, record, time, out);
     if (r == -ENODATA)
         return FAIL_HINT(caller->error, -ENOENT, "snapfs log shows what is left",
-                         "the snapshot that %s was at %s ago has expired", record->name, text);
+                         "the snapshot %s@%s has expired", record->name, braced);
     if (r != -ENOENT)
         return r;
-    error_format(caller->error, 0, "%s has no snapshot that is %s old", record->name, text);
+    error_format(caller->error, 0, "%s has no snapshot as old as %s", record->name, braced);
     error_hint(caller->error, "its oldest is %s@base", record->name);
     return -ENOENT;
 }
@@ -154,7 +158,7 @@ static int by_workspace(const struct caller *caller, const char *name, const cha
         return FAIL_HINT(caller->error, -EINVAL, REF_HINT, "nothing follows the @ in \"%s@\"",
                          name);
     if (*suffix == '{')
-        return by_age(caller, &record, suffix, out);
+        return by_time(caller, &record, suffix, out);
     *out = record.base;
     int r = strcmp(suffix, "base") == 0 ? 0 : find_label(store, record.id, suffix, out);
     return r == -ENOENT ? label_unknown(caller, &record, suffix) : r;

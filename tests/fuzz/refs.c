@@ -92,6 +92,8 @@ void make_seeds(void)
         "fix-1@v1",
         "ws@{0s}",
         "ws@{1h30m}",
+        "ws@{yesterday 2:30pm}",
+        "ws@{2026-12-30T09:00:00.5+01:00}",
         "@a",
         "r1@before",
         "1.5 days",

@@ -1,6 +1,7 @@
 """The ways to name a workspace, a snapshot and a path."""
 
 import time
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -133,6 +134,32 @@ def test_an_age_names_the_state_of_that_time_or_says_that_it_has_expired(snapfs,
     too_late = time.time() - asked > pause and answer.stdout == b"now"
     assert too_late or (b"has expired" in answer.stderr if expired else answer.stdout == b"then")
     assert read(snapfs, "ws@{0s}") == "now"
+
+
+def test_the_time_of_a_step_names_its_snapshot_in_the_callers_zone(snapfs):
+    for content in ("first", "second"):
+        write(snapfs, content)
+        snapfs.snapshot()
+    stamp = snapfs.json("log", "ws")["entries"][1]["time"]
+    assert read(snapfs, f"ws@{{{stamp}}}") == "first"
+    for zone, hours in (("EAST-13", 13), ("WEST+9:30", -9.5)):
+        local = datetime.fromisoformat(stamp).astimezone(timezone(timedelta(hours=hours)))
+        for form in ("%F %T.%f", "%T.%f", "%a %T.%f"):
+            assert read(snapfs, f"ws@{{{local:{form}}}}", env={"TZ": zone}) == "first"
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("yesterday", "as old as"),
+        ("2020-02-29 09:00", "as old as"),
+        ("2999-01-01", "in the future"),
+        ("2021-02-29", "not an age or a time"),
+        ("25:00", "not an age or a time"),
+    ],
+)
+def test_a_time_that_names_no_snapshot_says_why(snapfs, text, words):
+    assert words in snapfs.error("cat", f"ws@{{{text}}}", "file")["message"]
 
 
 @pytest.mark.parametrize("path", ["~", "~/file"])
