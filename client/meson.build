@@ -38,6 +38,7 @@ cli_sources = files(
   'cli/request.c',
   'cli/serve.c',
   'cli/show.c',
+  'cli/show_bisect.c',
   'cli/show_branch.c',
   'cli/show_diff.c',
   'cli/show_explore.c',

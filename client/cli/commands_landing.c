@@ -33,6 +33,16 @@ const struct command landing_commands[] = {
               {"name", TEXT, "NAME", "call the forks NAME-1 and so on (default: try1, try2...)", 0}),
       run_options},
      .show_for = show_explore, .status = status_of_explore, .perform = request_explore},
+    {"bisect", "find the snapshot that broke a test, and show what it changed",
+     "Searches the history of WS, or with WS.origin or . that of the directory, on throwaway forks.\n"
+     "A test that exits with 125 skips its snapshot. The exit status is 1 if nothing was found.",
+     {WORKSPACE},
+     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0", 0},
+              {"good", TEXT, "REF", "the test passed here; search no further back", 0},
+              {"jobs", NUMBER, "N", "test this many at a time (default: one for each CPU)", 'j'},
+              {"until-fail", NUMBER, "N", "the test must pass N times, on recorded forks, as for run", 0}),
+      run_options},
+     .show_for = show_bisect, .status = status_of_bisect, .perform = request_bisect},
     {"merge", "bring the changes of a workspace or a snapshot into a workspace",
      "Three-way, from the latest state that both have shared. On a conflict nothing is written,\n"
      "and the exit status is 1. undo takes a merge back.",

@@ -1,8 +1,9 @@
-/* From explore's options to an exploration. */
+/* From the options of explore and bisect to an exploration. */
 #include "client/flows/explore.h"
 #include "client/cli/request.h"
 #include "client/cli/show.h"
 #include "client/cli/signals.h"
+#include "client/flows/bisect.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 
@@ -36,37 +37,61 @@ static size_t jobs_of(const json_t *request)
     return jobs < 0 ? 0 : (size_t)jobs;
 }
 
-int request_explore(const struct invocation *invocation, json_t **answer)
+/* What both commands need while their tests run. */
+struct testing {
+    struct exploration exploration;
+    char *directory;
+    size_t lines; /* that are live on the terminal */
+};
+
+static void testing_release(struct testing *testing)
 {
-    const json_t *request = invocation->request;
-    AUTO(candidates_free) struct explore_candidates candidates = {0};
-    AUTO_JSON json_t *run_fields = run_fields_of(request);
-    TRY(run_fields ? 0 : -ENOMEM);
-    TRY(read_candidates(json_object_get(request, CHOICES_FIELD), &candidates, answer));
-    AUTO_FREE char *directory = getcwd(NULL, 0);
-    AUTO_CLOSE int interruptions = catch_interruptions();
-    size_t lines = 0;
-    struct exploration exploration = {
-        .ref = json_text(request, "ref"),
+    erase_live(&testing->lines);
+    fflush(stderr);
+    json_decref(testing->exploration.run_fields);
+    close_fd(&testing->exploration.cancel);
+    free(testing->directory);
+}
+
+static int testing_begin(const json_t *request, void (*watch)(void *lines, const json_t *rows),
+                         struct testing *out)
+{
+    out->directory = getcwd(NULL, 0);
+    out->lines = 0;
+    out->exploration = (struct exploration){
+        .ref = json_text(request, "ref") ?: json_text(request, "workspace"),
         .test = json_text(request, "test"),
         .score = json_text(request, "score"),
         .name = json_text(request, "name"),
-        .candidates = candidates.items,
-        .count = candidates.count,
         .jobs = jobs_of(request),
         .first = json_flag(request, "first"),
         .merge = json_flag(request, "merge"),
         .keep = json_flag(request, "keep"),
         .until_fail = json_object_get(request, "until_fail"),
         .protect = json_object_get(request, "protect"),
-        .directory = directory,
-        .run_fields = run_fields,
-        .cancel = interruptions,
-        .watch = is_capable_terminal(stderr) ? show_live : NULL,
-        .context = &lines,
+        .directory = out->directory,
+        .run_fields = run_fields_of(request),
+        .cancel = catch_interruptions(),
+        .watch = is_capable_terminal(stderr) ? watch : NULL,
+        .context = &out->lines,
     };
-    int r = explore(&exploration, answer);
-    erase_live(&lines);
-    fflush(stderr);
-    return r;
+    return out->exploration.run_fields ? 0 : -ENOMEM;
+}
+
+int request_explore(const struct invocation *invocation, json_t **answer)
+{
+    AUTO(candidates_free) struct explore_candidates candidates = {0};
+    TRY(read_candidates(json_object_get(invocation->request, CHOICES_FIELD), &candidates, answer));
+    AUTO(testing_release) struct testing testing;
+    TRY(testing_begin(invocation->request, show_live, &testing));
+    testing.exploration.candidates = candidates.items;
+    testing.exploration.count = candidates.count;
+    return explore(&testing.exploration, answer);
+}
+
+int request_bisect(const struct invocation *invocation, json_t **answer)
+{
+    AUTO(testing_release) struct testing testing;
+    TRY(testing_begin(invocation->request, show_bisect_live, &testing));
+    return bisect(&testing.exploration, json_text(invocation->request, "good"), answer);
 }

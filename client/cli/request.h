@@ -19,5 +19,5 @@ int request_keeping_output(const struct invocation *invocation, struct buf *kept
 
 /* The commands that do more in the client. */
 performer request_diff, request_stats; /* beside their printers */
-performer request_daemon, request_explore;
+performer request_daemon, request_explore, request_bisect;
 performer request_mcp, request_hook, request_report; /* serve.c */

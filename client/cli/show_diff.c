@@ -8,10 +8,10 @@ enum {
     NAME_WIDTH = 60
 };
 
-static void show_patch(const struct buf *patch)
+void show_patch(const char *patch, size_t length)
 {
     bool colour = wants_colour(stdout), in_header = true;
-    for (const char *line = buf_text(patch), *end = line + patch->length; line < end;) {
+    for (const char *line = patch, *end = line + length; line < end;) {
         const char *stop = memchr(line, '\n', (size_t)(end - line)) ?: end;
         in_header = strncmp(line, "diff ", 5) == 0 || (in_header && *line != '@');
         const char *code = in_header      ? BOLD
@@ -33,7 +33,7 @@ int request_diff(const struct invocation *invocation, json_t **answer)
         return request_perform(invocation, answer);
     AUTO_BUF struct buf patch = {0};
     int r = request_keeping_output(invocation, &patch, answer);
-    show_patch(&patch);
+    show_patch(buf_text(&patch), patch.length);
     return r;
 }
 
@@ -76,7 +76,7 @@ static void show_stat_line(const json_t *change, size_t width, json_int_t most)
     putchar('\n');
 }
 
-static void show_stat(const json_t *changes)
+void show_stat(const json_t *changes, size_t limit)
 {
     size_t count = json_array_size(changes), width = 0;
     json_int_t most = 0, insertions = 0, deletions = 0;
@@ -87,7 +87,10 @@ static void show_stat(const json_t *changes)
         deletions += json_number(change, "deletions");
     }
     JSON_EACH (change, changes)
-        show_stat_line(change, width, most);
+        if (change_index < limit)
+            show_stat_line(change, width, most);
+    if (count > limit)
+        puts(" ...");
     if (count)
         printf(" %zu file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", count,
                plural((json_int_t)count), insertions, plural(insertions), deletions,
@@ -98,7 +101,7 @@ void show_diff(const json_t *result, const json_t *request)
 {
     const json_t *changes = json_object_get(result, "changes");
     if (json_flag(request, "stat"))
-        show_stat(changes);
+        show_stat(changes, SIZE_MAX);
     else if (json_flag(request, "name_status"))
         show_name_status(changes);
     fflush(stdout);

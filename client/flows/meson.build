@@ -1,4 +1,6 @@
 cli_sources += files(
+  'bisect.c',
+  'bisect_diff.c',
   'daemon_call.c',
   'excerpt.c',
   'explore.c',
@@ -7,4 +9,5 @@ cli_sources += files(
   'hook.c',
   'project.c',
   'trial.c',
+  'trials.c',
 )

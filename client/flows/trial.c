@@ -14,6 +14,7 @@
 enum {
     TAIL_LIMIT = 4096, /* of each stream in the result */
     LINE_LIMIT = 500,
+    EXIT_UNTESTABLE = 125, /* as for git bisect run */
 };
 
 /* The outcome of a stage. */
@@ -21,6 +22,7 @@ enum {
     BROKEN = -1,
     FAILED,
     PASSED,
+    SKIPPED,
 };
 
 struct attempt {
@@ -155,6 +157,8 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
         request, json_pack("{s:s, s:[s, s, o], s:b, s:b, s:b, s:o*}", "verb", "run", "command",
                            "sh", "-c", json_bytes(script), "capture", true, "detach", false,
                            "discard", repeats && !trial->exploration->keep, "until_fail", repeats));
+    if (trial->at)
+        json_put(request, "at", json_string(trial->at));
     if (send_request(attempt, request, -1) < 0)
         return classify_error(attempt, is_first || repeats);
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
@@ -162,20 +166,35 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
     return succeeded ? PASSED : fail(attempt, why_it_failed(attempt->answer));
 }
 
+static void note_run(const struct attempt *attempt)
+{
+    note_field(attempt, "run", "run");
+    note_field(attempt, "exit", "exit");
+    note(attempt->trial, "stdout", tail_of(json_object_get(attempt->answer, "stdout")));
+    note(attempt->trial, "stderr", tail_of(json_object_get(attempt->answer, "stderr")));
+}
+
+static int test_snapshot(struct attempt *attempt)
+{
+    int outcome = run_shell(attempt, "testing", attempt->trial->exploration->test);
+    if (json_text(attempt->answer, "run"))
+        note_run(attempt);
+    bool untestable = !json_text(attempt->answer, "run") ||
+                      json_number(attempt->answer, "exit") == EXIT_UNTESTABLE;
+    return outcome == FAILED && untestable ? SKIPPED : outcome;
+}
+
 static int run_and_note(struct attempt *attempt, const char *state, const char *script)
 {
     int outcome = run_shell(attempt, state, script);
     if (!json_text(attempt->answer, "run"))
         return outcome;
-    note_field(attempt, "run", "run");
-    note_field(attempt, "exit", "exit");
+    note_run(attempt);
     bool is_test = strcmp(state, "testing") == 0;
     if (!attempt->untested)
         note_field(attempt, "snapshot", is_test ? "before" : "after");
     if (is_test && !attempt->untested)
         attempt->untested = json_incref(json_object_get(attempt->answer, "before"));
-    note(attempt->trial, "stdout", tail_of(json_object_get(attempt->answer, "stdout")));
-    note(attempt->trial, "stderr", tail_of(json_object_get(attempt->answer, "stderr")));
     return outcome;
 }
 
@@ -290,9 +309,10 @@ static void note_end(struct trial *trial, int outcome)
         json_put(trial->row, "reason", json_null());
     json_put(trial->row, "passed", json_boolean(outcome == PASSED));
     json_put(trial->row, "state",
-             json_string(outcome == PASSED ? "passed"
-                         : cancelled       ? "cancelled"
-                                           : "failed"));
+             json_string(outcome == PASSED    ? "passed"
+                         : cancelled          ? "cancelled"
+                         : outcome == SKIPPED ? "skipped"
+                                              : "failed"));
 }
 
 int trial_run(struct trial *trial, json_t **problem)
@@ -307,13 +327,14 @@ int trial_run(struct trial *trial, json_t **problem)
     struct attempt attempt = {.trial = trial, .signals = signals};
     int outcome = *trial->cancelled ? FAILED
                   : r < 0           ? fail(&attempt, json_string(error_text(r)))
+                  : trial->at       ? test_snapshot(&attempt)
                                     : undo_tests(&attempt, run_stages(&attempt));
     note_end(trial, outcome);
     if (outcome == BROKEN)
         *problem = STEAL(attempt.answer);
     json_decref(attempt.answer);
     json_decref(attempt.untested);
-    return outcome;
+    return outcome == SKIPPED ? FAILED : outcome;
 }
 
 void trial_kill(const struct trial *trial)

@@ -1,4 +1,4 @@
-/* One candidate of an exploration, from its fork to its verdict. */
+/* One candidate of an exploration, or one snapshot of a bisection, up to its verdict. */
 #pragma once
 
 #include "client/flows/daemon_call.h"
@@ -11,6 +11,7 @@ struct trial {
     const struct exploration *exploration;
     const struct explore_candidate *candidate;
     const char *workspace;
+    const char *at; /* in place of a candidate: a snapshot, to test on a throwaway fork */
     const atomic_bool *cancelled;
     struct mutex *lock;
     json_t *row;            /* lock; what the result says of it */

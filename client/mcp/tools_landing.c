@@ -1,4 +1,5 @@
 /* The tools that compare, merge and apply work. */
+#include "client/flows/bisect.h"
 #include "client/flows/explore.h"
 #include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
@@ -128,6 +129,45 @@ static int try_candidates(struct tool_call *call)
     return abridge_exploration(call);
 }
 
+/* Of the tests, a model needs to see only how the first bad one failed, or else the newest. */
+static int abridge_bisection(json_t *result, size_t budget)
+{
+    const json_t *tested = json_object_get(result, "tested"),
+                 *telling = row_with(tested, "snapshot", json_text(result, "first_bad"))
+                                ?: json_array_get(tested, json_array_size(tested) - 1);
+    json_t *brief = FIELDS_OF(telling, "snapshot", "time", "kind", "made_by", "state", "reason",
+                              "run", "exit", "stdout", "stderr");
+    TRY(json_put(result, "test", brief));
+    TRY(keep_tail(brief, "stdout", budget / 8) ?: keep_tail(brief, "stderr", budget / 8));
+    json_object_del(result, "tested");
+    TRY(truncate_list(result, "skipped", budget / 8));
+    const json_t *patch = json_object_get(result, "patch");
+    if (!patch)
+        return 0;
+    AUTO_EXCERPT struct excerpt text = {.limit = budget / 3};
+    TRY(excerpt_add(&text, json_string_value(patch), json_string_length(patch)));
+    if (excerpt_page(&text, 0).head < text.size)
+        TRY(json_put(result, "patch_is_whole", json_false()));
+    TRY(json_put(result, "patch",
+                 json_stringn_nocheck(buf_text(&text.head), excerpt_page(&text, 0).head)));
+    return truncate_list(result, "changes", budget / CHANGES_SHARE);
+}
+
+static int find_culprit(struct tool_call *call)
+{
+    AUTO_JSON json_t *run_fields = NULL;
+    TRY(bounds_run_fields(call, argument(call, "workspace"), &run_fields));
+    json_decref(STEAL(call->answer));
+    TRY(bisect(&(struct exploration){.ref = argument(call, "workspace"),
+                                     .test = argument(call, "test"),
+                                     .jobs = cpu_count(),
+                                     .directory = call->settings->directory,
+                                     .run_fields = run_fields,
+                                     .cancel = call->cancel},
+               argument(call, "good"), &call->answer));
+    return abridge_bisection(call->answer, call->settings->budget);
+}
+
 /* clang-format off */
 #define PATHS_PARAMETER {"paths", TAKES_TEXTS, false, "Only these files or directories"}
 #define MARKERS_PARAMETER {"markers", TAKES_FLAG, false, "Write conflicts too, with both sides"}
@@ -158,6 +198,15 @@ const struct tool landing_tools[] = {
                 {"keep", TAKES_FLAG, false, "Keep every fork"},
                 {"timeout_seconds", TAKES_COUNT, false, "For each command"}),
      TOOL_RUNS | TOOL_WAITS, try_candidates},
+    {"bisect",
+     "Find the snapshot that broke a test, on throwaway forks, and show what it changed, ignored "
+     "files included. NAME.origin searches the checkpoints of the user's directory. Unless "
+     "patch_is_whole, diff last_good and first_bad with all=true for the rest.",
+     PARAMETERS({"workspace", TAKES_REF, true, "Whose history to search: NAME or NAME.origin"},
+                {"test", TAKES_TEXT, true, "A command for sh: 0 passes, 125 skips the snapshot"},
+                {"good", TAKES_REF, false, "A ref at which the test passed"},
+                {"timeout_seconds", TAKES_COUNT, false, "For each test, which then fails"}),
+     TOOL_RUNS | TOOL_WAITS, find_culprit},
     {"merge",
      "Bring the changes of a workspace or a snapshot into a workspace, three-way. If `conflicts` "
      "is not empty, nothing was written, unless markers is set.",

@@ -30,10 +30,12 @@ static int prepare(const struct caller *caller, const struct run_request *reques
     TRY(workspace_open(caller, request->workspace, &workspace));
     TRY(options_merge(config_options(workspace->record.config), request->options, caller->directory,
                       &search->options, caller->error));
-    search->keeps = !search->options.discard.value;
+    search->keeps = !search->options.discard.value && !request->at;
     search->options.record = SOME_FLAG(true);
-    TRY(step_snapshot(workspace, KIND_AUTO, &snapshot));
-    return buf_printf(&search->workspace, "%s.attempt", workspace->record.name)
+    TRY(buf_printf(&search->workspace, "%s.attempt", workspace->record.name));
+    if (request->at)
+        return buf_printf(&search->ref, "%s", request->at);
+    return step_snapshot(workspace, KIND_AUTO, &snapshot)
                ?: buf_printf(&search->ref, "@%s", snapshot.text);
 }
 

@@ -31,8 +31,12 @@ int run_validate(struct launch *launch)
         return FAIL_HINT(launch->caller->error, -EINVAL, "give it after --",
                          "there is no command to run");
     TRY(request->ref ? apply_options_for_ref(launch) : apply_defaults(launch));
+    if (request->at) {
+        launch->options.discard = SOME_FLAG(true);
+        launch->options.linger = SOME_FLAG(false);
+    }
     if (launch->options.discard.value) {
-        TRY(discard_fork(launch->caller, request->ref, &launch->name));
+        TRY(discard_fork(launch->caller, request->ref ?: request->at, &launch->name));
         launch->owns_fork = true;
     }
     return 0;

@@ -1,7 +1,8 @@
-/* The verbs that only programs use: the MCP server, the hook and explore. */
+/* The verbs that only programs use: the MCP server, the hook, explore and bisect. */
 #include "snapd/files/browse.h"
 #include "snapd/service/verbs.h"
 #include "snapd/workspace/notes.h"
+#include "snapd/workspace/timeline.h"
 
 static int handle_list(struct call *call)
 {
@@ -43,10 +44,16 @@ static int handle_explored(struct call *call)
     return report_step(call, workspace, true);
 }
 
+static int handle_timeline(struct call *call)
+{
+    return timeline_list(&call->caller, text(call, "of"), text(call, "since"), &call->result);
+}
+
 const struct verb agent_verbs[] = {
     {"list", handle_list, "ref:S path:s depth:i skip_ignored:b"},
     {"edited", handle_edited, "workspace:S message:S"},
     {"exploring", handle_exploring, ""},
     {"explored", handle_explored, "workspace:S message:S account:S"},
+    {"timeline", handle_timeline, "of:S since:s"},
     {0},
 };

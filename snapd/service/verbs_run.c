@@ -26,6 +26,7 @@ static struct run_request request_of(const struct call *call, char *const *comma
         .command = command,
         .is_shell = !json_object_get(call->request, "command"),
         .options = options,
+        .at = text(call, "at"),
         .merges_errors = flag(call, "merge_errors"),
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
@@ -226,7 +227,7 @@ static int handle_config(struct call *call)
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
-    {"run", handle_run, "workspace:S command:L until_fail:i" STREAM_FIELDS RUN_FIELDS},
+    {"run", handle_run, "workspace:S command:L at:s until_fail:i" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
     {"replay", handle_replay, "run:S on:s env:l shell:b" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},

@@ -10,5 +10,6 @@ daemon_sources += files(
   'refs.c',
   'snapshot.c',
   'step.c',
+  'timeline.c',
   'workspace.c',
 )

@@ -31,6 +31,7 @@ from .errors import (
 from .files import AsyncFiles, Files
 from .options import RunOptions
 from .results import (
+    Bisection,
     Candidate,
     Change,
     Diff,
@@ -54,6 +55,7 @@ __all__ = [
     "AsyncProcess",
     "AsyncStore",
     "AsyncWorkspace",
+    "Bisection",
     "BusyError",
     "Candidate",
     "Change",

@@ -1,4 +1,4 @@
-"""`explore` lives in the snapfs program, so this only writes its command line."""
+"""`explore` and `bisect` live in the snapfs program, so this only writes their command lines."""
 
 import tempfile
 import warnings
@@ -72,3 +72,8 @@ async def explore(
         ]
         flags += _flags({**settings, **fields(options)})
         return await link.program("explore", *flags, "--", ref, added=secrets(options))
+
+
+async def bisect(link: Link, workspace: str, settings: Json, options: RunOptions) -> Json:
+    flags = _flags({**settings, **fields(options)})
+    return await link.program("bisect", *flags, "--", workspace, added=secrets(options))

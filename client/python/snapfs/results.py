@@ -182,6 +182,24 @@ class Exploration(Result):
 
 
 @dataclass(frozen=True)
+class Bisection(Result):
+    """The snapshot that broke a test. If `first_bad` is None, `verdict` says why."""
+
+    verdict: str
+    first_bad: str | None
+    last_good: str | None
+    tests: int
+    skipped: list[str]  # snapshots between the two that could not be tested
+    paths: list[str]  # that differ between the two
+    patch: str  # leaves out ignored files, or is empty, if the whole is too long
+
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        patch = to_bytes(raw.get("patch") or "").decode(errors="replace")
+        return {"paths": [change["path"] for change in raw.get("changes", [])], "patch": patch}
+
+
+@dataclass(frozen=True)
 class Transfer(Result):
     """A push or a pull. `run` is the local id of the run that travelled, if one did."""
 

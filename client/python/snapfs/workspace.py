@@ -18,7 +18,7 @@ from ._waiting import blocking, blocking_as, finish
 from ._wire import Json
 from .files import AsyncFiles, Files
 from .options import RunOptions, fields, secrets
-from .results import Diff, Exploration, Landing, Rewind, Run, Transfer
+from .results import Bisection, Diff, Exploration, Landing, Rewind, Run, Transfer
 from .runs import AsyncProcess, Listener
 from .runs import blocking_process, follow, process_of, sinks_for, started
 
@@ -296,6 +296,22 @@ class AsyncWorkspace:
             raise
         return exploration
 
+    async def bisect(
+        self,
+        test: Command,
+        *,
+        good: "Ref | None" = None,
+        origin: bool = False,
+        jobs: int | None = None,
+        until_fail: int | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Bisection:
+        """Finds the snapshot that broke a test; with `origin`, among those of the directory."""
+        settings: Json = {"test": script(test), "jobs": jobs, "until_fail": until_fail}
+        settings.update(good=None if good is None else str(good))
+        name = f"{self.name}.origin" if origin else self.name
+        return Bisection._of(await _explore.bisect(self._link, name, settings, options))
+
     async def mount(self, directory: PathLike | None = None) -> Path:
         """Shows its project on the host."""
         path = None if directory is None else host_path(directory)
@@ -363,6 +379,7 @@ class Workspace:
     update = blocking(AsyncWorkspace.update)
     apply = blocking(AsyncWorkspace.apply)
     explore = blocking(AsyncWorkspace.explore)
+    bisect = blocking(AsyncWorkspace.bisect)
     mount = blocking(AsyncWorkspace.mount)
     unmount = blocking(AsyncWorkspace.unmount)
     export = blocking(AsyncWorkspace.export)

@@ -48,6 +48,7 @@ COMMANDS = {
     "diff REF [REF] [-- PATH...]": "patch/p stat name-status all",
     "explore REF": f"""{RUN_OPTIONS} until-fail= test= try= patch= jobs/j= first protect= score=
         merge keep name=""",
+    "bisect WS": f"{RUN_OPTIONS} until-fail= test= good= jobs/j=",
     "merge WS REF [-- PATH...]": "markers force/f",
     "apply REF [-- PATH...]": "dry-run/n markers force/f branch= revert",
     "update WS": "markers force/f",
@@ -164,6 +165,9 @@ SESSION = [
      "removed.workspace removed.snapshot "
      + within("candidates", """workspace try state passed:b reason:s? changed:i? protected:i
          score:f? wall_ms:i snapshot:s? run:s? exit:i? stdout stderr""")),
+    ("bisect other --test '! grep mine file'", 0,
+     "verdict first_bad last_good tests:i snapshots:i skipped:l patch patch_is_whole:b changed:i "
+     "changes.path " + within("tested", "snapshot time kind state run exit:i stdout stderr")),
     ("replay r1 --on other", 1,
      f"""{RUN} {OUTPUT} original.run identical:b divergence.kind toolchain_changed:l used_network:b
      overlapped:b missing:a"""),
@@ -215,7 +219,7 @@ ERROR_CODES = """
     not_found exists busy conflict invalid limit permission no_space io damaged unavailable protocol
     timeout stopped unreachable disconnected"""
 
-PAGES = ["protocol", "landing"]  # which list them
+PAGES = ["protocol", "landing", "bisect"]  # which list them
 TYPES = {"s": [str], "i": [int], "f": [int, float], "b": [bool], "l": [list], "a": [list],
          "o": [dict], "?": [type(None)]}
 
