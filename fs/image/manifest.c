@@ -25,8 +25,9 @@
 
 enum {
     INDEX_DEPTH = 8,
-    LAYER_LIMIT = 1000, /* Docker's is about 125 */
-    LISTED_LIMIT = 400, /* bytes of a hint's list */
+    LAYER_LIMIT = 1000,   /* Docker's is about 125 */
+    SURVEY_LIMIT = 10000, /* manifests that are read to see what they are */
+    LISTED_LIMIT = 400,   /* bytes of a hint's list */
 };
 
 void manifest_release(struct manifest *manifest)
@@ -145,6 +146,98 @@ static int read_blob(const struct source *source, const json_t *descriptor, json
                ?: source_read_json(source, name.data, text_field(descriptor, "digest"), out);
 }
 
+static const char *annotation(const json_t *entry, const char *key)
+{
+    return text_field(json_object_get(entry, "annotations"), key);
+}
+
+/* Docker and containerd put the tag alone in the standard annotation, which images may share. */
+static const char *name_of(const json_t *entry)
+{
+    const char *whole = annotation(entry, "io.containerd.image.name");
+    return *whole ? whole : annotation(entry, REF_NAME);
+}
+
+/* Some old builders gave the last of these. */
+static bool is_config_type(const char *type)
+{
+    return !*type || strcmp(type, "application/vnd.oci.image.config.v1+json") == 0 ||
+           strcmp(type, "application/vnd.docker.container.image.v1+json") == 0 ||
+           strcmp(type, "application/octet-stream") == 0;
+}
+
+/* BuildKit and cosign give an artifact an image's configuration, so its layers count too. */
+static bool is_image_manifest(const json_t *manifest)
+{
+    if (!is_config_type(text_field(json_object_get(manifest, "config"), "mediaType")))
+        return false;
+    const json_t *layers = json_object_get(manifest, "layers"), *layer;
+    size_t i;
+    json_array_foreach (layers, i, layer) {
+        const char *type = text_field(layer, "mediaType");
+        if (!*type || strstr(type, ".image.layer.") || strstr(type, ".image.rootfs."))
+            return true;
+    }
+    return json_array_size(layers) == 0;
+}
+
+/* Tells images from artifacts: SBOMs, attestations, signatures, and indexes of nothing else. */
+struct survey {
+    const struct source *source;
+    json_t *parts; /* its keys are the digests that nested indexes list */
+    int reads;
+};
+
+static void survey_release(struct survey *survey)
+{
+    json_decref(survey->parts);
+}
+
+/* A layout may lack blobs. What cannot be read counts as an image, and fails if it is chosen. */
+static int is_image(struct survey *survey, const json_t *entry, int depth)
+{
+    if (!is_config_type(text_field(entry, "artifactType")) ||
+        *annotation(entry, "io.containerd.manifest.subject") ||
+        *annotation(entry, "vnd.docker.reference.type"))
+        return 0;
+    AUTO_JSON json_t *manifest = NULL;
+    if (depth > INDEX_DEPTH || survey->reads++ > SURVEY_LIMIT ||
+        read_blob(survey->source, entry, &manifest) < 0) {
+        *survey->source->unpack_context->error = (struct error){0};
+        return 1;
+    }
+    const json_t *parts = json_object_get(manifest, "manifests"), *part;
+    if (!parts)
+        return is_config_type(text_field(manifest, "artifactType")) && is_image_manifest(manifest);
+    int found = 0;
+    size_t i;
+    json_array_foreach (parts, i, part) {
+        if (json_object_set_new(survey->parts, text_field(part, "digest"), json_true()) < 0)
+            return -ENOMEM;
+        found = found ?: TRY(is_image(survey, part, depth + 1));
+    }
+    return found;
+}
+
+/* Lists the images of an index. ORAS also lists each part of a nested one, without a name. */
+static int list_images(const struct source *source, const json_t *index, json_t **out)
+{
+    AUTO(survey_release) struct survey survey = {source, json_object(), 0};
+    if (!(*out = json_array()) || !survey.parts)
+        return -ENOMEM;
+    size_t i;
+    json_t *entry;
+    json_array_foreach (json_object_get(index, "manifests"), i, entry)
+        if (TRY(is_image(&survey, entry, 0)) && json_array_append(*out, entry) < 0)
+            return -ENOMEM;
+    for (i = json_array_size(*out); i-- > 0;) {
+        entry = json_array_get(*out, i);
+        if (!*name_of(entry) && json_object_get(survey.parts, text_field(entry, "digest")))
+            json_array_remove(*out, i);
+    }
+    return 0;
+}
+
 /* A variant such as amd64's v3 needs more of the processor, so the plainest is taken. */
 static int choose_platform(const struct source *source, const json_t *entries, json_t **out)
 {
@@ -169,18 +262,6 @@ static int choose_platform(const struct source *source, const json_t *entries, j
     return read_blob(source, best, out);
 }
 
-static const char *annotation(const json_t *entry, const char *key)
-{
-    return text_field(json_object_get(entry, "annotations"), key);
-}
-
-/* Docker and containerd put the tag alone in the standard annotation, which images may share. */
-static const char *name_of(const json_t *entry)
-{
-    const char *whole = annotation(entry, "io.containerd.image.name");
-    return *whole ? whole : annotation(entry, REF_NAME);
-}
-
 /* Entries are one image if they are the same blob, or the platforms of one name. */
 static bool are_one_image(const json_t *entries)
 {
@@ -195,13 +276,12 @@ static bool are_one_image(const json_t *entries)
 
 static int find_oci_manifest(const struct source *source, struct choice *choice, json_t **out)
 {
-    AUTO_JSON json_t *index = NULL;
-    TRY(source_read_json(source, "index.json", NULL, &index));
+    AUTO_JSON json_t *index = NULL, *images = NULL;
+    TRY(source_read_json(source, "index.json", NULL, &index)
+            ?: list_images(source, index, &images));
     size_t i;
     json_t *entry;
-    json_array_foreach (json_object_get(index, "manifests"), i, entry) {
-        if (*annotation(entry, "io.containerd.manifest.subject"))
-            continue; /* a signature or an attestation of another entry */
+    json_array_foreach (images, i, entry) {
         TRY(offer(choice, entry, name_of(entry)));
         if (!name_matches(name_of(entry), annotation(entry, REF_NAME)))
             TRY(offer(choice, entry, annotation(entry, REF_NAME)));
@@ -210,8 +290,8 @@ static int find_oci_manifest(const struct source *source, struct choice *choice,
         return refuse_choice(source, choice);
     TRY(choose_platform(source, choice->chosen, out));
     for (int depth = 0; json_object_get(*out, "manifests") && depth < INDEX_DEPTH; depth++) {
-        AUTO_JSON json_t *nested = STEAL(*out);
-        TRY(choose_platform(source, json_object_get(nested, "manifests"), out));
+        AUTO_JSON json_t *nested = STEAL(*out), *parts = NULL;
+        TRY(list_images(source, nested, &parts) ?: choose_platform(source, parts, out));
     }
     return 0;
 }

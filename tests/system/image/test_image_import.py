@@ -324,6 +324,35 @@ def test_the_platform_of_this_machine_is_taken_from_an_index(snapfs, layout):
     assert f"is an image for linux/{OTHER}" in refusal(snapfs, alone)
 
 
+def test_sboms_attestations_and_signatures_are_not_taken_for_images(snapfs, layout):
+    def artifact(config, content, **fields):
+        manifest = {
+            "config": {**layout.blob({}, ""), "mediaType": f"application/vnd.{config}+json"},
+            "layers": [{**layout.blob(b"{}", ""), "mediaType": f"application/{content}"}],
+        }
+        return layout.blob({**manifest, **fields}, "manifest.v1+json")
+
+    def named(descriptor, name):
+        return {**descriptor, "annotations": {"org.opencontainers.image.ref.name": name}}
+
+    image, usual = layout.image(layer(entry("which", b"ours"))), "oci.image.config.v1"
+    attached = artifact("oci.empty.v1", "vnd.oci.image.layer.v1.tar", subject=image)
+    artifacts = [
+        attached,  # by ORAS
+        artifact(usual, "vnd.in-toto+json"),  # by BuildKit
+        named(artifact(usual, "vnd.dev.cosign.simplesigning.v1+json"), "sha256-0.sig"),
+        named(layout.blob({"manifests": [attached]}, "index.v1+json"), "sha256-0"),
+        {"digest": f"sha256:{'0' * 64}", "artifactType": "application/spdx+json"},  # not copied
+    ]
+    nested = layout.blob({"manifests": [*artifacts, image]}, "index.v1+json")
+    for n, images in enumerate([[image], [named(image, "v1")], [image, named(nested, "v1")]]):
+        snapfs("init", "--image", str(layout.index(*artifacts, *images)), "--name", f"ws{n}")
+        assert snapfs.text("cat", f"ws{n}", "root:which") == "ours"
+    assert "holds no image" in refusal(snapfs, layout.index(*artifacts))
+    two = layout.index(*artifacts, named(image, "v1"), named(layout.image(), "v2"))
+    assert "one of: v1, v2" in refusal(snapfs, two)
+
+
 def test_a_layout_is_found_as_people_name_it_and_save_it(snapfs):
     layout = Layout(snapfs.home / "my image")
     tagged = [
