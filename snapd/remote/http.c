@@ -43,7 +43,7 @@ int http_open(struct remote *remote, const char *location, const struct caller *
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libcurl);
     out->remote = remote;
-    return s3_settings_read(location, caller, &out->settings);
+    return s3_settings_read(remote, location, caller, &out->settings);
 }
 
 void http_close(struct http *http)
@@ -223,7 +223,7 @@ static int retry(struct attempt *attempt, struct error *error)
         CURLcode code = perform(attempt);
         if (attempt->failure || (code == CURLE_OK && !is_transient(attempt->exchange)))
             return attempt->failure;
-        if (is_final(code) || made == attempt->http->settings.attempts)
+        if (is_final(code) || attempt->exchange->once || made == attempt->http->settings.attempts)
             return describe_failure(attempt, code, error);
         TRY(remote_pause(attempt->http->remote, (int64_t)(pause / 2 + random_u64() % (pause / 2))));
     }

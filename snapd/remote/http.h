@@ -17,6 +17,7 @@ struct exchange {
     const struct buf *upload; /* NULL to get */
     struct span span;         /* what to get; with an offset of 0, the server may send it all */
     bool ranged;              /* if not, the span's length only limits the answer */
+    bool once;                /* a transient error is not tried again */
 
     long status;
     struct buf body;

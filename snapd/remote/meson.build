@@ -1,6 +1,8 @@
 remote_libraries = [dependency('libcurl', version: '>= 7.88'), dependency('expat')]
 daemon_sources += files(
   'admit.c',
+  'aws_credentials.c',
+  'aws_profile.c',
   'bundle.c',
   'directory.c',
   'download.c',

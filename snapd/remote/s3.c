@@ -35,7 +35,8 @@ static int add_hint(const struct s3_settings *settings, const struct exchange *e
     /* These come with status 400. */
     if (strcmp(code, "ExpiredToken") == 0 || strcmp(code, "InvalidToken") == 0 ||
         strcmp(code, "TokenRefreshRequired") == 0) {
-        error_hint(error, "renew AWS_SESSION_TOKEN and its key; the same command then goes on");
+        error_hint(error,
+                   "renew AWS_SESSION_TOKEN or the profile's login; the same command then goes on");
         return -EACCES;
     }
     if (strcmp(code, "RequestTimeTooSkewed") == 0) {
@@ -47,9 +48,10 @@ static int add_hint(const struct s3_settings *settings, const struct exchange *e
         return -EINVAL;
     }
     if (exchange->status == 401 || exchange->status == 403) {
-        error_hint(error, settings->key_id.length
-                              ? "check the key, and that it may list, read and write the bucket"
-                              : "export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+        error_hint(error,
+                   settings->credentials.key_id.length
+                       ? "check the key, and that it may list, read and write the bucket"
+                       : "export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE");
         return -EACCES;
     }
     error_hint(error, "check the bucket's name, AWS_ENDPOINT_URL and AWS_REGION");
@@ -82,11 +84,78 @@ static int exchange_key(struct http *http, const char *key, struct exchange *exc
     return http_exchange(http, exchange, error);
 }
 
+/* The codes of Alibaba, Tencent, Huawei, Volcengine and CoreWeave. */
+static bool refuses_paths(const struct server_error *server_error)
+{
+    static const char *const codes[] = {"SecondLevelDomainForbidden", "PathStyleDomainForbidden",
+                                        "VirtualHostDomainRequired", "InvalidPathAccess",
+                                        "PathStyleRequestNotAllowed"};
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        if (strcmp(server_error->code, codes[i]) == 0)
+            return true;
+    return false;
+}
+
+static int read_bucket_name(void *context, const char *element, const char *text)
+{
+    struct buf *name = context;
+    if (strcmp(element, "ListAllMyBucketsResult") == 0)
+        buf_resize(name, 0);
+    return strcmp(element, "Name") == 0 ? buf_printf(name, "%s", text) : 0;
+}
+
+/*
+ * A key's status would prove nothing: a server that ignores the host's name takes the start of the
+ * key for another bucket. A listing says which bucket it is of.
+ */
+static bool serves_hosted_url(struct http *http)
+{
+    const struct s3_settings *settings = &http->settings;
+    AUTO_BUF struct buf url = {0}, name = {0};
+    if (buf_printf(&url, "%s/?list-type=2&max-keys=1&prefix=", settings->hosted_url.data) < 0 ||
+        http_escape(&url, buf_text(&settings->prefix), "") < 0)
+        return false;
+    AUTO_EXCHANGE struct exchange exchange = {
+        .url = url.data, .span.length = PAGE_LIMIT, .once = true};
+    return http_exchange(http, &exchange, &(struct error){0}) == 0 && exchange.status == 200 &&
+           xml_read(&exchange.body, read_bucket_name, &name) == 0 &&
+           buf_equal(&name, &settings->bucket);
+}
+
+static bool needs_hosted_url(struct http *http, const struct exchange *first)
+{
+    if (first->status / 100 == 2)
+        return false;
+    struct server_error server_error = {"", ""};
+    xml_read(&first->body, read_server_error, &server_error);
+    return refuses_paths(&server_error) ||
+           (strcmp(server_error.code, "NoSuchKey") != 0 && serves_hosted_url(http));
+}
+
+/* The first request settles the bucket's address. It is remote_open()'s, so no other is made yet.
+ */
+static int fetch_key(struct http *http, const char *key, struct exchange *exchange,
+                     struct error *error)
+{
+    struct s3_settings *settings = &http->settings;
+    TRY(exchange_key(http, key, exchange, error));
+    if (!settings->hosted_url.length)
+        return 0;
+    if (!needs_hosted_url(http, exchange)) {
+        buf_free(&settings->hosted_url);
+        return 0;
+    }
+    buf_free(&settings->bucket_url);
+    settings->bucket_url = settings->hosted_url;
+    settings->hosted_url = (struct buf){0};
+    return exchange_key(http, key, exchange, error);
+}
+
 static int get(struct remote *remote, const char *key, struct span span, struct buf *out,
                struct error *error)
 {
     AUTO_EXCHANGE struct exchange exchange = {.span = span, .ranged = true};
-    TRY(exchange_key(remote->state, key, &exchange, error));
+    TRY(fetch_key(remote->state, key, &exchange, error));
     if (exchange.status == 416) /* the file ends before the span */
         return 0;
     if (exchange.status == 200 && span.offset)

@@ -87,10 +87,11 @@ static int authorize(const struct s3_settings *settings, const struct signed_req
     TRY(digest_request(request, target, headers, &names, &digest));
     TRY(buf_printf(&scope, "%.*s/%s/s3/aws4_request", DATE_LENGTH, now, settings->region.data));
     TRY(buf_printf(&text, ALGORITHM "\n%s\n%s\n%s", now, scope.data, hash_text(&digest).text));
-    TRY(sign(settings->secret.data, scope.data, &text, &signature));
+    TRY(sign(settings->credentials.secret.data, scope.data, &text, &signature));
     return strings_printf(
         headers, "authorization:" ALGORITHM " Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-        settings->key_id.data, scope.data, buf_text(&names), hash_text(&signature).text);
+        settings->credentials.key_id.data, scope.data, buf_text(&names),
+        hash_text(&signature).text);
 }
 
 /* The headers are added in the order of their names, in which they are signed. */
@@ -105,11 +106,11 @@ int signature_headers(const struct s3_settings *settings, const struct signed_re
     TRY(request->is_upload ? strings_add(out, "content-type:application/octet-stream") : 0);
     TRY(strings_printf(out, "host:%s%s%s", target.host, target.port ? ":" : "", target.port ?: ""));
     TRY(strings_printf(out, "x-amz-content-sha256:%s", hash_text(&request->body).text));
-    if (settings->key_id.length == 0)
+    if (settings->credentials.key_id.length == 0)
         return 0;
     TRY(strings_printf(out, "x-amz-date:%s", now));
-    TRY(settings->token.length
-            ? strings_printf(out, "x-amz-security-token:%s", settings->token.data)
+    TRY(settings->credentials.token.length
+            ? strings_printf(out, "x-amz-security-token:%s", settings->credentials.token.data)
             : 0);
     return authorize(settings, request, &target, now, out);
 }

@@ -211,6 +211,7 @@ class Seaweed:
             -master.telemetry=false -master.raftHashicorp -master.electionTimeout=1s
             -master.volumeSizeLimitMB=2000 -volume.max=100 -volume.minFreeSpace=0
             -volume.preStopSeconds=0 -s3 -s3.config=s3.json -s3.port.iceberg=0
+            -s3.domainName=localhost
             -filer.localSocket=filer.sock -s3.localSocket=s3.sock
             {" ".join(f"{name}={port}" for name, port in ports.items())}"""
         with (self.top / "log").open("wb") as log:

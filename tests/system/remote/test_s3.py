@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from examples import adapted, example
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, wait_until, write_files
 from remotes import (
     KEYS,
     MIB,
@@ -136,6 +136,17 @@ def test_a_listing_of_several_pages_is_read_to_its_end(snapfs, server, proxy, bu
     assert server.put(f"{bucket.removeprefix('s3://')}/packs/-[1-1001]")
     assert snapfs.json("push", "ws", bucket, "--name", "y", env=proxy.env)["objects"] == 0
     assert sum("list-type" in path for _, path, _ in proxy.requests) == 2
+
+
+def test_a_profiles_key_signs_for_a_virtual_host(snapfs, proxy, bucket):
+    snapfs.init(files={"a": noise(200_000)})
+    lines = [f"{name.lower()} = {value}" for name, value in KEYS.items()]
+    lines += [f"endpoint_url = http://localhost:{proxy.server_port}"]
+    write_files(snapfs.home, {".aws/config": "\n".join(["[default]", *lines])})
+    proxy.interfere = lambda request: request.headers["Host"].startswith("localhost") and (400, b"")
+    snapfs("push", "ws", bucket, "--name", "x")
+    snapfs("pull", bucket)
+    assert exported(snapfs, "x") == exported(snapfs, "ws")
 
 
 def test_two_stores_push_at_once(snapfs, other, server, bucket):
