@@ -61,7 +61,7 @@ int status_of_bisect(const json_t *result);
 void show_bisect_live(void *lines, const json_t *rows);
 
 /* show_diff.c. The first lists no more than `limit` files, and counts them all. */
-void show_stat(const json_t *changes, size_t limit);
+void show_stat(const json_t *diff, size_t limit);
 void show_patch(const char *patch, size_t length);
 
 /* show_left_out.c: which secrets a push left out, and how to supply them. */

@@ -41,7 +41,7 @@ static void show_change(const json_t *result)
     const json_t *patch = json_object_get(result, "patch");
     const char *place = json_string_value(json_array_get(json_object_get(result, "diff_paths"), 0));
     putchar('\n');
-    show_stat(json_object_get(result, "changes"), FILES_LISTED);
+    show_stat(result, FILES_LISTED);
     if (json_string_length(patch)) {
         putchar('\n');
         show_patch(json_string_value(patch), json_string_length(patch));

@@ -76,32 +76,32 @@ static void show_stat_line(const json_t *change, size_t width, json_int_t most)
     putchar('\n');
 }
 
-void show_stat(const json_t *changes, size_t limit)
+void show_stat(const json_t *diff, size_t limit)
 {
-    size_t count = json_array_size(changes), width = 0;
-    json_int_t most = 0, insertions = 0, deletions = 0;
+    const json_t *changes = json_object_get(diff, "changes");
+    size_t width = 0;
+    json_int_t most = 0;
     JSON_EACH (change, changes) {
         width = max_u64(width, min_u64(name_width(change), NAME_WIDTH));
         most = lines_of(change) > most ? lines_of(change) : most;
-        insertions += json_number(change, "insertions");
-        deletions += json_number(change, "deletions");
     }
     JSON_EACH (change, changes)
         if (change_index < limit)
             show_stat_line(change, width, most);
-    if (count > limit)
+    json_int_t files = json_number(diff, "changed"), insertions = json_number(diff, "insertions"),
+               deletions = json_number(diff, "deletions");
+    if ((size_t)files > min_u64(limit, json_array_size(changes)))
         puts(" ...");
-    if (count)
-        printf(" %zu file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", count,
-               plural((json_int_t)count), insertions, plural(insertions), deletions,
-               plural(deletions));
+    if (files)
+        printf(" %lld file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", files,
+               plural(files), insertions, plural(insertions), deletions, plural(deletions));
 }
 
 void show_diff(const json_t *result, const json_t *request)
 {
     const json_t *changes = json_object_get(result, "changes");
     if (json_flag(request, "stat"))
-        show_stat(changes, SIZE_MAX);
+        show_stat(result, SIZE_MAX);
     else if (json_flag(request, "name_status"))
         show_name_status(changes);
     fflush(stdout);

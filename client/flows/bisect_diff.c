@@ -43,8 +43,9 @@ static json_t *patch_of(const struct exploration *settings, const json_t *result
 static int add_changes(const struct exploration *settings, json_t *result)
 {
     static const char *const places[] = {NULL, "home:", ".git", "tmp:"};
-    TRY(json_object_update_new(result, json_pack("{s:[], s:i, s:[], s:b}", "diff_paths", "changed",
-                                                 0, "changes", "truncated", false)));
+    TRY(json_object_update_new(result, json_pack("{s:[], s:i, s:i, s:i, s:[], s:b}", "diff_paths",
+                                                 "changed", 0, "insertions", 0, "deletions", 0,
+                                                 "changes", "truncated", false)));
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         AUTO_JSON json_t *paths = json_pack("[s*]", places[i]), *diff = NULL;
         json_t *fields = json_pack("{s:b, s:b, s:O}", "all", true, "stat", true, "paths", paths);
@@ -52,8 +53,9 @@ static int add_changes(const struct exploration *settings, json_t *result)
             return json_put(result, "diff_error", STEAL(diff));
         if (json_number(diff, "changed"))
             return json_put(result, "diff_paths", STEAL(paths))
-                       ?: json_object_update_new(
-                              result, FIELDS_OF(diff, "changed", "changes", "truncated"));
+                       ?: json_object_update_new(result,
+                                                 FIELDS_OF(diff, "changed", "insertions",
+                                                           "deletions", "changes", "truncated"));
     }
     return 0;
 }

@@ -12,25 +12,32 @@ enum {
     CHANGES_LIMIT = 200000 /* listed in a result, which has to fit one frame */
 };
 
-static int add_counts(const struct changes *changes, const struct file_change *change, json_t *item)
+/* Of all changes, also those that are not listed. */
+struct totals {
+    json_int_t files, insertions, deletions;
+};
+
+static int add_counts(const struct changes *changes, const struct file_change *change, json_t *item,
+                      struct totals *totals)
 {
     struct line_counts counts;
     TRY(patch_count(changes, change, &counts));
+    totals->insertions += (json_int_t)counts.insertions;
+    totals->deletions += (json_int_t)counts.deletions;
     TRY(json_put(item, "insertions", json_integer((json_int_t)counts.insertions)));
     TRY(json_put(item, "deletions", json_integer((json_int_t)counts.deletions)));
     return json_put(item, "binary", json_boolean(counts.binary));
 }
 
 static int list_changes(const struct changes *changes, bool counts, struct buf *list,
-                        json_int_t *total)
+                        struct totals *totals)
 {
     ARRAY_EACH (change, &changes->files) {
         AUTO_JSON json_t *item = NULL;
         TRY(report_change(changes, change, &item));
-        if (!item || ++*total > CHANGES_LIMIT)
+        TRY(item && counts ? add_counts(changes, change, item, totals) : 0);
+        if (!item || ++totals->files > CHANGES_LIMIT)
             continue;
-        if (counts)
-            TRY(add_counts(changes, change, item));
         TRY(list->length ? buf_add(list, ",", 1) : 0);
         TRY(json_encode(item, list));
     }
@@ -150,17 +157,21 @@ static int compare(struct comparison *comparison, const struct tree *old, const 
 static int deliver(const struct caller *caller, const struct diff_request *request,
                    const struct comparison *comparison, json_t *result)
 {
-    json_int_t total = 0;
+    struct totals totals = {0};
     for (enum area area = 0; area < AREA_COUNT && request->take; area++)
         TRY(check_sizes(&comparison->areas[area].changes, caller->error));
     for (enum area area = 0; area < AREA_COUNT; area++) {
         const struct changes *changes = &comparison->areas[area].changes;
         TRY(request->take ? write_patch(changes, request) : 0);
-        TRY(list_changes(changes, request->counts, request->changes, &total));
+        TRY(list_changes(changes, request->counts, request->changes, &totals));
     }
     json_object_del(result, "changes");
-    TRY(json_put(result, "changed", json_integer(total)));
-    return json_put(result, "truncated", json_boolean(total > CHANGES_LIMIT));
+    TRY(json_put(result, "changed", json_integer(totals.files)));
+    if (request->counts) {
+        TRY(json_put(result, "insertions", json_integer(totals.insertions)));
+        TRY(json_put(result, "deletions", json_integer(totals.deletions)));
+    }
+    return json_put(result, "truncated", json_boolean(totals.files > CHANGES_LIMIT));
 }
 
 static int diff_refs(const struct caller *caller, const struct diff_request *request,

@@ -149,7 +149,8 @@ SESSION = [
      within("entries", "workspace time kind snapshot previous:s? labels:l") + " "
      + within("snapshots", "snapshot parents:l time workspace:s? kind labels:l heads:l removed:b")),
     ("diff . --stat", 0,
-     "changed:i truncated:b " + within("changes", "path kind insertions:i deletions:i binary:b")),
+     "changed:i truncated:b insertions:i deletions:i "
+     + within("changes", "path kind insertions:i deletions:i binary:b")),
     ("diff r1@before r1@after --patch -- old new", 0, "patch changes.from changes.similarity:i"),
     ("put other file", 0, "path size:i"),
     ("cat other file", 0, "path size:i content"),

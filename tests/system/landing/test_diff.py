@@ -33,6 +33,16 @@ def test_the_lists_and_counts_are_gits(snapfs):
         )
 
 
+def test_the_last_line_of_stat_counts_files_that_are_not_listed(snapfs, long):
+    count = 200_005 if long else 5
+    snapfs.init()
+    mount = snapfs.mount("ws")
+    write_files(mount, {f"d{n // 1000}/{n}": "a\n" for n in range(count)})
+    *listed, last = snapfs.text("diff", "ws@base", "ws", "--stat").splitlines()
+    assert sum("|" in line for line in listed) == min(count, 200_000)
+    assert last == f" {count} files changed, {count} insertions(+), 0 deletions(-)"
+
+
 def test_ignored_files_and_git_data_are_passed_over_unless_asked_for(snapfs):
     rules = {".gitignore": "*.o\n!keep.o\n/build/\n", "sub/.gitignore": "local\r\n"}
     project(snapfs, rules, "mkdir build; touch build/tracked; git add -f build/tracked")
