@@ -99,7 +99,8 @@ void show_landing(const json_t *result, const json_t *request)
         remark("%s the apply of %s", json_flag(request, "dry_run") ? "would revert" : "reverted",
                field(result, "reverted"));
     if (json_flag(result, "kept_head") && may_remark())
-        remark("the workspace keeps its own HEAD and index");
+        remark("the workspace keeps its own commits and what it has staged; the directory's "
+               "branches are snapfs-origin/*");
     if (json_object_get(result, "error"))
         put_error("stopped part-way, and nothing is lost: ", result);
     else if (may_remark() && (json_number(result, "changed") || !status_of_landing(result)))

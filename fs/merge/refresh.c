@@ -6,6 +6,10 @@
  * either side may have packed them. A merge or rebase in progress goes with HEAD, and so do all
  * refs if they are in a reftable, whose files mean something only together.
  *
+ * A repository with commits of its own gets the origin's branches as remote-tracking refs, and one
+ * with its own HEAD may catch up with the origin's. Neither is looked at unless the origin's git
+ * data has changed.
+ *
  * Nor are a database's files independent: if we have changed one, all of them stay.
  */
 #include "fs/merge/refresh.h"
@@ -14,6 +18,7 @@
 #include "fs/base/glob.h"
 #include "fs/base/map.h"
 #include "fs/merge/edit.h"
+#include "fs/merge/origin_branches.h"
 #include "fs/merge/repository.h"
 
 /* What we have done to one repository. */
@@ -26,6 +31,8 @@ struct refresher {
     struct refresh_request *request;
     struct graft *graft;
     struct standing standing; /* of the repository that the walk is in */
+    struct strings diverged;  /* repositories that may need the origin's branches offered */
+    struct strings own_heads; /* those of them that keep their HEAD */
     struct strings emptied;   /* directories that the origin has no more */
     struct map verdicts;      /* by the key of a database: one more than its verdict */
     struct database_memo memo;
@@ -35,29 +42,38 @@ static void refresher_release(struct refresher *refresher)
 {
     buf_free(&refresher->standing.path);
     buf_free(&refresher->standing.branch);
+    strings_free(&refresher->diverged);
+    strings_free(&refresher->own_heads);
     strings_free(&refresher->emptied);
     database_memo_release(&refresher->memo);
     map_free(&refresher->verdicts);
 }
 
-/* Appends HEAD's branch and commit, or the tables that hold them, and a digest of the index. */
+/* Appends HEAD's branch and commit, or the tables that hold them. */
 static int describe_head(const struct tree *tree, const char *repository, struct buf *out)
 {
     AUTO_BUF struct buf commit = {0};
-    uint64_t digest = 0;
     TRY(repository_branch(tree, repository, out));
     TRY(repository_head(tree, repository, &commit));
     TRY(content_read_at(tree, repository, REFTABLE "/tables.list", out));
-    TRY(repository_index_digest(tree, repository, &digest));
-    return buf_printf(out, " %s %llx", buf_text(&commit), (unsigned long long)digest);
+    return buf_printf(out, " %s", buf_text(&commit));
 }
 
-/* Only what a refresh carries counts, and a directory's mode is not among that. */
+/* Returns 1 if HEAD and what is staged are the same in both trees. */
+static int have_same_head(const struct tree *one, const struct tree *other, const char *repository)
+{
+    AUTO_BUF struct buf first = {0}, second = {0};
+    TRY(describe_head(one, repository, &first) ?: describe_head(other, repository, &second));
+    return buf_equal(&first, &second) ? repository_stages_same(one, other, repository) : 0;
+}
+
+/* Only files count, and not the refs that a refresh wrote itself. */
 static int stop_at_content(void *context, const struct difference *difference)
 {
     const struct tree *const *trees = context;
     const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
-    return !(S_ISDIR(old->mode) && S_ISDIR(new->mode)) &&
+    return (is_content(old) || is_content(new)) &&
+           !strstr(difference->where.path, "/" ORIGIN_BRANCHES "/") &&
            !TRY(content_alike(trees[0], old, trees[1], new));
 }
 
@@ -92,17 +108,32 @@ static int assess(const struct refresher *refresher, struct standing *standing)
 {
     const struct refresh_request *request = refresher->request;
     const char *repository = standing->path.data;
-    AUTO_BUF struct buf then = {0}, ours = {0}, theirs = {0};
-    TRY(describe_head(request->synced, repository, &then));
-    TRY(describe_head(request->ours, repository, &ours));
-    TRY(describe_head(refresher->graft->source, repository, &theirs));
-    standing->own_head = TRY(have_moved_their_branch(refresher, repository)) ||
-                         (!buf_equal(&then, &ours) && !buf_equal(&theirs, &ours));
+    standing->own_head =
+        TRY(have_moved_their_branch(refresher, repository)) ||
+        (!TRY(have_same_head(request->synced, request->ours, repository)) &&
+         !TRY(have_same_head(refresher->graft->source, request->ours, repository)));
     standing->own_refs = TRY(have_changed(request, repository, "refs")) ||
                          TRY(have_changed(request, repository, "packed-refs")) ||
                          standing->own_head;
     buf_resize(&standing->branch, 0);
     return repository_branch(request->ours, repository, &standing->branch);
+}
+
+/* Branches that were offered once are kept up to date. */
+static int note_standing(struct refresher *refresher, const struct standing *standing)
+{
+    const char *repository = standing->path.data;
+    AUTO_BUF struct buf path = {0}, tables = {0};
+    struct inode offered;
+    TRY(buf_printf(&path, "%s/" ORIGIN_BRANCHES, repository));
+    TRY(content_find(refresher->request->ours, path.data, &offered));
+    if ((!standing->own_refs && !is_present(&offered)) ||
+        strings_contain(&refresher->diverged, repository) ||
+        TRY(content_read_at(refresher->request->ours, repository, REFTABLE "/tables.list",
+                            &tables)))
+        return 0;
+    TRY(standing->own_head ? strings_add(&refresher->own_heads, repository) : 0);
+    return strings_add(&refresher->diverged, repository);
 }
 
 /* The repository of a path of git data: .git, or a submodule's directory within it. */
@@ -159,11 +190,8 @@ static int follows_origin(const struct refresher *refresher, const char *ref, st
 static int take_packed_ref(const struct refresher *refresher, const char *ref)
 {
     AUTO_BUF struct buf value = {0}, path = {0};
-    if (path_normalise(ref, &path) < 0 || strcmp(buf_text(&path), ref) != 0)
+    if (!repository_is_ref_name(ref) || !TRY(follows_origin(refresher, ref, &value)))
         return 0;
-    if (!TRY(follows_origin(refresher, ref, &value)))
-        return 0;
-    buf_resize(&path, 0);
     TRY(buf_printf(&path, "%s/%s", refresher->standing.path.data, ref));
     TRY(buf_printf(&value, "\n"));
     if (TRY(edit_obstacle(refresher->graft->tree, path.data)))
@@ -210,6 +238,17 @@ static int treat_ref(const struct refresher *refresher, const char *ref)
     return TRY(follows_origin(refresher, ref, &value)) ? ALWAYS : NEVER;
 }
 
+/* A lock never comes. One that an import caught would block git for ever, so it goes. */
+static int treat_lock(const struct refresher *refresher, const char *path, bool deleted)
+{
+    struct inode then, ours;
+    TRY(content_find(refresher->request->synced, path, &then));
+    TRY(content_find(refresher->request->ours, path, &ours));
+    bool imported =
+        then.mtime.tv_sec == ours.mtime.tv_sec && then.mtime.tv_nsec == ours.mtime.tv_nsec;
+    return deleted && imported ? IF_UNCHANGED : NEVER;
+}
+
 static int treat_git_data(struct refresher *refresher, const char *path, bool deleted)
 {
     struct standing *standing = &refresher->standing;
@@ -220,12 +259,14 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
     if (!buf_equal(&repository, &standing->path)) {
         buf_resize(&standing->path, 0);
         TRY(buf_add(&standing->path, repository.data, repository.length));
-        TRY(assess(refresher, standing));
+        TRY(assess(refresher, standing) ?: note_standing(refresher, standing));
     }
     const char *name = path + repository.length + 1;
     if (is_operation_state(name))
         return standing->own_head ? NEVER : IF_UNCHANGED;
-    if (strcmp(strrchr(name, '.') ?: "", ".lock") == 0 || (deleted && standing->own_refs))
+    if (strcmp(strrchr(name, '.') ?: "", ".lock") == 0)
+        return treat_lock(refresher, path, deleted);
+    if (deleted && standing->own_refs)
         return NEVER;
     if (standing->own_refs && strcmp(name, "packed-refs") == 0)
         return take_packed_refs(refresher) ?: NEVER;
@@ -348,6 +389,64 @@ static int outdate_outputs(void *context, const struct difference *difference)
                : 0;
 }
 
+struct head {
+    struct buf branch, commit;
+};
+
+static void head_release(struct head *head)
+{
+    buf_free(&head->branch);
+    buf_free(&head->commit);
+}
+
+/* Returns 1 if HEAD is on a branch that has a commit. */
+static int read_head(const struct tree *tree, const char *repository, struct head *out)
+{
+    TRY(repository_branch(tree, repository, &out->branch));
+    return TRY(repository_head(tree, repository, &out->commit)) &&
+           starts_with(out->branch.data, BRANCH_PREFIX) && repository_is_ref_name(out->branch.data);
+}
+
+/* Returns 1 during a merge, rebase or the like, and for a sparse checkout. */
+static int is_occupied(const struct tree *tree, const char *repository)
+{
+    static const char *const signs[] = {"MERGE_HEAD",          "CHERRY_PICK_HEAD", "REVERT_HEAD",
+                                        "sequencer",           "rebase-merge",     "rebase-apply",
+                                        "info/sparse-checkout"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        AUTO_BUF struct buf path = {0};
+        struct inode sign;
+        TRY(buf_printf(&path, "%s/%s", repository, signs[i]));
+        TRY(content_find(tree, path.data, &sign));
+        if (is_present(&sign))
+            return 1;
+    }
+    return 0;
+}
+
+static int catch_up(const struct refresher *refresher, const char *repository)
+{
+    const struct refresh_request *request = refresher->request;
+    AUTO(head_release) struct head ours = {0}, theirs = {0}, then = {0};
+    AUTO_BUF struct buf existed = {0};
+    TRY(read_head(request->synced, repository, &then));
+    if (!TRY(read_head(request->ours, repository, &ours)) ||
+        !TRY(read_head(refresher->graft->source, repository, &theirs)) ||
+        buf_equal(&then.commit, &theirs.commit) || buf_equal(&ours.commit, &theirs.commit))
+        return 0;
+    /* A look at some other branch in the origin must not end up in our history. */
+    TRY(repository_ref(request->synced, repository, theirs.branch.data, &existed));
+    if (existed.length && !buf_equal(&theirs.branch, &then.branch) &&
+        !buf_equal(&theirs.branch, &ours.branch))
+        return 0;
+    if (TRY(is_occupied(request->ours, repository)))
+        return 0;
+    return request->catch_up(request->context, refresher->graft,
+                             &(struct origin_move){repository, ours.branch.data, theirs.branch.data,
+                                                   ours.commit.data, theirs.commit.data,
+                                                   buf_text(&then.commit)});
+}
+
 int refresh_passed_over(struct refresh_request *request, struct graft *graft)
 {
     static const struct tree_path project = {AREA_PROJECT, ""};
@@ -356,6 +455,10 @@ int refresh_passed_over(struct refresh_request *request, struct graft *graft)
                    &refresher));
     for (size_t i = strings_count(&refresher.emptied); i-- > 0;)
         TRY(edit_prune(graft, strings_array(&refresher.emptied)[i]));
+    ARRAY_EACH (repository, &refresher.own_heads)
+        TRY(request->catch_up ? catch_up(&refresher, *repository) : 0);
+    ARRAY_EACH (repository, &refresher.diverged)
+        TRY(origin_branches_offer(graft, *repository));
     if (!request->refreshed)
         return 0;
     AUTO_TREE struct tree merged;

@@ -5,11 +5,21 @@
 #include "fs/merge/graft.h"
 #include "fs/merge/selection.h"
 
+/* The origin's HEAD has moved, in a repository where we keep our own. Commits are in hex. */
+struct origin_move {
+    const char *repository;
+    const char *our_branch, *their_branch; /* as full refs */
+    const char *ours, *theirs, *then;      /* the last is the origin's before it moved */
+};
+
 struct refresh_request {
     const struct tree *synced; /* the origin, when we last took these files from it */
     const struct tree *ours;
     struct selection *selection; /* the merge's */
     struct database_watch watch;
+    /* Called once the files and objects have come, unless it is NULL. */
+    int (*catch_up)(const void *context, struct graft *graft, const struct origin_move *move);
+    const void *context;
     uint64_t refreshed, kept; /* ignored files; the latter because we changed them too */
     bool kept_head;           /* in some repository */
 };

@@ -5,6 +5,7 @@
 #include "fs/merge/repository.h"
 
 #include "fs/base/io.h"
+#include "fs/merge/ewah.h"
 
 #include <fcntl.h>
 #include <xxhash.h>
@@ -135,20 +136,8 @@ static int read_entry(const struct index_reader *reader, struct index_cursor *cu
     return reader->visit(reader->context, &entry) ?: 1;
 }
 
-/* Appends the name of the file that holds the rest of a split index. */
-static int find_shared(const struct index_reader *reader, const struct index_cursor *cursor,
-                       struct buf *out)
-{
-    if (cursor->end - cursor->at < 8 + (ptrdiff_t)reader->hash_size ||
-        memcmp(cursor->at, "link", 4) != 0)
-        return 0;
-    TRY(buf_printf(out, "sharedindex."));
-    for (size_t i = 0; i < reader->hash_size; i++)
-        TRY(buf_printf(out, "%02x", cursor->at[8 + i]));
-    return 0;
-}
-
-static int read_index(const struct index_reader *reader, const char *name, struct buf *shared)
+/* Visits the entries of an index. `rest` gets what follows them, which is nothing if it is torn. */
+static int read_index(const struct index_reader *reader, const char *name, struct buf *rest)
 {
     AUTO_BUF struct buf bytes = {0};
     TRY(repository_read(reader->tree, reader->repository, name, &bytes));
@@ -161,20 +150,88 @@ static int read_index(const struct index_reader *reader, const char *name, struc
     for (uint32_t left = get_be32(header + 8); left > 0 && r > 0; left--)
         r = read_entry(reader, &cursor);
     buf_free(&cursor.path);
-    return r > 0 && shared ? find_shared(reader, &cursor, shared) : r < 0 ? r : 0;
+    return r > 0 && rest ? buf_add(rest, cursor.at, (size_t)(cursor.end - cursor.at))
+           : r < 0       ? r
+                         : 0;
+}
+
+/* A split index lists which entries of a shared one it deletes, and which it replaces. */
+struct split_index {
+    const struct index_reader *reader; /* whose visitor gets the outcome */
+    struct buf replacements;           /* the identities of the entries that have no path */
+    size_t used;
+    struct ewah deleted, replaced;
+};
+
+static int visit_own(void *context, const struct index_entry *entry)
+{
+    struct split_index *split = context;
+    return *entry->path ? split->reader->visit(split->reader->context, entry)
+                        : buf_add(&split->replacements, entry->identity, entry->identity_size);
+}
+
+static int visit_shared(void *context, const struct index_entry *shared)
+{
+    struct split_index *split = context;
+    struct index_entry entry = *shared;
+    if (ewah_next(&split->replaced) && split->used < split->replacements.length) {
+        entry.identity = (const uint8_t *)split->replacements.data + split->used;
+        split->used += entry.identity_size;
+    }
+    return ewah_next(&split->deleted) ? 0 : split->reader->visit(split->reader->context, &entry);
+}
+
+/* Appends the name of the shared index, if the extensions start with a link to one. */
+static int read_link(struct split_index *split, const struct buf *extensions, struct buf *name)
+{
+    size_t hash_size = split->reader->hash_size;
+    const uint8_t *at = (const uint8_t *)buf_text(extensions);
+    if (extensions->length < 8 + hash_size || memcmp(at, "link", 4) != 0)
+        return 0;
+    const uint8_t *end = at + min_u64(extensions->length, 8 + max_u64(get_be32(at + 4), hash_size));
+    TRY(buf_printf(name, "sharedindex."));
+    for (size_t i = 0; i < hash_size; i++)
+        TRY(buf_printf(name, "%02x", at[8 + i]));
+    split->deleted = ewah_open(at + 8 + hash_size, end, &at);
+    split->replaced = ewah_open(at, end, &at);
+    return 0;
+}
+
+static int read_both(struct split_index *split)
+{
+    struct index_reader reader = *split->reader;
+    AUTO_BUF struct buf extensions = {0}, shared = {0};
+    reader.context = split;
+    reader.visit = visit_own;
+    TRY(read_index(&reader, "index", &extensions) ?: read_link(split, &extensions, &shared));
+    reader.visit = visit_shared;
+    return shared.length ? read_index(&reader, shared.data, NULL) : 0;
 }
 
 int repository_each_indexed(const struct tree *tree, const char *repository,
                             int (*visit)(void *context, const struct index_entry *entry),
                             void *context)
 {
-    AUTO_BUF struct buf config = {0}, shared = {0};
+    AUTO_BUF struct buf config = {0};
     TRY(read_text(tree, repository, "config", &config));
     size_t hash_size =
         strcasestr(buf_text(&config), "objectformat = sha256") ? SHA256_SIZE : SHA1_SIZE;
-    struct index_reader reader = {tree, repository, hash_size, visit, context};
-    TRY(read_index(&reader, "index", &shared));
-    return shared.length ? read_index(&reader, shared.data, NULL) : 0;
+    struct split_index split = {
+        .reader = &(struct index_reader){tree, repository, hash_size, visit, context}};
+    int r = read_both(&split);
+    buf_free(&split.replacements);
+    return r;
+}
+
+bool repository_is_ref_name(const char *name)
+{
+    for (size_t length;; name += length + 1) {
+        length = strcspn(name, "/");
+        if (!length || length > NAME_LIMIT || *name == '.' || strcspn(name, " \t\r\n") < length)
+            return false;
+        if (!name[length])
+            return strcmp(strrchr(name, '.') ?: "", ".lock") != 0;
+    }
 }
 
 int repository_branch(const struct tree *tree, const char *repository, struct buf *out)
@@ -199,6 +256,8 @@ int repository_ref(const struct tree *tree, const char *repository, const char *
                    struct buf *out)
 {
     size_t length = out->length;
+    if (!repository_is_ref_name(ref))
+        return buf_reserve(out, 0);
     TRY(read_line_after(tree, repository, ref, "", out));
     return out->length > length ? 0 : find_packed(tree, repository, ref, out);
 }
@@ -223,6 +282,21 @@ int repository_index_digest(const struct tree *tree, const char *repository, uin
 {
     *out = 0;
     return repository_each_indexed(tree, repository, add_to_digest, out);
+}
+
+int repository_stages_same(const struct tree *one, const struct tree *other, const char *repository)
+{
+    AUTO_BUF struct buf path = {0};
+    struct inode first, second;
+    uint64_t was, is;
+    TRY(buf_printf(&path, "%s/index", repository));
+    TRY(content_find(one, path.data, &first));
+    TRY(content_find(other, path.data, &second));
+    if (TRY(content_equal(one, &first, other, &second)))
+        return 1;
+    TRY(repository_index_digest(one, repository, &was));
+    TRY(repository_index_digest(other, repository, &is));
+    return was == is;
 }
 
 int repository_index_was_refreshed(const struct tree *old, const struct tree *new,

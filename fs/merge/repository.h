@@ -4,6 +4,7 @@
 #include "fs/merge/content.h"
 
 #define HEX_DIGITS "0123456789abcdef"
+#define BRANCH_PREFIX "refs/heads/"
 
 /* Where git 2.45 and later may keep HEAD and every ref, in tables that are not read here. */
 #define REFTABLE "reftable"
@@ -34,9 +35,16 @@ int repository_each_indexed(const struct tree *tree, const char *repository,
 /* Of what is staged, or 0 if nothing is. */
 int repository_index_digest(const struct tree *tree, const char *repository, uint64_t *out);
 
+/* Returns 1 if a repository stages the same in both trees. */
+int repository_stages_same(const struct tree *one, const struct tree *other,
+                           const char *repository);
+
 /* Returns 1 if a path is an index that stages the same in both trees, as after `git status`. */
 int repository_index_was_refreshed(const struct tree *old, const struct tree *new,
                                    struct tree_path where);
+
+/* Whether a text can be a ref's name, and so a path that stays below where it starts. */
+bool repository_is_ref_name(const char *name);
 
 /* Appends the ref that HEAD names, or nothing if it is detached. */
 int repository_branch(const struct tree *tree, const char *repository, struct buf *out);

@@ -42,6 +42,14 @@ int bare_copy_put(const struct bare_copy *copy, const char *name, const char *fo
     return written < 0 ? last_error() : 0;
 }
 
+static int copy_file(const struct bare_copy *copy, const struct entry *entry, const char *name)
+{
+    struct inode inode;
+    TRY(inode_get(copy->tree, entry->id, &inode));
+    AUTO_CLOSE int fd = create(copy, name);
+    return fd < 0 ? fd : host_write_data(fd, copy->tree, &inode, copy->progress);
+}
+
 static int copy_object_file(void *context, const struct entry *entry)
 {
     const struct object_directory *directory = context;
@@ -51,12 +59,7 @@ static int copy_object_file(void *context, const struct entry *entry)
         return 0;
     TRY(buf_printf(&name, "objects/%s/%s", directory->name, entry->name));
     TRY(copy->lender ? buf_printf(&lent, "%s/%s", copy->lender, name.data) : 0);
-    if (lent.length && access(lent.data, F_OK) == 0)
-        return 0;
-    struct inode inode;
-    TRY(inode_get(copy->tree, entry->id, &inode));
-    AUTO_CLOSE int fd = create(copy, name.data);
-    return fd < 0 ? fd : host_write_data(fd, copy->tree, &inode, copy->progress);
+    return lent.length && access(lent.data, F_OK) == 0 ? 0 : copy_file(copy, entry, name.data);
 }
 
 static int copy_object_directory(void *context, const struct entry *entry)
@@ -96,4 +99,17 @@ int bare_copy_make(const struct bare_copy *copy)
     return S_ISDIR(objects.mode)
                ? entry_list(copy->tree, objects.id, 0, copy_object_directory, (void *)copy)
                : 0;
+}
+
+static int copy_index_file(void *copy, const struct entry *entry)
+{
+    bool wanted = strcmp(entry->name, "index") == 0 || starts_with(entry->name, "sharedindex.");
+    return wanted && S_ISREG(entry->type) ? copy_file(copy, entry, entry->name) : 0;
+}
+
+int bare_copy_add_index(const struct bare_copy *copy)
+{
+    struct inode repository;
+    TRY(content_find(copy->tree, copy->repository, &repository));
+    return entry_list(copy->tree, repository.id, 0, copy_index_file, (void *)copy);
 }

@@ -17,6 +17,9 @@ struct bare_copy {
 
 int bare_copy_make(const struct bare_copy *copy);
 
+/* Gives it the index too. */
+int bare_copy_add_index(const struct bare_copy *copy);
+
 /* Writes a new file in it, and the directories above that. */
 int bare_copy_put(const struct bare_copy *copy, const char *name, const char *format, ...)
     PRINTF_LIKE(3);

@@ -81,20 +81,27 @@ int git_command_try(const struct git_command *command, const char *const *argume
                ?: 1;
 }
 
-int git_command_output(const struct git_command *command, const char *const *arguments,
-                       const struct buf *input, struct buf *out)
+int git_command_capture(const struct git_command *command, const char *const *arguments,
+                        const struct buf *input, struct buf *out, struct buf *complaint)
 {
-    AUTO_BUF struct buf complaint = {0};
     AUTO_CLOSE int given = memory_file(input ? buf_text(input) : "", input ? input->length : 0),
                    taken = memory_file("", 0);
     TRY(given);
     TRY(taken);
     lseek(given, 0, SEEK_SET);
-    int status = git_command_try(command, arguments, given, taken, &complaint);
+    int status = TRY(git_command_try(command, arguments, given, taken, complaint));
+    return lseek(taken, 0, SEEK_SET) < 0 ? last_error() : read_rest(taken, out) ?: status;
+}
+
+int git_command_output(const struct git_command *command, const char *const *arguments,
+                       const struct buf *input, struct buf *out)
+{
+    AUTO_BUF struct buf complaint = {0};
+    int status = git_command_capture(command, arguments, input, out, &complaint);
     if (status > 0)
         return FAIL(command->error, -EINVAL, "git %s failed: %s", arguments[0],
                     buf_text(&complaint));
-    return status ?: lseek(taken, 0, SEEK_SET) < 0 ? last_error() : read_rest(taken, out);
+    return status;
 }
 
 int git_head_ref(char *const *caller, const char *origin, struct buf *out)

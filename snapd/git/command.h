@@ -30,7 +30,11 @@ int git_command_overrides(const struct git_settings *settings, struct buf *out);
 int git_command_try(const struct git_command *command, const char *const *arguments, int input,
                     int output, struct buf *complaint);
 
-/* Appends what a command prints, which must succeed. `input` may be NULL. */
+/* The same, and appends what it prints. `input` may be NULL. */
+int git_command_capture(const struct git_command *command, const char *const *arguments,
+                        const struct buf *input, struct buf *out, struct buf *complaint);
+
+/* The same for a command that must succeed. */
 int git_command_output(const struct git_command *command, const char *const *arguments,
                        const struct buf *input, struct buf *out);
 

@@ -4,6 +4,7 @@ daemon_sources += files(
   'apply_write.c',
   'base.c',
   'branch.c',
+  'catch_up.c',
   'committed.c',
   'compare.c',
   'delivery.c',
