@@ -48,6 +48,7 @@ static int add_system_files(struct tree *tree)
     file_id top = area_root(AREA_ROOT);
     struct inode directory;
     TRY(make_empty_directory(tree, "proc") ?: make_empty_directory(tree, "dev"));
+    TRY(make_empty_directory(tree, "sys"));
     TRY(ensure_entry(tree, (struct place){top, "tmp"}, S_IFDIR | 01777, &directory));
     if (rooted_lookup(tree, "etc", &directory) < 0 || !S_ISDIR(directory.mode))
         TRY(ensure_entry(tree, (struct place){top, "etc"}, S_IFDIR | 0755, &directory));

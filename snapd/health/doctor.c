@@ -130,6 +130,8 @@ static int list_paths(const struct plan *plan, json_t *paths)
         TRY(add_path(paths, plan->layout.areas[i].target.data, "workspace"));
     for (size_t i = 0; i < COUNT_OF(own) - (plan->in_image ? 2 : 0); i++)
         TRY(add_path(paths, own[i], "private"));
+    TRY(add_path(paths, "/sys", "system"));
+    TRY(plan->in_image ? 0 : add_path(paths, "/etc", "system"));
     for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)
         TRY(add_path(paths, generated_paths[i], "generated"));
     ARRAY_EACH (file, &plan->git.files)

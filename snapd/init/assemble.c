@@ -20,6 +20,8 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#define SYS_ATTRIBUTES (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+
 enum {
     RESOLVE_TRIES = 64
 };
@@ -160,13 +162,45 @@ static int make_file(const struct anchors *anchors, const char *path, const char
     return fd < 0 ? fd : write_all(fd, content, strlen(content));
 }
 
+static int mount_tmpfs(struct anchors *anchors, const char *path)
+{
+    return mount_new(anchors, path, "tmpfs", (const char *[]){"mode", "0755", NULL},
+                     MOUNT_ATTR_NODEV);
+}
+
+/* A part that this kernel or container lacks is left out. */
+static int bind_sys_parts(struct anchors *anchors, const char *path, const char *parts)
+{
+    TRY(mount_tmpfs(anchors, path));
+    size_t top = anchors->count - 1;
+    for (size_t length; *parts; parts += length + strspn(parts + length, " ")) {
+        AUTO_BUF struct buf part = {0};
+        length = strcspn(parts, " ");
+        TRY(buf_printf(&part, "%s/%.*s", path, (int)length, parts));
+        TRY(ok_if_missing(bind_path(anchors, part.data, part.data, SYS_ATTRIBUTES)));
+        while (anchors->count > top + 1) /* its path is about to be freed */
+            close_fd(&anchors->items[--anchors->count].fd);
+    }
+    return restrict_mount(anchors->items[top].fd, 0, MOUNT_ATTR_RDONLY);
+}
+
+/* The kernel refuses a new one for the host's network, or where the host's own is partly masked. */
+static int mount_sys(struct anchors *anchors, const char *path, const char *parts)
+{
+    int r = mount_new(anchors, path, "sysfs", (const char *[]){NULL}, SYS_ATTRIBUTES);
+    return r == -EPERM ? bind_sys_parts(anchors, path, parts) : r;
+}
+
 static int take_step(struct anchors *anchors, enum mount_plan_step step, const char *path,
                      const char *argument)
 {
     switch (step) {
     case MOUNT_PLAN_TMPFS:
-        return mount_new(anchors, path, "tmpfs", (const char *[]){"mode", "0755", NULL},
-                         MOUNT_ATTR_NODEV);
+        return mount_tmpfs(anchors, path);
+    case MOUNT_PLAN_SYS_PARTS:
+        return bind_sys_parts(anchors, path, argument);
+    case MOUNT_PLAN_SYS:
+        return mount_sys(anchors, path, argument);
     case MOUNT_PLAN_TERMINALS:
         return mount_new(anchors, path, "devpts",
                          (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},

@@ -31,7 +31,7 @@ int layout_plan(const char *origin, const char *home, struct layout *out)
 
 int layout_plan_image(const char *project, const char *home, struct layout *out)
 {
-    static const struct layout_mount own[] = {{"/proc", true}, {"/dev", true}};
+    static const struct layout_mount own[] = {{"/proc", true}, {"/sys", true}, {"/dev", true}};
     TRY(place_area(out, AREA_ROOT, "/"));
     TRY(layout_plan(project, home, out));
     return ARRAY_APPEND(&out->mounts, own, COUNT_OF(own));

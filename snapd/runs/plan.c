@@ -7,6 +7,7 @@
 #include "snapd/git/identity.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/stages.h"
+#include "snapd/sandbox/etc_copy.h"
 
 void plan_release(struct plan *plan)
 {
@@ -107,6 +108,7 @@ static int show_system(const struct caller *caller, struct plan *plan)
         return host_network
                    ? host_mounts_add(&plan->host_mounts, "/etc/resolv.conf", HOST_MOUNT_REQUESTED)
                    : 0;
+    TRY(etc_copy_update(caller->daemon->path, caller->error));
     TRY(host_mounts_add_system(&plan->host_mounts, host_network));
     const char *home =
         plan->options->pulled ? getenv("HOME") : environment_get(caller->environment, "HOME");
@@ -334,9 +336,14 @@ static char *const *image_shell(const struct tree *tree)
 /* The paths and the user are the host's, so only the prompt shows that a shell is in a sandbox. */
 static int set_prompt(const char *workspace, struct strings *env)
 {
-    return environment_get(strings_array(env), "PS1")
-               ? 0
-               : environment_set(env, "PS1", phrase("(snapfs:%s) $ ", workspace).text);
+    AUTO_FREE char *prompt = strdup(environment_get(strings_array(env), "PS1")
+                                        ?: phrase("(snapfs:%s) $ ", workspace).text);
+    TRY(prompt ? environment_set(env, "PS1", prompt) : -ENOMEM);
+    if (environment_get(strings_array(env), "PROMPT_COMMAND"))
+        return 0;
+    /* The system's bashrc replaces PS1, so bash is told to set it once more. */
+    return environment_set(env, "SNAPFS_PS1", prompt)
+               ?: environment_set(env, "PROMPT_COMMAND", "PS1=${SNAPFS_PS1:-$PS1} SNAPFS_PS1=");
 }
 
 int run_plan(struct launch *launch)

@@ -1,6 +1,7 @@
 #include "snapd/sandbox/host_mounts.h"
 
 #include "fs/base/directory.h"
+#include "snapd/sandbox/etc_copy.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -73,8 +74,10 @@ int host_mounts_withhold(struct host_mounts *host_mounts, const char *real, cons
 {
     AUTO_STRINGS struct strings places = {0};
     struct stat status;
-    if (!host_mounts_contain(host_mounts, real) || stat(real, &status) < 0)
+    bool is_mounted = host_mounts_contain(host_mounts, real);
+    if ((!is_mounted && !etc_copy_has(real)) || stat(real, &status) < 0)
         return 0;
+    TRY(is_mounted ? 0 : strings_add(&places, real));
     TRY(find_places(host_mounts, (char *[]){(char *)real, NULL}, false, &places));
     ARRAY_EACH (place, &places) {
         TRY(host_mounts_cover(host_mounts, *place, S_ISDIR(status.st_mode)));

@@ -2,6 +2,8 @@ daemon_sources += files(
   'cgroup.c',
   'cgroup_place.c',
   'environment.c',
+  'etc_copy.c',
+  'etc_rules.c',
   'filter.c',
   'gateway.c',
   'host_mounts.c',

@@ -3,6 +3,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "snapd/init/protocol/identity.h"
+#include "snapd/sandbox/etc_copy.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,6 +11,13 @@
 
 const char *const generated_paths[GENERATED_FILES] = {
     "/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf", "/etc/chromium.d/snapfs"};
+
+#define SYS_PROCESSORS "devices/system kernel/mm/transparent_hugepage kernel/mm/hugepages"
+#define SYS_HARDWARE \
+    "block bus class dev devices module kernel/mm/transparent_hugepage kernel/mm/hugepages"
+
+/* Files for /etc are made here, and mounted from here. The terminals then cover them. */
+#define STAGE "/dev/pts"
 
 #define ADD(options, ...) add_all(options, (const char *const[]){__VA_ARGS__, NULL})
 
@@ -48,10 +56,42 @@ void view_files_free(struct view_files *files)
     ARRAY_FREE(files);
 }
 
+static bool is_in_etc_copy(const struct view *view, const char *path)
+{
+    return !view->image && starts_with(path, "/etc/");
+}
+
+/* Where the copy of /etc lacks a directory above the file, the staged directory is mounted. */
+static int add_file(const struct view *view, const struct view_file *file, struct buf *steps)
+{
+    if (!is_in_etc_copy(view, file->path))
+        return add_step(steps, file->kind, file->path, file->content);
+    AUTO_BUF struct buf staged = {0}, point = {0}, source = {0}, mount = {0};
+    int length = TRY(etc_copy_make_point(file->path, file->kind == MOUNT_PLAN_DIRECTORY));
+    TRY(buf_printf(&staged, STAGE "%s", file->path));
+    TRY(add_step(steps, file->kind, staged.data, file->content));
+    TRY(buf_printf(&point, "%.*s", length, file->path));
+    TRY(buf_printf(&source, ASSEMBLED_ROOT STAGE "%s", point.data));
+    TRY(add_step(&mount, MOUNT_PLAN_BIND_READ_ONLY, point.data, source.data));
+    return memmem(steps->data, steps->length, mount.data, mount.length)
+               ? 0
+               : buf_add(steps, mount.data, mount.length);
+}
+
+/* The copy is shared, so it gets no more of a mount point's path than one name. */
+static int add_mount_point(const struct view *view, const char *path, bool directory,
+                           struct buf *steps)
+{
+    if (!is_in_etc_copy(view, path) || !path[TRY(etc_copy_make_point(path, directory))])
+        return 0;
+    struct view_file point = {directory ? MOUNT_PLAN_DIRECTORY : MOUNT_PLAN_FILE, (char *)path, ""};
+    return add_file(view, &point, steps);
+}
+
 static int add_files(const struct view *view, struct buf *steps)
 {
     ARRAY_EACH (file, view->files)
-        TRY(add_step(steps, file->kind, file->path, file->content));
+        TRY(add_file(view, file, steps));
     return 0;
 }
 
@@ -70,7 +110,8 @@ static int add_host_mount(struct buf *steps, const struct host_mount *host_mount
                    : add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, "/dev/null");
     char target[PATH_MAX] = {0};
     AUTO_BUF struct buf above = {0}, absolute = {0};
-    if (host_mount->kind == HOST_MOUNT_SYSTEM && readlink(path, target, sizeof(target) - 1) > 0)
+    if (host_mount->kind == HOST_MOUNT_SYSTEM && !starts_with(path, "/etc/") &&
+        readlink(path, target, sizeof(target) - 1) > 0)
         TRY(normalize_path(path, "..", &above) ?: normalize_path(above.data, target, &absolute));
     return absolute.length && path_is_within(absolute.data, "/usr")
                ? add_step(steps, MOUNT_PLAN_SYMLINK, path, target)
@@ -152,10 +193,35 @@ static int generate_files(const struct view *view, struct buf *steps)
     for (size_t i = 0; i < GENERATED_FILES; i++) {
         if (r == 0 && files[i].length &&
             !host_mounts_contain(view->host_mounts, generated_paths[i]))
-            r = add_step(steps, MOUNT_PLAN_FILE, generated_paths[i], files[i].data);
+            r = add_file(
+                view,
+                &(struct view_file){MOUNT_PLAN_FILE, (char *)generated_paths[i], files[i].data},
+                steps);
         buf_free(&files[i]);
     }
     return r;
+}
+
+static int add_etc(const struct view *view, struct buf *steps)
+{
+    AUTO_BUF struct buf copy = {0};
+    TRY(etc_copy_path(&copy) ?: add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, "/etc", copy.data));
+    ARRAY_EACH (host_mount, view->host_mounts)
+        if (host_mount->kind != HOST_MOUNT_HIDDEN || !is_covered_by_share(view, host_mount))
+            TRY(add_mount_point(view, host_mount->path, host_mount->directory, steps));
+    for (size_t i = 0; i < view->share_count; i++)
+        TRY(add_mount_point(view, view->shares[i].target, true, steps));
+    return generate_files(view, steps);
+}
+
+/*
+ * No mode keeps a run of root's daemon from firmware tables, or from the memory of a PCI device. So
+ * it gets the parts that describe processors and memory.
+ */
+static int add_sys(struct buf *steps)
+{
+    return geteuid() == 0 ? add_step(steps, MOUNT_PLAN_SYS_PARTS, "/sys", SYS_PROCESSORS)
+                          : add_step(steps, MOUNT_PLAN_SYS, "/sys", SYS_HARDWARE);
 }
 
 static int add_devices(struct buf *steps)
@@ -172,7 +238,6 @@ static int add_devices(struct buf *steps)
         TRY(add_step(steps, MOUNT_PLAN_BIND_DEVICE, nodes[i], nodes[i]));
     for (size_t i = 0; i < COUNT_OF(links); i++)
         TRY(add_step(steps, MOUNT_PLAN_SYMLINK, links[i][0], links[i][1]));
-    TRY(add_step(steps, MOUNT_PLAN_TERMINALS, "/dev/pts", ""));
     return add_step(steps, MOUNT_PLAN_BIND, "/dev/shm", SHARED_SHM);
 }
 
@@ -194,11 +259,12 @@ int view_mount_plan(const struct view *view, struct buf *steps)
     /* Root's uid needs no capability to write a sysctl such as core_pattern, or to chmod. */
     TRY(add_step(steps, geteuid() == 0 ? MOUNT_PLAN_BIND_READ_ONLY : MOUNT_PLAN_BIND, "/proc",
                  "/proc"));
-    TRY(add_devices(steps) ?: add_files(view, steps));
+    TRY(add_sys(steps) ?: add_devices(steps));
+    TRY(view->image ? 0 : add_etc(view, steps));
+    TRY(add_files(view, steps) ?: add_step(steps, MOUNT_PLAN_TERMINALS, STAGE, ""));
     if (view->image)
         return add_mounts(view, steps);
     TRY(add_step(steps, MOUNT_PLAN_BIND, "/run", SHARED_RUN));
-    TRY(generate_files(view, steps));
     TRY(add_mounts(view, steps));
     TRY(uses_var_tmp(view) ? 0 : add_step(steps, MOUNT_PLAN_SYMLINK, "/var/tmp", "../tmp"));
     /* Anything written elsewhere would be lost silently. */

@@ -8,7 +8,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "3"
+#define CONTROL_VERSION "4"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */

@@ -15,5 +15,7 @@ enum mount_plan_step {
     MOUNT_PLAN_FILE,        /* that holds the argument */
     MOUNT_PLAN_SCRIPT,      /* the same, executable */
     MOUNT_PLAN_DIRECTORY,
-    MOUNT_PLAN_SEAL, /* makes the mount there read-only, but not those below it */
+    MOUNT_PLAN_SEAL,      /* makes the mount there read-only, but not those below it */
+    MOUNT_PLAN_SYS_PARTS, /* those of the host's /sys that the argument lists, between spaces */
+    MOUNT_PLAN_SYS,       /* a sysfs of the keeper's network; the same where that is refused */
 };

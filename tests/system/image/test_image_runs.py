@@ -43,14 +43,14 @@ def test_a_run_sees_the_image_alone_as_its_root_user(image):
     script = 'echo $(id -u):$(id -g) $USER $HOME $PWD; cat /etc/release answer ~/.profile /tmp/seed'
     assert output(image, script) == "0:0 root /root /testbed\nsmall\n41\ngreeting=hello\nseed\n"
     assert output(image, "ls /").split() == sorted(
-        "bin dev etc home lib lib64 proc root sbin testbed tmp usr var".split()
+        "bin dev etc home lib lib64 proc root sbin sys testbed tmp usr var".split()
     )
     assert output(image, "getent hosts localhost").split()[-1] == "localhost"
     names = {line.split("=")[0] for line in output(image, "env", env={"TZ": "UTC"}).splitlines()}
     assert {name for name in names if "GIT_" not in name} == {"HOME", "PATH", "PWD", "USER"}
     assert image.json("ls")["workspaces"][0]["origin"] is None
     shown = {row["path"] for row in image.json("doctor", "--sandbox", "ws")["sandbox"]["paths"]}
-    assert shown == {"/", "/dev", "/proc", "/root", "/testbed", "/tmp"}
+    assert shown == {"/", "/dev", "/proc", "/root", "/sys", "/testbed", "/tmp"}
 
 
 def test_env_workdir_and_user_apply_and_options_override_them(snapfs):

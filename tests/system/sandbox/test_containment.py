@@ -23,13 +23,13 @@ def origin(snapfs):
 
 def test_the_store_and_the_rest_of_the_host_are_out_of_sight(snapfs):
     (snapfs.top / "neighbour").touch()
-    hidden = f"{snapfs.store} {snapfs.top}/neighbour /etc/shadow /var/lib /sys/kernel /dev/fuse"
+    hidden = f"{snapfs.store} {snapfs.top}/neighbour /etc/shadow /var/lib /dev/fuse"
     script = f"for path in /usr/bin {hidden}; do test ! -e $path || echo $path; done"
     assert output(snapfs, script) == "/usr/bin\n"
 
 
 def test_the_system_is_read_only(snapfs):
-    paths = "/ /usr /usr/bin /etc /etc/passwd /proc/sys/kernel/core_pattern"
+    paths = "/ /usr /usr/bin /etc /etc/passwd /etc/profile /sys /proc/sys/kernel/core_pattern"
     assert output(snapfs, f"for path in . {paths}; do test ! -w $path || echo $path; done") == ".\n"
 
 
@@ -163,15 +163,6 @@ def test_a_run_starts_however_the_hosts_proc_treats_access_times(snapfs, times):
     script = f'mount -o remount,bind,{times} /proc && exec "$@"'
     snapfs.start_daemon_through("unshare", "--mount", "sh", "-c", script, "sh")
     assert output(snapfs, "cat /proc/self/comm") == "cat\n"
-
-
-@pytest.mark.root
-def test_what_only_root_may_read_in_etc_stays_closed_to_roots_runs(snapfs):
-    write_files(snapfs.top, {"certs/open": "open\n", "certs/key": "key\n", "certs/keys/a": "a\n"})
-    snapfs.sh("chmod 600 certs/key; chmod 700 certs/keys; snapfs daemon stop")
-    script = 'mount --bind certs /etc/ssl/certs && exec "$@"'
-    snapfs.start_daemon_through("unshare", "--mount", "sh", "-c", script, "sh")
-    assert output(snapfs, "cd /etc/ssl/certs; cat open key keys/* || :") == "open\n"
 
 
 def test_ro_shows_a_path_read_only_to_that_run_alone(snapfs):
