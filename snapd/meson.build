@@ -14,6 +14,7 @@ subdir('rollback')
 subdir('runs')
 subdir('sandbox')
 subdir('service')
+subdir('status')
 subdir('workspace')
 
 daemon_dep = declare_dependency(
@@ -21,11 +22,11 @@ daemon_dep = declare_dependency(
     'daemon',
     daemon_sources,
     include_directories: top,
-    dependencies: [fs_dep, proto_dep, seccomp, remote_libraries],
+    dependencies: [fs_dep, proto_dep, seccomp, pcre2, remote_libraries],
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: top,
-  dependencies: [fs_dep, proto_dep, seccomp, remote_libraries],
+  dependencies: [fs_dep, proto_dep, seccomp, pcre2, remote_libraries],
 )
 
 daemon_main = files('service/main.c')

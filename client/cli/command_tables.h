@@ -18,4 +18,4 @@
     }
 
 extern const struct command agent_commands[], landing_commands[], remote_commands[], run_commands[],
-    store_commands[], workspace_commands[];
+    status_commands[], store_commands[], workspace_commands[];

@@ -1,5 +1,6 @@
 #include "client/cli/request.h"
 
+#include "client/cli/show_status.h"
 #include "client/cli/signals.h"
 #include "client/cli/terminal.h"
 #include "client/flows/daemon_call.h"
@@ -51,6 +52,11 @@ static void show_event(void *context, const char *text)
         fputs("snapfs: ", stderr);
         put_text(stderr, json_text(event, "notice"));
         fputs("\r\n", stderr); /* the terminal may be in raw mode for a run */
+    }
+    if (json_number(event, "behind")) {
+        erase_progress(context);
+        remark_if_behind(field(event, "workspace"), json_number(event, "behind"));
+        fputc('\r', stderr);
     }
     const json_t *progress = json_object_get(event, "progress");
     if (!progress || !is_capable_terminal(stderr))

@@ -123,18 +123,6 @@ void show_rm(const json_t *result)
             put_removal(removed);
 }
 
-void show_ls(const json_t *result)
-{
-    const json_t *rows = json_object_get(result, "workspaces");
-    int name = widest(rows, "name", "NAME"), parent = widest(rows, "parent", "FORK OF");
-    if (json_array_size(rows) && isatty(STDOUT_FILENO))
-        printf("%-*s  %-17s  %-*s  ORIGIN\n", name, "NAME", "SNAPSHOT", parent, "FORK OF");
-    JSON_EACH (row, rows)
-        put_line("%-*s  %s  %-*s  %s%s%s", name, field(row, "name"), field(row, "snapshot"), parent,
-                 field(row, "parent"), field(row, "origin"),
-                 json_text(row, "mount") ? "  mounted at " : "", json_text(row, "mount") ?: "");
-}
-
 void put_detail(const char *before, const char *text)
 {
     if (text) {

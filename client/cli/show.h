@@ -25,8 +25,7 @@ void put_detail(const char *before, const char *text);
 void put_ending(const json_t *run);
 
 /* show.c: workspaces and their files. */
-result_printer show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_ls,
-    show_rm;
+result_printer show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_rm;
 int status_of_rewind(const json_t *result); /* EXIT_NO if a service did not restart */
 
 /* show_run.c and show_replay.c */

@@ -1,5 +1,5 @@
 /* The table of an exploration, live and at its end. */
-#include "client/cli/show.h"
+#include "client/cli/show_status.h"
 #include "fs/base/bytes.h"
 
 #include <signal.h>
@@ -134,6 +134,7 @@ void show_explore(const json_t *result, const json_t *request)
         puts(json_flag(result, "interrupted") ? "interrupted" : "no candidate passed");
     fflush(stdout);
     show_rm(result);
+    remark_if_behind(field(request, "ref"), json_number(result, "behind"));
     remark_on_idle_winner(result);
     JSON_EACH (glob, json_object_get(result, "unmatched_protect"))
         remark("--protect \"%s\" matches nothing in the project, so it only keeps new files out",

@@ -85,12 +85,36 @@ static void show_graph(const json_t *snapshots)
     }
 }
 
+static json_int_t changes_of(const json_t *entry)
+{
+    return json_number(entry, "changed") + json_number(entry, "changed_home");
+}
+
+static void put_changes(const json_t *entry)
+{
+    printf("%lld changed", changes_of(entry));
+    if (json_number(entry, "changed_home"))
+        printf(", %lld of them in the home", json_number(entry, "changed_home"));
+}
+
 static void put_run(const json_t *run)
 {
     printf(" %s (", field(run, "run"));
     put_ending(run);
-    printf(", %lld changed): ", json_number(run, "changed"));
+    fputs(", ", stdout);
+    put_changes(run);
+    fputs("): ", stdout);
     put_words(stdout, json_object_get(run, "command"));
+}
+
+static void put_other_step(const json_t *entry)
+{
+    show_labels(entry);
+    if (!changes_of(entry))
+        return;
+    fputs(" (", stdout);
+    put_changes(entry);
+    putchar(')');
 }
 
 static void show_entry(const json_t *entry, int name_width)
@@ -107,7 +131,7 @@ static void show_entry(const json_t *entry, int name_width)
     if (json_text(entry, "run"))
         put_run(entry);
     else
-        show_labels(entry);
+        put_other_step(entry);
     put_detail(": ", json_text(entry, "message"));
     putchar('\n');
 }

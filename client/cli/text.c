@@ -94,13 +94,37 @@ int widest(const json_t *rows, const char *key, const char *heading)
     return (int)width;
 }
 
-void put_time(FILE *stream, const char *utc)
+static bool read_time(const char *utc, time_t *out)
 {
     struct tm parts = {0};
+    if (!utc || !strptime(utc, "%FT%T", &parts))
+        return false;
+    *out = timegm(&parts);
+    return true;
+}
+
+void put_time(FILE *stream, const char *utc)
+{
+    time_t then;
     char text[32] = "?";
-    if (utc && strptime(utc, "%FT%T", &parts))
-        strftime(text, sizeof(text), "%F %T", localtime_r(&(time_t){timegm(&parts)}, &parts));
+    if (read_time(utc, &then))
+        strftime(text, sizeof(text), "%F %T", localtime_r(&then, &(struct tm){0}));
     fputs(text, stream);
+}
+
+struct phrase span_text(json_int_t seconds)
+{
+    json_int_t minutes = seconds / 60, hours = minutes / 60;
+    return hours >= 48    ? phrase("%lldd", hours / 24)
+           : hours >= 2   ? phrase("%lldh", hours)
+           : minutes >= 2 ? phrase("%lldm", minutes)
+                          : phrase("%llds", seconds > 0 ? seconds : 0);
+}
+
+struct phrase age_text(const char *utc)
+{
+    time_t then;
+    return read_time(utc, &then) ? span_text(time(NULL) - then) : phrase("?");
 }
 
 static void put_word(FILE *stream, const char *word)

@@ -23,6 +23,10 @@ void put_error(const char *lead, const json_t *answer);
 
 void put_time(FILE *stream, const char *utc);
 
+/* Such as "45s", "12m", "3h" or "20d": a length of time, or how long ago a time was. */
+struct phrase span_text(json_int_t seconds);
+struct phrase age_text(const char *utc);
+
 struct phrase size_text(json_int_t bytes);
 
 /* The width of a table's column. */

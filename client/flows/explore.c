@@ -2,10 +2,12 @@
 #include "client/flows/explore.h"
 
 #include "client/flows/trials.h"
+#include "fs/base/phrase.h"
 
 struct search {
     const struct exploration *exploration;
-    json_t *forked; /* the result of the fork */
+    json_t *forked;      /* the result of the fork */
+    snapfs *reservation; /* while it is open, prune leaves the forks that wait for their turn */
     struct trials trials;
 };
 
@@ -13,6 +15,17 @@ static void search_release(struct search *search)
 {
     json_decref(search->forked);
     trials_release(&search->trials);
+    snapfs_closep(&search->reservation);
+}
+
+static int reserve(struct search *search, const char *stem, json_t **answer)
+{
+    AUTO_JSON json_t *names = json_array();
+    for (size_t i = 1; i <= search->exploration->count; i++)
+        TRY(json_push(names, json_bytes(phrase("%s-%zu", stem, i).text)));
+    TRY(call_connect(0, &search->reservation, answer));
+    return call_client(search->reservation,
+                       json_pack("{s:s, s:O}", "verb", "reserve", "names", names), NULL, answer);
 }
 
 /* Unless a name was given, the daemon gives out the next of try1, try2 and so on. */
@@ -21,10 +34,11 @@ static int fork_all(struct search *search)
     const struct exploration *exploration = search->exploration;
     if (!exploration->name)
         TRY(call_verb(&search->forked, "exploring", "{}"));
+    AUTO_JSON json_t *stem = json_bytes(exploration->name ?: json_text(search->forked, "name"));
+    TRY(reserve(search, json_string_value(stem) ?: "", &search->forked));
     json_t *request =
-        json_pack("{s:s, s:o, s:[o], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
-                  "names", json_bytes(exploration->name ?: json_text(search->forked, "name")),
-                  "count", (json_int_t)exploration->count);
+        json_pack("{s:s, s:o, s:[O], s:I}", "verb", "fork", "ref", json_bytes(exploration->ref),
+                  "names", stem, "count", (json_int_t)exploration->count);
     return explore_request(exploration, request, NULL, &search->forked);
 }
 
@@ -114,6 +128,7 @@ static int conclude(struct search *search, json_t **answer)
     *answer = json_pack("{s:s?, s:O, s:O, s:b, s:[]}", "winner", winner, "candidates", rows,
                         "snapshot", json_object_get(search->forked, "snapshot"), "interrupted",
                         search->trials.interrupted, "unmatched_protect");
+    json_put(*answer, "behind", json_incref(json_object_get(search->forked, "behind")));
     note_unmatched_globs(search, *answer);
     if (!search->trials.interrupted)
         explore_summary_save(exploration, *answer);

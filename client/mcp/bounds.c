@@ -119,7 +119,7 @@ static int set_timeout(struct tool_call *call, const char *ref, json_t *fields)
     const char *limit = json_text(fields, "timeout") ?: json_text(defaults, "timeout");
     limit = limit ?: json_flag(call->arguments, "background") ? "0" : DEFAULT_TIMEOUT;
     if (exceeds(limit, (seconds < INT32_MAX ? seconds : INT32_MAX) * 1000))
-        return refuse(&call->answer, -EACCES, "only the user can raise it, with --timeout",
+        return refuse(&call->answer, -EACCES, "only the user can raise it",
                       "a run may take %s at most", limit);
     return json_put(fields, "timeout", json_sprintf("%llds", seconds));
 }

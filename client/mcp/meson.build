@@ -1,5 +1,6 @@
 cli_sources += files(
   'bounds.c',
+  'hints.c',
   'registry.c',
   'rpc.c',
   'server.c',

@@ -41,6 +41,15 @@ static bool parameter_at(const struct tool *tool, size_t index, struct parameter
     return false;
 }
 
+bool tool_takes(const struct tool *tool, const char *name)
+{
+    struct parameter parameter;
+    for (size_t i = 0; parameter_at(tool, i, &parameter); i++)
+        if (strcmp(parameter.name, name) == 0)
+            return true;
+    return false;
+}
+
 static json_t *describe_parameter(const struct parameter *parameter)
 {
     enum parameter_kind kind = parameter->kind;

@@ -13,9 +13,9 @@
     "snapfs gives you copy-on-write workspaces of the user's project, and a sandbox to run "     \
     "commands in. Forks and snapshots take milliseconds, and whatever a command or an edit did " \
     "can be undone. Call workspaces, update the one you start from, and fork it; then work in "  \
-    "the fork with read, edit and run. Use explore when you have several ideas for a fix. "      \
-    "Workspaces are not the user's directory: your other tools do not see these files. Where "   \
-    "an error's hint names a --flag, set the argument of that name if the tool has one. "
+    "the fork with search, read, edit and run. Use explore when you have several ideas for a "   \
+    "fix. "                                                                                      \
+    "Workspaces are not the user's directory: your other tools do not see these files. "
 
 enum {
     CACHE_MS = 3600 * 1000, /* the tools never change while the server runs */

@@ -3,6 +3,7 @@
  * own, which touches nothing but its job and hands that back through a pipe, so there is no lock.
  */
 #include "client/flows/foreign.h"
+#include "client/mcp/hints.h"
 #include "client/mcp/registry.h"
 #include "client/mcp/rpc.h"
 #include "fs/base/channel.h"
@@ -111,6 +112,7 @@ static void *work(void *context)
 {
     struct job *job = context;
     job->outcome = tool_perform(&job->call);
+    hints_translate(&job->call);
     write_all(job->done, &context, sizeof(context));
     return NULL;
 }

@@ -159,6 +159,16 @@ static int list_directory(struct tool_call *call)
     return truncate_list_page(call, "entries");
 }
 
+static int search_text(struct tool_call *call)
+{
+    json_t *fields = json_copy(call->arguments);
+    json_object_del(fields, "offset");
+    TRY(tool_request(call, "search", fields));
+    if (!json_array_size(json_object_get(call->answer, "too_large")))
+        json_object_del(call->answer, "too_large");
+    return truncate_list_page(call, "matches");
+}
+
 /* clang-format off */
 #define PATH_PARAMETER \
     {"path", TAKES_TEXT, true, "Relative to the project's top, or starting with home: or tmp:"}
@@ -166,7 +176,7 @@ static int list_directory(struct tool_call *call)
 const struct tool file_tools[] = {
     {"read",
      "Read a text file of a workspace or of any snapshot. Of a long file it gives the start and "
-     "the end; with line or offset, one page. To search, run grep. With not_utf8, some bytes "
+     "the end; with line or offset, one page. With not_utf8, some bytes "
      "are shown as U+FFFD: edit keeps them, but write would lose them.",
      PARAMETERS(REF_PARAMETER("Where to read"), PATH_PARAMETER,
                 {"line", TAKES_COUNT, false, "The first line to give, from 1"},
@@ -189,6 +199,17 @@ const struct tool file_tools[] = {
                  "How many levels (default 1); .git and ignored directories are not entered"},
                 PAGE_PARAMETER),
      TOOL_READS, list_directory},
+    {"search",
+     "Find the lines that match a regular expression in a workspace or any snapshot. Passes over "
+     ".git, binary files and what git ignores. With truncated, there are more than 5000: narrow it.",
+     PARAMETERS(REF_PARAMETER("Where to look"),
+                {"pattern", TAKES_TEXT, true, "A Perl-style regular expression, for one line"},
+                {"path", TAKES_TEXT, false, "A directory or file; by default the project's top"},
+                {"glob", TAKES_TEXT, false, "Only these files, as in .gitignore: *.py or src/**/*.{js,ts}"},
+                {"literal", TAKES_FLAG, false, "The pattern is plain text"},
+                {"ignore_case", TAKES_FLAG, false, "Match either case"},
+                {"all", TAKES_FLAG, false, "Include ignored files"}, PAGE_PARAMETER),
+     TOOL_READS, search_text},
     {0},
 };
 /* clang-format on */

@@ -16,11 +16,13 @@ static int list_workspaces(struct tool_call *call)
 {
     const char *origin;
     TRY(bounds_origin(call, &origin));
-    TRY(tool_request(call, "ls", json_object()));
+    TRY(tool_request(call, "ls",
+                     tool_with_environment(call, json_pack("{s:b}", "standing", true))));
     AUTO_JSON json_t *rows = json_array();
     JSON_EACH (row, json_object_get(call->answer, "workspaces"))
         if (!origin || text_is(row, "origin", origin))
-            TRY(json_push(rows, FIELDS_OF(row, "name", "origin", "parent", "snapshot", "mount")));
+            TRY(json_push(rows, FIELDS_OF(row, "name", "origin", "parent", "snapshot", "mount",
+                                          "created", "unapplied", "runs")));
     return json_put(call->answer, "workspaces", STEAL(rows))
                ?: truncate_list_page(call, "workspaces");
 }
@@ -65,7 +67,7 @@ static int add_command(const json_t *words, json_t *entry)
 static int add_briefly(json_t *list, const json_t *step)
 {
     json_t *entry = FIELDS_OF(step, "kind", "time", "snapshot", "label", "from", "undone", "run",
-                              "reason", "exit", "changed");
+                              "reason", "exit", "changed", "changed_home", "published");
     const char *message = json_text(step, "message");
     TRY(json_push(list, entry));
     if (message)
@@ -88,6 +90,19 @@ static int show_log(struct tool_call *call)
                ?: truncate_list_page(call, "entries");
 }
 
+static int show_status(struct tool_call *call)
+{
+    static const char *const lists[] = {"changes", "conflicts", "incoming", "runs", "services"};
+    AUTO_JSON json_t *runs = json_array();
+    TRY(tool_request(call, "standing", tool_with_environment(call, json_copy(call->arguments))));
+    JSON_EACH (run, json_object_get(call->answer, "runs"))
+        TRY(add_briefly(runs, run));
+    TRY(json_put(call->answer, "runs", STEAL(runs)));
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        TRY(truncate_list(call->answer, lists[i], call->settings->budget / COUNT_OF(lists)));
+    return 0;
+}
+
 static int go_back(struct tool_call *call)
 {
     TRY(bounds_check_restart(call) ?: pass_on(call));
@@ -104,6 +119,10 @@ const struct tool history_tools[] = {
      "List the workspaces. Call this first. Each is a private, writable copy of a project's "
      "directory (its origin), with dependencies, build outputs and .git.",
      PARAMETERS(PAGE_PARAMETER), TOOL_READS, list_workspaces},
+    {"status",
+     "Say where a workspace stands: the changes that it has yet to apply to the user's directory, "
+     "those in the directory that it lacks (incoming; update brings them), and its live runs.",
+     PARAMETERS(WORKSPACE_PARAMETER), TOOL_READS, show_status},
     {"fork",
      "Copy a workspace or a snapshot into a new workspace, in milliseconds whatever its size. "
      "Neither sees the other's later changes. Fork before each task or experiment.",

@@ -44,6 +44,14 @@ static int land(struct tool_call *call)
     return json_object_get(call->answer, "error") ? -1 : 0; /* an apply that stopped part-way */
 }
 
+static int apply_patch(struct tool_call *call)
+{
+    const json_t *patch = json_object_get(call->arguments, "patch");
+    TRY(tool_feed(call, "patch", FIELDS_OF(call->arguments, "workspace"), json_string_value(patch),
+                  json_string_length(patch)));
+    return truncate_landing(call->answer, call->settings->budget);
+}
+
 struct entrants {
     struct explore_candidate each[CANDIDATES_LIMIT];
     char names[CANDIDATES_LIMIT][32];
@@ -181,6 +189,11 @@ const struct tool landing_tools[] = {
                 {"stat", TAKES_FLAG, false, "List files with counts of lines, and no patch"},
                 {"all", TAKES_FLAG, false, "Include ignored files"}, PAGE_PARAMETER),
      TOOL_READS, show_diff},
+    {"patch",
+     "Apply a unified diff to a workspace: all of it, or else nothing. It may change, add, rename "
+     "and delete many files, as one step for undo.",
+     PARAMETERS(WORKSPACE_PARAMETER, {"patch", TAKES_BYTES, true, "As from git diff or diff -u"}),
+     0, apply_patch},
     {"explore",
      "Try several fixes in parallel. Each candidate gets a fork of ref, is applied and is tested. "
      "The winner is the passing one with the highest score, then the first. Its fork stays, and "

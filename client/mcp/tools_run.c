@@ -31,6 +31,8 @@ static int abridge(struct tool_call *call)
                   "wall_ms", "changed", "failed", "attempts", "seed", "identical", "divergence");
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
+    if (json_number(run, "behind"))
+        TRY(json_put(brief, "behind", json_integer(json_number(run, "behind"))));
     /* The daemon's list may have been cut already. */
     json_int_t listed = (json_int_t)json_array_size(json_object_get(brief, "changes"));
     if (listed && listed < json_number(run, "changed"))

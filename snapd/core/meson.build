@@ -1,6 +1,7 @@
 daemon_sources += files(
   'config.c',
   'hostpath.c',
+  'memo.c',
   'moment.c',
   'options.c',
   'paths.c',

@@ -24,9 +24,15 @@ int apply_plan_choose(struct apply_plan *plan, char *const *paths)
 {
     ASSERT(holds_rank(LOCK_REMOVAL));
     const struct origin *origin = plan->origin;
+    TRY(ref_snapshot(origin->caller, origin->ref.data, &plan->source, &plan->workspace));
+    TRY(paths_parse(paths, origin->path.data, &plan->paths, origin->caller->error));
+    return apply_plan_find_base(plan);
+}
+
+int apply_plan_find_base(struct apply_plan *plan)
+{
+    const struct origin *origin = plan->origin;
     const struct caller *caller = origin->caller;
-    TRY(ref_snapshot(caller, origin->ref.data, &plan->source, &plan->workspace));
-    TRY(paths_parse(paths, origin->path.data, &plan->paths, caller->error));
     plan->three_way = (struct three_way){.theirs = plan->source.state,
                                          .outer = &origin->outer,
                                          .paths = strings_array(&plan->paths),
@@ -56,7 +62,8 @@ int apply_plan_merge(struct apply_plan *plan, const char *label)
 {
     ASSERT(holds_rank(LOCK_REMOVAL));
     struct three_way *three_way = &plan->three_way;
-    three_way->watch = (struct database_watch){origin_is_locked, plan->origin};
+    if (plan->origin->fd >= 0)
+        three_way->watch = (struct database_watch){origin_is_locked, plan->origin};
     three_way->barred = strings_array(&plan->origin->barred);
     three_way->excludes = strings_array(&plan->origin->record.excludes);
     three_way->merge.labels = (struct merge_labels){"origin", label};

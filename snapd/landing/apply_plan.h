@@ -22,6 +22,9 @@ void apply_plan_release(struct apply_plan *plan);
 /* Chooses the sides for an apply of the ref that the origin was opened by. */
 int apply_plan_choose(struct apply_plan *plan, char *const *paths);
 
+/* The same for a plan whose source is set. */
+int apply_plan_find_base(struct apply_plan *plan);
+
 /* Returns -ENOTEMPTY, with the cause, if such an apply needs --force. */
 int apply_plan_check(const struct apply_plan *plan);
 

@@ -8,5 +8,6 @@ daemon_sources += files(
   'verbs_landing.c',
   'verbs_remote.c',
   'verbs_run.c',
+  'verbs_status.c',
   'verbs_store.c',
 )

@@ -6,7 +6,6 @@
 #include "snapd/rollback/rollback.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/workspace/create.h"
-#include "snapd/workspace/listing.h"
 #include "snapd/workspace/snapshot.h"
 
 static int handle_init(struct call *call)
@@ -120,10 +119,12 @@ static int handle_fork(struct call *call)
     AUTO_STRINGS struct strings names = {0};
     TRY(expand_names(call, &names));
     struct id base;
+    json_int_t behind;
     TRY(create_forks(&call->caller, text(call, "ref"), &names, &base));
     call->result = json_pack("{s:o, s:o}", "workspaces", json_from_strings(strings_array(&names)),
                              "snapshot", id_as_ref(base));
-    return 0;
+    TRY(tell_if_behind(call, text(call, "ref"), &behind));
+    return put_behind(call, behind);
 }
 
 static int choose_live_runs(const struct call *call, enum live_runs *out)
@@ -156,19 +157,6 @@ static int handle_undo(struct call *call)
     return rollback_undo(&call->caller, &request, &call->result);
 }
 
-static int handle_ls(struct call *call)
-{
-    return listing_workspaces(call->caller.daemon, &call->result);
-}
-
-static int handle_log(struct call *call)
-{
-    AUTO_STRINGS struct strings paths = {0};
-    TRY(list(call, "paths", &paths));
-    return listing_log(&call->caller, text(call, "workspace"), strings_array(&paths),
-                       flag(call, "graph"), &call->result);
-}
-
 static int handle_rm(struct call *call)
 {
     AUTO_STRINGS struct strings targets = {0};
@@ -191,8 +179,6 @@ const struct verb workspace_verbs[] = {
     {"fork", handle_fork, "ref:S names:L count:i"},
     {"restore", handle_restore, "workspace:S ref:S paths:l" REWIND_FIELDS},
     {"undo", handle_undo, "workspace:S step:s force:b" REWIND_FIELDS},
-    {"ls", handle_ls, ""},
-    {"log", handle_log, "workspace:s paths:l graph:b"},
     {"rm", handle_rm, "targets:L force:b discard:b"},
     {"cat", handle_cat, "ref:S path:S capture:b"},
     {"put", handle_put, "workspace:S path:S message:s"},

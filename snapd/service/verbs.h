@@ -10,8 +10,8 @@
 #include <poll.h>
 
 /* Each table ends with a NULL name. */
-extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[], store_verbs[],
-    workspace_verbs[];
+extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[],
+    status_verbs[], store_verbs[], workspace_verbs[];
 
 /*
  * This is also how slow work notices that its client has gone. Takes over `progress`, which may be
@@ -22,6 +22,13 @@ bool progress_is_due(struct call *call);
 
 /* A struct progress's report, whose context is the call. */
 int report_progress(void *call, const struct progress *progress);
+
+/*
+ * Finds how far behind its directory a workspace is, and tells the command line at once, since the
+ * verb may take hours. put_behind() then adds that to the result.
+ */
+int tell_if_behind(struct call *call, const char *ref, json_int_t *out);
+int put_behind(struct call *call, json_int_t behind);
 
 /* Bytes that travel beside a request. The context is the call, or for keeping a buffer. */
 #define KEPT_LIMIT (4 * MIB)

@@ -68,7 +68,10 @@ static int handle_shell(struct call *call)
     options.detach = SOME_FLAG(false);
     char *command[] = {choose_shell(&call->caller), NULL};
     struct run_request request = request_of(call, command, &options);
-    return run_execute(&call->caller, &request, client_of(call), &call->result);
+    json_int_t behind;
+    TRY(tell_if_behind(call, request.workspace, &behind));
+    TRY(run_execute(&call->caller, &request, client_of(call), &call->result));
+    return put_behind(call, behind);
 }
 
 static int handle_ps(struct call *call)
@@ -146,9 +149,12 @@ static int handle_run(struct call *call)
     TRY(list(call, "command", &command));
     TRY(decode_options(call, &options));
     struct run_request request = request_of(call, strings_array(&command), &options);
-    return json_is_integer(json_object_get(call->request, "until_fail"))
-               ? run_until_failure(call, &request)
-               : run_execute(&call->caller, &request, client_of(call), &call->result);
+    json_int_t behind;
+    TRY(tell_if_behind(call, request.workspace, &behind));
+    TRY(json_is_integer(json_object_get(call->request, "until_fail"))
+            ? run_until_failure(call, &request)
+            : run_execute(&call->caller, &request, client_of(call), &call->result));
+    return put_behind(call, behind);
 }
 
 static int handle_replay(struct call *call)

@@ -5,6 +5,7 @@
 #include "fs/merge/diff.h"
 #include "snapd/catalog/journal_entry.h"
 #include "snapd/catalog/run_record.h"
+#include "snapd/core/memo.h"
 #include "snapd/core/paths.h"
 #include "snapd/workspace/refs.h"
 #include "snapd/workspace/workspace.h"
@@ -17,6 +18,7 @@ static json_t *time_json(json_int_t nanoseconds)
 struct workspace_list {
     struct daemon *daemon;
     struct strings mounted; /* names, sorted */
+    struct row_extension extension;
     json_t *workspaces;
 };
 
@@ -26,22 +28,22 @@ static int add_workspace(void *context, const struct workspace_record *record)
     AUTO_BUF struct buf mount = {0};
     if (strcmp(strings_first_from(&list->mounted, record->name), record->name) == 0)
         TRY(workspace_mount_path(list->daemon, record->name, &mount));
-    return json_push(list->workspaces,
-                     json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "name", record->name,
-                               "origin", json_bytes(record->origin), "mount",
-                               json_bytes(mount.data), "parent",
-                               record_name_json(list->daemon->store, record->parent), "base",
-                               id_as_ref(record->base), "snapshot", id_as_ref(record->current),
-                               "created", time_json(record->created)));
+    AUTO_JSON json_t *row = json_pack(
+        "{s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "name", record->name, "origin",
+        json_bytes(record->origin), "mount", json_bytes(mount.data), "parent",
+        record_name_json(list->daemon->store, record->parent), "base", id_as_ref(record->base),
+        "snapshot", id_as_ref(record->current), "created", time_json(record->created));
+    TRY(list->extension.extend ? list->extension.extend(list->extension.context, record, row) : 0);
+    return json_push(list->workspaces, STEAL(row));
 }
 
-int listing_workspaces(struct daemon *daemon, json_t **out)
+int listing_workspaces(struct daemon *daemon, struct row_extension extension, json_t **out)
 {
     AUTO_STRINGS struct strings mounted = {0};
     AUTO_JSON json_t *workspaces = json_array();
     TRY(catalog_list_keys(daemon->store, KEY_MOUNT(""), &mounted));
     TRY(records_each(daemon->store, add_workspace,
-                     &(struct workspace_list){daemon, mounted, workspaces}));
+                     &(struct workspace_list){daemon, mounted, extension, workspaces}));
     *out = json_pack("{s:O}", "workspaces", workspaces);
     return 0;
 }
@@ -57,6 +59,8 @@ struct row {
     json_int_t time;
     size_t position;
     json_t *json;
+    struct id workspace; /* these two name a step, which is described only if it is shown */
+    json_int_t number;
 };
 
 DEFINE_ARRAY(rows, struct row);
@@ -64,10 +68,11 @@ DEFINE_ARRAY(rows, struct row);
 struct log_query {
     const struct caller *caller;
     char *const *paths;
+    size_t limit;
     ARRAY(struct snapshot_names) names;
     struct map names_index;                /* by snapshot id: one more than the index */
     const struct workspace_record *record; /* whose journal is being read */
-    struct rows entries, nodes;
+    struct rows steps, nodes;
     struct ids queue; /* the snapshots that the graph is to show */
 };
 
@@ -86,7 +91,7 @@ static void query_release(struct log_query *query)
     }
     ARRAY_FREE(&query->names);
     map_free(&query->names_index);
-    rows_free(&query->entries);
+    rows_free(&query->steps);
     rows_free(&query->nodes);
     ARRAY_FREE(&query->queue);
 }
@@ -94,7 +99,7 @@ static void query_release(struct log_query *query)
 /* Takes over the reference to `json`. */
 static int add_row(struct rows *rows, json_int_t time, json_t *json)
 {
-    int r = json ? ARRAY_PUSH(rows, (struct row){time, rows->count, json}) : -ENOMEM;
+    int r = json ? ARRAY_PUSH(rows, (struct row){time, rows->count, .json = json}) : -ENOMEM;
     if (r < 0)
         json_decref(json);
     return r;
@@ -107,12 +112,12 @@ static int compare_newest_first(const void *left, const void *right)
                ?: compare_u64(b->position, a->position);
 }
 
-static json_t *newest_first(struct rows *rows)
+static json_t *newest_first(struct rows *rows, size_t limit)
 {
     AUTO_JSON json_t *sorted = json_array();
     ARRAY_SORT(rows, compare_newest_first);
     ARRAY_EACH (row, rows)
-        if (json_push(sorted, STEAL(row->json)) < 0)
+        if (json_array_size(sorted) < limit && json_push(sorted, STEAL(row->json)) < 0)
             return NULL;
     return STEAL(sorted);
 }
@@ -147,7 +152,8 @@ static json_t *share_list(json_t *list)
 }
 
 /* Returns 1 if a step changed one of the paths. A workspace's first step brings all that it has. */
-static int changed_paths(const struct log_query *query, const struct journal_entry *step)
+static int changed_paths(const struct log_query *query, const struct workspace_record *record,
+                         const struct journal_entry *step)
 {
     struct daemon *daemon = query->caller->daemon;
     AUTO_TREE struct tree old, new = {0};
@@ -162,7 +168,7 @@ static int changed_paths(const struct log_query *query, const struct journal_ent
             continue;
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
-        TRY(user_path_find(&new, *path, record_project(query->record), KEEP_LAST, &storage, &where,
+        TRY(user_path_find(&new, *path, record_project(record), KEEP_LAST, &storage, &where,
                            query->caller->error));
         r = diff_trees(&old, &new, where, DIFF_CONTENT, diff_stop_at_first, NULL);
     }
@@ -178,17 +184,50 @@ static int add_run_fields(struct store *store, json_int_t number, json_t *entry)
     return json_object_update(entry, run) < 0 ? -ENOMEM : 0;
 }
 
-static int add_entry(void *context, json_int_t number, const struct journal_entry *step)
+static int count_file(void *count, const struct difference *difference)
 {
-    (void)number;
-    struct log_query *query = context;
-    int wanted = *query->paths ? changed_paths(query, step) : 1;
+    *(json_int_t *)count += (difference->old && !S_ISDIR(difference->old->mode)) ||
+                            (difference->new && !S_ISDIR(difference->new->mode));
+    return 0;
+}
+
+/* Of the files of one area that a step changed, or null if that is no longer known. */
+static json_t *count_changes(struct daemon *daemon, struct id before, struct id after,
+                             enum area area)
+{
+    struct phrase question = phrase("changed %s %s %d", before.text, after.text, area);
+    AUTO_TREE struct tree old = {0}, new = {0};
+    json_int_t count = 0;
+    if (id_equal(before, after) || memo_get(question.text, &count))
+        return json_integer(count);
+    if (!id_is_set(before) || snapshot_open(daemon, before, &old) < 0 ||
+        snapshot_open(daemon, after, &new) < 0 ||
+        diff_trees(&old, &new, (struct tree_path){area, ""}, DIFF_CONTENT, count_file, &count) < 0)
+        return json_null();
+    memo_set(question.text, count);
+    return json_integer(count);
+}
+
+/* A run's record has its own count for the project. */
+static int add_counts(struct daemon *daemon, const struct journal_entry *step, json_t *entry)
+{
+    if (!step->run)
+        TRY(json_put(entry, "changed",
+                     count_changes(daemon, step->previous, step->snapshot, AREA_PROJECT)));
+    return json_put(entry, "changed_home",
+                    count_changes(daemon, step->previous, step->snapshot, AREA_HOME));
+}
+
+static int add_entry(struct log_query *query, const struct workspace_record *record,
+                     const struct journal_entry *step, json_t *entries)
+{
+    int wanted = *query->paths ? changed_paths(query, record, step) : 1;
     if (wanted <= 0)
         return wanted;
     AUTO_JSON json_t *entry = json_pack(
-        "{s:s, s:o, s:o, s:o, s:o}", "workspace", query->record->name, "time",
-        time_json(step->time), "snapshot", id_as_ref(step->snapshot), "previous",
-        id_as_ref(step->previous), "labels", share_list(names_of(query, step->snapshot).labels));
+        "{s:s, s:o, s:o, s:o, s:o}", "workspace", record->name, "time", time_json(step->time),
+        "snapshot", id_as_ref(step->snapshot), "previous", id_as_ref(step->previous), "labels",
+        share_list(names_of(query, step->snapshot).labels));
     EACH_FIELD (field, &journal_entry_schema)
         if (field->flags & IN_LOG && !field_is_empty(field, step))
             TRY(json_put(entry, field->name, field_encode(field, step, 0)));
@@ -196,15 +235,39 @@ static int add_entry(void *context, json_int_t number, const struct journal_entr
         TRY(json_put(entry, "paths", json_array()));
     if (step->run)
         TRY(add_run_fields(query->caller->daemon->store, step->run, entry));
-    return ARRAY_PUSH(&query->queue, step->snapshot)
-               ?: add_row(&query->entries, step->time, STEAL(entry));
+    TRY(add_counts(query->caller->daemon, step, entry));
+    return ARRAY_PUSH(&query->queue, step->snapshot) ?: json_push(entries, STEAL(entry));
+}
+
+/* Gives the newest of the steps that are wanted. One may have expired since it was listed. */
+static int describe_steps(struct log_query *query, json_t *entries)
+{
+    struct store *store = query->caller->daemon->store;
+    ARRAY_SORT(&query->steps, compare_newest_first);
+    ARRAY_EACH (row, &query->steps) {
+        AUTO_JOURNAL_ENTRY struct journal_entry step = {0};
+        AUTO_RECORD struct workspace_record record = {0};
+        if (json_array_size(entries) == query->limit)
+            break;
+        TRY(record_load(store, row->workspace, &record));
+        if (TRY(was_found(journal_entry_load(store, row->workspace, row->number, &step))))
+            TRY(add_entry(query, &record, &step, entries));
+    }
+    return 0;
+}
+
+static int add_step(void *context, json_int_t number, const struct journal_entry *step)
+{
+    struct log_query *query = context;
+    return ARRAY_PUSH(&query->steps, (struct row){step->time, query->steps.count, NULL,
+                                                  query->record->id, number});
 }
 
 static int add_journal(void *context, const struct workspace_record *record)
 {
     struct log_query *query = context;
     query->record = record;
-    TRY(journal_entries_each(query->caller->daemon->store, record->id, add_entry, query));
+    TRY(journal_entries_each(query->caller->daemon->store, record->id, add_step, query));
     /* The step that led to its current snapshot may have expired. */
     TRY(*query->paths ? 0 : ARRAY_PUSH(&query->queue, record->current));
     return add_name(query, record->current, record->name, false);
@@ -240,26 +303,26 @@ static int add_graph(struct log_query *query, json_t *result)
         if (id_is_set(id) && !map_get(&seen, id_number(id)))
             TRY(map_set(&seen, id_number(id), 1) ?: add_node(query, id));
     }
-    return json_put(result, "snapshots", newest_first(&query->nodes));
+    return json_put(result, "snapshots", newest_first(&query->nodes, query->limit));
 }
 
-int listing_log(const struct caller *caller, const char *workspace, char *const *paths, bool graph,
-                json_t **out)
+int listing_log(const struct caller *caller, const struct log_request *request, json_t **out)
 {
     struct store *store = caller->daemon->store;
     GUARD_SHARED(&caller->daemon->removal_lock);
-    AUTO(query_release) struct log_query query = {caller, .paths = paths};
+    AUTO(query_release) struct log_query query = {caller, request->paths, .limit = request->limit};
     TRY(labels_each(store, add_label, &query));
-    if (workspace) {
+    if (request->workspace) {
         struct id id;
         AUTO_RECORD struct workspace_record record = {0};
-        TRY(workspace_find(caller, workspace, &id));
+        TRY(workspace_find(caller, request->workspace, &id));
         TRY(record_load(store, id, &record));
         TRY(add_journal(&query, &record));
     } else {
         TRY(records_each(store, add_journal, &query));
     }
-    *out = json_object();
-    TRY(json_put(*out, "entries", newest_first(&query.entries)));
-    return graph ? add_graph(&query, *out) : 0;
+    AUTO_JSON json_t *entries = json_array();
+    TRY(describe_steps(&query, entries));
+    *out = json_pack("{s:O}", "entries", entries);
+    return request->graph ? add_graph(&query, *out) : 0;
 }

@@ -141,6 +141,38 @@ class Landing(Result):
 
 
 @dataclass(frozen=True)
+class Status(Result):
+    """Where a workspace stands. The counts are of paths."""
+
+    workspace: str
+    unapplied: int
+    behind: int
+    changes: list[Change]  # what an apply would write
+    conflicts: list[Change]
+    incoming: list[Change]  # what an update would bring
+    runs: list[str]  # the ids of those that are live
+    services: list[Json]
+
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        runs = [run["run"] for run in raw["runs"]]
+        return {**_changes(raw, "changes", "conflicts", "incoming"), "runs": runs}
+
+
+@dataclass(frozen=True)
+class Pruning(Result):
+    removed: dict[str, str]  # by name: a ref for its last state
+    kept: dict[str, str]  # by name: the reason
+
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return {
+            "removed": {row["workspace"]: row["snapshot"] for row in raw["removed"]},
+            "kept": {row["workspace"]: row["reason"] for row in raw["kept"]},
+        }
+
+
+@dataclass(frozen=True)
 class Rewind(Result):
     """Where a restore or an undo led, and the snapshot that it replaced."""
 

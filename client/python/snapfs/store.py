@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ._link import Content, Link, default_store
-from ._values import PathLike, Paths, Size, amount, checked_variables, host_path, word, words
+from ._values import Duration, PathLike, Paths, Size
+from ._values import amount, checked_variables, host_path, word, words
 from ._waiting import Asyncio, Blocking, Waiting, blocking, blocking_as
 from ._wire import Json
-from .results import Replay, Run, Transfer
+from .results import Pruning, Replay, Run, Transfer
 from .runs import AsyncProcess, blocking_process, process_of
 from .workspace import AsyncWorkspace, Ref, Workspace, blocking_workspace, fork_of, push
 
@@ -70,6 +71,16 @@ class AsyncStore:
     async def workspaces(self) -> list[AsyncWorkspace]:
         rows = (await self._link.request("ls", {}))["workspaces"]
         return [AsyncWorkspace(self._link, row["name"]) for row in rows]
+
+    async def prune(
+        self, *, dry_run: bool = False, older_than: Duration | None = None, force: bool = False
+    ) -> Pruning:
+        """Removes the forks that hold no work. `force` gives up ignored files and homes."""
+        request = {"dry_run": dry_run, "older_than": amount(older_than), "force": force}
+        environment = self._link.variables()
+        return Pruning._of(
+            await self._link.request("prune", {**request, "environment": environment})
+        )
 
     async def fork(self, ref: Ref, name: str | None = None) -> AsyncWorkspace:
         """A new workspace from any ref, such as `app@good`, or a run's `after`."""
@@ -153,6 +164,7 @@ class Store:
     init = blocking_as(AsyncStore.init, blocking_workspace)
     workspace = blocking_as(AsyncStore.workspace, blocking_workspace)
     workspaces = blocking_as(AsyncStore.workspaces, lambda found: [*map(Workspace, found)])
+    prune = blocking(AsyncStore.prune)
     fork = blocking_as(AsyncStore.fork, blocking_workspace)
     process = blocking_as(AsyncStore.process, blocking_process)
     replay = blocking(AsyncStore.replay)

@@ -18,7 +18,7 @@ from ._waiting import blocking, blocking_as, finish
 from ._wire import Json
 from .files import AsyncFiles, Files
 from .options import RunOptions, fields, secrets
-from .results import Bisection, Diff, Exploration, Landing, Rewind, Run, Transfer
+from .results import Bisection, Diff, Exploration, Landing, Rewind, Run, Status, Transfer
 from .runs import AsyncProcess, Listener
 from .runs import blocking_process, follow, process_of, sinks_for, started
 
@@ -198,9 +198,13 @@ class AsyncWorkspace:
         """
         return Rewind._of(await self._ask("undo", step=step, force=force, **_live_runs(runs)))
 
-    async def log(self, paths: Paths | None = None) -> list[Json]:
+    async def status(self) -> Status:
+        """What is unapplied, how far it is behind its directory, and what is running."""
+        return Status._of(await self._ask("standing", environment=self._link.variables()))
+
+    async def log(self, paths: Paths | None = None, *, limit: int | None = None) -> list[Json]:
         """Its steps, newest first."""
-        return list((await self._ask("log", paths=some_paths(paths)))["entries"])
+        return list((await self._ask("log", paths=some_paths(paths), limit=limit))["entries"])
 
     async def diff(
         self,
@@ -372,6 +376,7 @@ class Workspace:
     snapshot = blocking(AsyncWorkspace.snapshot)
     restore = blocking(AsyncWorkspace.restore)
     undo = blocking(AsyncWorkspace.undo)
+    status = blocking(AsyncWorkspace.status)
     log = blocking(AsyncWorkspace.log)
     diff = blocking(AsyncWorkspace.diff)
     patch = blocking(AsyncWorkspace.patch)

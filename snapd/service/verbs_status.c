@@ -1,0 +1,90 @@
+/* The verbs that say what there is and where it stands, and prune, which acts on that. */
+#include "fs/base/units.h"
+#include "snapd/files/search.h"
+#include "snapd/service/verbs.h"
+#include "snapd/status/prune.h"
+#include "snapd/status/reservation.h"
+#include "snapd/status/status.h"
+#include "snapd/workspace/listing.h"
+
+int tell_if_behind(struct call *call, const char *ref, json_int_t *out)
+{
+    *out = status_behind(&call->caller, ref);
+    if (*out <= 0 || !text(call, "client_version"))
+        return 0;
+    return wire_send_message(call->socket,
+                             json_pack("{s:I, s:o}", "behind", *out, "workspace", json_bytes(ref)));
+}
+
+int put_behind(struct call *call, json_int_t behind)
+{
+    return json_put(call->result, "behind", behind < 0 ? json_null() : json_integer(behind));
+}
+
+static int handle_standing(struct call *call)
+{
+    return status_describe(&call->caller, text(call, "workspace") ?: ".",
+                           &(struct progress){.report = report_progress, .context = call},
+                           &call->result);
+}
+
+static int handle_ls(struct call *call)
+{
+    return flag(call, "standing")
+               ? status_list(&call->caller, &call->result)
+               : listing_workspaces(call->caller.daemon, (struct row_extension){0}, &call->result);
+}
+
+static int handle_log(struct call *call)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    TRY(list(call, "paths", &paths));
+    const json_t *limit = json_object_get(call->request, "limit");
+    if (json_integer_value(limit) < 0)
+        return FAIL(call->caller.error, -EINVAL, "--limit must be 0 or more");
+    struct log_request request = {
+        text(call, "workspace"), strings_array(&paths), flag(call, "graph"),
+        json_is_integer(limit) ? (size_t)json_integer_value(limit) : SIZE_MAX};
+    return listing_log(&call->caller, &request, &call->result);
+}
+
+static int handle_prune(struct call *call)
+{
+    const char *age = text(call, "older_than");
+    struct prune_request request = {
+        .dry_run = flag(call, "dry_run"),
+        .force = flag(call, "force"),
+        .progress = &(struct progress){.report = report_progress, .context = call}};
+    if (age && parse_duration(age, &request.older_than) < 0)
+        return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
+                         "--older-than \"%s\" is not a duration", age);
+    return prune_forks(&call->caller, &request, &call->result);
+}
+
+static int handle_reserve(struct call *call)
+{
+    AUTO_STRINGS struct strings names = {0};
+    TRY(list(call, "names", &names));
+    call->result = json_object();
+    return reservation_add(call->socket, &names);
+}
+
+static int handle_search(struct call *call)
+{
+    struct search_request request = {
+        text(call, "ref"),     text(call, "path") ?: ".",
+        text(call, "pattern"), text(call, "glob"),
+        flag(call, "literal"), flag(call, "ignore_case"),
+        flag(call, "all"),     &(struct progress){.report = report_progress, .context = call}};
+    return search_files(&call->caller, &request, &call->result);
+}
+
+const struct verb status_verbs[] = {
+    {"standing", handle_standing, "workspace:s"},
+    {"ls", handle_ls, "standing:b"},
+    {"log", handle_log, "workspace:s paths:l graph:b limit:i"},
+    {"prune", handle_prune, "dry_run:b older_than:s force:b"},
+    {"reserve", handle_reserve, "names:L"},
+    {"search", handle_search, "ref:S pattern:S path:s glob:s literal:b ignore_case:b all:b"},
+    {0},
+};
