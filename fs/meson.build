@@ -60,6 +60,7 @@ fs_sources = files(
   'transfer/host_database.c',
   'transfer/import.c',
   'transfer/import_database.c',
+  'transfer/rescan.c',
   'transfer/survey.c',
   'transfer/write.c',
   'tree/authors.c',

@@ -1,6 +1,7 @@
 daemon_sources = []
 subdir('catalog')
 subdir('core')
+subdir('directory')
 subdir('files')
 subdir('gc')
 subdir('git')
@@ -15,6 +16,7 @@ subdir('runs')
 subdir('sandbox')
 subdir('service')
 subdir('status')
+subdir('watch')
 subdir('workspace')
 
 daemon_dep = declare_dependency(

@@ -55,8 +55,11 @@ const struct command run_commands[] = {
     {"config", "show or set a workspace's defaults", "Forks inherit them.",
      {WORKSPACE},
      {run_options,
-      OPTIONS(WORKSPACE_OPTIONS(AS_OPTION) {"reset", FLAG, NULL, "drop all earlier settings", 0})},
-     .show = show_config},
+      OPTIONS(WORKSPACE_OPTIONS(AS_OPTION) {"reset", FLAG, NULL, "drop all earlier defaults", 0},
+              {"track", FLAG, NULL, "checkpoint its directory as that changes", 0},
+              {"no-track", FLAG, NULL, "stop doing so", 0},
+              {"origin", TEXT, "DIR", "its directory has moved here", 0})},
+     .show = show_config, .perform = request_config},
     {0},
 };
 /* clang-format on */

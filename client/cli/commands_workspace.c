@@ -1,5 +1,6 @@
 /* The commands on workspaces and their files. */
 #include "client/cli/command_tables.h"
+#include "client/cli/request.h"
 #include "client/cli/show.h"
 
 /* clang-format off */
@@ -17,11 +18,12 @@ const struct command workspace_commands[] = {
      {{"path", TEXT, "DIR", true}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: the directory's)", 0},
               {"exclude", LIST, "GLOB", "leave out what matches, as in .gitignore", 0},
+              {"no-track", FLAG, NULL, "do not checkpoint the directory as it changes", 0},
               {"home", LIST, "HOSTPATH", "copy this from your home to the workspace's", 0},
               {"image", TEXT, "IMAGE", "run in this image, whose files become part of the workspace", 0},
               {"project", TEXT, "/PATH", "where the project is in the image", 0},
               {"max-size", TEXT, "SIZE", "what the image may expand to (default 4G, plus 100 times its size)", 0})},
-     SENDS_ENVIRONMENT, .show = show_init},
+     SENDS_ENVIRONMENT, .show = show_init, .perform = request_init},
     {"fork", "make new workspaces from a workspace or a snapshot",
      "A fork shares all its data with its source, and sees no later change there.",
      {REF, {"names", LIST, "NAME", false}},

@@ -162,6 +162,26 @@ int request_perform(const struct invocation *invocation, json_t **answer)
     return perform(invocation, invocation->command->traits, NULL, NULL, answer);
 }
 
+/* The daemon takes one flag for --track and --no-track. */
+static int request_with_tracking(const struct invocation *invocation, json_t *usual,
+                                 json_t **answer)
+{
+    json_t *request = invocation->request;
+    json_t *track = json_flag(request, "no_track") ? json_false() : usual;
+    json_object_del(request, "no_track");
+    return (track ? json_put(request, "track", track) : 0) ?: request_perform(invocation, answer);
+}
+
+int request_init(const struct invocation *invocation, json_t **answer)
+{
+    return request_with_tracking(invocation, json_true(), answer);
+}
+
+int request_config(const struct invocation *invocation, json_t **answer)
+{
+    return request_with_tracking(invocation, NULL, answer);
+}
+
 int request_run(const struct invocation *invocation, json_t **answer)
 {
     unsigned dropped = json_object_get(invocation->request, "until_fail") ? MAY_BE_INTERACTIVE : 0;

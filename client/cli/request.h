@@ -5,6 +5,9 @@
 
 performer request_perform;
 
+/* The same, with --no-track in the daemon's terms. */
+performer request_init, request_config;
+
 /* The same, with no terminal for the attempts of --until-fail, which run side by side. */
 performer request_run;
 

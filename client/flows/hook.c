@@ -1,6 +1,6 @@
 /*
- * A worktree is a mounted fork. It is taken from a workspace that only ever follows the origin, so
- * it starts as the directory is now, and its diff holds the agent's work alone.
+ * A worktree is a mounted fork of the directory itself, so it starts as that is now, and its diff
+ * holds the agent's work alone.
  */
 #include "client/flows/hook.h"
 
@@ -38,11 +38,9 @@ static int find_top(const json_t *rows, const char *path, struct buf *out)
 }
 
 /* One that an earlier call made is used again, as Claude Code does with its own worktrees. */
-static int ensure_fork(const char *parent, const char *suffix, const char *origin, json_t *name,
-                       json_t **answer)
+static int ensure_fork(const char *parent, const char *origin, json_t *name, json_t **answer)
 {
-    int r = call_verb(answer, "fork", "{s:o, s:[O]}", "ref", json_sprintf("%s%s", parent, suffix),
-                      "names", name);
+    int r = call_verb(answer, "fork", "{s:s, s:[O]}", "ref", parent, "names", name);
     if (!failed_with(*answer, "exists"))
         return r;
     AUTO_JSON json_t *rows = NULL;
@@ -58,30 +56,8 @@ static int ensure_fork(const char *parent, const char *suffix, const char *origi
 static int fork_and_mount(const char *parent, const char *origin, json_t *name, json_t **answer)
 {
     AUTO_JSON json_t *owned = name;
-    TRY(ensure_fork(parent, "", origin, owned, answer));
+    TRY(ensure_fork(parent, origin, owned, answer));
     return call_verb(answer, "mount", "{s:s}", "workspace", json_string_value(owned));
-}
-
-static bool was_edited(const json_t *log)
-{
-    JSON_EACH (step, json_object_get(log, "entries"))
-        if (json_text(step, "previous") &&
-            !text_is(step, "snapshot", json_text(step, "previous")) &&
-            !text_is(step, "kind", "update"))
-            return true;
-    return false;
-}
-
-/* An edit there would appear in every worktree, and be applied with it. */
-static int follow_origin(const char *mirror, json_t **answer)
-{
-    TRY(call_verb(answer, "edited", "{s:s, s:s}", "workspace", mirror, "message",
-                  "changes by hand"));
-    TRY(call_verb(answer, "log", "{s:s}", "workspace", mirror));
-    if (was_edited(*answer))
-        return refuse(answer, -ENOTEMPTY, "fork it to keep that, then remove it; it is made again",
-                      "%s was edited, but is only meant to follow its origin", mirror);
-    return call_verb(answer, "update", "{s:s}", "workspace", mirror);
 }
 
 static int fork_origin(const char *origin, const char *worktree, json_t **answer)
@@ -90,12 +66,10 @@ static int fork_origin(const char *origin, const char *worktree, json_t **answer
     TRY(project_open(origin, NULL, answer));
     AUTO_JSON json_t *project = STEAL(*answer);
     const char *root = json_text(project, "name");
-    AUTO_JSON json_t *spelled = json_sprintf("%s.origin", root);
-    AUTO_JSON json_t *name = project_name(NULL, json_string_value(spelled) ?: root);
-    const char *mirror = json_string_value(name);
-    TRY(ensure_fork(root, "@base", origin, name, answer));
-    TRY(follow_origin(mirror, answer));
-    return fork_and_mount(mirror, origin, project_name(root, worktree), answer);
+    AUTO_JSON json_t *directory = json_sprintf("%s.origin", root);
+    return directory ? fork_and_mount(json_string_value(directory), origin,
+                                      project_name(root, worktree), answer)
+                     : -ENOMEM;
 }
 
 static int create_worktree(const json_t *input, json_t **answer)

@@ -19,7 +19,7 @@ struct selection {
 
 #define AUTO_SELECTION AUTO(selection_release)
 
-enum verdict {
+enum selection_verdict {
     SELECTED,
     ON_THE_WAY, /* a directory above a chosen path */
     ELSEWHERE,

@@ -195,6 +195,18 @@ static int bring_inside(const struct absorber *absorber, const struct git_locati
     return localise_config(absorber, location->own.data, inside, "config.worktree");
 }
 
+/* A restore of the host's directory needs it. */
+static int keep_original(const struct absorber *absorber, const char *dot_git)
+{
+    AUTO_BUF struct buf source = {0}, destination = {0};
+    struct stat status;
+    TRY(buf_printf(&source, "%s/%s", absorber->import->source, dot_git));
+    if (lstat(source.data, &status) < 0 || S_ISDIR(status.st_mode))
+        return 0;
+    TRY(buf_printf(&destination, "%s/" GITLINK_ORIGINAL, dot_git));
+    return copy(absorber, source.data, (char *[]){NULL}, destination.data);
+}
+
 int gitlink_absorb(struct volume *volume, const struct import *import, const char *dot_git,
                    struct progress *progress, struct error *error)
 {
@@ -211,5 +223,6 @@ int gitlink_absorb(struct volume *volume, const struct import *import, const cha
         return *below ? absorb_alternates(&absorber, common, below + 1) : 0;
     TRY(remove_path(&absorber, buf_text(&above), name));
     TRY(bring_inside(&absorber, &location, dot_git));
+    TRY(keep_original(&absorber, dot_git));
     return absorb_alternates(&absorber, common, dot_git);
 }

@@ -16,6 +16,9 @@ struct git_location {
 int gitlink_locate(const char *worktree, struct git_location *out);
 void git_location_release(struct git_location *location);
 
+/* Where a .git that was a link has become a directory, that holds the link under this name. */
+#define GITLINK_ORIGINAL "snapfs-link"
+
 /* Makes an imported repository, named by the relative path of its .git, need nothing outside. */
 int gitlink_absorb(struct volume *volume, const struct import *import, const char *dot_git,
                    struct progress *progress, struct error *error);

@@ -17,10 +17,6 @@
 #include <stdio.h>
 #include <sys/vfs.h>
 
-/* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
-#define FINE_TIME_LAG (20 * MILLISECOND)
-#define COARSE_TIME_LAG (3 * SECOND)
-
 static int open_beneath(int directory, const char *path)
 {
     int fd = open_resolving(directory, path, O_RDONLY | O_DIRECTORY,

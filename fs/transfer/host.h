@@ -1,7 +1,12 @@
 /* Single files of the host, reached by paths that a workspace may have chosen. */
 #pragma once
 
+#include "fs/base/clock.h"
 #include "fs/transfer/transfer.h"
+
+/* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
+#define FINE_TIME_LAG (20 * MILLISECOND)
+#define COARSE_TIME_LAG (3 * SECOND)
 
 /* Starts the name of a file that is on its way into a directory of the user's. */
 #define STAGED_PREFIX ".snapfs-staged-"

@@ -3,8 +3,7 @@
  * symlink is followed. The tree's lock is never held while the host is read, which may be slow.
  *
  * A first import must be faithful, so a file that vanishes or cannot be read fails it. A rescan
- * visits only what the survey found stale, in a directory that is in use: what vanishes is removed,
- * and what cannot be read stays as it was.
+ * (rescan.c) meets a directory that is in use, and takes it as it comes.
  */
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
@@ -26,11 +25,10 @@ enum {
 /* A file with several names that has been imported under one of them. */
 struct linked {
     struct table_link link; /* by inode number */
-    dev_t device;
-    file_id id;
+    struct linked_file file;
 };
 
-static void importer_free(struct importer *importer)
+void importer_free(struct importer *importer)
 {
     buf_free(&importer->path);
     table_clear(&importer->linked, free);
@@ -39,10 +37,8 @@ static void importer_free(struct importer *importer)
     free(importer);
 }
 
-DEFINE_CLEANUP(struct importer, importer_free)
-
-static struct importer *importer_new(struct volume *volume, const struct import *import,
-                                     struct progress *progress)
+struct importer *importer_new(struct volume *volume, const struct import *import,
+                              struct progress *progress)
 {
     AUTO(importer_freep) struct importer *importer = calloc(1, sizeof(*importer));
     if (!importer || buf_printf(&importer->path, "%s", import->source) < 0)
@@ -137,8 +133,7 @@ static int copy_xattrs(struct importer *importer, int fd, file_id id)
     return 0;
 }
 
-/* Comes last, since adding data or entries sets the times. */
-static int copy_attributes(struct importer *importer, file_id id, const struct stat *status)
+int importer_copy_attributes(struct importer *importer, file_id id, const struct stat *status)
 {
     LOCKED_TREE(tree, importer->volume);
     struct inode inode;
@@ -191,32 +186,57 @@ static int create(struct importer *importer, struct place place, const struct st
     return 0;
 }
 
+/* Returns 1 if a copy is still there, and of the file as it is now: a rescan may replace it. */
+static int is_intact(const struct tree *tree, const struct linked_file *file,
+                     const struct stat *status)
+{
+    struct inode copy;
+    return TRY(was_found(inode_get(tree, file->copy.id, &copy))) &&
+           copy.generation == file->copy.generation && same_time(copy.ctime, status->st_ctim);
+}
+
+static int link_over(struct tree *tree, struct place place, file_id id)
+{
+    struct inode there;
+    if (TRY(was_found(entry_lookup(tree, place.directory, place.name, &there))) && there.id == id)
+        return 0;
+    return clear(tree, place) ?: name_link(tree, place, id, &there);
+}
+
 /* Returns 1 if the file was there under another name. */
 static int link_if_known(struct importer *importer, struct place place, const struct stat *status,
                          file_id *out)
 {
+    LOCKED_TREE(tree, importer->volume);
     TABLE_MATCHES (link, &importer->linked, status->st_ino) {
-        const struct linked *known = (const struct linked *)link;
-        if (known->device != status->st_dev)
+        const struct linked_file *known = &((const struct linked *)link)->file;
+        if (known->device != status->st_dev ||
+            !TRY(importer_stored(importer, is_intact(tree, known, status))))
             continue;
-        LOCKED_TREE(tree, importer->volume);
-        struct inode inode;
-        *out = known->id;
-        return importer_stored(importer,
-                               clear(tree, place) ?: name_link(tree, place, known->id, &inode))
-                   ?: 1;
+        *out = known->copy.id;
+        return importer_stored(importer, link_over(tree, place, *out)) ?: 1;
     }
     return 0;
 }
 
-static int remember(struct importer *importer, const struct stat *status, file_id id)
+int importer_remember(struct importer *importer, struct linked_file file)
 {
     struct linked *linked = malloc(sizeof(*linked));
     if (!linked)
         return -ENOMEM;
-    *linked = (struct linked){.device = status->st_dev, .id = id};
-    table_insert(&importer->linked, &linked->link, status->st_ino);
+    linked->file = file;
+    table_insert(&importer->linked, &linked->link, file.inode);
     return 0;
+}
+
+static int remember_copy(struct importer *importer, const struct stat *status, file_id id)
+{
+    LOCKED_TREE(tree, importer->volume);
+    struct inode copy;
+    TRY(importer_stored(importer, inode_get(tree, id, &copy)));
+    importer->met_links = true;
+    return importer_remember(
+        importer, (struct linked_file){status->st_dev, status->st_ino, inode_summarize(&copy)});
 }
 
 static int import_children(struct importer *importer, int fd, file_id id);
@@ -257,16 +277,14 @@ static int import_new(struct importer *importer, struct host_file from, struct p
 int importer_copy(struct importer *importer, struct host_file from, struct place place,
                   struct stat *status)
 {
-    /* A rescan may replace a file that it has just read, so it keeps no list of them to link to. */
-    bool shared = !S_ISDIR(status->st_mode) && status->st_nlink > 1 && !importer->import->earlier &&
-                  !importer->in_database;
+    bool shared = !S_ISDIR(status->st_mode) && status->st_nlink > 1 && !importer->in_database;
     file_id id = 0;
     bool known = shared && TRY(link_if_known(importer, place, status, &id));
     if (!known)
         TRY(import_new(importer, from, place, status, &id));
     if (!known && shared)
-        TRY(remember(importer, status, id));
-    TRY(copy_attributes(importer, id, status));
+        TRY(remember_copy(importer, status, id));
+    TRY(importer_copy_attributes(importer, id, status));
     return progress_add(importer->progress, !S_ISDIR(status->st_mode), 0);
 }
 
@@ -303,11 +321,12 @@ static int try_entry(struct importer *importer, int directory, struct place plac
     if (!S_ISDIR(status.st_mode) && database_may_include(place.name, (uint64_t)status.st_size) &&
         TRY(import_database_of_file(importer, directory, place)))
         return 0;
+    if (importer->import->earlier && !S_ISDIR(status.st_mode) && status.st_nlink > 1)
+        TRY(strings_add(&importer->findings.unsettled, importer->path.data + importer->relative));
     return importer_copy(importer, (struct host_file){directory, place.name}, place, &status);
 }
 
-/* A rescan meets a directory that is in use, and takes it as it comes. */
-static int import_entry(struct importer *importer, int directory, struct place place)
+int importer_take_entry(struct importer *importer, int directory, struct place place)
 {
     size_t length = importer->path.length;
     int r = try_entry(importer, directory, place);
@@ -336,7 +355,7 @@ static int import_children(struct importer *importer, int fd, file_id id)
         if (is_database && database_role(&database, *name) != DATABASE_OUTSIDER)
             continue;
         TRY(path_join(&importer->path, *name));
-        TRY(import_entry(importer, fd, (struct place){id, *name}));
+        TRY(importer_take_entry(importer, fd, (struct place){id, *name}));
         buf_resize(&importer->path, length);
     }
     importer->depth--;
@@ -351,7 +370,7 @@ static int import_root(struct importer *importer, enum area area)
         return last_error();
     TRY(copy_xattrs(importer, fd, area_root(area)));
     TRY(import_children(importer, fd, area_root(area)));
-    return copy_attributes(importer, area_root(area), &status);
+    return importer_copy_attributes(importer, area_root(area), &status);
 }
 
 int importer_make_place(struct importer *importer, struct tree_path where, struct place *out)
@@ -392,104 +411,7 @@ static int import_at(struct importer *importer, struct tree_path where)
     return done ? 0 : importer_copy(importer, from, place, &status);
 }
 
-/* Returns 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
-static int find_place(struct importer *importer, const char *path, struct place *out)
-{
-    AUTO_BUF struct buf above = {0};
-    struct inode parent;
-    TRY(path_split(path, &above, &out->name));
-    LOCKED_TREE(tree, importer->volume);
-    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, above.data}, &parent);
-    if (r < 0)
-        return r == -ENOENT || r == -ENOTDIR ? 0 : importer_stored(importer, r);
-    out->directory = parent.id;
-    return S_ISDIR(parent.mode);
-}
-
-static int import_stale(struct importer *importer, int root, const char *path)
-{
-    struct place place;
-    if (!TRY(find_place(importer, path, &place)))
-        return 0;
-    buf_resize(&importer->path, importer->relative - 1);
-    TRY(path_join(&importer->path, path));
-    AUTO_CLOSE int directory = host_open_parent(root, path, &place.name);
-    if (directory < 0)
-        return directory == -ENOENT || directory == -ENOTDIR ? 0 : directory;
-    return import_entry(importer, directory, place);
-}
-
-/* Returns 1 if a stale path belongs to a database, after importing all of that. */
-static int import_stale_database(struct importer *importer, int root, const char *path,
-                                 struct database_memo *memo)
-{
-    AUTO_DATABASE struct database database = {0};
-    AUTO_BUF struct buf leader = {0}, holder = {0};
-    struct place place;
-    if (!TRY(host_database_classify(root, path, memo, &database)))
-        return 0;
-    TRY(database_leader_path(&database, &leader));
-    if (!TRY(find_place(importer, leader.data, &place)))
-        return 1;
-    TRY(path_split(leader.data, &holder, &place.name));
-    buf_resize(&importer->path, importer->relative - 1);
-    TRY(holder.length ? path_join(&importer->path, holder.data) : 0);
-    buf_remove(&database.path, 0,
-               min_u64(database.path.length, (size_t)(place.name - leader.data)));
-    AUTO_CLOSE int directory = host_open_directory(root, buf_text(&holder));
-    if (directory < 0)
-        return directory == -ENOENT || directory == -ENOTDIR ? 1 : directory;
-    return import_database(importer, directory, place.directory, &database) ?: 1;
-}
-
-static int rescan_once(struct importer *importer, int root)
-{
-    AUTO(database_memo_release) struct database_memo memo = {0};
-    TRY(survey_directory(root, importer->import, &importer->findings));
-    importer->progress->unreadable += importer->findings.unreadable;
-    ARRAY_EACH (path, &importer->findings.stale)
-        TRY(import_stale_database(importer, root, *path, &memo)
-                ?: import_stale(importer, root, *path));
-    return 0;
-}
-
-/* Takes back all that the rescan did, so that it can start again without a busy database. */
-static int start_again(struct importer *importer, struct strings *busy)
-{
-    struct tree_state earlier;
-    TRY(strings_add(busy, importer->path.length < importer->relative
-                              ? ""
-                              : importer->path.data + importer->relative));
-    map_free(&importer->databases);
-    ARRAY_EACH (path, busy) {
-        buf_resize(&importer->path, importer->relative - 1);
-        TRY(**path ? path_join(&importer->path, *path) : 0);
-        TRY(importer_pass_database(importer, &importer->path));
-    }
-    findings_release(&importer->findings);
-    importer->busy = NULL;
-    importer->depth = 0;
-    TRY(importer_stored(importer, tree_seal(importer->import->earlier->tree, &earlier)));
-    LOCKED_TREE(tree, importer->volume);
-    tree_reset(tree, &earlier);
-    return 0;
-}
-
-static int rescan(struct importer *importer, struct strings *busy)
-{
-    AUTO_CLOSE int root = open(importer->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (root < 0)
-        return last_error();
-    for (uint64_t unreadable = importer->progress->unreadable;;) {
-        int r = rescan_once(importer, root);
-        if (!importer->busy || !busy)
-            return r;
-        TRY(start_again(importer, busy));
-        importer->progress->unreadable = unreadable;
-    }
-}
-
-static int explain(const struct importer *importer, int result, struct error *error)
+int importer_explain(const struct importer *importer, int result, struct error *error)
 {
     const char *path = buf_text(&importer->path);
     if (importer->store_failed || result == -ENOMEM || result == -ECANCELED)
@@ -517,9 +439,14 @@ static int explain(const struct importer *importer, int result, struct error *er
     return result;
 }
 
-static int absorb_repositories(const struct importer *importer, struct error *error)
+int importer_absorb_repositories(struct importer *importer, struct error *error)
 {
-    ARRAY_EACH (dot_git, &importer->findings.repositories)
+    struct strings *repositories = &importer->findings.repositories;
+    strings_sort(repositories);
+    for (size_t i = repositories->count; i-- > 1;)
+        if (strcmp(repositories->items[i], repositories->items[i - 1]) == 0)
+            strings_remove(repositories, i);
+    ARRAY_EACH (dot_git, repositories)
         TRY(gitlink_absorb(importer->volume, importer->import, *dot_git, importer->progress,
                            error));
     return 0;
@@ -532,7 +459,8 @@ int transfer_import(struct volume *volume, const struct import *import, struct p
     if (!importer)
         return -ENOMEM;
     int r = import_root(importer, AREA_PROJECT);
-    return r < 0 ? explain(importer, r, error) : absorb_repositories(importer, error);
+    return r < 0 ? importer_explain(importer, r, error)
+                 : importer_absorb_repositories(importer, error);
 }
 
 int transfer_import_at(struct volume *volume, const struct import *import, struct tree_path where,
@@ -542,19 +470,5 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
     if (!importer)
         return -ENOMEM;
     int r = import_at(importer, where);
-    return r < 0 ? explain(importer, r, error) : 0;
-}
-
-int transfer_rescan(struct volume *volume, const struct import *import, struct strings *leftovers,
-                    struct strings *busy, struct progress *progress, struct error *error)
-{
-    AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
-    if (!importer)
-        return -ENOMEM;
-    importer->hurries = busy;
-    int r = rescan(importer, busy);
-    if (r < 0)
-        return explain(importer, r, error);
-    TRY(strings_add_all(leftovers, &importer->findings.leftovers));
-    return absorb_repositories(importer, error);
+    return r < 0 ? importer_explain(importer, r, error) : 0;
 }

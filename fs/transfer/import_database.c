@@ -160,7 +160,8 @@ static int copy_member(const struct copier *copier, const struct member *member)
     TRY(find_copy(copier, member->path, &copy));
     if (S_ISDIR(status.st_mode)
             ? status.st_mode == copy.mode && same_time(status.st_ctim, copy.ctime)
-            : host_is_unchanged(&(struct earlier_import){NULL, copier->read_since}, &status, &copy))
+            : host_is_unchanged(&(struct earlier_import){.began = copier->read_since}, &status,
+                                &copy))
         return 0;
     TRY(path_in_tree(copier, member->path, &whole));
     TRY(importer_make_place(copier->importer, (struct tree_path){copier->area, whole.data},

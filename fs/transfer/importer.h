@@ -1,4 +1,4 @@
-/* An import in progress, as import.c and import_database.c share it. */
+/* An import in progress, as import.c, import_database.c and rescan.c share it. */
 #pragma once
 
 #include "fs/base/map.h"
@@ -17,6 +17,7 @@ struct importer {
     unsigned depth;
     bool store_failed; /* rather than the source */
     struct table linked;
+    bool met_links; /* it has read a file with several names */
     struct findings findings;
     bool in_database;                   /* whose members are copied one by one, and never linked */
     struct map databases;               /* by the hash of its path, each that has been dealt with */
@@ -30,6 +31,12 @@ struct host_file {
     const char *name;
 };
 
+/* Returns NULL without memory. */
+struct importer *importer_new(struct volume *volume, const struct import *import,
+                              struct progress *progress);
+void importer_free(struct importer *importer);
+DEFINE_CLEANUP(struct importer, importer_free)
+
 /* Gives the result of a call into the store, and notes a failure as the store's. */
 int importer_stored(struct importer *importer, int result);
 
@@ -39,6 +46,21 @@ bool importer_leaves_out(const struct importer *importer, bool directory);
 /* Copies the file in hand, whose status is given. Returns -ESTALE if it shrinks or is replaced. */
 int importer_copy(struct importer *importer, struct host_file from, struct place place,
                   struct stat *status);
+
+/* The same for any entry of a directory, unless it is left out. A database comes whole. */
+int importer_take_entry(struct importer *importer, int directory, struct place place);
+
+/* Comes last, since adding data or entries sets the times. */
+int importer_copy_attributes(struct importer *importer, file_id id, const struct stat *status);
+
+/* Further names of the file will become links to its copy. */
+int importer_remember(struct importer *importer, struct linked_file file);
+
+/* Brings in the git data that the repositories found so far keep outside the directory. */
+int importer_absorb_repositories(struct importer *importer, struct error *error);
+
+/* Gives a failure its message, and returns the result to pass on. */
+int importer_explain(const struct importer *importer, int result, struct error *error);
 
 /* Makes the directories above a path. */
 int importer_make_place(struct importer *importer, struct tree_path where, struct place *out);

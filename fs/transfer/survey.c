@@ -6,6 +6,7 @@
 #include "fs/transfer/survey.h"
 
 #include "fs/base/glob.h"
+#include "fs/base/map.h"
 #include "fs/base/thread.h"
 #include "fs/transfer/host.h"
 #include "fs/transfer/host_database.h"
@@ -15,6 +16,7 @@
 struct pending {
     char *path;
     struct inode inode;
+    const char *only; /* the one entry to examine, or NULL */
 };
 
 DEFINE_ARRAY(level, struct pending);
@@ -77,7 +79,15 @@ void findings_release(struct findings *findings)
     strings_free(&findings->stale);
     strings_free(&findings->repositories);
     strings_free(&findings->leftovers);
+    strings_free(&findings->unsettled);
+    ARRAY_FREE(&findings->linked);
     findings->unreadable = 0;
+}
+
+void suspects_release(struct suspects *suspects)
+{
+    strings_free(&suspects->paths);
+    strings_free(&suspects->repositories);
 }
 
 static void visit_release(struct visit *visit)
@@ -106,7 +116,17 @@ static int note(const struct visit *visit, struct strings *list)
 static int descend(struct survey *survey, const char *path, const struct inode *inode)
 {
     GUARD(&survey->lock);
-    return ARRAY_PUSH_OWNING(&survey->next, path, (struct pending){strdup(path), *inode});
+    return ARRAY_PUSH_OWNING(&survey->next, path, (struct pending){strdup(path), *inode, NULL});
+}
+
+static int note_linked(const struct visit *visit, const struct stat *status,
+                       const struct inode *inode)
+{
+    struct findings *out = visit->survey->out;
+    GUARD(&visit->survey->lock);
+    TRY(strings_add(&out->unsettled, relative(visit)));
+    return ARRAY_PUSH(&out->linked,
+                      (struct linked_file){status->st_dev, status->st_ino, inode_summarize(inode)});
 }
 
 static bool is_current(const struct visit *visit, const char *name, const struct stat *status,
@@ -139,6 +159,8 @@ static int examine_entry(struct visit *visit, const char *name)
         TRY(descend(survey, relative(visit), &inode));
     if (!is_current(visit, name, &status, &inode))
         return note(visit, &survey->out->stale);
+    if (!S_ISDIR(status.st_mode) && status.st_nlink > 1)
+        TRY(note_linked(visit, &status, &inode));
     return strcmp(name, ".git") == 0 ? note(visit, &survey->out->repositories) : 0;
 }
 
@@ -171,7 +193,7 @@ static int cannot_open(struct survey *survey, const char *path, int result)
     if (result == -ENOENT || result == -ENOTDIR)
         return strings_add(&survey->out->stale, path);
     survey->out->unreadable++;
-    return result == -EACCES ? 0 : result;
+    return result == -EACCES ? strings_add(&survey->out->unsettled, path) : result;
 }
 
 static int examine_directory(void *context, size_t index)
@@ -191,15 +213,50 @@ static int examine_directory(void *context, size_t index)
     TRY(buf_printf(&visit.path, "%s%s%s", survey->import->source, *pending->path ? "/" : "",
                    pending->path));
     visit.length = visit.path.length;
-    return examine_entries(&visit, stream);
+    return pending->only ? examine_entry(&visit, pending->only) : examine_entries(&visit, stream);
 }
 
-int survey_directory(int root, const struct import *import, struct findings *out)
+static bool is_below_another(const struct map *listed, const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        if (map_get(listed, path_hash_prefix(path, (size_t)(slash - path))))
+            return true;
+    return false;
+}
+
+/* If the tree lacks its directory, then that is left out, or is a suspect itself. */
+static int queue_suspect(struct survey *survey, const char *path)
+{
+    AUTO_BUF struct buf above = {0};
+    struct pending pending;
+    TRY(path_split(path, &above, &pending.only));
+    int r = path_lookup(survey->import->earlier->tree,
+                        (struct tree_path){AREA_PROJECT, buf_text(&above)}, &pending.inode);
+    if (r < 0 || !S_ISDIR(pending.inode.mode))
+        return r == -ENOTDIR ? 0 : ok_if_missing(r);
+    pending.path = strdup(buf_text(&above));
+    return ARRAY_PUSH_OWNING(&survey->next, path, pending);
+}
+
+static int queue_suspects(struct survey *survey, const struct suspects *suspects)
+{
+    AUTO_MAP struct map listed = {0};
+    ARRAY_EACH (path, &suspects->paths)
+        TRY(map_set(&listed, path_hash(*path), (uintptr_t)*path));
+    ARRAY_EACH (path, &suspects->paths)
+        if (map_get(&listed, path_hash(*path)) == (uintptr_t)*path &&
+            !is_below_another(&listed, *path))
+            TRY(queue_suspect(survey, *path));
+    return strings_add_all(&survey->out->repositories, &suspects->repositories);
+}
+
+int survey_directory(int root, const struct import *import, const struct suspects *suspects,
+                     struct findings *out)
 {
     struct survey survey = {.root = root, .import = import, .out = out};
     struct inode top;
     TRY(inode_get(import->earlier->tree, area_root(AREA_PROJECT), &top));
-    int r = descend(&survey, "", &top);
+    int r = suspects ? queue_suspects(&survey, suspects) : descend(&survey, "", &top);
     while (r == 0 && survey.next.count) {
         survey.level = survey.next;
         survey.next = (struct level){0};

@@ -3,15 +3,26 @@
 
 #include "fs/transfer/transfer.h"
 
+/* A file with several names, and its copy in the tree. */
+struct linked_file {
+    dev_t device;
+    ino_t inode;
+    struct inode_summary copy;
+};
+
 /* Paths relative to the directory. */
 struct findings {
     struct strings stale;        /* added, removed or changed; a directory before what it holds */
     struct strings repositories; /* each .git */
     struct strings leftovers;    /* staged files */
-    uint64_t unreadable;         /* directories */
+    struct strings unsettled;    /* what could not be read, and files with several names */
+    ARRAY(struct linked_file) linked; /* those of the latter that are not stale */
+    uint64_t unreadable;              /* directories */
 };
 
-int survey_directory(int root, const struct import *import, struct findings *out);
+/* Looks at the suspects, or with NULL at everything. */
+int survey_directory(int root, const struct import *import, const struct suspects *suspects,
+                     struct findings *out);
 void findings_release(struct findings *findings);
 
 /*

@@ -21,10 +21,19 @@ static inline int progress_add(struct progress *progress, uint64_t files, uint64
     return progress->report ? progress->report(progress->context, progress) : 0;
 }
 
+/* The places in a directory that may have changed, by their relative paths. */
+struct suspects {
+    struct strings paths;        /* each with all that is below it */
+    struct strings repositories; /* a .git, for the data that it may have outside the directory */
+};
+
+void suspects_release(struct suspects *suspects);
+
 /* What an earlier import of the same directory gave. */
 struct earlier_import {
     const struct tree *tree; /* stored */
     int64_t began;
+    const struct suspects *suspects; /* if nothing else can have changed since; else NULL */
 };
 
 struct import {
@@ -46,14 +55,26 @@ int transfer_import(struct volume *volume, const struct import *import, struct p
 int transfer_import_at(struct volume *volume, const struct import *import, struct tree_path where,
                        struct progress *progress, struct error *error);
 
+/* It starts as all zeroes. */
+struct rescan_result {
+    struct strings leftovers; /* files that an interrupted host_write_stage() had staged */
+    struct strings busy;      /* databases that were written too often, and stay as they were */
+    /*
+     * What the next rescan must look at even if nothing is heard of it: those two, what could not
+     * be read, and files with several names, which can be written under another.
+     */
+    struct suspects unsettled;
+    bool was_whole; /* it looked at more than the suspects */
+};
+
+void rescan_result_release(struct rescan_result *result);
+
 /*
- * Brings a volume that holds the earlier import up to date, reading only what has changed. Adds to
- * `leftovers` the paths of files that an interrupted host_write_stage() had staged. `busy`, which
- * starts empty, gets those of the databases that were written too often to be copied, and stay as
- * they were. If it is NULL, such a database fails the rescan.
+ * Brings a volume that holds the earlier import up to date, reading only what has changed. With
+ * `needs_databases`, a busy one fails the rescan.
  */
-int transfer_rescan(struct volume *volume, const struct import *import, struct strings *leftovers,
-                    struct strings *busy, struct progress *progress, struct error *error);
+int transfer_rescan(struct volume *volume, const struct import *import, bool needs_databases,
+                    struct rescan_result *out, struct progress *progress, struct error *error);
 
 /* Writes the project to a directory that is empty or missing. A failure leaves it as it was. */
 int transfer_export(const struct tree *tree, const char *destination, struct progress *progress,

@@ -25,6 +25,12 @@ json_t *run_name_json(json_int_t number)
     return json_bytes(number ? run_name(number).text : NULL);
 }
 
+size_t name_stem_length(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && strcmp(suffix, DIRECTORY_SUFFIX) == 0 ? (size_t)(suffix - name) : 0;
+}
+
 int name_check(const char *name, struct error *error)
 {
     if (strlen(name) > WORKSPACE_NAME_MAX)
@@ -36,6 +42,10 @@ int name_check(const char *name, struct error *error)
                          "\"%s\" cannot name a workspace", name);
     if (name_is_run(name, NULL))
         return FAIL_HINT(error, -EINVAL, "choose another name", "\"%s\" looks like the id of a run",
+                         name);
+    if (name_stem_length(name))
+        return FAIL_HINT(error, -EINVAL, "choose another name",
+                         "\"%s\" would name the directory that a workspace was imported from",
                          name);
     return 0;
 }
@@ -70,7 +80,7 @@ int name_from_path(const char *path, struct buf *out)
     }
     if (out->length == 0)
         return buf_printf(out, "project");
-    return name_is_run(out->data, NULL) ? buf_add(out, "_", 1) : 0;
+    return name_is_run(out->data, NULL) || name_stem_length(out->data) ? buf_add(out, "_", 1) : 0;
 }
 
 int name_check_free(const struct caller *caller, const char *name)

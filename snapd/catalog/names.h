@@ -9,6 +9,11 @@ enum {
     LABEL_MAX = 128
 };
 
+#define DIRECTORY_SUFFIX ".origin" /* after a workspace's name, it names the origin itself */
+
+/* The length of what precedes that suffix, or 0 if the name lacks it. */
+size_t name_stem_length(const char *name);
+
 int name_check(const char *name, struct error *error);
 int label_check(const char *label, struct error *error);
 

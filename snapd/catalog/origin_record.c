@@ -28,13 +28,21 @@ const struct schema apply_record_schema = SCHEMA(struct apply_record,
     ID_FIELD(struct apply_record, reached),
     RECORDS_FIELD(struct apply_record, conflicts, &conflict_record_schema));
 
+static const struct schema rewind_record_schema = SCHEMA(struct rewind_record,
+    ID_FIELD(struct rewind_record, before),
+    ID_FIELD(struct rewind_record, planned),
+    FIELD(struct rewind_record, command));
+
 const struct schema origin_record_schema = SCHEMA(struct origin_record,
     ID_FIELD(struct origin_record, tip),
     FIELD(struct origin_record, scanned),
     FIELD(struct origin_record, excludes),
     RECORDS_FIELD(struct origin_record, applies, &apply_record_schema),
     FIELD(struct origin_record, reverted),
-    RECORD_FIELD(struct origin_record, apply, &apply_record_schema));
+    RECORD_FIELD(struct origin_record, apply, &apply_record_schema),
+    RECORD_FIELD(struct origin_record, rewind, &rewind_record_schema),
+    FIELD(struct origin_record, tracked),
+    ID_FIELD(struct origin_record, edit_from));
 /* clang-format on */
 
 void applies_remove(struct applies *applies, size_t index)
@@ -114,5 +122,7 @@ int origin_record_list_snapshots(struct store *store, const struct origin_record
         if (is_last || i + 1 == origin->applies.count || apply->time > since)
             TRY(add_snapshots(apply, out));
     }
-    return add_snapshots(&origin->apply, out) ?: ARRAY_PUSH(out, origin->tip);
+    const struct id others[] = {origin->tip, origin->rewind.before, origin->rewind.planned,
+                                origin->edit_from};
+    return add_snapshots(&origin->apply, out) ?: ARRAY_APPEND(out, others, COUNT_OF(others));
 }

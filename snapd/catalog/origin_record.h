@@ -37,6 +37,12 @@ DEFINE_RELEASE(apply_record_release, apply_record, apply_record_schema)
 
 void applies_remove(struct applies *applies, size_t index);
 
+/* A restore or undo of the directory that has begun to write, and has not ended. */
+struct rewind_record {
+    struct id before, planned;
+    char *command; /* that finishes it */
+};
+
 struct origin_record {
     struct id tip;      /* the snapshot of the directory as it was last scanned or written */
     json_int_t scanned; /* when the last scan began */
@@ -44,6 +50,9 @@ struct origin_record {
     struct applies applies;    /* the finished ones, oldest first */
     bool reverted;             /* a revert has followed the last apply */
     struct apply_record apply; /* the unfinished one, if any */
+    struct rewind_record rewind;
+    bool tracked;        /* the daemon checkpoints it */
+    struct id edit_from; /* the tip when an agent's tool call began, until that ends */
 };
 
 extern const struct schema origin_record_schema;

@@ -20,7 +20,8 @@ const struct schema workspace_record_schema = SCHEMA(struct workspace_record,
     FIELD(struct workspace_record, base_time),
     FIELD(struct workspace_record, moved),
     FIELD(struct workspace_record, removed),
-    FIELD(struct workspace_record, throwaway));
+    FIELD(struct workspace_record, throwaway),
+    FIELD(struct workspace_record, is_directory));
 
 const struct schema mount_record_schema = SCHEMA(struct mount_record,
     FIELD(struct mount_record, path, .flags = WRITE_NULL),
@@ -76,29 +77,15 @@ int records_each(struct store *store, workspace_visitor *visit, void *context)
 
 /* Snapshots */
 
-const char *const kind_names[] = {[KIND_NONE] = "",
-                                  [KIND_INIT] = "init",
-                                  [KIND_PULL] = "pull",
-                                  [KIND_FORK] = "fork",
-                                  [KIND_SNAPSHOT] = "snapshot",
-                                  [KIND_CHECKPOINT] = "checkpoint",
-                                  [KIND_AUTO] = "auto",
-                                  [KIND_RUN] = "run",
-                                  [KIND_LINGER] = "linger",
-                                  [KIND_RESTORE] = "restore",
-                                  [KIND_UNDO] = "undo",
-                                  [KIND_MERGE] = "merge",
-                                  [KIND_UPDATE] = "update",
-                                  [KIND_PATCH] = "patch",
-                                  [KIND_PROTECT] = "protect",
-                                  [KIND_EDIT] = "edit",
-                                  [KIND_EXPLORE] = "explore",
-                                  [KIND_ORIGIN] = "origin",
-                                  [KIND_APPLY] = "apply",
-                                  [KIND_REVERT] = "revert",
-                                  [KIND_REPULL] = "repull",
-                                  [KIND_REMOTE] = "remote",
-                                  NULL};
+const char *const kind_names[] = {
+    [KIND_NONE] = "",           [KIND_INIT] = "init",         [KIND_PULL] = "pull",
+    [KIND_FORK] = "fork",       [KIND_SNAPSHOT] = "snapshot", [KIND_CHECKPOINT] = "checkpoint",
+    [KIND_AUTO] = "auto",       [KIND_RUN] = "run",           [KIND_LINGER] = "linger",
+    [KIND_RESTORE] = "restore", [KIND_UNDO] = "undo",         [KIND_MERGE] = "merge",
+    [KIND_UPDATE] = "update",   [KIND_PATCH] = "patch",       [KIND_PROTECT] = "protect",
+    [KIND_EDIT] = "edit",       [KIND_EXPLORE] = "explore",   [KIND_SYNC] = "sync",
+    [KIND_APPLY] = "apply",     [KIND_REVERT] = "revert",     [KIND_ORIGIN] = "origin",
+    [KIND_REPULL] = "repull",   [KIND_REMOTE] = "remote",     NULL};
 
 /* A removed snapshot is stored with null for its state. */
 struct stored_snapshot {

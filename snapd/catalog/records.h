@@ -21,6 +21,7 @@ struct workspace_record {
     json_int_t moved;   /* when `current` last changed */
     json_int_t removed; /* when, or 0 */
     bool throwaway;     /* made or removed by --discard; a daemon that starts removes it */
+    bool is_directory;  /* it has no files of its own, and is the history of `root`'s origin */
 };
 
 extern const struct schema workspace_record_schema;
@@ -76,11 +77,12 @@ enum step_kind {
     KIND_PROTECT,
     KIND_EDIT,
     KIND_EXPLORE,
+    KIND_SYNC, /* an update that came of naming the workspace as "." */
+    KIND_APPLY,
+    KIND_REVERT,
 
     /* Only snapshots have these. */
     KIND_ORIGIN, /* a scan of an origin */
-    KIND_APPLY,
-    KIND_REVERT,
     KIND_REPULL, /* pulled when its id had files here already; that snapshot is its parent */
     KIND_REMOTE, /* an ancestor of a pulled one; without files, unless a twin had them */
 };

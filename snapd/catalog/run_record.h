@@ -60,6 +60,7 @@ struct run_record {
     struct id workspace, before;
     struct strings command, environment, git_environment, toolchain;
     char *cwd, *client;
+    bool follows; /* it was started through ".", and gets the directory's changes as they come */
     struct run_options options;
     struct run_limits limits;
     struct run_terminal terminal;

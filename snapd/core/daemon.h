@@ -18,6 +18,8 @@ struct daemon {
     struct engine *engine;
     struct cgroups *cgroups;
     struct stats *stats;
+    struct watcher *watcher;
+    struct trackers *trackers;
     int logs; /* the directory of the runs' transcripts */
     struct ticker upkeep, collector;
     atomic_bool closing;         /* long work gives up */

@@ -5,6 +5,8 @@
 #include "fs/tree/path.h"
 #include "snapd/sandbox/environment.h"
 
+#include <sys/stat.h>
+
 static int check_outside(const struct caller *caller, const struct strings *mounts,
                          const char *path)
 {
@@ -101,4 +103,20 @@ int host_path_in_home(const struct caller *caller, const char *path, struct buf 
         return FAIL_HINT(caller->error, -EINVAL, "a run sees other paths through --ro",
                          "--home %s is not in your home, %s", path, home);
     return found < 0 ? found : 0;
+}
+
+int host_path_project(const struct caller *caller, const char *directory, struct buf *out)
+{
+    TRY(host_path_resolve(caller, directory, out));
+    struct stat status;
+    int r = stat(out->data, &status) < 0 ? last_error() : S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
+    if (r < 0) {
+        error_format(caller->error, r, "cannot import %s", directory);
+        error_hint(caller->error, "name the directory of a project");
+        return r;
+    }
+    if (out->length == 1)
+        return FAIL_HINT(caller->error, -EINVAL, "name the directory of a project",
+                         "the root directory cannot be imported");
+    return 0;
 }

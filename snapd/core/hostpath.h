@@ -20,3 +20,6 @@ int host_path_in_home(const struct caller *caller, const char *path, struct buf 
 
 /* Appends the path, with the caller's home for a leading ~. */
 int host_path_expand(const struct caller *caller, const char *path, struct buf *out);
+
+/* host_path_resolve(), for a directory that is to be an origin. */
+int host_path_project(const struct caller *caller, const char *directory, struct buf *out);

@@ -5,6 +5,7 @@
 #include "snapd/catalog/origin_metadata.h"
 #include "snapd/catalog/origin_record.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/directory/tracker.h"
 #include "snapd/git/command.h"
 #include "snapd/import/image.h"
 #include "snapd/runs/plan.h"
@@ -55,22 +56,6 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
     return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin ?: request->image) : 0;
 }
 
-static int resolve_origin(const struct caller *caller, const char *directory, struct buf *out)
-{
-    TRY(host_path_resolve(caller, directory, out));
-    struct stat status;
-    int r = stat(out->data, &status) < 0 ? last_error() : S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
-    if (r < 0) {
-        error_format(caller->error, r, "cannot import %s", directory);
-        error_hint(caller->error, "name the directory of a project");
-        return r;
-    }
-    if (out->length == 1)
-        return FAIL_HINT(caller->error, -EINVAL, "name the directory of a project",
-                         "the root directory cannot be imported");
-    return 0;
-}
-
 static int check_request(const struct init_request *request, struct error *error)
 {
     if (!request->image && !request->directory)
@@ -92,11 +77,12 @@ static int choose_name(const struct caller *caller, const struct init_request *r
     return name_from_path(origin ?: stem.data, out);
 }
 
-static int add_origin(struct step *step, json_int_t scanned, char *const *excludes)
+static int add_origin(struct step *step, json_int_t scanned, const struct init_request *request)
 {
-    AUTO_ORIGIN_RECORD struct origin_record origin = {.tip = step->record.base, .scanned = scanned};
-    for (; *excludes; excludes++)
-        TRY(strings_add(&origin.excludes, *excludes));
+    AUTO_ORIGIN_RECORD struct origin_record origin = {
+        .tip = step->record.base, .scanned = scanned, .tracked = request->track};
+    for (char *const *glob = request->excludes; *glob; glob++)
+        TRY(strings_add(&origin.excludes, *glob));
     return catalog_save(&step->batch, KEY_ORIGIN(step->record.root), &origin_record_schema,
                         &origin);
 }
@@ -106,7 +92,7 @@ int import_workspace(const struct caller *caller, const struct init_request *req
 {
     AUTO_BUF struct buf origin = {0}, name = {0};
     TRY(check_request(request, caller->error));
-    TRY(request->directory ? resolve_origin(caller, request->directory, &origin) : 0);
+    TRY(request->directory ? host_path_project(caller, request->directory, &origin) : 0);
     TRY(choose_name(caller, request, origin.data, &name));
     char *names[] = {name.data, NULL};
     TRY(names_check_new(caller, names));
@@ -128,10 +114,13 @@ int import_workspace(const struct caller *caller, const struct init_request *req
                 ?: snapshot_put(&step.batch, &step.made));
     TRY(create_add_workspace(&step, name.data, &state));
     if (origin.data)
-        TRY(add_origin(&step, began, request->excludes));
+        TRY(add_origin(&step, began, request));
     TRY(create_publish(caller, names, &step.batch));
-    *out = json_pack("{s:s, s:o, s:o, s:I, s:I}", "workspace", name.data, "snapshot",
+    bool tracked = origin.data && request->track;
+    TRY(tracked ? tracker_set(caller, record.id, true) : 0);
+    *out = json_pack("{s:s, s:o, s:o, s:I, s:I, s:b}", "workspace", name.data, "snapshot",
                      id_as_ref(step.record.base), "origin", json_bytes(origin.data), "files",
-                     (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes);
+                     (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes, "tracked",
+                     tracked);
     return 0;
 }

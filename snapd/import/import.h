@@ -10,8 +10,9 @@ struct init_request {
     char *const *excludes;
     char *const *homes; /* paths in the caller's home, for the home area; may be NULL */
     const char *image, *project, *max_size; /* as the user wrote them, or NULL */
+    bool track;
 };
 
-/* Gives {"workspace", "snapshot", "origin", "files", "bytes"}. */
+/* Gives {"workspace", "snapshot", "origin", "files", "bytes", "tracked"}. */
 int import_workspace(const struct caller *caller, const struct init_request *request,
                      struct progress *progress, json_t **out);

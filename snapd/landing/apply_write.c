@@ -114,7 +114,7 @@ static int save_unfinished(struct attempt *attempt, struct buf *batch)
     struct apply_record *stored = &attempt->origin->record.apply;
     apply_record_release(stored);
     TRY(schema_copy(&apply_record_schema, &attempt->apply, stored));
-    return origin_save(attempt->origin, batch) ?: store_sync(attempt->store);
+    return origin_save(attempt->origin, NULL, batch) ?: store_sync(attempt->store);
 }
 
 static int record_start(struct attempt *attempt)
@@ -164,7 +164,9 @@ static int record_end(struct attempt *attempt, bool wrote)
     if (wrote || attempt->action != APPLY_NEW)
         TRY(update_applies(attempt));
     TRY(inherited_hand_over(origin, &attempt->handovers, &batch));
-    return origin_save(origin, &batch) ?: store_sync(attempt->store);
+    struct journal_entry step = {attempt->merged.kind, .from = attempt->apply.ref,
+                                 .paths = attempt->apply.scope.paths};
+    return origin_save(origin, wrote ? &step : NULL, &batch) ?: store_sync(attempt->store);
 }
 
 /* If a file takes the name of a removed one, that is a separate, later change. */
@@ -259,7 +261,7 @@ static int write_out(struct attempt *attempt, const struct changes *changes)
     TRY(add_writes(&write, &changes->directories, true));
     TRY(add_writes(&write, &changes->directories, false));
     TRY(add_writes(&write, &changes->files, false));
-    ARRAY_EACH (path, &origin->leftovers)
+    ARRAY_EACH (path, &origin->scan.leftovers)
         host_write_sweep(origin->fd, *path);
     if (!write.changes.count)
         return record_end(attempt, false);
@@ -303,6 +305,7 @@ int apply_write(struct apply_job *job, enum apply_action action, const struct ap
     for (int i = 0; i < ATTEMPTS && r == -ESTALE; i++) {
         *job->origin->caller->error = (struct error){0};
         r = try_once(job, action, earlier);
+        job->origin->depth = SCAN_WHOLE;
     }
     return r == -ESTALE ? -EBUSY : r;
 }

@@ -223,7 +223,7 @@ static int diff_apply(const struct caller *caller, const struct diff_request *re
 static int is_about_apply(const struct diff_request *request, const struct opened_ref *new,
                           struct error *error)
 {
-    if (request->old || request->all || !new->record.origin)
+    if (request->old || request->all || !new->record.origin || new->record.is_directory)
         return 0;
     for (char *const *text = request->paths; text && *text; text++) {
         AUTO_BUF struct buf storage = {0};

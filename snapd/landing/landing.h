@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/transfer/transfer.h"
+#include "snapd/catalog/catalog.h"
 #include "snapd/core/daemon.h"
 
 struct diff_request {
@@ -28,6 +29,15 @@ struct landing_request {
 int landing_merge(const struct caller *caller, const struct landing_request *request, json_t **out);
 int landing_update(const struct caller *caller, const struct landing_request *request,
                    json_t **out);
+
+/*
+ * An update that the user has not asked for by name, of a workspace from an origin that has just
+ * been scanned. A conflict is an error. `as_it_is` accepts an origin that was emptied or replaced.
+ * The caller syncs.
+ */
+struct origin;
+int landing_sync(const struct origin *origin, struct id workspace, bool as_it_is);
+
 int landing_apply(const struct caller *caller, const struct landing_request *request, json_t **out);
 int landing_revert(const struct caller *caller, const struct landing_request *request,
                    json_t **out);

@@ -9,6 +9,7 @@
 #include "snapd/core/hostpath.h"
 #include "snapd/git/command.h"
 #include "snapd/git/settings.h"
+#include "snapd/workspace/history.h"
 
 #include <fcntl.h>
 #include <xxhash.h>
@@ -40,8 +41,7 @@ void origin_release(struct origin *origin)
     outer_rules_release(&origin->outer);
     strings_free(&origin->skipped);
     strings_free(&origin->barred);
-    strings_free(&origin->leftovers);
-    strings_free(&origin->busy);
+    rescan_result_release(&origin->scan);
 }
 
 static int bar(struct origin *origin, const char *path)
@@ -63,20 +63,29 @@ static int list_barred(struct origin *origin)
     return bar(origin, git.own.data) ?: bar(origin, git.common.data);
 }
 
-static int open_directory(struct origin *origin, const char *path)
+static int open_directory(struct origin *origin, const struct workspace_record *record)
 {
+    const char *path = record->origin;
+    AUTO_FREE char *name = strndup(record->name, name_stem_length(record->name) ?: SIZE_MAX);
+    if (!name)
+        return -ENOMEM;
     struct error *error = origin->caller->error;
     int r = host_path_resolve(origin->caller, path, &origin->path);
     if (r == 0 && (origin->fd = open(origin->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         r = FAIL_ERRNO(error, last_error(), "cannot open the origin %s", path);
+    if (r == -ENOENT && origin->may_be_gone) {
+        *error = (struct error){0};
+        return origin->path.length ? 0 : buf_printf(&origin->path, "%s", path);
+    }
     if (r == -ENOENT)
         error_format(error, 0, "the origin of %s, %s, has been moved or removed", origin->ref.data,
                      path);
     if (r < 0)
         error_hint(error,
-                   "nothing is lost: put the directory back, or get the work out with snapfs "
-                   "export, or with snapfs diff %s --patch",
-                   origin->ref.data);
+                   "nothing is lost: snapfs config %.60s --origin DIR points to its new place, "
+                   "snapfs restore %.60s" DIRECTORY_SUFFIX " REF brings it back, and snapfs export "
+                   "or snapfs diff %s --patch gets the work out",
+                   name, name, origin->ref.data);
     return r;
 }
 
@@ -97,7 +106,7 @@ static int open_origin_of(const struct workspace_record *record, struct origin *
     int r = -ENOENT;
     out->root = record->root;
     if (record->origin) {
-        TRY(open_directory(out, record->origin));
+        TRY(open_directory(out, record));
         out->lock = mutex_lock(lock_for(&out->path));
         r = origin_record_load(caller->daemon->store, out->root, &out->record);
     }
@@ -114,9 +123,17 @@ int origin_open(const struct caller *caller, const char *ref, struct origin *out
     TRY(ref_open(caller, ref, &opened));
     *workspace = opened.record.id;
     out->caller = caller;
-    bool here = *ref == '.';
+    bool here = *ref == '.' && ref[1] != '.';
     TRY(buf_printf(&out->ref, "%s%s", here ? opened.record.name : "", ref + here));
     return open_origin_of(&opened.record, out);
+}
+
+int origin_open_id(const struct caller *caller, struct id workspace, struct origin *out)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(record_load(caller->daemon->store, workspace, &record));
+    out->caller = caller;
+    return buf_printf(&out->ref, "%s", record.name) ?: open_origin_of(&record, out);
 }
 
 /* Looks for the latest apply of a workspace, by its name, in all origins. */
@@ -159,7 +176,9 @@ int origin_open_applied(const struct caller *caller, const char *ref, struct ori
 struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
                             const struct tree_state *state)
 {
-    return (struct snapshot){.id = id_random(),
+    struct id id = id_random();
+    return (struct snapshot){.id = id,
+                             .synced = id,
                              .state = *state,
                              .parents = {origin->tip.id},
                              .place = origin->tip.place,
@@ -168,12 +187,15 @@ struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
                              .kind = kind};
 }
 
-int origin_save(struct origin *origin, struct buf *batch)
+int origin_save(struct origin *origin, const struct journal_entry *step, struct buf *batch)
 {
     ASSERT(holds_rank(LOCK_REMOVAL));
-    origin->record.tip = origin->tip.id;
+    AUTO_WORKSPACE struct workspace *history = NULL;
+    TRY(history_open(origin->caller->daemon, origin->root, &history));
+    if (id_is_set(origin->tip.id))
+        origin->record.tip = origin->tip.id;
     TRY(catalog_save(batch, KEY_ORIGIN(origin->root), &origin_record_schema, &origin->record));
-    return store_apply(origin->caller->daemon->store, batch);
+    return history_move(history, origin->record.tip, step, batch);
 }
 
 /* If the user has removed the tip, the scan starts from nothing. */
@@ -196,46 +218,71 @@ static int open_tip(struct origin *origin, struct drafts *drafts, struct volume 
     return volume_save(*out, state);
 }
 
-int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress)
+/* While it is unchanged, a later time of scanning matters only until its files' times are sure. */
+static int store_scan_result(struct origin *origin, const struct tree_state *state, struct id place,
+                             json_int_t began)
 {
-    ASSERT(holds_mutex(origin->lock) && !holds_rank(LOCK_REMOVAL));
+    struct daemon *daemon = origin->caller->daemon;
+    GUARD_SHARED(&daemon->removal_lock);
+    AUTO_BUF struct buf batch = {0};
+    if (!tree_state_same_files(state, &origin->tip.state) || !id_equal(place, origin->tip.place)) {
+        origin->tip = origin_next(origin, KIND_ORIGIN, state);
+        origin->tip.place = place;
+        TRY(snapshot_put(&batch, &origin->tip));
+    }
+    if (batch.length || origin->record.scanned < origin->tip.time + COARSE_TIME_LAG) {
+        origin->record.scanned = began;
+        TRY(origin_save(origin, NULL, &batch));
+    }
+    if (origin->depth == SCAN_HEARD)
+        return 0;
+    AUTO_WORKSPACE struct workspace *history = NULL;
+    return history_open(daemon, origin->root, &history) ?: history_checkpoint(history);
+}
+
+static int scan(struct origin *origin, struct watch *watch, struct drafts *drafts,
+                struct progress *progress)
+{
     struct daemon *daemon = origin->caller->daemon;
     struct volume *volume;
     struct tree_state state;
     struct id place;
     TRY(open_tip(origin, drafts, &volume, &state));
-    outer_rules_release(&origin->outer);
-    TRY(outer_rules_read(origin->caller, origin->path.data, &origin->outer));
     TRY(origin_place_save(daemon->store,
                           (struct head_reader){git_head_ref, origin->caller->environment},
                           origin->path.data, &place));
-    STORED_TREE(earlier, engine_pool(daemon->engine), &state);
+    STORED_TREE(tree, engine_pool(daemon->engine), &state);
+    AUTO(suspects_release) struct suspects suspects = {0};
+    struct earlier_import earlier = {&tree, origin->record.scanned, NULL};
     struct import import = {origin->path.data, strings_array(&origin->record.excludes),
-                            strings_array(&origin->skipped),
-                            &(struct earlier_import){&earlier, origin->record.scanned}};
-    origin->record.scanned = clock_wall();
-    progress->unreadable = 0;
-    strings_free(&origin->busy);
-    TRY(transfer_rescan(volume, &import, &origin->leftovers,
-                        origin->needs_databases ? NULL : &origin->busy, progress,
+                            strings_array(&origin->skipped), &earlier};
+    json_int_t began = clock_wall();
+    if (TRY(watch_take(watch, &import, origin->tip.removed ? SCAN_WHOLE : origin->depth,
+                       &suspects)))
+        earlier.suspects = &suspects;
+    TRY(transfer_rescan(volume, &import, origin->needs_databases, &origin->scan, progress,
                         origin->caller->error));
-    TRY(volume_save(volume, &state));
+    return volume_save(volume, &state) ?: store_scan_result(origin, &state, place, began);
+}
 
-    GUARD_SHARED(&daemon->removal_lock);
-    AUTO_BUF struct buf batch = {0};
-    if (!tree_state_same_files(&state, &origin->tip.state) || !id_equal(place, origin->tip.place)) {
-        origin->tip = origin_next(origin, KIND_ORIGIN, &state);
-        origin->tip.place = place;
-        TRY(snapshot_put(&batch, &origin->tip));
-    }
-    return origin_save(origin, &batch);
+int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress)
+{
+    ASSERT(holds_mutex(origin->lock) && !holds_rank(LOCK_REMOVAL));
+    struct watch *watch;
+    outer_rules_release(&origin->outer);
+    rescan_result_release(&origin->scan);
+    TRY(outer_rules_read(origin->caller, origin->path.data, &origin->outer));
+    TRY(watch_find(origin->caller->daemon, origin->root, &watch));
+    int r = scan(origin, watch, drafts, progress);
+    watch_settle(watch, origin->depth, r < 0 ? NULL : &origin->scan);
+    return r;
 }
 
 int origin_is_locked(void *context, const struct tree *ours, const char *path)
 {
     (void)ours;
     const struct origin *origin = context;
-    ARRAY_EACH (database, &origin->busy)
+    ARRAY_EACH (database, &origin->scan.busy)
         if (path_is_within(path, *database))
             return 1;
     return host_is_locked(origin->fd, path);
@@ -244,9 +291,14 @@ int origin_is_locked(void *context, const struct tree *ours, const char *path)
 int origin_check_finished(const struct origin *origin)
 {
     const struct apply_record *apply = &origin->record.apply;
+    struct error *error = origin->caller->error;
+    if (origin->record.rewind.command) {
+        error_format(error, 0, "the last restore of %s stopped part-way", origin->path.data);
+        error_hint(error, "finish it with %s", origin->record.rewind.command);
+        return -EBUSY;
+    }
     if (!apply->unfinished)
         return 0;
-    struct error *error = origin->caller->error;
     bool is_revert = apply->unfinished == UNFINISHED_REVERT;
     error_format(error, 0, "the last %s in %s stopped part-way", is_revert ? "revert" : "apply",
                  origin->path.data);

@@ -8,9 +8,11 @@
 
 #include "fs/base/lock.h"
 #include "fs/transfer/transfer.h"
+#include "snapd/catalog/journal_entry.h"
 #include "snapd/catalog/origin_metadata.h"
 #include "snapd/catalog/origin_record.h"
 #include "snapd/landing/drafts.h"
+#include "snapd/watch/watch.h"
 
 struct origin {
     const struct caller *caller;
@@ -21,12 +23,15 @@ struct origin {
     int fd;
     struct origin_record record; /* `lock` guards the stored one too */
     struct outer_rules outer;
-    struct strings skipped;   /* as in struct import */
-    struct strings barred;    /* relative paths that are never written */
-    struct strings leftovers; /* staged files that the scan came across */
-    struct strings busy;      /* databases that the scan could not copy, and left as they were */
-    bool needs_databases;     /* so that the scan fails instead */
+    struct strings skipped; /* as in struct import */
+    struct strings barred;  /* relative paths that are never written */
     struct snapshot tip;
+    struct rescan_result scan;
+
+    /* The caller may set these. */
+    bool may_be_gone;     /* and `fd` is then -1 */
+    bool needs_databases; /* the scan fails if one is too busy to be copied */
+    enum scan_depth depth;
 };
 
 #define AUTO_ORIGIN AUTO(origin_release)
@@ -39,6 +44,9 @@ struct origin {
 int origin_open(const struct caller *caller, const char *ref, struct origin *out,
                 struct id *workspace);
 
+/* The same by the id of a workspace. */
+int origin_open_id(const struct caller *caller, struct id workspace, struct origin *out);
+
 /* The same, also for a removed workspace whose apply is remembered. */
 int origin_open_applied(const struct caller *caller, const char *ref, struct origin *out,
                         struct id *workspace);
@@ -47,7 +55,10 @@ void origin_release(struct origin *origin);
 /* For a caller that will not scan or write again. */
 void origin_unlock(struct origin *origin);
 
-/* Makes the tip what the directory holds now. The caller does not hold the removal_lock. */
+/*
+ * Makes the tip what the directory holds now, and a checkpoint unless the depth is SCAN_HEARD. The
+ * caller does not hold the removal_lock.
+ */
 int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress);
 
 /* The `is_locked` of a struct database_watch, whose context is the origin. */
@@ -57,10 +68,13 @@ int origin_is_locked(void *context, const struct tree *ours, const char *path);
 struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
                             const struct tree_state *state);
 
-/* Stores the record along with a batch. The caller holds the removal_lock. */
-int origin_save(struct origin *origin, struct buf *batch);
+/*
+ * Stores the record along with a batch. Unless `step` is NULL, the move to the tip is that step of
+ * the history. The caller holds the removal_lock.
+ */
+int origin_save(struct origin *origin, const struct journal_entry *step, struct buf *batch);
 
-/* Returns -EBUSY, with a hint, if an apply or revert stopped part-way. */
+/* Returns -EBUSY, with a hint, if an apply, revert, restore or undo stopped part-way. */
 int origin_check_finished(const struct origin *origin);
 
 /* Reads the user's ignore rules, and those above an origin, which may be NULL. */

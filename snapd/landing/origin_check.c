@@ -6,6 +6,7 @@
 #include "snapd/landing/origin_check.h"
 
 #include "fs/merge/repository.h"
+#include "snapd/workspace/history.h"
 
 static int load_earlier(const struct origin *origin, struct id id, struct snapshot *out)
 {
@@ -42,19 +43,6 @@ int origin_check_branch(const struct origin *origin, struct id then, const char 
                  is.data, was.data, when);
     error_hint(origin->caller->error, "switch back, %s", cure);
     return -ENOTEMPTY;
-}
-
-/* A `rm -rf *` leaves the dot files, and a new filesystem has a lost+found. */
-static int has_visible_entry(const struct tree *tree)
-{
-    struct inode top;
-    AUTO_STRINGS struct strings names = {0};
-    TRY(content_find(tree, "", &top));
-    TRY(is_present(&top) ? entry_names(tree, top.id, &names) : 0);
-    ARRAY_EACH (name, &names)
-        if (**name != '.' && strcmp(*name, "lost+found") != 0)
-            return 1;
-    return 0;
 }
 
 enum repository_fate {
@@ -128,7 +116,7 @@ static int find_fault(const struct origin *origin, const struct snapshot *earlie
 {
     STORED_TREE(old, base->pool, &earlier->state);
     STORED_TREE(now, base->pool, &origin->tip.state);
-    int had = has_visible_entry(base), has = has_visible_entry(&now),
+    int had = project_has_visible_entry(base), has = project_has_visible_entry(&now),
         fate = follow_repository(&old, &now);
     TRY(had);
     TRY(has);

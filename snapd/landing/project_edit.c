@@ -8,6 +8,7 @@
 #include "fs/merge/repository.h"
 #include "fs/patch/patch_read.h"
 #include "snapd/landing/base.h"
+#include "snapd/landing/catch_up.h"
 #include "snapd/landing/discarded.h"
 #include "snapd/landing/landing.h"
 #include "snapd/landing/origin_check.h"
@@ -18,6 +19,10 @@
 
 #include <limits.h>
 #include <stdio.h>
+
+enum {
+    NAMED_CONFLICTS = 20 /* in one message */
+};
 
 struct project_edit {
     const struct caller *caller;
@@ -37,7 +42,7 @@ struct project_edit {
     struct strings paths;
     const struct outer_rules *outer;
     const struct origin *origin; /* of an update */
-    bool markers, force;
+    bool markers, force, as_it_is;
     struct snapshot synced;
     struct optional_flag kept_head; /* set once an update has refreshed the git data */
 };
@@ -84,7 +89,8 @@ static int record_step(struct project_edit *edit)
         workspace, (struct journal_entry){
                        .kind = edit->kind, .from = edit->from, .client = edit->caller->client});
     TRY(shares ? step_merge(&step, &edit->after, &edit->merged) : step_reach(&step, &edit->after));
-    return step_commit(&step, workspace) ?: store_sync(step.store);
+    TRY(step_commit(&step, workspace));
+    return edit->kind == KIND_SYNC ? 0 : store_sync(step.store);
 }
 
 static int encode_result(struct project_edit *edit, json_t **out)
@@ -116,7 +122,7 @@ static int perform(struct project_edit *edit, json_t **out)
         return r;
     else if ((r = record_step(edit)) < 0)
         return step_unrecorded(edit->workspace, edit->kind, edit->previous, r, edit->caller->error);
-    return encode_result(edit, out);
+    return out ? encode_result(edit, out) : 0;
 }
 
 static int after_merge(void *context, const struct merge_sides *sides, struct graft *graft)
@@ -133,7 +139,9 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
     struct refresh_request refresh = {.synced = &synced,
                                       .ours = sides->ours,
                                       .selection = sides->selection,
-                                      .watch = sides->watch};
+                                      .watch = sides->watch,
+                                      .catch_up = catch_up_with_origin,
+                                      .context = edit->origin};
     TRY(refresh_passed_over(&refresh, graft));
     struct merge *merge = &edit->three_way.merge;
     merge->passed_over.count = refresh.kept;
@@ -176,7 +184,7 @@ static int merge_in(struct project_edit *edit, const struct snapshot *theirs, js
     if (origin)
         TRY(discarded_take_from_base(origin, &edit->drafts, record->current, FOR_UPDATE,
                                      three_way));
-    if (origin && !edit->force)
+    if (origin && !edit->force && !edit->as_it_is)
         TRY(origin_check_present(origin, edit->synced.id, &three_way->base));
     TRY(edit->force ? 0 : base_check_exact(edit->caller, three_way));
     TRY(outer_rules_save(edit->caller->daemon->store, edit->outer, &edit->merged.rules));
@@ -215,13 +223,22 @@ static int find_synced(struct project_edit *edit)
         id_is_set(current.synced) ? snapshot_load(store, current.synced, &edit->synced) : 0);
 }
 
+static int begin_update(struct project_edit *edit, const struct origin *origin, struct id workspace)
+{
+    edit->merged.syncs = true;
+    edit->origin = origin;
+    edit->outer = &origin->outer;
+    int r = workspace_open_id(edit->caller->daemon, workspace, &edit->workspace);
+    return r == -ENOENT ? name_unknown(edit->caller, origin->ref.data) : r ?: find_synced(edit);
+}
+
 int landing_update(const struct caller *caller, const struct landing_request *request, json_t **out)
 {
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
     AUTO_DRAFTS struct drafts scan = {.daemon = caller->daemon};
     struct id id;
-    TRY(workspace_find(caller, request->workspace, &id));
-    TRY(origin_open(caller, request->workspace, &origin, &id));
+    TRY(workspace_find_own(caller, request->workspace, &id));
+    TRY(origin_open_id(caller, id, &origin));
     TRY(origin_check_finished(&origin));
     origin.needs_databases = true;
     TRY(origin_scan(&origin, &scan, request->progress));
@@ -230,16 +247,44 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_UPDATE);
     edit.markers = request->markers;
     edit.force = request->force;
-    edit.merged.syncs = true;
-    edit.origin = &origin;
-    edit.outer = &origin.outer;
-    int r = workspace_open_id(caller->daemon, id, &edit.workspace);
-    TRY(r == -ENOENT ? name_unknown(caller, request->workspace) : r);
-    TRY(find_synced(&edit));
+    TRY(begin_update(&edit, &origin, id));
     TRY(merge_in(&edit, &origin.tip, out));
     if (edit.kept_head.is_set)
         TRY(json_put(*out, "kept_head", json_boolean(edit.kept_head.value)));
     return json_put(*out, "unreadable", json_integer((json_int_t)request->progress->unreadable));
+}
+
+static int refuse_conflicts(const struct project_edit *edit)
+{
+    const struct conflicts *conflicts = &edit->three_way.merge.conflicts;
+    const char *name = edit->workspace->record.name;
+    AUTO_BUF struct buf paths = {0};
+    for (size_t i = 0; i < min_u64(conflicts->count, NAMED_CONFLICTS); i++)
+        TRY(buf_printf(&paths, "%s%s", i ? ", " : "", conflicts->items[i].path));
+    if (conflicts->count > NAMED_CONFLICTS)
+        TRY(buf_printf(&paths, " and %zu more", conflicts->count - NAMED_CONFLICTS));
+    error_format(edit->caller->error, 0, "the directory and the workspace %s have both changed %s",
+                 name, paths.data);
+    error_hint(
+        edit->caller->error,
+        "snapfs update %s --markers merges them there, and snapfs restore %s %s" DIRECTORY_SUFFIX
+        " -- PATH takes the directory's",
+        name, name, name);
+    return -ENOTEMPTY;
+}
+
+int landing_sync(const struct origin *origin, struct id workspace, bool as_it_is)
+{
+    const struct caller *caller = origin->caller;
+    TRY(origin_check_finished(origin));
+    GUARD_SHARED(&caller->daemon->removal_lock);
+    AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_SYNC);
+    edit.as_it_is = as_it_is;
+    TRY(begin_update(&edit, origin, workspace));
+    if (id_equal(edit.synced.id, origin->tip.id))
+        return 0;
+    TRY(merge_in(&edit, &origin->tip, NULL));
+    return is_refused(&edit) ? refuse_conflicts(&edit) : 0;
 }
 
 struct patching {

@@ -51,7 +51,7 @@ static bool work_is_unsettled(struct workspace *workspace, const struct work *wo
 static bool is_inner_step(const struct journal_entry *entry)
 {
     return !id_equal(entry->snapshot, entry->previous) && !entry->run &&
-           (kind_is_undoable(entry->kind) || entry->undoes);
+           (kind_is_undoable(entry->kind) || entry->kind == KIND_SYNC || entry->undoes);
 }
 
 /* For a run without marks, `start` is moved on to the last step that was made while it lived. */

@@ -11,6 +11,7 @@
 #include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
+#include "snapd/watch/watch.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/late_writes.h"
 #include "snapd/workspace/step.h"
@@ -167,6 +168,9 @@ void run_unlist(struct run *run)
         at = &(*at)->next;
     *at = run->next;
     end_authorship(run);
+    struct watch *watch;
+    if (run->record.follows && watch_find(workspace->daemon, workspace->record.root, &watch) == 0)
+        watch_unfollow(watch, workspace->id);
     gateway_close(STEAL(run->sandbox.gateway));
     recording_free(STEAL(run->recording));
     workspace->last_used = clock_steady();

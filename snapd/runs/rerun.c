@@ -58,7 +58,8 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                   &(struct run_request){.workspace = workspace.name,
                                         .command = strings_array(&rerun->record.command),
                                         .options = &options,
-                                        .ignores_defaults = true},
+                                        .ignores_defaults = true,
+                                        .follows = rerun->record.follows},
                   &run));
     *number = run->number;
     bool executes = run->detached;

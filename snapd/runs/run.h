@@ -54,6 +54,7 @@ struct run_request {
     const struct run_options *options;
     const char *at;        /* a ref, on a throwaway fork of which it runs; or NULL */
     bool ignores_defaults; /* of the workspace */
+    bool follows;          /* the origin, as it also does if `workspace` is "." there */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
 

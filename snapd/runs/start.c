@@ -11,6 +11,7 @@
 #include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
+#include "snapd/watch/watch.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
 
@@ -67,6 +68,15 @@ static struct run_limits describe_limits(const struct launch *launch)
                                    SOME_NUMBER((json_int_t)options_keep_output(&launch->options))};
 }
 
+/* A replay could not repeat changes that came from outside. */
+static bool should_follow(const struct launch *launch, const struct run *run)
+{
+    const struct run_request *request = launch->request;
+    return !run->recording && !request->ref &&
+           (request->follows ||
+            workspace_find_in_origin(launch->caller, request->workspace, &(struct id){""}));
+}
+
 static int fill_record(const struct launch *launch, struct id before, struct run *run)
 {
     const struct sandbox_spec *spec = &launch->spec;
@@ -88,6 +98,7 @@ static int fill_record(const struct launch *launch, struct id before, struct run
     for (char *const *word = spec->argv; *word; word++)
         TRY(strings_add(&record->command, *word));
     TRY(text_set(&record->cwd, plan->directory.data));
+    record->follows = should_follow(launch, run);
     TRY(text_set(&record->client, launch->caller->client));
     TRY(schema_copy(&run_options_schema, &launch->options, &record->options));
     TRY(strings_add_all(&record->environment, &plan->consulted));
@@ -177,6 +188,14 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
 }
 
+static int follow_origin(const struct run *run)
+{
+    const struct workspace *workspace = run->workspace;
+    struct watch *watch;
+    TRY(watch_find(workspace->daemon, workspace->record.root, &watch));
+    return watch_follow(watch, workspace->id);
+}
+
 static void add_to_workspace(struct run *run, struct plan *plan)
 {
     run->layout = plan->layout;
@@ -187,6 +206,7 @@ static void add_to_workspace(struct run *run, struct plan *plan)
         other->overlapped = run->overlapped = true;
     run->next = run->workspace->runs;
     run->workspace->runs = run;
+    run->record.follows = run->record.follows && follow_origin(run) == 0;
 }
 
 static int await_command(struct run *run, struct error *error)

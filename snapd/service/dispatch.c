@@ -3,8 +3,8 @@
 #include "fs/base/log.h"
 #include "fs/store/upkeep.h"
 #include "snapd/core/stats.h"
+#include "snapd/service/dot.h"
 #include "snapd/service/verbs.h"
-#include "snapd/workspace/refs.h"
 
 #include <ctype.h>
 
@@ -108,13 +108,10 @@ static int perform(struct call *call)
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
     call->caller.client = json_text(call->request, "client");
-    AUTO_BUF struct buf ref = {0};
-    TRY(ref_expand_dot(&call->caller, json_text(call->request, "ref") ?: "", &ref));
-    TRY(ref.length ? json_put(call->request, "ref", json_bytes(ref.data)) : 0);
     struct store *store = call->caller.daemon->store;
     bool was_sound = !store_lost_a_sync(store);
     int64_t started = clock_steady();
-    int r = verb->handle(call);
+    int r = dot_prepare(call, verb->name) ?: verb->handle(call);
     stats_note_request(call->caller.daemon->stats, verb->name, clock_steady() - started, r < 0);
     if (r == 0 && !call->result)
         r = -ENOMEM;

@@ -4,11 +4,14 @@
 #include "fs/base/log.h"
 #include "snapd/core/options.h"
 #include "snapd/core/stats.h"
+#include "snapd/directory/tracker.h"
 #include "snapd/gc/collect.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
+#include "snapd/watch/watch.h"
+#include "snapd/workspace/history.h"
 #include "snapd/workspace/step.h"
 
 #include <fcntl.h>
@@ -101,9 +104,14 @@ int daemon_open(const char *path, struct daemon **out, struct error *error)
     TRY(store_open(path, &daemon->store, error));
     TRY(open_logs(daemon, error));
     TRY(engine_open(daemon->store, &daemon->engine));
+    TRY(watcher_open(daemon));
+    int r = histories_claim_names(daemon);
+    if (r < 0)
+        log_line("cannot rename a workspace that has the name of an origin: %s", error_text(r));
     TRY(runs_recover(daemon));
     TRY(mounts_recover(daemon));
     discard_leftovers(daemon);
+    TRY(trackers_open(daemon));
     TRY(ticker_start(&daemon->upkeep, UPKEEP_INTERVAL, upkeep, daemon));
     TRY(ticker_start(&daemon->collector, COLLECTOR_INTERVAL, collect_if_due, daemon));
     *out = STEAL(daemon);
@@ -126,7 +134,9 @@ void daemon_close(struct daemon *daemon)
     if (!daemon)
         return;
     daemon->closing = true;
+    trackers_close(daemon);
     runs_shut_down(daemon);
+    watcher_close(daemon);
     ticker_stop(&daemon->collector);
     ticker_stop(&daemon->upkeep);
     table_clear(&daemon->loaded, shut_down);

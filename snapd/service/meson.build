@@ -1,5 +1,6 @@
 daemon_sources += files(
   'dispatch.c',
+  'dot.c',
   'lifetime.c',
   'server.c',
   'streams.c',

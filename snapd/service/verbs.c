@@ -1,10 +1,12 @@
 /* The verbs on workspaces and their files. */
 #include "snapd/service/verbs.h"
+#include "snapd/directory/directory.h"
 #include "snapd/files/files.h"
 #include "snapd/gc/remove.h"
 #include "snapd/import/import.h"
 #include "snapd/rollback/rollback.h"
 #include "snapd/runs/mounts.h"
+#include "snapd/service/dot.h"
 #include "snapd/workspace/create.h"
 #include "snapd/workspace/snapshot.h"
 
@@ -15,7 +17,7 @@ static int handle_init(struct call *call)
     TRY(list(call, "home", &homes));
     struct init_request request = {
         text(call, "path"),  text(call, "name"),    strings_array(&excludes), strings_array(&homes),
-        text(call, "image"), text(call, "project"), text(call, "max_size")};
+        text(call, "image"), text(call, "project"), text(call, "max_size"),   flag(call, "track")};
     return import_workspace(&call->caller, &request,
                             &(struct progress){.report = report_progress, .context = call},
                             &call->result);
@@ -88,12 +90,16 @@ static int handle_snapshot(struct call *call)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     struct snapshot_request request = {text(call, "label"), text(call, "message"),
                                        flag(call, "force")};
+    struct id root;
+    int named = TRY(dot_classify(call, "workspace", &root));
+    if (named != NAMES_WORKSPACE)
+        return directory_snapshot(&call->caller, root, named == NAMES_BOTH, &request,
+                                  &(struct progress){.report = report_progress, .context = call},
+                                  &call->result);
     TRY(open_workspace(call, &workspace));
     TRY(snapshot_create(workspace, &request, call->caller.error));
-    call->result =
-        json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
-                  id_as_ref(workspace->record.current), "label", json_bytes(request.label));
-    return 0;
+    return store_sync(call->caller.daemon->store)
+               ?: snapshot_describe(workspace, &request, &call->result);
 }
 
 static int expand_names(const struct call *call, struct strings *names)
@@ -143,7 +149,7 @@ static int handle_restore(struct call *call)
     enum live_runs runs;
     AUTO_STRINGS struct strings paths = {0};
     TRY(choose_live_runs(call, &runs));
-    TRY(list(call, "paths", &paths));
+    TRY(list(call, "paths", &paths) ?: dot_expand(call, "ref"));
     return rollback_restore(&call->caller, text(call, "workspace"), text(call, "ref"),
                             strings_array(&paths), runs, &call->result);
 }
@@ -171,7 +177,7 @@ static int handle_rm(struct call *call)
 #define REWIND_FIELDS " stop:b restart:b live:b"
 
 const struct verb workspace_verbs[] = {
-    {"init", handle_init, "path:s name:s exclude:l home:l image:s project:s max_size:s"},
+    {"init", handle_init, "path:s name:s exclude:l home:l image:s project:s max_size:s track:b"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
     {"unmount", handle_unmount, "workspace:S force:b"},

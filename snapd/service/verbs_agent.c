@@ -1,5 +1,7 @@
 /* The verbs that only programs use: the MCP server, the hook, explore and bisect. */
+#include "snapd/directory/directory.h"
 #include "snapd/files/browse.h"
+#include "snapd/service/dot.h"
 #include "snapd/service/verbs.h"
 #include "snapd/workspace/notes.h"
 #include "snapd/workspace/timeline.h"
@@ -22,7 +24,14 @@ static int report_step(struct call *call, const struct workspace *workspace, boo
 static int handle_edited(struct call *call)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
+    struct id root;
+    if (TRY(dot_classify(call, "workspace", &root)) != NAMES_WORKSPACE)
+        return directory_note_edit(&call->caller, root, text(call, "message"),
+                                   &(struct progress){.report = report_progress, .context = call},
+                                   &call->result);
     TRY(open_workspace(call, &workspace));
+    if (!text(call, "message"))
+        return report_step(call, workspace, false);
     int added = note_edit(workspace, text(call, "message"), call->caller.error);
     return added < 0 ? added : report_step(call, workspace, added);
 }
@@ -51,7 +60,7 @@ static int handle_timeline(struct call *call)
 
 const struct verb agent_verbs[] = {
     {"list", handle_list, "ref:S path:s depth:i skip_ignored:b"},
-    {"edited", handle_edited, "workspace:S message:S"},
+    {"edited", handle_edited, "workspace:S message:s"},
     {"exploring", handle_exploring, ""},
     {"explored", handle_explored, "workspace:S message:S account:S"},
     {"timeline", handle_timeline, "of:S since:s"},

@@ -1,6 +1,7 @@
 /* The verbs on runs. */
 #include "client/proto/run_options.h"
 #include "fs/base/directory.h"
+#include "snapd/directory/directory.h"
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
 #include "snapd/runs/rerun.h"
@@ -211,12 +212,23 @@ static int handle_stop(struct call *call)
     return services_stop(&call->caller, text(call, "workspace"), &call->result);
 }
 
+static int configure_origin(const struct call *call)
+{
+    struct id id;
+    TRY(workspace_find_own(&call->caller, text(call, "workspace"), &id));
+    TRY(text(call, "origin") ? directory_point_to(&call->caller, id, text(call, "origin")) : 0);
+    return json_is_boolean(json_object_get(call->request, "track"))
+               ? directory_set_tracked(&call->caller, id, flag(call, "track"))
+               : 0;
+}
+
 static int handle_config(struct call *call)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    AUTO_RUN_OPTIONS struct run_options options = {0};
+    AUTO_RUN_OPTIONS struct run_options options = {0}, checked = {0};
     TRY(decode_options(call, &options));
-    TRY(open_workspace(call, &workspace));
+    TRY(options_merge(&no_options, &options, call->caller.directory, &checked, call->caller.error));
+    TRY(configure_origin(call) ?: open_workspace(call, &workspace));
     TRY(defaults_set(&call->caller, workspace, &options, flag(call, "reset")));
     call->result =
         json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
@@ -243,6 +255,7 @@ const struct verb run_verbs[] = {
     {"kill", handle_kill, "run:S signal:s capture:b"},
     {"restart", handle_restart, "run:S"},
     {"stop", handle_stop, "workspace:S"},
-    {"config", handle_config, "workspace:S reset:b" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},
+    {"config", handle_config,
+     "workspace:S reset:b track:b origin:s" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},
     {0},
 };

@@ -77,6 +77,14 @@ static int add_undeleted(const struct workspace_record *removed, const struct sn
     return record_put(batch, &record);
 }
 
+static int adopt_root_config(struct store *store, struct workspace_record *history)
+{
+    AUTO_RECORD struct workspace_record root = {0};
+    TRY(record_load(store, history->root, &root));
+    history->config = STEAL(root.config);
+    return 0;
+}
+
 static int make_forks(const struct caller *caller, const char *ref, const struct strings *names,
                       bool throwaway, struct id *out)
 {
@@ -89,6 +97,7 @@ static int make_forks(const struct caller *caller, const char *ref, const struct
     TRY(ref_snapshot(caller, ref, &base, &through));
     AUTO_RECORD struct workspace_record parent = {0};
     TRY(record_load(store, through, &parent));
+    TRY(parent.is_directory ? adopt_root_config(store, &parent) : 0);
     AUTO_BUF struct buf batch = {0};
     ARRAY_EACH (name, names)
         TRY(!throwaway && is_undelete(&parent, &base, *name)

@@ -3,6 +3,7 @@ daemon_sources += files(
   'create.c',
   'database_guard.c',
   'defaults.c',
+  'history.c',
   'journal.c',
   'late_writes.c',
   'listing.c',

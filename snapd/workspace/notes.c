@@ -17,20 +17,22 @@ static bool is_incidental(enum step_kind kind)
     return kind == KIND_CHECKPOINT || kind == KIND_AUTO || kind == KIND_EXPLORE;
 }
 
-static int start_after_last_step(struct step *step)
+int note_find_start(const struct workspace *workspace, struct id *out)
 {
-    for (json_int_t number = step->record.steps; number > 0; number--) {
+    *out = workspace->record.current;
+    for (json_int_t number = workspace->record.steps; number > 0; number--) {
         AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
-        if (!TRY(was_found(journal_step_at(step->store, step->record.id, &number, &entry))))
+        if (!TRY(was_found(
+                journal_step_at(workspace->daemon->store, workspace->id, &number, &entry))))
             return 0; /* it has expired */
-        step->entry.previous = entry.snapshot;
+        *out = entry.snapshot;
         if (!is_incidental(entry.kind))
             break;
     }
     return 0;
 }
 
-static int check_message(const char *message, struct error *error)
+int note_check_message(const char *message, struct error *error)
 {
     return strlen(message) > MESSAGE_LIMIT
                ? FAIL(error, -E2BIG, "the message is longer than %d bytes", MESSAGE_LIMIT)
@@ -56,10 +58,10 @@ int note_edit(struct workspace *workspace, const char *message, struct error *er
     authors_store_always(volume_authors(workspace->volume));
     TRY(workspace_save(workspace, &state));
     AUTO_ARRAY struct live_run_list runs = {0};
-    TRY(check_message(message, error) ?: list_live_runs(workspace, &runs));
+    TRY(note_check_message(message, error) ?: list_live_runs(workspace, &runs));
     AUTO_STEP struct step step = step_begin(
         workspace, (struct journal_entry){.kind = KIND_EDIT, .message = message, .beside = runs});
-    TRY(start_after_last_step(&step));
+    TRY(note_find_start(workspace, &step.entry.previous));
     TRY(step_reach(&step, &state));
     if (id_equal(step.entry.previous, step.record.current))
         return 0;
@@ -95,7 +97,7 @@ int note_own_edit(const struct caller *caller, struct workspace *workspace, cons
 {
     struct own_edit own = {.workspace = workspace, .edit = edit, .context = context};
     struct tree_state after;
-    TRY(check_message(message, caller->error));
+    TRY(note_check_message(message, caller->error));
     TRY(workspace_edit(workspace, edit_and_keep, &own, &after));
     int r = journal_edit(caller, workspace, message, &after);
     return r < 0 ? step_unrecorded(workspace, KIND_EDIT, own.previous, r, caller->error) : 0;
@@ -109,7 +111,7 @@ int note_exploration(struct workspace *workspace, const char *message, const cha
         return FAIL(error, -E2BIG, "the account is longer than %d bytes", SUMMARY_LIMIT);
     if (json_decode(summary, strlen(summary), &exploration) < 0 || !json_is_object(exploration))
         return FAIL(error, -EINVAL, "the account is not a JSON object");
-    TRY(check_message(message, error));
+    TRY(note_check_message(message, error));
     AUTO_STEP struct step step = step_begin(
         workspace, (struct journal_entry){
                        .kind = KIND_EXPLORE, .message = message, .exploration = exploration});

@@ -22,3 +22,8 @@ int note_exploration(struct workspace *workspace, const char *message, const cha
  * workspace starts with. It is durable once the forks are.
  */
 int note_exploration_name(struct daemon *daemon, struct phrase *out);
+
+int note_check_message(const char *message, struct error *error);
+
+/* Gives the snapshot that an edit is counted from: that of the last step but for checkpoints. */
+int note_find_start(const struct workspace *workspace, struct id *out);

@@ -5,6 +5,7 @@
 #include "snapd/catalog/run_record.h"
 #include "snapd/core/moment.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/workspace/history.h"
 #include "snapd/workspace/step.h"
 
 #include <ctype.h>
@@ -50,6 +51,7 @@ struct time_search {
     int64_t time;
     json_int_t last, next;
     struct id after_last, before_next;
+    json_int_t next_time;
     json_int_t since; /* when the workspace came to `before_next` */
 };
 
@@ -62,6 +64,7 @@ static int stop_after_time(void *context, json_int_t number, const struct journa
         return 0;
     }
     search->next = number;
+    search->next_time = entry->time;
     search->before_next = entry->previous;
     search->since = entry->since;
     return 1;
@@ -69,7 +72,8 @@ static int stop_after_time(void *context, json_int_t number, const struct journa
 
 /*
  * Gives the snapshot that a workspace was at, or -ENOENT before its first step. Among steps that
- * have expired, only the last change is known; before that it gives -ENODATA.
+ * have expired, only the last change is known; before that it gives -ENODATA. Where a directory's
+ * checkpoints have only been thinned out, it gives the one before.
  */
 static int find_at_time(struct store *store, const struct workspace_record *record, int64_t time,
                         struct id *out)
@@ -79,7 +83,8 @@ static int find_at_time(struct store *store, const struct workspace_record *reco
     TRY(journal_entries_each(store, record->id, stop_after_time, &search));
     if (!search.last)
         return -ENOENT;
-    bool in_gap = search.next > search.last + 1;
+    bool in_gap = search.next > search.last + 1 &&
+                  !(record->is_directory && search.next_time - time < CHECKPOINT_SPACING_LIMIT);
     *out = in_gap ? search.before_next : search.after_last;
     return in_gap && search.since > time ? -ENODATA : 0;
 }
@@ -166,7 +171,17 @@ static int by_workspace(const struct caller *caller, const char *name, const cha
 
 static bool is_live(const char *ref)
 {
-    return !strchr(ref, '@') && !name_is_run(ref, NULL);
+    return !strchr(ref, '@') && !name_is_run(ref, NULL) && !name_stem_length(ref);
+}
+
+static int by_history(const struct caller *caller, const char *name, struct id *out,
+                      struct id *through)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(workspace_find(caller, name, through));
+    TRY(record_load(caller->daemon->store, *through, &record));
+    *out = record.current;
+    return 0;
 }
 
 static int resolve(const struct caller *caller, const char *ref, struct id *out, struct id *through)
@@ -178,6 +193,8 @@ static int resolve(const struct caller *caller, const char *ref, struct id *out,
         return step_snapshot(workspace, KIND_AUTO, out);
     }
     size_t length = strcspn(ref, "@");
+    if (!ref[length] && name_stem_length(ref))
+        return by_history(caller, ref, out, through);
     const char *suffix = ref + length + (ref[length] == '@');
     AUTO_FREE char *name = strndup(ref, length);
     if (!name)
@@ -240,6 +257,22 @@ int ref_find_path(const struct opened_ref *opened, const char *text, enum last_n
                           error);
 }
 
+/* Whether, at the time in a ref's suffix, the directory had changes that the workspace lacked. */
+static bool was_behind(const struct caller *caller, const char *name, const char *suffix)
+{
+    AUTO_BUF struct buf directory_ref = {0}, workspace_ref = {0};
+    struct snapshot directory, workspace, synced;
+    struct id unused;
+    GUARD_SHARED(&caller->daemon->removal_lock);
+    if (buf_printf(&directory_ref, "%s" DIRECTORY_SUFFIX "%s", name, suffix) < 0 ||
+        buf_printf(&workspace_ref, "%s%s", name, suffix) < 0 ||
+        ref_snapshot(caller, directory_ref.data, &directory, &unused) < 0)
+        return false;
+    return ref_snapshot(caller, workspace_ref.data, &workspace, &unused) < 0 ||
+           snapshot_load(caller->daemon->store, workspace.synced, &synced) < 0 ||
+           synced.time < directory.time;
+}
+
 int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out)
 {
     if (ref[0] != '.' || (ref[1] && ref[1] != '@'))
@@ -250,7 +283,9 @@ int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out
     AUTO_RECORD struct workspace_record record = {0};
     if (workspace_find(&quiet, ".", &id) < 0 || record_load(caller->daemon->store, id, &record) < 0)
         return 0;
-    return buf_printf(out, "%s%s", record.name, ref + 1);
+    bool of_directory = starts_with(ref, ".@{") && workspace_find_in_origin(caller, ".", &id) &&
+                        was_behind(&quiet, record.name, ref + 1);
+    return buf_printf(out, "%s%s%s", record.name, of_directory ? DIRECTORY_SUFFIX : "", ref + 1);
 }
 
 int snapshot_open(struct daemon *daemon, struct id id, struct tree *out)

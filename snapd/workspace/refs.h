@@ -31,6 +31,7 @@ int ref_find_path(const struct opened_ref *opened, const char *text, enum last_n
 /*
  * If a ref starts with "." for a workspace, appends it with the workspace's name, which messages,
  * conflict markers and the journal should show. A "." that names nothing is not an error here.
+ * In an origin, a time gives the directory's state if the workspace was behind it then.
  */
 int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out);
 

@@ -31,21 +31,41 @@ static int note_taken(struct step *step)
     return snapshot_put_taken(&step->batch, step->record.id, step->record.current) ?: 1;
 }
 
+static int check_request(const struct snapshot_request *request, struct error *error)
+{
+    if (request->message && strlen(request->message) > MESSAGE_MAX)
+        return FAIL(error, -E2BIG, "the message is longer than %d bytes", MESSAGE_MAX);
+    return request->label ? label_check(request->label, error) : 0;
+}
+
+int snapshot_check(const struct workspace *workspace, const struct snapshot_request *request,
+                   struct error *error)
+{
+    AUTO_STEP struct step step = step_begin(workspace, (struct journal_entry){0});
+    TRY(check_request(request, error));
+    TRY(request->label ? add_label(&step, request, error) : 0);
+    return 0;
+}
+
 int snapshot_create(struct workspace *workspace, const struct snapshot_request *request,
                     struct error *error)
 {
-    if (request->label)
-        TRY(label_check(request->label, error));
-    if (request->message && strlen(request->message) > MESSAGE_MAX)
-        return FAIL(error, -E2BIG, "the message is longer than %d bytes", MESSAGE_MAX);
+    bool has_volume = !workspace->record.is_directory;
     struct tree_state state;
-    TRY(workspace_save(workspace, &state));
+    TRY(check_request(request, error));
+    TRY(has_volume ? workspace_save(workspace, &state) : 0);
     AUTO_STEP struct step step = step_begin(
         workspace, (struct journal_entry){.kind = KIND_SNAPSHOT, .message = request->message});
-    TRY(step_reach(&step, &state));
+    TRY(has_volume ? step_reach(&step, &state) : 0);
     int labelled = TRY(request->label ? add_label(&step, request, error) : 0);
     int taken = TRY(note_taken(&step));
-    if (taken || labelled || request->message)
-        TRY(step_commit(&step, workspace));
-    return store_sync(step.store);
+    return taken || labelled || request->message ? step_commit(&step, workspace) : 0;
+}
+
+int snapshot_describe(const struct workspace *workspace, const struct snapshot_request *request,
+                      json_t **out)
+{
+    *out = json_pack("{s:s, s:o, s:o}", "workspace", workspace->record.name, "snapshot",
+                     id_as_ref(workspace->record.current), "label", json_bytes(request->label));
+    return *out ? 0 : -ENOMEM;
 }

@@ -1,4 +1,4 @@
-/* Taking and labelling a snapshot. It is durable when the call returns. */
+/* Taking and labelling a snapshot. */
 #pragma once
 
 #include "snapd/workspace/workspace.h"
@@ -8,5 +8,14 @@ struct snapshot_request {
     bool force;                  /* move the label, if it is taken */
 };
 
+/* Fails as taking the current snapshot would, but changes nothing. */
+int snapshot_check(const struct workspace *workspace, const struct snapshot_request *request,
+                   struct error *error);
+
+/* The caller syncs. */
 int snapshot_create(struct workspace *workspace, const struct snapshot_request *request,
                     struct error *error);
+
+/* Gives {"workspace", "snapshot", "label"}. */
+int snapshot_describe(const struct workspace *workspace, const struct snapshot_request *request,
+                      json_t **out);

@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "snapd/workspace/authorship.h"
+#include "snapd/workspace/history.h"
 
 static int find_by_name(const struct caller *caller, const char *name, struct id *out)
 {
@@ -81,17 +82,47 @@ static int find_by_origin(const struct caller *caller, struct id *out)
     return 0;
 }
 
+static int find_history(const struct caller *caller, const char *name, struct id *out)
+{
+    AUTO_FREE char *stem = strndup(name, name_stem_length(name));
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(stem ? workspace_find(caller, stem, out) : -ENOMEM);
+    TRY(record_load(caller->daemon->store, *out, &record));
+    int r = record.origin ? history_ensure(caller->daemon, record.root) : -ENOENT;
+    *out = history_id(record.root);
+    return r == -ENOENT ? FAIL(caller->error, r, "%s has no origin", record.name) : r;
+}
+
+int workspace_find_in_origin(const struct caller *caller, const char *name, struct id *root)
+{
+    struct caller quiet = *caller;
+    quiet.error = &(struct error){0};
+    return strcmp(name, ".") == 0 && caller->directory && find_by_mount(&quiet, root) == 0 &&
+           find_by_origin(&quiet, root) == 0;
+}
+
 int workspace_find(const struct caller *caller, const char *name, struct id *out)
 {
     if (strchr(name, '@'))
         return FAIL_HINT(caller->error, -EINVAL, "fork it to get one",
                          "\"%s\" names a snapshot, and a workspace is needed here", name);
+    if (name_stem_length(name))
+        return find_history(caller, name, out);
     if (strcmp(name, ".") != 0)
         return find_by_name(caller, name, out);
     if (!caller->directory)
         return FAIL_HINT(caller->error, -EINVAL, "name a workspace",
                          "\".\" needs a current directory, and there is none");
     return TRY(find_by_mount(caller, out)) ? 0 : find_by_origin(caller, out);
+}
+
+int workspace_find_own(const struct caller *caller, const char *name, struct id *out)
+{
+    TRY(workspace_find(caller, name, out));
+    return name_stem_length(name)
+               ? FAIL_HINT(caller->error, -EINVAL, "fork it to get one",
+                           "%s is the directory itself, and a workspace is needed here", name)
+               : 0;
 }
 
 static int hold_id(struct daemon *daemon, struct id id, struct workspace **out)
@@ -129,7 +160,7 @@ int workspace_open_id(struct daemon *daemon, struct id id, struct workspace **ou
 int workspace_open(const struct caller *caller, const char *name, struct workspace **out)
 {
     struct id id = {""};
-    TRY(workspace_find(caller, name, &id));
+    TRY(workspace_find_own(caller, name, &id));
     int r = workspace_open_id(caller->daemon, id, out);
     return r == -ENOENT ? name_unknown(caller, name) : r;
 }
@@ -218,8 +249,8 @@ void workspace_free(struct workspace *workspace)
 int workspace_open_volume(struct workspace *workspace)
 {
     ASSERT(holds_mutex(&workspace->lock));
-    if (workspace->volume)
-        return 0;
+    if (workspace->volume || workspace->record.is_directory)
+        return workspace->volume ? 0 : -EISDIR;
     workspace->last_snapshot = clock_steady();
     return volume_open(workspace->daemon->engine, KEY_HEAD(workspace->id).text, &workspace->volume);
 }

@@ -29,8 +29,14 @@ struct workspace {
 
 DEFINE_ARRAY(workspaces, struct workspace *);
 
-/* Finds a workspace by its name, or by the caller's directory for ".". */
+/* Finds a workspace by its name, or by the caller's directory for ".", or an origin's history. */
 int workspace_find(const struct caller *caller, const char *name, struct id *out);
+
+/* The same, but only for one that has files of its own. */
+int workspace_find_own(const struct caller *caller, const char *name, struct id *out);
+
+/* Returns 1 if a name is ".", and the caller is in an origin and not in a mount. */
+int workspace_find_in_origin(const struct caller *caller, const char *name, struct id *root);
 
 /* Appends the place in the store where a workspace is mounted unless the user names another. */
 int workspace_default_mount(const struct daemon *daemon, const char *name, struct buf *out);
@@ -38,7 +44,8 @@ int workspace_default_mount(const struct daemon *daemon, const char *name, struc
 /* Returns 1, and appends the path, if the user has mounted the workspace. */
 int workspace_mount_path(const struct daemon *daemon, const char *name, struct buf *out);
 
-/* These give the workspace held and locked, until workspace_close(). */
+/* These give the workspace held and locked, until workspace_close(). The first refuses a history.
+ */
 int workspace_open(const struct caller *caller, const char *name, struct workspace **out);
 int workspace_open_id(struct daemon *daemon, struct id id, struct workspace **out);
 void workspace_close(struct workspace *workspace);

@@ -87,12 +87,9 @@ def test_a_worktree_starts_as_the_directory_is_now(claude, snapfs):
     assert snapfs.json("diff", "mine-second")["changed"] == 0
 
 
-def test_an_edit_of_the_workspace_that_follows_the_origin_reaches_no_worktree(claude, snapfs):
+def test_an_edit_of_the_projects_workspace_reaches_no_worktree(claude, snapfs):
     claude.create("first")
-    snapfs("put", "app.origin", "stray", input="")
-    refused = claude.fire("WorktreeCreate", claude.project, status=1, name="second")
-    assert "app.origin was edited" in refused.stderr
-    snapfs("rm", "app.origin")
+    snapfs("put", "app", "stray", input="")
     assert not (claude.create("second") / "stray").exists()
 
 
@@ -118,7 +115,7 @@ def test_thirteen_worktrees_are_made_and_commit_at_once(claude, snapfs):
 
     with ThreadPoolExecutor(13) as pool:
         assert list(pool.map(work, range(13))) == [[str(n), "first"] for n in range(13)]
-    assert len(snapfs.names()) == 15
+    assert len(snapfs.names()) == 14
 
 
 def test_git_works_in_the_worktree_of_a_linked_worktree(claude, snapfs):
@@ -173,7 +170,7 @@ def test_a_worktree_that_was_removed_comes_back(claude, snapfs):
 def test_a_directory_without_git_has_worktrees_too(claude, snapfs):
     write_files(snapfs.top, {"plain/a": ""})
     claude.remove(claude.create("x", snapfs.top / "plain"))
-    assert snapfs.names() == ["plain", "plain.origin"]
+    assert snapfs.names() == ["plain"]
 
 
 def test_what_is_not_a_worktree_is_never_removed(claude, snapfs):

@@ -21,7 +21,7 @@ RUN_OPTIONS = """
     publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record seed="""
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
-    "init [DIR]": "name= exclude= home= image= project= max-size=",
+    "init [DIR]": "name= exclude= no-track home= image= project= max-size=",
     "fork REF NAME...": "count=",
     "snapshot WS [LABEL]": "message/m= force/f",
     "restore WS REF [-- PATH...]": REWIND_OPTIONS,
@@ -46,7 +46,7 @@ COMMANDS = {
     "kill RUN": "signal/s=",
     "restart RUN": "",
     "stop WS": "",
-    "config WS": f"{RUN_OPTIONS} checkpoint= keep= keep-for= reset",
+    "config WS": f"{RUN_OPTIONS} checkpoint= keep= keep-for= reset track no-track origin=",
     "diff REF [REF] [-- PATH...]": "patch/p stat name-status all",
     "explore REF": f"""{RUN_OPTIONS} until-fail= test= try= patch= jobs/j= first protect= score=
         merge keep name=""",
@@ -75,7 +75,7 @@ RUN_FIELDS = """
     detach:b linger:b discard:b record:b seed:i"""
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"
 REQUESTS = {
-    "init": "path name exclude:l home:l image project max_size",
+    "init": "path name exclude:l home:l image project max_size track:b",
     "fork": "ref names:l count:i",
     "snapshot": "workspace label message force:b",
     "restore": "workspace ref paths:l stop:b restart:b live:b",
@@ -101,7 +101,7 @@ REQUESTS = {
     "kill": "run signal capture:b",
     "restart": "run",
     "stop": "workspace",
-    "config": f"workspace checkpoint keep:i keep_for reset:b {RUN_FIELDS}",
+    "config": f"workspace checkpoint keep:i keep_for reset:b track:b origin {RUN_FIELDS}",
     "diff": "ref other paths:l all:b patch:b stat:b name_status:b capture:b",
     "merge": "workspace ref paths:l markers:b",
     "apply": "ref paths:l markers:b dry_run:b revert:b branch",

@@ -1,0 +1,101 @@
+#include "snapd/directory/directory.h"
+
+#include "snapd/landing/landing.h"
+#include "snapd/workspace/history.h"
+#include "snapd/workspace/notes.h"
+
+/* The tip is held by the record, so the scan's drafts need not outlive it. */
+int directory_scan(const struct caller *caller, struct id root, struct progress *progress,
+                   struct origin *origin)
+{
+    AUTO_DRAFTS struct drafts drafts = {.daemon = caller->daemon};
+    return origin_open_id(caller, root, origin) ?: origin_scan(origin, &drafts, progress);
+}
+
+int directory_refresh(const struct caller *caller, struct id root, bool both,
+                      enum freshness freshness, struct progress *progress)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    bool strict = freshness == FRESH_OR_FAIL;
+    origin.needs_databases = strict;
+    int r = directory_scan(caller, root, progress, &origin);
+    if (r == 0 && both)
+        r = landing_sync(&origin, root, strict);
+    if (strict || r == -ECANCELED)
+        return r;
+    *caller->error = (struct error){0};
+    return 0;
+}
+
+static int take(const struct caller *caller, struct id id, const struct snapshot_request *request,
+                json_t **out)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open_id(caller->daemon, id, &workspace));
+    return snapshot_create(workspace, request, caller->error)
+               ?: snapshot_describe(workspace, request, out);
+}
+
+static int check_history(const struct origin *origin, const struct snapshot_request *request)
+{
+    AUTO_WORKSPACE struct workspace *history = NULL;
+    TRY(history_open(origin->caller->daemon, origin->root, &history));
+    return snapshot_check(history, request, origin->caller->error);
+}
+
+/* A conflict must not keep the user from saving: each is then saved as it is. */
+static int take_workspace(const struct origin *origin, const struct snapshot_request *request,
+                          json_t **out)
+{
+    struct error *error = origin->caller->error;
+    TRY(check_history(origin, request));
+    int r = landing_sync(origin, origin->root, false);
+    TRY(r == -ENOTEMPTY ? 0 : r);
+    AUTO_JSON json_t *reason = json_bytes(r < 0 ? error->message : NULL);
+    *error = (struct error){0};
+    TRY(take(origin->caller, origin->root, request, out));
+    TRY(json_put(*out, "origin_snapshot", id_as_ref(origin->tip.id)));
+    return json_put(*out, "not_updated", STEAL(reason));
+}
+
+int directory_snapshot(const struct caller *caller, struct id root, bool both,
+                       const struct snapshot_request *request, struct progress *progress,
+                       json_t **out)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    AUTO_JSON json_t *unused = NULL;
+    origin.needs_databases = true;
+    TRY(directory_scan(caller, root, progress, &origin));
+    TRY(both ? take_workspace(&origin, request, out) : 0);
+    TRY(take(caller, history_id(root), request, both ? &unused : out));
+    TRY(json_put(*out, "unreadable", json_integer((json_int_t)progress->unreadable)));
+    return store_sync(caller->daemon->store);
+}
+
+/* Returns 1 with the snapshot that the tool call began at, if it has changed anything. */
+static int find_edit(const struct origin *origin, struct id *start)
+{
+    AUTO_WORKSPACE struct workspace *history = NULL;
+    TRY(history_open(origin->caller->daemon, origin->root, &history));
+    *start = origin->record.edit_from;
+    TRY(id_is_set(*start) ? 0 : note_find_start(history, start));
+    return history_files_differ(history, *start);
+}
+
+int directory_note_edit(const struct caller *caller, struct id root, const char *message,
+                        struct progress *progress, json_t **out)
+{
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    AUTO_BUF struct buf batch = {0};
+    struct journal_entry step = {KIND_EDIT, .message = message};
+    TRY(message ? note_check_message(message, caller->error) : 0);
+    TRY(directory_scan(caller, root, progress, &origin));
+    GUARD_SHARED(&caller->daemon->removal_lock);
+    bool added = message && TRY(find_edit(&origin, &step.previous));
+    origin.record.edit_from = message ? (struct id){""} : origin.tip.id;
+    TRY(origin_save(&origin, added ? &step : NULL, &batch));
+    *out = json_pack("{s:o, s:o, s:b}", "workspace",
+                     record_name_json(caller->daemon->store, history_id(root)), "snapshot",
+                     id_as_ref(origin.tip.id), "added", added);
+    return added ? store_sync(caller->daemon->store) : 0;
+}

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'directory.c',
+  'settings.c',
+  'tracker.c',
+)

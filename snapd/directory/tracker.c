@@ -1,0 +1,293 @@
+/*
+ * Each directory has a thread of its own, so a long import of one delays no other. It sleeps until
+ * its watch has news or a deadline comes. Where the watch is deaf, or the last scan has failed, the
+ * deadlines alone drive it, and are spaced so that scanning takes a small share of a CPU.
+ */
+#include "snapd/directory/tracker.h"
+
+#include "fs/base/clock.h"
+#include "fs/base/log.h"
+#include "snapd/directory/directory.h"
+#include "snapd/landing/landing.h"
+
+#define SETTLE_TIME (2 * SECOND)       /* without a change, before a checkpoint */
+#define LONGEST_WAIT (45 * SECOND)     /* for that */
+#define REVIEW_INTERVAL (2 * SECOND)   /* at which it sees whether its workspace still exists */
+#define WHOLE_INTERVAL (3600 * SECOND) /* of scans that trust no event, as after a new mount */
+#define SYNC_POLL_INTERVAL (40 * MILLISECOND)
+#define NEVER INT64_MAX
+
+enum {
+    POLL_PAUSE = 10, /* times as long as a scan took */
+    SYNC_POLL_PAUSE = 3,
+};
+
+struct trackers {
+    struct mutex lock;
+    ARRAY(struct tracker *) all; /* lock */
+};
+
+struct tracker {
+    struct daemon *daemon;
+    struct id root;
+    struct watch *watch;
+    pthread_t thread;
+    atomic_bool tracked, restarts;
+
+    struct mutex lock;
+    struct strings environment; /* lock; of the last caller, for their ignore rules */
+    json_t *failure;            /* lock; [message, hint] of the last checkpoint, or NULL */
+    json_t *sync_failure;       /* lock; the same */
+    const char *deaf_reason;    /* lock */
+    bool is_removed;            /* lock; its workspace */
+};
+
+/* The thread's own. Times are by clock_steady(). */
+struct schedule {
+    bool listens, polls, syncs;
+    int64_t first_change; /* since the last checkpoint, or 0 */
+    int64_t checkpoint, sync, review, whole_scan;
+};
+
+static int64_t earlier_of(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* When to repeat work that began at `started`, and has just ended. */
+static int64_t after_pause(int64_t started, int factor, int64_t least)
+{
+    int64_t now = clock_steady(), pause = factor * (now - started);
+    return now + (pause > least ? pause : least);
+}
+
+static int stop_if_closing(void *daemon, const struct progress *progress)
+{
+    (void)progress;
+    return ((struct daemon *)daemon)->closing ? -ECANCELED : 0;
+}
+
+static void note_outcome(struct tracker *tracker, json_t **failure, int result,
+                         const struct error *error)
+{
+    GUARD(&tracker->lock);
+    const char *message = *error->message ? error->message : error_text(result);
+    if (result < 0 && result != -ECANCELED && !*failure)
+        log_line("cannot follow a directory: %s", message);
+    json_decref(*failure);
+    *failure = result < 0 ? json_pack("[o, o]", json_bytes(message),
+                                      json_bytes(*error->hint ? error->hint : NULL))
+                          : NULL;
+}
+
+/* A follower that fails does not hold up the others. */
+static int scan(struct tracker *tracker, enum scan_depth depth, const struct ids *followers,
+                struct error *error)
+{
+    AUTO_STRINGS struct strings environment = {0};
+    mutex_lock(&tracker->lock);
+    int r = strings_add_all(&environment, &tracker->environment);
+    mutex_unlock(&tracker->lock);
+    struct caller caller = {.daemon = tracker->daemon,
+                            .environment =
+                                environment.count ? strings_array(&environment) : environ,
+                            .error = error};
+    struct progress progress = {.report = stop_if_closing, .context = tracker->daemon};
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    origin.depth = depth;
+    TRY(r ?: directory_scan(&caller, tracker->root, &progress, &origin));
+    ARRAY_EACH (follower, followers) {
+        int synced = landing_sync(&origin, *follower, true);
+        r = r ?: ok_if_missing(synced);
+    }
+    return r;
+}
+
+static void sync_followers(struct tracker *tracker, struct schedule *schedule,
+                           const struct ids *followers)
+{
+    struct error error = {0};
+    int64_t started = clock_steady();
+    note_outcome(tracker, &tracker->sync_failure, scan(tracker, SCAN_HEARD, followers, &error),
+                 &error);
+    schedule->syncs = schedule->polls;
+    schedule->sync = schedule->polls ? after_pause(started, SYNC_POLL_PAUSE, SYNC_POLL_INTERVAL)
+                                     : after_pause(started, 1, 0);
+}
+
+static void checkpoint(struct tracker *tracker, struct schedule *schedule)
+{
+    struct error error = {0};
+    int64_t started = clock_steady();
+    bool whole = started >= schedule->whole_scan;
+    int r = scan(tracker, whole ? SCAN_WHOLE : SCAN_THOROUGH, &(struct ids){0}, &error);
+    note_outcome(tracker, &tracker->failure, r, &error);
+    if (whole)
+        schedule->whole_scan = started + WHOLE_INTERVAL;
+    schedule->first_change = 0;
+    schedule->checkpoint =
+        r < 0 || schedule->polls ? after_pause(started, POLL_PAUSE, SETTLE_TIME) : NEVER;
+}
+
+static void take_news(struct tracker *tracker, struct schedule *schedule, struct watch_news news)
+{
+    int64_t now = clock_steady();
+    schedule->polls = news.deaf_reason;
+    if (news.changed) {
+        schedule->first_change = schedule->first_change ?: now;
+        schedule->checkpoint = earlier_of(now + SETTLE_TIME, schedule->first_change + LONGEST_WAIT);
+        schedule->syncs = true;
+    }
+    GUARD(&tracker->lock);
+    tracker->deaf_reason = news.deaf_reason;
+}
+
+/* Returns whether the directory is to have checkpoints. A removed workspace may come back. */
+static bool review(struct tracker *tracker, struct schedule *schedule)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    if (clock_steady() >= schedule->review) {
+        int r = record_load(tracker->daemon->store, tracker->root, &record);
+        if (r == -ENOENT)
+            tracker->tracked = false;
+        schedule->review = clock_steady() + REVIEW_INTERVAL;
+        GUARD(&tracker->lock);
+        tracker->is_removed = record.removed;
+    }
+    return tracker->tracked && !tracker->is_removed;
+}
+
+/* Does what is due, and returns the next deadline. */
+static int64_t take_turn(struct tracker *tracker, struct schedule *schedule)
+{
+    AUTO_ARRAY struct ids followers = {0};
+    watch_list_followers(tracker->watch, &followers);
+    bool tracks = review(tracker, schedule), listens = tracks || followers.count;
+    if (atomic_exchange(&tracker->restarts, false) || listens != schedule->listens) {
+        watch_switch(tracker->watch, schedule->listens = listens);
+        return 0; /* which gives news */
+    }
+    if (!followers.count)
+        note_outcome(tracker, &tracker->sync_failure, 0, &(struct error){0});
+    else if (schedule->syncs && clock_steady() >= schedule->sync)
+        sync_followers(tracker, schedule, &followers);
+    if (tracks && clock_steady() >= schedule->checkpoint)
+        checkpoint(tracker, schedule);
+    int64_t deadline = tracker->tracked || listens ? schedule->review : NEVER;
+    deadline = earlier_of(deadline, tracks ? schedule->checkpoint : NEVER);
+    return earlier_of(deadline, followers.count && schedule->syncs ? schedule->sync : NEVER);
+}
+
+static void *track(void *argument)
+{
+    struct tracker *tracker = argument;
+    struct schedule schedule = {.checkpoint = NEVER};
+    parallel_leave_one_cpu(true);
+    while (!tracker->daemon->closing)
+        take_news(tracker, &schedule, watch_wait(tracker->watch, take_turn(tracker, &schedule)));
+    return NULL;
+}
+
+static struct tracker *find(const struct trackers *trackers, struct id root)
+{
+    ARRAY_EACH (tracker, &trackers->all)
+        if (id_equal((*tracker)->root, root))
+            return *tracker;
+    return NULL;
+}
+
+static int ensure(struct daemon *daemon, struct id root, struct tracker **out)
+{
+    struct trackers *trackers = daemon->trackers;
+    GUARD(&trackers->lock);
+    if ((*out = find(trackers, root)))
+        return 0;
+    AUTO_FREE struct tracker *tracker = calloc(1, sizeof(*tracker));
+    TRY(tracker ? ARRAY_RESERVE(&trackers->all, 1) : -ENOMEM);
+    tracker->daemon = daemon;
+    tracker->root = root;
+    TRY(watch_find(daemon, root, &tracker->watch));
+    TRY(-pthread_create(&tracker->thread, NULL, track, tracker));
+    *out = STEAL(tracker);
+    return ARRAY_PUSH(&trackers->all, *out);
+}
+
+static int ensure_for(const struct caller *caller, struct id root, struct tracker **out)
+{
+    TRY(ensure(caller->daemon, root, out));
+    GUARD(&(*out)->lock);
+    strings_free(&(*out)->environment);
+    for (char *const *variable = caller->environment; variable && *variable; variable++)
+        TRY(strings_add(&(*out)->environment, *variable));
+    return 0;
+}
+
+int tracker_expect_follower(const struct caller *caller, struct id root)
+{
+    return ensure_for(caller, root, &(struct tracker *){NULL});
+}
+
+int tracker_set(const struct caller *caller, struct id root, bool tracked)
+{
+    struct tracker *tracker;
+    TRY(ensure_for(caller, root, &tracker));
+    note_outcome(tracker, &tracker->failure, 0, &(struct error){0});
+    tracker->tracked = tracked;
+    tracker->restarts = true;
+    watch_wake(tracker->watch);
+    return 0;
+}
+
+int tracker_describe(struct daemon *daemon, struct id root, json_t **out)
+{
+    GUARD(&daemon->trackers->lock);
+    struct tracker *tracker = find(daemon->trackers, root) ?: &(struct tracker){0};
+    GUARD(&tracker->lock);
+    bool on = tracker->tracked && !tracker->is_removed;
+    const json_t *failure = on ? tracker->failure : NULL;
+    const char *deaf = on ? tracker->deaf_reason : NULL;
+    *out = json_pack("{s:s, s:o, s:O?, s:O?}", "state",
+                     !on       ? "off"
+                     : failure ? "stopped"
+                     : deaf    ? "scanning"
+                               : "watching",
+                     "reason", json_incref(json_array_get(failure, 0)) ?: json_bytes(deaf), "hint",
+                     json_array_get(failure, 1), "sync_error",
+                     json_array_get(tracker->sync_failure, 0));
+    return *out ? 0 : -ENOMEM;
+}
+
+static int resume(void *daemon, const char *root, void *origin)
+{
+    return ((const struct origin_record *)origin)->tracked
+               ? tracker_set(&(struct caller){.daemon = daemon}, id_parse(root), true)
+               : 0;
+}
+
+/* A damaged record must not keep the store from opening, since a repair needs the daemon. */
+int trackers_open(struct daemon *daemon)
+{
+    if (!(daemon->trackers = calloc(1, sizeof(*daemon->trackers))))
+        return -ENOMEM;
+    int r = catalog_scan(daemon->store, KEY_ALL_ORIGINS, &origin_record_schema, resume, daemon);
+    if (r < 0)
+        log_line("cannot resume tracking: %s", error_text(r));
+    return 0;
+}
+
+void trackers_close(struct daemon *daemon)
+{
+    ASSERT(daemon->closing);
+    AUTO_FREE struct trackers *trackers = STEAL(daemon->trackers);
+    if (!trackers)
+        return;
+    ARRAY_EACH (at, &trackers->all) {
+        AUTO_FREE struct tracker *tracker = *at;
+        watch_wake(tracker->watch);
+        pthread_join(tracker->thread, NULL);
+        strings_free(&tracker->environment);
+        json_decref(tracker->failure);
+        json_decref(tracker->sync_failure);
+    }
+    ARRAY_FREE(&trackers->all);
+}

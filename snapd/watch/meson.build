@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'held_files.c',
+  'inotify.c',
+  'watch.c',
+)
