@@ -43,14 +43,14 @@ static int take_required(const char *value, const char *key, const char *source,
 
 static bool has_key(const struct strings *section)
 {
-    return aws_section_get(section, ID_KEY);
+    return aws_section_get(section, ID_KEY) || aws_section_get(section, SECRET_KEY);
 }
 
 static int from_section(const struct aws_profile *profile, const struct strings *section,
                         struct aws_credentials *out, struct error *error)
 {
     struct phrase source = phrase("profile %s", profile->name.data);
-    TRY(aws_value(aws_section_get(section, ID_KEY), source.text, &out->key_id, error));
+    TRY(take_required(aws_section_get(section, ID_KEY), ID_KEY, source.text, &out->key_id, error));
     TRY(take_required(aws_section_get(section, SECRET_KEY), SECRET_KEY, source.text, &out->secret,
                       error));
     return aws_value(aws_section_get(section, "aws_session_token") ?: "", source.text, &out->token,

@@ -169,7 +169,7 @@ static int locate(const struct caller *caller, struct shared_file *file)
 static int load(const struct caller *caller, struct shared_file *file)
 {
     TRY(locate(caller, file));
-    const char *path = file->path.data;
+    const char *path = buf_text(&file->path);
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;

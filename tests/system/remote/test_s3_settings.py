@@ -118,6 +118,7 @@ def test_a_bad_profile_is_named_and_nothing_is_sent(snapfs, server):
         (f"{start}services = s", "needs [services s]"),
         (f"{start}s3 =\n addressing_style = dns", "must be auto, path or virtual"),
         (f"{start}aws_access_key_id = a", "profile p has no aws_secret_access_key"),
+        (f"{start}aws_secret_access_key = hush", "profile p has no aws_access_key_id"),
         (f"{start}credential_process = echo hush; echo why >&2; false", "profile p failed: why"),
         (f"{start}credential_process = echo hush", "is not JSON"),
         (f"{start}credential_process = yes hush", "more than 1 MiB"),
