@@ -28,6 +28,7 @@ enum option_syntax {
     SYNTAX_SECRET,
     SYNTAX_HOST_PATH, /* kept as an absolute path */
     SYNTAX_DIRECTORY,
+    SYNTAX_TOP_DIRECTORY,
 };
 
 /* Besides these, TRAVELS lets a pull bring the option. */
@@ -66,6 +67,8 @@ enum {
       "be this user of the image, not its USER") \
     X(ro, LIST, HOST_PATH, 0, "ro", 0, "HOSTPATH", \
       "show this path of the host, read-only") \
+    X(scratch, LIST, TOP_DIRECTORY, TRAVELS | HARMLESS, "scratch", 0, "/NAME", \
+      "let it write to this directory, which is kept as /tmp/NAME") \
     X(net, TEXT, NETWORK, 0, "net", 0, "none|host", \
       "a private loopback (the default), or all of the host's network", .grants_nothing = "none") \
     X(allow, LIST, HOSTS, 0, "allow", 0, "HOST[:PORT]", \

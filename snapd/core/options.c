@@ -88,6 +88,14 @@ static const char *check_path(const char *text)
     return *text ? NULL : "name a file or a directory";
 }
 
+static const char *check_top_directory(const char *text)
+{
+    return *text != '/' || strchr(text + 1, '/') || !text[1 + strspn(text + 1, ".")] ||
+                   strlen(text + 1) > NAME_MAX
+               ? "write it like /data"
+               : NULL;
+}
+
 static const struct {
     const char *what;
     const char *(*check)(const char *text); /* NULL if any text will do */
@@ -102,6 +110,7 @@ static const struct {
     [SYNTAX_PORTS] = {"a port", check_publish},
     [SYNTAX_VARIABLE] = {"a variable", check_env},
     [SYNTAX_HOST_PATH] = {"a path", check_path},
+    [SYNTAX_TOP_DIRECTORY] = {"a directory directly below /", check_top_directory},
 };
 
 static int check_text(const struct run_option *option, const char *text, struct error *error)

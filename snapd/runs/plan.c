@@ -20,6 +20,7 @@ void plan_release(struct plan *plan)
     strings_free(&plan->consulted);
     buf_free(&plan->directory);
     strings_free(&plan->forbidden);
+    strings_free(&plan->scratch);
     git_run_config_release(&plan->git);
 }
 
@@ -179,6 +180,43 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
                : 0;
 }
 
+static bool is_in_sandbox(const struct plan *plan, const char *path)
+{
+    static const char *const own[] = {"/dev", "/etc", "/proc", "/run", "/sys", "/var"};
+    bool taken = false;
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        taken |= strcmp(own[i], path) == 0;
+    for (size_t i = 0; i < plan->layout.count; i++)
+        taken |= path_is_within(plan->layout.areas[i].target.data, path);
+    ARRAY_EACH (host_mount, &plan->host_mounts)
+        taken |= path_is_within(host_mount->path, path);
+    return taken;
+}
+
+/* A run that puts a file in the directory's place must not keep later runs from starting. */
+static int add_scratch_link(struct plan *plan, const struct tree *tree, const char *path)
+{
+    TRY(strings_printf(&plan->scratch, "/tmp%s", path));
+    struct layout_mount target = {*ARRAY_LAST(&plan->scratch), true};
+    if (tree && layout_has_room(&plan->layout, tree, target))
+        TRY(ARRAY_PUSH(&plan->layout.mounts, target));
+    return view_files_add(&plan->git.files, MOUNT_PLAN_SYMLINK, path, target.target + 1);
+}
+
+/* Each is a symlink into /tmp, and so grants nothing. An image's root is writable as it is. */
+static int plan_scratch(struct plan *plan, const struct tree *tree, struct error *error)
+{
+    if (plan->in_image)
+        return 0;
+    ARRAY_EACH (path, &plan->options->scratch) {
+        if (is_in_sandbox(plan, *path))
+            return FAIL_HINT(error, -EINVAL, "doctor --sandbox lists what a run sees",
+                             "--scratch cannot make %s, which a run has already", *path);
+        TRY(add_scratch_link(plan, tree, *path));
+    }
+    return 0;
+}
+
 /* The daemon's socket works on a read-only mount too, so the store is hidden wherever it is. */
 static int finish_host_mounts(struct plan *plan)
 {
@@ -283,6 +321,7 @@ int plan_make(const struct caller *caller, struct workspace *workspace,
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
     TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: finish_host_mounts(out));
+    TRY(plan_scratch(out, workspace ? &view : NULL, caller->error));
     return plan_environment(caller, out);
 }
 

@@ -21,6 +21,7 @@ struct plan {
     struct strings env, secrets;
     struct strings consulted; /* those of the caller's variables that shaped the plan */
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
+    struct strings scratch;   /* the directories that --scratch links to */
     struct buf directory;
     struct git_run_config git;
     struct limits limits; /* those that can be enforced */

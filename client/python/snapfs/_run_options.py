@@ -21,6 +21,7 @@ class RunOptions(TypedDict, total=False):
     cwd: PathLike | None
     user: str | None
     ro: Paths | None
+    scratch: Iterable[str] | None
     net: str | None
     allow: Iterable[str] | None
     publish: int | Iterable[int | str] | None
@@ -41,6 +42,7 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "cwd": _values.word,
     "user": _values.word,
     "ro": _values.host_paths,
+    "scratch": _values.words,
     "net": _values.word,
     "allow": _values.words,
     "publish": _values.words,

@@ -12,6 +12,8 @@ from typing import Any, Unpack
 from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
 from deepagents.backends.sandbox import BaseSandbox
 
+from ._observation import observation_of
+from ._values import words
 from ._waiting import Asyncio, Blocking, finish
 from ._wire import is_argument, to_bytes
 from .options import RunOptions
@@ -21,6 +23,9 @@ from .workspace import AsyncWorkspace, Workspace
 # Models write for bash. A command that is too long for an argument comes as input.
 _SHELL = ["sh", "-c", 'exec "$(command -v bash || echo sh)" -c "$1"', "sh"]
 _LONGEST_ARGUMENT = 128 * 1024 - 1
+
+# Where deepagents puts what does not fit a model's context. Models read it with commands too.
+_ARTIFACTS = ["/large_tool_results", "/conversation_history"]
 
 _REFUSALS = {44: "file_not_found", 45: "is_directory", 46: "permission_denied"}
 _DOWNLOAD = """
@@ -50,6 +55,7 @@ class SnapfsSandbox(BaseSandbox):  # type: ignore[misc]
         self._blocking = AsyncWorkspace(replace(link, waiting=Blocking()), workspace.name)
         self._awaiting = AsyncWorkspace(replace(link, waiting=Asyncio()), workspace.name)
         self._options: dict[str, Any] = {"linger": True, "discard": False, **options}
+        self._options["scratch"] = [*_ARTIFACTS, *words(options.get("scratch") or ())]
 
     @property
     def id(self) -> str:
@@ -64,9 +70,8 @@ class SnapfsSandbox(BaseSandbox):  # type: ignore[misc]
         fits = len(to_bytes(command)) <= _LONGEST_ARGUMENT
         script, stdin = (command, "") if fits else ('eval "$(cat)"', command)
         run = await workspace.run([*_SHELL, script], stdin=stdin, merge_errors=True, **options)
-        ending = "" if run.reason == "exit" else f"\nThe command was ended by: {run.reason}"
         return ExecuteResponse(
-            output=run.stdout + ending, exit_code=run.exit_code, truncated=run.truncated
+            output=observation_of(run), exit_code=run.exit_code, truncated=run.truncated
         )
 
     def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:

@@ -7,22 +7,25 @@ test run leaves no trace in the episode, and the episode has no hold on the test
 
 import copy
 import enum
+import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from . import errors
 from ._explore import Patch, warn_of_unmatched
+from ._observation import observation_of
 from ._values import Command, script, words
 from ._waiting import blocking, blocking_as, finish
 from ._wire import is_argument
-from .options import RunOptions
+from .options import RunOptions, fields
 from .results import Run
 from .workspace import AsyncWorkspace, Workspace, fork_of
 
 # Forks of an episode see this label too, and it keeps the task's snapshot from expiring.
 _START = "task"
 _AREAS = ("home:", "tmp:", "root:")
+_SEED_BITS = 53
 _SHUT_OUT = "cannot enter the run's working directory"
 
 
@@ -88,6 +91,8 @@ class AsyncEnvironment:
         self._episode: AsyncWorkspace | None = None
         self._tested: AsyncWorkspace | None = None
         self._over = False
+        self._options = task.options
+        self._seed: str | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -106,16 +111,38 @@ class AsyncEnvironment:
     def _start(self) -> str:
         return f"{self.workspace}@{_START}"
 
-    async def reset(self) -> tuple[str, dict[str, Any]]:
-        """Starts an episode, and gives the task's prompt. A kept workspace stays as it is."""
+    async def reset(
+        self, *, seed: int | None = None, options: RunOptions | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Starts an episode, and gives the task's prompt. A kept workspace stays as it is.
+
+        `options` replace the task's of the same names, for this episode. `seed` fixes the random
+        numbers of recorded runs, in this episode and in those that follow it without a seed.
+        """
+        chosen = self.task.options | (options or RunOptions())
+        fields(chosen)  # refuses an unknown one before the last episode is gone
         if not self._episode:
             self._episode = await self._first_episode()
         elif self._episode._temporary:
             await self._episode.restore(self._start, runs="stop")
         else:
             self._episode = await self._episode_from(self._start)
-        self.steps, self._over = 0, False
+        self.steps, self._over, self._options = 0, False, chosen
+        if seed is not None:
+            self._seed = str(seed)
+        elif self._seed is not None:
+            self._seed = str(self._draw("next episode"))
         return self.task.prompt, {}
+
+    def _draw(self, purpose: str) -> int:
+        """It keeps no state, so forks draw alike, and an extra test shifts no later number."""
+        return random.Random(f"{self._seed} {purpose}").getrandbits(_SEED_BITS)
+
+    def _run_options(self) -> RunOptions:
+        options = self._options.copy()
+        if self._seed is not None and options.get("record"):
+            options["seed"] = self._draw(f"step {self.steps}")
+        return options
 
     async def _first_episode(self) -> AsyncWorkspace:
         if globs := list(self.task.protect):
@@ -135,7 +162,7 @@ class AsyncEnvironment:
     async def _run(self, workspace: AsyncWorkspace, command: Command, **more: Any) -> Run:
         """A policy can lock or remove the working directory. That fails a run, not the loop."""
         try:
-            run = await workspace.run(command, **more, **self.task.options)
+            run = await workspace.run(command, **more, **self._run_options())
         except errors.SnapfsError as problem:
             if not problem.message.startswith(_SHUT_OUT):
                 raise
@@ -153,7 +180,7 @@ class AsyncEnvironment:
             return "the command holds a NUL, or is not Unicode", None
         if isinstance(action, str):
             run = await self._run(self.workspace, action, merge_errors=True, discard=False)
-            return run.stdout, run
+            return observation_of(run), run
         try:
             await self.workspace.patch(action.text)
         except UnicodeError:

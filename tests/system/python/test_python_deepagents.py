@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from examples import example
+from images import build_rootfs
 from pythons import api, store_of, workspace_of
 
 RESPONSES = {
@@ -60,6 +61,19 @@ def test_files_travel_by_absolute_paths_and_fail_one_by_one(snapfs, backend):
     fetched = backend.download_files(list(errors))
     assert {each.path: each.error for each in fetched} == errors
     assert [each.content for each in fetched] == [data, data, None, None, None]
+
+
+@pytest.mark.parametrize("in_image", [False, True])
+def test_long_results_and_history_can_be_put_where_deepagents_puts_them(snapfs, backend, in_image):
+    if in_image:
+        image = f"rootfs:{build_rootfs(snapfs.top / 'image')}"
+        box = store_of(snapfs).init(image=image, name="box", project="/testbed")
+        backend = type(backend)(box, user="app")
+    files = {"/large_tool_results/call_1": b"long ", "/conversation_history/media/a.png": b"old"}
+    assert [each.error for each in backend.upload_files(list(files.items()))] == [None, None]
+    assert [each.content for each in backend.download_files(list(files))] == [b"long ", b"old"]
+    assert backend.execute(f"cat {' '.join(files)}").output == "long old"
+    assert backend.workspace.diff().changes == []
 
 
 def test_an_asyncio_workspace_serves_both_kinds_of_call(snapfs, backend):

@@ -1,5 +1,7 @@
 """The environment for reinforcement learning."""
 
+import platform
+
 import pytest
 from images import build_rootfs
 from pythons import api, store_of, workspace_of
@@ -29,6 +31,31 @@ def test_an_episode_is_rewarded_ends_and_starts_again(snapfs, ws):
         env.reset()
         assert (env.steps, env.workspace.files.read("value")) == (0, "0\n")
     assert snapfs.names() == ["ws"]
+
+
+def test_options_last_for_an_episode_and_a_timeout_is_observed(ws):
+    task = Task(test=CHECK, test_each_step=False, options={"env": {"A": "task"}})
+    with Environment(ws, task) as env:
+        env.reset(seed=None, options={"timeout": 0.2})
+        assert env.step("sleep 600").observation == "\nThe command was ended by: timeout"
+        env.reset(options={"env": {"A": "episode"}})
+        with pytest.raises(TypeError, match="no option 'level'"):
+            env.reset(options={"level": 1})
+        assert env.step("echo $A").observation == "episode\n"
+        env.reset(seed=1, options={})
+        assert env.step("echo $A").observation == "task\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+def test_a_seed_repeats_the_random_numbers_of_recorded_episodes(ws):
+    def draws(seed):
+        env.reset(seed=seed)
+        return [env.step("od -An -N8 -tx8 /dev/urandom").observation for _ in range(2)]
+
+    with Environment(ws, Task(test=CHECK, test_each_step=False, options={"record": True})) as env:
+        first = draws(0) + draws(None)
+        assert len({*first, *draws(2**64)}) == 6
+        assert draws(0) + draws(None) == first
 
 
 def test_a_fork_is_judged_by_the_tasks_tests_after_its_parent_has_gone(snapfs, ws):
