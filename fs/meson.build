@@ -61,6 +61,7 @@ fs_sources = files(
   'transfer/import.c',
   'transfer/import_database.c',
   'transfer/rescan.c',
+  'transfer/retouch.c',
   'transfer/survey.c',
   'transfer/write.c',
   'tree/authors.c',

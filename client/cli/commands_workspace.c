@@ -13,7 +13,7 @@ static const struct option_spec rewind_options[] = {
 
 const struct command workspace_commands[] = {
     {"init", "import a directory or a container image as a new workspace",
-     "Takes everything, .git and ignored files too. The directory is only read.\n"
+     "Takes everything, .git and ignored files too, and from then on checkpoints the directory.\n"
      "IMAGE is oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG] or rootfs:DIR.",
      {{"path", TEXT, "DIR", true}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: the directory's)", 0},
@@ -35,17 +35,18 @@ const struct command workspace_commands[] = {
      {OPTIONS({"message", TEXT, "TEXT", "a note for the log", 'm'},
               {"force", FLAG, NULL, "move the label if it is taken", 'f'})},
      .show = show_snapshot},
-    {"restore", "take a workspace, or some paths of it, back to a snapshot",
-     "What is replaced is snapshotted first, so undo brings it back.",
+    {"restore", "take a workspace or your directory, or some paths, back to a snapshot",
+     "What is replaced is snapshotted first, so undo brings it back.\n"
+     "WS.origin is your directory itself, and . is both the directory and its workspace.",
      {WORKSPACE, REF}, {rewind_options},
-     TAKES_PATHS, .show = show_rewind, .status = status_of_rewind},
+     TAKES_PATHS | MAY_STOP_PART_WAY, .show = show_rewind, .status = status_of_rewind},
     {"undo", "take back the latest run, restore, merge, update or edit that changed something",
      "Reverts that step's own changes alone. Repeat it to go further back.",
      {WORKSPACE},
      {rewind_options,
       OPTIONS({"step", TEXT, "RUN", "take back this run, or the step that made this @ID", 0},
               {"force", FLAG, NULL, "also if another writer changed the same files", 'f'})},
-     .show = show_rewind, .status = status_of_rewind},
+     MAY_STOP_PART_WAY, .show = show_rewind, .status = status_of_rewind},
     {"mount", "show a workspace's project on the host",
      "Prints the path. It stays mounted until unmount, across restarts of the daemon.",
      {WORKSPACE, {"path", TEXT, "EMPTYDIR", true}},

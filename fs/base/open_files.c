@@ -42,7 +42,7 @@ int file_is_open_elsewhere(dev_t device, ino_t inode)
         long pid = strtol(*name, NULL, 10);
         if (pid > 0 && pid != getpid() &&
             process_has_open(proc, *name, (struct identity){device, inode}))
-            return 1;
+            return (int)pid;
     }
     return 0;
 }

@@ -87,7 +87,10 @@ static int alike(const struct differ *differ, const struct inode *old, const str
 {
     if (!old || !new)
         return 0;
-    if (differ->mode == DIFF_LINKS_TOO && !S_ISDIR(new->mode) &&
+    if (differ->mode == DIFF_TIMES_TOO &&
+        (old->mtime.tv_sec != new->mtime.tv_sec || old->mtime.tv_nsec != new->mtime.tv_nsec))
+        return 0;
+    if (differ->mode >= DIFF_LINKS_TOO && !S_ISDIR(new->mode) &&
         (old->links > 1 || new->links > 1) && !inode_is_same(old, new))
         return 0;
     return diff_alike(differ->old, old, differ->new, new);

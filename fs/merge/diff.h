@@ -3,10 +3,11 @@
 
 #include "fs/tree/path.h"
 
-/* Times and inode numbers are never a difference. */
+/* Inode numbers are never a difference. */
 enum diff_mode {
     DIFF_CONTENT,
     DIFF_LINKS_TOO, /* where there are hard links, an equal file in place of another differs */
+    DIFF_TIMES_TOO, /* and so does one with another mtime */
 };
 
 /* The side that lacks the path is NULL. */

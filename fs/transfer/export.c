@@ -8,10 +8,8 @@
 #include "fs/transfer/host.h"
 #include "fs/tree/file.h"
 #include "fs/tree/path.h"
-#include "fs/tree/xattr.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 
 /* A directory that will shut us out, and so gets its mode last: hard links may lead into it. */
 struct closed {
@@ -35,22 +33,9 @@ struct level {
     unsigned depth;
 };
 
-static int write_xattrs(const struct tree *tree, int fd, file_id id)
-{
-    AUTO_STRINGS struct strings names = {0};
-    TRY(host_export_xattrs(tree, id, &names));
-    ARRAY_EACH (name, &names) {
-        AUTO_BUF struct buf value = {0};
-        TRY(xattr_get(tree, id, *name, &value));
-        if (fsetxattr(fd, *name, value.data, value.length, 0) < 0 && errno != ENOTSUP)
-            return last_error();
-    }
-    return 0;
-}
-
 static int finish(const struct exporter *exporter, int fd, const struct inode *inode, mode_t mode)
 {
-    TRY(write_xattrs(exporter->tree, fd, inode->id));
+    TRY(host_write_xattrs(exporter->tree, fd, inode->id));
     struct timespec times[] = {inode->atime, inode->mtime};
     return fchmod(fd, mode & ALLPERMS) < 0 || futimens(fd, times) < 0 ? last_error() : 0;
 }

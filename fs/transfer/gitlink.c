@@ -207,6 +207,21 @@ static int keep_original(const struct absorber *absorber, const char *dot_git)
     return copy(absorber, source.data, (char *[]){NULL}, destination.data);
 }
 
+static int find_directory(struct volume *volume, const char *path, struct inode *out)
+{
+    LOCKED_TREE(tree, volume);
+    return path_lookup(tree, (struct tree_path){AREA_PROJECT, path}, out);
+}
+
+static int put_back_time(struct volume *volume, const struct inode *earlier)
+{
+    LOCKED_TREE(tree, volume);
+    struct inode inode;
+    TRY(inode_get(tree, earlier->id, &inode));
+    inode.mtime = earlier->mtime;
+    return inode_put(tree, &inode);
+}
+
 int gitlink_absorb(struct volume *volume, const struct import *import, const char *dot_git,
                    struct progress *progress, struct error *error)
 {
@@ -221,8 +236,11 @@ int gitlink_absorb(struct volume *volume, const struct import *import, const cha
     const char *common = location.common.data, *below = common + strlen(import->source);
     if (path_is_within(common, import->source))
         return *below ? absorb_alternates(&absorber, common, below + 1) : 0;
+    struct inode holder;
+    if (!TRY(was_found(find_directory(volume, buf_text(&above), &holder))))
+        return 0; /* it has only just been made, and the next scan finds it */
     TRY(remove_path(&absorber, buf_text(&above), name));
     TRY(bring_inside(&absorber, &location, dot_git));
-    TRY(keep_original(&absorber, dot_git));
+    TRY(keep_original(&absorber, dot_git) ?: put_back_time(volume, &holder));
     return absorb_alternates(&absorber, common, dot_git);
 }

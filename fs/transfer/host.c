@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 static int open_beneath(int directory, const char *path)
 {
@@ -50,14 +51,15 @@ int host_open_file(int directory, const char *name)
 }
 
 /* A server in another user's name shows nothing else of itself. */
-static bool names_live_process(int fd)
+static pid_t named_live_process(int fd)
 {
     char text[16] = "";
     long pid = pread_full(fd, text, sizeof(text) - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
-    return pid > 1 && pid <= INT_MAX && (kill((pid_t)pid, 0) == 0 || errno == EPERM);
+    return pid > 1 && pid <= INT_MAX && (kill((pid_t)pid, 0) == 0 || errno == EPERM) ? (pid_t)pid
+                                                                                     : 0;
 }
 
-bool host_is_locked(int root, const char *path)
+pid_t host_find_user(int root, const char *path)
 {
     const char *name = ".";
     AUTO_CLOSE int directory =
@@ -66,10 +68,13 @@ bool host_is_locked(int root, const char *path)
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
-        return false;
-    return (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
-           (glob_matches("*.pid", name, false) && names_live_process(fd)) ||
-           file_is_open_elsewhere(status.st_dev, status.st_ino) > 0;
+        return 0;
+    bool is_locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    pid_t pid = is_locked && lock.l_pid > 0          ? lock.l_pid
+                : glob_matches("*.pid", name, false) ? named_live_process(fd)
+                                                     : 0;
+    pid = pid ?: file_is_open_elsewhere(status.st_dev, status.st_ino);
+    return pid > 0 ? pid : is_locked ? UNKNOWN_PROCESS : 0;
 }
 
 static int same_target(int directory, const char *name, const struct tree *tree, file_id id)
@@ -195,6 +200,19 @@ int host_export_xattrs(const struct tree *tree, file_id id, struct strings *name
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
         if (starts_with(all.data + at, "user."))
             TRY(strings_add(names, all.data + at));
+    return 0;
+}
+
+int host_write_xattrs(const struct tree *tree, int fd, file_id id)
+{
+    AUTO_STRINGS struct strings names = {0};
+    TRY(host_export_xattrs(tree, id, &names));
+    ARRAY_EACH (name, &names) {
+        AUTO_BUF struct buf value = {0};
+        TRY(xattr_get(tree, id, *name, &value));
+        if (fsetxattr(fd, *name, value.data, value.length, 0) < 0 && errno != ENOTSUP)
+            return last_error();
+    }
     return 0;
 }
 

@@ -25,11 +25,13 @@ int host_open_parent(int root, const char *path, const char **name);
 /* Opens a name for reading. It may have been given to something else: a FIFO does not block. */
 int host_open_file(int directory, const char *name);
 
+#define UNKNOWN_PROCESS INT32_MAX
+
 /*
- * Whether another process has a file locked or open, works in a directory, or is named by a .pid
- * file. False if the file cannot be opened.
+ * Gives another process that has a file locked or open, works in a directory, or is named by a .pid
+ * file. Gives 0 if there is none, or the file cannot be opened.
  */
-bool host_is_locked(int root, const char *path);
+pid_t host_find_user(int root, const char *path);
 
 /* Returns 1 if a file, whose status is given, has the type, permissions and content of an inode. */
 int host_matches(int directory, const char *name, const struct stat *status,
@@ -60,6 +62,9 @@ mode_t host_export_mode(const struct inode *inode, struct progress *progress);
 
 /* Adds the names of a file's `user.` attributes, which alone cross, to a list of strings. */
 int host_export_xattrs(const struct tree *tree, file_id id, struct strings *names);
+
+/* Sets those attributes on an open file, if its filesystem has any. */
+int host_write_xattrs(const struct tree *tree, int fd, file_id id);
 
 /* Gives `result`. The usual hint for a full disk is about the store's. */
 static inline int host_hint_if_full(int result, struct error *error)

@@ -63,7 +63,8 @@ static int import_stale_database(struct importer *importer, int root, const char
     AUTO_CLOSE int directory = host_open_directory(root, buf_text(&holder));
     if (directory < 0)
         return directory == -ENOENT || directory == -ENOTDIR ? 1 : directory;
-    return import_database(importer, directory, place.directory, &database) ?: 1;
+    TRY(import_database(importer, directory, place.directory, &database));
+    return refresh_directory(importer, directory, place.directory) ?: 1;
 }
 
 static int import_changes(struct importer *importer, int root, const struct suspects *suspects)

@@ -12,6 +12,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/random.h"
 #include "fs/transfer/host.h"
+#include "fs/transfer/retouch.h"
 #include "fs/tree/file.h"
 
 #include <fcntl.h>
@@ -61,6 +62,18 @@ static int choose_stage(const struct host_write *write, struct host_change *chan
     }
 }
 
+static int check_writable(const struct host_write *write, int directory)
+{
+    struct stat status;
+    if (faccessat(directory, ".", W_OK, AT_EACCESS) == 0)
+        return 0;
+    int r = last_error();
+    return write->exact && r == -EACCES && fstat(directory, &status) == 0 &&
+                   fchmod(directory, (status.st_mode & ALLPERMS) | S_IRWXU) == 0
+               ? 0
+               : r;
+}
+
 static int check_old(const struct host_write *write, const struct host_change *change,
                      int directory, const char *name, struct stat *status)
 {
@@ -100,8 +113,7 @@ static int check_change(const struct host_write *write, const struct host_change
     if (directory == -ENOENT || directory == -ENOTDIR)
         return is_file(&change->old) ? -ESTALE : 0;
     TRY(directory);
-    if (faccessat(directory, ".", W_OK, AT_EACCESS) < 0)
-        return last_error();
+    TRY(check_writable(write, directory));
     if (is_file(&change->old))
         return check_old(write, change, directory, name, &status);
     if (S_ISDIR(change->old.mode))
@@ -149,25 +161,81 @@ static int stage_regular(const struct host_write *write, const struct host_chang
         inherit_xattrs(old, fd);
     if (old >= 0 || geteuid() == 0)
         inherit_owner(old >= 0 ? old : directory, directory, name);
-    if (fchmod(fd, change->new.mode &ACCESSPERMS) < 0)
+    if (write->exact)
+        TRY(retouch_file(fd, write->new, change->new.id));
+    else if (fchmod(fd, change->new.mode &ACCESSPERMS) < 0)
         return last_error();
     return write->changes.count <= SYNC_EACH_LIMIT && fsync(fd) < 0 ? last_error() : 0;
 }
 
-static int stage_change(const struct host_write *write, struct host_change *change)
+static int stage_other(const struct host_write *write, const struct host_change *change,
+                       int directory, const char *name)
+{
+    AUTO_BUF struct buf target = {0};
+    TRY(S_ISLNK(change->new.mode) ? file_read_link(write->new, change->new.id, &target) : 0);
+    if ((S_ISLNK(change->new.mode) ? symlinkat(buf_text(&target), directory, name)
+                                   : mkfifoat(directory, name, 0600)) < 0)
+        return last_error();
+    if (geteuid() == 0)
+        inherit_owner(directory, directory, name);
+    return write->exact ? retouch_name(directory, name, write->new, change->new.id) : 0;
+}
+
+struct link_search {
+    const struct host_write *write;
+    const struct inode *file;
+    int directory;
+    const char *name;
+};
+
+/* Returns 1 after linking to this name of the file, if the directory has it already. */
+static int link_to_unchanged(void *context, const struct entry *entry)
+{
+    const struct link_search *search = context;
+    const struct host_write *write = search->write;
+    AUTO_BUF struct buf path = {0};
+    struct inode old;
+    struct stat status;
+    const char *name;
+    TRY(path_of(write->new, entry->directory, &path) ?: path_join(&path, entry->name));
+    if (path_lookup(write->old, (struct tree_path){AREA_PROJECT, path.data}, &old) < 0 ||
+        !inode_is_same(&old, search->file))
+        return 0;
+    AUTO_CLOSE int directory = host_open_parent(write->root, path.data, &name);
+    return directory >= 0 && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           host_matches(directory, name, &status, write->new, search->file) > 0 &&
+           linkat(directory, name, search->directory, search->name, 0) == 0;
+}
+
+/* Returns 1 if the file has been staged as a link to another of its names. */
+static int stage_link(struct host_write *write, const struct host_change *change, int directory,
+                      const char *name)
+{
+    struct inode file;
+    TRY(inode_get(write->new, change->new.id, &file));
+    if (file.links < 2)
+        return 0;
+    uint64_t first = map_get(&write->first_names, file.id);
+    if (!first)
+        return map_set(&write->first_names, file.id, (uint64_t)(change - write->changes.items) + 1)
+                   ?: entry_list_links(write->new, file.id, link_to_unchanged,
+                                       &(struct link_search){write, &file, directory, name});
+    const struct host_change *other = &write->changes.items[first - 1];
+    AUTO_CLOSE int stage = open_stage(write, other);
+    TRY(stage);
+    return linkat(stage, staged_name(write, other).text, directory, name, 0) < 0 ? last_error() : 1;
+}
+
+static int stage_change(struct host_write *write, struct host_change *change)
 {
     AUTO_CLOSE int directory = choose_stage(write, change);
     TRY(directory);
     struct staged_name name = staged_name(write, change);
-    if (S_ISREG(change->new.mode))
-        return stage_regular(write, change, directory, name.text);
-    AUTO_BUF struct buf target = {0};
-    TRY(file_read_link(write->new, change->new.id, &target));
-    if (symlinkat(buf_text(&target), directory, name.text) < 0)
-        return last_error();
-    if (geteuid() == 0)
-        inherit_owner(directory, directory, name.text);
-    return 0;
+    if (write->exact &&
+        TRY(check_writable(write, directory) ?: stage_link(write, change, directory, name.text)))
+        return 0;
+    return (S_ISREG(change->new.mode) ? stage_regular : stage_other)(write, change, directory,
+                                                                     name.text);
 }
 
 static int sync_many(const struct host_write *write)
@@ -287,6 +355,8 @@ int host_write_commit(struct host_write *write)
         r = commit_change(write, &write->changes.items[write->done]);
         write->done += r == 0;
     }
+    if (r == 0)
+        r = retouch_paths(write->root, write->old, write->new, &write->retouched, &write->culprit);
     sync_directories(write);
     int synced = sync_many(write);
     return r ?: synced;
@@ -300,7 +370,11 @@ void host_write_release(struct host_write *write)
         if (stage >= 0)
             unlinkat(stage, staged_name(write, change).text, 0);
     }
+    if (write->done < write->changes.count)
+        retouch_close_again(write->root, write->old, &write->retouched);
     ARRAY_FREE(&write->changes);
+    strings_free(&write->retouched);
+    map_free(&write->first_names);
 }
 
 void host_write_sweep(int root, const char *path)

@@ -1,6 +1,7 @@
 /* Changing files in a directory of the user's, who may be changing them too. */
 #pragma once
 
+#include "fs/base/map.h"
 #include "fs/transfer/transfer.h"
 
 /* At most one side is a directory, and then the other is no file: an inode whose mode is 0. */
@@ -15,6 +16,15 @@ struct host_write {
     const struct tree *old, *new; /* what the directory is expected to hold, and what it should */
     ARRAY(struct host_change) changes; /* in the order in which they are to be made */
     struct progress *progress;
+
+    /*
+     * Files get their times, whole modes, attributes and hard links too, and a directory's mode
+     * does not stand in the way. `retouched` must list each directory that has a change.
+     */
+    bool exact;
+    struct strings retouched; /* paths that get their attributes at the end */
+
+    struct map first_names; /* by file_id: one more than the index of its first change */
     uint64_t token;
     size_t staged, done; /* counts of changes */
     const char *culprit; /* after a failure */

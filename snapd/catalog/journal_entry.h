@@ -22,6 +22,8 @@ struct journal_entry {
     json_t *exploration;  /* a client's summary, which only clients read */
     bool kept;            /* it does not expire while the workspace exists */
 
+    json_int_t partner; /* of a restore of ".": the step that it was in the origin's history */
+
     /* Of a run. */
     json_int_t run;
     bool overlapped; /* another run was live at the same time */

@@ -31,6 +31,7 @@ const struct schema apply_record_schema = SCHEMA(struct apply_record,
 static const struct schema rewind_record_schema = SCHEMA(struct rewind_record,
     ID_FIELD(struct rewind_record, before),
     ID_FIELD(struct rewind_record, planned),
+    ENUM_FIELD(struct rewind_record, kind, kind_names),
     FIELD(struct rewind_record, command));
 
 const struct schema origin_record_schema = SCHEMA(struct origin_record,

@@ -40,6 +40,7 @@ void applies_remove(struct applies *applies, size_t index);
 /* A restore or undo of the directory that has begun to write, and has not ended. */
 struct rewind_record {
     struct id before, planned;
+    enum step_kind kind;
     char *command; /* that finishes it */
 };
 

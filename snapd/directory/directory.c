@@ -1,6 +1,7 @@
 #include "snapd/directory/directory.h"
 
 #include "snapd/landing/landing.h"
+#include "snapd/runs/run.h"
 #include "snapd/workspace/history.h"
 #include "snapd/workspace/notes.h"
 
@@ -25,6 +26,19 @@ int directory_refresh(const struct caller *caller, struct id root, bool both,
         return r;
     *caller->error = (struct error){0};
     return 0;
+}
+
+void directory_sync_if_possible(const struct origin *origin)
+{
+    landing_sync(origin, origin->root, true);
+    *origin->caller->error = (struct error){0};
+}
+
+int directory_check_no_runs(const struct caller *caller, struct id root, enum live_runs runs)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open_id(caller->daemon, root, &workspace));
+    return runs == RUNS_REFUSE ? runs_check_none(workspace, LIVE_RUNS_HINT, caller->error) : 0;
 }
 
 static int take(const struct caller *caller, struct id id, const struct snapshot_request *request,

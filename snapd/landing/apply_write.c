@@ -214,26 +214,13 @@ static int add_writes(struct host_write *write, const struct file_changes *list,
     return 0;
 }
 
-static int explain(const struct attempt *attempt, const struct host_write *write, int result)
-{
-    struct error *error = attempt->origin->caller->error;
-    const char *top = attempt->origin->path.data;
-    if (result == -ESTALE)
-        return FAIL_HINT(error, result, "repeat the command",
-                         "%s/%s changed just as it was to be written", top, write->culprit);
-    error_format(error, result, "cannot write %s/%s", top, write->culprit);
-    error_hint(error, "%s, then repeat the command",
-               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "mend that");
-    return result;
-}
-
 /* From here on a failure is part of the result, since files may have changed. */
 static int commit(struct attempt *attempt, struct host_write *write)
 {
     struct error *error = attempt->origin->caller->error;
     int r = host_write_commit(write);
     if (r < 0) {
-        explain(attempt, write, r);
+        origin_explain_write(attempt->origin, write, r);
         record_reached(attempt, write); /* without it, the next attempt starts as after a crash */
     } else if ((r = record_end(attempt, true)) < 0) {
         error_format(error, r, "the files are written, but the store cannot record that");
@@ -267,7 +254,7 @@ static int write_out(struct attempt *attempt, const struct changes *changes)
         return record_end(attempt, false);
     int r = host_write_stage(&write);
     if (r < 0)
-        return explain(attempt, &write, r);
+        return origin_explain_write(origin, &write, r);
     TRY(record_start(attempt));
     return commit(attempt, &write);
 }

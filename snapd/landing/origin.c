@@ -285,7 +285,20 @@ int origin_is_locked(void *context, const struct tree *ours, const char *path)
     ARRAY_EACH (database, &origin->scan.busy)
         if (path_is_within(path, *database))
             return 1;
-    return host_is_locked(origin->fd, path);
+    return host_find_user(origin->fd, path) != 0;
+}
+
+int origin_explain_write(const struct origin *origin, const struct host_write *write, int result)
+{
+    struct error *error = origin->caller->error;
+    const char *top = origin->path.data;
+    if (result == -ESTALE)
+        return FAIL_HINT(error, result, "repeat the command",
+                         "%s/%s changed just as it was to be written", top, write->culprit);
+    error_format(error, result, "cannot write %s/%s", top, write->culprit);
+    error_hint(error, "%s, then repeat the command",
+               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "mend that");
+    return result;
 }
 
 int origin_check_finished(const struct origin *origin)
@@ -293,7 +306,8 @@ int origin_check_finished(const struct origin *origin)
     const struct apply_record *apply = &origin->record.apply;
     struct error *error = origin->caller->error;
     if (origin->record.rewind.command) {
-        error_format(error, 0, "the last restore of %s stopped part-way", origin->path.data);
+        error_format(error, 0, "the last %s in %s stopped part-way",
+                     kind_names[origin->record.rewind.kind], origin->path.data);
         error_hint(error, "finish it with %s", origin->record.rewind.command);
         return -EBUSY;
     }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "fs/base/lock.h"
-#include "fs/transfer/transfer.h"
+#include "fs/transfer/write.h"
 #include "snapd/catalog/journal_entry.h"
 #include "snapd/catalog/origin_metadata.h"
 #include "snapd/catalog/origin_record.h"
@@ -73,6 +73,9 @@ struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
  * the history. The caller holds the removal_lock.
  */
 int origin_save(struct origin *origin, const struct journal_entry *step, struct buf *batch);
+
+/* Gives the failure of a write its message, and returns the same result. */
+int origin_explain_write(const struct origin *origin, const struct host_write *write, int result);
 
 /* Returns -EBUSY, with a hint, if an apply, revert, restore or undo stopped part-way. */
 int origin_check_finished(const struct origin *origin);

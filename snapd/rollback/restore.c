@@ -130,31 +130,31 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
     return graft_finish(&graft);
 }
 
-static int restore(const struct caller *caller, const char *workspace, const char *ref,
-                   char *const *paths, enum live_runs runs, struct reruns *reruns, json_t **out)
+static int restore(const struct caller *caller, const struct restore_request *request,
+                   struct reruns *reruns, json_t **out)
 {
     GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO(rollback_release)
-    struct rollback rollback = {.caller = caller, .paths = paths, .reruns = reruns};
+    struct rollback rollback = {.caller = caller, .paths = request->paths, .reruns = reruns};
+    const char *ref = request->ref;
     struct id unused;
-    TRY(workspace_find(caller, workspace, &unused));
+    TRY(workspace_find(caller, request->workspace, &unused));
     TRY(ref_snapshot(caller, ref, &rollback.target, &unused));
     tree_open(engine_pool(caller->daemon->engine), &rollback.target.state, &rollback.source);
-    TRY(workspace_open(caller, workspace, &rollback.workspace));
+    TRY(workspace_open(caller, request->workspace, &rollback.workspace));
     TRY(check_same_kind(&rollback, ref) ?: check_paths(&rollback, ref));
-    TRY(rollback_settle_runs(&rollback, runs));
+    TRY(rollback_settle_runs(&rollback, request->runs));
     AUTO_STRINGS struct strings named = {0};
-    for (; *paths; paths++)
-        TRY(strings_add(&named, *paths));
-    return rollback_perform(
-        &rollback, edit_restore,
-        (struct journal_entry){.kind = KIND_RESTORE, .from = ref, .paths = named}, out);
+    for (char *const *path = request->paths; *path; path++)
+        TRY(strings_add(&named, *path));
+    struct journal_entry entry = {KIND_RESTORE, .from = ref, .paths = named,
+                                  .partner = request->partner};
+    return rollback_perform(&rollback, edit_restore, entry, out);
 }
 
-int rollback_restore(const struct caller *caller, const char *workspace, const char *ref,
-                     char *const *paths, enum live_runs runs, json_t **out)
+int rollback_restore(const struct caller *caller, const struct restore_request *request,
+                     json_t **out)
 {
     AUTO_RERUNS struct reruns reruns = {0};
-    return rollback_start_again(caller, &reruns,
-                                restore(caller, workspace, ref, paths, runs, &reruns, out), out);
+    return rollback_start_again(caller, &reruns, restore(caller, request, &reruns, out), out);
 }

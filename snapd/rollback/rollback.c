@@ -15,10 +15,7 @@ int rollback_settle_runs(struct rollback *rollback, enum live_runs runs)
 {
     struct workspace *workspace = rollback->workspace;
     if (runs == RUNS_REFUSE)
-        return runs_check_none(workspace,
-                               "add --stop to end them first, --restart to start the detached ones "
-                               "again too, or --live to go ahead under them",
-                               rollback->caller->error);
+        return runs_check_none(workspace, LIVE_RUNS_HINT, rollback->caller->error);
     int r = runs != RUNS_KEEP && workspace->runs ? workspace_save(workspace, NULL) : 0;
     TRY(is_for_lack_of_space(r) ? 0 : r); /* on a failing disk they would be ended for nothing */
     if (runs == RUNS_RESTART)

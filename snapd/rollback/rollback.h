@@ -10,12 +10,21 @@ enum live_runs {
     RUNS_KEEP,
 };
 
-/*
- * With no `paths`, restores everything. Gives {"workspace", "snapshot", "previous", "unsaved",
- * "restarted"}.
- */
-int rollback_restore(const struct caller *caller, const char *workspace, const char *ref,
-                     char *const *paths, enum live_runs runs, json_t **out);
+#define LIVE_RUNS_HINT                                                                            \
+    "add --stop to end them first, --restart to start the detached ones again too, or --live to " \
+    "go "                                                                                         \
+    "ahead under them"
+
+struct restore_request {
+    const char *workspace, *ref;
+    char *const *paths; /* with none, everything */
+    enum live_runs runs;
+    json_int_t partner; /* as in struct journal_entry */
+};
+
+/* Gives {"workspace", "snapshot", "previous", "unsaved", "restarted"}. */
+int rollback_restore(const struct caller *caller, const struct restore_request *request,
+                     json_t **out);
 
 struct undo_request {
     const char *workspace;

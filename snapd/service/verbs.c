@@ -18,9 +18,7 @@ static int handle_init(struct call *call)
     struct init_request request = {
         text(call, "path"),  text(call, "name"),    strings_array(&excludes), strings_array(&homes),
         text(call, "image"), text(call, "project"), text(call, "max_size"),   flag(call, "track")};
-    return import_workspace(&call->caller, &request,
-                            &(struct progress){.report = report_progress, .context = call},
-                            &call->result);
+    return import_workspace(&call->caller, &request, PROGRESS_OF(call), &call->result);
 }
 
 static int handle_export(struct call *call)
@@ -94,8 +92,7 @@ static int handle_snapshot(struct call *call)
     int named = TRY(dot_classify(call, "workspace", &root));
     if (named != NAMES_WORKSPACE)
         return directory_snapshot(&call->caller, root, named == NAMES_BOTH, &request,
-                                  &(struct progress){.report = report_progress, .context = call},
-                                  &call->result);
+                                  PROGRESS_OF(call), &call->result);
     TRY(open_workspace(call, &workspace));
     TRY(snapshot_create(workspace, &request, call->caller.error));
     return store_sync(call->caller.daemon->store)
@@ -146,12 +143,17 @@ static int choose_live_runs(const struct call *call, enum live_runs *out)
 
 static int handle_restore(struct call *call)
 {
-    enum live_runs runs;
     AUTO_STRINGS struct strings paths = {0};
-    TRY(choose_live_runs(call, &runs));
-    TRY(list(call, "paths", &paths) ?: dot_expand(call, "ref"));
-    return rollback_restore(&call->caller, text(call, "workspace"), text(call, "ref"),
-                            strings_array(&paths), runs, &call->result);
+    struct restore_request request = {.workspace = text(call, "workspace")};
+    struct id root;
+    TRY(choose_live_runs(call, &request.runs) ?: list(call, "paths", &paths));
+    int named = TRY(dot_classify(call, "workspace", &root));
+    TRY(named == NAMES_WORKSPACE ? dot_expand(call, "ref") : 0);
+    request.ref = text(call, "ref");
+    request.paths = strings_array(&paths);
+    return named == NAMES_WORKSPACE ? rollback_restore(&call->caller, &request, &call->result)
+                                    : directory_restore(&call->caller, root, named == NAMES_BOTH,
+                                                        &request, PROGRESS_OF(call), &call->result);
 }
 
 static int handle_undo(struct call *call)
@@ -160,7 +162,11 @@ static int handle_undo(struct call *call)
     TRY(choose_live_runs(call, &runs));
     struct undo_request request = {text(call, "workspace"), text(call, "step"), flag(call, "force"),
                                    runs};
-    return rollback_undo(&call->caller, &request, &call->result);
+    struct id root;
+    int named = TRY(dot_classify(call, "workspace", &root));
+    return named == NAMES_WORKSPACE ? rollback_undo(&call->caller, &request, &call->result)
+                                    : directory_undo(&call->caller, root, named == NAMES_BOTH,
+                                                     &request, PROGRESS_OF(call), &call->result);
 }
 
 static int handle_rm(struct call *call)

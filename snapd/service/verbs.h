@@ -22,6 +22,7 @@ bool progress_is_due(struct call *call);
 
 /* A struct progress's report, whose context is the call. */
 int report_progress(void *call, const struct progress *progress);
+#define PROGRESS_OF(call) (&(struct progress){.report = report_progress, .context = (call)})
 
 /*
  * Finds how far behind its directory a workspace is, and tells the command line at once, since the

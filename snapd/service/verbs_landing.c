@@ -19,7 +19,7 @@ static int handle_diff(struct call *call)
         .all = flag(call, "all"),
         .counts = flag(call, "stat"),
         .context = capture ? (void *)&patch : call,
-        .progress = &(struct progress){.report = report_progress, .context = call},
+        .progress = PROGRESS_OF(call),
         .changes = &call->list,
     };
     call->list_name = "changes";
@@ -50,7 +50,7 @@ static int land(struct call *call, landing_verb *verb)
         .markers = flag(call, "markers"),
         .dry_run = flag(call, "dry_run"),
         .force = flag(call, "force"),
-        .progress = &(struct progress){.report = report_progress, .context = call},
+        .progress = PROGRESS_OF(call),
     };
     return verb(&call->caller, &request, &call->result);
 }

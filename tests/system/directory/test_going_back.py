@@ -1,0 +1,210 @@
+"""restore and undo of the directory that the user works in."""
+
+import os
+import signal
+import sqlite3
+
+import pytest
+from directories import PROJECT, Directory
+from harness import manifest, wait_until
+
+DAMAGE = """
+    echo edited >src/a; rm src/b; mkdir src/b; echo new >src/b/inner; rm -r empty; echo >empty
+    chmod 644 .env; git commit -qam second; sqlite3 app.db 'insert into t values (2)'
+    rm -rf node_modules build/twin build/pipe; echo more >>build/out; ln -sf src dangling
+    chmod 755 cache/sealed; echo added >cache/sealed/other; chmod 555 cache/sealed; chmod 700 .
+"""
+
+
+@pytest.mark.privileges
+def test_a_directory_comes_back_from_rm_rf_though_the_daemon_is_killed_in_the_middle(snapfs):
+    app = Directory(snapfs, PROJECT)
+    app.sh("echo an hour later >src/a; mkdir many; cd many; seq 3000 | xargs touch")
+    app("snapshot", ".", "good")
+    good = manifest(app.path)
+    snapfs.sh("chmod -R u+w app; rm -rf app")
+
+    daemon = snapfs.daemon_pid()
+    with snapfs.start("restore", "app.origin", "app.origin@good") as restore:
+        while not (app / "many").exists() and restore.poll() is None:
+            continue
+        os.kill(daemon, signal.SIGKILL)
+        assert restore.wait() == 3
+    assert manifest(app.path) != good
+    error = app.error("run", ".", "--", "true", status=125)
+    assert "stopped part-way" in error["message"]
+    snapfs.sh(error["hint"].removeprefix("finish it with "))
+
+    assert manifest(app.path) == good
+    assert app.seen("cat src/a; git status --short -uno") == "an hour later\n M src/a\n"
+    assert app.sh("git fsck 2>&1; sqlite3 app.db 'select * from t'") == "1\n"
+    app("undo", "app.origin")
+    assert list(app.path.iterdir()) == []
+
+
+def test_undo_takes_back_a_restore_that_was_cut_short(snapfs):
+    app = Directory(snapfs, "mkdir many; cd many; seq 3000 | xargs touch")
+    app.sh("rm -r many; echo mine >mine")
+    daemon = snapfs.daemon_pid()
+    with snapfs.start("restore", "app.origin", "app.origin@base") as restore:
+        while not (app / "many").exists() and restore.poll() is None:
+            continue
+        os.kill(daemon, signal.SIGKILL)
+    app.sh("echo later >later")
+    app("undo", ".")
+    assert app.seen("ls -A; cat mine") == app.sh("ls -A; cat mine") == "later\nmine\nmine\n"
+
+
+@pytest.mark.parametrize("options", [(), ("--no-track",)])
+def test_a_restore_writes_only_what_differs_and_undo_brings_back_what_it_replaced(snapfs, options):
+    app = Directory(snapfs, PROJECT, *options)
+    app.seen("echo then >~/note")
+    app("snapshot", ".", "good")
+    good, untouched = manifest(app.path), (app / "build/sparse").stat()
+    app.sh(DAMAGE)
+    app.seen("echo now >~/note")
+    damaged = manifest(app.path)
+
+    assert app.json("restore", ".", ".@good")["origin"]["path"] == str(app.path)
+    assert manifest(app.path) == good
+    assert (app / "build/sparse").stat().st_ctime_ns == untouched.st_ctime_ns
+    assert snapfs.text("cat", "app", "home:note") == "then\n"
+    assert snapfs.text("cat", "app", "src/a") == "one\n"
+
+    app("undo", ".")
+    assert manifest(app.path) == damaged
+    assert app.seen("cat ~/note src/a") == "now\nedited\n"
+
+
+def test_what_git_clean_removed_comes_back_from_a_checkpoint_that_nobody_asked_for(snapfs):
+    app = Directory(snapfs, "git init -q; echo build >.gitignore; git add .; git commit -qm first")
+    app.sh("mkdir build; echo output >build/out; echo draft >notes")
+    app.await_checkpoint("notes", b"draft\n")
+    then = manifest(app.path)
+    app.sh("git clean -qfdx")
+    assert snapfs.text("cat", ".@{0s}", "notes", cwd=app.path) == "draft\n"
+    app("restore", ".", ".@{0s}")
+    assert manifest(app.path) == then
+    assert app.seen("cat notes build/out") == "draft\noutput\n"
+
+
+def test_paths_come_back_alone_with_the_present_time(snapfs):
+    app = Directory(snapfs, "mkdir src; echo 1 | tee src/a src/b other; touch -d 2001-01-01 src/*")
+    good = app.json("snapshot", ".")["snapshot"]
+    app.sh("rm -r src; echo two >other")
+    app("restore", ".", good, "--", "src/a")
+    assert app.sh("ls src; cat other") == app.seen("ls src; cat other") == "a\ntwo\n"
+    assert (app / "src/a").stat().st_mtime >= (app / "other").stat().st_mtime
+    assert "neither in" in app.error("restore", "app.origin", "app@base", "--", "x")["message"]
+
+
+def test_only_states_of_the_directory_itself_are_written_to_it(snapfs):
+    app = Directory(snapfs)
+    snapfs.init("other", {"foreign": ""})
+    app.seen("echo mine >src/a")
+    snapfs.snapshot("app", "work")
+    before = manifest(app.path)
+    for ref in "app", "app@work", "r1@after", "other.origin":
+        assert "snapfs apply" in app.error("restore", "app.origin", ref)["hint"]
+    for ref in ".@base", ".@work", "r1@before":
+        assert "origin" not in app.json("restore", ".", ref)
+    assert manifest(app.path) == before
+    assert "directory itself" in app.error("put", "app.origin", "file")["message"]
+    assert "would name the directory" in app.error("fork", "app", "app.origin")["message"]
+
+
+def test_a_restore_names_the_process_that_has_a_database_open(snapfs):
+    app = Directory(snapfs, PROJECT)
+    app("snapshot", ".", "good")
+    app.sh("echo edited >src/a")
+    connection = sqlite3.connect(app / "app.db")
+    connection.execute("select * from t").fetchall()
+    message = app.error("restore", ".", ".@good")["message"]
+    assert f"(process {os.getpid()})" in message and "app.db" in message
+    assert (app / "src/a").read_text() == "edited\n"
+    app("restore", ".", ".@good", "--", "src")
+    connection.executescript("insert into t values (2)")
+    assert "app.db" in app.error("restore", ".", ".@good", "--", "app.db")["message"]
+    connection.close()
+    app("restore", ".", ".@good")
+    assert app.sh("cat src/a; sqlite3 app.db 'select * from t'") == "one\n1\n"
+
+
+def test_a_restore_changes_nothing_outside_through_a_link(snapfs):
+    app = Directory(snapfs, "mkdir src; echo one >src/a; echo one >file")
+    snapfs.sh("mkdir outside; echo decoy | tee outside/a outside/file")
+    app.sh("rm -r src file; ln -s ../outside src; ln ../outside/file file")
+    before = manifest(snapfs.top / "outside")
+    before["file"]["links"] = 1
+    app("restore", "app.origin", "app.origin@base")
+    assert manifest(snapfs.top / "outside") == before
+    assert app.sh("cat src/a file; test ! -L src") == "one\none\n"
+
+
+def test_what_is_excluded_stays_and_make_sees_that_its_sources_changed(snapfs):
+    script = "printf 'out: in\\n\\tcp in out\\n' >Makefile; echo one >in; touch -d 2001-01-01 in"
+    app = Directory(snapfs, script, "--exclude", "out")
+    app.sh("echo two >in; make -s; touch -d '1 second ago' out")
+    app("restore", "app.origin", "app.origin@base")
+    assert app.sh("cat out; make -s; cat out") == "two\none\n"
+
+
+def test_a_linked_worktree_gets_its_link_back_and_the_repository_is_left_alone(snapfs):
+    snapfs.sh("git init -q main; cd main; echo one >a; git add .; git commit -qm first")
+    app = Directory(snapfs, "git -C ../main worktree add -q ../app")
+    app("snapshot", ".", "good")
+    good = manifest(app.path)
+    app.sh("echo two >a; git commit -qam second")
+    assert app.seen("git log -1 --format=%s") == "second\n"
+    repository = manifest(snapfs.top / "main")
+    app("restore", ".", ".@good")
+    assert manifest(app.path) == good
+    snapfs.sh("rm -rf app")
+    snapfs("restore", "app.origin", "app.origin@good")
+    assert manifest(app.path) == good and manifest(snapfs.top / "main") == repository
+
+
+def test_undo_takes_back_the_later_of_a_run_and_a_restore_and_never_the_users_edits(snapfs):
+    app = Directory(snapfs)
+    app.sh("echo two >src/a")
+    app("restore", "app.origin", "app.origin@base")
+    app.seen("echo ran >ran")
+    app.sh("echo by hand >hand")
+    assert app.json("undo", ".")["undone"] == "r1"
+    assert app.json("undo", ".")["undone"] == "restore"
+    assert "nothing to undo" in app.error("undo", ".")["message"]
+    assert app.seen("ls; cat src/a") == app.sh("ls; cat src/a") == "hand\nsrc\ntwo\n"
+
+
+def test_undo_refuses_to_lose_a_later_edit_of_the_same_file(snapfs):
+    app = Directory(snapfs)
+    app.sh("echo two >src/a")
+    app("restore", "app.origin", "app.origin@base")
+    app.sh("echo three >src/a")
+    assert "src/a has changed since" in app.error("undo", ".", status=None)["message"]
+    assert (app / "src/a").read_text() == "three\n"
+
+
+def test_work_that_a_restore_took_out_of_the_directory_can_be_applied_again(snapfs):
+    app = Directory(snapfs, "git init -q; echo one >a; git add .; git commit -qm first")
+    app("snapshot", ".", "good")
+    app("fork", ".", "fix")
+    snapfs.run("fix", "echo fixed >a")
+    app("apply", "fix")
+    app("restore", ".", ".@good")
+    assert app.seen("cat a") == "one\n"
+    app("apply", "fix")
+    assert app.seen("cat a") == app.sh("cat a") == "fixed\n"
+    assert app.steps() == ["init", "snapshot", "apply", "restore", "apply"]
+
+
+def test_live_runs_are_settled_before_the_directory_is_written(snapfs):
+    app = Directory(snapfs)
+    app("snapshot", ".", "good")
+    app.sh("echo two >src/a")
+    app("run", ".", "-d", "--", "sleep", "1000")
+    assert "--restart" in app.error("restore", ".", ".@good")["hint"]
+    assert (app / "src/a").read_text() == "two\n"
+    assert len(app.json("restore", ".", ".@good", "--restart")["restarted"]) == 1
+    app.sh("echo three >src/a")
+    wait_until(lambda: snapfs.text("cat", "app", "src/a") == "three\n", "the new run follows")
