@@ -184,7 +184,10 @@ static int begin(struct bisection *bisection, const char *good, json_t **answer)
                                   json_bytes(good)),
                         NULL, answer));
     bisection->timeline = STEAL(*answer);
-    return 0;
+    const char *cwd = json_text(bisection->timeline, "cwd");
+    return cwd && !json_text(settings->run_fields, "cwd")
+               ? json_put(settings->run_fields, "cwd", json_bytes(cwd))
+               : 0;
 }
 
 int bisect(const struct exploration *settings, const char *good, json_t **answer)

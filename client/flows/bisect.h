@@ -8,6 +8,7 @@
  * Searches the history of the workspace `settings->ref`, from the ref `good` on unless that is
  * NULL. Returns 0 with the result that docs/bisect.md describes, or -1 with an {"error"} object or
  * NULL.
+ * For "." it adds the caller's subdirectory to `settings->run_fields`.
  */
 int bisect(const struct exploration *settings, const char *good, json_t **answer);
 

@@ -67,6 +67,29 @@ static int refresh(struct call *call, const char *verb, const char *field)
                : 0;
 }
 
+/* Puts `WS.origin` in place of the "." that starts the ref in a field. */
+static int expand_to_directory(struct call *call, const char *field, struct id root)
+{
+    const char *ref = text(call, field) ?: "";
+    AUTO_RECORD struct workspace_record record = {0};
+    AUTO_BUF struct buf expanded = {0};
+    if (strcmp(ref, ".") != 0 && !starts_with(ref, ".@"))
+        return 0;
+    TRY(record_load(call->caller.daemon->store, root, &record));
+    TRY(buf_printf(&expanded, "%s" DIRECTORY_SUFFIX "%s", record.name, ref + 1));
+    return json_put(call->request, field, json_bytes(expanded.data));
+}
+
+int dot_prepare_history(struct call *call, const char *field, const char *ref_field)
+{
+    struct id root;
+    if (TRY(dot_classify(call, field, &root)) == NAMES_BOTH) {
+        TRY(start_in_subdirectory(call, root));
+        TRY(expand_to_directory(call, field, root) ?: expand_to_directory(call, ref_field, root));
+    }
+    return refresh(call, "log", field) ?: dot_expand(call, ref_field);
+}
+
 int dot_prepare(struct call *call, const char *verb)
 {
     if (!is_among(exempt_verbs, verb))

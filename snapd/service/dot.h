@@ -7,6 +7,12 @@
 /* Brings up to date whatever the request names in these ways, and spells out the refs. */
 int dot_prepare(struct call *call, const char *verb);
 
+/*
+ * For a verb on a history alone. In an origin, "." in either field stands for the directory, and
+ * the request gets the `cwd` that a run would. The workspace is left as it is.
+ */
+int dot_prepare_history(struct call *call, const char *field, const char *ref_field);
+
 /* Puts the name of a workspace in place of the "." that starts the ref in a field. */
 int dot_expand(struct call *call, const char *field);
 

@@ -55,7 +55,9 @@ static int handle_explored(struct call *call)
 
 static int handle_timeline(struct call *call)
 {
-    return timeline_list(&call->caller, text(call, "of"), text(call, "since"), &call->result);
+    TRY(dot_prepare_history(call, "of", "since"));
+    TRY(timeline_list(&call->caller, text(call, "of"), text(call, "since"), &call->result));
+    return json_put(call->result, "cwd", json_bytes(text(call, "cwd")));
 }
 
 const struct verb agent_verbs[] = {

@@ -130,10 +130,12 @@ int timeline_list(const struct caller *caller, const char *workspace, const char
     struct id id;
     TRY(workspace_find(caller, workspace, &id) ?: record_load(store, id, &record));
     TRY(since ? find_first(caller, &record, since, &first) : 0);
-    TRY(ref_snapshot(caller, record.name, &present, &id));
+    TRY(ref_snapshot(caller, workspace, &present, &id));
     TRY(list_lineage(store, id, first.time, &lineage) ?: add_journals(&timeline, &lineage));
     TRY(add_state(&timeline, (struct state){.snapshot = present.id}));
     TRY(since ? start_at(&timeline, &first) : 0);
-    *out = json_pack("{s:s, s:o}", "workspace", record.name, "snapshots", encode_states(&timeline));
+    const char *name = record.is_directory ? workspace : record.name;
+    *out = json_pack("{s:s%, s:o}", "workspace", name, name_stem_length(name) ?: strlen(name),
+                     "snapshots", encode_states(&timeline));
     return store_sync(store);
 }

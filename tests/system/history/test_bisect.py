@@ -1,10 +1,11 @@
-"""bisect, over the steps of a workspace."""
+"""bisect, over the steps of a workspace and the checkpoints of a directory."""
 
 import signal
 
 import pytest
 
-from harness import wait_until
+from examples import example
+from harness import wait_until, write_files
 from mcp_client import serving
 from projects import kinds, project
 from pythons import store_of
@@ -136,3 +137,43 @@ def test_a_model_bisects_within_the_servers_bounds(snapfs):
         for beyond in ({"workspace": "other"}, {"good": "other"}, {"timeout_seconds": 61}):
             error = mcp.error("bisect", **{"workspace": "ws", "test": "true", **beyond})
             assert error["code"] == "permission"
+
+
+def test_the_manuals_example_finds_an_edit_that_was_only_just_saved(snapfs):
+    origin = project(snapfs, {".gitignore": "deps\n", "deps/lib.sh": "exit 0\n"})
+    shown = snapfs.sh(example("docs/bisect.md", "--good .@good"), origin)
+    assert "-exit 0\n+exit 1\n" in shown and "first bad" in shown
+
+
+def test_a_dot_searches_the_directory_from_the_callers_subdirectory(snapfs):
+    origin = snapfs.init(files={"top": ""})
+    snapfs("config", "ws", "--env=A=1")
+    snapfs("put", "ws", "sub/status", input="a conflict for any other verb")
+    checkpoints = []
+    for number, status in enumerate([0, 0, 1, 1]):
+        write_files(origin, {"sub/status": f"{status} {number}"})
+        checkpoints.append(snapfs.snapshot("ws.origin"))
+    test = f"test $A = 1 && {TEST}"
+    results = [
+        bisect(snapfs, test=test, subject=".", cwd=origin / "sub"),
+        bisect(snapfs, "--cwd=sub", test=test, subject="ws.origin"),
+        store_of(snapfs).workspace("ws").bisect(test, origin=True, cwd="sub").raw,
+    ]
+    assert [bounds(result) for result in results] == [checkpoints[1:3]] * 3
+    assert results[0]["tested"][0]["state"] == "skipped" and snapfs.names() == ["ws"]
+
+
+def test_a_dot_in_a_mount_is_that_workspace(snapfs):
+    snapshots = history(snapfs, [0, 0, 1])
+    result = bisect(snapfs, "--good=.@base", subject=".", cwd=snapfs.mount())
+    assert bounds(result) == snapshots[1:]
+
+
+def test_a_model_bisects_the_directory_within_the_workspaces_timeout(snapfs):
+    origin = snapfs.init(files={"status": "0"})
+    snapfs("config", "ws", "--timeout=1m")
+    write_files(origin, {"status": "1"})
+    with serving(snapfs, "ws") as mcp:
+        assert kinds(mcp("bisect", workspace="ws.origin", test=TEST)) == {"status": "modified"}
+        error = mcp.error("bisect", workspace="ws.origin", test=TEST, timeout_seconds=61)
+        assert error["code"] == "permission"

@@ -81,7 +81,7 @@ def test_update_keeps_the_workspaces_own_commits_whole(snapfs, origin):
 @pytest.mark.parametrize("own", ["git tag mine", "git gc -q", "git switch -qc fix"])
 def test_update_brings_refs_that_the_origin_has_packed(snapfs, origin, own):
     snapfs.run("ws", f"git branch old; {own}")
-    refs = "git show-ref --heads --tags main v1"
+    refs = "git show-ref main v1"
     for step in ("git tag v1; git gc -q", "true", "git gc -q"):
         snapfs.sh(f"echo y >> g; git commit -qam user; {step}", origin)
         snapfs("update", "ws")

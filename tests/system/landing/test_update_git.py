@@ -16,6 +16,85 @@ def commit(name, line):
     return f"sed -i {line}c{name}{line} {name}; git commit -qm {name}{line} {name}"
 
 
+@pytest.mark.parametrize("setup", [
+    ":",
+    "git gc -q; git config core.splitIndex true; git update-index --split-index",
+    "rm -rf .git; git init -qb main --object-format=sha256; git add .; git commit -qm first",
+])
+def test_status_shows_only_what_is_not_committed_on_either_side(snapfs, setup):
+    origin = project(snapfs, FILES, setup)
+    own = git(snapfs, f"{commit('f', 2)}; echo x > n; git add n; echo x >> d/h; git rev-parse @")
+    for theirs in (commit("f", 9), f"git mv g e; git commit -qm mv; {commit('e', 1)}; git gc -q"):
+        snapfs.sh(theirs, origin)
+        snapfs("update", "ws")
+        assert git(snapfs, "git fsck --no-dangling; git status -s") == " M d/h\nA  n\n"
+    assert git(snapfs, "git rev-parse @~2 @{2}; git log --oneline ..snapfs-origin/main") == own * 2
+    assert git(snapfs, "git log -1 --format='%an <%ae>'") == "test <test@localhost>\n"
+    snapfs("apply", "ws", "--branch", "fix")
+    assert snapfs.sh("git merge -q --ff-only fix; cat f", origin) == lines("f", l2="f2", l9="f9")
+
+
+def test_undo_takes_the_merge_back(snapfs):
+    origin = project(snapfs, FILES)
+    snapfs.run("ws", commit("f", 2))
+    snapfs.sh(commit("g", 2), origin)
+    snapfs("update", "ws")
+    snapfs("undo", "ws")
+    assert git(snapfs, "git status -s; git log --format=%s") == "f2\nfirst\n"
+    snapfs("update", "ws")
+    assert git(snapfs, "git status -s; git log -1 --format=%s @^2") == "g2\n"
+
+
+def test_a_draft_that_was_refined_in_the_origin_is_no_conflict(snapfs):
+    origin = project(snapfs, FILES)
+    snapfs.run("ws", "sed -i 2cdraft f g; git commit -qam draft")
+    snapfs("apply", "ws")
+    snapfs.sh("sed -i 2cfinal f; git rm -qf g; git commit -qam final", origin)
+    snapfs("update", "ws")
+    assert git(snapfs, "git status -s; git diff --stat snapfs-origin/main") == ""
+
+
+def test_a_real_conflict_is_left_alone_until_it_is_resolved(snapfs):
+    origin = project(snapfs, FILES)
+    snapfs.run("ws", commit("f", 2))
+    snapfs.sh("sed -i 2cuser f; git commit -qam user", origin)
+    snapfs("update", "ws", "--markers", status=1)
+    assert git(snapfs, "git status -s; git log -1 --format=%s") == " M f\nf2\n"
+    snapfs.run("ws", "git checkout -q f; sed -i 2cboth f; git commit -qam resolved")
+    snapfs.sh(commit("g", 2), origin)
+    snapfs("update", "ws")
+    assert git(snapfs, "git status -s; git log --oneline ..snapfs-origin/main") == ""
+
+
+def test_a_look_at_another_branch_stays_out_of_the_history(snapfs):
+    origin = project(snapfs, FILES, f"git switch -qc other; {commit('g', 2)}; git switch -q main")
+    snapfs.run("ws", f"git switch -qc fix; {commit('f', 2)}")
+    for step in ("git switch -q other", commit("g", 4), "git switch -q main", commit("g", 9)):
+        snapfs.sh(step, origin)
+        snapfs("update", "ws")
+    history = git(snapfs, "git status -s; git log --no-merges --format=%s")
+    assert sorted(history.split()) == ["f2", "first", "g9"]
+
+
+def test_a_merge_in_progress_is_not_disturbed(snapfs):
+    origin = project(snapfs, FILES, f"git switch -qc other; {commit('f', 2)}; git switch -q main")
+    snapfs.run("ws", "git merge -q --no-ff --no-commit other")
+    snapfs.sh(commit("g", 2), origin)
+    snapfs("update", "ws")
+    assert git(snapfs, "git log --format=%s; git diff --cached --name-only") == "first\nf\n"
+
+
+def test_a_workspace_that_has_only_staged_follows_and_keeps_that(snapfs):
+    origin = project(snapfs, FILES)
+    snapfs.run("ws", "echo x >> f; git add f")
+    snapfs.sh(f"{commit('g', 2)}; git branch old", origin)
+    snapfs("update", "ws")
+    assert git(snapfs, "git status -s; git log --format=%s; git reset -q") == "M  f\ng2\nfirst\n"
+    snapfs.sh("git switch -qc topic", origin)
+    snapfs("update", "ws")
+    assert git(snapfs, f"git status -sb; {REMOTE}") == "## topic\n M f\n"
+
+
 def test_the_origins_branches_are_offered_beside_its_own_remote(snapfs):
     setup = "git clone -q --bare . ../up; git remote add origin ../up; git fetch -q; git branch a"
     origin = project(snapfs, FILES, setup)
@@ -60,3 +139,11 @@ def test_a_damaged_repository_does_not_keep_the_files_from_coming(snapfs, damage
     snapfs.sh(commit("g", 2), origin)
     snapfs("update", "ws")
     assert snapfs.text("cat", "ws", "g") == lines("g", l2="g2")
+
+
+def test_a_run_through_the_dot_sees_the_commits_of_both_sides(snapfs):
+    origin = project(snapfs, FILES)
+    snapfs.run(".", commit("f", 2), cwd=origin)
+    snapfs.sh(f"{commit('g', 2)}; echo x >> d/h; git status", origin)
+    seen = snapfs.run(".", "git status -s; git log --no-merges --format=%s | sort", cwd=origin)
+    assert seen["stdout"] == " M d/h\nf2\nfirst\ng2\n"
