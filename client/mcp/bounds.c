@@ -97,8 +97,12 @@ int bounds_check_project(struct tool_call *call)
 static json_t *defaults_of(json_t *ref)
 {
     AUTO_JSON json_t *answer = NULL;
-    if (locate(ref, &answer) < 0 || call_verb(&answer, "config", "{s:O}", "workspace",
-                                              json_object_get(answer, "workspace")) < 0)
+    if (locate(ref, &answer) < 0)
+        return NULL;
+    /* Forks of a directory, WS.origin, have the defaults of WS. */
+    const char *name = json_text(answer, "workspace") ?: "", *dot = strrchr(name, '.');
+    size_t length = dot && strcmp(dot, ".origin") == 0 ? (size_t)(dot - name) : strlen(name);
+    if (call_verb(&answer, "config", "{s:s%}", "workspace", name, length) < 0)
         return NULL;
     return json_incref(json_object_get(answer, "config"));
 }

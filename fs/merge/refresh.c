@@ -14,12 +14,17 @@
  */
 #include "fs/merge/refresh.h"
 
+#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
 #include "fs/base/map.h"
 #include "fs/merge/edit.h"
 #include "fs/merge/origin_branches.h"
 #include "fs/merge/repository.h"
+
+enum {
+    LOCK_SECONDS = 5 /* after which a lock is an editor's, or a dead git's */
+};
 
 /* What we have done to one repository. */
 struct standing {
@@ -228,6 +233,7 @@ static int take_packed_refs(const struct refresher *refresher)
 enum treatment {
     IF_UNCHANGED,
     ALWAYS,
+    ANEW, /* as another file, since git has the old one mapped, and compares the two */
     NEVER,
     REMOVE
 };
@@ -236,6 +242,17 @@ static int treat_ref(const struct refresher *refresher, const char *ref)
 {
     AUTO_BUF struct buf value = {0};
     return TRY(follows_origin(refresher, ref, &value)) ? ALWAYS : NEVER;
+}
+
+/* Whoever holds the lock is about to put back the index that it read, as `git status` does. */
+static int yield_to_git(const struct refresh_request *request, const char *repository)
+{
+    AUTO_BUF struct buf path = {0};
+    struct inode lock;
+    TRY(buf_printf(&path, "%s/index.lock", repository));
+    TRY(content_find(request->ours, path.data, &lock));
+    bool is_fresh = is_present(&lock) && lock.mtime.tv_sec > clock_now().tv_sec - LOCK_SECONDS;
+    return request->yields && is_fresh ? -EAGAIN : 0;
 }
 
 /* A lock never comes. One that an import caught would block git for ever, so it goes. */
@@ -274,7 +291,10 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
         return standing->own_refs && path_is_within(name, "refs") ? treat_ref(refresher, name)
                                                                   : IF_UNCHANGED;
     refresher->request->kept_head |= standing->own_head;
-    return standing->own_head ? NEVER : ALWAYS;
+    if (standing->own_head)
+        return NEVER;
+    return strcmp(name, "index") == 0 ? yield_to_git(refresher->request, repository.data) ?: ANEW
+                                      : ALWAYS;
 }
 
 /* Its files come up one by one, and a lock may come or go in between. */
@@ -354,6 +374,8 @@ static int refresh_content(struct refresher *refresher, const char *path, const 
         return 0;
     int treatment = TRY(verdict == GIT_DATA ? treat_git_data(refresher, path, !is_present(new))
                                             : treat_ignored(refresher, path));
+    if (treatment == ANEW)
+        TRY(refresh_file(refresher, path, old, &no_file, true));
     int done = TRY(treatment == NEVER
                        ? 0
                        : refresh_file(refresher, path, old, treatment == REMOVE ? &no_file : new,
@@ -441,6 +463,7 @@ static int catch_up(const struct refresher *refresher, const char *repository)
         return 0;
     if (TRY(is_occupied(request->ours, repository)))
         return 0;
+    TRY(yield_to_git(request, repository));
     return request->catch_up(request->context, refresher->graft,
                              &(struct origin_move){repository, ours.branch.data, theirs.branch.data,
                                                    ours.commit.data, theirs.commit.data,

@@ -224,15 +224,19 @@ static int choose_commit(struct catch_up *job, struct buf *out)
     return commit_merge(job, out);
 }
 
-/* Does nothing if something is in the way. `name` is relative to the repository. */
+/*
+ * Makes a new file, as git does, since it may have the old one mapped. Does nothing if something is
+ * in the way. `name` is relative to the repository.
+ */
 static int write_file(const struct catch_up *job, const char *name, mode_t mode,
                       const struct buf *bytes)
 {
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s/%s", job->move->repository, name));
-    return TRY(edit_obstacle(job->graft->tree, path.data))
-               ? 0
-               : edit_write(job->graft, path.data, S_IFREG | mode, bytes);
+    if (TRY(edit_obstacle(job->graft->tree, path.data)))
+        return 0;
+    TRY(ok_if_missing(edit_remove(job->graft, path.data)));
+    return edit_write(job->graft, path.data, S_IFREG | mode, bytes);
 }
 
 static int take_file(const struct catch_up *job, const char *name, mode_t mode)

@@ -2,6 +2,7 @@
  * The verbs that change a workspace's project: merge, update, patch and protect. Each is one step
  * of its journal, which `undo` takes back.
  */
+#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
 #include "fs/merge/refresh.h"
@@ -24,6 +25,9 @@ enum {
     NAMED_CONFLICTS = 20 /* in one message */
 };
 
+#define PATIENCE_WITH_GIT (2 * SECOND)
+#define RETRY_INTERVAL (3 * MILLISECOND)
+
 struct project_edit {
     const struct caller *caller;
     enum step_kind kind;
@@ -43,6 +47,7 @@ struct project_edit {
     const struct outer_rules *outer;
     const struct origin *origin; /* of an update */
     bool markers, force, as_it_is;
+    bool yields; /* as in struct refresh_request */
     struct snapshot synced;
     struct optional_flag kept_head; /* set once an update has refreshed the git data */
 };
@@ -141,7 +146,8 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
                                       .selection = sides->selection,
                                       .watch = sides->watch,
                                       .catch_up = catch_up_with_origin,
-                                      .context = edit->origin};
+                                      .context = edit->origin,
+                                      .yields = edit->yields};
     TRY(refresh_passed_over(&refresh, graft));
     struct merge *merge = &edit->three_way.merge;
     merge->passed_over.count = refresh.kept;
@@ -232,6 +238,24 @@ static int begin_update(struct project_edit *edit, const struct origin *origin, 
     return r == -ENOENT ? name_unknown(edit->caller, origin->ref.data) : r ?: find_synced(edit);
 }
 
+/* `edit` has its options. While git in the workspace has the index locked, this tries again. */
+static int update_from(const struct origin *origin, struct id workspace, struct project_edit *edit,
+                       json_t **out)
+{
+    const struct project_edit options = *edit;
+    for (int64_t deadline = clock_steady() + PATIENCE_WITH_GIT;; clock_sleep(RETRY_INTERVAL)) {
+        edit->yields = clock_steady() < deadline;
+        TRY(begin_update(edit, origin, workspace));
+        if (edit->kind == KIND_SYNC && id_equal(edit->synced.id, origin->tip.id))
+            return 0;
+        int r = merge_in(edit, &origin->tip, out);
+        if (r != -EAGAIN || !edit->yields)
+            return r;
+        edit_release(edit);
+        *edit = options;
+    }
+}
+
 int landing_update(const struct caller *caller, const struct landing_request *request, json_t **out)
 {
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
@@ -247,8 +271,7 @@ int landing_update(const struct caller *caller, const struct landing_request *re
     AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_UPDATE);
     edit.markers = request->markers;
     edit.force = request->force;
-    TRY(begin_update(&edit, &origin, id));
-    TRY(merge_in(&edit, &origin.tip, out));
+    TRY(update_from(&origin, id, &edit, out));
     if (edit.kept_head.is_set)
         TRY(json_put(*out, "kept_head", json_boolean(edit.kept_head.value)));
     return json_put(*out, "unreadable", json_integer((json_int_t)request->progress->unreadable));
@@ -280,10 +303,7 @@ int landing_sync(const struct origin *origin, struct id workspace, bool as_it_is
     GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO_EDIT struct project_edit edit = edit_new(caller, KIND_SYNC);
     edit.as_it_is = as_it_is;
-    TRY(begin_update(&edit, origin, workspace));
-    if (id_equal(edit.synced.id, origin->tip.id))
-        return 0;
-    TRY(merge_in(&edit, &origin->tip, NULL));
+    TRY(update_from(origin, workspace, &edit, NULL));
     return is_refused(&edit) ? refuse_conflicts(&edit) : 0;
 }
 
