@@ -46,6 +46,7 @@ cli_sources = files(
   'cli/show_landing.c',
   'cli/show_left_out.c',
   'cli/show_log.c',
+  'cli/show_outside.c',
   'cli/show_recording.c',
   'cli/show_replay.c',
   'cli/show_run.c',

@@ -16,6 +16,7 @@ subdir('runs')
 subdir('sandbox')
 subdir('service')
 subdir('status')
+subdir('toolchains')
 subdir('watch')
 subdir('workspace')
 

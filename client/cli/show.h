@@ -80,3 +80,6 @@ reply_printer show_branch, show_diff, show_log, show_stats;
 reply_printer show_daemon;
 result_printer show_hook;
 int status_of_hook(const json_t *result);
+
+/* Names the paths outside a project that runs lack, and the command that shows them. */
+void show_outside(const json_t *result);

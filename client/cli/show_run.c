@@ -50,6 +50,7 @@ void show_ending(const json_t *result)
     const char *run = field(result, "run"), *reason = field(result, "reason");
     const json_t *limits = json_object_get(result, "limits");
     explain_refusals(result);
+    show_outside(result);
     if (json_flag(result, "wanted_network") && may_remark())
         remark("%s seems to have wanted the network, and runs have none; --allow HOST opens a host "
                "through an HTTP proxy, and --net host opens all",

@@ -24,7 +24,8 @@ static int keep_if_any(json_t *brief, const json_t *run, const char *key, size_t
 static int abridge(struct tool_call *call)
 {
     static const char *const extras[] = {"changes",        "network",           "published",
-                                         "pids_exhausted", "toolchain_changed", "wanted_network"};
+                                         "pids_exhausted", "toolchain_changed", "wanted_network",
+                                         "outside"};
     const json_t *run = call->answer;
     AUTO_JSON json_t *brief =
         FIELDS_OF(run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr",
@@ -44,6 +45,11 @@ static int abridge(struct tool_call *call)
                                  "to a file to have it all.")) < 0
                 ? -ENOMEM
                 : 0);
+    if (json_object_get(run, "outside"))
+        TRY(json_put(
+            brief, "hint",
+            json_string("The project points to the paths in \"outside\", which runs do not "
+                        "see. The user can show one with snapfs config WS --ro PATH.")));
     if (json_flag(run, "wanted_network"))
         TRY(json_put(
             brief, "hint",

@@ -141,13 +141,22 @@ static bool is_random(struct token word)
     return word.length >= RANDOM_MIN && turns * 6 >= word.length;
 }
 
-static int add_random_words(const char *at, const char *end, struct strings *values)
+struct token tokens_random_word(const char *at, const char *end)
 {
     while (at < end) {
         struct token word = {at, strspn(at, WORD)};
-        TRY(is_random(word) ? add_value(word, values) : 0);
+        if (is_random(word))
+            return word;
         at += word.length + 1;
     }
+    return (struct token){0};
+}
+
+static int add_random_words(const char *at, const char *end, struct strings *values)
+{
+    for (struct token word; (word = tokens_random_word(at, end)).length;
+         at = word.start + word.length)
+        TRY(add_value(word, values));
     return 0;
 }
 

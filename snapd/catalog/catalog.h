@@ -65,6 +65,7 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_ALL_TAKEN catalog_key("taken/")
 #define KEY_ORIGIN(root) catalog_key("origin/%s", (root).text)
 #define KEY_ALL_ORIGINS catalog_key("origin/")
+#define KEY_OUTSIDE(root) catalog_key("outside/%s", (root).text)
 #define KEY_ORIGIN_METADATA(hash) catalog_key("surroundings/%s", (hash).text)
 #define KEY_LEFT_OUT(snapshot) catalog_key("left-out/%s", (snapshot).text)
 #define KEY_SCOPE(snapshot) catalog_key("scope/%s", (snapshot).text)

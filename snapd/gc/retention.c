@@ -192,7 +192,7 @@ static int review_origin(void *context, const char *key, void *origin)
     struct retention_scan *scan = context;
     const struct owner *owner = owner_of_key(scan, key);
     if (owner && !owner->alive && !owner->ancestor)
-        return drop(scan, KEY_ORIGIN(owner->id));
+        return drop(scan, KEY_ORIGIN(owner->id)) ?: drop(scan, KEY_OUTSIDE(owner->id));
     uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
     AUTO_ARRAY struct ids needed = {0};
     TRY(origin_record_list_snapshots(scan->store, origin, owner ? owner->fresh_since : 0, &needed));

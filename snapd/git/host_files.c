@@ -2,7 +2,7 @@
  * A file that git reads is copied, so that it needs no mount point in the workspace's home. Hooks
  * and programs find their parts by path, so they are shown where they are; an image gets copies of
  * the hooks. Only a setting that the user wrote brings anything of the host, by a way that leads
- * through nothing that a run can have written (path.h).
+ * through nothing that a run can have written (trace.h).
  *
  * The user chose a directory, but not each file in it, and a repository's configuration may have
  * come with an archive. So in both, what looks like a credential is left out.
@@ -14,6 +14,7 @@
 #include "fs/base/io.h"
 #include "snapd/git/path.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/toolchains/trace.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -85,11 +86,11 @@ static int add_entry(const struct git_host_files *files, struct host_entry above
         return 0;
     bool is_link = S_ISLNK(status.st_mode);
     int place = TRY(is_link || S_ISDIR(status.st_mode)
-                        ? git_path_resolve(path.data, files->search->origin, &target)
+                        ? trace_path(path.data, files->search->origin, &target)
                         : buf_add(&target, path.data, path.length));
-    if (place == GIT_PATH_NOWHERE || (place == GIT_PATH_ON_HOST && stat(target.data, &status) < 0))
+    if (place == TRACED_NOWHERE || (place == TRACED_ON_HOST && stat(target.data, &status) < 0))
         return 0;
-    bool in_project = place != GIT_PATH_ON_HOST;
+    bool in_project = place != TRACED_ON_HOST;
     TRY(ARRAY_RESERVE(entries, 1));
     bool is_private = !in_project && looks_private(target.data, status.st_mode);
     return ARRAY_PUSH(entries,
@@ -153,7 +154,7 @@ static int copy_entry(const struct git_host_files *files, const struct host_entr
     int copied = git_host_files_copy(files, entry->real, path.data);
     if (copied || !files->host_mounts || !is_program(entry->real, entry->mode))
         return copied;
-    TRY(host_mounts_add_for_git(files->host_mounts, files->search, entry->real));
+    TRY(toolchains_show_for_git(files->host_mounts, files->search, entry->real));
     return view_files_add(files->copies, MOUNT_PLAN_SYMLINK, path.data, entry->real);
 }
 
@@ -176,7 +177,7 @@ static int show_links(const struct git_host_files *files, const struct host_entr
         if (!entry->is_link || entry->in_project || entry->is_private)
             continue;
         TRY(buf_printf(&link, "%s%s", top, entry->name));
-        TRY(host_mounts_add_for_git(files->host_mounts, files->search, link.data));
+        TRY(toolchains_show_for_git(files->host_mounts, files->search, link.data));
     }
     ARRAY_EACH (entry, entries)
         if (entry->is_private)
@@ -204,7 +205,7 @@ static int provide_directory(const struct git_host_files *files, const struct gi
     if (setting->use == GIT_HOOKS && !holds_a_hook(&entries))
         return 0;
     bool shown = files->host_mounts &&
-                 TRY(host_mounts_add_for_git(files->host_mounts, files->search, spelled));
+                 TRY(toolchains_show_for_git(files->host_mounts, files->search, spelled));
     return shown ? show_links(files, &entries, real) : copy_entries(files, &entries, copy);
 }
 
@@ -224,13 +225,13 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
     const char *given = setting->value ?: "";
     if (!TRY(expand(files, given, &path)))
         return 0;
-    int place = TRY(git_path_resolve(path.data, files->search->origin, &real));
-    if (place == GIT_PATH_IN_PROJECT || place == GIT_PATH_IN_GIT_DATA)
+    int place = TRY(trace_path(path.data, files->search->origin, &real));
+    if (place == TRACED_IN_PROJECT || place == TRACED_IN_GIT_DATA)
         return !strchr("/~", *given) || (files->host_mounts && strcmp(given, real.data) == 0)
                    ? 0
                    : path_in_run(files, real.data, value) ?: 1;
     struct stat status;
-    if (place != GIT_PATH_ON_HOST || setting->source != GIT_SOURCE_USER ||
+    if (place != TRACED_ON_HOST || setting->source != GIT_SOURCE_USER ||
         stat(real.data, &status) < 0)
         return 0;
     TRY(normalize_path("/", path.data, &tidy));
@@ -259,11 +260,11 @@ static int show_program(const struct git_host_files *files, const char *path, bo
     TRY(normalize_path("/", path, &tidy));
     if (path_is_within(tidy.data, "/usr") || path_is_within(tidy.data, "/bin"))
         return 0;
-    int place = TRY(git_path_resolve(tidy.data, files->search->origin, &real));
-    if (place != GIT_PATH_ON_HOST || stat(real.data, &status) < 0 || !S_ISREG(status.st_mode))
+    int place = TRY(trace_path(tidy.data, files->search->origin, &real));
+    if (place != TRACED_ON_HOST || stat(real.data, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
     int shown = is_users && is_program(real.data, status.st_mode)
-                    ? host_mounts_add_for_git(files->host_mounts, files->search, tidy.data)
+                    ? toolchains_show_for_git(files->host_mounts, files->search, tidy.data)
                     : host_mounts_contain(files->host_mounts, tidy.data);
     return shown < 0 ? shown : !shown;
 }
@@ -328,8 +329,8 @@ int git_host_files_show_linked_hooks(const struct git_host_files *files)
     struct stat status;
     if (lstat(hooks.data, &status) == 0 && S_ISLNK(status.st_mode)) {
         AUTO_BUF struct buf real = {0}, unused = {0};
-        int place = git_path_resolve(hooks.data, files->search->origin, &real);
-        return place != GIT_PATH_ON_HOST
+        int place = trace_path(hooks.data, files->search->origin, &real);
+        return place != TRACED_ON_HOST
                    ? place
                    : git_host_files_provide(files,
                                             &(struct git_setting){.key = "core.hookspath",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "snapd/git/settings.h"
-#include "snapd/sandbox/view.h"
+#include "snapd/toolchains/toolchains.h"
 
 struct git_host_files {
     const struct toolchain_search *search; /* has the caller's variables and the origin */

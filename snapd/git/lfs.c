@@ -5,7 +5,7 @@
 #include "fs/merge/content.h"
 #include "fs/transfer/host.h"
 #include "fs/tree/file.h"
-#include "snapd/git/path.h"
+#include "snapd/toolchains/trace.h"
 
 #include <fcntl.h>
 #include <openssl/evp.h>
@@ -24,7 +24,7 @@ static bool is_users(const struct git_setting *setting, const char *origin)
 {
     AUTO_BUF struct buf real = {0};
     return setting->source == GIT_SOURCE_USER &&
-           git_path_resolve(setting->file, origin, &real) != GIT_PATH_IN_PROJECT;
+           trace_path(setting->file, origin, &real) != TRACED_IN_PROJECT;
 }
 
 int lfs_route_plan(struct lfs_route *route, const char *repository, const char *common,

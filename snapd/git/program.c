@@ -4,8 +4,8 @@
 #include "fs/base/channel.h"
 #include "fs/base/clock.h"
 #include "fs/base/process.h"
-#include "snapd/git/path.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/toolchains/trace.h"
 
 #include <fnmatch.h>
 #include <poll.h>
@@ -33,9 +33,8 @@ int git_program_confine_path(const char *origin, struct strings *env)
     TRY(buf_printf(&directories, "%s", environment_get(strings_array(env), "PATH") ?: ""));
     for (char *rest = directories.data, *directory; (directory = strsep(&rest, ":"));) {
         AUTO_BUF struct buf real = {0};
-        int place =
-            *directory == '/' ? git_path_resolve(directory, origin, &real) : GIT_PATH_NOWHERE;
-        TRY(place == GIT_PATH_ON_HOST ? buf_printf(&kept, "%s:", directory) : place);
+        int place = *directory == '/' ? trace_path(directory, origin, &real) : TRACED_NOWHERE;
+        TRY(place == TRACED_ON_HOST ? buf_printf(&kept, "%s:", directory) : place);
     }
     return buf_printf(&kept, SYSTEM_PATH) ?: environment_set(env, "PATH", kept.data);
 }
@@ -55,8 +54,8 @@ int git_program_find(char *const *env, const char *origin, struct buf *out, stru
         if (*directory != '/')
             continue;
         TRY(buf_printf(&path, "%s/git", directory));
-        int place = TRY(git_path_resolve(path.data, origin, &real));
-        if (place != GIT_PATH_ON_HOST)
+        int place = TRY(trace_path(path.data, origin, &real));
+        if (place != TRACED_ON_HOST)
             continue;
         TRY(tried ? strings_add(tried, path.data) : 0);
         if (is_program(path.data))

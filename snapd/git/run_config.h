@@ -2,7 +2,7 @@
 #pragma once
 
 #include "snapd/git/workspace_config.h"
-#include "snapd/sandbox/view.h"
+#include "snapd/toolchains/toolchains.h"
 
 struct git_run_request {
     struct toolchain_search search;  /* has the caller's variables and the origin */

@@ -16,6 +16,7 @@
 #include "snapd/git/path.h"
 #include "snapd/git/program.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/toolchains/trace.h"
 
 #include <fnmatch.h>
 #include <pwd.h>
@@ -62,7 +63,7 @@ static int add_once(struct strings *list, const char *text)
 static int add_resolved(const struct reader *reader, struct strings *list, const char *path)
 {
     AUTO_BUF struct buf real = {0};
-    TRY(git_path_resolve(path, reader->origin, &real));
+    TRY(trace_path(path, reader->origin, &real));
     return add_once(list, buf_text(&real));
 }
 
@@ -167,20 +168,20 @@ static int enter_file(struct reader *reader, const char *scope, const char *name
     /* Where the origin is a part of a working tree, another origin may be all of it. */
     bool is_repositorys = file->common.scope == GIT_SCOPE_REPOSITORY;
     const char *project = is_repositorys && reader->top.length ? reader->top.data : reader->origin;
-    int place = TRY(git_path_resolve(file->path.data, project, &file->real));
+    int place = TRY(trace_path(file->path.data, project, &file->real));
     const char *real = buf_text(&file->real);
     TRY(opens_scope && !is_repositorys ? add_once(&reader->vouched, real) : 0);
     /* git has followed a symlink of the project's, if that is where the resolving stopped. */
     AUTO_FREE char *followed = realpath(real, NULL);
-    bool is_plain = place != GIT_PATH_NOWHERE && followed && strcmp(followed, real) == 0;
+    bool is_plain = place != TRACED_NOWHERE && followed && strcmp(followed, real) == 0;
     file->common.source = !is_plain                                 ? GIT_SOURCE_CHOSEN
-                          : place == GIT_PATH_IN_PROJECT            ? GIT_SOURCE_PROJECT
+                          : place == TRACED_IN_PROJECT              ? GIT_SOURCE_PROJECT
                           : strings_contain(&reader->vouched, real) ? GIT_SOURCE_USER
                                                                     : GIT_SOURCE_CHOSEN;
     /* A linked worktree's workspace has a copy of the main file, though that lies elsewhere. */
     file->common.is_carried =
         is_repositorys && origin_is_top(reader) &&
-        (place != GIT_PATH_ON_HOST || !strings_contain(&reader->included, real));
+        (place != TRACED_ON_HOST || !strings_contain(&reader->included, real));
     return 0;
 }
 

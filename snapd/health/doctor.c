@@ -134,10 +134,16 @@ static int list_paths(const struct plan *plan, json_t *paths)
     TRY(plan->in_image ? 0 : add_path(paths, "/etc", "system"));
     for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)
         TRY(add_path(paths, generated_paths[i], "generated"));
-    ARRAY_EACH (file, &plan->git.files)
+    ARRAY_EACH (file, &plan->toolchains.files)
         TRY(add_path(paths, file->path, "generated"));
-    ARRAY_EACH (host_mount, &plan->host_mounts)
+    ARRAY_EACH (file, &plan->toolchains.carried.files)
+        TRY(host_mounts_contain(&plan->host_mounts, file->path)
+                ? 0
+                : add_path(paths, file->path, "generated"));
+    ARRAY_EACH (host_mount, &plan->host_mounts) {
         TRY(add_path(paths, host_mount->path, kinds[host_mount->kind]));
+        TRY(host_mount->is_aside ? add_path(paths, host_mount_source(host_mount), "toolchain") : 0);
+    }
     return 0;
 }
 

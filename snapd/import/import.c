@@ -8,6 +8,7 @@
 #include "snapd/directory/tracker.h"
 #include "snapd/git/command.h"
 #include "snapd/import/image.h"
+#include "snapd/import/links.h"
 #include "snapd/runs/plan.h"
 #include "snapd/workspace/create.h"
 
@@ -39,8 +40,7 @@ static int import_home(const struct caller *caller, struct volume *volume, const
 }
 
 static int fill(const struct caller *caller, struct volume *volume, const char *origin,
-                const struct init_request *request, struct progress *progress,
-                struct tree_state *out)
+                const struct init_request *request, struct progress *progress)
 {
     AUTO_STRINGS struct strings skipped = {0};
     TRY(host_paths_forbidden(caller->daemon, &skipped));
@@ -52,8 +52,7 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
         TRY(transfer_import(
             volume, &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
             progress, caller->error));
-    int r = volume_save(volume, out);
-    return r < 0 ? FAIL_ERRNO(caller->error, r, "cannot store %s", origin ?: request->image) : 0;
+    return 0;
 }
 
 static int check_request(const struct init_request *request, struct error *error)
@@ -77,12 +76,14 @@ static int choose_name(const struct caller *caller, const struct init_request *r
     return name_from_path(origin ?: stem.data, out);
 }
 
-static int add_origin(struct step *step, json_int_t scanned, const struct init_request *request)
+static int add_origin(struct step *step, json_int_t scanned, const struct init_request *request,
+                      const struct outside *outside)
 {
     AUTO_ORIGIN_RECORD struct origin_record origin = {
         .tip = step->record.base, .scanned = scanned, .tracked = request->track};
     for (char *const *glob = request->excludes; *glob; glob++)
         TRY(strings_add(&origin.excludes, *glob));
+    TRY(catalog_save(&step->batch, KEY_OUTSIDE(step->record.root), &outside_schema, outside));
     return catalog_save(&step->batch, KEY_ORIGIN(step->record.root), &origin_record_schema,
                         &origin);
 }
@@ -101,7 +102,13 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     struct tree_state state;
     json_int_t began = clock_wall();
     TRY(volume_open(caller->daemon->engine, NULL, &volume));
-    TRY(fill(caller, volume, origin.data, request, progress, &state));
+    AUTO_OUTSIDE struct outside outside = {0};
+    AUTO_JSON json_t *unseen = NULL;
+    TRY(fill(caller, volume, origin.data, request, progress));
+    TRY(request->image ? 0 : import_links(caller, volume, origin.data, &outside, &unseen));
+    int r = volume_save(volume, &state);
+    if (r < 0)
+        return FAIL_ERRNO(caller->error, r, "cannot store %s", origin.data ?: request->image);
 
     struct workspace_record record = {.id = id_random(), .origin = origin.data};
     record.root = record.id;
@@ -114,13 +121,13 @@ int import_workspace(const struct caller *caller, const struct init_request *req
                 ?: snapshot_put(&step.batch, &step.made));
     TRY(create_add_workspace(&step, name.data, &state));
     if (origin.data)
-        TRY(add_origin(&step, began, request));
+        TRY(add_origin(&step, began, request, &outside));
     TRY(create_publish(caller, names, &step.batch));
     bool tracked = origin.data && request->track;
     TRY(tracked ? tracker_set(caller, record.id, true) : 0);
-    *out = json_pack("{s:s, s:o, s:o, s:I, s:I, s:b}", "workspace", name.data, "snapshot",
+    *out = json_pack("{s:s, s:o, s:o, s:I, s:I, s:b, s:o}", "workspace", name.data, "snapshot",
                      id_as_ref(step.record.base), "origin", json_bytes(origin.data), "files",
                      (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes, "tracked",
-                     tracked);
+                     tracked, "outside", STEAL(unseen) ?: json_array());
     return 0;
 }

@@ -1,4 +1,5 @@
 daemon_sources += files(
   'image.c',
   'import.c',
+  'links.c',
 )

@@ -9,6 +9,7 @@
 #include "snapd/core/hostpath.h"
 #include "snapd/git/command.h"
 #include "snapd/git/settings.h"
+#include "snapd/toolchains/outside.h"
 #include "snapd/workspace/history.h"
 
 #include <fcntl.h>
@@ -218,6 +219,19 @@ static int open_tip(struct origin *origin, struct drafts *drafts, struct volume 
     return volume_save(*out, state);
 }
 
+/* What differs from the tip is the user's work, unless a write of snapfs's own was cut short. */
+static int note_outside(const struct origin *origin, const struct tree_state *state,
+                        struct buf *batch)
+{
+    struct daemon *daemon = origin->caller->daemon;
+    if (origin->record.apply.unfinished || origin->record.rewind.command || origin->tip.removed)
+        return 0;
+    STORED_TREE(old, engine_pool(daemon->engine), &origin->tip.state);
+    STORED_TREE(new, engine_pool(daemon->engine), state);
+    return outside_follow_scan(daemon->store, origin->root, origin->path.data,
+                               (const struct tree *[]){&old, &new}, batch);
+}
+
 /* While it is unchanged, a later time of scanning matters only until its files' times are sure. */
 static int store_scan_result(struct origin *origin, const struct tree_state *state, struct id place,
                              json_int_t began)
@@ -226,6 +240,7 @@ static int store_scan_result(struct origin *origin, const struct tree_state *sta
     GUARD_SHARED(&daemon->removal_lock);
     AUTO_BUF struct buf batch = {0};
     if (!tree_state_same_files(state, &origin->tip.state) || !id_equal(place, origin->tip.place)) {
+        TRY(note_outside(origin, state, &batch));
         origin->tip = origin_next(origin, KIND_ORIGIN, state);
         origin->tip.place = place;
         TRY(snapshot_put(&batch, &origin->tip));

@@ -6,6 +6,9 @@
 #include "snapd/core/paths.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/toolchains/carried.h"
+
+#include <limits.h>
 
 static const enum area personal[] = {AREA_HOME, AREA_TMP};
 
@@ -37,14 +40,17 @@ static bool leads_to_mount(const struct search *search)
            path_is_within(search->manifest->path, search->path->data);
 }
 
-/* Returns 1 for anything but a mount point or one of its parent directories. */
+/* Returns 1 for anything but a mount point, a carried file, or one of their parent directories. */
 static int find_content(void *context, const struct entry *entry)
 {
     struct search *search = context;
     size_t length = search->path->length;
     TRY(buf_printf(search->path, "/%s", entry->name));
-    int found =
-        leads_to_mount(search) ? entry_list(search->tree, entry->id, 0, find_content, search) : 1;
+    struct inode inode;
+    TRY(inode_get(search->tree, entry->id, &inode));
+    int found = S_ISDIR(inode.mode) && inode.size && search->path->length < PATH_MAX
+                    ? entry_list(search->tree, entry->id, 0, find_content, search)
+                    : !inode_is_carried(&inode) && !leads_to_mount(search);
     buf_resize(search->path, length);
     return found;
 }

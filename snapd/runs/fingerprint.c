@@ -34,6 +34,11 @@ static bool is_packaged(const char *path)
     return false;
 }
 
+const char *fingerprint_path(const char *line)
+{
+    return strlen(line) > HASH_DIGITS ? line + HASH_DIGITS + 1 : "";
+}
+
 static int add_line(struct strings *lines, uint64_t hash, const char *path)
 {
     return strings_printf(lines, "%016" PRIx64 " %s", hash, path);
@@ -41,6 +46,9 @@ static int add_line(struct strings *lines, uint64_t hash, const char *path)
 
 static int add_path(struct strings *lines, const char *path)
 {
+    ARRAY_EACH (line, lines)
+        if (strcmp(fingerprint_path(*line), path) == 0)
+            return 0;
     uint64_t hash = hash_file(AT_FDCWD, path, 0);
     AUTO_CLOSE int directory =
         is_packaged(path) ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -60,7 +68,7 @@ int fingerprint_make(const struct plan *plan, struct strings *lines)
             TRY(add_path(lines, directory));
     ARRAY_EACH (host_mount, &plan->host_mounts)
         if (host_mount_is_extra(host_mount))
-            TRY(add_path(lines, host_mount->path));
+            TRY(add_path(lines, host_mount_source(host_mount)));
     TRY(plan->git.hash ? add_line(lines, plan->git.hash, "/etc/gitconfig") : 0);
     return !search ? -ENOMEM : plan->in_image ? 0 : add_path(lines, "/etc/ld.so.cache");
 }
@@ -69,9 +77,9 @@ static int add_missing(const struct strings *lines, const struct strings *from,
                        struct strings *paths)
 {
     ARRAY_EACH (line, lines)
-        if (strlen(*line) > HASH_DIGITS && !strings_contain(from, *line) &&
-            !strings_contain(paths, *line + HASH_DIGITS + 1))
-            TRY(strings_add(paths, *line + HASH_DIGITS + 1));
+        if (*fingerprint_path(*line) && !strings_contain(from, *line) &&
+            !strings_contain(paths, fingerprint_path(*line)))
+            TRY(strings_add(paths, fingerprint_path(*line)));
     return 0;
 }
 

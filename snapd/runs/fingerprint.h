@@ -9,3 +9,6 @@ int fingerprint_make(const struct plan *plan, struct strings *lines);
 /* Adds the paths whose lines are in only one of the two. */
 int fingerprint_compare(const struct strings *old, const struct strings *new,
                         struct strings *paths);
+
+/* The path that a line is about. */
+const char *fingerprint_path(const char *line);

@@ -21,6 +21,8 @@ void plan_release(struct plan *plan)
     buf_free(&plan->directory);
     strings_free(&plan->forbidden);
     strings_free(&plan->scratch);
+    outside_release(&plan->outside);
+    toolchains_release(&plan->toolchains);
     git_run_config_release(&plan->git);
 }
 
@@ -42,6 +44,8 @@ static int plan_directory(struct plan *plan, const char *origin, struct error *e
 static int plan_environment(const struct caller *caller, struct plan *plan)
 {
     AUTO_STRINGS struct strings settings = {0};
+    TRY(strings_add_all(&plan->consulted, &plan->toolchains.recorded));
+    TRY(strings_add_all(&settings, &plan->toolchains.variables));
     TRY(strings_add_all(&settings, &plan->git.variables));
     TRY(strings_add_all(&settings, &plan->options->env));
     TRY((plan->in_image ? environment_select_in_image : environment_select)(
@@ -146,9 +150,13 @@ static int plan_host_mounts(const struct caller *caller, const char *origin, str
         TRY(show_requested(plan, *path, strings_array(&plan->forbidden), caller->error));
     if (plan->in_image || plan->options->pulled)
         return 0;
-    struct toolchain_search search;
-    return plan_search(caller, origin, plan, &avoided, &search)
-               ?: host_mounts_add_toolchains(&plan->host_mounts, &search);
+    AUTO_STRINGS struct strings given = {0};
+    struct toolchain_request request = {
+        .pythons = &plan->outside.pythons, .given = &given, .host_mounts = &plan->host_mounts};
+    TRY(strings_add_all(&given, &plan->options->env));
+    TRY(strings_add_all(&given, &plan->options->secret));
+    return plan_search(caller, origin, plan, &avoided, &request.search)
+               ?: toolchains_plan(&request, &plan->toolchains);
 }
 
 /*
@@ -166,6 +174,8 @@ static int plan_git(const struct caller *caller, const char *origin, const struc
         .brought = plan->options->pulled ? plan->options->git_config ?: "" : NULL};
     TRY(plan_search(caller, origin, plan, &avoided, &request.search));
     TRY(git_run_config_make(&request, &plan->git));
+    TRY(ARRAY_APPEND(&plan->toolchains.files, plan->git.files.items, plan->git.files.count));
+    ARRAY_FREE(&plan->git.files);
     for (size_t i = tree ? plan->host_mounts.count : 0; i-- > 0;) {
         struct host_mount *host_mount = plan->host_mounts.items + i;
         if (host_mount->kind == HOST_MOUNT_GIT &&
@@ -200,7 +210,7 @@ static int add_scratch_link(struct plan *plan, const struct tree *tree, const ch
     struct layout_mount target = {*ARRAY_LAST(&plan->scratch), true};
     if (tree && layout_has_room(&plan->layout, tree, target))
         TRY(ARRAY_PUSH(&plan->layout.mounts, target));
-    return view_files_add(&plan->git.files, MOUNT_PLAN_SYMLINK, path, target.target + 1);
+    return view_files_add(&plan->toolchains.files, MOUNT_PLAN_SYMLINK, path, target.target + 1);
 }
 
 /* Each is a symlink into /tmp, and so grants nothing. An image's root is writable as it is. */
@@ -303,6 +313,8 @@ static int plan_mounts(const struct caller *caller, const struct workspace *work
                          "--user names a user of an image, and %s has no image",
                          workspace->record.name);
     const char *project = record_project(&workspace->record);
+    if (!out->lacks_origin)
+        TRY(outside_load(caller->daemon->store, workspace->record.root, project, &out->outside));
     return project ? plan_host_layout(caller, project, options, out)
                    : FAIL(caller->error, -EINVAL, "%s has neither an origin nor an image",
                           workspace->record.name);
@@ -335,12 +347,14 @@ static const char *path_for_image_git(const struct plan *plan)
 static bool is_prepared(const struct plan *plan, const struct tree *tree)
 {
     const char *path = path_for_image_git(plan);
-    return layout_is_ready(&plan->layout, tree) && (!path || git_image_is_prepared(tree, path));
+    return carried_is_current(&plan->toolchains.carried, &plan->host_mounts, tree) &&
+           layout_is_ready(&plan->layout, tree) && (!path || git_image_is_prepared(tree, path));
 }
 
 int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error)
 {
     const char *path = path_for_image_git(plan);
+    TRY(carried_update(&plan->toolchains.carried, &plan->host_mounts, tree));
     return layout_prepare(&plan->layout, tree, error) ?: path ? git_image_prepare(tree, path) : 0;
 }
 
@@ -355,7 +369,7 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
                  .image = plan->in_image,
                  .uid = plan->image_user.uid,
                  .gid = plan->image_user.gid,
-                 .files = &plan->git.files,
+                 .files = &plan->toolchains.files,
                  .host_network = options_host_network(plan->options),
                  .host_mounts = &plan->host_mounts},
         .timeout = options_timeout(plan->options, false),
@@ -393,6 +407,8 @@ int run_plan(struct launch *launch)
     struct statvfs space;
     TRY(workspace_open(caller, launch->name.data, &launch->workspace));
     TRY(plan_make(caller, launch->workspace, &launch->options, plan));
+    if (request->replay_of)
+        carried_keep_present(&plan->toolchains.carried);
     if (request->is_shell && request->terminal.wanted)
         TRY(set_prompt(launch->name.data, &plan->env));
     TRY(store_statvfs(caller->daemon->store, &space));

@@ -7,6 +7,7 @@
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/sandbox.h"
+#include "snapd/toolchains/outside.h"
 #include "snapd/workspace/workspace.h"
 
 struct plan {
@@ -23,6 +24,8 @@ struct plan {
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
     struct strings scratch;   /* the directories that --scratch links to */
     struct buf directory;
+    struct outside outside;
+    struct toolchains toolchains; /* its `files` take over git's */
     struct git_run_config git;
     struct limits limits; /* those that can be enforced */
 };
@@ -39,8 +42,8 @@ int plan_layout(const struct caller *caller, const char *origin, const struct ru
                 struct plan *out);
 
 /*
- * Making mount points and the like before the run's first snapshot, so that they do not count as
- * its changes.
+ * Making mount points and carried files before the run's first snapshot, so that they do not count
+ * as its changes.
  */
 int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error);
 

@@ -3,7 +3,9 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "snapd/runs/changes.h"
+#include "snapd/runs/fingerprint.h"
 #include "snapd/runs/supervise.h"
+#include "snapd/toolchains/outside.h"
 #include "snapd/workspace/refs.h"
 
 #define CAPTURE_LIMIT (4 * MIB) /* of each stream, which fits a frame however it is escaped */
@@ -69,6 +71,41 @@ static int add_changes(struct daemon *daemon, const struct run_record *record, j
     return json_put(report, "changes", r < 0 ? json_null() : STEAL(changes));
 }
 
+/* The fingerprint has a line for each path of the host that the run saw. */
+static int list_unseen(struct daemon *daemon, const struct run_record *record,
+                       const struct outside *outside, json_t **out)
+{
+    AUTO_STRINGS struct strings shown = {0};
+    ARRAY_EACH (line, &record->toolchain)
+        TRY(strings_add(&shown, fingerprint_path(*line)));
+    GUARD_SHARED(&daemon->removal_lock);
+    AUTO_TREE struct tree before = {0};
+    return snapshot_open(daemon, record->before, &before)
+               ?: outside_list_unseen(
+                      outside, &shown, &before,
+                      environment_identity(strings_array(&record->environment)).home, out);
+}
+
+/* After a failure: what the project names of the host, and the workspace that --ro would go to. */
+static int add_outside(struct daemon *daemon, const struct run_record *record, json_t *report)
+{
+    AUTO_RECORD struct workspace_record workspace = {0};
+    AUTO_OUTSIDE struct outside outside = {0};
+    AUTO_JSON json_t *unseen = NULL;
+    if (!record->exit.value)
+        return 0;
+    TRY(record_load(daemon->store, record->workspace, &workspace));
+    TRY(catalog_load(daemon->store, KEY_OUTSIDE(workspace.root), &outside_schema, &outside));
+    TRY(outside.paths.count ? list_unseen(daemon, record, &outside, &unseen) : 0);
+    if (!unseen || !json_array_size(unseen))
+        return 0;
+    return json_put(report, "outside", STEAL(unseen))
+               ?: json_put(report, "outside_of",
+                           record_name_json(daemon->store, record->options.discard.value
+                                                               ? workspace.parent
+                                                               : workspace.id));
+}
+
 int run_report(struct daemon *daemon, json_int_t number, unsigned parts, json_t **out)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
@@ -76,6 +113,7 @@ int run_report(struct daemon *daemon, json_int_t number, unsigned parts, json_t 
     int live = TRY(read_record(daemon, number, &record));
     TRY(describe_in_full(daemon->store, &record, live, &report));
     TRY(add_output(daemon, &record, parts & REPORT_OUTPUT, report));
+    TRY(ok_if_missing(add_outside(daemon, &record, report)));
     TRY(parts & REPORT_CHANGES ? add_changes(daemon, &record, report) : 0);
     *out = STEAL(report);
     return 0;

@@ -11,12 +11,24 @@ void host_mounts_free(struct host_mounts *host_mounts)
     ARRAY_FREE_OWNING(host_mounts, path);
 }
 
-bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path)
+static const struct host_mount *find(const struct host_mounts *host_mounts, const char *path)
 {
     ARRAY_EACH (host_mount, host_mounts)
-        if (host_mount->kind != HOST_MOUNT_HIDDEN && path_is_within(path, host_mount->path))
-            return true;
-    return false;
+        if (host_mount->kind != HOST_MOUNT_HIDDEN &&
+            path_is_within(path, host_mount_source(host_mount)))
+            return host_mount;
+    return NULL;
+}
+
+bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path)
+{
+    return find(host_mounts, path);
+}
+
+const char *host_mounts_prefix(const struct host_mounts *host_mounts, const char *path)
+{
+    const struct host_mount *found = find(host_mounts, path);
+    return found && found->is_aside ? HOST_ASIDE : "";
 }
 
 void host_mounts_remove(struct host_mounts *host_mounts, size_t index)
@@ -33,11 +45,13 @@ static int append(struct host_mounts *host_mounts, const char *path, enum host_m
         bool hides = kind == HOST_MOUNT_HIDDEN;
         if (hides && inner->kind == HOST_MOUNT_HIDDEN && path_is_within(path, inner->path))
             return 0;
-        if (hides == (inner->kind == HOST_MOUNT_HIDDEN) && path_is_within(inner->path, path))
+        if (hides == (inner->kind == HOST_MOUNT_HIDDEN) &&
+            path_is_within(host_mount_source(inner), path))
             host_mounts_remove(host_mounts, i);
     }
     AUTO_FREE char *copy = strdup(path);
-    TRY(copy ? ARRAY_PUSH(host_mounts, (struct host_mount){copy, kind, directory, NULL}) : -ENOMEM);
+    TRY(copy ? ARRAY_PUSH(host_mounts, (struct host_mount){copy, kind, directory, NULL, false})
+             : -ENOMEM);
     copy = NULL;
     return 0;
 }
@@ -48,6 +62,15 @@ int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host
     return host_mounts_contain(host_mounts, path) || stat(path, &status) < 0
                ? 0
                : append(host_mounts, path, kind, S_ISDIR(status.st_mode));
+}
+
+int host_mounts_add_aside(struct host_mounts *host_mounts, const char *path)
+{
+    AUTO_BUF struct buf aside = {0};
+    TRY(buf_printf(&aside, HOST_ASIDE "%s", path));
+    TRY(append(host_mounts, aside.data, HOST_MOUNT_TOOLCHAIN, true));
+    host_mounts->items[host_mounts->count - 1].is_aside = true;
+    return 0;
 }
 
 int host_mounts_cover(struct host_mounts *host_mounts, const char *path, bool directory)
@@ -62,7 +85,7 @@ static int find_places(const struct host_mounts *host_mounts, char *const *paths
     ARRAY_EACH (host_mount, host_mounts) {
         bool counts = host_mount->directory && host_mount->kind != HOST_MOUNT_HIDDEN &&
                       (also_asked || host_mount->kind != HOST_MOUNT_REQUESTED);
-        AUTO_FREE char *real = counts ? realpath(host_mount->path, NULL) : NULL;
+        AUTO_FREE char *real = counts ? realpath(host_mount_source(host_mount), NULL) : NULL;
         for (char *const *hidden = paths; real && *hidden; hidden++)
             if (path_is_within(*hidden, real))
                 TRY(strings_printf(places, "%s%s", host_mount->path, *hidden + strlen(real)));

@@ -3,6 +3,9 @@
 
 #include "fs/base/buf.h"
 
+/* Where a run finds a path of the host whose own place is the workspace's. */
+#define HOST_ASIDE "/.host"
+
 struct host_mount {
     char *path; /* absolute and normal */
     enum host_mount_kind {
@@ -14,9 +17,15 @@ struct host_mount {
     } kind;
     bool directory;
     const char *stand_in; /* a generated file that is shown in its place, or NULL; not owned */
+    bool is_aside;        /* and then the path starts with HOST_ASIDE */
 };
 
 DEFINE_ARRAY(host_mounts, struct host_mount);
+
+static inline const char *host_mount_source(const struct host_mount *host_mount)
+{
+    return host_mount->path + (host_mount->is_aside ? strlen(HOST_ASIDE) : 0);
+}
 
 /* Whether it is visible and not part of the system directories. */
 static inline bool host_mount_is_extra(const struct host_mount *host_mount)
@@ -28,6 +37,12 @@ void host_mounts_free(struct host_mounts *host_mounts);
 
 /* Does nothing for a path that is missing or already visible. */
 int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host_mount_kind kind);
+
+/* Shows a directory of a toolchain under HOST_ASIDE. It then counts as visible. */
+int host_mounts_add_aside(struct host_mounts *host_mounts, const char *path);
+
+/* What comes before a path where a run sees it: HOST_ASIDE, or "". */
+const char *host_mounts_prefix(const struct host_mounts *host_mounts, const char *path);
 
 void host_mounts_remove(struct host_mounts *host_mounts, size_t index);
 
@@ -51,18 +66,3 @@ int normalize_path(const char *directory, const char *path, struct buf *out);
 
 /* system.c: /usr and its like. For /etc, see etc_copy.h. */
 int host_mounts_add_system(struct host_mounts *host_mounts, bool host_network);
-
-/* toolchains.c: what the programs on PATH need, and nothing that holds a credential. */
-struct toolchain_search {
-    char *const *env;   /* the run's */
-    const char *origin; /* or NULL */
-    const char *home;
-    char *const *forbidden; /* nothing within these is looked at, up to a NULL */
-};
-
-int host_mounts_add_toolchains(struct host_mounts *host_mounts,
-                               const struct toolchain_search *search);
-
-/* Shows a directory, or a program with its installation, by the same rules. Returns 1 if it is. */
-int host_mounts_add_for_git(struct host_mounts *host_mounts, const struct toolchain_search *search,
-                            const char *path);

@@ -14,6 +14,5 @@ daemon_sources += files(
   'sandbox.c',
   'sandbox_config.c',
   'system.c',
-  'toolchains.c',
   'view.c',
 )

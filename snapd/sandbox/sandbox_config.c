@@ -40,7 +40,9 @@ int sandbox_config_make(const struct view *view, const struct limits *limits,
     out->host_network = view->host_network;
     out->for_root = view_is_roots(view);
     ARRAY_EACH (host_mount, view->host_mounts)
-        TRY(host_mount->kind == HOST_MOUNT_HIDDEN ? 0 : strings_add(&out->shown, host_mount->path));
+        TRY(host_mount->kind == HOST_MOUNT_HIDDEN
+                ? 0
+                : strings_add(&out->shown, host_mount_source(host_mount)));
     return view_mount_plan(view, &out->mount_plan) ?: view_options(view, &out->options);
 }
 

@@ -115,7 +115,7 @@ static int add_host_mount(struct buf *steps, const struct host_mount *host_mount
         TRY(normalize_path(path, "..", &above) ?: normalize_path(above.data, target, &absolute));
     return absolute.length && path_is_within(absolute.data, "/usr")
                ? add_step(steps, MOUNT_PLAN_SYMLINK, path, target)
-               : add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, path);
+               : add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, host_mount_source(host_mount));
 }
 
 struct placement {

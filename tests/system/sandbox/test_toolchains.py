@@ -7,21 +7,7 @@ import pytest
 from harness import TIMEOUT, write_files
 from programs import need, need_module
 from sandboxes import need_limit, output, python
-
-
-def install(top, programs, files=(), links=None):
-    write_files(top, {name: f"#!/bin/sh\n{script}\n" for name, script in programs.items()})
-    write_files(top, {name: f"{name}\n" for name in files})
-    for name in programs:
-        (top / name).chmod(0o755)
-    for name, target in (links or {}).items():
-        (top / name).parent.mkdir(parents=True, exist_ok=True)
-        (top / name).symlink_to(target)
-
-
-def put_on_path(snapfs, *directories):
-    added = [str(snapfs.home / directory) for directory in directories]
-    snapfs.env["PATH"] = ":".join([*added, snapfs.env["PATH"]])
+from toolchains import as_on_host, install, put_on_path
 
 
 def test_version_managers_show_what_they_installed_and_no_credential(snapfs):
@@ -60,7 +46,104 @@ def test_version_managers_show_what_they_installed_and_no_credential(snapfs):
     assert output(snapfs, "py; cargo; npm; black; script").split() == [*needed, "script"]
     hidden = " ".join([*private, f"{snapfs.store}/format"])
     assert output(snapfs, f"cd; for path in {hidden}; do test ! -e $path || echo $path; done") == ""
-    assert output(snapfs, "touch ~/.cargo/registry; touch ~/.cargo/bin/x || echo no") == "no\n"
+    assert output(snapfs, "touch ~/.cargo/registry; touch ~/.cargo/bin/rustup || echo no") == "no\n"
+
+
+# By manager: a program on PATH, what it reads, what stays private, and the caller's variables.
+MANAGERS = {
+    "asdf": (
+        "data/shims/tool",
+        ["data/installs/node/20/bin/node", "data/plugins/node/bin/exec-env", ".tool-versions"],
+        ["data/downloads/node.tgz"],
+        {"ASDF_DATA_DIR": "{home}/data", "ASDF_NODEJS_VERSION": "20"},
+    ),
+    "volta": (
+        ".volta/bin/tool",
+        [".volta/tools/user/platform.json", ".volta/tools/image/node/20/x", ".volta/layout.v4"],
+        [".volta/log/error.log"],
+        {"VOLTA_HOME": "{home}/.volta"},
+    ),
+    "sdkman": (
+        ".sdkman/candidates/java/21/bin/tool",
+        [".sdkman/candidates/java/17/release", ".sdkman/etc/config", ".sdkman/var/platform"],
+        [".sdkman/tmp/java.zip"],
+        {"SDKMAN_DIR": "{home}/.sdkman"},
+    ),
+    "nvm": (
+        ".nvm/versions/node/v20/bin/tool",
+        [".nvm/versions/node/v18/bin/node", ".nvm/alias/default", ".nvm/nvm.sh"],
+        [".nvm/.git/config"],
+        {"NVM_DIR": "{home}/.nvm"},
+    ),
+    "homebrew": (
+        "brew/bin/tool",
+        ["brew/Cellar/jq/1/lib/libjq.so", "brew/opt/jq/x", "brew/etc/openssl/cert.pem"],
+        ["brew/var/postgresql/PG_VERSION", "brew/.git/config"],
+        {"HOMEBREW_PREFIX": "{home}/brew"},
+    ),
+    "nix": (
+        "nix/store/a-profile/bin/tool",
+        ["nix/store/b-glibc/lib/libc.so.6"],
+        ["nix/var/nix/daemon-socket/socket"],
+        {"NIX_STORE_DIR": "{home}/nix/store", "NIX_LDFLAGS": "-L/x"},
+    ),
+}
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_a_version_manager_finds_all_its_versions_and_settings(snapfs, manager):
+    program, needed, private, variables = MANAGERS[manager]
+    script = f"cd; cat {' '.join(needed)}; printenv {' '.join(variables)}"
+    install(snapfs.home, {program: script}, needed + private)
+    snapfs.env.update({name: value.format(home=snapfs.home) for name, value in variables.items()})
+    put_on_path(snapfs, program.removesuffix("/tool"))
+    snapfs.init()
+    as_on_host(snapfs, "tool")
+    assert output(snapfs, f"cd; ls -d {' '.join(private)} || true") == ""
+
+
+def test_a_nix_profile_leads_to_the_whole_store(snapfs):
+    store = snapfs.top / "nix/store"
+    install(store, {"a-jq/bin/tool": f"cat {store}/b-glibc/lib"}, ["b-glibc/lib"])
+    install(store, {}, links={"c-profile/bin/tool": store / "a-jq/bin/tool"})
+    install(snapfs.home, {}, links={".nix-profile": "state/1", "state/1": store / "c-profile"})
+    snapfs.env["NIX_STORE_DIR"] = str(store)
+    put_on_path(snapfs, ".nix-profile/bin")
+    snapfs.init()
+    assert as_on_host(snapfs, "tool") == "b-glibc/lib\n"
+
+
+@pytest.mark.conda
+def test_mise_chooses_as_on_the_host_and_trusts_no_more(snapfs, conda):
+    data = snapfs.home / "data/mise"
+    nodes = {f"installs/node/{n}.1.0/bin/node": f"echo {n} $STAGE $API_TOKEN" for n in (18, 20, 22)}
+    install(data, nodes)
+    install(snapfs.home, {}, links={".local/bin/mise": conda / "bin/mise"})
+    snapfs.env.update(XDG_DATA_HOME=str(data.parent), MISE_OFFLINE="1")
+    put_on_path(snapfs, data / "shims", ".local/bin")
+    settings = '[tools]\nnode = "18.1.0"\n[env]\nSTAGE = "global"\n'
+    write_files(snapfs.home, {".config/mise/config.toml": settings})
+    local = '[tools]\nnode = "22.1.0"\n[env]\nSTAGE = "local"\n'
+    origin = snapfs.init(files={"trusted/mise.toml": local, "untrusted/mise.toml": local})
+    snapfs.sh("mise reshim; mise trust -q trusted/mise.toml", origin)
+    script = "node; cd trusted; node; cd ../untrusted; node 2>/dev/null || echo refused"
+    assert as_on_host(snapfs, script) == "18 global\n22 local\nrefused\n"
+    write_files(snapfs.top, {".tool-versions": "node 20.1.0\n"})
+    snapfs.sh("mise trust -q --untrust trusted/mise.toml", origin)
+    assert as_on_host(snapfs, "node; cd trusted; node || echo refused") == "20 global\nrefused\n"
+    write_files(snapfs.home, {".config/mise/config.toml": f'{settings}API_TOKEN = "decoy"\n'})
+    assert output(snapfs, "node") == "20 global\n"
+
+
+def test_uvs_pythons_are_shown_and_a_run_can_add_its_own(snapfs):
+    top = ".local/share/uv/python"
+    install(snapfs.home, {".local/bin/uv": f"cat ~/{top}/*/lib"}, [f"{top}/cpython-3.12/lib"])
+    install(snapfs.home, {}, [".local/share/uv/credentials/credentials.toml"])
+    put_on_path(snapfs, ".local/bin")
+    snapfs.init()
+    as_on_host(snapfs, "uv")
+    script = f"cd ~/{top}; mkdir cpython-3.13; ls . .."
+    assert output(snapfs, script).split() == [".:", "cpython-3.12", "cpython-3.13", "..:", "python"]
 
 
 def test_pnpms_home_is_shown_but_its_store_is_the_workspaces(snapfs):
@@ -87,17 +170,24 @@ def test_doctor_lists_all_that_a_run_sees(snapfs):
     pruned = " -o ".join(f"-path {path}" for path in kinds)
     assert output(snapfs, f"find / \\( {pruned} \\) -prune -o ! -type d -print") == ""
     mounts = {line.split()[1] for line in output(snapfs, "cat /proc/mounts").splitlines()}
-    assert {path for path in mounts if not path.startswith(("/dev/", "/proc/"))} <= {"/", *kinds}
+    kernels = ("/dev/", "/proc/", "/sys/")
+    assert {path for path in mounts if not path.startswith(kernels)} <= {"/", *kinds}
     names = [line.split("=")[0] for line in snapfs.text("run", "ws", "--", "env").splitlines()]
     assert listed["variables"] == names
 
 
-def test_a_venvs_python_is_shown_though_it_is_not_on_path(snapfs):
-    install(snapfs.home, {"pythons/3/bin/python3": "cat ~/pythons/3/lib/os"}, ["pythons/3/lib/os"])
+@pytest.mark.parametrize("venv", [".venv", "services/api/env"])
+def test_a_venvs_python_is_shown_though_it_is_not_on_path(snapfs, venv):
+    for n in "34":
+        script = f"cat ~/pythons/{n}/lib/os"
+        install(snapfs.home, {f"pythons/{n}/bin/python3": script}, [f"pythons/{n}/lib/os"])
     links = {"python": "python3", "python3": snapfs.home / "pythons/3/bin/python3"}
-    install(snapfs.top / "ws/.venv/bin", {}, links=links)
-    snapfs.init()
-    assert output(snapfs, ".venv/bin/python") == "pythons/3/lib/os\n"
+    install(snapfs.top / f"ws/{venv}/bin", {}, links=links)
+    origin = snapfs.init()
+    assert output(snapfs, f"{venv}/bin/python") == "pythons/3/lib/os\n"
+    install(origin, {}, links={"later/bin/python": snapfs.home / "pythons/4/bin/python3"})
+    snapfs("update", "ws")
+    assert output(snapfs, "later/bin/python") == "pythons/4/lib/os\n"
 
 
 def test_an_editable_install_in_the_origin_leads_to_the_forks_code(snapfs):

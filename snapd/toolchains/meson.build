@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'carried.c',
+  'installs.c',
+  'managers.c',
+  'npm.c',
+  'outside.c',
+  'redact.c',
+  'redact_lines.c',
+  'redact_toml.c',
+  'redact_xml.c',
+  'search.c',
+  'settings.c',
+  'toolchains.c',
+  'trace.c',
+)
