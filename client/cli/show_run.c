@@ -1,6 +1,8 @@
 /* Results about runs. */
 #include "client/cli/show.h"
 
+#include "fs/base/phrase.h"
+
 #include <signal.h>
 
 static void show_setting(const char *name, const json_t *value)
@@ -33,28 +35,43 @@ static void show_published(FILE *stream, const char *before, const json_t *run, 
                 json_number(published, "port"), after);
 }
 
-static void explain_refusals(const json_t *run)
+/* A name that was only looked up has no port. */
+static struct phrase host_and_port(const json_t *entry)
 {
+    const char *host = field(entry, "host");
+    json_int_t port = json_number(entry, "port");
+    return port ? phrase(strchr(host, ':') ? "[%s]:%lld" : "%s:%lld", host, port)
+                : phrase("%s", host);
+}
+
+/* Returns whether there were any. The brackets of an IPv6 address mean something to a shell. */
+static bool explain_refusals(const json_t *run)
+{
+    bool any = false;
     JSON_EACH (entry, json_object_get(run, "network")) {
         bool private = text_is(entry, "verdict", "private");
-        if (private || text_is(entry, "verdict", "denied"))
-            remark("%s was denied %s:%lld; %s", field(run, "run"), field(entry, "host"),
-                   json_number(entry, "port"),
-                   private ? "its address is private, and --allow must name that too"
-                           : "--allow opens a host");
+        const char *rule = json_text(entry, "allow") ?: "HOST", *quote = *rule == '[' ? "'" : "";
+        if (!private && !text_is(entry, "verdict", "denied"))
+            continue;
+        remark("%s was denied %s; %s--allow %s%s%s %s", field(run, "run"),
+               host_and_port(entry).text, private ? "its address is private, and needs " : "",
+               quote, rule, quote, private ? "too" : "opens it");
+        any = true;
     }
+    return any;
 }
 
 void show_ending(const json_t *result)
 {
     const char *run = field(result, "run"), *reason = field(result, "reason");
     const json_t *limits = json_object_get(result, "limits");
-    explain_refusals(result);
+    bool refused = explain_refusals(result);
     show_outside(result);
-    if (json_flag(result, "wanted_network") && may_remark())
-        remark("%s seems to have wanted the network, and runs have none; --allow HOST opens a host "
-               "through an HTTP proxy, and --net host opens all",
-               run);
+    if (!refused && json_flag(result, "wanted_network") && may_remark())
+        remark(
+            "%s seems to have wanted the network, and runs have none; --allow HOST opens a host, "
+            "and --net host opens all",
+            run);
     if (json_flag(result, "pids_exhausted"))
         remark("%s was refused more than %lld processes; --pids sets the limit", run,
                json_number(limits, "pids"));
@@ -163,8 +180,8 @@ void show_record(const json_t *result)
     show_published(stdout, "published  ", result, "\n");
     const json_t *changes = json_object_get(result, "changes");
     JSON_EACH (entry, json_object_get(result, "network"))
-        put_line("network    %s:%lld %s (%lld)", field(entry, "host"), json_number(entry, "port"),
-                 field(entry, "verdict"), json_number(entry, "count"));
+        put_line("network    %s %s (%lld)", host_and_port(entry).text, field(entry, "verdict"),
+                 json_number(entry, "count"));
     JSON_EACH (entry, changes)
         put_line("%-9s  %s", field(entry, "kind"), field(entry, "path"));
     json_int_t unlisted = json_number(result, "changed") - (json_int_t)json_array_size(changes);

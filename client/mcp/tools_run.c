@@ -20,6 +20,23 @@ static int keep_if_any(json_t *brief, const json_t *run, const char *key, size_t
                                   : 0;
 }
 
+static int hint_at_network(const json_t *run, json_t *brief)
+{
+    JSON_EACH (entry, json_object_get(run, "network"))
+        if (json_text(entry, "allow"))
+            return json_put(
+                brief, "hint",
+                json_sprintf(
+                    "It was denied a host. The user can start this server with --allow %s.",
+                    json_text(entry, "allow")));
+    return json_flag(run, "wanted_network")
+               ? json_put(brief, "hint",
+                          json_string(
+                              "It seems to have wanted the network, and runs have none. The "
+                              "user can start this server with --allow HOST, or with --net host."))
+               : 0;
+}
+
 /* Leaves out what the model wrote itself, and the caller's environment. */
 static int abridge(struct tool_call *call)
 {
@@ -50,12 +67,7 @@ static int abridge(struct tool_call *call)
             brief, "hint",
             json_string("The project points to the paths in \"outside\", which runs do not "
                         "see. The user can show one with snapfs config WS --ro PATH.")));
-    if (json_flag(run, "wanted_network"))
-        TRY(json_put(
-            brief, "hint",
-            json_string(
-                "It seems to have wanted the network, and runs have none. The user can "
-                "start this server with --allow HOST, for an HTTP proxy, or with --net host.")));
+    TRY(hint_at_network(run, brief));
     return tool_answer(call, STEAL(brief));
 }
 

@@ -72,7 +72,7 @@ enum {
     X(net, TEXT, NETWORK, 0, "net", 0, "none|host", \
       "a private loopback (the default), or all of the host's network", .grants_nothing = "none") \
     X(allow, LIST, HOSTS, 0, "allow", 0, "HOST[:PORT]", \
-      "reach this host, or *.domain, through a proxy") \
+      "reach this host, *.domain, or a set of registries such as @npm") \
     X(publish, LIST, PORTS, HARMLESS, "publish", 'p', "[HOSTPORT:]PORT", \
       "forward a port of the host's loopback to the run") \
     X(detach, FLAG, ANY, LOCAL | HARMLESS | NO_KEYWORD, "detach", 'd', NULL, \

@@ -64,6 +64,7 @@ static const struct schema connection_schema = SCHEMA(struct run_connection,
     FIELD(struct run_connection, host, .flags = TRAVELS),
     FIELD(struct run_connection, port, .flags = TRAVELS | WRITE_EMPTY),
     FIELD(struct run_connection, verdict, .flags = TRAVELS, .is_valid = is_word),
+    FIELD(struct run_connection, allow),
     FIELD(struct run_connection, count, .flags = TRAVELS | WRITE_EMPTY));
 
 static const struct schema published_schema = SCHEMA(struct published_port,

@@ -32,10 +32,11 @@ struct run_recording {
     bool lost;
 };
 
-/* A host that it asked the proxy for. */
+/* A host that it asked for. */
 struct run_connection {
     char *host;
-    json_int_t port;
+    char *allow;     /* if it was refused, the value for --allow that it lacked */
+    json_int_t port; /* 0 for the look-up of a name */
     char verdict[WORD_SIZE];
     json_int_t count;
 };

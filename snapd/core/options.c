@@ -71,6 +71,8 @@ static const char *check_env(const char *text)
 
 static const char *check_allow(const char *text)
 {
+    if (text[strspn(text, " ")] == '@')
+        return policy_set_name(text) ? NULL : "the sets are " POLICY_SETS;
     return endpoint_parse(text, true, &(struct endpoint){0}) < 0
                ? "write it like example.org, *.example.net or 10.0.0.5:8080"
                : NULL;

@@ -87,7 +87,7 @@ static int open_terminal(const struct exec_request *exec_request, int *master)
     return 0;
 }
 
-static int report_start(const struct exec_request *exec_request, int pid_chooser, int syncs,
+static int report_start(const struct exec_request *exec_request, int pid_chooser, int calls,
                         int *exec_status)
 {
     AUTO_CLOSE int handed = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
@@ -102,7 +102,7 @@ static int report_start(const struct exec_request *exec_request, int pid_chooser
         return last_error();
     /* Before the command can write, so that the daemon knows whose writes they are. */
     TRY(send_with_fds(FD_INSTRUCTIONS, &(enum instruction){INSTRUCTION_RUN},
-                      sizeof(enum instruction), (int[]){user_namespace, syncs}, syncs < 0 ? 1 : 2));
+                      sizeof(enum instruction), (int[]){user_namespace, calls}, calls < 0 ? 1 : 2));
     int fds[3] = {user_namespace, handed};
     size_t count = handed < 0 ? 1 : 2;
     fds[count] = pid_chooser;
@@ -154,7 +154,7 @@ static _Noreturn void exec_command(const struct command *command, int exec_statu
 int enter(void)
 {
     AUTO(command_free) struct command command = {0};
-    AUTO_CLOSE int syncs = sync_trap_install();
+    AUTO_CLOSE int calls = call_trap_install();
     TRY(print_failure(read_exec_request(&command), "read the command"));
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct start_report){.directory_errno = errno},
@@ -167,7 +167,7 @@ int enter(void)
     TRY(command.exec_request.traced
             ? print_failure(tracer_start(FD_TAPE, ours), "trace the command")
             : 0);
-    TRY(print_failure(report_start(&command.exec_request, keepers, syncs, &exec_status),
+    TRY(print_failure(report_start(&command.exec_request, keepers, calls, &exec_status),
                       "start the command"));
     exec_command(&command, exec_status);
 }

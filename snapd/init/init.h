@@ -21,7 +21,7 @@ int print_failure(int result, const char *action);
 int namespaces_enter(const char *shared, const char *writable, bool host_network);
 
 /* keeper.c: serves the daemon until it disconnects. `program` is a descriptor of snapfs-init. */
-int keeper_serve(int program);
+int keeper_serve(int program, bool host_network);
 
 /* assemble.c: follows a mount plan at ASSEMBLED_ROOT, in a new mount namespace. */
 int assemble(int mount_plan);
@@ -42,11 +42,15 @@ bool members_signal(int user_namespace, int signal);
 /* unrouted_packets.c: how many packets of this network had no route, or 0 if that is unknown. */
 uint64_t unrouted_packets_count(void);
 
+/* Returns a socket that collects this network's ICMP errors, or -1. The second empties it. */
+int unrouted_packets_listen(void);
+void unrouted_packets_forget(int errors);
+
 /*
- * sync_trap.c: returns the descriptor on which sync() and syncfs() wait for an answer, or -1. A
+ * call_trap.c: returns the descriptor on which the trapped calls wait for an answer, or -1. A
  * process can have only one such listener, and a container's manager may have taken it.
  */
-int sync_trap_install(void);
+int call_trap_install(void);
 
 /* enter.c: runs inside the sandbox, and starts the command. */
 int enter(void);

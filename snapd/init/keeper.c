@@ -40,6 +40,7 @@ struct job {
 
 struct keeper {
     int program, children;
+    int icmp;  /* or -1 */
     bool used; /* until then its network has counted nothing */
     ARRAY(struct job) jobs;
     struct pollfds waits;
@@ -225,6 +226,8 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
                       .pid_chooser = -1,
                       .launcher = launcher,
                       .unrouted = keeper->used ? unrouted_packets_count() : 0};
+    if (keeper->used)
+        unrouted_packets_forget(keeper->icmp);
     keeper->used = true;
     return ARRAY_PUSH(&keeper->jobs, job);
 }
@@ -234,8 +237,11 @@ static int read_request(struct keeper *keeper)
     struct keeper_request request;
     int fds[LAUNCH_MAX] = {0};
     int count = TRY(receive_with_fds(FD_DAEMON, &request, sizeof(request), 0, fds, LAUNCH_MAX));
+    if (request.kind == KEEPER_ICMP_SOCKET)
+        return send_with_fd(FD_DAEMON, &(int){ENOENT}, sizeof(int), keeper->icmp);
     if (request.kind == KEEPER_SOCKET) {
-        AUTO_CLOSE int fd = socket(request.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        AUTO_CLOSE int fd =
+            socket(request.family, request.type | SOCK_CLOEXEC | SOCK_NONBLOCK, request.protocol);
         return send_with_fd(FD_DAEMON, &(int){fd < 0 ? errno : 0}, sizeof(int), fd);
     }
     int r = add_job(keeper, &request, fds, count);
@@ -287,13 +293,14 @@ static int serve(struct keeper *keeper)
     }
 }
 
-int keeper_serve(int program)
+int keeper_serve(int program, bool host_network)
 {
     sigset_t child_signal;
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child_signal, NULL);
     struct keeper keeper = {.program = program,
+                            .icmp = host_network ? -1 : unrouted_packets_listen(),
                             .children = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC)};
     TRY(print_failure(keeper.children < 0 ? last_error() : 0, "watch for children"));
     TRY(send_with_fd(FD_DAEMON, &(int){0}, sizeof(int), -1));

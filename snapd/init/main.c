@@ -33,7 +33,7 @@ static int keep(const char *self, const char *shared, const char *writable, cons
     /* Opened on a read-only mount, so that no run can write to it by way of /proc/self/exe. */
     AUTO_CLOSE int program = open(self, O_PATH | O_CLOEXEC);
     TRY(print_failure(program < 0 ? last_error() : 0, "open snapfs-init"));
-    return keeper_serve(program);
+    return keeper_serve(program, strcmp(network, "host") == 0);
 }
 
 int main(int argc, char **argv)

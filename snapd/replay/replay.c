@@ -50,6 +50,7 @@ static int prepare(const struct caller *caller, const struct replay_request *req
     replay->caller.environment = strings_array(&replay->environment);
     replay->request = (struct run_request){.workspace = replay->fork_name.data,
                                            .ref = replay->ref.data,
+                                           .host_variables = caller->environment,
                                            .command = strings_array(&rerun->record.command),
                                            .options = &rerun->record.options};
     return 0;

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'allow_sets.c',
   'changes.c',
   'discard.c',
   'fingerprint.c',
@@ -8,6 +9,7 @@ daemon_sources += files(
   'live_runs.c',
   'mounts.c',
   'plan.c',
+  'plan_network.c',
   'recording.c',
   'rerun.c',
   'run.c',

@@ -5,6 +5,7 @@
 #include "fs/image/rooted.h"
 #include "snapd/core/paths.h"
 #include "snapd/git/identity.h"
+#include "snapd/runs/plan_network.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/stages.h"
 #include "snapd/sandbox/etc_copy.h"
@@ -20,6 +21,7 @@ void plan_release(struct plan *plan)
     strings_free(&plan->consulted);
     buf_free(&plan->directory);
     strings_free(&plan->forbidden);
+    strings_free(&plan->allowed);
     strings_free(&plan->scratch);
     outside_release(&plan->outside);
     toolchains_release(&plan->toolchains);
@@ -332,7 +334,8 @@ int plan_make(const struct caller *caller, struct workspace *workspace,
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
     TRY(plan_limits(caller, out));
-    TRY(plan_git(caller, origin, workspace ? &view : NULL, out) ?: finish_host_mounts(out));
+    TRY(plan_git(caller, origin, workspace ? &view : NULL, out));
+    TRY(plan_name_server(out, &view) ?: finish_host_mounts(out));
     TRY(plan_scratch(out, workspace ? &view : NULL, caller->error));
     return plan_environment(caller, out);
 }
@@ -371,12 +374,14 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
                  .gid = plan->image_user.gid,
                  .files = &plan->toolchains.files,
                  .host_network = options_host_network(plan->options),
+                 .traps_network = plan->traps_network,
                  .host_mounts = &plan->host_mounts},
         .timeout = options_timeout(plan->options, false),
         .limits = plan->limits,
         .linger = plan->options->linger.value,
-        .allow = strings_array(&plan->options->allow),
-        .publish = strings_array(&plan->options->publish),
+        .gateway = {.allow = strings_array(&plan->allowed),
+                    .publish = strings_array(&plan->options->publish),
+                    .traps = plan->traps_network},
     };
 }
 
@@ -407,6 +412,8 @@ int run_plan(struct launch *launch)
     struct statvfs space;
     TRY(workspace_open(caller, launch->name.data, &launch->workspace));
     TRY(plan_make(caller, launch->workspace, &launch->options, plan));
+    char *const *host_variables = request->host_variables ?: caller->environment;
+    TRY(plan_allowed_hosts(caller, host_variables, plan));
     if (request->replay_of)
         carried_keep_present(&plan->toolchains.carried);
     if (request->is_shell && request->terminal.wanted)
@@ -425,5 +432,6 @@ int run_plan(struct launch *launch)
     spec->merges_errors = request->merges_errors && !detached;
     spec->terminal = detached ? (struct terminal){0} : request->terminal;
     spec->awaits_exec = detached;
+    spec->gateway.host_variables = host_variables;
     return 0;
 }

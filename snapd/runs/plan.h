@@ -23,6 +23,8 @@ struct plan {
     struct strings consulted; /* those of the caller's variables that shaped the plan */
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
     struct strings scratch;   /* the directories that --scratch links to */
+    struct strings allowed;   /* what --allow was given, with its sets expanded */
+    bool traps_network;
     struct buf directory;
     struct outside outside;
     struct toolchains toolchains; /* its `files` take over git's */

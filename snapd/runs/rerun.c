@@ -9,6 +9,7 @@ void rerun_release(struct rerun *rerun)
 {
     run_record_release(&rerun->record);
     strings_free(&rerun->secrets);
+    strings_free(&rerun->host_variables);
 }
 
 void reruns_free(struct reruns *reruns)
@@ -58,6 +59,7 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                   &(struct run_request){.workspace = workspace.name,
                                         .command = strings_array(&rerun->record.command),
                                         .options = &options,
+                                        .host_variables = strings_array(&rerun->host_variables),
                                         .ignores_defaults = true,
                                         .follows = rerun->record.follows},
                   &run));
@@ -83,6 +85,9 @@ static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
         return FAIL(caller->error, -EBUSY, "r%lld is being restarted already", run->number);
     for (char *const *variable = caller->environment; *variable; variable++)
         TRY(strings_add(&known, *variable));
+    TRY(strings_add_all(&rerun->host_variables, &known));
+    TRY(run ? strings_add_all(&rerun->host_variables, gateway_host_variables(run->sandbox.gateway))
+            : 0);
     TRY(run ? strings_add_all(&known, &run->secrets) : 0);
     TRY(secrets_look_up(&rerun->record.options.secret, strings_array(&known), &rerun->secrets,
                         caller->error));
@@ -114,6 +119,7 @@ int reruns_collect(const struct workspace *workspace, struct reruns *out)
         TRY(run_record_copy(&run->record, &rerun->record));
         TRY(secrets_reveal_record(&run->secrets, &rerun->record));
         TRY(strings_add_all(&rerun->secrets, &run->secrets));
+        TRY(strings_add_all(&rerun->host_variables, gateway_host_variables(run->sandbox.gateway)));
         run->replaced = true;
     }
     return 0;

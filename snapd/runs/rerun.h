@@ -10,6 +10,7 @@ int run_restart(const struct caller *caller, const struct run_record *previous, 
 struct rerun {
     struct run_record record; /* with its secrets revealed */
     struct strings secrets;
+    struct strings host_variables; /* for --allow */
 };
 
 DEFINE_ARRAY(reruns, struct rerun);

@@ -52,9 +52,10 @@ struct run_request {
     char *const *command;
     bool is_shell; /* the command is the host's shell, and an image's own replaces it */
     const struct run_options *options;
-    const char *at;        /* a ref, on a throwaway fork of which it runs; or NULL */
-    bool ignores_defaults; /* of the workspace */
-    bool follows;          /* the origin, as it also does if `workspace` is "." there */
+    const char *at;              /* a ref, on a throwaway fork of which it runs; or NULL */
+    char *const *host_variables; /* for --allow, if the caller's are those of a record */
+    bool ignores_defaults;       /* of the workspace */
+    bool follows;                /* the origin, as it also does if `workspace` is "." there */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
 

@@ -134,6 +134,8 @@ bool supervise_react(struct run *run, const struct pollfd *waits, output_handler
     bool ended = waits[STREAM_ORDER].revents;
     if (ended)
         run->outcome = sandbox_await_outcome(&run->sandbox);
+    if (ended && run->outcome.had_no_route && run->sandbox.gateway)
+        gateway_note_unanswered(run->sandbox.gateway);
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         for (int left = ended ? LAST_CHUNKS : waits[stream].revents != 0;
              left && drain(run, stream, handle, context);)
@@ -158,6 +160,17 @@ void supervise_until_end(struct run *run)
     while (!supervise_react(run, waits, NULL, NULL));
 }
 
+/* What --allow lacks. A masked host is of no use there. */
+static int name_missing_rule(const struct traffic *traffic, struct run_connection *connection)
+{
+    if (traffic->verdict == VERDICT_PRIVATE)
+        return text_set(&connection->allow, endpoint_text(&traffic->address).text);
+    return traffic->verdict == VERDICT_DENIED &&
+                   strcmp(connection->host, traffic->endpoint.host) == 0
+               ? text_set(&connection->allow, endpoint_text(&traffic->endpoint).text)
+               : 0;
+}
+
 static int note_network(const struct run *run, struct run_record *record)
 {
     static const char verdicts[][WORD_SIZE] = {[VERDICT_ALLOWED] = "allowed",
@@ -166,8 +179,10 @@ static int note_network(const struct run *run, struct run_record *record)
                                                [VERDICT_UNREACHABLE] = "unreachable"};
     AUTO_ARRAY struct traffic_list traffic = {0};
     TRY(gateway_traffic(run->sandbox.gateway, &traffic));
-    ARRAY_EACH (earlier, &record->network)
+    ARRAY_EACH (earlier, &record->network) {
         free(earlier->host);
+        free(earlier->allow);
+    }
     record->network.count = record->published.count = 0;
     ARRAY_EACH (each, &traffic) {
         struct run_connection added = {.port = each->endpoint.port,
@@ -178,6 +193,7 @@ static int note_network(const struct run *run, struct run_record *record)
         added.host = host;
         TRY(ARRAY_PUSH(&record->network, added));
         host = NULL;
+        TRY(name_missing_rule(each, ARRAY_LAST(&record->network)));
     }
     ARRAY_EACH (listener, gateway_listeners(run->sandbox.gateway))
         if (listener->target)

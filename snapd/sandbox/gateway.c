@@ -6,126 +6,69 @@
 #include "snapd/sandbox/gateway.h"
 
 #include "fs/base/clock.h"
-#include "fs/base/thread.h"
 #include "snapd/init/protocol/identity.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/sandbox/proxy.h"
+#include "snapd/sandbox/redirect.h"
 #include "snapd/sandbox/relay.h"
+#include "snapd/sandbox/resolver.h"
 
 #include <poll.h>
-#include <stdatomic.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
-enum {
-    MAX_CONNECTIONS = 512, /* at once; more wait in the queue */
-    PROXY_PORT = 61000,    /* just above those that the kernel hands out */
-};
-
 struct gateway {
-    atomic_uint references; /* the owner's, and one for each connection */
-    struct strings rules;
+    struct network *network;
+    struct keeper *keeper; /* borrowed */
+    struct strings host_variables;
     struct listeners listeners;
-    int stop;
+    uint16_t proxy_port; /* or 0 */
+    bool traps;
     pthread_t acceptor;
     bool started;
-    struct mutex lock;
-    struct keeper *keeper;       /* lock; borrowed, and NULL once closed */
-    struct traffic_list traffic; /* lock */
 };
 
+static int connect_inside(struct network *network, int family, uint16_t port)
+{
+    union address address = address_loopback(family, port);
+    AUTO_CLOSE int fd = network_socket(network, family, SOCK_STREAM, 0);
+    TRY(fd);
+    return relay_connect(fd, &address, network->stop) ?: steal_fd(&fd);
+}
+
+/* A server on "localhost" may have taken either address. */
+static void forward_inward(struct network *network, int client, uint16_t port)
+{
+    AUTO_CLOSE int server = connect_inside(network, AF_INET, port);
+    if (server < 0)
+        server = connect_inside(network, AF_INET6, port);
+    if (server >= 0)
+        relay_between(server, client, RELAY_ALL, network->stop);
+}
+
 struct connection {
-    struct gateway *gateway;
     int fd;
     uint16_t target;
 };
 
-static void release(struct gateway *gateway)
+static void serve(struct network *network, void *job)
 {
-    if (--gateway->references)
-        return;
-    strings_free(&gateway->rules);
-    ARRAY_FREE(&gateway->listeners);
-    ARRAY_FREE(&gateway->traffic);
-    close_fd(&gateway->stop);
-    free(gateway);
-}
-
-static void note_traffic(void *context, const struct endpoint *endpoint, enum verdict verdict)
-{
-    struct gateway *gateway = context;
-    GUARD(&gateway->lock);
-    ARRAY_EACH (known, &gateway->traffic) {
-        if (known->verdict == verdict && known->endpoint.port == endpoint->port &&
-            strcmp(known->endpoint.host, endpoint->host) == 0) {
-            known->count++;
-            return;
-        }
-    }
-    if (gateway->traffic.count < TRAFFIC_MAX)
-        ARRAY_PUSH(&gateway->traffic, (struct traffic){*endpoint, verdict, 1});
-}
-
-static struct sockaddr_in loopback(uint16_t port)
-{
-    return (struct sockaddr_in){
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-}
-
-static int connect_inside(struct gateway *gateway, const void *address, socklen_t size)
-{
-    mutex_lock(&gateway->lock);
-    AUTO_CLOSE int fd =
-        gateway->keeper
-            ? keeper_socket(gateway->keeper, ((const struct sockaddr *)address)->sa_family)
-            : -ECANCELED;
-    mutex_unlock(&gateway->lock);
-    TRY(fd);
-    return relay_connect(fd, address, size, gateway->stop) ?: steal_fd(&fd);
-}
-
-/* A server on "localhost" may have taken either address. */
-static void forward_inward(const struct connection *connection)
-{
-    struct sockaddr_in v4 = loopback(connection->target);
-    struct sockaddr_in6 v6 = {
-        .sin6_family = AF_INET6, .sin6_port = v4.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-    AUTO_CLOSE int server = connect_inside(connection->gateway, &v4, sizeof(v4));
-    if (server < 0)
-        server = connect_inside(connection->gateway, &v6, sizeof(v6));
-    if (server >= 0)
-        relay_between(server, connection->fd, connection->gateway->stop);
-}
-
-static void *serve(void *argument)
-{
-    AUTO_FREE struct connection *connection = argument;
-    struct gateway *gateway = connection->gateway;
+    const struct connection *connection = job;
     if (connection->target)
-        forward_inward(connection);
+        forward_inward(network, connection->fd, connection->target);
     else
-        proxy_serve(
-            &(struct proxy){strings_array(&gateway->rules), gateway->stop, note_traffic, gateway},
-            connection->fd);
+        proxy_serve(network, connection->fd);
     close(connection->fd);
-    release(gateway);
-    return NULL;
 }
 
-static int admit(struct gateway *gateway, const struct listener *listener)
+/* While all threads are taken, connections wait in the listener's queue. */
+static int admit(struct network *network, const struct listener *listener)
 {
-    AUTO_FREE struct connection *connection =
-        gateway->references > MAX_CONNECTIONS ? NULL : malloc(sizeof(*connection));
-    AUTO_CLOSE int fd =
-        connection ? accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : -1;
-    if (fd < 0)
-        return -EAGAIN;
-    *connection = (struct connection){gateway, fd, listener->target};
-    gateway->references++;
-    if (thread_start_detached(serve, connection) < 0) {
-        gateway->references--;
-        return -EAGAIN;
-    }
-    connection = NULL;
+    AUTO_CLOSE int fd = network->references > NETWORK_THREADS_MAX
+                            ? -1
+                            : accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    TRY(fd < 0 ? -EAGAIN
+               : network_spawn(network, serve, &(struct connection){fd, listener->target},
+                               sizeof(struct connection)));
     steal_fd(&fd);
     return 0;
 }
@@ -135,12 +78,12 @@ static void *acceptor_main(void *argument)
     struct gateway *gateway = argument;
     const struct listener *listeners = gateway->listeners.items;
     size_t count = gateway->listeners.count;
-    struct pollfd waits[PUBLISH_MAX + 2] = {{gateway->stop, POLLIN, 0}};
+    struct pollfd waits[PUBLISH_MAX + 2] = {{gateway->network->stop, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
         waits[i + 1] = (struct pollfd){listeners[i].fd, POLLIN, 0};
     while (poll(waits, count + 1, -1) < 0 || !waits[0].revents)
         for (size_t i = 0; i < count; i++)
-            if (waits[i + 1].revents && admit(gateway, &listeners[i]) < 0)
+            if (waits[i + 1].revents && admit(gateway->network, &listeners[i]) < 0)
                 clock_sleep(10 * MILLISECOND);
     return NULL;
 }
@@ -150,12 +93,11 @@ static int add_listener(struct gateway *gateway, int socket, uint16_t port, uint
 {
     AUTO_CLOSE int fd = socket;
     TRY(fd);
-    struct sockaddr_in address = loopback(port);
+    union address address = address_loopback(AF_INET, port);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
-        return last_error();
-    TRY(ARRAY_PUSH(&gateway->listeners, (struct listener){fd, ntohs(address.sin_port), target}));
+    TRY(address_bind(fd, &address) ?: address_of_socket(fd, &address));
+    TRY(listen(fd, SOMAXCONN) < 0 ? last_error() : 0);
+    TRY(ARRAY_PUSH(&gateway->listeners, (struct listener){fd, address_port(&address), target}));
     steal_fd(&fd);
     return 0;
 }
@@ -176,60 +118,90 @@ static int add_publication(struct gateway *gateway, const char *text, struct err
 }
 
 /* A run that is alone always has the same port, so its replay has the same environment. */
-static int add_proxy(struct gateway *gateway, struct keeper *keeper)
+static int listen_for_proxy(struct gateway *gateway)
 {
-    int r = add_listener(gateway, keeper_socket(keeper, AF_INET), PROXY_PORT, 0);
-    return r == -EADDRINUSE ? add_listener(gateway, keeper_socket(keeper, AF_INET), 0, 0) : r;
+    struct network *network = gateway->network;
+    int r = add_listener(gateway, network_socket(network, AF_INET, SOCK_STREAM, 0), PROXY_PORT, 0);
+    TRY(r == -EADDRINUSE
+            ? add_listener(gateway, network_socket(network, AF_INET, SOCK_STREAM, 0), 0, 0)
+            : r);
+    gateway->proxy_port = ARRAY_LAST(&gateway->listeners)->port;
+    return 0;
+}
+
+static int open_outward(struct gateway *gateway, const struct gateway_spec *spec,
+                        struct error *error)
+{
+    for (char *const *rule = spec->allow; *rule; rule++)
+        TRY(strings_add(&gateway->network->rules, *rule));
+    for (char *const *variable = spec->host_variables; *variable; variable++)
+        TRY(strings_add(&gateway->host_variables, *variable));
+    TRY(upstream_read(spec->host_variables, &gateway->network->upstream, error));
+    if (!spec->traps)
+        return listen_for_proxy(gateway);
+    gateway->proxy_port = PROXY_PORT;
+    resolver_add_addresses(gateway->network);
+    return 0;
 }
 
 DEFINE_CLEANUP(struct gateway, gateway_close)
 
-int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish,
-                 struct gateway **out, struct error *error)
+int gateway_open(struct keeper *keeper, const struct gateway_spec *spec, struct gateway **out,
+                 struct error *error)
 {
     AUTO(gateway_closep) struct gateway *gateway = malloc(sizeof(*gateway));
     if (!gateway)
         return -ENOMEM;
-    *gateway = (struct gateway){.references = 1, .stop = -1, .keeper = keeper};
-    for (; *publish; publish++)
-        TRY(add_publication(gateway, *publish, error));
-    for (; *allow; allow++)
-        TRY(strings_add(&gateway->rules, *allow));
-    TRY(gateway->rules.count ? add_proxy(gateway, keeper) : 0);
+    *gateway =
+        (struct gateway){.network = network_new(keeper), .keeper = keeper, .traps = spec->traps};
+    TRY(gateway->network ? 0 : -ENOMEM);
+    for (char *const *port = spec->publish; *port; port++)
+        TRY(add_publication(gateway, *port, error));
+    TRY(*spec->allow ? open_outward(gateway, spec, error) : 0);
+    if ((*spec->allow || *spec->publish) && (gateway->network->stop = eventfd(0, EFD_CLOEXEC)) < 0)
+        return last_error();
     if (gateway->listeners.count) {
-        gateway->stop = eventfd(0, EFD_CLOEXEC);
-        TRY(gateway->stop < 0 ? last_error()
-                              : -pthread_create(&gateway->acceptor, NULL, acceptor_main, gateway));
+        TRY(-pthread_create(&gateway->acceptor, NULL, acceptor_main, gateway));
         gateway->started = true;
     }
     *out = STEAL(gateway);
     return 0;
 }
 
-/* It waits for no connection, as one may be stuck with a slow name server. */
+int gateway_take_calls(struct gateway *gateway, int listener)
+{
+    return redirect_start(gateway->network, listener);
+}
+
 void gateway_close(struct gateway *gateway)
 {
     if (!gateway)
         return;
     if (gateway->started) {
-        eventfd_write(gateway->stop, 1);
+        eventfd_write(gateway->network->stop, 1);
         pthread_join(gateway->acceptor, NULL);
     }
     ARRAY_EACH (listener, &gateway->listeners)
         close_fd(&listener->fd);
-    mutex_lock(&gateway->lock);
-    gateway->keeper = NULL;
-    mutex_unlock(&gateway->lock);
-    release(gateway);
+    ARRAY_FREE(&gateway->listeners);
+    strings_free(&gateway->host_variables);
+    if (gateway->network)
+        network_close(gateway->network);
+    free(gateway);
 }
 
-/* The run's own loopback is reached directly, unless a rule names it, and so means the host's. */
+/*
+ * The run's own loopback is reached directly, unless a rule gives all of it to the host. Where
+ * calls are not trapped, the proxy is the only way to a single port of the host's too.
+ */
 static int list_direct_hosts(const struct gateway *gateway, struct buf *out)
 {
     static const struct endpoint own[] = {
         {HOST_NAME, 0}, {"localhost", 0}, {"127.0.0.1", 0}, {"::1", 0}};
+    char *const *rules = strings_array(&gateway->network->rules);
     for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (!policy_allows_name(strings_array(&gateway->rules), &own[i]))
+        if (gateway->traps ? !policy_allows_every_port(rules, own[i].host)
+                           : !policy_allows_name(rules, &own[i]))
             TRY(buf_printf(out, "%s%s", out->length ? "," : "", own[i].host));
     return 0;
 }
@@ -237,11 +209,10 @@ static int list_direct_hosts(const struct gateway *gateway, struct buf *out)
 int gateway_set_environment(const struct gateway *gateway, struct strings *env)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
-    const struct listener *proxy = ARRAY_LAST(&gateway->listeners);
-    if (!proxy || proxy->target)
+    if (!gateway->proxy_port)
         return 0;
     AUTO_BUF struct buf url = {0}, direct = {0};
-    TRY(buf_printf(&url, "http://127.0.0.1:%u", proxy->port)
+    TRY(buf_printf(&url, "http://127.0.0.1:%u", gateway->proxy_port)
             ?: list_direct_hosts(gateway, &direct));
     for (size_t i = 0; i < COUNT_OF(names); i++)
         TRY(environment_set(env, names[i], url.data));
@@ -249,13 +220,24 @@ int gateway_set_environment(const struct gateway *gateway, struct strings *env)
                ?: environment_set(env, "NO_PROXY", buf_text(&direct));
 }
 
+const struct strings *gateway_host_variables(const struct gateway *gateway)
+{
+    return &gateway->host_variables;
+}
+
 const struct listeners *gateway_listeners(const struct gateway *gateway)
 {
     return &gateway->listeners;
 }
 
+void gateway_note_unanswered(struct gateway *gateway)
+{
+    AUTO_CLOSE int errors = gateway->proxy_port ? -1 : keeper_icmp_socket(gateway->keeper);
+    if (errors >= 0)
+        resolver_note_unanswered(gateway->network, errors);
+}
+
 int gateway_traffic(struct gateway *gateway, struct traffic_list *out)
 {
-    GUARD(&gateway->lock);
-    return ARRAY_APPEND(out, gateway->traffic.items, gateway->traffic.count);
+    return network_traffic(gateway->network, out);
 }

@@ -1,20 +1,31 @@
-/* The ways into and out of a run's private network: a proxy, and published ports. Thread-safe. */
+/* The ways into and out of a run's private network: --allow, and published ports. Thread-safe. */
 #pragma once
 
-#include "snapd/sandbox/keeper.h"
-#include "snapd/sandbox/proxy.h"
+#include "snapd/sandbox/network.h"
 
 struct gateway;
 
-/* `allow` and `publish` are what those options were given, each up to a NULL. */
-int gateway_open(struct keeper *keeper, char *const *allow, char *const *publish,
-                 struct gateway **out, struct error *error);
+/* Each list ends with a NULL. */
+struct gateway_spec {
+    char *const *allow, *const *publish; /* what those options were given, with sets expanded */
+    char *const *host_variables;         /* of the user who started the run */
+    bool traps; /* its connect() calls will wait for gateway_take_calls() */
+};
+
+int gateway_open(struct keeper *keeper, const struct gateway_spec *spec, struct gateway **out,
+                 struct error *error);
+
+/* Serves the run's seccomp listener. Returns a pipe for the syncs, as redirect_start() does. */
+int gateway_take_calls(struct gateway *gateway, int listener);
 
 /* Closes its ports. Its connections end by themselves. */
 void gateway_close(struct gateway *gateway);
 
 /* Adds the variables that lead tools to the proxy, if there is one. */
 int gateway_set_environment(const struct gateway *gateway, struct strings *env);
+
+/* If it has --allow, those that it was opened with, for a restart. No record has them. */
+const struct strings *gateway_host_variables(const struct gateway *gateway);
 
 struct listener {
     int fd;
@@ -27,17 +38,11 @@ DEFINE_ARRAY(listeners, struct listener);
 const struct listeners *gateway_listeners(const struct gateway *gateway);
 
 enum {
-    PUBLISH_MAX = 64,
-    TRAFFIC_MAX = 1000, /* entries; later hosts are left out */
+    PUBLISH_MAX = 64
 };
 
-struct traffic {
-    struct endpoint endpoint;
-    enum verdict verdict;
-    unsigned count;
-};
-
-DEFINE_ARRAY(traffic_list, struct traffic);
+/* For a run without --allow: notes as denied the names that its network has asked for in vain. */
+void gateway_note_unanswered(struct gateway *gateway);
 
 /* Appends a struct traffic for each host, port and verdict so far. */
 int gateway_traffic(struct gateway *gateway, struct traffic_list *out);

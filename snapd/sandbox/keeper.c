@@ -140,12 +140,23 @@ int keeper_launch(struct keeper *keeper, const struct keeper_request *request, c
     return send_with_fds(keeper->socket, request, sizeof(*request), fds, count);
 }
 
-int keeper_socket(struct keeper *keeper, int family)
+static int ask_for_socket(struct keeper *keeper, struct keeper_request request)
 {
-    struct keeper_request request = {.kind = KEEPER_SOCKET, .family = family};
     GUARD(&keeper->lock);
     int failure, fd;
     TRY(send_with_fd(keeper->socket, &request, sizeof(request), -1));
     TRY(receive_with_fd(keeper->socket, &failure, sizeof(failure), 0, &fd));
     return fd >= 0 ? fd : -(failure ?: EMFILE);
+}
+
+int keeper_socket(struct keeper *keeper, int family, int type, int protocol)
+{
+    return ask_for_socket(
+        keeper, (struct keeper_request){
+                    .kind = KEEPER_SOCKET, .family = family, .type = type, .protocol = protocol});
+}
+
+int keeper_icmp_socket(struct keeper *keeper)
+{
+    return ask_for_socket(keeper, (struct keeper_request){.kind = KEEPER_ICMP_SOCKET});
 }

@@ -35,8 +35,11 @@ bool keeper_suits(const struct keeper *keeper, bool host_network);
 int keeper_launch(struct keeper *keeper, const struct keeper_request *request, const int *fds,
                   size_t count);
 
-/* Returns a non-blocking TCP socket that belongs to the keeper's network. */
-int keeper_socket(struct keeper *keeper, int family);
+/* Returns a non-blocking socket that belongs to the keeper's network. */
+int keeper_socket(struct keeper *keeper, int family, int type, int protocol);
+
+/* Returns a raw socket that holds its private network's ICMP errors since the latest launch. */
+int keeper_icmp_socket(struct keeper *keeper);
 
 /* Turns the error output of a failed keeper or bubblewrap into a message and a hint. */
 int keeper_explain(int error_output, struct error *error);

@@ -67,15 +67,60 @@ int endpoint_parse(const char *text, bool rule, struct endpoint *out)
     return 0;
 }
 
+struct endpoint endpoint_of_address(const union address *address)
+{
+    struct endpoint endpoint = {.port = address_port(address)};
+    int family = address->any.sa_family;
+    inet_ntop(family,
+              family == AF_INET ? (const void *)&address->v4.sin_addr : &address->v6.sin6_addr,
+              endpoint.host, sizeof(endpoint.host));
+    return endpoint;
+}
+
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
+
+struct phrase endpoint_text(const struct endpoint *endpoint)
+{
+    return !endpoint->port ? phrase("%s", endpoint->host)
+                           : phrase(strchr(endpoint->host, ':') ? "[%s]:%u" : "%s:%u",
+                                    endpoint->host, endpoint->port);
+}
+
+bool name_is_below(const char *name, const char *domain)
+{
+    size_t suffix = strlen(domain), length = strlen(name);
+    return length > suffix + 1 && name[length - suffix - 1] == '.' &&
+           strcmp(name + length - suffix, domain) == 0;
+}
+
+const char *policy_set_name(const char *text)
+{
+    static const char *const names[][2] = {
+        {"@npm", "@npm"}, {"@pnpm", "@npm"},    {"@yarn", "@npm"},
+        {"@pip", "@pip"}, {"@pypi", "@pip"},    {"@uv", "@pip"},
+        {"@go", "@go"},   {"@cargo", "@cargo"}, {"@maven", "@maven"}};
+    text += strspn(text, SPACES);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strncasecmp(text, names[i][0], strlen(names[i][0])) == 0 &&
+            !text[strlen(names[i][0]) + strspn(text + strlen(names[i][0]), SPACES)])
+            return names[i][1];
+    return NULL;
+}
+
+/* localhost:PORT names that port of the loopback as plainly as an address does. */
 static bool matches(const struct endpoint *rule, const struct endpoint *wanted, bool wildcards)
 {
     if (rule->port && wanted->port && rule->port != wanted->port)
         return false;
+    if (rule->port && strcmp(rule->host, "localhost") == 0 &&
+        (strcmp(wanted->host, "127.0.0.1") == 0 || strcmp(wanted->host, "::1") == 0))
+        return true;
     if (*rule->host != '*')
         return strcmp(rule->host, wanted->host) == 0;
-    size_t suffix = strlen(rule->host + 1), length = strlen(wanted->host);
-    return wildcards && length > suffix &&
-           strcmp(wanted->host + length - suffix, rule->host + 1) == 0;
+    return wildcards && name_is_below(wanted->host, rule->host + 2);
 }
 
 static bool is_listed(char *const *rules, const struct endpoint *wanted, bool wildcards)
@@ -89,6 +134,14 @@ static bool is_listed(char *const *rules, const struct endpoint *wanted, bool wi
 bool policy_allows_name(char *const *rules, const struct endpoint *wanted)
 {
     return is_listed(rules, wanted, true);
+}
+
+bool policy_allows_every_port(char *const *rules, const char *host)
+{
+    for (struct endpoint rule; *rules; rules++)
+        if (endpoint_parse(*rules, true, &rule) == 0 && !rule.port && strcmp(rule.host, host) == 0)
+            return true;
+    return false;
 }
 
 static bool is_public_v4(const uint8_t *bytes)
@@ -122,17 +175,16 @@ static bool is_public_v6(const struct in6_addr *address)
     return (bytes[0] & 0xe0) == 0x20 && memcmp(bytes, teredo, sizeof(teredo)) != 0;
 }
 
-bool policy_allows_address(char *const *rules, const struct sockaddr *address)
+bool policy_is_public(const union address *address)
 {
-    const struct sockaddr_in *v4 = (const void *)address;
-    const struct sockaddr_in6 *v6 = (const void *)address;
-    bool is_v4 = address->sa_family == AF_INET;
-    if (is_v4 ? is_public_v4((const uint8_t *)&v4->sin_addr) : is_public_v6(&v6->sin6_addr))
-        return true;
-    struct endpoint literal = {.port = ntohs(is_v4 ? v4->sin_port : v6->sin6_port)};
-    inet_ntop(address->sa_family, is_v4 ? (const void *)&v4->sin_addr : &v6->sin6_addr,
-              literal.host, sizeof(literal.host));
-    return is_listed(rules, &literal, false);
+    return address->any.sa_family == AF_INET ? is_public_v4((const uint8_t *)&address->v4.sin_addr)
+                                             : is_public_v6(&address->v6.sin6_addr);
+}
+
+bool policy_allows_address(char *const *rules, const union address *address)
+{
+    struct endpoint literal = endpoint_of_address(address);
+    return policy_is_public(address) || is_listed(rules, &literal, false);
 }
 
 int publication_parse(const char *text, uint16_t *host_port, uint16_t *port)

@@ -1,12 +1,13 @@
-/* Which hosts a run may reach through the proxy. Nothing here touches the network. */
+/* Which hosts a run may reach. Nothing here touches the network. */
 #pragma once
 
-#include <netinet/in.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "fs/base/phrase.h"
+#include "snapd/sandbox/address.h"
 
 enum {
-    HOST_MAX = 255
+    HOST_MAX = 255,
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443,
 };
 
 struct endpoint {
@@ -20,11 +21,27 @@ struct endpoint {
  */
 int endpoint_parse(const char *text, bool rule, struct endpoint *out);
 
+struct endpoint endpoint_of_address(const union address *address);
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
+/* As --allow takes it. */
+struct phrase endpoint_text(const struct endpoint *endpoint);
+
+bool name_is_below(const char *name, const char *domain);
+
+#define POLICY_SETS "@npm, @pip, @cargo, @go and @maven"
+
+/* The one of POLICY_SETS that `text` names, or NULL. */
+const char *policy_set_name(const char *text);
+
 /* `rules` are what --allow was given, up to a NULL. With port 0, any port will do. */
 bool policy_allows_name(char *const *rules, const struct endpoint *wanted);
 
+bool policy_allows_every_port(char *const *rules, const char *host);
+bool policy_is_public(const union address *address);
+
 /* Whether an allowed name may lead to this address: it is public, or was itself allowed. */
-bool policy_allows_address(char *const *rules, const struct sockaddr *address);
+bool policy_allows_address(char *const *rules, const union address *address);
 
 /* Reads [HOSTPORT:]PORT, or returns -EINVAL. A host port of 0 is any that is free. */
 int publication_parse(const char *text, uint16_t *host_port, uint16_t *port);

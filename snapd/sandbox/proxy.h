@@ -1,27 +1,27 @@
 /* An HTTP proxy for one connection from a run, which is not to be trusted. */
 #pragma once
 
-#include "fs/base/buf.h"
-#include "snapd/sandbox/policy.h"
+#include "snapd/sandbox/outbound.h"
 
-enum verdict {
-    VERDICT_ALLOWED,
-    VERDICT_DENIED,      /* no rule names the host */
-    VERDICT_PRIVATE,     /* it does, but the name leads only to addresses that are not public */
-    VERDICT_UNREACHABLE, /* allowed, but there was no such host, or no answer */
+enum {
+    PROXY_PORT = 61000 /* of the run's 127.0.0.1; just above those that the kernel hands out */
 };
 
-struct proxy {
-    char *const *rules;
-    int stop;
-    void (*note)(void *context, const struct endpoint *endpoint, enum verdict verdict);
-    void *context;
+bool proxy_is_at(const union address *address);
+void proxy_serve(struct network *network, int client);
+
+struct proxy_request {
+    struct endpoint target;
+    enum client_kind kind;
+
+    /* Unless it is CONNECT: */
+    struct buf method;
+    struct buf rest;      /* the head to send on, from the path up to the empty line */
+    uint64_t body_length; /* for CLIENT_BOUNDED */
 };
 
-void proxy_serve(const struct proxy *proxy, int client);
+void proxy_request_release(struct proxy_request *request);
 
-/*
- * Reads a request's head, which ends with its empty line. For CONNECT, `forward` stays empty;
- * otherwise it gets the head to send on. Returns -EINVAL for what is no proxy request.
+/* Reads a request's head, which ends with its empty line. Returns -EINVAL if it is not for a proxy.
  */
-int proxy_parse(const char *head, struct endpoint *target, struct buf *forward);
+int proxy_parse(const char *head, struct proxy_request *out);

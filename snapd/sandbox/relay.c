@@ -1,6 +1,6 @@
 #include "snapd/sandbox/relay.h"
 
-#include "fs/base/cleanup.h"
+#include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 
 #include <netinet/in.h>
@@ -22,10 +22,10 @@ int relay_await(int fd, short events, int stop, int64_t deadline)
     return -ETIMEDOUT;
 }
 
-int relay_connect(int fd, const struct sockaddr *address, socklen_t size, int stop)
+int relay_connect(int fd, const union address *address, int stop)
 {
-    if (connect(fd, address, size) < 0 && errno != EINPROGRESS)
-        return last_error();
+    int r = address_connect(fd, address);
+    TRY(r == -EINPROGRESS ? 0 : r);
     TRY(relay_await(fd, POLLOUT, stop, clock_steady() + CONNECT_TIMEOUT));
     int failure = 0;
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(failure)});
@@ -44,10 +44,21 @@ int relay_send(int fd, const char *bytes, size_t length, int stop)
     return 0;
 }
 
+int relay_receive(int fd, size_t limit, int stop, int64_t deadline, struct buf *out)
+{
+    char chunk[4096];
+    TRY(relay_await(fd, POLLIN, stop, deadline));
+    ssize_t n = recv(fd, chunk, min_u64(limit, sizeof(chunk)), 0);
+    if (n == 0 || (n < 0 && errno != EAGAIN))
+        return -ECONNRESET;
+    return buf_add(out, chunk, n > 0 ? (size_t)n : 0);
+}
+
 /* One direction. It reads only when it has sent all that it read before. */
 struct flow {
     int from, to;
     bool ended;
+    uint64_t limit; /* what comes after so many more bytes is dropped */
     size_t sent, length;
     char bytes[32 * 1024];
 };
@@ -65,7 +76,8 @@ static int flow_step(struct flow *flow)
         if (n < 0)
             return errno == EAGAIN ? 0 : last_error();
         flow->sent = 0;
-        flow->length = (size_t)n;
+        flow->length = min_u64((size_t)n, flow->limit);
+        flow->limit -= flow->length;
         flow->ended = n == 0;
     }
     ssize_t n = flow->ended ? shutdown(flow->to, SHUT_WR)
@@ -75,9 +87,10 @@ static int flow_step(struct flow *flow)
     return n < 0 && errno != EAGAIN && !flow->ended ? last_error() : 0;
 }
 
-int relay_between(int inside, int outside, int stop)
+int relay_between(int inside, int outside, uint64_t limit, int stop)
 {
-    struct flow flows[] = {{.from = inside, .to = outside}, {.from = outside, .to = inside}};
+    struct flow flows[] = {{.from = inside, .to = outside, .limit = limit},
+                           {.from = outside, .to = inside, .limit = RELAY_ALL}};
     for (size_t i = 0; i < COUNT_OF(flows); i++)
         setsockopt(flows[i].to, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     int64_t deadline = INT64_MAX;

@@ -8,9 +8,9 @@
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
 #include "snapd/sandbox/filter.h"
+#include "snapd/sandbox/trapped_call.h"
 
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -155,8 +155,9 @@ int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
                   struct error *error)
 {
     sandbox->awaits_exec = spec->awaits_exec;
+    sandbox->traps_network = spec->gateway.traps;
     TRY(keeper_await(sandbox->keeper, error));
-    TRY(gateway_open(sandbox->keeper, spec->allow, spec->publish, &sandbox->gateway, error));
+    TRY(gateway_open(sandbox->keeper, &spec->gateway, &sandbox->gateway, error));
     direct(sandbox, (struct directive){.kind = DIRECT_BEGIN,
                                        .timeout = spec->timeout,
                                        .linger = spec->linger,
@@ -173,6 +174,16 @@ static int receive(const struct sandbox *sandbox, struct outcome *out, int *fd)
 {
     int r = receive_with_fd(sandbox->control, out, sizeof(*out), 0, fd);
     return r == -ECONNRESET ? receive_with_fd(sandbox->control, out, sizeof(*out), 0, fd) : r;
+}
+
+/* A listener has one reader. Connections must not wait for the thread that saves the workspace. */
+static int watch_calls(struct sandbox *sandbox)
+{
+    if (sandbox->calls >= 0)
+        sandbox->syncs = sandbox->traps_network
+                             ? gateway_take_calls(sandbox->gateway, sandbox->calls)
+                             : fcntl(sandbox->calls, F_DUPFD_CLOEXEC, 0);
+    return sandbox->traps_network && sandbox->syncs < 0 ? sandbox->syncs : 0;
 }
 
 int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct error *error)
@@ -193,7 +204,10 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
     if (outcome.ending != STARTED)
         return keeper_explain(sandbox->error_output, error);
     close_fd(&sandbox->error_output);
-    sandbox_identify(sandbox); /* which also takes `syncs` */
+    sandbox_identify(sandbox); /* which also takes `calls` */
+    int r = watch_calls(sandbox);
+    if (r < 0)
+        return FAIL_ERRNO(error, r, "cannot serve the run's network");
     if (handed < 0)
         return 0;
     if (sandbox->awaits_exec)
@@ -215,7 +229,7 @@ uint64_t sandbox_identify(struct sandbox *sandbox)
         receive_with_fds(sandbox->instructions, &instruction, sizeof(instruction), MSG_DONTWAIT,
                          fds, 2) > 0) {
         sandbox->user_namespace = fds[0];
-        sandbox->syncs = fds[1];
+        sandbox->calls = fds[1];
     }
     struct stat status;
     return fstat(sandbox->user_namespace, &status) == 0 ? status.st_ino : 0;
@@ -227,13 +241,15 @@ uint64_t sandbox_identify(struct sandbox *sandbox)
  */
 void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *context), void *context)
 {
-    struct seccomp_notif call = {0};
-    if (ioctl(sandbox->syncs, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+    struct trapped_call call = {.listener = sandbox->calls};
+    if (sandbox->traps_network ? read(sandbox->syncs, &call.notice, sizeof(call.notice)) <= 0
+                               : trapped_call_receive(sandbox->calls, &call) < 0)
         return;
-    struct seccomp_notif_resp answer = {.id = call.id, .error = save(context)};
-    if (answer.error == 0 && call.data.nr == SYS_syncfs)
-        answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    ioctl(sandbox->syncs, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    int r = save(context);
+    if (r == 0 && call.notice.data.nr == SYS_syncfs)
+        trapped_call_continue(&call);
+    else
+        trapped_call_return(&call, r);
 }
 
 struct outcome sandbox_await_outcome(const struct sandbox *sandbox)
@@ -272,6 +288,7 @@ void sandbox_release(struct sandbox *sandbox)
     }
     close_fd(&sandbox->instructions);
     close_fd(&sandbox->user_namespace);
+    close_fd(&sandbox->calls);
     close_fd(&sandbox->syncs);
     sandbox_config_release(&sandbox->config);
     close_fd(&sandbox->input);

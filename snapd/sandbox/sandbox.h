@@ -19,7 +19,7 @@ struct sandbox_spec {
         bool wanted;
         uint16_t rows, columns;
     } terminal;
-    char *const *allow, *const *publish; /* each up to a NULL */
+    struct gateway_spec gateway;
 };
 
 /* With a terminal, `input` and `output` are both its master. All but `control` are non-blocking. */
@@ -30,18 +30,19 @@ struct sandbox {
     int error_output; /* bubblewrap's own error output */
     int instructions;
     int user_namespace; /* once sandbox_identify() has it */
-    int syncs; /* from the start on, or -1: readable when a process waits in sync() or syncfs() */
+    int calls;          /* from the start on, or -1: the listener on which its trapped calls wait */
+    int syncs;          /* the same: readable when a process waits in sync() or syncfs() */
     struct sandbox_config config;
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;
-    bool awaits_exec, begun;
+    bool traps_network, awaits_exec, begun;
 };
 
 #define SANDBOX_INIT                                                                \
     {                                                                               \
         .input = -1, .output = -1, .errors = -1, .control = -1, .error_output = -1, \
-        .instructions = -1, .user_namespace = -1, .syncs = -1                       \
+        .instructions = -1, .user_namespace = -1, .calls = -1, .syncs = -1          \
     }
 
 /*

@@ -28,6 +28,7 @@ struct view {
     uint32_t uid, gid; /* within an image */
     const struct view_files *files;
     bool host_network;
+    bool traps_network; /* its connections wait for the daemon */
     const struct host_mounts *host_mounts;
     const struct share *shares;
     size_t share_count;

@@ -19,9 +19,10 @@ static bool allows_address(char *const *rules, const char *address)
     cr_assert_eq(
         getaddrinfo(address, "443", &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found), 0,
         "%s", address);
-    bool allowed = policy_allows_address(rules, found->ai_addr);
+    union address copy;
+    memcpy(&copy, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
-    return allowed;
+    return policy_allows_address(rules, &copy);
 }
 
 Test(sandbox, a_rule_allows_its_own_host_and_a_wildcard_those_below_it)
@@ -91,14 +92,39 @@ Test(sandbox, a_private_address_is_open_where_it_was_allowed_literally)
 
 Test(sandbox, a_plain_request_is_sent_on_for_the_host_that_was_checked)
 {
-    AUTO_BUF struct buf head = {0};
-    struct endpoint target;
-    MUST(proxy_parse("GET http://a.example?q HTTP/1.1\r\nhost: b.example\r\nProxy-Authorization: "
+    AUTO(proxy_request_release) struct proxy_request request = {0};
+    MUST(proxy_parse("GET http://a.example?q HTTP/1.1\r\nhost: b.example\r\nproxy-authorization: "
                      "x\r\nAccept: y\r\n\r\n",
-                     &target, &head));
-    cr_expect(strcmp(target.host, "a.example") == 0 && target.port == 80);
-    cr_expect_str_eq(
-        head.data, "GET /?q HTTP/1.1\r\nHost: a.example\r\nAccept: y\r\nConnection: close\r\n\r\n");
+                     &request));
+    cr_expect_str_eq(endpoint_text(&request.target).text, "a.example:80");
+    cr_expect_str_eq(request.rest.data,
+                     "/?q HTTP/1.1\r\nHost: a.example\r\nAccept: y\r\nConnection: close\r\n");
+}
+
+static bool is_proxied(const char *no_proxy, const char *text)
+{
+    AUTO(upstream_release) struct upstream upstream = {0};
+    struct endpoint target;
+    MUST(upstream_read(
+        RULES("ALL_PROXY=socks5h://proxy.example", phrase("no_proxy=%s", no_proxy).text), &upstream,
+        &(struct error){0}));
+    MUST(endpoint_parse(text, false, &target));
+    return upstream_choose(&upstream, &target, false);
+}
+
+Test(sandbox, no_proxy_lists_domains_ports_and_networks)
+{
+    static const char list[] =
+        "A.example, .b.example,*.c.example,d.example:81,10.0.0.0/9,fd00::/8,,";
+    static const char *const direct[] = {"a.example:1",   "x.a.example:1", "b.example:1",
+                                         "x.c.example:1", "d.example:81",  "10.127.0.1:1",
+                                         "[fd12::1]:1"};
+    static const char *const proxied[] = {"xa.example:1", "d.example:80", "10.128.0.1:1",
+                                          "[fe80::1]:1"};
+    for (size_t i = 0; i < COUNT_OF(direct); i++)
+        cr_expect_not(is_proxied(list, direct[i]), "%s", direct[i]);
+    for (size_t i = 0; i < COUNT_OF(proxied); i++)
+        cr_expect(is_proxied(list, proxied[i]) && !is_proxied("*", proxied[i]), "%s", proxied[i]);
 }
 
 Test(sandbox, secrets_are_masked_wherever_the_output_is_cut)

@@ -8,7 +8,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "4"
+#define CONTROL_VERSION "5"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */
@@ -62,7 +62,7 @@ struct directive {
 
 /*
  * What a built sandbox waits for. Each comes with a file. INSTRUCTION_RUN is sent back, with the
- * run's user namespace and the listener for its syncs, before the command starts.
+ * run's user namespace and the listener for its trapped calls, before the command starts.
  */
 enum instruction {
     INSTRUCTION_CHECK, /* its mount plan: it sends this back if no mount has gone, or else exits */
@@ -72,9 +72,10 @@ enum instruction {
 struct keeper_request {
     enum {
         KEEPER_LAUNCH,
-        KEEPER_SOCKET, /* answered with an errno, and a TCP socket of the private network */
+        KEEPER_SOCKET,      /* answered with an errno, and a new socket of the private network */
+        KEEPER_ICMP_SOCKET, /* the same, with the one that collects its ICMP errors */
     } kind;
-    int family;
+    int family, type, protocol;
     bool replays;
     bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
 };

@@ -48,7 +48,7 @@ def test_an_allowed_host_is_reached_and_the_request_is_recorded(snapfs, site, ma
     url = f"http://127.0.0.1:{port}/page"
     script = f"""curl -sS {manner} {url} '{url}?a=b'; head -c 3000000 /dev/urandom > /run/sent
         curl -sS {manner} -H Expect: --data-binary @/run/sent {url} | cmp - /run/sent"""
-    result = snapfs.run("ws", script, "--allow", f"127.0.0.1:{port}")
+    result = snapfs.run("ws", script, "--allow", "127.0.0.1")
     assert result["stdout"] == "outside\n" * 2
     assert [path for path, _ in requests] == ["/page", "/page?a=b", "/page"]
     assert not any(name.startswith("Proxy") for _, headers in requests for name in headers)
@@ -79,12 +79,11 @@ def test_a_name_that_leads_to_loopback_needs_its_address_allowed_too(snapfs, sit
     assert output(snapfs, script, "--allow", f"LocalHost,127.0.0.1:{port}") == "outside\n"
 
 
-def test_there_is_no_way_round_the_proxy_and_its_own_loopback_stays_direct(snapfs, site):
-    port, requests = site
+def test_its_own_loopback_stays_direct_beside_an_allowed_port_of_the_hosts(snapfs, site):
+    port, _ = site
     detach(snapfs, f"{SERVER} 80", until="Serving")
-    script = f"curl -s localhost/file; curl -s --noproxy '*' 127.0.0.1:{port}/page || echo $?"
-    assert output(snapfs, script, "--allow", f"127.0.0.1:{port}") == "inside\n7\n"
-    assert requests == []
+    script = f"curl -s localhost/file 127.0.0.1/file; curl -s --noproxy '*' 127.0.0.1:{port}/page"
+    assert output(snapfs, script, "--allow", f"127.0.0.1:{port}") == "inside\ninside\noutside\n"
 
 
 def test_what_is_no_proxy_request_gets_an_error_and_harms_nothing(snapfs, site):
@@ -120,7 +119,7 @@ def test_git_pip_and_npm_fetch_through_the_proxy(snapfs, site):
             --disable-pip-version-check --target lib --no-index --find-links {url}/ answer
         npm install --registry {url} --no-audit --no-fund --no-update-notifier answer
         ls clone/page lib/answer-1.dist-info/METADATA node_modules/answer/package.json"""
-    result = snapfs.run("ws", script, "--allow", f"127.0.0.1:{port}")
+    result = snapfs.run("ws", script, "--allow", "127.0.0.1")
     assert verdicts(result) == [("127.0.0.1", port, "allowed")]
 
 
@@ -177,12 +176,13 @@ LOOK_UP = "curl -s http://nowhere.invalid/"  # only ever in a private network, w
 
 
 def test_a_run_that_fails_for_want_of_a_network_is_told_so(snapfs):
-    shown = snapfs.on_terminal("run", "ws", "--", *LOOK_UP.split(), status=6)
+    unnamed = ["run", "ws", "--", "curl", "-s", "http://192.0.2.1/"]
+    shown = snapfs.on_terminal(*unnamed, status=7)
     assert "runs have none; --allow HOST" in shown and "--net host" in shown
-    assert snapfs("run", "ws", "--", *LOOK_UP.split(), status=6).stderr == b""
+    assert snapfs(*unnamed, status=7).stderr == b""
     with serving(snapfs) as mcp:
         result = mcp("run", workspace="ws", command=LOOK_UP)
-    assert result["wanted_network"] and "--allow" in result["hint"]
+    assert result["wanted_network"] and "--allow nowhere.invalid" in result["hint"]
 
 
 def test_no_other_failure_is_blamed_on_the_network(snapfs):
