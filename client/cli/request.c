@@ -4,6 +4,7 @@
 #include "client/cli/signals.h"
 #include "client/cli/terminal.h"
 #include "client/flows/daemon_call.h"
+#include "fs/base/clock.h"
 #include "fs/base/io.h"
 
 #include <poll.h>
@@ -14,9 +15,14 @@
 
 #define ERASE_LINE "\r\033[K"
 
+enum {
+    FILE_COST = 16 * 1024 /* a file takes about as long to import as so many bytes */
+};
+
 /* The context of the callbacks. */
 struct display {
     bool progress_shown;
+    int64_t began; /* by clock_steady(): when the first progress came */
     struct buf *kept;
 };
 
@@ -29,7 +35,24 @@ static void erase_progress(struct display *display)
     display->progress_shown = false;
 }
 
-static void put_progress(const json_t *progress)
+static double work_of(const json_t *progress, const char *files, const char *bytes)
+{
+    return (double)json_number(progress, files) * FILE_COST + (double)json_number(progress, bytes);
+}
+
+static void put_pace(const json_t *progress, int64_t elapsed)
+{
+    double seconds = (double)elapsed / (double)SECOND, done = work_of(progress, "files", "bytes");
+    if (seconds < 0.5 || done <= 0)
+        return;
+    fprintf(stderr, ", %s/s",
+            size_text((json_int_t)((double)json_number(progress, "bytes") / seconds)).text);
+    double left = seconds * (work_of(progress, "total_files", "total") - done) / done;
+    if (json_number(progress, "total_files"))
+        fprintf(stderr, ", %s left", span_text((json_int_t)left + 1).text);
+}
+
+static void put_progress(const json_t *progress, int64_t elapsed)
 {
     json_int_t total = json_number(progress, "total");
     if (json_object_get(progress, "attempts")) {
@@ -42,6 +65,7 @@ static void put_progress(const json_t *progress)
     fputs(size_text(json_number(progress, "bytes")).text, stderr);
     if (total)
         fprintf(stderr, " of %s", size_text(total).text);
+    put_pace(progress, elapsed);
 }
 
 static void show_event(void *context, const char *text)
@@ -62,9 +86,11 @@ static void show_event(void *context, const char *text)
     if (!progress || !is_capable_terminal(stderr))
         return;
     fputs(ERASE_LINE, stderr);
-    put_progress(progress);
+    struct display *display = context;
+    display->began = display->began ?: clock_steady();
+    put_progress(progress, clock_steady() - display->began);
     fflush(stderr);
-    ((struct display *)context)->progress_shown = true;
+    display->progress_shown = true;
 }
 
 /* As after 2>&1. Two pipes would lose the order of what the command writes to them. */

@@ -117,7 +117,7 @@ static void put_other_step(const json_t *entry)
     putchar(')');
 }
 
-static void show_entry(const json_t *entry, int name_width)
+static void show_entry(const json_t *entry, int name_width, size_t folded)
 {
     put_time(stdout, json_text(entry, "time"));
     printf("  %s  ", field(entry, "snapshot"));
@@ -133,7 +133,22 @@ static void show_entry(const json_t *entry, int name_width)
     else
         put_other_step(entry);
     put_detail(": ", json_text(entry, "message"));
+    if (folded)
+        printf(", after %zu more", folded);
     putchar('\n');
+}
+
+/* While a run follows the directory, each save there is a step. They share one line. */
+static size_t count_folded(const json_t *entries, size_t index)
+{
+    const json_t *first = json_array_get(entries, index), *next;
+    size_t count = 0;
+    while (text_is(first, "kind", "sync") &&
+           text_is(next = json_array_get(entries, index + count + 1), "kind", "sync") &&
+           text_is(next, "workspace", json_text(first, "workspace")) &&
+           !json_array_size(json_object_get(next, "labels")))
+        count++;
+    return count;
 }
 
 void show_log(const json_t *result, const json_t *request)
@@ -143,7 +158,12 @@ void show_log(const json_t *result, const json_t *request)
         return;
     }
     const json_t *entries = json_object_get(result, "entries");
-    int name_width = json_text(request, "workspace") ? 0 : widest(entries, "workspace", "");
+    bool one_name = json_text(request, "workspace");
     JSON_EACH (entry, entries)
-        show_entry(entry, name_width);
+        one_name &= text_is(entry, "workspace", json_text(json_array_get(entries, 0), "workspace"));
+    int name_width = one_name ? 0 : widest(entries, "workspace", "");
+    for (size_t i = 0, folded; i < json_array_size(entries); i += 1 + folded) {
+        folded = count_folded(entries, i);
+        show_entry(json_array_get(entries, i), name_width, folded);
+    }
 }

@@ -33,8 +33,26 @@ static void put_heading(const json_t *result)
     put_detail(", from ", json_text(result, "origin"));
     put_detail(", mounted at ", json_text(result, "mount"));
     putchar('\n');
-    if (json_text(result, "origin_error"))
-        put_line("the directory counts as it was last seen: %s", field(result, "origin_error"));
+    if (json_text(result, "origin_error") &&
+        !text_is(json_object_get(result, "tracking"), "state", "stopped"))
+        put_line("directory: %s", field(result, "origin_error"));
+    if (json_text(result, "unfinished"))
+        put_line("unfinished: %s", field(result, "unfinished"));
+}
+
+static void put_tracking(const json_t *result)
+{
+    const json_t *tracking = json_object_get(result, "tracking");
+    if (!json_is_object(tracking))
+        return;
+    printf("tracking: %s", field(tracking, "state"));
+    put_detail(", because ", json_text(tracking, "reason"));
+    put_detail("; ", json_text(tracking, "hint"));
+    if (text_is(tracking, "state", "off"))
+        printf(" (snapfs config %s --track)", field(result, "workspace"));
+    put_detail("\nlive runs are not getting the directory's changes: ",
+               json_text(tracking, "sync_error"));
+    putchar('\n');
 }
 
 static void put_unapplied(const json_t *result)
@@ -81,6 +99,7 @@ static void put_runs(const json_t *runs)
 void show_status(const json_t *result)
 {
     put_heading(result);
+    put_tracking(result);
     put_unapplied(result);
     put_behind(result);
     put_runs(json_object_get(result, "runs"));

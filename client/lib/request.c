@@ -164,11 +164,9 @@ static int add_context(json_t *request)
 static int add_time_zone(json_t *request, const char *text)
 {
     const char *zone = getenv("TZ");
-    if (!zone || !strstr(text, "@{") || json_object_get(request, "environment"))
-        return 0;
-    AUTO_BUF struct buf variable = {0};
-    TRY(buf_printf(&variable, "TZ=%s", zone));
-    return json_put(request, "environment", json_pack("[o]", json_bytes(variable.data)));
+    return zone && strstr(text, "@{") && !json_object_get(request, "time_zone")
+               ? json_put(request, "time_zone", json_bytes(zone))
+               : 0;
 }
 
 static int send_request(const snapfs *client, json_t *request, bool may_replace,

@@ -6,7 +6,8 @@
 
 struct progress {
     uint64_t files, bytes;
-    uint64_t devices;    /* left out of an export */
+    uint64_t expected_files, expected_bytes; /* in all; 0 while that is not known */
+    uint64_t devices;                        /* left out of an export */
     uint64_t setuid;     /* files that an export took a setuid or setgid bit from */
     uint64_t unreadable; /* left as they were by a rescan */
     /* Called often. A negative errno ends the transfer. May be NULL. */

@@ -43,4 +43,5 @@ struct caller {
     char *const *environment;
     struct error *error;
     const char *client; /* signs their steps, so that their undo takes back no other's; or NULL */
+    const char *time_zone; /* their TZ, or NULL */
 };

@@ -56,7 +56,7 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
     AUTO_PLAN struct plan plan = {0};
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
     AUTO(sandbox_release) struct sandbox sandbox = SANDBOX_INIT;
-    TRY(plan_make(&(struct caller){daemon, NULL, caller->environment, finding, NULL}, NULL,
+    TRY(plan_make(&(struct caller){daemon, NULL, caller->environment, .error = finding}, NULL,
                   &no_options, &plan));
     struct id name = id_random();
     struct sandbox_spec spec = plan_spec(&plan, name.text);

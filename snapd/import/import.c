@@ -7,6 +7,7 @@
 #include "snapd/core/hostpath.h"
 #include "snapd/directory/tracker.h"
 #include "snapd/git/command.h"
+#include "snapd/import/estimate.h"
 #include "snapd/import/image.h"
 #include "snapd/import/links.h"
 #include "snapd/runs/plan.h"
@@ -49,7 +50,7 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
     for (char *const *path = request->homes; path && *path; path++)
         TRY(import_home(caller, volume, origin, *path, progress));
     if (origin)
-        TRY(transfer_import(
+        TRY(estimate_and_import(
             volume, &(struct import){origin, request->excludes, strings_array(&skipped), NULL},
             progress, caller->error));
     return 0;

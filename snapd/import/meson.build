@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'estimate.c',
   'image.c',
   'import.c',
   'links.c',

@@ -51,7 +51,8 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
     options.detach = SOME_FLAG(true);
     TRY(find_workspace(daemon, &rerun->record, &workspace, error));
     TRY(rerun_environment(rerun, &environment));
-    struct caller caller = {daemon, NULL, strings_array(&environment), error, rerun->record.client};
+    struct caller caller = {daemon, NULL, strings_array(&environment), error,
+                            .client = rerun->record.client};
     if (trial)
         return plan_make(&caller, trial, &options, &plan);
     struct run *run;

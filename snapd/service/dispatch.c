@@ -8,8 +8,9 @@
 
 #include <ctype.h>
 
-#define COMMON_FIELDS \
-    "protocol:I client_version:s may_replace:b verb:S directory:s environment:l client:s"
+#define COMMON_FIELDS                                                                      \
+    "protocol:I client_version:s may_replace:b verb:S directory:s environment:l client:s " \
+    "time_zone:s"
 #define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
 #define MISMATCH_HINT \
     "if it is older than the client, run \"snapfs daemon stop\", which ends its runs"
@@ -108,6 +109,7 @@ static int perform(struct call *call)
     call->caller.environment = strings_array(&environment);
     call->caller.directory = json_text(call->request, "directory");
     call->caller.client = json_text(call->request, "client");
+    call->caller.time_zone = json_text(call->request, "time_zone");
     struct store *store = call->caller.daemon->store;
     bool was_sound = !store_lost_a_sync(store);
     int64_t started = clock_steady();

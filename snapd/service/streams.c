@@ -46,8 +46,15 @@ bool progress_is_due(struct call *call)
 
 int report_progress(void *call, const struct progress *progress)
 {
-    return progress_is_due(call)
-               ? send_progress(call, json_pack("{s:I, s:I}", "files", (json_int_t)progress->files,
-                                               "bytes", (json_int_t)progress->bytes))
-               : 0;
+    if (!progress_is_due(call))
+        return 0;
+    json_t *fields = json_pack("{s:I, s:I}", "files", (json_int_t)progress->files, "bytes",
+                               (json_int_t)progress->bytes);
+    if (progress->expected_files) {
+        json_put(fields, "total_files",
+                 json_integer((json_int_t)max_u64(progress->files, progress->expected_files)));
+        json_put(fields, "total",
+                 json_integer((json_int_t)max_u64(progress->bytes, progress->expected_bytes)));
+    }
+    return send_progress(call, fields);
 }

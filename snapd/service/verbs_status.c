@@ -21,11 +21,19 @@ int put_behind(struct call *call, json_int_t behind)
     return json_put(call->result, "behind", behind < 0 ? json_null() : json_integer(behind));
 }
 
+/* The tracker may be seconds away from meeting the failure that this scan has met. */
 static int handle_standing(struct call *call)
 {
-    return status_describe(&call->caller, text(call, "workspace") ?: ".",
-                           &(struct progress){.report = report_progress, .context = call},
-                           &call->result);
+    TRY(status_describe(&call->caller, text(call, "workspace") ?: ".",
+                        &(struct progress){.report = report_progress, .context = call},
+                        &call->result));
+    json_t *tracking = json_object_get(call->result, "tracking");
+    const char *failure = json_text(call->result, "origin_error");
+    if (!failure || strcmp(json_text(tracking, "state") ?: "off", "off") == 0)
+        return 0;
+    return json_put(tracking, "state", json_string("stopped"))
+               ?: json_put(tracking, "reason", json_bytes(failure))
+               ?: json_put(tracking, "hint", json_null());
 }
 
 static int handle_ls(struct call *call)

@@ -209,7 +209,7 @@ static int find_start(struct store *store, const struct workspace_record *fork, 
         AUTO_RECORD struct workspace_record record = {0};
         if (!TRY(was_found(record_load(store, parent, &record))))
             return 0;
-        if (!id_is_set(record.parent)) {
+        if (!id_is_set(record.parent) || record.is_directory) {
             *out = record.removed ? *out : base;
             return 0;
         }

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'counts.c',
   'leftovers.c',
   'prune.c',
   'reservation.c',

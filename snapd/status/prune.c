@@ -8,15 +8,22 @@
 #include "fs/base/map.h"
 #include "snapd/catalog/journal_entry.h"
 #include "snapd/runs/mounts.h"
+#include "snapd/status/counts.h"
 #include "snapd/status/leftovers.h"
 #include "snapd/status/reservation.h"
 #include "snapd/workspace/create.h"
+
+struct idle_fork {
+    struct id parent, snapshot;
+    struct tree_state state;
+};
 
 struct pruning {
     const struct caller *caller;
     const struct prune_request *request;
     struct ids forks;
     struct map scans; /* by the id of a root: 1 if its directory was scanned, 2 if that failed */
+    struct idle_fork last; /* that was found to hold no work */
     json_t *removed, *kept;
 };
 
@@ -84,7 +91,7 @@ static int scan_once(struct pruning *pruning, struct candidate *candidate)
     const struct workspace_record *record = &candidate->record;
     uint64_t outcome = record->origin ? map_get(&pruning->scans, id_number(record->root)) : 2;
     if (!outcome) {
-        int r = standing_scan(pruning->caller, record->name, pruning->request->progress);
+        int r = standing_scan(pruning->caller, record->id, pruning->request->progress);
         TRY(r == -ECANCELED
                 ? r
                 : map_set(&pruning->scans, id_number(record->root), outcome = r < 0 ? 2 : 1));
@@ -93,31 +100,52 @@ static int scan_once(struct pruning *pruning, struct candidate *candidate)
     return 0;
 }
 
-static int examine_files(const struct pruning *pruning, struct candidate *candidate)
+static int find_work(const struct pruning *pruning, struct standing *standing,
+                     struct origin *origin, struct candidate *candidate)
 {
     static const char *const leftover_names[] = {[LEFTOVER_HOME] = "home",
                                                  [LEFTOVER_IGNORED] = "ignored",
                                                  [LEFTOVER_STAGED] = "staged",
                                                  [LEFTOVER_COMMITS] = "commits"};
-    GUARD_SHARED(&pruning->caller->daemon->removal_lock);
-    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    AUTO_STANDING struct standing standing = {0};
     AUTO_REPORT struct report unapplied = {0};
-    TRY(standing_origin(pruning->caller, &candidate->record, &origin));
-    TRY(standing_open(pruning->caller->daemon, &candidate->record, &standing));
-    candidate->state = standing.now.state;
-    TRY(standing_unapplied(&standing, &origin, &unapplied));
+    TRY(count_unapplied(standing, origin, &unapplied.changed));
+    TRY(unapplied.changed ? 0 : standing_unapplied(standing, origin, &unapplied));
     if (unapplied.changed) {
         candidate->reason = "unapplied";
         return 0;
     }
-    if (origin_check_finished(&origin) < 0 || standing_check_origin(&standing, &origin) < 0) {
+    if (origin_check_finished(origin) < 0 || standing_check_origin(standing, origin) < 0) {
         candidate->reason = "origin";
         return 0;
     }
-    int kind = TRY(leftovers_find(&standing, &origin, &candidate->path));
+    int kind = TRY(leftovers_find(standing, origin, &candidate->path));
     candidate->reason =
         pruning->request->force && kind <= LEFTOVER_IGNORED ? NULL : leftover_names[kind];
+    return 0;
+}
+
+/* Forks that were made together and never changed are examined once. */
+static bool is_like_last(const struct pruning *pruning, const struct candidate *candidate)
+{
+    return id_equal(pruning->last.parent, candidate->record.parent) &&
+           id_equal(pruning->last.snapshot, candidate->record.current) &&
+           tree_state_same_files(&pruning->last.state, &candidate->state);
+}
+
+static int examine_files(struct pruning *pruning, struct candidate *candidate)
+{
+    const struct workspace_record *record = &candidate->record;
+    GUARD_SHARED(&pruning->caller->daemon->removal_lock);
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    AUTO_STANDING struct standing standing = {0};
+    TRY(standing_open(pruning->caller->daemon, record, &standing));
+    candidate->state = standing.now.state;
+    if (is_like_last(pruning, candidate))
+        return 0;
+    TRY(standing_origin(pruning->caller, record, &origin));
+    TRY(find_work(pruning, &standing, &origin, candidate));
+    if (!candidate->reason)
+        pruning->last = (struct idle_fork){record->parent, record->current, candidate->state};
     return 0;
 }
 

@@ -1,13 +1,17 @@
 #include "snapd/status/standing.h"
 
-#include "snapd/core/memo.h"
+#include "snapd/directory/directory.h"
 #include "snapd/landing/apply_plan.h"
 #include "snapd/landing/base.h"
 #include "snapd/landing/discarded.h"
 #include "snapd/landing/origin_check.h"
 
+/* The most that a glance takes on. */
 enum {
-    STEPS_BACK = 8 /* to a snapshot for which it is known how far behind it is */
+    GLANCE_PATHS = 32,     /* that were heard of */
+    GLANCE_PROJECT = 2000, /* files to look at, if it is not known which have changed */
+    GLANCE_FILES = 256,    /* to read */
+    GLANCE_BYTES = 2 * 1024 * 1024,
 };
 
 void standing_release(struct standing *standing)
@@ -15,12 +19,33 @@ void standing_release(struct standing *standing)
     drafts_release(&standing->drafts);
 }
 
-int standing_scan(const struct caller *caller, const char *name, struct progress *progress)
+int standing_scan(const struct caller *caller, struct id workspace, struct progress *progress)
 {
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    AUTO_DRAFTS struct drafts drafts = {.daemon = caller->daemon};
-    struct id unused;
-    return origin_open(caller, name, &origin, &unused) ?: origin_scan(&origin, &drafts, progress);
+    return directory_scan(caller, workspace, progress, &origin);
+}
+
+static int stop_if_long(void *context, const struct progress *progress)
+{
+    (void)context;
+    return progress->files > GLANCE_FILES || progress->bytes > GLANCE_BYTES ? -ECANCELED : 0;
+}
+
+/* A tree gives out a number for each file that it has ever had. */
+int standing_glance(const struct origin *seen)
+{
+    struct watch *watch;
+    if (!seen->record.tracked || origin_check_finished(seen) < 0)
+        return 0;
+    TRY(watch_find(seen->caller->daemon, seen->root, &watch));
+    size_t backlog = watch_backlog(watch);
+    if (backlog == SIZE_MAX ? seen->tip.state.next_number > GLANCE_PROJECT
+                            : !backlog || backlog > GLANCE_PATHS)
+        return 0;
+    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
+    origin.depth = SCAN_HEARD;
+    return directory_scan(seen->caller, seen->root, &(struct progress){.report = stop_if_long},
+                          &origin) == 0;
 }
 
 int standing_open(struct daemon *daemon, const struct workspace_record *record,
@@ -57,27 +82,30 @@ static int read_rules(const struct workspace_record *record, struct origin *orig
     return buf_printf(&origin->ref, "%s", record->name);
 }
 
-/* A file that one side deleted and the other edited is a conflict, and yet no change. */
-static int add_changes(struct changes *changes, struct selection *selection, struct report *out)
+/* With NULL for `outer`, no file is ignored. */
+static int compare(struct daemon *daemon, struct standing_sides sides,
+                   const struct outer_rules *outer, struct report *out)
 {
-    TRY(changes_collect(changes, selection));
-    TRY(report_changes(out, changes));
+    STORED_TREE(old, engine_pool(daemon->engine), sides.before);
+    STORED_TREE(new, engine_pool(daemon->engine), sides.after);
+    AUTO_CHANGES struct changes changes = {.old = &old, .new = &new};
+    AUTO_SELECTION struct selection selection =
+        three_way_selection(&(struct three_way){.outer = outer}, &old, &old, &new);
+    TRY(changes_collect(&changes, &selection));
+    TRY(report_changes(out, &changes));
+    ARRAY_EACH (change, &changes.files)
+        TRY(sides.paths ? buf_add_string(sides.paths, change->path) : 0);
+    /* A file that the workspace deleted and the directory edited is a conflict, but no change. */
     ARRAY_EACH (conflict, &out->conflicts)
-        out->changed += !changes_find(changes, conflict->path);
+        out->changed += !changes_find(&changes, conflict->path);
     return 0;
 }
 
-/* Without `origin`, no file is ignored. */
-static int compare(struct daemon *daemon, const struct tree_state *before,
-                   const struct tree_state *after, const struct origin *origin, struct report *out)
+int standing_compare(const struct workspace_record *record, struct origin *origin,
+                     struct standing_sides sides, struct report *out)
 {
-    STORED_TREE(old, engine_pool(daemon->engine), before);
-    STORED_TREE(new, engine_pool(daemon->engine), after);
-    AUTO_CHANGES struct changes changes = {.old = &old, .new = &new};
-    AUTO_SELECTION struct selection selection = {0};
-    if (origin)
-        selection.ignore = (struct ignore){&new, &old, {&new}, .outer = &origin->outer};
-    return add_changes(&changes, &selection, out);
+    return read_rules(record, origin)
+               ?: compare(origin->caller->daemon, sides, &origin->outer, out);
 }
 
 static int changes_since_base(struct standing *standing, struct origin *origin, struct report *out)
@@ -85,7 +113,8 @@ static int changes_since_base(struct standing *standing, struct origin *origin, 
     struct daemon *daemon = standing->drafts.daemon;
     struct snapshot base;
     TRY(snapshot_load(daemon->store, standing->record->base, &base));
-    return compare(daemon, &base.state, &standing->now.state, origin, out);
+    return standing_compare(standing->record, origin,
+                            (struct standing_sides){&base.state, &standing->now.state, NULL}, out);
 }
 
 static struct apply_plan plan_of(const struct standing *standing, struct origin *origin)
@@ -106,23 +135,8 @@ int standing_unapplied(struct standing *standing, struct origin *origin, struct 
         return 0;
     TRY(apply_plan_merge(&plan, standing->record->name));
     TRY(report_merge(out, &plan.three_way));
-    return compare(standing->drafts.daemon, &origin->tip.state, &plan.merged, NULL, out);
-}
-
-int standing_count_unapplied(struct standing *standing, struct origin *origin, json_int_t *out)
-{
-    const struct snapshot *now = &standing->now;
-    uint64_t files;
-    memcpy(&files, &now->state.roots[AREA_PROJECT], sizeof(files));
-    struct id against = id_is_set(origin->tip.id) ? origin->tip.id : standing->record->base;
-    struct phrase question =
-        phrase("unapplied %s %s %llx", against.text, now->id.text, (unsigned long long)files);
-    if (memo_get(question.text, out))
-        return 0;
-    AUTO_REPORT struct report report = {0};
-    TRY(standing_unapplied(standing, origin, &report));
-    memo_set(question.text, *out = report.changed);
-    return 0;
+    return compare(standing->drafts.daemon,
+                   (struct standing_sides){&origin->tip.state, &plan.merged, NULL}, NULL, out);
 }
 
 int standing_check_origin(struct standing *standing, struct origin *origin)
@@ -144,44 +158,6 @@ int standing_behind(const struct workspace_record *record, struct origin *origin
         .theirs = origin->tip.state, .outer = &origin->outer, .paths = (char *[]){NULL}};
     TRY(base_find(&drafts, record->current, origin->tip.id, &three_way));
     TRY(discarded_take_from_base(origin, &drafts, record->current, FOR_UPDATE, &three_way));
-    return compare(daemon, &three_way.base, &origin->tip.state, origin, out);
-}
-
-static struct phrase behind_question(const struct origin *origin, struct id snapshot)
-{
-    return phrase("behind %s %s", origin->tip.id.text, snapshot.text);
-}
-
-/*
- * Returns 1 if the count is known. A snapshot is as far behind as its parent, unless it merges or
- * cancels something, or may have been applied.
- */
-static int recall_behind(const struct origin *origin, struct id id, json_int_t *out)
-{
-    for (int i = 0; i < STEPS_BACK && id_is_set(id); i++) {
-        struct snapshot snapshot;
-        if (memo_get(behind_question(origin, id).text, out))
-            return 1;
-        if (!TRY(was_found(snapshot_load(origin->caller->daemon->store, id, &snapshot))))
-            return 0;
-        if (id_equal(snapshot.synced, origin->tip.id))
-            return *out = 0, 1;
-        if (id_is_set(snapshot.parents[1]) || id_is_set(snapshot.cancels) ||
-            snapshot.time <= origin->tip.time)
-            return 0;
-        id = snapshot.parents[0];
-    }
-    return 0;
-}
-
-int standing_count_behind(const struct workspace_record *record, struct origin *origin,
-                          json_int_t *out)
-{
-    if (!TRY(recall_behind(origin, record->current, out))) {
-        AUTO_REPORT struct report report = {0};
-        TRY(standing_behind(record, origin, &report));
-        *out = report.changed;
-    }
-    memo_set(behind_question(origin, record->current).text, *out);
-    return 0;
+    return standing_compare(
+        record, origin, (struct standing_sides){&three_way.base, &origin->tip.state, NULL}, out);
 }

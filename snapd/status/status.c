@@ -1,7 +1,8 @@
 #include "snapd/status/status.h"
+#include "snapd/directory/tracker.h"
 
+#include "snapd/status/counts.h"
 #include "snapd/status/running.h"
-#include "snapd/status/standing.h"
 #include "snapd/workspace/listing.h"
 
 static int load_record(const struct caller *caller, const char *name, struct workspace_record *out)
@@ -21,17 +22,27 @@ static int save_and_load_record(const struct caller *caller, const char *name,
     return schema_copy(&workspace_record_schema, &workspace->record, out);
 }
 
-/* A directory that cannot be scanned is part of the answer, and counts as it was last seen. */
-static int scan(const struct caller *caller, const char *name, struct progress *progress,
-                json_t *result)
+/* Moves the caller's error into a field of the result. */
+static int put_problem(const struct caller *caller, int cause, json_t *result, const char *key)
 {
-    int r = standing_scan(caller, name, progress);
-    if (r == 0 || r == -ECANCELED)
-        return r;
     struct error *error = caller->error;
-    json_t *message = json_bytes(*error->message ? error->message : error_text(r));
+    AUTO_BUF struct buf text = {0};
+    if (cause < 0)
+        TRY(buf_printf(&text, "%s%s%s", *error->message ? error->message : error_text(cause),
+                       *error->hint ? "; " : "", error->hint));
     *error = (struct error){0};
-    return json_put(result, "origin_error", message);
+    return json_put(result, key, json_bytes(text.data));
+}
+
+/* A directory that cannot be scanned is part of the answer, and counts as it was last seen. */
+static int add_directory(const struct caller *caller, const struct workspace_record *record,
+                         struct progress *progress, json_t *result)
+{
+    json_t *tracking = NULL;
+    int r = standing_scan(caller, record->id, progress);
+    TRY(r == -ECANCELED ? r : put_problem(caller, r, result, "origin_error"));
+    return tracker_describe(caller->daemon, record->root, &tracking)
+               ?: json_put(result, "tracking", tracking);
 }
 
 static json_t *list_of(const struct report *report)
@@ -56,6 +67,7 @@ static int add_changes(const struct caller *caller, const struct workspace_recor
     AUTO_STANDING struct standing standing = {0};
     AUTO_REPORT struct report unapplied = {0}, behind = {0};
     TRY(standing_origin(caller, record, &origin));
+    TRY(put_problem(caller, origin_check_finished(&origin), result, "unfinished"));
     TRY(standing_open(caller->daemon, record, &standing));
     TRY(standing_unapplied(&standing, &origin, &unapplied));
     TRY(id_is_set(origin.tip.id) ? standing_behind(record, &origin, &behind) : 0);
@@ -72,12 +84,13 @@ int status_describe(const struct caller *caller, const char *name, struct progre
     struct store *store = caller->daemon->store;
     AUTO_RECORD struct workspace_record named = {0}, record = {0};
     AUTO_BUF struct buf mount = {0};
-    TRY(load_record(caller, name, &named));
+    AUTO_FREE char *stem = strndup(name, name_stem_length(name) ?: SIZE_MAX);
+    TRY(stem ? load_record(caller, stem, &named) : -ENOMEM);
     TRY(workspace_mount_path(caller->daemon, named.name, &mount));
-    *out = json_pack("{s:s, s:o, s:o, s:o, s:n}", "workspace", named.name, "parent",
+    *out = json_pack("{s:s, s:o, s:o, s:o, s:n, s:n}", "workspace", named.name, "parent",
                      record_name_json(store, named.parent), "origin", json_bytes(named.origin),
-                     "mount", json_bytes(mount.data), "origin_error");
-    TRY(named.origin ? scan(caller, named.name, progress, *out) : 0);
+                     "mount", json_bytes(mount.data), "origin_error", "tracking");
+    TRY(named.origin ? add_directory(caller, &named, progress, *out) : 0);
     TRY(save_and_load_record(caller, named.name, &record));
     TRY(json_put(*out, "snapshot", id_as_ref(record.current)));
     return add_changes(caller, &record, *out) ?: running_describe(caller, record.name, *out);
@@ -120,7 +133,7 @@ static int extend_row(void *context, const struct workspace_record *record, json
     json_int_t count;
     bool known = origin_for(overview, record, &origin) == 0 &&
                  standing_open(overview->quiet.daemon, record, &standing) == 0 &&
-                 standing_count_unapplied(&standing, origin, &count) == 0;
+                 count_unapplied(&standing, origin, &count) == 0;
     TRY(json_put(row, "unapplied", known ? json_integer(count) : json_null()));
     return json_put(row, "runs", running_names(&overview->runs, record->id));
 }
@@ -136,16 +149,22 @@ int status_list(const struct caller *caller, json_t **out)
     return listing_workspaces(caller->daemon, (struct row_extension){extend_row, &overview}, out);
 }
 
+static int find_behind(const struct caller *caller, const char *name, json_int_t *out)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    AUTO_ORIGIN struct origin seen = NO_ORIGIN, fresh = NO_ORIGIN;
+    TRY(name_stem_length(name) ? -EISDIR : load_record(caller, name, &record));
+    TRY(standing_origin(caller, &record, &seen));
+    bool has_moved = TRY(id_is_set(seen.tip.id) ? standing_glance(&seen) : -ENOENT);
+    GUARD_SHARED(&caller->daemon->removal_lock);
+    TRY(has_moved ? standing_origin(caller, &record, &fresh) : 0);
+    return count_behind(&record, has_moved ? &fresh : &seen, out);
+}
+
 json_int_t status_behind(const struct caller *caller, const char *ref)
 {
     struct caller quiet = *caller;
     quiet.error = &(struct error){0};
-    AUTO_RECORD struct workspace_record record = {0};
-    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
     json_int_t count;
-    GUARD_SHARED(&caller->daemon->removal_lock);
-    if (load_record(&quiet, ref, &record) < 0 || standing_origin(&quiet, &record, &origin) < 0 ||
-        !id_is_set(origin.tip.id) || standing_count_behind(&record, &origin, &count) < 0)
-        return -1;
-    return count;
+    return find_behind(&quiet, ref, &count) < 0 ? -1 : count;
 }

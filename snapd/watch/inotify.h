@@ -33,7 +33,7 @@ struct watch {
     bool is_armed; /* every directory that is not in `unwatched` has a watch */
     const char *deaf_reason;
     struct strings unwatched;
-    bool needs_whole_scan;
+    bool needs_whole_scan, is_scanning;
     struct strings heard;
     struct string_map heard_set;
     struct suspects unsettled;

@@ -121,6 +121,7 @@ static int take_heard(struct watch *watch, const struct import *import, enum sca
     struct stat status = {0};
     stat(import->source, &status);
     GUARD(&watch->watcher->lock);
+    watch->is_scanning = true;
     if (!watch->is_on || watch->deaf_reason)
         return 0;
     inotify_drain(watch->watcher);
@@ -181,10 +182,21 @@ static int keep_unsettled(struct suspects *kept, const struct suspects *found)
 void watch_settle(struct watch *watch, enum scan_depth depth, const struct rescan_result *result)
 {
     GUARD(&watch->watcher->lock);
+    watch->is_scanning = false;
     if (result && (depth != SCAN_HEARD || result->was_whole))
         suspects_release(&watch->unsettled);
     if (!result || (watch->is_armed && keep_unsettled(&watch->unsettled, &result->unsettled) < 0))
         watch->needs_whole_scan = true;
+}
+
+size_t watch_backlog(struct watch *watch)
+{
+    GUARD(&watch->watcher->lock);
+    if (watch->deaf_reason || watch->is_scanning)
+        return 0;
+    if (watch->is_armed)
+        inotify_drain(watch->watcher);
+    return !watch->is_armed || watch->needs_whole_scan ? SIZE_MAX : watch->heard.count;
 }
 
 int watch_follow(struct watch *watch, struct id workspace)

@@ -33,6 +33,12 @@ int watch_take(struct watch *watch, const struct import *import, enum scan_depth
                struct suspects *out);
 void watch_settle(struct watch *watch, enum scan_depth depth, const struct rescan_result *result);
 
+/*
+ * How many paths a scan of what was heard would look at, or SIZE_MAX for all. It is 0 if the watch
+ * is deaf, and during a scan, for which another would have to wait.
+ */
+size_t watch_backlog(struct watch *watch);
+
 /* While a workspace follows the directory, it is to get each change at once. Calls are counted. */
 int watch_follow(struct watch *watch, struct id workspace);
 void watch_unfollow(struct watch *watch, struct id workspace);

@@ -7,6 +7,7 @@
 #include "snapd/catalog/run_record.h"
 #include "snapd/core/memo.h"
 #include "snapd/core/paths.h"
+#include "snapd/workspace/history.h"
 #include "snapd/workspace/refs.h"
 #include "snapd/workspace/workspace.h"
 
@@ -61,6 +62,7 @@ struct row {
     json_t *json;
     struct id workspace; /* these two name a step, which is described only if it is shown */
     json_int_t number;
+    struct id earlier; /* the snapshot of the step that is listed before it */
 };
 
 DEFINE_ARRAY(rows, struct row);
@@ -72,6 +74,9 @@ struct log_query {
     ARRAY(struct snapshot_names) names;
     struct map names_index;                /* by snapshot id: one more than the index */
     const struct workspace_record *record; /* whose journal is being read */
+    struct id earlier;
+    const struct workspace_record *applier; /* if set, only its applies are wanted */
+    struct ids roots;                       /* of the workspaces, where they have an origin */
     struct rows steps, nodes;
     struct ids queue; /* the snapshots that the graph is to show */
 };
@@ -94,6 +99,7 @@ static void query_release(struct log_query *query)
     rows_free(&query->steps);
     rows_free(&query->nodes);
     ARRAY_FREE(&query->queue);
+    ARRAY_FREE(&query->roots);
 }
 
 /* Takes over the reference to `json`. */
@@ -250,27 +256,75 @@ static int describe_steps(struct log_query *query, json_t *entries)
         if (json_array_size(entries) == query->limit)
             break;
         TRY(record_load(store, row->workspace, &record));
-        if (TRY(was_found(journal_entry_load(store, row->workspace, row->number, &step))))
-            TRY(add_entry(query, &record, &step, entries));
+        if (!TRY(was_found(journal_entry_load(store, row->workspace, row->number, &step))))
+            continue;
+        /* It stands for the checkpoints before it that were thinned out. */
+        if (record.is_directory && step.kind == KIND_CHECKPOINT && id_is_set(row->earlier))
+            step.previous = row->earlier;
+        TRY(add_entry(query, &record, &step, entries));
     }
     return 0;
 }
 
+static bool is_apply_of(const struct journal_entry *step, const struct workspace_record *record)
+{
+    size_t length = strlen(record->name);
+    return (step->kind == KIND_APPLY || step->kind == KIND_REVERT) &&
+           step->time >= record->created && step->from && strcspn(step->from, "@") == length &&
+           strncmp(step->from, record->name, length) == 0;
+}
+
+/* Beside its workspace's, a history's first step would show the same import again. */
 static int add_step(void *context, json_int_t number, const struct journal_entry *step)
 {
     struct log_query *query = context;
-    return ARRAY_PUSH(&query->steps, (struct row){step->time, query->steps.count, NULL,
-                                                  query->record->id, number});
+    struct row row = {step->time, query->steps.count, NULL, query->record->id,
+                      number,     query->earlier};
+    query->earlier = step->snapshot;
+    bool repeats = query->record->is_directory && step->kind == KIND_INIT && query->steps.count;
+    return repeats || (query->applier && !is_apply_of(step, query->applier))
+               ? 0
+               : ARRAY_PUSH(&query->steps, row);
 }
 
 static int add_journal(void *context, const struct workspace_record *record)
 {
     struct log_query *query = context;
     query->record = record;
+    query->earlier = (struct id){""};
+    if (record->origin && !record->is_directory && !ids_contain(&query->roots, record->root))
+        TRY(ARRAY_PUSH(&query->roots, record->root));
     TRY(journal_entries_each(query->caller->daemon->store, record->id, add_step, query));
+    if (query->applier)
+        return 0;
     /* The step that led to its current snapshot may have expired. */
     TRY(*query->paths ? 0 : ARRAY_PUSH(&query->queue, record->current));
     return add_name(query, record->current, record->name, false);
+}
+
+static int add_histories(struct log_query *query)
+{
+    ARRAY_EACH (root, &query->roots) {
+        AUTO_RECORD struct workspace_record history = {0};
+        if (TRY(was_found(record_load(query->caller->daemon->store, history_id(*root), &history))))
+            TRY(add_journal(query, &history));
+    }
+    return 0;
+}
+
+/* In the directory, "." names that too. Otherwise only the workspace's own applies are of interest.
+ */
+static int add_named(struct log_query *query, const char *name)
+{
+    struct id id;
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(workspace_find(query->caller, name, &id));
+    TRY(record_load(query->caller->daemon->store, id, &record));
+    TRY(add_journal(query, &record));
+    query->applier = workspace_find_in_origin(query->caller, name, &id) ? NULL : &record;
+    int r = add_histories(query);
+    query->applier = query->record = NULL;
+    return r;
 }
 
 /* Describes a snapshot, and queues its parents. */
@@ -312,15 +366,8 @@ int listing_log(const struct caller *caller, const struct log_request *request, 
     GUARD_SHARED(&caller->daemon->removal_lock);
     AUTO(query_release) struct log_query query = {caller, request->paths, .limit = request->limit};
     TRY(labels_each(store, add_label, &query));
-    if (request->workspace) {
-        struct id id;
-        AUTO_RECORD struct workspace_record record = {0};
-        TRY(workspace_find(caller, request->workspace, &id));
-        TRY(record_load(store, id, &record));
-        TRY(add_journal(&query, &record));
-    } else {
-        TRY(records_each(store, add_journal, &query));
-    }
+    TRY(request->workspace ? add_named(&query, request->workspace)
+                           : records_each(store, add_journal, &query) ?: add_histories(&query));
     AUTO_JSON json_t *entries = json_array();
     TRY(describe_steps(&query, entries));
     *out = json_pack("{s:O}", "entries", entries);

@@ -4,7 +4,6 @@
 #include "fs/base/spelling.h"
 #include "snapd/catalog/run_record.h"
 #include "snapd/core/moment.h"
-#include "snapd/sandbox/environment.h"
 #include "snapd/workspace/history.h"
 #include "snapd/workspace/step.h"
 
@@ -94,10 +93,10 @@ static int by_time(const struct caller *caller, const struct workspace_record *r
 {
     size_t length = strlen(braced);
     AUTO_FREE char *text = strndup(braced + 1, length - 1 - (braced[length - 1] == '}'));
-    const char *zone = caller->environment ? environment_get(caller->environment, "TZ") : NULL;
     int64_t time;
-    int r =
-        text && braced[length - 1] == '}' ? moment_parse(text, zone, clock_wall(), &time) : -EINVAL;
+    int r = text && braced[length - 1] == '}'
+                ? moment_parse(text, caller->time_zone, clock_wall(), &time)
+                : -EINVAL;
     if (r < 0)
         return FAIL_HINT(caller->error, -EINVAL, MOMENT_HINT, "\"%s\" is %s", braced,
                          r == -ERANGE ? "in the future" : "not an age or a time");

@@ -121,8 +121,8 @@ class Link:
         """`content` is the verb's input, and `sinks` take its output by channel."""
         source = _reader(content)
         given = {name: value for name, value in fields.items() if value is not None}
-        if "TZ" in self.environment:  # for a ref such as WS@{14:30}
-            given.setdefault("environment", [f"TZ={self.environment['TZ']}"])
+        if "TZ" in self.environment and any("@{" in str(value) for value in given.values()):
+            given.setdefault("time_zone", self.environment["TZ"])  # as for WS@{14:30}
         request = _wire.encode({"verb": verb, "directory": _working_directory(), **given})
         if len(request) > _wire.REQUEST_LIMIT:
             raise errors.LimitError("a request holds up to 8 MiB", "pass large data as input")

@@ -152,6 +152,7 @@ class Status(Result):
     incoming: list[Change]  # what an update would bring
     runs: list[str]  # the ids of those that are live
     services: list[Json]
+    tracking: Json | None  # of its directory: the `state`, and a `reason` if that is not well
 
     @staticmethod
     def _derived(raw: Json) -> Json:

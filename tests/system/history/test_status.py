@@ -83,7 +83,6 @@ def test_ls_counts_anew_after_each_change_on_either_side(snapfs):
 def test_a_workspace_that_is_behind_says_so_once_and_only_to_a_terminal(snapfs, origin):
     assert snapfs.run("ws", "true")["behind"] == 0
     write_files(origin, {"b": "theirs\n"})
-    snapfs("status", "ws")
     explore = ["explore", "ws", "--try=true", "--try=true", "--test=true"]
     for words in ["run", "ws", "true"], ["fork", "ws", "one"], explore:
         assert snapfs.on_terminal(*words).count("ws is behind its directory by 1 path") == 1
@@ -120,3 +119,46 @@ def test_log_counts_changes_to_the_home_too(snapfs):
     undo, run = snapfs.json("log", "ws", "-n", "2")["entries"]
     assert [(entry["changed"], entry["changed_home"]) for entry in (undo, run)] == [(1, 2)] * 2
     assert snapfs.text("log", "ws").count("3 changed, 2 of them in the home") == 2
+
+
+def steps(snapfs, *words, **options):
+    entries = snapfs.json("log", *words, **options)["entries"]
+    return [f"{entry['workspace']} {entry['kind']}" for entry in entries]
+
+
+def test_log_shows_applies_and_the_directorys_checkpoints(snapfs, origin):
+    snapfs("fork", "ws", "fix")
+    snapfs.run("fix", "echo mine > a")
+    write_files(origin, {"b": "theirs\n", "c": ""})
+    snapfs("apply", "fix")
+    snapfs("apply", "--revert", "fix")
+    applies = ["ws.origin revert", "ws.origin apply"]
+    assert steps(snapfs, "fix") == [*applies, "fix run", "fix fork"]
+    assert steps(snapfs, "ws") == ["ws init"]
+    assert steps(snapfs) == [*applies, "ws.origin checkpoint", "fix run", "fix fork", "ws init"]
+    assert steps(snapfs, "ws.origin", "--", "b") == ["ws.origin checkpoint", "ws.origin init"]
+    both = steps(snapfs, ".", cwd=origin)
+    assert both == ["ws sync", *applies, "ws.origin checkpoint", "ws init"]
+    shown = snapfs.text("log", "ws.origin")
+    assert "apply from fix (1 changed)" in shown and "checkpoint (2 changed)" in shown
+
+
+def test_log_folds_the_syncs_that_follow_each_other(snapfs, origin):
+    for text in "123":
+        write_files(origin, {"a": text})
+        snapfs("cat", ".", "a", cwd=origin)
+    assert steps(snapfs, "ws").count("ws sync") == 3
+    assert re.fullmatch(r".* sync \(1 changed\), after 2 more\n.* init\n", snapfs.text("log", "ws"))
+
+
+def test_status_says_when_tracking_is_off_or_has_stopped(snapfs, origin):
+    def state():
+        return snapfs.json("status", "ws.origin")["tracking"]["state"]
+
+    assert state() == "watching"
+    snapfs("config", "ws", "--no-track")
+    assert state() == "off" and "--track" in snapfs.text("status", "ws")
+    snapfs("config", "ws", "--track")
+    snapfs.sh("rm -r ws")
+    assert state() == "stopped"
+    assert re.search("tracking: stopped, because .* removed", snapfs.text("status", "ws"))
