@@ -209,7 +209,7 @@ static bool is_in_sandbox(const struct plan *plan, const char *path)
 static int add_scratch_link(struct plan *plan, const struct tree *tree, const char *path)
 {
     TRY(strings_printf(&plan->scratch, "/tmp%s", path));
-    struct layout_mount target = {*ARRAY_LAST(&plan->scratch), true};
+    struct layout_mount target = {plan->scratch.items[plan->scratch.count - 1], true};
     if (tree && layout_has_room(&plan->layout, tree, target))
         TRY(ARRAY_PUSH(&plan->layout.mounts, target));
     return view_files_add(&plan->toolchains.files, MOUNT_PLAN_SYMLINK, path, target.target + 1);
