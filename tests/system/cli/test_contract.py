@@ -153,7 +153,8 @@ SESSION = [
     ("ls", 0, within("workspaces", "name origin mount:s? parent:s? base snapshot created")),
     ("ls", 0, within("workspaces", "unapplied:i? runs:l")),
     ("status", 0,
-     "workspace parent:s? origin:s? origin_error:s? mount:s? snapshot unapplied:i behind:i "
+     "workspace parent:s? origin:s? origin_error:s? unfinished:s? tracking.state "
+     "tracking.reason:s? mount:s? snapshot unapplied:i behind:i "
      "changes.path changes.kind conflicts:a incoming:a truncated:b runs:a services:a"),
     ("prune --dry-run", 0, "removed.workspace removed.snapshot kept:a"),
     ("log . --graph", 0,

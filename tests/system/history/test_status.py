@@ -1,10 +1,13 @@
 """Where a workspace stands: status, ls, log, and the remark that it is behind."""
 
+import os
 import re
+from datetime import datetime, timedelta
 
 import pytest
 
 from harness import write_files
+from pythons import store_of
 
 
 @pytest.fixture(autouse=True)
@@ -162,3 +165,28 @@ def test_status_says_when_tracking_is_off_or_has_stopped(snapfs, origin):
     snapfs.sh("rm -r ws")
     assert state() == "stopped"
     assert re.search("tracking: stopped, because .* removed", snapfs.text("status", "ws"))
+
+
+def test_python_has_status_prune_and_the_callers_time_zone(snapfs, origin):
+    snapfs.env["TZ"] = "EAST-13"
+    store = store_of(snapfs)
+    idle, fix = store.fork("ws", "idle"), store.fork("ws", "fix")
+    fix.files.write("a", "mine\n")
+    write_files(origin, {"b": "theirs\n"})
+    status = fix.status()
+    assert (status.changes[0].path, status.incoming[0].path, status.behind) == ("a", "b", 1)
+    [step] = fix.log(limit=1)
+    local = datetime.fromisoformat(step["time"]) + timedelta(hours=13)
+    assert fix.files.read("a", ref=f"fix@{{{local:%F %T.%f}}}") == "mine\n"
+    pruned = store.prune()
+    assert (list(pruned.removed), pruned.kept) == ([idle.name], {"fix": "unapplied"})
+
+
+def test_a_long_import_shows_its_rate_and_the_time_left(snapfs, long):
+    if not long:
+        pytest.skip("it needs an import that takes seconds")
+    for number in range(400):
+        files = {str(name): os.urandom(10240) for name in range(128)}
+        write_files(snapfs.top / f"big/{number}", files)
+    shown = snapfs.on_terminal("init", "big", "--exclude", "/?", "--exclude", "/??")
+    assert re.search(r"files, [\d.]+ MiB of 375.0 MiB, [\d.]+ MiB/s, \d+[sm] left", shown)
