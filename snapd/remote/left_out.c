@@ -163,8 +163,10 @@ static int redact_record(const struct redaction *redaction)
     secrets_sort(secrets);
     TRY(secrets_mask_list(secrets, &run->command));
     TRY(secrets_mask_list(secrets, &run->options.env));
-    ARRAY_EACH (connection, &run->network)
+    ARRAY_EACH (connection, &run->network) {
         TRY(secrets_mask_host(secrets, &connection->host));
+        free(STEAL(connection->allow)); /* which repeats the host */
+    }
     return 0;
 }
 

@@ -125,7 +125,7 @@ static int listen_for_proxy(struct gateway *gateway)
     TRY(r == -EADDRINUSE
             ? add_listener(gateway, network_socket(network, AF_INET, SOCK_STREAM, 0), 0, 0)
             : r);
-    gateway->proxy_port = ARRAY_LAST(&gateway->listeners)->port;
+    gateway->proxy_port = gateway->listeners.items[gateway->listeners.count - 1].port;
     return 0;
 }
 

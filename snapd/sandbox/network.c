@@ -84,8 +84,9 @@ void network_note(struct network *network, const struct traffic *traffic)
             return;
         }
     }
-    if (network->traffic.count < TRAFFIC_MAX && ARRAY_PUSH(&network->traffic, *traffic) == 0)
-        ARRAY_LAST(&network->traffic)->count = 1;
+    if (network->traffic.count < TRAFFIC_MAX)
+        ARRAY_PUSH(&network->traffic,
+                   (struct traffic){traffic->endpoint, traffic->verdict, traffic->address, 1});
 }
 
 void network_forget(struct network *network, const struct endpoint *endpoint)

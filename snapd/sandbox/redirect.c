@@ -213,8 +213,8 @@ static void serve_calls(struct network *network, void *job)
     struct redirector *redirector = job;
     struct pollfd waits[] = {{redirector->listener, POLLIN, 0}, {network->stop, POLLIN, 0}};
     while (poll(waits, COUNT_OF(waits), -1) < 0 ||
-           (waits[0].revents == POLLIN && !waits[1].revents))
-        if (waits[0].revents == POLLIN)
+           !(waits[0].revents & POLLHUP || waits[1].revents))
+        if (waits[0].revents & POLLIN)
             take_call(network, redirector);
     redirector_close(redirector);
 }

@@ -296,3 +296,13 @@ def test_a_credential_that_an_update_brought_stays_behind_once_moved(snapfs):
     snapfs("update", "ws")
     snapfs.run("ws", "mv .env saved")
     assert push(snapfs, "ws") == {"saved": "file"} and not is_sent(snapfs)
+
+
+def test_a_passed_value_in_a_name_that_was_refused_is_not_pushed(snapfs):
+    snapfs.init()
+    value = "k3v9x2m7q8w4z6r1t5y0"
+    script = "getent hosts $API_TOKEN.invalid"  # in a private network, which has no name server
+    result = snapfs.run("ws", script, "--env", "API_TOKEN", env={"API_TOKEN": value}, status=2)
+    assert result["network"][0]["allow"] == f"{value}.invalid"
+    snapfs("push", result["run"], snapfs.top / "remote", "--name", "failed")
+    assert value.encode() not in everything_in(snapfs.top / "remote")

@@ -172,6 +172,13 @@ def test_connections_wait_succeed_and_carry_data_as_they_would_on_the_host(snapf
     assert [(each["verdict"], each["count"]) for each in result["network"]] == [("allowed", 61)]
 
 
+def test_a_secret_in_a_refused_name_is_masked(snapfs, log):
+    script, env = "python3 greet.py $TOKEN.other.test:22", {"TOKEN": "Hunter2Hunter2"}
+    result = snapfs.run("ws", script, "--secret", "TOKEN", "--allow", "db.site.test", env=env)
+    assert [each["verdict"] for each in result["network"]] == ["denied"]
+    assert "hunter" not in str(result).lower()
+
+
 def test_a_run_without_a_network_is_told_which_names_it_wanted(snapfs, log):
     done = snapfs("run", "ws", "--", "curl", "-s", "http://www.site.test/", status=6)
     assert done.stderr == b"snapfs: r1 was denied www.site.test; --allow www.site.test opens it\n"
