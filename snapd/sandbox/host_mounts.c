@@ -50,7 +50,8 @@ static int append(struct host_mounts *host_mounts, const char *path, enum host_m
             host_mounts_remove(host_mounts, i);
     }
     AUTO_FREE char *copy = strdup(path);
-    TRY(copy ? ARRAY_PUSH(host_mounts, (struct host_mount){copy, kind, directory, NULL, false})
+    TRY(copy ? ARRAY_PUSH(host_mounts,
+                          (struct host_mount){.path = copy, .kind = kind, .directory = directory})
              : -ENOMEM);
     copy = NULL;
     return 0;
@@ -64,12 +65,24 @@ int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host
                : append(host_mounts, path, kind, S_ISDIR(status.st_mode));
 }
 
-int host_mounts_add_aside(struct host_mounts *host_mounts, const char *path)
+int host_mounts_add_resolved(struct host_mounts *host_mounts, const char *path, const char *real,
+                             enum host_mount_kind kind)
+{
+    TRY(host_mounts_add(host_mounts, path, kind) ?: host_mounts_add(host_mounts, real, kind));
+    struct host_mount *last = ARRAY_LAST(host_mounts);
+    if (last && strcmp(last->path, real) == 0)
+        last->is_real = true;
+    return 0;
+}
+
+int host_mounts_add_aside(struct host_mounts *host_mounts, const char *path, const char *real)
 {
     AUTO_BUF struct buf aside = {0};
     TRY(buf_printf(&aside, HOST_ASIDE "%s", path));
     TRY(append(host_mounts, aside.data, HOST_MOUNT_TOOLCHAIN, true));
-    host_mounts->items[host_mounts->count - 1].is_aside = true;
+    struct host_mount *added = &host_mounts->items[host_mounts->count - 1];
+    added->is_aside = true;
+    added->is_real = strcmp(path, real) == 0;
     return 0;
 }
 
@@ -85,7 +98,11 @@ static int find_places(const struct host_mounts *host_mounts, char *const *paths
     ARRAY_EACH (host_mount, host_mounts) {
         bool counts = host_mount->directory && host_mount->kind != HOST_MOUNT_HIDDEN &&
                       (also_asked || host_mount->kind != HOST_MOUNT_REQUESTED);
-        AUTO_FREE char *real = counts ? realpath(host_mount_source(host_mount), NULL) : NULL;
+        const char *source = host_mount_source(host_mount);
+        AUTO_FREE char *real = !counts               ? NULL
+                               : host_mount->is_real ? strdup(source)
+                                                     : realpath(source, NULL);
+        TRY(counts && !real && errno == ENOMEM ? -ENOMEM : 0);
         for (char *const *hidden = paths; real && *hidden; hidden++)
             if (path_is_within(*hidden, real))
                 TRY(strings_printf(places, "%s%s", host_mount->path, *hidden + strlen(real)));

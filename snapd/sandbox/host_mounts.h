@@ -17,6 +17,7 @@ struct host_mount {
     } kind;
     bool directory;
     const char *stand_in; /* a generated file that is shown in its place, or NULL; not owned */
+    bool is_real;         /* its source is known to have no symlink in it */
     bool is_aside;        /* and then the path starts with HOST_ASIDE */
 };
 
@@ -38,8 +39,12 @@ void host_mounts_free(struct host_mounts *host_mounts);
 /* Does nothing for a path that is missing or already visible. */
 int host_mounts_add(struct host_mounts *host_mounts, const char *path, enum host_mount_kind kind);
 
+/* The same for a path that resolves to `real`, which is shown as well. */
+int host_mounts_add_resolved(struct host_mounts *host_mounts, const char *path, const char *real,
+                             enum host_mount_kind kind);
+
 /* Shows a directory of a toolchain under HOST_ASIDE. It then counts as visible. */
-int host_mounts_add_aside(struct host_mounts *host_mounts, const char *path);
+int host_mounts_add_aside(struct host_mounts *host_mounts, const char *path, const char *real);
 
 /* What comes before a path where a run sees it: HOST_ASIDE, or "". */
 const char *host_mounts_prefix(const struct host_mounts *host_mounts, const char *path);

@@ -1,12 +1,19 @@
-/* A carried file is known by its mtime, which any write changes. Nothing else is ever replaced. */
+/*
+ * A carried file is known by its mtime, which any write changes. Nothing else is ever replaced. The
+ * nanoseconds are a hash of the content, so that a run starts without reading any of them.
+ */
 #include "snapd/toolchains/carried.h"
 
+#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/merge/content.h"
 #include "fs/tree/file.h"
 
-/* In 2000, as zip cannot store a time before 1980. */
-static const struct timespec mark = {946684800, 7};
+#include <xxhash.h>
+
+enum {
+    MARK_SECONDS = 946684807 /* in 2000, as zip cannot store a time before 1980 */
+};
 
 /* Without `changed`, the first change that is needed gives -ESTALE. */
 struct update {
@@ -17,8 +24,13 @@ struct update {
 
 bool inode_is_carried(const struct inode *inode)
 {
-    return is_content(inode) && inode->mtime.tv_sec == mark.tv_sec &&
-           inode->mtime.tv_nsec == mark.tv_nsec;
+    return is_content(inode) && inode->mtime.tv_sec == MARK_SECONDS;
+}
+
+static struct timespec mark_of(const struct carried_file *file)
+{
+    uint64_t hash = XXH3_64bits_withSeed(file->content, strlen(file->content), file->is_link);
+    return (struct timespec){MARK_SECONDS, (long)(hash % SECOND)};
 }
 
 void carried_keep_present(struct carried *carried)
@@ -96,7 +108,7 @@ static int create_file(const struct update *update, const struct carried_file *f
     TRY(name_create(tree, place, &made, &inode));
     TRY(file->is_link ? 0 : file_write(tree, inode.id, 0, file->content, strlen(file->content)));
     TRY(inode_get(tree, inode.id, &inode));
-    inode.mtime = mark;
+    inode.mtime = mark_of(file);
     return inode_put(tree, &inode);
 }
 
@@ -105,14 +117,12 @@ static int update_file(const struct update *update, const struct carried_file *f
 {
     struct tree_path where = carried_locate(update->carried->home, file->path);
     struct inode inode;
-    AUTO_BUF struct buf content = {0};
     int r = path_lookup(update->tree, where, &inode);
     if (r < 0)
         return r == -ENOENT ? create_file(update, file) : r == -ENOTDIR ? 0 : r;
     if (!inode_is_carried(&inode) && !(file->is_link && S_ISREG(inode.mode) && !inode.size))
         return 0;
-    TRY(content_read(update->tree, &inode, &content));
-    return S_ISLNK(inode.mode) == file->is_link && strcmp(buf_text(&content), file->content) == 0
+    return inode_is_carried(&inode) && inode.mtime.tv_nsec == mark_of(file).tv_nsec
                ? 0
                : remove_file(update, where) ?: create_file(update, file);
 }

@@ -15,19 +15,19 @@
 #define USER_SITE_LINE \
     "import site; site.addsitedir('" HOST_ASIDE "' + site.getusersitepackages())\n"
 
-static int link_entry(const struct finder *finder, const char *source, const char *path,
-                      bool copies)
+static int link_entry(struct finder *finder, const char *source, const char *path, bool copies)
 {
     char target[PATH_MAX] = {0};
     AUTO_BUF struct buf seen = {0};
     if (copies && readlink(source, target, sizeof(target) - 1) > 0)
-        return carried_add(&finder->out->carried, path, target, true);
+        return search_note_target(finder, source, target)
+                   ?: carried_add(&finder->out->carried, path, target, true);
     TRY(buf_printf(&seen, "%s%s", host_mounts_prefix(finder->host_mounts, source), source));
     return carried_add(&finder->out->carried, path, seen.data, true);
 }
 
 /* npm's scopes, such as @types, are directories of packages. */
-static int link_entries(const struct finder *finder, const char *source, const char *directory,
+static int link_entries(struct finder *finder, const char *source, const char *directory,
                         const char *pattern)
 {
     AUTO(closedirp) DIR *listing = opendir(source);
@@ -47,26 +47,19 @@ static int link_entries(const struct finder *finder, const char *source, const c
     return 0;
 }
 
-int installs_link_packages(const struct finder *finder, const char *source, const char *directory)
+int installs_link_packages(struct finder *finder, const char *source, const char *directory)
 {
     return link_entries(finder, source, directory, "!(.*|npm|corepack)");
 }
 
-static int open_directory(const struct finder *finder, const char *path, const char *pattern)
-{
-    return carried_can_hold(&finder->out->carried, path) && TRY(search_show_aside(finder, path))
-               ? link_entries(finder, path, path, pattern) ?: 1
-               : 0;
-}
-
-int installs_open_bin(const struct finder *finder, const char *bin)
+int installs_link_bin(struct finder *finder, const char *bin)
 {
     AUTO_BUF struct buf packages = {0};
-    if (!TRY(open_directory(finder, bin, "!(.|..)")))
-        return 0;
+    TRY(link_entries(finder, bin, bin, "!(.|..)"));
     TRY(normalize_path(bin, "../lib/node_modules", &packages));
-    TRY(access(packages.data, F_OK) == 0 ? open_directory(finder, packages.data, "!(.*)") : 0);
-    return 1;
+    return TRY(search_show_aside(finder, packages.data))
+               ? link_entries(finder, packages.data, packages.data, "!(.*)")
+               : 0;
 }
 
 int installs_show_user_site(const struct finder *finder)

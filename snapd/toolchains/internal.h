@@ -10,7 +10,7 @@ struct finder {
     enum host_mount_kind kind;
     bool in_use[MANAGERS];
     struct strings roots;        /* of the managers in use */
-    struct strings linking;      /* the directories of PATH whose links are yet to be followed */
+    struct strings targets;      /* of the links in the directories of PATH */
     const struct strings *given; /* this and `out` are NULL in a search for git */
     struct toolchains *out;
 };
@@ -35,16 +35,19 @@ int search_show_aside(const struct finder *finder, const char *path);
 /* Returns 1 with the first directory of PATH that has a program. */
 int search_path(const struct finder *finder, const char *program, struct buf *out);
 
+/* Has the program that a symlink leads to shown. */
+int search_note_target(struct finder *finder, const char *link, const char *target);
+
 /* Whether a run can write at a path. */
 bool search_is_writable(const struct finder *finder, const char *path);
 
 /* installs.c */
 
-/* Makes a directory of programs the workspace's own. Returns 1, or 0 if it cannot be. */
-int installs_open_bin(const struct finder *finder, const char *bin);
+/* Carries a link to each program in a directory that is shown aside. */
+int installs_link_bin(struct finder *finder, const char *bin);
 
 /* Carries into `directory` a link to each package in `source`, a node_modules that a run sees. */
-int installs_link_packages(const struct finder *finder, const char *source, const char *directory);
+int installs_link_packages(struct finder *finder, const char *source, const char *directory);
 
 int installs_show_user_site(const struct finder *finder);
 
@@ -52,9 +55,10 @@ int installs_show_user_site(const struct finder *finder);
 
 int settings_carry_all(const struct finder *finder);
 
-/* Returns 1 with what a run may have of a file, or 0 if there is no such file. */
+/* Returns 1 with what a run may have of a file, if it exists, and hides an original with a token.
+ */
 int settings_read(const struct finder *finder, const char *path, enum syntax syntax,
                   struct buf *out);
 
 /* npm.c. It comes after the settings, which may have chosen a prefix. */
-int npm_give_prefix(const struct finder *finder);
+int npm_give_prefix(struct finder *finder);

@@ -70,7 +70,7 @@ static int put_on_path(const struct finder *finder, const char *bin, const char 
     return path ? environment_set(&finder->out->variables, "PATH", longer.data + 1) : -ENOMEM;
 }
 
-static int link_packages(const struct finder *finder, const char *host_prefix, const char *prefix)
+static int link_packages(struct finder *finder, const char *host_prefix, const char *prefix)
 {
     AUTO_BUF struct buf source = {0}, directory = {0};
     TRY(normalize_path(host_prefix, "lib/node_modules", &source));
@@ -80,7 +80,7 @@ static int link_packages(const struct finder *finder, const char *host_prefix, c
                : 0;
 }
 
-int npm_give_prefix(const struct finder *finder)
+int npm_give_prefix(struct finder *finder)
 {
     AUTO_BUF struct buf bin = {0}, host_prefix = {0}, global_file = {0}, prefix = {0}, text = {0};
     if (TRY(has_own_prefix(finder)) || !TRY(search_path(finder, "npm", &bin)) ||

@@ -9,10 +9,10 @@
 #include "fs/secrets/tokens.h"
 #include "snapd/toolchains/managers.h"
 
-#define SECRET_KEYS                                                                              \
-    "*@(auth|token|pass|secret|credential|key|pwd|login|username|cookie|session|header|webhook|" \
-    "proxy|dsn|otp|_pat?(_*))?(s)?([!a-z]*|word*|wd*|phrase*|ident*|orization*|file*|path*|id)"
-#define HARMLESS_KEYS "@(*:registry|GO?(NO)PROXY)"
+#define SECRET_KEYS                                                                                \
+    "*@(@(auth|token|pass|secret|credential|key|pwd|login|username|cookie|session|header|webhook|" \
+    "proxy)*|dsn|otp|_pat)"
+#define HARMLESS_KEYS "@(*:registry|GO?(NO)PROXY|*author?(s)?([-._]@(name|email|url)))"
 #define BOOLEANS "@(true|false|yes|no|on|off)"
 #define REFERENCE "${+([a-z0-9_.])}"
 
@@ -30,6 +30,12 @@ static int remove_tokens(const char *text, bool settings, struct buf *out)
 int redact_urls(const char *text, struct buf *out)
 {
     return remove_tokens(text, false, out);
+}
+
+int redact_finds_token(const char *text)
+{
+    AUTO_BUF struct buf rest = {0};
+    return remove_tokens(text, true, &rest) ?: rest.length < strlen(text);
 }
 
 /* The start of the word that `at` is in. */
@@ -58,6 +64,16 @@ static int replace_random_words(const char *text, struct buf *out)
     return buf_printf(out, "%s", at) ?: 1;
 }
 
+/* Leaves nothing of a text that sets a token, unless that is in the query of a URL. */
+static int remove_inner_tokens(const char *value, struct buf *out)
+{
+    TRY(remove_tokens(value, true, out));
+    if (out->length || !pattern_matches("+([a-z+])://*", value))
+        return 0;
+    AUTO_FREE char *start = strndup(value, strcspn(value, "? \t"));
+    return start ? redact_urls(start, out) : -ENOMEM;
+}
+
 int redact_value(const struct redactor *redactor, const char *key, const char *value,
                  struct buf *out)
 {
@@ -65,7 +81,7 @@ int redact_value(const struct redactor *redactor, const char *key, const char *v
     if (pattern_matches("@(" BOOLEANS "|" REFERENCE ")", value)) {
         TRY(buf_printf(&clean, "%s", value));
     } else {
-        TRY(remove_tokens(value, true, &plain));
+        TRY(remove_inner_tokens(value, &plain));
         if (redact_key_is_secret(key) || (*value && !plain.length) ||
             strstr(value, "PRIVATE KEY") || !TRY(replace_random_words(buf_text(&plain), &clean)))
             return 0;

@@ -26,6 +26,9 @@ int redact(const struct redactor *redactor, enum syntax syntax, const char *text
 int redact_value(const struct redactor *redactor, const char *key, const char *value,
                  struct buf *out);
 
+/* Returns 1 if a text plainly holds a token. */
+int redact_finds_token(const char *text);
+
 /* For the syntaxes' own files. */
 bool redact_key_is_secret(const char *key);
 int redact_urls(const char *text, struct buf *out);

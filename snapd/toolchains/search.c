@@ -26,7 +26,7 @@ static bool has(const char *directory, const char *name)
 void finder_release(struct finder *finder)
 {
     strings_free(&finder->roots);
-    strings_free(&finder->linking);
+    strings_free(&finder->targets);
 }
 
 int search_list(const char *path, struct strings *names)
@@ -87,10 +87,20 @@ static int resolve(const struct finder *finder, const char *path, struct buf *re
            may_show(finder, real->data);
 }
 
+/* A carried link leads to something that is shown. */
+static bool is_linked(const struct finder *finder, const char *path)
+{
+    if (finder->out)
+        ARRAY_EACH (file, &finder->out->carried.files)
+            if (file->is_link && path_is_within(path, file->path))
+                return true;
+    return false;
+}
+
 static int add_both(const struct finder *finder, const char *path, const char *real)
 {
-    TRY(host_mounts_add(finder->host_mounts, path, finder->kind));
-    return host_mounts_add(finder->host_mounts, real, finder->kind) ?: 1;
+    path = is_linked(finder, path) ? real : path;
+    return host_mounts_add_resolved(finder->host_mounts, path, real, finder->kind) ?: 1;
 }
 
 int search_show(const struct finder *finder, const char *path)
@@ -105,7 +115,7 @@ int search_show_aside(const struct finder *finder, const char *path)
 {
     AUTO_BUF struct buf real = {0};
     return !host_mounts_contain(finder->host_mounts, path) && TRY(resolve(finder, path, &real))
-               ? host_mounts_add_aside(finder->host_mounts, path) ?: 1
+               ? host_mounts_add_aside(finder->host_mounts, path, real.data) ?: 1
                : 0;
 }
 
@@ -126,6 +136,15 @@ int search_path(const struct finder *finder, const char *program, struct buf *ou
     return path ? 0 : -ENOMEM;
 }
 
+/* A link from one part to another stays a link, as uv tells a minor version's by that. */
+static int carry_link(const struct finder *finder, const char *path)
+{
+    char target[PATH_MAX] = {0};
+    return finder->out && readlink(path, target, sizeof(target) - 1) > 0
+               ? carried_add(&finder->out->carried, path, target, true)
+               : 0;
+}
+
 static int show_part(const struct finder *finder, const struct manager *manager,
                      const char *const root[2], const struct dirent *entry)
 {
@@ -139,9 +158,10 @@ static int show_part(const struct finder *finder, const struct manager *manager,
     else if (!TRY(resolve(finder, path.data, &real)))
         return 0;
     bool strays = !path_is_within(real.data, root[1]) || strcmp(real.data, root[1]) == 0;
-    return !may_show(finder, real.data) || (strays && manager->is_closed)
-               ? 0
-               : add_both(finder, path.data, real.data);
+    if (!may_show(finder, real.data) || (strays && manager->is_closed))
+        return 0;
+    TRY(entry->d_type == DT_LNK && manager->is_closed ? carry_link(finder, path.data) : 0);
+    return add_both(finder, path.data, real.data);
 }
 
 static int show_parts(const struct finder *finder, const struct manager *manager, const char *root)
@@ -151,6 +171,7 @@ static int show_parts(const struct finder *finder, const struct manager *manager
         return 0;
     if (!manager->parts)
         return add_both(finder, root, real.data);
+    TRY(finder->out && manager->is_closed ? strings_add(&finder->out->carried.scopes, root) : 0);
     AUTO(closedirp) DIR *directory = opendir(root);
     for (struct dirent *entry; directory && (entry = readdir(directory));)
         TRY(show_part(finder, manager, (const char *[]){root, real.data}, entry));
@@ -254,7 +275,7 @@ static int show_package(struct finder *finder, const char *program)
     AUTO_BUF struct buf top = {0};
     const struct manager *manager;
     if (TRY(show_manager_around(finder, program, &manager)) &&
-        host_mounts_contain(finder->host_mounts, program))
+        (host_mounts_contain(finder->host_mounts, program) || is_linked(finder, program)))
         return 1;
     const char *modules = strstr(program, "/node_modules/"), *keg = strstr(program, "/Cellar/");
     if (modules) {
@@ -298,18 +319,24 @@ static int follow(struct finder *finder, const char *path, bool packages_only, i
                : 0;
 }
 
-static int follow_all(struct finder *finder, const char *path)
+int search_note_target(struct finder *finder, const char *link, const char *target)
+{
+    AUTO_BUF struct buf directory = {0}, path = {0};
+    TRY(normalize_path(link, "..", &directory) ?: normalize_path(directory.data, target, &path));
+    return strings_contain(&finder->targets, path.data) ? 0
+                                                        : strings_add(&finder->targets, path.data);
+}
+
+static int note_targets(struct finder *finder, const char *path)
 {
     AUTO(closedirp) DIR *directory = opendir(path);
-    AUTO_STRINGS struct strings followed = {0};
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         AUTO_BUF struct buf link = {0}, target = {0};
         if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
             continue;
         TRY(normalize_path(path, entry->d_name, &link));
-        if (TRY(read_link(finder, link.data, true, &target)) &&
-            !strings_contain(&followed, target.data))
-            TRY(follow(finder, target.data, false, 0) ?: strings_add(&followed, target.data));
+        if (TRY(read_link(finder, link.data, true, &target)))
+            TRY(search_note_target(finder, link.data, target.data));
     }
     return 0;
 }
@@ -338,16 +365,19 @@ static int add_directory(struct finder *finder, const char *path)
     const struct manager *manager = NULL;
     if (is_distributions(path) || !TRY(resolve(finder, path, &real)))
         return 0;
-    bool in_system = path_is_within(real.data, "/usr");
+    bool in_system = pattern_matches("/usr/local/+([!/])", real.data);
     bool is_installed = in_system || TRY(show_surroundings(finder, path, &manager));
     if (!in_system && strcmp(real.data, path) != 0)
         is_installed |= TRY(show_surroundings(finder, real.data, &manager));
-    if (manager && manager->is_closed && strings_contain(&finder->roots, path))
-        return 0;
-    if (is_installed || strcmp(basename(path), "bin") != 0 ||
-        !path_is_within(path, finder->out->carried.home) || !TRY(installs_open_bin(finder, path)))
-        TRY(add_both(finder, path, real.data));
-    return manager && manager->is_closed ? 0 : strings_add(&finder->linking, path);
+    if (manager && manager->is_closed)
+        return strings_contain(&finder->roots, path) ? 0 : add_both(finder, path, real.data);
+    if (!is_installed && strcmp(basename(path), "bin") == 0 &&
+        path_is_within(path, finder->out->carried.home) &&
+        !host_mounts_contain(finder->host_mounts, path))
+        return host_mounts_add_aside(finder->host_mounts, path, real.data)
+                   ?: installs_link_bin(finder, path);
+    TRY(add_both(finder, path, real.data));
+    return note_targets(finder, path);
 }
 
 static int add_directories(struct finder *finder)
@@ -391,8 +421,8 @@ static int show_python(struct finder *finder, const char *path)
 int search_show_all(struct finder *finder, const struct strings *pythons)
 {
     TRY(add_directories(finder));
-    ARRAY_EACH (directory, &finder->linking)
-        TRY(follow_all(finder, *directory));
+    ARRAY_EACH (target, &finder->targets)
+        TRY(follow(finder, *target, false, 0));
     ARRAY_EACH (python, pythons)
         TRY(show_python(finder, *python));
     for (size_t i = 0; i < MANAGERS; i++)

@@ -76,7 +76,8 @@ static int show_named(const struct finder *finder, const char *path)
 {
     AUTO_BUF struct buf text = {0};
     struct stat status;
-    if (host_mounts_contain(finder->host_mounts, path) || stat(path, &status) < 0)
+    if (host_mounts_contain(finder->host_mounts, path) || path_is_within(path, "/etc") ||
+        stat(path, &status) < 0)
         return 0;
     bool is_harmless =
         S_ISDIR(status.st_mode) ||
@@ -86,23 +87,25 @@ static int show_named(const struct finder *finder, const char *path)
     return is_harmless ? search_show(finder, path) : 0;
 }
 
+struct reading {
+    const struct finder *finder;
+    enum syntax syntax;
+    bool is_users; /* or else above the project, which may be within the origin of another */
+};
+
 /* Without a cache that it cannot write, a tool uses its default one in the workspace's home. */
 static int admits(const void *context, const char *key, const char *value)
 {
-    const struct finder *finder = context;
+    const struct reading *reading = context;
     AUTO_BUF struct buf path = {0};
-    return !lacks_variable(finder, value) &&
-           (!TRY(expand(finder, value, &path)) || !pattern_matches(keys_of_written_paths, key) ||
-            search_is_writable(finder, path.data));
-}
-
-/* For the user's own settings. A directory above the project may be the origin of another. */
-static int admits_and_shows(const void *context, const char *key, const char *value)
-{
-    AUTO_BUF struct buf path = {0};
-    if (TRY(expand(context, value, &path)) && pattern_matches(keys_of_read_paths, key))
-        TRY(show_named(context, path.data));
-    return admits(context, key, value);
+    if (reading->syntax != SYNTAX_TOML && lacks_variable(reading->finder, value))
+        return 0;
+    if (!TRY(expand(reading->finder, value, &path)))
+        return 1;
+    if (reading->is_users && pattern_matches(keys_of_read_paths, key))
+        TRY(show_named(reading->finder, path.data));
+    return !pattern_matches(keys_of_written_paths, key) ||
+           search_is_writable(reading->finder, path.data);
 }
 
 static int read_text(const char *real, struct buf *out)
@@ -121,7 +124,10 @@ int settings_read(const struct finder *finder, const char *path, enum syntax syn
         TRY(trace_path(path, finder->search->origin, &real)) != TRACED_ON_HOST ||
         !read_text(real.data, &text))
         return 0;
-    return redact(&(struct redactor){admits_and_shows, finder}, syntax, buf_text(&text), out) ?: 1;
+    if (!path_is_within(real.data, "/etc") && TRY(redact_finds_token(buf_text(&text))))
+        TRY(host_mounts_withhold(finder->host_mounts, real.data, NULL));
+    struct reading reading = {finder, syntax, true};
+    return redact(&(struct redactor){admits, &reading}, syntax, buf_text(&text), out) ?: 1;
 }
 
 /* Above a project that is not in the home, the file is a part of the sandbox itself. */
@@ -140,17 +146,16 @@ static int carry(const struct finder *finder, const char *path, const char *cont
 }
 
 /* Where the project holds the user's dotfiles, a run reads the workspace's copy. */
-static int carry_file(const struct finder *finder, const struct redactor *redactor,
-                      const char *const paths[2], enum syntax syntax)
+static int carry_file(struct reading reading, const char *source, const char *path)
 {
-    const char *source = paths[0], *path = paths[1];
+    const struct finder *finder = reading.finder;
     AUTO_BUF struct buf real = {0}, text = {0}, kept = {0};
     int place = TRY(trace_path(source, finder->search->origin, &real));
     if (place == TRACED_IN_PROJECT)
         return carry(finder, path, real.data, true);
     if (place != TRACED_ON_HOST || !read_text(real.data, &text))
         return 0;
-    TRY(redact(redactor, syntax, buf_text(&text), &kept));
+    TRY(redact(&(struct redactor){admits, &reading}, reading.syntax, buf_text(&text), &kept));
     return kept.length ? carry(finder, path, kept.data, false) : 0;
 }
 
@@ -169,21 +174,20 @@ static int locate(const struct finder *finder, const struct listings *listings, 
 static int carry_settings(const struct finder *finder, const struct listings *listings,
                           const struct settings_file *file)
 {
-    const struct redactor redactor = {admits_and_shows, finder};
+    struct reading reading = {finder, file->syntax, true};
     AUTO_BUF struct buf source = {0}, path = {0};
     AUTO_STRINGS struct strings names = {0};
     if (!TRY(locate(finder, listings, file->place, &source, &path)))
         return 0;
     if (!file->entries)
-        return carry_file(finder, &redactor, (const char *[]){source.data, path.data},
-                          file->syntax);
+        return carry_file(reading, source.data, path.data);
     TRY(search_list(source.data, &names));
     ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf from = {0}, to = {0};
         if (!pattern_matches(file->entries, *name))
             continue;
         TRY(normalize_path(source.data, *name, &from) ?: normalize_path(path.data, *name, &to));
-        TRY(carry_file(finder, &redactor, (const char *[]){from.data, to.data}, file->syntax));
+        TRY(carry_file(reading, from.data, to.data));
     }
     return 0;
 }
@@ -242,9 +246,8 @@ static int carry_above(const struct finder *finder, const struct listings *listi
     const char *original = real ? basename(real) : "", *wanted = basename(path.data);
     if (strcmp(original + (*original == '.'), wanted + (*wanted == '.')) != 0)
         return 0;
-    return carry_file(finder, &(struct redactor){admits, finder},
-                      (const char *[]){path.data, path.data},
-                      pattern_matches("*.toml", name) ? SYNTAX_TOML : SYNTAX_VERSIONS);
+    enum syntax syntax = pattern_matches("*.toml", name) ? SYNTAX_TOML : SYNTAX_VERSIONS;
+    return carry_file((struct reading){finder, syntax, false}, path.data, path.data);
 }
 
 static int carry_all_above(const struct finder *finder, const struct listings *listings)
@@ -268,9 +271,9 @@ static int pass_variable(const struct finder *finder, const char *variable)
     if (!name || !variable[strlen(name)])
         return name ? 0 : -ENOMEM;
     const char *given = variable + strlen(name) + 1;
-    bool passes =
-        pattern_matches(settings_variables, name) &&
-        TRY(redact_value(&(struct redactor){admits_and_shows, finder}, name, given, &value));
+    struct redactor redactor = {admits, &(struct reading){finder, SYNTAX_NPMRC, true}};
+    bool passes = pattern_matches(settings_variables, name) &&
+                  TRY(redact_value(&redactor, name, given, &value));
     for (size_t i = 0; i < MANAGERS && !passes; i++)
         if (finder->in_use[i] && managers[i].variables &&
             (passes = pattern_matches(managers[i].variables, name)))

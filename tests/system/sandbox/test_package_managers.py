@@ -15,6 +15,7 @@ NPM = "npm --global --offline --no-update-notifier --no-audit --no-fund"
 SETTINGS = {
     ".npmrc": f"""registry=https://me:decoy@npm.example/
         @passport:registry=https://npm.example/{RANDOM}/private/
+        @query:registry=https://npm.example/a?token=decoy
         //npm.example/:_authToken=decoy
         //npm.example/:_password="decoy"
         ; //npm.example/:_authToken=decoy
@@ -88,6 +89,7 @@ def test_settings_arrive_without_their_tokens_however_they_were_saved(snapfs):
     assert seen["./.npmrc"].split() == [
         "registry=https://npm.example/",
         "@passport:registry=https://npm.example/withheld/private/",
+        "@query:registry=https://npm.example/a",
         "save-exact=true",
         "init-author-name=Ada",
     ]
@@ -182,6 +184,16 @@ def test_npm_installs_globally_though_its_own_prefix_is_read_only(snapfs):
     snapfs.init()
     assert output(snapfs, f"{NPM} install -s ./new.tgz; tool") == "new\n"
     assert output(snapfs, "command -v tool").startswith(f"{snapfs.home}/")
+
+
+def test_the_packages_and_settings_of_nodes_own_prefix_are_kept(snapfs):
+    script = 'cat "$NPM_CONFIG_GLOBALCONFIG" ~/.local/share/npm-global/lib/*/*/*'
+    install(snapfs.home / "node", {"bin/node": "", "bin/npm": script}, ["lib/node_modules/a/b"])
+    write_files(snapfs.home, {"node/etc/npmrc": "a=1\n_authToken=decoy\n"})
+    put_on_path(snapfs, "node/bin")
+    snapfs.init()
+    seen = output(snapfs, "npm; cat ~/node/etc/npmrc || true").split()
+    assert seen == ["a=1", "prefix=~/.local/share/npm-global", "lib/node_modules/a/b"]
 
 
 def test_pip_installs_for_the_user_beside_the_hosts_packages(snapfs):

@@ -139,10 +139,13 @@ def test_uvs_pythons_are_shown_and_a_run_can_add_its_own(snapfs):
     top = ".local/share/uv/python"
     install(snapfs.home, {".local/bin/uv": f"cat ~/{top}/*/lib"}, [f"{top}/cpython-3.12/lib"])
     install(snapfs.home, {}, [".local/share/uv/credentials/credentials.toml"])
+    install(snapfs.home / top, {"cpython-3.12/bin/python": "readlink -f $0"})
+    install(snapfs.home / top, {}, links={"3": snapfs.home / top / "cpython-3.12"})
+    install(snapfs.top / "ws", {}, links={"env/bin/python": snapfs.home / top / "3/bin/python"})
     put_on_path(snapfs, ".local/bin")
     snapfs.init()
-    as_on_host(snapfs, "uv")
-    script = f"cd ~/{top}; mkdir cpython-3.13; ls . .."
+    as_on_host(snapfs, "uv; env/bin/python")
+    script = f"cd ~/{top}; mkdir cpython-3.13; rm 3; ls . .."
     assert output(snapfs, script).split() == [".:", "cpython-3.12", "cpython-3.13", "..:", "python"]
 
 
