@@ -95,7 +95,8 @@ static int has_left_alone(const struct counting *counting, const struct tree_sta
     STORED_TREE(now, counting->pool, other);
     for (const char *path = NULL; (path = next_path(&counting->paths, path));) {
         struct inode old, new;
-        TRY(content_find(&then, path, &old) ?: content_find(&now, path, &new));
+        TRY(content_find(&then, path, &old));
+        TRY(content_find(&now, path, &new));
         if (S_ISDIR(old.mode) || S_ISDIR(new.mode) || !TRY(content_alike(&then, &old, &now, &new)))
             return 0;
         if (other == &counting->origin->tip.state && !same_time(old.ctime, new.ctime))
