@@ -1,4 +1,5 @@
 base_sources = files(
+  'base/apparmor.c',
   'base/array.c',
   'base/assert.c',
   'base/buf.c',
@@ -18,6 +19,7 @@ base_sources = files(
   'base/table.c',
   'base/thread.c',
   'base/units.c',
+  'base/user_namespace.c',
 )
 base_dep = declare_dependency(
   link_with: static_library(

@@ -72,6 +72,11 @@ void show_ending(const json_t *result)
             "%s seems to have wanted the network, and runs have none; --allow HOST opens a host, "
             "and --net host opens all",
             run);
+    JSON_EACH (option, json_object_get(result, "wanted_options"))
+        remark("%s seems to have needed %s; %s grants that", run,
+               strcmp(json_string_value(option), "--nested") == 0 ? "a user namespace"
+                                                                  : "something of the host's",
+               json_string_value(option));
     if (json_flag(result, "pids_exhausted"))
         remark("%s was refused more than %lld processes; --pids sets the limit", run,
                json_number(limits, "pids"));

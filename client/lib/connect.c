@@ -37,8 +37,8 @@ static int try_connect(snapfs *client, struct error *error)
 /* The daemon outlives its first caller, and should not keep that caller's secrets. */
 static int daemon_environment(struct strings *env)
 {
-    static const char *const kept[] = {"PATH=", "LD_",
-                                       "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "TSAN_OPTIONS="};
+    static const char *const kept[] = {
+        "PATH=", "LD_", "XDG_RUNTIME_DIR=", "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "TSAN_OPTIONS="};
     for (char **variable = environ; *variable; variable++)
         for (size_t i = 0; i < COUNT_OF(kept); i++)
             if (starts_with(*variable, kept[i]))

@@ -69,6 +69,10 @@ enum {
       "show this path of the host, read-only") \
     X(scratch, LIST, TOP_DIRECTORY, TRAVELS | HARMLESS, "scratch", 0, "/NAME", \
       "let it write to this directory, which is kept as /tmp/NAME") \
+    X(device, LIST, HOST_PATH, 0, "device", 0, "PATH", \
+      "pass this device of the host, such as /dev/kvm or /dev/dri") \
+    X(nested, FLAG, ANY, 0, "nested", 0, NULL, \
+      "allow user namespaces, for sandboxes such as bubblewrap's and Chromium's") \
     X(net, TEXT, NETWORK, 0, "net", 0, "none|host", \
       "a private loopback (the default), or all of the host's network", .grants_nothing = "none") \
     X(allow, LIST, HOSTS, 0, "allow", 0, "HOST[:PORT]", \

@@ -1,9 +1,11 @@
 #include "fs/fuse/attach.h"
 
+#include "fs/base/apparmor.h"
 #include "fs/base/channel.h"
 #include "fs/base/process.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -46,6 +48,17 @@ static int mount_directly(int fd, const char *path, bool allow_other, struct err
     return r;
 }
 
+/* Ubuntu has the profile from 25.04 on. */
+bool attach_is_allowed(const char *path)
+{
+    static const char *const places[] = {"/home/*/*", "/root/*", "/mnt",
+                                         "/media/*",  "/tmp/*",  "/run/user/*/*"};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (fnmatch(places[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+            return true;
+    return geteuid() == 0 || !apparmor_has_profile(HELPER);
+}
+
 static int run_helper(char *const *argv, int socket, const char *action, const char *path,
                       struct error *error)
 {
@@ -63,6 +76,10 @@ static int run_helper(char *const *argv, int socket, const char *action, const c
     error_format(error, 0, "cannot %s %s: %s", action, path, text);
     if (strstr(text, "user_allow_other"))
         error_hint(error, "as root, add the line user_allow_other to /etc/fuse.conf");
+    else if (strstr(text, "Permission denied") && !attach_is_allowed(path))
+        error_hint(error, "AppArmor lets " HELPER " mount only below /home/USER, /mnt, /media, "
+                          "/tmp and /run/user/UID: choose a place there, or as root allow this "
+                          "one in /etc/apparmor.d/local/" HELPER);
     else if (strstr(text, "Operation not permitted"))
         error_hint(
             error, HELPER
@@ -76,9 +93,10 @@ static int mount_with_helper(const char *path, bool allow_other, struct error *e
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return last_error();
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    /* The first AppArmor profile for the helper refuses noatime, which FUSE implies anyway. */
     char options[128];
     snprintf(options, sizeof(options),
-             "fsname=snapfs,subtype=snapfs,nosuid,nodev,noatime,default_permissions%s",
+             "fsname=snapfs,subtype=snapfs,nosuid,nodev,default_permissions%s",
              allow_other ? ",allow_other" : "");
     char *argv[] = {HELPER, "-o", options, "--", (char *)path, NULL};
     TRY(run_helper(argv, theirs, "mount on", path, error));

@@ -8,6 +8,12 @@
 /* Returns the connection's descriptor. */
 int attach_mount(const char *path, bool allow_other, struct error *error);
 
+/*
+ * Whether a place, and all below it, is one where the usual AppArmor profile lets fusermount3
+ * mount; or there is no such profile. An administrator may have allowed more.
+ */
+bool attach_is_allowed(const char *path);
+
 /* A lazy unmount succeeds while the mount is in use. */
 int attach_unmount(const char *path, bool lazy, struct error *error);
 

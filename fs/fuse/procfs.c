@@ -9,6 +9,7 @@
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
 #include "fs/base/thread.h"
+#include "fs/base/user_namespace.h"
 #include "fs/fuse/writers.h"
 
 #include <fcntl.h>
@@ -20,6 +21,7 @@
 
 struct query {
     void (*answer)(struct query *query);
+    struct writer_ids runs; /* its own copy, as it may outlive the mount */
     pid_t thread;
     dev_t device;
     ino_t inode;
@@ -29,17 +31,21 @@ struct query {
     atomic_int holders;
 };
 
-writer_id procfs_writer(pid_t thread)
+/* With --nested, a run's process may be in a namespace below the run's. */
+writer_id procfs_writer(struct authors *authors, pid_t thread)
 {
-    struct stat status;
-    return stat(phrase("/proc/%d/ns/user", thread).text, &status) == 0 ? status.st_ino
-                                                                       : WRITER_NOBODY;
+    AUTO_ARRAY struct writer_ids runs = {0};
+    return authors_list_writers(authors, &runs) < 0
+               ? WRITER_UNKNOWN
+               : user_namespace_find(thread, runs.items, runs.count);
 }
 
 static void query_release(struct query *query)
 {
-    if (--query->holders == 0)
-        free(query);
+    if (--query->holders)
+        return;
+    ARRAY_FREE(&query->runs);
+    free(query);
 }
 
 static void *answer_main(void *argument)
@@ -52,7 +58,7 @@ static void *answer_main(void *argument)
 }
 
 /* Leaves `wanted` as it is if there is no answer in time. */
-static void run_query(struct query *wanted)
+static void run_query(struct authors *authors, struct query *wanted)
 {
     struct query *query = malloc(sizeof(*query));
     if (!query)
@@ -61,7 +67,8 @@ static void run_query(struct query *wanted)
     query->holders = 2;
     sem_init(&query->answered, 0, 0);
     struct timespec deadline = clock_timespec(clock_steady() + PATIENCE);
-    if (thread_start_detached(answer_main, query) < 0) {
+    if (authors_list_writers(authors, &query->runs) < 0 ||
+        thread_start_detached(answer_main, query) < 0) {
         query->holders--;
     } else if (sem_clockwait(&query->answered, CLOCK_MONOTONIC, &deadline) == 0) {
         wanted->found = query->found;
@@ -73,7 +80,7 @@ static void run_query(struct query *wanted)
 static void add_process(struct query *query, pid_t process)
 {
     struct mappers *found = &query->found;
-    writer_id writer = procfs_writer(process);
+    writer_id writer = user_namespace_find(process, query->runs.items, query->runs.count);
     if (writer == WRITER_NOBODY) /* it has just gone */
         writer = WRITER_UNKNOWN;
     for (unsigned i = 0; i < found->count; i++)
@@ -90,10 +97,10 @@ static void answer_writer(struct query *query)
     add_process(query, query->thread);
 }
 
-writer_id procfs_writer_timed(pid_t thread)
+writer_id procfs_writer_timed(struct authors *authors, pid_t thread)
 {
     struct query query = {.answer = answer_writer, .thread = thread};
-    run_query(&query);
+    run_query(authors, &query);
     return query.found.count ? query.found.writers[0] : WRITER_UNKNOWN;
 }
 
@@ -182,14 +189,15 @@ static void answer_mappers(struct query *query)
         add_each(query, has_mapped);
 }
 
-struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely, struct openers *openers)
+struct mappers procfs_mappers(struct authors *authors, dev_t device, ino_t inode, pid_t likely,
+                              struct openers *openers)
 {
     struct query query = {.answer = answer_mappers,
                           .thread = likely,
                           .device = device,
                           .inode = inode,
                           .openers = *openers};
-    run_query(&query);
+    run_query(authors, &query);
     *openers = query.openers;
     return query.found;
 }

@@ -22,7 +22,8 @@ static bool recall_thread(struct writers *writers, pid_t id, int64_t now, writer
     return known->id == id && now - known->since < THREAD_CACHE_TIME;
 }
 
-static writer_id find_writer(fuse_req_t request, writer_id (*look_up)(pid_t thread))
+static writer_id find_writer(fuse_req_t request,
+                             writer_id (*look_up)(struct authors *authors, pid_t thread))
 {
     ASSERT(!holds_rank(LOCK_VOLUME));
     struct mount *mount = fuse_req_userdata(request);
@@ -33,7 +34,7 @@ static writer_id find_writer(fuse_req_t request, writer_id (*look_up)(pid_t thre
     int64_t now = clock_coarse();
     if (recall_thread(&mount->writers, id, now, &writer))
         return writer;
-    writer = look_up(id);
+    writer = look_up(volume_authors(mount->volume), id);
     GUARD(&mount->writers.lock);
     mount->writers.threads[id % WRITERS_REMEMBERED] = (struct known_thread){id, writer, now};
     return writer;
@@ -118,7 +119,7 @@ struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node)
     int64_t started = clock_steady();
     unsigned arrivals = authors->arrivals;
     struct openers openers = recall_openers(&mount->writers, arrivals);
-    known.mappers = procfs_mappers(mount->device, shown, known.sized_by, &openers);
+    known.mappers = procfs_mappers(authors, mount->device, shown, known.sized_by, &openers);
     if (!known.mappers.count)
         known.mappers = (struct mappers){{known.sized_by ? known.sizer : WRITER_UNKNOWN}, 1};
     known.until = trusted_until(started);

@@ -48,13 +48,14 @@ struct writers {
 /* procfs.c */
 
 /* Returns WRITER_NOBODY for a thread that is gone, or is not ours to look at. */
-writer_id procfs_writer(pid_t thread);
+writer_id procfs_writer(struct authors *authors, pid_t thread);
 
 /* The same, or WRITER_UNKNOWN, for a thread that may hold a lock of /proc while it waits for us. */
-writer_id procfs_writer_timed(pid_t thread);
+writer_id procfs_writer_timed(struct authors *authors, pid_t thread);
 
 /*
  * Finds who has a file open for writing, or else mapped. `likely`, unless 0, is asked first, and
  * then the `openers`. A search of all processes replaces those, and sets their `until` to 0.
  */
-struct mappers procfs_mappers(dev_t device, ino_t inode, pid_t likely, struct openers *openers);
+struct mappers procfs_mappers(struct authors *authors, dev_t device, ino_t inode, pid_t likely,
+                              struct openers *openers);

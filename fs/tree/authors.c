@@ -152,6 +152,14 @@ static writer_id writer_of(struct author *author)
     return author->writer;
 }
 
+int authors_list_writers(struct authors *authors, struct writer_ids *out)
+{
+    GUARD(&authors->lock);
+    EACH_AUTHOR (author, authors)
+        TRY(writer_of(author) == WRITER_NOBODY ? 0 : ARRAY_PUSH(out, author->writer));
+    return 0;
+}
+
 writer_id authors_sole_writer(struct authors *authors)
 {
     GUARD(&authors->lock);

@@ -13,7 +13,8 @@
 
 DEFINE_ARRAY(run_numbers, int64_t);
 
-/* Who makes a change: the inode number of a process's user namespace, or one of these. */
+/* Who makes a change: the inode number of its run's user namespace or else its own, or one of
+ * these. */
 typedef uint64_t writer_id;
 
 enum {
@@ -69,6 +70,11 @@ void authors_set_wrote(struct authors *authors, int64_t run, bool wrote);
 /* From here on each one's marks are stored, as if it had had company. */
 void authors_store_always(struct authors *authors);
 int authors_store(struct authors *authors, struct store *store);
+
+DEFINE_ARRAY(writer_ids, writer_id);
+
+/* Appends the namespaces of those whose processes have started. */
+int authors_list_writers(struct authors *authors, struct writer_ids *out);
 
 /* Returns the one writer that there can be, or else WRITER_UNKNOWN. */
 writer_id authors_sole_writer(struct authors *authors);

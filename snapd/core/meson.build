@@ -3,6 +3,7 @@ daemon_sources += files(
   'hostpath.c',
   'memo.c',
   'moment.c',
+  'mount_directory.c',
   'options.c',
   'paths.c',
   'stats.c',

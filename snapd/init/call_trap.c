@@ -1,43 +1,110 @@
 /*
  * A second seccomp filter makes some calls wait for the daemon, which gets the filter's listener:
- * sync() and syncfs(), which Linux does not pass on to a FUSE filesystem; and under --allow the
- * calls that name an address. It is written by hand because bubblewrap cannot make a listener, and
- * snapfs-init has no libseccomp.
+ * sync() and syncfs(), which Linux does not pass on to a FUSE filesystem; the calls for a user or
+ * cgroup namespace; and under --allow the calls that name an address. It is written by hand because
+ * bubblewrap cannot make a listener, and snapfs-init has no libseccomp.
+ *
+ * This filter alone stands between a run and those namespaces. So it refuses the run a listener,
+ * which could answer in the daemon's place; and where there can be none, it refuses the calls.
  */
+#include "fs/base/array.h"
+#include "fs/base/error.h"
 #include "snapd/init/init.h"
 #include "snapd/init/protocol/trapped_calls.h"
 
 #include <linux/filter.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define IF_EQUAL(value, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, then, otherwise)
+#define LOAD(offset) (struct sock_filter) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
+#define RETURN(action) (struct sock_filter) BPF_STMT(BPF_RET | BPF_K, action)
+#define SKIP_UNLESS(test, value, count) \
+    (struct sock_filter) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, count)
+
+/* The kernel reads only this half of each argument that is tested. */
+#define LOW_HALF(argument)                                              \
+    (offsetof(struct seccomp_data, args) + (argument) * sizeof(__u64) + \
+     (BYTE_ORDER == BIG_ENDIAN ? 4 : 0))
+
+enum {
+    MAX_STEPS = 96
+};
+
+struct rule {
+    unsigned native, compat; /* the call's numbers */
+    unsigned action;
+    unsigned argument, test, value; /* no test if `test` is 0 */
+};
+
+struct program {
+    struct sock_filter steps[MAX_STEPS];
+    unsigned short count;
+};
+
+static void add(struct program *program, struct sock_filter step)
+{
+    program->steps[program->count++] = step;
+}
+
+static void add_rules(struct program *program, const struct rule *rules, size_t count, bool compat)
+{
+    add(program, LOAD(offsetof(struct seccomp_data, nr)));
+    for (const struct rule *rule = rules; rule < rules + count; rule++) {
+        add(program,
+            SKIP_UNLESS(BPF_JEQ, compat ? rule->compat : rule->native, rule->test ? 4 : 1));
+        if (rule->test) {
+            add(program, LOAD((unsigned)LOW_HALF(rule->argument)));
+            add(program, SKIP_UNLESS(rule->test, rule->value, 1));
+        }
+        add(program, RETURN(rule->action));
+        if (rule->test)
+            add(program, RETURN(SECCOMP_RET_ALLOW));
+    }
+    add(program, RETURN(SECCOMP_RET_ALLOW));
+}
+
+static int install(const struct rule *rules, size_t count, unsigned flags)
+{
+    struct program program = {{LOAD(offsetof(struct seccomp_data, arch))}, 2};
+    add_rules(&program, rules, count, true);
+    program.steps[1] = SKIP_UNLESS(BPF_JEQ, COMPAT_ARCH, (__u8)(program.count - 2));
+    add_rules(&program, rules, count, false);
+    int r = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+                         &(struct sock_fprog){program.count, program.steps});
+    return r < 0 ? last_error() : r;
+}
+
+static int install_refusals(void)
+{
+    unsigned refuse = SECCOMP_RET_ERRNO | EPERM;
+    unsigned kinds = getenv(NESTED_VARIABLE) ? CLONE_NEWCGROUP : CLONE_NEWCGROUP | CLONE_NEWUSER;
+    struct rule rules[] = {
+        {SYS_clone, COMPAT_CLONE, refuse, CLONE_FLAGS_ARGUMENT, BPF_JSET, kinds},
+        {SYS_unshare, COMPAT_UNSHARE, refuse, 0, BPF_JSET, kinds},
+    };
+    return install(rules, COUNT_OF(rules), 0);
+}
 
 /* Of the calls of sendto(), only those to an IPv4 address wait, as DNS queries go to one. */
-int call_trap_install(void)
+int call_trap_install(int *listener)
 {
-    bool network = getenv(TRAP_NETWORK_VARIABLE);
-    struct sock_filter steps[] = {
-        LOAD(arch),
-        IF_EQUAL(COMPAT_ARCH, 5, 0),
-        LOAD(nr),
-        IF_EQUAL(SYS_sync, 10, 0),
-        IF_EQUAL(SYS_syncfs, 9, 0),
-        IF_EQUAL(network ? SYS_connect : SYS_sync, 8, 0),
-        IF_EQUAL(network ? SYS_sendto : SYS_sync, 5, 8),
-        LOAD(nr),
-        IF_EQUAL(COMPAT_SYNC, 5, 0),
-        IF_EQUAL(COMPAT_SYNCFS, 4, 0),
-        IF_EQUAL(network ? COMPAT_CONNECT : COMPAT_SYNC, 3, 0),
-        IF_EQUAL(network ? COMPAT_SENDTO : COMPAT_SYNC, 0, 3),
-        LOAD(args[5]),
-        IF_EQUAL(sizeof(struct sockaddr_in), 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    unsigned wait = SECCOMP_RET_USER_NOTIF, kinds = CLONE_NEWCGROUP | CLONE_NEWUSER;
+    struct rule rules[] = {
+        {SYS_sync, COMPAT_SYNC, .action = wait},
+        {SYS_syncfs, COMPAT_SYNCFS, .action = wait},
+        {SYS_clone, COMPAT_CLONE, wait, CLONE_FLAGS_ARGUMENT, BPF_JSET, kinds},
+        {SYS_unshare, COMPAT_UNSHARE, wait, 0, BPF_JSET, kinds},
+        {SYS_seccomp, COMPAT_SECCOMP, SECCOMP_RET_ERRNO | EBUSY, 1, BPF_JSET,
+         SECCOMP_FILTER_FLAG_NEW_LISTENER},
+        /* The last two are for the network. */
+        {SYS_connect, COMPAT_CONNECT, .action = wait},
+        {SYS_sendto, COMPAT_SENDTO, wait, 5, BPF_JEQ, sizeof(struct sockaddr_in)},
     };
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, LISTENER_FLAGS,
-                        &(struct sock_fprog){sizeof(steps) / sizeof(*steps), steps});
+    int fd =
+        install(rules, COUNT_OF(rules) - (getenv(TRAP_NETWORK_VARIABLE) ? 0 : 2), LISTENER_FLAGS);
+    *listener = fd < 0 ? -1 : fd;
+    return fd < 0 ? install_refusals() : 0;
 }

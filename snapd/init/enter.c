@@ -5,6 +5,7 @@
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "snapd/init/init.h"
+#include "snapd/init/protocol/trapped_calls.h"
 #include "snapd/init/tracer/tracer.h"
 
 #include <fcntl.h>
@@ -151,10 +152,21 @@ static _Noreturn void exec_command(const struct command *command, int exec_statu
     _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
+/* Under this profile of AppArmor's, a new user namespace is of no use. */
+static int check_confinement(void)
+{
+    AUTO_BUF struct buf label = {0};
+    read_file(AT_FDCWD, "/proc/self/attr/current", &label);
+    return print_failure(strstr(buf_text(&label), BUBBLEWRAP_PROFILE) ? -EACCES : 0,
+                         "give --nested under the AppArmor profile " BUBBLEWRAP_PROFILE);
+}
+
 int enter(void)
 {
     AUTO(command_free) struct command command = {0};
-    AUTO_CLOSE int calls = call_trap_install();
+    AUTO_CLOSE int calls = -1;
+    TRY(print_failure(call_trap_install(&calls), "load a seccomp filter"));
+    TRY(getenv(NESTED_VARIABLE) ? check_confinement() : 0);
     TRY(print_failure(read_exec_request(&command), "read the command"));
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct start_report){.directory_errno = errno},

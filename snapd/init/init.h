@@ -33,12 +33,6 @@ int assembly_check(int mount_plan);
 pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
              int program);
 
-/*
- * members.c: sends a signal, or with 0 none, to each process in a user namespace. Returns whether
- * there may be any.
- */
-bool members_signal(int user_namespace, int signal);
-
 /* unrouted_packets.c: how many packets of this network had no route, or 0 if that is unknown. */
 uint64_t unrouted_packets_count(void);
 
@@ -47,10 +41,10 @@ int unrouted_packets_listen(void);
 void unrouted_packets_forget(int errors);
 
 /*
- * call_trap.c: returns the descriptor on which the trapped calls wait for an answer, or -1. A
+ * call_trap.c: gives the descriptor on which the trapped calls wait for an answer, or -1. A
  * process can have only one such listener, and a container's manager may have taken it.
  */
-int call_trap_install(void);
+int call_trap_install(int *listener);
 
 /* enter.c: runs inside the sandbox, and starts the command. */
 int enter(void);

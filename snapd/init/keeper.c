@@ -1,6 +1,7 @@
 /*
  * The keeper supervises every run of its namespaces. It is the one process there that no run can
- * kill or stop, so each command is made its child, and it keeps the time limits. When it exits, the
+ * kill or stop, so each command is made its child, and it keeps the time limits, and the memory
+ * limits that no cgroup keeps. When it exits, the
  * kernel ends all that is left; it does so when the daemon's socket closes, for whatever reason.
  *
  * A job's states, in order: launched, begun (its command is being sent), started (its command and
@@ -8,10 +9,12 @@
  * every pass), gone. Its outcome is sent when it is gone, or when its command ends if the rest may
  * linger.
  */
+#include "fs/base/bytes.h"
 #include "fs/base/channel.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "snapd/init/init.h"
+#include "snapd/init/memory_watch.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -29,7 +32,9 @@
 struct job {
     bool replays;
     struct directive terms; /* that it began with */
-    int control, user_namespace, pid_chooser;
+    struct members members;
+    struct memory_watch memory;
+    int control, pid_chooser;
     int report, gate; /* one socket: before the start report, and then until bubblewrap exits */
     pid_t launcher, command; /* 0 once reaped; `command` also until it has started */
     int64_t deadline;        /* or 0 */
@@ -63,8 +68,8 @@ static void stop(struct job *job, enum ending ending)
     job->killing |= job->report >= 0;
     job->deadline = clock_steady() + GRACE;
     /* An interactive shell ignores SIGTERM. */
-    members_signal(job->user_namespace, job->terms.terminal ? SIGHUP : SIGTERM);
-    members_signal(job->user_namespace, SIGCONT);
+    members_signal(&job->members, job->terms.terminal ? SIGHUP : SIGTERM);
+    members_signal(&job->members, SIGCONT);
 }
 
 static void set_deadline(struct job *job, int64_t extra)
@@ -84,11 +89,13 @@ static void read_control(struct job *job)
         job->killing = true;
     } else if (directive.kind == DIRECT_BEGIN) {
         job->terms = directive;
+        job->members.nested = directive.nested;
+        memory_watch_begin(&job->memory, directive.memory);
         set_deadline(job, job->command ? 0 : START_TIMEOUT);
     } else if (directive.kind == DIRECT_STOP) {
         stop(job, ENDED_KILLED);
     } else if (!job->command) {
-        members_signal(job->user_namespace, directive.signal);
+        members_signal(&job->members, directive.signal);
     } else {
         kill(-job->command, directive.signal);
     }
@@ -103,7 +110,7 @@ static void read_start_report(struct job *job)
     if (count == -EAGAIN)
         return;
     job->gate = steal_fd(&job->report);
-    job->user_namespace = fds[0];
+    job->members.user_namespace = fds[0];
     job->pid_chooser = job->replays && count > 1 ? steal_fd(&fds[count - 1]) : -1;
     AUTO_CLOSE int handed = fds[1];
     if (count > 0) {
@@ -170,9 +177,25 @@ static void reap(struct keeper *keeper)
 static void answer(struct job *job, bool lingers)
 {
     job->outcome.lingers = lingers;
+    job->outcome.peak_bytes = max_u64(job->outcome.peak_bytes, job->memory.peak);
     if (!job->answered)
         send_with_fd(job->control, &job->outcome, sizeof(job->outcome), -1);
     job->answered = true;
+}
+
+static bool is_watched(const struct job *job)
+{
+    return job->memory.limit && !job->killing;
+}
+
+static void check_memory(struct job *job, bool alone)
+{
+    if (!is_watched(job) || clock_steady() < job->memory.due ||
+        !memory_watch_check(&job->memory, &job->members, alone))
+        return;
+    job->outcome.ending = ENDED_MEMORY;
+    job->killing = true;
+    job->answered = false; /* if it lingered, the daemon hears a second time */
 }
 
 /* Returns whether anything of the job is left. */
@@ -182,6 +205,7 @@ static bool advance(struct job *job, bool alone)
         job->killing |= job->stopping;
         stop(job, ENDED_TIMEOUT);
     }
+    check_memory(job, alone);
     if (!job->launcher)
         close_fd(&job->gate);
     if (job->outcome.ending == STARTED)
@@ -190,7 +214,7 @@ static bool advance(struct job *job, bool alone)
         kill(-1, SIGKILL); /* which no fork can outrun */
     else if (job->killing && job->launcher)
         kill(-job->launcher, SIGKILL);
-    bool left = members_signal(job->user_namespace, job->killing ? SIGKILL : 0) || job->command ||
+    bool left = members_signal(&job->members, job->killing ? SIGKILL : 0) || job->command ||
                 job->report >= 0;
     if (!left || !(job->killing || job->stopping))
         answer(job, left);
@@ -205,7 +229,7 @@ static void advance_all(struct keeper *keeper)
             continue;
         close_fd(&job->control);
         close_fd(&job->gate);
-        close_fd(&job->user_namespace);
+        close_fd(&job->members.user_namespace);
         close_fd(&job->pid_chooser);
         ARRAY_REMOVE(&keeper->jobs, i, 1);
     }
@@ -222,13 +246,15 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
                       .control = steal_fd(&fds[LAUNCH_CONTROL]),
                       .report = steal_fd(&ours),
                       .gate = -1,
-                      .user_namespace = -1,
+                      .members.user_namespace = -1,
                       .pid_chooser = -1,
                       .launcher = launcher,
                       .unrouted = keeper->used ? unrouted_packets_count() : 0};
     if (keeper->used)
         unrouted_packets_forget(keeper->icmp);
     keeper->used = true;
+    ARRAY_EACH (other, &keeper->jobs)
+        memory_watch_note_company(&other->memory);
     return ARRAY_PUSH(&keeper->jobs, job);
 }
 
@@ -265,6 +291,7 @@ static int await(struct keeper *keeper)
                                {job->killing ? -1 : job->pid_chooser, POLLIN, 0}};
         TRY(ARRAY_APPEND(&keeper->waits, its, COUNT_OF(its)));
         int64_t next = job->killing ? now + RECHECK : job->deadline ?: INT64_MAX;
+        next = is_watched(job) && job->memory.due < next ? job->memory.due : next;
         wake = next < wake ? next : wake;
     }
     struct timespec wait = clock_timespec(wake > now ? wake - now : 0);

@@ -42,7 +42,9 @@ static int become_bubblewrap(const struct keeper_request *request, const int *fd
     char options[16], path[32];
     snprintf(options, sizeof(options), "%d", FD_OPTIONS);
     snprintf(path, sizeof(path), "/proc/self/fd/%d", FD_INIT);
-    execvpe("bwrap", (char *[]){"bwrap", "--args", options, path, "enter", NULL}, (char *[]){NULL});
+    char *argv[] = {"bwrap", "--args", options, path, "enter", NULL}, *env[] = {NULL};
+    execve(OWN_BUBBLEWRAP, argv, env);
+    execvpe("bwrap", argv, env);
     return print_failure(last_error(), "find bwrap");
 }
 

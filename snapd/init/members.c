@@ -1,30 +1,29 @@
 /*
- * The processes of a run are those in its user namespace, which its filter lets none of them leave.
- * That holds where a session, a process group or a parent would not, and needs no cgroup.
+ * The processes of a run are those in its user namespace, or with --nested below it: no process can
+ * leave upwards. That holds where a session, a process group or a parent would not, and needs no
+ * cgroup.
  */
+#include "snapd/init/members.h"
+
 #include "fs/base/io.h"
-#include "snapd/init/init.h"
+#include "fs/base/user_namespace.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 enum {
     MAX_PASSES = 8 /* other runs may be forking all the while */
 };
 
-static bool signal_listed(ino_t wanted, int signal)
+static bool visit_listed(uint64_t wanted, bool nested, member_visitor *visit, void *context)
 {
     AUTO(closedirp) DIR *proc = opendir("/proc");
     bool found = !proc;
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        char path[32];
-        struct stat status;
-        snprintf(path, sizeof(path), "%d/ns/user", pid);
-        if (pid > 1 && fstatat(dirfd(proc), path, &status, 0) == 0 && status.st_ino == wanted) {
-            kill(pid, signal);
+        if (pid > 1 && user_namespace_find(pid, &wanted, nested) == wanted) {
+            visit(context, pid);
             found = true;
         }
     }
@@ -39,17 +38,27 @@ static long last_pid(void)
 }
 
 /* A process can fork and exit during a listing, so only a quiet pass proves absence. */
-bool members_signal(int user_namespace, int signal)
+bool members_each(const struct members *members, member_visitor *visit, void *context)
 {
     struct stat status;
-    if (fstat(user_namespace, &status) < 0)
+    if (fstat(members->user_namespace, &status) < 0)
         return false;
     for (int pass = 0; pass < MAX_PASSES; pass++) {
         long before = last_pid();
-        if (signal_listed(status.st_ino, signal))
+        if (visit_listed(status.st_ino, members->nested, visit, context))
             return true;
         if (last_pid() == before)
             break;
     }
     return false;
+}
+
+static void send_signal(void *signal, pid_t pid)
+{
+    kill(pid, *(int *)signal);
+}
+
+bool members_signal(const struct members *members, int signal)
+{
+    return members_each(members, send_signal, &signal);
 }

@@ -6,6 +6,7 @@ init_sources = files(
   'launch.c',
   'main.c',
   'members.c',
+  'memory_watch.c',
   'namespaces.c',
   'unrouted_packets.c',
 )

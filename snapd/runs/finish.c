@@ -8,6 +8,7 @@
 #include "snapd/core/stats.h"
 #include "snapd/runs/changes.h"
 #include "snapd/runs/discard.h"
+#include "snapd/runs/missing.h"
 #include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
@@ -105,6 +106,7 @@ static int close_record(struct run *run)
     record->peak_memory = record->peak_memory ?: (json_int_t)run->outcome.peak_bytes;
     record->cpu_ms = SOME_NUMBER(run->outcome.cpu_time / MILLISECOND);
     record->wanted_network = run->outcome.had_no_route && !run->sandbox.config.host_network;
+    TRY(missing_list_options(run, &record->wanted_options));
     record->overlapped = run->overlapped;
     record->output_lost = run->transcript.failed;
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)

@@ -7,6 +7,7 @@ daemon_sources += files(
   'inode_log.c',
   'layout.c',
   'live_runs.c',
+  'missing.c',
   'mounts.c',
   'plan.c',
   'plan_network.c',

@@ -8,6 +8,7 @@
 #include "snapd/runs/plan_network.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/stages.h"
+#include "snapd/sandbox/devices.h"
 #include "snapd/sandbox/etc_copy.h"
 
 void plan_release(struct plan *plan)
@@ -16,6 +17,7 @@ void plan_release(struct plan *plan)
     image_user_release(&plan->image_user);
     layout_release(&plan->layout);
     host_mounts_free(&plan->host_mounts);
+    strings_free(&plan->devices);
     strings_free(&plan->env);
     strings_free(&plan->secrets);
     strings_free(&plan->consulted);
@@ -240,6 +242,18 @@ static int finish_host_mounts(struct plan *plan)
     return 0;
 }
 
+/* Root's uid could change the host's network through the /proc/PID/net that --nested leaves open.
+ */
+static int plan_grants(const struct caller *caller, struct plan *plan)
+{
+    ARRAY_EACH (device, &plan->options->device)
+        TRY(devices_find(*device, &plan->devices, caller->error));
+    return plan->options->nested.value && options_host_network(plan->options) && geteuid() == 0
+               ? FAIL_HINT(caller->error, -EINVAL, "use --allow, or run snapfs as another user",
+                           "root cannot have both --nested and --net host")
+               : 0;
+}
+
 /* A default limit that cannot be enforced is dropped. One that the user set is an error. */
 static int plan_limits(const struct caller *caller, struct plan *plan)
 {
@@ -333,7 +347,7 @@ int plan_make(const struct caller *caller, struct workspace *workspace,
     TRY(plan_mounts(caller, workspace, &view, options, out));
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
     TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
-    TRY(plan_limits(caller, out));
+    TRY(plan_limits(caller, out) ?: plan_grants(caller, out));
     TRY(plan_git(caller, origin, workspace ? &view : NULL, out));
     TRY(plan_name_server(out, &view) ?: finish_host_mounts(out));
     TRY(plan_scratch(out, workspace ? &view : NULL, caller->error));
@@ -375,6 +389,8 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
                  .files = &plan->toolchains.files,
                  .host_network = options_host_network(plan->options),
                  .traps_network = plan->traps_network,
+                 .nested = plan->options->nested.value,
+                 .devices = &plan->devices,
                  .host_mounts = &plan->host_mounts},
         .timeout = options_timeout(plan->options, false),
         .limits = plan->limits,

@@ -19,6 +19,7 @@ struct plan {
     struct identity identity;
     struct layout layout;
     struct host_mounts host_mounts;
+    struct strings devices;
     struct strings env, secrets;
     struct strings consulted; /* those of the caller's variables that shaped the plan */
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */

@@ -128,7 +128,7 @@ bool supervise_react(struct run *run, const struct pollfd *waits, output_handler
                      void *context)
 {
     if (waits[WAIT_SYNCS].revents & POLLIN)
-        sandbox_answer_sync(&run->sandbox, save_workspace, run->workspace);
+        sandbox_answer_call(&run->sandbox, save_workspace, run->workspace);
     else if (waits[WAIT_SYNCS].revents) /* its last process is gone */
         close_fd(&run->sandbox.syncs);
     bool ended = waits[STREAM_ORDER].revents;
@@ -145,6 +145,8 @@ bool supervise_react(struct run *run, const struct pollfd *waits, output_handler
     }
     if (ended)
         store_bytes(run, STREAM_INPUT, "", 0, true);
+    if (ended && run->outcome.ending == ENDED_MEMORY)
+        run->broken_limit = ENDED_MEMORY;
     if (ended || clock_steady() >= run->next_check)
         check_limits(run);
     if (ended && run->broken_limit != STARTED)

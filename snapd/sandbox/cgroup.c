@@ -4,6 +4,7 @@
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
 #include "snapd/sandbox/cgroup_place.h"
+#include "snapd/sandbox/cgroup_scope.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -53,6 +54,8 @@ static size_t count_places(struct cgroups *cgroups)
     if (!cgroups->count &&
         (!cgroups->last_try || clock_steady() - cgroups->last_try > RETRY_AFTER)) {
         cgroups->count = cgroup_places_claim(cgroups->places);
+        if (!cgroups->count && !cgroups->last_try && cgroup_scope_enter() == 0)
+            cgroups->count = cgroup_places_claim(cgroups->places);
         cgroups->last_try = clock_steady();
     }
     return cgroups->count;

@@ -365,3 +365,13 @@ bool etc_copy_has(const char *path)
     return path_is_within(path, ETC) && locate(path, &place) == 0 &&
            lstat(place.data, &status) == 0 && status.st_size > 0;
 }
+
+bool etc_copy_withholds(const char *path)
+{
+    AUTO_FREE char *own = strdup(path);
+    struct stat status;
+    return own && starts_with(path, ETC "/") && !etc_is_replaced(path + strlen(ETC "/")) &&
+           !path_is_within(path, ETC "/alternatives") && !etc_copy_has(path) &&
+           lies_in_public(own) && lstat(path, &status) == 0 && status.st_size > 0 &&
+           access(path, R_OK) == 0;
+}

@@ -17,3 +17,6 @@ int etc_copy_make_point(const char *path, bool directory);
 
 /* Whether the copy has something of the host's at a path. */
 bool etc_copy_has(const char *path);
+
+/* Whether the copy leaves out a file or directory that --ro could show, and any user can list. */
+bool etc_copy_withholds(const char *path);

@@ -1,13 +1,13 @@
 /*
  * A run is confined by what it can see. The filter takes away only what would let it see more, or
- * opens much of the kernel for little use; Unix sockets, threads and ptrace stay.
+ * opens much of the kernel for little use; Unix sockets, threads and ptrace stay. New user
+ * namespaces are refused by a second filter, in snapd/init/call_trap.c.
  */
 #include "snapd/sandbox/filter.h"
 
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
 
-#include <sched.h>
 #include <seccomp.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,9 +18,14 @@
 static const char *const forbidden[] = {
     "add_key", "keyctl", "request_key", /* the session keyring is inherited from the host */
     "bpf", "perf_event_open", "userfaultfd", "syslog",
-    "mount", "umount", "umount2", "pivot_root", "open_tree", "move_mount", "mount_setattr",
-    "fsopen", "fsconfig", "fsmount", "fspick", "setns", "open_by_handle_at",
+    "open_by_handle_at",
     "kexec_load", "kexec_file_load", "init_module", "finit_module", "delete_module",
+};
+
+/* With --nested these work, in the run's own namespaces. What it was shown is locked there. */
+static const char *const for_nesting[] = {
+    "mount", "umount", "umount2", "pivot_root", "open_tree", "move_mount", "mount_setattr",
+    "fsopen", "fsconfig", "fsmount", "fspick", "setns",
 };
 /* clang-format on */
 
@@ -62,7 +67,7 @@ static int ignore_chown(scmp_filter_ctx filter)
     return 0;
 }
 
-static int add_rules(scmp_filter_ctx filter, bool as_root)
+static int add_rules(scmp_filter_ctx filter, unsigned flags)
 {
     uint32_t native = seccomp_arch_native();
     if (native == SCMP_ARCH_X86_64 || native == SCMP_ARCH_AARCH64)
@@ -70,22 +75,20 @@ static int add_rules(scmp_filter_ctx filter, bool as_root)
     TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
     TRY(refuse_all(filter, forbidden, COUNT_OF(forbidden), EPERM));
     TRY(refuse_all(filter, absent, COUNT_OF(absent), ENOSYS));
-    TRY(as_root ? ignore_chown(filter) : 0);
+    TRY(flags & FILTER_NESTED ? 0 : refuse_all(filter, for_nesting, COUNT_OF(for_nesting), EPERM));
+    TRY(flags & FILTER_FOR_ROOT ? ignore_chown(filter) : 0);
     TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCSTI));
     TRY(refuse_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCLINUX));
-    TRY(refuse_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_VSOCK)); /* it knows no namespaces */
-    TRY(refuse_if(filter, SCMP_SYS(unshare), 0, CLONE_NEWUSER, CLONE_NEWUSER));
-    return refuse_if(filter, SCMP_SYS(clone), native == SCMP_ARCH_S390X, CLONE_NEWUSER,
-                     CLONE_NEWUSER);
+    return refuse_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_VSOCK); /* knows no namespaces */
 }
 
-static int build(bool as_root, struct buf *program)
+static int build(unsigned flags, struct buf *program)
 {
     AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
     if (fd < 0)
         return last_error();
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int r = filter ? add_rules(filter, as_root) ?: seccomp_export_bpf(filter, fd) : -ENOMEM;
+    int r = filter ? add_rules(filter, flags) ?: seccomp_export_bpf(filter, fd) : -ENOMEM;
     seccomp_release(filter);
     TRY(r);
     r = lseek(fd, 0, SEEK_SET) < 0 ? last_error() : read_rest(fd, program);
@@ -94,11 +97,11 @@ static int build(bool as_root, struct buf *program)
     return r;
 }
 
-int filter_program(bool as_root, const struct buf **out)
+int filter_program(unsigned flags, const struct buf **out)
 {
     static struct mutex lock;
-    static struct buf programs[2];
+    static struct buf programs[FILTER_VARIANTS];
     GUARD(&lock);
-    *out = &programs[as_root];
-    return programs[as_root].length ? 0 : build(as_root, &programs[as_root]);
+    *out = &programs[flags];
+    return programs[flags].length ? 0 : build(flags, &programs[flags]);
 }

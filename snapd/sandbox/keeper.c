@@ -34,6 +34,8 @@ static const char *hint_for(const char *error_line)
 {
     if (strstr(error_line, CONTROL_MISMATCH))
         return "run snapfs daemon stop, and the next command starts the new one";
+    if (strstr(error_line, BUBBLEWRAP_PROFILE))
+        return BUBBLEWRAP_CURE;
     if (strstr(error_line, "find bwrap"))
         return "install the package bubblewrap";
     if (strstr(error_line, "Read-only file system"))

@@ -191,7 +191,8 @@ static void take_call(struct network *network, const struct redirector *redirect
     struct trapped_call call;
     if (trapped_call_receive(redirector->listener, &call) < 0)
         return;
-    int r = trapped_call_kind(&call) != TRAPPED_SYNC ? judge(network, redirector, &call)
+    enum trapped_kind kind = trapped_call_kind(&call);
+    int r = kind == TRAPPED_CONNECT || kind == TRAPPED_SENDTO ? judge(network, redirector, &call)
             : write(redirector->syncs, &call.notice, sizeof(call.notice)) < 0 ? last_error()
                                                                               : UNDER_WAY;
     if (r < 0)

@@ -7,8 +7,7 @@
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
-#include "snapd/sandbox/filter.h"
-#include "snapd/sandbox/trapped_call.h"
+#include "snapd/sandbox/nesting.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -105,8 +104,7 @@ static int write_config(const struct sandbox_config *config, struct handover *ha
     const struct buf *filter;
     TRY(hand_over(&config->mount_plan, &handover->fds[LAUNCH_MOUNT_PLAN]));
     TRY(hand_over(&config->options, slot(handover, FD_OPTIONS)));
-    return filter_program(config->for_root, &filter)
-               ?: hand_over(filter, slot(handover, FD_FILTER));
+    return filter_program(config->filter, &filter) ?: hand_over(filter, slot(handover, FD_FILTER));
 }
 
 static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
@@ -158,7 +156,11 @@ int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
     sandbox->traps_network = spec->gateway.traps;
     TRY(keeper_await(sandbox->keeper, error));
     TRY(gateway_open(sandbox->keeper, &spec->gateway, &sandbox->gateway, error));
+    uint64_t watched =
+        cgroups_version(cgroups, CONTROL_MEMORY) ? 0 : spec->limits.of[CONTROL_MEMORY];
     direct(sandbox, (struct directive){.kind = DIRECT_BEGIN,
+                                       .memory = watched,
+                                       .nested = spec->view.nested,
                                        .timeout = spec->timeout,
                                        .linger = spec->linger,
                                        .terminal = spec->terminal.wanted});
@@ -239,12 +241,17 @@ uint64_t sandbox_identify(struct sandbox *sandbox)
  * The kernel's own sync() would wait for every disk of the host, where a run has written nothing.
  * syncfs() goes on, to have its descriptor checked.
  */
-void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *context), void *context)
+void sandbox_answer_call(struct sandbox *sandbox, int (*save)(void *context), void *context)
 {
     struct trapped_call call = {.listener = sandbox->calls};
     if (sandbox->traps_network ? read(sandbox->syncs, &call.notice, sizeof(call.notice)) <= 0
                                : trapped_call_receive(sandbox->calls, &call) < 0)
         return;
+    if (trapped_call_kind(&call) != TRAPPED_SYNC) {
+        sandbox->was_refused_nesting |=
+            nesting_answer(&call, sandbox->config.filter & FILTER_NESTED);
+        return;
+    }
     int r = save(context);
     if (r == 0 && call.notice.data.nr == SYS_syncfs)
         trapped_call_continue(&call);
@@ -301,8 +308,12 @@ void sandbox_release(struct sandbox *sandbox)
     cgroup_remove(STEAL(sandbox->cgroup));
 }
 
-/* Without a cgroup, RLIMIT_NPROC counts the processes; but the kernel exempts root from that. */
+/*
+ * Without a cgroup, the keeper watches memory, and RLIMIT_NPROC counts the processes; but the
+ * kernel exempts root from that.
+ */
 bool sandbox_can_limit(struct cgroups *cgroups, enum controller controller)
 {
-    return cgroups_version(cgroups, controller) || (controller == CONTROL_PIDS && geteuid() != 0);
+    return cgroups_version(cgroups, controller) || controller == CONTROL_MEMORY ||
+           (controller == CONTROL_PIDS && geteuid() != 0);
 }

@@ -31,12 +31,13 @@ struct sandbox {
     int instructions;
     int user_namespace; /* once sandbox_identify() has it */
     int calls;          /* from the start on, or -1: the listener on which its trapped calls wait */
-    int syncs;          /* the same: readable when a process waits in sync() or syncfs() */
+    int syncs;          /* the same: readable when a process waits for a sync or a namespace */
     struct sandbox_config config;
     struct keeper *keeper;
     struct cgroup *cgroup;
     struct gateway *gateway;
     bool traps_network, awaits_exec, begun;
+    bool was_refused_nesting;
 };
 
 #define SANDBOX_INIT                                                                \
@@ -71,8 +72,8 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
  */
 uint64_t sandbox_identify(struct sandbox *sandbox);
 
-/* Takes one call that waits on `syncs`, and ends it with the result of `save`. */
-void sandbox_answer_sync(const struct sandbox *sandbox, int (*save)(void *context), void *context);
+/* Takes one call that waits on `syncs`, and answers it: a sync with the result of `save`. */
+void sandbox_answer_call(struct sandbox *sandbox, int (*save)(void *context), void *context);
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
 struct outcome sandbox_await_outcome(const struct sandbox *sandbox);

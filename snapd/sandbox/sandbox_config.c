@@ -39,7 +39,8 @@ int sandbox_config_make(const struct view *view, const struct limits *limits,
 {
     out->limits = *limits;
     out->host_network = view->host_network;
-    out->for_root = view_is_roots(view);
+    out->filter = (view_is_roots(view) ? FILTER_FOR_ROOT : 0) | (view->nested ? FILTER_NESTED : 0);
+    TRY(strings_add_all(&out->shown, view->devices));
     ARRAY_EACH (host_mount, view->host_mounts)
         TRY(host_mount->kind == HOST_MOUNT_HIDDEN
                 ? 0
@@ -66,7 +67,7 @@ bool sandbox_config_equal(const struct sandbox_config *a, const struct sandbox_c
     return buf_equal(&a->mount_plan, &b->mount_plan) && buf_equal(&a->options, &b->options) &&
            buf_equal(&a->sources, &b->sources) &&
            memcmp(&a->limits, &b->limits, sizeof(a->limits)) == 0 &&
-           a->host_network == b->host_network && a->for_root == b->for_root;
+           a->host_network == b->host_network && a->filter == b->filter;
 }
 
 void sandbox_config_release(struct sandbox_config *config)

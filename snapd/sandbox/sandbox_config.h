@@ -2,6 +2,7 @@
 #pragma once
 
 #include "snapd/sandbox/cgroup.h"
+#include "snapd/sandbox/filter.h"
 #include "snapd/sandbox/view.h"
 
 struct sandbox_config {
@@ -9,7 +10,8 @@ struct sandbox_config {
     struct strings shown; /* the host's paths */
     struct buf sources;   /* identifies the files and mounts at those paths, once they are read */
     struct limits limits;
-    bool host_network, for_root;
+    bool host_network;
+    unsigned filter; /* its FILTER_ flags */
 };
 
 int sandbox_config_make(const struct view *view, const struct limits *limits,

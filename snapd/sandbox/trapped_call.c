@@ -66,13 +66,14 @@ enum trapped_kind trapped_call_kind(const struct trapped_call *call)
 {
     bool compat = call->notice.data.arch == COMPAT_ARCH;
     int number = call->notice.data.nr;
-    return number == (compat ? COMPAT_CONNECT : SYS_connect) ? TRAPPED_CONNECT
-           : number == (compat ? COMPAT_SENDTO : SYS_sendto) ? TRAPPED_SENDTO
-                                                             : TRAPPED_SYNC;
+    return number == (compat ? COMPAT_CONNECT : SYS_connect)   ? TRAPPED_CONNECT
+           : number == (compat ? COMPAT_SENDTO : SYS_sendto)   ? TRAPPED_SENDTO
+           : number == (compat ? COMPAT_CLONE : SYS_clone)     ? TRAPPED_CLONE
+           : number == (compat ? COMPAT_UNSHARE : SYS_unshare) ? TRAPPED_UNSHARE
+                                                               : TRAPPED_SYNC;
 }
 
-/* While the call still waits, the id of its thread has not passed to another process. */
-static int check_waiting(const struct trapped_call *call)
+int trapped_call_check(const struct trapped_call *call)
 {
     return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) < 0 ? -ESRCH : 0;
 }
@@ -88,7 +89,7 @@ int trapped_call_address(const struct trapped_call *call, union address *out)
     if (process_vm_readv((pid_t)call->notice.pid, &ours, 1, &theirs, 1, 0) != (ssize_t)size)
         return -EFAULT;
     bool is_ip = out->any.sa_family == AF_INET || out->any.sa_family == AF_INET6;
-    return is_ip && size >= address_size(out) ? check_waiting(call) : -EAFNOSUPPORT;
+    return is_ip && size >= address_size(out) ? trapped_call_check(call) : -EAFNOSUPPORT;
 }
 
 /* Before Linux 6.9 only a process has a pidfd, and a thread has none. */
@@ -108,7 +109,7 @@ static int open_process(unsigned thread)
 int trapped_call_socket(const struct trapped_call *call)
 {
     AUTO_CLOSE int process = open_process(call->notice.pid);
-    TRY(process < 0 ? process : check_waiting(call));
+    TRY(process < 0 ? process : trapped_call_check(call));
     int fd = (int)syscall(SYS_pidfd_getfd, process, (int)call->notice.data.args[0], 0);
     return fd < 0 ? last_error() : fd;
 }

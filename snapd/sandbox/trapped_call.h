@@ -22,9 +22,14 @@ enum trapped_kind {
     TRAPPED_SYNC,
     TRAPPED_CONNECT,
     TRAPPED_SENDTO,
+    TRAPPED_CLONE,
+    TRAPPED_UNSHARE,
 };
 
 enum trapped_kind trapped_call_kind(const struct trapped_call *call);
+
+/* Fails unless the call still waits. Until then, the id of its thread passes to no other. */
+int trapped_call_check(const struct trapped_call *call);
 
 /* The IP address that a connect() or sendto() names, or -EAFNOSUPPORT. */
 int trapped_call_address(const struct trapped_call *call, union address *out);

@@ -2,7 +2,9 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/base/phrase.h"
 #include "snapd/init/protocol/identity.h"
+#include "snapd/init/protocol/trapped_calls.h"
 #include "snapd/sandbox/etc_copy.h"
 
 #include <fcntl.h>
@@ -162,10 +164,10 @@ static int add_mounts(const struct view *view, struct buf *steps)
     return 0;
 }
 
-/* For Debian's launcher. Chromium's own sandbox needs a user namespace, which is refused. */
-static int write_chromium_settings(struct buf *out)
+/* For Debian's launcher. Chromium's own sandbox needs --nested. */
+static int write_chromium_settings(const struct view *view, struct buf *out)
 {
-    return access("/etc/chromium.d", F_OK) < 0
+    return view->nested || access("/etc/chromium.d", F_OK) < 0
                ? 0
                : buf_printf(out, "export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox\"\n");
 }
@@ -183,7 +185,7 @@ static int write_files(const struct view *view, struct buf *files)
      * failure is reported as temporary, and programs would wait and try again.
      */
     TRY(buf_printf(&files[3], "hosts: files dns%s\n", view->host_network ? "" : " files"));
-    return write_chromium_settings(&files[4]);
+    return write_chromium_settings(view, &files[4]);
 }
 
 static int generate_files(const struct view *view, struct buf *steps)
@@ -216,15 +218,36 @@ static int add_etc(const struct view *view, struct buf *steps)
 
 /*
  * No mode keeps a run of root's daemon from firmware tables, or from the memory of a PCI device. So
- * it gets the parts that describe processors and memory.
+ * it gets the parts that describe processors and memory, and the devices only if it is given one.
  */
-static int add_sys(struct buf *steps)
+static int add_sys(const struct view *view, struct buf *steps)
 {
-    return geteuid() == 0 ? add_step(steps, MOUNT_PLAN_SYS_PARTS, "/sys", SYS_PROCESSORS)
+    return geteuid() == 0 ? add_step(steps, MOUNT_PLAN_SYS_PARTS, "/sys",
+                                     view->devices->count ? SYS_HARDWARE : SYS_PROCESSORS)
                           : add_step(steps, MOUNT_PLAN_SYS, "/sys", SYS_HARDWARE);
 }
 
-static int add_devices(struct buf *steps)
+/*
+ * Root's uid needs no capability to write a sysctl such as core_pattern, or to chmod. But a user
+ * namespace is set up through /proc, so with --nested the processes' own directories stay writable.
+ */
+static int add_proc(const struct view *view, struct buf *steps)
+{
+    bool root = geteuid() == 0;
+    TRY(add_step(steps, root && !view->nested ? MOUNT_PLAN_BIND_READ_ONLY : MOUNT_PLAN_BIND,
+                 "/proc", "/proc"));
+    if (!root || !view->nested)
+        return 0;
+    AUTO(closedirp) DIR *proc = opendir("/proc");
+    for (struct dirent *entry; proc && (entry = readdir(proc));) {
+        struct phrase path = phrase("/proc/%s", entry->d_name);
+        if (entry->d_type != DT_LNK && entry->d_name[strspn(entry->d_name, ".0123456789")])
+            TRY(add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path.text, path.text));
+    }
+    return proc ? 0 : last_error();
+}
+
+static int add_devices(const struct view *view, struct buf *steps)
 {
     static const char *const nodes[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                         "/dev/random", "/dev/urandom", "/dev/tty"};
@@ -236,6 +259,8 @@ static int add_devices(struct buf *steps)
     TRY(add_step(steps, MOUNT_PLAN_TMPFS, "/dev", ""));
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         TRY(add_step(steps, MOUNT_PLAN_BIND_DEVICE, nodes[i], nodes[i]));
+    ARRAY_EACH (device, view->devices)
+        TRY(add_step(steps, MOUNT_PLAN_BIND_DEVICE, *device, *device));
     for (size_t i = 0; i < COUNT_OF(links); i++)
         TRY(add_step(steps, MOUNT_PLAN_SYMLINK, links[i][0], links[i][1]));
     return add_step(steps, MOUNT_PLAN_BIND, "/dev/shm", SHARED_SHM);
@@ -256,10 +281,7 @@ int view_mount_plan(const struct view *view, struct buf *steps)
 {
     TRY(view->image ? add_step(steps, MOUNT_PLAN_BIND, "/", view->shares[0].source)
                     : add_step(steps, MOUNT_PLAN_TMPFS, "/", ""));
-    /* Root's uid needs no capability to write a sysctl such as core_pattern, or to chmod. */
-    TRY(add_step(steps, geteuid() == 0 ? MOUNT_PLAN_BIND_READ_ONLY : MOUNT_PLAN_BIND, "/proc",
-                 "/proc"));
-    TRY(add_sys(steps) ?: add_devices(steps));
+    TRY(add_proc(view, steps) ?: add_sys(view, steps) ?: add_devices(view, steps));
     TRY(view->image ? 0 : add_etc(view, steps));
     TRY(add_files(view, steps) ?: add_step(steps, MOUNT_PLAN_TERMINALS, STAGE, ""));
     if (view->image)
@@ -278,6 +300,8 @@ int view_mount_plan(const struct view *view, struct buf *steps)
 static int add_image_user(const struct view *view, struct buf *options)
 {
     TRY(add_numbered(options, "--uid", view->uid) ?: add_numbered(options, "--gid", view->gid));
+    /* Mapping uid 0 into an inner namespace takes this one, which that namespace has anyway. */
+    TRY(view_is_roots(view) && view->nested ? ADD(options, "--cap-add", "CAP_SETFCAP") : 0);
     return view_is_roots(view) ? ADD(options, "--cap-add", "CAP_DAC_OVERRIDE") : 0;
 }
 
@@ -286,6 +310,7 @@ int view_options(const struct view *view, struct buf *options)
 {
     TRY(ADD(options, "--unshare-user", "--unshare-cgroup-try", "--cap-drop", "ALL"));
     TRY(add_numbered(options, "--seccomp", FD_FILTER));
+    TRY(view->nested ? ADD(options, "--setenv", NESTED_VARIABLE, "yes") : 0);
     TRY(view->image ? add_image_user(view, options) : 0);
     return ADD(options, "--dev-bind", ASSEMBLED_ROOT, "/");
 }

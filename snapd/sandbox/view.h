@@ -27,7 +27,8 @@ struct view {
     bool image;        /* the first share is the root, and only `files` are generated */
     uint32_t uid, gid; /* within an image */
     const struct view_files *files;
-    bool host_network;
+    bool host_network, nested;
+    const struct strings *devices;
     bool traps_network; /* its connections wait for the daemon */
     const struct host_mounts *host_mounts;
     const struct share *shares;

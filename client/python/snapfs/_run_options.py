@@ -22,6 +22,8 @@ class RunOptions(TypedDict, total=False):
     user: str | None
     ro: Paths | None
     scratch: Iterable[str] | None
+    device: Paths | None
+    nested: bool | None
     net: str | None
     allow: Iterable[str] | None
     publish: int | Iterable[int | str] | None
@@ -43,6 +45,8 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "user": _values.word,
     "ro": _values.host_paths,
     "scratch": _values.words,
+    "device": _values.host_paths,
+    "nested": _values.as_is,
     "net": _values.word,
     "allow": _values.words,
     "publish": _values.words,

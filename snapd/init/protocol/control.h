@@ -1,6 +1,8 @@
 /* What passes between the daemon, a keeper, and a run that is starting. */
 #pragma once
 
+#include "config.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -8,8 +10,13 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "5"
+#define CONTROL_VERSION "6"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
+
+/* A copy of bubblewrap, if one is installed. It has our AppArmor profile, and not its own. */
+#define OWN_BUBBLEWRAP LIBEXEC_DIRECTORY "/snapfs-bwrap"
+#define BUBBLEWRAP_PROFILE "unpriv_bwrap"
+#define BUBBLEWRAP_CURE "as root run: install -D /usr/bin/bwrap " OWN_BUBBLEWRAP
 
 /* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */
 enum {
@@ -57,7 +64,8 @@ struct directive {
     } kind;
     int signal;
     int64_t timeout; /* in nanoseconds, or 0 for none */
-    int linger, terminal;
+    uint64_t memory; /* the limit that the keeper is to watch, or 0 */
+    int linger, terminal, nested;
 };
 
 /*
@@ -102,7 +110,7 @@ struct outcome {
         NEVER_STARTED, /* the same; the error output says why */
     } ending;
     int code;
-    bool lingers;        /* the control socket closes when the rest has ended too */
+    bool lingers;        /* when the rest ends, the socket closes, after ENDED_MEMORY if so */
     bool had_no_route;   /* it failed, and meanwhile a packet of its network had no route */
     uint64_t peak_bytes; /* of the largest process that the command waited for */
     int64_t cpu_time;

@@ -8,6 +8,15 @@
 /* In the environment that bubblewrap gives snapfs-init: connect() and sendto() wait too. */
 #define TRAP_NETWORK_VARIABLE "SNAPFS_TRAP_NETWORK"
 
+/* The same for --nested. */
+#define NESTED_VARIABLE "SNAPFS_NESTED"
+
+#ifdef __s390x__
+#define CLONE_FLAGS_ARGUMENT 1
+#else
+#define CLONE_FLAGS_ARGUMENT 0
+#endif
+
 #define LISTENER_FLAGS (SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 
 /* A run's first filter refuses any architecture but the native one and its 32-bit form. */
@@ -18,6 +27,9 @@ enum {
     COMPAT_SYNCFS = 344,
     COMPAT_CONNECT = 362,
     COMPAT_SENDTO = 369,
+    COMPAT_CLONE = 120,
+    COMPAT_UNSHARE = 310,
+    COMPAT_SECCOMP = 354,
 };
 #else
 enum {
@@ -26,5 +38,8 @@ enum {
     COMPAT_SYNCFS = 373,
     COMPAT_CONNECT = 283,
     COMPAT_SENDTO = 290,
+    COMPAT_CLONE = 120,
+    COMPAT_UNSHARE = 337,
+    COMPAT_SECCOMP = 383,
 };
 #endif

@@ -199,6 +199,7 @@ def test_the_model_gets_what_the_flags_give_and_no_more(snapfs):
     with serving(snapfs, *flags, env={"GIVEN": "given", "KEPT": "kept"}) as mcp:
         assert mcp("run", workspace="ws", command=script)["stdout"] == "yesgiven\n"
         wider = {"ro": ["/"], "net": "host", "allow": ["localhost"], "env": ["KEPT"], "verb": "x"}
+        wider |= {"nested": True, "device": ["/dev/fuse"]}
         for name, value in wider.items():
             error = mcp.error("run", workspace="ws", command="true", **{name: value})
             assert error["message"] == f'run has no argument "{name}"'
@@ -214,7 +215,7 @@ def test_the_model_gets_what_the_flags_give_and_no_more(snapfs):
 
 @pytest.mark.parametrize(
     "option", [("--ro", "/var"), ("--env", "KEPT"), ("--secret", "KEPT"), ("--net", "host"),
-               ("--allow", "127.0.0.1:1,127.0.0.1:2")]
+               ("--allow", "127.0.0.1:1,127.0.0.1:2"), ("--nested",), ("--device", "/dev/fuse")]
 )
 def test_a_run_that_the_user_gave_more_is_replayed_only_where_that_is_granted(snapfs, option):
     snapfs.init()

@@ -18,6 +18,7 @@ from installation import commands
 # An option has its letter after a slash, and an = if it takes a value.
 RUN_OPTIONS = """
     timeout= memory= cpus= pids= disk= keep-output= env/e= secret= cwd= user= ro= net= allow=
+    device= [no-]nested
     publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record seed= scratch="""
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
@@ -73,7 +74,7 @@ COMMANDS = {
 RUN_FIELDS = """
     scratch:l
     timeout memory cpus pids:i disk keep_output env:l secret:l cwd user ro:l net allow:l publish:l
-    detach:b linger:b discard:b record:b seed:i"""
+    detach:b linger:b discard:b record:b seed:i device:l nested:b"""
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"
 REQUESTS = {
     "init": "path name exclude:l home:l image project max_size track:b",

@@ -58,7 +58,8 @@ def need_limit(snapfs, name):
         scope = tempfile.mkdtemp(dir=delegated)
         snapfs("daemon", "stop")
         snapfs.start_daemon_through("sh", "-ec", 'echo $$ > "$0/cgroup.procs"; exec "$@"', scope)
-    if not snapfs.json("doctor")["limits"][name]:
+    limits = snapfs.json("doctor")["limits"]
+    if not limits["cpus" if name == "memory" else name]:
         pytest.skip(f"this user has no cgroup to enforce --{name}")
 
 

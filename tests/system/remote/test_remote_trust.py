@@ -54,6 +54,16 @@ def test_a_pulled_run_brings_no_host_path_network_or_secret(snapfs, other):
         assert own == f"\n{other.env['PATH']}\n" and len(requests) == 1
 
 
+def test_a_pulled_run_brings_no_device_and_no_nesting(snapfs, other):
+    snapfs.init()
+    script = "test ! -e /dev/fuse || echo device; ! unshare --user true || echo nested"
+    seen = snapfs.run("ws", script, "--nested", "--device", "/dev/fuse")["stdout"]
+    snapfs("push", "r1", "remote", "--name", "x")
+    dropped = other.json("pull", snapfs.top / "remote")["dropped"]
+    assert seen == "device\nnested\n" and sorted(dropped) == ["--device /dev/fuse", "--nested"]
+    assert other.json("replay", "r1", status=1)["stdout"] == ""
+
+
 def test_a_forged_record_runs_no_program_of_the_host(snapfs, other, remote):
     planted = snapfs.top / "planted"
     write_files(planted, {"git": f"#!/bin/sh\ntouch {planted}/ran\n", ".gitconfig": ""})

@@ -36,7 +36,7 @@ def test_the_defaults_are_as_stated(snapfs):
     assert 1 << 30 <= limits.pop("disk") <= 64 << 30
     assert limits == {
         "timeout_ms": 30 * 60 * 1000,
-        "memory": memory if can["memory"] else None,
+        "memory": memory,
         "pids": 8192 if can["pids"] else None,
         "cpus": None,
         "output": 4 << 20,
@@ -142,7 +142,7 @@ def test_a_runs_cgroups_lie_beneath_the_daemons(snapfs, sleeper):
         assert runs.startswith(daemons.removesuffix("/daemon"))
 
 
-@pytest.mark.parametrize("option, value", [("--memory", "1G"), ("--cpus", "1")])
+@pytest.mark.parametrize("option, value", [("--cpus", "1"), ("--pids", "100")])
 def test_a_limit_that_cannot_be_enforced_gives_125_and_the_cure(snapfs, option, value):
     snapfs("daemon", "stop")
     script = 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"'

@@ -1,0 +1,18 @@
+/* The processes of one run, among those that a keeper sees. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct members {
+    int user_namespace; /* or -1 while it is not known */
+    bool nested;        /* some may be in namespaces below that */
+};
+
+typedef void member_visitor(void *context, pid_t pid);
+
+/* Returns whether there may be any. */
+bool members_each(const struct members *members, member_visitor *visit, void *context);
+
+/* Sends each a signal, or with 0 none. Returns whether there may be any. */
+bool members_signal(const struct members *members, int signal);
