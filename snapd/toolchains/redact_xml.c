@@ -23,7 +23,7 @@ static int open_element(struct xml_reader *reader, const char *name)
     reader->start = reader->out.length;
     reader->is_leaf = true;
     buf_resize(&reader->text, 0);
-    return reader->hidden ? 0 : buf_printf(&reader->out, "\n<%s>", name);
+    return reader->hidden ? 0 : buf_printf(&reader->out, "<%s>", name);
 }
 
 static int add_escaped(const char *text, struct buf *out)
@@ -47,7 +47,7 @@ static int close_element(struct xml_reader *reader, const char *name)
         buf_resize(&reader->out, reader->start);
         return 0;
     }
-    return add_escaped(buf_text(&kept), &reader->out) ?: buf_printf(&reader->out, "</%s>", name);
+    return add_escaped(buf_text(&kept), &reader->out) ?: buf_printf(&reader->out, "</%s>\n", name);
 }
 
 static void on_start(void *context, const char *name, const char **attributes)
@@ -81,7 +81,8 @@ int redact_xml(const struct redactor *redactor, const char *text, struct buf *ou
     text += strspn(text, " \t\r\n");
     bool is_valid = XML_Parse(parser, text, (int)strlen(text), XML_TRUE) == XML_STATUS_OK;
     XML_ParserFree(parser);
-    int r = reader.failure ?: buf_printf(out, "%s\n", is_valid ? reader.out.data + 1 : UNREADABLE);
+    int r =
+        reader.failure ?: buf_printf(out, "%s\n", is_valid ? buf_text(&reader.out) : UNREADABLE);
     buf_free(&reader.out);
     buf_free(&reader.text);
     return r;
