@@ -180,14 +180,14 @@ static int carry_settings(const struct finder *finder, const struct listings *li
     if (!TRY(locate(finder, listings, file->place, &source, &path)))
         return 0;
     if (!file->entries)
-        return carry_file(reading, source.data, path.data);
+        return carry_file(reading, buf_text(&source), buf_text(&path));
     TRY(search_list(source.data, &names));
     ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf from = {0}, to = {0};
         if (!pattern_matches(file->entries, *name))
             continue;
         TRY(normalize_path(source.data, *name, &from) ?: normalize_path(path.data, *name, &to));
-        TRY(carry_file(reading, from.data, to.data));
+        TRY(carry_file(reading, buf_text(&from), buf_text(&to)));
     }
     return 0;
 }
@@ -213,7 +213,7 @@ static int carry_trust_in(const struct finder *finder, const char *source, const
             continue;
         TRY(normalize_path(source, *name, &from) ?: normalize_path(path, *name, &to));
         if (is_link || read_text(from.data, &text))
-            TRY(carry(finder, to.data, is_link ? target : buf_text(&text), is_link));
+            TRY(carry(finder, buf_text(&to), is_link ? target : buf_text(&text), is_link));
     }
     return 0;
 }
