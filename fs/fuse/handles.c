@@ -10,10 +10,10 @@ static void enter(struct handles *handles, struct handle *handle, file_id id)
     table_insert(&handles->by_id, &handle->link, id);
 }
 
-void handles_init(struct handles *handles)
+void handles_init(struct handles *handles, file_id root)
 {
     *handles = (struct handles){0};
-    enter(handles, &handles->root, area_root(AREA_PROJECT));
+    enter(handles, &handles->root, root);
 }
 
 void handles_free(struct handles *handles)
@@ -37,6 +37,14 @@ uint64_t handle_node_id(const struct handles *handles, const struct handle *hand
 struct handle *handle_find(const struct handles *handles, file_id id)
 {
     return (struct handle *)table_find(&handles->by_id, id, NULL);
+}
+
+struct handle *handle_of_twin(const struct handles *handles, const struct twins *twins)
+{
+    struct handle *handle = NULL;
+    TWINS_EACH (twin, twins)
+        handle = handle ?: handle_find(handles, twin->id);
+    return handle;
 }
 
 int handles_reserve(struct handles *handles)
@@ -72,7 +80,5 @@ void handle_move(struct handles *handles, struct handle *handle, file_id id)
 {
     table_remove(&handles->by_id, &handle->link);
     handle->id = id;
-    if (area_of(id) != AREA_LIMBO)
-        handle->shown = id;
     table_insert(&handles->by_id, &handle->link, id);
 }

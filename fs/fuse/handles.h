@@ -1,17 +1,19 @@
 /*
  * The inodes that the kernel knows. A handle's address is its FUSE node id, so the file behind a
- * node id can change: to an orphan when it loses its last name, or at a restore to the directory
- * that has taken its place. The volume's lock guards all of this.
+ * node id can change: to an orphan when it loses its last name, to its inode in another area, or at
+ * a restore to the directory that has taken its place. Twins have one handle between them. The
+ * volume's lock guards all of this.
  */
 #pragma once
 
-#include "fs/tree/inode.h"
+#include "fs/tree/twins.h"
 
 struct handle {
     struct table_link link;
     file_id id;
-    file_id shown; /* st_ino, which an orphan keeps */
-    uint64_t lookups;
+    ino_t shown; /* the st_ino that the kernel was last given, which an orphan keeps */
+    uint64_t lookups : 63;
+    bool unnamed : 1; /* made with O_TMPFILE, and not linked yet */
 };
 
 struct handles {
@@ -20,12 +22,15 @@ struct handles {
     struct handle *spare;
 };
 
-void handles_init(struct handles *handles);
+void handles_init(struct handles *handles, file_id root);
 void handles_free(struct handles *handles);
 
 struct handle *handle_of(struct handles *handles, uint64_t node_id);
 uint64_t handle_node_id(const struct handles *handles, const struct handle *handle);
 struct handle *handle_find(const struct handles *handles, file_id id);
+
+/* The handle of one of a file's twins, or NULL. */
+struct handle *handle_of_twin(const struct handles *handles, const struct twins *twins);
 
 /* After this, the next handle_take() cannot fail. */
 int handles_reserve(struct handles *handles);

@@ -49,7 +49,7 @@ bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *na
         return true;
     }
     struct fuse_entry_param entry;
-    describe_entry(mount, &ghost, &entry);
+    describe_entry(mount, tree, &ghost, &entry);
     entry.attr.st_nlink = 1;
     entry.entry_timeout = entry.attr_timeout = 0;
     fake_call->faked_lookup = true;

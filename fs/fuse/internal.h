@@ -13,6 +13,7 @@
 
 #include "fs/base/lock.h"
 #include "fs/base/map.h"
+#include "fs/fuse/frame.h"
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
 #include "fs/fuse/writers.h"
@@ -25,8 +26,6 @@ enum {
     MAX_REQUEST = 1024 * 1024,
     REQUEST_BUFFER = MAX_REQUEST + 4096,
     MAX_THREADS = 16, /* of one mount; all but one are waiting for the disk */
-
-    AREA_NAME_SIZE = NAME_LIMIT + 2,
 };
 
 struct mount {
@@ -53,6 +52,7 @@ struct mount {
 
     /* All that follows is guarded by the volume's lock. */
     struct handles handles;
+    struct frame frame;
     uint64_t writebacks;                     /* requests that brought mapped pages */
     struct map held_files, older_held_files; /* by file_id: when last seen */
     int64_t held_files_since;
@@ -85,6 +85,9 @@ void loop_yield(struct mount *mount);
 /* The calling thread's own. */
 struct readahead *loop_readahead(void);
 
+/* newer_requests.c: returns whether it has answered. It may rewrite the request. */
+bool take_newer_request(struct mount *mount, void *request);
+
 /* ops_*.c */
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_attributes(struct fuse_lowlevel_ops *ops);
@@ -93,16 +96,19 @@ void ops_add_data(struct fuse_lowlevel_ops *ops);
 /* reply.c */
 #define FOREVER 1e9 /* seconds */
 void reply_result(fuse_req_t request, int result);
-void describe(const struct handle *handle, const struct inode *inode, struct stat *out);
+void describe(const struct tree *tree, struct handle *handle, const struct inode *inode,
+              struct stat *out);
 
 /* Counts a lookup, for which a handle was reserved. */
-void describe_entry(struct mount *mount, const struct inode *inode, struct fuse_entry_param *out);
+void describe_entry(struct mount *mount, const struct tree *tree, const struct inode *inode,
+                    struct fuse_entry_param *out);
+
+/* Records a change to a file unless `result` is an error. Returns `result`. */
+int note_change_to(struct mount *mount, const struct tree *tree, writer_id writer, file_id id,
+                   int result);
 
 /* Waits for memory before a request adds to the tree. Without any, replies and returns false. */
 bool await_memory(fuse_req_t request);
-
-/* mount.c: the unlisted name, in the project's root, that leads to another area. */
-void area_name(enum area area, char *out);
 
 /* self_access.c */
 /*
@@ -129,14 +135,6 @@ void writers_note_sizing(fuse_req_t request, writer_id writer, file_id id);
 static inline void note_effects(struct mount *mount, writer_id writer, struct write_effects effects)
 {
     authors_note(volume_authors(mount->volume), writer, effects);
-}
-
-/* Records a change to a file unless `result` is an error. Returns `result`. */
-static inline int note_change_to(struct mount *mount, writer_id writer, file_id id, int result)
-{
-    if (result >= 0)
-        note_effects(mount, writer, (struct write_effects){.changed = id});
-    return result;
 }
 
 /* flush.c */

@@ -4,9 +4,9 @@
  *
  * With the volume still locked:
  * 1. The old and new trees are compared. Only what the kernel has a handle for matters.
- * 2. A handle keeps its file if that is still the same file. A directory that is gone passes its
- *    handle to the one now at its path, so that working directories, bind mounts and watches
- *    survive. Any other file becomes an orphan, which those who have it open go on reading.
+ * 2. A handle keeps its file if that is still the same file, in any area. A directory that is gone
+ * passes its handle to the one now at its path, so that working directories, bind mounts and
+ * watches survive. Any other file becomes an orphan, which those who have it open go on reading.
  * Then, with no lock held, because the kernel may wait for requests in progress:
  * 3. Each changed name is expired, missing ones too, and each changed inode is invalidated.
  * 4. Watchers are told (inotify_events.c).
@@ -127,8 +127,27 @@ static int find_successor(const struct invalidation *invalidation, file_id gone,
     return 1;
 }
 
+/* Returns 1 with the inode that a file which is gone from its area has in another. */
+static int find_elsewhere(const struct invalidation *invalidation, file_id gone, file_id *out)
+{
+    struct inode old, new;
+    TRY(inode_get(invalidation->old, gone, &old));
+    for (enum area area = 0; area < AREA_COUNT && !S_ISDIR(old.mode); area++) {
+        file_id id = id_in_area(gone, area);
+        if (inode_get(invalidation->new, id, &new) == 0 && new.generation == old.generation &&
+            serial_of(invalidation->new, id) == serial_of(invalidation->old, gone) &&
+            !handle_find(&invalidation->mount->handles, id)) {
+            *out = id;
+            return 1;
+        }
+    }
+    return 0;
+}
+
 static int plan_move(struct invalidation *invalidation, struct move *move)
 {
+    if (TRY(find_elsewhere(invalidation, move->from, &move->to)))
+        return 0;
     if (!TRY(find_successor(invalidation, move->from, &move->to)))
         return inode_orphan(invalidation->new, invalidation->old, move->from, &move->to);
     AUTO_STRINGS struct strings names = {0};
@@ -167,7 +186,8 @@ static void describe_name(struct invalidation *invalidation, struct stale_name *
     bool existed = entry_lookup(invalidation->old, stale->directory, stale->name, &old) == 0;
     bool exists = entry_lookup(invalidation->new, directory, stale->name, &new) == 0;
     file_id became = existed ? moved_to(invalidation, old.id) : 0;
-    if (existed && exists && (inode_is_same(&old, &new) || became == new.id))
+    bool is_joint = existed && frame_cross(&invalidation->mount->frame, old.id) != old.id;
+    if (existed && exists && (inode_is_same(&old, &new) || became == new.id || is_joint))
         return;
     stale->gone = area_of(became) == AREA_LIMBO;
     if (existed)
@@ -225,10 +245,11 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
     AUTO_TREE struct tree old;
     tree_clone(tree, &old);
     TRY(invalidation->edit(invalidation->context, tree, before));
+    TRY(frame_mend(invalidation->mount, tree));
     invalidation->old = &old;
     invalidation->new = tree;
-    for (enum area area = 0; area < AREA_COUNT; area++)
-        TRY(tree_compare(&old, tree, area, note_change, invalidation));
+    for (enum area area = 0; area < AREA_LIMIT; area++)
+        TRY(area == AREA_LIMBO ? 0 : tree_compare(&old, tree, area, note_change, invalidation));
     ARRAY_EACH (move, &invalidation->moves)
         TRY(plan_move(invalidation, move));
     TRY(volume_commit_edit(invalidation->mount->volume));
@@ -244,6 +265,7 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
             describe_name(invalidation, stale);
     ARRAY_EACH (modified, &invalidation->modified)
         describe_modified(invalidation, modified);
+    frame_find_joints(invalidation->mount, tree);
     return 0;
 }
 

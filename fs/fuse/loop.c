@@ -71,8 +71,9 @@ static void *worker_main(void *argument)
                 return NULL;
             }
             request_stats_add(((const struct fuse_in_header *)worker->buffer)->opcode);
-            fuse_session_process_buf(mount->session,
-                                     &(struct fuse_buf){.size = size, .mem = worker->buffer});
+            if (!take_newer_request(mount, worker->buffer))
+                fuse_session_process_buf(mount->session,
+                                         &(struct fuse_buf){.size = size, .mem = worker->buffer});
         }
         mount->waiting++;
     }

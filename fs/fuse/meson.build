@@ -1,11 +1,13 @@
 fs_sources += files(
   'attach.c',
   'flush.c',
+  'frame.c',
   'handles.c',
   'inotify_events.c',
   'invalidate.c',
   'loop.c',
   'mount.c',
+  'newer_requests.c',
   'ops_attributes.c',
   'ops_data.c',
   'ops_names.c',

@@ -9,15 +9,6 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
-/* One byte longer than any file's name may be, so it can hide none. */
-void area_name(enum area area, char *out)
-{
-    static const char *const names[AREA_COUNT] = {"project", "home", "tmp", "root"};
-    int length = snprintf(out, AREA_NAME_SIZE, ".snapfs-%s", names[area]);
-    memset(out + length, '-', (size_t)(AREA_NAME_SIZE - 1 - length));
-    out[AREA_NAME_SIZE - 1] = '\0';
-}
-
 /*
  * Speed is the count of requests, so the kernel is asked to cache all that it can and to handle
  * opens and locks itself. Its writeback cache stays off: it would hide data from snapshots.
@@ -25,10 +16,10 @@ void area_name(enum area area, char *out)
 static void negotiate(void *context, struct fuse_conn_info *connection)
 {
     (void)context;
-    connection->want =
-        connection->capable &
-        (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_READDIRPLUS |
-         FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA);
+    connection->want = connection->capable &
+                       (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_READDIRPLUS |
+                        FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS |
+                        FUSE_CAP_EXPLICIT_INVAL_DATA | FUSE_CAP_POSIX_ACL | FUSE_CAP_DONT_MASK);
     connection->max_write = MAX_REQUEST;
     connection->time_gran = 1;
     /* A congested connection skips files in syncfs(), which flush.c depends on. */
@@ -108,6 +99,7 @@ static void mount_free(struct mount *mount)
         fuse_session_destroy(mount->session);
     LOCKED_TREE(tree, mount->volume);
     btree_release(&tree->areas[AREA_LIMBO]);
+    frame_release(&mount->frame, tree);
     handles_free(&mount->handles);
     map_free(&mount->held_files);
     map_free(&mount->older_held_files);
@@ -117,8 +109,14 @@ static void mount_free(struct mount *mount)
 
 DEFINE_CLEANUP(struct mount, mount_free)
 
-int mount_start(struct volume *volume, const char *path, bool allow_other, struct mount **out,
-                struct error *error)
+static int make_frame(struct mount *mount, const struct area_paths *paths)
+{
+    LOCKED_TREE(tree, mount->volume);
+    return frame_init(mount, tree, paths);
+}
+
+static int start(struct volume *volume, const char *path, bool allow_other,
+                 const struct area_paths *paths, struct mount **out, struct error *error)
 {
     AUTO(mount_freep) struct mount *mount = malloc(sizeof(*mount));
     if (!mount)
@@ -126,9 +124,10 @@ int mount_start(struct volume *volume, const char *path, bool allow_other, struc
     *mount = (struct mount){.volume = volume, .path = strdup(path), .stop_event = -1};
     mount->reader_lock.rank = LOCK_MOUNT_READER;
     mount->threads_lock.rank = LOCK_LAST;
-    handles_init(&mount->handles);
+    handles_init(&mount->handles, paths ? FRAME_LOBBY : area_root(AREA_PROJECT));
     if (!mount->path)
         return -ENOMEM;
+    TRY(paths ? make_frame(mount, paths) : 0);
 
     AUTO_CLOSE int fd = attach_mount(path, allow_other, error);
     TRY(fd);
@@ -146,6 +145,18 @@ int mount_start(struct volume *volume, const char *path, bool allow_other, struc
     }
     *out = STEAL(mount);
     return 0;
+}
+
+int mount_start(struct volume *volume, const char *path, bool allow_other, struct mount **out,
+                struct error *error)
+{
+    return start(volume, path, allow_other, NULL, out, error);
+}
+
+int mount_start_framed(struct volume *volume, const char *path, const struct area_paths *paths,
+                       struct mount **out, struct error *error)
+{
+    return start(volume, path, false, paths, out, error);
 }
 
 int mount_stop(struct mount *mount, bool force, struct error *error)
@@ -175,23 +186,21 @@ bool mount_is_alive(const struct mount *mount)
  * The kernel keeps the locks, and the file cannot be opened to ask. Its list comes a page at a time
  * and may shift in between, so a miss is checked once more.
  */
-int mount_is_locked(const struct mount *mount, file_id id)
+int mount_is_locked(const struct mount *mount, ino_t serial)
 {
     AUTO_BUF struct buf file = {0}, locks = {0};
     TRY(buf_printf(&file, " %02x:%02x:", major(mount->device), minor(mount->device)));
-    TRY(id ? buf_printf(&file, "%llu ", (unsigned long long)id) : 0);
+    TRY(serial ? buf_printf(&file, "%llu ", (unsigned long long)serial) : 0);
     for (int reading = 0; reading < 2; reading++) {
         int r = read_file(AT_FDCWD, "/proc/locks", &locks);
         if (r < 0 || strstr(buf_text(&locks), file.data))
             return r == -ENOENT ? 0 : r ?: 1;
     }
-    return file_is_open_elsewhere(mount->device, id);
+    return file_is_open_elsewhere(mount->device, serial);
 }
 
 int mount_area_path(const struct mount *mount, enum area area, struct buf *out)
 {
-    char name[AREA_NAME_SIZE];
-    area_name(area, name);
-    return area == AREA_PROJECT ? buf_printf(out, "%s", mount->path)
-                                : buf_printf(out, "%s/%s", mount->path, name);
+    LOCKED_TREE(tree, mount->volume);
+    return buf_printf(out, "%s", mount->path) ?: frame_area_path(&mount->frame, tree, area, out);
 }

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "fs/tree/birth.h"
 #include "fs/tree/volume.h"
 
 struct mount;
@@ -16,6 +17,39 @@ struct mount;
 /* Mounts on an empty directory, whose path is absolute and free of symlinks. */
 int mount_start(struct volume *volume, const char *path, bool allow_other, struct mount **out,
                 struct error *error);
+
+/* Where areas are in a sandbox: each once, and after those that it lies within. */
+struct area_paths {
+    size_t count;
+    struct area_path {
+        enum area area;
+        const char *path; /* absolute and normal; borrowed */
+    } items[AREA_COUNT];
+};
+
+/* The same for a mount that is to be the root of sandboxes (frame.h). */
+int mount_start_framed(struct volume *volume, const char *path, const struct area_paths *paths,
+                       struct mount **out, struct error *error);
+bool mount_is_framed(const struct mount *mount);
+
+/* False once a run has moved an area, by renaming a directory above it. */
+bool mount_is_in_order(const struct mount *mount);
+
+/* Whether it is framed, and has the areas at these paths. */
+bool mount_shows(const struct mount *mount, const struct area_paths *paths);
+
+/* A mount point, symlink or generated file outside the areas. Its strings are borrowed. */
+struct frame_entry {
+    mode_t mode;
+    const char *path, *content;
+};
+
+#define FRAME_DIRECTORY (S_IFDIR | 0555)
+
+DEFINE_ARRAY(frame_entries, struct frame_entry);
+
+/* Gives the frame these entries. Returns -EEXIST, with no change, if two want one place. */
+int mount_fill_frame(struct mount *mount, const struct frame_entries *entries, bool keeps_others);
 
 /* Unmounts and frees. Returns -EBUSY while the mount is in use, unless `force` is set. */
 int mount_stop(struct mount *mount, bool force, struct error *error);
@@ -25,8 +59,8 @@ const char *mount_path(const struct mount *mount);
 /* False once something else has unmounted it. */
 bool mount_is_alive(const struct mount *mount);
 
-/* Returns 1 if a process has a file locked or open; with an id of 0, any. Works during an edit. */
-int mount_is_locked(const struct mount *mount, file_id id);
+/* Returns 1 if a process has a file locked or open; with a serial of 0, any. Works in an edit. */
+int mount_is_locked(const struct mount *mount, ino_t serial);
 
 /* Appends the path of an area's root on the host. */
 int mount_area_path(const struct mount *mount, enum area area, struct buf *out);

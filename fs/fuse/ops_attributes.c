@@ -1,13 +1,14 @@
 /* Requests about inodes' attributes, plain and extended. */
 #include "fs/fuse/internal.h"
+#include "fs/tree/acl.h"
 #include "fs/tree/file.h"
 #include "fs/tree/xattr.h"
 
 #define MORE_THAN_TIMES \
     (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)
 
-static void reply_attributes(fuse_req_t request, const struct tree *tree,
-                             const struct handle *handle, int result)
+static void reply_attributes(fuse_req_t request, const struct tree *tree, struct handle *handle,
+                             int result)
 {
     struct inode inode;
     struct stat status;
@@ -17,7 +18,7 @@ static void reply_attributes(fuse_req_t request, const struct tree *tree,
         reply_result(request, result);
         return;
     }
-    describe(handle, &inode, &status);
+    describe(tree, handle, &inode, &status);
     fuse_reply_attr(request, &status, FOREVER);
 }
 
@@ -56,7 +57,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
 {
     (void)file;
     ENTER_TO_CHANGE(request);
-    const struct handle *handle = handle_of(&mount->handles, node);
+    struct handle *handle = handle_of(&mount->handles, node);
     if ((which & FUSE_SET_ATTR_SIZE) && wanted->st_size > 0) { /* an empty file has no pages */
         flush_note_held(mount, handle->id);
         writers_note_sizing(request, writer, handle->id);
@@ -68,7 +69,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
                 ? TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which))
                 : set_attributes(tree, handle->id, wanted, which);
     if (!is_self_access(request) && (which & MORE_THAN_TIMES))
-        note_change_to(mount, writer, handle->id, r);
+        note_change_to(mount, tree, writer, handle->id, r);
     reply_attributes(request, tree, handle, r);
 }
 
@@ -91,14 +92,13 @@ static void op_statfs(fuse_req_t request, fuse_ino_t node)
     fuse_reply_statfs(request, &status);
 }
 
-/* Access control lists would be stored but not enforced, so they are refused. */
 static int check_namespace(const char *name)
 {
     static const char *const kept[] = {"user.", "trusted.", "security."};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (starts_with(name, kept[i]))
             return name[strlen(kept[i])] ? 0 : -EINVAL;
-    return -EOPNOTSUPP;
+    return is_acl(name) ? 0 : -EOPNOTSUPP;
 }
 
 static void reply_sized(fuse_req_t request, int result, const struct buf *value, size_t room)
@@ -117,7 +117,8 @@ static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, s
 {
     ENTER(request);
     AUTO_BUF struct buf value = {0};
-    reply_sized(request, check_namespace(name) ?: xattr_get(tree, id_of(mount, node), name, &value),
+    reply_sized(request,
+                check_namespace(name) ?: acl_or_xattr_get(tree, id_of(mount, node), name, &value),
                 &value, room);
 }
 
@@ -146,8 +147,8 @@ static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, c
         return;
     ENTER_TO_CHANGE(request);
     file_id id = id_of(mount, node);
-    int r = check_namespace(name) ?: xattr_set(tree, id, name, value, length, flags);
-    reply_result(request, note_change_to(mount, writer, id, r));
+    int r = is_acl(name) ? acl_set(tree, id, name, value, length) : check_namespace(name) ?: xattr_set(tree, id, name, value, length, flags);
+    reply_result(request, note_change_to(mount, tree, writer, id, r));
 }
 
 static void op_removexattr(fuse_req_t request, fuse_ino_t node, const char *name)
@@ -155,7 +156,8 @@ static void op_removexattr(fuse_req_t request, fuse_ino_t node, const char *name
     ENTER_TO_CHANGE(request);
     file_id id = id_of(mount, node);
     int r = check_namespace(name) ?: xattr_remove(tree, id, name);
-    reply_result(request, note_change_to(mount, writer, id, r));
+    note_change_to(mount, tree, writer, id, r);
+    reply_result(request, r == -ENODATA && is_acl(name) ? 0 : r);
 }
 
 void ops_add_attributes(struct fuse_lowlevel_ops *ops)

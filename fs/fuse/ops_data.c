@@ -93,7 +93,7 @@ static void write_pages(fuse_req_t request, fuse_ino_t node, const char *bytes, 
     file_id id = id_of(mount, node);
     int r = write_back(mount, tree, id, offset, bytes, size);
     for (unsigned i = 0; i < mappers.count; i++)
-        note_change_to(mount, mappers.writers[i], id, r);
+        note_change_to(mount, tree, mappers.writers[i], id, r);
     reply_written(request, r, size);
 }
 
@@ -105,7 +105,7 @@ static void write_now(fuse_req_t request, fuse_ino_t node, const char *bytes, si
     file_id id = id_of(mount, node);
     int r = file_write(tree, id, offset, bytes, size);
     reply_written(request, r, size);
-    note_change_to(mount, writer, id, r);
+    note_change_to(mount, tree, writer, id, r);
 }
 
 /*
@@ -153,7 +153,7 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t of
     file_id id = id_of(mount, node);
     writers_note_sizing(request, writer, id);
     int r = file_allocate(tree, id, mode, (uint64_t)offset, (uint64_t)length);
-    reply_result(request, note_change_to(mount, writer, id, r));
+    reply_result(request, note_change_to(mount, tree, writer, id, r));
 }
 
 static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_offset,
@@ -169,7 +169,7 @@ static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_o
     struct file_range source = {tree, id_of(mount, from), (uint64_t)from_offset,
                                 min_u64(length, MAX_COPY)};
     int r = file_share(tree, id_of(mount, to), (uint64_t)to_offset, &source);
-    reply_written(request, note_change_to(mount, writer, id_of(mount, to), r), source.length);
+    reply_written(request, note_change_to(mount, tree, writer, id_of(mount, to), r), source.length);
 }
 
 static void op_lseek(fuse_req_t request, fuse_ino_t node, off_t offset, int whence,
@@ -185,7 +185,7 @@ static void op_lseek(fuse_req_t request, fuse_ino_t node, off_t offset, int when
         fuse_reply_lseek(request, (off_t)found);
 }
 
-/* With no `create` and no `flush`, libfuse answers ENOSYS and the kernel stops asking. */
+/* With no `flush`, libfuse answers ENOSYS and the kernel stops asking. */
 void ops_add_data(struct fuse_lowlevel_ops *ops)
 {
     ops->open = ops->opendir = op_open;

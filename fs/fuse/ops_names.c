@@ -2,13 +2,15 @@
 #include "fs/fuse/inotify_events.h"
 #include "fs/tree/file.h"
 
+#include <stdio.h>
+
 /* In a listing, "." and ".." take the offsets that no sequence number has. */
 enum {
     AFTER_DOT = 1,
     AFTER_DOTS = 2
 };
 
-static void reply_entry(fuse_req_t request, struct mount *mount, int result,
+static void reply_entry(fuse_req_t request, const struct tree *tree, int result,
                         const struct inode *inode)
 {
     struct fuse_entry_param entry;
@@ -16,22 +18,18 @@ static void reply_entry(fuse_req_t request, struct mount *mount, int result,
         reply_result(request, result);
         return;
     }
-    describe_entry(mount, inode, &entry);
+    describe_entry(fuse_req_userdata(request), tree, inode, &entry);
     fuse_reply_entry(request, &entry);
 }
 
-static int find(const struct tree *tree, file_id directory, const char *name, struct inode *out)
+static int find(const struct mount *mount, const struct tree *tree, struct place place,
+                struct inode *out)
 {
-    int r = entry_lookup(tree, directory, name, out);
-    if (r != -ENAMETOOLONG || directory != area_root(AREA_PROJECT))
-        return r;
-    for (enum area area = AREA_HOME; area < AREA_COUNT; area++) {
-        char unlisted[AREA_NAME_SIZE];
-        area_name(area, unlisted);
-        if (strcmp(name, unlisted) == 0)
-            return inode_get(tree, area_root(area), out);
-    }
-    return r;
+    int r = entry_lookup(tree, place.directory, place.name, out);
+    file_id instead = r == 0 ? frame_cross(&mount->frame, out->id) : 0;
+    if (r < 0 && place.directory == mount->handles.root.id)
+        instead = frame_find_unlisted(&mount->frame, place.name);
+    return instead && (r < 0 || instead != out->id) ? inode_get(tree, instead, out) : r;
 }
 
 static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
@@ -40,11 +38,12 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     if (inotify_answer_lookup(request, tree, name))
         return;
     struct inode inode;
-    int r = handles_reserve(&mount->handles) ?: find(tree, id_of(mount, parent), name, &inode);
+    int r = handles_reserve(&mount->handles)
+                ?: find(mount, tree, (struct place){id_of(mount, parent), name}, &inode);
     if (r == -ENOENT)
         fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = FOREVER});
     else
-        reply_entry(request, mount, r, &inode);
+        reply_entry(request, tree, r, &inode);
 }
 
 static void op_forget_multi(fuse_req_t request, size_t count, struct fuse_forget_data *forgets)
@@ -80,13 +79,21 @@ static void note_creation(struct mount *mount, writer_id writer, struct place pl
     note_effects(mount, writer, (struct write_effects){.changed = id, .added = &entry});
 }
 
+static void set_maker(struct new_file *file, fuse_req_t request)
+{
+    const struct fuse_ctx *maker = fuse_req_ctx(request);
+    file->uid = maker->uid;
+    file->gid = maker->gid;
+    file->umask = maker->umask;
+    file->inherits = !S_ISLNK(file->mode);
+}
+
 static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct new_file file)
 {
     if (!await_memory(request))
         return;
     ENTER_TO_CHANGE(request);
-    file.uid = fuse_req_ctx(request)->uid;
-    file.gid = fuse_req_ctx(request)->gid;
+    set_maker(&file, request);
     struct place place = {id_of(mount, parent), name};
     struct inode inode;
     int r = handles_reserve(&mount->handles);
@@ -95,7 +102,7 @@ static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct
                                     : name_create(tree, place, &file, &inode);
     if (r == 0 && !is_self_access(request))
         note_creation(mount, writer, place, inode.id);
-    reply_entry(request, mount, r, &inode);
+    reply_entry(request, tree, r, &inode);
 }
 
 static void op_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
@@ -114,6 +121,37 @@ static void op_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
     make(request, parent, name, (struct new_file){.mode = S_IFLNK | 0777, .target = target});
 }
 
+static void make_unnamed(fuse_req_t request, fuse_ino_t parent, struct new_file file)
+{
+    ENTER(request);
+    set_maker(&file, request);
+    struct inode inode;
+    struct fuse_entry_param entry;
+    ino_t serial;
+    int r = handles_reserve(&mount->handles)
+                ?: name_create_unnamed(tree, id_of(mount, parent), &file, &inode, &serial);
+    if (r < 0) {
+        reply_result(request, r);
+        return;
+    }
+    describe_entry(mount, tree, &inode, &entry);
+    struct handle *handle = handle_of(&mount->handles, entry.ino);
+    handle->shown = entry.attr.st_ino = serial;
+    handle->unnamed = true;
+    fuse_reply_create(request, &entry, &(struct fuse_file_info){.keep_cache = 1});
+}
+
+/* For O_TMPFILE alone (newer_requests.c). After ENOSYS the kernel makes other files by mknod. */
+static void op_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *file)
+{
+    (void)file;
+    if (strcmp(name, "/") != 0)
+        reply_result(request, -ENOSYS);
+    else if (await_memory(request))
+        make_unnamed(request, parent, (struct new_file){.mode = S_IFREG | (mode & ALLPERMS)});
+}
+
 static void op_readlink(fuse_req_t request, fuse_ino_t node)
 {
     ENTER(request);
@@ -125,6 +163,15 @@ static void op_readlink(fuse_req_t request, fuse_ino_t node)
         fuse_reply_readlink(request, target.data);
 }
 
+static int link_unnamed(struct mount *mount, struct tree *tree, struct place place,
+                        struct handle *handle, struct inode *out)
+{
+    TRY(name_link_unnamed(tree, place, handle->id, handle->shown, out));
+    handle_move(&mount->handles, handle, out->id);
+    handle->unnamed = false;
+    return 0;
+}
+
 static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name)
 {
     if (!await_memory(request))
@@ -133,11 +180,13 @@ static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
     struct place place = {id_of(mount, parent), name};
     struct inode inode;
     struct entry added;
-    int r = name_link(tree, place, id_of(mount, node), &inode);
+    struct handle *handle = handle_of(&mount->handles, node);
+    int r = handle->unnamed ? link_unnamed(mount, tree, place, handle, &inode)
+                            : name_link(tree, place, handle->id, &inode);
     if (r == 0)
         note_effects(mount, writer,
                      (struct write_effects){.added = watch(mount, tree, place, &added)});
-    reply_entry(request, mount, r, &inode);
+    reply_entry(request, tree, r, &inode);
 }
 
 /* The kernel handles opens alone, so an orphan is kept until its handle is forgotten. */
@@ -148,7 +197,7 @@ static void reply_removed(fuse_req_t request, struct mount *mount, struct tree *
         struct handle *handle = handle_find(&mount->handles, orphan.was);
         if (handle)
             handle_move(&mount->handles, handle, orphan.now);
-        else
+        else if (area_of(orphan.now) == AREA_LIMBO)
             inode_purge(tree, orphan.now);
     }
     reply_result(request, result);
@@ -162,7 +211,7 @@ static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct entry removed;
     struct write_effects effects = {.removed = watch(mount, tree, place, &removed)};
     int r = is_self_access(request) ? inotify_pretend_remove(mount)
-                                    : name_remove(tree, place, directory, &orphan);
+                                    : frame_check_removal(&mount->frame, tree, place) ?: name_remove(tree, place, directory, &orphan);
     if (r == 0 && !is_self_access(request))
         note_effects(mount, writer, effects);
     reply_removed(request, mount, tree, r, orphan);
@@ -178,22 +227,48 @@ static void op_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name)
     remove_name(request, parent, name, true);
 }
 
+static void follow_crossing(struct mount *mount, writer_id writer, const struct crossing *crossing)
+{
+    struct entry now = crossing->entry;
+    now.directory = id_in_area(now.directory, crossing->to);
+    now.id = id_in_area(now.id, crossing->to);
+    struct handle *handle = handle_find(&mount->handles, crossing->entry.id);
+    if (handle)
+        handle_move(&mount->handles, handle, now.id);
+    note_effects(mount, writer, (struct write_effects){.moved = &crossing->entry, .added = &now});
+}
+
+static int rename_in_frame(struct mount *mount, struct tree *tree, struct place from,
+                           struct place to, unsigned flags, struct renaming *out)
+{
+    int moves_joint = TRY(frame_check_move(mount, tree, from, to.directory));
+    moves_joint |= TRY(flags == RENAME_EXCHANGE ? frame_check_move(mount, tree, to, from.directory)
+                                                : frame_check_removal(&mount->frame, tree, to));
+    TRY(name_rename(tree, from, to, flags, out));
+    if (moves_joint)
+        frame_find_joints(mount, tree);
+    return 0;
+}
+
 static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
                       fuse_ino_t new_parent, const char *new_name, unsigned flags)
 {
     ENTER_TO_CHANGE(request);
     struct place from = {id_of(mount, parent), name}, to = {id_of(mount, new_parent), new_name};
-    struct orphan orphan = {0};
+    struct renaming done = {0};
     struct entry moved, removed, added;
     struct write_effects effects = {.moved = watch(mount, tree, from, &moved),
                                     .removed = watch(mount, tree, to, &removed)};
-    int r = name_rename(tree, from, to, flags, &orphan);
+    int r = rename_in_frame(mount, tree, from, to, flags, &done);
     effects.added = watch(mount, tree, to, &added);
     if (r == 0)
         note_effects(mount, writer, effects);
+    for (size_t i = 0; r == 0 && i < done.crossed.count; i++)
+        follow_crossing(mount, writer, &done.crossed.items[i]);
+    ARRAY_FREE(&done.crossed);
     invalidation_note_rename(mount, parent, name);
     invalidation_note_rename(mount, new_parent, new_name);
-    reply_removed(request, mount, tree, r, orphan);
+    reply_removed(request, mount, tree, r, done.orphan);
 }
 
 struct listing {
@@ -227,8 +302,8 @@ static int list_entry(void *context, const struct entry *entry)
     struct fuse_entry_param described = {.attr = {.st_ino = entry->id, .st_mode = entry->type}};
     struct inode inode;
     if (handles_reserve(&listing->mount->handles) == 0 &&
-        inode_get(listing->tree, entry->id, &inode) == 0)
-        describe_entry(listing->mount, &inode, &described);
+        inode_get(listing->tree, frame_cross(&listing->mount->frame, entry->id), &inode) == 0)
+        describe_entry(listing->mount, listing->tree, &inode, &described);
     add_listed(listing, entry->name, &described, entry->sequence + 1);
     return 0;
 }
@@ -240,8 +315,9 @@ static int list(struct listing *listing, const struct handle *directory, uint64_
         add_listed(listing, ".", &dot, AFTER_DOT);
     if (offset < AFTER_DOTS) {
         struct entry above;
-        if (entry_first_link(listing->tree, directory->id, &above) == 0)
-            dot.attr.st_ino = above.directory;
+        if (entry_first_link(listing->tree, frame_cross_back(&listing->mount->frame, directory->id),
+                             &above) == 0)
+            dot.attr.st_ino = serial_of(listing->tree, above.directory);
         add_listed(listing, "..", &dot, AFTER_DOTS);
     }
     return entry_list(listing->tree, directory->id, max_u64(offset, AFTER_DOTS) - 1, list_entry,
@@ -267,6 +343,7 @@ void ops_add_names(struct fuse_lowlevel_ops *ops)
     ops->lookup = op_lookup;
     ops->forget = op_forget;
     ops->forget_multi = op_forget_multi;
+    ops->create = op_create;
     ops->mknod = op_mknod;
     ops->mkdir = op_mkdir;
     ops->symlink = op_symlink;

@@ -5,19 +5,49 @@ void reply_result(fuse_req_t request, int result)
     fuse_reply_err(request, result == -EBADMSG ? EIO : -result);
 }
 
-void describe(const struct handle *handle, const struct inode *inode, struct stat *out)
+static void describe_with(struct handle *handle, const struct inode *inode,
+                          const struct twins *twins, struct stat *out)
 {
+    if (area_of(inode->id) != AREA_LIMBO)
+        handle->shown = birth_serial(&twins->birth, inode->id);
     inode_to_stat(inode, out);
     out->st_ino = handle->shown;
+    out->st_nlink = twins_links(twins, inode);
 }
 
-void describe_entry(struct mount *mount, const struct inode *inode, struct fuse_entry_param *out)
+/* Damage in another area does not keep a file from being used. */
+void describe(const struct tree *tree, struct handle *handle, const struct inode *inode,
+              struct stat *out)
 {
-    const struct handle *handle = handle_take(&mount->handles, inode->id);
+    struct twins twins;
+    twins_find(tree, inode->id, &twins);
+    describe_with(handle, inode, &twins, out);
+}
+
+void describe_entry(struct mount *mount, const struct tree *tree, const struct inode *inode,
+                    struct fuse_entry_param *out)
+{
+    struct twins twins;
+    twins_find(tree, inode->id, &twins);
+    const struct handle *known = handle_of_twin(&mount->handles, &twins);
+    struct handle *handle = handle_take(&mount->handles, known ? known->id : inode->id);
     *out = (struct fuse_entry_param){.ino = handle_node_id(&mount->handles, handle),
                                      .attr_timeout = FOREVER,
                                      .entry_timeout = FOREVER};
-    describe(handle, inode, &out->attr);
+    describe_with(handle, inode, &twins, &out->attr);
+}
+
+int note_change_to(struct mount *mount, const struct tree *tree, writer_id writer, file_id id,
+                   int result)
+{
+    if (result < 0 || !authors_any(volume_authors(mount->volume)))
+        return result;
+    struct twins twins;
+    twins_find(tree, id, &twins);
+    note_effects(mount, writer, (struct write_effects){.changed = id});
+    TWINS_EACH (twin, &twins)
+        note_effects(mount, writer, (struct write_effects){.changed = twin->id});
+    return result;
 }
 
 bool await_memory(fuse_req_t request)

@@ -39,6 +39,8 @@ static const char *const kinds[] = {
     [FUSE_LSEEK] = "lseek",
     [FUSE_COPY_FILE_RANGE] = "copy_file_range",
     [FUSE_IOCTL] = "ioctl",
+    [OPCODE_TMPFILE] = "tmpfile",
+    [OPCODE_STATX] = "statx",
 };
 
 static _Atomic uint64_t counts[COUNT_OF(kinds)];

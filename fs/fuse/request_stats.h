@@ -3,6 +3,12 @@
 
 #include <stdint.h>
 
+/* Those that older headers of the kernel lack. */
+enum {
+    OPCODE_TMPFILE = 51,
+    OPCODE_STATX = 52
+};
+
 void request_stats_add(uint32_t opcode);
 
 /* Visits each kind that has occurred, until `visit` fails. */

@@ -87,13 +87,12 @@ int self_open(struct mount *mount, int root, file_id id, int flags)
     if (area_of(id) == AREA_LIMBO)
         return -ENOENT;
     AUTO_BUF struct buf path = {0};
-    if (area_of(id) != AREA_PROJECT) {
-        char name[AREA_NAME_SIZE];
-        area_name(area_of(id), name);
-        TRY(path_join(&path, name));
-    }
     AUTO_TREE struct tree view;
-    volume_view(mount->volume, &view);
+    {
+        LOCKED_TREE(tree, mount->volume);
+        tree_clone(tree, &view);
+        TRY(frame_area_path(&mount->frame, tree, area_of(id), &path));
+    }
     TRY(path_of(&view, id, &path));
     return self_open_name(root, path.data, flags);
 }

@@ -8,6 +8,7 @@
 
 #include "fs/base/map.h"
 #include "fs/tree/file.h"
+#include "fs/tree/twins.h"
 #include "fs/tree/xattr.h"
 
 /* The mark of an inode that changed, or that has a change below it. */
@@ -90,8 +91,8 @@ static int alike(const struct differ *differ, const struct inode *old, const str
     if (differ->mode == DIFF_TIMES_TOO &&
         (old->mtime.tv_sec != new->mtime.tv_sec || old->mtime.tv_nsec != new->mtime.tv_nsec))
         return 0;
-    if (differ->mode >= DIFF_LINKS_TOO && !S_ISDIR(new->mode) &&
-        (old->links > 1 || new->links > 1) && !inode_is_same(old, new))
+    if (differ->mode >= DIFF_LINKS_TOO && !S_ISDIR(new->mode) && !inode_is_same(old, new) &&
+        TRY(has_other_names(differ->old, old) ?: has_other_names(differ->new, new)))
         return 0;
     return diff_alike(differ->old, old, differ->new, new);
 }

@@ -1,5 +1,6 @@
 #include "fs/merge/edit.h"
 
+#include "fs/tree/twins.h"
 #define UNSTORED_LIMIT (2 * MIB) /* of what a graft has written */
 
 struct search {
@@ -68,7 +69,7 @@ static int open_empty(struct graft *graft, const char *path, mode_t mode, struct
     struct place place;
     TRY(find_place(graft, path, &place));
     int r = entry_lookup(tree, place.directory, place.name, out);
-    if (r == 0 && S_ISREG(out->mode) && S_ISREG(mode) && out->links == 1) {
+    if (r == 0 && S_ISREG(out->mode) && S_ISREG(mode) && !TRY(has_other_names(tree, out))) {
         out->mode = mode;
         return inode_put(tree, out) ?: file_truncate(tree, out->id, 0);
     }

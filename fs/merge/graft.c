@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/tree/file.h"
+#include "fs/tree/twins.h"
 #include "fs/tree/xattr.h"
 
 struct changed {
@@ -20,6 +21,15 @@ void graft_release(struct graft *graft)
 int graft_stamp(struct graft *graft, file_id id, struct timespec source_time)
 {
     return ARRAY_PUSH(&graft->changed, (struct changed){id, source_time});
+}
+
+static int note_copy(struct graft *graft, file_id source, file_id copy)
+{
+    struct twins twins;
+    TRY(twins_find(graft->source, source, &twins));
+    TWINS_EACH (twin, &twins)
+        TRY(map_set(&graft->copies, twin->id, copy));
+    return map_set(&graft->copies, source, copy);
 }
 
 static int fill(struct graft *graft, file_id id, const struct inode *wanted)
@@ -41,17 +51,18 @@ static int fill(struct graft *graft, file_id id, const struct inode *wanted)
     if (S_ISDIR(wanted->mode))
         return 0;
 
-    if (wanted->links > 1)
-        TRY(map_set(&graft->copies, wanted->id, id));
+    if (TRY(has_other_names(graft->source, wanted)))
+        TRY(note_copy(graft, wanted->id, id));
     return graft_stamp(graft, id, wanted->mtime);
 }
 
 /* A file with other names is replaced, since those names were not chosen. */
-static bool can_reuse(const struct inode *present, const struct inode *wanted)
+static int can_reuse(const struct tree *tree, const struct inode *present,
+                     const struct inode *wanted)
 {
     if (S_ISDIR(wanted->mode))
         return S_ISDIR(present->mode);
-    return S_ISREG(wanted->mode) && S_ISREG(present->mode) && present->links == 1;
+    return S_ISREG(wanted->mode) && S_ISREG(present->mode) && !TRY(has_other_names(tree, present));
 }
 
 /* Returns 1 if the path exists, else 0. */
@@ -94,7 +105,20 @@ static int try_other_name(void *context, const struct entry *entry)
         return 0;
     if (!TRY(diff_alike(graft->tree, &present, graft->source, search->wanted)))
         return 0;
-    return map_set(&graft->copies, present.id, present.id) ?: 1;
+    return note_copy(graft, present.id, present.id) ?: 1;
+}
+
+static int find_unchanged(struct graft *graft, const struct inode *wanted)
+{
+    struct twins twins;
+    TRY(twins_find(graft->source, wanted->id, &twins));
+    int r = entry_list_links(graft->source, wanted->id, try_other_name,
+                             &(struct link_search){graft, wanted});
+    TWINS_EACH (twin, &twins)
+        r = r
+                ?: entry_list_links(graft->source, twin->id, try_other_name,
+                                    &(struct link_search){graft, twin});
+    return r;
 }
 
 /*
@@ -102,9 +126,8 @@ static int try_other_name(void *context, const struct entry *entry)
  */
 static int find_copy(struct graft *graft, const struct inode *wanted, file_id *out)
 {
-    if (!S_ISDIR(wanted->mode) && wanted->links > 1 && !map_get(&graft->copies, wanted->id))
-        TRY(entry_list_links(graft->source, wanted->id, try_other_name,
-                             &(struct link_search){graft, wanted}));
+    if (!map_get(&graft->copies, wanted->id) && TRY(has_other_names(graft->source, wanted)))
+        TRY(find_unchanged(graft, wanted));
     *out = map_get(&graft->copies, wanted->id);
     return 0;
 }
@@ -119,9 +142,9 @@ int graft_path(struct graft *graft, struct tree_path where)
     file_id copy = 0;
     if (is_wanted)
         TRY(find_copy(graft, &wanted, &copy));
-    if (is_present && present.id == copy)
+    if (is_present && TRY(is_one_file(graft->tree, present.id, copy)))
         return 0;
-    if (is_wanted && is_present && !copy && can_reuse(&present, &wanted))
+    if (is_wanted && is_present && !copy && TRY(can_reuse(graft->tree, &present, &wanted)))
         return fill(graft, present.id, &wanted);
     if (!*where.path)
         return -ENOENT; /* an area that one side lacks altogether */
@@ -132,8 +155,9 @@ int graft_path(struct graft *graft, struct tree_path where)
         TRY(path_remove_all(graft->tree, place));
     if (!is_wanted)
         return 0;
-    if (copy)
-        return name_link(graft->tree, place, copy, &present);
+    int linked = copy ? name_link(graft->tree, place, copy, &present) : -EXDEV;
+    if (linked != -EXDEV)
+        return linked;
     TRY(name_create(graft->tree, place,
                     &(struct new_file){.mode = wanted.mode, .device = wanted.device}, &present));
     return fill(graft, present.id, &wanted);

@@ -195,6 +195,8 @@ void authors_note(struct authors *authors, writer_id writer, struct write_effect
             marks_add_removal(marks, effects.removed, by);
         if (effects.moved)
             marks_add_removal(marks, effects.moved, by);
+        if (effects.moved && effects.added && effects.moved->id != effects.added->id)
+            marks_carry_file(marks, effects.moved->id, effects.added->id);
         if (effects.added)
             marks_add_entry(marks, effects.added,
                             effects.moved ? marks_of_entry(marks, effects.moved) : by);

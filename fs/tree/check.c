@@ -3,8 +3,9 @@
 #include "fs/store/upkeep.h"
 #include "fs/tree/cache.h"
 #include "fs/tree/extent.h"
-#include "fs/tree/keys.h"
+#include "fs/tree/file.h"
 #include "fs/tree/reach.h"
+#include "fs/tree/twins.h"
 #include "fs/tree/xattr.h"
 
 enum verdict {
@@ -193,6 +194,18 @@ static int check_rooted(struct inquiry *inquiry, file_id id)
     return 0;
 }
 
+/* A mount reads any one of them, so a forged twin would show a run other bytes than a diff. */
+static int check_twins(const struct tree *tree, const struct inode *inode)
+{
+    struct twins twins;
+    TRY(twins_find(tree, inode->id, &twins));
+    TWINS_EACH (twin, &twins)
+        if (!TRY(xattr_same(tree, inode->id, tree, twin->id)) ||
+            !TRY(file_same_content(tree, inode, tree, twin)))
+            return -EBADMSG;
+    return 0;
+}
+
 static int check_inode(struct inquiry *inquiry, file_id id)
 {
     const struct tree *tree = inquiry->tree;
@@ -211,7 +224,7 @@ static int check_inode(struct inquiry *inquiry, file_id id)
                             inode.size == entries.count && inode.links == 2 + entries.directories
                       : links.count == inode.links && inode.links > 0 && entries.count == 0 &&
                             data.end <= inode.size;
-    return agrees && data.bytes == inode.allocated ? 0 : -EBADMSG;
+    return agrees && data.bytes == inode.allocated ? check_twins(tree, &inode) : -EBADMSG;
 }
 
 /* Nothing may be left of a deleted inode, and no name may still lead to it. */

@@ -1,7 +1,7 @@
 #include "fs/tree/file.h"
 
 #include "fs/tree/extent.h"
-#include "fs/tree/keys.h"
+#include "fs/tree/twins.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -47,6 +47,11 @@ int file_read_link(const struct tree *tree, file_id id, struct buf *out)
     return buf_add(out, target, (size_t)length);
 }
 
+static int put_range(struct tree *tree, const struct inode *inode, uint64_t from, uint64_t to)
+{
+    return twins_put(tree, inode, (struct item_span){ITEM_EXTENT, from, to});
+}
+
 static int write_blobs(struct tree *tree, struct inode *inode, uint64_t offset, const char *bytes,
                        size_t length)
 {
@@ -58,9 +63,10 @@ static int write_blobs(struct tree *tree, struct inode *inode, uint64_t offset, 
         TRY(extent_place(tree, inode, &(struct extent){at, (uint32_t)size, 0, blob}));
         BTREE_OF(tree, inode->id)->dirtied += size + sizeof(struct blob);
     }
-    return inode_put(tree, inode);
+    return put_range(tree, inode, offset, end);
 }
 
+/* No blob of a file with twins is written in place, since they hold it too. */
 static int write_piece(struct tree *tree, struct inode *inode, uint64_t offset, const char *bytes,
                        size_t length)
 {
@@ -143,7 +149,7 @@ static int punch_and_store(struct tree *tree, struct inode *inode, uint64_t from
 {
     TRY(punch(tree, inode, from, to));
     inode_touch(tree, inode);
-    return inode_put(tree, inode);
+    return put_range(tree, inode, from, to);
 }
 
 int file_truncate(struct tree *tree, file_id id, uint64_t size)
@@ -202,7 +208,7 @@ static int share(struct sharing *sharing)
     TRY(extent_scan(&source, sharing->source.id, sharing->source.offset, share_extent, sharing));
     sharing->inode.size = max_u64(sharing->inode.size, end);
     inode_touch(sharing->tree, &sharing->inode);
-    return inode_put(sharing->tree, &sharing->inode);
+    return put_range(sharing->tree, &sharing->inode, sharing->offset, end);
 }
 
 int file_share(struct tree *tree, file_id id, uint64_t offset, struct file_range *source)

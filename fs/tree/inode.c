@@ -1,6 +1,6 @@
 #include "fs/tree/inode.h"
 
-#include "fs/tree/keys.h"
+#include "fs/tree/twins.h"
 
 enum {
     AT_GENERATION = 0,
@@ -20,13 +20,12 @@ enum {
     BLOCK_SIZE = 4096
 };
 
-/* 0 stands for the store's own user or group, so a snapshot can move to another account. */
-static uint32_t encode_owner(uint32_t id, uint32_t own)
+uint32_t owner_encode(uint32_t id, uint32_t own)
 {
     return id == own ? 0 : id + 1;
 }
 
-static uint32_t decode_owner(uint32_t stored, uint32_t own)
+uint32_t owner_decode(uint32_t stored, uint32_t own)
 {
     return stored ? stored - 1 : own;
 }
@@ -46,8 +45,8 @@ void inode_encode(const struct pool *pool, const struct inode *inode, uint8_t *o
 {
     put_le64(out + AT_GENERATION, inode->generation);
     put_le32(out + AT_MODE, inode->mode);
-    put_le32(out + AT_UID, encode_owner(inode->uid, pool->uid));
-    put_le32(out + AT_GID, encode_owner(inode->gid, pool->gid));
+    put_le32(out + AT_UID, owner_encode(inode->uid, pool->uid));
+    put_le32(out + AT_GID, owner_encode(inode->gid, pool->gid));
     put_le32(out + AT_LINKS, inode->links);
     put_le64(out + AT_SIZE, inode->size);
     put_le64(out + AT_ALLOCATED, inode->allocated);
@@ -63,8 +62,8 @@ void inode_decode(const struct pool *pool, file_id id, const uint8_t *bytes, str
         .id = id,
         .generation = get_le64(bytes + AT_GENERATION),
         .mode = get_le32(bytes + AT_MODE),
-        .uid = decode_owner(get_le32(bytes + AT_UID), pool->uid),
-        .gid = decode_owner(get_le32(bytes + AT_GID), pool->gid),
+        .uid = owner_decode(get_le32(bytes + AT_UID), pool->uid),
+        .gid = owner_decode(get_le32(bytes + AT_GID), pool->gid),
         .links = get_le32(bytes + AT_LINKS),
         .size = get_le64(bytes + AT_SIZE),
         .allocated = get_le64(bytes + AT_ALLOCATED),
@@ -87,6 +86,14 @@ int inode_get(const struct tree *tree, file_id id, struct inode *out)
 
 int inode_put(struct tree *tree, const struct inode *inode)
 {
+    return twins_put(tree, inode, all_items(ITEM_INODE));
+}
+
+/* Every change to a file or a directory ends here, so this one check keeps the frame as it is. */
+int inode_put_alone(struct tree *tree, const struct inode *inode)
+{
+    if (area_of(inode->id) == AREA_FRAME)
+        return -EROFS;
     struct key key;
     key_start(&key, inode->id, ITEM_INODE);
     uint8_t bytes[INODE_SIZE];
@@ -134,16 +141,7 @@ int inode_make_root(struct tree *tree, enum area area, mode_t permissions)
                          .links = 2};
     inode_touch(tree, &root);
     root.atime = root.mtime;
-    return inode_put(tree, &root);
-}
-
-static int item_key(const struct item *item, struct key *out)
-{
-    if (item->key_length < PREFIX_KIND)
-        return -EBADMSG;
-    memcpy(out->bytes, item->key, item->key_length);
-    out->length = item->key_length;
-    return 0;
+    return inode_put(tree, &root) ?: birth_note(tree, root.id, root.mtime);
 }
 
 static int purge(struct tree *tree, file_id id)
@@ -166,23 +164,6 @@ int inode_purge(struct tree *tree, file_id id)
     return TRANSACTION(tree, purge(tree, id));
 }
 
-static int copy_items(struct tree *tree, file_id to, const struct tree *from, file_id id,
-                      enum item_kind kind)
-{
-    struct key start, key;
-    key_start(&start, id, kind);
-    AUTO_CURSOR struct cursor cursor = {0};
-    int r;
-    CURSOR_EACH (r, &cursor, BTREE_OF(from, id), &start, PREFIX_KIND) {
-        const struct item *item = &cursor.item;
-        TRY(item_key(item, &key));
-        put_be64(key.bytes, number_of(to));
-        TRY(btree_put(BTREE_OF(tree, to), &key, item->value, item->value_length,
-                      item->linked ? &item->ref : NULL));
-    }
-    return r;
-}
-
 static int make_orphan(struct tree *tree, const struct tree *from, file_id id, file_id *orphan)
 {
     struct inode inode;
@@ -190,9 +171,7 @@ static int make_orphan(struct tree *tree, const struct tree *from, file_id id, f
     inode.id = file_id_of(AREA_LIMBO, tree->next_orphan++);
     inode.links = 0;
     inode.ctime = tree_now(tree, id);
-    TRY(inode_put(tree, &inode));
-    TRY(copy_items(tree, inode.id, from, id, ITEM_XATTR));
-    TRY(copy_items(tree, inode.id, from, id, ITEM_EXTENT));
+    TRY(inode_put_alone(tree, &inode) ?: items_copy_content(tree, inode.id, from, id));
     tree->growth += (int64_t)inode.allocated;
     *orphan = inode.id;
     return 0;
@@ -220,7 +199,7 @@ static int classify(void *context, const struct item *old, const struct item *ne
     char name[NAME_LIMIT + 1];
     switch (item->key[PREFIX_NUMBER]) {
     case ITEM_INODE:
-        change.what = CHANGED_INODE;
+        change.what = item->key_length == PREFIX_KIND ? CHANGED_INODE : CHANGED_OTHER;
         break;
     case ITEM_EXTENT:
         change.what = CHANGED_DATA;

@@ -10,7 +10,7 @@ struct inode {
     mode_t mode;
     uid_t uid;
     gid_t gid;
-    uint32_t links;
+    uint32_t links;     /* within its area */
     uint64_t size;      /* for a directory, the count of its entries */
     uint64_t allocated; /* the bytes that are not in holes */
     uint64_t device;
@@ -44,10 +44,18 @@ enum {
 #define FILE_SIZE_LIMIT (UINT64_C(1) << 60)
 
 int inode_get(const struct tree *tree, file_id id, struct inode *out);
+
+/* The first also changes the file's twins (twins.h). */
 int inode_put(struct tree *tree, const struct inode *inode);
+int inode_put_alone(struct tree *tree, const struct inode *inode);
+
 void inode_encode(const struct pool *pool, const struct inode *inode, uint8_t *out);
 void inode_decode(const struct pool *pool, file_id id, const uint8_t *bytes, struct inode *out);
 void inode_to_stat(const struct inode *inode, struct stat *out);
+
+/* 0 stands for the store's own user or group, so a snapshot can move to another account. */
+uint32_t owner_encode(uint32_t id, uint32_t own);
+uint32_t owner_decode(uint32_t stored, uint32_t own);
 
 /* Sets mtime and ctime to the present. */
 void inode_touch(const struct tree *tree, struct inode *inode);

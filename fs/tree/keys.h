@@ -5,7 +5,7 @@
 
 /* In the order in which a new file gains them, so that an import only ever appends. */
 enum item_kind {
-    ITEM_INODE = 1,
+    ITEM_INODE = 1,    /* and with a suffix, its birth */
     ITEM_PARENT = 2,   /* + directory number + name: one for each name of the inode */
     ITEM_XATTR = 3,    /* + name */
     ITEM_NAME = 4,     /* + name: a directory entry, for lookup */

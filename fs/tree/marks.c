@@ -75,7 +75,7 @@ static unsigned get(const struct marks *marks, struct marked marked)
 
 void marks_add_file(struct marks *marks, file_id id, unsigned by)
 {
-    if (area_of(id) != AREA_LIMBO)
+    if (area_of(id) < AREA_COUNT)
         add(marks, inode_marked(id), by);
 }
 
@@ -91,6 +91,11 @@ void marks_add_removal(struct marks *marks, const struct entry *entry, unsigned 
     marks_add_entry(marks, entry, by);
     if (earlier & ~by)
         add(marks, name_marked(entry->directory, entry->name), earlier | by);
+}
+
+void marks_carry_file(struct marks *marks, file_id from, file_id to)
+{
+    marks_add_file(marks, to, get(marks, inode_marked(from)));
 }
 
 unsigned marks_of_entry(const struct marks *marks, const struct entry *entry)

@@ -33,6 +33,9 @@ void marks_add_entry(struct marks *marks, const struct entry *entry, unsigned by
 /* Whoever makes that name again inherits the marks of what it led to. */
 void marks_add_removal(struct marks *marks, const struct entry *entry, unsigned by);
 
+/* A file keeps its marks when it moves to another area. */
+void marks_carry_file(struct marks *marks, file_id from, file_id to);
+
 /* Those of the entry alone, which a rename carries along. */
 unsigned marks_of_entry(const struct marks *marks, const struct entry *entry);
 

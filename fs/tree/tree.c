@@ -31,7 +31,7 @@ void tree_open(struct pool *pool, const struct tree_state *state, struct tree *o
                          .next_number = ROOT_NUMBER + 1,
                          .next_orphan = ROOT_NUMBER + 1,
                          .generation = random_u64()};
-    for (int area = 0; area < AREA_SLOTS; area++)
+    for (int area = 0; area < AREA_LIMIT; area++)
         out->areas[area].pool = pool;
     if (state)
         tree_reset(out, state);
@@ -42,13 +42,13 @@ void tree_clone(const struct tree *tree, struct tree *out)
     *out = *tree;
     out->in_transaction = false;
     out->hooks = NULL;
-    for (int area = 0; area < AREA_SLOTS; area++)
+    for (int area = 0; area < AREA_LIMIT; area++)
         btree_clone(&tree->areas[area], &out->areas[area]);
 }
 
 void tree_release(struct tree *tree)
 {
-    for (int area = 0; area < AREA_SLOTS; area++)
+    for (int area = 0; area < AREA_LIMIT; area++)
         btree_release(&tree->areas[area]);
 }
 

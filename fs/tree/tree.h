@@ -15,14 +15,16 @@ enum area {
     AREA_ROOT, /* empty unless the workspace has an image */
     AREA_COUNT,
     AREA_LIMBO = AREA_COUNT, /* files that have lost their last name; in no snapshot */
-    AREA_SLOTS,
+    AREA_SLOTS,              /* those whose nodes are stored */
+    AREA_FRAME = AREA_SLOTS, /* the directories around the others in a mount; read-only */
+    AREA_LIMIT,
 };
 
 enum {
     NAME_LIMIT = 255
 };
 
-/* An inode's number within its area, and the area. Also what stat() shows as st_ino. */
+/* An inode's number within its area, and the area. See also serial_of(). */
 typedef uint64_t file_id;
 
 DEFINE_ARRAY(file_ids, file_id);
@@ -45,6 +47,11 @@ static inline enum area area_of(file_id id)
 static inline uint64_t number_of(file_id id)
 {
     return id >> AREA_BITS;
+}
+
+static inline file_id id_in_area(file_id id, enum area area)
+{
+    return file_id_of(area, number_of(id));
 }
 
 static inline file_id area_root(enum area area)
@@ -77,7 +84,7 @@ struct tree_hook {
 
 struct tree {
     struct pool *pool;
-    struct btree areas[AREA_SLOTS];
+    struct btree areas[AREA_LIMIT];
     uint64_t next_number; /* for inodes and directory entries alike; never runs backwards */
     uint64_t next_orphan;
     uint64_t generation; /* marks new inodes, since sibling forks hand out the same numbers */

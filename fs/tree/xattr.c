@@ -1,6 +1,6 @@
 #include "fs/tree/xattr.h"
 
-#include "fs/tree/keys.h"
+#include "fs/tree/twins.h"
 
 #include <linux/limits.h>
 #include <sys/xattr.h>
@@ -58,7 +58,7 @@ static int change(struct tree *tree, file_id id, const struct key *key, const st
     int r = blob ? btree_put(items, key, NULL, 0, blob) : btree_delete(items, key);
     TRY(r == -ENOENT ? -ENODATA : r);
     inode.ctime = tree_now(tree, id);
-    return inode_put(tree, &inode);
+    return twins_put(tree, &inode, all_items(ITEM_XATTR));
 }
 
 static int check_set(const struct tree *tree, file_id id, const struct key *key, int flags)
@@ -88,6 +88,15 @@ int xattr_set(struct tree *tree, file_id id, const char *name, const void *value
     TRY(TRANSACTION(tree, change(tree, id, &key, &blob)));
     tree->growth += (int64_t)length - (int64_t)old.length;
     return 0;
+}
+
+int xattr_add(struct tree *tree, file_id id, const char *name, const struct buf *value)
+{
+    struct key key;
+    AUTO(ref_release) struct ref blob = {0};
+    TRY(xattr_key(&key, id, name) ?: blob_new(tree->pool, value->data, value->length, &blob));
+    BTREE_OF(tree, id)->dirtied += value->length;
+    return btree_put(BTREE_OF(tree, id), &key, NULL, 0, &blob);
 }
 
 int xattr_remove(struct tree *tree, file_id id, const char *name)

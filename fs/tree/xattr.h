@@ -16,6 +16,9 @@ int xattr_set(struct tree *tree, file_id id, const char *name, const void *value
               int flags);
 int xattr_remove(struct tree *tree, file_id id, const char *name);
 
+/* For a file that is being made, in the caller's transaction. Its inode is not touched. */
+int xattr_add(struct tree *tree, file_id id, const char *name, const struct buf *value);
+
 /* Returns 1 if two files have the same attributes, else 0. */
 int xattr_same(const struct tree *a_tree, file_id a, const struct tree *b_tree, file_id b);
 

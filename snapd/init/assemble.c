@@ -121,11 +121,20 @@ static int restrict_mount(int mount, unsigned flags, uint64_t attributes)
     return or_errno(mount_setattr(mount, "", AT_EMPTY_PATH | flags, &wanted, sizeof(wanted)));
 }
 
+/* The way to an area may lead through another, where a restore can put a symlink. */
+static int clone_tree(const char *source, bool is_shared)
+{
+    const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
+    if (!is_shared || *source != '/')
+        return or_errno(open_tree(AT_FDCWD, source, flags));
+    AUTO_CLOSE int fd = open_from((struct base){AT_FDCWD, RESOLVE_NO_SYMLINKS}, source);
+    return fd < 0 ? fd : or_errno(open_tree(fd, "", flags | AT_EMPTY_PATH));
+}
+
 static int bind_path(struct anchors *anchors, const char *path, const char *source,
                      uint64_t attributes)
 {
-    AUTO_CLOSE int mount =
-        or_errno(open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
+    AUTO_CLOSE int mount = clone_tree(source, attributes == MOUNT_ATTR_NODEV);
     TRY(mount);
     TRY(restrict_mount(mount, AT_RECURSIVE, attributes | MOUNT_ATTR_NOSUID));
     return attach(anchors, path, &mount, !(attributes & MOUNT_ATTR_RDONLY));

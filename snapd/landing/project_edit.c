@@ -160,7 +160,7 @@ static int is_locked_in_mount(void *mount, const struct tree *ours, const char *
 {
     struct inode inode;
     TRY(content_find(ours, path, &inode));
-    return is_present(&inode) ? mount_is_locked(mount, inode.id) : 0;
+    return is_present(&inode) ? mount_is_locked(mount, serial_of(ours, inode.id)) : 0;
 }
 
 static int merge_in(struct project_edit *edit, const struct snapshot *theirs, json_t **out)

@@ -4,6 +4,7 @@ daemon_sources += files(
   'discard.c',
   'fingerprint.c',
   'finish.c',
+  'framing.c',
   'inode_log.c',
   'layout.c',
   'live_runs.c',

@@ -26,6 +26,34 @@ static void move_files_aside(const char *path)
         log_line("moved the files that were in the way of a mount to %s", aside.data);
 }
 
+static int framed_place(const struct workspace *workspace, struct buf *out)
+{
+    return workspace_default_mount(workspace->daemon, workspace->record.name, out)
+               ?: buf_printf(out, "~runs");
+}
+
+static void make_own_place(const char *path)
+{
+    unlink(path); /* a symlink that a dead daemon left */
+    attach_clear_stale(path);
+    move_files_aside(path);
+    make_directories(path, 0700);
+}
+
+static int attach_framed(struct workspace *workspace, const struct area_paths *paths,
+                         struct error *error)
+{
+    AUTO_BUF struct buf path = {0};
+    TRY(framed_place(workspace, &path));
+    TRY(workspace_open_volume(workspace));
+    make_own_place(path.data);
+    int r = mount_start_framed(workspace->volume, path.data, paths, &workspace->mount, error);
+    if (r < 0)
+        rmdir(path.data);
+    workspace->allow_other = false;
+    return r;
+}
+
 /* A NULL path is the workspace's own place in the store. */
 static int attach(struct workspace *workspace, const char *path, bool allow_other,
                   struct error *error)
@@ -34,11 +62,10 @@ static int attach(struct workspace *workspace, const char *path, bool allow_othe
     TRY(workspace_default_mount(workspace->daemon, workspace->record.name, &own));
     TRY(workspace_open_volume(workspace));
     path = path ?: own.data;
-    attach_clear_stale(path);
-    if (strcmp(path, own.data) == 0) {
-        move_files_aside(path);
-        make_directories(path, 0700);
-    }
+    if (strcmp(path, own.data) == 0)
+        make_own_place(path);
+    else
+        attach_clear_stale(path);
     bool made;
     int fd = TRY(open_empty_directory(path, &made, error));
     close(fd);
@@ -49,12 +76,33 @@ static int attach(struct workspace *workspace, const char *path, bool allow_othe
     return r;
 }
 
+int mounts_pinned_path(const struct workspace *workspace, struct buf *out)
+{
+    /* With the slash, find and cp take the symlink for the directory. */
+    return mount_is_framed(workspace->mount)
+               ? workspace_default_mount(workspace->daemon, workspace->record.name, out)
+                     ?: buf_printf(out, "/")
+               : buf_printf(out, "%s", mount_path(workspace->mount));
+}
+
+static int link_to_project(const struct workspace *workspace, struct error *error)
+{
+    AUTO_BUF struct buf own = {0}, project = {0};
+    TRY(workspace_default_mount(workspace->daemon, workspace->record.name, &own));
+    TRY(mount_area_path(workspace->mount, AREA_PROJECT, &project));
+    move_files_aside(own.data);
+    remove(own.data);
+    return symlink(project.data, own.data) < 0
+               ? FAIL_ERRNO(error, last_error(), "cannot make %s", own.data)
+               : 0;
+}
+
 int mounts_detach(struct workspace *workspace, bool force, struct error *error)
 {
     if (!workspace->mount)
         return 0;
     standby_drop(workspace);
-    AUTO_BUF struct buf own = {0};
+    AUTO_BUF struct buf own = {0}, framed = {0};
     int r = mount_stop(workspace->mount, force, error);
     if (r == -EBUSY)
         return FAIL_HINT(
@@ -63,7 +111,9 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
     TRY(r);
     workspace->mount = NULL;
     if (workspace_default_mount(workspace->daemon, workspace->record.name, &own) == 0)
-        rmdir(own.data);
+        remove(own.data);
+    if (framed_place(workspace, &framed) == 0)
+        rmdir(framed.data);
     return 0;
 }
 
@@ -97,7 +147,8 @@ static int describe_pin(const struct workspace *workspace, struct mount_record *
     AUTO_BUF struct buf own = {0};
     out->allow_other = workspace->allow_other;
     TRY(workspace_default_mount(workspace->daemon, workspace->record.name, &own));
-    TRY(text_set(&out->path, strcmp(path, own.data) ? path : NULL));
+    TRY(text_set(&out->path,
+                 mount_is_framed(workspace->mount) || strcmp(path, own.data) == 0 ? NULL : path));
     TRY(text_set(&out->store, workspace->daemon->path));
     return text_set(&out->store_inode, identify_store(workspace->daemon).text);
 }
@@ -140,6 +191,17 @@ int mounts_ensure(struct workspace *workspace, struct error *error)
     return attach(workspace, pin.path, pin.allow_other, error);
 }
 
+int mounts_ensure_for_run(struct workspace *workspace, const struct area_paths *paths,
+                          struct error *error)
+{
+    TRY(drop_if_dead(workspace, error));
+    if (workspace->pinned || workspace->runs || !paths->count)
+        return mounts_ensure(workspace, error);
+    if (workspace->mount && !mount_shows(workspace->mount, paths))
+        mounts_detach(workspace, false, &(struct error){0}); /* if it stays, the run binds areas */
+    return workspace->mount ? 0 : attach_framed(workspace, paths, error);
+}
+
 static bool is_mounted_at(const struct caller *caller, const struct workspace *workspace,
                           const char *directory)
 {
@@ -148,7 +210,9 @@ static bool is_mounted_at(const struct caller *caller, const struct workspace *w
     if (!workspace->mount || buf_printf(&absolute, "%s/%s", from, directory) < 0)
         return false;
     AUTO_FREE char *real = realpath(absolute.data, NULL);
-    return real && strcmp(real, mount_path(workspace->mount)) == 0;
+    AUTO_BUF struct buf project = {0};
+    return real && mount_area_path(workspace->mount, AREA_PROJECT, &project) == 0 &&
+           strcmp(real, project.data) == 0;
 }
 
 int mounts_pin(const struct caller *caller, struct workspace *workspace, const char *directory,
@@ -159,14 +223,19 @@ int mounts_pin(const struct caller *caller, struct workspace *workspace, const c
     TRY(drop_if_dead(workspace, error));
     if (directory && is_mounted_at(caller, workspace, directory))
         directory = NULL;
-    if (workspace->mount && !directory && (!allow_other || workspace->allow_other))
-        return workspace->pinned ? 0 : set_pinned(workspace, true);
+    bool suits = workspace->mount && !directory && (!allow_other || workspace->allow_other);
+    if (suits && workspace->pinned)
+        return 0;
+    if (suits && workspace->runs && mount_is_in_order(workspace->mount))
+        return (mount_is_framed(workspace->mount) ? link_to_project(workspace, error) : 0)
+                   ?: set_pinned(workspace, true);
+    AUTO_BUF struct buf path = {0};
     if (workspace->pinned && workspace->mount) {
-        error_format(error, 0, "%s is already mounted at %s", name, mount_path(workspace->mount));
+        TRY(mounts_pinned_path(workspace, &path));
+        error_format(error, 0, "%s is already mounted at %s", name, path.data);
         error_hint(error, "first run: snapfs unmount %s", name);
         return -EEXIST;
     }
-    AUTO_BUF struct buf path = {0};
     if (directory)
         TRY(host_path_resolve(caller, directory, &path));
     TRY(runs_check_none(workspace, "wait for them to end", error));

@@ -1,6 +1,9 @@
 /*
  * Where workspaces are mounted. A run mounts its workspace in the store, until it is idle. A mount
  * that the user asked for is pinned: it stays, and comes back when the daemon starts again.
+ *
+ * A run's mount is framed, so the project is not its root. It is replaced when the user asks for a
+ * mount; while runs live it cannot be, and the user gets a symlink to the project in it.
  */
 #pragma once
 
@@ -8,6 +11,13 @@
 
 /* Mounts the workspace if it is not: where it is pinned, or else in the store. */
 int mounts_ensure(struct workspace *workspace, struct error *error);
+
+/* The same for a run: unless the user has it mounted, the mount is framed to show these paths. */
+int mounts_ensure_for_run(struct workspace *workspace, const struct area_paths *paths,
+                          struct error *error);
+
+/* Appends the path at which the user finds the project of a pinned workspace. */
+int mounts_pinned_path(const struct workspace *workspace, struct buf *out);
 
 /* Mounts and pins it. `directory` may be NULL. */
 int mounts_pin(const struct caller *caller, struct workspace *workspace, const char *directory,

@@ -6,6 +6,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/random.h"
 #include "snapd/runs/fingerprint.h"
+#include "snapd/runs/framing.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/stages.h"
@@ -140,10 +141,21 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         out, error);
 }
 
-static int obtain_sandbox(struct run *run, const struct sandbox_spec *spec, struct error *error)
+static struct area_paths paths_of(const struct launch *launch)
+{
+    return framing_paths(&launch->plan.layout, record_project(&launch->workspace->record));
+}
+
+static int obtain_sandbox(const struct launch *launch, struct run *run,
+                          const struct sandbox_spec *spec)
 {
     struct workspace *workspace = run->workspace;
+    struct error *error = launch->caller->error;
+    struct area_paths paths = paths_of(launch);
     TRY(sandbox_config_make(&spec->view, &spec->limits, &run->sandbox.config));
+    if (mount_shows(workspace->mount, &paths))
+        TRY(framing_apply(workspace->mount, &paths, &spec->view, workspace->runs,
+                          &run->sandbox.config.mount_plan));
     if (!run->may_use_standby)
         standby_drop(workspace);
     if (standby_take(workspace, &run->sandbox))
@@ -183,7 +195,7 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     }
     /* A standby is compared without following symlinks, and --ro may name a mount behind one. */
     run->may_use_standby = !run->recording && !launch->options.ro.count;
-    TRY(obtain_sandbox(run, &spec, error));
+    TRY(obtain_sandbox(launch, run, &spec));
     authors_identify(volume_authors(workspace->volume), run->number, identify, &run->sandbox);
     return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
 }
@@ -229,7 +241,8 @@ int run_start(struct launch *launch, struct run **out)
     struct workspace *workspace = launch->workspace;
     ASSERT(holds_mutex(&workspace->lock));
     struct id before;
-    TRY(mounts_ensure(workspace, launch->caller->error));
+    struct area_paths paths = paths_of(launch);
+    TRY(mounts_ensure_for_run(workspace, &paths, launch->caller->error));
     if (launch->needs_preparing)
         TRY(workspace_edit(workspace, prepare_tree, launch, &(struct tree_state){0}));
     TRY(step_snapshot(workspace, KIND_AUTO, &before));

@@ -68,8 +68,10 @@ static int handle_mount(struct call *call)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(open_workspace(call, &workspace));
     TRY(mounts_pin(&call->caller, workspace, text(call, "path"), flag(call, "allow_other")));
-    call->result = json_pack("{s:s, s:o}", "workspace", workspace->record.name, "path",
-                             json_bytes(mount_path(workspace->mount)));
+    AUTO_BUF struct buf path = {0};
+    TRY(mounts_pinned_path(workspace, &path));
+    call->result =
+        json_pack("{s:s, s:o}", "workspace", workspace->record.name, "path", json_bytes(path.data));
     return 0;
 }
 

@@ -29,7 +29,7 @@ static int is_locked(void *context, const struct tree *tree, const char *path)
     const struct mount *mount = guard->edit->workspace->mount;
     struct inode inode;
     TRY(database_lookup(tree, (struct tree_path){guard->area, path}, &inode));
-    return mount && is_present(&inode) ? mount_is_locked(mount, inode.id) : 0;
+    return mount && is_present(&inode) ? mount_is_locked(mount, serial_of(tree, inode.id)) : 0;
 }
 
 static int check_closed(struct guard *guard, const struct database *database)

@@ -1,6 +1,6 @@
 /* Trees whose objects are all sound, but whose items disagree. */
 #include "fs/tree/check.h"
-#include "fs/tree/keys.h"
+#include "fs/tree/twins.h"
 #include "tests/unit/fixture.h"
 
 TestSuite(check, .init = fixture_start, .fini = fixture_stop);
@@ -92,4 +92,20 @@ Test(check, a_name_that_is_not_listed_is_damage)
 Test(check, directories_in_a_circle_are_damage)
 {
     expect_damage_from(move_below_itself);
+}
+
+/* Leaves the inodes of a file in two areas equal, and gives one of them other bytes. */
+static void forge_twin(struct tree *tree)
+{
+    struct inode twin;
+    MUST(inode_make_root(tree, AREA_HOME, 0700));
+    MUST(name_link(tree, (struct place){area_root(AREA_HOME), "twin"},
+                   inode_at(tree, "other/file").id, &twin));
+    MUST(items_copy(tree, twin.id, tree, write_text(tree, "forged", "else"),
+                    all_items(ITEM_EXTENT)));
+}
+
+Test(check, twins_with_different_bytes_are_damage)
+{
+    expect_damage_from(forge_twin);
 }

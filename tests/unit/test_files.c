@@ -2,6 +2,7 @@
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
 #include "fs/tree/readahead.h"
+#include "fs/tree/twins.h"
 #include "fs/tree/xattr.h"
 #include "tests/unit/fixture.h"
 
@@ -123,15 +124,52 @@ Test(files, numbers_are_not_reused_after_going_back)
     cr_assert_gt(write_text(&tree, "a", ""), first);
 }
 
-Test(files, links_and_renames_do_not_cross_areas)
+static file_id link_into_home(struct tree *tree, file_id id)
+{
+    struct inode twin;
+    MUST(inode_make_root(tree, AREA_HOME, 0700));
+    MUST(name_link(tree, (struct place){area_root(AREA_HOME), "twin"}, id, &twin));
+    return twin.id;
+}
+
+Test(files, twins_hold_the_same_bytes_after_any_change_to_either)
 {
     AUTO_TREE struct tree tree;
     make_tree(&tree);
-    MUST(inode_make_root(&tree, AREA_HOME, 0700));
-    struct place home = {area_root(AREA_HOME), "a"};
-    struct inode inode;
-    cr_assert_eq(name_link(&tree, home, write_text(&tree, "a", ""), &inode), -EXDEV);
-    cr_assert_eq(name_rename(&tree, place_at(&tree, "a"), home, 0, NULL), -EXDEV);
+    file_id first = write_text(&tree, "a", "text"), ids[] = {first, link_into_home(&tree, first)};
+    seed_random(1);
+    for (unsigned i = 0; i < rounds(400); i++) {
+        char bytes[5000];
+        file_id id = ids[below(2)];
+        uint64_t offset = below(3) * OBJECT_MAX + below(OBJECT_MAX), length = below(sizeof(bytes));
+        fill_random(bytes, length);
+        uint64_t kind = below(20);
+        MUST(kind == 0   ? file_truncate(&tree, id, offset)
+             : kind == 1 ? file_allocate(&tree, id, FALLOC_FL_PUNCH_HOLE, offset, 20 * length)
+             : kind == 2 ? file_share(&tree, id, offset, &(struct file_range){&tree, id, 0, length})
+             : kind == 3 ? xattr_set(&tree, id, "user.a", bytes, length, 0)
+                         : file_write(&tree, id, offset, bytes, length));
+        struct inode a, b;
+        MUST(inode_get(&tree, ids[0], &a) ?: inode_get(&tree, ids[1], &b));
+        CHECK(diff_alike(&tree, &a, &tree, &b) == 1, "after change %u", i);
+        CHECK(is_one_file(&tree, ids[0], ids[1]) == 1, "after change %u", i);
+    }
+}
+
+Test(files, a_twin_that_an_earlier_build_changed_alone_is_another_file)
+{
+    AUTO_TREE struct tree tree;
+    make_tree(&tree);
+    file_id id = write_text(&tree, "a", "text"), twin = link_into_home(&tree, id);
+    struct inode inode = inode_at(&tree, "a");
+    inode.ctime.tv_sec++;
+    MUST(inode_put_alone(&tree, &inode));
+    MUST(file_write(&tree, twin, 0, "else", 4));
+    cr_assert(has_text(&tree, "a", "text"));
+    struct place second = {area_root(AREA_HOME), "second"};
+    cr_assert_eq(name_link(&tree, second, id, &inode), -EXDEV);
+    cr_assert_eq(name_rename(&tree, place_at(&tree, "a"), second, 0, NULL), -EXDEV);
+    cr_assert(has_text(&tree, "a", "text"));
 }
 
 Test(files, symlinks_are_followed_within_the_area_only)

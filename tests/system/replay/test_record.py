@@ -63,7 +63,7 @@ def test_device_numbers_are_given_again_so_that_gits_index_repeats(ws):
         git init -q; touch file; git add file; find . /dev -maxdepth 0 -printf '%D '
         stat -c %d . ~ /tmp / /proc /dev /dev/pts /dev/shm /run /usr - < file"""
     run = ws.run("ws", script, "--record")
-    assert len(set(run["stdout"].split())) == 7
+    assert len(set(run["stdout"].split())) == 6
     assert_repeats(ws, run)
 
 
