@@ -46,6 +46,8 @@ enum {
     TAKES_PATHS = 16,        /* after -- */
     MAY_STOP_PART_WAY = 32,  /* so losing the daemon is not "nothing was changed" */
     MAY_BE_INTERACTIVE = 64, /* lends the run its terminal */
+    IMPORTS = 128,           /* the git repository around ".", if that means nothing yet */
+    TAKES_ORIGIN = 256,      /* WS.origin as its WS */
 };
 
 struct invocation;

@@ -15,7 +15,8 @@ const struct command agent_commands[] = {
      .perform = request_mcp},
     {"hook", "serve one of Claude Code's hook events, read from standard input",
      "WorktreeCreate mounts a fork and prints its path, and WorktreeRemove takes it away.\n"
-     "PostToolUse and PostToolUseFailure make what the tool changed there a step for undo.",
+     "PreToolUse, PostToolUse and PostToolUseFailure make what a tool changes there, or in a\n"
+     "tracked directory, a step for undo.",
      {{0}}, {NULL}, .show = show_hook, .status = status_of_hook, .perform = request_hook},
     {"report", "write a workspace's history as one HTML page",
      "Its tree of snapshots and runs, with its ancestors' and forks', their diffs and output, and\n"

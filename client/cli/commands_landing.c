@@ -32,7 +32,7 @@ const struct command landing_commands[] = {
               {"keep", FLAG, NULL, "keep every fork", 0},
               {"name", TEXT, "NAME", "call the forks NAME-1 and so on (default: try1, try2...)", 0}),
       run_options},
-     .show_for = show_explore, .status = status_of_explore, .perform = request_explore},
+     IMPORTS, .show_for = show_explore, .status = status_of_explore, .perform = request_explore},
     {"bisect", "find the snapshot that broke a test, and show what it changed",
      "Searches the history of WS, or with WS.origin or . that of the directory, on throwaway forks.\n"
      "A test that exits with 125 skips its snapshot. The exit status is 1 if nothing was found.",
@@ -42,7 +42,7 @@ const struct command landing_commands[] = {
               {"jobs", NUMBER, "N", "test this many at a time (default: one for each CPU)", 'j'},
               {"until-fail", NUMBER, "N", "the test must pass N times, on recorded forks, as for run", 0}),
       run_options},
-     .show_for = show_bisect, .status = status_of_bisect, .perform = request_bisect},
+     TAKES_ORIGIN, .show_for = show_bisect, .status = status_of_bisect, .perform = request_bisect},
     {"merge", "bring the changes of a workspace or a snapshot into a workspace",
      "Three-way, from the latest state that both have shared. On a conflict nothing is written,\n"
      "and the exit status is 1. undo takes a merge back.",

@@ -8,7 +8,8 @@
     {                             \
         "run", TEXT, "RUN", false \
     }
-#define STARTS_RUN (SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE)
+#define STARTS_RUN \
+    (SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE | IMPORTS)
 
 /* clang-format off */
 const struct command run_commands[] = {

@@ -30,7 +30,7 @@ const struct command status_commands[] = {
      {{"workspace", TEXT, "WS", true}},
      {OPTIONS({"limit", NUMBER, "N", "only the newest N", 'n'},
               {"graph", FLAG, NULL, "draw which snapshot came from which", 0})},
-     TAKES_PATHS, .show_for = show_log},
+     TAKES_PATHS | TAKES_ORIGIN, .show_for = show_log},
     {"prune", "remove the forks that have nothing unapplied",
      "Prints their names. Keeps any that is in use, or has commits, snapshots, ignored files\n"
      "or files in its home that would be lost. As after rm, each can be brought back.",

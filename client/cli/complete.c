@@ -14,6 +14,7 @@ enum {
 struct completion {
     const char *lead;  /* what stays in front of each candidate, such as --net= */
     const char *typed; /* the rest of the word */
+    unsigned traits;   /* of the command */
 };
 
 static void offer(const struct completion *completion, const char *candidate, const char *about)
@@ -23,6 +24,14 @@ static void offer(const struct completion *completion, const char *candidate, co
     printf("%s%s%s", completion->lead, candidate, about ? "\t" : "");
     put_text(stdout, about);
     putchar('\n');
+}
+
+static void offer_joined(const struct completion *completion, const char *first, const char *second,
+                         const char *about)
+{
+    AUTO_BUF struct buf word = {0};
+    if (buf_printf(&word, "%s%s", first, second) == 0)
+        offer(completion, word.data, about);
 }
 
 /* One field of a verb's result, or NULL. Pressing Tab makes no store, and shows no error. */
@@ -42,11 +51,18 @@ static json_t *query_daemon(const char *verb, const char *workspace, const char 
     return json_incref(json_object_get(result, field));
 }
 
-static void offer_workspaces(const struct completion *completion)
+/* A directory comes up once its workspace's name is typed, so that one Tab still completes that. */
+static void offer_workspaces(const struct completion *completion, bool with_origins)
 {
     AUTO_JSON json_t *workspaces = query_daemon("ls", NULL, "workspaces");
-    JSON_EACH (workspace, workspaces)
-        offer(completion, json_text(workspace, "name"), json_text(workspace, "origin"));
+    JSON_EACH (workspace, workspaces) {
+        const char *name = json_text(workspace, "name") ?: "",
+                   *origin = json_text(workspace, "origin");
+        offer(completion, name, origin);
+        if (with_origins && origin && !json_text(workspace, "parent") &&
+            (!*completion->typed || starts_with(completion->typed, name)))
+            offer_joined(completion, name, ORIGIN_SUFFIX, origin);
+    }
 }
 
 static void offer_runs(const struct completion *completion)
@@ -64,14 +80,6 @@ static void offer_runs(const struct completion *completion)
         offer(completion, run,
               json_string_value(json_array_get(json_object_get(entry, "command"), 0)));
     }
-}
-
-static void offer_joined(const struct completion *completion, const char *first, const char *second,
-                         const char *about)
-{
-    AUTO_BUF struct buf word = {0};
-    if (buf_printf(&word, "%s%s", first, second) == 0)
-        offer(completion, word.data, about);
 }
 
 /* For a word that has been typed up to its @. */
@@ -115,7 +123,7 @@ static int offer_values(const struct completion *completion, const char *value_n
         if (has_at && (strcmp(name, "REF") == 0 || strcmp(name, "@ID") == 0))
             offer_snapshots(completion);
         else if (strcmp(name, "WS") == 0 || strcmp(name, "REF") == 0)
-            offer_workspaces(completion);
+            offer_workspaces(completion, *name == 'R' || completion->traits & TAKES_ORIGIN);
         else if (strcmp(name, "RUN") == 0)
             offer_runs(completion);
         else if (!name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")])
@@ -130,9 +138,10 @@ static int offer_option(const struct command *command, const char *word)
     const struct option_spec *option = equals ? option_find(command, word) : NULL;
     if (option && option->value_name) {
         AUTO_FREE char *lead = strndup(word, (size_t)(equals + 1 - word));
-        return lead ? offer_values(&(struct completion){lead, equals + 1}, option->value_name) : 0;
+        return lead ? offer_values(&(struct completion){lead, equals + 1, 0}, option->value_name)
+                    : 0;
     }
-    struct completion completion = {"", word};
+    struct completion completion = {"", word, 0};
     for (size_t i = 0; (option = option_at(command, i)); i++) {
         offer_joined(&completion, "--", option->name, option->help);
         if (option_is_negatable(option))
@@ -166,12 +175,14 @@ static int complete_command(const struct command *command, char **words)
             (!is_option(*words) && (command->traits & IS_RUN) && argument->kind == LIST))
             return EXIT_FILES;
         if (option && !(++words)[1])
-            return offer_values(&(struct completion){"", *words}, option->value_name);
+            return offer_values(&(struct completion){"", *words, 0}, option->value_name);
         argument += !option && !is_option(*words) && argument->field && argument->kind != LIST;
     }
     if (**words == '-')
         return offer_option(command, *words);
-    return argument->field ? offer_values(&(struct completion){"", *words}, argument->name) : 0;
+    return argument->field
+               ? offer_values(&(struct completion){"", *words, command->traits}, argument->name)
+               : 0;
 }
 
 int complete_main(char **words)
@@ -183,7 +194,7 @@ int complete_main(char **words)
     if (words[0] && words[1])
         return command_find(*words, &command, &ignored) < 0 ? 0
                                                             : complete_command(command, words + 1);
-    struct completion completion = {"", *words ?: ""};
+    struct completion completion = {"", *words ?: "", 0};
     for (size_t i = 0; (command = command_at(i)); i++)
         offer(&completion, command->name, command->summary);
     if (*completion.typed == '-') {

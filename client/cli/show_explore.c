@@ -120,6 +120,17 @@ static void remark_on_idle_winner(const json_t *result)
                field(winner, "workspace"));
 }
 
+/* Whoever explores "." looks for the fix in their own files. */
+static void remark_on_directory(const json_t *result)
+{
+    const json_t *merge = json_object_get(result, "merge");
+    const char *holder = merge && !status_of_landing(merge) ? "." : json_text(result, "winner");
+    if (holder && json_text(result, "origin") && may_remark())
+        remark("the directory is unchanged; to see the fix: snapfs diff %s; to take it: snapfs "
+               "apply %s",
+               holder, holder);
+}
+
 void show_explore(const json_t *result, const json_t *request)
 {
     const json_t *rows = json_object_get(result, "candidates"),
@@ -145,6 +156,7 @@ void show_explore(const json_t *result, const json_t *request)
         put_error("the winner was not merged: ", merge);
     else if (merge)
         show_landing(merge, request);
+    remark_on_directory(result);
 }
 
 int status_of_explore(const json_t *result)

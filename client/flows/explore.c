@@ -6,6 +6,7 @@
 
 struct search {
     const struct exploration *exploration;
+    json_t *here;        /* what "." means, if the ref starts with that */
     json_t *forked;      /* the result of the fork */
     snapfs *reservation; /* while it is open, prune leaves the forks that wait for their turn */
     struct trials trials;
@@ -13,9 +14,25 @@ struct search {
 
 static void search_release(struct search *search)
 {
+    json_decref(search->here);
     json_decref(search->forked);
     trials_release(&search->trials);
     snapfs_closep(&search->reservation);
+}
+
+/* The forks have names, so their runs would not start where one through "." does. */
+static int choose_directory(struct search *search, json_t **answer)
+{
+    const struct exploration *exploration = search->exploration;
+    if (!ref_is_of_dot(exploration->ref))
+        return 0;
+    TRY(explore_request(exploration, json_pack("{s:s, s:s}", "verb", "locate", "workspace", "."),
+                        NULL, answer));
+    search->here = STEAL(*answer);
+    const char *cwd = json_text(search->here, "cwd");
+    return cwd && !json_text(exploration->run_fields, "cwd")
+               ? json_put(exploration->run_fields, "cwd", json_bytes(cwd))
+               : 0;
 }
 
 static int reserve(struct search *search, const char *stem, json_t **answer)
@@ -129,6 +146,8 @@ static int conclude(struct search *search, json_t **answer)
                         "snapshot", json_object_get(search->forked, "snapshot"), "interrupted",
                         search->trials.interrupted, "unmatched_protect");
     json_put(*answer, "behind", json_incref(json_object_get(search->forked, "behind")));
+    if (json_flag(search->here, "with_origin"))
+        json_put(*answer, "origin", json_bytes(json_text(search->here, "origin")));
     note_unmatched_globs(search, *answer);
     if (!search->trials.interrupted)
         explore_summary_save(exploration, *answer);
@@ -152,6 +171,10 @@ static int check(const struct exploration *exploration, json_t **answer)
     if (exploration->merge && (*exploration->ref == '@' || ref_is_of_run(exploration->ref)))
         return refuse(answer, -EINVAL, "explore WS or WS@LABEL",
                       "--merge needs a workspace to merge into");
+    if (exploration->merge && ref_is_of_origin(exploration->ref))
+        return refuse(answer, -EINVAL, "leave it out, and snapfs apply the winner",
+                      "--merge needs a workspace, and %s is the directory itself",
+                      exploration->ref);
     return 0;
 }
 
@@ -160,6 +183,7 @@ int explore(const struct exploration *exploration, json_t **answer)
     TRY(check(exploration, answer));
     AUTO(search_release)
     struct search search = {.exploration = exploration, .trials.exploration = exploration};
+    TRY(choose_directory(&search, answer));
     if (fork_all(&search) < 0) {
         *answer = STEAL(search.forked);
         return -1;

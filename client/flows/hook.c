@@ -4,38 +4,8 @@
  */
 #include "client/flows/hook.h"
 
-#include "client/flows/excerpt.h"
 #include "client/flows/project.h"
-
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
-enum {
-    SUBJECT_LIMIT = 300
-};
-
-static int list_workspaces(json_t **rows, json_t **answer)
-{
-    TRY(call_verb(answer, "ls", "{}"));
-    *rows = json_incref(json_object_get(*answer, "workspaces"));
-    return 0;
-}
-
-/* The nearest directory at or above `path` that is a repository or an origin, or else `path`. */
-static int find_top(const json_t *rows, const char *path, struct buf *out)
-{
-    for (size_t length = strlen(path); length;) {
-        buf_resize(out, 0);
-        TRY(buf_printf(out, "%.*s/.git", (int)length, path));
-        bool is_repository = access(out->data, F_OK) == 0;
-        buf_resize(out, length);
-        if (is_repository || project_imported_from(rows, out->data))
-            return 0;
-        length = (size_t)(strrchr(out->data, '/') - out->data);
-    }
-    buf_resize(out, 0);
-    return buf_printf(out, "%s", path);
-}
+#include "client/flows/tool_calls.h"
 
 /* One that an earlier call made is used again, as Claude Code does with its own worktrees. */
 static int ensure_fork(const char *parent, const char *origin, json_t *name, json_t **answer)
@@ -44,7 +14,7 @@ static int ensure_fork(const char *parent, const char *origin, json_t *name, jso
     if (!failed_with(*answer, "exists"))
         return r;
     AUTO_JSON json_t *rows = NULL;
-    TRY(list_workspaces(&rows, answer));
+    TRY(project_list(&rows, answer));
     const json_t *row = row_with(rows, "name", json_string_value(name));
     if (text_is(row, "parent", parent) && text_is(row, "origin", origin))
         return 0;
@@ -66,7 +36,7 @@ static int fork_origin(const char *origin, const char *worktree, json_t **answer
     TRY(project_open(origin, NULL, answer));
     AUTO_JSON json_t *project = STEAL(*answer);
     const char *root = json_text(project, "name");
-    AUTO_JSON json_t *directory = json_sprintf("%s.origin", root);
+    AUTO_JSON json_t *directory = json_sprintf("%s" ORIGIN_SUFFIX, root);
     return directory ? fork_and_mount(json_string_value(directory), origin,
                                       project_name(root, worktree), answer)
                      : -ENOMEM;
@@ -81,13 +51,14 @@ static int create_worktree(const json_t *input, json_t **answer)
     if (!directory)
         return refuse(answer, last_error(), "", "cannot find %s: %s", given, strerror(errno));
     AUTO_JSON json_t *rows = NULL;
-    TRY(list_workspaces(&rows, answer));
+    TRY(project_list(&rows, answer));
     const json_t *outer = project_mounted_at(rows, directory);
     if (outer)
         return fork_and_mount(json_text(outer, "name"), json_text(outer, "origin"),
                               project_name(json_text(outer, "name"), worktree), answer);
     AUTO_BUF struct buf top = {0};
-    return find_top(rows, directory, &top) ?: fork_origin(top.data, worktree, answer);
+    int found = TRY(project_find_top(rows, directory, &top));
+    return fork_origin(found ? top.data : directory, worktree, answer);
 }
 
 /* Takes over the reference to `request`. An error counts as a change. */
@@ -154,7 +125,7 @@ static int remove_worktree(const json_t *input, json_t **answer)
     if (!given)
         return refuse(answer, -EINVAL, "", "the WorktreeRemove event has no \"worktree_path\"");
     AUTO_JSON json_t *rows = NULL;
-    TRY(list_workspaces(&rows, answer));
+    TRY(project_list(&rows, answer));
     AUTO_FREE char *path = realpath(given, NULL);
     if (!path && errno == ENOENT)
         return 0;
@@ -172,54 +143,6 @@ static int remove_worktree(const json_t *input, json_t **answer)
     return json_put(*answer, "removed", json_boolean(removed));
 }
 
-static json_t *describe_tool_call(const json_t *input)
-{
-    const json_t *arguments = json_object_get(input, "tool_input");
-    const char *subject = json_text(arguments, "command") ?: json_text(arguments, "file_path");
-    const char *tool = json_text(input, "tool_name") ?: "a tool";
-    size_t length = subject ? text_prefix(subject, SUBJECT_LIMIT) : 0;
-    return json_sprintf("%.*s%s%s%.*s%s", (int)text_prefix(tool, SUBJECT_LIMIT), tool,
-                        text_is(input, "hook_event_name", "PostToolUse") ? "" : " (failed)",
-                        subject ? ": " : "", (int)length, subject ?: "",
-                        subject && subject[length] ? "…" : "");
-}
-
-/* Outside a workspace this has to cost nothing, and start no daemon. */
-static bool may_be_mounted(const char *path)
-{
-    struct statfs status;
-    return statfs(path, &status) == 0 ? status.f_type == FUSE_SUPER_MAGIC : errno == ENOTCONN;
-}
-
-/* The tool may have removed the directory that it ran in. */
-static int note_tool_call(const json_t *input, const char *given, json_t **answer)
-{
-    AUTO_FREE char *path = given && *given == '/' ? strdup(given) : NULL;
-    while (path && *path && access(path, F_OK) < 0 && errno == ENOENT)
-        *strrchr(path, '/') = '\0';
-    if (!path || !may_be_mounted(path))
-        return 0;
-    AUTO_JSON json_t *rows = NULL, *reply = NULL;
-    int r = list_workspaces(&rows, &reply);
-    AUTO_FREE char *real = realpath(path, NULL);
-    const char *name = json_text(project_mounted_at(rows, real ?: path), "name");
-    if (r == 0 && (!name || text_is(*answer, "workspace", name)))
-        return 0;
-    r = r
-            ?: call_verb(&reply, "edited", "{s:s, s:o}", "workspace", name, "message",
-                         describe_tool_call(input));
-    json_decref(*answer);
-    *answer = STEAL(reply);
-    return r;
-}
-
-static int after_tool_call(const json_t *input, json_t **answer)
-{
-    TRY(note_tool_call(input, json_text(input, "cwd"), answer));
-    return note_tool_call(input, json_text(json_object_get(input, "tool_input"), "file_path"),
-                          answer);
-}
-
 int hook_serve(const json_t *input, json_t **answer)
 {
     const char *event = json_text(input, "hook_event_name");
@@ -230,8 +153,9 @@ int hook_serve(const json_t *input, json_t **answer)
         TRY(create_worktree(input, answer));
     else if (strcmp(event, "WorktreeRemove") == 0)
         TRY(remove_worktree(input, answer));
-    else if (strcmp(event, "PostToolUse") == 0 || strcmp(event, "PostToolUseFailure") == 0)
-        TRY(after_tool_call(input, answer));
+    else if (strcmp(event, "PreToolUse") == 0 || strcmp(event, "PostToolUse") == 0 ||
+             strcmp(event, "PostToolUseFailure") == 0)
+        TRY(tool_call_note(input, answer));
     AUTO_JSON json_t *last = STEAL(*answer);
     *answer = FIELDS_OF(last, "workspace", "path", "snapshot", "added", "removed");
     return json_put(*answer, "event", json_string(event));

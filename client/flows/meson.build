@@ -8,6 +8,7 @@ cli_sources += files(
   'foreign.c',
   'hook.c',
   'project.c',
+  'tool_calls.c',
   'trial.c',
   'trials.c',
 )

@@ -5,11 +5,20 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 enum {
     STEM_LIMIT = 110 /* leaves a name room for a checksum */
 };
+
+int project_list(json_t **rows, json_t **answer)
+{
+    TRY(call_verb(answer, "ls", "{}"));
+    *rows = json_incref(json_object_get(*answer, "workspaces"));
+    return 0;
+}
 
 json_t *project_mounted_at(const json_t *rows, const char *path)
 {
@@ -29,6 +38,26 @@ json_t *project_imported_from(const json_t *rows, const char *path)
         if (text_is(row, "origin", path) && !json_text(row, "parent"))
             return row;
     return NULL;
+}
+
+/* In a linked worktree or a submodule, .git is a file. A stray empty directory does not count. */
+static int is_repository(const char *path)
+{
+    AUTO_BUF struct buf git = {0};
+    TRY(buf_printf(&git, "%s/.git/HEAD", path));
+    struct stat status;
+    return lstat(git.data, &status) == 0 || errno == ENOTDIR;
+}
+
+int project_find_top(const json_t *rows, const char *path, struct buf *out)
+{
+    TRY(buf_printf(out, "%s", path));
+    while (out->length > 1) {
+        if (project_imported_from(rows, out->data) || TRY(is_repository(out->data)))
+            return 1;
+        buf_resize(out, (size_t)(strrchr(out->data, '/') - out->data));
+    }
+    return 0;
 }
 
 int project_lock(const char *path)
@@ -59,7 +88,9 @@ json_t *project_name(const char *prefix, const char *text)
 
 static bool holds_home(const char *path)
 {
-    AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
+    const char *named = getenv("HOME") ?: "";
+    const struct passwd *user = *named ? NULL : getpwuid(geteuid());
+    AUTO_FREE char *home = realpath(user ? user->pw_dir : named, NULL);
     return home && path_is_within(home, path);
 }
 
@@ -73,10 +104,10 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
         json_t *name = number == 1
                            ? json_null()
                            : project_name(strrchr(path, '/') + 1, phrase("%u", number).text);
-        int r =
-            call_daemon(json_pack("{s:s, s:o, s:o, s:o}", "verb", "init", "path", json_bytes(path),
-                                  "name", name, "environment", own_environment()),
-                        streams, answer);
+        int r = call_daemon(json_pack("{s:s, s:o, s:o, s:b, s:o}", "verb", "init", "path",
+                                      json_bytes(path), "name", name, "track", true, "environment",
+                                      own_environment()),
+                            streams, answer);
         if (!failed_with(*answer, "exists"))
             return r ?: json_put(*answer, "name", json_bytes(json_text(*answer, "workspace")));
     }
@@ -84,9 +115,34 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
 
 int project_open(const char *path, const struct snapfs_streams *streams, json_t **answer)
 {
-    TRY(call_verb(answer, "ls", "{}"));
-    AUTO_JSON json_t *listing = STEAL(*answer);
-    const json_t *rows = json_object_get(listing, "workspaces");
-    *answer = json_incref(project_mounted_at(rows, path) ?: project_imported_from(rows, path));
-    return *answer ? 0 : import(path, streams, answer);
+    AUTO_JSON json_t *rows = NULL;
+    TRY(project_list(&rows, answer));
+    json_t *row = project_mounted_at(rows, path) ?: project_imported_from(rows, path);
+    json_decref(*answer);
+    *answer = json_incref(row);
+    return row ? 0 : import(path, streams, answer);
+}
+
+int project_locate(const char *directory, json_t **answer)
+{
+    return call_verb(answer, "locate", "{s:s, s:o}", "workspace", ".", "directory",
+                     json_bytes(directory));
+}
+
+/* Any other trouble with "." is left for the command itself to report. */
+static bool is_outside_projects(const char *directory)
+{
+    AUTO_JSON json_t *answer = NULL;
+    return project_locate(directory, &answer) < 0 && failed_with(answer, "not_found");
+}
+
+int project_import_repository(const char *directory, const struct snapfs_streams *streams,
+                              json_t **answer)
+{
+    AUTO_BUF struct buf top = {0};
+    if (!directory || !TRY(project_find_top(NULL, directory, &top)) ||
+        !is_outside_projects(directory))
+        return 0;
+    AUTO_CLOSE __attribute__((unused)) int turn = project_lock(top.data);
+    return is_outside_projects(directory) ? import(top.data, streams, answer) ?: 1 : 0;
 }

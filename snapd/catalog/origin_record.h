@@ -53,7 +53,7 @@ struct origin_record {
     struct apply_record apply; /* the unfinished one, if any */
     struct rewind_record rewind;
     bool tracked;        /* the daemon checkpoints it */
-    struct id edit_from; /* the tip when an agent's tool call began, until that ends */
+    struct id edit_from; /* the tip when an agent's tool call last began or ended */
 };
 
 extern const struct schema origin_record_schema;

@@ -3,7 +3,6 @@
 #include "snapd/landing/landing.h"
 #include "snapd/runs/run.h"
 #include "snapd/workspace/history.h"
-#include "snapd/workspace/notes.h"
 
 /* The tip is held by the record, so the scan's drafts need not outlive it. */
 int directory_scan(const struct caller *caller, struct id root, struct progress *progress,
@@ -84,32 +83,4 @@ int directory_snapshot(const struct caller *caller, struct id root, bool both,
     TRY(take(caller, history_id(root), request, both ? &unused : out));
     TRY(json_put(*out, "unreadable", json_integer((json_int_t)progress->unreadable)));
     return store_sync(caller->daemon->store);
-}
-
-/* Returns 1 with the snapshot that the tool call began at, if it has changed anything. */
-static int find_edit(const struct origin *origin, struct id *start)
-{
-    AUTO_WORKSPACE struct workspace *history = NULL;
-    TRY(history_open(origin->caller->daemon, origin->root, &history));
-    *start = origin->record.edit_from;
-    TRY(id_is_set(*start) ? 0 : note_find_start(history, start));
-    return history_files_differ(history, *start);
-}
-
-int directory_note_edit(const struct caller *caller, struct id root, const char *message,
-                        struct progress *progress, json_t **out)
-{
-    AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    AUTO_BUF struct buf batch = {0};
-    struct journal_entry step = {KIND_EDIT, .message = message};
-    TRY(message ? note_check_message(message, caller->error) : 0);
-    TRY(directory_scan(caller, root, progress, &origin));
-    GUARD_SHARED(&caller->daemon->removal_lock);
-    bool added = message && TRY(find_edit(&origin, &step.previous));
-    origin.record.edit_from = message ? (struct id){""} : origin.tip.id;
-    TRY(origin_save(&origin, added ? &step : NULL, &batch));
-    *out = json_pack("{s:o, s:o, s:b}", "workspace",
-                     record_name_json(caller->daemon->store, history_id(root)), "snapshot",
-                     id_as_ref(origin.tip.id), "added", added);
-    return added ? store_sync(caller->daemon->store) : 0;
 }

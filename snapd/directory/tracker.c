@@ -8,6 +8,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
 #include "snapd/directory/directory.h"
+#include "snapd/directory/tracked_list.h"
 #include "snapd/landing/landing.h"
 
 #define SETTLE_TIME (2 * SECOND)       /* without a change, before a checkpoint */
@@ -150,6 +151,8 @@ static bool review(struct tracker *tracker, struct schedule *schedule)
         int r = record_load(tracker->daemon->store, tracker->root, &record);
         if (r == -ENOENT)
             tracker->tracked = false;
+        if (r == -ENOENT || tracker->is_removed != (record.removed != 0))
+            tracked_list_update(tracker->daemon, tracker->root, tracker->tracked);
         schedule->review = clock_steady() + REVIEW_INTERVAL;
         GUARD(&tracker->lock);
         tracker->is_removed = record.removed;
@@ -234,6 +237,7 @@ int tracker_set(const struct caller *caller, struct id root, bool tracked)
     note_outcome(tracker, &tracker->failure, 0, &(struct error){0});
     tracker->tracked = tracked;
     tracker->restarts = true;
+    tracked_list_update(caller->daemon, root, tracked);
     watch_wake(tracker->watch);
     return 0;
 }

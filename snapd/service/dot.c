@@ -10,8 +10,9 @@ static const char *const strict_verbs[] = {"run",    "shell", "fork",  "replay",
                                            "put",    "patch", "mount", NULL};
 
 /* These deal with the directory themselves, or with no files. */
-static const char *const exempt_verbs[] = {"snapshot", "restore", "undo", "update",  "edited",
-                                           "config",   "stop",    "ps",   "unmount", NULL};
+static const char *const exempt_verbs[] = {"snapshot", "restore", "undo", "update",
+                                           "edited",   "config",  "stop", "ps",
+                                           "unmount",  "locate",  NULL};
 
 static bool is_among(const char *const *names, const char *name)
 {
@@ -97,4 +98,18 @@ int dot_prepare(struct call *call, const char *verb)
              field++)
             TRY(refresh(call, verb, *field));
     return strcmp(verb, "restore") == 0 ? 0 : dot_expand(call, "ref") ?: dot_expand(call, "other");
+}
+
+int dot_describe(struct call *call, const char *field)
+{
+    struct id id;
+    AUTO_RECORD struct workspace_record record = {0};
+    bool both = workspace_find_in_origin(&call->caller, text(call, field), &id);
+    TRY(both ? start_in_subdirectory(call, id)
+             : workspace_find(&call->caller, text(call, field), &id));
+    TRY(record_load(call->caller.daemon->store, id, &record));
+    call->result = json_pack("{s:s, s:o, s:b, s:o}", "workspace", record.name, "origin",
+                             json_bytes(record.origin), "with_origin", both, "cwd",
+                             json_bytes(text(call, "cwd")));
+    return 0;
 }

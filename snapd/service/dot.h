@@ -13,6 +13,9 @@ int dot_prepare(struct call *call, const char *verb);
  */
 int dot_prepare_history(struct call *call, const char *field, const char *ref_field);
 
+/* Makes the result say what the name in a field stands for. Nothing is brought up to date. */
+int dot_describe(struct call *call, const char *field);
+
 /* Puts the name of a workspace in place of the "." that starts the ref in a field. */
 int dot_expand(struct call *call, const char *field);
 

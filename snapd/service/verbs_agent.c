@@ -60,7 +60,13 @@ static int handle_timeline(struct call *call)
     return json_put(call->result, "cwd", json_bytes(text(call, "cwd")));
 }
 
+static int handle_locate(struct call *call)
+{
+    return dot_describe(call, "workspace");
+}
+
 const struct verb agent_verbs[] = {
+    {"locate", handle_locate, "workspace:S"},
     {"list", handle_list, "ref:S path:s depth:i skip_ignored:b"},
     {"edited", handle_edited, "workspace:S message:s"},
     {"exploring", handle_exploring, ""},

@@ -27,6 +27,14 @@ int workspace_mount_path(const struct daemon *daemon, const char *name, struct b
     return 1;
 }
 
+/* A mount's path may be a symlink to it. Resolving that in full would look into the mount. */
+static bool mount_holds(const char *mount, const char *directory)
+{
+    char target[PATH_MAX] = "";
+    return path_is_within(directory, mount) ||
+           (readlink(mount, target, sizeof(target) - 1) > 0 && path_is_within(directory, target));
+}
+
 /* Returns 1 with the workspace whose mount holds the caller's directory. */
 static int find_by_mount(const struct caller *caller, struct id *out)
 {
@@ -35,7 +43,7 @@ static int find_by_mount(const struct caller *caller, struct id *out)
     ARRAY_EACH (name, &names) {
         AUTO_BUF struct buf path = {0};
         TRY(workspace_mount_path(caller->daemon, *name, &path));
-        if (path.length && path_is_within(caller->directory, path.data))
+        if (path.length && mount_holds(path.data, caller->directory))
             return find_by_name(caller, *name, out) ?: 1;
     }
     return 0;

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from examples import example
-from harness import TIMEOUT, manifest, write_files
+from harness import TIMEOUT, manifest, wait_until, write_files
 
 
 class Claude:
@@ -40,6 +40,9 @@ class Claude:
         return self.fire("WorktreeRemove", path, worktree_path=str(path), **options)
 
     def bash(self, cwd, command, **fields):
+        if "PreToolUse" in self.hooks:
+            done = self.fire("PreToolUse", cwd, tool_name="Bash", tool_input={"command": command})
+            assert done.stdout + done.stderr == ""
         failed = subprocess.run(command, shell=True, cwd=cwd, env=self.snapfs.env).returncode
         event = "PostToolUseFailure" if failed else "PostToolUse"
         done = self.fire(event, cwd, tool_name="Bash", tool_input={"command": command}, **fields)
@@ -215,6 +218,71 @@ def test_outside_a_workspace_nothing_is_started(claude, snapfs):
     claude.bash(claude.project, "touch b")
     assert snapfs.text("hook", input='\ufeff{"hook_event_name": "Stop"}\r\n') == ""
     assert not snapfs.store.exists()
+
+
+def test_each_tool_call_in_a_tracked_directory_is_undone_without_the_users_edits(claude, snapfs):
+    snapfs("init", claude.project)
+    write_files(claude.project, {"mine": "before the first call"})
+    claude.bash(claude.project, "echo two >>src/a")
+    claude.bash(claude.project, "cat src/a >/dev/null")
+    write_files(claude.project, {"more": "between calls"})
+    claude.bash(claude.project / "src", "rm -rf ../.git ../built ../src")
+    assert messages(snapfs, "app.origin") == [
+        "Bash: rm -rf ../.git ../built ../src",
+        "Bash: echo two >>src/a",
+    ]
+    snapfs.sh(example("docs/agents.md", "snapfs log app.origin"), claude.project)
+    look = "git status --short; cat built"
+    assert snapfs.sh(look, claude.project) == " M src/a\n?? mine\n?? more\nold"
+    snapfs("undo", ".", cwd=claude.project)
+    assert snapfs.sh(look, claude.project) == "?? mine\n?? more\nold"
+
+
+def test_calls_that_overlap_take_in_no_earlier_edit_of_the_users(claude, snapfs):
+    snapfs("init", claude.project)
+    write_files(claude.project, {"mine": ""})
+    for event in ("PreToolUse", "PreToolUse", "PostToolUse", "PostToolUse"):
+        claude.fire(event, claude.project, tool_name="Read")
+    assert messages(snapfs, "app.origin") == []
+
+
+def test_tool_calls_are_steps_without_the_event_before_them(claude, snapfs):
+    del claude.hooks["PreToolUse"]
+    snapfs("init", claude.project)
+    claude.bash(claude.project, "touch first")
+    write_files(claude.project, {"mine": ""})
+    snapfs("snapshot", ".", cwd=claude.project)
+    claude.bash(claude.project, "touch second")
+    for left in ("?? first\n?? mine\n", "?? mine\n"):
+        snapfs("undo", ".", cwd=claude.project)
+        assert snapfs.sh("git status --short", claude.project) == left
+
+
+def test_a_call_that_removes_the_directory_is_undone_though_no_daemon_ran(claude, snapfs):
+    snapfs("init", claude.project)
+    snapfs("daemon", "stop")
+    write_files(claude.project, {"mine": "unsaved"})
+    (snapfs.top / "link").symlink_to(snapfs.top)
+    claude.bash(snapfs.top / "link/app", f"rm -rf {claude.project}")
+    assert not claude.project.exists()
+    snapfs("undo", "app.origin")
+    assert snapfs.sh("git status --short; cat mine", claude.project) == "?? mine\nunsaved"
+
+
+def test_no_daemon_starts_for_a_directory_that_is_not_tracked(claude, snapfs):
+    tracked, stopped, removed = (snapfs.init(name) for name in ("ap", "stopped", "removed"))
+    snapfs("config", "stopped", "--no-track")
+    snapfs("rm", "removed")
+    claude.bash(removed, "touch a")
+    wait_until(lambda: len(list((snapfs.store / "tracked").iterdir())) == 1, "one is tracked")
+    snapfs("daemon", "stop")
+    for directory in (claude.project, stopped, removed):
+        claude.bash(directory, "touch b")
+    assert not snapfs.json("daemon", "status", status=None)["running"]
+    (tracked / "a").touch()
+    edit = {"notebook_path": str(tracked / "a")}
+    claude.fire("PostToolUse", claude.project, tool_name="NotebookEdit", tool_input=edit)
+    assert messages(snapfs, "ap.origin") == [f"NotebookEdit: {tracked}/a"]
 
 
 @pytest.mark.parametrize(

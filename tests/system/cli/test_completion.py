@@ -126,6 +126,19 @@ def test_every_command_and_option_is_offered_and_no_store_is_made(snapfs):
     assert not snapfs.store.exists()
 
 
+def test_the_directory_and_its_labels_are_offered_where_a_command_takes_them(snapfs):
+    snapfs.init("app")
+    snapfs("fork", "app", "fix")
+    snapfs.snapshot("app.origin", "good")
+    for command in ("snapshot", "restore", "undo", "log", "diff", "cat", "fork", "bisect"):
+        assert offered(snapfs, command, "") == ["app", "app.origin", "fix"]
+        assert offered(snapfs, command, "app.") == ["app.origin"]
+    for command in ("run", "mount", "update", "merge", "rm"):
+        assert offered(snapfs, command, "") == ["app", "fix"]
+    assert offered(snapfs, "restore", "app.origin", "app.origin@g") == ["app.origin@good"]
+    assert offered(snapfs, "restore", "app", "app@g") == []
+
+
 def test_a_description_cannot_add_a_candidate_or_act_on_the_terminal(snapfs):
     snapfs.init("a\nrm\t\x1b[2J")
     said = snapfs.text("__complete", "run", "")
