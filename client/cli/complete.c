@@ -82,6 +82,24 @@ static void offer_runs(const struct completion *completion)
     }
 }
 
+/* A workspace's log has its directory's steps too, whose labels only "." shares. */
+static void offer_labels(const struct completion *completion, const json_t *entries,
+                         const char *name, const char *stem)
+{
+    AUTO_JSON json_t *seen = json_object();
+    JSON_EACH (entry, entries) {
+        if (ref_is_of_origin(json_text(entry, "workspace") ?: "") && !ref_is_of_origin(name) &&
+            !ref_is_of_dot(name))
+            continue;
+        JSON_EACH (item, json_object_get(entry, "labels")) {
+            const char *label = json_string_value(item) ?: "base";
+            if (!json_object_get(seen, label))
+                offer_joined(completion, stem, label, NULL);
+            json_put(seen, label, json_null());
+        }
+    }
+}
+
 /* For a word that has been typed up to its @. */
 static void offer_snapshots(const struct completion *completion)
 {
@@ -98,13 +116,11 @@ static void offer_snapshots(const struct completion *completion)
     AUTO_JSON json_t *entries = query_daemon("log", length ? name : NULL, "entries");
     if (entries && length)
         offer_joined(completion, stem, "base", NULL);
-    JSON_EACH (entry, entries) {
-        if (!length)
+    if (length)
+        offer_labels(completion, entries, name, stem);
+    else
+        JSON_EACH (entry, entries)
             offer(completion, json_text(entry, "snapshot"), json_text(entry, "workspace"));
-        else
-            JSON_EACH (label, json_object_get(entry, "labels"))
-                offer_joined(completion, stem, json_string_value(label) ?: "base", NULL);
-    }
 }
 
 static bool names_a_file(const char *value_name)

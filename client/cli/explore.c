@@ -56,7 +56,7 @@ static void testing_release(struct testing *testing)
 static int testing_begin(const json_t *request, void (*watch)(void *lines, const json_t *rows),
                          struct testing *out)
 {
-    out->directory = getcwd(NULL, 0);
+    out->directory = own_directory();
     out->lines = 0;
     out->exploration = (struct exploration){
         .ref = json_text(request, "ref") ?: json_text(request, "workspace"),

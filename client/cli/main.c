@@ -52,7 +52,8 @@ static int execute(const struct invocation *invocation)
         return 0;
     }
     AUTO_JSON json_t *answer = NULL;
-    if ((command->perform ?: request_perform)(invocation, &answer) < 0)
+    if (request_import_if_new(invocation, &answer) < 0 ||
+        (command->perform ?: request_perform)(invocation, &answer) < 0)
         return show_error(invocation, answer);
     if (invocation->json)
         show_json(answer);

@@ -3,7 +3,7 @@
 #include "client/cli/show_status.h"
 #include "client/cli/signals.h"
 #include "client/cli/terminal.h"
-#include "client/flows/daemon_call.h"
+#include "client/flows/project.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 
@@ -104,7 +104,7 @@ static bool errors_go_with_output(void)
 
 static int describe_caller(const struct invocation *invocation, unsigned traits)
 {
-    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *directory = own_directory();
     TRY(json_put(invocation->request, "directory", json_bytes(directory)));
     if (traits & CAPTURES && invocation->json)
         TRY(json_put(invocation->request, "capture", json_true()));
@@ -186,6 +186,26 @@ static int perform(const struct invocation *invocation, unsigned traits, snapfs_
 int request_perform(const struct invocation *invocation, json_t **answer)
 {
     return perform(invocation, invocation->command->traits, NULL, NULL, answer);
+}
+
+int request_import_if_new(const struct invocation *invocation, json_t **answer)
+{
+    const json_t *request = invocation->request;
+    if (!(invocation->command->traits & IMPORTS) ||
+        !(text_is(request, "workspace", ".") || text_is(request, "ref", ".")))
+        return 0;
+    struct display display = {0};
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.event = isatty(STDERR_FILENO) ? show_event : NULL;
+    streams.context = &display;
+    AUTO_FREE char *directory = own_directory();
+    int imported = project_import_repository(directory, &streams, answer);
+    erase_progress(&display);
+    if (TRY(imported))
+        remark("imported %s as %s, and tracking it from now on", field(*answer, "origin"),
+               field(*answer, "workspace"));
+    json_decref(STEAL(*answer));
+    return 0;
 }
 
 /* The daemon takes one flag for --track and --no-track. */

@@ -20,6 +20,9 @@ performer request_logs;
 /* The same, with all output added to `kept`. */
 int request_keeping_output(const struct invocation *invocation, struct buf *kept, json_t **answer);
 
+/* Comes before a command, and acts on the trait IMPORTS. It gives no result. */
+performer request_import_if_new;
+
 /* The commands that do more in the client. */
 performer request_diff, request_stats; /* beside their printers */
 performer request_daemon, request_explore, request_bisect;

@@ -44,7 +44,7 @@ int request_mcp(const struct invocation *invocation, json_t **answer)
                       "%s is not a directory", given);
     if (isatty(STDIN_FILENO))
         remark("waiting for an MCP client's messages; Ctrl-D ends");
-    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *directory = own_directory();
     AUTO_JSON json_t *run_fields = run_fields_of(invocation->request);
     AUTO_CLOSE int stop = catch_interruptions();
     struct error error = {0};
@@ -114,7 +114,7 @@ int request_report(const struct invocation *invocation, json_t **answer)
     if (!path || (invocation->json && strcmp(path, "-") == 0))
         return refuse(answer, -EINVAL, "add -o FILE.html", "the report needs a file to go to");
     AUTO_BUF struct buf page = {0};
-    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *directory = own_directory();
     TRY(report_make(json_text(invocation->request, "subject"), directory, &page, answer));
     int r = write_page(path, &page);
     if (r < 0)

@@ -21,6 +21,7 @@ struct exploration {
     json_t *until_fail;    /* how often the test must pass, as for run; or NULL for once */
     json_t *protect;       /* globs, or NULL */
     const char *directory; /* the caller's, or NULL */
+    const char *dot;       /* the workspace that "." stands for, or NULL to go by the directory */
     json_t *run_fields;    /* added to the request of each run: options, and "environment" */
     int cancel;            /* once this descriptor is readable, all is stopped and removed; or -1 */
     /* Sees the result's "candidates" so far, on the calling thread, several times a second. */

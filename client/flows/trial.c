@@ -38,6 +38,8 @@ int explore_request(const struct exploration *exploration, json_t *request,
                     const struct snapfs_streams *streams, json_t **answer)
 {
     json_put(request, "directory", json_bytes(exploration->directory));
+    if (exploration->dot)
+        json_put(request, "dot", json_bytes(exploration->dot));
     return call_daemon(request, streams, answer);
 }
 

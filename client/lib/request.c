@@ -154,7 +154,7 @@ static int exchange_frames(struct exchange *exchange)
 
 static int add_context(json_t *request)
 {
-    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *directory = own_directory();
     AUTO_JSON json_t *context = json_pack("{s:o, s:o}", "directory", json_bytes(directory),
                                           "environment", own_environment());
     return json_object_update_missing(request, context) < 0 ? -ENOMEM : 0;

@@ -1,8 +1,8 @@
 /*
  * No tool takes an option that opens a sandbox: those come from the user's flags, and from the
  * defaults that the user gave a workspace. This file closes the indirect ways: another project's
- * workspaces, a longer timeout, and replaying or restarting, on the model's files, a run that the
- * user had given more.
+ * workspaces, rolling back the user's directory, a longer timeout, and replaying or restarting, on
+ * the model's files, a run that the user had given more.
  */
 #include "client/mcp/bounds.h"
 
@@ -33,10 +33,22 @@ int bounds_origin(struct tool_call *call, const char **out)
     return 0;
 }
 
-/* The answer has the ref's `workspace` and `origin`. Takes over the reference. */
-static int locate(json_t *ref, json_t **answer)
+/*
+ * The answer has the ref's `workspace` and `origin`, and `with_origin` for the name of an imported
+ * workspace. A name is found without a look at the directory, which may be gone.
+ */
+static int locate(const char *ref, json_t **answer)
 {
-    return call_verb(answer, "list", "{s:o, s:i}", "ref", ref, "depth", 0);
+    if (strchr(ref, '@') || ref_is_of_run(ref))
+        return call_verb(answer, "list", "{s:s, s:i}", "ref", ref, "depth", 0);
+    if (ref_is_of_origin(ref))
+        return call_verb(answer, "locate", "{s:s}", "workspace", ref);
+    return call_verb(answer, "locate", "{s:s, s:s}", "workspace", ".", "dot", ref);
+}
+
+static struct phrase start_of(const json_t *run)
+{
+    return phrase("%s@before", json_text(run, "run") ?: "");
 }
 
 static int refuse_foreign(struct tool_call *call, const char *given)
@@ -49,7 +61,7 @@ static int refuse_foreign(struct tool_call *call, const char *given)
 static int explain_missing(struct tool_call *call, const char *origin, const char *ref)
 {
     AUTO_JSON json_t *listing = NULL;
-    AUTO_FREE char *name = strndup(ref, strcspn(ref, "@"));
+    AUTO_FREE char *name = strndup(ref, ref_stem_length(ref));
     if (!name || !*name || ref_is_of_run(ref) || !failed_with(call->answer, "not_found") ||
         call_verb(&listing, "ls", "{}") < 0)
         return -1;
@@ -73,36 +85,54 @@ static int check_origin(struct tool_call *call, const struct parameter *paramete
     const char *given = argument(call, parameter->name);
     if (parameter->kind == TAKES_RUN) {
         TRY(tool_request(call, "show", json_pack("{s:s}", "run", given)));
-        TRY(locate(json_sprintf("%s@before", json_text(call->answer, "run")), &call->answer));
-    } else if (strcmp(given, ".") == 0) {
-        return refuse(&call->answer, -EINVAL, "the workspaces tool lists them",
-                      "\"%s\" takes a workspace's name, not \".\"", parameter->name);
-    } else if (locate(json_string(given), &call->answer) < 0) {
+        TRY(locate(start_of(call->answer).text, &call->answer));
+    } else if (locate(given, &call->answer) < 0) {
         return explain_missing(call, origin, given);
     }
-    return text_is(call->answer, "origin", origin) ? 0 : refuse_foreign(call, given);
+    if (!text_is(call->answer, "origin", origin))
+        return refuse_foreign(call, given);
+    if (json_flag(call->answer, "with_origin") && !*call->dot.text)
+        call->dot = phrase("%s", given);
+    return 0;
+}
+
+/* "." is the served directory, or else the server's own. */
+static int spell_out_dot(struct tool_call *call, const struct parameter *parameter)
+{
+    const char *given = argument(call, parameter->name);
+    TRY(project_locate(call->settings->project ?: call->settings->directory, &call->answer));
+    const char *name = json_text(call->answer, "workspace") ?: "";
+    bool both = json_flag(call->answer, "with_origin");
+    bool means_origin = both && call->tool->traits & TOOL_MEANS_ORIGIN && !ref_is_of_origin(given);
+    if (both)
+        call->dot = phrase("%s", name);
+    return json_put(call->arguments, parameter->name,
+                    json_sprintf("%s%s%s", name, means_origin ? ORIGIN_SUFFIX : "", given + 1));
 }
 
 int bounds_check_project(struct tool_call *call)
 {
     const char *origin;
     TRY(bounds_origin(call, &origin));
-    for (const struct parameter *each = call->tool->parameters; origin && each->name; each++)
-        if (argument(call, each->name) && (each->kind == TAKES_REF || each->kind == TAKES_RUN))
-            TRY(check_origin(call, each, origin));
+    for (const struct parameter *each = call->tool->parameters; each->name; each++) {
+        if (!argument(call, each->name) || (each->kind != TAKES_REF && each->kind != TAKES_RUN))
+            continue;
+        if (each->kind == TAKES_REF && ref_is_of_dot(argument(call, each->name)))
+            TRY(spell_out_dot(call, each));
+        TRY(origin ? check_origin(call, each, origin) : 0);
+    }
     return 0;
 }
 
-/* The defaults of the workspace that a ref leads to, or NULL. Takes over the reference. */
-static json_t *defaults_of(json_t *ref)
+/* The defaults of the workspace that a ref leads to, or NULL. */
+static json_t *defaults_of(const char *ref)
 {
     AUTO_JSON json_t *answer = NULL;
     if (locate(ref, &answer) < 0)
         return NULL;
     /* Forks of a directory, WS.origin, have the defaults of WS. */
-    const char *name = json_text(answer, "workspace") ?: "", *dot = strrchr(name, '.');
-    size_t length = dot && strcmp(dot, ".origin") == 0 ? (size_t)(dot - name) : strlen(name);
-    if (call_verb(&answer, "config", "{s:s%}", "workspace", name, length) < 0)
+    const char *name = json_text(answer, "workspace") ?: "";
+    if (call_verb(&answer, "config", "{s:s%}", "workspace", name, ref_stem_length(name)) < 0)
         return NULL;
     return json_incref(json_object_get(answer, "config"));
 }
@@ -119,7 +149,7 @@ static int set_timeout(struct tool_call *call, const char *ref, json_t *fields)
     json_int_t seconds = json_number(call->arguments, "timeout_seconds");
     if (!seconds)
         return 0;
-    AUTO_JSON json_t *defaults = defaults_of(json_bytes(ref));
+    AUTO_JSON json_t *defaults = defaults_of(ref);
     const char *limit = json_text(fields, "timeout") ?: json_text(defaults, "timeout");
     limit = limit ?: json_flag(call->arguments, "background") ? "0" : DEFAULT_TIMEOUT;
     if (exceeds(limit, (seconds < INT32_MAX ? seconds : INT32_MAX) * 1000))
@@ -219,8 +249,8 @@ static bool is_allowed(const struct grantors *grantors, const struct run_option 
 /* A run on a throwaway fork had the defaults of the workspace that its snapshot is from. */
 static int check_repeatable(struct tool_call *call, const json_t *run, const char *hint)
 {
-    AUTO_JSON json_t *own = defaults_of(json_sprintf("%s@before", json_text(run, "run")));
-    AUTO_JSON json_t *source = own ? NULL : defaults_of(json_bytes(json_text(run, "before")));
+    AUTO_JSON json_t *own = defaults_of(start_of(run).text);
+    AUTO_JSON json_t *source = own ? NULL : defaults_of(json_text(run, "before") ?: "");
     EACH_RUN_OPTION (option)
         if (!is_allowed(&(struct grantors){{call->settings->run_fields, own, source}}, option, run))
             return refuse(&call->answer, -EACCES, hint,
@@ -235,8 +265,12 @@ int bounds_check_replay(struct tool_call *call)
     return check_repeatable(call, call->answer, "run its command again instead");
 }
 
-int bounds_check_restart(struct tool_call *call)
+int bounds_check_rewind(struct tool_call *call)
 {
+    const char *workspace = argument(call, "workspace");
+    if (ref_is_of_origin(workspace))
+        return refuse(&call->answer, -EACCES, "name a workspace, or ask the user",
+                      "%s is the user's own directory, which only they can roll back", workspace);
     if (!json_flag(call->arguments, "restart"))
         return 0;
     TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));

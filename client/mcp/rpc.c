@@ -12,7 +12,7 @@
 #define INSTRUCTIONS                                                                             \
     "snapfs gives you copy-on-write workspaces of the user's project, and a sandbox to run "     \
     "commands in. Forks and snapshots take milliseconds, and whatever a command or an edit did " \
-    "can be undone. Call workspaces, update the one you start from, and fork it; then work in "  \
+    "can be undone. Call workspaces, and fork the one you start from; then work in "             \
     "the fork with search, read, edit and run. Use explore when you have several ideas for a "   \
     "fix. "                                                                                      \
     "Workspaces are not the user's directory: your other tools do not see these files. "
@@ -97,7 +97,10 @@ static json_t *succeed_cacheable(const json_t *request, json_t *result)
 
 static json_t *introduce(const struct mcp_settings *settings)
 {
-    return json_pack("{s:{s:{}}, s:s+}", "capabilities", "tools", "instructions", INSTRUCTIONS,
+    return json_pack("{s:{s:{}}, s:s++}", "capabilities", "tools", "instructions", INSTRUCTIONS,
+                     settings->project ? "The workspace without a parent always has the user's "
+                                         "latest saves; a fork gets later ones with update. "
+                                       : "A workspace gets the user's later saves with update. ",
                      settings->allow_apply
                          ? "When the work is tested, apply writes it to the user's directory."
                          : "You cannot write to that directory. When the work is tested, name the "

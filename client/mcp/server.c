@@ -129,7 +129,7 @@ static int start_job(struct server *server, struct batch *batch, json_t *request
                         .batch = batch,
                         .call = {tool, server->session.settings,
                                  json_is_object(arguments) ? json_incref(arguments) : json_object(),
-                                 eventfd(0, EFD_CLOEXEC), NULL},
+                                 .cancel = eventfd(0, EFD_CLOEXEC)},
                         .done = server->finished[1],
                         .started = clock_steady()};
     int r = job->call.cancel < 0 ? last_error() : -pthread_create(&job->thread, NULL, work, job);

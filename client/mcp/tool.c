@@ -9,6 +9,18 @@ json_t *tool_with_environment(const struct tool_call *call, json_t *fields)
     return fields;
 }
 
+/* Through ".", restore and undo would write to the user's directory. */
+static int use_dot(const struct tool_call *call, const char *verb, json_t *fields)
+{
+    if (strcmp(verb, "restore") == 0 || strcmp(verb, "undo") == 0)
+        return 0;
+    for (const char *const *key = STRING_LIST("workspace", "ref", "other", "on"); *key; key++)
+        if (tool_takes_as_dot(call, json_text(fields, *key)))
+            TRY(json_put(fields, "dot", json_bytes(call->dot.text))
+                    ?: json_put(fields, *key, json_string(".")));
+    return 0;
+}
+
 int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
                 const struct snapfs_streams *streams)
 {
@@ -19,6 +31,7 @@ int tool_stream(struct tool_call *call, const char *verb, json_t *fields,
         own.cancel = call->cancel;
     json_put(fields, "verb", json_string(verb));
     json_put(fields, "directory", json_bytes(call->settings->directory));
+    use_dot(call, verb, fields);
     return call_daemon(fields, &own, &call->answer);
 }
 

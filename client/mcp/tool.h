@@ -3,6 +3,7 @@
 
 #include "client/flows/excerpt.h"
 #include "client/mcp/mcp.h"
+#include "fs/base/phrase.h"
 
 enum parameter_kind {
     TAKES_TEXT,
@@ -28,14 +29,16 @@ enum {
     TOOL_APPLIES = 8,   /* to the origin */
     TOOL_DESTROYS = 16, /* what undo does not bring back */
     TOOL_TAKES_RUN_OPTIONS = 32, /* those that their table offers to models */
+    TOOL_MEANS_ORIGIN = 64,      /* by ".", and not the workspace */
 };
 
 struct tool_call {
     const struct tool *tool;
     const struct mcp_settings *settings;
     json_t *arguments;
-    int cancel;     /* readable once the client no longer waits */
-    json_t *answer; /* as in daemon_call.h */
+    int cancel;        /* readable once the client no longer waits */
+    json_t *answer;    /* as in daemon_call.h */
+    struct phrase dot; /* the workspace that is to be as "." is, up to date with its directory */
 };
 
 /* Both tables end with a NULL name. */
@@ -65,6 +68,11 @@ extern const struct tool file_tools[], history_tools[], landing_tools[], run_too
 static inline const char *argument(const struct tool_call *call, const char *name)
 {
     return json_text(call->arguments, name);
+}
+
+static inline bool tool_takes_as_dot(const struct tool_call *call, const char *ref)
+{
+    return *call->dot.text && ref && strcmp(ref, call->dot.text) == 0;
 }
 
 /* Adds the server's variables to `fields`, and returns `fields`. */

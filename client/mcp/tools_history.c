@@ -79,7 +79,8 @@ static int add_briefly(json_t *list, const json_t *step)
 static int show_log(struct tool_call *call)
 {
     AUTO_JSON json_t *entries = json_array(), *running = json_array();
-    TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));
+    if (!ref_is_of_origin(argument(call, "workspace")))
+        TRY(tool_request(call, "ps", FIELDS_OF(call->arguments, "workspace")));
     JSON_EACH (step, json_object_get(call->answer, "runs"))
         TRY(add_briefly(running, step));
     TRY(tool_request(call, "log", FIELDS_OF(call->arguments, "workspace", "paths")));
@@ -105,7 +106,7 @@ static int show_status(struct tool_call *call)
 
 static int go_back(struct tool_call *call)
 {
-    TRY(bounds_check_restart(call) ?: pass_on(call));
+    TRY(bounds_check_rewind(call) ?: pass_on(call));
     return add_command(json_object_get(call->answer, "command"), call->answer);
 }
 

@@ -120,7 +120,9 @@ static int try_candidates(struct tool_call *call)
     TRY(enter_candidates(call, &entrants));
     TRY(bounds_run_fields(call, argument(call, "ref"), &run_fields));
     json_decref(STEAL(call->answer));
-    TRY(explore(&(struct exploration){.ref = argument(call, "ref"),
+    bool is_dot = tool_takes_as_dot(call, argument(call, "ref"));
+    TRY(explore(&(struct exploration){.ref = is_dot ? "." : argument(call, "ref"),
+                                      .dot = is_dot ? call->dot.text : NULL,
                                       .test = argument(call, "test"),
                                       .score = argument(call, "score"),
                                       .candidates = entrants.each,
@@ -219,7 +221,7 @@ const struct tool landing_tools[] = {
                 {"test", TAKES_TEXT, true, "A command for sh: 0 passes, 125 skips the snapshot"},
                 {"good", TAKES_REF, false, "A ref at which the test passed"},
                 {"timeout_seconds", TAKES_COUNT, false, "For each test, which then fails"}),
-     TOOL_RUNS | TOOL_WAITS, find_culprit},
+     TOOL_RUNS | TOOL_WAITS | TOOL_MEANS_ORIGIN, find_culprit},
     {"merge",
      "Bring the changes of a workspace or a snapshot into a workspace, three-way. If `conflicts` "
      "is not empty, nothing was written, unless markers is set.",
@@ -228,7 +230,7 @@ const struct tool landing_tools[] = {
      0, land},
     {"update",
      "Merge into a workspace what has changed in the user's directory since it was imported or "
-     "last updated. Call it before starting a task.",
+     "last updated. Call it when a result says that a workspace is behind.",
      PARAMETERS(WORKSPACE_PARAMETER, MARKERS_PARAMETER), 0, land},
     {"apply",
      "Write a workspace's changes to the user's real directory, merged with their own. If "

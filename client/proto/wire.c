@@ -180,3 +180,16 @@ json_t *own_environment(void)
 {
     return json_from_strings(environ);
 }
+
+/* $PWD would not do: after a chdir() it names another project, which "." would then write to. */
+char *own_directory(void)
+{
+    static const char mark[] = " (deleted)";
+    char *path = getcwd(NULL, 0), link[PATH_MAX];
+    if (path || errno != ENOENT)
+        return path;
+    ssize_t length = readlink("/proc/self/cwd", link, sizeof(link)) - (ssize_t)strlen(mark);
+    return length > 0 && *link == '/' && memcmp(link + length, mark, strlen(mark)) == 0
+               ? strndup(link, (size_t)length)
+               : NULL;
+}

@@ -61,3 +61,6 @@ json_t *wire_error(int result, const struct error *error);
 
 /* The process's variables, as a request's "environment". */
 json_t *own_environment(void);
+
+/* Its working directory, or where that was if it has been removed; or NULL. The caller frees it. */
+char *own_directory(void);

@@ -44,4 +44,5 @@ struct caller {
     struct error *error;
     const char *client; /* signs their steps, so that their undo takes back no other's; or NULL */
     const char *time_zone; /* their TZ, or NULL */
+    const char *dot;       /* the workspace that "." stands for, whatever the directory; or NULL */
 };

@@ -10,7 +10,7 @@
 
 #define COMMON_FIELDS                                                                      \
     "protocol:I client_version:s may_replace:b verb:S directory:s environment:l client:s " \
-    "time_zone:s"
+    "time_zone:s dot:s"
 #define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
 #define MISMATCH_HINT \
     "if it is older than the client, run \"snapfs daemon stop\", which ends its runs"
@@ -110,6 +110,7 @@ static int perform(struct call *call)
     call->caller.directory = json_text(call->request, "directory");
     call->caller.client = json_text(call->request, "client");
     call->caller.time_zone = json_text(call->request, "time_zone");
+    call->caller.dot = json_text(call->request, "dot");
     struct store *store = call->caller.daemon->store;
     bool was_sound = !store_lost_a_sync(store);
     int64_t started = clock_steady();

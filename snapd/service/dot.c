@@ -44,6 +44,8 @@ int dot_expand(struct call *call, const char *field)
 
 static int start_in_subdirectory(struct call *call, struct id root)
 {
+    if (call->caller.dot)
+        return 0;
     AUTO_RECORD struct workspace_record record = {0};
     TRY(record_load(call->caller.daemon->store, root, &record));
     AUTO_BUF struct buf below = {0};

@@ -101,12 +101,23 @@ static int find_history(const struct caller *caller, const char *name, struct id
     return r == -ENOENT ? FAIL(caller->error, r, "%s has no origin", record.name) : r;
 }
 
+static bool find_imported(const struct caller *caller, const char *name, struct id *root)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    return find_by_name(caller, name, root) == 0 &&
+           record_load(caller->daemon->store, *root, &record) == 0 && record.origin &&
+           !id_is_set(record.parent);
+}
+
 int workspace_find_in_origin(const struct caller *caller, const char *name, struct id *root)
 {
     struct caller quiet = *caller;
     quiet.error = &(struct error){0};
-    return strcmp(name, ".") == 0 && caller->directory && find_by_mount(&quiet, root) == 0 &&
-           find_by_origin(&quiet, root) == 0;
+    if (strcmp(name, ".") != 0)
+        return false;
+    return caller->dot ? find_imported(&quiet, caller->dot, root)
+                       : caller->directory && find_by_mount(&quiet, root) == 0 &&
+                             find_by_origin(&quiet, root) == 0;
 }
 
 int workspace_find(const struct caller *caller, const char *name, struct id *out)
@@ -118,6 +129,8 @@ int workspace_find(const struct caller *caller, const char *name, struct id *out
         return find_history(caller, name, out);
     if (strcmp(name, ".") != 0)
         return find_by_name(caller, name, out);
+    if (caller->dot)
+        return find_by_name(caller, caller->dot, out);
     if (!caller->directory)
         return FAIL_HINT(caller->error, -EINVAL, "name a workspace",
                          "\".\" needs a current directory, and there is none");

@@ -21,6 +21,7 @@ Content = str | bytes | IO[bytes]
 Sink = Callable[[bytes], Awaitable[None]]
 
 _ATTEMPTS = 20
+_NAMING_FIELDS = ("workspace", "ref", "other", "on")
 
 
 def default_store(environment: Mapping[str, str]) -> Path:
@@ -56,8 +57,12 @@ def _result_of(answer: Json) -> Json:
 
 
 def _working_directory() -> str | None:
+    """Or where it was, if it has been removed."""
     with suppress(FileNotFoundError):
         return os.getcwd()
+    with suppress(OSError):
+        path, mark, rest = os.readlink("/proc/self/cwd").rpartition(" (deleted)")
+        return path if mark and not rest else None
     return None
 
 
@@ -66,6 +71,7 @@ class Link:
     path: Path
     waiting: Waiting
     chosen_environment: Mapping[str, str] | None
+    dot: str | None = None  # the workspace that is named as ".", wherever the program goes later
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -123,6 +129,9 @@ class Link:
         given = {name: value for name, value in fields.items() if value is not None}
         if "TZ" in self.environment and any("@{" in str(value) for value in given.values()):
             given.setdefault("time_zone", self.environment["TZ"])  # as for WS@{14:30}
+        if self.dot:
+            given.update({name: "." for name in _NAMING_FIELDS if given.get(name) == self.dot})
+            given["dot"] = self.dot
         request = _wire.encode({"verb": verb, "directory": _working_directory(), **given})
         if len(request) > _wire.REQUEST_LIMIT:
             raise errors.LimitError("a request holds up to 8 MiB", "pass large data as input")

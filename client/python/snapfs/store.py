@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from ._waiting import Asyncio, Blocking, Waiting, blocking, blocking_as
 from ._wire import Json
 from .results import Pruning, Replay, Run, Transfer
 from .runs import AsyncProcess, blocking_process, process_of
-from .workspace import AsyncWorkspace, Ref, Workspace, blocking_workspace, fork_of, push
+from .workspace import ORIGIN_SUFFIX, AsyncWorkspace, Ref, Workspace
+from .workspace import blocking_workspace, fork_of, link_for, push
 
 
 def _run_id(run: Run | str) -> str:
@@ -48,8 +50,12 @@ class AsyncStore:
         image: PathLike | None = None,
         project: PathLike | None = None,
         max_size: Size | None = None,
+        track: bool = False,
     ) -> AsyncWorkspace:
-        """Imports a directory, an image or both. They are only read."""
+        """Imports a directory, an image or both. They are only read.
+
+        With `track`, the daemon checkpoints the directory as it changes.
+        """
         request = {
             "path": None if directory is None else host_path(directory),
             "name": name,
@@ -59,14 +65,21 @@ class AsyncStore:
             "image": None if image is None else host_path(image),
             "project": None if project is None else word(project),
             "max_size": amount(max_size),
+            "track": track or None,
         }
         result = await self._link.request("init", request)
         return AsyncWorkspace(self._link, result["workspace"], made=True)
 
     async def workspace(self, name: str) -> AsyncWorkspace:
-        """One that exists. `.` is that of the current directory."""
-        found = await self._link.request("config", {"workspace": name})
-        return AsyncWorkspace(self._link, found["workspace"])
+        """One that exists, or `WS.origin`.
+
+        `.` is the workspace of the current directory together with that directory, as on the
+        command line. It stays that pair if the program changes directory.
+        """
+        verb = "locate" if name == "." or name.endswith(ORIGIN_SUFFIX) else "config"
+        found = await self._link.request(verb, {"workspace": name})
+        dot = found["workspace"] if found.get("with_origin") else None
+        return AsyncWorkspace(replace(self._link, dot=dot), found["workspace"])
 
     async def workspaces(self) -> list[AsyncWorkspace]:
         rows = (await self._link.request("ls", {}))["workspaces"]
@@ -84,7 +97,7 @@ class AsyncStore:
 
     async def fork(self, ref: Ref, name: str | None = None) -> AsyncWorkspace:
         """A new workspace from any ref, such as `app@good`, or a run's `after`."""
-        return await fork_of(self._link, str(ref), name)
+        return await fork_of(link_for(ref, self._link), str(ref), name)
 
     async def process(self, run: Run | str) -> AsyncProcess:
         """A run by its id, live or not."""
@@ -105,7 +118,7 @@ class AsyncStore:
         request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
         supplied = [f"{name}={value}" for name, value in checked_variables(env or {}).items()]
         environment = self._link.variables(checked_variables(secret or {}))
-        result = await self._link.request(
+        result = await link_for(on, self._link).request(
             "replay", {**request, "env": supplied, "environment": environment}
         )
         return Replay._of(result)
@@ -121,9 +134,8 @@ class AsyncStore:
     ) -> Transfer:
         """Sends a ref, or a run with its recording, to a directory, a bundle or S3."""
         ref = what.id if isinstance(what, Run) else str(what)
-        return await push(
-            self._link, ref, remote, name, with_home=with_home, with_secrets=with_secrets
-        )
+        link = link_for(what, self._link)
+        return await push(link, ref, remote, name, with_home=with_home, with_secrets=with_secrets)
 
     async def pull(
         self, remote: PathLike, name: str | None = None, workspace: str | None = None

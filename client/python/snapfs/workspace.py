@@ -6,6 +6,7 @@ import uuid
 from asyncio import CancelledError
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Literal, Self, Unpack
 
@@ -23,6 +24,8 @@ from .runs import AsyncProcess, Listener
 from .runs import blocking_process, follow, process_of, sinks_for, started
 
 LiveRuns = Literal["refuse", "stop", "restart", "live"]
+
+ORIGIN_SUFFIX = ".origin"
 
 # After these, part of the work may be done.
 _CUT_SHORT = (errors.StoppedError, errors.DisconnectedError, KeyboardInterrupt, CancelledError)
@@ -50,6 +53,13 @@ def _name_for_fork(ref: str) -> str:
     """Like `app.fork-1f3a9c27b0d4`, however many forks lie between it and `app`."""
     stem = re.match(r"\w[\w.-]{0,99}", ref.partition(".fork-")[0], re.ASCII)
     return f"{stem[0] if stem else 'snapshot'}.fork-{uuid.uuid4().hex[:12]}"
+
+
+def link_for(ref: object, link: Link) -> Link:
+    """A workspace that was got by "." stays up to date where it is given as a ref."""
+    inner = ref._inner if isinstance(ref, Workspace) else ref
+    dot = inner._link.dot if isinstance(inner, AsyncWorkspace) else None
+    return replace(link, dot=dot) if dot and not link.dot else link
 
 
 async def fork_of(link: Link, ref: str, name: str | None) -> "AsyncWorkspace":
@@ -97,6 +107,14 @@ class AsyncWorkspace:
         """Lets it outlive its `with` block."""
         self._temporary = False
 
+    @property
+    def origin(self) -> "AsyncWorkspace":
+        """The directory that it was imported from, with a history of its own.
+
+        Its `restore` and `undo` write to that directory. It cannot be edited, or run in.
+        """
+        return AsyncWorkspace(self._link, self.name.removesuffix(ORIGIN_SUFFIX) + ORIGIN_SUFFIX)
+
     async def _ask(self, verb: str, **request: object) -> Json:
         return await self._link.request(verb, {"workspace": self.name, **request})
 
@@ -119,12 +137,18 @@ class AsyncWorkspace:
         *,
         checkpoint: Duration | None = None,
         reset: bool = False,
+        track: bool | None = None,
+        origin: PathLike | None = None,
         **options: Unpack[RunOptions],
     ) -> Json:
-        """Sets defaults, which forks inherit, and gives all that are set."""
+        """Sets defaults, which forks inherit, and gives all that are set.
+
+        `track` switches the checkpoints of its directory, and `origin` says where that has moved.
+        """
         if secrets(options):
             raise errors.InvalidError("a secret's value is never stored", "give its name alone")
         chosen = {"checkpoint": amount(checkpoint), "reset": reset, **fields(options)}
+        chosen.update(track=track, origin=None if origin is None else host_path(origin))
         config: Json = (await self._ask("config", **chosen))["config"]
         return config
 
@@ -219,7 +243,8 @@ class AsyncWorkspace:
         request: Json = {**sides, "paths": some_paths(paths), "all": all, "name_status": not patch}
         request["environment"] = self._link.variables()
         text = io.BytesIO()
-        result = await self._link.request("diff", request, sinks={_wire.OUTPUT: sink_into(text)})
+        link = link_for(since, self._link)
+        result = await link.request("diff", request, sinks={_wire.OUTPUT: sink_into(text)})
         return Diff._of(result, patch=_wire.to_text(text.getvalue()))
 
     async def patch(self, diff: Content | Patch) -> Landing:
@@ -232,10 +257,8 @@ class AsyncWorkspace:
     ) -> Landing:
         """Brings the changes of `ref` in."""
         request: Json = {"ref": str(ref), "paths": some_paths(paths), "markers": markers}
-        result = await self._ask(
-            "merge", **request, force=force, environment=self._link.variables()
-        )
-        return _landed(result, markers)
+        request.update(workspace=self.name, force=force, environment=self._link.variables())
+        return _landed(await link_for(ref, self._link).request("merge", request), markers)
 
     async def update(self, *, markers: bool = False, force: bool = False) -> Landing:
         """Brings the origin's later changes in."""
@@ -254,7 +277,7 @@ class AsyncWorkspace:
         revert: bool = False,
         force: bool = False,
     ) -> Landing:
-        """Brings its changes to the origin. Nothing else writes there."""
+        """Brings its changes to the origin."""
         request: Json = {"ref": self.name, "environment": self._link.variables(), "force": force}
         request.update(
             paths=some_paths(paths), dry_run=dry_run, markers=markers, branch=branch, revert=revert
@@ -287,6 +310,8 @@ class AsyncWorkspace:
         settings: Json = {"test": script(test), "protect": words(protect), "jobs": jobs}
         settings.update(score=None if score is None else script(score), until_fail=until_fail)
         settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
+        if self.name == self._link.dot:
+            await self.files.list(depth=0)  # like any request, this brings it up to date
         result = await _explore.explore(self._link, self.name, candidates, settings, options)
         exploration = Exploration._of(result)
         _explore.warn_of_unmatched(result.get("unmatched_protect") or [])
@@ -313,7 +338,9 @@ class AsyncWorkspace:
         """Finds the snapshot that broke a test; with `origin`, among those of the directory."""
         settings: Json = {"test": script(test), "jobs": jobs, "until_fail": until_fail}
         settings.update(good=None if good is None else str(good))
-        name = f"{self.name}.origin" if origin else self.name
+        name = self.origin.name if origin or self.name == self._link.dot else self.name
+        if settings["good"] and settings["good"].startswith(".@") and self._link.dot:
+            settings["good"] = self.origin.name + settings["good"][1:]
         return Bisection._of(await _explore.bisect(self._link, name, settings, options))
 
     async def mount(self, directory: PathLike | None = None) -> Path:
@@ -365,6 +392,11 @@ class Workspace:
     def keep(self) -> None:
         """Lets it outlive its `with` block."""
         self._inner.keep()
+
+    @property
+    def origin(self) -> "Workspace":
+        """The directory that it was imported from, as for AsyncWorkspace."""
+        return Workspace(self._inner.origin)
 
     remove = blocking(AsyncWorkspace.remove)
     fork = blocking_as(AsyncWorkspace.fork, blocking_workspace)

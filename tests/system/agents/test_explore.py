@@ -234,8 +234,7 @@ def test_a_name_is_not_used_again_once_all_trace_of_it_is_gone(snapfs):
     assert column(explore(snapfs, *tries("true"), status=1), "workspace") == ["try2-1"]
 
 
-def test_exploring_dot_takes_the_latest_save_and_starts_in_the_subdirectory(snapfs):
-    origin = snapfs.init(files={"sub/value": "old\n", "sub/check": "false\n"})
+def test_exploring_dot_takes_the_latest_save_and_starts_in_the_subdirectory(snapfs, origin):
     patch = "--- a/sub/value\n+++ b/sub/value\n@@ -1 +1 @@\n-saved\n+fixed\n"
     write_files(origin, {"sub/value": "saved\n", "sub/check": "grep -q fixed value\n"})
     write_files(snapfs.top, {"fix.patch": patch})
@@ -249,11 +248,12 @@ def test_exploring_dot_takes_the_latest_save_and_starts_in_the_subdirectory(snap
     assert (origin / "sub/value").read_text() == "fixed\n"
     options = ["--test", "test -d sub", "--try", "true"]
     snapfs("explore", ".", "--cwd", ".", *options, cwd=origin / "sub")
-    assert "directory itself" in snapfs.error("explore", "ws.origin", "--merge", *options)["message"]
+    refusal = snapfs.error("explore", "ws.origin", "--merge", *options)
+    assert "directory itself" in refusal["message"]
 
 
 @pytest.mark.parametrize("options, holder", [([], "try1-1"), (["--merge"], ".")])
 def test_exploring_dot_says_how_the_fix_reaches_the_directory(snapfs, options, holder):
-    snapfs("init", ".")
+    snapfs("init", ".")  # which is where on_terminal() runs
     shown = snapfs.on_terminal("explore", ".", "--test", "true", "--try", "touch new", *options)
     assert shown.rstrip().endswith(f"to take it: snapfs apply {holder}")

@@ -274,6 +274,8 @@ def test_no_daemon_starts_for_a_directory_that_is_not_tracked(claude, snapfs):
     snapfs("config", "stopped", "--no-track")
     snapfs("rm", "removed")
     claude.bash(removed, "touch a")
+    snapfs("daemon", "stop")
+    snapfs("daemon", "start")
     wait_until(lambda: len(list((snapfs.store / "tracked").iterdir())) == 1, "one is tracked")
     snapfs("daemon", "stop")
     for directory in (claude.project, stopped, removed):

@@ -26,12 +26,14 @@ def test_a_patch_is_one_step_that_status_shows_and_undo_takes_back(snapfs, clien
     patch += "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n"
     assert client("patch", workspace="ws", patch=patch)["changed"] == 2
     assert "a.py" in client.error("patch", workspace="ws", patch=patch.replace("4", "5"))["message"]
+    client("fork", ref="ws@base", name="old")
     write_files(snapfs.top / "ws", {"theirs": ""})
+    assert client("status", workspace="old")["behind"] == 1
     client("run", workspace="ws", command="sleep 600", background=True)
     status = client("status", workspace="ws")
-    assert (status["unapplied"], status["behind"]) == (2, 1)
+    assert (status["unapplied"], status["behind"]) == (2, 0)
     assert [run["command"] for run in status["runs"]] == ["sleep 600"]
-    assert client("workspaces")["workspaces"][0]["unapplied"] == 2
+    assert [row["unapplied"] for row in client("workspaces")["workspaces"]] == [0, 2]
     client("undo", workspace="ws", stop=True)
     assert client("status", workspace="ws")["unapplied"] == 0
 

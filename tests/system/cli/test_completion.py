@@ -129,6 +129,7 @@ def test_every_command_and_option_is_offered_and_no_store_is_made(snapfs):
 def test_the_directory_and_its_labels_are_offered_where_a_command_takes_them(snapfs):
     snapfs.init("app")
     snapfs("fork", "app", "fix")
+    (snapfs.top / "app/new").touch()
     snapfs.snapshot("app.origin", "good")
     for command in ("snapshot", "restore", "undo", "log", "diff", "cat", "fork", "bisect"):
         assert offered(snapfs, command, "") == ["app", "app.origin", "fix"]

@@ -15,6 +15,7 @@ MANUAL = "\n".join(
         example("docs/python.md", "on_stdout=print"),
         example("docs/python.md", "notes/todo.txt"),
         example("docs/python.md", "store.replay(failure)"),
+        example("docs/python.md", "app.origin.snapshot"),
         example("docs/python.md", "import asyncio"),
         example("docs/python.md", "from snapfs.rl import"),
     ]
