@@ -31,10 +31,15 @@ static const char *const credentials[] = {
 /* In any other file, a line such as PAM's "password required" only looks as if it set a token. */
 static const char *const settings[] = {
     "npmrc", "yarnrc*", "pip.ini", "uv.toml", "*condarc", "gemrc", "wgetrc", "curlrc", "*gitconfig*",
-    "/git", "/mise", "/environment", "/environment.d", "/profile.d", "/default",
-    "/sysconfig", "/apt/apt.conf*", "/yum.conf", "/dnf/dnf.conf", "*.repo",
-    "my.cnf", "/my.cnf.d", "/mysql", "odbc.ini", "pg_service.conf", "msmtprc", "Renviron*",
+    "/git", "/mise", "/apt/apt.conf*", "/yum.conf", "/dnf/dnf.conf", "*.repo",
+    "my.cnf", "/my.cnf.d", "/mysql", "odbc.ini", "pg_service.conf", "msmtprc",
     "gradle.properties",
+};
+
+/* These set variables, and most are scripts. */
+static const char *const scripts[] = {
+    "/environment", "/environment.d", "/profile", "/profile.d", "*bashrc", "/zsh", "/default",
+    "/sysconfig", "Renviron*",
 };
 
 /* clang-format on */
@@ -83,21 +88,49 @@ static bool has_embedded_token(const char *path, const char *text)
     return matches("/systemd", path) && strstr(text, "\nEnvironment=");
 }
 
+/* Returns the length of a line's "export NAME=", or 0 if it assigns no text of its own. */
+static size_t find_assignment(const char *line)
+{
+    const char *at = line + strspn(line, " \t");
+    at += starts_with(at, "export ") ? strlen("export ") : 0;
+    at += strspn(at, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    return *at == '=' && !strchr("$`/", at[1 + strspn(at + 1, "\"'")]) ? (size_t)(at + 1 - line)
+                                                                       : 0;
+}
+
+/* A script could not do without a whole line, so a variable only loses its value. */
+static int empty_variables(const char *text, struct buf *out)
+{
+    for (size_t length; *text; text += length) {
+        length = strcspn(text, "\n");
+        length += text[length] == '\n';
+        AUTO_BUF struct buf line = {0}, rest = {0};
+        TRY(buf_add(&line, text, length));
+        size_t name = find_assignment(line.data);
+        TRY(tokens_remove(&line, name > 0, &rest));
+        TRY(rest.length ? buf_add(out, rest.data, rest.length)
+                        : buf_printf(out, "%.*s\n", (int)name, text));
+    }
+    return 0;
+}
+
 int etc_redact(const char *path, struct buf *content)
 {
+    const char *text = buf_text(content);
+    bool is_script = matches_any(scripts, COUNT_OF(scripts), path) || starts_with(text, "#!");
     bool is_settings =
         matches_any(settings, COUNT_OF(settings), path) || kind_of(path) == CREDENTIAL_SETTINGS;
-    if (strlen(buf_text(content)) < content->length) /* it has no lines to take out */
+    if (strlen(text) < content->length) /* it has no lines to take out */
         return is_settings || matches("*.key", path);
-    if (has_embedded_token(path, buf_text(content)))
+    if (has_embedded_token(path, text))
         return 1;
-    if (!is_settings && !credential_bytes_are_suspect(buf_text(content), content->length))
+    if (!is_script && !is_settings && !credential_bytes_are_suspect(text, content->length))
         return 0;
     /* Servers keep keys under any name, so each file is judged as one that may hold a key. */
     if (credential_is_key("any.pem", content))
         return 1;
     AUTO_BUF struct buf rest = {0};
-    TRY(tokens_remove(content, is_settings, &rest));
+    TRY(is_script ? empty_variables(text, &rest) : tokens_remove(content, is_settings, &rest));
     buf_resize(content, 0);
     return buf_add(content, buf_text(&rest), rest.length);
 }

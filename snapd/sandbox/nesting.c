@@ -68,8 +68,8 @@ static bool repeat_without_cgroup(const struct trapped_call *call)
 
 bool nesting_answer(const struct trapped_call *call, bool nested)
 {
-    uint64_t flags =
-        call->notice.data.args[trapped_call_kind(call) == TRAPPED_CLONE ? CLONE_FLAGS_ARGUMENT : 0];
+    bool in_second = CLONE_FLAGS_ARGUMENT == 1 && trapped_call_kind(call) == TRAPPED_CLONE;
+    uint64_t flags = call->notice.data.args[in_second];
     if (nested && !(flags & CLONE_NEWCGROUP))
         trapped_call_continue(call);
     else if (!nested || !repeat_without_cgroup(call))

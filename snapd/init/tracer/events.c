@@ -78,6 +78,15 @@ const struct tape_event *event_claim(struct tracer *tracer, const struct tracee 
     return NULL;
 }
 
+/* By any thread. Returns false while recording. */
+bool event_was_recorded(const struct tracer *tracer, uint64_t what)
+{
+    ARRAY_EACH (replay_event, &tracer->replay_events)
+        if (replay_event->event->what == what)
+            return true;
+    return false;
+}
+
 /* Does nothing in a replay. `bytes` may be NULL. */
 void event_log(struct tracer *tracer, const struct tracee *tracee, uint64_t what, uint64_t value,
                const struct buf *bytes)

@@ -86,6 +86,7 @@ void event_log(struct tracer *tracer, const struct tracee *tracee, uint64_t what
                const struct buf *bytes);
 const struct tape_event *event_claim(struct tracer *tracer, const struct tracee *tracee,
                                      uint64_t what);
+bool event_was_recorded(const struct tracer *tracer, uint64_t what);
 const void *event_bytes(const struct tracer *tracer, const struct tape_event *event,
                         size_t *length);
 uint64_t event_fresh_key(const struct tracer *tracer, struct tracee *tracee);

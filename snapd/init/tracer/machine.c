@@ -14,7 +14,10 @@
 #include <sys/sysinfo.h>
 #include <sys/times.h>
 
-/* The C library counts processors in the first. Recordings name them by their place here. */
+/*
+ * The C library counts processors in those of /sys, and failing that in the first. Recordings name
+ * them by their place here.
+ */
 static const char *const recorded_files[] = {
     "/proc/stat",
     "/proc/cpuinfo",
@@ -23,6 +26,8 @@ static const char *const recorded_files[] = {
     "/proc/uptime",
     "/proc/sys/kernel/random/uuid",
     "/proc/sys/kernel/random/boot_id",
+    "/sys/devices/system/cpu/online",
+    "/sys/devices/system/cpu/possible",
 };
 
 /* Where a call puts its answer, and how long that can be. */
@@ -129,6 +134,14 @@ static void stand_in(struct tracer *tracer, struct tracee *tracee, int argument,
     tracee->on_return = drop_stand_in;
 }
 
+/* A recording that was made without /sys has the count in /proc/stat, so the replay looks there. */
+static bool was_absent(const struct tracer *tracer, size_t index)
+{
+    return starts_with(recorded_files[index], "/sys/") &&
+           !event_was_recorded(tracer, event_what(EVENT_FILE, index)) &&
+           event_was_recorded(tracer, event_what(EVENT_FILE, 0));
+}
+
 void machine_open(struct tracer *tracer, struct tracee *tracee)
 {
     int argument = tracee->regs.orig_rax != SYS_open;
@@ -140,7 +153,12 @@ void machine_open(struct tracer *tracer, struct tracee *tracee)
         return random_watch_reads(tracer, tracee);
     bool plain = tracee->regs.orig_rax != SYS_openat2 &&
                  !(*tracee_argument(&tracee->regs, argument + 1) & (O_ACCMODE | O_NOFOLLOW));
-    for (size_t i = 0; plain && i < COUNT_OF(recorded_files); i++)
-        if (leads_to(tracee, path, recorded_files[i]))
+    for (size_t i = 0; plain && i < COUNT_OF(recorded_files); i++) {
+        if (!leads_to(tracee, path, recorded_files[i]))
+            continue;
+        if (was_absent(tracer, i))
+            tracee_answer(tracee, -ENOENT);
+        else
             stand_in(tracer, tracee, argument, i);
+    }
 }

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +97,13 @@ def test_the_examples_of_the_manual(snapfs, rootfs):
     build_package(snapfs)
     snapfs.sh(example("docs/images.md", "dpkg -i"))
     assert snapfs.text("cat", "task@installed", "root:etc/hi") == "set\n"
+
+
+def test_root_in_an_image_can_nest_and_sees_sys(image):
+    inner = shutil.which("unshare")
+    script = f"cat /sys/devices/system/cpu/online; {inner} --map-root-user --mount id -u"
+    seen = output(image, script, "--nested", "--ro", inner)
+    assert seen == Path("/sys/devices/system/cpu/online").read_text() + "0\n"
 
 
 def test_dpkg_installs_a_package_and_fork_diff_and_restore_cover_it(image):

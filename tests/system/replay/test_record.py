@@ -58,6 +58,16 @@ def test_what_the_kernel_says_of_the_machine_is_given_again_on_fewer_processors(
     assert_repeats(ws, run)
 
 
+@pytest.mark.root
+def test_the_processors_in_sys_are_given_again_on_another_machine(ws):
+    run = ws.run("ws", "getconf _NPROCESSORS_ONLN; cat /sys/devices/system/cpu/online", "--record")
+    ws("daemon", "stop")
+    script = 'echo 0-776 > online; mount --bind online /sys/devices/system/cpu/online; exec "$@"'
+    ws.start_daemon_through("unshare", "--mount", "sh", "-ec", script, "sh")
+    assert ws.run("ws", "getconf _NPROCESSORS_ONLN")["stdout"] == "777\n"
+    assert_repeats(ws, run)
+
+
 def test_device_numbers_are_given_again_so_that_gits_index_repeats(ws):
     script = """
         git init -q; touch file; git add file; find . /dev -maxdepth 0 -printf '%D '

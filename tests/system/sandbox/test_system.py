@@ -55,7 +55,13 @@ def test_no_private_file_and_no_known_credential_is_there(snapfs, etc):
         script = """cd /etc; grep -Rsl decoy . || :; find . -type s -o -type p
                     cat npmrc environment apt/sources.list"""
         seen = output(snapfs, script)
-    assert seen == "fund=false\r\nA=1\ndeb https://example.org/ stable\n"
+    assert seen == "fund=false\r\nA=1\nGITHUB_TOKEN=\ndeb https://example.org/ stable\n"
+
+
+def test_a_script_loses_the_value_of_a_token_and_still_works(snapfs, etc):
+    script = 'if true; then\n  export API_TOKEN="decoy"\nfi\necho pass on: "[$API_TOKEN]"\n'
+    write_files(etc, {"profile.d/company.sh": script})
+    assert output(snapfs, ". /etc/profile.d/company.sh") == "pass on: []\n"
 
 
 def test_a_file_that_git_includes_for_its_token_is_not_there(snapfs, etc):
