@@ -143,7 +143,7 @@ def within(lead, fields):
 
 # One session, in a repository whose `file` has ten lines: a command, its status, and its result.
 SESSION = [
-    ("init .", 0, "workspace snapshot origin files:i bytes:i"),
+    ("init .", 0, "workspace snapshot origin files:i bytes:i outside:a"),
     ("daemon status", 0, "running:b pid:i version store"),
     ("fork .@base other", 0, "workspaces:l snapshot"),
     ("run . -- sh -c 'echo 11 >> file; mv old new; touch .envrc'", 0, f"{RUN} {OUTPUT}"),

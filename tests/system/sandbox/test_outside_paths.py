@@ -2,6 +2,7 @@
 
 import os
 
+from examples import adapted, example
 from harness import write_files
 from sandboxes import output
 from toolchains import install, put_on_path
@@ -44,6 +45,15 @@ def test_a_failed_run_gives_the_command_that_shows_the_path(snapfs):
     snapfs("config", "ws", "--reset")
     snapfs.sh("rm ws/lib; ln -s ../later ws/new; snapfs update ws --force")
     assert named(snapfs.run("ws", "false", status=1)) == {"new": f"{snapfs.top}/later"}
+
+
+def test_the_manuals_example_prints_what_it_shows(snapfs):
+    write_files(snapfs.home, {"lib/README": ""})
+    install(snapfs.top / "app", {}, links={"vendor/lib": snapfs.home / "lib"})
+    snapfs.init("app")
+    shown = adapted(example("docs/toolchains.md", "vendor/lib"), {"/home/ada": snapfs.home})
+    command, printed = shown.removeprefix("$ ").split("\n", 1)
+    assert snapfs.sh(f"{command} 2>&1 || true") == printed
 
 
 def test_a_run_gains_nothing_by_writing_a_link_even_once_it_is_applied(snapfs):

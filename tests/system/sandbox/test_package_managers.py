@@ -4,6 +4,7 @@ import json
 import tomllib
 from xml.etree import ElementTree
 
+from examples import adapted, example
 from harness import manifest, write_files
 from programs import need, need_module
 from sandboxes import output
@@ -127,12 +128,12 @@ def test_settings_follow_the_host_until_a_run_changes_them(snapfs):
 
 
 def test_a_token_that_is_a_variable_works_with_secret(snapfs):
-    line = "//npm.example/:_authToken=${NPM_TOKEN}\n"
-    write_files(snapfs.home, {".npmrc": f"a=1\n{line}"})
+    write_files(snapfs.home, {".npmrc": "a=1\n"})
     snapfs.env["NPM_TOKEN"] = "decoy"
-    snapfs.init()
-    assert output(snapfs, "cat ~/.npmrc") == "a=1\n"
-    assert output(snapfs, "cat ~/.npmrc", "--secret", "NPM_TOKEN") == f"a=1\n{line}"
+    snapfs.init("app")
+    script = adapted(example("docs/toolchains.md", "--secret"), {"npm ci": "cat ~/.npmrc"})
+    assert snapfs.sh(script) == "a=1\n//npm.example.com/:_authToken=${NPM_TOKEN}\n"
+    assert output(snapfs, "cat ~/.npmrc", name="app") == "a=1\n"
 
 
 def test_settings_in_variables_and_the_files_that_they_name_arrive(snapfs):
