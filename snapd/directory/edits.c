@@ -66,6 +66,7 @@ int directory_note_edit(const struct caller *caller, struct id root, const char 
     AUTO_BUF struct buf emptying = {0}, batch = {0};
     struct journal_entry step = {KIND_EDIT, .message = message};
     origin.may_be_gone = true;
+    origin.has_own_step = message;
     TRY(message ? note_check_message(message, caller->error) : 0);
     TRY(origin_open_id(caller, root, &origin));
     TRY(origin.fd < 0 ? 0 : origin_scan(&origin, &drafts, progress));

@@ -31,6 +31,7 @@ struct origin {
     /* The caller may set these. */
     bool may_be_gone;     /* and `fd` is then -1 */
     bool needs_databases; /* the scan fails if one is too busy to be copied */
+    bool has_own_step;    /* for what the scan finds, in place of a checkpoint */
     enum scan_depth depth;
 };
 

@@ -238,6 +238,14 @@ def test_each_tool_call_in_a_tracked_directory_is_undone_without_the_users_edits
     assert snapfs.sh(look, claude.project) == "?? mine\n?? more\nold"
 
 
+def test_undo_passes_over_a_call_in_which_git_only_refreshed_its_index(claude, snapfs):
+    snapfs("init", claude.project)
+    claude.bash(claude.project, "touch new; touch -d yesterday src/a")
+    claude.bash(claude.project, "git status >/dev/null")
+    snapfs("undo", ".", cwd=claude.project)
+    assert not (claude.project / "new").exists()
+
+
 def test_calls_that_overlap_take_in_no_earlier_edit_of_the_users(claude, snapfs):
     snapfs("init", claude.project)
     write_files(claude.project, {"mine": ""})

@@ -94,6 +94,14 @@ def test_the_manuals_program_runs_a_command(snapfs, library):
     assert said[0] == "file" and json.loads(said[1])["exit"] == 0
 
 
+def test_dot_is_found_from_a_directory_that_was_removed(snapfs, library):
+    origin = snapfs.init("app", {"sub/file": ""})
+    changes = {'"run': '"snapshot', '"app\\", \\"command\\": [\\"ls\\"]': '".\\"'}
+    build(snapfs, adapted(example("docs/library.md", "int main"), changes))
+    said = snapfs.sh(f"rm -r {origin}/sub; {snapfs.top}/program", origin / "sub")
+    assert json.loads(said)["workspace"] == "app"
+
+
 def test_the_example_applies_what_passes_and_drops_what_fails(snapfs, library):
     origin = sample_app(snapfs)
     script = example("docs/library.md", "./attempt")
