@@ -12,6 +12,7 @@ base_sources = files(
   'base/lock.c',
   'base/log.c',
   'base/map.c',
+  'base/mount_table.c',
   'base/open_files.c',
   'base/phrase.c',
   'base/process.c',

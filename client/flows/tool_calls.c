@@ -7,6 +7,7 @@
 #include "client/proto/tracked.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/base/mount_table.h"
 #include "fs/base/phrase.h"
 
 #include <fcntl.h>
@@ -35,9 +36,22 @@ static json_t *describe_tool_call(const json_t *event)
                         subject && subject[length] ? "…" : "");
 }
 
+/* Other filesystems, such as sshfs and a virtual machine's shared folders, are FUSE too. */
+static int is_mounted(const char *path)
+{
+    struct statfs status;
+    AUTO_STRINGS struct strings mounts = {0};
+    if (statfs(path, &status) == 0 ? status.f_type == FUSE_SUPER_MAGIC : errno == ENOTCONN)
+        TRY(mount_table_list(&mounts));
+    ARRAY_EACH (mount, &mounts)
+        if (path_is_within(path, *mount))
+            return 1;
+    return 0;
+}
+
 /*
  * Resolves as much of a path as exists, since the tool may have removed the directory that it ran
- * in. Returns 1 if that part may be in a mounted workspace.
+ * in. Returns 1 if that part is in a mounted workspace.
  */
 static int resolve(const char *given, struct buf *out)
 {
@@ -48,8 +62,7 @@ static int resolve(const char *given, struct buf *out)
         *strrchr(path, '/') = '\0';
     AUTO_FREE char *real = realpath(path, NULL);
     TRY(buf_printf(out, "%s%s", real ?: path, given + strlen(path)));
-    struct statfs status;
-    return statfs(path, &status) == 0 ? status.f_type == FUSE_SUPER_MAGIC : errno == ENOTCONN;
+    return is_mounted(real ?: path);
 }
 
 static int add_tracked(const char *path, json_t *names)

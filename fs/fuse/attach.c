@@ -2,12 +2,12 @@
 
 #include "fs/base/apparmor.h"
 #include "fs/base/channel.h"
+#include "fs/base/mount_table.h"
 #include "fs/base/process.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -15,10 +15,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#define FILESYSTEM_TYPE "fuse.snapfs"
 #define HELPER "fusermount3"
-
-DEFINE_CLEANUP(FILE, endmntent)
 
 static int open_device(struct error *error)
 {
@@ -132,16 +129,4 @@ void attach_clear_stale(const char *path)
     while (statfs(path, &unused) < 0 && (errno == ENOTCONN || errno == ECONNABORTED))
         if (attach_unmount(path, true, &ignored) < 0)
             break;
-}
-
-int attach_list(struct strings *paths)
-{
-    AUTO(endmntentp) FILE *table = setmntent("/proc/self/mounts", "re");
-    if (!table)
-        return last_error();
-    char line[4 * PATH_MAX];
-    for (struct mntent entry; getmntent_r(table, &entry, line, sizeof(line));)
-        if (strcmp(entry.mnt_type, FILESYSTEM_TYPE) == 0)
-            TRY(strings_add(paths, entry.mnt_dir));
-    return 0;
 }

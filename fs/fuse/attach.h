@@ -19,6 +19,3 @@ int attach_unmount(const char *path, bool lazy, struct error *error);
 
 /* Removes the mounts on `path` whose daemon has died. */
 void attach_clear_stale(const char *path);
-
-/* Adds the mount point of every snapfs mount, of any store, to a list of strings. */
-int attach_list(struct strings *paths);

@@ -1,7 +1,7 @@
 #include "snapd/core/hostpath.h"
 
 #include "fs/base/directory.h"
-#include "fs/fuse/attach.h"
+#include "fs/base/mount_table.h"
 #include "fs/tree/path.h"
 #include "snapd/sandbox/environment.h"
 
@@ -44,7 +44,7 @@ int host_path_resolve(const struct caller *caller, const char *path, struct buf 
     TRY(*path == '/' ? buf_printf(&absolute, "%s", path)
                      : buf_printf(&absolute, "%s/%s", caller->directory, path));
     AUTO_STRINGS struct strings mounts = {0};
-    TRY(attach_list(&mounts));
+    TRY(mount_table_list(&mounts));
     /* First by its spelling, so as not to look into a mount where that can be helped. */
     if (path_normalise(absolute.data, &tidy) == 0) {
         AUTO_BUF struct buf spelled = {0};
@@ -59,7 +59,7 @@ int host_path_resolve(const struct caller *caller, const char *path, struct buf 
 
 int host_paths_forbidden(const struct daemon *daemon, struct strings *out)
 {
-    TRY(attach_list(out));
+    TRY(mount_table_list(out));
     return strings_add(out, daemon->path);
 }
 

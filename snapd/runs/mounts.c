@@ -2,6 +2,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/log.h"
+#include "fs/base/mount_table.h"
 #include "fs/fuse/attach.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/runs/run.h"
@@ -263,7 +264,7 @@ static int clear_own_mounts(const struct daemon *daemon)
     AUTO_BUF struct buf directory = {0};
     TRY(workspace_default_mount(daemon, "", &directory));
     AUTO_STRINGS struct strings paths = {0};
-    TRY(attach_list(&paths));
+    TRY(mount_table_list(&paths));
     ARRAY_EACH (path, &paths) {
         if (path_is_within(*path, directory.data)) {
             attach_clear_stale(*path);

@@ -1,7 +1,7 @@
 #include "snapd/runs/plan.h"
 
 #include "fs/base/directory.h"
-#include "fs/fuse/attach.h"
+#include "fs/base/mount_table.h"
 #include "fs/image/rooted.h"
 #include "snapd/core/paths.h"
 #include "snapd/git/identity.h"
@@ -148,7 +148,8 @@ static int plan_host_mounts(const struct caller *caller, const char *origin, str
 {
     AUTO_STRINGS struct strings avoided = {0};
     if (!plan->in_image || plan->options->ro.count)
-        TRY(strings_add(&plan->forbidden, caller->daemon->path) ?: attach_list(&plan->forbidden));
+        TRY(strings_add(&plan->forbidden, caller->daemon->path)
+                ?: mount_table_list(&plan->forbidden));
     TRY(show_system(caller, plan));
     ARRAY_EACH (path, &plan->options->ro)
         TRY(show_requested(plan, *path, strings_array(&plan->forbidden), caller->error));

@@ -13,7 +13,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
-#include "fs/fuse/attach.h"
+#include "fs/base/mount_table.h"
 #include "snapd/sandbox/etc_rules.h"
 #include "snapd/sandbox/host_mounts.h"
 
@@ -287,7 +287,7 @@ static int copy_directory(const struct level *above, const struct item *item)
 static int copy_all(void)
 {
     AUTO_STRINGS struct strings workspaces = {0};
-    TRY(attach_list(&workspaces));
+    TRY(mount_table_list(&workspaces));
     AUTO_CLOSE int from = open(ETC, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     TRY(from < 0 ? last_error() : 0);
     AUTO_CLOSE int to = open_or_make_directory(AT_FDCWD, copy.path.data);

@@ -1,7 +1,7 @@
 #include "snapd/toolchains/trace.h"
 
 #include "fs/base/directory.h"
-#include "fs/fuse/attach.h"
+#include "fs/base/mount_table.h"
 #include "fs/merge/repository.h"
 
 #include <limits.h>
@@ -25,7 +25,7 @@ static int is_in_workspace(const char *path)
     struct statfs status;
     if (statfs(path, &status) < 0 || status.f_type != FUSE_SUPER_MAGIC)
         return 0;
-    TRY(attach_list(&mounts));
+    TRY(mount_table_list(&mounts));
     ARRAY_EACH (mount, &mounts)
         if (path_is_within(path, *mount))
             return 1;
