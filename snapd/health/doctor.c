@@ -1,5 +1,6 @@
 #include "snapd/health/doctor.h"
 
+#include "fs/base/apparmor.h"
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/fuse/mount.h"
@@ -43,11 +44,20 @@ static int check_fuse(const struct caller *caller, struct error *finding)
     AUTO(volume_closep) struct volume *volume = NULL;
     AUTO_BUF struct buf path = {0};
     TRY(volume_open(daemon->engine, NULL, &volume));
-    TRY(buf_printf(&path, "%s/mnt/.doctor-%s", daemon->path, id_random().text));
+    TRY(workspace_default_mount(daemon, phrase(".doctor-%s", id_random().text).text, &path));
     TRY(make_directories(path.data, 0700));
     int r = mount_scratch(volume, path.data, finding);
     rmdir(path.data);
-    return r ?: FAIL(finding, 0, "a test mount worked");
+    TRY(r);
+    return path_is_within(path.data, daemon->path)
+               ? FAIL(finding, 0, "a test mount worked")
+               : FAIL(finding, 0,
+                      "a test mount worked in /tmp, as AppArmor allows none in the store");
+}
+
+static bool bubblewrap_is_confined(void)
+{
+    return apparmor_has_profile("bwrap-userns-restrict") && access(OWN_BUBBLEWRAP, X_OK) < 0;
 }
 
 static int check_sandbox(const struct caller *caller, struct error *finding)
@@ -69,7 +79,11 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
     struct outcome outcome = sandbox_await_outcome(&sandbox);
     if (outcome.ending != ENDED_EXIT || outcome.code != 0)
         return FAIL(finding, -EIO, "/bin/true failed in a sandbox");
-    return FAIL(finding, 0, "a test command ran");
+    return bubblewrap_is_confined()
+               ? FAIL_HINT(finding, 0, BUBBLEWRAP_CURE,
+                           "a test command ran, but AppArmor's profile for bubblewrap denies the "
+                           "capabilities that --nested and an image's root need")
+               : FAIL(finding, 0, "a test command ran");
 }
 
 /* Runs work without cgroups, so this is no check that could fail. */
@@ -83,7 +97,9 @@ static json_t *describe_limits(struct cgroups *cgroups)
         if (json_put(limits, limit_option(i)->flag, json_boolean(can)) < 0)
             return NULL;
     }
-    return json_put(limits, "hint", json_bytes(all ? NULL : cgroups_hint(cgroups))) < 0
+    const char *method = cgroups_version(cgroups, CONTROL_MEMORY) ? "cgroup" : "watching";
+    return json_put(limits, "memory_by", json_string(method)) < 0 ||
+                   json_put(limits, "hint", json_bytes(all ? NULL : cgroups_hint(cgroups))) < 0
                ? NULL
                : STEAL(limits);
 }
@@ -130,6 +146,8 @@ static int list_paths(const struct plan *plan, json_t *paths)
         TRY(add_path(paths, plan->layout.areas[i].target.data, "workspace"));
     for (size_t i = 0; i < COUNT_OF(own) - (plan->in_image ? 2 : 0); i++)
         TRY(add_path(paths, own[i], "private"));
+    ARRAY_EACH (device, &plan->devices)
+        TRY(add_path(paths, *device, "device"));
     TRY(add_path(paths, "/sys", "system"));
     TRY(plan->in_image ? 0 : add_path(paths, "/etc", "system"));
     for (size_t i = 0; i < GENERATED_FILES && !plan->in_image; i++)

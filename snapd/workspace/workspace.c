@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
+#include "snapd/core/mount_directory.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/history.h"
 
@@ -13,7 +14,7 @@ static int find_by_name(const struct caller *caller, const char *name, struct id
 
 int workspace_default_mount(const struct daemon *daemon, const char *name, struct buf *out)
 {
-    return buf_printf(out, "%s/mnt/%s", daemon->path, name);
+    return mount_directory_find(daemon->path, out) ?: buf_printf(out, "/%s", name);
 }
 
 int workspace_mount_path(const struct daemon *daemon, const char *name, struct buf *out)

@@ -59,7 +59,7 @@ def need_limit(snapfs, name):
         snapfs("daemon", "stop")
         snapfs.start_daemon_through("sh", "-ec", 'echo $$ > "$0/cgroup.procs"; exec "$@"', scope)
     limits = snapfs.json("doctor")["limits"]
-    if not limits["cpus" if name == "memory" else name]:
+    if not limits[name] or limits.get(f"{name}_by") == "watching":
         pytest.skip(f"this user has no cgroup to enforce --{name}")
 
 

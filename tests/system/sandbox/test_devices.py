@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from examples import adapted, example
 from sandboxes import output
 
 pytestmark = pytest.mark.privileges
@@ -21,6 +22,13 @@ def test_that_run_alone_can_open_it_and_cannot_change_its_mode(snapfs, given):
     script = f"{OPEN}; chmod $(stat -c %a /dev/fuse) /dev/fuse || echo refused"
     assert output(snapfs, script, "--device", given) == "refused\n"
     assert output(snapfs, "test ! -e /dev/fuse; echo gone") == "gone\n"
+
+
+def test_the_manuals_examples(snapfs):
+    stand_ins = {"/dev/kvm": "/dev/fuse", "/dev/dri": "/dev/fuse", "/dev/nvidia": "/dev/fus"}
+    stand_ins |= {" app ": " ws ", "make vm-test": "ls /dev/fuse", "./render": "ls /dev/fuse"}
+    seen = snapfs.sh(adapted(example("docs/system.md", "--device /dev/kvm"), stand_ins))
+    assert seen.startswith("/dev/fuse\n" * 2) and output(snapfs, f"{OPEN}; echo open") == "open\n"
 
 
 def test_a_failure_names_the_device_or_the_file_and_the_flag_that_grants_it(snapfs):

@@ -24,7 +24,7 @@ def test_the_default_applies_and_doctor_says_how(snapfs):
     machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     assert snapfs.run("ws", "true")["limits"]["memory"] == machine // 4 * 3
     limits = snapfs.json("doctor")["limits"]
-    assert limits["memory"]
+    assert limits["memory"] and limits["memory_by"] == "watching"
 
 
 HOGS = {

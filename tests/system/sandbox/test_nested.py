@@ -2,6 +2,7 @@
 
 import pytest
 
+from examples import example
 from harness import wait_until, write_files
 from sandboxes import detach, is_alive, live_runs, output, python
 
@@ -23,6 +24,12 @@ def test_bubblewrap_works_with_it_and_without_it_the_failure_names_it(snapfs, na
     assert b"--nested" in refused.stderr
     assert snapfs.json("show", "r2")["wanted_options"] == ["--nested"]
     assert snapfs.run("ws", f"{script} || true")["wanted_options"] == []
+
+
+def test_the_manuals_refusal(snapfs):
+    command, *_, shown = example("docs/system.md", "$ snapfs run").splitlines()
+    said = snapfs(*command.replace(" app ", " ws ").split()[2:], status=1).stderr.decode()
+    assert said.splitlines()[-1] == shown.replace("r7", "r1")
 
 
 def test_what_is_covered_or_read_only_stays_so(snapfs):
