@@ -10,8 +10,18 @@ enum {
     AFTER_DOTS = 2
 };
 
+/*
+ * git puts back the index that it read unless it sees that the file has changed. It must see an
+ * edit at once, and not only when the invalidation arrives. The lock is renamed to the index.
+ */
+static double time_to_cache(const char *name, mode_t mode)
+{
+    bool is_index = strcmp(name, "index") == 0 || strcmp(name, "index.lock") == 0;
+    return is_index && S_ISREG(mode) ? 0 : FOREVER;
+}
+
 static void reply_entry(fuse_req_t request, const struct tree *tree, int result,
-                        const struct inode *inode)
+                        const struct inode *inode, const char *name)
 {
     struct fuse_entry_param entry;
     if (result < 0) {
@@ -19,6 +29,7 @@ static void reply_entry(fuse_req_t request, const struct tree *tree, int result,
         return;
     }
     describe_entry(fuse_req_userdata(request), tree, inode, &entry);
+    entry.entry_timeout = time_to_cache(name, entry.attr.st_mode);
     fuse_reply_entry(request, &entry);
 }
 
@@ -43,7 +54,7 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     if (r == -ENOENT)
         fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = FOREVER});
     else
-        reply_entry(request, tree, r, &inode);
+        reply_entry(request, tree, r, &inode, name);
 }
 
 static void op_forget_multi(fuse_req_t request, size_t count, struct fuse_forget_data *forgets)
@@ -102,7 +113,7 @@ static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct
                                     : name_create(tree, place, &file, &inode);
     if (r == 0 && !is_self_access(request))
         note_creation(mount, writer, place, inode.id);
-    reply_entry(request, tree, r, &inode);
+    reply_entry(request, tree, r, &inode, name);
 }
 
 static void op_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
@@ -127,7 +138,7 @@ static void make_unnamed(fuse_req_t request, fuse_ino_t parent, struct new_file 
     set_maker(&file, request);
     struct inode inode;
     struct fuse_entry_param entry;
-    ino_t serial;
+    ino_t serial = 0;
     int r = handles_reserve(&mount->handles)
                 ?: name_create_unnamed(tree, id_of(mount, parent), &file, &inode, &serial);
     if (r < 0) {
@@ -186,7 +197,7 @@ static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
     if (r == 0)
         note_effects(mount, writer,
                      (struct write_effects){.added = watch(mount, tree, place, &added)});
-    reply_entry(request, tree, r, &inode);
+    reply_entry(request, tree, r, &inode, name);
 }
 
 /* The kernel handles opens alone, so an orphan is kept until its handle is forgotten. */
@@ -304,6 +315,7 @@ static int list_entry(void *context, const struct entry *entry)
     if (handles_reserve(&listing->mount->handles) == 0 &&
         inode_get(listing->tree, frame_cross(&listing->mount->frame, entry->id), &inode) == 0)
         describe_entry(listing->mount, listing->tree, &inode, &described);
+    described.entry_timeout = time_to_cache(entry->name, entry->type);
     add_listed(listing, entry->name, &described, entry->sequence + 1);
     return 0;
 }

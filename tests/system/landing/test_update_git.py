@@ -147,3 +147,12 @@ def test_a_run_through_the_dot_sees_the_commits_of_both_sides(snapfs):
     snapfs.sh(f"{commit('g', 2)}; echo x >> d/h; git status", origin)
     seen = snapfs.run(".", "git status -s; git log --no-merges --format=%s | sort", cwd=origin)
     assert seen["stdout"] == " M d/h\nf2\nfirst\ng2\n"
+
+
+def test_git_status_during_an_update_does_not_put_the_old_index_back(snapfs):
+    origin = project(snapfs, FILES)
+    with snapfs.running("ws", "echo; while touch -d 2001-01-01 f; do git status >/dev/null; done"):
+        for number in range(30):
+            snapfs.sh(f"echo {number} >> g; git commit -qam more", origin)
+            assert not snapfs.json("update", "ws")["kept_head"]
+    assert git(snapfs, "git status -s; git rev-list --count HEAD") == "31\n"
