@@ -19,6 +19,7 @@ if criterion.found()
       'unit/test_moment.c',
       'unit/test_plan.c',
       'unit/test_sandbox.c',
+      'unit/test_thinning.c',
       'unit/test_schema.c',
       'unit/test_store.c',
       'unit/test_undo.c',

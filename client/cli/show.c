@@ -80,8 +80,9 @@ static void show_undone(const json_t *result)
 {
     const json_t *command = json_object_get(result, "command");
     fprintf(stderr, "snapfs: undid %s%s", field(result, "undone"),
-            json_array_size(command) ? ": " : "");
+            json_array_size(command) || json_text(result, "message") ? ": " : "");
     put_words(stderr, command);
+    put_text(stderr, json_text(result, "message") ?: "");
     fputc('\n', stderr);
     if (json_is_integer(json_object_get(result, "changed")) && !json_number(result, "changed"))
         remark("it had changed no file of the project; undo again to go further back");
@@ -99,6 +100,10 @@ void show_rewind(const json_t *result)
         show_undone(result);
     remark("%s is now %s, and was %s", field(result, "workspace"), field(result, "snapshot"),
            field(result, "previous"));
+    const json_t *origin = json_object_get(result, "origin");
+    if (origin)
+        remark("changed %lld file%s in %s", json_number(origin, "changed"),
+               json_number(origin, "changed") == 1 ? "" : "s", field(origin, "path"));
 }
 
 int status_of_rewind(const json_t *result)

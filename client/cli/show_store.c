@@ -12,11 +12,12 @@ void show_df(const json_t *result)
     const json_t *rows = json_object_get(result, "workspaces");
     int width = widest(rows, "name", "NAME");
     if (json_array_size(rows))
-        printf("%-*s  %12s  %12s\n", width, "NAME", "LOGICAL", "RM FREES");
+        printf("%-*s  %12s  %12s  %12s\n", width, "NAME", "LOGICAL", "RM FREES", "CHECKPOINTS");
     JSON_EACH (row, rows)
-        printf("%-*s  %12s  %12s\n", width, json_text(row, "name"),
+        printf("%-*s  %12s  %12s  %12s\n", width, json_text(row, "name"),
                size_text(json_number(row, "logical")).text,
-               size_text(json_number(row, "exclusive")).text);
+               size_text(json_number(row, "exclusive")).text,
+               size_text(json_number(row, "checkpoints")).text);
     printf("%s logical, %s stored, of which gc can free up to %s; %s available\n",
            size_text(json_number(result, "logical")).text,
            size_text(json_number(result, "stored")).text,

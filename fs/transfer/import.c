@@ -192,7 +192,7 @@ static int is_intact(const struct tree *tree, const struct linked_file *file,
 {
     struct inode copy;
     return TRY(was_found(inode_get(tree, file->copy.id, &copy))) &&
-           copy.generation == file->copy.generation && same_time(copy.ctime, status->st_ctim);
+           copy.generation == file->copy.generation && same_time(file->ctime, status->st_ctim);
 }
 
 static int link_over(struct tree *tree, struct place place, file_id id)
@@ -235,8 +235,9 @@ static int remember_copy(struct importer *importer, const struct stat *status, f
     struct inode copy;
     TRY(importer_stored(importer, inode_get(tree, id, &copy)));
     importer->met_links = true;
-    return importer_remember(
-        importer, (struct linked_file){status->st_dev, status->st_ino, inode_summarize(&copy)});
+    return importer_remember(importer,
+                             (struct linked_file){status->st_dev, status->st_ino, status->st_ctim,
+                                                  inode_summarize(&copy)});
 }
 
 static int import_children(struct importer *importer, int fd, file_id id);

@@ -8,18 +8,24 @@
 
 #include <fcntl.h>
 
-/* Returns 1 with the directory of the tree that holds a path, or 0 if that has been replaced. */
+/* Returns 1 with a directory of the tree, or 0 if it has been replaced. */
+static int find_directory(struct importer *importer, const char *path, file_id *out)
+{
+    struct inode inode;
+    LOCKED_TREE(tree, importer->volume);
+    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, path}, &inode);
+    if (r < 0)
+        return r == -ENOENT || r == -ENOTDIR ? 0 : importer_stored(importer, r);
+    *out = inode.id;
+    return S_ISDIR(inode.mode);
+}
+
+/* The same for the one that holds a path. */
 static int find_place(struct importer *importer, const char *path, struct place *out)
 {
     AUTO_BUF struct buf above = {0};
-    struct inode parent;
     TRY(path_split(path, &above, &out->name));
-    LOCKED_TREE(tree, importer->volume);
-    int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, above.data}, &parent);
-    if (r < 0)
-        return r == -ENOENT || r == -ENOTDIR ? 0 : importer_stored(importer, r);
-    out->directory = parent.id;
-    return S_ISDIR(parent.mode);
+    return find_directory(importer, buf_text(&above), &out->directory);
 }
 
 /* Changing a directory's entries has set its times in the tree. */
@@ -67,6 +73,14 @@ static int import_stale_database(struct importer *importer, int root, const char
     return refresh_directory(importer, directory, place.directory) ?: 1;
 }
 
+static int import_retouched(struct importer *importer, int root, const char *path)
+{
+    file_id id;
+    AUTO_CLOSE int fd = host_open_directory(root, path);
+    return fd >= 0 && TRY(find_directory(importer, path, &id)) ? refresh_directory(importer, fd, id)
+                                                               : 0;
+}
+
 static int import_changes(struct importer *importer, int root, const struct suspects *suspects)
 {
     AUTO(database_memo_release) struct database_memo memo = {0};
@@ -84,18 +98,9 @@ static int import_changes(struct importer *importer, int root, const struct susp
         if (importer->progress->unreadable > unreadable)
             TRY(strings_add(&findings->unsettled, *path));
     }
+    ARRAY_EACH (path, &findings->retouched)
+        TRY(import_retouched(importer, root, *path));
     return 0;
-}
-
-static int refresh_top(struct importer *importer, int root)
-{
-    struct stat status;
-    struct inode top;
-    TRY(importer_stored(importer,
-                        inode_get(importer->import->earlier->tree, area_root(AREA_PROJECT), &top)));
-    if (fstat(root, &status) < 0)
-        return last_error();
-    return status.st_mode == top.mode ? 0 : importer_copy_attributes(importer, top.id, &status);
 }
 
 /* Only a look at everything finds the other names of a file that has changed. */
@@ -105,7 +110,7 @@ static int rescan_once(struct importer *importer, int root, struct rescan_result
     if (suspects)
         TRY(import_changes(importer, root, suspects));
     out->was_whole = !suspects || importer->met_links;
-    return out->was_whole ? import_changes(importer, root, NULL) ?: refresh_top(importer, root) : 0;
+    return out->was_whole ? import_changes(importer, root, NULL) : 0;
 }
 
 /* Takes back all that the rescan did, so that it can start again without a busy database. */

@@ -77,6 +77,7 @@ bool import_leaves_out(const struct import *import, const char *path, const char
 void findings_release(struct findings *findings)
 {
     strings_free(&findings->stale);
+    strings_free(&findings->retouched);
     strings_free(&findings->repositories);
     strings_free(&findings->leftovers);
     strings_free(&findings->unsettled);
@@ -125,8 +126,8 @@ static int note_linked(const struct visit *visit, const struct stat *status,
     struct findings *out = visit->survey->out;
     GUARD(&visit->survey->lock);
     TRY(strings_add(&out->unsettled, relative(visit)));
-    return ARRAY_PUSH(&out->linked,
-                      (struct linked_file){status->st_dev, status->st_ino, inode_summarize(inode)});
+    return ARRAY_PUSH(&out->linked, (struct linked_file){status->st_dev, status->st_ino,
+                                                         status->st_ctim, inode_summarize(inode)});
 }
 
 static bool is_current(const struct visit *visit, const char *name, const struct stat *status,
@@ -187,6 +188,18 @@ static int examine_entries(struct visit *visit, DIR *stream)
                : entry_list(&visit->tree, visit->directory->id, 0, check_still_there, visit);
 }
 
+static int examine_attributes(const struct visit *visit, const char *path)
+{
+    struct stat status;
+    if (fstat(visit->fd, &status) < 0)
+        return last_error();
+    if (status.st_mode == visit->directory->mode &&
+        same_time(status.st_mtim, visit->directory->mtime))
+        return 0;
+    GUARD(&visit->survey->lock);
+    return strings_add(&visit->survey->out->retouched, path);
+}
+
 static int cannot_open(struct survey *survey, const char *path, int result)
 {
     GUARD(&survey->lock);
@@ -213,6 +226,7 @@ static int examine_directory(void *context, size_t index)
     TRY(buf_printf(&visit.path, "%s%s%s", survey->import->source, *pending->path ? "/" : "",
                    pending->path));
     visit.length = visit.path.length;
+    TRY(examine_attributes(&visit, pending->path));
     return pending->only ? examine_entry(&visit, pending->only) : examine_entries(&visit, stream);
 }
 

@@ -7,12 +7,14 @@
 struct linked_file {
     dev_t device;
     ino_t inode;
+    struct timespec ctime;
     struct inode_summary copy;
 };
 
 /* Paths relative to the directory. */
 struct findings {
     struct strings stale;        /* added, removed or changed; a directory before what it holds */
+    struct strings retouched;    /* directories whose own time or mode has changed */
     struct strings repositories; /* each .git */
     struct strings leftovers;    /* staged files */
     struct strings unsettled;    /* what could not be read, and files with several names */

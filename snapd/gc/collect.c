@@ -19,6 +19,7 @@
 #include "fs/store/upkeep.h"
 #include "fs/tree/reach.h"
 #include "snapd/gc/retention.h"
+#include "snapd/gc/splice.h"
 #include "snapd/runs/transcript.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
@@ -47,7 +48,7 @@ static int expire(struct daemon *daemon, const struct collect_request *request, 
     AUTO_RETENTION struct retention retention = {0};
     TRY(retention_plan(daemon, &policy, &retention));
     *expired += retention.expired;
-    TRY(retention_apply(daemon, &retention) ?: authorship_sweep(daemon->store));
+    TRY(retention_apply(daemon, &retention) ?: splice_expired(daemon) ?: authorship_sweep(daemon->store));
     /* A crash must not bring back a run whose transcript has gone. */
     return store_sync(daemon->store) ?: transcripts_sweep(daemon);
 }

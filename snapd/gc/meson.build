@@ -3,4 +3,6 @@ daemon_sources += files(
   'remove.c',
   'retention.c',
   'retention_bases.c',
+  'splice.c',
+  'thinning.c',
 )

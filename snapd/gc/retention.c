@@ -3,9 +3,9 @@
  * a workspace can see, the user's having taken or pushed it, a live run, or a step that starts or
  * ends at it and is recent or `kept`. Age is thus counted from a snapshot's last use, so what a
  * restore has just replaced stays however old it is. An origin holds its last scan and its last
- * apply. And what is held holds in turn whatever a merge with it could start from, and the records
- * that lead there. A workspace that was removed goes on holding all this while the policy spares
- * it.
+ * apply, and its history has steps like a workspace's, which age by other rules (thinning.c). And
+ * what is held holds in turn whatever a merge with it could start from, and the records that lead
+ * there. A workspace that was removed goes on holding all this while the policy spares it.
  *
  * Work goes on meanwhile, but only adds new snapshots and new holds on a workspace's current one.
  * So the candidates are listed first, then the workspaces, then the other holds: one that is
@@ -18,9 +18,8 @@
 #include "snapd/catalog/run_record.h"
 #include "snapd/core/options.h"
 #include "snapd/gc/retention_bases.h"
-#include "snapd/workspace/journal.h"
-
-#define BATCH_TARGET (64 * KIB) /* fits the reserve of a full disk */
+#include "snapd/gc/thinning.h"
+#include "snapd/workspace/history.h"
 
 struct candidate {
     struct id id, workspace;
@@ -29,10 +28,11 @@ struct candidate {
 
 struct owner {
     struct id id, parent;
-    bool alive;     /* not removed, or still to be had back */
-    bool ancestor;  /* of one that is alive, which can see its labels */
-    bool mentioned; /* by a snapshot that stays */
-    int64_t fresh_since;
+    bool alive;      /* not removed, or still to be had back */
+    bool ancestor;   /* of one that is alive, which can see its labels */
+    bool mentioned;  /* by a snapshot that stays */
+    bool is_history; /* of its parent's origin, and kept for as long as that is */
+    int64_t keep_for, fresh_since;
     json_int_t steps, keep; /* the number of its last step, and how many of them stay */
 };
 
@@ -127,7 +127,9 @@ static int list_owner(void *context, const char *key, void *loaded)
     struct owner owner = {
         .id = id_parse(key),
         .parent = record->parent,
-        .alive = !record->removed || is_spared(scan, record, keep_for),
+        .alive = !record->is_directory && (!record->removed || is_spared(scan, record, keep_for)),
+        .is_history = record->is_directory,
+        .keep_for = older_than < 0 ? keep_for : older_than,
         .fresh_since = scan->now - (older_than < 0 ? keep_for : older_than),
         .steps = record->steps,
         .keep = options_keep(config_options(record->config)),
@@ -145,6 +147,17 @@ static void mark_ancestors(const struct retention_scan *scan)
         for (struct owner *above = owner;
              owner->alive && (above = find_owner(scan, above->parent)) && !above->ancestor;)
             above->ancestor = true;
+}
+
+static void mark_histories(const struct retention_scan *scan)
+{
+    ARRAY_EACH (owner, &scan->owners) {
+        const struct owner *root = owner->is_history ? find_owner(scan, owner->parent) : NULL;
+        if (!root)
+            continue;
+        owner->alive = root->alive || root->ancestor;
+        owner->keep_for = root->keep_for;
+    }
 }
 
 /* For keys that start with the id of a workspace. */
@@ -193,7 +206,8 @@ static int review_origin(void *context, const char *key, void *origin)
     const struct owner *owner = owner_of_key(scan, key);
     if (owner && !owner->alive && !owner->ancestor)
         return drop(scan, KEY_ORIGIN(owner->id)) ?: drop(scan, KEY_OUTSIDE(owner->id));
-    uint64_t holder = owner && owner->alive ? id_number(owner->id) : HELD_BY_SEVERAL;
+    const struct owner *history = owner ? find_owner(scan, history_id(owner->id)) : NULL;
+    uint64_t holder = owner && owner->alive ? id_number((history ?: owner)->id) : HELD_BY_SEVERAL;
     AUTO_ARRAY struct ids needed = {0};
     TRY(origin_record_list_snapshots(scan->store, origin, owner ? owner->fresh_since : 0, &needed));
     ARRAY_EACH (id, &needed)
@@ -205,9 +219,10 @@ static int review_origin(void *context, const char *key, void *origin)
 static int review_step(struct retention_scan *scan, const struct owner *owner,
                        const struct journal_step *step)
 {
+    struct id previous = owner->is_history && !step->undoable ? (struct id){""} : step->previous;
     if (owner->alive && (step->recent || step->kept))
         return hold(scan, step->snapshot, id_number(owner->id))
-                   ?: hold(scan, step->previous, id_number(owner->id));
+                   ?: hold(scan, previous, id_number(owner->id));
     if (owner->alive && is_held(scan, step->snapshot) && !step->undoable)
         return 0;
     struct buf *batch;
@@ -221,7 +236,9 @@ static int review_journal(struct retention_scan *scan, const struct owner *owner
     AUTO_ARRAY struct journal_steps steps = {0};
     struct buf *batch;
     struct journal_limits limits = {owner->keep, owner->alive ? owner->fresh_since : INT64_MAX};
-    TRY(journal_list(scan->daemon, owner->id, limits, &steps));
+    struct thinning thinning = {owner->keep_for, scan->policy->older_than < 0 ? 0 : scan->now};
+    TRY(owner->is_history && owner->alive ? thinning_list(scan->daemon, owner->id, thinning, &steps)
+                                          : journal_list(scan->daemon, owner->id, limits, &steps));
     TRY(next_batch(scan, &batch));
     if (owner->alive)
         TRY(journal_put_gaps(scan->store, owner->id, owner->steps, &steps, batch));
@@ -267,6 +284,7 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
     TRY(snapshots_each(store, list_candidate, &scan));
     TRY(catalog_scan(store, KEY_ALL_WORKSPACES, &workspace_record_schema, list_owner, &scan));
     mark_ancestors(&scan);
+    mark_histories(&scan);
     TRY(labels_each(store, review_label, &scan));
     TRY(catalog_scan(store, KEY_ALL_TAKEN, &taken_record_schema, review_taken, &scan));
     TRY(review_running(&scan));

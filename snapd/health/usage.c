@@ -4,7 +4,7 @@
 #include "fs/tree/reach.h"
 #include "snapd/gc/retention.h"
 #include "snapd/health/inspect.h"
-#include "snapd/workspace/workspace.h"
+#include "snapd/workspace/history.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -95,8 +95,10 @@ static int fill_ledger(struct ledger *ledger)
     TRY(records_each(daemon->store, charge_workspace, ledger));
     for (size_t i = 0; i < ledger->ids.count; i++) {
         uint64_t charge = map_get(&ledger->charges, id_number(ledger->ids.items[i]));
-        TRY(json_put(json_array_get(ledger->rows, i), "exclusive",
-                     json_integer((json_int_t)charge)));
+        uint64_t history = map_get(&ledger->charges, id_number(history_id(ledger->ids.items[i])));
+        json_t *row = json_array_get(ledger->rows, i);
+        TRY(json_put(row, "exclusive", json_integer((json_int_t)charge)));
+        TRY(json_put(row, "checkpoints", json_integer((json_int_t)history)));
     }
     return 0;
 }

@@ -35,6 +35,7 @@ static int add_step(void *steps, json_int_t number, const struct journal_entry *
                                 .run = entry->run,
                                 .previous = entry->previous,
                                 .snapshot = entry->snapshot,
+                                .kind = entry->kind,
                                 .weight = CHANGED_PROJECT,
                                 .undoable = kind_is_undoable(entry->kind),
                                 .kept = entry->kept,
@@ -42,12 +43,15 @@ static int add_step(void *steps, json_int_t number, const struct journal_entry *
     return ARRAY_PUSH((struct journal_steps *)steps, step);
 }
 
-/* Changed timestamps do not count. A step whose snapshots cannot be read gets the full weight. */
+/*
+ * Changed timestamps do not count, and nor does what the origin's history has too. A step whose
+ * snapshots cannot be read gets the full weight.
+ */
 static enum step_weight weigh(struct daemon *daemon, const struct journal_step *step)
 {
     if (step->heavy)
         return CHANGED_PROJECT;
-    if (id_equal(step->previous, step->snapshot))
+    if (id_equal(step->previous, step->snapshot) || step->kind == KIND_SYNC)
         return CHANGED_NOTHING;
     AUTO_TREE struct tree before = {0}, after = {0};
     if (!id_is_set(step->previous) || snapshot_open(daemon, step->previous, &before) < 0 ||

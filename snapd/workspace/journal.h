@@ -22,6 +22,7 @@ enum step_weight {
 struct journal_step {
     json_int_t number, time, run;
     struct id previous, snapshot;
+    enum step_kind kind;
     enum step_weight weight;
     bool undoable, kept;
     bool heavy; /* counts as CHANGED_PROJECT: its changes are unknown, or it is an undo */
