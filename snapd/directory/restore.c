@@ -84,8 +84,9 @@ static int choose_by_id(const struct caller *caller, struct restore *restore)
     struct snapshot named;
     TRY(look_up(caller, restore->request->ref, &named));
     bool is_directorys = is_state_of(&named, root) && named.kind != KIND_INIT;
-    bool is_of_both = TRY(catalog_has(store, KEY_TAKEN(root, named.id))) &&
-                      TRY(catalog_has(store, KEY_TAKEN(history_id(root), named.synced)));
+    bool is_of_both =
+        (named.kind == KIND_INIT || TRY(catalog_has(store, KEY_TAKEN(root, named.id)))) &&
+        TRY(catalog_has(store, KEY_TAKEN(history_id(root), named.synced)));
     TRY(is_directorys ? 0 : buf_printf(&restore->workspace_ref, "%s", restore->request->ref));
     if (!is_directorys && !is_of_both)
         return 0;

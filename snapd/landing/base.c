@@ -11,6 +11,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/merge/database.h"
+#include "fs/merge/repository.h"
 #include "snapd/catalog/ancestry.h"
 #include "snapd/catalog/origin_metadata.h"
 #include "snapd/landing/missing_secrets.h"
@@ -269,6 +270,44 @@ static int load_outer_rules(const struct search *search, struct outer_rules *out
     return outer_rules_load(search->drafts->daemon->store, rules, search->three_way->outer, out);
 }
 
+static bool same_strings(const struct strings *one, const struct strings *other)
+{
+    for (size_t i = 0; i < one->count && one->count == other->count; i++)
+        if (strcmp(one->items[i], other->items[i]) != 0)
+            return false;
+    return one->count == other->count;
+}
+
+static int stop_at_rules(void *context, const struct difference *difference)
+{
+    const struct ignore *now = context;
+    const char *path = difference->where.path, *name = basename(path);
+    if (strcmp(name, "index") == 0)
+        return !TRY(repository_index_was_refreshed(now->former, now->rules, difference->where));
+    return strcmp(name, ".gitignore") == 0 || strcmp(name, "exclude") == 0 ||
+           strcmp(name, ".git") == 0;
+}
+
+/*
+ * Returns 0 if the same files are ignored as at the base. That spares the search, which costs as
+ * much as all that has changed since the import.
+ */
+static int rules_may_differ(const struct search *search)
+{
+    const struct ignore *then = &search->then->ignore, *now = &search->now->ignore;
+    char *const *paths = search->now->paths;
+    AUTO_BUF struct buf repository = {0};
+    if (!now->rules || (paths && *paths) ||
+        !same_strings(&then->outer->global, &now->outer->global) ||
+        !same_strings(&then->outer->above, &now->outer->above))
+        return 1;
+    if (TRY(repository_find(now->sides[0], "", &repository)) &&
+        !TRY(repository_stages_same(then->rules, now->sides[0], repository.data)))
+        return 1;
+    return diff_trees(then->rules, now->rules, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
+                      stop_at_rules, (void *)now);
+}
+
 /* `general` is the base before any path had its own. */
 static int refine_admitted(struct search *search, const struct tree_state *general,
                            const struct strings *scoped, struct tree_state *state)
@@ -287,7 +326,8 @@ static int refine_admitted(struct search *search, const struct tree_state *gener
         three_way_selection(search->three_way, &base, &ours, &theirs);
     search->then = &then;
     search->now = &now;
-    int r = refine(search, NULL, grafting, state);
+    int r = rules_may_differ(search);
+    r = r > 0 ? refine(search, NULL, grafting, state) : r;
     for (char **path = strings_array(scoped); *path && r == 0; path++)
         if (is_ignored(&then.ignore, *path))
             r = refine(search, *path, grafting, state);

@@ -35,7 +35,7 @@ int dot_classify(const struct call *call, const char *field, struct id *root)
     return NAMES_DIRECTORY;
 }
 
-int dot_expand(struct call *call, const char *field)
+static int dot_expand(struct call *call, const char *field)
 {
     AUTO_BUF struct buf ref = {0};
     TRY(ref_expand_dot(&call->caller, text(call, field) ?: "", &ref));
@@ -63,8 +63,7 @@ static int refresh(struct call *call, const char *verb, const char *field)
         return 0;
     bool strict = is_among(strict_verbs, verb) || text(call, "other");
     TRY(directory_refresh(&call->caller, root, named == NAMES_BOTH,
-                          strict ? FRESH_OR_FAIL : FRESH_IF_POSSIBLE,
-                          &(struct progress){.report = report_progress, .context = call}));
+                          strict ? FRESH_OR_FAIL : FRESH_IF_POSSIBLE, PROGRESS_OF(call)));
     return named == NAMES_BOTH && is_among(STRING_LIST("run", "shell"), verb)
                ? start_in_subdirectory(call, root) ?: tracker_expect_follower(&call->caller, root)
                : 0;
@@ -114,4 +113,9 @@ int dot_describe(struct call *call, const char *field)
                              json_bytes(record.origin), "with_origin", both, "cwd",
                              json_bytes(text(call, "cwd")));
     return 0;
+}
+
+int dot_prepare_ref(struct call *call, const char *field)
+{
+    return refresh(call, "fork", field) ?: dot_expand(call, field);
 }

@@ -16,8 +16,8 @@ int dot_prepare_history(struct call *call, const char *field, const char *ref_fi
 /* Makes the result say what the name in a field stands for. Nothing is brought up to date. */
 int dot_describe(struct call *call, const char *field);
 
-/* Puts the name of a workspace in place of the "." that starts the ref in a field. */
-int dot_expand(struct call *call, const char *field);
+/* The same for one ref, of a verb that is otherwise left to itself. */
+int dot_prepare_ref(struct call *call, const char *field);
 
 enum named {
     NAMES_WORKSPACE,

@@ -150,7 +150,7 @@ static int handle_restore(struct call *call)
     struct id root;
     TRY(choose_live_runs(call, &request.runs) ?: list(call, "paths", &paths));
     int named = TRY(dot_classify(call, "workspace", &root));
-    TRY(named == NAMES_WORKSPACE ? dot_expand(call, "ref") : 0);
+    TRY(named == NAMES_WORKSPACE ? dot_prepare_ref(call, "ref") : 0);
     request.ref = text(call, "ref");
     request.paths = strings_array(&paths);
     return named == NAMES_WORKSPACE ? rollback_restore(&call->caller, &request, &call->result)

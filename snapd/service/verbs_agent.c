@@ -26,8 +26,7 @@ static int handle_edited(struct call *call)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     struct id root;
     if (TRY(dot_classify(call, "workspace", &root)) != NAMES_WORKSPACE)
-        return directory_note_edit(&call->caller, root, text(call, "message"),
-                                   &(struct progress){.report = report_progress, .context = call},
+        return directory_note_edit(&call->caller, root, text(call, "message"), PROGRESS_OF(call),
                                    &call->result);
     TRY(open_workspace(call, &workspace));
     if (!text(call, "message"))

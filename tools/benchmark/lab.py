@@ -87,15 +87,15 @@ class Lab:
             with store.mounted_fork() as (name, path):
                 yield store, name, path
 
-    def _import(self, tree: Tree) -> Imported:
+    def _import(self, tree: Tree, *options: str) -> Imported:
         store = Store(self.new_path())
-        store.init(tree.path)
+        store.init(tree.path, *options)
         return Imported(tree, store)
 
     def _import_generated(self, files: int) -> Imported:
         """The files outlive this call only in the store. On a disk they would cost a minute."""
         with self.in_memory() as path:
-            return self._import(trees.generate(path, files))
+            return self._import(trees.generate(path, files), "--no-track")
 
     @cached_property
     def empty(self) -> Path:

@@ -51,9 +51,17 @@ class Store:
         self.stop()
         return int(run("du", "-s", "--block-size=1", self.path).output.split()[0])
 
-    def peak_memory(self) -> int:
+    def memory(self, field: str = "VmRSS") -> int:
         status = Path(f"/proc/{self._daemon()}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) << 10
+        return int(status.partition(f"{field}:")[2].split()[0]) << 10
+
+    def peak_memory(self) -> int:
+        return self.memory("VmHWM")
+
+    def cpu_time(self) -> float:
+        """Of the daemon's threads that are still there, in seconds."""
+        threads = Path(f"/proc/{self._daemon()}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
     def _daemon(self) -> int | None:
         pid: int | None = json.loads(self("daemon", "status", "--json").output)["pid"]

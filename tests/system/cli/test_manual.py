@@ -85,6 +85,13 @@ def test_the_readmes_tour(snapfs):
     assert snapfs.text("run", "risky", "git", "status", "--short") == ""
 
 
+def test_rolling_back_the_directory(snapfs):
+    origin = sample_app(snapfs)
+    write_files(origin, {"untracked": ""})
+    snapfs.sh(example("docs/directory.md", "snapfs undo"))
+    assert snapfs.sh("git status --short; cat src/answer", origin) == "0\n"
+
+
 def test_the_readmes_scripts(snapfs, origin):
     """The tests cannot run themselves, so that line only asks for help."""
     script = example("README.md", "tools/demo")

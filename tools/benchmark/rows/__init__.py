@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ..lab import Lab
 from ..results import Comparison
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
-from . import pausing, reading, recording, rewinding, running, scaling, working, writing
+from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -43,7 +43,9 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "image-forks": images.image_forks,
     "image-reset": images.image_reset,
     "node": scaling.node,
-    "update": landing.update,
+    "directory": tracking.directory,
+    "tracking-idle": tracking.idle,
+    "tracking-overhead": tracking.overhead,
     "explore": exploring.explore,
     "explore-small": exploring.explore_small,
     "record": recording.record,

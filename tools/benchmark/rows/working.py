@@ -24,17 +24,21 @@ def _compare(lab: Lab, work: str, project: Path, trial: Callable[[Path], float])
         return compare(work, lambda: settled(path), native, lab.plan.slow_rounds)
 
 
+def prepare_libiberty(project: Path) -> None:
+    trees.unpack_binutils(project, whole=False)
+    run("sh", "-ec", 'mkdir "$0/out"; cd "$0/out"; ../libiberty/configure -q', project)
+
+
+def build_libiberty(top: Path) -> float:
+    run("make", "-C", top / "out", "mostlyclean")
+    return run("make", "-j2", "-C", top / "out").seconds
+
+
 def make(lab: Lab) -> Iterator[Comparison]:
     """make -j2 of libiberty, beside the disk's filesystem"""
-
-    def build(top: Path) -> float:
-        run("make", "-C", top / "out", "mostlyclean")
-        return run("make", "-j2", "-C", top / "out").seconds
-
     with lab.temporary_path() as project:
-        trees.unpack_binutils(project, whole=False)
-        run("sh", "-ec", 'mkdir "$0/out"; cd "$0/out"; ../libiberty/configure -q', project)
-        yield _compare(lab, "`make -j2` of libiberty", project, build).aiming(1.15)
+        prepare_libiberty(project)
+        yield _compare(lab, "`make -j2` of libiberty", project, build_libiberty).aiming(1.15)
 
 
 def pytest(lab: Lab) -> Iterator[Comparison]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from .. import overlay
@@ -78,22 +79,29 @@ def _pack_npm_libraries(target: Path) -> dict[str, str]:
     return archives
 
 
-def npm_ci(lab: Lab) -> Iterator[Comparison]:
-    """npm ci from a local cache, beside the disk's filesystem and fuse-overlayfs"""
+@contextmanager
+def npm_installer(lab: Lab) -> Iterator[tuple[str, Callable[[Path], float]]]:
+    """Gives a title, and a function that times npm ci in a directory."""
     with lab.temporary_path() as top:
         archives = _pack_npm_libraries(top / "packages")
         manifest = json.dumps({"name": "bench", "dependencies": archives})
         npm = (*_NPM, f"--cache={top / 'cache'}")
 
-        def install(place: Path) -> list[float]:
+        def install(place: Path) -> float:
             (place / "package.json").write_text(manifest)
             run(*npm, "--prefix", place, "install", "--package-lock-only")
             lab.settle()
             installed = run(*npm, "--prefix", place, "ci")
             if not all((place / "node_modules" / name).is_dir() for name in archives):
                 raise Failure(f"npm ci left packages out in {place}")
-            return [installed.seconds]
+            return installed.seconds
 
         install(top)
-        (installing,) = _in_empty_places(lab, [f"`npm ci` of {len(archives)} packages"], install)
+        yield f"`npm ci` of {len(archives)} packages", install
+
+
+def npm_ci(lab: Lab) -> Iterator[Comparison]:
+    """npm ci from a local cache, beside the disk's filesystem and fuse-overlayfs"""
+    with npm_installer(lab) as (title, install):
+        (installing,) = _in_empty_places(lab, [title], lambda place: [install(place)])
     yield installing.aiming(2.5, 0.7)
