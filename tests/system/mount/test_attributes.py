@@ -55,7 +55,7 @@ def test_an_access_list_admits_and_refuses_another_user(snapfs):
     snapfs.sh("chmod 755 .; chmod 600 file; setfacl -m u:1234:r file", mount)
     admitted = snapfs.snapshot()
     assert may_read()
-    snapfs.sh("chmod 644 file; setfacl -m u:1234:- file", mount)
+    snapfs.sh("chmod 644 file; setfacl -m u:1234:-,g::r file", mount)
     assert not may_read()
     snapfs("restore", "ws", admitted)
     assert may_read()

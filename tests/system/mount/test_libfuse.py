@@ -16,6 +16,9 @@ def check_mounts(snapfs):
     # Unless the kernel was told that snapfs clears setuid bits, it asks before each write.
     requests = {kind.lower(): n for kind, n in snapfs.json("stats")["fuse_requests"].items()}
     assert requests["write"] == 200 and requests.get("getxattr", 0) < 20
+    # snapfs takes O_TMPFILE's request before libfuse, which may or may not know it.
+    with open(os.open(mount, os.O_TMPFILE | os.O_WRONLY), "wb", buffering=0) as unnamed:
+        assert unnamed.write(b"x") == 1 and os.fstat(unnamed.fileno()).st_nlink == 0
     snapshot = snapfs.snapshot()
     assert snapfs.run("ws", "echo new > file; wc -c < written")["stdout"] == "200\n"
     snapfs("restore", "ws", snapshot)
