@@ -29,7 +29,8 @@ static int describe_fully(const struct tree *tree, struct handle *handle, struct
     struct inode inode;
     struct birth birth;
     struct stat status;
-    TRY(inode_get(tree, handle->id, &inode) ?: birth_get(tree, handle->id, &birth));
+    TRY(inode_get(tree, handle->id, &inode));
+    TRY(birth_get(tree, handle->id, &birth));
     describe(tree, handle, &inode, &status);
     *out = (struct statx){.stx_mask = STATX_BASIC_STATS | (birth.time ? STATX_BTIME : 0),
                           .stx_blksize = (uint32_t)status.st_blksize,

@@ -117,7 +117,8 @@ static int link_unnamed(struct tree *tree, struct place place, file_id id, ino_t
 {
     struct inode directory;
     struct birth birth;
-    TRY(check_vacant(tree, place, &directory) ?: birth_get(tree, id, &birth));
+    TRY(check_vacant(tree, place, &directory));
+    TRY(birth_get(tree, id, &birth));
     uint64_t sequence = tree_take_number(tree, place.directory, place.name);
     file_id named = id_in_area(serial, area_of(place.directory));
     if (inode_get(tree, named, out) != -ENOENT)

@@ -116,6 +116,15 @@ def test_what_lies_around_the_areas_cannot_be_changed_nor_they_be_moved(snapfs, 
     assert run(snapfs, "mkdir /tmp/x; " + script) == []
 
 
+def test_no_capability_lets_a_run_change_what_lies_around_the_areas(snapfs):
+    snapfs.init()
+    attempts = ["mkdir /new", "chmod 777 /", "rm /var/tmp", "mv /var /old", "touch /var"]
+    attempts += ["setfattr -n user.a /var", "mv /var/tmp /tmp/link"]
+    script = "; ".join(f"{each} 2>&1 | grep -c Read-only" for each in attempts)
+    done = snapfs.json("run", "ws", "--nested", "--", "unshare", "-r", "sh", "-c", script)
+    assert done["stdout"].split() == ["1"] * len(attempts)
+
+
 def test_the_project_goes_along_when_a_directory_above_it_is_renamed(snapfs):
     write_files(snapfs.home / "src/ws", {"file": "text"})
     snapfs("init", snapfs.home / "src/ws")
@@ -153,6 +162,7 @@ def test_a_workspace_can_be_mounted_while_a_run_lives(snapfs, origin):
         mount = Path(printed)
         assert mount == snapfs.store / "mnt/ws"
         assert snapfs.sh(f"find {printed} -name old -printf %P") == "old"
+        assert snapfs.text("cat", ".", "old", cwd=mount) == "old\n"
         (mount / "file").write_text("edited\n")
         (mount / "go").touch()
         assert live.stdout.read() == b"edited\n"
