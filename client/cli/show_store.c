@@ -62,6 +62,8 @@ static void show_enforceable(json_t *limits)
     json_object_foreach (limits, name, can)
         if (json_is_false(can))
             printf(" --%s", name);
+    if (text_is(limits, "memory_by", "watching"))
+        fputs(" (--memory holds by watching use)", stdout);
     put_detail("; ", hint);
     putchar('\n');
 }

@@ -47,7 +47,8 @@ static bool repeat_without_cgroup(const struct trapped_call *call)
 {
     pid_t thread = (pid_t)call->notice.pid;
     int status;
-    if (trapped_call_check(call) < 0 || ptrace(PTRACE_SEIZE, thread, 0, 0) < 0)
+    if (call->notice.data.arch == COMPAT_ARCH || trapped_call_check(call) < 0 ||
+        ptrace(PTRACE_SEIZE, thread, 0, 0) < 0)
         return false;
     ptrace(PTRACE_INTERRUPT, thread, 0, 0);
     trapped_call_return(call, -RESTART);

@@ -21,9 +21,10 @@ PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (SOURCE / "docs").
 # Examples that would change the machine that runs the tests, or need an engine that it lacks.
 NOT_RUN = {
     ("docs/install.md", "systemctl --user enable"),
-    ("docs/sandbox.md", "systemd-run"),
     ("docs/security.md", "apparmor_parser"),
     ("docs/security.md", "docker run"),
+    ("docs/security.md", "mount fstype"),
+    ("docs/security.md", "snapfs-bwrap"),
 }
 
 

@@ -94,9 +94,11 @@ def test_the_package_installs_does_the_main_job_and_leaves_nothing(snapfs, insta
         snapfs daemon stop
 
         mkdir -p /etc/apparmor.d/abi && touch /etc/apparmor.d/abi/4.0
+        touch /etc/apparmor.d/bwrap-userns-restrict
         dpkg-trigger --by-package apparmor --no-await /etc/apparmor.d/abi
         dpkg --triggers-only snapfs
         cat /etc/apparmor.d/snapfs
+        cmp /usr/bin/bwrap /usr/libexec/snapfs-bwrap
         dpkg --purge snapfs
         find layers/usr layers/etc -iname '*snapfs*' -printf 'left: %p\\n'
     """

@@ -1,5 +1,8 @@
 """--nested lets a run make sandboxes of its own, and takes away no other guard."""
 
+import platform
+import subprocess
+
 import pytest
 
 from examples import example
@@ -73,6 +76,48 @@ def test_the_other_calls_stay_refused_and_no_listener_can_answer_them(snapfs):
             libc.syscall(*call)
             print(errno.errorcode[ctypes.get_errno()])"""
     assert python(snapfs, program, "--nested")["stdout"].split() == ["EPERM", "EPERM", "EBUSY"]
+
+
+# Starts the daemon as a container's manager might, which holds the one listener there can be.
+MANAGER = """
+import ctypes, platform, struct, subprocess, sys
+libc = ctypes.CDLL(None)
+allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+seccomp = {"x86_64": 317, "aarch64": 277}[platform.machine()]
+assert libc.syscall(seccomp, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow))) >= 0
+subprocess.run(["snapfs", "daemon", "start"], check=True, stdout=subprocess.DEVNULL)
+print(flush=True), sys.stdin.read()
+"""
+
+
+def test_where_no_call_can_wait_for_the_daemon_the_same_namespaces_are_refused(snapfs):
+    snapfs("daemon", "stop")
+    command = [*INNER.split(), "python3", "-c", MANAGER]
+    script = "for more in '' --cgroup; do unshare --user $more true && echo yes || echo no; done"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=snapfs.env, **pipes) as manager:
+        assert manager.stdout.readline()
+        assert output(snapfs, script).split() == ["no", "no"]
+        assert output(snapfs, script, "--nested").split() == ["yes", "no"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it makes x86's 32-bit calls")
+def test_a_32_bit_call_gets_no_further(snapfs):
+    program = """
+        #include <stdio.h>
+        int main(void)
+        {
+            int flags[] = {0x10000000, 0x02000000}, result; /* a user, then a cgroup namespace */
+            for (int i = 0; i < 2; i++) {
+                __asm__ volatile("int $0x80" : "=a"(result) : "a"(310), "b"(flags[i]) : "memory");
+                printf("%d ", result);
+            }
+        }"""
+    snapfs("put", "ws", "unshare.c", input=program)
+    plain = snapfs.run("ws", "cc unshare.c; exec ./a.out", status=None)
+    if plain["reason"] == "signal":
+        pytest.skip("this kernel takes no 32-bit calls")
+    assert (plain["stdout"], output(snapfs, "./a.out", "--nested")) == ("-1 -1 ", "0 -1 ")
 
 
 def test_processes_in_inner_namespaces_end_with_their_run_and_spare_another(snapfs, sleeper):
