@@ -68,6 +68,8 @@ static void list(const struct file *directory)
     AUTO_STRINGS struct strings names = {0};
     MUST(list_directory(directory->fd, &names));
     ARRAY_EACH (text, &names) {
+        if (strcmp(*text, "etc") == 0) /* the copy for runs, which is made again if it is lost */
+            continue;
         AUTO_CLOSE int fd = MUST(openat(directory->fd, *text, O_PATH | O_CLOEXEC));
         name_in(directory, *text)->present = file_of(fd);
     }
