@@ -20,6 +20,7 @@ proto_dep = declare_dependency(
 subdir('lib')
 
 cli_sources = files(
+  'cli/agent.c',
   'cli/arguments.c',
   'cli/command.c',
   'cli/commands.c',
@@ -39,6 +40,7 @@ cli_sources = files(
   'cli/request.c',
   'cli/serve.c',
   'cli/show.c',
+  'cli/show_agent.c',
   'cli/show_bisect.c',
   'cli/show_branch.c',
   'cli/show_diff.c',

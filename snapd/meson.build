@@ -1,4 +1,5 @@
 daemon_sources = []
+subdir('agent')
 subdir('catalog')
 subdir('core')
 subdir('directory')

@@ -146,9 +146,11 @@ static int take_words(struct parser *parser)
         if (options && strcmp(word, "--") == 0) {
             if (traits & TAKES_PATHS)
                 return take_paths(parser);
-            if ((traits & IS_RUN) && parser->argument->kind != LIST &&
-                invocation->command->arguments[1].kind == LIST)
+            bool is_early = (traits & IS_RUN) && parser->argument->kind != LIST &&
+                            invocation->command->arguments[1].kind == LIST;
+            if (is_early && !parser->argument->optional)
                 break;
+            parser->argument += is_early;
             options = false;
         } else if (options && word[0] == '-' && word[1]) {
             if (!take_common_option(invocation, word))

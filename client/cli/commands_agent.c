@@ -5,6 +5,23 @@
 
 /* clang-format off */
 const struct command agent_commands[] = {
+    {"agent", "start a coding agent in the sandbox, on a fork of this directory",
+     "NAME is claude, codex, gemini or a profile of your own, and brings the agent's settings, login\n"
+     "and network. Without it, what follows -- is the whole command. The agent outlives its terminal,\n"
+     "and Ctrl-\\ leaves it running. Exits with its status, as run does.",
+     {{"agent", TEXT, "NAME", true}, {"arguments", LIST, "ARG", true}},
+     {OPTIONS({"name", TEXT, "WS", "the fork's name (default: the agent's, with a number)", 0},
+              {"count", NUMBER, "N", "start N agents, each on its own fork, and wait for all", 0},
+              {"from", TEXT, "REF", "fork this, and not \".\"", 0},
+              {"no-prompts", FLAG, NULL, "switch the agent's permission prompts off", 0}),
+      run_options},
+     SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE | IMPORTS,
+     .show_for = show_agent, .status = status_of_agent, .perform = request_agent},
+    {"attach", "return to an agent",
+     "Takes it over from any other terminal. Ctrl-\\ leaves it running. If it has ended, prints what\n"
+     "it changed. Exits with its status, as run does.",
+     {{"run", TEXT, "RUN", false}}, {NULL}, READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE,
+     .show = show_attach, .status = status_of_run, .perform = request_attach},
     {"mcp", "serve the Model Context Protocol on standard input and output",
      "With DIR, serves that project alone, and imports it if need be; otherwise every workspace.\n"
      "The run options are given to all of the model's runs, and it cannot add to them.",

@@ -24,6 +24,7 @@ int request_keeping_output(const struct invocation *invocation, struct buf *kept
 performer request_import_if_new;
 
 /* The commands that do more in the client. */
-performer request_diff, request_stats; /* beside their printers */
+performer request_diff, request_stats;   /* beside their printers */
+performer request_agent, request_attach; /* agent.c */
 performer request_daemon, request_explore, request_bisect;
 performer request_mcp, request_hook, request_report; /* serve.c */

@@ -46,6 +46,12 @@ reply_printer show_landing;
 reply_printer show_merge_remarks; /* conflicts, and what was passed over */
 int status_of_landing(const json_t *result);
 
+/* show_agent.c */
+reply_printer show_agent;
+result_printer show_attach, show_agent_started;
+void show_agent_ended(const json_t *run, FILE *stream);
+int status_of_agent(const json_t *result);
+
 /* show_explore.c */
 reply_printer show_explore;
 int status_of_explore(const json_t *result);
@@ -61,6 +67,7 @@ void show_bisect_live(void *lines, const json_t *rows);
 
 /* show_diff.c. The first lists no more than `limit` files, and counts them all. */
 void show_stat(const json_t *diff, size_t limit);
+void put_stat(FILE *stream, const json_t *diff, size_t limit);
 void show_patch(const char *patch, size_t length);
 
 /* show_left_out.c: which secrets a push left out, and how to supply them. */

@@ -52,31 +52,33 @@ static size_t name_width(const json_t *change)
     return width;
 }
 
-static void put_bar(char mark, const char *code, json_int_t count, json_int_t most)
+static void put_bar(FILE *stream, char mark, const char *code, json_int_t count, json_int_t most)
 {
-    bool colour = count && wants_colour(stdout);
-    fputs(paint(colour, code), stdout);
+    bool colour = count && wants_colour(stream);
+    fputs(paint(colour, code), stream);
     for (json_int_t n = most > BAR_WIDTH ? (count * BAR_WIDTH + most - 1) / most : count; n > 0;
          n--)
-        putchar(mark);
-    fputs(unpaint(colour), stdout);
+        fputc(mark, stream);
+    fputs(unpaint(colour), stream);
 }
 
-static void show_stat_line(const json_t *change, size_t width, json_int_t most)
+static void put_stat_line(FILE *stream, const json_t *change, size_t width, json_int_t most)
 {
-    put_detail(" ", json_text(change, "from"));
-    put_detail(json_text(change, "from") ? " => " : " ", field(change, "path"));
-    printf("%*s | ", (int)(width - min_u64(width, name_width(change))), "");
+    fputc(' ', stream);
+    put_text(stream, json_text(change, "from"));
+    fputs(json_text(change, "from") ? " => " : "", stream);
+    put_text(stream, field(change, "path"));
+    fprintf(stream, "%*s | ", (int)(width - min_u64(width, name_width(change))), "");
     if (json_flag(change, "binary"))
-        fputs("  Bin", stdout);
+        fputs("  Bin", stream);
     else
-        printf("%5lld%s", lines_of(change), lines_of(change) ? " " : "");
-    put_bar('+', GREEN, json_number(change, "insertions"), most);
-    put_bar('-', RED, json_number(change, "deletions"), most);
-    putchar('\n');
+        fprintf(stream, "%5lld%s", lines_of(change), lines_of(change) ? " " : "");
+    put_bar(stream, '+', GREEN, json_number(change, "insertions"), most);
+    put_bar(stream, '-', RED, json_number(change, "deletions"), most);
+    fputc('\n', stream);
 }
 
-void show_stat(const json_t *diff, size_t limit)
+void put_stat(FILE *stream, const json_t *diff, size_t limit)
 {
     const json_t *changes = json_object_get(diff, "changes");
     size_t width = 0;
@@ -87,14 +89,19 @@ void show_stat(const json_t *diff, size_t limit)
     }
     JSON_EACH (change, changes)
         if (change_index < limit)
-            show_stat_line(change, width, most);
+            put_stat_line(stream, change, width, most);
     json_int_t files = json_number(diff, "changed"), insertions = json_number(diff, "insertions"),
                deletions = json_number(diff, "deletions");
     if ((size_t)files > min_u64(limit, json_array_size(changes)))
-        puts(" ...");
+        fputs(" ...\n", stream);
     if (files)
-        printf(" %lld file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", files,
-               plural(files), insertions, plural(insertions), deletions, plural(deletions));
+        fprintf(stream, " %lld file%s changed, %lld insertion%s(+), %lld deletion%s(-)\n", files,
+                plural(files), insertions, plural(insertions), deletions, plural(deletions));
+}
+
+void show_stat(const json_t *diff, size_t limit)
+{
+    put_stat(stdout, diff, limit);
 }
 
 void show_diff(const json_t *result, const json_t *request)

@@ -73,6 +73,8 @@ enum {
       "pass this device of the host, such as /dev/kvm or /dev/dri") \
     X(nested, FLAG, ANY, 0, "nested", 0, NULL, \
       "allow user namespaces, for sandboxes such as bubblewrap's and Chromium's") \
+    X(profile, TEXT, ANY, 0, "profile", 0, "AGENT", \
+      "give it the settings, login and network of an agent, such as claude") \
     X(net, TEXT, NETWORK, 0, "net", 0, "none|host", \
       "a private loopback (the default), or all of the host's network", .grants_nothing = "none") \
     X(allow, LIST, HOSTS, 0, "allow", 0, "HOST[:PORT]", \

@@ -91,8 +91,9 @@ int replace_file(int directory, const char *name, const void *bytes, size_t leng
 {
     AUTO_BUF struct buf staged = {0};
     TRY(buf_printf(&staged, "%s.new", name));
+    unlinkat(directory, staged.data, 0); /* it may be a symlink */
     AUTO_CLOSE int fd =
-        openat(directory, staged.data, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        openat(directory, staged.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int r = fd < 0 ? last_error() : write_all(fd, bytes, length);
     if (r == 0 && (fsync(fd) < 0 || renameat(directory, staged.data, directory, name) < 0 ||
                    fsync(directory) < 0))

@@ -67,6 +67,7 @@ struct run_record {
     struct run_terminal terminal;
     struct run_recording recording;
     bool merges_errors;
+    bool attachable; /* it outlives its client */
     json_int_t started, began, replay_of;
 
     /* Set when it ends. */

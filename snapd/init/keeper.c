@@ -265,9 +265,12 @@ static int read_request(struct keeper *keeper)
     int count = TRY(receive_with_fds(FD_DAEMON, &request, sizeof(request), 0, fds, LAUNCH_MAX));
     if (request.kind == KEEPER_ICMP_SOCKET)
         return send_with_fd(FD_DAEMON, &(int){ENOENT}, sizeof(int), keeper->icmp);
-    if (request.kind == KEEPER_SOCKET) {
+    if (request.kind == KEEPER_SOCKET || request.kind == KEEPER_DIRECTORY) {
         AUTO_CLOSE int fd =
-            socket(request.family, request.type | SOCK_CLOEXEC | SOCK_NONBLOCK, request.protocol);
+            request.kind == KEEPER_DIRECTORY
+                ? open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                : socket(request.family, request.type | SOCK_CLOEXEC | SOCK_NONBLOCK,
+                         request.protocol);
         return send_with_fd(FD_DAEMON, &(int){fd < 0 ? errno : 0}, sizeof(int), fd);
     }
     int r = add_job(keeper, &request, fds, count);

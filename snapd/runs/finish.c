@@ -194,6 +194,8 @@ static int record_end(struct run *run, bool lingers)
 
 void run_free(struct run *run)
 {
+    agent_free(run->agent);
+    close_fd(&run->doorbell);
     sandbox_release(&run->sandbox);
     recording_free(run->recording);
     transcript_close(&run->transcript);
@@ -263,7 +265,10 @@ static void *supervise_detached(void *argument)
     struct run *run = argument;
     struct daemon *daemon = run->workspace->daemon;
     struct error error = {0};
-    supervise_until_end(run);
+    if (run->record.attachable && !run->ended)
+        run_supervise_attachable(run);
+    else
+        supervise_until_end(run);
     if (run_finish(run, &error) < 0)
         log_line("%s", error.message);
     count_supervisor(daemon, -1);
@@ -273,7 +278,8 @@ static void *supervise_detached(void *argument)
 int run_detach(struct run *run)
 {
     count_supervisor(run->workspace->daemon, 1);
-    if (!run->ended)
+    if (!run->ended &&
+        (!run->record.attachable || (run->detached && !run->record.terminal.rows.is_set)))
         supervise_end_input(run);
     int r = thread_start_detached(supervise_detached, run);
     if (r < 0) {

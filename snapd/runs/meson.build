@@ -1,5 +1,6 @@
 daemon_sources += files(
   'allow_sets.c',
+  'attach.c',
   'changes.c',
   'discard.c',
   'fingerprint.c',
@@ -16,6 +17,7 @@ daemon_sources += files(
   'rerun.c',
   'run.c',
   'run_report.c',
+  'scrollback.c',
   'secrets.c',
   'services.c',
   'standby.c',

@@ -421,6 +421,21 @@ static int set_prompt(const char *workspace, struct strings *env)
                ?: environment_set(env, "PROMPT_COMMAND", "PS1=${SNAPFS_PS1:-$PS1} SNAPFS_PS1=");
 }
 
+/* Its variables come after the record's were chosen, and replace a key that --env passes on. */
+static int plan_agent(struct agent *agent, struct plan *plan)
+{
+    TRY(agent_place(agent, plan->identity.home));
+    if (agent->directory.length)
+        TRY(ARRAY_PUSH(&plan->layout.mounts, (struct layout_mount){agent->directory.data, true}));
+    ARRAY_EACH (path, &agent->kept)
+        TRY(ARRAY_PUSH(&plan->layout.mounts, (struct layout_mount){*path, true}));
+    TRY(agent_set_environment(agent, plan->in_image, &plan->env));
+    TRY(strings_add_all(&agent->secrets, &plan->secrets));
+    secrets_sort(&agent->secrets);
+    strings_free(&plan->secrets);
+    return strings_add_all(&plan->secrets, &agent->secrets);
+}
+
 int run_plan(struct launch *launch)
 {
     const struct caller *caller = launch->caller;
@@ -431,6 +446,7 @@ int run_plan(struct launch *launch)
     TRY(plan_make(caller, launch->workspace, &launch->options, plan));
     char *const *host_variables = request->host_variables ?: caller->environment;
     TRY(plan_allowed_hosts(caller, host_variables, plan));
+    TRY(launch->agent ? plan_agent(launch->agent, plan) : 0);
     if (request->replay_of)
         carried_keep_present(&plan->toolchains.carried);
     if (request->is_shell && request->terminal.wanted)
@@ -445,10 +461,12 @@ int run_plan(struct launch *launch)
     bool detached = launch->options.detach.value;
     *spec = plan_spec(plan, NULL);
     spec->argv = request->is_shell && plan->in_image ? image_shell(&view) : request->command;
-    spec->timeout = options_timeout(&launch->options, request->terminal.wanted);
+    spec->timeout =
+        options_timeout(&launch->options, request->terminal.wanted || request->attachable);
     spec->merges_errors = request->merges_errors && !detached;
-    spec->terminal = detached ? (struct terminal){0} : request->terminal;
-    spec->awaits_exec = detached;
+    spec->terminal = detached && !request->attachable ? (struct terminal){0} : request->terminal;
+    spec->awaits_exec = detached && !spec->terminal.wanted;
+    spec->gateway.api = launch->agent && launch->agent->api.url.length ? &launch->agent->api : NULL;
     spec->gateway.host_variables = host_variables;
     return 0;
 }

@@ -40,6 +40,12 @@ int rerun_environment(const struct rerun *rerun, struct strings *out)
     return strings_add_all(out, &rerun->record.git_environment);
 }
 
+static struct terminal terminal_of(const struct run_record *record)
+{
+    return (struct terminal){record->attachable, (uint16_t)record->terminal.rows.value,
+                             (uint16_t)record->terminal.columns.value};
+}
+
 /* Given a `trial` workspace, which is locked, only checks that the run could be planned there. */
 static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct workspace *trial,
                        json_int_t *number, struct error *error)
@@ -62,7 +68,9 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                                         .options = &options,
                                         .host_variables = strings_array(&rerun->host_variables),
                                         .ignores_defaults = true,
-                                        .follows = rerun->record.follows},
+                                        .follows = rerun->record.follows,
+                                        .attachable = rerun->record.attachable,
+                                        .terminal = terminal_of(&rerun->record)},
                   &run));
     *number = run->number;
     bool executes = run->detached;

@@ -2,6 +2,7 @@
 #include "snapd/runs/run.h"
 
 #include "fs/base/io.h"
+#include "snapd/runs/attach.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/stages.h"
@@ -12,6 +13,7 @@ static void launch_release(struct launch *launch)
     workspace_closep(&launch->workspace);
     if (launch->owns_fork)
         discard_workspace(launch->caller->daemon, launch->name.data);
+    agent_free(launch->agent);
     buf_free(&launch->name);
     run_options_release(&launch->options);
 }
@@ -33,6 +35,9 @@ int run_execute(const struct caller *caller, const struct run_request *request,
         int r = run_report(daemon, number, parts, report);
         return run_detach(run) ?: r ?: store_sync(daemon->store);
     }
+    if (request->attachable)
+        return run_detach_attached(run, client, request->terminal)
+                   ?: run_report(daemon, number, parts, report);
 
     AUTO_BUF struct buf unsent = {0};
     run_supervise(run, client, &unsent);

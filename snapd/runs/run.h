@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "snapd/agent/agent.h"
 #include "snapd/runs/layout.h"
 #include "snapd/runs/recording.h"
 #include "snapd/runs/transcript.h"
@@ -30,13 +31,16 @@ struct run {
     bool discards; /* its workspace is removed when it ends */
     bool ended;    /* its command has ended, and only the processes that it left are alive */
     struct run *next;
-    bool overlapped;      /* by another run */
-    bool unsettled;       /* its step lacks some of its writes: late_writes.h */
-    bool replaced;        /* a restart is stopping it */
-    bool on_discard_fork; /* of the workspace that the request named */
+    int doorbell;               /* if clients can attach, an eventfd; or else -1 */
+    struct attachment *waiting; /* who rang it */
+    bool overlapped;            /* by another run */
+    bool unsettled;             /* its step lacks some of its writes: late_writes.h */
+    bool replaced;              /* a restart is stopping it */
+    bool on_discard_fork;       /* of the workspace that the request named */
 
     /* No lock: only the supervising thread uses these, but sandbox.h has calls for any thread. */
     struct sandbox sandbox;
+    struct agent *agent; /* or NULL */
     struct transcript transcript;
     struct buf unmasked[STREAMS]; /* what may be the start of a secret */
     bool input_ended, input_withheld;
@@ -56,6 +60,7 @@ struct run_request {
     char *const *host_variables; /* for --allow, if the caller's are those of a record */
     bool ignores_defaults;       /* of the workspace */
     bool follows;                /* the origin, as it also does if `workspace` is "." there */
+    bool attachable;             /* it outlives its client: attach.h */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
 

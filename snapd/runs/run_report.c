@@ -20,6 +20,8 @@ static int describe_in_full(struct store *store, const struct run_record *record
     TRY(run_describe(record, IN_SUMMARY | IN_REPORT, out));
     TRY(json_put(*out, "workspace", record_name_json(store, record->workspace)));
     TRY(json_put(*out, "started", json_string(clock_text(record->started).text)));
+    if (record->attachable)
+        TRY(json_put(*out, "on_terminal", json_boolean(record->terminal.rows.is_set)));
     return json_put(*out, "live", json_boolean(live));
 }
 

@@ -12,6 +12,7 @@ struct launch {
     /* From run_validate(). */
     struct run_options options; /* with the workspace's defaults */
     struct buf name;            /* of the workspace to run in */
+    struct agent *agent;        /* for --profile, until the run takes it over */
     bool owns_fork;             /* that is a throwaway fork, and no run has taken it over */
 
     /* From run_plan(). */
@@ -36,6 +37,9 @@ int run_start(struct launch *launch, struct run **out);
  * the frames that have yet to be sent to the client.
  */
 void run_supervise(struct run *run, struct run_client client, struct buf *unsent);
+
+/* The same for an attachable run, with whichever clients come and go. */
+void run_supervise_attachable(struct run *run);
 
 /* The last stage is run_finish(). These two undo a failed start, under the workspace's lock. */
 void run_unlist(struct run *run);

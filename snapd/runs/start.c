@@ -5,6 +5,7 @@
  */
 #include "fs/base/clock.h"
 #include "fs/base/random.h"
+#include "snapd/runs/attach.h"
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/framing.h"
 #include "snapd/runs/mounts.h"
@@ -15,6 +16,8 @@
 #include "snapd/watch/watch.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
+
+#include <sys/eventfd.h>
 
 enum {
     RECORDED_FIRST_PID = 20000 /* below every usual pid_max, and above what small pid files name */
@@ -50,6 +53,8 @@ static struct run *run_new(struct launch *launch)
                         .discards = launch->owns_fork,
                         .on_discard_fork = launch->owns_fork && !launch->request->ref,
                         .secrets = launch->plan.secrets,
+                        .doorbell = -1,
+                        .agent = STEAL(launch->agent),
                         .sandbox = SANDBOX_INIT,
                         .open = {true, true}};
     launch->plan.secrets = (struct strings){0};
@@ -87,6 +92,7 @@ static int fill_record(const struct launch *launch, struct id before, struct run
                                   .before = before,
                                   .limits = describe_limits(launch),
                                   .merges_errors = spec->merges_errors,
+                                  .attachable = launch->request->attachable,
                                   .started = clock_wall(),
                                   .began = run->workspace->record.steps,
                                   .replay_of = launch->request->replay_of,
@@ -162,6 +168,7 @@ static int obtain_sandbox(const struct launch *launch, struct run *run,
         return 0;
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
     TRY(find_keeper(run, spec->view.host_network, &keeper, error));
+    TRY(run->agent ? agent_install(run->agent, keeper, spec->name, error) : 0);
     return sandbox_build(keeper, workspace->daemon->cgroups, spec, &run->sandbox, error);
 }
 
@@ -176,7 +183,7 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     const struct layout *layout = &launch->plan.layout;
     struct error *error = launch->caller->error;
     AUTO_STRINGS struct strings sources = {0};
-    struct share shares[LAYOUT_MAX];
+    struct share shares[LAYOUT_MAX + 1];
     for (size_t i = 0; i < layout->count; i++) {
         AUTO_BUF struct buf source = {0};
         TRY(mount_area_path(workspace->mount, layout->areas[i].area, &source)
@@ -188,13 +195,15 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     spec.name = name.text;
     spec.view.shares = shares;
     spec.view.share_count = layout->count;
+    if (run->agent && run->agent->directory.length)
+        shares[spec.view.share_count++] = (struct share){name.text, run->agent->directory.data};
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;
         TRY(recording_begin(run->recording, workspace->volume));
     }
     /* A standby is compared without following symlinks, and --ro may name a mount behind one. */
-    run->may_use_standby = !run->recording && !launch->options.ro.count;
+    run->may_use_standby = !run->recording && !launch->options.ro.count && !run->agent;
     TRY(obtain_sandbox(launch, run, &spec));
     authors_identify(volume_authors(workspace->volume), run->number, identify, &run->sandbox);
     return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
@@ -231,6 +240,8 @@ static int await_command(struct run *run, struct error *error)
         run->detached = false; /* so that the client hears why it cannot be executed */
         return 0;
     }
+    if (run->waiting)
+        run->waiting->is_over = true;
     run_unlist(run);
     run_erase_record(run->workspace->daemon->store, run->number);
     return r;
@@ -249,6 +260,8 @@ int run_start(struct launch *launch, struct run **out)
     AUTO(run_freep) struct run *run = run_new(launch);
     TRY(run ? prepare_recording(launch, &run->recording) : -ENOMEM);
     TRY(fill_record(launch, before, run));
+    if (run->record.attachable && (run->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return last_error();
     TRY(store_record(run));
     supervise_begin(run);
     int r = authorship_begin(workspace, run->number, before) ?: start_sandbox(launch, run);

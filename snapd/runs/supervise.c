@@ -30,9 +30,17 @@ void supervise_begin(struct run *run)
     run->started = clock_steady();
 }
 
+/* An agent may have a new token, and print it at once. */
+static void tend_agent(const struct run *run)
+{
+    if (run->agent && agent_tend(run->agent))
+        secrets_sort(&run->agent->secrets);
+}
+
 /* The kernel ends one process of a run that is out of memory; this ends the rest. */
 static void check_limits(struct run *run)
 {
+    tend_agent(run);
     int64_t room = run->growth_ceiling - growth(run), pause = room / BYTES_PER_NANOSECOND;
     run->next_check = clock_steady() + (pause < SHORTEST_PAUSE  ? SHORTEST_PAUSE
                                         : pause > LONGEST_PAUSE ? LONGEST_PAUSE
@@ -56,10 +64,12 @@ static void store_bytes(struct run *run, enum stream stream, const char *bytes, 
                         bool last)
 {
     AUTO_BUF struct buf masked = {0};
-    if (!run->secrets.count)
+    const struct strings *secrets = run->agent ? &run->agent->secrets : &run->secrets;
+    tend_agent(run);
+    if (!secrets->count)
         transcript_write(&run->transcript, stream, bytes, length);
     else if (buf_add(&run->unmasked[stream], bytes, length) < 0 ||
-             secrets_mask(&run->secrets, &run->unmasked[stream], last, &masked) < 0)
+             secrets_mask(secrets, &run->unmasked[stream], last, &masked) < 0)
         run->transcript.failed = true;
     else
         transcript_write(&run->transcript, stream, masked.data, masked.length);

@@ -2,6 +2,20 @@
 #include "snapd/runs/discard.h"
 #include "snapd/runs/stages.h"
 
+static int merge_options(struct launch *launch, const struct run_options *defaults,
+                         const char *directory)
+{
+    const struct run_request *request = launch->request;
+    const char *profile = request->options->profile ?: defaults->profile;
+    struct error *error = launch->caller->error;
+    if (!profile || !*profile)
+        return options_merge(defaults, request->options, directory, &launch->options, error);
+    TRY(agent_open(profile, request->host_variables ?: launch->caller->environment, &launch->agent,
+                   error));
+    return agent_merge_options(launch->agent, defaults, request->options, directory,
+                               &launch->options, error);
+}
+
 static int apply_defaults(struct launch *launch)
 {
     const struct caller *caller = launch->caller;
@@ -9,16 +23,16 @@ static int apply_defaults(struct launch *launch)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open(caller, request->workspace, &workspace));
     TRY(buf_printf(&launch->name, "%s", workspace->record.name));
-    return options_merge(
-        config_options(request->ignores_defaults ? NULL : workspace->record.config),
-        request->options, caller->directory, &launch->options, caller->error);
+    return merge_options(
+        launch, config_options(request->ignores_defaults ? NULL : workspace->record.config),
+        caller->directory);
 }
 
 /* A run on a fork of a ref is supervised until it ends, and leaves nothing behind. */
 static int apply_options_for_ref(struct launch *launch)
 {
     struct run_options *options = &launch->options;
-    TRY(options_merge(&no_options, launch->request->options, NULL, options, launch->caller->error));
+    TRY(merge_options(launch, &no_options, NULL));
     options->detach = options->linger = (struct optional_flag){0};
     options->discard = SOME_FLAG(true);
     return buf_printf(&launch->name, "%s", launch->request->workspace);

@@ -48,6 +48,7 @@ static void forward_inward(struct network *network, int client, uint16_t port)
 struct connection {
     int fd;
     uint16_t target;
+    bool is_api;
 };
 
 static void serve(struct network *network, void *job)
@@ -55,6 +56,8 @@ static void serve(struct network *network, void *job)
     const struct connection *connection = job;
     if (connection->target)
         forward_inward(network, connection->fd, connection->target);
+    else if (connection->is_api)
+        api_relay_serve(network, connection->fd);
     else
         proxy_serve(network, connection->fd);
     close(connection->fd);
@@ -67,7 +70,8 @@ static int admit(struct network *network, const struct listener *listener)
                             ? -1
                             : accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     TRY(fd < 0 ? -EAGAIN
-               : network_spawn(network, serve, &(struct connection){fd, listener->target},
+               : network_spawn(network, serve,
+                               &(struct connection){fd, listener->target, listener->is_api},
                                sizeof(struct connection)));
     steal_fd(&fd);
     return 0;
@@ -78,7 +82,7 @@ static void *acceptor_main(void *argument)
     struct gateway *gateway = argument;
     const struct listener *listeners = gateway->listeners.items;
     size_t count = gateway->listeners.count;
-    struct pollfd waits[PUBLISH_MAX + 2] = {{gateway->network->stop, POLLIN, 0}};
+    struct pollfd waits[PUBLISH_MAX + 3] = {{gateway->network->stop, POLLIN, 0}};
     for (size_t i = 0; i < count; i++)
         waits[i + 1] = (struct pollfd){listeners[i].fd, POLLIN, 0};
     while (poll(waits, count + 1, -1) < 0 || !waits[0].revents)
@@ -97,7 +101,8 @@ static int add_listener(struct gateway *gateway, int socket, uint16_t port, uint
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     TRY(address_bind(fd, &address) ?: address_of_socket(fd, &address));
     TRY(listen(fd, SOMAXCONN) < 0 ? last_error() : 0);
-    TRY(ARRAY_PUSH(&gateway->listeners, (struct listener){fd, address_port(&address), target}));
+    TRY(ARRAY_PUSH(&gateway->listeners,
+                   (struct listener){fd, address_port(&address), target, false}));
     steal_fd(&fd);
     return 0;
 }
@@ -129,6 +134,20 @@ static int listen_for_proxy(struct gateway *gateway)
     return 0;
 }
 
+static int listen_for_api(struct gateway *gateway, const struct gateway_spec *spec,
+                          struct error *error)
+{
+    struct network *network = gateway->network;
+    TRY(api_route_copy(spec->api, spec->host_variables, &network->api));
+    int r = add_listener(gateway, network_socket(network, AF_INET, SOCK_STREAM, 0), API_PORT, 0);
+    if (r == -EADDRINUSE)
+        return FAIL_HINT(error, -EBUSY, "give each agent a fork of its own",
+                         "another run of this workspace has port %d, for an agent's API", API_PORT);
+    TRY(r);
+    gateway->listeners.items[gateway->listeners.count - 1].is_api = true;
+    return 0;
+}
+
 static int open_outward(struct gateway *gateway, const struct gateway_spec *spec,
                         struct error *error)
 {
@@ -137,6 +156,9 @@ static int open_outward(struct gateway *gateway, const struct gateway_spec *spec
     for (char *const *variable = spec->host_variables; *variable; variable++)
         TRY(strings_add(&gateway->host_variables, *variable));
     TRY(upstream_read(spec->host_variables, &gateway->network->upstream, error));
+    TRY(spec->api ? listen_for_api(gateway, spec, error) : 0);
+    if (!*spec->allow)
+        return 0;
     if (!spec->traps)
         return listen_for_proxy(gateway);
     gateway->proxy_port = PROXY_PORT;
@@ -157,8 +179,9 @@ int gateway_open(struct keeper *keeper, const struct gateway_spec *spec, struct 
     TRY(gateway->network ? 0 : -ENOMEM);
     for (char *const *port = spec->publish; *port; port++)
         TRY(add_publication(gateway, *port, error));
-    TRY(*spec->allow ? open_outward(gateway, spec, error) : 0);
-    if ((*spec->allow || *spec->publish) && (gateway->network->stop = eventfd(0, EFD_CLOEXEC)) < 0)
+    bool leads_out = *spec->allow || spec->api;
+    TRY(leads_out ? open_outward(gateway, spec, error) : 0);
+    if ((leads_out || *spec->publish) && (gateway->network->stop = eventfd(0, EFD_CLOEXEC)) < 0)
         return last_error();
     if (gateway->listeners.count) {
         TRY(-pthread_create(&gateway->acceptor, NULL, acceptor_main, gateway));
@@ -200,8 +223,9 @@ static int list_direct_hosts(const struct gateway *gateway, struct buf *out)
         {HOST_NAME, 0}, {"localhost", 0}, {"127.0.0.1", 0}, {"::1", 0}};
     char *const *rules = strings_array(&gateway->network->rules);
     for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (gateway->traps ? !policy_allows_every_port(rules, own[i].host)
-                           : !policy_allows_name(rules, &own[i]))
+        if (gateway->network->api.url.length && strcmp(own[i].host, "127.0.0.1") == 0 ? true
+            : gateway->traps ? !policy_allows_every_port(rules, own[i].host)
+                             : !policy_allows_name(rules, &own[i]))
             TRY(buf_printf(out, "%s%s", out->length ? "," : "", own[i].host));
     return 0;
 }

@@ -9,6 +9,7 @@ struct gateway;
 struct gateway_spec {
     char *const *allow, *const *publish; /* what those options were given, with sets expanded */
     char *const *host_variables;         /* of the user who started the run */
+    const struct api_route *api;         /* or NULL */
     bool traps; /* its connect() calls will wait for gateway_take_calls() */
 };
 
@@ -24,13 +25,14 @@ void gateway_close(struct gateway *gateway);
 /* Adds the variables that lead tools to the proxy, if there is one. */
 int gateway_set_environment(const struct gateway *gateway, struct strings *env);
 
-/* If it has --allow, those that it was opened with, for a restart. No record has them. */
+/* If it leads out, those that it was opened with, for a restart. No record has them. */
 const struct strings *gateway_host_variables(const struct gateway *gateway);
 
 struct listener {
     int fd;
     uint16_t port;   /* on which it listens: the host's, or for the proxy the run's */
     uint16_t target; /* the run's port; 0 for the proxy */
+    bool is_api;     /* and not the proxy */
 };
 
 DEFINE_ARRAY(listeners, struct listener);

@@ -142,7 +142,7 @@ int keeper_launch(struct keeper *keeper, const struct keeper_request *request, c
     return send_with_fds(keeper->socket, request, sizeof(*request), fds, count);
 }
 
-static int ask_for_socket(struct keeper *keeper, struct keeper_request request)
+static int ask_for_fd(struct keeper *keeper, struct keeper_request request)
 {
     GUARD(&keeper->lock);
     int failure, fd;
@@ -153,12 +153,17 @@ static int ask_for_socket(struct keeper *keeper, struct keeper_request request)
 
 int keeper_socket(struct keeper *keeper, int family, int type, int protocol)
 {
-    return ask_for_socket(
+    return ask_for_fd(
         keeper, (struct keeper_request){
                     .kind = KEEPER_SOCKET, .family = family, .type = type, .protocol = protocol});
 }
 
+int keeper_shared_directory(struct keeper *keeper)
+{
+    return ask_for_fd(keeper, (struct keeper_request){.kind = KEEPER_DIRECTORY});
+}
+
 int keeper_icmp_socket(struct keeper *keeper)
 {
-    return ask_for_socket(keeper, (struct keeper_request){.kind = KEEPER_ICMP_SOCKET});
+    return ask_for_fd(keeper, (struct keeper_request){.kind = KEEPER_ICMP_SOCKET});
 }

@@ -38,6 +38,9 @@ int keeper_launch(struct keeper *keeper, const struct keeper_request *request, c
 /* Returns a non-blocking socket that belongs to the keeper's network. */
 int keeper_socket(struct keeper *keeper, int family, int type, int protocol);
 
+/* Returns its directory in memory. A run sees of that only what a share's relative source names. */
+int keeper_shared_directory(struct keeper *keeper);
+
 /* Returns a raw socket that holds its private network's ICMP errors since the latest launch. */
 int keeper_icmp_socket(struct keeper *keeper);
 

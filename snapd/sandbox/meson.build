@@ -1,5 +1,6 @@
 daemon_sources += files(
   'address.c',
+  'api_relay.c',
   'cgroup.c',
   'cgroup_place.c',
   'cgroup_scope.c',

@@ -19,6 +19,7 @@ static void release(struct network *network)
         return;
     strings_free(&network->rules);
     upstream_release(&network->upstream);
+    api_route_release(&network->api);
     ARRAY_FREE(&network->traffic);
     ARRAY_FREE_OWNING(&network->stand_ins, name);
     ARRAY_FREE(&network->dns_clients);

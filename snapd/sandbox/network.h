@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fs/base/lock.h"
+#include "snapd/sandbox/api_relay.h"
 #include "snapd/sandbox/keeper.h"
 #include "snapd/sandbox/upstream.h"
 
@@ -47,6 +48,7 @@ struct network {
     atomic_uint references; /* the owner's, and one for each thread */
     struct strings rules;
     struct upstream upstream;
+    struct api_route api;
     int stop; /* readable once it is closed, or -1 if it has no threads to serve */
     struct mutex lock;
     struct keeper *keeper;                /* lock; borrowed, and NULL once closed */

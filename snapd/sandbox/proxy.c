@@ -30,7 +30,7 @@ static bool starts_with_any_case(const char *text, const char *start)
     return strncasecmp(text, start, strlen(start)) == 0;
 }
 
-static bool starts_with_any(const char *line, const char *const *starts)
+bool proxy_header_is(const char *line, const char *const *starts)
 {
     while (*starts && !starts_with_any_case(line, *starts))
         starts++;
@@ -66,7 +66,7 @@ static bool is_bounded(const char *line, uint64_t *body_length)
     bool has_length = false;
     for (const char *end; (end = strstr(line, "\r\n")) && end > line; line = end + 2) {
         if (!is_plain_line(line, end) || line[word_length(line)] != ':' ||
-            starts_with_any(line, STRING_LIST("Transfer-Encoding:", "Upgrade:", "Max-Forwards:")))
+            proxy_header_is(line, STRING_LIST("Transfer-Encoding:", "Upgrade:", "Max-Forwards:")))
             return false;
         if (!starts_with_any_case(line, LENGTH_HEADER))
             continue;
@@ -83,7 +83,7 @@ static int forward_headers(const char *line, const char *authority, struct buf *
     TRY(buf_printf(out, "Host: %.*s\r\n", (int)strcspn(authority, "/?# "), authority));
     bool upgrade = strcasestr(line - 1, "\nUpgrade:");
     for (const char *end; (end = strstr(line, "\r\n")) && end > line; line = end + 2)
-        if (!starts_with_any(line, STRING_LIST("Host:", "Proxy-", "Connection:")))
+        if (!proxy_header_is(line, STRING_LIST("Host:", "Proxy-", "Connection:")))
             TRY(buf_add(out, line, (size_t)(end + 2 - line)));
     return buf_printf(out, "Connection: %s\r\n", upgrade ? "upgrade" : "close");
 }
@@ -109,7 +109,7 @@ int proxy_parse(const char *head, struct proxy_request *out)
     if (!starts_with_any_case(start, "http://"))
         return -EINVAL;
     out->target.port = out->target.port ?: HTTP_PORT;
-    bool is_simple = starts_with_any(end, STRING_LIST(" HTTP/1.1\r\n", " HTTP/1.0\r\n"));
+    bool is_simple = proxy_header_is(end, STRING_LIST(" HTTP/1.1\r\n", " HTTP/1.0\r\n"));
     out->kind = is_simple && !starts_with_any_case(head, "TRACE ") &&
                         is_bounded(line_end + 2, &out->body_length)
                     ? CLIENT_BOUNDED
@@ -121,8 +121,7 @@ int proxy_parse(const char *head, struct proxy_request *out)
     return forward_headers(line_end + 2, authority, &out->rest);
 }
 
-/* Returns the head's length. What came after it stays in the buffer. */
-static ssize_t read_head(const struct network *network, int client, struct buf *bytes)
+ssize_t proxy_read_head(const struct network *network, int client, struct buf *bytes)
 {
     int64_t deadline = clock_steady() + HEAD_TIMEOUT;
     const char *end;
@@ -134,7 +133,7 @@ static ssize_t read_head(const struct network *network, int client, struct buf *
 }
 
 /* Tools show the status line more often than the body, so both give the reason. */
-static void refuse(const struct network *network, int client, int status, const char *reason)
+void proxy_refuse(const struct network *network, int client, int status, const char *reason)
 {
     AUTO_BUF struct buf answer = {0};
     if (buf_printf(&answer,
@@ -170,15 +169,15 @@ static int serve(struct network *network, int client)
     static const char established[] = "HTTP/1.1 200 Connection established" HEAD_END;
     AUTO_BUF struct buf bytes = {0}, head = {0}, forward = {0};
     AUTO(proxy_request_release) struct proxy_request request = {0};
-    size_t length = (size_t)TRY(read_head(network, client, &bytes));
+    size_t length = (size_t)TRY(proxy_read_head(network, client, &bytes));
     TRY(buf_add(&head, bytes.data, length) ?: proxy_parse(head.data, &request));
 
     struct link link;
     struct traffic traffic = outbound_connect(network, &request.target, request.kind, &link);
     AUTO_CLOSE int server = link.fd;
     if (traffic.verdict != VERDICT_ALLOWED) {
-        refuse(network, client, traffic.verdict == VERDICT_UNREACHABLE ? 502 : 403,
-               explain(&traffic).text);
+        proxy_refuse(network, client, traffic.verdict == VERDICT_UNREACHABLE ? 502 : 403,
+                     explain(&traffic).text);
         return 0;
     }
     TRY(request.kind == CLIENT_CONNECT
@@ -194,6 +193,6 @@ static int serve(struct network *network, int client)
 void proxy_serve(struct network *network, int client)
 {
     if (serve(network, client) == -EINVAL)
-        refuse(network, client, 400,
-               "snapfs: this proxy takes CONNECT, and requests for http:// URLs");
+        proxy_refuse(network, client, 400,
+                     "snapfs: this proxy takes CONNECT, and requests for http:// URLs");
 }

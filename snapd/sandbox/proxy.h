@@ -10,6 +10,13 @@ enum {
 bool proxy_is_at(const union address *address);
 void proxy_serve(struct network *network, int client);
 
+/* Returns the head's length. What came after it stays in the buffer. */
+ssize_t proxy_read_head(const struct network *network, int client, struct buf *bytes);
+void proxy_refuse(const struct network *network, int client, int status, const char *reason);
+
+/* Whether a line starts with one of these, up to a NULL, in any case. */
+bool proxy_header_is(const char *line, const char *const *starts);
+
 struct proxy_request {
     struct endpoint target;
     enum client_kind kind;

@@ -136,18 +136,25 @@ const struct upstream_proxy *upstream_choose(const struct upstream *upstream,
     return proxy;
 }
 
+int upstream_connect_handle(void *handle, const char *url, const char *proxy)
+{
+    return (int)(curl_easy_setopt(handle, CURLOPT_URL, url)
+        ?: curl_easy_setopt(handle, CURLOPT_PROXY, proxy)
+        ?: curl_easy_setopt(handle, CURLOPT_NOPROXY, "")
+        ?: curl_easy_setopt(handle, CURLOPT_HTTPPROXYTUNNEL, 1L)
+        ?: curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1)
+        ?: curl_easy_setopt(handle, CURLOPT_CONNECT_ONLY, 1L)
+        ?: curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L)
+        ?: curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS)
+        ?: curl_easy_perform(handle));
+}
+
 static int connect_to(const char *url, const char *proxy)
 {
     AUTO(curl_easy_cleanupp) CURL *handle = curl_easy_init();
     curl_socket_t fd = CURL_SOCKET_BAD;
-    if (!handle || curl_easy_setopt(handle, CURLOPT_URL, url) ||
-        curl_easy_setopt(handle, CURLOPT_PROXY, proxy) ||
-        curl_easy_setopt(handle, CURLOPT_NOPROXY, "") ||
-        curl_easy_setopt(handle, CURLOPT_HTTPPROXYTUNNEL, 1L) ||
-        curl_easy_setopt(handle, CURLOPT_CONNECT_ONLY, 1L) ||
-        curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L) ||
-        curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS) ||
-        curl_easy_perform(handle) || curl_easy_getinfo(handle, CURLINFO_ACTIVESOCKET, &fd))
+    if (!handle || upstream_connect_handle(handle, url, proxy) ||
+        curl_easy_getinfo(handle, CURLINFO_ACTIVESOCKET, &fd))
         return -ECONNREFUSED;
     int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return own < 0 ? last_error() : own;

@@ -22,6 +22,9 @@ void upstream_release(struct upstream *upstream);
 const struct upstream_proxy *upstream_choose(const struct upstream *upstream,
                                              const struct endpoint *target, bool http);
 
+/* Connects a handle of libcurl's to a URL's server, and returns its code. `proxy` may be "". */
+int upstream_connect_handle(void *handle, const char *url, const char *proxy);
+
 /* Return a non-blocking socket that leads through the proxy to `target`, or to the proxy itself. */
 int upstream_tunnel(const struct upstream_proxy *proxy, const struct endpoint *target);
 int upstream_connect(const struct upstream_proxy *proxy);

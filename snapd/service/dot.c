@@ -5,9 +5,9 @@
 #include "snapd/service/verbs.h"
 
 /* These read or change files, and so would be wrong on stale ones. */
-static const char *const strict_verbs[] = {"run",    "shell", "fork",  "replay", "merge",
-                                           "export", "push",  "cat",   "list",   "search",
-                                           "put",    "patch", "mount", NULL};
+static const char *const strict_verbs[] = {"run",    "shell", "fork",  "replay",      "merge",
+                                           "export", "push",  "cat",   "list",        "search",
+                                           "put",    "patch", "mount", "agent_forks", NULL};
 
 /* These deal with the directory themselves, or with no files. */
 static const char *const exempt_verbs[] = {"snapshot", "restore", "undo", "update",
@@ -64,6 +64,8 @@ static int refresh(struct call *call, const char *verb, const char *field)
     bool strict = is_among(strict_verbs, verb) || text(call, "other");
     TRY(directory_refresh(&call->caller, root, named == NAMES_BOTH,
                           strict ? FRESH_OR_FAIL : FRESH_IF_POSSIBLE, PROGRESS_OF(call)));
+    if (named == NAMES_BOTH && strcmp(verb, "agent_forks") == 0)
+        return start_in_subdirectory(call, root);
     return named == NAMES_BOTH && is_among(STRING_LIST("run", "shell"), verb)
                ? start_in_subdirectory(call, root) ?: tracker_expect_follower(&call->caller, root)
                : 0;

@@ -1,9 +1,11 @@
 /* The verbs on runs. */
 #include "client/proto/run_options.h"
 #include "fs/base/directory.h"
+#include "snapd/agent/forks.h"
 #include "snapd/directory/directory.h"
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
+#include "snapd/runs/attach.h"
 #include "snapd/runs/rerun.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/services.h"
@@ -28,6 +30,7 @@ static struct run_request request_of(const struct call *call, char *const *comma
         .is_shell = !json_object_get(call->request, "command"),
         .options = options,
         .at = text(call, "at"),
+        .attachable = flag(call, "attachable"),
         .merges_errors = flag(call, "merge_errors"),
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
@@ -158,6 +161,33 @@ static int handle_run(struct call *call)
     return put_behind(call, behind);
 }
 
+static int handle_attach(struct call *call)
+{
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(find_run(call, &record));
+    TRY(run_attach(&call->caller, &record, client_of(call), request_of(call, NULL, NULL).terminal));
+    return report(call, record.number, 0);
+}
+
+static int handle_agent_forks(struct call *call)
+{
+    AUTO_STRINGS struct strings arguments = {0}, names = {0}, command = {0};
+    AUTO_RUN_OPTIONS struct run_options options = {0};
+    TRY(list(call, "arguments", &arguments) ?: decode_options(call, &options));
+    const json_t *count = json_object_get(call->request, "count");
+    struct agent_request request = {text(call, "ref"),
+                                    text(call, "agent"),
+                                    &arguments,
+                                    &options,
+                                    text(call, "name"),
+                                    {json_is_integer(count), json_integer_value(count)},
+                                    flag(call, "no_prompts")};
+    TRY(agent_make_forks(&call->caller, &request, &names, &command));
+    call->result = json_pack("{s:o, s:o, s:o}", "workspaces", json_strings(&names), "command",
+                             json_strings(&command), "cwd", json_bytes(text(call, "cwd")));
+    return 0;
+}
+
 static int handle_replay(struct call *call)
 {
     AUTO_STRINGS struct strings env = {0};
@@ -245,8 +275,12 @@ static int handle_config(struct call *call)
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
-    {"run", handle_run, "workspace:S command:L at:s until_fail:i" STREAM_FIELDS RUN_FIELDS},
+    {"run", handle_run,
+     "workspace:S command:L at:s until_fail:i attachable:b" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
+    {"agent_forks", handle_agent_forks,
+     "ref:S agent:s arguments:l name:s count:i no_prompts:b" RUN_FIELDS},
+    {"attach", handle_attach, "run:S" STREAM_FIELDS},
     {"replay", handle_replay, "run:S on:s env:l shell:b" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},
     {"show", handle_show, "run:S capture:b"},

@@ -24,6 +24,7 @@ class RunOptions(TypedDict, total=False):
     scratch: Iterable[str] | None
     device: Paths | None
     nested: bool | None
+    profile: str | None
     net: str | None
     allow: Iterable[str] | None
     publish: int | Iterable[int | str] | None
@@ -47,6 +48,7 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "scratch": _values.words,
     "device": _values.host_paths,
     "nested": _values.as_is,
+    "profile": _values.word,
     "net": _values.word,
     "allow": _values.words,
     "publish": _values.words,

@@ -10,7 +10,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "6"
+#define CONTROL_VERSION "7"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A copy of bubblewrap, if one is installed. It has our AppArmor profile, and not its own. */
@@ -82,6 +82,7 @@ struct keeper_request {
         KEEPER_LAUNCH,
         KEEPER_SOCKET,      /* answered with an errno, and a new socket of the private network */
         KEEPER_ICMP_SOCKET, /* the same, with the one that collects its ICMP errors */
+        KEEPER_DIRECTORY,   /* the same, with its working directory */
     } kind;
     int family, type, protocol;
     bool replays;

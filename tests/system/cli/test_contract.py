@@ -18,7 +18,7 @@ from installation import commands
 # An option has its letter after a slash, and an = if it takes a value.
 RUN_OPTIONS = """
     timeout= memory= cpus= pids= disk= keep-output= env/e= secret= cwd= user= ro= net= allow=
-    device= [no-]nested
+    device= [no-]nested profile=
     publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record seed= scratch="""
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
@@ -66,6 +66,8 @@ COMMANDS = {
     "daemon start|stop|status": "force/f",
     "mcp [DIR]": f"{RUN_OPTIONS} allow-apply max-output=",
     "hook": "",
+    "agent [NAME] -- [ARG]...": f"{RUN_OPTIONS} name= count= from= no-prompts",
+    "attach RUN": "",
     "report WS|RUN": "output/o=",
 }
 
@@ -74,7 +76,7 @@ COMMANDS = {
 RUN_FIELDS = """
     scratch:l
     timeout memory cpus pids:i disk keep_output env:l secret:l cwd user ro:l net allow:l publish:l
-    detach:b linger:b discard:b record:b seed:i device:l nested:b"""
+    detach:b linger:b discard:b record:b seed:i device:l nested:b profile"""
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"
 REQUESTS = {
     "init": "path name exclude:l home:l image project max_size track:b",
@@ -93,9 +95,11 @@ REQUESTS = {
     "cat": "ref path capture:b",
     "put": "workspace path message",
     "export": "ref path",
-    "run": f"workspace command:l until_fail:i {STREAMS} {RUN_FIELDS}",
+    "run": f"workspace command:l attachable:b until_fail:i {STREAMS} {RUN_FIELDS}",
     "shell": f"workspace {STREAMS} {RUN_FIELDS}",
     "replay": f"run on env:l shell:b {STREAMS}",
+    "agent_forks": f"ref agent arguments:l name count:i no_prompts:b {RUN_FIELDS}",
+    "attach": f"run {STREAMS}",
     "ps": "workspace",
     "show": "run capture:b",
     "logs": "run follow:b capture:b",
@@ -217,6 +221,7 @@ SESSION = [
      limits.cpus:b limits.hint:s? sandbox.paths.path sandbox.paths.kind sandbox.variables:l
      sandbox.net sandbox.allow:l"""),
     ("cat . missing", 2, "error.code error.message error.hint"),
+    ("agent -- touch by-agent", 0, f"workspaces:l runs:l {within('agents', RUN)} agents.diff:o"),
     ("daemon stop", 0, "running:b pid:i?"),
     ("--version", 0, "version"),
 ]
