@@ -154,6 +154,16 @@ static bool has_mapped(struct query *query, pid_t process)
     return false;
 }
 
+/* On some kernels, only root can list the descriptors of a process that has given up its memory. */
+static bool is_exiting(struct query *query, pid_t process)
+{
+    AUTO_BUF struct buf status = {0};
+    return access(phrase("/proc/%d/fd", process).text, R_OK) < 0 &&
+           user_namespace_find(process, query->runs.items, query->runs.count) != WRITER_NOBODY &&
+           read_file(AT_FDCWD, phrase("/proc/%d/status", process).text, &status) == 0 &&
+           !strstr(buf_text(&status), "\nVmSize:") && !strstr(buf_text(&status), "\nState:\tZ");
+}
+
 static void add_each(struct query *query, bool (*uses)(struct query *, pid_t))
 {
     AUTO(closedirp) DIR *proc = opendir("/proc");
@@ -187,6 +197,8 @@ static void answer_mappers(struct query *query)
         openers->count = 0;
     if (!query->found.count)
         add_each(query, has_mapped);
+    if (!query->found.count)
+        add_each(query, is_exiting);
 }
 
 struct mappers procfs_mappers(struct authors *authors, dev_t device, ino_t inode, pid_t likely,

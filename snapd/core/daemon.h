@@ -22,10 +22,11 @@ struct daemon {
     struct trackers *trackers;
     int logs; /* the directory of the runs' transcripts */
     struct ticker upkeep, collector;
-    atomic_bool closing;         /* long work gives up */
-    struct mutex upkeep_lock;    /* held to collect, and to read what a collection might take */
-    atomic_uint collections;     /* that have ended; changed under the upkeep_lock */
-    atomic_uint pulls;           /* in progress: nothing names their objects yet */
+    atomic_bool closing;      /* long work gives up */
+    struct mutex upkeep_lock; /* held to collect, and to read what a collection might take */
+    atomic_uint collections;  /* that have ended; changed under the upkeep_lock */
+    atomic_uint syncs;        /* of workspaces with their origins, since snapshots last expired */
+    atomic_uint pulls;        /* in progress: nothing names their objects yet */
     _Atomic int64_t spare_until; /* by clock_steady(): a pull that failed may be resumed */
     struct rwlock
         removal_lock;    /* exclusive to remove snapshots; shared from naming one to using it */

@@ -31,6 +31,7 @@
 enum {
     THOROUGH_PERCENT = 3, /* of garbage, for a pack to be rewritten */
     THRIFTY_PERCENT = 40,
+    SYNC_LIMIT = 1000, /* each makes the next one slower, until it has expired */
 };
 
 static int report(const struct collect_request *request, enum collect_phase phase)
@@ -46,6 +47,7 @@ static int expire(struct daemon *daemon, const struct collect_request *request, 
                                           store_is_starved(daemon->store) ? 0 : THROWAWAY_GRACE};
     GUARD_EXCLUSIVE(&daemon->removal_lock);
     AUTO_RETENTION struct retention retention = {0};
+    daemon->syncs = 0;
     TRY(retention_plan(daemon, &policy, &retention));
     *expired += retention.expired;
     TRY(retention_apply(daemon, &retention) ?: splice_expired(daemon) ?: authorship_sweep(daemon->store));
@@ -204,16 +206,24 @@ static bool is_due(struct store *store)
            size > size_then + max_u64(WORTH_COLLECTING, size_then / 2);
 }
 
+static int expire_if_crowded(struct daemon *daemon, const struct collect_request *request)
+{
+    if (daemon->syncs < SYNC_LIMIT)
+        return 0;
+    GUARD(&daemon->upkeep_lock);
+    return expire(daemon, request, &(json_int_t){0});
+}
+
 void collect_if_due(void *context)
 {
     struct daemon *daemon = context;
     struct collect_result result = {0};
     bool spare =
         (daemon->pulls || clock_steady() < daemon->spare_until) && !store_is_starved(daemon->store);
-    int r = !spare && is_due(daemon->store)
-                ? collect(daemon, &(struct collect_request){.older_than = -1, .automatic = true},
-                          &result)
-                : 0;
+    struct collect_request request = {.older_than = -1, .automatic = true};
+    int r = spare                   ? 0
+            : is_due(daemon->store) ? collect(daemon, &request, &result)
+                                    : expire_if_crowded(daemon, &request);
     if (r < 0 && r != -ECANCELED)
         log_line("cannot collect: %s", error_text(r));
     else if (r == 0 && result.freed)

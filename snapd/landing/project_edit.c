@@ -95,6 +95,7 @@ static int record_step(struct project_edit *edit)
                        .kind = edit->kind, .from = edit->from, .client = edit->caller->client});
     TRY(shares ? step_merge(&step, &edit->after, &edit->merged) : step_reach(&step, &edit->after));
     TRY(step_commit(&step, workspace));
+    workspace->daemon->syncs += edit->kind == KIND_SYNC;
     return edit->kind == KIND_SYNC ? 0 : store_sync(step.store);
 }
 
