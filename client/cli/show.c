@@ -56,9 +56,20 @@ void show_mount(const json_t *result)
         puts(field(result, "path"));
 }
 
+static void remark_unreadable(const json_t *result, const char *verb)
+{
+    json_int_t count = json_number(result, "unreadable");
+    if (count)
+        remark("%lld path%s of the directory could not be read, nor %s", count, plural(count),
+               verb);
+}
+
 void show_snapshot(const json_t *result)
 {
     puts(field(result, "snapshot"));
+    remark_unreadable(result, "saved");
+    if (json_text(result, "not_updated"))
+        remark("%s; each was saved as it is", field(result, "not_updated"));
 }
 
 void show_fork(const json_t *result)
@@ -94,13 +105,14 @@ void show_rewind(const json_t *result)
         show_restarted(row);
     if (json_flag(result, "unsaved"))
         remark("the disk is full, so %s may lack the latest writes", field(result, "previous"));
+    const json_t *origin = json_object_get(result, "origin");
+    remark_unreadable(origin, "changed");
     if (!may_remark())
         return;
     if (json_text(result, "undone"))
         show_undone(result);
     remark("%s is now %s, and was %s", field(result, "workspace"), field(result, "snapshot"),
            field(result, "previous"));
-    const json_t *origin = json_object_get(result, "origin");
     if (origin)
         remark("changed %lld file%s in %s", json_number(origin, "changed"),
                json_number(origin, "changed") == 1 ? "" : "s", field(origin, "path"));

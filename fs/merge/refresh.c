@@ -10,7 +10,7 @@
  * with its own HEAD may catch up with the origin's. Neither is looked at unless the origin's git
  * data has changed.
  *
- * Nor are a database's files independent: if we have changed one, all of them stay.
+ * Nor are a database's files independent: they all stay, or all come.
  */
 #include "fs/merge/refresh.h"
 
@@ -281,7 +281,7 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
     const char *name = path + repository.length + 1;
     if (is_operation_state(name))
         return standing->own_head ? NEVER : IF_UNCHANGED;
-    if (strcmp(strrchr(name, '.') ?: "", ".lock") == 0)
+    if (repository_is_lock(path))
         return treat_lock(refresher, path, deleted);
     if (deleted && standing->own_refs)
         return NEVER;
@@ -299,13 +299,18 @@ static int treat_git_data(struct refresher *refresher, const char *path, bool de
 
 /* Its files come up one by one, and a lock may come or go in between. */
 static int weigh_once(struct refresher *refresher, const struct database_sides *sides,
-                      const struct database *database)
+                      const struct database *database, const char *path)
 {
     uint64_t key = database_key(database, AREA_PROJECT);
     uint64_t known = map_get(&refresher->verdicts, key);
     if (known)
         return (int)known - 1;
     int verdict = TRY(database_weigh(sides, refresher->request->watch, database));
+    if (verdict == DATABASE_CLASH && refresher->request->prefers_origin &&
+        !TRY(database_is_open(refresher->request->watch, sides->ours, AREA_PROJECT, database))) {
+        TRY(database_graft(refresher->graft, sides->ours, (struct tree_path){AREA_PROJECT, path}));
+        verdict = DATABASE_TAKE_THEIRS;
+    }
     return map_set(&refresher->verdicts, key, (uint64_t)verdict + 1) ?: verdict;
 }
 
@@ -315,8 +320,8 @@ static int treat_ignored(struct refresher *refresher, const char *path)
                                    refresher->graft->source, &refresher->memo};
     AUTO_DATABASE struct database database = {0};
     if (!TRY(database_find_guarded(&sides, refresher->request->watch, path, &database)))
-        return IF_UNCHANGED;
-    if (TRY(weigh_once(refresher, &sides, &database)) != DATABASE_TAKE_THEIRS)
+        return refresher->request->prefers_origin ? ALWAYS : IF_UNCHANGED;
+    if (TRY(weigh_once(refresher, &sides, &database, path)) != DATABASE_TAKE_THEIRS)
         return NEVER;
     return database_role(&database, path) == DATABASE_TRANSIENT ? REMOVE : ALWAYS;
 }

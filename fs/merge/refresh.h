@@ -20,7 +20,8 @@ struct refresh_request {
     /* Called once the files and objects have come, unless it is NULL. */
     int (*catch_up)(const void *context, struct graft *graft, const struct origin_move *move);
     const void *context;
-    bool yields; /* with -EAGAIN, in place of replacing an index that git has just locked */
+    bool yields;         /* with -EAGAIN, in place of replacing an index that git has just locked */
+    bool prefers_origin; /* for an ignored file that both have changed */
     uint64_t refreshed, kept; /* ignored files; the latter because we changed them too */
     bool kept_head;           /* in some repository */
 };

@@ -82,6 +82,11 @@ static int read_line_after(const struct tree *tree, const char *directory, const
     return buf_add(out, rest, strcspn(rest, "\r\n"));
 }
 
+bool repository_is_lock(const char *path)
+{
+    return strcmp(strrchr(path, '.') ?: "", ".lock") == 0 && repository_prefix(path);
+}
+
 int repository_find(const struct tree *tree, const char *worktree, struct buf *out)
 {
     AUTO_BUF struct buf link = {0}, path = {0};

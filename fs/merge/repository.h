@@ -12,6 +12,9 @@
 /* The length of the part of a path that ends with its first .git, in any case, or 0. */
 size_t repository_prefix(const char *path);
 
+/* Whether a path is a lock file in git data. */
+bool repository_is_lock(const char *path);
+
 /* Returns 1 with the directory that a working tree's .git is or points to, or 0. */
 int repository_find(const struct tree *tree, const char *worktree, struct buf *out);
 

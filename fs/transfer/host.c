@@ -18,6 +18,15 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
+bool host_is_staged(const char *name)
+{
+    if (!starts_with(name, STAGED_PREFIX))
+        return false;
+    const char *token = name + strlen(STAGED_PREFIX);
+    size_t length = strspn(token, "0123456789abcdef");
+    return length == 2 * sizeof(uint64_t) && token[length] == '-';
+}
+
 static int open_beneath(int directory, const char *path)
 {
     int fd = open_resolving(directory, path, O_RDONLY | O_DIRECTORY,

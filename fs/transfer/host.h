@@ -11,10 +11,7 @@
 /* Starts the name of a file that is on its way into a directory of the user's. */
 #define STAGED_PREFIX ".snapfs-staged-"
 
-static inline bool host_is_staged(const char *name)
-{
-    return starts_with(name, STAGED_PREFIX);
-}
+bool host_is_staged(const char *name);
 
 /* Opens a directory by a normal path of any length. A symlink on the way returns -ENOTDIR. */
 int host_open_directory(int root, const char *path);

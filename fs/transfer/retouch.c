@@ -86,6 +86,38 @@ int retouch_paths(int root, const struct tree *old, const struct tree *new, stru
     return 0;
 }
 
+static bool make_readable(int root, const struct tree *tree, const char *path)
+{
+    const char *name;
+    struct inode inode;
+    struct stat status;
+    AUTO_CLOSE int directory = host_open_parent(root, path, &name);
+    if (directory < 0 || fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    mode_t needed = S_ISDIR(status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    bool is_shared = !S_ISDIR(status.st_mode) && status.st_nlink > 1; /* perhaps with the outside */
+    return (status.st_mode & needed) != needed &&
+           path_lookup(tree, (struct tree_path){AREA_PROJECT, path}, &inode) == 0 &&
+           (inode.mode & needed) == needed && !(is_shared && status.st_nlink > inode.links) &&
+           fchmodat(directory, name, (status.st_mode & ALLPERMS) | needed, AT_SYMLINK_NOFOLLOW) ==
+               0 &&
+           faccessat(directory, name, S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK, AT_EACCESS) ==
+               0;
+}
+
+int retouch_make_readable(int root, const struct tree *tree, const char *path)
+{
+    bool changed = false;
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = strndup(path, (size_t)(end - path));
+        if (!part)
+            return -ENOMEM;
+        changed |= make_readable(root, tree, part);
+    }
+    return changed;
+}
+
 void retouch_close_again(int root, const struct tree *old, const struct strings *paths)
 {
     ARRAY_EACH (path, paths) {

@@ -14,5 +14,11 @@ int retouch_name(int directory, const char *name, const struct tree *tree, file_
 int retouch_paths(int root, const struct tree *old, const struct tree *new, struct strings *paths,
                   const char **culprit);
 
+/*
+ * Lets the owner read a path and the directories on the way to it, where those are ours, and the
+ * owner may do so in the tree. Returns 1 if that changed a mode.
+ */
+int retouch_make_readable(int root, const struct tree *tree, const char *path);
+
 /* Gives back their modes to those directories among the paths that their owner could not write. */
 void retouch_close_again(int root, const struct tree *old, const struct strings *paths);

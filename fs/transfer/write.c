@@ -9,6 +9,7 @@
  */
 #include "fs/transfer/write.h"
 
+#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/base/random.h"
 #include "fs/transfer/host.h"
@@ -377,10 +378,14 @@ void host_write_release(struct host_write *write)
     map_free(&write->first_names);
 }
 
-void host_write_sweep(int root, const char *path)
+void host_write_sweep(int root, const struct strings *paths, int64_t before)
 {
-    const char *name;
-    AUTO_CLOSE int directory = host_open_parent(root, path, &name);
-    if (directory >= 0)
-        unlinkat(directory, name, 0);
+    ARRAY_EACH (path, paths) {
+        const char *name;
+        struct stat status;
+        AUTO_CLOSE int directory = host_open_parent(root, *path, &name);
+        if (directory >= 0 && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec < before)
+            unlinkat(directory, name, 0);
+    }
 }

@@ -39,5 +39,5 @@ int host_write_commit(struct host_write *write);
 /* Removes what is still staged. */
 void host_write_release(struct host_write *write);
 
-/* Removes a staged file that was left behind. */
-void host_write_sweep(int root, const char *path);
+/* Removes those of the staged files that were left behind before a time of clock_wall(). */
+void host_write_sweep(int root, const struct strings *paths, int64_t before);

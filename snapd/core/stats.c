@@ -69,6 +69,11 @@ static void note(struct stats *stats, struct series_list *all, const char *name,
         series->within[i] += in_ms(time) <= bounds_ms[i];
 }
 
+int64_t stats_uptime(const struct stats *stats)
+{
+    return clock_steady() - stats->since;
+}
+
 void stats_note_request(struct stats *stats, const char *verb, int64_t time, bool failed)
 {
     note(stats, &stats->requests, verb, time, failed);
@@ -100,8 +105,8 @@ int stats_describe(struct stats *stats, json_t **out)
     AUTO_JSON json_t *requests = json_object(), *runs = json_object();
     TRY(describe_series(stats, &stats->requests, requests));
     TRY(describe_series(stats, &stats->runs, runs));
-    *out = json_pack("{s:I, s:O, s:O}", "uptime_ms",
-                     (json_int_t)((clock_steady() - stats->since) / MILLISECOND), "requests",
-                     requests, "runs", runs);
+    *out =
+        json_pack("{s:I, s:O, s:O}", "uptime_ms", (json_int_t)(stats_uptime(stats) / MILLISECOND),
+                  "requests", requests, "runs", runs);
     return *out ? 0 : -ENOMEM;
 }

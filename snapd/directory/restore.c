@@ -4,6 +4,7 @@
  */
 #include "snapd/directory/directory.h"
 
+#include "snapd/catalog/ancestry.h"
 #include "snapd/directory/rewind.h"
 #include "snapd/workspace/history.h"
 
@@ -195,6 +196,45 @@ static bool needs_workspace(const struct restore *restore)
                                               starts_with(restore->request->ref, ".@{"));
 }
 
+/* Returns 1 at an apply, and 2 at the snapshot. */
+static int stop_at_apply(void *id, const struct snapshot *snapshot)
+{
+    return id_equal(snapshot->id, *(const struct id *)id) ? 2 : id_is_set(snapshot->parents[1]);
+}
+
+/*
+ * An apply since the target's last update would be the base of the next one, which would then take
+ * the way back for the workspace's own change. So the origin's line passes through that update's
+ * state again, and this gives the snapshot that does.
+ */
+static int renew_base(struct origin *origin, struct id synced, struct id *out)
+{
+    struct store *store = origin->caller->daemon->store;
+    AUTO_BUF struct buf batch = {0};
+    struct snapshot then;
+    GUARD_SHARED(&origin->caller->daemon->removal_lock);
+    if (!id_is_set(synced) || !TRY(was_found(snapshot_load(store, synced, &then))) ||
+        then.removed ||
+        TRY(ancestry_each_first_parent(store, origin->record.tip, stop_at_apply, &synced)) != 1)
+        return 0;
+    TRY(snapshot_load(store, origin->record.tip, &origin->tip));
+    struct snapshot now = origin->tip;
+    *out = now.id;
+    if (now.removed || tree_state_same_files(&then.state, &now.state))
+        return 0;
+    origin->tip = origin_next(origin, KIND_ORIGIN, &then.state);
+    *out = origin->tip.id;
+    TRY(snapshot_put(&batch, &origin->tip));
+    origin->tip = origin_next(origin, KIND_ORIGIN, &now.state);
+    return snapshot_put(&batch, &origin->tip) ?: origin_save(origin, NULL, &batch);
+}
+
+static bool is_joint(const struct restore *restore)
+{
+    return restore->workspace_ref.length &&
+           (restore->directory_ref.length || strcmp(restore->request->ref, ".@base") == 0);
+}
+
 int directory_restore(const struct caller *caller, struct id root, bool both,
                       const struct restore_request *request, struct progress *progress,
                       json_t **out)
@@ -210,7 +250,11 @@ int directory_restore(const struct caller *caller, struct id root, bool both,
     *caller->error = (struct error){0};
     TRY(parse_paths(caller, &restore));
     bool wrote = restore.directory_ref.length;
+    struct snapshot joint = {0}; /* now, as "10 seconds ago" moves on during the restore */
+    TRY(is_joint(&restore) ? look_up(caller, restore.workspace_ref.data, &joint) : 0);
     TRY(wrote ? restore_directory(caller, &restore, &rest.partner) : 0);
+    rest.target = joint.id;
+    TRY(restore.rewind.is_whole ? renew_base(&origin, joint.synced, &rest.synced) : 0);
     if (wrote && both && !(restore.workspace_ref.length && restore.rewind.is_whole))
         directory_sync_if_possible(&origin);
     origin_unlock(&origin); /* stopping runs can take long */

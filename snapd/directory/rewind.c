@@ -10,6 +10,8 @@
 #include "snapd/directory/rewind.h"
 
 #include "fs/base/directory.h"
+#include "fs/merge/repository.h"
+#include "fs/transfer/retouch.h"
 #include "snapd/directory/open_databases.h"
 #include "snapd/workspace/history.h"
 
@@ -18,6 +20,22 @@
 enum {
     ATTEMPTS = 3 /* while the files keep changing under it */
 };
+
+/* What the link leads to may be anything, and a restore would empty it. */
+static int check_not_replaced(const struct origin *origin)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    struct stat status;
+    TRY(record_load(origin->caller->daemon->store, origin->root, &record));
+    if (lstat(record.origin, &status) < 0 || !S_ISLNK(status.st_mode))
+        return 0;
+    error_format(origin->caller->error, 0, "%s has been replaced by a symbolic link",
+                 record.origin);
+    error_hint(origin->caller->error,
+               "remove the link, or if the project has moved, run snapfs config %s --origin DIR",
+               record.name);
+    return -ENOTDIR;
+}
 
 static int make_directory_if_gone(struct origin *origin)
 {
@@ -63,8 +81,7 @@ static int write_out(struct rewind *rewind, struct host_write *write,
                      const struct snapshot *planned)
 {
     struct origin *origin = rewind->origin;
-    ARRAY_EACH (path, &origin->scan.leftovers)
-        host_write_sweep(origin->fd, *path);
+    host_write_sweep(origin->fd, &origin->scan.leftovers, INT64_MAX);
     int r = host_write_stage(write);
     if (r < 0)
         return origin_explain_write(origin, write, r);
@@ -77,6 +94,56 @@ static int write_out(struct rewind *rewind, struct host_write *write,
     return r < 0 ? origin_explain_write(origin, write, r) : record_end(rewind, planned);
 }
 
+static int note_new_lock(void *locks, const struct difference *difference)
+{
+    const char *path = difference->where.path;
+    if (!difference->new)
+        return DIFF_PRUNE;
+    return !difference->old && S_ISREG(difference->new->mode) && repository_is_lock(path)
+               ? strings_add(locks, path)
+               : 0;
+}
+
+/* The git that held a lock at a checkpoint is gone, and the lock would block every other. */
+static int plan_without_locks(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct rewind *rewind = context;
+    AUTO_STRINGS struct strings locks = {0};
+    TRY(rewind->plan(context, tree, before));
+    STORED_TREE(present, tree->pool, before);
+    TRY(diff_trees(&present, tree, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT,
+                   note_new_lock, &locks));
+    ARRAY_EACH (path, &locks) {
+        AUTO_BUF struct buf above = {0};
+        struct inode directory;
+        const char *name;
+        TRY(path_split(*path, &above, &name) ?: content_find(tree, above.data, &directory));
+        TRY(path_remove_all(tree, (struct place){directory.id, name}));
+    }
+    return 0;
+}
+
+static bool is_asked_for(const struct rewind *rewind, const char *path)
+{
+    ARRAY_EACH (named, &rewind->step.paths)
+        if (path_is_within(path, *named) || path_is_within(*named, path))
+            return true;
+    return rewind->is_whole;
+}
+
+/* A scan takes what it cannot read for unchanged. Returns 1 if another scan would see more. */
+static int uncover(const struct rewind *rewind, const struct tree *planned)
+{
+    const struct origin *origin = rewind->origin;
+    int found = 0;
+    if (rewind->progress->unreadable)
+        ARRAY_EACH (path, &origin->scan.unsettled.paths)
+            if (is_asked_for(rewind, *path))
+                found |= TRY(retouch_make_readable(origin->fd, planned, *path));
+    return found;
+}
+
+/* Returns 1 if it has only made more of the directory readable. */
 static int attempt(struct rewind *rewind)
 {
     struct origin *origin = rewind->origin;
@@ -87,7 +154,7 @@ static int attempt(struct rewind *rewind)
     struct volume *volume;
     struct tree_state state;
     TRY(drafts_open(&drafts, &origin->tip.state, &volume));
-    TRY(volume_edit(volume, rewind->plan, rewind, &state));
+    TRY(volume_edit(volume, plan_without_locks, rewind, &state));
     struct snapshot planned = origin_next(origin, KIND_ORIGIN, &state);
     rewind->previous =
         origin->record.rewind.command ? origin->record.rewind.before : origin->tip.id;
@@ -99,7 +166,8 @@ static int attempt(struct rewind *rewind)
         .root = origin->fd, .old = &old, .new = &new, .progress = rewind->progress, .exact = true};
     TRY(rewind_list_changes(origin, &write, &paths));
     TRY(rewind->is_whole ? databases_check_all_closed(origin) : 0);
-    return databases_check_closed(origin, &write) ?: write_out(rewind, &write, &planned);
+    TRY(databases_check_closed(origin, &write));
+    return uncover(rewind, &new) ?: write_out(rewind, &write, &planned);
 }
 
 int rewind_perform(struct rewind *rewind)
@@ -107,9 +175,9 @@ int rewind_perform(struct rewind *rewind)
     struct origin *origin = rewind->origin;
     struct error *error = origin->caller->error;
     TRY(origin->record.apply.unfinished && !rewind->is_whole ? origin_check_finished(origin) : 0);
-    TRY(make_directory_if_gone(origin));
+    TRY(check_not_replaced(origin) ?: make_directory_if_gone(origin));
     int r = -ESTALE;
-    for (int i = 0; i < ATTEMPTS && r == -ESTALE; i++) {
+    for (int i = 0; r > 0 || (i < ATTEMPTS && r == -ESTALE); i += r < 0) {
         *error = (struct error){0};
         r = attempt(rewind);
         origin->depth = SCAN_WHOLE;
@@ -131,7 +199,8 @@ int rewind_describe(const struct rewind *rewind, json_t **result)
                             id_as_ref(origin->tip.id), "previous", id_as_ref(rewind->previous),
                             "unsaved", false, "restarted");
     return json_put(*result, "origin",
-                    json_pack("{s:o, s:o, s:o, s:I}", "path", json_bytes(origin->path.data),
+                    json_pack("{s:o, s:o, s:o, s:I, s:I}", "path", json_bytes(origin->path.data),
                               "snapshot", id_as_ref(origin->tip.id), "previous",
-                              id_as_ref(rewind->previous), "changed", rewind->changed));
+                              id_as_ref(rewind->previous), "changed", rewind->changed, "unreadable",
+                              (json_int_t)rewind->progress->unreadable));
 }

@@ -25,8 +25,8 @@ struct rewind {
 int rewind_perform(struct rewind *rewind);
 
 /*
- * Adds "origin": {"path", "snapshot", "previous", "changed"} to a result. If there is none yet,
- * makes one whose own fields are about the directory too.
+ * Adds "origin": {"path", "snapshot", "previous", "changed", "unreadable"} to a result. If there is
+ * none yet, makes one whose own fields are about the directory too.
  */
 int rewind_describe(const struct rewind *rewind, json_t **result);
 

@@ -9,6 +9,8 @@
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
 
+#include <fcntl.h>
+
 DEFINE_ARRAY(host_changes, struct host_change);
 
 struct listing {
@@ -104,6 +106,23 @@ static int find_linked_repository(const struct host_write *write, const char *pa
     return 0;
 }
 
+/* What has been mounted there since is not the project's, and may be all of a remote disk. */
+static int check_mount_point(const struct listing *listing, const struct difference *difference)
+{
+    const struct origin *origin = listing->origin;
+    const struct inode *old = difference->old, *new = difference->new;
+    const char *path = difference->where.path;
+    struct statx status;
+    if (!*path || !old || !S_ISDIR(old->mode) || !old->size ||
+        (new &&S_ISDIR(new->mode) && new->size) ||
+        statx(origin->fd, path, AT_SYMLINK_NOFOLLOW, 0, &status) < 0 ||
+        !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        return 0;
+    return FAIL_HINT(
+        origin->caller->error, -EBUSY, "unmount or empty it first, or name other paths after --",
+        "that would empty the filesystem that is mounted at %s/%s", origin->path.data, path);
+}
+
 static int visit(void *context, const struct difference *difference)
 {
     struct listing *listing = context;
@@ -114,6 +133,7 @@ static int visit(void *context, const struct difference *difference)
         if (path_is_within(*skipped, listing->origin->path.data) &&
             strcmp(*skipped + listing->origin->path.length + 1, path) == 0)
             return DIFF_PRUNE;
+    TRY(check_mount_point(listing, difference));
     if (!TRY(find_linked_repository(listing->write, path, &top, &old, &new)))
         return compare(listing, path, difference->old ?: &no_file, difference->new ?: &no_file);
     bool is_link = strcmp(path, top.data) == 0

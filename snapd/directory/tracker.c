@@ -17,6 +17,8 @@
 #define WHOLE_INTERVAL (3600 * SECOND) /* of scans that trust no event, as after a new mount */
 #define SYNC_POLL_INTERVAL (40 * MILLISECOND)
 #define NEVER INT64_MAX
+#define SMALL_SCAN (8 * MIB)      /* of files read, which any free space may be spent on */
+#define SPARED_SPACE (1024 * MIB) /* or a tenth of the disk, if that is less */
 
 enum {
     POLL_PAUSE = 10, /* times as long as a scan took */
@@ -62,10 +64,26 @@ static int64_t after_pause(int64_t started, int factor, int64_t least)
     return now + (pause > least ? pause : least);
 }
 
-static int stop_if_closing(void *daemon, const struct progress *progress)
+struct allowance {
+    struct daemon *daemon;
+    uint64_t next_check; /* in bytes read */
+    bool is_spent;
+};
+
+/* Nobody asked for this scan, so it must not fill the disk with a copy of some huge file. */
+static int check_allowance(void *context, const struct progress *progress)
 {
-    (void)progress;
-    return ((struct daemon *)daemon)->closing ? -ECANCELED : 0;
+    struct allowance *allowance = context;
+    struct statvfs disk;
+    if (allowance->daemon->closing)
+        return -ECANCELED;
+    if (progress->bytes < allowance->next_check)
+        return 0;
+    allowance->next_check = progress->bytes + MIB;
+    TRY(store_statvfs(allowance->daemon->store, &disk));
+    allowance->is_spent =
+        disk.f_bavail < min_u64(disk.f_blocks / 10, SPARED_SPACE / max_u64(disk.f_frsize, 1));
+    return allowance->is_spent ? -ECANCELED : 0;
 }
 
 static void note_outcome(struct tracker *tracker, json_t **failure, int result,
@@ -93,10 +111,16 @@ static int scan(struct tracker *tracker, enum scan_depth depth, const struct ids
                             .environment =
                                 environment.count ? strings_array(&environment) : environ,
                             .error = error};
-    struct progress progress = {.report = stop_if_closing, .context = tracker->daemon};
+    struct allowance allowance = {tracker->daemon, SMALL_SCAN, false};
+    struct progress progress = {.report = check_allowance, .context = &allowance};
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
     origin.depth = depth;
-    TRY(r ?: directory_scan(&caller, tracker->root, &progress, &origin));
+    r = r ?: directory_scan(&caller, tracker->root, &progress, &origin);
+    if (allowance.is_spent)
+        return FAIL_HINT(error, -ENOSPC,
+                         "free some space, or move large files out of the directory",
+                         "a checkpoint would fill the disk of the store");
+    TRY(r);
     ARRAY_EACH (follower, followers) {
         int synced = landing_sync(&origin, *follower, true);
         r = r ?: ok_if_missing(synced);

@@ -144,6 +144,10 @@ int directory_undo(const struct caller *caller, struct id root, bool both,
     TRY(halves & WORKSPACE_HALF ? rollback_undo(caller, request, out) : 0);
     if (!(halves & DIRECTORY_HALF))
         return 0;
+    /* Until the next update, both have changed the same files, and any edit there would conflict.
+     */
+    if (halves & WORKSPACE_HALF)
+        TRY(directory_refresh(caller, root, true, FRESH_IF_POSSIBLE, &(struct progress){0}));
     TRY(rewind_describe(&undo.rewind, out));
     TRY(json_put(*out, "undone", json_string(undo.rewind.step.undone)));
     TRY(json_put(*out, "message", json_bytes(undo.work.entry.message)));

@@ -248,8 +248,7 @@ static int write_out(struct attempt *attempt, const struct changes *changes)
     TRY(add_writes(&write, &changes->directories, true));
     TRY(add_writes(&write, &changes->directories, false));
     TRY(add_writes(&write, &changes->files, false));
-    ARRAY_EACH (path, &origin->scan.leftovers)
-        host_write_sweep(origin->fd, *path);
+    host_write_sweep(origin->fd, &origin->scan.leftovers, INT64_MAX);
     if (!write.changes.count)
         return record_end(attempt, false);
     int r = host_write_stage(&write);

@@ -7,6 +7,7 @@
 #include "fs/transfer/gitlink.h"
 #include "fs/transfer/host.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/core/stats.h"
 #include "snapd/git/command.h"
 #include "snapd/git/settings.h"
 #include "snapd/toolchains/outside.h"
@@ -277,6 +278,9 @@ static int scan(struct origin *origin, struct watch *watch, struct drafts *draft
         earlier.suspects = &suspects;
     TRY(transfer_rescan(volume, &import, origin->needs_databases, &origin->scan, progress,
                         origin->caller->error));
+    /* Those of an earlier daemon. Later ones may belong to a write in a nested origin. */
+    host_write_sweep(origin->fd, &origin->scan.leftovers,
+                     clock_wall() - stats_uptime(daemon->stats));
     return volume_save(volume, &state) ?: store_scan_result(origin, &state, place, began);
 }
 
@@ -308,8 +312,10 @@ int origin_explain_write(const struct origin *origin, const struct host_write *w
     struct error *error = origin->caller->error;
     const char *top = origin->path.data;
     if (result == -ESTALE)
-        return FAIL_HINT(error, result, "repeat the command",
-                         "%s/%s changed just as it was to be written", top, write->culprit);
+        return FAIL_HINT(
+            error, result,
+            "stop what keeps changing it and repeat the command, or name other paths after --",
+            "%s/%s changed just as it was to be written", top, write->culprit);
     error_format(error, result, "cannot write %s/%s", top, write->culprit);
     error_hint(error, "%s, then repeat the command",
                result == -ENOSPC || result == -EDQUOT ? "free some space there" : "mend that");

@@ -10,11 +10,12 @@ struct rollback {
     const struct caller *caller;
     struct workspace *workspace;
     struct snapshot target;
-    struct tree source; /* restore's: the target's files */
-    struct id previous; /* what was replaced */
-    bool whole;         /* the workspace became the target exactly */
-    char *const *paths; /* restore's */
-    bool unsaved;       /* the disk had no room for all of what was replaced */
+    struct tree source;                  /* restore's: the target's files */
+    struct id previous;                  /* what was replaced */
+    bool whole;                          /* the workspace became the target exactly */
+    char *const *paths;                  /* restore's */
+    const struct restore_request *joint; /* if that has a `target` */
+    bool unsaved;                        /* the disk had no room for all of what was replaced */
     struct reruns *reruns;
     volume_editor *edit;
 };

@@ -139,7 +139,9 @@ static int restore(const struct caller *caller, const struct restore_request *re
     const char *ref = request->ref;
     struct id unused;
     TRY(workspace_find(caller, request->workspace, &unused));
-    TRY(ref_snapshot(caller, ref, &rollback.target, &unused));
+    rollback.joint = id_is_set(request->target) ? request : NULL;
+    TRY(ref_snapshot(caller, rollback.joint ? phrase("@%s", request->target.text).text : ref,
+                     &rollback.target, &unused));
     tree_open(engine_pool(caller->daemon->engine), &rollback.target.state, &rollback.source);
     TRY(workspace_open(caller, request->workspace, &rollback.workspace));
     TRY(check_same_kind(&rollback, ref) ?: check_paths(&rollback, ref));

@@ -50,14 +50,28 @@ static int edit_under_runs(void *context, struct tree *tree, const struct tree_s
     return 0;
 }
 
+/* Returns 1 if that took a new snapshot. */
+static int reach_joint_target(const struct rollback *rollback, struct step *step)
+{
+    struct snapshot synced = {.removed = true};
+    struct id id = rollback->joint->synced;
+    step->record.current = rollback->target.id;
+    TRY(id_is_set(id) ? ok_if_missing(snapshot_load(step->store, id, &synced)) : 0);
+    if (synced.removed)
+        return 0;
+    TRY(step_merge(step, &rollback->target.state, &(struct merged){.from = id, .syncs = true}));
+    return 1;
+}
+
 static int journal(const struct rollback *rollback, const struct tree_state *after,
                    struct journal_entry entry, json_t **out)
 {
     struct workspace *workspace = rollback->workspace;
     AUTO_STEP struct step step = step_begin(workspace, entry);
-    if (rollback->whole)
-        TRY(rollback_target(&step, &rollback->target));
-    TRY(step_reach(&step, after));
+    int reached = !rollback->whole  ? 0
+                  : rollback->joint ? reach_joint_target(rollback, &step)
+                                    : rollback_target(&step, &rollback->target);
+    TRY(reached ?: step_reach(&step, after));
     step.entry.client = rollback->caller->client;
     TRY(step_commit(&step, workspace));
     TRY(store_sync(step.store));

@@ -20,6 +20,12 @@ struct restore_request {
     char *const *paths; /* with none, everything */
     enum live_runs runs;
     json_int_t partner; /* as in struct journal_entry */
+
+    /*
+     * For a restore together with the directory, which leaves nothing for an apply to take back:
+     * the snapshot that `ref` meant, and a state of the origin that it is to count as updated to.
+     */
+    struct id target, synced;
 };
 
 /* Gives {"workspace", "snapshot", "previous", "unsaved", "restarted"}. */

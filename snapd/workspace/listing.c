@@ -144,6 +144,10 @@ static int add_name(struct log_query *query, struct id snapshot, const char *nam
     struct snapshot_names *names = &query->names.items[index - 1];
     json_t **list = is_label ? &names->labels : &names->heads;
     *list = *list ?: json_array();
+    if (is_label) /* an import and its directory start as one snapshot, and share labels */
+        JSON_EACH (label, *list)
+            if (strcmp(json_string_value(label), name) == 0)
+                return 0;
     return json_push(*list, json_bytes(name));
 }
 

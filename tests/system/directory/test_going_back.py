@@ -3,6 +3,7 @@
 import os
 import signal
 import sqlite3
+import subprocess
 
 import pytest
 from directories import PROJECT, Directory
@@ -208,3 +209,98 @@ def test_live_runs_are_settled_before_the_directory_is_written(snapfs):
     assert len(app.json("restore", ".", ".@good", "--restart")["restarted"]) == 1
     app.sh("echo three >src/a")
     wait_until(lambda: snapfs.text("cat", "app", "src/a") == "three\n", "the new run follows")
+
+
+@pytest.mark.privileges
+def test_what_was_made_unreadable_comes_back_and_can_be_undone(snapfs):
+    app = Directory(snapfs, "mkdir -p src/deep lib; echo one | tee src/deep/a lib/b c")
+    good = manifest(app.path)
+    app.sh("echo two | tee src/deep/a lib/b c; chmod 0 src/deep/a src/deep src c; chmod 644 lib")
+    assert app.json("restore", ".", "app.origin@base")["origin"]["unreadable"] == 0
+    assert manifest(app.path) == good
+    app("undo", ".")
+    assert app.sh("cat src/deep/a lib/b c") == "two\n" * 3
+
+
+@pytest.mark.privileges
+def test_snapshot_and_restore_say_what_they_could_not_read(snapfs):
+    app = Directory(snapfs)
+    app.sh("mkdir private; echo key >private/key; chmod 0 private")
+    unreadable = not os.access(app / "private", os.R_OK)
+    assert (b"1 path of the directory" in app("snapshot", ".", "good").stderr) == unreadable
+    assert (b"1 path of the directory" in app("restore", ".", ".@good").stderr) == unreadable
+    assert app.sh("stat -c %a private; chmod 700 private; cat private/key") == "0\nkey\n"
+
+
+def test_a_restore_does_not_follow_a_link_that_has_replaced_the_directory(snapfs):
+    Directory(snapfs)
+    snapfs.sh("rm -r app; mkdir other; echo kept >other/file; ln -s other app")
+    assert "symbolic link" in snapfs.error("restore", "app.origin", "app.origin@base")["message"]
+    assert snapfs.sh("ls other") == "file\n"
+
+
+def test_a_lock_that_git_held_at_a_checkpoint_does_not_come_back(snapfs):
+    app = Directory(snapfs, "git init -q; touch Cargo.lock")
+    app.sh("touch .git/index.lock")
+    app("snapshot", ".", "committing")
+    app.sh("rm -rf .git Cargo.lock")
+    app("restore", ".", ".@committing")
+    app.sh("git add Cargo.lock")
+
+
+def test_files_that_a_killed_daemon_had_staged_are_removed_by_the_next(snapfs):
+    app = Directory(snapfs, "mkdir many; cd many; seq 3000 | xargs touch")
+    app.sh("rm -r many; touch .snapfs-staged-notes")
+    daemon = snapfs.daemon_pid()
+    with snapfs.start("restore", "app.origin", "app.origin@base") as restore:
+        while len(os.listdir(app.path)) < 2 and restore.poll() is None:
+            continue
+        os.kill(daemon, signal.SIGKILL)
+    snapfs("status", "app")
+    assert os.listdir(app.path) == [".snapfs-staged-notes"]
+
+
+def applied_after_good(snapfs):
+    """The workspace has a change of its own at `good`, and has since been updated and applied."""
+    app = Directory(snapfs, "git init -q; echo 0 | tee a b c; git add .; git commit -qm first")
+    app.seen("echo own >c")
+    app("snapshot", ".", "good")
+    app.sh("echo 1 >a")
+    app.seen("echo applied >b")
+    app("apply", ".")
+    return app
+
+
+def test_a_restore_of_both_to_before_an_apply_leaves_them_as_they_were(snapfs):
+    app = applied_after_good(snapfs)
+    app("restore", ".", ".@good")
+    app.sh("echo edited | tee a b")
+    assert app.seen("cat a b c") == "edited\nedited\nown\n"
+    assert [change["path"] for change in app.json("apply", ".")["changes"]] == ["c"]
+
+
+def test_undo_of_such_a_restore_leaves_nothing_to_conflict(snapfs):
+    app = applied_after_good(snapfs)
+    app("restore", ".", ".@good")
+    app("undo", ".")
+    app.sh("echo edited | tee a b")
+    assert app.seen("cat a b c") == "edited\nedited\nown\n"
+
+
+def test_dropping_the_workspaces_changes_takes_back_no_apply(snapfs):
+    app = applied_after_good(snapfs)
+    app.seen("echo unwanted >b")
+    app("restore", ".", ".@base")
+    assert app.seen("cat a b c") == "1\napplied\nown\n"
+    assert app.json("apply", ".")["changed"] == 0
+
+
+def test_a_restore_does_not_empty_what_has_been_mounted_in_the_directory(snapfs):
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
+        pytest.skip("unshare may not make a user namespace here")
+    app = Directory(snapfs, "mkdir data", "--no-track")
+    app("daemon", "stop")
+    script = 'mount -t tmpfs none app/data; echo remote >app/data/file; exec "$@"'
+    snapfs.start_daemon_through("unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh")
+    assert "is mounted at" in app.error("restore", "app.origin", "app.origin@base")["message"]
+    assert snapfs.text("cat", "app.origin", "data/file") == "remote\n"

@@ -224,3 +224,9 @@ def test_the_history_goes_with_its_workspace(snapfs):
     assert app.json("gc")["stored"] < 500_000
     app("init", ".")
     assert app.steps() == ["init"]
+
+
+def test_log_shows_a_label_of_both_once(snapfs):
+    app = Directory(snapfs)
+    app("snapshot", ".", "good")
+    assert {tuple(step["labels"]) for step in app.json("log", ".")["entries"]} == {("good",)}
