@@ -171,18 +171,37 @@ static int fill_in(const struct agent *agent, struct buf *text)
 }
 
 /* A line goes at the top, before any table, unless the file has that setting already. */
-static int add_line(struct agent *agent, const char *file, const char *line)
+static int add_line(const struct agent *agent, const char *line, const char *old, struct buf *out)
 {
+    AUTO_BUF struct buf present = {0};
+    if (!TRY(withhold_find(old, phrase("%.*s", (int)strcspn(line, " =:"), line).text, &present)))
+        TRY(buf_printf(out, "%s\n", line) ?: fill_in(agent, out));
+    return buf_printf(out, "%s", old);
+}
+
+/* A file that is not plain JSON, as one with comments, stays as it is. */
+static int add_defaults(const struct agent *agent, const json_t *defaults, const char *old,
+                        struct buf *out)
+{
+    AUTO_BUF struct buf text = {0};
+    AUTO_JSON json_t *own = json_loads(*old ? old : "{}", 0, NULL), *merged = NULL;
+    TRY(json_encode((json_t *)defaults, &text) ?: fill_in(agent, &text));
+    TRY(json_decode(text.data, text.length, &merged));
+    return json_object_update_recursive(merged, own) < 0 ? buf_printf(out, "%s", old)
+                                                         : json_encode(merged, out);
+}
+
+static int edit_url_file(struct agent *agent)
+{
+    const struct profile_api *api = &agent->profile.api;
     struct setting *setting;
-    AUTO_BUF struct buf text = {0}, present = {0};
-    TRY(settings_get(&agent->settings, file, &setting));
-    const char *old = buf_text(&setting->text);
-    if (TRY(withhold_find(old, phrase("%.*s", (int)strcspn(line, " =:"), line).text, &present)))
-        return 0;
-    TRY(buf_printf(&text, "%s\n", line) ?: fill_in(agent, &text));
-    TRY(buf_printf(&text, "%s", old + (starts_with(old, UTF8_MARK) ? strlen(UTF8_MARK) : 0)));
-    buf_resize(&setting->text, 0);
-    return buf_add(&setting->text, text.data, text.length);
+    TRY(settings_get(&agent->settings, api->url_file, &setting));
+    AUTO_BUF struct buf text = setting->text;
+    setting->text = (struct buf){0};
+    const char *old = buf_text(&text);
+    old += starts_with(old, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    return api->url_line ? add_line(agent, api->url_line, old, &setting->text)
+                         : add_defaults(agent, api->url_defaults, old, &setting->text);
 }
 
 /* An agent that reads its key from the login's file gets one with the stand-in, and no tokens. */
@@ -204,7 +223,7 @@ static int edit_settings(struct opening *opening)
                              &setting->text));
     }
     const struct profile_api *api = &agent->profile.api;
-    TRY(agent->api.url.length && api->url_file ? add_line(agent, api->url_file, api->url_line) : 0);
+    TRY(agent->api.url.length && (api->url_line || api->url_defaults) ? edit_url_file(agent) : 0);
     return agent->api.keys.count && api->login ? replace_login(agent) : 0;
 }
 

@@ -46,6 +46,7 @@ static const struct schema api_schema = SCHEMA(R,
     FIELD(R, keys_without_login),
     FIELD(R, url_file, .is_valid = is_plain_name),
     FIELD(R, url_line),
+    FIELD(R, url_defaults),
     FIELD(R, login));
 #undef R
 
@@ -164,23 +165,23 @@ static int combine(const struct source *source, json_t *built_in, json_t *all_ow
     return own && json_object_update_recursive(*out, own) < 0 ? -ENOMEM : 0;
 }
 
-static int check_whole(const struct source *source, const struct profile *profile)
+/* Returns a key that the others call for, or NULL. */
+static const char *find_missing(const struct profile *profile)
 {
-    const char *missing =
-        !profile->command.count                               ? "command"
-        : profile->login.file && !profile->login.fields.count ? "login.fields"
-        : profile->api.url_file && !profile->api.url_line     ? "api.url_line"
-        : profile->api.login && !profile->login.file          ? "login.file"
-        : profile->api.keys.count + profile->api.keys_without_login.count &&
-                !profile->api.url_names.count
-            ? "api.url_names"
-        : !profile->directory && (profile->settings.count || profile->kept.count ||
-                                  profile->login.file || profile->api.url_file)
-            ? "directory"
-            : NULL;
-    return missing ? FAIL(source->error, -EINVAL, "%s: %s lacks \"%s\"", source->path, source->name,
-                          missing)
-                   : 0;
+    const struct profile_api *api = &profile->api;
+    if (!profile->command.count)
+        return "command";
+    if (profile->login.file && !profile->login.fields.count)
+        return "login.fields";
+    if (api->login && !profile->login.file)
+        return "login.file";
+    if ((api->url_line || api->url_defaults) && !api->url_file)
+        return "api.url_file";
+    if ((api->keys.count || api->keys_without_login.count) && !api->url_names.count)
+        return "api.url_names";
+    bool has_files =
+        profile->settings.count || profile->kept.count || profile->login.file || api->url_file;
+    return has_files && !profile->directory ? "directory" : NULL;
 }
 
 int profile_load(const char *name, char *const *variables, struct profile *out, struct error *error)
@@ -191,5 +192,7 @@ int profile_load(const char *name, char *const *variables, struct profile *out, 
     TRY(read_own(variables, &path, &own, error));
     struct source source = {path.data, name, error};
     TRY(combine(&source, built_in, own, &combined) ?: name_check(name, error));
-    return schema_decode(&profile_schema, combined, 0, out) ?: check_whole(&source, out);
+    TRY(schema_decode(&profile_schema, combined, 0, out));
+    const char *missing = find_missing(out);
+    return missing ? FAIL(error, -EINVAL, "%s: %s lacks \"%s\"", path.data, name, missing) : 0;
 }

@@ -11,7 +11,7 @@ struct profile_login {
 struct profile_api {
     char *url, *url_file, *url_line;
     struct strings url_names, keys, keys_without_login;
-    json_t *login;
+    json_t *login, *url_defaults;
 };
 
 struct profile {

@@ -80,7 +80,7 @@ static int holds_credential(const char *name, const char *value)
     AUTO_BUF struct buf variable = {0};
     if (!value[strspn(value, CAPITALS)] || strchr("$~", *value) || strstr(value, "${"))
         return 0;
-    if (pattern_matches("@(Bearer|Basic) +([! ])", value))
+    if (starts_with(value, "Bearer ") || strcasecmp(name, "Authorization") == 0)
         return 1;
     return buf_printf(&variable, "%s=%s", name, value) ?: tokens_variable_has_one(variable.data);
 }

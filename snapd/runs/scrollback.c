@@ -1,14 +1,7 @@
 #include "snapd/runs/scrollback.h"
 
-#include "fs/base/phrase.h"
-#include "snapd/toolchains/managers.h"
-
 #define ESCAPE '\033'
-#define MODE "[[][?]+([0-9])*(;+([0-9]))[hl]"
-#define KEYBOARD_MODE "[[]@([<>=]*([0-9;])u|>4*([0-9;])m)"
 #define USUAL_KEYBOARD "\033[<99u\033[>4m"
-#define QUESTION \
-    "@([[]@(*[cn]|*([0-9;])t|[?]u|[?]*m|*[$]p|>*q)|]@(*;[?]?(;*)@(\a|\033\\\\)|52;*)|P[+$]q*|_G*)"
 
 enum {
     KEPT = 256 * 1024,
@@ -35,11 +28,36 @@ static size_t piece_length(const char *start, const char *end)
     return (size_t)(at - start) + (at < end);
 }
 
-static bool is_like(const char *pattern, const char *piece, size_t length)
+enum piece_kind {
+    PIECE_OTHER,
+    PIECE_MODE,     /* switches one on or off */
+    PIECE_KEYBOARD, /* chooses how keys are sent */
+    PIECE_QUESTION, /* or a write to the clipboard, which is as wrong to repeat */
+};
+
+static enum piece_kind classify_control(const char *piece, size_t length)
 {
-    return *piece == ESCAPE && length > 2 && piece[length - 1] != 'K' &&
-           (piece[length - 1] != 'm' || strchr("?>", piece[2])) &&
-           pattern_matches(pattern, phrase("%.*s", (int)length - 1, piece + 1).text);
+    char lead = piece[2], last = piece[length - 1];
+    if (lead == '?' && (last == 'h' || last == 'l'))
+        return PIECE_MODE;
+    if ((last == 'u' && lead >= '<' && lead <= '>') || (last == 'm' && lead == '>'))
+        return PIECE_KEYBOARD;
+    return last == 'c' || last == 'n' || last == 't' || (last == 'q' && lead == '>') ||
+                   (last == 'p' && piece[length - 2] == '$') ||
+                   (lead == '?' && (last == 'u' || last == 'm'))
+               ? PIECE_QUESTION
+               : PIECE_OTHER;
+}
+
+static enum piece_kind classify(const char *piece, size_t length)
+{
+    if (*piece != ESCAPE || length < 3)
+        return PIECE_OTHER;
+    if (piece[1] == '[')
+        return classify_control(piece, length);
+    return piece[1] != ']' || starts_with(piece + 2, "52;") || memmem(piece, length, ";?", 2)
+               ? PIECE_QUESTION
+               : PIECE_OTHER;
 }
 
 /* `modes` has the latest sequence for each mode. */
@@ -63,7 +81,8 @@ static ssize_t note_modes(const struct buf *bytes, size_t stop, struct buf *mode
         const char *piece = bytes->data + at;
         size_t length =
             piece_length(piece, bytes->data + (*piece == ESCAPE ? bytes->length : stop));
-        if (is_like("@(" MODE "|" KEYBOARD_MODE ")", piece, length))
+        enum piece_kind kind = classify(piece, length);
+        if (kind == PIECE_MODE || kind == PIECE_KEYBOARD)
             TRY(note_mode(modes, piece, length));
         at += length;
     }
@@ -73,7 +92,7 @@ static ssize_t note_modes(const struct buf *bytes, size_t stop, struct buf *mode
 int scrollback_add(struct scrollback *scrollback, const char *bytes, size_t length)
 {
     TRY(buf_add(&scrollback->bytes, bytes, length));
-    if (scrollback->bytes.length < 2 * KEPT)
+    if (scrollback->bytes.length / 2 < KEPT)
         return 0;
     ssize_t cut =
         TRY(note_modes(&scrollback->bytes, scrollback->bytes.length - KEPT, &scrollback->modes));
@@ -88,7 +107,7 @@ int scrollback_replay(const struct scrollback *scrollback, struct buf *out)
     const char *at = buf_text(&scrollback->bytes), *end = at + scrollback->bytes.length;
     for (size_t length; at < end; at += length) {
         length = piece_length(at, end);
-        TRY(is_like(QUESTION, at, length) ? 0 : buf_add(out, at, length));
+        TRY(classify(at, length) == PIECE_QUESTION ? 0 : buf_add(out, at, length));
     }
     return 0;
 }
@@ -102,8 +121,8 @@ int scrollback_undo_modes(const struct scrollback *scrollback, struct buf *out)
     const char *at = buf_text(&modes), *end = at + modes.length;
     for (size_t length; at < end; at += length) {
         length = piece_length(at, end);
-        char usual = is_like("[[][?]@(7|25)?", at, length) ? 'h' : 'l';
-        if (!is_like(MODE, at, length))
+        char usual = strtol(at + 3, NULL, 10) == 7 || strtol(at + 3, NULL, 10) == 25 ? 'h' : 'l';
+        if (classify(at, length) == PIECE_KEYBOARD)
             TRY(buf_printf(out, USUAL_KEYBOARD));
         else if (at[length - 1] != usual)
             TRY(buf_printf(out, "%.*s%c", (int)length - 1, at, usual));

@@ -9,6 +9,7 @@ from agents import (KEY, assert_stored_nowhere, install_shells, model, new_proje
                     write_profiles)
 from examples import adapted, example
 from harness import write_files
+from images import build_rootfs
 from programs import need
 
 LOGIN = "~/.claude/.credentials.json"
@@ -163,3 +164,27 @@ def test_the_manuals_profiles_as_windows_saves_them(snapfs, app):
     assert said.startswith("a = 1\n/v1/x")
     assert server.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     assert snapfs.text("agent", "careful", "echo $2 $IS_SANDBOX", cwd=app) == "opus 1\n"
+
+
+def test_gemini_finds_its_key_in_its_own_file_and_is_told_to_use_it(snapfs, app):
+    install_shells(snapfs, "gemini")
+    write_files(snapfs.home, {
+        ".gemini/.env": f"# GEMINI_API_KEY=old-decoy-key\r\nGEMINI_API_KEY={KEY}\r\n",
+        ".gemini/settings.json": '{"security": {"mine": 1}}'})
+    script = """cat ~/.gemini/settings.json; key=$(grep ^GEM ~/.gemini/.env | tr -d '\\r')
+        curl -fsS -o /dev/null -H "x-goog-api-key: ${key#*=}" $GOOGLE_GEMINI_BASE_URL/v1beta"""
+    with model(echo_headers) as server:
+        write_profiles(snapfs, gemini={"api": {"url": server.url}})
+        settings = json.loads(snapfs.text("agent", "gemini", script, cwd=app))
+    assert settings == {"security": {"auth": {"selectedType": "gemini-api-key"}, "mine": 1}}
+    assert server.requests[0].headers["x-goog-api-key"] == KEY
+
+
+@pytest.mark.privileges
+def test_a_profile_works_in_an_image(snapfs, app):
+    rootfs = build_rootfs(snapfs.top / "rootfs", "", {})
+    snapfs("init", "--image", f"rootfs:{rootfs}", "--project", "/testbed", "--name", "ws")
+    write_profiles(snapfs, claude={"command": ["sh", "-c"]})
+    write_files(snapfs.home, {".claude/.credentials.json": login(1)})
+    snapfs("agent", "claude", "--from", "ws", f"cat > {LOGIN}", input=login(2))
+    assert "decoy-refresh-2" in (snapfs.home / ".claude/.credentials.json").read_text()

@@ -33,6 +33,7 @@ def finish(process, status=0):
 def test_the_demo_finds_the_one_fix_that_works_applies_it_and_rolls_back(demo):
     said = finish(demo())
     states = re.findall(r"^fix-\d +(\w+)", said, re.MULTILINE)
+    assert "snapfs apply tidy" in said
     assert states == ["failed", "passed", "failed", "failed"]
     for words in ("winner is fix-2", "# Reviewed on Tuesday.", "unittest\nOK", "is back"):
         assert words in said

@@ -44,6 +44,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "image-reset": images.image_reset,
     "node": scaling.node,
     "directory": tracking.directory,
+    "agent": tracking.agent,
     "tracking-idle": tracking.idle,
     "tracking-overhead": tracking.overhead,
     "explore": exploring.explore,

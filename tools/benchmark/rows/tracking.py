@@ -86,6 +86,33 @@ def _reaching(store: Store, file: Path, rounds: int) -> Comparison:
                       statistic=max).aiming(1)
 
 
+def agent(lab: Lab) -> Iterator[Comparison]:
+    """agent until its command starts, in a large tracked directory, beside git worktree add"""
+
+    def start() -> float:
+        tree.change(path)
+        name, began = store.new_name(), time.time()
+        started = float(store("agent", "--name", name, "--", "date", "+%s.%N").output)
+        store("rm", name)
+        return started - began
+
+    def worktree() -> float:
+        with lab.temporary_path() as other:
+            added = run("git", "-C", path, "worktree", "add", "--quiet", "--detach", other)
+            run("git", "-C", path, "worktree", "remove", "--force", other)
+        lab.settle()
+        return added.seconds
+
+    with lab.temporary_path() as path, lab.temporary_store() as store:
+        tree = _large_repository(lab, path)
+        store.init(path)
+        _catch_up(store)
+        with chdir(path):
+            title = f"`agent` until its command starts, at {tree.files:,} files"
+            rivals = {"`git worktree add`": worktree}
+            yield compare(title, start, rivals, lab.plan.slow_rounds).aiming(0.05)
+
+
 def _idle(lab: Lab, store: Store, path: Path, *options: str) -> tuple[float, float]:
     """The seconds of CPU that an idle daemon uses, and its memory."""
     store.init(path, *options)
