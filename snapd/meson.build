@@ -10,6 +10,7 @@ subdir('health')
 subdir('import')
 subdir('init')
 subdir('landing')
+subdir('project')
 subdir('remote')
 subdir('replay')
 subdir('rollback')
@@ -18,6 +19,7 @@ subdir('sandbox')
 subdir('service')
 subdir('status')
 subdir('toolchains')
+subdir('up')
 subdir('watch')
 subdir('workspace')
 
@@ -26,11 +28,11 @@ daemon_dep = declare_dependency(
     'daemon',
     daemon_sources,
     include_directories: top,
-    dependencies: [fs_dep, proto_dep, seccomp, pcre2, remote_libraries],
+    dependencies: [fs_dep, proto_dep, seccomp, pcre2, yaml, remote_libraries],
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: top,
-  dependencies: [fs_dep, proto_dep, seccomp, pcre2, remote_libraries],
+  dependencies: [fs_dep, proto_dep, seccomp, pcre2, yaml, remote_libraries],
 )
 
 daemon_main = files('service/main.c')

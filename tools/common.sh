@@ -8,7 +8,8 @@ build=$(cd "$top" && realpath -m "${SNAPFS_BUILD:-build}")
 product_packages=(
     gcc libc6-dev meson ninja-build pkgconf fuse3 bubblewrap
     libarchive-dev libcurl4-openssl-dev libexpat1-dev libfuse3-dev libgit2-dev libjansson-dev
-    liblmdb-dev libpcre2-dev libseccomp-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev
+    liblmdb-dev libpcre2-dev libseccomp-dev libssl-dev libxxhash-dev libyaml-dev libzstd-dev
+    zlib1g-dev
 )
 
 die() {

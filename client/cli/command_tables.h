@@ -16,6 +16,10 @@
     {                               \
         "path", TEXT, "PATH", false \
     }
+#define NO_SERVICES                                                              \
+    {                                                                            \
+        "no-services", FLAG, NULL, "give its forks no set-up and no services", 0 \
+    }
 
 extern const struct command agent_commands[], landing_commands[], remote_commands[], run_commands[],
-    status_commands[], store_commands[], workspace_commands[];
+    status_commands[], store_commands[], up_commands[], workspace_commands[];

@@ -8,8 +8,8 @@
 const struct command *command_at(size_t index)
 {
     static const struct command *const groups[] = {
-        workspace_commands, status_commands, run_commands,  landing_commands,
-        remote_commands,    store_commands,  agent_commands};
+        workspace_commands, status_commands, run_commands,   up_commands,
+        landing_commands,   remote_commands, store_commands, agent_commands};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct command *command = groups[i]; command->name; command++)
             if (index-- == 0)

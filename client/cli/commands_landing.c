@@ -20,7 +20,8 @@ const struct command landing_commands[] = {
      "Forks REF for each candidate, makes its change and runs the test. The winner has the highest\n"
      "score, and then comes first. Its fork stays, and the others go.",
      {REF},
-     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0", 0},
+     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0 (default: that of snapfs.yaml)", 0},
+              NO_SERVICES,
               {"try", CHOICE, "SHELL", "a candidate: a command that makes a change", 0},
               {"patch", CHOICE, "FILE", "a candidate: a unified diff, or - for standard input", 0},
               {"jobs", NUMBER, "N", "try this many at a time (default: one for each CPU)", 'j'},
@@ -37,7 +38,8 @@ const struct command landing_commands[] = {
      "Searches the history of WS, or with WS.origin or . that of the directory, on throwaway forks.\n"
      "A test that exits with 125 skips its snapshot. The exit status is 1 if nothing was found.",
      {WORKSPACE},
-     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0", 0},
+     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0 (default: that of snapfs.yaml)", 0},
+              NO_SERVICES,
               {"good", TEXT, "REF", "the test passed here; search no further back", 0},
               {"jobs", NUMBER, "N", "test this many at a time (default: one for each CPU)", 'j'},
               {"until-fail", NUMBER, "N", "the test must pass N times, on recorded forks, as for run", 0}),

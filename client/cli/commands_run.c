@@ -8,6 +8,11 @@
     {                             \
         "run", TEXT, "RUN", false \
     }
+#define RUN_OR_SERVICE                   \
+    {"run", TEXT, "RUN|WS", false},      \
+    {                                    \
+        "service", TEXT, "SERVICE", true \
+    }
 #define STARTS_RUN \
     (SENDS_ENVIRONMENT | READS_INPUT | CAPTURES | IS_RUN | MAY_BE_INTERACTIVE | IMPORTS)
 
@@ -19,7 +24,8 @@ const struct command run_commands[] = {
      "124 at the timeout, 125 if snapfs failed.",
      {WORKSPACE, {"command", LIST, "CMD", false}},
      {run_options,
-      OPTIONS({"until-fail", NUMBER, "N", "record up to N attempts on forks, and keep the first that fails", 0})},
+      OPTIONS({"until-fail", NUMBER, "N", "record up to N attempts on forks, and keep the first that fails", 0},
+              NO_SERVICES)},
      STARTS_RUN, .show = show_run, .status = status_of_run, .perform = request_run},
     {"shell", "open a shell in a workspace's sandbox",
      "It is a run like any other: yours if $SHELL is in /usr, or else bash. An image has its own.",
@@ -40,17 +46,18 @@ const struct command run_commands[] = {
      {RUN}, {NULL}, CAPTURES, .show = show_record},
     {"logs", "print what a run has printed",
      "Secrets are masked, and on a terminal control characters are escaped.",
-     {RUN}, {OPTIONS({"follow", FLAG, NULL, "go on until the run is over", 'f'})},
+     {RUN_OR_SERVICE}, {OPTIONS({"follow", FLAG, NULL, "go on until the run is over", 'f'})},
      CAPTURES, .perform = request_logs},
     {"wait", "wait for a run to end", "Exits with its status, as run does.",
      {RUN}, {NULL}, CAPTURES | IS_RUN, .show = show_ending, .status = status_of_run},
     {"kill", "end a run",
      "Its processes get SIGTERM, and two seconds later SIGKILL. What it wrote is kept.",
-     {RUN}, {OPTIONS({"signal", TEXT, "NAME", "only send this signal to the command", 's'})},
+     {RUN_OR_SERVICE}, {OPTIONS({"signal", TEXT, "NAME", "only send this signal to the command", 's'})},
      .traits = CAPTURES},
     {"restart", "end a run, and start it again, detached",
-     "Prints the new run's id. Secrets come from your environment, or else from the live run.",
-     {RUN}, {NULL}, SENDS_ENVIRONMENT, .show = show_run},
+     "Prints the new run's id. Secrets come from your environment, or else from the live run.\n"
+     "For a service it waits until that is ready, and exits with 1 if it fails to start.",
+     {RUN_OR_SERVICE}, {NULL}, SENDS_ENVIRONMENT, .show = show_restart, .status = status_of_up},
     {"stop", "end a workspace's runs, and whatever they left running", "As kill does, for each.",
      {WORKSPACE}, {NULL}, .show = show_stop},
     {"config", "show or set a workspace's defaults", "Forks inherit them.",

@@ -20,7 +20,7 @@ static int request_ls(const struct invocation *invocation, json_t **answer)
 const struct command status_commands[] = {
     {"status", "show what is unapplied, how far behind a workspace is, and what is running",
      "By default for the workspace of the current directory. It changes no workspace.",
-     {{"workspace", TEXT, "WS", true}}, {NULL},
+     {{"workspace", TEXT, "WS", true}, {"service", TEXT, "SERVICE", true}}, {NULL},
      SENDS_ENVIRONMENT, .show = show_status, .perform = request_status},
     {"ls", "list the workspaces",
      "With their parents, ages, counts of unapplied paths, live runs, origins and mounts.",

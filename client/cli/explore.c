@@ -67,6 +67,7 @@ static int testing_begin(const json_t *request, void (*watch)(void *lines, const
         .first = json_flag(request, "first"),
         .merge = json_flag(request, "merge"),
         .keep = json_flag(request, "keep"),
+        .no_services = json_flag(request, "no_services"),
         .until_fail = json_object_get(request, "until_fail"),
         .protect = json_object_get(request, "protect"),
         .directory = out->directory,

@@ -230,6 +230,8 @@ int request_config(const struct invocation *invocation, json_t **answer)
 
 int request_run(const struct invocation *invocation, json_t **answer)
 {
+    if (json_object_del(invocation->request, "no_services") == 0)
+        TRY(json_put(invocation->request, "services", json_false()));
     unsigned dropped = json_object_get(invocation->request, "until_fail") ? MAY_BE_INTERACTIVE : 0;
     return perform(invocation, invocation->command->traits & ~dropped, NULL, NULL, answer);
 }

@@ -80,9 +80,12 @@ void show_fork(const json_t *result)
 
 static void show_restarted(const json_t *row)
 {
+    put_log_tail(row);
     if (!json_text(row, "run"))
-        remark("%s was not started again: %s", field(row, "previous"),
+        remark("%s was not started again: %s", json_text(row, "service") ?: field(row, "previous"),
                field(json_object_get(row, "error"), "message"));
+    else if (may_remark() && json_text(row, "service"))
+        remark("%s is ready again, as %s", field(row, "service"), field(row, "run"));
     else if (may_remark())
         remark("started %s in place of %s", field(row, "run"), field(row, "previous"));
 }

@@ -34,6 +34,13 @@ reply_printer show_replay;
 int status_of_run(const json_t *result);
 int status_of_replay(const json_t *result);
 
+/* show_up.c. The first puts each service on a line, after `indent`. */
+void put_services(const char *indent, const json_t *rows);
+void put_log_tail(const json_t *object); /* its "log", to standard error */
+result_printer show_restart;
+reply_printer show_up, show_trust;
+int status_of_up(const json_t *result);
+
 /* show_recording.c: what `run` and `replay` say about a recording. */
 void show_recording(const json_t *run);
 

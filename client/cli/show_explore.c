@@ -42,8 +42,8 @@ static struct layout lay_out(FILE *stream, const json_t *rows)
 
 static void put_heading(const struct layout *layout)
 {
-    fprintf(layout->stream, "%-*s  STATE      %-*s     TIME  FILES  %sCANDIDATE\n", layout->name,
-            "FORK", layout->run, "RUN", layout->scores ? "     SCORE  " : "");
+    fprintf(layout->stream, "%-*s  STATE      %-*s     TIME  FILES        LINES  %sCANDIDATE\n",
+            layout->name, "FORK", layout->run, "RUN", layout->scores ? "     SCORE  " : "");
 }
 
 static void put_candidate(const struct layout *layout, const char *text, bool padded)
@@ -70,6 +70,10 @@ static void put_row(const struct layout *layout, const json_t *row)
         fprintf(stream, "%5lld  ", json_number(row, "changed"));
     else
         fputs("    -  ", stream);
+    struct phrase lines =
+        phrase("+%lld -%lld", json_number(row, "insertions"), json_number(row, "deletions"));
+    fprintf(stream, "%11s  ",
+            json_is_integer(json_object_get(row, "insertions")) ? lines.text : "-");
     if (json_is_number(score))
         fprintf(stream, "%10g  ", json_number_value(score));
     else if (layout->scores)
@@ -147,6 +151,10 @@ void show_explore(const json_t *result, const json_t *request)
     show_rm(result);
     remark_if_behind(field(request, "ref"), json_number(result, "behind"));
     remark_on_idle_winner(result);
+    if (json_array_size(rows) > 1 && !json_flag(result, "interrupted") && may_remark())
+        remark("to compare any two, removed or not: snapfs diff %s %s",
+               field(json_array_get(rows, 0), "workspace"),
+               field(json_array_get(rows, 1), "workspace"));
     JSON_EACH (glob, json_object_get(result, "unmatched_protect"))
         remark("--protect \"%s\" matches nothing in the project, so it only keeps new files out",
                json_string_value(glob));

@@ -67,6 +67,8 @@ void show_ending(const json_t *result)
     const json_t *limits = json_object_get(result, "limits");
     bool refused = explain_refusals(result);
     show_outside(result);
+    if (json_text(result, "file_problem") && (may_remark() || status_of_run(result)))
+        remark("%s", field(result, "file_problem"));
     if (!refused && json_flag(result, "wanted_network") && may_remark())
         remark(
             "%s seems to have wanted the network, and runs have none; --allow HOST opens a host, "

@@ -85,8 +85,11 @@ static void put_behind(const json_t *result)
 
 static void put_runs(const json_t *runs)
 {
-    puts(json_array_size(runs) ? "running:" : "running: nothing");
+    size_t shown = 0;
     JSON_EACH (run, runs) {
+        if (json_text(run, "service"))
+            continue;
+        fputs(shown++ ? "" : "running:\n", stdout);
         printf("  %s  %4s  ", field(run, "run"), age_text(json_text(run, "started")).text);
         put_words(stdout, json_object_get(run, "command"));
         JSON_EACH (published, json_object_get(run, "published"))
@@ -94,14 +97,33 @@ static void put_runs(const json_t *runs)
                    json_number(published, "port"));
         puts(text_is(run, "reason", "running") ? "" : "  (lingering)");
     }
+    if (!json_array_size(runs))
+        puts("running: nothing");
+}
+
+/* A run that was detached by hand has its id for a name, and is listed among the runs. */
+static void put_named_services(const json_t *services)
+{
+    AUTO_JSON json_t *named = json_array();
+    JSON_EACH (service, services)
+        if (!text_is(service, "run", json_text(service, "name")))
+            json_array_append(named, service);
+    if (json_array_size(named))
+        puts("services:");
+    put_services("  ", named);
 }
 
 void show_status(const json_t *result)
 {
+    if (json_text(result, "service")) {
+        put_services("", json_object_get(result, "services"));
+        return;
+    }
     put_heading(result);
     put_tracking(result);
     put_unapplied(result);
     put_behind(result);
+    put_named_services(json_object_get(result, "services"));
     put_runs(json_object_get(result, "runs"));
 }
 

@@ -15,7 +15,8 @@ enum {
 };
 
 struct bisection {
-    const struct exploration *settings;
+    struct exploration *settings;
+    json_t *file;     /* what the newest snapshot's project file says, if that was needed */
     bool has_good;    /* the first snapshot is the one that the user says is good */
     json_t *timeline; /* that verb's result. A snapshot that was chosen has a "state" there. */
     struct trials trials;
@@ -31,6 +32,7 @@ static void bisection_release(struct bisection *bisection)
 {
     trials_release(&bisection->trials);
     json_decref(bisection->timeline);
+    json_decref(bisection->file);
 }
 
 static ssize_t snapshot_count(const struct bisection *bisection)
@@ -173,8 +175,7 @@ static int conclude(struct bisection *bisection, json_t **answer)
 
 static int begin(struct bisection *bisection, const char *good, json_t **answer)
 {
-    const struct exploration *settings = bisection->settings;
-    TRY(trials_check(settings, answer));
+    struct exploration *settings = bisection->settings;
     if (json_flag(settings->run_fields, "detach") || json_flag(settings->run_fields, "linger"))
         return refuse(answer, -EINVAL, "leave out --detach and --linger",
                       "bisect waits for its runs, and removes their forks");
@@ -184,6 +185,10 @@ static int begin(struct bisection *bisection, const char *good, json_t **answer)
                                   json_bytes(good)),
                         NULL, answer));
     bisection->timeline = STEAL(*answer);
+    const char *newest = json_text(row_at(bisection, snapshot_count(bisection) - 1), "snapshot");
+    if (!settings->test && newest)
+        TRY(trials_take_defaults(settings, newest, &bisection->file, answer));
+    TRY(trials_check(settings, answer));
     const char *cwd = json_text(bisection->timeline, "cwd");
     return cwd && !json_text(settings->run_fields, "cwd")
                ? json_put(settings->run_fields, "cwd", json_bytes(cwd))
@@ -192,8 +197,10 @@ static int begin(struct bisection *bisection, const char *good, json_t **answer)
 
 int bisect(const struct exploration *settings, const char *good, json_t **answer)
 {
+    struct exploration settled = *settings;
     AUTO(bisection_release)
-    struct bisection bisection = {settings, good != NULL, .trials.exploration = settings};
+    struct bisection bisection = {&settled, .has_good = good != NULL,
+                                  .trials.exploration = &settled};
     TRY(begin(&bisection, good, answer));
     while (!bisection.trials.interrupted) {
         TRY(plan_round(&bisection));

@@ -12,14 +12,17 @@ struct explore_candidate {
 DEFINE_ARRAY(explore_candidates, struct explore_candidate);
 
 struct exploration {
-    const char *ref, *test;
+    const char *ref;
+    const char *test;  /* NULL for that of the project file */
     const char *score; /* may be NULL */
     const char *name;  /* of the forks, before their numbers; NULL to have one chosen */
     const struct explore_candidate *candidates;
     size_t count, jobs;
     bool first, merge, keep;
+    bool no_services;
+    bool tests_at_top;     /* whichever subdirectory the caller is in */
     json_t *until_fail;    /* how often the test must pass, as for run; or NULL for once */
-    json_t *protect;       /* globs, or NULL */
+    json_t *protect;       /* globs, or NULL for those of the project file */
     const char *directory; /* the caller's, or NULL */
     const char *dot;       /* the workspace that "." stands for, or NULL to go by the directory */
     json_t *run_fields;    /* added to the request of each run: options, and "environment" */

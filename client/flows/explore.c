@@ -69,10 +69,10 @@ static int prepare_trials(struct search *search)
     const struct exploration *exploration = search->exploration;
     for (size_t i = 0; i < exploration->count; i++) {
         const struct explore_candidate *candidate = &exploration->candidates[i];
-        json_t *row = json_pack("{s:s, s:o, s:n, s:n, s:n, s:i}", "workspace", fork_name(search, i),
-                                candidate->command ? "try" : "patch",
+        json_t *row = json_pack("{s:s, s:o, s:n, s:n, s:n, s:n, s:n, s:i}", "workspace",
+                                fork_name(search, i), candidate->command ? "try" : "patch",
                                 json_bytes(candidate->command ?: candidate->patch_name), "snapshot",
-                                "changed", "score", "protected", 0);
+                                "changed", "insertions", "deletions", "score", "protected", 0);
         TRY(trials_add(
             &search->trials,
             (struct trial){.candidate = candidate, .workspace = fork_name(search, i), .row = row}));
@@ -178,8 +178,13 @@ static int check(const struct exploration *exploration, json_t **answer)
     return 0;
 }
 
-int explore(const struct exploration *exploration, json_t **answer)
+int explore(const struct exploration *given, json_t **answer)
 {
+    AUTO_JSON json_t *file = NULL;
+    struct exploration settled = *given;
+    const struct exploration *exploration = &settled;
+    if (!given->test || !given->protect)
+        TRY(trials_take_defaults(&settled, given->ref, &file, answer));
     TRY(check(exploration, answer));
     AUTO(search_release)
     struct search search = {.exploration = exploration, .trials.exploration = exploration};

@@ -9,4 +9,4 @@
 /*
  * Returns 0 with the result that docs/landing.md describes, or -1 with an {"error"} object or NULL.
  */
-int explore(const struct exploration *exploration, json_t **answer);
+int explore(const struct exploration *given, json_t **answer);

@@ -23,7 +23,7 @@ static int add_candidates(const json_t *result, json_t *kept)
         if (row_index >= CANDIDATES_KEPT && !text_is(result, "winner", json_text(row, "workspace")))
             continue;
         json_t *brief = FIELDS_OF(row, "workspace", "try", "patch", "state", "reason", "score",
-                                  "wall_ms", "run", "snapshot");
+                                  "wall_ms", "run", "snapshot", "insertions", "deletions");
         TRY(json_push(kept, brief));
         TRY(shorten(brief, "try") ?: shorten(brief, "patch") ?: shorten(brief, "reason"));
     }

@@ -29,7 +29,7 @@ struct attempt {
     struct trial *trial;
     int signals;
     unsigned runs; /* asked for so far */
-    bool tested;
+    bool tested, has_services;
     json_t *untested; /* the snapshot that the first test began at, or NULL */
     json_t *answer;   /* to the last request */
 };
@@ -73,6 +73,7 @@ static int send_request(struct attempt *attempt, json_t *request, int input)
     struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
     streams.input = input;
     streams.signals = strcmp(json_text(request, "verb") ?: "", "run") == 0 ? attempt->signals : -1;
+    streams.cancel = text_is(request, "verb", "up") ? attempt->signals : -1;
     json_put(request, "workspace", json_bytes(attempt->trial->workspace));
     return explore_request(attempt->trial->exploration, request, &streams, &attempt->answer);
 }
@@ -132,15 +133,17 @@ static json_t *why_it_failed(const json_t *run)
 }
 
 /*
- * A refused option or a dead daemon would fail every candidate, so it ends the exploration. Any
- * other failure counts against this candidate.
+ * A refused option, an untrusted grant or a dead daemon would fail every candidate, so it ends the
+ * exploration. Any other failure counts against this candidate.
  */
 static int classify_error(const struct attempt *attempt, bool has_new_options)
 {
     const json_t *answer = attempt->answer;
     bool refused = failed_with(answer, "invalid") || failed_with(answer, "unavailable");
     bool cut_off = failed_with(answer, "disconnected") && !*attempt->trial->cancelled;
-    return (has_new_options && refused) || cut_off ? BROKEN : fail_with_error(attempt);
+    return (has_new_options && refused) || cut_off || failed_with(answer, "untrusted")
+               ? BROKEN
+               : fail_with_error(attempt);
 }
 
 static int run_shell(struct attempt *attempt, const char *state, const char *script)
@@ -161,6 +164,10 @@ static int run_shell(struct attempt *attempt, const char *state, const char *scr
                            "discard", repeats && !trial->exploration->keep, "until_fail", repeats));
     if (trial->at)
         json_put(request, "at", json_string(trial->at));
+    if (trial->at || repeats)
+        json_put(request, "services", json_boolean(!trial->exploration->no_services));
+    if (is_test && trial->exploration->tests_at_top)
+        json_object_del(request, "cwd");
     if (send_request(attempt, request, -1) < 0)
         return classify_error(attempt, is_first || repeats);
     bool succeeded = json_is_integer(json_object_get(attempt->answer, "exit")) &&
@@ -181,8 +188,9 @@ static int test_snapshot(struct attempt *attempt)
     int outcome = run_shell(attempt, "testing", attempt->trial->exploration->test);
     if (json_text(attempt->answer, "run"))
         note_run(attempt);
-    bool untestable = !json_text(attempt->answer, "run") ||
-                      json_number(attempt->answer, "exit") == EXIT_UNTESTABLE;
+    bool untestable =
+        (!json_text(attempt->answer, "run") && !failed_with(attempt->answer, "service")) ||
+        json_number(attempt->answer, "exit") == EXIT_UNTESTABLE;
     return outcome == FAILED && untestable ? SKIPPED : outcome;
 }
 
@@ -223,11 +231,56 @@ static int protect_and_count(struct attempt *attempt)
             return classify_error(attempt, false);
         note_field(attempt, "protected", "changed");
     }
-    if (explore_request(trial->exploration, request_changes_since_base(trial->workspace), NULL,
-                        &attempt->answer) < 0)
+    json_t *request = request_changes_since_base(trial->workspace);
+    json_object_del(request, "name_status");
+    json_put(request, "stat", json_true());
+    if (explore_request(trial->exploration, request, NULL, &attempt->answer) < 0)
         return classify_error(attempt, false);
-    note_field(attempt, "changed", "changed");
+    for (const char *const *key = STRING_LIST("changed", "insertions", "deletions"); *key; key++)
+        note_field(attempt, *key, *key);
     return PASSED;
+}
+
+static int fail_with_service(const struct attempt *attempt, const json_t *failure)
+{
+    const json_t *log = json_object_get(failure, "log");
+    AUTO_JSON json_t *said = last_line(log);
+    note(attempt->trial, "run", json_deep_copy(json_object_get(failure, "run")));
+    note(attempt->trial, "exit", json_null());
+    note(attempt->trial, "stdout", json_string(""));
+    note(attempt->trial, "stderr", tail_of(log));
+    return fail(attempt, json_sprintf("%s%s%s", json_text(failure, "message"), said ? ": " : "",
+                                      json_string_value(said) ?: ""));
+}
+
+/* What the set-up and the services write is taken back with what the test writes. */
+static int bring_up(struct attempt *attempt, bool only_setup)
+{
+    const struct trial *trial = attempt->trial;
+    if (trial->exploration->no_services || *trial->cancelled)
+        return PASSED;
+    note(trial, "state", json_string("starting"));
+    json_t *request = json_deep_copy(trial->exploration->run_fields) ?: json_object();
+    json_object_update_new(request, json_pack("{s:s, s:b, s:b}", "verb", "up", "for_test", true,
+                                              "only_setup", only_setup));
+    attempt->has_services = true; /* a request that fails may have started some */
+    if (send_request(attempt, request, -1) < 0)
+        return classify_error(attempt, false);
+    attempt->has_services = json_array_size(json_object_get(attempt->answer, "services"));
+    if (!attempt->untested && json_text(attempt->answer, "before")) {
+        note_field(attempt, "snapshot", "before");
+        attempt->untested = json_incref(json_object_get(attempt->answer, "before"));
+    }
+    const json_t *failure = json_object_get(attempt->answer, "failure");
+    return json_is_object(failure) ? fail_with_service(attempt, failure) : PASSED;
+}
+
+/* Each of a test's repeats starts services of its own. */
+static int test_with_services(struct attempt *attempt)
+{
+    const struct exploration *exploration = attempt->trial->exploration;
+    int outcome = bring_up(attempt, exploration->until_fail && !attempt->tested);
+    return outcome == PASSED ? run_and_note(attempt, "testing", exploration->test) : outcome;
 }
 
 static bool starts_number(const char *text, const char *at)
@@ -278,10 +331,10 @@ static int run_stages(struct attempt *attempt)
     if (outcome == PASSED)
         outcome = protect_and_count(attempt);
     if (outcome == PASSED)
-        outcome = run_and_note(attempt, "testing", exploration->test);
+        outcome = test_with_services(attempt);
     /* The score needs what the test builds, which its repeats have not left in this fork. */
     if (outcome == PASSED && exploration->score && exploration->until_fail)
-        outcome = run_and_note(attempt, "testing", exploration->test);
+        outcome = test_with_services(attempt);
     return outcome == PASSED && exploration->score ? score(attempt) : outcome;
 }
 
@@ -292,6 +345,8 @@ static int run_stages(struct attempt *attempt)
  */
 static int undo_tests(struct attempt *attempt, int outcome)
 {
+    if (attempt->has_services && outcome != BROKEN)
+        send_request(attempt, json_pack("{s:s}", "verb", "down"), -1);
     if (!attempt->untested || outcome == BROKEN)
         return outcome;
     json_t *request =

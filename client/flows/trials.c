@@ -21,8 +21,23 @@ void trials_release(struct trials *trials)
 int trials_check(const struct exploration *exploration, json_t **answer)
 {
     if (!exploration->test || !*exploration->test)
-        return refuse(answer, -EINVAL, "give one with --test", "there is no test");
+        return refuse(answer, -EINVAL, "give one with --test, or as the test of snapfs.yaml",
+                      "there is no test");
     return exploration->jobs ? 0 : refuse(answer, -EINVAL, "", "-j must be 1 or more");
+}
+
+int trials_take_defaults(struct exploration *exploration, const char *ref, json_t **file,
+                         json_t **answer)
+{
+    TRY(explore_request(exploration,
+                        json_pack("{s:s, s:o, s:o}", "verb", "project", "ref", json_bytes(ref),
+                                  "environment", own_environment()),
+                        NULL, answer));
+    *file = STEAL(*answer);
+    exploration->tests_at_top = !exploration->test && !json_text(exploration->run_fields, "cwd");
+    exploration->test = exploration->test ?: json_text(*file, "test");
+    exploration->protect = exploration->protect ?: json_object_get(*file, "protect");
+    return 0;
 }
 
 int trials_add(struct trials *trials, struct trial trial)

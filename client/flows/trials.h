@@ -29,3 +29,7 @@ int trials_run(struct trials *trials, json_t **answer);
 
 /* A copy of the rows as they are now. */
 json_t *trials_rows(struct trials *trials);
+
+/* Fills in `test` and `protect` from the project file of a ref. They borrow from `file`. */
+int trials_take_defaults(struct exploration *exploration, const char *ref, json_t **file,
+                         json_t **answer);

@@ -201,9 +201,11 @@ static bool has_same_path(const json_t *paths, const char *wanted)
     return false;
 }
 
-/* Who may have granted an option: the server's flags, and then two workspaces' defaults. */
+/* Who may have granted an option: the server's flags, two workspaces' defaults, and the project
+ * file. */
 struct grantors {
     const json_t *each[3];
+    const json_t *file;
 };
 
 static bool any_grants(const struct grantors *grantors, const struct run_option *option,
@@ -212,8 +214,9 @@ static bool any_grants(const struct grantors *grantors, const struct run_option 
     for (size_t i = 0; i < COUNT_OF(grantors->each); i++)
         if (grants(grantors->each[i], option, wanted))
             return true;
-    return option->syntax == SYNTAX_HOST_PATH &&
-           has_same_path(json_object_get(grantors->each[0], option->field.name), wanted);
+    return grants(grantors->file, option, wanted) ||
+           (option->syntax == SYNTAX_HOST_PATH &&
+            has_same_path(json_object_get(grantors->each[0], option->field.name), wanted));
 }
 
 /* What a new run would have for an option with one value, or NULL. */
@@ -243,7 +246,8 @@ static bool is_allowed(const struct grantors *grantors, const struct run_option 
     JSON_EACH (item, had)
         if (!any_grants(grantors, option, json_string_value(item) ?: ""))
             return false;
-    return json_is_array(had) || json_equal(now, had);
+    return json_is_array(had) ||
+           json_equal(now ?: json_object_get(grantors->file, option->field.name), had);
 }
 
 /* A run on a throwaway fork had the defaults of the workspace that its snapshot is from. */
@@ -251,8 +255,15 @@ static int check_repeatable(struct tool_call *call, const json_t *run, const cha
 {
     AUTO_JSON json_t *own = defaults_of(start_of(run).text);
     AUTO_JSON json_t *source = own ? NULL : defaults_of(json_text(run, "before") ?: "");
+    AUTO_JSON json_t *file = NULL;
+    call_daemon(tool_with_environment(call, json_pack("{s:s, s:s, s:s*}", "verb", "project", "ref",
+                                                      start_of(run).text, "service",
+                                                      json_text(run, "service"))),
+                NULL, &file);
+    struct grantors grantors = {{call->settings->run_fields, own, source},
+                                json_object_get(file, "options")};
     EACH_RUN_OPTION (option)
-        if (!is_allowed(&(struct grantors){{call->settings->run_fields, own, source}}, option, run))
+        if (!is_allowed(&grantors, option, run))
             return refuse(&call->answer, -EACCES, hint,
                           "%s had a setting of --%s that this server does not give",
                           json_text(run, "run"), option->flag);

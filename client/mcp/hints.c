@@ -117,6 +117,9 @@ int hints_translate(struct tool_call *call)
         TRY(translate(call, message, &translated));
         TRY(json_put(error, "message", json_bytes(translated.data)));
     }
+    if (failed_with(call->answer, "untrusted"))
+        return json_put(error, "hint",
+                        json_string("only the user may grant that; ask them to run snapfs trust"));
     TRY(translate_hint(call, json_text(error, "hint") ?: "", &hint));
     return json_put(error, "hint", json_bytes(buf_text(&hint)));
 }

@@ -91,7 +91,8 @@ static int keep_tail(json_t *row, const char *key, size_t limit)
 static int abridge_candidate(json_t *rows, const json_t *row, size_t budget)
 {
     json_t *brief = FIELDS_OF(row, "workspace", "patch", "state", "passed", "reason", "score",
-                              "changed", "run", "exit", "wall_ms", "stdout", "stderr");
+                              "changed", "insertions", "deletions", "snapshot", "run", "exit",
+                              "wall_ms", "stdout", "stderr");
     const char *command = json_text(row, "try");
     TRY(json_push(rows, brief));
     if (command)
@@ -128,6 +129,7 @@ static int try_candidates(struct tool_call *call)
                                       .candidates = entrants.each,
                                       .count = entrants.count,
                                       .jobs = cpu_count(),
+                                      .no_services = json_flag(call->arguments, "no_services"),
                                       .first = json_flag(arguments, "first"),
                                       .merge = json_flag(arguments, "merge"),
                                       .keep = json_flag(arguments, "keep"),
@@ -171,6 +173,7 @@ static int find_culprit(struct tool_call *call)
     TRY(bisect(&(struct exploration){.ref = argument(call, "workspace"),
                                      .test = argument(call, "test"),
                                      .jobs = cpu_count(),
+                                     .no_services = json_flag(call->arguments, "no_services"),
                                      .directory = call->settings->directory,
                                      .run_fields = run_fields,
                                      .cancel = call->cancel},
@@ -180,6 +183,7 @@ static int find_culprit(struct tool_call *call)
 
 /* clang-format off */
 #define PATHS_PARAMETER {"paths", TAKES_TEXTS, false, "Only these files or directories"}
+#define NO_SERVICES_PARAMETER {"no_services", TAKES_FLAG, false, "Start no set-up or service before a test"}
 #define MARKERS_PARAMETER {"markers", TAKES_FLAG, false, "Write conflicts too, with both sides"}
 
 const struct tool landing_tools[] = {
@@ -202,7 +206,8 @@ const struct tool landing_tools[] = {
      "the others go; forking a snapshot in removed brings one back. No fork keeps what the test "
      "wrote. Gives the end of each one's output; output gives all of it.",
      PARAMETERS(REF_PARAMETER("Where each starts"),
-                {"test", TAKES_TEXT, true, "A command for sh that exits with 0 on success"},
+                {"test", TAKES_TEXT, false, "A command for sh that exits with 0 on success; by default snapfs.yaml's"},
+                NO_SERVICES_PARAMETER,
                 {"patches", TAKES_TEXTS, false, "Candidates: each a unified diff"},
                 {"commands", TAKES_TEXTS, false, "Candidates: each a command that makes a change"},
                 {"protect", TAKES_TEXTS, false,
@@ -218,7 +223,8 @@ const struct tool landing_tools[] = {
      "files included. NAME.origin searches the checkpoints of the user's directory. Unless "
      "patch_is_whole, diff last_good and first_bad with all=true for the rest.",
      PARAMETERS({"workspace", TAKES_REF, true, "Whose history to search: NAME or NAME.origin"},
-                {"test", TAKES_TEXT, true, "A command for sh: 0 passes, 125 skips the snapshot"},
+                {"test", TAKES_TEXT, false, "A command for sh: 0 passes, 125 skips the snapshot; by default snapfs.yaml's"},
+                NO_SERVICES_PARAMETER,
                 {"good", TAKES_REF, false, "A ref at which the test passed"},
                 {"timeout_seconds", TAKES_COUNT, false, "For each test, which then fails"}),
      TOOL_RUNS | TOOL_WAITS | TOOL_MEANS_ORIGIN, find_culprit},

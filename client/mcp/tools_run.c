@@ -46,7 +46,8 @@ static int abridge(struct tool_call *call)
     const json_t *run = call->answer;
     AUTO_JSON json_t *brief =
         FIELDS_OF(run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr",
-                  "wall_ms", "changed", "failed", "attempts", "seed", "identical", "divergence");
+                  "wall_ms", "changed", "failed", "attempts", "seed", "identical", "divergence",
+                  "service", "file_problem");
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
     if (json_number(run, "behind"))
@@ -182,8 +183,25 @@ static int replay_run(struct tool_call *call)
     return report_run(call);
 }
 
+static int bring_up(struct tool_call *call)
+{
+    AUTO_JSON json_t *fields = NULL;
+    TRY(bounds_run_fields(call, argument(call, "workspace"), &fields));
+    if (json_object_update(fields, call->arguments) < 0)
+        return -ENOMEM;
+    TRY(tool_request(call, "up", STEAL(fields)));
+    return tool_answer(call, FIELDS_OF(call->answer, "workspace", "services", "started", "setup",
+                                       "notices", "failure"));
+}
+
+static int take_down(struct tool_call *call)
+{
+    return tool_request(call, "down", tool_with_environment(call, json_copy(call->arguments)));
+}
+
 /* clang-format off */
-#define RUN_PARAMETER {"run", TAKES_RUN, true, "A run's id, such as r17"}
+#define SERVICES_PARAMETER {"services", TAKES_TEXTS, false, "Only these"}
+#define RUN_PARAMETER {"run", TAKES_RUN, true, "A run's id, such as r17, or WORKSPACE/SERVICE"}
 
 const struct tool run_tools[] = {
     {"run",
@@ -200,6 +218,12 @@ const struct tool run_tools[] = {
                 {"until_fail", TAKES_COUNT, false,
                  "For a flaky test: record up to so many attempts on forks, until one fails"}),
      TOOL_RUNS | TOOL_WAITS | TOOL_TAKES_RUN_OPTIONS, run_command},
+    {"up",
+     "Run the set-up and start the services of snapfs.yaml or the Procfile, and wait until they are "
+     "ready. Safe to repeat. A fork gets copies of its own, which its runs reach on localhost.",
+     PARAMETERS(WORKSPACE_PARAMETER, SERVICES_PARAMETER), TOOL_RUNS | TOOL_WAITS, bring_up},
+    {"down", "Stop a workspace's services.", PARAMETERS(WORKSPACE_PARAMETER, SERVICES_PARAMETER),
+     TOOL_DESTROYS, take_down},
     {"output",
      "Give the state and output of a run, live or ended. With stream or offset, gives one page of "
      "that stream.",

@@ -5,6 +5,7 @@
  *
  * With no flags, only the user can set an option: a pull drops it and says so, no MCP tool takes
  * it, and an MCP client cannot replay or restart a run that had it unless the user grants it too.
+ * In snapfs.yaml, any option that is neither TRAVELS nor LOCAL needs `snapfs trust`.
  */
 #pragma once
 

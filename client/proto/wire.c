@@ -158,6 +158,8 @@ static const char *error_code(int result)
         {"unavailable", {ENOTSUP}},
         {"protocol", {EPROTO}},
         {"timeout", {ETIME}},
+        {"service", {ECHILD}},
+        {"untrusted", {EKEYREJECTED}},
         {"stopped", {EINPROGRESS}},
         {"unreachable", {EHOSTUNREACH}},
         {"disconnected", {ECONNRESET, ECONNREFUSED, ECANCELED}},

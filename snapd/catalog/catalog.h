@@ -73,6 +73,9 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
 #define KEY_STEP(workspace, step) \
     catalog_key("journal/%s/%016llx", (workspace).text, (long long)(step))
 #define KEY_GAPS(workspace) catalog_key("gaps/%s", (workspace).text)
+#define KEY_SERVICES(workspace) catalog_key("services/%s", (workspace).text)
+#define KEY_ALL_SERVICES catalog_key("services/")
+#define KEY_TRUST(hash) catalog_key("trust/%s", hash)
 #define KEY_RUN(number) catalog_key("run/%016llx", (long long)(number))
 #define KEY_ALL_RUNS catalog_key("run/")
 #define KEY_RUNNING(number) catalog_key("running/%016llx", (long long)(number))

@@ -67,7 +67,19 @@ static const struct schema connection_schema = SCHEMA(struct run_connection,
     FIELD(struct run_connection, allow),
     FIELD(struct run_connection, count, .flags = TRAVELS | WRITE_EMPTY));
 
-static const struct schema published_schema = SCHEMA(struct published_port,
+#define R struct run_service
+const struct schema run_service_schema = SCHEMA(R,
+    FIELD(R, name),
+    FIELD(R, ready),
+    FIELD(R, ready_port),
+    FIELD(R, ready_timeout_ms),
+    FIELD(R, rank),
+    FIELD(R, definition),
+    FIELD(R, is_task),
+    FIELD(R, is_helper));
+#undef R
+
+const struct schema published_schema = SCHEMA(struct published_port,
     FIELD(struct published_port, host_port),
     FIELD(struct published_port, port));
 
@@ -113,6 +125,9 @@ const struct schema run_record_schema = SCHEMA(R,
     FIELD(R, other_writers, .flags = TRAVELS),
     FIELD(R, client),
     FIELD(R, follows),
+    RECORD_FIELD(R, service, &run_service_schema),
+    FIELD(R, with_services, .flags = TRAVELS),
+    FIELD(R, file_problem, .flags = MASKED),
     FIELD(R, attachable),
     FIELD(R, began),
     FIELD(R, marks),

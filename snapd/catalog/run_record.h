@@ -45,6 +45,17 @@ struct published_port {
     json_int_t host_port, port;
 };
 
+/* What `up` started it as. */
+struct run_service {
+    char *name;  /* NULL if it is no service */
+    char *ready; /* a shell command */
+    json_int_t ready_port, ready_timeout_ms;
+    json_int_t rank;  /* above those of the services that it depends on */
+    char *definition; /* a digest of all that it was started with */
+    bool is_task;     /* it is ready when it has exited with 0 */
+    bool is_helper;   /* a set-up, or the probe of a service */
+};
+
 /* A secret that a push left out. */
 struct left_out {
     char kind[WORD_SIZE];
@@ -63,6 +74,9 @@ struct run_record {
     char *cwd, *client;
     bool follows; /* it was started through ".", and gets the directory's changes as they come */
     struct run_options options;
+    struct run_service service;
+    bool with_services; /* they were started for it, on its throwaway fork */
+    char *file_problem; /* why it did not get all that the project file says */
     struct run_limits limits;
     struct run_terminal terminal;
     struct run_recording recording;
@@ -95,7 +109,8 @@ enum {
     MASKED = FIELD_FLAGS << 2,    /* text in which the run's secrets are masked */
 };
 
-extern const struct schema run_record_schema, run_recording_schema, left_out_schema;
+extern const struct schema run_record_schema, run_recording_schema, run_service_schema,
+    published_schema, left_out_schema;
 
 #define AUTO_RUN_RECORD AUTO(run_record_release)
 DEFINE_RELEASE(run_record_release, run_record, run_record_schema)

@@ -31,6 +31,11 @@ const struct run_option *limit_option(enum controller controller);
 struct limits options_limits(const struct run_options *options);
 uint64_t options_disk(const struct run_options *options, uint64_t available);
 
+static inline bool limit_is_looser(uint64_t limit, uint64_t usual)
+{
+    return usual && (!limit || limit > usual);
+}
+
 /* The bytes that are kept of each stream. */
 uint64_t options_keep_output(const struct run_options *options);
 

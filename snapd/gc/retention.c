@@ -297,7 +297,7 @@ int retention_plan(struct daemon *daemon, const struct retention_policy *policy,
         TRY(review_candidate(&scan, candidate));
     ARRAY_EACH (owner, &scan.owners)
         if (!owner->alive && !owner->ancestor && !owner->mentioned)
-            TRY(drop(&scan, KEY_GAPS(owner->id)) ?: drop(&scan, KEY_WORKSPACE(owner->id)));
+            TRY(drop(&scan, KEY_GAPS(owner->id)) ?: drop(&scan, KEY_SERVICES(owner->id)) ?: drop(&scan, KEY_WORKSPACE(owner->id)));
     return 0;
 }
 

@@ -60,24 +60,19 @@ static int note_option(struct strings *dropped, const struct run_option *option,
     return 0;
 }
 
-/* For both, 0 is no limit. */
-static bool is_looser(uint64_t limit, uint64_t usual)
-{
-    return usual && (!limit || limit > usual);
-}
-
 /* A limit that cannot be enforced here would keep every run from starting. */
 static int drop_limits(struct cgroups *cgroups, struct run_options *options,
                        struct strings *dropped)
 {
     struct limits asked = options_limits(options), usual = options_limits(&no_options);
     for (enum controller i = 0; i < CONTROLLERS; i++) {
-        if (is_looser(asked.of[i], usual.of[i]) || (cgroups && !sandbox_can_limit(cgroups, i))) {
+        if (limit_is_looser(asked.of[i], usual.of[i]) ||
+            (cgroups && !sandbox_can_limit(cgroups, i))) {
             TRY(note_option(dropped, limit_option(i), options));
             field_clear(&limit_option(i)->field, options);
         }
     }
-    if (is_looser(options_disk(options, UINT64_MAX), options_disk(&no_options, UINT64_MAX))) {
+    if (limit_is_looser(options_disk(options, UINT64_MAX), options_disk(&no_options, UINT64_MAX))) {
         TRY(note_dropped(dropped, "disk", options->disk));
         free(STEAL(options->disk));
     }

@@ -8,6 +8,7 @@
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/rerun.h"
 #include "snapd/runs/secrets.h"
+#include "snapd/up/up.h"
 
 #include <signal.h>
 
@@ -16,7 +17,8 @@ struct replay {
     struct rerun rerun;           /* the same, with them revealed */
     struct strings environment;
     struct buf ref, fork_name;
-    struct caller caller;       /* with the original's environment */
+    struct caller caller; /* with the original's environment */
+    struct up_request services;
     struct run_request request; /* borrows from all the above */
 };
 
@@ -53,6 +55,13 @@ static int prepare(const struct caller *caller, const struct replay_request *req
                                            .host_variables = caller->environment,
                                            .command = strings_array(&rerun->record.command),
                                            .options = &rerun->record.options};
+    if (original->with_services) {
+        replay->services = (struct up_request){
+            .options = &rerun->record.options,
+            .environment = original->options.pulled ? NULL : caller->environment};
+        replay->request.start_services = up_for_test;
+        replay->request.services_context = &replay->services;
+    }
     return 0;
 }
 
@@ -69,6 +78,8 @@ int replay_enter(const struct caller *caller, const struct replay_request *reque
     run.workspace = replay.request.workspace;
     run.ref = replay.request.ref;
     run.options = options;
+    run.start_services = replay.request.start_services;
+    run.services_context = replay.request.services_context;
     return run_execute(&replay.caller, &run, client, report);
 }
 

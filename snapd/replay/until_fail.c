@@ -3,8 +3,10 @@
 
 #include "client/proto/wire.h"
 #include "snapd/core/options.h"
+#include "snapd/project/project.h"
 #include "snapd/replay/run_group.h"
 #include "snapd/runs/discard.h"
+#include "snapd/up/up.h"
 #include "snapd/workspace/step.h"
 
 struct until_fail {
@@ -26,10 +28,13 @@ static int prepare(const struct caller *caller, const struct run_request *reques
                    struct until_fail *search)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_RUN_OPTIONS struct run_options defaults = {0};
+    AUTO_BUF struct buf problem = {0};
     struct id snapshot;
+    TRY(project_run_defaults(caller, request->workspace, request->at, &defaults, &problem));
     TRY(workspace_open(caller, request->workspace, &workspace));
-    TRY(options_merge(config_options(workspace->record.config), request->options, caller->directory,
-                      &search->options, caller->error));
+    TRY(options_merge(&defaults, request->options, caller->directory, &search->options,
+                      caller->error));
     search->keeps = !search->options.discard.value && !request->at;
     search->options.record = SOME_FLAG(true);
     TRY(buf_printf(&search->workspace, "%s.attempt", workspace->record.name));
@@ -40,13 +45,15 @@ static int prepare(const struct caller *caller, const struct run_request *reques
 }
 
 /* With a seed given, the attempts count up from it. */
-static int start_attempt(const struct caller *caller, char *const *command,
+static int start_attempt(const struct caller *caller, const struct run_request *request,
                          struct until_fail *search)
 {
     TRY(run_group_start(&search->group, caller,
                         &(struct run_request){.workspace = search->workspace.data,
                                               .ref = search->ref.data,
-                                              .command = command,
+                                              .command = request->command,
+                                              .start_services = request->start_services,
+                                              .services_context = request->services_context,
                                               .options = &search->options}));
     struct optional_number *seed = &search->options.seed;
     if (seed->is_set)
@@ -71,7 +78,12 @@ static int finish_attempt(struct until_fail *search, struct until_fail_result *f
     found->attempts++;
     found->failed = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
     int kept = found->failed && search->keeps && !failure ? keep_attempt(run) : 0;
+    struct daemon *daemon = run->workspace->daemon;
+    struct id fork = run->workspace->id;
+    bool has_services = run->record.with_services && !run->discards;
+    AUTO_STRINGS struct strings stopped = {0};
     TRY(run_finish(run, error) ?: kept);
+    TRY(has_services ? down_in_turn(daemon, fork, NULL, &stopped) : 0);
     if (failure == -EFBIG)
         return FAIL_HINT(error, -EINVAL, "put it in a file of the workspace",
                          "the input is too long to be given to every attempt");
@@ -103,7 +115,7 @@ int run_until_fail(const struct caller *caller, const struct run_request *reques
     *out = (struct until_fail_result){0};
     for (json_int_t started = 0; !out->failed && out->attempts < limit;) {
         for (; started < limit && state.group.members.count < at_once; started++)
-            TRY(start_attempt(caller, request->command, &state));
+            TRY(start_attempt(caller, request, &state));
         report_progress(client, out->attempts, limit);
         TRY(finish_attempt(&state, out, caller->error));
     }

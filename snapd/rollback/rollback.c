@@ -3,6 +3,7 @@
 #include "fs/store/reserve.h"
 #include "snapd/rollback/partial_save.h"
 #include "snapd/rollback/target.h"
+#include "snapd/up/restart.h"
 #include "snapd/workspace/database_guard.h"
 
 void rollback_release(struct rollback *rollback)
@@ -99,6 +100,6 @@ int rollback_start_again(const struct caller *caller, const struct reruns *rerun
                          json_t **out)
 {
     AUTO_JSON json_t *rows = json_array();
-    int r = reruns_start(caller->daemon, reruns, rows);
+    int r = restart_all(caller->daemon, reruns, rows);
     return result ?: r ?: json_put(*out, "restarted", STEAL(rows));
 }

@@ -1,6 +1,5 @@
 #include "snapd/runs/rerun.h"
 
-#include "client/proto/wire.h"
 #include "snapd/runs/plan.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/services.h"
@@ -47,8 +46,8 @@ static struct terminal terminal_of(const struct run_record *record)
 }
 
 /* Given a `trial` workspace, which is locked, only checks that the run could be planned there. */
-static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct workspace *trial,
-                       json_int_t *number, struct error *error)
+static int start(struct daemon *daemon, const struct rerun *rerun, struct workspace *trial,
+                 json_int_t *number, struct error *error)
 {
     AUTO_RECORD struct workspace_record workspace = {0};
     AUTO_STRINGS struct strings environment = {0};
@@ -68,6 +67,7 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
                                         .options = &options,
                                         .host_variables = strings_array(&rerun->host_variables),
                                         .ignores_defaults = true,
+                                        .service = &rerun->record.service,
                                         .follows = rerun->record.follows,
                                         .attachable = rerun->record.attachable,
                                         .terminal = terminal_of(&rerun->record)},
@@ -75,10 +75,16 @@ static int rerun_start(struct daemon *daemon, const struct rerun *rerun, struct 
     *number = run->number;
     bool executes = run->detached;
     TRY(run_detach(run));
-    return executes
+    return executes || rerun->record.service.name || rerun->record.service.is_helper
                ? 0
                : FAIL(error, -ENOENT,
                       "its command cannot be executed; \"snapfs logs r%lld\" says why", *number);
+}
+
+int rerun_start(struct daemon *daemon, const struct rerun *rerun, json_int_t *number,
+                struct error *error)
+{
+    return start(daemon, rerun, NULL, number, error);
 }
 
 /*
@@ -103,7 +109,7 @@ static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
     TRY(secrets_reveal_record(run ? &run->secrets : &rerun->secrets, &rerun->record));
     if (!run)
         return 0;
-    TRY(rerun_start(caller->daemon, rerun, workspace, &(json_int_t){0}, caller->error));
+    TRY(start(caller->daemon, rerun, workspace, &(json_int_t){0}, caller->error));
     run->replaced = true;
     service_stop_run(run);
     return 0;
@@ -114,40 +120,25 @@ int run_restart(const struct caller *caller, const struct run_record *previous, 
     AUTO(rerun_release) struct rerun rerun = {0};
     TRY(run_record_copy(previous, &rerun.record));
     TRY(stop_for_restart(caller, &rerun));
-    return rerun_start(caller->daemon, &rerun, NULL, number, caller->error);
+    return rerun_start(caller->daemon, &rerun, number, caller->error);
+}
+
+int rerun_copy(const struct run *run, struct rerun *out)
+{
+    TRY(run_record_copy(&run->record, &out->record));
+    TRY(secrets_reveal_record(&run->secrets, &out->record));
+    TRY(strings_add_all(&out->secrets, &run->secrets));
+    return strings_add_all(&out->host_variables, gateway_host_variables(run->sandbox.gateway));
 }
 
 int reruns_collect(const struct workspace *workspace, struct reruns *out)
 {
     ASSERT(holds_mutex(&workspace->lock));
     for (struct run *run = workspace->runs; run; run = run->next) {
-        if (!run->detached || run->replaced)
+        if (!run->detached || run->replaced || run->record.service.is_helper)
             continue;
-        TRY(ARRAY_PUSH(out, (struct rerun){0}));
-        struct rerun *rerun = ARRAY_LAST(out);
-        TRY(run_record_copy(&run->record, &rerun->record));
-        TRY(secrets_reveal_record(&run->secrets, &rerun->record));
-        TRY(strings_add_all(&rerun->secrets, &run->secrets));
-        TRY(strings_add_all(&rerun->host_variables, gateway_host_variables(run->sandbox.gateway)));
+        TRY(ARRAY_PUSH(out, (struct rerun){0}) ?: rerun_copy(run, ARRAY_LAST(out)));
         run->replaced = true;
-    }
-    return 0;
-}
-
-int reruns_start(struct daemon *daemon, const struct reruns *reruns, json_t *rows)
-{
-    ASSERT(may_take(LOCK_REMOVAL));
-    for (size_t i = reruns->count; i-- > 0;) {
-        const struct rerun *rerun = reruns->items + i;
-        struct error error = {0};
-        json_int_t number = 0;
-        int r = rerun_start(daemon, rerun, NULL, &number, &error);
-        AUTO_JSON json_t *row =
-            json_pack("{s:o, s:o, s:n}", "previous", run_name_json(rerun->record.number), "run",
-                      run_name_json(r < 0 ? 0 : number), "error");
-        if (r < 0 && json_object_update_new(row, wire_error(r, &error)) < 0)
-            return -ENOMEM;
-        TRY(json_push(rows, STEAL(row)));
     }
     return 0;
 }

@@ -19,13 +19,15 @@ DEFINE_ARRAY(reruns, struct rerun);
 int rerun_environment(const struct rerun *rerun, struct strings *out);
 void rerun_release(struct rerun *rerun);
 
+/* For a live run, whose workspace is locked. `out` starts as all zeroes. */
+int rerun_copy(const struct run *run, struct rerun *out);
+
+/* Starts it, detached. The caller holds no lock. */
+int rerun_start(struct daemon *daemon, const struct rerun *rerun, json_int_t *number,
+                struct error *error);
+
 #define AUTO_RERUNS AUTO(reruns_free)
 void reruns_free(struct reruns *reruns);
 
 /* Notes the detached runs of a workspace that is locked. */
 int reruns_collect(const struct workspace *workspace, struct reruns *out);
-
-/*
- * Starts them, oldest first, holding no lock. Adds {"previous", "run", "error"} to `rows` for each.
- */
-int reruns_start(struct daemon *daemon, const struct reruns *reruns, json_t *rows);

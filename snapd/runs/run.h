@@ -36,6 +36,7 @@ struct run {
     bool overlapped;            /* by another run */
     bool unsettled;             /* its step lacks some of its writes: late_writes.h */
     bool replaced;              /* a restart is stopping it */
+    bool is_ready;              /* it is a service, and has passed its check */
     bool on_discard_fork;       /* of the workspace that the request named */
 
     /* No lock: only the supervising thread uses these, but sandbox.h has calls for any thread. */
@@ -63,6 +64,11 @@ struct run_request {
     bool attachable;             /* it outlives its client: attach.h */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
+    const struct run_service *service; /* or NULL */
+
+    /* If set, this starts the services of a throwaway fork before the run begins there. */
+    int (*start_services)(const struct caller *caller, const char *fork, const void *context);
+    const void *services_context;
 
     /* If set, it runs on a throwaway fork of this, with no defaults, named after `workspace`. */
     const char *ref;

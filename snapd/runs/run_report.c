@@ -22,6 +22,9 @@ static int describe_in_full(struct store *store, const struct run_record *record
     TRY(json_put(*out, "started", json_string(clock_text(record->started).text)));
     if (record->attachable)
         TRY(json_put(*out, "on_terminal", json_boolean(record->terminal.rows.is_set)));
+    TRY(record->service.name ? json_put(*out, "service", json_bytes(record->service.name)) : 0);
+    TRY(record->file_problem ? json_put(*out, "file_problem", json_bytes(record->file_problem))
+                             : 0);
     return json_put(*out, "live", json_boolean(live));
 }
 

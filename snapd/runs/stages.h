@@ -11,6 +11,7 @@ struct launch {
 
     /* From run_validate(). */
     struct run_options options; /* with the workspace's defaults */
+    struct buf file_problem;    /* as in struct run_record */
     struct buf name;            /* of the workspace to run in */
     struct agent *agent;        /* for --profile, until the run takes it over */
     bool owns_fork;             /* that is a throwaway fork, and no run has taken it over */

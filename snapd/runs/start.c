@@ -106,6 +106,10 @@ static int fill_record(const struct launch *launch, struct id before, struct run
         TRY(strings_add(&record->command, *word));
     TRY(text_set(&record->cwd, plan->directory.data));
     record->follows = should_follow(launch, run);
+    record->with_services = launch->request->start_services && run->workspace->runs;
+    if (launch->request->service)
+        TRY(schema_copy(&run_service_schema, launch->request->service, &record->service));
+    TRY(text_set(&record->file_problem, launch->file_problem.data));
     TRY(text_set(&record->client, launch->caller->client));
     TRY(schema_copy(&run_options_schema, &launch->options, &record->options));
     TRY(strings_add_all(&record->environment, &plan->consulted));
@@ -129,13 +133,16 @@ static int store_record(struct run *run)
     return 0;
 }
 
-/* A recorded run has a keeper of its own, so that its processes get the same ids again. */
+/*
+ * A recorded run has a keeper of its own, so that its processes get the same ids again. But it must
+ * share a network with the services that were started for it.
+ */
 static int find_keeper(const struct run *run, bool host_network, struct keeper **out,
                        struct error *error)
 {
     const struct workspace *workspace = run->workspace;
     for (const struct run *other = workspace->runs; other; other = other->next) {
-        if (!run->recording && !other->recording &&
+        if ((!run->recording || run->record.with_services) && !other->recording &&
             keeper_suits(other->sandbox.keeper, host_network)) {
             *out = keeper_hold(other->sandbox.keeper);
             return 0;

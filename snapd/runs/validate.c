@@ -1,4 +1,5 @@
 /* The first stage of a run: checking the request, and choosing its options and its workspace. */
+#include "snapd/project/project.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/stages.h"
 
@@ -21,11 +22,13 @@ static int apply_defaults(struct launch *launch)
     const struct caller *caller = launch->caller;
     const struct run_request *request = launch->request;
     AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_RUN_OPTIONS struct run_options defaults = {0};
+    if (!request->ignores_defaults)
+        TRY(project_run_defaults(caller, request->workspace, request->at, &defaults,
+                                 &launch->file_problem));
     TRY(workspace_open(caller, request->workspace, &workspace));
     TRY(buf_printf(&launch->name, "%s", workspace->record.name));
-    return merge_options(
-        launch, config_options(request->ignores_defaults ? NULL : workspace->record.config),
-        caller->directory);
+    return merge_options(launch, &defaults, caller->directory);
 }
 
 /* A run on a fork of a ref is supervised until it ends, and leaves nothing behind. */
@@ -52,6 +55,9 @@ int run_validate(struct launch *launch)
     if (launch->options.discard.value) {
         TRY(discard_fork(launch->caller, request->ref ?: request->at, &launch->name));
         launch->owns_fork = true;
+        if (request->start_services)
+            TRY(request->start_services(launch->caller, launch->name.data,
+                                        request->services_context));
     }
     return 0;
 }

@@ -42,7 +42,7 @@ const struct verb *verb_find(const char *name)
 {
     static const struct verb *const groups[] = {workspace_verbs, landing_verbs, run_verbs,
                                                 remote_verbs,    store_verbs,   agent_verbs,
-                                                status_verbs};
+                                                status_verbs,    up_verbs};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct verb *verb = groups[i]; verb->name; verb++)
             if (strcmp(verb->name, name) == 0)

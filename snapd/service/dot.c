@@ -5,14 +5,14 @@
 #include "snapd/service/verbs.h"
 
 /* These read or change files, and so would be wrong on stale ones. */
-static const char *const strict_verbs[] = {"run",    "shell", "fork",  "replay",      "merge",
-                                           "export", "push",  "cat",   "list",        "search",
-                                           "put",    "patch", "mount", "agent_forks", NULL};
+static const char *const strict_verbs[] = {
+    "run",  "shell",  "fork", "replay", "merge", "export", "push",        "cat",
+    "list", "search", "put",  "patch",  "mount", "up",     "agent_forks", NULL};
 
 /* These deal with the directory themselves, or with no files. */
 static const char *const exempt_verbs[] = {"snapshot", "restore", "undo", "update",
                                            "edited",   "config",  "stop", "ps",
-                                           "unmount",  "locate",  NULL};
+                                           "unmount",  "locate",  "down", NULL};
 
 static bool is_among(const char *const *names, const char *name)
 {
@@ -66,6 +66,8 @@ static int refresh(struct call *call, const char *verb, const char *field)
                           strict ? FRESH_OR_FAIL : FRESH_IF_POSSIBLE, PROGRESS_OF(call)));
     if (named == NAMES_BOTH && strcmp(verb, "agent_forks") == 0)
         return start_in_subdirectory(call, root);
+    if (named == NAMES_BOTH && strcmp(verb, "up") == 0)
+        return tracker_expect_follower(&call->caller, root);
     return named == NAMES_BOTH && is_among(STRING_LIST("run", "shell"), verb)
                ? start_in_subdirectory(call, root) ?: tracker_expect_follower(&call->caller, root)
                : 0;

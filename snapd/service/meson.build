@@ -11,4 +11,5 @@ daemon_sources += files(
   'verbs_run.c',
   'verbs_status.c',
   'verbs_store.c',
+  'verbs_up.c',
 )

@@ -11,7 +11,7 @@
 
 /* Each table ends with a NULL name. */
 extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[],
-    status_verbs[], store_verbs[], workspace_verbs[];
+    status_verbs[], store_verbs[], up_verbs[], workspace_verbs[];
 
 /*
  * This is also how slow work notices that its client has gone. Takes over `progress`, which may be
@@ -36,6 +36,17 @@ int put_behind(struct call *call, json_int_t behind);
 int send_content(void *context, const char *bytes, size_t length);
 int keep_content(void *context, const char *bytes, size_t length);
 int receive_content(void *context, struct buf *piece);
+
+/* For a struct cancellation, whose context is the call. */
+bool call_is_abandoned(void *call);
+
+/* The run options, as fields of a struct verb. */
+#define LETTER_TEXT "s"
+#define LETTER_LIST "l"
+#define LETTER_NUMBER "i"
+#define LETTER_FLAG "b"
+#define AS_FIELD(member, type, ...) " " #member ":" LETTER_##type
+#define RUN_FIELDS RUN_OPTIONS(AS_FIELD)
 
 static inline const char *text(const struct call *call, const char *field)
 {

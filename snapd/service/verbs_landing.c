@@ -2,6 +2,15 @@
 #include "fs/patch/patch_read.h"
 #include "snapd/landing/landing.h"
 #include "snapd/service/verbs.h"
+#include "snapd/workspace/refs.h"
+
+/* The candidates of an exploration are compared by name, and most are removed by then. */
+static int find_if_removed(struct call *call, const char *field)
+{
+    AUTO_BUF struct buf last = {0};
+    TRY(ref_expand_removed(&call->caller, text(call, field), &last));
+    return last.length ? json_put(call->request, field, json_bytes(last.data)) : 0;
+}
 
 static int handle_diff(struct call *call)
 {
@@ -12,6 +21,7 @@ static int handle_diff(struct call *call)
         return FAIL(call->caller.error, -EINVAL,
                     "give only one of --patch, --stat and --name-status");
     bool two = text(call, "other"), capture = flag(call, "capture");
+    TRY(two ? find_if_removed(call, "ref") ?: find_if_removed(call, "other") : 0);
     struct diff_request request = {
         .old = two ? text(call, "ref") : NULL,
         .new = text(call, two ? "other" : "ref"),

@@ -6,11 +6,13 @@
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
 #include "snapd/runs/attach.h"
-#include "snapd/runs/rerun.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/service/verbs.h"
+#include "snapd/up/restart.h"
+#include "snapd/up/states.h"
+#include "snapd/up/up.h"
 #include "snapd/workspace/defaults.h"
 
 #include <signal.h>
@@ -49,7 +51,10 @@ static int decode_options(const struct call *call, struct run_options *out)
 
 static int find_run(const struct call *call, struct run_record *out)
 {
-    return run_lookup(&call->caller, text(call, "run"), out);
+    AUTO_BUF struct buf name = {0};
+    const char *service = text(call, "service");
+    return buf_printf(&name, "%s%s%s", text(call, "run"), service ? "/" : "", service ?: "")
+               ?: run_lookup_named(&call->caller, name.data, out);
 }
 
 /* The caller's own shell, if it is one that a sandbox shows. */
@@ -90,7 +95,7 @@ static int handle_show(struct call *call)
     return report(call, record.number, REPORT_CHANGES);
 }
 
-static bool has_gone(void *context)
+bool call_is_abandoned(void *context)
 {
     struct call *call = context;
     if (call->caller.daemon->closing)
@@ -102,7 +107,8 @@ static int handle_wait(struct call *call)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(find_run(call, &record));
-    TRY(service_wait(call->caller.daemon, &record, &(struct cancellation){has_gone, call}));
+    TRY(service_wait(call->caller.daemon, &record,
+                     &(struct cancellation){call_is_abandoned, call}));
     return report(call, record.number, 0);
 }
 
@@ -125,7 +131,7 @@ static int handle_logs(struct call *call)
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(find_run(call, &record));
     TRY(service_logs(call->caller.daemon, &record,
-                     flag(call, "follow") ? &(struct cancellation){has_gone, call} : NULL,
+                     flag(call, "follow") ? &(struct cancellation){call_is_abandoned, call} : NULL,
                      send_kept, call));
     return report(call, record.number, 0);
 }
@@ -153,11 +159,18 @@ static int handle_run(struct call *call)
     TRY(list(call, "command", &command));
     TRY(decode_options(call, &options));
     struct run_request request = request_of(call, strings_array(&command), &options);
+    bool repeats = json_is_integer(json_object_get(call->request, "until_fail"));
+    struct up_request services = {.options = &options,
+                                  .cancellation = &(struct cancellation){call_is_abandoned, call}};
+    if (flag(call, "services") ||
+        (repeats && !json_is_false(json_object_get(call->request, "services")))) {
+        request.start_services = up_for_test;
+        request.services_context = &services;
+    }
     json_int_t behind;
     TRY(tell_if_behind(call, request.workspace, &behind));
-    TRY(json_is_integer(json_object_get(call->request, "until_fail"))
-            ? run_until_failure(call, &request)
-            : run_execute(&call->caller, &request, client_of(call), &call->result));
+    TRY(repeats ? run_until_failure(call, &request)
+                : run_execute(&call->caller, &request, client_of(call), &call->result));
     return put_behind(call, behind);
 }
 
@@ -232,8 +245,11 @@ static int handle_restart(struct call *call)
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(find_run(call, &record));
     json_int_t number;
-    TRY(run_restart(&call->caller, &record, &number));
+    AUTO_JSON json_t *failure = NULL;
+    TRY(restart_and_wait(&call->caller, &record, &(struct cancellation){call_is_abandoned, call},
+                         &number, &failure));
     TRY(store_sync(call->caller.daemon->store) ?: report(call, number, 0));
+    TRY(failure ? json_put(call->result, "failure", STEAL(failure)) : 0);
     return json_put(call->result, "previous", run_name_json(record.number));
 }
 
@@ -266,17 +282,11 @@ static int handle_config(struct call *call)
     return 0;
 }
 
-#define LETTER_TEXT "s"
-#define LETTER_LIST "l"
-#define LETTER_NUMBER "i"
-#define LETTER_FLAG "b"
-#define AS_FIELD(member, type, ...) " " #member ":" LETTER_##type
-#define RUN_FIELDS RUN_OPTIONS(AS_FIELD)
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
     {"run", handle_run,
-     "workspace:S command:L at:s until_fail:i attachable:b" STREAM_FIELDS RUN_FIELDS},
+     "workspace:S command:L at:s until_fail:i services:b attachable:b" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
     {"agent_forks", handle_agent_forks,
      "ref:S agent:s arguments:l name:s count:i no_prompts:b" RUN_FIELDS},
@@ -284,10 +294,10 @@ const struct verb run_verbs[] = {
     {"replay", handle_replay, "run:S on:s env:l shell:b" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},
     {"show", handle_show, "run:S capture:b"},
-    {"logs", handle_logs, "run:S follow:b capture:b"},
+    {"logs", handle_logs, "run:S service:s follow:b capture:b"},
     {"wait", handle_wait, "run:S capture:b"},
-    {"kill", handle_kill, "run:S signal:s capture:b"},
-    {"restart", handle_restart, "run:S"},
+    {"kill", handle_kill, "run:S service:s signal:s capture:b"},
+    {"restart", handle_restart, "run:S service:s"},
     {"stop", handle_stop, "workspace:S"},
     {"config", handle_config,
      "workspace:S reset:b track:b origin:s" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},

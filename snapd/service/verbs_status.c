@@ -5,6 +5,7 @@
 #include "snapd/status/prune.h"
 #include "snapd/status/reservation.h"
 #include "snapd/status/status.h"
+#include "snapd/up/states.h"
 #include "snapd/workspace/listing.h"
 
 int tell_if_behind(struct call *call, const char *ref, json_int_t *out)
@@ -21,12 +22,33 @@ int put_behind(struct call *call, json_int_t behind)
     return json_put(call->result, "behind", behind < 0 ? json_null() : json_integer(behind));
 }
 
+/* A word that names no workspace may name a service. */
+static int find_named_service(struct call *call, struct service_states *out)
+{
+    AUTO_BUF struct buf workspace = {0};
+    struct caller quiet = call->caller;
+    quiet.error = &(struct error){0};
+    const char *name = text(call, "workspace");
+    if (name && !text(call, "service") && workspace_find(&quiet, name, &(struct id){""}) < 0 &&
+        TRY(states_find_workspace(&call->caller, name, &workspace)))
+        TRY(json_put(call->request, "service", json_bytes(name))
+                ?: json_put(call->request, "workspace", json_bytes(workspace.data)));
+    return text(call, "service") ? states_find(&call->caller, text(call, "workspace") ?: ".",
+                                               text(call, "service"), out)
+                                 : 0;
+}
+
 /* The tracker may be seconds away from meeting the failure that this scan has met. */
 static int handle_standing(struct call *call)
 {
+    AUTO_STATES struct service_states service = {0};
+    TRY(find_named_service(call, &service));
     TRY(status_describe(&call->caller, text(call, "workspace") ?: ".",
                         &(struct progress){.report = report_progress, .context = call},
                         &call->result));
+    if (service.count)
+        TRY(json_put(call->result, "services", states_json(&service))
+                ?: json_put(call->result, "service", json_bytes(text(call, "service"))));
     json_t *tracking = json_object_get(call->result, "tracking");
     const char *failure = json_text(call->result, "origin_error");
     if (!failure || strcmp(json_text(tracking, "state") ?: "off", "off") == 0)
@@ -88,7 +110,7 @@ static int handle_search(struct call *call)
 }
 
 const struct verb status_verbs[] = {
-    {"standing", handle_standing, "workspace:s"},
+    {"standing", handle_standing, "workspace:s service:s"},
     {"ls", handle_ls, "standing:b"},
     {"log", handle_log, "workspace:s paths:l graph:b limit:i"},
     {"prune", handle_prune, "dry_run:b older_than:s force:b"},

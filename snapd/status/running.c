@@ -1,35 +1,28 @@
 #include "snapd/status/running.h"
 
 #include "snapd/runs/run_report.h"
-#include "snapd/runs/supervise.h"
+#include "snapd/up/states.h"
 
-static int add_service(const struct run *run, json_t *services)
-{
-    AUTO_RUN_RECORD struct run_record record = {0};
-    AUTO_JSON json_t *ports = json_object();
-    TRY(run_record_copy(&run->record, &record) ?: supervise_note_usage(run, &record));
-    ARRAY_EACH (published, &record.published)
-        TRY(json_put(ports, phrase("%lld", published->port).text,
-                     json_integer(published->host_port)));
-    return json_push(services,
-                     json_pack("{s:o, s:o, s:s, s:O}", "name", run_name_json(run->number), "run",
-                               run_name_json(run->number), "state", "running", "ports", ports));
-}
-
+/* Those that the user started by hand. */
 static int add_services(struct workspace *workspace, void *services)
 {
     for (const struct run *run = workspace->runs; run; run = run->next)
-        TRY(run->record.options.detach.value ? add_service(run, services) : 0);
+        if (run->record.options.detach.value && !run->record.service.name &&
+            !run->record.service.is_helper)
+            TRY(states_add_run(run, services));
     return 0;
 }
 
 int running_describe(const struct caller *caller, const char *name, json_t *result)
 {
-    AUTO_JSON json_t *listed = NULL, *services = json_array();
+    AUTO_JSON json_t *listed = NULL;
+    AUTO_STATES struct service_states services = {0};
     TRY(runs_list(caller, name, &listed));
-    TRY(runs_each_workspace(caller, name, add_services, services));
-    return json_object_update(result, listed) < 0 ? -ENOMEM
-                                                  : json_put(result, "services", STEAL(services));
+    TRY(states_describe(caller, name, &services));
+    TRY(runs_each_workspace(caller, name, add_services, &services));
+    return json_object_update(result, listed) < 0
+               ? -ENOMEM
+               : json_put(result, "services", states_json(&services));
 }
 
 static int add_runs(struct workspace *workspace, void *context)

@@ -296,3 +296,29 @@ int snapshot_open(struct daemon *daemon, struct id id, struct tree *out)
     tree_open(engine_pool(daemon->engine), &snapshot.state, out);
     return 0;
 }
+
+struct removed_search {
+    const char *name;
+    json_int_t removed;
+    struct id last;
+};
+
+static int note_if_named(void *context, const char *key, void *found)
+{
+    (void)key;
+    struct removed_search *search = context;
+    const struct workspace_record *record = found;
+    if (record->removed > search->removed && strcmp(record->name, search->name) == 0)
+        *search = (struct removed_search){search->name, record->removed, record->current};
+    return 0;
+}
+
+int ref_expand_removed(const struct caller *caller, const char *ref, struct buf *out)
+{
+    struct store *store = caller->daemon->store;
+    struct removed_search search = {.name = ref};
+    if (name_check(ref, &(struct error){0}) < 0 || TRY(catalog_has(store, KEY_NAME(ref))))
+        return 0;
+    TRY(catalog_scan(store, KEY_ALL_WORKSPACES, &workspace_record_schema, note_if_named, &search));
+    return search.removed ? buf_printf(out, "@%s", search.last.text) : 0;
+}

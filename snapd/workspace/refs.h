@@ -35,5 +35,8 @@ int ref_find_path(const struct opened_ref *opened, const char *text, enum last_n
  */
 int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out);
 
+/* If a ref is the name of no workspace but a removed one, appends the ref of its last state. */
+int ref_expand_removed(const struct caller *caller, const char *ref, struct buf *out);
+
 /* Opens a snapshot's files, or returns -ENOENT if it was removed. */
 int snapshot_open(struct daemon *daemon, struct id id, struct tree *out);

@@ -22,11 +22,13 @@ from .errors import (
     NotFoundError,
     PermissionDeniedError,
     ProtocolError,
+    ServiceError,
     SnapfsError,
     StoppedError,
     TimedOutError,
     UnavailableError,
     UnreachableError,
+    UntrustedError,
 )
 from .files import AsyncFiles, Files
 from .options import RunOptions
@@ -43,6 +45,7 @@ from .results import (
     Replay,
     Rewind,
     Run,
+    Service,
     Status,
     Transfer,
 )
@@ -85,6 +88,8 @@ __all__ = [
     "Rewind",
     "Run",
     "RunOptions",
+    "Service",
+    "ServiceError",
     "SnapfsError",
     "Status",
     "StoppedError",
@@ -93,5 +98,6 @@ __all__ = [
     "Transfer",
     "UnavailableError",
     "UnreachableError",
+    "UntrustedError",
     "Workspace",
 ]

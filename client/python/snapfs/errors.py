@@ -91,6 +91,18 @@ class StoppedError(SnapfsError):
     code = "stopped"
 
 
+class UntrustedError(SnapfsError):
+    """snapfs.yaml asks for something outside the sandbox that the user has not trusted."""
+
+    code = "untrusted"
+
+
+class ServiceError(SnapfsError):
+    """A set-up or a service failed to start. After `up`, `result` has the services by name."""
+
+    code = "service"
+
+
 class CommandError(SnapfsError):
     """A run that was checked did not exit with 0."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ._wire import Json, to_bytes
-from .errors import CommandError
+from .errors import CommandError, ServiceError
 
 _COMPLAINT_LIMIT = 2000
 _STREAMS = ("stdout", "stderr")
@@ -161,6 +161,28 @@ class Status(Result):
 
 
 @dataclass(frozen=True)
+class Service(Result):
+    """A service of snapfs.yaml or of a Procfile."""
+
+    name: str
+    state: str
+    run: str | None  # its latest
+    ports: dict[int, int]  # from the inner port to the host's
+
+    @staticmethod
+    def _derived(raw: Json) -> Json:
+        return {"ports": {int(inner): outer for inner, outer in raw["ports"].items()}}
+
+
+def check_started(raw: Json, result: Any = None) -> None:
+    """Raises ServiceError, with the end of the log, if a set-up or a service failed."""
+    if failure := raw.get("failure"):
+        problem = ServiceError(failure["message"], failure["hint"], result)
+        problem.add_note(failure["log"].rstrip())
+        raise problem
+
+
+@dataclass(frozen=True)
 class Pruning(Result):
     removed: dict[str, str]  # by name: a ref for its last state
     kept: dict[str, str]  # by name: the reason
@@ -193,6 +215,8 @@ class Candidate(Result):
     score: float | None
     reason: str | None
     run: str | None
+    insertions: int | None  # lines
+    deletions: int | None
     snapshot: str | None  # its change, before any test; it outlasts a fork that is removed
     stdout: str
     stderr: str

@@ -12,7 +12,7 @@ from ._link import Content, Link, Sink, sink_into
 from ._waiting import blocking, blocking_as, finish
 from ._wire import Json
 from .errors import NotFoundError
-from .results import Run
+from .results import Run, check_started
 
 # Takes pieces of text as they come. The asyncio interface awaits what it returns, if it can.
 Listener = Callable[[str], object]
@@ -93,7 +93,7 @@ class AsyncProcess:
             await self._link.request("show", {"run": self.id})  # raises if it is unknown too
 
     async def restart(self) -> "AsyncProcess":
-        """Ends it if need be, and starts it again under a new id."""
+        """Ends it if need be, and starts it again under a new id. Waits for a service."""
         fields = {"run": self.id, "environment": self._link.variables()}
         return await started(self._link, "restart", fields)
 
@@ -106,7 +106,9 @@ async def started(link: Link, verb: str, fields: Json) -> AsyncProcess:
     """A detached run does not end with its connection, so one that nobody gets is killed."""
 
     async def start() -> AsyncProcess:
-        return process_of(link, await link.request(verb, fields))
+        result = await link.request(verb, fields)
+        check_started(result)
+        return process_of(link, result)
 
     return await link.waiting.create(start(), AsyncProcess.kill)
 

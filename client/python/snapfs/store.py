@@ -95,6 +95,15 @@ class AsyncStore:
             await self._link.request("prune", {**request, "environment": environment})
         )
 
+    async def trust(
+        self, directory: PathLike = ".", *, dry_run: bool = False, revoke: bool = False
+    ) -> list[str]:
+        """Grants what a directory's snapfs.yaml asks for outside the sandbox, and lists that."""
+        request = {"path": host_path(directory), "dry_run": dry_run, "revoke": revoke}
+        environment = self._link.variables()
+        result = await self._link.request("trust", {**request, "environment": environment})
+        return [row["grant"] for row in result["grants"]]
+
     async def fork(self, ref: Ref, name: str | None = None) -> AsyncWorkspace:
         """A new workspace from any ref, such as `app@good`, or a run's `after`."""
         return await fork_of(link_for(ref, self._link), str(ref), name)
@@ -176,6 +185,7 @@ class Store:
     init = blocking_as(AsyncStore.init, blocking_workspace)
     workspace = blocking_as(AsyncStore.workspace, blocking_workspace)
     workspaces = blocking_as(AsyncStore.workspaces, lambda found: [*map(Workspace, found)])
+    trust = blocking(AsyncStore.trust)
     prune = blocking(AsyncStore.prune)
     fork = blocking_as(AsyncStore.fork, blocking_workspace)
     process = blocking_as(AsyncStore.process, blocking_process)

@@ -3,6 +3,7 @@
 import io
 import re
 import uuid
+import warnings
 from asyncio import CancelledError
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from ._wire import Json
 from .files import AsyncFiles, Files
 from .options import RunOptions, fields, secrets
 from .results import Bisection, Diff, Exploration, Landing, Rewind, Run, Status, Transfer
+from .results import Service, check_started
 from .runs import AsyncProcess, Listener
 from .runs import blocking_process, follow, process_of, sinks_for, started
 
@@ -35,6 +37,10 @@ def _live_runs(choice: LiveRuns) -> Json:
     if choice not in ("refuse", "stop", "restart", "live"):
         raise errors.InvalidError(f"runs={choice!r} is none of refuse, stop, restart and live")
     return {} if choice == "refuse" else {choice: True}
+
+
+def _testing(test: Command | None, services: bool) -> Json:
+    return {"test": None if test is None else script(test), "services": None if services else False}
 
 
 def _landed(result: Json, conflicts_expected: bool = False) -> Landing:
@@ -172,16 +178,19 @@ class AsyncWorkspace:
         check: bool = False,
         discard: bool | None = None,
         until_fail: int | None = None,
+        services: bool = True,
         **options: Unpack[RunOptions],
     ) -> Run:
         """Runs a command in the sandbox. Its failure is a result, unless `check`.
 
-        The listeners get text as it comes, and `output` every byte of standard output.
+        The listeners get text as it comes, and `output` every byte of standard output. Each attempt
+        of `until_fail` gets the project's services, unless `services` is false.
         """
         request = self._run_request(command, options)
         request.update(
             detach=False, merge_errors=merge_errors, discard=discard, until_fail=until_fail
         )
+        request.update(services=None if services else False)
         sinks = sinks_for(on_stdout, on_stderr, output)
         run = await follow(self._link, "run", request, sinks, b"" if stdin is None else stdin)
         return run.check() if check else run
@@ -190,6 +199,30 @@ class AsyncWorkspace:
         """Starts a command in the background."""
         request = {**self._run_request(command, options), "detach": True}
         return await started(self._link, "run", request)
+
+    async def up(
+        self, *services: str, setup: bool = False, **options: Unpack[RunOptions]
+    ) -> dict[str, Service]:
+        """Runs the set-up if it is due or `setup`, and starts the services, or the named ones.
+
+        Returns when they are ready, and raises ServiceError if one fails to start.
+        """
+        request = {"environment": self._link.variables(secrets(options)), **fields(options)}
+        result = await self._ask("up", services=words(services), setup=setup, **request)
+        found = {row["name"]: Service._of(row) for row in result["services"]}
+        for notice in result["notices"]:
+            warnings.warn(notice)
+        check_started(result, found)
+        return found
+
+    async def down(self, *services: str) -> None:
+        """Stops its services, or the named ones."""
+        await self._ask("down", services=words(services))
+
+    async def service(self, name: str) -> AsyncProcess:
+        """The latest run of a service, live or not."""
+        result = await self._link.request("show", {"run": f"{self.name}/{name}"})
+        return process_of(self._link, result)
 
     async def processes(self) -> list[AsyncProcess]:
         """Its live runs."""
@@ -295,7 +328,8 @@ class AsyncWorkspace:
         self,
         candidates: Iterable[str | Patch],
         *,
-        test: Command,
+        test: Command | None = None,
+        services: bool = True,
         protect: Iterable[str] = (),
         score: Command | None = None,
         jobs: int | None = None,
@@ -306,8 +340,11 @@ class AsyncWorkspace:
         until_fail: int | None = None,
         **options: Unpack[RunOptions],
     ) -> Exploration:
-        """Tries each candidate in a fork of its own. The winner's stays, or with `keep` all."""
-        settings: Json = {"test": script(test), "protect": words(protect), "jobs": jobs}
+        """Tries each candidate in a fork of its own. The winner's stays, or with `keep` all.
+
+        `test` and `protect` default to those of snapfs.yaml, whose services each fork gets.
+        """
+        settings: Json = {**_testing(test, services), "protect": words(protect), "jobs": jobs}
         settings.update(score=None if score is None else script(score), until_fail=until_fail)
         settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
         if self.name == self._link.dot:
@@ -327,8 +364,9 @@ class AsyncWorkspace:
 
     async def bisect(
         self,
-        test: Command,
+        test: Command | None = None,
         *,
+        services: bool = True,
         good: "Ref | None" = None,
         origin: bool = False,
         jobs: int | None = None,
@@ -336,7 +374,7 @@ class AsyncWorkspace:
         **options: Unpack[RunOptions],
     ) -> Bisection:
         """Finds the snapshot that broke a test; with `origin`, among those of the directory."""
-        settings: Json = {"test": script(test), "jobs": jobs, "until_fail": until_fail}
+        settings: Json = {**_testing(test, services), "jobs": jobs, "until_fail": until_fail}
         settings.update(good=None if good is None else str(good))
         name = self.origin.name if origin or self.name == self._link.dot else self.name
         if settings["good"] and settings["good"].startswith(".@") and self._link.dot:
@@ -404,6 +442,9 @@ class Workspace:
     run = blocking(AsyncWorkspace.run)
     start = blocking_as(AsyncWorkspace.start, blocking_process)
     processes = blocking_as(AsyncWorkspace.processes, lambda runs: [*map(blocking_process, runs)])
+    up = blocking(AsyncWorkspace.up)
+    down = blocking(AsyncWorkspace.down)
+    service = blocking_as(AsyncWorkspace.service, blocking_process)
     stop = blocking(AsyncWorkspace.stop)
     snapshot = blocking(AsyncWorkspace.snapshot)
     restore = blocking(AsyncWorkspace.restore)

@@ -66,7 +66,7 @@ def test_the_manual_lists_every_tool(snapfs):
     manual = (SOURCE / "docs/agents.md").read_text()
     assert [tool["name"] for tool in tools if f"`{tool['name']}`" not in manual] == []
     destructive = [tool["name"] for tool in tools if tool["annotations"]["destructiveHint"]]
-    assert destructive == ["remove", "kill", "apply"]
+    assert destructive == ["remove", "down", "kill", "apply"]
     assert not snapfs.store.exists()
 
 

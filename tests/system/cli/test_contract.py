@@ -31,27 +31,31 @@ COMMANDS = {
     "unmount WS": "force/f",
     "ls": "",
     "log [WS] [-- PATH...]": "graph limit/n=",
-    "status [WS]": "",
+    "status [WS] [SERVICE]": "",
     "prune": "dry-run/n older-than= force/f",
     "rm WS|@ID...": "force/f discard",
     "cat REF PATH": "",
     "put WS PATH": "",
     "export REF DIR|FILE.tar|FILE.tar.zst": "",
-    "run WS -- CMD...": f"{RUN_OPTIONS} until-fail=",
+    "run WS -- CMD...": f"{RUN_OPTIONS} no-services until-fail=",
     "shell WS": RUN_OPTIONS,
     "replay RUN": "on= env/e= shell",
     "ps [WS]": "",
     "show RUN": "",
-    "logs RUN": "follow/f",
+    "logs RUN|WS [SERVICE]": "follow/f",
     "wait RUN": "",
-    "kill RUN": "signal/s=",
-    "restart RUN": "",
+    "kill RUN|WS [SERVICE]": "signal/s=",
+    "restart RUN|WS [SERVICE]": "",
     "stop WS": "",
+    "up WS [SERVICE]...": f"{RUN_OPTIONS} setup",
+    "down WS [SERVICE]...": "",
+    "trust [DIR]": "dry-run/n revoke",
     "config WS": f"{RUN_OPTIONS} checkpoint= keep= keep-for= reset track no-track origin=",
     "diff REF [REF] [-- PATH...]": "patch/p stat name-status all",
-    "explore REF": f"""{RUN_OPTIONS} until-fail= test= try= patch= jobs/j= first protect= score=
+    "explore REF": f"""{RUN_OPTIONS} no-services until-fail= test=
+        try= patch= jobs/j= first protect= score=
         merge keep name=""",
-    "bisect WS": f"{RUN_OPTIONS} until-fail= test= good= jobs/j=",
+    "bisect WS": f"{RUN_OPTIONS} no-services until-fail= test= good= jobs/j=",
     "merge WS REF [-- PATH...]": "markers force/f",
     "apply REF [-- PATH...]": "dry-run/n markers force/f branch= revert",
     "update WS": "markers force/f",
@@ -107,6 +111,10 @@ REQUESTS = {
     "kill": "run signal capture:b",
     "restart": "run",
     "stop": "workspace",
+    "up": f"workspace services:l setup:b only_setup:b for_test:b optional:b {RUN_FIELDS}",
+    "down": "workspace services:l",
+    "trust": "path dry_run:b revoke:b",
+    "project": "ref service",
     "config": f"workspace checkpoint keep:i keep_for reset:b track:b origin {RUN_FIELDS}",
     "diff": "ref other paths:l all:b patch:b stat:b name_status:b capture:b",
     "merge": "workspace ref paths:l markers:b",
@@ -182,6 +190,7 @@ SESSION = [
      f"winner snapshot interrupted:b unmatched_protect:l {within('merge', LANDED)} "
      "removed.workspace removed.snapshot "
      + within("candidates", """workspace try state passed:b reason:s? changed:i? protected:i
+         insertions:i? deletions:i?
          score:f? wall_ms:i snapshot:s? run:s? exit:i? stdout stderr""")),
     ("bisect other --test '! grep mine file'", 0,
      "verdict first_bad last_good tests:i snapshots:i skipped:l patch patch_is_whole:b changed:i "
@@ -199,6 +208,12 @@ SESSION = [
     ("restart r1", 0, f"{RUN} previous"),
     ("kill r1", 0, f"{RUN} {OUTPUT}"),
     ("stop .", 0, "workspace stopped:l"),
+    ("put other Procfile", 0, "path size:i"),
+    ("up other", 1,
+     "workspace started:l setup:s? notices:l " + within("services", "name state run ports:o") + " "
+     + within("failure", "service run message hint log")),
+    ("down other", 0, "workspace stopped:l services.name services.state"),
+    ("trust --revoke", 0, "directory grants:a dropped:l"),
     ("config . --timeout 30s --pids 50 --env A=1 --no-detach", 0,
      "workspace config.timeout config.pids:i config.env:l config.detach:b"),
     ("mount .", 0, "workspace path"),
@@ -236,7 +251,7 @@ FOR_PROGRAMS = [
 
 ERROR_CODES = """
     not_found exists busy conflict invalid limit permission no_space io damaged unavailable protocol
-    timeout stopped unreachable disconnected"""
+    untrusted service timeout stopped unreachable disconnected"""
 
 PAGES = ["protocol", "landing", "bisect"]  # which list them
 TYPES = {"s": [str], "i": [int], "f": [int, float], "b": [bool], "l": [list], "a": [list],
@@ -293,7 +308,8 @@ def test_each_result_has_its_fields_with_their_types(snapfs):
     inputs = {"put": "mine\n", "patch": "--- /dev/null\n+++ b/patched\n@@ -0,0 +1 @@\n+x\n"}
     for line, status, fields in SESSION:
         words = shlex.split(line)
-        done = snapfs("--json", *words, status=status, cwd=origin, input=inputs.get(words[0], ""))
+        text = "job: false" if "Procfile" in words else inputs.get(words[0], "")
+        done = snapfs("--json", *words, status=status, cwd=origin, input=text)
         assert done.stderr == b"" and done.stdout.count(b"\n") == 1, line
         assert_has(json.loads(done.stdout), fields)
 

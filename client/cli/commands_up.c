@@ -1,0 +1,44 @@
+/* The commands on the project file and its services. */
+#include "client/cli/command_tables.h"
+#include "client/cli/request.h"
+#include "client/cli/show.h"
+
+#define SERVICES                          \
+    {                                     \
+        "services", LIST, "SERVICE", true \
+    }
+
+static int request_up(const struct invocation *invocation, json_t **answer)
+{
+    json_t *request = invocation->request;
+    for (const char *const *name =
+             STRING_LIST("discard", "linger", "record", "seed", "cwd", "publish");
+         *name; name++)
+        if (json_object_get(request, *name))
+            return refuse(answer, -EINVAL, "a service's own settings are in snapfs.yaml",
+                          "--%s does not go with up", *name);
+    TRY(may_remark() && !invocation->json ? json_put(request, "verbose", json_true()) : 0);
+    return request_logs(invocation, answer);
+}
+
+/* clang-format off */
+const struct command up_commands[] = {
+    {"up", "run the set-up, start the services, and wait until they are ready",
+     "As snapfs.yaml or a Procfile lists them. What is up to date is left running, so it is safe to\n"
+     "repeat. Prints their addresses. The exit status is 1 if one fails to start.",
+     {WORKSPACE, SERVICES},
+     {OPTIONS({"setup", FLAG, NULL, "run the set-up even if its inputs have not changed", 0}),
+      run_options},
+     SENDS_ENVIRONMENT | IMPORTS, .show_for = show_up, .status = status_of_up, .perform = request_up},
+    {"down", "stop a workspace's services", "Each is stopped before those that it depends on.",
+     {WORKSPACE, SERVICES}, {NULL}, SENDS_ENVIRONMENT, .show = show_stop},
+    {"trust", "grant what a project's snapfs.yaml asks for outside the sandbox",
+     "Lists the hosts, paths, variables, secrets, devices and ports, and grants them to the runs of\n"
+     "every workspace of that directory. If the file asks for more later, you must trust it again.",
+     {{"path", TEXT, "DIR", true}},
+     {OPTIONS({"dry-run", FLAG, NULL, "only list them", 'n'},
+              {"revoke", FLAG, NULL, "take back all of the directory's grants", 0})},
+     SENDS_ENVIRONMENT, .show_for = show_trust},
+    {0},
+};
+/* clang-format on */

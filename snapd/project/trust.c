@@ -1,0 +1,104 @@
+#include "snapd/project/trust.h"
+
+#include "fs/base/hex.h"
+#include "snapd/core/hostpath.h"
+#include "snapd/project/project.h"
+#include "snapd/workspace/workspace.h"
+
+#include <openssl/sha.h>
+#include <sys/stat.h>
+
+/* A path may be longer than a key. */
+static struct catalog_key key_of(const char *directory)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    char text[2 * sizeof(digest) + 1];
+    SHA256((const unsigned char *)directory, strlen(directory), digest);
+    hex_write(digest, sizeof(digest), text);
+    return KEY_TRUST(text);
+}
+
+int trust_load(struct store *store, const char *directory, struct strings *out)
+{
+    return ok_if_missing(catalog_get_strings(store, key_of(directory), out));
+}
+
+/* Returns 1 if a directory has a project file, or is the top of a repository. */
+static int is_top(const char *directory)
+{
+    for (const char *const *name = STRING_LIST(PROJECT_FILE, PROCFILE, ".git"); *name; name++) {
+        AUTO_BUF struct buf path = {0};
+        TRY(buf_printf(&path, "%s/%s", directory, *name));
+        if (access(path.data, F_OK) == 0)
+            return 1;
+    }
+    return 0;
+}
+
+static int find_top(const struct caller *caller, const char *path, struct buf *out)
+{
+    AUTO_BUF struct buf given = {0};
+    AUTO_RECORD struct workspace_record record = {0};
+    struct stat status;
+    struct id root;
+    TRY(host_path_resolve(caller, path, &given));
+    if (stat(given.data, &status) < 0 || !S_ISDIR(status.st_mode))
+        return FAIL_HINT(caller->error, -ENOENT, "name the directory that has " PROJECT_FILE,
+                         "%s is not a directory", path);
+    struct caller there = {caller->daemon, given.data, .error = caller->error};
+    if (workspace_find_in_origin(&there, ".", &root))
+        return record_load(caller->daemon->store, root, &record)
+                   ?: buf_printf(out, "%s", record.origin);
+    TRY(buf_printf(out, "%s", given.data));
+    while (out->length > 1 && !TRY(is_top(out->data)))
+        buf_resize(out, (size_t)(strrchr(out->data, '/') - out->data));
+    return out->length ? 0 : buf_printf(out, "%s", given.data);
+}
+
+static int list_grants(const struct project_file *file, const struct strings *trusted,
+                       struct strings *out, json_t *rows)
+{
+    ARRAY_EACH (setting, &file->settings) {
+        AUTO_BUF struct buf text = {0};
+        TRY(setting_describe(setting, &text));
+        if (!setting->is_grant || strings_contain(out, text.data))
+            continue;
+        TRY(strings_add(out, text.data));
+        TRY(json_push(
+            rows,
+            json_pack("{s:o, s:s?, s:s, s:o, s:s, s:I, s:b}", "grant", json_bytes(text.data),
+                      "service", setting->service, "option", setting->option->field.name, "value",
+                      json_bytes(setting->value), "file", setting_file(file, setting), "line",
+                      (json_int_t)setting->line, "new", !strings_contain(trusted, text.data))));
+    }
+    return 0;
+}
+
+static int save(struct store *store, const char *directory, const struct strings *grants)
+{
+    AUTO_BUF struct buf batch = {0};
+    TRY(grants->count ? catalog_put_strings(&batch, key_of(directory), grants)
+                      : catalog_delete(&batch, key_of(directory)));
+    return store_apply(store, &batch) ?: store_sync(store);
+}
+
+int trust_directory(const struct caller *caller, const struct trust_request *request, json_t **out)
+{
+    struct store *store = caller->daemon->store;
+    AUTO_BUF struct buf top = {0};
+    AUTO_STRINGS struct strings trusted = {0}, grants = {0};
+    AUTO_JSON json_t *rows = json_array(), *dropped = json_array();
+    TRY(find_top(caller, request->path, &top) ?: trust_load(store, top.data, &trusted));
+    AUTO_PROJECT_FILE struct project_file file = {.directory = top.data};
+    TRY(request->revoke ? 0 : project_read_directory(caller, WITH_PROCFILE, &file));
+    if (!request->revoke && !file.exists)
+        return FAIL(caller->error, -ENOENT, "%s has no " PROJECT_FILE " and no " PROCFILE,
+                    top.data);
+    TRY(list_grants(&file, &trusted, &grants, rows));
+    ARRAY_EACH (grant, &trusted)
+        TRY(strings_contain(&grants, *grant) ? 0 : json_push(dropped, json_bytes(*grant)));
+    TRY(request->dry_run ? 0 : save(store, top.data, &grants));
+    *out = json_pack("{s:o, s:O, s:O}", "directory", json_bytes(top.data), "grants", rows,
+                     "dropped", dropped);
+    return 0;
+}

@@ -1,0 +1,11 @@
+daemon_sources += files(
+  'down.c',
+  'launch.c',
+  'ports.c',
+  'readiness.c',
+  'restart.c',
+  'roster.c',
+  'setup.c',
+  'states.c',
+  'up.c',
+)

@@ -1,0 +1,230 @@
+#include "snapd/up/readiness.h"
+
+#include "fs/base/clock.h"
+#include "snapd/runs/rerun.h"
+#include "snapd/sandbox/relay.h"
+
+#include <poll.h>
+
+/* Without `ready`, a service is given this long to fail, or to open the first of its ports. */
+#define SETTLING_TIME (500 * MILLISECOND)
+#define LISTENING_TIME (5 * SECOND)
+#define CONNECTING_TIME (100 * MILLISECOND)
+
+/*
+ * One run repeats the command, so that the log has one line for it. It prints only the first
+ * failure, and gives up on a command that cannot be executed. Not every sleep takes fractions.
+ */
+#define PROBE_SCRIPT                                                                           \
+    "n=0; until sh -c \"$0\"; do s=$?; case $s in 126|127) exit $s;; esac; n=$((n+1)); "       \
+    "exec >/dev/null 2>&1; if [ $n -lt 50 ]; then sleep 0.01; else sleep 0.2; fi || sleep 1; " \
+    "done"
+
+enum {
+    TAIL_LINES = 20,
+    TAIL_BYTES = 3000
+};
+
+void stop_if_live(struct daemon *daemon, struct id workspace, json_int_t number)
+{
+    AUTO_WORKSPACE struct workspace *opened = NULL;
+    struct run *run =
+        run_open_live(daemon, &(struct run_record){number, .workspace = workspace}, &opened);
+    if (run)
+        service_stop_run(run);
+}
+
+void readiness_release(struct readiness *readiness)
+{
+    if (readiness->probe)
+        stop_if_live(readiness->daemon, readiness->workspace, readiness->probe);
+    readiness->probe = 0;
+}
+
+int explain_ending(const struct run_record *record, const char *what, struct error *error)
+{
+    if (record->exit.is_set)
+        return FAIL(error, -ESERVICE, "%s exited with status %lld", what, record->exit.value);
+    if (record->signal.is_set)
+        return FAIL(error, -ESERVICE, "%s was ended by signal %lld", what, record->signal.value);
+    return FAIL(error, -ESERVICE, "%s was ended (%s)", what, record->reason);
+}
+
+static bool succeeded(const struct run_record *record)
+{
+    return record->exit.is_set && record->exit.value == 0;
+}
+
+static int judge_ended(const struct readiness *readiness, struct error *error)
+{
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(run_record_load(readiness->daemon->store, readiness->run, &record));
+    if (succeeded(&record) && record.service.is_task)
+        return 1;
+    int r = explain_ending(&record, record.service.name, error);
+    if (succeeded(&record))
+        error_hint(error, "a service must stay in the foreground, or have linger: true");
+    return r;
+}
+
+static int judge_probe(const struct readiness *readiness, const char *name, struct error *error)
+{
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(run_record_load(readiness->daemon->store, readiness->probe, &record));
+    if (succeeded(&record))
+        return 1;
+    int r = explain_ending(&record, phrase("the ready command of %s", name).text, error);
+    error_hint(error, "snapfs logs r%lld shows what it printed", readiness->probe);
+    return r;
+}
+
+/* It has the service's options and variables, and so sees what that sees. */
+static int start_probe(struct readiness *readiness, struct rerun *rerun, struct error *error)
+{
+    struct run_record *record = &rerun->record;
+    strings_free(&record->command);
+    strings_free(&record->options.publish);
+    for (const char *const *word = STRING_LIST("sh", "-c", PROBE_SCRIPT, record->service.ready);
+         *word; word++)
+        TRY(strings_add(&record->command, *word));
+    schema_release(&run_service_schema, &record->service);
+    record->service.is_helper = true;
+    record->options.linger = SOME_FLAG(false);
+    record->follows = false;
+    return rerun_start(readiness->daemon, rerun, &readiness->probe, error);
+}
+
+static bool accepts(struct keeper *keeper, int family, uint16_t port)
+{
+    union address address = address_loopback(family, port);
+    AUTO_CLOSE int fd = keeper_socket(keeper, family, SOCK_STREAM, 0);
+    int r = fd < 0 ? fd : address_connect(fd, &address);
+    if (r == -EINPROGRESS)
+        r = relay_await(fd, POLLOUT, -1, clock_steady() + CONNECTING_TIME);
+    return r >= 0 && getpeername(fd, &address.any, &(socklen_t){sizeof(address)}) == 0;
+}
+
+/* What is seen of a live service under its workspace's lock. */
+struct sighting {
+    struct phrase name;
+    bool is_ready, has_command, probe_is_live;
+    uint16_t port;
+    int64_t patience; /* after which it counts as ready all the same, or 0 */
+    int64_t timeout;
+    struct keeper *keeper;
+    struct rerun rerun; /* if a probe is to be started */
+};
+
+static void sighting_release(struct sighting *sighting)
+{
+    keeper_releasep(&sighting->keeper);
+    rerun_release(&sighting->rerun);
+}
+
+/* Returns 0 if the service has ended. */
+static int look(const struct readiness *readiness, struct sighting *out)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open_id(readiness->daemon, readiness->workspace, &workspace));
+    const struct run *run = runs_find(workspace, readiness->run);
+    if (!run || (run->ended && (run->record.service.is_task || !succeeded(&run->record))))
+        return 0;
+    const struct run_service *service = &run->record.service;
+    const struct listeners *listeners = gateway_listeners(run->sandbox.gateway);
+    out->name = phrase("%s", service->name);
+    out->is_ready = run->is_ready;
+    if (service->is_task || run->is_ready)
+        return 1;
+    out->has_command = service->ready;
+    out->probe_is_live = readiness->probe && runs_find(workspace, readiness->probe);
+    out->port = (uint16_t)service->ready_port;
+    out->timeout = service->ready_timeout_ms * MILLISECOND;
+    if (!service->ready && !out->port) {
+        out->port = listeners->count ? listeners->items->target : 0;
+        out->patience = out->port ? LISTENING_TIME : SETTLING_TIME;
+        out->timeout = 0;
+    }
+    out->keeper = out->port ? keeper_hold(run->sandbox.keeper) : NULL;
+    return service->ready && !readiness->probe ? rerun_copy(run, &out->rerun) ?: 1 : 1;
+}
+
+static int test(struct readiness *readiness, struct sighting *seen, struct error *error)
+{
+    if (seen->has_command)
+        return !readiness->probe     ? start_probe(readiness, &seen->rerun, error)
+               : seen->probe_is_live ? 0
+                                     : judge_probe(readiness, seen->name.text, error);
+    return (seen->patience && clock_steady() - readiness->began > seen->patience) ||
+           (seen->port && (accepts(seen->keeper, AF_INET, seen->port) ||
+                           accepts(seen->keeper, AF_INET6, seen->port)));
+}
+
+static int refuse_late(const struct readiness *readiness, const struct sighting *seen,
+                       struct error *error)
+{
+    error_format(error, 0, "%s was not ready after %g s: %s", seen->name.text,
+                 (double)seen->timeout / (double)SECOND,
+                 seen->port
+                     ? phrase("nothing listens on port %u", seen->port).text
+                     : phrase("its ready command, r%lld, has not passed", readiness->probe).text);
+    error_hint(error, "ready_timeout sets the limit");
+    return -ESERVICE;
+}
+
+static int mark_ready(const struct readiness *readiness)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    TRY(workspace_open_id(readiness->daemon, readiness->workspace, &workspace));
+    struct run *run = runs_find(workspace, readiness->run);
+    if (run)
+        run->is_ready = true;
+    return run != NULL;
+}
+
+static int assess(struct readiness *readiness, struct error *error)
+{
+    AUTO(sighting_release) struct sighting seen = {0};
+    readiness->began = readiness->began ?: clock_steady();
+    if (!TRY(look(readiness, &seen)))
+        return judge_ended(readiness, error);
+    if (seen.is_ready)
+        return 1;
+    if (TRY(test(readiness, &seen, error)))
+        return mark_ready(readiness);
+    return seen.timeout && clock_steady() - readiness->began > seen.timeout
+               ? refuse_late(readiness, &seen, error)
+               : 0;
+}
+
+int readiness_check(struct readiness *readiness, struct error *error)
+{
+    int r = assess(readiness, error);
+    if (r != 0)
+        readiness_release(readiness);
+    if (r == -ESERVICE)
+        stop_if_live(readiness->daemon, readiness->workspace, readiness->run);
+    return r;
+}
+
+static int keep_tail(void *context, enum stream stream, const char *bytes, uint64_t length)
+{
+    (void)stream;
+    struct buf *tail = context;
+    TRY(bytes ? buf_add(tail, bytes, length) : 0);
+    if (tail->length > TAIL_BYTES)
+        buf_remove(tail, 0, tail->length - TAIL_BYTES);
+    return 0;
+}
+
+int log_tail(struct daemon *daemon, json_int_t run, struct buf *out)
+{
+    AUTO_RUN_RECORD struct run_record record = {0};
+    AUTO_BUF struct buf tail = {0};
+    TRY(run_record_load(daemon->store, run, &record));
+    TRY(service_logs(daemon, &record, NULL, keep_tail, &tail));
+    size_t start = tail.length;
+    for (int lines = 0; start > 0; start--)
+        if (start < tail.length && tail.data[start - 1] == '\n' && ++lines == TAIL_LINES)
+            break;
+    return utf8_add_lossy(buf_text(&tail) + start, tail.length - start, out);
+}
