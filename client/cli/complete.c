@@ -82,6 +82,14 @@ static void offer_runs(const struct completion *completion)
     }
 }
 
+static void offer_live_services(const struct completion *completion)
+{
+    AUTO_JSON json_t *live = query_daemon("ps", NULL, "runs");
+    JSON_EACH (run, live)
+        if (row_with(live, "service", json_text(run, "service")) == run)
+            offer(completion, json_text(run, "service"), NULL);
+}
+
 /* A workspace's log has its directory's steps too, whose labels only "." shares. */
 static void offer_labels(const struct completion *completion, const json_t *entries,
                          const char *name, const char *stem)
@@ -142,6 +150,8 @@ static int offer_values(const struct completion *completion, const char *value_n
             offer_workspaces(completion, *name == 'R' || completion->traits & TAKES_ORIGIN);
         else if (strcmp(name, "RUN") == 0)
             offer_runs(completion);
+        else if (strcmp(name, "SERVICE") == 0)
+            offer_live_services(completion);
         else if (!name[strspn(name, "abcdefghijklmnopqrstuvwxyz-")])
             offer(completion, name, NULL);
     }

@@ -90,7 +90,9 @@ static int load_from(const struct caller *caller, const struct tree *tree, enum 
                      struct project *out)
 {
     const char *origin = out->file.directory = out->granting.directory = out->record.origin;
-    TRY(read_files(caller, tree, parts, &out->file));
+    int r = read_files(caller, tree, parts, &out->file);
+    out->file_is_wrong = r == -EINVAL;
+    TRY(r);
     TRY(origin ? project_read_directory(caller, parts, &out->granting) : 0);
     return out->granting.exists ? trust_load(caller->daemon->store, origin, &out->trusted) : 0;
 }

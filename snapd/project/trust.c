@@ -35,20 +35,31 @@ static int is_top(const char *directory)
     return 0;
 }
 
+static int add_origin(const struct caller *caller, struct id workspace, struct buf *out)
+{
+    AUTO_RECORD struct workspace_record record = {0};
+    TRY(record_load(caller->daemon->store, workspace, &record));
+    return record.origin
+               ? buf_printf(out, "%s", record.origin)
+               : FAIL(caller->error, -EINVAL, "%s has no directory to trust", record.name);
+}
+
+/* A word that is no directory may name a workspace. */
 static int find_top(const struct caller *caller, const char *path, struct buf *out)
 {
     AUTO_BUF struct buf given = {0};
-    AUTO_RECORD struct workspace_record record = {0};
     struct stat status;
-    struct id root;
+    struct id id;
     TRY(host_path_resolve(caller, path, &given));
+    struct error ignored = {0};
+    struct caller there = {.daemon = caller->daemon, .directory = given.data, .error = &ignored};
     if (stat(given.data, &status) < 0 || !S_ISDIR(status.st_mode))
-        return FAIL_HINT(caller->error, -ENOENT, "name the directory that has " PROJECT_FILE,
-                         "%s is not a directory", path);
-    struct caller there = {caller->daemon, given.data, .error = caller->error};
-    if (workspace_find_in_origin(&there, ".", &root))
-        return record_load(caller->daemon->store, root, &record)
-                   ?: buf_printf(out, "%s", record.origin);
+        return workspace_find(&there, path, &id) == 0
+                   ? add_origin(caller, id, out)
+                   : FAIL_HINT(caller->error, -ENOENT, "name the directory that has " PROJECT_FILE,
+                               "%s is not a directory", path);
+    if (workspace_find_in_origin(&there, ".", &id))
+        return add_origin(caller, id, out);
     TRY(buf_printf(out, "%s", given.data));
     while (out->length > 1 && !TRY(is_top(out->data)))
         buf_resize(out, (size_t)(strrchr(out->data, '/') - out->data));

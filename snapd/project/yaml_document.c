@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
     NESTING_LIMIT = 32, /* libyaml's time grows with the square of the depth */
     PAIRS_LIMIT = 1000, /* of one mapping, with all that is merged into it */
@@ -26,6 +28,9 @@ static int explain(struct document *document, const yaml_parser_t *parser, const
                     "this is not YAML: %s", parser->problem);
     if (parser->error == YAML_READER_ERROR)
         error_hint(document->error, "save it as UTF-8");
+    else if (strstr(buf_text(text), NO_BREAK_SPACE))
+        error_hint(document->error,
+                   "it has a no-break space, which YAML does not take for a space");
     else if (parser->context)
         error_hint(document->error,
                    "that was %s from line %zu; indent with spaces, and quote text that has \": \" "

@@ -17,7 +17,7 @@
  */
 #define PROBE_SCRIPT                                                                           \
     "n=0; until sh -c \"$0\"; do s=$?; case $s in 126|127) exit $s;; esac; n=$((n+1)); "       \
-    "exec >/dev/null 2>&1; if [ $n -lt 50 ]; then sleep 0.01; else sleep 0.2; fi || sleep 1; " \
+    "exec >/dev/null 2>&1; if [ $n -lt 99 ]; then sleep 0.01; else sleep 0.1; fi || sleep 1; " \
     "done"
 
 enum {

@@ -125,8 +125,10 @@ static int plan(struct rise *rise)
     rise->needs_setup = TRY(setup_is_due(caller, project, &rise->digest, &rise->notices)) ||
                         (request->forces_setup && project->file.setup);
     TRY(choose_services(rise));
-    if (!request->for_test || rise->needs_setup || rise->launches.count)
-        TRY(project_check_trust(project, &filter, caller->error));
+    if (!project->file.setup && !project->file.services.count && !request->may_lack_file)
+        TRY(strings_printf(&rise->notices, "%s has no set-up and no services",
+                           project->record.name));
+    TRY(project_check_trust(project, &filter, caller->error));
     TRY(project_list_withheld(project, &filter, &rise->notices));
     ARRAY_EACH (launch, &rise->launches)
         TRY(launch->is_wanted ? launch_plan(caller, request, project, rise->digest, launch) : 0);
@@ -293,7 +295,5 @@ int up_for_test(const struct caller *caller, const char *fork, const void *conte
     user.environment = request.environment ?: caller->environment;
     AUTO(rise_release) struct rise rise = {&user, .request = &request};
     int r = plan(&rise) ?: perform(&rise);
-    return r == -ESERVICE                         ? add_last_line(&rise)
-           : r == -EINVAL && !rise.launches.count ? -ESERVICE
-                                                  : r;
+    return r == -ESERVICE ? add_last_line(&rise) : rise.project.file_is_wrong ? -ESERVICE : r;
 }

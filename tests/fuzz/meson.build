@@ -1,4 +1,4 @@
-foreach target : ['agent', 'image', 'nodes', 'patch', 'protocol', 'proxy', 'pull', 'recording', 'records', 'refs', 'settings']
+foreach target : ['agent', 'image', 'nodes', 'patch', 'project', 'protocol', 'proxy', 'pull', 'recording', 'records', 'refs', 'settings']
   executable(
     'fuzz-' + target,
     files('fuzz.c', target + '.c'),

@@ -8,6 +8,7 @@ import pytest
 
 from examples import SOURCE
 from harness import TIMEOUT, manifest, mounts_below, processes_naming
+from programs import postgresql_programs
 
 DEMO = SOURCE / "tools/demo"
 
@@ -31,7 +32,9 @@ def finish(process, status=0):
 
 
 def test_the_demo_finds_the_one_fix_that_works_applies_it_and_rolls_back(demo):
+    postgresql_programs()
     said = finish(demo())
+    assert "winner: migration-2" in said and said.count('"name": "Ada"') == 3
     states = re.findall(r"^fix-\d +(\w+)", said, re.MULTILINE)
     assert "snapfs apply tidy" in said
     assert states == ["failed", "passed", "failed", "failed"]

@@ -112,6 +112,7 @@ def test_grants_need_trust_and_need_it_again_when_they_change(snapfs):
     assert error["code"] == "untrusted"
     assert f"--ro {snapfs.home}/shown, --secret TOKEN" in error["message"]
     assert snapfs.error("explore", "ws", "--test=true", "--try=true")["code"] == "untrusted"
+    assert snapfs.error("bisect", "ws", "--test=true")["code"] == "untrusted"
     done = snapfs("run", "ws", "cat", snapfs.home / "shown/a", status=1)
     assert b"snapfs trust" in done.stderr
     snapfs("trust", origin, "--dry-run")
@@ -136,7 +137,7 @@ def test_a_workspace_cannot_grant_itself_anything(snapfs, other):
     origin = project(snapfs, "setup: echo [$TOKEN]\n")
     snapfs("config", "ws", "--timeout", "1m")
     snapfs.run("ws", "printf 'env: [TOKEN]\\nmemory: 0\\ntimeout: 20m\\n' >> snapfs.yaml")
-    snapfs("trust", origin)
+    assert snapfs.json("trust", "ws", cwd=snapfs.home)["directory"] == str(origin)
     assert snapfs.error("trust", snapfs.mount())["code"] == "invalid"
     result = snapfs.json("up", "ws")
     assert "snapfs.yaml:2: --env TOKEN is left out" in result["notices"][0]

@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from harness import wait_until, write_files
+from images import build_rootfs
 from remotes import free_ports
 from sandboxes import live_runs
 from services import SERVER, by_name, fetch, project, states
@@ -51,6 +52,7 @@ def test_commands_take_a_services_name(snapfs):
     assert snapfs.text("status", "db", cwd=origin).split() == ["db", "running", first["db"]["run"]]
     assert 'did you mean "web"' in snapfs.error("logs", "wbe", cwd=origin)["message"]
     assert 'did you mean "db"' in snapfs.error("up", "ws", "bd")["message"]
+    assert snapfs.text("__complete", "logs", "ws", "w") == "web\n"
     restarted = snapfs.json("restart", "ws", "db")
     assert (restarted["previous"], restarted["service"]) == (first["db"]["run"], "db")
     # db is now the younger, and must still be ready before web starts.
@@ -182,3 +184,13 @@ def test_a_procfile_gives_the_services(snapfs):
     assert snapfs.text("cat", "ws", "home:released") == "5000\n"
     snapfs("trust", origin)
     assert fetch(by_name(snapfs.json("up", "ws"))["web"]["ports"]["5100"]) == "hi"
+
+
+def test_the_set_up_and_the_services_run_in_an_image(snapfs):
+    rootfs = build_rootfs(snapfs.top / "rootfs", "sleep")
+    text = f"setup: echo done > /installed\nservices: {{a: {IDLE}}}"
+    write_files(snapfs.top / "ws", {"snapfs.yaml": text})
+    snapfs("init", "ws", "--image", f"rootfs:{rootfs}")
+    assert states(snapfs.json("up", "ws")) == {"a": "running"}
+    assert snapfs.text("cat", "ws", "root:installed") == "done\n"
+    assert snapfs.json("up", "ws")["setup"] is None

@@ -6,6 +6,7 @@ from ..lab import Lab
 from ..results import Comparison
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
 from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
+from . import serving
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -32,6 +33,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "large-file": large_files.write_and_read,
     "sqlite": working.sqlite,
     "pgbench": working.pgbench,
+    "up": serving.fork_and_up,
     "size": importing.size,
     "idle-forks": crowding.idle_forks,
     "busy-writers": crowding.busy_writers,

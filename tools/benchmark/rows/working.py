@@ -70,15 +70,19 @@ def sqlite(lab: Lab) -> Iterator[Comparison]:
             ).aiming(2)
 
 
-def _as_postgres(top: Path, script: str) -> str:
-    """PostgreSQL refuses root, so it gets another uid, and a /run for its socket."""
+def postgres_programs() -> Path:
     servers = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
     if not servers:
         raise Failure("PostgreSQL is missing; install postgresql")
+    return servers[-1].parent
+
+
+def as_postgres(top: Path, script: str) -> str:
+    """PostgreSQL refuses root, so it gets another uid, and a /run for its socket."""
     return run(
         "bwrap", "--unshare-all", "--unshare-user", "--uid", "65534", "--dev-bind", "/", "/",
         "--tmpfs", "/run", "--tmpfs", "/dev/shm", "--chdir", top,
-        "sh", "-ec", f"PATH={servers[-1].parent}:$PATH; {script}",
+        "sh", "-ec", f"PATH={postgres_programs()}:$PATH; {script}",
         env={"PGDATA": "db", "PGHOST": "/run", "PGDATABASE": "postgres"},
     ).output
 
@@ -88,11 +92,11 @@ def pgbench(lab: Lab) -> Iterator[Comparison]:
     serving = "pg_ctl -s -l /dev/null -o \"-k /run -h ''\" start; {}; pg_ctl -s stop"
 
     def transact(top: Path) -> float:
-        report = _as_postgres(top, serving.format(f"pgbench -c 4 -t {_COMMITS}"))
+        report = as_postgres(top, serving.format(f"pgbench -c 4 -t {_COMMITS}"))
         return 4 * _COMMITS / float(re.findall(r"tps = ([0-9.]+)", report)[-1])
 
     with lab.temporary_path() as project:
         project.mkdir()
-        _as_postgres(project, "initdb -N; " + serving.format("pgbench -iq -s 4"))
+        as_postgres(project, "initdb -N; " + serving.format("pgbench -iq -s 4"))
         work = f"pgbench, {4 * _COMMITS:,} transactions by 4 clients"
         yield _compare(lab, work, project, transact).aiming(2)
