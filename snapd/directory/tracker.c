@@ -19,6 +19,7 @@
 #define NEVER INT64_MAX
 #define SMALL_SCAN (8 * MIB)      /* of files read, which any free space may be spent on */
 #define SPARED_SPACE (1024 * MIB) /* or a tenth of the disk, if that is less */
+#define UNWRITTEN (32 * MIB)      /* of what was read, which a volume may still hold in memory */
 
 enum {
     POLL_PAUSE = 10, /* times as long as a scan took */
@@ -81,8 +82,9 @@ static int check_allowance(void *context, const struct progress *progress)
         return 0;
     allowance->next_check = progress->bytes + MIB;
     TRY(store_statvfs(allowance->daemon->store, &disk));
+    uint64_t spared = min_u64(disk.f_blocks * disk.f_frsize / 10, SPARED_SPACE);
     allowance->is_spent =
-        disk.f_bavail < min_u64(disk.f_blocks / 10, SPARED_SPACE / max_u64(disk.f_frsize, 1));
+        disk.f_bavail * disk.f_frsize < spared + min_u64(progress->bytes, UNWRITTEN);
     return allowance->is_spent ? -ECANCELED : 0;
 }
 

@@ -148,7 +148,8 @@ static int after_merge(void *context, const struct merge_sides *sides, struct gr
                                       .watch = sides->watch,
                                       .catch_up = catch_up_with_origin,
                                       .context = edit->origin,
-                                      .yields = edit->yields};
+                                      .yields = edit->yields,
+                                      .prefers_origin = edit->kind == KIND_SYNC};
     TRY(refresh_passed_over(&refresh, graft));
     struct merge *merge = &edit->three_way.merge;
     merge->passed_over.count = refresh.kept;
@@ -188,7 +189,7 @@ static int merge_in(struct project_edit *edit, const struct snapshot *theirs, js
                          "%s and %s share no history", record->name, edit->from ?: "its origin");
     TRY(r);
     const struct origin *origin = edit->origin;
-    if (origin)
+    if (origin && edit->kind != KIND_SYNC) /* through ".", a run after `git stash` sees that */
         TRY(discarded_take_from_base(origin, &edit->drafts, record->current, FOR_UPDATE,
                                      three_way));
     if (origin && !edit->force && !edit->as_it_is)

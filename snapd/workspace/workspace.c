@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
+#include "snapd/catalog/origin_record.h"
 #include "snapd/core/mount_directory.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/history.h"
@@ -51,13 +52,20 @@ static int find_by_mount(const struct caller *caller, struct id *out)
 }
 
 struct origin_search {
+    struct store *store;
     const char *directory;
-    size_t longest, count;
+    size_t longest, count, tracked;
     struct id found;
     struct buf names;
 };
 
-/* The nearest origin above the directory wins. */
+static bool is_tracked(struct store *store, struct id root)
+{
+    AUTO_ORIGIN_RECORD struct origin_record origin = {0};
+    return origin_record_load(store, root, &origin) == 0 && origin.tracked;
+}
+
+/* The nearest origin above the directory wins, and of several imports the one that is tracked. */
 static int match_origin(void *context, const struct workspace_record *record)
 {
     struct origin_search *search = context;
@@ -67,16 +75,18 @@ static int match_origin(void *context, const struct workspace_record *record)
         return 0;
     if (strlen(origin) > search->longest) {
         search->longest = strlen(origin);
-        search->count = 0;
+        search->count = search->tracked = 0;
         buf_resize(&search->names, 0);
     }
-    search->found = record->id;
+    if (!search->tracked)
+        search->found = record->id;
+    search->tracked += is_tracked(search->store, record->id);
     return buf_printf(&search->names, "%s%s", search->count++ ? ", " : "", record->name);
 }
 
 static int find_by_origin(const struct caller *caller, struct id *out)
 {
-    struct origin_search search = {.directory = caller->directory};
+    struct origin_search search = {caller->daemon->store, .directory = caller->directory};
     int r = records_each(caller->daemon->store, match_origin, &search);
     AUTO_BUF struct buf names = search.names;
     TRY(r);
@@ -84,9 +94,11 @@ static int find_by_origin(const struct caller *caller, struct id *out)
         return FAIL_HINT(caller->error, -ENOENT,
                          "name a workspace, or make one with: snapfs init .",
                          "%s is in no workspace's mount or origin", caller->directory);
-    if (search.count > 1)
-        return FAIL_HINT(caller->error, -EINVAL, "name one of them",
-                         "several workspaces were made from this directory: %s", names.data);
+    if (search.count > 1 && search.tracked != 1)
+        return FAIL_HINT(
+            caller->error, -EINVAL,
+            "name one of them, or track just one with snapfs config WS --track or --no-track",
+            "several workspaces were made from this directory: %s", names.data);
     *out = search.found;
     return 0;
 }

@@ -1,10 +1,12 @@
 """Checkpoints of the directory that the user works in, and what "." sees of it."""
 
+import contextlib
 import mmap
 import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -226,7 +228,43 @@ def test_the_history_goes_with_its_workspace(snapfs):
     assert app.steps() == ["init"]
 
 
+def test_a_run_sees_the_directorys_build_though_an_earlier_run_built_too(snapfs):
+    app = Directory(snapfs, "mkdir dist; echo dist >.gitignore; echo 0 | tee dist/a dist/gone")
+    app.seen("echo run | tee dist/a dist/b dist/gone dist/own")
+    app.sh("echo host | tee dist/a dist/b; rm dist/gone")
+    assert app.seen("cd dist; grep . *") == "a:host\nb:host\nown:run\n"
+    assert snapfs("cat", "r1@after", "dist/a").stdout == b"run\n"
+
+
 def test_log_shows_a_label_of_both_once(snapfs):
     app = Directory(snapfs)
     app("snapshot", ".", "good")
     assert {tuple(step["labels"]) for step in app.json("log", ".")["entries"]} == {("good",)}
+
+
+def test_a_run_sees_the_directorys_ignored_database_whole(snapfs):
+    app = Directory(snapfs, "echo '*.db*' >.gitignore")
+    with contextlib.closing(sqlite3.connect(app / "dev.db", isolation_level=None)) as host:
+        host.executescript("pragma journal_mode=wal; create table t(x)")
+        app.seen("sqlite3 dev.db 'create table u(x); insert into t values (1)'")
+        host.execute("insert into t values (2)")
+        assert app.seen("sqlite3 dev.db 'select * from t' .tables") == "2\nt\n"
+
+
+def test_of_several_imports_dot_is_the_one_that_is_tracked(snapfs):
+    app = Directory(snapfs)
+    for name in "a", "z":
+        app("init", ".", "--name", name, "--no-track")
+    assert app.json("status")["workspace"] == "app"
+    app("config", "z", "--track")
+    assert "several workspaces" in app.error("status", ".")["message"]
+
+
+def test_a_run_follows_the_directory_when_applied_work_is_stashed_there(snapfs):
+    app = Directory(snapfs, "git init -q; echo broken >a; git add .; git commit -qm first")
+    app.seen("echo fixed >a")
+    app("apply", ".")
+    app.sh("git stash -q")
+    assert app.seen("cat a") == "broken\n"
+    app.sh("git stash pop -q")
+    assert app.seen("cat a") == "fixed\n"

@@ -256,3 +256,15 @@ def test_a_forced_stop_gives_up_only_writes_that_wait_for_room(snapfs, disk):
     disk.start_daemon()
     assert snapfs.run("ws", "cat kept")["stdout"] == "kept\n"
     assert snapfs.json("fsck")["ok"]
+
+
+def test_a_checkpoint_that_nobody_asked_for_leaves_some_of_the_disk_free(snapfs, disk):
+    origin = snapfs.init(files={"a": "one\n"})
+    snapfs("config", "ws", "--track")
+    snapfs.sh("head -c 40M /dev/urandom >huge; mv huge ws")
+    log = disk.top / "daemon.log"
+    wait_until(lambda: b"would fill the disk" in log.read_bytes(), "tracking stops")
+    space = os.statvfs(disk.top)
+    assert space.f_bavail * space.f_frsize > 1 << 20
+    (origin / "huge").unlink()
+    snapfs("snapshot", "ws.origin")
