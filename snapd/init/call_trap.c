@@ -17,12 +17,15 @@
 #include <sched.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LOAD(offset) (struct sock_filter) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
 #define RETURN(action) (struct sock_filter) BPF_STMT(BPF_RET | BPF_K, action)
 #define SKIP_UNLESS(test, value, count) \
     (struct sock_filter) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, count)
+#define SKIP_IF_EQUAL(value, count) \
+    (struct sock_filter) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, count, 0)
 
 /* The kernel reads only this half of each argument that is tested. */
 #define LOW_HALF(argument)                                              \
@@ -30,7 +33,7 @@
      (BYTE_ORDER == BIG_ENDIAN ? 4 : 0))
 
 enum {
-    MAX_STEPS = 96
+    MAX_STEPS = 192
 };
 
 struct rule {
@@ -47,6 +50,39 @@ struct program {
 static void add(struct program *program, struct sock_filter step)
 {
     program->steps[program->count++] = step;
+}
+
+/*
+ * The kernel calls an id that a user namespace does not map invalid. On the host, the same call is
+ * not permitted, and programs go on only after that error. With --nested, other ids can be mapped.
+ */
+static void refuse_other_ids(struct program *program)
+{
+    static const struct {
+        unsigned number, first;
+        const char *ids; /* from the first argument that is one: a user's, or a group's */
+    } calls[] = {
+#ifdef SYS_chown
+        {SYS_chown, 1, "ug"},      {SYS_lchown, 1, "ug"},
+#endif
+        {SYS_fchown, 1, "ug"},     {SYS_fchownat, 2, "ug"},   {SYS_setuid, 0, "u"},
+        {SYS_setgid, 0, "g"},      {SYS_setreuid, 0, "uu"},   {SYS_setregid, 0, "gg"},
+        {SYS_setresuid, 0, "uuu"}, {SYS_setresgid, 0, "ggg"},
+    };
+    unsigned user = getuid(), group = getgid();
+    if (user == 0 || getenv(NESTED_VARIABLE))
+        return;
+    add(program, LOAD(offsetof(struct seccomp_data, nr)));
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        add(program, SKIP_UNLESS(BPF_JEQ, calls[i].number, (__u8)(4 * strlen(calls[i].ids) + 1)));
+        for (unsigned id = 0; calls[i].ids[id]; id++) {
+            add(program, LOAD((unsigned)LOW_HALF(calls[i].first + id)));
+            add(program, SKIP_IF_EQUAL(calls[i].ids[id] == 'u' ? user : group, 2));
+            add(program, SKIP_IF_EQUAL((unsigned)-1, 1));
+            add(program, RETURN(SECCOMP_RET_ERRNO | EPERM));
+        }
+        add(program, RETURN(SECCOMP_RET_ALLOW));
+    }
 }
 
 static void add_rules(struct program *program, const struct rule *rules, size_t count, bool compat)
@@ -71,6 +107,7 @@ static int install(const struct rule *rules, size_t count, unsigned flags)
     struct program program = {{LOAD(offsetof(struct seccomp_data, arch))}, 2};
     add_rules(&program, rules, count, true);
     program.steps[1] = SKIP_UNLESS(BPF_JEQ, COMPAT_ARCH, (__u8)(program.count - 2));
+    refuse_other_ids(&program);
     add_rules(&program, rules, count, false);
     int r = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
                          &(struct sock_fprog){program.count, program.steps});

@@ -177,6 +177,10 @@ static int write_files(const struct view *view, struct buf *files)
     TRY(buf_printf(&files[0], "%s:x:%u:%u::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
                    view->user, sandbox_uid(), sandbox_gid(), view->home));
     TRY(buf_printf(&files[1], "%s:x:%u:\nnogroup:x:65534:\n", view->user, sandbox_gid()));
+    if (strcmp(view->user, "root") != 0) {
+        TRY(buf_printf(&files[0], "root:x:0:0:root:/root:/bin/sh\n"));
+        TRY(buf_printf(&files[1], "root:x:0:\n"));
+    }
     TRY(buf_printf(&files[2], "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"));
     if (view->host_network)
         read_file(AT_FDCWD, "/etc/hosts", &files[2]);

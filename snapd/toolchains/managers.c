@@ -49,13 +49,25 @@ const struct manager managers[] = {
     {.root = "$SDKMAN_DIR:~/.sdkman",
      .parts = "@(candidates|bin|src|ext|etc|libexec|var|contrib)",
      .variables = "@(SDKMAN_?(CANDIDATES_)DIR|@(MAVEN|GRADLE|ANT|KOTLIN|SCALA|SBT|GROOVY)_HOME)"},
-    /* uv's Pythons and pnpm's home are shown entry by entry, so that a run can add its own. */
+    /* What uv, pnpm and Corepack install is shown entry by entry, so that a run can add its own. */
     {.root = "$UV_PYTHON_INSTALL_DIR:" DATA("uv/python"),
      .program = "uv",
      .parts = "!(.*)",
      .is_closed = true,
      .above = STRING_LIST(".python-version", "uv.toml")},
-    {.root = "$PNPM_HOME:" DATA("pnpm"), .parts = "!(store)", .is_closed = true},
+    {.root = "$PNPM_HOME:" DATA("pnpm"),
+     .program = "pnpm",
+     .parts = "!(store)",
+     .entered = ".tools?(/+([!/]))",
+     .is_closed = true,
+     .variables = "PNPM_HOME"},
+    {.root = "$COREPACK_HOME:$XDG_CACHE_HOME/node/corepack:~/.cache/node/corepack",
+     .program = "corepack",
+     .parts = "@(v1|lastKnownGood.json)",
+     .entered = "v1?(/+([!/]))",
+     .copied = "lastKnownGood.json",
+     .is_closed = true,
+     .variables = "COREPACK_@(ENABLE_*|DEFAULT_TO_LATEST)"},
     /* Nix's daemon has its socket beside the store. */
     {.root = "$NIX_STORE_DIR:/nix/store",
      .is_closed = true,
@@ -103,14 +115,14 @@ const char *const trust_stores[] = {
 const char settings_variables[] =
     "@(NPM_CONFIG_@(REGISTRY|PREFIX|CAFILE)|YARN_?(NPM_)REGISTRY?(_SERVER)|COREPACK_NPM_REGISTRY|"
     "@(PIP|UV)_@(?(EXTRA_)INDEX?(_URL)|DEFAULT_INDEX|NO_INDEX|FIND_LINKS|TRUSTED_HOST|CERT|"
-    "BREAK_SYSTEM_PACKAGES|OFFLINE|PYTHON?(_PREFERENCE|_DOWNLOADS))|"
+    "?(BUILD_)CONSTRAINT|BREAK_SYSTEM_PACKAGES|OFFLINE|PYTHON?(_PREFERENCE|_DOWNLOADS))|"
     "GO@(PROXY|PRIVATE|NOPROXY|NOSUMDB|SUMDB|FLAGS|TOOLCHAIN))";
 
 const char keys_of_written_paths[] = "@(*prefix|*cache|*cache?(?)@(dir|folder)|*global?(?)folder|"
                                      "@(store|target|build|state|logs|global|global-bin)-dir|"
                                      "localRepository|GO@(PATH|BIN|TMPDIR))";
 
-const char keys_of_read_paths[] = "@(*cafile?(path)|cert|PIP_CERT|cainfo|*find?links)";
+const char keys_of_read_paths[] = "@(*cafile?(path)|cert|PIP_CERT|cainfo|*find?links|*constraint)";
 
 bool pattern_matches(const char *pattern, const char *text)
 {

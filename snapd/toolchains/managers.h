@@ -15,6 +15,8 @@ struct manager {
     const char *const *signs; /* the entries by which a root is known wherever it is */
     const char *program;
     const char *parts;        /* a pattern for the entries of the root that are shown; NULL: all */
+    const char *entered;      /* a pattern for paths in those that are shown entry by entry */
+    const char *copied;       /* a part that a run gets a copy of, as the manager writes it */
     const char *covered;      /* a directory within those that is not */
     bool is_closed;           /* its links all lead to its own parts, or are not to be followed */
     const char *variables;    /* a pattern for the caller's that a run gets */
@@ -23,7 +25,7 @@ struct manager {
 };
 
 enum {
-    MANAGERS = 11
+    MANAGERS = 12
 };
 
 extern const struct manager managers[MANAGERS];

@@ -12,7 +12,11 @@
 #define SECRET_KEYS                                                                                \
     "*@(@(auth|token|pass|secret|credential|key|pwd|login|username|cookie|session|header|webhook|" \
     "proxy)*|dsn|otp|_pat)"
-#define HARMLESS_KEYS "@(*:registry|GO?(NO)PROXY|*author?(s)?([-._]@(name|email|url)))"
+#define HARMLESS_KEYS                                                               \
+    "@(*:registry|GO?(NO)PROXY|*author?(s)?([-._]@(name|email|url))|*[-._]version|" \
+    "!(*@(webhook|proxy|secret)*)[-._]@(ur[li]|host|port|timeout))"
+/* Their values look generated, but are commits, certificates and public keys. */
+#define PUBLIC_KEYS "@(rev|tag|branch|ca?([!a-z]?)|GOSUMDB)"
 #define BOOLEANS "@(true|false|yes|no|on|off)"
 #define REFERENCE "${+([a-z0-9_.])}"
 
@@ -78,7 +82,8 @@ int redact_value(const struct redactor *redactor, const char *key, const char *v
                  struct buf *out)
 {
     AUTO_BUF struct buf plain = {0}, clean = {0};
-    if (pattern_matches("@(" BOOLEANS "|" REFERENCE ")", value)) {
+    if (pattern_matches("@(" BOOLEANS "|" REFERENCE ")", value) ||
+        (pattern_matches(PUBLIC_KEYS, key) && !pattern_matches("*@(://|PRIVATE KEY)*", value))) {
         TRY(buf_printf(&clean, "%s", value));
     } else {
         TRY(remove_inner_tokens(value, &plain));

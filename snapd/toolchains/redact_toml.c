@@ -63,7 +63,10 @@ static int add_key(struct statement *statement, const char *start, const char *e
     return written ? redact_urls(written, &statement->text) : -ENOMEM;
 }
 
-/* A variable may be a table, as in [env.TOKEN], so there every name on the way counts. */
+/*
+ * A variable may be a table, as in [env.TOKEN], so there every name on the way counts. An alias's
+ * name says nothing of its value.
+ */
 static int name_value(const struct statement *statement, struct buf *out)
 {
     const char *key = buf_text(&statement->key), *dot = strrchr(key, '.');
@@ -71,8 +74,9 @@ static int name_value(const struct statement *statement, struct buf *out)
                    buf_text(&statement->first_key), key));
     if (pattern_matches("?(*.)@(env|vars).*", out->data))
         return 0;
+    bool is_alias = starts_with(out->data, "alias.");
     buf_resize(out, 0);
-    return buf_printf(out, "%s", dot ? dot + 1 : key);
+    return buf_printf(out, "%s", is_alias ? "alias" : dot ? dot + 1 : key);
 }
 
 static bool is_about_tools(const struct statement *statement)

@@ -145,23 +145,57 @@ static int carry_link(const struct finder *finder, const char *path)
                : 0;
 }
 
+/* Returns 1 if a run has a copy of the part. */
+static int copy_part(const struct finder *finder, const char *path)
+{
+    AUTO_BUF struct buf text = {0};
+    return finder->out && carried_can_hold(&finder->out->carried, path) &&
+                   TRY(settings_read(finder, path, SYNTAX_VERSIONS, &text))
+               ? carried_add(&finder->out->carried, path, buf_text(&text), false) ?: 1
+               : 0;
+}
+
+/* `root` is a manager's, as named and as resolved. The other path is relative to it. */
+static int show_entries(const struct finder *finder, const struct manager *manager,
+                        const char *const root[2], const char *directory);
+
 static int show_part(const struct finder *finder, const struct manager *manager,
-                     const char *const root[2], const struct dirent *entry)
+                     const char *const root[2], const char *part, unsigned char type)
 {
     AUTO_BUF struct buf path = {0}, real = {0};
-    if (pattern_matches("@(.|..)", entry->d_name) ||
-        !pattern_matches(manager->parts, entry->d_name))
-        return 0;
-    TRY(normalize_path(root[0], entry->d_name, &path));
-    if (entry->d_type == DT_DIR || entry->d_type == DT_REG)
-        TRY(normalize_path(root[1], entry->d_name, &real));
+    TRY(normalize_path(root[0], part, &path));
+    if (type == DT_DIR || type == DT_REG)
+        TRY(normalize_path(root[1], part, &real));
     else if (!TRY(resolve(finder, path.data, &real)))
         return 0;
     bool strays = !path_is_within(real.data, root[1]) || strcmp(real.data, root[1]) == 0;
     if (!may_show(finder, real.data) || (strays && manager->is_closed))
         return 0;
-    TRY(entry->d_type == DT_LNK && manager->is_closed ? carry_link(finder, path.data) : 0);
+    if (type == DT_DIR && manager->entered && pattern_matches(manager->entered, part))
+        return show_entries(finder, manager, root, part);
+    if (manager->copied && strcmp(manager->copied, part) == 0 && TRY(copy_part(finder, path.data)))
+        return 0;
+    TRY(type == DT_LNK && manager->is_closed ? carry_link(finder, path.data) : 0);
     return add_both(finder, path.data, real.data);
+}
+
+static int show_entries(const struct finder *finder, const struct manager *manager,
+                        const char *const root[2], const char *directory)
+{
+    AUTO_BUF struct buf path = {0};
+    TRY(normalize_path(root[0], directory, &path));
+    if (finder->out && manager->is_closed)
+        TRY(strings_add(&finder->out->carried.scopes, path.data));
+    AUTO(closedirp) DIR *listing = opendir(path.data);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        AUTO_BUF struct buf part = {0};
+        if (pattern_matches("@(.|..)", entry->d_name) ||
+            (!*directory && !pattern_matches(manager->parts, entry->d_name)))
+            continue;
+        TRY(buf_printf(&part, "%s%s%s", directory, *directory ? "/" : "", entry->d_name));
+        TRY(show_part(finder, manager, root, part.data, entry->d_type));
+    }
+    return 0;
 }
 
 static int show_parts(const struct finder *finder, const struct manager *manager, const char *root)
@@ -171,10 +205,7 @@ static int show_parts(const struct finder *finder, const struct manager *manager
         return 0;
     if (!manager->parts)
         return add_both(finder, root, real.data);
-    TRY(finder->out && manager->is_closed ? strings_add(&finder->out->carried.scopes, root) : 0);
-    AUTO(closedirp) DIR *directory = opendir(root);
-    for (struct dirent *entry; directory && (entry = readdir(directory));)
-        TRY(show_part(finder, manager, (const char *[]){root, real.data}, entry));
+    TRY(show_entries(finder, manager, (const char *[]){root, real.data}, ""));
     TRY(manager->covered ? normalize_path(root, manager->covered, &covered) : 0);
     if (covered.length && host_mounts_contain(finder->host_mounts, covered.data) &&
         has(covered.data, "."))

@@ -6,6 +6,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/secrets/tokens.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/toolchains/internal.h"
 #include "snapd/toolchains/trace.h"
@@ -45,19 +46,23 @@ static bool may_exist(const struct finder *finder, const struct listings *listin
                                          : is_listed(&listings->home, path);
 }
 
-/* Yarn and pnpm reject a file that refers to a variable which is not set. */
-static bool lacks_variable(const struct finder *finder, const char *value)
+/* Yarn and pnpm reject a file that refers to a variable which is not set. Returns 1 if one is. */
+static int lacks_variable(const struct finder *finder, const char *value)
 {
+    AUTO_STRINGS struct strings names = {0};
+    if (strstr(value, "${"))
+        TRY(environment_build(finder->search->env, (char *[]){NULL}, &names)
+                ?: strings_add_all(&names, finder->given));
     while ((value = strstr(value, "${"))) {
         value += strlen(starts_with(value, "${env.") ? "${env." : "${");
         size_t length = strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
-        bool is_set = !length || value[length] != '}' || pattern_matches("@(HOME|USER)}*", value);
-        ARRAY_EACH (name, finder->given)
+        bool is_set = !length || value[length] != '}';
+        ARRAY_EACH (name, &names)
             is_set |= strncmp(*name, value, length) == 0 && strchr("=", (*name)[length]);
         if (!is_set)
-            return true;
+            return 1;
     }
-    return false;
+    return 0;
 }
 
 /* Returns 1 if a value is a path of the host. */
@@ -71,7 +76,7 @@ static int expand(const struct finder *finder, const char *value, struct buf *ou
                : 0;
 }
 
-/* A file of certificates may also hold a key. */
+/* A file of certificates may also hold a key, and one of constraints a URL with a password. */
 static int show_named(const struct finder *finder, const char *path)
 {
     AUTO_BUF struct buf text = {0};
@@ -83,7 +88,8 @@ static int show_named(const struct finder *finder, const char *path)
         S_ISDIR(status.st_mode) ||
         (S_ISREG(status.st_mode) && (uint64_t)status.st_size <= SETTINGS_LIMIT &&
          read_file(AT_FDCWD, path, &text) == 0 &&
-         !memmem(buf_text(&text), text.length, "PRIVATE KEY", strlen("PRIVATE KEY")));
+         !memmem(buf_text(&text), text.length, "PRIVATE KEY", strlen("PRIVATE KEY")) &&
+         !tokens_in_url(buf_text(&text), buf_text(&text) + text.length).length);
     return is_harmless ? search_show(finder, path) : 0;
 }
 
@@ -93,19 +99,27 @@ struct reading {
     bool is_users; /* or else above the project, which may be within the origin of another */
 };
 
+/* A tool only reads a cache that the user cannot write either, such as Debian's for Maven. */
+static bool is_read_only_cache(const struct finder *finder, const char *key, const char *path)
+{
+    return !pattern_matches("*prefix", key) && host_mounts_contain(finder->host_mounts, path) &&
+           access(path, F_OK) == 0 && access(path, W_OK) < 0;
+}
+
 /* Without a cache that it cannot write, a tool uses its default one in the workspace's home. */
 static int admits(const void *context, const char *key, const char *value)
 {
     const struct reading *reading = context;
     AUTO_BUF struct buf path = {0};
-    if (reading->syntax != SYNTAX_TOML && lacks_variable(reading->finder, value))
+    if (reading->syntax != SYNTAX_TOML && TRY(lacks_variable(reading->finder, value)))
         return 0;
     if (!TRY(expand(reading->finder, value, &path)))
         return 1;
     if (reading->is_users && pattern_matches(keys_of_read_paths, key))
         TRY(show_named(reading->finder, path.data));
     return !pattern_matches(keys_of_written_paths, key) ||
-           search_is_writable(reading->finder, path.data);
+           search_is_writable(reading->finder, path.data) ||
+           is_read_only_cache(reading->finder, key, path.data);
 }
 
 static int read_text(const char *real, struct buf *out)
@@ -116,6 +130,15 @@ static int read_text(const char *real, struct buf *out)
            (uint64_t)status.st_size <= SETTINGS_LIMIT && read_rest(fd, out) == 0;
 }
 
+/* The user's own file may lie in an installation that is shown. */
+static int hide_original(const struct finder *finder, const char *real, const struct buf *text)
+{
+    if (!path_is_within(real, "/etc") && host_mounts_contain(finder->host_mounts, real) &&
+        TRY(redact_finds_token(buf_text(text))))
+        TRY(host_mounts_withhold(finder->host_mounts, real, NULL));
+    return 0;
+}
+
 int settings_read(const struct finder *finder, const char *path, enum syntax syntax,
                   struct buf *out)
 {
@@ -124,8 +147,7 @@ int settings_read(const struct finder *finder, const char *path, enum syntax syn
         TRY(trace_path(path, finder->search->origin, &real)) != TRACED_ON_HOST ||
         !read_text(real.data, &text))
         return 0;
-    if (!path_is_within(real.data, "/etc") && TRY(redact_finds_token(buf_text(&text))))
-        TRY(host_mounts_withhold(finder->host_mounts, real.data, NULL));
+    TRY(hide_original(finder, real.data, &text));
     struct reading reading = {finder, syntax, true};
     return redact(&(struct redactor){admits, &reading}, syntax, buf_text(&text), out) ?: 1;
 }
@@ -155,6 +177,7 @@ static int carry_file(struct reading reading, const char *source, const char *pa
         return carry(finder, path, real.data, true);
     if (place != TRACED_ON_HOST || !read_text(real.data, &text))
         return 0;
+    TRY(hide_original(finder, real.data, &text));
     TRY(redact(&(struct redactor){admits, &reading}, reading.syntax, buf_text(&text), &kept));
     return kept.length ? carry(finder, path, kept.data, false) : 0;
 }

@@ -1,8 +1,11 @@
 """Package managers in a run: the user's settings without their tokens, and installs in the home."""
 
 import json
+import os
 import tomllib
 from xml.etree import ElementTree
+
+import pytest
 
 from examples import adapted, example
 from harness import manifest, write_files
@@ -113,6 +116,48 @@ def test_settings_arrive_without_their_tokens_however_they_were_saved(snapfs):
     assert tomllib.loads(seen["./.config/mise/config.toml"]) == mise
     maven = ElementTree.fromstring(seen["./.m2/settings.xml"])
     assert maven.findtext("mirrors/mirror/url") == "https://maven.example/?a&b"
+
+
+def test_settings_that_only_look_like_tokens_arrive(snapfs):
+    cargo = f"""[alias]
+auth-test = "test -p auth"
+[env]
+KEYCLOAK_URL = "http://localhost:8080"
+[patch.crates-io]
+jwt = {{ git = "https://git.example/jwt", rev = "{'9fceb02d0a' * 4}" }}
+"""
+    files = {".cargo/config.toml": cargo, ".config/go/env": f"GOSUMDB=sum.example+1+{RANDOM}\n"}
+    files[".npmrc"] = f'ca[]="{RANDOM}"\nkeycloak-version=21\nonload=${{JAVA_HOME}}/x\n'
+    secrets = 'hook-secret-url=https://a.example/decoy\nca="PRIVATE KEY decoy"\n'
+    write_files(snapfs.home, {**files, ".npmrc": files[".npmrc"] + secrets})
+    snapfs.env["JAVA_HOME"] = "/usr/jdk"
+    snapfs.init()
+    assert output(snapfs, f"cd; cat {' '.join(files)}") == "".join(files.values())
+
+
+def test_a_file_of_settings_within_an_installation_keeps_its_token(snapfs):
+    install(snapfs.home, {"env/bin/tool": "cat ~/env/lib/a"}, ["env/lib/a"])
+    write_files(snapfs.home, {"env/npmrc": "a=1\n_authToken=decoy\n"})
+    snapfs.env["NPM_CONFIG_USERCONFIG"] = str(snapfs.home / "env/npmrc")
+    put_on_path(snapfs, "env/bin")
+    snapfs.init()
+    assert output(snapfs, "tool; ! cat ~/env/npmrc ~/.npmrc") == "env/lib/a\na=1\n"
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can write any cache")
+def test_a_cache_that_is_read_only_on_the_host_too_is_used(snapfs):
+    settings = "<settings><localRepository>/usr/share</localRepository></settings>"
+    write_files(snapfs.home, {".m2/settings.xml": settings})
+    snapfs.init()
+    assert "".join(output(snapfs, "cat ~/.m2/settings.xml").split()) == settings
+
+
+def test_pips_constraints_are_shown_unless_they_hold_a_password(snapfs):
+    files = {"a.txt": "six<2\n", "b.txt": "six @ https://me:decoy@pypi.example/six.whl\n"}
+    write_files(snapfs.home, {**files, ".pip/pip.conf": "[install]\nconstraint = ~/b.txt\n"})
+    snapfs.env["PIP_CONSTRAINT"] = str(snapfs.home / "a.txt")
+    snapfs.init()
+    assert output(snapfs, "cat $PIP_CONSTRAINT; ls ~") == "six<2\na.txt\n"
 
 
 def test_settings_follow_the_host_until_a_run_changes_them(snapfs):

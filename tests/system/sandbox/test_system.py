@@ -7,7 +7,7 @@ import pytest
 
 from harness import write_files
 from programs import need
-from sandboxes import detach, output
+from sandboxes import detach, output, python
 
 pytestmark = pytest.mark.privileges
 
@@ -111,3 +111,22 @@ def test_sys_describes_the_processors_and_nothing_private(snapfs, network):
     assert output(snapfs, f"{count}; {private} || :", "--net", network) == snapfs.sh(count)
     writable = "find /sys/devices/system/cpu -writable ! -type l"
     assert output(snapfs, writable, "--net", network) == ""
+
+
+def test_root_has_a_name_and_other_ids_are_refused_as_on_the_host(snapfs):
+    snapfs.init(files={"a": ""})
+    program = """
+        import errno, grp, os, pwd
+        user, group = os.getuid(), os.getgid()
+        os.chown("a", user, -1), os.chown("a", -1, group), os.setresuid(-1, user, user)
+        calls = [(os.chown, "a", 0, -1), (os.lchown, "a", user, 0), (os.setuid, 0), (os.setgid, 0)]
+        calls += [(os.fchown, os.open("a", 0), 0, 0), (os.seteuid, 0), (os.setregid, -1, 0)]
+        for call, *arguments in calls:
+            try:
+                call(*arguments)
+            except OSError as error:
+                print(errno.errorcode[error.errno])
+        print(pwd.getpwuid(0).pw_name, grp.getgrgid(0).gr_name)
+    """
+    result = python(snapfs, program, env={**snapfs.env, "USER": "ada"})
+    assert result["stdout"].split() == ["EPERM"] * 7 + ["root", "root"]

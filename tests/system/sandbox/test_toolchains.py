@@ -163,6 +163,21 @@ def test_pnpms_home_is_shown_but_its_store_is_the_workspaces(snapfs):
     assert output(snapfs, f"cd {top}/store; touch new; ls", name="cached") == "cached\nnew\n"
 
 
+def test_the_versions_that_corepack_and_pnpm_have_fetched_are_shown(snapfs):
+    corepack, tools = ".cache/node/corepack", ".local/share/pnpm/.tools/pnpm"
+    chosen = f"{corepack}/lastKnownGood.json"
+    programs = {"bin/corepack": f"cat ~/{chosen} ~/{corepack}/v1/pnpm/9/cli"}
+    programs["bin/pnpm"] = f"cat ~/{tools}/10/cli"
+    files = [chosen, f"{corepack}/v1/pnpm/9/cli", f"{tools}/10_tmp/cli"]
+    install(snapfs.home, programs, files, {f"{tools}/10": "10_tmp"})
+    put_on_path(snapfs, "bin")
+    snapfs.init()
+    assert as_on_host(snapfs, "corepack; pnpm").split() == files
+    output(snapfs, f"cd; mkdir {corepack}/v1/pnpm/8 {tools}/11 && echo 8 > {chosen}")
+    assert output(snapfs, f"cd; ls {corepack}/v1/pnpm; cat {chosen}").split() == ["8", "9", "8"]
+    assert (snapfs.home / chosen).read_text() == f"{chosen}\n"
+
+
 def test_doctor_lists_all_that_a_run_sees(snapfs):
     origin = snapfs.init()
     install(snapfs.home, {"bin/tool": ""})
