@@ -1,5 +1,6 @@
 #include "fs/tree/names.h"
 
+#include "fs/base/clock.h"
 #include "fs/tree/acl.h"
 #include "fs/tree/file.h"
 #include "fs/tree/twins.h"
@@ -74,8 +75,9 @@ static int make_file(struct tree *tree, const struct inode *directory, file_id i
         .links = S_ISDIR(file->mode) ? 2 : area_of(id) != AREA_LIMBO,
         .device = file->device,
     };
-    out->atime = out->mtime = tree_now(tree, id);
-    out->ctime = tree_now(tree, id);
+    int64_t now = clock_wall();
+    out->atime = out->mtime = tree_time(tree, id, now);
+    out->ctime = tree_time(tree, id, now);
     TRY(file->inherits ? acl_inherit(tree, directory->id, out, file->umask) : 0);
     return inode_put_alone(tree, out) ?: birth_note(tree, id, out->mtime);
 }

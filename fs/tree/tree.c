@@ -59,10 +59,15 @@ static uint64_t run_hooks(const struct tree *tree, uint64_t key, uint64_t value)
     return value;
 }
 
+struct timespec tree_time(const struct tree *tree, file_id id, int64_t now)
+{
+    now = (int64_t)run_hooks(tree, id << 1, (uint64_t)now);
+    return clock_timespec(now < 0 ? 0 : now);
+}
+
 struct timespec tree_now(const struct tree *tree, file_id id)
 {
-    int64_t now = (int64_t)run_hooks(tree, id << 1, (uint64_t)clock_wall());
-    return clock_timespec(now < 0 ? 0 : now);
+    return tree_time(tree, id, clock_wall());
 }
 
 uint64_t tree_take_number(struct tree *tree, file_id directory, const char *name)

@@ -109,6 +109,9 @@ void tree_release(struct tree *tree);
 /* The present, for one of a file's times. */
 struct timespec tree_now(const struct tree *tree, file_id id);
 
+/* The same from a reading of the clock, so that two times can be equal. A recording has both. */
+struct timespec tree_time(const struct tree *tree, file_id id, int64_t now);
+
 /* The number for a new entry of a directory, and for its inode if that is new too. */
 uint64_t tree_take_number(struct tree *tree, file_id directory, const char *name);
 

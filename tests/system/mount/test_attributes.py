@@ -75,6 +75,12 @@ def test_a_file_keeps_its_birth_time(snapfs):
     assert snapfs.run("fork", script)["stdout"] == born * 2
 
 
+def test_all_the_times_of_a_new_file_are_equal(snapfs):
+    snapfs.init()
+    times = snapfs.run("ws", ": > new; stat -c '%.9W %.9X %.9Y %.9Z' new")["stdout"].split()
+    assert len(times) == 4 and len(set(times)) == 1
+
+
 UNNAMED = """
 import os
 def unnamed(directory, flags=0):
