@@ -129,7 +129,8 @@ static int parse_paths(const struct caller *caller, struct restore *restore)
 static int either_has(const struct tree *one, const struct tree *other, const char *path)
 {
     struct inode first, second;
-    TRY(content_find(one, path, &first) ?: content_find(other, path, &second));
+    TRY(content_find(one, path, &first));
+    TRY(content_find(other, path, &second));
     return is_present(&first) || is_present(&second);
 }
 

@@ -117,7 +117,8 @@ static int plan_without_locks(void *context, struct tree *tree, const struct tre
         AUTO_BUF struct buf above = {0};
         struct inode directory;
         const char *name;
-        TRY(path_split(*path, &above, &name) ?: content_find(tree, above.data, &directory));
+        TRY(path_split(*path, &above, &name));
+        TRY(content_find(tree, above.data, &directory));
         TRY(path_remove_all(tree, (struct place){directory.id, name}));
     }
     return 0;

@@ -39,9 +39,10 @@ static int retouch_parent(struct listing *listing, const char *path)
 static int add(struct listing *listing, const char *path, const struct inode *old,
                const struct inode *new)
 {
+    size_t index = listing->paths->count;
     TRY(strings_add(listing->paths, path) ?: retouch_parent(listing, path));
     return ARRAY_PUSH(is_present(new) ? &listing->additions : &listing->removals,
-                      (struct host_change){*ARRAY_LAST(listing->paths), inode_summarize(old),
+                      (struct host_change){listing->paths->items[index], inode_summarize(old),
                                            inode_summarize(new), 0});
 }
 
@@ -93,7 +94,8 @@ static int find_linked_repository(const struct host_write *write, const char *pa
         struct inode was, is;
         buf_resize(top, 0);
         TRY(buf_add(top, path, (size_t)(end - path)));
-        TRY(content_find(write->old, top->data, &was) ?: content_find(write->new, top->data, &is));
+        TRY(content_find(write->old, top->data, &was));
+        TRY(content_find(write->new, top->data, &is));
         int was_link = TRY(find_link(write->old, &was, old));
         int is_link = TRY(find_link(write->new, &is, new));
         if (!was_link && !is_link)
