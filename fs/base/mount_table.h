@@ -1,4 +1,4 @@
-/* snapfs's entries in the kernel's table of mounts. */
+/* The kernel's table of mounts. */
 #pragma once
 
 #include "fs/base/buf.h"
@@ -7,3 +7,7 @@
 
 /* Adds the mount point of every snapfs mount, of any store, to a list of strings. */
 int mount_table_list(struct strings *paths);
+
+/* Appends a text that changes whenever another filesystem is mounted below a directory, or
+ * unmounted. */
+int mount_table_describe_below(const char *directory, struct buf *out);

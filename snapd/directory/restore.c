@@ -15,6 +15,7 @@ struct restore {
     struct buf directory_ref, workspace_ref; /* empty for one that is not restored */
     struct snapshot target;                  /* of the directory */
     struct strings paths;                    /* those of the request that are in the project */
+    struct strings workspace_has;            /* those of them that it has, or is to get */
 };
 
 static void restore_release(struct restore *restore)
@@ -24,6 +25,7 @@ static void restore_release(struct restore *restore)
     buf_free(&restore->directory_ref);
     buf_free(&restore->workspace_ref);
     strings_free(&restore->paths);
+    strings_free(&restore->workspace_has);
 }
 
 static bool is_state_of(const struct snapshot *snapshot, struct id root)
@@ -107,31 +109,49 @@ static int choose_for_both(const struct caller *caller, struct restore *restore)
                                     : buf_printf(&restore->workspace_ref, "%s", ref);
 }
 
+/* Returns 1 if either has the path. */
+static int either_has(const struct tree *one, const struct tree *other, struct tree_path where)
+{
+    struct inode unused;
+    int r = path_lookup(one, where, &unused);
+    if (r == -ENOENT || r == -ENOTDIR)
+        r = path_lookup(other, where, &unused);
+    return r == -ENOTDIR ? 0 : was_found(r);
+}
+
+static int refuse_path(const struct caller *caller, const struct restore *restore, const char *path)
+{
+    return FAIL_HINT(caller->error, -ENOENT, "a path is relative to the top of the project",
+                     "%s is neither in %s nor in %s", path, restore->request->ref,
+                     restore->request->workspace);
+}
+
 /* Paths of the home and so on are the workspace's alone. */
 static int parse_paths(const struct caller *caller, struct restore *restore)
 {
-    for (char *const *text = restore->request->paths; *text; text++) {
+    AUTO_REF struct opened_ref then = {0}, now = {0};
+    bool both = restore->workspace_ref.length;
+    if (both && *restore->request->paths)
+        TRY(ref_open(caller, restore->workspace_ref.data, &then)
+                ?: ref_open(caller, restore->root.name, &now));
+    for (char *const *text = restore->request->paths; *text && restore->directory_ref.length;
+         text++) {
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;
-        TRY(user_path_parse(*text, restore->root.origin, &storage, &where, caller->error));
+        TRY(both ? ref_find_path(&then, *text, KEEP_LAST, &storage, &where, caller->error)
+                 : user_path_parse(*text, restore->root.origin, &storage, &where, caller->error));
+        bool known = both && TRY(either_has(&then.tree, &now.tree, where));
         if (where.area == AREA_PROJECT)
-            TRY(strings_add(&restore->paths, where.path));
-        else if (!restore->workspace_ref.length)
-            return FAIL(caller->error, -EINVAL, "%s is not in the directory", *text);
+            TRY(strings_add(&restore->paths, where.path)
+                    ?: known ? strings_add(&restore->workspace_has, where.path)
+                             : 0);
+        else if (!known)
+            return refuse_path(caller, restore, *text);
     }
     if (*restore->request->paths && !restore->paths.count)
         buf_resize(&restore->directory_ref, 0);
     restore->rewind.is_whole = !*restore->request->paths;
     return 0;
-}
-
-/* Returns 1 if either has the path. */
-static int either_has(const struct tree *one, const struct tree *other, const char *path)
-{
-    struct inode first, second;
-    TRY(content_find(one, path, &first));
-    TRY(content_find(other, path, &second));
-    return is_present(&first) || is_present(&second);
 }
 
 static int graft_paths(void *context, struct graft *graft, const struct tree *before)
@@ -142,11 +162,9 @@ static int graft_paths(void *context, struct graft *graft, const struct tree *be
         restore->paths.count ? strings_array(&restore->paths) : (char *[]){"", NULL};
     for (; *paths; paths++) {
         struct tree_path where = {AREA_PROJECT, *paths};
-        if (!TRY(either_has(graft->source, before, *paths)) && !restore->workspace_ref.length)
-            return FAIL_HINT(origin->caller->error, -ENOENT,
-                             "a path is relative to the top of the project",
-                             "%s is neither in %s nor in %s", *paths, restore->directory_ref.data,
-                             origin->path.data);
+        if (!TRY(either_has(graft->source, before, where)) &&
+            !strings_contain(&restore->workspace_has, *paths))
+            return refuse_path(origin->caller, restore, *paths);
         TRY(database_graft(graft, before, where));
         TRY(diff_trees(before, graft->source, where, DIFF_LINKS_TOO, database_graft_difference,
                        &(struct whole_graft){graft, before}));
@@ -171,6 +189,20 @@ static int plan_restore(void *context, struct tree *tree, const struct tree_stat
     return 0;
 }
 
+/* For a shell. */
+static int spell_command(const struct restore *restore, struct buf *out)
+{
+    TRY(buf_printf(out, "snapfs restore %s" DIRECTORY_SUFFIX " @%s%s", restore->root.name,
+                   restore->target.id.text, restore->paths.count ? " --" : ""));
+    ARRAY_EACH (path, &restore->paths) {
+        TRY(buf_printf(out, " './"));
+        for (const char *at = *path; *at; at++)
+            TRY(*at == '\'' ? buf_printf(out, "'\\''") : buf_add(out, at, 1));
+        TRY(buf_printf(out, "'"));
+    }
+    return 0;
+}
+
 /* Gives the number of the step. */
 static int restore_directory(const struct caller *caller, struct restore *restore, json_int_t *out)
 {
@@ -179,9 +211,7 @@ static int restore_directory(const struct caller *caller, struct restore *restor
     rewind->plan = plan_restore;
     rewind->step = (struct journal_entry){KIND_RESTORE, .from = restore->directory_ref.data,
                                           .paths = restore->paths, .client = caller->client};
-    TRY(buf_printf(&rewind->command, "snapfs restore %s" DIRECTORY_SUFFIX " @%s%s",
-                   restore->root.name, restore->target.id.text,
-                   rewind->is_whole ? "" : " -- PATH..."));
+    TRY(spell_command(restore, &rewind->command));
     if (restore->workspace_ref.length)
         TRY(directory_check_no_runs(caller, restore->root.id, restore->request->runs));
     TRY(rewind_perform(rewind));

@@ -14,7 +14,7 @@
 #define SETTLE_TIME (2 * SECOND)       /* without a change, before a checkpoint */
 #define LONGEST_WAIT (45 * SECOND)     /* for that */
 #define REVIEW_INTERVAL (2 * SECOND)   /* at which it sees whether its workspace still exists */
-#define WHOLE_INTERVAL (3600 * SECOND) /* of scans that trust no event, as after a new mount */
+#define WHOLE_INTERVAL (3600 * SECOND) /* of scans that trust no event */
 #define SYNC_POLL_INTERVAL (40 * MILLISECOND)
 #define NEVER INT64_MAX
 #define SMALL_SCAN (8 * MIB)      /* of files read, which any free space may be spent on */

@@ -27,6 +27,7 @@ struct watch {
     struct strings excludes;
     dev_t device;
     ino_t inode;
+    struct buf mounts; /* below it, at the last scan; no event tells of a new one */
 
     /* The watcher's lock. */
     bool is_on;

@@ -1,6 +1,7 @@
 #include "snapd/watch/inotify.h"
 
 #include "fs/base/clock.h"
+#include "fs/base/mount_table.h"
 #include "snapd/core/hostpath.h"
 
 #include <sys/stat.h>
@@ -21,6 +22,7 @@ static void watch_free(void *link)
 {
     struct watch *watch = link;
     buf_free(&watch->path);
+    buf_free(&watch->mounts);
     strings_free(&watch->excludes);
     strings_free(&watch->unwatched);
     strings_free(&watch->heard);
@@ -100,6 +102,18 @@ static void check_identity(struct watch *watch, const char *path, const struct s
         inotify_disarm(watch);
 }
 
+/* May take over `mounts`. Needs both locks. */
+static void check_mounts(struct watch *watch, struct buf *mounts)
+{
+    if (buf_equal(mounts, &watch->mounts))
+        return;
+    buf_free(&watch->mounts);
+    watch->mounts = *mounts;
+    *mounts = (struct buf){0};
+    watch->deaf_reason = NULL;
+    inotify_disarm(watch);
+}
+
 static int set_scope(struct watch *watch, const struct import *import, const struct stat *status)
 {
     buf_resize(&watch->path, 0);
@@ -119,9 +133,12 @@ static int take_heard(struct watch *watch, const struct import *import, enum sca
                       struct strings *unwatched, struct suspects *out)
 {
     struct stat status = {0};
+    AUTO_BUF struct buf mounts = {0};
     stat(import->source, &status);
+    TRY(mount_table_describe_below(import->source, &mounts));
     GUARD(&watch->watcher->lock);
     watch->is_scanning = true;
+    check_mounts(watch, &mounts);
     if (!watch->is_on || watch->deaf_reason)
         return 0;
     inotify_drain(watch->watcher);

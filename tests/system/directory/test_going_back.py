@@ -99,6 +99,15 @@ def test_paths_come_back_alone_with_the_present_time(snapfs):
     assert "neither in" in app.error("restore", "app.origin", "app@base", "--", "x")["message"]
 
 
+def test_one_mistyped_path_stops_the_whole_restore(snapfs):
+    app = Directory(snapfs)
+    app("snapshot", ".", "good")
+    app.sh("echo two >src/a")
+    for typo in "scr", "home:typo":
+        assert typo in app.error("restore", ".", ".@good", "--", "src", typo)["message"]
+    assert app.sh("cat src/a") == "two\n" and "restore" not in app.steps()
+
+
 def test_only_states_of_the_directory_itself_are_written_to_it(snapfs):
     app = Directory(snapfs)
     snapfs.init("other", {"foreign": ""})

@@ -151,6 +151,18 @@ def test_a_directory_that_cannot_be_watched_is_scanned(snapfs, obstacle, reason)
     assert tracking(app)["state"] == "scanning" and reason in tracking(app)["reason"]
 
 
+def test_a_filesystem_that_is_mounted_in_the_directory_is_seen(snapfs):
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
+        pytest.skip("unshare may not make a user namespace here")
+    snapfs.start_daemon_through("unshare", "--map-root-user", "--mount")
+    app = Directory(snapfs)
+    app("snapshot", "app.origin")
+    enter = f"nsenter --preserve-credentials -U -m -t {snapfs.daemon_pid()}"
+    for word in "mount -t tmpfs none", "test -d":
+        app.sh(f"{enter} sh -ec '{word} {app / 'src'}; echo {word} >{app / 'src/b'}'")
+        assert app("cat", "app.origin", "src/b").stdout == f"{word}\n".encode()
+
+
 def test_status_says_that_a_directory_has_moved_and_config_points_to_it_again(snapfs):
     app = Directory(snapfs)
     app("snapshot", ".", "good")
