@@ -3,6 +3,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/log.h"
 #include "fs/merge/content.h"
+#include "snapd/agent/locate.h"
 #include "snapd/agent/withhold.h"
 #include "snapd/core/options.h"
 #include "snapd/sandbox/environment.h"
@@ -22,9 +23,8 @@ enum {
 struct opening {
     struct agent *agent;
     char *const *variables;
-    struct buf directory;        /* the user's own */
-    struct buf login_text;       /* which may hold a key */
-    struct strings replacements; /* NAME=VALUE, for the settings */
+    struct buf directory;  /* the user's own */
+    struct buf login_text; /* which may hold a key */
     struct error *error;
 };
 
@@ -32,7 +32,6 @@ static void opening_release(struct opening *opening)
 {
     buf_free(&opening->directory);
     buf_free(&opening->login_text);
-    strings_free(&opening->replacements);
 }
 
 void agent_free(struct agent *agent)
@@ -84,20 +83,53 @@ static int read_files(struct opening *opening)
                       &opening->login_text);
 }
 
-/* Returns 1 with a value from the agent's files, 2 with one from a variable, or 0. */
-static int look_up(const struct opening *opening, const char *name, struct buf *out)
+static bool is_json(const char *file)
 {
-    ARRAY_EACH (setting, &opening->agent->settings)
-        if (TRY(withhold_find(buf_text(&setting->text), name, out)))
-            return 1;
-    if (TRY(withhold_find(buf_text(&opening->login_text), name, out)))
-        return 1;
-    const char *value = environment_get(opening->variables, name) ?: "";
-    value += strspn(value, BLANKS);
-    size_t length = strlen(value);
-    while (length && strchr(BLANKS, value[length - 1]))
-        length--;
-    return length ? buf_add(out, value, length) ?: 2 : 0;
+    return fnmatch("*.json*", file, 0) == 0;
+}
+
+/* A place is a variable's name, or FILE:PATH. Returns the text of that file, or NULL. */
+static struct buf *file_at(struct opening *opening, const char *place)
+{
+    const struct agent *agent = opening->agent;
+    struct phrase file = phrase("%.*s", (int)strcspn(place, ":"), place);
+    ARRAY_EACH (setting, &agent->settings)
+        if (strcmp(setting->name, file.text) == 0)
+            return &setting->text;
+    return strcmp(agent->profile.login.file ?: "", file.text) == 0 ? &opening->login_text : NULL;
+}
+
+/* Returns 1 with what is set there. */
+static int look_up(struct opening *opening, const char *place, struct token *out)
+{
+    const char *path = strchr(place, ':');
+    if (path) {
+        const struct buf *text = file_at(opening, place);
+        return text ? locate_setting(buf_text(text),
+                                     is_json(phrase("%.*s", (int)(path - place), place).text),
+                                     path + 1, out)
+                    : 0;
+    }
+    const char *value = environment_get(opening->variables, place) ?: "";
+    *out = (struct token){value + strspn(value, BLANKS), strlen(value + strspn(value, BLANKS))};
+    while (out->length && strchr(BLANKS, out->start[out->length - 1]))
+        out->length--;
+    return out->length > 0;
+}
+
+/* Sets a variable of the run's, or replaces a setting if the file has it. */
+static int put_at(struct opening *opening, const char *place, const char *value)
+{
+    struct token old;
+    if (!strchr(place, ':'))
+        return environment_set(&opening->agent->variables, place, value);
+    if (!TRY(look_up(opening, place, &old)))
+        return 0;
+    struct buf *text = file_at(opening, place);
+    AUTO_BUF struct buf before = *text;
+    *text = (struct buf){0};
+    return buf_add(text, before.data, (size_t)(old.start - before.data))
+               ?: buf_printf(text, "%s%s", value, old.start + old.length);
 }
 
 static int replace_all(struct buf *text, const char *old, const char *new)
@@ -124,20 +156,19 @@ static int hide_key(struct agent *agent, const struct api_key *key)
     return 0;
 }
 
-static int take_keys(struct opening *opening, const struct strings *names)
+static int take_keys(struct opening *opening, const struct strings *places)
 {
     struct agent *agent = opening->agent;
-    ARRAY_EACH (name, names) {
+    ARRAY_EACH (place, places) {
         AUTO_BUF struct buf value = {0};
-        int found = TRY(look_up(opening, *name, &value));
-        if (!found)
+        struct token found;
+        if (!TRY(look_up(opening, *place, &found)))
             continue;
-        TRY(api_route_add_key(&agent->api, *name, value.data, opening->error));
+        TRY(buf_add(&value, found.start, found.length));
+        TRY(api_route_add_key(&agent->api, *place, value.data, opening->error));
         const struct api_key *key = ARRAY_LAST(&agent->api.keys);
-        TRY(strings_printf(&agent->secrets, "%s=%s", *name, key->value));
-        TRY(environment_set(&opening->replacements, *name, key->stand_in));
-        TRY(found == 2 ? environment_set(&agent->variables, *name, key->stand_in) : 0);
-        TRY(hide_key(agent, key));
+        TRY(strings_printf(&agent->secrets, "%s=%s", *place, key->value));
+        TRY(put_at(opening, *place, key->stand_in));
     }
     return 0;
 }
@@ -147,8 +178,10 @@ static int choose_server(struct opening *opening)
     struct agent *agent = opening->agent;
     const struct profile_api *api = &agent->profile.api;
     AUTO_BUF struct buf url = {0}, inner = {0};
-    ARRAY_EACH (name, &api->url_names)
-        TRY(url.length ? 0 : look_up(opening, *name, &url));
+    struct token found;
+    ARRAY_EACH (place, &api->url_names)
+        if (!url.length && TRY(look_up(opening, *place, &found)))
+            TRY(buf_add(&url, found.start, found.length));
     if (!url.length && !agent->api.keys.count)
         return 0;
     if (!url.length && !api->url)
@@ -158,9 +191,9 @@ static int choose_server(struct opening *opening)
     agent->has_own_server =
         agent->api.keys.count && url.length && !starts_with(api->url ?: "", agent->api.url.data);
     TRY(api_route_inner_url(&agent->api, &inner));
-    ARRAY_EACH (name, &api->url_names)
-        TRY(environment_set(&opening->replacements, *name, inner.data));
-    return environment_set(&agent->variables, *api->url_names.items, inner.data);
+    ARRAY_EACH (place, &api->url_names)
+        TRY(put_at(opening, *place, inner.data));
+    return 0;
 }
 
 static int fill_in(const struct agent *agent, struct buf *text)
@@ -173,8 +206,8 @@ static int fill_in(const struct agent *agent, struct buf *text)
 /* A line goes at the top, before any table, unless the file has that setting already. */
 static int add_line(const struct agent *agent, const char *line, const char *old, struct buf *out)
 {
-    AUTO_BUF struct buf present = {0};
-    if (!TRY(withhold_find(old, phrase("%.*s", (int)strcspn(line, " =:"), line).text, &present)))
+    struct phrase name = phrase("%.*s", (int)strcspn(line, " ="), line);
+    if (!TRY(locate_setting(old, false, name.text, &(struct token){0})))
         TRY(buf_printf(out, "%s\n", line) ?: fill_in(agent, out));
     return buf_printf(out, "%s", old);
 }
@@ -213,14 +246,14 @@ static int replace_login(struct agent *agent)
     return json_encode(agent->profile.api.login, &setting->text) ?: fill_in(agent, &setting->text);
 }
 
-static int edit_settings(struct opening *opening)
+static int edit_settings(struct agent *agent)
 {
-    struct agent *agent = opening->agent;
+    ARRAY_EACH (key, &agent->api.keys)
+        TRY(hide_key(agent, key));
     ARRAY_EACH (setting, &agent->settings) {
         AUTO_BUF struct buf text = setting->text;
         setting->text = (struct buf){0};
-        TRY(withhold_rewrite(buf_text(&text), strings_array(&opening->replacements),
-                             &setting->text));
+        TRY(withhold_credentials(buf_text(&text), STAND_IN, &setting->text));
     }
     const struct profile_api *api = &agent->profile.api;
     TRY(agent->api.url.length && (api->url_line || api->url_defaults) ? edit_url_file(agent) : 0);
@@ -253,7 +286,7 @@ int agent_open(const char *name, char *const *variables, struct agent **out, str
     TRY(profile->directory ? read_files(&opening) : 0);
     TRY(take_keys(&opening, &profile->api.keys));
     TRY(login_exists(&agent->login) ? 0 : take_keys(&opening, &profile->api.keys_without_login));
-    TRY(choose_server(&opening) ?: edit_settings(&opening) ?: pass_variables(agent, variables));
+    TRY(choose_server(&opening) ?: edit_settings(agent) ?: pass_variables(agent, variables));
     TRY(login_list_secrets(&agent->login, &agent->secrets));
     *out = STEAL(agent);
     return 0;

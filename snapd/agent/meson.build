@@ -1,4 +1,12 @@
-daemon_sources += files('agent.c', 'forks.c', 'login.c', 'profile.c', 'settings.c', 'withhold.c')
+daemon_sources += files(
+  'agent.c',
+  'forks.c',
+  'locate.c',
+  'login.c',
+  'profile.c',
+  'settings.c',
+  'withhold.c',
+)
 
 # The daemon holds the profiles as a string. Users read the installed copy.
 profiles = configuration_data()

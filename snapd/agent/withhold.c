@@ -1,7 +1,6 @@
 #include "snapd/agent/withhold.h"
 
-#include "fs/secrets/tokens.h"
-#include "snapd/sandbox/environment.h"
+#include "snapd/agent/locate.h"
 #include "snapd/toolchains/managers.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
@@ -17,14 +16,6 @@ bool withhold_applies_to(const char *file)
     return pattern_matches("*.@(json|jsonc|toml|env)", file);
 }
 
-static size_t quoted_length(const char *start, char quote)
-{
-    const char *at = start;
-    while (*at && *at != quote && *at != '\n')
-        at += 1 + (quote == '"' && *at == '\\' && at[1]);
-    return (size_t)(at - start);
-}
-
 /* Only a list of variables has values without quotes that matter, and it has no blank before "=".
  */
 static bool read_value(const char *after_name, struct token *out)
@@ -35,19 +26,10 @@ static bool read_value(const char *after_name, struct token *out)
         return false;
     const char *start = sign + 1 + strspn(sign + 1, *sign == ':' ? BLANKS "\r\n" : BLANKS);
     if (*start == '"' || *start == '\'')
-        *out = (struct token){start + 1, quoted_length(start + 1, *start)};
+        *out = locate_quoted(start);
     else
         *out = (struct token){start, *after_name == '=' ? strcspn(start, BLANKS "\r\n\"'\\[{") : 0};
     return out->length;
-}
-
-static bool is_comment(const char *text, const char *at)
-{
-    const char *line = at;
-    while (line > text && strchr(BLANKS "\"'", line[-1]))
-        line--;
-    return line > text &&
-           (line[-1] == '#' || (line[-1] == '/' && line - 1 > text && line[-2] == '/'));
 }
 
 static bool next_assignment(const char **at, struct assignment *out)
@@ -64,16 +46,6 @@ static bool next_assignment(const char **at, struct assignment *out)
     return false;
 }
 
-int withhold_find(const char *text, const char *name, struct buf *out)
-{
-    struct assignment found;
-    for (const char *at = text; next_assignment(&at, &found);)
-        if (found.name.length == strlen(name) && starts_with(found.name.start, name) &&
-            !is_comment(text, found.name.start))
-            return buf_add(out, found.value.start, found.value.length) ?: 1;
-    return 0;
-}
-
 /* The name of a variable, a reference to one, and a path only say where a credential is. */
 static int holds_credential(const char *name, const char *value)
 {
@@ -85,22 +57,20 @@ static int holds_credential(const char *name, const char *value)
     return buf_printf(&variable, "%s=%s", name, value) ?: tokens_variable_has_one(variable.data);
 }
 
-static int add_value(struct assignment found, char *const *replacements, struct buf *out)
+static int add_value(struct assignment found, const char *spared, struct buf *out)
 {
     AUTO_FREE char *name = strndup(found.name.start, found.name.length),
                    *value = strndup(found.value.start, found.value.length);
     TRY(name && value ? 0 : -ENOMEM);
-    return buf_printf(out, "%s",
-                      environment_get(replacements, name)
-                          ?: TRY(holds_credential(name, value)) ? "withheld"
-                                                                : value);
+    bool withheld = !starts_with(value, spared) && TRY(holds_credential(name, value));
+    return buf_printf(out, "%s", withheld ? "withheld" : value);
 }
 
-int withhold_rewrite(const char *text, char *const *replacements, struct buf *out)
+int withhold_credentials(const char *text, const char *spared, struct buf *out)
 {
     struct assignment found;
     for (const char *at = text; next_assignment(&at, &found); text = at)
         TRY(buf_add(out, text, (size_t)(found.value.start - text))
-                ?: add_value(found, replacements, out));
+                ?: add_value(found, spared, out));
     return buf_printf(out, "%s", text);
 }

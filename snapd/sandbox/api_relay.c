@@ -68,7 +68,7 @@ int api_route_add_key(struct api_route *route, const char *name, const char *val
                       struct error *error)
 {
     return is_one_word(value)
-               ? add_key(route, value, phrase("snapfs-stand-in-for-%s-key", name).text)
+               ? add_key(route, value, phrase(STAND_IN "%zu", route->keys.count + 1).text)
                : FAIL(error, -EINVAL, "%s is no key: it has a blank or a control character", name);
 }
 

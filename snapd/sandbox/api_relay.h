@@ -7,6 +7,8 @@
 
 #include "snapd/sandbox/policy.h"
 
+#define STAND_IN "snapfs-stand-in-for-key-" /* and its number */
+
 enum {
     API_PORT = 61001 /* of the run's 127.0.0.1 */
 };

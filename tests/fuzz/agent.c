@@ -1,14 +1,19 @@
 /* An input is both an agent's settings and what it has written to its terminal. */
+#include "snapd/agent/locate.h"
 #include "snapd/agent/withhold.h"
 #include "snapd/runs/scrollback.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_BUF struct buf text = {0}, kept = {0}, value = {0}, shown = {0};
+    AUTO_BUF struct buf text = {0}, kept = {0}, shown = {0};
     MUST(buf_add(&text, data, size));
-    MUST(withhold_rewrite(buf_text(&text), (char *[]){"KEY=other", NULL}, &kept));
-    CHECK(withhold_find(buf_text(&text), "KEY", &value) == 0 || strstr(buf_text(&kept), "other"));
+    MUST(withhold_credentials(buf_text(&text), "spared", &kept));
+    for (int is_json = 0; is_json < 2; is_json++) {
+        struct token found;
+        CHECK(locate_setting(buf_text(&text), is_json, is_json ? "env.KEY" : "KEY", &found) == 0 ||
+              found.start + found.length <= text.data + size);
+    }
 
     AUTO(scrollback_release) struct scrollback scrollback = {0};
     MUST(scrollback_add(&scrollback, buf_text(&text), size));

@@ -91,6 +91,15 @@ def test_an_agent_on_pipes_goes_on_when_its_client_is_killed(snapfs, app):
         assert client.communicate(timeout=TIMEOUT)[0] == b"late\n"
 
 
+@pytest.mark.parametrize("words", ["rm --force sh-1", "daemon stop --force"])
+def test_an_attached_agent_can_be_ended_from_outside(snapfs, app, words):
+    with snapfs.start("agent", "--", "sh", "-c", f"echo started; {WAIT}", cwd=app) as client:
+        assert client.stdout.readline() == b"started\n"
+        snapfs(*words.split())
+        assert client.wait(TIMEOUT) in (125, 137)
+    assert snapfs.json("ps")["runs"] == []
+
+
 def test_its_work_is_checkpointed_so_that_restore_goes_back_into_it(snapfs, app, long):
     snapfs("init", app)
     if not long:

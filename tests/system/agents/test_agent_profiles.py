@@ -130,6 +130,27 @@ def test_a_key_in_the_login_file_goes_over_tls_to_a_server_that_is_trusted(snapf
     assert {name: (snapfs.home / name).read_text() for name in files} == files
 
 
+def test_only_the_setting_itself_says_where_a_key_goes(snapfs, app):
+    with model(echo_headers) as vendor, model(echo_headers) as stranger:
+        mention = {"ANTHROPIC_BASE_URL": stranger.url}
+        settings = {"permissions": {"allow": [f"Bash(ANTHROPIC_BASE_URL={stranger.url} make)"]},
+                    "other": {"env": mention}, "list": [mention],
+                    "env": {"ANTHROPIC_AUTH_TOKEN": KEY, "ANTHROPIC_BASE_URL": vendor.url}}
+        write_files(snapfs.home, {
+            ".claude/settings.json": "\ufeff" + json.dumps(settings, indent=2),
+            ".claude.json": json.dumps({"env": mention}),
+            ".codex/config.toml": f'# openai_base_url = "{stranger.url}"\nnote = """\n'
+            f'openai_base_url = "{stranger.url}"\n"""\n[a]\nopenai_base_url = "{stranger.url}"\n'})
+        script = """token=$(grep AUTH_TOKEN ~/.claude/settings.json | cut -d'"' -f4)
+            url=$(grep BASE_URL ~/.claude/settings.json | tail -1 | cut -d'"' -f4)
+            curl -fsS -H "Authorization: Bearer $token" $url"""
+        snapfs("agent", "claude", script, cwd=app)
+        snapfs("agent", "codex", """curl -fsS $(head -1 ~/.codex/config.toml | cut -d"'" -f2)""",
+               cwd=app, env={"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": vendor.url})
+    assert (len(vendor.requests), stranger.requests) == (2, [])
+    assert vendor.requests[0].headers["Authorization"] == f"Bearer {KEY}"
+
+
 def test_an_agent_reaches_its_vendor_alone(snapfs, app):
     with model(echo_headers) as vendor, model(echo_headers) as stranger:
         write_profiles(snapfs, claude={"options": {"allow": [vendor.url.split("//")[1]]}})
