@@ -54,8 +54,10 @@ static int make_forks(const struct invocation *invocation, json_t **answer)
     TRY(json_put(request, "ref", json_bytes(json_text(request, "from") ?: ".")));
     json_object_del(request, "from");
     TRY(request_import_if_new(invocation, answer));
-    TRY(json_put(request, "verb", json_string("agent_forks")));
-    return perform_as(invocation, SENDS_ENVIRONMENT, json_incref(request), answer);
+    AUTO_JSON json_t *own = json_copy(request);
+    json_object_del(own, "no_services");
+    TRY(json_put(own, "verb", json_string("agent_forks")));
+    return perform_as(invocation, SENDS_ENVIRONMENT, STEAL(own), answer);
 }
 
 /* An agent that starts in the background gets a terminal all the same, for attach. */
@@ -87,30 +89,75 @@ static int start(const struct invocation *invocation, const json_t *forks, json_
     return perform_as(invocation, traits, STEAL(request), answer);
 }
 
-/* Its forks hold nothing of the user's yet, but a service's log may be of use. */
-static int explain_forks(const json_t *forks, size_t started, json_t *answer)
+static void remark_on_services(const json_t *up)
 {
-    json_t *error = json_object_get(answer, "error");
-    AUTO_BUF struct buf hint = {0};
-    TRY(json_text(error, "hint") ? buf_printf(&hint, "%s; ", field(error, "hint")) : 0);
-    TRY(buf_printf(&hint, "%sto drop %s: snapfs rm --force",
-                   started ? "snapfs ps lists the agents that did start; " : "",
-                   started ? "all" : "the fork"));
-    JSON_EACH (name, json_object_get(forks, "workspaces"))
-        TRY(buf_printf(&hint, " %s", json_string_value(name)));
-    return (error ? json_put(error, "hint", json_bytes(hint.data)) : 0) ?: -1;
+    JSON_EACH (notice, json_object_get(up, "notices"))
+        remark("%s", json_string_value(notice));
+    JSON_EACH (service, json_object_get(up, "services")) {
+        const char *port;
+        json_t *host_port;
+        json_object_foreach (json_object_get(service, "ports"), port, host_port)
+            remark("%s/%s is at 127.0.0.1:%lld->%s", field(up, "workspace"), field(service, "name"),
+                   json_integer_value(host_port), port);
+    }
+}
+
+/* The set-up's output is shown as it comes only where it cannot pass for the agent's. */
+static int bring_up(const struct invocation *invocation, json_t *workspace, json_t **answer)
+{
+    bool verbose = !invocation->json && isatty(STDOUT_FILENO) && may_remark();
+    TRY(perform_as(invocation, SENDS_ENVIRONMENT,
+                   json_pack("{s:s, s:O, s:b, s:b}", "verb", "up", "workspace", workspace,
+                             "optional", true, "verbose", verbose),
+                   answer));
+    AUTO_JSON json_t *up = STEAL(*answer);
+    json_t *failure = json_object_get(up, "failure");
+    if (!invocation->json && !json_is_object(failure))
+        remark_on_services(up);
+    if (!json_is_object(failure))
+        return 0;
+    if (!invocation->json && (json_text(failure, "service") || !verbose))
+        put_log_tail(failure);
+    refuse(answer, -ENOTSUP, "--no-services starts the agent all the same", "%s",
+           field(failure, "message"));
+    json_object_set(json_object_get(*answer, "error"), "log", json_object_get(failure, "log"));
+    return -1;
+}
+
+/* A fork in which no agent has started holds nothing of the user's. */
+static void drop_unused(const json_t *names, size_t first)
+{
+    JSON_EACH (name, names) {
+        AUTO_JSON json_t *ignored = NULL;
+        if (name_index >= first)
+            call_verb(&ignored, "rm", "{s:[O], s:b}", "targets", name, "force", true);
+    }
+}
+
+/* After any other failure, the agent may have started and done work. */
+static bool was_refused(const json_t *answer)
+{
+    return failed_with(answer, "invalid") || failed_with(answer, "permission") ||
+           failed_with(answer, "unavailable");
 }
 
 static int start_all(const struct invocation *invocation, const json_t *forks, json_t *agents,
                      json_t **answer)
 {
-    const json_t *names = json_object_get(forks, "workspaces");
-    bool in_background = json_flag(invocation->request, "detach") || json_array_size(names) > 1;
+    const json_t *names = json_object_get(forks, "workspaces"), *request = invocation->request;
+    bool in_background = json_flag(request, "detach") || json_array_size(names) > 1;
     JSON_EACH (name, names) {
-        if (start(invocation, forks, name, in_background, answer) < 0)
-            return failed_with(*answer, "disconnected") ? -1
-                                                        : explain_forks(forks, name_index, *answer);
-        TRY(json_push(agents, STEAL(*answer)));
+        int r = json_flag(request, "no_services") ? 0 : bring_up(invocation, name, answer);
+        bool is_up = r == 0;
+        if (is_up && start(invocation, forks, name, in_background, answer) == 0) {
+            TRY(json_push(agents, STEAL(*answer)));
+            continue;
+        }
+        drop_unused(names, name_index + (is_up && !was_refused(*answer)));
+        if (!invocation->json)
+            JSON_EACH (agent, agents)
+                show_agent_started(agent);
+        return -1;
     }
     return 0;
 }

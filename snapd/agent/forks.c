@@ -21,7 +21,7 @@ static int is_on_path(const char *program, const char *path)
     return 0;
 }
 
-/* A workspace may have installed it in its own home, or have it from its image. */
+/* An image has programs of its own. */
 static int check_program(const struct caller *caller, const char *ref, const char *program)
 {
     if (strchr(program, '/') ||

@@ -25,15 +25,15 @@ static bool offer(struct workspace *workspace, json_int_t number, struct attachm
 /* Releases the workspace. A run that takes no more clients is about to be recorded. */
 static int see_out(struct workspace *workspace, json_int_t number, struct attachment *attachment)
 {
-    struct store *store = workspace->daemon->store;
+    struct daemon *daemon = workspace->daemon;
     while (!attachment->is_over)
         await_change(workspace);
     for (struct run *run; (run = runs_find(workspace, number)) && run->doorbell < 0 && !run->ended;)
         await_change(workspace);
     workspace_close(workspace);
     AUTO_BUF struct buf unsent = attachment->unsent;
-    TRY(store_sync(store));
-    return write_all(attachment->client.socket, unsent.data, unsent.length) < 0 ? -ECONNRESET : 0;
+    TRY(write_all(attachment->client.socket, unsent.data, unsent.length) < 0 ? -ECONNRESET : 0);
+    return daemon->closing ? -ECONNRESET : store_sync(daemon->store);
 }
 
 int run_attach(const struct caller *caller, const struct run_record *record,

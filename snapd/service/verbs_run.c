@@ -32,7 +32,7 @@ static struct run_request request_of(const struct call *call, char *const *comma
         .is_shell = !json_object_get(call->request, "command"),
         .options = options,
         .at = text(call, "at"),
-        .attachable = flag(call, "attachable"),
+        .attachable = flag(call, "attachable") && !json_number(call->request, "until_fail"),
         .merges_errors = flag(call, "merge_errors"),
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
@@ -274,7 +274,8 @@ static int handle_config(struct call *call)
     AUTO_RUN_OPTIONS struct run_options options = {0}, checked = {0};
     TRY(decode_options(call, &options));
     TRY(options_merge(&no_options, &options, call->caller.directory, &checked, call->caller.error));
-    TRY(configure_origin(call) ?: open_workspace(call, &workspace));
+    TRY(configure_origin(call));
+    TRY(open_workspace(call, &workspace));
     TRY(defaults_set(&call->caller, workspace, &options, flag(call, "reset")));
     call->result =
         json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",

@@ -22,7 +22,7 @@ from .files import AsyncFiles, Files
 from .options import RunOptions, fields, secrets
 from .results import Bisection, Diff, Exploration, Landing, Rewind, Run, Status, Transfer
 from .results import Service, check_started
-from .runs import AsyncProcess, Listener
+from .runs import AsyncProcess, Listener, Process
 from .runs import blocking_process, follow, process_of, sinks_for, started
 
 LiveRuns = Literal["refuse", "stop", "restart", "live"]
@@ -224,6 +224,36 @@ class AsyncWorkspace:
         result = await self._link.request("show", {"run": f"{self.name}/{name}"})
         return process_of(self._link, result)
 
+    async def agent(
+        self,
+        agent: str | None,
+        /,
+        *arguments: str,
+        name: str | None = None,
+        no_prompts: bool = False,
+        services: bool = True,
+        **options: Unpack[RunOptions],
+    ) -> "tuple[AsyncWorkspace, AsyncProcess]":
+        """Starts a coding agent on a new fork, with that fork's services up, and gives both.
+
+        Without an agent's name, the arguments are the whole command.
+        """
+        request: Json = {"ref": self.name, "agent": agent, "arguments": list(arguments)}
+        request.update(fields(options), name=name, no_prompts=no_prompts)
+        request.update(environment=self._link.variables(secrets(options)))
+        made = await self._link.request("agent_forks", request)
+        fork = AsyncWorkspace(self._link, made["workspaces"][0], made=True)
+        try:
+            if services:
+                up = await fork._ask("up", optional=True, environment=self._link.variables())
+                check_started(up, {row["name"]: Service._of(row) for row in up["services"]})
+            run: Json = {"profile": agent, **fork._run_request(made["command"], options)}
+            run.update(detach=True, attachable=True, discard=False)
+            return fork, await started(self._link, "run", run)
+        except errors.SnapfsError:
+            await fork.remove()
+            raise
+
     async def processes(self) -> list[AsyncProcess]:
         """Its live runs."""
         return [process_of(self._link, run) for run in (await self._ask("ps"))["runs"]]
@@ -407,6 +437,10 @@ def blocking_workspace(inner: AsyncWorkspace) -> "Workspace":
     return Workspace(inner)
 
 
+def _blocking_agent(made: tuple[AsyncWorkspace, AsyncProcess]) -> "tuple[Workspace, Process]":
+    return Workspace(made[0]), Process(made[1])
+
+
 class Workspace:
     """A `with` block removes the workspace at its end, if this object made it."""
 
@@ -441,6 +475,7 @@ class Workspace:
     configure = blocking(AsyncWorkspace.configure)
     run = blocking(AsyncWorkspace.run)
     start = blocking_as(AsyncWorkspace.start, blocking_process)
+    agent = blocking_as(AsyncWorkspace.agent, _blocking_agent)
     processes = blocking_as(AsyncWorkspace.processes, lambda runs: [*map(blocking_process, runs)])
     up = blocking(AsyncWorkspace.up)
     down = blocking(AsyncWorkspace.down)

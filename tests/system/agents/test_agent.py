@@ -45,6 +45,17 @@ def test_several_agents_start_at_once_on_their_own_forks(snapfs, app):
     assert client.returncode == 0 and said.count(" mine |") == 3 and "snapfs apply try-3" in said
 
 
+def test_the_forks_services_are_ready_before_the_agent_starts(snapfs, app):
+    file = "setup: touch ~/set\nservices:\n  db:\n    command: {}\n    ready: test -e /run/db\n"
+    write_files(app, {"snapfs.yaml": file.format("touch /run/db; sleep 600")})
+    done = snapfs("agent", "--", "ls", "/run/db", snapfs.home / "set", cwd=app)
+    assert b"snapfs rm --force ls-1" in done.stderr
+    assert [run["workspace"] for run in snapfs.json("ps")["runs"]] == ["ls-1"]
+    write_files(app, {"snapfs.yaml": file.format("echo broken; exit 1")})
+    assert b"broken\n" in snapfs("agent", "--count=2", "--", "true", cwd=app, status=125).stderr
+    assert snapfs.names() == ["app", "ls-1"]
+
+
 def test_an_agent_survives_its_terminal_and_attach_returns_to_it(snapfs, app):
     keyboard, terminal = pty.openpty()
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}

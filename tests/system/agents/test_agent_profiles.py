@@ -1,6 +1,7 @@
 """What a profile brings: settings, a login, and a key that stays outside. All are decoys."""
 
 import json
+import socket
 import ssl
 
 import pytest
@@ -8,9 +9,10 @@ import pytest
 from agents import (KEY, assert_stored_nowhere, install_shells, model, new_project,
                     write_profiles)
 from examples import adapted, example
-from harness import write_files
+from harness import TIMEOUT, write_files
 from images import build_rootfs
 from programs import need
+from pythons import store_of
 
 LOGIN = "~/.claude/.credentials.json"
 
@@ -130,6 +132,21 @@ def test_a_key_in_the_login_file_goes_over_tls_to_a_server_that_is_trusted(snapf
     assert {name: (snapfs.home / name).read_text() for name in files} == files
 
 
+def test_an_answer_streams_and_a_key_is_hidden_across_its_pieces(snapfs, app):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(TIMEOUT)
+        env = {"ANTHROPIC_API_KEY": KEY,
+               "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{server.getsockname()[1]}"}
+        with snapfs.start("agent", "claude", "curl -sN $ANTHROPIC_BASE_URL", cwd=app,
+                          env=env) as client:
+            with server.accept()[0] as connection:
+                connection.recv(4096)
+                connection.sendall(f"HTTP/1.1 200 OK\r\n\r\nfirst\n{KEY[:9]}".encode())
+                assert client.stdout.readline() == b"first\n"
+                connection.sendall(f"{KEY[9:]} sk".encode())
+            assert client.stdout.read() == b"*" * len(KEY) + b" sk"
+
+
 def test_only_the_setting_itself_says_where_a_key_goes(snapfs, app):
     with model(echo_headers) as vendor, model(echo_headers) as stranger:
         mention = {"ANTHROPIC_BASE_URL": stranger.url}
@@ -209,3 +226,11 @@ def test_a_profile_works_in_an_image(snapfs, app):
     write_files(snapfs.home, {".claude/.credentials.json": login(1)})
     snapfs("agent", "claude", "--from", "ws", f"cat > {LOGIN}", input=login(2))
     assert "decoy-refresh-2" in (snapfs.home / ".claude/.credentials.json").read_text()
+
+
+def test_python_starts_an_agent_on_a_fork(snapfs, app):
+    workspace = store_of(snapfs).init(app)
+    fork, process = workspace.agent("claude", "echo $1 $IS_SANDBOX > said", no_prompts=True)
+    assert process.wait().ok and fork.name == "claude-1"
+    assert snapfs.text("cat", fork.name, "said") == "--dangerously-skip-permissions 1\n"
+    assert workspace.agent(None, "echo", "plain", name="other")[1].wait().stdout == "plain\n"
