@@ -67,6 +67,16 @@ static bool is_http(const char *text, const char *scheme_end)
     return scheme_end - text >= 4 && strncasecmp(scheme_end - 4, "http", 4) == 0;
 }
 
+/* That is how a password looks which has a / or # that should have been escaped. */
+static bool has_bad_port(const char *host, const char *end)
+{
+    const char *colon = memchr(host, ':', (size_t)(end - host));
+    for (const char *at = colon ? colon + 1 : end; at < end && *host != '['; at++)
+        if (*at < '0' || *at > '9')
+            return true;
+    return false;
+}
+
 struct token tokens_in_url(const char *text, const char *end)
 {
     for (const char *at = text; (at = memmem(at, (size_t)(end - at), "://", 3));) {
@@ -74,6 +84,9 @@ struct token tokens_in_url(const char *text, const char *end)
         const char *user = at += 3, *sign = NULL;
         for (; at < end && !strchr(URL_STOPS, *at); at++)
             sign = *at == '@' ? at : sign;
+        if (!sign && has_bad_port(user, at))
+            for (; at < end && *at && (!strchr(URL_STOPS, *at) || strchr("/?#", *at)); at++)
+                sign = *at == '@' ? at : sign;
         const char *colon = sign ? memchr(user, ':', (size_t)(sign - user)) : NULL;
         if (!sign || memmem(user, (size_t)(sign - user), "${", 2))
             continue;

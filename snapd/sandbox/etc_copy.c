@@ -362,7 +362,7 @@ bool etc_copy_has(const char *path)
     GUARD(&copy.lock);
     AUTO_BUF struct buf place = {0};
     struct stat status;
-    return path_is_within(path, ETC) && locate(path, &place) == 0 &&
+    return copy.path.length && path_is_within(path, ETC) && locate(path, &place) == 0 &&
            lstat(place.data, &status) == 0 && status.st_size > 0;
 }
 

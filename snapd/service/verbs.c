@@ -97,8 +97,9 @@ static int handle_snapshot(struct call *call)
                                   PROGRESS_OF(call), &call->result);
     TRY(open_workspace(call, &workspace));
     TRY(snapshot_create(workspace, &request, call->caller.error));
-    return store_sync(call->caller.daemon->store)
-               ?: snapshot_describe(workspace, &request, &call->result);
+    TRY(snapshot_describe(workspace, &request, &call->result));
+    workspace_close(STEAL(workspace));
+    return store_sync(call->caller.daemon->store);
 }
 
 static int expand_names(const struct call *call, struct strings *names)

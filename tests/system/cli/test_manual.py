@@ -6,6 +6,7 @@ import platform
 import re
 import shlex
 import urllib.request
+from functools import cache
 
 import pytest
 
@@ -28,11 +29,14 @@ NOT_RUN = {
 }
 
 
+@cache
 def fetched_by_tests():
+    found = []
     for path in (SOURCE / "tests/system").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "example":
-                yield tuple(ast.literal_eval(argument) for argument in node.args)
+                found.append(tuple(ast.literal_eval(argument) for argument in node.args))
+    return found
 
 
 def forms(block):

@@ -31,7 +31,7 @@ SETTINGS = {
     ".config/pip/pip.conf": """[global]
 index-url = https://decoy@pypi.example/simple
 extra-index-url =
-    https://me:decoy@a.example/simple
+    https://me:decoy/with#marks@a.example/simple
     https://b.example/simple
 password:
     decoy
