@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 enum {
@@ -138,6 +139,20 @@ int wire_receive_waiting(int socket, struct wire_waiter waiter, struct buf *payl
 int wire_receive(int socket, struct buf *payload)
 {
     return wire_receive_waiting(socket, (struct wire_waiter){0}, payload);
+}
+
+/* A client sends input only when it is asked, so at most one frame of that is unread. */
+bool wire_is_interrupted(int socket)
+{
+    uint8_t header[FRAME_HEADER];
+    int unread = 0;
+    if (poll(&(struct pollfd){socket, POLLRDHUP, 0}, 1, 0) > 0)
+        return true;
+    if (recv(socket, header, sizeof(header), MSG_PEEK | MSG_DONTWAIT) != sizeof(header))
+        return false;
+    return header[AT_CHANNEL] != CHANNEL_INPUT ||
+           (ioctl(socket, FIONREAD, &unread) == 0 &&
+            (size_t)unread > sizeof(header) + get_le32(header));
 }
 
 static const char *error_code(int result)

@@ -45,6 +45,9 @@ int wire_send_message(int socket, json_t *message);
 /* Replaces `payload` and returns the channel. The end of the connection is -ECONNRESET. */
 int wire_receive(int socket, struct buf *payload);
 
+/* Whether the peer has gone, or has sent a message, perhaps behind some input. Reads nothing. */
+bool wire_is_interrupted(int socket);
+
 /* Waits until a non-blocking socket has one of the poll() `events`. */
 struct wire_waiter {
     int (*await)(void *context, int socket, short events);

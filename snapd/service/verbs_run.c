@@ -160,8 +160,7 @@ static int handle_run(struct call *call)
     TRY(decode_options(call, &options));
     struct run_request request = request_of(call, strings_array(&command), &options);
     bool repeats = json_is_integer(json_object_get(call->request, "until_fail"));
-    struct up_request services = {.options = &options,
-                                  .cancellation = &(struct cancellation){call_is_abandoned, call}};
+    struct up_request services = {.options = &options, .client = call->socket};
     if (flag(call, "services") ||
         (repeats && !json_is_false(json_object_get(call->request, "services")))) {
         request.start_services = up_for_test;

@@ -15,10 +15,9 @@
  * One run repeats the command, so that the log has one line for it. It prints only the first
  * failure, and gives up on a command that cannot be executed. Not every sleep takes fractions.
  */
-#define PROBE_SCRIPT                                                                           \
-    "n=0; until sh -c \"$0\"; do s=$?; case $s in 126|127) exit $s;; esac; n=$((n+1)); "       \
-    "exec >/dev/null 2>&1; if [ $n -lt 99 ]; then sleep 0.01; else sleep 0.1; fi || sleep 1; " \
-    "done"
+static const char probe_script[] =
+    "n=0; until sh -c \"$0\"; do s=$?; case $s in 126|127) exit $s;; esac; n=$((n+1)); "
+    "exec >/dev/null 2>&1; if [ $n -lt 99 ]; then sleep 0.01; else sleep 0.1; fi || sleep 1; done";
 
 enum {
     TAIL_LINES = 20,
@@ -84,7 +83,7 @@ static int start_probe(struct readiness *readiness, struct rerun *rerun, struct 
     struct run_record *record = &rerun->record;
     strings_free(&record->command);
     strings_free(&record->options.publish);
-    for (const char *const *word = STRING_LIST("sh", "-c", PROBE_SCRIPT, record->service.ready);
+    for (const char *const *word = STRING_LIST("sh", "-c", probe_script, record->service.ready);
          *word; word++)
         TRY(strings_add(&record->command, *word));
     schema_release(&run_service_schema, &record->service);

@@ -22,7 +22,7 @@ int readiness_check(struct readiness *readiness, struct error *error);
 void readiness_release(struct readiness *readiness);
 
 /* Stops a run if it is live, and waits for that. */
-void stop_if_live(struct daemon *daemon, struct id workspace, json_int_t run);
+void stop_if_live(struct daemon *daemon, struct id workspace, json_int_t number);
 
 /* Returns -ESERVICE, and says how the run that `what` names has ended. */
 int explain_ending(const struct run_record *record, const char *what, struct error *error);

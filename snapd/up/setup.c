@@ -9,7 +9,8 @@
 #include <xxhash.h>
 
 #define STAMP ".snapfs-setup"
-#define SCRIPT ": >/tmp/" STAMP "; sh -c \"$0\" && echo $1 >/tmp/" STAMP
+
+static const char script[] = ": >/tmp/" STAMP "; sh -c \"$0\" && echo $1 >/tmp/" STAMP;
 
 struct digest digest_of(const void *bytes, size_t length)
 {
@@ -141,7 +142,7 @@ int setup_is_due(const struct caller *caller, const struct project *project, str
 int setup_command(const struct project *project, struct digest digest, struct strings *out)
 {
     for (const char *const *word =
-             STRING_LIST("sh", "-c", SCRIPT, project->file.setup, digest.text);
+             STRING_LIST("sh", "-c", script, project->file.setup, digest.text);
          *word; word++)
         TRY(strings_add(out, *word));
     return 0;

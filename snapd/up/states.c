@@ -49,7 +49,8 @@ int states_add_run(const struct run *run, struct service_states *out)
 static const char *state_of_ended(const struct run_record *record)
 {
     if (!*record->reason || strcmp(record->reason, "killed") == 0 ||
-        strcmp(record->reason, "lost") == 0)
+        strcmp(record->reason, "lost") == 0 ||
+        (record->options.linger.value && !record->exit.value))
         return "stopped";
     return record->exit.is_set && !record->exit.value ? "exited" : "failed";
 }

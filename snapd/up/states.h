@@ -23,7 +23,7 @@ json_t *states_json(const struct service_states *states);
  * Adds each service of a file, and any other that lives. For a file that cannot be read, `file` is
  * NULL, and it adds all that have ever run.
  */
-int states_list(struct daemon *daemon, struct id workspace, const struct project_file *file,
+int states_list(struct daemon *daemon, struct id id, const struct project_file *file,
                 struct service_states *out);
 
 /* The same for the workspace's own file. */

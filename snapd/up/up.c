@@ -6,6 +6,7 @@
  */
 #include "snapd/up/launch.h"
 
+#include "client/proto/wire.h"
 #include "snapd/up/states.h"
 #include "snapd/workspace/step.h"
 
@@ -284,6 +285,11 @@ static int add_last_line(const struct rise *rise)
                      newline ? newline + 1 : buf_text(&log));
 }
 
+static bool is_interrupted(void *client)
+{
+    return *(int *)client && wire_is_interrupted(*(int *)client);
+}
+
 /* A file that is wrong in one snapshot is that snapshot's failure, and not the request's. */
 int up_for_test(const struct caller *caller, const char *fork, const void *context)
 {
@@ -292,8 +298,11 @@ int up_for_test(const struct caller *caller, const char *fork, const void *conte
     request.workspace = fork;
     request.services = (char *[]){NULL};
     request.for_test = true;
+    request.cancellation = &(struct cancellation){is_interrupted, &request.client};
     user.environment = request.environment ?: caller->environment;
     AUTO(rise_release) struct rise rise = {&user, .request = &request};
     int r = plan(&rise) ?: perform(&rise);
+    if (r == -ECANCELED)
+        return FAIL(caller->error, r, "interrupted while the services were starting");
     return r == -ESERVICE ? add_last_line(&rise) : rise.project.file_is_wrong ? -ESERVICE : r;
 }

@@ -8,6 +8,7 @@ struct up_request {
     char *const *services;             /* with what they depend on; with none, all */
     const struct run_options *options; /* over the file's and the workspace's own */
     char *const *environment;          /* for up_for_test(), in place of the run's; or NULL */
+    int client; /* for up_for_test(): the socket of one who may interrupt it, or 0 */
     bool forces_setup, only_setup;
 
     bool may_lack_file;
@@ -36,5 +37,5 @@ int down(const struct caller *caller, const char *workspace, char *const *names,
          const struct cancellation *cancellation, json_t **out);
 
 /* The same for a caller that has the turn. Appends their names. `names` may be NULL. */
-int down_in_turn(struct daemon *daemon, struct id workspace, const struct strings *names,
+int down_in_turn(struct daemon *daemon, struct id id, const struct strings *names,
                  struct strings *stopped);

@@ -130,12 +130,17 @@ def test_restart_and_restore_say_when_a_service_does_not_come_back(snapfs):
     assert states(snapfs.json("status", "ws")) == {"a": "failed"}
 
 
-def test_an_interrupted_up_ends_its_set_up(snapfs):
-    project(snapfs, "setup: sleep 600")
-    with snapfs.start("up", "ws") as process:
-        wait_until(lambda: live_runs(snapfs), "the set-up runs")
-        process.send_signal(signal.SIGINT)
-    wait_until(lambda: not live_runs(snapfs), "it has ended")
+@pytest.mark.parametrize(
+    "line", ["up ws", "run ws --until-fail 2 true", "bisect ws", "explore ws --try true"]
+)
+def test_an_interruption_ends_the_set_up(snapfs, line):
+    project(snapfs, "{setup: sleep 600, test: 'true'}")
+    with snapfs.start(*line.split()) as process:
+        wait_until(lambda: any("sleep 600" in run["command"] for run in snapfs.json("ps")["runs"]),
+                   "the set-up runs")
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) != 0
+    wait_until(lambda: not live_runs(snapfs) and snapfs.names() == ["ws"], "all has ended")
 
 
 def test_a_fork_gets_ports_of_its_own_and_keeps_them(snapfs):
