@@ -12,7 +12,7 @@ static int request_up(const struct invocation *invocation, json_t **answer)
 {
     json_t *request = invocation->request;
     for (const char *const *name =
-             STRING_LIST("discard", "linger", "record", "seed", "cwd", "publish");
+             STRING_LIST("discard", "linger", "record", "parallel", "seed", "cwd", "publish");
          *name; name++)
         if (json_object_get(request, *name))
             return refuse(answer, -EINVAL, "a service's own settings are in snapfs.yaml",

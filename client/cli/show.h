@@ -42,6 +42,8 @@ reply_printer show_up, show_trust;
 int status_of_up(const json_t *result);
 
 /* show_recording.c: what `run` and `replay` say about a recording. */
+void put_schedule_event(const json_t *event);
+void show_switches(const json_t *run);
 void show_recording(const json_t *run);
 
 /* Lists what was not recorded; with `all`, even the usual gaps. `original` may be NULL. */

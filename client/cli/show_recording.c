@@ -15,6 +15,8 @@ static const struct gap {
     {"urandom", "/dev/urandom, in a process that could not be given a seccomp filter", false},
     {"full", "all that came after the recording was full", false},
     {"files", "the times and numbers of files, after two million changes", false},
+    {"signal", "a signal from outside the run, or from a timer of CPU time", false},
+    {"blocked", "a call that slept for a second where none was expected to", false},
 };
 
 static bool has_gap(const json_t *run, const char *name)
@@ -32,6 +34,24 @@ void show_gaps(const json_t *run, const json_t *original, bool all)
             remark("not controlled: %s", gap->words);
 }
 
+void put_schedule_event(const json_t *event)
+{
+    printf("  step %lld: thread %lld", json_number(event, "step"), json_number(event, "thread"));
+    put_detail(" (", field(event, "program"));
+    put_detail("): ", field(event, "event"));
+}
+
+void show_switches(const json_t *run)
+{
+    const json_t *switches = json_object_get(json_object_get(run, "recording"), "switches");
+    if (json_array_size(switches))
+        puts("switches   the last places at which a thread lost its turn:");
+    JSON_EACH (event, switches) {
+        put_schedule_event(event);
+        putchar('\n');
+    }
+}
+
 void show_recording(const json_t *run)
 {
     const json_t *recording = json_object_get(run, "recording");
@@ -47,5 +67,6 @@ void show_recording(const json_t *run)
     else if (attempts && may_remark())
         remark("no failure in %lld attempt%s", attempts, plural(attempts));
     else if (json_is_object(recording) && may_remark())
-        remark("recorded %s, with seed %lld", id, seed);
+        remark("recorded %s%s, with seed %lld", id, json_flag(recording, "exact") ? " exactly" : "",
+               seed);
 }

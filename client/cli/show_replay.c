@@ -35,6 +35,12 @@ static void show_mismatch(const json_t *process)
 {
     if (!json_is_object(process))
         return;
+    if (json_object_get(process, "step")) {
+        put_schedule_event(process);
+        put_detail("; recorded: ", field(process, "expected"));
+        putchar('\n');
+        return;
+    }
     printf("  process %lld", json_number(process, "pid"));
     put_detail(" (", field(process, "program"));
     json_int_t recorded = json_number(process, "recorded"),

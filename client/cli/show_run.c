@@ -184,6 +184,7 @@ void show_record(const json_t *result)
     show_outcome(result);
     if (json_is_object(json_object_get(result, "recording")))
         printf("seed       %lld\n", json_number(json_object_get(result, "recording"), "seed"));
+    show_switches(result);
     show_published(stdout, "published  ", result, "\n");
     const json_t *changes = json_object_get(result, "changes");
     JSON_EACH (entry, json_object_get(result, "network"))

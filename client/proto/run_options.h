@@ -89,8 +89,10 @@ enum {
     X(discard, FLAG, ANY, LOCAL | HARMLESS | NO_KEYWORD, "discard", 0, NULL, \
       "run on a throwaway fork", .for_models = "Run on a throwaway fork, and keep no change") \
     X(record, FLAG, ANY, TRAVELS | HARMLESS, "record", 0, NULL, \
-      "also keep its clocks and random numbers, for replay", \
-      .for_models = "Keep its clocks and random numbers, for replay") \
+      "also keep its thread order, clocks and random numbers, for replay", \
+      .for_models = "Keep its thread order, clocks and random numbers, for replay") \
+    X(parallel, FLAG, ANY, TRAVELS | HARMLESS, "parallel", 0, NULL, \
+      "record on all CPUs, without the order of threads") \
     X(seed, NUMBER, SEED, TRAVELS | HARMLESS, "seed", 0, "N", \
       "record, with the random numbers that follow from N")
 

@@ -1,5 +1,7 @@
 #include "snapd/catalog/run_record.h"
 
+#include "snapd/core/options.h"
+
 #include <stdio.h>
 
 static bool is_word(const json_t *value)
@@ -58,6 +60,8 @@ const struct schema run_recording_schema = SCHEMA(struct run_recording,
     FIELD(struct run_recording, seed, .flags = TRAVELS),
     FIELD(struct run_recording, uncontrolled, .flags = TRAVELS, .is_valid = are_words),
     FIELD(struct run_recording, stray),
+    FIELD(struct run_recording, switches),
+    FIELD(struct run_recording, exact, .flags = TRAVELS | WRITE_EMPTY),
     FIELD(struct run_recording, lost, .flags = TRAVELS));
 
 static const struct schema connection_schema = SCHEMA(struct run_connection,
@@ -114,6 +118,7 @@ const struct schema run_record_schema = SCHEMA(R,
     FIELD(R, wanted_options, .flags = IN_REPORT),
     FIELD(R, started, .flags = TRAVELS),
     FIELD(R, toolchain, .flags = TRAVELS | MASKED | WRITE_EMPTY),
+    FIELD(R, variables, .flags = TRAVELS | MASKED),
     FIELD(R, git_environment, .flags = MASKED),
     RECORD_FIELD(R, terminal, &terminal_schema, .flags = TRAVELS),
     RECORD_FIELD(R, input, &input_schema, .flags = TRAVELS),
@@ -151,6 +156,14 @@ int run_record_copy(const struct run_record *record, struct run_record *out)
 {
     run_record_release(out);
     return schema_copy(&run_record_schema, record, out);
+}
+
+bool run_used_network(const struct run_record *record)
+{
+    ARRAY_EACH (connection, &record->network)
+        if (strcmp(connection->verdict, "allowed") == 0)
+            return true;
+    return options_host_network(&record->options) || record->published.count;
 }
 
 int run_record_put(struct buf *batch, const struct run_record *record)

@@ -27,9 +27,9 @@ struct run_input {
 };
 
 struct run_recording {
-    struct optional_number seed;  /* set if it was recorded or replayed */
-    json_t *uncontrolled, *stray; /* only clients read these */
-    bool lost;
+    struct optional_number seed;             /* set if it was recorded or replayed */
+    json_t *uncontrolled, *stray, *switches; /* only clients read these */
+    bool exact, lost;
 };
 
 /* A host that it asked for. */
@@ -71,6 +71,7 @@ struct run_record {
     /* Set when it starts. */
     struct id workspace, before;
     struct strings command, environment, git_environment, toolchain;
+    struct strings variables; /* of an exact recording; see recorded_variables.h */
     char *cwd, *client;
     bool follows; /* it was started through ".", and gets the directory's changes as they come */
     struct run_options options;
@@ -122,6 +123,8 @@ int run_record_copy(const struct run_record *record, struct run_record *out);
 /* The same for `r17` or `17`. The second, given a replay, loads the run that it repeated. */
 int run_lookup(const struct caller *caller, const char *id, struct run_record *out);
 int run_lookup_original(const struct caller *caller, const char *id, struct run_record *out);
+
+bool run_used_network(const struct run_record *record);
 
 int run_record_put(struct buf *batch, const struct run_record *record);
 

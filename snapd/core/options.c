@@ -212,8 +212,10 @@ int options_merge(const struct run_options *defaults, const struct run_options *
             "--allow and --publish are for a private network, and --net host has none");
     if (uses_gateway)
         free(STEAL(out->net));
-    if (given->record.is_set && !given->record.value && !given->seed.is_set)
-        out->seed = no_options.seed; /* which would record all the same */
+    if (given->record.is_set && !given->record.value) { /* these would record all the same */
+        out->seed = given->seed;
+        out->parallel = given->parallel;
+    }
     out->pulled = given->pulled;
     return text_set(&out->git_config, given->git_config);
 }

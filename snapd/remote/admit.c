@@ -12,6 +12,7 @@ int admit_sizes(const struct push_manifest *manifest, struct error *error)
 {
     const struct run_record *run = &manifest->run;
     size_t longest = max_u64(run->environment.count, run->toolchain.count);
+    longest = max_u64(longest, run->variables.count);
     EACH_RUN_OPTION (option) {
         if (option->field.type != &texts_type || !(option->field.flags & TRAVELS))
             continue;

@@ -72,6 +72,7 @@ int replay_enter(const struct caller *caller, const struct replay_request *reque
     TRY(prepare(caller, request, &replay));
     struct run_options *options = &replay.rerun.record.options;
     options->record = no_options.record;
+    options->parallel = no_options.parallel;
     options->seed = no_options.seed;
     free(STEAL(options->timeout));
     struct run_request run = *shell;
@@ -112,6 +113,7 @@ static int start(struct replay *replay, bool other_files, struct run_group *grou
     request->merges_errors = record->merges_errors;
     request->replay_of = record->number;
     request->other_files = other_files;
+    request->variables = other_files ? NULL : &record->variables;
     /* The default timeout depends on how a run is supervised, so the original's is spelled out. */
     TRY(text_set(&record->options.timeout, phrase("%lldms", record->limits.timeout_ms).text));
     return run_group_start(group, &replay->caller, request);
@@ -133,14 +135,6 @@ static struct run *await_end(const struct run_record *record, struct run_group *
         (record->terminal.rows.is_set && group->input.length))
         run_group_stop(group);
     return run ?: run_group_next(group, INT64_MAX);
-}
-
-static bool used_network(const struct run_record *record)
-{
-    ARRAY_EACH (connection, &record->network)
-        if (strcmp(connection->verdict, "allowed") == 0)
-            return true;
-    return options_host_network(&record->options) || record->published.count;
 }
 
 static int report_comparison(const struct replay *replay, json_int_t number, json_t **out)
@@ -165,7 +159,7 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
                      : json_null()));
     *out = json_pack("{s:O, s:b, s:O, s:o, s:b, s:b, s:O}", "original", original, "identical",
                      json_is_null(divergence), "divergence", divergence, "toolchain_changed",
-                     json_strings(&changed), "used_network", used_network(old), "overlapped",
+                     json_strings(&changed), "used_network", run_used_network(old), "overlapped",
                      old->overlapped, "missing", missing);
     return *out ? 0 : -ENOMEM;
 }

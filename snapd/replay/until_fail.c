@@ -52,6 +52,7 @@ static int start_attempt(const struct caller *caller, const struct run_request *
                         &(struct run_request){.workspace = search->workspace.data,
                                               .ref = search->ref.data,
                                               .command = request->command,
+                                              .chaos = true,
                                               .start_services = request->start_services,
                                               .services_context = request->services_context,
                                               .options = &search->options}));

@@ -118,6 +118,10 @@ static int close_record(struct run *run)
     if (run->recording &&
         recording_end(run->recording, run->workspace->daemon, run->number, &record->recording) < 0)
         record->recording.lost = true;
+    if (record->recording.lost || record->with_services || run_used_network(record))
+        record->recording.exact = false;
+    if (run->outcome.ending == ENDED_EXIT && run->outcome.code == 0)
+        json_decref(STEAL(record->recording.switches));
     return commit_step(run);
 }
 

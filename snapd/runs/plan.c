@@ -6,6 +6,7 @@
 #include "snapd/core/paths.h"
 #include "snapd/git/identity.h"
 #include "snapd/runs/plan_network.h"
+#include "snapd/runs/recorded_variables.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/stages.h"
 #include "snapd/sandbox/devices.h"
@@ -459,6 +460,8 @@ int run_plan(struct launch *launch)
     launch->needs_preparing = !is_prepared(plan, &view);
     struct sandbox_spec *spec = &launch->spec;
     bool detached = launch->options.detach.value;
+    if (launch->request->variables && launch->request->variables->count)
+        TRY(recorded_variables_apply(launch->request->variables, plan));
     *spec = plan_spec(plan, NULL);
     spec->argv = request->is_shell && plan->in_image ? image_shell(&view) : request->command;
     spec->timeout =

@@ -8,7 +8,7 @@
 #include "fs/base/io.h"
 #include "fs/base/random.h"
 #include "snapd/core/options.h"
-#include "snapd/init/protocol/tape.h"
+#include "snapd/runs/schedule.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -20,9 +20,10 @@ DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
 DEFINE_CLEANUP(ZSTD_DCtx, ZSTD_freeDCtx)
 
 static const char *const gap_names[GAP_KINDS] = {
-    [GAP_TAPE_FULL] = "full", [GAP_LAYOUT] = "layout", [GAP_COUNTER] = "rdtsc", [GAP_SPIN] = "spin",
-    [GAP_RDRAND] = "rdrand",  [GAP_32_BIT] = "32-bit", [GAP_MEMORY] = "memory", [GAP_PIDS] = "pids",
-    [GAP_DEVICE] = "urandom", [GAP_FILES] = "files",
+    [GAP_TAPE_FULL] = "full", [GAP_LAYOUT] = "layout", [GAP_COUNTER] = "rdtsc",
+    [GAP_SPIN] = "spin",      [GAP_RDRAND] = "rdrand", [GAP_32_BIT] = "32-bit",
+    [GAP_MEMORY] = "memory",  [GAP_PIDS] = "pids",     [GAP_DEVICE] = "urandom",
+    [GAP_FILES] = "files",    [GAP_SIGNAL] = "signal", [GAP_BLOCKED] = "blocked",
 };
 
 void recording_free(struct recording *recording)
@@ -58,13 +59,22 @@ static int read_item(int tape, uint64_t offset, void *out, size_t length)
                : -EPROTO;
 }
 
-int recording_new(struct optional_number seed, struct recording **out, struct error *error)
+int recording_new(struct optional_number seed, enum recording_kind kind, struct recording **out,
+                  struct error *error)
 {
     AUTO(recording_freep) struct recording *recording = NULL;
     TRY(make_blank(&recording, error));
     recording->seed = seed.is_set ? seed.value : (json_int_t)(random_u64() % SEED_LIMIT);
     struct tape_header header = {
         .magic = TAPE_MAGIC, .seed = (uint64_t)recording->seed, .used = TAPE_START};
+    recording->exact = kind != RECORD_PARALLEL;
+    if (recording->exact) {
+        static _Atomic uint32_t made; /* so that attempts at one time take different CPUs */
+        struct tape_schedule schedule = {.cpu = made++, .chaos = kind == RECORD_CHAOS};
+        header.magic = EXACT_TAPE_MAGIC;
+        header.used = EXACT_TAPE_START;
+        TRY(pwrite_all(recording->tape, &schedule, sizeof(schedule), TAPE_START));
+    }
     TRY(pwrite_all(recording->tape, &header, sizeof(header), TAPE_CODE));
     *out = STEAL(recording);
     return 0;
@@ -109,10 +119,12 @@ static int load(const struct daemon *daemon, json_int_t run, bool other_files,
     int64_t end = decompress_tape(tape, recording->tape);
     struct tape_header header;
     TRY(end < 0 ? end : read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
-    if (header.magic != TAPE_MAGIC && header.magic << 8 == TAPE_MAGIC << 8)
-        return -ENOTSUP; /* only its last digit differs */
-    if (header.magic != TAPE_MAGIC || end < (int64_t)TAPE_START || end % 8)
+    bool exact = header.magic == EXACT_TAPE_MAGIC;
+    if (!exact && header.magic != TAPE_MAGIC) /* perhaps only its last digit differs */
+        return header.magic << 8 == TAPE_MAGIC << 8 ? -ENOTSUP : -EPROTO;
+    if (end < (int64_t)(exact ? EXACT_TAPE_START : TAPE_START) || end % 8)
         return -EPROTO;
+    recording->exact = exact && !other_files;
     recording->replaying = true;
     header.replaying = true;
     recording->seed = (json_int_t)(header.seed % SEED_LIMIT);
@@ -246,13 +258,19 @@ int recording_end(struct recording *recording, const struct daemon *daemon, json
     inode_log_stop(&recording->inode_log);
     struct tape_header header;
     TRY(read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
+    struct tape_schedule schedule = {0};
+    TRY(recording->exact ? read_item(recording->tape, TAPE_START, &schedule, sizeof(schedule)) : 0);
     header.gaps |= (unsigned)recording->inode_log.incomplete << GAP_FILES;
     summary->uncontrolled = json_array();
     for (unsigned gap = 0; gap < GAP_KINDS; gap++)
         if (header.gaps >> gap & 1)
             TRY(json_push(summary->uncontrolled, json_string(gap_names[gap])));
+    summary->exact =
+        recording->exact && !(header.gaps & ~(1U << GAP_RDRAND)) && !schedule.divergence.step;
+    summary->switches = recording->exact ? schedule_switches(&schedule) : NULL;
     if (!recording->replaying)
         return store(recording, daemon, run, header.used);
-    summary->stray = find_mismatch(recording->tape, header.replayed.threads);
+    summary->stray = recording->exact ? schedule_divergence(&schedule)
+                                      : find_mismatch(recording->tape, header.replayed.threads);
     return summary->stray ? 0 : -ENOMEM;
 }

@@ -8,6 +8,7 @@ struct recording {
     int tape;
     json_int_t seed;
     bool replaying;
+    bool exact;    /* its threads take turns */
     int64_t began; /* the recorded run's time of day */
     struct inode_log inode_log;
 };
@@ -15,8 +16,15 @@ struct recording {
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
+enum recording_kind {
+    RECORD_PARALLEL,
+    RECORD_EXACT,
+    RECORD_CHAOS
+};
+
 /* If `seed` is not set, a random one is used. */
-int recording_new(struct optional_number seed, struct recording **out, struct error *error);
+int recording_new(struct optional_number seed, enum recording_kind kind, struct recording **out,
+                  struct error *error);
 
 /* Gives a run's recording, ready to be replayed. It is untrusted. */
 int recording_load(const struct daemon *daemon, json_int_t run, bool other_files,

@@ -74,6 +74,8 @@ struct run_request {
     const char *ref;
     json_int_t replay_of; /* the run whose recording, if it has one, is played back; or 0 */
     bool other_files;     /* than that run had */
+    const struct strings *variables; /* of that run, to be given again; or NULL */
+    bool chaos;                      /* a recording of it varies the order of its threads widely */
 };
 
 /* The client that waits for a run. */

@@ -9,6 +9,7 @@
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/framing.h"
 #include "snapd/runs/mounts.h"
+#include "snapd/runs/recorded_variables.h"
 #include "snapd/runs/secrets.h"
 #include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
@@ -34,11 +35,16 @@ static int prepare_recording(const struct launch *launch, struct recording **out
 {
     const struct run_request *request = launch->request;
     struct error *error = launch->caller->error;
-    if (!launch->options.seed.is_set && !launch->options.record.value)
+    if (!launch->options.seed.is_set && !launch->options.record.value &&
+        !launch->options.parallel.value)
         return 0;
     return request->replay_of ? recording_load(launch->caller->daemon, request->replay_of,
                                                request->other_files, out, error)
-                              : recording_new(launch->options.seed, out, error);
+                              : recording_new(launch->options.seed,
+                                              launch->options.parallel.value ? RECORD_PARALLEL
+                                              : request->chaos               ? RECORD_CHAOS
+                                                                             : RECORD_EXACT,
+                                              out, error);
 }
 
 DEFINE_CLEANUP(struct run, run_free)
@@ -114,6 +120,8 @@ static int fill_record(const struct launch *launch, struct id before, struct run
     TRY(schema_copy(&run_options_schema, &launch->options, &record->options));
     TRY(strings_add_all(&record->environment, &plan->consulted));
     TRY(strings_add_all(&record->git_environment, &plan->git.recorded));
+    if (run->recording && run->recording->exact)
+        TRY(recorded_variables_list(plan, &record->variables));
     TRY(fingerprint_make(plan, &record->toolchain));
     return secrets_mask_record(&run->secrets, record);
 }

@@ -31,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(recording_freep) struct recording *made = NULL, *loaded = NULL;
     AUTO_RUN_RECORD struct run_record recorded = {0}, replayed = {0};
     give_inode_log(daemon, data, size);
-    if (recording_new((struct optional_number){0}, &made, &error) < 0)
+    if (recording_new((struct optional_number){0}, size % 2 ? RECORD_PARALLEL : RECORD_EXACT, &made,
+                      &error) < 0)
         return 0;
     MUST(pwrite_all(made->tape, data, size, TAPE_CODE));
     MUST(recording_end(made, daemon, 1, &recorded.recording));

@@ -30,6 +30,7 @@ class RunOptions(TypedDict, total=False):
     publish: int | Iterable[int | str] | None
     linger: bool | None
     record: bool | None
+    parallel: bool | None
     seed: int | None
 
 
@@ -54,5 +55,6 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "publish": _values.words,
     "linger": _values.as_is,
     "record": _values.as_is,
+    "parallel": _values.as_is,
     "seed": _values.as_is,
 }

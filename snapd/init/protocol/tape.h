@@ -103,6 +103,8 @@ enum gap_kind {
     GAP_PIDS,
     GAP_DEVICE,
     GAP_FILES,
+    GAP_SIGNAL,
+    GAP_BLOCKED,
     GAP_KINDS
 };
 
@@ -121,7 +123,7 @@ struct tape_header {
     uint32_t replaying;
     uint32_t other_files; /* the replay is on other files, so the program may well differ */
     uint32_t spun;        /* the recording had GAP_SPIN */
-    uint32_t unused;
+    uint32_t takes_turns; /* the run is under the exact recorder */
     struct tape_take recorded, replayed;
     int64_t began[TRACKS];          /* each clock, as the recording started */
     uint64_t stack_limit;           /* the soft one, on which the address layout depends */

@@ -9,7 +9,9 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 DEFINE_ARRAY(program, struct sock_filter);
@@ -28,6 +30,7 @@ DEFINE_ARRAY(program, struct sock_filter);
 enum when {
     ALWAYS,
     UNLESS_OWN,
+    IF_FIRST,     /* if its first argument is `argument` */
     IF_FILE,      /* unless its own, or the flags in `argument` rule a readable device out */
     IN_REPLAY,    /* if `argument`, unless that is -1, is not 0 */
     AFTER_DEVICE, /* by the second filter */
@@ -50,6 +53,9 @@ static const struct call {
     {SYS_getrusage, ALWAYS, -1, machine_query},
     {SYS_sysinfo, ALWAYS, -1, machine_query},
     {SYS_times, ALWAYS, -1, machine_query},
+    {SYS_prctl, IF_FIRST, PR_SET_DUMPABLE, counter_trap_prctl},
+    {SYS_rt_sigaction, IF_FIRST, SIGSEGV, counter_trap_sigaction},
+    {SYS_execve, ALWAYS, -1, counter_trap_exec},
     {SYS_clone, IN_REPLAY, -1, threads_before_child},
     {SYS_fork, IN_REPLAY, -1, threads_before_child},
     {SYS_vfork, IN_REPLAY, -1, threads_before_child},
@@ -85,6 +91,9 @@ static int emit_rule(struct program *program, const struct call *call)
     if (call->when == UNLESS_OWN)
         return EMIT(program, IF_EQUAL(call->number, 0, 4), LOAD_ARGUMENT(5, 0),
                     IF_EQUAL(OWN_CALL, 0, 1), ALLOW, STOP);
+    if (call->when == IF_FIRST)
+        return EMIT(program, IF_EQUAL(call->number, 0, 4), LOAD_ARGUMENT(0, 0),
+                    IF_EQUAL((unsigned)call->argument, 1, 0), ALLOW, STOP);
     if (call->when == IF_FILE)
         return EMIT(program, IF_EQUAL(call->number, 0, 6), LOAD_ARGUMENT(5, 0),
                     IF_EQUAL(OWN_CALL, 2, 0), LOAD_ARGUMENT(call->argument, 0),

@@ -74,8 +74,7 @@ void clocks_read(struct tracer *tracer, struct tracee *tracee)
         tracee->on_return = pass_reading;
 }
 
-/* Returns the length of the rdtsc or rdtscp that a thread has faulted on, or 0. */
-static unsigned faulting_instruction(struct tracer *tracer, const struct tracee *tracee)
+unsigned clocks_counter_fault(struct tracer *tracer, const struct tracee *tracee)
 {
     siginfo_t fault;
     uint8_t code[3];
@@ -90,21 +89,28 @@ static unsigned faulting_instruction(struct tracer *tracer, const struct tracee 
                : 0;
 }
 
-/* The loader reads the counter in every program, and only for its statistics. */
-bool clocks_serve_counter(struct tracer *tracer, struct tracee *tracee)
+void clocks_give_counter(struct tracer *tracer, struct tracee *tracee, unsigned length,
+                         uint64_t value)
 {
-    unsigned length = faulting_instruction(tracer, tracee);
-    if (!length)
-        return false;
-    if (tracee->regs.rip - tracee->process->loader >= LOADER_SIZE)
-        tracee->thread->uses_counter = true;
-    uint64_t value = (uint64_t)track_pass(tracer->tape, tracee->thread, TRACK_COUNTER,
-                                          (int64_t)(__builtin_ia32_rdtsc() & INT64_MAX));
     tracee->regs.rax = (uint32_t)value;
     tracee->regs.rdx = value >> 32;
     if (length == 3)
         tracee->regs.rcx = 0; /* the processor's number */
     tracee->regs.rip += length;
     tracee_store(tracee);
+    counter_trap_repair(tracer, tracee);
+}
+
+/* The loader reads the counter in every program, and only for its statistics. */
+bool clocks_serve_counter(struct tracer *tracer, struct tracee *tracee)
+{
+    unsigned length = clocks_counter_fault(tracer, tracee);
+    if (!length)
+        return false;
+    if (tracee->regs.rip - tracee->process->loader >= LOADER_SIZE)
+        tracee->thread->uses_counter = true;
+    uint64_t value = (uint64_t)track_pass(tracer->tape, tracee->thread, TRACK_COUNTER,
+                                          (int64_t)(__builtin_ia32_rdtsc() & INT64_MAX));
+    clocks_give_counter(tracer, tracee, length, value);
     return true;
 }

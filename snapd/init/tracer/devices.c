@@ -5,6 +5,7 @@
  */
 #include "snapd/init/tracer/internal.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -15,13 +16,19 @@ static const char *const places[TAPE_DEVICES] = {"/tmp",     "/",        "/proc"
 
 void devices_begin(struct tracer *tracer)
 {
-    uint64_t *devices = tracer->replaying ? tracer->devices : tracer->header->devices;
     struct stat status;
     for (size_t i = 0; i < TAPE_DEVICES; i++)
-        devices[i] = stat(places[i], &status) == 0 ? status.st_dev : 0;
+        tracer->devices[i] = stat(places[i], &status) == 0 ? status.st_dev : 0;
+    if (!tracer->replaying)
+        memcpy(tracer->header->devices, tracer->devices, sizeof(tracer->devices));
 }
 
-static uint64_t as_recorded(const struct tracer *tracer, uint64_t device)
+bool devices_is_workspace(const struct tracer *tracer, uint64_t device)
+{
+    return device == tracer->devices[0];
+}
+
+uint64_t devices_as_recorded(const struct tracer *tracer, uint64_t device)
 {
     for (size_t i = 0; i < TAPE_DEVICES; i++)
         if (tracer->devices[i] == device)
@@ -35,7 +42,7 @@ static void renumber_stat(struct tracer *tracer, struct tracee *tracee)
     uint64_t device, address = (regs->orig_rax == SYS_newfstatat ? regs->rdx : regs->rsi) +
                                offsetof(struct stat, st_dev);
     if (regs->rax == 0 && tracee_read(tracer, tracee, address, &device, sizeof(device)))
-        tracee_write(tracer, tracee, address, &(uint64_t){as_recorded(tracer, device)},
+        tracee_write(tracer, tracee, address, &(uint64_t){devices_as_recorded(tracer, device)},
                      sizeof(device));
 }
 
@@ -45,7 +52,7 @@ static void renumber_statx(struct tracer *tracer, struct tracee *tracee)
     uint32_t halves[2];
     if (tracee->regs.rax != 0 || !tracee_read(tracer, tracee, address, halves, sizeof(halves)))
         return;
-    uint64_t device = as_recorded(tracer, makedev(halves[0], halves[1]));
+    uint64_t device = devices_as_recorded(tracer, makedev(halves[0], halves[1]));
     tracee_write(tracer, tracee, address, (uint32_t[]){major(device), minor(device)},
                  sizeof(halves));
 }

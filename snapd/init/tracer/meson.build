@@ -3,24 +3,55 @@ tracer_arguments = []
 
 compiler = meson.get_compiler('c')
 if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
-  # It runs inside recorded programs, so it takes none of the project's flags, and no sanitizer.
+  # These run inside recorded programs, so they take none of the project's flags, and no sanitizer.
+  bare = [
+    compiler.cmd_array(),
+    ['-O2', '-D_GNU_SOURCE', '-I', meson.project_source_root(), '-fPIC', '-ffreestanding'],
+    ['-fno-stack-protector', '-fno-asynchronous-unwind-tables', '-mgeneral-regs-only', '-nostdlib'],
+  ]
+  matcher = custom_target(
+    input: ['exact/matcher.c', 'exact/matcher.ld'],
+    output: 'matcher.image',
+    depend_files: ['exact/mark.h'],
+    command: [bare, '-static', '-Wl,--build-id=none', '-T', '@INPUT1@', '-o', '@OUTPUT@', '@INPUT0@'],
+  )
   vdso = custom_target(
     input: ['vdso.c', 'vdso.ld'],
     output: 'vdso.image',
-    depend_files: ['../protocol/tape.h', 'track.h'],
+    depend_files: ['../protocol/schedule.h', '../protocol/tape.h', 'track.h'],
     command: [
-      compiler.cmd_array(),
-      ['-O2', '-D_GNU_SOURCE', '-I', meson.project_source_root(), '-fPIC', '-ffreestanding'],
-      ['-fno-stack-protector', '-fno-asynchronous-unwind-tables', '-mgeneral-regs-only'],
-      ['-shared', '-nostdlib', '-s', '-Wl,--no-undefined,--hash-style=both,--build-id=none'],
+      bare,
+      ['-shared', '-s', '-Wl,--no-undefined,--hash-style=both,--build-id=none'],
       ['-Wl,-soname,linux-vdso.so.1', '-T', '@INPUT1@', '-o', '@OUTPUT@', '@INPUT0@'],
     ],
   )
   tracer_sources = files(
     'calls.c',
     'clocks.c',
+    'counter_trap.c',
     'devices.c',
     'events.c',
+    'exact/cpus.c',
+    'exact/file_status.c',
+    'exact/files.c',
+    'exact/journal.c',
+    'exact/lineage.c',
+    'exact/patch_site.c',
+    'exact/policy.c',
+    'exact/ports.c',
+    'exact/preempt.c',
+    'exact/readings.c',
+    'exact/results.c',
+    'exact/run_clock.c',
+    'exact/samples.c',
+    'exact/seek.c',
+    'exact/settle.c',
+    'exact/signals.c',
+    'exact/syscalls.c',
+    'exact/tasks.c',
+    'exact/timeouts.c',
+    'exact/timers.c',
+    'exact/turns.c',
     'machine.c',
     'program.c',
     'random.c',
@@ -28,6 +59,9 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'threads.c',
     'tracee.c',
     'tracer.c',
-  ) + [vdso]
-  tracer_arguments = ['-DVDSO_IMAGE="@0@"'.format(vdso.full_path())]
+  ) + [matcher, vdso]
+  tracer_arguments = [
+    '-DMATCHER_IMAGE="@0@"'.format(matcher.full_path()),
+    '-DVDSO_IMAGE="@0@"'.format(vdso.full_path()),
+  ]
 endif

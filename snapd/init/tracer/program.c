@@ -143,17 +143,6 @@ static struct start read_start(struct tracer *tracer, const struct tracee *trace
     return start;
 }
 
-static bool poke(const struct tracee *tracee, uint64_t address, const char *bytes, size_t length)
-{
-    for (size_t at = 0; at < length; at += sizeof(long)) {
-        long word;
-        memcpy(&word, bytes + at, sizeof(word));
-        if (ptrace(PTRACE_POKETEXT, tracee->pid, address + at, word) < 0)
-            return false;
-    }
-    return true;
-}
-
 /* With its ELF header gone, a runtime that finds the kernel's vDSO by other means passes it by. */
 static void replace_vdso(struct tracer *tracer, struct tracee *tracee, const struct start *start)
 {
@@ -162,12 +151,12 @@ static void replace_vdso(struct tracer *tracer, struct tracee *tracee, const str
     memcpy(code, prologue, length);
     int path = snprintf(code + length, PATH_ROOM, "/proc/%d/fd/%d", getpid(), tracer->tape_fd);
     if (!tracee_write(tracer, tracee, start->vdso_entry, (uint64_t[]){AT_IGNORE, 0}, 16) ||
-        !poke(tracee, start->vdso, code, length + (size_t)path + 1))
+        !tracee_patch(tracee, start->vdso, code, length + (size_t)path + 1))
         return;
     struct user_regs_struct *regs = &tracee->regs;
     regs->rdi = start->vdso + length;
     regs->r15 = TAPE_ADDRESS;
-    regs->r14 = tracee->thread->address;
+    regs->r14 = tracer->exact ? 0 : tracee->thread->address;
     regs->r13 = start->vdso_entry;
     regs->r12 = regs->rip;
     regs->rip = start->vdso;
@@ -192,5 +181,5 @@ int program_prepare(struct tracer *tracer, struct tracee *tracee)
         random_fill(tracer, tracee, start.random, 16, true);
     if (start.vdso)
         replace_vdso(tracer, tracee, &start);
-    return 0;
+    return start.random != 0;
 }

@@ -18,10 +18,6 @@
 
 #define LONGEST_READ 0x7ffff000 /* the kernel's */
 
-enum {
-    SYSCALL_LENGTH = 2
-};
-
 static uint64_t draw_key(struct tracer *tracer, struct tracee *tracee, uint64_t what)
 {
     const struct tape_event *recorded = event_claim(tracer, tracee, what);
@@ -111,10 +107,7 @@ static void repeat_call(struct tracer *tracer, struct tracee *tracee)
     if (tracee->regs.rax != 0)
         tape_note_gap(tracer->tape, GAP_DEVICE);
     tracee->process->reads_stop = true;
-    tracee->regs = tracee->entry;
-    tracee->regs.rax = tracee->entry.orig_rax;
-    tracee->regs.rip -= SYSCALL_LENGTH;
-    tracee_store(tracee);
+    tracee_rewind(tracee);
 }
 
 /* Turns the thread's call into one that installs the filter, and then starts it over. */

@@ -107,19 +107,21 @@ static void enter_futex(struct tracer *tracer, struct tracee *tracee)
 }
 
 /* /proc tells a timer's clock: in a descriptor's fdinfo, or after its id among the process's. */
-static int clock_of_timer(const struct tracee *tracee)
+static int clock_of_timer(pid_t pid, int id, bool descriptor)
 {
-    bool descriptor = tracee->regs.orig_rax == SYS_timerfd_settime;
-    int id = (int)tracee->regs.rdi;
     char path[64], heading[32];
-    snprintf(path, sizeof(path), descriptor ? "/proc/%d/fdinfo/%d" : "/proc/%d/timers", tracee->pid,
-             id);
+    snprintf(path, sizeof(path), descriptor ? "/proc/%d/fdinfo/%d" : "/proc/%d/timers", pid, id);
     snprintf(heading, sizeof(heading), "ID: %d\n", id);
     AUTO_BUF struct buf text = {0};
     read_file(AT_FDCWD, path, &text);
     const char *entry = descriptor ? buf_text(&text) : strstr(buf_text(&text), heading),
                *field = entry ? strcasestr(entry, "clockid:") : NULL;
     return field ? (int)strtol(field + strlen("clockid:"), NULL, 10) : CLOCK_MONOTONIC;
+}
+
+int sleeps_clock_of_file(pid_t pid, int fd)
+{
+    return clock_of_timer(pid, fd, true);
 }
 
 void sleeps_enter(struct tracer *tracer, struct tracee *tracee)
@@ -134,7 +136,10 @@ void sleeps_enter(struct tracer *tracer, struct tracee *tracee)
     case SYS_timerfd_settime:
     case SYS_timer_settime:
         if (regs->rsi & TIMER_ABSTIME)
-            move_deadline(tracer, tracee, clock_of_timer(tracee), 2, 2);
+            move_deadline(
+                tracer, tracee,
+                clock_of_timer(tracee->pid, (int)regs->rdi, regs->orig_rax == SYS_timerfd_settime),
+                2, 2);
         return;
     case SYS_mq_timedsend:
     case SYS_mq_timedreceive:

@@ -105,7 +105,7 @@ int threads_add_first(struct tracer *tracer, pid_t pid)
     return lead_process(first, &(struct process){0}, place);
 }
 
-static uint64_t kind_of_child(const struct user_regs_struct *regs)
+uint64_t threads_kind_of_child(const struct user_regs_struct *regs)
 {
     return regs->orig_rax == SYS_clone && regs->rdi & CLONE_THREAD ? EVENT_THREAD : EVENT_PROCESS;
 }
@@ -113,7 +113,7 @@ static uint64_t kind_of_child(const struct user_regs_struct *regs)
 /* A claim outlasts a call that fails, as a signal makes the kernel start a fork over. */
 static void choose_pid(struct tracer *tracer, struct tracee *parent)
 {
-    uint64_t what = kind_of_child(&parent->entry);
+    uint64_t what = threads_kind_of_child(&parent->entry);
     if (!parent->child || parent->child->what != what)
         parent->child = event_claim(tracer, parent, what);
     const struct tape_thread *part =
@@ -176,7 +176,7 @@ int threads_note_child(struct tracer *tracer, struct tracee *parent, pid_t pid)
     struct tracee *child = threads_find(tracer, pid);
     if (!child)
         return -ENOMEM;
-    uint64_t what = kind_of_child(&parent->regs);
+    uint64_t what = threads_kind_of_child(&parent->regs);
     const struct tape_event *recorded = STEAL(parent->child);
     leave_fork_queue(tracer, parent);
     child->lineage = event_fresh_key(tracer, parent);
@@ -210,6 +210,13 @@ int threads_note_exec(struct tracer *tracer, struct tracee *tracee, const char *
     memset(tracee->thread->name, 0, sizeof(tracee->thread->name));
     memcpy(tracee->thread->name, name, strnlen(name, sizeof(tracee->thread->name)));
     return lead_process(tracee, &(struct process){.reads_stop = before.process->reads_stop}, place);
+}
+
+int threads_rename(struct tracer *tracer, struct tracee *tracee, pid_t pid)
+{
+    TRY(map_set(&tracer->tracees, (uint64_t)tracee->pid, 0));
+    tracee->pid = pid;
+    return map_set(&tracer->tracees, (uint64_t)pid, (uintptr_t)tracee);
 }
 
 void threads_forget(struct tracer *tracer, pid_t pid)

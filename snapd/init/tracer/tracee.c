@@ -1,6 +1,9 @@
 #include "fs/base/bytes.h"
 #include "snapd/init/tracer/internal.h"
 
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -48,6 +51,20 @@ bool tracee_read_text(struct tracer *tracer, const struct tracee *tracee, uint64
     return false;
 }
 
+bool tracee_read_path(struct tracer *tracer, const struct tracee *tracee, int directory,
+                      uint64_t address, struct tracee_path *out)
+{
+    char name[PAGE_SIZE];
+    if (!tracee_read_text(tracer, tracee, address, name, sizeof(name)))
+        return false;
+    if (*name == '/' || directory == AT_FDCWD)
+        snprintf(out->text, sizeof(out->text), "/proc/%d/%s/%s", tracee->pid,
+                 *name == '/' ? "root" : "cwd", name);
+    else
+        snprintf(out->text, sizeof(out->text), "/proc/%d/fd/%d/%s", tracee->pid, directory, name);
+    return true;
+}
+
 /* The stack is the second choice, as a goroutine's may have little room left. */
 uint64_t tracee_scratch(const struct tracee *tracee)
 {
@@ -87,6 +104,53 @@ void tracee_restore(struct tracee *tracee)
     tracee->regs = tracee->entry;
     tracee->regs.rax = result;
     tracee_store(tracee);
+}
+
+void tracee_rewind(struct tracee *tracee)
+{
+    tracee->regs = tracee->entry;
+    tracee->regs.rip -= SYSCALL_LENGTH;
+    tracee_answer(tracee, (int64_t)tracee->entry.orig_rax);
+}
+
+bool tracee_is_answered(const struct tracee *tracee)
+{
+    return tracee->regs.orig_rax == ~0ULL;
+}
+
+/* Unlike tracee_write(), this writes to memory that is read-only. */
+bool tracee_patch(const struct tracee *tracee, uint64_t address, const void *code, size_t length)
+{
+    for (size_t at = 0; at < length; at += sizeof(long)) {
+        size_t size = min_u64(sizeof(long), length - at);
+        long word =
+            size < sizeof(long) ? ptrace(PTRACE_PEEKTEXT, tracee->pid, address + at, NULL) : 0;
+        memcpy(&word, (const char *)code + at, size);
+        if (ptrace(PTRACE_POKETEXT, tracee->pid, address + at, word) < 0)
+            return false;
+    }
+    return true;
+}
+
+pid_t tracee_event_pid(const struct tracee *tracee)
+{
+    unsigned long pid = 0;
+    ptrace(PTRACE_GETEVENTMSG, tracee->pid, NULL, &pid);
+    return (pid_t)pid;
+}
+
+void tracee_set_mask(const struct tracee *tracee, uint64_t mask)
+{
+    ptrace(PTRACE_SETSIGMASK, tracee->pid, sizeof(mask), &mask);
+}
+
+/* A trap whose signal is blocked would make the kernel reset the program's handler. */
+uint64_t tracee_allow_traps(const struct tracee *tracee)
+{
+    uint64_t mask = 0;
+    ptrace(PTRACE_GETSIGMASK, tracee->pid, sizeof(mask), &mask);
+    tracee_set_mask(tracee, mask & ~(UINT64_C(1) << (SIGTRAP - 1)));
+    return mask;
 }
 
 void tracee_resume(const struct tracee *tracee, int signal)

@@ -1,18 +1,20 @@
 /*
  * The tracer follows every thread of a recorded run with ptrace, and stands between them and
- * whatever differs from one run to the next. It does not choose which thread runs, so races stay.
+ * whatever differs from one run to the next. For an exact recording it also chooses which thread
+ * runs, which exact/turns.c explains. The loop here serves --parallel, and lets all run at once.
  *
  * - It lives inside the sandbox, with the run's rights and under its limits. It has nothing
  *   that the run lacks, so it is no way out. If it dies, the kernel kills all that it traced.
  * - It is nobody's parent: the command stays the keeper's child, and has no child that it did not
  *   start. It ends when the last thread has.
- * - It never waits for one thread in particular. What is left to do when a call returns is noted in
- *   the thread's `on_return`.
+ * - This loop never waits for one thread in particular. What is left to do when a call returns is
+ * noted in the thread's `on_return`.
  */
 #include "snapd/init/tracer/tracer.h"
 
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "snapd/init/protocol/schedule.h"
 #include "snapd/init/tracer/internal.h"
 
 #include <cpuid.h>
@@ -27,28 +29,18 @@
 #define OPTIONS                                                                               \
     (PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | \
      PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
-#define CALL_RETURNED (SIGTRAP | 0x80)
-
-static pid_t event_pid(const struct tracee *tracee)
-{
-    unsigned long pid = 0;
-    ptrace(PTRACE_GETEVENTMSG, tracee->pid, NULL, &pid);
-    return (pid_t)pid;
-}
 
 /* A thread that execs takes the id of its process's first thread, which ends with no event. */
 static int note_exec(struct tracer *tracer, struct tracee *tracee)
 {
-    pid_t pid = tracee->pid, former = event_pid(tracee);
+    pid_t pid = tracee->pid, former = tracee_event_pid(tracee);
     struct tracee *actual = former && former != pid ? threads_find(tracer, former) : tracee;
     if (!actual)
         return -ENOMEM;
     if (actual != tracee) {
         actual->regs = tracee->regs;
-        actual->pid = pid;
         threads_forget(tracer, pid);
-        TRY(map_set(&tracer->tracees, (uint64_t)former, 0)
-                ?: map_set(&tracer->tracees, (uint64_t)pid, (uintptr_t)actual));
+        TRY(threads_rename(tracer, actual, pid));
     }
     TRY(program_prepare(tracer, actual));
     tracee_resume(actual, 0);
@@ -73,7 +65,7 @@ static int handle_stop(struct tracer *tracer, struct tracee *tracee, int signal,
     if (event == PTRACE_EVENT_SECCOMP) {
         calls_dispatch(tracer, tracee);
     } else if (event && event != PTRACE_EVENT_STOP) {
-        pid_t child = event_pid(tracee);
+        pid_t child = tracee_event_pid(tracee);
         TRY(child ? threads_note_child(tracer, tracee, child) : 0);
     } else if (signal == CALL_RETURNED) {
         call_handler *finish = STEAL(tracee->on_return);
@@ -109,6 +101,7 @@ static int attach(struct tracer *tracer, pid_t command)
     tracer->last_event = &take->events;
     header->spare.address = TAPE_ADDRESS + (uint64_t)((char *)&header->spare - tracer->tape);
     header->spare.busy = true;
+    header->takes_turns = tracer->exact;
     devices_begin(tracer);
     TRY(program_load_vdso(tracer));
     TRY(tracer->replaying ? events_index(tracer) : 0);
@@ -127,7 +120,11 @@ static _Noreturn void become_tracer(struct tracer *tracer, pid_t command, int li
     r = r ?: read_full(link, &(char){0}, 1) == 1 ? attach(tracer, command) : -EPIPE;
     write_all(link, &r, sizeof(r));
     close_others(tracer->tape_fd, tracer->pid_chooser);
-    _exit(r < 0 || chdir("/") < 0 || follow(tracer) < 0);
+    if (r < 0 || chdir("/") < 0)
+        _exit(1);
+    if (tracer->exact)
+        turns_follow(tracer, command);
+    _exit(follow(tracer) < 0);
 }
 
 static int fork_tracer(struct tracer *tracer)
@@ -186,7 +183,8 @@ int tracer_start(int tape, int pid_chooser)
         return last_error();
     tracer.header = tape_header(tracer.tape);
     tracer.replaying = tracer.header->replaying;
+    tracer.exact = tracer.header->magic == EXACT_TAPE_MAGIC && !tracer.header->other_files;
     TRY(fork_tracer(&tracer));
     fix_what_can_be(tracer.tape);
-    return calls_install_filter(tracer.replaying);
+    return tracer.exact ? turns_install_filter() : calls_install_filter(tracer.replaying);
 }

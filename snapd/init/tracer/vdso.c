@@ -7,6 +7,7 @@
  * pauses, and the tape says that one did. One that uses rdtsc itself holds out for longer, since it
  * may be timing the counter against the clock.
  */
+#include "snapd/init/protocol/schedule.h"
 #include "snapd/init/tracer/track.h"
 
 #include <linux/prctl.h>
@@ -62,8 +63,39 @@ static void note_pace(struct tape_thread *thread, int64_t interval)
     }
 }
 
+/*
+ * For an exact recording, as exact/readings.c explains. Its replay must be left with the same
+ * registers, so all that the two do differently is in assembly, which wipes what it uses.
+ */
+static int read_in_turn(int clock, struct timespec *out)
+{
+    struct tape_readings *readings = tape_at(TAPE, READINGS_START, sizeof(*readings));
+    bool has_room;
+    __asm__ volatile("cmp %2, %1" : "=@ccb"(has_room) : "r"(readings->used), "m"(readings->limit));
+    if (!has_room || clock < 0 || clock >= TRACKS || !readings->is_kept[clock]) {
+        long result = SYS_clock_gettime;
+        __asm__ volatile("xor %%r9d, %%r9d; syscall"
+                         : "+a"(result)
+                         : "D"((long)clock), "S"(out)
+                         : "rcx", "r9", "r11", "memory");
+        return (int)result;
+    }
+    int64_t *pair = readings->times[readings->used++ % READINGS_KEPT];
+    __asm__ volatile("cmpl $0, %0; je 1f; mov %3, %%eax; mov %4, %%r9d; syscall\n"
+                     "1: xor %%eax, %%eax; xor %%ecx, %%ecx; xor %%r9d, %%r9d; xor %%r11d, %%r11d"
+                     :
+                     : "m"(readings->live), "D"((long)CLOCK_MONOTONIC), "S"(pair),
+                       "i"(SYS_clock_gettime), "i"(OWN_CALL)
+                     : "rax", "rcx", "r9", "r11", "memory");
+    int64_t time = pair[0] * BILLION + pair[1] + readings->offsets[clock];
+    *out = (struct timespec){time / BILLION, time % BILLION};
+    return 0;
+}
+
 static int read_clock(int clock, struct timespec *out)
 {
+    if (tape_header(TAPE)->takes_turns)
+        return read_in_turn(clock, out);
     struct tape_thread *thread;
     __asm__ volatile("mov %%gs:0, %0" : "=r"(thread));
     unsigned index = track_of_clock(clock);

@@ -19,7 +19,7 @@ from installation import commands
 RUN_OPTIONS = """
     timeout= memory= cpus= pids= disk= keep-output= env/e= secret= cwd= user= ro= net= allow=
     device= [no-]nested profile=
-    publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record seed= scratch="""
+    publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record [no-]parallel seed= scratch="""
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
     "init [DIR]": "name= exclude= no-track home= image= project= max-size=",
@@ -80,7 +80,7 @@ COMMANDS = {
 RUN_FIELDS = """
     scratch:l
     timeout memory cpus pids:i disk keep_output env:l secret:l cwd user ro:l net allow:l publish:l
-    detach:b linger:b discard:b record:b seed:i device:l nested:b profile"""
+    detach:b linger:b discard:b record:b parallel:b seed:i device:l nested:b profile"""
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"
 REQUESTS = {
     "init": "path name exclude:l home:l image project max_size track:b",

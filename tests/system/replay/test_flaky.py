@@ -18,7 +18,6 @@ BUILDS = {
     "./chance-c": "cc -O1 -static -pthread -o chance-c chance.c",
     "./chance-go": "go build -o chance-go chance.go",
 }
-GO_RELEASES = """go list -f '{{join context.ReleaseTags " "}}' runtime"""
 PROGRAMS = [
     "python3 chance.py shuffle",
     "python3 chance.py identifiers",
@@ -56,32 +55,23 @@ def prepare(snapfs, project, command):
     return words
 
 
-def races_with_its_runtime(snapfs, command):
-    """Since Go 1.22 a map's order depends on how many threads the scheduler has had to start."""
-    return command == "./chance-go map" and "go1.22" in snapfs.sh(GO_RELEASES).split()
-
-
 @pytest.mark.parametrize("command", PROGRAMS)
 def test_a_flaky_failure_is_caught_and_repeats(snapfs, project, command, long):
     words = prepare(snapfs, project, command)
     caught = snapfs.json("run", "ws", "--until-fail", "60", "--", *words, status=1)
     assert caught["failed"] and caught["stdout"] and not caught["stderr"]
     replays = [snapfs.json("replay", caught["run"], status=None) for _ in range(100 if long else 2)]
-    racy = races_with_its_runtime(snapfs, command)
     for replay in replays:
-        if racy and not replay["identical"]:
-            assert replay["divergence"]["process"]["calls"] == "threads"
-        else:
-            assert replay["divergence"] is None and replay["identical"]
-            assert (replay["exit"], replay["stdout"]) == (1, caught["stdout"])
+        assert replay["divergence"] is None and replay["identical"]
+        assert (replay["exit"], replay["stdout"]) == (1, caught["stdout"])
     if long:
         plain = (snapfs("run", "ws", "--", *words, status=None) for _ in range(60))
         assert any(run.returncode == 0 for run in plain)
 
 
-def test_a_race_is_reported_whenever_it_went_another_way(snapfs, project, long):
+def test_a_parallel_race_is_reported_whenever_it_went_another_way(snapfs, project, long):
     words = prepare(snapfs, project, "./chance-c race")
-    recorded = snapfs.json("run", "ws", "--record", "--", *words)
+    recorded = snapfs.json("run", "ws", "--parallel", "--", *words)
     verdicts = []
     for _ in range(100 if long else 5):
         replay = snapfs.json("replay", recorded["run"], status=None)
@@ -92,7 +82,7 @@ def test_a_race_is_reported_whenever_it_went_another_way(snapfs, project, long):
 
 def test_a_thread_that_spins_on_the_clock_repeats_and_so_does_its_later_rdtsc(snapfs, project):
     words = prepare(snapfs, project, "./chance-c spin")
-    recorded = snapfs.json("run", "ws", "--record", "--", *words)
+    recorded = snapfs.json("run", "ws", "--parallel", "--", *words)
     assert snapfs.json("replay", recorded["run"])["stdout"] == recorded["stdout"]
 
 

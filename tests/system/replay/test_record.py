@@ -24,6 +24,11 @@ def ws(snapfs):
     return snapfs
 
 
+@pytest.fixture(params=["--record", "--parallel"])
+def how(request):
+    return request.param
+
+
 def assert_repeats(snapfs, run):
     replay = snapfs.json("replay", run["run"], status=None)
     assert replay["divergence"] is None
@@ -39,20 +44,20 @@ def test_each_recording_draws_a_seed_and_a_given_one_repeats_its_numbers(ws):
     assert set(again) < set(first["stdout"].split())
 
 
-def test_racing_processes_get_their_ids_and_their_files_numbers_times_and_order_again(ws):
+def test_racing_processes_get_their_ids_and_their_files_numbers_times_and_order_again(ws, how):
     ws.run("ws", "touch gone; rm gone")
     script = """
         for i in 1 2 3 4 5 6; do (sh -c 'echo $$' > $i; sh -c 'echo $$' >> $i) & done; wait
         cat ?; ls -f; stat -c '%i %y %z' ?; tar c ? | cksum"""
     with ws.running("ws", "echo; sleep 600"):
-        run = ws.run("ws", script, "--record")
+        run = ws.run("ws", script, how)
     for _ in range(3):
         assert_repeats(ws, run)
 
 
-def test_what_the_kernel_says_of_the_machine_is_given_again_on_fewer_processors(ws):
+def test_what_the_kernel_says_of_the_machine_is_given_again_on_fewer_processors(ws, how):
     script = "nproc; getconf _NPROCESSORS_ONLN; uname -n; cd /proc; cat uptime sys/*/random/uuid"
-    run = ws.run("ws", script, "--record")
+    run = ws.run("ws", script, how)
     ws("daemon", "stop")
     ws.start_daemon_through("taskset", "-c", str(min(os.sched_getaffinity(0))))
     assert_repeats(ws, run)
@@ -68,11 +73,11 @@ def test_the_processors_in_sys_are_given_again_on_another_machine(ws):
     assert_repeats(ws, run)
 
 
-def test_device_numbers_are_given_again_so_that_gits_index_repeats(ws):
+def test_device_numbers_are_given_again_so_that_gits_index_repeats(ws, how):
     script = """
         git init -q; touch file; git add file; find . /dev -maxdepth 0 -printf '%D '
         stat -c %d . ~ /tmp / /proc /dev /dev/pts /dev/shm /run /usr - < file"""
-    run = ws.run("ws", script, "--record")
+    run = ws.run("ws", script, how)
     assert len(set(run["stdout"].split())) == 6
     assert_repeats(ws, run)
 
@@ -90,7 +95,7 @@ def test_a_replay_is_told_of_the_same_proxy(ws):
     assert_repeats(ws, ws.run("ws", "printenv http_proxy", "--allow", "127.0.0.1:1", "--record"))
 
 
-def test_sleeps_and_timeouts_take_their_time_in_a_replay_too(ws):
+def test_sleeps_and_timeouts_take_their_time_in_a_parallel_replay_too(ws):
     """Time is told before the thread starts: a wait for Python's lock reads the same clock."""
     program = """
         import select, threading, time
@@ -102,14 +107,14 @@ def test_sleeps_and_timeouts_take_their_time_in_a_replay_too(ws):
         threading.Timer(0.1, done.set).start()
         print(done.wait(600))
     """
-    run = python(ws, program, "--record")
+    run = python(ws, program, "--parallel")
     assert run["stdout"] == "False ([], [], [])\nTrue\nTrue\n"
     replay = ws.json("replay", run["run"], status=None)
     assert replay["divergence"] is None
     assert replay["wall_ms"] >= 300
 
 
-def test_a_thread_can_exec_and_a_stopped_process_can_be_continued(ws):
+def test_a_thread_can_exec_and_a_stopped_process_can_be_continued(ws, how):
     program = f"""
         import os, signal, threading
         if not (child := os.fork()):
@@ -120,13 +125,13 @@ def test_a_thread_can_exec_and_a_stopped_process_can_be_continued(ws):
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
         threading.Thread(target=os.execvp, args=("od", "{DRAW}".split())).start()
     """
-    run = python(ws, program, "--record")
+    run = python(ws, program, how)
     assert run["stdout"].startswith("7\n ")
     assert_repeats(ws, run)
 
 
 def test_a_program_that_cannot_map_the_tape_is_recorded_all_the_same(ws):
-    assert_repeats(ws, ws.run("ws", "ulimit -v 100000; date +%s.%N; " + DRAW, "--record"))
+    assert_repeats(ws, ws.run("ws", "ulimit -v 100000; date +%s.%N; " + DRAW, "--parallel"))
 
 
 def test_a_run_that_crashes_or_times_out_keeps_its_recording(ws, sleeper):
@@ -224,7 +229,7 @@ def test_a_secret_reaches_no_recording(ws):
         print(b"python3" in tape, os.environb[b"TOKEN"] in tape)
     """
     env = {"TOKEN": "hunter2-hunter2"}
-    run = python(ws, program + "# hunter2-hunter2", "--record", "--secret", "TOKEN", env=env)
+    run = python(ws, program + "# hunter2-hunter2", "--parallel", "--secret", "TOKEN", env=env)
     assert run["stdout"] == "True False\n"
     assert not any(b"hunter2" in path.read_bytes() for path in (ws.store / "logs").iterdir())
 
@@ -240,7 +245,7 @@ def test_a_run_that_scribbles_on_its_tape_harms_nothing_else(ws, start):
         os._exit(0)
     """
     daemon = ws.daemon_pid()
-    run = python(ws, program, "--seed", "1", "--timeout", "20s")
+    run = python(ws, program, "--parallel", "--seed", "1", "--timeout", "20s")
     assert ws("replay", run["run"], status=None).returncode in (0, 1, 2)
     assert ws.daemon_pid() == daemon and ws.names() == ["ws"] and ws.json("fsck")["ok"]
 

@@ -20,7 +20,7 @@ OUTPUT = FIXTURE / "out"
 def witness(snapfs):
     snapfs.sh(f"mkdir ws; cc -static -o ws/witness '{FIXTURE}/witness.c'")
     snapfs.init()
-    return snapfs.json("run", "ws", "--seed", "1", "--", "./witness")
+    return snapfs.json("run", "ws", "--seed", "1", "--parallel", "--", "./witness")
 
 
 def test_a_recording_of_version_1_is_replayed_and_its_seed_gives_the_same_numbers(snapfs, witness):
@@ -34,7 +34,7 @@ def test_a_recording_of_version_1_is_replayed_and_its_seed_gives_the_same_number
 def test_a_recording_of_a_later_version_is_refused_as_such(snapfs):
     snapfs.init()
     snapfs.run("ws", "true", "--record")
-    content = b"sfstape2" + bytes(4000)
+    content = b"sfstape3" + bytes(4000)
     heading = b"\x28\xb5\x2f\xfd\x00\x50" + (len(content) << 3 | 1).to_bytes(3, "little")
     (snapfs.store / "logs/r1.tape").write_bytes(heading + content)  # a zstd frame of one raw block
     error = snapfs.error("replay", "r1")

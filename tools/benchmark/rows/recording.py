@@ -43,6 +43,27 @@ for (let size = 100; size <= 2000; size += 100)
     });
 """
 
+_GO_TESTS = """
+package rows
+
+import ("compress/gzip"; "encoding/json"; "fmt"; "os"; "testing")
+
+func TestRowsAreWritten(t *testing.T) {
+    for size := 100; size <= 20000; size += 100 {
+        rows := make([]float64, size)
+        t.Run(fmt.Sprint(size), func(t *testing.T) {
+            t.Parallel()
+            file, _ := os.Create(t.TempDir() + "/rows")
+            defer file.Close()
+            packed := gzip.NewWriter(file)
+            if json.NewEncoder(packed).Encode(rows) != nil || packed.Close() != nil {
+                t.Fail()
+            }
+        })
+    }
+}
+"""
+
 _MAKEFILE = """
 CFLAGS = -O2 -D_GNU_SOURCE -I.
 base.a: $(patsubst %.c,%.o,$(wildcard fs/base/*.c))
@@ -62,6 +83,7 @@ int main(void)
 _WORK = {
     "pytest, 210 tests": "/usr/bin/python3 -m pytest -q python",
     "`node --test`, 200 tests in 10 processes": "node --test node/*.js",
+    "`go test`, 200 tests": "go test go/rows_test.go",
     "`make`, of snapfs's `fs/base`": "make",
     "20 million readings of the clock, in C": "./clock",
 }
@@ -69,7 +91,7 @@ _WORK = {
 
 def _write_project(top: Path) -> None:
     shutil.copytree(Path(__file__).parents[3] / "fs/base", top / "fs/base")
-    files = {"Makefile": _MAKEFILE, "clock.c": _CLOCK_LOOP}
+    files = {"Makefile": _MAKEFILE, "clock.c": _CLOCK_LOOP, "go/rows_test.go": _GO_TESTS}
     for number in range(_MODULES):
         files[f"python/test_{number}.py"] = _PYTHON_TESTS
         files[f"node/{number}.test.js"] = _NODE_TESTS

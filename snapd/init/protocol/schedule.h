@@ -1,0 +1,63 @@
+/*
+ * What an exact recording has besides the rest of its tape. It follows the header, and is stored:
+ * docs/format.md describes it. This header is also compiled into the vDSO.
+ */
+#pragma once
+
+#include "snapd/init/protocol/tape.h"
+
+#define EXACT_TAPE_MAGIC UINT64_C(0x3265706174736673) /* "sfstape2" */
+
+/* Where a thread stands when its turn comes. An event is one of these and a detail. */
+enum stop_kind {
+    STOP_CALL,      /* before the system call of that number */
+    STOP_RETURN,    /* after it */
+    STOP_SIGNAL,    /* before that signal is delivered */
+    STOP_TRACE,     /* at that event of ptrace's: a fork, an exec, a start or a job-control stop */
+    STOP_PREEMPTED, /* between two instructions */
+    STOP_RESULT,    /* these three only describe a divergence; the detail is a call's result */
+    STOP_BLOCKED,
+    STOP_GONE,
+    STOP_KINDS
+};
+
+static inline int64_t stop_event(enum stop_kind kind, int64_t detail)
+{
+    return (int64_t)((uint64_t)detail * STOP_KINDS + kind);
+}
+
+struct schedule_event {
+    uint64_t step; /* counted from 1; 0 if there is no event */
+    int64_t event;
+    int32_t pid, thread;
+    char name[16]; /* of the program; may lack a NUL */
+};
+
+enum {
+    SWITCHES_KEPT = 16,
+    READINGS_KEPT = 256,
+};
+
+struct tape_schedule {
+    tape_offset journal; /* its first chunk */
+    uint32_t cpu;        /* which of those that the run may use it is kept on, modulo their count */
+    uint32_t chaos;
+    uint32_t switch_count;
+    struct schedule_event switches[SWITCHES_KEPT]; /* a ring of where threads lost their turn */
+    struct schedule_event divergence;              /* what a replay first did otherwise */
+    int64_t expected;                              /* the recorded event in its place */
+};
+
+_Static_assert(sizeof(struct tape_schedule) == 704, "the layout is stored");
+
+/* The readings of the clock in one turn. It is working state, which follows the schedule. */
+struct tape_readings {
+    uint32_t used, limit;
+    uint32_t live;           /* the vDSO takes them from the kernel */
+    uint8_t is_kept[TRACKS]; /* by clock */
+    int64_t offsets[TRACKS]; /* of each clock from them */
+    int64_t times[READINGS_KEPT][2];
+};
+
+#define READINGS_START (TAPE_START + sizeof(struct tape_schedule))
+#define EXACT_TAPE_START (READINGS_START + sizeof(struct tape_readings))

@@ -1,0 +1,40 @@
+/* The instructions at a mark, which a replay moves aside to make room for a jump. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    JUMP_LENGTH = 5,
+    SITE_BYTES = 24, /* enough for any */
+    MOVED_BYTES = 64,
+};
+
+struct instruction {
+    uint8_t start, length;
+    uint8_t displacement; /* where one from %rip is, or 0 */
+    uint8_t jump;         /* the short form's opcode, if it is a direct jump */
+    int32_t distance;     /* of that jump */
+};
+
+struct patch_site {
+    uint64_t address;
+    uint8_t code[SITE_BYTES];
+    struct instruction instructions[JUMP_LENGTH];
+    size_t count;  /* 0 if the first cannot be moved */
+    size_t length; /* of them all, which may be too short for a jump */
+};
+
+/* Fills in the rest from `address` and `code`. */
+void patch_site_decode(struct patch_site *site);
+
+/*
+ * Writes code for `address` that does what the site does, and then goes on behind it. `starts` gets
+ * the offset of each instruction in that. Returns false if `address` is too far away.
+ */
+bool patch_site_move(const struct patch_site *site, uint64_t address, uint8_t *out,
+                     uint8_t *starts);
+
+/* Writes a jump of JUMP_LENGTH bytes. */
+void patch_site_jump(uint8_t *out, uint64_t from, uint64_t to);

@@ -1,0 +1,155 @@
+/*
+ * Whose turn it is. The order is like that of a fair kernel with one CPU: a task that wakes is due
+ * almost at once, and one that was displaced after a slice. Both times vary with the seed. A
+ * timeout may wait for a slice too, or a runtime that polls would take most of the turns.
+ *
+ * Chaos also switches at random, and holds a task back now and then for up to some milliseconds, as
+ * a busy machine would. That makes a rare order common. The holds are rationed, so that they slow a
+ * run by half at the most.
+ */
+#include "snapd/init/tracer/exact/exact.h"
+
+#define WAKE_DELAY (200 * MICROSECOND)
+#define SLICE (2 * MILLISECOND)
+#define FREE_HOLDS (40 * MILLISECOND)
+#define LONGEST_IDLE (100 * MILLISECOND)
+#define STRANGERS_WAIT (40 * MILLISECOND)
+
+enum {
+    HOLD_SCALES = 11, /* doublings, from the shortest hold */
+    SHORTEST_HOLD = 8 * MICROSECOND,
+    ODDS_SCALES = 9,
+};
+
+uint64_t policy_roll(struct exact *exact, uint64_t sides)
+{
+    exact->dice = mix(exact->dice, 0);
+    return exact->dice % sides;
+}
+
+static int64_t up_to(struct exact *exact, int64_t longest)
+{
+    return (int64_t)policy_roll(exact, (uint64_t)longest);
+}
+
+void policy_begin(struct exact *exact)
+{
+    exact->dice = ~exact->tracer->header->seed;
+    if (exact->schedule->chaos && policy_roll(exact, 8))
+        exact->hold_odds = 3U << policy_roll(exact, ODDS_SCALES);
+}
+
+static void maybe_hold(struct exact *exact, struct task *task, int64_t now, unsigned odds)
+{
+    if (!odds || exact->tasks.count < 2 || exact->held > FREE_HOLDS + now / 3 ||
+        policy_roll(exact, odds))
+        return;
+    int64_t hold = up_to(exact, (int64_t)SHORTEST_HOLD << policy_roll(exact, HOLD_SCALES));
+    exact->held += hold;
+    task->due = task->held = now + hold;
+}
+
+/* Races are mostly decided where a task starts or wakes, so it is held more often there. */
+void policy_note_ready(struct exact *exact, struct task *task)
+{
+    int64_t now = run_clock_real(exact);
+    task->due = now + up_to(exact, WAKE_DELAY);
+    maybe_hold(exact, task, now, (exact->hold_odds + 3) / 4 + !!exact->hold_odds);
+}
+
+void policy_yield(struct exact *exact, struct task *task)
+{
+    tracee_answer(task->tracee, 0);
+    task->due = run_clock_real(exact) + WAKE_DELAY;
+    exact->current = NULL;
+}
+
+static bool is_ready(const struct task *task)
+{
+    return task->state == TASK_STOPPED && task->number && !task->vfork_child;
+}
+
+/* The entry that is due first, and from when it can be taken. */
+struct candidate {
+    struct entry entry;
+    int64_t due, earliest;
+};
+
+static void consider(struct candidate *best, int64_t now, struct candidate other)
+{
+    bool can = other.earliest <= now, best_can = best->earliest <= now;
+    if (can != best_can ? can : can ? other.due < best->due : other.earliest < best->earliest)
+        *best = other;
+}
+
+static struct candidate best_besides(const struct exact *exact, const struct task *besides,
+                                     int64_t now)
+{
+    struct candidate best = {{ENTRY_IDLE, 0}, NEVER, NEVER};
+    int64_t slack = exact->hold_odds ? 0 : SLICE;
+    ARRAY_EACH (item, &exact->tasks) {
+        const struct task *task = *item;
+        if (task != besides && is_ready(task))
+            consider(&best, now,
+                     (struct candidate){{ENTRY_TURN, task->number}, task->due, task->held});
+        else if (task->state == TASK_BLOCKED && task->deadline != NEVER)
+            consider(&best, now,
+                     (struct candidate){
+                         {ENTRY_TIMEOUT, task->number}, task->deadline + slack, task->deadline});
+    }
+    ARRAY_EACH (timer, &exact->timers)
+        consider(&best, now,
+                 (struct candidate){{ENTRY_TIMER, (uint64_t)(timer - exact->timers.items)},
+                                    timer->deadline,
+                                    timer->deadline});
+    return best;
+}
+
+/*
+ * When a task that makes no call will keep another waiting, as far as is known; or NEVER. Other
+ * processes seldom share its memory, so they wait for longer.
+ */
+int64_t policy_next_due(const struct exact *exact, const struct task *running)
+{
+    int64_t soonest = NEVER;
+    ARRAY_EACH (item, &exact->tasks) {
+        const struct task *task = *item;
+        int64_t due = is_ready(task) ? task->due : task->deadline;
+        if (task == running || due == NEVER || task->state == TASK_GONE)
+            continue;
+        due += task->group == running->group ? 0 : STRANGERS_WAIT;
+        soonest = due < soonest ? due : soonest;
+    }
+    ARRAY_EACH (timer, &exact->timers)
+        soonest = timer->deadline < soonest ? timer->deadline : soonest;
+    return soonest;
+}
+
+static bool keeps_turn(struct exact *exact, const struct candidate *other, int64_t now)
+{
+    if (other->earliest > now)
+        return true;
+    if (exact->current->preempted || (exact->hold_odds && !policy_roll(exact, exact->hold_odds)))
+        return false;
+    return other->due > now;
+}
+
+/* Returns ENTRY_IDLE after it has waited for something to happen. */
+struct entry policy_choose(struct exact *exact)
+{
+    int64_t now = run_clock_real(exact);
+    struct task *current = exact->current && is_ready(exact->current) ? exact->current : NULL;
+    if (current && current->held <= now)
+        maybe_hold(exact, current, now, exact->hold_odds);
+    if (current && current->held > now)
+        current = NULL;
+    struct candidate other = best_besides(exact, current, now);
+    if (current && keeps_turn(exact, &other, now))
+        return (struct entry){ENTRY_TURN, current->number};
+    if (current)
+        current->due = now + SLICE / 2 + up_to(exact, SLICE);
+    if (other.earliest <= now)
+        return other.entry;
+    tasks_idle(exact, other.earliest - now < LONGEST_IDLE ? other.earliest - now : LONGEST_IDLE);
+    return (struct entry){ENTRY_IDLE, 0};
+}

@@ -1,0 +1,218 @@
+/*
+ * alarm(), setitimer(), POSIX timers and timerfds are kept by the tracer, and the kernel's own are
+ * never set. Those that count CPU time are left to the kernel, and signals.c notes them as a gap.
+ */
+#include "snapd/init/tracer/exact/exact.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+
+#define SET_EXPIRATIONS _IOW('T', 0, uint64_t)
+
+static struct timer *find(struct exact *exact, const struct task *task, enum timer_kind kind,
+                          int id)
+{
+    ARRAY_EACH (timer, &exact->timers)
+        if (timer->kind == kind && timer->group == task->group && timer->id == id)
+            return timer;
+    return NULL;
+}
+
+static struct timer *add(struct exact *exact, const struct task *task, enum timer_kind kind, int id,
+                         int clock)
+{
+    struct timer timer = {
+        .kind = kind, .group = task->group, .id = id, .clock = clock, .deadline = NEVER};
+    int64_t offset;
+    return run_clock_offset(exact, clock, &offset) && ARRAY_PUSH(&exact->timers, timer) == 0
+               ? ARRAY_LAST(&exact->timers)
+               : NULL;
+}
+
+static void drop(struct exact *exact, const struct timer *timer)
+{
+    if (timer)
+        ARRAY_REMOVE(&exact->timers, (size_t)(timer - exact->timers.items), 1);
+}
+
+/* An exec ends only the POSIX timers. */
+void timers_forget(struct exact *exact, pid_t group, bool all)
+{
+    for (size_t i = exact->timers.count; i-- > 0;) {
+        const struct timer *timer = exact->timers.items + i;
+        if (timer->group == group && (all || timer->kind == TIMER_POSIX))
+            drop(exact, timer);
+    }
+}
+
+static struct timer *alarm_of(struct exact *exact, const struct task *task)
+{
+    return find(exact, task, TIMER_ALARM, 0) ?: add(exact, task, TIMER_ALARM, 0, CLOCK_MONOTONIC);
+}
+
+/* Setting a timerfd clears its count. */
+static struct timer *file_timer_of(struct exact *exact, const struct task *task, int fd, bool clear)
+{
+    AUTO_CLOSE int file = task_borrow_file(task, (uint64_t)fd);
+    struct itimerspec none = {0};
+    if ((clear ? timerfd_settime(file, 0, &none, NULL) : timerfd_gettime(file, &none)) < 0)
+        return NULL;
+    return find(exact, task, TIMER_FILE, fd)
+               ?: add(exact, task, TIMER_FILE, fd, sleeps_clock_of_file(task->pid, fd));
+}
+
+/* The timer that a call names, or NULL if it is the kernel's to answer. */
+static struct timer *named(struct exact *exact, const struct task *task)
+{
+    int id = (int)task_argument(task, 0);
+    switch (task_call(task)) {
+    case SYS_setitimer:
+    case SYS_getitimer:
+        return id == ITIMER_REAL ? alarm_of(exact, task) : NULL;
+    case SYS_timerfd_settime:
+    case SYS_timerfd_gettime:
+        return file_timer_of(exact, task, id, task_call(task) == SYS_timerfd_settime);
+    default:
+        return find(exact, task, TIMER_POSIX, id);
+    }
+}
+
+static int64_t unit_of(const struct timer *timer)
+{
+    return timer->kind == TIMER_ALARM ? MICROSECOND : 1;
+}
+
+static int64_t time_left(const struct timer *timer, int64_t now)
+{
+    return timer->deadline == NEVER                 ? 0
+           : timer->deadline - now > unit_of(timer) ? timer->deadline - now
+                                                    : unit_of(timer);
+}
+
+static int report(struct exact *exact, struct task *task, const struct timer *timer,
+                  uint64_t address)
+{
+    int64_t left = time_left(timer, exact->now), unit = unit_of(timer),
+            pairs[] = {timer->interval / SECOND, timer->interval % SECOND / unit, left / SECOND,
+                       left % SECOND / unit};
+    return task_write(exact, task, address, pairs, sizeof(pairs)) ? 0 : -EFAULT;
+}
+
+void timers_get(struct exact *exact, struct task *task)
+{
+    const struct timer *timer = named(exact, task);
+    if (!timer)
+        return;
+    run_clock_read(exact);
+    tracee_answer(task->tracee, report(exact, task, timer, task_argument(task, 1)));
+}
+
+void timers_set(struct exact *exact, struct task *task)
+{
+    struct timer *timer = named(exact, task);
+    int argument = task_call(task) == SYS_setitimer ? 1 : 2;
+    uint64_t new = task_argument(task, argument), old = task_argument(task, argument + 1);
+    int64_t pairs[4] = {0}, offset = 0;
+    if (!timer || ((new || argument == 2) && !task_read(exact, task, new, pairs, sizeof(pairs))))
+        return;
+    int64_t interval = run_clock_span(pairs, unit_of(timer)),
+            value = run_clock_span(pairs + 2, unit_of(timer));
+    if (interval < 0 || value < 0)
+        return;
+    int64_t now = run_clock_read(exact);
+    tracee_answer(task->tracee, old ? report(exact, task, timer, old) : 0);
+    bool absolute = argument == 2 && task_argument(task, 1) & TIMER_ABSTIME;
+    run_clock_offset(exact, timer->clock, &offset);
+    timer->deadline = !value ? NEVER : absolute ? value - offset : value + now;
+    timer->interval = interval;
+}
+
+void timers_alarm(struct exact *exact, struct task *task)
+{
+    struct timer *timer = alarm_of(exact, task);
+    if (!timer)
+        return;
+    int64_t now = run_clock_read(exact), left = time_left(timer, now),
+            seconds = (unsigned)task_argument(task, 0);
+    tracee_answer(task->tracee, left && left < SECOND ? 1 : (left + SECOND / 2) / SECOND);
+    timer->deadline = seconds ? now + seconds * SECOND : NEVER;
+    timer->interval = 0;
+}
+
+static void note_created(struct exact *exact, struct task *task)
+{
+    int id;
+    if (task->tracee->regs.rax || !task_read(exact, task, task_argument(task, 2), &id, sizeof(id)))
+        return;
+    struct timer *timer = add(exact, task, TIMER_POSIX, id, (int)task_argument(task, 0));
+    if (!timer)
+        return;
+    timer->event = (struct sigevent){.sigev_value.sival_int = id, .sigev_signo = SIGALRM};
+    if (task_argument(task, 1))
+        task_read(exact, task, task_argument(task, 1), &timer->event, sizeof(timer->event));
+}
+
+void timers_create(struct exact *exact, struct task *task)
+{
+    (void)exact;
+    task->on_return = note_created;
+}
+
+void timers_delete(struct exact *exact, struct task *task)
+{
+    drop(exact, named(exact, task));
+}
+
+void timers_close(struct exact *exact, struct task *task)
+{
+    drop(exact, find(exact, task, TIMER_FILE, (int)task_argument(task, 0)));
+    stir(exact, STIR_FILES);
+}
+
+static void fire_posix(const struct timer *timer, uint64_t count)
+{
+    const struct sigevent *event = &timer->event;
+    siginfo_t info = {.si_signo = event->sigev_signo, .si_code = SI_TIMER};
+    info.si_timerid = timer->id;
+    info.si_overrun = (int)(count - 1);
+    info.si_value = event->sigev_value;
+    if (event->sigev_notify & SIGEV_THREAD_ID)
+        syscall(SYS_rt_tgsigqueueinfo, timer->group, event->_sigev_un._tid, info.si_signo, &info);
+    else if (event->sigev_notify != SIGEV_NONE)
+        syscall(SYS_rt_sigqueueinfo, timer->group, info.si_signo, &info);
+}
+
+/* A kernel without checkpointing cannot set the count, and there each read finds 1. */
+static void fire_file(struct timer *timer, uint64_t count)
+{
+    AUTO_CLOSE int file =
+        task_borrow_file(&(struct task){.group = timer->group}, (uint64_t)timer->id);
+    struct pollfd readable = {file, POLLIN, 0};
+    struct itimerspec setting;
+    if (timerfd_gettime(file, &setting) < 0)
+        return;
+    timer->unread = count + (poll(&readable, 1, 0) > 0 ? timer->unread : 0);
+    if (ioctl(file, SET_EXPIRATIONS, &timer->unread) < 0 &&
+        timerfd_settime(file, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL) == 0)
+        poll(&readable, 1, 1);
+}
+
+void timers_fire(struct exact *exact, uint64_t index)
+{
+    int64_t now = run_clock_read(exact);
+    if (index >= exact->timers.count || exact->timers.items[index].deadline > now)
+        return journal_diverge(exact, NULL, stop_event(STOP_SIGNAL, SIGALRM), STOP_GONE);
+    struct timer *timer = exact->timers.items + index;
+    int64_t count = timer->interval ? (now - timer->deadline) / timer->interval + 1 : 1;
+    timer->deadline = timer->interval ? timer->deadline + count * timer->interval : NEVER;
+    if (timer->kind == TIMER_ALARM)
+        kill(timer->group, SIGALRM);
+    else if (timer->kind == TIMER_POSIX)
+        fire_posix(timer, (uint64_t)count);
+    else
+        fire_file(timer, (uint64_t)count);
+    stir(exact, STIR_ALL);
+}

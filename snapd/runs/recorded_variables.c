@@ -1,0 +1,32 @@
+#include "snapd/runs/recorded_variables.h"
+
+#include "snapd/toolchains/managers.h"
+
+#include <string.h>
+
+#define PATH_OR_BARE_HOST "+([!=])=@(/*|http?(s)://+([!/@])?(/))"
+
+int recorded_variables_list(const struct plan *plan, struct strings *out)
+{
+    ARRAY_EACH (variable, &plan->env) {
+        bool whole = (strings_contain(&plan->toolchains.variables, *variable) ||
+                      strings_contain(&plan->git.variables, *variable)) &&
+                     pattern_matches(PATH_OR_BARE_HOST, *variable);
+        TRY(strings_printf(out, "%.*s", (int)strcspn(*variable, whole ? "" : "="), *variable));
+    }
+    return 0;
+}
+
+int recorded_variables_apply(const struct strings *recorded, struct plan *plan)
+{
+    AUTO_STRINGS struct strings planned = plan->env;
+    plan->env = (struct strings){0};
+    ARRAY_EACH (variable, recorded) {
+        const char *value = environment_get(strings_array(&planned), *variable);
+        if (strchr(*variable, '='))
+            TRY(strings_add(&plan->env, *variable));
+        else if (value)
+            TRY(strings_printf(&plan->env, "%s=%s", *variable, value));
+    }
+    return 0;
+}

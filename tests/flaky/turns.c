@@ -1,0 +1,146 @@
+/* Correct programs whose output depends on the order of threads. Usage: turns MODE */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+static volatile int stopped;
+static volatile uint64_t counted;
+
+static void *count_in_memory(void *unused)
+{
+    while (!stopped)
+        __atomic_fetch_add(&counted, 1, __ATOMIC_RELAXED);
+    return unused;
+}
+
+/* No instruction of this loop has room for a jump, and it is entered in the middle. */
+static void *count_in_register(void *unused)
+{
+    uint64_t count = 0;
+    __asm__ volatile("jmp 2f; 1: inc %0; 2: cmpl $0, (%1); je 1b" : "+a"(count) : "d"(&stopped));
+    counted = count;
+    return unused;
+}
+
+static void *count_in_vector(void *unused)
+{
+    double count = 0;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    while (!stopped)
+        count += 1;
+    counted = (uint64_t)count;
+    return unused;
+}
+
+/* Only the count tells one round from the next, and it changes seldom. */
+static void *count_rounds(void *unused)
+{
+    for (; !stopped; counted++)
+        for (volatile int i = 0; i < 2000000; i++)
+            continue;
+    return unused;
+}
+
+static void *watch_clock(void *unused)
+{
+    for (struct timespec now; !stopped; counted += (uint64_t)now.tv_nsec)
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    return unused;
+}
+
+static int spin(void)
+{
+    void *(*bodies[])(void *) = {count_in_memory, count_in_register, count_in_vector, count_rounds,
+                                 watch_clock};
+    for (size_t i = 0; i < sizeof(bodies) / sizeof(*bodies); i++) {
+        pthread_t thread;
+        stopped = 0;
+        pthread_create(&thread, NULL, bodies[i], NULL);
+        usleep(bodies[i] == count_rounds ? 10000 : 1000);
+        stopped = 1;
+        pthread_join(thread, NULL);
+        printf("%lu\n", counted);
+    }
+    return 0;
+}
+
+static void stop(int signal)
+{
+    stopped = signal;
+}
+
+static void count_until_signal(void)
+{
+    count_in_memory(NULL);
+    printf("signal %d after %lu\n", stopped, counted);
+    stopped = 0;
+}
+
+static int timers(void)
+{
+    signal(SIGALRM, stop);
+    signal(SIGUSR1, stop);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 1000}, NULL);
+    count_until_signal();
+    timer_t timer;
+    timer_create(CLOCK_REALTIME, &(struct sigevent){.sigev_signo = SIGUSR1}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1000000}, NULL);
+    count_until_signal();
+    struct timespec left = {60, 0};
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 30000}, NULL);
+    while (!stopped)
+        nanosleep(&left, &left);
+    uint64_t expired = 0;
+    int file = timerfd_create(CLOCK_MONOTONIC, 0);
+    timerfd_settime(file, 0, &(struct itimerspec){{0, 100000}, {0, 100000}}, NULL);
+    usleep(1000);
+    if (read(file, &expired, sizeof(expired)) < 0)
+        return 1;
+    printf("%ld.%09ld left, %lu expired\n", left.tv_sec, left.tv_nsec, expired);
+    return left.tv_sec < 50 || left.tv_sec >= 60 || !expired;
+}
+
+static void leave(int signal)
+{
+    _exit(signal != SIGSEGV);
+}
+
+/* It ends in its own handler, which rdtsc must not have taken away. */
+static int counter(void)
+{
+    sigset_t fault, seen;
+    sigemptyset(&fault);
+    sigaddset(&fault, SIGSEGV);
+    signal(SIGSEGV, leave);
+    sigprocmask(SIG_BLOCK, &fault, NULL);
+    printf("%llu\n", __rdtsc());
+    fflush(stdout);
+    sigprocmask(SIG_UNBLOCK, &fault, &seen);
+    return sigismember(&seen, SIGSEGV) ? raise(SIGSEGV) + 2 : 3;
+}
+
+static int undumpable(void)
+{
+    prctl(PR_SET_DUMPABLE, 0);
+    return printf("%llu\n", __rdtsc()) < 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "";
+    return strcmp(mode, "spin") == 0      ? spin()
+           : strcmp(mode, "timers") == 0  ? timers()
+           : strcmp(mode, "counter") == 0 ? counter()
+                                          : undumpable();
+}

@@ -1,0 +1,119 @@
+"""An exact recording keeps the order of threads, and never breaks a correct program."""
+
+import platform
+import shutil
+
+import pytest
+
+from examples import SOURCE
+from sandboxes import python
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+
+
+@pytest.fixture
+def ws(snapfs):
+    snapfs.init()
+    return snapfs
+
+
+@pytest.fixture
+def turns(snapfs):
+    snapfs.sh(f"mkdir ws; cc -O1 -pthread -o ws/turns '{SOURCE}/tests/flaky/turns.c'")
+    snapfs.init()
+    return snapfs
+
+
+def assert_exact(snapfs, run, times=1):
+    assert run["recording"]["exact"] and run["stdout"]
+    for _ in range(times):
+        replay = snapfs.json("replay", run["run"], status=None)
+        assert replay["recording"].get("stray") is None
+        assert replay["identical"] and replay["recording"]["exact"]
+    return replay
+
+
+@pytest.mark.parametrize("mode", ["spin", "timers", "counter", "undumpable"])
+def test_what_makes_no_call_is_stopped_at_the_same_instruction(turns, mode, long):
+    for _ in range(20 if long else 1):
+        assert_exact(turns, turns.run("ws", f"./turns {mode}", "--record"), 2)
+
+
+@pytest.mark.parametrize("how", ["--record", "--parallel"])
+def test_a_program_that_cannot_be_read_runs_and_is_not_called_exact(turns, how):
+    run = turns.run("ws", "cp turns closed; chmod 111 closed; ./closed undumpable; echo $?", how)
+    assert run["stdout"].endswith("\n0\n")
+    assert "memory" in run["recording"]["uncontrolled"] and not run["recording"]["exact"]
+
+
+def test_a_race_between_python_threads_is_caught_and_its_switches_are_shown(ws, long):
+    program = """if 1:
+        import sys, threading
+        sys.setswitchinterval(0.0005)
+        order = []
+        def work(name):
+            for _ in range(300):
+                order.append(name * bool(sum(n * n for n in range(1000))))
+        threads = [threading.Thread(target=work, args=name) for name in "ab"]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+        print("".join(order))
+        sys.exit(order != sorted(order))
+    """
+    caught = ws.json("run", "ws", "--until-fail", "30", "--", "python3", "-c", program, status=1)
+    assert_exact(ws, caught, 20 if long else 2)
+    assert {switch["program"] for switch in caught["recording"]["switches"]} == {"python3"}
+    assert "(python3): waiting in futex" in ws.text("show", caught["run"])
+
+
+def test_a_replay_skips_waits(ws):
+    run = ws.run("ws", "date +%s.%N; timeout 1 sleep 60 || echo $?; date +%s.%N", "--record")
+    began, status, ended = run["stdout"].split()
+    assert status == "124" and float(ended) - float(began) >= 1
+    assert assert_exact(ws, run)["wall_ms"] < run["wall_ms"] - 500
+
+
+def test_ports_pipes_fifos_locks_and_input_repeat(ws):
+    script = """
+        mkfifo fifo; for i in 1 2 3; do flock lock sh -c "echo $i \\$\\$" & done > fifo &
+        cat fifo; wait; head -c 300000 /dev/urandom | cksum; dd bs=70000 status=none | cksum
+        python3 -c 'if 1:
+            import socket
+            server = socket.create_server(("127.0.0.1", 0))
+            client = socket.create_connection(server.getsockname())
+            print(server.accept()[1], client.getpeername())'"""
+    run = ws.json("run", "ws", "--record", "--", "sh", "-ec", script, input="line\n" * 50000)
+    assert_exact(ws, run, 2)
+
+
+def test_a_clock_never_runs_backwards_between_threads(ws):
+    program = """
+        import threading, time
+        lock, seen = threading.Lock(), []
+        def work():
+            for _ in range(200):
+                with lock:
+                    seen.append(time.monotonic_ns())
+                time.sleep(0)
+        threads = [threading.Thread(target=work) for _ in range(3)]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+        print(seen == sorted(seen), sum(seen))
+    """
+    run = python(ws, program, "--record")
+    assert run["stdout"].startswith("True")
+    assert_exact(ws, run)
+
+
+def test_a_replay_that_goes_another_way_names_the_first_event_and_runs_to_its_end(ws, tmp_path):
+    shutil.copy("/bin/true", tmp_path / "tool")
+    run = ws.run("ws", f"{tmp_path}/tool a; sleep 0.01; echo end", "--record", "--ro", tmp_path)
+    shutil.copy("/bin/echo", tmp_path / "tool")
+    replay = ws.json("replay", run["run"], status=1)
+    assert replay["stdout"] == "a\nend\n" and not replay["recording"]["exact"]
+    first = replay["divergence"]["process"]
+    assert first["program"] == "tool" and first["event"] != first["expected"]
+    assert f"(tool): {first['event']}; recorded: " in ws.text("replay", run["run"], status=1)
+
+
+def test_a_parallel_recording_is_not_called_exact(ws):
+    run = ws.run("ws", "date +%N", "--parallel")
+    assert not run["recording"]["exact"] and ws.json("replay", run["run"])["identical"]
