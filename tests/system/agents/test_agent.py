@@ -54,6 +54,7 @@ def test_the_forks_services_are_ready_before_the_agent_starts(snapfs, app):
     write_files(app, {"snapfs.yaml": file.format("echo broken; exit 1")})
     assert b"broken\n" in snapfs("agent", "--count=2", "--", "true", cwd=app, status=125).stderr
     assert snapfs.names() == ["app", "ls-1"]
+    snapfs("agent", "--no-services", "--", "test", "!", "-e", "/run/db", cwd=app)
 
 
 def test_an_agent_survives_its_terminal_and_attach_returns_to_it(snapfs, app):

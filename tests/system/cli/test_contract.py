@@ -70,7 +70,7 @@ COMMANDS = {
     "daemon start|stop|status": "force/f",
     "mcp [DIR]": f"{RUN_OPTIONS} allow-apply max-output=",
     "hook": "",
-    "agent [NAME] -- [ARG]...": f"{RUN_OPTIONS} name= count= from= no-prompts",
+    "agent [NAME] -- [ARG]...": f"{RUN_OPTIONS} name= count= from= no-prompts no-services",
     "attach RUN": "",
     "report WS|RUN": "output/o=",
 }
