@@ -32,9 +32,11 @@ const struct command run_commands[] = {
      {WORKSPACE}, {run_options}, STARTS_RUN, .show = show_run, .status = status_of_run},
     {"replay", "run a past run again, and compare",
      "On a throwaway fork of its starting snapshot, with the same input; after --record, also the\n"
-     "same clocks and random numbers. Exits with 1 if the output, status or files differ.",
+     "same thread order, clocks and random numbers. Exits with 1 if the output, status or\n"
+     "files differ.",
      {RUN},
      {OPTIONS({"on", TEXT, "REF", "start from these files instead, to try a fix", 0},
+              {"attempts", NUMBER, "N", "with --on, try both the old and the new files up to N times", 0},
               {"env", LIST, "NAME[=VALUE]", "supply a variable that a push left out", 'e'},
               {"shell", FLAG, NULL, "open a shell in place of the command, and compare nothing", 0})},
      SENDS_ENVIRONMENT | CAPTURES,

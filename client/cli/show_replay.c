@@ -56,7 +56,7 @@ static void show_mismatch(const json_t *process)
                recorded);
 }
 
-static void show_caveats(const json_t *result, bool diverged)
+static void show_caveats(const json_t *result, bool diverged, bool on_other_files)
 {
     const json_t *original = json_object_get(result, "original"),
                  *changed = json_object_get(result, "toolchain_changed");
@@ -73,7 +73,7 @@ static void show_caveats(const json_t *result, bool diverged)
     if (diverged && !json_is_object(json_object_get(original, "recording")))
         remark("%s ran without --record, so its clocks and random numbers differ", id);
     show_to_supply(json_object_get(result, "missing"), id, NULL);
-    show_gaps(result, original, diverged);
+    show_gaps(result, original, diverged && !on_other_files);
 }
 
 static void show_verdict(const json_t *run, const char *after)
@@ -81,6 +81,21 @@ static void show_verdict(const json_t *run, const char *after)
     printf("%s: ", field(run, "run"));
     put_ending(run);
     fputs(after, stdout);
+}
+
+static void show_experiment(const json_t *result)
+{
+    if (!json_text(result, "verdict"))
+        return;
+    printf("%s: %lld of %lld attempts failed, and %lld on the old files",
+           text_is(result, "verdict", "still_fails") ? "still fails" : field(result, "verdict"),
+           json_number(result, "failures"), json_number(result, "attempts"),
+           json_number(result, "baseline_failures"));
+    if (json_text(result, "failed_run"))
+        put_line("; see %s", field(result, "failed_run"));
+    else
+        printf("; the chance of that with no fix is %.1f%%\n",
+               100 * json_real_value(json_object_get(result, "chance")));
 }
 
 void show_replay(const json_t *result, const json_t *request)
@@ -99,8 +114,9 @@ void show_replay(const json_t *result, const json_t *request)
     } else {
         puts("identical");
     }
+    show_experiment(result);
     fflush(stdout);
-    show_caveats(result, diverged);
+    show_caveats(result, diverged, json_text(request, "on"));
     if (may_remark())
         remark("see its output with: snapfs logs %s", field(result, "run"));
 }

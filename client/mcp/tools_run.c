@@ -44,10 +44,10 @@ static int abridge(struct tool_call *call)
         "changes",           "network",        "published",      "pids_exhausted",
         "toolchain_changed", "wanted_options", "wanted_network", "outside"};
     const json_t *run = call->answer;
-    AUTO_JSON json_t *brief =
-        FIELDS_OF(run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr",
-                  "wall_ms", "changed", "failed", "attempts", "seed", "identical", "divergence",
-                  "service", "file_problem");
+    AUTO_JSON json_t *brief = FIELDS_OF(
+        run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr", "wall_ms",
+        "changed", "failed", "attempts", "seed", "identical", "divergence", "verdict", "failures",
+        "baseline_failures", "failed_run", "service", "file_problem");
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
     if (json_number(run, "behind"))
@@ -235,7 +235,7 @@ const struct tool run_tools[] = {
      PARAMETERS(RUN_PARAMETER), TOOL_DESTROYS, kill_run},
     {"replay",
      "Run a past run again on a throwaway fork of its starting files, and say whether the output, "
-     "status and files are identical. A recorded run gets the same clocks and random numbers, so "
+     "status and files are identical. A recorded run gets the same thread order, clocks and seed, so "
      "a flaky failure repeats.",
      PARAMETERS(RUN_PARAMETER,
                 {"on", TAKES_REF, false, "Start from this workspace or snapshot, to test a fix"}),

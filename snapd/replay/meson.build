@@ -1,5 +1,6 @@
 daemon_sources += files(
   'compare.c',
+  'experiment.c',
   'replay.c',
   'run_group.c',
   'supply.c',

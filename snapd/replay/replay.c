@@ -2,7 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "snapd/replay/compare.h"
-#include "snapd/replay/run_group.h"
+#include "snapd/replay/experiment.h"
 #include "snapd/replay/supply.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/fingerprint.h"
@@ -11,6 +11,10 @@
 #include "snapd/up/up.h"
 
 #include <signal.h>
+
+enum {
+    USUAL_ATTEMPTS = 100
+};
 
 struct replay {
     struct finished_run original; /* with its secrets masked */
@@ -172,13 +176,40 @@ static struct phrase keep_fork(struct run *run)
     return phrase("%s", run->workspace->record.name);
 }
 
+/* Unless it is asked for, nothing is repeated that was not recorded or that reached the network. */
+static json_int_t attempts_for(const struct replay_request *request,
+                               const struct run_record *original)
+{
+    bool failed = !original->exit.is_set || original->exit.value != 0;
+    if (request->attempts.is_set)
+        return request->attempts.value;
+    return request->on && failed && original->recording.seed.is_set &&
+                   strcmp(original->reason, "killed") != 0 && !run_used_network(original)
+               ? USUAL_ATTEMPTS
+               : 0;
+}
+
+static int check_fix(struct replay *replay, json_int_t limit, struct run_group *group,
+                     json_t *verdict)
+{
+    const struct run_record *original = &replay->original.record;
+    struct phrase before = phrase("r%lld@before", original->number);
+    struct experiment experiment = {
+        .request = &replay->request, .old_ref = before.text, .limit = limit};
+    return experiment_run(&replay->caller, group, original->recording.seed, &experiment)
+               ?: experiment_report(&experiment, verdict);
+}
+
 int replay_run(const struct caller *caller, const struct replay_request *request, int client,
                json_int_t *number, json_t **verdict)
 {
     AUTO(replay_release) struct replay replay = {0};
     AUTO_RUN_GROUP struct run_group group = {.client = client};
     const struct run_record *original = &replay.original.record;
+    if (request->attempts.is_set && (!request->on || request->attempts.value < 0))
+        return FAIL(caller->error, -EINVAL, "--attempts goes with --on, and must be 0 or more");
     TRY(prepare(caller, request, &replay));
+    replay.services.client = client;
     if (!id_is_set(original->after))
         return FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
                          "r%lld has not ended, so there is nothing to compare with",
@@ -190,6 +221,9 @@ int replay_run(const struct caller *caller, const struct replay_request *request
     *number = run->number;
     struct phrase fork = keep_fork(run); /* until its files have been compared */
     int r = run_finish(run, caller->error) ?: group.failure ?: report_comparison(&replay, *number, verdict);
+    json_int_t attempts = attempts_for(request, original);
+    if (r >= 0 && attempts)
+        r = check_fix(&replay, attempts, &group, *verdict);
     discard_workspace(caller->daemon, fork.text);
     return r;
 }

@@ -5,8 +5,9 @@
 
 struct replay_request {
     const char *run;
-    const char *on;            /* a ref, or NULL for the snapshot that the run started from */
-    const struct strings *env; /* NAME or NAME=VALUE, for variables that a push left out */
+    const char *on;                  /* a ref, or NULL for the snapshot that the run started from */
+    const struct strings *env;       /* NAME or NAME=VALUE, for variables that a push left out */
+    struct optional_number attempts; /* the most that are made on `on`, and on the old files */
 };
 
 /*

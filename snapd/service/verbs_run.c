@@ -204,7 +204,9 @@ static int handle_replay(struct call *call)
 {
     AUTO_STRINGS struct strings env = {0};
     TRY(list(call, "env", &env));
-    struct replay_request request = {text(call, "run"), text(call, "on"), &env};
+    struct replay_request request = {text(call, "run"), text(call, "on"), &env, {0}};
+    if (json_is_integer(json_object_get(call->request, "attempts")))
+        request.attempts = SOME_NUMBER(json_number(call->request, "attempts"));
     if (flag(call, "shell")) {
         char *command[] = {choose_shell(&call->caller), NULL};
         struct run_request shell = request_of(call, command, &no_options);
@@ -291,7 +293,7 @@ const struct verb run_verbs[] = {
     {"agent_forks", handle_agent_forks,
      "ref:S agent:s arguments:l name:s count:i no_prompts:b" RUN_FIELDS},
     {"attach", handle_attach, "run:S" STREAM_FIELDS},
-    {"replay", handle_replay, "run:S on:s env:l shell:b" STREAM_FIELDS},
+    {"replay", handle_replay, "run:S on:s attempts:i env:l shell:b" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},
     {"show", handle_show, "run:S capture:b"},
     {"logs", handle_logs, "run:S service:s follow:b capture:b"},

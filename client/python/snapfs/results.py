@@ -96,6 +96,11 @@ class Replay(Result):
     divergence: Json | None
     run: Run
     missing: list[LeftOut]  # what the run's push left out, and this replay was not given
+    verdict: str | None  # of a fix: "fixed", "still_fails" or "unsure"
+    attempts: int | None
+    failures: int | None
+    baseline_attempts: int | None
+    baseline_failures: int | None
 
     @staticmethod
     def _derived(raw: Json) -> Json:

@@ -117,18 +117,20 @@ class AsyncStore:
         run: Run | str,
         *,
         on: Ref | None = None,
+        attempts: int | None = None,
         secret: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Replay:
         """Repeats a run on a throwaway fork of its start, or of `on`, and compares.
 
-        `env` supplies the variables that a push left out.
+        With `on`, a recorded failure is then tried up to `attempts` times there and on the old
+        files, for the `verdict`. `env` supplies the variables that a push left out.
         """
         request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
         supplied = [f"{name}={value}" for name, value in checked_variables(env or {}).items()]
         environment = self._link.variables(checked_variables(secret or {}))
         result = await link_for(on, self._link).request(
-            "replay", {**request, "env": supplied, "environment": environment}
+            "replay", {**request, "attempts": attempts, "env": supplied, "environment": environment}
         )
         return Replay._of(result)
 

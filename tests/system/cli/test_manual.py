@@ -147,8 +147,9 @@ def test_catching_a_flaky_failure(snapfs):
     run = re.search(r"failed after \d+ attempts?, .* repeat it with: snapfs replay (r\d+)", said)[1]
     assert snapfs.sh("snapfs " + adapted(repeat, {"r23": run})) == "identical\n"
     snapfs("put", "app", "test_it.py", input=flaky.replace("0.1", "1"))
-    said = snapfs.text(*shlex.split(adapted(fixed, {"r23": run}), comments=True), status=1)
-    assert said.startswith("diverged: stdout, line 1\n") and said.endswith(": exit 0\n")
+    words = shlex.split(adapted(fixed, {"r23": run}), comments=True)
+    said = snapfs.text(*words, "--attempts=1", status=1)
+    assert said.startswith("diverged: stdout, line 1\n") and ": exit 0\nunsure: 0 of 1 " in said
 
 
 SERVER = """

@@ -149,6 +149,12 @@ def test_a_fix_is_tried_against_the_very_failure_even_after_a_rebuild(ws):
     cured = ws.json("replay", caught["run"], "--on", "ws", status=1)
     assert (cured["exit"], cured["stdout"]) == (0, caught["stdout"])
     assert cured["divergence"]["kind"] == "exit"
+    assert (cured["verdict"], cured["failures"], cured["baseline_failures"]) == ("fixed", 0, 7)
+    unsure = ws.json("replay", caught["run"], "--on", "ws", "--attempts", "2", status=1)
+    assert (unsure["verdict"], unsure["attempts"], unsure["baseline_attempts"]) == ("unsure", 2, 2)
+    ws("put", "ws", "check", input=check + " # no fix")
+    same = ws.json("replay", caught["run"], "--on", "ws", status=None)
+    assert same["verdict"] == "still_fails" and ws.json("replay", same["failed_run"])["exit"] == 1
 
 
 def test_the_process_whose_calls_went_another_way_is_named(ws):

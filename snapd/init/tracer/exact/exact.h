@@ -59,6 +59,7 @@ struct task {
     pid_t vfork_child;  /* that it waits for */
     cpu_set_t cpus;     /* that it is told it may use */
     int64_t due, held;  /* when it should have its turn, and when it may */
+    int64_t oversleep;  /* by how much its timeouts are late */
     int64_t blocked_at; /* on the run's clock */
 
     /* For the call that it is in. */
@@ -217,6 +218,7 @@ bool task_is_asleep(struct task *task);
 /* policy.c: whose turn it is, while nothing is followed. */
 void policy_begin(struct exact *exact);
 uint64_t policy_roll(struct exact *exact, uint64_t sides);
+void policy_note_new(struct exact *exact, struct task *task);
 void policy_note_ready(struct exact *exact, struct task *task);
 struct entry policy_choose(struct exact *exact);
 int64_t policy_next_due(const struct exact *exact, const struct task *running);

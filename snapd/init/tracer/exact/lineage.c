@@ -21,6 +21,7 @@ void lineage_note_child(struct exact *exact, struct task *parent)
     child->number = ++exact->tasks_made;
     child->group = kind == EVENT_THREAD ? parent->group : pid;
     child->cpus = parent->cpus;
+    policy_note_new(exact, child);
     if (parent->state == TASK_FREE) {
         if (child->state == TASK_STOPPED)
             ptrace(PTRACE_CONT, pid, NULL, NULL);

@@ -49,6 +49,13 @@ static void maybe_hold(struct exact *exact, struct task *task, int64_t now, unsi
     task->due = task->held = now + hold;
 }
 
+/* Tracing slows a task by its calls, so chaos also slows some that mostly sleep. */
+void policy_note_new(struct exact *exact, struct task *task)
+{
+    if (exact->hold_odds && policy_roll(exact, 2))
+        task->oversleep = up_to(exact, SLICE);
+}
+
 /* Races are mostly decided where a task starts or wakes, so it is held more often there. */
 void policy_note_ready(struct exact *exact, struct task *task)
 {
@@ -94,8 +101,9 @@ static struct candidate best_besides(const struct exact *exact, const struct tas
                      (struct candidate){{ENTRY_TURN, task->number}, task->due, task->held});
         else if (task->state == TASK_BLOCKED && task->deadline != NEVER)
             consider(&best, now,
-                     (struct candidate){
-                         {ENTRY_TIMEOUT, task->number}, task->deadline + slack, task->deadline});
+                     (struct candidate){{ENTRY_TIMEOUT, task->number},
+                                        task->deadline + task->oversleep + slack,
+                                        task->deadline + task->oversleep});
     }
     ARRAY_EACH (timer, &exact->timers)
         consider(&best, now,
@@ -118,6 +126,7 @@ int64_t policy_next_due(const struct exact *exact, const struct task *running)
         if (task == running || due == NEVER || task->state == TASK_GONE)
             continue;
         due += task->group == running->group ? 0 : STRANGERS_WAIT;
+        due += is_ready(task) ? 0 : task->oversleep;
         soonest = due < soonest ? due : soonest;
     }
     ARRAY_EACH (timer, &exact->timers)

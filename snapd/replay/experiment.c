@@ -1,0 +1,75 @@
+/*
+ * Changed code cannot follow a recorded order of threads, so one replay proves nothing. Instead the
+ * old and the new files are tried in pairs, at the same time and with chaos.
+ *
+ * If the change made no difference, each failure is as likely to be on one side as on the other.
+ * So the chance that k failures are all on the old side is 1 in 2^k, whenever the trial stops.
+ */
+#include "snapd/replay/experiment.h"
+
+#include "snapd/catalog/names.h"
+
+enum {
+    FAILURES_FOR_FIXED = 7 /* which leaves a chance of under 1% */
+};
+
+static int start_pair(const struct caller *caller, struct run_group *group,
+                      const struct experiment *experiment, const struct run_options *options)
+{
+    struct run_request request = *experiment->request;
+    request.options = options;
+    request.replay_of = 0;
+    request.chaos = true;
+    TRY(run_group_start(group, caller, &request));
+    request.ref = experiment->old_ref;
+    return run_group_start(group, caller, &request);
+}
+
+/* The attempt on the new files was started first, and so has the lower number. */
+static int finish_pair(struct run_group *group, struct experiment *experiment, struct error *error)
+{
+    json_int_t numbers[SIDES];
+    bool failed[SIDES];
+    for (size_t i = 0; i < SIDES; i++) {
+        struct run *run = run_group_next(group, INT64_MAX);
+        numbers[i] = run->number;
+        failed[i] = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
+        TRY(run_finish(run, error) ?: group->failure);
+    }
+    size_t new = numbers[1] < numbers[0];
+    experiment->attempts++;
+    experiment->failures[SIDE_NEW] += failed[new];
+    experiment->failures[SIDE_OLD] += failed[!new];
+    experiment->failed_run = failed[new] ? numbers[new] : 0;
+    return 0;
+}
+
+int experiment_run(const struct caller *caller, struct run_group *group,
+                   struct optional_number seed, struct experiment *experiment)
+{
+    struct run_options options = *experiment->request->options; /* borrows all that it holds */
+    options.record = SOME_FLAG(true);
+    options.seed = seed;
+    group->input_ended = true;
+    while (experiment->attempts < experiment->limit && !experiment->failures[SIDE_NEW] &&
+           experiment->failures[SIDE_OLD] < FAILURES_FOR_FIXED) {
+        TRY(start_pair(caller, group, experiment, &options));
+        TRY(finish_pair(group, experiment, caller->error));
+        options.seed = no_options.seed;
+    }
+    return 0;
+}
+
+int experiment_report(const struct experiment *experiment, json_t *result)
+{
+    json_int_t old = experiment->failures[SIDE_OLD], new = experiment->failures[SIDE_NEW];
+    AUTO_JSON json_t *fields = json_pack(
+        "{s:I, s:I, s:I, s:I, s:s, s:o, s:o}", "attempts", experiment->attempts, "failures", new,
+        "baseline_attempts", experiment->attempts, "baseline_failures", old, "verdict",
+        new                         ? "still_fails"
+        : old >= FAILURES_FOR_FIXED ? "fixed"
+                                    : "unsure",
+        "chance", new ? json_null() : json_real(1.0 / (1 << old)), "failed_run",
+        new ? run_name_json(experiment->failed_run) : json_null());
+    return json_object_update(result, fields) < 0 ? -ENOMEM : 0;
+}

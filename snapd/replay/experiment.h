@@ -1,0 +1,25 @@
+/* Finding out by experiment whether other files cure a failure. */
+#pragma once
+
+#include "snapd/replay/run_group.h"
+
+enum side {
+    SIDE_OLD,
+    SIDE_NEW,
+    SIDES
+};
+
+struct experiment {
+    const struct run_request *request; /* for the new files; it is recorded with other seeds */
+    const char *old_ref;
+    json_int_t limit; /* of attempts on each side */
+    json_int_t attempts, failures[SIDES];
+    json_int_t failed_run; /* on the new files, or 0 */
+};
+
+/* `group` is empty, and has the input. The first attempts take `seed`, if it is set. */
+int experiment_run(const struct caller *caller, struct run_group *group,
+                   struct optional_number seed, struct experiment *experiment);
+
+/* Adds the counts and the verdict to a replay's result. */
+int experiment_report(const struct experiment *experiment, json_t *result);
