@@ -118,7 +118,7 @@ static int show_system(const struct caller *caller, struct plan *plan)
         return host_network
                    ? host_mounts_add(&plan->host_mounts, "/etc/resolv.conf", HOST_MOUNT_REQUESTED)
                    : 0;
-    TRY(etc_copy_update(caller->daemon->path, caller->error));
+    TRY(plan->is_for_layout ? 0 : etc_copy_update(caller->daemon->path, caller->error));
     TRY(host_mounts_add_system(&plan->host_mounts, host_network));
     const char *home =
         plan->options->pulled ? getenv("HOME") : environment_get(caller->environment, "HOME");
@@ -300,6 +300,7 @@ static int plan_host_layout(const struct caller *caller, const char *origin,
 int plan_layout(const struct caller *caller, const char *origin, const struct run_options *options,
                 struct plan *out)
 {
+    out->is_for_layout = true;
     return plan_host_layout(caller, origin, options, out) ?: finish_host_mounts(out);
 }
 

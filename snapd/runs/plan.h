@@ -13,7 +13,8 @@
 struct plan {
     const struct run_options *options; /* borrowed */
     bool lacks_origin;
-    bool in_image; /* and then the next two are filled in */
+    bool is_for_layout; /* no run follows */
+    bool in_image;      /* and then the next two are filled in */
     struct image_config image;
     struct image_user image_user;
     struct identity identity;

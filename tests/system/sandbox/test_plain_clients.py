@@ -125,7 +125,7 @@ def test_a_port_of_the_hosts_loopback_is_reached_unless_the_workspace_listens_th
 def test_the_grants_of_one_run_serve_no_other(snapfs, log):
     holder = """import socket, time
 address = socket.gethostbyname("db.site.test")
-held = socket.create_connection((address, 22))
+held = socket.create_connection((address, 22)); held.recv(1)
 resolver = socket.socket(type=socket.SOCK_DGRAM); resolver.connect(("127.0.0.53", 53))
 open("/run/seen", "w").write(f"{address} {held.getpeername()[1]} {resolver.getsockname()[1]}")
 resolver.close(); print("up", flush=True); time.sleep(600)"""
