@@ -18,7 +18,7 @@ struct token tokens_in_url(const char *text, const char *end);
 int tokens_remove(const struct buf *text, bool settings, struct buf *out);
 
 /* The first word that looks generated. `end` is not within a word. */
-struct token tokens_random_word(const char *text, const char *end);
+struct token tokens_random_word(const char *at, const char *end);
 
 /* Adds to a list of strings the values in a credential file that are too long to be mere words. */
 int tokens_list(const struct buf *text, struct strings *values);

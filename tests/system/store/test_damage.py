@@ -110,7 +110,8 @@ def test_fsck_names_exactly_the_files_that_a_rotten_node_makes_unreadable(snapfs
     for state in snapfs.json("fsck", status=1)["damaged"]:
         assert unreadable <= set(state["paths"]) and len(state["paths"]) <= len(unreadable) + 1
     snapfs("rm", "ws")
-    assert snapfs.json("gc")["stored"] < 1000 and snapfs.json("fsck")["ok"]
+    assert snapfs.json("gc")["stored"] < 1500  # the records that delete its keys
+    assert snapfs.json("fsck")["ok"]
 
 
 @pytest.mark.parametrize("loss", [

@@ -88,7 +88,7 @@ def test_options_reach_runs_and_services_and_the_users_own_come_last(snapfs):
 def test_every_option_is_a_grant_unless_it_is_known_to_stay_inside(snapfs):
     inside = dict(timeout="1m", memory="64M", cpus=1, pids=99, disk="1G", env="A=1", cwd="a",
                   user="a", scratch="/a", linger=True, record=True, seed=1, net="none",
-                  nested=False, **{"keep-output": "1M"})
+                  nested=False, parallel=True, **{"keep-output": "1M"})
     outside = dict(timeout=0, memory=0, pids=0, disk="1T", env="A", secret="A", ro="/opt",
                    device="/dev/null", nested=True, net="host", allow="localhost", publish=80)
 
