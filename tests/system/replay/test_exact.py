@@ -85,6 +85,18 @@ def test_ports_pipes_fifos_locks_and_input_repeat(ws):
     assert_exact(ws, run, 2)
 
 
+def test_tcp_is_read_in_the_recorded_amounts(ws):
+    program = """
+        import socket
+        server = socket.create_server(("127.0.0.1", 0))
+        client = socket.create_connection(server.getsockname())
+        with server.accept()[0] as served:
+            served.sendall(b"x" * 300000)
+        print([len(part) for part in iter(lambda: client.recv(200000), b"")])
+    """
+    assert_exact(ws, python(ws, program, "--record"), 3)
+
+
 def test_a_clock_never_runs_backwards_between_threads(ws):
     program = """
         import threading, time

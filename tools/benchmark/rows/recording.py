@@ -1,5 +1,7 @@
 """What --record costs: the whole of a command, beside the same run without it."""
 
+import json
+import os
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -80,10 +82,12 @@ int main(void)
 }
 """
 
+_GO_TEST = "go test go/rows_test.go"
+
 _WORK = {
     "pytest, 210 tests": "/usr/bin/python3 -m pytest -q python",
     "`node --test`, 200 tests in 10 processes": "node --test node/*.js",
-    "`go test`, 200 tests": "go test go/rows_test.go",
+    "`go test`, 200 tests": _GO_TEST,
     "`make`, of snapfs's `fs/base`": "make",
     "20 million readings of the clock, in C": "./clock",
 }
@@ -92,6 +96,7 @@ _WORK = {
 def _write_project(top: Path) -> None:
     shutil.copytree(Path(__file__).parents[3] / "fs/base", top / "fs/base")
     files = {"Makefile": _MAKEFILE, "clock.c": _CLOCK_LOOP, "go/rows_test.go": _GO_TESTS}
+    files["config.h"] = "#define ASSERTIONS 0\n"
     for number in range(_MODULES):
         files[f"python/test_{number}.py"] = _PYTHON_TESTS
         files[f"node/{number}.test.js"] = _NODE_TESTS
@@ -105,16 +110,34 @@ def _time(store: Store, script: str, *options: str) -> float:
     return store("run", BASE, "--discard", *options, "--", "sh", "-c", script).seconds
 
 
+def _record(store: Store, script: str) -> str:
+    done = store("run", BASE, "--discard", "--record", "--json", "--", "sh", "-c", script)
+    return str(json.loads(done.output)["run"])
+
+
+def _time_replay(store: Store, run_id: str) -> float:
+    return store("replay", run_id).seconds
+
+
+def _compare_ways(store: Store, work: str, script: str, rounds: int) -> Iterator[Comparison]:
+    plain = partial(_time, store, script)
+    exact = partial(_time, store, script, "--record")
+    pinned = f"taskset -c {min(os.sched_getaffinity(0))} {script}"
+    yield compare(
+        f"`run --record`: {work}", exact, {"one CPU": partial(_time, store, pinned)}, rounds
+    )
+    replay = partial(_time_replay, store, _record(store, script))
+    yield compare(f"`replay`: {work}", replay, {"its recording": exact}, rounds)
+    parallel = partial(_time, store, script, "--parallel")
+    yield compare(f"`run --parallel`: {work}", parallel, {"a plain run": plain}, rounds)
+
+
 def record(lab: Lab) -> Iterator[Comparison]:
-    """run --record of two test suites, a build and a clock loop, beside a plain run"""
+    """recording and replaying three test suites, a build and a clock loop"""
     with lab.temporary_path() as project, lab.temporary_store() as store:
         _write_project(project)
         store.init(project)
+        store("run", BASE, "--", *_GO_TEST.split())  # fills Go's cache
         for work, script in _WORK.items():
             lab.settle()
-            yield compare(
-                f"`run --record`: {work}",
-                partial(_time, store, script, "--record"),
-                {"a plain run": partial(_time, store, script)},
-                lab.plan.slow_rounds,
-            )
+            yield from _compare_ways(store, work, script, lab.plan.slow_rounds)

@@ -257,6 +257,9 @@ task_handler timers_alarm, timers_create, timers_delete, timers_set, timers_get,
 void files_begin(struct exact *exact, const struct task *command);
 task_handler files_read, files_write, files_open, files_make_node, files_control, files_transfer;
 
+/* streams.c */
+task_handler streams_read_input, streams_read_socket;
+
 /* file_status.c */
 task_handler file_status_enter;
 

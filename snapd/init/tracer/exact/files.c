@@ -4,14 +4,13 @@
  * - A call on a regular file ends within the turn. It sleeps for the filesystem, but for no task.
  * - What /proc and /sys say is logged, except for a process's own arguments, environment and
  *   memory, which hold secrets and repeat by themselves.
- * - The run's input comes at its own pace, so a replay reads it in the recorded amounts.
  */
-#include "fs/base/bytes.h"
 #include "snapd/init/tracer/exact/exact.h"
 
 #include <fcntl.h>
-#include <poll.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -61,37 +60,6 @@ static bool is_kernels_report(const struct exact *exact, const struct statx *sta
            strcmp(name, "environ") != 0 && strcmp(name, "cmdline") != 0 && strcmp(name, "mem") != 0;
 }
 
-/* Returns how much there was. */
-static int64_t copy_input(struct exact *exact, struct task *task, int64_t wanted)
-{
-    AUTO_CLOSE int input = task_borrow_file(task, task_argument(task, 0));
-    char piece[PAGE_SIZE];
-    int64_t done = 0;
-    for (int64_t began = clock_steady(); done < wanted && clock_steady() - began < PATIENCE;) {
-        if (poll(&(struct pollfd){input, POLLIN, 0}, 1, 1) <= 0)
-            continue;
-        ssize_t length = read(input, piece, min_u64(sizeof(piece), (uint64_t)(wanted - done)));
-        if (length <= 0 || !task_write(exact, task, task_argument(task, 1) + (uint64_t)done, piece,
-                                       (size_t)length))
-            break;
-        done += length;
-    }
-    return done;
-}
-
-static void give_input(struct exact *exact, struct task *task)
-{
-    int64_t expected = journal_value(exact, RESTART_CALL),
-            result = expected > 0 ? copy_input(exact, task, expected) : expected;
-    if (result != expected)
-        journal_diverge(exact, task, stop_event(STOP_RESULT, expected),
-                        stop_event(STOP_RESULT, result));
-    if (!following(exact) && result <= 0)
-        return tracee_rewind(task->tracee);
-    task->tracee->regs.rax = (uint64_t)result;
-    tracee_restore(task->tracee);
-}
-
 void files_read(struct exact *exact, struct task *task)
 {
     struct fd_path path = path_of(task, task_argument(task, 0));
@@ -107,12 +75,12 @@ void files_read(struct exact *exact, struct task *task)
         random_read(exact->tracer, task->tracee);
     if (tracee_is_answered(task->tracee))
         return;
-    syscalls_block(exact, task);
-    if (plain && following(exact) && status.stx_ino == exact->input_inode &&
-        device_of(&status) == exact->input_device) {
-        tracee_answer(task->tracee, 0);
-        task->on_return = give_input;
-    }
+    if (plain && status.stx_ino == exact->input_inode && device_of(&status) == exact->input_device)
+        streams_read_input(exact, task);
+    else if (plain && S_ISSOCK(status.stx_mode))
+        streams_read_socket(exact, task);
+    else
+        syscalls_block(exact, task);
 }
 
 void files_write(struct exact *exact, struct task *task)

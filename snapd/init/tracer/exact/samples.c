@@ -5,14 +5,11 @@
 #include "snapd/init/tracer/exact/samples.h"
 
 #include "fs/base/bytes.h"
-#include "fs/base/io.h"
 
-#include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/ptrace.h>
 
 #define COST_OF_PAGE (MICROSECOND / 2)
-#define IS_IN_USE (UINT64_C(3) << 62) /* in pagemap: present, or swapped */
 #define SMALL_MAPPING (2 * MIB)
 #define LARGEST_STACK (64 * MIB)
 #define LARGEST_MAPPING (UINT64_C(4) << 30)
@@ -32,14 +29,12 @@ struct sampled_page {
     uint64_t words[PAGE_WORDS];
 };
 
-DEFINE_ARRAY(mappings, struct address_range);
-
 void samples_free(struct samples *samples)
 {
     ARRAY_EACH (page, &samples->pages)
         free(*page);
     ARRAY_FREE(&samples->pages);
-    ARRAY_FREE(&samples->code);
+    ARRAY_FREE(&samples->mappings);
     map_free(&samples->by_address);
 }
 
@@ -51,35 +46,6 @@ int64_t samples_cost(const struct task *task)
     uint64_t resident = rest ? strtoull(rest, &rest, 10) : 0,
              shared = rest ? strtoull(rest, NULL, 10) : 0;
     return (int64_t)min_u64(resident - shared, MOST_PAGES) * COST_OF_PAGE;
-}
-
-static bool holds(struct address_range range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
-
-/* A stack is the first thread's, or has a guard below it. A goroutine's lies among other data. */
-static int list_mappings(struct samples *samples, const struct task *task, struct mappings *out)
-{
-    AUTO_BUF struct buf text = {0};
-    TRY(task_read_proc(task, "maps", &text));
-    uint64_t top = task->tracee->regs.rsp, guard_end = 0;
-    samples->code.count = 0;
-    samples->dead_stack = (struct address_range){0};
-    for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct address_range range = {strtoull(line, &line, 16), 0};
-        range.end = strtoull(line + 1, &line, 16);
-        const char *rights = line + 1;
-        if (rights[1] == 'w' && rights[0] == 'r' && range.end - range.start <= LARGEST_MAPPING &&
-            range.start - TAPE_ADDRESS >= TAPE_SIZE)
-            TRY(ARRAY_PUSH(out, range));
-        TRY(rights[2] == 'x' ? ARRAY_PUSH(&samples->code, range) : 0);
-        if (holds(range, top) && top - range.start < LARGEST_STACK &&
-            (guard_end == range.start || strstr(rights, "[stack]")))
-            samples->dead_stack = (struct address_range){range.start, top - RED_ZONE};
-        guard_end = *rights == '-' && range.end - range.start < SMALL_MAPPING ? range.end : 0;
-    }
-    return 0;
 }
 
 static struct sampled_page *page_at(const struct samples *samples, uint64_t address)
@@ -109,18 +75,18 @@ static int note_page(struct samples *samples, uint64_t address, const uint64_t *
 }
 
 static int sample_mapping(struct samples *samples, struct exact *exact, struct task *task,
-                          int pagemap, struct address_range range)
+                          int pages, const struct mapping *mapping)
 {
-    static uint64_t entries[4096], words[PAGES_AT_ONCE][PAGE_WORDS];
-    for (uint64_t at = range.start, count; at < range.end; at += count * PAGE_SIZE) {
-        count = min_u64(COUNT_OF(entries), (range.end - at) / PAGE_SIZE);
-        if (pread_full(pagemap, entries, count * 8, at / PAGE_SIZE * 8) != (ssize_t)count * 8)
+    static uint64_t words[PAGES_AT_ONCE][PAGE_WORDS];
+    bool in_use[PAGES_ASKED_AT_ONCE];
+    for (uint64_t at = mapping->start, count; at < mapping->end; at += count * PAGE_SIZE) {
+        count = min_u64(COUNT_OF(in_use), (mapping->end - at) / PAGE_SIZE);
+        if (!mappings_in_use(pages, at, count, in_use))
             return 0;
         for (size_t i = 0, run; i < count; i += run ?: 1) {
             uint64_t address = at + i * PAGE_SIZE;
             bool wanted = samples->pages.count < MOST_PAGES || page_at(samples, address);
-            for (run = 0;
-                 wanted && run < PAGES_AT_ONCE && i + run < count && entries[i + run] & IS_IN_USE;)
+            for (run = 0; wanted && run < PAGES_AT_ONCE && i + run < count && in_use[i + run];)
                 run++;
             if (run && task_read(exact, task, address, words, run * PAGE_SIZE))
                 for (size_t j = 0; j < run; j++)
@@ -141,45 +107,59 @@ static void sample_vectors(struct samples *samples, const struct task *task)
     memcpy(samples->vectors, vectors, sizeof(vectors));
 }
 
+static bool is_sampled(const struct mapping *mapping)
+{
+    return mapping->readable && mapping->writable &&
+           mapping->end - mapping->start <= LARGEST_MAPPING &&
+           mapping->start - TAPE_ADDRESS >= TAPE_SIZE;
+}
+
 /* Where not all fits, the stack and small mappings come first. */
 int samples_take(struct samples *samples, struct exact *exact, struct task *task)
 {
-    AUTO_ARRAY struct mappings mappings = {0};
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/pagemap", task->pid);
-    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    TRY(list_mappings(samples, task, &mappings));
-    for (int pass = 0; pass < 2; pass++)
-        ARRAY_EACH (range, &mappings)
-            if ((range->end - range->start <= SMALL_MAPPING ||
-                 holds(*range, task->tracee->regs.rsp)) == (pass == 0))
-                TRY(sample_mapping(samples, exact, task, pagemap, *range));
+    AUTO_CLOSE int pages = mappings_open_pages(task);
+    TRY(mappings_read(task, &samples->mappings));
+    for (int pass = 0; pass < 2; pass++) {
+        ARRAY_EACH (mapping, &samples->mappings) {
+            bool first = mapping->end - mapping->start <= SMALL_MAPPING ||
+                         mapping_holds(mapping, task->tracee->regs.rsp);
+            if (is_sampled(mapping) && first == (pass == 0))
+                TRY(sample_mapping(samples, exact, task, pages, mapping));
+        }
+    }
     sample_vectors(samples, task);
     samples->count++;
     return 0;
 }
 
-static bool is_code(const struct samples *samples, uint64_t address)
-{
-    ARRAY_EACH (range, &samples->code)
-        if (holds(*range, address))
-            return true;
-    return false;
-}
-
 /* Return addresses tell two calls of a function apart, even if every sample fell in the same. */
-static void choose_stack_words(struct samples *samples, uint64_t top)
+static void add_callers(struct samples *samples, uint64_t top)
 {
     for (uint64_t at = top & ~UINT64_C(7), i = 0; i < CALLER_WORDS; i++, at += 8) {
         struct sampled_page *page = page_at(samples, at);
         size_t word = at % PAGE_SIZE / 8;
-        if (page && is_code(samples, page->words[word]))
+        const struct mapping *target =
+            page ? mappings_find(&samples->mappings, page->words[word]) : NULL;
+        if (target && target->executable)
             page->changed[word / BLOCK_WORDS] |= UINT64_C(1) << word % BLOCK_WORDS;
     }
+}
+
+/* A stack is the first thread's, or has a guard below it. A goroutine's lies among other data. */
+static void drop_dead_stack(struct samples *samples, uint64_t top)
+{
+    const struct mapping *stack = mappings_find(&samples->mappings, top),
+                         *guard =
+                             stack ? mappings_find(&samples->mappings, stack->start - 1) : NULL;
+    if (!stack || top - stack->start >= LARGEST_STACK ||
+        !(stack->is_first_stack ||
+          (guard && guard->reserved && guard->end - guard->start < SMALL_MAPPING)))
+        return;
     ARRAY_EACH (item, &samples->pages) {
         struct sampled_page *page = *item;
-        for (size_t word = 0;
-             word < PAGE_WORDS && holds(samples->dead_stack, page->address + word * 8); word++)
+        for (size_t word = 0; page->address >= stack->start && word < PAGE_WORDS &&
+                              page->address + word * 8 < top - RED_ZONE;
+             word++)
             page->changed[word / BLOCK_WORDS] &= ~(UINT64_C(1) << word % BLOCK_WORDS);
     }
 }
@@ -224,6 +204,7 @@ void samples_make_mark(struct samples *samples, struct task *task, struct mark *
     out->vector_words = samples->changed_vectors;
     out->hash = mark_hash_registers(out, registers, samples->vectors);
     out->block_count = 0;
-    choose_stack_words(samples, regs->rsp);
+    add_callers(samples, regs->rsp);
+    drop_dead_stack(samples, regs->rsp);
     add_blocks(samples, out);
 }

@@ -1,20 +1,15 @@
 /* Copies of a task's memory, which show the words that it changes while it computes. */
 #pragma once
 
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/mappings.h"
 #include "snapd/init/tracer/exact/mark.h"
-
-struct address_range {
-    uint64_t start, end;
-};
 
 /* All zeroes is none. */
 struct samples {
     unsigned count;
     ARRAY(struct sampled_page *) pages;
     struct map by_address;
-    ARRAY(struct address_range) code;
-    struct address_range dead_stack;
+    struct mappings mappings;
     uint64_t vectors[MARK_VECTOR_WORDS], changed_vectors;
 };
 

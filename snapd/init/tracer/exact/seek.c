@@ -20,7 +20,7 @@
 
 enum {
     BREAKPOINT = 0xcc,
-    PLACES = 96,
+    PLACES = 250,
     SLOWDOWN = 400, /* of the tightest loop under the matcher, with a margin */
 };
 
@@ -38,7 +38,8 @@ struct seek {
     struct patch_site site;
     uint8_t starts[JUMP_LENGTH];
     uint64_t area, landing;
-    bool jumps;
+    bool jumps, borrows;
+    uint8_t patch[JUMP_LENGTH];
 };
 
 static bool run_to(struct seek *seek, int request, enum stop_kind kind)
@@ -48,22 +49,40 @@ static bool run_to(struct seek *seek, int request, enum stop_kind kind)
            (task_event(seek->task) & (STOP_KINDS - 1)) == kind;
 }
 
-/* The site holds a system call for the moment. */
-static bool map_area(struct seek *seek)
+static void ask_for_area(struct seek *seek, int rights)
 {
-    struct tracee *tracee = seek->task->tracee;
     uint64_t arguments[] = {seek->area,
                             AREA_SIZE,
-                            PROT_READ | PROT_WRITE | PROT_EXEC,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+                            (uint64_t)rights,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
+                                (seek->borrows ? MAP_FIXED : MAP_FIXED_NOREPLACE),
                             UINT64_MAX,
                             0};
     for (int i = 0; i < (int)COUNT_OF(arguments); i++)
-        *tracee_argument(&tracee->regs, i) = arguments[i];
-    tracee->regs.rax = SYS_mmap;
-    tracee->regs.orig_rax = UINT64_MAX;
+        *tracee_argument(&seek->task->tracee->regs, i) = arguments[i];
+}
+
+/* A runtime may have reserved all that is near its code. What it has never touched can be lent. */
+static bool can_borrow(const struct seek *seek, const struct mapping *mapping)
+{
+    AUTO_CLOSE int pages = mappings_open_pages(seek->task);
+    bool in_use[AREA_SIZE / PAGE_SIZE];
+    return mapping->reserved && seek->area + AREA_SIZE <= mapping->end &&
+           mappings_in_use(pages, seek->area, COUNT_OF(in_use), in_use) &&
+           !memchr(in_use, true, sizeof(in_use));
+}
+
+/* The site holds a system call for the moment. */
+static bool map_area(struct seek *seek, const struct mappings *mappings)
+{
+    struct tracee *tracee = seek->task->tracee;
+    const struct mapping *there = mappings_find(mappings, seek->area);
+    seek->borrows = there;
+    if (there && !can_borrow(seek, there))
+        return false;
+    ask_for_area(seek, PROT_READ | PROT_WRITE | PROT_EXEC);
     tracee->regs.rip = seek->site.address;
-    tracee_store(tracee);
+    tracee_answer(tracee, SYS_mmap);
     return run_to(seek, PTRACE_CONT, STOP_CALL) && run_to(seek, PTRACE_SYSCALL, STOP_RETURN) &&
            tracee->regs.rax == seek->area;
 }
@@ -72,13 +91,16 @@ static bool map_area(struct seek *seek)
 static bool find_place(struct seek *seek, uint8_t *moved)
 {
     const struct patch_site *site = &seek->site;
+    AUTO_ARRAY struct mappings mappings = {0};
+    mappings_read(seek->task, &mappings);
     bool needs_four = site->instructions[site->count - 1].start == JUMP_LENGTH - 1;
     for (int i = !needs_four; i < PLACES && seek->task->state == TASK_STOPPED; i++) {
         int top = i == 0 ? BREAKPOINT - 256 : i % 2 ? i / 2 + 1 : -i / 2 - 1;
         seek->landing = site->address + JUMP_LENGTH + (uint64_t)(top * 0x1000000L + 0xcccccc);
         seek->area = seek->landing & PAGE_MASK;
         seek->jumps = site->length >= JUMP_LENGTH && (i == 0 || !needs_four);
-        if (patch_site_move(site, AT(seek, moved), moved, seek->starts) && map_area(seek))
+        if (patch_site_move(site, AT(seek, moved), moved, seek->starts) &&
+            map_area(seek, &mappings))
             return true;
     }
     return false;
@@ -95,9 +117,18 @@ static bool fill_area(struct seek *seek, const uint8_t *moved)
            task_write(seek->exact, seek->task, AT(seek, mark), &seek->mark, sizeof(seek->mark));
 }
 
+static bool set_site(const struct seek *seek, const uint8_t *code)
+{
+    return tracee_patch(seek->task->tracee, seek->site.address, code, JUMP_LENGTH);
+}
+
+/* Unless a compiler in the task has written over it. */
 static void remove_patch(const struct seek *seek)
 {
-    tracee_patch(seek->task->tracee, seek->site.address, seek->site.code, JUMP_LENGTH);
+    uint8_t code[JUMP_LENGTH];
+    if (task_read(seek->exact, seek->task, seek->site.address, code, sizeof(code)) &&
+        memcmp(code, seek->patch, sizeof(code)) == 0)
+        set_site(seek, seek->site.code);
 }
 
 static bool install(struct seek *seek)
@@ -105,7 +136,7 @@ static bool install(struct seek *seek)
     struct tracee *tracee = seek->task->tracee;
     struct patch_site *site = &seek->site;
     struct user_regs_struct own = tracee->regs;
-    uint8_t moved[MOVED_BYTES] = {0}, patch[JUMP_LENGTH] = {BREAKPOINT};
+    uint8_t moved[MOVED_BYTES] = {0};
     site->address = seek->mark.address;
     if (!task_read(seek->exact, seek->task, site->address, site->code, sizeof(site->code)))
         return false;
@@ -115,12 +146,14 @@ static bool install(struct seek *seek)
     bool placed = find_place(seek, moved) && fill_area(seek, moved);
     if (seek->task->state != TASK_STOPPED)
         return false;
-    remove_patch(seek);
     tracee->regs = own;
     tracee_store(tracee);
-    if (seek->jumps)
-        patch_site_jump(patch, site->address, seek->landing);
-    return placed && tracee_patch(tracee, site->address, patch, seek->jumps ? JUMP_LENGTH : 1);
+    memcpy(seek->patch, site->code, JUMP_LENGTH);
+    if (placed && seek->jumps)
+        patch_site_jump(seek->patch, site->address, seek->landing);
+    else if (placed)
+        *seek->patch = BREAKPOINT;
+    return set_site(seek, seek->patch) && placed;
 }
 
 /* Returns false if the trap is not one of the patch's. */
@@ -160,10 +193,16 @@ static bool run_to_mark(struct seek *seek, int64_t patience)
 static void leave_matcher(struct seek *seek)
 {
     uint64_t saved[1 + MARK_REGISTERS];
-    if (!task_read(seek->exact, seek->task, AT(seek, flags), saved, sizeof(saved)) ||
-        !run_to(seek, PTRACE_SYSCALL, STOP_RETURN))
-        return;
     struct user_regs_struct *regs = &seek->task->tracee->regs;
+    if (!task_read(seek->exact, seek->task, AT(seek, flags), saved, sizeof(saved)))
+        return;
+    if (seek->borrows) {
+        ask_for_area(seek, PROT_NONE);
+        regs->orig_rax = SYS_mmap;
+        tracee_store(seek->task->tracee);
+    }
+    if (!run_to(seek, PTRACE_SYSCALL, STOP_RETURN))
+        return;
     for (size_t i = 0; i < MARK_REGISTERS; i++)
         *mark_register(regs, i) = saved[1 + i];
     regs->eflags = saved[0];

@@ -1,0 +1,105 @@
+/*
+ * The run's input comes at its own pace, and TCP paces itself by the real clock. So how much a read
+ * finds depends on the moment. A replay reads the recorded amount for the task, and waits for it if
+ * need be. The bytes themselves are not logged.
+ */
+#include "fs/base/bytes.h"
+#include "snapd/init/tracer/exact/exact.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#define PIECE (256 * KIB)
+
+static char piece[PIECE];
+
+/* Returns how much there was. */
+static int64_t copy_exactly(struct exact *exact, struct task *task, int file, int64_t wanted)
+{
+    int64_t done = 0;
+    for (int64_t began = clock_steady(); done < wanted && clock_steady() - began < PATIENCE;) {
+        if (poll(&(struct pollfd){file, POLLIN, 0}, 1, 1) <= 0)
+            continue;
+        ssize_t length = read(file, piece, min_u64(PIECE, (uint64_t)(wanted - done)));
+        if (length <= 0 || !task_write(exact, task, task_argument(task, 1) + (uint64_t)done, piece,
+                                       (size_t)length))
+            break;
+        done += length;
+    }
+    return done;
+}
+
+/* If the replay has diverged and nothing was read, the task is left to make the call itself. */
+static bool repeat_read(struct exact *exact, struct task *task, int file, int64_t *result)
+{
+    int64_t expected = journal_value(exact, 0),
+            wanted = (int64_t)min_u64((uint64_t)expected, task_argument(task, 2));
+    *result = expected > 0 ? copy_exactly(exact, task, file, wanted) : expected;
+    if (*result != expected)
+        journal_diverge(exact, task, stop_event(STOP_RESULT, expected),
+                        stop_event(STOP_RESULT, *result));
+    return following(exact) || *result > 0;
+}
+
+static void give_input(struct exact *exact, struct task *task)
+{
+    AUTO_CLOSE int input = task_borrow_file(task, task_argument(task, 0));
+    int64_t result;
+    if (!repeat_read(exact, task, input, &result))
+        return tracee_rewind(task->tracee);
+    task->tracee->regs.rax = (uint64_t)result;
+    tracee_restore(task->tracee);
+}
+
+/* A replay skips the call, and reads at its return, when the amount is known. */
+void streams_read_input(struct exact *exact, struct task *task)
+{
+    syscalls_block(exact, task);
+    if (!following(exact))
+        return;
+    tracee_answer(task->tracee, 0);
+    task->on_return = give_input;
+}
+
+static bool is_plain_tcp_read(const struct task *task, int file)
+{
+    int protocol = 0;
+    return task_argument(task, 2) &&
+           (task_call(task) == SYS_read ||
+            (!((int)task_argument(task, 3) & ~MSG_DONTWAIT) && !task_argument(task, 4))) &&
+           getsockopt(file, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof(protocol)}) ==
+               0 &&
+           protocol == IPPROTO_TCP;
+}
+
+static int64_t read_what_is_there(struct exact *exact, struct task *task, int file)
+{
+    ssize_t length =
+        recv(file, piece, min_u64(PIECE, task_argument(task, 2)), MSG_DONTWAIT | MSG_PEEK);
+    if (length <= 0)
+        return length ? last_error() : 0;
+    if (!task_write(exact, task, task_argument(task, 1), piece, (size_t)length))
+        return -EFAULT;
+    return recv(file, piece, (size_t)length, MSG_DONTWAIT);
+}
+
+void streams_read_socket(struct exact *exact, struct task *task)
+{
+    AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
+    int64_t result;
+    if (!is_plain_tcp_read(task, file))
+        return syscalls_block(exact, task);
+    if (!following(exact))
+        result = journal_value(exact, read_what_is_there(exact, task, file));
+    else if (!repeat_read(exact, task, file, &result))
+        return syscalls_block(exact, task);
+    bool waits = !(fcntl(file, F_GETFL) & O_NONBLOCK) &&
+                 (task_call(task) == SYS_read || !(int)task_argument(task, 3));
+    if (result == -EFAULT || (result == -EAGAIN && waits))
+        return syscalls_block(exact, task);
+    tracee_answer(task->tracee, result);
+    stir(exact, STIR_FILES);
+}
