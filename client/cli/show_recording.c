@@ -52,6 +52,18 @@ void show_switches(const json_t *run)
     }
 }
 
+/* Once an attempt has passed, the same status is a race, such as for a program still being built.
+ */
+static bool could_not_start(const json_t *run)
+{
+    enum {
+        NOT_EXECUTABLE = 126,
+        NOT_FOUND = 127
+    };
+    json_int_t status = json_number(run, "exit");
+    return json_number(run, "attempts") == 1 && (status == NOT_EXECUTABLE || status == NOT_FOUND);
+}
+
 void show_recording(const json_t *run)
 {
     const json_t *recording = json_object_get(run, "recording");
@@ -60,6 +72,9 @@ void show_recording(const json_t *run)
     show_gaps(run, NULL, false);
     if (json_flag(recording, "lost"))
         remark("the recording of %s could not be stored", id);
+    else if (json_flag(run, "failed") && could_not_start(run))
+        remark("%s exited with %lld, which says that its command could not be started", id,
+               json_number(run, "exit"));
     else if (json_flag(run, "failed"))
         remark("%s failed after %lld attempt%s, with seed %lld, in %s; repeat it with: snapfs "
                "replay %s",

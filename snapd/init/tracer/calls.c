@@ -1,31 +1,16 @@
 /*
- * The system calls that stop for the tracer. All others run at full speed. The sandbox's own filter
- * stays in force: its refusals rank above a stop, and it also judges a call that the tracer
+ * The system calls that stop with --parallel. All others run at full speed. The sandbox's own
+ * filter stays in force: its refusals rank above a stop, and it also judges a call that the tracer
  * changed.
  */
+#include "snapd/init/tracer/filter.h"
 #include "snapd/init/tracer/internal.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-
-DEFINE_ARRAY(program, struct sock_filter);
-
-#define LOAD(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
-#define LOAD_ARGUMENT(index, half) \
-    LOAD(offsetof(struct seccomp_data, args) + (size_t)(index)*8 + (size_t)(half)*4)
-#define IF_EQUAL(value, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, then, otherwise)
-#define IF_ANY(bits, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, then, otherwise)
-#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-#define STOP BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)
-#define EMIT(program, ...)                                       \
-    ARRAY_APPEND(program, ((struct sock_filter[]){__VA_ARGS__}), \
-                 COUNT_OF(((struct sock_filter[]){__VA_ARGS__})))
 
 enum when {
     ALWAYS,
@@ -108,14 +93,12 @@ static int emit_rule(struct program *program, const struct call *call)
 int calls_install_filter(bool replaying)
 {
     AUTO_ARRAY struct program program = {0};
-    TRY(EMIT(&program, LOAD(offsetof(struct seccomp_data, arch)), IF_EQUAL(AUDIT_ARCH_X86_64, 1, 0),
-             ALLOW, LOAD(offsetof(struct seccomp_data, nr))));
+    TRY(filter_begin(&program));
     for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++)
         if (call->when != AFTER_DEVICE && (call->when != IN_REPLAY || replaying))
             TRY(emit_rule(&program, call));
     TRY(EMIT(&program, ALLOW));
-    struct sock_fprog filter = {(unsigned short)program.count, program.items};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0 ? last_error() : 0;
+    return filter_install(&program);
 }
 
 /* Writes a struct sock_fprog and its program, to be found at `address`. Returns the length. */

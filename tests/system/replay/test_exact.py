@@ -52,7 +52,7 @@ def test_a_race_between_python_threads_is_caught_and_its_switches_are_shown(ws, 
         sys.setswitchinterval(0.0005)
         order = []
         def work(name):
-            for _ in range(300):
+            for _ in range(600):
                 order.append(name * bool(sum(n * n for n in range(1000))))
         threads = [threading.Thread(target=work, args=name) for name in "ab"]
         [thread.start() for thread in threads], [thread.join() for thread in threads]
@@ -124,6 +124,11 @@ def test_a_replay_that_goes_another_way_names_the_first_event_and_runs_to_its_en
     first = replay["divergence"]["process"]
     assert first["program"] == "tool" and first["event"] != first["expected"]
     assert f"(tool): {first['event']}; recorded: " in ws.text("replay", run["run"], status=1)
+
+
+def test_an_attempt_that_could_not_start_is_not_called_a_failure_to_repeat(ws):
+    said = ws("run", "ws", "--until-fail", "5", "--", "no-such-program", status=127).stderr
+    assert b"could not be started" in said and b"repeat it" not in said
 
 
 def test_a_parallel_recording_is_not_called_exact(ws):

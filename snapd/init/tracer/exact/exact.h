@@ -59,6 +59,7 @@ struct task {
     pid_t vfork_child;  /* that it waits for */
     cpu_set_t cpus;     /* that it is told it may use */
     int64_t due, held;  /* when it should have its turn, and when it may */
+    int64_t lag;        /* by how much it is due later than others */
     int64_t oversleep;  /* by how much its timeouts are late */
     int64_t blocked_at; /* on the run's clock */
 
@@ -190,6 +191,7 @@ void journal_note_switch(struct exact *exact, const struct task *task, int64_t e
 
 /* tasks.c: the list of tasks, and what the kernel reports of them. */
 void tasks_begin(int64_t tick);
+void tasks_put_off_tick(int64_t delay);
 struct task *tasks_add(struct exact *exact, pid_t pid);
 struct task *tasks_find(const struct exact *exact, pid_t pid);
 struct task *tasks_numbered(const struct exact *exact, uint64_t number);
@@ -219,6 +221,7 @@ bool task_is_asleep(struct task *task);
 void policy_begin(struct exact *exact);
 uint64_t policy_roll(struct exact *exact, uint64_t sides);
 void policy_note_new(struct exact *exact, struct task *task);
+void policy_note_preempted(struct exact *exact, struct task *task);
 void policy_note_ready(struct exact *exact, struct task *task);
 struct entry policy_choose(struct exact *exact);
 int64_t policy_next_due(const struct exact *exact, const struct task *running);
@@ -274,6 +277,7 @@ task_handler cpus_get, cpus_set, cpus_current;
 /* signals.c. Returns the signal to deliver, or 0. */
 int signals_receive(struct exact *exact, struct task *task, int signal);
 
-/* preempt.c and seek.c: each runs a task to the end of its turn. */
-void preempt_run(struct exact *exact, struct task *task, int signal);
+/* preempt.c and seek.c: each runs a task to the end of its turn. One `computes` if its last turn
+ * was preempted. */
+void preempt_run(struct exact *exact, struct task *task, int signal, bool computes);
 void seek_run(struct exact *exact, struct task *task, int signal);

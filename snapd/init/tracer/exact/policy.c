@@ -11,13 +11,14 @@
 
 #define WAKE_DELAY (200 * MICROSECOND)
 #define SLICE (2 * MILLISECOND)
-#define FREE_HOLDS (40 * MILLISECOND)
+#define LONGEST_HOLD (8 * MILLISECOND)
+#define LONGEST_LAG (20 * MILLISECOND)
+#define FREE_HOLDS (60 * MILLISECOND)
 #define LONGEST_IDLE (100 * MILLISECOND)
 #define STRANGERS_WAIT (40 * MILLISECOND)
 
 enum {
-    HOLD_SCALES = 11, /* doublings, from the shortest hold */
-    SHORTEST_HOLD = 8 * MICROSECOND,
+    HOLD_SCALES = 11, /* halvings of the longest hold */
     ODDS_SCALES = 9,
 };
 
@@ -39,29 +40,50 @@ void policy_begin(struct exact *exact)
         exact->hold_odds = 3U << policy_roll(exact, ODDS_SCALES);
 }
 
-static void maybe_hold(struct exact *exact, struct task *task, int64_t now, unsigned odds)
+/* Lateness wears off as it is used, so that it cannot add up to more than a second. */
+static int64_t use_lag(struct task *task)
 {
-    if (!odds || exact->tasks.count < 2 || exact->held > FREE_HOLDS + now / 3 ||
-        policy_roll(exact, odds))
-        return;
-    int64_t hold = up_to(exact, (int64_t)SHORTEST_HOLD << policy_roll(exact, HOLD_SCALES));
-    exact->held += hold;
-    task->due = task->held = now + hold;
+    task->oversleep -= task->oversleep / 256;
+    return task->lag -= task->lag / 32;
 }
 
-/* Tracing slows a task by its calls, so chaos also slows some that mostly sleep. */
+static void hold(struct exact *exact, struct task *task, int64_t now, int64_t duration)
+{
+    if (exact->held > FREE_HOLDS + now / 3 || policy_next_due(exact, task) == NEVER)
+        return;
+    exact->held += duration;
+    task->held = now + duration;
+    task->due = task->held + use_lag(task);
+}
+
+static void maybe_hold(struct exact *exact, struct task *task, int64_t now, unsigned odds)
+{
+    if (odds && !policy_roll(exact, odds))
+        hold(exact, task, now, up_to(exact, LONGEST_HOLD >> policy_roll(exact, HOLD_SCALES)));
+}
+
+/* Chaos makes some tasks late from their start: in their timeouts, or behind all that can run. */
 void policy_note_new(struct exact *exact, struct task *task)
 {
     if (exact->hold_odds && policy_roll(exact, 2))
         task->oversleep = up_to(exact, SLICE);
+    if (exact->hold_odds && policy_roll(exact, 2))
+        task->lag = up_to(exact, LONGEST_LAG);
 }
 
 /* Races are mostly decided where a task starts or wakes, so it is held more often there. */
 void policy_note_ready(struct exact *exact, struct task *task)
 {
     int64_t now = run_clock_real(exact);
-    task->due = now + up_to(exact, WAKE_DELAY);
+    task->due = now + use_lag(task) + up_to(exact, WAKE_DELAY);
     maybe_hold(exact, task, now, (exact->hold_odds + 3) / 4 + !!exact->hold_odds);
+}
+
+/* Preemptions are few, so each may lose the CPU for long enough that others' timeouts come. */
+void policy_note_preempted(struct exact *exact, struct task *task)
+{
+    if (exact->hold_odds && policy_roll(exact, 3))
+        hold(exact, task, run_clock_real(exact), up_to(exact, LONGEST_HOLD));
 }
 
 void policy_yield(struct exact *exact, struct task *task)
@@ -156,7 +178,7 @@ struct entry policy_choose(struct exact *exact)
     if (current && keeps_turn(exact, &other, now))
         return (struct entry){ENTRY_TURN, current->number};
     if (current)
-        current->due = now + SLICE / 2 + up_to(exact, SLICE);
+        current->due = now + use_lag(current) + SLICE / 2 + up_to(exact, SLICE);
     if (other.earliest <= now)
         return other.entry;
     tasks_idle(exact, other.earliest - now < LONGEST_IDLE ? other.earliest - now : LONGEST_IDLE);

@@ -16,8 +16,8 @@
 #define SHORTEST_GAP (200 * MICROSECOND)
 
 enum {
-    SAMPLES_BEFORE_MARK = 2,
-    GAP_IN_COSTS = 6,    /* a task runs for so many times what a sample costs */
+    GAPS_BEFORE_MARK = 2,
+    GAP_IN_COSTS = 4,    /* a task runs for so many times what a sample costs */
     STEPS_FOR_BEST = 16, /* after these, a jump may cover several instructions */
     STEPS_FOR_JUMP = 48, /* and after these a breakpoint will do */
     MOST_STEPS = 96,
@@ -25,9 +25,9 @@ enum {
 
 struct watch {
     struct samples samples;
-    int64_t began, awake; /* on the real clock */
-    int64_t sampled;      /* by time_run() */
-    int64_t gap;          /* between samples; 0 until it is known */
+    int64_t began, awake;           /* on the real clock */
+    int64_t first_sampled, sampled; /* by time_run() */
+    int64_t gap;                    /* between samples; 0 until it is known */
 };
 
 static void watch_free(struct watch *watch)
@@ -133,6 +133,18 @@ static void log_mark(struct exact *exact, struct task *task, struct watch *watch
     journal_bytes(exact, mark.blocks, mark.block_count * sizeof(*mark.blocks));
 }
 
+static void take_sample(struct exact *exact, struct task *task, struct watch *watch)
+{
+    int64_t began = clock_steady();
+    if (samples_take(&watch->samples, exact, task) < 0)
+        tape_note_gap(exact->tracer->tape, GAP_MEMORY);
+    watch->sampled = time_run(task);
+    if (watch->samples.count == 1)
+        watch->first_sampled = watch->sampled;
+    int64_t cost = clock_steady() - began;
+    tasks_put_off_tick(SHORTEST_GAP + (cost < TICK * 2 ? cost : TICK * 2));
+}
+
 static void sample_or_preempt(struct exact *exact, struct task *task, struct watch *watch)
 {
     if (!interrupt(exact, task))
@@ -144,17 +156,16 @@ static void sample_or_preempt(struct exact *exact, struct task *task, struct wat
         task->preempted = !is_in_vdso(task);
         return;
     }
-    bool last = watch->samples.count >= SAMPLES_BEFORE_MARK;
+    bool last = watch->samples.count &&
+                time_run(task) - watch->first_sampled >= GAPS_BEFORE_MARK * watch->gap;
     if (last && !step_to_site(exact, task))
         return;
-    if (samples_take(&watch->samples, exact, task) < 0)
-        tape_note_gap(exact->tracer->tape, GAP_MEMORY);
-    watch->sampled = time_run(task);
+    take_sample(exact, task, watch);
     task->preempted = last;
-    if (last)
-        log_mark(exact, task, watch);
-    else
-        task_resume(task, PTRACE_CONT, 0);
+    if (!last)
+        return task_resume(task, PTRACE_CONT, 0);
+    log_mark(exact, task, watch);
+    policy_note_preempted(exact, task);
 }
 
 /* The first is taken early, so that the samples span nearly all of the turn. */
@@ -164,10 +175,9 @@ static bool is_sample_due(struct exact *exact, const struct task *task, struct w
     if (task->on_return || (watch->samples.count && !overdue))
         return false;
     if (!watch->gap) {
-        int64_t costs =
-            exact->hold_odds ? (int64_t)policy_roll(exact, GAP_IN_COSTS / 2) : GAP_IN_COSTS;
+        int64_t costs = exact->hold_odds ? (int64_t)policy_roll(exact, 2) : GAP_IN_COSTS;
         watch->gap = SHORTEST_GAP + samples_cost(task) * costs;
-        watch->sampled = time_run(task) - SHORTEST_GAP;
+        watch->sampled = watch->sampled ?: time_run(task) - SHORTEST_GAP;
     }
     return time_run(task) - watch->sampled >= watch->gap;
 }
@@ -197,11 +207,13 @@ static void on_tick(struct exact *exact, struct task *task, struct watch *watch)
     }
 }
 
-void preempt_run(struct exact *exact, struct task *task, int signal)
+void preempt_run(struct exact *exact, struct task *task, int signal, bool computes)
 {
     int64_t now = clock_steady();
     AUTO(watch_free) struct watch watch = {.began = now, .awake = now};
     int request = task->on_return ? PTRACE_SYSCALL : PTRACE_CONT;
+    if (computes && exact->mode == JOURNAL_WRITING && policy_next_due(exact, task) != NEVER)
+        take_sample(exact, task, &watch);
     task_resume(task, request, signal);
     while (task->state == TASK_RUNNING) {
         if (!task_await_tick(exact, task))

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 
-#define COST_OF_PAGE (MICROSECOND / 2)
+#define COST_OF_PAGE MICROSECOND
 #define SMALL_MAPPING (2 * MIB)
 #define LARGEST_STACK (64 * MIB)
 #define LARGEST_MAPPING (UINT64_C(4) << 30)

@@ -1,6 +1,6 @@
 /*
  * Running a replayed task to a mark. The matcher is mapped near the mark's instruction, and that is
- * replaced with a jump to it. The task makes no call on the way, so nothing can notice.
+ * replaced with a jump to it. The task maps nothing on the way, so it cannot notice.
  *
  * The jump may cover several instructions, and the task may jump to one of the later ones. So the
  * matcher is placed where the jump's distance has int3 in those bytes, and the tracer sends the

@@ -1,12 +1,13 @@
 /*
  * What is done at each system call. A call that is not listed is made within its task's turn, with
  * no second stop, and may have woken a task that waits for a file.
+ *
+ * Which calls stop, and what is logged for each, is part of the stored format.
  */
 #include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/filter.h"
 
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 static void stay_quiet(struct exact *exact, struct task *task)
@@ -194,12 +195,9 @@ static task_handler *const handlers[] = {
     [SYS_mprotect] = stay_quiet,
     [SYS_madvise] = stay_quiet,
     [SYS_brk] = stay_quiet,
-    [SYS_lseek] = stay_quiet,
     [SYS_access] = stay_quiet,
     [SYS_readlink] = stay_quiet,
     [SYS_getcwd] = stay_quiet,
-    [SYS_getpid] = stay_quiet,
-    [SYS_gettid] = stay_quiet,
     [SYS_rt_sigaction] = guard_counter_trap,
     [SYS_rt_sigprocmask] = stay_quiet,
     [SYS_rt_sigreturn] = stay_quiet,
@@ -223,20 +221,22 @@ void syscalls_enter(struct exact *exact, struct task *task)
     task->restarts = false;
 }
 
-/* Only the vDSO's own call does not stop. The sandbox's own filter stays in force, as calls.c says.
- */
+/* These wake nobody and depend on nothing outside, so they need no stop. */
+static const unsigned unstopped[] = {SYS_lseek,   SYS_getpid, SYS_gettid, SYS_getuid,
+                                     SYS_geteuid, SYS_getgid, SYS_getegid};
+
+/* The sandbox's own filter stays in force, as calls.c says. */
 int turns_install_filter(void)
 {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 5),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 0, 2),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_CALL, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {COUNT_OF(steps), steps};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0 ? last_error() : 0;
+    AUTO_ARRAY struct program program = {0};
+    TRY(filter_begin(&program));
+    for (size_t i = 0; i < COUNT_OF(unstopped); i++)
+        TRY(EMIT(&program, IF_EQUAL(unstopped[i], 0, 1), ALLOW));
+    TRY(EMIT(&program, IF_EQUAL(SYS_clock_gettime, 0, 4), LOAD_ARGUMENT(5, 0),
+             IF_EQUAL(OWN_CALL, 0, 1), ALLOW, STOP));
+    TRY(EMIT(&program, IF_EQUAL(SYS_rt_sigaction, 0, 4), LOAD_ARGUMENT(0, 0),
+             IF_EQUAL(SIGSEGV, 1, 0), ALLOW, STOP));
+    TRY(EMIT(&program, IF_EQUAL(SYS_fcntl, 0, 3), LOAD_ARGUMENT(1, 0),
+             BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, F_SETFL, 1, 0), ALLOW, STOP));
+    return filter_install(&program);
 }

@@ -8,6 +8,8 @@
 #include "snapd/init/tracer/exact/exact.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -44,6 +46,7 @@ void tasks_begin(int64_t period)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     prctl(PR_SET_TIMERSLACK, 1);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX); /* or each sample of memory would fault its pages in anew */
     ask_for_short_slices();
     sigset_t tick;
     sigemptyset(&tick);
@@ -52,6 +55,15 @@ void tasks_begin(int64_t period)
     sigprocmask(SIG_UNBLOCK, &tick, NULL);
     setitimer(ITIMER_REAL,
               &(struct itimerval){{0, period / MICROSECOND}, {0, period / MICROSECOND}}, NULL);
+}
+
+/* The kernel lets the tracer in promptly only once the task has run for as long as it has. */
+void tasks_put_off_tick(int64_t delay)
+{
+    struct itimerval timer;
+    getitimer(ITIMER_REAL, &timer);
+    timer.it_value = (struct timeval){delay / SECOND, delay % SECOND / MICROSECOND};
+    setitimer(ITIMER_REAL, &timer, NULL);
 }
 
 struct task *tasks_find(const struct exact *exact, pid_t pid)

@@ -138,6 +138,8 @@ void timeouts_futex(struct exact *exact, struct task *task)
     } else if ((command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) &&
                operation & FUTEX_PRIVATE_FLAG) {
         exact->woken_futex = task_argument(task, 0);
+        if (exact->schedule->chaos) /* so that the woken task can be the first to go on */
+            task->on_return = results_pass;
     } else {
         syscalls_block(exact, task);
         stir(exact, STIR_ALL);

@@ -1,9 +1,9 @@
 /*
  * The exact recorder lets one thread of the whole run execute at a time, and logs the order.
  *
- * Every system call stops its thread. A turn takes one thread, a task, from one stop to the next:
- * the tracer acts on the stop, resumes the task, and waits until it has stopped again or sleeps in
- * the kernel. A task that runs for long without a call is preempted (preempt.c).
+ * Nearly every system call stops its thread. A turn takes one thread, a task, from one stop to the
+ * next: the tracer acts on the stop, resumes the task, and waits until it has stopped again or
+ * sleeps in the kernel. A task that runs for long without a call is preempted (preempt.c).
  *
  * - Between turns no task moves (settle.c), so what a call does follows from the order alone.
  * - The kernel keeps no time for the run. The tracer takes over timeouts and timers, and firing one
@@ -85,7 +85,7 @@ static void take_turn(struct exact *exact, struct task *task, int64_t event)
     if (following(exact) && journal_peek(exact).kind == ENTRY_MARK)
         seek_run(exact, task, signal);
     else
-        preempt_run(exact, task, signal);
+        preempt_run(exact, task, signal, event == STOP_PREEMPTED);
     readings_end_turn(exact);
 }
 
