@@ -136,8 +136,9 @@ struct exact {
     ARRAY(struct timer) timers;
 
     uint64_t dice;
-    unsigned hold_odds; /* a turn is put off once in so many; 0 without chaos */
-    int64_t held;       /* for how long in all */
+    unsigned hold_odds;   /* a turn is put off once in so many; 0 without chaos */
+    int64_t held;         /* for how long in all */
+    unsigned eager_turns; /* that were watched under chaos */
 
     cpu_set_t cpus;
     unsigned ports_tried;
@@ -191,7 +192,6 @@ void journal_note_switch(struct exact *exact, const struct task *task, int64_t e
 
 /* tasks.c: the list of tasks, and what the kernel reports of them. */
 void tasks_begin(int64_t tick);
-void tasks_put_off_tick(int64_t delay);
 struct task *tasks_add(struct exact *exact, pid_t pid);
 struct task *tasks_find(const struct exact *exact, pid_t pid);
 struct task *tasks_numbered(const struct exact *exact, uint64_t number);

@@ -18,6 +18,7 @@
 enum {
     GAPS_BEFORE_MARK = 2,
     GAP_IN_COSTS = 4,    /* a task runs for so many times what a sample costs */
+    EAGER_TURNS = 64,    /* that chaos cuts short, whatever the samples cost */
     STEPS_FOR_BEST = 16, /* after these, a jump may cover several instructions */
     STEPS_FOR_JUMP = 48, /* and after these a breakpoint will do */
     MOST_STEPS = 96,
@@ -135,14 +136,11 @@ static void log_mark(struct exact *exact, struct task *task, struct watch *watch
 
 static void take_sample(struct exact *exact, struct task *task, struct watch *watch)
 {
-    int64_t began = clock_steady();
     if (samples_take(&watch->samples, exact, task) < 0)
         tape_note_gap(exact->tracer->tape, GAP_MEMORY);
     watch->sampled = time_run(task);
     if (watch->samples.count == 1)
         watch->first_sampled = watch->sampled;
-    int64_t cost = clock_steady() - began;
-    tasks_put_off_tick(SHORTEST_GAP + (cost < TICK * 2 ? cost : TICK * 2));
 }
 
 static void sample_or_preempt(struct exact *exact, struct task *task, struct watch *watch)
@@ -175,8 +173,8 @@ static bool is_sample_due(struct exact *exact, const struct task *task, struct w
     if (task->on_return || (watch->samples.count && !overdue))
         return false;
     if (!watch->gap) {
-        int64_t costs = exact->hold_odds ? (int64_t)policy_roll(exact, 2) : GAP_IN_COSTS;
-        watch->gap = SHORTEST_GAP + samples_cost(task) * costs;
+        bool eager = exact->hold_odds && exact->eager_turns++ < EAGER_TURNS;
+        watch->gap = SHORTEST_GAP + (eager ? 0 : samples_cost(task) * GAP_IN_COSTS);
         watch->sampled = watch->sampled ?: time_run(task) - SHORTEST_GAP;
     }
     return time_run(task) - watch->sampled >= watch->gap;

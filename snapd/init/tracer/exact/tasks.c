@@ -57,15 +57,6 @@ void tasks_begin(int64_t period)
               &(struct itimerval){{0, period / MICROSECOND}, {0, period / MICROSECOND}}, NULL);
 }
 
-/* The kernel lets the tracer in promptly only once the task has run for as long as it has. */
-void tasks_put_off_tick(int64_t delay)
-{
-    struct itimerval timer;
-    getitimer(ITIMER_REAL, &timer);
-    timer.it_value = (struct timeval){delay / SECOND, delay % SECOND / MICROSECOND};
-    setitimer(ITIMER_REAL, &timer, NULL);
-}
-
 struct task *tasks_find(const struct exact *exact, pid_t pid)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
