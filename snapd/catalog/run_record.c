@@ -19,6 +19,14 @@ static bool are_words(const json_t *list)
     return json_is_array(list);
 }
 
+static bool is_short_list(const json_t *list)
+{
+    enum {
+        LONGEST = 64
+    };
+    return json_is_array(list) && json_array_size(list) <= LONGEST;
+}
+
 DECODER(decode_hashes)
 {
     char(*hashes)[WORD_SIZE] = value;
@@ -60,7 +68,7 @@ const struct schema run_recording_schema = SCHEMA(struct run_recording,
     FIELD(struct run_recording, seed, .flags = TRAVELS),
     FIELD(struct run_recording, uncontrolled, .flags = TRAVELS, .is_valid = are_words),
     FIELD(struct run_recording, stray),
-    FIELD(struct run_recording, switches),
+    FIELD(struct run_recording, switches, .flags = TRAVELS, .is_valid = is_short_list),
     FIELD(struct run_recording, exact, .flags = TRAVELS | WRITE_EMPTY),
     FIELD(struct run_recording, lost, .flags = TRAVELS));
 

@@ -1,5 +1,4 @@
 /* Correct programs whose output depends on the order of threads. Usage: turns MODE */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>

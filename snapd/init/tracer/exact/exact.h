@@ -10,6 +10,7 @@
 
 #define NEVER INT64_MAX
 #define TICK MILLISECOND
+#define EAGER_TURNS 64        /* that chaos cuts short, whatever the samples cost */
 #define PATIENCE (5 * SECOND) /* of a replay, for what the recording says is about to happen */
 
 /* What a call that a signal interrupted returns inside the kernel, from the first to the last. */
@@ -191,7 +192,7 @@ void journal_diverge(struct exact *exact, const struct task *task, int64_t expec
 void journal_note_switch(struct exact *exact, const struct task *task, int64_t event);
 
 /* tasks.c: the list of tasks, and what the kernel reports of them. */
-void tasks_begin(int64_t tick);
+void tasks_begin(int64_t period);
 struct task *tasks_add(struct exact *exact, pid_t pid);
 struct task *tasks_find(const struct exact *exact, pid_t pid);
 struct task *tasks_numbered(const struct exact *exact, uint64_t number);

@@ -16,20 +16,25 @@ AT(vectors, 0x4080);
 AT(mark.sum, 0x4190);
 _Static_assert(sizeof(struct matcher_area) <= 0x8000, "it unmaps so much");
 
+static const uint64_t *words_of(const struct mark_block *block)
+{
+    return (const uint64_t *)block->address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 __attribute__((used)) static bool is_at_mark(struct matcher_area *area)
 {
     const struct mark *mark = &area->mark;
     for (uint64_t i = 0, at = area->suspect; i < mark->block_count; i++, at++) {
         at = at < mark->block_count ? at : 0;
         const struct mark_block *block = mark->blocks + at;
-        if (mark_check((const uint64_t *)block->address, block->words) != block->check) {
+        if (mark_check(words_of(block), block->words) != block->check) {
             area->suspect = at;
             return false;
         }
     }
     uint64_t hash = mark_hash_registers(mark, area->registers, area->vectors);
     for (uint64_t i = 0; i < mark->block_count; i++)
-        hash = mark_hash(hash, (const uint64_t *)mark->blocks[i].address, mark->blocks[i].words);
+        hash = mark_hash(hash, words_of(mark->blocks + i), mark->blocks[i].words);
     return hash == mark->hash;
 }
 

@@ -67,7 +67,7 @@ void policy_note_new(struct exact *exact, struct task *task)
 {
     if (exact->hold_odds && policy_roll(exact, 2))
         task->oversleep = up_to(exact, SLICE);
-    if (exact->hold_odds && policy_roll(exact, 2))
+    if (exact->hold_odds && !policy_roll(exact, 4))
         task->lag = up_to(exact, LONGEST_LAG);
 }
 
@@ -79,11 +79,13 @@ void policy_note_ready(struct exact *exact, struct task *task)
     maybe_hold(exact, task, now, (exact->hold_odds + 3) / 4 + !!exact->hold_odds);
 }
 
-/* Preemptions are few, so each may lose the CPU for long enough that others' timeouts come. */
+/* Preemptions are few, so chaos makes the most of one: it lets the others get well ahead. */
 void policy_note_preempted(struct exact *exact, struct task *task)
 {
-    if (exact->hold_odds && policy_roll(exact, 3))
-        hold(exact, task, run_clock_real(exact), up_to(exact, LONGEST_HOLD));
+    if (!exact->hold_odds || exact->eager_turns > EAGER_TURNS || !policy_roll(exact, 4))
+        return;
+    task->lag = LONGEST_LAG / 2 + up_to(exact, LONGEST_LAG / 2);
+    hold(exact, task, run_clock_real(exact), up_to(exact, LONGEST_HOLD));
 }
 
 void policy_yield(struct exact *exact, struct task *task)
@@ -118,13 +120,13 @@ static struct candidate best_besides(const struct exact *exact, const struct tas
     int64_t slack = exact->hold_odds ? 0 : SLICE;
     ARRAY_EACH (item, &exact->tasks) {
         const struct task *task = *item;
-        if (task != besides && is_ready(task))
+        if (is_ready(task) && task != besides)
             consider(&best, now,
                      (struct candidate){{ENTRY_TURN, task->number}, task->due, task->held});
         else if (task->state == TASK_BLOCKED && task->deadline != NEVER)
             consider(&best, now,
                      (struct candidate){{ENTRY_TIMEOUT, task->number},
-                                        task->deadline + task->oversleep + slack,
+                                        task->deadline + task->oversleep + task->lag + slack,
                                         task->deadline + task->oversleep});
     }
     ARRAY_EACH (timer, &exact->timers)
@@ -148,7 +150,7 @@ int64_t policy_next_due(const struct exact *exact, const struct task *running)
         if (task == running || due == NEVER || task->state == TASK_GONE)
             continue;
         due += task->group == running->group ? 0 : STRANGERS_WAIT;
-        due += is_ready(task) ? 0 : task->oversleep;
+        due += is_ready(task) ? 0 : task->oversleep + task->lag;
         soonest = due < soonest ? due : soonest;
     }
     ARRAY_EACH (timer, &exact->timers)

@@ -18,7 +18,6 @@
 enum {
     GAPS_BEFORE_MARK = 2,
     GAP_IN_COSTS = 4,    /* a task runs for so many times what a sample costs */
-    EAGER_TURNS = 64,    /* that chaos cuts short, whatever the samples cost */
     STEPS_FOR_BEST = 16, /* after these, a jump may cover several instructions */
     STEPS_FOR_JUMP = 48, /* and after these a breakpoint will do */
     MOST_STEPS = 96,

@@ -33,7 +33,9 @@ static char kernel_state(struct task *task)
         field = strchr(field + 1, ' ');
     if (!field)
         return 'X';
-    return name_end[2] == 'S' && strtoul(field, NULL, 10) & FLAG_EXITING ? 'R' : name_end[2];
+    if (name_end[2] == 'S' && strtoul(field, NULL, 10) & FLAG_EXITING)
+        return 'R';
+    return name_end[2];
 }
 
 bool task_is_asleep(struct task *task)

@@ -250,7 +250,7 @@ int64_t task_event(struct task *task)
         return STOP_GONE;
     int event = task->status >> 16, signal = WSTOPSIG(task->status);
     if (task->preempted)
-        return STOP_PREEMPTED;
+        return stop_event(STOP_PREEMPTED, event && event <= PTRACE_EVENT_CLONE);
     if (event == PTRACE_EVENT_SECCOMP)
         return stop_event(STOP_CALL, (int)task->tracee->regs.orig_rax);
     if (event)
