@@ -6,6 +6,7 @@
 #include "snapd/runs/supervise.h"
 
 #define INPUT_LIMIT (256 * MIB) /* all of it is in memory, for the runs that are yet to start */
+#define DEPUTY_TURN (10 * MILLISECOND)
 
 enum {
     WAITS_EACH = 1 + SUPERVISE_WAITS
@@ -14,21 +15,43 @@ enum {
 struct member {
     struct run *run;
     size_t fed;
+    bool ended;
 };
+
+static void poll_all(struct run_group *group, bool with_client, int64_t deadline);
+
+static void stand_in(void *context)
+{
+    struct run_group *group = context;
+    poll_all(group, false, clock_steady() + DEPUTY_TURN);
+    ticker_wake(&group->deputy);
+}
+
+/* Services take long to start and stop, and a run that is not served would block and time out. */
+static int hand_over(struct run_group *group)
+{
+    return group->members.count ? ticker_start(&group->deputy, DEPUTY_TURN, stand_in, group) : 0;
+}
 
 int run_group_start(struct run_group *group, const struct caller *caller,
                     const struct run_request *request)
 {
+    ticker_stop(&group->deputy);
     size_t waits = 1 + (group->members.count + 1) * WAITS_EACH;
     TRY(ARRAY_RESERVE(&group->members, 1) ?: ARRAY_RESERVE(&group->waits, waits));
     struct member member = {0};
-    return run_begin(caller, request, &member.run) ?: ARRAY_PUSH(&group->members, member);
+    TRY(request->start_services ? hand_over(group) : 0);
+    int r = run_begin(caller, request, &member.run);
+    ticker_stop(&group->deputy);
+    return r ?: ARRAY_PUSH(&group->members, member);
 }
 
 void run_group_stop(struct run_group *group)
 {
+    ticker_stop(&group->deputy);
     ARRAY_EACH (member, &group->members)
-        sandbox_stop(&member->run->sandbox);
+        if (!member->ended)
+            sandbox_stop(&member->run->sandbox);
 }
 
 static void stop_on_failure(struct run_group *group, int result)
@@ -52,14 +75,14 @@ static int read_client(struct run_group *group)
 }
 
 /* Returns the descriptor to wait on before the run can be fed more, or -1. */
-static int input_to_poll(struct run_group *group, const struct member *member)
+static int input_to_poll(struct run_group *group, const struct member *member, bool may_ask)
 {
     struct run *run = member->run;
     if (run->sandbox.input < 0 || member->fed < group->input.length)
         return run->sandbox.input;
     if (group->input_ended) {
         supervise_end_input(run);
-    } else if (group->client_feeds && !group->asked && !group->failure) {
+    } else if (may_ask && group->client_feeds && !group->asked && !group->failure) {
         group->asked = true;
         stop_on_failure(group,
                         wire_send(group->client, CHANNEL_MESSAGE, WANT_INPUT, strlen(WANT_INPUT)));
@@ -67,47 +90,70 @@ static int input_to_poll(struct run_group *group, const struct member *member)
     return -1;
 }
 
-static void poll_all(struct run_group *group, int64_t deadline)
+static void react(const struct run_group *group, struct member *member, const struct pollfd *own)
+{
+    if (own[0].revents)
+        member->fed += supervise_feed(member->run, group->input.data + member->fed,
+                                      group->input.length - member->fed);
+    member->ended = supervise_react(member->run, own + 1, NULL, NULL);
+}
+
+static void poll_all(struct run_group *group, bool with_client, int64_t deadline)
 {
     struct pollfd *waits = group->waits.items, *own = waits + 1;
     int64_t longest = (deadline - clock_steady()) / MILLISECOND + 1;
     ARRAY_EACH (member, &group->members) {
-        own[0] = (struct pollfd){input_to_poll(group, member), POLLOUT, 0};
+        if (member->ended)
+            continue;
+        own[0] = (struct pollfd){input_to_poll(group, member, with_client), POLLOUT, 0};
         int wait = supervise_prepare(member->run, true, own + 1);
         longest = wait < longest ? wait : longest;
         own += WAITS_EACH;
     }
-    waits[0] = (struct pollfd){group->failure ? -1 : group->client, POLLIN, 0};
+    waits[0] = (struct pollfd){group->failure || !with_client ? -1 : group->client, POLLIN, 0};
     poll(waits, (nfds_t)(own - waits), longest < 0 ? 0 : (int)longest);
     if (waits[0].revents)
         stop_on_failure(group, read_client(group));
+    own = waits + 1;
+    ARRAY_EACH (member, &group->members) {
+        if (member->ended)
+            continue;
+        react(group, member, own);
+        own += WAITS_EACH;
+    }
 }
 
-struct run *run_group_next(struct run_group *group, int64_t deadline)
+static struct run *take_ended(struct run_group *group)
 {
-    while (group->members.count && clock_steady() < deadline) {
-        poll_all(group, deadline);
-        const struct pollfd *own = group->waits.items + 1;
-        for (size_t i = 0; i < group->members.count; i++, own += WAITS_EACH) {
-            struct member *member = group->members.items + i;
-            struct run *run = member->run;
-            if (own[0].revents)
-                member->fed += supervise_feed(run, group->input.data + member->fed,
-                                              group->input.length - member->fed);
-            if (supervise_react(run, own + 1, NULL, NULL)) {
-                ARRAY_REMOVE(&group->members, i, 1);
-                return run;
-            }
+    ARRAY_EACH (member, &group->members) {
+        struct run *run = member->run;
+        if (member->ended) {
+            ARRAY_REMOVE(&group->members, (size_t)(member - group->members.items), 1);
+            return run;
         }
     }
     return NULL;
 }
 
+struct run *run_group_next(struct run_group *group, int64_t deadline)
+{
+    struct run *run;
+    ticker_stop(&group->deputy);
+    while (!(run = take_ended(group)) && group->members.count && clock_steady() < deadline)
+        poll_all(group, true, deadline);
+    if (run && run->record.with_services)
+        stop_on_failure(group, hand_over(group));
+    return run;
+}
+
 void run_group_release(struct run_group *group)
 {
+    ticker_stop(&group->deputy);
     ARRAY_EACH (member, &group->members) {
-        sandbox_kill(&member->run->sandbox);
-        supervise_until_end(member->run);
+        if (!member->ended) {
+            sandbox_kill(&member->run->sandbox);
+            supervise_until_end(member->run);
+        }
         run_finish(member->run, &(struct error){0});
     }
     ARRAY_FREE(&group->members);

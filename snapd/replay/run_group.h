@@ -2,6 +2,7 @@
  * stored. */
 #pragma once
 
+#include "fs/base/thread.h"
 #include "snapd/runs/run.h"
 
 struct run_group {
@@ -14,6 +15,7 @@ struct run_group {
     bool asked; /* the client was asked for input, and has yet to answer */
     ARRAY(struct member) members;
     struct pollfds waits;
+    struct ticker deputy; /* has the members while their owner starts or stops services */
 };
 
 #define AUTO_RUN_GROUP AUTO(run_group_release)

@@ -1,13 +1,14 @@
 """Whole environments: forks of them, tests in them, and the other clients."""
 
 import json
+import os
 import platform
 import shutil
 
 import pytest
 
 from examples import SOURCE, adapted, example
-from harness import write_files
+from harness import wait_until, write_files
 from mcp_client import META, serving
 from programs import postgresql_programs
 from pythons import api, store_of
@@ -110,6 +111,23 @@ def test_each_attempt_of_until_fail_and_its_replay_have_services(snapfs):
     assert "ConnectionRefusedError" in alone["stderr"]
     result = snapfs.json("explore", "ws", "--until-fail=2", "--try=echo right > page")
     assert result["winner"] and live_runs(snapfs) == []
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="attempts overlap only on two CPUs")
+def test_an_attempt_goes_on_while_the_next_one_is_set_up(snapfs):
+    gate = snapfs.top / "gates" / "gate"
+    gate.parent.mkdir()
+    os.mkfifo(gate)
+    project(snapfs, f"setup: read word < {gate}")
+    words = ["--ro", gate.parent, "--", "sh", "-c", "head -c 2000000 /dev/zero; echo finished"]
+    with open(gate, "r+b", 0) as go, snapfs.start("run", "ws", "--until-fail=2", *words) as search:
+        go.write(b"\n")
+        try:
+            wait_until(lambda: b"finished" in snapfs("logs", "r2", status=None).stdout,
+                       "the first attempt has printed all")
+        finally:
+            go.write(b"\n")
+        assert search.wait(60) == 0
 
 
 def test_python_brings_an_environment_up(snapfs):
