@@ -1,6 +1,7 @@
 """What a profile brings: settings, a login, and a key that stays outside. All are decoys."""
 
 import json
+import re
 import socket
 import ssl
 
@@ -36,6 +37,11 @@ def app(snapfs):
 def test_settings_come_along_without_their_credentials(snapfs, app):
     settings = {"model": "small", "env": {"GITHUB_TOKEN": "decoy-github-1", "MAX_TOKENS": "32000"}}
     servers = {"mcpServers": {"a": {"headers": {"Authorization": "Bearer decoy-server-1"}}}}
+    arguments = ["-y", "--api-key", "<decoy-server-2>", "<postgres://me:decoy-server-3@localhost>",
+                 "--header", "<Authorization: Basic decoy-server-4>", "--port", "80",
+                 "--env", "GH_TOKEN=<decoy-server-5>", "--token", "${MINE}",
+                 "http://localhost/a?b=c", "--password=<decoy-server-6>"]
+    servers["mcpServers"]["b"] = {"args": [re.sub("[<>]", "", word) for word in arguments]}
     write_files(snapfs.home, {
         ".claude/settings.json": json.dumps(settings), ".claude.json": json.dumps(servers),
         ".claude/history.jsonl": "", "dotfiles/review/SKILL.md": "review\n", "private": "decoy\n"})
@@ -49,6 +55,7 @@ def test_settings_come_along_without_their_credentials(snapfs, app):
                        env={"ANTHROPIC_MODEL": "big"})
     settings["env"]["GITHUB_TOKEN"] = "withheld"
     servers["mcpServers"]["a"]["headers"]["Authorization"] = "withheld"
+    servers["mcpServers"]["b"]["args"] = [re.sub("<.*>", "withheld", word) for word in arguments]
     assert said == (f"{json.dumps(settings)}{json.dumps(servers)}review\n"
                     "big --dangerously-skip-permissions\n")
     assert "small" in (snapfs.home / ".claude/settings.json").read_text()
