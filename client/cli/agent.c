@@ -18,7 +18,7 @@ static bool is_running(const json_t *run)
 static int add_summary(json_t *run)
 {
     AUTO_JSON json_t *diff = NULL, *others = NULL;
-    if (is_running(run) || json_flag(json_object_get(run, "options"), "discard"))
+    if (is_running(run))
         return 0;
     call_verb(&diff, "diff", "{s:s, s:o, s:b}", "ref", field(run, "workspace"), "environment",
               own_environment(), "stat", true);

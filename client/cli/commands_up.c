@@ -3,10 +3,25 @@
 #include "client/cli/request.h"
 #include "client/cli/show.h"
 
+#define WORKSPACE_OR_HERE             \
+    {                                 \
+        "workspace", TEXT, "WS", true \
+    }
+
 #define SERVICES                          \
     {                                     \
         "services", LIST, "SERVICE", true \
     }
+
+static int default_to_here(json_t *request)
+{
+    return json_text(request, "workspace") ? 0 : json_put(request, "workspace", json_string("."));
+}
+
+static int request_down(const struct invocation *invocation, json_t **answer)
+{
+    return default_to_here(invocation->request) ?: request_perform(invocation, answer);
+}
 
 static int request_up(const struct invocation *invocation, json_t **answer)
 {
@@ -17,6 +32,8 @@ static int request_up(const struct invocation *invocation, json_t **answer)
         if (json_object_get(request, *name))
             return refuse(answer, -EINVAL, "a service's own settings are in snapfs.yaml",
                           "--%s does not go with up", *name);
+    if (!json_text(request, "workspace"))
+        TRY(default_to_here(request) ?: request_import_if_new(invocation, answer));
     TRY(may_remark() && !invocation->json ? json_put(request, "verbose", json_true()) : 0);
     return request_logs(invocation, answer);
 }
@@ -26,12 +43,13 @@ const struct command up_commands[] = {
     {"up", "run the set-up, start the services, and wait until they are ready",
      "As snapfs.yaml or a Procfile lists them. What is up to date is left running, so it is safe to\n"
      "repeat. Prints their addresses. The exit status is 1 if one fails to start.",
-     {WORKSPACE, SERVICES},
+     {WORKSPACE_OR_HERE, SERVICES},
      {OPTIONS({"setup", FLAG, NULL, "run the set-up even if its inputs have not changed", 0}),
       run_options},
      SENDS_ENVIRONMENT | IMPORTS, .show_for = show_up, .status = status_of_up, .perform = request_up},
     {"down", "stop a workspace's services", "Each is stopped before those that it depends on.",
-     {WORKSPACE, SERVICES}, {NULL}, SENDS_ENVIRONMENT, .show = show_stop},
+     {WORKSPACE_OR_HERE, SERVICES}, {NULL}, SENDS_ENVIRONMENT, .show = show_stop,
+     .perform = request_down},
     {"trust", "grant what a project's snapfs.yaml asks for outside the sandbox",
      "Lists the hosts, paths, variables, secrets, devices and ports, and grants them to the runs of\n"
      "every workspace of that directory. If the file asks for more later, you must trust it again.",

@@ -100,6 +100,9 @@ int agent_make_forks(const struct caller *caller, const struct agent_request *re
     static struct mutex lock; /* so that two callers do not choose one name */
     if (request->count.is_set && (request->count.value < 1 || request->count.value > AGENTS_MAX))
         return FAIL(caller->error, -EINVAL, "--count must be from 1 to %d", AGENTS_MAX);
+    if (request->options->discard.value)
+        return FAIL_HINT(caller->error, -EINVAL, "snapfs rm drops the fork afterwards",
+                         "an agent has a fork of its own, so --discard does not go with it");
     TRY(make_command(caller, request, command));
     {
         GUARD(&lock);

@@ -215,6 +215,16 @@ int run_lookup_original(const struct caller *caller, const char *id, struct run_
     return out->replay_of ? run_lookup(caller, run_name(out->replay_of).text, out) : 0;
 }
 
+/* A helper's command is `sh -c WRAPPER SCRIPT...`, and only the script is the user's. */
+static int unwrap_command(const struct run_record *record, json_t *run)
+{
+    const struct strings *words = &record->command;
+    if (!record->service.is_helper || words->count < 4)
+        return 0;
+    return json_put(run, "command",
+                    json_pack("[s, s, o]", "sh", "-c", json_bytes(words->items[3])));
+}
+
 int run_describe(const struct run_record *record, unsigned flags, json_t **out)
 {
     AUTO_JSON json_t *run =
@@ -223,6 +233,7 @@ int run_describe(const struct run_record *record, unsigned flags, json_t **out)
     EACH_FIELD (field, &run_record_schema)
         if (field->flags & flags)
             TRY(json_put(run, field->name, field_encode(field, record, 0)));
+    TRY(flags & IN_SUMMARY ? unwrap_command(record, run) : 0);
     *out = STEAL(run);
     return 0;
 }

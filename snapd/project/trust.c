@@ -66,6 +66,34 @@ static int find_top(const struct caller *caller, const char *path, struct buf *o
     return out->length ? 0 : buf_printf(out, "%s", given.data);
 }
 
+/* By identity, as a symlink such as the home's may give the directory another name. */
+static int passes_through(const char *path, const char *directory)
+{
+    AUTO_BUF struct buf above = {0};
+    struct stat top, status;
+    TRY(stat(directory, &top) < 0 ? last_error() : buf_printf(&above, "%s", path));
+    for (const char *slash; (slash = strrchr(above.data, '/')) && slash > above.data;) {
+        buf_resize(&above, (size_t)(slash - above.data));
+        if (stat(above.data, &status) == 0 && status.st_dev == top.st_dev &&
+            status.st_ino == top.st_ino)
+            return 1;
+    }
+    return 0;
+}
+
+/* The repository could make such a path a symlink to anywhere, before or after it is trusted. */
+static int refuse_own_paths(const struct project_file *file, struct error *error)
+{
+    ARRAY_EACH (setting, &file->settings)
+        if (setting->option->syntax == SYNTAX_HOST_PATH &&
+            TRY(passes_through(setting->value, file->directory)))
+            return FAIL_HINT(error, -EINVAL, "if it is a symlink, name what it leads to",
+                             "%s:%zu: %s %s is in the project, and so cannot be granted",
+                             setting_file(file, setting), setting->line, setting->option->flag,
+                             setting->value);
+    return 0;
+}
+
 static int list_grants(const struct project_file *file, const struct strings *trusted,
                        struct strings *out, json_t *rows)
 {
@@ -105,6 +133,7 @@ int trust_directory(const struct caller *caller, const struct trust_request *req
     if (!request->revoke && !file.exists)
         return FAIL(caller->error, -ENOENT, "%s has no " PROJECT_FILE " and no " PROCFILE,
                     top.data);
+    TRY(refuse_own_paths(&file, caller->error));
     TRY(list_grants(&file, &trusted, &grants, rows));
     ARRAY_EACH (grant, &trusted)
         TRY(strings_contain(&grants, *grant) ? 0 : json_push(dropped, json_bytes(*grant)));

@@ -152,3 +152,8 @@ def test_what_is_refused_leaves_no_fork(snapfs, app):
     assert snapfs.names() == ["app"]
     snapfs.run("app", "true")
     assert "logs -f r1" in snapfs.error("attach", "r1", status=125)["hint"]
+
+
+def test_an_agent_is_not_parted_from_its_fork_and_services(snapfs):
+    error = snapfs.error("agent", "--discard", "--", "true", cwd=snapfs.init(), status=125)
+    assert "--discard" in error["message"] and snapfs.names() == ["ws"]

@@ -42,6 +42,8 @@ def test_services_start_in_order_stay_when_up_is_repeated_and_stop_in_reverse(sn
     assert snapfs.text("cat", "ws", "home:stops") == "web\ndb\n"
     assert snapfs.json("down", "ws")["stopped"] == [] and live_runs(snapfs) == []
     assert snapfs.json("up", "ws", "db")["started"] == ["db"]
+    assert snapfs.json("down", cwd=snapfs.top / "ws")["stopped"] == ["db"]
+    assert snapfs.json("up", cwd=snapfs.top / "ws")["started"] == ["db", "web"]
 
 
 def test_commands_take_a_services_name(snapfs):
@@ -85,6 +87,7 @@ def test_the_set_up_runs_again_only_when_an_input_changes(snapfs):
         return snapfs.json("up", workspace, *options)["setup"] is not None
 
     assert [ran(), ran(), ran("ws", "--setup")] == [True, False, True]
+    assert "sh -c 'set -e" in snapfs.text("log", "ws") and "/tmp/." not in snapfs.text("log", "ws")
     snapfs("fork", "ws", "fork")
     snapfs.run("ws", "touch lock other src/a/c; cd src; mkdir node_modules; >node_modules/x.in")
     assert [ran(), ran("fork")] == [False, False]
@@ -199,3 +202,11 @@ def test_the_set_up_and_the_services_run_in_an_image(snapfs):
     assert states(snapfs.json("up", "ws")) == {"a": "running"}
     assert snapfs.text("cat", "ws", "root:installed") == "done\n"
     assert snapfs.json("up", "ws")["setup"] is None
+
+
+def test_no_path_is_granted_that_the_repository_could_point_elsewhere(snapfs):
+    origin = snapfs.init()
+    (snapfs.home / "alias").symlink_to(origin)
+    for grant in ("ro: [data]", "ro: [~/alias/a/b]", "device: [gpu]"):
+        write_files(origin, {"snapfs.yaml": grant})
+        assert "is in the project" in snapfs.error("trust", origin)["message"]
