@@ -5,7 +5,9 @@
 #include "snapd/project/project.h"
 #include "snapd/workspace/workspace.h"
 
+#include <limits.h>
 #include <openssl/sha.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 /* A path may be longer than a key. */
@@ -66,19 +68,36 @@ static int find_top(const struct caller *caller, const char *path, struct buf *o
     return out->length ? 0 : buf_printf(out, "%s", given.data);
 }
 
-/* By identity, as a symlink such as the home's may give the directory another name. */
-static int passes_through(const char *path, const char *directory)
+/*
+ * Returns 1 if a name on the way to a path, by way of any symlink, is looked up in the directory.
+ * That is known by identity, as a symlink such as the home's may give it another name.
+ */
+static int passes_through(const char *path, const struct stat *top, int *links_left)
 {
-    AUTO_BUF struct buf above = {0};
-    struct stat top, status;
-    TRY(stat(directory, &top) < 0 ? last_error() : buf_printf(&above, "%s", path));
-    for (const char *slash; (slash = strrchr(above.data, '/')) && slash > above.data;) {
-        buf_resize(&above, (size_t)(slash - above.data));
-        if (stat(above.data, &status) == 0 && status.st_dev == top.st_dev &&
-            status.st_ino == top.st_ino)
+    AUTO_BUF struct buf way = {0};
+    TRY(buf_printf(&way, "%s", path));
+    for (const char *slash; (slash = strrchr(way.data, '/'));) {
+        AUTO_BUF struct buf next = {0};
+        char target[PATH_MAX] = "";
+        struct stat status;
+        bool is_link = readlink(way.data, target, sizeof(target) - 1) > 0 && (*links_left)-- > 0;
+        buf_resize(&way, (size_t)(slash - way.data));
+        if (stat(way.data, &status) == 0 && status.st_dev == top->st_dev &&
+            status.st_ino == top->st_ino)
+            return 1;
+        TRY(*target == '/' ? buf_printf(&next, "%s", target)
+                           : buf_printf(&next, "%s/%s", way.data, target));
+        if (is_link && TRY(passes_through(next.data, top, links_left)))
             return 1;
     }
     return 0;
+}
+
+static int is_in_project(const char *path, const char *directory)
+{
+    struct stat top;
+    return stat(directory, &top) < 0 ? last_error()
+                                     : passes_through(path, &top, &(int){MAXSYMLINKS * 2});
 }
 
 /* The repository could make such a path a symlink to anywhere, before or after it is trusted. */
@@ -86,7 +105,7 @@ static int refuse_own_paths(const struct project_file *file, struct error *error
 {
     ARRAY_EACH (setting, &file->settings)
         if (setting->option->syntax == SYNTAX_HOST_PATH &&
-            TRY(passes_through(setting->value, file->directory)))
+            TRY(is_in_project(setting->value, file->directory)))
             return FAIL_HINT(error, -EINVAL, "if it is a symlink, name what it leads to",
                              "%s:%zu: %s %s is in the project, and so cannot be granted",
                              setting_file(file, setting), setting->line, setting->option->flag,
