@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #define FIRST_PAUSE (15 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
@@ -59,9 +60,35 @@ static void settle_task(struct exact *exact, struct task *task)
     }
 }
 
+static bool any_moves(struct exact *exact)
+{
+    ARRAY_EACH (task, &exact->tasks)
+        if (((*task)->state == TASK_BLOCKED || (*task)->state == TASK_STOPPED) &&
+            strchr("RD", kernel_state(*task)))
+            return true;
+    return false;
+}
+
+/*
+ * The parent gets its SIGCHLD when the tracer takes the report of an exit, and which of its threads
+ * does depends on which are asleep. So those that the closing of files woke must have stopped
+ * first.
+ */
+static void settle_exit(struct exact *exact)
+{
+    int64_t began = clock_steady();
+    for (int calm = 0; calm < 2 && clock_steady() - began < PATIENCE;) {
+        calm = any_moves(exact) ? 0 : calm + 1;
+        if (!calm)
+            clock_sleep(4 * FIRST_PAUSE);
+    }
+}
+
 /* For a task that has just been resumed into a call, which mostly returns at once. */
 void settle_entry(struct exact *exact, struct task *task)
 {
+    if (task->exiting && (task_call(task) == SYS_exit_group || task->pid == task->group))
+        settle_exit(exact);
     tasks_idle(exact, FIRST_PAUSE);
     if (task->state == TASK_BLOCKED)
         settle_task(exact, task);

@@ -196,8 +196,6 @@ static task_handler *const handlers[] = {
     [SYS_madvise] = stay_quiet,
     [SYS_brk] = stay_quiet,
     [SYS_access] = stay_quiet,
-    [SYS_readlink] = stay_quiet,
-    [SYS_getcwd] = stay_quiet,
     [SYS_rt_sigaction] = guard_counter_trap,
     [SYS_rt_sigprocmask] = stay_quiet,
     [SYS_rt_sigreturn] = stay_quiet,
@@ -222,8 +220,8 @@ void syscalls_enter(struct exact *exact, struct task *task)
 }
 
 /* These wake nobody and depend on nothing outside, so they need no stop. */
-static const unsigned unstopped[] = {SYS_lseek,   SYS_getpid, SYS_gettid, SYS_getuid,
-                                     SYS_geteuid, SYS_getgid, SYS_getegid};
+static const unsigned unstopped[] = {SYS_lseek,  SYS_getpid,  SYS_gettid, SYS_getuid,  SYS_geteuid,
+                                     SYS_getgid, SYS_getegid, SYS_getcwd, SYS_readlink};
 
 /* The sandbox's own filter stays in force, as calls.c says. */
 int turns_install_filter(void)
