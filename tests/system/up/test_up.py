@@ -207,6 +207,7 @@ def test_the_set_up_and_the_services_run_in_an_image(snapfs):
 def test_no_path_is_granted_that_the_repository_could_point_elsewhere(snapfs):
     origin = snapfs.init()
     (snapfs.home / "alias").symlink_to(origin)
-    for grant in ("ro: [data]", "ro: [~/alias/a/b]", "device: [gpu]"):
+    (snapfs.home / "inner").symlink_to("alias/data")
+    for grant in ("ro: [data]", "ro: [~/alias/a/b]", "ro: [~/inner]", "device: [gpu]"):
         write_files(origin, {"snapfs.yaml": grant})
         assert "is in the project" in snapfs.error("trust", origin)["message"]
