@@ -265,6 +265,12 @@ uint64_t index_position(struct index *index)
     return index->db.position;
 }
 
+void index_free_memory(struct index *index)
+{
+    USE(index);
+    mapping_let_go(index->db.mapping);
+}
+
 int index_find_object(struct index *index, const struct hash *name, struct location *out)
 {
     USE(index);

@@ -15,6 +15,8 @@ void index_exchange(struct index *used, struct index *other);
 /* The position up to which the index covers the log. */
 uint64_t index_position(struct index *index);
 
+void index_free_memory(struct index *index);
+
 /* These return -ENOENT for what is not there. */
 int index_find_object(struct index *index, const struct hash *name, struct location *out);
 int index_find_entry(struct index *index, const char *key, struct buf *value);

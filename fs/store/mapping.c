@@ -40,10 +40,16 @@ static size_t resident_from_files(void)
     return pages * (size_t)getpagesize();
 }
 
+void mapping_let_go(struct mapping mapping)
+{
+    if (mapping.length)
+        madvise(mapping.start, mapping.length, MADV_DONTNEED);
+}
+
 void mapping_trim(struct mapping mapping)
 {
     if (mapping.length && resident_from_files() > RESIDENT_LIMIT)
-        madvise(mapping.start, mapping.length, MADV_DONTNEED);
+        mapping_let_go(mapping);
 }
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE};

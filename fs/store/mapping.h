@@ -13,7 +13,10 @@ struct mapping {
 /* The mapping that holds `address`, or an empty one if /proc does not tell. */
 struct mapping mapping_around(const void *address);
 
-/* Lets go of a shared mapping's pages if the process has too many. They stay in the page cache. */
+/* Lets go of a shared mapping's pages, which stay in the page cache. */
+void mapping_let_go(struct mapping mapping);
+
+/* The same, if the process has too many. */
 void mapping_trim(struct mapping mapping);
 
 struct suspect {

@@ -155,6 +155,11 @@ static int append(struct store *store, struct codec *codec, const struct record 
     return append_encoded(store, record, bytes, &codec->bytes);
 }
 
+void store_free_memory(struct store *store)
+{
+    index_free_memory(store->index);
+}
+
 int store_locate(struct store *store, const struct hash *name, struct location *out)
 {
     mutex_lock(&store->delta_lock);

@@ -10,6 +10,9 @@ int store_locate(struct store *store, const struct hash *name, struct location *
 /* The size of the packs. */
 int store_size(struct store *store, uint64_t *out);
 
+/* Gives back what only makes the next lookups faster. Any thread may call it. */
+void store_free_memory(struct store *store);
+
 /* Whether the disk has been full, and still has next to no room. */
 bool store_is_starved(struct store *store);
 

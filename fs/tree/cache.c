@@ -1,5 +1,6 @@
 #include "fs/tree/cache.h"
 
+#include "fs/base/clock.h"
 #include "fs/base/lock.h"
 
 struct cache {
@@ -7,6 +8,7 @@ struct cache {
     struct mutex lock;
     struct table nodes;           /* lock */
     struct node *newest, *oldest; /* lock */
+    int64_t last_used;            /* lock; by clock_coarse() */
 };
 
 struct cache *cache_new(size_t bytes)
@@ -31,6 +33,12 @@ void cache_clear(struct cache *cache)
     cache->newest = cache->oldest = NULL;
 }
 
+bool cache_is_idle(struct cache *cache, int64_t duration)
+{
+    GUARD(&cache->lock);
+    return cache->nodes.count && clock_coarse() - cache->last_used > duration;
+}
+
 void cache_free(struct cache *cache)
 {
     if (cache)
@@ -46,6 +54,7 @@ static void dequeue(struct cache *cache, struct node *node)
 
 static void enqueue(struct cache *cache, struct node *node)
 {
+    cache->last_used = clock_coarse();
     node->newer = NULL;
     node->older = cache->newest;
     *(node->older ? &node->older->newer : &cache->oldest) = node;

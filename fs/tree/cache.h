@@ -8,6 +8,9 @@ void cache_free(struct cache *cache);
 void cache_clear(struct cache *cache);
 void cache_add(struct cache *cache, struct node *node);
 
+/* Whether it holds nodes, and none has been used for so long. */
+bool cache_is_idle(struct cache *cache, int64_t duration);
+
 enum {
     ANY_LEVEL = -1
 };

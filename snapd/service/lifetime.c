@@ -2,6 +2,8 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "fs/store/upkeep.h"
+#include "fs/tree/cache.h"
 #include "snapd/core/options.h"
 #include "snapd/core/stats.h"
 #include "snapd/directory/tracker.h"
@@ -15,11 +17,13 @@
 #include "snapd/workspace/step.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/stat.h>
 
 #define UPKEEP_INTERVAL (250 * MILLISECOND)
 #define COLLECTOR_INTERVAL (2 * SECOND)
 #define IDLE_AFTER (30 * SECOND)
+#define SHRINK_AFTER (5 * SECOND)
 #define CROWDED_IDLE_AFTER SECOND
 enum {
     CROWDED = 32 /* each mount slows the start of every sandbox */
@@ -60,21 +64,36 @@ static bool maintain_workspace(struct workspace *workspace, int64_t idle_after)
     return workspace_sync(workspace) == 0;
 }
 
+/* A daemon that only tracks directories lives for weeks, and should be small meanwhile. */
+static void shrink_if_idle(struct daemon *daemon)
+{
+    struct cache *cache = engine_pool(daemon->engine)->cache;
+    if (!cache_is_idle(cache, SHRINK_AFTER))
+        return;
+    cache_clear(cache);
+    store_free_memory(daemon->store);
+    malloc_trim(0);
+}
+
 static void upkeep(void *context)
 {
     struct daemon *daemon = context;
     AUTO_ARRAY struct workspaces all = {0};
     workspaces_hold_all(daemon, &all);
     int64_t idle_after = all.count > CROWDED ? CROWDED_IDLE_AFTER : IDLE_AFTER;
+    size_t without_files = 0;
     ARRAY_EACH (held, &all) {
         struct workspace *workspace = *held;
         if (mutex_try_lock(&workspace->lock)) {
+            without_files += !workspace->volume;
             if (!workspace->record.removed && maintain_workspace(workspace, idle_after))
                 workspace_unload_if_unused(workspace);
             mutex_unlock(&workspace->lock);
         }
         workspace_release(workspace);
     }
+    if (without_files == all.count)
+        shrink_if_idle(daemon);
 }
 
 static int open_logs(struct daemon *daemon, struct error *error)
