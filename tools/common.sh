@@ -43,8 +43,9 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Runs a command as nobody. Called by root. /dev/fuse may be root's alone, so the command gets a
-# node of its own in a private mount namespace, and the machine's stays as it is.
+# Runs a command as nobody. Called by root. /dev/fuse may be root's alone, and nobody has no range
+# of ids. So the command gets a node and ranges of its own in a private mount namespace, and the
+# machine's stay as they are.
 as_ordinary_user() {
     # shellcheck disable=SC2016
     unshare --mount sh -ec '
@@ -52,6 +53,10 @@ as_ordinary_user() {
         mount -t tmpfs none "$nodes"
         mknod -m 666 "$nodes/fuse" c 10 229
         mount --bind "$nodes/fuse" /dev/fuse
+        echo nobody:1000000000:65536 >"$nodes/ranges"
+        chmod 644 "$nodes/ranges"
+        mount --bind "$nodes/ranges" /etc/subuid
+        mount --bind "$nodes/ranges" /etc/subgid
         umount "$nodes"
         rmdir "$nodes"
         exec setpriv --reuid nobody --regid nogroup --clear-groups \
