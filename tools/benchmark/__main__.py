@@ -1,19 +1,29 @@
 """The command line."""
 
 import argparse
+import os
+import pwd
 import sys
 from pathlib import Path
 
-from . import chart, isolation, machine, report, rows
+from . import chart, isolation, machine, privilege, report, rows
 from .command import Failure
 from .lab import FULL, QUICK, Lab
 from .results import Comparison
 
 
+def account(name: str) -> pwd.struct_passwd:
+    try:
+        return pwd.getpwnam(name)
+    except KeyError:
+        raise argparse.ArgumentTypeError(f'no user "{name}"') from None
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/bench",
-        description="Measure snapfs beside its peers. Only the btrfs figures need root.",
+        description="Measure snapfs beside its peers. "
+        "Under root, an ordinary user takes the figures. Without root, btrfs is left out.",
         epilog="rows:\n" + "\n".join(f"  {name:18}{rows.summary(name)}" for name in rows.ROWS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -28,6 +38,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--tree", type=Path, metavar="DIR", help="a git repository, only read (default: Go's)")
     add("--scratch", type=Path, metavar="DIR", default=Path("/var/tmp"),
         help="where to make the throwaway directory (default: %(default)s)")
+    add("--user", type=account, metavar="NAME", default=os.environ.get("SUDO_USER", "nobody"),
+        help="under root, who takes the figures (default: %(default)s)")
     arguments = parser.parse_intermixed_args()
     for name in arguments.rows:
         if name not in rows.ROWS:
@@ -45,6 +57,8 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
     plan = QUICK if arguments.quick else FULL
     if rounds := arguments.rounds:
         plan = plan._replace(rounds=rounds, slow_rounds=rounds, slowest_rounds=rounds)
+    if privilege.PRIVILEGED:
+        privilege.become(arguments.user, scratch)
     setting = machine.describe(scratch)
     print("bench: preparing the tree", file=sys.stderr)
     lab = Lab(scratch, plan, arguments.tree)
@@ -55,9 +69,9 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
     setting["tree"] = lab.tree.describe()
     print((report.as_json if arguments.json else report.as_markdown)(results, setting))
     if arguments.save:
-        arguments.save.write_text(report.as_json(results, setting))
+        privilege.as_root(Path.write_text, arguments.save, report.as_json(results, setting))
     if arguments.chart:
-        arguments.chart.write_text(chart.as_svg(results))
+        privilege.as_root(Path.write_text, arguments.chart, chart.as_svg(results))
 
 
 def main() -> int:

@@ -1,9 +1,11 @@
 """The peer btrfs, on a loop device."""
 
 import itertools
+import os
 from pathlib import Path
 
 from .command import run
+from .privilege import run_as_root
 
 _MIB = 2**20
 _SPARE_MIB = 768  # for metadata and snapshots
@@ -21,7 +23,8 @@ class Btrfs:
         # With holes in its image, btrfs would also wait for the host to allocate blocks.
         run("dd", "if=/dev/zero", f"of={image}", f"bs={_MIB}", f"count={size}", "conv=fsync")
         run("mkfs.btrfs", "--quiet", "--nodiscard", image)
-        run("mount", "-t", "btrfs", "-o", "loop,nodiscard,noatime", image, self._top)
+        run_as_root("mount", "-t", "btrfs", "-o", "loop,nodiscard,noatime", image, self._top)
+        run_as_root("chown", str(os.geteuid()), self._top)
         run("btrfs", "subvolume", "create", self.base)
         run("cp", "-a", f"{tree}/.", self.base)
         run("sync", "-f", self._top)
@@ -31,8 +34,9 @@ class Btrfs:
         return run("btrfs", "subvolume", "snapshot", self.base, target).seconds
 
     def forget_snapshots(self) -> None:
-        run("btrfs", "subvolume", "delete", "--commit-after", *self._top.glob("snapshot-*"))
-        run("btrfs", "subvolume", "sync", self._top)
+        snapshots = self._top.glob("snapshot-*")
+        run_as_root("btrfs", "subvolume", "delete", "--commit-after", *snapshots)
+        run_as_root("btrfs", "subvolume", "sync", self._top)
 
     def unmount(self) -> None:
-        run("umount", self._top)
+        run_as_root("umount", self._top)

@@ -18,14 +18,11 @@ from typing import NoReturn
 
 from . import command
 from .command import Failure
-
-# Read before a user namespace makes everyone look like root.
-PRIVILEGED = os.geteuid() == 0
+from .privilege import PRIVILEGED, die_with_parent
 
 _CLONE_NEWNS = 0x00020000
 _CLONE_NEWUSER = 0x10000000
 _CLONE_NEWPID = 0x20000000
-_PR_SET_PDEATHSIG = 1
 _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -53,7 +50,7 @@ def _isolate_next_child() -> None:
 def _be_process_one(work: Callable[[Path], None], scratch: Path) -> NoReturn:
     status = 1
     try:
-        _libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        die_with_parent()
         os.setsid()  # leaves the terminal's signals to the parent
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

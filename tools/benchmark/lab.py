@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from . import isolation, machine, trees
+from . import machine, privilege, trees
 from .btrfs import Btrfs
 from .command import run
 from .results import NotMeasured
@@ -75,9 +75,9 @@ class Lab:
         """An empty tmpfs."""
         path = self.new_path()
         path.mkdir()
-        run("mount", "-t", "tmpfs", "-o", "nr_inodes=0", "none", path)
+        privilege.run_as_root("mount", "-t", "tmpfs", "-o", "nr_inodes=0", "none", path)
         yield path
-        run("umount", path)
+        privilege.run_as_root("umount", path)
 
     @contextmanager
     def mounted_import(self, directory: Path) -> Iterator[tuple[Store, str, Path]]:
@@ -120,7 +120,7 @@ class Lab:
         return Btrfs(self.new_path(), self.tree.path)
 
     def on_btrfs(self, trial: Callable[[Btrfs], float]) -> Trial | NotMeasured:
-        if not isolation.PRIVILEGED:
+        if not privilege.PRIVILEGED:
             return NotMeasured("needs root")
         btrfs = self._btrfs
         return lambda: trial(btrfs)

@@ -5,7 +5,7 @@ import platform
 import re
 from pathlib import Path
 
-from . import isolation
+from . import privilege
 from .command import run
 
 _PROGRAMS = ("snapfs", "btrfs", "fuse-overlayfs", "fusermount3", "bwrap", "git")
@@ -40,7 +40,7 @@ def describe(scratch: Path) -> dict[str, str]:
         "memory": f"{memory / 2**30:.0f} GiB",
         "disk": f"{filesystem(scratch)} on {device} ({options})",
         "system": f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Linux {platform.release()}",
-        "user": "root" if isolation.PRIVILEGED else "unprivileged, as root of a user namespace",
+        "user": privilege.describe(),
         "load average at the start": f"{os.getloadavg()[0]:.2f}",
         "versions": ", ".join(_version(program) for program in _PROGRAMS),
     }

@@ -35,7 +35,7 @@ def mounted(lower: Path, directory: Path) -> Iterator[Overlay]:
     mount = run(PROGRAM, "-o", f"lowerdir={lower},upperdir={upper},workdir={work}", merged)
     ours = _daemons() - others
     yield Overlay(merged, mount.seconds)
-    run("umount", merged)
+    run("fusermount3", "-u", merged)
     for daemon in ours:
         os.waitpid(daemon, 0)  # or its exit would overlap the next sample
     run("rm", "-rf", directory)

@@ -49,7 +49,7 @@ def fork(lab: Lab) -> Iterator[Comparison]:
         "`btrfs subvolume snapshot`": lab.on_btrfs(snapshot),
         "mounting a fuse-overlayfs": mount,
     }
-    yield compare("`fork`", ours, quick, lab.plan.rounds).aiming(0.6)
+    yield compare("`fork`", ours, quick, lab.plan.rounds).aiming(0.4)
     slow = {"`cp -a`": copy, "`git worktree add`": worktree}
     yield compare("`fork`, in turns with copies", ours, slow, lab.plan.slow_rounds)
 

@@ -7,7 +7,7 @@ from .. import trees
 from ..command import run
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import compare
+from ..sampling import compare, interleave
 from ..store import BASE
 
 
@@ -50,7 +50,10 @@ def tenfold(lab: Lab) -> Iterator[Comparison]:
                 steps += [store("export", BASE, target), store("fsck"), store("gc")]
             return [step.seconds for step in steps], store.peak_memory()
 
-    (once, little), (ten, much) = measure(1), measure(10)
-    for work, ours, theirs in zip(works, ten, once):
-        yield Comparison(f"{work}, of ten times the tree", [ours], {"the tree once": [theirs]})
-    yield Comparison("the daemon's peak memory in those", [much], {"the same": [little]}, "bytes")
+    sizes = {"once": lambda: measure(1), "ten": lambda: measure(10)}
+    samples = interleave(sizes, lab.plan.slowest_rounds)
+    (once, little), (ten, much) = (zip(*samples[size]) for size in sizes)
+    for work, ours, theirs in zip(works, zip(*ten), zip(*once)):
+        row = Comparison(f"{work}, of ten times the tree", ours, {"the tree once": theirs})
+        yield row.aiming(11)
+    yield Comparison("the daemon's peak memory in those", much, {"the same": little}, "bytes")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .. import isolation
+from .. import privilege
 from ..btrfs import Btrfs
 from ..command import Failure, run
 from ..lab import Lab
@@ -53,10 +53,11 @@ def write_and_read(lab: Lab) -> Iterator[Comparison]:
                 return written, _copy(path, Path(os.devnull))
 
         samples = interleave({"snapfs": on_snapfs, "disk": on_disk}, lab.plan.slow_rounds)
-    works = {f"writing {size}, with `fsync`": "", "reading it in a fork": ", uncached"}
-    for step, (work, manner) in enumerate(works.items()):
+    writing = f"writing {size}, with `fsync`"
+    works = [(writing, "", 2.5), ("reading it in a fork", ", uncached", 1.5)]
+    for step, (work, manner, goal) in enumerate(works):
         ours, theirs = ([pair[step] for pair in samples[name]] for name in ("snapfs", "disk"))
-        yield Comparison(work, ours, {lab.filesystem + manner: theirs}).aiming(2.5)
+        yield Comparison(work, ours, {lab.filesystem + manner: theirs}).aiming(goal)
 
 
 def snapshot_after(lab: Lab) -> Iterator[Comparison]:
@@ -76,11 +77,11 @@ def snapshot_after(lab: Lab) -> Iterator[Comparison]:
             return times
 
         trials = {"snapfs": ours}
-        if isolation.PRIVILEGED:
+        if privilege.PRIVILEGED:
             btrfs = Btrfs(place, lab.empty, room_mib=lab.plan.large_file_mib)
             trials["btrfs"] = theirs
         samples = interleave(trials, lab.plan.slowest_rounds)
-        if isolation.PRIVILEGED:
+        if privilege.PRIVILEGED:
             btrfs.unmount()
 
     def row(work: str, first_step: int) -> Comparison:
@@ -111,5 +112,5 @@ def snapshot_beside(lab: Lab) -> Iterator[Comparison]:
             if writer.returncode:
                 raise Failure(f"dd ended with status {writer.returncode}")
     work, peers = f"`snapshot` while another workspace writes {size}", {"with no writer": quiet}
-    yield Comparison(f"{work}, median", beside, peers)
+    yield Comparison(f"{work}, median", beside, peers).aiming(2)
     yield Comparison(f"{work}, worst", beside, peers, statistic=max)

@@ -67,7 +67,7 @@ def sqlite(lab: Lab) -> Iterator[Comparison]:
                 f"{_COMMITS:,} SQLite commits, with journal mode `{journal}`",
                 project,
                 lambda top: run("sqlite3", "-bail", top / "db", script).seconds,
-            ).aiming(2)
+            ).aiming(1.3)
 
 
 def postgres_programs() -> Path:
@@ -99,4 +99,4 @@ def pgbench(lab: Lab) -> Iterator[Comparison]:
         project.mkdir()
         as_postgres(project, "initdb -N; " + serving.format("pgbench -iq -s 4"))
         work = f"pgbench, {4 * _COMMITS:,} transactions by 4 clients"
-        yield _compare(lab, work, project, transact).aiming(2)
+        yield _compare(lab, work, project, transact).aiming(1.3)

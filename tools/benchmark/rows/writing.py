@@ -55,7 +55,7 @@ def untar(lab: Lab) -> Iterator[Comparison]:
 
     works = [f"untar {lab.tree.files:,} files", "`rm -rf` of them"]
     unpacking, removing = _in_empty_places(lab, works, unpack_and_remove)
-    yield unpacking.aiming(2.5, 0.7)
+    yield unpacking.aiming(2.3, 0.7)
     yield removing.aiming(1.2)
 
 
