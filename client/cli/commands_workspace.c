@@ -14,13 +14,19 @@ static const struct option_spec rewind_options[] = {
 const struct command workspace_commands[] = {
     {"init", "import a directory or a container image as a new workspace",
      "Takes everything, .git and ignored files too, and from then on checkpoints the directory.\n"
-     "IMAGE is oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG] or rootfs:DIR.",
+     "IMAGE is docker://NAME, oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG]\n"
+     "or rootfs:DIR.",
      {{"path", TEXT, "DIR", true}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: the directory's)", 0},
               {"exclude", LIST, "GLOB", "leave out what matches, as in .gitignore", 0},
               {"no-track", FLAG, NULL, "do not checkpoint the directory as it changes", 0},
               {"home", LIST, "HOSTPATH", "copy this from your home to the workspace's", 0},
               {"image", TEXT, "IMAGE", "run in this image, whose files become part of the workspace", 0},
+              {"dockerfile", TEXT, "FILE", "build this, and run in the image", 0},
+              {"context", TEXT, "DIR", "what the build copies from (default: FILE's directory)", 0},
+              {"build-arg", LIST, "NAME[=VALUE]", "set an ARG of the Dockerfile", 0},
+              {"target", TEXT, "STAGE", "build up to this stage", 0},
+              {"no-cache", FLAG, NULL, "run every step of the build again", 0},
               {"project", TEXT, "/PATH", "where the project is in the image", 0},
               {"max-size", TEXT, "SIZE", "what the image may expand to (default 4G, plus 100 times its size)", 0})},
      SENDS_ENVIRONMENT, .show = show_init, .perform = request_init},

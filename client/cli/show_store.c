@@ -26,6 +26,9 @@ void show_df(const json_t *result)
     printf("besides, %s of index and %s of runs' output and recordings\n",
            size_text(json_number(result, "index")).text,
            size_text(json_number(result, "output")).text);
+    if (json_number(result, "images"))
+        printf("and %s kept from pulling and building images, which gc frees\n",
+               size_text(json_number(result, "images")).text);
 }
 
 static void show_damaged(const json_t *state)

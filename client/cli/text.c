@@ -72,8 +72,14 @@ void put_error(const char *lead, const json_t *answer)
 {
     const json_t *error = json_object_get(answer, "error");
     const char *hint = json_text(error, "hint") ?: "";
-    remark("%s%s%s%s", lead, json_text(error, "message") ?: error_text(-ENOMEM), *hint ? "; " : "",
-           hint);
+    const char *message = json_text(error, "message") ?: error_text(-ENOMEM);
+    size_t length =
+        strcspn(message, strcmp(json_text(error, "code") ?: "", "build") == 0 ? "\n" : "");
+    if (message[length]) { /* the failed step's output */
+        put_output(stderr, message + length + 1, strlen(message + length + 1));
+        fputc('\n', stderr);
+    }
+    remark("%s%.*s%s%s", lead, (int)length, message, *hint ? "; " : "", hint);
 }
 
 struct phrase size_text(json_int_t bytes)

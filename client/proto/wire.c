@@ -174,6 +174,7 @@ static const char *error_code(int result)
         {"protocol", {EPROTO}},
         {"timeout", {ETIME}},
         {"service", {ECHILD}},
+        {"build", {ENOEXEC}},
         {"untrusted", {EKEYREJECTED}},
         {"stopped", {EINPROGRESS}},
         {"unreachable", {EHOSTUNREACH}},

@@ -2,6 +2,7 @@ fs_sources += files(
   'areas.c',
   'config.c',
   'layer.c',
+  'layer_cache.c',
   'manifest.c',
   'rooted.c',
   'setup.c',

@@ -5,6 +5,7 @@
 #include "fs/image/unpack.h"
 
 #include "fs/image/layer.h"
+#include "fs/image/layer_cache.h"
 #include "fs/image/manifest.h"
 
 static int read_settings(const json_t *settings, struct image_config *out)
@@ -36,29 +37,79 @@ static int measure(const struct source *source, const struct strings *layers, ui
 }
 
 static int verify(struct unpack_context *unpack_context, struct span span, const char *name,
-                  const char *digest)
+                  const char *digest, bool decompress)
 {
     AUTO(stream_closep) struct stream *stream = NULL;
-    return stream_open(unpack_context, span, name, digest, false, &stream) ?: stream_finish(stream);
+    return stream_open(unpack_context, span, name, digest, decompress, &stream)
+               ?: stream_finish(stream);
 }
 
-static int unpack_layer(struct volume *volume, const struct source *source, const char *file,
-                        const char *unpacked_digest, size_t number)
+/* Without a volume, the layer is only checked. */
+static int unpack_layer(struct volume *volume, const struct unpack_request *request,
+                        const struct source *source, const char *file, const char *unpacked_digest,
+                        size_t number)
 {
     AUTO(span_close) struct span span = {.fd = -1};
     AUTO(stream_closep) struct stream *stream = NULL;
     AUTO_BUF struct buf name = {0};
     struct unpack_context *unpack_context = source->unpack_context;
     TRY(buf_printf(&name, "layer %zu of %s", number, source->path));
-    if (!digest_is_valid(unpacked_digest))
-        return FAIL(unpack_context->error, -EINVAL, "the configuration has no digest for %s",
-                    name.data);
     TRY(source_find(source, file, &span));
-    struct digest_text stored_digest = digest_in_name(file);
-    if (*stored_digest.text)
-        TRY(verify(unpack_context, span, name.data, stored_digest.text));
+    struct digest_text stored = digest_in_name(file);
+    int r = *stored.text ? verify(unpack_context, span, name.data, stored.text, false) : 0;
+    if (r < 0)
+        return r != -ECANCELED && request->is_fetched && unlinkat(source->fd, file, 0) == 0
+                   ? -EAGAIN
+                   : r;
+    if (!volume)
+        return *stored.text ? 0 : verify(unpack_context, span, name.data, unpacked_digest, true);
     TRY(stream_open(unpack_context, span, name.data, unpacked_digest, true, &stream));
     return layer_apply(volume, unpack_context, stream, name.data) ?: stream_finish(stream);
+}
+
+/* Only a limit that the user set counts what is not unpacked again. */
+static int reuse(struct volume *volume, struct unpack_context *unpack_context,
+                 const struct unpack_request *request, const struct unpacked *unpacked)
+{
+    struct budget *budget = &unpack_context->budget;
+    if (request->max_size)
+        TRY(budget_spend(budget, unpacked->spent - min_u64(unpacked->spent, budget->spent),
+                         unpack_context->error));
+    unpack_context->progress->files = unpacked->files;
+    unpack_context->progress->bytes = unpacked->bytes;
+    LOCKED_TREE(tree, volume);
+    tree_reset(tree, &unpacked->state);
+    return 0;
+}
+
+static int unpack_layers(struct volume *volume, const struct unpack_request *request,
+                         const struct source *source, char *const *files, const json_t *digests)
+{
+    struct unpack_context *context = source->unpack_context;
+    struct layer_key key = {""};
+    struct unpacked unpacked = {0};
+    for (size_t i = 0; files[i]; i++) {
+        const char *digest = json_string_value(json_array_get(digests, i)) ?: "";
+        if (!digest_is_valid(digest))
+            return FAIL(context->error, -EINVAL,
+                        "the configuration has no digest for layer %zu of %s", i + 1, source->path);
+        key = layer_key_above(key, digest);
+        if (request->cache && TRY(layer_cache_find(request->cache, key, &unpacked))) {
+            TRY(request->is_fetched ? 0
+                                    : unpack_layer(NULL, request, source, files[i], digest, i + 1));
+            TRY(reuse(volume, context, request, &unpacked));
+            continue;
+        }
+        uint64_t spent_before = context->budget.spent;
+        TRY(unpack_layer(volume, request, source, files[i], digest, i + 1));
+        unpacked.files = context->progress->files;
+        unpacked.bytes = context->progress->bytes;
+        unpacked.spent += context->budget.spent - spent_before;
+        if (request->cache)
+            TRY(volume_save(volume, &unpacked.state)
+                    ?: layer_cache_add(request->cache, key, &unpacked));
+    }
+    return 0;
 }
 
 int image_unpack(struct volume *volume, const struct unpack_request *request,
@@ -80,8 +131,5 @@ int image_unpack(struct volume *volume, const struct unpack_request *request,
         return FAIL(error, -EINVAL,
                     "the manifest of %s lists %zu layers, and its configuration %zu", request->path,
                     count, json_array_size(digests));
-    for (size_t i = 0; i < count; i++)
-        TRY(unpack_layer(volume, &source, strings_array(&manifest.layers)[i],
-                         json_string_value(json_array_get(digests, i)) ?: "", i + 1));
-    return 0;
+    return unpack_layers(volume, request, &source, strings_array(&manifest.layers), digests);
 }

@@ -17,6 +17,12 @@ struct unpack_request {
     const char *tag;     /* may be NULL if there is only one image for this machine */
     const char *scratch; /* a directory that can hold a compressed archive's content for a while */
     uint64_t max_size;   /* or 0 for the default */
+    struct store *cache; /* the volume's store, to use its unpacked layers; or NULL */
+    /*
+     * The files are snapfs's own copies. A layer that is in the cache is then not checked again,
+     * and one that is damaged is removed, which gives -EAGAIN.
+     */
+    bool is_fetched;
 };
 
 /* Applies the layers to a volume's root area, and fills in the image's ENV, WORKDIR and USER. */

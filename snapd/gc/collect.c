@@ -9,17 +9,19 @@
  * 2. The heads in the catalog, from which a workspace may be loaded at any time.
  * 3. Each loaded workspace, under its lock, so that no state is between a save and its snapshot.
  * 4. The heads again, and the snapshots. None is removed meanwhile, so one that a fork or a
- *    restore has carried back to a workspace is still there.
+ *    restore has carried back to a workspace is still there. The same goes for unpacked layers.
  * 5. Volumes with no head again: a reader anchors what it took from a workspace.
  */
 #include "snapd/gc/collect.h"
 
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "fs/image/layer_cache.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/reach.h"
 #include "snapd/gc/retention.h"
 #include "snapd/gc/splice.h"
+#include "snapd/images/cache.h"
 #include "snapd/runs/transcript.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
@@ -92,6 +94,7 @@ static int gather_roots(struct daemon *daemon, struct object_refs *roots)
     TRY(workspaces_each_open(daemon, add_workspace_roots, roots));
     TRY(store_scan(daemon->store, KEY_ALL_HEADS.text, add_head_roots, roots));
     TRY(snapshots_each(daemon->store, add_snapshot_roots, roots));
+    TRY(layer_cache_roots(daemon->store, roots));
     return engine_headless_roots(daemon->engine, roots);
 }
 
@@ -177,6 +180,8 @@ int collect(struct daemon *daemon, const struct collect_request *request,
     uint64_t before, after;
     *out = (struct collect_result){0};
     TRY(store_size(store, &before));
+    if (!request->automatic || store_is_starved(store) || image_cache_is_stale(daemon))
+        TRY(image_cache_clear(daemon, &out->freed));
     int r = attempt(daemon, request, false, &out->expired);
     /* What a damaged index has lost is still in some pack, which must not be taken for garbage. */
     if (r == -EBADMSG) {
@@ -185,7 +190,7 @@ int collect(struct daemon *daemon, const struct collect_request *request,
     }
     TRY(store_size(store, &after));
     note_collection(store, after);
-    out->freed = (json_int_t)(before - min_u64(before, after));
+    out->freed += (json_int_t)(before - min_u64(before, after));
     out->stored = (json_int_t)after;
     return r;
 }

@@ -1,6 +1,7 @@
 #include "fs/store/upkeep.h"
 #include "fs/tree/check.h"
 #include "snapd/health/inspect.h"
+#include "snapd/images/cache.h"
 #include "snapd/workspace/refs.h"
 
 enum {
@@ -100,6 +101,9 @@ int inspect_damage(struct daemon *daemon, bool repair, json_t **out)
     int r = examine_all(&examination);
     bool catalog_ok = r != -EBADMSG;
     TRY(catalog_ok ? r : 0);
+    /* Importing an image again must read its layers, to heal what they share with the damage. */
+    if (catalog_ok && json_array_size(examination.damaged))
+        image_cache_clear(daemon, &(json_int_t){0});
     const struct checker *checker = &examination.checker;
     *out =
         json_pack("{s:b, s:b, s:I, s:I, s:I, s:O, s:b}", "ok",

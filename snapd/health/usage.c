@@ -4,6 +4,7 @@
 #include "fs/tree/reach.h"
 #include "snapd/gc/retention.h"
 #include "snapd/health/inspect.h"
+#include "snapd/images/cache.h"
 #include "snapd/workspace/history.h"
 
 #include <fcntl.h>
@@ -135,6 +136,7 @@ int inspect_usage(struct daemon *daemon, json_t **out)
         (json_int_t)space.f_bavail * (json_int_t)space.f_frsize, "workspaces", ledger.rows);
     TRY(add_disk_use(usage, "index", AT_FDCWD, daemon->path, "index."));
     TRY(add_disk_use(usage, "output", daemon->logs, ".", ""));
+    TRY(json_put(usage, "images", json_integer((json_int_t)image_cache_size(daemon))));
     *out = STEAL(usage);
     return 0;
 }

@@ -4,8 +4,15 @@
 #include "fs/image/setup.h"
 #include "fs/image/unpack.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/images/pull.h"
 
-#define FORMS "write oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG] or rootfs:DIR"
+#define FORMS                              \
+    "write docker://NAME, oci:DIR[:TAG], " \
+    "oci-archive:FILE[:TAG], docker-archive:FILE[:TAG] or rootfs:DIR"
+
+enum {
+    FETCH_LIMIT = 3 /* each attempt replaces one damaged file of the cache */
+};
 
 struct reference {
     enum image_format format;
@@ -49,10 +56,6 @@ static int resolve_existing(const struct caller *caller, const char *path, size_
 static int parse_reference(const struct caller *caller, const char *image, struct reference *out)
 {
     const char *rest = parse_format(image, &out->format);
-    if (!rest && starts_with(image, "docker://"))
-        return FAIL_HINT(caller->error, -EINVAL,
-                         "fetch it first: skopeo copy docker://IMAGE oci:DIR",
-                         "%s is in a registry, and snapfs reads only files", image);
     if (!rest || !*rest)
         return FAIL_HINT(caller->error, -EINVAL, FORMS, "--image \"%s\" names no image", image);
     for (const char *end = rest + strlen(rest), *colon;; end = colon) {
@@ -64,9 +67,19 @@ static int parse_reference(const struct caller *caller, const char *image, struc
     }
 }
 
-int image_stem(const struct caller *caller, const char *image, struct buf *out)
+static bool is_in_registry(const char *image)
+{
+    return starts_with(image, REGISTRY_PREFIX) && image[strlen(REGISTRY_PREFIX)];
+}
+
+int image_stem(const struct caller *caller, const struct init_request *request, struct buf *out)
 {
     AUTO(reference_release) struct reference reference = {0};
+    const char *image = request->image;
+    if (!image)
+        return build_locate(caller, &request->build, &reference.path, out);
+    if (is_in_registry(image))
+        return buf_add(out, strrchr(image, '/'), strcspn(strrchr(image, '/'), ":@"));
     TRY(parse_reference(caller, image, &reference));
     const char *path = reference.path.data, *ending = strstr(strrchr(path, '/'), ".tar");
     return buf_add(out, path, ending ? (size_t)(ending - path) : reference.path.length);
@@ -113,23 +126,52 @@ static int make_root(struct volume *volume)
     return inode_make_root(tree, AREA_ROOT, 0755);
 }
 
+/* Leaves the image as an OCI layout in the cache's work directory. */
+static int fetch(const struct caller *caller, const struct init_request *request,
+                 const char *origin, const struct image_cache *cache)
+{
+    return request->image ? image_pull(caller, cache, request->image, origin, request->watcher)
+                          : image_build(caller, cache, &request->build, origin, request->watcher);
+}
+
+static int import_layers(const struct caller *caller, const struct init_request *request,
+                         const char *origin, struct unpack_request unpack, struct volume *volume,
+                         struct image_config *config, struct progress *progress)
+{
+    AUTO_IMAGE_CACHE struct image_cache cache = IMAGE_CACHE_INIT;
+    TRY(image_cache_open(caller, &cache));
+    unpack.is_fetched = !unpack.path;
+    unpack.path = unpack.path ?: cache.work.data;
+    unpack.scratch = caller->daemon->path;
+    unpack.cache = caller->daemon->store;
+    int r = -EAGAIN;
+    for (int attempt = 0; r == -EAGAIN && attempt < FETCH_LIMIT; attempt++) {
+        image_config_release(config);
+        *caller->error = (struct error){0};
+        TRY(unpack.is_fetched ? fetch(caller, request, origin, &cache) : 0);
+        r = image_unpack(volume, &unpack, config, progress, caller->error);
+    }
+    return r;
+}
+
 int image_import(const struct caller *caller, const struct init_request *request,
                  const char *origin, struct volume *volume, struct progress *progress)
 {
     AUTO(reference_release) struct reference reference = {0};
     AUTO_IMAGE_CONFIG struct image_config config = {0};
     uint64_t max_size = 0;
-    TRY(parse_reference(caller, request->image, &reference));
+    if (request->image && !is_in_registry(request->image))
+        TRY(parse_reference(caller, request->image, &reference));
     TRY(check_request(request, &reference, &max_size, caller->error));
     TRY(make_root(volume));
     if (reference.format == IMAGE_ROOTFS)
         TRY(import_directory(caller, reference.path.data,
                              origin ? (char *[]){NULL} : request->excludes, volume, progress));
     else
-        TRY(image_unpack(volume,
-                         &(struct unpack_request){reference.format, reference.path.data,
-                                                  reference.tag, caller->daemon->path, max_size},
-                         &config, progress, caller->error));
+        TRY(import_layers(caller, request, origin,
+                          (struct unpack_request){reference.format, reference.path.data,
+                                                  reference.tag, .max_size = max_size},
+                          volume, &config, progress));
     LOCKED_TREE(tree, volume);
     return image_setup(tree, &(struct image_setup_options){request->project ?: origin, origin},
                        &config, caller->error);

@@ -1,4 +1,4 @@
-/* The part of `init` that reads --image. */
+/* The part of `init` that reads --image and --dockerfile. */
 #pragma once
 
 #include "snapd/import/import.h"
@@ -8,4 +8,4 @@ int image_import(const struct caller *caller, const struct init_request *request
                  const char *origin, struct volume *volume, struct progress *progress);
 
 /* The path that an image is named after: `oci:debian:12` gives `debian`. */
-int image_stem(const struct caller *caller, const char *image, struct buf *out);
+int image_stem(const struct caller *caller, const struct init_request *request, struct buf *out);

@@ -45,8 +45,8 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
 {
     AUTO_STRINGS struct strings skipped = {0};
     TRY(host_paths_forbidden(caller->daemon, &skipped));
-    TRY(request->image ? image_import(caller, request, origin, volume, progress)
-                       : make_areas(caller, volume, origin));
+    TRY(init_has_image(request) ? image_import(caller, request, origin, volume, progress)
+                                : make_areas(caller, volume, origin));
     for (char *const *path = request->homes; path && *path; path++)
         TRY(import_home(caller, volume, origin, *path, progress));
     if (origin)
@@ -58,10 +58,20 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
 
 static int check_request(const struct init_request *request, struct error *error)
 {
-    if (!request->image && !request->directory)
-        return FAIL_HINT(error, -EINVAL, "give the project's directory, or --image",
+    const struct build_request *build = &request->build;
+    const char *for_build = build->context                          ? "--context"
+                            : build->target                         ? "--target"
+                            : build->arguments && *build->arguments ? "--build-arg"
+                            : build->no_cache                       ? "--no-cache"
+                                                                    : NULL;
+    if (request->image && build->dockerfile)
+        return FAIL(error, -EINVAL, "give only one of --image and --dockerfile");
+    if (for_build && !build->dockerfile)
+        return FAIL(error, -EINVAL, "%s needs --dockerfile", for_build);
+    if (!init_has_image(request) && !request->directory)
+        return FAIL_HINT(error, -EINVAL, "give the project's directory, --image or --dockerfile",
                          "init needs DIR");
-    return !request->image && (request->project || request->max_size)
+    return !init_has_image(request) && (request->project || request->max_size)
                ? FAIL(error, -EINVAL, "%s needs --image",
                       request->project ? "--project" : "--max-size")
                : 0;
@@ -73,7 +83,7 @@ static int choose_name(const struct caller *caller, const struct init_request *r
     AUTO_BUF struct buf stem = {0};
     if (request->name)
         return buf_printf(out, "%s", request->name);
-    TRY(origin ? 0 : image_stem(caller, request->image, &stem));
+    TRY(origin ? 0 : image_stem(caller, request, &stem));
     return name_from_path(origin ?: stem.data, out);
 }
 
@@ -106,10 +116,10 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     AUTO_OUTSIDE struct outside outside = {0};
     AUTO_JSON json_t *unseen = NULL;
     TRY(fill(caller, volume, origin.data, request, progress));
-    TRY(request->image ? 0 : import_links(caller, volume, origin.data, &outside, &unseen));
+    TRY(init_has_image(request) ? 0 : import_links(caller, volume, origin.data, &outside, &unseen));
     int r = volume_save(volume, &state);
     if (r < 0)
-        return FAIL_ERRNO(caller->error, r, "cannot store %s", origin.data ?: request->image);
+        return FAIL_ERRNO(caller->error, r, "cannot store %s", origin.data ?: request->image ?: "the image");
 
     struct workspace_record record = {.id = id_random(), .origin = origin.data};
     record.root = record.id;

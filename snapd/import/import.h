@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/transfer/transfer.h"
-#include "snapd/core/daemon.h"
+#include "snapd/images/build.h"
 
 struct init_request {
     const char *directory; /* may be NULL, with an image */
@@ -11,7 +11,14 @@ struct init_request {
     char *const *homes; /* paths in the caller's home, for the home area; may be NULL */
     const char *image, *project, *max_size; /* as the user wrote them, or NULL */
     bool track;
+    struct build_request build; /* in place of an image, if it has a Dockerfile */
+    struct tool_watcher watcher;
 };
+
+static inline bool init_has_image(const struct init_request *request)
+{
+    return request->image || request->build.dockerfile;
+}
 
 /* Gives {"workspace", "snapshot", "origin", "files", "bytes", "tracked"}. */
 int import_workspace(const struct caller *caller, const struct init_request *request,

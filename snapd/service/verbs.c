@@ -10,14 +10,34 @@
 #include "snapd/workspace/create.h"
 #include "snapd/workspace/snapshot.h"
 
+static int report_tool(void *call, const char *line, uint64_t bytes)
+{
+    if (line)
+        return send_progress(call, json_pack("{s:o}", "line", json_bytes(line)));
+    return send_progress(call, bytes && progress_is_due(call)
+                                   ? json_pack("{s:I}", "bytes", (json_int_t)bytes)
+                                   : NULL);
+}
+
 static int handle_init(struct call *call)
 {
-    AUTO_STRINGS struct strings excludes = {0}, homes = {0};
+    AUTO_STRINGS struct strings excludes = {0}, homes = {0}, arguments = {0};
     TRY(list(call, "exclude", &excludes));
     TRY(list(call, "home", &homes));
+    TRY(list(call, "build_arg", &arguments));
     struct init_request request = {
-        text(call, "path"),  text(call, "name"),    strings_array(&excludes), strings_array(&homes),
-        text(call, "image"), text(call, "project"), text(call, "max_size"),   flag(call, "track")};
+        .directory = text(call, "path"),
+        .name = text(call, "name"),
+        .excludes = strings_array(&excludes),
+        .homes = strings_array(&homes),
+        .image = text(call, "image"),
+        .project = text(call, "project"),
+        .max_size = text(call, "max_size"),
+        .track = flag(call, "track"),
+        .build = {text(call, "dockerfile"), text(call, "context"), text(call, "target"),
+                  strings_array(&arguments), flag(call, "no_cache")},
+        .watcher = {report_tool, call},
+    };
     return import_workspace(&call->caller, &request, PROGRESS_OF(call), &call->result);
 }
 
@@ -186,7 +206,9 @@ static int handle_rm(struct call *call)
 #define REWIND_FIELDS " stop:b restart:b live:b"
 
 const struct verb workspace_verbs[] = {
-    {"init", handle_init, "path:s name:s exclude:l home:l image:s project:s max_size:s track:b"},
+    {"init", handle_init,
+     "path:s name:s exclude:l home:l image:s project:s max_size:s track:b "
+     "dockerfile:s context:s target:s build_arg:l no_cache:b"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
     {"unmount", handle_unmount, "workspace:S force:b"},

@@ -66,7 +66,8 @@ static int try_layer(struct trial *trial, const struct buf *input)
 
 static int unpack(struct trial *trial, enum image_format format, const char *tag)
 {
-    struct unpack_request request = {format, trial->path.data, tag, "/dev/shm", MAX_SIZE};
+    struct unpack_request request = {format, trial->path.data, tag, "/dev/shm",
+                                     .max_size = MAX_SIZE};
     return image_unpack(trial->volume, &request, &trial->config, &trial->progress, &trial->error);
 }
 

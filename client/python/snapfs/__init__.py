@@ -10,6 +10,7 @@ and `deepagents` are imported by name. The other modules are not part of the int
 from . import _wire
 from ._explore import Patch
 from .errors import (
+    BuildError,
     BusyError,
     CommandError,
     ConflictError,
@@ -61,6 +62,7 @@ __all__ = [
     "AsyncStore",
     "AsyncWorkspace",
     "Bisection",
+    "BuildError",
     "BusyError",
     "Candidate",
     "Change",

@@ -91,6 +91,12 @@ class StoppedError(SnapfsError):
     code = "stopped"
 
 
+class BuildError(SnapfsError):
+    """A Dockerfile did not build. The message names the step, and ends with what it printed."""
+
+    code = "build"
+
+
 class UntrustedError(SnapfsError):
     """snapfs.yaml asks for something outside the sandbox that the user has not trusted."""
 

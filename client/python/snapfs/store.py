@@ -48,14 +48,21 @@ class AsyncStore:
         exclude: Iterable[str] = (),
         home: Paths = (),
         image: PathLike | None = None,
+        dockerfile: PathLike | None = None,
+        context: PathLike | None = None,
+        build_args: Mapping[str, str] | None = None,
+        target: str | None = None,
+        no_cache: bool = False,
         project: PathLike | None = None,
         max_size: Size | None = None,
         track: bool = False,
     ) -> AsyncWorkspace:
         """Imports a directory, an image or both. They are only read.
 
-        With `track`, the daemon checkpoints the directory as it changes.
+        `image` may be `docker://NAME`. `dockerfile` builds one instead, from `context` or else
+        from its own directory. With `track`, the daemon checkpoints the directory as it changes.
         """
+        arguments = checked_variables(build_args or {})
         request = {
             "path": None if directory is None else host_path(directory),
             "name": name,
@@ -63,6 +70,11 @@ class AsyncStore:
             "home": [host_path(path) for path in words(home)],
             "environment": self._link.variables(),
             "image": None if image is None else host_path(image),
+            "dockerfile": None if dockerfile is None else host_path(dockerfile),
+            "context": None if context is None else host_path(context),
+            "build_arg": [f"{key}={value}" for key, value in arguments.items()] or None,
+            "target": target,
+            "no_cache": no_cache or None,
             "project": None if project is None else word(project),
             "max_size": amount(max_size),
             "track": track or None,

@@ -22,7 +22,8 @@ RUN_OPTIONS = """
     publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record [no-]parallel seed= scratch="""
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
-    "init [DIR]": "name= exclude= no-track home= image= project= max-size=",
+    "init [DIR]": "name= exclude= no-track home= image= project= max-size="
+    " dockerfile= context= build-arg= target= no-cache",
     "fork REF NAME...": "count=",
     "snapshot WS [LABEL]": "message/m= force/f",
     "restore WS REF [-- PATH...]": REWIND_OPTIONS,
@@ -83,7 +84,8 @@ RUN_FIELDS = """
     detach:b linger:b discard:b record:b parallel:b seed:i device:l nested:b profile"""
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"
 REQUESTS = {
-    "init": "path name exclude:l home:l image project max_size track:b",
+    "init": "path name exclude:l home:l image project max_size track:b"
+    " dockerfile context target build_arg:l no_cache:b",
     "fork": "ref names:l count:i",
     "snapshot": "workspace label message force:b",
     "restore": "workspace ref paths:l stop:b restart:b live:b",
@@ -228,7 +230,7 @@ SESSION = [
     ("rm other", 0, "removed.workspace removed.snapshot"),
     ("gc", 0, "expired:i freed:i stored:i"),
     ("df", 0,
-     """logical:i stored:i reclaimable:i available:i index:i output:i workspaces.name
+     """logical:i stored:i reclaimable:i available:i index:i output:i images:i workspaces.name
      workspaces.logical:i workspaces.exclusive:i"""),
     ("fsck", 0, "ok:b catalog_ok:b objects:i bytes:i damaged_objects:i damaged:a repaired:b"),
     ("doctor --sandbox", 0,
@@ -251,7 +253,7 @@ FOR_PROGRAMS = [
 
 ERROR_CODES = """
     not_found exists busy conflict invalid limit permission no_space io damaged unavailable protocol
-    untrusted service timeout stopped unreachable disconnected"""
+    untrusted build service timeout stopped unreachable disconnected"""
 
 PAGES = ["protocol", "landing", "bisect"]  # which list them
 TYPES = {"s": [str], "i": [int], "f": [int, float], "b": [bool], "l": [list], "a": [list],

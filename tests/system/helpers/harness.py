@@ -199,6 +199,8 @@ class Snapfs:
 
     def close(self):
         """Fails if the daemon left a mount behind, or a sanitizer or an assertion objected."""
+        if os.access(self.store / "images/buildah", os.F_OK):
+            self("gc", status=None)  # rm cannot remove the files of a build's other users
         self("daemon", "stop", "--force", status=None)
         left = mounts_below(self.top)
         for path in left:

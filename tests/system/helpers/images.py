@@ -58,6 +58,13 @@ def build_oci(rootfs, layout, env=(), workdir="", user="", tag="latest"):
     return layout
 
 
+def path_with_only_snapfs(snapfs):
+    """Variables for a user who has no other program."""
+    (snapfs.top / "bin").mkdir(exist_ok=True)
+    (snapfs.top / "bin/snapfs").symlink_to(shutil.which("snapfs"))
+    return {"PATH": str(snapfs.top / "bin")}
+
+
 def entry(name, content=b"", **fields):
     """A member of a layer: a directory if its name ends with a slash, unless `type` says more."""
     info = tarfile.TarInfo(name)

@@ -420,9 +420,9 @@ def test_what_cannot_be_imported_is_named(snapfs, layout):
     layout.index(layout.image(layer(entry("file"))))
     os.mkfifo(snapfs.top / "pipe")
     for arguments, cause in [
-        (["debian:12"], "write oci:DIR"),
+        (["debian:12"], "write docker://NAME, oci:DIR"),
         (["oci:"], "names no image"),
-        (["docker://localhost/app"], "skopeo copy"),
+        (["docker://"], "names no image"),
         (["oci:missing:tag"], "cannot read the image missing: No such file"),
         (["oci:home"], "is not an OCI layout"),
         (["docker-archive:image"], "looks like one for oci"),

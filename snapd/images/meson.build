@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'build.c',
+  'cache.c',
+  'pull.c',
+  'tool.c',
+)
