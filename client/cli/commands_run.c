@@ -34,10 +34,12 @@ const struct command run_commands[] = {
      "On a throwaway fork of its starting snapshot, with the same input; after --record, also the\n"
      "same thread order, clocks and random numbers. Exits with 1 if the output, status or\n"
      "files differ.",
-     {RUN},
+     {RUN, {"arguments", LIST, "GDB-ARG", true}},
      {OPTIONS({"on", TEXT, "REF", "start from these files instead, to try a fix", 0},
               {"attempts", NUMBER, "N", "with --on, try both the old and the new files up to N times", 0},
               {"env", LIST, "NAME[=VALUE]", "supply a variable that a push left out", 'e'},
+              {"gdb", FLAG, NULL, "debug the replay in gdb, with the arguments after --", 0},
+              {"program", TEXT, "NAME", "with --gdb, debug this program and not the one that failed", 0},
               {"shell", FLAG, NULL, "open a shell in place of the command, and compare nothing", 0})},
      SENDS_ENVIRONMENT | CAPTURES,
      .show_for = show_replay, .status = status_of_replay, .perform = request_replay},

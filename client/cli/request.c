@@ -239,7 +239,7 @@ int request_run(const struct invocation *invocation, json_t **answer)
 int request_replay(const struct invocation *invocation, json_t **answer)
 {
     unsigned added =
-        json_flag(invocation->request, "shell") ? READS_INPUT | IS_RUN | MAY_BE_INTERACTIVE : 0;
+        replay_is_session(invocation->request) ? READS_INPUT | IS_RUN | MAY_BE_INTERACTIVE : 0;
     return perform(invocation, invocation->command->traits | added, NULL, NULL, answer);
 }
 

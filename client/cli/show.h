@@ -33,6 +33,7 @@ result_printer show_config, show_run, show_ending, show_ps, show_record, show_st
 reply_printer show_replay;
 int status_of_run(const json_t *result);
 int status_of_replay(const json_t *result);
+bool replay_is_session(const json_t *request); /* in a shell or gdb, so nothing is compared */
 
 /* show_up.c. The first puts each service on a line, after `indent`. */
 void put_services(const char *indent, const json_t *rows);

@@ -98,9 +98,14 @@ static void show_experiment(const json_t *result)
                100 * json_real_value(json_object_get(result, "chance")));
 }
 
+bool replay_is_session(const json_t *request)
+{
+    return json_flag(request, "shell") || json_flag(request, "gdb");
+}
+
 void show_replay(const json_t *result, const json_t *request)
 {
-    if (json_flag(request, "shell")) {
+    if (replay_is_session(request)) {
         show_ending(result);
         return;
     }

@@ -78,15 +78,17 @@ int make_packet_pair(int *ours, int *theirs)
                      theirs);
 }
 
-int close_others(int a, int b)
+int close_all_but(const int *kept, size_t count)
 {
-    int highest = a > b ? a : b;
-    if (close_range((unsigned)(highest + 1), ~0U, CLOSE_RANGE_UNSHARE) < 0)
-        return last_error();
-    int lowest = a + b - highest;
-    if (highest > lowest + 1)
-        close_range((unsigned)(lowest + 1), (unsigned)highest - 1, 0);
-    if (lowest > 0)
-        close_range(0, (unsigned)lowest - 1, 0);
+    /* From the top down, so that the new table starts with few descriptors. */
+    for (unsigned end = ~0U; end;) {
+        unsigned first = 0;
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= (int)first && (unsigned)kept[i] < end)
+                first = (unsigned)kept[i] + 1;
+        if (first < end && close_range(first, end - 1, CLOSE_RANGE_UNSHARE) < 0)
+            return last_error();
+        end = first ? first - 1 : 0;
+    }
     return 0;
 }

@@ -17,5 +17,7 @@ int receive_with_fds(int socket, void *bytes, size_t length, int flags, int *fds
 int make_pipe(int *reader, int *writer);
 int make_packet_pair(int *ours, int *theirs);
 
-/* Gives the calling thread a descriptor table of its own, with only these two; either may be -1. */
-int close_others(int a, int b);
+/* Gives the calling thread a descriptor table of its own, with only these; any may be -1. */
+int close_all_but(const int *kept, size_t count);
+#define close_others(...) \
+    close_all_but((int[]){__VA_ARGS__}, sizeof((int[]){__VA_ARGS__}) / sizeof(int))

@@ -22,6 +22,7 @@ enum {
 
 struct command {
     struct exec_request exec_request;
+    struct given_files given;
     struct buf directory;
     struct strings argv, env;
 };
@@ -33,12 +34,16 @@ static void command_free(struct command *command)
     strings_free(&command->env);
 }
 
-static int await_exec_request(struct buf *bytes)
+static int await_exec_request(struct buf *bytes, struct given_files *given)
 {
     for (;;) {
         enum instruction instruction;
-        AUTO_CLOSE int file = -1;
-        TRY(receive_with_fd(FD_INSTRUCTIONS, &instruction, sizeof(instruction), 0, &file));
+        int fds[1 + COUNT_OF(given->fds)] = {-1};
+        int count = TRY(receive_with_fds(FD_INSTRUCTIONS, &instruction, sizeof(instruction), 0, fds,
+                                         COUNT_OF(fds)));
+        AUTO_CLOSE int file = *fds;
+        memcpy(given->fds, fds + 1, sizeof(given->fds));
+        given->count = count ? (size_t)count - 1 : 0;
         if (instruction == INSTRUCTION_RUN)
             return read_rest(file, bytes);
         TRY(assembly_check(file)
@@ -49,7 +54,7 @@ static int await_exec_request(struct buf *bytes)
 static int read_exec_request(struct command *command)
 {
     AUTO_BUF struct buf bytes = {0};
-    TRY(await_exec_request(&bytes));
+    TRY(await_exec_request(&bytes, &command->given));
     if (bytes.length <= sizeof(command->exec_request))
         return -EINVAL;
     memcpy(&command->exec_request, bytes.data, sizeof(command->exec_request));
@@ -141,6 +146,9 @@ static _Noreturn void exec_command(const struct command *command, int exec_statu
         dup2(command->exec_request.merges_errors ? FD_OUTPUT : FD_ERRORS, 2) < 0 ||
         close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         _exit(EXIT_NO_START);
+    for (size_t i = 0; i < command->given.count && !command->exec_request.traced; i++)
+        if (dup2(command->given.fds[i], 3 + (int)i) < 0)
+            _exit(EXIT_NO_START);
     char **argv = strings_array(&command->argv);
     environ = strings_array(&command->env);
     execvp(argv[0], argv);
@@ -177,7 +185,9 @@ int enter(void)
                                                           : 0,
                       "start the command"));
     TRY(command.exec_request.traced
-            ? print_failure(tracer_start(FD_TAPE, ours), "trace the command")
+            ? print_failure(
+                  tracer_start(FD_TAPE, ours, command.given.count ? *command.given.fds : -1),
+                  "trace the command")
             : 0);
     TRY(print_failure(report_start(&command.exec_request, keepers, calls, &exec_status),
                       "start the command"));

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'compare.c',
+  'debugger.c',
   'experiment.c',
   'replay.c',
   'run_group.c',

@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "snapd/replay/compare.h"
+#include "snapd/replay/debugger.h"
 #include "snapd/replay/experiment.h"
 #include "snapd/replay/supply.h"
 #include "snapd/runs/discard.h"
@@ -119,7 +120,8 @@ static int start(struct replay *replay, bool other_files, struct run_group *grou
     request->other_files = other_files;
     request->variables = other_files ? NULL : &record->variables;
     /* The default timeout depends on how a run is supervised, so the original's is spelled out. */
-    TRY(text_set(&record->options.timeout, phrase("%lldms", record->limits.timeout_ms).text));
+    json_int_t timeout = request->debugged ? 0 : record->limits.timeout_ms;
+    TRY(text_set(&record->options.timeout, phrase("%lldms", timeout).text));
     return run_group_start(group, &replay->caller, request);
 }
 
@@ -200,6 +202,40 @@ static int check_fix(struct replay *replay, json_int_t limit, struct run_group *
                ?: experiment_report(&experiment, verdict);
 }
 
+static int check_ended(const struct caller *caller, const struct run_record *original)
+{
+    return id_is_set(original->after) ? 0
+                                      : FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
+                                                  "r%lld has not ended", original->number);
+}
+
+int replay_debug(const struct caller *caller, const struct replay_request *request,
+                 const char *program, const struct run_request *session, struct run_client client,
+                 json_t **report)
+{
+    AUTO(replay_release) struct replay replay = {0};
+    AUTO(debugger_link_close) struct debugger_link link = DEBUGGER_LINK_INIT;
+    AUTO_RUN_GROUP struct run_group group = {.client = -1};
+    if (request->on)
+        return FAIL_HINT(
+            caller->error, -EINVAL, "record a failure on those files, and debug that",
+            "--gdb cannot go with --on, since other files cannot follow the recording");
+    TRY(prepare(caller, request, &replay));
+    TRY(check_ended(caller, &replay.original.record) ?: load_input(&replay, &group));
+    TRY(debugger_link_open(&link));
+    replay.request.debugged = program ?: "";
+    replay.request.given = (struct given_files){{link.tracers}, 1};
+    TRY(start(&replay, false, &group));
+    struct phrase fork = keep_fork(run_group_first(&group));
+    struct run_request gdb = *session;
+    gdb.workspace = fork.text;
+    gdb.options = &replay.rerun.record.options;
+    int r = debugger_run(&replay.caller, &gdb, &link, &group, client, report);
+    run_group_release(&group);
+    discard_workspace(caller->daemon, fork.text);
+    return r;
+}
+
 int replay_run(const struct caller *caller, const struct replay_request *request, int client,
                json_int_t *number, json_t **verdict)
 {
@@ -210,10 +246,7 @@ int replay_run(const struct caller *caller, const struct replay_request *request
         return FAIL(caller->error, -EINVAL, "--attempts goes with --on, and must be 0 or more");
     TRY(prepare(caller, request, &replay));
     replay.services.client = client;
-    if (!id_is_set(original->after))
-        return FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
-                         "r%lld has not ended, so there is nothing to compare with",
-                         original->number);
+    TRY(check_ended(caller, original));
     TRY(finished_run_open(caller, &replay.original));
     TRY(load_input(&replay, &group));
     TRY(start(&replay, request->on, &group));

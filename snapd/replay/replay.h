@@ -21,3 +21,11 @@ int replay_run(const struct caller *caller, const struct replay_request *request
  * traced. */
 int replay_enter(const struct caller *caller, const struct replay_request *request,
                  const struct run_request *shell, struct run_client client, json_t **report);
+
+/*
+ * Replays under gdb, which gets the streams of `session`, and its command as arguments. `program`
+ * names the process to debug; without it, that is the one that failed. Reports on gdb's run.
+ */
+int replay_debug(const struct caller *caller, const struct replay_request *request,
+                 const char *program, const struct run_request *session, struct run_client client,
+                 json_t **report);

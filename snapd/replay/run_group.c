@@ -27,8 +27,7 @@ static void stand_in(void *context)
     ticker_wake(&group->deputy);
 }
 
-/* Services take long to start and stop, and a run that is not served would block and time out. */
-static int hand_over(struct run_group *group)
+int run_group_hand_over(struct run_group *group)
 {
     return group->members.count ? ticker_start(&group->deputy, DEPUTY_TURN, stand_in, group) : 0;
 }
@@ -40,10 +39,15 @@ int run_group_start(struct run_group *group, const struct caller *caller,
     size_t waits = 1 + (group->members.count + 1) * WAITS_EACH;
     TRY(ARRAY_RESERVE(&group->members, 1) ?: ARRAY_RESERVE(&group->waits, waits));
     struct member member = {0};
-    TRY(request->start_services ? hand_over(group) : 0);
+    TRY(request->start_services ? run_group_hand_over(group) : 0);
     int r = run_begin(caller, request, &member.run);
     ticker_stop(&group->deputy);
     return r ?: ARRAY_PUSH(&group->members, member);
+}
+
+struct run *run_group_first(const struct run_group *group)
+{
+    return group->members.items->run;
 }
 
 void run_group_stop(struct run_group *group)
@@ -95,7 +99,7 @@ static void react(const struct run_group *group, struct member *member, const st
     if (own[0].revents)
         member->fed += supervise_feed(member->run, group->input.data + member->fed,
                                       group->input.length - member->fed);
-    member->ended = supervise_react(member->run, own + 1, NULL, NULL);
+    member->ended = supervise_react(member->run, own + 1, group->on_output, group->output_context);
 }
 
 static void poll_all(struct run_group *group, bool with_client, int64_t deadline)
@@ -142,7 +146,7 @@ struct run *run_group_next(struct run_group *group, int64_t deadline)
     while (!(run = take_ended(group)) && group->members.count && clock_steady() < deadline)
         poll_all(group, true, deadline);
     if (run && run->record.with_services)
-        stop_on_failure(group, hand_over(group));
+        stop_on_failure(group, run_group_hand_over(group));
     return run;
 }
 

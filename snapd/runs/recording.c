@@ -153,6 +153,34 @@ int recording_load(const struct daemon *daemon, json_int_t run, bool other_files
     return 0;
 }
 
+static tape_offset thread_after(const struct tape_thread *thread, tape_offset at)
+{
+    return thread->next >= at + sizeof(*thread) ? thread->next : 0;
+}
+
+int recording_prepare_for_gdb(const struct recording *recording, json_int_t run,
+                              const char *program, struct error *error)
+{
+    if (!recording || !recording->exact)
+        return FAIL_HINT(error, -EINVAL,
+                         "record it with run --record, or start gdb in replay --shell",
+                         "r%lld has no recording of its threads' order", run);
+    struct tape_header header;
+    struct tape_thread thread;
+    char name[sizeof(thread.name)] = {0};
+    program = strrchr(program, '/') ? strrchr(program, '/') + 1 : program;
+    memcpy(name, program, strnlen(program, sizeof(name)));
+    TRY(read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
+    for (tape_offset at = header.recorded.threads; *name; at = thread_after(&thread, at)) {
+        if (read_item(recording->tape, at, &thread, sizeof(thread)) < 0)
+            return FAIL(error, -ENOENT, "r%lld executed no program named \"%s\"", run, program);
+        if (strncmp(thread.name, name, sizeof(name)) == 0)
+            break;
+    }
+    return pwrite_all(recording->tape, name, sizeof(name),
+                      TAPE_START + offsetof(struct tape_schedule, debugged));
+}
+
 int recording_begin(struct recording *recording, struct volume *volume)
 {
     if (recording->replaying)
@@ -236,7 +264,7 @@ static json_t *find_mismatch(int tape, tape_offset first)
     struct mismatch worst = {.kind = NO_MISMATCH};
     struct tape_thread thread;
     for (tape_offset at = first; read_item(tape, at, &thread, sizeof(thread)) == 0;
-         at = thread.next >= at + sizeof(thread) ? thread.next : 0) {
+         at = thread_after(&thread, at)) {
         struct mismatch mismatch = compare_thread(tape, &thread);
         if (mismatch.kind <= worst.kind)
             continue;

@@ -30,6 +30,10 @@ int recording_new(struct optional_number seed, enum recording_kind kind, struct 
 int recording_load(const struct daemon *daemon, json_int_t run, bool other_files,
                    struct recording **out, struct error *error);
 
+/* Chooses the program that gdb debugs, or with "" the one that failed. `recording` may be NULL. */
+int recording_prepare_for_gdb(const struct recording *recording, json_int_t run,
+                              const char *program, struct error *error);
+
 /* Call it just before the command starts. */
 int recording_begin(struct recording *recording, struct volume *volume);
 

@@ -64,6 +64,7 @@ struct run_request {
     bool attachable;             /* it outlives its client: attach.h */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
+    struct given_files given;
     const struct run_service *service; /* or NULL */
 
     /* If set, this starts the services of a throwaway fork before the run begins there. */
@@ -73,6 +74,7 @@ struct run_request {
     /* If set, it runs on a throwaway fork of this, with no defaults, named after `workspace`. */
     const char *ref;
     json_int_t replay_of; /* the run whose recording, if it has one, is played back; or 0 */
+    const char *debugged; /* a replay's program for gdb: "" for the one that failed; or NULL */
     bool other_files;     /* than that run had */
     const struct strings *variables; /* of that run, to be given again; or NULL */
     bool chaos;                      /* a recording of it varies the order of its threads widely */

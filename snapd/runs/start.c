@@ -208,6 +208,7 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     struct phrase name = run_name(run->number);
     struct sandbox_spec spec = launch->spec;
     spec.name = name.text;
+    spec.given = launch->request->given;
     spec.view.shares = shares;
     spec.view.share_count = layout->count;
     if (run->agent && run->agent->directory.length)
@@ -274,6 +275,9 @@ int run_start(struct launch *launch, struct run **out)
     TRY(step_snapshot(workspace, KIND_AUTO, &before));
     AUTO(run_freep) struct run *run = run_new(launch);
     TRY(run ? prepare_recording(launch, &run->recording) : -ENOMEM);
+    if (launch->request->debugged)
+        TRY(recording_prepare_for_gdb(run->recording, launch->request->replay_of,
+                                      launch->request->debugged, launch->caller->error));
     TRY(fill_record(launch, before, run));
     if (run->record.attachable && (run->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return last_error();

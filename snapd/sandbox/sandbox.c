@@ -68,11 +68,12 @@ static int add_strings(struct buf *bytes, char *const *strings)
 }
 
 static int send_instruction(const struct sandbox *sandbox, enum instruction instruction,
-                            const struct buf *content)
+                            const struct buf *content, struct given_files given)
 {
     AUTO_CLOSE int file = -1;
-    return hand_over(content, &file)
-               ?: send_with_fd(sandbox->instructions, &instruction, sizeof(instruction), file);
+    TRY(hand_over(content, &file));
+    return send_with_fds(sandbox->instructions, &instruction, sizeof(instruction),
+                         (int[]){file, given.fds[0], given.fds[1]}, 1 + given.count);
 }
 
 static int send_exec_request(const struct sandbox_spec *spec, const struct sandbox *sandbox,
@@ -96,7 +97,7 @@ static int send_exec_request(const struct sandbox_spec *spec, const struct sandb
     TRY(buf_add(&bytes, &exec_request, sizeof(exec_request)));
     TRY(buf_add_string(&bytes, spec->directory));
     TRY(add_strings(&bytes, spec->argv) ?: add_strings(&bytes, strings_array(&env)));
-    return send_instruction(sandbox, INSTRUCTION_RUN, &bytes);
+    return send_instruction(sandbox, INSTRUCTION_RUN, &bytes, spec->given);
 }
 
 static int write_config(const struct sandbox_config *config, struct handover *handover)
@@ -139,7 +140,8 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
 bool sandbox_is_intact(const struct sandbox *sandbox)
 {
     enum instruction answer;
-    return send_instruction(sandbox, INSTRUCTION_CHECK, &sandbox->config.mount_plan) == 0 &&
+    return send_instruction(sandbox, INSTRUCTION_CHECK, &sandbox->config.mount_plan,
+                            (struct given_files){0}) == 0 &&
            poll(&(struct pollfd){sandbox->instructions, POLLIN, 0}, 1, BUILD_TIMEOUT_MS) > 0 &&
            recv(sandbox->instructions, &answer, sizeof(answer), MSG_DONTWAIT) == sizeof(answer);
 }

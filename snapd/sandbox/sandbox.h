@@ -15,6 +15,7 @@ struct sandbox_spec {
     bool awaits_exec; /* wait until its exec has succeeded or failed; not with a terminal */
     int tape;         /* or 0; with one, the command is traced, and needs a keeper of its own */
     bool replays;     /* the tape */
+    struct given_files given;
     struct terminal {
         bool wanted;
         uint16_t rows, columns;

@@ -207,6 +207,17 @@ static int handle_replay(struct call *call)
     struct replay_request request = {text(call, "run"), text(call, "on"), &env, {0}};
     if (json_is_integer(json_object_get(call->request, "attempts")))
         request.attempts = SOME_NUMBER(json_number(call->request, "attempts"));
+    AUTO_STRINGS struct strings arguments = {0};
+    TRY(list(call, "arguments", &arguments));
+    if (flag(call, "gdb") ? flag(call, "shell") : arguments.count || text(call, "program"))
+        return FAIL(call->caller.error, -EINVAL,
+                    flag(call, "gdb") ? "--gdb cannot go with --shell"
+                                      : "--program, and arguments after the run, go with --gdb");
+    if (flag(call, "gdb")) {
+        struct run_request gdb = request_of(call, strings_array(&arguments), &no_options);
+        return replay_debug(&call->caller, &request, text(call, "program"), &gdb, client_of(call),
+                            &call->result);
+    }
     if (flag(call, "shell")) {
         char *command[] = {choose_shell(&call->caller), NULL};
         struct run_request shell = request_of(call, command, &no_options);
@@ -293,7 +304,8 @@ const struct verb run_verbs[] = {
     {"agent_forks", handle_agent_forks,
      "ref:S agent:s arguments:l name:s count:i no_prompts:b" RUN_FIELDS},
     {"attach", handle_attach, "run:S" STREAM_FIELDS},
-    {"replay", handle_replay, "run:S on:s attempts:i env:l shell:b" STREAM_FIELDS},
+    {"replay", handle_replay,
+     "run:S on:s attempts:i env:l shell:b gdb:b program:s arguments:l" STREAM_FIELDS},
     {"ps", handle_ps, "workspace:s"},
     {"show", handle_show, "run:S capture:b"},
     {"logs", handle_logs, "run:S service:s follow:b capture:b"},

@@ -4,6 +4,7 @@
 #include "config.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /*
@@ -87,6 +88,15 @@ struct keeper_request {
     int family, type, protocol;
     bool replays;
     bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
+};
+
+/*
+ * Descriptors that follow the file of INSTRUCTION_RUN. The command has them from 3 on; but if it is
+ * traced, the first is its tracer's socket to a debugger.
+ */
+struct given_files {
+    int fds[2];
+    size_t count;
 };
 
 struct exec_request {

@@ -38,6 +38,12 @@ enum {
     READINGS_KEPT = 256,
 };
 
+/* A process, from the time when it had executed so many programs. */
+struct culprit {
+    int32_t pid;
+    uint32_t programs;
+};
+
 struct tape_schedule {
     tape_offset journal; /* its first chunk */
     uint32_t cpu;        /* which of those that the run may use it is kept on, modulo their count */
@@ -46,9 +52,11 @@ struct tape_schedule {
     struct schedule_event switches[SWITCHES_KEPT]; /* a ring of where threads lost their turn */
     struct schedule_event divergence;              /* what a replay first did otherwise */
     int64_t expected;                              /* the recorded event in its place */
+    struct culprit culprit;                        /* in which the failure began */
+    char debugged[16]; /* in a replay, the program that gdb takes in its place; may lack a NUL */
 };
 
-_Static_assert(sizeof(struct tape_schedule) == 704, "the layout is stored");
+_Static_assert(sizeof(struct tape_schedule) == 728, "the layout is stored");
 
 /* The readings of the clock in one turn. It is working state, which follows the schedule. */
 struct tape_readings {

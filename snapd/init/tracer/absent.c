@@ -3,8 +3,9 @@
 
 #include <errno.h>
 
-int tracer_start(int tape, int pid_chooser)
+int tracer_start(int tape, int pid_chooser, int debugger)
 {
+    (void)debugger;
     (void)tape;
     (void)pid_chooser;
     return -ENOTSUP;

@@ -67,6 +67,7 @@ struct tracer {
     bool replaying;
     bool exact; /* threads take turns, under exact/turns.c */
     int tape_fd, pid_chooser;
+    int debugger;          /* a socket to gdb, or -1 */
     uint64_t kernel_clock; /* the offset of clock_gettime() in the kernel's vDSO, or 0 */
     struct map tracees;    /* by id */
     tape_offset *last_thread, *last_event;    /* where the next of each is linked in */

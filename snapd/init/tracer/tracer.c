@@ -119,7 +119,7 @@ static _Noreturn void become_tracer(struct tracer *tracer, pid_t command, int li
     int r = write_all(link, &(pid_t){getpid()}, sizeof(pid_t));
     r = r ?: read_full(link, &(char){0}, 1) == 1 ? attach(tracer, command) : -EPIPE;
     write_all(link, &r, sizeof(r));
-    close_others(tracer->tape_fd, tracer->pid_chooser);
+    close_others(tracer->tape_fd, tracer->pid_chooser, tracer->debugger);
     if (r < 0 || chdir("/") < 0)
         _exit(1);
     if (tracer->exact)
@@ -173,12 +173,13 @@ static void fix_what_can_be(char *tape)
         tape_note_gap(tape, GAP_COUNTER);
 }
 
-int tracer_start(int tape, int pid_chooser)
+int tracer_start(int tape, int pid_chooser, int debugger)
 {
     struct tracer tracer = {.tape =
                                 mmap(NULL, TAPE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, tape, 0),
                             .tape_fd = tape,
-                            .pid_chooser = pid_chooser};
+                            .pid_chooser = pid_chooser,
+                            .debugger = debugger};
     if (tracer.tape == MAP_FAILED)
         return last_error();
     tracer.header = tape_header(tracer.tape);

@@ -10,8 +10,10 @@
 
 #define NEVER INT64_MAX
 #define TICK MILLISECOND
-#define EAGER_TURNS 64        /* that chaos cuts short, whatever the samples cost */
-#define PATIENCE (5 * SECOND) /* of a replay, for what the recording says is about to happen */
+#define EAGER_TURNS 64 /* that chaos cuts short, whatever the samples cost */
+
+/* Of a replay, for what the recording says is about to happen. A user of gdb may take days. */
+#define PATIENCE (gdb_is_connected() ? 10000000 * SECOND : 5 * SECOND)
 
 /* What a call that a signal interrupted returns inside the kernel, from the first to the last. */
 enum {
@@ -28,6 +30,7 @@ static inline bool is_interrupted(int64_t result)
 struct exact;
 struct task;
 struct mark;
+struct moved_site;
 
 /* Acts on a task that is stopped at a system call, whose registers are in its tracee's `regs`. */
 typedef void task_handler(struct exact *exact, struct task *task);
@@ -124,9 +127,10 @@ struct exact {
     ARRAY(struct task *) tasks; /* in order of creation */
     struct map by_pid;
     uint32_t tasks_made;
-    struct task *current; /* that had the last turn, or NULL */
-    pid_t command;        /* 0 once it has ended */
-    bool begun;           /* the command has been executed */
+    ARRAY(struct suspect *) suspects; /* the live processes */
+    struct task *current;             /* that had the last turn, or NULL */
+    pid_t command;                    /* 0 once it has ended */
+    bool begun;                       /* the command has been executed */
     enum stir stirred;
     uint64_t woken_futex;
 
@@ -212,6 +216,25 @@ int64_t task_event(struct task *task);
 void lineage_note_child(struct exact *exact, struct task *parent);
 void lineage_note_exec(struct exact *exact, struct task *task);
 void lineage_pass_free(struct exact *exact, struct task *task);
+
+/* culprit.c */
+void culprit_note_process(struct exact *exact, pid_t pid, pid_t parent);
+void culprit_note_exec(struct exact *exact, pid_t pid);
+void culprit_note_end(struct exact *exact, pid_t pid, int status);
+void culprit_note_turn(struct exact *exact, const struct task *task, int64_t event, int signal);
+bool culprit_is(const struct exact *exact, const struct task *task);
+
+/* gdb_session.c. These do nothing unless a replay has a debugger. */
+void gdb_begin(struct exact *exact);
+bool gdb_is_connected(void);
+void gdb_poll(void);
+void gdb_note_turn(struct task *task, int64_t event, int signal); /* before it is resumed */
+void gdb_note_end(void);                                          /* of the recording */
+int gdb_before_resume(struct task *task, int request);            /* returns the request to use */
+bool gdb_intercept(struct task *task, int status); /* true if the task is running again */
+
+/* While it `holds`, a task runs the tracer's code and has no breakpoints. `moved` may be NULL. */
+void gdb_hold(bool holds, const struct moved_site *moved);
 
 /* settle.c */
 void settle_entry(struct exact *exact, struct task *task);

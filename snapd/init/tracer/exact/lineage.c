@@ -22,6 +22,8 @@ void lineage_note_child(struct exact *exact, struct task *parent)
     child->group = kind == EVENT_THREAD ? parent->group : pid;
     child->cpus = parent->cpus;
     policy_note_new(exact, child);
+    if (kind != EVENT_THREAD)
+        culprit_note_process(exact, pid, parent->group);
     if (parent->state == TASK_FREE) {
         if (child->state == TASK_STOPPED)
             ptrace(PTRACE_CONT, pid, NULL, NULL);
@@ -48,6 +50,7 @@ void lineage_note_exec(struct exact *exact, struct task *task)
     if (controlled < 0)
         _exit(1);
     timers_forget(exact, task->group, false);
+    culprit_note_exec(exact, task->group);
     tasks_release_parent(exact, task);
     stir(exact, STIR_ALL);
     task->state = controlled ? TASK_STOPPED : TASK_FREE;

@@ -26,6 +26,14 @@ struct patch_site {
     size_t length; /* of them all, which may be too short for a jump */
 };
 
+/* A site while it is patched. */
+struct moved_site {
+    const struct patch_site *site;
+    uint64_t area;    /* of the matcher */
+    uint64_t address; /* of the moved code, within that */
+    const uint8_t *starts;
+};
+
 /* Fills in the rest from `address` and `code`. */
 void patch_site_decode(struct patch_site *site);
 

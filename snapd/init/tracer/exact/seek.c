@@ -217,7 +217,9 @@ static void seek_mark(struct seek *seek, int64_t patience)
 {
     struct task *task = seek->task;
     uint64_t mask = tracee_allow_traps(task->tracee);
+    gdb_hold(false, &(struct moved_site){&seek->site, seek->area, AT(seek, moved), seek->starts});
     bool found = run_to_mark(seek, patience);
+    gdb_hold(true, NULL);
     if (task->state != TASK_STOPPED)
         return;
     remove_patch(seek);
@@ -237,12 +239,14 @@ void seek_run(struct exact *exact, struct task *task, int signal)
     journal_bytes(exact, &seek.mark, offsetof(struct mark, blocks));
     seek.mark.block_count = min_u64(seek.mark.block_count, MARK_BLOCKS);
     journal_bytes(exact, seek.mark.blocks, seek.mark.block_count * sizeof(*seek.mark.blocks));
+    gdb_hold(true, NULL);
     ptrace(PTRACE_INTERRUPT, task->pid, NULL, NULL);
     task_resume(task, PTRACE_CONT, signal);
     task_await(exact, task, NEVER);
     settle_stirred(exact);
     if (task_event(task) == stop_event(STOP_TRACE, PTRACE_EVENT_STOP) && install(&seek))
         seek_mark(&seek, PATIENCE + (int64_t)microseconds * MICROSECOND * SLOWDOWN);
+    gdb_hold(false, NULL);
     if (!task->preempted)
         journal_diverge(exact, task, STOP_PREEMPTED, task_event(task));
 }

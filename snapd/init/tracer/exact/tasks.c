@@ -142,7 +142,10 @@ static struct task *take_over(struct exact *exact, struct task *leader)
 static void note_report(struct exact *exact, pid_t pid, int status)
 {
     struct task *task = tasks_find(exact, pid) ?: tasks_add(exact, pid);
+    if (gdb_intercept(task, status))
+        return;
     if (!WIFSTOPPED(status)) {
+        culprit_note_end(exact, pid, status);
         exact->command = pid == exact->command ? 0 : exact->command;
         timers_forget(exact, pid, true);
         return bury(exact, task);
@@ -165,6 +168,8 @@ static bool take_report(struct exact *exact, int flags)
         _exit(0);
     if (pid > 0)
         note_report(exact, pid, status);
+    else if (!flags)
+        gdb_poll();
     return pid > 0;
 }
 
@@ -223,7 +228,7 @@ void task_resume(struct task *task, int request, int signal)
     if (task->state == TASK_GONE)
         return;
     task->state = TASK_RUNNING;
-    ptrace((enum __ptrace_request)request, task->pid, NULL, (long)signal);
+    ptrace((enum __ptrace_request)gdb_before_resume(task, request), task->pid, NULL, (long)signal);
 }
 
 int task_read_proc(const struct task *task, const char *name, struct buf *out)

@@ -75,6 +75,8 @@ static void take_turn(struct exact *exact, struct task *task, int64_t event)
         journal_note_switch(exact, last, task_event(last));
     exact->current = task;
     int signal = act(exact, task, event);
+    culprit_note_turn(exact, task, event, signal);
+    gdb_note_turn(task, event, signal);
     if (task->state == TASK_FREE)
         ptrace(PTRACE_CONT, task->pid, NULL, NULL);
     if (task->state != TASK_STOPPED || task->preempted)
@@ -135,6 +137,7 @@ static void carry_out(struct exact *exact, struct entry entry)
         run_clock_read(exact);
         return;
     case ENTRY_STOP:
+        gdb_note_end();
         pause_run(exact, PATIENCE + 2 * run_clock_read(exact), tasks_told_to_stop);
         return journal_close(exact);
     default:
@@ -163,6 +166,8 @@ static void step(struct exact *exact)
     carry_out(exact, next_entry(exact));
     settle_stirred(exact);
     tasks_sweep(exact);
+    if (exact->mode == JOURNAL_CLOSED && !exact->schedule->divergence.step)
+        gdb_note_end();
 }
 
 void turns_follow(struct tracer *tracer, pid_t command)
@@ -172,6 +177,8 @@ void turns_follow(struct tracer *tracer, pid_t command)
                           .command = command};
     cpus_pin(&exact, command);
     journal_open(&exact);
+    gdb_begin(&exact);
+    culprit_note_process(&exact, command, 0);
     run_clock_begin(&exact);
     policy_begin(&exact);
     tasks_begin(exact.hold_odds ? CHAOS_TICK : TICK);
@@ -182,6 +189,7 @@ void turns_follow(struct tracer *tracer, pid_t command)
         tasks_idle(&exact, PAUSE);
     while (exact.command)
         step(&exact);
+    gdb_note_end();
     /* The keeper now kills what is left, which must not get further in one run than in another. */
     pause_run(&exact, tasks_told_to_stop() ? 0 : LAST_PAUSE, NULL);
     for (;;)
