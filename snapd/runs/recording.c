@@ -293,8 +293,7 @@ int recording_end(struct recording *recording, const struct daemon *daemon, json
     for (unsigned gap = 0; gap < GAP_KINDS; gap++)
         if (header.gaps >> gap & 1)
             TRY(json_push(summary->uncontrolled, json_string(gap_names[gap])));
-    summary->exact =
-        recording->exact && !(header.gaps & ~(1U << GAP_RDRAND)) && !schedule.divergence.step;
+    summary->exact = recording->exact && !header.gaps && !schedule.divergence.step;
     summary->switches = recording->exact ? schedule_switches(&schedule) : NULL;
     if (!recording->replaying)
         return store(recording, daemon, run, header.used);

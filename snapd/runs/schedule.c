@@ -28,7 +28,9 @@ static json_t *describe_event(int64_t event)
     case STOP_TRACE:
         return json_string("at the start of a thread or program");
     case STOP_PREEMPTED:
-        return json_string(detail ? "after starting a child" : "preempted");
+        return json_string(detail == PREEMPTED_AT_LOCK       ? "at a lock or channel"
+                           : detail == PREEMPTED_AFTER_CHILD ? "after starting a child"
+                                                             : "preempted");
     case STOP_RESULT:
         return json_sprintf("a call returned %lld", (long long)detail);
     default:

@@ -1,4 +1,4 @@
-/* Correct programs whose output depends on the order of threads. Usage: turns MODE */
+/* Programs whose output depends on the order of threads. Usage: turns MODE */
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -135,11 +135,43 @@ static int undumpable(void)
     return printf("%llu\n", __rdtsc()) < 0;
 }
 
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void *add_in_two_steps(void *unused)
+{
+    pthread_mutex_lock(&mutex);
+    uint64_t seen = counted;
+    pthread_mutex_unlock(&mutex);
+    pthread_mutex_lock(&mutex);
+    counted = seen + 1;
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+/* The only one with a bug. It needs a switch between two locks, where no call is made. */
+static int locks(void)
+{
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        pthread_create(threads + i, NULL, add_in_two_steps, NULL);
+    for (int i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+    printf("%lu\n", counted);
+    return counted != 4;
+}
+
 int main(int argc, char **argv)
 {
-    const char *mode = argc > 1 ? argv[1] : "";
-    return strcmp(mode, "spin") == 0      ? spin()
-           : strcmp(mode, "timers") == 0  ? timers()
-           : strcmp(mode, "counter") == 0 ? counter()
-                                          : undumpable();
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } modes[] = {{"spin", spin},
+                 {"timers", timers},
+                 {"counter", counter},
+                 {"undumpable", undumpable},
+                 {"locks", locks}};
+    for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++)
+        if (strcmp(argv[1], modes[i].name) == 0)
+            return modes[i].run();
+    return 2;
 }

@@ -21,6 +21,13 @@ enum stop_kind {
     STOP_KINDS
 };
 
+/* The detail of STOP_PREEMPTED. */
+enum {
+    PREEMPTED_ANYWHERE,
+    PREEMPTED_AFTER_CHILD,
+    PREEMPTED_AT_LOCK
+};
+
 static inline int64_t stop_event(enum stop_kind kind, int64_t detail)
 {
     return (int64_t)((uint64_t)detail * STOP_KINDS + kind);

@@ -160,6 +160,8 @@ int program_prepare(struct tracer *tracer, struct tracee *tracee);
 /* Returns how many bytes it could write. */
 size_t random_fill(struct tracer *tracer, struct tracee *tracee, uint64_t address, size_t length,
                    bool at_exec);
+/* Without turns rdrand is not controlled, which is noted if this file of code has it. */
+void random_check_code(struct tracer *tracer, const char *path);
 call_handler random_getrandom, random_read, random_transfer, random_watch_reads;
 
 /* clocks.c */

@@ -85,7 +85,7 @@ static bool leads_to(const struct tracee *tracee, const char *path, const char *
     if (strcmp(basename(path), basename(file)) != 0)
         return false;
     int directory = tracee->regs.orig_rax == SYS_open ? AT_FDCWD : (int)tracee->regs.rdi;
-    char full[128];
+    char full[PAGE_SIZE + 64];
     if (*path == '/')
         snprintf(full, sizeof(full), "%s", path);
     else if (directory == AT_FDCWD)
@@ -145,10 +145,12 @@ static bool was_absent(const struct tracer *tracer, size_t index)
 void machine_open(struct tracer *tracer, struct tracee *tracee)
 {
     int argument = tracee->regs.orig_rax != SYS_open;
-    char path[64];
+    char path[PAGE_SIZE];
     if (!tracee_read_text(tracer, tracee, *tracee_argument(&tracee->regs, argument), path,
                           sizeof(path)))
         return;
+    if (*path == '/' && (strstr(basename(path), ".so") || strstr(basename(path), ".node")))
+        random_check_code(tracer, path);
     if (strcmp(basename(path), "urandom") == 0 || strcmp(basename(path), "random") == 0)
         return random_watch_reads(tracer, tracee);
     bool plain = tracee->regs.orig_rax != SYS_openat2 &&

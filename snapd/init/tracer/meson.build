@@ -28,6 +28,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
   tracer_sources = files(
     'calls.c',
     'clocks.c',
+    'code_sites.c',
     'counter_trap.c',
     'devices.c',
     'events.c',
@@ -59,7 +60,10 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'exact/tasks.c',
     'exact/timeouts.c',
     'exact/timers.c',
+    'exact/traps.c',
     'exact/turns.c',
+    'functions.c',
+    'instruction.c',
     'machine.c',
     'program.c',
     'random.c',

@@ -6,6 +6,7 @@
  * its reads and those of its descendants, and no other process pays for that.
  */
 #include "fs/base/bytes.h"
+#include "snapd/init/tracer/code_sites.h"
 #include "snapd/init/tracer/internal.h"
 
 #include <linux/seccomp.h>
@@ -100,6 +101,12 @@ void random_transfer(struct tracer *tracer, struct tracee *tracee)
     const struct user_regs_struct *regs = &tracee->regs;
     if (is_random_device(tracee, regs->orig_rax == SYS_sendfile ? regs->rsi : regs->rdi))
         tracee_answer(tracee, -EINVAL);
+}
+
+void random_check_code(struct tracer *tracer, const char *path)
+{
+    if (!(tracer->header->gaps >> GAP_RDRAND & 1) && code_sites_of(path, SITES_RANDOM))
+        tape_note_gap(tracer->tape, GAP_RDRAND);
 }
 
 static void repeat_call(struct tracer *tracer, struct tracee *tracee)

@@ -14,10 +14,10 @@
 
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "fs/base/phrase.h"
 #include "snapd/init/protocol/schedule.h"
 #include "snapd/init/tracer/internal.h"
 
-#include <cpuid.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
@@ -43,6 +43,7 @@ static int note_exec(struct tracer *tracer, struct tracee *tracee)
         TRY(threads_rename(tracer, actual, pid));
     }
     TRY(program_prepare(tracer, actual));
+    random_check_code(tracer, phrase("/proc/%d/exe", pid).text);
     tracee_resume(actual, 0);
     return 0;
 }
@@ -164,11 +165,8 @@ static bool fix_layout(struct tape_header *header)
 
 static void fix_what_can_be(char *tape)
 {
-    unsigned unused, features = 0;
     if (!fix_layout(tape_header(tape)))
         tape_note_gap(tape, GAP_LAYOUT);
-    if (__get_cpuid(1, &unused, &unused, &features, &unused) && features & bit_RDRND)
-        tape_note_gap(tape, GAP_RDRAND);
     if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) < 0)
         tape_note_gap(tape, GAP_COUNTER);
 }

@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -62,7 +63,24 @@ def test_a_race_between_python_threads_is_caught_and_its_switches_are_shown(ws, 
     caught = ws.json("run", "ws", "--until-fail", "30", "--", "python3", "-c", program, status=1)
     assert_exact(ws, caught, 20 if long else 2)
     assert {switch["program"] for switch in caught["recording"]["switches"]} == {"python3"}
-    assert "(python3): waiting in futex" in ws.text("show", caught["run"])
+    assert "(python3): " in ws.text("show", caught["run"])
+
+
+def test_a_race_between_two_free_locks_is_caught(turns, long):
+    caught = turns.json("run", "ws", "--until-fail", "300", "--", "./turns", "locks", status=1)
+    assert_exact(turns, caught, 20 if long else 2)
+    assert "(turns): at a lock or channel" in turns.text("show", caught["run"])
+
+
+@pytest.mark.skipif(" rdrand " not in Path("/proc/cpuinfo").read_text(), reason="needs rdrand")
+def test_rdrand_follows_the_seed_and_is_named_only_where_it_is_free(snapfs):
+    snapfs.sh(f"mkdir ws; cc -O1 -mrdrnd -o ws/draw '{SOURCE}/tests/flaky/draw.c'")
+    snapfs.init()
+    one, other = (snapfs.run("ws", "./draw", "--seed", seed) for seed in "12")
+    assert_exact(snapfs, one)
+    assert len(set(one["stdout"].split() + other["stdout"].split())) == 6
+    assert snapfs.run("ws", "./draw", "--parallel")["recording"]["uncontrolled"] == ["rdrand"]
+    assert snapfs.run("ws", "date", "--parallel")["recording"]["uncontrolled"] == []
 
 
 def test_a_replay_skips_waits(ws):

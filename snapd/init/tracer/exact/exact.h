@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/base/clock.h"
+#include "fs/base/phrase.h"
 #include "snapd/init/protocol/schedule.h"
 #include "snapd/init/tracer/internal.h"
 
@@ -55,10 +56,12 @@ struct task {
     struct tracee *tracee;
     pid_t pid, group;
     uint32_t number; /* in order of creation, from 1 */
+    uint32_t image;  /* the exec that its code comes from */
     enum task_state state;
     int status;
     int stat_file;
     bool preempted;     /* and `status` means nothing */
+    bool at_lock;       /* is where it was preempted */
     bool exiting;       /* it has called exit() */
     pid_t vfork_child;  /* that it waits for */
     cpu_set_t cpus;     /* that it is told it may use */
@@ -126,7 +129,7 @@ struct exact {
 
     ARRAY(struct task *) tasks; /* in order of creation */
     struct map by_pid;
-    uint32_t tasks_made;
+    uint32_t tasks_made, images_made;
     ARRAY(struct suspect *) suspects; /* the live processes */
     struct task *current;             /* that had the last turn, or NULL */
     pid_t command;                    /* 0 once it has ended */
@@ -140,8 +143,10 @@ struct exact {
     uint64_t counter, counter_lead;
     ARRAY(struct timer) timers;
 
+    uint64_t draws; /* by rdrand and rdseed */
     uint64_t dice;
     unsigned hold_odds;   /* a turn is put off once in so many; 0 without chaos */
+    unsigned lock_odds;   /* the same at a lock; 0 if locks have no breakpoints */
     int64_t held;         /* for how long in all */
     unsigned eager_turns; /* that were watched under chaos */
 
@@ -208,6 +213,8 @@ bool tasks_told_to_stop(void);
 bool task_await_tick(struct exact *exact, struct task *task);
 bool task_await(struct exact *exact, struct task *task, int64_t patience);
 void task_resume(struct task *task, int request, int signal);
+struct phrase task_proc_path(const struct task *task, const char *name);
+struct phrase task_file_path(const struct task *task, uint64_t fd);
 int task_read_proc(const struct task *task, const char *name, struct buf *out);
 int task_borrow_file(const struct task *task, uint64_t fd);
 int64_t task_event(struct task *task);
@@ -247,6 +254,7 @@ uint64_t policy_roll(struct exact *exact, uint64_t sides);
 void policy_note_new(struct exact *exact, struct task *task);
 void policy_note_preempted(struct exact *exact, struct task *task);
 void policy_note_ready(struct exact *exact, struct task *task);
+bool policy_at_lock(struct exact *exact, struct task *task, unsigned hits); /* true to switch */
 struct entry policy_choose(struct exact *exact);
 int64_t policy_next_due(const struct exact *exact, const struct task *running);
 task_handler policy_yield;
@@ -297,6 +305,12 @@ task_handler ports_bind, ports_connect;
 void cpus_pin(struct exact *exact, pid_t command);
 void cpus_begin(struct exact *exact, struct task *command);
 task_handler cpus_get, cpus_set, cpus_current;
+
+/* traps.c */
+task_handler traps_note_exec, traps_note_thread, traps_map;
+bool traps_is_behind(const struct task *task);
+bool traps_serve(struct exact *exact,
+                 struct task *task); /* false if the trap is not the tracer's */
 
 /* signals.c. Returns the signal to deliver, or 0. */
 int signals_receive(struct exact *exact, struct task *task, int signal);

@@ -15,17 +15,6 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-struct fd_path {
-    char text[48];
-};
-
-static struct fd_path path_of(const struct task *task, uint64_t fd)
-{
-    struct fd_path path;
-    snprintf(path.text, sizeof(path.text), "/proc/%d/fd/%d", task->pid, (int)fd);
-    return path;
-}
-
 /* It asks no filesystem. The mode is 0 if there is no such file. */
 static struct statx look_at(const char *path)
 {
@@ -42,7 +31,7 @@ static uint64_t device_of(const struct statx *status)
 
 void files_begin(struct exact *exact, const struct task *command)
 {
-    struct statx input = look_at(path_of(command, 0).text);
+    struct statx input = look_at(task_file_path(command, 0).text);
     exact->input_device = device_of(&input);
     exact->input_inode = input.stx_ino;
 }
@@ -62,7 +51,7 @@ static bool is_kernels_report(const struct exact *exact, const struct statx *sta
 
 void files_read(struct exact *exact, struct task *task)
 {
-    struct fd_path path = path_of(task, task_argument(task, 0));
+    struct phrase path = task_file_path(task, task_argument(task, 0));
     struct statx status = look_at(path.text);
     bool plain = task_call(task) == SYS_read;
     if (S_ISREG(status.stx_mode)) {
@@ -85,7 +74,7 @@ void files_read(struct exact *exact, struct task *task)
 
 void files_write(struct exact *exact, struct task *task)
 {
-    if (!S_ISREG(look_at(path_of(task, task_argument(task, 0)).text).stx_mode))
+    if (!S_ISREG(look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode))
         syscalls_block(exact, task);
 }
 
@@ -96,7 +85,8 @@ void files_transfer(struct exact *exact, struct task *task)
         return;
     syscalls_block(exact, task);
     if (task_call(task) == SYS_sendfile)
-        task->blocks = !S_ISREG(look_at(path_of(task, task_argument(task, 0)).text).stx_mode);
+        task->blocks =
+            !S_ISREG(look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode);
 }
 
 void files_make_node(struct exact *exact, struct task *task)

@@ -111,5 +111,7 @@ void journal_diverge(struct exact *exact, const struct task *task, int64_t expec
 void journal_note_switch(struct exact *exact, const struct task *task, int64_t event)
 {
     struct tape_schedule *schedule = exact->schedule;
+    if (event == stop_event(STOP_SIGNAL, SIGTRAP) && traps_is_behind(task))
+        event = stop_event(STOP_PREEMPTED, PREEMPTED_AT_LOCK);
     schedule->switches[schedule->switch_count++ % SWITCHES_KEPT] = describe(exact, task, event);
 }

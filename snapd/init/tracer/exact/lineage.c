@@ -20,6 +20,7 @@ void lineage_note_child(struct exact *exact, struct task *parent)
         _exit(1);
     child->number = ++exact->tasks_made;
     child->group = kind == EVENT_THREAD ? parent->group : pid;
+    child->image = parent->image;
     child->cpus = parent->cpus;
     policy_note_new(exact, child);
     if (kind != EVENT_THREAD)
@@ -30,6 +31,8 @@ void lineage_note_child(struct exact *exact, struct task *parent)
         child->state = TASK_FREE;
         return;
     }
+    if (kind == EVENT_THREAD)
+        traps_note_thread(exact, parent);
     if (parent->status >> 16 == PTRACE_EVENT_VFORK)
         parent->vfork_child = pid;
     task_await(exact, child, PATIENCE);
@@ -49,6 +52,7 @@ void lineage_note_exec(struct exact *exact, struct task *task)
     int controlled = program_prepare(exact->tracer, task->tracee);
     if (controlled < 0)
         _exit(1);
+    traps_note_exec(exact, task);
     timers_forget(exact, task->group, false);
     culprit_note_exec(exact, task->group);
     tasks_release_parent(exact, task);

@@ -4,13 +4,19 @@
 #include "snapd/init/tracer/exact/exact.h"
 
 struct mapping {
-    uint64_t start, end;
+    uint64_t start, end, offset;
+    const char *private_file; /* the path, if it is a private mapping of a file */
     bool readable, writable, executable;
     bool reserved; /* anonymous, and with no rights */
     bool is_first_stack;
 };
 
-DEFINE_ARRAY(mappings, struct mapping);
+struct mappings {
+    ARRAY(struct mapping) list;
+    struct buf text;
+};
+
+void mappings_free(struct mappings *mappings);
 
 static inline bool mapping_holds(const struct mapping *mapping, uint64_t address)
 {

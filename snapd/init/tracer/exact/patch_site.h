@@ -1,21 +1,14 @@
 /* The instructions at a mark, which a replay moves aside to make room for a jump. */
 #pragma once
 
-#include <stdbool.h>
+#include "snapd/init/tracer/instruction.h"
+
 #include <stddef.h>
-#include <stdint.h>
 
 enum {
     JUMP_LENGTH = 5,
     SITE_BYTES = 24, /* enough for any */
     MOVED_BYTES = 64,
-};
-
-struct instruction {
-    uint8_t start, length;
-    uint8_t displacement; /* where one from %rip is, or 0 */
-    uint8_t jump;         /* the short form's opcode, if it is a direct jump */
-    int32_t distance;     /* of that jump */
 };
 
 struct patch_site {

@@ -20,6 +20,8 @@
 enum {
     HOLD_SCALES = 11, /* halvings of the longest hold */
     ODDS_SCALES = 9,
+    LOCK_ODDS_SCALES = 5,
+    LOCK_HOLD_SCALES = 5,
 };
 
 uint64_t policy_roll(struct exact *exact, uint64_t sides)
@@ -38,6 +40,8 @@ void policy_begin(struct exact *exact)
     exact->dice = ~exact->tracer->header->seed;
     if (exact->schedule->chaos && policy_roll(exact, 8))
         exact->hold_odds = 3U << policy_roll(exact, ODDS_SCALES);
+    if (exact->hold_odds && policy_roll(exact, 4))
+        exact->lock_odds = 2U << policy_roll(exact, LOCK_ODDS_SCALES);
 }
 
 /* Lateness wears off as it is used, so that it cannot add up to more than a second. */
@@ -86,6 +90,17 @@ void policy_note_preempted(struct exact *exact, struct task *task)
         return;
     task->lag = LONGEST_LAG / 2 + up_to(exact, LONGEST_LAG / 2);
     hold(exact, task, run_clock_real(exact), up_to(exact, LONGEST_HOLD));
+}
+
+/* A site counts for less the more often it is passed, so that a busy one cannot use up the holds.
+ */
+bool policy_at_lock(struct exact *exact, struct task *task, unsigned hits)
+{
+    if (following(exact) || policy_roll(exact, exact->lock_odds + hits / 4))
+        return false;
+    int64_t now = run_clock_real(exact);
+    hold(exact, task, now, up_to(exact, LONGEST_HOLD >> policy_roll(exact, LOCK_HOLD_SCALES)));
+    return true;
 }
 
 void policy_yield(struct exact *exact, struct task *task)

@@ -69,7 +69,8 @@ static bool interrupt(struct exact *exact, struct task *task)
     }
     bool restarts =
         (int64_t)tracee->regs.orig_rax >= 0 && is_interrupted((int64_t)tracee->regs.rax);
-    return is_interrupt(task) && !restarts;
+    /* Behind a breakpoint, its signal may be pending. */
+    return is_interrupt(task) && !restarts && !traps_is_behind(task);
 }
 
 /* It is in the middle of a reading there. */

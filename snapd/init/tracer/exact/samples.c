@@ -34,7 +34,7 @@ void samples_free(struct samples *samples)
     ARRAY_EACH (page, &samples->pages)
         free(*page);
     ARRAY_FREE(&samples->pages);
-    ARRAY_FREE(&samples->mappings);
+    mappings_free(&samples->mappings);
     map_free(&samples->by_address);
 }
 
@@ -120,7 +120,7 @@ int samples_take(struct samples *samples, struct exact *exact, struct task *task
     AUTO_CLOSE int pages = mappings_open_pages(task);
     TRY(mappings_read(task, &samples->mappings));
     for (int pass = 0; pass < 2; pass++) {
-        ARRAY_EACH (mapping, &samples->mappings) {
+        ARRAY_EACH (mapping, &samples->mappings.list) {
             bool first = mapping->end - mapping->start <= SMALL_MAPPING ||
                          mapping_holds(mapping, task->tracee->regs.rsp);
             if (is_sampled(mapping) && first == (pass == 0))

@@ -19,7 +19,6 @@
 #define AT(seek, member) ((seek)->area + offsetof(struct matcher_area, member))
 
 enum {
-    BREAKPOINT = 0xcc,
     PLACES = 250,
     SLOWDOWN = 400, /* of the tightest loop under the matcher, with a margin */
 };
@@ -91,7 +90,7 @@ static bool map_area(struct seek *seek, const struct mappings *mappings)
 static bool find_place(struct seek *seek, uint8_t *moved)
 {
     const struct patch_site *site = &seek->site;
-    AUTO_ARRAY struct mappings mappings = {0};
+    AUTO(mappings_free) struct mappings mappings = {0};
     mappings_read(seek->task, &mappings);
     bool needs_four = site->instructions[site->count - 1].start == JUMP_LENGTH - 1;
     for (int i = !needs_four; i < PLACES && seek->task->state == TASK_STOPPED; i++) {

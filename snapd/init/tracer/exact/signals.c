@@ -31,6 +31,8 @@ int signals_receive(struct exact *exact, struct task *task, int signal)
     siginfo_t info;
     if (ptrace(PTRACE_GETSIGINFO, task->pid, NULL, &info) < 0)
         return signal;
+    if (signal == SIGTRAP && info.si_code == SI_KERNEL && traps_serve(exact, task))
+        return 0;
     if (is_from_outside(&info))
         tape_note_gap(exact->tracer->tape, GAP_SIGNAL);
     if (signal == SIGCHLD && info.si_code > 0) {

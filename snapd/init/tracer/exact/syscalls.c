@@ -190,7 +190,7 @@ static task_handler *const handlers[] = {
     [SYS_rseq] = refuse,
     [SYS_prctl] = guard_counter_trap,
 
-    [SYS_mmap] = stay_quiet,
+    [SYS_mmap] = traps_map,
     [SYS_munmap] = stay_quiet,
     [SYS_mprotect] = stay_quiet,
     [SYS_madvise] = stay_quiet,

@@ -231,11 +231,19 @@ void task_resume(struct task *task, int request, int signal)
     ptrace((enum __ptrace_request)gdb_before_resume(task, request), task->pid, NULL, (long)signal);
 }
 
+struct phrase task_proc_path(const struct task *task, const char *name)
+{
+    return phrase("/proc/%d/%s", task->pid, name);
+}
+
+struct phrase task_file_path(const struct task *task, uint64_t fd)
+{
+    return phrase("/proc/%d/fd/%d", task->pid, (int)fd);
+}
+
 int task_read_proc(const struct task *task, const char *name, struct buf *out)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/%s", task->pid, name);
-    return read_file(AT_FDCWD, path, out);
+    return read_file(AT_FDCWD, task_proc_path(task, name).text, out);
 }
 
 /* Returns a descriptor of the tracer's for one of the task's open files, or -1. */
@@ -255,7 +263,8 @@ int64_t task_event(struct task *task)
         return STOP_GONE;
     int event = task->status >> 16, signal = WSTOPSIG(task->status);
     if (task->preempted)
-        return stop_event(STOP_PREEMPTED, event && event <= PTRACE_EVENT_CLONE);
+        return stop_event(STOP_PREEMPTED,
+                          task->at_lock ? PREEMPTED_AT_LOCK : event && event <= PTRACE_EVENT_CLONE);
     if (event == PTRACE_EVENT_SECCOMP)
         return stop_event(STOP_CALL, (int)task->tracee->regs.orig_rax);
     if (event)

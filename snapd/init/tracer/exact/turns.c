@@ -41,7 +41,7 @@ static void act_on_trace_event(struct exact *exact, struct task *task)
 /* Returns the signal to resume the task with. */
 static int act(struct exact *exact, struct task *task, int64_t event)
 {
-    task->preempted = task->blocks = false;
+    task->preempted = task->at_lock = task->blocks = false;
     switch (event & (STOP_KINDS - 1)) {
     case STOP_CALL:
         syscalls_enter(exact, task);
