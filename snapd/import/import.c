@@ -46,7 +46,7 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
     AUTO_STRINGS struct strings skipped = {0};
     TRY(host_paths_forbidden(caller->daemon, &skipped));
     TRY(init_has_image(request) ? image_import(caller, request, origin, volume, progress)
-                                : make_areas(caller, volume, origin));
+                                : make_areas(caller, volume, origin ?: request->project));
     for (char *const *path = request->homes; path && *path; path++)
         TRY(import_home(caller, volume, origin, *path, progress));
     if (origin)
@@ -56,8 +56,21 @@ static int fill(const struct caller *caller, struct volume *volume, const char *
     return 0;
 }
 
+/* Such a workspace has neither an origin nor an image, and its runs see the host's system. */
+static bool is_empty(const struct init_request *request)
+{
+    return !init_has_image(request) && !request->directory && request->project;
+}
+
 static int check_request(const struct init_request *request, struct error *error)
 {
+    if (is_empty(request))
+        return request->name && starts_with(request->project, "/home/") &&
+                       !strstr(request->project, "/.") && !request->max_size
+                   ? 0
+                   : FAIL_HINT(error, -EINVAL,
+                               "an empty workspace needs --name, and a project below /home",
+                               "--project needs --image");
     const struct build_request *build = &request->build;
     const char *for_build = build->context                          ? "--context"
                             : build->target                         ? "--target"
@@ -116,13 +129,16 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     AUTO_OUTSIDE struct outside outside = {0};
     AUTO_JSON json_t *unseen = NULL;
     TRY(fill(caller, volume, origin.data, request, progress));
-    TRY(init_has_image(request) ? 0 : import_links(caller, volume, origin.data, &outside, &unseen));
+    TRY(init_has_image(request) || !origin.data
+            ? 0
+            : import_links(caller, volume, origin.data, &outside, &unseen));
     int r = volume_save(volume, &state);
     if (r < 0)
         return FAIL_ERRNO(caller->error, r, "cannot store %s", origin.data ?: request->image ?: "the image");
 
     struct workspace_record record = {.id = id_random(), .origin = origin.data};
     record.root = record.id;
+    record.project = is_empty(request) ? (char *)request->project : NULL;
     AUTO_STEP struct step step =
         step_begin_at(caller->daemon->store, &record, (struct journal_entry){.kind = KIND_INIT});
     TRY(step_reach(&step, &state));

@@ -4,6 +4,7 @@
  */
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "snapd/init/files.h"
 #include "snapd/init/init.h"
 #include "snapd/init/protocol/trapped_calls.h"
 #include "snapd/init/tracer/tracer.h"
@@ -151,7 +152,7 @@ static _Noreturn void exec_command(const struct command *command, int exec_statu
             _exit(EXIT_NO_START);
     char **argv = strings_array(&command->argv);
     environ = strings_array(&command->env);
-    execvp(argv[0], argv);
+    execvp(strcmp(argv[0], FILES_PROGRAM) == 0 ? "/proc/self/exe" : argv[0], argv);
     bool missing = errno == ENOENT;
     fprintf(stderr, "snapfs: %s: %s\n", argv[0],
             missing ? why_missing(argv[0]) : error_text(-errno));

@@ -117,8 +117,8 @@ static void read_start_report(struct job *job)
         job->command = start_report.pid;
         set_deadline(job, 0);
         read_control(job); /* DIRECT_BEGIN was sent before its command, but may be unread */
-        send_with_fd(job->control, &(struct outcome){.ending = STARTED}, sizeof(struct outcome),
-                     handed);
+        send_with_fd(job->control, &(struct outcome){.ending = STARTED, .code = job->command},
+                     sizeof(struct outcome), handed);
     } else {
         set_ending(job, count == 0 ? NO_DIRECTORY : NEVER_STARTED,
                    count == 0 ? start_report.directory_errno : 0);

@@ -1,9 +1,10 @@
 /*
  * snapfs-init has two roles. As a keeper it is PID 1 of the namespaces that the runs of one
  * workspace share, and starts bubblewrap for each. Bubblewrap then starts it again, inside the
- * finished sandbox, to become the command.
+ * finished sandbox, to become the command. If that is snapfs-files, it is this program again.
  */
 #include "fs/base/io.h"
+#include "snapd/init/files.h"
 #include "snapd/init/init.h"
 
 #include <fcntl.h>
@@ -38,6 +39,8 @@ static int keep(const char *self, const char *shared, const char *writable, cons
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(argv[0], FILES_PROGRAM) == 0)
+        return files_main(argv + 1);
     bool keeps = argc > 2 && strcmp(argv[1], "keep") == 0;
     if (keeps && strcmp(argv[2], CONTROL_VERSION) != 0) {
         fputs(CONTROL_MISMATCH "\n", stderr);

@@ -13,6 +13,7 @@ daemon_sources += files(
   'mounts.c',
   'plan.c',
   'plan_network.c',
+  'ports.c',
   'recorded_variables.c',
   'recording.c',
   'rerun.c',

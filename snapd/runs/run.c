@@ -1,6 +1,7 @@
 /* A run from its request to its report. stages.h says what each stage does. */
 #include "snapd/runs/run.h"
 
+#include "client/proto/wire.h"
 #include "fs/base/io.h"
 #include "snapd/runs/attach.h"
 #include "snapd/runs/discard.h"
@@ -19,6 +20,29 @@ static void launch_release(struct launch *launch)
     run_options_release(&launch->options);
 }
 
+/* A client that has gone is noticed when the run is supervised. */
+static void announce(const struct run *run, struct run_client client)
+{
+    wire_send_message(client.socket,
+                      json_pack("{s:{s:o, s:i}}", "started", "run", run_name_json(run->number),
+                                "pid", run->sandbox.pid));
+}
+
+/* A run that wrote nothing, and kept no output, needs no step and no record. */
+static bool unlist_if_idle(struct run *run)
+{
+    struct workspace *workspace = run->workspace;
+    GUARD(&workspace->lock);
+    struct author_status status;
+    if (authors_status(volume_authors(workspace->volume), run->number, &status) < 0 ||
+        status.wrote || status.parts || run->outcome.lingers || run->discards ||
+        run->record.limits.output.value)
+        return false;
+    run_unlist(run);
+    run_erase_record(workspace->daemon->store, run->number);
+    return true;
+}
+
 int run_execute(const struct caller *caller, const struct run_request *request,
                 struct run_client client, json_t **report)
 {
@@ -29,6 +53,8 @@ int run_execute(const struct caller *caller, const struct run_request *request,
     TRY(run_plan(&launch));
     TRY(run_start(&launch, &run));
 
+    if (request->announces)
+        announce(run, client);
     json_int_t number = run->number;
     unsigned parts = client.captures ? REPORT_OUTPUT : 0;
     if (run->detached) {
@@ -42,10 +68,18 @@ int run_execute(const struct caller *caller, const struct run_request *request,
 
     AUTO_BUF struct buf unsent = {0};
     run_supervise(run, client, &unsent);
-    int r = run_finish(run, caller->error);
+    struct outcome outcome = run->outcome;
+    bool forgotten = request->fleeting && unlist_if_idle(run);
+    if (forgotten)
+        run_free(run);
+    int r = forgotten ? 0 : run_finish(run, caller->error);
     if (write_all(client.socket, unsent.data, unsent.length) < 0)
         return -ECONNRESET;
-    return r ?: run_report(daemon, number, parts, report);
+    if (forgotten)
+        *report =
+            json_pack("{s:n, s:o}", "run", "exit",
+                      outcome.ending == ENDED_EXIT ? json_integer(outcome.code) : json_null());
+    return forgotten ? 0 : r ?: run_report(daemon, number, parts, report);
 }
 
 int run_begin(const struct caller *caller, const struct run_request *request, struct run **out)

@@ -62,6 +62,8 @@ struct run_request {
     bool ignores_defaults;       /* of the workspace */
     bool follows;                /* the origin, as it also does if `workspace` is "." there */
     bool attachable;             /* it outlives its client: attach.h */
+    bool announces;              /* its id and process id to the client, once it has started */
+    bool fleeting;               /* if it writes nothing, it leaves no step and no record */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
     struct given_files given;

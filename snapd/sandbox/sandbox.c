@@ -207,6 +207,7 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
                          "the sandbox ran out of memory as it started");
     if (outcome.ending != STARTED)
         return keeper_explain(sandbox->error_output, error);
+    sandbox->pid = outcome.code;
     close_fd(&sandbox->error_output);
     sandbox_identify(sandbox); /* which also takes `calls` */
     int r = watch_calls(sandbox);

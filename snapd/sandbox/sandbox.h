@@ -33,6 +33,7 @@ struct sandbox {
     int user_namespace; /* once sandbox_identify() has it */
     int calls;          /* from the start on, or -1: the listener on which its trapped calls wait */
     int syncs;          /* the same: readable when a process waits for a sync or a namespace */
+    int pid;            /* of the command, as runs see it, from its start on */
     struct sandbox_config config;
     struct keeper *keeper;
     struct cgroup *cgroup;

@@ -6,6 +6,7 @@
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
 #include "snapd/runs/attach.h"
+#include "snapd/runs/ports.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
@@ -33,6 +34,9 @@ static struct run_request request_of(const struct call *call, char *const *comma
         .options = options,
         .at = text(call, "at"),
         .attachable = flag(call, "attachable") && !json_number(call->request, "until_fail"),
+        .ignores_defaults = flag(call, "no_defaults"),
+        .announces = flag(call, "announce"),
+        .fleeting = flag(call, "fleeting"),
         .merges_errors = flag(call, "merge_errors"),
         .terminal = {flag(call, "terminal"), (uint16_t)json_number(call->request, "rows"),
                      (uint16_t)json_number(call->request, "columns")},
@@ -265,6 +269,15 @@ static int handle_restart(struct call *call)
     return json_put(call->result, "previous", run_name_json(record.number));
 }
 
+static int handle_connect(struct call *call)
+{
+    json_int_t port = json_number(call->request, "port");
+    AUTO_CLOSE int server = TRY(ports_connect(&call->caller, text(call, "workspace"), port));
+    TRY(ports_relay(call->caller.daemon, call->socket, server));
+    call->result = json_pack("{s:I}", "port", port);
+    return 0;
+}
+
 static int handle_stop(struct call *call)
 {
     return services_stop(&call->caller, text(call, "workspace"), &call->result);
@@ -299,7 +312,8 @@ static int handle_config(struct call *call)
 
 const struct verb run_verbs[] = {
     {"run", handle_run,
-     "workspace:S command:L at:s until_fail:i services:b attachable:b" STREAM_FIELDS RUN_FIELDS},
+     "workspace:S command:L at:s until_fail:i services:b attachable:b"
+     " no_defaults:b announce:b fleeting:b" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
     {"agent_forks", handle_agent_forks,
      "ref:S agent:s arguments:l name:s count:i no_prompts:b" RUN_FIELDS},
@@ -312,6 +326,7 @@ const struct verb run_verbs[] = {
     {"wait", handle_wait, "run:S capture:b"},
     {"kill", handle_kill, "run:S service:s signal:s capture:b"},
     {"restart", handle_restart, "run:S service:s"},
+    {"connect", handle_connect, "workspace:S port:I"},
     {"stop", handle_stop, "workspace:S"},
     {"config", handle_config,
      "workspace:S reset:b track:b origin:s" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},
