@@ -30,6 +30,7 @@ enum option_syntax {
     SYNTAX_HOST_PATH, /* kept as an absolute path */
     SYNTAX_DIRECTORY,
     SYNTAX_TOP_DIRECTORY,
+    SYNTAX_RUN_DIRECTORY,
 };
 
 /* Besides these, TRAVELS lets a pull bring the option. */
@@ -70,6 +71,8 @@ enum {
       "show this path of the host, read-only") \
     X(scratch, LIST, TOP_DIRECTORY, TRAVELS | HARMLESS, "scratch", 0, "/NAME", \
       "let it write to this directory, which is kept as /tmp/NAME") \
+    X(private, LIST, RUN_DIRECTORY, TRAVELS | HARMLESS, "private", 0, "/DIR", \
+      "give it an empty directory there, in memory, that no other run can reach") \
     X(device, LIST, HOST_PATH, 0, "device", 0, "PATH", \
       "pass this device of the host, such as /dev/kvm or /dev/dri") \
     X(nested, FLAG, ANY, 0, "nested", 0, NULL, \

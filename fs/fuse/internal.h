@@ -28,6 +28,11 @@ enum {
     MAX_THREADS = 16, /* of one mount; all but one are waiting for the disk */
 };
 
+struct pin {
+    uint64_t owner;
+    file_id id;
+};
+
 struct mount {
     struct volume *volume;
     char *path;
@@ -53,6 +58,7 @@ struct mount {
     /* All that follows is guarded by the volume's lock. */
     struct handles handles;
     struct frame frame;
+    ARRAY(struct pin) pins;
     uint64_t writebacks;                     /* requests that brought mapped pages */
     struct map held_files, older_held_files; /* by file_id: when last seen */
     int64_t held_files_since;
@@ -92,6 +98,9 @@ bool take_newer_request(struct mount *mount, void *request);
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_attributes(struct fuse_lowlevel_ops *ops);
 void ops_add_data(struct fuse_lowlevel_ops *ops);
+
+/* pins.c: returns -EBUSY if the name is that of a pinned directory. */
+int pins_check(const struct mount *mount, const struct tree *tree, struct place place);
 
 /* reply.c */
 #define FOREVER 1e9 /* seconds */

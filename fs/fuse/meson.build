@@ -11,6 +11,7 @@ fs_sources += files(
   'ops_attributes.c',
   'ops_data.c',
   'ops_names.c',
+  'pins.c',
   'procfs.c',
   'reply.c',
   'request_stats.c',

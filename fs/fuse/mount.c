@@ -101,6 +101,7 @@ static void mount_free(struct mount *mount)
     btree_release(&tree->areas[AREA_LIMBO]);
     frame_release(&mount->frame, tree);
     handles_free(&mount->handles);
+    ARRAY_FREE(&mount->pins);
     map_free(&mount->held_files);
     map_free(&mount->older_held_files);
     free(mount->path);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "fs/tree/birth.h"
+#include "fs/tree/path.h"
 #include "fs/tree/volume.h"
 
 struct mount;
@@ -50,6 +51,10 @@ DEFINE_ARRAY(frame_entries, struct frame_entry);
 
 /* Gives the frame these entries. Returns -EEXIST, with no change, if two want one place. */
 int mount_fill_frame(struct mount *mount, const struct frame_entries *entries, bool keeps_others);
+
+/* Until its owner's pins are taken away, no process can remove or rename a pinned directory. */
+int mount_pin(struct mount *mount, uint64_t owner, struct tree_path directory);
+void mount_unpin(struct mount *mount, uint64_t owner);
 
 /* Unmounts and frees. Returns -EBUSY while the mount is in use, unless `force` is set. */
 int mount_stop(struct mount *mount, bool force, struct error *error);

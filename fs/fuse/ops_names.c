@@ -222,7 +222,7 @@ static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct entry removed;
     struct write_effects effects = {.removed = watch(mount, tree, place, &removed)};
     int r = is_self_access(request) ? inotify_pretend_remove(mount)
-                                    : frame_check_removal(&mount->frame, tree, place) ?: name_remove(tree, place, directory, &orphan);
+                                    : pins_check(mount, tree, place) ?: frame_check_removal(&mount->frame, tree, place) ?: name_remove(tree, place, directory, &orphan);
     if (r == 0 && !is_self_access(request))
         note_effects(mount, writer, effects);
     reply_removed(request, mount, tree, r, orphan);
@@ -252,6 +252,7 @@ static void follow_crossing(struct mount *mount, writer_id writer, const struct 
 static int rename_in_frame(struct mount *mount, struct tree *tree, struct place from,
                            struct place to, unsigned flags, struct renaming *out)
 {
+    TRY(pins_check(mount, tree, from) ?: pins_check(mount, tree, to));
     int moves_joint = TRY(frame_check_move(mount, tree, from, to.directory));
     moves_joint |= TRY(flags == RENAME_EXCHANGE ? frame_check_move(mount, tree, to, from.directory)
                                                 : frame_check_removal(&mount->frame, tree, to));

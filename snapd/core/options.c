@@ -3,6 +3,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/units.h"
+#include "fs/tree/path.h"
 #include "snapd/sandbox/host_mounts.h"
 #include "snapd/sandbox/policy.h"
 
@@ -72,7 +73,9 @@ static const char *check_env(const char *text)
 static const char *check_allow(const char *text)
 {
     if (text[strspn(text, " ")] == '@')
-        return policy_set_name(text) ? NULL : "the sets are " POLICY_SETS;
+        return policy_set_name(text) || policy_is_everywhere(text)
+                   ? NULL
+                   : "the sets are @public, " POLICY_SETS;
     return endpoint_parse(text, true, &(struct endpoint){0}) < 0
                ? "write it like example.org, *.example.net or 10.0.0.5:8080"
                : NULL;
@@ -98,6 +101,15 @@ static const char *check_top_directory(const char *text)
                : NULL;
 }
 
+static const char *check_run_directory(const char *text)
+{
+    AUTO_BUF struct buf tidy = {0};
+    return *text == '/' && text[1] && path_normalise(text, &tidy) == 0 &&
+                   strcmp(buf_text(&tidy), text + 1) == 0
+               ? NULL
+               : "write it like /logs/grader, with no . or .. and no final slash";
+}
+
 static const struct {
     const char *what;
     const char *(*check)(const char *text); /* NULL if any text will do */
@@ -113,6 +125,7 @@ static const struct {
     [SYNTAX_VARIABLE] = {"a variable", check_env},
     [SYNTAX_HOST_PATH] = {"a path", check_path},
     [SYNTAX_TOP_DIRECTORY] = {"a directory directly below /", check_top_directory},
+    [SYNTAX_RUN_DIRECTORY] = {"a directory of a run", check_run_directory},
 };
 
 static int check_text(const struct run_option *option, const char *text, struct error *error)

@@ -171,16 +171,16 @@ static int make_file(const struct anchors *anchors, const char *path, const char
     return fd < 0 ? fd : write_all(fd, content, strlen(content));
 }
 
-static int mount_tmpfs(struct anchors *anchors, const char *path)
+static int mount_tmpfs(struct anchors *anchors, const char *path, const char *mode)
 {
-    return mount_new(anchors, path, "tmpfs", (const char *[]){"mode", "0755", NULL},
+    return mount_new(anchors, path, "tmpfs", (const char *[]){"mode", *mode ? mode : "0755", NULL},
                      MOUNT_ATTR_NODEV);
 }
 
 /* A part that this kernel or container lacks is left out. */
 static int bind_sys_parts(struct anchors *anchors, const char *path, const char *parts)
 {
-    TRY(mount_tmpfs(anchors, path));
+    TRY(mount_tmpfs(anchors, path, ""));
     size_t top = anchors->count - 1;
     for (size_t length; *parts; parts += length + strspn(parts + length, " ")) {
         AUTO_BUF struct buf part = {0};
@@ -205,7 +205,7 @@ static int take_step(struct anchors *anchors, enum mount_plan_step step, const c
 {
     switch (step) {
     case MOUNT_PLAN_TMPFS:
-        return mount_tmpfs(anchors, path);
+        return mount_tmpfs(anchors, path, argument);
     case MOUNT_PLAN_SYS_PARTS:
         return bind_sys_parts(anchors, path, argument);
     case MOUNT_PLAN_SYS:

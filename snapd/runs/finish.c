@@ -173,6 +173,8 @@ void run_unlist(struct run *run)
     while (*at != run)
         at = &(*at)->next;
     *at = run->next;
+    if (workspace->mount)
+        mount_unpin(workspace->mount, (uint64_t)run->number);
     end_authorship(run);
     struct watch *watch;
     if (run->record.follows && watch_find(workspace->daemon, workspace->record.root, &watch) == 0)

@@ -45,6 +45,8 @@ int layout_alias(struct layout *layout, const char *path)
 void layout_release(struct layout *layout)
 {
     ARRAY_FREE(&layout->mounts);
+    strings_free(&layout->scratch);
+    strings_free(&layout->private_paths);
     while (layout->count)
         buf_free(&layout->areas[--layout->count].target);
 }
@@ -123,4 +125,39 @@ static int prepare_point(void *context, struct tree_path point, bool directory)
 int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error)
 {
     return each_mount_point(layout, prepare_point, &(struct preparation){tree, error});
+}
+
+struct pinning {
+    struct mount *mount;
+    uint64_t owner;
+};
+
+static int pin_point(void *context, struct tree_path point, bool directory)
+{
+    (void)directory;
+    const struct pinning *pinning = context;
+    return mount_pin(pinning->mount, pinning->owner, point);
+}
+
+/* From the top down, so that no directory on the way moves once the next has been found. */
+static int pin_way_to(const struct layout *layout, const char *path, struct pinning pinning)
+{
+    for (const char *end = path; *end;) {
+        AUTO_BUF struct buf way = {0};
+        end = strchrnul(end + 1, '/');
+        TRY(buf_printf(&way, "%.*s", (int)(end - path), path));
+        TRY(visit_point(layout, (struct layout_mount){way.data, true}, pin_point, &pinning));
+    }
+    return 0;
+}
+
+int layout_pin(const struct layout *layout, struct mount *mount, uint64_t owner,
+               struct error *error)
+{
+    ARRAY_EACH (path, &layout->private_paths) {
+        int r = pin_way_to(layout, *path, (struct pinning){mount, owner});
+        if (r < 0)
+            return FAIL_ERRNO(error, r, "cannot make the mount point %s", *path);
+    }
+    return 0;
 }

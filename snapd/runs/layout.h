@@ -1,7 +1,7 @@
 /* Where a workspace's areas appear inside a run. */
 #pragma once
 
-#include "fs/tree/tree.h"
+#include "fs/fuse/mount.h"
 
 enum {
     LAYOUT_MAX = AREA_COUNT + 1
@@ -14,6 +14,8 @@ struct layout {
         struct buf target;
     } areas[LAYOUT_MAX]; /* each after those that it lies within */
     ARRAY(struct layout_mount) mounts;
+    struct strings scratch;       /* the directories that --scratch links to */
+    struct strings private_paths; /* those of --private, each after any that it lies within */
 };
 
 /* Something else that is mounted, such as a path of the host, perhaps within an area. */
@@ -42,3 +44,7 @@ bool layout_has_room(const struct layout *layout, const struct tree *tree,
  */
 bool layout_is_ready(const struct layout *layout, const struct tree *tree);
 int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error);
+
+/* Keeps other runs from moving the private directories aside: pins each, and all above it. */
+int layout_pin(const struct layout *layout, struct mount *mount, uint64_t owner,
+               struct error *error);

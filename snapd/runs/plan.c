@@ -25,7 +25,6 @@ void plan_release(struct plan *plan)
     buf_free(&plan->directory);
     strings_free(&plan->forbidden);
     strings_free(&plan->allowed);
-    strings_free(&plan->scratch);
     outside_release(&plan->outside);
     toolchains_release(&plan->toolchains);
     git_run_config_release(&plan->git);
@@ -212,8 +211,8 @@ static bool is_in_sandbox(const struct plan *plan, const char *path)
 /* A run that puts a file in the directory's place must not keep later runs from starting. */
 static int add_scratch_link(struct plan *plan, const struct tree *tree, const char *path)
 {
-    TRY(strings_printf(&plan->scratch, "/tmp%s", path));
-    struct layout_mount target = {plan->scratch.items[plan->scratch.count - 1], true};
+    TRY(strings_printf(&plan->layout.scratch, "/tmp%s", path));
+    struct layout_mount target = {plan->layout.scratch.items[plan->layout.scratch.count - 1], true};
     if (tree && layout_has_room(&plan->layout, tree, target))
         TRY(ARRAY_PUSH(&plan->layout.mounts, target));
     return view_files_add(&plan->toolchains.files, MOUNT_PLAN_SYMLINK, path, target.target + 1);
@@ -229,6 +228,32 @@ static int plan_scratch(struct plan *plan, const struct tree *tree, struct error
             return FAIL_HINT(error, -EINVAL, "doctor --sandbox lists what a run sees",
                              "--scratch cannot make %s, which a run has already", *path);
         TRY(add_scratch_link(plan, tree, *path));
+    }
+    return 0;
+}
+
+/* Only in an area, or below a name of / that a run lacks, can no other run move a mount aside. */
+static bool can_be_private(const struct plan *plan, const char *path)
+{
+    if (is_within_any(path, (char *[]){"/proc", "/sys", "/dev", NULL}))
+        return false;
+    for (size_t i = 0; i < plan->layout.count; i++)
+        if (path_is_within(path, plan->layout.areas[i].target.data))
+            return true;
+    return !is_within_any(path, strings_array(&plan->options->scratch)) &&
+           !is_in_sandbox(plan, phrase("%.*s", (int)(strchrnul(path + 1, '/') - path), path).text);
+}
+
+static int plan_private(struct plan *plan, struct error *error)
+{
+    struct strings *paths = &plan->layout.private_paths;
+    TRY(strings_add_all(paths, &plan->options->private));
+    strings_sort(paths);
+    ARRAY_EACH (path, paths) {
+        if (!can_be_private(plan, *path))
+            return FAIL_HINT(error, -EINVAL, "name one in the project, or a new one such as /tests",
+                             "--private cannot make %s, which is among the system's files", *path);
+        TRY(ARRAY_PUSH(&plan->layout.mounts, (struct layout_mount){*path, true}));
     }
     return 0;
 }
@@ -354,6 +379,7 @@ int plan_make(const struct caller *caller, struct workspace *workspace,
     TRY(plan_git(caller, origin, workspace ? &view : NULL, out));
     TRY(plan_name_server(out, &view) ?: finish_host_mounts(out));
     TRY(plan_scratch(out, workspace ? &view : NULL, caller->error));
+    TRY(plan_private(out, caller->error));
     return plan_environment(caller, out);
 }
 
@@ -394,6 +420,7 @@ struct sandbox_spec plan_spec(const struct plan *plan, const char *name)
                  .traps_network = plan->traps_network,
                  .nested = plan->options->nested.value,
                  .devices = &plan->devices,
+                 .private_paths = &plan->layout.private_paths,
                  .host_mounts = &plan->host_mounts},
         .timeout = options_timeout(plan->options, false),
         .limits = plan->limits,

@@ -24,7 +24,6 @@ struct plan {
     struct strings env, secrets;
     struct strings consulted; /* those of the caller's variables that shaped the plan */
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
-    struct strings scratch;   /* the directories that --scratch links to */
     struct strings allowed;   /* what --allow was given, with its sets expanded */
     bool traps_network;
     struct buf directory;

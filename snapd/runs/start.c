@@ -219,7 +219,9 @@ static int start_sandbox(const struct launch *launch, struct run *run)
         TRY(recording_begin(run->recording, workspace->volume));
     }
     /* A standby is compared without following symlinks, and --ro may name a mount behind one. */
-    run->may_use_standby = !run->recording && !launch->options.ro.count && !run->agent;
+    run->may_use_standby =
+        !run->recording && !launch->options.ro.count && !run->agent && !layout->private_paths.count;
+    TRY(layout_pin(layout, workspace->mount, (uint64_t)run->number, error));
     TRY(obtain_sandbox(launch, run, &spec));
     authors_identify(volume_authors(workspace->volume), run->number, identify, &run->sandbox);
     return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
@@ -285,6 +287,7 @@ int run_start(struct launch *launch, struct run **out)
     supervise_begin(run);
     int r = authorship_begin(workspace, run->number, before) ?: start_sandbox(launch, run);
     if (r < 0) {
+        mount_unpin(workspace->mount, (uint64_t)run->number);
         authors_remove(volume_authors(workspace->volume), run->number);
         run_erase_record(workspace->daemon->store, run->number);
         return r;

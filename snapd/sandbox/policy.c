@@ -96,16 +96,26 @@ bool name_is_below(const char *name, const char *domain)
            strcmp(name + length - suffix, domain) == 0;
 }
 
+static bool is_word(const char *text, const char *word)
+{
+    text += strspn(text, SPACES);
+    return strncasecmp(text, word, strlen(word)) == 0 &&
+           !text[strlen(word) + strspn(text + strlen(word), SPACES)];
+}
+
+bool policy_is_everywhere(const char *rule)
+{
+    return is_word(rule, "@public");
+}
+
 const char *policy_set_name(const char *text)
 {
     static const char *const names[][2] = {
         {"@npm", "@npm"}, {"@pnpm", "@npm"},    {"@yarn", "@npm"},
         {"@pip", "@pip"}, {"@pypi", "@pip"},    {"@uv", "@pip"},
         {"@go", "@go"},   {"@cargo", "@cargo"}, {"@maven", "@maven"}};
-    text += strspn(text, SPACES);
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strncasecmp(text, names[i][0], strlen(names[i][0])) == 0 &&
-            !text[strlen(names[i][0]) + strspn(text + strlen(names[i][0]), SPACES)])
+        if (is_word(text, names[i][0]))
             return names[i][1];
     return NULL;
 }
@@ -131,8 +141,20 @@ static bool is_listed(char *const *rules, const struct endpoint *wanted, bool wi
     return false;
 }
 
+/* A name without a dot is one of the local network. */
+static bool may_be_public(const char *host)
+{
+    union address address = {0};
+    return address_parse(host, &address) >= 0
+               ? policy_is_public(&address)
+               : strchr(host, '.') && !name_is_below(host, "localhost");
+}
+
 bool policy_allows_name(char *const *rules, const struct endpoint *wanted)
 {
+    for (char *const *rule = rules; *rule; rule++)
+        if (policy_is_everywhere(*rule) && may_be_public(wanted->host))
+            return true;
     return is_listed(rules, wanted, true);
 }
 

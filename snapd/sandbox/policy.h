@@ -34,6 +34,9 @@ bool name_is_below(const char *name, const char *domain);
 /* The one of POLICY_SETS that `text` names, or NULL. */
 const char *policy_set_name(const char *text);
 
+/* Whether a rule is @public: every name, as far as it leads to a public address, and those. */
+bool policy_is_everywhere(const char *rule);
+
 /* `rules` are what --allow was given, up to a NULL. With port 0, any port will do. */
 bool policy_allows_name(char *const *rules, const struct endpoint *wanted);
 

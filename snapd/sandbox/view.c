@@ -161,6 +161,8 @@ static int add_mounts(const struct view *view, struct buf *steps)
     ARRAY_EACH (each, &all)
         TRY(each->host_mount ? add_host_mount(steps, each->host_mount)
                              : add_step(steps, MOUNT_PLAN_BIND, each->target, each->share->source));
+    for (size_t i = 0; view->private_paths && i < view->private_paths->count; i++)
+        TRY(add_step(steps, MOUNT_PLAN_TMPFS, view->private_paths->items[i], "0777"));
     return 0;
 }
 

@@ -29,7 +29,8 @@ struct view {
     const struct view_files *files;
     bool host_network, nested;
     const struct strings *devices;
-    bool traps_network; /* its connections wait for the daemon */
+    const struct strings *private_paths; /* or NULL */
+    bool traps_network;                  /* its connections wait for the daemon */
     const struct host_mounts *host_mounts;
     const struct share *shares;
     size_t share_count;

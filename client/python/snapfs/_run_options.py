@@ -22,6 +22,7 @@ class RunOptions(TypedDict, total=False):
     user: str | None
     ro: Paths | None
     scratch: Iterable[str] | None
+    private: Iterable[str] | None
     device: Paths | None
     nested: bool | None
     profile: str | None
@@ -47,6 +48,7 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "user": _values.word,
     "ro": _values.host_paths,
     "scratch": _values.words,
+    "private": _values.words,
     "device": _values.host_paths,
     "nested": _values.as_is,
     "profile": _values.word,

@@ -18,7 +18,7 @@ from installation import commands
 # An option has its letter after a slash, and an = if it takes a value.
 RUN_OPTIONS = """
     timeout= memory= cpus= pids= disk= keep-output= env/e= secret= cwd= user= ro= net= allow=
-    device= [no-]nested profile=
+    device= [no-]nested profile= private=
     publish/p= [no-]detach/d [no-]linger [no-]discard [no-]record [no-]parallel seed= scratch="""
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
@@ -79,7 +79,7 @@ COMMANDS = {
 # After the colon: s is a string, which is the default, i an integer, f any number, b a flag, l a
 # list of strings, a any list, and o an object. With ? it may be null.
 RUN_FIELDS = """
-    scratch:l
+    scratch:l private:l
     timeout memory cpus pids:i disk keep_output env:l secret:l cwd user ro:l net allow:l publish:l
     detach:b linger:b discard:b record:b parallel:b seed:i device:l nested:b profile"""
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"

@@ -295,3 +295,9 @@ def test_a_set_takes_nothing_from_what_a_run_or_an_apply_can_write(snapfs, log):
     assert opened_by(snapfs, "@npm", PATH=path) == ["www.site.test:443"]
     error = snapfs.error("run", "ws", "--allow", "@cargo", "true", status=125)
     assert "@cargo finds no registry" in error["message"]
+
+
+def test_the_public_set_opens_every_public_address_and_no_other(snapfs, log):
+    targets = f"other.test:22 {PUBLIC}:22 inner.site.test:22 localhost:5432 127.0.0.1:5432"
+    assert greet(snapfs, targets, "--allow", "@public") == [GREETED] * 2 + [REFUSED] * 3
+    assert greet(snapfs, f"{PRIVATE}:22", "--allow", "@public") != [GREETED]
