@@ -122,6 +122,19 @@ static void write_stream(struct page *page, const json_t *run, const char *key)
     html(page, "</pre></div>");
 }
 
+static void write_switches(struct page *page, const json_t *run)
+{
+    const json_t *switches = json_object_get(json_object_get(run, "recording"), "switches");
+    if (!json_array_size(switches))
+        return;
+    html(page, "<h4>the last places at which a thread lost its turn</h4><div class=output><pre>\n");
+    JSON_EACH (event, switches)
+        html(page, "step %lld: thread %lld (%s): %s\n", json_number(event, "step"),
+             json_number(event, "thread"), json_text(event, "program") ?: "",
+             json_text(event, "event") ?: "");
+    html(page, "</pre></div>");
+}
+
 void write_output(struct page *page, const char *run)
 {
     AUTO_JSON json_t *answer = NULL;
@@ -133,6 +146,7 @@ void write_output(struct page *page, const char *run)
     }
     write_stream(page, answer, "stdout");
     write_stream(page, answer, "stderr");
+    write_switches(page, answer);
 }
 
 void write_verdict(struct page *page, const json_t *run)

@@ -7,6 +7,7 @@
 #include "snapd/remote/left_out.h"
 #include "snapd/remote/logs.h"
 #include "snapd/remote/transport.h"
+#include "snapd/runs/fingerprint.h"
 #include "snapd/workspace/refs.h"
 
 struct push_state {
@@ -165,6 +166,8 @@ int push(const struct caller *caller, struct remote *remote, const struct push_r
     TRY(remote_check_name(request->name, caller->error));
     TRY(find_source(&state, request) ?: store_sync(daemon->store));
     TRY(admit_sizes(manifest, caller->error));
+    if (!manifest->run.options.pulled)
+        fingerprint_make_portable(&manifest->run.toolchain);
     TRY(add_git_identity(&state) ?: leave_out_private(&state, request));
     TRY(state.run ? add_logs(&state) ?: check_not_expired(&state) : 0);
     TRY(preview(manifest, &dropped) ?: push_manifest_roots(manifest, &roots));

@@ -6,6 +6,9 @@
 /* Adds a line for each path that is looked at: a hash, a space and the path. */
 int fingerprint_make(const struct plan *plan, struct strings *lines);
 
+/* Makes lines that still hold say the same on any machine that has the same files. It is slow. */
+void fingerprint_make_portable(struct strings *lines);
+
 /* Adds the paths whose lines are in only one of the two. */
 int fingerprint_compare(const struct strings *old, const struct strings *new,
                         struct strings *paths);

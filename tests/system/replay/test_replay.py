@@ -90,6 +90,29 @@ def test_a_changed_toolchain_is_noticed(snapfs):
     assert b"toolchain has changed" in shown.stderr and os.fsencode(tool.parent) in shown.stderr
 
 
+def test_a_pulled_run_warns_of_its_toolchain_only_if_the_content_differs(snapfs, other):
+    for age, machine in enumerate((snapfs, other)):
+        write_files(machine.top, {"kit/tool": "one"})
+        os.utime(machine.top / "kit/tool", (age, age))
+        machine.env["PATH"] += ":/usr/src"
+        machine.start_daemon_through(
+            "unshare", "-rm", "sh", "-ec", 'mount --bind kit /usr/src; exec "$@"', "sh"
+        )
+    snapfs.init()
+    snapfs("push", snapfs.run("ws", "true")["run"], snapfs.top / "remote", "--name", "bug")
+    pulled = other.json("pull", snapfs.top / "remote")["run"]
+    assert other.json("replay", pulled)["toolchain_changed"] == []
+    write_files(other.top, {"kit/tool": "two"})
+    assert other.json("replay", pulled)["toolchain_changed"] == ["/usr/src"]
+
+
+def test_the_report_lists_the_last_switches_of_a_recorded_failure(snapfs):
+    snapfs.init()
+    run = snapfs.run("ws", "sleep 0 | cat; exit 3", "--record", status=3)
+    last = run["recording"]["switches"][-1]
+    assert f"step {last['step']}: thread {last['thread']}" in snapfs.text("report", "ws", "-o", "-")
+
+
 def test_a_run_that_had_the_network_is_said_to(snapfs):
     snapfs.init()
     run = snapfs.run("ws", "true", "--net", "host")["run"]
