@@ -56,7 +56,7 @@ subdir('snapd')
 # The programs are defined here so that they lie side by side in the build directory, where each
 # finds the next.
 programs = [
-  executable('snapfs', cli_sources, dependencies: client_dep, install: true),
+  executable('snapfs', cli_sources, dependencies: flows_dep, install: true),
   executable('snapfsd', daemon_main, dependencies: daemon_dep, install: true),
   executable(
     'snapfs-init',

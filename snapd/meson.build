@@ -29,11 +29,11 @@ daemon_dep = declare_dependency(
     'daemon',
     daemon_sources,
     include_directories: top,
-    dependencies: [fs_dep, proto_dep, seccomp, pcre2, yaml, remote_libraries],
+    dependencies: [fs_dep, flows_dep, seccomp, pcre2, yaml, remote_libraries],
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: top,
-  dependencies: [fs_dep, proto_dep, seccomp, pcre2, yaml, remote_libraries],
+  dependencies: [fs_dep, flows_dep, seccomp, pcre2, yaml, remote_libraries],
 )
 
 daemon_main = files('service/main.c')

@@ -1,6 +1,7 @@
 /* `agent` and `attach`: a fork, its services, a run that outlives this process, and its summary. */
 #include "client/cli/request.h"
 #include "client/cli/show.h"
+#include "client/flows/exploration.h"
 
 #include <sys/ioctl.h>
 

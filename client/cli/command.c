@@ -45,15 +45,3 @@ bool option_is_negatable(const struct option_spec *option)
             return option->kind == FLAG;
     return false;
 }
-
-json_t *run_fields_of(const json_t *request)
-{
-    AUTO_JSON json_t *fields = json_pack("{s:o}", "environment", own_environment());
-    for (const struct option_spec *option = run_options; option->name; option++) {
-        struct phrase name = field_name(option->name);
-        json_t *value = json_object_get(request, name.text);
-        if (value && json_put(fields, name.text, json_incref(value)) < 0)
-            return NULL;
-    }
-    return STEAL(fields);
-}

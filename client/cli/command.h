@@ -91,6 +91,3 @@ struct phrase field_name(const char *option);
     {name, type, value_name, help, letter},
 
 extern const struct option_spec run_options[];
-
-/* The run options of a request, with the environment. */
-json_t *run_fields_of(const json_t *request);

@@ -5,16 +5,8 @@
 #include "client/cli/signals.h"
 #include "client/flows/bisect.h"
 #include "fs/base/io.h"
-#include "fs/base/thread.h"
 
 #include <fcntl.h>
-
-static void candidates_free(struct explore_candidates *candidates)
-{
-    ARRAY_EACH (candidate, candidates)
-        buf_free(&candidate->patch);
-    ARRAY_FREE(candidates);
-}
 
 static int read_candidates(const json_t *given, struct explore_candidates *out, json_t **answer)
 {
@@ -29,12 +21,6 @@ static int read_candidates(const json_t *given, struct explore_candidates *out, 
             return refuse(answer, r, "", "cannot read the patch %s: %s", file, error_text(r));
     }
     return 0;
-}
-
-static size_t jobs_of(const json_t *request)
-{
-    json_int_t jobs = json_object_get(request, "jobs") ? json_number(request, "jobs") : cpu_count();
-    return jobs < 0 ? 0 : (size_t)jobs;
 }
 
 /* What both commands need while their tests run. */
@@ -58,30 +44,17 @@ static int testing_begin(const json_t *request, void (*watch)(void *lines, const
 {
     out->directory = own_directory();
     out->lines = 0;
-    out->exploration = (struct exploration){
-        .ref = json_text(request, "ref") ?: json_text(request, "workspace"),
-        .test = json_text(request, "test"),
-        .score = json_text(request, "score"),
-        .name = json_text(request, "name"),
-        .jobs = jobs_of(request),
-        .first = json_flag(request, "first"),
-        .merge = json_flag(request, "merge"),
-        .keep = json_flag(request, "keep"),
-        .no_services = json_flag(request, "no_services"),
-        .until_fail = json_object_get(request, "until_fail"),
-        .protect = json_object_get(request, "protect"),
-        .directory = out->directory,
-        .run_fields = run_fields_of(request),
-        .cancel = catch_interruptions(),
-        .watch = is_capable_terminal(stderr) ? watch : NULL,
-        .context = &out->lines,
-    };
-    return out->exploration.run_fields ? 0 : -ENOMEM;
+    TRY(exploration_read(request, &out->exploration));
+    out->exploration.directory = out->directory;
+    out->exploration.cancel = catch_interruptions();
+    out->exploration.watch = is_capable_terminal(stderr) ? watch : NULL;
+    out->exploration.context = &out->lines;
+    return 0;
 }
 
 int request_explore(const struct invocation *invocation, json_t **answer)
 {
-    AUTO(candidates_free) struct explore_candidates candidates = {0};
+    AUTO(explore_candidates_free) struct explore_candidates candidates = {0};
     TRY(read_candidates(json_object_get(invocation->request, CHOICES_FIELD), &candidates, answer));
     AUTO(testing_release) struct testing testing;
     TRY(testing_begin(invocation->request, show_live, &testing));

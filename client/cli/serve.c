@@ -2,6 +2,7 @@
 #include "client/cli/request.h"
 #include "client/cli/show.h"
 #include "client/cli/signals.h"
+#include "client/flows/exploration.h"
 #include "client/flows/foreign.h"
 #include "client/flows/hook.h"
 #include "client/mcp/mcp.h"

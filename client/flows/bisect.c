@@ -181,8 +181,8 @@ static int begin(struct bisection *bisection, const char *good, json_t **answer)
                       "bisect waits for its runs, and removes their forks");
     TRY(explore_request(settings,
                         json_pack("{s:s, s:o, s:o, s:o}", "verb", "timeline", "environment",
-                                  own_environment(), "of", json_bytes(settings->ref), "since",
-                                  json_bytes(good)),
+                                  explore_environment(settings), "of", json_bytes(settings->ref),
+                                  "since", json_bytes(good)),
                         NULL, answer));
     bisection->timeline = STEAL(*answer);
     const char *newest = json_text(row_at(bisection, snapshot_count(bisection) - 1), "snapshot");

@@ -10,10 +10,10 @@ enum {
 static int request_diff(const struct exploration *settings, const json_t *result, json_t *fields,
                         const struct snapfs_streams *streams, json_t **answer)
 {
-    json_object_update_new(fields,
-                           json_pack("{s:s, s:o, s:s, s:s}", "verb", "diff", "environment",
-                                     own_environment(), "ref", json_text(result, "last_good"),
-                                     "other", json_text(result, "first_bad")));
+    json_object_update_new(fields, json_pack("{s:s, s:o, s:s, s:s}", "verb", "diff", "environment",
+                                             explore_environment(settings), "ref",
+                                             json_text(result, "last_good"), "other",
+                                             json_text(result, "first_bad")));
     return explore_request(settings, fields, streams, answer);
 }
 

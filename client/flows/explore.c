@@ -40,7 +40,7 @@ static int reserve(struct search *search, const char *stem, json_t **answer)
     AUTO_JSON json_t *names = json_array();
     for (size_t i = 1; i <= search->exploration->count; i++)
         TRY(json_push(names, json_bytes(phrase("%s-%zu", stem, i).text)));
-    TRY(call_connect(0, &search->reservation, answer));
+    TRY(explore_connect(search->exploration, &search->reservation, answer));
     return call_client(search->reservation,
                        json_pack("{s:s, s:O}", "verb", "reserve", "names", names), NULL, answer);
 }
@@ -50,7 +50,8 @@ static int fork_all(struct search *search)
 {
     const struct exploration *exploration = search->exploration;
     if (!exploration->name)
-        TRY(call_verb(&search->forked, "exploring", "{}"));
+        TRY(explore_request(exploration, json_pack("{s:s}", "verb", "exploring"), NULL,
+                            &search->forked));
     AUTO_JSON json_t *stem = json_bytes(exploration->name ?: json_text(search->forked, "name"));
     TRY(reserve(search, json_string_value(stem) ?: "", &search->forked));
     json_t *request =
@@ -115,9 +116,10 @@ static json_t *merge_winner(const struct exploration *exploration, const char *w
     json_t *answer = NULL;
     explore_request(
         exploration,
-        json_pack(
-            "{s:s, s:o, s:o, s:s}", "verb", "merge", "environment", own_environment(), "workspace",
-            json_stringn_nocheck(exploration->ref, strcspn(exploration->ref, "@")), "ref", winner),
+        json_pack("{s:s, s:o, s:o, s:s}", "verb", "merge", "environment",
+                  explore_environment(exploration), "workspace",
+                  json_stringn_nocheck(exploration->ref, strcspn(exploration->ref, "@")), "ref",
+                  winner),
         NULL, &answer);
     return answer;
 }

@@ -49,14 +49,19 @@ void explore_summary_save(const struct exploration *exploration, const json_t *r
     AUTO_BUF struct buf summary = {0};
     if (write_summary(exploration, result, &summary) < 0)
         return;
-    call_verb(&log, "log", "{s:s}", "workspace", json_text(first, "workspace"));
+    explore_request(
+        exploration,
+        json_pack("{s:s, s:s}", "verb", "log", "workspace", json_text(first, "workspace")), NULL,
+        &log);
     const char *homes[] = {
         json_text(row_with(json_object_get(log, "entries"), "kind", "fork"), "from"), winner};
     for (size_t i = 0; i < COUNT_OF(homes); i++) {
         json_t *message = json_sprintf("%zu tried, %s %s", exploration->count, winner ?: "none",
                                        winner ? "won" : "passed");
-        if (call_verb(&answer, "explored", "{s:s?, s:o, s:s}", "workspace", homes[i], "message",
-                      message, "account", summary.data) == 0)
+        if (explore_request(exploration,
+                            json_pack("{s:s, s:s?, s:o, s:s}", "verb", "explored", "workspace",
+                                      homes[i], "message", message, "account", summary.data),
+                            NULL, &answer) == 0)
             return;
     }
 }

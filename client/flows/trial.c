@@ -34,15 +34,6 @@ struct attempt {
     json_t *answer;   /* to the last request */
 };
 
-int explore_request(const struct exploration *exploration, json_t *request,
-                    const struct snapfs_streams *streams, json_t **answer)
-{
-    json_put(request, "directory", json_bytes(exploration->directory));
-    if (exploration->dot)
-        json_put(request, "dot", json_bytes(exploration->dot));
-    return call_daemon(request, streams, answer);
-}
-
 /* Takes over the reference to `value`. */
 static void note(const struct trial *trial, const char *key, json_t *value)
 {
@@ -233,6 +224,7 @@ static int protect_and_count(struct attempt *attempt)
     }
     json_t *request = request_changes_since_base(trial->workspace);
     json_object_del(request, "name_status");
+    json_put(request, "environment", explore_environment(trial->exploration));
     json_put(request, "stat", json_true());
     if (explore_request(trial->exploration, request, NULL, &attempt->answer) < 0)
         return classify_error(attempt, false);

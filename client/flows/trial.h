@@ -24,7 +24,3 @@ int trial_run(struct trial *trial, json_t **problem);
 
 /* Ends the run that it is in. The caller has set `cancelled`, and holds the lock. */
 void trial_kill(const struct trial *trial);
-
-/* call_daemon(), from the exploration's directory. */
-int explore_request(const struct exploration *exploration, json_t *request,
-                    const struct snapfs_streams *streams, json_t **answer);

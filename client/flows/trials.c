@@ -31,7 +31,7 @@ int trials_take_defaults(struct exploration *exploration, const char *ref, json_
 {
     TRY(explore_request(exploration,
                         json_pack("{s:s, s:o, s:o}", "verb", "project", "ref", json_bytes(ref),
-                                  "environment", own_environment()),
+                                  "environment", explore_environment(exploration)),
                         NULL, answer));
     *file = STEAL(*answer);
     exploration->tests_at_top = !exploration->test && !json_text(exploration->run_fields, "cwd");

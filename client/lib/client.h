@@ -12,6 +12,9 @@ struct snapfs {
     unsigned flags;
 };
 
+/* Makes a client of a socket that leads to the daemon of `store`, and takes the socket over. */
+int client_adopt(int *socket, const char *store, snapfs **out);
+
 /* Drops the connection and makes another, starting a daemon if the flags allow it. */
 int client_reconnect(snapfs *client, struct error *error);
 

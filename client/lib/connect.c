@@ -141,6 +141,16 @@ static int open_client(const char *store, unsigned flags, snapfs **out, struct e
     return r;
 }
 
+int client_adopt(int *socket, const char *store, snapfs **out)
+{
+    AUTO_FREE char *path = strdup(store);
+    if (!path || !(*out = malloc(sizeof(**out))))
+        return -ENOMEM;
+    **out =
+        (struct snapfs){.socket = steal_fd(socket), .store = STEAL(path), .flags = SNAPFS_NO_START};
+    return 0;
+}
+
 /* The code "timeout" is that of a run's --timeout. */
 json_t *client_error(int result, const struct error *error)
 {

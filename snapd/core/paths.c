@@ -31,6 +31,14 @@ int user_path_parse(const char *text, const char *origin, struct buf *storage,
     return r;
 }
 
+int user_path_refuse_tilde(const char *text, struct error *error)
+{
+    return path_is_within(text, "~")
+               ? FAIL_HINT(error, -EINVAL, "write home:PATH for the workspace's home",
+                           "no shell expands the ~ of %s here", text)
+               : 0;
+}
+
 bool user_path_is_in_root(const char *text)
 {
     return starts_with(text, user_path_prefix(AREA_ROOT));

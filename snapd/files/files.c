@@ -9,8 +9,8 @@
 #include "snapd/workspace/notes.h"
 #include "snapd/workspace/refs.h"
 
-static int explain(const struct caller *caller, int result, const char *action, const char *path,
-                   const char *ref)
+int files_explain(const struct caller *caller, int result, const char *action, const char *path,
+                  const char *ref)
 {
     if (result == -EXDEV)
         return FAIL_HINT(caller->error, result, "name the file that it points to",
@@ -18,7 +18,7 @@ static int explain(const struct caller *caller, int result, const char *action, 
     if (result == -ENOENT)
         return FAIL_HINT(caller->error, result, "a path is relative to the top of the project",
                          "no file %s in %s", path, ref);
-    if (result == -EINVAL)
+    if (result == -EINVAL && strcmp(action, "rename") != 0)
         return FAIL(caller->error, result, "%s in %s is not a regular file", path, ref);
     return FAIL_ERRNO(caller->error, result, "cannot %s %s in %s", action, path, ref);
 }
@@ -51,7 +51,7 @@ int files_cat(const struct caller *caller, const char *ref, const char *path,
     TRY(ref_open(caller, ref, &opened));
     TRY(ref_find_path(&opened, path, FOLLOW_LAST, &storage, &where, caller->error));
     int r = read_out(&opened.tree, where, take, context);
-    return r < 0 ? explain(caller, r, "read", path, ref) : 0;
+    return r < 0 ? files_explain(caller, r, "read", path, ref) : 0;
 }
 
 static int make_scratch_file(struct volume *volume, file_id *out)
@@ -148,13 +148,10 @@ int files_put(const struct caller *caller, const struct put_request *request,
     AUTO_RECORD struct workspace_record record = {0};
     AUTO_BUF struct buf storage = {0};
     struct put put;
-    /* Anything called ~ would be a trap for whoever goes to remove it. */
-    if (path_is_within(path, "~"))
-        return FAIL_HINT(caller->error, -EINVAL, "write home:PATH for the workspace's home",
-                         "no shell expands the ~ of %s here", path);
+    TRY(user_path_refuse_tilde(path, caller->error));
     TRY(find_destination(caller, name, path, &record, &storage, &put.where));
     if (path[strlen(path) - 1] == '/')
-        return explain(caller, -EISDIR, "write", path, name);
+        return files_explain(caller, -EISDIR, "write", path, name);
 
     AUTO(volume_closep) struct volume *scratch = NULL;
     AUTO_TREE struct tree stored = {0};
@@ -165,7 +162,7 @@ int files_put(const struct caller *caller, const struct put_request *request,
         TRY(workspace_open(caller, record.name, &workspace));
     r = r ?: store_content(caller, workspace, request->message, &put);
     if (r != 0)
-        return *caller->error->message ? r : explain(caller, r, "write", path, name);
+        return *caller->error->message ? r : files_explain(caller, r, "write", path, name);
     *out = (struct put_result){put.content.length,
                                request->message ? workspace->record.current : (struct id){""}};
     return 0;

@@ -5,6 +5,10 @@
 #include "snapd/catalog/catalog.h"
 #include "snapd/core/daemon.h"
 
+/* Gives `result`, with a message for the failure to `action` a path. */
+int files_explain(const struct caller *caller, int result, const char *action, const char *path,
+                  const char *ref);
+
 /* Passes a file's bytes to `take`, piece by piece. Symlinks are followed within the area. */
 int files_cat(const struct caller *caller, const char *ref, const char *path,
               int (*take)(void *context, const char *bytes, size_t length), void *context);

@@ -9,6 +9,7 @@ struct call {
     int socket;
     json_t *request; /* its fields have the types that the verb declares */
     json_t *result;
+    bool is_refusal;       /* `result` is the error object of another request */
     const char *list_name; /* of one more field of the result, if any: */
     struct buf list;       /* the JSON text of its items */
     int64_t last_report;

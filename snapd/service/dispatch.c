@@ -40,9 +40,9 @@ static int check_fields(json_t *unchecked, const char *declared, struct error *e
 
 const struct verb *verb_find(const char *name)
 {
-    static const struct verb *const groups[] = {workspace_verbs, landing_verbs, run_verbs,
-                                                remote_verbs,    store_verbs,   agent_verbs,
-                                                status_verbs,    up_verbs};
+    static const struct verb *const groups[] = {
+        workspace_verbs, landing_verbs, run_verbs, remote_verbs,  store_verbs,
+        agent_verbs,     status_verbs,  up_verbs,  explore_verbs, name_verbs};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct verb *verb = groups[i]; verb->name; verb++)
             if (strcmp(verb->name, name) == 0)
@@ -142,7 +142,8 @@ int dispatch(struct daemon *daemon, int socket, json_t *request)
     if (r == 0 && call.list_name)
         TRY(send_with_list(&call));
     else
-        TRY(wire_send_message(socket, r < 0 ? wire_error(r, &error)
-                                            : json_pack("{s:O}", "result", result)));
+        TRY(wire_send_message(socket, r < 0             ? wire_error(r, &error)
+                                      : call.is_refusal ? json_incref(result)
+                                                        : json_pack("{s:O}", "result", result)));
     return r == -ECONNRESET || r == -ECANCELED ? r : 0;
 }

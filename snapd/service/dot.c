@@ -5,14 +5,15 @@
 #include "snapd/service/verbs.h"
 
 /* These read or change files, and so would be wrong on stale ones. */
-static const char *const strict_verbs[] = {
-    "run",  "shell",  "fork", "replay", "merge", "export", "push",        "cat",
-    "list", "search", "put",  "patch",  "mount", "up",     "agent_forks", NULL};
+static const char *const strict_verbs[] = {"run",    "shell",  "fork",   "replay", "merge",
+                                           "export", "push",   "cat",    "list",   "search",
+                                           "put",    "patch",  "mount",  "up",     "agent_forks",
+                                           "mkdir",  "remove", "rename", NULL};
 
 /* These deal with the directory themselves, or with no files. */
-static const char *const exempt_verbs[] = {"snapshot", "restore", "undo", "update",
-                                           "edited",   "config",  "stop", "ps",
-                                           "unmount",  "locate",  "down", NULL};
+static const char *const exempt_verbs[] = {"snapshot", "restore", "undo",   "update",  "edited",
+                                           "config",   "stop",    "ps",     "unmount", "locate",
+                                           "down",     "explore", "bisect", NULL};
 
 static bool is_among(const char *const *names, const char *name)
 {

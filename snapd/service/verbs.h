@@ -10,8 +10,8 @@
 #include <poll.h>
 
 /* Each table ends with a NULL name. */
-extern const struct verb agent_verbs[], landing_verbs[], remote_verbs[], run_verbs[],
-    status_verbs[], store_verbs[], up_verbs[], workspace_verbs[];
+extern const struct verb agent_verbs[], explore_verbs[], landing_verbs[], name_verbs[],
+    remote_verbs[], run_verbs[], status_verbs[], store_verbs[], up_verbs[], workspace_verbs[];
 
 /*
  * This is also how slow work notices that its client has gone. Takes over `progress`, which may be

@@ -163,6 +163,13 @@ class Connection:
             received += piece
         return bytes(received)
 
+    async def cancel_and_wait(self) -> None:
+        """The daemon hangs up once the request has ended."""
+        with suppress(OSError, NotTaken, errors.DisconnectedError):
+            self._socket.shutdown(socket.SHUT_WR)
+            while True:
+                await self._receive(_wire.CHUNK)
+
     async def receive(self) -> tuple[int, bytes]:
         """The channel and the payload of the next frame."""
         size, channel = _wire.HEADER.unpack(await self._receive(_wire.HEADER.size))

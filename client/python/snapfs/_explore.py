@@ -1,13 +1,12 @@
-"""`explore` and `bisect` live in the snapfs program, so this only writes their command lines."""
+"""The requests of `explore` and `bisect`."""
 
-import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ._link import Link
-from ._values import PathLike, host_path, words
+from ._values import PathLike, host_path
 from ._wire import Json, to_bytes
 from .options import RunOptions, fields, secrets
 
@@ -45,35 +44,27 @@ def listed(candidates: Iterable[str | Patch]) -> list[str | Patch]:
     return found
 
 
-def _flags(settings: Json) -> Iterator[str]:
-    for name, value in settings.items():
-        option = name.replace("_", "-")
-        if isinstance(value, bool):
-            yield f"--{option}" if value else f"--no-{option}"
-        elif value is not None:
-            yield from (f"--{option}={item}" for item in words(value))
-
-
-def _candidate_flag(candidate: str | Patch, file: Path) -> str:
-    if isinstance(candidate, str):
-        return f"--try={candidate}"
-    text = candidate.text
-    file.write_bytes(to_bytes(text) if isinstance(text, str) else text)
-    return f"--patch={file}"
+async def _test(
+    link: Link, verb: str, settings: Json, options: RunOptions, patches: bytes = b""
+) -> Json:
+    request = {**fields(options), **settings, "environment": link.variables(secrets(options))}
+    return await replace(link, dot=None).request(verb, request, patches, tidies=True)
 
 
 async def explore(
     link: Link, ref: str, candidates: Iterable[str | Patch], settings: Json, options: RunOptions
 ) -> Json:
-    with tempfile.TemporaryDirectory(prefix="snapfs-") as directory:
-        flags = [
-            _candidate_flag(candidate, Path(directory, f"{number}.patch"))
-            for number, candidate in enumerate(listed(candidates), 1)
-        ]
-        flags += _flags({**settings, **fields(options)})
-        return await link.program("explore", *flags, "--", ref, added=secrets(options))
+    words, patches = [], []
+    for candidate in listed(candidates):
+        if isinstance(candidate, str):
+            words.append(f"try:{candidate}")
+        else:
+            text = candidate.text
+            patches.append(to_bytes(text) if isinstance(text, str) else text)
+            words.append(f"patch:{len(patches[-1])}")
+    settings = {**settings, "ref": ref, "candidates": words}
+    return await _test(link, "explore", settings, options, b"".join(patches))
 
 
 async def bisect(link: Link, workspace: str, settings: Json, options: RunOptions) -> Json:
-    flags = _flags({**settings, **fields(options)})
-    return await link.program("bisect", *flags, "--", workspace, added=secrets(options))
+    return await _test(link, "bisect", {**settings, "workspace": workspace}, options)

@@ -1,7 +1,7 @@
 """Reaching a store's daemon. Each request has a connection of its own, so no call waits for
 another, and closing that connection is all it takes to cancel one."""
 
-import errno
+import asyncio
 import io
 import os
 import shutil
@@ -56,6 +56,22 @@ def _result_of(answer: Json) -> Json:
     return answer
 
 
+async def _converse(connection: Connection, source: IO[bytes], sinks: Mapping[int, Sink]) -> Json:
+    while True:
+        channel, payload = await connection.receive()
+        message = _wire.decode(payload) if channel == _wire.MESSAGE else {}
+        if message.get("retiring"):
+            raise NotTaken
+        if "result" in message or "error" in message:
+            return _result_of(message.get("result", message))
+        if "notice" in message:
+            warnings.warn(message["notice"])
+        elif message.get("want_input"):
+            await connection.send_input(source.read(_wire.CHUNK))
+        elif channel in sinks:
+            await sinks[channel](payload)
+
+
 def _working_directory() -> str | None:
     """Or where it was, if it has been removed."""
     with suppress(FileNotFoundError):
@@ -81,50 +97,54 @@ class Link:
         """The `environment` of a request."""
         return [f"{name}={value}" for name, value in {**self.environment, **(added or {})}.items()]
 
-    async def program(self, *words: str, added: Mapping[str, str] | None = None) -> Json:
-        """Runs the snapfs program, for what it does and the daemon does not."""
-        environment = {**self.environment, **(added or {}), "SNAPFS_HOME": str(self.path)}
+    async def _start_daemon(self) -> None:
+        """Returns once a daemon takes requests."""
+        environment = {**self.environment, "SNAPFS_HOME": str(self.path)}
         program = shutil.which("snapfs", path=environment.get("PATH"))
         if not program:
             raise errors.UnavailableError(
                 "the snapfs program is not on PATH", "install it: this package is only its client"
             )
+        words = [program, "--json", "daemon", "start"]
         try:
-            printed = await self.waiting.execute([program, "--json", *words], environment)
+            printed = await self.waiting.execute(words, environment)
         except ValueError:
-            raise errors.InvalidError("an argument holds a NUL, or is not Unicode") from None
+            raise errors.InvalidError("a variable holds a NUL, or is not Unicode") from None
         except OSError as problem:
-            kind = errors.LimitError if problem.errno == errno.E2BIG else errors.UnavailableError
-            raise kind(f"cannot start {program}: {problem.strerror}") from None
+            raise errors.UnavailableError(f"cannot start {program}: {problem.strerror}") from None
         try:
             answer = _wire.decode(printed.output)
         except ValueError:
             complaint = printed.errors.decode(errors="replace").strip()
-            raise errors.SnapfsError(complaint or f"snapfs {words[0]} gave no result") from None
-        return _result_of(answer)
+            raise errors.SnapfsError(complaint or "snapfs daemon start gave no result") from None
+        _result_of(answer)
 
-    async def _ask(self, request: bytes, source: IO[bytes], sinks: Mapping[int, Sink]) -> Json:
+    async def _ask(
+        self, request: bytes, source: IO[bytes], sinks: Mapping[int, Sink], tidies: bool
+    ) -> Json:
         with closing(Connection(self.path, self.waiting)) as connection:
             connection.open()
-            await connection.send_request(request)
-            while True:
-                channel, payload = await connection.receive()
-                message = _wire.decode(payload) if channel == _wire.MESSAGE else {}
-                if message.get("retiring"):
-                    raise NotTaken
-                if "result" in message or "error" in message:
-                    return _result_of(message.get("result", message))
-                if "notice" in message:
-                    warnings.warn(message["notice"])
-                elif message.get("want_input"):
-                    await connection.send_input(source.read(_wire.CHUNK))
-                elif channel in sinks:
-                    await sinks[channel](payload)
+            try:
+                await connection.send_request(request)
+                return await _converse(connection, source, sinks)
+            except (KeyboardInterrupt, SystemExit, asyncio.CancelledError):
+                if tidies:
+                    await connection.cancel_and_wait()
+                raise
 
     async def request(
-        self, verb: str, fields: Json, content: Content = b"", sinks: Mapping[int, Sink] = {}
+        self,
+        verb: str,
+        fields: Json,
+        content: Content = b"",
+        sinks: Mapping[int, Sink] = {},
+        *,
+        tidies: bool = False,
     ) -> Json:
-        """`content` is the verb's input, and `sinks` take its output by channel."""
+        """`content` is the verb's input, and `sinks` take its output by channel.
+
+        If the verb `tidies` up when it is cancelled, an interrupted call waits for that.
+        """
         source = _reader(content)
         given = {name: value for name, value in fields.items() if value is not None}
         if "TZ" in self.environment and any("@{" in str(value) for value in given.values()):
@@ -137,8 +157,8 @@ class Link:
             raise errors.LimitError("a request holds up to 8 MiB", "pass large data as input")
         for _ in range(_ATTEMPTS):
             with suppress(NotTaken):
-                return await self._ask(request, source, sinks)
-            await self.program("daemon", "start")  # which returns once a daemon takes requests
+                return await self._ask(request, source, sinks, tidies)
+            await self._start_daemon()
         raise errors.DisconnectedError(
             "the daemon takes no requests", f"nothing was done; see {self.path}/daemon.log"
         )

@@ -1,6 +1,6 @@
 """A workspace's files. A path is relative to the project, or starts with an area, such as `home:`.
 
-What the daemon has no verb for is done by a run. Each change is a step, which `undo` takes back.
+Each change is a step, which `undo` takes back.
 """
 
 import io
@@ -12,47 +12,8 @@ from ._link import Content, Link, sink_into
 from ._values import PathLike
 from ._waiting import blocking
 from .results import Entry
-from .runs import follow
 
 _MESSAGE_LIMIT = 1000
-
-# Each script starts at the top of the project. It needs only what POSIX promises of an image.
-# A run may see the project below its home or /tmp, and `rm` and `mv` would go on into it.
-_MISSING, _TAKEN, _HOLDS_AREA = 44, 45, 46
-_PRELUDE = f"""
-place() {{
-    case $1 in
-    home:*) p=$HOME/${{1#*:}} ;; tmp:*) p=/tmp/${{1#*:}} ;; root:*) p=/${{1#*:}} ;;
-    /*) p=$1 ;; *) p=./$1 ;;
-    esac
-}}
-takeable() {{
-    [ ! -L "$p" ] || return 0
-    [ -e "$p" ] || exit {_MISSING}
-    real=$(cd -P "$p" 2>/dev/null && echo "${{PWD%/}}/") || return 0
-    for top in . "$HOME" /tmp; do
-        case $(cd -P "$top" 2>/dev/null && echo "$PWD/") in "$real"*) exit {_HOLDS_AREA} ;; esac
-    done
-}}
-place "$1"
-"""
-_RENAME = f"""
-takeable; old=$p; place "$2"
-[ ! -d "$p" ] || exit {_TAKEN}
-mv -f "$old" "$p"
-"""
-
-
-def _tidy(path: PathLike) -> str:
-    """A trailing slash would make `rm` empty the directory that a symlink leads to."""
-    text = os.fsdecode(path)
-    if not text:
-        raise errors.InvalidError("the path is empty", 'the whole project is "."')
-    if text.partition("/")[0] == "~":
-        raise errors.InvalidError(
-            f"no shell expands the ~ of {text} here", "write home:PATH for the workspace's home"
-        )
-    return text.rstrip("/") or "/"
 
 
 class AsyncFiles:
@@ -80,44 +41,28 @@ class AsyncFiles:
         fields["message"] = f"write {fields['path']}"[:_MESSAGE_LIMIT]
         await self._link.request("put", fields, content)
 
-    async def _shell(self, script: str, *paths: PathLike) -> None:
-        names = [_tidy(path) for path in paths]
-        fields = {
-            "workspace": self._workspace,
-            "command": ["sh", "-ec", _PRELUDE + script, "snapfs", *names],
-            "environment": self._link.variables(),
-            "cwd": ".",
-            "detach": False,
-            "discard": False,
-        }
-        run = await follow(self._link, "run", fields, {})
-        if run.exit_code == _MISSING:
-            raise errors.NotFoundError(f"no file {names[0]} in {self._workspace}")
-        if run.exit_code == _TAKEN:
-            raise errors.ExistsError(f"{names[1]} in {self._workspace} is a directory")
-        if run.exit_code == _HOLDS_AREA:
-            raise errors.InvalidError(
-                f"{names[0]} is or holds the project, the home or /tmp", "name what lies in it"
-            )
-        run.check()
+    async def _change(self, verb: str, **paths: PathLike) -> None:
+        fields = {name: os.fsdecode(path) for name, path in paths.items()}
+        request = {"workspace": self._workspace, "environment": self._link.variables(), **fields}
+        await self._link.request(verb, request)
 
     async def make_dir(self, path: PathLike) -> None:
         """With the directories above it. It may be there already."""
-        await self._shell('mkdir -p "$p"', path)
+        await self._change("mkdir", path=path)
 
     async def remove(self, path: PathLike) -> None:
         """A file, or a directory with all that it holds."""
-        await self._shell('takeable; rm -rf "$p"', path)
+        await self._change("remove", path=path)
 
     async def rename(self, old: PathLike, new: PathLike) -> None:
         """Replaces a file at `new`, but no directory."""
-        await self._shell(_RENAME, old, new)
+        await self._change("rename", path=old, to=new)
 
     async def exists(self, path: PathLike, *, ref: str | None = None) -> bool:
         """As pathlib's, this follows symlinks."""
         await self.list(".", depth=0, ref=ref)  # a missing workspace is an error, and no answer
         try:
-            await self.list(_tidy(path), depth=0, ref=ref)
+            await self.list(path, depth=0, ref=ref)
         except errors.NotFoundError:
             return False
         except errors.InvalidError as problem:

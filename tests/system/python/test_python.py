@@ -289,7 +289,7 @@ def test_files_with_awkward_names_are_listed_moved_and_removed(ws):
 def test_what_holds_the_project_is_not_removed_with_it(snapfs):
     write_files(snapfs.home / "src/app", {"a": "one\n"})
     ws = store_of(snapfs).init(snapfs.home / "src/app")
-    for path in "home:", "home:src/", "home:src/app", "tmp:", "root:", ".", "..":
+    for path in "home:", "home:src/", "home:src/app", "tmp:", "root:", ".", "src/..":
         with pytest.raises(api.InvalidError, match="holds the project"):
             ws.files.remove(path)
     with pytest.raises(api.InvalidError, match="holds the project"):
@@ -348,7 +348,7 @@ def test_file_errors_have_their_classes(ws):
         (ws.files.remove, [""], api.InvalidError),
         (ws.files.read, ["dir"], api.InvalidError),
         (ws.files.rename, ["a", "dir"], api.ExistsError),
-        (ws.files.make_dir, ["a/b"], api.CommandError),
+        (ws.files.make_dir, ["a/b"], api.InvalidError),
     ]:
         with pytest.raises(kind, match=arguments[-1][:1] or "empty"):
             call(*arguments)
@@ -414,7 +414,7 @@ def test_explore_ranks_protects_and_merges(snapfs, ws):
     with pytest.raises(api.InvalidError, match="no candidate"):
         ws.explore([], test="true")
     with pytest.raises(api.LimitError):
-        ws.explore(["#" * 200_000], test="true")
+        ws.explore(["#" * 10_000_000], test="true")
 
 
 def test_a_hunted_failure_replays_and_diverges_after_a_fix(snapfs, ws):
@@ -473,3 +473,16 @@ def test_a_run_is_pushed_and_replayed_from_another_store(snapfs, ws):
         assert (pulled.name, pulled.dropped) == ("failure", [])
         assert workspace.files.read("a") == run.stdout
         assert store_of(other).replay(pulled.run).identical
+
+
+def test_files_explore_and_bisect_need_no_program(snapfs, ws):
+    ws = api.Store(environment={**snapfs.env, "PATH": "/usr/bin:/bin"}).workspace(ws.name)
+    ws.files.make_dir("x/y")
+    ws.files.rename("x", "home:z")
+    ws.files.remove("a")
+    assert ws.files.exists("home:z/y") and not ws.files.exists("x")
+    assert not snapfs.json("stats")["requests"].get("run")
+    patch = api.Patch("--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+x\n")
+    found = ws.explore(["true", patch, api.Patch("")], test="test -e a")
+    assert [each.passed for each in found.candidates] == [False, True, False]
+    assert ws.bisect("test -e a").first_bad

@@ -62,14 +62,12 @@ except KeyboardInterrupt: print(signal.getsignal(signal.SIGINT) is signal.defaul
 
 
 def test_ctrl_c_as_an_exploration_is_started_ends_it(snapfs):
-    script = """import signal, snapfs, subprocess
-ws = snapfs.Store().workspace("ws")
-class Interrupted(subprocess.Popen):
-    def __init__(self, *arguments, **keywords):
-        super().__init__(*arguments, **keywords)
-        while not snapfs.Store().request("ps")["runs"]: pass
-        signal.raise_signal(signal.SIGINT)
-subprocess.Popen = Interrupted
+    script = """import signal, snapfs
+ws, waiting = snapfs.Store().workspace("ws"), snapfs._waiting.Blocking
+def interrupt(*arguments, receive=waiting.receive):
+    waiting.receive = receive
+    signal.raise_signal(signal.SIGINT)
+waiting.receive = interrupt
 try: ws.explore("sleep 600", test="true")
 except KeyboardInterrupt: print("interrupted")"""
     assert snapfs.sh(shlex.join(python(script))) == "interrupted\n"
