@@ -66,6 +66,11 @@ static void show_caveats(const json_t *result, bool diverged, bool on_other_file
         put_words(stderr, changed);
         fputc('\n', stderr);
     }
+    if (diverged && json_array_size(json_object_get(result, "toolchain_unseen"))) {
+        fprintf(stderr, "snapfs: a pulled run is not shown what %s had of its host: ", id);
+        put_words(stderr, json_object_get(result, "toolchain_unseen"));
+        fputc('\n', stderr);
+    }
     if (json_flag(result, "used_network"))
         remark("%s used the network, whose replies are not recorded", id);
     if (diverged && json_flag(result, "overlapped"))

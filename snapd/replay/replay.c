@@ -150,7 +150,7 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
     AUTO(finished_run_close) struct finished_run replayed = {0};
     const struct run_record *old = &recorded->record, *new = &replayed.record;
     AUTO_JSON json_t *divergence = NULL, *original = NULL, *missing = NULL;
-    AUTO_STRINGS struct strings changed = {0};
+    AUTO_STRINGS struct strings changed = {0}, unseen = {0};
     TRY(run_record_load(caller->daemon->store, number, &replayed.record));
     TRY(finished_run_open(caller, &replayed));
     TRY(compare_runs(caller->daemon, recorded, &replayed, &replay->rerun.secrets, &divergence));
@@ -158,15 +158,17 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
         TRY(json_put(divergence, "process", json_incref(new->recording.stray ?: json_null())));
     TRY(supply_list_missing(old, &recorded->before.tree, &replayed.before.tree, &missing));
     TRY(fingerprint_compare(&old->toolchain, &new->toolchain, &changed));
+    TRY(old->options.pulled ? fingerprint_take_unseen(&new->toolchain, &changed, &unseen) : 0);
     TRY(run_describe(old, IN_SUMMARY, &original));
     TRY(json_put(original, "recording",
                  old->recording.seed.is_set
                      ? schema_encode(&run_recording_schema, &old->recording, 0)
                      : json_null()));
-    *out = json_pack("{s:O, s:b, s:O, s:o, s:b, s:b, s:O}", "original", original, "identical",
-                     json_is_null(divergence), "divergence", divergence, "toolchain_changed",
-                     json_strings(&changed), "used_network", run_used_network(old), "overlapped",
-                     old->overlapped, "missing", missing);
+    *out =
+        json_pack("{s:O, s:b, s:O, s:o, s:b, s:b, s:O, s:o}", "original", original, "identical",
+                  json_is_null(divergence), "divergence", divergence, "toolchain_changed",
+                  json_strings(&changed), "used_network", run_used_network(old), "overlapped",
+                  old->overlapped, "missing", missing, "toolchain_unseen", json_strings(&unseen));
     return *out ? 0 : -ENOMEM;
 }
 

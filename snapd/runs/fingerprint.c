@@ -66,12 +66,17 @@ static uint64_t hash_path_times(const char *path)
     return hash;
 }
 
-static int add_path(struct strings *lines, const char *path)
+static bool has_path(const struct strings *lines, const char *path)
 {
     ARRAY_EACH (line, lines)
         if (strcmp(fingerprint_path(*line), path) == 0)
-            return 0;
-    return add_line(lines, hash_path_times(path), path);
+            return true;
+    return false;
+}
+
+static int add_path(struct strings *lines, const char *path)
+{
+    return has_path(lines, path) ? 0 : add_line(lines, hash_path_times(path), path);
 }
 
 /* Of its name, and for a regular file its size and its first `limit` bytes. */
@@ -166,4 +171,15 @@ int fingerprint_compare(const struct strings *old, const struct strings *new, st
                 strcmp(fingerprint_path(*line), fingerprint_path(*other)) == 0)
                 memcpy(*line, content_digits(fingerprint_path(*line)).text, HASH_DIGITS);
     return add_missing(old, &alike, paths) ?: add_missing(&alike, old, paths);
+}
+
+int fingerprint_take_unseen(const struct strings *new, struct strings *paths, struct strings *out)
+{
+    for (size_t i = paths->count; i-- > 0;) {
+        if (has_path(new, paths->items[i]))
+            continue;
+        TRY(strings_add(out, paths->items[i]));
+        strings_remove(paths, i);
+    }
+    return 0;
 }

@@ -13,5 +13,8 @@ void fingerprint_make_portable(struct strings *lines);
 int fingerprint_compare(const struct strings *old, const struct strings *new,
                         struct strings *paths);
 
+/* Moves from `paths` to `out` those that have no line in `new`. */
+int fingerprint_take_unseen(const struct strings *new, struct strings *paths, struct strings *out);
+
 /* The path that a line is about. */
 const char *fingerprint_path(const char *line);
