@@ -100,6 +100,12 @@ REQUESTS = {
     "rm": "targets:l force:b discard:b",
     "cat": "ref path capture:b",
     "put": "workspace path message",
+    "mkdir": "workspace path message",
+    "remove": "workspace path message",
+    "rename": "workspace path to message",
+    "bisect": f"workspace good test jobs:i until_fail:i services:b {RUN_FIELDS}",
+    "explore": "ref candidates:l score protect:l name first:b merge:b keep:b test jobs:i "
+    f"until_fail:i services:b {RUN_FIELDS}",
     "export": "ref path",
     "run": f"workspace command:l attachable:b until_fail:i {STREAMS} {RUN_FIELDS}",
     "shell": f"workspace {STREAMS} {RUN_FIELDS}",

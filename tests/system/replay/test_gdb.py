@@ -54,6 +54,7 @@ def test_breakpoints_steps_and_watchpoints_in_a_preempted_loop_do_not_change_the
     assert "Cannot access memory" in text and "SIGSEGV" in text
 
 
+@pytest.mark.privileges
 def test_it_stops_before_a_failing_exit_and_a_child_gets_no_breakpoint(ws):
     run = record(ws, "/bin/false || ./bug fail && true")
     text = debug(ws, run, "break announce", "continue", "continue", "bt", "continue")

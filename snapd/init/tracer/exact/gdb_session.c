@@ -33,7 +33,7 @@ void gdb_begin(struct exact *exact)
 static void open_memory(void)
 {
     close_fd(&gdb.memory);
-    gdb.memory = open(phrase("/proc/%d/mem", gdb.process).text, O_RDWR | O_CLOEXEC);
+    gdb.memory = open(phrase("/proc/%d/mem", gdb.process).text, O_RDONLY | O_CLOEXEC);
     gdb.breakpoints.count = 0;
     memset(gdb.watchpoints, 0, sizeof(gdb.watchpoints));
 }

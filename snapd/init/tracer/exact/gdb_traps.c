@@ -7,8 +7,8 @@
 #include "snapd/init/tracer/exact/gdb.h"
 #include "snapd/init/tracer/exact/mark.h"
 
-#include <fcntl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum {
@@ -52,16 +52,16 @@ static void insert_trap(struct gdb *gdb, uint64_t address)
     struct gdb_trap trap = {.address = address};
     if (!has_trap(gdb, address) && pread(gdb->memory, &trap.replaced, 1, (off_t)address) == 1 &&
         ARRAY_PUSH(&gdb->traps, trap) == 0)
-        pwrite_all(gdb->memory, &(uint8_t){INT3}, 1, address);
+        tracee_patch(gdb->armed->tracee, address, &(uint8_t){INT3}, 1);
 }
 
 /* Not those that the program has written over meanwhile. */
-static void remove_traps(const struct gdb *gdb, int memory)
+static void remove_traps(const struct gdb *gdb)
 {
     uint8_t byte;
     ARRAY_EACH (trap, &gdb->traps)
-        if (pread(memory, &byte, 1, (off_t)trap->address) == 1 && byte == INT3)
-            pwrite_all(memory, &trap->replaced, 1, trap->address);
+        if (pread(gdb->memory, &byte, 1, (off_t)trap->address) == 1 && byte == INT3)
+            tracee_patch(gdb->armed->tracee, trap->address, &trap->replaced, 1);
 }
 
 static long debug_register(const struct task *task, int request, size_t index, uint64_t value)
@@ -114,19 +114,28 @@ static int arm(struct gdb *gdb, struct task *task, uint64_t landing)
     return steps && !landing ? PTRACE_SINGLESTEP : PTRACE_CONT;
 }
 
+/* A child would get a copy of the breakpoints. Its start ends the turn, as a thread's exit does. */
+static bool runs_no_code(const struct task *task, uint64_t call)
+{
+    return task->status >> 16 == PTRACE_EVENT_SECCOMP && !task->preempted &&
+           (call == SYS_clone || call == SYS_clone3 || call == SYS_fork || call == SYS_vfork ||
+            call == SYS_exit);
+}
+
 /* A step that began in an earlier turn ends as soon as the thread is back in its own code. */
 int gdb_arm(struct gdb *gdb, struct task *task)
 {
     struct user_regs_struct regs;
-    return ptrace(PTRACE_GETREGS, task->pid, NULL, &regs) < 0 ? PTRACE_CONT
-                                                              : arm(gdb, task, regs.rip);
+    return ptrace(PTRACE_GETREGS, task->pid, NULL, &regs) < 0 || runs_no_code(task, regs.orig_rax)
+               ? PTRACE_CONT
+               : arm(gdb, task, regs.rip);
 }
 
 void gdb_disarm(struct gdb *gdb)
 {
     if (!gdb->armed)
         return;
-    remove_traps(gdb, gdb->memory);
+    remove_traps(gdb);
     debug_register(STEAL(gdb->armed), PTRACE_POKEUSER, DEBUG_CONTROL, 0);
 }
 
@@ -150,14 +159,6 @@ static bool has_arrived(const struct gdb *gdb, uint64_t address, uint64_t *landi
     if (address - moved->address >= MOVED_BYTES)
         *landing = moved->address;
     return !*landing && actual_address(gdb, gdb_shown_address(gdb, address)) == address;
-}
-
-/* A child has a copy of the memory, with the breakpoints. */
-static void disarm_child(const struct gdb *gdb, const struct task *parent)
-{
-    pid_t child = tracee_event_pid(parent->tracee);
-    AUTO_CLOSE int memory = open(phrase("/proc/%d/mem", child).text, O_RDWR | O_CLOEXEC);
-    remove_traps(gdb, memory);
 }
 
 enum cause {
@@ -196,8 +197,6 @@ bool gdb_take_trap(struct gdb *gdb, int status)
 {
     struct task *task = gdb->armed;
     gdb_disarm(gdb);
-    if (status >> 16 == PTRACE_EVENT_FORK || status >> 16 == PTRACE_EVENT_CLONE)
-        disarm_child(gdb, task);
     struct user_regs_struct regs;
     uint64_t watched = 0, landing = 0;
     enum cause cause = find_cause(gdb, task, status, &regs, &watched);
