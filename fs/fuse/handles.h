@@ -12,8 +12,10 @@ struct handle {
     struct table_link link;
     file_id id;
     ino_t shown; /* the st_ino that the kernel was last given, which an orphan keeps */
-    uint64_t lookups : 63;
-    bool unnamed : 1; /* made with O_TMPFILE, and not linked yet */
+    uint64_t lookups : 61;
+    bool was_mapped : 1; /* and written to, since the last handover */
+    bool told_birth : 1; /* the kernel never asks for a birth time again */
+    bool unnamed : 1;    /* made with O_TMPFILE, and not linked yet */
 };
 
 struct handles {

@@ -4,8 +4,9 @@
  * A request is answered while its thread still holds the volume's lock (reads aside), so once an
  * edit has held that lock, no answer from the old state is still to be sent.
  *
- * Lock order: reader_lock, the volume's locks, threads_lock. The kernel is never notified from a
- * request's thread or under a lock that a request needs, and the same goes for self_access_run().
+ * Lock order: reader_lock, serving, the volume's locks, threads_lock. The kernel is never notified
+ * from a request's thread or under a lock that a request needs, and the same goes for
+ * self_access_run().
  */
 #pragma once
 
@@ -34,7 +35,10 @@ struct pin {
 };
 
 struct mount {
+    struct rwlock serving; /* shared by each request, and exclusive to change the next two */
     struct volume *volume;
+    struct volume *parking; /* the mount's own, while it is parked */
+    atomic_bool kept;
     char *path;
     dev_t device;
     struct fuse_session *session;
@@ -149,5 +153,14 @@ static inline void note_effects(struct mount *mount, writer_id writer, struct wr
 /* flush.c */
 void flush_note_held(struct mount *mount, file_id id);
 
-/* invalidate.c */
+/* handover.c */
+
+/* Call it before a lookup. Returns 1 if the kernel may not cache the name that it finds. */
+int handover_admit(fuse_req_t request, fuse_ino_t directory, const char *name);
+
+/* Changes the volume, and gives the tree that the kernel knows. It needs `serving`, exclusively. */
+void handover_switch(struct mount *mount, struct volume *volume, struct tree *old);
+
+/* invalidate.c: the first is handover_switch(), after which no process sees the old tree. */
+int invalidation_switch(struct mount *mount, struct volume *volume);
 void invalidation_note_rename(struct mount *mount, fuse_ino_t directory, const char *name);

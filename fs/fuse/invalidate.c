@@ -10,6 +10,9 @@
  * Then, with no lock held, because the kernel may wait for requests in progress:
  * 3. Each changed name is expired, missing ones too, and each changed inode is invalidated.
  * 4. Watchers are told (inotify_events.c).
+ *
+ * A handover (handover.h) is the same, but nobody has a file open or watched. So a file that is
+ * gone leaves no orphan: its handle leads to nothing, and goes with the name above it.
  */
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
@@ -54,6 +57,7 @@ struct invalidation {
     int channel; /* for notifications */
     volume_editor *edit;
     void *context;
+    bool is_handover;
     const struct tree *old;
     struct tree *new;
     struct stale_names names;
@@ -111,15 +115,27 @@ static int note_change(void *context, const struct item_change *change)
     return change->name ? add_name(&invalidation->names, stale.node, change->id, change->name) : 0;
 }
 
+/* In a handover, an empty file may be a standby's mount point, and so is like a directory. */
+static bool can_pass_on(const struct invalidation *invalidation, const struct tree *tree,
+                        const struct inode *inode)
+{
+    struct birth birth;
+    return S_ISDIR(inode->mode) ||
+           (invalidation->is_handover && S_ISREG(inode->mode) && inode->size == 0 &&
+            inode->links == 1 && birth_get(tree, inode->id, &birth) == 0 && !birth.crossed);
+}
+
 /* Returns 1 with the directory that now has the path of one that is gone, if it has no handle. */
 static int find_successor(const struct invalidation *invalidation, file_id gone, file_id *out)
 {
     struct inode old, new;
     TRY(inode_get(invalidation->old, gone, &old));
     AUTO_BUF struct buf path = {0};
-    if (!S_ISDIR(old.mode) || path_of(invalidation->old, gone, &path) < 0 ||
+    if (!can_pass_on(invalidation, invalidation->old, &old) ||
+        path_of(invalidation->old, gone, &path) < 0 ||
         path_lookup(invalidation->new, (struct tree_path){area_of(gone), path.data}, &new) < 0 ||
-        !S_ISDIR(new.mode))
+        (old.mode & S_IFMT) != (new.mode &S_IFMT) ||
+        !can_pass_on(invalidation, invalidation->new, &new))
         return 0;
     if (handle_find(&invalidation->mount->handles, new.id) && survives(invalidation, new.id) != 0)
         return 0;
@@ -144,12 +160,21 @@ static int find_elsewhere(const struct invalidation *invalidation, file_id gone,
     return 0;
 }
 
+static int make_orphan(struct invalidation *invalidation, struct move *move)
+{
+    if (!invalidation->is_handover)
+        return inode_orphan(invalidation->new, invalidation->old, move->from, &move->to);
+    move->to = file_id_of(AREA_LIMBO, invalidation->new->next_orphan++);
+    return 0;
+}
+
 static int plan_move(struct invalidation *invalidation, struct move *move)
 {
     if (TRY(find_elsewhere(invalidation, move->from, &move->to)))
         return 0;
-    if (!TRY(find_successor(invalidation, move->from, &move->to)))
-        return inode_orphan(invalidation->new, invalidation->old, move->from, &move->to);
+    if ((invalidation->is_handover && move->handle->told_birth) ||
+        !TRY(find_successor(invalidation, move->from, &move->to)))
+        return make_orphan(invalidation, move);
     AUTO_STRINGS struct strings names = {0};
     TRY(entry_names(invalidation->old, move->from, &names));
     TRY(entry_names(invalidation->new, move->to, &names));
@@ -175,6 +200,8 @@ static file_id moved_to(const struct invalidation *invalidation, file_id id)
 
 static void add_event(struct invalidation *invalidation, struct event event)
 {
+    if (invalidation->is_handover)
+        return;
     event.name = strdup(event.name);
     ARRAY_PUSH_OWNING(&invalidation->events, name, event);
 }
@@ -239,6 +266,32 @@ static int compare_names(const void *left, const void *right)
     return compare_u64(a->directory, b->directory) ?: strcmp(a->name, b->name);
 }
 
+static int plan(struct invalidation *invalidation, const struct tree *old, struct tree *new)
+{
+    invalidation->old = old;
+    invalidation->new = new;
+    for (enum area area = 0; area < AREA_LIMIT; area++)
+        TRY(area == AREA_LIMBO ? 0 : tree_compare(old, new, area, note_change, invalidation));
+    ARRAY_EACH (move, &invalidation->moves)
+        TRY(plan_move(invalidation, move));
+    return 0;
+}
+
+static void move_handles(struct invalidation *invalidation)
+{
+    ARRAY_SORT(&invalidation->moves, compare_moves);
+    ARRAY_EACH (move, &invalidation->moves)
+        handle_move(&invalidation->mount->handles, move->handle, move->to);
+}
+
+static void describe_names(struct invalidation *invalidation)
+{
+    ARRAY_SORT(&invalidation->names, compare_names);
+    ARRAY_EACH (stale, &invalidation->names)
+        if (stale == invalidation->names.items || compare_names(stale - 1, stale) != 0)
+            describe_name(invalidation, stale);
+}
+
 static int edit_and_plan(void *context, struct tree *tree, const struct tree_state *before)
 {
     struct invalidation *invalidation = context;
@@ -246,27 +299,95 @@ static int edit_and_plan(void *context, struct tree *tree, const struct tree_sta
     tree_clone(tree, &old);
     TRY(invalidation->edit(invalidation->context, tree, before));
     TRY(frame_mend(invalidation->mount, tree));
-    invalidation->old = &old;
-    invalidation->new = tree;
-    for (enum area area = 0; area < AREA_LIMIT; area++)
-        TRY(area == AREA_LIMBO ? 0 : tree_compare(&old, tree, area, note_change, invalidation));
-    ARRAY_EACH (move, &invalidation->moves)
-        TRY(plan_move(invalidation, move));
+    TRY(plan(invalidation, &old, tree));
     TRY(volume_commit_edit(invalidation->mount->volume));
 
     /* Nothing fails from here on. */
     invalidation->mount->invalidation = invalidation;
-    ARRAY_SORT(&invalidation->moves, compare_moves);
-    ARRAY_EACH (move, &invalidation->moves)
-        handle_move(&invalidation->mount->handles, move->handle, move->to);
-    ARRAY_SORT(&invalidation->names, compare_names);
-    ARRAY_EACH (stale, &invalidation->names)
-        if (stale == invalidation->names.items || compare_names(stale - 1, stale) != 0)
-            describe_name(invalidation, stale);
+    move_handles(invalidation);
+    describe_names(invalidation);
     ARRAY_EACH (modified, &invalidation->modified)
         describe_modified(invalidation, modified);
     frame_find_joints(invalidation->mount, tree);
     return 0;
+}
+
+static bool leads_nowhere(const struct invalidation *invalidation, file_id id)
+{
+    return area_of(moved_to(invalidation, id)) == AREA_LIMBO;
+}
+
+/* Dropping the topmost name of what is gone drops all below it, as nothing there is in use. */
+static void skip_unreachable(struct invalidation *invalidation)
+{
+    size_t names = 0, inodes = 0;
+    ARRAY_EACH (stale, &invalidation->names) {
+        if (leads_nowhere(invalidation, stale->directory))
+            free(stale->name);
+        else
+            invalidation->names.items[names++] = *stale;
+    }
+    ARRAY_EACH (stale, &invalidation->inodes)
+        if (!leads_nowhere(invalidation, stale->id))
+            invalidation->inodes.items[inodes++] = *stale;
+    invalidation->names.count = names;
+    invalidation->inodes.count = inodes;
+}
+
+/* The name of a directory that becomes a joint, or stops being one, leads elsewhere. */
+static int note_joint(struct invalidation *invalidation, file_id covered)
+{
+    struct entry entry;
+    if (!covered || entry_first_link(invalidation->new, covered, &entry) < 0)
+        return 0;
+    return note_change(invalidation,
+                       &(struct item_change){entry.directory, CHANGED_ENTRY, entry.name});
+}
+
+/* In the new tree a run may have moved what was a joint, so each is found by its path again. */
+static int rejoin(struct invalidation *invalidation)
+{
+    struct frame *frame = &invalidation->mount->frame;
+    file_id before[COUNT_OF(frame->joints)] = {0};
+    for (size_t i = 1; i < frame->count; i++) {
+        before[i] = frame->joints[i].covered;
+        frame->joints[i].covered = 0;
+    }
+    frame_find_joints(invalidation->mount, invalidation->new);
+    for (size_t i = 1; i < frame->count; i++)
+        if (before[i] != frame->joints[i].covered)
+            TRY(note_joint(invalidation, before[i])
+                    ?: note_joint(invalidation, frame->joints[i].covered));
+    return 0;
+}
+
+/* A mapping can leave bytes past a file's end, which are in its last page and in no tree. */
+static int note_mapped(struct invalidation *invalidation)
+{
+    struct mount *mount = invalidation->mount;
+    if (!mount->writebacks)
+        return 0;
+    mount->writebacks = 0;
+    TABLE_EACH (link, &mount->handles.by_id) {
+        struct handle *handle = (struct handle *)link;
+        if (handle->was_mapped)
+            TRY(note_change(invalidation, &(struct item_change){handle->id, CHANGED_OTHER, NULL}));
+        handle->was_mapped = false;
+    }
+    return 0;
+}
+
+static int switch_and_plan(struct invalidation *invalidation, struct volume *volume)
+{
+    GUARD_EXCLUSIVE(&invalidation->mount->serving);
+    AUTO_TREE struct tree old;
+    handover_switch(invalidation->mount, volume, &old);
+    LOCKED_TREE(tree, volume);
+    TRY(plan(invalidation, &old, tree) ?: note_mapped(invalidation));
+    move_handles(invalidation);
+    skip_unreachable(invalidation);
+    describe_names(invalidation);
+    return rejoin(invalidation);
 }
 
 /*
@@ -341,6 +462,27 @@ static int notify(void *context)
     return 0;
 }
 
+/* The kernel must be told, so this goes on even if a precaution fails. */
+static void tell_kernel(struct invalidation *invalidation)
+{
+    int guarded = watchdog_guard(invalidation->mount->fd);
+    invalidation->channel = guarded < 0 ? invalidation->mount->fd : guarded;
+    if (isolate(invalidation->channel, notify, invalidation) < 0)
+        notify(invalidation);
+    if (guarded >= 0)
+        watchdog_done(guarded);
+}
+
+int invalidation_switch(struct mount *mount, struct volume *volume)
+{
+    AUTO(invalidation_free)
+    struct invalidation invalidation = {.mount = mount, .is_handover = true};
+    TRY(switch_and_plan(&invalidation, volume));
+    if (invalidation.inodes.count)
+        tell_kernel(&invalidation);
+    return 0;
+}
+
 int mount_edit(struct mount *mount, enum if_full if_full, volume_editor *edit, void *context,
                struct tree_state *after)
 {
@@ -348,13 +490,7 @@ int mount_edit(struct mount *mount, enum if_full if_full, volume_editor *edit, v
     AUTO(invalidation_free)
     struct invalidation invalidation = {.mount = mount, .edit = edit, .context = context};
     TRY(volume_edit_if(mount->volume, if_full, edit_and_plan, &invalidation, after));
-    /* The kernel must be told, so this goes on even if a precaution fails. */
-    int guarded = watchdog_guard(mount->fd);
-    invalidation.channel = guarded < 0 ? mount->fd : guarded;
-    if (isolate(invalidation.channel, notify, &invalidation) < 0)
-        notify(&invalidation);
-    if (guarded >= 0)
-        watchdog_done(guarded);
+    tell_kernel(&invalidation);
     inotify_send_events(mount, &invalidation.events);
     return 0;
 }

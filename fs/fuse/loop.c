@@ -71,6 +71,7 @@ static void *worker_main(void *argument)
                 return NULL;
             }
             request_stats_add(((const struct fuse_in_header *)worker->buffer)->opcode);
+            GUARD_SHARED(&mount->serving);
             if (!take_newer_request(mount, worker->buffer))
                 fuse_session_process_buf(mount->session,
                                          &(struct fuse_buf){.size = size, .mem = worker->buffer});

@@ -3,6 +3,7 @@ fs_sources += files(
   'flush.c',
   'frame.c',
   'handles.c',
+  'handover.c',
   'inotify_events.c',
   'invalidate.c',
   'loop.c',

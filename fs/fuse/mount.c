@@ -92,14 +92,20 @@ static int device_at(const char *path, dev_t *out)
     return 0;
 }
 
+static void leave_volume(struct mount *mount)
+{
+    LOCKED_TREE(tree, mount->volume);
+    btree_release(&tree->areas[AREA_LIMBO]);
+    frame_release(&mount->frame, tree);
+}
+
 static void mount_free(struct mount *mount)
 {
     loop_stop(mount);
     if (mount->session)
         fuse_session_destroy(mount->session);
-    LOCKED_TREE(tree, mount->volume);
-    btree_release(&tree->areas[AREA_LIMBO]);
-    frame_release(&mount->frame, tree);
+    leave_volume(mount);
+    volume_close(mount->parking);
     handles_free(&mount->handles);
     ARRAY_FREE(&mount->pins);
     map_free(&mount->held_files);
@@ -123,6 +129,7 @@ static int start(struct volume *volume, const char *path, bool allow_other,
     if (!mount)
         return -ENOMEM;
     *mount = (struct mount){.volume = volume, .path = strdup(path), .stop_event = -1};
+    rwlock_init_fair(&mount->serving, LOCK_UNRANKED);
     mount->reader_lock.rank = LOCK_MOUNT_READER;
     mount->threads_lock.rank = LOCK_LAST;
     handles_init(&mount->handles, paths ? FRAME_LOBBY : area_root(AREA_PROJECT));

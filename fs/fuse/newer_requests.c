@@ -32,6 +32,7 @@ static int describe_fully(const struct tree *tree, struct handle *handle, struct
     TRY(inode_get(tree, handle->id, &inode));
     TRY(birth_get(tree, handle->id, &birth));
     describe(tree, handle, &inode, &status);
+    handle->told_birth = true;
     *out = (struct statx){.stx_mask = STATX_BASIC_STATS | (birth.time ? STATX_BTIME : 0),
                           .stx_blksize = (uint32_t)status.st_blksize,
                           .stx_nlink = (uint32_t)status.st_nlink,

@@ -91,6 +91,7 @@ static void write_pages(fuse_req_t request, fuse_ino_t node, const char *bytes, 
     struct mappers mappers = writers_of_pages(fuse_req_userdata(request), node);
     ENTER(request);
     file_id id = id_of(mount, node);
+    handle_of(&mount->handles, node)->was_mapped = true;
     int r = write_back(mount, tree, id, offset, bytes, size);
     for (unsigned i = 0; i < mappers.count; i++)
         note_change_to(mount, tree, mappers.writers[i], id, r);

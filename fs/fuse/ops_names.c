@@ -20,17 +20,22 @@ static double time_to_cache(const char *name, mode_t mode)
     return is_index && S_ISREG(mode) ? 0 : FOREVER;
 }
 
+static void reply_found(fuse_req_t request, const struct tree *tree, const struct inode *inode,
+                        double timeout)
+{
+    struct fuse_entry_param entry;
+    describe_entry(fuse_req_userdata(request), tree, inode, &entry);
+    entry.entry_timeout = timeout;
+    fuse_reply_entry(request, &entry);
+}
+
 static void reply_entry(fuse_req_t request, const struct tree *tree, int result,
                         const struct inode *inode, const char *name)
 {
-    struct fuse_entry_param entry;
-    if (result < 0) {
+    if (result < 0)
         reply_result(request, result);
-        return;
-    }
-    describe_entry(fuse_req_userdata(request), tree, inode, &entry);
-    entry.entry_timeout = time_to_cache(name, entry.attr.st_mode);
-    fuse_reply_entry(request, &entry);
+    else
+        reply_found(request, tree, inode, time_to_cache(name, inode->mode));
 }
 
 static int find(const struct mount *mount, const struct tree *tree, struct place place,
@@ -45,14 +50,17 @@ static int find(const struct mount *mount, const struct tree *tree, struct place
 
 static void op_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
+    int is_watched = handover_admit(request, parent, name);
     ENTER(request);
     if (inotify_answer_lookup(request, tree, name))
         return;
     struct inode inode;
-    int r = handles_reserve(&mount->handles)
+    int r = (is_watched < 0 ? is_watched : handles_reserve(&mount->handles))
                 ?: find(mount, tree, (struct place){id_of(mount, parent), name}, &inode);
     if (r == -ENOENT)
         fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = FOREVER});
+    else if (r == 0 && is_watched)
+        reply_found(request, tree, &inode, 0);
     else
         reply_entry(request, tree, r, &inode, name);
 }

@@ -1,7 +1,12 @@
+#include "fs/fuse/handover.h"
 #include "fs/fuse/internal.h"
+#include "fs/store/reserve.h"
 
 void reply_result(fuse_req_t request, int result)
 {
+    /* After a write has failed, the kernel may have pages that the tree lacks. */
+    if (is_for_lack_of_space(result) || result == -EIO || result == -EBADMSG || result == -ENOMEM)
+        mount_keep(fuse_req_userdata(request));
     fuse_reply_err(request, result == -EBADMSG ? EIO : -result);
 }
 

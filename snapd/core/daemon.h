@@ -17,6 +17,7 @@ struct daemon {
     struct store *store;
     struct engine *engine;
     struct cgroups *cgroups;
+    struct mount_pool *mount_pool;
     struct stats *stats;
     struct watcher *watcher;
     struct trackers *trackers;

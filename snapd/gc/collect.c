@@ -22,6 +22,7 @@
 #include "snapd/gc/retention.h"
 #include "snapd/gc/splice.h"
 #include "snapd/images/cache.h"
+#include "snapd/runs/mount_pool.h"
 #include "snapd/runs/transcript.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
@@ -179,6 +180,7 @@ int collect(struct daemon *daemon, const struct collect_request *request,
     GUARD(&daemon->upkeep_lock);
     uint64_t before, after;
     *out = (struct collect_result){0};
+    mount_pool_close_all(daemon->mount_pool); /* each holds on to the last tree that it showed */
     TRY(store_size(store, &before));
     if (!request->automatic || store_is_starved(store) || image_cache_is_stale(daemon))
         TRY(image_cache_clear(daemon, &out->freed));

@@ -4,6 +4,7 @@
 #include "fs/fuse/request_stats.h"
 #include "fs/store/upkeep.h"
 #include "snapd/core/stats.h"
+#include "snapd/runs/mount_pool.h"
 #include "snapd/runs/run.h"
 
 #include <fcntl.h>
@@ -42,7 +43,7 @@ static int put_count(void *object, const char *kind, uint64_t count)
 
 int inspect_activity(struct daemon *daemon, json_t **out)
 {
-    struct totals totals = {0};
+    struct totals totals = {.mounts = (json_int_t)mount_pool_count(daemon->mount_pool)};
     uint64_t stored;
     AUTO_JSON json_t *counts = NULL, *fuse = json_object();
     TRY(request_stats_each(put_count, fuse));

@@ -31,6 +31,7 @@ struct anchor {
     const char *path;
     int fd;
     bool shared; /* runs can write to it, so none of its symlinks is followed */
+    bool fixed;  /* no mount point may be made in it */
 };
 
 DEFINE_ARRAY(anchors, struct anchor);
@@ -39,6 +40,7 @@ DEFINE_ARRAY(anchors, struct anchor);
 struct base {
     int fd;
     uint64_t resolve;
+    bool fixed;
 };
 
 static void anchors_free(struct anchors *anchors)
@@ -65,7 +67,7 @@ static int open_from(struct base base, const char *path)
 static int open_or_make(struct base base, const char *path, bool directory)
 {
     int fd = open_from(base, path);
-    if (fd != -ENOENT || !*path)
+    if (fd != -ENOENT || !*path || base.fixed)
         return fd;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     AUTO_FREE char *above = strndup(path, slash ? (size_t)(slash - path) : 0);
@@ -89,17 +91,19 @@ static int open_point(const struct anchors *anchors, const char *path, bool dire
 {
     const struct anchor *anchor = anchor_of(anchors, path);
     const char *rest = path + strlen(anchor->path);
-    struct base inner = {anchor->fd, RESOLVE_BENEATH | (anchor->shared ? RESOLVE_NO_SYMLINKS : 0)};
+    struct base inner = {anchor->fd, RESOLVE_BENEATH | (anchor->shared ? RESOLVE_NO_SYMLINKS : 0),
+                         anchor->fixed};
     int fd = open_or_make(inner, rest + strspn(rest, "/"), directory);
-    return fd == -EXDEV ? open_or_make((struct base){anchor_of(anchors, "/")->fd, RESOLVE_IN_ROOT},
-                                       path, directory)
+    const struct anchor *root = anchor_of(anchors, "/");
+    return fd == -EXDEV ? open_or_make((struct base){root->fd, RESOLVE_IN_ROOT, root->fixed}, path,
+                                       directory)
                         : fd;
 }
 
 static int add_anchor(struct anchors *anchors, const char *path, int *fd, bool shared)
 {
     TRY(ARRAY_RESERVE(anchors, 1));
-    return ARRAY_PUSH(anchors, (struct anchor){path, steal_fd(fd), shared});
+    return ARRAY_PUSH(anchors, (struct anchor){path, steal_fd(fd), .shared = shared});
 }
 
 /* Takes the descriptor of a directory's mount. */
@@ -127,7 +131,7 @@ static int clone_tree(const char *source, bool is_shared)
     const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
     if (!is_shared || *source != '/')
         return or_errno(open_tree(AT_FDCWD, source, flags));
-    AUTO_CLOSE int fd = open_from((struct base){AT_FDCWD, RESOLVE_NO_SYMLINKS}, source);
+    AUTO_CLOSE int fd = open_from((struct base){AT_FDCWD, .resolve = RESOLVE_NO_SYMLINKS}, source);
     return fd < 0 ? fd : or_errno(open_tree(fd, "", flags | AT_EMPTY_PATH));
 }
 
@@ -254,10 +258,21 @@ static int follow(int mount_plan, const char *top, step_taker *take)
     return 0;
 }
 
-int assemble(int mount_plan)
+/* By the time that a standby is built, the workspace's mount may show another workspace. */
+static int take_step_ahead(struct anchors *anchors, enum mount_plan_step step, const char *path,
+                           const char *argument)
+{
+    size_t first_new = anchors->count;
+    TRY(take_step(anchors, step, path, argument));
+    if (step == MOUNT_PLAN_BIND && *argument == '/' && anchors->count > first_new)
+        anchors->items[first_new].fixed = true;
+    return 0;
+}
+
+int assemble(int mount_plan, bool stands_by)
 {
     TRY(print_failure(or_errno(unshare(CLONE_NEWNS)), "make a mount namespace"));
-    return follow(mount_plan, ASSEMBLED_ROOT, take_step);
+    return follow(mount_plan, ASSEMBLED_ROOT, stands_by ? take_step_ahead : take_step);
 }
 
 static int check_step(struct anchors *anchors, enum mount_plan_step step, const char *path,

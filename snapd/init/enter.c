@@ -98,9 +98,10 @@ static int report_start(const struct exec_request *exec_request, int pid_chooser
                         int *exec_status)
 {
     AUTO_CLOSE int handed = -1, user_namespace = open("/proc/self/ns/user", O_RDONLY);
-    TRY(user_namespace < 0       ? last_error()
-        : exec_request->terminal ? open_terminal(exec_request, &handed)
-                                 : 0);
+    AUTO_CLOSE int devices = open("/dev", O_PATH); /* for the daemon's root_watch.h */
+    TRY(user_namespace < 0 || devices < 0 ? last_error()
+        : exec_request->terminal          ? open_terminal(exec_request, &handed)
+                                          : 0);
     TRY(exec_request->awaits_exec ? make_packet_pair(exec_status, &handed) : 0);
     /* Since Linux 5.14 this counts the processes of one user namespace, which is one run. */
     if (exec_request->pids &&
@@ -109,7 +110,8 @@ static int report_start(const struct exec_request *exec_request, int pid_chooser
         return last_error();
     /* Before the command can write, so that the daemon knows whose writes they are. */
     TRY(send_with_fds(FD_INSTRUCTIONS, &(enum instruction){INSTRUCTION_RUN},
-                      sizeof(enum instruction), (int[]){user_namespace, calls}, calls < 0 ? 1 : 2));
+                      sizeof(enum instruction), (int[]){user_namespace, devices, calls},
+                      calls < 0 ? 2 : 3));
     int fds[3] = {user_namespace, handed};
     size_t count = handed < 0 ? 1 : 2;
     fds[count] = pid_chooser;

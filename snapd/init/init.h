@@ -24,7 +24,7 @@ int namespaces_enter(const char *shared, const char *writable, bool host_network
 int keeper_serve(int program, bool host_network);
 
 /* assemble.c: follows a mount plan at ASSEMBLED_ROOT, in a new mount namespace. */
-int assemble(int mount_plan);
+int assemble(int mount_plan, bool stands_by);
 
 /* From inside: fails if a mount has gone, as it does when its mount point is removed. */
 int assembly_check(int mount_plan);

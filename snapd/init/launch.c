@@ -34,7 +34,7 @@ static int become_bubblewrap(const struct keeper_request *request, const int *fd
     for (int i = LAUNCH_CGROUPS; i < count && !request->unified; i++)
         TRY(print_failure(write_all(fds[i], "0", 1), "join a cgroup"));
     write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_PREFERENCE);
-    TRY(assemble(fds[LAUNCH_MOUNT_PLAN]));
+    TRY(assemble(fds[LAUNCH_MOUNT_PLAN], request->stands_by));
     TRY(print_failure(arrange_fds(fds, report, program), "pass descriptors on"));
     sigset_t none;
     sigemptyset(&none);

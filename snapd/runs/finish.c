@@ -1,14 +1,16 @@
 /*
  * The last stage of a run. Its output, its last snapshot and its record are durable before any
  * client hears of its end. A thread does the slow work that no client needs to wait for: removing
- * the namespaces, and building the next standby.
+ * the namespaces.
  */
 #include "fs/base/clock.h"
 #include "fs/base/log.h"
+#include "fs/fuse/handover.h"
 #include "snapd/core/stats.h"
 #include "snapd/runs/changes.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/missing.h"
+#include "snapd/runs/mount_pool.h"
 #include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
@@ -176,6 +178,8 @@ void run_unlist(struct run *run)
     if (workspace->mount)
         mount_unpin(workspace->mount, (uint64_t)run->number);
     end_authorship(run);
+    if (!sandbox_has_let_go(&run->sandbox) && workspace->mount)
+        mount_keep(workspace->mount);
     struct watch *watch;
     if (run->record.follows && watch_find(workspace->daemon, workspace->record.root, &watch) == 0)
         watch_unfollow(watch, workspace->id);
@@ -191,10 +195,14 @@ static int record_end(struct run *run, bool lingers)
     GUARD(&workspace->lock);
     int r = run->ended ? amend_record(run) : close_record(run);
     run->ended = true;
-    if (lingers)
+    if (lingers) {
         pthread_cond_broadcast(&workspace->run_ended);
-    else
-        run_unlist(run);
+        return r;
+    }
+    run_unlist(run);
+    if (run->may_use_standby && run->outcome.ending != ENDED_KILLED)
+        standby_offer(workspace, &run->sandbox.config);
+    mount_pool_take_back(workspace);
     return r;
 }
 
@@ -226,10 +234,6 @@ static void *clean_up(void *argument)
 {
     struct run *run = argument;
     struct daemon *daemon = run->workspace->daemon;
-    if (run->may_use_standby && run->outcome.ending != ENDED_KILLED) {
-        GUARD(&run->workspace->lock);
-        standby_offer(run->workspace, &run->sandbox.config);
-    }
     run_free(run);
     count_supervisor(daemon, -1);
     return NULL;

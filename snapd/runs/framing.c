@@ -112,14 +112,28 @@ static int reframe(struct framer *framer, struct plan_step step)
     return ARRAY_PUSH(&framer->mounted, step.path) ?: keep(framer, step);
 }
 
+static struct plan_step read_step(const char **at)
+{
+    struct plan_step step = {**at, *at + 1, *at + 1 + strlen(*at + 1) + 1};
+    *at = step.argument + strlen(step.argument) + 1;
+    return step;
+}
+
 static int reframe_all(struct framer *framer, const struct buf *steps)
 {
-    for (const char *at = steps->data; at < steps->data + steps->length;) {
-        struct plan_step step = {*at, at + 1, at + 1 + strlen(at + 1) + 1};
-        TRY(reframe(framer, step));
-        at = step.argument + strlen(step.argument) + 1;
-    }
+    for (const char *at = steps->data; at < steps->data + steps->length;)
+        TRY(reframe(framer, read_step(&at)));
     return 0;
+}
+
+size_t framing_count_binds(const struct mount *mount, const struct buf *mount_plan)
+{
+    size_t count = 0;
+    for (const char *at = mount_plan->data; at < mount_plan->data + mount_plan->length;) {
+        struct plan_step step = read_step(&at);
+        count += step.kind == MOUNT_PLAN_BIND && path_is_within(step.argument, mount_path(mount));
+    }
+    return count;
 }
 
 int framing_apply(struct mount *mount, const struct area_paths *paths, const struct view *view,

@@ -17,3 +17,6 @@ struct area_paths framing_paths(const struct layout *layout, const char *project
  */
 int framing_apply(struct mount *mount, const struct area_paths *paths, const struct view *view,
                   bool has_company, struct buf *mount_plan);
+
+/* How many of a plan's mounts are made from this one. */
+size_t framing_count_binds(const struct mount *mount, const struct buf *mount_plan);

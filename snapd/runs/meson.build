@@ -10,6 +10,7 @@ daemon_sources += files(
   'layout.c',
   'live_runs.c',
   'missing.c',
+  'mount_pool.c',
   'mounts.c',
   'plan.c',
   'plan_network.c',

@@ -5,6 +5,7 @@
 #include "fs/base/mount_table.h"
 #include "fs/fuse/attach.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/runs/mount_pool.h"
 #include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
 
@@ -27,12 +28,6 @@ static void move_files_aside(const char *path)
         log_line("moved the files that were in the way of a mount to %s", aside.data);
 }
 
-static int framed_place(const struct workspace *workspace, struct buf *out)
-{
-    return workspace_default_mount(workspace->daemon, workspace->record.name, out)
-               ?: buf_printf(out, "~runs");
-}
-
 static void make_own_place(const char *path)
 {
     unlink(path); /* a symlink that a dead daemon left */
@@ -45,13 +40,16 @@ static int attach_framed(struct workspace *workspace, const struct area_paths *p
                          struct error *error)
 {
     AUTO_BUF struct buf path = {0};
-    TRY(framed_place(workspace, &path));
     TRY(workspace_open_volume(workspace));
+    workspace->allow_other = false;
+    mount_pool_lend(workspace, paths);
+    if (workspace->mount)
+        return 0;
+    TRY(workspace_default_mount(workspace->daemon, phrase("~%s", id_random().text).text, &path));
     make_own_place(path.data);
     int r = mount_start_framed(workspace->volume, path.data, paths, &workspace->mount, error);
     if (r < 0)
         rmdir(path.data);
-    workspace->allow_other = false;
     return r;
 }
 
@@ -104,6 +102,8 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
         return 0;
     standby_drop(workspace);
     AUTO_BUF struct buf own = {0}, framed = {0};
+    TRY(mount_is_framed(workspace->mount) ? buf_printf(&framed, "%s", mount_path(workspace->mount))
+                                          : 0);
     int r = mount_stop(workspace->mount, force, error);
     if (r == -EBUSY)
         return FAIL_HINT(
@@ -113,7 +113,7 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
     workspace->mount = NULL;
     if (workspace_default_mount(workspace->daemon, workspace->record.name, &own) == 0)
         remove(own.data);
-    if (framed_place(workspace, &framed) == 0)
+    if (framed.length)
         rmdir(framed.data);
     return 0;
 }
@@ -256,6 +256,14 @@ int mounts_vacate(struct workspace *workspace, bool force, struct error *error)
 int mounts_unpin(struct workspace *workspace, bool force, struct error *error)
 {
     TRY(mounts_vacate(workspace, force, error));
+    mount_pool_disown(workspace);
+    return workspace->pinned ? set_pinned(workspace, false) : 0;
+}
+
+int mounts_unmount(struct workspace *workspace, bool force, struct error *error)
+{
+    TRY(mounts_vacate(workspace, force, error));
+    mount_pool_close_own(workspace);
     return workspace->pinned ? set_pinned(workspace, false) : 0;
 }
 

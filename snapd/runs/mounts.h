@@ -1,5 +1,5 @@
 /*
- * Where workspaces are mounted. A run mounts its workspace in the store, until it is idle. A mount
+ * Where workspaces are mounted. A run gets a mount in the store, from the pool if it can. A mount
  * that the user asked for is pinned: it stays, and comes back when the daemon starts again.
  *
  * A run's mount is framed, so the project is not its root. It is replaced when the user asks for a
@@ -22,6 +22,9 @@ int mounts_pinned_path(const struct workspace *workspace, struct buf *out);
 /* Mounts and pins it. `directory` may be NULL. */
 int mounts_pin(const struct caller *caller, struct workspace *workspace, const char *directory,
                bool allow_other);
+
+/* These undo that. The second, which is for a removal, leaves its last mount in the pool. */
+int mounts_unmount(struct workspace *workspace, bool force, struct error *error);
 int mounts_unpin(struct workspace *workspace, bool force, struct error *error);
 
 /* These unmount, and leave the pin. The first also deals with live runs. */

@@ -1,6 +1,7 @@
 #include "snapd/runs/services.h"
 
 #include "fs/base/clock.h"
+#include "snapd/runs/mount_pool.h"
 #include "snapd/runs/standby.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
@@ -75,6 +76,7 @@ static int stop_all(struct workspace *workspace, void *context)
             return -ENOMEM;
     runs_stop(workspace);
     standby_drop(workspace);
+    mount_pool_close_own(workspace);
     if (result->workspace)
         return 0; /* a throwaway fork */
     result->workspace = json_string(workspace->record.name);

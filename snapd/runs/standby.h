@@ -1,8 +1,7 @@
 /*
- * A standby is a sandbox that is built in advance, like the last one, for a workspace that has many
- * runs. Nothing has run in it, and it shares no namespace with an earlier run.
- *
- * There is one only while the workspace is mounted and has no live run. All calls need its lock.
+ * A standby is a sandbox that is built in advance, like the last one, on a mount that has many
+ * runs. Nothing has run in it, and it shares no namespace with an earlier run. It goes wherever its
+ * mount goes. The calls that take a workspace need its lock.
  */
 #pragma once
 
@@ -19,3 +18,4 @@ void standby_offer(struct workspace *workspace, struct sandbox_config *config);
 bool standby_take(struct workspace *workspace, struct sandbox *sandbox);
 
 void standby_drop(struct workspace *workspace);
+void standby_free(struct standby *standby);

@@ -1,10 +1,11 @@
 /*
- * The third stage of a run. Under the workspace's lock, the workspace is mounted and snapshotted,
+ * The third stage of a run. Under the workspace's lock, the workspace is snapshotted and mounted,
  * and the run's record is written; only then is the sandbox started. So a daemon that dies at any
  * point leaves either no trace, or a record that the next daemon closes as lost.
  */
 #include "fs/base/clock.h"
 #include "fs/base/random.h"
+#include "fs/fuse/handover.h"
 #include "snapd/runs/attach.h"
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/framing.h"
@@ -177,6 +178,8 @@ static int obtain_sandbox(const struct launch *launch, struct run *run,
     if (mount_shows(workspace->mount, &paths))
         TRY(framing_apply(workspace->mount, &paths, &spec->view, workspace->runs,
                           &run->sandbox.config.mount_plan));
+    if (framing_count_binds(workspace->mount, &run->sandbox.config.mount_plan) != 1)
+        mount_keep(workspace->mount); /* only the root's end can be known */
     if (!run->may_use_standby)
         standby_drop(workspace);
     if (standby_take(workspace, &run->sandbox))
@@ -271,10 +274,10 @@ int run_start(struct launch *launch, struct run **out)
     ASSERT(holds_mutex(&workspace->lock));
     struct id before;
     struct area_paths paths = paths_of(launch);
-    TRY(mounts_ensure_for_run(workspace, &paths, launch->caller->error));
     if (launch->needs_preparing)
         TRY(workspace_edit(workspace, prepare_tree, launch, &(struct tree_state){0}));
     TRY(step_snapshot(workspace, KIND_AUTO, &before));
+    TRY(mounts_ensure_for_run(workspace, &paths, launch->caller->error));
     AUTO(run_freep) struct run *run = run_new(launch);
     TRY(run ? prepare_recording(launch, &run->recording) : -ENOMEM);
     if (launch->request->debugged)
@@ -290,6 +293,8 @@ int run_start(struct launch *launch, struct run **out)
         mount_unpin(workspace->mount, (uint64_t)run->number);
         authors_remove(volume_authors(workspace->volume), run->number);
         run_erase_record(workspace->daemon->store, run->number);
+        if (run->sandbox.begun)
+            mount_keep(workspace->mount);
         return r;
     }
     add_to_workspace(run, &launch->plan);

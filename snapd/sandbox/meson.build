@@ -22,6 +22,7 @@ daemon_sources += files(
   'redirect.c',
   'relay.c',
   'resolver.c',
+  'root_watch.c',
   'sandbox.c',
   'sandbox_config.c',
   'system.c',

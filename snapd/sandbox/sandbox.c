@@ -8,6 +8,7 @@
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
 #include "snapd/sandbox/nesting.h"
+#include "snapd/sandbox/root_watch.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -115,6 +116,7 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
     struct keeper_request request;
     memset(&request, 0, sizeof(request));
     request.replays = spec->replays;
+    request.stands_by = spec->stands_by;
     TRY(connect_streams(sandbox, &handover));
     /* The slot cannot be empty. All but the streams are closed before the command starts. */
     *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
@@ -229,12 +231,14 @@ uint64_t sandbox_identify(struct sandbox *sandbox)
     static struct mutex lock;
     GUARD(&lock);
     enum instruction instruction;
-    int fds[] = {-1, -1};
+    int fds[] = {-1, -1, -1};
     if (sandbox->user_namespace < 0 &&
         receive_with_fds(sandbox->instructions, &instruction, sizeof(instruction), MSG_DONTWAIT,
-                         fds, 2) > 0) {
+                         fds, COUNT_OF(fds)) > 0) {
         sandbox->user_namespace = fds[0];
-        sandbox->calls = fds[1];
+        sandbox->root_watch = root_watch_begin(fds[1]);
+        close_fd(&fds[1]);
+        sandbox->calls = fds[2];
     }
     struct stat status;
     return fstat(sandbox->user_namespace, &status) == 0 ? status.st_ino : 0;
@@ -269,6 +273,17 @@ struct outcome sandbox_await_outcome(const struct sandbox *sandbox)
     return receive(sandbox, &outcome, &none) < 0 ? (struct outcome){.ending = ENDED_LOST} : outcome;
 }
 
+/*
+ * A nested sandbox can make mounts that do not hold the root. A watch holds no mount either, and in
+ * the host's network a run can send one to a run of another workspace.
+ */
+bool sandbox_has_let_go(struct sandbox *sandbox)
+{
+    bool is_gone = root_watch_end(sandbox->root_watch);
+    sandbox->root_watch = 0;
+    return is_gone && !(sandbox->config.filter & FILTER_NESTED) && !sandbox->config.host_network;
+}
+
 void sandbox_signal(const struct sandbox *sandbox, int signal)
 {
     direct(sandbox, (struct directive){.kind = DIRECT_SIGNAL, .signal = signal});
@@ -296,6 +311,7 @@ void sandbox_release(struct sandbox *sandbox)
         sandbox_kill(sandbox);
         sandbox_await_outcome(sandbox);
     }
+    root_watch_end(sandbox->root_watch);
     close_fd(&sandbox->instructions);
     close_fd(&sandbox->user_namespace);
     close_fd(&sandbox->calls);

@@ -12,6 +12,7 @@ struct sandbox_spec {
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
     bool linger, merges_errors;
+    bool stands_by;   /* it is built before its run, and may make no mount point in the workspace */
     bool awaits_exec; /* wait until its exec has succeeded or failed; not with a terminal */
     int tape;         /* or 0; with one, the command is traced, and needs a keeper of its own */
     bool replays;     /* the tape */
@@ -34,6 +35,7 @@ struct sandbox {
     int calls;          /* from the start on, or -1: the listener on which its trapped calls wait */
     int syncs;          /* the same: readable when a process waits for a sync or a namespace */
     int pid;            /* of the command, as runs see it, from its start on */
+    int root_watch;     /* from the start on, or 0 */
     struct sandbox_config config;
     struct keeper *keeper;
     struct cgroup *cgroup;
@@ -49,8 +51,8 @@ struct sandbox {
     }
 
 /*
- * Starts building a sandbox whose `config` is set; of `spec` it needs only the name and the tape.
- * Whether or not this or what follows fails, the caller releases the sandbox.
+ * Starts building a sandbox whose `config` is set; of `spec` it needs only the name, the tape and
+ * `stands_by`. Whether or not this or what follows fails, the caller releases the sandbox.
  */
 int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
                   struct sandbox *sandbox, struct error *error);
@@ -79,6 +81,12 @@ void sandbox_answer_call(struct sandbox *sandbox, int (*save)(void *context), vo
 
 /* Waits for the outcome. After one that lingers, a second call waits until nothing is left. */
 struct outcome sandbox_await_outcome(const struct sandbox *sandbox);
+
+/*
+ * Call it once, when its processes are gone. Returns whether nothing can hold or watch a file
+ * through its root any more.
+ */
+bool sandbox_has_let_go(struct sandbox *sandbox);
 
 /* Any thread may call these three. A signal goes to the command's process group. */
 void sandbox_signal(const struct sandbox *sandbox, int signal);

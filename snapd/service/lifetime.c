@@ -9,6 +9,7 @@
 #include "snapd/directory/tracker.h"
 #include "snapd/gc/collect.h"
 #include "snapd/runs/discard.h"
+#include "snapd/runs/mount_pool.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/run.h"
 #include "snapd/runs/standby.h"
@@ -92,6 +93,7 @@ static void upkeep(void *context)
         }
         workspace_release(workspace);
     }
+    mount_pool_trim(daemon->mount_pool);
     if (without_files == all.count)
         shrink_if_idle(daemon);
 }
@@ -118,7 +120,7 @@ int daemon_open(const char *path, struct daemon **out, struct error *error)
     daemon->removal_lock.rank = LOCK_REMOVAL;
     daemon->lock.rank = LOCK_DAEMON;
     if (!(daemon->path = strdup(path)) || !(daemon->cgroups = cgroups_new()) ||
-        !(daemon->stats = stats_new()))
+        !(daemon->stats = stats_new()) || !(daemon->mount_pool = mount_pool_new()))
         return -ENOMEM;
     TRY(store_open(path, &daemon->store, error));
     TRY(open_logs(daemon, error));
@@ -159,6 +161,7 @@ void daemon_close(struct daemon *daemon)
     ticker_stop(&daemon->collector);
     ticker_stop(&daemon->upkeep);
     table_clear(&daemon->loaded, shut_down);
+    mount_pool_free(daemon->mount_pool);
     engine_close(daemon->engine);
     store_close(daemon->store);
     close_fd(&daemon->logs);

@@ -99,7 +99,7 @@ static int handle_unmount(struct call *call)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(open_workspace(call, &workspace));
-    TRY(mounts_unpin(workspace, flag(call, "force"), call->caller.error));
+    TRY(mounts_unmount(workspace, flag(call, "force"), call->caller.error));
     TRY(workspace_sync(workspace));
     call->result = json_pack("{s:s}", "workspace", workspace->record.name);
     return 0;

@@ -17,13 +17,13 @@ struct workspace {
     struct mutex lock; /* held for a whole operation; guards all that follows */
     struct workspace_record record;
     struct volume *volume; /* NULL until its files are needed */
-    struct mount *mount;
-    bool pinned; /* the user asked for the mount, so it stays */
+    struct mount *mount;   /* between runs, usually none: mount_pool.h */
+    bool pinned;           /* the user asked for the mount, so it stays */
     bool allow_other;
     struct run *runs; /* those that are live */
     pthread_cond_t run_ended;
-    struct sandbox *standby; /* standby.h */
-    unsigned runs_ended;
+    struct standby *standby;          /* standby.h */
+    unsigned runs_ended;              /* on its mount */
     int64_t last_used, last_snapshot; /* by clock_steady() */
 };
 
