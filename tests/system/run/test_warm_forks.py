@@ -1,11 +1,9 @@
 """A run takes over the mount of an idle relative. It must be faster, and not be able to tell."""
 
-import io
 import json
 import os
 import random
 import socket
-import tarfile
 
 import pytest
 
@@ -16,7 +14,7 @@ FILES = {f"src/{n % 5}/{n}.txt": f"file {n}\n" for n in range(100)}
 
 def device(snapfs, name, *options, script="true"):
     """Runs a script, and gives the number of the mount that it ran on."""
-    return snapfs.text("run", name, *options, "--", "sh", "-ec", f"{script}; stat -c %d .").split()[-1]
+    return snapfs.run(name, f"{script}; stat -c %d .", *options)["stdout"].split()[-1]
 
 
 def requests(snapfs, *kinds):
@@ -158,12 +156,13 @@ with open("src/1/1.txt", "r+") as file, mmap.mmap(file.fileno(), 0) as pages:
 LOOK = """import fcntl, os, subprocess
 print([os.path.lexists(name) for name in ("one", "other", "made/same", "made/none")], flush=True)
 with open("src/1/1.txt", "r+") as file:
-    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB); fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 for top in ".", os.path.expanduser("~"):
     for directory, names, files in os.walk(top):
         for path in (f"{directory}/{name}" for name in names + files):
-            plain = os.path.isfile(path)
-            print(path, plain and (open(path).read(), [os.getxattr(path, x) for x in os.listxattr(path)]))
+            if os.path.isfile(path):
+                print(path, open(path).read(), [os.getxattr(path, x) for x in os.listxattr(path)])
 print(subprocess.getoutput("find . ~ -exec stat -c '%N %i %A %h %s %y %z %w' {} +"))
 """
 
@@ -196,7 +195,7 @@ with open("src/0/0.txt", "r+") as file:
 STEP = """import json, mmap, os, random, shutil, stat, sys
 chance = random.Random(sys.argv[1])
 tops = {"project": ".", "home": os.path.expanduser("~")}
-names = [f"{a}{b}{c}" for a in "xyz" for b in ("", "/x", "/y") for c in ("", "/x")]
+names = [a + b for a in "xyz" for b in ("", "", "", "/x", "/x", "/y", "/x/x")]
 
 def describe(path):
     status = os.lstat(path)
@@ -210,9 +209,14 @@ def describe(path):
     return [status.st_mode & 0o777, status.st_mtime_ns, content,
             status.st_ino, status.st_nlink, status.st_ctime_ns]
 
+def walk(top, below):
+    for path in (below + name for name in "xyz" if os.path.lexists(f"{top}/{below}{name}")):
+        yield path
+        yield from walk(top, path + "/")
+
 def look():
-    return {f"{area}/{name}": describe(f"{top}/{name}") for area, top in tops.items()
-            for name in names if os.path.lexists(f"{top}/{name}")}
+    return {f"{area}/{path}": describe(f"{top}/{path}")
+            for area, top in tops.items() for path in walk(top, "")}
 
 def write(path, mode):
     with open(path, mode) as file:
@@ -243,18 +247,18 @@ print(json.dumps([before, look(), os.stat(".").st_dev]))
 """
 
 
-def stored_project(snapfs, name):
+def stored_project(snapfs, name, copy):
     """As STEP describes it, but read from the tree with no mount."""
-    found = {}
-    with tarfile.open(fileobj=io.BytesIO(snapfs("export", name, "-").stdout)) as archive:
-        paths = [os.path.normpath(member.name) for member in archive]
-        for path, member in zip(paths, archive):
-            if member.isdir():
-                content = sorted(p[-1] for p in paths if os.path.dirname(p) == path)
-            else:
-                content = member.linkname if member.issym() else archive.extractfile(member).read().decode()
-            found[f"project/{path}"] = [member.mode & 0o777, int(member.mtime), content]
-    return found
+    snapfs("export", name, copy)
+    return {
+        f"project/{path.relative_to(copy)}": [
+            path.lstat().st_mode & 0o777,
+            path.lstat().st_mtime_ns,
+            os.readlink(path) if path.is_symlink()
+            else sorted(os.listdir(path)) if path.is_dir() else path.read_text(),
+        ]
+        for path in copy.rglob("*")
+    }
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -274,9 +278,8 @@ def test_mounts_move_between_diverged_forks_at_random(snapfs, long, seed):
             del model[removed]
         before, after, mount = json.loads(python(snapfs, name, STEP, f"{seed} {step}"))
         assert before == model[name], (step, name)
-        stored = stored_project(snapfs, name)
-        for path, (mode, time, content, *_) in after.items():
-            assert path.startswith("home/") or stored[path] == [mode, time // 10**9, content]
+        seen = {path: each[:3] for path, each in after.items() if path.startswith("project/")}
+        assert seen == stored_project(snapfs, name, snapfs.top / f"copy{step}"), (step, name)
         model[name] = after
         devices.append(mount)
     assert len(set(devices)) < 4
