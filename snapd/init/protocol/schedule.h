@@ -42,7 +42,9 @@ struct schedule_event {
 
 enum {
     SWITCHES_KEPT = 16,
-    READINGS_KEPT = 256,
+    READINGS_KEPT = 2048,
+    SHORTCUTS_KEPT = 256,
+    STATUS_WORDS = 18,
 };
 
 /* A process, from the time when it had executed so many programs. */
@@ -74,5 +76,27 @@ struct tape_readings {
     int64_t times[READINGS_KEPT][2];
 };
 
+/* What a stat() of a shortcut said. */
+struct kept_status {
+    int64_t result, recorded_result;
+    uint64_t given; /* how many of the words a replay puts in place of the real ones */
+    uint64_t words[STATUS_WORDS];
+};
+
+/* The shortcuts of one turn, which tracer/shortcut.h explains. It is working state too. */
+struct tape_shortcuts {
+    volatile uint32_t used, limit;
+    volatile uint32_t busy; /* the task is taking one */
+    uint32_t live;          /* it is not a replay's */
+    uint32_t stop_after;    /* so many, unless it is 0 */
+    uint32_t refused;       /* a bit for each rule */
+    uint32_t workspace;     /* its device's minor number */
+    uint32_t statuses_used;
+    uint64_t futexes; /* a bit for each on which a task waits */
+    uint64_t scratch[32];
+    struct kept_status statuses[SHORTCUTS_KEPT];
+};
+
 #define READINGS_START (TAPE_START + sizeof(struct tape_schedule))
-#define EXACT_TAPE_START (READINGS_START + sizeof(struct tape_readings))
+#define SHORTCUTS_START (READINGS_START + sizeof(struct tape_readings))
+#define EXACT_TAPE_START (SHORTCUTS_START + sizeof(struct tape_shortcuts))

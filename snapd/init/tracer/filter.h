@@ -15,6 +15,7 @@ DEFINE_ARRAY(program, struct sock_filter);
 #define LOAD(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
 #define LOAD_ARGUMENT(index, half) \
     LOAD(offsetof(struct seccomp_data, args) + (size_t)(index)*8 + (size_t)(half)*4)
+#define LOAD_PLACE(half) LOAD(offsetof(struct seccomp_data, instruction_pointer) + (size_t)(half)*4)
 #define IF_EQUAL(value, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, then, otherwise)
 #define IF_ANY(bits, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, then, otherwise)
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)

@@ -16,13 +16,13 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     command: [bare, '-static', '-Wl,--build-id=none', '-T', '@INPUT1@', '-o', '@OUTPUT@', '@INPUT0@'],
   )
   vdso = custom_target(
-    input: ['vdso.c', 'vdso.ld'],
+    input: ['vdso.c', 'vdso.ld', 'shortcut.c'],
     output: 'vdso.image',
-    depend_files: ['../protocol/schedule.h', '../protocol/tape.h', 'track.h'],
+    depend_files: ['../protocol/schedule.h', '../protocol/tape.h', 'shortcut.h', 'track.h'],
     command: [
       bare,
       ['-shared', '-s', '-Wl,--no-undefined,--hash-style=both,--build-id=none'],
-      ['-Wl,-soname,linux-vdso.so.1', '-T', '@INPUT1@', '-o', '@OUTPUT@', '@INPUT0@'],
+      ['-Wl,-soname,linux-vdso.so.1', '-T', '@INPUT1@', '-o', '@OUTPUT@', '@INPUT0@', '@INPUT2@'],
     ],
   )
   tracer_sources = files(
@@ -32,6 +32,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'counter_trap.c',
     'devices.c',
     'events.c',
+    'exact/call_sites.c',
     'exact/cpus.c',
     'exact/culprit.c',
     'exact/file_status.c',
@@ -54,6 +55,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'exact/samples.c',
     'exact/seek.c',
     'exact/settle.c',
+    'exact/shortcuts.c',
     'exact/signals.c',
     'exact/streams.c',
     'exact/syscalls.c',

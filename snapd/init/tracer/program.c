@@ -7,6 +7,7 @@
  * has no vDSO, and its clocks are system calls, which are slower but recorded all the same.
  */
 #include "snapd/init/tracer/internal.h"
+#include "snapd/init/tracer/shortcut.h"
 
 #include <asm/prctl.h>
 #include <elf.h>
@@ -25,7 +26,7 @@
 
 enum {
     CODE_SEGMENT_64 = 0x33,
-    PROLOGUE_ROOM = 256,
+    PROLOGUE_ROOM = 320,
     PATH_ROOM = 32,
 };
 
@@ -33,7 +34,7 @@ extern const char vdso_image[], vdso_image_end[], prologue[], prologue_end[];
 
 /*
  * The prologue is given the tape's path in %rdi and its address in %r15, the thread's place in
- * %r14, the vector's entry in %r13, and the program's own start in %r12.
+ * %r14 (0 if it takes turns), the vector's entry in %r13, and the program's own start in %r12.
  */
 /* clang-format off */
 __asm__(".pushsection .rodata\n"
@@ -56,6 +57,9 @@ __asm__(".pushsection .rodata\n"
         "  mov $" QUOTE(ARCH_SET_GS) ", %edi; mov %r14, %rsi\n" CALL(arch_prctl)
         "  test %eax, %eax; jnz 1f\n"
         "  movq $" QUOTE(AT_SYSINFO_EHDR) ", (%r13); mov %r15, 8(%r13)\n"
+        "  test %r14, %r14; jnz 1f\n"
+        "  mov $" QUOTE(LOW_STUBS) ", %edi; mov $4096, %esi; or $-1, %r8\n"
+        "  mov $" QUOTE(MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE) ", %r10d\n" CALL(mmap)
         "1: xor %edx, %edx; jmp *%r12\n"
         "prologue_end:\n"
         ".popsection");

@@ -1,4 +1,6 @@
 /* One read-only segment that starts with the ELF header, as loaders expect of a vDSO. */
+ENTRY(shortcut_entry)
+
 PHDRS {
     text PT_LOAD FLAGS(5) FILEHDR PHDRS;
     dynamic PT_DYNAMIC FLAGS(4);

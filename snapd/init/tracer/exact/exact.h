@@ -55,8 +55,9 @@ enum stir {
 struct task {
     struct tracee *tracee;
     pid_t pid, group;
-    uint32_t number; /* in order of creation, from 1 */
-    uint32_t image;  /* the exec that its code comes from */
+    uint32_t number;      /* in order of creation, from 1 */
+    uint32_t image;       /* the exec that its code comes from */
+    uint64_t kernel_vdso; /* where that was */
     enum task_state state;
     int status;
     int stat_file;
@@ -98,13 +99,14 @@ struct timer {
 
 /* Each entry of the journal starts with one of these and a number. */
 enum entry_kind {
-    ENTRY_TURN,     /* of that task; its event follows, and then what it was told */
-    ENTRY_TIMEOUT,  /* the same, for a task whose deadline has come */
-    ENTRY_TIMER,    /* that timer fires */
-    ENTRY_MARK,     /* the turn ended at the mark that follows, after so many microseconds */
-    ENTRY_IDLE,     /* all tasks waited; the time follows */
-    ENTRY_STOP,     /* the run was told to stop, and the journal ends */
-    ENTRY_READINGS, /* the turn read the clock so many times; they follow, ahead of its mark */
+    ENTRY_TURN,      /* of that task; its event follows, and then what it was told */
+    ENTRY_TIMEOUT,   /* the same, for a task whose deadline has come */
+    ENTRY_TIMER,     /* that timer fires */
+    ENTRY_MARK,      /* the turn ended at the mark that follows, after so many microseconds */
+    ENTRY_IDLE,      /* all tasks waited; the time follows */
+    ENTRY_STOP,      /* the run was told to stop, and the journal ends */
+    ENTRY_READINGS,  /* the turn read the clock so many times; they follow, ahead of its mark */
+    ENTRY_SHORTCUTS, /* it took so many; what they were told follows, behind its readings */
     ENTRY_END,
     ENTRY_KINDS
 };
@@ -153,7 +155,7 @@ struct exact {
     cpu_set_t cpus;
     unsigned ports_tried;
     uint64_t input_device, input_inode;
-    bool has_fifos;
+    bool watches_files, has_own_filter; /* some task has, since the run began */
 };
 
 static inline bool following(const struct exact *exact)
@@ -175,6 +177,11 @@ static inline uint64_t task_call(const struct task *task)
 static inline uint64_t task_argument(const struct task *task, int index)
 {
     return *tracee_argument(&task->tracee->entry, index);
+}
+
+static inline bool task_is_in_vdso(const struct task *task)
+{
+    return task->tracee->regs.rip - TAPE_ADDRESS < TAPE_CODE;
 }
 
 static inline bool task_read(struct exact *exact, const struct task *task, uint64_t address,
@@ -274,6 +281,16 @@ task_handler run_clock_call;
 void readings_begin_turn(struct exact *exact);
 void readings_end_turn(struct exact *exact);
 
+/* shortcuts.c */
+void shortcuts_begin_turn(struct exact *exact, const struct task *task);
+void shortcuts_end_turn(struct exact *exact, const struct task *task);
+bool shortcuts_close(struct exact *exact); /* for this turn; false while one is still being taken */
+/* Runs a replayed task to the end of the turn's last one. Returns false if it stops elsewhere. */
+bool shortcuts_run_out(struct exact *exact, struct task *task, int *signal);
+
+/* call_sites.c */
+task_handler call_sites_note;
+
 /* syscalls.c */
 task_handler syscalls_enter, syscalls_block, syscalls_give;
 
@@ -290,7 +307,7 @@ task_handler timers_alarm, timers_create, timers_delete, timers_set, timers_get,
 
 /* files.c */
 void files_begin(struct exact *exact, const struct task *command);
-task_handler files_read, files_write, files_open, files_make_node, files_control, files_transfer;
+task_handler files_read, files_write, files_open, files_control, files_transfer;
 
 /* streams.c */
 task_handler streams_read_input, streams_read_socket;

@@ -89,20 +89,13 @@ void files_transfer(struct exact *exact, struct task *task)
             !S_ISREG(look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode);
 }
 
-void files_make_node(struct exact *exact, struct task *task)
-{
-    (void)task;
-    exact->has_fifos = true;
-}
-
-/* Opening a FIFO waits for its other end. Only a run that has made one pays for looking. */
+/* Opening a FIFO waits for its other end. */
 void files_open(struct exact *exact, struct task *task)
 {
     int argument = task_call(task) == SYS_openat,
         directory = argument ? (int)task_argument(task, 0) : AT_FDCWD;
     struct tracee_path path;
-    if (exact->has_fifos &&
-        tracee_read_path(exact->tracer, task->tracee, directory, task_argument(task, argument),
+    if (tracee_read_path(exact->tracer, task->tracee, directory, task_argument(task, argument),
                          &path) &&
         S_ISFIFO(look_at(path.text).stx_mode))
         syscalls_block(exact, task);

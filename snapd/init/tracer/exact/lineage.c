@@ -21,6 +21,7 @@ void lineage_note_child(struct exact *exact, struct task *parent)
     child->number = ++exact->tasks_made;
     child->group = kind == EVENT_THREAD ? parent->group : pid;
     child->image = parent->image;
+    child->kernel_vdso = parent->kernel_vdso;
     child->cpus = parent->cpus;
     policy_note_new(exact, child);
     if (kind != EVENT_THREAD)
@@ -52,6 +53,7 @@ void lineage_note_exec(struct exact *exact, struct task *task)
     int controlled = program_prepare(exact->tracer, task->tracee);
     if (controlled < 0)
         _exit(1);
+    task->kernel_vdso = task->tracee->regs.rip; /* the prologue is there */
     traps_note_exec(exact, task);
     timers_forget(exact, task->group, false);
     culprit_note_exec(exact, task->group);

@@ -6,10 +6,10 @@ enum {
     NEAR_JUMP = 0xe9
 };
 
-void patch_site_decode(struct patch_site *site)
+void patch_site_decode(struct patch_site *site, size_t length)
 {
     site->count = site->length = 0;
-    while (site->length < JUMP_LENGTH) {
+    while (site->length < length && site->count < JUMP_LENGTH) {
         struct instruction next = {.start = (uint8_t)site->length};
         if (!instruction_decode(site->code + site->length, &next) || next.is_fixed)
             return;
@@ -33,7 +33,8 @@ void patch_site_jump(uint8_t *out, uint64_t from, uint64_t to)
     put_distance(out + 1, from + JUMP_LENGTH, to);
 }
 
-bool patch_site_move(const struct patch_site *site, uint64_t address, uint8_t *out, uint8_t *starts)
+size_t patch_site_move(const struct patch_site *site, uint64_t address, uint8_t *out,
+                       uint8_t *starts)
 {
     size_t at = 0;
     bool reaches = true;
@@ -59,5 +60,5 @@ bool patch_site_move(const struct patch_site *site, uint64_t address, uint8_t *o
             reaches &= put_distance(out + field, address + at, end + (uint64_t)(int64_t)distance);
     }
     patch_site_jump(out + at, address + at, site->address + site->length);
-    return reaches;
+    return reaches ? at + JUMP_LENGTH : 0;
 }

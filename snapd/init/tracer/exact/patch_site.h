@@ -1,4 +1,4 @@
-/* The instructions at a mark, which a replay moves aside to make room for a jump. */
+/* The instructions at a mark or before a call, which are moved aside to make room for a jump. */
 #pragma once
 
 #include "snapd/init/tracer/instruction.h"
@@ -27,15 +27,15 @@ struct moved_site {
     const uint8_t *starts;
 };
 
-/* Fills in the rest from `address` and `code`. */
-void patch_site_decode(struct patch_site *site);
+/* Fills in the rest from `address` and `code`, with instructions of at least `length` bytes. */
+void patch_site_decode(struct patch_site *site, size_t length);
 
 /*
  * Writes code for `address` that does what the site does, and then goes on behind it. `starts` gets
- * the offset of each instruction in that. Returns false if `address` is too far away.
+ * the offset of each instruction in that. Returns its length, or 0 if `address` is too far away.
  */
-bool patch_site_move(const struct patch_site *site, uint64_t address, uint8_t *out,
-                     uint8_t *starts);
+size_t patch_site_move(const struct patch_site *site, uint64_t address, uint8_t *out,
+                       uint8_t *starts);
 
 /* Writes a jump of JUMP_LENGTH bytes. */
 void patch_site_jump(uint8_t *out, uint64_t from, uint64_t to);

@@ -4,7 +4,7 @@
  * A replay has to find the same moment again, so the task is first watched for a while: its memory
  * is sampled a few times, to learn which words tell its moments apart. It is then stepped to an
  * instruction that a replay can patch, and the journal gets a mark. Most tasks make a call before
- * that, and the samples are dropped.
+ * that, and the samples are dropped. A watched task takes no shortcuts, which could unmap memory.
  */
 #include "snapd/init/tracer/exact/patch_site.h"
 #include "snapd/init/tracer/exact/samples.h"
@@ -73,12 +73,6 @@ static bool interrupt(struct exact *exact, struct task *task)
     return is_interrupt(task) && !restarts && !traps_is_behind(task);
 }
 
-/* It is in the middle of a reading there. */
-static bool is_in_vdso(const struct task *task)
-{
-    return task->tracee->regs.rip - TAPE_ADDRESS < TAPE_CODE;
-}
-
 /* A jump that covers several instructions needs room far below, which seek.c explains. */
 static bool is_good_site(const struct patch_site *site, unsigned steps)
 {
@@ -107,8 +101,8 @@ static bool step_to_site(struct exact *exact, struct task *task)
         struct patch_site site = {.address = regs->rip};
         if (!task_read(exact, task, site.address, site.code, sizeof(site.code)))
             break;
-        patch_site_decode(&site);
-        found = !is_in_vdso(task) && is_good_site(&site, steps) &&
+        patch_site_decode(&site, JUMP_LENGTH);
+        found = !task_is_in_vdso(task) && is_good_site(&site, steps) &&
                 tracee_patch(task->tracee, site.address, site.code, site.length);
         if (found || !can_step(site.code))
             break;
@@ -128,6 +122,7 @@ static void log_mark(struct exact *exact, struct task *task, struct watch *watch
     static struct mark mark;
     samples_make_mark(&watch->samples, task, &mark);
     readings_end_turn(exact);
+    shortcuts_end_turn(exact, task);
     journal_entry(exact, (struct entry){ENTRY_MARK,
                                         (uint64_t)((clock_steady() - watch->began) / MICROSECOND)});
     journal_bytes(exact, &mark, offsetof(struct mark, blocks));
@@ -136,6 +131,7 @@ static void log_mark(struct exact *exact, struct task *task, struct watch *watch
 
 static void take_sample(struct exact *exact, struct task *task, struct watch *watch)
 {
+    shortcuts_close(exact);
     if (samples_take(&watch->samples, exact, task) < 0)
         tape_note_gap(exact->tracer->tape, GAP_MEMORY);
     watch->sampled = time_run(task);
@@ -145,13 +141,13 @@ static void take_sample(struct exact *exact, struct task *task, struct watch *wa
 
 static void sample_or_preempt(struct exact *exact, struct task *task, struct watch *watch)
 {
-    if (!interrupt(exact, task))
+    if (!shortcuts_close(exact) || !interrupt(exact, task))
         return;
     settle_stirred(exact);
     if (task->state != TASK_STOPPED)
         return;
     if (exact->mode == JOURNAL_CLOSED) {
-        task->preempted = !is_in_vdso(task);
+        task->preempted = !task_is_in_vdso(task);
         return;
     }
     bool last = watch->samples.count &&
@@ -195,6 +191,8 @@ static void on_tick(struct exact *exact, struct task *task, struct watch *watch)
     bool overdue = following(exact) || due <= run_clock_real(exact);
     if (!overdue && (due == NEVER || watch->samples.count))
         return;
+    if (overdue && !following(exact))
+        shortcuts_close(exact);
     if (!task_is_asleep(task)) {
         watch->awake = now;
         if (!following(exact) && now - watch->began >= SHORTEST_GAP &&

@@ -139,7 +139,7 @@ static bool install(struct seek *seek)
     site->address = seek->mark.address;
     if (!task_read(seek->exact, seek->task, site->address, site->code, sizeof(site->code)))
         return false;
-    patch_site_decode(site);
+    patch_site_decode(site, JUMP_LENGTH);
     if (!site->count || !tracee_patch(tracee, site->address, "\x0f\x05", 2))
         return false;
     bool placed = find_place(seek, moved) && fill_area(seek, moved);
@@ -234,6 +234,8 @@ void seek_run(struct exact *exact, struct task *task, int signal)
 {
     static struct seek seek;
     seek = (struct seek){.exact = exact, .task = task};
+    if (!shortcuts_run_out(exact, task, &signal))
+        return journal_diverge(exact, task, STOP_PREEMPTED, task_event(task));
     uint64_t microseconds = journal_entry(exact, (struct entry){ENTRY_END, 0}).number & UINT32_MAX;
     journal_bytes(exact, &seek.mark, offsetof(struct mark, blocks));
     seek.mark.block_count = min_u64(seek.mark.block_count, MARK_BLOCKS);

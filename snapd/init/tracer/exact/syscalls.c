@@ -6,6 +6,7 @@
  */
 #include "snapd/init/tracer/exact/exact.h"
 #include "snapd/init/tracer/filter.h"
+#include "snapd/init/tracer/shortcut.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -98,8 +99,6 @@ static task_handler *const handlers[] = {
     [SYS_splice] = files_transfer,
     [SYS_open] = files_open,
     [SYS_openat] = files_open,
-    [SYS_mknod] = files_make_node,
-    [SYS_mknodat] = files_make_node,
     [SYS_fcntl] = files_control,
     [SYS_stat] = file_status_enter,
     [SYS_lstat] = file_status_enter,
@@ -212,6 +211,7 @@ void syscalls_enter(struct exact *exact, struct task *task)
     task->on_return = NULL;
     task->futex = 0;
     tracee->entry = tracee->regs;
+    call_sites_note(exact, task);
     if (call < COUNT_OF(handlers) && handlers[call])
         handlers[call](exact, task);
     else
@@ -220,8 +220,10 @@ void syscalls_enter(struct exact *exact, struct task *task)
 }
 
 /* These wake nobody and depend on nothing outside, so they need no stop. */
-static const unsigned unstopped[] = {SYS_lseek,  SYS_getpid,  SYS_gettid, SYS_getuid,  SYS_geteuid,
-                                     SYS_getgid, SYS_getegid, SYS_getcwd, SYS_readlink};
+static const unsigned unstopped[] = {
+    SYS_lseek,           SYS_getpid,          SYS_gettid,    SYS_getuid,   SYS_geteuid,
+    SYS_getgid,          SYS_getegid,         SYS_getcwd,    SYS_readlink, SYS_umask,
+    SYS_set_tid_address, SYS_set_robust_list, SYS_arch_prctl};
 
 /* The sandbox's own filter stays in force, as calls.c says. */
 int turns_install_filter(void)
@@ -232,6 +234,10 @@ int turns_install_filter(void)
         TRY(EMIT(&program, IF_EQUAL(unstopped[i], 0, 1), ALLOW));
     TRY(EMIT(&program, IF_EQUAL(SYS_clock_gettime, 0, 4), LOAD_ARGUMENT(5, 0),
              IF_EQUAL(OWN_CALL, 0, 1), ALLOW, STOP));
+    TRY(EMIT(&program, IF_EQUAL(SHORTCUT_STOP, 5, 0), LOAD_PLACE(1),
+             IF_EQUAL(TAPE_ADDRESS >> 32, 0, 3), LOAD_PLACE(0),
+             BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, TAPE_CODE, 1, 0), ALLOW,
+             LOAD(offsetof(struct seccomp_data, nr))));
     TRY(EMIT(&program, IF_EQUAL(SYS_rt_sigaction, 0, 4), LOAD_ARGUMENT(0, 0),
              IF_EQUAL(SIGSEGV, 1, 0), ALLOW, STOP));
     TRY(EMIT(&program, IF_EQUAL(SYS_fcntl, 0, 3), LOAD_ARGUMENT(1, 0),

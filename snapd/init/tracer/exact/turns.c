@@ -1,9 +1,10 @@
 /*
  * The exact recorder lets one thread of the whole run execute at a time, and logs the order.
  *
- * Nearly every system call stops its thread. A turn takes one thread, a task, from one stop to the
- * next: the tracer acts on the stop, resumes the task, and waits until it has stopped again or
- * sleeps in the kernel. A task that runs for long without a call is preempted (preempt.c).
+ * A system call stops its thread, unless it is a shortcut (shortcut.h). A turn takes one thread, a
+ * task, from one stop to the next: the tracer acts on the stop, resumes the task, and waits until
+ * it has stopped again or sleeps in the kernel. A task that runs for long without a call is
+ * preempted (preempt.c).
  *
  * - Between turns no task moves (settle.c), so what a call does follows from the order alone.
  * - The kernel keeps no time for the run. The tracer takes over timeouts and timers, and firing one
@@ -84,11 +85,13 @@ static void take_turn(struct exact *exact, struct task *task, int64_t event)
     if (task->blocks)
         return enter_blocking_call(exact, task);
     readings_begin_turn(exact);
+    shortcuts_begin_turn(exact, task);
     if (following(exact) && journal_peek(exact).kind == ENTRY_MARK)
         seek_run(exact, task, signal);
     else
         preempt_run(exact, task, signal, event == STOP_PREEMPTED);
     readings_end_turn(exact);
+    shortcuts_end_turn(exact, task);
 }
 
 /* In a replay, a call that waited for the outside may take as long again. */
