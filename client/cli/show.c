@@ -114,8 +114,9 @@ void show_rewind(const json_t *result)
         return;
     if (json_text(result, "undone"))
         show_undone(result);
-    remark("%s is now %s, and was %s", field(result, "workspace"), field(result, "snapshot"),
-           field(result, "previous"));
+    if (!origin || !text_is(result, "snapshot", json_text(result, "previous")))
+        remark("%s is now %s, and was %s", field(result, "workspace"), field(result, "snapshot"),
+               field(result, "previous"));
     if (origin)
         remark("changed %lld file%s in %s", json_number(origin, "changed"),
                json_number(origin, "changed") == 1 ? "" : "s", field(origin, "path"));

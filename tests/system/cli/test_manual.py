@@ -17,7 +17,7 @@ from installation import commands, main_job, options, sample_app
 from programs import need, postgresql_programs
 from sandboxes import await_output
 
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (SOURCE / "docs").glob("*.md"))]
+PAGES = ["README.md", *sorted(str(p.relative_to(SOURCE)) for p in SOURCE.glob("docs/**/*.md"))]
 
 # Examples that would change the machine that runs the tests, or need an engine that it lacks.
 NOT_RUN = {
@@ -57,6 +57,9 @@ def is_example(block):
 def test_each_example_is_fetched_by_a_test(page):
     claims = [words for where, words in (*fetched_by_tests(), *NOT_RUN) if where == page]
     examples = [block.text for block in blocks(page) if is_example(block)]
+    if page.startswith("docs/guides/"):  # test_guides.py follows their sessions
+        assert page in (SOURCE / "tests/system/cli/test_guides.py").read_text()
+        examples = [text for text in examples if not text.startswith("$ ")]
     left = [text for text in examples if not any(words in text for words in claims)]
     assert not left, "run each of these in a test, by way of examples.example()"
     assert [words for words in claims if sum(words in b.text for b in blocks(page)) != 1] == []
@@ -87,7 +90,17 @@ def test_the_readmes_tour(snapfs):
     origin = sample_app(snapfs)
     snapfs.sh(main_job())
     assert (origin / "src/answer").read_text() == "42\n"
-    assert snapfs.text("run", "risky", "git", "status", "--short") == ""
+    assert snapfs.sh("git status --short", origin) == " M src/answer\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
+def test_the_readmes_replay(snapfs, origin):
+    catch, repeat, check = example("README.md", "--until-fail").splitlines()
+    said = snapfs.sh(f"exec 2>&1; ! {catch}", origin)
+    run = {"r7": re.search(r"snapfs replay (r\d+)", said)[1]}
+    assert snapfs.sh(adapted(repeat, run), origin) == "identical\n"
+    snapfs.sh("make fix", origin)
+    assert "\nfixed: " in snapfs.sh("! " + adapted(check, run), origin)
 
 
 def test_rolling_back_the_directory(snapfs):

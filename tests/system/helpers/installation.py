@@ -38,7 +38,6 @@ def sample_app(snapfs):
 
 
 def main_job():
-    """The README's tour, as a script that goes on after the one test that is meant to fail."""
-    tour = "(" + example("README.md", "snapfs snapshot") + ")\n"
-    tour += example("README.md", "snapfs undo")
-    return re.sub(r"-- make test *#", "-- make test || test $? = 2 #", tour)
+    """The README's first two examples, as one script."""
+    explore = example("README.md", "snapfs explore").replace("--patch ", '--patch "$top"/')
+    return "top=$PWD\n" + example("README.md", "snapfs snapshot") + explore
