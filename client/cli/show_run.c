@@ -79,6 +79,9 @@ void show_ending(const json_t *result)
                strcmp(json_string_value(option), "--nested") == 0 ? "a user namespace"
                                                                   : "something of the host's",
                json_string_value(option));
+    if (json_text(result, "wanted_users"))
+        remark("%s seems to have needed several users, but %s", run,
+               json_text(result, "wanted_users"));
     if (json_flag(result, "pids_exhausted"))
         remark("%s was refused more than %lld processes; --pids sets the limit", run,
                json_number(limits, "pids"));

@@ -40,9 +40,9 @@ static int hint_at_network(const json_t *run, json_t *brief)
 /* Leaves out what the model wrote itself, and the caller's environment. */
 static int abridge(struct tool_call *call)
 {
-    static const char *const extras[] = {
-        "changes",           "network",        "published",      "pids_exhausted",
-        "toolchain_changed", "wanted_options", "wanted_network", "outside"};
+    static const char *const extras[] = {"changes",        "network",           "published",
+                                         "pids_exhausted", "toolchain_changed", "wanted_options",
+                                         "wanted_network", "wanted_users",      "outside"};
     const json_t *run = call->answer;
     AUTO_JSON json_t *brief = FIELDS_OF(
         run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr", "wall_ms",

@@ -3,6 +3,9 @@
 
 #include "fs/base/buf.h"
 
+/* Where a mount that is not on the host lies, in the namespace that holds it. */
+#define PRIVATE_MOUNT_PATH "/mount"
+
 #define FILESYSTEM_TYPE "fuse.snapfs"
 
 /* Adds the mount point of every snapfs mount, of any store, to a list of strings. */

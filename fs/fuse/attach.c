@@ -30,15 +30,28 @@ static int open_device(struct error *error)
     return -ENOTSUP;
 }
 
-static int mount_directly(int fd, const char *path, bool allow_other, struct error *error)
+static int mount_device(int fd, const char *path, bool allow_other, unsigned long flags)
 {
     char options[160];
     snprintf(options, sizeof(options),
              "fd=%d,rootmode=%o,user_id=%u,group_id=%u,default_permissions%s", fd, S_IFDIR,
              geteuid(), getegid(), allow_other ? ",allow_other" : "");
-    if (mount("snapfs", path, FILESYSTEM_TYPE, MS_NOSUID | MS_NODEV | MS_NOATIME, options) == 0)
+    return mount("snapfs", path, FILESYSTEM_TYPE, flags | MS_NODEV | MS_NOATIME, options) < 0
+               ? last_error()
+               : 0;
+}
+
+int attach_in_namespace(int device, const char *path)
+{
+    return mount_device(device, path, true, 0);
+}
+
+static int mount_directly(int fd, const char *path, bool allow_other, struct error *error)
+{
+    int r = mount_device(fd, path, allow_other, MS_NOSUID);
+    if (r == 0)
         return 0;
-    int r = FAIL_ERRNO(error, last_error(), "cannot mount on %s", path);
+    error_format(error, r, "cannot mount on %s", path);
     if (r == -EPERM || r == -EACCES)
         error_hint(error,
                    "a container needs --cap-add SYS_ADMIN --security-opt apparmor=unconfined");

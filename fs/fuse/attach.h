@@ -8,6 +8,9 @@
 /* Returns the connection's descriptor. */
 int attach_mount(const char *path, bool allow_other, struct error *error);
 
+/* For a process in a user namespace: mounts for all of its users, with working setuid bits. */
+int attach_in_namespace(int device, const char *path);
+
 /*
  * Whether a place, and all below it, is one where the usual AppArmor profile lets fusermount3
  * mount; or there is no such profile. An administrator may have allowed more.

@@ -283,7 +283,8 @@ bool mount_shows(const struct mount *mount, const struct area_paths *paths)
 {
     const struct frame *frame = &mount->frame;
     size_t first = frame->joints[0].area == AREA_FRAME;
-    bool same = frame->count && frame->count == first + paths->count;
+    bool same = frame->count && frame->count == first + paths->count &&
+                memcmp(&mount->users, &paths->users, sizeof(paths->users)) == 0;
     for (size_t i = 0; same && i < paths->count; i++)
         same = frame->joints[first + i].area == paths->items[i].area &&
                strcmp(frame->joints[first + i].path, paths->items[i].path) == 0;

@@ -18,6 +18,7 @@
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
 #include "fs/fuse/writers.h"
+#include "fs/tree/image_ids.h"
 #include "fs/tree/names.h"
 #include "fs/tree/readahead.h"
 
@@ -43,6 +44,10 @@ struct mount {
     dev_t device;
     struct fuse_session *session;
     int fd;
+    struct mount_users users;
+    int namespace; /* of a private mount, or -1 */
+    uid_t own_uid;
+    gid_t own_gid;
 
     /* loop.c */
     int stop_event;
@@ -85,6 +90,9 @@ static inline file_id id_of(struct mount *mount, fuse_ino_t node)
     return handle_of(&mount->handles, node)->id;
 }
 
+/* mount.c: runs `work` with the right to look into the processes of all of a mount's users. */
+int as_owner_of(const struct mount_users *users, int (*work)(void *context), void *context);
+
 /* loop.c */
 int loop_start(struct mount *mount);
 void loop_stop(struct mount *mount);
@@ -106,11 +114,21 @@ void ops_add_data(struct fuse_lowlevel_ops *ops);
 /* pins.c: returns -EBUSY if the name is that of a pinned directory. */
 int pins_check(const struct mount *mount, const struct tree *tree, struct place place);
 
+/* owners.c: the ids that the kernel is shown, and those that are stored for what it names. */
+uint32_t owner_shown(const struct mount *mount, enum id_kind kind, uint32_t stored);
+uint32_t owner_stored(const struct mount *mount, enum id_kind kind, uint32_t shown);
+
+/* Returns `model`, a stored id, if that is shown the same. */
+uint32_t owner_stored_like(const struct mount *mount, enum id_kind kind, uint32_t shown,
+                           uint32_t model);
+void owner_set_maker(fuse_req_t request, const struct tree *tree, file_id directory,
+                     struct new_file *file);
+
 /* reply.c */
 #define FOREVER 1e9 /* seconds */
 void reply_result(fuse_req_t request, int result);
-void describe(const struct tree *tree, struct handle *handle, const struct inode *inode,
-              struct stat *out);
+void describe(const struct mount *mount, const struct tree *tree, struct handle *handle,
+              const struct inode *inode, struct stat *out);
 
 /* Counts a lookup, for which a handle was reserved. */
 void describe_entry(struct mount *mount, const struct tree *tree, const struct inode *inode,

@@ -1,8 +1,11 @@
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "fs/base/mount_table.h"
 #include "fs/base/open_files.h"
+#include "fs/base/user_namespace.h"
 #include "fs/fuse/attach.h"
 #include "fs/fuse/internal.h"
+#include "fs/fuse/private_mount.h"
 
 #include <fcntl.h>
 #include <linux/fuse.h>
@@ -104,6 +107,7 @@ static void mount_free(struct mount *mount)
     loop_stop(mount);
     if (mount->session)
         fuse_session_destroy(mount->session);
+    close_fd(&mount->namespace);
     leave_volume(mount);
     volume_close(mount->parking);
     handles_free(&mount->handles);
@@ -122,13 +126,49 @@ static int make_frame(struct mount *mount, const struct area_paths *paths)
     return frame_init(mount, tree, paths);
 }
 
+static int attach(struct mount *mount, bool allow_other, struct error *error)
+{
+    if (!mount_is_private(mount))
+        return attach_mount(mount->path, allow_other, error);
+    AUTO_CLOSE int device = -1;
+    int r =
+        private_mount_make(mount->users.user_namespace, mount->path, &device, &mount->namespace);
+    return r < 0 ? FAIL_HINT(error, -ENOTSUP, "run snapfs doctor",
+                             "cannot mount for an image's users: %s", error_text(r))
+                 : steal_fd(&device);
+}
+
+int as_owner_of(const struct mount_users *users, int (*work)(void *context), void *context)
+{
+    return users->uids.count ? user_namespace_call(users->user_namespace, work, context)
+                             : work(context);
+}
+
+static int find_private_device(void *device)
+{
+    return device_at(PRIVATE_MOUNT_PATH, device);
+}
+
+static int find_device(struct mount *mount)
+{
+    return mount_is_private(mount)
+               ? private_mount_visit(mount->namespace, find_private_device, &mount->device)
+               : device_at(mount->path, &mount->device);
+}
+
 static int start(struct volume *volume, const char *path, bool allow_other,
                  const struct area_paths *paths, struct mount **out, struct error *error)
 {
     AUTO(mount_freep) struct mount *mount = malloc(sizeof(*mount));
     if (!mount)
         return -ENOMEM;
-    *mount = (struct mount){.volume = volume, .path = strdup(path), .stop_event = -1};
+    *mount = (struct mount){.volume = volume,
+                            .path = strdup(path),
+                            .stop_event = -1,
+                            .users = paths ? paths->users : (struct mount_users){0},
+                            .namespace = -1,
+                            .own_uid = geteuid(),
+                            .own_gid = getegid()};
     rwlock_init_fair(&mount->serving, LOCK_UNRANKED);
     mount->reader_lock.rank = LOCK_MOUNT_READER;
     mount->threads_lock.rank = LOCK_LAST;
@@ -137,13 +177,15 @@ static int start(struct volume *volume, const char *path, bool allow_other,
         return -ENOMEM;
     TRY(paths ? make_frame(mount, paths) : 0);
 
-    AUTO_CLOSE int fd = attach_mount(path, allow_other, error);
+    AUTO_CLOSE int fd = attach(mount, allow_other, error);
     TRY(fd);
-    int r = start_session(mount, fd) ?: device_at(path, &mount->device);
+    int r = start_session(mount, fd) ?: find_device(mount);
     if (r < 0) {
         close_fd(&fd);
+        bool is_on_host = !mount_is_private(mount);
         mount_free(STEAL(mount));
-        attach_unmount(path, true, error);
+        if (is_on_host)
+            attach_unmount(path, true, error);
         error_format(error, r, "cannot serve the mount on %s", path);
         if (r == -EMFILE)
             error_hint(
@@ -171,7 +213,7 @@ int mount_stop(struct mount *mount, bool force, struct error *error)
 {
     if (mount_is_alive(mount)) {
         mount_flush(mount);
-        int r = attach_unmount(mount->path, force, error);
+        int r = mount_is_private(mount) ? 0 : attach_unmount(mount->path, force, error);
         if (r < 0 && !force)
             return r;
     }
@@ -184,10 +226,38 @@ const char *mount_path(const struct mount *mount)
     return mount->path;
 }
 
+bool mount_is_private(const struct mount *mount)
+{
+    return mount->users.uids.count;
+}
+
+const struct mount_users *mount_users(const struct mount *mount)
+{
+    return &mount->users;
+}
+
+int mount_namespace(const struct mount *mount)
+{
+    return mount->namespace;
+}
+
 bool mount_is_alive(const struct mount *mount)
 {
     dev_t device = 0;
-    return !mount->disconnected && device_at(mount->path, &device) == 0 && device == mount->device;
+    return !mount->disconnected &&
+           (mount_is_private(mount) ||
+            (device_at(mount->path, &device) == 0 && device == mount->device));
+}
+
+struct sought_file {
+    dev_t device;
+    ino_t serial;
+};
+
+static int find_opener(void *context)
+{
+    const struct sought_file *file = context;
+    return file_is_open_elsewhere(file->device, file->serial);
 }
 
 /*
@@ -204,7 +274,7 @@ int mount_is_locked(const struct mount *mount, ino_t serial)
         if (r < 0 || strstr(buf_text(&locks), file.data))
             return r == -ENOENT ? 0 : r ?: 1;
     }
-    return file_is_open_elsewhere(mount->device, serial);
+    return as_owner_of(&mount->users, find_opener, &(struct sought_file){mount->device, serial});
 }
 
 int mount_area_path(const struct mount *mount, enum area area, struct buf *out)

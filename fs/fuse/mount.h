@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "fs/base/id_map.h"
 #include "fs/tree/birth.h"
 #include "fs/tree/path.h"
 #include "fs/tree/volume.h"
@@ -19,6 +20,12 @@ struct mount;
 int mount_start(struct volume *volume, const char *path, bool allow_other, struct mount **out,
                 struct error *error);
 
+/* The users of an image; all zeroes where there is only the daemon's. */
+struct mount_users {
+    int user_namespace; /* borrowed */
+    struct id_map uids, gids;
+};
+
 /* Where areas are in a sandbox: each once, and after those that it lies within. */
 struct area_paths {
     size_t count;
@@ -26,12 +33,21 @@ struct area_paths {
         enum area area;
         const char *path; /* absolute and normal; borrowed */
     } items[AREA_COUNT];
+    struct mount_users users;
 };
 
 /* The same for a mount that is to be the root of sandboxes (frame.h). */
 int mount_start_framed(struct volume *volume, const char *path, const struct area_paths *paths,
                        struct mount **out, struct error *error);
 bool mount_is_framed(const struct mount *mount);
+
+/*
+ * A mount with users is private (private_mount.h): its path on the host stays empty, and a keeper
+ * takes it from a mount namespace. The third returns -1 for any other mount.
+ */
+bool mount_is_private(const struct mount *mount);
+const struct mount_users *mount_users(const struct mount *mount);
+int mount_namespace(const struct mount *mount);
 
 /* False once a run has moved an area, by renaming a directory above it. */
 bool mount_is_in_order(const struct mount *mount);

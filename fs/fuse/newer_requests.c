@@ -24,14 +24,15 @@ static struct statx_timestamp timestamp(struct timespec time)
     return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = (uint32_t)time.tv_nsec};
 }
 
-static int describe_fully(const struct tree *tree, struct handle *handle, struct statx *out)
+static int describe_fully(const struct mount *mount, const struct tree *tree, struct handle *handle,
+                          struct statx *out)
 {
     struct inode inode;
     struct birth birth;
     struct stat status;
     TRY(inode_get(tree, handle->id, &inode));
     TRY(birth_get(tree, handle->id, &birth));
-    describe(tree, handle, &inode, &status);
+    describe(mount, tree, handle, &inode, &status);
     handle->told_birth = true;
     *out = (struct statx){.stx_mask = STATX_BASIC_STATS | (birth.time ? STATX_BTIME : 0),
                           .stx_blksize = (uint32_t)status.st_blksize,
@@ -55,7 +56,8 @@ static void answer_statx(struct mount *mount, const struct fuse_in_header *reque
 {
     LOCKED_TREE(tree, mount->volume);
     struct statx_answer answer = {.valid_seconds = (uint64_t)FOREVER};
-    int r = describe_fully(tree, handle_of(&mount->handles, request->nodeid), &answer.status);
+    int r =
+        describe_fully(mount, tree, handle_of(&mount->handles, request->nodeid), &answer.status);
     answer.header = (struct fuse_out_header){r < 0 ? sizeof(answer.header) : sizeof(answer),
                                              r == -EBADMSG ? -EIO : r, request->unique};
     write_all(mount->fd, &answer, answer.header.len); /* it fails if nobody waits any more */

@@ -18,7 +18,7 @@ static void reply_attributes(fuse_req_t request, const struct tree *tree, struct
         reply_result(request, result);
         return;
     }
-    describe(tree, handle, &inode, &status);
+    describe(fuse_req_userdata(request), tree, handle, &inode, &status);
     fuse_reply_attr(request, &status, FOREVER);
 }
 
@@ -29,7 +29,8 @@ static void op_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
     reply_attributes(request, tree, handle_of(&mount->handles, node), 0);
 }
 
-static int set_attributes(struct tree *tree, file_id id, const struct stat *wanted, int which)
+static int set_attributes(const struct mount *mount, struct tree *tree, file_id id,
+                          const struct stat *wanted, int which)
 {
     if (which & FUSE_SET_ATTR_SIZE)
         TRY(file_truncate(tree, id, (uint64_t)wanted->st_size));
@@ -42,9 +43,9 @@ static int set_attributes(struct tree *tree, file_id id, const struct stat *want
     if (which & FUSE_SET_ATTR_MODE)
         inode.mode = (inode.mode & S_IFMT) | (wanted->st_mode & ALLPERMS);
     if (which & FUSE_SET_ATTR_UID)
-        inode.uid = wanted->st_uid;
+        inode.uid = owner_stored_like(mount, ID_USER, wanted->st_uid, inode.uid);
     if (which & FUSE_SET_ATTR_GID)
-        inode.gid = wanted->st_gid;
+        inode.gid = owner_stored_like(mount, ID_GROUP, wanted->st_gid, inode.gid);
     if (which & FUSE_SET_ATTR_ATIME)
         inode.atime = which & FUSE_SET_ATTR_ATIME_NOW ? inode.ctime : wanted->st_atim;
     if (which & FUSE_SET_ATTR_MTIME)
@@ -66,8 +67,8 @@ static void op_setattr(fuse_req_t request, fuse_ino_t node, struct stat *wanted,
     /* Without a size there is one item to change, and a transaction would copy its nodes. */
     if (!is_self_access(request))
         r = which & FUSE_SET_ATTR_SIZE
-                ? TRANSACTION(tree, set_attributes(tree, handle->id, wanted, which))
-                : set_attributes(tree, handle->id, wanted, which);
+                ? TRANSACTION(tree, set_attributes(mount, tree, handle->id, wanted, which))
+                : set_attributes(mount, tree, handle->id, wanted, which);
     if (!is_self_access(request) && (which & MORE_THAN_TIMES))
         note_change_to(mount, tree, writer, handle->id, r);
     reply_attributes(request, tree, handle, r);
@@ -113,13 +114,33 @@ static void reply_sized(fuse_req_t request, int result, const struct buf *value,
         fuse_reply_buf(request, value->data, value->length);
 }
 
+static uint32_t show_id(const void *mount, enum id_kind kind, uint32_t id)
+{
+    return owner_shown(mount, kind, id);
+}
+
+static uint32_t store_id(const void *mount, enum id_kind kind, uint32_t id)
+{
+    return owner_stored(mount, kind, id);
+}
+
+static int set_acl(const struct mount *mount, struct tree *tree, file_id id, const char *name,
+                   const char *value, size_t length)
+{
+    AUTO_BUF struct buf stored = {0};
+    TRY(buf_add(&stored, value, length));
+    acl_convert_ids(&stored, store_id, mount);
+    return acl_set(tree, id, name, stored.data, stored.length);
+}
+
 static void op_getxattr(fuse_req_t request, fuse_ino_t node, const char *name, size_t room)
 {
     ENTER(request);
     AUTO_BUF struct buf value = {0};
-    reply_sized(request,
-                check_namespace(name) ?: acl_or_xattr_get(tree, id_of(mount, node), name, &value),
-                &value, room);
+    int r = check_namespace(name) ?: acl_or_xattr_get(tree, id_of(mount, node), name, &value);
+    if (r == 0 && is_acl(name))
+        acl_convert_ids(&value, show_id, mount);
+    reply_sized(request, r, &value, room);
 }
 
 /* The tree also holds attributes of snapfs's own, which getxattr() would refuse. */
@@ -147,7 +168,7 @@ static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, c
         return;
     ENTER_TO_CHANGE(request);
     file_id id = id_of(mount, node);
-    int r = is_acl(name) ? acl_set(tree, id, name, value, length) : check_namespace(name) ?: xattr_set(tree, id, name, value, length, flags);
+    int r = is_acl(name) ? set_acl(mount, tree, id, name, value, length) : check_namespace(name) ?: xattr_set(tree, id, name, value, length, flags);
     reply_result(request, note_change_to(mount, tree, writer, id, r));
 }
 

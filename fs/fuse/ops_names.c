@@ -98,12 +98,11 @@ static void note_creation(struct mount *mount, writer_id writer, struct place pl
     note_effects(mount, writer, (struct write_effects){.changed = id, .added = &entry});
 }
 
-static void set_maker(struct new_file *file, fuse_req_t request)
+static void set_maker(struct new_file *file, fuse_req_t request, const struct tree *tree,
+                      fuse_ino_t parent)
 {
-    const struct fuse_ctx *maker = fuse_req_ctx(request);
-    file->uid = maker->uid;
-    file->gid = maker->gid;
-    file->umask = maker->umask;
+    owner_set_maker(request, tree, id_of(fuse_req_userdata(request), parent), file);
+    file->umask = fuse_req_ctx(request)->umask;
     file->inherits = !S_ISLNK(file->mode);
 }
 
@@ -112,7 +111,7 @@ static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct
     if (!await_memory(request))
         return;
     ENTER_TO_CHANGE(request);
-    set_maker(&file, request);
+    set_maker(&file, request, tree, parent);
     struct place place = {id_of(mount, parent), name};
     struct inode inode;
     int r = handles_reserve(&mount->handles);
@@ -143,7 +142,7 @@ static void op_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
 static void make_unnamed(fuse_req_t request, fuse_ino_t parent, struct new_file file)
 {
     ENTER(request);
-    set_maker(&file, request);
+    set_maker(&file, request, tree, parent);
     struct inode inode;
     struct fuse_entry_param entry;
     ino_t serial = 0;

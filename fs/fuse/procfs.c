@@ -10,7 +10,7 @@
 #include "fs/base/phrase.h"
 #include "fs/base/thread.h"
 #include "fs/base/user_namespace.h"
-#include "fs/fuse/writers.h"
+#include "fs/fuse/internal.h"
 
 #include <fcntl.h>
 #include <semaphore.h>
@@ -23,6 +23,7 @@ struct query {
     void (*answer)(struct query *query);
     struct writer_ids runs; /* its own copy, as it may outlive the mount */
     pid_t thread;
+    struct mount_users users;
     dev_t device;
     ino_t inode;
     struct mappers found;
@@ -181,16 +182,17 @@ static void add_if_open(struct query *query, pid_t process)
 }
 
 /* Descriptors come first: they outlast the mappings of a process that is exiting. */
-static void answer_mappers(struct query *query)
+static int find_mappers(void *context)
 {
+    struct query *query = context;
     struct openers *openers = &query->openers;
     add_if_open(query, query->thread);
     if (query->found.count)
-        return;
+        return 0;
     for (unsigned i = 0; i < openers->count; i++)
         add_if_open(query, openers->processes[i]);
     if (query->found.count)
-        return;
+        return 0;
     *openers = (struct openers){0};
     add_each(query, has_open_and_note);
     if (openers->count > OPENERS_MAX)
@@ -199,14 +201,21 @@ static void answer_mappers(struct query *query)
         add_each(query, has_mapped);
     if (!query->found.count)
         add_each(query, is_exiting);
+    return 0;
 }
 
-struct mappers procfs_mappers(struct authors *authors, dev_t device, ino_t inode, pid_t likely,
-                              struct openers *openers)
+static void answer_mappers(struct query *query)
+{
+    as_owner_of(&query->users, find_mappers, query);
+}
+
+struct mappers procfs_mappers(struct authors *authors, const struct mount *mount, ino_t inode,
+                              pid_t likely, struct openers *openers)
 {
     struct query query = {.answer = answer_mappers,
                           .thread = likely,
-                          .device = device,
+                          .users = mount->users,
+                          .device = mount->device,
                           .inode = inode,
                           .openers = *openers};
     run_query(authors, &query);

@@ -10,23 +10,25 @@ void reply_result(fuse_req_t request, int result)
     fuse_reply_err(request, result == -EBADMSG ? EIO : -result);
 }
 
-static void describe_with(struct handle *handle, const struct inode *inode,
-                          const struct twins *twins, struct stat *out)
+static void describe_with(const struct mount *mount, struct handle *handle,
+                          const struct inode *inode, const struct twins *twins, struct stat *out)
 {
     if (area_of(inode->id) != AREA_LIMBO)
         handle->shown = birth_serial(&twins->birth, inode->id);
     inode_to_stat(inode, out);
+    out->st_uid = owner_shown(mount, ID_USER, inode->uid);
+    out->st_gid = owner_shown(mount, ID_GROUP, inode->gid);
     out->st_ino = handle->shown;
     out->st_nlink = twins_links(twins, inode);
 }
 
 /* Damage in another area does not keep a file from being used. */
-void describe(const struct tree *tree, struct handle *handle, const struct inode *inode,
-              struct stat *out)
+void describe(const struct mount *mount, const struct tree *tree, struct handle *handle,
+              const struct inode *inode, struct stat *out)
 {
     struct twins twins;
     twins_find(tree, inode->id, &twins);
-    describe_with(handle, inode, &twins, out);
+    describe_with(mount, handle, inode, &twins, out);
 }
 
 void describe_entry(struct mount *mount, const struct tree *tree, const struct inode *inode,
@@ -39,7 +41,7 @@ void describe_entry(struct mount *mount, const struct tree *tree, const struct i
     *out = (struct fuse_entry_param){.ino = handle_node_id(&mount->handles, handle),
                                      .attr_timeout = FOREVER,
                                      .entry_timeout = FOREVER};
-    describe_with(handle, inode, &twins, &out->attr);
+    describe_with(mount, handle, inode, &twins, &out->attr);
 }
 
 int note_change_to(struct mount *mount, const struct tree *tree, writer_id writer, file_id id,

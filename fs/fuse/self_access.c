@@ -10,7 +10,9 @@
  */
 #include "fs/base/channel.h"
 #include "fs/base/directory.h"
+#include "fs/base/mount_table.h"
 #include "fs/fuse/internal.h"
+#include "fs/fuse/private_mount.h"
 #include "fs/tree/path.h"
 
 #include <linux/openat2.h>
@@ -61,16 +63,24 @@ static int enter_and_work(void *context)
     struct mount *mount = task->mount;
     mount->self_thread = gettid();
     mount->self_thread_recognised = false;
-    AUTO_CLOSE int root = open(mount->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int root = open(mount_is_private(mount) ? PRIVATE_MOUNT_PATH : mount->path,
+                               O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct statfs unused;
     if (root < 0 || fstatfs(root, &unused) < 0 || !mount->self_thread_recognised)
         return -ESTALE;
     return task->work(mount, root, task->context);
 }
 
+static int visit_and_work(void *context)
+{
+    const struct task *task = context;
+    return private_mount_visit(task->mount->namespace, enter_and_work, context);
+}
+
 int self_access_run(struct mount *mount, self_access_work *work, void *context)
 {
-    int r = isolate(-1, enter_and_work, &(struct task){mount, work, context});
+    int r = isolate(mount->namespace, mount_is_private(mount) ? visit_and_work : enter_and_work,
+                    &(struct task){mount, work, context});
     mount->self_thread = 0;
     return r;
 }

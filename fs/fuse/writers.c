@@ -119,7 +119,7 @@ struct mappers writers_of_pages(struct mount *mount, fuse_ino_t node)
     int64_t started = clock_steady();
     unsigned arrivals = authors->arrivals;
     struct openers openers = recall_openers(&mount->writers, arrivals);
-    known.mappers = procfs_mappers(authors, mount->device, shown, known.sized_by, &openers);
+    known.mappers = procfs_mappers(authors, mount, shown, known.sized_by, &openers);
     if (!known.mappers.count)
         known.mappers = (struct mappers){{known.sized_by ? known.sizer : WRITER_UNKNOWN}, 1};
     known.until = trusted_until(started);

@@ -57,5 +57,5 @@ writer_id procfs_writer_timed(struct authors *authors, pid_t thread);
  * Finds who has a file open for writing, or else mapped. `likely`, unless 0, is asked first, and
  * then the `openers`. A search of all processes replaces those, and sets their `until` to 0.
  */
-struct mappers procfs_mappers(struct authors *authors, dev_t device, ino_t inode, pid_t likely,
-                              struct openers *openers);
+struct mappers procfs_mappers(struct authors *authors, const struct mount *mount, ino_t inode,
+                              pid_t likely, struct openers *openers);

@@ -18,6 +18,8 @@ static int copy_attributes(struct tree *tree, const struct inode *from, file_id 
     struct inode copy;
     TRY(inode_get(tree, id, &copy));
     copy.mode = from->mode;
+    copy.uid = from->uid;
+    copy.gid = from->gid;
     copy.atime = from->atime;
     copy.mtime = from->mtime;
     copy.ctime = from->ctime;

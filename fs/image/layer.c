@@ -4,7 +4,7 @@
  *
  * - A whiteout, `.wh.NAME`, removes NAME; `.wh..wh..opq` empties its directory. Both act on the
  *   lower layers alone, wherever in the archive they stand.
- * - Every file becomes the store's user's own. Devices are left out: a sandbox has its own.
+ * - Files keep their owners, as ids of the image. Devices are left out: a sandbox has its own.
  * - A directory keeps the time that its latest entry gave it, whatever is put in it afterwards.
  */
 #include "fs/image/layer.h"
@@ -12,6 +12,7 @@
 #include "fs/base/map.h"
 #include "fs/image/rooted.h"
 #include "fs/tree/file.h"
+#include "fs/tree/image_ids.h"
 #include "fs/tree/xattr.h"
 
 #include <archive_entry.h>
@@ -134,7 +135,8 @@ static int descend(struct layer *layer, struct tree *tree, char *path, bool make
         struct inode above = *out;
         int r = entry_lookup(tree, above.id, name, out);
         if (r == -ENOENT && makes) {
-            struct new_file directory = own_file(tree, S_IFDIR | 0755);
+            struct new_file directory = {
+                .mode = S_IFDIR | 0755, .uid = image_id(0), .gid = image_id(0)};
             TRY(charge(layer, BUDGET_PER_NAME));
             r = name_create(tree, (struct place){above.id, name}, &directory, out)
                     ?: set_times(tree, above.id, above.mtime);
@@ -317,6 +319,8 @@ static int copy_attributes(struct layer *layer, file_id id, struct archive_entry
     TRY(inode_get(tree, id, &inode));
     inode.mode = (inode.mode & S_IFMT) |
                  (S_ISLNK(inode.mode) ? ACCESSPERMS : archive_entry_perm(entry) & ALLPERMS);
+    inode.uid = image_id((uint64_t)archive_entry_uid(entry));
+    inode.gid = image_id((uint64_t)archive_entry_gid(entry));
     inode.atime = inode.mtime = inode.ctime =
         (struct timespec){archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)};
     return inode_put(tree, &inode);

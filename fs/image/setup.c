@@ -4,13 +4,14 @@
 #include "fs/image/rooted.h"
 #include "fs/image/user.h"
 #include "fs/tree/file.h"
+#include "fs/tree/image_ids.h"
 
 #define SPARE_PROJECT "/workspace"
 
 /* "snapfs" is the name that a sandbox has for itself. */
 #define HOSTS "127.0.0.1 localhost snapfs\n::1 localhost\n"
 
-/* apt downloads as a user of its own, and a run has only one. */
+/* apt downloads as a user of its own, and a run may have only one. */
 #define APT_SETTINGS "APT::Sandbox::User \"root\";\n"
 
 /* Replaces an existing entry, unless it is of the same type. */
@@ -68,9 +69,28 @@ static int resolve(const struct tree *tree, const char *path, struct buf *out)
     return buf_printf(out, "/%s", real.data);
 }
 
-static int make_directory(struct tree *tree, const char *path)
+/* One that the image lacks is its USER's. */
+static int make_directory(struct tree *tree, const char *path, struct inode *out)
 {
-    return path_make_directories(tree, (struct tree_path){AREA_ROOT, path + 1}, &(struct inode){0});
+    struct tree_path where = {AREA_ROOT, path + 1};
+    bool is_new = path_lookup(tree, where, out) == -ENOENT;
+    TRY(path_make_directories(tree, where, out));
+    if (!is_new)
+        return 0;
+    out->uid = tree->pool->uid;
+    out->gid = tree->pool->gid;
+    return inode_put(tree, out);
+}
+
+/* Layers need not list the top directory, whose owner says that the image keeps its owners. */
+static int give_top_to_root(struct tree *tree)
+{
+    struct inode top;
+    if (image_keeps_owners(tree))
+        return 0;
+    TRY(inode_get(tree, area_root(AREA_ROOT), &top));
+    top.uid = top.gid = image_id(0);
+    return inode_put(tree, &top);
 }
 
 /* An area is put here only when the user asks for that. */
@@ -98,7 +118,7 @@ static int choose_home(struct tree *tree, struct image_config *config, struct er
         if (starts_with(*variable, "HOME="))
             home = *variable + strlen("HOME=");
     if (resolve(tree, home, &config->home) < 0 || belongs_to_system(config->home.data) ||
-        make_directory(tree, config->home.data) < 0)
+        make_directory(tree, config->home.data, &(struct inode){0}) < 0)
         buf_resize(&config->home, 0);
     return 0;
 }
@@ -108,7 +128,7 @@ static int settle_workdir(struct tree *tree, struct image_config *config, struct
 {
     AUTO_BUF struct buf real = {0};
     const char *workdir = buf_text(&config->workdir);
-    int r = resolve(tree, workdir, &real) ?: make_directory(tree, real.data);
+    int r = resolve(tree, workdir, &real) ?: make_directory(tree, real.data, &(struct inode){0});
     if (r < 0)
         return FAIL_ERRNO(error, r, "the image's WORKDIR, %.500s, cannot be used", workdir);
     buf_resize(&config->workdir, 0);
@@ -139,7 +159,7 @@ static int split_project_off(struct tree *tree, const struct image_setup_options
     if (setup->project && !setup->from_host && path_lookup(tree, where, &directory) == -ENOENT)
         return FAIL_HINT(error, -ENOENT, "to put a directory of yours there, give it as DIR",
                          "the image has no directory %s", setup->project);
-    int r = path_make_directories(tree, where, &directory);
+    int r = make_directory(tree, path, &directory);
     if (r < 0) {
         error_format(error, r, "the project cannot be at %s in the image", path);
         error_hint(error, "name another directory with --project");
@@ -157,7 +177,7 @@ static int split_project_off(struct tree *tree, const struct image_setup_options
 int image_setup(struct tree *tree, const struct image_setup_options *setup,
                 struct image_config *config, struct error *error)
 {
-    TRY(add_system_files(tree));
+    TRY(give_top_to_root(tree) ?: add_system_files(tree));
     TRY(choose_home(tree, config, error));
     TRY(settle_workdir(tree, config, error));
     TRY(choose_project(tree, setup->project, config, error));

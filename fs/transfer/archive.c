@@ -6,6 +6,7 @@
 #include "fs/transfer/host.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
+#include "fs/tree/image_ids.h"
 #include "fs/tree/xattr.h"
 
 #include <archive.h>
@@ -158,8 +159,8 @@ static int pack_file(struct packer *packer, const struct inode *inode)
     bool known = map_get(&packer->first, inode->id);
     archive_entry_set_mode(
         header, host_export_mode(inode, known ? &(struct progress){0} : packer->progress));
-    archive_entry_set_uid(header, inode->uid);
-    archive_entry_set_gid(header, inode->gid);
+    archive_entry_set_uid(header, id_on_host(inode->uid, geteuid()));
+    archive_entry_set_gid(header, id_on_host(inode->gid, getegid()));
     archive_entry_set_mtime(header, inode->mtime.tv_sec, inode->mtime.tv_nsec);
     TRY(describe_content(packer, inode, header));
     uint64_t size = (uint64_t)archive_entry_size(header);

@@ -12,6 +12,7 @@
 #include "fs/transfer/host_database.h"
 #include "fs/transfer/importer.h"
 #include "fs/tree/file.h"
+#include "fs/tree/image_ids.h"
 #include "fs/tree/xattr.h"
 
 #include <fcntl.h>
@@ -133,6 +134,14 @@ static int copy_xattrs(struct importer *importer, int fd, file_id id)
     return 0;
 }
 
+/* The owner of an image's top directory is its root, and may begin a range in /etc/subuid. */
+static uint32_t id_in_image(uint32_t id, uint32_t tops)
+{
+    const uint32_t usual_range = 65536;
+    bool shifted = id == tops || (tops >= usual_range && id - tops < usual_range);
+    return image_id(shifted ? id - tops : id);
+}
+
 int importer_copy_attributes(struct importer *importer, file_id id, const struct stat *status)
 {
     LOCKED_TREE(tree, importer->volume);
@@ -141,6 +150,10 @@ int importer_copy_attributes(struct importer *importer, file_id id, const struct
     if (S_ISREG(inode.mode))
         inode.size = max_u64(inode.size, (uint64_t)status->st_size);
     inode.mode = status->st_mode;
+    if (area_of(id) == AREA_ROOT) {
+        inode.uid = id_in_image(status->st_uid, importer->top.st_uid);
+        inode.gid = id_in_image(status->st_gid, importer->top.st_gid);
+    }
     inode.atime = status->st_atim;
     inode.mtime = status->st_mtim;
     inode.ctime = status->st_ctim;
@@ -470,6 +483,8 @@ int transfer_import_at(struct volume *volume, const struct import *import, struc
     AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
     if (!importer)
         return -ENOMEM;
+    if (where.area == AREA_ROOT)
+        stat(import->source, &importer->top); /* if this fails, so does the import */
     int r = import_at(importer, where);
     return r < 0 ? importer_explain(importer, r, error) : 0;
 }

@@ -23,6 +23,7 @@ struct importer {
     struct map databases;               /* by the hash of its path, each that has been dealt with */
     const struct database_engine *busy; /* after a failure, if `path` is a database in flux */
     bool hurries;                       /* since such a database will be passed over */
+    struct stat top;                    /* of the source, if that is an image's root */
     char chunk[CHUNK];
 };
 

@@ -43,13 +43,28 @@ static int find_classes(struct acl *acl)
     return acl->classes[0] && acl->classes[1] && acl->classes[2] ? 0 : -EINVAL;
 }
 
-static void convert_ids(const struct pool *pool, const struct buf *bytes,
-                        uint32_t (*convert)(uint32_t id, uint32_t own))
+void acl_convert_ids(const struct buf *value,
+                     uint32_t (*convert)(const void *context, enum id_kind kind, uint32_t id),
+                     const void *context)
 {
-    for (char *at = bytes->data + HEADER_SIZE; at < bytes->data + bytes->length; at += ENTRY_SIZE)
+    for (size_t offset = HEADER_SIZE; offset + ENTRY_SIZE <= value->length; offset += ENTRY_SIZE) {
+        char *at = value->data + offset;
         if (get_le16(at) == ACL_USER || get_le16(at) == ACL_GROUP)
-            put_le32(at + AT_ID, convert(get_le32(at + AT_ID),
-                                         get_le16(at) == ACL_USER ? pool->uid : pool->gid));
+            put_le32(at + AT_ID, convert(context, get_le16(at) == ACL_USER ? ID_USER : ID_GROUP,
+                                         get_le32(at + AT_ID)));
+    }
+}
+
+static uint32_t encode_id(const void *context, enum id_kind kind, uint32_t id)
+{
+    const struct pool *pool = context;
+    return owner_encode(id, kind == ID_USER ? pool->uid : pool->gid);
+}
+
+static uint32_t decode_id(const void *context, enum id_kind kind, uint32_t id)
+{
+    const struct pool *pool = context;
+    return owner_decode(id, kind == ID_USER ? pool->uid : pool->gid);
 }
 
 static mode_t get_permissions(const struct acl *acl)
@@ -86,7 +101,7 @@ int acl_or_xattr_get(const struct tree *tree, file_id id, const char *name, stru
     TRY(load(tree, id, name, &acl) ?: inode_get(tree, id, &inode));
     if (strcmp(name, ACL_ACCESS) == 0)
         set_permissions(&acl, inode.mode);
-    convert_ids(tree->pool, &acl.bytes, owner_decode);
+    acl_convert_ids(&acl.bytes, decode_id, tree->pool);
     return buf_add(out, acl.bytes.data, acl.bytes.length);
 }
 
@@ -108,7 +123,7 @@ int acl_set(struct tree *tree, file_id id, const char *name, const void *value, 
 {
     AUTO_ACL struct acl acl = {0};
     TRY(buf_add(&acl.bytes, value, length) ?: find_classes(&acl));
-    convert_ids(tree->pool, &acl.bytes, owner_encode);
+    acl_convert_ids(&acl.bytes, encode_id, tree->pool);
     return strcmp(name, ACL_ACCESS) == 0 ? TRANSACTION(tree, set_access(tree, id, &acl))
                                          : xattr_set(tree, id, name, acl.bytes.data, length, 0);
 }

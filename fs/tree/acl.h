@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "fs/tree/image_ids.h"
 #include "fs/tree/inode.h"
 
 #define ACL_ACCESS "system.posix_acl_access"
@@ -15,6 +16,11 @@ static inline bool is_acl(const char *name)
 {
     return strcmp(name, ACL_ACCESS) == 0 || strcmp(name, ACL_DEFAULT) == 0;
 }
+
+/* Replaces each id that a value names. */
+void acl_convert_ids(const struct buf *value,
+                     uint32_t (*convert)(const void *context, enum id_kind kind, uint32_t id),
+                     const void *context);
 
 /* Appends the value of any attribute, or returns -ENODATA. */
 int acl_or_xattr_get(const struct tree *tree, file_id id, const char *name, struct buf *out);

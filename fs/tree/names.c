@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/tree/acl.h"
 #include "fs/tree/file.h"
+#include "fs/tree/image_ids.h"
 #include "fs/tree/twins.h"
 
 #include <stdio.h>
@@ -62,6 +63,15 @@ static int detach(struct tree *tree, const struct entry *entry)
     return count_entry(tree, entry->directory, entry->type, -1);
 }
 
+/* In an image, what the store's user makes goes to the directory's owner, but not in a /tmp. */
+static uint32_t choose_owner(const struct inode *directory, uint32_t directorys, uint32_t wanted,
+                             uint32_t own)
+{
+    return wanted == own && is_image_id(directorys, own) && !(directory->mode & S_IWOTH)
+               ? directorys
+               : wanted;
+}
+
 /* Stores a new file, but gives it no name. */
 static int make_file(struct tree *tree, const struct inode *directory, file_id id,
                      const struct new_file *file, struct inode *out)
@@ -70,8 +80,10 @@ static int make_file(struct tree *tree, const struct inode *directory, file_id i
         .id = id,
         .generation = tree->generation,
         .mode = file->mode | (S_ISDIR(file->mode) ? directory->mode & S_ISGID : 0),
-        .uid = file->uid,
-        .gid = directory->mode & S_ISGID ? directory->gid : file->gid,
+        .uid = choose_owner(directory, directory->uid, file->uid, tree->pool->uid),
+        .gid = directory->mode & S_ISGID
+                   ? directory->gid
+                   : choose_owner(directory, directory->gid, file->gid, tree->pool->gid),
         .links = S_ISDIR(file->mode) ? 2 : area_of(id) != AREA_LIMBO,
         .device = file->device,
     };

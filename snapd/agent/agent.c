@@ -2,6 +2,7 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/log.h"
+#include "fs/base/user_namespace.h"
 #include "fs/merge/content.h"
 #include "snapd/agent/locate.h"
 #include "snapd/agent/withhold.h"
@@ -34,12 +35,25 @@ static void opening_release(struct opening *opening)
     buf_free(&opening->login_text);
 }
 
+/* The daemon has no right to the files of an image's users but in their namespace. */
+static int with_access(struct agent *agent, int (*work)(void *context), void *context)
+{
+    return agent->owner.is_other ? user_namespace_call(agent->owner.user_namespace, work, context)
+                                 : work(context);
+}
+
+static int remove_directory(void *context)
+{
+    const struct agent *agent = context;
+    return remove_tree(agent->shared, agent->source.text);
+}
+
 void agent_free(struct agent *agent)
 {
     if (!agent)
         return;
     if (agent->fd >= 0)
-        remove_tree(agent->shared, agent->source.text);
+        with_access(agent, remove_directory, agent);
     close_fd(&agent->fd);
     close_fd(&agent->shared);
     strings_free(&agent->kept);
@@ -346,6 +360,43 @@ int agent_set_environment(const struct agent *agent, bool in_image, struct strin
     return 0;
 }
 
+static int give_to_owner(const struct agent_owner *owner, int directory, const char *name)
+{
+    struct stat status;
+    if (!owner->is_other || fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        status.st_uid == owner->uid)
+        return 0;
+    return fchownat(directory, name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW) < 0 ? last_error()
+                                                                                      : 0;
+}
+
+static int give_all_to_owner(const struct agent_owner *owner, int directory, const char *name)
+{
+    AUTO_CLOSE int below = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_STRINGS struct strings names = {0};
+    TRY(below < 0 ? 0 : list_directory(below, &names));
+    ARRAY_EACH (each, &names)
+        TRY(give_all_to_owner(owner, below, *each));
+    return give_to_owner(owner, directory, name);
+}
+
+static int give_directory(void *context)
+{
+    const struct agent *agent = context;
+    return agent->owner.is_other
+               ? give_all_to_owner(&agent->owner, agent->shared, agent->source.text)
+               : 0;
+}
+
+static int sync_login(void *context)
+{
+    struct agent *agent = context;
+    TRY(login_sync(&agent->login, agent->fd, &agent->secrets));
+    return agent->login.profile
+               ? give_to_owner(&agent->owner, agent->fd, agent->login.profile->file)
+               : 0;
+}
+
 int agent_install(struct agent *agent, struct keeper *keeper, const char *run, struct error *error)
 {
     if (!agent->profile.directory)
@@ -361,13 +412,14 @@ int agent_install(struct agent *agent, struct keeper *keeper, const char *run, s
     ARRAY_EACH (path, &agent->kept)
         if (symlinkat(*path, agent->fd, strrchr(*path, '/') + 1) < 0)
             return FAIL_ERRNO(error, last_error(), "cannot keep %s", *path);
-    return login_sync(&agent->login, agent->fd, &agent->secrets);
+    return login_sync(&agent->login, agent->fd, &agent->secrets)
+               ?: with_access(agent, give_directory, agent);
 }
 
 bool agent_tend(struct agent *agent)
 {
     size_t known = agent->secrets.count;
-    int r = login_sync(&agent->login, agent->fd, &agent->secrets);
+    int r = with_access(agent, sync_login, agent);
     if (r < 0 && !agent->failing)
         log_line("cannot keep %s up to date: %s", agent->login.path.data, error_text(r));
     agent->failing = r < 0;

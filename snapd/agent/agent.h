@@ -12,6 +12,13 @@
 #include "snapd/sandbox/api_relay.h"
 #include "snapd/sandbox/keeper.h"
 
+/* In an image with several users: the run's, by the ids of a user namespace. */
+struct agent_owner {
+    bool is_other; /* or else it is the daemon's user */
+    int user_namespace;
+    uint32_t uid, gid;
+};
+
 struct agent {
     char *name;
     struct profile profile;
@@ -26,6 +33,8 @@ struct agent {
     /* From agent_place(). */
     struct buf directory; /* in the run */
     struct strings kept;  /* the directories of the run's home that its symlinks lead to */
+
+    struct agent_owner owner; /* set before agent_install() */
 
     /* From agent_install(). */
     struct phrase source; /* the directory, as its keeper sees it */

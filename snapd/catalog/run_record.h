@@ -91,6 +91,7 @@ struct run_record {
     struct optional_number exit, signal, changed, wall_ms, cpu_ms;
     json_int_t peak_memory, marks;
     struct strings wanted_options; /* that would grant what it seems to have failed for */
+    char *wanted_users;            /* why it had one user, if it seems to have failed for that */
     bool pids_exhausted, wanted_network, output_lost, overlapped;
     char hashes[2][WORD_SIZE]; /* of its output and its errors; empty if unknown */
     struct run_input input;

@@ -7,6 +7,7 @@
 #include "fs/tree/inode.h"
 #include "snapd/core/options.h"
 #include "snapd/runs/plan.h"
+#include "snapd/sandbox/id_range.h"
 #include "snapd/workspace/refs.h"
 #include "snapd/workspace/workspace.h"
 
@@ -86,6 +87,18 @@ static int check_sandbox(const struct caller *caller, struct error *finding)
                : FAIL(finding, 0, "a test command ran");
 }
 
+/* Images run with one user too, so this never fails. */
+static int check_users(const struct caller *caller, struct error *finding)
+{
+    (void)caller;
+    struct id_range range;
+    struct error lack = {0};
+    id_range_forget_failure();
+    if (id_range_open(&range, &lack) == 0)
+        return FAIL(finding, 0, "an image can have %u users", range.uids);
+    return FAIL_HINT(finding, 0, lack.hint, "an image has one user, as %s", lack.message);
+}
+
 /* Runs work without cgroups, so this is no check that could fail. */
 static json_t *describe_limits(struct cgroups *cgroups)
 {
@@ -109,7 +122,10 @@ int doctor_examine(const struct caller *caller, json_t **out)
     static const struct {
         const char *name;
         int (*check)(const struct caller *caller, struct error *finding);
-    } checks[] = {{"store", check_store}, {"fuse", check_fuse}, {"sandbox", check_sandbox}};
+    } checks[] = {{"store", check_store},
+                  {"fuse", check_fuse},
+                  {"sandbox", check_sandbox},
+                  {"users", check_users}};
     AUTO_JSON json_t *results = json_array();
     bool all_ok = true;
     for (size_t i = 0; i < COUNT_OF(checks); i++) {

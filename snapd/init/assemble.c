@@ -138,9 +138,11 @@ static int clone_tree(const char *source, bool is_shared)
 static int bind_path(struct anchors *anchors, const char *path, const char *source,
                      uint64_t attributes)
 {
-    AUTO_CLOSE int mount = clone_tree(source, attributes == MOUNT_ATTR_NODEV);
+    bool is_shared = attributes == MOUNT_ATTR_NODEV;
+    AUTO_CLOSE int mount = clone_tree(source, is_shared);
     TRY(mount);
-    TRY(restrict_mount(mount, AT_RECURSIVE, attributes | MOUNT_ATTR_NOSUID));
+    /* Of what runs share, only the mount of an image with several users lacks nosuid. */
+    TRY(restrict_mount(mount, AT_RECURSIVE, attributes | (is_shared ? 0 : MOUNT_ATTR_NOSUID)));
     return attach(anchors, path, &mount, !(attributes & MOUNT_ATTR_RDONLY));
 }
 

@@ -172,10 +172,12 @@ static int check_confinement(void)
                          "give --nested under the AppArmor profile " BUBBLEWRAP_PROFILE);
 }
 
-int enter(void)
+int enter(bool has_users)
 {
+    struct run_users users;
     AUTO(command_free) struct command command = {0};
     AUTO_CLOSE int calls = -1;
+    TRY(has_users ? print_failure(users_become_root(&users), "become the image's root") : 0);
     TRY(print_failure(call_trap_install(&calls), "load a seccomp filter"));
     TRY(getenv(NESTED_VARIABLE) ? check_confinement() : 0);
     TRY(print_failure(read_exec_request(&command), "read the command"));
@@ -192,6 +194,7 @@ int enter(void)
                   tracer_start(FD_TAPE, ours, command.given.count ? *command.given.fds : -1),
                   "trace the command")
             : 0);
+    TRY(has_users ? print_failure(users_become_commands(&users), "become the run's user") : 0);
     TRY(print_failure(report_start(&command.exec_request, keepers, calls, &exec_status),
                       "start the command"));
     exec_command(&command, exec_status);

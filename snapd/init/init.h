@@ -2,6 +2,7 @@
 #pragma once
 
 #include "snapd/init/protocol/control.h"
+#include "snapd/init/protocol/run_users.h"
 
 #include <sys/types.h>
 
@@ -16,9 +17,13 @@ int print_failure(int result, const char *action);
 
 /*
  * namespaces.c: returns as PID 1 of new namespaces, in a child; the caller exits with it. All of
- * the host is read-only there, but for the mount at `writable`, unless that is "".
+ * the host is read-only there, but for the mount at `writable`, unless that is "". With
+ * `has_users`, that mount and the user namespace come from FD_MOUNT_NAMESPACE.
  */
-int namespaces_enter(const char *shared, const char *writable, bool host_network);
+int namespaces_enter(const char *shared, const char *writable, bool host_network, bool has_users);
+
+/* Makes a user namespace, and stays in it until the daemon has mapped its ids. */
+int namespaces_hold(void);
 
 /* keeper.c: serves the daemon until it disconnects. `program` is a descriptor of snapfs-init. */
 int keeper_serve(int program, bool host_network);
@@ -32,6 +37,13 @@ int assembly_check(int mount_plan);
 /* launch.c: starts bubblewrap with a launch's descriptors, and returns its process id. */
 pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
              int program);
+
+/* users.c: takes bubblewrap's place, with its descriptors. Returns only if it fails. */
+int users_launch(uint64_t pids);
+
+/* Its two steps inside: for the start, and then for the command. */
+int users_become_root(struct run_users *out);
+int users_become_commands(const struct run_users *users);
 
 /* unrouted_packets.c: how many packets of this network had no route, or 0 if that is unknown. */
 uint64_t unrouted_packets_count(void);
@@ -47,4 +59,4 @@ void unrouted_packets_forget(int errors);
 int call_trap_install(int *listener);
 
 /* enter.c: runs inside the sandbox, and starts the command. */
-int enter(void);
+int enter(bool has_users);

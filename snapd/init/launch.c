@@ -39,6 +39,8 @@ static int become_bubblewrap(const struct keeper_request *request, const int *fd
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    if (request->has_users)
+        return users_launch(request->pids);
     char options[16], path[32];
     snprintf(options, sizeof(options), "%d", FD_OPTIONS);
     snprintf(path, sizeof(path), "/proc/self/fd/%d", FD_INIT);

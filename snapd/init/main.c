@@ -27,9 +27,10 @@ static void skip_pids(unsigned long first)
 }
 
 static int keep(const char *self, const char *shared, const char *writable, const char *network,
-                const char *first_pid)
+                const char *first_pid, const char *users)
 {
-    TRY(namespaces_enter(shared, writable, strcmp(network, "host") == 0));
+    TRY(namespaces_enter(shared, writable, strcmp(network, "host") == 0,
+                         strcmp(users, "users") == 0));
     skip_pids(strtoul(first_pid, NULL, 10));
     /* Opened on a read-only mount, so that no run can write to it by way of /proc/self/exe. */
     AUTO_CLOSE int program = open(self, O_PATH | O_CLOEXEC);
@@ -46,10 +47,12 @@ int main(int argc, char **argv)
         fputs(CONTROL_MISMATCH "\n", stderr);
         return EXIT_NO_START;
     }
-    if (keeps && argc == 7)
-        return keep(argv[0], argv[3], argv[4], argv[5], argv[6]) < 0 ? EXIT_NO_START : 0;
-    if (argc == 2 && strcmp(argv[1], "enter") == 0)
-        return enter() < 0 ? EXIT_NO_START : 0;
+    if (keeps && argc == 8)
+        return keep(argv[0], argv[3], argv[4], argv[5], argv[6], argv[7]) < 0 ? EXIT_NO_START : 0;
+    if (argc >= 2 && strcmp(argv[1], "enter") == 0)
+        return enter(argc > 2) < 0 ? EXIT_NO_START : 0;
+    if (argc == 2 && strcmp(argv[1], "hold") == 0)
+        return namespaces_hold() < 0 ? EXIT_NO_START : 0;
     fputs("snapfs-init: only snapfsd starts this program\n", stderr);
     return EXIT_NO_START;
 }

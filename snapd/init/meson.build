@@ -13,5 +13,6 @@ init_sources = files(
   'memory_watch.c',
   'namespaces.c',
   'unrouted_packets.c',
+  'users.c',
 )
 subdir('tracer')

@@ -5,7 +5,9 @@
  */
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/base/mount_table.h"
 #include "fs/base/process.h"
+#include "fs/base/user_namespace.h"
 #include "snapd/init/init.h"
 #include "snapd/init/protocol/identity.h"
 
@@ -24,17 +26,47 @@ static int checked(long result, const char *action)
     return print_failure(result < 0 ? last_error() : 0, action);
 }
 
-static int become_pid_1(bool host_network)
+static int make_user_namespace(void)
 {
     uid_t uid = geteuid(), inner_uid = sandbox_uid();
     gid_t gid = getegid(), inner_gid = sandbox_gid();
-    TRY(checked(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                        (host_network ? 0 : CLONE_NEWNET)),
-                "make a user namespace"));
-    TRY(print_failure(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny")
+    TRY(checked(unshare(CLONE_NEWUSER), "make a user namespace"));
+    return print_failure(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny")
                      ?: write_setting(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", inner_uid, uid)
                      ?: write_setting(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", inner_gid, gid),
-                 "set up a user namespace"));
+                 "set up a user namespace");
+}
+
+int namespaces_hold(void)
+{
+    TRY(checked(unshare(CLONE_NEWUSER), "make a user namespace"));
+    return write_all(FD_DAEMON, "", 1) ?: (int)read_full(FD_DAEMON, &(char){0}, 1);
+}
+
+static int join_user_namespace(void)
+{
+    AUTO_CLOSE int owner = user_namespace_of(FD_MOUNT_NAMESPACE);
+    return print_failure(owner < 0                         ? owner
+                         : setns(owner, CLONE_NEWUSER) < 0 ? last_error()
+                                                           : 0,
+                         "join a user namespace");
+}
+
+/* A mount can be copied only by a process of its own namespace. */
+static int fetch_private_mount(const char *path)
+{
+    AUTO_CLOSE int theirs = FD_MOUNT_NAMESPACE, copy = -1,
+                   ours = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (ours < 0 || setns(theirs, CLONE_NEWNS) < 0 ||
+        (copy = open_tree(AT_FDCWD, PRIVATE_MOUNT_PATH, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)) < 0 ||
+        setns(ours, CLONE_NEWNS) < 0 ||
+        move_mount(copy, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return last_error();
+    return 0;
+}
+
+static int become_pid_1(void)
+{
     pid_t child = fork();
     if (child <= 0)
         return checked(child, "start a keeper");
@@ -108,11 +140,17 @@ static int mount_shared(const char *shared)
     return 0;
 }
 
-int namespaces_enter(const char *shared, const char *writable, bool host_network)
+int namespaces_enter(const char *shared, const char *writable, bool host_network, bool has_users)
 {
     bool root = geteuid() == 0;
     umask(022);
-    TRY(become_pid_1(host_network));
+    TRY(has_users ? join_user_namespace() : make_user_namespace());
+    TRY(checked(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+                        (host_network ? 0 : CLONE_NEWNET)),
+                "make a sandbox's namespaces"));
+    TRY(has_users ? print_failure(fetch_private_mount(writable), "fetch the workspace's mount")
+                  : 0);
+    TRY(become_pid_1());
     TRY(protect_host(writable));
     TRY(mount_proc());
     TRY(root ? print_failure(hide_what_only_root_reads(), "mask parts of /proc") : 0);

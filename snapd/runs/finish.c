@@ -109,6 +109,7 @@ static int close_record(struct run *run)
     record->cpu_ms = SOME_NUMBER(run->outcome.cpu_time / MILLISECOND);
     record->wanted_network = run->outcome.had_no_route && !run->sandbox.config.host_network;
     TRY(missing_list_options(run, &record->wanted_options));
+    TRY(missing_explain_users(run, &record->wanted_users));
     record->overlapped = run->overlapped;
     record->output_lost = run->transcript.failed;
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++)

@@ -6,6 +6,7 @@ daemon_sources += files(
   'fingerprint.c',
   'finish.c',
   'framing.c',
+  'image_users.c',
   'inode_log.c',
   'layout.c',
   'live_runs.c',

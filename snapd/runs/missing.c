@@ -6,6 +6,7 @@
 #include "snapd/runs/missing.h"
 
 #include "fs/base/directory.h"
+#include "snapd/runs/image_users.h"
 #include "snapd/sandbox/devices.h"
 #include "snapd/sandbox/etc_copy.h"
 
@@ -27,6 +28,30 @@ static const struct {
     {"NVIDIA", "/dev/nvidiactl", "--device '/dev/nvidia*'"},
     {"CUDA", "/dev/nvidiactl", "--device '/dev/nvidia*'"},
     {"fuse: device not found", "/dev/fuse", "--device /dev/fuse"},
+};
+
+/* What su, sudo and daemons print when they cannot become another user, in any case. */
+static const char *const about_users[] = {
+    "setuid",
+    "setgid",
+    "seteuid",
+    "setegid",
+    "setresuid",
+    "setresgid",
+    "setreuid",
+    "setregid",
+    "setgroups",
+    "initgroups",
+    "set groups",
+    "set user id",
+    "set group id",
+    "no new privileges",
+    "sudo:",
+    "su: ",
+    "runuser:",
+    "changing ownership",
+    "unable to set gid",
+    "unable to set uid",
 };
 
 static int add_once(struct strings *out, const char *option)
@@ -67,17 +92,53 @@ static int search(const struct run *run, const char *text, struct strings *out)
     return 0;
 }
 
-int missing_list_options(const struct run *run, struct strings *out)
+static bool has_failed(const struct run *run)
 {
-    if (run->outcome.ending == ENDED_EXIT && run->outcome.code == 0)
-        return 0;
-    TRY(run->sandbox.was_refused_nesting ? add_once(out, "--nested") : 0);
+    return run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
+}
+
+/* Appends the telling parts of what it printed. */
+static int read_excerpts(const struct run *run, struct strings *out)
+{
     AUTO_TRANSCRIPT struct transcript transcript =
         transcript_open(run->workspace->daemon, &run->record);
     for (enum stream stream = 0; stream < STREAM_ORDER; stream++) {
         AUTO_BUF struct buf text = {0};
         if (transcript_excerpt(&transcript, stream, EXCERPT, &text) >= 0)
-            TRY(search(run, buf_text(&text), out));
+            TRY(strings_add(out, buf_text(&text)));
     }
     return 0;
+}
+
+int missing_list_options(const struct run *run, struct strings *out)
+{
+    AUTO_STRINGS struct strings texts = {0};
+    if (!has_failed(run))
+        return 0;
+    TRY(run->sandbox.was_refused_nesting ? add_once(out, "--nested") : 0);
+    TRY(read_excerpts(run, &texts));
+    ARRAY_EACH (text, &texts)
+        TRY(search(run, *text, out));
+    return 0;
+}
+
+static bool is_about_users(const struct strings *texts)
+{
+    ARRAY_EACH (text, texts)
+        for (size_t i = 0; i < COUNT_OF(about_users); i++)
+            if (strcasestr(*text, about_users[i]))
+                return true;
+    return false;
+}
+
+int missing_explain_users(const struct run *run, char **out)
+{
+    AUTO_STRINGS struct strings texts = {0};
+    AUTO_BUF struct buf reason = {0};
+    bool in_image = run->layout.count && run->layout.areas[0].area == AREA_ROOT;
+    if (!has_failed(run) || !in_image || run->sandbox.config.has_users)
+        return 0;
+    TRY(read_excerpts(run, &texts));
+    TRY(is_about_users(&texts) ? image_users_explain(run->workspace, &reason) : 0);
+    return text_set(out, reason.data);
 }

@@ -227,7 +227,8 @@ int mounts_pin(const struct caller *caller, struct workspace *workspace, const c
     bool suits = workspace->mount && !directory && (!allow_other || workspace->allow_other);
     if (suits && workspace->pinned)
         return 0;
-    if (suits && workspace->runs && mount_is_in_order(workspace->mount))
+    if (suits && workspace->runs && mount_is_in_order(workspace->mount) &&
+        !mount_is_private(workspace->mount))
         return (mount_is_framed(workspace->mount) ? link_to_project(workspace, error) : 0)
                    ?: set_pinned(workspace, true);
     AUTO_BUF struct buf path = {0};

@@ -16,6 +16,7 @@ void plan_release(struct plan *plan)
 {
     image_config_release(&plan->image);
     image_user_release(&plan->image_user);
+    image_user_release(&plan->usual_user);
     layout_release(&plan->layout);
     host_mounts_free(&plan->host_mounts);
     strings_free(&plan->devices);
@@ -337,6 +338,9 @@ static int plan_image_layout(const struct caller *caller, const struct tree *tre
     TRY(image_config_load(tree, &out->image, caller->error));
     TRY(image_user_find(tree, options->user ?: buf_text(&out->image.user), &out->image_user,
                         caller->error));
+    out->keeps_owners = image_keeps_owners(tree);
+    /* If a run has removed that user, --user must still work. */
+    image_user_find(tree, buf_text(&out->image.user), &out->usual_user, &(struct error){0});
     out->identity = (struct identity){buf_text(&out->image_user.name),
                                       environment_get(strings_array(&out->image.env), "HOME")
                                           ?: out->image_user.home.data};

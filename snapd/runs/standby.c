@@ -45,8 +45,8 @@ static int build(struct daemon *daemon, const struct mount *mount, struct sandbo
     struct id name = id_random();
     AUTO(keeper_releasep) struct keeper *keeper = NULL;
     TRY(sandbox_config_stat_sources(&sandbox->config));
-    TRY(keeper_start(&(struct keeper_spec){daemon->path, mount_path(mount),
-                                           sandbox->config.host_network, (uint32_t)random_u64()},
+    TRY(keeper_start(&(struct keeper_spec){daemon->path, mount, sandbox->config.host_network,
+                                           (uint32_t)random_u64()},
                      &keeper, &ignored));
     return sandbox_build(keeper, daemon->cgroups,
                          &(struct sandbox_spec){.name = name.text, .stands_by = true}, sandbox,

@@ -9,6 +9,7 @@
 #include "snapd/runs/attach.h"
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/framing.h"
+#include "snapd/runs/image_users.h"
 #include "snapd/runs/mounts.h"
 #include "snapd/runs/recorded_variables.h"
 #include "snapd/runs/secrets.h"
@@ -158,14 +159,17 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         }
     }
     return keeper_start(
-        &(struct keeper_spec){workspace->daemon->path, mount_path(workspace->mount), host_network,
+        &(struct keeper_spec){workspace->daemon->path, workspace->mount, host_network,
                               run->recording ? RECORDED_FIRST_PID : (uint32_t)random_u64()},
         out, error);
 }
 
 static struct area_paths paths_of(const struct launch *launch)
 {
-    return framing_paths(&launch->plan.layout, record_project(&launch->workspace->record));
+    struct area_paths paths =
+        framing_paths(&launch->plan.layout, record_project(&launch->workspace->record));
+    paths.users = image_users_for_mount(&launch->plan);
+    return paths;
 }
 
 static int obtain_sandbox(const struct launch *launch, struct run *run,
@@ -174,6 +178,7 @@ static int obtain_sandbox(const struct launch *launch, struct run *run,
     struct workspace *workspace = run->workspace;
     struct error *error = launch->caller->error;
     struct area_paths paths = paths_of(launch);
+    paths.users = *mount_users(workspace->mount); /* which other runs may have chosen */
     TRY(sandbox_config_make(&spec->view, &spec->limits, &run->sandbox.config));
     if (mount_shows(workspace->mount, &paths))
         TRY(framing_apply(workspace->mount, &paths, &spec->view, workspace->runs,
@@ -216,6 +221,13 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     spec.view.share_count = layout->count;
     if (run->agent && run->agent->directory.length)
         shares[spec.view.share_count++] = (struct share){name.text, run->agent->directory.data};
+    struct run_users users;
+    if (mount_is_private(workspace->mount)) {
+        TRY(image_users_for_run(&launch->plan, workspace->mount, &users, error));
+        spec.view.users = &users;
+        if (run->agent)
+            run->agent->owner = image_users_agent_owner(workspace->mount, &users);
+    }
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;

@@ -7,6 +7,7 @@
 #include "fs/base/lock.h"
 #include "fs/base/phrase.h"
 #include "fs/base/process.h"
+#include "fs/fuse/mount.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -64,12 +65,19 @@ int keeper_explain(int error_output, struct error *error)
     return FAIL_HINT(error, -ENOTSUP, hint_for(text), "cannot start a sandbox: %s", text);
 }
 
+int keeper_find_program(struct buf *out, struct error *error)
+{
+    return process_find_companion("snapfs-init", LIBEXEC_DIRECTORY, out) < 0
+               ? FAIL_HINT(error, -ENOTSUP, "install snapfs again",
+                           "snapfs-init is neither beside snapfsd nor in " LIBEXEC_DIRECTORY)
+               : 0;
+}
+
 static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct error *error)
 {
     AUTO_BUF struct buf program = {0}, path = {0}, directory = {0};
-    if (process_find_companion("snapfs-init", LIBEXEC_DIRECTORY, &program) < 0)
-        return FAIL_HINT(error, -ENOTSUP, "install snapfs again",
-                         "snapfs-init is neither beside snapfsd nor in " LIBEXEC_DIRECTORY);
+    int namespace = spec->writable ? mount_namespace(spec->writable) : -1;
+    TRY(keeper_find_program(&program, error));
     TRY(buf_printf(&directory, "%s/sandbox", spec->store));
     AUTO_CLOSE int theirs = -1, writer = -1;
     TRY(buf_printf(&path, "PATH=%s", getenv("PATH") ?: "/usr/bin:/bin"));
@@ -80,15 +88,16 @@ static int spawn(struct keeper *keeper, const struct keeper_spec *spec, struct e
                     "keep",
                     CONTROL_VERSION,
                     directory.data,
-                    (char *)(spec->writable ?: ""),
+                    (char *)(spec->writable ? mount_path(spec->writable) : ""),
                     spec->host_network ? "host" : "none",
                     first_pid.text,
+                    namespace < 0 ? "user" : "users",
                     NULL};
-    int fds[] = {-1, writer, writer, [FD_DAEMON] = theirs};
+    int fds[] = {-1, writer, writer, [FD_DAEMON] = theirs, [FD_MOUNT_NAMESPACE] = namespace};
     r = r
-            ?: process_start(
-                   &(struct process_spec){argv, (char *[]){path.data, NULL}, fds, COUNT_OF(fds)},
-                   &keeper->pid);
+            ?: process_start(&(struct process_spec){argv, (char *[]){path.data, NULL}, fds,
+                                                    (int)COUNT_OF(fds) - (namespace < 0)},
+                             &keeper->pid);
     return r < 0 ? FAIL_ERRNO(error, r, "cannot start a sandbox") : 0;
 }
 

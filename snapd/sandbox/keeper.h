@@ -1,15 +1,17 @@
 /* The daemon's handle on a keeper: PID 1 of the namespaces that runs share. Thread-safe. */
 #pragma once
 
+#include "fs/base/buf.h"
 #include "fs/base/cleanup.h"
 #include "fs/base/error.h"
 #include "snapd/init/protocol/control.h"
 
 struct keeper;
+struct mount;
 
 struct keeper_spec {
-    const char *store;    /* the keeper's own directory is below it */
-    const char *writable; /* the one mount that its runs can be given to write to, or NULL */
+    const char *store;            /* the keeper's own directory is below it */
+    const struct mount *writable; /* the one that its runs can be given to write to, or NULL */
     bool host_network;
 
     /*
@@ -19,6 +21,9 @@ struct keeper_spec {
      */
     uint32_t first_pid;
 };
+
+/* Appends the path of snapfs-init. */
+int keeper_find_program(struct buf *out, struct error *error);
 
 /* Until keeper_await() has returned, only keeper_launch() may be called. */
 int keeper_start(const struct keeper_spec *spec, struct keeper **out, struct error *error);

@@ -13,6 +13,7 @@ daemon_sources += files(
   'gateway.c',
   'handshake.c',
   'host_mounts.c',
+  'id_range.c',
   'keeper.c',
   'nesting.c',
   'network.c',

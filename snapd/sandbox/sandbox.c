@@ -109,7 +109,7 @@ static int write_config(const struct sandbox_config *config, struct handover *ha
     return filter_program(config->filter, &filter) ?: hand_over(filter, slot(handover, FD_FILTER));
 }
 
-static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
+static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox, bool counted)
 {
     AUTO(handover_close) struct handover handover;
     memset(&handover, -1, sizeof(handover));
@@ -117,6 +117,8 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox)
     memset(&request, 0, sizeof(request));
     request.replays = spec->replays;
     request.stands_by = spec->stands_by;
+    request.has_users = sandbox->config.has_users;
+    request.pids = counted ? 0 : sandbox->config.limits.of[CONTROL_PIDS];
     TRY(connect_streams(sandbox, &handover));
     /* The slot cannot be empty. All but the streams are closed before the command starts. */
     *slot(&handover, FD_TAPE) = fcntl(spec->tape ?: *slot(&handover, FD_INPUT), F_DUPFD_CLOEXEC, 0);
@@ -134,7 +136,7 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
     int r = cgroup_make(cgroups, spec->name, &sandbox->config.limits, &sandbox->cgroup);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot make a cgroup for the run");
-    r = launch(spec, sandbox);
+    r = launch(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
     return r < 0 ? keeper_await(keeper, error) ?: FAIL_ERRNO(error, r, "cannot start a sandbox")
                  : 0;
 }

@@ -1,7 +1,6 @@
 #include "snapd/sandbox/sandbox_config.h"
 
 #include "fs/base/io.h"
-#include "snapd/init/protocol/trapped_calls.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -38,6 +37,7 @@ int sandbox_config_make(const struct view *view, const struct limits *limits,
                         struct sandbox_config *out)
 {
     out->limits = *limits;
+    out->has_users = view->users;
     out->host_network = view->host_network;
     out->filter = (view_is_roots(view) ? FILTER_FOR_ROOT : 0) | (view->nested ? FILTER_NESTED : 0);
     TRY(strings_add_all(&out->shown, view->devices));
@@ -45,8 +45,6 @@ int sandbox_config_make(const struct view *view, const struct limits *limits,
         TRY(host_mount->kind == HOST_MOUNT_HIDDEN
                 ? 0
                 : strings_add(&out->shown, host_mount_source(host_mount)));
-    static const char trap[] = "--setenv\0" TRAP_NETWORK_VARIABLE "\0yes";
-    TRY(view->traps_network ? buf_add(&out->options, trap, sizeof(trap)) : 0);
     return view_mount_plan(view, &out->mount_plan) ?: view_options(view, &out->options);
 }
 

@@ -10,7 +10,7 @@ struct sandbox_config {
     struct strings shown; /* the host's paths */
     struct buf sources;   /* identifies the files and mounts at those paths, once they are read */
     struct limits limits;
-    bool host_network;
+    bool host_network, has_users;
     unsigned filter; /* its FILTER_ flags */
 };
 

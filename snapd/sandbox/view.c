@@ -311,12 +311,22 @@ static int add_image_user(const struct view *view, struct buf *options)
     return view_is_roots(view) ? ADD(options, "--cap-add", "CAP_DAC_OVERRIDE") : 0;
 }
 
+static int add_variable(const struct view *view, const char *name, struct buf *options)
+{
+    return view->users ? ADD(options, phrase("%s=yes", name).text)
+                       : ADD(options, "--setenv", name, "yes");
+}
+
 /* The other namespaces are the keeper's. Each mount has its nodev already, or is a device. */
 int view_options(const struct view *view, struct buf *options)
 {
+    TRY(view->users ? buf_add(options, view->users, sizeof(*view->users)) : 0);
+    TRY(view->traps_network ? add_variable(view, TRAP_NETWORK_VARIABLE, options) : 0);
+    TRY(view->nested ? add_variable(view, NESTED_VARIABLE, options) : 0);
+    if (view->users)
+        return 0;
     TRY(ADD(options, "--unshare-user", "--unshare-cgroup-try", "--cap-drop", "ALL"));
     TRY(add_numbered(options, "--seccomp", FD_FILTER));
-    TRY(view->nested ? ADD(options, "--setenv", NESTED_VARIABLE, "yes") : 0);
     TRY(view->image ? add_image_user(view, options) : 0);
     return ADD(options, "--dev-bind", ASSEMBLED_ROOT, "/");
 }

@@ -3,6 +3,7 @@
 
 #include "snapd/init/protocol/control.h"
 #include "snapd/init/protocol/mount_plan.h"
+#include "snapd/init/protocol/run_users.h"
 #include "snapd/sandbox/host_mounts.h"
 
 /* A directory within the keeper's writable mount, and where the command finds it. */
@@ -24,8 +25,9 @@ void view_files_free(struct view_files *files);
 
 struct view {
     const char *user, *home;
-    bool image;        /* the first share is the root, and only `files` are generated */
-    uint32_t uid, gid; /* within an image */
+    bool image;                    /* the first share is the root, and only `files` are generated */
+    uint32_t uid, gid;             /* within an image */
+    const struct run_users *users; /* of an image, or NULL if it has only that one */
     const struct view_files *files;
     bool host_network, nested;
     const struct strings *devices;
@@ -36,9 +38,10 @@ struct view {
     size_t share_count;
 };
 
+/* Whether the run is root, and has no other user. */
 static inline bool view_is_roots(const struct view *view)
 {
-    return view->image && view->uid == 0;
+    return view->image && !view->users && view->uid == 0;
 }
 
 enum {
@@ -51,5 +54,5 @@ extern const char *const generated_paths[GENERATED_FILES];
 /* Appends the steps of mount_plan.h. */
 int view_mount_plan(const struct view *view, struct buf *steps);
 
-/* Appends bubblewrap's options, each with a NUL. */
+/* Appends bubblewrap's options, each with a NUL; or what run_users.h has in their place. */
 int view_options(const struct view *view, struct buf *options);

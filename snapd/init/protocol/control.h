@@ -11,7 +11,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "8"
+#define CONTROL_VERSION "10"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A copy of bubblewrap, if one is installed. It has our AppArmor profile, and not its own. */
@@ -21,7 +21,8 @@
 
 /* A keeper's socket to the daemon. It sends an int when ready, and exits when this closes. */
 enum {
-    FD_DAEMON = 3
+    FD_DAEMON = 3,
+    FD_MOUNT_NAMESPACE, /* if its runs have several users: the one that holds the workspace */
 };
 
 /* In the keeper's working directory: what the runs of a workspace share, and each one's root. */
@@ -86,7 +87,8 @@ struct keeper_request {
         KEEPER_DIRECTORY,   /* the same, with its working directory */
     } kind;
     int family, type, protocol;
-    bool replays, stands_by;
+    uint64_t pids; /* with several users: the limit, unless a cgroup keeps it */
+    bool has_users, replays, stands_by;
     bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
 };
 

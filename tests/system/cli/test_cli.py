@@ -119,7 +119,7 @@ def test_closed_standard_streams_do_no_harm(snapfs):
 def test_doctor_passes_on_a_working_machine_and_leaves_nothing(snapfs):
     report = snapfs.json("doctor")
     assert {check["name"]: check["ok"] for check in report["checks"]} == dict.fromkeys(
-        ["store", "fuse", "sandbox"], True
+        ["store", "fuse", "sandbox", "users"], True
     )
     assert snapfs.names() == [] and not list(snapfs.store.glob("mnt/*"))
 

@@ -149,7 +149,7 @@ RUN = """
     run workspace command:l cwd started options:o environment:l reason exit:i? signal:i? live:b
     before after:s? changed:i? wall_ms:i cpu_ms:i? peak_memory:i? pids_exhausted:b linger_limit:s?
     recording:o? network:a wanted_network:b published:a limits.timeout_ms:i? limits.memory:i?
-    wanted_options:a limits.cpus:f? limits.pids:i? limits.disk:i? limits.output:i"""
+    wanted_options:a wanted_users:s? limits.cpus:f? limits.pids:i? limits.disk:i? limits.output:i"""
 OUTPUT = "stdout stderr truncated:b"
 LANDED = "changed:i skipped:i conflicts:a changes:a truncated:b"
 REWOUND = "workspace snapshot previous restarted:a"

@@ -4,7 +4,9 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import platform
+import pwd
 import re
 import shlex
 import shutil
@@ -17,6 +19,13 @@ from harness import sh, write_files
 PROGRAMS = "sh cat chmod chown date env id ln ls mkdir mv od rm sleep stat"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 PASSWD = "root:x:0:0::/root:/bin/sh\napp:x:1234:2345::/home/app:/bin/sh\n"
+
+
+def has_range():
+    """Whether images have several users for this account."""
+    name = pwd.getpwuid(os.geteuid()).pw_name
+    asked = subprocess.run(["sh", "-c", f"getsubids {name}"], capture_output=True)
+    return os.geteuid() == 0 or asked.returncode == 0
 
 
 def build_rootfs(top, programs="", files=None):

@@ -8,11 +8,12 @@ import pytest
 
 from examples import adapted, example
 from harness import write_files
-from images import build_oci, build_rootfs
+from images import build_oci, build_rootfs, has_range
 from sandboxes import detach, live_runs, output, web_server
 
 pytestmark = pytest.mark.privileges
 
+DOCKERS_CAPABILITIES = 0xA80425FB
 DPKG = "dpkg dpkg-deb dpkg-split dpkg-query tar diff ldconfig start-stop-daemon"
 
 
@@ -253,8 +254,9 @@ def test_root_in_an_image_is_contained(image):
     write_files(image.top, {secret: "s", "shown/file": "shown\n"})
     status = dict(line.split(":\t") for line in output(image, "cat /proc/self/status").split("\n")
                   if line.startswith(("Cap", "NoNewPrivs", "Seccomp:")))
-    assert {int(status[name], 16) for name in ["CapEff", "CapPrm", "CapBnd"]} == {2}
-    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    held, sealed = (DOCKERS_CAPABILITIES, "0") if has_range() else (2, "1")
+    assert {int(status[name], 16) for name in ["CapEff", "CapPrm", "CapBnd"]} == {held}
+    assert (status["NoNewPrivs"], status["Seccomp"]) == (sealed, "2")
     shown = image.top / "shown"
     script = f"""cat {shown}/file
         for command in 'echo > {shown}/file' 'chmod 777 {shown}/file' 'cat {secret}' \
