@@ -6,7 +6,7 @@ from ..lab import Lab
 from ..results import Comparison
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
 from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
-from . import serving
+from . import serving, warming
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -20,6 +20,12 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "snapshot-large": large_files.snapshot_after,
     "run": running.run_true,
     "fork-and-run": running.fork_and_run,
+    "run-toolchains": warming.with_toolchains,
+    "run-in-turn": warming.in_turn,
+    "fork-pytest": warming.pytest,
+    "fork-vitest": warming.vitest,
+    "fork-grep": warming.warm_grep,
+    "fork-grep-cold": warming.cold_grep,
     "init": importing.init,
     "make": working.make,
     "pytest": working.pytest,

@@ -60,8 +60,6 @@ class Contenders:
         rows = json.loads(done.output)["candidates"]
         if not all(row["passed"] and row["changed"] == 1 for row in rows):
             raise Failure(f"a candidate did not change one file and pass: {done.output}")
-        for row in rows:
-            self._store("unmount", row["workspace"])  # or du would count what it shows
         return Cost(done.seconds, _disk(self._store.path) - before)
 
     def _in_directories(self, make: str, prepare: str) -> Cost:
@@ -98,6 +96,7 @@ def _compare(lab: Lab, whole: bool) -> Iterator[Comparison]:
         f"`explore` of {CANDIDATES} one-line changes to {what}",
         [cost.seconds for cost in ours],
         {name: [cost.seconds for cost in theirs] for name, theirs in costs.items()},
+        goals=() if whole else (0.9,),
     )
     yield Comparison(
         "the disk that those candidates take",
