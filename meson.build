@@ -71,6 +71,13 @@ programs = [
     install: true,
     install_dir: get_option('libexecdir'),
   ),
+  executable(
+    'snapfs-serve',
+    serve_sources,
+    dependencies: serve_dep,
+    install: true,
+    install_dir: get_option('libexecdir'),
+  ),
 ]
 
 install_data('README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', install_dir: documentation)

@@ -34,6 +34,7 @@ cli_sources = files(
   'cli/commands_workspace.c',
   'cli/complete.c',
   'cli/daemon.c',
+  'cli/e2b.c',
   'cli/explore.c',
   'cli/help.c',
   'cli/main.c',
@@ -64,3 +65,4 @@ cli_sources = files(
 subdir('flows')
 subdir('mcp')
 subdir('report')
+subdir('serve')

@@ -8,8 +8,8 @@ build=$(cd "$top" && realpath -m "${SNAPFS_BUILD:-build}")
 product_packages=(
     gcc libc6-dev meson ninja-build pkgconf fuse3 bubblewrap
     libarchive-dev libcurl4-openssl-dev libexpat1-dev libfuse3-dev libgit2-dev libjansson-dev
-    liblmdb-dev libpcre2-dev libseccomp-dev libssl-dev libxxhash-dev libyaml-dev libzstd-dev
-    zlib1g-dev
+    liblmdb-dev libmicrohttpd-dev libpcre2-dev libseccomp-dev libssl-dev libxxhash-dev libyaml-dev
+    libzstd-dev zlib1g-dev
 )
 
 die() {
@@ -128,7 +128,7 @@ allow_user_namespaces() {
 # Builds the programs in $build, with whatever options it has, and puts them first on PATH.
 build_programs() {
     configure "$build" || die "cannot configure the build"
-    quietly ninja --quiet -C "$build" snapfs snapfsd snapfs-init || die "the build failed"
+    quietly ninja --quiet -C "$build" snapfs snapfsd snapfs-init snapfs-serve || die "the build failed"
     allow_user_namespaces "$build/snapfs-init"
     PATH=$build:$PATH
 }

@@ -31,6 +31,17 @@ const struct command agent_commands[] = {
               {"max-output", TEXT, "SIZE", "how much text one result holds (default 16K)", 0}),
       run_options},
      .perform = request_mcp},
+    {"serve", "serve E2B's API, so that programs written for it run in workspaces",
+     "Prints the three variables that E2B's SDKs need, and serves until it is interrupted.\n"
+     "The run options are given to all commands, and a request cannot add to them.",
+     {{0}},
+     {OPTIONS({"listen", TEXT, "ADDRESS:PORT", "listen there (default 127.0.0.1:49982)", 0},
+              {"template", LIST, "[NAME=]REF|IMAGE", "serve only this; without NAME, by default", 0},
+              {"max-sandboxes", NUMBER, "N", "refuse more sandboxes (default 1000)", 0},
+              {"tls-cert", TEXT, "FILE", "serve HTTPS with this certificate", 0},
+              {"tls-key", TEXT, "FILE", "the certificate's private key", 0}),
+      run_options},
+     .perform = request_serve},
     {"hook", "serve one of Claude Code's hook events, read from standard input",
      "WorktreeCreate mounts a fork and prints its path, and WorktreeRemove takes it away.\n"
      "PreToolUse, PostToolUse and PostToolUseFailure make what a tool changes there, or in a\n"

@@ -27,4 +27,5 @@ performer request_import_if_new;
 performer request_diff, request_stats;   /* beside their printers */
 performer request_agent, request_attach; /* agent.c */
 performer request_daemon, request_explore, request_bisect;
+performer request_serve;                             /* e2b.c */
 performer request_mcp, request_hook, request_report; /* serve.c */

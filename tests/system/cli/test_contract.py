@@ -70,6 +70,7 @@ COMMANDS = {
     "doctor [WS]": "sandbox",
     "daemon start|stop|status": "force/f",
     "mcp [DIR]": f"{RUN_OPTIONS} allow-apply max-output=",
+    "serve": f"{RUN_OPTIONS} listen= template= max-sandboxes= tls-cert= tls-key=",
     "hook": "",
     "agent [NAME] -- [ARG]...": f"{RUN_OPTIONS} name= count= from= no-prompts no-services",
     "attach RUN": "",

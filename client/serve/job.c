@@ -1,0 +1,155 @@
+#include "client/serve/job.h"
+
+#include "fs/base/io.h"
+#include "fs/base/thread.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+enum {
+    ERRORS_KEPT = 2048
+};
+
+int daemon_failure(const json_t *answer, struct error *error)
+{
+    static const struct {
+        const char *code;
+        int result;
+    } results[] = {{"not_found", -ENOENT},    {"exists", -EEXIST},   {"invalid", -EINVAL},
+                   {"limit", -EFBIG},         {"no_space", -ENOSPC}, {"permission", -EACCES},
+                   {"unavailable", -ENOTSUP}, {"busy", -EBUSY},      {"unreachable", NOT_RUNNING},
+                   {"protocol", -EINVAL},     {"timeout", -ETIME}};
+    const json_t *problem = json_object_get(answer, "error");
+    error_format(error, 0, "%s", json_text(problem, "message") ?: error_text(-ENOMEM));
+    error_hint(error, "%s", json_text(problem, "hint") ?: "");
+    for (size_t i = 0; i < COUNT_OF(results); i++)
+        if (failed_with(answer, results[i].code))
+            return results[i].result;
+    return -EIO;
+}
+
+int daemon_ask(json_t *request, json_t **result, struct error *error)
+{
+    AUTO_JSON json_t *answer = NULL;
+    if (call_daemon(request, NULL, &answer) < 0)
+        return daemon_failure(answer, error);
+    if (result)
+        *result = STEAL(answer);
+    return 0;
+}
+
+static void release(struct job *job)
+{
+    if (--job->references > 0)
+        return;
+    close_fd(&job->socket);
+    close_fd(&job->theirs);
+    close_fd(&job->cancel);
+    json_decref(job->request);
+    json_decref(job->answer);
+    buf_free(&job->received);
+    buf_free(&job->errors);
+    free(job);
+}
+
+static int take_output(void *context, int fd, const char *bytes, size_t length)
+{
+    struct job *job = context;
+    if (fd == job->theirs)
+        return write_all(fd, bytes, length);
+    TRY(buf_add(&job->errors, bytes, length));
+    if (job->errors.length > ERRORS_KEPT)
+        buf_remove(&job->errors, 0, job->errors.length - ERRORS_KEPT);
+    return 0;
+}
+
+static void *perform(void *context)
+{
+    struct job *job = context;
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.input = streams.output = job->theirs;
+    streams.cancel = job->cancel;
+    streams.take = take_output;
+    streams.context = job;
+    job->result = call_daemon(STEAL(job->request), &streams, &job->answer);
+    shutdown(job->theirs, SHUT_RDWR);
+    release(job);
+    return NULL;
+}
+
+int job_start(json_t *request, struct job **out)
+{
+    AUTO_JSON json_t *owned = request;
+    int pair[2] = {-1, -1};
+    struct job *job = owned ? calloc(1, sizeof(*job)) : NULL;
+    if (!job)
+        return -ENOMEM;
+    job->cancel = eventfd(0, EFD_CLOEXEC);
+    int r = job->cancel < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
+                ? last_error()
+                : 0;
+    job->socket = pair[0];
+    job->theirs = pair[1];
+    job->request = STEAL(owned);
+    job->references = 2;
+    if ((r = r ?: thread_start_detached(perform, job)) < 0) {
+        job->references = 1;
+        release(job);
+        return r;
+    }
+    *out = job;
+    return 0;
+}
+
+int job_receive(struct job *job, const struct request *client, int timeout_ms)
+{
+    struct buf *received = &job->received;
+    if (!TRY(http_wait(client, job->socket, POLLIN, timeout_ms)))
+        return -ETIMEDOUT;
+    TRY(buf_reserve(received, STREAM_CHUNK));
+    ssize_t n = recv(job->socket, received->data + received->length, STREAM_CHUNK, MSG_DONTWAIT);
+    if (n < 0)
+        return last_error();
+    buf_resize(received, received->length + (size_t)n);
+    return n > 0;
+}
+
+int job_result(const struct job *job, struct error *error)
+{
+    if (job->result < 0)
+        return daemon_failure(job->answer, error);
+    const json_t *status = json_object_get(job->answer, "exit");
+    if (!status || (json_is_integer(status) && json_integer_value(status) == 0))
+        return 0;
+    if (text_is(job->answer, "reason", "disk"))
+        return FAIL(error, -ENOSPC, "the sandbox has grown by more than --disk allows");
+    return job->errors.length ? FAIL(error, -EIO, "%s", job->errors.data)
+                              : FAIL(error, -EIO, "the run in the sandbox ended early (%s)",
+                                     json_text(job->answer, "reason") ?: "killed");
+}
+
+void job_cancel(const struct job *job)
+{
+    eventfd_write(job->cancel, 1);
+}
+
+/* The cancellation comes first, so that the end of the socket is not taken for that of the input.
+ */
+void job_close(struct job *job)
+{
+    job_cancel(job);
+    shutdown(job->socket, SHUT_RDWR);
+    release(job);
+}
+
+static void close_state(void *job)
+{
+    job_close(job);
+}
+
+void job_give(struct job *job, struct request *request)
+{
+    request->state = job;
+    request->release = close_state;
+}

@@ -1,0 +1,369 @@
+#include "client/serve/processes.h"
+
+#include "client/serve/encoding.h"
+#include "client/serve/job.h"
+#include "fs/base/io.h"
+#include "fs/base/thread.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#define KILL_PATIENCE (2 * SECOND)
+
+enum {
+    BEHIND_BYTES = 256 * 1024,
+    CUT_OFF_BYTES = 16 * 1024 * 1024,
+};
+
+struct subscriber {
+    struct process *process; /* held */
+    int bell;                /* an eventfd */
+
+    /* The process's lock. */
+    struct buf events;
+    bool is_cut_off;
+    struct subscriber *next;
+};
+
+static struct process *hold(struct process *process)
+{
+    GUARD(&sandboxes_lock);
+    process->references++;
+    return process;
+}
+
+static bool was_last_reference(struct process *process)
+{
+    GUARD(&sandboxes_lock);
+    return --process->references == 0;
+}
+
+void process_release(struct process *process)
+{
+    if (!was_last_reference(process))
+        return;
+    int *fds[] = {&process->input, &process->their_input, &process->terminal, &process->signals[0],
+                  &process->signals[1]};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        close_fd(fds[i]);
+    json_decref(process->description);
+    json_decref(process->run);
+    buf_free(&process->end);
+    sandbox_release(process->sandbox);
+    free(process);
+}
+
+struct process *process_find(struct sandbox *sandbox, json_int_t pid, const char *tag)
+{
+    GUARD(&sandboxes_lock);
+    for (struct process *process = sandbox->processes; process; process = process->next) {
+        if (process->pid &&
+            (tag ? text_is(process->description, "tag", tag) : process->pid == pid)) {
+            process->references++;
+            return process;
+        }
+    }
+    return NULL;
+}
+
+json_t *processes_describe(const struct sandbox *sandbox)
+{
+    GUARD(&sandboxes_lock);
+    AUTO_JSON json_t *list = json_array();
+    for (const struct process *process = sandbox->processes; process; process = process->next) {
+        AUTO_JSON json_t *info = json_deep_copy(process->description);
+        if (process->pid && (json_put(info, "pid", json_integer(process->pid)) < 0 ||
+                             json_array_insert(list, 0, info) < 0))
+            return NULL;
+    }
+    return STEAL(list);
+}
+
+static int add_event(struct buf *out, const char *kind, json_t *fields)
+{
+    return envelope_add(out, 0, json_pack("{s:{s:o}}", "event", kind, fields));
+}
+
+static bool all_are_behind(const struct process *process)
+{
+    bool any = false;
+    for (const struct subscriber *each = process->subscribers; each; each = each->next) {
+        if (!each->is_cut_off && each->events.length < BEHIND_BYTES)
+            return false;
+        any |= !each->is_cut_off;
+    }
+    return any;
+}
+
+static int publish(struct process *process, const char *kind, json_t *fields)
+{
+    AUTO_BUF struct buf event = {0};
+    TRY(add_event(&event, kind, fields));
+    GUARD(&process->lock);
+    while (all_are_behind(process))
+        pthread_cond_wait(&process->changed, &process->lock.native);
+    for (struct subscriber *each = process->subscribers; each; each = each->next) {
+        each->is_cut_off = each->is_cut_off || each->events.length > CUT_OFF_BYTES ||
+                           buf_add(&each->events, event.data, event.length) < 0;
+        if (each->is_cut_off)
+            buf_free(&each->events);
+        eventfd_write(each->bell, 1);
+    }
+    return 0;
+}
+
+static int take_output(void *context, int fd, const char *bytes, size_t length)
+{
+    struct process *process = context;
+    AUTO_BUF struct buf text = {0};
+    TRY(base64_add(&text, bytes, length));
+    const char *stream = process->terminal >= 0 ? "pty" : fd == STDOUT_FILENO ? "stdout" : "stderr";
+    return publish(process, "data",
+                   json_pack("{s:o}", stream, json_stringn_nocheck(buf_text(&text), text.length)));
+}
+
+static void note_start(struct process *process, const json_t *started)
+{
+    GUARD(&sandboxes_lock);
+    process->pid = (int)json_number(started, "pid");
+    process->run_id = phrase("%s", json_text(started, "run") ?: "");
+}
+
+static int send_signal(const struct process *process, int signal, struct error *error)
+{
+    return daemon_ask(json_pack("{s:s, s:s, s:s}", "verb", "kill", "run", process->run_id.text,
+                                "signal", phrase("%d", signal).text),
+                      NULL, error);
+}
+
+static void take_message(void *context, const char *text)
+{
+    struct process *process = context;
+    AUTO_JSON json_t *message = json_loads(text, 0, NULL);
+    const json_t *started = json_object_get(message, "started");
+    if (!started)
+        return;
+    note_start(process, started);
+    publish(process, "start", json_pack("{s:i}", "pid", process->pid));
+    /* A pause may have come too early to stop it. */
+    if (!sandbox_is_running(process->sandbox))
+        send_signal(process, SIGKILL, &(struct error){0});
+}
+
+static json_t *describe_ending(const json_t *run)
+{
+    json_int_t code = json_number(run, "exit"), signal = json_number(run, "signal");
+    bool exited = text_is(run, "reason", "exit");
+    struct phrase status =
+        exited                             ? phrase("exit status %lld", code)
+        : text_is(run, "reason", "memory") ? phrase("signal: killed, as it ran out of memory")
+        : text_is(run, "reason", "disk")
+            ? phrase("signal: killed, as it ran out of disk space")
+            : phrase("signal: %s", sigdescr_np((int)signal ?: SIGKILL) ?: "unknown");
+    if (!exited)
+        status.text[strlen("signal: ")] = (char)tolower(status.text[strlen("signal: ")]);
+    return json_pack("{s:I, s:b, s:s, s:s*}", "exitCode", exited ? code : -1, "exited", exited,
+                     "status", status.text, "error", exited && !code ? NULL : status.text);
+}
+
+/* If its sandbox has gone, there are none: the SDKs tell that by a stream that is cut off. */
+static int make_last_events(const struct process *process, int result, const json_t *answer,
+                            struct buf *out)
+{
+    struct error error = {0};
+    if (!sandbox_is_running(process->sandbox) && process->pid && !text_is(answer, "reason", "exit"))
+        return 0;
+    if (!sandbox_is_running(process->sandbox) && result < 0)
+        return rpc_add_end(out, FAIL(&error, NOT_RUNNING, "The sandbox was not found"), &error);
+    if (result < 0) {
+        result = daemon_failure(answer, &error);
+        return rpc_add_end(out, result == -ENOENT ? -EINVAL : result, &error);
+    }
+    if (text_is(answer, "reason", "timeout"))
+        return rpc_add_end(out, FAIL(&error, -ETIME, "the command has reached its timeout"),
+                           &error);
+    return add_event(out, "end", describe_ending(answer)) ?: rpc_add_end(out, 0, NULL);
+}
+
+static void unlist(struct process *process)
+{
+    GUARD(&sandboxes_lock);
+    struct process **at = &process->sandbox->processes;
+    while (*at != process)
+        at = &(*at)->next;
+    *at = process->next;
+}
+
+static void *supervise(void *context)
+{
+    AUTO_PROCESS struct process *process = context;
+    AUTO_JSON json_t *answer = NULL;
+    struct snapfs_streams streams = SNAPFS_STREAMS_INIT;
+    streams.input = process->their_input;
+    streams.output = process->terminal >= 0 ? process->terminal : STDOUT_FILENO;
+    streams.signals = process->signals[0];
+    streams.event = take_message;
+    streams.take = take_output;
+    streams.context = process;
+    int r = call_daemon(STEAL(process->run), &streams, &answer);
+    close_fd(&process->their_input);
+    unlist(process);
+    if (make_last_events(process, r, answer, &process->end) < 0)
+        buf_free(&process->end);
+    GUARD(&process->lock);
+    process->ended = true;
+    pthread_cond_broadcast(&process->changed);
+    for (const struct subscriber *each = process->subscribers; each; each = each->next)
+        eventfd_write(each->bell, 1);
+    return NULL;
+}
+
+static void leave(const struct subscriber *subscriber)
+{
+    struct process *process = subscriber->process;
+    GUARD(&process->lock);
+    struct subscriber **at = &process->subscribers;
+    while (*at != subscriber)
+        at = &(*at)->next;
+    *at = subscriber->next;
+    pthread_cond_broadcast(&process->changed);
+}
+
+static void unsubscribe(void *state)
+{
+    AUTO_FREE struct subscriber *subscriber = state;
+    leave(subscriber);
+    process_release(subscriber->process);
+    close_fd(&subscriber->bell);
+    buf_free(&subscriber->events);
+}
+
+static int subscribe(struct request *request, struct process *process)
+{
+    AUTO_CLOSE int bell = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct subscriber *subscriber = bell < 0 ? NULL : malloc(sizeof(*subscriber));
+    if (!subscriber)
+        return last_error();
+    *subscriber = (struct subscriber){.process = hold(process), .bell = steal_fd(&bell)};
+    request->state = subscriber;
+    request->release = unsubscribe;
+    GUARD(&process->lock);
+    subscriber->next = process->subscribers;
+    process->subscribers = subscriber;
+    return 0;
+}
+
+static int fill_events(struct request *request, struct buf *out)
+{
+    struct subscriber *subscriber = request->state;
+    struct process *process = subscriber->process;
+    if (!TRY(http_wait(request, subscriber->bell, POLLIN, KEEPALIVE_MS)))
+        return add_event(out, "keepalive", json_object()) ?: 1;
+    eventfd_read(subscriber->bell, &(eventfd_t){0});
+    GUARD(&process->lock);
+    if (subscriber->is_cut_off)
+        return rpc_add_end(
+            out, FAIL(&request->error, OVER_LIMIT, "the client fell too far behind the output"),
+            &request->error);
+    buf_free(out);
+    *out = subscriber->events;
+    subscriber->events = (struct buf){0};
+    pthread_cond_broadcast(&process->changed);
+    if (!process->ended)
+        return 1;
+    return process->end.length ? buf_add(out, process->end.data, process->end.length) : NOT_RUNNING;
+}
+
+static int reply_events(struct request *request)
+{
+    return http_reply(request, MHD_HTTP_OK,
+                      http_stream(request, RPC_STREAM_TYPE, MHD_SIZE_UNKNOWN, fill_events));
+}
+
+int process_follow(struct request *request, struct process *process)
+{
+    TRY(add_event(&request->pending, "start", json_pack("{s:i}", "pid", process->pid)));
+    return subscribe(request, process) ?: reply_events(request);
+}
+
+static int open_streams(struct process *process, const struct process_wish *wish)
+{
+    int pair[2];
+    if (!wish->has_input && !wish->has_terminal)
+        return 0;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return last_error();
+    process->input = pair[0];
+    process->their_input = pair[1];
+    if (!wish->has_terminal)
+        return 0;
+    if ((process->terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
+        pipe2(process->signals, O_CLOEXEC | O_NONBLOCK) < 0)
+        return last_error();
+    return json_object_update_new(process->run,
+                                  json_pack("{s:b, s:i, s:i}", "terminal", true, "rows",
+                                            wish->size.rows, "columns", wish->size.columns)) < 0
+               ? -ENOMEM
+               : 0;
+}
+
+static int start_listed(struct process *process, struct error *error)
+{
+    GUARD(&sandboxes_lock);
+    size_t count = 0;
+    for (const struct process *other = process->sandbox->processes; other; other = other->next)
+        count++;
+    if (count >= PROCESSES_MAX)
+        return FAIL(error, OVER_LIMIT, "the sandbox is running %zu commands", count);
+    TRY(thread_start_detached(supervise, process));
+    process->references++;
+    process->next = process->sandbox->processes;
+    process->sandbox->processes = process;
+    return 0;
+}
+
+int process_launch(struct request *request, const struct process_wish *wish)
+{
+    AUTO_PROCESS struct process *process = malloc(sizeof(*process));
+    if (!process)
+        return -ENOMEM;
+    *process = (struct process){.sandbox = sandbox_hold(request->sandbox),
+                                .description = json_deep_copy(wish->description),
+                                .run = json_deep_copy(wish->run),
+                                .input = -1,
+                                .their_input = -1,
+                                .terminal = -1,
+                                .signals = {-1, -1},
+                                .references = 1,
+                                .changed = PTHREAD_COND_INITIALIZER};
+    TRY(json_put(process->run, "announce", json_true()) ?: open_streams(process, wish));
+    TRY(subscribe(request, process) ?: start_listed(process, &request->error));
+    return reply_events(request);
+}
+
+int process_resize(struct process *process, struct terminal_size size)
+{
+    struct winsize window = {.ws_row = (uint16_t)size.rows, .ws_col = (uint16_t)size.columns};
+    struct signalfd_siginfo signal = {.ssi_signo = SIGWINCH};
+    return ioctl(process->terminal, TIOCSWINSZ, &window) < 0
+               ? last_error()
+               : write_all(process->signals[1], &signal, sizeof(signal));
+}
+
+/* The daemon is asked directly, as the thread may be waiting for a subscriber. */
+int process_signal(struct process *process, int signal, struct error *error)
+{
+    TRY(send_signal(process, signal, error));
+    struct timespec deadline = clock_timespec(clock_wall() + KILL_PATIENCE);
+    GUARD(&process->lock);
+    while (signal == SIGKILL && !process->ended &&
+           pthread_cond_timedwait(&process->changed, &process->lock.native, &deadline) == 0)
+        continue;
+    return 0;
+}
