@@ -5,13 +5,22 @@
 
 #include <string.h>
 
+const struct command_group command_groups[] = {
+    {"Workspaces and snapshots", workspace_commands},
+    {"Status and history", status_commands},
+    {"Runs", run_commands},
+    {"Services", up_commands},
+    {"Testing and landing changes", landing_commands},
+    {"Sharing", remote_commands},
+    {"The store", store_commands},
+    {"Agents", agent_commands},
+    {0},
+};
+
 const struct command *command_at(size_t index)
 {
-    static const struct command *const groups[] = {
-        workspace_commands, status_commands, run_commands,   up_commands,
-        landing_commands,   remote_commands, store_commands, agent_commands};
-    for (size_t i = 0; i < COUNT_OF(groups); i++)
-        for (const struct command *command = groups[i]; command->name; command++)
+    for (const struct command_group *group = command_groups; group->title; group++)
+        for (const struct command *command = group->commands; command->name; command++)
             if (index-- == 0)
                 return command;
     return NULL;

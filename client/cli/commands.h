@@ -3,6 +3,12 @@
 
 #include "client/cli/command.h"
 
+/* The list ends with a NULL title. */
+extern const struct command_group {
+    const char *title;
+    const struct command *commands;
+} command_groups[];
+
 /* Returns NULL beyond the last. */
 const struct command *command_at(size_t index);
 int command_find(const char *name, const struct command **out, struct error *error);

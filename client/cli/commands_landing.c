@@ -3,71 +3,78 @@
 #include "client/cli/request.h"
 #include "client/cli/show.h"
 
+#define TEST                                                                                       \
+    {                                                                                              \
+        "test", TEXT, "SHELL", "the test, which passes with status 0 (default: from snapfs.yaml)", \
+            0                                                                                      \
+    }
+
 /* clang-format off */
-#define MARKERS {"markers", FLAG, NULL, "write conflicts too, with both sides", 0}
+#define MARKERS {"markers", FLAG, NULL, "write conflicting files with conflict markers", 0}
 
 const struct command landing_commands[] = {
     {"diff", "show what apply would write, or compare two refs",
      "With one REF, shows what snapfs apply REF would write. With two, compares the first with\n"
-     "the second. Passes over .git and ignored files. The patch is one that git apply takes.",
+     "the second. Skips .git and ignored files. git apply accepts the output.",
      {REF, {"other", TEXT, "REF", true}},
-     {OPTIONS({"patch", FLAG, NULL, "print a patch, which is the default", 'p'},
+     {OPTIONS({"patch", FLAG, NULL, "print a patch (the default)", 'p'},
               {"stat", FLAG, NULL, "count the changed lines of each file", 0},
               {"name-status", FLAG, NULL, "list the changed files", 0},
               {"all", FLAG, NULL, "include ignored files; compares a single REF with its base", 0})},
      SENDS_ENVIRONMENT | CAPTURES | TAKES_PATHS, .show_for = show_diff, .perform = request_diff},
-    {"explore", "try several changes in parallel, and keep the one that passes",
-     "Forks REF for each candidate, makes its change and runs the test. The winner has the highest\n"
-     "score, and then comes first. Its fork stays, and the others go.",
+    {"explore", "test several changes in parallel, and keep the best that passes",
+     "Forks REF for each candidate, makes its change, and runs the test. The passing candidate\n"
+     "with the highest score wins, and a tie goes to the first. The other forks are removed.",
      {REF},
-     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0 (default: that of snapfs.yaml)", 0},
+     {OPTIONS(TEST,
               NO_SERVICES,
               {"try", CHOICE, "SHELL", "a candidate: a command that makes a change", 0},
               {"patch", CHOICE, "FILE", "a candidate: a unified diff, or - for standard input", 0},
               {"jobs", NUMBER, "N", "try this many at a time (default: one for each CPU)", 'j'},
-              {"until-fail", NUMBER, "N", "the test must pass N times, on recorded forks, as for run", 0},
+              {"until-fail", NUMBER, "N", "require the test to pass N recorded attempts", 0},
               {"first", FLAG, NULL, "cancel the rest when one passes", 0},
-              {"protect", LIST, "GLOB", "before the test, put what matches back as it was", 0},
-              {"score", TEXT, "SHELL", "rank those that pass by the last number this prints", 0},
+              {"protect", LIST, "GLOB", "restore the paths that match before the test runs", 0},
+              {"score", TEXT, "SHELL", "rank passing candidates by the last number that this prints", 0},
               {"merge", FLAG, NULL, "merge the winner into REF's workspace", 0},
               {"keep", FLAG, NULL, "keep every fork", 0},
-              {"name", TEXT, "NAME", "call the forks NAME-1 and so on (default: try1, try2...)", 0}),
+              {"name", TEXT, "NAME", "name the forks NAME-1, NAME-2... (default: try1, then try2...)", 0}),
       run_options},
      IMPORTS, .show_for = show_explore, .status = status_of_explore, .perform = request_explore},
     {"bisect", "find the snapshot that broke a test, and show what it changed",
-     "Searches the history of WS, or with WS.origin or . that of the directory, on throwaway forks.\n"
-     "A test that exits with 125 skips its snapshot. The exit status is 1 if nothing was found.",
+     "Searches the history of WS on temporary forks. With WS.origin or ., searches that of\n"
+     "your directory. If the test exits with 125, that snapshot is skipped. Exits with 1 if\n"
+     "nothing is found.",
      {WORKSPACE},
-     {OPTIONS({"test", TEXT, "SHELL", "passes if it exits with 0 (default: that of snapfs.yaml)", 0},
+     {OPTIONS(TEST,
               NO_SERVICES,
-              {"good", TEXT, "REF", "the test passed here; search no further back", 0},
+              {"good", TEXT, "REF", "a snapshot where the test passed; search only after it", 0},
               {"jobs", NUMBER, "N", "test this many at a time (default: one for each CPU)", 'j'},
-              {"until-fail", NUMBER, "N", "the test must pass N times, on recorded forks, as for run", 0}),
+              {"until-fail", NUMBER, "N", "require the test to pass N recorded attempts", 0}),
       run_options},
      TAKES_ORIGIN, .show_for = show_bisect, .status = status_of_bisect, .perform = request_bisect},
-    {"merge", "bring the changes of a workspace or a snapshot into a workspace",
-     "Three-way, from the latest state that both have shared. On a conflict nothing is written,\n"
-     "and the exit status is 1. undo takes a merge back.",
-     {WORKSPACE, REF}, {OPTIONS(MARKERS, {"force", FLAG, NULL, "start from an older base if the right one is gone", 'f'})},
+    {"merge", "merge a workspace's or snapshot's changes into a workspace",
+     "Does a three-way merge from the latest common state. On a conflict, writes nothing and\n"
+     "exits with 1. undo reverts a merge.",
+     {WORKSPACE, REF}, {OPTIONS(MARKERS, {"force", FLAG, NULL, "use an older merge base if the right one has expired", 'f'})},
      SENDS_ENVIRONMENT | TAKES_PATHS, .show_for = show_landing, .status = status_of_landing},
-    {"apply", "bring the changes of a workspace or a snapshot to the origin",
-     "Merges them with what you have done there. On a conflict nothing is written, and the exit\n"
-     "status is 1. After status 3, the same command finishes the work.",
+    {"apply", "write a workspace's or snapshot's changes to your directory",
+     "Merges them with your own changes there. On a conflict, writes nothing and exits with 1.\n"
+     "If it stops part-way, with status 3, run the same command again to finish.",
      {REF},
      {OPTIONS({"dry-run", FLAG, NULL, "only list what would change", 'n'}, MARKERS,
-              {"branch", TEXT, "NAME", "bring its commits as this branch, and no files", 0},
-              {"revert", FLAG, NULL, "take back the workspace's last apply", 0},
-              {"force", FLAG, NULL, "even if the origin is on another branch, emptied or replaced", 'f'})},
+              {"branch", TEXT, "NAME", "create this git branch from its commits, and write no files", 0},
+              {"revert", FLAG, NULL, "revert the workspace's last apply", 0},
+              {"force", FLAG, NULL, "apply even if the directory changed branch, or was emptied or replaced", 'f'})},
      SENDS_ENVIRONMENT | TAKES_PATHS | MAY_STOP_PART_WAY,
      .show_for = show_landing, .status = status_of_landing},
-    {"update", "bring the origin's later changes into a workspace",
-     "Also refreshes .git and the ignored files that the workspace has not changed.\n"
-     "undo takes an update back.",
+    {"update", "merge your directory's new changes into a workspace",
+     "Also refreshes .git, and the ignored files that the workspace has not changed. undo\n"
+     "reverts an update.",
      {WORKSPACE},
-     {OPTIONS(MARKERS, {"force", FLAG, NULL, "even if the origin has been emptied or replaced", 'f'})},
+     {OPTIONS(MARKERS, {"force", FLAG, NULL, "update even if the directory was emptied or replaced", 'f'})},
      SENDS_ENVIRONMENT, .show_for = show_landing, .status = status_of_landing},
     {"patch", "apply a unified diff from standard input to a workspace",
-     "All of it applies, or nothing does. undo takes it back.",
+     "Applies the whole diff or none of it. undo reverts it.",
      {WORKSPACE}, {NULL}, READS_INPUT, .show_for = show_landing},
     {0},
 };

@@ -56,16 +56,16 @@ static int request_pull(const struct invocation *invocation, json_t **answer)
 /* clang-format off */
 const struct command remote_commands[] = {
     {"push", "send a snapshot, or a run with its recording, to a directory, a bundle or S3",
-     "REMOTE is DIR, FILE.snapfs or s3://BUCKET/PREFIX, with the usual AWS_* variables.\n"
-     "Only what it lacks is sent. If a push is cut off, the same command goes on.",
+     "REMOTE is DIR, FILE.snapfs or s3://BUCKET/PREFIX. S3 uses the usual AWS_* variables.\n"
+     "Sends only what the remote lacks. To resume an interrupted push, run it again.",
      {{"ref", TEXT, "REF|RUN", false}, {"remote", TEXT, "REMOTE", false}},
-     {OPTIONS({"name", TEXT, "NAME", "what it is called there (required); replaces what was", 0},
+     {OPTIONS({"name", TEXT, "NAME", "its name in the remote (required); replaces an earlier push", 0},
               {"with-home", FLAG, NULL, "also send the workspace's home and /tmp", 0},
-              {"with-secrets", FLAG, NULL, "also send untracked credential files, and what --env NAME passed on", 0})},
+              {"with-secrets", FLAG, NULL, "also send credential files, and variables passed with --env NAME", 0})},
      SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, .show = show_push},
-    {"pull", "make a workspace of what was pushed",
-     "Prints the workspace, and the id here of a pushed run, for replay.\n"
-     "NAME can be left out if the remote has only one.",
+    {"pull", "create a workspace from what was pushed",
+     "Prints the workspace's name. For a pushed run, also prints its new id, for replay. NAME\n"
+     "is optional if the remote has only one.",
      {{"remote", TEXT, "REMOTE", false}, {"pushed_name", TEXT, "NAME", true}},
      {OPTIONS({"name", TEXT, "WS", "the workspace's name (default: NAME)", 0})},
      SENDS_ENVIRONMENT | MAY_STOP_PART_WAY, .show = show_pull, .perform = request_pull},

@@ -18,26 +18,28 @@ static int request_ls(const struct invocation *invocation, json_t **answer)
 
 /* clang-format off */
 const struct command status_commands[] = {
-    {"status", "show what is unapplied, how far behind a workspace is, and what is running",
-     "By default for the workspace of the current directory. It changes no workspace.",
+    {"status", "show unapplied changes, changes not yet updated, and live runs",
+     "WS defaults to the workspace of the current directory. No workspace is modified.",
      {{"workspace", TEXT, "WS", true}, {"service", TEXT, "SERVICE", true}}, {NULL},
      SENDS_ENVIRONMENT, .show = show_status, .perform = request_status},
     {"ls", "list the workspaces",
-     "With their parents, ages, counts of unapplied paths, live runs, origins and mounts.",
+     "Shows each one's parent, age, number of unapplied paths, live runs, origin and mount\n"
+     "point.",
      {{0}}, {NULL}, SENDS_ENVIRONMENT, .show = show_workspaces, .perform = request_ls},
     {"log", "list snapshots, runs and applies, newest first",
-     "Of one workspace or of all; with paths, only the steps that changed them.",
+     "Covers one workspace, or all of them. With paths, lists only the steps that changed\n"
+     "those.",
      {{"workspace", TEXT, "WS", true}},
-     {OPTIONS({"limit", NUMBER, "N", "only the newest N", 'n'},
+     {OPTIONS({"limit", NUMBER, "N", "list only the newest N", 'n'},
               {"graph", FLAG, NULL, "draw which snapshot came from which", 0})},
      TAKES_PATHS | TAKES_ORIGIN, .show_for = show_log},
-    {"prune", "remove the forks that have nothing unapplied",
-     "Prints their names. Keeps any that is in use, or has commits, snapshots, ignored files\n"
-     "or files in its home that would be lost. As after rm, each can be brought back.",
+    {"prune", "remove the forks that have no unapplied changes",
+     "Prints their names. Keeps a fork that is in use, and one whose commits, snapshots,\n"
+     "ignored files or home would be lost. A pruned fork can be brought back, as after rm.",
      {{0}},
      {OPTIONS({"dry-run", FLAG, NULL, "only list them", 'n'},
-              {"older-than", TEXT, "AGE", "only those that have been unused for so long", 0},
-              {"force", FLAG, NULL, "also those with ignored files or a home of their own", 'f'})},
+              {"older-than", TEXT, "AGE", "remove only forks that have been unused for this long", 0},
+              {"force", FLAG, NULL, "also remove forks with changes to ignored files or their home", 'f'})},
      SENDS_ENVIRONMENT, .show_for = show_prune},
     {0},
 };

@@ -40,22 +40,24 @@ static int request_up(const struct invocation *invocation, json_t **answer)
 
 /* clang-format off */
 const struct command up_commands[] = {
-    {"up", "run the set-up, start the services, and wait until they are ready",
-     "As snapfs.yaml or a Procfile lists them. What is up to date is left running, so it is safe to\n"
-     "repeat. Prints their addresses. The exit status is 1 if one fails to start.",
+    {"up", "run the setup, start the services, and wait until they are ready",
+     "Reads snapfs.yaml or a Procfile, and prints the services' addresses. A service that is\n"
+     "up to date keeps running, so up is safe to repeat. Exits with 1 if one fails to start.",
      {WORKSPACE_OR_HERE, SERVICES},
-     {OPTIONS({"setup", FLAG, NULL, "run the set-up even if its inputs have not changed", 0}),
+     {OPTIONS({"setup", FLAG, NULL, "run the setup even if its inputs have not changed", 0}),
       run_options},
      SENDS_ENVIRONMENT | IMPORTS, .show_for = show_up, .status = status_of_up, .perform = request_up},
-    {"down", "stop a workspace's services", "Each is stopped before those that it depends on.",
+    {"down", "stop a workspace's services",
+     "Each service is stopped before those that it depends on.",
      {WORKSPACE_OR_HERE, SERVICES}, {NULL}, SENDS_ENVIRONMENT, .show = show_stop,
      .perform = request_down},
-    {"trust", "grant what a project's snapfs.yaml asks for outside the sandbox",
-     "Lists the hosts, paths, variables, secrets, devices and ports, and grants them to the runs of\n"
-     "every workspace of that directory. If the file asks for more later, you must trust it again.",
+    {"trust", "allow what a project's snapfs.yaml asks for outside the sandbox",
+     "Lists the hosts, paths, variables, secrets, devices and ports that the file asks for,\n"
+     "and grants them to every workspace of that directory. If the file later asks for more,\n"
+     "you must trust it again.",
      {{"path", TEXT, "DIR", true}},
      {OPTIONS({"dry-run", FLAG, NULL, "only list them", 'n'},
-              {"revoke", FLAG, NULL, "take back all of the directory's grants", 0})},
+              {"revoke", FLAG, NULL, "revoke all of the directory's grants", 0})},
      SENDS_ENVIRONMENT, .show_for = show_trust},
     {0},
 };

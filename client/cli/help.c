@@ -5,8 +5,8 @@
 const char help_tagline[] = "Copy-on-write workspaces with instant fork, snapshot and restore";
 
 const char help_overview[] =
-    "WS is a workspace's name, or . for the one of the current directory.\n"
-    "REF is WS, WS@LABEL, WS@base, WS@{10m}, WS@{14:30}, @ID, RUN@before, RUN@after.\n"
+    "WS is a workspace's name, or . for the workspace of the current directory.\n"
+    "REF is WS, WS@LABEL, WS@base, WS@{10m}, WS@{14:30}, @ID, RUN@before or RUN@after.\n"
     "Every command takes --json and --help.\n"
     "The store is $SNAPFS_HOME, by default ~/.local/share/snapfs.\n";
 
@@ -26,10 +26,15 @@ int help_usage(const struct command *command, struct buf *out)
                       command->traits & TAKES_PATHS ? " [-- PATH...]" : "");
 }
 
+struct phrase help_spell(const struct option_spec *option)
+{
+    return phrase("--%s%s%s%s", option_is_negatable(option) ? "[no-]" : "", option->name,
+                  option->value_name ? " " : "", option->value_name ?: "");
+}
+
 static void show_option(const struct option_spec *option)
 {
-    struct phrase spelled = phrase("--%s%s %s", option_is_negatable(option) ? "[no-]" : "",
-                                   option->name, option->value_name ?: "");
+    struct phrase spelled = help_spell(option);
     if (option->letter)
         printf("  -%c, ", option->letter);
     printf("%s%-20s %s\n", option->letter ? "" : "      ", spelled.text, option->help);
@@ -38,9 +43,12 @@ static void show_option(const struct option_spec *option)
 void help_show(const struct command *command)
 {
     if (!command) {
-        printf("usage: snapfs COMMAND [ARGUMENTS]\n\n%s.\n\n", help_tagline);
-        for (size_t i = 0; (command = command_at(i)); i++)
-            printf("  %-9s %s\n", command->name, command->summary);
+        printf("usage: snapfs COMMAND [ARGUMENTS]\n\n%s.\n", help_tagline);
+        for (const struct command_group *group = command_groups; group->title; group++) {
+            printf("\n%s:\n", group->title);
+            for (command = group->commands; command->name; command++)
+                printf("  %-9s %s\n", command->name, command->summary);
+        }
         printf("\n%s", help_overview);
         return;
     }

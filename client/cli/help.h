@@ -8,3 +8,6 @@ void help_show(const struct command *command);
 int help_usage(const struct command *command, struct buf *out);
 
 extern const char help_tagline[], help_overview[];
+
+/* Such as "--name WS". */
+struct phrase help_spell(const struct option_spec *option);

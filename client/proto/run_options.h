@@ -48,56 +48,56 @@ enum {
 /* clang-format off */
 #define RUN_OPTIONS(X) \
     X(timeout, TEXT, DURATION, TRAVELS | LIMIT, "timeout", 0, "TIME", \
-      "end the run after this long (default 30m, unless interactive or detached)") \
+      "stop the run after this long (default 30m; none if interactive or detached)") \
     X(memory, TEXT, MEMORY, TRAVELS | LIMIT, "memory", 0, "SIZE", \
-      "end it if it needs more (default 3/4 of the machine's)") \
+      "stop the run if it uses more memory (default: 3/4 of the machine's)") \
     X(cpus, TEXT, CPUS, TRAVELS | LIMIT, "cpus", 0, "N", \
-      "slow it to this many CPUs, such as 1.5") \
+      "limit the run to this many CPUs, such as 1.5") \
     X(pids, NUMBER, PIDS, TRAVELS | LIMIT, "pids", 0, "N", \
-      "refuse it more processes and threads (default 8192)") \
+      "limit its processes and threads (default 8192)") \
     X(disk, TEXT, SIZE, TRAVELS | LIMIT, "disk", 0, "SIZE", \
-      "end it if the workspace grows by more (default 64G); any limit of 0 is none") \
+      "stop the run if the workspace grows by more (default 64G); 0 lifts any limit") \
     X(keep_output, TEXT, OUTPUT_SIZE, TRAVELS | HARMLESS, "keep-output", 0, "SIZE", \
-      "keep this much of each stream, head and tail (default 4M)") \
+      "store this much of each output stream, from both ends (default 4M)") \
     X(env, LIST, VARIABLE, TRAVELS, "env", 'e', "NAME[=VALUE]", \
-      "set a variable, or pass yours on") \
+      "set a variable; without VALUE, pass on yours") \
     X(secret, LIST, SECRET, 0, "secret", 0, "NAME", \
-      "pass your variable on, and mask it in all that is kept") \
+      "pass on your variable, and mask its value in logs and records") \
     X(cwd, TEXT, DIRECTORY, TRAVELS | HARMLESS, "cwd", 0, "DIR", \
-      "start there, not at the top of the project or in an image's WORKDIR") \
+      "start in DIR (default: the project's top, or the image's WORKDIR)") \
     X(user, TEXT, ANY, TRAVELS | LIMIT, "user", 0, "USER[:GROUP]", \
-      "be this user of the image, not its USER") \
+      "run as this user of the image (default: its USER)") \
     X(ro, LIST, HOST_PATH, 0, "ro", 0, "HOSTPATH", \
-      "show this path of the host, read-only") \
+      "mount this host path read-only") \
     X(scratch, LIST, TOP_DIRECTORY, TRAVELS | HARMLESS, "scratch", 0, "/NAME", \
-      "let it write to this directory, which is kept as /tmp/NAME") \
+      "add this writable directory, which is stored as /tmp/NAME") \
     X(private, LIST, RUN_DIRECTORY, TRAVELS | HARMLESS, "private", 0, "/DIR", \
-      "give it an empty directory there, in memory, that no other run can reach") \
+      "mount an empty tmpfs there that no other run can reach") \
     X(device, LIST, HOST_PATH, 0, "device", 0, "PATH", \
-      "pass this device of the host, such as /dev/kvm or /dev/dri") \
+      "pass through this host device, such as /dev/kvm or /dev/dri") \
     X(nested, FLAG, ANY, 0, "nested", 0, NULL, \
       "allow user namespaces, for sandboxes such as bubblewrap's and Chromium's") \
     X(profile, TEXT, ANY, 0, "profile", 0, "AGENT", \
-      "give it the settings, login and network of an agent, such as claude") \
+      "use the settings, login and network of an agent, such as claude") \
     X(net, TEXT, NETWORK, 0, "net", 0, "none|host", \
-      "a private loopback (the default), or all of the host's network", .grants_nothing = "none") \
+      "none: only a private loopback (the default); host: the host's network", .grants_nothing = "none") \
     X(allow, LIST, HOSTS, 0, "allow", 0, "HOST[:PORT]", \
-      "reach this host, *.domain, or a set of registries such as @npm") \
+      "allow this host, *.domain, or a set of registries such as @npm") \
     X(publish, LIST, PORTS, HARMLESS, "publish", 'p', "[HOSTPORT:]PORT", \
       "forward a port of the host's loopback to the run") \
     X(detach, FLAG, ANY, LOCAL | HARMLESS | NO_KEYWORD, "detach", 'd', NULL, \
-      "print the run's id, and leave it running") \
+      "run in the background, and print the run's id") \
     X(linger, FLAG, ANY, LOCAL | HARMLESS, "linger", 0, NULL, \
-      "let what the command leaves running stay, until stop") \
+      "keep the command's background processes alive until snapfs stop") \
     X(discard, FLAG, ANY, LOCAL | HARMLESS | NO_KEYWORD, "discard", 0, NULL, \
-      "run on a throwaway fork", .for_models = "Run on a throwaway fork, and keep no change") \
+      "run on a temporary fork, and keep no changes", .for_models = "Run on a throwaway fork, and keep no change") \
     X(record, FLAG, ANY, TRAVELS | HARMLESS, "record", 0, NULL, \
-      "also keep its thread order, clocks and random numbers, for replay", \
+      "record thread order, clocks and random numbers, for replay", \
       .for_models = "Keep its thread order, clocks and random numbers, for replay") \
     X(parallel, FLAG, ANY, TRAVELS | HARMLESS, "parallel", 0, NULL, \
       "record on all CPUs, without the order of threads") \
     X(seed, NUMBER, SEED, TRAVELS | HARMLESS, "seed", 0, "N", \
-      "record, with the random numbers that follow from N")
+      "record, with N as the random seed")
 
 /* What only `snapfs config` takes. */
 #define WORKSPACE_OPTIONS(X) \

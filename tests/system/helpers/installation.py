@@ -40,4 +40,4 @@ def sample_app(snapfs):
 def main_job():
     """The README's first two examples, as one script."""
     explore = example("README.md", "snapfs explore").replace("--patch ", '--patch "$top"/')
-    return "top=$PWD\n" + example("README.md", "snapfs snapshot") + explore
+    return "(top=$PWD\n" + example("README.md", "snapfs snapshot") + explore + ")\n"
