@@ -53,24 +53,22 @@ static int mark(struct differ *differ, file_id id, const char *name)
     return strings_add(&differ->names.items[found - FIRST_NAMES], name);
 }
 
-static int mark_change(void *differ, const struct item_change *change)
-{
-    return mark(differ, change->id, change->name);
-}
-
 static int mark_link(void *differ, const struct entry *entry)
 {
     return mark(differ, entry->directory, entry->name);
 }
 
-/* A name that only the old tree has is a changed entry, and so is marked already. */
-static int mark_changes(struct differ *differ)
+/*
+ * Marks the way up at once, while the inode's leaf is in the cache. A name that only the old tree
+ * has is a changed entry, and so is marked by itself.
+ */
+static int mark_change(void *context, const struct item_change *change)
 {
-    TRY(tree_compare(differ->old, differ->new, differ->area, mark_change, differ));
+    struct differ *differ = context;
+    TRY(mark(differ, change->id, change->name));
     while (differ->pending.count)
         TRY(entry_list_links(differ->new, differ->pending.items[--differ->pending.count], mark_link,
                              differ));
-    ARRAY_FREE(&differ->pending);
     return 0;
 }
 
@@ -78,7 +76,7 @@ int diff_alike(const struct tree *old_tree, const struct inode *old, const struc
                const struct inode *new)
 {
     if (old->mode != new->mode || old->uid != new->uid || old->gid != new->gid ||
-        old->device != new->device)
+        old->device != new->device || (!S_ISDIR(new->mode) && old->size != new->size))
         return 0;
     int same = xattr_same(old_tree, old->id, new_tree, new->id);
     return same <= 0 || S_ISDIR(new->mode) ? same : file_same_content(old_tree, old, new_tree, new);
@@ -179,7 +177,7 @@ int diff_trees(const struct tree *old, const struct tree *new, struct tree_path 
     if (old_top && new_top && !S_ISDIR(old_top->mode) && !S_ISDIR(new_top->mode))
         TRY(mark(&differ, new_top->id, NULL)); /* one file is compared directly */
     else if (old_top && new_top)
-        TRY(mark_changes(&differ));
+        TRY(tree_compare(old, new, top.area, mark_change, &differ));
     TRY(buf_printf(&differ.path, "%s", top.path));
     return compare(&differ, old_top, new_top, 0);
 }

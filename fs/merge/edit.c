@@ -96,17 +96,6 @@ int edit_write(struct graft *graft, const char *path, mode_t mode, const struct 
     return graft_stamp(graft, inode.id, (struct timespec){.tv_sec = INT64_MAX});
 }
 
-/* No collection can take these objects: volume_edit() keeps it from gathering its roots. */
-static int store_if_due(struct tree *tree)
-{
-    if (tree->areas[AREA_PROJECT].dirtied < UNSTORED_LIMIT)
-        return 0;
-    TRY(tree_seal(tree, &(struct tree_state){0}));
-    tree_settle(tree);
-    tree->areas[AREA_PROJECT].dirtied = 0;
-    return 0;
-}
-
 int edit_write_text(struct graft *graft, const char *path, mode_t mode, struct text *text)
 {
     struct inode inode;
@@ -114,7 +103,7 @@ int edit_write_text(struct graft *graft, const char *path, mode_t mode, struct t
     for (size_t done = 0, length; done < text->size; done += length) {
         const char *bytes = text_peek(text, (struct slice){done, text->size}, &length);
         TRY(text->failure ?: file_write(graft->tree, inode.id, done, bytes, length));
-        TRY(store_if_due(graft->tree));
+        TRY(graft_store_beyond(graft, UNSTORED_LIMIT));
     }
     return graft_stamp(graft, inode.id, (struct timespec){.tv_sec = INT64_MAX});
 }

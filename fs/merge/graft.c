@@ -5,9 +5,11 @@
 #include "fs/tree/twins.h"
 #include "fs/tree/xattr.h"
 
+#define UNSTORED_LIMIT (24 * MIB) /* of changed nodes; one that changes again is stored twice */
+
 struct changed {
     file_id id;
-    struct timespec source_time;
+    struct timespec time;
 };
 
 void graft_release(struct graft *graft)
@@ -18,8 +20,32 @@ void graft_release(struct graft *graft)
     database_memo_release(&graft->memo);
 }
 
+/* No collection can take these objects: volume_edit() keeps it from gathering its roots. */
+int graft_store_beyond(struct graft *graft, size_t limit)
+{
+    struct tree *tree = graft->tree;
+    size_t unstored = 0;
+    for (enum area area = 0; area < AREA_COUNT; area++)
+        unstored += tree->areas[area].dirtied;
+    if (unstored < limit)
+        return 0;
+    for (enum area area = 0; area < AREA_COUNT; area++)
+        tree->areas[area].dirtied = 0;
+    TRY(tree_seal(tree, &(struct tree_state){0}));
+    tree_settle(tree);
+    return 0;
+}
+
+/* A failure is left for the edit's commit, which may have the reserve to draw on. */
+static void bound_memory(struct graft *graft)
+{
+    if (graft->is_in_edit)
+        graft_store_beyond(graft, UNSTORED_LIMIT);
+}
+
 int graft_stamp(struct graft *graft, file_id id, struct timespec source_time)
 {
+    bound_memory(graft);
     return ARRAY_PUSH(&graft->changed, (struct changed){id, source_time});
 }
 
@@ -170,26 +196,44 @@ int graft_difference(void *graft, const struct difference *difference)
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct timespec *a = &((const struct changed *)left)->source_time,
-                          *b = &((const struct changed *)right)->source_time;
+    const struct timespec *a = &((const struct changed *)left)->time,
+                          *b = &((const struct changed *)right)->time;
     if (a->tv_sec != b->tv_sec)
         return a->tv_sec < b->tv_sec ? -1 : 1;
     return compare_u64((uint64_t)a->tv_nsec, (uint64_t)b->tv_nsec);
 }
 
-int graft_finish(struct graft *graft)
+static int compare_ids(const void *left, const void *right)
+{
+    return compare_u64(((const struct changed *)left)->id, ((const struct changed *)right)->id)
+               ?: compare_times(left, right);
+}
+
+/* Replaces the times of the source with present ones that are in the same order. */
+static void bring_times_forward(struct graft *graft)
 {
     ARRAY_SORT(&graft->changed, compare_times);
     int64_t time = clock_wall();
+    struct changed previous = {0};
     ARRAY_EACH (changed, &graft->changed) {
-        if (changed != graft->changed.items && compare_times(changed - 1, changed) != 0)
-            time++;
+        time += changed != graft->changed.items && compare_times(&previous, changed) != 0;
+        previous = *changed;
+        changed->time = clock_timespec(time);
+    }
+}
+
+int graft_finish(struct graft *graft)
+{
+    bring_times_forward(graft);
+    ARRAY_SORT(&graft->changed, compare_ids); /* so that each node changes once */
+    ARRAY_EACH (changed, &graft->changed) {
+        bound_memory(graft);
         struct inode inode;
         int r = inode_get(graft->tree, changed->id, &inode);
         if (r == -ENOENT)
             continue; /* removed again */
         TRY(r);
-        inode.mtime = inode.ctime = clock_timespec(time);
+        inode.mtime = inode.ctime = changed->time;
         TRY(inode_put(graft->tree, &inode));
     }
     return 0;

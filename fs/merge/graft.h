@@ -13,6 +13,7 @@
 struct graft {
     struct tree *tree;             /* in a transaction of the caller's */
     const struct tree *source;     /* stored */
+    bool is_in_edit;               /* within volume_edit(), where it may store as it goes */
     struct map copies;             /* of files with several names, by their ids in the source */
     ARRAY(struct changed) changed; /* for their times */
     struct map databases;          /* those that are grafted, by their keys */
@@ -33,3 +34,6 @@ int graft_stamp(struct graft *graft, file_id id, struct timespec source_time);
 /* Sets the times. */
 int graft_finish(struct graft *graft);
 void graft_release(struct graft *graft);
+
+/* Stores what the graft has changed so far, and lets that memory go, if it exceeds `limit`. */
+int graft_store_beyond(struct graft *graft, size_t limit);

@@ -40,6 +40,7 @@ struct index {
     struct tables db;       /* map_lock */
     struct rwlock map_lock; /* shared by each transaction: the map moves when it grows */
     atomic_uint visits;
+    atomic_bool is_large;
     struct buf path, aside;
     struct suspect suspect;
 };
@@ -143,9 +144,16 @@ static int find_mapping(struct index *index)
 static void count_visit(struct index *index)
 {
     MDB_envinfo info;
-    if (++index->visits % VISITS_PER_TRIM == 0 && mdb_env_info(index->db.env, &info) == 0 &&
-        info.me_last_pgno > SMALL_PAGES)
+    if (++index->visits % VISITS_PER_TRIM != 0 || mdb_env_info(index->db.env, &info) != 0)
+        return;
+    index->is_large = info.me_last_pgno > SMALL_PAGES;
+    if (index->is_large)
         mapping_trim(index->db.mapping);
+}
+
+bool index_is_large(const struct index *index)
+{
+    return index->is_large;
 }
 
 static int open_tables(struct index *index, bool create)

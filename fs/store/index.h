@@ -21,6 +21,9 @@ void index_free_memory(struct index *index);
 int index_find_object(struct index *index, const struct hash *name, struct location *out);
 int index_find_entry(struct index *index, const char *key, struct buf *value);
 
+/* Whether it has outgrown the pages that may stay mapped, so that most lookups fault. */
+bool index_is_large(const struct index *index);
+
 /*
  * Adds each entry whose key starts with `prefix` to a batch, unless that is NULL, in order. With an
  * empty prefix, an entry that is missing, or that a search would miss, counts as damage too.

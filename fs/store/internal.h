@@ -7,6 +7,7 @@
 
 #include "fs/base/thread.h"
 #include "fs/store/index.h"
+#include "fs/store/neighbors.h"
 #include "fs/store/reserve.h"
 #include "fs/store/upkeep.h"
 
@@ -27,6 +28,8 @@ struct store {
     struct mutex delta_lock;
     struct delta recent; /* delta_lock */
     struct delta older;  /* changed under delta_lock and checkpoint_lock, read under either */
+    uint64_t rotations;  /* delta_lock; how often `recent` has become `older` */
+    struct neighbors neighbors;
 };
 
 /* store.c: appends an encoded record, using the reserve if need be. `payload` is a batch's. */

@@ -2,6 +2,10 @@
  * A pack is synced before the next is made, so only the last one can have a torn tail. Recovery
  * keeps a prefix of it: a record that survives implies that all before it did.
  *
+ * A sync that makes a file longer also writes its inode, or the filesystem's journal, and takes
+ * twice as long. So while syncs are small and frequent, the last pack ends in zeroes that the next
+ * records overwrite. To recovery they are a torn tail.
+ *
  * Lock order: sync_lock, then packs_lock. A pack's descriptor is used under packs_lock, unless it
  * is the last, which is never removed.
  */
@@ -17,6 +21,13 @@
 #include <sys/stat.h>
 
 #define WRITE_BEHIND (2 * MIB)
+#define AHEAD_OF_SYNC (256 * KIB) /* what may be appended during a sync, for the next to carry */
+#define PADDING (512 * KIB)
+#define SMALL_SYNC (PADDING / 4)
+enum {
+    SYNCS_BEFORE_PADDING = 3,
+    PADDINGS_PER_PACK = 64 /* at least; smaller packs mean a small disk, with no room to spare */
+};
 
 struct pack {
     uint32_t number;
@@ -33,10 +44,13 @@ struct log {
     struct rwlock packs_lock;
     ARRAY(struct pack) packs; /* packs_lock; sorted by number */
     bool must_roll;           /* for the appender */
+    uint64_t padded_to;       /* for the appender */
+    atomic_uint small_syncs;  /* in a row, since the last padding */
     _Atomic uint64_t end;
     _Atomic uint64_t written_behind;
     struct mutex sync_lock;
-    uint64_t synced; /* sync_lock */
+    uint64_t synced;          /* sync_lock */
+    _Atomic uint64_t syncing; /* where the sync in progress ends, or 0 */
     atomic_bool failed, lost_a_sync;
 };
 
@@ -135,10 +149,30 @@ int log_open(int directory, size_t pack_target, struct log **out)
     return 0;
 }
 
+/* Padding that stays, after a failure or a power cut, is only garbage. */
+static void drop_padding(struct log *log)
+{
+    if (log->padded_to > log->end && ftruncate(pack_fd(log, log->end), offset_of(log->end)) == 0)
+        log->padded_to = 0;
+}
+
+static void pad(struct log *log, int fd)
+{
+    if (log->padded_to > log->end || log->small_syncs < SYNCS_BEFORE_PADDING ||
+        log->pack_target < PADDING * PADDINGS_PER_PACK)
+        return;
+    log->small_syncs = 0;
+    log->padded_to = log->end + PADDING;
+    AUTO_FREE char *zeroes = calloc(1, PADDING);
+    if (!zeroes || pwrite_all(fd, zeroes, PADDING, offset_of(log->end)) < 0)
+        drop_padding(log);
+}
+
 void log_close(struct log *log)
 {
     if (!log)
         return;
+    drop_padding(log);
     ARRAY_EACH (pack, &log->packs)
         close(pack->fd);
     ARRAY_FREE(&log->packs);
@@ -166,6 +200,12 @@ int log_read(struct log *log, struct location where, struct buf *out)
     TRY(read_bytes(log, where.position, where.size, out));
     return out->length == where.size ? record_verify(out->data, where.size, where.position)
                                      : -EBADMSG;
+}
+
+int log_peek(struct log *log, uint64_t position, size_t size, struct buf *out)
+{
+    uint64_t end = log->end;
+    return read_bytes(log, position, min_u64(size, end - min_u64(position, end)), out);
 }
 
 struct replay {
@@ -243,6 +283,7 @@ static int start_pack(struct log *log, uint32_t number)
 {
     TRY(open_pack(log, number, O_CREAT));
     log->end = log->written_behind = pack_start(number);
+    log->padded_to = 0;
     return 0;
 }
 
@@ -261,6 +302,7 @@ int log_recover(struct log *log, uint64_t position, log_visitor *visit, void *co
 int log_roll(struct log *log, uint64_t *out)
 {
     if (offset_of(log->end) > 0) {
+        drop_padding(log);
         TRY(log_sync(log));
         /* Appending to a pack that is no longer the last on disk would hide its torn tail. */
         log->must_roll = true;
@@ -285,10 +327,12 @@ int log_append(struct log *log, struct buf *record, struct location *out)
         /* A file's content may look like a record, so no part of one may lie past the end. */
         if (ftruncate(fd, offset_of(position)) < 0)
             log->failed = true;
+        log->padded_to = 0;
         return r;
     }
     log->end = position + record->length;
     *out = (struct location){position, (uint32_t)record->length};
+    pad(log, fd);
     return 0;
 }
 
@@ -305,18 +349,31 @@ int log_sync(struct log *log)
         return 0;
     if (log->failed)
         return -EROFS;
-    uint64_t end = log->end;
+    uint64_t end = log->syncing = log->end;
     int r = sync_pack(pack_fd(log, end));
+    log->syncing = 0;
     if (r < 0) {
         log->failed = log->lost_a_sync = true;
         return r;
     }
+    log->small_syncs = end - log->synced < SMALL_SYNC ? log->small_syncs + 1 : 0;
     log->synced = end;
     return 0;
 }
 
+/* Otherwise each slow sync would leave the next one as much to carry. */
+static void let_sync_finish(struct log *log)
+{
+    uint64_t syncing = log->syncing;
+    if (syncing && log->end > syncing + AHEAD_OF_SYNC) {
+        mutex_lock(&log->sync_lock);
+        mutex_unlock(&log->sync_lock);
+    }
+}
+
 void log_write_behind(struct log *log)
 {
+    let_sync_finish(log);
     uint64_t from = log->written_behind;
     uint64_t to = log->end & ~(uint64_t)(WRITE_BEHIND - 1);
     if (to <= from || pack_of(to) != pack_of(from) ||
@@ -335,7 +392,9 @@ int log_list(struct log *log, struct pack_sizes *packs)
         struct stat status;
         if (fstat(pack->fd, &status) < 0)
             return last_error();
-        TRY(ARRAY_PUSH(packs, (struct pack_size){pack->number, (uint64_t)status.st_size}));
+        uint64_t end = log->end;
+        uint64_t size = pack->number == pack_of(end) ? offset_of(end) : (uint64_t)status.st_size;
+        TRY(ARRAY_PUSH(packs, (struct pack_size){pack->number, size}));
     }
     return 0;
 }

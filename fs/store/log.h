@@ -43,11 +43,14 @@ int log_roll(struct log *log, uint64_t *out);
 /* Reads and verifies a record. */
 int log_read(struct log *log, struct location where, struct buf *out);
 
+/* Reads up to `size` bytes of finished appends, and verifies nothing. */
+int log_peek(struct log *log, uint64_t position, size_t size, struct buf *out);
+
 /* Makes all earlier appends durable. After one failure, this and every append return -EROFS. */
 int log_sync(struct log *log);
 bool log_lost_a_sync(const struct log *log);
 
-/* Starts writing a backlog out, so that the next sync is short. */
+/* Keeps the next sync short: starts writing a backlog out, and may wait for a sync in progress. */
 void log_write_behind(struct log *log);
 
 struct pack_size {

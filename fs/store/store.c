@@ -41,6 +41,7 @@ int store_checkpoint(struct store *store)
     mutex_lock(&store->delta_lock);
     store->older = store->recent;
     store->recent = (struct delta){0};
+    store->rotations++;
     mutex_unlock(&store->delta_lock);
     return checkpoint_older(store);
 }
@@ -200,9 +201,12 @@ int store_put(struct store *store, enum object_type type, const void *bytes, siz
     struct record record = {.type = (uint8_t)type, .length = (uint32_t)length};
     TRY(object_name(type, bytes, length, &record.name));
     AUTO_CODEC struct codec *codec = codec_take();
-    if (!codec || !has_good_copy(store, &record, codec)) {
+    /* A node holds times, so it is nearly always new, and a second copy is only garbage. */
+    bool is_node = type == OBJECT_NODE,
+         is_worth_seeking = !is_node || !index_is_large(store->index);
+    if (!codec || !is_worth_seeking || !has_good_copy(store, &record, codec)) {
         /* On a full disk, deleting files takes new nodes, and a collection saves what it can. */
-        bool is_node = type == OBJECT_NODE, collecting = store->condemned_below;
+        bool collecting = store->condemned_below;
         TRY(reserve_admit(&store->reserve, is_node && collecting   ? CLAIM_URGENT
                                            : is_node || collecting ? CLAIM_FRUGAL
                                                                    : CLAIM_NONE));
@@ -213,26 +217,43 @@ int store_put(struct store *store, enum object_type type, const void *bytes, siz
 }
 
 static int find_object(struct store *store, const struct record *wanted, struct codec *codec,
-                       struct record *out)
+                       struct location *where, struct record *out)
 {
-    struct location where;
-    int r = store_locate(store, &wanted->name, &where);
+    int r = store_locate(store, &wanted->name, where);
     TRY(r == -ENOENT ? -EBADMSG : r);
-    return read_object(store, wanted, where, codec, out);
+    return read_object(store, wanted, *where, codec, out);
+}
+
+static ssize_t get(struct store *store, const struct record *wanted, struct neighbors *neighbors,
+                   void *out, size_t capacity)
+{
+    AUTO_CODEC struct codec *codec = codec_take();
+    if (!codec)
+        return -ENOMEM;
+    struct record record;
+    struct location where;
+    bool was_near = neighbors && neighbors_find(neighbors, &wanted->name, &where) &&
+                    read_object(store, wanted, where, codec, &record) == 0;
+    int r = was_near ? 0 : find_object(store, wanted, codec, &where, &record);
+    /* A collection may have moved it between the lookup and the read. */
+    TRY(r == -EBADMSG ? find_object(store, wanted, codec, &where, &record) : r);
+    TRY(record.length <= capacity ? record_decode(codec, &record, out) : -EBADMSG);
+    if (neighbors && !was_near)
+        neighbors_note(neighbors, store->log, where, &codec->bytes);
+    return record.length;
 }
 
 ssize_t store_get(struct store *store, enum object_type type, const struct hash *name, void *out,
                   size_t capacity)
 {
-    AUTO_CODEC struct codec *codec = codec_take();
-    if (!codec)
-        return -ENOMEM;
-    struct record wanted = {.type = (uint8_t)type, .name = *name}, record;
-    int r = find_object(store, &wanted, codec, &record);
-    /* A collection may have moved it between the lookup and the read. */
-    TRY(r == -EBADMSG ? find_object(store, &wanted, codec, &record) : r);
-    TRY(record.length <= capacity ? record_decode(codec, &record, out) : -EBADMSG);
-    return record.length;
+    return get(store, &(struct record){.type = (uint8_t)type, .name = *name}, NULL, out, capacity);
+}
+
+ssize_t store_read(struct store *store, enum object_type type, const struct hash *name, void *out,
+                   size_t capacity)
+{
+    return get(store, &(struct record){.type = (uint8_t)type, .name = *name}, &store->neighbors,
+               out, capacity);
 }
 
 int store_apply(struct store *store, const struct buf *batch)
@@ -298,10 +319,22 @@ int restate_pending(struct store *store)
     return append_staged(store, RECORD_BATCH, &codec->bytes, &none);
 }
 
-/* Leaves the pending changes in `batch`, followed by what the index has. */
+/*
+ * Leaves the pending changes in `batch`, followed by what the index has. The index is scanned with
+ * no lock, and again under it if a checkpoint may have brought it later changes than those.
+ */
 static int gather(struct store *store, const char *prefix, struct buf *batch)
 {
+    mutex_lock(&store->delta_lock);
+    uint64_t rotations = store->rotations;
+    int r = gather_pending(store, prefix, batch);
+    mutex_unlock(&store->delta_lock);
+    TRY(r ?: index_scan(store->index, prefix, batch));
+
     GUARD(&store->delta_lock);
+    if (store->rotations == rotations)
+        return 0;
+    buf_resize(batch, 0);
     TRY(gather_pending(store, prefix, batch));
     return index_scan(store->index, prefix, batch);
 }

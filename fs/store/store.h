@@ -29,6 +29,13 @@ int store_put(struct store *store, enum object_type type, const void *bytes, siz
 ssize_t store_get(struct store *store, enum object_type type, const struct hash *name, void *out,
                   size_t capacity);
 
+/*
+ * The same, and faster for one small object after another. It may read any whole copy, so success
+ * does not show that the store keeps the object.
+ */
+ssize_t store_read(struct store *store, enum object_type type, const struct hash *name, void *out,
+                   size_t capacity);
+
 int store_apply(struct store *store, const struct buf *batch);
 
 /* Appends a key's value to `value`, or returns -ENOENT. */

@@ -11,6 +11,7 @@
 #include "fs/tree/btree.h"
 
 #include "fs/tree/cache.h"
+#include "fs/tree/recent_leaves.h"
 
 void btree_clone(const struct btree *tree, struct btree *out)
 {
@@ -28,16 +29,32 @@ static unsigned child_index(const struct node *node, const struct key *key)
     return node_child_for(node, key->bytes, key->length);
 }
 
+static int find_leaf(const struct btree *tree, const struct key *key, struct node **out)
+{
+    if (TRY(recent_leaves_find(tree, key, key->length, out)))
+        return 0;
+    struct leaf_span span;
+    leaf_span_begin(&span);
+    AUTO_NODE struct node *node = NULL;
+    TRY(node_load(tree->pool, &tree->root, ANY_LEVEL, &node));
+    while (node->level) {
+        AUTO_NODE struct node *parent = STEAL(node);
+        unsigned index = child_index(parent, key);
+        if (!tree->root.part)
+            leaf_span_narrow(&span, parent, index);
+        TRY(node_load_child(parent, index, &node));
+    }
+    recent_leaves_add(tree, &span);
+    *out = STEAL(node);
+    return 0;
+}
+
 int btree_get(const struct btree *tree, const struct key *key, void *value, size_t length)
 {
     if (ref_is_null(&tree->root))
         return -ENOENT;
     AUTO_NODE struct node *node = NULL;
-    TRY(node_load(tree->pool, &tree->root, ANY_LEVEL, &node));
-    while (node->level) {
-        AUTO_NODE struct node *parent = STEAL(node);
-        TRY(node_load_child(parent, child_index(parent, key), &node));
-    }
+    TRY(find_leaf(tree, key, &node));
     bool exact;
     unsigned index = node_search(node, key->bytes, key->length, &exact);
     if (!exact)

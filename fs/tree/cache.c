@@ -3,21 +3,30 @@
 #include "fs/base/clock.h"
 #include "fs/base/lock.h"
 
-struct cache {
-    size_t capacity;
+enum {
+    SHARDS = 16 /* by name, so that threads seldom wait for each other */
+};
+
+struct shard {
     struct mutex lock;
     struct table nodes;           /* lock */
     struct node *newest, *oldest; /* lock */
     int64_t last_used;            /* lock; by clock_coarse() */
 };
 
+struct cache {
+    size_t shard_capacity;
+    struct shard shards[SHARDS];
+};
+
 struct cache *cache_new(size_t bytes)
 {
     struct cache *cache = calloc(1, sizeof(*cache));
-    if (cache) {
-        cache->capacity = bytes / sizeof(struct node);
-        cache->lock.rank = LOCK_LAST;
-    }
+    if (!cache)
+        return NULL;
+    cache->shard_capacity = bytes / sizeof(struct node) / SHARDS;
+    for (size_t i = 0; i < SHARDS; i++)
+        cache->shards[i].lock.rank = LOCK_LAST;
     return cache;
 }
 
@@ -28,15 +37,23 @@ static void release_link(void *link)
 
 void cache_clear(struct cache *cache)
 {
-    GUARD(&cache->lock);
-    table_clear(&cache->nodes, release_link);
-    cache->newest = cache->oldest = NULL;
+    for (struct shard *shard = cache->shards; shard < cache->shards + SHARDS; shard++) {
+        GUARD(&shard->lock);
+        table_clear(&shard->nodes, release_link);
+        shard->newest = shard->oldest = NULL;
+    }
 }
 
 bool cache_is_idle(struct cache *cache, int64_t duration)
 {
-    GUARD(&cache->lock);
-    return cache->nodes.count && clock_coarse() - cache->last_used > duration;
+    size_t count = 0;
+    for (struct shard *shard = cache->shards; shard < cache->shards + SHARDS; shard++) {
+        GUARD(&shard->lock);
+        if (shard->nodes.count && clock_coarse() - shard->last_used <= duration)
+            return false;
+        count += shard->nodes.count;
+    }
+    return count;
 }
 
 void cache_free(struct cache *cache)
@@ -46,24 +63,29 @@ void cache_free(struct cache *cache)
     free(cache);
 }
 
-static void dequeue(struct cache *cache, struct node *node)
+static struct shard *shard_of(struct cache *cache, const struct hash *name)
 {
-    *(node->newer ? &node->newer->older : &cache->newest) = node->older;
-    *(node->older ? &node->older->newer : &cache->oldest) = node->newer;
+    return &cache->shards[name->bytes[HASH_SIZE - 1] % SHARDS];
 }
 
-static void enqueue(struct cache *cache, struct node *node)
+static void dequeue(struct shard *shard, struct node *node)
 {
-    cache->last_used = clock_coarse();
+    *(node->newer ? &node->newer->older : &shard->newest) = node->older;
+    *(node->older ? &node->older->newer : &shard->oldest) = node->newer;
+}
+
+static void enqueue(struct shard *shard, struct node *node)
+{
+    shard->last_used = clock_coarse();
     node->newer = NULL;
-    node->older = cache->newest;
-    *(node->older ? &node->older->newer : &cache->oldest) = node;
-    cache->newest = node;
+    node->older = shard->newest;
+    *(node->older ? &node->older->newer : &shard->oldest) = node;
+    shard->newest = node;
 }
 
-static struct node *find(struct cache *cache, const struct hash *name)
+static struct node *find(struct shard *shard, const struct hash *name)
 {
-    TABLE_MATCHES (link, &cache->nodes, hash_prefix(name)) {
+    TABLE_MATCHES (link, &shard->nodes, hash_prefix(name)) {
         struct node *node = CONTAINER_OF(link, struct node, link);
         if (hash_equal(&node->part.name, name))
             return node;
@@ -74,27 +96,29 @@ static struct node *find(struct cache *cache, const struct hash *name)
 void cache_add(struct cache *cache, struct node *node)
 {
     const struct hash name = node->part.name;
-    GUARD(&cache->lock);
-    if (find(cache, &name))
+    struct shard *shard = shard_of(cache, &name);
+    GUARD(&shard->lock);
+    if (find(shard, &name))
         return;
     part_hold(&node->part);
-    table_insert(&cache->nodes, &node->link, hash_prefix(&name));
-    enqueue(cache, node);
-    if (cache->nodes.count > cache->capacity) {
-        struct node *victim = cache->oldest;
-        dequeue(cache, victim);
-        table_remove(&cache->nodes, &victim->link);
+    table_insert(&shard->nodes, &node->link, hash_prefix(&name));
+    enqueue(shard, node);
+    if (shard->nodes.count > cache->shard_capacity) {
+        struct node *victim = shard->oldest;
+        dequeue(shard, victim);
+        table_remove(&shard->nodes, &victim->link);
         node_release(victim);
     }
 }
 
 static struct node *take(struct cache *cache, const struct hash *name)
 {
-    GUARD(&cache->lock);
-    struct node *node = find(cache, name);
+    struct shard *shard = shard_of(cache, name);
+    GUARD(&shard->lock);
+    struct node *node = find(shard, name);
     if (node) {
-        dequeue(cache, node);
-        enqueue(cache, node);
+        dequeue(shard, node);
+        enqueue(shard, node);
         part_hold(&node->part);
     }
     return node;
@@ -105,7 +129,7 @@ int node_load(struct pool *pool, const struct ref *ref, int level, struct node *
     AUTO_NODE struct node *node =
         ref->part ? (struct node *)part_hold(ref->part) : take(pool->cache, &ref->name);
     if (!node) {
-        TRY(node_read(pool, &ref->name, &node));
+        TRY(node_read(pool, store_read, &ref->name, &node));
         cache_add(pool->cache, node);
     }
     if (level != ANY_LEVEL && node->level != level)

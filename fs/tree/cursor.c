@@ -1,5 +1,6 @@
 #include "fs/tree/btree.h"
 #include "fs/tree/cache.h"
+#include "fs/tree/recent_leaves.h"
 
 void cursor_release(struct cursor *cursor)
 {
@@ -71,6 +72,22 @@ static int cursor_land(struct cursor *cursor)
     return 0;
 }
 
+static int descend_to_start(struct cursor *cursor, const struct btree *tree)
+{
+    struct leaf_span span;
+    leaf_span_begin(&span);
+    struct cursor_step *top = cursor->path;
+    TRY(node_load(tree->pool, &tree->root, ANY_LEVEL, &top->node));
+    for (cursor->depth = 1; top->node->level; top++) {
+        top->index = node_child_for(top->node, cursor->start->bytes, cursor->start->length);
+        if (!tree->root.part)
+            leaf_span_narrow(&span, top->node, top->index);
+        TRY(cursor_descend(cursor));
+    }
+    recent_leaves_add(tree, &span);
+    return 0;
+}
+
 int cursor_seek(struct cursor *cursor, const struct btree *tree, const struct key *start,
                 size_t prefix_length)
 {
@@ -79,12 +96,11 @@ int cursor_seek(struct cursor *cursor, const struct btree *tree, const struct ke
     cursor->prefix_length = prefix_length;
     if (ref_is_null(&tree->root))
         return 0;
-    struct cursor_step *top = cursor->path;
-    TRY(node_load(tree->pool, &tree->root, ANY_LEVEL, &top->node));
-    for (cursor->depth = 1; top->node->level; top++) {
-        top->index = node_child_for(top->node, start->bytes, start->length);
-        TRY(cursor_descend(cursor));
-    }
+    if (TRY(recent_leaves_find(tree, start, prefix_length, &cursor->path[0].node)))
+        cursor->depth = 1;
+    else
+        TRY(descend_to_start(cursor, tree));
+    struct cursor_step *top = &cursor->path[cursor->depth - 1];
     bool exact;
     top->index = node_search(top->node, start->bytes, start->length, &exact);
     return cursor_land(cursor);

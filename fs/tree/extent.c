@@ -125,7 +125,7 @@ int window_read(struct pool *pool, const struct window *window, uint64_t from, u
     const struct extent *first = &window->extents[0];
     if (window->count == 1 && !first->blob.part && first->skip == 0 && first->start == from &&
         extent_end(first) == to &&
-        store_get(pool->store, OBJECT_DATA, &first->blob.name, out, to - from) ==
+        store_read(pool->store, OBJECT_DATA, &first->blob.name, out, to - from) ==
             (ssize_t)(to - from))
         return 0;
 

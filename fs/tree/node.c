@@ -64,7 +64,7 @@ ssize_t blob_read(struct pool *pool, const struct ref *ref, char *scratch, const
     const struct blob *blob = (const struct blob *)ref->part;
     *bytes = blob ? blob->bytes : scratch;
     return blob ? blob->length
-                : store_get(pool->store, OBJECT_DATA, &ref->name, scratch, OBJECT_MAX);
+                : store_read(pool->store, OBJECT_DATA, &ref->name, scratch, OBJECT_MAX);
 }
 
 static struct node *allocate(struct pool *pool, unsigned level, bool stored)
@@ -124,8 +124,11 @@ void node_truncate(struct node *node, unsigned count)
             part_release(node->links[node->count]);
 }
 
+/* Most keys differ in their first eight bytes, which take no call to compare. */
 int key_compare(const uint8_t *a, size_t a_length, const uint8_t *b, size_t b_length)
 {
+    if (min_u64(a_length, b_length) >= sizeof(uint64_t) && get_be64(a) != get_be64(b))
+        return compare_u64(get_be64(a), get_be64(b));
     return memcmp(a, b, min_u64(a_length, b_length)) ?: compare_u64(a_length, b_length);
 }
 
@@ -268,12 +271,12 @@ static void mark_sealed(struct node *node, const struct hash *name)
     node->part.sealed = true;
 }
 
-int node_read(struct pool *pool, const struct hash *name, struct node **out)
+int node_read(struct pool *pool, object_reader *read, const struct hash *name, struct node **out)
 {
     AUTO_NODE struct node *node = allocate(pool, 0, true);
     if (!node)
         return -ENOMEM;
-    ssize_t length = store_get(pool->store, OBJECT_NODE, name, node->bytes, NODE_SIZE);
+    ssize_t length = read(pool->store, OBJECT_NODE, name, node->bytes, NODE_SIZE);
     TRY(length);
     TRY(index_items(node, (size_t)length));
     mark_sealed(node, name);

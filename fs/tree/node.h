@@ -122,8 +122,9 @@ DEFINE_CLEANUP(struct node, node_release)
 struct node *node_new(struct pool *pool, unsigned level);
 struct node *node_copy(const struct node *node);
 
-/* Reads a node from the store, and checks its form. */
-int node_read(struct pool *pool, const struct hash *name, struct node **out);
+/* Reads a node with store_get() or store_read(), and checks its form. */
+typedef __typeof__(store_get) object_reader;
+int node_read(struct pool *pool, object_reader *read, const struct hash *name, struct node **out);
 
 /* Stores a node whose links are all sealed, marks it sealed, and gives its stored twin. */
 int node_write(struct node *node, struct node **out);

@@ -5,7 +5,9 @@
 #include <xxhash.h>
 
 enum {
-    SYMLINK_HOPS = 40 /* as in Linux */
+    SYMLINK_HOPS = 40, /* as in Linux */
+    KNOWN_DIRECTORIES = 6,
+    KNOWN_PATH_LIMIT = 256,
 };
 
 /* Takes the next component off `path`. Returns 1, or 0 at the end. */
@@ -84,9 +86,67 @@ static int walk(const struct tree *tree, struct tree *writable, struct tree_path
     return 0;
 }
 
+/*
+ * Diffs and merges look up one path after another in the same few trees. The name of a stored
+ * tree's root stands for all that is in it, so where its directory was once, it always is.
+ */
+struct known_directory {
+    struct hash root;
+    file_id id;
+    size_t length;
+    char path[KNOWN_PATH_LIMIT];
+};
+
+/* The calling thread's place for that tree, which is emptied if it was another's. */
+static struct known_directory *known_in(const struct hash *root)
+{
+    static _Thread_local struct known_directory known[KNOWN_DIRECTORIES];
+    static _Thread_local unsigned turn;
+    for (size_t i = 0; i < KNOWN_DIRECTORIES; i++)
+        if (hash_equal(&known[i].root, root))
+            return &known[i];
+    struct known_directory *oldest = &known[turn++ % KNOWN_DIRECTORIES];
+    oldest->root = *root;
+    oldest->length = SIZE_MAX;
+    return oldest;
+}
+
+static bool is_known(const struct known_directory *known, const char *path, size_t length)
+{
+    return known->length == length && memcmp(known->path, path, length) == 0;
+}
+
+/* Finds the directory at the first `length` bytes of a path in a stored tree. */
+static int learn_directory(const struct tree *tree, struct tree_path where, size_t length,
+                           struct known_directory *known)
+{
+    struct known_directory found = {known->root, .length = length};
+    struct inode inode;
+    memcpy(found.path, where.path, length);
+    TRY(walk(tree, NULL, (struct tree_path){where.area, found.path}, &inode));
+    if (!S_ISDIR(inode.mode))
+        return -ENOTDIR;
+    found.id = inode.id;
+    *known = found;
+    return 0;
+}
+
 int path_lookup(const struct tree *tree, struct tree_path where, struct inode *out)
 {
-    return walk(tree, NULL, where, out);
+    const struct ref *root = &tree->areas[where.area].root;
+    const char *slash = strrchr(where.path, '/');
+    if (root->part || ref_is_null(root) || !slash || slash - where.path >= KNOWN_PATH_LIMIT ||
+        entry_check_name(slash + 1) < 0)
+        return walk(tree, NULL, where, out);
+    struct known_directory *known = known_in(&root->name);
+    if (is_known(known, where.path, strlen(where.path)))
+        return inode_get(tree, id_in_area(known->id, where.area), out);
+    size_t length = (size_t)(slash - where.path);
+    struct inode inode;
+    TRY(is_known(known, where.path, length) ? 0 : learn_directory(tree, where, length, known));
+    TRY(entry_lookup(tree, id_in_area(known->id, where.area), slash + 1, &inode));
+    *out = inode;
+    return 0;
 }
 
 int path_make_directories(struct tree *tree, struct tree_path where, struct inode *out)

@@ -4,6 +4,10 @@
 #include "fs/tree/inode.h"
 #include "fs/tree/keys.h"
 
+enum {
+    DATA_BATCH = 65536
+};
+
 static int add_root(const struct hash *name, int level, struct object_refs *roots)
 {
     return hash_is_null(name) ? 0 : ARRAY_PUSH(roots, (struct object_ref){*name, level});
@@ -41,7 +45,7 @@ int reach_items(struct pool *pool, const struct object_ref *node, reach_visitor 
                 void *context)
 {
     AUTO_NODE struct node *loaded = NULL;
-    TRY(node_read(pool, &node->name, &loaded));
+    TRY(node_read(pool, store_get, &node->name, &loaded));
     if (node->level != LEVEL_ROOT && node->level != loaded->level)
         return -EBADMSG;
     for (unsigned i = 0; i < loaded->count; i++) {
@@ -56,37 +60,59 @@ int reach_items(struct pool *pool, const struct object_ref *node, reach_visitor 
 static int locate(struct pool *pool, const struct object_ref *object, struct location *out)
 {
     int r = store_locate(pool->store, &object->name, out);
-    return r == -ENOENT && object->level != LEVEL_DATA ? -EBADMSG : r;
+    return r == -ENOENT ? -EBADMSG : r;
 }
 
+/* Data is located in batches, in the order of its names, which is that of the index's pages. */
 struct walk {
     struct pool *pool;
     int (*enter)(void *context, struct location where);
     void *context;
+    ARRAY(struct hash) data;
 };
+
+static int compare_names(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct hash));
+}
+
+static int enter_data(struct walk *walk)
+{
+    ARRAY_SORT(&walk->data, compare_names);
+    ARRAY_EACH (name, &walk->data) {
+        struct location where;
+        int r = store_locate(walk->pool->store, name, &where);
+        TRY(r == -ENOENT ? walk->enter(walk->context, (struct location){0})
+            : r < 0      ? r
+                         : walk->enter(walk->context, where));
+    }
+    walk->data.count = 0;
+    return 0;
+}
 
 static int walk_link(void *context, const struct item *item, const struct object_ref *link)
 {
     (void)item;
-    const struct walk *walk = context;
+    struct walk *walk = context;
     struct location where;
     if (!link)
         return 0;
-    int r = locate(walk->pool, link, &where);
-    if (r == -ENOENT)
-        where = (struct location){0};
-    else
-        TRY(r);
-    int below = walk->enter(walk->context, where);
-    TRY(below);
-    return below && link->level != LEVEL_DATA ? reach_items(walk->pool, link, walk_link, context)
-                                              : 0;
+    if (link->level == LEVEL_DATA) {
+        TRY(ARRAY_PUSH(&walk->data, link->name));
+        return walk->data.count < DATA_BATCH ? 0 : enter_data(walk);
+    }
+    TRY(locate(walk->pool, link, &where));
+    int below = TRY(walk->enter(walk->context, where));
+    return below ? reach_items(walk->pool, link, walk_link, walk) : 0;
 }
 
 int reach_walk(struct pool *pool, const struct object_ref *root,
                int (*enter)(void *context, struct location where), void *context)
 {
-    return walk_link(&(struct walk){pool, enter, context}, NULL, root);
+    struct walk walk = {pool, enter, context, {0}};
+    int r = walk_link(&walk, NULL, root) ?: enter_data(&walk);
+    ARRAY_FREE(&walk.data);
+    return r;
 }
 
 struct sizing {

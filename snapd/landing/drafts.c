@@ -21,7 +21,7 @@ int grafting_edit(void *context, struct tree *tree, const struct tree_state *bef
     const struct grafting *grafting = context;
     STORED_TREE(old, tree->pool, before);
     STORED_TREE(source, tree->pool, grafting->source ?: before);
-    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &source};
+    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &source, .is_in_edit = true};
     TRY(grafting->work(grafting->context, &graft, &old));
     return graft_finish(&graft);
 }

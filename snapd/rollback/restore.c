@@ -120,7 +120,7 @@ static int edit_restore(void *context, struct tree *tree, const struct tree_stat
     TRY(any <= 0 ? any
                  : ancestry_each_first_parent(store, rollback->target.id, list_left_out,
                                               &(struct listing){store, &left_out}));
-    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &rollback->source};
+    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &rollback->source, .is_in_edit = true};
     for (char *const *text = rollback->paths; *text; text++) {
         AUTO_BUF struct buf storage = {0};
         struct tree_path where;

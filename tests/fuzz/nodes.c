@@ -230,7 +230,7 @@ static unsigned emit(struct seed *seed, enum object_type type, const struct hash
 static void emit_links(struct seed *seed, const struct hash *name, uint8_t *bytes)
 {
     AUTO_NODE struct node *node = NULL;
-    MUST(node_read(seed->pool, name, &node));
+    MUST(node_read(seed->pool, store_get, name, &node));
     for (unsigned i = 0; i < node->count; i++) {
         struct item item;
         node_item(node, i, &item);

@@ -44,8 +44,28 @@ static void change(struct model *model, unsigned number, bool put)
     }
 }
 
+/* Short scans after lookups nearby, which a stored tree answers from its recent leaves. */
+static void verify_prefixes(const struct model *model)
+{
+    for (unsigned number = 0; number < KEYS; number += 1 + (unsigned)below(40)) {
+        AUTO_CURSOR struct cursor cursor = {0};
+        struct key start = key_for(number);
+        size_t prefix = 7 + below(2); /* 256 numbers, or one */
+        unsigned end = (unsigned)min_u64(prefix == 7 ? (number | 255) + 1 : number + 1, KEYS);
+        int more = MUST(cursor_seek(&cursor, &model->tree, &start, prefix));
+        for (unsigned next = number; next < end; next++) {
+            if (!model->versions[next])
+                continue;
+            CHECK(more && get_be64(cursor.item.key) == next, "key %u", next);
+            more = MUST(cursor_next(&cursor));
+        }
+        CHECK(!more, "after the prefix of %u", number);
+    }
+}
+
 static void verify(const struct model *model)
 {
+    verify_prefixes(model);
     AUTO_CURSOR struct cursor cursor = {0};
     unsigned first = below(2) ? 0 : (unsigned)below(KEYS);
     struct key start = key_for(first);

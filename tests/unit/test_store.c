@@ -142,6 +142,45 @@ Test(store, recovery_keeps_the_records_before_a_torn_one_and_goes_on_from_there)
     expect_entries("", "first=1 third=3 ");
 }
 
+Test(store, small_syncs_overwrite_padding_which_recovery_and_closing_cut_off)
+{
+    for (int i = 0; i < 8; i++) {
+        set("early", "1");
+        MUST(store_sync(fixture.store));
+    }
+    off_t padded = pack_size();
+    set("late", "2");
+    uint64_t size;
+    MUST(store_size(fixture.store, &size));
+    cr_assert_eq(pack_size(), padded);
+    cr_assert_lt(size, 1000);
+    close_and_lose_index();
+    cr_assert_eq(pack_size(), size);
+
+    AUTO_CLOSE int pack = open_in_store("packs/00000001.pack");
+    MUST(ftruncate(pack, padded)); /* as a crash leaves it */
+    fixture_open_store();
+    set("later", "3");
+    close_and_lose_index();
+    fixture_open_store();
+    expect_entries("", "early=1 late=2 later=3 ");
+}
+
+Test(store, a_neighbor_that_has_rotted_gives_way_to_the_copy_that_the_index_names)
+{
+    struct hash first, second;
+    char out[8];
+    MUST(store_put(fixture.store, OBJECT_DATA, "first", 5, &first));
+    MUST(store_put(fixture.store, OBJECT_DATA, "second", 6, &second));
+    MUST(store_read(fixture.store, OBJECT_DATA, &first, out, sizeof(out)));
+    AUTO_CLOSE int pack = open_in_store("packs/00000001.pack");
+    MUST(pwrite_all(pack, "X", 1, (uint64_t)pack_size() - 1));
+    cr_assert_eq(store_read(fixture.store, OBJECT_DATA, &second, out, sizeof(out)), -EBADMSG);
+    MUST(store_put(fixture.store, OBJECT_DATA, "second", 6, &second));
+    cr_assert_eq(store_read(fixture.store, OBJECT_DATA, &second, out, sizeof(out)), 6);
+    cr_assert_arr_eq(out, "second", 6);
+}
+
 Test(store, a_copy_of_a_record_is_no_record)
 {
     set("key", "old");
