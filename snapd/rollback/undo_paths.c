@@ -176,7 +176,7 @@ int undo_revert_paths(const struct work *work, struct tree *tree, bool force, st
 {
     AUTO_TREE struct tree present;
     tree_clone(tree, &present);
-    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &work->source};
+    AUTO_GRAFT struct graft graft = {.tree = tree, .source = &work->source, .is_in_edit = true};
     AUTO(plan_release) struct plan plan = {work, &present, force, error, .graft = &graft};
     TRY(make_plan(&plan));
     TRY(diff_all_areas(&work->after, &work->source, DIFF_LINKS_TOO, revert, &plan));
