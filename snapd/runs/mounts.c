@@ -238,6 +238,9 @@ int mounts_pin(const struct caller *caller, struct workspace *workspace, const c
         error_hint(error, "first run: snapfs unmount %s", name);
         return -EEXIST;
     }
+    if (workspace->runs && mount_is_private(workspace->mount))
+        return FAIL_HINT(error, -EBUSY, "stop them and mount it; its runs will then have one user",
+                         "%s has live runs with several users", name);
     if (directory)
         TRY(host_path_resolve(caller, directory, &path));
     TRY(runs_check_none(workspace, "wait for them to end", error));
@@ -268,6 +271,18 @@ int mounts_unmount(struct workspace *workspace, bool force, struct error *error)
     return workspace->pinned ? set_pinned(workspace, false) : 0;
 }
 
+/* A private mount has ended with its daemon, and left an empty directory. */
+static void clear_private_places(const char *path)
+{
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || list_directory(directory, &names) < 0)
+        return;
+    ARRAY_EACH (name, &names)
+        if (**name == '~')
+            unlinkat(directory, *name, AT_REMOVEDIR);
+}
+
 static int clear_own_mounts(const struct daemon *daemon)
 {
     AUTO_BUF struct buf directory = {0};
@@ -280,6 +295,7 @@ static int clear_own_mounts(const struct daemon *daemon)
             rmdir(*path);
         }
     }
+    clear_private_places(directory.data);
     return 0;
 }
 

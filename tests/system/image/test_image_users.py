@@ -6,13 +6,16 @@ import os
 import shutil
 import stat
 import tarfile
+import urllib.parse
 from pathlib import Path
 
 import pytest
 
 from harness import processes_naming, sh, wait_until, write_files
 from images import Layout, build_rootfs, has_range
+from programs import need
 from sandboxes import detach, is_alive, live_runs, need_limit, output
+from terminals import at_terminal
 
 pytestmark = [
     pytest.mark.privileges,
@@ -53,6 +56,10 @@ int main(void) {
 """
 
 
+def stored(content):
+    return gzip.compress(content, 0)
+
+
 def set_owner(info):
     info.mode, info.uid, info.gid = OWNERS.get(info.name[2:], (info.mode, 0, 0))
     return info
@@ -64,7 +71,7 @@ def layouts(tmp_path_factory):
     top = tmp_path_factory.mktemp("users")
     files = {name: "data\n" for name, (mode, *_) in OWNERS.items() if not mode & 0o100}
     files["etc/group"] = "root:x:0:\napp:x:2345:\nstaff:x:50:other,app\n"
-    root = build_rootfs(top / "root", "setpriv", {**files, "testbed/tool": ""})
+    root = build_rootfs(top / "root", "setpriv sync", {**files, "testbed/tool": ""})
     shutil.copy(shutil.which("env"), root / "usr/bin/as-root")
     write_files(top, {"mapper.c": MAPPER})
     sh("cc -o root/usr/bin/mapper mapper.c", top)
@@ -74,8 +81,7 @@ def layouts(tmp_path_factory):
     found = {user: Layout(top / f"as-{user}") for user in ["root", "app"]}
     for user, layout in found.items():
         settings = {"User": user, "WorkingDir": "/testbed"}
-        store = lambda content: gzip.compress(content, 0)  # noqa: E731
-        layout.index(layout.image(packed.getvalue(), compress=store, config=settings))
+        layout.index(layout.image(packed.getvalue(), compress=stored, config=settings))
     yield found
     shutil.rmtree(top)
 
@@ -140,6 +146,12 @@ def test_owners_survive_fork_restore_and_a_push_to_a_store_with_another_range(im
     image.snapshot("ws", "good")
     image("fork", "ws", "child")
     image.run("ws", "chown -R 9:9 /etc /var /testbed")
+    image("undo", "ws")
+    assert output(image, script) == listed
+    image.run("ws", "rm -r /var/db; chown 9 /etc/release")
+    image("restore", "ws", "ws@good", "--", "/var/db/rows", "/etc/release")
+    assert output(image, f"{script}; {AS_DB} cat /var/db/rows") == f"{listed}data\n"
+    image.run("ws", "chown -R 9:9 /etc /var /testbed")
     image("restore", "ws", "ws@good")
     assert output(image, script) == output(image, script, name="child") == listed
     image("push", "ws@good", image.top / "remote", "--name", "ws")
@@ -155,6 +167,8 @@ def test_without_a_range_there_is_one_user_and_owners_are_not_lost(snapfs, other
     snapfs("init", "--image", str(layouts["root"]), "--name", "ws")
     script = "chown 0:0 /var/db/rows; chown 5 /etc/secret; echo > /var/db/new; stat -c %u /var/db"
     assert output(snapfs, script) == "0\n"
+    status = output(snapfs, "cat /proc/self/status")
+    assert "CapBnd:\t0000000000000002\n" in status and "NoNewPrivs:\t1\n" in status
     failed = snapfs("run", "ws", "--", *AS_DB.split(), "id", status=None)
     assert b"usermod --add-subuids" in failed.stderr
     assert snapfs.run("ws", "exit 1", status=1)["wanted_users"] is None
@@ -236,3 +250,41 @@ def test_a_run_that_changes_users_is_recorded_and_replayed(apps):
     script = f"as-root {AS_DB} sh -c 'id -u; date +%N; od -An -N8 -tx1 /dev/urandom'"
     run = apps.run("ws", script, "--record")
     assert run["stdout"].startswith("70\n") and apps.json("replay", run["run"])["identical"]
+
+
+def test_a_terminal_belongs_to_the_runs_user(image):
+    with at_terminal(image, "shell", "ws", "--user", "app") as person:
+        person.types("stat -c %u /dev/pts/0; exit\r", "1234")
+
+
+def test_a_killed_daemon_leaves_no_process_of_another_user_and_no_directory(image, sleeper):
+    detach(image, f"{AS_DB} sh -c 'echo > /var/db/new; sync; echo up; exec {sleeper}'", until="up")
+    assert "several users" in image.error("mount", "ws", status=None)["message"]
+    image.kill_daemon()
+    wait_until(lambda: not is_alive(sleeper), "the run has ended")
+    assert live_runs(image) == [] and not list(image.store.glob("mnt/*"))
+    assert output(image, "stat -c %u /var/db/new") == "70\n"
+
+
+def test_debians_postgresql_nginx_and_sshd_install_and_serve(snapfs, long):
+    """The mirror is reached only when $SNAPFS_TEST_MIRROR names it."""
+    mirror = os.environ.get("SNAPFS_TEST_MIRROR")
+    if not (long and mirror):
+        pytest.skip("needs --long, and a Debian mirror in $SNAPFS_TEST_MIRROR")
+    need("mmdebstrap")
+    isolated = "unshare --mount" if os.geteuid() == 0 else ""
+    snapfs.sh(f"{isolated} mmdebstrap --variant=apt bookworm debian.tar {mirror}", timeout=600)
+    layout = Layout(snapfs.top / "ws")
+    layout.index(layout.image((snapfs.top / "debian.tar").read_bytes(), compress=stored))
+    snapfs("init", "--image", str(layout))
+    install = """export DEBIAN_FRONTEND=noninteractive; apt-get update
+        apt-get install -y --no-install-recommends postgresql nginx openssh-server sudo curl"""
+    snapfs.run("ws", install, "--allow", urllib.parse.urlsplit(mirror).netloc, timeout=600)
+    script = """for name in postgresql nginx ssh; do service $name start >&2; done
+        su postgres -c 'psql -Atc "select current_user"'
+        curl -s localhost | grep -c '<title>Welcome to nginx'
+        useradd -m bob; echo 'bob ALL=NOPASSWD: ALL' > /etc/sudoers.d/bob
+        su - bob -c 'mkdir .ssh; ssh-keygen -qN "" -t ed25519 -f .ssh/id_ed25519
+            cp .ssh/id_ed25519.pub .ssh/authorized_keys
+            ssh -qtto StrictHostKeyChecking=no localhost "id -un; sudo id -un"' """
+    assert output(snapfs, script).split() == ["postgres", "1", "bob", "root"]
