@@ -1,4 +1,4 @@
-"""Takes the figures as an ordinary user. Root only sets things up: tmpfs, btrfs and /dev/fuse."""
+"""Takes the figures as an ordinary user. Root only sets things up: mounts and a range of ids."""
 
 import ctypes
 import os
@@ -57,9 +57,18 @@ def _open_fuse_to_all(place: Path) -> None:
     command.run("umount", place)
 
 
+def _give_range(user: str, place: Path) -> None:
+    """Images and containers need one. This too changes the private mount namespace alone."""
+    place.write_text(f"{user}:1000000000:65536\n")
+    place.chmod(0o644)
+    for table in ("/etc/subuid", "/etc/subgid"):
+        command.run("mount", "--bind", place, table)
+
+
 def become(user: pwd.struct_passwd, scratch: Path) -> None:
     needed = [path for path in (shutil.which("snapfs"), __file__, str(scratch)) if path]
     _open_fuse_to_all(scratch / "devices")
+    _give_range(user.pw_name, scratch / "ranges")
     os.chown(scratch, user.pw_uid, user.pw_gid)
     _leave_root_behind()
     os.setgroups([])

@@ -27,6 +27,15 @@ def expected(snapfs):
     return json.loads((snapfs.top / "expected.json").read_text())
 
 
+def test_an_image_of_version_1_runs_with_one_user_who_owns_every_file(snapfs, expected):
+    program = '#include <stdio.h>\nint main(void) { return !fopen("/etc/release", "a"); }\n'
+    write_files(snapfs.top, {"append.c": program})
+    snapfs.sh("cc -static -o append append.c")
+    snapfs("fork", "image", "copy")
+    append = snapfs.top / "append"
+    snapfs("run", "copy", "--user", "77", "--ro", append, "--", append)
+
+
 @pytest.mark.parametrize("index", ["kept", "lost"])
 def test_a_store_of_version_1_opens_whole(snapfs, expected, index):
     if index == "lost":

@@ -6,7 +6,7 @@ from ..lab import Lab
 from ..results import Comparison
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
 from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
-from . import serving, warming
+from . import installing, serving, warming
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -50,6 +50,7 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "sandboxes": running.sandboxes,
     "image-forks": images.image_forks,
     "image-reset": images.image_reset,
+    "apt-get": installing.apt_get,
     "node": scaling.node,
     "directory": tracking.directory,
     "agent": tracking.agent,
