@@ -20,6 +20,7 @@
 enum {
     HOLD_SCALES = 11, /* halvings of the longest hold */
     ODDS_SCALES = 9,
+    SLOW_SLICES = 8,
     LOCK_ODDS_SCALES = 5,
     LOCK_HOLD_SCALES = 5,
 };
@@ -64,6 +65,16 @@ static void maybe_hold(struct exact *exact, struct task *task, int64_t now, unsi
 {
     if (odds && !policy_roll(exact, odds))
         hold(exact, task, now, up_to(exact, LONGEST_HOLD >> policy_roll(exact, HOLD_SCALES)));
+}
+
+/* Some processes get a smaller share, as they would on a CPU that has other work. */
+static int64_t slices_to_wait(const struct exact *exact, const struct task *task, struct entry next)
+{
+    const struct task *other = next.kind == ENTRY_TIMER ? NULL : tasks_numbered(exact, next.number);
+    return other && other->group != task->group &&
+                   mix(~exact->tracer->header->seed, (uint64_t)task->group) % 3 == 0
+               ? SLOW_SLICES
+               : 1;
 }
 
 /* Chaos makes some tasks late from their start: in their timeouts, or behind all that can run. */
@@ -195,7 +206,9 @@ struct entry policy_choose(struct exact *exact)
     if (current && keeps_turn(exact, &other, now))
         return (struct entry){ENTRY_TURN, current->number};
     if (current)
-        current->due = now + use_lag(current) + SLICE / 2 + up_to(exact, SLICE);
+        current->due =
+            now + use_lag(current) +
+            (SLICE / 2 + up_to(exact, SLICE)) * slices_to_wait(exact, current, other.entry);
     if (other.earliest <= now)
         return other.entry;
     tasks_idle(exact, other.earliest - now < LONGEST_IDLE ? other.earliest - now : LONGEST_IDLE);
