@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -56,8 +57,19 @@ INLINE bool is_plain(uint64_t fd, bool must_be_stored)
             (status->stx_dev_major == 0 && status->stx_dev_minor == STATE->workspace));
 }
 
-INLINE bool is_shortcut(enum shortcut_rule rule, const uint64_t *arguments)
+/* After is_plain(). Such files have no type. */
+INLINE bool is_ready_event(uint64_t fd)
 {
+    if (STATE->refused >> SHORTCUT_EVENT & 1 ||
+        ((struct statx *)(void *)STATE->scratch)->stx_mode & S_IFMT)
+        return false;
+    int64_t flags = call_kernel(SYS_fcntl, fd, F_GETFL, 0, 0, 0, 0);
+    return flags >= 0 && flags & O_NONBLOCK;
+}
+
+INLINE bool is_shortcut(enum shortcut_rule rule, const struct frame *frame)
+{
+    const uint64_t *arguments = frame->arguments;
     if (STATE->refused >> rule & 1)
         return false;
     switch (rule) {
@@ -69,9 +81,12 @@ INLINE bool is_shortcut(enum shortcut_rule rule, const uint64_t *arguments)
     case SHORTCUT_OPEN:
         return arguments[2] & O_DIRECTORY ||
                !S_ISFIFO(look_at(arguments[0], arguments[1], 0)->stx_mode);
+    case SHORTCUT_POLL:
+        return arguments[1] && (frame->call == SYS_epoll_wait || !arguments[4]);
     case SHORTCUT_FILE:
+        return is_plain(arguments[0], false);
     case SHORTCUT_READ:
-        return is_plain(arguments[0], rule == SHORTCUT_READ);
+        return is_plain(arguments[0], true) || is_ready_event(arguments[0]);
     case SHORTCUT_REPLACE:
     case SHORTCUT_WATCH:
         return is_plain(arguments[rule == SHORTCUT_REPLACE ? 1 : 2], false);
@@ -88,6 +103,8 @@ INLINE void pass_status(const struct frame *frame, int64_t result)
     volatile uint64_t *words = (uint64_t *)frame->arguments[frame->call == SYS_newfstatat ? 2 : 1];
     const struct stat *real = (const void *)words, *recorded = (const void *)kept->words;
     kept->result = result;
+    if (STATE->live)
+        kept->given = result < 0 ? 0 : STATUS_WORDS;
     if (result < 0)
         return;
     if (STATE->live)
@@ -98,19 +115,51 @@ INLINE void pass_status(const struct frame *frame, int64_t result)
             words[i] = kept->words[i];
 }
 
+/* Returns false if the call would have waited. A replay takes the real events off the list too. */
+INLINE bool poll_at_once(struct frame *frame)
+{
+    enum {
+        MOST_EVENTS = STATUS_WORDS * sizeof(uint64_t) / sizeof(struct epoll_event)
+    };
+    struct kept_status *kept = STATE->statuses + STATE->statuses_used % SHORTCUTS_KEPT;
+    int room = (int)frame->arguments[2] < MOST_EVENTS ? (int)frame->arguments[2] : MOST_EVENTS;
+    int64_t count = call_kernel(SYS_epoll_wait, frame->arguments[0],
+                                (uintptr_t)(STATE->live ? kept->words : STATE->scratch),
+                                (uint64_t)room, 0, 0, 0);
+    count = STATE->live ? count : kept->recorded_result;
+    if (count < 0 || count > room || (!count && (int)frame->arguments[3]))
+        return false;
+    size_t size = (size_t)count * sizeof(struct epoll_event);
+    for (size_t i = 0; i < size; i++) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        ((volatile char *)frame->arguments[1])[i] = ((const char *)kept->words)[i];
+    kept->result = count;
+    kept->given = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    frame->call = (uint64_t)count;
+    STATE->statuses_used++;
+    STATE->used++;
+    return true;
+}
+
+INLINE bool make_call(enum shortcut_rule rule, struct frame *frame)
+{
+    if (rule == SHORTCUT_POLL)
+        return poll_at_once(frame);
+    STATE->used++; /* first, as the call may raise a signal, which ends the turn */
+    const uint64_t *arguments = frame->arguments;
+    int64_t result = call_kernel(frame->call, arguments[0], arguments[1], arguments[2],
+                                 arguments[3], arguments[4], arguments[5]);
+    if (rule == SHORTCUT_STATUS)
+        pass_status(frame, result);
+    frame->call = (uint64_t)result;
+    return true;
+}
+
 /* The tracer lowers the limit and then looks at `busy`, so this goes the other way round. */
 __attribute__((used)) static void take_shortcut(struct frame *frame)
 {
-    const uint64_t *arguments = frame->arguments;
     enum shortcut_rule rule = shortcut_rule(frame->call);
     STATE->busy = true;
-    if (STATE->used < STATE->limit && is_shortcut(rule, arguments)) {
-        STATE->used++;
-        int64_t result = call_kernel(frame->call, arguments[0], arguments[1], arguments[2],
-                                     arguments[3], arguments[4], arguments[5]);
-        if (rule == SHORTCUT_STATUS)
-            pass_status(frame, result);
-        frame->call = (uint64_t)result;
+    if (STATE->used < STATE->limit && is_shortcut(rule, frame) && make_call(rule, frame)) {
         frame->onward += 2;
         if (STATE->used == STATE->stop_after)
             call_kernel(SHORTCUT_STOP, 0, 0, 0, 0, 0, 0);

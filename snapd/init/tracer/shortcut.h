@@ -22,10 +22,12 @@ enum shortcut_rule {
     SHORTCUT_MAP,     /* unless it maps a file's code */
     SHORTCUT_WAKE,    /* if no task waits on that private futex */
     SHORTCUT_STATUS,  /* always, and its answer is logged */
+    SHORTCUT_POLL,    /* if it need not wait, and its answer is logged too */
     SHORTCUT_PATH,    /* this and the rest: if no task waits for files to change */
     SHORTCUT_OPEN,    /* unless it is a FIFO */
     SHORTCUT_FILE,    /* on a plain file */
-    SHORTCUT_READ,    /* on one that the kernel does not make up */
+    SHORTCUT_READ,    /* on one that the kernel does not make up, or as SHORTCUT_EVENT */
+    SHORTCUT_EVENT,   /* a read that cannot wait, of an eventfd or the like */
     SHORTCUT_REPLACE, /* on a plain file in the second argument */
     SHORTCUT_WATCH,   /* on one in the third, if no task of the process polls */
 };
@@ -53,6 +55,7 @@ static inline enum shortcut_rule shortcut_rule(uint64_t call)
         [SYS_ioctl] = SHORTCUT_FILE,       [SYS_read] = SHORTCUT_READ,
         [SYS_pread64] = SHORTCUT_READ,     [SYS_getdents64] = SHORTCUT_READ,
         [SYS_dup2] = SHORTCUT_REPLACE,     [SYS_epoll_ctl] = SHORTCUT_WATCH,
+        [SYS_epoll_wait] = SHORTCUT_POLL,  [SYS_epoll_pwait] = SHORTCUT_POLL,
     };
     return call < sizeof(rules) ? rules[call] : SHORTCUT_NEVER;
 }

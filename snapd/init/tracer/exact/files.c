@@ -72,9 +72,13 @@ void files_read(struct exact *exact, struct task *task)
         syscalls_block(exact, task);
 }
 
+/* An eventfd has no type, and takes a write at once. */
 void files_write(struct exact *exact, struct task *task)
 {
-    if (!S_ISREG(look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode))
+    mode_t mode = look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode;
+    if (!(mode & S_IFMT))
+        stir(exact, STIR_FILES);
+    else if (!S_ISREG(mode))
         syscalls_block(exact, task);
 }
 

@@ -44,6 +44,14 @@ bool task_is_asleep(struct task *task)
     return kernel_state(task) == 'S';
 }
 
+/* An old SIGCHLD ends a pause at once, and another pause costs less than a look at the task. */
+static void pause_for(struct exact *exact, const struct task *task, int64_t duration)
+{
+    enum task_state was = task->state;
+    for (int64_t began = clock_steady(); task->state == was && clock_steady() - began < duration;)
+        tasks_idle(exact, duration);
+}
+
 /* A stopped task moves too, if it has been killed. */
 static void settle_task(struct exact *exact, struct task *task)
 {
@@ -55,7 +63,7 @@ static void settle_task(struct exact *exact, struct task *task)
             return;
         if (state != 'R' && state != 'D')
             return tasks_collect(exact);
-        tasks_idle(exact, pause);
+        pause_for(exact, task, pause);
         pause += pause < LONGEST_PAUSE ? pause / 2 : 0;
     }
 }
@@ -89,7 +97,7 @@ void settle_entry(struct exact *exact, struct task *task)
 {
     if (task->exiting && (task_call(task) == SYS_exit_group || task->pid == task->group))
         settle_exit(exact);
-    tasks_idle(exact, FIRST_PAUSE);
+    pause_for(exact, task, FIRST_PAUSE);
     if (task->state == TASK_BLOCKED)
         settle_task(exact, task);
 }

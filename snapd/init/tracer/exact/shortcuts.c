@@ -1,6 +1,6 @@
 /*
  * The tracer's side of shortcuts. A recording lets a turn take some, and logs how many it took,
- * with what stat() said. A replay lets it take just as many.
+ * with what stat() and epoll_wait() said. A replay lets it take just as many.
  */
 #include "fs/base/bytes.h"
 #include "snapd/init/tracer/exact/exact.h"
@@ -20,6 +20,8 @@ static struct tape_shortcuts *state_of(const struct exact *exact)
 static void note_sleepers(const struct exact *exact, const struct task *running,
                           struct tape_shortcuts *state)
 {
+    if (exact->stirred) /* one may be waking now */
+        state->refused |= 1U << SHORTCUT_POLL | 1U << SHORTCUT_EVENT;
     ARRAY_EACH (item, &exact->tasks) {
         const struct task *task = *item;
         if (task->state != TASK_BLOCKED)
@@ -35,19 +37,19 @@ static void note_sleepers(const struct exact *exact, const struct task *running,
     }
 }
 
-/* The workspace repeats all but its device by itself. */
+/* Of a file's status, the workspace repeats all but the device by itself. */
 static void pass_status(struct exact *exact, struct kept_status *kept)
 {
-    kept->given = 0;
+    bool is_workspace =
+        kept->given == STATUS_WORDS && devices_is_workspace(exact->tracer, *kept->words);
     kept->recorded_result = journal_value(exact, kept->result);
-    if (kept->recorded_result < 0)
-        return;
-    bool is_workspace = journal_value(exact, devices_is_workspace(exact->tracer, *kept->words));
-    kept->given = is_workspace ? 1 : STATUS_WORDS;
-    if (is_workspace)
+    uint64_t given =
+        (uint64_t)journal_value(exact, is_workspace && !kept->result ? 1 : (int64_t)kept->given);
+    if (given == 1)
         *kept->words = exact->tracer->header->devices[0];
     else
-        journal_bytes(exact, kept->words, sizeof(kept->words));
+        journal_bytes(exact, kept->words, min_u64(given, STATUS_WORDS) * sizeof(*kept->words));
+    kept->given = given;
 }
 
 /* Returns how many calls the entry stands for. */
