@@ -32,6 +32,8 @@ static const struct lead {
     short bytes[LONGEST_LEAD];
 } leads[] = {
     {5, {0xb8, CALL_LOW, CALL_HIGH, 0, 0}},                           /* mov $CALL, %eax */
+    {7, {0x48, 0xc7, 0xc0, CALL_LOW, CALL_HIGH, 0, 0}},               /* mov $CALL, %rax */
+    {9, {0xb8, CALL_LOW, CALL_HIGH, 0, 0, 0x8b, 0x7c, 0x24, ANY}},    /* and then a load of %edi */
     {11, {0x80, 0x3d, ANY, ANY, ANY, ANY, 0, 0x74, ANY, 0x31, 0xc0}}, /* glibc's read() */
     {6, {0x8b, 0x7c, 0x24, 0x08, 0x31, 0xc0}},                        /* the same with threads */
     {5, {0x4c, 0x8b, 0x4c, 0x24, 0x08}},                              /* glibc's syscall() */

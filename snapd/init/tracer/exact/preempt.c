@@ -6,6 +6,7 @@
  * instruction that a replay can patch, and the journal gets a mark. Most tasks make a call before
  * that, and the samples are dropped. A watched task takes no shortcuts, which could unmap memory.
  */
+#include "fs/base/bytes.h"
 #include "snapd/init/tracer/exact/patch_site.h"
 #include "snapd/init/tracer/exact/samples.h"
 
@@ -13,11 +14,12 @@
 #include <sys/wait.h>
 
 #define STUCK SECOND /* asleep for so long, in a call that was not expected to wait */
+#define COST_KEPT (10 * MILLISECOND)
 #define SHORTEST_GAP (200 * MICROSECOND)
 
 enum {
     GAPS_BEFORE_MARK = 2,
-    GAP_IN_COSTS = 4,    /* a task runs for so many times what a sample costs */
+    GAP_IN_COSTS = 6,    /* a task runs for so many times what a sample costs */
     STEPS_FOR_BEST = 16, /* after these, a jump may cover several instructions */
     STEPS_FOR_JUMP = 48, /* and after these a breakpoint will do */
     MOST_STEPS = 96,
@@ -25,9 +27,9 @@ enum {
 
 struct watch {
     struct samples samples;
-    int64_t began, awake;           /* on the real clock */
-    int64_t first_sampled, sampled; /* by time_run() */
-    int64_t gap;                    /* between samples; 0 until it is known */
+    int64_t began, awake, sampled_at; /* on the real clock */
+    int64_t first_sampled, sampled;   /* by time_run() */
+    int64_t gap;                      /* between samples; 0 until it is known */
 };
 
 static void watch_free(struct watch *watch)
@@ -135,6 +137,7 @@ static void take_sample(struct exact *exact, struct task *task, struct watch *wa
     if (samples_take(&watch->samples, exact, task) < 0)
         tape_note_gap(exact->tracer->tape, GAP_MEMORY);
     watch->sampled = time_run(task);
+    watch->sampled_at = clock_steady();
     if (watch->samples.count == 1)
         watch->first_sampled = watch->sampled;
 }
@@ -162,18 +165,40 @@ static void sample_or_preempt(struct exact *exact, struct task *task, struct wat
     policy_note_preempted(exact, task);
 }
 
-/* The first is taken early, so that the samples span nearly all of the turn. */
-static bool is_sample_due(struct exact *exact, const struct task *task, struct watch *watch,
-                          bool overdue)
+/* What a process's samples cost changes slowly, and most of its turns need none. */
+static int64_t gap_of(struct exact *exact, const struct task *task, int64_t now)
 {
-    if (task->on_return || (watch->samples.count && !overdue))
-        return false;
-    if (!watch->gap) {
-        bool eager = exact->hold_odds && exact->eager_turns++ < EAGER_TURNS;
-        watch->gap = SHORTEST_GAP + (eager ? 0 : samples_cost(task) * GAP_IN_COSTS);
-        watch->sampled = watch->sampled ?: time_run(task) - SHORTEST_GAP;
+    static struct {
+        pid_t group;
+        int64_t at, cost;
+    } last;
+    if (exact->hold_odds && exact->eager_turns++ < EAGER_TURNS)
+        return SHORTEST_GAP;
+    if (last.group != task->group || now - last.at > COST_KEPT) {
+        last.group = task->group;
+        last.at = now;
+        last.cost = samples_cost(task);
     }
-    return time_run(task) - watch->sampled >= watch->gap;
+    return SHORTEST_GAP + last.cost * GAP_IN_COSTS;
+}
+
+/* The real time is a bound on the task's own, and costs less to read. */
+static bool may_be_due(struct exact *exact, const struct task *task, struct watch *watch,
+                       int64_t now)
+{
+    if (task->on_return || now - watch->began < SHORTEST_GAP)
+        return false;
+    watch->gap = watch->gap ?: gap_of(exact, task, now);
+    return now - watch->began >= watch->gap / 2 && now - watch->sampled_at >= watch->gap;
+}
+
+/* The first is taken early, so that the samples span nearly all of the turn. */
+static bool is_sample_due(const struct task *task, struct watch *watch)
+{
+    int64_t time = time_run(task);
+    watch->sampled =
+        watch->sampled ?: time - (int64_t)max_u64(SHORTEST_GAP, (uint64_t)watch->gap / 2);
+    return time - watch->sampled >= watch->gap;
 }
 
 /* The task is left to itself until its next stop. */
@@ -193,10 +218,12 @@ static void on_tick(struct exact *exact, struct task *task, struct watch *watch)
         return;
     if (overdue && !following(exact))
         shortcuts_close(exact);
+    bool may_sample = !following(exact) && may_be_due(exact, task, watch, now);
+    if (!may_sample && now - watch->awake < STUCK / 10)
+        return;
     if (!task_is_asleep(task)) {
         watch->awake = now;
-        if (!following(exact) && now - watch->began >= SHORTEST_GAP &&
-            is_sample_due(exact, task, watch, overdue))
+        if (may_sample && is_sample_due(task, watch))
             sample_or_preempt(exact, task, watch);
     } else if (overdue && now - watch->awake > STUCK + (following(exact) ? PATIENCE : 0)) {
         give_up(exact, task);
