@@ -59,7 +59,8 @@ static void show_variables(const json_t *left_out, const char *run)
 static bool needs_files(const json_t *left_out)
 {
     JSON_EACH (entry, left_out)
-        if (!text_is(entry, "kind", "variable") && !json_flag(entry, "made"))
+        if (!text_is(entry, "kind", "variable") && !text_is(entry, "kind", "replies") &&
+            !json_flag(entry, "made"))
             return true;
     return false;
 }
@@ -72,6 +73,10 @@ void show_to_supply(const json_t *left_out, const char *run, const char *workspa
     fputc('\n', stderr);
     if (run)
         show_variables(left_out, run);
+    JSON_EACH (entry, left_out)
+        if (text_is(entry, "kind", "replies"))
+            remark("without the replies, a replay finds its connections broken; to have them, push "
+                   "the run again with --with-secrets");
     if (needs_files(left_out) && run)
         remark("to supply files, run: snapfs fork %s@before WS; snapfs put WS PATH <FILE; snapfs "
                "replay %s --on WS",

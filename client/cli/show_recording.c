@@ -16,6 +16,8 @@ static const struct gap {
     {"full", "all that came after the recording was full", false},
     {"files", "the times and numbers of files, after two million changes", false},
     {"signal", "a signal from outside the run, or from a timer of CPU time", false},
+    {"network", "what came from the network, or to a published port", false},
+    {"services", "the project's services, which ran beside the recording", false},
     {"blocked", "a call that slept for a second where none was expected to", false},
 };
 
@@ -52,18 +54,6 @@ void show_switches(const json_t *run)
     }
 }
 
-/* Once an attempt has passed, the same status is a race, such as for a program still being built.
- */
-static bool could_not_start(const json_t *run)
-{
-    enum {
-        NOT_EXECUTABLE = 126,
-        NOT_FOUND = 127
-    };
-    json_int_t status = json_number(run, "exit");
-    return json_number(run, "attempts") == 1 && (status == NOT_EXECUTABLE || status == NOT_FOUND);
-}
-
 void show_recording(const json_t *run)
 {
     const json_t *recording = json_object_get(run, "recording");
@@ -72,7 +62,9 @@ void show_recording(const json_t *run)
     show_gaps(run, NULL, false);
     if (json_flag(recording, "lost"))
         remark("the recording of %s could not be stored", id);
-    else if (json_flag(run, "failed") && could_not_start(run))
+    else if (json_flag(recording, "service_failed"))
+        remark("the command of %s was not started, as a service failed", id);
+    else if (json_flag(run, "could_not_start"))
         remark("%s exited with %lld, which says that its command could not be started", id,
                json_number(run, "exit"));
     else if (json_flag(run, "failed"))

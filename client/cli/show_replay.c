@@ -71,8 +71,8 @@ static void show_caveats(const json_t *result, bool diverged, bool on_other_file
         put_words(stderr, json_object_get(result, "toolchain_unseen"));
         fputc('\n', stderr);
     }
-    if (json_flag(result, "used_network"))
-        remark("%s used the network, whose replies are not recorded", id);
+    if (json_flag(result, "used_network") && !json_flag(result, "network_replayed"))
+        remark("%s used the network, whose replies are not recorded for this replay", id);
     if (diverged && json_flag(result, "overlapped"))
         remark("other runs shared the workspace with %s, and are not repeated", id);
     if (diverged && !json_is_object(json_object_get(original, "recording")))

@@ -70,7 +70,24 @@ const struct schema run_recording_schema = SCHEMA(struct run_recording,
     FIELD(struct run_recording, stray),
     FIELD(struct run_recording, switches, .flags = TRAVELS, .is_valid = is_short_list),
     FIELD(struct run_recording, exact, .flags = TRAVELS | WRITE_EMPTY),
-    FIELD(struct run_recording, lost, .flags = TRAVELS));
+    FIELD(struct run_recording, lost, .flags = TRAVELS),
+    FIELD(struct run_recording, logs_network, .flags = TRAVELS),
+    FIELD(struct run_recording, service_failed, .flags = TRAVELS),
+    FIELD(struct run_recording, reply_bytes, .flags = TRAVELS));
+
+#define R struct recorded_service
+static const struct schema recorded_service_schema = SCHEMA(R,
+    FIELD(R, name, .flags = TRAVELS),
+    FIELD(R, cwd, .flags = TRAVELS),
+    FIELD(R, command, .flags = TRAVELS),
+    FIELD(R, probe, .flags = TRAVELS),
+    FIELD(R, env, .flags = TRAVELS),
+    FIELD(R, depends_on, .flags = TRAVELS),
+    FIELD(R, ready_port, .flags = TRAVELS),
+    FIELD(R, ready_timeout_ms, .flags = TRAVELS),
+    FIELD(R, is_task, .flags = TRAVELS),
+    FIELD(R, lingers, .flags = TRAVELS));
+#undef R
 
 static const struct schema connection_schema = SCHEMA(struct run_connection,
     FIELD(struct run_connection, host, .flags = TRAVELS),
@@ -141,6 +158,7 @@ const struct schema run_record_schema = SCHEMA(R,
     FIELD(R, follows),
     RECORD_FIELD(R, service, &run_service_schema),
     FIELD(R, with_services, .flags = TRAVELS),
+    RECORDS_FIELD(R, services, &recorded_service_schema, .flags = TRAVELS),
     FIELD(R, file_problem, .flags = MASKED),
     FIELD(R, attachable),
     FIELD(R, began),
@@ -173,6 +191,26 @@ bool run_used_network(const struct run_record *record)
         if (strcmp(connection->verdict, "allowed") == 0)
             return true;
     return options_host_network(&record->options) || record->published.count;
+}
+
+bool run_has_unlogged_network(const struct run_record *record)
+{
+    return record->recording.logs_network ? record->published.count : run_used_network(record);
+}
+
+void recorded_services_free(struct recorded_services *services)
+{
+    ARRAY_EACH (service, services)
+        schema_release(&recorded_service_schema, service);
+    ARRAY_FREE(services);
+}
+
+int recorded_services_copy(const struct recorded_services *from, struct recorded_services *out)
+{
+    ARRAY_EACH (service, from)
+        TRY(ARRAY_PUSH(out, (struct recorded_service){0})
+                ?: schema_copy(&recorded_service_schema, service, ARRAY_LAST(out)));
+    return 0;
 }
 
 int run_record_put(struct buf *batch, const struct run_record *record)

@@ -30,6 +30,9 @@ struct run_recording {
     struct optional_number seed;             /* set if it was recorded or replayed */
     json_t *uncontrolled, *stray, *switches; /* only clients read these */
     bool exact, lost;
+    bool logs_network;      /* what came from the hosts that it was allowed */
+    bool service_failed;    /* so its command did not start */
+    json_int_t reply_bytes; /* that it got from them */
 };
 
 /* A host that it asked for. */
@@ -56,6 +59,24 @@ struct run_service {
     bool is_helper;   /* a set-up, or the probe of a service */
 };
 
+/* A service that runs in the sandbox of an exact recording. */
+struct recorded_service {
+    char *name, *cwd;
+    struct strings command, probe; /* the second exits when it is ready, and may be empty */
+    struct strings env;            /* over the run's */
+    struct strings depends_on;
+    json_int_t ready_port, ready_timeout_ms;
+    bool is_task, lingers;
+};
+
+DEFINE_ARRAY(recorded_services, struct recorded_service);
+
+void recorded_services_free(struct recorded_services *services);
+int recorded_services_copy(const struct recorded_services *from, struct recorded_services *out);
+
+/* Of the file in `logs` that has what a recorded run got from outside, and its kind as a secret. */
+#define REPLIES_SUFFIX "replies"
+
 /* A secret that a push left out. */
 struct left_out {
     char kind[WORD_SIZE];
@@ -77,6 +98,7 @@ struct run_record {
     struct run_options options;
     struct run_service service;
     bool with_services; /* they were started for it, on its throwaway fork */
+    struct recorded_services services;
     char *file_problem; /* why it did not get all that the project file says */
     struct run_limits limits;
     struct run_terminal terminal;
@@ -126,6 +148,7 @@ int run_lookup(const struct caller *caller, const char *id, struct run_record *o
 int run_lookup_original(const struct caller *caller, const char *id, struct run_record *out);
 
 bool run_used_network(const struct run_record *record);
+bool run_has_unlogged_network(const struct run_record *record);
 
 int run_record_put(struct buf *batch, const struct run_record *record);
 

@@ -40,6 +40,7 @@ struct rule {
     unsigned native, compat; /* the call's numbers */
     unsigned action;
     unsigned argument, test, value; /* no test if `test` is 0 */
+    bool needs_mark;                /* in place of the test, for a native call */
 };
 
 struct program {
@@ -89,14 +90,17 @@ static void add_rules(struct program *program, const struct rule *rules, size_t 
 {
     add(program, LOAD(offsetof(struct seccomp_data, nr)));
     for (const struct rule *rule = rules; rule < rules + count; rule++) {
-        add(program,
-            SKIP_UNLESS(BPF_JEQ, compat ? rule->compat : rule->native, rule->test ? 4 : 1));
-        if (rule->test) {
+        bool by_mark = rule->needs_mark && !compat, has_test = rule->test || by_mark;
+        add(program, SKIP_UNLESS(BPF_JEQ, compat ? rule->compat : rule->native, has_test ? 4 : 1));
+        if (by_mark) {
+            add(program, LOAD((unsigned)LOW_HALF(0) ^ 4));
+            add(program, SKIP_UNLESS(BPF_JEQ, CALL_MARK, 1));
+        } else if (rule->test) {
             add(program, LOAD((unsigned)LOW_HALF(rule->argument)));
             add(program, SKIP_UNLESS(rule->test, rule->value, 1));
         }
         add(program, RETURN(rule->action));
-        if (rule->test)
+        if (has_test)
             add(program, RETURN(SECCOMP_RET_ALLOW));
     }
     add(program, RETURN(SECCOMP_RET_ALLOW));
@@ -119,8 +123,8 @@ static int install_refusals(void)
     unsigned refuse = SECCOMP_RET_ERRNO | EPERM;
     unsigned kinds = getenv(NESTED_VARIABLE) ? CLONE_NEWCGROUP : CLONE_NEWCGROUP | CLONE_NEWUSER;
     struct rule rules[] = {
-        {SYS_clone, COMPAT_CLONE, refuse, CLONE_FLAGS_ARGUMENT, BPF_JSET, kinds},
-        {SYS_unshare, COMPAT_UNSHARE, refuse, 0, BPF_JSET, kinds},
+        {SYS_clone, COMPAT_CLONE, refuse, CLONE_FLAGS_ARGUMENT, BPF_JSET, kinds, false},
+        {SYS_unshare, COMPAT_UNSHARE, refuse, 0, BPF_JSET, kinds, false},
     };
     return install(rules, COUNT_OF(rules), 0);
 }
@@ -129,16 +133,17 @@ static int install_refusals(void)
 int call_trap_install(int *listener)
 {
     unsigned wait = SECCOMP_RET_USER_NOTIF, kinds = CLONE_NEWCGROUP | CLONE_NEWUSER;
+    bool marked = getenv(TRAP_MARKED_VARIABLE);
     struct rule rules[] = {
         {SYS_sync, COMPAT_SYNC, .action = wait},
         {SYS_syncfs, COMPAT_SYNCFS, .action = wait},
-        {SYS_clone, COMPAT_CLONE, wait, CLONE_FLAGS_ARGUMENT, BPF_JSET, kinds},
-        {SYS_unshare, COMPAT_UNSHARE, wait, 0, BPF_JSET, kinds},
+        {SYS_clone, COMPAT_CLONE, wait, CLONE_FLAGS_ARGUMENT, BPF_JSET, kinds, false},
+        {SYS_unshare, COMPAT_UNSHARE, wait, 0, BPF_JSET, kinds, false},
         {SYS_seccomp, COMPAT_SECCOMP, SECCOMP_RET_ERRNO | EBUSY, 1, BPF_JSET,
-         SECCOMP_FILTER_FLAG_NEW_LISTENER},
+         SECCOMP_FILTER_FLAG_NEW_LISTENER, false},
         /* The last two are for the network. */
-        {SYS_connect, COMPAT_CONNECT, .action = wait},
-        {SYS_sendto, COMPAT_SENDTO, wait, 5, BPF_JEQ, sizeof(struct sockaddr_in)},
+        {SYS_connect, COMPAT_CONNECT, .action = wait, .needs_mark = marked},
+        {SYS_sendto, COMPAT_SENDTO, wait, 5, BPF_JEQ, sizeof(struct sockaddr_in), marked},
     };
     int fd =
         install(rules, COUNT_OF(rules) - (getenv(TRAP_NETWORK_VARIABLE) ? 0 : 2), LISTENER_FLAGS);

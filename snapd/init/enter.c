@@ -154,6 +154,7 @@ static _Noreturn void exec_command(const struct command *command, int exec_statu
             _exit(EXIT_NO_START);
     char **argv = strings_array(&command->argv);
     environ = strings_array(&command->env);
+    tracer_await_services();
     execvp(strcmp(argv[0], FILES_PROGRAM) == 0 ? "/proc/self/exe" : argv[0], argv);
     bool missing = errno == ENOENT;
     fprintf(stderr, "snapfs: %s: %s\n", argv[0],

@@ -25,7 +25,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define GRACE (2 * SECOND) /* between SIGTERM and SIGKILL */
+#define GRACE (2 * SECOND)      /* between SIGTERM and SIGKILL */
+#define WIND_DOWN (30 * SECOND) /* for a tracer to stop the services */
 #define RECHECK (50 * MILLISECOND)
 #define START_TIMEOUT (15 * SECOND) /* not counted against the command's timeout */
 
@@ -148,7 +149,10 @@ static void note_end(struct job *job, int status, const struct rusage *usage)
     job->outcome.peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
     job->outcome.cpu_time = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
                             (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
-    if (!job->stopping) {
+    if (!job->stopping && job->terms.winds_down) {
+        job->stopping = true;
+        job->deadline = clock_steady() + WIND_DOWN;
+    } else if (!job->stopping) {
         job->deadline = 0;
         job->killing |= !job->terms.linger;
     }

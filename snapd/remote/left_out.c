@@ -159,6 +159,9 @@ static int redact_record(const struct redaction *redaction)
         TRY(note_variable(redaction, *variable));
         TRY(secret_is_distinctive(*variable) ? strings_add(secrets, *variable) : 0);
     }
+    redaction->masking->omits_replies = true;
+    TRY(run->recording.reply_bytes ? note(redaction, REPLIES_SUFFIX, "the replies from the network")
+                                   : 0);
     TRY(strings_add_all(&redaction->masking->values, &redaction->earlier->tokens));
     secrets_sort(secrets);
     TRY(secrets_mask_list(secrets, &run->command));

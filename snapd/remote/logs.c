@@ -17,9 +17,13 @@ static const struct part_of_log {
     const char *name;
     uint64_t size_limit, data_limit;
 } parts[] = {
-    {"out", SPARSE_LIMIT, STREAM_LIMIT}, {"err", SPARSE_LIMIT, STREAM_LIMIT},
-    {"order", SPARSE_LIMIT, 4 * MIB},    {"in", STREAM_LIMIT, STREAM_LIMIT},
-    {"tape", 272 * MIB, 272 * MIB},      {"stamps", 64 * MIB, 64 * MIB},
+    {"out", SPARSE_LIMIT, STREAM_LIMIT},
+    {"err", SPARSE_LIMIT, STREAM_LIMIT},
+    {"order", SPARSE_LIMIT, 4 * MIB},
+    {"in", STREAM_LIMIT, STREAM_LIMIT},
+    {"tape", 272 * MIB, 272 * MIB},
+    {"stamps", 64 * MIB, 64 * MIB},
+    {REPLIES_SUFFIX, STREAM_LIMIT, STREAM_LIMIT},
 };
 
 static int make_top(struct volume *volume)
@@ -36,6 +40,8 @@ int logs_to_tree(const struct caller *caller, struct run_record *record,
         TRY(make_top(volume) ?: masked_logs_write(caller->daemon, record, masking, volume));
     char *none[] = {NULL};
     for (size_t i = masked ? STREAMS : 0; i < COUNT_OF(parts); i++) {
+        if (masking->omits_replies && strcmp(parts[i].name, REPLIES_SUFFIX) == 0)
+            continue;
         AUTO_BUF struct buf path = {0};
         TRY(buf_printf(&path, "%s/logs/r%lld.%s", caller->daemon->path, record->number,
                        parts[i].name));

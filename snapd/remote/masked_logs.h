@@ -7,6 +7,7 @@
 struct masking {
     struct strings variables; /* NAME=VALUE, longest first, which a replay masks too */
     struct strings values;    /* from credential files, which it does not */
+    bool omits_replies;       /* all that it got from the network */
 };
 
 /*

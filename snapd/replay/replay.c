@@ -9,6 +9,7 @@
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/rerun.h"
 #include "snapd/runs/secrets.h"
+#include "snapd/up/for_run.h"
 #include "snapd/up/up.h"
 
 #include <signal.h>
@@ -60,11 +61,11 @@ static int prepare(const struct caller *caller, const struct replay_request *req
                                            .host_variables = caller->environment,
                                            .command = strings_array(&rerun->record.command),
                                            .options = &rerun->record.options};
-    if (original->with_services) {
+    if (original->with_services || original->services.count) {
         replay->services = (struct up_request){
             .options = &rerun->record.options,
             .environment = original->options.pulled ? NULL : caller->environment};
-        replay->request.start_services = up_for_test;
+        replay->request.start_services = up_for_run;
         replay->request.services_context = &replay->services;
     }
     return 0;
@@ -118,6 +119,11 @@ static int start(struct replay *replay, bool other_files, struct run_group *grou
     request->merges_errors = record->merges_errors;
     request->replay_of = record->number;
     request->other_files = other_files;
+    request->is_sealed = record->recording.logs_network && !other_files;
+    if (record->services.count && !other_files) {
+        request->start_services = NULL;
+        request->services = &record->services;
+    }
     request->variables = other_files ? NULL : &record->variables;
     /* The default timeout depends on how a run is supervised, so the original's is spelled out. */
     json_int_t timeout = request->debugged ? 0 : record->limits.timeout_ms;
@@ -169,7 +175,8 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
                   json_is_null(divergence), "divergence", divergence, "toolchain_changed",
                   json_strings(&changed), "used_network", run_used_network(old), "overlapped",
                   old->overlapped, "missing", missing, "toolchain_unseen", json_strings(&unseen));
-    return *out ? 0 : -ENOMEM;
+    return *out ? json_put(*out, "network_replayed", json_boolean(replay->request.is_sealed))
+                : -ENOMEM;
 }
 
 /* Leaves it to the caller to remove the run's throwaway fork. */

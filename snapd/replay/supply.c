@@ -13,7 +13,8 @@ static bool is_variable(const struct left_out *entry)
 static struct left_out *find_entry(const struct run_record *record, bool variable, const char *name)
 {
     ARRAY_EACH (entry, &record->left_out)
-        if (is_variable(entry) == variable && strcmp(entry->name, name) == 0)
+        if (is_variable(entry) == variable && strcmp(entry->kind, REPLIES_SUFFIX) != 0 &&
+            strcmp(entry->name, name) == 0)
             return entry;
     return NULL;
 }
@@ -76,9 +77,9 @@ int supply_list_missing(const struct run_record *record, const struct tree *reco
 {
     AUTO_JSON json_t *missing = json_array();
     ARRAY_EACH (entry, &record->left_out) {
-        int supplied = is_variable(entry) ? 0
-                       : entry->made      ? 1
-                                          : is_supplied(entry->name, recorded, start);
+        int supplied = is_variable(entry) || strcmp(entry->kind, REPLIES_SUFFIX) == 0 ? 0
+                       : entry->made                                                  ? 1
+                                     : is_supplied(entry->name, recorded, start);
         TRY(supplied ?: json_push(missing, schema_encode(&left_out_schema, entry, 0)));
     }
     *out = STEAL(missing);

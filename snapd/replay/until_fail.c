@@ -12,7 +12,7 @@
 struct until_fail {
     struct run_group group;
     struct run_options options;
-    bool keeps;
+    bool keeps, has_started;
     struct buf workspace, ref;
 };
 
@@ -55,7 +55,10 @@ static int start_attempt(const struct caller *caller, const struct run_request *
                                               .chaos = true,
                                               .start_services = request->start_services,
                                               .services_context = request->services_context,
+                                              .tell = search->has_started ? NULL : request->tell,
+                                              .tell_context = request->tell_context,
                                               .options = &search->options}));
+    search->has_started = true;
     struct optional_number *seed = &search->options.seed;
     if (seed->is_set)
         seed->value = (seed->value + 1) % SEED_LIMIT;
@@ -67,6 +70,22 @@ static int keep_attempt(struct run *run)
     GUARD(&run->workspace->lock);
     run->discards = false;
     return run->workspace->record.removed ? 0 : discard_keep(run->workspace);
+}
+
+/* Once an attempt has passed, 126 or 127 is a race, such as for a program that is being built. */
+static int check_start(struct daemon *daemon, struct until_fail_result *found)
+{
+    enum {
+        NOT_EXECUTABLE = 126,
+        NOT_FOUND = 127
+    };
+    AUTO_RUN_RECORD struct run_record record = {0};
+    TRY(found->failed ? run_record_load(daemon->store, found->run, &record) : 0);
+    json_int_t status = record.exit.value;
+    found->could_not_start =
+        record.recording.service_failed ||
+        (found->attempts == 1 && (status == NOT_EXECUTABLE || status == NOT_FOUND));
+    return 0;
 }
 
 static int finish_attempt(struct until_fail *search, struct until_fail_result *found,
@@ -83,7 +102,7 @@ static int finish_attempt(struct until_fail *search, struct until_fail_result *f
     struct id fork = run->workspace->id;
     bool has_services = run->record.with_services && !run->discards;
     AUTO_STRINGS struct strings stopped = {0};
-    TRY(run_finish(run, error) ?: kept);
+    TRY(run_finish(run, error) ?: kept ?: check_start(daemon, found));
     TRY(has_services ? down_in_turn(daemon, fork, NULL, &stopped) : 0);
     if (failure == -EFBIG)
         return FAIL_HINT(error, -EINVAL, "put it in a file of the workspace",

@@ -8,6 +8,7 @@ struct until_fail_result {
     json_int_t seed; /* of that attempt */
     json_int_t attempts;
     bool failed;
+    bool could_not_start; /* its command, or one of its services */
 };
 
 /* Records up to `limit` attempts, each on a fork of one snapshot, with the input of `client`. */

@@ -7,13 +7,14 @@
 #include "fs/base/log.h"
 #include "fs/fuse/handover.h"
 #include "snapd/core/stats.h"
+#include "snapd/runs/annex.h"
 #include "snapd/runs/changes.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/missing.h"
 #include "snapd/runs/mount_pool.h"
-#include "snapd/runs/stages.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
+#include "snapd/runs/surroundings.h"
 #include "snapd/watch/watch.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/late_writes.h"
@@ -118,13 +119,14 @@ static int close_record(struct run *run)
         (struct run_input){SOME_NUMBER((json_int_t)run->transcript.files[STREAM_INPUT].offered),
                            run->input_ended, run->input_withheld};
     /* A recording that cannot be stored must not lose the run. */
-    if (run->recording &&
-        recording_end(run->recording, run->workspace->daemon, run->number, &record->recording) < 0)
+    if (run->recording && (annex_end(run) ?:
+        recording_end(run->recording, run->workspace->daemon, run->number, &record->recording) ?: surroundings_note_end(run)) < 0)
         record->recording.lost = true;
-    if (record->recording.lost || record->with_services || run_used_network(record))
-        record->recording.exact = false;
+    record->recording.exact &= !record->recording.lost;
     if (run->outcome.ending == ENDED_EXIT && run->outcome.code == 0)
         json_decref(STEAL(record->recording.switches));
+    else if (run->keeps_failed_fork && !run->workspace->record.removed)
+        run->discards = discard_keep(run->workspace) < 0;
     return commit_step(run);
 }
 
@@ -224,7 +226,7 @@ void run_free(struct run *run)
     free(run);
 }
 
-static void count_supervisor(struct daemon *daemon, int change)
+void count_supervisor(struct daemon *daemon, int change)
 {
     GUARD(&daemon->lock);
     daemon->supervisors += change;

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'allow_sets.c',
+  'annex.c',
   'attach.c',
   'changes.c',
   'discard.c',
@@ -29,6 +30,7 @@ daemon_sources += files(
   'start.c',
   'supervise.c',
   'supervise_client.c',
+  'surroundings.c',
   'transcript.c',
   'validate.c',
 )

@@ -8,7 +8,7 @@
 #include "snapd/runs/plan_network.h"
 #include "snapd/runs/recorded_variables.h"
 #include "snapd/runs/secrets.h"
-#include "snapd/runs/stages.h"
+#include "snapd/runs/surroundings.h"
 #include "snapd/sandbox/devices.h"
 #include "snapd/sandbox/etc_copy.h"
 
@@ -31,19 +31,21 @@ void plan_release(struct plan *plan)
     git_run_config_release(&plan->git);
 }
 
-static int plan_directory(struct plan *plan, const char *origin, struct error *error)
+int plan_find_directory(const struct plan *plan, const char *cwd, struct buf *out,
+                        struct error *error)
 {
+    const char *origin = plan->project;
     const char *usual = plan->image.workdir.length ? plan->image.workdir.data : origin ? "." : "/";
-    const char *wanted = plan->options->cwd ?: usual, *top = origin ?: "";
+    const char *wanted = cwd ?: usual, *top = origin ?: "";
     AUTO_BUF struct buf storage = {0};
     struct tree_path where;
     if (*wanted == '/')
-        return buf_printf(&plan->directory, "%s", wanted);
+        return buf_printf(out, "%s", wanted);
     TRY(user_path_parse(wanted, origin, &storage, &where, error));
     const char *home = plan->image.home.length ? plan->image.home.data : plan->identity.home;
     if (where.area != AREA_PROJECT)
         top = where.area == AREA_HOME ? home : where.area == AREA_TMP ? "/tmp" : "";
-    return buf_printf(&plan->directory, "%s%s%s", top, *where.path || !*top ? "/" : "", where.path);
+    return buf_printf(out, "%s%s%s", top, *where.path || !*top ? "/" : "", where.path);
 }
 
 static int plan_environment(const struct caller *caller, struct plan *plan)
@@ -378,7 +380,8 @@ int plan_make(const struct caller *caller, struct workspace *workspace,
     }
     TRY(plan_mounts(caller, workspace, &view, options, out));
     const char *origin = workspace ? record_project(&workspace->record) : NULL;
-    TRY(plan_directory(out, out->image.project.data ?: origin, caller->error));
+    out->project = out->image.project.data ?: origin;
+    TRY(plan_find_directory(out, options->cwd, &out->directory, caller->error));
     TRY(plan_limits(caller, out) ?: plan_grants(caller, out));
     TRY(plan_git(caller, origin, workspace ? &view : NULL, out));
     TRY(plan_name_server(out, &view) ?: finish_host_mounts(out));
@@ -475,7 +478,8 @@ int run_plan(struct launch *launch)
     const struct run_request *request = launch->request;
     struct plan *plan = &launch->plan;
     struct statvfs space;
-    TRY(workspace_open(caller, launch->name.data, &launch->workspace));
+    TRY(surroundings_open_workspace(launch, &launch->workspace));
+    plan->is_sealed = request->is_sealed;
     TRY(plan_make(caller, launch->workspace, &launch->options, plan));
     char *const *host_variables = request->host_variables ?: caller->environment;
     TRY(plan_allowed_hosts(caller, host_variables, plan));
@@ -503,5 +507,6 @@ int run_plan(struct launch *launch)
     spec->awaits_exec = detached && !spec->terminal.wanted;
     spec->gateway.api = launch->agent && launch->agent->api.url.length ? &launch->agent->api : NULL;
     spec->gateway.host_variables = host_variables;
+    surroundings_plan(launch);
     return 0;
 }

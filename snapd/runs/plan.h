@@ -27,6 +27,8 @@ struct plan {
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
     struct strings allowed;   /* what --allow was given, with its sets expanded */
     bool traps_network;
+    bool is_sealed;      /* set beforehand: it looks like a run with --allow, but reaches nothing */
+    const char *project; /* borrowed, or NULL: where the run sees it */
     struct buf directory;
     struct outside outside;
     struct toolchains toolchains; /* its `files` take over git's */
@@ -50,6 +52,10 @@ int plan_layout(const struct caller *caller, const char *origin, const struct ru
  * as its changes.
  */
 int plan_prepare(const struct plan *plan, struct tree *tree, struct error *error);
+
+/* Appends the path in the sandbox that a value of --cwd, or NULL, stands for. */
+int plan_find_directory(const struct plan *plan, const char *cwd, struct buf *out,
+                        struct error *error);
 
 /* Borrows from the plan. The command, the shares and the terminal are left to the caller. */
 struct sandbox_spec plan_spec(const struct plan *plan, const char *name);

@@ -9,8 +9,9 @@
 
 int plan_name_server(struct plan *plan, const struct tree *tree)
 {
-    plan->traps_network = plan->options->allow.count && trapped_calls_work();
-    if (!plan->traps_network || host_mounts_contain(&plan->host_mounts, RESOLVER_FILE))
+    plan->traps_network = plan->options->allow.count && !plan->is_sealed && trapped_calls_work();
+    if (!(plan->traps_network || plan->is_sealed) ||
+        host_mounts_contain(&plan->host_mounts, RESOLVER_FILE))
         return 0;
     if (!plan->in_image)
         return view_files_add(&plan->toolchains.files, MOUNT_PLAN_FILE, RESOLVER_FILE,
@@ -33,6 +34,8 @@ static int add_origin(void *paths, const struct workspace_record *record)
 int plan_allowed_hosts(const struct caller *caller, char *const *variables, struct plan *plan)
 {
     AUTO_STRINGS struct strings origins = {0};
+    if (plan->is_sealed)
+        return 0;
     ARRAY_EACH (rule, &plan->options->allow)
         TRY(policy_set_name(*rule) && !origins.count
                 ? records_each(caller->daemon->store, add_origin, &origins)

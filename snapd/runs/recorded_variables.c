@@ -23,8 +23,10 @@ int recorded_variables_apply(const struct strings *recorded, struct plan *plan)
     plan->env = (struct strings){0};
     ARRAY_EACH (variable, recorded) {
         const char *value = environment_get(strings_array(&planned), *variable);
-        if (strchr(*variable, '='))
-            TRY(strings_add(&plan->env, *variable));
+        const char *sign = strchr(*variable, '=');
+        if (sign)
+            TRY(environment_set(&plan->env, phrase("%.*s", (int)(sign - *variable), *variable).text,
+                                sign + 1));
         else if (value)
             TRY(strings_printf(&plan->env, "%s=%s", *variable, value));
     }

@@ -8,6 +8,7 @@
 #include "fs/base/io.h"
 #include "fs/base/random.h"
 #include "snapd/core/options.h"
+#include "snapd/init/protocol/annex.h"
 #include "snapd/runs/schedule.h"
 
 #include <fcntl.h>
@@ -44,7 +45,8 @@ static int make_blank(struct recording **out, struct error *error)
     if (!recording)
         return -ENOMEM;
     recording->tape = memfd_create("snapfs-tape", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    return recording->tape < 0 || ftruncate(recording->tape, TAPE_SIZE) < 0 ||
+    return recording->tape < 0 ||
+                   ftruncate(recording->tape, TAPE_SIZE + sizeof(struct annex)) < 0 ||
                    fcntl(recording->tape, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) <
                        0
                ? last_error()

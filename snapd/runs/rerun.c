@@ -68,6 +68,7 @@ static int start(struct daemon *daemon, const struct rerun *rerun, struct worksp
                                         .host_variables = strings_array(&rerun->host_variables),
                                         .ignores_defaults = true,
                                         .service = &rerun->record.service,
+                                        .services = &rerun->record.services,
                                         .follows = rerun->record.follows,
                                         .attachable = rerun->record.attachable,
                                         .terminal = terminal_of(&rerun->record)},

@@ -15,6 +15,7 @@ static void launch_release(struct launch *launch)
     if (launch->owns_fork)
         discard_workspace(launch->caller->daemon, launch->name.data);
     agent_free(launch->agent);
+    recorded_services_free(&launch->services);
     buf_free(&launch->name);
     buf_free(&launch->file_problem);
     run_options_release(&launch->options);

@@ -28,8 +28,9 @@ struct run {
     struct run_record record;    /* with its secrets masked */
     struct recording *recording; /* or NULL */
     bool detached;
-    bool discards; /* its workspace is removed when it ends */
-    bool ended;    /* its command has ended, and only the processes that it left are alive */
+    bool discards;          /* its workspace is removed when it ends */
+    bool keeps_failed_fork; /* unless it has failed */
+    bool ended; /* its command has ended, and only the processes that it left are alive */
     struct run *next;
     int doorbell;               /* if clients can attach, an eventfd; or else -1 */
     struct attachment *waiting; /* who rang it */
@@ -52,6 +53,8 @@ struct run {
     int64_t growth_ceiling;   /* for the tree's `growth` */
 };
 
+struct launch;
+
 struct run_request {
     const char *workspace;
     char *const *command;
@@ -69,14 +72,19 @@ struct run_request {
     struct given_files given;
     const struct run_service *service; /* or NULL */
 
-    /* If set, this starts the services of a throwaway fork before the run begins there. */
-    int (*start_services)(const struct caller *caller, const char *fork, const void *context);
+    /* If set, this starts its services, or lists those that are to be recorded with it. */
+    int (*start_services)(struct launch *launch);
     const void *services_context;
+    const struct recorded_services *services; /* that an earlier run had; or NULL */
+
+    void (*tell)(void *context, const char *text); /* what cannot wait for its end; or NULL */
+    void *tell_context;
 
     /* If set, it runs on a throwaway fork of this, with no defaults, named after `workspace`. */
     const char *ref;
     json_int_t replay_of; /* the run whose recording, if it has one, is played back; or 0 */
     const char *debugged; /* a replay's program for gdb: "" for the one that failed; or NULL */
+    bool is_sealed;       /* it gets that run's replies, and no network */
     bool other_files;     /* than that run had */
     const struct strings *variables; /* of that run, to be given again; or NULL */
     bool chaos;                      /* a recording of it varies the order of its threads widely */
@@ -122,6 +130,9 @@ void runs_stop(struct workspace *workspace);
 
 /* runs_stop() for every workspace. The caller holds no lock. */
 void runs_stop_all(struct daemon *daemon);
+
+/* Counts, with 1 or -1, a thread that runs_shut_down() is to wait for. */
+void count_supervisor(struct daemon *daemon, int change);
 
 /* Ends every run, and waits for their threads. No request may be in progress. */
 void runs_shut_down(struct daemon *daemon);

@@ -25,6 +25,10 @@ static int describe_in_full(struct store *store, const struct run_record *record
     TRY(record->service.name ? json_put(*out, "service", json_bytes(record->service.name)) : 0);
     TRY(record->file_problem ? json_put(*out, "file_problem", json_bytes(record->file_problem))
                              : 0);
+    AUTO_STRINGS struct strings names = {0};
+    ARRAY_EACH (service, &record->services)
+        TRY(strings_add(&names, service->name ?: ""));
+    TRY(names.count ? json_put(*out, "recorded_services", json_strings(&names)) : 0);
     return json_put(*out, "live", json_boolean(live));
 }
 

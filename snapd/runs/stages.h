@@ -15,8 +15,11 @@ struct launch {
     struct buf name;            /* of the workspace to run in */
     struct agent *agent;        /* for --profile, until the run takes it over */
     bool owns_fork;             /* that is a throwaway fork, and no run has taken it over */
+    bool keeps_failed_fork;
+    struct recorded_services services;
 
     /* From run_plan(). */
+    bool logs_network;
     struct workspace *workspace; /* locked */
     struct plan plan;
     bool needs_preparing;     /* by plan_prepare() */

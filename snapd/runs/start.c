@@ -6,6 +6,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/random.h"
 #include "fs/fuse/handover.h"
+#include "snapd/runs/annex.h"
 #include "snapd/runs/attach.h"
 #include "snapd/runs/fingerprint.h"
 #include "snapd/runs/framing.h"
@@ -59,6 +60,7 @@ static struct run *run_new(struct launch *launch)
     *run = (struct run){.workspace = launch->workspace,
                         .detached = launch->options.detach.value,
                         .discards = launch->owns_fork,
+                        .keeps_failed_fork = launch->keeps_failed_fork,
                         .on_discard_fork = launch->owns_fork && !launch->request->ref,
                         .secrets = launch->plan.secrets,
                         .doorbell = -1,
@@ -114,7 +116,10 @@ static int fill_record(const struct launch *launch, struct id before, struct run
         TRY(strings_add(&record->command, *word));
     TRY(text_set(&record->cwd, plan->directory.data));
     record->follows = should_follow(launch, run);
-    record->with_services = launch->request->start_services && run->workspace->runs;
+    record->with_services =
+        launch->request->start_services && launch->owns_fork && run->workspace->runs;
+    record->recording.logs_network = launch->logs_network;
+    TRY(recorded_services_copy(&launch->services, &record->services));
     if (launch->request->service)
         TRY(schema_copy(&run_service_schema, launch->request->service, &record->service));
     TRY(text_set(&record->file_problem, launch->file_problem.data));
@@ -231,6 +236,7 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     if (run->recording) {
         spec.tape = run->recording->tape;
         spec.replays = run->recording->replaying;
+        TRY(annex_begin(run, &launch->plan, error));
         TRY(recording_begin(run->recording, workspace->volume));
     }
     /* A standby is compared without following symlinks, and --ro may name a mount behind one. */

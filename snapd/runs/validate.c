@@ -55,9 +55,7 @@ int run_validate(struct launch *launch)
     if (launch->options.discard.value) {
         TRY(discard_fork(launch->caller, request->ref ?: request->at, &launch->name));
         launch->owns_fork = true;
-        if (request->start_services)
-            TRY(request->start_services(launch->caller, launch->name.data,
-                                        request->services_context));
     }
-    return 0;
+    TRY(request->services ? recorded_services_copy(request->services, &launch->services) : 0);
+    return request->start_services ? request->start_services(launch) : 0;
 }

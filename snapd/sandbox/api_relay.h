@@ -5,13 +5,10 @@
  */
 #pragma once
 
+#include "snapd/init/protocol/own_addresses.h"
 #include "snapd/sandbox/policy.h"
 
 #define STAND_IN "snapfs-stand-in-for-key-" /* and its number */
-
-enum {
-    API_PORT = 61001 /* of the run's 127.0.0.1 */
-};
 
 struct api_key {
     char *value, *stand_in;

@@ -179,6 +179,8 @@ int gateway_open(struct keeper *keeper, const struct gateway_spec *spec, struct 
     TRY(gateway->network ? 0 : -ENOMEM);
     for (char *const *port = spec->publish; *port; port++)
         TRY(add_publication(gateway, *port, error));
+    if (spec->is_sealed)
+        resolver_add_addresses(gateway->network);
     bool leads_out = *spec->allow || spec->api;
     TRY(leads_out ? open_outward(gateway, spec, error) : 0);
     if ((leads_out || *spec->publish) && (gateway->network->stop = eventfd(0, EFD_CLOEXEC)) < 0)

@@ -10,7 +10,8 @@ struct gateway_spec {
     char *const *allow, *const *publish; /* what those options were given, with sets expanded */
     char *const *host_variables;         /* of the user who started the run */
     const struct api_route *api;         /* or NULL */
-    bool traps; /* its connect() calls will wait for gateway_take_calls() */
+    bool traps;     /* its connect() calls will wait for gateway_take_calls() */
+    bool is_sealed; /* it leads nowhere, but its network has the addresses of one that does */
 };
 
 int gateway_open(struct keeper *keeper, const struct gateway_spec *spec, struct gateway **out,

@@ -1,5 +1,5 @@
 daemon_sources += files(
-  'address.c',
+  '../init/protocol/address.c',
   'api_relay.c',
   'cgroup.c',
   'cgroup_place.c',

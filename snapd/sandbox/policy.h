@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/phrase.h"
-#include "snapd/sandbox/address.h"
+#include "snapd/init/protocol/address.h"
 
 enum {
     HOST_MAX = 255,

@@ -3,10 +3,6 @@
 
 #include "snapd/sandbox/outbound.h"
 
-enum {
-    PROXY_PORT = 61000 /* of the run's 127.0.0.1; just above those that the kernel hands out */
-};
-
 bool proxy_is_at(const union address *address);
 void proxy_serve(struct network *network, int client);
 

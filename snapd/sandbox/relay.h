@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/buf.h"
-#include "snapd/sandbox/address.h"
+#include "snapd/init/protocol/address.h"
 
 /* Returns -ETIMEDOUT at a deadline by clock_steady(). */
 int relay_await(int fd, short events, int stop, int64_t deadline);

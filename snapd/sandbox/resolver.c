@@ -25,9 +25,6 @@
 #include <sys/ioctl.h>
 #include <xxhash.h>
 
-#define RESOLVER_ADDRESS UINT32_C(0x7f000035)
-#define STAND_IN_NETWORK UINT32_C(0xc6120000) /* 198.18.0.0/15, which RFC 2544 sets aside */
-#define OWN_ADDRESS_V6 "fd73:6e61:7066::1"
 #define FIRST_PAUSE (10 * MILLISECOND)
 #define LONGEST_PAUSE SECOND
 #define STREAM_TIMEOUT (60 * SECOND)
@@ -51,7 +48,7 @@ void resolver_add_addresses(struct network *network)
 {
     AUTO_CLOSE int v4 = network_socket(network, AF_INET, SOCK_DGRAM, 0),
                    v6 = network_socket(network, AF_INET6, SOCK_DGRAM, 0);
-    struct ifreq alias = {.ifr_name = "lo:1", .ifr_addr = address_v4(STAND_IN_NETWORK + 1, 0).any};
+    struct ifreq alias = {.ifr_name = "lo:1", .ifr_addr = address_v4(OWN_ADDRESS_V4, 0).any};
     ioctl(v4, SIOCSIFADDR, &alias);
     alias.ifr_netmask = address_v4(UINT32_MAX << (32 - STAND_IN_BITS), 0).any;
     ioctl(v4, SIOCSIFNETMASK, &alias);

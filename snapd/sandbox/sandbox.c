@@ -169,6 +169,7 @@ int sandbox_begin(struct cgroups *cgroups, const struct sandbox_spec *spec, stru
                                        .nested = spec->view.nested,
                                        .timeout = spec->timeout,
                                        .linger = spec->linger,
+                                       .winds_down = spec->winds_down,
                                        .terminal = spec->terminal.wanted});
     int r = send_exec_request(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
     sandbox->begun = true;

@@ -12,6 +12,7 @@ struct sandbox_spec {
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
     bool linger, merges_errors;
+    bool winds_down;  /* its tracer stops its services */
     bool stands_by;   /* it is built before its run, and may make no mount point in the workspace */
     bool awaits_exec; /* wait until its exec has succeeded or failed; not with a terminal */
     int tape;         /* or 0; with one, the command is traced, and needs a keeper of its own */

@@ -1,7 +1,7 @@
 /* A system call of a run that waits on a seccomp listener, as snapd/init/call_trap.c arranges. */
 #pragma once
 
-#include "snapd/sandbox/address.h"
+#include "snapd/init/protocol/address.h"
 
 #include <linux/seccomp.h>
 

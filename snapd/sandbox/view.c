@@ -322,6 +322,7 @@ int view_options(const struct view *view, struct buf *options)
 {
     TRY(view->users ? buf_add(options, view->users, sizeof(*view->users)) : 0);
     TRY(view->traps_network ? add_variable(view, TRAP_NETWORK_VARIABLE, options) : 0);
+    TRY(view->traps_marked_calls ? add_variable(view, TRAP_MARKED_VARIABLE, options) : 0);
     TRY(view->nested ? add_variable(view, NESTED_VARIABLE, options) : 0);
     if (view->users)
         return 0;

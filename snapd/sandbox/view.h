@@ -33,6 +33,7 @@ struct view {
     const struct strings *devices;
     const struct strings *private_paths; /* or NULL */
     bool traps_network;                  /* its connections wait for the daemon */
+    bool traps_marked_calls;             /* only those that its tracer marks */
     const struct host_mounts *host_mounts;
     const struct share *shares;
     size_t share_count;

@@ -11,6 +11,7 @@
 #include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/service/verbs.h"
+#include "snapd/up/for_run.h"
 #include "snapd/up/restart.h"
 #include "snapd/up/states.h"
 #include "snapd/up/up.h"
@@ -151,9 +152,18 @@ static int run_until_failure(struct call *call, const struct run_request *reques
         TRY(run_lookup(&call->caller, run_name(found.run).text, &record)
                 ?: service_logs(call->caller.daemon, &record, NULL, send_kept, call));
     TRY(report(call, found.run, 0));
+    TRY(json_put(call->result, "could_not_start", json_boolean(found.could_not_start)));
     TRY(json_put(call->result, "seed", json_integer(found.seed)));
     return json_put(call->result, "attempts", json_integer(found.attempts))
                ?: json_put(call->result, "failed", json_boolean(found.failed));
+}
+
+/* If the client has gone, the next poll finds that out. */
+static void send_caveat(void *context, const char *caveat)
+{
+    const struct call *call = context;
+    wire_send_message(call->socket,
+                      json_pack("{s:o, s:b}", "notice", json_bytes(caveat), "always", true));
 }
 
 static int handle_run(struct call *call)
@@ -165,11 +175,12 @@ static int handle_run(struct call *call)
     struct run_request request = request_of(call, strings_array(&command), &options);
     bool repeats = json_is_integer(json_object_get(call->request, "until_fail"));
     struct up_request services = {.options = &options, .client = call->socket};
-    if (flag(call, "services") ||
-        (repeats && !json_is_false(json_object_get(call->request, "services")))) {
-        request.start_services = up_for_test;
-        request.services_context = &services;
-    }
+    services.only_if_recorded = !repeats && !flag(call, "services");
+    if (!json_is_false(json_object_get(call->request, "services")))
+        request.start_services = up_for_run;
+    request.services_context = &services;
+    request.tell = text(call, "client_version") ? send_caveat : NULL;
+    request.tell_context = call;
     json_int_t behind;
     TRY(tell_if_behind(call, request.workspace, &behind));
     TRY(repeats ? run_until_failure(call, &request)

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'down.c',
+  'for_run.c',
   'launch.c',
   'ports.c',
   'readiness.c',

@@ -9,6 +9,7 @@
 /* Without `ready`, a service is given this long to fail, or to open the first of its ports. */
 #define SETTLING_TIME (500 * MILLISECOND)
 #define LISTENING_TIME (5 * SECOND)
+#define UNWATCHED_INTERVAL (50 * MILLISECOND)
 #define CONNECTING_TIME (100 * MILLISECOND)
 
 /*
@@ -77,15 +78,20 @@ static int judge_probe(const struct readiness *readiness, const char *name, stru
     return r;
 }
 
+int readiness_probe_command(const char *ready, struct strings *out)
+{
+    for (const char *const *word = STRING_LIST("sh", "-c", probe_script, ready); *word; word++)
+        TRY(strings_add(out, *word));
+    return 0;
+}
+
 /* It has the service's options and variables, and so sees what that sees. */
 static int start_probe(struct readiness *readiness, struct rerun *rerun, struct error *error)
 {
     struct run_record *record = &rerun->record;
     strings_free(&record->command);
     strings_free(&record->options.publish);
-    for (const char *const *word = STRING_LIST("sh", "-c", probe_script, record->service.ready);
-         *word; word++)
-        TRY(strings_add(&record->command, *word));
+    TRY(readiness_probe_command(record->service.ready, &record->command));
     schema_release(&run_service_schema, &record->service);
     record->service.is_helper = true;
     record->options.linger = SOME_FLAG(false);
@@ -203,6 +209,30 @@ int readiness_check(struct readiness *readiness, struct error *error)
     if (r == -ESERVICE)
         stop_if_live(readiness->daemon, readiness->workspace, readiness->run);
     return r;
+}
+
+static void *check_until_decided(void *argument)
+{
+    AUTO_FREE struct readiness *readiness = argument;
+    while (!readiness->daemon->closing && readiness_check(readiness, &(struct error){0}) == 0)
+        clock_sleep(UNWATCHED_INTERVAL);
+    count_supervisor(readiness->daemon, -1);
+    return NULL;
+}
+
+void readiness_hand_over(struct readiness *readiness)
+{
+    struct readiness *copy = readiness->began ? malloc(sizeof(*copy)) : NULL;
+    if (!copy)
+        return;
+    *copy = *readiness;
+    count_supervisor(readiness->daemon, 1);
+    if (thread_start_detached(check_until_decided, copy) == 0) {
+        readiness->probe = 0;
+        return;
+    }
+    count_supervisor(readiness->daemon, -1);
+    free(copy);
 }
 
 static int keep_tail(void *context, enum stream stream, const char *bytes, uint64_t length)

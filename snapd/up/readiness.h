@@ -18,6 +18,12 @@ struct readiness {
  */
 int readiness_check(struct readiness *readiness, struct error *error);
 
+/* Appends the command that repeats `ready` until that passes. */
+int readiness_probe_command(const char *ready, struct strings *out);
+
+/* Leaves a check that has begun, with its probe, to a thread that goes on until it is decided. */
+void readiness_hand_over(struct readiness *readiness);
+
 /* Ends the probe. */
 void readiness_release(struct readiness *readiness);
 

@@ -28,6 +28,8 @@ struct rise {
 static void rise_release(struct rise *rise)
 {
     ARRAY_EACH (launch, &rise->launches) {
+        if (!launch->is_ready && launch->readiness.run != rise->failed_run)
+            readiness_hand_over(&launch->readiness);
         readiness_release(&launch->readiness);
         run_options_release(&launch->options);
     }
@@ -291,9 +293,9 @@ static bool is_interrupted(void *client)
 }
 
 /* A file that is wrong in one snapshot is that snapshot's failure, and not the request's. */
-int up_for_test(const struct caller *caller, const char *fork, const void *context)
+int up_for_test(const struct caller *caller, const char *fork, const struct up_request *given)
 {
-    struct up_request request = *(const struct up_request *)context;
+    struct up_request request = *given;
     struct caller user = *caller;
     request.workspace = fork;
     request.services = (char *[]){NULL};

@@ -12,6 +12,7 @@ struct up_request {
     bool forces_setup, only_setup;
 
     bool may_lack_file;
+    bool only_if_recorded; /* for up_for_run(): they are not started beside the run */
 
     /* Nothing is published, no service has a timeout, and there need not be a file. */
     bool for_test;
@@ -29,8 +30,8 @@ struct up_request {
  */
 int up(const struct caller *caller, const struct up_request *request, json_t **out);
 
-/* For a run_request's `prepare`. The context is an up_request, whose workspace is ignored. */
-int up_for_test(const struct caller *caller, const char *fork, const void *context);
+/* up() before a run, for which a failure is an error. The request's workspace is ignored. */
+int up_for_test(const struct caller *caller, const char *fork, const struct up_request *given);
 
 /* down.c: stops the named services or all, each before what it depends on. Adds "stopped". */
 int down(const struct caller *caller, const char *workspace, char *const *names,

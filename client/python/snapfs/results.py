@@ -65,6 +65,11 @@ class Run(Result):
         return self.exit_code == 0
 
     @property
+    def could_not_start(self) -> bool:
+        """For `until_fail`: its command or a service did not start, so no test has failed."""
+        return bool(self.raw.get("could_not_start"))
+
+    @property
     def stdout_bytes(self) -> bytes:
         return to_bytes(self.raw["stdout"])
 

@@ -11,7 +11,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "10"
+#define CONTROL_VERSION "11"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A copy of bubblewrap, if one is installed. It has our AppArmor profile, and not its own. */
@@ -68,6 +68,7 @@ struct directive {
     int64_t timeout; /* in nanoseconds, or 0 for none */
     uint64_t memory; /* the limit that the keeper is to watch, or 0 */
     int linger, terminal, nested;
+    int winds_down; /* when the command has ended, its tracer stops the rest */
 };
 
 /*

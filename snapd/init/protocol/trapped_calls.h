@@ -8,6 +8,11 @@
 /* In the environment that bubblewrap gives snapfs-init: connect() and sendto() wait too. */
 #define TRAP_NETWORK_VARIABLE "SNAPFS_TRAP_NETWORK"
 
+/* With this one too, they wait only if the tracer has put CALL_MARK in the descriptor's high half.
+ */
+#define TRAP_MARKED_VARIABLE "SNAPFS_TRAP_MARKED"
+#define CALL_MARK 0x736e6170
+
 /* The same for --nested. */
 #define NESTED_VARIABLE "SNAPFS_NESTED"
 

@@ -10,3 +10,7 @@ int tracer_start(int tape, int pid_chooser, int debugger)
     (void)pid_chooser;
     return -ENOTSUP;
 }
+
+void tracer_await_services(void)
+{
+}

@@ -3,6 +3,7 @@
 
 #include "fs/base/buf.h"
 #include "fs/base/map.h"
+#include "snapd/init/protocol/annex.h"
 #include "snapd/init/tracer/track.h"
 
 #include <sys/types.h>
@@ -64,6 +65,7 @@ struct tracee {
 struct tracer {
     char *tape;
     struct tape_header *header;
+    struct annex *annex; /* or NULL, if the run has no use for it */
     bool replaying;
     bool exact; /* threads take turns, under exact/turns.c */
     int tape_fd, pid_chooser;

@@ -26,6 +26,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     ],
   )
   tracer_sources = files(
+    '../protocol/address.c',
     'calls.c',
     'clocks.c',
     'code_sites.c',
@@ -45,6 +46,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'exact/journal.c',
     'exact/lineage.c',
     'exact/mappings.c',
+    'exact/outside.c',
     'exact/patch_site.c',
     'exact/policy.c',
     'exact/ports.c',
@@ -54,6 +56,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'exact/run_clock.c',
     'exact/samples.c',
     'exact/seek.c',
+    'exact/services.c',
     'exact/settle.c',
     'exact/shortcuts.c',
     'exact/signals.c',
@@ -69,6 +72,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'machine.c',
     'program.c',
     'random.c',
+    'service_processes.c',
     'sleeps.c',
     'threads.c',
     'tracee.c',

@@ -17,6 +17,7 @@
 #include "fs/base/phrase.h"
 #include "snapd/init/protocol/schedule.h"
 #include "snapd/init/tracer/internal.h"
+#include "snapd/init/tracer/service_processes.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -171,6 +172,25 @@ static void fix_what_can_be(char *tape)
         tape_note_gap(tape, GAP_COUNTER);
 }
 
+static struct annex *annex;
+
+/* It is large, and would count against a limit on the address space. */
+static int map_annex(int tape)
+{
+    struct annex_header header = {0};
+    TRY(pread_full(tape, &header, sizeof(header), ANNEX_OFFSET(header)));
+    if (!header.service_count && !header.logs_outside)
+        return 0;
+    annex = mmap(NULL, sizeof(*annex), PROT_READ | PROT_WRITE, MAP_SHARED, tape, TAPE_SIZE);
+    return annex == MAP_FAILED ? last_error() : 0;
+}
+
+void tracer_await_services(void)
+{
+    if (annex && annex->header.service_count)
+        service_processes_start(annex);
+}
+
 int tracer_start(int tape, int pid_chooser, int debugger)
 {
     struct tracer tracer = {.tape =
@@ -183,6 +203,8 @@ int tracer_start(int tape, int pid_chooser, int debugger)
     tracer.header = tape_header(tracer.tape);
     tracer.replaying = tracer.header->replaying;
     tracer.exact = tracer.header->magic == EXACT_TAPE_MAGIC && !tracer.header->other_files;
+    TRY(map_annex(tape));
+    tracer.annex = annex;
     TRY(fork_tracer(&tracer));
     fix_what_can_be(tracer.tape);
     return tracer.exact ? turns_install_filter() : calls_install_filter(tracer.replaying);

@@ -6,3 +6,6 @@
  * `pid_chooser` is a socket that takes the id for the next new process, and answers with an errno.
  */
 int tracer_start(int tape, int pid_chooser, int debugger);
+
+/* For the same process, just before its exec: returns when the services, if any, are ready. */
+void tracer_await_services(void);

@@ -99,12 +99,12 @@ struct timer {
 
 /* Each entry of the journal starts with one of these and a number. */
 enum entry_kind {
-    ENTRY_TURN,      /* of that task; its event follows, and then what it was told */
-    ENTRY_TIMEOUT,   /* the same, for a task whose deadline has come */
-    ENTRY_TIMER,     /* that timer fires */
-    ENTRY_MARK,      /* the turn ended at the mark that follows, after so many microseconds */
-    ENTRY_IDLE,      /* all tasks waited; the time follows */
-    ENTRY_STOP,      /* the run was told to stop, and the journal ends */
+    ENTRY_TURN,    /* of that task; its event follows, and then what it was told */
+    ENTRY_TIMEOUT, /* the same, for a task whose deadline has come */
+    ENTRY_TIMER,   /* that timer fires */
+    ENTRY_MARK,    /* the turn ended at the mark that follows, after so many microseconds */
+    ENTRY_IDLE, /* all tasks waited, or the number is an action of services.c; the time follows */
+    ENTRY_STOP, /* the run was told to stop, and the journal ends */
     ENTRY_READINGS,  /* the turn read the clock so many times; they follow, ahead of its mark */
     ENTRY_SHORTCUTS, /* it took so many; what they were told follows, behind its readings */
     ENTRY_END,
@@ -151,6 +151,8 @@ struct exact {
     unsigned lock_odds;   /* the same at a lock; 0 if locks have no breakpoints */
     int64_t held;         /* for how long in all */
     unsigned eager_turns; /* that were watched under chaos */
+
+    struct services *services; /* or NULL */
 
     cpu_set_t cpus;
     unsigned ports_tried;
@@ -227,6 +229,7 @@ int task_borrow_file(const struct task *task, uint64_t fd);
 int64_t task_event(struct task *task);
 
 /* lineage.c: forks and execs. */
+void lineage_begin(struct exact *exact, struct task *command);
 void lineage_note_child(struct exact *exact, struct task *parent);
 void lineage_note_exec(struct exact *exact, struct task *task);
 void lineage_pass_free(struct exact *exact, struct task *task);

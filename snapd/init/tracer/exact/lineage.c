@@ -2,7 +2,7 @@
  * New threads and programs. A program that is 32-bit, or whose memory is closed to the tracer,
  * cannot take turns. It runs free, as do its children, until they execute one that can.
  */
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/outside.h"
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -39,7 +39,7 @@ void lineage_note_child(struct exact *exact, struct task *parent)
     task_await(exact, child, PATIENCE);
 }
 
-static void begin(struct exact *exact, struct task *command)
+void lineage_begin(struct exact *exact, struct task *command)
 {
     exact->begun = true;
     cpus_begin(exact, command);
@@ -49,7 +49,7 @@ static void begin(struct exact *exact, struct task *command)
 void lineage_note_exec(struct exact *exact, struct task *task)
 {
     if (!exact->begun)
-        begin(exact, task);
+        lineage_begin(exact, task);
     int controlled = program_prepare(exact->tracer, task->tracee);
     if (controlled < 0)
         _exit(1);
@@ -75,6 +75,8 @@ void lineage_pass_free(struct exact *exact, struct task *task)
         return;
     }
     ptrace(PTRACE_GETREGS, task->pid, NULL, &task->tracee->regs);
+    if (event == PTRACE_EVENT_SECCOMP)
+        outside_pass_free(exact, task);
     if (event && event <= PTRACE_EVENT_CLONE)
         lineage_note_child(exact, task);
     bool delivers = !event && signal != CALL_RETURNED &&

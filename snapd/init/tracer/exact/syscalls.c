@@ -4,7 +4,7 @@
  *
  * Which calls stop, and what is logged for each, is part of the stored format.
  */
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/outside.h"
 #include "snapd/init/tracer/filter.h"
 #include "snapd/init/tracer/shortcut.h"
 
@@ -212,7 +212,9 @@ void syscalls_enter(struct exact *exact, struct task *task)
     task->futex = 0;
     tracee->entry = tracee->regs;
     call_sites_note(exact, task);
-    if (call < COUNT_OF(handlers) && handlers[call])
+    if (outside_enter(exact, task))
+        task->sleeps = true; /* as no task can wake it */
+    else if (call < COUNT_OF(handlers) && handlers[call])
         handlers[call](exact, task);
     else
         stir(exact, STIR_FILES);

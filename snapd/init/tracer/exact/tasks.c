@@ -5,7 +5,7 @@
  * A tick interrupts the wait for a running task, which costs less than a timeout for each wait.
  */
 #include "fs/base/io.h"
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/services.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -146,6 +146,7 @@ static void note_report(struct exact *exact, pid_t pid, int status)
         return;
     if (!WIFSTOPPED(status)) {
         culprit_note_end(exact, pid, status);
+        services_note_exit(exact, pid, status);
         exact->command = pid == exact->command ? 0 : exact->command;
         timers_forget(exact, pid, true);
         return bury(exact, task);

@@ -14,7 +14,7 @@
  * - No wait for one task is endless while others could run. Where control has to be given up, the
  *   run goes on, and the tape notes a gap or a divergence.
  */
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/services.h"
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -138,7 +138,7 @@ static void carry_out(struct exact *exact, struct entry entry)
         return timers_fire(exact, entry.number);
     case ENTRY_IDLE:
         run_clock_read(exact);
-        return;
+        return services_act(exact, entry.number);
     case ENTRY_STOP:
         gdb_note_end();
         pause_run(exact, PATIENCE + 2 * run_clock_read(exact), tasks_told_to_stop);
@@ -148,6 +148,12 @@ static void carry_out(struct exact *exact, struct entry entry)
     }
 }
 
+static struct entry choose_entry(struct exact *exact)
+{
+    uint64_t action = services_choose(exact);
+    return action ? (struct entry){ENTRY_IDLE, action} : policy_choose(exact);
+}
+
 static struct entry next_entry(struct exact *exact)
 {
     enum {
@@ -155,7 +161,7 @@ static struct entry next_entry(struct exact *exact)
     };
     if (following(exact) && exact->steps % STEPS_BETWEEN_CHECKS == 0 && tasks_told_to_stop())
         journal_close(exact);
-    struct entry entry = following(exact) ? (struct entry){ENTRY_END, 0} : policy_choose(exact);
+    struct entry entry = following(exact) ? (struct entry){ENTRY_END, 0} : choose_entry(exact);
     if (exact->mode == JOURNAL_WRITING &&
         (entry.kind == ENTRY_IDLE || exact->steps % STEPS_BETWEEN_CHECKS == 0) &&
         tasks_told_to_stop())
@@ -188,11 +194,14 @@ void turns_follow(struct tracer *tracer, pid_t command)
     struct task *first = tasks_add(&exact, command);
     first->number = ++exact.tasks_made;
     first->state = TASK_FREE;
-    while (first->state == TASK_FREE)
+    services_begin(&exact, first);
+    while (!exact.services && first->state == TASK_FREE)
         tasks_idle(&exact, PAUSE);
     while (exact.command)
         step(&exact);
     gdb_note_end();
+    while (services_wind_down(&exact))
+        step(&exact);
     /* The keeper now kills what is left, which must not get further in one run than in another. */
     pause_run(&exact, tasks_told_to_stop() ? 0 : LAST_PAUSE, NULL);
     for (;;)

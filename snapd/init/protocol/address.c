@@ -1,4 +1,4 @@
-#include "snapd/sandbox/address.h"
+#include "snapd/init/protocol/address.h"
 
 #include "fs/base/cleanup.h"
 
