@@ -9,7 +9,10 @@ from ..sampling import compare
 from ..store import BASE
 
 _PACKAGE = "g++"
-_INSTALL = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "--yes", "--no-download"]
+_INSTALL = [
+    *["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "--yes", "--no-download"],
+    "--no-install-recommends",
+]
 
 
 def apt_get(lab: Lab) -> Iterator[Comparison]:
