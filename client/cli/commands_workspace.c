@@ -27,6 +27,7 @@ const struct command workspace_commands[] = {
               {"build-arg", LIST, "NAME[=VALUE]", "set an ARG of the Dockerfile", 0},
               {"target", TEXT, "STAGE", "build up to this stage", 0},
               {"no-cache", FLAG, NULL, "run every step of the build again", 0},
+              {"no-image", FLAG, NULL, "ignore the image that snapfs.yaml or devcontainer.json names", 0},
               {"project", TEXT, "/PATH", "where the project is in the image", 0},
               {"max-size", TEXT, "SIZE", "limit the unpacked image (default: 4G plus 100 times its size)", 0})},
      SENDS_ENVIRONMENT, .show = show_init, .perform = request_init},

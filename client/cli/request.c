@@ -87,6 +87,11 @@ static void show_event(void *context, const char *text)
         return;
     fputs(ERASE_LINE, stderr);
     struct display *display = context;
+    if (json_text(progress, "line")) {
+        put_text(stderr, json_text(progress, "line"));
+        fputc('\n', stderr);
+        return;
+    }
     display->began = display->began ?: clock_steady();
     put_progress(progress, clock_steady() - display->began);
     fflush(stderr);
@@ -204,6 +209,7 @@ int request_import_if_new(const struct invocation *invocation, json_t **answer)
     if (TRY(imported))
         remark("imported %s as %s, and tracking it from now on", field(*answer, "origin"),
                field(*answer, "workspace"));
+    remark_notices(*answer);
     json_decref(STEAL(*answer));
     return 0;
 }

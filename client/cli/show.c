@@ -35,6 +35,7 @@ void show_init(const json_t *result)
     remark_transfer("imported", result);
     remark_repository_above(json_text(result, "origin"));
     show_outside(result);
+    remark_notices(result);
     puts(field(result, "workspace"));
 }
 

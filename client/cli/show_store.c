@@ -84,14 +84,20 @@ static void show_sandbox(const json_t *sandbox)
     putchar('\n');
 }
 
+static void show_finding(const char *verdict, const json_t *finding)
+{
+    printf("%-4s  %-7s", verdict, field(finding, "name"));
+    put_detail("  ", json_text(finding, "message"));
+    put_detail("; ", text_is(finding, "hint", "") ? NULL : json_text(finding, "hint"));
+    putchar('\n');
+}
+
 void show_doctor(const json_t *result)
 {
-    JSON_EACH (check, json_object_get(result, "checks")) {
-        printf("%-4s  %-7s", json_flag(check, "ok") ? "ok" : "FAIL", field(check, "name"));
-        put_detail("  ", json_text(check, "message"));
-        put_detail("; ", text_is(check, "hint", "") ? NULL : json_text(check, "hint"));
-        putchar('\n');
-    }
+    JSON_EACH (check, json_object_get(result, "checks"))
+        show_finding(json_flag(check, "ok") ? "ok" : "FAIL", check);
+    JSON_EACH (program, json_object_get(result, "programs"))
+        show_finding(json_flag(program, "found") ? "ok" : "note", program);
     show_enforceable(json_object_get(result, "limits"));
     if (json_object_get(result, "sandbox"))
         show_sandbox(json_object_get(result, "sandbox"));

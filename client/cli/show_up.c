@@ -41,8 +41,7 @@ void show_up(const json_t *result, const json_t *request)
     const json_t *failure = json_object_get(result, "failure");
     put_services("", json_object_get(result, "services"));
     fflush(stdout);
-    JSON_EACH (notice, json_object_get(result, "notices"))
-        remark("%s", json_string_value(notice));
+    remark_notices(result);
     if (json_is_object(failure))
         put_failure(failure, json_text(failure, "service") || !json_flag(request, "verbose"));
 }

@@ -82,6 +82,12 @@ void put_error(const char *lead, const json_t *answer)
     remark("%s%.*s%s%s", lead, (int)length, message, *hint ? "; " : "", hint);
 }
 
+void remark_notices(const json_t *result)
+{
+    JSON_EACH (notice, json_object_get(result, "notices"))
+        remark("%s", json_string_value(notice));
+}
+
 struct phrase size_text(json_int_t bytes)
 {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};

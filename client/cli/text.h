@@ -19,6 +19,7 @@ void remark(const char *format, ...) PRINTF_LIKE(1);
 void put_output(FILE *stream, const char *bytes, size_t length);
 
 /* Writes the message and hint of an {"error"} object to standard error, as one line. */
+void remark_notices(const json_t *result);
 void put_error(const char *lead, const json_t *answer);
 
 void put_time(FILE *stream, const char *utc);

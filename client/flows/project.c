@@ -104,9 +104,9 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
         json_t *name = number == 1
                            ? json_null()
                            : project_name(strrchr(path, '/') + 1, phrase("%u", number).text);
-        int r = call_daemon(json_pack("{s:s, s:o, s:o, s:b, s:o}", "verb", "init", "path",
-                                      json_bytes(path), "name", name, "track", true, "environment",
-                                      own_environment()),
+        int r = call_daemon(json_pack("{s:s, s:b, s:o, s:o, s:b, s:o}", "verb", "init", "unasked",
+                                      true, "path", json_bytes(path), "name", name, "track", true,
+                                      "environment", own_environment()),
                             streams, answer);
         if (!failed_with(*answer, "exists"))
             return r ?: json_put(*answer, "name", json_bytes(json_text(*answer, "workspace")));

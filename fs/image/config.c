@@ -7,6 +7,7 @@
 
 /* On the root area's top directory. A mount reads and writes no attribute of this namespace. */
 #define ATTRIBUTE "snapfs.image"
+#define COMMAND_ATTRIBUTE "snapfs.command"
 
 void image_config_release(struct image_config *config)
 {
@@ -15,6 +16,8 @@ void image_config_release(struct image_config *config)
     buf_free(&config->user);
     buf_free(&config->workdir);
     strings_free(&config->env);
+    strings_free(&config->entrypoint);
+    strings_free(&config->cmd);
 }
 
 bool image_can_mount_at(const char *path)
@@ -83,6 +86,42 @@ int image_config_store(struct tree *tree, const struct image_config *config, str
         return FAIL(error, -E2BIG, "the image's ENV, WORKDIR and USER take more than %d KiB",
                     OBJECT_MAX / 1024);
     return xattr_set(tree, area_root(AREA_ROOT), ATTRIBUTE, bytes.data, bytes.length, 0);
+}
+
+void image_command_release(struct image_command *command)
+{
+    buf_free(&command->workdir);
+    strings_free(&command->entrypoint);
+    strings_free(&command->cmd);
+}
+
+int image_command_store(struct tree *tree, const struct image_config *config, struct error *error)
+{
+    AUTO_BUF struct buf bytes = {0};
+    TRY(encode_setting(&bytes, "workdir", config->workdir.length ? config->workdir.data : "/"));
+    ARRAY_EACH (word, &config->entrypoint)
+        TRY(encode_setting(&bytes, "entrypoint", *word));
+    ARRAY_EACH (word, &config->cmd)
+        TRY(encode_setting(&bytes, "cmd", *word));
+    if (bytes.length > OBJECT_MAX)
+        return FAIL(error, -E2BIG, "the image's ENTRYPOINT and CMD take more than %d KiB",
+                    OBJECT_MAX / 1024);
+    return xattr_set(tree, area_root(AREA_ROOT), COMMAND_ATTRIBUTE, bytes.data, bytes.length, 0);
+}
+
+int image_command_load(const struct tree *tree, struct image_command *out)
+{
+    AUTO_BUF struct buf bytes = {0};
+    int r = xattr_get(tree, area_root(AREA_ROOT), COMMAND_ATTRIBUTE, &bytes);
+    TRY(r == -ENODATA ? 0 : r);
+    for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1) {
+        const char *setting = bytes.data + at, *equals = strchr(setting, '=');
+        if (starts_with(setting, "workdir=/") && !out->workdir.length)
+            TRY(buf_printf(&out->workdir, "%s", equals + 1));
+        else if (starts_with(setting, "entrypoint=") || starts_with(setting, "cmd="))
+            TRY(strings_add(*setting == 'e' ? &out->entrypoint : &out->cmd, equals + 1));
+    }
+    return 0;
 }
 
 static struct tree_path below(enum area area, const char *top, const char *path)

@@ -11,7 +11,8 @@ struct image_config {
     struct buf home;    /* the same for the home area; empty if the image has no place for it */
     struct buf user;    /* the image's USER and WORKDIR; either may be empty */
     struct buf workdir;
-    struct strings env; /* each NAME=VALUE */
+    struct strings env;             /* each NAME=VALUE */
+    struct strings entrypoint, cmd; /* only in an import; afterwards see struct image_command */
 };
 
 #define AUTO_IMAGE_CONFIG AUTO(image_config_release)
@@ -27,6 +28,18 @@ static inline bool image_is_present(const struct tree *tree)
 int image_config_decode(const struct buf *bytes, struct image_config *out);
 int image_config_load(const struct tree *tree, struct image_config *out, struct error *error);
 int image_config_store(struct tree *tree, const struct image_config *config, struct error *error);
+
+/* What the image would start by itself. An image of an early store has none of it. */
+struct image_command {
+    struct buf workdir; /* even if runs start in the project instead */
+    struct strings entrypoint, cmd;
+};
+
+#define AUTO_IMAGE_COMMAND AUTO(image_command_release)
+
+void image_command_release(struct image_command *command);
+int image_command_store(struct tree *tree, const struct image_config *config, struct error *error);
+int image_command_load(const struct tree *tree, struct image_command *out);
 
 /* Whether an area can be mounted at a path. */
 bool image_can_mount_at(const char *path);

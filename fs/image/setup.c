@@ -180,6 +180,7 @@ int image_setup(struct tree *tree, const struct image_setup_options *setup,
     TRY(give_top_to_root(tree) ?: add_system_files(tree));
     TRY(choose_home(tree, config, error));
     TRY(settle_workdir(tree, config, error));
+    TRY(image_command_store(tree, config, error));
     TRY(choose_project(tree, setup->project, config, error));
     TRY(split_project_off(tree, setup, config->project.data, error));
     if (setup->from_host) /* runs start in the user's project, as they do without an image */

@@ -8,6 +8,30 @@
 #include "fs/image/layer_cache.h"
 #include "fs/image/manifest.h"
 
+const char *image_format_parse(const char *image, enum image_format *out)
+{
+    static const char *const prefixes[] = {[IMAGE_OCI] = "oci:",
+                                           [IMAGE_OCI_ARCHIVE] = "oci-archive:",
+                                           [IMAGE_DOCKER_ARCHIVE] = "docker-archive:",
+                                           [IMAGE_ROOTFS] = "rootfs:"};
+    for (*out = 0; *out < COUNT_OF(prefixes); ++*out)
+        if (starts_with(image, prefixes[*out]))
+            return image + strlen(prefixes[*out]);
+    return NULL;
+}
+
+/* [""] is how a Dockerfile takes back what its base image set. */
+static int read_words(const json_t *list, struct strings *out)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach (list, i, item) {
+        const char *word = json_string_value(item) ?: "";
+        TRY(*word || json_array_size(list) > 1 ? strings_add(out, word) : 0);
+    }
+    return 0;
+}
+
 static int read_settings(const json_t *settings, struct image_config *out)
 {
     size_t i;
@@ -17,6 +41,8 @@ static int read_settings(const json_t *settings, struct image_config *out)
         if (*variable != '=' && strchr(variable, '='))
             TRY(strings_add(&out->env, variable));
     }
+    TRY(read_words(json_object_get(settings, "Entrypoint"), &out->entrypoint));
+    TRY(read_words(json_object_get(settings, "Cmd"), &out->cmd));
     return buf_printf(&out->user, "%s", text_field(settings, "User"))
                ?: buf_printf(&out->workdir, "%s", text_field(settings, "WorkingDir"));
 }

@@ -11,6 +11,11 @@ enum image_format {
     IMAGE_ROOTFS, /* has no layers, and is imported like any directory */
 };
 
+#define REGISTRY_PREFIX "docker://"
+
+/* Gives what follows the format's prefix in an --image that names a file, or else NULL. */
+const char *image_format_parse(const char *image, enum image_format *out);
+
 struct unpack_request {
     enum image_format format;
     const char *path;
@@ -25,6 +30,6 @@ struct unpack_request {
     bool is_fetched;
 };
 
-/* Applies the layers to a volume's root area, and fills in the image's ENV, WORKDIR and USER. */
+/* Applies the layers to a volume's root area, and fills in the image's own settings. */
 int image_unpack(struct volume *volume, const struct unpack_request *request,
                  struct image_config *config, struct progress *progress, struct error *error);

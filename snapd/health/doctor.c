@@ -6,6 +6,7 @@
 #include "fs/fuse/mount.h"
 #include "fs/tree/inode.h"
 #include "snapd/core/options.h"
+#include "snapd/images/tool.h"
 #include "snapd/runs/plan.h"
 #include "snapd/sandbox/id_range.h"
 #include "snapd/workspace/refs.h"
@@ -117,6 +118,24 @@ static json_t *describe_limits(struct cgroups *cgroups)
                : STEAL(limits);
 }
 
+/* Only images need these, so one that is missing fails no check. */
+static int add_programs(const struct caller *caller, json_t *result)
+{
+    AUTO_JSON json_t *rows = json_array();
+    for (enum tool_kind kind = 0; kind < TOOL_KINDS; kind++) {
+        AUTO_TOOL struct tool tool = {0};
+        struct error finding = {0};
+        struct caller quiet = *caller;
+        quiet.error = &finding;
+        bool found = tool_find(&quiet, kind, NULL, &tool) == 0;
+        TRY(json_push(rows,
+                      json_pack("{s:s, s:b, s:o, s:o}", "name", tool_name(kind), "found", found,
+                                "message", json_bytes(found ? tool.program.data : finding.message),
+                                "hint", json_bytes(finding.hint))));
+    }
+    return json_put(result, "programs", STEAL(rows));
+}
+
 int doctor_examine(const struct caller *caller, json_t **out)
 {
     static const struct {
@@ -141,7 +160,7 @@ int doctor_examine(const struct caller *caller, json_t **out)
 
     *out = json_pack("{s:b, s:O, s:o}", "ok", all_ok, "checks", results, "limits",
                      describe_limits(caller->daemon->cgroups));
-    return 0;
+    return add_programs(caller, *out);
 }
 
 static int add_path(json_t *paths, const char *path, const char *kind)

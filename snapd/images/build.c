@@ -6,12 +6,10 @@
 #include "fs/image/stream.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/sandbox/id_range.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
-
-#define RANGE_HINT \
-    "a build needs a range of ids in /etc/subuid and /etc/subgid, and the package uidmap"
 
 enum {
     SHOWN_LIMIT = 200 /* of each line of a failed step's output */
@@ -66,7 +64,7 @@ int build_locate(const struct caller *caller, const struct build_request *reques
 {
     struct stat status;
     TRY(resolve(caller, request->dockerfile, dockerfile));
-    bool names_directory = is_directory(dockerfile->data);
+    bool names_directory = is_directory(buf_text(dockerfile));
     TRY(request->context  ? resolve(caller, request->context, context)
         : names_directory ? buf_printf(context, "%s", dockerfile->data)
                           : resolve_parent(caller, request->dockerfile, context));
@@ -76,11 +74,11 @@ int build_locate(const struct caller *caller, const struct build_request *reques
                                has_entry(dockerfile, "Containerfile")
                            ? "Containerfile"
                            : "Dockerfile"));
-    if (stat(dockerfile->data, &status) < 0)
+    if (stat(buf_text(dockerfile), &status) < 0)
         return FAIL_ERRNO(caller->error, last_error(), "cannot read %s", dockerfile->data);
     if (!S_ISREG(status.st_mode))
         return FAIL(caller->error, -EINVAL, "%s is not a regular file", dockerfile->data);
-    return is_directory(context->data)
+    return is_directory(buf_text(context))
                ? 0
                : FAIL(caller->error, -EINVAL, "the context %s is not a directory", context->data);
 }
@@ -103,16 +101,17 @@ static int ask(struct builder *builder, const char *const *words, struct buf *an
     return 0;
 }
 
-/* vfs works on any filesystem, but copies the whole image for each step. */
+/* vfs works on any filesystem and under any path, but copies the whole image for each step. */
 static int choose_driver(struct builder *builder)
 {
     AUTO_BUF struct buf ignored = {0};
     builder->driver = "overlay";
     if (has_entry(&builder->storage, "root/overlay-images"))
         return 0;
-    int r = has_entry(&builder->storage, "root/vfs-images")
-                ? -EBUILD
-                : ask(builder, STRING_LIST("images", "--quiet"), &ignored);
+    int r =
+        has_entry(&builder->storage, "root/vfs-images") || strpbrk(builder->storage.data, ":,\\")
+            ? -EBUILD
+            : ask(builder, STRING_LIST("images", "--quiet"), &ignored);
     if (r == -EBUILD)
         builder->driver = "vfs";
     *builder->tool.caller->error = (struct error){0};
@@ -138,7 +137,8 @@ static int add_options(const struct builder *builder, const struct build_request
     /* The OCI format has no SHELL instruction. */
     TRY(tool_add_words(argv, STRING_LIST("build", "--layers", "--force-rm", "--format=docker")));
     TRY(strings_printf(argv, "--iidfile=%s/id", builder->cache->work.data));
-    TRY(request->no_cache ? strings_add(argv, "--no-cache") : 0);
+    TRY(request->no_cache ? tool_add_words(argv, STRING_LIST("--no-cache", "--pull=always"))
+                          : strings_add(argv, "--pull=missing"));
     TRY(request->target ? strings_printf(argv, "--target=%s", request->target) : 0);
     for (char *const *argument = request->arguments; argument && *argument; argument++) {
         if (!**argument || **argument == '=')
@@ -150,23 +150,25 @@ static int add_options(const struct builder *builder, const struct build_request
     return strings_add(argv, builder->context.data);
 }
 
-static const char *hint_for(const struct tool *tool)
+static bool has_printed(const struct tool *tool, const char *words)
 {
-    static const struct {
-        const char *words, *hint;
-    } causes[] = {
-        {"supplemental groups", RANGE_HINT},
-        {"insufficient UIDs", RANGE_HINT},
-        {"newuidmap", RANGE_HINT},
-        {"short-name", "give FROM the registry's name, or set unqualified-search-registries in "
-                       "registries.conf"},
-        {"checking on sources under", "COPY reads from --context, less what .dockerignore names"},
-    };
-    for (size_t i = 0; i < COUNT_OF(causes); i++)
-        ARRAY_EACH (line, &tool->last)
-            if (strstr(*line, causes[i].words))
-                return causes[i].hint;
-    return "";
+    ARRAY_EACH (line, &tool->last)
+        if (strstr(*line, words))
+            return true;
+    return false;
+}
+
+static struct phrase hint_for(const struct tool *tool)
+{
+    struct error why = {0};
+    if (has_printed(tool, "short-name"))
+        return phrase("give FROM the registry's name, or set unqualified-search-registries in "
+                      "registries.conf");
+    if (has_printed(tool, "checking on sources under"))
+        return phrase("COPY reads from --context, less what .dockerignore names");
+    if (geteuid() != 0 && id_range_open(&(struct id_range){0}, &why) < 0)
+        return phrase("a build needs several users, but %s; %s", why.message, why.hint);
+    return phrase("%s", "");
 }
 
 /* buildah repeats the step in its complaint. */
@@ -183,7 +185,7 @@ static int explain(struct builder *builder)
     AUTO_BUF struct buf output = {0};
     for (size_t i = 0; i + 1 < tool->last.count; i++)
         TRY(buf_printf(&output, "\n%.*s", SHOWN_LIMIT, tool->last.items[i]));
-    return FAIL_HINT(tool->caller->error, -EBUILD, hint_for(tool),
+    return FAIL_HINT(tool->caller->error, -EBUILD, hint_for(tool).text,
                      "cannot build %s: %.500s%s%.800s%s", builder->dockerfile.data,
                      buf_text(&tool->step), tool->step.length ? ": " : "",
                      without_step(tool_complaint(tool)), buf_text(&output));
@@ -249,9 +251,9 @@ int image_build(const struct caller *caller, const struct image_cache *cache,
     AUTO(builder_release) struct builder builder = {.tool.watcher = watcher, .cache = cache};
     AUTO_BUF struct buf layout = {0};
     TRY(build_locate(caller, request, &builder.dockerfile, &builder.context));
-    TRY(tool_find(caller, "buildah", "a Dockerfile", origin, &builder.tool));
+    TRY(tool_find(caller, TOOL_BUILDAH, origin, &builder.tool));
     TRY(prepare(&builder) ?: build(&builder, request) ?: skip_unpacked_layers(&builder));
-    TRY(buf_printf(&layout, "oci:%s", cache->work.data));
+    TRY(image_cache_name_layout(cache, &builder.tool, &layout));
     return ask(&builder,
                STRING_LIST("push", "--quiet", "--remove-signatures", "--compression-format=gzip",
                            "--compression-level=0", buf_text(&builder.image), layout.data),

@@ -49,6 +49,13 @@ int image_cache_enter(const struct tool *buildah, struct strings *argv)
                : tool_add_words(argv, STRING_LIST(buildah->program.data, "unshare", "--"));
 }
 
+/* A colon in the path would start a tag. */
+int image_cache_name_layout(const struct image_cache *cache, struct tool *tool, struct buf *out)
+{
+    tool->directory = strchr(cache->work.data, ':') ? cache->work.data : NULL;
+    return buf_printf(out, "oci:%s", tool->directory ? "." : cache->work.data);
+}
+
 /* Runs a command on the directory, with the daemon's own variables. */
 static int run_over(struct daemon *daemon, const char *path, const char *const *command,
                     struct buf *output)
@@ -59,7 +66,7 @@ static int run_over(struct daemon *daemon, const char *path, const char *const *
     AUTO_STRINGS struct strings argv = {0};
     AUTO_BUF struct buf storage = {0};
     TRY(buf_printf(&storage, "%s/" CACHE_BUILDAH, path));
-    if (access(storage.data, F_OK) == 0 && tool_find(&caller, "buildah", "", NULL, &tool) == 0)
+    if (access(storage.data, F_OK) == 0 && tool_find(&caller, TOOL_BUILDAH, NULL, &tool) == 0)
         TRY(image_cache_enter(&tool, &argv));
     TRY(tool_add_words(&argv, command));
     int status = TRY(tool_run(&tool, &argv, output));

@@ -30,6 +30,9 @@ void image_cache_close(struct image_cache *cache);
 /* Appends the words that run a command with the rights of root over those files. */
 int image_cache_enter(const struct tool *buildah, struct strings *argv);
 
+/* Appends the work directory as the layout that a tool is to write. */
+int image_cache_name_layout(const struct image_cache *cache, struct tool *tool, struct buf *out);
+
 /* The bytes that the directory takes on disk. */
 uint64_t image_cache_size(struct daemon *daemon);
 

@@ -1,6 +1,7 @@
 #include "snapd/images/pull.h"
 
 #include "fs/base/directory.h"
+#include "fs/image/unpack.h"
 
 static int share_blobs(const struct image_cache *cache)
 {
@@ -53,11 +54,12 @@ int image_pull(const struct caller *caller, const struct image_cache *cache, con
 {
     AUTO_TOOL struct tool skopeo = {.watcher = watcher, .downloads = true};
     AUTO_STRINGS struct strings argv = {0};
-    TRY(tool_find(caller, "skopeo", "an image from a registry", origin, &skopeo));
-    TRY(share_blobs(cache));
+    AUTO_BUF struct buf layout = {0};
+    TRY(tool_find(caller, TOOL_SKOPEO, origin, &skopeo));
+    TRY(share_blobs(cache) ?: image_cache_name_layout(cache, &skopeo, &layout));
     TRY(tool_add_words(&argv, STRING_LIST(skopeo.program.data, "--tmpdir", cache->work.data, "copy",
                                           "--quiet", "--remove-signatures",
                                           "--dest-oci-accept-uncompressed-layers")));
-    TRY(add_source(image, &argv) ?: strings_printf(&argv, "oci:%s", cache->work.data));
+    TRY(add_source(image, &argv) ?: strings_add(&argv, layout.data));
     return TRY(tool_run(&skopeo, &argv, NULL)) ? explain(&skopeo, image) : 0;
 }

@@ -3,8 +3,6 @@
 
 #include "snapd/images/cache.h"
 
-#define REGISTRY_PREFIX "docker://"
-
 /*
  * Makes the cache's work directory an OCI layout of the image. Only the blobs that the cache lacks
  * are fetched, and each that arrives whole is kept, whatever happens afterwards.

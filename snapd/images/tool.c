@@ -13,9 +13,8 @@
 #include <sys/wait.h>
 
 /* Descriptor 3 is a pipe that only the daemon holds open. $0 is the directory to start in. */
-#define LAUNCH                                   \
-    "(read -r _; kill -KILL 0) <&3 >&- 2>&- &\n" \
-    "cd \"$0\" 2>/dev/null; umask 022; exec \"$@\" 3<&-"
+static const char launch[] = "(read -r _; kill -KILL 0) <&3 >&- 2>&- &\n"
+                             "cd \"$0\" 2>/dev/null; umask 022; exec \"$@\" 3<&-";
 
 enum {
     KEPT_LINES = 15,
@@ -52,9 +51,16 @@ static int search_path(char *const *env, const char *name, const char *origin, s
     return 0;
 }
 
-int tool_find(const struct caller *caller, const char *name, const char *purpose,
-              const char *origin, struct tool *out)
+const char *tool_name(enum tool_kind kind)
 {
+    return kind == TOOL_SKOPEO ? "skopeo" : "buildah";
+}
+
+int tool_find(const struct caller *caller, enum tool_kind kind, const char *origin,
+              struct tool *out)
+{
+    const char *name = tool_name(kind);
+    const char *purpose = kind == TOOL_SKOPEO ? "pulling an image" : "building a Dockerfile";
     char *const *env = caller->environment && *caller->environment ? caller->environment : environ;
     out->caller = caller;
     if (!TRY(search_path(env, name, origin, &out->program)))
@@ -137,7 +143,7 @@ int tool_run(struct tool *tool, const struct strings *argv, struct buf *output)
     strings_free(&tool->last);
     buf_resize(&tool->step, 0);
     TRY(tool_add_words(&words,
-                       STRING_LIST("/bin/sh", "-c", LAUNCH, tool->caller->directory ?: "/")));
+                       STRING_LIST("/bin/sh", "-c", launch, tool->directory ?: tool->caller->directory ?: "/")));
     TRY(strings_add_all(&words, argv));
     TRY(make_pipe(&reader, &writer) ?: make_pipe(&watched, &lifeline));
     int r = process_start(

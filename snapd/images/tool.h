@@ -20,20 +20,30 @@ struct tool {
     struct tool_watcher watcher;
     struct buf program; /* its path */
     struct strings env;
-    bool downloads;      /* what it writes is reported as bytes */
-    struct strings last; /* the last lines that it printed */
-    struct buf step;     /* the last that began a step of a Dockerfile */
+    const char *directory; /* to start in; NULL for the caller's */
+    bool downloads;        /* what it writes is reported as bytes */
+    struct strings last;   /* the last lines that it printed */
+    struct buf step;       /* the last that began a step of a Dockerfile */
 };
 
 #define AUTO_TOOL AUTO(tool_release)
 void tool_release(struct tool *tool);
 
+enum tool_kind {
+    TOOL_SKOPEO,
+    TOOL_BUILDAH,
+    TOOL_KINDS,
+};
+
+/* It is also that of its package. */
+const char *tool_name(enum tool_kind kind);
+
 /*
  * Finds a program on the caller's PATH, but not in `origin`, which may be NULL. If there is none,
- * the error names its package and says that `purpose` needs it. `out` starts as all zeroes.
+ * the error is -ENOTSUP, and names its package. `out` starts as all zeroes.
  */
-int tool_find(const struct caller *caller, const char *name, const char *purpose,
-              const char *origin, struct tool *out);
+int tool_find(const struct caller *caller, enum tool_kind kind, const char *origin,
+              struct tool *out);
 
 /* Appends words, up to a NULL. */
 int tool_add_words(struct strings *argv, const char *const *words);

@@ -25,18 +25,6 @@ static void reference_release(struct reference *reference)
     buf_free(&reference->path);
 }
 
-static const char *parse_format(const char *image, enum image_format *out)
-{
-    static const char *const prefixes[] = {[IMAGE_OCI] = "oci:",
-                                           [IMAGE_OCI_ARCHIVE] = "oci-archive:",
-                                           [IMAGE_DOCKER_ARCHIVE] = "docker-archive:",
-                                           [IMAGE_ROOTFS] = "rootfs:"};
-    for (*out = 0; *out < COUNT_OF(prefixes); ++*out)
-        if (starts_with(image, prefixes[*out]))
-            return image + strlen(prefixes[*out]);
-    return NULL;
-}
-
 /* No shell expands a ~ that follows a colon. */
 static int resolve_existing(const struct caller *caller, const char *path, size_t length,
                             struct buf *out)
@@ -55,7 +43,7 @@ static int resolve_existing(const struct caller *caller, const char *path, size_
 /* Paths and tags may both hold colons, so the path is the longest that exists. */
 static int parse_reference(const struct caller *caller, const char *image, struct reference *out)
 {
-    const char *rest = parse_format(image, &out->format);
+    const char *rest = image_format_parse(image, &out->format);
     if (!rest || !*rest)
         return FAIL_HINT(caller->error, -EINVAL, FORMS, "--image \"%s\" names no image", image);
     for (const char *end = rest + strlen(rest), *colon;; end = colon) {
@@ -65,6 +53,12 @@ static int parse_reference(const struct caller *caller, const char *image, struc
         if (r == 0 || !colon || out->format == IMAGE_ROOTFS)
             return r;
     }
+}
+
+int image_find_file(const struct caller *caller, const char *image, struct buf *out)
+{
+    AUTO(reference_release) struct reference reference = {0};
+    return parse_reference(caller, image, &reference) ?: buf_printf(out, "%s", reference.path.data);
 }
 
 static bool is_in_registry(const char *image)

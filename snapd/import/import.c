@@ -10,6 +10,7 @@
 #include "snapd/import/estimate.h"
 #include "snapd/import/image.h"
 #include "snapd/import/links.h"
+#include "snapd/import/named_image.h"
 #include "snapd/runs/plan.h"
 #include "snapd/workspace/create.h"
 
@@ -79,6 +80,8 @@ static int check_request(const struct init_request *request, struct error *error
                                                                     : NULL;
     if (request->image && build->dockerfile)
         return FAIL(error, -EINVAL, "give only one of --image and --dockerfile");
+    if (request->no_image && init_has_image(request))
+        return FAIL(error, -EINVAL, "--no-image cannot go with --image or --dockerfile");
     if (for_build && !build->dockerfile)
         return FAIL(error, -EINVAL, "%s needs --dockerfile", for_build);
     if (!init_has_image(request) && !request->directory)
@@ -112,13 +115,11 @@ static int add_origin(struct step *step, json_int_t scanned, const struct init_r
                         &origin);
 }
 
-int import_workspace(const struct caller *caller, const struct init_request *request,
-                     struct progress *progress, json_t **out)
+static int create(const struct caller *caller, const struct init_request *request, char *origin,
+                  struct progress *progress, json_t **out)
 {
-    AUTO_BUF struct buf origin = {0}, name = {0};
-    TRY(check_request(request, caller->error));
-    TRY(request->directory ? host_path_project(caller, request->directory, &origin) : 0);
-    TRY(choose_name(caller, request, origin.data, &name));
+    AUTO_BUF struct buf name = {0};
+    TRY(choose_name(caller, request, origin, &name));
     char *names[] = {name.data, NULL};
     TRY(names_check_new(caller, names));
     /* Until the workspace is published, only its being open keeps a collection off the data. */
@@ -128,33 +129,52 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     TRY(volume_open(caller->daemon->engine, NULL, &volume));
     AUTO_OUTSIDE struct outside outside = {0};
     AUTO_JSON json_t *unseen = NULL;
-    TRY(fill(caller, volume, origin.data, request, progress));
-    TRY(init_has_image(request) || !origin.data
+    TRY(fill(caller, volume, origin, request, progress));
+    TRY(init_has_image(request) || !origin
             ? 0
-            : import_links(caller, volume, origin.data, &outside, &unseen));
+            : import_links(caller, volume, origin, &outside, &unseen));
     int r = volume_save(volume, &state);
     if (r < 0)
-        return FAIL_ERRNO(caller->error, r, "cannot store %s", origin.data ?: request->image ?: "the image");
+        return FAIL_ERRNO(caller->error, r, "cannot store %s", origin ?: request->image ?: "the image");
 
-    struct workspace_record record = {.id = id_random(), .origin = origin.data};
+    struct workspace_record record = {.id = id_random(), .origin = origin};
     record.root = record.id;
     record.project = is_empty(request) ? (char *)request->project : NULL;
     AUTO_STEP struct step step =
         step_begin_at(caller->daemon->store, &record, (struct journal_entry){.kind = KIND_INIT});
     TRY(step_reach(&step, &state));
-    if (origin.data)
+    if (origin)
         TRY(origin_place_save(step.store, (struct head_reader){git_head_ref, caller->environment},
-                              origin.data, &step.made.place)
+                              origin, &step.made.place)
                 ?: snapshot_put(&step.batch, &step.made));
     TRY(create_add_workspace(&step, name.data, &state));
-    if (origin.data)
+    if (origin)
         TRY(add_origin(&step, began, request, &outside));
     TRY(create_publish(caller, names, &step.batch));
-    bool tracked = origin.data && request->track;
+    bool tracked = origin && request->track;
     TRY(tracked ? tracker_set(caller, record.id, true) : 0);
     *out = json_pack("{s:s, s:o, s:o, s:I, s:I, s:b, s:o}", "workspace", name.data, "snapshot",
-                     id_as_ref(step.record.base), "origin", json_bytes(origin.data), "files",
+                     id_as_ref(step.record.base), "origin", json_bytes(origin), "files",
                      (json_int_t)progress->files, "bytes", (json_int_t)progress->bytes, "tracked",
                      tracked, "outside", STEAL(unseen) ?: json_array());
-    return 0;
+    return *out ? 0 : -ENOMEM;
+}
+
+int import_workspace(const struct caller *caller, const struct init_request *request,
+                     struct progress *progress, json_t **out)
+{
+    AUTO_BUF struct buf origin = {0};
+    AUTO_NAMED_IMAGE struct named_image named = {0};
+    struct init_request whole = *request;
+    TRY(whole.directory ? host_path_project(caller, whole.directory, &origin) : 0);
+    if (origin.data && !init_has_image(&whole) && !whole.no_image)
+        TRY(named_image_choose(caller, origin.data, &whole, &named));
+    TRY(check_request(&whole, caller->error));
+    int r = create(caller, &whole, origin.data, progress, out);
+    if (r < 0 && r != -EEXIST && init_has_image(&whole) && !init_has_image(request)) {
+        struct phrase hint = phrase("%s", caller->error->hint);
+        error_hint(caller->error, "%s%sinit --no-image does without the image of %s", hint.text,
+                   *hint.text ? "; " : "", named.wanted.file);
+    }
+    return r ?: json_put(*out, "notices", json_strings(&named.notices));
 }

@@ -13,6 +13,8 @@ struct init_request {
     bool track;
     struct build_request build; /* in place of an image, if it has a Dockerfile */
     struct tool_watcher watcher;
+    bool no_image;   /* whatever the directory's files ask for */
+    bool is_unasked; /* another command, a hook or an MCP client is importing the directory */
 };
 
 static inline bool init_has_image(const struct init_request *request)
@@ -20,6 +22,6 @@ static inline bool init_has_image(const struct init_request *request)
     return request->image || request->build.dockerfile;
 }
 
-/* Gives {"workspace", "snapshot", "origin", "files", "bytes", "tracked"}. */
+/* Gives {"workspace", "snapshot", "origin", "files", "bytes", "tracked", "outside", "notices"}. */
 int import_workspace(const struct caller *caller, const struct init_request *request,
                      struct progress *progress, json_t **out);

@@ -3,4 +3,5 @@ daemon_sources += files(
   'image.c',
   'import.c',
   'links.c',
+  'named_image.c',
 )

@@ -2,7 +2,9 @@
 
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "fs/image/config.h"
 #include "fs/tree/file.h"
+#include "snapd/project/devcontainer.h"
 #include "snapd/project/trust.h"
 #include "snapd/workspace/refs.h"
 
@@ -10,6 +12,7 @@
 #include <linux/openat2.h>
 
 #define FILE_LIMIT MIB
+#define IMAGE_SERVICE "main"
 
 void project_release(struct project *project)
 {
@@ -41,7 +44,7 @@ static int read_from_host(const char *path, const char *name, struct buf *out)
     if (directory < 0)
         return -ENOENT;
     AUTO_CLOSE int fd = open_resolving(directory, name, O_RDONLY | O_NONBLOCK, RESOLVE_BENEATH);
-    TRY(fd < 0 ? fd : fstat(fd, &status) < 0 ? last_error() : 0);
+    TRY(fd == -ENOTDIR ? -ENOENT : fd < 0 ? fd : fstat(fd, &status) < 0 ? last_error() : 0);
     TRY(make_room(status.st_mode, (uint64_t)status.st_size, out));
     buf_resize(out, (size_t)TRY(read_full(fd, out->data, (size_t)status.st_size)));
     return 0;
@@ -70,6 +73,23 @@ static int read_files(const struct caller *caller, const struct tree *tree,
     if (parts == WITH_PROCFILE && !out->services_from &&
         TRY(read_text(tree, out->directory, PROCFILE, &procfile, caller->error)))
         TRY(project_file_parse_procfile(caller, &procfile, out));
+    return 0;
+}
+
+int project_read_image(const struct caller *caller, const char *directory,
+                       struct project_image *out)
+{
+    AUTO_PROJECT_FILE struct project_file file = {.directory = directory};
+    AUTO_BUF struct buf text = {0};
+    if (TRY(read_text(NULL, directory, PROJECT_FILE, &text, caller->error))) {
+        int r = project_file_parse_image(caller, &text, &file);
+        *out = file.image;
+        file.image = (struct project_image){0};
+        return r;
+    }
+    for (const char *const *name = devcontainer_files; *name; name++)
+        if (TRY(read_text(NULL, directory, *name, &text, caller->error)))
+            return devcontainer_parse(caller, directory, *name, &text, out);
     return 0;
 }
 

@@ -25,7 +25,7 @@ void project_release(struct project *project);
 
 enum project_parts {
     WITHOUT_PROCFILE,
-    WITH_PROCFILE,
+    WITH_PROCFILE, /* and, if there are no other services, the image's command */
 };
 
 /* For any ref. `out` starts as all zeroes. A project need not have a file. */
@@ -35,6 +35,13 @@ int project_load(const struct caller *caller, const char *ref, enum project_part
 /* Reads the files of a directory of the host, which `out->directory` names. */
 int project_read_directory(const struct caller *caller, enum project_parts parts,
                            struct project_file *out);
+
+/*
+ * The image that a directory of the host asks for: in its snapfs.yaml, or without one in a
+ * devcontainer.json. After -EINVAL, `out->file` is set if the file is known to name one.
+ */
+int project_read_image(const struct caller *caller, const char *directory,
+                       struct project_image *out);
 
 /* Returns 1 if a setting of `granting` is a grant that is in force. */
 int project_grants(const struct project *project, const struct project_setting *setting);

@@ -29,6 +29,7 @@ void project_file_release(struct project_file *file)
     ARRAY_FREE_OWNING(&file->settings, value);
     strings_free(&file->inputs);
     strings_free(&file->protect);
+    project_image_release(&file->image);
     free(file->setup);
     free(file->test);
     *file = (struct project_file){0};

@@ -1,6 +1,7 @@
 /* What snapfs.yaml and a Procfile say. They come with a repository, and so are not trusted. */
 #pragma once
 
+#include "snapd/project/project_image.h"
 #include "snapd/project/setting.h"
 
 #define PROJECT_FILE "snapfs.yaml"
@@ -21,8 +22,9 @@ struct service {
     uint16_t ready_port;
     int64_t ready_timeout; /* in nanoseconds; 0 is none */
     ARRAY(struct dependency) depends_on;
-    bool is_task; /* it is ready when it has exited with 0 */
-    int rank;     /* from 1 up, and above those of all that it depends on */
+    bool is_task;     /* it is ready when it has exited with 0 */
+    bool is_of_image; /* it is the image's ENTRYPOINT and CMD */
+    int rank;         /* from 1 up, and above those of all that it depends on */
 };
 
 struct project_file {
@@ -33,6 +35,7 @@ struct project_file {
     struct strings inputs, protect;
     struct project_settings settings;
     ARRAY(struct service) services;
+    struct project_image image;
 };
 
 #define AUTO_PROJECT_FILE AUTO(project_file_release)
@@ -43,6 +46,10 @@ int project_file_parse_yaml(const struct caller *caller, const struct buf *text,
                             struct project_file *file);
 int project_file_parse_procfile(const struct caller *caller, const struct buf *text,
                                 struct project_file *file);
+
+/* Reads only the keys about the image, so that a mistake in another is not seen. */
+int project_file_parse_image(const struct caller *caller, const struct buf *text,
+                             struct project_file *file);
 
 /* Returns NULL if there is none. */
 struct service *project_file_service(const struct project_file *file, const char *name);

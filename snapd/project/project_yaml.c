@@ -10,6 +10,7 @@ struct parser {
     struct document document;
     struct project_file *file;
     struct service *service; /* that is being read, or NULL */
+    bool skips_others;       /* than the keys that it is given */
 };
 
 struct file_key {
@@ -53,6 +54,14 @@ static int add_setting(struct parser *parser, const struct run_option *option,
 }
 
 /* As in Compose, a variable without a value is the user's own. */
+static int spell_variable(struct parser *parser, const struct pair *variable, struct buf *out)
+{
+    const char *value;
+    bool has_value = !node_is_null(variable->value);
+    TRY(node_text(&parser->document, variable->value, variable->name, &value));
+    return buf_printf(out, "%s%s%s", variable->name, has_value ? "=" : "", has_value ? value : "");
+}
+
 static int read_variables(struct parser *parser, const struct pair *pair,
                           const struct run_option *option)
 {
@@ -60,11 +69,7 @@ static int read_variables(struct parser *parser, const struct pair *pair,
     TRY(node_pairs(&parser->document, pair->value, pair->name, &variables));
     ARRAY_EACH (variable, &variables) {
         AUTO_BUF struct buf text = {0};
-        const char *value;
-        bool has_value = !node_is_null(variable->value);
-        TRY(node_text(&parser->document, variable->value, variable->name, &value));
-        TRY(buf_printf(&text, "%s%s%s", variable->name, has_value ? "=" : "",
-                       has_value ? value : ""));
+        TRY(spell_variable(parser, variable, &text));
         TRY(add_setting(parser, option, variable->key, buf_text(&text)));
     }
     return 0;
@@ -156,6 +161,7 @@ static int read_keys(struct parser *parser, const yaml_node_t *node, const char 
             key++;
         const struct run_option *option = run_option_named(key->option ?: pair->name);
         TRY(key->read                       ? key->read(parser, pair)
+            : parser->skips_others          ? 0
             : option                        ? read_option(parser, pair, option)
             : starts_with(pair->name, "x-") ? 0
                                             : refuse_key(parser, pair, keys));
@@ -302,6 +308,82 @@ static int read_inputs(struct parser *parser, const struct pair *pair)
     return 0;
 }
 
+static int read_value(struct parser *parser, const struct pair *pair, char **out)
+{
+    const char *text;
+    TRY(node_text(&parser->document, pair->value, pair->name, &text));
+    if (node_is_null(pair->value) || !*text)
+        return FAIL_NODE(&parser->document, pair->key, "%s is empty", pair->name);
+    return text_set(out, text);
+}
+
+static int read_source(struct parser *parser, const struct pair *pair)
+{
+    struct project_image *image = &parser->file->image;
+    AUTO_FREE char *name = NULL;
+    if (image->file)
+        return FAIL_NODE(&parser->document, pair->key, "give only one of image and dockerfile");
+    image->file = PROJECT_FILE;
+    image->line = node_line(pair->key);
+    return strcmp(pair->name, "dockerfile") == 0
+               ? read_value(parser, pair, &image->dockerfile)
+               : read_value(parser, pair, &name) ?: project_image_set_name(image, name);
+}
+
+static int read_context(struct parser *parser, const struct pair *pair)
+{
+    return read_value(parser, pair, &parser->file->image.context);
+}
+
+static int read_target(struct parser *parser, const struct pair *pair)
+{
+    return read_value(parser, pair, &parser->file->image.target);
+}
+
+static int read_project(struct parser *parser, const struct pair *pair)
+{
+    return read_value(parser, pair, &parser->file->image.project);
+}
+
+static int add_build_argument(struct parser *parser, const yaml_node_t *node, const char *text)
+{
+    struct project_image *image = &parser->file->image;
+    AUTO_BUF struct buf own = {0};
+    if (!*text || *text == '=')
+        return FAIL_NODE(&parser->document, node, "a build argument has no name");
+    if (strchr(text, '='))
+        return strings_add(&image->arguments, text);
+    return TRY(project_image_take_variable(parser->caller, image, text, &own))
+               ? strings_printf(&image->arguments, "%s=%s", text, buf_text(&own))
+               : 0;
+}
+
+static int read_build_arguments(struct parser *parser, const struct pair *pair)
+{
+    AUTO_STRINGS struct strings given = {0};
+    AUTO_ARRAY struct pairs variables = {0};
+    TRY(pair->value->type == YAML_MAPPING_NODE
+            ? node_pairs(&parser->document, pair->value, pair->name, &variables)
+            : read_words(parser, pair, &given));
+    ARRAY_EACH (variable, &variables) {
+        AUTO_BUF struct buf text = {0};
+        TRY(spell_variable(parser, variable, &text) ?: strings_add(&given, buf_text(&text)));
+    }
+    ARRAY_EACH (text, &given)
+        TRY(add_build_argument(parser, pair->value, *text));
+    return 0;
+}
+
+#define IMAGE_KEYS                                                                       \
+    {"image", .read = read_source}, {"dockerfile", .read = read_source},                 \
+        {"context", .read = read_context}, {"build_args", .read = read_build_arguments}, \
+        {"target", .read = read_target},                                                 \
+    {                                                                                    \
+        "project", .read = read_project                                                  \
+    }
+
+static const struct file_key image_keys[] = {IMAGE_KEYS, {0}};
+
 static const struct file_key top_keys[] = {
     {"setup", .read = read_setup},
     {"inputs", .read = read_inputs},
@@ -309,17 +391,33 @@ static const struct file_key top_keys[] = {
     {"protect", .read = read_protect},
     {"services", .read = read_services},
     {"environment", .option = "env"},
+    IMAGE_KEYS,
     {0},
 };
+
+static int parse(const struct caller *caller, const struct buf *text, const struct file_key *keys,
+                 struct project_file *file)
+{
+    struct parser parser = {caller,
+                            {.name = PROJECT_FILE, .error = caller->error},
+                            file,
+                            .skips_others = keys == image_keys};
+    const yaml_node_t *root = NULL;
+    file->exists = true;
+    int r =
+        document_load(&parser.document, text, &root) ?: read_keys(&parser, root, "the file", keys);
+    document_release(&parser.document);
+    return r;
+}
 
 int project_file_parse_yaml(const struct caller *caller, const struct buf *text,
                             struct project_file *file)
 {
-    struct parser parser = {caller, {.name = PROJECT_FILE, .error = caller->error}, file, NULL};
-    const yaml_node_t *root = NULL;
-    file->exists = true;
-    int r = document_load(&parser.document, text, &root)
-                ?: read_keys(&parser, root, "the file", top_keys);
-    document_release(&parser.document);
-    return r;
+    return parse(caller, text, top_keys, file);
+}
+
+int project_file_parse_image(const struct caller *caller, const struct buf *text,
+                             struct project_file *file)
+{
+    return parse(caller, text, image_keys, file);
 }

@@ -1,5 +1,6 @@
 #include "snapd/project/trust.h"
 
+#include "fs/base/directory.h"
 #include "fs/base/hex.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/project/project.h"
@@ -28,7 +29,9 @@ int trust_load(struct store *store, const char *directory, struct strings *out)
 /* Returns 1 if a directory has a project file, or is the top of a repository. */
 static int is_top(const char *directory)
 {
-    for (const char *const *name = STRING_LIST(PROJECT_FILE, PROCFILE, ".git"); *name; name++) {
+    for (const char *const *name =
+             STRING_LIST(PROJECT_FILE, PROCFILE, ".devcontainer", ".devcontainer.json", ".git");
+         *name; name++) {
         AUTO_BUF struct buf path = {0};
         TRY(buf_printf(&path, "%s/%s", directory, *name));
         if (access(path.data, F_OK) == 0)
@@ -100,6 +103,15 @@ static int is_in_project(const char *path, const char *directory)
                                      : passes_through(path, &top, &(int){MAXSYMLINKS * 2});
 }
 
+int trust_check_path(const char *directory, const char *path, const char *resolved,
+                     struct error *error)
+{
+    return !path_is_within(resolved, directory) && TRY(is_in_project(path, directory))
+               ? FAIL_HINT(error, -EINVAL, "to use that, give it to snapfs init yourself",
+                           "%s leads out of the project, to %s", path, resolved)
+               : 0;
+}
+
 /* The repository could make such a path a symlink to anywhere, before or after it is trusted. */
 static int refuse_own_paths(const struct project_file *file, struct error *error)
 {
@@ -132,6 +144,19 @@ static int list_grants(const struct project_file *file, const struct strings *tr
     return 0;
 }
 
+static int list_image(const struct project_image *image, const struct strings *trusted,
+                      struct strings *out, json_t *rows)
+{
+    AUTO_BUF struct buf text = {0};
+    TRY(project_image_describe(image, &text) ?: strings_add(out, text.data));
+    return json_push(rows, json_pack("{s:o, s:n, s:s, s:o, s:s, s:I, s:b}", "grant",
+                                     json_bytes(text.data), "service", "option",
+                                     image->image ? "image" : "dockerfile", "value",
+                                     json_bytes(image->image ?: image->dockerfile), "file",
+                                     image->file, "line", (json_int_t)(image->line ?: 1), "new",
+                                     !strings_contain(trusted, text.data)));
+}
+
 static int save(struct store *store, const char *directory, const struct strings *grants)
 {
     AUTO_BUF struct buf batch = {0};
@@ -149,11 +174,15 @@ int trust_directory(const struct caller *caller, const struct trust_request *req
     TRY(find_top(caller, request->path, &top) ?: trust_load(store, top.data, &trusted));
     AUTO_PROJECT_FILE struct project_file file = {.directory = top.data};
     TRY(request->revoke ? 0 : project_read_directory(caller, WITH_PROCFILE, &file));
-    if (!request->revoke && !file.exists)
+    AUTO_PROJECT_IMAGE struct project_image image = {0};
+    int r = request->revoke ? 0 : project_read_image(caller, top.data, &image);
+    TRY(r == -EINVAL && file.exists && !image.file ? 0 : r); /* a Procfile needs no image */
+    if (!request->revoke && !file.exists && !image.file)
         return FAIL(caller->error, -ENOENT, "%s has no " PROJECT_FILE " and no " PROCFILE,
                     top.data);
     TRY(refuse_own_paths(&file, caller->error));
     TRY(list_grants(&file, &trusted, &grants, rows));
+    TRY(image.file ? list_image(&image, &trusted, &grants, rows) : 0);
     ARRAY_EACH (grant, &trusted)
         TRY(strings_contain(&grants, *grant) ? 0 : json_push(dropped, json_bytes(*grant)));
     TRY(request->dry_run ? 0 : save(store, top.data, &grants));

@@ -6,6 +6,13 @@
 /* Appends them, as setting_describe() writes them. */
 int trust_load(struct store *store, const char *directory, struct strings *out);
 
+/*
+ * Refuses a path that goes through the directory and ends outside it, at `resolved`: the repository
+ * decides where that leads, even after it was trusted.
+ */
+int trust_check_path(const char *directory, const char *path, const char *resolved,
+                     struct error *error);
+
 struct trust_request {
     const char *path; /* at or below the top of a project, which need not have been imported */
     bool dry_run, revoke;

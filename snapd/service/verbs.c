@@ -37,6 +37,8 @@ static int handle_init(struct call *call)
         .build = {text(call, "dockerfile"), text(call, "context"), text(call, "target"),
                   strings_array(&arguments), flag(call, "no_cache")},
         .watcher = {report_tool, call},
+        .no_image = flag(call, "no_image"),
+        .is_unasked = flag(call, "unasked"),
     };
     return import_workspace(&call->caller, &request, PROGRESS_OF(call), &call->result);
 }
@@ -208,7 +210,7 @@ static int handle_rm(struct call *call)
 const struct verb workspace_verbs[] = {
     {"init", handle_init,
      "path:s name:s exclude:l home:l image:s project:s max_size:s track:b "
-     "dockerfile:s context:s target:s build_arg:l no_cache:b"},
+     "dockerfile:s context:s target:s build_arg:l no_cache:b no_image:b unasked:b"},
     {"export", handle_export, "ref:S path:S"},
     {"mount", handle_mount, "workspace:S path:s allow_other:b"},
     {"unmount", handle_unmount, "workspace:S force:b"},

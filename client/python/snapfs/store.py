@@ -1,6 +1,7 @@
 """A store: where workspaces are made and found."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -53,6 +54,7 @@ class AsyncStore:
         build_args: Mapping[str, str] | None = None,
         target: str | None = None,
         no_cache: bool = False,
+        no_image: bool = False,
         project: PathLike | None = None,
         max_size: Size | None = None,
         track: bool = False,
@@ -60,7 +62,10 @@ class AsyncStore:
         """Imports a directory, an image or both. They are only read.
 
         `image` may be `docker://NAME`. `dockerfile` builds one instead, from `context` or else
-        from its own directory. With `track`, the daemon checkpoints the directory as it changes.
+        from its own directory. Without either, the directory's snapfs.yaml or devcontainer.json
+        may name one, unless `no_image`.
+
+        With `track`, the daemon checkpoints the directory as it changes.
         """
         arguments = checked_variables(build_args or {})
         request = {
@@ -75,11 +80,14 @@ class AsyncStore:
             "build_arg": [f"{key}={value}" for key, value in arguments.items()] or None,
             "target": target,
             "no_cache": no_cache or None,
+            "no_image": no_image or None,
             "project": None if project is None else word(project),
             "max_size": amount(max_size),
             "track": track or None,
         }
         result = await self._link.request("init", request)
+        for notice in result.get("notices", []):
+            warnings.warn(notice)
         return AsyncWorkspace(self._link, result["workspace"], made=True)
 
     async def workspace(self, name: str) -> AsyncWorkspace:

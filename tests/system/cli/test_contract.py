@@ -23,7 +23,7 @@ RUN_OPTIONS = """
 REWIND_OPTIONS = "stop restart live"
 COMMANDS = {
     "init [DIR]": "name= exclude= no-track home= image= project= max-size="
-    " dockerfile= context= build-arg= target= no-cache",
+    " dockerfile= context= build-arg= target= no-cache no-image",
     "fork REF NAME...": "count=",
     "snapshot WS [LABEL]": "message/m= force/f",
     "restore WS REF [-- PATH...]": REWIND_OPTIONS,
@@ -86,7 +86,7 @@ RUN_FIELDS = """
 STREAMS = "capture:b merge_errors:b terminal:b rows:i columns:i"
 REQUESTS = {
     "init": "path name exclude:l home:l image project max_size track:b"
-    " dockerfile context target build_arg:l no_cache:b",
+    " dockerfile context target build_arg:l no_cache:b no_image:b unasked:b",
     "fork": "ref names:l count:i",
     "snapshot": "workspace label message force:b",
     "restore": "workspace ref paths:l stop:b restart:b live:b",

@@ -1,9 +1,14 @@
 """`init --dockerfile`, with the real buildah. No Dockerfile here names a registry but our own."""
 
+import os
+import subprocess
+
 import pytest
 
+from examples import example
 from harness import wait_until, write_files
 from images import build_rootfs, path_with_only_snapfs
+from programs import need
 from sandboxes import is_alive
 
 BASE = "FROM scratch\nCOPY base /\n"
@@ -29,7 +34,7 @@ def test_a_dockerfile_is_built_as_docker_would_and_only_once(snapfs, context, sl
     build = ["init", "--dockerfile", "task/Dockerfile", "--build-arg", "WHO=me too"]
     build += ["--build-arg", "OWN"]
     snapfs.env["OWN"] = "mine"
-    snapfs.on_terminal(*build)
+    assert "STEP 5/8: WORKDIR /app" in snapfs.on_terminal(*build)
     assert not is_alive(sleeper)
     shown = snapfs.run("task", "ls; cat who; echo $COLOUR $PWD")["stdout"]
     assert shown == "kept\nrandom\nwho\nme too mine\nblue /app\n"
@@ -45,11 +50,13 @@ def test_a_dockerfile_is_built_as_docker_would_and_only_once(snapfs, context, sl
 
 
 def test_a_bad_dockerfile_shows_the_failing_step_and_leaves_no_workspace(snapfs, context):
-    write_files(context, {"Dockerfile": BASE + "RUN echo no such $((1+1))nd thing; exit 7\n"})
-    output, summary = snapfs("init", "--dockerfile", context, status=2).stderr.decode().split(
-        "snapfs: cannot build"
-    )
-    assert output.startswith("no such 2nd thing\n") and "STEP 3/3: RUN echo no such" in summary
+    command, *printed = example("docs/images.md", "$ snapfs init").splitlines()
+    steps = "ARG VERSION\nRUN make all\nRUN true\nRUN true\n"
+    make = f'#!/bin/sh\necho "{printed[0]}" >&2; exit 2\n'
+    write_files(context, {"Dockerfile": BASE + steps, "base/usr/bin/make": make})
+    (context / "base/usr/bin/make").chmod(0o755)
+    shown = snapfs(*command.split()[2:], status=2).stderr.decode().splitlines()
+    assert (shown[0], shown[-1]) == (printed[0], printed[1].replace("/home/me", str(snapfs.top)))
     for dockerfile, cause in [
         ("FROM scratch\nCOPY missing /\n", "STEP 2/2: COPY missing /"),
         ("FROM scratch\nRUNN true\n", "RUNN"),
@@ -79,3 +86,22 @@ def test_a_build_ends_with_its_client(snapfs, context, sleeper):
         client.kill()
     wait_until(lambda: not is_alive(sleeper), "the step has ended", timeout=20)
     assert snapfs.names() == []
+
+
+def test_a_debian_image_is_built_with_packages_and_users(snapfs, long):
+    """The mirror is reached only when $SNAPFS_TEST_MIRROR names it."""
+    mirror = os.environ.get("SNAPFS_TEST_MIRROR")
+    if not (long and mirror and os.geteuid() == 0):
+        pytest.skip("needs --long, root, and a Debian mirror in $SNAPFS_TEST_MIRROR")
+    need("debootstrap")
+    bootstrap = ["debootstrap", "--variant=minbase", "bookworm", snapfs.top / "task/base", mirror]
+    steps = """SHELL ["/bin/bash", "-c"]
+        RUN apt-get update && apt-get install -y --no-install-recommends cron
+        RUN useradd -m worker && echo {a,b} > /home/worker/words
+        USER worker
+        """
+    write_files(snapfs.top, {"task/Dockerfile": BASE + steps})
+    subprocess.run(["unshare", "--mount", *bootstrap], check=True, capture_output=True)
+    snapfs("init", "--dockerfile", "task", timeout=600)
+    shown = snapfs.run("task", "test -x /usr/sbin/cron; id -un; cat ~/words")["stdout"]
+    assert shown == "worker\na b\n"

@@ -8,6 +8,7 @@ import pytest
 
 from harness import processes_naming, wait_until, write_files
 from images import Layout, entry, layer, path_with_only_snapfs
+from pythons import api, store_of
 from registry import running_registry
 from terminals import at_terminal
 
@@ -118,3 +119,34 @@ def test_a_blob_that_was_damaged_in_the_cache_is_fetched_again(snapfs, registry)
     write_files(snapfs.store, {path: "damaged"})
     snapfs("init", "--image", image)
     assert snapfs.text("cat", "mended", "root:a") == "sound"
+
+
+def test_only_the_users_own_init_pulls_what_a_project_names_untrusted(snapfs, registry):
+    image, _ = publish(registry, snapfs, "named", marker=b"here")
+    name = image.removeprefix("docker://")
+    write_files(snapfs.top, {"a/snapfs.yaml": f"image: {name}", "a/.git/HEAD": ""})
+    write_files(snapfs.top, {"b/.devcontainer.json": f'{{"image": "{name}"}}', "b/.git/HEAD": ""})
+    assert snapfs.error("snapshot", ".", cwd=snapfs.top / "a")["code"] == "untrusted"
+    assert b"not trusted" in snapfs("snapshot", ".", cwd=snapfs.top / "b").stderr
+    assert registry.fetched == []
+    for project in "ab":
+        snapfs("init", project, "--name", project * 2)
+        assert snapfs.text("cat", project * 2, "root:marker") == "here"
+
+
+def test_python_pulls_and_builds_on_a_base_that_needs_the_login(snapfs, registry, long):
+    image, _ = publish(registry, snapfs, "base", marker=b"here")
+    dockerfile = "ARG BASE\nFROM $BASE\nCOPY note /\n"
+    write_files(snapfs.top, {"task/Dockerfile": dockerfile, "files/note": "hi"})
+    store, arguments = store_of(snapfs), {"BASE": image.removeprefix("docker://")}
+    assert store.init(image=image).name == "base"
+    with pytest.raises(api.BuildError, match="STEP 2/2: COPY note /"):
+        store.init(dockerfile=snapfs.top / "task", build_args=arguments)
+    store.init(dockerfile=snapfs.top / "task", context=snapfs.top / "files", build_args=arguments)
+    assert [snapfs.text("cat", "files", path) for path in ("/marker", "/note")] == ["here", "hi"]
+    if long:
+        publish(registry, snapfs, "base", marker=b"newer")
+        build = dict(dockerfile=snapfs.top / "task", context=snapfs.top / "files")
+        for name, no_cache in [("here", False), ("newer", True)]:
+            store.init(name=name, no_cache=no_cache, build_args=arguments, **build)
+            assert snapfs.text("cat", name, "/marker") == name

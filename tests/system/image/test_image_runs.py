@@ -88,12 +88,12 @@ def build_package(snapfs):
 def test_the_examples_of_the_manual(snapfs, rootfs):
     """A local layout stands in for the registry."""
     build_oci(rootfs, snapfs.top / "registry")
-    local = {"copy docker://REGISTRY/IMAGE:TAG": "--insecure-policy copy oci:registry:latest"}
-    shown = snapfs.sh(adapted(example("docs/images.md", "skopeo copy"), local))
+    local = {"docker://REGISTRY/IMAGE:TAG": "oci:registry"}
+    shown = snapfs.sh(adapted(example("docs/images.md", "snapfs fork task"), local))
     assert "-41\n+42\n" in shown and "A\troot:etc/feature\n" in shown
     assert changes(snapfs, "try-1", "--all") == {}
     write_files(snapfs.top, {"app/answer": "broken\n"})
-    snapfs.sh(example("docs/images.md", "snapfs apply app"))
+    snapfs.sh(adapted(example("docs/images.md", "snapfs apply app"), local))
     assert (snapfs.top / "app/answer").read_text() == "fixed\n"
     build_package(snapfs)
     snapfs.sh(example("docs/images.md", "dpkg -i"))

@@ -1,0 +1,85 @@
+"""The image that a project's own files name, and the command that an image brings."""
+
+from examples import example
+from harness import write_files
+from images import Layout, entry, layer, path_with_only_snapfs
+from mcp_client import serving
+
+DEVCONTAINER = """\ufeff// What the editor starts, with a "quote
+{
+    "name": "a // b /* c */ \\",}",
+    /* "image": "not this one", */
+    "build": {
+        "dockerfile": "Dockerfile", "context": "..", "target": "first",
+        "args": {"WHO": "${localEnv:WHO}-${localEnv:UNSET:plain}", }, // the last
+    },
+    "features": {"node": {}},
+    "workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}",
+}"""
+DOCKERFILE = """FROM scratch AS first
+ARG WHO
+COPY answer /$WHO
+FROM scratch
+COPY missing /
+"""
+
+
+def test_a_devcontainers_dockerfile_is_built_only_once_it_is_trusted(snapfs):
+    files = {"devcontainer.json": DEVCONTAINER.replace("\n", "\r\n"), "Dockerfile": DOCKERFILE}
+    write_files(snapfs.top / "app/.devcontainer", files)
+    write_files(snapfs.top / "app", {"answer": "42"})
+    snapfs.env["WHO"] = "me"
+    assert b"which you have not trusted" in snapfs("init", "app", "--name", "host").stderr
+    assert not (snapfs.store / "images").exists()
+
+    grant = "--dockerfile .devcontainer/Dockerfile --context . with your $WHO $UNSET"
+    assert [row["grant"] for row in snapfs.json("trust", "app")["grants"]] == [grant]
+    assert "features is not used" in snapfs.json("init", "app")["notices"][1]
+    assert snapfs.text("cat", "app", "root:me-plain") == "42"
+    assert snapfs.text("cat", "app", "root:workspaces/app/answer") == "42"
+
+    write_files(snapfs.top / "app", {"snapfs.yaml": "test: 'true'\n"})
+    assert snapfs.json("init", "app", "--name", "plain")["notices"] == []
+
+
+def test_a_project_file_gets_no_build_and_no_host_path_untrusted(snapfs):
+    layout = Layout(snapfs.top / "image")
+    layout.index(layout.image(layer(entry("marker", b"here"))))
+    app = snapfs.top / "app"
+    write_files(app, {"Dockerfile": "FROM scratch\n", ".git/HEAD": "ref: refs/heads/main\n"})
+    for setting in ["dockerfile: Dockerfile", f"image: {layout}"]:
+        write_files(app, {"snapfs.yaml": f"{setting}\nproject: /src\n"})
+        assert snapfs.error("init", app)["code"] == "untrusted"
+        assert snapfs.error("snapshot", ".", cwd=app)["code"] == "untrusted"
+        with serving(snapfs, app) as mcp:
+            assert mcp.error("run", workspace="app", command="true")["code"] == "untrusted"
+    assert snapfs.names() == [] and not (snapfs.store / "images").exists()
+    snapfs("init", app, "--no-image", "--name", "host")
+    snapfs("trust", app)
+    snapfs("init", app)
+    assert snapfs.text("cat", "app", "root:marker") == "here"
+    assert snapfs.text("cat", "app", "root:src/Dockerfile") == "FROM scratch\n"
+
+    (app / "link").symlink_to(snapfs.home)
+    for setting in ["image: rootfs:link", "dockerfile: Dockerfile\ncontext: link"]:
+        write_files(app, {"snapfs.yaml": setting})
+        snapfs("trust", app)
+        assert "leads out of the project" in snapfs.error("init", app, "--name", "x")["message"]
+    write_files(app, {"snapfs.yaml": "image: oci:a\ndockerfile: b\n"})
+    assert "snapfs.yaml:2: give only one" in snapfs.error("init", app, "--name", "x")["message"]
+
+
+def test_the_project_file_of_the_manual(snapfs):
+    dockerfile = "FROM scratch AS dev\nARG VERSION\nCOPY answer /v$VERSION\n\nFROM dev\nRUN x\n"
+    settings = example("docs/images.md", "build_args:")
+    files = {"snapfs.yaml": settings, "docker/Dockerfile": dockerfile, "answer": "42"}
+    write_files(snapfs.top / "app", files)
+    snapfs("trust", "app")
+    snapfs("init", "app")
+    assert [snapfs.text("cat", "app", path) for path in ("/v3", "/app/answer")] == ["42", "42"]
+
+
+def test_doctor_names_the_packages_that_images_need(snapfs):
+    assert all(program["found"] for program in snapfs.json("doctor")["programs"])
+    shown = snapfs.text("doctor", env=path_with_only_snapfs(snapfs))
+    assert "install the package skopeo" in shown and "install the package buildah" in shown
