@@ -1,5 +1,6 @@
 #include "fs/merge/edit.h"
 
+#include "fs/tree/image_ids.h"
 #include "fs/tree/twins.h"
 #define UNSTORED_LIMIT (2 * MIB) /* of what a graft has written */
 
@@ -49,6 +50,15 @@ static int find_place(struct graft *graft, const char *path, struct place *out)
     return S_ISDIR(parent.mode) ? 0 : -ENOTDIR;
 }
 
+/* A copy has its model's owner only if that is one of an image's. */
+static struct new_file file_like(const struct tree *tree, mode_t mode, const struct inode *model)
+{
+    struct new_file file = own_file(tree, mode);
+    file.uid = is_image_id(model->uid, file.uid) ? model->uid : file.uid;
+    file.gid = is_image_id(model->gid, file.gid) ? model->gid : file.gid;
+    return file;
+}
+
 int edit_make_directory(struct graft *graft, const char *path)
 {
     struct place place;
@@ -57,13 +67,14 @@ int edit_make_directory(struct graft *graft, const char *path)
         return inode_make_root(graft->tree, AREA_PROJECT, 0755);
     TRY(find_place(graft, path, &place));
     TRY(content_find(graft->source, path, &model));
-    struct new_file directory =
-        own_file(graft->tree, S_IFDIR | (S_ISDIR(model.mode) ? model.mode & ACCESSPERMS : 0755));
+    struct new_file directory = file_like(
+        graft->tree, S_IFDIR | (S_ISDIR(model.mode) ? model.mode & ACCESSPERMS : 0755), &model);
     return name_create(graft->tree, place, &directory, &made);
 }
 
 /* A regular file stays the same file for those who have it open, unless it has other names. */
-static int open_empty(struct graft *graft, const char *path, mode_t mode, struct inode *out)
+static int open_empty(struct graft *graft, const char *path, mode_t mode, const struct inode *model,
+                      struct inode *out)
 {
     struct tree *tree = graft->tree;
     struct place place;
@@ -75,7 +86,7 @@ static int open_empty(struct graft *graft, const char *path, mode_t mode, struct
     }
     if (r != -ENOENT)
         TRY(r ?: path_remove_all(tree, place));
-    struct new_file file = own_file(tree, mode);
+    struct new_file file = file_like(tree, mode, r == 0 && S_ISREG(out->mode) ? out : model);
     return name_create(tree, place, &file, out);
 }
 
@@ -83,7 +94,7 @@ int edit_share(struct graft *graft, const char *path, mode_t mode, struct file_r
 {
     struct inode source, inode;
     TRY(inode_get(content.tree, content.id, &source));
-    TRY(open_empty(graft, path, mode, &inode));
+    TRY(open_empty(graft, path, mode, &source, &inode));
     TRY(file_share(graft->tree, inode.id, 0, &content));
     return graft_stamp(graft, inode.id, source.mtime);
 }
@@ -91,7 +102,7 @@ int edit_share(struct graft *graft, const char *path, mode_t mode, struct file_r
 int edit_write(struct graft *graft, const char *path, mode_t mode, const struct buf *bytes)
 {
     struct inode inode;
-    TRY(open_empty(graft, path, mode, &inode));
+    TRY(open_empty(graft, path, mode, &(struct inode){0}, &inode));
     TRY(file_write(graft->tree, inode.id, 0, buf_text(bytes), bytes->length));
     return graft_stamp(graft, inode.id, (struct timespec){.tv_sec = INT64_MAX});
 }
@@ -99,7 +110,7 @@ int edit_write(struct graft *graft, const char *path, mode_t mode, const struct 
 int edit_write_text(struct graft *graft, const char *path, mode_t mode, struct text *text)
 {
     struct inode inode;
-    TRY(open_empty(graft, path, mode, &inode));
+    TRY(open_empty(graft, path, mode, &(struct inode){0}, &inode));
     for (size_t done = 0, length; done < text->size; done += length) {
         const char *bytes = text_peek(text, (struct slice){done, text->size}, &length);
         TRY(text->failure ?: file_write(graft->tree, inode.id, done, bytes, length));

@@ -187,6 +187,13 @@ def test_files_of_put_and_patch_belong_to_their_directorys_owner(apps):
     assert owners == ["0:0", "70:71", "70:71", "1234:2345", "1234:2345"]
 
 
+def test_a_merge_brings_new_files_with_their_owners(image):
+    image("fork", "ws", "child")
+    image.run("child", "mkdir -m 700 data; echo > data/rows; chown -R 70:71 data; echo 42 > answer")
+    image("merge", "ws", "child")
+    assert output(image, "stat -c %u:%g data data/rows answer") == "70:71\n70:71\n1234:2345\n"
+
+
 def test_nothing_reaches_the_host_with_another_owner_or_a_setuid_bit(snapfs, layouts):
     def is_plain(status):
         mine = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid())
