@@ -181,7 +181,8 @@ static int test_snapshot(struct attempt *attempt)
         note_run(attempt);
     bool untestable =
         (!json_text(attempt->answer, "run") && !failed_with(attempt->answer, "service")) ||
-        json_number(attempt->answer, "exit") == EXIT_UNTESTABLE;
+        (json_number(attempt->answer, "exit") == EXIT_UNTESTABLE &&
+         !json_flag(json_object_get(attempt->answer, "recording"), "service_failed"));
     return outcome == FAILED && untestable ? SKIPPED : outcome;
 }
 

@@ -25,6 +25,7 @@ daemon_sources += files(
   'schedule.c',
   'scrollback.c',
   'secrets.c',
+  'service_output.c',
   'services.c',
   'standby.c',
   'start.c',

@@ -1,6 +1,7 @@
 #include "snapd/runs/surroundings.h"
 
 #include "snapd/runs/discard.h"
+#include "snapd/runs/service_output.h"
 
 bool launch_is_exact(const struct launch *launch)
 {
@@ -87,6 +88,7 @@ static int note_gap(struct run_record *record, bool applies, const char *name)
 int surroundings_note_end(struct run *run)
 {
     struct run_record *record = &run->record;
+    service_output_store(run); /* the recording is whole without it */
     if (record->recording.logs_network)
         TRY(gateway_set_environment(run->sandbox.gateway, &record->variables));
     return note_gap(record, record->with_services, "services")

@@ -8,6 +8,7 @@
 #include "snapd/runs/attach.h"
 #include "snapd/runs/ports.h"
 #include "snapd/runs/run_report.h"
+#include "snapd/runs/service_output.h"
 #include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/service/verbs.h"
@@ -131,9 +132,24 @@ static int send_kept(void *context, enum stream stream, const char *bytes, uint6
                ?: wire_send(call->socket, CHANNEL_ERRORS, note.data, note.length);
 }
 
+static int send_service_output(struct call *call)
+{
+    AUTO_RUN_RECORD struct run_record record = {0};
+    AUTO_BUF struct buf output = {0};
+    TRY(run_lookup(&call->caller, text(call, "run"), &record));
+    TRY(service_output_load(&call->caller, &record, text(call, "service"), &output));
+    TRY(output.length ? send_kept(call, STREAM_OUTPUT, output.data, output.length) : 0);
+    TRY(run_report(call->caller.daemon, record.number, 0, &call->result));
+    return flag(call, "capture") ? json_put(call->result, "stdout",
+                                            json_stringn_nocheck(buf_text(&output), output.length))
+                                 : 0;
+}
+
 static int handle_logs(struct call *call)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
+    if (text(call, "service") && name_is_run(text(call, "run"), NULL))
+        return send_service_output(call);
     TRY(find_run(call, &record));
     TRY(service_logs(call->caller.daemon, &record,
                      flag(call, "follow") ? &(struct cancellation){call_is_abandoned, call} : NULL,

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from programs import need
+from small_internet import small_internet
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="recording needs x86-64")
 
@@ -80,7 +81,7 @@ def test_a_replay_repeats_no_request_and_needs_no_server(snapfs, scheme):
     assert_repeats(snapfs, run)
 
 
-def test_replies_travel_only_with_secrets_and_so_do_names_and_the_proxy(snapfs, other):
+def test_replies_travel_only_with_secrets(snapfs, other):
     need("curl")
     snapfs.init()
     script = "curl -sS localhost:PORT | head -c 20; getent hosts x.invalid || echo $http_proxy"
@@ -94,6 +95,24 @@ def test_replies_travel_only_with_secrets_and_so_do_names_and_the_proxy(snapfs, 
         snapfs("push", run, remote, "--name=whole", "--with-secrets")
         assert_repeats(other, other.json("pull", remote, "whole")["run"])
         assert server.requests == 1
+
+
+def test_a_replay_looks_up_no_name_and_reaches_no_host(snapfs):
+    need("ip", "nsenter")
+    script = """python3 -Sc "if True:
+        import socket
+        link = socket.create_connection(('db.site.test', 22))
+        link.sendfile(open('file', 'rb'))
+        link.shutdown(socket.SHUT_WR)
+        print(link.getpeername(), link.makefile().read())"
+    """
+    with small_internet(snapfs) as log:
+        snapfs.init(files={"file": "sent"})
+        run = snapfs.run("ws", script, "--record", "--allow=*.site.test")
+        asked = log.read_text()
+        assert run["stdout"].endswith("sent\n") and "dns db.site.test" in asked
+        assert_repeats(snapfs, run["run"])
+        assert log.read_text() == asked
 
 
 def test_a_secret_that_a_server_sends_back_is_not_kept(snapfs):

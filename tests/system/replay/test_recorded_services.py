@@ -104,6 +104,25 @@ def test_an_attempt_whose_service_fails_could_not_start(snapfs, service, words):
     assert_repeats(snapfs, attempt["run"])
 
 
+def test_bisect_calls_a_snapshot_bad_whose_recorded_service_fails(snapfs):
+    project(snapfs, "services: {db: {command: test ! -e bad && sleep 600, ready: test ! -e bad}}")
+    culprit = snapfs.run("ws", "touch bad")["after"]
+    assert snapfs.json("bisect", "ws", "--test=true", "--until-fail=1")["first_bad"] == culprit
+
+
+def test_a_recorded_services_output_is_kept_without_its_secret(snapfs):
+    origin = project(
+        snapfs, "services: {db: {command: echo $KEY; touch up; sleep 600, secret: [KEY], "
+        "ready: test -e up}}"
+    )
+    snapfs.env["KEY"] = "hunter2-hunter2"
+    assert snapfs.error("run", "ws", "--record", "true", status=125)["code"] == "untrusted"
+    snapfs("trust", origin)
+    run = snapfs.run("ws", "true", "--record")["run"]
+    assert snapfs.text("logs", run, "db") == "[secret:KEY]\n"
+    assert "no service" in snapfs.error("logs", run, "web")["message"]
+
+
 def test_an_attempt_whose_command_is_missing_could_not_start(snapfs):
     snapfs.init()
     attempt = snapfs.json("run", "ws", "--until-fail", "1", "--", "nowhere", status=127)
@@ -119,6 +138,7 @@ def test_a_test_against_postgresql_repeats_while_the_workspace_has_its_own_up(sn
     ask = "psql -Atc 'select name, now(), random(), pg_backend_pid() from customers'; exit 1"
     run = snapfs.run("shop", ask, "--record", status=1)
     assert run["recording"]["exact"] and run["stdout"].startswith("Ada|"), run
+    assert "database system is shut down" in snapfs.text("logs", run["run"], "db")
     assert_repeats(snapfs, run["run"])
 
 

@@ -1,0 +1,81 @@
+#include "snapd/runs/service_output.h"
+
+#include "fs/base/bytes.h"
+#include "fs/base/directory.h"
+#include "fs/base/io.h"
+#include "snapd/core/options.h"
+#include "snapd/init/protocol/annex.h"
+#include "snapd/runs/secrets.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#define LONGEST_TAIL (4 * MIB)
+
+static struct phrase stored_name(json_int_t run, size_t index)
+{
+    return phrase("r%lld.service%zu", run, index);
+}
+
+/* The run could put anything at that path. A line that is cut could start within a secret. */
+static int read_tail(int shared, const char *name, uint64_t most, struct buf *out)
+{
+    struct stat status;
+    AUTO_CLOSE int file =
+        open_resolving(shared, phrase("." SERVICE_LOGS "/%s", name).text, O_RDONLY | O_NONBLOCK,
+                       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    uint64_t length = min_u64((uint64_t)status.st_size, most),
+             start = (uint64_t)status.st_size - length;
+    TRY(buf_reserve(out, length + 1));
+    buf_resize(out, (size_t)TRY(pread_full(file, out->data, length, start)));
+    const char *line_end = memchr(out->data, '\n', out->length);
+    if (start)
+        buf_remove(out, 0, line_end ? (size_t)(line_end + 1 - out->data) : out->length);
+    return 0;
+}
+
+static int store_one(const struct run *run, int shared, size_t index)
+{
+    AUTO_BUF struct buf tail = {0}, masked = {0};
+    TRY(read_tail(shared, run->record.services.items[index].name,
+                  min_u64(options_keep_output(&run->record.options), LONGEST_TAIL), &tail));
+    if (!tail.length)
+        return 0;
+    TRY(secrets_mask(&run->secrets, &tail, true, &masked));
+    AUTO_CLOSE int file = openat(run->workspace->daemon->logs, stored_name(run->number, index).text,
+                                 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return file < 0 ? last_error() : write_all(file, masked.data, masked.length);
+}
+
+int service_output_store(const struct run *run)
+{
+    if (!run->record.services.count)
+        return 0;
+    AUTO_CLOSE int shared = TRY(keeper_shared_directory(run->sandbox.keeper));
+    for (size_t i = 0; i < run->record.services.count; i++)
+        TRY(store_one(run, shared, i));
+    return 0;
+}
+
+int service_output_load(const struct caller *caller, const struct run_record *record,
+                        const char *name, struct buf *out)
+{
+    size_t index = 0;
+    while (index < record->services.count &&
+           strcmp(record->services.items[index].name ?: "", name) != 0)
+        index++;
+    if (index == record->services.count)
+        return FAIL(caller->error, -ENOENT, "r%lld was recorded with no service \"%s\"",
+                    record->number, name);
+    if (!id_is_set(record->after))
+        return FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
+                         "the output of r%lld's services is kept when it ends", record->number);
+    int r = read_file(caller->daemon->logs, stored_name(record->number, index).text, out);
+    return r == -ENOENT && record->options.pulled && !record->replay_of
+               ? FAIL_HINT(caller->error, r, "its replay has it",
+                           "a pulled run comes without its services' output")
+               : ok_if_missing(r);
+}
