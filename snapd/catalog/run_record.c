@@ -105,6 +105,7 @@ const struct schema run_service_schema = SCHEMA(R,
     FIELD(R, rank),
     FIELD(R, definition),
     FIELD(R, is_task),
+    FIELD(R, may_end),
     FIELD(R, is_helper));
 #undef R
 

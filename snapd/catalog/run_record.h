@@ -56,6 +56,7 @@ struct run_service {
     json_int_t rank;  /* above those of the services that it depends on */
     char *definition; /* a digest of all that it was started with */
     bool is_task;     /* it is ready when it has exited with 0 */
+    bool may_end;     /* exiting with 0 before it is ready is no failure */
     bool is_helper;   /* a set-up, or the probe of a service */
 };
 

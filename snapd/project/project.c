@@ -64,6 +64,25 @@ static int read_text(const struct tree *tree, const char *directory, const char 
     return r < 0 ? FAIL_ERRNO(error, r == -ENOMEM ? r : -EINVAL, "%s cannot be read", name) : r;
 }
 
+static int add_image_service(const struct caller *caller, const struct tree *tree,
+                             struct project_file *file)
+{
+    AUTO_IMAGE_COMMAND struct image_command command = {0};
+    TRY(image_command_load(tree, &command));
+    if (!command.entrypoint.count && !command.cmd.count)
+        return 0;
+    file->exists = true;
+    file->services_from = "the image";
+    TRY(project_file_add_service(file, IMAGE_SERVICE, 1, caller->error));
+    struct service *service = file->services.items;
+    struct project_setting start = {service->name, run_option_named("cwd"), .line = 1};
+    service->is_of_image = true;
+    TRY(strings_add_all(&service->command, &command.entrypoint));
+    TRY(strings_add_all(&service->command, &command.cmd));
+    return project_file_add_setting(caller, file, start, command.workdir.data ?: "/")
+               ?: project_file_link(file, caller->error);
+}
+
 static int read_files(const struct caller *caller, const struct tree *tree,
                       enum project_parts parts, struct project_file *out)
 {
@@ -73,7 +92,9 @@ static int read_files(const struct caller *caller, const struct tree *tree,
     if (parts == WITH_PROCFILE && !out->services_from &&
         TRY(read_text(tree, out->directory, PROCFILE, &procfile, caller->error)))
         TRY(project_file_parse_procfile(caller, &procfile, out));
-    return 0;
+    return parts == WITH_PROCFILE && !out->services_from && tree && image_is_present(tree)
+               ? add_image_service(caller, tree, out)
+               : 0;
 }
 
 int project_read_image(const struct caller *caller, const char *directory,

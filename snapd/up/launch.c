@@ -86,7 +86,8 @@ int launch_service(const struct caller *caller, const struct up_request *request
                                    (service->ready_timeout + MILLISECOND - 1) / MILLISECOND,
                                .rank = service->rank,
                                .definition = launch->definition.text,
-                               .is_task = service->is_task};
+                               .is_task = service->is_task,
+                               .may_end = service->is_of_image};
     TRY(start(caller,
               (struct run_request){request->workspace, strings_array(&service->command),
                                    .options = &launch->options, .service = &role},

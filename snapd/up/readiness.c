@@ -59,7 +59,7 @@ static int judge_ended(const struct readiness *readiness, struct error *error)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(run_record_load(readiness->daemon->store, readiness->run, &record));
-    if (succeeded(&record) && record.service.is_task)
+    if (succeeded(&record) && (record.service.is_task || record.service.may_end))
         return 1;
     int r = explain_ending(&record, record.service.name, error);
     if (succeeded(&record))

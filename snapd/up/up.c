@@ -73,6 +73,13 @@ static int want_the_live(struct rise *rise)
     return 0;
 }
 
+/* An image's command is often only a shell, so tests and agents go without it. */
+static bool is_usual(const struct up_request *request, const struct service *service)
+{
+    return !*request->services && !request->only_setup &&
+           !(service->is_of_image && (request->for_test || request->may_lack_file));
+}
+
 static int choose_services(struct rise *rise)
 {
     const struct up_request *request = rise->request;
@@ -82,7 +89,7 @@ static int choose_services(struct rise *rise)
                        (struct service_launch){
                            service,
                            .readiness = {rise->caller->daemon, .workspace = rise->turn.workspace},
-                           .is_wanted = !*request->services && !request->only_setup}));
+                           .is_wanted = is_usual(request, service)}));
     for (char *const *name = request->services; *name; name++) {
         struct service_launch *launch = find_launch(rise, *name);
         if (!launch)

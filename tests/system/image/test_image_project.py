@@ -1,8 +1,10 @@
 """The image that a project's own files name, and the command that an image brings."""
 
+import shlex
+
 from examples import example
-from harness import write_files
-from images import Layout, entry, layer, path_with_only_snapfs
+from harness import wait_until, write_files
+from images import Layout, build_oci, build_rootfs, entry, layer, path_with_only_snapfs
 from mcp_client import serving
 
 DEVCONTAINER = """\ufeff// What the editor starts, with a "quote
@@ -77,6 +79,25 @@ def test_the_project_file_of_the_manual(snapfs):
     snapfs("trust", "app")
     snapfs("init", "app")
     assert [snapfs.text("cat", "app", path) for path in ("/v3", "/app/answer")] == ["42", "42"]
+
+
+def test_up_runs_the_images_command_unless_there_are_services(snapfs):
+    build_oci(build_rootfs(snapfs.top / "root"), snapfs.top / "server", workdir="/home/app")
+    script = 'echo $0 $1 $PWD; exec sleep 600'
+    settings = ["--config.entrypoint=sh", "--config.entrypoint=-c", f"--config.entrypoint={script}"]
+    snapfs.sh(shlex.join(["umoci", "config", "--image", "server:latest", *settings]))
+    snapfs.sh("umoci config --image server:latest --config.cmd=one --config.cmd='and two'")
+    write_files(snapfs.top, {"app/file": ""})
+    snapfs("init", "app", "--image", "oci:server")
+    (service,) = snapfs.json("up", "app")["services"]
+    assert (service["name"], service["state"]) == ("main", "running")
+    wait_until(lambda: snapfs.text("logs", "app", "main") == "one and two /home/app\n", "it prints")
+    snapfs("put", "app", "snapfs.yaml", input="services: {}")
+    assert snapfs.json("up", "app")["services"] == []
+
+    snapfs.sh("umoci config --image server:latest --clear=config.entrypoint --config.cmd=sh")
+    snapfs("init", "--image", "oci:server", "--name", "shell")
+    assert snapfs.json("up", "shell")["services"][0]["state"] in ("exited", "running")
 
 
 def test_doctor_names_the_packages_that_images_need(snapfs):
