@@ -161,6 +161,8 @@ static bool has_printed(const struct tool *tool, const char *words)
 static struct phrase hint_for(const struct tool *tool)
 {
     struct error why = {0};
+    if (strstr(buf_text(&tool->step), " <<") || has_printed(tool, "<<"))
+        return phrase("if that is a here-document, it needs a recent buildah; 1.28 has none");
     if (has_printed(tool, "short-name"))
         return phrase("give FROM the registry's name, or set unqualified-search-registries in "
                       "registries.conf");

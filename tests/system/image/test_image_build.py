@@ -64,6 +64,9 @@ def test_a_bad_dockerfile_shows_the_failing_step_and_leaves_no_workspace(snapfs,
         write_files(context, {"Dockerfile": dockerfile})
         error = snapfs.error("init", "--dockerfile", context)
         assert error["code"] == "build" and cause in error["message"]
+    write_files(context, {"Dockerfile": "FROM scratch\nCOPY <<END /a\nEND\nCOPY missing /\n"})
+    error = snapfs.error("init", "--dockerfile", context)
+    assert "here-document" in error["hint"] or "COPY missing" in error["message"]
     for arguments, cause in [
         (["--dockerfile", "home"], "home/Dockerfile: No such file"),
         (["--dockerfile", context, "--context", "nowhere"], "nowhere is not a directory"),
