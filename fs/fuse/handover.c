@@ -30,7 +30,8 @@ int handover_admit(fuse_req_t request, fuse_ino_t directory, const char *name)
     if (directory != FUSE_ROOT_ID || !mount_is_framed(mount) || mount->kept ||
         !frame_find_unlisted(&mount->frame, name))
         return 0;
-    if (!is_self_access(request) && is_from_host(request)) {
+    if (!is_self_access(request) && fuse_req_ctx(request)->pid != mount->prefetch.walker &&
+        is_from_host(request)) {
         if (mount->parking)
             return -EACCES;
         mount_keep(mount);
@@ -70,7 +71,7 @@ static bool is_stored(const struct tree *tree)
     return true;
 }
 
-int mount_park(struct mount *mount, struct engine *engine)
+static int park(struct mount *mount, struct engine *engine)
 {
     GUARD_EXCLUSIVE(&mount->serving);
     if (mount->kept || !mount_is_framed(mount) || !mount_is_in_order(mount))
@@ -81,6 +82,15 @@ int mount_park(struct mount *mount, struct engine *engine)
     TRY(is_stored(&view) ? volume_open_anchor(engine, &view, &mount->parking) : -EBUSY);
     handover_switch(mount, mount->parking, &old);
     return 0;
+}
+
+int mount_park(struct mount *mount, struct engine *engine)
+{
+    prefetch_pause(mount);
+    int r = park(mount, engine);
+    if (r < 0)
+        prefetch_resume(mount);
+    return r;
 }
 
 size_t mount_count_cached(const struct mount *mount)
@@ -123,6 +133,7 @@ int mount_resume(struct mount *mount, struct volume *volume)
 {
     ASSERT(mount->parking);
     TRY(mount->kept || !mount_is_alive(mount) ? -ESTALE : invalidation_switch(mount, volume));
+    prefetch_resume(mount);
     GUARD_EXCLUSIVE(&mount->serving);
     volume_close(STEAL(mount->parking));
     return 0;

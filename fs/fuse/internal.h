@@ -17,6 +17,7 @@
 #include "fs/fuse/frame.h"
 #include "fs/fuse/handles.h"
 #include "fs/fuse/mount.h"
+#include "fs/fuse/prefetch.h"
 #include "fs/fuse/writers.h"
 #include "fs/tree/image_ids.h"
 #include "fs/tree/names.h"
@@ -63,6 +64,7 @@ struct mount {
     atomic_bool self_thread_recognised;
 
     struct writers writers;
+    struct prefetch prefetch;
 
     /* All that follows is guarded by the volume's lock. */
     struct handles handles;
@@ -151,6 +153,10 @@ typedef int self_access_work(struct mount *mount, int root, void *context);
 
 /* Runs `work` with a descriptor of the mount's root. It may use no descriptor from outside. */
 int self_access_run(struct mount *mount, self_access_work *work, void *context);
+
+/* The same for work that only reads. It may go on beside any call, and no handler knows of it. */
+int self_access_read(struct mount *mount, self_access_work *work, void *context);
+
 int self_open(struct mount *mount, int root, file_id id, int flags);
 int self_open_name(int directory, const char *path, int flags);
 bool is_self_access(fuse_req_t request);

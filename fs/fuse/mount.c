@@ -211,11 +211,14 @@ int mount_start_framed(struct volume *volume, const char *path, const struct are
 
 int mount_stop(struct mount *mount, bool force, struct error *error)
 {
+    prefetch_pause(mount);
     if (mount_is_alive(mount)) {
         mount_flush(mount);
         int r = mount_is_private(mount) ? 0 : attach_unmount(mount->path, force, error);
-        if (r < 0 && !force)
+        if (r < 0 && !force) {
+            prefetch_resume(mount);
             return r;
+        }
     }
     mount_free(mount);
     return 0;

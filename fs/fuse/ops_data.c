@@ -42,9 +42,13 @@ static int read_view(fuse_req_t request, const struct tree *view, file_id id, ui
  */
 static int read_now(fuse_req_t request, fuse_ino_t node, uint64_t offset, size_t size)
 {
+    struct mount *mount = fuse_req_userdata(request); /* the answer frees the request */
+    pid_t reader = fuse_req_ctx(request)->pid;
     AUTO_TREE struct tree view;
     file_id id = take_view(request, node, &view);
     TRY(read_view(request, &view, id, offset, size));
+    if (offset == 0)
+        prefetch_note_read(mount, reader, &view, id);
     if (offset == 0 && size < SLOW_READ)
         readahead_advance(loop_readahead(), &view, id);
     return 0;

@@ -45,6 +45,7 @@ int isolate(int kept, int (*work)(void *context), void *context)
 
 struct task {
     struct mount *mount;
+    int (*enter)(void *task);
     self_access_work *work;
     void *context;
 };
@@ -56,6 +57,19 @@ bool is_self_access(fuse_req_t request)
     return self_thread && fuse_req_ctx(request)->pid == self_thread;
 }
 
+static int open_root(const struct mount *mount)
+{
+    return open(mount_is_private(mount) ? PRIVATE_MOUNT_PATH : mount->path,
+                O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static int enter_and_read(void *context)
+{
+    const struct task *task = context;
+    AUTO_CLOSE int root = open_root(task->mount);
+    return root < 0 ? -ESTALE : task->work(task->mount, root, task->context);
+}
+
 /* On another mount, or if the handlers did not recognize the thread, its calls would be real. */
 static int enter_and_work(void *context)
 {
@@ -63,8 +77,7 @@ static int enter_and_work(void *context)
     struct mount *mount = task->mount;
     mount->self_thread = gettid();
     mount->self_thread_recognised = false;
-    AUTO_CLOSE int root = open(mount_is_private(mount) ? PRIVATE_MOUNT_PATH : mount->path,
-                               O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int root = open_root(mount);
     struct statfs unused;
     if (root < 0 || fstatfs(root, &unused) < 0 || !mount->self_thread_recognised)
         return -ESTALE;
@@ -74,13 +87,23 @@ static int enter_and_work(void *context)
 static int visit_and_work(void *context)
 {
     const struct task *task = context;
-    return private_mount_visit(task->mount->namespace, enter_and_work, context);
+    return private_mount_visit(task->mount->namespace, task->enter, context);
+}
+
+static int run_task(struct task task)
+{
+    return isolate(task.mount->namespace,
+                   mount_is_private(task.mount) ? visit_and_work : task.enter, &task);
+}
+
+int self_access_read(struct mount *mount, self_access_work *work, void *context)
+{
+    return run_task((struct task){mount, enter_and_read, work, context});
 }
 
 int self_access_run(struct mount *mount, self_access_work *work, void *context)
 {
-    int r = isolate(mount->namespace, mount_is_private(mount) ? visit_and_work : enter_and_work,
-                    &(struct task){mount, work, context});
+    int r = run_task((struct task){mount, enter_and_work, work, context});
     mount->self_thread = 0;
     return r;
 }
