@@ -69,12 +69,13 @@ static int read_exec_request(struct command *command)
     return command->argv.count ? 0 : -EINVAL;
 }
 
+/* A standby does this before its command comes. Until then it stays in the launcher's group. */
 static int go_to_keeper(void)
 {
     pid_t pid = fork();
     if (pid > 0)
         _exit(0);
-    return pid < 0 || setsid() < 0 ? last_error() : 0;
+    return pid < 0 ? last_error() : 0;
 }
 
 /* The terminal comes from the sandbox's own /dev/pts, so it has a name there. */
@@ -181,14 +182,15 @@ int enter(bool has_users)
     TRY(has_users ? print_failure(users_become_root(&users), "become the image's root") : 0);
     TRY(print_failure(call_trap_install(&calls), "load a seccomp filter"));
     TRY(getenv(NESTED_VARIABLE) ? check_confinement() : 0);
+    TRY(print_failure(go_to_keeper(), "start the command"));
     TRY(print_failure(read_exec_request(&command), "read the command"));
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct start_report){.directory_errno = errno},
                             sizeof(struct start_report), -1);
     AUTO_CLOSE int ours = -1, keepers = -1, exec_status = -1;
-    TRY(print_failure(go_to_keeper()
-                          ?: command.exec_request.replays ? make_packet_pair(&ours, &keepers)
-                                                          : 0,
+    TRY(print_failure(setsid() < 0                   ? last_error()
+                      : command.exec_request.replays ? make_packet_pair(&ours, &keepers)
+                                                     : 0,
                       "start the command"));
     TRY(command.exec_request.traced
             ? print_failure(

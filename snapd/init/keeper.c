@@ -37,6 +37,7 @@ struct job {
     struct memory_watch memory;
     int control, pid_chooser;
     int report, gate; /* one socket: before the start report, and then until bubblewrap exits */
+    pid_t group;      /* the launcher's, which the command leaves as it starts */
     pid_t launcher, command; /* 0 once reaped; `command` also until it has started */
     int64_t deadline;        /* or 0 */
     uint64_t unrouted;       /* before its launch */
@@ -216,8 +217,8 @@ static bool advance(struct job *job, bool alone)
         return true;
     if (job->killing && alone)
         kill(-1, SIGKILL); /* which no fork can outrun */
-    else if (job->killing && job->launcher)
-        kill(-job->launcher, SIGKILL);
+    else if (job->killing && (job->launcher || job->report >= 0))
+        kill(-job->group, SIGKILL);
     bool left = members_signal(&job->members, job->killing ? SIGKILL : 0) || job->command ||
                 job->report >= 0;
     if (!left || !(job->killing || job->stopping))
@@ -252,6 +253,7 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
                       .gate = -1,
                       .members.user_namespace = -1,
                       .pid_chooser = -1,
+                      .group = launcher,
                       .launcher = launcher,
                       .unrouted = keeper->used ? unrouted_packets_count() : 0};
     if (keeper->used)

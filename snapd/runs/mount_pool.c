@@ -20,8 +20,7 @@ enum {
 struct idle_mount {
     struct idle_mount *next;
     struct mount *mount;
-    struct standby *standby;
-    unsigned runs_ended;
+    struct standbys standbys;
     struct id family;
     struct id owner; /* the workspace that used it last, unless that has no more use for it */
     int64_t since;
@@ -49,7 +48,7 @@ void mount_pool_free(struct mount_pool *pool)
 static void close_mount(struct idle_mount *idle)
 {
     AUTO_FREE char *path = strdup(mount_path(idle->mount));
-    standby_free(idle->standby);
+    standby_free(idle->standbys.first);
     mount_stop(idle->mount, true, &(struct error){0});
     if (path)
         rmdir(path);
@@ -104,7 +103,7 @@ static struct idle_mount *take_closest(const struct workspace *workspace,
 
 void mount_pool_lend(struct workspace *workspace, const struct area_paths *paths)
 {
-    ASSERT(holds_mutex(&workspace->lock) && !workspace->mount && !workspace->standby);
+    ASSERT(holds_mutex(&workspace->lock) && !workspace->mount && !workspace->standbys.first);
     struct idle_mount *idle = take_closest(workspace, paths);
     if (!idle)
         return;
@@ -113,8 +112,7 @@ void mount_pool_lend(struct workspace *workspace, const struct area_paths *paths
         return;
     }
     workspace->mount = idle->mount;
-    workspace->standby = idle->standby;
-    workspace->runs_ended = idle->runs_ended;
+    workspace->standbys = idle->standbys;
     free(idle);
 }
 
@@ -130,12 +128,11 @@ void mount_pool_take_back(struct workspace *workspace)
     GUARD(&pool->lock);
     *idle = (struct idle_mount){.next = pool->first,
                                 .mount = STEAL(workspace->mount),
-                                .standby = STEAL(workspace->standby),
-                                .runs_ended = workspace->runs_ended,
+                                .standbys = workspace->standbys,
                                 .family = workspace->record.root,
                                 .owner = workspace->id,
                                 .since = clock_steady()};
-    workspace->runs_ended = 0;
+    workspace->standbys = (struct standbys){0};
     pool->first = STEAL(idle);
 }
 
@@ -205,7 +202,7 @@ static bool is_memory_short(void)
     return number_after(&text, "MemAvailable:") < number_after(&text, "MemTotal:") / SCARCE_SHARE;
 }
 
-/* Returns a standby that has waited too long, or NULL. */
+/* Returns the standbys of one mount that have waited too long, or NULL. */
 static struct standby *mark_expired(struct mount_pool *pool)
 {
     GUARD(&pool->lock);
@@ -220,7 +217,7 @@ static struct standby *mark_expired(struct mount_pool *pool)
         idle->is_unwanted |= age > (is_surplus ? SURPLUS_LASTS : MOUNT_LASTS) ||
                              (is_too_large && (idle != pool->first || age > STANDBY_LASTS));
         if (!expired && age > STANDBY_LASTS)
-            expired = STEAL(idle->standby);
+            expired = STEAL(idle->standbys.first);
     }
     return expired;
 }

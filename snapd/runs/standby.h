@@ -8,14 +8,16 @@
 #include "snapd/sandbox/sandbox.h"
 #include "snapd/workspace/workspace.h"
 
-/* Call it when a run ends. If it builds a standby, it takes `config`. A failure costs only time. */
-void standby_offer(struct workspace *workspace, struct sandbox_config *config);
+/* Call it when a run ends. A failure costs only time. */
+void standby_offer(struct workspace *workspace, const struct sandbox_config *config);
 
 /*
- * If the standby matches the `config` of `sandbox`, which has nothing else yet, moves it there and
- * returns true. There is no standby afterwards.
+ * If a standby matches the `config` of `sandbox`, which has nothing else yet, moves it there and
+ * returns true. If not, it drops them all.
  */
 bool standby_take(struct workspace *workspace, struct sandbox *sandbox);
 
 void standby_drop(struct workspace *workspace);
+
+/* Frees those that follow it too. */
 void standby_free(struct standby *standby);

@@ -129,7 +129,6 @@ static int fill_record(const struct launch *launch, struct id before, struct run
     TRY(strings_add_all(&record->git_environment, &plan->git.recorded));
     if (run->recording && run->recording->exact)
         TRY(recorded_variables_list(plan, &record->variables));
-    TRY(fingerprint_make(plan, &record->toolchain));
     return secrets_mask_record(&run->secrets, record);
 }
 
@@ -248,6 +247,17 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     return sandbox_begin(workspace->daemon->cgroups, &spec, &run->sandbox, error);
 }
 
+/* This looks at hundreds of the host's files, so it is done while the command starts. */
+static int add_fingerprint(const struct plan *plan, struct run *run)
+{
+    AUTO_RUN_RECORD struct run_record part = {0};
+    AUTO_BUF struct buf batch = {0};
+    TRY(fingerprint_make(plan, &part.toolchain) ?: secrets_mask_record(&run->secrets, &part));
+    TRY(strings_add_all(&run->record.toolchain, &part.toolchain));
+    return run_record_put(&batch, &run->record)
+               ?: store_apply(run->workspace->daemon->store, &batch);
+}
+
 static int follow_origin(const struct run *run)
 {
     const struct workspace *workspace = run->workspace;
@@ -315,6 +325,7 @@ int run_start(struct launch *launch, struct run **out)
             mount_keep(workspace->mount);
         return r;
     }
+    add_fingerprint(&launch->plan, run); /* without one, a replay only warns of a changed host */
     add_to_workspace(run, &launch->plan);
     /* Another run of the workspace could hold the start up for ever, so the wait has no lock. */
     workspace_close(STEAL(launch->workspace));

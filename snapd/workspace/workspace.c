@@ -274,7 +274,7 @@ void workspace_unload_if_unused(struct workspace *workspace)
 
 void workspace_free(struct workspace *workspace)
 {
-    ASSERT(!workspace->mount && !workspace->runs && !workspace->standby);
+    ASSERT(!workspace->mount && !workspace->runs && !workspace->standbys.first);
     volume_close(workspace->volume);
     record_release(&workspace->record);
     free(workspace);

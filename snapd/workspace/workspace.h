@@ -7,6 +7,14 @@
 #include "fs/fuse/mount.h"
 #include "snapd/catalog/records.h"
 
+/* They go with a mount: standby.h. */
+struct standbys {
+    struct standby *first; /* the oldest */
+    unsigned runs_ended;
+    int64_t last_end; /* by clock_steady() */
+    bool is_rushed;   /* the latest run came too soon for one to be built */
+};
+
 struct workspace {
     struct table_link link; /* daemon->lock guards this and the next two */
     unsigned references;
@@ -22,8 +30,7 @@ struct workspace {
     bool allow_other;
     struct run *runs; /* those that are live */
     pthread_cond_t run_ended;
-    struct standby *standby;          /* standby.h */
-    unsigned runs_ended;              /* on its mount */
+    struct standbys standbys;
     int64_t last_used, last_snapshot; /* by clock_steady() */
 };
 

@@ -33,7 +33,8 @@ def standing_by(snapfs):
 
 
 def use(snapfs, script="true", **options):
-    for _ in range(3):
+    snapfs("stop", "ws")
+    for _ in range(2):
         snapfs("run", "ws", "--", "sh", "-c", script, **options)
     found = []
     wait_until(lambda: found.extend(standing_by(snapfs)) or found, "a sandbox stands by")
