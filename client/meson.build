@@ -39,6 +39,7 @@ cli_sources = files(
   'cli/help.c',
   'cli/main.c',
   'cli/manual.c',
+  'cli/reference.c',
   'cli/request.c',
   'cli/serve.c',
   'cli/show.c',

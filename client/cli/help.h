@@ -11,3 +11,6 @@ extern const char help_tagline[], help_overview[];
 
 /* Such as "--name WS". */
 struct phrase help_spell(const struct option_spec *option);
+
+/* reference.c: `snapfs __reference` prints docs/reference.md. */
+int reference_main(char **arguments);

@@ -72,6 +72,8 @@ int main(int argc, char **argv)
         return complete_main(argv + 2);
     if (argc > 1 && strcmp(argv[1], "__manual") == 0)
         return manual_main(argv + 2);
+    if (argc > 1 && strcmp(argv[1], "__reference") == 0)
+        return reference_main(argv + 2);
     struct invocation invocation = {0};
     struct error error = {0};
     int r = arguments_parse(argv + (argc > 0), &invocation, &error);

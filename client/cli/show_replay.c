@@ -118,8 +118,7 @@ void show_replay(const json_t *result, const json_t *request)
     bool diverged = !json_flag(result, "identical");
     if (diverged) {
         show_place(divergence);
-        if (!json_text(request, "on")) /* other code is bound to make other calls */
-            show_mismatch(json_object_get(divergence, "process"));
+        show_mismatch(json_object_get(divergence, "process"));
         show_verdict(json_object_get(result, "original"), "; its replay ");
         show_verdict(result, "\n");
     } else {

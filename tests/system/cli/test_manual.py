@@ -71,10 +71,16 @@ def test_each_synopsis_names_a_command_and_its_options(snapfs):
         assert set(named) <= set(options(snapfs, form.split()[1])), form
 
 
+def test_the_command_reference_is_the_help(snapfs):
+    assert (SOURCE / "docs/reference.md").read_text() == snapfs.text("__reference"), (
+        "run: snapfs __reference > docs/reference.md"
+    )
+
+
 def test_the_readme_lists_every_page_and_the_manual_every_command(snapfs):
     texts = {page: (SOURCE / page).read_text() for page in PAGES}
     assert [page for page in PAGES[1:] if f"]({page})" not in texts["README.md"]] == []
-    whole = "".join(texts.values())
+    whole = "".join(text for page, text in texts.items() if page != "docs/reference.md")
     assert set(commands(snapfs)) - set(re.findall(r"(?:`|snapfs )(?=(\w+))", whole)) == set()
 
 
