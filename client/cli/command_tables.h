@@ -16,9 +16,9 @@
     {                               \
         "path", TEXT, "PATH", false \
     }
-#define NO_SERVICES                                                                  \
-    {                                                                                \
-        "no-services", FLAG, NULL, "skip the setup and the services in each fork", 0 \
+#define NO_SERVICES                                                     \
+    {                                                                   \
+        "no-services", FLAG, NULL, "skip the setup and the services", 0 \
     }
 
 extern const struct command agent_commands[], landing_commands[], remote_commands[], run_commands[],

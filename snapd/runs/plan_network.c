@@ -10,7 +10,7 @@
 int plan_name_server(struct plan *plan, const struct tree *tree)
 {
     plan->traps_network = plan->options->allow.count && !plan->is_sealed && trapped_calls_work();
-    if (!(plan->traps_network || plan->is_sealed) ||
+    if (!(plan->traps_network || (plan->is_sealed && trapped_calls_work())) ||
         host_mounts_contain(&plan->host_mounts, RESOLVER_FILE))
         return 0;
     if (!plan->in_image)

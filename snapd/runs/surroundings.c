@@ -2,6 +2,7 @@
 
 #include "snapd/runs/discard.h"
 #include "snapd/runs/service_output.h"
+#include "snapd/sandbox/trapped_call.h"
 
 bool launch_is_exact(const struct launch *launch)
 {
@@ -59,7 +60,8 @@ void surroundings_plan(struct launch *launch)
     spec->winds_down = launch->services.count && !spec->linger;
     spec->awaits_exec &= !launch->services.count;
     if (launch->plan.is_sealed) {
-        spec->gateway.is_sealed = launch->logs_network = true;
+        launch->logs_network = true;
+        spec->gateway.is_sealed = trapped_calls_work();
         spec->gateway.api = NULL;
     }
     if (launch->request->replay_of)

@@ -283,6 +283,8 @@ def test_a_recorded_run_is_replayed_also_on_a_fix(mcp):
 def test_a_flaky_failure_is_caught_and_repeated(mcp):
     run = mcp("run", workspace="ws", command="exit $(shuf -i 0-1 -n 1)", until_fail=60)
     assert run["failed"] and mcp("replay", run=run["run"])["exit"] == 1
+    assert not run["could_not_start"]
+    assert mcp("run", workspace="ws", command="nowhere", until_fail=1)["could_not_start"]
 
 
 def test_the_tools_and_the_report_work_in_an_image_without_bash(snapfs):

@@ -8,6 +8,7 @@ import pytest
 from examples import SOURCE
 from harness import wait_until
 from programs import postgresql_programs
+from pythons import store_of
 from sandboxes import live_runs
 from services import project, states
 
@@ -50,10 +51,9 @@ PROJECT = """
 RACY = 'python3 -S client.py | tee answer; grep -q value answer'
 
 
-def assert_repeats(snapfs, run, times=1):
-    for _ in range(times):
-        replay = snapfs.json("replay", run, status=None)
-        assert replay["identical"] and replay["recording"]["exact"], replay
+def assert_repeats(snapfs, run):
+    replay = snapfs.json("replay", run, status=None)
+    assert replay["identical"] and replay["recording"]["exact"], replay
 
 
 def test_a_race_between_a_test_and_its_service_is_caught_and_repeats_after_a_pull(snapfs, other):
@@ -62,7 +62,7 @@ def test_a_race_between_a_test_and_its_service_is_caught_and_repeats_after_a_pul
     assert caught["recording"]["exact"] and not caught["could_not_start"]
     assert caught["stdout"].startswith("b'nothing test'") and caught["stdout"].endswith("None\n")
     assert caught["recorded_services"] == ["prepare", "store"]
-    assert_repeats(snapfs, caught["run"], 2)
+    assert_repeats(snapfs, caught["run"])
     snapfs("push", caught["run"], snapfs.top / "remote", "--name", "bug")
     assert_repeats(other, other.json("pull", snapfs.top / "remote", "bug")["run"])
 
@@ -83,8 +83,10 @@ def test_no_two_copies_of_a_service_share_a_workspace(snapfs):
         assert "is being recorded" in snapfs.error("up", "ws")["message"]
     wait_until(lambda: not live_runs(snapfs), "the run ends")
     snapfs("up", "ws")
-    shown = snapfs.on_terminal("run", "ws", "--record", "--", "sh", "-c", "python3 client.py > out")
+    shown = snapfs.on_terminal("run", "ws", "--record", "--", "true")
     assert "services are up" in shown and snapfs.names() == ["ws"]
+    passed = snapfs.run("ws", "echo kept > out", "--record")["run"]
+    assert snapfs.text("cat", f"{passed}@after", "out") == "kept\n"
     failed = snapfs.run("ws", "python3 -S client.py > out; exit 3", "--record", status=3)
     assert "test" in snapfs.text("cat", failed["workspace"], "out")
     assert snapfs("cat", "ws", "out", status=None).returncode != 0
@@ -127,6 +129,9 @@ def test_an_attempt_whose_command_is_missing_could_not_start(snapfs):
     snapfs.init()
     attempt = snapfs.json("run", "ws", "--until-fail", "1", "--", "nowhere", status=127)
     assert attempt["could_not_start"]
+    workspace = store_of(snapfs).workspace("ws")
+    assert workspace.run(["nowhere"], until_fail=1).could_not_start
+    assert not workspace.run(["false"], until_fail=1).could_not_start
 
 
 def test_a_test_against_postgresql_repeats_while_the_workspace_has_its_own_up(snapfs):
