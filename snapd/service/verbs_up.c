@@ -1,8 +1,10 @@
 /* The verbs on the project file and its services. */
+#include "fs/image/config.h"
 #include "snapd/project/trust.h"
 #include "snapd/service/verbs.h"
 #include "snapd/up/states.h"
 #include "snapd/up/up.h"
+#include "snapd/workspace/refs.h"
 
 /* If the client has gone, the next poll finds that out. */
 static void send_notice(void *context, const char *notice)
@@ -69,11 +71,24 @@ static int handle_project(struct call *call)
     return 0;
 }
 
+static int handle_image(struct call *call)
+{
+    AUTO_REF struct opened_ref opened = {0};
+    AUTO_IMAGE_COMMAND struct image_command command = {0};
+    TRY(ref_open(&call->caller, text(call, "ref"), &opened));
+    TRY(image_is_present(&opened.tree) ? image_command_load(&opened.tree, &command) : 0);
+    call->result =
+        json_pack("{s:o, s:o, s:o}", "workdir", json_bytes(command.workdir.data), "entrypoint",
+                  json_strings(&command.entrypoint), "cmd", json_strings(&command.cmd));
+    return 0;
+}
+
 const struct verb up_verbs[] = {
     {"up", handle_up,
      "workspace:S services:l setup:b only_setup:b for_test:b optional:b verbose:b" RUN_FIELDS},
     {"down", handle_down, "workspace:S services:l"},
     {"trust", handle_trust, "path:s dry_run:b revoke:b"},
     {"project", handle_project, "ref:S service:s"},
+    {"image", handle_image, "ref:S"},
     {0},
 };

@@ -3,8 +3,9 @@
     with snapfs.Store().workspace("app").fork() as fork:
         print(fork.run("pytest").stdout)
 
-Each class that waits has a twin for asyncio, whose name starts with Async. The modules `rl`, `ray`
-and `deepagents` are imported by name. The other modules are not part of the interface.
+Each class that waits has a twin for asyncio, whose name starts with Async. The modules `rl`, `ray`,
+`tasks`, `deepagents`, `harbor` and `minisweagent` are imported by name. The other modules are not
+part of the interface.
 """
 
 from . import _wire

@@ -2,36 +2,17 @@
 
 import fcntl
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from . import errors
 from ._explore import Patch
-from .results import Candidate
-from .rl import Action, Environment, Step, Task
+from ._rollouts import Outcome, Policy, play
+from .rl import Environment, Task
 from .store import Store
 from .workspace import Workspace
-
-
-@dataclass
-class Outcome:
-    """How a candidate or an episode fared."""
-
-    index: int  # its place among those given
-    node: str | None = None
-    passed: bool = False
-    score: float | None = None  # an episode's is the sum of its rewards
-    pushed: str | None = None  # the name of its last test's run in the remote
-    candidate: Candidate | None = None
-    actions: list[Action] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-    error: BaseException | None = None  # why there is no verdict
-
-
-# Is given the task, and its episode's `index`, `actions` and `steps` so far.
-Policy = Callable[[Task, Outcome], Action]
 
 
 @dataclass(frozen=True)
@@ -79,18 +60,10 @@ class Job:
             store.workspace(tried.workspace).remove()
 
     def roll_out(self, index: int, task: Task, policy: Policy) -> Outcome:
-        store, outcome = Store(self.store), Outcome(index)
+        store = Store(self.store)
         with Environment(self._pull_once(store), task) as environment:
-            environment.reset()
-            while True:
-                action = policy(task, outcome)
-                step = environment.step(action)
-                outcome.actions.append(action)
-                outcome.steps.append(step)
-                if step.terminated or step.truncated:
-                    break
-            test = step.info["test"]
-            outcome.passed, outcome.score = test.ok, sum(each.reward for each in outcome.steps)
+            outcome = play(environment, policy, index)
+            test = outcome.steps[-1].info["test"]
             return self._send_back(store, outcome, test.id, self._new_name(index))
 
     def tidy(self) -> None:

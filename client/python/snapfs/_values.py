@@ -14,6 +14,8 @@ Command = str | Sequence[PathLike]  # a string is given to `sh -c`
 Duration = float | timedelta | str  # a number is seconds
 Size = int | str  # a number is bytes
 
+_LONGEST_ARGUMENT = 127 * 1024
+
 
 def word(given: Any) -> str:
     """Text, bytes, a path or a number. Anything else is a TypeError, and not its repr."""
@@ -33,6 +35,12 @@ def arguments(command: Command) -> list[str]:
 def script(command: Command) -> str:
     """For where only a shell command will do."""
     return word(command) if isinstance(command, (str, bytes)) else shlex.join(words(command))
+
+
+def as_argument(command: str) -> tuple[str, str]:
+    """A shell's command and its input, which holds what is too long for an argument."""
+    fits = len(os.fsencode(command)) < _LONGEST_ARGUMENT
+    return (command, "") if fits else ('eval "$(cat)"', command)
 
 
 def some_paths(given: Paths | None) -> list[str] | None:

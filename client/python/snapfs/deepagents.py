@@ -12,17 +12,14 @@ from typing import Any, Unpack
 from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
 from deepagents.backends.sandbox import BaseSandbox
 
+from ._containers import in_bash
 from ._observation import observation_of
 from ._values import words
 from ._waiting import Asyncio, Blocking, finish
-from ._wire import is_argument, to_bytes
+from ._wire import is_argument
 from .options import RunOptions
 from .results import Run
 from .workspace import AsyncWorkspace, Workspace
-
-# Models write for bash. A command that is too long for an argument comes as input.
-_SHELL = ["sh", "-c", 'exec "$(command -v bash || echo sh)" -c "$1"', "sh"]
-_LONGEST_ARGUMENT = 128 * 1024 - 1
 
 # Where deepagents puts what does not fit a model's context. Models read it with commands too.
 _ARTIFACTS = ["/large_tool_results", "/conversation_history"]
@@ -67,9 +64,8 @@ class SnapfsSandbox(BaseSandbox):  # type: ignore[misc]
         if not is_argument(command):
             return ExecuteResponse(output="the command holds a NUL, or is not Unicode", exit_code=2)
         options = self._options if timeout is None else {**self._options, "timeout": timeout}
-        fits = len(to_bytes(command)) <= _LONGEST_ARGUMENT
-        script, stdin = (command, "") if fits else ('eval "$(cat)"', command)
-        run = await workspace.run([*_SHELL, script], stdin=stdin, merge_errors=True, **options)
+        argv, stdin = in_bash(command)
+        run = await workspace.run(argv, stdin=stdin, merge_errors=True, **options)
         return ExecuteResponse(
             output=observation_of(run), exit_code=run.exit_code, truncated=run.truncated
         )

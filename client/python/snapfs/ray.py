@@ -19,7 +19,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from . import errors
 from ._explore import Patch, listed
-from ._node import Job, Outcome, Policy
+from ._node import Job
+from ._rollouts import Outcome, Policy
 from ._values import PathLike, host_path, words
 from ._wire import Json
 from .options import RunOptions, fields

@@ -215,6 +215,11 @@ class AsyncWorkspace:
         check_started(result, found)
         return found
 
+    async def _up_quietly(self, **request: object) -> None:
+        """Starts its services, if it has any."""
+        up = await self._ask("up", environment=self._link.variables(), **request)
+        check_started(up, {row["name"]: Service._of(row) for row in up["services"]})
+
     async def down(self, *services: str) -> None:
         """Stops its services, or the named ones."""
         await self._ask("down", services=words(services))
@@ -245,8 +250,7 @@ class AsyncWorkspace:
         fork = AsyncWorkspace(self._link, made["workspaces"][0], made=True)
         try:
             if services:
-                up = await fork._ask("up", optional=True, environment=self._link.variables())
-                check_started(up, {row["name"]: Service._of(row) for row in up["services"]})
+                await fork._up_quietly(optional=True)
             run: Json = {"profile": agent, **fork._run_request(made["command"], options)}
             run.update(detach=True, attachable=True, discard=False)
             return fork, await started(self._link, "run", run)

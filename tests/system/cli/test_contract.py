@@ -124,6 +124,7 @@ REQUESTS = {
     "down": "workspace services:l",
     "trust": "path dry_run:b revoke:b",
     "project": "ref service",
+    "image": "ref",
     "config": f"workspace checkpoint keep:i keep_for reset:b track:b origin {RUN_FIELDS}",
     "diff": "ref other paths:l all:b patch:b stat:b name_status:b capture:b",
     "merge": "workspace ref paths:l markers:b",
@@ -255,6 +256,7 @@ FOR_PROGRAMS = [
      "workspace origin prefix truncated:b entries.path entries.kind entries.size:i entries.mode:i"),
     ({"verb": "edited", "workspace": "ws", "message": "by hand"}, "workspace snapshot added:b"),
     ({"verb": "protect", "workspace": "ws", "globs": ["*"]}, f"{LANDED} workspace snapshot"),
+    ({"verb": "image", "ref": "ws"}, "workdir:s? entrypoint:l cmd:l"),
     ({"verb": "match", "ref": "ws", "globs": ["none"]}, "unmatched:l"),
 ]
 

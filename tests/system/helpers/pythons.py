@@ -2,7 +2,8 @@
 
 import sys
 
-from examples import SOURCE
+from examples import SOURCE, adapted
+from images import build_rootfs
 
 PACKAGE = SOURCE / "client/python"
 SAMPLE = SOURCE / "tools/sample"
@@ -24,6 +25,16 @@ def workspace_of(snapfs, files=None, name="ws"):
 
 def copy_sample(snapfs):
     snapfs.sh(f"cp -R '{SAMPLE}'/. .; chmod -R u+w bookings fixes")
+
+
+def sample_task(snapfs):
+    """A copy of the sample's task, whose base image is made of this machine's programs."""
+    task = snapfs.top / "count-errors"
+    snapfs.sh(f"cp -R '{SAMPLE}/count-errors' .; chmod -R u+w count-errors")
+    build_rootfs(task / "environment/root", "bash grep tar tee timeout")
+    dockerfile, base = task / "environment/Dockerfile", "scratch\nCOPY root /"
+    dockerfile.write_text(adapted(dockerfile.read_text(), {"debian:bookworm-slim": base}))
+    return task
 
 
 def sample_fix(number):

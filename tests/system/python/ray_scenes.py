@@ -16,6 +16,7 @@ from examples import example
 from harness import wait_until
 from pythons import api
 from ray.cluster_utils import Cluster
+from snapfs import tasks
 from snapfs.ray import Fleet
 from snapfs.rl import SUBMIT, Task
 
@@ -183,11 +184,21 @@ def a_lost_node_costs_only_the_episode_that_it_was_playing(ws, cluster):
     assert api.Store().pull(REMOTE, saved.pushed, "saved")[0].files.read("value") == "42\n"
 
 
+def a_task_folder_is_played_on_the_nodes(ws, cluster):
+    with tasks.build("count-errors") as built:
+        for policy, score in (built.oracle(), 1), (built.agent("echo 3 > count"), 0):
+            trials = list(built.run(policy, 2, ray=REMOTE))
+            assert [(each.error, each.score) for each in trials] == [(None, score)] * 2
+    _, pulled = api.Store().pull(REMOTE, trials[0].pushed, "graded")
+    assert api.Store().replay(pulled.run).run.ok
+
+
 SCENES = [
     each_node_pulls_once_and_pushes_its_work,
     explore_ranks_across_nodes,
     a_cancellation_that_is_lost_is_repeated,
     the_manuals_example_works,
+    a_task_folder_is_played_on_the_nodes,
     an_error_costs_only_its_own_episode,
     an_episode_whose_daemon_dies_is_played_again,
     a_lost_node_costs_only_the_episode_that_it_was_playing,

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from examples import SOURCE
 from harness import write_files
-from pythons import PACKAGE, copy_sample
+from pythons import PACKAGE, copy_sample, sample_task, store_of
+from snapfs import tasks
 
 pytestmark = pytest.mark.conda
 
@@ -36,6 +37,9 @@ mount -t tmpfs none /run
 
 def test_a_cluster_of_two_nodes(snapfs, conda):
     copy_sample(snapfs)
+    with tasks.build(sample_task(snapfs), store_of(snapfs)):
+        pass  # which leaves its image in the store
+    snapfs("daemon", "stop")
     write_files(snapfs.top / "ws", {"value": "0\n"})
     # Without this file Ray asks the clouds' metadata servers where it is, even with reporting off.
     write_files(snapfs.home, {"ray_bootstrap_config.yaml": "{}\n"})

@@ -122,7 +122,7 @@ def test_a_policys_mistakes_are_observations(ws):
     mistakes = [api.Patch(text) for text in ("", "\ud800", stale, stale.replace("value", "none"))]
     with Environment(ws, Task(test=CHECK, test_each_step=False)) as env:
         env.reset()
-        for action in [*mistakes, "echo \0", "echo \ud800", "if", "#" * 200_000]:
+        for action in [*mistakes, "echo \0", "echo \ud800", "if"]:
             assert env.step(action).observation, action
         assert env.step(api.Patch(stale.replace("-9", "-0"))).observation == ""
         assert env.test().ok

@@ -1,0 +1,163 @@
+"""The command `snapfs-task`."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from . import errors, tasks
+from ._archives import below, write_out
+from ._rewards import DIRECTORY
+from ._rollouts import Outcome, Policy
+from ._wire import Json
+
+_FAILED, _BROKEN, _INTERRUPTED = 1, 2, 130
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not 1 or more")
+    return int(text)
+
+
+def _own_variable(name: str) -> tuple[str, str]:
+    if name not in os.environ:
+        raise argparse.ArgumentTypeError(f"you have no variable {name}")
+    return name, os.environ[name]
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    return (name, value) if equals else _own_variable(name)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="snapfs-task",
+        description="Builds each task, runs its solution or an agent, and grades that. Exits with "
+        "0 if every trial scored 1, with 2 if one could not be run, and otherwise with 1.",
+    )
+    add, who = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("folders", nargs="+", type=Path, metavar="DIR", help="a task, or a directory of tasks")
+    who("--agent", metavar="SHELL", help="run this, with $INSTRUCTION, and not the solution")
+    who("--nothing", action="store_true", help="grade the task untouched")
+    who("--check", action="store_true", help="only say which tasks snapfs cannot run")
+    add("-n", "--count", type=_positive, default=1, metavar="N", help="trials of each task")
+    add("-j", "--jobs", type=_positive, metavar="N", help="at a time (default: one for each CPU)")
+    add("--ray", metavar="REMOTE", help="run them on the Ray cluster, whose nodes share REMOTE")
+    add("--isolate", action="store_true", help="grade a copy of the working directory alone")
+    add("--rebuild", action="store_true", help="build the image again, from its Dockerfile")
+    add("--output", type=Path, metavar="DIR", help="write each trial's logs to DIR/TASK/N")
+    add("--json", action="store_true", help="print an object for each trial")
+    add("--allow", **many, metavar="HOST", help="reach this, in place of the task's network")
+    add("--net", choices=["none", "host"], help="the same with no network, or all of the host's")
+    add("--memory", metavar="SIZE", help="in place of the task's limit")
+    add("--timeout", metavar="TIME", help="in place of the task's limits on the agent and tests")
+    add("--pass", **many, type=_own_variable, dest="passed", metavar="NAME",
+        help="give the task a variable of yours that it asks for")
+    add("-e", "--env", **many, type=_setting, metavar="NAME[=VALUE]", help="for the agent")
+    add("--secret", **many, type=_own_variable, metavar="NAME", help="for the agent, never stored")
+    add("--ro", **many, metavar="HOSTPATH", help="show the agent this path of the host")
+    return parser
+
+
+def _find(folders: list[Path]) -> list[Path]:
+    def tasks_in(folder: Path) -> list[Path]:
+        inner = {file.parent for file in folder.glob("*/task.[ty][oa]ml")}
+        return [folder] if any(folder.glob("task.[ty][oa]ml")) or not inner else sorted(inner)
+
+    return [task for folder in folders for task in tasks_in(folder)]
+
+
+def _policy(built: tasks.BuiltTask, given: argparse.Namespace) -> Policy:
+    if given.agent is None:
+        return built.nothing() if given.nothing else built.oracle()
+    return built.agent(given.agent, env=dict(given.env), secret=dict(given.secret), ro=given.ro)
+
+
+def _describe(built: tasks.BuiltTask, outcome: Outcome) -> Json:
+    if outcome.error:
+        return {"trial": outcome.index + 1, "reward": None, "error": str(outcome.error)}
+    agent, test = outcome.steps[0].info["run"], outcome.steps[-1].info["test"]
+    cut_short = agent and agent.reason != "exit" and f"the agent was ended by: {agent.reason}"
+    return {
+        "trial": outcome.index + 1,
+        "reward": outcome.score,
+        "note": built.why_unscored(outcome) or cut_short or None,
+        "agent_exit": agent and agent.exit_code,
+        "agent_ms": agent and agent.wall_ms,
+        "test_ms": test.wall_ms,
+        "pushed": outcome.pushed,
+    }
+
+
+def _save(outcome: Outcome, directory: Path) -> None:
+    test = outcome.steps[-1].info["test"]
+    write_out(below(DIRECTORY, test.collected).items(), directory / "verifier")
+    (directory / "agent.txt").write_text(outcome.steps[0].observation, encoding="utf-8")
+    (directory / "tests.txt").write_text(test.stdout + test.stderr, encoding="utf-8")
+
+
+def _plain(text: str) -> str:
+    """A task's names and output must not control the terminal."""
+    return "".join(it if it.isprintable() or it == "\n" else ascii(it)[1:-1] for it in text)
+
+
+def _show(name: str, row: Json, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"task": name, **row}), flush=True)
+    elif "error" in row:
+        print(_plain(f"snapfs-task: {name}: {row['error']}"), file=sys.stderr)
+    else:
+        note = f" ({row['note']})" if row["note"] else ""
+        print(_plain(f"{name} #{row['trial']}: reward {row['reward']:g}{note}"), flush=True)
+
+
+def _try(folder: Path, given: argparse.Namespace) -> list[Json]:
+    name, rows = folder.resolve().name, []
+    if given.check:
+        tasks.check(folder, variables=dict(given.passed))
+        return []
+    chosen = {key: vars(given)[key] for key in ("allow", "net", "memory", "timeout")}
+    options = {key: value for key, value in chosen.items() if value}
+    variables = dict(given.passed)
+    with tasks.build(folder, rebuild=given.rebuild, variables=variables, **options) as built:
+        built.task = replace(built.task, live=not given.isolate)
+        policy = _policy(built, given)
+        for outcome in built.run(policy, given.count, jobs=given.jobs, ray=given.ray):
+            rows.append(_describe(built, outcome))
+            if given.output and not outcome.error:
+                _save(outcome, given.output / name / str(outcome.index + 1))
+            _show(name, rows[-1], given.json)
+    return rows
+
+
+def _try_all(given: argparse.Namespace) -> int:
+    folders, rows = _find(given.folders), []
+    for folder in folders:
+        try:
+            rows += _try(folder, given)
+        except (errors.SnapfsError, OSError, ImportError) as problem:
+            rows.append({"trial": None, "reward": None, "error": str(problem)})
+            _show(folder.resolve().name, rows[-1], given.json)
+    rewards = [row["reward"] for row in rows if row["reward"] is not None]
+    passed = sum(reward >= 1 for reward in rewards)
+    if given.check and not given.json:
+        print(f"{len(folders) - len(rows)} of {len(folders)} tasks need nothing that snapfs lacks")
+    elif rewards and not given.json:
+        print(f"{passed} of {len(rewards)} passed; mean reward {sum(rewards) / len(rewards):.3g}")
+    return _BROKEN if len(rewards) < len(rows) else _FAILED if passed < len(rewards) else 0
+
+
+def main() -> None:
+    given = _parser().parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(_try_all(given))
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
