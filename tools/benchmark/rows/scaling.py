@@ -20,7 +20,7 @@ _STEPS = 20
 _TASK = Task(test="true", protect=["*_test.go"], test_each_step=False)
 
 
-def _client(store: Store) -> snapfs.Store:
+def client_of(store: Store) -> snapfs.Store:
     path = f"{os.environ['PATH'].partition(':')[0]}:/usr/bin:/bin"  # the build, and no toolchains
     return snapfs.Store(store.path, environment={"PATH": path, "HOME": "/home/bench"})
 
@@ -68,7 +68,7 @@ def _joining(lab: Lab, remote: Path) -> Iterator[Comparison]:
 
 
 def _episodes(lab: Lab, store: Store, remote: Path) -> Iterator[Comparison]:
-    client, count, bubblewrap = _client(store), lab.plan.rounds, bare_bubblewrap()
+    client, count, bubblewrap = client_of(store), lab.plan.rounds, bare_bubblewrap()
     base, _ = client.pull(remote, BASE, BASE)
     disk, sent = store.disk(), _size(remote)
     with ExitStack() as kept:
