@@ -67,14 +67,17 @@ static void maybe_hold(struct exact *exact, struct task *task, int64_t now, unsi
         hold(exact, task, now, up_to(exact, LONGEST_HOLD >> policy_roll(exact, HOLD_SCALES)));
 }
 
-/* Some processes get a smaller share, as they would on a CPU that has other work. */
-static int64_t slices_to_wait(const struct exact *exact, const struct task *task, struct entry next)
+static bool is_of_other_process(const struct exact *exact, struct entry next)
 {
     const struct task *other = next.kind == ENTRY_TIMER ? NULL : tasks_numbered(exact, next.number);
-    return other && other->group != task->group &&
-                   mix(~exact->tracer->header->seed, (uint64_t)task->group) % 3 == 0
-               ? SLOW_SLICES
-               : 1;
+    return other && other->group != exact->current->group;
+}
+
+/* Some processes get a smaller share, as they would on a CPU that has other work. */
+static int64_t slices_to_wait(const struct exact *exact, struct entry next)
+{
+    bool is_slow = mix(~exact->tracer->header->seed, (uint64_t)exact->current->group) % 3 == 0;
+    return is_slow && is_of_other_process(exact, next) ? SLOW_SLICES : 1;
 }
 
 /* Chaos makes some tasks late from their start: in their timeouts, or behind all that can run. */
@@ -190,7 +193,9 @@ static bool keeps_turn(struct exact *exact, const struct candidate *other, int64
         return true;
     if (exact->current->preempted || (exact->hold_odds && !policy_roll(exact, exact->hold_odds)))
         return false;
-    return other->due > now;
+    /* A pipe's reader does more in a turn if it has waited a little. */
+    bool waits = !exact->hold_odds && is_of_other_process(exact, other->entry);
+    return other->due + (waits ? SLICE / 2 : 0) > now;
 }
 
 /* Returns ENTRY_IDLE after it has waited for something to happen. */
@@ -206,9 +211,8 @@ struct entry policy_choose(struct exact *exact)
     if (current && keeps_turn(exact, &other, now))
         return (struct entry){ENTRY_TURN, current->number};
     if (current)
-        current->due =
-            now + use_lag(current) +
-            (SLICE / 2 + up_to(exact, SLICE)) * slices_to_wait(exact, current, other.entry);
+        current->due = now + use_lag(current) +
+                       (SLICE / 2 + up_to(exact, SLICE)) * slices_to_wait(exact, other.entry);
     if (other.earliest <= now)
         return other.entry;
     tasks_idle(exact, other.earliest - now < LONGEST_IDLE ? other.earliest - now : LONGEST_IDLE);
