@@ -1,4 +1,4 @@
-// Fails about half of the time. Usage: chance-go map|rand
+// Fails now and then. Usage: chance-go map|rand|channel
 package main
 
 import (
@@ -31,8 +31,25 @@ func token() bool {
 	return bytes[0] < 128
 }
 
+// It needs a switch between two operations that do not wait.
+func channel() bool {
+	slots, done := make(chan int, 2), make(chan bool, 2)
+	for i := 0; i < 2; i++ {
+		go func() {
+			if len(slots) == 0 {
+				slots <- 1
+			}
+			done <- true
+		}()
+	}
+	<-done
+	<-done
+	fmt.Println(len(slots))
+	return len(slots) == 1
+}
+
 func main() {
-	if !map[string]func() bool{"map": mapOrder, "rand": token}[os.Args[1]]() {
+	if !map[string]func() bool{"map": mapOrder, "rand": token, "channel": channel}[os.Args[1]]() {
 		os.Exit(1)
 	}
 }

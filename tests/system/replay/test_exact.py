@@ -103,6 +103,32 @@ def test_ports_pipes_fifos_locks_and_input_repeat(ws):
     assert_exact(ws, run, 2)
 
 
+def test_calls_on_plain_files_take_no_turns_and_repeat_beside_a_preempted_thread(ws):
+    program = """if 1:
+        import os, threading
+        seen = []
+        def work():
+            for n in range(1000):
+                with open(f"file{n % 9}", "a+b") as file:
+                    seen.append((file.write(b"x"), os.stat("/proc"), os.fstat(file.fileno())))
+            seen.append(sum(range(3_000_000)))
+        thread = threading.Thread(target=work)
+        thread.start(), thread.join(0.001), print(len(seen)), thread.join()
+        print(hash(tuple(seen)), os.stat("file0").st_size)
+        os._exit(1)
+    """
+    run = ws.json("run", "ws", "--record", "--", "python3", "-uc", program, status=1)
+    assert run["stdout"].endswith(" 112\n")
+    assert run["recording"]["switches"][-1]["step"] < 5000  # it makes 9000 calls
+    assert_exact(ws, run, 2)
+
+
+def test_a_fifo_that_was_there_before_and_ps_repeat(ws):
+    ws.run("ws", "mkfifo fifo")
+    script = "for i in 1 2 3; do echo $i > fifo & cat fifo; done; sleep 9 & ps -eLF"
+    assert_exact(ws, ws.run("ws", script, "--record"), 2)
+
+
 def test_tcp_is_read_in_the_recorded_amounts(ws):
     program = """
         import socket

@@ -31,6 +31,7 @@ PROGRAMS = [
     "node chance.js timers",
     "./chance-go map",
     "./chance-go rand",
+    "./chance-go channel",
     "./chance-c sources",
     "./chance-c threads",
     "bash pipeline.sh",
@@ -58,7 +59,7 @@ def prepare(snapfs, project, command):
 @pytest.mark.parametrize("command", PROGRAMS)
 def test_a_flaky_failure_is_caught_and_repeats(snapfs, project, command, long):
     words = prepare(snapfs, project, command)
-    caught = snapfs.json("run", "ws", "--until-fail", "60", "--", *words, status=1)
+    caught = snapfs.json("run", "ws", "--until-fail", "300", "--", *words, status=1)
     assert caught["failed"] and caught["stdout"] and not caught["stderr"]
     replays = [snapfs.json("replay", caught["run"], status=None) for _ in range(100 if long else 2)]
     for replay in replays:
