@@ -72,6 +72,9 @@ static void show_event(void *context, const char *text)
 {
     AUTO_JSON json_t *event = NULL;
     json_decode(text, strlen(text), &event);
+    show_gap_at_once(json_text(event, "uncontrolled"));
+    if (!isatty(STDERR_FILENO))
+        return;
     if (json_text(event, "notice")) {
         fputs("snapfs: ", stderr);
         put_text(stderr, json_text(event, "notice"));
@@ -174,7 +177,7 @@ static int perform(const struct invocation *invocation, unsigned traits, snapfs_
         .output = STDOUT_FILENO,
         .errors = STDERR_FILENO,
         .signals = signals,
-        .event = isatty(STDERR_FILENO) ? show_event : NULL,
+        .event = isatty(STDERR_FILENO) || !invocation->json ? show_event : NULL,
         .context = &display,
         .take = signals >= 0 ? write_unless_ended : take,
         .cancel = -1,

@@ -49,6 +49,7 @@ void show_recording(const json_t *run);
 
 /* Lists what was not recorded; with `all`, even the usual gaps. `original` may be NULL. */
 void show_gaps(const json_t *run, const json_t *original, bool all);
+void show_gap_at_once(const char *name); /* which may be NULL */
 
 /* show_landing.c: merge, apply and update. */
 void show_name_status(const json_t *changes);

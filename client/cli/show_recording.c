@@ -1,25 +1,8 @@
 /* What `run` and `replay` say about a recording. */
 #include "client/cli/show.h"
+#include "client/proto/gaps.h"
 
-static const struct gap {
-    const char *name, *words;
-    bool usual; /* and seldom matters, so it is printed only if a replay diverged */
-} gaps[] = {
-    {"rdrand", "the processor's own random numbers (rdrand, rdseed)", true},
-    {"spin", "rdtsc in a thread that was spinning on a clock", true},
-    {"rdtsc", "rdtsc, which this kernel does not trap", false},
-    {"layout", "the address layout, which this kernel does not let a process fix", false},
-    {"pids", "process ids, which this kernel does not let a namespace choose", false},
-    {"32-bit", "a 32-bit program", false},
-    {"memory", "a process that closed its memory to tracing", false},
-    {"urandom", "/dev/urandom, in a process that could not be given a seccomp filter", false},
-    {"full", "all that came after the recording was full", false},
-    {"files", "the times and numbers of files, after two million changes", false},
-    {"signal", "a signal from outside the run, or from a timer of CPU time", false},
-    {"network", "what came from the network, or to a published port", false},
-    {"services", "the project's services, which ran beside the recording", false},
-    {"blocked", "a call that slept for a second where none was expected to", false},
-};
+#include <unistd.h>
 
 static bool has_gap(const json_t *run, const char *name)
 {
@@ -29,11 +12,27 @@ static bool has_gap(const json_t *run, const char *name)
     return false;
 }
 
+/* Each is printed once. A run may have put the terminal in raw mode. */
+static void show_gap(const struct gap *gap, const char *line_end)
+{
+    static bool shown[COUNT_OF(gaps)];
+    if (!shown[gap - gaps])
+        fprintf(stderr, "snapfs: not controlled: %s%s", gap->words, line_end);
+    shown[gap - gaps] = true;
+}
+
+void show_gap_at_once(const char *name)
+{
+    for (const struct gap *gap = gaps; name && gap < gaps + COUNT_OF(gaps); gap++)
+        if (!gap->usual && strcmp(name, gap->name) == 0)
+            show_gap(gap, isatty(STDERR_FILENO) ? "\r\n" : "\n");
+}
+
 void show_gaps(const json_t *run, const json_t *original, bool all)
 {
     for (const struct gap *gap = gaps; gap < gaps + COUNT_OF(gaps); gap++)
         if ((all || !gap->usual) && (has_gap(run, gap->name) || has_gap(original, gap->name)))
-            remark("not controlled: %s", gap->words);
+            show_gap(gap, "\n");
 }
 
 void put_schedule_event(const json_t *event)

@@ -8,8 +8,8 @@
 struct inode_log {
     struct tree_hook hook;
     struct volume *volume;
-    struct buf log; /* as it is stored */
-    bool incomplete;
+    struct buf log;          /* as it is stored */
+    _Atomic bool incomplete; /* it is read without the lock */
 
     /* For a replay. */
     struct map first;      /* by key, the entry that is next, counted from 1 */

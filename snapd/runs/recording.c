@@ -4,6 +4,7 @@
  */
 #include "snapd/runs/recording.h"
 
+#include "client/proto/gaps.h"
 #include "fs/base/bytes.h"
 #include "fs/base/io.h"
 #include "fs/base/random.h"
@@ -20,12 +21,7 @@
 DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
 DEFINE_CLEANUP(ZSTD_DCtx, ZSTD_freeDCtx)
 
-static const char *const gap_names[GAP_KINDS] = {
-    [GAP_TAPE_FULL] = "full", [GAP_LAYOUT] = "layout", [GAP_COUNTER] = "rdtsc",
-    [GAP_SPIN] = "spin",      [GAP_RDRAND] = "rdrand", [GAP_32_BIT] = "32-bit",
-    [GAP_MEMORY] = "memory",  [GAP_PIDS] = "pids",     [GAP_DEVICE] = "urandom",
-    [GAP_FILES] = "files",    [GAP_SIGNAL] = "signal", [GAP_BLOCKED] = "blocked",
-};
+_Static_assert(COUNT_OF(gaps) >= GAP_KINDS, "each has a name");
 
 void recording_free(struct recording *recording)
 {
@@ -191,6 +187,21 @@ int recording_begin(struct recording *recording, struct volume *volume)
     return 0;
 }
 
+const char *recording_next_gap(struct recording *recording)
+{
+    struct tape_header header;
+    if (read_item(recording->tape, TAPE_CODE, &header, sizeof(header)) < 0)
+        return NULL;
+    header.gaps |= (unsigned)recording->inode_log.incomplete << GAP_FILES;
+    for (unsigned gap = 0; gap < GAP_KINDS; gap++) {
+        if ((header.gaps & ~recording->told) >> gap & 1) {
+            recording->told |= 1U << gap;
+            return gaps[gap].name;
+        }
+    }
+    return NULL;
+}
+
 static int compress_tape(int tape, uint64_t end, int file)
 {
     AUTO(ZSTD_freeCCtxp) ZSTD_CCtx *context = ZSTD_createCCtx();
@@ -294,7 +305,7 @@ int recording_end(struct recording *recording, const struct daemon *daemon, json
     summary->uncontrolled = json_array();
     for (unsigned gap = 0; gap < GAP_KINDS; gap++)
         if (header.gaps >> gap & 1)
-            TRY(json_push(summary->uncontrolled, json_string(gap_names[gap])));
+            TRY(json_push(summary->uncontrolled, json_string(gaps[gap].name)));
     summary->exact = recording->exact && !header.gaps && !schedule.divergence.step;
     summary->switches = recording->exact ? schedule_switches(&schedule) : NULL;
     if (!recording->replaying)

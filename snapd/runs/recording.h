@@ -10,6 +10,7 @@ struct recording {
     bool replaying;
     bool exact;    /* its threads take turns */
     int64_t began; /* the recorded run's time of day */
+    unsigned told; /* a bit for each gap that the client knows of */
     struct inode_log inode_log;
 };
 
@@ -36,6 +37,9 @@ int recording_prepare_for_gdb(const struct recording *recording, json_int_t run,
 
 /* Call it just before the command starts. */
 int recording_begin(struct recording *recording, struct volume *volume);
+
+/* Names, once, something that the live run has failed to control; or returns NULL. */
+const char *recording_next_gap(struct recording *recording);
 
 /* Call it when the command has ended. Stores a new recording durably, and fills in `summary`. */
 int recording_end(struct recording *recording, const struct daemon *daemon, json_int_t run,

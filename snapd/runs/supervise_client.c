@@ -5,6 +5,7 @@
  */
 #include "client/proto/wire.h"
 #include "fs/base/clock.h"
+#include "fs/base/phrase.h"
 #include "snapd/runs/attach.h"
 #include "snapd/runs/scrollback.h"
 #include "snapd/runs/stages.h"
@@ -200,8 +201,16 @@ static void welcome(struct run_io *io, struct attachment *attachment)
         request_input(io);
 }
 
+static void tell_gap(struct run_io *io, const char *name)
+{
+    struct phrase message = phrase("{\"uncontrolled\": \"%s\"}", name);
+    queue_frame(io, CHANNEL_MESSAGE, message.text, strlen(message.text));
+}
+
 static bool poll_once(struct run_io *io)
 {
+    for (const char *gap; io->run->recording && (gap = recording_next_gap(io->run->recording));)
+        tell_gap(io, gap);
     if (io->outbox.length)
         check_client(io, send_some(io));
     if (io->resize_at && clock_steady() >= io->resize_at)
@@ -224,6 +233,8 @@ static bool poll_once(struct run_io *io)
 void run_supervise(struct run *run, struct run_client client, struct buf *unsent)
 {
     struct run_io io = {.run = run, .client = client.socket, .quiet = client.captures};
+    if (run->recording && run->record.with_services)
+        tell_gap(&io, "services");
     request_input(&io);
     while (!poll_once(&io))
         continue;

@@ -57,6 +57,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'exact/samples.c',
     'exact/seek.c',
     'exact/services.c',
+    'exact/sends.c',
     'exact/settle.c',
     'exact/shortcuts.c',
     'exact/signals.c',

@@ -1,12 +1,14 @@
 """An exact recording keeps the order of threads, and never breaks a correct program."""
 
 import platform
+import select
 import shutil
 from pathlib import Path
 
 import pytest
 
 from examples import SOURCE
+from harness import TIMEOUT
 from sandboxes import python
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is recorded")
@@ -45,6 +47,14 @@ def test_a_program_that_cannot_be_read_runs_and_is_not_called_exact(turns, how):
     run = turns.run("ws", "cp turns closed; chmod 111 closed; ./closed undumpable; echo $?", how)
     assert run["stdout"].endswith("\n0\n")
     assert "memory" in run["recording"]["uncontrolled"] and not run["recording"]["exact"]
+
+
+def test_what_cannot_be_controlled_is_told_while_the_run_goes_on(turns):
+    script = "cp turns closed; chmod 111 closed; ./closed undumpable; sleep 1000"
+    with turns.running("ws", script, "--record") as client:
+        assert select.select([client.stderr], [], [], TIMEOUT)[0]
+        assert b"not controlled: a process that closed its memory" in client.stderr.readline()
+        assert client.poll() is None
 
 
 def test_a_race_between_python_threads_is_caught_and_its_switches_are_shown(ws, long):
@@ -139,6 +149,32 @@ def test_tcp_is_read_in_the_recorded_amounts(ws):
         print([len(part) for part in iter(lambda: client.recv(200000), b"")])
     """
     assert_exact(ws, python(ws, program, "--record"), 3)
+
+
+def test_tcp_takes_the_recorded_amounts_of_large_writes(ws):
+    program = """
+        import os, select, socket
+        server = socket.create_server(("127.0.0.1", 0))
+        client = socket.create_connection(server.getsockname())
+        served, data = server.accept()[0], bytes(range(251)) * 60000
+        served.setblocking(False)
+        ways = [served.send, lambda rest: os.write(served.fileno(), rest),
+                lambda rest: served.sendmsg([rest[:9], rest[9:]])]
+        sent, got = [], bytearray()
+        while len(got) < len(data):
+            rest = memoryview(data)[sum(sent):]
+            readable, writable, _ = select.select([client], [served] * bool(rest), [])
+            if writable:
+                sent.append(ways[len(sent) % 3](rest))
+            if writable and sent[-1] == len(rest):
+                served.shutdown(socket.SHUT_WR)
+            if readable:
+                got += client.recv(1 << 20)
+        print(got == data and not client.recv(1), sent)
+    """
+    run = python(ws, program, "--record")
+    assert run["stdout"].startswith("True")
+    assert_exact(ws, run, 3)
 
 
 def test_a_clock_never_runs_backwards_between_threads(ws):

@@ -313,13 +313,18 @@ void files_begin(struct exact *exact, const struct task *command);
 task_handler files_read, files_write, files_open, files_control, files_transfer;
 
 /* streams.c */
+bool streams_is_tcp(int file);
 task_handler streams_read_input, streams_read_socket;
+
+/* sends.c */
+void sends_flush(void);
+task_handler sends_write, sends_shutdown;
 
 /* file_status.c */
 task_handler file_status_enter;
 
 /* ports.c */
-task_handler ports_bind, ports_connect;
+task_handler ports_bind, ports_connect, ports_send;
 
 /* cpus.c */
 void cpus_pin(struct exact *exact, pid_t command);

@@ -78,6 +78,8 @@ void files_write(struct exact *exact, struct task *task)
     mode_t mode = look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode;
     if (!(mode & S_IFMT))
         stir(exact, STIR_FILES);
+    else if (S_ISSOCK(mode))
+        sends_write(exact, task);
     else if (!S_ISREG(mode))
         syscalls_block(exact, task);
 }

@@ -59,11 +59,14 @@ void ports_bind(struct exact *exact, struct task *task)
 void ports_connect(struct exact *exact, struct task *task)
 {
     syscalls_block(exact, task);
-    if (task_call(task) == SYS_sendto && !task_argument(task, 4))
-        return;
     AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
     union address address = {0};
     socklen_t length = sizeof(address);
     if (getsockname(file, &address.any, &length) == 0 && lacks_port(&address))
         bind_next(exact, file, &address, length);
+}
+
+void ports_send(struct exact *exact, struct task *task)
+{
+    (task_argument(task, 4) ? ports_connect : sends_write)(exact, task);
 }

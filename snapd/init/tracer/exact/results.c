@@ -99,6 +99,7 @@ static bool await_result(struct exact *exact, struct task *task, int64_t expecte
 {
     for (int64_t began = clock_steady(); (int64_t)task->tracee->regs.rax == -EAGAIN &&
                                          expected >= 0 && clock_steady() - began < PATIENCE;) {
+        sends_flush();
         tasks_idle(exact, RETRY_PAUSE);
         if (task->state != TASK_STOPPED || !repeat_call(exact, task)) {
             journal_diverge(exact, task, stop_event(STOP_RESULT, expected),

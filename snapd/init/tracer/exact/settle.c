@@ -113,6 +113,7 @@ static bool may_have_moved(const struct task *task, enum stir level, uint64_t fu
 /* A task that finishes its call can wake another, so this goes round until none has. */
 void settle_stirred(struct exact *exact)
 {
+    sends_flush();
     while (exact->stirred || exact->woken_futex) {
         enum stir level = exact->stirred;
         uint64_t futex = exact->woken_futex;

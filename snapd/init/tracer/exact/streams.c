@@ -21,6 +21,7 @@ static int64_t copy_exactly(struct exact *exact, struct task *task, int file, in
 {
     int64_t done = 0;
     for (int64_t began = clock_steady(); done < wanted && clock_steady() - began < PATIENCE;) {
+        sends_flush();
         if (poll(&(struct pollfd){file, POLLIN, 0}, 1, 1) <= 0)
             continue;
         ssize_t length = read(file, piece, min_u64(PIECE, (uint64_t)(wanted - done)));
@@ -64,15 +65,19 @@ void streams_read_input(struct exact *exact, struct task *task)
     task->on_return = give_input;
 }
 
-static bool is_plain_tcp_read(const struct task *task, int file)
+bool streams_is_tcp(int file)
 {
     int protocol = 0;
+    getsockopt(file, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof(protocol)});
+    return protocol == IPPROTO_TCP;
+}
+
+static bool is_plain_tcp_read(const struct task *task, int file)
+{
     return task_argument(task, 2) &&
            (task_call(task) == SYS_read ||
             (!((int)task_argument(task, 3) & ~MSG_DONTWAIT) && !task_argument(task, 4))) &&
-           getsockopt(file, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof(protocol)}) ==
-               0 &&
-           protocol == IPPROTO_TCP;
+           streams_is_tcp(file);
 }
 
 static int64_t read_what_is_there(struct exact *exact, struct task *task, int file)
