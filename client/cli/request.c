@@ -73,12 +73,13 @@ static void show_event(void *context, const char *text)
     AUTO_JSON json_t *event = NULL;
     json_decode(text, strlen(text), &event);
     show_gap_at_once(json_text(event, "uncontrolled"));
-    if (!isatty(STDERR_FILENO))
+    bool on_terminal = isatty(STDERR_FILENO);
+    if (!on_terminal && !json_flag(event, "always"))
         return;
     if (json_text(event, "notice")) {
         fputs("snapfs: ", stderr);
         put_text(stderr, json_text(event, "notice"));
-        fputs("\r\n", stderr); /* the terminal may be in raw mode for a run */
+        fputs(on_terminal ? "\r\n" : "\n", stderr); /* a run may have made it raw */
     }
     if (json_number(event, "behind")) {
         erase_progress(context);

@@ -162,9 +162,7 @@ static struct entry next_entry(struct exact *exact)
     if (following(exact) && exact->steps % STEPS_BETWEEN_CHECKS == 0 && tasks_told_to_stop())
         journal_close(exact);
     struct entry entry = following(exact) ? (struct entry){ENTRY_END, 0} : choose_entry(exact);
-    if (exact->mode == JOURNAL_WRITING &&
-        (entry.kind == ENTRY_IDLE || exact->steps % STEPS_BETWEEN_CHECKS == 0) &&
-        tasks_told_to_stop())
+    if (exact->mode == JOURNAL_WRITING && tasks_told_to_stop()) /* before a task has its signal */
         entry = (struct entry){ENTRY_STOP, 0};
     return journal_entry(exact, entry);
 }
