@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
+
 from examples import example
+from programs import need, need_module
 from serving import serving
 
 
@@ -21,3 +24,13 @@ def test_the_manuals_program_leaves_a_workspace_that_other_commands_take(snapfs)
     snapfs("report", name, "-o", "report.html")
     snapfs("undo", name)
     assert snapfs.text("diff", name) == ""
+
+
+@pytest.mark.parametrize("scenes", ["scenes", "interpreter"])
+def test_the_official_sdks_work(snapfs, scenes):
+    need("node", "pgrep")
+    if scenes == "interpreter":
+        need_module("ipykernel")
+    with serving(snapfs) as server:
+        report = server.node("--test-reporter=tap", f"{scenes}.test.mjs")
+    assert re.search(r"^# pass [1-9].*\n# fail 0\n# cancelled 0$", report, re.MULTILINE)
