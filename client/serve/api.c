@@ -22,13 +22,14 @@ json_t *api_describe(const struct sandbox *sandbox)
     const struct sandbox_record *record = &sandbox->record;
     if (record->is_snapshot)
         return json_pack("{s:s, s:[s*]}", "snapshotID", record->id, "names", record->name);
+    json_int_t cpus = bounds_cpu_count(), memory = bounds_memory(), disk = bounds_disk();
     GUARD(&sandboxes_lock);
     return json_pack(
-        "{s:s, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:i, s:s, s:o, s:o*, s:o*, s:{s:s, s:b}}",
+        "{s:s, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o*, s:o*, s:{s:s, s:b}}",
         "sandboxID", record->id, "templateID", record->template_name, "alias",
         record->template_name, "clientID", "snapfs", "envdVersion", ENVD_VERSION, "startedAt",
-        clock_text(record->started).text, "endAt", clock_text(record->ends).text, "cpuCount",
-        bounds_cpu_count(), "memoryMB", bounds_memory() >> 20, "diskSizeMB", 0, "state",
+        clock_text(record->started).text, "endAt", clock_text(record->ends).text, "cpuCount", cpus,
+        "memoryMB", memory >> 20, "diskSizeMB", disk >> 20, "state",
         record->paused ? "paused" : "running", "metadata",
         json_deep_copy(record->metadata) ?: json_object(), "network",
         json_deep_copy(record->network), "allowInternetAccess",

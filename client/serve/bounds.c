@@ -7,6 +7,7 @@
 #include "fs/base/units.h"
 
 #include <fnmatch.h>
+#include <sys/statvfs.h>
 
 #define ALL_TRAFFIC "0.0.0.0/0"
 #define USUAL_USER "user"
@@ -179,6 +180,15 @@ json_int_t bounds_cpu_count(void)
     double cpus = 0;
     parse_decimal(json_text(settings.run_fields, "cpus") ?: "0", &cpus);
     return cpus > 0 ? (json_int_t)(cpus + 0.999) : cpu_count();
+}
+
+json_int_t bounds_disk(void)
+{
+    uint64_t disk = 0;
+    struct statvfs space = {0};
+    parse_size(json_text(settings.run_fields, "disk") ?: "0", &disk);
+    fstatvfs(settings.directory, &space);
+    return (json_int_t)(disk ?: (uint64_t)space.f_blocks * space.f_frsize);
 }
 
 json_int_t bounds_memory(void)

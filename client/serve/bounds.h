@@ -23,3 +23,4 @@ int bounds_check(const struct sandbox_record *record, struct error *error);
 /* What each command may use. */
 json_int_t bounds_cpu_count(void);
 json_int_t bounds_memory(void);
+json_int_t bounds_disk(void);

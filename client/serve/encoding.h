@@ -13,6 +13,9 @@ int base64_read(const char *text, struct buf *out);
 /* Reads A=B&C=D into an object. The SDKs escape each name and value twice. */
 int filter_read(const char *text, json_t *out);
 
+/* A form writes three characters of a file's name as %22, %0D and %0A, and Python a \ twice. */
+int filename_read(const char *text, struct buf *out);
+
 /* Reads an RFC 3339 time as nanoseconds since 1970. */
 int time_read(const char *text, int64_t *out);
 

@@ -231,8 +231,10 @@ int http_reply_failure(struct request *request, int result)
     if (request->style == STYLE_RPC_STREAM && result != UNAUTHENTICATED)
         return rpc_add_end(&end, result, &request->error)
                    ?: http_reply(request, MHD_HTTP_OK, respond_with(&end, RPC_STREAM_TYPE));
-    return http_reply_json(request, status,
-                           request->style == STYLE_REST
-                               ? describe(result, &request->error, json_integer(status))
-                               : rpc_error(result, &request->error));
+    if (request->style != STYLE_REST)
+        return http_reply_json(request, status, rpc_error(result, &request->error));
+    json_t *problem = describe(result, &request->error, json_integer(status));
+    if (result == NOT_RUNNING && request->sandbox_id)
+        json_put(problem, "sandboxId", json_bytes(request->sandbox_id));
+    return http_reply_json(request, status, problem);
 }

@@ -36,6 +36,7 @@ struct request {
         STYLE_RPC_STREAM
     } style;                 /* of its errors */
     struct sandbox *sandbox; /* held, or NULL */
+    char *sandbox_id;        /* that its headers name, or NULL */
     unsigned port;           /* of that sandbox */
     struct phrase parameter; /* what stood for the * of its route */
 

@@ -7,7 +7,7 @@
 #include "client/serve/sandboxes.h"
 #include "client/serve/templates.h"
 
-#include <kernel_driver.h>
+#include <kernel_scripts.h>
 #include <sys/socket.h>
 
 /*
@@ -66,7 +66,9 @@ static int start_kernel(struct request *request, json_t *description, struct res
     TRY(json_put(run, "linger", json_true()));
     TRY(resident_add(request, &request->sandbox->residents, RESIDENT_KERNEL, STEAL(owned),
                      STEAL(run), out));
-    return send_line(request, *out, json_string(KERNEL_DRIVER));
+    (*out)->unanswered = 1;
+    return send_line(request, *out, json_string(KERNEL_DRIVER))
+               ?: send_line(request, *out, json_string(KERNEL_SETUP));
 }
 
 static const char *language_of(const char *given)
@@ -143,6 +145,7 @@ static int execute(struct request *request)
     request->state = kernel;
     request->release = end_execution;
     TRY(r ?: send_line(request, kernel, json_pack("{s:s, s:O*}", "code", code, "env", variables)));
+    kernel->unanswered++;
     return http_reply(request, MHD_HTTP_OK,
                       http_stream(request, "application/x-ndjson", MHD_SIZE_UNKNOWN, fill_output));
 }

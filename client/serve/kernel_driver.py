@@ -1,7 +1,8 @@
 """Runs in a sandbox, between snapfs serve and one Jupyter kernel.
 
-Each line of input is an execution, or null to interrupt those before it. Each execution, and the
-start, is answered with lines of JSON and then a NUL.
+Its input is lines of JSON. The first is the text of kernel_setup.py. Each of the others is an
+execution, or null to interrupt the last. The start and each execution are answered with lines of
+JSON and then a NUL.
 """
 from __future__ import annotations
 
@@ -34,57 +35,6 @@ FORMATS = {
     "e2b/data": "data",
     "e2b/chart": "chart",
 }
-
-# What a Python kernel is told first. The formatters import nothing until they are used.
-PREPARATION = r'''
-def _snapfs_prepare():
-    import json, os
-    from IPython.core.formatters import JSONFormatter
-
-    def chart(figure):
-        try:
-            from e2b_charts import chart_figure_to_dict
-        except ImportError:
-            return None
-        return chart_figure_to_dict(figure)
-
-    def table(frame):
-        rows = json.loads(frame.to_json(orient="values", date_format="iso", default_handler=str))
-        return {str(name): [row[i] for row in rows] for i, name in enumerate(frame.columns)}
-
-    def plain(value):
-        try:
-            return json.loads(json.dumps(value, allow_nan=False))
-        except (TypeError, ValueError):
-            return None
-
-    display = get_ipython().display_formatter
-    for kind, module, name, function in [
-        ("e2b/chart", "matplotlib.figure", "Figure", chart),
-        ("e2b/data", "pandas.core.frame", "DataFrame", table),
-        ("e2b/data", "pandas", "DataFrame", table),
-    ]:
-        if kind not in display.formatters:
-            display.formatters[kind] = JSONFormatter(parent=display, print_method="_repr_e2b_")
-            display.active_types = display.active_types + [kind]
-        display.formatters[kind].for_type_by_name(module, name, function)
-    for container in (dict, list):
-        display.formatters["application/json"].for_type(container, plain)
-
-    replaced = {}
-
-    def set_variables(variables):
-        for name, value in replaced.items():
-            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
-        replaced.clear()
-        replaced.update({name: os.environ.get(name) for name in variables})
-        os.environ.update(variables)
-
-    get_ipython().snapfs_set_variables = set_variables
-
-_snapfs_prepare()
-del _snapfs_prepare
-'''
 
 
 def emit(kind: str, **fields: Any) -> None:
@@ -132,7 +82,7 @@ def find_kernel(language: str) -> str:
 
 
 class Kernel:
-    def __init__(self, language: str, directory: str) -> None:
+    def __init__(self, language: str, directory: str, setup: str) -> None:
         jupyter = importlib.import_module("jupyter_client")
         # Without a kernel of its own, IPython runs shell scripts.
         self.prefix = "%%bash\n" if language == "bash" else ""
@@ -146,6 +96,7 @@ class Kernel:
         self.manager.start_kernel(
             env={"IPYTHONDIR": directory, "PYDEVD_DISABLE_FILE_VALIDATION": "1", **os.environ},
             extra_arguments=["--HistoryManager.enabled=False"] if self.is_python else [],
+            cwd=directory if self.is_python else None,  # no file may stand in for its modules
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )
@@ -154,7 +105,7 @@ class Kernel:
         self.client.wait_for_ready()
         self.has_variables = False
         if self.is_python:
-            self.tell(PREPARATION)
+            self.tell(f"exec({setup!r}, {{}}); __import__('os').chdir({os.getcwd()!r})")
 
     def tell(self, code: str) -> None:
         self.client.execute(code, silent=True, stop_on_error=False)
@@ -225,7 +176,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("the kernel was stopped"))
     with tempfile.TemporaryDirectory(prefix="kernel-", dir="/dev/shm") as directory:
         try:
-            kernel = Kernel(sys.argv[2], directory)
+            kernel = Kernel(sys.argv[2], directory, json.loads(sys.stdin.readline()))
         except ImportError:
             sys.exit("the sandbox has no Jupyter kernel; install ipykernel in the template")
         try:

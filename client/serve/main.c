@@ -59,6 +59,7 @@ static int listen_at(const char *text, struct error *error)
     AUTO_CLOSE int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     char host[NI_MAXHOST], port[NI_MAXSERV];
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, found->ai_addr, &found->ai_addrlen) < 0 ||
         getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof(host), port, sizeof(port),

@@ -1,8 +1,10 @@
-# The server holds the driver as a string.
-driver = configuration_data()
-driver_text = import('fs').read('kernel_driver.py').replace('\\', '\\\\').replace('\n', '\\n')
-driver.set_quoted('KERNEL_DRIVER', driver_text)
-configure_file(output: 'kernel_driver.h', configuration: driver)
+# The server holds these as strings.
+scripts = configuration_data()
+foreach name : ['kernel_driver', 'kernel_setup']
+  text = import('fs').read(name + '.py').replace('\\', '\\\\').replace('\n', '\\n')
+  scripts.set_quoted(name.to_upper(), text)
+endforeach
+configure_file(output: 'kernel_scripts.h', configuration: scripts)
 
 serve_dep = declare_dependency(
   include_directories: include_directories('.'),
@@ -13,15 +15,13 @@ serve_dep = declare_dependency(
     dependency('zlib'),
   ],
 )
-serve_parsers = files('encoding.c', 'upstream.c')
+serve_parsers = files('access.c', 'encoding.c', 'http.c', 'upstream.c')
 serve_sources = serve_parsers + files(
   '../flows/daemon_call.c',
-  'access.c',
   'api.c',
   'bounds.c',
   'file_calls.c',
   'guest.c',
-  'http.c',
   'interpreter.c',
   'job.c',
   'listing.c',

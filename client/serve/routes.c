@@ -50,6 +50,7 @@ static int route_envd(struct request *request)
 
 static int route_in_sandbox(struct request *request, const char *id)
 {
+    request->sandbox_id = strdup(id);
     request->sandbox = sandbox_find(id, false);
     if (!request->sandbox || !sandbox_is_running(request->sandbox))
         return FAIL(&request->error, NOT_RUNNING, "The sandbox was not found");

@@ -88,6 +88,7 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
     if (request->state)
         request->release(request->state);
     sandbox_releasep(&request->sandbox);
+    free(request->sandbox_id);
     free(request->target);
     json_decref(request->message);
     buf_free(&request->body);

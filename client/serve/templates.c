@@ -68,14 +68,24 @@ int templates_add(const char *text, struct error *error)
     return json_put(settings.templates, name.text, json_bytes(ref.text));
 }
 
+/* Programs count on `python`, and on a `pip install` that works. That one writes to the home. */
+static const char plain_setup[] =
+    "mkdir -p .local/bin\n"
+    "command -v python >/dev/null || ln -s /usr/bin/python3 .local/bin/python\n"
+    "echo 'export PATH=$HOME/.local/bin:$PATH PIP_BREAK_SYSTEM_PACKAGES=1' >.profile";
+
 static int make_plain(struct error *error)
 {
     static struct mutex lock;
     GUARD(&lock);
     if (look_at(PLAIN_WORKSPACE, ".", &(struct error){0}) == 0)
         return 0;
-    return daemon_ask(json_pack("{s:s, s:s, s:s, s:[s]}", "verb", "init", "name", PLAIN_WORKSPACE,
-                                "project", PLAIN_HOME, "environment", "HOME=" PLAIN_HOME),
+    TRY(daemon_ask(json_pack("{s:s, s:s, s:s, s:[s]}", "verb", "init", "name", PLAIN_WORKSPACE,
+                             "project", PLAIN_HOME, "environment", "HOME=" PLAIN_HOME),
+                   NULL, error));
+    return daemon_ask(json_pack("{s:s, s:s, s:[s, s, s], s:[s]}", "verb", "run", "workspace",
+                                PLAIN_WORKSPACE, "command", "sh", "-c", plain_setup, "environment",
+                                "HOME=" PLAIN_HOME),
                       NULL, error);
 }
 

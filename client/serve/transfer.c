@@ -1,4 +1,5 @@
 /* /files: uploads and downloads, which pass through in pieces whatever their size. */
+#include "client/serve/encoding.h"
 #include "client/serve/guest.h"
 #include "client/serve/routes.h"
 
@@ -107,24 +108,11 @@ static int write_bytes(struct upload *upload, const char *bytes, size_t length)
     return r < 0 && r != CLIENT_GONE ? end_file(upload) ?: r : r;
 }
 
-/* A form writes three characters of a file's name as %22, %0D and %0A, and Python a \ twice. */
-static int read_filename(const char *text, struct buf *out)
-{
-    while (*text) {
-        bool is_escape =
-            starts_with(text, "%22") || starts_with(text, "%0D") || starts_with(text, "%0A");
-        char letter = is_escape ? (char)strtol((char[]){text[1], text[2], 0}, NULL, 16) : *text;
-        TRY(buf_add(out, &letter, 1));
-        text += is_escape ? 3 : starts_with(text, "\\\\") ? 2 : 1;
-    }
-    return 0;
-}
-
 static int take_part(struct upload *upload, const char *filename, bool is_start, const char *bytes,
                      size_t length)
 {
     AUTO_BUF struct buf name = {0};
-    TRY(is_start ? read_filename(filename ?: "", &name) : 0);
+    TRY(is_start ? filename_read(filename ?: "", &name) : 0);
     const char *path = http_query(upload->request, "path") ?: buf_text(&name);
     /* The library may announce a part before it has any of its bytes. */
     if (is_start && (!upload->job || upload->has_bytes || strcmp(path, upload->path.data) != 0))

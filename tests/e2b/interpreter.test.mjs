@@ -11,8 +11,8 @@ display(Picture())
 `
 
 scene('a kernel keeps its state through errors and timeouts, and gives rich results', async (sandbox) => {
-  await sandbox.files.write('json.py', 'raise SystemExit("a file of the project was imported")')
-  const first = await sandbox.runCode('x = 42; print("é 😀"); x')
+  await sandbox.files.write([{ path: 'json.py', data: 'raise SystemExit' }, { path: 'own.py', data: 'x = 42' }])
+  const first = await sandbox.runCode('from own import x; print("é 😀"); x')
   assert.deepEqual([first.logs.stdout, first.text, first.executionCount], [['é 😀\n'], '42', 1])
   const { error } = await sandbox.runCode('1 / 0')
   assert.deepEqual([error.name, error.value], ['ZeroDivisionError', 'division by zero'])
@@ -33,6 +33,6 @@ scene('a context has its own directory, and can be removed', async (sandbox) => 
   assert.deepEqual(await sandbox.listCodeContexts(), [context])
   assert.equal((await sandbox.runCode('import os; os.getcwd()', { context })).text, '/tmp')
   await sandbox.removeCodeContext(context)
-  await assert.rejects(sandbox.runCode('1', { context }), { name: 'NotFoundError' })
+  await assert.rejects(sandbox.runCode('1', { context, requestTimeoutMs: 0 }), { name: 'NotFoundError' })
   assert.match((await sandbox.runCode('1', { language: 'cobol' })).error.value, /no Jupyter kernel for cobol/)
 })

@@ -6,3 +6,10 @@ foreach target : ['agent', 'image', 'nodes', 'patch', 'project', 'protocol', 'pr
     link_args: '-fsanitize=fuzzer',
   )
 endforeach
+executable(
+  'fuzz-serve',
+  files('fuzz.c', 'serve.c'),
+  serve_parsers,
+  dependencies: [daemon_dep, serve_dep],
+  link_args: '-fsanitize=fuzzer',
+)

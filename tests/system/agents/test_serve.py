@@ -164,7 +164,8 @@ def test_reading_files_leaves_no_step_and_a_polled_watcher_sees_a_write(snapfs, 
 
     assert call("Stat", path="none")["code"] == "not_found"
     assert server.ask("GET", "/files?path=/etc/passwd", None, token_of(sandbox))[0] == 200
-    assert [step["kind"] for step in snapfs.json("log", sandbox["sandboxID"])["entries"]] == ["fork"]
+    steps = snapfs.json("log", sandbox["sandboxID"])["entries"]
+    assert [step["kind"] for step in steps] == ["fork"]
     assert list((snapfs.store / "logs").iterdir()) == []
     watcher = call("CreateWatcher", path=".")
     call("MakeDir", path="new")

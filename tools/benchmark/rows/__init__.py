@@ -58,6 +58,10 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "tracking-overhead": tracking.overhead,
     "explore": exploring.explore,
     "explore-small": exploring.explore_small,
+    "serve": e2b.cycle,
+    "serve-command": e2b.command,
+    "serve-files": e2b.transfer,
+    "serve-crowd": e2b.crowd,
     "record": recording.record,
 }
 
