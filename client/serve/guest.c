@@ -14,7 +14,7 @@ int guest_make_run(struct request *request, const char *const *arguments, json_t
     /* It needs no network, and a secret would be masked in nothing that is kept. */
     json_object_del(run, "allow");
     json_object_del(run, "secret");
-    TRY(json_put(run, "fleeting", json_true()) ?: json_put(run, "keep_output", json_string("0")));
+    TRY(json_put(run, "fleeting", json_true()));
     *out = STEAL(run);
     return 0;
 }

@@ -148,6 +148,8 @@ int routes_choose(struct request *request, bool *is_known)
         return route_signed(request, is_known);
     *is_known =
         has_key(request) || (id && has_token(request, id)) || (name_opens(&host) && is_public(id));
+    if (!*is_known && name_opens(&host))
+        return FAIL(&request->error, -EACCES, "this sandbox's ports need E2B-Traffic-Access-Token");
     if (!*is_known)
         return id ? FAIL(&request->error, UNAUTHENTICATED,
                          "the sandbox's token is missing or wrong")

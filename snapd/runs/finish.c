@@ -250,6 +250,27 @@ static void free_later(struct run *run)
         clean_up(run);
 }
 
+static bool unlist_if_idle(struct run *run)
+{
+    struct workspace *workspace = run->workspace;
+    GUARD(&workspace->lock);
+    struct author_status status;
+    if (authors_status(volume_authors(workspace->volume), run->number, &status) < 0 ||
+        status.wrote || status.parts || run->outcome.lingers || run->discards)
+        return false;
+    run_unlist(run);
+    run_erase_record(workspace->daemon->store, run->number);
+    return true;
+}
+
+bool run_forget(struct run *run)
+{
+    if (!unlist_if_idle(run))
+        return false;
+    free_later(run);
+    return true;
+}
+
 int run_finish(struct run *run, struct error *error)
 {
     struct daemon *daemon = run->workspace->daemon;

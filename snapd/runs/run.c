@@ -29,19 +29,12 @@ static void announce(const struct run *run, struct run_client client)
                                 "pid", run->sandbox.pid));
 }
 
-/* A run that wrote nothing, and kept no output, needs no step and no record. */
-static bool unlist_if_idle(struct run *run)
+/* A run that leaves no record is reported by its exit status alone. */
+static int report_forgotten(struct outcome outcome, json_t **report)
 {
-    struct workspace *workspace = run->workspace;
-    GUARD(&workspace->lock);
-    struct author_status status;
-    if (authors_status(volume_authors(workspace->volume), run->number, &status) < 0 ||
-        status.wrote || status.parts || run->outcome.lingers || run->discards ||
-        run->record.limits.output.value)
-        return false;
-    run_unlist(run);
-    run_erase_record(workspace->daemon->store, run->number);
-    return true;
+    *report = json_pack("{s:n, s:o}", "run", "exit",
+                        outcome.ending == ENDED_EXIT ? json_integer(outcome.code) : json_null());
+    return *report ? 0 : -ENOMEM;
 }
 
 int run_execute(const struct caller *caller, const struct run_request *request,
@@ -68,19 +61,14 @@ int run_execute(const struct caller *caller, const struct run_request *request,
                    ?: run_report(daemon, number, parts, report);
 
     AUTO_BUF struct buf unsent = {0};
+    run->transcript.failed |= request->fleeting; /* so that nothing is written to it */
     run_supervise(run, client, &unsent);
     struct outcome outcome = run->outcome;
-    bool forgotten = request->fleeting && unlist_if_idle(run);
-    if (forgotten)
-        run_free(run);
+    bool forgotten = request->fleeting && run_forget(run);
     int r = forgotten ? 0 : run_finish(run, caller->error);
     if (write_all(client.socket, unsent.data, unsent.length) < 0)
         return -ECONNRESET;
-    if (forgotten)
-        *report =
-            json_pack("{s:n, s:o}", "run", "exit",
-                      outcome.ending == ENDED_EXIT ? json_integer(outcome.code) : json_null());
-    return forgotten ? 0 : r ?: run_report(daemon, number, parts, report);
+    return forgotten ? report_forgotten(outcome, report) : r ?: run_report(daemon, number, parts, report);
 }
 
 int run_begin(const struct caller *caller, const struct run_request *request, struct run **out)

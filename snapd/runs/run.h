@@ -66,7 +66,7 @@ struct run_request {
     bool follows;                /* the origin, as it also does if `workspace` is "." there */
     bool attachable;             /* it outlives its client: attach.h */
     bool announces;              /* its id and process id to the client, once it has started */
-    bool fleeting;               /* if it writes nothing, it leaves no step and no record */
+    bool fleeting; /* its streams are not kept, nor its step and record if it writes nothing */
     struct terminal terminal;
     bool merges_errors; /* with the output, in the order in which they were written */
     struct given_files given;

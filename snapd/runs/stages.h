@@ -49,5 +49,8 @@ void run_supervise_attachable(struct run *run);
 void run_unlist(struct run *run);
 void run_erase_record(struct store *store, json_int_t number);
 
+/* In place of run_finish(), for a run that wrote nothing. Returns false if it needs a record. */
+bool run_forget(struct run *run);
+
 /* For a run that is on no workspace's list. */
 void run_free(struct run *run);

@@ -36,3 +36,22 @@ scene('a context has its own directory, and can be removed', async (sandbox) => 
   await assert.rejects(sandbox.runCode('1', { context, requestTimeoutMs: 0 }), { name: 'NotFoundError' })
   assert.match((await sandbox.runCode('1', { language: 'cobol' })).error.value, /no Jupyter kernel for cobol/)
 })
+
+const FIGURE = `
+import matplotlib.pyplot as plt
+figure, (one, two) = plt.subplots(1, 2)
+one.plot([1, 2], [3, 4], label="rising")
+one.set_xlabel("time (s)")
+two.barh(["a", "b"], [5, 6])
+plt.show()
+`
+
+// CHARTS is set for the long form, as matplotlib takes seconds to start.
+if (process.env.CHARTS)
+  scene('a figure comes as a picture and as numbers', async (sandbox) => {
+    const [{ png, chart }] = (await sandbox.runCode(FIGURE)).results
+    const [line, bars] = chart.elements
+    assert.match(atob(png), /^.PNG/)
+    assert.deepEqual([line.x_unit, line.elements], ['s', [{ label: 'rising', points: [[1, 3], [2, 4]] }]])
+    assert.deepEqual(bars.elements.map((bar) => [bar.label, bar.value]), [['a', 5], ['b', 6]])
+  })

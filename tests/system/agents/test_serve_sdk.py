@@ -27,10 +27,11 @@ def test_the_manuals_program_leaves_a_workspace_that_other_commands_take(snapfs)
 
 
 @pytest.mark.parametrize("scenes", ["scenes", "interpreter"])
-def test_the_official_sdks_work(snapfs, scenes):
+def test_the_official_sdks_work(snapfs, scenes, long):
     need("node", "pgrep")
     if scenes == "interpreter":
         need_module("ipykernel")
+    charts = {"CHARTS": "1"} if long else {}
     with serving(snapfs) as server:
-        report = server.node("--test-reporter=tap", f"{scenes}.test.mjs")
+        report = server.node("--test-reporter=tap", f"{scenes}.test.mjs", env=charts)
     assert re.search(r"^# pass [1-9].*\n# fail 0\n# cancelled 0$", report, re.MULTILINE)

@@ -6,7 +6,7 @@ from ..lab import Lab
 from ..results import Comparison
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
 from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
-from . import installing, serving, warming
+from . import e2b, installing, serving, warming
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
