@@ -157,6 +157,14 @@ static json_t *directory_for(const char *cwd)
     return in_home ? json_sprintf("home:%s", cwd + 1 + strspn(cwd + 1, "/")) : json_string(cwd);
 }
 
+static int add_scratch(json_t *run)
+{
+    json_t *given = json_object_get(run, "scratch");
+    return !given ? json_put(run, "scratch", json_pack("[s]", PLAIN_SCRATCH))
+           : has_text(given, PLAIN_SCRATCH) ? 0
+                                            : json_push(given, json_string(PLAIN_SCRATCH));
+}
+
 int bounds_make_run(struct request *request, struct run_wish wish, json_t **out)
 {
     const struct sandbox_record *record = &request->sandbox->record;
@@ -169,6 +177,7 @@ int bounds_make_run(struct request *request, struct run_wish wish, json_t **out)
     json_t *env = json_object_get(run, "env");
     TRY(add_variables(record->env, env, error) ?: add_variables(wish.env, env, error));
     TRY(narrow_network(record, run, error) ?: choose_user(request, run));
+    TRY(record->system == SYSTEM_PLAIN ? add_scratch(run) : 0);
     TRY(choose_timeout(wish.timeout_ms, run));
     TRY(wish.cwd && *wish.cwd ? json_put(run, "cwd", directory_for(wish.cwd)) : 0);
     *out = STEAL(run);

@@ -26,8 +26,7 @@ static int send_line(struct request *request, struct resident *kernel, json_t *v
                         ?: http_send_to(request, kernel->job->socket, "\n", 1);
     if (r < 0)
         job_cancel(kernel->job); /* it may have half a line */
-    kernel->unanswered++;
-    return r == -EPIPE ? 0 : r; /* its output says why */
+    return r == -EPIPE ? 0 : r;  /* its output says why */
 }
 
 /* Moves on what has come of the oldest answer. Returns 0 at its end, or 1. */

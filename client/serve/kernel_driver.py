@@ -94,7 +94,7 @@ class Kernel:
         if self.is_python:
             self.manager.transport, self.manager.ip = "ipc", os.path.join(directory, "socket")
         self.manager.start_kernel(
-            env={"IPYTHONDIR": directory, "PYDEVD_DISABLE_FILE_VALIDATION": "1", **os.environ},
+            env={"IPYTHONDIR": directory, **os.environ},
             extra_arguments=["--HistoryManager.enabled=False"] if self.is_python else [],
             cwd=directory if self.is_python else None,  # no file may stand in for its modules
             stdin=subprocess.DEVNULL,
@@ -173,6 +173,7 @@ def serve(kernel: Kernel) -> None:
 
 
 def main() -> None:
+    os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or a warning hides the cause of a failure
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("the kernel was stopped"))
     with tempfile.TemporaryDirectory(prefix="kernel-", dir="/dev/shm") as directory:
         try:

@@ -169,18 +169,24 @@ def chart(figure: Any) -> Any:
     return container(found[0] if len(found) == 1 else whole) if found else None
 
 
-def add_formats() -> None:
+def add_format(kind: str, library: str, name: str, convert: Any) -> None:
+    """It has a lookup of its own, since matplotlib clears what was registered for figures."""
+
+    def lookup(_: Any, value: Any) -> Any:
+        for base in type(value).__mro__:
+            if base.__name__ == name and base.__module__.startswith(library):
+                return convert
+        raise KeyError(name)
+
     display = SHELL.display_formatter
-    formatter = importlib.import_module("IPython.core.formatters").JSONFormatter
-    for kind in ("e2b/chart", "e2b/data"):
-        display.formatters[kind] = formatter(parent=display, print_method="_repr_e2b_")
-        display.active_types = [*display.active_types, kind]
-    display.formatters["e2b/chart"].for_type_by_name("matplotlib.figure", "Figure", chart)
-    for module in ("pandas", "pandas.core.frame"):
-        display.formatters["e2b/data"].for_type_by_name(module, "DataFrame", table)
-    for plain in (dict, list):
-        display.formatters["application/json"].for_type(plain, container)
+    usual = type(display.formatters["application/json"])
+    formatter = type("Formatter", (usual,), {"lookup": lookup})
+    display.formatters[kind] = formatter(parent=display, print_method="_repr_e2b_")
+    display.active_types = [*display.active_types, kind]
 
 
 SHELL.snapfs_set_variables = set_variables
-add_formats()
+add_format("e2b/chart", "matplotlib", "Figure", chart)
+add_format("e2b/data", "pandas", "DataFrame", table)
+for plain in (dict, list):
+    SHELL.display_formatter.formatters["application/json"].for_type(plain, container)

@@ -70,7 +70,8 @@ int templates_add(const char *text, struct error *error)
 
 /* Programs count on `python`, and on a `pip install` that works. That one writes to the home. */
 static const char plain_setup[] =
-    "mkdir -p .local/bin\n"
+    "mkdir -p .local/bin workspace\n"
+    "ln -s " PLAIN_HOME PLAIN_SCRATCH " /tmp" PLAIN_SCRATCH "\n"
     "command -v python >/dev/null || ln -s /usr/bin/python3 .local/bin/python\n"
     "echo 'export PATH=$HOME/.local/bin:$PATH PIP_BREAK_SYSTEM_PACKAGES=1' >.profile";
 

@@ -4,6 +4,7 @@
 #include "client/serve/sandboxes.h"
 
 #define PLAIN_HOME "/home/user"
+#define PLAIN_SCRATCH "/workspace" /* where frameworks work; it leads into the home */
 #define DEFAULT_TEMPLATE "base"
 
 /* Takes one [NAME=]SOURCE of --template into the settings, and imports it if it is an image. */

@@ -73,6 +73,7 @@ describe('commands', { concurrency: true }, () => {
     const failing = sandbox.commands.run('echo "$A $PWD"; echo é >&2; exit 3', { envs: { A: 'a=b' }, cwd: '/tmp' })
     await assert.rejects(failing, { exitCode: 3, stdout: 'a=b /tmp\n', stderr: 'é\n' })
     assert.equal((await output(sandbox, 'yes | head -c 3000000')).length, 3e6)
+    assert.equal(await output(sandbox, 'python -c "print(1)" >/workspace/a; cat workspace/a'), '1\n')
     await assert.rejects(output(sandbox, 'true', { cwd: '/none' }), { name: 'InvalidArgumentError' })
     await assert.rejects(output(sandbox, 'true', { user: 'eve' }), { name: 'AuthenticationError' })
   })
