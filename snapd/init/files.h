@@ -1,6 +1,6 @@
 /*
  * snapfs-files: what a client needs done to files as a run sees them, with that run's user and
- * mounts, whatever programs an image has. docs/protocol.md lists its operations.
+ * mounts, whatever programs an image has. Its arguments are an operation of files.c, and a path.
  *
  * It prints records: NAME=VALUE fields, each with a NUL, and then one more NUL.
  */
