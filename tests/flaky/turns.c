@@ -1,15 +1,19 @@
 /* Programs whose output depends on the order of threads. Usage: turns MODE */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 #include <x86intrin.h>
+
+#define STACK_SIZE 65536L
 
 static volatile int stopped;
 static volatile uint64_t counted;
@@ -135,6 +139,29 @@ static int undumpable(void)
     return printf("%llu\n", __rdtsc()) < 0;
 }
 
+/* As a detached thread of musl's ends. */
+static int unmap_and_exit(void *stack)
+{
+    __asm__ volatile(
+        "xor %%eax, %%eax; mov $11, %%eax; syscall; xor %%edi, %%edi; mov $60, %%eax; syscall"
+        :
+        : "D"(stack), "S"(STACK_SIZE));
+    return 0;
+}
+
+static int unmap(void)
+{
+    for (int i = 0; i < 5; i++) {
+        char *stack =
+            mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (clone(unmap_and_exit, stack + STACK_SIZE, CLONE_VM | CLONE_THREAD | CLONE_SIGHAND,
+                  stack) < 0)
+            return 1;
+        usleep(1000);
+    }
+    return puts("alive") < 0;
+}
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void *add_in_two_steps(void *unused)
@@ -165,11 +192,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(void);
-    } modes[] = {{"spin", spin},
-                 {"timers", timers},
-                 {"counter", counter},
-                 {"undumpable", undumpable},
-                 {"locks", locks}};
+    } modes[] = {{"spin", spin},       {"timers", timers},
+                 {"counter", counter}, {"undumpable", undumpable},
+                 {"unmap", unmap},     {"locks", locks}};
     for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++)
         if (strcmp(argv[1], modes[i].name) == 0)
             return modes[i].run();

@@ -67,14 +67,24 @@ INLINE bool is_ready_event(uint64_t fd)
     return flags >= 0 && flags & O_NONBLOCK;
 }
 
+INLINE bool spares_stack(const struct frame *frame)
+{
+    enum {
+        MARGIN = 8192
+    };
+    return (uintptr_t)frame + MARGIN - frame->arguments[0] >= frame->arguments[1] + 2 * MARGIN;
+}
+
 INLINE bool is_shortcut(enum shortcut_rule rule, const struct frame *frame)
 {
     const uint64_t *arguments = frame->arguments;
     if (STATE->refused >> rule & 1)
         return false;
     switch (rule) {
+    case SHORTCUT_MEMORY:
+        return spares_stack(frame);
     case SHORTCUT_MAP:
-        return !(arguments[2] & PROT_EXEC) || arguments[3] & MAP_ANONYMOUS;
+        return spares_stack(frame) && (!(arguments[2] & PROT_EXEC) || arguments[3] & MAP_ANONYMOUS);
     case SHORTCUT_WAKE:
         return (int)arguments[1] == FUTEX_WAKE_PRIVATE &&
                !(STATE->futexes & shortcut_futex_bit(arguments[0]));

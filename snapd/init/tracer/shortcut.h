@@ -19,7 +19,8 @@
 enum shortcut_rule {
     SHORTCUT_NEVER,
     SHORTCUT_ALWAYS,
-    SHORTCUT_MAP,     /* unless it maps a file's code */
+    SHORTCUT_MEMORY,  /* unless it is on the stack, which a thread may unmap as it ends */
+    SHORTCUT_MAP,     /* the same, and unless it maps a file's code */
     SHORTCUT_WAKE,    /* if no task waits on that private futex */
     SHORTCUT_STATUS,  /* always, and its answer is logged */
     SHORTCUT_POLL,    /* if it need not wait, and its answer is logged too */
@@ -35,9 +36,9 @@ enum shortcut_rule {
 static inline enum shortcut_rule shortcut_rule(uint64_t call)
 {
     static const uint8_t rules[] = {
-        [SYS_brk] = SHORTCUT_ALWAYS,        [SYS_munmap] = SHORTCUT_ALWAYS,
-        [SYS_mremap] = SHORTCUT_ALWAYS,     [SYS_mprotect] = SHORTCUT_ALWAYS,
-        [SYS_madvise] = SHORTCUT_ALWAYS,    [SYS_access] = SHORTCUT_ALWAYS,
+        [SYS_brk] = SHORTCUT_ALWAYS,        [SYS_munmap] = SHORTCUT_MEMORY,
+        [SYS_mremap] = SHORTCUT_MEMORY,     [SYS_mprotect] = SHORTCUT_MEMORY,
+        [SYS_madvise] = SHORTCUT_MEMORY,    [SYS_access] = SHORTCUT_ALWAYS,
         [SYS_faccessat] = SHORTCUT_ALWAYS,  [SYS_readlinkat] = SHORTCUT_ALWAYS,
         [SYS_chdir] = SHORTCUT_ALWAYS,      [SYS_prlimit64] = SHORTCUT_ALWAYS,
         [SYS_fchdir] = SHORTCUT_ALWAYS,     [SYS_fadvise64] = SHORTCUT_ALWAYS,

@@ -76,6 +76,12 @@ def test_a_race_between_python_threads_is_caught_and_its_switches_are_shown(ws, 
     assert "(python3): " in ws.text("show", caught["run"])
 
 
+def test_a_thread_may_unmap_its_own_stack(snapfs):
+    snapfs.sh(f"mkdir ws; cc -static -pthread -o ws/turns '{SOURCE}/tests/flaky/turns.c'")
+    snapfs.init()
+    assert_exact(snapfs, snapfs.run("ws", "./turns unmap", "--record"))
+
+
 def test_a_race_between_two_free_locks_is_caught(turns, long):
     caught = turns.json("run", "ws", "--until-fail", "300", "--", "./turns", "locks", status=1)
     assert_exact(turns, caught, 20 if long else 2)

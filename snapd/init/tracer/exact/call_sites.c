@@ -84,12 +84,19 @@ static uint64_t entry_address(const struct exact *exact)
     return TAPE_ADDRESS + ((const Elf64_Ehdr *)(const void *)exact->tracer->tape)->e_entry;
 }
 
-/* A stub ends with the entry's address. The prologue maps LOW_STUBS only if the vDSO works. */
+/* The prologue maps that page only if the vDSO works, and if the program has nothing there. */
+static bool has_low_stubs(struct exact *exact, const struct task *task)
+{
+    uint64_t word;
+    return task_read(exact, task, LOW_STUBS, &word, sizeof(word)) && !word &&
+           !task_write(exact, task, LOW_STUBS, &word, sizeof(word));
+}
+
+/* A stub ends with the entry's address. */
 static uint64_t find_room(struct exact *exact, const struct task *task, uint64_t address)
 {
     uint64_t page = address < REACH ? LOW_STUBS : task->kernel_vdso, words[PAGE_SIZE / 8];
-    if (address - page + REACH >= 2ULL * REACH ||
-        !task_read(exact, task, LOW_STUBS, words, sizeof(*words)) ||
+    if (address - page + REACH >= 2ULL * REACH || !has_low_stubs(exact, task) ||
         !task_read(exact, task, page, words, sizeof(words)))
         return 0;
     for (size_t at = FIRST_STUB; at + STUB_SIZE <= PAGE_SIZE; at += STUB_SIZE)
