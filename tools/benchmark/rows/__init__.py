@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
+from . import episodes
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
 from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
 from . import e2b, installing, serving, warming
@@ -51,6 +52,8 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "image-forks": images.image_forks,
     "image-reset": images.image_reset,
     "apt-get": installing.apt_get,
+    "task-reset": episodes.task_reset,
+    "task-episodes": episodes.task_episodes,
     "node": scaling.node,
     "directory": tracking.directory,
     "agent": tracking.agent,
