@@ -250,7 +250,8 @@ SESSION = [
     ("daemon stop", 0, "running:b pid:i?"),
     ("--version", 0, "version"),
 ]
-UNTIL_FAIL = "failed:b attempts:i seed:i recording.seed:i recording.uncontrolled:l"
+UNTIL_FAIL = """failed:b could_not_start:b attempts:i seed:i
+    recording.seed:i recording.uncontrolled:l"""
 FOR_PROGRAMS = [
     ({"verb": "list", "ref": "ws"},
      "workspace origin prefix truncated:b entries.path entries.kind entries.size:i entries.mode:i"),

@@ -83,8 +83,8 @@ def test_no_two_copies_of_a_service_share_a_workspace(snapfs):
         assert "is being recorded" in snapfs.error("up", "ws")["message"]
     wait_until(lambda: not live_runs(snapfs), "the run ends")
     snapfs("up", "ws")
-    shown = snapfs.on_terminal("run", "ws", "--record", "--", "true")
-    assert "services are up" in shown and snapfs.names() == ["ws"]
+    shown = snapfs("run", "ws", "--record", "--", "true")
+    assert b"services are up" in shown.stderr and snapfs.names() == ["ws"]
     passed = snapfs.run("ws", "echo kept > out", "--record")["run"]
     assert snapfs.text("cat", f"{passed}@after", "out") == "kept\n"
     failed = snapfs.run("ws", "python3 -S client.py > out; exit 3", "--record", status=3)
