@@ -30,6 +30,7 @@ struct prefetch {
         uint64_t position;  /* the same in the history, or 0 */
         unsigned in_walk, in_history; /* how many reads in a row have fitted each */
         unsigned window;
+        file_id left_behind; /* the directory that the program was in, and reads for itself */
     } course;
 };
 

@@ -31,7 +31,7 @@ def test_a_walk_is_read_ahead_but_not_far_and_the_mount_can_go_at_once(snapfs):
     snapfs.init(files=FILES)
     files = walk(snapfs.mount())
     read_all(next(files) for _ in range(6))
-    wait_until(lambda: reads(snapfs) > 30, "files are read ahead")
+    wait_until(lambda: reads(snapfs) > 50, "the next directory is read ahead")
     snapfs("unmount", "ws")
     assert reads(snapfs) < 110
     files = walk(snapfs.mount())
