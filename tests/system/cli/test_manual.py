@@ -109,6 +109,15 @@ def test_the_readmes_replay(snapfs, origin):
     assert "\nfixed: " in snapfs.sh("! " + adapted(check, run), origin)
 
 
+def test_a_forks_life(snapfs):
+    sample_app(snapfs)
+    *work, removal = example("docs/commands.md", "snapfs undo trial").splitlines()
+    snapfs.sh("\n".join(work))
+    assert snapfs.text("cat", "trial", "src/answer") == "0\n"
+    snapfs.sh(removal)
+    assert snapfs.names() == ["app"]
+
+
 def test_rolling_back_the_directory(snapfs):
     origin = sample_app(snapfs)
     write_files(origin, {"untracked": ""})
