@@ -102,12 +102,23 @@ static struct phrase file_of(const struct sandbox_record *record)
     return phrase("%s" RECORD_SUFFIX, record->id);
 }
 
-static int save(const struct sandbox_record *record, struct error *error)
+static int create_file(int directory, const char *name, const void *bytes, size_t length)
+{
+    AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? last_error() : write_all(fd, bytes, length);
+}
+
+/*
+ * A new sandbox's record is not flushed, as that takes longer than the fork. If a
+ * power cut loses it, the workspace stays. A later deadline must not be lost.
+ */
+static int save(const struct sandbox_record *record, bool is_new, struct error *error)
 {
     AUTO_JSON json_t *json = schema_encode(&record_schema, record, 0);
     AUTO_BUF struct buf text = {0};
     int r = json_encode(json, &text)
-                ?: replace_file(settings.directory, file_of(record).text, text.data, text.length);
+                ?: (is_new && !record->is_snapshot ? create_file : replace_file)(
+                       settings.directory, file_of(record).text, text.data, text.length);
     return r < 0 ? FAIL_ERRNO(error, r, "cannot store the record of %s", record->id) : 0;
 }
 
@@ -158,7 +169,7 @@ int sandbox_create(const struct sandbox_record *like, const char *ref, struct sa
     snprintf(record->id, sizeof(record->id), "%s%016llx", like->is_snapshot ? "snap" : "sbx",
              (unsigned long long)random_u64());
     TRY(enlist(sandbox, error));
-    int r = save(record, error)
+    int r = save(record, true, error)
                 ?: daemon_ask(json_pack("{s:s, s:s, s:[s]}", "verb", "fork", "ref", ref, "names",
                                         record->id),
                               NULL, error);
@@ -190,7 +201,7 @@ int sandbox_update(struct sandbox *sandbox, bool paused, json_int_t ends, struct
     struct sandbox_record changed = sandbox->record;
     changed.paused = paused;
     changed.ends = ends;
-    TRY(save(&changed, error));
+    TRY(save(&changed, false, error));
     set_state(sandbox, paused, ends);
     return paused ? stop(sandbox, error) : 0;
 }
