@@ -88,6 +88,14 @@ static struct phrase permissions_of(mode_t mode)
     return text;
 }
 
+static const char *type_of(mode_t mode)
+{
+    return S_ISDIR(mode)   ? "FILE_TYPE_DIRECTORY"
+           : S_ISLNK(mode) ? "FILE_TYPE_SYMLINK"
+           : S_ISREG(mode) ? "FILE_TYPE_FILE"
+                           : "FILE_TYPE_UNSPECIFIED";
+}
+
 static json_t *metadata_of(json_t *record)
 {
     json_t *metadata = json_object(), *value;
@@ -99,6 +107,7 @@ static json_t *metadata_of(json_t *record)
     return metadata;
 }
 
+/* A symlink has the type of what it leads to, if that exists. */
 json_t *guest_entry(json_t *record)
 {
     const char *path = json_text(record, "path") ?: "";
@@ -110,13 +119,9 @@ json_t *guest_entry(json_t *record)
         clock_text(seconds * SECOND + (uint32_t)guest_number(record, "nanoseconds") % SECOND);
     return json_pack("{s:s, s:s, s:s, s:s*, s:i, s:s, s:s*, s:s*, s:s, s:s*, s:o}", "name",
                      strcmp(path, "/") == 0 ? path : basename(path), "type",
-                     S_ISDIR(mode)   ? "FILE_TYPE_DIRECTORY"
-                     : S_ISLNK(mode) ? "FILE_TYPE_SYMLINK"
-                     : S_ISREG(mode) ? "FILE_TYPE_FILE"
-                                     : "FILE_TYPE_UNSPECIFIED",
-                     "path", path, "size", json_text(record, "size"), "mode",
-                     (int)(mode & ACCESSPERMS), "permissions", permissions_of(mode).text, "owner",
-                     json_text(record, "owner"), "group", json_text(record, "group"),
-                     "modifiedTime", modified.text, "symlinkTarget", json_text(record, "target"),
-                     "metadata", metadata_of(record));
+                     type_of((mode_t)guest_number(record, "target_mode") ?: mode), "path", path,
+                     "size", json_text(record, "size"), "mode", (int)(mode & ACCESSPERMS),
+                     "permissions", permissions_of(mode).text, "owner", json_text(record, "owner"),
+                     "group", json_text(record, "group"), "modifiedTime", modified.text,
+                     "symlinkTarget", json_text(record, "target"), "metadata", metadata_of(record));
 }

@@ -68,6 +68,9 @@ static int add_target(struct buf *record, const char *path)
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real && readlink(path, target, PATH_MAX) < 0)
         return last_error();
+    struct stat status;
+    if (stat(path, &status) == 0)
+        TRY(record_add(record, "target_mode", "%u", status.st_mode));
     return record_add(record, "target", "%s", real ?: target);
 }
 
