@@ -70,7 +70,9 @@ static void stop(struct job *job, enum ending ending)
     job->killing |= job->report >= 0;
     job->deadline = clock_steady() + GRACE;
     /* An interactive shell ignores SIGTERM. */
-    members_signal(&job->members, job->terms.terminal ? SIGHUP : SIGTERM);
+    int signal = job->terms.terminal ? SIGHUP : SIGTERM;
+    members_signal_tracer(job->command, signal);
+    members_signal(&job->members, signal);
     members_signal(&job->members, SIGCONT);
 }
 

@@ -6,6 +6,7 @@
 #include "snapd/init/members.h"
 
 #include "fs/base/io.h"
+#include "fs/base/phrase.h"
 #include "fs/base/user_namespace.h"
 
 #include <fcntl.h>
@@ -61,4 +62,15 @@ static void send_signal(void *signal, pid_t pid)
 bool members_signal(const struct members *members, int signal)
 {
     return members_each(members, send_signal, &signal);
+}
+
+void members_signal_tracer(pid_t command, int signal)
+{
+    static const char field[] = "\nTracerPid:";
+    AUTO_BUF struct buf status = {0};
+    read_file(AT_FDCWD, phrase("/proc/%d/status", command).text, &status);
+    const char *line = strstr(buf_text(&status), field);
+    pid_t tracer = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : 0;
+    if (tracer > 1)
+        kill(tracer, signal);
 }

@@ -16,3 +16,9 @@ bool members_each(const struct members *members, member_visitor *visit, void *co
 
 /* Sends each a signal, or with 0 none. Returns whether there may be any. */
 bool members_signal(const struct members *members, int signal);
+
+/*
+ * Signals the tracer of a command, if it has one. A recording must hear of a stop before its
+ * processes do, or it would log their reactions, which no replay can repeat.
+ */
+void members_signal_tracer(pid_t command, int signal);

@@ -11,10 +11,8 @@
 
 #define NEVER INT64_MAX
 #define TICK MILLISECOND
-#define EAGER_TURNS 64 /* that chaos cuts short, whatever the samples cost */
-
-/* Of a replay, for what the recording says is about to happen. A user of gdb may take days. */
-#define PATIENCE (gdb_is_connected() ? 10000000 * SECOND : 5 * SECOND)
+#define EAGER_TURNS 64        /* that chaos cuts short, whatever the samples cost */
+#define PATIENCE (5 * SECOND) /* of a replay, for what the recording says is about to happen */
 
 /* What a call that a signal interrupted returns inside the kernel, from the first to the last. */
 enum {
@@ -244,7 +242,9 @@ bool culprit_is(const struct exact *exact, const struct task *task);
 /* gdb_session.c. These do nothing unless a replay has a debugger. */
 void gdb_begin(struct exact *exact);
 bool gdb_is_connected(void);
+int64_t gdb_clock(void); /* clock_steady(), less the time for which gdb has held the run */
 void gdb_poll(void);
+void gdb_note_divergence(void);
 void gdb_note_turn(struct task *task, int64_t event, int signal); /* before it is resumed */
 void gdb_note_end(void);                                          /* of the recording */
 int gdb_before_resume(struct task *task, int request);            /* returns the request to use */

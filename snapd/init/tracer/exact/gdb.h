@@ -47,7 +47,7 @@ struct gdb {
     bool is_held; /* the tracer is running code of its own in a task */
     const struct moved_site *moved;
     bool told_of_divergence;
-    int64_t polled_at;
+    int64_t polled_at, held_for;
 };
 
 /* gdb_packets.c. Each ends the replay if gdb has gone. */

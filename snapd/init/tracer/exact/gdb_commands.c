@@ -250,6 +250,7 @@ void gdb_stop(struct gdb *gdb, const struct task *task, int signal, const char *
     buf_printf(&stop, "T%02x%sthread:%x;", gdb_signal_number(signal), reason, task->pid);
     if (gdb->waits)
         gdb_send(gdb, &stop);
+    int64_t began = clock_steady();
     gdb->selected = task->pid;
     gdb->waits = gdb->interrupts = false;
     while (!gdb->waits && gdb->socket >= 0) {
@@ -259,4 +260,5 @@ void gdb_stop(struct gdb *gdb, const struct task *task, int signal, const char *
         else
             answer(gdb, buf_text(&packet));
     }
+    gdb->held_for += clock_steady() - began;
 }

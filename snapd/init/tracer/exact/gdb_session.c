@@ -24,6 +24,11 @@ bool gdb_is_connected(void)
     return gdb.socket >= 0;
 }
 
+int64_t gdb_clock(void)
+{
+    return clock_steady() - gdb.held_for;
+}
+
 void gdb_begin(struct exact *exact)
 {
     gdb.exact = exact;
@@ -92,10 +97,6 @@ void gdb_note_turn(struct task *task, int64_t event, int signal)
         open_memory();
         return gdb_stop(&gdb, task, SIGTRAP, "");
     }
-    if (gdb.waits && gdb.exact->schedule->divergence.step && !gdb.told_of_divergence) {
-        gdb.told_of_divergence = true;
-        gdb_print(&gdb, "the replay has diverged from the recording, and goes on by itself");
-    }
     if (task->group != gdb.process)
         return;
     if (event == stop_event(STOP_TRACE, PTRACE_EVENT_EXEC)) {
@@ -108,6 +109,15 @@ void gdb_note_turn(struct task *task, int64_t event, int signal)
                             .text);
         gdb_stop(&gdb, task, 0, "");
     }
+}
+
+void gdb_note_divergence(void)
+{
+    if (gdb.socket < 0 || !gdb.waits || gdb.told_of_divergence)
+        return;
+    gdb.told_of_divergence = true;
+    gdb_print(&gdb, "the replay has diverged from the recording; from here it goes on by itself");
+    stop_somewhere(0);
 }
 
 void gdb_note_end(void)

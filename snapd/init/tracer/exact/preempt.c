@@ -42,7 +42,7 @@ static int64_t time_run(const struct task *task)
 {
     AUTO_BUF struct buf text = {0};
     task_read_proc(task, "schedstat", &text);
-    return strtoll(buf_text(&text), NULL, 10) ?: clock_steady();
+    return strtoll(buf_text(&text), NULL, 10) ?: gdb_clock();
 }
 
 static bool is_interrupt(const struct task *task)
@@ -125,8 +125,8 @@ static void log_mark(struct exact *exact, struct task *task, struct watch *watch
     samples_make_mark(&watch->samples, task, &mark);
     readings_end_turn(exact);
     shortcuts_end_turn(exact, task);
-    journal_entry(exact, (struct entry){ENTRY_MARK,
-                                        (uint64_t)((clock_steady() - watch->began) / MICROSECOND)});
+    journal_entry(
+        exact, (struct entry){ENTRY_MARK, (uint64_t)((gdb_clock() - watch->began) / MICROSECOND)});
     journal_bytes(exact, &mark, offsetof(struct mark, blocks));
     journal_bytes(exact, mark.blocks, mark.block_count * sizeof(*mark.blocks));
 }
@@ -137,7 +137,7 @@ static void take_sample(struct exact *exact, struct task *task, struct watch *wa
     if (samples_take(&watch->samples, exact, task) < 0)
         tape_note_gap(exact->tracer->tape, GAP_MEMORY);
     watch->sampled = time_run(task);
-    watch->sampled_at = clock_steady();
+    watch->sampled_at = gdb_clock();
     if (watch->samples.count == 1)
         watch->first_sampled = watch->sampled;
 }
@@ -212,7 +212,7 @@ static void on_tick(struct exact *exact, struct task *task, struct watch *watch)
 {
     if (following(exact) && tasks_told_to_stop())
         journal_close(exact);
-    int64_t now = clock_steady(), due = policy_next_due(exact, task);
+    int64_t now = gdb_clock(), due = policy_next_due(exact, task);
     bool overdue = following(exact) || due <= run_clock_real(exact);
     if (!overdue && (due == NEVER || watch->samples.count))
         return;
@@ -232,7 +232,7 @@ static void on_tick(struct exact *exact, struct task *task, struct watch *watch)
 
 void preempt_run(struct exact *exact, struct task *task, int signal, bool computes)
 {
-    int64_t now = clock_steady();
+    int64_t now = gdb_clock();
     AUTO(watch_free) struct watch watch = {.began = now, .awake = now};
     int request = task->on_return ? PTRACE_SYSCALL : PTRACE_CONT;
     if (computes && exact->mode == JOURNAL_WRITING && policy_next_due(exact, task) != NEVER)

@@ -173,7 +173,8 @@ static bool pass_breakpoint(struct seek *seek)
 static bool run_to_mark(struct seek *seek, int64_t patience)
 {
     struct task *task = seek->task;
-    int64_t deadline = clock_steady() + patience, event;
+    /* Breakpoints and single steps can slow it without limit. */
+    int64_t deadline = gdb_is_connected() ? NEVER : clock_steady() + patience, event;
     do {
         task_resume(task, PTRACE_CONT, 0);
         if (!task_await(seek->exact, task, deadline - clock_steady()) ||

@@ -218,8 +218,8 @@ bool task_await_tick(struct exact *exact, struct task *task)
 /* `patience` may be NEVER. */
 bool task_await(struct exact *exact, struct task *task, int64_t patience)
 {
-    for (int64_t began = clock_steady(); !task_await_tick(exact, task);)
-        if (clock_steady() - began > patience)
+    for (int64_t began = gdb_clock(); !task_await_tick(exact, task);)
+        if (gdb_clock() - began > patience)
             return false;
     return true;
 }

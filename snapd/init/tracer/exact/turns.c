@@ -173,7 +173,9 @@ static void step(struct exact *exact)
     carry_out(exact, next_entry(exact));
     settle_stirred(exact);
     tasks_sweep(exact);
-    if (exact->mode == JOURNAL_CLOSED && !exact->schedule->divergence.step)
+    if (exact->mode == JOURNAL_CLOSED && exact->schedule->divergence.step)
+        gdb_note_divergence();
+    else if (exact->mode == JOURNAL_CLOSED)
         gdb_note_end();
 }
 
