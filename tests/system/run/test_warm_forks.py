@@ -126,6 +126,18 @@ def test_gc_and_unmount_close_idle_mounts_and_a_dead_one_is_done_without(snapfs,
     assert snapfs.text("run", "b", "--", "ls") == "src\n"
 
 
+@pytest.mark.root
+def test_idle_mounts_go_when_memory_is_short(snapfs):
+    snapfs.start_daemon_through("unshare", "--mount")
+    snapfs.init(files=FILES)
+    snapfs("run", "ws", "--", "true")
+    assert snapfs.json("stats")["mounts"] == 1
+    scarce = snapfs.top / "meminfo"
+    scarce.write_text("MemTotal: 1000000 kB\nMemAvailable: 50000 kB\n")
+    snapfs.sh(f"nsenter --mount --target {snapfs.daemon_pid()} mount --bind {scarce} /proc/meminfo")
+    wait_until(lambda: snapfs.json("stats")["mounts"] == 0, "the mount has gone")
+
+
 def test_the_project_stays_at_its_path_in_a_fork_that_moved_the_directory_above_it(snapfs):
     snapfs.init(files=FILES)
     snapfs("run", "ws", "--", "true")
