@@ -11,11 +11,11 @@
 
 #define INSTRUCTIONS                                                                             \
     "snapfs gives you copy-on-write workspaces of the user's project, and a sandbox to run "     \
-    "commands in. Forks and snapshots take milliseconds, and whatever a command or an edit did " \
-    "can be undone. Call workspaces, and fork the one you start from; then work in "             \
-    "the fork with search, read, edit and run. Use explore when you have several ideas for a "   \
-    "fix. "                                                                                      \
-    "Workspaces are not the user's directory: your other tools do not see these files. "
+    "commands in. Forks and snapshots take milliseconds, and you can undo any command or edit. " \
+    "First call workspaces, and fork the workspace that you want to start from. Then work in "   \
+    "the fork with search, read, edit and run. If you have several ideas for a fix, test them "  \
+    "with explore. A workspace is separate from the user's directory, so your other tools "      \
+    "cannot see its files. "
 
 enum {
     CACHE_MS = 3600 * 1000, /* the tools never change while the server runs */
@@ -98,13 +98,17 @@ static json_t *succeed_cacheable(const json_t *request, json_t *result)
 static json_t *introduce(const struct mcp_settings *settings)
 {
     return json_pack("{s:{s:{}}, s:s++}", "capabilities", "tools", "instructions", INSTRUCTIONS,
-                     settings->project ? "The workspace without a parent always has the user's "
-                                         "latest saves; a fork gets later ones with update. "
-                                       : "A workspace gets the user's later saves with update. ",
+                     settings->project ? "The workspace that has no parent always has the "
+                                         "user's latest changes. To merge them into a fork, "
+                                         "call update. "
+                                       : "To merge the user's latest changes into a workspace, "
+                                         "call update. ",
                      settings->allow_apply
-                         ? "When the work is tested, apply writes it to the user's directory."
-                         : "You cannot write to that directory. When the work is tested, name the "
-                           "workspace: the user lands it with `snapfs apply NAME`.");
+                         ? "When your work is tested, call apply to write it to the user's "
+                           "directory."
+                         : "You cannot write to the user's directory. When your work is tested, "
+                           "tell the user the workspace's name, so that they can run `snapfs "
+                           "apply NAME`.");
 }
 
 static json_t *supported_versions(void)

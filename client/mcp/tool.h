@@ -58,9 +58,9 @@ struct tool {
     {                                                                                        \
         "ref", TAKES_REF, true, role ": WS, WS@LABEL, WS@base, @ID, r17@before or r17@after" \
     }
-#define PAGE_PARAMETER                                                            \
-    {                                                                             \
-        "offset", TAKES_COUNT, false, "Where to go on, as an earlier result said" \
+#define PAGE_PARAMETER                                                                   \
+    {                                                                                    \
+        "offset", TAKES_COUNT, false, "Where to continue, as given in an earlier result" \
     }
 
 extern const struct tool file_tools[], history_tools[], landing_tools[], run_tools[];

@@ -171,43 +171,50 @@ static int search_text(struct tool_call *call)
 
 /* clang-format off */
 #define PATH_PARAMETER \
-    {"path", TAKES_TEXT, true, "Relative to the project's top, or starting with home: or tmp:"}
+    {"path", TAKES_TEXT, true, "Relative to the project root, or starting with home: or tmp:"}
 
 const struct tool file_tools[] = {
     {"read",
-     "Read a text file of a workspace or of any snapshot. Of a long file it gives the start and "
-     "the end; with line or offset, one page. With not_utf8, some bytes "
-     "are shown as U+FFFD: edit keeps them, but write would lose them.",
-     PARAMETERS(REF_PARAMETER("Where to read"), PATH_PARAMETER,
-                {"line", TAKES_COUNT, false, "The first line to give, from 1"},
-                {"lines", TAKES_COUNT, false, "Give no more lines than this"}, PAGE_PARAMETER),
+     "Read a text file from a workspace or a snapshot. For a long file, returns only the start "
+     "and the end; pass line or offset to read a page. If the result has not_utf8, invalid "
+     "bytes are shown as U+FFFD. Change such a file with edit, because write would lose those "
+     "bytes.",
+     PARAMETERS(REF_PARAMETER("The workspace or snapshot"), PATH_PARAMETER,
+                {"line", TAKES_COUNT, false, "The first line to return, counting from 1"},
+                {"lines", TAKES_COUNT, false, "The maximum number of lines to return"},
+                PAGE_PARAMETER),
      TOOL_READS, read_text},
-    {"write", "Create or replace a file of a workspace, and any missing directories.",
+    {"write", "Create or overwrite a file in a workspace. Creates any missing directories.",
      PARAMETERS(WORKSPACE_PARAMETER, PATH_PARAMETER,
-                {"content", TAKES_BYTES, true, "The whole new text"}),
+                {"content", TAKES_BYTES, true, "The complete new contents of the file"}),
      0, write_text},
-    {"edit", "Replace exact text in a file of a workspace. The file keeps its line endings.",
+    {"edit", "Replace exact text in a file in a workspace. Preserves the file's line endings.",
      PARAMETERS(WORKSPACE_PARAMETER, PATH_PARAMETER,
-                {"old_text", TAKES_BYTES, true, "Must be in the file just once, unless replace_all"},
-                {"new_text", TAKES_BYTES, true, "What takes its place"},
-                {"replace_all", TAKES_FLAG, false, "Replace it wherever it is"}),
+                {"old_text", TAKES_BYTES, true,
+                 "The text to replace. It must occur exactly once, unless replace_all is set"},
+                {"new_text", TAKES_BYTES, true, "The replacement text"},
+                {"replace_all", TAKES_FLAG, false, "Replace every occurrence"}),
      0, edit_text},
-    {"list", "List a directory of a workspace or of any snapshot.",
-     PARAMETERS(REF_PARAMETER("Where to look"),
-                {"path", TAKES_TEXT, false, "The directory; by default the project's top"},
+    {"list", "List a directory in a workspace or a snapshot.",
+     PARAMETERS(REF_PARAMETER("The workspace or snapshot"),
+                {"path", TAKES_TEXT, false, "The directory (default: the project root)"},
                 {"depth", TAKES_COUNT, false,
-                 "How many levels (default 1); .git and ignored directories are not entered"},
+                 "How many levels to list (default: 1). Does not descend into .git or ignored "
+                 "directories"},
                 PAGE_PARAMETER),
      TOOL_READS, list_directory},
     {"search",
-     "Find the lines that match a regular expression in a workspace or any snapshot. Passes over "
-     ".git, binary files and what git ignores. With truncated, there are more than 5000: narrow it.",
-     PARAMETERS(REF_PARAMETER("Where to look"),
-                {"pattern", TAKES_TEXT, true, "A Perl-style regular expression, for one line"},
-                {"path", TAKES_TEXT, false, "A directory or file; by default the project's top"},
-                {"glob", TAKES_TEXT, false, "Only these files, as in .gitignore: *.py or src/**/*.{js,ts}"},
-                {"literal", TAKES_FLAG, false, "The pattern is plain text"},
-                {"ignore_case", TAKES_FLAG, false, "Match either case"},
+     "Search a workspace or a snapshot for lines that match a regular expression. Skips .git, "
+     "binary files and files that git ignores. If the result has truncated, more than 5000 "
+     "lines matched, so narrow the search.",
+     PARAMETERS(REF_PARAMETER("The workspace or snapshot"),
+                {"pattern", TAKES_TEXT, true,
+                 "A Perl-style regular expression, matched against each line"},
+                {"path", TAKES_TEXT, false, "A directory or file (default: the project root)"},
+                {"glob", TAKES_TEXT, false,
+                 "Search only files that match, as in .gitignore: *.py or src/**/*.{js,ts}"},
+                {"literal", TAKES_FLAG, false, "Treat the pattern as plain text"},
+                {"ignore_case", TAKES_FLAG, false, "Ignore case"},
                 {"all", TAKES_FLAG, false, "Include ignored files"}, PAGE_PARAMETER),
      TOOL_READS, search_text},
     {0},

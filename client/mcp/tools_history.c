@@ -112,55 +112,63 @@ static int go_back(struct tool_call *call)
 
 /* clang-format off */
 #define LIVE_RUN_PARAMETERS \
-    {"stop", TAKES_FLAG, false, "End the workspace's live runs first"}, \
-    {"restart", TAKES_FLAG, false, "End them, and start the background ones again afterwards"}
+    {"stop", TAKES_FLAG, false, "Stop the workspace's live runs first"}, \
+    {"restart", TAKES_FLAG, false, "Stop live runs, and restart the background ones afterwards"}
 
 const struct tool history_tools[] = {
     {"workspaces",
-     "List the workspaces. Call this first. Each is a private, writable copy of a project's "
-     "directory (its origin), with dependencies, build outputs and .git.",
+     "List the workspaces. Call this first. A workspace is a private, writable copy of a "
+     "project's directory (its origin), including dependencies, build outputs and .git.",
      PARAMETERS(PAGE_PARAMETER), TOOL_READS, list_workspaces},
     {"status",
-     "Say where a workspace stands: the changes that it has yet to apply to the user's directory, "
-     "those in the directory that it lacks (incoming; update brings them), and its live runs.",
+     "Show a workspace's status: the changes that are not yet applied to the user's directory, "
+     "the user's changes that the workspace lacks (incoming), and its live runs. Call update to "
+     "merge the incoming changes.",
      PARAMETERS(WORKSPACE_PARAMETER), TOOL_READS, show_status},
     {"fork",
-     "Copy a workspace or a snapshot into a new workspace, in milliseconds whatever its size. "
-     "Neither sees the other's later changes. Fork before each task or experiment.",
-     PARAMETERS(REF_PARAMETER("What to copy"),
-                {"name", TAKES_TEXT, true, "The new workspace's: letters, digits, _ . and -"},
-                {"count", TAKES_COUNT, false, "Make NAME-1 to NAME-count"}),
+     "Create a new workspace as a copy of a workspace or a snapshot. This takes milliseconds at "
+     "any size. Later changes to one do not affect the other. Fork before each task or "
+     "experiment.",
+     PARAMETERS(REF_PARAMETER("The workspace or snapshot to copy"),
+                {"name", TAKES_TEXT, true, "The new workspace's name: letters, digits, _ . and -"},
+                {"count", TAKES_COUNT, false,
+                 "Create this many forks, named NAME-1, NAME-2 and so on"}),
      0, fork_workspace},
-    {"remove", "Remove a fork that you made and no longer need. Forking the snapshot in the result "
-     "brings it back, for as long as automatic snapshots last.",
+    {"remove",
+     "Remove a fork that you created and no longer need. Returns its last snapshot. Until that "
+     "snapshot expires, you can fork it to bring the workspace back.",
      PARAMETERS(WORKSPACE_PARAMETER), TOOL_DESTROYS, remove_workspace},
     {"snapshot",
-     "Keep a workspace's present state, to restore, fork or diff later. Every run already has "
-     "snapshots: r17@before and r17@after.",
+     "Save a workspace's current state, so that you can restore, fork or diff it later. Every "
+     "run already has two snapshots, such as r17@before and r17@after.",
      PARAMETERS(WORKSPACE_PARAMETER,
-                {"label", TAKES_TEXT, false, "Names it WS@LABEL"},
+                {"label", TAKES_TEXT, false, "Lets you refer to the snapshot as WS@LABEL"},
                 {"message", TAKES_TEXT, false, "A note for the log"},
-                {"force", TAKES_FLAG, false, "Move the label if it is taken"}),
+                {"force", TAKES_FLAG, false, "Move the label if it already exists"}),
      0, pass_on},
-    {"log", "List a workspace's live runs, and its runs, edits and snapshots, newest first.",
+    {"log",
+     "List a workspace's live runs, and its history of runs, edits and snapshots, newest first.",
      PARAMETERS(WORKSPACE_PARAMETER,
-                {"paths", TAKES_TEXTS, false, "Only the steps that changed these"}, PAGE_PARAMETER),
+                {"paths", TAKES_TEXTS, false, "List only the steps that changed these paths"},
+                PAGE_PARAMETER),
      TOOL_READS, show_log},
     {"restore",
-     "Make a workspace exactly what a snapshot is, with ignored files, .git and the home. What is "
-     "replaced is kept as `previous`, and undo brings it back.",
-     PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("Where to go back to"),
-                {"paths", TAKES_TEXTS, false, "Only these files or directories"},
+     "Roll a workspace back to a snapshot, including ignored files, .git and the home. Saves "
+     "the current state first and returns it as `previous`. undo reverts a restore.",
+     PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("The snapshot to restore"),
+                {"paths", TAKES_TEXTS, false, "Restore only these files or directories"},
                 LIVE_RUN_PARAMETERS),
      0, go_back},
     {"undo",
-     "Take back your latest run, write, edit, restore, merge or update that changed something, "
-     "even rm -rf, and nobody else's work. "
-     "Call it again to go further back, as when `changed` is 0: that run wrote only "
-     "outside the project.",
+     "Revert your latest run, write, edit, restore, merge or update that changed something, "
+     "even rm -rf. Keeps everyone else's changes. Call it again to go further back. If "
+     "`changed` is 0, the reverted run had written only outside the project, so you may need "
+     "another undo.",
      PARAMETERS(WORKSPACE_PARAMETER,
-                {"step", TAKES_TEXT, false, "This step instead, as log gives it: its run or snapshot"},
-                {"force", TAKES_FLAG, false, "Also if another writer changed the same files"},
+                {"step", TAKES_TEXT, false,
+                 "Revert this step instead: its run or snapshot, as shown by log"},
+                {"force", TAKES_FLAG, false,
+                 "Revert even if another writer changed the same files"},
                 LIVE_RUN_PARAMETERS),
      0, go_back},
     {0},

@@ -182,66 +182,79 @@ static int find_culprit(struct tool_call *call)
 }
 
 /* clang-format off */
-#define PATHS_PARAMETER {"paths", TAKES_TEXTS, false, "Only these files or directories"}
-#define NO_SERVICES_PARAMETER {"no_services", TAKES_FLAG, false, "Start no set-up or service before a test"}
-#define MARKERS_PARAMETER {"markers", TAKES_FLAG, false, "Write conflicts too, with both sides"}
+#define PATHS_PARAMETER {"paths", TAKES_TEXTS, false, "Include only these files or directories"}
+#define NO_SERVICES_PARAMETER {"no_services", TAKES_FLAG, false, "Skip the setup and the services"}
+#define MARKERS_PARAMETER {"markers", TAKES_FLAG, false, "Write conflicts with conflict markers"}
 
 const struct tool landing_tools[] = {
     {"diff",
-     "Show as a git patch what apply would write to the user's directory, or the changes from ref "
-     "to other (ref=NAME@base gives those since a fork). Passes over .git and ignored files.",
-     PARAMETERS(REF_PARAMETER("What to show"),
-                {"other", TAKES_REF, false, "Compare ref with this"}, PATHS_PARAMETER,
-                {"stat", TAKES_FLAG, false, "List files with counts of lines, and no patch"},
+     "Show a git patch of what apply would write to the user's directory. With other, show the "
+     "changes from ref to other instead. For a fork's changes since it was created, use "
+     "ref=NAME@base and other=NAME. Skips .git and ignored files.",
+     PARAMETERS(REF_PARAMETER("The workspace or snapshot"),
+                {"other", TAKES_REF, false, "A second ref, to compare ref with"}, PATHS_PARAMETER,
+                {"stat", TAKES_FLAG, false,
+                 "List the files and their changed line counts instead of a patch"},
                 {"all", TAKES_FLAG, false, "Include ignored files"}, PAGE_PARAMETER),
      TOOL_READS, show_diff},
     {"patch",
-     "Apply a unified diff to a workspace: all of it, or else nothing. It may change, add, rename "
-     "and delete many files, as one step for undo.",
-     PARAMETERS(WORKSPACE_PARAMETER, {"patch", TAKES_BYTES, true, "As from git diff or diff -u"}),
+     "Apply a unified diff to a workspace, either completely or not at all. The diff may "
+     "change, add, rename and delete many files. One undo reverts all of it.",
+     PARAMETERS(WORKSPACE_PARAMETER,
+                {"patch", TAKES_BYTES, true, "The diff, in the format of git diff or diff -u"}),
      0, apply_patch},
     {"explore",
-     "Try several fixes in parallel. Each candidate gets a fork of ref, is applied and is tested. "
-     "The winner is the passing one with the highest score, then the first. Its fork stays, and "
-     "the others go; forking a snapshot in removed brings one back. No fork keeps what the test "
-     "wrote. Gives the end of each one's output; output gives all of it.",
-     PARAMETERS(REF_PARAMETER("Where each starts"),
-                {"test", TAKES_TEXT, false, "A command for sh that exits with 0 on success; by default snapfs.yaml's"},
+     "Test several fixes in parallel. For each candidate, forks ref, makes the change and runs "
+     "the test. The passing candidate with the highest score wins, and a tie goes to the first. "
+     "Keeps the winner's fork and removes the others; to bring one back, fork its snapshot in "
+     "`removed`. Files that the test wrote are discarded. Returns the end of each candidate's "
+     "output; call output for the rest.",
+     PARAMETERS(REF_PARAMETER("The starting point of every candidate"),
+                {"test", TAKES_TEXT, false,
+                 "An sh command that exits with 0 on success (default: the test in snapfs.yaml)"},
                 NO_SERVICES_PARAMETER,
-                {"patches", TAKES_TEXTS, false, "Candidates: each a unified diff"},
-                {"commands", TAKES_TEXTS, false, "Candidates: each a command that makes a change"},
+                {"patches", TAKES_TEXTS, false, "Candidates, as unified diffs"},
+                {"commands", TAKES_TEXTS, false, "Candidates, as commands that make a change"},
                 {"protect", TAKES_TEXTS, false,
-                 "Globs, such as tests/, that are put back as they were before the test"},
-                {"score", TAKES_TEXT, false, "A command that prints a number, to rank those that pass"},
+                 "Globs, such as tests/. Files that match are restored before the test runs, so "
+                 "that a candidate cannot change them"},
+                {"score", TAKES_TEXT, false,
+                 "A command that prints a number, which ranks the passing candidates"},
                 {"first", TAKES_FLAG, false, "Cancel the rest when one passes"},
                 {"merge", TAKES_FLAG, false, "Merge the winner into ref's workspace"},
                 {"keep", TAKES_FLAG, false, "Keep every fork"},
-                {"timeout_seconds", TAKES_COUNT, false, "For each command"}),
+                {"timeout_seconds", TAKES_COUNT, false, "The timeout for each command"}),
      TOOL_RUNS | TOOL_WAITS, try_candidates},
     {"bisect",
-     "Find the snapshot that broke a test, on throwaway forks, and show what it changed, ignored "
-     "files included. NAME.origin searches the checkpoints of the user's directory. Unless "
-     "patch_is_whole, diff last_good and first_bad with all=true for the rest.",
-     PARAMETERS({"workspace", TAKES_REF, true, "Whose history to search: NAME or NAME.origin"},
-                {"test", TAKES_TEXT, false, "A command for sh: 0 passes, 125 skips the snapshot; by default snapfs.yaml's"},
+     "Find the snapshot that broke a test, and show what it changed, including ignored files. "
+     "Tests run on temporary forks. Use NAME.origin to search the checkpoints of the user's "
+     "directory. If patch_is_whole is false, diff last_good and first_bad with all=true to see "
+     "the whole change.",
+     PARAMETERS({"workspace", TAKES_REF, true, "The history to search: NAME or NAME.origin"},
+                {"test", TAKES_TEXT, false,
+                 "An sh command that exits with 0 on success, or with 125 to skip the snapshot "
+                 "(default: the test in snapfs.yaml)"},
                 NO_SERVICES_PARAMETER,
-                {"good", TAKES_REF, false, "A ref at which the test passed"},
-                {"timeout_seconds", TAKES_COUNT, false, "For each test, which then fails"}),
+                {"good", TAKES_REF, false, "A snapshot where the test passed"},
+                {"timeout_seconds", TAKES_COUNT, false,
+                 "The timeout for each test. A test that times out fails"}),
      TOOL_RUNS | TOOL_WAITS | TOOL_MEANS_ORIGIN, find_culprit},
     {"merge",
-     "Bring the changes of a workspace or a snapshot into a workspace, three-way. If `conflicts` "
-     "is not empty, nothing was written, unless markers is set.",
-     PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("What to bring in"), PATHS_PARAMETER,
-                MARKERS_PARAMETER),
+     "Merge the changes of a workspace or a snapshot into a workspace, with a three-way merge. "
+     "If `conflicts` is not empty, nothing was written, unless you set markers.",
+     PARAMETERS(WORKSPACE_PARAMETER, REF_PARAMETER("The workspace or snapshot to merge in"),
+                PATHS_PARAMETER, MARKERS_PARAMETER),
      0, land},
     {"update",
-     "Merge into a workspace what has changed in the user's directory since it was imported or "
-     "last updated. Call it when a result says that a workspace is behind.",
+     "Merge the user's latest changes into a workspace: everything that changed in their "
+     "directory since the import or the last update. Call this when a result says that a "
+     "workspace is behind.",
      PARAMETERS(WORKSPACE_PARAMETER, MARKERS_PARAMETER), 0, land},
     {"apply",
-     "Write a workspace's changes to the user's real directory, merged with their own. If "
-     "`conflicts` is not empty, nothing was written, unless markers is set.",
-     PARAMETERS(REF_PARAMETER("What to deliver"), PATHS_PARAMETER, MARKERS_PARAMETER,
+     "Write a workspace's changes to the user's real directory, merged with the user's own "
+     "changes. If `conflicts` is not empty, nothing was written, unless you set markers.",
+     PARAMETERS(REF_PARAMETER("The workspace or snapshot to apply"),
+                PATHS_PARAMETER, MARKERS_PARAMETER,
                 {"dry_run", TAKES_FLAG, false, "Only list what would change"}),
      TOOL_APPLIES, land},
     {0},

@@ -201,45 +201,52 @@ static int take_down(struct tool_call *call)
 }
 
 /* clang-format off */
-#define SERVICES_PARAMETER {"services", TAKES_TEXTS, false, "Only these"}
+#define SERVICES_PARAMETER {"services", TAKES_TEXTS, false, "The services (default: all)"}
 #define RUN_PARAMETER {"run", TAKES_RUN, true, "A run's id, such as r17, or WORKSPACE/SERVICE"}
 
 const struct tool run_tools[] = {
     {"run",
-     "Run a shell command in a workspace's sandbox, at the top of the project. Files, $HOME and "
-     "/tmp last between runs; variables and processes do not. There is no network unless the user "
-     "allowed it. Gives the exit status, the output and the changed files. undo takes it back.",
+     "Run a shell command in a workspace's sandbox, in the project root. Files persist between "
+     "runs, including those in $HOME and /tmp. Environment variables and processes do not. "
+     "There is no network unless the user allowed it. Returns the exit status, the output and "
+     "the changed files. undo reverts the run.",
      PARAMETERS(WORKSPACE_PARAMETER,
-                {"command", TAKES_TEXT, true, "For bash -c"},
-                {"input", TAKES_BYTES, false, "Its standard input"},
-                {"timeout_seconds", TAKES_COUNT, false, "End it sooner than the user's limit"},
+                {"command", TAKES_TEXT, true, "The command, which is passed to bash -c"},
+                {"input", TAKES_BYTES, false, "The command's standard input"},
+                {"timeout_seconds", TAKES_COUNT, false,
+                 "A timeout, which cannot exceed the user's limit"},
                 {"background", TAKES_FLAG, false,
-                 "Return at once, for a server or a long job; see output and kill. The workspace's "
-                 "other runs reach it on localhost"},
+                 "Start a server or a long job and return immediately. Use output to read its "
+                 "output, and kill to stop it. Other runs in the workspace can reach it on "
+                 "localhost"},
                 {"until_fail", TAKES_COUNT, false,
-                 "For a flaky test: record up to so many attempts on forks, until one fails"}),
+                 "To catch a flaky test: record up to this many attempts on forks, and stop at "
+                 "the first failure"}),
      TOOL_RUNS | TOOL_WAITS | TOOL_TAKES_RUN_OPTIONS, run_command},
     {"up",
-     "Run the set-up and start the services of snapfs.yaml or the Procfile, and wait until they are "
-     "ready. Safe to repeat. A fork gets copies of its own, which its runs reach on localhost.",
+     "Run the setup, start the services in snapfs.yaml or the Procfile, and wait until they are "
+     "ready. Safe to repeat. Each fork gets its own services, which its runs can reach on "
+     "localhost.",
      PARAMETERS(WORKSPACE_PARAMETER, SERVICES_PARAMETER), TOOL_RUNS | TOOL_WAITS, bring_up},
     {"down", "Stop a workspace's services.", PARAMETERS(WORKSPACE_PARAMETER, SERVICES_PARAMETER),
      TOOL_DESTROYS, take_down},
     {"output",
-     "Give the state and output of a run, live or ended. With stream or offset, gives one page of "
-     "that stream.",
+     "Return the state and output of a live or finished run. With stream or offset, returns one "
+     "page of that stream.",
      PARAMETERS(RUN_PARAMETER,
-                {"wait_seconds", TAKES_COUNT, false, "First wait up to so long for it to end"},
+                {"wait_seconds", TAKES_COUNT, false,
+                 "First wait up to this long for the run to finish"},
                 {"stream", TAKES_TEXT, false, "stdout or stderr"}, PAGE_PARAMETER),
      TOOL_READS | TOOL_WAITS, show_output},
-    {"kill", "End a background run and all its processes. What it wrote is kept.",
+    {"kill", "Stop a background run and all its processes. The files that it wrote are kept.",
      PARAMETERS(RUN_PARAMETER), TOOL_DESTROYS, kill_run},
     {"replay",
-     "Run a past run again on a throwaway fork of its starting files, and say whether the output, "
-     "status and files are identical. A recorded run gets the same thread order, clocks and seed, so "
-     "a flaky failure repeats.",
+     "Repeat a past run on a temporary fork of its starting snapshot, and report whether the "
+     "output, exit status and files are identical. If the run was recorded, the replay has the "
+     "same thread order, clocks and random numbers, so a flaky failure repeats.",
      PARAMETERS(RUN_PARAMETER,
-                {"on", TAKES_REF, false, "Start from this workspace or snapshot, to test a fix"}),
+                {"on", TAKES_REF, false,
+                 "Start from this workspace or snapshot instead, to test a fix"}),
      TOOL_RUNS | TOOL_WAITS, replay_run},
     {0},
 };

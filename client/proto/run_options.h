@@ -90,10 +90,10 @@ enum {
     X(linger, FLAG, ANY, LOCAL | HARMLESS, "linger", 0, NULL, \
       "keep the command's background processes alive until snapfs stop") \
     X(discard, FLAG, ANY, LOCAL | HARMLESS | NO_KEYWORD, "discard", 0, NULL, \
-      "run on a temporary fork, and keep no changes", .for_models = "Run on a throwaway fork, and keep no change") \
+      "run on a temporary fork, and keep no changes", .for_models = "Run on a temporary fork, and keep no changes") \
     X(record, FLAG, ANY, TRAVELS | HARMLESS, "record", 0, NULL, \
       "record thread order, clocks and random numbers, for replay", \
-      .for_models = "Keep its thread order, clocks and random numbers, for replay") \
+      .for_models = "Record thread order, clocks and random numbers, for replay") \
     X(parallel, FLAG, ANY, TRAVELS | HARMLESS, "parallel", 0, NULL, \
       "record on all CPUs, without the order of threads") \
     X(seed, NUMBER, SEED, TRAVELS | HARMLESS, "seed", 0, "N", \
