@@ -1,8 +1,8 @@
 """Episodes of a task in a Debian image, beside a fresh container for each."""
 
+import multiprocessing
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
@@ -49,6 +49,20 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.monotonic() - start
 
 
+def _in_parallel(lab: Lab, play: Callable[[], None]) -> float:
+    """In processes, since only a main thread can time a command."""
+    players = [multiprocessing.get_context("fork").Process(target=play) for _ in range(_JOBS)]
+    lab.settle()
+    start = time.monotonic()
+    for player in players:
+        player.start()
+    for player in players:
+        player.join()
+    if any(player.exitcode for player in players):
+        raise Failure("an episode failed")
+    return time.monotonic() - start
+
+
 def task_reset(lab: Lab) -> Iterator[Comparison]:
     """a reset and a first command in an episode's shell, beside a fresh container"""
     containers = _containers(lab)
@@ -81,16 +95,12 @@ def task_episodes(lab: Lab) -> Iterator[Comparison]:
                 if environment.step(_WORK).reward != 1:
                     raise Failure("an episode got no reward")
 
-    def in_containers(_: object) -> None:
+    def in_containers() -> None:
         for _ in range(count // _JOBS):
             containers.run("bash", "-ec", f"{_WORK}; mkdir -p /logs/verifier; {_TEST}")
 
-    with _imported(lab) as base, ThreadPoolExecutor(_JOBS) as pool:
-
-        def in_parallel(play: Callable[[snapfs.Workspace], None]) -> float:
-            lab.settle()
-            return _seconds(lambda: list(pool.map(play, [base] * _JOBS)))
-
-        ours, theirs = in_parallel(in_workspace), in_parallel(in_containers)
+    with _imported(lab) as base:
+        ours = _in_parallel(lab, lambda: in_workspace(base))
+    theirs = _in_parallel(lab, in_containers)
     work = f"{count} episodes of a short task, two at a time"
     yield Comparison(work, [ours], {containers.name: [theirs]}).aiming(0.25)
