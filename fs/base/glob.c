@@ -1,17 +1,28 @@
 #include "fs/base/glob.h"
 
+#include "fs/base/bytes.h"
+
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
+
+/* Cuts it short if it does not fit. */
+static const char *terminated(const char *text, size_t length, char *storage, size_t capacity)
+{
+    length = min_u64(length, capacity - 1);
+    storage[length] = '\0';
+    return memcpy(storage, text, length);
+}
 
 static bool component_matches(const char *pattern, size_t pattern_length, const char *name,
                               size_t name_length)
 {
     char one_pattern[PATH_MAX], one_name[NAME_MAX + 1];
-    snprintf(one_pattern, sizeof(one_pattern), "%.*s", (int)pattern_length, pattern);
-    snprintf(one_name, sizeof(one_name), "%.*s", (int)name_length, name);
-    return fnmatch(one_pattern, one_name, 0) == 0;
+    size_t literal = strcspn(pattern, "*?[\\/");
+    if (literal > name_length || memcmp(pattern, name, literal) != 0)
+        return false;
+    return fnmatch(terminated(pattern, pattern_length, one_pattern, sizeof(one_pattern)),
+                   terminated(name, name_length, one_name, sizeof(one_name)), 0) == 0;
 }
 
 static const char *after(const char *text, size_t length)
@@ -58,7 +69,7 @@ bool glob_matches_within(const char *pattern, const char *path, bool directory)
 {
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         char above[PATH_MAX];
-        snprintf(above, sizeof(above), "%.*s", (int)(slash - path), path);
+        terminated(path, (size_t)(slash - path), above, sizeof(above));
         if (glob_matches(pattern, above, true))
             return true;
     }

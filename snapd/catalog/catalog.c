@@ -97,11 +97,18 @@ int catalog_get_strings(struct store *store, struct catalog_key key, struct stri
     return catalog_get(store, key, &value) ?: json_to_strings(value, out);
 }
 
+int catalog_decode(const char *text, size_t length, const struct schema *schema, void *record)
+{
+    AUTO_JSON json_t *value = NULL;
+    return decode(text, length, &value) ?: schema_decode(schema, value, 0, record);
+}
+
 int catalog_load(struct store *store, struct catalog_key key, const struct schema *schema,
                  void *record)
 {
-    AUTO_JSON json_t *value = NULL;
-    return catalog_get(store, key, &value) ?: schema_decode(schema, value, 0, record);
+    AUTO_BUF struct buf text = {0};
+    TRY(store_lookup(store, key.text, &text));
+    return catalog_decode(text.data, text.length, schema, record);
 }
 
 int catalog_has(struct store *store, struct catalog_key key)
@@ -123,10 +130,8 @@ static int visit_entry(void *context, const struct change *entry)
     const char *key = entry->key + scan->prefix_length;
     if (!scan->schema)
         return scan->visit(scan->context, key, NULL);
-    AUTO_JSON json_t *value = NULL;
-    TRY(decode(entry->value, entry->length, &value));
     memset(scan->record, 0, scan->schema->size);
-    int r = schema_decode(scan->schema, value, 0, scan->record)
+    int r = catalog_decode(entry->value, entry->length, scan->schema, scan->record)
                 ?: scan->visit(scan->context, key, scan->record);
     schema_release(scan->schema, scan->record);
     return r;

@@ -94,6 +94,7 @@ struct catalog_key catalog_key(const char *format, ...) PRINTF_LIKE(1);
  */
 int catalog_load(struct store *store, struct catalog_key key, const struct schema *schema,
                  void *record);
+int catalog_decode(const char *text, size_t length, const struct schema *schema, void *record);
 int catalog_get_id(struct store *store, struct catalog_key key, struct id *out);
 int catalog_get_number(struct store *store, struct catalog_key key, json_int_t *out);
 int catalog_get_strings(struct store *store, struct catalog_key key, struct strings *out);

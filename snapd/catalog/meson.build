@@ -7,4 +7,5 @@ daemon_sources += files(
   'origin_record.c',
   'records.c',
   'run_record.c',
+  'snapshot_cache.c',
 )

@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/hex.h"
+#include "snapd/catalog/snapshot_cache.h"
 
 /* Workspaces and mounts */
 
@@ -162,19 +163,24 @@ const struct schema taken_record_schema = SCHEMA(struct taken_record,
     FIELD(struct taken_record, time));
 /* clang-format on */
 
-static const struct snapshot *unpack(struct stored_snapshot *stored, struct id id)
+static int snapshot_decode(struct id id, const char *text, size_t length, struct snapshot *out)
 {
-    stored->snapshot.id = id;
-    stored->snapshot.removed = !stored->has_state;
-    return &stored->snapshot;
+    if (snapshot_cache_find(id, text, length, out))
+        return 0;
+    struct stored_snapshot stored = {0};
+    TRY(catalog_decode(text, length, &snapshot_schema, &stored));
+    *out = stored.snapshot;
+    out->id = id;
+    out->removed = !stored.has_state;
+    snapshot_cache_add(out, text, length);
+    return 0;
 }
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out)
 {
-    struct stored_snapshot stored = {0};
-    TRY(catalog_load(store, KEY_SNAPSHOT(id.text), &snapshot_schema, &stored));
-    *out = *unpack(&stored, id);
-    return 0;
+    AUTO_BUF struct buf text = {0};
+    TRY(store_lookup(store, KEY_SNAPSHOT(id.text).text, &text));
+    return snapshot_decode(id, text.data, text.length, out);
 }
 
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
@@ -188,16 +194,19 @@ struct snapshot_scan {
     void *context;
 };
 
-static int visit_snapshot(void *context, const char *key, void *stored)
+static int visit_snapshot(void *context, const struct change *entry)
 {
     const struct snapshot_scan *scan = context;
-    return scan->visit(scan->context, unpack(stored, id_parse(key)));
+    struct snapshot snapshot;
+    struct id id = id_parse(entry->key + strlen(KEY_SNAPSHOT("").text));
+    TRY(snapshot_decode(id, entry->value, entry->length, &snapshot));
+    return scan->visit(scan->context, &snapshot);
 }
 
 int snapshots_each(struct store *store, snapshot_visitor *visit, void *context)
 {
-    return catalog_scan(store, KEY_SNAPSHOT(""), &snapshot_schema, visit_snapshot,
-                        &(struct snapshot_scan){visit, context});
+    return store_scan(store, KEY_SNAPSHOT("").text, visit_snapshot,
+                      &(struct snapshot_scan){visit, context});
 }
 
 bool snapshot_is_foreign(const struct snapshot *snapshot)

@@ -4,6 +4,7 @@
 #include "fs/base/log.h"
 #include "fs/store/upkeep.h"
 #include "fs/tree/cache.h"
+#include "snapd/catalog/snapshot_cache.h"
 #include "snapd/core/options.h"
 #include "snapd/core/stats.h"
 #include "snapd/directory/tracker.h"
@@ -72,6 +73,7 @@ static void shrink_if_idle(struct daemon *daemon)
     if (!cache_is_idle(cache, SHRINK_AFTER))
         return;
     cache_clear(cache);
+    snapshot_cache_clear();
     store_free_memory(daemon->store);
     malloc_trim(0);
 }

@@ -148,7 +148,7 @@ static int fingerprint(struct counting *counting, unsigned long long *out)
     return 0;
 }
 
-int count_unapplied(struct standing *standing, struct origin *origin, json_int_t *out)
+static int work_out_unapplied(struct standing *standing, struct origin *origin, json_int_t *out)
 {
     const struct snapshot *now = &standing->now;
     AUTO_COUNTING struct counting counting = {standing->record, .origin = origin};
@@ -168,6 +168,19 @@ int count_unapplied(struct standing *standing, struct origin *origin, json_int_t
         return 0;
     TRY(standing_unapplied(standing, origin, &report));
     memo_set(question.text, *out = report.changed);
+    return 0;
+}
+
+/* The paths of a large change are too many to remember, but their count is not. */
+int count_unapplied(struct standing *standing, struct origin *origin, json_int_t *out)
+{
+    struct phrase question = phrase("unapplied of %s %s %llx at %s %zu", standing->record->id.text,
+                                    standing->now.id.text, project_hash(&standing->now.state),
+                                    origin->tip.id.text, origin->record.applies.count);
+    if (memo_get(question.text, out))
+        return 0;
+    TRY(work_out_unapplied(standing, origin, out));
+    memo_set(question.text, *out);
     return 0;
 }
 
