@@ -105,13 +105,15 @@ void parallel_leave_one_cpu(bool leaves)
     leaves_one_cpu = leaves;
 }
 
-int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context)
+static size_t workers_for(size_t count)
+{
+    return min_u64(count / ITEMS_PER_WORKER, MAX_WORKERS);
+}
+
+static int share_out(size_t workers, size_t count, int (*work)(void *context, size_t index),
+                     void *context)
 {
     struct job job = {.work = work, .context = context, .count = count};
-    size_t workers = min_u64(count / ITEMS_PER_WORKER, MAX_WORKERS);
-    if (workers > 1)
-        workers = min_u64(workers, cpu_count() - leaves_one_cpu);
-
     pthread_t helpers[MAX_WORKERS];
     size_t started = 0;
     while (started + 1 < workers && pthread_create(&helpers[started], NULL, job_main, &job) == 0)
@@ -120,4 +122,17 @@ int parallel_for(size_t count, int (*work)(void *context, size_t index), void *c
     while (started)
         pthread_join(helpers[--started], NULL);
     return job.failure;
+}
+
+int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context)
+{
+    size_t workers = workers_for(count);
+    if (workers > 1)
+        workers = min_u64(workers, cpu_count() - leaves_one_cpu);
+    return share_out(workers, count, work, context);
+}
+
+int parallel_for_waiting(size_t count, int (*work)(void *context, size_t index), void *context)
+{
+    return share_out(workers_for(count), count, work, context);
 }

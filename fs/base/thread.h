@@ -27,6 +27,9 @@ void ticker_stop(struct ticker *ticker);
 /* Calls `work` for each index below `count`, on several threads if that pays. Gives a failure. */
 int parallel_for(size_t count, int (*work)(void *context, size_t index), void *context);
 
+/* The same for work that mostly waits for a disk, so that the number of CPUs is no limit. */
+int parallel_for_waiting(size_t count, int (*work)(void *context, size_t index), void *context);
+
 /* Sets whether this thread's parallel_for() leaves a CPU to others, if there are several. */
 void parallel_leave_one_cpu(bool leaves);
 

@@ -107,6 +107,7 @@ static int open_pack(struct log *log, uint32_t number, int flags)
         openat(log->directory, name_of(number).text, O_RDWR | O_CLOEXEC | flags, 0600);
     if (fd < 0 || ((flags & O_CREAT) && fsync(log->directory) < 0))
         return last_error();
+    posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL); /* a large file's objects lie in order */
     GUARD_EXCLUSIVE(&log->packs_lock);
     TRY(ARRAY_PUSH(&log->packs, (struct pack){number, fd}));
     steal_fd(&fd);

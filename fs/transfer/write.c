@@ -12,6 +12,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/base/random.h"
+#include "fs/base/thread.h"
 #include "fs/transfer/host.h"
 #include "fs/transfer/retouch.h"
 #include "fs/tree/file.h"
@@ -23,6 +24,7 @@
 #include <sys/xattr.h>
 
 enum {
+    DISPLACED_LIMIT = 256,
     SYNC_EACH_LIMIT = 64 /* files; for more, one flush of the filesystem is quicker */
 };
 
@@ -269,7 +271,34 @@ static bool is_still(int directory, const char *name, const struct stat *seen)
            now.st_size == seen->st_size && same_time(now.st_mtim, seen->st_mtim);
 }
 
-static int replace(int directory, const char *name, const char *staged, const struct stat *seen)
+static int close_one(void *descriptors, size_t index)
+{
+    close(((int *)descriptors)[index]);
+    return 0;
+}
+
+static void free_displaced(struct host_write *write)
+{
+    parallel_for_waiting(write->displaced.count, close_one, write->displaced.items);
+    write->displaced.count = 0;
+}
+
+/*
+ * Freeing a file's blocks can wait for the disk, as with the mount option `discard`. That happens
+ * when its last descriptor is closed, so many files can wait at once.
+ */
+static void unlink_displaced(struct host_write *write, int directory, const char *name)
+{
+    AUTO_CLOSE int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    unlinkat(directory, name, 0);
+    if (fd >= 0 && ARRAY_PUSH(&write->displaced, fd) == 0)
+        steal_fd(&fd);
+    if (write->displaced.count == DISPLACED_LIMIT)
+        free_displaced(write);
+}
+
+static int replace(struct host_write *write, int directory, const char *name, const char *staged,
+                   const struct stat *seen)
 {
     if (renameat2(directory, staged, directory, name, RENAME_EXCHANGE) < 0) {
         if (errno != EINVAL) /* which NFS gives */
@@ -281,17 +310,18 @@ static int replace(int directory, const char *name, const char *staged, const st
     if (!is_still(directory, staged, seen))
         return renameat2(directory, staged, directory, name, RENAME_EXCHANGE) < 0 ? last_error()
                                                                                   : -ESTALE;
-    unlinkat(directory, staged, 0);
+    unlink_displaced(write, directory, staged);
     return 0;
 }
 
-static int discard(int directory, const char *name, const char *aside, const struct stat *seen)
+static int discard(struct host_write *write, int directory, const char *name, const char *aside,
+                   const struct stat *seen)
 {
     if (renameat(directory, name, directory, aside) < 0)
         return last_error();
     if (!is_still(directory, aside, seen))
         return host_rename_new(directory, aside, directory, name) ?: -ESTALE;
-    unlinkat(directory, aside, 0);
+    unlink_displaced(write, directory, aside);
     return 0;
 }
 
@@ -310,14 +340,15 @@ static int make_directory(int directory, const char *name, mode_t mode)
                : 0;
 }
 
-static int make_change(const struct host_write *write, const struct host_change *change,
-                       int directory, const char *name)
+static int make_change(struct host_write *write, const struct host_change *change, int directory,
+                       const char *name)
 {
     struct staged_name staged = staged_name(write, change);
     struct stat seen;
     if (S_ISDIR(change->new.mode))
         return make_directory(directory, name, change->new.mode);
     if (S_ISDIR(change->old.mode)) {
+        free_displaced(write);                   /* NFS keeps a name for each until then */
         unlinkat(directory, name, AT_REMOVEDIR); /* stays if something was put there */
         return 0;
     }
@@ -326,7 +357,7 @@ static int make_change(const struct host_write *write, const struct host_change 
         return stage < 0 ? stage : host_rename_new(stage, staged.text, directory, name);
     }
     TRY(check_old(write, change, directory, name, &seen));
-    return (change->new.mode ? replace : discard)(directory, name, staged.text, &seen);
+    return (change->new.mode ? replace : discard)(write, directory, name, staged.text, &seen);
 }
 
 static int commit_change(struct host_write *write, const struct host_change *change)
@@ -356,6 +387,7 @@ int host_write_commit(struct host_write *write)
         r = commit_change(write, &write->changes.items[write->done]);
         write->done += r == 0;
     }
+    free_displaced(write);
     if (r == 0)
         r = retouch_paths(write->root, write->old, write->new, &write->retouched, &write->culprit);
     sync_directories(write);
@@ -374,6 +406,7 @@ void host_write_release(struct host_write *write)
     if (write->done < write->changes.count)
         retouch_close_again(write->root, write->old, &write->retouched);
     ARRAY_FREE(&write->changes);
+    ARRAY_FREE(&write->displaced);
     strings_free(&write->retouched);
     map_free(&write->first_names);
 }

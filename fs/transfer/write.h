@@ -25,6 +25,7 @@ struct host_write {
     struct strings retouched; /* paths that get their attributes at the end */
 
     struct map first_names; /* by file_id: one more than the index of its first change */
+    struct ints displaced;  /* descriptors of old files that have lost their names */
     uint64_t token;
     size_t staged, done; /* counts of changes */
     const char *culprit; /* after a failure */
