@@ -6,6 +6,10 @@
 #include <stdarg.h>
 #include <sys/socket.h>
 
+enum {
+    KEEPALIVE_MS = 20000
+};
+
 static const struct outcome {
     unsigned status;
     const char *code; /* in the Connect protocol */
@@ -222,6 +226,16 @@ int64_t rpc_timeout_ms(const struct request *request)
     number_read(http_header(request, "Connect-Timeout-Ms") ?: "", INT64_MAX / 2 / MILLISECOND,
                 &timeout);
     return timeout;
+}
+
+int rpc_patience_ms(struct request *request)
+{
+    int64_t timeout = rpc_timeout_ms(request),
+            left =
+                timeout ? timeout - (clock_steady() - request->began) / MILLISECOND : KEEPALIVE_MS;
+    if (left <= 0)
+        return FAIL(&request->error, -ETIME, "the call has reached its timeout");
+    return left < KEEPALIVE_MS ? (int)left : KEEPALIVE_MS;
 }
 
 int http_reply_failure(struct request *request, int result)

@@ -50,6 +50,7 @@ struct request {
     void *state;
     void (*release)(void *state);
 
+    int64_t began; /* by clock_steady() */
     bool is_routed;
     int failure;
     struct error error;
@@ -105,7 +106,5 @@ int rpc_add_end(struct buf *out, int result, const struct error *error);
 /* How long the client lets a Connect call take, or 0 for any time. */
 int64_t rpc_timeout_ms(const struct request *request);
 
-/* How long a Connect stream may be silent. */
-enum {
-    KEEPALIVE_MS = 20000
-};
+/* How long a stream may now be silent before a keep-alive, or -ETIME once that time is up. */
+int rpc_patience_ms(struct request *request);

@@ -263,7 +263,10 @@ static int fill_events(struct request *request, struct buf *out)
 {
     struct subscriber *subscriber = request->state;
     struct process *process = subscriber->process;
-    if (!TRY(http_wait(request, subscriber->bell, POLLIN, KEEPALIVE_MS)))
+    int patience = rpc_patience_ms(request);
+    if (patience < 0)
+        return rpc_add_end(out, patience, &request->error);
+    if (!TRY(http_wait(request, subscriber->bell, POLLIN, patience)))
         return add_event(out, "keepalive", json_object()) ?: 1;
     eventfd_read(subscriber->bell, &(eventfd_t){0});
     GUARD(&process->lock);

@@ -64,6 +64,7 @@ static void *begin_request(void *context, const char *target, struct MHD_Connect
     (void)context;
     struct request *request = calloc(1, sizeof(*request));
     if (request) {
+        request->began = clock_steady();
         request->connection = connection;
         request->socket = socket_of(connection);
         request->target = strdup(target ?: "");

@@ -27,26 +27,11 @@ static json_t *event_of(json_t *record, bool with_entry)
                      "entry", with_entry && json_text(record, "path") ? guest_entry(record) : NULL);
 }
 
-struct watch {
-    struct job *job;
-    int64_t deadline; /* by clock_steady() */
-};
-
-static void watch_free(void *state)
-{
-    struct watch *watch = state;
-    job_closep(&watch->job);
-    free(watch);
-}
-
 static int fill_events(struct request *request, struct buf *out)
 {
-    const struct watch *watch = request->state;
     AUTO_JSON json_t *record = NULL;
-    int64_t left = (watch->deadline - clock_steady()) / MILLISECOND;
-    int r = left <= 0 ? FAIL(&request->error, -ETIME, "the watch has reached its timeout")
-                      : guest_next(request, watch->job,
-                                   left < KEEPALIVE_MS ? (int)left : KEEPALIVE_MS, &record);
+    int patience = rpc_patience_ms(request);
+    int r = patience < 0 ? patience : guest_next(request, request->state, patience, &record);
     if (r == -ETIMEDOUT)
         return envelope_add(out, 0, json_pack("{s:{}}", "keepalive")) ?: 1;
     if (r <= 0)
@@ -58,13 +43,10 @@ static int fill_events(struct request *request, struct buf *out)
 static int watch_directory(struct request *request)
 {
     AUTO_JSON json_t *run = NULL, *start = NULL;
-    struct watch *watch = request->state = calloc(1, sizeof(*watch));
-    request->release = watch_free;
-    TRY(watch ? make_run(request, &run) : -ENOMEM);
-    int64_t timeout = rpc_timeout_ms(request);
-    watch->deadline = timeout ? clock_steady() + timeout * MILLISECOND : INT64_MAX;
-    TRY(job_start(STEAL(run), &watch->job));
-    TRY(guest_next(request, watch->job, -1, &start));
+    struct job *job = NULL;
+    TRY(make_run(request, &run) ?: job_start(STEAL(run), &job));
+    job_give(job, request);
+    TRY(guest_next(request, job, -1, &start));
     TRY(envelope_add(&request->pending, 0, json_pack("{s:{}}", "start")));
     return http_reply(request, MHD_HTTP_OK,
                       http_stream(request, RPC_STREAM_TYPE, MHD_SIZE_UNKNOWN, fill_events));

@@ -187,6 +187,10 @@ def test_slow_clients_hold_up_nobody_else(server):
     reader.request("POST", "/process.Process/Start", endless, headers)
     assert reader.getresponse().read(100_000)
     assert server.output(sandbox, "echo served") == "served\n"
+    brief = {**headers, "Connect-Timeout-Ms": "50"}
+    follow = envelope({"process": {"tag": "endless"}})
+    stream = server.ask("POST", "/process.Process/Connect", follow, brief)[1]
+    assert messages(stream)[-1]["error"]["code"] == "deadline_exceeded"
     signal = {"process": {"tag": "endless"}, "signal": "SIGNAL_SIGTERM"}
     assert server.ask("POST", "/process.Process/SendSignal", signal, token_of(sandbox))[0] == 200
     assert server.ask("DELETE", f"/sandboxes/{sandbox['sandboxID']}")[0] == 204
