@@ -53,6 +53,7 @@ def _served(lab: Lab) -> Iterator[_Served]:
                 told = json.loads(server.stdout.readline())
                 env |= {f"E2B_{name.upper()}": told[name] for name in ("api_url", "sandbox_url")}
                 env["E2B_API_KEY"] = told["api_key"]
+                env["E2B_ENVD_RPC_CONNECTIONS"] = str(2 * _SANDBOXES)  # one for each command
                 command = ["node", str(_DRIVER)]
                 with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as node:
                     yield _Served(store, server.pid, node)
