@@ -72,7 +72,7 @@ INLINE bool spares_stack(const struct frame *frame)
     enum {
         MARGIN = 8192
     };
-    return (uintptr_t)frame + MARGIN - frame->arguments[0] >= frame->arguments[1] + 2 * MARGIN;
+    return (uintptr_t)frame + MARGIN - frame->arguments[0] >= frame->arguments[1] + 2UL * MARGIN;
 }
 
 INLINE bool is_shortcut(enum shortcut_rule rule, const struct frame *frame)
