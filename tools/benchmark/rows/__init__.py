@@ -65,7 +65,11 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "serve-command": e2b.command,
     "serve-files": e2b.transfer,
     "serve-crowd": e2b.crowd,
-    "record": recording.record,
+    "record-pytest": recording.pytest,
+    "record-node": recording.node,
+    "record-go": recording.go,
+    "record-make": recording.make,
+    "record-clock": recording.clock,
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..command import run
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import compare
+from ..sampling import interleave
 from ..store import BASE, Store
 
 _MODULES = 10
@@ -77,21 +77,10 @@ _CLOCK_LOOP = """
 int main(void)
 {
     struct timespec now;
-    for (int i = 0; i < 20000000; i++)
+    for (int i = 0; i < 5000000; i++)
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 """
-
-_GO_TEST = "go test go/rows_test.go"
-
-_WORK = {
-    "pytest, 210 tests": "/usr/bin/python3 -m pytest -q python",
-    "`node --test`, 200 tests in 10 processes": "node --test node/*.js",
-    "`go test`, 200 tests": _GO_TEST,
-    "`make`, of snapfs's `fs/base`": "make",
-    "20 million readings of the clock, in C": "./clock",
-}
-
 
 def _write_project(top: Path) -> None:
     shutil.copytree(Path(__file__).parents[3] / "fs/base", top / "fs/base")
@@ -119,25 +108,48 @@ def _time_replay(store: Store, run_id: str) -> float:
     return store("replay", run_id).seconds
 
 
-def _compare_ways(store: Store, work: str, script: str, rounds: int) -> Iterator[Comparison]:
-    plain = partial(_time, store, script)
-    exact = partial(_time, store, script, "--record")
-    pinned = f"taskset -c {min(os.sched_getaffinity(0))} {script}"
-    yield compare(
-        f"`run --record`: {work}", exact, {"one CPU": partial(_time, store, pinned)}, rounds
-    )
-    replay = partial(_time_replay, store, _record(store, script))
-    yield compare(f"`replay`: {work}", replay, {"its recording": exact}, rounds)
-    parallel = partial(_time, store, script, "--parallel")
-    yield compare(f"`run --parallel`: {work}", parallel, {"a plain run": plain}, rounds)
-
-
-def record(lab: Lab) -> Iterator[Comparison]:
-    """recording and replaying three test suites, a build and a clock loop"""
+def _compare_ways(lab: Lab, work: str, script: str, has_goals: bool = True) -> Iterator[Comparison]:
     with lab.temporary_path() as project, lab.temporary_store() as store:
         _write_project(project)
         store.init(project)
-        store("run", BASE, "--", *_GO_TEST.split())  # fills Go's cache
-        for work, script in _WORK.items():
-            lab.settle()
-            yield from _compare_ways(store, work, script, lab.plan.slow_rounds)
+        if script.startswith("go "):
+            store("run", BASE, "--", *script.split())  # fills Go's cache
+        trials = {
+            "plain": partial(_time, store, script),
+            "pinned": partial(_time, store, f"taskset -c {min(os.sched_getaffinity(0))} {script}"),
+            "exact": partial(_time, store, script, "--record"),
+            "replay": partial(_time_replay, store, _record(store, script)),
+            "parallel": partial(_time, store, script, "--parallel"),
+        }
+        lab.settle()
+        took = interleave(trials, lab.plan.slowest_rounds)
+    exact = Comparison(f"`run --record`: {work}", took["exact"], {"one CPU": took["pinned"]})
+    replay = Comparison(f"`replay`: {work}", took["replay"], {"its recording": took["exact"]})
+    yield exact.aiming(1.5) if has_goals else exact
+    yield replay.aiming(1.2) if has_goals else replay
+    yield Comparison(f"`run --parallel`: {work}", took["parallel"], {"a plain run": took["plain"]})
+
+
+def pytest(lab: Lab) -> Iterator[Comparison]:
+    """recording and replaying pytest"""
+    return _compare_ways(lab, "pytest, 210 tests", "/usr/bin/python3 -m pytest -q python")
+
+
+def node(lab: Lab) -> Iterator[Comparison]:
+    """recording and replaying node --test"""
+    return _compare_ways(lab, "`node --test`, 200 tests in 10 processes", "node --test node/*.js")
+
+
+def go(lab: Lab) -> Iterator[Comparison]:
+    """recording and replaying go test"""
+    return _compare_ways(lab, "`go test`, 200 tests", "go test go/rows_test.go")
+
+
+def make(lab: Lab) -> Iterator[Comparison]:
+    """recording and replaying a build"""
+    return _compare_ways(lab, "`make`, of snapfs's `fs/base`", "make")
+
+
+def clock(lab: Lab) -> Iterator[Comparison]:
+    """recording and replaying a loop that only reads the clock"""
+    return _compare_ways(lab, "5 million readings of the clock, in C", "./clock", has_goals=False)
