@@ -82,6 +82,7 @@ int main(void)
 }
 """
 
+
 def _write_project(top: Path) -> None:
     shutil.copytree(Path(__file__).parents[3] / "fs/base", top / "fs/base")
     files = {"Makefile": _MAKEFILE, "clock.c": _CLOCK_LOOP, "go/rows_test.go": _GO_TESTS}
