@@ -100,6 +100,7 @@ static void find_switches(void *context, const struct function *function)
 {
     struct search *search = context;
     const uint8_t *code = search->file + function->offset;
+    search->sites->lacks_plumbing |= function->go_name != NULL;
     for (size_t i = 0; function->go_name && i < COUNT_OF(go_operations); i++)
         if (strcmp(function->go_name, go_operations[i]) == 0)
             add_sites(search, function->offset, min_u64(function->size, GO_PROLOGUE_BYTES),

@@ -20,6 +20,7 @@ struct code_site {
 
 struct code_sites {
     ARRAY(struct code_site) list; /* in order */
+    bool lacks_plumbing;          /* that of its runtime has been left out, as only Go's can be */
     bool checks_itself;           /* the code is hashed at run time, so it must not be changed */
 };
 

@@ -19,6 +19,7 @@
 enum {
     MOST_SWITCH_SITES = 2048, /* in a file; of more, the seed picks some */
     MOST_HITS = 4096,         /* in a file, for each process */
+    MOST_MIXED_HITS = 768,    /* where most are its allocator's or its runtime's */
     FEWEST_SITE_HITS = 32,
     SITE_HIT_SCALES = 8,
     CARRY_FLAG = 0x1,
@@ -158,7 +159,8 @@ static void pass_switch(struct exact *exact, struct task *task, struct trapped *
 {
     struct user_regs_struct *regs = &task->tracee->regs;
     unsigned most = FEWEST_SITE_HITS << mix(exact->tracer->header->seed, 2) % SITE_HIT_SCALES;
-    if (++site->hits >= most || ++trapped->hits >= MOST_HITS)
+    if (++site->hits >= most ||
+        ++trapped->hits >= (trapped->sites->lacks_plumbing ? MOST_HITS : MOST_MIXED_HITS))
         tracee_patch(task->tracee, regs->rip - 1, site->code, 1);
     uint8_t code[INSTRUCTION_ROOM] = {0};
     struct instruction instruction = {0};
