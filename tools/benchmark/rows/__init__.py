@@ -8,6 +8,7 @@ from . import episodes
 from . import crowding, exploring, forking, images, importing, landing, large_files, memory
 from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
 from . import e2b, installing, serving, warming
+from . import verbs
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,
@@ -46,6 +47,9 @@ ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "busy-writers": crowding.busy_writers,
     "snapshot-beside": large_files.snapshot_beside,
     "tenfold": importing.tenfold,
+    "all-changed": verbs.all_changed,
+    "long-history": verbs.long_history,
+    "ways-in": verbs.ways_in,
     "memory": memory.memory,
     "pause": pausing.pause,
     "sandboxes": running.sandboxes,
