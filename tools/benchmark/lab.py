@@ -1,6 +1,7 @@
 """What the rows share. Each costly thing is made when a row first asks for it."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -75,7 +76,8 @@ class Lab:
         """An empty tmpfs."""
         path = self.new_path()
         path.mkdir()
-        privilege.run_as_root("mount", "-t", "tmpfs", "-o", "nr_inodes=0", "none", path)
+        options = f"nr_inodes=0,uid={os.geteuid()},gid={os.getegid()}"
+        privilege.run_as_root("mount", "-t", "tmpfs", "-o", options, "none", path)
         yield path
         privilege.run_as_root("umount", path)
 
