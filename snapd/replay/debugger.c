@@ -20,7 +20,7 @@ static const char *const gdb_command[] = {
     "-iex", "set auto-load safe-path /",
     "-iex", "set breakpoint pending on",
     "-iex", "set remotetimeout 1000000",
-    "-ex",  "target remote | exec sh -c 'cat <&4 >&2 & cat <&3 & exec cat >&3'",
+    "-ex",  "target remote | exec sh -c 'cat <&4 >&2 & exec 5<&0; cat <&5 >&3 & cat <&3; kill $!'",
 };
 
 int debugger_link_open(struct debugger_link *link)
