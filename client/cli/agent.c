@@ -103,7 +103,7 @@ static void remark_on_services(const json_t *up)
     }
 }
 
-/* The set-up's output is shown as it comes only where it cannot pass for the agent's. */
+/* The setup's output is shown as it comes only where it cannot pass for the agent's. */
 static int bring_up(const struct invocation *invocation, json_t *workspace, json_t **answer)
 {
     bool verbose = !invocation->json && isatty(STDOUT_FILENO) && may_remark();
@@ -119,7 +119,7 @@ static int bring_up(const struct invocation *invocation, json_t *workspace, json
         return 0;
     if (!invocation->json && (json_text(failure, "service") || !verbose))
         put_log_tail(failure);
-    refuse(answer, -ENOTSUP, "--no-services starts the agent all the same", "%s",
+    refuse(answer, -ENOTSUP, "--no-services starts the agent without them", "%s",
            field(failure, "message"));
     json_object_set(json_object_get(*answer, "error"), "log", json_object_get(failure, "log"));
     return -1;

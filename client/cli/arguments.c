@@ -65,7 +65,7 @@ static int check_not_misplaced(const struct parser *parser, const char *word, in
             TRY(buf_printf(&owners, "%s%s", owners.length ? ", " : "", command->name));
     if (!owners.length)
         return 0;
-    return FAIL(parser->error, -EINVAL, "%.*s does not go with %s, but with %s", length, word,
+    return FAIL(parser->error, -EINVAL, "%.*s is not an option of %s, but of %s", length, word,
                 parser->invocation->command->name, owners.data);
 }
 

@@ -10,9 +10,10 @@ static void remark_transfer(const char *verb, const char *dropping, const json_t
         remark("%s %lld objects, %s", verb, json_number(result, "objects"),
                size_text(json_number(result, "bytes")).text);
     if (json_flag(result, "needs_home"))
-        remark("%s began with files in its home or /tmp, which stayed behind; if its replay needs "
-               "them, push it --with-home",
-               field(result, "run"));
+        remark(
+            "%s began with files in its home or /tmp, which were not pushed; if its replay needs "
+            "them, push it --with-home",
+            field(result, "run"));
     const json_t *dropped = json_object_get(result, "dropped");
     JSON_EACH (option, dropped) {
         fputs(option_index ? ", " : dropping, stderr);
@@ -24,7 +25,7 @@ static void remark_transfer(const char *verb, const char *dropping, const json_t
 
 static void show_push(const json_t *result)
 {
-    remark_transfer("sent", "snapfs: a pull will leave out ", result);
+    remark_transfer("sent", "snapfs: a pull will omit ", result);
     show_left_out_of_push(result);
     puts(field(result, "name"));
 }

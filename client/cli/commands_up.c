@@ -31,7 +31,7 @@ static int request_up(const struct invocation *invocation, json_t **answer)
          *name; name++)
         if (json_object_get(request, *name))
             return refuse(answer, -EINVAL, "a service's own settings are in snapfs.yaml",
-                          "--%s does not go with up", *name);
+                          "--%s cannot be used with up", *name);
     if (!json_text(request, "workspace"))
         TRY(default_to_here(request) ?: request_import_if_new(invocation, answer));
     TRY(may_remark() && !invocation->json ? json_put(request, "verbose", json_true()) : 0);

@@ -39,7 +39,7 @@ int request_daemon(const struct invocation *invocation, json_t **answer)
                       "the daemon has no action \"%s\"", action);
     json_t *force = json_object_get(invocation->request, "force");
     if (force && !stop)
-        return refuse(answer, -EINVAL, "leave it out", "--force goes only with daemon stop");
+        return refuse(answer, -EINVAL, "leave it out", "--force can only be used with daemon stop");
     AUTO_CLIENT snapfs *client = NULL;
     int r = call_connect(start ? 0 : SNAPFS_NO_START, &client, answer);
     r = r ?: call_client(client, json_pack("{s:s}", "verb", "status"), NULL, answer);

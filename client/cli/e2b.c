@@ -13,7 +13,7 @@ static int check_options(const json_t *request, json_t **answer)
              STRING_LIST("detach", "discard", "publish", "profile", "record", "parallel", "seed");
          *name; name++)
         if (json_object_get(request, *name))
-            return refuse(answer, -EINVAL, "leave it out", "--%s does not go with serve", *name);
+            return refuse(answer, -EINVAL, "leave it out", "--%s cannot be used with serve", *name);
     return 0;
 }
 

@@ -28,7 +28,7 @@ static int check_mcp_options(const struct invocation *invocation, size_t *budget
                       "--max-output \"%s\" is not a usable size", size);
     if (invocation->json || json_flag(request, "detach") || json_flag(request, "discard"))
         return refuse(answer, -EINVAL, "leave them out",
-                      "--json, --detach and --discard do not go with mcp");
+                      "--json, --detach and --discard cannot be used with mcp");
     *budget = bytes;
     return 0;
 }
@@ -44,7 +44,7 @@ int request_mcp(const struct invocation *invocation, json_t **answer)
         return refuse(answer, -ENOENT, "name the directory of a project, or none to serve them all",
                       "%s is not a directory", given);
     if (isatty(STDIN_FILENO))
-        remark("waiting for an MCP client's messages; Ctrl-D ends");
+        remark("waiting for an MCP client's messages; press Ctrl-D to quit");
     AUTO_FREE char *directory = own_directory();
     AUTO_JSON json_t *run_fields = run_fields_of(invocation->request);
     AUTO_CLOSE int stop = catch_interruptions();
@@ -113,7 +113,7 @@ int request_report(const struct invocation *invocation, json_t **answer)
 {
     const char *path = json_text(invocation->request, "output");
     if (!path || (invocation->json && strcmp(path, "-") == 0))
-        return refuse(answer, -EINVAL, "add -o FILE.html", "the report needs a file to go to");
+        return refuse(answer, -EINVAL, "add -o FILE.html", "the report needs an output file");
     AUTO_BUF struct buf page = {0};
     AUTO_FREE char *directory = own_directory();
     TRY(report_make(json_text(invocation->request, "subject"), directory, &page, answer));

@@ -26,7 +26,7 @@ static void remark_repository_above(const char *origin)
     int length = origin && may_remark() ? repository_top(origin) : 0;
     if (!length || !origin[length])
         return;
-    remark(".git lies above this directory, in %.*s, so git will fail in runs", length, origin);
+    remark(".git is above this directory, in %.*s, so git will fail in runs", length, origin);
     remark("if they need it, init the whole repository and run with --cwd");
 }
 
@@ -83,7 +83,7 @@ static void show_restarted(const json_t *row)
 {
     put_log_tail(row);
     if (!json_text(row, "run"))
-        remark("%s was not started again: %s", json_text(row, "service") ?: field(row, "previous"),
+        remark("%s was not restarted: %s", json_text(row, "service") ?: field(row, "previous"),
                field(json_object_get(row, "error"), "message"));
     else if (may_remark() && json_text(row, "service"))
         remark("%s is ready again, as %s", field(row, "service"), field(row, "run"));
@@ -100,7 +100,7 @@ static void show_undone(const json_t *result)
     put_text(stderr, json_text(result, "message") ?: "");
     fputc('\n', stderr);
     if (json_is_integer(json_object_get(result, "changed")) && !json_number(result, "changed"))
-        remark("it had changed no file of the project; undo again to go further back");
+        remark("it had changed no project files; undo again to go further back");
 }
 
 void show_rewind(const json_t *result)

@@ -38,8 +38,7 @@ void show_agent_ended(const json_t *run, FILE *stream)
     bool is_unknown = json_object_get(diff, "error");
     fprintf(stream, "%s: %s ended with status %d%s\n", field(run, "workspace"), field(run, "run"),
             status_of_run(run),
-            is_unknown || json_number(diff, "changed") ? ""
-                                                       : ", and changed no file of the project");
+            is_unknown || json_number(diff, "changed") ? "" : ", and changed no project files");
     if (is_unknown)
         put_error("cannot list its changes: ", diff);
     put_stat(stream, diff, FILES_LISTED);
@@ -50,7 +49,7 @@ void show_agent_ended(const json_t *run, FILE *stream)
 void show_attach(const json_t *run)
 {
     if (text_is(run, "reason", "running"))
-        remark("%s goes on in %s; to return to it: snapfs attach %s", field(run, "run"),
+        remark("%s is still running in %s; to return to it: snapfs attach %s", field(run, "run"),
                field(run, "workspace"), field(run, "run"));
     else
         show_agent_ended(run, stderr);

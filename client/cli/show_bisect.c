@@ -74,7 +74,7 @@ static void show_culprit(const json_t *result)
     show_bound(result, "first_bad", "first bad");
     if (!json_array_size(skipped))
         return;
-    fputs("these lie between and could not be tested, so it may be one of them: ", stdout);
+    fputs("these snapshots could not be tested, so one of them may be the cause: ", stdout);
     put_words(stdout, skipped);
     putchar('\n');
 }

@@ -120,7 +120,7 @@ static void remark_on_idle_winner(const json_t *result)
     const json_t *winner =
         row_with(json_object_get(result, "candidates"), "workspace", json_text(result, "winner"));
     if (winner && !json_number(winner, "changed") && may_remark())
-        remark("%s changed nothing that apply would bring; does the test fail without a fix?",
+        remark("%s changed nothing that apply would write; does the test fail without a fix?",
                field(winner, "workspace"));
 }
 
@@ -130,7 +130,7 @@ static void remark_on_directory(const json_t *result)
     const json_t *merge = json_object_get(result, "merge");
     const char *holder = merge && !status_of_landing(merge) ? "." : json_text(result, "winner");
     if (holder && json_text(result, "origin") && may_remark())
-        remark("the directory is unchanged; to see the fix: snapfs diff %s; to take it: snapfs "
+        remark("the directory is unchanged; to see the fix: snapfs diff %s; to apply it: snapfs "
                "apply %s",
                holder, holder);
 }
@@ -159,7 +159,7 @@ void show_explore(const json_t *result, const json_t *request)
         remark("--protect \"%s\" matches nothing in the project, so it only keeps new files out",
                json_string_value(glob));
     if (json_object_get(result, "cleanup"))
-        put_error("the other forks stay: ", json_object_get(result, "cleanup"));
+        put_error("the other forks were kept: ", json_object_get(result, "cleanup"));
     if (json_object_get(merge, "error"))
         put_error("the winner was not merged: ", merge);
     else if (merge)

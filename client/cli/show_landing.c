@@ -39,7 +39,7 @@ static void show_conflicts(const json_t *result, const json_t *request)
     else
         remark("nothing was written; --markers writes both sides%s",
                text_is(request, "verb", "merge") || text_is(request, "verb", "apply")
-                   ? ", and paths after -- bring only those"
+                   ? ", and paths after -- select only those"
                    : "");
 }
 
@@ -47,13 +47,13 @@ static void show_passed_over(const json_t *paths)
 {
     size_t count = json_array_size(paths);
     for (size_t i = 0; i < count && i < PASSED_OVER_SHOWN; i++) {
-        fputs(i ? ", " : "snapfs: passed over as ignored: ", stderr);
+        fputs(i ? ", " : "snapfs: skipped as ignored: ", stderr);
         put_text(stderr, json_string_value(json_array_get(paths, i)) ?: "");
     }
     if (count > PASSED_OVER_SHOWN)
         fprintf(stderr, " and %zu more", count - PASSED_OVER_SHOWN);
     if (count)
-        fputs(" (name a path after -- to bring it)\n", stderr);
+        fputs(" (name a path after -- to include it)\n", stderr);
 }
 
 void show_merge_remarks(const json_t *result, const json_t *request)
@@ -75,7 +75,7 @@ static void remark_counts(const json_t *result, const json_t *request)
     json_int_t changed = json_number(result, "changed"), skipped = json_number(result, "skipped");
     remark("%s %lld file%s in %s%s", json_flag(request, "dry_run") ? "would change" : "changed",
            changed, plural(changed), json_text(result, "origin") ?: field(result, "workspace"),
-           skipped ? phrase(", and passed over %lld ignored", skipped).text : "");
+           skipped ? phrase(", and skipped %lld ignored", skipped).text : "");
 }
 
 void show_landing(const json_t *result, const json_t *request)
@@ -90,7 +90,7 @@ void show_landing(const json_t *result, const json_t *request)
     show_merge_remarks(result, request);
     list_paths(json_object_get(result, "review"), "review", "reason");
     if (json_flag(result, "truncated"))
-        remark("there is more than these lists hold");
+        remark("these lists are truncated");
     if (json_number(result, "unreadable"))
         remark("paths of the origin that could not be read: %lld",
                json_number(result, "unreadable"));

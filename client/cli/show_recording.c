@@ -46,7 +46,7 @@ void show_switches(const json_t *run)
 {
     const json_t *switches = json_object_get(json_object_get(run, "recording"), "switches");
     if (json_array_size(switches))
-        puts("switches   the last places at which a thread lost its turn:");
+        puts("switches   the last points at which a thread was switched out:");
     JSON_EACH (event, switches) {
         put_schedule_event(event);
         putchar('\n');

@@ -88,7 +88,7 @@ void show_ending(const json_t *result)
     if (text_is(result, "reason", "timeout"))
         remark("%s timed out; --timeout sets the limit", run);
     else if (text_is(result, "reason", "memory") || text_is(result, "reason", "disk"))
-        remark("%s was ended for want of %s, with a limit of %s; --%s sets it", run, reason,
+        remark("%s was killed at its %s limit of %s; --%s sets it", run, reason,
                json_number(limits, reason) ? size_text(json_number(limits, reason)).text : "none",
                reason);
     else if (text_is(result, "reason", "killed") || text_is(result, "reason", "lost"))
@@ -109,7 +109,7 @@ void show_run(const json_t *result)
     if (running)
         show_published(stderr, "snapfs: published ", result, "\n");
     else if (json_flag(result, "live"))
-        remark("%s left processes running; end them with: snapfs kill %s", run, run);
+        remark("%s left processes running; stop them with: snapfs kill %s", run, run);
     if (changed)
         remark("%s changed %lld file%s", run, changed, plural(changed));
 }
@@ -166,7 +166,7 @@ static void show_outcome(const json_t *run)
     printf("%s\n",
            json_flag(run, "live") && !text_is(run, "reason", "running") ? ", lingering" : "");
     if (json_text(run, "linger_limit"))
-        printf("           what lingered was ended at the limit of %s\n",
+        printf("           lingering processes were killed at the %s limit\n",
                field(run, "linger_limit"));
     if (json_is_integer(json_object_get(run, "wall_ms")))
         printf("time       %.3f s\n", (double)json_number(run, "wall_ms") / 1000);

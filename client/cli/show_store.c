@@ -52,8 +52,8 @@ void show_fsck(const json_t *result)
            size_text(json_number(result, "bytes")).text, json_number(result, "damaged_objects"));
     if (!json_flag(result, "ok"))
         puts(json_flag(result, "repaired")
-                 ? "importing the same files again heals them; otherwise remove what is damaged"
-                 : "snapfs fsck --repair mends a damaged index");
+                 ? "importing the same files again repairs them; otherwise remove what is damaged"
+                 : "snapfs fsck --repair rebuilds a damaged index");
 }
 
 static void show_enforceable(json_t *limits)
@@ -66,7 +66,7 @@ static void show_enforceable(json_t *limits)
         if (json_is_false(can))
             printf(" --%s", name);
     if (text_is(limits, "memory_by", "watching"))
-        fputs(" (--memory holds by watching use)", stdout);
+        fputs(" (--memory is enforced by polling)", stdout);
     put_detail("; ", hint);
     putchar('\n');
 }

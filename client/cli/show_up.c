@@ -35,7 +35,7 @@ static void put_failure(const json_t *failure, bool with_log)
     remark("%s%s%s", field(failure, "message"), *hint ? "; " : "", hint);
 }
 
-/* A terminal has had the set-up's output as it came. */
+/* A terminal has had the setup's output as it came. */
 void show_up(const json_t *result, const json_t *request)
 {
     const json_t *failure = json_object_get(result, "failure");
@@ -74,7 +74,7 @@ void show_trust(const json_t *result, const json_t *request)
     if (dry_run)
         remark("nothing was changed");
     else if (json_array_size(grants))
-        remark("runs of %s now get these; to take them back: snapfs trust --revoke", directory);
+        remark("runs of %s now get these; to revoke them: snapfs trust --revoke", directory);
     else
         remark("runs of %s get no grants from its files", directory);
 }

@@ -65,9 +65,9 @@ int explore_connect(const struct exploration *exploration, snapfs **out, json_t 
     if (!exploration->connect)
         return call_connect(0, out, answer);
     int r = exploration->connect(exploration->connect_context, out);
-    return r < 0
-               ? refuse(answer, r, "try fewer jobs", "cannot make a connection: %s", error_text(r))
-               : 0;
+    return r < 0 ? refuse(answer, r, "try fewer jobs", "cannot create a connection: %s",
+                          error_text(r))
+                 : 0;
 }
 
 int explore_request(const struct exploration *exploration, json_t *request,

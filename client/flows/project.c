@@ -99,7 +99,7 @@ static int import(const char *path, const struct snapfs_streams *streams, json_t
 {
     if (holds_home(path))
         return refuse(answer, -EINVAL, "start in a project's directory, or use snapfs init",
-                      "%s holds your whole home, and is not imported unasked", path);
+                      "%s contains your home directory, so it is not imported automatically", path);
     for (unsigned number = 1;; number++) {
         json_t *name = number == 1
                            ? json_null()

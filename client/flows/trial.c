@@ -246,7 +246,7 @@ static int fail_with_service(const struct attempt *attempt, const json_t *failur
                                       json_string_value(said) ?: ""));
 }
 
-/* What the set-up and the services write is taken back with what the test writes. */
+/* What the setup and the services write is taken back with what the test writes. */
 static int bring_up(struct attempt *attempt, bool only_setup)
 {
     const struct trial *trial = attempt->trial;

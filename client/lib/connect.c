@@ -62,7 +62,7 @@ static int start_daemon(const char *store, struct error *error)
     int r = make_directories(store, 0700);
     AUTO_FREE char *absolute = r < 0 ? NULL : realpath(store, NULL);
     if (!absolute) {
-        r = FAIL_ERRNO(error, r ?: last_error(), "cannot make the store in %s", store);
+        r = FAIL_ERRNO(error, r ?: last_error(), "cannot create the store in %s", store);
         error_hint(error, "point SNAPFS_HOME at a directory of your own");
         return r;
     }

@@ -206,7 +206,7 @@ static int call_until_taken(snapfs *client, json_t *request, struct exchange *ex
         client_pause(attempt);
         TRY(client_reconnect(client, exchange->error));
     }
-    error_format(exchange->error, 0, "the daemon takes no requests");
+    error_format(exchange->error, 0, "the daemon is not accepting requests");
     error_hint(exchange->error, "nothing was done; see %s/daemon.log", client->store);
     return -ECONNRESET;
 }
@@ -244,7 +244,7 @@ int snapfs_request(snapfs *client, const char *request, const struct snapfs_stre
                 ? FAIL(&error, -EINVAL, "the streams must start from SNAPFS_STREAMS_INIT")
                 : perform(client, &exchange, request, answer);
     if (r == -ECONNRESET && !*error.message) {
-        error_format(&error, 0, "the daemon went away before it answered");
+        error_format(&error, 0, "the daemon disconnected before it answered");
         error_hint(&error, "the next command starts it again; its log is %s/daemon.log",
                    client->store);
     }

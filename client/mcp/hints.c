@@ -8,7 +8,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz-"
 #define PROGRAM "snapfs "
 #define PATHS_FOLLOW "after --"
-#define ONLY_THE_USER "no tool can get past this; tell the user"
+#define ONLY_THE_USER "no tool can override this; tell the user"
 
 /* What the command line calls otherwise. */
 static const struct {

@@ -71,10 +71,10 @@ int heartbeat_explain(const char *store, pid_t pid, struct error *error)
     error_format(error, 0, "the daemon of %s does not answer", store);
     if (pid > 0)
         error_hint(error,
-                   "if it was stopped, resume it with kill -CONT %d; otherwise end it with "
-                   "kill -KILL %d, and the next command starts a new one",
+                   "if it was stopped, resume it with kill -CONT %d; otherwise kill it with kill "
+                   "-KILL %d, and the next command starts a new one",
                    pid, pid);
     else
-        error_hint(error, "resume or end its snapfsd process; the next command starts a new one");
+        error_hint(error, "resume or kill its snapfsd process; the next command starts a new one");
     return -ETIMEDOUT;
 }

@@ -127,7 +127,8 @@ static void write_switches(struct page *page, const json_t *run)
     const json_t *switches = json_object_get(json_object_get(run, "recording"), "switches");
     if (!json_array_size(switches))
         return;
-    html(page, "<h4>the last places at which a thread lost its turn</h4><div class=output><pre>\n");
+    html(page,
+         "<h4>the last points at which a thread was switched out</h4><div class=output><pre>\n");
     JSON_EACH (event, switches)
         html(page, "step %lld: thread %lld (%s): %s\n", json_number(event, "step"),
              json_number(event, "thread"), json_text(event, "program") ?: "",

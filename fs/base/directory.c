@@ -47,7 +47,7 @@ int open_empty_directory(const char *path, bool *made, struct error *error)
 {
     *made = mkdir(path, 0700) == 0;
     if (!*made && errno != EEXIST)
-        return FAIL_ERRNO(error, last_error(), "cannot make the directory %s", path);
+        return FAIL_ERRNO(error, last_error(), "cannot create the directory %s", path);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct strings names = {0};
     int r = fd < 0 ? last_error() : list_directory(fd, &names);

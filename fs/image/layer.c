@@ -349,7 +349,7 @@ static int explain(struct error *error, int result, struct archive_entry *entry,
     if (result == -EXDEV)
         return FAIL(error, -EINVAL, "\"%.500s\" in %s leads out of the image's root", path, name);
     if (link && (result == -ENOENT || result == -EPERM))
-        return FAIL(error, -EINVAL, "\"%.500s\" in %s is a link to \"%.500s\", which is no file",
+        return FAIL(error, -EINVAL, "\"%.500s\" in %s is a link to \"%.500s\", which is not a file",
                     path, name, link);
     return FAIL_ERRNO(error, result, "cannot unpack \"%.500s\" in %s", path, name);
 }

@@ -50,7 +50,7 @@ static int list_members(struct source *source, uint64_t size)
     }
     return FAIL_HINT(source->unpack_context->error, -EINVAL,
                      "if it holds a root directory, unpack it and use rootfs:DIR",
-                     "%s holds more than %d files, so it is no saved image", source->path,
+                     "%s holds more than %d files, so it is not a saved image", source->path,
                      MEMBER_LIMIT);
 }
 

@@ -45,7 +45,7 @@ static ssize_t read_stored(struct archive *unused, void *context, const void **b
             FAIL_ERRNO(stream->unpack_context->error, (int)n, "cannot read %s", stream->name);
     else if ((size_t)n < wanted)
         stream->failure =
-            FAIL(stream->unpack_context->error, -EINVAL, "%s is cut short", stream->name);
+            FAIL(stream->unpack_context->error, -EINVAL, "%s is truncated", stream->name);
     stream->left.offset += wanted;
     stream->left.length -= wanted;
     *bytes = stream->input;
@@ -56,7 +56,7 @@ int stream_explain(struct stream *stream, struct archive *tar)
 {
     if (!stream->failure)
         stream->failure =
-            FAIL(stream->unpack_context->error, -EINVAL, "%s is not a sound archive: %s",
+            FAIL(stream->unpack_context->error, -EINVAL, "%s is not a valid archive: %s",
                  stream->name, archive_error_string(tar) ?: "it ends too soon");
     return stream->failure;
 }
@@ -173,7 +173,7 @@ int stream_check_length(struct stream *stream, uint64_t length)
 {
     if (stream->padding && length > stream->fed)
         stream->failure =
-            FAIL(stream->unpack_context->error, -EINVAL, "%s is cut short", stream->name);
+            FAIL(stream->unpack_context->error, -EINVAL, "%s is truncated", stream->name);
     return stream->failure;
 }
 

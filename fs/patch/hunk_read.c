@@ -196,7 +196,7 @@ static int check_end(const struct hunk_source *source, const struct hunk *hunk)
         reader_sees_blank(&next) || prose_sees_frame(&next) || READER_SEES_ANY(&next, "-", "\033"))
         return 0;
     return PATCH_MALFORMED_AT(reader, next.at, "start each line of a hunk with a space, + or -",
-                              "follows a change, but has no sign");
+                              "follows a change, but has no + or - prefix");
 }
 
 int hunk_read(const struct hunk_source *source, bool is_first, struct hunk *out)

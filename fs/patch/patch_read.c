@@ -95,7 +95,7 @@ static int check_name(const struct patch_reader *reader, const char *name, struc
     if (*name == '/' || path_normalise(name, out) < 0 || !out->length ||
         repository_prefix(out->data))
         return FAIL_HINT(reader->error, -EINVAL, "name files from the top of the project",
-                         "the patch names \"%s\", which is no file of the project", name);
+                         "the patch names \"%s\", which is not a file in the project", name);
     return 0;
 }
 
@@ -262,7 +262,7 @@ static int apply_section(struct commit *commit)
     TRY(header_read(commit->reader, &section.header));
     if ((section.header.mode & S_IFMT) == GIT_FILEMODE_COMMIT)
         return PATCH_MALFORMED_AT(commit->reader, section.header.at, REMAKE_HINT,
-                                  "changes a submodule's commit, which is no file");
+                                  "changes a submodule's commit, which is not a file");
     TRY(open_old(commit, &section));
     int r = read_body(commit, &section);
     if (section.before.failure) {

@@ -129,7 +129,7 @@ static int check_prose(const struct patch_reader *reader, struct text *file)
         return PATCH_MALFORMED_AT(
             reader, reader->at,
             "start each line of a hunk with a space, + or -, and each hunk with @@",
-            "looks like a change, but lies outside any hunk");
+            "looks like a change, but is outside any hunk");
     if (reader->enclosed && slice_length(stripped(reader->text, reader_line(reader))) &&
         !prose_sees_frame(reader))
         return PATCH_MALFORMED_AT(reader, reader->at,

@@ -130,10 +130,11 @@ int store_repair(struct store *store)
 
 int store_explain_lost_catalog(const struct store *store, struct error *error)
 {
-    return FAIL_HINT(error, -EBADMSG,
-                     "its packs are left as they are; put back index.mdb or catalog from a backup",
-                     "the store in %s has no whole copy of its catalog, which names the workspaces",
-                     store->path);
+    return FAIL_HINT(
+        error, -EBADMSG,
+        "its packs are left as they are; restore index.mdb or catalog from a backup",
+        "the store in %s has no intact copy of its catalog, which names the workspaces",
+        store->path);
 }
 
 /*

@@ -101,8 +101,8 @@ int agent_make_forks(const struct caller *caller, const struct agent_request *re
     if (request->count.is_set && (request->count.value < 1 || request->count.value > AGENTS_MAX))
         return FAIL(caller->error, -EINVAL, "--count must be from 1 to %d", AGENTS_MAX);
     if (request->options->discard.value)
-        return FAIL_HINT(caller->error, -EINVAL, "snapfs rm drops the fork afterwards",
-                         "an agent has a fork of its own, so --discard does not go with it");
+        return FAIL_HINT(caller->error, -EINVAL, "snapfs rm removes the fork afterwards",
+                         "--discard cannot be used with an agent, which has its own fork");
     TRY(make_command(caller, request, command));
     {
         GUARD(&lock);

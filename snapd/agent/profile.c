@@ -138,7 +138,7 @@ static int refuse_name(const struct source *source, const char *name, json_t *kn
     json_t *value;
     json_object_foreach (known, key, value)
         TRY(buf_printf(&names, "%s, ", key));
-    error_format(source->error, 0, "no agent's profile is called \"%s\"", name);
+    error_format(source->error, 0, "no agent profile is called \"%s\"", name);
     error_hint(source->error, "there are %sand %s can add more; snapfs agent -- COMMAND needs none",
                names.data, source->path);
     return -ENOENT;

@@ -41,8 +41,7 @@ int name_check(const char *name, struct error *error)
                          "use letters, digits and _, and after the first also . and -",
                          "\"%s\" cannot name a workspace", name);
     if (name_is_run(name, NULL))
-        return FAIL_HINT(error, -EINVAL, "choose another name", "\"%s\" looks like the id of a run",
-                         name);
+        return FAIL_HINT(error, -EINVAL, "choose another name", "\"%s\" looks like a run id", name);
     if (name_stem_length(name))
         return FAIL_HINT(error, -EINVAL, "choose another name",
                          "\"%s\" would name the directory that a workspace was imported from",
@@ -112,7 +111,7 @@ int name_unknown(const struct caller *caller, const char *name)
 {
     if (name_is_run(name, NULL)) {
         error_format(caller->error, 0, "%s names a run, and not a workspace", name);
-        error_hint(caller->error, "its files are %s@before and %s@after; snapfs kill %s ends it",
+        error_hint(caller->error, "its files are %s@before and %s@after; snapfs kill %s stops it",
                    name, name, name);
         return -ENOENT;
     }
@@ -129,7 +128,7 @@ int name_unknown(const struct caller *caller, const char *name)
     if (nearest.best)
         return FAIL(caller->error, -ENOENT, "no workspace \"%s\" (did you mean \"%s\"?)", name,
                     nearest.best);
-    const char *hint = !names.count          ? "make one with: snapfs init DIR"
+    const char *hint = !names.count          ? "create one with: snapfs init DIR"
                        : strpbrk(name, "./") ? "snapfs ls lists them, and a path goes after --"
                                              : "snapfs ls lists them";
     return FAIL_HINT(caller->error, -ENOENT, hint, "no workspace \"%s\"", name);

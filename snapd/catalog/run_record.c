@@ -225,10 +225,10 @@ static int refuse_id(const struct caller *caller, const char *id)
     if (strcmp(id, ".") != 0 && catalog_get_id(caller->daemon->store, KEY_NAME(id), &unused) < 0)
         return FAIL_HINT(caller->error, -EINVAL,
                          "it looks like r17; snapfs ps and snapfs log list them",
-                         "\"%s\" is not the id of a run", id);
+                         "\"%s\" is not a run id", id);
     error_format(caller->error, 0, "%s names a workspace, and not a run", id);
     error_hint(caller->error,
-               "snapfs ps %s and snapfs log %s list its runs; snapfs stop %s ends them", id, id,
+               "snapfs ps %s and snapfs log %s list its runs; snapfs stop %s stops them", id, id,
                id);
     return -EINVAL;
 }

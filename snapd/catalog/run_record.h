@@ -57,7 +57,7 @@ struct run_service {
     char *definition; /* a digest of all that it was started with */
     bool is_task;     /* it is ready when it has exited with 0 */
     bool may_end;     /* exiting with 0 before it is ready is no failure */
-    bool is_helper;   /* a set-up, or the probe of a service */
+    bool is_helper;   /* a setup, or the probe of a service */
 };
 
 /* A service that runs in the sandbox of an exact recording. */

@@ -173,7 +173,8 @@ static int merge_item(const struct run_option *option, const char *text, const c
         return add_to_list(option, text, list);
     if (*text != '/' && !directory)
         return FAIL_HINT(error, -EINVAL, "give an absolute path",
-                         "--%s \"%s\" is relative to nothing", option->flag, text);
+                         "--%s \"%s\" is a relative path, and there is no current directory",
+                         option->flag, text);
     AUTO_BUF struct buf absolute = {0};
     return normalize_path(directory, text, &absolute) ?: add_to_list(option, absolute.data, list);
 }

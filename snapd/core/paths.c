@@ -35,7 +35,7 @@ int user_path_refuse_tilde(const char *text, struct error *error)
 {
     return path_is_within(text, "~")
                ? FAIL_HINT(error, -EINVAL, "write home:PATH for the workspace's home",
-                           "no shell expands the ~ of %s here", text)
+                           "the ~ in %s is not expanded here", text)
                : 0;
 }
 
@@ -51,7 +51,7 @@ int user_path_find(const struct tree *tree, const char *text, const char *origin
     const char *prefix = user_path_prefix(AREA_ROOT);
     bool prefixed = user_path_is_in_root(text);
     if (prefixed && text[strlen(prefix)] && !image_is_present(tree))
-        return FAIL_HINT(error, -ENOENT, "init --image makes a workspace that has one",
+        return FAIL_HINT(error, -ENOENT, "init --image creates a workspace that has one",
                          "%s is a path of an image, and there is no image here", text);
     if (!image_is_present(tree) ||
         (!prefixed && (*text != '/' || (origin && path_is_within(text, origin)))))

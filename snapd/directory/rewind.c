@@ -184,7 +184,7 @@ int rewind_perform(struct rewind *rewind)
         origin->depth = SCAN_WHOLE;
     }
     if (r < 0 && rewind->changed) {
-        error_hint(error, "it stopped part-way; mend that, then run %s", rewind->command.data);
+        error_hint(error, "it stopped part-way; fix that, then run %s", rewind->command.data);
         return -EINPROGRESS;
     }
     return r == -ESTALE ? -EBUSY : r;

@@ -60,7 +60,7 @@ static int check_takeable(const struct name_edit *edit, const struct tree *tree,
     TRY(buf_printf(&seen, "%s/%s", tops[where.area] ?: "~", where.path));
     for (size_t area = 0; area < AREA_COUNT; area++)
         if (!*where.path || (tops[area] && path_is_within(tops[area], seen.data)))
-            return FAIL_HINT(edit->caller->error, -EINVAL, "name what lies in it",
+            return FAIL_HINT(edit->caller->error, -EINVAL, "name a path inside it",
                              "%s is or holds the project, the home or /tmp", text);
     return 0;
 }

@@ -62,7 +62,7 @@ static int compile(struct search *search)
                                  &code, &at, NULL);
     if (!search->code)
         return FAIL_HINT(search->error, -EINVAL, "to find it as it is, set literal",
-                         "the pattern is no regular expression: %s, at byte %zu",
+                         "the pattern is not a valid regular expression: %s, at byte %zu",
                          complaint(code).text, at);
     pcre2_jit_compile(search->code, PCRE2_JIT_COMPLETE);
     search->match = pcre2_match_data_create(1, NULL);

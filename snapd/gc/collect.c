@@ -187,7 +187,7 @@ int collect(struct daemon *daemon, const struct collect_request *request,
     int r = attempt(daemon, request, false, &out->expired);
     /* What a damaged index has lost is still in some pack, which must not be taken for garbage. */
     if (r == -EBADMSG) {
-        log_line("a collection met damage, so the index is rebuilt");
+        log_line("garbage collection found damage, so the index is rebuilt");
         r = store_repair(store) ?: attempt(daemon, request, true, &out->expired);
     }
     TRY(store_size(store, &after));

@@ -82,7 +82,8 @@ static int add_target(struct removal *removal, const char *target, bool force)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open(caller, target, &workspace));
     if (!force)
-        TRY(runs_check_none(workspace, "wait for them, or add --force to end them", caller->error));
+        TRY(runs_check_none(workspace, "wait for them, or add --force to stop them",
+                            caller->error));
     return ARRAY_PUSH(&removal->workspaces, workspace->id);
 }
 

@@ -167,7 +167,7 @@ static struct phrase hint_for(const struct tool *tool)
         return phrase("give FROM the registry's name, or set unqualified-search-registries in "
                       "registries.conf");
     if (has_printed(tool, "checking on sources under"))
-        return phrase("COPY reads from --context, less what .dockerignore names");
+        return phrase("COPY reads from --context, except what .dockerignore excludes");
     if (geteuid() != 0 && id_range_open(&(struct id_range){0}, &why) < 0)
         return phrase("a build needs several users, but %s; %s", why.message, why.hint);
     return phrase("%s", "");

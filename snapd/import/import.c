@@ -173,7 +173,7 @@ int import_workspace(const struct caller *caller, const struct init_request *req
     int r = create(caller, &whole, origin.data, progress, out);
     if (r < 0 && r != -EEXIST && init_has_image(&whole) && !init_has_image(request)) {
         struct phrase hint = phrase("%s", caller->error->hint);
-        error_hint(caller->error, "%s%sinit --no-image does without the image of %s", hint.text,
+        error_hint(caller->error, "%s%sinit --no-image skips the image of %s", hint.text,
                    *hint.text ? "; " : "", named.wanted.file);
     }
     return r ?: json_put(*out, "notices", json_strings(&named.notices));

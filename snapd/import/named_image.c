@@ -32,8 +32,8 @@ static int refuse(const struct caller *caller, const char *origin, const char *g
             "to use it, run snapfs trust and import the directory again",
             file, grant);
     error_format(caller->error, 0, "%s asks for what you have not trusted: %s", file, grant);
-    error_hint(caller->error, "to grant that, run snapfs trust in %s; init --no-image does without",
-               origin);
+    error_hint(caller->error,
+               "to grant that, run snapfs trust in %s; init --no-image skips the image", origin);
     return -EUNTRUSTED;
 }
 

@@ -273,7 +273,7 @@ static int take_step_ahead(struct anchors *anchors, enum mount_plan_step step, c
 
 int assemble(int mount_plan, bool stands_by)
 {
-    TRY(print_failure(or_errno(unshare(CLONE_NEWNS)), "make a mount namespace"));
+    TRY(print_failure(or_errno(unshare(CLONE_NEWNS)), "create a mount namespace"));
     return follow(mount_plan, ASSEMBLED_ROOT, stands_by ? take_step_ahead : take_step);
 }
 

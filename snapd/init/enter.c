@@ -140,7 +140,7 @@ static const char *why_missing(const char *name)
     if (*name && (strchr(name, '/') ? access(name, F_OK) == 0 : is_on_path(name)))
         return "its interpreter is not in the sandbox; see its #! line, or for a binary its loader";
     return strpbrk(name, " =;|&<>") || strcmp(name, "cd") == 0
-               ? "command not found in the sandbox; a line for a shell goes after: sh -c"
+               ? "command not found in the sandbox; to run a shell command line, use: sh -c"
                : "command not found in the sandbox";
 }
 

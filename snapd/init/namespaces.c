@@ -30,7 +30,7 @@ static int make_user_namespace(void)
 {
     uid_t uid = geteuid(), inner_uid = sandbox_uid();
     gid_t gid = getegid(), inner_gid = sandbox_gid();
-    TRY(checked(unshare(CLONE_NEWUSER), "make a user namespace"));
+    TRY(checked(unshare(CLONE_NEWUSER), "create a user namespace"));
     return print_failure(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny")
                      ?: write_setting(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", inner_uid, uid)
                      ?: write_setting(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", inner_gid, gid),
@@ -39,7 +39,7 @@ static int make_user_namespace(void)
 
 int namespaces_hold(void)
 {
-    TRY(checked(unshare(CLONE_NEWUSER), "make a user namespace"));
+    TRY(checked(unshare(CLONE_NEWUSER), "create a user namespace"));
     return write_all(FD_DAEMON, "", 1) ?: (int)read_full(FD_DAEMON, &(char){0}, 1);
 }
 
@@ -81,7 +81,8 @@ static int bring_up_loopback(void)
 {
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq device = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    TRY(checked(fd < 0 ? fd : ioctl(fd, SIOCSIFFLAGS, &device), "raise the namespace's loopback"));
+    TRY(checked(fd < 0 ? fd : ioctl(fd, SIOCSIFFLAGS, &device),
+                "bring up the namespace's loopback"));
     /* Where this is refused, ports below 1024 are all that is lost. */
     write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     return 0;
@@ -147,7 +148,7 @@ int namespaces_enter(const char *shared, const char *writable, bool host_network
     TRY(has_users ? join_user_namespace() : make_user_namespace());
     TRY(checked(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                         (host_network ? 0 : CLONE_NEWNET)),
-                "make a sandbox's namespaces"));
+                "create a sandbox's namespaces"));
     TRY(has_users ? print_failure(fetch_private_mount(writable), "fetch the workspace's mount")
                   : 0);
     TRY(become_pid_1());

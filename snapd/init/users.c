@@ -161,7 +161,7 @@ int users_launch(uint64_t pids)
     TRY(print_failure(or_errno(proc) ?: or_errno(chdir(ASSEMBLED_ROOT)) ?: namespace_pivot_here(),
                       "enter the sandbox's root"));
     unshare(CLONE_NEWCGROUP); /* a kernel may have none */
-    TRY(print_failure(make_namespace(proc, &users, pids), "make a user namespace"));
+    TRY(print_failure(make_namespace(proc, &users, pids), "create a user namespace"));
     TRY(print_failure(load_filter(), "load a seccomp filter"));
     TRY(print_failure(keep_capabilities_over_exec(), "set capabilities"));
     execveat(FD_INIT, "", (char *[]){"snapfs-init", "enter", "users", NULL}, strings_array(&env),

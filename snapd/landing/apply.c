@@ -67,8 +67,7 @@ static int find_own_apply(const struct origin *origin, struct id workspace,
     if (*out)
         return 0;
     struct error *error = origin->caller->error;
-    error_format(error, 0, "%s has no apply to take back in %s", origin->ref.data,
-                 origin->path.data);
+    error_format(error, 0, "%s has no apply to revert in %s", origin->ref.data, origin->path.data);
     if (last)
         error_hint(error, "for the last one there, run snapfs apply --revert %s", last->ref);
     return -ENOENT;

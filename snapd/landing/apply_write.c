@@ -224,7 +224,7 @@ static int commit(struct attempt *attempt, struct host_write *write)
         record_reached(attempt, write); /* without it, the next attempt starts as after a crash */
     } else if ((r = record_end(attempt, true)) < 0) {
         error_format(error, r, "the files are written, but the store cannot record that");
-        error_hint(error, "mend that, then repeat the command");
+        error_hint(error, "fix that, then repeat the command");
     }
     if (r == 0)
         return 0;

@@ -33,7 +33,7 @@ static int plan_top(const char *ref, struct delivery *top)
     struct error *error = setting->error;
     int found = gitlink_locate(setting->origin, &top->target);
     if (found == 0)
-        return FAIL_HINT(error, -EINVAL, "leave out --branch to bring the files",
+        return FAIL_HINT(error, -EINVAL, "omit --branch to apply the files",
                          "%s is not the top of a git repository", setting->origin);
     TRY(found);
     TRY(found = repository_find(setting->tree, "", &top->repository));

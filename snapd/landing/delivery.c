@@ -117,11 +117,10 @@ static int explain_fetch(const struct delivery *delivery, int status, const stru
     if (status <= 0)
         return status;
     if (delivery->path.length)
-        return FAIL_HINT(error, -EINVAL, hint,
-                         "git did not take the commits of the submodule %s: %s",
+        return FAIL_HINT(error, -EINVAL, hint, "git rejected the commits of the submodule %s: %s",
                          delivery->path.data, buf_text(complaint));
     return complaint->length
-               ? FAIL_HINT(error, -EINVAL, hint, "git did not take the branch %s: %s", branch,
+               ? FAIL_HINT(error, -EINVAL, hint, "git rejected the branch %s: %s", branch,
                            complaint->data)
                : FAIL_HINT(error, -ENOTEMPTY, "name a new branch",
                            "the origin's branch %s has commits that the workspace lacks", branch);

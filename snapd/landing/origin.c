@@ -340,7 +340,6 @@ int origin_check_finished(const struct origin *origin)
     if (is_revert)
         error_hint(error, "finish it with snapfs apply --revert %s", apply->ref);
     else
-        error_hint(error, "finish it with snapfs apply %s, or take it back with --revert",
-                   apply->ref);
+        error_hint(error, "finish it with snapfs apply %s, or revert it with --revert", apply->ref);
     return -EBUSY;
 }

@@ -29,10 +29,11 @@ static int check_whole_database(char *const *paths, const char *path,
     for (; found > 0 && *paths; paths++)
         if (path_is_within(buf_text(&database), *paths))
             return 0;
-    return found <= 0 ? found
-                      : FAIL_HINT(error, -EINVAL, "name the database, and this goes with it",
-                                  "%s is a part of the database %s", path,
-                                  database.length ? database.data : ".");
+    return found <= 0
+               ? found
+               : FAIL_HINT(error, -EINVAL, "name the database instead, which includes this file",
+                           "%s is a part of the database %s", path,
+                           database.length ? database.data : ".");
 }
 
 int paths_check(char *const *paths, const struct path_check *check, struct error *error)

@@ -185,7 +185,7 @@ static int merge_in(struct project_edit *edit, const struct snapshot *theirs, js
                          three_way->missing_base.text);
     if (r == -ENOENT)
         return FAIL_HINT(edit->caller->error, -EINVAL,
-                         "they were imported apart; snapfs diff compares any two",
+                         "they were imported separately; snapfs diff compares any two",
                          "%s and %s share no history", record->name, edit->from ?: "its origin");
     TRY(r);
     const struct origin *origin = edit->origin;

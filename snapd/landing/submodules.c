@@ -64,7 +64,7 @@ static int refuse(const struct delivery *child, const char *reason)
 {
     return FAIL_HINT(child->setting->error, -EINVAL,
                      "correct its entry in .gitmodules, or clone it at that path in the origin",
-                     "the commits of the submodule %s cannot be brought: %s", child->path.data,
+                     "the commits of the submodule %s cannot be applied: %s", child->path.data,
                      reason);
 }
 

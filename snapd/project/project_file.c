@@ -154,9 +154,9 @@ static int resolve(struct project_file *file, const struct service *service,
 {
     struct service *needed = project_file_service(file, dependency->name);
     if (!needed) {
-        int r =
-            FAIL_AT(error, file->services_from, dependency->line,
-                    "%s depends on \"%s\", which is no service", service->name, dependency->name);
+        int r = FAIL_AT(error, file->services_from, dependency->line,
+                        "%s depends on \"%s\", which is not a service", service->name,
+                        dependency->name);
         project_file_suggest(file, dependency->name, error);
         return r;
     }

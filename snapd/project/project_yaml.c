@@ -120,7 +120,7 @@ static int read_option(struct parser *parser, const struct pair *pair,
     bool flag;
     if (!belongs(parser, option))
         return FAIL_NODE(&parser->document, pair->key,
-                         "%s cannot stand here; give it to snapfs run or snapfs config",
+                         "%s is not allowed here; give it to snapfs run or snapfs config",
                          pair->name);
     if (option->field.type == &optional_flag_type)
         return node_flag(&parser->document, pair->value, pair->name, &flag)

@@ -30,7 +30,7 @@ static int explain(struct document *document, const yaml_parser_t *parser, const
         error_hint(document->error, "save it as UTF-8");
     else if (strstr(buf_text(text), NO_BREAK_SPACE))
         error_hint(document->error,
-                   "it has a no-break space, which YAML does not take for a space");
+                   "it has a no-break space, which YAML does not treat as a space");
     else if (parser->context)
         error_hint(document->error,
                    "that was %s from line %zu; indent with spaces, and quote text that has \": \" "

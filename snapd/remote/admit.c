@@ -22,7 +22,8 @@ int admit_sizes(const struct push_manifest *manifest, struct error *error)
         longest = max_u64(longest, max_u64(in_config->count, in_run->count));
     }
     return longest > LIST_LIMIT
-               ? FAIL(error, -E2BIG, "over 10,000 variables or paths of a toolchain cannot travel")
+               ? FAIL(error, -E2BIG,
+                      "over 10,000 variables or toolchain paths cannot be transferred")
                : 0;
 }
 

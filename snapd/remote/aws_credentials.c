@@ -117,7 +117,8 @@ static int await_helper(const struct helper *helper, pid_t pid)
             return 0;
         TRY(remote_pause(helper->remote, POLL_PAUSE));
     }
-    return FAIL(error, -EACCES, "%s did not end in %d minutes", helper->title.text, WAIT_MINUTES);
+    return FAIL(error, -EACCES, "%s did not finish in %d minutes", helper->title.text,
+                WAIT_MINUTES);
 }
 
 /* Returns the wait status. */

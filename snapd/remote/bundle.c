@@ -184,7 +184,7 @@ static int find(struct bundle *bundle, const char *key, struct span *out)
 static int fail_as_cut_short(const struct remote *remote, struct error *error)
 {
     return FAIL_HINT(error, -EBADMSG, "copy it again, or repeat the push that wrote it",
-                     "%s is cut short", remote->address);
+                     "%s is truncated", remote->address);
 }
 
 static int get(struct remote *remote, const char *key, struct span span, struct buf *out,

@@ -204,14 +204,15 @@ static int describe_failure(const struct attempt *attempt, CURLcode code, struct
     const struct s3_settings *settings = &attempt->http->settings;
     const char *way = settings->proxy.length ? ", with a proxy set" : "";
     if (is_final(code))
-        return FAIL_HINT(error, -EINVAL,
-                         "check AWS_ENDPOINT_URL; AWS_CA_BUNDLE names a private authority's file",
-                         "cannot use %s%s: %s", settings->host.data, way, curl_easy_strerror(code));
-    return FAIL_HINT(error, -EHOSTUNREACH, "what has travelled is kept: the same command goes on",
-                     "gave up on %s%s after %ld attempt%s: %s", settings->host.data, way,
-                     settings->attempts, settings->attempts == 1 ? "" : "s",
-                     code ? curl_easy_strerror(code)
-                          : phrase("status %ld", attempt->exchange->status).text);
+        return FAIL_HINT(
+            error, -EINVAL,
+            "check AWS_ENDPOINT_URL; AWS_CA_BUNDLE names a private CA's certificate file",
+            "cannot use %s%s: %s", settings->host.data, way, curl_easy_strerror(code));
+    return FAIL_HINT(
+        error, -EHOSTUNREACH, "the data transferred so far is kept: repeat the command to resume",
+        "gave up on %s%s after %ld attempt%s: %s", settings->host.data, way, settings->attempts,
+        settings->attempts == 1 ? "" : "s",
+        code ? curl_easy_strerror(code) : phrase("status %ld", attempt->exchange->status).text);
 }
 
 /* Exponential backoff, with jitter so that many clients do not retry at once. */

@@ -92,7 +92,7 @@ int logs_check(const struct daemon *daemon, const struct tree_state *state, stru
     if (fstatvfs(daemon->logs, &disk) < 0)
         return last_error();
     return needed > (uint64_t)disk.f_bavail * disk.f_frsize / 2
-               ? FAIL_HINT(error, -ENOSPC, "make room, or push the run's snapshot in its place",
+               ? FAIL_HINT(error, -ENOSPC, "free some space, or push the run's snapshot instead",
                            "the run's input and output take %llu MiB, which is over half of what "
                            "is free on the store's disk",
                            (unsigned long long)(needed / MIB))

@@ -19,7 +19,7 @@ static int explain(const struct remote *remote, int result, const char *verb, co
         return result;
     error_format(error, result, "cannot %s %s of %s", verb, key, remote->address);
     if (result == -ENOSPC || result == -EROFS)
-        error_hint(error, "see to the remote's disk; the same command then goes on from here");
+        error_hint(error, "check the remote's disk, then repeat the command to resume");
     return result;
 }
 

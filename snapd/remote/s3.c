@@ -35,8 +35,9 @@ static int add_hint(const struct s3_settings *settings, const struct exchange *e
     /* These come with status 400. */
     if (strcmp(code, "ExpiredToken") == 0 || strcmp(code, "InvalidToken") == 0 ||
         strcmp(code, "TokenRefreshRequired") == 0) {
-        error_hint(error,
-                   "renew AWS_SESSION_TOKEN or the profile's login; the same command then goes on");
+        error_hint(
+            error,
+            "renew AWS_SESSION_TOKEN or the profile's login, then repeat the command to resume");
         return -EACCES;
     }
     if (strcmp(code, "RequestTimeTooSkewed") == 0) {

@@ -34,8 +34,9 @@ static int supply_one(const struct caller *caller, const char *setting, struct r
                                              : environment_get(caller->environment, setting);
     struct left_out *entry = find_entry(record, true, buf_text(&name));
     if (!entry)
-        return FAIL_HINT(caller->error, -EINVAL, "--env gives a replay what a push left out, once",
-                         "the run lacks no variable %s", buf_text(&name));
+        return FAIL_HINT(caller->error, -EINVAL,
+                         "--env supplies a variable that a push left out; give each one once",
+                         "the run is not missing a variable %s", buf_text(&name));
     if (!value)
         return FAIL_HINT(caller->error, -EINVAL, "export it first", "%s is not in your environment",
                          setting);

@@ -46,7 +46,7 @@ static int check_told_apart(const struct undo *undo)
     error_format(error, 0, "another writer overlapped %s, so their changes cannot be told apart",
                  run);
     error_hint(error,
-               "\"snapfs restore %s %s@before\" takes everything back, as a database needs; "
+               "\"snapfs restore %s %s@before\" reverts everything, which a database needs; "
                "--force undoes what both changed meanwhile",
                undo->rollback.workspace->record.name, run);
     return -ENOTEMPTY;
@@ -65,7 +65,7 @@ static int check_no_later_run(const struct undo *undo)
             run->record.began >= undo->work.number &&
             undo_is_callers(undo->rollback.caller, run->record.client))
             return FAIL_HINT(undo->rollback.caller->error, -ENOTEMPTY,
-                             "kill it, and undo takes it back first; --force passes over it",
+                             "kill it, and undo reverts it first; --force skips it",
                              "r%lld began after %s, and has changed files", run->number,
                              undo->work.name.text);
     }

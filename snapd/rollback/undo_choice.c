@@ -80,7 +80,7 @@ static int refuse_unsaved(const struct search *search, const char *run)
 {
     struct error *error = search->caller->error;
     error_format(error, 0, "what %s changed is not known, since it could not be stored", run);
-    error_hint(error, "\"snapfs restore %s %s@before\" takes it back; --force passes over it",
+    error_hint(error, "\"snapfs restore %s %s@before\" reverts it; --force skips it",
                search->workspace->record.name, run);
     return -ENOTEMPTY;
 }
@@ -119,8 +119,8 @@ static int check_no_server_wrote(const struct search *search, const struct work 
     error_format(error, 0, "%s wrote nothing itself, but a database changed while it ran",
                  work->name.text);
     error_hint(error,
-               "\"snapfs restore %s %s@before\" takes everything back; --step names another step, "
-               "and --force passes over this one",
+               "\"snapfs restore %s %s@before\" reverts everything; --step names another step, and "
+               "--force skips this one",
                search->workspace->record.name, work->name.text);
     return -ENOTEMPTY;
 }
@@ -152,13 +152,13 @@ static int refuse_nothing(const struct search *search, bool changed_nothing)
         return FAIL(error, -ENOENT, "%s changed nothing, so there is nothing to undo", step);
     if (step)
         return FAIL_HINT(error, -ENOENT, "snapfs log lists the steps",
-                         "%s has no step %s that undo can take back", name, step);
+                         "%s has no step %s that undo can revert", name, step);
     if (search->caller->client)
-        return FAIL_HINT(error, -ENOENT, "to take back another's, name it as the step",
+        return FAIL_HINT(error, -ENOENT, "to revert another client's step, name that step",
                          "there is nothing to undo in %s among this client's steps", name);
     return FAIL_HINT(
         error, -ENOENT,
-        "undo takes back runs, restores, merges and updates; restore goes to any snapshot",
+        "undo reverts runs, restores, merges and updates; restore goes to any snapshot",
         "there is nothing to undo in %s", name);
 }
 

@@ -5,7 +5,7 @@
 #include "snapd/core/paths.h"
 #include "snapd/core/string_map.h"
 
-#define FORCE_HINT "add --force to undo it all the same; the present state is kept as a snapshot"
+#define FORCE_HINT "add --force to undo it anyway; the current state is kept as a snapshot"
 
 /* What undoing does at a path. */
 enum effect {

@@ -51,5 +51,5 @@ void discard_leftovers(struct daemon *daemon)
 {
     int r = records_each(daemon->store, discard_if_throwaway, daemon);
     if (r < 0)
-        log_line("cannot look for throwaway forks: %s", error_text(r));
+        log_line("cannot look for temporary forks: %s", error_text(r));
 }

@@ -114,7 +114,7 @@ static int prepare_point(void *context, struct tree_path point, bool directory)
     const struct preparation *preparation = context;
     int r = make_point(preparation->tree, point, directory);
     if (r < 0) {
-        error_format(preparation->error, r, "cannot make the mount point %s%s",
+        error_format(preparation->error, r, "cannot create the mount point %s%s",
                      user_path_prefix(point.area), point.path);
         error_hint(preparation->error, "a symlink or a file is at that path or above it: name the "
                                        "real path, or undo the run that put it there");
@@ -157,7 +157,7 @@ int layout_pin(const struct layout *layout, struct mount *mount, uint64_t owner,
     ARRAY_EACH (path, &layout->private_paths) {
         int r = pin_way_to(layout, *path, (struct pinning){mount, owner});
         if (r < 0)
-            return FAIL_ERRNO(error, r, "cannot make the mount point %s", *path);
+            return FAIL_ERRNO(error, r, "cannot create the mount point %s", *path);
     }
     return 0;
 }

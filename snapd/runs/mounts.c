@@ -107,7 +107,8 @@ int mounts_detach(struct workspace *workspace, bool force, struct error *error)
     int r = mount_stop(workspace->mount, force, error);
     if (r == -EBUSY)
         return FAIL_HINT(
-            error, r, "leave it and close its files, or add --force to cut its users off",
+            error, r,
+            "leave it and close its files, or add --force to disconnect the processes that use it",
             "%s is in use at %s", workspace->record.name, mount_path(workspace->mount));
     TRY(r);
     workspace->mount = NULL;
@@ -253,7 +254,7 @@ int mounts_vacate(struct workspace *workspace, bool force, struct error *error)
 {
     if (force)
         runs_stop(workspace);
-    TRY(runs_check_none(workspace, "wait for them, or add --force to end them", error));
+    TRY(runs_check_none(workspace, "wait for them, or add --force to stop them", error));
     return mounts_detach(workspace, force, error);
 }
 

@@ -229,7 +229,7 @@ static int plan_scratch(struct plan *plan, const struct tree *tree, struct error
     ARRAY_EACH (path, &plan->options->scratch) {
         if (is_in_sandbox(plan, *path))
             return FAIL_HINT(error, -EINVAL, "doctor --sandbox lists what a run sees",
-                             "--scratch cannot make %s, which a run has already", *path);
+                             "--scratch cannot create %s, which already exists in a run", *path);
         TRY(add_scratch_link(plan, tree, *path));
     }
     return 0;
@@ -255,7 +255,8 @@ static int plan_private(struct plan *plan, struct error *error)
     ARRAY_EACH (path, paths) {
         if (!can_be_private(plan, *path))
             return FAIL_HINT(error, -EINVAL, "name one in the project, or a new one such as /tests",
-                             "--private cannot make %s, which is among the system's files", *path);
+                             "--private cannot create %s, which is among the system's files",
+                             *path);
         TRY(ARRAY_PUSH(&plan->layout.mounts, (struct layout_mount){*path, true}));
     }
     return 0;
@@ -359,7 +360,7 @@ static int plan_mounts(const struct caller *caller, const struct workspace *work
     if (image_is_present(view))
         return plan_image_layout(caller, view, options, out);
     if (*(options->user ?: ""))
-        return FAIL_HINT(caller->error, -EINVAL, "init --image makes a workspace that has one",
+        return FAIL_HINT(caller->error, -EINVAL, "init --image creates a workspace that has one",
                          "--user names a user of an image, and %s has no image",
                          workspace->record.name);
     const char *project = record_project(&workspace->record);

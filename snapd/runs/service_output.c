@@ -75,7 +75,7 @@ int service_output_load(const struct caller *caller, const struct run_record *re
                          "the output of r%lld's services is kept when it ends", record->number);
     int r = read_file(caller->daemon->logs, stored_name(record->number, index).text, out);
     return r == -ENOENT && record->options.pulled && !record->replay_of
-               ? FAIL_HINT(caller->error, r, "its replay has it",
+               ? FAIL_HINT(caller->error, r, "replay the run to see it",
                            "a pulled run comes without its services' output")
                : ok_if_missing(r);
 }

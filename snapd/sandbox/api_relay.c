@@ -69,7 +69,8 @@ int api_route_add_key(struct api_route *route, const char *name, const char *val
 {
     return is_one_word(value)
                ? add_key(route, value, phrase(STAND_IN "%zu", route->keys.count + 1).text)
-               : FAIL(error, -EINVAL, "%s is no key: it has a blank or a control character", name);
+               : FAIL(error, -EINVAL,
+                      "%s is not a valid key: it has a space or a control character", name);
 }
 
 int api_route_inner_url(const struct api_route *route, struct buf *out)
@@ -253,5 +254,5 @@ static int serve(struct network *network, int client)
 void api_relay_serve(struct network *network, int client)
 {
     if (serve(network, client) == -EINVAL)
-        proxy_refuse(network, client, 403, "snapfs: this port serves an agent's base URL alone");
+        proxy_refuse(network, client, 403, "snapfs: this port serves only an agent's base URL");
 }

@@ -135,7 +135,7 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
     sandbox->keeper = keeper_hold(keeper);
     int r = cgroup_make(cgroups, spec->name, &sandbox->config.limits, &sandbox->cgroup);
     if (r < 0)
-        return FAIL_ERRNO(error, r, "cannot make a cgroup for the run");
+        return FAIL_ERRNO(error, r, "cannot create a cgroup for the run");
     r = launch(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));
     return r < 0 ? keeper_await(keeper, error) ?: FAIL_ERRNO(error, r, "cannot start a sandbox")
                  : 0;

@@ -13,7 +13,7 @@
     "time_zone:s dot:s"
 #define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
 #define MISMATCH_HINT \
-    "if it is older than the client, run \"snapfs daemon stop\", which ends its runs"
+    "if it is older than the client, run \"snapfs daemon stop\", which stops its runs"
 
 static bool has_type(const json_t *value, int type)
 {
@@ -85,17 +85,17 @@ static int explain(const struct verb *verb, int r, bool lost_a_sync, struct erro
         LOG_EVENT("failure", "verb", verb->name, "message", error->message);
     }
     if (lost_a_sync && (r == -EIO || r == -ENOSPC || r == -EDQUOT || r == -EROFS)) {
-        error_hint(error, "it may or may not have taken effect: mend the disk, run snapfs daemon "
+        error_hint(error, "it may or may not have taken effect: fix the disk, run snapfs daemon "
                           "stop, and see snapfs log");
         return -EINPROGRESS;
     }
     if (r == -ENOSPC && !*error->hint)
-        error_hint(error, "free some space: snapfs df shows what rm and gc would give back; or "
+        error_hint(error, "free some space: snapfs df shows what rm and gc would free; or "
                           "delete files under snapfs mount, and run snapfs gc --older-than 0s");
     if (r == -EBADMSG && !*error->hint)
-        error_hint(error, "snapfs fsck shows what is touched");
+        error_hint(error, "snapfs fsck shows what is affected");
     if (r == -EROFS && !*error->hint)
-        error_hint(error, "if the disk failed a write, mend that, then run: snapfs daemon stop");
+        error_hint(error, "if the disk failed a write, fix that, then run: snapfs daemon stop");
     return r;
 }
 

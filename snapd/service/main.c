@@ -141,7 +141,7 @@ static int make_default_store(struct buf *path, struct error *error)
 {
     TRY(wire_default_store(path, error));
     int r = make_directories(path->data, 0700);
-    return r < 0 ? FAIL_ERRNO(error, r, "cannot make the store in %s", path->data) : 0;
+    return r < 0 ? FAIL_ERRNO(error, r, "cannot create the store in %s", path->data) : 0;
 }
 
 /* A NULL path is the default store. */

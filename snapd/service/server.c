@@ -80,12 +80,12 @@ static int handle_newer_client(const struct connection *connection, const json_t
     struct server *server = connection->server;
     if (json_flag(request, "may_replace") && !server->supervised && stop_if_idle(server))
         return 1;
-    const char *cure = server->supervised ? "restart its service"
-                                          : "\"snapfs daemon stop\" makes way for a new one";
+    const char *cure =
+        server->supervised ? "restart its service" : "\"snapfs daemon stop\" lets a new one start";
     return wire_send_message(connection->socket, json_pack("{s:s++}", "notice",
                                                            "the daemon (" SNAPFS_VERSION
                                                            ") is older than this client; ",
-                                                           cure, ", and ends its runs"));
+                                                           cure, ", and stops its runs"));
 }
 
 /* Waits while the daemon starts or stops, and returns whether it serves. */

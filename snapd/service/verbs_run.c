@@ -105,7 +105,7 @@ bool call_is_abandoned(void *context)
 {
     struct call *call = context;
     if (call->caller.daemon->closing)
-        error_format(call->caller.error, 0, "the daemon is stopping, and ends its runs");
+        error_format(call->caller.error, 0, "the daemon is stopping, and stops its runs");
     return client_has_gone(call);
 }
 

@@ -46,8 +46,8 @@ int explain_ending(const struct run_record *record, const char *what, struct err
     if (record->exit.is_set)
         return FAIL(error, -ESERVICE, "%s exited with status %lld", what, record->exit.value);
     if (record->signal.is_set)
-        return FAIL(error, -ESERVICE, "%s was ended by signal %lld", what, record->signal.value);
-    return FAIL(error, -ESERVICE, "%s was ended (%s)", what, record->reason);
+        return FAIL(error, -ESERVICE, "%s was killed by signal %lld", what, record->signal.value);
+    return FAIL(error, -ESERVICE, "%s was stopped (%s)", what, record->reason);
 }
 
 static bool succeeded(const struct run_record *record)

@@ -3,7 +3,7 @@
 
 #include "snapd/up/roster.h"
 
-/* The result of a service, or a set-up, that failed. Clients get the code "service". */
+/* The result of a service, or a setup, that failed. Clients get the code "service". */
 #define ESERVICE ECHILD
 
 struct readiness {

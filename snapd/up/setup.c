@@ -68,7 +68,7 @@ static int add_below(struct walk *walk, const char *name, const char *pattern, b
     return r;
 }
 
-/* What a set-up installs must not make it due again, so ** passes over that. */
+/* What a setup installs must not make it due again, so ** passes over that. */
 static bool is_searched(const char *name)
 {
     return *name != '.' && strcmp(name, "node_modules") != 0;

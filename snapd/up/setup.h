@@ -1,5 +1,5 @@
 /*
- * Whether a workspace needs its set-up. A set-up that succeeds leaves the digest of its command
+ * Whether a workspace needs its setup. A setup that succeeds leaves the digest of its command
  * and inputs in the workspace's /tmp. So that goes with its results through fork, restore and undo.
  */
 #pragma once

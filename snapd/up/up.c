@@ -1,6 +1,6 @@
 /*
  * Everything is checked before anything is stopped or started: the file, the names, trust and the
- * ports. Then the services that are out of date are stopped, the set-up runs if it is due, and each
+ * ports. Then the services that are out of date are stopped, the setup runs if it is due, and each
  * service starts as soon as all that it depends on is ready. What has started stays up after a
  * failure, so that it can be examined, and the next `up` goes on from there.
  */
@@ -62,7 +62,7 @@ static void want(struct rise *rise, struct service_launch *launch)
         want(rise, rise->launches.items + dependency->index);
 }
 
-/* A set-up stops every service, and those that were not named must come back too. */
+/* A setup stops every service, and those that were not named must come back too. */
 static int want_the_live(struct rise *rise)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
@@ -115,7 +115,7 @@ static int refuse_without_file(const struct rise *rise)
     error_format(rise->caller->error, 0, "%s has no " PROJECT_FILE " and no " PROCFILE,
                  project->record.name);
     if (project->granting.exists)
-        error_hint(rise->caller->error, "its directory has one; snapfs update %s brings that in",
+        error_hint(rise->caller->error, "its directory has one; snapfs update %s copies it in",
                    project->record.name);
     return -ENOENT;
 }
@@ -136,7 +136,7 @@ static int plan(struct rise *rise)
                         (request->forces_setup && project->file.setup);
     TRY(choose_services(rise));
     if (!project->file.setup && !project->file.services.count && !request->may_lack_file)
-        TRY(strings_printf(&rise->notices, "%s has no set-up and no services",
+        TRY(strings_printf(&rise->notices, "%s has no setup and no services",
                            project->record.name));
     TRY(project_check_trust(project, &filter, caller->error));
     TRY(project_list_withheld(project, &filter, &rise->notices));
@@ -181,7 +181,7 @@ static int run_setup(struct rise *rise)
     const struct up_request *request = rise->request;
     struct daemon *daemon = caller->daemon;
     AUTO_RUN_RECORD struct run_record record = {0};
-    tell(rise, phrase("running the set-up"));
+    tell(rise, phrase("running the setup"));
     TRY(launch_setup(caller, request, &rise->project, rise->digest, &rise->setup));
     int r = run_record_load(daemon->store, rise->setup, &record);
     if (r == 0 && request->show && request->cancellation)
@@ -193,7 +193,7 @@ static int run_setup(struct rise *rise)
     rise->failed_run = rise->setup;
     return record.exit.is_set && !record.exit.value
                ? 0
-               : explain_ending(&record, "the set-up", caller->error);
+               : explain_ending(&record, "the setup", caller->error);
 }
 
 static bool may_start(const struct rise *rise, const struct service_launch *launch)
@@ -289,7 +289,7 @@ static int add_last_line(const struct rise *rise)
     while (log.length && log.data[log.length - 1] == '\n')
         buf_resize(&log, log.length - 1);
     const char *newline = strrchr(buf_text(&log), '\n');
-    return FAIL_HINT(error, -ESERVICE, "--no-services leaves the set-up and the services out",
+    return FAIL_HINT(error, -ESERVICE, "--no-services leaves the setup and the services out",
                      "%s%s%s", what.text, log.length ? ": " : "",
                      newline ? newline + 1 : buf_text(&log));
 }

@@ -1,4 +1,4 @@
-/* `up` and `down`: the set-up and the services of a workspace's project file. */
+/* `up` and `down`: the setup and the services of a workspace's project file. */
 #pragma once
 
 #include "snapd/up/readiness.h"
@@ -20,12 +20,12 @@ struct up_request {
     /* Each of these may be NULL. */
     const struct cancellation *cancellation;
     void (*tell)(void *context, const char *text); /* what is going on */
-    transcript_reader *show;                       /* the set-up's output */
+    transcript_reader *show;                       /* the setup's output */
     void *context;
 };
 
 /*
- * Gives {"workspace", "services", "started", "setup", "before", "notices", "failure"}. A set-up or
+ * Gives {"workspace", "services", "started", "setup", "before", "notices", "failure"}. A setup or
  * a service that fails is a result, whose failure has "name", "run", "message", "hint" and "log".
  */
 int up(const struct caller *caller, const struct up_request *request, json_t **out);

@@ -56,7 +56,7 @@ static int check_logs_follow(const struct guard *guard, const struct database *d
             TRY(is_present(&old) ? content_equal(edit->before, &old, edit->after, &new) : 0);
         if (stays)
             return FAIL_HINT(guard->edit->error, -EINVAL,
-                             "remove the log first, which gives up the commits in it",
+                             "remove the log first, which discards the commits in it",
                              "%s%s is the log of the old %s, and would corrupt the new one",
                              user_path_prefix(guard->area), path.data, database_name(database));
     }

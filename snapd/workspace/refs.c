@@ -24,8 +24,8 @@ static int by_prefix(const struct caller *caller, const char *text, struct id *o
     if (matches.count == 0)
         return FAIL_HINT(caller->error, -ENOENT, "snapfs log lists them", "no snapshot @%s", text);
     if (matches.count > 1)
-        return FAIL_HINT(caller->error, -EINVAL, "give more digits", "@%s fits %zu snapshots", text,
-                         matches.count);
+        return FAIL_HINT(caller->error, -EINVAL, "give more digits", "@%s matches %zu snapshots",
+                         text, matches.count);
     *out = id_parse(phrase("%s%s", prefix.text, matches.items[0]).text);
     return 0;
 }
@@ -213,7 +213,7 @@ int ref_snapshot(const struct caller *caller, const char *ref, struct snapshot *
     TRY(resolve(caller, ref, &id, through));
     int r = snapshot_load(caller->daemon->store, id, out);
     if (r == -ENOENT || (r == 0 && out->expired))
-        return FAIL_HINT(caller->error, -ENOENT, "a snapshot with a label stays",
+        return FAIL_HINT(caller->error, -ENOENT, "label a snapshot to keep it",
                          "the snapshot %s has expired", ref);
     TRY(r);
     if (out->removed)

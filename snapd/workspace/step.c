@@ -111,7 +111,7 @@ int step_unrecorded(const struct workspace *workspace, enum step_kind kind, stru
 {
     error_format(error, cause, "the %s has changed the files of %s, but could not be recorded",
                  kind_names[kind], workspace->record.name);
-    error_hint(error, "they need no second %s; what they were is kept as @%s", kind_names[kind],
+    error_hint(error, "do not repeat the %s; the earlier state is kept as @%s", kind_names[kind],
                previous.text);
     return -EINPROGRESS;
 }

@@ -92,8 +92,8 @@ static int find_by_origin(const struct caller *caller, struct id *out)
     TRY(r);
     if (search.count == 0)
         return FAIL_HINT(caller->error, -ENOENT,
-                         "name a workspace, or make one with: snapfs init .",
-                         "%s is in no workspace's mount or origin", caller->directory);
+                         "name a workspace, or create one with: snapfs init .",
+                         "%s is not in any workspace's directory or mount", caller->directory);
     if (search.count > 1 && search.tracked != 1)
         return FAIL_HINT(
             caller->error, -EINVAL,

@@ -102,7 +102,7 @@ class Connection:
             f"if it was stopped, resume it with kill -CONT {self._pid}; otherwise end it with "
             f"kill -KILL {self._pid}, and the next call starts a new one"
             if self._pid
-            else "resume or end its snapfsd process; the next call starts a new one",
+            else "resume or kill its snapfsd process; the next call starts a new one",
         )
 
     def _note_tick(self, started: float) -> None:
@@ -156,7 +156,7 @@ class Connection:
                 continue
             if not piece:
                 raise errors.DisconnectedError(
-                    "the daemon went away before it answered",
+                    "the daemon disconnected before it answered",
                     f"the next call starts it again; its log is {self._store}/daemon.log",
                 )
             self._note_life()

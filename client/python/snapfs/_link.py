@@ -160,5 +160,5 @@ class Link:
                 return await self._ask(request, source, sinks, tidies)
             await self._start_daemon()
         raise errors.DisconnectedError(
-            "the daemon takes no requests", f"nothing was done; see {self.path}/daemon.log"
+            "the daemon is not accepting requests", f"nothing was done; see {self.path}/daemon.log"
         )

@@ -41,5 +41,5 @@ def from_pytest(test: Grading) -> dict[str, float]:
     _check_ended(test)
     _, *summaries = _SUMMARY.split(_COLOR.sub("", test.stdout))
     if not (verdicts := set(_VERDICT.findall("".join(summaries)))):
-        raise ValueError("the tests printed no summary of pytest's")
+        raise ValueError("the tests printed no pytest summary")
     return {"reward": float(not verdicts & {"FAILED", "ERROR", "XPASS"})}

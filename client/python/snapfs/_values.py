@@ -69,7 +69,7 @@ def checked_variables(given: Mapping[str, str]) -> dict[str, str]:
         raise TypeError("env must map names to values")
     for name, value in given.items():
         if "=" in word(name):
-            raise InvalidError(f"the name of a variable holds no =, and {name!r} does")
+            raise InvalidError(f"the variable name {name!r} must not contain =")
         if value is None:
             raise TypeError(f"the value of {name} is None")
     return {word(name): word(value) for name, value in given.items()}

@@ -104,7 +104,7 @@ class UntrustedError(SnapfsError):
 
 
 class ServiceError(SnapfsError):
-    """A set-up or a service failed to start. After `up`, `result` has the services by name."""
+    """A setup or a service failed to start. After `up`, `result` has the services by name."""
 
     code = "service"
 

@@ -36,7 +36,7 @@ _AREAS = ("home:", "tmp:", "root:")
 _SEED_BITS = 53
 _SHUT_OUT = (
     "cannot enter the run's working directory",
-    "cannot make the mount point",
+    "cannot create the mount point",
 )
 
 

@@ -203,7 +203,7 @@ class AsyncWorkspace:
     async def up(
         self, *services: str, setup: bool = False, **options: Unpack[RunOptions]
     ) -> dict[str, Service]:
-        """Runs the set-up if it is due or `setup`, and starts the services, or the named ones.
+        """Runs the setup if it is due or `setup`, and starts the services, or the named ones.
 
         Returns when they are ready, and raises ServiceError if one fails to start.
         """

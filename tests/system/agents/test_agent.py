@@ -77,7 +77,7 @@ def test_an_agent_survives_its_terminal_and_attach_returns_to_it(snapfs, app):
     with at_terminal(snapfs, "attach", "r1") as first:
         first.types("", "30 100")
         with at_terminal(snapfs, "attach", "r1", status=4) as second:
-            first.types("", "goes on")
+            first.types("", "is still running")
             second.types("touch made; exit 4\r", "snapfs apply sh-1")
     assert b" made |" in snapfs("attach", "r1", status=4).stderr
 
@@ -89,7 +89,7 @@ def test_attach_asks_no_old_question_again_and_restores_old_modes(snapfs, app):
     with at_terminal(snapfs, "attach", run) as person:
         person.types("", "\033[?1049h")
         person.types("", "150000\r\nend")
-        person.types("\004", "changed no file")
+        person.types("\004", "changed no project files")
 
 
 def test_an_agent_on_pipes_goes_on_when_its_client_is_killed(snapfs, app):

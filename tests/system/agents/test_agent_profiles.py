@@ -110,7 +110,7 @@ def test_a_key_is_added_outside_and_never_comes_in(snapfs, app):
         said = snapfs.text("agent", "claude", script, cwd=app, env=env)
         [request] = server.requests
         assert request.headers["x-api-key"] == KEY and "stand-in" in request.headers["x-id"]
-        assert "/gateway/v1/messages?beta 3000000\n" in said and "base URL alone" in said
+        assert "/gateway/v1/messages?beta 3000000\n" in said and "only an agent's base URL" in said
         assert KEY[-20:] not in said and f'["{request.headers["x-id"][-20:]}"]' in said
         snapfs("wait", snapfs.text("restart", "r1", env=env).strip())
         assert server.requests[1].headers["x-api-key"] == KEY

@@ -256,4 +256,4 @@ def test_exploring_dot_takes_the_latest_save_and_starts_in_the_subdirectory(snap
 def test_exploring_dot_says_how_the_fix_reaches_the_directory(snapfs, options, holder):
     snapfs("init", ".")  # which is where on_terminal() runs
     shown = snapfs.on_terminal("explore", ".", "--test", "true", "--try", "touch new", *options)
-    assert shown.rstrip().endswith(f"to take it: snapfs apply {holder}")
+    assert shown.rstrip().endswith(f"to apply it: snapfs apply {holder}")

@@ -302,7 +302,7 @@ def test_no_daemon_starts_for_a_directory_that_is_not_tracked(claude, snapfs):
         ("[]", "hook_event_name"),
         ('{"hook_event_name": "WorktreeCreate"}', '"name"'),
         ('{"hook_event_name": "WorktreeCreate", "name": "x", "cwd": "gone"}', "cannot find gone"),
-        ('{"hook_event_name": "WorktreeCreate", "name": "x", "cwd": "home"}', "whole home"),
+        ('{"hook_event_name": "WorktreeCreate", "name": "x", "cwd": "home"}', "your home"),
         ('{"hook_event_name": "WorktreeRemove"}', "worktree_path"),
     ],
 )

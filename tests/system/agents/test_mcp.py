@@ -284,7 +284,7 @@ def test_a_server_for_one_directory_reaches_no_other_project(snapfs):
 
 def test_the_home_is_not_imported_by_accident(snapfs):
     with serving(snapfs, ".", cwd=snapfs.home) as mcp:
-        assert "your whole home" in mcp.error("workspaces")["message"]
+        assert "your home directory" in mcp.error("workspaces")["message"]
 
 
 @pytest.mark.parametrize(

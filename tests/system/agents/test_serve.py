@@ -204,7 +204,7 @@ def test_another_address_needs_tls(snapfs):
         (["--listen=0.0.0.0:0"], "needs TLS"),
         (["--listen=8080"], "not an address"),
         (["--tls-cert=certificate"], "go together"),
-        (["--publish=80"], "does not go with serve"),
+        (["--publish=80"], "cannot be used with serve"),
         (["--listen=127.0.0.1:0", "--memory=lots"], "lots"),
         (["--listen=127.0.0.1:0", "--template=none"], "none"),
     ]:

@@ -57,7 +57,7 @@ def test_messages_markers_and_the_log_name_the_workspace_that_a_dot_stood_for(sn
     (origin / "file").write_text("theirs\n")
     snapfs("apply", ".", "--markers", cwd=origin, status=1)
     assert (origin / "file").read_text().endswith(">>>>>>> ws\n")
-    assert "in no workspace" in snapfs.error("diff", ".@base")["message"]
+    assert "not in any workspace" in snapfs.error("diff", ".@base")["message"]
 
 
 def test_a_run_and_a_workspace_in_each_others_place_lead_to_the_right_command(snapfs):

@@ -27,7 +27,7 @@ MISTAKES = [
     ("fork ws a ../b", "invalid", "use letters"),
     ("fork ws ''", "invalid", "use letters"),
     ("fork ws 'a\nb'", "invalid", "use letters"),
-    ("fork ws r17", "invalid", "id of a run"),
+    ("fork ws r17", "invalid", "a run id"),
     (f"fork ws {'n' * 129}", "invalid", "128 bytes"),
     ("fork fix1 a", "not_found", 'no workspace "fix1" (did you mean "fix-1"?)'),
     ("fork ws@nothing a", "not_found", "snapfs log ws"),

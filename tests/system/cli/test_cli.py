@@ -45,7 +45,7 @@ def test_a_workspace_may_be_typed_as_a_directory_or_pasted_from_a_file(snapfs, n
 
 def test_an_option_of_other_commands_is_said_to_be_theirs(snapfs):
     message = snapfs.error("config", "ws", "--until-fail=3")["message"]
-    assert message == "--until-fail does not go with config, but with run, explore, bisect"
+    assert message == "--until-fail is not an option of config, but of run, explore, bisect"
 
 
 def test_a_dumb_terminal_gets_no_escape_sequence(snapfs):

@@ -135,7 +135,7 @@ def test_a_killed_daemon_takes_its_runs_along_and_keeps_what_they_synced(snapfs)
         assert set(processes_naming(marker)) - {run.pid}
         snapfs.kill_daemon()
         assert run.wait(30) == 125
-        assert b"daemon went away" in run.stderr.read()
+        assert b"daemon disconnected" in run.stderr.read()
     wait_until(lambda: not processes_naming(marker), "the sandbox ends")
     assert snapfs.json("log", "ws")["entries"][0]["reason"] == "lost"
     assert snapfs.run("ws", "cat file")["stdout"] == marker + "\n"

@@ -137,7 +137,7 @@ def test_a_request_that_the_daemon_had_read_is_not_sent_again(snapfs):
     def kill(_):
         os.kill(snapfs.daemon_pid(), signal.SIGKILL)
 
-    with pytest.raises(api.DisconnectedError, match="went away"):
+    with pytest.raises(api.DisconnectedError, match="daemon disconnected"):
         store_of(snapfs).workspace("ws").run(script, on_stdout=kill)
     with snapfs.running("ws", script, stdin=subprocess.PIPE) as run:
         kill(None)
@@ -155,7 +155,7 @@ def test_a_request_that_was_read_and_got_no_word_back_is_not_sent_again(snapfs):
                 result = pool.submit(fork, "name")
                 with listener.accept()[0] as daemon, daemon.makefile("rb") as reader:
                     reader.read(struct.unpack("<IB", reader.read(5))[0])
-                assert "went away" in result.result(TIMEOUT)
+                assert "daemon disconnected" in result.result(TIMEOUT)
 
 
 def test_status_and_stop_right_after_a_kill_find_no_daemon(snapfs):

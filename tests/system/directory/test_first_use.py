@@ -63,8 +63,8 @@ def test_a_repository_within_an_import_or_a_mount_still_means_that(snapfs, app):
 
 def test_nothing_else_is_imported_unasked(snapfs, app):
     snapfs.sh("git init -q; mkdir notes ../plain ../plain/.git", snapfs.home)
-    assert "whole home" in snapfs.error("snapshot", ".", cwd=snapfs.home / "notes")["message"]
-    assert "whole home" in snapfs.error("run", ".", "true", cwd=snapfs.home, status=125)["message"]
+    assert "your home" in snapfs.error("snapshot", ".", cwd=snapfs.home / "notes")["message"]
+    assert "your home" in snapfs.error("run", ".", "true", cwd=snapfs.home, status=125)["message"]
     assert "snapfs init ." in snapfs.error("snapshot", ".", cwd=snapfs.top / "plain")["hint"]
     for words in (["log", "."], ["undo", "."], ["fork", ".@good", "x"], ["snapshot", "app"]):
         assert snapfs.error(*words, cwd=app)["code"] == "not_found"

@@ -97,7 +97,7 @@ def test_a_step_is_named_by_its_run_or_its_snapshot(snapfs, top):
         ("ws", "r1", "a has changed since r1"),
         ("ws", "r3", "changed nothing"),
         ("ws", "r9", "no run r9"),
-        ("ws", "latest", "not the id of a run"),
+        ("ws", "latest", "not a run id"),
         ("fork", "r2", "fork has no step r2"),
     ]:
         assert said in snapfs.error("undo", name, "--step", step)["message"]

@@ -89,7 +89,7 @@ def test_a_layer_may_end_with_its_last_byte_and_no_sooner(snapfs, layout):
     assert (unpack(snapfs, layout, whole[:519]) / "file").read_text() == "content"
     for length in [518, 500]:
         layout.index(layout.image(whole[:length]))
-        assert "is cut short" in refusal(snapfs, layout)
+        assert "is truncated" in refusal(snapfs, layout)
 
 
 def test_a_repeated_whiteout_is_not_worked_through_again(snapfs, layout, long):
@@ -214,8 +214,8 @@ def test_no_entry_reaches_outside_the_root(snapfs, layout):
         ([entry("../outside/new")], "leads out of the image's root"),
         ([entry("a/../../new")], "leads out of the image's root"),
         ([hard_link("link", "../outside/kept")], "leads out of the image's root"),
-        ([hard_link("link", str(outside / "kept"))], "which is no file"),
-        ([entry("d/"), hard_link("link", "d")], "which is no file"),
+        ([hard_link("link", str(outside / "kept"))], "which is not a file"),
+        ([entry("d/"), hard_link("link", "d")], "which is not a file"),
         ([symlink("loop", "loop"), entry("loop/x")], "symbolic links"),
         ([entry("d/x"), entry("d/.wh...")], "cannot unpack"),
         ([entry("d/" * 3000 + "x")], "too long"),
@@ -271,7 +271,7 @@ def test_a_docker_archive_of_several_images_is_chosen_from_and_verified(snapfs):
     assert "does not match its digest" in refusal(snapfs, f"{image}:one")
     for cut in [sound[:3000], gzip.compress(sound)[:200], b"not an archive" * 99]:
         path.write_bytes(cut)
-        assert "is not a sound archive" in refusal(snapfs, image)
+        assert "is not a valid archive" in refusal(snapfs, image)
 
 
 @pytest.mark.parametrize("form", ["docker-archive", "oci-archive"])
@@ -444,7 +444,7 @@ def test_what_cannot_be_imported_is_named(snapfs, layout):
         (layout.image(config={"Env": ["A=" + "a" * 70_000]}), "more than 64 KiB"),
         (layout.image(layer(entry("f")), config={"WorkingDir": "/f"}), "WORKDIR, /f, cannot"),
         (layout.image(layer(), rootfs={}), "lists 1 layers, and its configuration 0"),
-        (layout.image(b"text" * 200), "is not a sound archive"),
+        (layout.image(b"text" * 200), "is not a valid archive"),
         ({"digest": "sha256:../../index.json"}, "where a sha256 or sha512 digest belongs"),
         (layout.blob(b"{", "manifest.v1+json"), "is not JSON"),
     ]:

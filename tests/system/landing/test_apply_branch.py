@@ -50,7 +50,7 @@ def test_a_branch_is_refused_if_it_would_lose_commits_or_holds_a_bad_object(snap
         """tree=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:f) | git mktree)
         git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)""",
     )
-    assert "git did not take" in snapfs.error("apply", "ws", "--branch", "bad", *dry)["message"]
+    assert "git rejected" in snapfs.error("apply", "ws", "--branch", "bad", *dry)["message"]
     assert snapfs.sh("git show-ref", origin) == refs
 
 

@@ -38,7 +38,7 @@ def test_one_package_of_a_repository_has_the_rules_and_the_index_above_it(snapfs
     write_files(top, {".gitignore": rules, "p[1]/.gitignore": "app/out\n!b.gen\n",
                       "p[1]/app/tracked.gen": ""})
     snapfs.sh("git init -q; git add -f .; echo excluded >> .git/info/exclude", top)
-    assert f"lies above this directory, in {top}," in snapfs.on_terminal("init", top / "p[1]/app")
+    assert f"is above this directory, in {top}," in snapfs.on_terminal("init", top / "p[1]/app")
     names = "node_modules/x top-only dist/x out a.gen b.gen tracked.gen excluded".split()
     put(snapfs, "app", dict.fromkeys(names, "new"))
     assert applied(snapfs, name="app") == {"top-only", "b.gen", "tracked.gen"}
@@ -143,4 +143,4 @@ def test_new_files_that_are_passed_over_are_named(snapfs):
     snapfs.run("ws", "mkdir big small; touch a.o big/1 big/2 big/3 big/4 small/1; echo x > old.o")
     result = snapfs.json("apply", "ws", "--dry-run")
     assert (result["passed_over"], result["skipped"]) == (["a.o", "big/", "small/1"], 7)
-    assert b"passed over as ignored: a.o, big/, small/1 " in snapfs("apply", "ws").stderr
+    assert b"skipped as ignored: a.o, big/, small/1 " in snapfs("apply", "ws").stderr

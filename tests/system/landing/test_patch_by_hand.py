@@ -94,8 +94,8 @@ REFUSED = [
     (F + "@@ -1,3 +1,3 @@\n one\n-two\n+TW", "cut off"),
     (F + "@@ -1,3 +1,3 @@\n one\n", "cut off"),
     (NEW + "@@ -0,0 +1,5 @@\n+a\n", "cut off"),
-    (NEW + "+a\n\nb\n", "has no sign"),
-    (NEW + "content\n", "has no sign"),
+    (NEW + "+a\n\nb\n", "has no + or - prefix"),
+    (NEW + "content\n", "has no + or - prefix"),
     (F, "no change follows"),
     (F + "@@\n one\n", "no change follows"),
     ("diff --git a/f b/f\n", "no change follows"),
@@ -110,7 +110,7 @@ REFUSED = [
     (enclosed("*** Remove File: f\n"), "nor a known *** line"),
     (enclosed("*** Add File: f\n+x\n"), "f exists already"),
     (enclosed("*** Update File: f\n*** Move to: list\n"), "list exists already"),
-    (enclosed("*** Delete File: ../f\n"), "no file of the project"),
+    (enclosed("*** Delete File: ../f\n"), "not a file in the project"),
 ]
 
 

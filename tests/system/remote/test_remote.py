@@ -235,12 +235,12 @@ def test_a_bundle_that_was_cut_short_says_so_and_a_push_completes_it(snapfs, oth
     snapfs("push", "ws", bundle, "--name", "x")
     os.truncate(bundle, size_of(bundle) - 10)
     for name in ["x"], []:
-        assert "cut short" in other.error("pull", bundle, *name)["message"]
+        assert "truncated" in other.error("pull", bundle, *name)["message"]
     assert snapfs.json("push", "ws", bundle, "--name", "x")["objects"] == 0
     whole = bundle.read_bytes()
     header = whole.rindex(b"names/x") - 16
     bundle.write_bytes(whole[:header] + bytes(160) + whole[header + 160:] + b"more")
-    assert "cut short" in other.error("pull", bundle, "x")["message"]
+    assert "truncated" in other.error("pull", bundle, "x")["message"]
     snapfs("push", "ws", bundle, "--name", "x")
     assert size_of(bundle) == len(whole)
     os.truncate(bundle, MIB)
@@ -341,7 +341,7 @@ def test_mistakes_are_named_and_change_nothing(snapfs, sleeper):
         (["pull", "remote", "c"], "not_found", "it has b, ws"),
         (["pull", "remote"], "invalid", "several names"),
         (["pull", "remote", "ws"], "exists", "--name"),
-        (["pull", "remote", "b", "--name", "r5"], "invalid", "id of a run"),
+        (["pull", "remote", "b", "--name", "r5"], "invalid", "a run id"),
         (["pull", "fresh", "b"], "not_found", "cannot open the remote"),
         (["pull", "fresh.snapfs", "b"], "not_found", "cannot open the bundle"),
     ]:

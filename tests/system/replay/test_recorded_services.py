@@ -39,7 +39,7 @@ CLIENT = """if True:
 """
 FILES = {"store.py": STORE, "client.py": CLIENT, "sub/file": ""}
 PROJECT = """
-    setup: echo once >> set-up
+    setup: echo once >> setup
     services:
       prepare: {command: test -f file && touch ../prepared, working_dir: sub}
       store:

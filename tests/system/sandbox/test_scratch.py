@@ -26,7 +26,7 @@ def test_it_is_a_new_name_directly_below_the_root(snapfs):
     snapfs.init()
     for words, paths in {
         "directly below /": ["", "data", "/", "/..", "/a/b", "/" + "x" * 256],
-        "a run has already": ["/usr", "/tmp", "/etc", "/proc"],
+        "already exists in a run": ["/usr", "/tmp", "/etc", "/proc"],
     }.items():
         for path in paths:
             refused = snapfs("run", "ws", "--scratch", path, "--", "true", status=125)

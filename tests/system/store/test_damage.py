@@ -155,7 +155,7 @@ def test_with_every_copy_of_the_catalog_lost_no_pack_is_touched(snapfs, origin, 
         rot([snapfs.store / "index.mdb"], b'"parents"')
     before = {pack: pack.read_bytes() for pack in packs(snapfs)}
     for command in (["gc"], ["fsck", "--repair"], ["gc"]):
-        assert "no whole copy of its catalog" in snapfs.error(*command)["message"]
+        assert "no intact copy of its catalog" in snapfs.error(*command)["message"]
     assert all(pack.read_bytes().startswith(content) for pack, content in before.items())
     snapfs.sh("mv catalog store; snapfs fsck --repair")
     assert_whole(snapfs, origin)

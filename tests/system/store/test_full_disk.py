@@ -250,7 +250,7 @@ def test_an_upgrade_waits_while_writes_wait_for_room(snapfs, disk):
 
 def test_a_forced_stop_gives_up_only_writes_that_wait_for_room(snapfs, disk):
     leave_writes_waiting(snapfs, disk)
-    assert "only with daemon stop" in snapfs.error("daemon", "status", "--force")["message"]
+    assert "used with daemon stop" in snapfs.error("daemon", "status", "--force")["message"]
     snapfs("daemon", "stop", "--force")
     (disk.top / "filler").unlink()
     disk.start_daemon()

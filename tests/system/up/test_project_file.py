@@ -26,7 +26,7 @@ MISTAKES = [
     ("memory: lots", ':1: memory "lots" is not a usable size'),
     ("pids: many", ":1: pids must be a whole number"),
     ("nested: perhaps", ":1: nested must be true or false"),
-    ("detach: true", ":1: detach cannot stand here"),
+    ("detach: true", ":1: detach is not allowed here"),
     ("secret: [A=hidden]", ":1: secret takes a name, and no value"),
     ("inputs: [../a]", ':1: the input "../a" is not a path within the project'),
     ("test: ! grep bug file", ":1: text that starts with ! needs quotes"),

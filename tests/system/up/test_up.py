@@ -1,4 +1,4 @@
-"""up and down: the set-up, services, their names and their ports."""
+"""up and down: the setup, services, their names and their ports."""
 
 import shutil
 import signal
@@ -97,7 +97,7 @@ def test_the_set_up_runs_again_only_when_an_input_changes(snapfs):
     snapfs("undo", "ws")
     snapfs("put", "ws", "broken")
     failure = snapfs.json("up", "ws", status=1)["failure"]
-    assert failure["message"] == "the set-up exited with status 1"
+    assert failure["message"] == "the setup exited with status 1"
     snapfs.run("ws", "rm broken")
     assert [ran(), ran()] == [True, False]
     snapfs("restore", "ws", "ws@base")
@@ -140,7 +140,7 @@ def test_an_interruption_ends_the_set_up(snapfs, line):
     project(snapfs, "{setup: sleep 600, test: 'true'}")
     with snapfs.start(*line.split()) as process:
         wait_until(lambda: any("sleep 600" in run["command"] for run in snapfs.json("ps")["runs"]),
-                   "the set-up runs")
+                   "the setup runs")
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) != 0
     wait_until(lambda: not live_runs(snapfs) and snapfs.names() == ["ws"], "all has ended")

@@ -116,7 +116,8 @@ void gdb_note_divergence(void)
     if (gdb.socket < 0 || !gdb.waits || gdb.told_of_divergence)
         return;
     gdb.told_of_divergence = true;
-    gdb_print(&gdb, "the replay has diverged from the recording; from here it goes on by itself");
+    gdb_print(&gdb,
+              "the replay has diverged from the recording; it continues without the recording");
     stop_somewhere(0);
 }
 

@@ -225,7 +225,7 @@ static void release(struct exact *exact, pid_t pid)
 static struct phrase describe_end(int status)
 {
     return WIFEXITED(status) ? phrase("exited with status %d", WEXITSTATUS(status))
-                             : phrase("was ended by signal %d", WTERMSIG(status));
+                             : phrase("was killed by signal %d", WTERMSIG(status));
 }
 
 static void note_failure(struct exact *exact, size_t i, enum action action)
