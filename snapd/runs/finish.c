@@ -192,6 +192,15 @@ void run_unlist(struct run *run)
     pthread_cond_broadcast(&workspace->run_ended);
 }
 
+/* Unlists a run that has ended, and leaves its mount ready for the next. */
+static void retire(struct run *run)
+{
+    run_unlist(run);
+    if (run->may_use_standby && run->outcome.ending != ENDED_KILLED)
+        standby_offer(run->workspace, &run->sandbox.config);
+    mount_pool_take_back(run->workspace);
+}
+
 static int record_end(struct run *run, bool lingers)
 {
     struct workspace *workspace = run->workspace;
@@ -202,10 +211,7 @@ static int record_end(struct run *run, bool lingers)
         pthread_cond_broadcast(&workspace->run_ended);
         return r;
     }
-    run_unlist(run);
-    if (run->may_use_standby && run->outcome.ending != ENDED_KILLED)
-        standby_offer(workspace, &run->sandbox.config);
-    mount_pool_take_back(workspace);
+    retire(run);
     return r;
 }
 
@@ -258,7 +264,7 @@ static bool unlist_if_idle(struct run *run)
     if (authors_status(volume_authors(workspace->volume), run->number, &status) < 0 ||
         status.wrote || status.parts || run->outcome.lingers || run->discards)
         return false;
-    run_unlist(run);
+    retire(run);
     run_erase_record(workspace->daemon->store, run->number);
     return true;
 }

@@ -7,6 +7,7 @@ import socket
 
 import pytest
 
+from daemons import exchange, frame
 from harness import mounts_below, wait_until
 
 FILES = {f"src/{n % 5}/{n}.txt": f"file {n}\n" for n in range(100)}
@@ -64,6 +65,27 @@ def test_a_fork_takes_the_mount_that_has_most_of_its_files(snapfs, forks):
 def test_two_imports_of_one_directory_share_no_mount(snapfs):
     snapfs("init", snapfs.init(files=FILES), "--name", "again", "--no-track")
     assert device(snapfs, "ws") != device(snapfs, "again")
+
+
+def test_a_run_that_leaves_no_record_passes_its_mount_on(snapfs, forks):
+    used = device(snapfs, "a")
+    request = {"protocol": 1, "verb": "run", "workspace": "a", "command": ["true"],
+               "environment": [f"{name}={value}" for name, value in snapfs.env.items()]}
+    _, answer = exchange(snapfs, frame({**request, "fleeting": True}), 2)  # first it wants input
+    assert (answer["result"]["run"], answer["result"]["exit"]) == (None, 0)
+    assert device(snapfs, "b") == used
+
+
+def test_only_the_16_idle_mounts_that_were_used_last_are_kept(snapfs):
+    origin = snapfs.init(files={"file": "text\n"})
+    names = [f"import{number}" for number in range(18)]
+    devices = []
+    for name in names:
+        snapfs("init", origin, "--name", name, "--no-track")
+        devices.append(int(device(snapfs, name)))
+    wait_until(lambda: len(mounts_below(snapfs.top)) <= 16, "the surplus has gone")
+    assert {os.stat(mount).st_dev for mount in mounts_below(snapfs.top)} == set(devices[2:])
+    assert snapfs.text("run", names[0], "--", "cat", "file") == "text\n"
 
 
 def test_a_mount_that_the_user_asked_for_stays_with_its_workspace(snapfs, forks):
