@@ -63,15 +63,22 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
     print("bench: preparing the tree", file=sys.stderr)
     lab = Lab(scratch, plan, arguments.tree)
     results: dict[str, list[Comparison]] = {}
+    failed = []
     for name in dict.fromkeys(arguments.rows or rows.ROWS):
         print(f"bench: {name}", file=sys.stderr)
-        results[name] = list(rows.ROWS[name](lab))
+        try:
+            results[name] = list(rows.ROWS[name](lab))
+        except Failure as failure:  # the other rows took too long to lose
+            print(f"bench: {name} failed: {failure}", file=sys.stderr)
+            failed.append(name)
     setting["tree"] = lab.tree.describe()
     print((report.as_json if arguments.json else report.as_markdown)(results, setting))
     if arguments.save:
         privilege.as_root(Path.write_text, arguments.save, report.as_json(results, setting))
     if arguments.chart:
         privilege.as_root(Path.write_text, arguments.chart, chart.as_svg(results))
+    if failed:
+        raise Failure(f"these rows failed: {', '.join(failed)}")
 
 
 def main() -> int:

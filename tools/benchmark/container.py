@@ -14,7 +14,8 @@ class Containers:
     def __init__(self, top: Path, *downloaded: str) -> None:
         top.mkdir()
         self._top = top
-        self._env = {"HOME": str(top), "XDG_RUNTIME_DIR": str(top)}
+        # Left to itself, an old buildah copies the whole image for each container.
+        self._env = {"HOME": str(top), "XDG_RUNTIME_DIR": str(top), "STORAGE_DRIVER": "overlay"}
         self.image = f"oci:{top}/layout"  # for snapfs
         self._build(self._bootstrap(downloaded))
         self._has_podman = self._podman_starts()

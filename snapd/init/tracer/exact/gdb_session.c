@@ -82,9 +82,23 @@ void gdb_poll(void)
         stop_somewhere(SIGINT);
 }
 
-static bool is_failing_exit(const struct task *task, int64_t event)
+static void report_end(struct phrase packet)
 {
-    return event == stop_event(STOP_CALL, SYS_exit_group) && task->tracee->regs.rdi & 0xff;
+    gdb_send_text(&gdb, "%s", packet.text);
+    gdb.process = 0;
+    close_fd(&gdb.socket);
+}
+
+/* It is reported ahead, since the tracer may be killed as soon as the run's command has ended. */
+static void note_exit(const struct task *task)
+{
+    int status = (int)(task->tracee->regs.rdi & 0xff);
+    if (status) {
+        gdb_print(&gdb, phrase("the process is about to exit with status %d", status).text);
+        gdb_stop(&gdb, task, 0, "");
+    }
+    if (gdb.socket >= 0)
+        report_end(phrase("W%02x", status));
 }
 
 void gdb_note_turn(struct task *task, int64_t event, int signal)
@@ -103,11 +117,8 @@ void gdb_note_turn(struct task *task, int64_t event, int signal)
         note_exec(task);
     } else if (signal && !gdb.passes[gdb_signal_number(signal)]) {
         gdb_stop(&gdb, task, signal, "");
-    } else if (is_failing_exit(task, event)) {
-        gdb_print(&gdb, phrase("the process is about to exit with status %d",
-                               (int)(task->tracee->regs.rdi & 0xff))
-                            .text);
-        gdb_stop(&gdb, task, 0, "");
+    } else if (event == stop_event(STOP_CALL, SYS_exit_group)) {
+        note_exit(task);
     }
 }
 
@@ -154,13 +165,8 @@ bool gdb_intercept(struct task *task, int status)
     if (WIFSTOPPED(status))
         return false;
     gdb.only = gdb.only == task->pid ? 0 : gdb.only;
-    if (task->pid == gdb.process) {
-        if (WIFEXITED(status))
-            gdb_send_text(&gdb, "W%02x", WEXITSTATUS(status));
-        else
-            gdb_send_text(&gdb, "X%02x", gdb_signal_number(WTERMSIG(status)));
-        gdb.process = 0;
-        close_fd(&gdb.socket);
-    }
+    if (task->pid == gdb.process)
+        report_end(WIFEXITED(status) ? phrase("W%02x", WEXITSTATUS(status))
+                                     : phrase("X%02x", gdb_signal_number(WTERMSIG(status))));
     return false;
 }
