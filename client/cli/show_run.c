@@ -70,10 +70,10 @@ void show_ending(const json_t *result)
     if (json_text(result, "file_problem") && (may_remark() || status_of_run(result)))
         remark("%s", field(result, "file_problem"));
     if (!refused && json_flag(result, "wanted_network") && may_remark())
-        remark(
-            "%s seems to have wanted the network, and runs have none; --allow HOST opens a host, "
-            "and --net host opens all",
-            run);
+        remark("%s seems to have needed the network, which is off by default; --allow HOST opens a "
+               "host, "
+               "and --net host opens all",
+               run);
     JSON_EACH (option, json_object_get(result, "wanted_options"))
         remark("%s seems to have needed %s; %s grants that", run,
                strcmp(json_string_value(option), "--nested") == 0 ? "a user namespace"

@@ -44,7 +44,7 @@ static int make_directory_if_gone(struct origin *origin)
     int r = make_directories(origin->path.data, 0777);
     if (r == 0 && (origin->fd = open(origin->path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         r = last_error();
-    return r < 0 ? FAIL_ERRNO(origin->caller->error, r, "cannot make %s", origin->path.data) : 0;
+    return r < 0 ? FAIL_ERRNO(origin->caller->error, r, "cannot create %s", origin->path.data) : 0;
 }
 
 static int record_start(struct rewind *rewind, const struct snapshot *planned)

@@ -81,7 +81,7 @@ static int check_request(const struct init_request *request, struct error *error
     if (request->image && build->dockerfile)
         return FAIL(error, -EINVAL, "give only one of --image and --dockerfile");
     if (request->no_image && init_has_image(request))
-        return FAIL(error, -EINVAL, "--no-image cannot go with --image or --dockerfile");
+        return FAIL(error, -EINVAL, "--no-image cannot be used with --image or --dockerfile");
     if (for_build && !build->dockerfile)
         return FAIL(error, -EINVAL, "%s needs --dockerfile", for_build);
     if (!init_has_image(request) && !request->directory)

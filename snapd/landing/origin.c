@@ -318,7 +318,7 @@ int origin_explain_write(const struct origin *origin, const struct host_write *w
             "%s/%s changed just as it was to be written", top, write->culprit);
     error_format(error, result, "cannot write %s/%s", top, write->culprit);
     error_hint(error, "%s, then repeat the command",
-               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "mend that");
+               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "fix that");
     return result;
 }
 

@@ -28,7 +28,7 @@ static int check_same_kind(const struct rollback *rollback, const char *ref)
     }
     return needs_root && has_image != image_is_present(&rollback->source)
                ? FAIL_HINT(rollback->caller->error, -EINVAL,
-                           "fork it instead, or add -- . to restore the project alone",
+                           "fork it instead, or add -- . to restore only the project",
                            "%s has an image, and %s has none", has_image ? name : ref,
                            has_image ? ref : name)
                : 0;

@@ -92,7 +92,7 @@ static int link_to_project(const struct workspace *workspace, struct error *erro
     move_files_aside(own.data);
     remove(own.data);
     return symlink(project.data, own.data) < 0
-               ? FAIL_ERRNO(error, last_error(), "cannot make %s", own.data)
+               ? FAIL_ERRNO(error, last_error(), "cannot create %s", own.data)
                : 0;
 }
 

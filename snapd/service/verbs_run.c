@@ -242,8 +242,8 @@ static int handle_replay(struct call *call)
     TRY(list(call, "arguments", &arguments));
     if (flag(call, "gdb") ? flag(call, "shell") : arguments.count || text(call, "program"))
         return FAIL(call->caller.error, -EINVAL,
-                    flag(call, "gdb") ? "--gdb cannot go with --shell"
-                                      : "--program, and arguments after the run, go with --gdb");
+                    flag(call, "gdb") ? "--gdb cannot be used with --shell"
+                                      : "--program, and arguments after the run, need --gdb");
     if (flag(call, "gdb")) {
         struct run_request gdb = request_of(call, strings_array(&arguments), &no_options);
         return replay_debug(&call->caller, &request, text(call, "program"), &gdb, client_of(call),

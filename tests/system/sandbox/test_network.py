@@ -178,7 +178,7 @@ LOOK_UP = "curl -s http://nowhere.invalid/"  # only ever in a private network, w
 def test_a_run_that_fails_for_want_of_a_network_is_told_so(snapfs):
     unnamed = ["run", "ws", "--", "curl", "-s", "http://192.0.2.1/"]
     shown = snapfs.on_terminal(*unnamed, status=7)
-    assert "runs have none; --allow HOST" in shown and "--net host" in shown
+    assert "off by default; --allow HOST" in shown and "--net host" in shown
     assert snapfs(*unnamed, status=7).stderr == b""
     with serving(snapfs) as mcp:
         result = mcp("run", workspace="ws", command=LOOK_UP)

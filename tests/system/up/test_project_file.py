@@ -18,7 +18,7 @@ MISTAKES = [
     ("services:\n a: {command: b, ports: [80]}\n c: {command: d, ports: ['81:80']}",
      ":3: port 80 is taken by a, on line 2"),
     ("services:\n web: {command: b,\n  depends_on: [wbe]}", ':3: web depends on "wbe", which is '
-     'no service (did you mean "web"?)'),
+     'not a service (did you mean "web"?)'),
     ("services:\n a: {command: x, depends_on: b}\n b: {command: x, depends_on: c}\n"
      " c: {command: x, depends_on: b}", ":4: depends_on makes a cycle: b -> c -> b"),
     ("services:\n r1: {command: a}", ':2: "r1" cannot name a service'),
