@@ -98,6 +98,10 @@ static void show_experiment(const json_t *result)
            json_number(result, "baseline_failures"));
     if (json_text(result, "failed_run"))
         put_line("; see %s", field(result, "failed_run"));
+    else if (json_text(result, "doubt"))
+        put_line(", but %s", field(result, "doubt"));
+    else if (!json_number(result, "baseline_failures"))
+        puts("; try more --attempts");
     else
         printf("; the chance of that with no fix is %.1f%%\n",
                100 * json_real_value(json_object_get(result, "chance")));

@@ -48,7 +48,7 @@ static int abridge(struct tool_call *call)
         FIELDS_OF(run, "run", "workspace", "reason", "exit", "signal", "stdout", "stderr",
                   "wall_ms", "changed", "failed", "could_not_start", "recorded_services",
                   "attempts", "seed", "identical", "divergence", "verdict", "failures",
-                  "baseline_failures", "failed_run", "service", "file_problem");
+                  "baseline_failures", "failed_run", "doubt", "service", "file_problem");
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         TRY(keep_if_any(brief, run, extras[i], call->settings->budget));
     if (json_number(run, "behind"))

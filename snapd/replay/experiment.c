@@ -33,7 +33,7 @@ static int finish_pair(struct run_group *group, struct experiment *experiment, s
     for (size_t i = 0; i < SIDES; i++) {
         struct run *run = run_group_next(group, INT64_MAX);
         numbers[i] = run->number;
-        failed[i] = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
+        failed[i] = run_has_failed(run);
         TRY(run_finish(run, error) ?: group->failure);
     }
     size_t new = numbers[1] < numbers[0];
@@ -60,16 +60,23 @@ int experiment_run(const struct caller *caller, struct run_group *group,
     return 0;
 }
 
+bool experiment_shows_fix(const struct experiment *experiment)
+{
+    return !experiment->failures[SIDE_NEW] &&
+           experiment->failures[SIDE_OLD] >= FAILURES_FOR_FIXED && !experiment->doubt;
+}
+
 int experiment_report(const struct experiment *experiment, json_t *result)
 {
     json_int_t old = experiment->failures[SIDE_OLD], new = experiment->failures[SIDE_NEW];
     AUTO_JSON json_t *fields = json_pack(
-        "{s:I, s:I, s:I, s:I, s:s, s:o, s:o}", "attempts", experiment->attempts, "failures", new,
-        "baseline_attempts", experiment->attempts, "baseline_failures", old, "verdict",
-        new                         ? "still_fails"
-        : old >= FAILURES_FOR_FIXED ? "fixed"
-                                    : "unsure",
-        "chance", new ? json_null() : json_real(1.0 / (1 << old)), "failed_run",
-        new ? run_name_json(experiment->failed_run) : json_null());
+        "{s:I, s:I, s:I, s:I, s:s, s:o, s:o, s:s?}", "attempts", experiment->attempts, "failures",
+        new, "baseline_attempts", experiment->attempts, "baseline_failures", old, "verdict",
+        new                                ? "still_fails"
+        : experiment_shows_fix(experiment) ? "fixed"
+                                           : "unsure",
+        "chance", new || experiment->doubt ? json_null() : json_real(1.0 / (1 << old)),
+        "failed_run", new ? run_name_json(experiment->failed_run) : json_null(), "doubt",
+        new ? NULL : experiment->doubt);
     return json_object_update(result, fields) < 0 ? -ENOMEM : 0;
 }

@@ -200,15 +200,31 @@ static json_int_t attempts_for(const struct replay_request *request,
                : 0;
 }
 
-static int check_fix(struct replay *replay, json_int_t limit, struct run_group *group,
-                     json_t *verdict)
+/*
+ * A pulled run's files may fail here for want of what the push left out, which other files then
+ * seem to cure. That is ruled out if they have passed once, or if they fail as they were recorded
+ * to.
+ */
+static int check_baseline(const struct caller *caller, const struct replay_request *request,
+                          int client, struct experiment *experiment)
+{
+    if (!experiment_shows_fix(experiment) || experiment->failures[SIDE_OLD] < experiment->attempts)
+        return 0;
+    AUTO_JSON json_t *control = NULL;
+    TRY(replay_run(caller, &(struct replay_request){.run = request->run, .env = request->env},
+                   client, &(json_int_t){0}, &control));
+    if (!json_is_true(json_object_get(control, "identical")))
+        experiment->doubt = "the old files never pass here, and do not fail as was recorded";
+    return 0;
+}
+
+static int check_fix(const struct caller *caller, const struct replay_request *request,
+                     struct replay *replay, struct run_group *group, struct experiment *experiment)
 {
     const struct run_record *original = &replay->original.record;
-    struct phrase before = phrase("r%lld@before", original->number);
-    struct experiment experiment = {
-        .request = &replay->request, .old_ref = before.text, .limit = limit};
-    return experiment_run(&replay->caller, group, original->recording.seed, &experiment)
-               ?: experiment_report(&experiment, verdict);
+    TRY(experiment_run(&replay->caller, group, original->recording.seed, experiment));
+    return original->options.pulled ? check_baseline(caller, request, group->client, experiment)
+                                    : 0;
 }
 
 static int check_ended(const struct caller *caller, const struct run_record *original)
@@ -262,10 +278,16 @@ int replay_run(const struct caller *caller, const struct replay_request *request
     struct run *run = await_end(original, &group);
     *number = run->number;
     struct phrase fork = keep_fork(run); /* until its files have been compared */
+    struct phrase before = phrase("r%lld@before", original->number);
+    struct experiment experiment = {
+        .request = &replay.request,
+        .old_ref = before.text,
+        .limit = attempts_for(request, original),
+        .doubt = run_has_failed(run) ? "the replay on the new files failed too" : NULL};
     int r = run_finish(run, caller->error) ?: group.failure ?: report_comparison(&replay, *number, verdict);
-    json_int_t attempts = attempts_for(request, original);
-    if (r >= 0 && attempts)
-        r = check_fix(&replay, attempts, &group, *verdict);
+    if (r >= 0 && experiment.limit)
+        r = check_fix(caller, request, &replay, &group, &experiment)
+                ?: experiment_report(&experiment, *verdict);
     discard_workspace(caller->daemon, fork.text);
     return r;
 }

@@ -96,7 +96,7 @@ static int finish_attempt(struct until_fail *search, struct until_fail_result *f
     found->run = run->number;
     found->seed = run->record.recording.seed.value;
     found->attempts++;
-    found->failed = run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
+    found->failed = run_has_failed(run);
     int kept = found->failed && search->keeps && !failure ? keep_attempt(run) : 0;
     struct daemon *daemon = run->workspace->daemon;
     struct id fork = run->workspace->id;

@@ -249,7 +249,7 @@ struct mismatch {
     char name[sizeof(((struct tape_thread *)0)->name) + 1];
 };
 
-static struct mismatch compare_thread(int tape, const struct tape_thread *thread)
+static struct mismatch compare_thread(int tape, const struct tape_thread *thread, bool has_tracks)
 {
     struct tape_thread part;
     if (read_item(tape, thread->counterpart, &part, sizeof(part)) < 0)
@@ -260,7 +260,7 @@ static struct mismatch compare_thread(int tape, const struct tape_thread *thread
     if (thread->threads != part.threads)
         return (struct mismatch){
             .kind = MISMATCH_THREADS, .recorded = part.threads, .replayed = thread->threads};
-    for (size_t i = 0; i < TRACKS; i++)
+    for (size_t i = 0; has_tracks && i < TRACKS; i++)
         if (thread->tracks[i].count != part.tracks[i].count)
             return (struct mismatch){.kind = MISMATCH_CLOCK,
                                      .recorded = part.tracks[i].count,
@@ -268,7 +268,9 @@ static struct mismatch compare_thread(int tape, const struct tape_thread *thread
     return (struct mismatch){.kind = NO_MISMATCH};
 }
 
-static json_t *find_mismatch(int tape, tape_offset first)
+/* An exact recording has its readings of the clock in the journal, and not in each thread's tracks.
+ */
+static json_t *find_mismatch(int tape, const struct tape_header *header)
 {
     static const char *const calls[] = {[MISMATCH_CLOCK] = "clock",
                                         [MISMATCH_THREADS] = "threads",
@@ -276,9 +278,9 @@ static json_t *find_mismatch(int tape, tape_offset first)
                                         [MISMATCH_START] = "start"};
     struct mismatch worst = {.kind = NO_MISMATCH};
     struct tape_thread thread;
-    for (tape_offset at = first; read_item(tape, at, &thread, sizeof(thread)) == 0;
-         at = thread_after(&thread, at)) {
-        struct mismatch mismatch = compare_thread(tape, &thread);
+    for (tape_offset at = header->replayed.threads;
+         read_item(tape, at, &thread, sizeof(thread)) == 0; at = thread_after(&thread, at)) {
+        struct mismatch mismatch = compare_thread(tape, &thread, header->magic == TAPE_MAGIC);
         if (mismatch.kind <= worst.kind)
             continue;
         worst = mismatch;
@@ -310,7 +312,7 @@ int recording_end(struct recording *recording, const struct daemon *daemon, json
     summary->switches = recording->exact ? schedule_switches(&schedule) : NULL;
     if (!recording->replaying)
         return store(recording, daemon, run, header.used);
-    summary->stray = recording->exact ? schedule_divergence(&schedule)
-                                      : find_mismatch(recording->tape, header.replayed.threads);
+    summary->stray =
+        recording->exact ? schedule_divergence(&schedule) : find_mismatch(recording->tape, &header);
     return summary->stray ? 0 : -ENOMEM;
 }

@@ -106,6 +106,7 @@ class Replay(Result):
     failures: int | None
     baseline_attempts: int | None
     baseline_failures: int | None
+    doubt: str | None  # why the counts cannot show a fix
 
     @staticmethod
     def _derived(raw: Json) -> Json:

@@ -43,6 +43,7 @@ if host_machine.cpu_family() == 'x86_64' and compiler.sizeof('void *') == 8
     'exact/gdb_session.c',
     'exact/gdb_state.c',
     'exact/gdb_traps.c',
+    'exact/io_request.c',
     'exact/journal.c',
     'exact/lineage.c',
     'exact/mappings.c',

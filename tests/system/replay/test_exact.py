@@ -147,14 +147,86 @@ def test_a_fifo_that_was_there_before_and_ps_repeat(ws):
 
 def test_tcp_is_read_in_the_recorded_amounts(ws):
     program = """
-        import socket
+        import itertools, os, socket
         server = socket.create_server(("127.0.0.1", 0))
         client = socket.create_connection(server.getsockname())
-        with server.accept()[0] as served:
-            served.sendall(b"x" * 300000)
-        print([len(part) for part in iter(lambda: client.recv(200000), b"")])
+        served, data, got = server.accept()[0], bytes(range(251)) * 8000, []
+        served.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20), served.setblocking(False)
+        def readv(size):
+            parts = [bytearray(9), bytearray(size)]
+            length = os.readv(client.fileno(), parts)
+            return b"".join(parts)[:length]
+        def recvmsg(size):
+            part, control, flags, address = client.recvmsg(size)
+            assert (control, flags, address) == ([], 0, None)
+            return part
+        ways = itertools.cycle([client.recv, readv, recvmsg, lambda n: client.recvfrom(n)[0]])
+        while (done := sum(map(len, got))) < len(data):
+            left = served.send(data[done:])
+            while left:
+                got.append(next(ways)(200000))
+                left -= len(got[-1])
+        print(b"".join(got) == data, [len(part) for part in got])
     """
-    assert_exact(ws, python(ws, program, "--record"), 3)
+    run = python(ws, program, "--record")
+    assert run["stdout"].startswith("True")
+    assert_exact(ws, run, 3)
+
+
+def test_the_output_takes_the_recorded_amounts_of_writes_that_may_not_wait(ws):
+    program = """
+        import os, select, sys
+        os.set_blocking(1, False)
+        rest, amounts = memoryview(b"0123456789" * 300000), []
+        while rest:
+            try:
+                amounts.append(os.write(1, rest))
+                rest = rest[amounts[-1]:]
+            except BlockingIOError:
+                amounts.append(0), select.select([], [1], [])
+        print(amounts, file=sys.stderr)
+    """
+    run = python(ws, program, "--record")
+    assert run["stdout"] == "0123456789" * 300000
+    assert_exact(ws, run, 2)
+
+
+def test_processes_that_fill_the_output_together_write_in_the_recorded_order(ws):
+    script = "for c in a b c; do yes $c | dd bs=300k count=3 iflag=fullblock status=none & done; wait"
+    assert_exact(ws, ws.run("ws", script, "--record"), 3)
+
+
+def test_a_timerfd_is_the_same_timer_by_every_descriptor(ws):
+    program = """
+        import ctypes, os, select, struct
+        libc = ctypes.CDLL(None)
+        def set_timer(fd, milliseconds):
+            libc.timerfd_settime(fd, 0, struct.pack("4q", 0, 0, 0, milliseconds * 10**6), None)
+            return fd
+        copy = os.dup(first := set_timer(libc.timerfd_create(1, 0), 20))
+        os.close(first)
+        print(os.read(copy, 8)[0], flush=True)
+        set_timer(os.dup(set_timer(copy, 100)), 0)
+        print(select.select([copy], [], [], 0.15)[0], flush=True)
+        set_timer(copy, 20)
+        if not os.fork():
+            print(os.read(copy, 8)[0], flush=True), os._exit(0)
+        os.closerange(3, 99), os.wait()
+    """
+    run = python(ws, program, "--record", "--timeout", "30s")
+    assert run["stdout"] == "1\n[]\n1\n"
+    assert_exact(ws, run)
+
+
+def test_the_port_that_sendmsg_binds_repeats(ws):
+    program = """
+        from socket import *
+        server, client = socket(AF_INET, SOCK_DGRAM), socket(AF_INET, SOCK_DGRAM)
+        server.bind(("127.0.0.1", 0))
+        client.sendmsg([b"x"], [], 0, server.getsockname())
+        print(server.recvfrom(1))
+    """
+    assert_exact(ws, python(ws, program, "--record"))
 
 
 def test_tcp_takes_the_recorded_amounts_of_large_writes(ws):

@@ -119,3 +119,17 @@ def test_a_pulled_failure_outlasts_every_collection(snapfs, other):
     run = other.json("pull", snapfs.top / "failure.snapfs")["run"]
     other("gc", "--older-than", "0")
     assert other.json("replay", run)["identical"]
+
+
+def test_files_that_only_supply_what_a_push_left_out_are_not_called_a_fix(snapfs, other):
+    snapfs.init(files={".env": "API_TOKEN=0123456789abcdef\n", "rare": ""})
+    script = "test -s .env || exit 2; test ! -e rare"
+    caught = snapfs.run("ws", script, "--record", status=1)
+    for name, how in ("ci", []), ("whole", ["--with-secrets"]):
+        snapfs("push", caught["run"], snapfs.top / f"{name}.snapfs", "--name", name, *how)
+    partial = other.json("pull", snapfs.top / "ci.snapfs")["run"]
+    whole = other.json("pull", snapfs.top / "whole.snapfs")["run"]
+    other.run("whole", "rm rare")
+    result = other.json("replay", partial, "--on", "whole", status=1)
+    assert (result["verdict"], result["baseline_failures"]) == ("unsure", 7) and result["doubt"]
+    assert other.json("replay", whole, "--on", "whole", status=1)["verdict"] == "fixed"

@@ -167,6 +167,13 @@ def test_the_process_whose_calls_went_another_way_is_named(ws):
     assert "(dd) made" in ws.text("replay", run["run"], "--on", "ws", status=1)
 
 
+def test_no_process_is_blamed_for_reading_the_clock_as_it_had(ws):
+    ws("put", "ws", "word", input="old")
+    run = ws.run("ws", "date > /dev/null; cat word", "--record")
+    ws("put", "ws", "word", input="new")
+    assert ws.json("replay", run["run"], "--on", "ws", status=1)["divergence"]["process"] is None
+
+
 def test_a_process_that_started_more_threads_is_named(ws):
     ws("put", "ws", "count", input="1")
     script = "import threading\nfor _ in range(int(open('count').read())):"

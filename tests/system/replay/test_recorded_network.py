@@ -145,3 +145,14 @@ def test_what_is_not_logged_is_said_at_once_and_is_not_exact(snapfs, option):
     assert shown.index("will not be exact") < shown.index("first")
     recording = snapfs.json("show", "r1")["recording"]
     assert not recording["exact"] and "network" in recording["uncontrolled"]
+
+
+def test_files_on_which_the_replay_fails_are_not_called_fixed(snapfs):
+    need("curl")
+    snapfs.init(files={"check": "false"})
+    with counting() as server:
+        run = record(snapfs, server, "curl -s localhost:PORT | tee reply; sh check", status=1)
+        snapfs("put", "ws", "check", input="! grep -q '^reply 2 ' reply")
+        result = snapfs.json("replay", run, "--on", "ws", "--attempts", "7", status=1)
+    assert (result["exit"], result["failures"], result["baseline_failures"]) == (1, 0, 7)
+    assert result["verdict"] == "unsure" and "failed too" in result["doubt"]

@@ -75,6 +75,7 @@ struct task {
     bool sleeps;      /* no file can wake it */
     bool given;       /* a replay takes its result from the journal */
     bool expired;     /* its deadline has come */
+    int output;       /* it writes to that standard file of the run, or 0 */
     bool restarts;    /* it is the last call again, and keeps that one's deadline */
     uint64_t futex;   /* the address that it waits on, or 0 */
     int64_t deadline; /* on the run's clock, or NEVER */
@@ -90,6 +91,7 @@ struct timer {
     enum timer_kind kind;
     pid_t group;
     int id, clock;
+    int fd; /* by which `group` last held a timerfd */
     struct sigevent event;
     int64_t deadline, interval;
     uint64_t unread; /* expirations of a timerfd */
@@ -112,6 +114,10 @@ enum entry_kind {
 struct entry {
     enum entry_kind kind;
     uint64_t number;
+};
+
+struct file_identity {
+    uint64_t device, inode;
 };
 
 enum journal_mode {
@@ -154,8 +160,8 @@ struct exact {
 
     cpu_set_t cpus;
     unsigned ports_tried;
-    uint64_t input_device, input_inode;
-    bool watches_files, has_own_filter; /* some task has, since the run began */
+    struct file_identity standard_files[3]; /* the input, output and errors of the run */
+    bool watches_files, has_own_filter;     /* some task has, since the run began */
 };
 
 static inline bool following(const struct exact *exact)
@@ -318,7 +324,7 @@ task_handler streams_read_input, streams_read_socket;
 
 /* sends.c */
 void sends_flush(void);
-task_handler sends_write, sends_shutdown;
+task_handler sends_write, sends_write_output, sends_shutdown;
 
 /* file_status.c */
 task_handler file_status_enter;

@@ -2,6 +2,8 @@
  * Calls on files, by the kind of file.
  *
  * - A call on a regular file ends within the turn. It sleeps for the filesystem, but for no task.
+ * - The kernel wakes the writers of a full pipe in no fixed order, and the run's output is full at
+ *   moments that do not repeat. So a write to it begins only when the one before has ended.
  * - What /proc and /sys say is logged, except for a process's own arguments, environment and
  *   memory, which hold secrets and repeat by themselves.
  */
@@ -31,9 +33,16 @@ static uint64_t device_of(const struct statx *status)
 
 void files_begin(struct exact *exact, const struct task *command)
 {
-    struct statx input = look_at(task_file_path(command, 0).text);
-    exact->input_device = device_of(&input);
-    exact->input_inode = input.stx_ino;
+    for (size_t fd = 0; fd < COUNT_OF(exact->standard_files); fd++) {
+        struct statx status = look_at(task_file_path(command, fd).text);
+        exact->standard_files[fd] = (struct file_identity){device_of(&status), status.stx_ino};
+    }
+}
+
+static bool is_standard(const struct exact *exact, const struct statx *status, int fd)
+{
+    return status->stx_ino == exact->standard_files[fd].inode &&
+           device_of(status) == exact->standard_files[fd].device;
 }
 
 static bool is_kernels_report(const struct exact *exact, const struct statx *status,
@@ -64,24 +73,42 @@ void files_read(struct exact *exact, struct task *task)
         random_read(exact->tracer, task->tracee);
     if (tracee_is_answered(task->tracee))
         return;
-    if (plain && status.stx_ino == exact->input_inode && device_of(&status) == exact->input_device)
+    if ((plain || task_call(task) == SYS_readv) && is_standard(exact, &status, STDIN_FILENO))
         streams_read_input(exact, task);
-    else if (plain && S_ISSOCK(status.stx_mode))
+    else if (S_ISSOCK(status.stx_mode))
         streams_read_socket(exact, task);
     else
         syscalls_block(exact, task);
 }
 
+/* If nobody reads the output, the run must still go on. */
+static void await_other_writers(struct exact *exact, const struct task *task)
+{
+    static bool gave_up;
+    for (size_t i = 0; i < exact->tasks.count && !gave_up && exact->mode != JOURNAL_CLOSED; i++) {
+        struct task *other = exact->tasks.items[i];
+        if (other->state == TASK_BLOCKED && other->output == task->output && other->on_return &&
+            (gave_up = !task_await(exact, other, PATIENCE)))
+            tape_note_gap(exact->tracer->tape, GAP_BLOCKED);
+    }
+}
+
 /* An eventfd has no type, and takes a write at once. */
 void files_write(struct exact *exact, struct task *task)
 {
-    mode_t mode = look_at(task_file_path(task, task_argument(task, 0)).text).stx_mode;
-    if (!(mode & S_IFMT))
-        stir(exact, STIR_FILES);
-    else if (S_ISSOCK(mode))
-        sends_write(exact, task);
-    else if (!S_ISREG(mode))
-        syscalls_block(exact, task);
+    struct statx status = look_at(task_file_path(task, task_argument(task, 0)).text);
+    if (!(status.stx_mode & S_IFMT))
+        return stir(exact, STIR_FILES);
+    if (S_ISREG(status.stx_mode))
+        return;
+    task->output = is_standard(exact, &status, STDOUT_FILENO)   ? STDOUT_FILENO
+                   : is_standard(exact, &status, STDERR_FILENO) ? STDERR_FILENO
+                                                                : 0;
+    if (!task->output)
+        return (S_ISSOCK(status.stx_mode) ? sends_write : syscalls_block)(exact, task);
+    await_other_writers(exact, task);
+    if (task->state == TASK_STOPPED)
+        sends_write_output(exact, task);
 }
 
 void files_transfer(struct exact *exact, struct task *task)

@@ -1,19 +1,18 @@
 /*
- * How much TCP takes of a write that may not wait depends on the moment. So the tracer makes such a
- * write for the task. A replay sends the recorded amount, and keeps what the kernel has no room for
- * yet until the reader has made some.
+ * How much TCP or the run's output takes of a write that may not wait depends on the moment. So the
+ * tracer makes such a write for the task, and a replay sends the recorded amount. What the kernel
+ * has no room for yet is kept until a socket's reader has made some. The output's reader is outside
+ * the run, and can be waited for.
  */
-#include "fs/base/bytes.h"
 #include "fs/base/io.h"
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/io_request.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-#define PIECE (256 * KIB)
 #define PLAIN_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
 
 struct backlog {
@@ -23,15 +22,11 @@ struct backlog {
     bool ends; /* the task has shut the socket down behind them */
 };
 
-/* What a call asks to send. */
-struct request {
-    struct iovec parts[UIO_MAXIOV];
-    size_t count;
-    int flags;
-};
+/* Writes from the start of `piece`, and returns as write() does. */
+typedef ssize_t piece_writer(const struct exact *exact, int file, size_t length, int flags);
 
 static ARRAY(struct backlog) backlogs;
-static char piece[PIECE];
+static char piece[IO_PIECE];
 
 static uint64_t inode_of(int file)
 {
@@ -80,86 +75,61 @@ static ssize_t send_or_keep(int file, const char *bytes, size_t length, int flag
                                                                               : (ssize_t)length;
 }
 
-static bool read_parts(struct exact *exact, const struct task *task, uint64_t address,
-                       uint64_t count, struct request *out)
+static ssize_t send_piece(const struct exact *exact, int file, size_t length, int flags)
 {
-    out->count = count;
-    return count <= UIO_MAXIOV &&
-           task_read(exact, task, address, out->parts, count * sizeof(*out->parts));
+    flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
+    return following(exact) || backlog_of(file) ? send_or_keep(file, piece, length, flags)
+                                                : send(file, piece, length, flags);
 }
 
-/* Returns false for one with an address, control data or an unusual flag. */
-static bool read_request(struct exact *exact, const struct task *task, struct request *out)
+static ssize_t output_piece(const struct exact *exact, int file, size_t length, int flags)
 {
-    uint64_t call = task_call(task), second = task_argument(task, 1),
-             third = task_argument(task, 2);
-    struct msghdr message;
-    out->flags = call == SYS_sendto    ? (int)task_argument(task, 3)
-                 : call == SYS_sendmsg ? (int)third
-                                       : 0;
-    if (out->flags & ~PLAIN_FLAGS)
-        return false;
-    if (call == SYS_writev)
-        return read_parts(exact, task, second, third, out);
-    if (call == SYS_sendmsg)
-        return task_read(exact, task, second, &message, sizeof(message)) && !message.msg_name &&
-               !message.msg_controllen &&
-               read_parts(exact, task, (uintptr_t)message.msg_iov, message.msg_iovlen, out);
-    out->count = 1;
-    *out->parts = (struct iovec){(void *)second, third}; /* NOLINT(performance-no-int-to-ptr) */
-    return call == SYS_write || (call == SYS_sendto && !task_argument(task, 4));
-}
-
-/* Moves up to `room` bytes from the front of the request to `piece`. */
-static size_t gather(struct exact *exact, const struct task *task, struct request *request,
-                     size_t room)
-{
-    size_t length = 0;
-    for (struct iovec *part = request->parts;
-         part < request->parts + request->count && length < room; part++) {
-        size_t size = min_u64(part->iov_len, room - length);
-        if (size && !task_read(exact, task, (uintptr_t)part->iov_base, piece + length, size))
+    (void)flags;
+    if (!following(exact))
+        return write(file, piece, length);
+    size_t done = 0;
+    for (int64_t began = clock_steady(); done < length && clock_steady() - began < PATIENCE;) {
+        ssize_t written = write(file, piece + done, length - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN || errno == EINTR)
+            poll(&(struct pollfd){file, POLLOUT, 0}, 1, 1);
+        else
             break;
-        *part = (struct iovec){(char *)part->iov_base + size, part->iov_len - size};
-        length += size;
     }
-    return length;
+    return (ssize_t)done;
 }
 
 /* Returns 0 if there is nothing that can be read. */
-static int64_t send_up_to(struct exact *exact, const struct task *task, int file,
-                          struct request *request, int64_t most)
+static int64_t write_up_to(struct exact *exact, const struct task *task, int file,
+                           struct io_request *request, piece_writer *writer, int64_t most)
 {
-    int flags = request->flags | MSG_DONTWAIT | MSG_NOSIGNAL;
     int64_t done = 0;
-    for (size_t length;
-         (length = gather(exact, task, request, min_u64(PIECE, (uint64_t)(most - done))));) {
-        ssize_t sent = following(exact) || backlog_of(file)
-                           ? send_or_keep(file, piece, length, flags)
-                           : send(file, piece, length, flags);
-        if (sent < 0)
+    for (size_t length; (length = io_request_gather(exact, task, request, piece,
+                                                    min_u64(IO_PIECE, (uint64_t)(most - done))));) {
+        ssize_t written = writer(exact, file, length, request->flags);
+        if (written < 0)
             return done ?: last_error();
-        done += sent;
-        if ((size_t)sent < length)
+        done += written;
+        if ((size_t)written < length)
             break;
     }
     return done;
 }
 
 /* A broken pipe is left to the kernel, which has a signal for it. */
-void sends_write(struct exact *exact, struct task *task)
+static void write_for_task(struct exact *exact, struct task *task, int file, piece_writer *writer)
 {
-    static struct request request;
-    AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
-    if (!streams_is_tcp(file) || !read_request(exact, task, &request) ||
+    static struct io_request request;
+    if (!io_request_parse(exact, task, &request) || request.flags & ~PLAIN_FLAGS ||
         !((request.flags & MSG_DONTWAIT) || (fcntl(file, F_GETFL) & O_NONBLOCK)))
         return syscalls_block(exact, task);
     bool repeats = following(exact);
-    int64_t result =
-        journal_value(exact, repeats ? 0 : send_up_to(exact, task, file, &request, INT32_MAX));
+    int64_t result = journal_value(
+        exact, repeats ? 0 : write_up_to(exact, task, file, &request, writer, INT32_MAX));
     if (repeats && result > 0) {
         int64_t expected = result;
-        if ((result = send_up_to(exact, task, file, &request, expected)) != expected)
+        if ((result = write_up_to(exact, task, file, &request, writer, expected)) != expected)
             journal_diverge(exact, task, stop_event(STOP_RESULT, expected),
                             stop_event(STOP_RESULT, result));
     }
@@ -167,6 +137,23 @@ void sends_write(struct exact *exact, struct task *task)
         return syscalls_block(exact, task);
     tracee_answer(task->tracee, result);
     stir(exact, STIR_FILES);
+}
+
+void sends_write(struct exact *exact, struct task *task)
+{
+    AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
+    if (streams_is_tcp(file))
+        write_for_task(exact, task, file, send_piece);
+    else
+        (task_call(task) == SYS_sendmsg ? ports_connect : syscalls_block)(exact, task);
+}
+
+void sends_write_output(struct exact *exact, struct task *task)
+{
+    AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
+    if (file < 0)
+        return syscalls_block(exact, task);
+    write_for_task(exact, task, file, output_piece);
 }
 
 void sends_shutdown(struct exact *exact, struct task *task)

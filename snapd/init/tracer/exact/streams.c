@@ -3,18 +3,15 @@
  * finds depends on the moment. A replay reads the recorded amount for the task, and waits for it if
  * need be. The bytes themselves are not logged.
  */
-#include "fs/base/bytes.h"
-#include "snapd/init/tracer/exact/exact.h"
+#include "snapd/init/tracer/exact/io_request.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
-#define PIECE (256 * KIB)
-
-static char piece[PIECE];
+static char piece[IO_PIECE];
+static struct io_request request; /* of the call that is being served */
 
 /* Returns how much there was. */
 static int64_t copy_exactly(struct exact *exact, struct task *task, int file, int64_t wanted)
@@ -24,9 +21,9 @@ static int64_t copy_exactly(struct exact *exact, struct task *task, int file, in
         sends_flush();
         if (poll(&(struct pollfd){file, POLLIN, 0}, 1, 1) <= 0)
             continue;
-        ssize_t length = read(file, piece, min_u64(PIECE, (uint64_t)(wanted - done)));
-        if (length <= 0 || !task_write(exact, task, task_argument(task, 1) + (uint64_t)done, piece,
-                                       (size_t)length))
+        ssize_t length = read(file, piece, min_u64(IO_PIECE, (uint64_t)(wanted - done)));
+        if (length <= 0 ||
+            io_request_scatter(exact, task, &request, piece, (size_t)length) < (size_t)length)
             break;
         done += length;
     }
@@ -37,7 +34,7 @@ static int64_t copy_exactly(struct exact *exact, struct task *task, int file, in
 static bool repeat_read(struct exact *exact, struct task *task, int file, int64_t *result)
 {
     int64_t expected = journal_value(exact, 0),
-            wanted = (int64_t)min_u64((uint64_t)expected, task_argument(task, 2));
+            wanted = (int64_t)min_u64((uint64_t)expected, io_request_size(&request));
     *result = expected > 0 ? copy_exactly(exact, task, file, wanted) : expected;
     if (*result != expected)
         journal_diverge(exact, task, stop_event(STOP_RESULT, expected),
@@ -49,6 +46,8 @@ static void give_input(struct exact *exact, struct task *task)
 {
     AUTO_CLOSE int input = task_borrow_file(task, task_argument(task, 0));
     int64_t result;
+    if (!io_request_parse(exact, task, &request))
+        request.count = 0;
     if (!repeat_read(exact, task, input, &result))
         return tracee_rewind(task->tracee);
     task->tracee->regs.rax = (uint64_t)result;
@@ -72,21 +71,19 @@ bool streams_is_tcp(int file)
     return protocol == IPPROTO_TCP;
 }
 
-static bool is_plain_tcp_read(const struct task *task, int file)
+static bool is_plain_tcp_read(struct exact *exact, const struct task *task, int file)
 {
-    return task_argument(task, 2) &&
-           (task_call(task) == SYS_read ||
-            (!((int)task_argument(task, 3) & ~MSG_DONTWAIT) && !task_argument(task, 4))) &&
-           streams_is_tcp(file);
+    return streams_is_tcp(file) && io_request_parse(exact, task, &request) &&
+           io_request_size(&request) && !(request.flags & ~MSG_DONTWAIT);
 }
 
 static int64_t read_what_is_there(struct exact *exact, struct task *task, int file)
 {
     ssize_t length =
-        recv(file, piece, min_u64(PIECE, task_argument(task, 2)), MSG_DONTWAIT | MSG_PEEK);
+        recv(file, piece, min_u64(IO_PIECE, io_request_size(&request)), MSG_DONTWAIT | MSG_PEEK);
     if (length <= 0)
         return length ? last_error() : 0;
-    if (!task_write(exact, task, task_argument(task, 1), piece, (size_t)length))
+    if (io_request_scatter(exact, task, &request, piece, (size_t)length) < (size_t)length)
         return -EFAULT;
     return recv(file, piece, (size_t)length, MSG_DONTWAIT);
 }
@@ -95,16 +92,17 @@ void streams_read_socket(struct exact *exact, struct task *task)
 {
     AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
     int64_t result;
-    if (!is_plain_tcp_read(task, file))
+    if (!is_plain_tcp_read(exact, task, file))
         return syscalls_block(exact, task);
     if (!following(exact))
         result = journal_value(exact, read_what_is_there(exact, task, file));
     else if (!repeat_read(exact, task, file, &result))
         return syscalls_block(exact, task);
-    bool waits = !(fcntl(file, F_GETFL) & O_NONBLOCK) &&
-                 (task_call(task) == SYS_read || !(int)task_argument(task, 3));
+    bool waits = !(fcntl(file, F_GETFL) & O_NONBLOCK) && !request.flags;
     if (result == -EFAULT || (result == -EAGAIN && waits))
         return syscalls_block(exact, task);
+    if (result >= 0)
+        io_request_end_receive(exact, task);
     tracee_answer(task->tracee, result);
     stir(exact, STIR_FILES);
 }

@@ -112,9 +112,9 @@ static task_handler *const handlers[] = {
     [SYS_sendto] = ports_send,
     [SYS_sendmsg] = sends_write,
     [SYS_shutdown] = sends_shutdown,
-    [SYS_sendmmsg] = syscalls_block,
+    [SYS_sendmmsg] = ports_connect,
     [SYS_recvfrom] = streams_read_socket,
-    [SYS_recvmsg] = syscalls_block,
+    [SYS_recvmsg] = streams_read_socket,
     [SYS_recvmmsg] = syscalls_block,
     [SYS_accept] = syscalls_block,
     [SYS_accept4] = syscalls_block,
@@ -211,6 +211,7 @@ void syscalls_enter(struct exact *exact, struct task *task)
     task->sleeps = task->given = false;
     task->on_return = NULL;
     task->futex = 0;
+    task->output = 0;
     tracee->entry = tracee->regs;
     call_sites_note(exact, task);
     if (outside_enter(exact, task))

@@ -247,10 +247,18 @@ int task_read_proc(const struct task *task, const char *name, struct buf *out)
     return read_file(AT_FDCWD, task_proc_path(task, name).text, out);
 }
 
-/* Returns a descriptor of the tracer's for one of the task's open files, or -1. */
+/*
+ * Returns a descriptor of the tracer's for one of the task's open files, or -1. Before Linux 6.9
+ * only a process's first thread can be asked, and it has none once it has exited.
+ */
 int task_borrow_file(const struct task *task, uint64_t fd)
 {
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, task->group, 0);
+    enum {
+        OF_THREAD = O_EXCL /* PIDFD_THREAD */
+    };
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, task->pid, OF_THREAD);
+    if (process < 0)
+        process = (int)syscall(SYS_pidfd_open, task->group, 0);
     return (int)syscall(SYS_pidfd_getfd, process, (int)fd, 0);
 }
 

@@ -1,22 +1,30 @@
 /*
  * alarm(), setitimer(), POSIX timers and timerfds are kept by the tracer, and the kernel's own are
  * never set. Those that count CPU time are left to the kernel, and signals.c notes them as a gap.
+ *
+ * A timerfd outlives the descriptor that set it, by dup() or fork(), and all have the same inode.
+ * So its id is kept in the kernel's timer, as the interval of one that is not running.
  */
+#include "fs/base/directory.h"
 #include "snapd/init/tracer/exact/exact.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
 #define SET_EXPIRATIONS _IOW('T', 0, uint64_t)
+#define TAG_SECONDS (1 << 30) /* of an interval whose nanoseconds are an id */
 
 static struct timer *find(struct exact *exact, const struct task *task, enum timer_kind kind,
                           int id)
 {
     ARRAY_EACH (timer, &exact->timers)
-        if (timer->kind == kind && timer->group == task->group && timer->id == id)
+        if (timer->kind == kind && timer->id == id &&
+            (kind == TIMER_FILE || timer->group == task->group))
             return timer;
     return NULL;
 }
@@ -38,12 +46,14 @@ static void drop(struct exact *exact, const struct timer *timer)
         ARRAY_REMOVE(&exact->timers, (size_t)(timer - exact->timers.items), 1);
 }
 
-/* An exec ends only the POSIX timers. */
+/* An exec ends only the POSIX timers. A timerfd that is running may have another holder. */
 void timers_forget(struct exact *exact, pid_t group, bool all)
 {
     for (size_t i = exact->timers.count; i-- > 0;) {
         const struct timer *timer = exact->timers.items + i;
-        if (timer->group == group && (all || timer->kind == TIMER_POSIX))
+        bool ends = timer->kind == TIMER_FILE ? all && timer->deadline == NEVER
+                                              : all || timer->kind == TIMER_POSIX;
+        if (timer->group == group && ends)
             drop(exact, timer);
     }
 }
@@ -53,15 +63,87 @@ static struct timer *alarm_of(struct exact *exact, const struct task *task)
     return find(exact, task, TIMER_ALARM, 0) ?: add(exact, task, TIMER_ALARM, 0, CLOCK_MONOTONIC);
 }
 
+/* Returns 0 for a timerfd that has none, and -1 for another file. */
+static int id_of_file(int file)
+{
+    struct itimerspec setting;
+    if (timerfd_gettime(file, &setting) < 0)
+        return -1;
+    return setting.it_interval.tv_sec == TAG_SECONDS ? (int)setting.it_interval.tv_nsec : 0;
+}
+
+static int set_file(int file, int id, long nanoseconds)
+{
+    return timerfd_settime(file, 0, &(struct itimerspec){{TAG_SECONDS, id}, {0, nanoseconds}},
+                           NULL);
+}
+
 /* Setting a timerfd clears its count. */
 static struct timer *file_timer_of(struct exact *exact, const struct task *task, int fd, bool clear)
 {
+    static int last_id;
     AUTO_CLOSE int file = task_borrow_file(task, (uint64_t)fd);
-    struct itimerspec none = {0};
-    if ((clear ? timerfd_settime(file, 0, &none, NULL) : timerfd_gettime(file, &none)) < 0)
+    int id = id_of_file(file);
+    if (id < 0 || (!id && !clear))
         return NULL;
-    return find(exact, task, TIMER_FILE, fd)
-               ?: add(exact, task, TIMER_FILE, fd, sleeps_clock_of_file(task->pid, fd));
+    id = id ?: ++last_id;
+    struct timer *timer =
+        find(exact, task, TIMER_FILE, id)
+            ?: add(exact, task, TIMER_FILE, id, sleeps_clock_of_file(task->pid, fd));
+    if (!timer)
+        return NULL;
+    timer->group = task->group;
+    timer->fd = fd;
+    if (clear)
+        set_file(file, id, 0);
+    return timer;
+}
+
+/* Returns -1 unless that descriptor is of the timer, and else makes it the timer's. */
+static int borrow_timer(struct timer *timer, const struct task *task, int fd)
+{
+    AUTO_CLOSE int file = task_borrow_file(task, (uint64_t)fd);
+    if (id_of_file(file) != timer->id)
+        return -1;
+    timer->group = task->group;
+    timer->fd = fd;
+    return dup(file);
+}
+
+/* Returns -1 if the task has none but `closed`. */
+static int search_task(struct timer *timer, const struct task *task, int closed)
+{
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_CLOSE int files = open(task_proc_path(task, "fd").text, O_RDONLY | O_CLOEXEC);
+    list_directory(files, &names);
+    ARRAY_EACH (name, &names) {
+        char target[32] = "";
+        int fd = (int)strtol(*name, NULL, 10), file;
+        if (fd != closed && readlinkat(files, *name, target, sizeof(target) - 1) > 0 &&
+            strcmp(target, "anon_inode:[timerfd]") == 0 &&
+            (file = borrow_timer(timer, task, fd)) >= 0)
+            return file;
+    }
+    return -1;
+}
+
+/* Returns a descriptor of a timerfd, or -1 if the run has none but the one that `closer` closes. */
+static int find_file(struct exact *exact, struct timer *timer, const struct task *closer)
+{
+    int file = -1;
+    ARRAY_EACH (task, &exact->tasks)
+        if (file < 0 && !closer && (*task)->group == timer->group)
+            file = borrow_timer(timer, *task, timer->fd);
+    pid_t searched = 0;
+    ARRAY_EACH (item, &exact->tasks) {
+        const struct task *task = *item;
+        if (file >= 0 || task->group == searched || task->exiting || task->state == TASK_GONE)
+            continue;
+        searched = task->group;
+        bool closes = closer && closer->group == task->group;
+        file = search_task(timer, task, closes ? (int)task_argument(closer, 0) : -1);
+    }
+    return file;
 }
 
 /* The timer that a call names, or NULL if it is the kernel's to answer. */
@@ -168,7 +250,15 @@ void timers_delete(struct exact *exact, struct task *task)
 
 void timers_close(struct exact *exact, struct task *task)
 {
-    drop(exact, find(exact, task, TIMER_FILE, (int)task_argument(task, 0)));
+    for (size_t i = exact->timers.count; i-- > 0;) {
+        struct timer *timer = exact->timers.items + i;
+        if (timer->kind != TIMER_FILE || timer->group != task->group ||
+            timer->fd != (int)task_argument(task, 0))
+            continue;
+        AUTO_CLOSE int other = timer->deadline == NEVER ? -1 : find_file(exact, timer, task);
+        if (other < 0)
+            drop(exact, timer);
+    }
     stir(exact, STIR_FILES);
 }
 
@@ -186,17 +276,14 @@ static void fire_posix(const struct timer *timer, uint64_t count)
 }
 
 /* A kernel without checkpointing cannot set the count, and there each read finds 1. */
-static void fire_file(struct timer *timer, uint64_t count)
+static void fire_file(struct exact *exact, struct timer *timer, uint64_t count)
 {
-    AUTO_CLOSE int file =
-        task_borrow_file(&(struct task){.group = timer->group}, (uint64_t)timer->id);
+    AUTO_CLOSE int file = find_file(exact, timer, NULL);
     struct pollfd readable = {file, POLLIN, 0};
-    struct itimerspec setting;
-    if (timerfd_gettime(file, &setting) < 0)
-        return;
+    if (file < 0)
+        return drop(exact, timer);
     timer->unread = count + (poll(&readable, 1, 0) > 0 ? timer->unread : 0);
-    if (ioctl(file, SET_EXPIRATIONS, &timer->unread) < 0 &&
-        timerfd_settime(file, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL) == 0)
+    if (ioctl(file, SET_EXPIRATIONS, &timer->unread) < 0 && set_file(file, timer->id, 1) == 0)
         poll(&readable, 1, 1);
 }
 
@@ -213,6 +300,6 @@ void timers_fire(struct exact *exact, uint64_t index)
     else if (timer->kind == TIMER_POSIX)
         fire_posix(timer, (uint64_t)count);
     else
-        fire_file(timer, (uint64_t)count);
+        fire_file(exact, timer, (uint64_t)count);
     stir(exact, STIR_ALL);
 }
