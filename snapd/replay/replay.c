@@ -26,6 +26,7 @@ struct replay {
     struct caller caller; /* with the original's environment */
     struct up_request services;
     struct run_request request; /* borrows from all the above */
+    bool has_failed, is_identical;
 };
 
 static void replay_release(struct replay *replay)
@@ -149,7 +150,7 @@ static struct run *await_end(const struct run_record *record, struct run_group *
     return run ?: run_group_next(group, INT64_MAX);
 }
 
-static int report_comparison(const struct replay *replay, json_int_t number, json_t **out)
+static int report_comparison(struct replay *replay, json_int_t number, json_t **out)
 {
     const struct caller *caller = &replay->caller;
     const struct finished_run *recorded = &replay->original;
@@ -160,6 +161,7 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
     TRY(run_record_load(caller->daemon->store, number, &replayed.record));
     TRY(finished_run_open(caller, &replayed));
     TRY(compare_runs(caller->daemon, recorded, &replayed, &replay->rerun.secrets, &divergence));
+    replay->is_identical = json_is_null(divergence);
     if (json_is_object(divergence))
         TRY(json_put(divergence, "process", json_incref(new->recording.stray ?: json_null())));
     TRY(supply_list_missing(old, &recorded->before.tree, &replayed.before.tree, &missing));
@@ -172,7 +174,7 @@ static int report_comparison(const struct replay *replay, json_int_t number, jso
                      : json_null()));
     *out =
         json_pack("{s:O, s:b, s:O, s:o, s:b, s:b, s:O, s:o}", "original", original, "identical",
-                  json_is_null(divergence), "divergence", divergence, "toolchain_changed",
+                  replay->is_identical, "divergence", divergence, "toolchain_changed",
                   json_strings(&changed), "used_network", run_used_network(old), "overlapped",
                   old->overlapped, "missing", missing, "toolchain_unseen", json_strings(&unseen));
     return *out ? json_put(*out, "network_replayed", json_boolean(replay->request.is_sealed))
@@ -200,38 +202,66 @@ static json_int_t attempts_for(const struct replay_request *request,
                : 0;
 }
 
-/*
- * A pulled run's files may fail here for want of what the push left out, which other files then
- * seem to cure. That is ruled out if they have passed once, or if they fail as they were recorded
- * to.
- */
-static int check_baseline(const struct caller *caller, const struct replay_request *request,
-                          int client, struct experiment *experiment)
-{
-    if (!experiment_shows_fix(experiment) || experiment->failures[SIDE_OLD] < experiment->attempts)
-        return 0;
-    AUTO_JSON json_t *control = NULL;
-    TRY(replay_run(caller, &(struct replay_request){.run = request->run, .env = request->env},
-                   client, &(json_int_t){0}, &control));
-    if (!json_is_true(json_object_get(control, "identical")))
-        experiment->doubt = "the old files never pass here, and do not fail as was recorded";
-    return 0;
-}
-
-static int check_fix(const struct caller *caller, const struct replay_request *request,
-                     struct replay *replay, struct run_group *group, struct experiment *experiment)
-{
-    const struct run_record *original = &replay->original.record;
-    TRY(experiment_run(&replay->caller, group, original->recording.seed, experiment));
-    return original->options.pulled ? check_baseline(caller, request, group->client, experiment)
-                                    : 0;
-}
-
 static int check_ended(const struct caller *caller, const struct run_record *original)
 {
     return id_is_set(original->after) ? 0
                                       : FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
                                                   "r%lld has not ended", original->number);
+}
+
+static int run_and_compare(const struct caller *caller, const struct replay_request *request,
+                           struct replay *replay, struct run_group *group, json_int_t *number,
+                           json_t **verdict)
+{
+    TRY(prepare(caller, request, replay));
+    replay->services.client = group->client;
+    TRY(check_ended(caller, &replay->original.record));
+    TRY(finished_run_open(caller, &replay->original));
+    TRY(load_input(replay, group));
+    TRY(start(replay, request->on, group));
+    struct run *run = await_end(&replay->original.record, group);
+    *number = run->number;
+    replay->has_failed = run_has_failed(run);
+    struct phrase fork = keep_fork(run); /* until its files have been compared */
+    int r = run_finish(run, caller->error) ?: group->failure ?: report_comparison(replay, *number, verdict);
+    discard_workspace(caller->daemon, fork.text);
+    return r;
+}
+
+/*
+ * A pulled run's files may fail here for want of what the push left out, which other files then
+ * seem to cure. That is ruled out if they have passed once, or if they fail as was recorded.
+ */
+static int check_baseline(const struct caller *caller, const struct replay_request *request,
+                          int client, struct experiment *experiment)
+{
+    AUTO(replay_release) struct replay control = {0};
+    AUTO_RUN_GROUP struct run_group group = {.client = client};
+    AUTO_JSON json_t *verdict = NULL;
+    if (!experiment_shows_fix(experiment) || experiment->failures[SIDE_OLD] < experiment->attempts)
+        return 0;
+    TRY(run_and_compare(caller, &(struct replay_request){.run = request->run, .env = request->env},
+                        &control, &group, &(json_int_t){0}, &verdict));
+    if (!control.is_identical)
+        experiment->doubt = "the old files never pass here, and do not fail as was recorded";
+    return 0;
+}
+
+static int check_fix(const struct caller *caller, const struct replay_request *request,
+                     struct replay *replay, struct run_group *group, json_t *verdict)
+{
+    const struct run_record *original = &replay->original.record;
+    struct phrase before = phrase("r%lld@before", original->number);
+    struct experiment experiment = {
+        .request = &replay->request,
+        .old_ref = before.text,
+        .limit = attempts_for(request, original),
+        .doubt = replay->has_failed ? "the replay on the new files failed too" : NULL};
+    if (!experiment.limit)
+        return 0;
+    TRY(experiment_run(&replay->caller, group, original->recording.seed, &experiment));
+    TRY(original->options.pulled ? check_baseline(caller, request, group->client, &experiment) : 0);
+    return experiment_report(&experiment, verdict);
 }
 
 int replay_debug(const struct caller *caller, const struct replay_request *request,
@@ -266,28 +296,8 @@ int replay_run(const struct caller *caller, const struct replay_request *request
 {
     AUTO(replay_release) struct replay replay = {0};
     AUTO_RUN_GROUP struct run_group group = {.client = client};
-    const struct run_record *original = &replay.original.record;
     if (request->attempts.is_set && (!request->on || request->attempts.value < 0))
         return FAIL(caller->error, -EINVAL, "--attempts goes with --on, and must be 0 or more");
-    TRY(prepare(caller, request, &replay));
-    replay.services.client = client;
-    TRY(check_ended(caller, original));
-    TRY(finished_run_open(caller, &replay.original));
-    TRY(load_input(&replay, &group));
-    TRY(start(&replay, request->on, &group));
-    struct run *run = await_end(original, &group);
-    *number = run->number;
-    struct phrase fork = keep_fork(run); /* until its files have been compared */
-    struct phrase before = phrase("r%lld@before", original->number);
-    struct experiment experiment = {
-        .request = &replay.request,
-        .old_ref = before.text,
-        .limit = attempts_for(request, original),
-        .doubt = run_has_failed(run) ? "the replay on the new files failed too" : NULL};
-    int r = run_finish(run, caller->error) ?: group.failure ?: report_comparison(&replay, *number, verdict);
-    if (r >= 0 && experiment.limit)
-        r = check_fix(caller, request, &replay, &group, &experiment)
-                ?: experiment_report(&experiment, *verdict);
-    discard_workspace(caller->daemon, fork.text);
-    return r;
+    return run_and_compare(caller, request, &replay, &group, number, verdict)
+               ?: check_fix(caller, request, &replay, &group, *verdict);
 }

@@ -1,5 +1,7 @@
 /* Programs whose output depends on the order of threads. Usage: turns MODE */
 #define _GNU_SOURCE
+#include <fcntl.h>
+#include <mqueue.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -187,14 +189,87 @@ static int locks(void)
     return counted != 4;
 }
 
+static pthread_mutex_t inheriting;
+static mqd_t queue;
+
+static void *send_and_unlock(void *unused)
+{
+    pthread_mutex_lock(&inheriting);
+    usleep(10000);
+    mq_send(queue, "ab", 2, 0);
+    usleep(10000);
+    pthread_mutex_unlock(&inheriting);
+    return unused;
+}
+
+static int deadlines(void)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&inheriting, &attributes);
+    char message[8];
+    queue = mq_open("/turns", O_CREAT | O_RDWR, 0600,
+                    &(struct mq_attr){.mq_maxmsg = 1, .mq_msgsize = sizeof(message)});
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += 400000000;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    pthread_create(&(pthread_t){0}, NULL, send_and_unlock, NULL);
+    printf("%zd\n", mq_timedreceive(queue, message, sizeof(message), NULL, &deadline));
+    printf("%d\n", pthread_mutex_timedlock(&inheriting, &deadline));
+    return queue < 0;
+}
+
+static timer_t start_timer(clockid_t clock, int signal)
+{
+    timer_t timer;
+    timer_create(clock, &(struct sigevent){.sigev_signo = signal}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 2000000}, {0, 2000000}}, NULL);
+    return timer;
+}
+
+static int overruns(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGRTMIN);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    timer_t timer = start_timer(CLOCK_MONOTONIC, SIGRTMIN);
+    for (int i = 0; i < 10; i++)
+        usleep(4000);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 2000000}, {1000, 0}}, NULL);
+    int count = 0;
+    while (sigtimedwait(&set, NULL, &(struct timespec){0}) > 0)
+        count++;
+    printf("%d\n", count);
+    return 0;
+}
+
+static void note_stop(int signal)
+{
+    stopped = signal;
+}
+
+static int cpu_timer(void)
+{
+    signal(SIGALRM, note_stop);
+    start_timer(CLOCK_PROCESS_CPUTIME_ID, SIGALRM);
+    count_in_memory(NULL);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         int (*run)(void);
-    } modes[] = {{"spin", spin},       {"timers", timers},
-                 {"counter", counter}, {"undumpable", undumpable},
-                 {"unmap", unmap},     {"locks", locks}};
+    } modes[] = {{"spin", spin},           {"timers", timers},
+                 {"counter", counter},     {"undumpable", undumpable},
+                 {"unmap", unmap},         {"locks", locks},
+                 {"deadlines", deadlines}, {"overruns", overruns},
+                 {"cpu_timer", cpu_timer}};
     for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++)
         if (strcmp(argv[1], modes[i].name) == 0)
             return modes[i].run();

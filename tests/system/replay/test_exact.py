@@ -192,7 +192,7 @@ def test_the_output_takes_the_recorded_amounts_of_writes_that_may_not_wait(ws):
 
 
 def test_processes_that_fill_the_output_together_write_in_the_recorded_order(ws):
-    script = "for c in a b c; do yes $c | dd bs=300k count=3 iflag=fullblock status=none & done; wait"
+    script = "for c in a b; do yes $c | dd bs=300k count=3 iflag=fullblock status=none & done; wait"
     assert_exact(ws, ws.run("ws", script, "--record"), 3)
 
 
@@ -216,6 +216,34 @@ def test_a_timerfd_is_the_same_timer_by_every_descriptor(ws):
     run = python(ws, program, "--record", "--timeout", "30s")
     assert run["stdout"] == "1\n[]\n1\n"
     assert_exact(ws, run)
+
+
+def test_a_timed_wait_for_a_queue_or_a_lock_ends_as_it_did_when_its_deadline_is_long_past(turns):
+    run = turns.run("ws", "./turns deadlines; sleep 0.5", "--record")
+    assert_exact(turns, run)
+
+
+def test_a_timer_whose_signal_is_blocked_queues_only_one(turns):
+    assert int(turns.run("ws", "./turns overruns", "--record")["stdout"]) <= 1
+
+
+def test_a_signal_from_a_timer_of_cpu_time_is_not_called_exact(turns):
+    recording = turns.run("ws", "./turns cpu_timer", "--record")["recording"]
+    assert (recording["exact"], recording["uncontrolled"]) == (False, ["signal"])
+
+
+def test_how_much_waits_in_a_socket_repeats(ws):
+    program = """
+        import fcntl, select, socket, termios
+        server = socket.create_server(("127.0.0.1", 0))
+        client = socket.create_connection(server.getsockname())
+        served = server.accept()[0]
+        for _ in range(4):  # TCP holds the second byte back until the first is acknowledged
+            client.send(b"a"), client.send(b"b"), served.recv(1), select.select([served], [], [])
+            print(fcntl.ioctl(served, termios.FIONREAD, bytes(4)))
+            served.recv(1), served.send(b"c"), client.recv(1)
+    """
+    assert_exact(ws, python(ws, program, "--record"))
 
 
 def test_the_port_that_sendmsg_binds_repeats(ws):

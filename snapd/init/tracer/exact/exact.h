@@ -94,7 +94,7 @@ struct timer {
     int fd; /* by which `group` last held a timerfd */
     struct sigevent event;
     int64_t deadline, interval;
-    uint64_t unread; /* expirations of a timerfd */
+    uint64_t unread; /* expirations that a timerfd holds, or that no signal has told of */
 };
 
 /* Each entry of the journal starts with one of these and a number. */
@@ -307,16 +307,17 @@ task_handler syscalls_enter, syscalls_block, syscalls_give;
 task_handler results_pass;
 
 /* timeouts.c */
-task_handler timeouts_enter, timeouts_futex;
+task_handler timeouts_enter, timeouts_exchange, timeouts_futex;
 
 /* timers.c */
 void timers_fire(struct exact *exact, uint64_t index);
+bool timers_has_posix(struct exact *exact, const struct task *task, int id);
 void timers_forget(struct exact *exact, pid_t group, bool all);
 task_handler timers_alarm, timers_create, timers_delete, timers_set, timers_get, timers_close;
 
 /* files.c */
 void files_begin(struct exact *exact, const struct task *command);
-task_handler files_read, files_write, files_open, files_control, files_transfer;
+task_handler files_read, files_write, files_open, files_control, files_ioctl, files_transfer;
 
 /* streams.c */
 bool streams_is_tcp(int file);

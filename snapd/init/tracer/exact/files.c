@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -140,5 +141,15 @@ void files_control(struct exact *exact, struct task *task)
     if (command == F_SETLKW || command == F_OFD_SETLKW)
         syscalls_block(exact, task);
     else if (command == F_SETLK || command == F_OFD_SETLK || command == F_SETPIPE_SZ)
+        stir(exact, STIR_FILES);
+}
+
+/* How much waits in a socket or in the run's input depends on the moment. */
+void files_ioctl(struct exact *exact, struct task *task)
+{
+    unsigned request = (unsigned)task_argument(task, 1);
+    if (request == FIONREAD || request == TIOCOUTQ)
+        syscalls_give(exact, task);
+    else
         stir(exact, STIR_FILES);
 }

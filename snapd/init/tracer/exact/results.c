@@ -39,6 +39,7 @@ static const struct output {
     {SYS_fstatfs, 1, sizeof(struct statfs), ONE},
     {SYS_wait4, 3, sizeof(struct rusage), ONE_IF_FOUND},
     {SYS_waitid, 4, sizeof(struct rusage), ONE},
+    {SYS_ioctl, 2, sizeof(int), ONE},
     {SYS_read, 1, 1, RESULT},
     {SYS_pread64, 1, 1, RESULT},
     {SYS_poll, 0, sizeof(struct pollfd), SECOND_ARGUMENT},

@@ -11,14 +11,14 @@ enum {
 };
 
 /* A request to stop is an entry of its own in the journal. */
-static bool is_from_outside(const siginfo_t *info)
+static bool is_from_outside(struct exact *exact, const struct task *task, const siginfo_t *info)
 {
     int signal = info->si_signo;
     if (info->si_code == SI_USER)
         return info->si_pid <= KEEPER_PID && signal != SIGTERM && signal != SIGHUP &&
                signal != SIGCONT;
     if (info->si_code == SI_TIMER)
-        return signal == SIGPROF || signal == SIGVTALRM;
+        return !timers_has_posix(exact, task, info->si_timerid);
     return info->si_code == SI_KERNEL &&
            (signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP || signal == SIGWINCH ||
             signal == SIGPROF || signal == SIGVTALRM || signal == SIGXCPU);
@@ -33,7 +33,7 @@ int signals_receive(struct exact *exact, struct task *task, int signal)
         return signal;
     if (signal == SIGTRAP && info.si_code == SI_KERNEL && traps_serve(exact, task))
         return 0;
-    if (is_from_outside(&info))
+    if (is_from_outside(exact, task, &info))
         tape_note_gap(exact->tracer->tape, GAP_SIGNAL);
     if (signal == SIGCHLD && info.si_code > 0) {
         info.si_utime = journal_value(exact, info.si_utime);

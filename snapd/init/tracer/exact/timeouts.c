@@ -15,12 +15,20 @@ static const struct wait {
     int on_timeout; /* the result */
     bool polls;
 } waits[] = {
-    {SYS_futex, 3, 1, -1, -ETIMEDOUT, false},      {SYS_nanosleep, 0, 1, 1, 0, false},
-    {SYS_clock_nanosleep, 2, 1, 3, 0, false},      {SYS_rt_sigtimedwait, 2, 1, -1, -EAGAIN, false},
-    {SYS_poll, 2, MILLISECOND, -1, 0, true},       {SYS_ppoll, 2, 1, 2, 0, true},
-    {SYS_select, 4, MICROSECOND, 4, 0, true},      {SYS_pselect6, 4, 1, 4, 0, true},
-    {SYS_epoll_wait, 3, MILLISECOND, -1, 0, true}, {SYS_epoll_pwait, 3, MILLISECOND, -1, 0, true},
+    {SYS_futex, 3, 1, -1, -ETIMEDOUT, false},
+    {SYS_nanosleep, 0, 1, 1, 0, false},
+    {SYS_clock_nanosleep, 2, 1, 3, 0, false},
+    {SYS_rt_sigtimedwait, 2, 1, -1, -EAGAIN, false},
+    {SYS_poll, 2, MILLISECOND, -1, 0, true},
+    {SYS_ppoll, 2, 1, 2, 0, true},
+    {SYS_select, 4, MICROSECOND, 4, 0, true},
+    {SYS_pselect6, 4, 1, 4, 0, true},
+    {SYS_epoll_wait, 3, MILLISECOND, -1, 0, true},
+    {SYS_epoll_pwait, 3, MILLISECOND, -1, 0, true},
     {SYS_epoll_pwait2, 3, 1, -1, 0, true},
+    {SYS_semtimedop, 3, 1, -1, -EAGAIN, false},
+    {SYS_mq_timedsend, 4, 1, -1, -ETIMEDOUT, false},
+    {SYS_mq_timedreceive, 4, 1, -1, -ETIMEDOUT, false},
 };
 
 static const struct wait *wait_of(const struct task *task)
@@ -36,21 +44,28 @@ static bool is_sleep(const struct task *task)
     return task_call(task) == SYS_nanosleep || task_call(task) == SYS_clock_nanosleep;
 }
 
+static bool is_on_queue(const struct task *task)
+{
+    return task_call(task) == SYS_mq_timedsend || task_call(task) == SYS_mq_timedreceive;
+}
+
 static bool is_absolute(const struct task *task)
 {
     int flags = (int)task_argument(task, 1);
-    return task_call(task) == SYS_futex
-               ? (flags & FUTEX_CMD_MASK) != FUTEX_WAIT
-               : task_call(task) == SYS_clock_nanosleep && flags & TIMER_ABSTIME;
+    if (task_call(task) == SYS_futex)
+        return (flags & FUTEX_CMD_MASK) != FUTEX_WAIT;
+    return is_on_queue(task) || (task_call(task) == SYS_clock_nanosleep && flags & TIMER_ABSTIME);
 }
 
 static int clock_of(const struct task *task)
 {
+    int flags = (int)task_argument(task, 1);
     if (task_call(task) == SYS_clock_nanosleep)
         return (int)task_argument(task, 0);
-    return task_call(task) == SYS_futex && task_argument(task, 1) & FUTEX_CLOCK_REALTIME
-               ? CLOCK_REALTIME
-               : CLOCK_MONOTONIC;
+    bool is_real = task_call(task) == SYS_futex
+                       ? flags & FUTEX_CLOCK_REALTIME || (flags & FUTEX_CMD_MASK) == FUTEX_LOCK_PI
+                       : is_on_queue(task);
+    return is_real ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 }
 
 /* Negative if there is none, or one that the kernel will refuse. */
@@ -129,6 +144,14 @@ void timeouts_enter(struct exact *exact, struct task *task)
     tracee_swap(task->tracee, wait->argument, wait->unit == MILLISECOND ? UINT64_MAX : 0);
 }
 
+/* For a wait that can also wake another, and that any call may end. */
+void timeouts_exchange(struct exact *exact, struct task *task)
+{
+    timeouts_enter(exact, task);
+    task->sleeps = false;
+    stir(exact, STIR_FILES);
+}
+
 void timeouts_futex(struct exact *exact, struct task *task)
 {
     int operation = (int)task_argument(task, 1), command = operation & FUTEX_CMD_MASK;
@@ -141,7 +164,9 @@ void timeouts_futex(struct exact *exact, struct task *task)
         if (exact->schedule->chaos) /* so that the woken task can be the first to go on */
             task->on_return = results_pass;
     } else {
-        syscalls_block(exact, task);
+        bool is_timed =
+            (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2) && task_argument(task, 3);
+        (is_timed ? timeouts_exchange : syscalls_block)(exact, task);
         stir(exact, STIR_ALL);
     }
 }

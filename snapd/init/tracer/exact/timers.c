@@ -210,6 +210,7 @@ void timers_set(struct exact *exact, struct task *task)
     run_clock_offset(exact, timer->clock, &offset);
     timer->deadline = !value ? NEVER : absolute ? value - offset : value + now;
     timer->interval = interval;
+    timer->unread = 0;
 }
 
 void timers_alarm(struct exact *exact, struct task *task)
@@ -262,12 +263,39 @@ void timers_close(struct exact *exact, struct task *task)
     stir(exact, STIR_FILES);
 }
 
-static void fire_posix(const struct timer *timer, uint64_t count)
+bool timers_has_posix(struct exact *exact, const struct task *task, int id)
 {
+    return find(exact, task, TIMER_POSIX, id);
+}
+
+/* Returns false if that cannot be told, as another timer has the same signal. */
+static bool is_pending(const struct exact *exact, const struct timer *timer)
+{
+    const struct sigevent *event = &timer->event;
+    ARRAY_EACH (other, &exact->timers)
+        if (other != timer && other->group == timer->group &&
+            other->event.sigev_signo == event->sigev_signo)
+            return false;
+    bool to_thread = event->sigev_notify & SIGEV_THREAD_ID;
+    const char *name = to_thread ? "\nSigPnd:" : "\nShdPnd:";
+    AUTO_BUF struct buf status = {0};
+    task_read_proc(&(struct task){.pid = to_thread ? event->_sigev_un._tid : timer->group},
+                   "status", &status);
+    const char *line = strstr(buf_text(&status), name);
+    return line && strtoull(line + strlen(name), NULL, 16) >> (event->sigev_signo - 1) % 64 & 1;
+}
+
+/* The kernel would queue a real-time signal again and again, but a timer has one at a time. */
+static void fire_posix(const struct exact *exact, struct timer *timer, uint64_t count)
+{
+    timer->unread += count;
+    if (timer->interval && timer->event.sigev_notify != SIGEV_NONE && is_pending(exact, timer))
+        return;
     const struct sigevent *event = &timer->event;
     siginfo_t info = {.si_signo = event->sigev_signo, .si_code = SI_TIMER};
     info.si_timerid = timer->id;
-    info.si_overrun = (int)(count - 1);
+    info.si_overrun = (int)(timer->unread - 1);
+    timer->unread = 0;
     info.si_value = event->sigev_value;
     if (event->sigev_notify & SIGEV_THREAD_ID)
         syscall(SYS_rt_tgsigqueueinfo, timer->group, event->_sigev_un._tid, info.si_signo, &info);
@@ -298,7 +326,7 @@ void timers_fire(struct exact *exact, uint64_t index)
     if (timer->kind == TIMER_ALARM)
         kill(timer->group, SIGALRM);
     else if (timer->kind == TIMER_POSIX)
-        fire_posix(timer, (uint64_t)count);
+        fire_posix(exact, timer, (uint64_t)count);
     else
         fire_file(exact, timer, (uint64_t)count);
     stir(exact, STIR_ALL);
