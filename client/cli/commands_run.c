@@ -42,7 +42,7 @@ const struct command run_commands[] = {
               {"gdb", FLAG, NULL, "debug the replay in gdb; arguments after -- go to gdb", 0},
               {"program", TEXT, "NAME", "with --gdb, debug this program and not the one that failed", 0},
               {"shell", FLAG, NULL, "open a shell where the run started, instead of replaying it", 0})},
-     SENDS_ENVIRONMENT | CAPTURES,
+     SENDS_ENVIRONMENT | CAPTURES | IMPORTS,
      .show_for = show_replay, .status = status_of_replay, .perform = request_replay},
     {"ps", "list the live runs",
      "Covers one workspace, or all of them. Includes runs that only have lingering processes\n"

@@ -201,7 +201,8 @@ int request_import_if_new(const struct invocation *invocation, json_t **answer)
 {
     const json_t *request = invocation->request;
     if (!(invocation->command->traits & IMPORTS) ||
-        !(text_is(request, "workspace", ".") || text_is(request, "ref", ".")))
+        !(text_is(request, "workspace", ".") || text_is(request, "ref", ".") ||
+          text_is(request, "on", ".")))
         return 0;
     struct display display = {0};
     struct snapfs_streams streams = SNAPFS_STREAMS_INIT;

@@ -78,7 +78,8 @@ static void show_caveats(const json_t *result, bool diverged, bool on_other_file
     if (diverged && !json_is_object(json_object_get(original, "recording")))
         remark("%s ran without --record, so its clocks and random numbers differ", id);
     show_to_supply(json_object_get(result, "missing"), id, NULL);
-    show_gaps(result, original, diverged && !on_other_files);
+    if (!on_other_files) /* which follow no recording */
+        show_gaps(result, original, diverged);
 }
 
 static void show_verdict(const json_t *run, const char *after)

@@ -133,3 +133,14 @@ def test_files_that_only_supply_what_a_push_left_out_are_not_called_a_fix(snapfs
     result = other.json("replay", partial, "--on", "whole", status=1)
     assert (result["verdict"], result["baseline_failures"]) == ("unsure", 7) and result["doubt"]
     assert other.json("replay", whole, "--on", "whole", status=1)["verdict"] == "fixed"
+
+
+def test_a_fix_for_a_pulled_failure_is_checked_in_a_checkout_that_is_new_to_snapfs(snapfs, other):
+    need("git")
+    snapfs.init(files={"tests/check": "false"})
+    caught = snapfs.run("ws", "sh check", "--record", "--cwd", "tests", status=1)
+    snapfs("push", caught["run"], snapfs.top / "failure.snapfs", "--name", "ci")
+    run = other.json("pull", snapfs.top / "failure.snapfs")["run"]
+    snapfs.sh("git init -q checkout; mkdir checkout/tests; echo true > checkout/tests/check")
+    result = other.json("replay", run, "--on", ".", cwd=snapfs.top / "checkout", status=1)
+    assert result["verdict"] == "fixed"
