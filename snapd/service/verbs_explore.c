@@ -35,12 +35,14 @@ static int testing_begin(const struct call *call, struct testing *testing)
     return 0;
 }
 
-/* Passes on what a flow answered. */
+/* Passes on what a flow answered. A daemon that stops has cancelled it, and so found nothing. */
 static int conclude(struct call *call, int r, json_t *answer)
 {
     call->result = answer;
     call->is_refusal = r < 0;
-    return 0;
+    return call->caller.daemon->closing && !json_text(answer, "winner")
+               ? FAIL(call->caller.error, -ECANCELED, "the daemon is stopping, and stops its runs")
+               : 0;
 }
 
 static int receive_patches(struct call *call, struct buf *out)

@@ -4,10 +4,11 @@ import shlex
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import TIMEOUT, wait_until
-from pythons import PACKAGE
+from pythons import PACKAGE, api, store_of
 
 
 @pytest.fixture(autouse=True)
@@ -72,3 +73,16 @@ try: ws.explore("sleep 600", test="true")
 except KeyboardInterrupt: print("interrupted")"""
     assert snapfs.sh(shlex.join(python(script))) == "interrupted\n"
     assert is_tidy(snapfs)
+
+
+@pytest.mark.parametrize("verb", ["explore", "bisect"])
+def test_a_search_that_the_daemons_stop_cuts_short_is_an_error(snapfs, verb):
+    ws = store_of(snapfs).workspace("ws")
+    ws.files.write("a", "one")
+    candidates = [["true"]] if verb == "explore" else []
+    with ThreadPoolExecutor() as pool:
+        search = pool.submit(getattr(ws, verb), *candidates, test="sleep 1000")
+        wait_until(lambda: "sleep" in snapfs.text("ps"), "the test runs")
+        snapfs("daemon", "stop")
+        with pytest.raises(api.DisconnectedError, match="daemon is stopping"):
+            search.result()
