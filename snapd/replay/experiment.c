@@ -13,16 +13,17 @@ enum {
     FAILURES_FOR_FIXED = 7 /* which leaves a chance of under 1% */
 };
 
-static int start_pair(const struct caller *caller, struct run_group *group,
-                      const struct experiment *experiment, const struct run_options *options)
+static int start_attempt(struct run_group *group, const struct experiment *experiment,
+                         enum side side, struct optional_number seed)
 {
-    struct run_request request = *experiment->request;
-    request.options = options;
+    struct run_request request = *experiment->requests[side];
+    struct run_options options = *request.options; /* borrows all that it holds */
+    options.record = SOME_FLAG(true);
+    options.seed = seed;
+    request.options = &options;
     request.replay_of = 0;
     request.chaos = true;
-    TRY(run_group_start(group, caller, &request));
-    request.ref = experiment->old_ref;
-    return run_group_start(group, caller, &request);
+    return run_group_start(group, experiment->callers[side], &request);
 }
 
 /* The attempt on the new files was started first, and so has the lower number. */
@@ -44,18 +45,16 @@ static int finish_pair(struct run_group *group, struct experiment *experiment, s
     return 0;
 }
 
-int experiment_run(const struct caller *caller, struct run_group *group,
-                   struct optional_number seed, struct experiment *experiment)
+int experiment_run(struct run_group *group, struct optional_number seed,
+                   struct experiment *experiment)
 {
-    struct run_options options = *experiment->request->options; /* borrows all that it holds */
-    options.record = SOME_FLAG(true);
-    options.seed = seed;
     group->input_ended = true;
     while (experiment->attempts < experiment->limit && !experiment->failures[SIDE_NEW] &&
            experiment->failures[SIDE_OLD] < FAILURES_FOR_FIXED) {
-        TRY(start_pair(caller, group, experiment, &options));
-        TRY(finish_pair(group, experiment, caller->error));
-        options.seed = no_options.seed;
+        TRY(start_attempt(group, experiment, SIDE_NEW, seed));
+        TRY(start_attempt(group, experiment, SIDE_OLD, seed));
+        TRY(finish_pair(group, experiment, experiment->callers[SIDE_NEW]->error));
+        seed = no_options.seed;
     }
     return 0;
 }

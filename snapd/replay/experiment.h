@@ -10,17 +10,17 @@ enum side {
 };
 
 struct experiment {
-    const struct run_request *request; /* for the new files; it is recorded with other seeds */
-    const char *old_ref;
-    json_int_t limit; /* of attempts on each side */
+    const struct caller *callers[SIDES];
+    const struct run_request *requests[SIDES]; /* they are recorded with other seeds */
+    json_int_t limit;                          /* of attempts on each side */
     json_int_t attempts, failures[SIDES];
     json_int_t failed_run; /* on the new files, or 0 */
     const char *doubt;     /* why the counts cannot show a fix, or NULL */
 };
 
 /* `group` is empty, and has the input. The first attempts take `seed`, if it is set. */
-int experiment_run(const struct caller *caller, struct run_group *group,
-                   struct optional_number seed, struct experiment *experiment);
+int experiment_run(struct run_group *group, struct optional_number seed,
+                   struct experiment *experiment);
 
 bool experiment_shows_fix(const struct experiment *experiment);
 

@@ -2,6 +2,7 @@ daemon_sources += files(
   'compare.c',
   'debugger.c',
   'experiment.c',
+  'relocate.c',
   'replay.c',
   'run_group.c',
   'supply.c',

@@ -4,6 +4,7 @@
 #include "snapd/replay/compare.h"
 #include "snapd/replay/debugger.h"
 #include "snapd/replay/experiment.h"
+#include "snapd/replay/relocate.h"
 #include "snapd/replay/supply.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/fingerprint.h"
@@ -49,6 +50,7 @@ static int prepare(const struct caller *caller, const struct replay_request *req
     TRY(supply_variables(caller, request->env, original, &rerun->secrets));
     TRY(run_record_copy(original, &rerun->record));
     TRY(secrets_reveal_record(&rerun->secrets, &rerun->record));
+    TRY(request->on ? relocate_run(caller, request->on, &rerun->record) : 0);
     TRY(rerun_environment(rerun, &replay->environment));
     /* Nothing is to reach a replay from outside, and the port may well be taken. */
     strings_free(&rerun->record.options.publish);
@@ -110,7 +112,7 @@ static int load_input(const struct replay *replay, struct run_group *group)
     return secrets_reveal_bytes(&replay->rerun.secrets, &masked, &group->input);
 }
 
-static int start(struct replay *replay, bool other_files, struct run_group *group)
+static int complete_request(struct replay *replay, bool other_files)
 {
     struct run_record *record = &replay->rerun.record;
     struct run_request *request = &replay->request;
@@ -128,8 +130,13 @@ static int start(struct replay *replay, bool other_files, struct run_group *grou
     request->variables = other_files ? NULL : &record->variables;
     /* The default timeout depends on how a run is supervised, so the original's is spelled out. */
     json_int_t timeout = request->debugged ? 0 : record->limits.timeout_ms;
-    TRY(text_set(&record->options.timeout, phrase("%lldms", timeout).text));
-    return run_group_start(group, &replay->caller, request);
+    return text_set(&record->options.timeout, phrase("%lldms", timeout).text);
+}
+
+static int start(struct replay *replay, bool other_files, struct run_group *group)
+{
+    return complete_request(replay, other_files)
+               ?: run_group_start(group, &replay->caller, &replay->request);
 }
 
 /*
@@ -240,8 +247,7 @@ static int check_baseline(const struct caller *caller, const struct replay_reque
     AUTO_JSON json_t *verdict = NULL;
     if (!experiment_shows_fix(experiment) || experiment->failures[SIDE_OLD] < experiment->attempts)
         return 0;
-    TRY(run_and_compare(caller, &(struct replay_request){.run = request->run, .env = request->env},
-                        &control, &group, &(json_int_t){0}, &verdict));
+    TRY(run_and_compare(caller, request, &control, &group, &(json_int_t){0}, &verdict));
     if (!control.is_identical)
         experiment->doubt = "the old files never pass here, and do not fail as was recorded";
     return 0;
@@ -251,16 +257,20 @@ static int check_fix(const struct caller *caller, const struct replay_request *r
                      struct replay *replay, struct run_group *group, json_t *verdict)
 {
     const struct run_record *original = &replay->original.record;
-    struct phrase before = phrase("r%lld@before", original->number);
+    AUTO(replay_release) struct replay old = {0};
     struct experiment experiment = {
-        .request = &replay->request,
-        .old_ref = before.text,
+        .callers = {[SIDE_OLD] = &old.caller, [SIDE_NEW] = &replay->caller},
+        .requests = {[SIDE_OLD] = &old.request, [SIDE_NEW] = &replay->request},
         .limit = attempts_for(request, original),
         .doubt = replay->has_failed ? "the replay on the new files failed too" : NULL};
     if (!experiment.limit)
         return 0;
-    TRY(experiment_run(&replay->caller, group, original->recording.seed, &experiment));
-    TRY(original->options.pulled ? check_baseline(caller, request, group->client, &experiment) : 0);
+    struct replay_request on_old_files = {.run = request->run, .env = request->env};
+    TRY(prepare(caller, &on_old_files, &old) ?: complete_request(&old, true));
+    old.services.client = group->client;
+    TRY(experiment_run(group, original->recording.seed, &experiment));
+    TRY(original->options.pulled ? check_baseline(caller, &on_old_files, group->client, &experiment)
+                                 : 0);
     return experiment_report(&experiment, verdict);
 }
 

@@ -138,9 +138,13 @@ def test_files_that_only_supply_what_a_push_left_out_are_not_called_a_fix(snapfs
 def test_a_fix_for_a_pulled_failure_is_checked_in_a_checkout_that_is_new_to_snapfs(snapfs, other):
     need("git")
     snapfs.init(files={"tests/check": "false"})
-    caught = snapfs.run("ws", "sh check", "--record", "--cwd", "tests", status=1)
+    top = snapfs.run("ws", "pwd")["stdout"].strip()
+    script = f'echo {top}2 /a{top} -I{top}; test -e "$CHECK" || exit 3; sh {top}/tests/check'
+    options = "--record", "--cwd", f"{top}/tests", "--env", f"CHECK={top}/tests/check"
+    caught = snapfs.run("ws", script, *options, status=1)
     snapfs("push", caught["run"], snapfs.top / "failure.snapfs", "--name", "ci")
     run = other.json("pull", snapfs.top / "failure.snapfs")["run"]
     snapfs.sh("git init -q checkout; mkdir checkout/tests; echo true > checkout/tests/check")
     result = other.json("replay", run, "--on", ".", cwd=snapfs.top / "checkout", status=1)
     assert result["verdict"] == "fixed"
+    assert result["stdout"] == f"{top}2 /a{top} -I{snapfs.top}/checkout\n"
