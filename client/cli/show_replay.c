@@ -67,7 +67,7 @@ static void show_caveats(const json_t *result, bool diverged, bool on_other_file
         fputc('\n', stderr);
     }
     if (diverged && json_array_size(json_object_get(result, "toolchain_unseen"))) {
-        fprintf(stderr, "snapfs: a pulled run is not shown what %s had of its host: ", id);
+        fprintf(stderr, "snapfs: a pulled run cannot see these host paths, which %s used: ", id);
         put_words(stderr, json_object_get(result, "toolchain_unseen"));
         fputc('\n', stderr);
     }

@@ -36,7 +36,7 @@ static int make_blank(struct recording **out, struct error *error)
 {
     if (!CAN_RECORD)
         return FAIL_HINT(error, -ENOTSUP, "a run without --record can still be replayed",
-                         "recordings work on x86-64 alone");
+                         "recordings work only on x86-64");
     struct recording *recording = *out = calloc(1, sizeof(*recording));
     if (!recording)
         return -ENOMEM;
@@ -162,7 +162,7 @@ int recording_prepare_for_gdb(const struct recording *recording, json_int_t run,
     if (!recording || !recording->exact)
         return FAIL_HINT(error, -EINVAL,
                          "record it with run --record, or start gdb in replay --shell",
-                         "r%lld has no recording of its threads' order", run);
+                         "r%lld has no recording of its thread order", run);
     struct tape_header header;
     struct tape_thread thread;
     char name[sizeof(thread.name)] = {0};

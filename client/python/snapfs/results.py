@@ -186,7 +186,7 @@ class Service(Result):
 
 
 def check_started(raw: Json, result: Any = None) -> None:
-    """Raises ServiceError, with the end of the log, if a set-up or a service failed."""
+    """Raises ServiceError, with the end of the log, if a setup or a service failed."""
     if failure := raw.get("failure"):
         problem = ServiceError(failure["message"], failure["hint"], result)
         problem.add_note(failure["log"].rstrip())
