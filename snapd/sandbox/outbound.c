@@ -8,9 +8,11 @@
 
 #include "snapd/sandbox/relay.h"
 
+#include <ifaddrs.h>
 #include <netdb.h>
 
 DEFINE_CLEANUP(struct addrinfo, freeaddrinfo)
+DEFINE_CLEANUP(struct ifaddrs, freeifaddrs)
 DEFINE_ARRAY(addresses, union address);
 
 /* What a target's name leads to. */
@@ -25,6 +27,44 @@ static void candidates_release(struct candidates *candidates)
     ARRAY_FREE(&candidates->open);
 }
 
+static bool is_on_link(const union address *address, const struct ifaddrs *link)
+{
+    union address own = {.v6 = {0}}, mask = {.v6 = {0}};
+    if (!link->ifa_addr || !link->ifa_netmask ||
+        link->ifa_addr->sa_family != address->any.sa_family)
+        return false;
+    memcpy(&own, link->ifa_addr, address_size(address));
+    memcpy(&mask, link->ifa_netmask, address_size(address));
+    int bits = 0;
+    if (address->any.sa_family == AF_INET)
+        bits = __builtin_popcount(mask.v4.sin_addr.s_addr);
+    else
+        for (size_t i = 0; i < sizeof(mask.v6.sin6_addr); i++)
+            bits += __builtin_popcount(mask.v6.sin6_addr.s6_addr[i]);
+    return address_is_within(address, &own, (unsigned)bits);
+}
+
+/* The host and its neighbours may have public addresses, which no outer firewall guards from it. */
+static bool may_be_on_hosts_network(const union address *address)
+{
+    AUTO(freeifaddrsp) struct ifaddrs *links = NULL;
+    union address plain = address_unmapped(address);
+    if (getifaddrs(&links) < 0)
+        return true;
+    for (const struct ifaddrs *link = links; link; link = link->ifa_next)
+        if (is_on_link(&plain, link))
+            return true;
+    return false;
+}
+
+static bool is_open(char *const *rules, const struct endpoint *target, const union address *address)
+{
+    struct endpoint literal = endpoint_of_address(address);
+    return policy_allows_address(rules, address) &&
+           (policy_lists(rules, target) || policy_lists(rules, &literal) ||
+            !may_be_on_hosts_network(address));
+}
+
 static int look_up(const struct network *network, const struct endpoint *target,
                    struct candidates *out)
 {
@@ -36,7 +76,7 @@ static int look_up(const struct network *network, const struct endpoint *target,
     for (const struct addrinfo *at = found; at; at = at->ai_next) {
         union address address = {.v6 = {0}};
         memcpy(&address, at->ai_addr, at->ai_addrlen);
-        if (policy_allows_address(strings_array(&network->rules), &address)) {
+        if (is_open(strings_array(&network->rules), target, &address)) {
             TRY(ARRAY_PUSH(&out->open, address));
             out->loopback |= address_is_loopback(&address);
             out->private |= !policy_is_public(&address);

@@ -150,12 +150,17 @@ static bool may_be_public(const char *host)
                : strchr(host, '.') && !name_is_below(host, "localhost");
 }
 
+bool policy_lists(char *const *rules, const struct endpoint *wanted)
+{
+    return is_listed(rules, wanted, true);
+}
+
 bool policy_allows_name(char *const *rules, const struct endpoint *wanted)
 {
     for (char *const *rule = rules; *rule; rule++)
         if (policy_is_everywhere(*rule) && may_be_public(wanted->host))
             return true;
-    return is_listed(rules, wanted, true);
+    return policy_lists(rules, wanted);
 }
 
 bool policy_allows_every_port(char *const *rules, const char *host)
@@ -174,6 +179,7 @@ static bool is_public_v4(const uint8_t *bytes)
         {0, 0, 0, 8},     {10, 0, 0, 8},   {100, 64, 0, 10},  {127, 0, 0, 8},   {169, 254, 0, 16},
         {172, 16, 0, 12}, {192, 0, 0, 24}, {192, 168, 0, 16}, {198, 18, 0, 15}, {224, 0, 0, 3},
     };
+    static const uint8_t azure_platform[] = {168, 63, 129, 16}; /* each machine's own host */
     unsigned address = (unsigned)bytes[0] << 16 | (unsigned)bytes[1] << 8 | bytes[2];
     for (size_t i = 0; i < COUNT_OF(closed); i++) {
         unsigned network =
@@ -181,7 +187,7 @@ static bool is_public_v4(const uint8_t *bytes)
         if ((address ^ network) >> (24 - closed[i].bits) == 0)
             return false;
     }
-    return true;
+    return memcmp(bytes, azure_platform, sizeof(azure_platform)) != 0;
 }
 
 /* Three kinds of IPv6 address embed an IPv4 address, and Teredo embeds an obfuscated one. */

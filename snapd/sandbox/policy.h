@@ -40,6 +40,9 @@ bool policy_is_everywhere(const char *rule);
 /* `rules` are what --allow was given, up to a NULL. With port 0, any port will do. */
 bool policy_allows_name(char *const *rules, const struct endpoint *wanted);
 
+/* The same, by a rule other than @public. */
+bool policy_lists(char *const *rules, const struct endpoint *wanted);
+
 bool policy_allows_every_port(char *const *rules, const char *host);
 bool policy_is_public(const union address *address);
 

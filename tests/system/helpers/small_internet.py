@@ -17,19 +17,22 @@ from typing import Any
 from harness import Snapfs, write_files
 
 PUBLIC, PRIVATE, SILENT = "192.0.2.1", "10.0.0.5", "192.0.2.9"
+OWN, NEIGHBOUR = "198.51.100.1", "198.51.100.2"  # public too, but on the network of the daemon
 PROXY = "127.0.0.1:3128"
 ZONE = {
     "www.site.test": PUBLIC,
     "db.site.test": PUBLIC,
     "other.test": PUBLIC,
     "inner.site.test": PRIVATE,
+    "own.test": OWN,
     "silent.site.test": SILENT,
 }
 BEHIND_PROXY = "far.test"  # a name that only the proxy knows
 ADDRESS, TEXT = 1, 16
 
 SET_UP = f"""PATH=$PATH:/usr/sbin:/sbin
-    ip link set lo up; ip address add {PUBLIC} dev lo; ip address add {PRIVATE} dev lo
+    ip link set lo up; ip address add {OWN}/24 dev lo; ip address add {PRIVATE} dev lo
+    ip route add local {PUBLIC} dev lo
     ip route add {SILENT} dev lo
     for name in resolv.conf hosts nsswitch.conf; do mount --bind etc/$name /etc/$name; done
     [ ! -d /run/nscd ] || mount -t tmpfs none /run/nscd

@@ -7,7 +7,7 @@ from harness import write_files
 from images import build_rootfs
 from programs import need
 from sandboxes import await_output, detach, output, python
-from small_internet import BEHIND_PROXY, PRIVATE, PROXY, PUBLIC, small_internet
+from small_internet import BEHIND_PROXY, NEIGHBOUR, OWN, PRIVATE, PROXY, PUBLIC, small_internet
 
 pytestmark = pytest.mark.privileges
 
@@ -301,3 +301,11 @@ def test_the_public_set_opens_every_public_address_and_no_other(snapfs, log):
     targets = f"other.test:22 {PUBLIC}:22 inner.site.test:22 localhost:5432 127.0.0.1:5432"
     assert greet(snapfs, targets, "--allow", "@public") == [GREETED] * 2 + [REFUSED] * 3
     assert greet(snapfs, f"{PRIVATE}:22", "--allow", "@public") != [GREETED]
+
+
+def test_the_public_set_leaves_out_public_addresses_of_the_hosts_own_network(snapfs, log):
+    targets = f"own.test:22 {OWN}:22 ::ffff:{OWN}:22 {NEIGHBOUR}:22"
+    assert greet(snapfs, targets, "--allow", "@public") == [REFUSED] * 4
+    assert "echo" not in log()
+    assert greet(snapfs, targets, "--allow", f"@public,{OWN}:22") == [GREETED] * 3 + [REFUSED]
+    assert greet(snapfs, targets, "--allow", "@public,own.test") == [GREETED] + [REFUSED] * 3
