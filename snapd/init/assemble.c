@@ -177,10 +177,12 @@ static int make_file(const struct anchors *anchors, const char *path, const char
     return fd < 0 ? fd : write_all(fd, content, strlen(content));
 }
 
-static int mount_tmpfs(struct anchors *anchors, const char *path, const char *mode)
+static int mount_tmpfs(struct anchors *anchors, const char *path, const char *argument)
 {
-    return mount_new(anchors, path, "tmpfs", (const char *[]){"mode", *mode ? mode : "0755", NULL},
-                     MOUNT_ATTR_NODEV);
+    char mode[8] = "0755", uid[16], gid[16];
+    bool has_owner = sscanf(argument, "%7s %15s %15s", mode, uid, gid) == 3;
+    const char *options[] = {"mode", mode, has_owner ? "uid" : NULL, uid, "gid", gid, NULL};
+    return mount_new(anchors, path, "tmpfs", options, MOUNT_ATTR_NODEV);
 }
 
 /* A part that this kernel or container lacks is left out. */

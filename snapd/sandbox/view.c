@@ -23,6 +23,11 @@ const char *const generated_paths[GENERATED_FILES] = {
 
 #define ADD(options, ...) add_all(options, (const char *const[]){__VA_ARGS__, NULL})
 
+enum tmpfs_owner {
+    OWNER_ROOT,
+    OWNER_RUNS_USER
+};
+
 static int add_all(struct buf *options, const char *const *words)
 {
     for (; *words; words++)
@@ -39,6 +44,18 @@ static int add_step(struct buf *steps, enum mount_plan_step step, const char *pa
                     const char *argument)
 {
     return buf_add(steps, &(char){(char)step}, 1) ?: ADD(steps, path, argument);
+}
+
+/* With one user, everything is that user's. */
+static int add_tmpfs_of(const struct view *view, enum tmpfs_owner owner, const char *path,
+                        const char *mode, struct buf *steps)
+{
+    const struct run_users *users = view->users;
+    if (!users)
+        return add_step(steps, MOUNT_PLAN_TMPFS, path, mode);
+    uint32_t uid = id_map_outer(users->uids, owner == OWNER_ROOT ? 0 : users->uid),
+             gid = id_map_outer(users->gids, owner == OWNER_ROOT ? 0 : users->gid);
+    return add_step(steps, MOUNT_PLAN_TMPFS, path, phrase("%s %u %u", mode, uid, gid).text);
 }
 
 int view_files_add(struct view_files *files, enum mount_plan_step kind, const char *path,
@@ -162,7 +179,7 @@ static int add_mounts(const struct view *view, struct buf *steps)
         TRY(each->host_mount ? add_host_mount(steps, each->host_mount)
                              : add_step(steps, MOUNT_PLAN_BIND, each->target, each->share->source));
     for (size_t i = 0; view->private_paths && i < view->private_paths->count; i++)
-        TRY(add_step(steps, MOUNT_PLAN_TMPFS, view->private_paths->items[i], "0777"));
+        TRY(add_tmpfs_of(view, OWNER_RUNS_USER, view->private_paths->items[i], "0777", steps));
     return 0;
 }
 
@@ -262,7 +279,7 @@ static int add_devices(const struct view *view, struct buf *steps)
                                            {"/dev/stderr", "/proc/self/fd/2"},
                                            {"/dev/fd", "/proc/self/fd"},
                                            {"/dev/ptmx", "pts/ptmx"}};
-    TRY(add_step(steps, MOUNT_PLAN_TMPFS, "/dev", ""));
+    TRY(add_tmpfs_of(view, OWNER_ROOT, "/dev", "0755", steps));
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         TRY(add_step(steps, MOUNT_PLAN_BIND_DEVICE, nodes[i], nodes[i]));
     ARRAY_EACH (device, view->devices)

@@ -6,7 +6,7 @@
 #pragma once
 
 enum mount_plan_step {
-    MOUNT_PLAN_TMPFS = 1, /* an empty, writable directory, of the mode in the argument or 0755 */
+    MOUNT_PLAN_TMPFS = 1, /* an empty, writable directory: "[MODE [UID GID]]", by default 0755 */
     MOUNT_PLAN_TERMINALS, /* a devpts of the sandbox's own */
     MOUNT_PLAN_BIND,      /* shows the keeper's path of the argument, and the mounts below it */
     MOUNT_PLAN_BIND_READ_ONLY,

@@ -140,6 +140,12 @@ def test_modes_protect_roots_files_and_setuid_programs_lift_that(apps):
     assert output(apps, script) == "777\n"
 
 
+def test_a_private_directory_is_the_runs_users_to_close_and_dev_is_roots(apps):
+    script = "chmod 700 /tests && stat -c %u:%g /tests /dev"
+    for user, owner in ("root", "0:0"), ("app", "1234:2345"), ("70:71", "70:71"):
+        assert output(apps, script, "--private", "/tests", "--user", user) == f"{owner}\n0:0\n"
+
+
 def test_owners_survive_fork_restore_and_a_push_to_a_store_with_another_range(image, other):
     image.run("ws", "chown 5:6 /etc/release")
     script, listed = f"{LISTING} /etc/release", f"{LISTED}/etc/release 644 5:6\n"
