@@ -135,8 +135,8 @@ static int read_keys(const struct reader *reader, const json_t *root)
     if (!out->image && !out->dockerfile)
         return 0;
     out->file = reader->name;
-    for (const char *const *key =
-             STRING_LIST("features", "onCreateCommand", "postCreateCommand", "containerEnv");
+    for (const char *const *key = STRING_LIST("features", "onCreateCommand", "postCreateCommand",
+                                              "containerEnv", "containerUser", "remoteUser");
          *key; key++) {
         const json_t *value = json_object_get(root, *key);
         if (value && (!json_is_object(value) || json_object_size(value)))

@@ -75,11 +75,15 @@ static int handle_image(struct call *call)
 {
     AUTO_REF struct opened_ref opened = {0};
     AUTO_IMAGE_COMMAND struct image_command command = {0};
+    AUTO_IMAGE_CONFIG struct image_config config = {0};
     TRY(ref_open(&call->caller, text(call, "ref"), &opened));
-    TRY(image_is_present(&opened.tree) ? image_command_load(&opened.tree, &command) : 0);
-    call->result =
-        json_pack("{s:o, s:o, s:o}", "workdir", json_bytes(command.workdir.data), "entrypoint",
-                  json_strings(&command.entrypoint), "cmd", json_strings(&command.cmd));
+    if (image_is_present(&opened.tree))
+        TRY(image_command_load(&opened.tree, &command)
+                ?: image_config_load(&opened.tree, &config, call->caller.error));
+    call->result = json_pack(
+        "{s:o, s:o, s:o, s:o, s:o}", "workdir", json_bytes(command.workdir.data), "entrypoint",
+        json_strings(&command.entrypoint), "cmd", json_strings(&command.cmd), "project",
+        json_bytes(config.project.data), "home", json_bytes(config.home.data));
     return 0;
 }
 

@@ -154,6 +154,13 @@ async def make_directories(workspace: AsyncWorkspace, paths: Iterable[str]) -> N
     await workspace.run(["sh", "-c", script, "sh", *paths], check=True, **_AS_ROOT)
 
 
+async def enter_directory(workspace: AsyncWorkspace, options: RunOptions) -> str:
+    """Makes the working directory if need be, tries it as the user, and gives its real path."""
+    await workspace.run(["mkdir", "-p", "--", str(options["cwd"])], check=True, **_AS_ROOT)
+    who: dict[str, Any] = {"cwd": options["cwd"], "user": options.get("user"), "discard": False}
+    return (await workspace.run("pwd -P", check=True, **who)).stdout.removesuffix("\n")
+
+
 async def copy_in(
     workspace: AsyncWorkspace, members: Iterable[tuple[str, Member]], directory: str
 ) -> None:

@@ -3,9 +3,10 @@
 import argparse
 import json
 import os
+import shutil
 import signal
 import sys
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,8 @@ def _describe(built: tasks.BuiltTask, outcome: Outcome) -> Json:
 
 def _save(outcome: Outcome, directory: Path) -> None:
     test = outcome.steps[-1].info["test"]
+    with suppress(FileNotFoundError):  # an earlier trial's reward must not pass for this one's
+        shutil.rmtree(directory / "verifier")
     write_out(below(DIRECTORY, test.collected).items(), directory / "verifier")
     (directory / "agent.txt").write_text(outcome.steps[0].observation, encoding="utf-8")
     (directory / "tests.txt").write_text(test.stdout + test.stderr, encoding="utf-8")
@@ -125,9 +128,8 @@ def _try(folder: Path, given: argparse.Namespace) -> list[Json]:
         return []
     chosen = {key: vars(given)[key] for key in ("allow", "net", "memory", "timeout")}
     options = {key: value for key, value in chosen.items() if value}
-    variables = dict(given.passed)
-    with tasks.build(folder, rebuild=given.rebuild, variables=variables, **options) as built:
-        built.task = replace(built.task, live=not given.isolate)
+    options |= {"rebuild": given.rebuild, "isolate": given.isolate, "variables": dict(given.passed)}
+    with tasks.build(folder, **options) as built:
         policy = _policy(built, given)
         for outcome in built.run(policy, given.count, jobs=given.jobs, ray=given.ray):
             rows.append(_describe(built, outcome))

@@ -38,6 +38,7 @@ _SHUT_OUT = (
     "cannot enter the run's working directory",
     "cannot create the mount point",
 )
+_NO_SUCH_USER = ("/etc/passwd has no user", "/etc/group has no group")
 
 
 class Submit(enum.Enum):
@@ -119,18 +120,20 @@ class Step(NamedTuple):
     info: dict[str, Any]  # `run`, the action's, and `test`: a Run and a Grading, or None
 
 
-async def _complaint(workspace: AsyncWorkspace, message: str) -> Grading:
+async def _complaint(workspace: AsyncWorkspace, message: str, user: str | None = None) -> Grading:
     """A failed run, in place of one that the episode kept from starting."""
     complain = ["sh", "-c", 'printf "%s\\n" "$1"; exit 126', "sh", message]
-    return await run_privately(workspace, complain, {}, discard=False, cwd="/")
+    return await run_privately(workspace, complain, {}, discard=False, cwd="/", user=user)
 
 
 async def _outcome(workspace: AsyncWorkspace, running: Awaitable[Grading]) -> Grading:
-    """A policy can lock the working directory, or put a file where the test has a directory. That
-    fails a run, not the loop. The daemon's death, though, is no verdict on a policy."""
+    """A policy can lock the working directory, remove a user, or put a file where the test has a
+    directory. That fails a run, not the loop. The daemon's death is no verdict on a policy."""
     try:
         run = await running
     except errors.SnapfsError as problem:
+        if any(words in problem.message for words in _NO_SUCH_USER):
+            return await _complaint(workspace, problem.message, "0:0")
         if not any(words in problem.message for words in _SHUT_OUT):
             raise
         return await _complaint(workspace, problem.message)

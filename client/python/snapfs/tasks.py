@@ -6,11 +6,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Self, Unpack
 
 from . import _containers, errors
 from ._archives import Tree
+from ._compose import refuse
 from ._private import Grading
 from ._rollouts import Outcome, Policy, rollouts
 from ._task_folder import SOLUTION, TESTS, Folder, read_folder
@@ -22,6 +23,8 @@ from .store import Store
 from .workspace import AsyncWorkspace, Workspace
 
 __all__ = ["BuiltTask", "build", "check"]
+
+_NOT_STARTED = (125, 126, 127)
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,13 @@ class BuiltTask:
 
     def why_unscored(self, outcome: Outcome) -> str | None:
         """Tests that break or give no score count as 0. This tells that from a plain failure."""
+        test = outcome.steps[-1].info["test"]
         try:
-            _Scoring(self._folder.rewards).exactly(outcome.steps[-1].info["test"])
+            _Scoring(self._folder.rewards).exactly(test)
         except ValueError as problem:
+            if test.exit_code in _NOT_STARTED and not test.collected:
+                last_line = (test.stdout + test.stderr).strip().rpartition("\n")[2]
+                return f"{problem}: {last_line[-300:]}"
             return str(problem)
         return None
 
@@ -116,10 +123,25 @@ class BuiltTask:
             yield from fleet.rollouts(self.task, policy, count)
 
 
-async def _prepare(folder: Folder, workspace: AsyncWorkspace, chosen: RunOptions) -> Task:
+async def _areas_holding(directory: str, workspace: AsyncWorkspace, task: Path) -> list[str]:
+    """What an isolated test must take from the episode, besides the project, to see its work."""
+    image = await workspace._link.request("image", {"ref": workspace.name})
+    if PurePosixPath(directory).is_relative_to(image["project"]):
+        return []
+    if area := {image["home"]: "home:", "/tmp": "tmp:"}.get(directory):
+        return [area]
+    reason = f"its working directory {directory} cannot be isolated from the system's files"
+    refuse(task, reason, "grade it live, or make a directory of its own the image's WORKDIR")
+
+
+async def _prepare(
+    folder: Folder, workspace: AsyncWorkspace, chosen: RunOptions, isolate: bool
+) -> Task:
     startup = await _containers.startup_of(workspace, folder.container)
     whole = overlaid(startup.options, folder.options)
     await _containers.make_directories(workspace, folder.logs)
+    acting = overlaid(overlaid(whole, folder.agent_options), chosen)
+    directory = await _containers.enter_directory(workspace, acting)
     if folder.files:
         await _containers.copy_in(workspace, folder.files.items(), str(whole["cwd"]))
     scoring = _Scoring(folder.rewards)
@@ -131,7 +153,8 @@ async def _prepare(folder: Folder, workspace: AsyncWorkspace, chosen: RunOptions
         reward=scoring.reward,
         passed=scoring.passed,
         test_each_step=False,
-        live=True,
+        live=not isolate,
+        trust=await _areas_holding(directory, workspace, folder.path) if isolate else (),
         git_config=False,
         start=startup.start,
         ready="\n".join(filter(None, [startup.ready, folder.healthcheck])) or None,
@@ -151,12 +174,14 @@ def build(
     store: Store | None = None,
     *,
     rebuild: bool = False,
+    isolate: bool = False,
     variables: Mapping[str, str] = {},
     **options: Unpack[RunOptions],
 ) -> BuiltTask:
     """Pulls or builds a task's image, unless the store has it. `options` replace the task's own.
 
     With `rebuild`, it is imported again, and from its Dockerfile even if the task names an image.
+    With `isolate`, the tests see a copy of the working directory on the untouched image.
     `variables` are those that the task may ask for.
     """
     options = _containers.in_place_of_network(options)
@@ -164,7 +189,8 @@ def build(
     label = folder.path.resolve().name
     made = finish(_containers.create((store or Store())._inner, folder.container, label, rebuild))
     try:
-        return BuiltTask(folder, Workspace(made), finish(_prepare(folder, made, options)))
+        task = finish(_prepare(folder, made, options, isolate))
+        return BuiltTask(folder, Workspace(made), task)
     except BaseException:
         finish(made.remove(discard=True))
         raise

@@ -74,6 +74,37 @@ def test_a_task_gets_its_entrypoint_and_settings_and_is_graded_live(snapfs, task
         assert idle.score == 0 and "wrote no /logs/verifier/reward" in built.why_unscored(idle)
 
 
+def test_isolation_grades_the_working_directory_wherever_it_is_or_refuses(snapfs, task):
+    grader = "#!/bin/bash\n[ ! -e done ] || [ -e /etc/done ] || echo 1 > /logs/verifier/reward.txt"
+    write_files(task, {"tests/test.sh": grader})
+    for workdir in "/app/new", "/root", "/tmp":
+        write_files(task, {"task.toml": f"[environment]\nworkdir = '{workdir}'"})
+        with tasks.build(task, store_of(snapfs), isolate=True, net="none") as built:
+            [trial] = built.run(built.agent("echo > done; echo > /etc/done"))
+            assert trial.score == 1, workdir
+    for workdir in "/", "/srv":
+        write_files(task, {"task.toml": f"[environment]\nworkdir = '{workdir}'"})
+        with pytest.raises(api.UnavailableError, match=f"{workdir} cannot be isolated"):
+            tasks.build(task, store_of(snapfs), isolate=True)
+
+    write_files(task, {"task.toml": "[agent]\nuser = 'typo'"})
+    with pytest.raises(api.NotFoundError, match='no user "typo"'):
+        tasks.build(task, store_of(snapfs))
+    check_an_agent_that_shuts_the_tests_out(snapfs, task)  # with the image that is built
+
+
+def check_an_agent_that_shuts_the_tests_out(snapfs, task):
+    """It scores 0, and no earlier reward stays in the logs."""
+    grader = "#!/bin/bash\necho 0 > /logs/verifier/reward.txt"
+    write_files(task, {"task.toml": "[verifier]\nuser = 'judge'", "tests/test.sh": grader})
+    command = "snapfs-task . --json --output logs --agent '{}' || [ $? = 1 ]"
+    reward = snapfs.top / "logs/count-errors/1/verifier/reward.txt"
+    row = json.loads(snapfs.sh(command.format("echo judge:x:0:0::/: >> /etc/passwd")))
+    assert (row["reward"], row["note"], reward.read_text()) == (0, None, "0\n")
+    row = json.loads(snapfs.sh(command.format("rm /etc/passwd")))
+    assert row["reward"] == 0 and 'no user "judge"' in row["note"] and not reward.exists()
+
+
 def test_terminal_benchs_first_layout_is_scored_by_pytests_summary(snapfs, task):
     folder = task / "environment"
     summary = "echo = short test summary info =; echo PASSED a; [ -e done ] || echo FAILED b"
