@@ -284,7 +284,7 @@ int replay_debug(const struct caller *caller, const struct replay_request *reque
     if (request->on)
         return FAIL_HINT(
             caller->error, -EINVAL, "record a failure on those files, and debug that",
-            "--gdb cannot go with --on, since other files cannot follow the recording");
+            "--gdb cannot be used with --on, since other files cannot follow the recording");
     TRY(prepare(caller, request, &replay));
     TRY(check_ended(caller, &replay.original.record) ?: load_input(&replay, &group));
     TRY(debugger_link_open(&link));
@@ -307,7 +307,7 @@ int replay_run(const struct caller *caller, const struct replay_request *request
     AUTO(replay_release) struct replay replay = {0};
     AUTO_RUN_GROUP struct run_group group = {.client = client};
     if (request->attempts.is_set && (!request->on || request->attempts.value < 0))
-        return FAIL(caller->error, -EINVAL, "--attempts goes with --on, and must be 0 or more");
+        return FAIL(caller->error, -EINVAL, "--attempts needs --on, and must be 0 or more");
     return run_and_compare(caller, request, &replay, &group, number, verdict)
                ?: check_fix(caller, request, &replay, &group, *verdict);
 }
