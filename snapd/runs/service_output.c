@@ -22,9 +22,9 @@ static struct phrase stored_name(json_int_t run, size_t index)
 static int read_tail(int shared, const char *name, uint64_t most, struct buf *out)
 {
     struct stat status;
-    AUTO_CLOSE int file =
-        open_resolving(shared, phrase("." SERVICE_LOGS "/%s", name).text, O_RDONLY | O_NONBLOCK,
-                       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    AUTO_CLOSE int file = open_resolving(
+        shared, phrase(SHARED_SHM "/" SERVICE_LOGS_NAME "/%s", name).text, O_RDONLY | O_NONBLOCK,
+        RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
     if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
     uint64_t length = min_u64((uint64_t)status.st_size, most),

@@ -12,8 +12,9 @@ enum {
     ANNEX_REPLIES = 256 << 20,
 };
 
-/* Where the output of a recorded service goes, with its name. */
-#define SERVICE_LOGS "/run/snapfs-services"
+/* Where the output of a recorded service goes, with its name. An image's /run would store it. */
+#define SERVICE_LOGS_NAME ".snapfs-services"
+#define SERVICE_LOGS "/dev/shm/" SERVICE_LOGS_NAME
 
 /* Strings that follow each other in `texts`. */
 struct annex_list {

@@ -45,7 +45,7 @@ static struct phrase log_path(const struct annex *annex, const struct annex_serv
 static int redirect(const char *output)
 {
     AUTO_CLOSE int in = open("/dev/null", O_RDONLY),
-                   out = open(output, O_WRONLY | O_CREAT | O_APPEND, 0600);
+                   out = open(output, O_WRONLY | O_CREAT | O_APPEND, 0644);
     return dup2(in, 0) < 0 || dup2(out, 1) < 0 || dup2(out, 2) < 0 ? last_error() : 0;
 }
 
@@ -82,7 +82,8 @@ static int fork_service(const struct annex *annex, const struct annex_service *s
 
 static int fork_all(struct annex *annex, const sigset_t *release)
 {
-    TRY(mkdir(SERVICE_LOGS, 0700) < 0 ? last_error() : 0);
+    /* The daemon reads the logs, and in an image it may be another user. */
+    TRY(mkdir(SERVICE_LOGS, 0755) < 0 ? last_error() : 0);
     for (size_t i = 0; i < annex->header.service_count; i++) {
         struct annex_service *service = annex->services + i;
         service->pid = TRY(fork_service(annex, service, service->command, release));

@@ -257,7 +257,7 @@ FOR_PROGRAMS = [
      "workspace origin prefix truncated:b entries.path entries.kind entries.size:i entries.mode:i"),
     ({"verb": "edited", "workspace": "ws", "message": "by hand"}, "workspace snapshot added:b"),
     ({"verb": "protect", "workspace": "ws", "globs": ["*"]}, f"{LANDED} workspace snapshot"),
-    ({"verb": "image", "ref": "ws"}, "workdir:s? entrypoint:l cmd:l"),
+    ({"verb": "image", "ref": "ws"}, "workdir:s? project:s? home:s? entrypoint:l cmd:l"),
     ({"verb": "match", "ref": "ws", "globs": ["none"]}, "unmatched:l"),
 ]
 

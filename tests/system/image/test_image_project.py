@@ -92,6 +92,12 @@ def test_up_runs_the_images_command_unless_there_are_services(snapfs):
     (service,) = snapfs.json("up", "app")["services"]
     assert (service["name"], service["state"]) == ("main", "running")
     wait_until(lambda: snapfs.text("logs", "app", "main") == "one and two /home/app\n", "it prints")
+    snapfs("down", "app")
+    for user in "root", "root", "70":  # a recording leaves nothing in the image's /run
+        waiting = "until [ -s /dev/shm/.snapfs-services/main ]; do sleep 0.01; done"
+        run = snapfs.run("app", waiting, "--record", "--user", user, "--timeout", "20s")
+        assert snapfs.text("logs", run["run"], "main") == "one and two /home/app\n"
+    assert "root:run" not in snapfs.text("diff", "app", "--name-status", "--", "root:")
     snapfs("put", "app", "snapfs.yaml", input="services: {}")
     assert snapfs.json("up", "app")["services"] == []
 
