@@ -246,6 +246,13 @@ def test_how_much_waits_in_a_socket_repeats(ws):
     assert_exact(ws, python(ws, program, "--record"))
 
 
+def test_a_program_with_address_sanitizer_passes_and_its_leak_check_never_hangs(ws):
+    ws.run("ws", "echo 'int main(){}' | cc -fsanitize=address -o checked -xc -")
+    assert_exact(ws, ws.run("ws", "./checked && echo passed", "--record"))
+    forced = ws.run("ws", "LSAN_OPTIONS= ./checked", "--record", "--timeout", "30s", status=1)
+    assert "LeakSanitizer does not work under ptrace" in forced["stderr"]
+
+
 def test_the_port_that_sendmsg_binds_repeats(ws):
     program = """
         from socket import *

@@ -3,9 +3,9 @@
  * the next free port from a start that follows from the seed. It is under the sandbox's filters and
  * in its network, so it can bind nothing that the task could not.
  */
+#include "snapd/init/protocol/address.h"
 #include "snapd/init/tracer/exact/exact.h"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -15,17 +15,11 @@ enum {
     TRIES = 32,
 };
 
-/* The port is in the same place in both. */
-union address {
-    struct sockaddr any;
-    struct sockaddr_in four;
-    struct sockaddr_in6 six;
-};
-
+/* The port is in the same place for both families. */
 static bool lacks_port(const union address *address)
 {
     return (address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6) &&
-           !address->four.sin_port;
+           !address->v4.sin_port;
 }
 
 /* If it fails, the kernel picks the port, or has the error. */
@@ -33,7 +27,7 @@ static bool bind_next(struct exact *exact, int file, union address *address, soc
 {
     uint64_t start = mix(exact->tracer->header->seed, 1) % PORT_COUNT;
     for (int i = 0; i < TRIES; i++) {
-        address->four.sin_port =
+        address->v4.sin_port =
             htons((uint16_t)(FIRST_PORT + (start + exact->ports_tried++) % PORT_COUNT));
         if (bind(file, &address->any, length) == 0)
             return true;
@@ -45,7 +39,7 @@ static bool bind_next(struct exact *exact, int file, union address *address, soc
 
 void ports_bind(struct exact *exact, struct task *task)
 {
-    union address address = {0};
+    union address address = {.v6 = {0}};
     socklen_t length = (socklen_t)task_argument(task, 2);
     if (length > sizeof(address) ||
         !task_read(exact, task, task_argument(task, 1), &address, length) || !lacks_port(&address))
@@ -60,7 +54,7 @@ void ports_connect(struct exact *exact, struct task *task)
 {
     syscalls_block(exact, task);
     AUTO_CLOSE int file = task_borrow_file(task, task_argument(task, 0));
-    union address address = {0};
+    union address address = {.v6 = {0}};
     socklen_t length = sizeof(address);
     if (getsockname(file, &address.any, &length) == 0 && lacks_port(&address))
         bind_next(exact, file, &address, length);

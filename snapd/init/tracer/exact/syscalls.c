@@ -24,6 +24,14 @@ static void finish(struct exact *exact, struct task *task)
     task->on_return = stay_quiet;
 }
 
+/* A child that is not traced could make no call, as the filter stops each for a tracer. */
+static void start_child(struct exact *exact, struct task *task)
+{
+    finish(exact, task);
+    if (task_argument(task, 0) & CLONE_UNTRACED)
+        tracee_answer(task->tracee, -EPERM);
+}
+
 void syscalls_block(struct exact *exact, struct task *task)
 {
     stir(exact, task->sleeps ? STIR_NONE : STIR_FILES);
@@ -157,7 +165,7 @@ static task_handler *const handlers[] = {
     [SYS_timerfd_gettime] = timers_get,
     [SYS_close] = timers_close,
 
-    [SYS_clone] = finish,
+    [SYS_clone] = start_child,
     [SYS_fork] = finish,
     [SYS_vfork] = finish,
     [SYS_execve] = guard_counter_trap,
