@@ -127,7 +127,7 @@ static int complete_request(struct replay *replay, bool other_files)
         request->start_services = NULL;
         request->services = &record->services;
     }
-    request->variables = other_files ? NULL : &record->variables;
+    request->variables = record->recording.seed.is_set && !other_files ? &record->variables : NULL;
     /* The default timeout depends on how a run is supervised, so the original's is spelled out. */
     json_int_t timeout = request->debugged ? 0 : record->limits.timeout_ms;
     return text_set(&record->options.timeout, phrase("%lldms", timeout).text);

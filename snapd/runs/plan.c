@@ -52,8 +52,9 @@ static int plan_environment(const struct caller *caller, struct plan *plan)
 {
     AUTO_STRINGS struct strings settings = {0};
     TRY(strings_add_all(&plan->consulted, &plan->toolchains.recorded));
-    TRY(strings_add_all(&settings, &plan->toolchains.variables));
-    TRY(strings_add_all(&settings, &plan->git.variables));
+    if (!plan->omits_tool_variables)
+        TRY(strings_add_all(&settings, &plan->toolchains.variables)
+                ?: strings_add_all(&settings, &plan->git.variables));
     TRY(strings_add_all(&settings, &plan->options->env));
     TRY((plan->in_image ? environment_select_in_image : environment_select)(
         caller->environment, strings_array(&settings), &plan->consulted));
@@ -481,6 +482,7 @@ int run_plan(struct launch *launch)
     struct statvfs space;
     TRY(surroundings_open_workspace(launch, &launch->workspace));
     plan->is_sealed = request->is_sealed;
+    plan->omits_tool_variables = request->variables && !request->variables->count;
     TRY(plan_make(caller, launch->workspace, &launch->options, plan));
     char *const *host_variables = request->host_variables ?: caller->environment;
     TRY(plan_allowed_hosts(caller, host_variables, plan));

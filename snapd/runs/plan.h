@@ -27,6 +27,8 @@ struct plan {
     struct strings forbidden; /* the store and mounted workspaces, which are never shown */
     struct strings allowed;   /* what --allow was given, with its sets expanded */
     bool traps_network;
+    /* Set beforehand, to replay a recording that lists no variables: its tools added none. */
+    bool omits_tool_variables;
     bool is_sealed;      /* set beforehand: it looks like a run with --allow, but reaches nothing */
     const char *project; /* borrowed, or NULL: where the run sees it */
     struct buf directory;

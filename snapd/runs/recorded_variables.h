@@ -1,7 +1,7 @@
 /*
- * An exact replay needs the very environment that was recorded, in its order, and a plan made later
- * or elsewhere finds other toolchains. So a recorded run keeps the names of its variables, and the
- * values that its toolchains gave, where those can hold no secret.
+ * A replay needs the very environment that was recorded, as its size moves the stack, and a plan
+ * made later or elsewhere finds other toolchains. So a recorded run keeps the names of its
+ * variables, and the values that its toolchains gave, where those can hold no secret.
  */
 #pragma once
 

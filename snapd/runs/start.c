@@ -127,7 +127,7 @@ static int fill_record(const struct launch *launch, struct id before, struct run
     TRY(schema_copy(&run_options_schema, &launch->options, &record->options));
     TRY(strings_add_all(&record->environment, &plan->consulted));
     TRY(strings_add_all(&record->git_environment, &plan->git.recorded));
-    if (run->recording && run->recording->exact)
+    if (run->recording)
         TRY(recorded_variables_list(plan, &record->variables));
     return secrets_mask_record(&run->secrets, record);
 }

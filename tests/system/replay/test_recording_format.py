@@ -31,6 +31,17 @@ def test_a_recording_of_version_1_is_replayed_and_its_seed_gives_the_same_number
     assert snapfs.json("replay", "r1", status=1)["stdout"] == expected
 
 
+def test_a_tool_installed_since_a_recording_adds_no_variable_to_its_replay(snapfs):
+    snapfs.sh("mkdir -p tools/bin tools/lib")
+    snapfs.env["PATH"] = f"{snapfs.top}/tools/bin:{snapfs.env['PATH']}"
+    snapfs.init()
+    command = ["run", "ws", "--record", "--parallel", "--", "/usr/bin/env"]
+    recorded = snapfs.json(*command)
+    (snapfs.top / "tools/bin/npm").touch(0o755)
+    assert snapfs.json(*command)["stdout"] != recorded["stdout"]
+    assert snapfs.json("replay", recorded["run"])["stdout"] == recorded["stdout"]
+
+
 def test_a_recording_of_a_later_version_is_refused_as_such(snapfs):
     snapfs.init()
     snapfs.run("ws", "true", "--record")
