@@ -25,6 +25,9 @@ _Static_assert(sizeof(struct snapfs_streams) ==
                    offsetof(struct snapfs_streams, context) + sizeof(void *),
                "struct snapfs_streams must not end in padding");
 
+/* Requests mean something else to a daemon before this release, whose push also sends secrets. */
+#define OLDEST_DAEMON "0.2"
+
 enum {
     MAX_ATTEMPTS = 150 /* with the pauses between them, about HEARTBEAT_TIMEOUT */
 };
@@ -169,6 +172,17 @@ static int add_time_zone(json_t *request, const char *text)
                : 0;
 }
 
+/* Any daemon may serve the verbs that it takes to finish its work and stop it. */
+static int add_min_version(json_t *request)
+{
+    static const char *const winding_down[] = {"status", "ps",   "show",    "logs",    "wait",
+                                               "kill",   "stop", "unmount", "shutdown"};
+    for (size_t i = 0; i < COUNT_OF(winding_down); i++)
+        if (strcmp(json_text(request, "verb") ?: "", winding_down[i]) == 0)
+            return 0;
+    return json_put(request, "min_version", json_string(OLDEST_DAEMON));
+}
+
 static int send_request(const snapfs *client, json_t *request, bool may_replace,
                         struct exchange *exchange)
 {
@@ -219,6 +233,7 @@ static int perform(snapfs *client, struct exchange *exchange, const char *text, 
     if (client->flags & SNAPFS_SEND_CONTEXT)
         TRY(add_context(request));
     TRY(add_time_zone(request, text));
+    TRY(add_min_version(request));
     TRY(call_until_taken(client, request, exchange));
     AUTO_BUF struct buf encoded = {0};
     TRY(json_encode(exchange->answer, &encoded));

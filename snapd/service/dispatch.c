@@ -10,7 +10,7 @@
 
 #define COMMON_FIELDS                                                                      \
     "protocol:I client_version:s may_replace:b verb:S directory:s environment:l client:s " \
-    "time_zone:s dot:s"
+    "time_zone:s dot:s min_version:s"
 #define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
 #define MISMATCH_HINT \
     "if it is older than the client, run \"snapfs daemon stop\", which stops its runs"
@@ -65,6 +65,8 @@ static int choose_verb(json_t *request, const struct verb **out, struct error *e
                          json_number(request, "protocol"));
     AUTO_JSON json_t *unchecked = json_copy(request);
     TRY(unchecked ? check_fields(unchecked, COMMON_FIELDS, error) : -ENOMEM);
+    if (strverscmp(json_text(request, "min_version") ?: "", SNAPFS_VERSION) > 0)
+        return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, THE_DAEMON " is too old for this client");
     const struct verb *verb = verb_find(json_text(request, "verb"));
     if (!verb)
         return FAIL_HINT(error, -EPROTO, MISMATCH_HINT, THE_DAEMON " does not know the verb \"%s\"",

@@ -17,7 +17,8 @@ from programs import need
 @pytest.fixture
 def old(snapfs):
     """The programs of an older release, whose daemon is running and has a workspace."""
-    directory = other_release(snapfs, "0")
+    directory = other_release(snapfs, "1")
+    snapfs.env["PATH"] = f"{other_release(snapfs, '2')}:{snapfs.env['PATH']}"
     snapfs.sh(f"mkdir ws; {directory}/snapfs init ws")
     return directory
 
@@ -29,7 +30,7 @@ def wait_for_replacement(snapfs, *command, **options):
 
 
 def test_an_idle_older_daemon_is_replaced_and_the_request_is_served_whole(snapfs, old):
-    assert "its version is 0.0.0" in snapfs.text("daemon", "status")
+    assert "its version is 1.1.1" in snapfs.text("daemon", "status")
     snapfs.sh(f"{old}/snapfs run ws -- touch kept")
     wait_for_replacement(snapfs, "put", "ws", "file", input="all of it")
     assert snapfs.run("ws", "cat kept file")["stdout"] == "all of it"
@@ -51,15 +52,27 @@ def test_an_older_daemon_in_use_goes_on_and_the_client_says_so(snapfs, old, use)
     snapfs.sh(f"{old}/snapfs {use}")
     pid = snapfs.daemon_pid()
     shown = snapfs.on_terminal("fork", "ws", "a")
-    assert "(0.0.0) is older" in shown and "daemon stop" in shown and shown.endswith("a\r\n")
+    assert "(1.1.1) is older" in shown and "daemon stop" in shown and shown.endswith("a\r\n")
     assert snapfs("ls").stderr == b"" and snapfs.daemon_pid() == pid
     snapfs("daemon", "stop")
     assert snapfs.json("daemon", "start")["version"] == release(snapfs)
 
 
+def test_a_daemon_that_is_too_old_for_the_client_serves_only_to_wind_down(snapfs):
+    snapfs.init()
+    snapfs.mount()
+    snapfs.sh(f"snapfs daemon stop; {other_release(snapfs, '0')}/snapfsd {snapfs.store}")
+    for command in ["push", "ws", "remote", "--name", "a"], ["snapshot", "ws"]:
+        error = snapfs.error(*command)
+        assert error["code"] == "protocol" and "daemon stop" in error["hint"]
+    assert not (snapfs.top / "remote").exists() and snapfs.json("ps")["runs"] == []
+    snapfs("unmount", "ws")
+    wait_for_replacement(snapfs, "ls", status=None)
+
+
 def test_another_clients_connection_keeps_the_older_daemon(snapfs, old):
     with connect(snapfs):
-        assert snapfs.names() == ["ws"] and serving(snapfs) == "0.0.0"
+        assert snapfs.names() == ["ws"] and serving(snapfs) == "1.1.1"
     wait_for_replacement(snapfs, "ls")
 
 
