@@ -64,6 +64,11 @@ struct phrase access_token(const char *id)
     return derive("access", id);
 }
 
+struct phrase access_traffic_token(const char *id)
+{
+    return derive("traffic", id);
+}
+
 struct phrase access_domain(const char *id)
 {
     return settings.is_loopback ? phrase("%s.localhost:%u", derive("ports", id).text, settings.port)

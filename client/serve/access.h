@@ -12,6 +12,9 @@ int access_load_key(struct error *error);
 /* Opens all of one sandbox. */
 struct phrase access_token(const char *id);
 
+/* The one that programs pass on to those who visit a sandbox's servers. It runs no code. */
+struct phrase access_traffic_token(const char *id);
+
 /* What follows "PORT-ID." in the name of a sandbox's port. On loopback it holds a lesser token. */
 struct phrase access_domain(const char *id);
 

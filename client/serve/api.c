@@ -40,10 +40,10 @@ json_t *api_describe(const struct sandbox *sandbox)
 static json_t *describe_with_access(const struct sandbox *sandbox)
 {
     AUTO_JSON json_t *fields = api_describe(sandbox);
-    struct phrase token = access_token(sandbox->record.id);
+    const char *id = sandbox->record.id;
     json_t *access =
-        json_pack("{s:s, s:s, s:s}", "envdAccessToken", token.text, "trafficAccessToken",
-                  token.text, "domain", access_domain(sandbox->record.id).text);
+        json_pack("{s:s, s:s, s:s}", "envdAccessToken", access_token(id).text, "trafficAccessToken",
+                  access_traffic_token(id).text, "domain", access_domain(id).text);
     return json_object_update_new(fields, access) < 0 ? NULL : STEAL(fields);
 }
 
@@ -172,10 +172,9 @@ static int resume(struct request *request)
 /* The SDKs ask for memory by default, which is granted as long as there is none to lose. */
 static int check_nothing_runs(struct request *request)
 {
-    AUTO_JSON json_t *listing = NULL;
-    TRY(daemon_ask(json_pack("{s:s, s:s}", "verb", "ps", "workspace", request->sandbox->record.id),
-                   &listing, &request->error));
-    JSON_EACH (run, json_object_get(listing, "runs"))
+    AUTO_JSON json_t *runs = NULL;
+    TRY(sandbox_list_runs(request->sandbox, &runs, &request->error));
+    JSON_EACH (run, runs)
         if (strcmp(json_string_value(json_array_get(json_object_get(run, "command"), 0)) ?: "",
                    GUEST_PROGRAM) != 0)
             return FAIL_HINT(&request->error, -EINVAL,

@@ -14,7 +14,8 @@ int guest_make_run(struct request *request, const char *const *arguments, json_t
     /* It needs no network, and a secret would be masked in nothing that is kept. */
     json_object_del(run, "allow");
     json_object_del(run, "secret");
-    TRY(json_put(run, "fleeting", json_true()));
+    /* --timeout is for commands: a watch or a transfer lasts as long as its client wants. */
+    TRY(json_put(run, "fleeting", json_true()) ?: json_put(run, "timeout", json_string("0")));
     *out = STEAL(run);
     return 0;
 }
@@ -53,9 +54,7 @@ int guest_next(struct request *request, struct job *job, int timeout_ms, json_t 
         if (TRY(job_receive(job, request, timeout_ms)))
             continue;
         int r = job_result(job, &request->error);
-        return r < 0 && !sandbox_is_running(request->sandbox)
-                   ? FAIL(&request->error, NOT_RUNNING, "The sandbox was not found")
-                   : r;
+        return r < 0 ? sandbox_check(request->sandbox, &request->error) ?: r : 0;
     }
     json_decref(*record);
     *record = next;

@@ -88,7 +88,8 @@ int http_read_message(struct request *request)
     json_error_t problem = {.text = "it is not one object"};
     if (request->style == STYLE_RPC_STREAM) {
         if (envelope_take(body, &request->message) != 1 || body->length)
-            return FAIL(&request->error, -EINVAL, "the body is not one uncompressed JSON message");
+            return FAIL(&request->error, -EINVAL,
+                        "the body is not one uncompressed JSON message, or a text in it has a NUL");
     } else {
         request->message =
             body->length ? json_loadb(body->data, body->length, 0, &problem) : json_object();

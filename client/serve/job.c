@@ -123,7 +123,7 @@ int job_result(const struct job *job, struct error *error)
     if (!status || (json_is_integer(status) && json_integer_value(status) == 0))
         return 0;
     if (text_is(job->answer, "reason", "disk"))
-        return FAIL(error, -ENOSPC, "the sandbox has grown by more than --disk allows");
+        return FAIL(error, -ENOSPC, "more was written than --disk allows");
     return job->errors.length ? FAIL(error, -EIO, "%s", job->errors.data)
                               : FAIL(error, -EIO, "the run in the sandbox ended early (%s)",
                                      json_text(job->answer, "reason") ?: "killed");

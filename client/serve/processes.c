@@ -179,8 +179,8 @@ static int make_last_events(const struct process *process, int result, const jso
     struct error error = {0};
     if (!sandbox_is_running(process->sandbox) && process->pid && !text_is(answer, "reason", "exit"))
         return 0;
-    if (!sandbox_is_running(process->sandbox) && result < 0)
-        return rpc_add_end(out, FAIL(&error, NOT_RUNNING, "The sandbox was not found"), &error);
+    if (result < 0 && sandbox_check(process->sandbox, &error) < 0)
+        return rpc_add_end(out, NOT_RUNNING, &error);
     if (result < 0) {
         result = daemon_failure(answer, &error);
         return rpc_add_end(out, result == -ENOENT ? -EINVAL : result, &error);
@@ -194,6 +194,7 @@ static int make_last_events(const struct process *process, int result, const jso
 static void unlist(struct process *process)
 {
     GUARD(&sandboxes_lock);
+    process->sandbox->lingering++;
     struct process **at = &process->sandbox->processes;
     while (*at != process)
         at = &(*at)->next;
@@ -316,19 +317,40 @@ static int open_streams(struct process *process, const struct process_wish *wish
                : 0;
 }
 
-static int start_listed(struct process *process, struct error *error)
+static int start_listed(struct process *process)
 {
     GUARD(&sandboxes_lock);
-    size_t count = 0;
+    size_t count = process->sandbox->lingering;
     for (const struct process *other = process->sandbox->processes; other; other = other->next)
         count++;
     if (count >= PROCESSES_MAX)
-        return FAIL(error, OVER_LIMIT, "the sandbox is running %zu commands", count);
+        return OVER_LIMIT;
     TRY(thread_start_detached(supervise, process));
     process->references++;
     process->next = process->sandbox->processes;
     process->sandbox->processes = process;
     return 0;
+}
+
+static int recount_lingering(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_JSON json_t *runs = NULL;
+    TRY(sandbox_list_runs(sandbox, &runs, error));
+    GUARD(&sandboxes_lock);
+    sandbox->lingering = 0;
+    JSON_EACH (run, runs)
+        sandbox->lingering += !text_is(run, "reason", "running");
+    return 0;
+}
+
+/* A command that has left processes behind keeps its limits, and so still counts. */
+static int start_within_limit(struct process *process, struct error *error)
+{
+    int r = start_listed(process);
+    if (r == OVER_LIMIT)
+        r = recount_lingering(process->sandbox, error) ?: start_listed(process);
+    return r == OVER_LIMIT ? FAIL(error, r, "the sandbox is running %d commands", PROCESSES_MAX)
+                           : r;
 }
 
 int process_launch(struct request *request, const struct process_wish *wish)
@@ -346,7 +368,7 @@ int process_launch(struct request *request, const struct process_wish *wish)
                                 .references = 1,
                                 .changed = PTHREAD_COND_INITIALIZER};
     TRY(json_put(process->run, "announce", json_true()) ?: open_streams(process, wish));
-    TRY(subscribe(request, process) ?: start_listed(process, &request->error));
+    TRY(subscribe(request, process) ?: start_within_limit(process, &request->error));
     return reply_events(request);
 }
 

@@ -21,6 +21,8 @@ static int no_route(struct request *request)
 
 static int reply_healthy(struct request *request)
 {
+    if (request->sandbox)
+        TRY(sandbox_check(request->sandbox, &request->error));
     return http_reply_json(request, MHD_HTTP_NO_CONTENT, NULL);
 }
 
@@ -64,11 +66,14 @@ static bool has_key(const struct request *request)
     return access_equal(http_header(request, "X-API-Key"), settings.key.text);
 }
 
+/* The SDKs send only the traffic token with their calls on contexts. */
 static bool has_token(const struct request *request, const char *id)
 {
-    struct phrase token = access_token(id);
-    return access_equal(http_header(request, "X-Access-Token"), token.text) ||
-           access_equal(http_header(request, "E2B-Traffic-Access-Token"), token.text);
+    bool is_traffic = request->port == PORT_INTERPRETER ? starts_with(request->path, "/contexts")
+                                                        : request->port != PORT_ENVD;
+    return access_equal(http_header(request, "X-Access-Token"), access_token(id).text) ||
+           (is_traffic && access_equal(http_header(request, "E2B-Traffic-Access-Token"),
+                                       access_traffic_token(id).text));
 }
 
 static bool is_public(const char *id)

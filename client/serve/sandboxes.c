@@ -220,6 +220,27 @@ int sandbox_remove(struct sandbox *sandbox, struct error *error)
     return r;
 }
 
+int sandbox_list_runs(const struct sandbox *sandbox, json_t **out, struct error *error)
+{
+    AUTO_JSON json_t *listing = NULL;
+    TRY(daemon_ask(json_pack("{s:s, s:s}", "verb", "ps", "workspace", sandbox->record.id), &listing,
+                   error));
+    *out = json_incref(json_object_get(listing, "runs"));
+    return 0;
+}
+
+int sandbox_check(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_JSON json_t *runs = NULL;
+    if (sandbox_is_running(sandbox) &&
+        sandbox_list_runs(sandbox, &runs, &(struct error){0}) == -ENOENT) {
+        GUARD(&sandbox->change);
+        if (sandbox->exists)
+            sandbox_remove(sandbox, &(struct error){0});
+    }
+    return sandbox_is_running(sandbox) ? 0 : FAIL(error, NOT_RUNNING, "The sandbox was not found");
+}
+
 static void expire(struct sandbox *sandbox)
 {
     const struct sandbox_record *record = &sandbox->record;

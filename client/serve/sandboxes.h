@@ -41,6 +41,7 @@ struct sandbox {
     unsigned references;
     bool exists; /* from when its workspace is made until its removal begins */
     struct process *processes;
+    size_t lingering; /* ended commands that may have left processes */
 };
 
 /* Nothing slow is done under it. */
@@ -74,6 +75,12 @@ DEFINE_CLEANUP(struct sandbox, sandbox_release)
 #define AUTO_SANDBOX AUTO(sandbox_releasep)
 
 bool sandbox_is_running(const struct sandbox *sandbox);
+
+/* Its live runs, as `ps` gives them. */
+int sandbox_list_runs(const struct sandbox *sandbox, json_t **out, struct error *error);
+
+/* Returns 0 or NOT_RUNNING. One whose workspace the user has removed is forgotten. */
+int sandbox_check(struct sandbox *sandbox, struct error *error);
 
 /* These need `change`. Pausing ends its processes. */
 int sandbox_update(struct sandbox *sandbox, bool paused, json_int_t ends, struct error *error);

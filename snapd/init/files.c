@@ -131,11 +131,32 @@ static int set_attributes(int fd, const char *prefix, char **settings)
     return 0;
 }
 
+/* What a file holds stays until all of the input has come, which waits in /tmp if it is large. */
+static int overwrite(int fd)
+{
+    size_t length = (size_t)TRY(read_full(STDIN_FILENO, block, sizeof(block)));
+    if (length < sizeof(block))
+        return ftruncate(fd, 0) < 0 ? last_error() : write_all(fd, block, length);
+    char name[] = "/tmp/.upload-XXXXXX";
+    AUTO_CLOSE int spool = mkostemp(name, O_CLOEXEC);
+    if (spool < 0 || unlink(name) < 0)
+        return last_error();
+    TRY(write_all(spool, block, length) ?: copy(STDIN_FILENO, spool));
+    TRY(lseek(spool, 0, SEEK_SET) < 0 || ftruncate(fd, 0) < 0 ? last_error() : 0);
+    /* Within the workspace this shares the data. To anywhere else, it is copied. */
+    while (copy_file_range(spool, NULL, fd, NULL, INT_MAX, 0) > 0)
+        continue;
+    return copy(spool, fd);
+}
+
 static int do_write(const char *path, char **more)
 {
     TRY(make_parents(path));
-    AUTO_CLOSE int fd = TRY(open_regular(path, O_WRONLY | O_CREAT | O_TRUNC));
-    TRY(copy(STDIN_FILENO, fd));
+    AUTO_CLOSE int fd = TRY(open_regular(path, O_WRONLY | O_CREAT));
+    struct stat status;
+    TRY(fstat(fd, &status) < 0 ? last_error()
+        : status.st_size       ? overwrite(fd)
+                               : copy(STDIN_FILENO, fd));
     TRY(*more ? set_attributes(fd, *more, more + 1) : 0);
     return close(steal_fd(&fd)) < 0 ? last_error() : do_stat(path, more);
 }

@@ -195,7 +195,7 @@ describe('ports', () => {
     assert.deepEqual([status, headers['x-own'], body[0], body[2].length], [418, '1', '/a%2Fb?c=%20', 1e6])
 
     const named = { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': 8000 }
-    const token = sandbox.trafficAccessToken, key = process.env.E2B_API_KEY
+    const token = sandbox.envdAccessToken, key = process.env.E2B_API_KEY
     const seen = await put({ ...named, 'X-Access-Token': token, 'X-API-Key': key })
     assert.equal(seen.status, 418)
     assert.doesNotMatch(JSON.stringify(seen.body), new RegExp(`${token}|${key}`))

@@ -1,6 +1,7 @@
 """What `snapfs serve` refuses, and what it keeps. Its clients here are written by hand."""
 
 import base64
+import gzip
 import http.client
 import json
 import socket
@@ -15,6 +16,7 @@ from programs import need
 from serving import envelope, messages, serving, token_of
 
 LIST = "/process.Process/List"
+FILES = "/filesystem.Filesystem/"
 
 
 @pytest.fixture
@@ -38,6 +40,21 @@ def test_only_the_key_or_the_sandboxs_own_token_is_taken(snapfs, server):
         assert server.ask("POST", LIST, {}, headers)[0] == 401
     assert server.ask("GET", f"/sandboxes/{two['sandboxID']}", None, token_of(one))[0] == 404
     assert one["envdAccessToken"] not in json.dumps(server.ask("GET", "/v2/sandboxes"))
+
+
+def test_the_traffic_token_opens_ports_and_runs_no_code(server):
+    sandbox = server.create()
+    token = sandbox["trafficAccessToken"]
+    for port, method, path, status in [
+        (80, "GET", "/", 502),
+        (49999, "GET", "/contexts", 200),
+        (49999, "POST", "/execute", 401),
+        (49983, "POST", LIST, 401),
+        (49983, "GET", "/files?path=.profile", 401),
+    ]:
+        headers = {"E2b-Sandbox-Id": sandbox["sandboxID"], "E2b-Sandbox-Port": str(port)}
+        headers |= {"E2B-Traffic-Access-Token": token, "X-Access-Token": token}
+        assert server.ask(method, path, None, headers)[0] == status, path
 
 
 def test_a_web_page_is_refused_even_with_the_key(server):
@@ -102,8 +119,10 @@ def test_a_request_gets_nothing_that_the_server_was_not_given(snapfs, probe):
         sandbox = server.create(templateID="app", allow_internet_access=True)
         script = f"{probe}; cat file ../private; echo $HIDDEN $PWD"
         assert server.output(sandbox, script) == f"of the project\n{origin}\n"
+        watcher = server.ask("POST", FILES + "CreateWatcher", {}, token_of(sandbox))[1]
         end = server.start(sandbox, "sleep 600", {"Connect-Timeout-Ms": "600000"})[-1]
         assert end["error"]["code"] == "deadline_exceeded"
+        assert server.ask("POST", FILES + "GetWatcherEvents", watcher, token_of(sandbox))[0] == 200
         for fields, status in [
             ({"templateID": f"rootfs:{origin}"}, 403),
             ({"templateID": "app.origin"}, 400),
@@ -160,7 +179,7 @@ def test_reading_files_leaves_no_step_and_a_polled_watcher_sees_a_write(snapfs, 
     sandbox = server.create()
 
     def call(name, **fields):
-        return server.ask("POST", f"/filesystem.Filesystem/{name}", fields, token_of(sandbox))[1]
+        return server.ask("POST", FILES + name, fields, token_of(sandbox))[1]
 
     assert call("Stat", path="none")["code"] == "not_found"
     assert server.ask("GET", "/files?path=/etc/passwd", None, token_of(sandbox))[0] == 200
@@ -173,6 +192,35 @@ def test_reading_files_leaves_no_step_and_a_polled_watcher_sees_a_write(snapfs, 
     wait_until(lambda: made in call("GetWatcherEvents", **watcher)["events"], "it is seen")
     assert call("RemoveWatcher", **watcher) == {}
     assert call("GetWatcherEvents", **watcher)["code"] == "not_found"
+
+
+@pytest.mark.parametrize("size", [100_000, 3 << 20])
+def test_an_upload_that_is_cut_off_leaves_the_old_content(snapfs, server, size):
+    sandbox = server.create()
+    server.output(sandbox, "printf old >file; ln file link")
+    headers, body = {"Content-Encoding": "gzip", **token_of(sandbox)}, gzip.compress(b"x" * size)
+    for sent, status, content in [(body[:-4], 400, b"old"), (body, 200, b"x" * size)]:
+        assert server.ask("POST", "/files?path=file", sent, headers)[0] == status
+        wait_until(lambda: not snapfs.json("ps")["runs"], "the upload has ended")
+        assert server.ask("GET", "/files?path=link", None, token_of(sandbox)) == (200, content)
+    assert server.output(sandbox, "ls -A /tmp") == "workspace\n"
+
+
+def test_a_sandbox_whose_workspace_is_removed_is_gone(snapfs, server):
+    asked, read, run = (server.create() for _ in range(3))
+    snapfs("rm", "--force", *(one["sandboxID"] for one in (asked, read, run)))
+    assert server.ask("GET", "/health", None, token_of(asked))[0] == 502
+    assert server.ask("POST", FILES + "Stat", {}, token_of(read))[1]["code"] == "unavailable"
+    assert server.start(run, "true")[-1]["error"]["code"] == "unavailable"
+    assert server.ask("GET", "/sandboxes") == (200, [])
+
+
+def test_commands_that_have_ended_leave_room_for_more(server, long):
+    if not long:
+        pytest.skip("it starts 260 runs")
+    sandbox = server.create()
+    for number in range(260):
+        assert server.output(sandbox, f"echo {number}") == f"{number}\n"
 
 
 def test_slow_clients_hold_up_nobody_else(server):
