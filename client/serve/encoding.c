@@ -60,7 +60,7 @@ int filename_read(const char *text, struct buf *out)
     while (*text) {
         bool is_escape =
             starts_with(text, "%22") || starts_with(text, "%0D") || starts_with(text, "%0A");
-        char letter = is_escape ? (char)strtol((char[]){text[1], text[2], 0}, NULL, 16) : *text;
+        char letter = (char)(is_escape ? strtol((char[]){text[1], text[2], 0}, NULL, 16) : *text);
         TRY(buf_add(out, &letter, 1));
         text += is_escape ? 3 : starts_with(text, "\\\\") ? 2 : 1;
     }

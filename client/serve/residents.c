@@ -114,8 +114,9 @@ json_t *resident_remove(struct residents *residents, enum resident_kind kind, co
 void resident_end(struct residents *residents, const struct resident *taken)
 {
     GUARD(&lock);
-    if (taken->is_listed)
-        unlist(find(residents, taken->kind, json_text(taken->description, "id")));
+    struct resident **at = find(residents, taken->kind, json_text(taken->description, "id"));
+    if (*at && *at == taken)
+        unlist(at);
 }
 
 void residents_drop(struct residents *residents)

@@ -32,7 +32,7 @@ static void reply_found(fuse_req_t request, const struct tree *tree, const struc
 static void reply_entry(fuse_req_t request, const struct tree *tree, int result,
                         const struct inode *inode, const char *name)
 {
-    if (result < 0)
+    if (result != 0)
         reply_result(request, result);
     else
         reply_found(request, tree, inode, time_to_cache(name, inode->mode));

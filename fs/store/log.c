@@ -350,7 +350,8 @@ int log_sync(struct log *log)
         return 0;
     if (log->failed)
         return -EROFS;
-    uint64_t end = log->syncing = log->end;
+    uint64_t end = log->end;
+    log->syncing = end;
     int r = sync_pack(pack_fd(log, end));
     log->syncing = 0;
     if (r < 0) {

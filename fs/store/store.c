@@ -224,36 +224,35 @@ static int find_object(struct store *store, const struct record *wanted, struct 
     return read_object(store, wanted, *where, codec, out);
 }
 
-static ssize_t get(struct store *store, const struct record *wanted, struct neighbors *neighbors,
-                   void *out, size_t capacity)
+static ssize_t get(struct store *store, const struct record *wanted, bool reads_on, void *out,
+                   size_t capacity)
 {
     AUTO_CODEC struct codec *codec = codec_take();
     if (!codec)
         return -ENOMEM;
     struct record record;
     struct location where;
-    bool was_near = neighbors && neighbors_find(neighbors, &wanted->name, &where) &&
+    bool was_near = reads_on && neighbors_find(&store->neighbors, &wanted->name, &where) &&
                     read_object(store, wanted, where, codec, &record) == 0;
     int r = was_near ? 0 : find_object(store, wanted, codec, &where, &record);
     /* A collection may have moved it between the lookup and the read. */
     TRY(r == -EBADMSG ? find_object(store, wanted, codec, &where, &record) : r);
     TRY(record.length <= capacity ? record_decode(codec, &record, out) : -EBADMSG);
-    if (neighbors && !was_near)
-        neighbors_note(neighbors, store->log, where, &codec->bytes);
+    if (reads_on && !was_near)
+        neighbors_note(&store->neighbors, store->log, where, &codec->bytes);
     return record.length;
 }
 
 ssize_t store_get(struct store *store, enum object_type type, const struct hash *name, void *out,
                   size_t capacity)
 {
-    return get(store, &(struct record){.type = (uint8_t)type, .name = *name}, NULL, out, capacity);
+    return get(store, &(struct record){.type = (uint8_t)type, .name = *name}, false, out, capacity);
 }
 
 ssize_t store_read(struct store *store, enum object_type type, const struct hash *name, void *out,
                    size_t capacity)
 {
-    return get(store, &(struct record){.type = (uint8_t)type, .name = *name}, &store->neighbors,
-               out, capacity);
+    return get(store, &(struct record){.type = (uint8_t)type, .name = *name}, true, out, capacity);
 }
 
 int store_apply(struct store *store, const struct buf *batch)

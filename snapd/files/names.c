@@ -30,9 +30,9 @@ static int find_path(const struct name_edit *edit, const struct tree *tree, cons
                      enum last_name last, struct found_name *out)
 {
     struct error *error = edit->caller->error;
-    return user_path_refuse_tilde(text, error)
-               ?: user_path_find(tree, text, record_project(&edit->workspace->record), last,
-                                 &out->path, &out->where, error);
+    TRY(user_path_refuse_tilde(text, error));
+    return user_path_find(tree, text, record_project(&edit->workspace->record), last, &out->path,
+                          &out->where, error);
 }
 
 static int find_place(const struct tree *tree, struct found_name *found)
@@ -69,7 +69,12 @@ static int find_takeable(const struct name_edit *edit, const struct tree *tree, 
                          struct found_name *out)
 {
     TRY(find_path(edit, tree, text, KEEP_LAST, out));
-    return check_takeable(edit, tree, text, out->where) ?: find_place(tree, out);
+    TRY(check_takeable(edit, tree, text, out->where));
+    /* It is resolved as text, so after a symlink it would name another file than for a run. */
+    if (strstr(text, "/../") || strcmp(strrchr(text, '/') ?: "", "/..") == 0)
+        return FAIL_HINT(edit->caller->error, -EINVAL, "write the path without it",
+                         "%s has .. in it", text);
+    return find_place(tree, out);
 }
 
 static int make_directory(const struct name_edit *edit, struct tree *tree)

@@ -36,7 +36,7 @@ static int supply_one(const struct caller *caller, const char *setting, struct r
     if (!entry)
         return FAIL_HINT(caller->error, -EINVAL,
                          "--env supplies a variable that a push left out; give each one once",
-                         "the run is not missing a variable %s", buf_text(&name));
+                         "the push left out no variable %s", buf_text(&name));
     if (!value)
         return FAIL_HINT(caller->error, -EINVAL, "export it first", "%s is not in your environment",
                          setting);

@@ -122,8 +122,21 @@ static int prepare_point(void *context, struct tree_path point, bool directory)
     return r;
 }
 
+/* Like /tmp, a new scratch directory is for every user of an image. */
+static int prepare_scratch(void *tree, struct tree_path point, bool directory)
+{
+    struct inode inode;
+    if (check_point(tree, point, directory) != -ENOENT)
+        return 0;
+    TRY(path_make_directories(tree, point, &inode));
+    inode.mode |= S_ISVTX | ACCESSPERMS;
+    return inode_put(tree, &inode);
+}
+
 int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error)
 {
+    ARRAY_EACH (path, &layout->scratch)
+        TRY(visit_point(layout, (struct layout_mount){*path, true}, prepare_scratch, tree));
     return each_mount_point(layout, prepare_point, &(struct preparation){tree, error});
 }
 

@@ -346,6 +346,7 @@ def test_file_errors_have_their_classes(ws):
         (ws.files.list, ["none"], api.NotFoundError),
         (ws.files.remove, ["none"], api.NotFoundError),
         (ws.files.remove, [""], api.InvalidError),
+        (ws.files.remove, ["dir/b/.."], api.InvalidError),
         (ws.files.read, ["dir"], api.InvalidError),
         (ws.files.rename, ["a", "dir"], api.ExistsError),
         (ws.files.make_dir, ["a/b"], api.InvalidError),
