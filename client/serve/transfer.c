@@ -199,7 +199,8 @@ static enum MHD_Result add_metadata(void *context, enum MHD_ValueKind kind, cons
     if ((upload->failure = strings_printf(&upload->metadata, "%s=%s", name + prefix, value ?: "")) <
         0)
         return MHD_NO;
-    for (char *letter = *ARRAY_LAST(&upload->metadata); *letter != '='; letter++)
+    for (char *letter = upload->metadata.items[upload->metadata.count - 1]; *letter != '=';
+         letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return MHD_YES;
 }

@@ -14,7 +14,7 @@ struct layout {
         struct buf target;
     } areas[LAYOUT_MAX]; /* each after those that it lies within */
     ARRAY(struct layout_mount) mounts;
-    struct strings scratch;       /* the directories that --scratch links to */
+    struct strings scratch;       /* the directories that --scratch makes */
     struct strings private_paths; /* those of --private, each after any that it lies within */
 };
 
