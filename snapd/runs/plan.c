@@ -474,6 +474,17 @@ static int plan_agent(struct agent *agent, struct plan *plan)
     return strings_add_all(&plan->secrets, &agent->secrets);
 }
 
+/* LeakSanitizer traces its own process, and fails a program that is traced already. */
+static int turn_off_leak_check(struct plan *plan)
+{
+    const struct run_options *options = plan->options;
+    bool is_traced = options->record.value || options->seed.is_set || options->parallel.value;
+    return is_traced && !plan->omits_tool_variables &&
+                   !environment_get(strings_array(&plan->env), "LSAN_OPTIONS")
+               ? environment_set(&plan->env, "LSAN_OPTIONS", "detect_leaks=0")
+               : 0;
+}
+
 int run_plan(struct launch *launch)
 {
     const struct caller *caller = launch->caller;
@@ -499,6 +510,7 @@ int run_plan(struct launch *launch)
     launch->needs_preparing = !is_prepared(plan, &view);
     struct sandbox_spec *spec = &launch->spec;
     bool detached = launch->options.detach.value;
+    TRY(turn_off_leak_check(plan));
     if (launch->request->variables && launch->request->variables->count)
         TRY(recorded_variables_apply(launch->request->variables, plan));
     *spec = plan_spec(plan, NULL);

@@ -2,8 +2,6 @@
 #include "snapd/project/project.h"
 #include "snapd/runs/discard.h"
 #include "snapd/runs/stages.h"
-#include "snapd/runs/surroundings.h"
-#include "snapd/sandbox/environment.h"
 
 static int merge_options(struct launch *launch, const struct run_options *defaults,
                          const char *directory)
@@ -43,17 +41,6 @@ static int apply_options_for_ref(struct launch *launch)
     return buf_printf(&launch->name, "%s", launch->request->workspace);
 }
 
-/* LeakSanitizer traces its own process, and fails a program in which it cannot. */
-static int turn_off_leak_check(struct launch *launch)
-{
-    struct strings *env = &launch->options.env;
-    return !launch_is_exact(launch) || launch->request->replay_of ||
-                   strings_contain(env, "LSAN_OPTIONS") ||
-                   environment_get(strings_array(env), "LSAN_OPTIONS")
-               ? 0
-               : strings_add(env, "LSAN_OPTIONS=detect_leaks=0");
-}
-
 int run_validate(struct launch *launch)
 {
     const struct run_request *request = launch->request;
@@ -69,7 +56,6 @@ int run_validate(struct launch *launch)
         TRY(discard_fork(launch->caller, request->ref ?: request->at, &launch->name));
         launch->owns_fork = true;
     }
-    TRY(turn_off_leak_check(launch));
     TRY(request->services ? recorded_services_copy(request->services, &launch->services) : 0);
     return request->start_services ? request->start_services(launch) : 0;
 }
