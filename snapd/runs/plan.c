@@ -213,25 +213,25 @@ static bool is_in_sandbox(const struct plan *plan, const char *path)
 }
 
 /* A run that puts a file in the directory's place must not keep later runs from starting. */
-static int add_scratch_link(struct plan *plan, const struct tree *tree, const char *path)
+static int add_scratch(struct plan *plan, const struct tree *tree, const char *path)
 {
-    TRY(strings_printf(&plan->layout.scratch, "/tmp%s", path));
+    TRY(strings_printf(&plan->layout.scratch, "%s%s", plan->in_image ? "" : "/tmp", path));
     struct layout_mount target = {plan->layout.scratch.items[plan->layout.scratch.count - 1], true};
     if (tree && layout_has_room(&plan->layout, tree, target))
         TRY(ARRAY_PUSH(&plan->layout.mounts, target));
-    return view_files_add(&plan->toolchains.files, MOUNT_PLAN_SYMLINK, path, target.target + 1);
+    return plan->in_image ? 0
+                          : view_files_add(&plan->toolchains.files, MOUNT_PLAN_SYMLINK, path,
+                                           target.target + 1);
 }
 
-/* Each is a symlink into /tmp, and so grants nothing. An image's root is writable as it is. */
+/* Each is a symlink into /tmp, or a directory of the image, and so grants nothing. */
 static int plan_scratch(struct plan *plan, const struct tree *tree, struct error *error)
 {
-    if (plan->in_image)
-        return 0;
     ARRAY_EACH (path, &plan->options->scratch) {
-        if (is_in_sandbox(plan, *path))
+        if (!plan->in_image && is_in_sandbox(plan, *path))
             return FAIL_HINT(error, -EINVAL, "doctor --sandbox lists what a run sees",
                              "--scratch cannot create %s, which already exists in a run", *path);
-        TRY(add_scratch_link(plan, tree, *path));
+        TRY(add_scratch(plan, tree, *path));
     }
     return 0;
 }
