@@ -221,8 +221,9 @@ static bool advance(struct job *job, bool alone)
         kill(-1, SIGKILL); /* which no fork can outrun */
     else if (job->killing && (job->launcher || job->report >= 0))
         kill(-job->group, SIGKILL);
-    bool left = members_signal(&job->members, job->killing ? SIGKILL : 0) || job->command ||
-                job->report >= 0;
+    bool left =
+        (job->killing ? members_signal(&job->members, SIGKILL) : members_remain(&job->members)) ||
+        job->command || job->report >= 0;
     if (!left || !(job->killing || job->stopping))
         answer(job, left);
     return left;

@@ -54,6 +54,23 @@ bool members_each(const struct members *members, member_visitor *visit, void *co
     return false;
 }
 
+static void note_witness(void *witness, pid_t pid)
+{
+    *(pid_t *)witness = *(pid_t *)witness ?: pid;
+}
+
+bool members_remain(struct members *members)
+{
+    struct stat status;
+    if (members->witness && fstat(members->user_namespace, &status) == 0) {
+        uint64_t wanted = status.st_ino;
+        if (user_namespace_find(members->witness, &wanted, members->nested) == wanted)
+            return true;
+    }
+    members->witness = 0;
+    return members_each(members, note_witness, &members->witness);
+}
+
 static void send_signal(void *signal, pid_t pid)
 {
     kill(pid, *(int *)signal);

@@ -7,6 +7,7 @@
 struct members {
     int user_namespace; /* or -1 while it is not known */
     bool nested;        /* some may be in namespaces below that */
+    pid_t witness;      /* one that was last seen to be a member, or 0 */
 };
 
 typedef void member_visitor(void *context, pid_t pid);
@@ -14,7 +15,10 @@ typedef void member_visitor(void *context, pid_t pid);
 /* Returns whether there may be any. */
 bool members_each(const struct members *members, member_visitor *visit, void *context);
 
-/* Sends each a signal, or with 0 none. Returns whether there may be any. */
+/* The same question alone. While the last one that was found lives, it lists no processes. */
+bool members_remain(struct members *members);
+
+/* Sends each a signal. Returns whether there may be any. */
 bool members_signal(const struct members *members, int signal);
 
 /*
