@@ -71,6 +71,20 @@ def test_each_synopsis_names_a_command_and_its_options(snapfs):
         assert set(named) <= set(options(snapfs, form.split()[1])), form
 
 
+def anchors(path):
+    prose = re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in (SOURCE / name for name in (*PAGES, "CHANGELOG.md", "CONTRIBUTING.md")):
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
+            assert not anchor or anchor in anchors(target), (page, name, anchor)
+
+
 def test_the_command_reference_is_the_help(snapfs):
     assert (SOURCE / "docs/reference.md").read_text() == snapfs.text("__reference"), (
         "run: snapfs __reference > docs/reference.md"
