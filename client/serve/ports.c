@@ -19,7 +19,7 @@ static void exchange_free(void *state)
 {
     struct exchange *exchange = state;
     job_closep(&exchange->job);
-    upstream_release(&exchange->reply);
+    upstream_discard(&exchange->reply);
     free(exchange);
 }
 

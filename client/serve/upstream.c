@@ -9,7 +9,7 @@ enum {
     STATUS_SWITCHING = 101,
 };
 
-void upstream_release(struct upstream *upstream)
+void upstream_discard(struct upstream *upstream)
 {
     strings_free(&upstream->headers);
 }
@@ -52,7 +52,7 @@ static int take_header(struct upstream *upstream, char *line)
 static int parse_head(struct upstream *upstream, char *text)
 {
     char *line = strsep(&text, "\n");
-    upstream_release(upstream);
+    upstream_discard(upstream);
     *upstream = (struct upstream){.length = UNTIL_CLOSED};
     unsigned long status =
         starts_with(line, "HTTP/1.") ? strtoul(strchrnul(line, ' '), NULL, 10) : 0;

@@ -17,7 +17,7 @@ struct upstream {
     bool ended;
 };
 
-void upstream_release(struct upstream *upstream);
+void upstream_discard(struct upstream *upstream);
 
 /* Removes the head from `bytes`, passing over interim ones. Returns 1, or 0 if more must come. */
 int upstream_take_head(struct upstream *upstream, struct buf *bytes);

@@ -4,8 +4,10 @@
  */
 #include "fs/base/channel.h"
 #include "fs/base/io.h"
+#include "fs/base/process.h"
 #include "snapd/init/files.h"
 #include "snapd/init/init.h"
+#include "snapd/init/protocol/schedule.h"
 #include "snapd/init/protocol/trapped_calls.h"
 #include "snapd/init/tracer/tracer.h"
 
@@ -76,6 +78,28 @@ static int go_to_keeper(void)
     if (pid > 0)
         _exit(0);
     return pid < 0 ? last_error() : 0;
+}
+
+/*
+ * How many processes it takes to start a sandbox depends on the machine. So an exactly recorded
+ * command passes over ids until it has a fixed one, and its replay until it has the recorded one.
+ */
+static int take_recorded_pid(void)
+{
+    struct tape_header header = {0};
+    TRY(pread_full(FD_TAPE, &header, sizeof(header), TAPE_CODE));
+    struct tape_thread first = {.pid = header.magic == EXACT_TAPE_MAGIC ? RECORDED_COMMAND_PID : 0};
+    if (header.replaying)
+        TRY(pread_full(FD_TAPE, &first, sizeof(first), header.recorded.threads));
+    pid_t last = getpid();
+    if (last >= first.pid || first.pid > RECORDED_COMMAND_PID || last < RECORDED_FIRST_PID)
+        return 0;
+    while (last < first.pid - 1) {
+        if ((last = fork()) == 0)
+            _exit(0);
+        TRY(last < 0 ? last_error() : process_wait(last));
+    }
+    return go_to_keeper();
 }
 
 /* The terminal comes from the sandbox's own /dev/pts, so it has a name there. */
@@ -187,6 +211,7 @@ int enter(bool has_users)
     if (chdir(buf_text(&command.directory)) < 0)
         return send_with_fd(FD_REPORT, &(struct start_report){.directory_errno = errno},
                             sizeof(struct start_report), -1);
+    TRY(command.exec_request.traced ? print_failure(take_recorded_pid(), "start the command") : 0);
     AUTO_CLOSE int ours = -1, keepers = -1, exec_status = -1;
     TRY(print_failure(setsid() < 0                   ? last_error()
                       : command.exec_request.replays ? make_packet_pair(&ours, &keepers)

@@ -23,10 +23,6 @@
 
 #include <sys/eventfd.h>
 
-enum {
-    RECORDED_FIRST_PID = 20000 /* below every usual pid_max, and above what small pid files name */
-};
-
 static int prepare_tree(void *context, struct tree *tree, const struct tree_state *before)
 {
     (void)before;

@@ -1,5 +1,7 @@
 /* Programs whose output depends on the order of threads. Usage: turns MODE */
-#define _GNU_SOURCE
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#endif
 #include <fcntl.h>
 #include <mqueue.h>
 #include <pthread.h>

@@ -45,7 +45,7 @@ static void try_as_messages(const struct buf *input, int (*take)(struct buf *, j
 
 static int read_reply(const struct buf *input, size_t piece, struct buf *body)
 {
-    AUTO(upstream_release) struct upstream reply = {0};
+    AUTO(upstream_discard) struct upstream reply = {0};
     AUTO_BUF struct buf bytes = {0};
     bool has_head = false;
     for (size_t at = 0; at < input->length && !reply.ended; at += piece) {

@@ -58,6 +58,12 @@ enum {
     LAUNCH_MAX = LAUNCH_CGROUPS + MAX_CGROUPS,
 };
 
+/* In a recorded run. They are below every usual pid_max, and above what small pid files name. */
+enum {
+    RECORDED_FIRST_PID = 20000,
+    RECORDED_COMMAND_PID = RECORDED_FIRST_PID + 8,
+};
+
 struct directive {
     enum {
         DIRECT_BEGIN, /* comes before the command is sent */

@@ -66,8 +66,13 @@ def mounted_fork(snapfs, ref="ws", name="fork"):
 
 
 def stored_bytes(snapfs):
-    """The size of the store's files, without the mounts that lie among them."""
-    return int(snapfs.sh("du -sxB1 .", snapfs.store).split()[0])
+    """The size of the store's files, without its mounts and the zeroes that end its log."""
+    size = int(snapfs.sh("du -sxB1 .", snapfs.store).split()[0])
+    last = max((snapfs.store / "packs").iterdir())
+    with last.open("rb") as pack:
+        pack.seek(max(0, last.stat().st_size - (1 << 20)))
+        end = pack.read()
+    return size - (len(end) - len(end.rstrip(b"\0")))
 
 
 def describe(top, times=False):

@@ -80,7 +80,7 @@ def test_a_sparse_terabyte_costs_only_its_data_through_every_verb(snapfs, mounte
     check(snapfs.top / "copy/a")
     snapfs("init", snapfs.top / "copy")
     check(snapfs.mount("copy") / "a")
-    assert stored_bytes(snapfs) - before < 5 * MIB  # with the zeroes at the log's end
+    assert stored_bytes(snapfs) - before < 4 * MIB
 
 
 def test_an_attribute_holds_a_value_up_to_the_limit(snapfs, mounted):

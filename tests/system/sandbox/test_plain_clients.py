@@ -9,8 +9,6 @@ from programs import need
 from sandboxes import await_output, detach, output, python
 from small_internet import BEHIND_PROXY, NEIGHBOUR, OWN, PRIVATE, PROXY, PUBLIC, small_internet
 
-pytestmark = pytest.mark.privileges
-
 # Prints what the server at HOST:PORT says first, or why there is none.
 GREET = """import socket, sys
 for target in sys.argv[1:]:

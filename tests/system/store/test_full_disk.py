@@ -239,13 +239,14 @@ def test_a_stop_keeps_pages_that_were_written_through_a_mapping(snapfs, disk):
 
 
 def test_an_upgrade_waits_while_writes_wait_for_room(snapfs, disk):
-    older = other_release(snapfs, "0")
+    older = other_release(snapfs, "1")
+    snapfs.env["PATH"] = f"{other_release(snapfs, '2')}:{snapfs.env['PATH']}"
     snapfs("daemon", "stop")
     disk.start_daemon(older / "snapfsd")
     leave_writes_waiting(snapfs, disk, older / "snapfs")
     for _ in range(5):
         assert len(snapfs("cat", "ws", "big").stdout) == 10 * MB
-    assert serving(snapfs) == "0.0.0"
+    assert serving(snapfs) == "1.1.1"
 
 
 def test_a_forced_stop_gives_up_only_writes_that_wait_for_room(snapfs, disk):
