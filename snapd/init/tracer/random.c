@@ -103,9 +103,11 @@ void random_transfer(struct tracer *tracer, struct tracee *tracee)
         tracee_answer(tracee, -EINVAL);
 }
 
+/* Searching a compiler takes tenths of a second, and the answer only explains a divergence. */
 void random_check_code(struct tracer *tracer, const char *path)
 {
-    if (!(tracer->header->gaps >> GAP_RDRAND & 1) && code_sites_of(path, SITES_RANDOM))
+    if (tracer->replaying && !(tracer->header->gaps >> GAP_RDRAND & 1) &&
+        code_sites_of(path, SITES_RANDOM))
         tape_note_gap(tracer->tape, GAP_RDRAND);
 }
 

@@ -95,8 +95,10 @@ def test_rdrand_follows_the_seed_and_is_named_only_where_it_is_free(snapfs):
     one, other = (snapfs.run("ws", "./draw", "--seed", seed) for seed in "12")
     assert_exact(snapfs, one)
     assert len(set(one["stdout"].split() + other["stdout"].split())) == 6
-    assert snapfs.run("ws", "./draw", "--parallel")["recording"]["uncontrolled"] == ["rdrand"]
-    assert snapfs.run("ws", "date", "--parallel")["recording"]["uncontrolled"] == []
+    free = snapfs.json("replay", snapfs.run("ws", "./draw", "--parallel")["run"], status=1)
+    assert free["recording"]["uncontrolled"] == ["rdrand"]
+    plain = snapfs.json("replay", snapfs.run("ws", "date", "--parallel")["run"])
+    assert plain["recording"]["uncontrolled"] == []
 
 
 def test_a_replay_skips_waits(ws):
