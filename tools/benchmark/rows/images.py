@@ -71,5 +71,5 @@ def image_reset(lab: Lab) -> Iterator[Comparison]:
 
         work = "a reset in an image: `restore`, then `run -- true`"
         yield beside_bubblewrap(lab, work, reset).aiming(3)
-        if json.loads(store("diff", "env", "--all", "--json").output)["changes"]:
-            raise Failure("the reset left changes behind")
+        if left := json.loads(store("diff", "env", "--all", "--json").output)["changes"]:
+            raise Failure(f"the reset left changes behind: {left}")
