@@ -1,5 +1,6 @@
 fs_sources += files(
   'attach.c',
+  'exiting.c',
   'flush.c',
   'frame.c',
   'handles.c',

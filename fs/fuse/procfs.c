@@ -2,14 +2,15 @@
  * Asking /proc about the processes that use a mount.
  *
  * A process that unmaps a file or calls exec waits for its pages to be written while it holds locks
- * that /proc takes. So a request's thread hands such queries to another thread, and waits with a
- * timeout.
+ * that /proc takes. So a request's thread hands such queries to another thread, and waits only as
+ * long as that one gets on.
  */
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
 #include "fs/base/thread.h"
 #include "fs/base/user_namespace.h"
+#include "fs/fuse/exiting.h"
 #include "fs/fuse/internal.h"
 
 #include <fcntl.h>
@@ -29,6 +30,7 @@ struct query {
     struct mappers found;
     struct openers openers;
     sem_t answered;
+    atomic_uint visits; /* to processes, so far */
     atomic_int holders;
 };
 
@@ -58,6 +60,18 @@ static void *answer_main(void *argument)
     return NULL;
 }
 
+static bool await_answer(struct query *query)
+{
+    unsigned visits;
+    do {
+        visits = query->visits;
+        struct timespec deadline = clock_timespec(clock_steady() + PATIENCE);
+        if (sem_clockwait(&query->answered, CLOCK_MONOTONIC, &deadline) == 0)
+            return true;
+    } while (visits != query->visits);
+    return false;
+}
+
 /* Leaves `wanted` as it is if there is no answer in time. */
 static void run_query(struct authors *authors, struct query *wanted)
 {
@@ -67,11 +81,10 @@ static void run_query(struct authors *authors, struct query *wanted)
     *query = *wanted;
     query->holders = 2;
     sem_init(&query->answered, 0, 0);
-    struct timespec deadline = clock_timespec(clock_steady() + PATIENCE);
     if (authors_list_writers(authors, &query->runs) < 0 ||
         thread_start_detached(answer_main, query) < 0) {
         query->holders--;
-    } else if (sem_clockwait(&query->answered, CLOCK_MONOTONIC, &deadline) == 0) {
+    } else if (await_answer(query)) {
         wanted->found = query->found;
         wanted->openers = query->openers;
     }
@@ -111,6 +124,11 @@ enum opened {
     OPENED_THE_FILE,
 };
 
+static bool can_inspect(pid_t process)
+{
+    return user_namespace_find(process, NULL, 0) != WRITER_NOBODY;
+}
+
 /*
  * Requests no attribute that the kernel would ask a filesystem for. A descriptor's link has the
  * permissions with which it was opened, and a mapping needs both.
@@ -119,15 +137,22 @@ static enum opened opened_by(const struct query *query, pid_t process)
 {
     AUTO(closedirp) DIR *fds = opendir(phrase("/proc/%d/fd", process).text);
     enum opened opened = OPENED_NOTHING;
+    bool listed_any = false;
     struct statx file;
     struct stat link;
-    for (struct dirent *entry; fds && opened != OPENED_THE_FILE && (entry = readdir(fds));)
-        if (*entry->d_name != '.' &&
-            statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, 0, &file) == 0 &&
+    for (struct dirent *entry; fds && opened != OPENED_THE_FILE && (entry = readdir(fds));) {
+        if (*entry->d_name == '.')
+            continue;
+        listed_any = true;
+        if (statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, 0, &file) == 0 &&
             makedev(file.stx_dev_major, file.stx_dev_minor) == query->device &&
             fstatat(dirfd(fds), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
             (link.st_mode & S_IRUSR) && (link.st_mode & S_IWUSR))
             opened = file.stx_ino == query->inode ? OPENED_THE_FILE : OPENED_ANOTHER;
+    }
+    if (!listed_any && can_inspect(process) &&
+        exiting_has_open(process, query->device, query->inode))
+        return OPENED_THE_FILE;
     return opened;
 }
 
@@ -155,14 +180,9 @@ static bool has_mapped(struct query *query, pid_t process)
     return false;
 }
 
-/* On some kernels, only root can list the descriptors of a process that has given up its memory. */
-static bool is_exiting(struct query *query, pid_t process)
+static bool waits_to_exit(struct query *query, pid_t process)
 {
-    AUTO_BUF struct buf status = {0};
-    return access(phrase("/proc/%d/fd", process).text, R_OK) < 0 &&
-           user_namespace_find(process, query->runs.items, query->runs.count) != WRITER_NOBODY &&
-           read_file(AT_FDCWD, phrase("/proc/%d/status", process).text, &status) == 0 &&
-           !strstr(buf_text(&status), "\nVmSize:") && !strstr(buf_text(&status), "\nState:\tZ");
+    return can_inspect(process) && exiting_is_blocked(process, query->device);
 }
 
 static void add_each(struct query *query, bool (*uses)(struct query *, pid_t))
@@ -170,6 +190,7 @@ static void add_each(struct query *query, bool (*uses)(struct query *, pid_t))
     AUTO(closedirp) DIR *proc = opendir("/proc");
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
+        query->visits++;
         if (process > 0 && process != getpid() && uses(query, process))
             add_process(query, process);
     }
@@ -200,7 +221,7 @@ static int find_mappers(void *context)
     if (!query->found.count)
         add_each(query, has_mapped);
     if (!query->found.count)
-        add_each(query, is_exiting);
+        add_each(query, waits_to_exit);
     return 0;
 }
 

@@ -5,8 +5,10 @@ import mmap
 import os
 import random
 import sqlite3
+import subprocess
 from collections import ChainMap
 from contextlib import closing
+from subprocess import PIPE
 
 import pytest
 
@@ -15,7 +17,31 @@ from mcp_client import serving
 from workloads import live_run, workspace
 
 FILES = {"a": "old", "b": "old", "d/c": "old"}
-MAP = "import mmap, os; f = os.open('a', os.O_RDWR); m = mmap.mmap(f, 0); m[:] = b'run'"
+MAP = "import mmap, os; f = os.open('a', os.O_RDWR); m = mmap.mmap(f, 0)"
+THREAD = "import threading as t; t.Thread(target=os._exit, args=[0]).start(); t.Event().wait()"
+
+
+@pytest.fixture
+def exiting_stranger():
+    """Process 1 of a namespace cannot finish exiting while its other process is not reaped."""
+    script = """if 1:
+        import ctypes, os, sys
+        assert ctypes.CDLL(None).unshare(0x30000000) == 0  # CLONE_NEWUSER | CLONE_NEWPID
+        read, write = os.pipe()
+        first = os.fork()
+        if not first:
+            os._exit(len(os.read(read, 1)))
+        second = os.fork()
+        if not second:
+            os._exit(0)
+        os.write(write, b"x")
+        print(flush=True)
+        sys.stdin.read()
+        os.waitpid(second, 0), os.waitpid(first, 0)
+    """
+    with subprocess.Popen(["python3", "-c", script], stdin=PIPE, stdout=PIPE) as stranger:
+        assert stranger.stdout.readline()
+        yield
 
 
 @pytest.fixture
@@ -113,8 +139,15 @@ def test_a_named_run_that_is_live_is_stopped_and_undone(snapfs, top):
     assert texts(top) == FILES
 
 
-@pytest.mark.parametrize("mapper", [f"{MAP}; os._exit(0)", f"{MAP}; m.flush()"])
-def test_writes_through_mappings_belong_to_whoever_mapped(snapfs, top, mapper):
+@pytest.mark.parametrize(
+    "closed_below, end",
+    [(3, "m.flush()"), (3, "os._exit(0)"), (3, THREAD), (99, "os._exit(0)"), (99, THREAD)],
+    ids=["flush", "exit", "thread", "closed", "closed-thread"],
+)
+def test_writes_through_mappings_belong_to_whoever_mapped(
+    snapfs, top, exiting_stranger, closed_below, end
+):
+    mapper = f"{MAP}; os.closerange(3, {closed_below}); m[:] = b'run'; {end}"
     with open(top / "b", "r+b") as file, mmap.mmap(file.fileno(), 0) as mine:
         with live_run(snapfs, "printf one > d/c; echo ready; cat"):
             mine[:] = b"me!"
