@@ -287,9 +287,9 @@ struct limits options_limits(const struct run_options *options)
     double cpus = 0;
     parse_decimal(options->cpus ?: "0", &cpus);
     return (struct limits){
-        {[CONTROL_MEMORY] = size_or(options->memory, memory / 4 * 3),
-         [CONTROL_PIDS] = options->pids.is_set ? (uint64_t)options->pids.value : DEFAULT_PIDS,
-         [CONTROL_CPU] = (uint64_t)(cpus * 1000 + 0.5)}};
+        .of = {[CONTROL_MEMORY] = size_or(options->memory, memory / 4 * 3),
+               [CONTROL_PIDS] = options->pids.is_set ? (uint64_t)options->pids.value : DEFAULT_PIDS,
+               [CONTROL_CPU] = (uint64_t)(cpus * 1000 + 0.5)}};
 }
 
 /* The default leaves a tenth of the free space to others, but is at least 1 GiB. */

@@ -15,7 +15,6 @@
 #include <pty.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 enum {
@@ -128,11 +127,7 @@ static int report_start(const struct exec_request *exec_request, int pid_chooser
         : exec_request->terminal          ? open_terminal(exec_request, &handed)
                                           : 0);
     TRY(exec_request->awaits_exec ? make_packet_pair(exec_status, &handed) : 0);
-    /* Since Linux 5.14 this counts the processes of one user namespace, which is one run. */
-    if (exec_request->pids &&
-        setrlimit(RLIMIT_NPROC, &(struct rlimit){exec_request->pids, exec_request->pids}) < 0 &&
-        errno != EPERM)
-        return last_error();
+    TRY(exec_request->pids ? limit_processes(exec_request->pids) : 0);
     /* Before the command can write, so that the daemon knows whose writes they are. */
     TRY(send_with_fds(FD_INSTRUCTIONS, &(enum instruction){INSTRUCTION_RUN},
                       sizeof(enum instruction), (int[]){user_namespace, devices, calls},

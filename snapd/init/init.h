@@ -38,8 +38,21 @@ int assembly_check(int mount_plan);
 pid_t launch(const struct keeper_request *request, const int *fds, int count, int report,
              int program);
 
-/* users.c: takes bubblewrap's place, with its descriptors. Returns only if it fails. */
-int users_launch(uint64_t pids);
+/*
+ * Sets RLIMIT_NPROC. Since Linux 5.14 that counts one user's processes in and below one user
+ * namespace. Set inside a run, it limits that run. A namespace that is made under the limit keeps
+ * it for its maker's processes in the namespace above, so set before that, it limits all the runs.
+ */
+int limit_processes(uint64_t count);
+
+/*
+ * users.c: takes bubblewrap's place, with its descriptors. Returns only if it fails. `shared` is
+ * the namespace in which `pids` counts, or -1 for the run alone.
+ */
+int users_launch(uint64_t pids, int shared);
+
+/* Returns that namespace, which lasts as long as the keeper. `options` is a launch's. */
+int users_shared_namespace(int options);
 
 /* Its two steps inside: for the start, and then for the command. */
 int users_become_root(struct run_users *out);

@@ -1,8 +1,8 @@
 /*
  * The keeper supervises every run of its namespaces. It is the one process there that no run can
  * kill or stop, so each command is made its child, and it keeps the time limits, and the memory
- * limits that no cgroup keeps. When it exits, the
- * kernel ends all that is left; it does so when the daemon's socket closes, for whatever reason.
+ * limits that no cgroup keeps. When it exits, the kernel ends all that is left; it does so when the
+ * daemon's socket closes, for whatever reason.
  *
  * A job's states, in order: launched, begun (its command is being sent), started (its command and
  * namespace are known), perhaps stopping (told to end, until a deadline), killing (sent SIGKILL on
@@ -35,6 +35,7 @@ struct job {
     struct directive terms; /* that it began with */
     struct members members;
     struct memory_watch memory;
+    struct memory_watch *shared_memory; /* the keeper's, in place of that; or NULL */
     int control, pid_chooser;
     int report, gate; /* one socket: before the start report, and then until bubblewrap exits */
     pid_t group;      /* the launcher's, which the command leaves as it starts */
@@ -50,6 +51,7 @@ struct keeper {
     int icmp;  /* or -1 */
     bool used; /* until then its network has counted nothing */
     ARRAY(struct job) jobs;
+    struct memory_watch shared_memory; /* of the jobs that share their limits */
     struct pollfds waits;
 };
 
@@ -82,6 +84,11 @@ static void set_deadline(struct job *job, int64_t extra)
         job->deadline = clock_steady() + job->terms.timeout + extra;
 }
 
+static struct memory_watch *watch_of(struct job *job)
+{
+    return job->shared_memory ?: &job->memory;
+}
+
 static void read_control(struct job *job)
 {
     struct directive directive;
@@ -94,7 +101,8 @@ static void read_control(struct job *job)
     } else if (directive.kind == DIRECT_BEGIN) {
         job->terms = directive;
         job->members.nested = directive.nested;
-        memory_watch_begin(&job->memory, directive.memory);
+        if (directive.memory && watch_of(job)->limit != directive.memory)
+            memory_watch_begin(watch_of(job), directive.memory);
         set_deadline(job, job->command ? 0 : START_TIMEOUT);
     } else if (directive.kind == DIRECT_STOP) {
         stop(job, ENDED_KILLED);
@@ -149,7 +157,7 @@ static void note_end(struct job *job, int status, const struct rusage *usage)
                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
     job->outcome.had_no_route =
         (status || job->stopping) && unrouted_packets_count() > job->unrouted;
-    job->outcome.peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
+    job->outcome.peak_bytes = max_u64(job->outcome.peak_bytes, (uint64_t)usage->ru_maxrss * KIB);
     job->outcome.cpu_time = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
                             (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
     if (!job->stopping && job->terms.winds_down) {
@@ -184,7 +192,6 @@ static void reap(struct keeper *keeper)
 static void answer(struct job *job, bool lingers)
 {
     job->outcome.lingers = lingers;
-    job->outcome.peak_bytes = max_u64(job->outcome.peak_bytes, job->memory.peak);
     if (!job->answered)
         send_with_fd(job->control, &job->outcome, sizeof(job->outcome), -1);
     job->answered = true;
@@ -192,17 +199,36 @@ static void answer(struct job *job, bool lingers)
 
 static bool is_watched(const struct job *job)
 {
-    return job->memory.limit && !job->killing;
+    return job->terms.memory && !job->killing;
 }
 
-static void check_memory(struct job *job, bool alone)
+static void take_verdict(const struct watched_run *run)
 {
-    if (!is_watched(job) || clock_steady() < job->memory.due ||
-        !memory_watch_check(&job->memory, &job->members, alone))
+    struct job *job = CONTAINER_OF(run->members, struct job, members);
+    job->outcome.peak_bytes = max_u64(job->outcome.peak_bytes, run->used);
+    if (!run->must_end)
         return;
     job->outcome.ending = ENDED_MEMORY;
     job->killing = true;
     job->answered = false; /* if it lingered, the daemon hears a second time */
+}
+
+static void check_memory(struct keeper *keeper)
+{
+    AUTO_ARRAY struct watched_runs runs = {0};
+    size_t sharing = 0;
+    ARRAY_EACH (job, &keeper->jobs)
+        sharing += job->shared_memory != NULL;
+    ARRAY_EACH (job, &keeper->jobs) {
+        bool is_alone = keeper->jobs.count == (job->shared_memory ? sharing : 1);
+        if (is_watched(job))
+            ARRAY_PUSH(&runs, (struct watched_run){.members = &job->members,
+                                                   .watch = watch_of(job),
+                                                   .is_alone = is_alone});
+    }
+    memory_watch_check(&runs);
+    ARRAY_EACH (run, &runs)
+        take_verdict(run);
 }
 
 /* Returns whether anything of the job is left. */
@@ -212,7 +238,6 @@ static bool advance(struct job *job, bool alone)
         job->killing |= job->stopping;
         stop(job, ENDED_TIMEOUT);
     }
-    check_memory(job, alone);
     if (!job->launcher)
         close_fd(&job->gate);
     if (job->outcome.ending == STARTED)
@@ -251,6 +276,7 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
     pid_t launcher = launch(request, fds, count, theirs, keeper->program);
     TRY(launcher);
     struct job job = {.replays = request->replays,
+                      .shared_memory = request->shares_limits ? &keeper->shared_memory : NULL,
                       .control = steal_fd(&fds[LAUNCH_CONTROL]),
                       .report = steal_fd(&ours),
                       .gate = -1,
@@ -263,7 +289,8 @@ static int add_job(struct keeper *keeper, const struct keeper_request *request, 
         unrouted_packets_forget(keeper->icmp);
     keeper->used = true;
     ARRAY_EACH (other, &keeper->jobs)
-        memory_watch_note_company(&other->memory);
+        if (watch_of(other) != job.shared_memory)
+            memory_watch_note_company(watch_of(other));
     return ARRAY_PUSH(&keeper->jobs, job);
 }
 
@@ -303,7 +330,7 @@ static int await(struct keeper *keeper)
                                {job->killing ? -1 : job->pid_chooser, POLLIN, 0}};
         TRY(ARRAY_APPEND(&keeper->waits, its, COUNT_OF(its)));
         int64_t next = job->killing ? now + RECHECK : job->deadline ?: INT64_MAX;
-        next = is_watched(job) && job->memory.due < next ? job->memory.due : next;
+        next = is_watched(job) && watch_of(job)->due < next ? watch_of(job)->due : next;
         wake = next < wake ? next : wake;
     }
     struct timespec wait = clock_timespec(wake > now ? wake - now : 0);
@@ -326,6 +353,7 @@ static int serve(struct keeper *keeper)
             its += 3;
         }
         reap(keeper);
+        check_memory(keeper);
         advance_all(keeper);
         if (waits[0].revents && read_request(keeper) < 0)
             return 0;

@@ -17,18 +17,34 @@ enum {
     MAX_PASSES = 8 /* other runs may be forking all the while */
 };
 
-static bool visit_listed(uint64_t wanted, bool nested, member_visitor *visit, void *context)
+uint64_t members_namespace(const struct members *members)
+{
+    struct stat status;
+    return fstat(members->user_namespace, &status) < 0 ? 0 : status.st_ino;
+}
+
+/* Without `nested`, no namespace above a process's own is looked at. */
+static bool visit_listed(const uint64_t *namespaces, size_t count, bool nested,
+                         member_visitor *visit, void *context)
 {
     AUTO(closedirp) DIR *proc = opendir("/proc");
     bool found = !proc;
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 1 && user_namespace_find(pid, &wanted, nested) == wanted) {
-            visit(context, pid);
-            found = true;
+        uint64_t its = pid > 1 ? user_namespace_find(pid, namespaces, nested ? count : 0) : 0;
+        for (size_t run = 0; its && run < count; run++) {
+            if (namespaces[run] == its) {
+                visit(context, run, pid);
+                found = true;
+            }
         }
     }
     return found;
+}
+
+void members_list(const uint64_t *namespaces, size_t count, member_visitor *visit, void *context)
+{
+    visit_listed(namespaces, count, true, visit, context);
 }
 
 static long last_pid(void)
@@ -39,14 +55,12 @@ static long last_pid(void)
 }
 
 /* A process can fork and exit during a listing, so only a quiet pass proves absence. */
-bool members_each(const struct members *members, member_visitor *visit, void *context)
+static bool members_each(const struct members *members, member_visitor *visit, void *context)
 {
-    struct stat status;
-    if (fstat(members->user_namespace, &status) < 0)
-        return false;
-    for (int pass = 0; pass < MAX_PASSES; pass++) {
+    uint64_t wanted = members_namespace(members);
+    for (int pass = 0; wanted && pass < MAX_PASSES; pass++) {
         long before = last_pid();
-        if (visit_listed(status.st_ino, members->nested, visit, context))
+        if (visit_listed(&wanted, 1, members->nested, visit, context))
             return true;
         if (last_pid() == before)
             break;
@@ -54,25 +68,24 @@ bool members_each(const struct members *members, member_visitor *visit, void *co
     return false;
 }
 
-static void note_witness(void *witness, pid_t pid)
+static void note_witness(void *witness, size_t run, pid_t pid)
 {
+    (void)run;
     *(pid_t *)witness = *(pid_t *)witness ?: pid;
 }
 
 bool members_remain(struct members *members)
 {
-    struct stat status;
-    if (members->witness && fstat(members->user_namespace, &status) == 0) {
-        uint64_t wanted = status.st_ino;
-        if (user_namespace_find(members->witness, &wanted, members->nested) == wanted)
-            return true;
-    }
+    uint64_t wanted = members->witness ? members_namespace(members) : 0;
+    if (wanted && user_namespace_find(members->witness, &wanted, members->nested) == wanted)
+        return true;
     members->witness = 0;
     return members_each(members, note_witness, &members->witness);
 }
 
-static void send_signal(void *signal, pid_t pid)
+static void send_signal(void *signal, size_t run, pid_t pid)
 {
+    (void)run;
     kill(pid, *(int *)signal);
 }
 

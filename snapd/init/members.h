@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct members {
@@ -10,12 +11,16 @@ struct members {
     pid_t witness;      /* one that was last seen to be a member, or 0 */
 };
 
-typedef void member_visitor(void *context, pid_t pid);
+/* Returns the inode number of the run's user namespace, or 0. */
+uint64_t members_namespace(const struct members *members);
 
-/* Returns whether there may be any. */
-bool members_each(const struct members *members, member_visitor *visit, void *context);
+/* `run` is the index of the process's namespace. */
+typedef void member_visitor(void *context, size_t run, pid_t pid);
 
-/* The same question alone. While the last one that was found lives, it lists no processes. */
+/* Lists the processes once, and visits those in or below `namespaces`. */
+void members_list(const uint64_t *namespaces, size_t count, member_visitor *visit, void *context);
+
+/* Returns whether there may be any. While the last one found lives, it lists no processes. */
 bool members_remain(struct members *members);
 
 /* Sends each a signal. Returns whether there may be any. */

@@ -1,29 +1,18 @@
 /*
- * Counts what a cgroup could not reclaim: anonymous pages, swap and shared memory. A check first
- * adds up the kernel's counters, which is cheap, but counts a page for each process that shares it.
- * Only if that sum is over the limit does it walk page tables and descriptors, to count each page
- * once.
+ * A check lists the keeper's processes once, for all the watches that are due. It first adds up a
+ * watch's use roughly, and measures it exactly only if that sum is over the limit.
  *
- * Checks come sooner as the room shrinks, so a run gets little past its limit.
+ * Checks come sooner as the room shrinks, so a run gets little past its limit. A watch that is
+ * halfway to its next check joins another's, so many watches cause no more listings than a few.
  */
 #include "snapd/init/memory_watch.h"
 
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
-#include "fs/base/directory.h"
-#include "fs/base/io.h"
-#include "fs/base/map.h"
-#include "fs/base/phrase.h"
+#include "snapd/init/memory_use.h"
 
-#include <fcntl.h>
-#include <linux/kcmp.h>
-#include <linux/magic.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
-#include <sys/vfs.h>
 
 #define LONGEST_PAUSE (250 * MILLISECOND)
 #define SHORTEST_PAUSE (10 * MILLISECOND)
@@ -31,106 +20,18 @@
 enum {
     BYTES_PER_NANOSECOND = 4, /* faster than a process fills new pages */
     REST_FACTOR = 10,         /* a check is followed by a pause of this many times its CPU time */
-    BLOCK_SIZE = 512,
 };
 
-struct use {
-    uint64_t private, mapped; /* the latter is shared memory */
-    uint64_t written;         /* the size of the files in memory that are open for writing */
-    struct map files;         /* those, by device and inode */
+struct process {
+    struct watched_run *run;
+    pid_t pid;
 };
 
-static void use_release(struct use *use)
-{
-    map_free(&use->files);
-}
-
-static uint64_t number_after(const struct buf *text, const char *label)
-{
-    const char *found = strstr(buf_text(text), label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
-/* Once a process's first thread has ended, only the others tell of its memory. */
-static struct phrase read_status(pid_t pid, struct buf *status)
-{
-    struct phrase place = phrase("/proc/%d", pid);
-    read_file(AT_FDCWD, phrase("%s/status", place.text).text, status);
-    if (strstr(buf_text(status), "\nRssAnon:"))
-        return place;
-    AUTO_CLOSE int tasks = open(phrase("%s/task", place.text).text, O_PATH | O_CLOEXEC);
-    AUTO_STRINGS struct strings threads = {0};
-    list_directory(tasks, &threads);
-    ARRAY_EACH (thread, &threads) {
-        place = phrase("/proc/%s", *thread);
-        buf_resize(status, 0);
-        read_file(AT_FDCWD, phrase("%s/status", place.text).text, status);
-        if (strstr(buf_text(status), "\nRssAnon:"))
-            break;
-    }
-    return place;
-}
-
-static void add_status(struct use *use, const struct buf *status)
-{
-    use->private += (number_after(status, "\nRssAnon:") + number_after(status, "\nVmSwap:")) * KIB;
-    use->mapped += number_after(status, "\nRssShmem:") * KIB;
-}
-
-static void add_roughly(void *use, pid_t pid)
-{
-    AUTO_BUF struct buf status = {0};
-    read_status(pid, &status);
-    add_status(use, &status);
-}
-
-static bool may_be_in_memory(const char *path)
-{
-    return starts_with(path, "/memfd:") || starts_with(path, "/dev/") || starts_with(path, "/run/");
-}
-
-static bool is_on_tmpfs(const char *place, const char *fd)
-{
-    struct statfs filesystem;
-    return statfs(phrase("%s/fd/%s", place, fd).text, &filesystem) == 0 &&
-           filesystem.f_type == TMPFS_MAGIC;
-}
-
-/* A descriptor's link has the permissions with which it was opened. */
-static void add_open_files(struct use *use, const char *place)
-{
-    AUTO(closedirp) DIR *fds = opendir(phrase("%s/fd", place).text);
-    for (struct dirent *entry; fds && (entry = readdir(fds));) {
-        char path[16] = {0};
-        struct stat link, file;
-        if (readlinkat(dirfd(fds), entry->d_name, path, sizeof(path) - 1) < 0 ||
-            !may_be_in_memory(path) ||
-            fstatat(dirfd(fds), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) < 0 ||
-            !(link.st_mode & S_IWUSR) || fstatat(dirfd(fds), entry->d_name, &file, 0) < 0 ||
-            !S_ISREG(file.st_mode) || !is_on_tmpfs(place, entry->d_name))
-            continue;
-        uint64_t key = (uint64_t)file.st_dev << 40 ^ file.st_ino;
-        if (!map_get(&use->files, key) && map_set(&use->files, key, 1) == 0)
-            use->written += (uint64_t)file.st_blocks * BLOCK_SIZE;
-    }
-}
-
-/* A child of vfork() has all of its parent's pages, and no count of theirs shows that. */
-static void add_exactly(void *context, pid_t pid)
-{
-    struct use *use = context;
-    AUTO_BUF struct buf status = {0}, pages = {0};
-    struct phrase place = read_status(pid, &status);
-    if (syscall(SYS_kcmp, pid, (pid_t)number_after(&status, "\nPPid:"), KCMP_VM, 0, 0) == 0)
-        return;
-    add_open_files(use, place.text);
-    int r = read_file(AT_FDCWD, phrase("%s/smaps_rollup", place.text).text, &pages);
-    if (r == -EACCES || r == -EPERM)
-        add_status(use, &status);
-    use->private +=
-        (number_after(&pages, "\nPss_Anon:") + number_after(&pages, "\nSwapPss:")) * KIB;
-    use->mapped += number_after(&pages, "\nPss_Shmem:") * KIB;
-}
+struct check {
+    struct watched_runs *runs;
+    ARRAY(struct process) processes;
+    int64_t listing_cost;
+};
 
 static uint64_t machine_shared(void)
 {
@@ -156,14 +57,13 @@ static void schedule(struct memory_watch *watch, uint64_t used, int64_t cost)
 {
     uint64_t pause = (watch->limit - min_u64(used, watch->limit)) / BYTES_PER_NANOSECOND;
     pause = max_u64(min_u64(pause, LONGEST_PAUSE), SHORTEST_PAUSE);
-    watch->due =
-        clock_steady() + (int64_t)max_u64(pause, min_u64((uint64_t)cost * REST_FACTOR, SECOND));
+    pause = max_u64(pause, min_u64((uint64_t)cost * REST_FACTOR, SECOND));
+    watch->earliest = clock_steady() + (int64_t)pause / 2;
+    watch->due = watch->earliest + (int64_t)pause / 2;
 }
 
 void memory_watch_begin(struct memory_watch *watch, uint64_t limit)
 {
-    if (!limit)
-        return;
     *watch = (struct memory_watch){limit, .machine_had = machine_shared(),
                                    .others_have = workspace_shared()};
     schedule(watch, 0, 0);
@@ -176,25 +76,93 @@ static int64_t own_cpu_time(void)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/*
- * The three measures of shared memory overlap, so the largest counts. Nothing says who wrote a file
- * that has been closed, so those count only against a run that has been alone.
- */
-bool memory_watch_check(struct memory_watch *watch, const struct members *members, bool alone)
+static void add_process(void *context, size_t run, pid_t pid)
 {
-    int64_t began = own_cpu_time();
-    AUTO(use_release) struct use rough = {0}, exact = {0};
-    if (!alone)
-        memory_watch_note_company(watch);
-    uint64_t left = alone ? growth(workspace_shared(), &watch->others_have) : 0;
-    uint64_t possible = max_u64(growth(machine_shared(), &watch->machine_had), left);
-    members_each(members, add_roughly, &rough);
-    uint64_t used = rough.private + max_u64(rough.mapped, possible);
-    if (used > watch->limit) {
-        members_each(members, add_exactly, &exact);
-        used = exact.private + max_u64(max_u64(exact.mapped, exact.written), left);
-        watch->peak = max_u64(watch->peak, used);
+    struct check *check = context;
+    ARRAY_PUSH(&check->processes, (struct process){&check->runs->items[run], pid});
+}
+
+static int list_processes(struct check *check)
+{
+    AUTO_ARRAY ARRAY(uint64_t) namespaces = {0};
+    ARRAY_EACH (run, check->runs)
+        TRY(ARRAY_PUSH(&namespaces, members_namespace(run->members)));
+    members_list(namespaces.items, namespaces.count, add_process, check);
+    return 0;
+}
+
+/* The measures of shared memory overlap, so the largest counts. */
+static uint64_t total(const struct memory_use *use, uint64_t other_measure)
+{
+    return use->private + max_u64(max_u64(use->mapped, use->written), other_measure);
+}
+
+static uint64_t measure_roughly(const struct check *check, const struct memory_watch *watch,
+                                uint64_t shared)
+{
+    AUTO(memory_use_release) struct memory_use use = {0};
+    ARRAY_EACH (process, &check->processes)
+        if (process->run->watch == watch)
+            memory_use_add_roughly(&use, process->pid);
+    return total(&use, shared);
+}
+
+/* Also gives each run its part. */
+static uint64_t measure_exactly(const struct check *check, const struct memory_watch *watch,
+                                uint64_t shared)
+{
+    AUTO(memory_use_release) struct memory_use use = {0};
+    ARRAY_EACH (process, &check->processes) {
+        if (process->run->watch != watch)
+            continue;
+        uint64_t before = total(&use, 0);
+        memory_use_add_exactly(&use, process->pid);
+        process->run->used += total(&use, 0) - before;
     }
-    schedule(watch, used, own_cpu_time() - began);
-    return used > watch->limit;
+    return total(&use, shared);
+}
+
+/* Nothing says who wrote a file that has been closed, so those count only if the watch is alone. */
+static void check_watch(const struct check *check, struct watched_run *first)
+{
+    struct memory_watch *watch = first->watch;
+    int64_t began = own_cpu_time();
+    if (!first->is_alone)
+        memory_watch_note_company(watch);
+    uint64_t left = first->is_alone ? growth(workspace_shared(), &watch->others_have) : 0;
+    uint64_t possible = max_u64(growth(machine_shared(), &watch->machine_had), left);
+    uint64_t used = measure_roughly(check, watch, possible);
+    if (used > watch->limit)
+        used = measure_exactly(check, watch, left);
+    schedule(watch, used, check->listing_cost + own_cpu_time() - began);
+    if (used <= watch->limit)
+        return;
+    struct watched_run *largest = first;
+    ARRAY_EACH (run, check->runs)
+        largest = run->watch == watch && run->used > largest->used ? run : largest;
+    largest->must_end = true;
+    largest->used = used;
+}
+
+static bool is_any_due(const struct watched_runs *runs, int64_t now)
+{
+    ARRAY_EACH (run, runs)
+        if (run->watch->due <= now)
+            return true;
+    return false;
+}
+
+void memory_watch_check(struct watched_runs *runs)
+{
+    int64_t now = clock_steady();
+    if (!is_any_due(runs, now))
+        return;
+    int64_t began = own_cpu_time();
+    struct check check = {.runs = runs};
+    list_processes(&check);
+    check.listing_cost = own_cpu_time() - began;
+    ARRAY_EACH (run, runs)
+        if (run->watch->earliest <= now)
+            check_watch(&check, run);
+    ARRAY_FREE(&check.processes);
 }

@@ -1,16 +1,15 @@
-/* The limit on the memory of a run that has no cgroup for it. */
+/* The limit on the memory of runs that have no cgroup for it. */
 #pragma once
 
+#include "fs/base/array.h"
 #include "snapd/init/members.h"
 
-#include <stdint.h>
-
+/* One limit: of a run, or of all the runs that share theirs. */
 struct memory_watch {
-    uint64_t limit; /* or 0 for no watch */
-    uint64_t peak;
-    int64_t due;          /* of the next check, by clock_steady() */
-    uint64_t machine_had; /* of shared memory, at the start */
-    uint64_t others_have; /* in /run and /dev/shm */
+    uint64_t limit;        /* or 0 for no watch */
+    int64_t earliest, due; /* of the next check, by clock_steady() */
+    uint64_t machine_had;  /* of shared memory, at the start */
+    uint64_t others_have;  /* in /run and /dev/shm */
 };
 
 void memory_watch_begin(struct memory_watch *watch, uint64_t limit);
@@ -21,5 +20,17 @@ static inline void memory_watch_note_company(struct memory_watch *watch)
     watch->others_have = UINT64_MAX;
 }
 
-/* Returns whether the run is over its limit. `alone` says that the keeper has no other. */
-bool memory_watch_check(struct memory_watch *watch, const struct members *members, bool alone);
+struct watched_run {
+    const struct members *members;
+    struct memory_watch *watch;
+    bool is_alone; /* the keeper has no run outside that watch */
+
+    /* A check sets these. */
+    uint64_t used; /* or 0, if the watch is well within its limit */
+    bool must_end; /* the watch is over its limit, and none of its runs uses more */
+};
+
+DEFINE_ARRAY(watched_runs, struct watched_run);
+
+/* Checks the watches that are due, if any is. */
+void memory_watch_check(struct watched_runs *runs);

@@ -10,6 +10,7 @@ init_sources = files(
   'launch.c',
   'main.c',
   'members.c',
+  'memory_use.c',
   'memory_watch.c',
   'namespaces.c',
   'unrouted_packets.c',

@@ -23,7 +23,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -72,16 +71,16 @@ static int write_map(int proc, const char *path, struct id_map map, bool as_is, 
     return fd < 0 ? last_error() : write_all(fd, lines.data, lines.length);
 }
 
-/* Returns in a child, in a new user namespace with all mounts locked. The caller exits with it. */
-static int descend(int proc, const struct run_users *users, bool as_is)
+/* As fork(), into a new user namespace with all mounts locked. The child waits for `*gate`. */
+static pid_t fork_below(int proc, const struct run_users *users, bool as_is, int *gate)
 {
-    AUTO_CLOSE int reader = -1, writer = -1;
-    TRY(make_pipe(&reader, &writer));
+    AUTO_CLOSE int reader = -1;
+    TRY(make_pipe(&reader, gate));
     struct clone_args birth = {.flags = CLONE_NEWUSER | CLONE_NEWNS, .exit_signal = SIGCHLD};
     pid_t child = (pid_t)syscall(SYS_clone3, &birth, sizeof(birth));
     TRY(or_errno(child));
     if (child == 0) {
-        close_fd(&writer);
+        close_fd(gate);
         if (read_full(reader, &(char){0}, 1) != 1)
             _exit(EXIT_NO_START);
         return 0;
@@ -89,24 +88,50 @@ static int descend(int proc, const struct run_users *users, bool as_is)
     bool root = users->maps_host_root;
     TRY(write_map(proc, phrase("%d/uid_map", child).text, users->uids, as_is, root));
     TRY(write_map(proc, phrase("%d/gid_map", child).text, users->gids, as_is, root));
-    TRY(write_all(writer, "", 1));
+    return child;
+}
+
+/* Returns in such a child. The caller exits with it. */
+static int descend(int proc, const struct run_users *users, bool as_is)
+{
+    AUTO_CLOSE int gate = -1;
+    pid_t child = TRY(fork_below(proc, users, as_is, &gate));
+    if (child == 0)
+        return 0;
+    TRY(write_all(gate, "", 1));
     close_others(-1, -1);
     process_wait(child);
     _exit(0);
 }
 
-/*
- * RLIMIT_NPROC counts each user's processes apart. But the limit with which a namespace was made
- * holds for all that its maker has in the namespace above, so that one is the run's own too.
- */
-static int make_namespace(int proc, const struct run_users *users, uint64_t pids)
+static int read_users(int options, struct run_users *out)
 {
-    TRY(descend(proc, users, false));
-    if (!pids)
-        return 0;
-    TRY(setrlimit(RLIMIT_NPROC, &(struct rlimit){pids, pids}) < 0 && errno != EPERM ? last_error()
-                                                                                    : 0);
-    return descend(proc, users, true);
+    return pread_full(options, out, sizeof(*out), 0) == sizeof(*out) ? 0 : -EINVAL;
+}
+
+/* The keeper's own namespace will not do, as the keepers of all images are in it. */
+int users_shared_namespace(int options)
+{
+    static int shared = -1;
+    if (shared >= 0)
+        return shared;
+    struct run_users users;
+    AUTO_CLOSE int gate = -1, proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    TRY(or_errno(proc) ?: read_users(options, &users));
+    pid_t child = TRY(fork_below(proc, &users, false, &gate));
+    shared = openat(proc, phrase("%d/ns/user", child).text, O_RDONLY | O_CLOEXEC);
+    return or_errno(shared) ?: shared;
+}
+
+/*
+ * RLIMIT_NPROC counts each user's processes apart. So the limit is set one namespace higher, where
+ * all of them count as their namespace's maker's.
+ */
+static int make_namespace(int proc, const struct run_users *users, uint64_t pids, int shared)
+{
+    TRY(shared < 0 ? descend(proc, users, false) : or_errno(setns(shared, CLONE_NEWUSER)));
+    close_fd(&shared);
+    return pids ? limit_processes(pids) ?: descend(proc, users, true) : 0;
 }
 
 static int load_filter(void)
@@ -128,11 +153,6 @@ static int keep_capabilities_over_exec(void)
     return 0;
 }
 
-static int read_users(struct run_users *out)
-{
-    return pread_full(FD_OPTIONS, out, sizeof(*out), 0) == sizeof(*out) ? 0 : -EINVAL;
-}
-
 static int read_variables(struct strings *out)
 {
     AUTO_BUF struct buf options = {0};
@@ -151,17 +171,17 @@ static int open_up_streams(void)
     return 0;
 }
 
-int users_launch(uint64_t pids)
+int users_launch(uint64_t pids, int shared)
 {
     struct run_users users;
     AUTO_STRINGS struct strings env = {0};
-    TRY(print_failure(read_users(&users) ?: read_variables(&env) ?: open_up_streams(),
+    TRY(print_failure(read_users(FD_OPTIONS, &users) ?: read_variables(&env) ?: open_up_streams(),
                       "read who the run is"));
     AUTO_CLOSE int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
     TRY(print_failure(or_errno(proc) ?: or_errno(chdir(ASSEMBLED_ROOT)) ?: namespace_pivot_here(),
                       "enter the sandbox's root"));
     unshare(CLONE_NEWCGROUP); /* a kernel may have none */
-    TRY(print_failure(make_namespace(proc, &users, pids), "create a user namespace"));
+    TRY(print_failure(make_namespace(proc, &users, pids, shared), "create a user namespace"));
     TRY(print_failure(load_filter(), "load a seccomp filter"));
     TRY(print_failure(keep_capabilities_over_exec(), "set capabilities"));
     execveat(FD_INIT, "", (char *[]){"snapfs-init", "enter", "users", NULL}, strings_array(&env),
@@ -179,7 +199,7 @@ static int become(uid_t uid, gid_t gid)
 
 int users_become_root(struct run_users *out)
 {
-    TRY(read_users(out));
+    TRY(read_users(FD_OPTIONS, out));
     TRY(out->keeps_host_groups ? 0 : or_errno(setgroups(out->group_count, out->groups)));
     return become(0, 0);
 }

@@ -3,11 +3,13 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
+#include "fs/base/phrase.h"
 #include "snapd/sandbox/cgroup_place.h"
 #include "snapd/sandbox/cgroup_scope.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,11 +32,18 @@ struct cgroups {
 };
 
 struct cgroup {
+    atomic_uint references; /* each child has one */
+    struct cgroup *parent;  /* or NULL, if it is directly in the daemon's places */
     const struct cgroup_place *places;
     size_t count;
     int fds[MAX_CGROUPS];
     char name[32];
 };
+
+bool limits_equal(const struct limits *a, const struct limits *b)
+{
+    return memcmp(a->of, b->of, sizeof(a->of)) == 0 && a->are_shared == b->are_shared;
+}
 
 struct cgroups *cgroups_new(void)
 {
@@ -111,19 +120,27 @@ static int set_limits(int fd, const struct cgroup_place *place, const struct lim
 
 DEFINE_CLEANUP(struct cgroup, cgroup_remove)
 
-int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *limits,
-                struct cgroup **out)
+static int directory_above(const struct cgroup *cgroup, size_t place)
 {
-    AUTO(cgroup_removep) struct cgroup *cgroup = calloc(1, sizeof(*cgroup));
+    return cgroup->parent ? cgroup->parent->fds[place] : cgroup->places[place].fd;
+}
+
+static int make_below(struct cgroups *cgroups, struct cgroup *parent, const char *name,
+                      const struct limits *limits, struct cgroup **out)
+{
+    AUTO(cgroup_removep) struct cgroup *cgroup = malloc(sizeof(*cgroup));
     if (!cgroup)
         return -ENOMEM;
-    cgroup->places = cgroups->places;
+    *cgroup = (struct cgroup){.references = 1, .parent = parent, .places = cgroups->places};
+    if (parent)
+        parent->references++;
     snprintf(cgroup->name, sizeof(cgroup->name), "%s", name);
-    for (size_t count = count_places(cgroups); cgroup->count < count;) {
+    for (size_t count = parent ? parent->count : count_places(cgroups); cgroup->count < count;) {
         const struct cgroup_place *place = &cgroup->places[cgroup->count];
-        int fd = mkdirat(place->fd, name, 0755) < 0
+        int above = directory_above(cgroup, cgroup->count);
+        int fd = mkdirat(above, name, 0755) < 0
                      ? -1
-                     : openat(place->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+                     : openat(above, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         cgroup->fds[cgroup->count++] = fd;
         TRY(fd < 0 ? last_error() : set_limits(fd, place, limits));
     }
@@ -131,13 +148,31 @@ int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *
     return 0;
 }
 
-/* A cgroup that is still busy is removed later, with its parent. */
+/* A run that shares its limits still has a cgroup, which counts its own use and its OOM kills. */
+int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *limits,
+                const struct cgroup *sibling, struct cgroup **out)
+{
+    if (!limits->are_shared)
+        return make_below(cgroups, NULL, name, limits, out);
+    AUTO(cgroup_removep) struct cgroup *made = NULL;
+    if (!sibling) {
+        TRY(make_below(cgroups, NULL, phrase("shared-%s", name).text, limits, &made));
+        if (made->count && made->places[0].unified)
+            cgroup_enable_controllers(made->fds[0]);
+    }
+    return make_below(cgroups, sibling ? sibling->parent : made, name, &(struct limits){0}, out);
+}
+
+/* A cgroup that is still busy is removed later, with the daemon's place. */
 void cgroup_remove(struct cgroup *cgroup)
 {
-    for (size_t i = 0; cgroup && i < cgroup->count; i++) {
+    if (!cgroup || --cgroup->references)
+        return;
+    for (size_t i = 0; i < cgroup->count; i++) {
         close_fd(&cgroup->fds[i]);
-        unlinkat(cgroup->places[i].fd, cgroup->name, AT_REMOVEDIR);
+        unlinkat(directory_above(cgroup, i), cgroup->name, AT_REMOVEDIR);
     }
+    cgroup_remove(cgroup->parent);
     free(cgroup);
 }
 

@@ -16,7 +16,10 @@ enum controller {
 /* By controller: bytes, processes and threads, thousandths of a CPU. 0 is no limit. */
 struct limits {
     uint64_t of[CONTROLLERS];
+    bool are_shared; /* they hold for all of the workspace's runs that share them, together */
 };
+
+bool limits_equal(const struct limits *a, const struct limits *b);
 
 /* The cgroups that one daemon can use, found at first use. Thread-safe. */
 struct cgroups;
@@ -32,9 +35,12 @@ const char *cgroups_hint(struct cgroups *cgroups);
 
 struct cgroup;
 
-/* Sets the limits for which there is a controller. */
+/*
+ * Sets the limits for which there is a controller. Shared limits are set on a parent. That is the
+ * parent of `sibling`, which has equal limits; or a new one, if `sibling` is NULL.
+ */
 int cgroup_make(struct cgroups *cgroups, const char *name, const struct limits *limits,
-                struct cgroup **out);
+                const struct cgroup *sibling, struct cgroup **out);
 
 /* Its processes must have ended. */
 void cgroup_remove(struct cgroup *cgroup);

@@ -74,8 +74,11 @@ static void remove_with_children(int above, const char *name, int fd)
 {
     AUTO_STRINGS struct strings children = {0};
     list_directory(fd, &children);
-    ARRAY_EACH (child, &children)
-        unlinkat(fd, *child, AT_REMOVEDIR);
+    ARRAY_EACH (child, &children) {
+        AUTO_CLOSE int below = open_directory(fd, *child);
+        if (below >= 0)
+            remove_with_children(fd, *child, below);
+    }
     unlinkat(above, name, AT_REMOVEDIR);
 }
 
@@ -141,7 +144,7 @@ static int move_to_leaf(const struct cgroup_place *place)
     return 0;
 }
 
-static unsigned enable_controllers(int directory)
+unsigned cgroup_enable_controllers(int directory)
 {
     unsigned offered = controllers_of(directory, "cgroup.controllers");
     for (unsigned i = 0; i < CONTROLLERS; i++)
@@ -163,9 +166,9 @@ static int claim(struct cgroup_place *place, const char *path, unsigned controll
         return 0;
     if (!controllers_of(place->above, "cgroup.subtree_control")) {
         TRY(move_to_leaf(place));
-        enable_controllers(place->above);
+        cgroup_enable_controllers(place->above);
     }
-    place->controllers = enable_controllers(place->fd);
+    place->controllers = cgroup_enable_controllers(place->fd);
     return place->controllers ? 0 : -ENOTSUP;
 }
 

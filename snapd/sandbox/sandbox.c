@@ -118,6 +118,7 @@ static int launch(const struct sandbox_spec *spec, struct sandbox *sandbox, bool
     request.replays = spec->replays;
     request.stands_by = spec->stands_by;
     request.has_users = sandbox->config.has_users;
+    request.shares_limits = sandbox->config.limits.are_shared;
     request.pids = counted ? 0 : sandbox->config.limits.of[CONTROL_PIDS];
     TRY(connect_streams(sandbox, &handover));
     /* The slot cannot be empty. All but the streams are closed before the command starts. */
@@ -133,7 +134,8 @@ int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct s
                   struct sandbox *sandbox, struct error *error)
 {
     sandbox->keeper = keeper_hold(keeper);
-    int r = cgroup_make(cgroups, spec->name, &sandbox->config.limits, &sandbox->cgroup);
+    int r =
+        cgroup_make(cgroups, spec->name, &sandbox->config.limits, spec->sibling, &sandbox->cgroup);
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot create a cgroup for the run");
     r = launch(spec, sandbox, cgroups_version(cgroups, CONTROL_PIDS));

@@ -11,6 +11,7 @@ struct sandbox_spec {
     struct view view;
     int64_t timeout; /* in nanoseconds, or 0 for none */
     struct limits limits;
+    const struct cgroup *sibling; /* of a live run with which it shares them, or NULL */
     bool linger, merges_errors;
     bool winds_down;  /* its tracer stops its services */
     bool stands_by;   /* it is built before its run, and may make no mount point in the workspace */
@@ -52,8 +53,9 @@ struct sandbox {
     }
 
 /*
- * Starts building a sandbox whose `config` is set; of `spec` it needs only the name, the tape and
- * `stands_by`. Whether or not this or what follows fails, the caller releases the sandbox.
+ * Starts building a sandbox whose `config` is set; of `spec` it needs only the name, the tape,
+ * `sibling` and `stands_by`. Whether or not this or what follows fails, the caller releases the
+ * sandbox.
  */
 int sandbox_build(struct keeper *keeper, struct cgroups *cgroups, const struct sandbox_spec *spec,
                   struct sandbox *sandbox, struct error *error);

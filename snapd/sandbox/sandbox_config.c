@@ -63,8 +63,7 @@ int sandbox_config_stat_sources(struct sandbox_config *config)
 bool sandbox_config_equal(const struct sandbox_config *a, const struct sandbox_config *b)
 {
     return buf_equal(&a->mount_plan, &b->mount_plan) && buf_equal(&a->options, &b->options) &&
-           buf_equal(&a->sources, &b->sources) &&
-           memcmp(&a->limits, &b->limits, sizeof(a->limits)) == 0 &&
+           buf_equal(&a->sources, &b->sources) && limits_equal(&a->limits, &b->limits) &&
            a->host_network == b->host_network && a->filter == b->filter;
 }
 

@@ -11,7 +11,7 @@
  * A keeper's second argument. After an upgrade a daemon that was in use starts the new snapfs-init,
  * so this changes whenever this file, mount_plan.h or the other arguments do.
  */
-#define CONTROL_VERSION "11"
+#define CONTROL_VERSION "12"
 #define CONTROL_MISMATCH "snapfs was upgraded while its daemon was running"
 
 /* A copy of bubblewrap, if one is installed. It has our AppArmor profile, and not its own. */
@@ -94,9 +94,10 @@ struct keeper_request {
         KEEPER_DIRECTORY,   /* the same, with its working directory */
     } kind;
     int family, type, protocol;
-    uint64_t pids; /* with several users: the limit, unless a cgroup keeps it */
+    uint64_t pids; /* the limit, unless a cgroup keeps it */
     bool has_users, replays, stands_by;
-    bool unified; /* the cgroup is a directory of version 2, and not `tasks` files */
+    bool shares_limits; /* with the keeper's other runs that have this set */
+    bool unified;       /* the cgroup is a directory of version 2, and not `tasks` files */
 };
 
 /*
