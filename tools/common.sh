@@ -125,11 +125,19 @@ allow_user_namespaces() {
         die "cannot load the profile; see docs/security.md"
 }
 
+# fusermount3 cannot unmount without this link, which a system without systemd may lack.
+link_mount_table() {
+    ((EUID != 0)) && [[ ! -e /etc/mtab ]] || return 0
+    echo "Linking /etc/mtab to /proc/self/mounts"
+    as_root ln -s ../proc/self/mounts /etc/mtab || die "cannot make /etc/mtab"
+}
+
 # Builds the programs in $build, with whatever options it has, and puts them first on PATH.
 build_programs() {
     configure "$build" || die "cannot configure the build"
     quietly ninja --quiet -C "$build" snapfs snapfsd snapfs-init snapfs-serve || die "the build failed"
     allow_user_namespaces "$build/snapfs-init"
+    link_mount_table
     PATH=$build:$PATH
 }
 

@@ -86,6 +86,8 @@ static int run_helper(char *const *argv, int socket, const char *action, const c
     error_format(error, 0, "cannot %s %s: %s", action, path, text);
     if (strstr(text, "user_allow_other"))
         error_hint(error, "as root, add the line user_allow_other to /etc/fuse.conf");
+    else if (strstr(text, "failed to open /etc/mtab"))
+        error_hint(error, "as root, run: ln -s ../proc/self/mounts /etc/mtab");
     else if (strstr(text, "Permission denied") && !attach_is_allowed(path))
         error_hint(error, "AppArmor lets " HELPER " mount only below /home/USER, /mnt, /media, "
                           "/tmp and /run/user/UID: choose a place there, or as root allow this "

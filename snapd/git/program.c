@@ -5,12 +5,12 @@
 #include "fs/base/clock.h"
 #include "fs/base/process.h"
 #include "snapd/sandbox/environment.h"
+#include "snapd/toolchains/programs.h"
 #include "snapd/toolchains/trace.h"
 
 #include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -39,29 +39,11 @@ int git_program_confine_path(const char *origin, struct strings *env)
     return buf_printf(&kept, SYSTEM_PATH) ?: environment_set(env, "PATH", kept.data);
 }
 
-static bool is_program(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
 int git_program_find(char *const *env, const char *origin, struct buf *out, struct strings *tried)
 {
     AUTO_BUF struct buf directories = {0};
     TRY(buf_printf(&directories, "%s:" SYSTEM_PATH, environment_get(env, "PATH") ?: ""));
-    for (char *rest = directories.data, *directory; (directory = strsep(&rest, ":"));) {
-        AUTO_BUF struct buf path = {0}, real = {0};
-        if (*directory != '/')
-            continue;
-        TRY(buf_printf(&path, "%s/git", directory));
-        int place = TRY(trace_path(path.data, origin, &real));
-        if (place != TRACED_ON_HOST)
-            continue;
-        TRY(tried ? strings_add(tried, path.data) : 0);
-        if (is_program(path.data))
-            return buf_add(out, path.data, path.length) ?: 1;
-    }
-    return 0;
+    return program_search("git", directories.data, origin, out, tried);
 }
 
 static int read_in_time(int fd, struct buf *out)

@@ -37,7 +37,9 @@ static int mount_scratch(struct volume *volume, const char *path, struct error *
     }
     struct mount *mount;
     TRY(mount_start(volume, path, false, &mount, finding));
-    return mount_stop(mount, true, finding);
+    /* A forced stop succeeds even if the mount stays behind, but it leaves the reason. */
+    TRY(mount_stop(mount, true, finding));
+    return *finding->message ? -ENOTSUP : 0;
 }
 
 static int check_fuse(const struct caller *caller, struct error *finding)
@@ -118,20 +120,20 @@ static json_t *describe_limits(struct cgroups *cgroups)
                : STEAL(limits);
 }
 
-/* Only images need these, so one that is missing fails no check. */
+/* Each is needed by one feature, so one that is missing fails no check. */
 static int add_programs(const struct caller *caller, json_t *result)
 {
     AUTO_JSON json_t *rows = json_array();
-    for (enum tool_kind kind = 0; kind < TOOL_KINDS; kind++) {
+    for (enum optional_program program = 0; program < OPTIONAL_PROGRAMS; program++) {
         AUTO_TOOL struct tool tool = {0};
         struct error finding = {0};
         struct caller quiet = *caller;
         quiet.error = &finding;
-        bool found = tool_find(&quiet, kind, NULL, &tool) == 0;
-        TRY(json_push(rows,
-                      json_pack("{s:s, s:b, s:o, s:o}", "name", tool_name(kind), "found", found,
-                                "message", json_bytes(found ? tool.program.data : finding.message),
-                                "hint", json_bytes(finding.hint))));
+        bool found = tool_find(&quiet, program, NULL, &tool) == 0;
+        TRY(json_push(rows, json_pack("{s:s, s:b, s:o, s:o}", "name", program_name(program),
+                                      "found", found, "message",
+                                      json_bytes(found ? tool.program.data : finding.message),
+                                      "hint", json_bytes(finding.hint))));
     }
     return json_put(result, "programs", STEAL(rows));
 }

@@ -253,7 +253,7 @@ int image_build(const struct caller *caller, const struct image_cache *cache,
     AUTO(builder_release) struct builder builder = {.tool.watcher = watcher, .cache = cache};
     AUTO_BUF struct buf layout = {0};
     TRY(build_locate(caller, request, &builder.dockerfile, &builder.context));
-    TRY(tool_find(caller, TOOL_BUILDAH, origin, &builder.tool));
+    TRY(tool_find(caller, PROGRAM_BUILDAH, origin, &builder.tool));
     TRY(prepare(&builder) ?: build(&builder, request) ?: skip_unpacked_layers(&builder));
     TRY(image_cache_name_layout(cache, &builder.tool, &layout));
     return ask(&builder,

@@ -66,7 +66,7 @@ static int run_over(struct daemon *daemon, const char *path, const char *const *
     AUTO_STRINGS struct strings argv = {0};
     AUTO_BUF struct buf storage = {0};
     TRY(buf_printf(&storage, "%s/" CACHE_BUILDAH, path));
-    if (access(storage.data, F_OK) == 0 && tool_find(&caller, TOOL_BUILDAH, NULL, &tool) == 0)
+    if (access(storage.data, F_OK) == 0 && tool_find(&caller, PROGRAM_BUILDAH, NULL, &tool) == 0)
         TRY(image_cache_enter(&tool, &argv));
     TRY(tool_add_words(&argv, command));
     int status = TRY(tool_run(&tool, &argv, output));

@@ -55,7 +55,7 @@ int image_pull(const struct caller *caller, const struct image_cache *cache, con
     AUTO_TOOL struct tool skopeo = {.watcher = watcher, .downloads = true};
     AUTO_STRINGS struct strings argv = {0};
     AUTO_BUF struct buf layout = {0};
-    TRY(tool_find(caller, TOOL_SKOPEO, origin, &skopeo));
+    TRY(tool_find(caller, PROGRAM_SKOPEO, origin, &skopeo));
     TRY(share_blobs(cache) ?: image_cache_name_layout(cache, &skopeo, &layout));
     TRY(tool_add_words(&argv, STRING_LIST(skopeo.program.data, "--tmpdir", cache->work.data, "copy",
                                           "--quiet", "--remove-signatures",

@@ -5,8 +5,6 @@
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "snapd/git/program.h"
-#include "snapd/sandbox/environment.h"
-#include "snapd/toolchains/trace.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -37,35 +35,12 @@ int tool_add_words(struct strings *argv, const char *const *words)
     return 0;
 }
 
-static int search_path(char *const *env, const char *name, const char *origin, struct buf *out)
-{
-    AUTO_BUF struct buf directories = {0};
-    TRY(buf_printf(&directories, "%s", environment_get(env, "PATH") ?: "/usr/local/bin:/usr/bin"));
-    for (char *rest = directories.data, *directory; (directory = strsep(&rest, ":"));) {
-        AUTO_BUF struct buf path = {0}, real = {0};
-        TRY(buf_printf(&path, "%s/%s", directory, name));
-        if (*directory == '/' && TRY(trace_path(path.data, origin, &real)) == TRACED_ON_HOST &&
-            access(path.data, X_OK) == 0)
-            return buf_printf(out, "%s", path.data) ?: 1;
-    }
-    return 0;
-}
-
-const char *tool_name(enum tool_kind kind)
-{
-    return kind == TOOL_SKOPEO ? "skopeo" : "buildah";
-}
-
-int tool_find(const struct caller *caller, enum tool_kind kind, const char *origin,
+int tool_find(const struct caller *caller, enum optional_program program, const char *origin,
               struct tool *out)
 {
-    const char *name = tool_name(kind);
-    const char *purpose = kind == TOOL_SKOPEO ? "pulling an image" : "building a Dockerfile";
     char *const *env = caller->environment && *caller->environment ? caller->environment : environ;
     out->caller = caller;
-    if (!TRY(search_path(env, name, origin, &out->program)))
-        return FAIL_HINT(caller->error, -ENOTSUP, phrase("install the package %s", name).text,
-                         "%s needs %s, which is not on PATH", purpose, name);
+    TRY(program_find(program, env, origin, &out->program, caller->error));
     TRY(tool_add_words(&out->env, (const char *const *)env));
     return git_program_confine_path(origin, &out->env);
 }

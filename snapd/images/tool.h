@@ -2,6 +2,7 @@
 #pragma once
 
 #include "snapd/core/daemon.h"
+#include "snapd/toolchains/programs.h"
 
 /* Clients get the code "build". The message's lines after the first are the end of the output. */
 #define EBUILD ENOEXEC
@@ -29,20 +30,11 @@ struct tool {
 #define AUTO_TOOL AUTO(tool_release)
 void tool_release(struct tool *tool);
 
-enum tool_kind {
-    TOOL_SKOPEO,
-    TOOL_BUILDAH,
-    TOOL_KINDS,
-};
-
-/* It is also that of its package. */
-const char *tool_name(enum tool_kind kind);
-
 /*
  * Finds a program on the caller's PATH, but not in `origin`, which may be NULL. If there is none,
  * the error is -ENOTSUP, and names its package. `out` starts as all zeroes.
  */
-int tool_find(const struct caller *caller, enum tool_kind kind, const char *origin,
+int tool_find(const struct caller *caller, enum optional_program program, const char *origin,
               struct tool *out);
 
 /* Appends words, up to a NULL. */

@@ -9,6 +9,7 @@
 #include "snapd/landing/origin.h"
 #include "snapd/landing/report.h"
 #include "snapd/landing/submodules.h"
+#include "snapd/toolchains/programs.h"
 
 #include <fcntl.h>
 #include <git2.h>
@@ -118,7 +119,7 @@ static int deliver_to(const struct origin *origin, const struct tree *tree,
     AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf program = {0}, scratch = {0};
     if (!TRY(git_command_prepare(caller->environment, origin->path.data, &env, &program)))
-        return FAIL_HINT(caller->error, -ENOENT, "install it", "--branch needs git");
+        return program_explain_missing(PROGRAM_GIT, caller->error);
     TRY(buf_printf(&scratch, "%s/branch-%s", caller->daemon->path, origin->root.text));
     const struct delivery_setting setting = {.origin = origin->path.data,
                                              .branch = request->branch,

@@ -12,16 +12,24 @@
 
 #define OUTPUT_ROOM (1 << 20)
 
+/* Only the sandbox can tell whether there is a gdb, which may be in an image or in the project. */
+static const char launch[] =
+    "command -v gdb >/dev/null && exec gdb \"$@\"\n"
+    "echo 'snapfs: replay --gdb needs gdb, which is not on PATH; install the package gdb "
+    "(in the image, if the workspace has one)' >&2; exit 127";
+
 /* gdb cannot take a socket that is open already. It prints the errors of the command that relays.
  */
+/* clang-format off */
 static const char *const gdb_command[] = {
-    "gdb",  "-quiet",
+    "sh", "-c", launch, "gdb", "-quiet",
     "-iex", "set sysroot /",
     "-iex", "set auto-load safe-path /",
     "-iex", "set breakpoint pending on",
     "-iex", "set remotetimeout 1000000",
-    "-ex",  "target remote | exec sh -c 'cat <&4 >&2 & exec 5<&0; cat <&5 >&3 & cat <&3; kill $!'",
+    "-ex", "target remote | exec sh -c 'cat <&4 >&2 & exec 5<&0; cat <&5 >&3 & cat <&3; kill $!'",
 };
+/* clang-format on */
 
 int debugger_link_open(struct debugger_link *link)
 {

@@ -4,6 +4,7 @@ daemon_sources += files(
   'managers.c',
   'npm.c',
   'outside.c',
+  'programs.c',
   'redact.c',
   'redact_lines.c',
   'redact_toml.c',

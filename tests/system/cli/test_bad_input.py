@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from harness import manifest, mounts_below, wait_until, write_files
+from images import path_with_only_snapfs
 
 # A command, its error code, and words that its line must hold.
 MISTAKES = [
@@ -265,3 +266,27 @@ def test_without_bubblewrap_run_names_the_package(snapfs):
     assert failed_checks(snapfs) == {"sandbox": "install the package bubblewrap"}
     snapfs("rm", "ws")
     assert not mounts_below(snapfs.top)
+
+
+def test_doctor_names_each_optional_program_and_still_passes(snapfs):
+    snapfs("daemon", "start")
+    programs = snapfs.json("doctor", env=path_with_only_snapfs(snapfs))["programs"]
+    assert {row["name"]: (row["found"], row["hint"]) for row in programs} == {
+        name: (False, f"install the package {name}") for name in ("git", "gdb", "skopeo", "buildah")
+    }
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root unmounts without fusermount3")
+def test_doctor_fails_if_its_mount_cannot_be_removed(snapfs):
+    real = shutil.which("fusermount3")
+    helper = f"""#!/bin/sh
+        test "$1" = -o && exec {real} "$@"
+        echo 'fusermount3: failed to open /etc/mtab: No such file or directory' >&2; exit 1
+    """
+    write_files(snapfs.top, {"bin/fusermount3": helper})
+    (snapfs.top / "bin/fusermount3").chmod(0o755)
+    snapfs.start_daemon_through("env", f"PATH={snapfs.top}/bin:{snapfs.env['PATH']}")
+    failed = failed_checks(snapfs)
+    for path in mounts_below(snapfs.top):
+        subprocess.run([real, "-uz", path], check=True)
+    assert failed == {"fuse": "as root, run: ln -s ../proc/self/mounts /etc/mtab"}

@@ -81,8 +81,9 @@ def test_the_package_installs_does_the_main_job_and_leaves_nothing(snapfs, insta
     origin = sample_app(snapfs)
     write_files(snapfs.top, {"hello.c": example("docs/library.md", "int main")})
     script = f"""
-        rm -rf /etc/apparmor.d
+        rm -rf /etc/apparmor.d /etc/mtab
         {install}
+        test "$(readlink /etc/mtab)" = ../proc/self/mounts
         test ! -L /etc/apparmor.d/snapfs
         test -z "$(dpkg --verify snapfs)"
         {example("docs/library.md", "cc hello.c").splitlines()[0]}

@@ -88,3 +88,11 @@ def test_what_cannot_be_debugged_is_refused_with_the_reason(ws):
     plain = ws.run("ws", "true")["run"]
     assert "--record" in ws.error("replay", plain, "--gdb")["hint"]
     assert [each["name"] for each in ws.json("ls")["workspaces"]] == ["ws"]
+
+
+def test_without_gdb_the_error_names_its_package(snapfs):
+    snapfs.sh("mkdir -p ws/bin; ln -s /bin/sh ws/bin/sh")
+    snapfs.init()
+    run = record(snapfs, "exit 1", "--env", f"PATH={snapfs.top}/ws/bin")
+    done = snapfs("replay", run["run"], "--gdb", status=127)
+    assert "install the package gdb" in done.stderr.decode()
