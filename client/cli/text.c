@@ -1,12 +1,11 @@
 #include "client/cli/text.h"
 
+#include "client/flows/command_line.h"
 #include "fs/base/bytes.h"
 
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
-
-#define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=/.,:@%"
 
 static bool is_control(const unsigned char *at, size_t length)
 {
@@ -139,27 +138,10 @@ struct phrase age_text(const char *utc)
     return read_time(utc, &then) ? span_text(time(NULL) - then) : phrase("?");
 }
 
-static void put_word(FILE *stream, const char *word)
-{
-    if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
-        fputs(word, stream);
-        return;
-    }
-    AUTO_FREE char *copy = strdup(word);
-    fputc('\'', stream);
-    for (char *rest = copy; rest;) {
-        put_text(stream, strsep(&rest, "'"));
-        fputs(rest ? "'\\''" : "", stream);
-    }
-    fputc('\'', stream);
-}
-
 void put_words(FILE *stream, const json_t *words)
 {
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        fputs(i ? " " : "", stream);
-        put_word(stream, json_string_value(json_array_get(words, i)) ?: "");
-    }
+    AUTO_BUF struct buf line = {0};
+    put_text(stream, command_line_quote(words, &line) < 0 ? error_text(-ENOMEM) : line.data);
 }
 
 bool is_capable_terminal(FILE *stream)

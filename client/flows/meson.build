@@ -1,6 +1,7 @@
 flows_sources = files(
   'bisect.c',
   'bisect_diff.c',
+  'command_line.c',
   'daemon_call.c',
   'excerpt.c',
   'exploration.c',

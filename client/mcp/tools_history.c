@@ -1,4 +1,5 @@
 /* The tools on workspaces and their history. */
+#include "client/flows/command_line.h"
 #include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
 #include "client/mcp/truncate.h"
@@ -51,12 +52,8 @@ static int remove_workspace(struct tool_call *call)
 /* A command that this server ran is shown as the model wrote it. */
 static int add_command(const json_t *words, json_t *entry)
 {
-    const char *second = json_string_value(json_array_get(words, 1)) ?: "";
     AUTO_BUF struct buf line = {0};
-    size_t first = json_array_size(words) == 3 && strcmp(second, "-c") == 0 ? 2 : 0;
-    for (size_t i = first; i < json_array_size(words); i++)
-        TRY(buf_printf(&line, "%s%s", i > first ? " " : "",
-                       json_string_value(json_array_get(words, i))));
+    TRY(command_line_brief(words, &line));
     return json_array_size(words)
                ? json_put(entry, "command",
                           json_stringn_nocheck(buf_text(&line),

@@ -1,9 +1,8 @@
+#include "client/flows/command_line.h"
 #include "client/report/page.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-
-#define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=/.,:@%"
 
 static void add(struct page *page, const char *bytes, size_t length)
 {
@@ -63,23 +62,11 @@ void html(struct page *page, const char *format, ...)
     add(page, format, strlen(format));
 }
 
-/* A shell's script is shown by itself. */
 void html_command(struct page *page, const json_t *words)
 {
-    const char *first = json_string_value(json_array_get(words, 0)) ?: "",
-               *second = json_string_value(json_array_get(words, 1)) ?: "";
-    if (json_array_size(words) == 3 && strcmp(second, "-c") == 0 &&
-        (strcmp(first, "sh") == 0 || strcmp(first, "bash") == 0)) {
-        html(page, "%s", json_string_value(json_array_get(words, 2)));
-        return;
-    }
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        const char *word = json_string_value(json_array_get(words, i)) ?: "";
-        const char *quote = *word && !word[strspn(word, PLAIN_CHARACTERS)] ? ""
-                            : strchr(word, '\'')                           ? "\""
-                                                                           : "'";
-        html(page, "%s%s%s%s", i ? " " : "", quote, word, quote);
-    }
+    AUTO_BUF struct buf line = {0};
+    page->failure = page->failure ?: command_line_brief(words, &line);
+    html(page, "%s", line.data);
 }
 
 void html_duration(struct page *page, json_int_t milliseconds)

@@ -297,3 +297,10 @@ def test_the_tools_and_the_report_work_in_an_image_without_bash(snapfs):
         assert "root:etc/release" in listed
         assert mcp("read", ref="ws", path="root:etc/release")["content"] == "small\n"
     assert "+42" in snapfs.text("report", "ws", "-o", "-")
+
+
+def test_the_log_shows_the_whole_of_a_command_that_is_no_shell_script(mcp, snapfs):
+    snapfs("run", "ws", "--", "wc", "-c", "a")
+    snapfs("run", "ws", "--", "echo", "two words")
+    commands = [entry.get("command") for entry in mcp("log", workspace="ws")["entries"]]
+    assert commands[:2] == ["echo 'two words'", "wc -c a"]

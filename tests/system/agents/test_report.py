@@ -1,6 +1,7 @@
 """snapfs report, as a browser shows it."""
 
 import os
+import shlex
 import shutil
 import tempfile
 
@@ -97,8 +98,9 @@ def test_all_text_from_a_workspace_stays_text(snapfs, browser, show):
         show(subject)
         assert browser("document.title") == f"{subject} · snapfs"
         assert browser.each("script, img, [onerror], [src], [href]") == []
-        for place in (".label", ".what", ".added", ".output", ".reason", ".card code", ".command"):
+        for place in (".label", ".what", ".added", ".output", ".reason", ".card code"):
             assert any(MARKUP in text for text in browser.each(place)), place
+        assert ["sh", "-c", script, MARKUP] in map(shlex.split, browser.each(".command"))
         assert browser.each(".top code") == [str(origin)]
         assert "<img" in browser.each(".file")[0]
         assert f"{MARKUP}\nred \ufffd␀␛]0;[U+202E]" in browser.each(".output")
