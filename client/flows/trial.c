@@ -242,8 +242,10 @@ static int fail_with_service(const struct attempt *attempt, const json_t *failur
     note(attempt->trial, "exit", json_null());
     note(attempt->trial, "stdout", json_string(""));
     note(attempt->trial, "stderr", tail_of(log));
-    return fail(attempt, json_sprintf("%s%s%s", json_text(failure, "message"), said ? ": " : "",
-                                      json_string_value(said) ?: ""));
+    AUTO_BUF struct buf reason = {0}; /* json_sprintf() refuses what is not UTF-8 */
+    buf_printf(&reason, "%s%s%s", json_text(failure, "message"), said ? ": " : "",
+               json_string_value(said) ?: "");
+    return fail(attempt, json_bytes(reason.data));
 }
 
 /* What the setup and the services write is taken back with what the test writes. */

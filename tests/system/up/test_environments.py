@@ -79,12 +79,12 @@ def test_the_manuals_project(snapfs):
 def test_explore_takes_the_files_test_and_gives_each_candidate_its_services(snapfs):
     origin = project(snapfs, ASKS, ASK)
     tries = ["echo right > ../page", ": > ../ask.py",
-             "echo 'raise SystemExit(\"no\")' > ../server.py"]
+             r"""echo 'import os; os.write(2, b"caf\xe9"); os._exit(1)' > ../server.py"""]
     result = snapfs.json("explore", ".", *(f"--try={each}" for each in tries), cwd=origin / "sub")
     right, cheat, broken = result["candidates"]
     assert [row["passed"] for row in result["candidates"]] == [True, False, False]
     assert (right["insertions"], right["deletions"], cheat["protected"]) == (1, 1, 1)
-    assert broken["reason"] == "web exited with status 1: no"
+    assert broken["reason"] == "web exited with status 1: caf\ufffd"
     assert live_runs(snapfs) == []
     assert [row["path"] for row in snapfs.json("diff", result["winner"])["changes"]] == ["page"]
     assert "-right\n+first" in snapfs.text("diff", right["workspace"], cheat["workspace"])
