@@ -5,6 +5,7 @@
  */
 #include "client/cli/commands.h"
 #include "client/flows/daemon_call.h"
+#include "client/flows/ref.h"
 
 enum {
     EXIT_FILES = 1,  /* the shell should offer files */

@@ -26,6 +26,7 @@ performer request_import_if_new;
 /* The commands that do more in the client. */
 performer request_diff, request_stats;   /* beside their printers */
 performer request_agent, request_attach; /* agent.c */
-performer request_daemon, request_explore, request_bisect;
-performer request_serve;                             /* e2b.c */
-performer request_mcp, request_hook, request_report; /* serve.c */
+
+/* Each is in the file of its name, but request_bisect in explore.c. */
+performer request_daemon, request_explore, request_bisect, request_hook, request_mcp,
+    request_report, request_serve;

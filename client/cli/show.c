@@ -145,19 +145,3 @@ void show_rm(const json_t *result)
         if (json_text(removed, "workspace"))
             put_removal(removed);
 }
-
-void put_detail(const char *before, const char *text)
-{
-    if (text) {
-        fputs(before, stdout);
-        put_text(stdout, text);
-    }
-}
-
-void put_ending(const json_t *run)
-{
-    const char *reason = field(run, "reason");
-    fputs(reason, stdout);
-    if (json_is_integer(json_object_get(run, reason)))
-        printf(" %lld", json_number(run, reason));
-}

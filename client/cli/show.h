@@ -18,9 +18,6 @@ static inline bool may_remark(void)
 /* Prints how to recover the removed "workspace" from its last "snapshot". */
 void put_removal(const json_t *removed);
 
-/* Prints `before` and the escaped text, unless that is NULL. */
-void put_detail(const char *before, const char *text);
-
 /* How a run ended, such as "exit 3" or "timeout". */
 void put_ending(const json_t *run);
 
@@ -94,7 +91,7 @@ int status_of_check(const json_t *result);
 /* Each is in the file of its name. */
 reply_printer show_branch, show_diff, show_log, show_stats;
 
-/* daemon.c and serve.c */
+/* daemon.c and hook.c */
 reply_printer show_daemon;
 result_printer show_hook;
 int status_of_hook(const json_t *result);

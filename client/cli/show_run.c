@@ -5,6 +5,14 @@
 
 #include <signal.h>
 
+void put_ending(const json_t *run)
+{
+    const char *reason = field(run, "reason");
+    fputs(reason, stdout);
+    if (json_is_integer(json_object_get(run, reason)))
+        printf(" %lld", json_number(run, reason));
+}
+
 static void show_setting(const char *name, const json_t *value)
 {
     JSON_EACH (item, value)

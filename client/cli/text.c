@@ -35,6 +35,14 @@ void put_text(FILE *stream, const char *text)
         put_escaped(stream, text, strlen(text), false);
 }
 
+void put_detail(const char *before, const char *text)
+{
+    if (text) {
+        fputs(before, stdout);
+        put_text(stdout, text);
+    }
+}
+
 void put_output(FILE *stream, const char *bytes, size_t length)
 {
     put_escaped(stream, bytes, length, true);

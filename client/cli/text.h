@@ -9,6 +9,9 @@
 /* Escaped, so that a workspace's names cannot act on a terminal. `text` may be NULL. */
 void put_text(FILE *stream, const char *text);
 
+/* Prints `before` and the escaped text, unless that is NULL. */
+void put_detail(const char *before, const char *text);
+
 /* Formats a line, escapes all of it, and writes it to standard output. */
 void put_line(const char *format, ...) PRINTF_LIKE(1);
 

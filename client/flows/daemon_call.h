@@ -51,19 +51,5 @@ json_t *row_with(const json_t *rows, const char *key, const char *text);
 json_t *fields_of(const json_t *object, const char *const *keys);
 #define FIELDS_OF(object, ...) fields_of(object, (const char *const[]){__VA_ARGS__, NULL})
 
-/* Whether the part of a ref before the @ is a run's id. */
-bool ref_is_of_run(const char *ref);
-
-#define ORIGIN_SUFFIX ".origin" /* after a workspace's name, it names the directory itself */
-
-/* The length of the workspace's name that starts a ref, without that suffix. */
-size_t ref_stem_length(const char *ref);
-
-/* Whether the part of a ref before the @ has that suffix. */
-bool ref_is_of_origin(const char *ref);
-
-/* Whether a ref starts with the name ".", as do .@good and ..origin. */
-bool ref_is_of_dot(const char *ref);
-
 /* The request that lists the paths which a workspace has changed since it began. */
 json_t *request_changes_since_base(const char *workspace);

@@ -1,6 +1,7 @@
 /* All forks are made at once, from one snapshot. */
 #include "client/flows/explore.h"
 
+#include "client/flows/ref.h"
 #include "client/flows/trials.h"
 #include "fs/base/phrase.h"
 

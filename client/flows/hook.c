@@ -5,6 +5,7 @@
 #include "client/flows/hook.h"
 
 #include "client/flows/project.h"
+#include "client/flows/ref.h"
 #include "client/flows/tool_calls.h"
 
 /* One that an earlier call made is used again, as Claude Code does with its own worktrees. */

@@ -10,6 +10,7 @@ flows_sources = files(
   'foreign.c',
   'hook.c',
   'project.c',
+  'ref.c',
   'tool_calls.c',
   'trial.c',
   'trials.c',

@@ -4,6 +4,7 @@
 
 #include "client/flows/excerpt.h"
 #include "client/flows/project.h"
+#include "client/flows/ref.h"
 #include "client/proto/tracked.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"

@@ -7,6 +7,7 @@
 #include "client/mcp/bounds.h"
 
 #include "client/flows/project.h"
+#include "client/flows/ref.h"
 #include "client/proto/run_options.h"
 #include "fs/base/clock.h"
 #include "fs/base/lock.h"

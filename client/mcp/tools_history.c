@@ -1,5 +1,6 @@
 /* The tools on workspaces and their history. */
 #include "client/flows/command_line.h"
+#include "client/flows/ref.h"
 #include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
 #include "client/mcp/truncate.h"

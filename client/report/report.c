@@ -1,5 +1,6 @@
 #include "client/report/report.h"
 
+#include "client/flows/ref.h"
 #include "client/report/page.h"
 #include "config.h"
 #include "fs/base/clock.h"

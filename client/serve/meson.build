@@ -9,7 +9,7 @@ configure_file(output: 'kernel_scripts.h', configuration: scripts)
 serve_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [
-    client_dep,
+    flows_dep,
     dependency('libmicrohttpd', version: '>= 0.9.75'),
     dependency('libcrypto'),
     dependency('zlib'),
@@ -17,7 +17,6 @@ serve_dep = declare_dependency(
 )
 serve_parsers = files('access.c', 'encoding.c', 'http.c', 'upstream.c')
 serve_sources = serve_parsers + files(
-  '../flows/daemon_call.c',
   'api.c',
   'bounds.c',
   'file_calls.c',

@@ -1,5 +1,6 @@
 #include "client/serve/templates.h"
 
+#include "client/flows/ref.h"
 #include "client/serve/job.h"
 #include "fs/base/hex.h"
 
