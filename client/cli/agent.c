@@ -92,8 +92,7 @@ static int start(const struct invocation *invocation, const json_t *forks, json_
 
 static void remark_on_services(const json_t *up)
 {
-    JSON_EACH (notice, json_object_get(up, "notices"))
-        remark("%s", json_string_value(notice));
+    remark_notices(up);
     JSON_EACH (service, json_object_get(up, "services")) {
         const char *port;
         json_t *host_port;

@@ -49,7 +49,7 @@ static int set_field(const struct parser *parser, const char *name, enum value_k
 static const struct option_spec *find_negated(const struct command *command, const char *word)
 {
     const struct option_spec *option;
-    for (size_t i = 0; strncmp(word, "--no-", 5) == 0 && (option = option_at(command, i)); i++)
+    for (size_t i = 0; starts_with(word, "--no-") && (option = option_at(command, i)); i++)
         if (strcmp(word + 5, option->name) == 0 && option_is_negatable(option))
             return option;
     return NULL;
@@ -111,7 +111,7 @@ static int take_option(struct parser *parser, const char *word)
 static size_t length_to_keep(const struct argument_spec *argument, const char *word)
 {
     size_t length = strlen(word);
-    bool is_name = strncmp(argument->name, "WS", 2) == 0 || strncmp(argument->name, "REF", 3) == 0;
+    bool is_name = starts_with(argument->name, "WS") || starts_with(argument->name, "REF");
     while (is_name && !strchr(word, '@') && length > 1 && strchr("/ \r", word[length - 1]))
         length--;
     return length;

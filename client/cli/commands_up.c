@@ -26,12 +26,9 @@ static int request_down(const struct invocation *invocation, json_t **answer)
 static int request_up(const struct invocation *invocation, json_t **answer)
 {
     json_t *request = invocation->request;
-    for (const char *const *name =
-             STRING_LIST("discard", "linger", "record", "parallel", "seed", "cwd", "publish");
-         *name; name++)
-        if (json_object_get(request, *name))
-            return refuse(answer, -EINVAL, "a service's own settings are in snapfs.yaml",
-                          "--%s cannot be used with up", *name);
+    TRY(request_refuse_options(
+        request, STRING_LIST("discard", "linger", "record", "parallel", "seed", "cwd", "publish"),
+        "a service's own settings are in snapfs.yaml", answer));
     if (!json_text(request, "workspace"))
         TRY(default_to_here(request) ?: request_import_if_new(invocation, answer));
     TRY(may_remark() && !invocation->json ? json_put(request, "verbose", json_true()) : 0);

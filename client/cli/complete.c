@@ -20,7 +20,7 @@ struct completion {
 
 static void offer(const struct completion *completion, const char *candidate, const char *about)
 {
-    if (!candidate || strncmp(candidate, completion->typed, strlen(completion->typed)) != 0)
+    if (!candidate || !starts_with(candidate, completion->typed))
         return;
     printf("%s%s%s", completion->lead, candidate, about ? "\t" : "");
     put_text(stdout, about);

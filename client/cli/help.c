@@ -2,6 +2,8 @@
 
 #include "client/cli/commands.h"
 
+#include <ctype.h>
+
 const char help_tagline[] = "Copy-on-write workspaces with instant fork, snapshot and restore";
 
 const char help_overview[] =
@@ -54,8 +56,8 @@ void help_show(const struct command *command)
     }
     AUTO_BUF struct buf usage = {0};
     help_usage(command, &usage);
-    printf("usage: %s\n\n%c%s.\n%s\n\n", buf_text(&usage), command->summary[0] - 'a' + 'A',
-           command->summary + 1, command->details);
+    printf("usage: %s\n\n%c%s.\n%s\n\n", buf_text(&usage),
+           toupper((unsigned char)*command->summary), command->summary + 1, command->details);
     const struct option_spec *option;
     for (size_t i = 0; (option = option_at(command, i)); i++)
         show_option(option);

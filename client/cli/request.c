@@ -197,6 +197,16 @@ int request_perform(const struct invocation *invocation, json_t **answer)
     return perform(invocation, invocation->command->traits, NULL, NULL, answer);
 }
 
+int request_refuse_options(const json_t *request, const char *const *names, const char *hint,
+                           json_t **answer)
+{
+    for (; *names; names++)
+        if (json_object_get(request, *names))
+            return refuse(answer, -EINVAL, hint, "--%s cannot be used with %s", *names,
+                          json_text(request, "verb"));
+    return 0;
+}
+
 int request_import_if_new(const struct invocation *invocation, json_t **answer)
 {
     const json_t *request = invocation->request;

@@ -20,6 +20,10 @@ performer request_logs;
 /* The same, with all output added to `kept`. */
 int request_keeping_output(const struct invocation *invocation, struct buf *kept, json_t **answer);
 
+/* Fails if the request has any of these options. `names` ends with a NULL. */
+int request_refuse_options(const json_t *request, const char *const *names, const char *hint,
+                           json_t **answer);
+
 /* Comes before a command, and acts on the trait IMPORTS. It gives no result. */
 performer request_import_if_new;
 

@@ -7,19 +7,12 @@
 
 #define SERVER_PROGRAM "snapfs-serve"
 
-static int check_options(const json_t *request, json_t **answer)
-{
-    for (const char *const *name =
-             STRING_LIST("detach", "discard", "publish", "profile", "record", "parallel", "seed");
-         *name; name++)
-        if (json_object_get(request, *name))
-            return refuse(answer, -EINVAL, "leave it out", "--%s cannot be used with serve", *name);
-    return 0;
-}
-
 int request_serve(const struct invocation *invocation, json_t **answer)
 {
-    TRY(check_options(invocation->request, answer));
+    TRY(request_refuse_options(
+        invocation->request,
+        STRING_LIST("detach", "discard", "publish", "profile", "record", "parallel", "seed"),
+        "leave it out", answer));
     AUTO_FREE char *directory = own_directory();
     AUTO_JSON json_t *run_fields = run_fields_of(invocation->request),
                      *options = FIELDS_OF(invocation->request, "listen", "template",

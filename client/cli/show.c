@@ -1,5 +1,7 @@
 #include "client/cli/show.h"
 
+#include "client/flows/project.h"
+
 static void remark_transfer(const char *verb, const json_t *result)
 {
     json_int_t files = json_number(result, "files");
@@ -8,25 +10,13 @@ static void remark_transfer(const char *verb, const json_t *result)
                size_text(json_number(result, "bytes")).text);
 }
 
-/* The length of the nearest directory at or above `path` that has a .git, or else 0. */
-static int repository_top(const char *path)
-{
-    for (const char *end = strchr(path, '\0'); end && end > path;
-         end = memrchr(path, '/', (size_t)(end - path))) {
-        AUTO_BUF struct buf git = {0};
-        if (buf_printf(&git, "%.*s/.git", (int)(end - path), path) == 0 &&
-            access(git.data, F_OK) == 0)
-            return (int)(end - path);
-    }
-    return 0;
-}
-
 static void remark_repository_above(const char *origin)
 {
-    int length = origin && may_remark() ? repository_top(origin) : 0;
-    if (!length || !origin[length])
+    AUTO_BUF struct buf top = {0};
+    if (!origin || !may_remark() || project_find_top(NULL, origin, &top) <= 0 ||
+        !origin[top.length])
         return;
-    remark(".git is above this directory, in %.*s, so git will fail in runs", length, origin);
+    remark(".git is above this directory, in %s, so git will fail in runs", top.data);
     remark("if they need it, init the whole repository and run with --cwd");
 }
 
@@ -120,7 +110,7 @@ void show_rewind(const json_t *result)
                field(result, "previous"));
     if (origin)
         remark("changed %lld file%s in %s", json_number(origin, "changed"),
-               json_number(origin, "changed") == 1 ? "" : "s", field(origin, "path"));
+               plural(json_number(origin, "changed")), field(origin, "path"));
 }
 
 int status_of_rewind(const json_t *result)

@@ -25,6 +25,9 @@ void put_ending(const json_t *run);
 result_printer show_init, show_export, show_mount, show_snapshot, show_fork, show_rewind, show_rm;
 int status_of_rewind(const json_t *result); /* EXIT_NO if a service did not restart */
 
+/* Each port that a run has published, between `before` and `after`. */
+void put_published(FILE *stream, const char *before, const json_t *run, const char *after);
+
 /* show_run.c and show_replay.c */
 result_printer show_config, show_run, show_ending, show_ps, show_record, show_stop;
 reply_printer show_replay;

@@ -13,7 +13,7 @@ void show_patch(const char *patch, size_t length)
     bool colour = wants_colour(stdout), in_header = true;
     for (const char *line = patch, *end = line + length; line < end;) {
         const char *stop = memchr(line, '\n', (size_t)(end - line)) ?: end;
-        in_header = strncmp(line, "diff ", 5) == 0 || (in_header && *line != '@');
+        in_header = starts_with(line, "diff ") || (in_header && *line != '@');
         const char *code = in_header      ? BOLD
                            : *line == '@' ? CYAN
                            : *line == '+' ? GREEN

@@ -36,7 +36,7 @@ void show_config(const json_t *result)
         show_setting(name, value);
 }
 
-static void show_published(FILE *stream, const char *before, const json_t *run, const char *after)
+void put_published(FILE *stream, const char *before, const json_t *run, const char *after)
 {
     JSON_EACH (published, json_object_get(run, "published"))
         fprintf(stream, "%s127.0.0.1:%lld->%lld%s", before, json_number(published, "host_port"),
@@ -79,8 +79,7 @@ void show_ending(const json_t *result)
         remark("%s", field(result, "file_problem"));
     if (!refused && json_flag(result, "wanted_network") && may_remark())
         remark("%s seems to have needed the network, which is off by default; --allow HOST opens a "
-               "host, "
-               "and --net host opens all",
+               "host, and --net host opens all",
                run);
     JSON_EACH (option, json_object_get(result, "wanted_options"))
         remark("%s seems to have needed %s; %s grants that", run,
@@ -115,7 +114,7 @@ void show_run(const json_t *result)
     if (!may_remark())
         return;
     if (running)
-        show_published(stderr, "snapfs: published ", result, "\n");
+        put_published(stderr, "snapfs: published ", result, "\n");
     else if (json_flag(result, "live"))
         remark("%s left processes running; stop them with: snapfs kill %s", run, run);
     if (changed)
@@ -146,7 +145,7 @@ void show_ps(const json_t *result)
         put_time(stdout, json_text(row, "started"));
         fputs("  ", stdout);
         put_words(stdout, json_object_get(row, "command"));
-        show_published(stdout, "  ", row, "");
+        put_published(stdout, "  ", row, "");
         putchar('\n');
     }
 }
@@ -196,7 +195,7 @@ void show_record(const json_t *result)
     if (json_is_object(json_object_get(result, "recording")))
         printf("seed       %lld\n", json_number(json_object_get(result, "recording"), "seed"));
     show_switches(result);
-    show_published(stdout, "published  ", result, "\n");
+    put_published(stdout, "published  ", result, "\n");
     const json_t *changes = json_object_get(result, "changes");
     JSON_EACH (entry, json_object_get(result, "network"))
         put_line("network    %s %s (%lld)", host_and_port(entry).text, field(entry, "verdict"),

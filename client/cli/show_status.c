@@ -92,9 +92,7 @@ static void put_runs(const json_t *runs)
         fputs(shown++ ? "" : "running:\n", stdout);
         printf("  %s  %4s  ", field(run, "run"), age_text(json_text(run, "started")).text);
         put_words(stdout, json_object_get(run, "command"));
-        JSON_EACH (published, json_object_get(run, "published"))
-            printf("  127.0.0.1:%lld->%lld", json_number(published, "host_port"),
-                   json_number(published, "port"));
+        put_published(stdout, "  ", run, "");
         puts(text_is(run, "reason", "running") ? "" : "  (lingering)");
     }
     if (!json_array_size(runs))

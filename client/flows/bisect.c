@@ -189,10 +189,7 @@ static int begin(struct bisection *bisection, const char *good, json_t **answer)
     if (!settings->test && newest)
         TRY(trials_take_defaults(settings, newest, &bisection->file, answer));
     TRY(trials_check(settings, answer));
-    const char *cwd = json_text(bisection->timeline, "cwd");
-    return cwd && !json_text(settings->run_fields, "cwd")
-               ? json_put(settings->run_fields, "cwd", json_bytes(cwd))
-               : 0;
+    return explore_default_cwd(settings, json_text(bisection->timeline, "cwd"));
 }
 
 int bisect(const struct exploration *settings, const char *good, json_t **answer)

@@ -55,6 +55,13 @@ int exploration_read(const json_t *request, struct exploration *out)
     return out->run_fields ? 0 : -ENOMEM;
 }
 
+int explore_default_cwd(const struct exploration *exploration, const char *cwd)
+{
+    return cwd && !json_text(exploration->run_fields, "cwd")
+               ? json_put(exploration->run_fields, "cwd", json_bytes(cwd))
+               : 0;
+}
+
 json_t *explore_environment(const struct exploration *exploration)
 {
     return json_deep_copy(json_object_get(exploration->run_fields, "environment"));

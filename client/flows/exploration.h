@@ -46,7 +46,10 @@ int exploration_read(const json_t *request, struct exploration *out);
 /* The run options of a request, with its environment or else this process's. */
 json_t *run_fields_of(const json_t *request);
 
-/* A copy of the caller's, for a request. */
+/* Has the runs start in `cwd`, which may be NULL, unless their options name a directory. */
+int explore_default_cwd(const struct exploration *exploration, const char *cwd);
+
+/* A copy of the caller's variables, for a request. */
 json_t *explore_environment(const struct exploration *exploration);
 
 int explore_connect(const struct exploration *exploration, snapfs **out, json_t **answer);

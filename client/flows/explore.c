@@ -30,10 +30,7 @@ static int choose_directory(struct search *search, json_t **answer)
     TRY(explore_request(exploration, json_pack("{s:s, s:s}", "verb", "locate", "workspace", "."),
                         NULL, answer));
     search->here = STEAL(*answer);
-    const char *cwd = json_text(search->here, "cwd");
-    return cwd && !json_text(exploration->run_fields, "cwd")
-               ? json_put(exploration->run_fields, "cwd", json_bytes(cwd))
-               : 0;
+    return explore_default_cwd(exploration, json_text(search->here, "cwd"));
 }
 
 static int reserve(struct search *search, const char *stem, json_t **answer)

@@ -32,7 +32,7 @@ json_t *project_mounted_at(const json_t *rows, const char *path)
     return best;
 }
 
-json_t *project_imported_from(const json_t *rows, const char *path)
+static json_t *imported_from(const json_t *rows, const char *path)
 {
     JSON_EACH (row, rows)
         if (text_is(row, "origin", path) && !json_text(row, "parent"))
@@ -53,7 +53,7 @@ int project_find_top(const json_t *rows, const char *path, struct buf *out)
 {
     TRY(buf_printf(out, "%s", path));
     while (out->length > 1) {
-        if (project_imported_from(rows, out->data) || TRY(is_repository(out->data)))
+        if (imported_from(rows, out->data) || TRY(is_repository(out->data)))
             return 1;
         buf_resize(out, (size_t)(strrchr(out->data, '/') - out->data));
     }
@@ -117,7 +117,7 @@ int project_open(const char *path, const struct snapfs_streams *streams, json_t 
 {
     AUTO_JSON json_t *rows = NULL;
     TRY(project_list(&rows, answer));
-    json_t *row = project_mounted_at(rows, path) ?: project_imported_from(rows, path);
+    json_t *row = project_mounted_at(rows, path) ?: imported_from(rows, path);
     json_decref(*answer);
     *answer = json_incref(row);
     return row ? 0 : import(path, streams, answer);

@@ -9,9 +9,6 @@ int project_list(json_t **rows, json_t **answer);
 /* The row of `ls` for the innermost workspace whose mount holds a real path, or NULL. */
 json_t *project_mounted_at(const json_t *rows, const char *path);
 
-/* The row of `ls` for the workspace that was imported from a real path, or NULL. */
-json_t *project_imported_from(const json_t *rows, const char *path);
-
 /* Returns 1 with the nearest repository, or origin among `rows`, at or above a real path. */
 int project_find_top(const json_t *rows, const char *path, struct buf *out);
 

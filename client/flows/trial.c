@@ -84,8 +84,8 @@ static bool is_filler(const char *line, size_t length)
     size_t letter = 0;
     while (letter < length && !isalpha((unsigned char)line[letter]))
         letter++;
-    return letter == length || strncmp(line, "Node.js v", strlen("Node.js v")) == 0 ||
-           (letter && letter == strspn(line, " \t") && strncmp(line + letter, "at ", 3) == 0);
+    return letter == length || starts_with(line, "Node.js v") ||
+           (letter && letter == strspn(line, " \t") && starts_with(line + letter, "at "));
 }
 
 static json_t *line_json(const char *line, size_t length)

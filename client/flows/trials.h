@@ -15,7 +15,6 @@ struct trials {
     json_t *problem; /* lock; an {"error"} object that ended them all */
 };
 
-#define AUTO_TRIALS AUTO(trials_release)
 void trials_release(struct trials *trials);
 
 /* Refuses settings with which no trial could run. */

@@ -25,16 +25,11 @@ static void explain(struct page *page, json_t *answer)
          json_text(json_object_get(answer, "error"), "message"));
 }
 
-static bool starts(const char *line, const char *prefix)
-{
-    return strncmp(line, prefix, strlen(prefix)) == 0;
-}
-
 /* "a/PATH b/PATH" becomes PATH. A rename, or a path that git would quote, stays as it is. */
 static void write_file_heading(struct page *page, const char *names, size_t length)
 {
     size_t half = length / 2;
-    if (starts(names, "a/") && half > 2 && starts(names + half, " b/") &&
+    if (starts_with(names, "a/") && half > 2 && starts_with(names + half, " b/") &&
         strncmp(names + 2, names + half + 3, half - 2) == 0) {
         names += 2;
         length = half - 2;
@@ -47,8 +42,9 @@ static const char *classify(const char *line, bool in_hunks)
 {
     if (in_hunks)
         return *line == '+' ? "added" : *line == '-' ? "deleted" : *line == ' ' ? "same" : "meta";
-    return starts(line, "new ") || starts(line, "deleted ") || starts(line, "old ") ||
-                   starts(line, "rename ") || starts(line, "GIT binary")
+    return starts_with(line, "new ") || starts_with(line, "deleted ") ||
+                   starts_with(line, "old ") || starts_with(line, "rename ") ||
+                   starts_with(line, "GIT binary")
                ? "meta"
                : NULL;
 }
@@ -62,8 +58,8 @@ static void write_patch(struct page *page, const char *text, size_t size)
          line = next + (next < end)) {
         next = memchr(line, '\n', (size_t)(end - line)) ?: end;
         size_t length = (size_t)(next - line) - (next > line && next[-1] == '\r');
-        bool is_heading = length > strlen(heading) && starts(line, heading);
-        in_hunks = !is_heading && (in_hunks || starts(line, "@@"));
+        bool is_heading = length > strlen(heading) && starts_with(line, heading);
+        in_hunks = !is_heading && (in_hunks || starts_with(line, "@@"));
         const char *class = classify(line, in_hunks);
         if (is_heading)
             write_file_heading(page, line + strlen(heading), length - strlen(heading));
