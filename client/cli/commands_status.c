@@ -1,4 +1,4 @@
-/* The commands that say what there is and where it stands, and prune, which acts on that. */
+/* The commands that list workspaces, their changes and their history; and prune. */
 #include "client/cli/command_tables.h"
 #include "client/cli/request.h"
 #include "client/cli/show_status.h"

@@ -27,7 +27,7 @@ static int read_candidates(const json_t *given, struct explore_candidates *out, 
 struct testing {
     struct exploration exploration;
     char *directory;
-    size_t lines; /* that are live on the terminal */
+    size_t lines; /* of the table on the terminal */
 };
 
 static void testing_release(struct testing *testing)

@@ -1,5 +1,4 @@
-/* What `agent` and `attach` print. An agent's own output may be a script's input, and stays apart.
- */
+/* What `agent` and `attach` print. It is kept out of the agent's output, which may be piped. */
 #include "client/cli/show.h"
 
 enum {

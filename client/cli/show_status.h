@@ -6,5 +6,5 @@
 result_printer show_status, show_workspaces;
 reply_printer show_prune;
 
-/* Says so, if `count` is not 0 and a person is there to read it. */
+/* On a terminal, says that a workspace is behind its directory, unless `count` is 0. */
 void remark_if_behind(const char *workspace, json_int_t count);

@@ -18,13 +18,16 @@ void put_line(const char *format, ...) PRINTF_LIKE(1);
 /* The same to standard error, after "snapfs: ". */
 void remark(const char *format, ...) PRINTF_LIKE(1);
 
-/* The same for what a file holds or a run prints, whose lines and tabs stay. */
+/* Escapes a file's content or a run's output, but keeps its newlines and tabs. */
 void put_output(FILE *stream, const char *bytes, size_t length);
 
-/* Writes the message and hint of an {"error"} object to standard error, as one line. */
+/* Remarks on each of a result's "notices". */
 void remark_notices(const json_t *result);
+
+/* Writes the message and hint of an {"error"} object to standard error, as one line. */
 void put_error(const char *lead, const json_t *answer);
 
+/* Writes a time in the local zone. */
 void put_time(FILE *stream, const char *utc);
 
 /* Such as "45s", "12m", "3h" or "20d": a length of time, or how long ago a time was. */

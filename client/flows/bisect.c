@@ -11,7 +11,7 @@
 #include "fs/base/bytes.h"
 
 enum {
-    SCOUT_LIMIT = 32 /* tests, before giving up on finding a snapshot that passes */
+    PROBE_LIMIT = 32 /* tests, before giving up on finding a snapshot that passes */
 };
 
 struct bisection {
@@ -22,8 +22,7 @@ struct bisection {
     struct trials trials;
 };
 
-/* Positions in the timeline. Without a pass `good` is -1, and without a failure `bad` is the end.
- */
+/* Positions in the timeline. `good` is -1 until one passes, and `bad` the end until one fails. */
 struct bounds {
     ssize_t good, bad;
 };
@@ -102,11 +101,11 @@ static int choose_evenly(struct bisection *bisection, struct bounds bounds)
  * The oldest snapshot may be from before the test, or from before its dependencies. This looks 1,
  * 2, 4... snapshots back from the newest, then 3, 6, 12... and so on, which in time is every one.
  */
-static int scout(struct bisection *bisection)
+static int probe_for_pass(struct bisection *bisection)
 {
     ssize_t newest = snapshot_count(bisection) - 1;
     for (ssize_t odd = 1; odd < newest; odd += 2)
-        for (ssize_t back = odd; back < newest && bisection->trials.each.count < SCOUT_LIMIT;
+        for (ssize_t back = odd; back < newest && bisection->trials.each.count < PROBE_LIMIT;
              back *= 2)
             TRY(choose(bisection, newest - back));
     return 0;
@@ -125,7 +124,7 @@ static int plan_round(struct bisection *bisection)
     if (bounds.good >= 0)
         return choose_evenly(bisection, bounds);
     if (oldest_is_known)
-        return good_fails(bisection) ? 0 : scout(bisection);
+        return good_fails(bisection) ? 0 : probe_for_pass(bisection);
     return choose(bisection, 0) ?: choose_evenly(bisection, bounds);
 }
 

@@ -1,5 +1,4 @@
-/* Finding the snapshot that broke a test. Like explore(), it prints nothing and handles no signal.
- */
+/* Finding the snapshot that broke a test. It prints nothing, and handles no signal. */
 #pragma once
 
 #include "client/flows/exploration.h"

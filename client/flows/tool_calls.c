@@ -1,5 +1,4 @@
-/* This runs twice for every tool call. Outside a project it must cost nothing, and start no daemon.
- */
+/* This runs twice for each tool call, so outside a project it is quick, and starts no daemon. */
 #include "client/flows/tool_calls.h"
 
 #include "client/flows/excerpt.h"

@@ -52,7 +52,7 @@ static struct phrase start_of(const json_t *run)
     return phrase("%s@before", json_text(run, "run") ?: "");
 }
 
-static int refuse_foreign(struct tool_call *call, const char *given)
+static int refuse_other_project(struct tool_call *call, const char *given)
 {
     return refuse(&call->answer, -EACCES, "the workspaces tool lists this one's",
                   "%s belongs to another project", given);
@@ -69,7 +69,7 @@ static int explain_missing(struct tool_call *call, const char *origin, const cha
     const json_t *rows = json_object_get(listing, "workspaces"),
                  *row = row_with(rows, "name", name);
     if (row)
-        return text_is(row, "origin", origin) ? -1 : refuse_foreign(call, ref);
+        return text_is(row, "origin", origin) ? -1 : refuse_other_project(call, ref);
     struct suggestion nearest = {.typed = name};
     JSON_EACH (other, rows)
         if (text_is(other, "origin", origin))
@@ -91,7 +91,7 @@ static int check_origin(struct tool_call *call, const struct parameter *paramete
         return explain_missing(call, origin, given);
     }
     if (!text_is(call->answer, "origin", origin))
-        return refuse_foreign(call, given);
+        return refuse_other_project(call, given);
     if (json_flag(call->answer, "with_origin") && !*call->dot.text)
         call->dot = phrase("%s", given);
     return 0;
@@ -202,8 +202,7 @@ static bool has_same_path(const json_t *paths, const char *wanted)
     return false;
 }
 
-/* Who may have granted an option: the server's flags, two workspaces' defaults, and the project
- * file. */
+/* What can grant an option: the server's flags, two workspaces' defaults, and the project file. */
 struct grantors {
     const json_t *each[3];
     const json_t *file;

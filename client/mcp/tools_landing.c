@@ -52,14 +52,14 @@ static int apply_patch(struct tool_call *call)
     return truncate_landing(call->answer, call->settings->budget);
 }
 
-struct entrants {
+struct candidates {
     struct explore_candidate each[CANDIDATES_LIMIT];
     char names[CANDIDATES_LIMIT][32];
     size_t count;
 };
 
 /* The candidates borrow their texts from the arguments. */
-static int enter_candidates(struct tool_call *call, struct entrants *out)
+static int read_candidates(struct tool_call *call, struct candidates *out)
 {
     const json_t *patches = json_object_get(call->arguments, "patches"),
                  *commands = json_object_get(call->arguments, "commands");
@@ -116,9 +116,9 @@ static int abridge_exploration(struct tool_call *call)
 static int try_candidates(struct tool_call *call)
 {
     const json_t *arguments = call->arguments;
-    struct entrants entrants = {0};
+    struct candidates candidates = {0};
     AUTO_JSON json_t *run_fields = NULL;
-    TRY(enter_candidates(call, &entrants));
+    TRY(read_candidates(call, &candidates));
     TRY(bounds_run_fields(call, argument(call, "ref"), &run_fields));
     json_decref(STEAL(call->answer));
     bool is_dot = tool_takes_as_dot(call, argument(call, "ref"));
@@ -126,8 +126,8 @@ static int try_candidates(struct tool_call *call)
                                       .dot = is_dot ? call->dot.text : NULL,
                                       .test = argument(call, "test"),
                                       .score = argument(call, "score"),
-                                      .candidates = entrants.each,
-                                      .count = entrants.count,
+                                      .candidates = candidates.each,
+                                      .count = candidates.count,
                                       .jobs = cpu_count(),
                                       .no_services = json_flag(call->arguments, "no_services"),
                                       .first = json_flag(arguments, "first"),
@@ -145,9 +145,9 @@ static int try_candidates(struct tool_call *call)
 static int abridge_bisection(json_t *result, size_t budget)
 {
     const json_t *tested = json_object_get(result, "tested"),
-                 *telling = row_with(tested, "snapshot", json_text(result, "first_bad"))
-                                ?: json_array_get(tested, json_array_size(tested) - 1);
-    json_t *brief = FIELDS_OF(telling, "snapshot", "time", "kind", "made_by", "state", "reason",
+                 *shown = row_with(tested, "snapshot", json_text(result, "first_bad"))
+                              ?: json_array_get(tested, json_array_size(tested) - 1);
+    json_t *brief = FIELDS_OF(shown, "snapshot", "time", "kind", "made_by", "state", "reason",
                               "run", "exit", "stdout", "stderr");
     TRY(json_put(result, "test", brief));
     TRY(keep_tail(brief, "stdout", budget / 8) ?: keep_tail(brief, "stderr", budget / 8));
@@ -165,7 +165,7 @@ static int abridge_bisection(json_t *result, size_t budget)
     return truncate_list(result, "changes", budget / CHANGES_SHARE);
 }
 
-static int find_culprit(struct tool_call *call)
+static int run_bisect(struct tool_call *call)
 {
     AUTO_JSON json_t *run_fields = NULL;
     TRY(bounds_run_fields(call, argument(call, "workspace"), &run_fields));
@@ -238,7 +238,7 @@ const struct tool landing_tools[] = {
                 {"good", TAKES_REF, false, "A snapshot where the test passed"},
                 {"timeout_seconds", TAKES_COUNT, false,
                  "The timeout for each test. A test that times out fails"}),
-     TOOL_RUNS | TOOL_WAITS | TOOL_MEANS_ORIGIN, find_culprit},
+     TOOL_RUNS | TOOL_WAITS | TOOL_MEANS_ORIGIN, run_bisect},
     {"merge",
      "Merge the changes of a workspace or a snapshot into a workspace, with a three-way merge. "
      "If `conflicts` is not empty, nothing was written, unless you set markers.",

@@ -42,5 +42,5 @@ void write_verdict(struct page *page, const json_t *run);
 json_int_t write_explorations(struct page *page, const struct report_data *data);
 const char *candidate_tone(const json_t *candidate);
 
-/* tree.c */
+/* fork_tree.c */
 void write_tree(struct page *page, const struct report_data *data, const char *chosen_run);
