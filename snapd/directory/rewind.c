@@ -13,13 +13,10 @@
 #include "fs/merge/repository.h"
 #include "fs/transfer/retouch.h"
 #include "snapd/directory/open_databases.h"
+#include "snapd/landing/origin_write.h"
 #include "snapd/workspace/history.h"
 
 #include <fcntl.h>
-
-enum {
-    ATTEMPTS = 3 /* while the files keep changing under it */
-};
 
 /* What the link leads to may be anything, and a restore would empty it. */
 static int check_not_replaced(const struct origin *origin)
@@ -81,12 +78,9 @@ static int write_out(struct rewind *rewind, struct host_write *write,
                      const struct snapshot *planned)
 {
     struct origin *origin = rewind->origin;
-    host_write_sweep(origin->fd, &origin->scan.leftovers, INT64_MAX);
-    int r = host_write_stage(write);
-    if (r < 0)
-        return origin_explain_write(origin, write, r);
+    TRY(origin_stage(origin, write));
     TRY(write->changes.count ? record_start(rewind, planned) : 0);
-    r = host_write_commit(write);
+    int r = host_write_commit(write);
     for (size_t i = 0; i < write->done; i++) {
         const struct host_change *change = &write->changes.items[i];
         rewind->changed += !S_ISDIR(change->old.mode) && !S_ISDIR(change->new.mode);
@@ -133,7 +127,7 @@ static bool is_asked_for(const struct rewind *rewind, const char *path)
 }
 
 /* A scan takes what it cannot read for unchanged. Returns 1 if another scan would see more. */
-static int uncover(const struct rewind *rewind, const struct tree *planned)
+static int make_readable(const struct rewind *rewind, const struct tree *planned)
 {
     const struct origin *origin = rewind->origin;
     int found = 0;
@@ -145,8 +139,9 @@ static int uncover(const struct rewind *rewind, const struct tree *planned)
 }
 
 /* Returns 1 if it has only made more of the directory readable. */
-static int attempt(struct rewind *rewind)
+static int attempt(void *context)
 {
+    struct rewind *rewind = context;
     struct origin *origin = rewind->origin;
     struct daemon *daemon = origin->caller->daemon;
     AUTO_DRAFTS struct drafts drafts = {.daemon = daemon};
@@ -168,7 +163,7 @@ static int attempt(struct rewind *rewind)
     TRY(rewind_list_changes(origin, &write, &paths));
     TRY(rewind->is_whole ? databases_check_all_closed(origin) : 0);
     TRY(databases_check_closed(origin, &write));
-    return uncover(rewind, &new) ?: write_out(rewind, &write, &planned);
+    return make_readable(rewind, &new) ?: write_out(rewind, &write, &planned);
 }
 
 int rewind_perform(struct rewind *rewind)
@@ -177,17 +172,13 @@ int rewind_perform(struct rewind *rewind)
     struct error *error = origin->caller->error;
     TRY(origin->record.apply.unfinished && !rewind->is_whole ? origin_check_finished(origin) : 0);
     TRY(check_not_replaced(origin) ?: make_directory_if_gone(origin));
-    int r = -ESTALE;
-    for (int i = 0; r > 0 || (i < ATTEMPTS && r == -ESTALE); i += r < 0) {
-        *error = (struct error){0};
-        r = attempt(rewind);
-        origin->depth = SCAN_WHOLE;
-    }
+    int r = origin_write_retrying(origin, attempt, rewind);
+
     if (r < 0 && rewind->changed) {
         error_hint(error, "it stopped part-way; fix that, then run %s", rewind->command.data);
         return -EINPROGRESS;
     }
-    return r == -ESTALE ? -EBUSY : r;
+    return r;
 }
 
 int rewind_describe(const struct rewind *rewind, json_t **result)

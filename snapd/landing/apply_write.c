@@ -18,12 +18,9 @@
 #include "snapd/landing/apply_plan.h"
 #include "snapd/landing/inherited.h"
 #include "snapd/landing/origin_check.h"
+#include "snapd/landing/origin_write.h"
 
 #include <stdio.h>
-
-enum {
-    ATTEMPTS = 3 /* while the files keep changing between the scan and the first rename */
-};
 
 struct attempt {
     struct apply_job *job;
@@ -248,25 +245,32 @@ static int write_out(struct attempt *attempt, const struct changes *changes)
     TRY(add_writes(&write, &changes->directories, true));
     TRY(add_writes(&write, &changes->directories, false));
     TRY(add_writes(&write, &changes->files, false));
-    host_write_sweep(origin->fd, &origin->scan.leftovers, INT64_MAX);
+    TRY(origin_stage(origin, &write));
     if (!write.changes.count)
         return record_end(attempt, false);
-    int r = host_write_stage(&write);
-    if (r < 0)
-        return origin_explain_write(origin, &write, r);
+
     TRY(record_start(attempt));
     return commit(attempt, &write);
 }
 
-static int try_once(struct apply_job *job, enum apply_action action,
-                    const struct apply_record *earlier)
+/* The arguments of apply_write(). */
+struct arguments {
+    struct apply_job *job;
+    enum apply_action action;
+    const struct apply_record *earlier;
+};
+
+static int try_once(void *context)
 {
+    const struct arguments *arguments = context;
+    struct apply_job *job = arguments->job;
     struct origin *origin = job->origin;
     struct daemon *daemon = origin->caller->daemon;
     AUTO(attempt_release)
-    struct attempt attempt = {job, origin, daemon->store, action,
+    struct attempt attempt = {job, origin, daemon->store, arguments->action,
                               .plan = {origin, .drafts.daemon = daemon}};
-    TRY(earlier ? schema_copy(&apply_record_schema, earlier, &attempt.apply) : 0);
+    TRY(arguments->earlier ? schema_copy(&apply_record_schema, arguments->earlier, &attempt.apply)
+                           : 0);
     TRY(origin_scan(origin, &attempt.plan.drafts, job->request->progress));
     GUARD_SHARED(&daemon->removal_lock);
     TRY(plan(&attempt));
@@ -287,11 +291,5 @@ static int try_once(struct apply_job *job, enum apply_action action,
 /* Only staging returns -ESTALE, so the origin's record is unchanged when another attempt begins. */
 int apply_write(struct apply_job *job, enum apply_action action, const struct apply_record *earlier)
 {
-    int r = -ESTALE;
-    for (int i = 0; i < ATTEMPTS && r == -ESTALE; i++) {
-        *job->origin->caller->error = (struct error){0};
-        r = try_once(job, action, earlier);
-        job->origin->depth = SCAN_WHOLE;
-    }
-    return r == -ESTALE ? -EBUSY : r;
+    return origin_write_retrying(job->origin, try_once, &(struct arguments){job, action, earlier});
 }

@@ -14,6 +14,7 @@ daemon_sources += files(
   'missing_secrets.c',
   'origin.c',
   'origin_check.c',
+  'origin_write.c',
   'path_filter.c',
   'project_edit.c',
   'report.c',

@@ -307,21 +307,6 @@ int origin_is_locked(void *context, const struct tree *ours, const char *path)
     return host_find_user(origin->fd, path) != 0;
 }
 
-int origin_explain_write(const struct origin *origin, const struct host_write *write, int result)
-{
-    struct error *error = origin->caller->error;
-    const char *top = origin->path.data;
-    if (result == -ESTALE)
-        return FAIL_HINT(
-            error, result,
-            "stop what keeps changing it and repeat the command, or name other paths after --",
-            "%s/%s changed just as it was to be written", top, write->culprit);
-    error_format(error, result, "cannot write %s/%s", top, write->culprit);
-    error_hint(error, "%s, then repeat the command",
-               result == -ENOSPC || result == -EDQUOT ? "free some space there" : "fix that");
-    return result;
-}
-
 int origin_check_finished(const struct origin *origin)
 {
     const struct apply_record *apply = &origin->record.apply;

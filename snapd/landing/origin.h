@@ -75,9 +75,6 @@ struct snapshot origin_next(const struct origin *origin, enum step_kind kind,
  */
 int origin_save(struct origin *origin, const struct journal_entry *step, struct buf *batch);
 
-/* Gives the failure of a write its message, and returns the same result. */
-int origin_explain_write(const struct origin *origin, const struct host_write *write, int result);
-
 /* Returns -EBUSY, with a hint, if an apply, revert, restore or undo stopped part-way. */
 int origin_check_finished(const struct origin *origin);
 
