@@ -1,7 +1,8 @@
 /*
  * Each directory has a thread of its own, so a long import of one delays no other. It sleeps until
  * its watch has news or a deadline comes. Where the watch is deaf, or the last scan has failed, the
- * deadlines alone drive it, and are spaced so that scanning takes a small share of a CPU.
+ * deadlines alone drive it, and are spaced so that scanning takes a small share of a CPU. Once its
+ * workspace has been collected, the thread frees its tracker and ends.
  */
 #include "snapd/directory/tracker.h"
 
@@ -11,10 +12,11 @@
 #include "snapd/directory/tracked_list.h"
 #include "snapd/landing/landing.h"
 
-#define SETTLE_TIME (2 * SECOND)       /* without a change, before a checkpoint */
-#define LONGEST_WAIT (45 * SECOND)     /* for that */
-#define REVIEW_INTERVAL (2 * SECOND)   /* at which it sees whether its workspace still exists */
-#define WHOLE_INTERVAL (3600 * SECOND) /* of scans that trust no event */
+#define SETTLE_TIME (2 * SECOND)     /* without a change, before a checkpoint */
+#define LONGEST_WAIT (45 * SECOND)   /* for that */
+#define REVIEW_INTERVAL (2 * SECOND) /* at which it sees whether its workspace still exists */
+#define IDLE_REVIEW_INTERVAL (3600 * SECOND) /* the same, while it has nothing to do */
+#define WHOLE_INTERVAL (3600 * SECOND)       /* of scans that trust no event */
 #define SYNC_POLL_INTERVAL (40 * MILLISECOND)
 #define NEVER INT64_MAX
 #define SMALL_SCAN (8 * MIB)      /* of files read, which any free space may be spent on */
@@ -27,7 +29,7 @@ enum {
 };
 
 struct trackers {
-    struct mutex lock;
+    struct mutex lock; /* also held by any other thread than its own that uses a tracker */
     ARRAY(struct tracker *) all; /* lock */
 };
 
@@ -49,6 +51,7 @@ struct tracker {
 /* The thread's own. Times are by clock_steady(). */
 struct schedule {
     bool listens, polls, syncs;
+    bool is_collected;    /* its workspace, which now cannot come back */
     int64_t first_change; /* since the last checkpoint, or 0 */
     int64_t checkpoint, sync, review, whole_scan;
 };
@@ -175,9 +178,10 @@ static bool review(struct tracker *tracker, struct schedule *schedule)
     AUTO_RECORD struct workspace_record record = {0};
     if (clock_steady() >= schedule->review) {
         int r = record_load(tracker->daemon->store, tracker->root, &record);
-        if (r == -ENOENT)
+        schedule->is_collected = r == -ENOENT;
+        if (schedule->is_collected)
             tracker->tracked = false;
-        if (r == -ENOENT || tracker->is_removed != (record.removed != 0))
+        if (schedule->is_collected || tracker->is_removed != (record.removed != 0))
             tracked_list_update(tracker->daemon, tracker->root, tracker->tracked);
         schedule->review = clock_steady() + REVIEW_INTERVAL;
         GUARD(&tracker->lock);
@@ -202,9 +206,31 @@ static int64_t take_turn(struct tracker *tracker, struct schedule *schedule)
         sync_followers(tracker, schedule, &followers);
     if (tracks && clock_steady() >= schedule->checkpoint)
         checkpoint(tracker, schedule);
-    int64_t deadline = tracker->tracked || listens ? schedule->review : NEVER;
+    int64_t deadline = schedule->review + (tracker->tracked || listens ? 0 : IDLE_REVIEW_INTERVAL);
     deadline = earlier_of(deadline, tracks ? schedule->checkpoint : NEVER);
     return earlier_of(deadline, followers.count && schedule->syncs ? schedule->sync : NEVER);
+}
+
+static void tracker_free(struct tracker *tracker)
+{
+    strings_free(&tracker->environment);
+    json_decref(tracker->failure);
+    json_decref(tracker->sync_failure);
+    free(tracker);
+}
+
+/* Returns false if the daemon is closing: trackers_close() then joins the thread, and frees it. */
+static bool unlist(struct tracker *tracker)
+{
+    struct trackers *trackers = tracker->daemon->trackers;
+    GUARD(&trackers->lock);
+    if (tracker->daemon->closing)
+        return false;
+    size_t index = 0;
+    while (trackers->all.items[index] != tracker)
+        index++;
+    ARRAY_REMOVE(&trackers->all, index, 1);
+    return true;
 }
 
 static void *track(void *argument)
@@ -212,8 +238,15 @@ static void *track(void *argument)
     struct tracker *tracker = argument;
     struct schedule schedule = {.checkpoint = NEVER};
     parallel_leave_one_cpu(true);
-    while (!tracker->daemon->closing)
-        take_news(tracker, &schedule, watch_wait(tracker->watch, take_turn(tracker, &schedule)));
+    while (!tracker->daemon->closing) {
+        int64_t deadline = take_turn(tracker, &schedule);
+        if (schedule.is_collected && !schedule.listens && unlist(tracker)) {
+            pthread_detach(pthread_self());
+            tracker_free(tracker);
+            break;
+        }
+        take_news(tracker, &schedule, watch_wait(tracker->watch, deadline));
+    }
     return NULL;
 }
 
@@ -228,7 +261,7 @@ static struct tracker *find(const struct trackers *trackers, struct id root)
 static int ensure(struct daemon *daemon, struct id root, struct tracker **out)
 {
     struct trackers *trackers = daemon->trackers;
-    GUARD(&trackers->lock);
+    ASSERT(holds_mutex(&trackers->lock));
     if ((*out = find(trackers, root)))
         return 0;
     AUTO_FREE struct tracker *tracker = calloc(1, sizeof(*tracker));
@@ -253,12 +286,14 @@ static int ensure_for(const struct caller *caller, struct id root, struct tracke
 
 int tracker_expect_follower(const struct caller *caller, struct id root)
 {
+    GUARD(&caller->daemon->trackers->lock);
     return ensure_for(caller, root, &(struct tracker *){NULL});
 }
 
 int tracker_set(const struct caller *caller, struct id root, bool tracked)
 {
     struct tracker *tracker;
+    GUARD(&caller->daemon->trackers->lock);
     TRY(ensure_for(caller, root, &tracker));
     note_outcome(tracker, &tracker->failure, 0, &(struct error){0});
     tracker->tracked = tracked;
@@ -308,16 +343,15 @@ int trackers_open(struct daemon *daemon)
 void trackers_close(struct daemon *daemon)
 {
     ASSERT(daemon->closing);
-    AUTO_FREE struct trackers *trackers = STEAL(daemon->trackers);
+    struct trackers *trackers = daemon->trackers;
     if (!trackers)
         return;
-    ARRAY_EACH (at, &trackers->all) {
-        AUTO_FREE struct tracker *tracker = *at;
-        watch_wake(tracker->watch);
-        pthread_join(tracker->thread, NULL);
-        strings_free(&tracker->environment);
-        json_decref(tracker->failure);
-        json_decref(tracker->sync_failure);
+    mutex_unlock(mutex_lock(&trackers->lock)); /* after this, no thread changes the list */
+    ARRAY_EACH (tracker, &trackers->all) {
+        watch_wake((*tracker)->watch);
+        pthread_join((*tracker)->thread, NULL);
+        tracker_free(*tracker);
     }
     ARRAY_FREE(&trackers->all);
+    free(STEAL(daemon->trackers));
 }

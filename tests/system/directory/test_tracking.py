@@ -280,3 +280,17 @@ def test_a_run_follows_the_directory_when_applied_work_is_stashed_there(snapfs):
     assert app.seen("cat a") == "broken\n"
     app.sh("git stash pop -q")
     assert app.seen("cat a") == "fixed\n"
+
+
+@pytest.mark.threads
+def test_the_threads_of_directories_end_once_their_workspaces_are_collected(snapfs):
+    names = [f"ws{number}" for number in range(12)]
+    snapfs.sh(f"for name in {' '.join(names)}; do mkdir $name; snapfs init $name; done")
+    for name in names:
+        snapfs("config", name, "--track")
+    threads = Path(f"/proc/{snapfs.daemon_pid()}/task")
+    before = set(os.listdir(threads))
+    snapfs("rm", *names)
+    snapfs("gc")
+    wait_until(lambda: len(before - set(os.listdir(threads))) >= len(names), "they have ended")
+    assert not list((snapfs.store / "tracked").iterdir())
