@@ -29,8 +29,9 @@ struct watch {
     ino_t inode;
     struct buf mounts; /* below it, at the last scan; no event tells of a new one */
 
-    /* The watcher's lock. */
     bool is_on;
+
+    /* The watcher's lock. */
     bool is_armed; /* every directory that is not in `unwatched` has a watch */
     const char *deaf_reason;
     struct strings unwatched;

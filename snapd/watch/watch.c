@@ -135,7 +135,7 @@ static int take_heard(struct watch *watch, const struct import *import, enum sca
     struct stat status = {0};
     AUTO_BUF struct buf mounts = {0};
     stat(import->source, &status);
-    TRY(mount_table_describe_below(import->source, &mounts));
+    TRY(watch->is_on ? mount_table_describe_below(import->source, &mounts) : 0);
     GUARD(&watch->watcher->lock);
     watch->is_scanning = true;
     check_mounts(watch, &mounts);
