@@ -37,12 +37,12 @@ int access_load_key(struct error *error)
     if (r == -ENOENT)
         r = make_key() ?: read_file(settings.directory, KEY_FILE, &text);
     if (r < 0 || fchmodat(settings.directory, KEY_FILE, 0600, 0) < 0)
-        return FAIL_ERRNO(error, r ?: last_error(), "cannot keep the key in the store");
+        return FAIL_ERRNO(error, r ?: last_error(), "cannot store the API key");
     const char *key = strstr(buf_text(&text), KEY_PREFIX);
     size_t digits = key ? strspn(key + strlen(KEY_PREFIX), "0123456789abcdef") : 0;
     if (digits < (size_t)2 * TOKEN_BYTES)
-        return FAIL_HINT(error, -EINVAL, "remove it, and a new one is made",
-                         "serve/" KEY_FILE " in the store holds no key");
+        return FAIL_HINT(error, -EINVAL, "remove the file to generate a new key",
+                         "serve/" KEY_FILE " in the store does not contain an API key");
     settings.key = phrase("%.*s", (int)(strlen(KEY_PREFIX) + digits), key);
     return 0;
 }

@@ -9,7 +9,7 @@
 
 /* The SDKs choose their calls by it. */
 #define ENVD_VERSION "0.6.4"
-#define NO_MEMORY "snapfs keeps a paused sandbox's files, and not its memory"
+#define NO_MEMORY "pausing keeps a sandbox's files but not its memory"
 
 enum {
     TIMEOUT_DEFAULT = 300,
@@ -99,7 +99,7 @@ static int read_new_sandbox(struct request *request, struct sandbox_record *out)
     if ((out->metadata && !is_object_of_texts(out->metadata)) ||
         (out->network && !json_is_object(out->network)))
         return FAIL(&request->error, -EINVAL,
-                    "metadata must hold strings, and network be an object");
+                    "metadata must be an object of strings, and network must be an object");
     out->internet = (struct optional_flag){internet >= 0, internet > 0};
     out->pauses = pauses;
     return refuse_unsupported(request)
@@ -122,11 +122,6 @@ static int get(struct request *request)
                ?: http_reply_json(request, MHD_HTTP_OK, describe_with_access(request->sandbox));
 }
 
-static int reply_done(struct request *request)
-{
-    return http_reply_json(request, MHD_HTTP_NO_CONTENT, NULL);
-}
-
 /* Calls `work` while no other request changes the sandbox. */
 static int change_found(struct request *request, handler *work)
 {
@@ -144,7 +139,7 @@ static int change_found(struct request *request, handler *work)
 
 static int remove_it(struct request *request)
 {
-    return sandbox_remove(request->sandbox, &request->error) ?: reply_done(request);
+    return sandbox_remove(request->sandbox, &request->error) ?: http_reply_done(request);
 }
 
 static int set_timeout(struct request *request)
@@ -153,7 +148,8 @@ static int set_timeout(struct request *request)
     if (request->sandbox->record.paused)
         return FAIL(&request->error, -ENOENT, "the sandbox is paused");
     TRY(read_deadline(request, &ends));
-    return sandbox_update(request->sandbox, false, ends, &request->error) ?: reply_done(request);
+    return sandbox_update(request->sandbox, false, ends, &request->error)
+               ?: http_reply_done(request);
 }
 
 /* Connecting never shortens its life. */
@@ -178,7 +174,7 @@ static int check_nothing_runs(struct request *request)
         if (strcmp(json_string_value(json_array_get(json_object_get(run, "command"), 0)) ?: "",
                    GUEST_PROGRAM) != 0)
             return FAIL_HINT(&request->error, -EINVAL,
-                             "end them, or pause with keepMemory (keep_memory) set to false",
+                             "stop them, or pause with keepMemory (keep_memory) set to false",
                              "processes are running, and " NO_MEMORY);
     return 0;
 }
@@ -188,10 +184,10 @@ static int pause_it(struct request *request)
     int keeps_memory = true;
     TRY(http_unpack(request, "{s?b}", "memory", &keeps_memory));
     if (request->sandbox->record.paused)
-        return FAIL(&request->error, -EEXIST, "the sandbox is paused already");
+        return FAIL(&request->error, -EEXIST, "the sandbox is already paused");
     TRY(keeps_memory ? check_nothing_runs(request) : 0);
     return sandbox_update(request->sandbox, true, clock_wall(), &request->error)
-               ?: reply_done(request);
+               ?: http_reply_done(request);
 }
 
 static int fork_it(struct request *request)
@@ -210,11 +206,10 @@ static int fork_it(struct request *request)
     while (--count) {
         AUTO_SANDBOX struct sandbox *next = NULL;
         int r = sandbox_create(&like, first->record.id, &next, &request->error);
-        TRY(json_push(results, r < 0 ? json_pack("{s:{s:i, s:o}}", "error", "code",
-                                                 r == OVER_LIMIT ? MHD_HTTP_TOO_MANY_REQUESTS
-                                                                 : MHD_HTTP_INTERNAL_SERVER_ERROR,
-                                                 "message", json_bytes(request->error.message))
-                                     : json_pack("{s:o}", "sandbox", describe_with_access(next))));
+        TRY(json_push(results,
+                      r < 0 ? json_pack("{s:{s:i, s:o}}", "error", "code", (int)failure_status(r),
+                                        "message", json_bytes(request->error.message))
+                            : json_pack("{s:o}", "sandbox", describe_with_access(next))));
     }
     return http_reply_json(request, MHD_HTTP_CREATED, STEAL(results));
 }
@@ -246,37 +241,10 @@ static int remove_snapshot(struct request *request)
                                    request->parameter.text);
 }
 
-static int add_sample(struct request *request, json_t *samples)
-{
-    AUTO_JSON json_t *usage = NULL;
-    int64_t now = clock_wall();
-    TRY(guest_call(request, STRING_LIST("usage", "."), &usage));
-    json_int_t cpus = bounds_cpu_count(), disk = guest_number(usage, "disk");
-    return json_push(
-        samples,
-        json_pack("{s:s, s:I, s:I, s:f, s:I, s:I, s:i, s:I, s:I}", "timestamp",
-                  clock_text(now).text, "timestampUnix", (json_int_t)(now / SECOND), "cpuCount",
-                  cpus, "cpuUsedPct", (double)guest_number(usage, "millicpus") / 10 / (double)cpus,
-                  "memUsed", guest_number(usage, "memory"), "memTotal", bounds_memory(), "memCache",
-                  0, "diskUsed", disk - guest_number(usage, "disk_free"), "diskTotal", disk));
-}
-
-/* No history is kept. The SDKs round a range that ends now to the second. */
-static int get_metrics(struct request *request)
-{
-    int64_t now = clock_wall() / SECOND, start = 0, end = now;
-    AUTO_JSON json_t *samples = json_array();
-    TRY(routes_find_sandbox(request));
-    TRY(http_query_number(request, "start", INT64_MAX, &start)
-            ?: http_query_number(request, "end", INT64_MAX, &end));
-    if (start <= now + 1 && end >= now - 1 && sandbox_is_running(request->sandbox))
-        TRY(add_sample(request, samples));
-    return http_reply_json(request, MHD_HTTP_OK, STEAL(samples));
-}
-
 static int refuse_network_change(struct request *request)
 {
-    return FAIL(&request->error, -ENOTSUP, "a sandbox's network is fixed when it is created");
+    return FAIL(&request->error, -ENOTSUP,
+                "a sandbox's network cannot be changed after it is created");
 }
 
 const struct route sandbox_routes[] = {
@@ -291,7 +259,6 @@ const struct route sandbox_routes[] = {
     {"POST", "/sandboxes/*/pause", handle_pause},
     {"POST", "/sandboxes/*/fork", handle_fork},
     {"POST", "/sandboxes/*/snapshots", handle_snapshot},
-    {"GET", "/sandboxes/*/metrics", get_metrics},
     {"PUT", "/sandboxes/*/network", refuse_network_change},
     {"DELETE", "/templates/*", remove_snapshot},
     {0},

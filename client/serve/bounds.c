@@ -1,7 +1,6 @@
 #include "client/serve/bounds.h"
 
 #include "client/serve/encoding.h"
-#include "client/serve/job.h"
 #include "client/serve/templates.h"
 #include "fs/base/thread.h"
 #include "fs/base/units.h"
@@ -40,14 +39,16 @@ static int narrow_network(const struct sandbox_record *record, json_t *run, stru
         return FAIL(error, -EINVAL, "allowOut and denyOut must be lists of strings");
     JSON_EACH (host, allowed)
         if (!server_allows(json_string_value(host)))
-            return FAIL_HINT(error, -EACCES, "start snapfs serve with --allow for it",
-                             "the server may not reach %s", json_string_value(host));
+            return FAIL_HINT(error, -EACCES, "add it to the --allow option of snapfs serve",
+                             "the server does not allow connections to %s",
+                             json_string_value(host));
     bool closed =
         has_text(denied, ALL_TRAFFIC) || (record->internet.is_set && !record->internet.value);
     bool has_network = text_is(run, "net", "host") || json_object_get(run, "allow");
     if (!closed && has_network && json_array_size(denied))
-        return FAIL_HINT(error, -ENOTSUP, "deny " ALL_TRAFFIC ", and list the rest in allowOut",
-                         "snapfs cannot deny single addresses");
+        return FAIL_HINT(error, -ENOTSUP,
+                         "deny " ALL_TRAFFIC ", and list the allowed hosts in allowOut",
+                         "snapfs serve cannot deny individual addresses");
     if (!closed || has_text(allowed, ALL_TRAFFIC))
         return 0;
     json_object_del(run, "net");
@@ -61,11 +62,11 @@ static int add_variables(const json_t *variables, json_t *list, struct error *er
     const char *name;
     json_t *value;
     if (variables && !json_is_object(variables))
-        return FAIL(error, -EINVAL, "the variables must be an object");
+        return FAIL(error, -EINVAL, "environment variables must be given as an object");
     json_object_foreach ((json_t *)variables, name, value) {
         if (!*name || strchr(name, '=') || !json_is_text(value))
-            return FAIL(error, -EINVAL, "the variable \"%s\" needs a plain name and a string",
-                        name);
+            return FAIL(error, -EINVAL,
+                        "the variable \"%s\" needs a name without \"=\" and a string value", name);
         TRY(json_push(list, json_sprintf("%s=%s", name, json_string_value(value))));
     }
     return 0;
@@ -132,7 +133,8 @@ static int choose_user(struct request *request, json_t *run)
     if (request->sandbox->record.system != SYSTEM_IMAGE)
         return is_usual || strcmp(user, "root") == 0 || strcmp(user, getenv("USER") ?: "") == 0
                    ? 0
-                   : FAIL_HINT(&request->error, UNAUTHENTICATED, "only an image has other users",
+                   : FAIL_HINT(&request->error, UNAUTHENTICATED,
+                               "for other users, use an image as the template",
                                "the sandbox has no user \"%s\"", user);
     if (text_is(run, "user", user) || (is_usual && !image_has_usual_user(request->sandbox)))
         return 0;

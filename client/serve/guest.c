@@ -38,9 +38,10 @@ static int check_record(const json_t *record, struct error *error)
     if (number == ENOENT)
         return FAIL(error, -ENOENT, "path '%s' does not exist", path);
     if (number == EINVAL)
-        return FAIL(error, -EINVAL, "path '%s' is not a file that this can be done to", path);
+        return FAIL(error, -EINVAL, "path '%s' does not support this operation", path);
     if (number == ENOBUFS)
-        return FAIL(error, OVER_LIMIT, "'%s' changed faster than its events were taken", path);
+        return FAIL(error, OVER_LIMIT,
+                    "events for '%s' were lost, because they were not read fast enough", path);
     return number > 0 && number < INT16_MAX ? FAIL_ERRNO(error, -(int)number, "path '%s'", path)
                                             : 1;
 }

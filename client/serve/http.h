@@ -1,28 +1,21 @@
 /*
  * One HTTP request. Each connection has a thread of its own, so a handler may block, and a slow
  * client holds up only itself. A handler returns 0 once it has replied, or a negative errno with
- * a message in `error`; http.c has the status that goes with each errno.
+ * a message in `error`; failure.c has the status that goes with each errno.
  */
 #pragma once
 
+#include "client/serve/failure.h"
 #include "client/serve/settings.h"
 
 #include <microhttpd.h>
 
-/* What errnos mean here, where that is not plain. */
-enum {
-    UNAUTHENTICATED = -EKEYREJECTED,
-    OVER_LIMIT = -EUSERS,
-    NOT_RUNNING = -EHOSTDOWN,
-    CLIENT_GONE = -ECONNABORTED,
-    WRONG_STATE = -EBADFD,
-};
+#define JSON_TYPE "application/json"
 
 struct request;
 typedef int handler(struct request *request);
 
-/* Appends the next bytes of a reply. Returns 1 if more follow, 0 at its end, or else cuts it off.
- */
+/* Appends the next bytes of a reply. Returns 1 if more follow, or 0. A failure cuts it off. */
 typedef int filler(struct request *request, struct buf *out);
 
 struct request {
@@ -87,24 +80,17 @@ int http_wait(const struct request *request, int fd, short events, int timeout_m
 /* Sends all the bytes to a non-blocking socket, unless the client goes away. */
 int http_send_to(const struct request *request, int fd, const char *bytes, size_t length);
 
-/* These take over their last argument. With a NULL `value`, only 204 is not a lack of memory. */
+/* These take over their last argument, which is NULL for a lack of memory. */
 int http_reply(struct request *request, unsigned status, struct MHD_Response *response);
 int http_reply_json(struct request *request, unsigned status, json_t *value);
 struct MHD_Response *http_json(json_t *value);
 
+/* Replies with 204. */
+int http_reply_done(struct request *request);
+
+/* A response that takes over the bytes of `body`. `type` may be NULL. */
+struct MHD_Response *http_body(struct buf *body, const char *type);
+
 /* A response whose body is `pending` and then what `fill` gives. `type` may be NULL. */
 struct MHD_Response *http_stream(struct request *request, const char *type, uint64_t size,
                                  filler *fill);
-
-int http_reply_failure(struct request *request, int result);
-
-#define RPC_STREAM_TYPE "application/connect+json"
-
-/* The last message of a Connect stream, with the error if `result` is one. */
-int rpc_add_end(struct buf *out, int result, const struct error *error);
-
-/* How long the client lets a Connect call take, or 0 for any time. */
-int64_t rpc_timeout_ms(const struct request *request);
-
-/* How long a stream may now be silent before a keep-alive, or -ETIME once that time is up. */
-int rpc_patience_ms(struct request *request);

@@ -36,7 +36,8 @@ static int take_answer(struct request *request, struct resident *kernel, struct 
     if (!received->length && !TRY(job_receive(kernel->job, request, -1))) {
         resident_end(&request->sandbox->residents, kernel);
         job_result(kernel->job, &request->error);
-        return *request->error.message ? -EIO : FAIL(&request->error, -EIO, "the kernel has ended");
+        return *request->error.message ? -EIO
+                                       : FAIL(&request->error, -EIO, "the kernel has exited");
     }
     size_t length = strlen(received->data);
     bool ends = length < received->length;
@@ -139,7 +140,7 @@ static int execute(struct request *request)
     TRY(http_unpack(request, "{s:s, s?s, s?s, s?o}", "code", &code, "context_id", &id, "language",
                     &language, "env_vars", &variables));
     if (id && language)
-        return FAIL(&request->error, -EINVAL, "give a context or a language, and not both");
+        return FAIL(&request->error, -EINVAL, "give either a context or a language, not both");
     int r = take_kernel(request, id, language_of(language), &kernel);
     request->state = kernel;
     request->release = end_execution;

@@ -1,5 +1,6 @@
 #include "client/serve/job.h"
 
+#include "client/serve/daemon.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 
@@ -10,34 +11,6 @@
 enum {
     ERRORS_KEPT = 2048
 };
-
-int daemon_failure(const json_t *answer, struct error *error)
-{
-    static const struct {
-        const char *code;
-        int result;
-    } results[] = {{"not_found", -ENOENT},    {"exists", -EEXIST},   {"invalid", -EINVAL},
-                   {"limit", -EFBIG},         {"no_space", -ENOSPC}, {"permission", -EACCES},
-                   {"unavailable", -ENOTSUP}, {"busy", -EBUSY},      {"unreachable", NOT_RUNNING},
-                   {"protocol", -EINVAL},     {"timeout", -ETIME}};
-    const json_t *problem = json_object_get(answer, "error");
-    error_format(error, 0, "%s", json_text(problem, "message") ?: error_text(-ENOMEM));
-    error_hint(error, "%s", json_text(problem, "hint") ?: "");
-    for (size_t i = 0; i < COUNT_OF(results); i++)
-        if (failed_with(answer, results[i].code))
-            return results[i].result;
-    return -EIO;
-}
-
-int daemon_ask(json_t *request, json_t **result, struct error *error)
-{
-    AUTO_JSON json_t *answer = NULL;
-    if (call_daemon(request, NULL, &answer) < 0)
-        return daemon_failure(answer, error);
-    if (result)
-        *result = STEAL(answer);
-    return 0;
-}
 
 static void release(struct job *job)
 {
@@ -122,8 +95,6 @@ int job_result(const struct job *job, struct error *error)
     const json_t *status = json_object_get(job->answer, "exit");
     if (!status || (json_is_integer(status) && json_integer_value(status) == 0))
         return 0;
-    if (text_is(job->answer, "reason", "disk"))
-        return FAIL(error, -ENOSPC, "more was written than --disk allows");
     return job->errors.length ? FAIL(error, -EIO, "%s", job->errors.data)
                               : FAIL(error, -EIO, "the run in the sandbox ended early (%s)",
                                      json_text(job->answer, "reason") ?: "killed");
@@ -134,8 +105,7 @@ void job_cancel(const struct job *job)
     eventfd_write(job->cancel, 1);
 }
 
-/* The cancellation comes first, so that the end of the socket is not taken for that of the input.
- */
+/* It cancels first, so that the end of the socket is not taken for the end of the input. */
 void job_close(struct job *job)
 {
     job_cancel(job);

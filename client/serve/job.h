@@ -1,5 +1,5 @@
 /*
- * Requests to the daemon. A job is one with streams: a thread carries it out, and its input and
+ * A job is a request to the daemon that has streams. A thread carries it out, and its input and
  * output are the two directions of one socket, which ends when the request does.
  */
 #pragma once
@@ -7,12 +7,6 @@
 #include "client/serve/http.h"
 
 #include <stdatomic.h>
-
-/* Turns the daemon's refusal into an errno and a message. */
-int daemon_failure(const json_t *answer, struct error *error);
-
-/* A request without streams. It takes over `request`; `result` may be NULL. */
-int daemon_ask(json_t *request, json_t **result, struct error *error);
 
 struct job {
     int socket;

@@ -127,7 +127,7 @@ class Kernel:
 
     def execute(self, code: str, variables: dict[str, str], abandoned: threading.Event) -> None:
         if variables and not self.is_python:
-            emit("error", name="KernelError", value="this language takes no envs", traceback="")
+            emit("error", name="KernelError", value="envs needs python or bash", traceback="")
             return
         self.set_variables(variables)
         request = self.client.execute(self.prefix + code, allow_stdin=False, stop_on_error=False)

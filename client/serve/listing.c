@@ -84,7 +84,7 @@ static int list_sandboxes(struct request *request)
                             .limit = is_paged ? PAGE_DEFAULT : INT32_MAX};
     const char *started_after = http_query(request, "startedAfter");
     if (started_after && time_read(started_after, &filter.started_after) < 0)
-        return FAIL(&request->error, -EINVAL, "startedAfter is not a time");
+        return FAIL(&request->error, -EINVAL, "startedAfter is not an RFC 3339 time");
     if (filter_read(http_query(request, "metadata") ?: "", metadata) < 0)
         return FAIL(&request->error, -EINVAL, "the metadata must be written like a=b&c=d");
     return reply_page(request, &filter);

@@ -1,21 +1,20 @@
 /* snapfs-serve: E2B's API over workspaces. `snapfs serve` executes it, with its options as JSON. */
 #include "client/serve/access.h"
-#include "client/serve/encoding.h"
-#include "client/serve/job.h"
+#include "client/serve/daemon.h"
+#include "client/serve/listener.h"
 #include "client/serve/server.h"
+#include "client/serve/strangers.h"
 #include "client/serve/templates.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 
 #include <fcntl.h>
-#include <netdb.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #define DEFAULT_ADDRESS "127.0.0.1:49982"
-#define ADDRESS_HINT "write it like 127.0.0.1:8080 or [::1]:8080"
 #define TICK (250 * MILLISECOND)
 
 enum {
@@ -23,58 +22,6 @@ enum {
 };
 
 struct settings settings;
-
-static bool is_loopback(const struct sockaddr *address)
-{
-    return address->sa_family == AF_INET
-               ? ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >>
-                         IN_CLASSA_NSHIFT ==
-                     IN_LOOPBACKNET
-               : IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-}
-
-DEFINE_CLEANUP(struct addrinfo, freeaddrinfo)
-
-static int resolve(const char *text, struct addrinfo **out, struct error *error)
-{
-    const char *colon = strrchr(text, ':');
-    if (!colon || colon == text || number_read(colon + 1, UINT16_MAX, &(int64_t){0}) < 0)
-        return FAIL_HINT(error, -EINVAL, ADDRESS_HINT, "--listen \"%s\" is not an address", text);
-    int brackets = *text == '[' && colon[-1] == ']';
-    settings.host = phrase("%.*s", (int)(colon - text), text);
-    int r = getaddrinfo(phrase("%.*s", (int)(colon - text) - 2 * brackets, text + brackets).text,
-                        colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, out);
-    return r ? FAIL_HINT(error, -EINVAL, ADDRESS_HINT, "--listen \"%s\": %s", text, gai_strerror(r))
-             : 0;
-}
-
-static int listen_at(const char *text, struct error *error)
-{
-    AUTO(freeaddrinfop) struct addrinfo *found = NULL;
-    TRY(resolve(text, &found, error));
-    settings.is_loopback = is_loopback(found->ai_addr);
-    if (!settings.is_loopback && !settings.has_tls)
-        return FAIL_HINT(error, -EINVAL, "add --tls-cert and --tls-key",
-                         "%s is not on the loopback, and so needs TLS", text);
-    AUTO_CLOSE int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    char host[NI_MAXHOST], port[NI_MAXSERV];
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, found->ai_addr, &found->ai_addrlen) < 0 ||
-        getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof(host), port, sizeof(port),
-                    NI_NUMERICHOST | NI_NUMERICSERV)) {
-        int r = FAIL_ERRNO(error, last_error(), "cannot listen on %s", text);
-        error_hint(error, "--listen chooses another address, and its port 0 a free one");
-        return r;
-    }
-    settings.port = (unsigned)strtoul(port, NULL, 10);
-    if (!settings.has_tls)
-        settings.host = phrase(found->ai_family == AF_INET ? "%s" : "[%s]", host);
-    else if (strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
-        gethostname(settings.host.text, sizeof(settings.host.text));
-    return steal_fd(&fd);
-}
 
 /* Asking the daemon starts it, and makes the store. */
 static int open_directory(struct error *error)
@@ -120,7 +67,7 @@ static int read_settings(json_t *options, struct error *error)
     settings.max_sandboxes = most ? (size_t)json_integer_value(most) : SANDBOXES_DEFAULT;
     settings.has_tls = json_text(options, "tls_cert");
     if (settings.has_tls != (json_text(options, "tls_key") != NULL))
-        return FAIL(error, -EINVAL, "--tls-cert and --tls-key go together");
+        return FAIL(error, -EINVAL, "--tls-cert and --tls-key must be used together");
     settings.templates = json_object();
     settings.run_fields = json_object_get(options, "run_fields");
     return settings.templates && settings.run_fields ? 0 : -ENOMEM;
@@ -159,7 +106,7 @@ static void run_until_signal(const sigset_t *signals)
 {
     struct timespec second = {.tv_sec = 1};
     while (sigtimedwait(signals, NULL, &second) < 0)
-        server_drop_strangers();
+        strangers_close_overdue();
 }
 
 static int serve(json_t *options, struct error *error)
@@ -169,7 +116,7 @@ static int serve(json_t *options, struct error *error)
     TRY(read_settings(options, error));
     TRY(read_pem(options, "tls_cert", &certificate, error)
             ?: read_pem(options, "tls_key", &key, error));
-    int listener = TRY(listen_at(json_text(options, "listen") ?: DEFAULT_ADDRESS, error));
+    int listener = TRY(listener_open(json_text(options, "listen") ?: DEFAULT_ADDRESS, error));
     TRY(open_directory(error) ?: check_run_options(error) ?: access_load_key(error));
     JSON_EACH (template, json_object_get(options, "template"))
         TRY(templates_add(json_string_value(template), error));

@@ -1,13 +1,9 @@
 /* Passing HTTP requests and WebSockets on to a server in a sandbox, one connection for each. */
 #include "client/serve/access.h"
-#include "client/serve/job.h"
 #include "client/serve/routes.h"
 #include "client/serve/sandboxes.h"
+#include "client/serve/tunnel.h"
 #include "client/serve/upstream.h"
-#include "fs/base/thread.h"
-
-#include <poll.h>
-#include <sys/socket.h>
 
 struct exchange {
     struct job *job;
@@ -41,80 +37,6 @@ static int take_body(struct request *request, const char *bytes, size_t length)
     return buf_add(&chunk, "\r\n", 2) ?: send_on(request, chunk.data, chunk.length);
 }
 
-struct tunnel {
-    struct job *job;
-    int client;
-    struct MHD_UpgradeResponseHandle *handle;
-    struct buf inward; /* the job's `received` goes outward */
-};
-
-/* Moves what it can in one direction, and says what that waits for. Returns -1 at its end. */
-static int pump(struct pollfd *from, struct pollfd *to, struct buf *bytes)
-{
-    if (!bytes->length) {
-        TRY(buf_reserve(bytes, STREAM_CHUNK));
-        ssize_t n = recv(from->fd, bytes->data, STREAM_CHUNK, MSG_DONTWAIT);
-        TRY(n == 0 || (n < 0 && errno != EAGAIN) ? -1 : 0);
-        buf_resize(bytes, n < 0 ? 0 : (size_t)n);
-    }
-    ssize_t n =
-        bytes->length ? send(to->fd, bytes->data, bytes->length, MSG_DONTWAIT | MSG_NOSIGNAL) : 0;
-    TRY(n < 0 && errno != EAGAIN ? -1 : 0);
-    buf_remove(bytes, 0, n < 0 ? 0 : (size_t)n);
-    if (bytes->length)
-        to->events |= POLLOUT;
-    else
-        from->events |= POLLIN;
-    return 0;
-}
-
-static void tunnel_close(struct tunnel *tunnel)
-{
-    MHD_upgrade_action(tunnel->handle, MHD_UPGRADE_ACTION_CLOSE);
-    job_close(tunnel->job);
-    buf_free(&tunnel->inward);
-    free(tunnel);
-}
-
-static void *run_tunnel(void *context)
-{
-    struct tunnel *tunnel = context;
-    for (bool client_sends = true;;) {
-        struct pollfd waits[] = {{.fd = tunnel->client}, {.fd = tunnel->job->socket}};
-        if (client_sends && pump(&waits[0], &waits[1], &tunnel->inward) < 0) {
-            client_sends = false;
-            shutdown(tunnel->job->socket, SHUT_WR);
-        }
-        if (pump(&waits[1], &waits[0], &tunnel->job->received) < 0)
-            break;
-        waits[1].fd = waits[1].events ? waits[1].fd : -1;
-        if (poll(waits, COUNT_OF(waits), client_sends ? -1 : STRANGER_SECONDS * 1000) == 0 ||
-            (!client_sends && (waits[0].revents & (POLLHUP | POLLERR))))
-            break;
-    }
-    tunnel_close(tunnel);
-    return NULL;
-}
-
-/* With TLS this thread goes on to encrypt, so the tunnel needs another. */
-static void begin_tunnel(void *context, struct MHD_Connection *connection, void *own,
-                         const char *early, size_t early_length, MHD_socket client,
-                         struct MHD_UpgradeResponseHandle *handle)
-{
-    (void)connection;
-    (void)own;
-    struct exchange *exchange = context;
-    struct tunnel *tunnel = malloc(sizeof(*tunnel));
-    if (!tunnel) {
-        MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
-        return;
-    }
-    *tunnel = (struct tunnel){.job = STEAL(exchange->job), .client = client, .handle = handle};
-    if (buf_add(&tunnel->inward, early ?: "", early_length) < 0 ||
-        thread_start_detached(run_tunnel, tunnel) < 0)
-        tunnel_close(tunnel);
-}
-
 static int fill_body(struct request *request, struct buf *out)
 {
     struct exchange *exchange = request->state;
@@ -133,12 +55,13 @@ static int receive_head(struct request *request, struct exchange *exchange)
             continue;
         return job_result(exchange->job, &request->error) < 0
                    ? NOT_RUNNING
-                   : FAIL(&request->error, NOT_RUNNING, "port %u closed without a reply",
+                   : FAIL(&request->error, NOT_RUNNING,
+                          "the server on port %u closed the connection without a reply",
                           request->port);
     }
-    return r < 0
-               ? FAIL(&request->error, NOT_RUNNING, "port %u did not reply in HTTP", request->port)
-               : 0;
+    return r < 0 ? FAIL(&request->error, NOT_RUNNING,
+                        "the server on port %u did not send a valid HTTP reply", request->port)
+                 : 0;
 }
 
 static int pass_reply(struct request *request)
@@ -149,14 +72,14 @@ static int pass_reply(struct request *request)
     TRY(receive_head(request, exchange));
     struct MHD_Response *response =
         reply->status == MHD_HTTP_SWITCHING_PROTOCOLS
-            ? MHD_create_response_for_upgrade(begin_tunnel, exchange)
+            ? tunnel_response(&exchange->job)
             : http_stream(request, NULL,
                           reply->length == UNTIL_CLOSED ? MHD_SIZE_UNKNOWN : reply->length,
                           fill_body);
     for (size_t i = 0; response && i < reply->headers.count; i += 2)
         MHD_add_response_header(response, reply->headers.items[i], reply->headers.items[i + 1]);
     return http_reply(request, reply->status, response) < 0
-               ? FAIL(&request->error, NOT_RUNNING, "the reply of port %u cannot be passed on",
+               ? FAIL(&request->error, NOT_RUNNING, "cannot forward the reply from port %u",
                       request->port)
                : 0;
 }

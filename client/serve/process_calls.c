@@ -3,21 +3,17 @@
 #include "client/serve/encoding.h"
 #include "client/serve/processes.h"
 #include "client/serve/routes.h"
+#include "client/serve/rpc.h"
 
 #include <signal.h>
 #include <sys/socket.h>
-
-static int reply_done(struct request *request)
-{
-    return http_reply_json(request, MHD_HTTP_OK, json_object());
-}
 
 static int read_size(struct request *request, struct terminal_size *out)
 {
     TRY(http_unpack(request, "{s?{s?{s?i, s?i}}}", "pty", "size", "rows", &out->rows, "cols",
                     &out->columns));
     return (unsigned)out->rows > UINT16_MAX || (unsigned)out->columns > UINT16_MAX
-               ? FAIL(&request->error, -EINVAL, "no terminal has that size")
+               ? FAIL(&request->error, -EINVAL, "the terminal size is out of range")
                : 0;
 }
 
@@ -75,8 +71,8 @@ static int find(struct request *request, struct process **out)
 
 static int list(struct request *request)
 {
-    return http_reply_json(request, MHD_HTTP_OK,
-                           json_pack("{s:o}", "processes", processes_describe(request->sandbox)));
+    return rpc_reply(request,
+                     json_pack("{s:o}", "processes", processes_describe(request->sandbox)));
 }
 
 static int follow(struct request *request)
@@ -91,10 +87,10 @@ static int update(struct request *request)
     struct terminal_size size = {0};
     TRY(find(request, &process) ?: read_size(request, &size));
     if (!json_object_get(request->message, "pty"))
-        return reply_done(request);
+        return rpc_reply(request, json_object());
     if (process->terminal < 0)
         return FAIL(&request->error, WRONG_STATE, "the process has no terminal");
-    return process_resize(process, size) ?: reply_done(request);
+    return process_resize(process, size) ?: rpc_reply(request, json_object());
 }
 
 static int send_input(struct request *request)
@@ -111,7 +107,7 @@ static int send_input(struct request *request)
     if (r == -EPIPE || r == -ECONNRESET)
         return FAIL_HINT(&request->error, WRONG_STATE, "start the command with stdin set to true",
                          "stdin not enabled or closed");
-    return r ?: reply_done(request);
+    return r ?: rpc_reply(request, json_object());
 }
 
 static int close_input(struct request *request)
@@ -123,7 +119,7 @@ static int close_input(struct request *request)
                          "a terminal's input cannot be closed");
     if (process->input >= 0)
         shutdown(process->input, SHUT_WR);
-    return reply_done(request);
+    return rpc_reply(request, json_object());
 }
 
 static int send_signal(struct request *request)
@@ -134,9 +130,10 @@ static int send_signal(struct request *request)
                             ? SIGTERM
                             : json_number(request->message, "signal");
     if (signal < 1 || signal >= NSIG)
-        return FAIL(&request->error, -EINVAL, "that is not a signal");
+        return FAIL(&request->error, -EINVAL, "the signal is not valid");
     TRY(find(request, &process));
-    return process_signal(process, (int)signal, &request->error) ?: reply_done(request);
+    return process_signal(process, (int)signal, &request->error)
+               ?: rpc_reply(request, json_object());
 }
 
 const struct route process_routes[] = {

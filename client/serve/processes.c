@@ -1,52 +1,24 @@
 #include "client/serve/processes.h"
 
+#include "client/serve/daemon.h"
 #include "client/serve/encoding.h"
-#include "client/serve/job.h"
+#include "client/serve/process_events.h"
+#include "client/serve/rpc.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
 #define KILL_PATIENCE (2 * SECOND)
 
-enum {
-    BEHIND_BYTES = 256 * 1024,
-    CUT_OFF_BYTES = 16 * 1024 * 1024,
-};
-
-struct subscriber {
-    struct process *process; /* held */
-    int bell;                /* an eventfd */
-
-    /* The process's lock. */
-    struct buf events;
-    bool is_cut_off;
-    struct subscriber *next;
-};
-
-static struct process *hold(struct process *process)
-{
-    GUARD(&sandboxes_lock);
-    process->references++;
-    return process;
-}
-
-static bool was_last_reference(struct process *process)
-{
-    GUARD(&sandboxes_lock);
-    return --process->references == 0;
-}
-
 void process_release(struct process *process)
 {
-    if (!was_last_reference(process))
+    if (--process->references)
         return;
     int *fds[] = {&process->input, &process->their_input, &process->terminal, &process->signals[0],
                   &process->signals[1]};
@@ -54,7 +26,7 @@ void process_release(struct process *process)
         close_fd(fds[i]);
     json_decref(process->description);
     json_decref(process->run);
-    buf_free(&process->end);
+    events_release(process->events);
     sandbox_release(process->sandbox);
     free(process);
 }
@@ -85,47 +57,15 @@ json_t *processes_describe(const struct sandbox *sandbox)
     return STEAL(list);
 }
 
-static int add_event(struct buf *out, const char *kind, json_t *fields)
-{
-    return envelope_add(out, 0, json_pack("{s:{s:o}}", "event", kind, fields));
-}
-
-static bool all_are_behind(const struct process *process)
-{
-    bool any = false;
-    for (const struct subscriber *each = process->subscribers; each; each = each->next) {
-        if (!each->is_cut_off && each->events.length < BEHIND_BYTES)
-            return false;
-        any |= !each->is_cut_off;
-    }
-    return any;
-}
-
-static int publish(struct process *process, const char *kind, json_t *fields)
-{
-    AUTO_BUF struct buf event = {0};
-    TRY(add_event(&event, kind, fields));
-    GUARD(&process->lock);
-    while (all_are_behind(process))
-        pthread_cond_wait(&process->changed, &process->lock.native);
-    for (struct subscriber *each = process->subscribers; each; each = each->next) {
-        each->is_cut_off = each->is_cut_off || each->events.length > CUT_OFF_BYTES ||
-                           buf_add(&each->events, event.data, event.length) < 0;
-        if (each->is_cut_off)
-            buf_free(&each->events);
-        eventfd_write(each->bell, 1);
-    }
-    return 0;
-}
-
 static int take_output(void *context, int fd, const char *bytes, size_t length)
 {
     struct process *process = context;
     AUTO_BUF struct buf text = {0};
     TRY(base64_add(&text, bytes, length));
     const char *stream = process->terminal >= 0 ? "pty" : fd == STDOUT_FILENO ? "stdout" : "stderr";
-    return publish(process, "data",
-                   json_pack("{s:o}", stream, json_stringn_nocheck(buf_text(&text), text.length)));
+    return events_publish(
+        process->events, "data",
+        json_pack("{s:o}", stream, json_stringn_nocheck(buf_text(&text), text.length)));
 }
 
 static void note_start(struct process *process, const json_t *started)
@@ -150,7 +90,7 @@ static void take_message(void *context, const char *text)
     if (!started)
         return;
     note_start(process, started);
-    publish(process, "start", json_pack("{s:i}", "pid", process->pid));
+    events_publish(process->events, "start", json_pack("{s:i}", "pid", process->pid));
     /* A pause may have come too early to stop it. */
     if (!sandbox_is_running(process->sandbox))
         send_signal(process, SIGKILL, &(struct error){0});
@@ -161,10 +101,9 @@ static json_t *describe_ending(const json_t *run)
     json_int_t code = json_number(run, "exit"), signal = json_number(run, "signal");
     bool exited = text_is(run, "reason", "exit");
     struct phrase status =
-        exited                             ? phrase("exit status %lld", code)
-        : text_is(run, "reason", "memory") ? phrase("signal: killed, as it ran out of memory")
-        : text_is(run, "reason", "disk")
-            ? phrase("signal: killed, as it ran out of disk space")
+        exited ? phrase("exit status %lld", code)
+        : text_is(run, "reason", "memory")
+            ? phrase("signal: killed (the sandbox ran out of memory)")
             : phrase("signal: %s", sigdescr_np((int)signal ?: SIGKILL) ?: "unknown");
     if (!exited)
         status.text[strlen("signal: ")] = (char)tolower(status.text[strlen("signal: ")]);
@@ -186,9 +125,8 @@ static int make_last_events(const struct process *process, int result, const jso
         return rpc_add_end(out, result == -ENOENT ? -EINVAL : result, &error);
     }
     if (text_is(answer, "reason", "timeout"))
-        return rpc_add_end(out, FAIL(&error, -ETIME, "the command has reached its timeout"),
-                           &error);
-    return add_event(out, "end", describe_ending(answer)) ?: rpc_add_end(out, 0, NULL);
+        return rpc_add_end(out, FAIL(&error, -ETIME, "the command timed out"), &error);
+    return event_add(out, "end", describe_ending(answer)) ?: rpc_add_end(out, 0, NULL);
 }
 
 static void unlist(struct process *process)
@@ -215,85 +153,17 @@ static void *supervise(void *context)
     int r = call_daemon(STEAL(process->run), &streams, &answer);
     close_fd(&process->their_input);
     unlist(process);
-    if (make_last_events(process, r, answer, &process->end) < 0)
-        buf_free(&process->end);
-    GUARD(&process->lock);
-    process->ended = true;
-    pthread_cond_broadcast(&process->changed);
-    for (const struct subscriber *each = process->subscribers; each; each = each->next)
-        eventfd_write(each->bell, 1);
+    struct buf last = {0};
+    if (make_last_events(process, r, answer, &last) < 0)
+        buf_free(&last);
+    events_end(process->events, last);
     return NULL;
-}
-
-static void leave(const struct subscriber *subscriber)
-{
-    struct process *process = subscriber->process;
-    GUARD(&process->lock);
-    struct subscriber **at = &process->subscribers;
-    while (*at != subscriber)
-        at = &(*at)->next;
-    *at = subscriber->next;
-    pthread_cond_broadcast(&process->changed);
-}
-
-static void unsubscribe(void *state)
-{
-    AUTO_FREE struct subscriber *subscriber = state;
-    leave(subscriber);
-    process_release(subscriber->process);
-    close_fd(&subscriber->bell);
-    buf_free(&subscriber->events);
-}
-
-static int subscribe(struct request *request, struct process *process)
-{
-    AUTO_CLOSE int bell = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct subscriber *subscriber = bell < 0 ? NULL : malloc(sizeof(*subscriber));
-    if (!subscriber)
-        return last_error();
-    *subscriber = (struct subscriber){.process = hold(process), .bell = steal_fd(&bell)};
-    request->state = subscriber;
-    request->release = unsubscribe;
-    GUARD(&process->lock);
-    subscriber->next = process->subscribers;
-    process->subscribers = subscriber;
-    return 0;
-}
-
-static int fill_events(struct request *request, struct buf *out)
-{
-    struct subscriber *subscriber = request->state;
-    struct process *process = subscriber->process;
-    int patience = rpc_patience_ms(request);
-    if (patience < 0)
-        return rpc_add_end(out, patience, &request->error);
-    if (!TRY(http_wait(request, subscriber->bell, POLLIN, patience)))
-        return add_event(out, "keepalive", json_object()) ?: 1;
-    eventfd_read(subscriber->bell, &(eventfd_t){0});
-    GUARD(&process->lock);
-    if (subscriber->is_cut_off)
-        return rpc_add_end(
-            out, FAIL(&request->error, OVER_LIMIT, "the client fell too far behind the output"),
-            &request->error);
-    buf_free(out);
-    *out = subscriber->events;
-    subscriber->events = (struct buf){0};
-    pthread_cond_broadcast(&process->changed);
-    if (!process->ended)
-        return 1;
-    return process->end.length ? buf_add(out, process->end.data, process->end.length) : NOT_RUNNING;
-}
-
-static int reply_events(struct request *request)
-{
-    return http_reply(request, MHD_HTTP_OK,
-                      http_stream(request, RPC_STREAM_TYPE, MHD_SIZE_UNKNOWN, fill_events));
 }
 
 int process_follow(struct request *request, struct process *process)
 {
-    TRY(add_event(&request->pending, "start", json_pack("{s:i}", "pid", process->pid)));
-    return subscribe(request, process) ?: reply_events(request);
+    TRY(event_add(&request->pending, "start", json_pack("{s:i}", "pid", process->pid)));
+    return events_subscribe(request, process->events) ?: events_reply(request);
 }
 
 static int open_streams(struct process *process, const struct process_wish *wish)
@@ -343,14 +213,16 @@ static int recount_lingering(struct sandbox *sandbox, struct error *error)
     return 0;
 }
 
-/* A command that has left processes behind keeps its limits, and so still counts. */
+/* A command that has left processes behind is still a live run, and so still counts. */
 static int start_within_limit(struct process *process, struct error *error)
 {
     int r = start_listed(process);
     if (r == OVER_LIMIT)
         r = recount_lingering(process->sandbox, error) ?: start_listed(process);
-    return r == OVER_LIMIT ? FAIL(error, r, "the sandbox is running %d commands", PROCESSES_MAX)
-                           : r;
+    return r == OVER_LIMIT
+               ? FAIL(error, r, "the sandbox has reached its limit of %d running commands",
+                      PROCESSES_MAX)
+               : r;
 }
 
 int process_launch(struct request *request, const struct process_wish *wish)
@@ -366,10 +238,11 @@ int process_launch(struct request *request, const struct process_wish *wish)
                                 .terminal = -1,
                                 .signals = {-1, -1},
                                 .references = 1,
-                                .changed = PTHREAD_COND_INITIALIZER};
+                                .events = events_new()};
+    TRY(process->events ? 0 : -ENOMEM);
     TRY(json_put(process->run, "announce", json_true()) ?: open_streams(process, wish));
-    TRY(subscribe(request, process) ?: start_within_limit(process, &request->error));
-    return reply_events(request);
+    TRY(events_subscribe(request, process->events) ?: start_within_limit(process, &request->error));
+    return events_reply(request);
 }
 
 int process_resize(struct process *process, struct terminal_size size)
@@ -385,10 +258,7 @@ int process_resize(struct process *process, struct terminal_size size)
 int process_signal(struct process *process, int signal, struct error *error)
 {
     TRY(send_signal(process, signal, error));
-    struct timespec deadline = clock_timespec(clock_wall() + KILL_PATIENCE);
-    GUARD(&process->lock);
-    while (signal == SIGKILL && !process->ended &&
-           pthread_cond_timedwait(&process->changed, &process->lock.native, &deadline) == 0)
-        continue;
+    if (signal == SIGKILL)
+        events_await_end(process->events, KILL_PATIENCE);
     return 0;
 }

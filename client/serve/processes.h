@@ -1,8 +1,4 @@
-/*
- * Commands. Each is a run with a thread of its own, which outlives the request that started it.
- * Any number of requests subscribe to its events. The command is held up only while all of them
- * are behind, and one that falls far behind another is cut off.
- */
+/* Commands. Each is a run with a thread of its own, which outlives the request that started it. */
 #pragma once
 
 #include "client/serve/http.h"
@@ -13,8 +9,11 @@ struct terminal_size {
 };
 
 struct process {
+    atomic_uint references; /* its thread has one, for longer than it is listed */
+
     /* These do not change. */
     struct sandbox *sandbox;
+    struct events *events;
     json_t *description; /* a ProcessInfo without the pid */
     int input;           /* a socket, or -1 */
     int terminal;        /* -1, or a pseudo-terminal that only holds the size for the library */
@@ -25,16 +24,9 @@ struct process {
     json_t *run;
 
     /* `sandboxes_lock` */
-    unsigned references;
     struct process *next;
     int pid; /* or 0, until it has started */
     struct phrase run_id;
-
-    struct mutex lock; /* is not held together with that one */
-    pthread_cond_t changed;
-    struct subscriber *subscribers;
-    bool ended;
-    struct buf end; /* its last events */
 };
 
 struct process_wish {

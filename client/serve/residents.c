@@ -42,8 +42,8 @@ static int enlist(struct request *request, struct residents *residents, struct r
     if (*at)
         return -EEXIST;
     if (count >= RESIDENTS_MAX)
-        return FAIL(&request->error, OVER_LIMIT, "the sandbox has %zu contexts and watchers",
-                    count);
+        return FAIL(&request->error, OVER_LIMIT,
+                    "the sandbox has reached its limit of %zu contexts and watchers", count);
     TRY(job_start(STEAL(*run), &resident->job));
     resident->is_listed = true;
     *at = resident;

@@ -2,6 +2,7 @@
 
 #include "client/serve/access.h"
 #include "client/serve/encoding.h"
+#include "client/serve/rpc.h"
 #include "client/serve/sandboxes.h"
 
 int routes_find_sandbox(struct request *request)
@@ -15,15 +16,15 @@ int routes_find_sandbox(struct request *request)
 static int no_route(struct request *request)
 {
     return FAIL_HINT(&request->error, request->style == STYLE_REST ? -ENOENT : -ENOTSUP,
-                     "serve.md in its manual lists what is supported", "snapfs serve has no %s %s",
-                     request->method, request->path);
+                     "docs/serve.md lists what is not supported",
+                     "snapfs serve does not support %s %s", request->method, request->path);
 }
 
 static int reply_healthy(struct request *request)
 {
     if (request->sandbox)
         TRY(sandbox_check(request->sandbox, &request->error));
-    return http_reply_json(request, MHD_HTTP_NO_CONTENT, NULL);
+    return http_reply_done(request);
 }
 
 static const struct route health_routes[] = {{"GET", "/health", reply_healthy}, {0}};
@@ -39,13 +40,23 @@ static int route_among(struct request *request, const struct route *const *table
 #define ROUTE_AMONG(request, ...) \
     route_among(request, (const struct route *const[]){__VA_ARGS__, health_routes, NULL})
 
+static int route_transfer(struct request *request)
+{
+    if (strcmp(request->method, "POST") == 0)
+        return upload_begin(request);
+    request->handle = download;
+    return strcmp(request->method, "GET") == 0
+               ? 0
+               : FAIL(&request->error, -EINVAL, "/files supports only GET and POST");
+}
+
 static int route_envd(struct request *request)
 {
     if (strcmp(request->path, "/files") == 0)
-        return transfer_begin(request);
+        return route_transfer(request);
     const char *type = http_header(request, MHD_HTTP_HEADER_CONTENT_TYPE) ?: "";
-    if (request->style == STYLE_RPC && !starts_with(type, "application/json"))
-        return FAIL(&request->error, -EMEDIUMTYPE, "snapfs serve speaks JSON, and not \"%s\"",
+    if (request->style == STYLE_RPC && !starts_with(type, JSON_TYPE))
+        return FAIL(&request->error, -EMEDIUMTYPE, "snapfs serve supports only JSON, not \"%s\"",
                     type);
     return ROUTE_AMONG(request, process_routes, file_routes, watch_routes);
 }
@@ -55,7 +66,7 @@ static int route_in_sandbox(struct request *request, const char *id)
     request->sandbox_id = strdup(id);
     request->sandbox = sandbox_find(id, false);
     if (!request->sandbox || !sandbox_is_running(request->sandbox))
-        return FAIL(&request->error, NOT_RUNNING, "The sandbox was not found");
+        return FAIL(&request->error, NOT_RUNNING, SANDBOX_GONE);
     return request->port == PORT_ENVD          ? route_envd(request)
            : request->port == PORT_INTERPRETER ? ROUTE_AMONG(request, interpreter_routes)
                                                : ports_begin(request);
@@ -101,7 +112,7 @@ static int check_origin(struct request *request, const struct host *host)
     return !origin || (name_opens(host) && name_opens(&page) &&
                        strcmp(page.id.text, host->id.text) == 0)
                ? 0
-               : FAIL(&request->error, -EACCES, "a web page may not use this server");
+               : FAIL(&request->error, -EACCES, "requests from web pages are not allowed");
 }
 
 /* A signed URL does not say which sandbox it is for. */
@@ -144,7 +155,8 @@ int routes_choose(struct request *request, bool *is_known)
     host_read(http_header(request, MHD_HTTP_HEADER_HOST) ?: "", &host);
     /* With TLS, the certificate keeps out a page whose name was made to lead here. */
     if (!host.is_loopback && !settings.has_tls)
-        return FAIL(&request->error, -EACCES, "this server answers only to a name of the loopback");
+        return FAIL(&request->error, -EACCES,
+                    "the Host header must be localhost or a loopback address");
     TRY(check_origin(request, &host));
     const char *id = host.port ? host.id.text : http_header(request, "E2b-Sandbox-Id");
     TRY(id ? read_port(request, &host) : 0);
@@ -160,7 +172,7 @@ int routes_choose(struct request *request, bool *is_known)
                          "the sandbox's token is missing or wrong")
                   : FAIL_HINT(&request->error, UNAUTHENTICATED,
                               "snapfs serve prints E2B_API_KEY when it starts",
-                              "the key is missing or wrong");
+                              "the API key is missing or wrong");
     return id ? route_in_sandbox(request, id)
-              : ROUTE_AMONG(request, sandbox_routes, listing_routes);
+              : ROUTE_AMONG(request, sandbox_routes, listing_routes, metrics_routes);
 }

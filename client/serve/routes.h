@@ -8,12 +8,14 @@ enum {
     PORT_INTERPRETER = 49999,
 };
 
-extern const struct route sandbox_routes[], listing_routes[];
+extern const struct route sandbox_routes[], listing_routes[], metrics_routes[];
 extern const struct route process_routes[], file_routes[], watch_routes[];
 extern const struct route interpreter_routes[];
 
+int download(struct request *request);
+
 /* These take the body as it comes, and so begin before it. */
-int transfer_begin(struct request *request);
+int upload_begin(struct request *request);
 int ports_begin(struct request *request);
 
 /* Checks who is asking, and chooses the handler. `is_known` is set if a key or token was right. */

@@ -1,6 +1,6 @@
 #include "client/serve/sandboxes.h"
 
-#include "client/serve/job.h"
+#include "client/serve/daemon.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/log.h"
@@ -24,20 +24,13 @@ static struct sandbox_list all; /* sandboxes_lock */
 
 struct sandbox *sandbox_hold(struct sandbox *sandbox)
 {
-    GUARD(&sandboxes_lock);
     sandbox->references++;
     return sandbox;
 }
 
-static bool was_last_reference(struct sandbox *sandbox)
-{
-    GUARD(&sandboxes_lock);
-    return --sandbox->references == 0;
-}
-
 void sandbox_release(struct sandbox *sandbox)
 {
-    if (!was_last_reference(sandbox))
+    if (--sandbox->references)
         return;
     residents_drop(&sandbox->residents);
     schema_release(&record_schema, &sandbox->record);
@@ -64,7 +57,7 @@ int sandboxes_list(bool snapshots, struct sandbox_list *out)
     ARRAY_EACH (sandbox, &all) {
         if ((*sandbox)->exists && (*sandbox)->record.is_snapshot == snapshots) {
             TRY(ARRAY_PUSH(out, *sandbox));
-            (*sandbox)->references++;
+            sandbox_hold(*sandbox);
         }
     }
     return 0;
@@ -77,10 +70,8 @@ struct sandbox *sandbox_find(const char *id, bool snapshot)
         struct sandbox *sandbox = all.items[i];
         const struct sandbox_record *record = &sandbox->record;
         if (sandbox->exists && record->is_snapshot == snapshot &&
-            (strcmp(record->id, id) == 0 || (record->name && strcmp(record->name, id) == 0))) {
-            sandbox->references++;
-            return sandbox;
-        }
+            (strcmp(record->id, id) == 0 || (record->name && strcmp(record->name, id) == 0)))
+            return sandbox_hold(sandbox);
     }
     return NULL;
 }
@@ -132,12 +123,14 @@ static int enlist(struct sandbox *sandbox, struct error *error)
         count += (*other)->record.is_snapshot == is_snapshot;
     if (count >= most)
         return FAIL_HINT(error, OVER_LIMIT,
-                         is_snapshot ? "delete some" : "kill some, or raise --max-sandboxes",
-                         "the server has %zu %s", count, is_snapshot ? "snapshots" : "sandboxes");
+                         is_snapshot ? "delete some snapshots"
+                                     : "kill some sandboxes, or raise --max-sandboxes",
+                         "the server has reached its limit of %zu %s", count,
+                         is_snapshot ? "snapshots" : "sandboxes");
     json_int_t newest = all.count ? (*ARRAY_LAST(&all))->record.started : 0, now = clock_wall();
     sandbox->record.started = now > newest ? now : newest + 1;
     TRY(ARRAY_PUSH(&all, sandbox));
-    sandbox->references++;
+    sandbox_hold(sandbox);
     return 0;
 }
 
@@ -238,7 +231,7 @@ int sandbox_check(struct sandbox *sandbox, struct error *error)
         if (sandbox->exists)
             sandbox_remove(sandbox, &(struct error){0});
     }
-    return sandbox_is_running(sandbox) ? 0 : FAIL(error, NOT_RUNNING, "The sandbox was not found");
+    return sandbox_is_running(sandbox) ? 0 : FAIL(error, NOT_RUNNING, SANDBOX_GONE);
 }
 
 static void expire(struct sandbox *sandbox)
@@ -249,7 +242,7 @@ static void expire(struct sandbox *sandbox)
         return;
     if ((record->pauses ? sandbox_update(sandbox, true, record->ends, &error)
                         : sandbox_remove(sandbox, &error)) < 0) {
-        log_line("cannot end %s: %s", record->id, error.message);
+        log_line("cannot expire %s: %s", record->id, error.message);
         set_state(sandbox, record->paused, clock_wall() + RETRY_TIME);
     }
 }
@@ -315,7 +308,8 @@ int sandboxes_load(struct error *error)
                     ? load(*name, json_object_get(listing, "workspaces"))
                     : 0;
         if (r < 0)
-            log_line("cannot read serve/%s, so its workspace is left: %s", *name, error_text(r));
+            log_line("cannot read serve/%s, so its workspace is not served: %s", *name,
+                     error_text(r));
     }
     ARRAY_SORT(&all, compare_starts);
     return 0;

@@ -9,6 +9,10 @@
 #include "client/serve/residents.h"
 #include "fs/base/lock.h"
 
+#include <stdatomic.h>
+
+#define SANDBOX_GONE "The sandbox was not found" /* E2B's own words */
+
 enum system {
     SYSTEM_PLAIN,   /* the host's, with nothing of the user's */
     SYSTEM_PROJECT, /* the host's, with the user's toolchains */
@@ -33,12 +37,12 @@ struct sandbox_record {
 };
 
 struct sandbox {
+    atomic_uint references; /* the list has one */
     struct sandbox_record record;
     struct residents residents;
     struct mutex change; /* held while it is made, paused, resumed, forked or removed */
 
     /* `sandboxes_lock` */
-    unsigned references;
     bool exists; /* from when its workspace is made until its removal begins */
     struct process *processes;
     size_t lingering; /* ended commands that may have left processes */

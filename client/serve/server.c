@@ -2,46 +2,17 @@
 #include "client/serve/server.h"
 
 #include "client/serve/routes.h"
+#include "client/serve/rpc.h"
 #include "client/serve/sandboxes.h"
-
-#include <sys/socket.h>
+#include "client/serve/strangers.h"
 
 enum {
-    /* Beyond this the oldest is closed, so that those without a key cannot fill the server. */
-    STRANGERS_MAX = CONNECTIONS_MAX / 4,
     STACK_BYTES = 1024 * 1024,
 };
-
-struct stranger {
-    int socket;
-    int64_t since;
-};
-
-static struct mutex strangers_lock;
-static ARRAY(struct stranger) strangers; /* the oldest first */
 
 static int socket_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-static void forget_stranger(int socket)
-{
-    GUARD(&strangers_lock);
-    for (size_t i = strangers.count; i-- > 0;)
-        if (strangers.items[i].socket == socket)
-            ARRAY_REMOVE(&strangers, i, 1);
-}
-
-void server_drop_strangers(void)
-{
-    GUARD(&strangers_lock);
-    while (
-        strangers.count > STRANGERS_MAX ||
-        (strangers.count && clock_steady() - strangers.items->since > STRANGER_SECONDS * SECOND)) {
-        shutdown(strangers.items->socket, SHUT_RDWR);
-        ARRAY_REMOVE(&strangers, 0, 1);
-    }
 }
 
 /* The library closes the socket only after this has heard of the connection's end. */
@@ -50,13 +21,10 @@ static void note_connection(void *context, struct MHD_Connection *connection, vo
 {
     (void)context;
     (void)own;
-    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
-        forget_stranger(socket_of(connection));
-        return;
-    }
-    server_drop_strangers();
-    GUARD(&strangers_lock);
-    ARRAY_PUSH(&strangers, (struct stranger){socket_of(connection), clock_steady()});
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED)
+        strangers_forget(socket_of(connection));
+    else
+        strangers_add(socket_of(connection));
 }
 
 static void *begin_request(void *context, const char *target, struct MHD_Connection *connection)
@@ -96,9 +64,25 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
     buf_free(&request->pending);
 }
 
+static int reply_failure(struct request *request, int result)
+{
+    unsigned status = failure_status(result);
+    AUTO_BUF struct buf end = {0};
+    if (request->style == STYLE_RPC_STREAM && result != UNAUTHENTICATED)
+        return rpc_add_end(&end, result, &request->error)
+                   ?: http_reply(request, MHD_HTTP_OK, http_body(&end, RPC_STREAM_TYPE));
+    if (request->style != STYLE_REST)
+        return http_reply_json(request, status, failure_for_rpc(result, &request->error));
+    json_t *problem = failure_for_rest(result, &request->error);
+    if (result == NOT_RUNNING && request->sandbox_id)
+        json_put(problem, "sandboxId", json_bytes(request->sandbox_id));
+    return http_reply_json(request, status, problem);
+}
+
 static int too_large(struct request *request)
 {
-    return FAIL(&request->error, -EFBIG, "a message may have %d bytes", BODY_BYTES_MAX);
+    return FAIL(&request->error, -EFBIG, "the request body is larger than %d bytes",
+                BODY_BYTES_MAX);
 }
 
 static int collect(struct request *request, const char *bytes, size_t length)
@@ -114,7 +98,7 @@ static int route(struct request *request)
     request->is_routed = true;
     request->failure = routes_choose(request, &is_known);
     if (is_known) {
-        forget_stranger(request->socket);
+        strangers_forget(request->socket);
         set_timeout(request->connection, 0);
     }
     /* The body is usually read first, as a client that is cut off would not see the error. */
@@ -124,14 +108,14 @@ static int route(struct request *request)
     request->failure = request->failure ?: too_large(request);
     return is_known && strtoull(length, NULL, 10) <= UINT64_C(8) * BODY_BYTES_MAX
                ? 0
-               : http_reply_failure(request, request->failure);
+               : reply_failure(request, request->failure);
 }
 
 static int finish(struct request *request)
 {
     int r = request->failure ?: request->take ? 0 : http_read_message(request);
     r = r ?: request->handle(request);
-    return r < 0 && r != CLIENT_GONE ? http_reply_failure(request, r) : r;
+    return r < 0 && r != CLIENT_GONE ? reply_failure(request, r) : r;
 }
 
 static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *path,
@@ -175,7 +159,8 @@ int server_start(int listener, const char *certificate, const char *key, struct 
                          MHD_OPTION_NOTIFY_CONNECTION, note_connection, NULL, MHD_OPTION_ARRAY,
                          options, MHD_OPTION_END))
         return 0;
-    return certificate ? FAIL_HINT(error, -EINVAL, "give PEM files, and a key without a password",
-                                   "cannot use that certificate with that key")
+    return certificate ? FAIL_HINT(error, -EINVAL,
+                                   "both must be PEM files, and the key must not have a password",
+                                   "cannot load the TLS certificate and key")
                        : FAIL_ERRNO(error, last_error(), "cannot start the HTTP server");
 }

@@ -4,6 +4,3 @@
 
 /* Serves a listening socket from threads of its own. With TLS, the last two are PEM text. */
 int server_start(int listener, const char *certificate, const char *key, struct error *error);
-
-/* Closes the connections that have shown no key or token in time. */
-void server_drop_strangers(void);

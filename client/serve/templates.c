@@ -1,7 +1,7 @@
 #include "client/serve/templates.h"
 
 #include "client/flows/ref.h"
-#include "client/serve/job.h"
+#include "client/serve/daemon.h"
 #include "fs/base/hex.h"
 
 #include <openssl/sha.h>
@@ -123,7 +123,8 @@ int templates_find(const char *name, struct buf *ref, enum system *system, struc
         return make_plain(error) ?: buf_printf(ref, PLAIN_WORKSPACE);
     }
     if (!listed && json_object_size(settings.templates))
-        return FAIL_HINT(error, -ENOENT, "the server has only those that --template named",
+        return FAIL_HINT(error, -ENOENT,
+                         "this server offers only the templates given with --template",
                          "template \"%s\" not found", name);
     TRY(listed ? 0 : check_ref(name, error));
     return buf_printf(ref, "%s", listed ?: name) ?: find_system(ref->data, system, error);

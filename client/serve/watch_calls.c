@@ -2,6 +2,7 @@
 #include "client/serve/encoding.h"
 #include "client/serve/guest.h"
 #include "client/serve/routes.h"
+#include "client/serve/rpc.h"
 #include "client/serve/sandboxes.h"
 
 #include <ctype.h>
@@ -48,8 +49,7 @@ static int watch_directory(struct request *request)
     job_give(job, request);
     TRY(guest_next(request, job, -1, &start));
     TRY(envelope_add(&request->pending, 0, json_pack("{s:{}}", "start")));
-    return http_reply(request, MHD_HTTP_OK,
-                      http_stream(request, RPC_STREAM_TYPE, MHD_SIZE_UNKNOWN, fill_events));
+    return rpc_reply_stream(request, fill_events);
 }
 
 static int create_watcher(struct request *request)
@@ -65,7 +65,7 @@ static int create_watcher(struct request *request)
     int r = guest_next(request, watcher->job, -1, &start);
     if (r < 0)
         resident_end(&request->sandbox->residents, watcher);
-    return r < 0 ? r : http_reply_json(request, MHD_HTTP_OK, json_pack("{s:s}", "watcherId", id));
+    return r < 0 ? r : rpc_reply(request, json_pack("{s:s}", "watcherId", id));
 }
 
 static int no_watcher(struct request *request, const char *id)
@@ -86,7 +86,7 @@ static int get_events(struct request *request)
            (r = guest_next(request, watcher->job, 0, &record)) > 0)
         TRY(json_push(events, event_of(record, json_flag(watcher->description, "with_entry"))));
     TRY(r == -ETIMEDOUT || json_array_size(events) ? 0 : r);
-    return http_reply_json(request, MHD_HTTP_OK, json_pack("{s:O}", "events", events));
+    return rpc_reply(request, json_pack("{s:O}", "events", events));
 }
 
 static int remove_watcher(struct request *request)
@@ -94,7 +94,7 @@ static int remove_watcher(struct request *request)
     const char *id;
     TRY(http_unpack(request, "{s:s}", "watcherId", &id));
     AUTO_JSON json_t *removed = resident_remove(&request->sandbox->residents, RESIDENT_WATCHER, id);
-    return removed ? http_reply_json(request, MHD_HTTP_OK, json_object()) : no_watcher(request, id);
+    return removed ? rpc_reply(request, json_object()) : no_watcher(request, id);
 }
 
 const struct route watch_routes[] = {

@@ -21,6 +21,15 @@ int record_describe(struct buf *record, const char *path);
 /* Ends the record, prints it, and empties it. */
 int record_print(struct buf *record);
 
+/* Prints a record that only describes a file. */
+int record_print_file(const char *path);
+
+/* Prints a file's record, and then its content. */
+int content_print(const char *path);
+
+/* `attributes` is empty, or a prefix and the NAME=VALUE settings that replace those with it. */
+int content_replace(const char *path, char **attributes);
+
 /* These two print until they fail, and once. */
 int files_watch(const char *path, bool recursive);
 int files_usage(const char *path);

@@ -5,7 +5,9 @@
 #include "fs/base/phrase.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -29,24 +31,41 @@ int record_print(struct buf *record)
     return 0;
 }
 
+static const char *find_user(FILE *accounts, unsigned id)
+{
+    for (const struct passwd *user; (user = fgetpwent(accounts));)
+        if (user->pw_uid == id)
+            return user->pw_name;
+    return NULL;
+}
+
+static const char *find_group(FILE *accounts, unsigned id)
+{
+    for (const struct group *group; (group = fgetgrent(accounts));)
+        if (group->gr_gid == id)
+            return group->gr_name;
+    return NULL;
+}
+
 struct accounts {
     const char *path;
-    struct buf text;
+    const char *(*find)(FILE *accounts, unsigned id);
+    unsigned last_id;
+    struct phrase last_name;
 };
 
-/* A static program cannot ask the name service, so it reads NAME:PASSWORD:ID lines itself. */
-static struct phrase name_of(struct accounts *accounts, unsigned id)
+/* A static program cannot ask the name service, so it reads the file. */
+static const char *name_of(struct accounts *accounts, unsigned id)
 {
-    if (!accounts->text.data)
-        read_file(AT_FDCWD, accounts->path, &accounts->text);
-    struct phrase wanted = phrase(":%u:", id);
-    for (const char *line = buf_text(&accounts->text); *line;) {
-        const char *end = strchrnul(line, '\n'), *password = memchr(line, ':', end - line);
-        if (password && starts_with(strchrnul(password + 1, ':'), wanted.text))
-            return phrase("%.*s", (int)(password - line), line);
-        line = end + (*end != '\0');
-    }
-    return phrase("%u", id);
+    if (*accounts->last_name.text && accounts->last_id == id)
+        return accounts->last_name.text;
+    FILE *file = fopen(accounts->path, "re");
+    const char *name = file ? accounts->find(file, id) : NULL;
+    accounts->last_id = id;
+    accounts->last_name = name ? phrase("%s", name) : phrase("%u", id);
+    if (file)
+        fclose(file);
+    return accounts->last_name.text;
 }
 
 static int add_attributes(struct buf *record, const char *path)
@@ -76,7 +95,8 @@ static int add_target(struct buf *record, const char *path)
 
 int record_describe(struct buf *record, const char *path)
 {
-    static struct accounts users = {.path = "/etc/passwd"}, groups = {.path = "/etc/group"};
+    static struct accounts users = {.path = "/etc/passwd", .find = find_user},
+                           groups = {.path = "/etc/group", .find = find_group};
     struct stat status;
     if (lstat(path, &status) < 0)
         return last_error();
@@ -85,7 +105,13 @@ int record_describe(struct buf *record, const char *path)
     TRY(record_add(record, "size", "%lld", (long long)status.st_size));
     TRY(record_add(record, "modified", "%lld", (long long)status.st_mtim.tv_sec));
     TRY(record_add(record, "nanoseconds", "%ld", status.st_mtim.tv_nsec));
-    TRY(record_add(record, "owner", "%s", name_of(&users, status.st_uid).text));
-    TRY(record_add(record, "group", "%s", name_of(&groups, status.st_gid).text));
+    TRY(record_add(record, "owner", "%s", name_of(&users, status.st_uid)));
+    TRY(record_add(record, "group", "%s", name_of(&groups, status.st_gid)));
     return S_ISLNK(status.st_mode) ? add_target(record, path) : add_attributes(record, path);
+}
+
+int record_print_file(const char *path)
+{
+    AUTO_BUF struct buf record = {0};
+    return record_describe(&record, path) ?: record_print(&record);
 }

@@ -3,6 +3,7 @@ init_sources = files(
   'call_trap.c',
   'enter.c',
   'files.c',
+  'files_content.c',
   'files_record.c',
   'files_usage.c',
   'files_watch.c',

@@ -75,7 +75,7 @@ def test_a_web_page_is_refused_even_with_the_key(server):
 def test_bad_requests_get_errors_of_the_shape_that_the_sdks_read(snapfs, server):
     sandbox = server.create()
     for method, path, body, status, words in [
-        ("POST", "/v3/templates", {}, 404, "has no POST /v3/templates"),
+        ("POST", "/v3/templates", {}, 404, "not support POST /v3/templates"),
         ("POST", "/sandboxes", "{", 400, "malformed"),
         ("POST", "/sandboxes", [], 400, "malformed"),
         ("POST", "/sandboxes", {"timeout": "soon"}, 400, "malformed"),
@@ -169,6 +169,7 @@ def test_a_restart_keeps_files_and_tokens_and_removes_what_has_expired(snapfs):
     with serving(snapfs) as server:
         assert server.output(kept, "cat file; echo $V; sleep 600 >&- 2>&- &") == "kept\nkept\n"
         wait_until(lambda: gone["sandboxID"] not in snapfs.names(), "it is removed")
+        wait_until(lambda: len(server.ask("GET", "/sandboxes")[1]) == 1, "the other is paused")
         states = {one["sandboxID"]: one["state"] for one in server.ask("GET", "/v2/sandboxes")[1]}
         assert states == {kept["sandboxID"]: "running", paused["sandboxID"]: "paused"}
         assert snapfs.json("ps")["runs"]
@@ -251,7 +252,7 @@ def test_another_address_needs_tls(snapfs):
     for arguments, words in [
         (["--listen=0.0.0.0:0"], "needs TLS"),
         (["--listen=8080"], "not an address"),
-        (["--tls-cert=certificate"], "go together"),
+        (["--tls-cert=certificate"], "used together"),
         (["--publish=80"], "cannot be used with serve"),
         (["--listen=127.0.0.1:0", "--memory=lots"], "lots"),
         (["--listen=127.0.0.1:0", "--template=none"], "none"),

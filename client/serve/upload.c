@@ -1,4 +1,4 @@
-/* /files: uploads and downloads, which pass through in pieces whatever their size. */
+/* POST /files. The files pass through in pieces, whatever their size. */
 #include "client/serve/encoding.h"
 #include "client/serve/guest.h"
 #include "client/serve/routes.h"
@@ -13,33 +13,6 @@ enum {
     FORM_BUFFER_BYTES = 64 * 1024,
     METADATA_BYTES_MAX = 4096,
 };
-
-static int fill_download(struct request *request, struct buf *out)
-{
-    struct job *job = request->state;
-    if (!job->received.length && !TRY(job_receive(job, request, -1)))
-        return job_result(job, &request->error);
-    struct buf empty = *out;
-    *out = job->received;
-    job->received = empty;
-    return 1;
-}
-
-/* Its size is not promised, as the file may change meanwhile, and those in /proc have none. */
-static int download(struct request *request)
-{
-    struct job *job = NULL;
-    AUTO_JSON json_t *record = NULL;
-    TRY(guest_start(request, STRING_LIST("read", http_query(request, "path") ?: ""), &job));
-    job_give(job, request);
-    int r = guest_next(request, job, -1, &record);
-    TRY(r == -ENOTDIR ? -ENOENT : r);
-    struct MHD_Response *response =
-        http_stream(request, "application/octet-stream", MHD_SIZE_UNKNOWN, fill_download);
-    if (response)
-        MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    return http_reply(request, MHD_HTTP_OK, response);
-}
 
 struct upload {
     struct request *request;
@@ -90,7 +63,7 @@ static int begin_file(struct upload *upload, const char *path)
     AUTO_STRINGS struct strings arguments = {0};
     TRY(end_file(upload));
     if (!path || !*path)
-        return FAIL(&upload->request->error, -EINVAL, "the file has no path");
+        return FAIL(&upload->request->error, -EINVAL, "the uploaded file has no path");
     upload->has_bytes = false;
     buf_resize(&upload->path, 0);
     TRY(buf_printf(&upload->path, "%s", path));
@@ -135,7 +108,8 @@ static enum MHD_Result visit_part(void *context, enum MHD_ValueKind kind, const 
 
 static int bad_form(struct upload *upload)
 {
-    return upload->failure ?: FAIL(&upload->request->error, -EINVAL, "the form is malformed");
+    return upload->failure
+               ?: FAIL(&upload->request->error, -EINVAL, "the multipart form is malformed");
 }
 
 static int take_plain(struct upload *upload, const char *bytes, size_t length)
@@ -148,7 +122,7 @@ static int take_plain(struct upload *upload, const char *bytes, size_t length)
 
 static int bad_gzip(struct request *request)
 {
-    return FAIL(&request->error, -EINVAL, "the body is not whole gzip data");
+    return FAIL(&request->error, -EINVAL, "the gzip body is corrupt or truncated");
 }
 
 static int take_body(struct request *request, const char *bytes, size_t length)
@@ -214,12 +188,13 @@ static int read_metadata(struct upload *upload)
         total += strlen(METADATA_PREFIX) + strlen(*pair) - 1;
         if (**pair == '=' || name > UINT8_MAX || total > METADATA_BYTES_MAX)
             return FAIL(&upload->request->error, -EINVAL,
-                        "metadata may have %d bytes, and a key from 1 to 246", METADATA_BYTES_MAX);
+                        "metadata is limited to %d bytes, and each key must have 1 to 246 bytes",
+                        METADATA_BYTES_MAX);
     }
     return upload->failure;
 }
 
-static int begin_upload(struct request *request)
+int upload_begin(struct request *request)
 {
     const char *type = http_header(request, MHD_HTTP_HEADER_CONTENT_TYPE) ?: "",
                *encoding = http_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING) ?: "identity";
@@ -234,7 +209,8 @@ static int begin_upload(struct request *request)
         !(upload->is_compressed = inflateInit2(&upload->gzip, 16 + MAX_WBITS) == Z_OK))
         return -ENOMEM;
     if (!upload->is_compressed && strcasecmp(encoding, "identity") != 0)
-        return FAIL(&request->error, -EINVAL, "the encoding \"%s\" is not gzip", encoding);
+        return FAIL(&request->error, -EINVAL,
+                    "the encoding \"%s\" is not supported; use gzip or none", encoding);
     if (starts_with(type, MHD_HTTP_POST_ENCODING_MULTIPART_FORMDATA) &&
         !(upload->form = MHD_create_post_processor(request->connection, FORM_BUFFER_BYTES,
                                                    visit_part, upload)))
@@ -242,14 +218,4 @@ static int begin_upload(struct request *request)
     request->take = take_body;
     request->handle = finish_upload;
     return 0;
-}
-
-int transfer_begin(struct request *request)
-{
-    if (strcmp(request->method, "POST") == 0)
-        return begin_upload(request);
-    request->handle = download;
-    return strcmp(request->method, "GET") == 0
-               ? 0
-               : FAIL(&request->error, -EINVAL, "/files takes GET and POST");
 }
