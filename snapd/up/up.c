@@ -290,7 +290,7 @@ static int add_last_line(const struct rise *rise)
         buf_resize(&log, log.length - 1);
     const char *newline = strrchr(buf_text(&log), '\n');
     return FAIL_HINT(error, -ESERVICE, "--no-services leaves the setup and the services out",
-                     "%s%s%s", what.text, log.length ? ": " : "",
+                     "%s (r%lld)%s%s", what.text, rise->failed_run, log.length ? ": " : "",
                      newline ? newline + 1 : buf_text(&log));
 }
 
