@@ -39,10 +39,11 @@ int rerun_environment(const struct rerun *rerun, struct strings *out)
     return strings_add_all(out, &rerun->record.git_environment);
 }
 
-static struct terminal terminal_of(const struct run_record *record)
+struct terminal rerun_terminal(const struct rerun *rerun)
 {
-    return (struct terminal){record->attachable, (uint16_t)record->terminal.rows.value,
-                             (uint16_t)record->terminal.columns.value};
+    const struct run_terminal *terminal = &rerun->record.terminal;
+    return (struct terminal){terminal->rows.is_set, (uint16_t)terminal->rows.value,
+                             (uint16_t)terminal->columns.value};
 }
 
 /* Given a `trial` workspace, which is locked, only checks that the run could be planned there. */
@@ -71,7 +72,7 @@ static int start(struct daemon *daemon, const struct rerun *rerun, struct worksp
                                         .services = &rerun->record.services,
                                         .follows = rerun->record.follows,
                                         .attachable = rerun->record.attachable,
-                                        .terminal = terminal_of(&rerun->record)},
+                                        .terminal = rerun_terminal(rerun)},
                   &run));
     *number = run->number;
     bool executes = run->detached;

@@ -17,6 +17,9 @@ DEFINE_ARRAY(reruns, struct rerun);
 
 /* Adds the variables that the run's caller had, as far as they shaped it. */
 int rerun_environment(const struct rerun *rerun, struct strings *out);
+/* The one that the run had, if any. */
+struct terminal rerun_terminal(const struct rerun *rerun);
+
 void rerun_release(struct rerun *rerun);
 
 /* For a live run, whose workspace is locked. `out` starts as all zeroes. */

@@ -34,6 +34,12 @@ def test_an_agent_works_on_a_fork_of_the_directory_as_it_is_now(snapfs, app):
     assert agent["limits"]["timeout_ms"] is None
 
 
+def test_an_agent_that_had_no_terminal_is_restarted_without_one(snapfs, app):
+    script = "test -t 0 && echo terminal || cat"
+    [run] = snapfs.json("agent", "--", "sh", "-c", script, cwd=app)["runs"]
+    assert snapfs.json("wait", snapfs.json("restart", run)["run"])["stdout"] == ""
+
+
 def test_several_agents_start_at_once_on_their_own_forks(snapfs, app):
     install_shells(snapfs, "claude")
     script = f"echo $$ > mine; {WAIT}"
