@@ -16,7 +16,10 @@
 #include <signal.h>
 
 enum {
-    USUAL_ATTEMPTS = 100
+    USUAL_ATTEMPTS = 100,
+    /* A recording's replay may take so many times as long as it did, and so much longer still. */
+    SLOWDOWN = 20,
+    SLACK_MS = 60 * 1000,
 };
 
 struct replay {
@@ -112,13 +115,22 @@ static int load_input(const struct replay *replay, struct run_group *group)
     return secrets_reveal_bytes(&replay->rerun.secrets, &masked, &group->input);
 }
 
+/* Finding where a thread was preempted can make a replay much slower than its recording. */
+static json_int_t choose_timeout_ms(const struct run_record *original, bool other_files)
+{
+    json_int_t own = original->limits.timeout_ms,
+               generous = SLOWDOWN * (original->wall_ms.value & UINT32_MAX) + SLACK_MS;
+    bool follows_recording = original->recording.seed.is_set && !other_files;
+    return own && own < generous && follows_recording && strcmp(original->reason, "timeout") != 0
+               ? generous
+               : own;
+}
+
 static int complete_request(struct replay *replay, bool other_files)
 {
     struct run_record *record = &replay->rerun.record;
     struct run_request *request = &replay->request;
-    request->terminal =
-        (struct terminal){record->terminal.rows.is_set, (uint16_t)record->terminal.rows.value,
-                          (uint16_t)record->terminal.columns.value};
+    request->terminal = rerun_terminal(&replay->rerun);
     request->merges_errors = record->merges_errors;
     request->replay_of = record->number;
     request->other_files = other_files;
@@ -128,8 +140,8 @@ static int complete_request(struct replay *replay, bool other_files)
         request->services = &record->services;
     }
     request->variables = record->recording.seed.is_set && !other_files ? &record->variables : NULL;
-    /* The default timeout depends on how a run is supervised, so the original's is spelled out. */
-    json_int_t timeout = request->debugged ? 0 : record->limits.timeout_ms;
+    /* The default timeout depends on how a run is supervised, so it is spelled out. */
+    json_int_t timeout = request->debugged ? 0 : choose_timeout_ms(record, other_files);
     return text_set(&record->options.timeout, phrase("%lldms", timeout).text);
 }
 

@@ -95,6 +95,13 @@ def test_a_replay_is_told_of_the_same_proxy(ws):
     assert_repeats(ws, ws.run("ws", "printenv http_proxy", "--allow", "127.0.0.1:1", "--record"))
 
 
+def test_a_slow_replay_is_not_held_to_a_timeout_that_its_recording_met(ws):
+    run = ws.run("ws", "true", "--record", "--timeout", "50s")
+    replay = ws.json("replay", run["run"])
+    assert replay["limits"]["timeout_ms"] == 20 * run["wall_ms"] + 60_000
+    assert ws.json("replay", run["run"], "--on", "ws")["limits"]["timeout_ms"] == 50_000
+
+
 def test_sleeps_and_timeouts_take_their_time_in_a_parallel_replay_too(ws):
     """Time is told before the thread starts: a wait for Python's lock reads the same clock."""
     program = """
