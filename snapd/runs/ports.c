@@ -24,14 +24,20 @@ static int find_keeper(const struct caller *caller, const char *name, struct kee
     return 0;
 }
 
-static int connect_in(struct keeper *keeper, int family, uint16_t port)
+static int connect_by(struct keeper *keeper, int family, uint16_t port, int64_t timeout)
 {
     union address address = address_loopback(family, port);
     AUTO_CLOSE int fd = TRY(keeper_socket(keeper, family, SOCK_STREAM, 0));
     int r = address_connect(fd, &address);
-    TRY(r == -EINPROGRESS ? relay_await(fd, POLLOUT, -1, clock_steady() + CONNECTING_TIME) : r);
+    TRY(r == -EINPROGRESS ? relay_await(fd, POLLOUT, -1, clock_steady() + timeout) : r);
     return getpeername(fd, &address.any, &(socklen_t){sizeof(address)}) < 0 ? last_error()
                                                                             : steal_fd(&fd);
+}
+
+int ports_connect_in(struct keeper *keeper, uint16_t port, int64_t timeout)
+{
+    int fd = connect_by(keeper, AF_INET, port, timeout);
+    return fd < 0 ? connect_by(keeper, AF_INET6, port, timeout) : fd;
 }
 
 int ports_connect(const struct caller *caller, const char *workspace, json_int_t port)
@@ -40,10 +46,9 @@ int ports_connect(const struct caller *caller, const char *workspace, json_int_t
     if (port < 1 || port > UINT16_MAX)
         return FAIL(caller->error, -EINVAL, "%lld is not a port", port);
     TRY(find_keeper(caller, workspace, &keeper));
-    int fd = -1;
-    if (keeper && keeper_await(keeper, caller->error) == 0 &&
-        (fd = connect_in(keeper, AF_INET, (uint16_t)port)) < 0)
-        fd = connect_in(keeper, AF_INET6, (uint16_t)port);
+    int fd = keeper && keeper_await(keeper, caller->error) == 0
+                 ? ports_connect_in(keeper, (uint16_t)port, CONNECTING_TIME)
+                 : -1;
     return fd < 0 ? FAIL(caller->error, -EHOSTUNREACH, "nothing listens on port %lld in %s", port,
                          workspace)
                   : fd;

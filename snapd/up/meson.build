@@ -1,5 +1,6 @@
 daemon_sources += files(
   'down.c',
+  'failure.c',
   'for_run.c',
   'launch.c',
   'ports.c',
@@ -8,5 +9,6 @@ daemon_sources += files(
   'roster.c',
   'setup.c',
   'states.c',
+  'turn.c',
   'up.c',
 )

@@ -48,7 +48,7 @@ static int note_ports(void *context, const char *key, void *record)
     return 0;
 }
 
-/* The search starts at random, so that two stores seldom choose the same. */
+/* The search starts from the workspace's random id, so that two stores seldom choose the same. */
 static int assign(struct store *store, struct id workspace, struct roster *roster,
                   struct published_port *out, struct error *error)
 {

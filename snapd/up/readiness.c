@@ -1,10 +1,8 @@
 #include "snapd/up/readiness.h"
 
 #include "fs/base/clock.h"
+#include "snapd/runs/ports.h"
 #include "snapd/runs/rerun.h"
-#include "snapd/sandbox/relay.h"
-
-#include <poll.h>
 
 /* Without `ready`, a service is given this long to fail, or to open the first of its ports. */
 #define SETTLING_TIME (500 * MILLISECOND)
@@ -20,11 +18,6 @@ static const char probe_script[] =
     "n=0; until sh -c \"$0\"; do s=$?; case $s in 126|127) exit $s;; esac; n=$((n+1)); "
     "exec >/dev/null 2>&1; if [ $n -lt 99 ]; then sleep 0.01; else sleep 0.1; fi || sleep 1; done";
 
-enum {
-    TAIL_LINES = 20,
-    TAIL_BYTES = 3000
-};
-
 void stop_if_live(struct daemon *daemon, struct id workspace, json_int_t number)
 {
     AUTO_WORKSPACE struct workspace *opened = NULL;
@@ -39,15 +32,6 @@ void readiness_release(struct readiness *readiness)
     if (readiness->probe)
         stop_if_live(readiness->daemon, readiness->workspace, readiness->probe);
     readiness->probe = 0;
-}
-
-int explain_ending(const struct run_record *record, const char *what, struct error *error)
-{
-    if (record->exit.is_set)
-        return FAIL(error, -ESERVICE, "%s exited with status %lld", what, record->exit.value);
-    if (record->signal.is_set)
-        return FAIL(error, -ESERVICE, "%s was killed by signal %lld", what, record->signal.value);
-    return FAIL(error, -ESERVICE, "%s was stopped (%s)", what, record->reason);
 }
 
 static bool succeeded(const struct run_record *record)
@@ -99,18 +83,14 @@ static int start_probe(struct readiness *readiness, struct rerun *rerun, struct 
     return rerun_start(readiness->daemon, rerun, &readiness->probe, error);
 }
 
-static bool accepts(struct keeper *keeper, int family, uint16_t port)
+static bool accepts(struct keeper *keeper, uint16_t port)
 {
-    union address address = address_loopback(family, port);
-    AUTO_CLOSE int fd = keeper_socket(keeper, family, SOCK_STREAM, 0);
-    int r = fd < 0 ? fd : address_connect(fd, &address);
-    if (r == -EINPROGRESS)
-        r = relay_await(fd, POLLOUT, -1, clock_steady() + CONNECTING_TIME);
-    return r >= 0 && getpeername(fd, &address.any, &(socklen_t){sizeof(address)}) == 0;
+    AUTO_CLOSE int fd = ports_connect_in(keeper, port, CONNECTING_TIME);
+    return fd >= 0;
 }
 
 /* What is seen of a live service under its workspace's lock. */
-struct sighting {
+struct observation {
     struct phrase name;
     bool is_ready, has_command, probe_is_live;
     uint16_t port;
@@ -120,14 +100,14 @@ struct sighting {
     struct rerun rerun; /* if a probe is to be started */
 };
 
-static void sighting_release(struct sighting *sighting)
+static void observation_release(struct observation *observation)
 {
-    keeper_releasep(&sighting->keeper);
-    rerun_release(&sighting->rerun);
+    keeper_releasep(&observation->keeper);
+    rerun_release(&observation->rerun);
 }
 
 /* Returns 0 if the service has ended. */
-static int look(const struct readiness *readiness, struct sighting *out)
+static int observe(const struct readiness *readiness, struct observation *out)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open_id(readiness->daemon, readiness->workspace, &workspace));
@@ -153,18 +133,17 @@ static int look(const struct readiness *readiness, struct sighting *out)
     return service->ready && !readiness->probe ? rerun_copy(run, &out->rerun) ?: 1 : 1;
 }
 
-static int test(struct readiness *readiness, struct sighting *seen, struct error *error)
+static int test(struct readiness *readiness, struct observation *seen, struct error *error)
 {
     if (seen->has_command)
         return !readiness->probe     ? start_probe(readiness, &seen->rerun, error)
                : seen->probe_is_live ? 0
                                      : judge_probe(readiness, seen->name.text, error);
     return (seen->patience && clock_steady() - readiness->began > seen->patience) ||
-           (seen->port && (accepts(seen->keeper, AF_INET, seen->port) ||
-                           accepts(seen->keeper, AF_INET6, seen->port)));
+           (seen->port && accepts(seen->keeper, seen->port));
 }
 
-static int refuse_late(const struct readiness *readiness, const struct sighting *seen,
+static int refuse_late(const struct readiness *readiness, const struct observation *seen,
                        struct error *error)
 {
     error_format(error, 0, "%s was not ready after %g s: %s", seen->name.text,
@@ -188,9 +167,9 @@ static int mark_ready(const struct readiness *readiness)
 
 static int assess(struct readiness *readiness, struct error *error)
 {
-    AUTO(sighting_release) struct sighting seen = {0};
+    AUTO(observation_release) struct observation seen = {0};
     readiness->began = readiness->began ?: clock_steady();
-    if (!TRY(look(readiness, &seen)))
+    if (!TRY(observe(readiness, &seen)))
         return judge_ended(readiness, error);
     if (seen.is_ready)
         return 1;
@@ -233,27 +212,4 @@ void readiness_hand_over(struct readiness *readiness)
     }
     count_supervisor(readiness->daemon, -1);
     free(copy);
-}
-
-static int keep_tail(void *context, enum stream stream, const char *bytes, uint64_t length)
-{
-    (void)stream;
-    struct buf *tail = context;
-    TRY(bytes ? buf_add(tail, bytes, length) : 0);
-    if (tail->length > TAIL_BYTES)
-        buf_remove(tail, 0, tail->length - TAIL_BYTES);
-    return 0;
-}
-
-int log_tail(struct daemon *daemon, json_int_t run, struct buf *out)
-{
-    AUTO_RUN_RECORD struct run_record record = {0};
-    AUTO_BUF struct buf tail = {0};
-    TRY(run_record_load(daemon->store, run, &record));
-    TRY(service_logs(daemon, &record, NULL, keep_tail, &tail));
-    size_t start = tail.length;
-    for (int lines = 0; start > 0; start--)
-        if (start < tail.length && tail.data[start - 1] == '\n' && ++lines == TAIL_LINES)
-            break;
-    return utf8_add_lossy(buf_text(&tail) + start, tail.length - start, out);
 }

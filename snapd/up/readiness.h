@@ -1,10 +1,8 @@
 /* Waiting until a service that has started is ready. The run's record says what that means. */
 #pragma once
 
+#include "snapd/up/failure.h"
 #include "snapd/up/roster.h"
-
-/* The result of a service, or a setup, that failed. Clients get the code "service". */
-#define ESERVICE ECHILD
 
 struct readiness {
     struct daemon *daemon;
@@ -14,8 +12,7 @@ struct readiness {
     json_int_t probe; /* the run that repeats its `ready` command, or 0 */
 };
 
-/* Returns 1 if it is ready, 0 if not yet, or -ESERVICE if it has ended or was stopped as too slow.
- */
+/* Returns 1 if it is ready, 0 if not yet, or -ESERVICE if it has ended or was too slow. */
 int readiness_check(struct readiness *readiness, struct error *error);
 
 /* Appends the command that repeats `ready` until that passes. */
@@ -29,9 +26,3 @@ void readiness_release(struct readiness *readiness);
 
 /* Stops a run if it is live, and waits for that. */
 void stop_if_live(struct daemon *daemon, struct id workspace, json_int_t number);
-
-/* Returns -ESERVICE, and says how the run that `what` names has ended. */
-int explain_ending(const struct run_record *record, const char *what, struct error *error);
-
-/* Appends the last lines that a run printed. */
-int log_tail(struct daemon *daemon, json_int_t run, struct buf *out);

@@ -53,7 +53,7 @@ int restart_and_wait(const struct caller *caller, const struct run_record *previ
 }
 
 /* One of the runs that are started again. The services go together, where the oldest was. */
-struct comeback {
+struct restart {
     const struct rerun *rerun;
     json_int_t place;
     struct readiness readiness;
@@ -61,16 +61,16 @@ struct comeback {
     struct error *error;
 };
 
-DEFINE_ARRAY(comebacks, struct comeback);
+DEFINE_ARRAY(restarts, struct restart);
 
-static void comebacks_free(struct comebacks *all)
+static void restarts_free(struct restarts *all)
 {
     ARRAY_EACH (each, all)
         readiness_release(&each->readiness);
     ARRAY_FREE_OWNING(all, error);
 }
 
-static int compare_stages(const struct comeback *a, const struct comeback *b)
+static int compare_stages(const struct restart *a, const struct restart *b)
 {
     return compare_u64((uint64_t)a->place, (uint64_t)b->place)
                ?: compare_u64((uint64_t)a->rerun->record.service.rank,
@@ -79,13 +79,13 @@ static int compare_stages(const struct comeback *a, const struct comeback *b)
 
 static int in_order(const void *a, const void *b)
 {
-    const struct comeback *left = a, *right = b;
+    const struct restart *left = a, *right = b;
     return compare_stages(left, right)
                ?: compare_u64((uint64_t)left->rerun->record.number,
                               (uint64_t)right->rerun->record.number);
 }
 
-static int arrange(struct daemon *daemon, const struct reruns *reruns, struct comebacks *out)
+static int arrange(struct daemon *daemon, const struct reruns *reruns, struct restarts *out)
 {
     json_int_t oldest_service = INT64_MAX;
     ARRAY_EACH (rerun, reruns)
@@ -95,43 +95,43 @@ static int arrange(struct daemon *daemon, const struct reruns *reruns, struct co
         const struct run_record *record = &rerun->record;
         TRY(ARRAY_PUSH_OWNING(
             out, error,
-            (struct comeback){rerun,
-                              record->service.name ? oldest_service : record->number,
-                              {daemon, .workspace = record->workspace},
-                              0,
-                              calloc(1, sizeof(struct error))}));
+            (struct restart){rerun,
+                             record->service.name ? oldest_service : record->number,
+                             {daemon, .workspace = record->workspace},
+                             0,
+                             calloc(1, sizeof(struct error))}));
     }
     ARRAY_SORT(out, in_order);
     return 0;
 }
 
 /* An `up` may have started a service since it was stopped. */
-static int start(struct comeback *comeback)
+static int start(struct restart *restart)
 {
-    struct readiness *readiness = &comeback->readiness;
+    struct readiness *readiness = &restart->readiness;
     struct daemon *daemon = readiness->daemon;
-    const struct run_record *record = &comeback->rerun->record;
+    const struct run_record *record = &restart->rerun->record;
     const char *name = record->service.name;
     TRY(name ? find_live(daemon, record, &readiness->run) : 0);
     if (!readiness->run)
-        TRY(rerun_start(daemon, comeback->rerun, &readiness->run, comeback->error));
+        TRY(rerun_start(daemon, restart->rerun, &readiness->run, restart->error));
     if (!name)
         return 0;
     TRY(roster_note_run(daemon->store, record->workspace, name, readiness->run));
-    return readiness_check(readiness, comeback->error);
+    return readiness_check(readiness, restart->error);
 }
 
-static int conclude(struct comeback *comeback, json_t *rows)
+static int conclude(struct restart *restart, json_t *rows)
 {
-    const struct run_record *record = &comeback->rerun->record;
-    struct readiness *readiness = &comeback->readiness;
-    int r = comeback->result;
+    const struct run_record *record = &restart->rerun->record;
+    struct readiness *readiness = &restart->readiness;
+    int r = restart->result;
     if (r == 0 && record->service.name)
-        r = await_ready(readiness, NULL, comeback->error);
+        r = await_ready(readiness, NULL, restart->error);
     AUTO_JSON json_t *row = json_pack(
         "{s:o, s:o, s:n, s:s*}", "previous", run_name_json(record->number), "run",
         run_name_json(r < 0 ? 0 : readiness->run), "error", "service", record->service.name);
-    if (r < 0 && json_object_update_new(row, wire_error(r, comeback->error)) < 0)
+    if (r < 0 && json_object_update_new(row, wire_error(r, restart->error)) < 0)
         return -ENOMEM;
     TRY(r == -ESERVICE ? put_log(readiness->daemon, readiness->run, row) : 0);
     return json_push(rows, STEAL(row));
@@ -140,10 +140,10 @@ static int conclude(struct comeback *comeback, json_t *rows)
 int restart_all(struct daemon *daemon, const struct reruns *reruns, json_t *rows)
 {
     AUTO_TURN struct turn turn = {0};
-    AUTO(comebacks_free) struct comebacks all = {0};
+    AUTO(restarts_free) struct restarts all = {0};
     TRY(arrange(daemon, reruns, &all));
     TRY(all.count ? turn_take(daemon, all.items->readiness.workspace, NULL, &turn) : 0);
-    struct comeback *waiting = all.items;
+    struct restart *waiting = all.items;
     ARRAY_EACH (each, &all) {
         for (; compare_stages(waiting, each) < 0; waiting++)
             TRY(conclude(waiting, rows));

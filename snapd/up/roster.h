@@ -1,7 +1,7 @@
-/* What the catalog keeps of a workspace's services, and who may start or stop them just now. */
+/* What the catalog keeps of a workspace's services. */
 #pragma once
 
-#include "snapd/runs/services.h"
+#include "snapd/up/turn.h"
 
 struct roster_entry {
     char *name;
@@ -27,21 +27,6 @@ json_int_t roster_run(const struct roster *roster, const char *name);
 /* These two need the workspace's turn. */
 int roster_save(struct store *store, struct id workspace, const struct roster *roster);
 int roster_note_run(struct store *store, struct id workspace, const char *name, json_int_t run);
-
-/* One request at a time starts or stops a workspace's services. It takes far longer than a lock. */
-struct turn {
-    struct id workspace; /* empty unless it is held */
-};
-
-#define AUTO_TURN AUTO(turn_release)
-
-/* `cancellation` may be NULL. */
-int turn_take(struct daemon *daemon, struct id workspace, const struct cancellation *cancellation,
-              struct turn *out);
-void turn_release(struct turn *turn);
-
-/* Sleeps for a moment. Fails if the client has gone, or the daemon is stopping. */
-int pause_briefly(const struct daemon *daemon, const struct cancellation *cancellation);
 
 /* The live run of a service, or NULL. Needs the workspace's lock. */
 struct run *live_service(const struct workspace *workspace, const char *name);
