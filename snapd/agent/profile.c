@@ -151,10 +151,9 @@ static int combine(const struct source *source, json_t *built_in, json_t *all_ow
     const char *like = json_text(own, LIKE);
     json_t *base = json_object_get(built_in, like ?: source->name);
     if (!base && (like || !own))
-        return (like                                                ? 0
-                : json_object_update_missing(built_in, all_own) < 0 ? -ENOMEM
-                                                                    : 0)
-                   ?: refuse_name(source, like ?: source->name, built_in);
+        return !like && json_object_update_missing(built_in, all_own) < 0
+                   ? -ENOMEM
+                   : refuse_name(source, like ?: source->name, built_in);
     if (own && !json_is_object(own))
         return FAIL(source->error, -EINVAL, "%s: %s is not a JSON object", source->path,
                     source->name);

@@ -25,7 +25,6 @@ struct profile {
 
 extern const struct schema profile_schema;
 
-#define AUTO_PROFILE AUTO(profile_release)
 DEFINE_RELEASE(profile_release, profile, profile_schema)
 
 /* Finds a profile among the built-in ones and those of the user who has these variables. */

@@ -129,7 +129,7 @@ static int install_refusals(void)
     return install(rules, COUNT_OF(rules), 0);
 }
 
-/* Of the calls of sendto(), only those to an IPv4 address wait, as DNS queries go to one. */
+/* sendto() waits only if it names an IPv4 address, which the run's name server has. */
 int call_trap_install(int *listener)
 {
     unsigned wait = SECCOMP_RET_USER_NOTIF, kinds = CLONE_NEWCGROUP | CLONE_NEWUSER;

@@ -1,7 +1,11 @@
 /*
- * snapfs-init has two roles. As a keeper it is PID 1 of the namespaces that the runs of one
- * workspace share, and starts bubblewrap for each. Bubblewrap then starts it again, inside the
- * finished sandbox, to become the command. If that is snapfs-files, it is this program again.
+ * snapfs-init has four roles, which its arguments select:
+ *
+ * - "keep": as a keeper it is PID 1 of the namespaces that the runs of one workspace share, and
+ *   starts bubblewrap for each.
+ * - "enter": bubblewrap starts it inside the finished sandbox, to become the command.
+ * - "hold": it makes the user namespace for images with several users.
+ * - Under the name snapfs-files, it is a run's command (files.h).
  */
 #include "fs/base/io.h"
 #include "snapd/init/files.h"

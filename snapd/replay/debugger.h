@@ -3,8 +3,7 @@
 
 #include "snapd/replay/run_group.h"
 
-/* The socket between gdb and the replay's tracer, and the pipe that takes the replay's output to
- * gdb. */
+/* The socket between gdb and the tracer, and the pipe that takes the replay's output to gdb. */
 struct debugger_link {
     int tracers, gdbs;
     int output_reader, output_writer;

@@ -17,8 +17,7 @@ struct replay_request {
 int replay_run(const struct caller *caller, const struct replay_request *request, int client,
                json_int_t *number, json_t **verdict);
 
-/* run_execute() for the command and streams of `shell`, in place of the run's own. It is not
- * traced. */
+/* run_execute() for the command and streams of `shell`, untraced, in place of the run's own. */
 int replay_enter(const struct caller *caller, const struct replay_request *request,
                  const struct run_request *shell, struct run_client client, json_t **report);
 

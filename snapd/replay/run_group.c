@@ -6,7 +6,7 @@
 #include "snapd/runs/supervise.h"
 
 #define INPUT_LIMIT (256 * MIB) /* all of it is in memory, for the runs that are yet to start */
-#define DEPUTY_TURN (10 * MILLISECOND)
+#define BACKGROUND_POLL (10 * MILLISECOND)
 
 enum {
     WAITS_EACH = 1 + SUPERVISE_WAITS
@@ -20,28 +20,30 @@ struct member {
 
 static void poll_all(struct run_group *group, bool with_client, int64_t deadline);
 
-static void stand_in(void *context)
+static void poll_in_background(void *context)
 {
     struct run_group *group = context;
-    poll_all(group, false, clock_steady() + DEPUTY_TURN);
-    ticker_wake(&group->deputy);
+    poll_all(group, false, clock_steady() + BACKGROUND_POLL);
+    ticker_wake(&group->background);
 }
 
 int run_group_hand_over(struct run_group *group)
 {
-    return group->members.count ? ticker_start(&group->deputy, DEPUTY_TURN, stand_in, group) : 0;
+    return group->members.count
+               ? ticker_start(&group->background, BACKGROUND_POLL, poll_in_background, group)
+               : 0;
 }
 
 int run_group_start(struct run_group *group, const struct caller *caller,
                     const struct run_request *request)
 {
-    ticker_stop(&group->deputy);
+    ticker_stop(&group->background);
     size_t waits = 1 + (group->members.count + 1) * WAITS_EACH;
     TRY(ARRAY_RESERVE(&group->members, 1) ?: ARRAY_RESERVE(&group->waits, waits));
     struct member member = {0};
     TRY(request->start_services ? run_group_hand_over(group) : 0);
     int r = run_begin(caller, request, &member.run);
-    ticker_stop(&group->deputy);
+    ticker_stop(&group->background);
     return r ?: ARRAY_PUSH(&group->members, member);
 }
 
@@ -52,7 +54,7 @@ struct run *run_group_first(const struct run_group *group)
 
 void run_group_stop(struct run_group *group)
 {
-    ticker_stop(&group->deputy);
+    ticker_stop(&group->background);
     ARRAY_EACH (member, &group->members)
         if (!member->ended)
             sandbox_stop(&member->run->sandbox);
@@ -142,7 +144,7 @@ static struct run *take_ended(struct run_group *group)
 struct run *run_group_next(struct run_group *group, int64_t deadline)
 {
     struct run *run;
-    ticker_stop(&group->deputy);
+    ticker_stop(&group->background);
     while (!(run = take_ended(group)) && group->members.count && clock_steady() < deadline)
         poll_all(group, true, deadline);
     if (run && run->record.with_services)
@@ -152,7 +154,7 @@ struct run *run_group_next(struct run_group *group, int64_t deadline)
 
 void run_group_release(struct run_group *group)
 {
-    ticker_stop(&group->deputy);
+    ticker_stop(&group->background);
     ARRAY_EACH (member, &group->members) {
         if (!member->ended) {
             sandbox_kill(&member->run->sandbox);

@@ -16,7 +16,7 @@ struct run_group {
     bool asked; /* the client was asked for input, and has yet to answer */
     ARRAY(struct member) members;
     struct pollfds waits;
-    struct ticker deputy; /* has the members while their owner does something else */
+    struct ticker background; /* supervises the members while their owner is busy */
 };
 
 #define AUTO_RUN_GROUP AUTO(run_group_release)

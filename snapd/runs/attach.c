@@ -23,7 +23,8 @@ static bool offer(struct workspace *workspace, json_int_t number, struct attachm
 }
 
 /* Releases the workspace. A run that takes no more clients is about to be recorded. */
-static int see_out(struct workspace *workspace, json_int_t number, struct attachment *attachment)
+static int await_detachment(struct workspace *workspace, json_int_t number,
+                            struct attachment *attachment)
 {
     struct daemon *daemon = workspace->daemon;
     while (!attachment->is_over)
@@ -48,7 +49,7 @@ int run_attach(const struct caller *caller, const struct run_record *record,
     if (!run_open_live(caller->daemon, record, &workspace))
         return store_sync(caller->daemon->store);
     attachment.is_over = !offer(workspace, record->number, &attachment);
-    return see_out(workspace, record->number, &attachment);
+    return await_detachment(workspace, record->number, &attachment);
 }
 
 int run_detach_attached(struct run *run, struct run_client client, struct terminal terminal)
@@ -64,7 +65,7 @@ int run_detach_attached(struct run *run, struct run_client client, struct termin
     mutex_unlock(&workspace->lock);
     int r = run_detach(run);
     mutex_lock(&workspace->lock);
-    return see_out(workspace, number, &attachment) ?: r;
+    return await_detachment(workspace, number, &attachment) ?: r;
 }
 
 struct attachment *attachment_take(struct run *run, bool last)

@@ -6,7 +6,7 @@
 
 #include "snapd/runs/run.h"
 
-/* It belongs to the waiting thread. */
+/* One client's connection to a run. It belongs to the thread that serves the client. */
 struct attachment {
     struct run_client client;
     struct terminal terminal; /* the client's */

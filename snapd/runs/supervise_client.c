@@ -53,7 +53,7 @@ static bool is_interactive(const struct run_io *io)
 }
 
 /* Gives the socket back to the thread that lent it. */
-static void let_go(struct run_io *io)
+static void return_socket(struct run_io *io)
 {
     AUTO_BUF struct buf modes = {0};
     if (!io->attachment)
@@ -70,7 +70,7 @@ static void let_go(struct run_io *io)
 /* No more can come through a pipe, unless another client has taken over. */
 static void detach(struct run_io *io)
 {
-    let_go(io);
+    return_socket(io);
     if (!is_on_terminal(io))
         supervise_end_input(io->run);
 }
@@ -172,7 +172,7 @@ static void feed(struct run_io *io)
         request_input(io);
 }
 
-/* A program draws its whole screen when the size changes, so it is wrong for a moment. */
+/* To make a program draw its whole screen again, this gives it a wrong width for a moment. */
 static void fit_terminal(struct run_io *io, bool redraws)
 {
     const struct terminal *terminal = &io->attachment->terminal;
@@ -182,12 +182,12 @@ static void fit_terminal(struct run_io *io, bool redraws)
 }
 
 /* The newest client wins, as the last one's connection may be dead. SIGCONT undoes a Ctrl-Z. */
-static void welcome(struct run_io *io, struct attachment *attachment)
+static void attach_client(struct run_io *io, struct attachment *attachment)
 {
     AUTO_BUF struct buf seen = {0};
     if (!attachment)
         return;
-    let_go(io);
+    return_socket(io);
     io->attachment = attachment;
     io->client = attachment->client.socket;
     io->quiet = attachment->client.captures;
@@ -226,7 +226,7 @@ static bool poll_once(struct run_io *io)
     if (waits[1].revents)
         feed(io);
     if (waits[2].revents)
-        welcome(io, attachment_take(io->run, false));
+        attach_client(io, attachment_take(io->run, false));
     return supervise_react(io->run, waits + 3, queue_output, io);
 }
 
@@ -245,11 +245,11 @@ void run_supervise(struct run *run, struct run_client client, struct buf *unsent
 void run_supervise_attachable(struct run *run)
 {
     struct run_io io = {.run = run, .client = -1};
-    welcome(&io, attachment_take(run, false));
+    attach_client(&io, attachment_take(run, false));
     while (!poll_once(&io))
         continue;
     attachment_end(run, attachment_take(run, true));
-    let_go(&io);
+    return_socket(&io);
     buf_free(&io.input);
     buf_free(&io.outbox);
     scrollback_release(&io.scrollback);

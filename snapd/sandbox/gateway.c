@@ -130,7 +130,7 @@ static int listen_for_proxy(struct gateway *gateway)
     TRY(r == -EADDRINUSE
             ? add_listener(gateway, network_socket(network, AF_INET, SOCK_STREAM, 0), 0, 0)
             : r);
-    gateway->proxy_port = gateway->listeners.items[gateway->listeners.count - 1].port;
+    gateway->proxy_port = ARRAY_LAST(&gateway->listeners)->port;
     return 0;
 }
 
@@ -144,7 +144,7 @@ static int listen_for_api(struct gateway *gateway, const struct gateway_spec *sp
         return FAIL_HINT(error, -EBUSY, "give each agent a fork of its own",
                          "another run of this workspace has port %d, for an agent's API", API_PORT);
     TRY(r);
-    gateway->listeners.items[gateway->listeners.count - 1].is_api = true;
+    ARRAY_LAST(&gateway->listeners)->is_api = true;
     return 0;
 }
 
@@ -217,17 +217,24 @@ void gateway_close(struct gateway *gateway)
 
 /*
  * The run's own loopback is reached directly, unless a rule gives all of it to the host. Where
- * calls are not trapped, the proxy is the only way to a single port of the host's too.
+ * calls are not trapped, the proxy is the only way to a single port of the host's too. An agent's
+ * API is always served on the run's own 127.0.0.1.
  */
+static bool is_direct(const struct gateway *gateway, const struct endpoint *own)
+{
+    char *const *rules = strings_array(&gateway->network->rules);
+    if (gateway->network->api.url.length && strcmp(own->host, "127.0.0.1") == 0)
+        return true;
+    return gateway->traps ? !policy_allows_every_port(rules, own->host)
+                          : !policy_allows_name(rules, own);
+}
+
 static int list_direct_hosts(const struct gateway *gateway, struct buf *out)
 {
     static const struct endpoint own[] = {
         {HOST_NAME, 0}, {"localhost", 0}, {"127.0.0.1", 0}, {"::1", 0}};
-    char *const *rules = strings_array(&gateway->network->rules);
     for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (gateway->network->api.url.length && strcmp(own[i].host, "127.0.0.1") == 0 ? true
-            : gateway->traps ? !policy_allows_every_port(rules, own[i].host)
-                             : !policy_allows_name(rules, &own[i]))
+        if (is_direct(gateway, &own[i]))
             TRY(buf_printf(out, "%s%s", out->length ? "," : "", own[i].host));
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * The host's ids that stand for the users of images, and the one user namespace that maps them.
- * Its id 0 is the daemon's user, and the ids from 1 are that user's range in /etc/subuid. For root,
- * 0 too is from a range, and root comes after the last. Thread-safe.
+ * Its id 0 is the daemon's user, and the ids from 1 are that user's range in /etc/subuid. If the
+ * daemon is root's, 0 is from a range too, and root itself has the id after the last. Thread-safe.
  */
 #pragma once
 

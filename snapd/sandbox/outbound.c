@@ -119,7 +119,7 @@ proxy_for(const struct network *network, const struct endpoint *target, enum cli
     return upstream_choose(&network->upstream, target, http);
 }
 
-/* On the host a plain client would go past the proxy, so here it may where that is its only way. */
+/* On the host a plain client uses no proxy, so here it connects directly if the proxy fails. */
 static enum verdict reach(const struct network *network, const struct endpoint *target,
                           enum client_kind client, struct candidates *candidates, struct link *out)
 {

@@ -17,7 +17,7 @@ struct link {
     const struct upstream_proxy *proxy;
 };
 
-/* Also notes what it returns. The caller closes the link. */
+/* Adds the result to the network's traffic, and returns it. The caller closes the link. */
 struct traffic outbound_connect(struct network *network, const struct endpoint *target,
                                 enum client_kind client, struct link *out);
 

@@ -7,7 +7,8 @@
 
 bool resolver_is_at(const union address *address);
 
-/* Gives the private network the addresses that stand in for names. Names resolve without, too. */
+/* Gives the private network the addresses that stand in for names. Names resolve even if that
+ * fails. */
 void resolver_add_addresses(struct network *network);
 
 /* Whether resolver_add_addresses() makes this an address of the private network itself. */

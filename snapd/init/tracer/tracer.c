@@ -8,7 +8,7 @@
  * - It is nobody's parent: the command stays the keeper's child, and has no child that it did not
  *   start. It ends when the last thread has.
  * - This loop never waits for one thread in particular. What is left to do when a call returns is
- * noted in the thread's `on_return`.
+ *   noted in the thread's `on_return`.
  */
 #include "snapd/init/tracer/tracer.h"
 

@@ -150,7 +150,7 @@ struct exact {
     ARRAY(struct timer) timers;
 
     uint64_t draws; /* by rdrand and rdseed */
-    uint64_t dice;
+    uint64_t random_state;
     unsigned hold_odds;   /* a turn is put off once in so many; 0 without chaos */
     unsigned lock_odds;   /* the same at a lock; 0 if locks have no breakpoints */
     int64_t held;         /* for how long in all */
@@ -347,7 +347,9 @@ bool traps_serve(struct exact *exact,
 /* signals.c. Returns the signal to deliver, or 0. */
 int signals_receive(struct exact *exact, struct task *task, int signal);
 
-/* preempt.c and seek.c: each runs a task to the end of its turn. One `computes` if its last turn
- * was preempted. */
+/*
+ * preempt.c and seek.c: each runs a task to the end of its turn. `computes` says that its last turn
+ * was preempted.
+ */
 void preempt_run(struct exact *exact, struct task *task, int signal, bool computes);
 void seek_run(struct exact *exact, struct task *task, int signal);

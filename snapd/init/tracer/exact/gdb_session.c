@@ -2,9 +2,9 @@
  * A replay's tracer can be the remote target of a gdb, which debugs one process of the run.
  *
  * - The rest of the tracer never sees a breakpoint: gdb_intercept() takes that stop, answers gdb,
- * and resumes the thread. The turn only seems to take long, and no patience runs out meanwhile.
+ *   and resumes the thread. The turn only seems to take long, and no patience runs out meanwhile.
  * - gdb changes nothing. It cannot write, and threads run in the recorded order whichever it
- * resumes.
+ *   resumes.
  */
 #include "fs/base/io.h"
 #include "snapd/init/tracer/exact/gdb.h"

@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 
 enum {
-    INT3 = 0xcc,
     PUSHF = 0x9c,
     DEBUG_STATUS = 6,
     DEBUG_CONTROL = 7,
@@ -52,7 +51,7 @@ static void insert_trap(struct gdb *gdb, uint64_t address)
     struct gdb_trap trap = {.address = address};
     if (!has_trap(gdb, address) && pread(gdb->memory, &trap.replaced, 1, (off_t)address) == 1 &&
         ARRAY_PUSH(&gdb->traps, trap) == 0)
-        tracee_patch(gdb->armed->tracee, address, &(uint8_t){INT3}, 1);
+        tracee_patch(gdb->armed->tracee, address, &(uint8_t){BREAKPOINT}, 1);
 }
 
 /* Not those that the program has written over meanwhile. */
@@ -60,7 +59,7 @@ static void remove_traps(const struct gdb *gdb)
 {
     uint8_t byte;
     ARRAY_EACH (trap, &gdb->traps)
-        if (pread(gdb->memory, &byte, 1, (off_t)trap->address) == 1 && byte == INT3)
+        if (pread(gdb->memory, &byte, 1, (off_t)trap->address) == 1 && byte == BREAKPOINT)
             tracee_patch(gdb->armed->tracee, trap->address, &trap->replaced, 1);
 }
 

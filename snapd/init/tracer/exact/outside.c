@@ -25,9 +25,10 @@ static struct map outside_sockets; /* by inode number */
 /* Returns 0 for what is no socket. */
 static uint64_t socket_number(const struct task *task, int argument)
 {
-    char path[48], target[48] = "";
-    snprintf(path, sizeof(path), "/proc/%d/fd/%d", task->pid, (int)task_argument(task, argument));
-    return readlink(path, target, sizeof(target) - 1) > 0 && starts_with(target, "socket:[")
+    char target[48] = "";
+    return readlink(task_file_path(task, task_argument(task, argument)).text, target,
+                    sizeof(target) - 1) > 0 &&
+                   starts_with(target, "socket:[")
                ? strtoull(target + strlen("socket:["), NULL, 10)
                : 0;
 }

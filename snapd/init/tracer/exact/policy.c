@@ -15,7 +15,7 @@
 #define LONGEST_LAG (20 * MILLISECOND)
 #define FREE_HOLDS (60 * MILLISECOND)
 #define LONGEST_IDLE (100 * MILLISECOND)
-#define STRANGERS_WAIT (40 * MILLISECOND)
+#define OTHER_PROCESS_WAIT (40 * MILLISECOND)
 
 enum {
     HOLD_SCALES = 11, /* halvings of the longest hold */
@@ -27,8 +27,8 @@ enum {
 
 uint64_t policy_roll(struct exact *exact, uint64_t sides)
 {
-    exact->dice = mix(exact->dice, 0);
-    return exact->dice % sides;
+    exact->random_state = mix(exact->random_state, 0);
+    return exact->random_state % sides;
 }
 
 static int64_t up_to(struct exact *exact, int64_t longest)
@@ -38,7 +38,7 @@ static int64_t up_to(struct exact *exact, int64_t longest)
 
 void policy_begin(struct exact *exact)
 {
-    exact->dice = ~exact->tracer->header->seed;
+    exact->random_state = ~exact->tracer->header->seed;
     if (exact->schedule->chaos && policy_roll(exact, 8))
         exact->hold_odds = 3U << policy_roll(exact, ODDS_SCALES);
     if (exact->hold_odds && policy_roll(exact, 4))
@@ -178,7 +178,7 @@ int64_t policy_next_due(const struct exact *exact, const struct task *running)
         int64_t due = is_ready(task) ? task->due : task->deadline;
         if (task == running || due == NEVER || task->state == TASK_GONE)
             continue;
-        due += task->group == running->group ? 0 : STRANGERS_WAIT;
+        due += task->group == running->group ? 0 : OTHER_PROCESS_WAIT;
         due += is_ready(task) ? 0 : task->oversleep + task->lag;
         soonest = due < soonest ? due : soonest;
     }

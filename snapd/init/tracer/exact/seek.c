@@ -212,7 +212,7 @@ static void leave_matcher(struct seek *seek)
     seek->task->preempted = true;
 }
 
-/* The task may be inside the matcher, so that stays, and lets it pass. */
+/* If the mark is not found, the task may be inside the matcher. That stays mapped, but disabled. */
 static void seek_mark(struct seek *seek, int64_t patience)
 {
     struct task *task = seek->task;

@@ -111,7 +111,7 @@ void tasks_release_parent(struct exact *exact, const struct task *child)
             (*task)->vfork_child = 0;
 }
 
-static void bury(struct exact *exact, struct task *task)
+static void mark_gone(struct exact *exact, struct task *task)
 {
     map_set(&exact->by_pid, (uint64_t)task->pid, 0);
     threads_forget(exact->tracer, task->pid);
@@ -129,7 +129,7 @@ static struct task *take_over(struct exact *exact, struct task *leader)
     struct task *actual = tasks_find(exact, tracee_event_pid(leader->tracee));
     if (!actual || actual == leader)
         return leader;
-    bury(exact, leader);
+    mark_gone(exact, leader);
     map_set(&exact->by_pid, (uint64_t)actual->pid, 0);
     if (threads_rename(exact->tracer, actual->tracee, pid) < 0 ||
         map_set(&exact->by_pid, (uint64_t)pid, (uintptr_t)actual) < 0)
@@ -149,7 +149,7 @@ static void note_report(struct exact *exact, pid_t pid, int status)
         services_note_exit(exact, pid, status);
         exact->command = pid == exact->command ? 0 : exact->command;
         timers_forget(exact, pid, true);
-        return bury(exact, task);
+        return mark_gone(exact, task);
     }
     if (status >> 16 == PTRACE_EVENT_EXEC)
         task = take_over(exact, task);

@@ -48,7 +48,8 @@ static bool is_trapped(const struct trapped *wanted)
     return false;
 }
 
-static void plant(struct exact *exact, struct task *task, const struct trapped *trapped)
+static void insert_breakpoints(struct exact *exact, struct task *task,
+                               const struct trapped *trapped)
 {
     size_t count = trapped->sites->list.count,
            stride = trapped->purpose == SITES_SWITCH ? count / MOST_SWITCH_SITES + 1 : 1;
@@ -85,7 +86,7 @@ static void set_traps(struct exact *exact, struct task *task, enum site_purpose 
         if (!trapped.sites || (!address && is_trapped(&trapped)))
             continue;
         if (!trapped.sites->checks_itself && ARRAY_PUSH(&all_trapped, trapped) == 0)
-            plant(exact, task, &trapped);
+            insert_breakpoints(exact, task, &trapped);
         else if (purpose == SITES_RANDOM)
             tape_note_gap(exact->tracer->tape, GAP_RDRAND);
     }
