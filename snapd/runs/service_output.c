@@ -18,17 +18,41 @@ static struct phrase stored_name(json_int_t run, size_t index)
     return phrase("r%lld.service%zu", run, index);
 }
 
-/* The run could put anything at that path. A line that is cut could start within a secret. */
-static int read_tail(int shared, const char *name, uint64_t most, struct buf *out)
+/* The run could put anything at that path. */
+static int open_output(int shared, const char *name, int flags, uint64_t *size)
 {
     struct stat status;
-    AUTO_CLOSE int file = open_resolving(
-        shared, phrase(SHARED_SHM "/" SERVICE_LOGS_NAME "/%s", name).text, O_RDONLY | O_NONBLOCK,
-        RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    AUTO_CLOSE int file =
+        open_resolving(shared, phrase(SHARED_SHM "/" SERVICE_LOGS_NAME "/%s", name).text,
+                       flags | O_NONBLOCK, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
     if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+        return -ENOENT;
+    *size = (uint64_t)status.st_size;
+    return steal_fd(&file);
+}
+
+/* A hole changes neither the file's size nor where a service appends, so no replay notices. */
+void service_output_trim(const struct run *run)
+{
+    AUTO_CLOSE int shared =
+        run->record.services.count ? keeper_shared_directory(run->sandbox.keeper) : -1;
+    ARRAY_EACH (service, &run->record.services) {
+        uint64_t size = 0;
+        AUTO_CLOSE int file = open_output(shared, service->name, O_WRONLY, &size);
+        if (size > LONGEST_TAIL)
+            fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                      (off_t)(size - LONGEST_TAIL));
+    }
+}
+
+/* A line that is cut could start within a secret. */
+static int read_tail(int shared, const char *name, uint64_t most, struct buf *out)
+{
+    uint64_t size = 0;
+    AUTO_CLOSE int file = open_output(shared, name, O_RDONLY, &size);
+    if (file < 0)
         return 0;
-    uint64_t length = min_u64((uint64_t)status.st_size, most),
-             start = (uint64_t)status.st_size - length;
+    uint64_t length = min_u64(size, most), start = size - length;
     TRY(buf_reserve(out, length + 1));
     buf_resize(out, (size_t)TRY(pread_full(file, out->data, length, start)));
     const char *line_end = memchr(out->data, '\n', out->length);

@@ -3,6 +3,9 @@
 
 #include "snapd/runs/run.h"
 
+/* For a live run. Frees the memory of all but the end of each one's output. */
+void service_output_trim(const struct run *run);
+
 /* For a run that has ended and still has its keeper. Keeps the end of each one's output. */
 int service_output_store(const struct run *run);
 

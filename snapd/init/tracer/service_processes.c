@@ -42,11 +42,14 @@ static struct phrase log_path(const struct annex *annex, const struct annex_serv
     return phrase(SERVICE_LOGS "/%s", annex->texts + service->name.at);
 }
 
+/* In an image, the daemon and the service may each be another user than the one who makes it. */
 static int redirect(const char *output)
 {
     AUTO_CLOSE int in = open("/dev/null", O_RDONLY),
-                   out = open(output, O_WRONLY | O_CREAT | O_APPEND, 0644);
-    return dup2(in, 0) < 0 || dup2(out, 1) < 0 || dup2(out, 2) < 0 ? last_error() : 0;
+                   out = open(output, O_WRONLY | O_CREAT | O_APPEND, 0666);
+    return fchmod(out, 0666) < 0 || dup2(in, 0) < 0 || dup2(out, 1) < 0 || dup2(out, 2) < 0
+               ? last_error()
+               : 0;
 }
 
 static _Noreturn void become_service(const struct annex *annex, const struct annex_service *service,

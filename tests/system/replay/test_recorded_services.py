@@ -125,6 +125,14 @@ def test_a_recorded_services_output_is_kept_without_its_secret(snapfs):
     assert "no service" in snapfs.error("logs", run, "web")["message"]
 
 
+def test_a_recorded_services_output_takes_bounded_memory(snapfs):
+    project(snapfs, "services: {db: {command: head -c 9M /dev/zero; echo; echo end; touch up; "
+                    "sleep 600, ready: test -e up}}")
+    shrinks = "until [ $(du -sm /dev/shm | cut -f1) -le 5 ]; do sleep 0.05; done"
+    run = snapfs.run("ws", shrinks, "--record", "--timeout", "50s")["run"]
+    assert snapfs.text("logs", run, "db") == "end\n"
+
+
 def test_an_attempt_whose_command_is_missing_could_not_start(snapfs):
     snapfs.init()
     attempt = snapfs.json("run", "ws", "--until-fail", "1", "--", "nowhere", status=127)
