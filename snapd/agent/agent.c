@@ -416,12 +416,13 @@ int agent_install(struct agent *agent, struct keeper *keeper, const char *run, s
                ?: with_access(agent, give_directory, agent);
 }
 
-bool agent_tend(struct agent *agent)
+bool agent_sync_login(struct agent *agent)
 {
-    size_t known = agent->secrets.count;
+    size_t known = agent->secrets_reported;
     int r = with_access(agent, sync_login, agent);
     if (r < 0 && !agent->failing)
         log_line("cannot keep %s up to date: %s", agent->login.path.data, error_text(r));
     agent->failing = r < 0;
+    agent->secrets_reported = agent->secrets.count;
     return agent->secrets.count > known;
 }

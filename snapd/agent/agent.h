@@ -29,6 +29,7 @@ struct agent {
     struct strings variables; /* for the run, and for no record */
     struct strings passed;    /* the same, of the user's own; --env replaces them */
     struct strings secrets;   /* NAME=VALUE, to be masked; the login adds to them */
+    size_t secrets_reported;
 
     /* From agent_place(). */
     struct buf directory; /* in the run */
@@ -62,5 +63,5 @@ int agent_set_environment(const struct agent *agent, bool in_image, struct strin
 /* Makes its directory, for the run of that name. */
 int agent_install(struct agent *agent, struct keeper *keeper, const char *run, struct error *error);
 
-/* Keeps the login in step. Returns whether there are new secrets. */
-bool agent_tend(struct agent *agent);
+/* Keeps the login in step. Returns whether there are secrets that no earlier call reported. */
+bool agent_sync_login(struct agent *agent);

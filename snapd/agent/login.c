@@ -12,11 +12,15 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
+#include "fs/secrets/token_digest.h"
 
 #include <fcntl.h>
 
+#define SECRET_START "login="
+
 enum {
-    TOKEN_MIN = 12
+    TOKEN_MIN = 12,
+    DIGESTS_MAX = 1024, /* a year of refreshes, at three a day */
 };
 
 /* Whatever is no JSON object gives an empty one. */
@@ -83,7 +87,7 @@ static int list_secrets(json_t *object, struct strings *secrets)
     json_t *value;
     json_object_foreach (object, key, value) {
         AUTO_BUF struct buf secret = {0};
-        TRY(is_token(key, value) ? buf_printf(&secret, "login=%s", json_string_value(value))
+        TRY(is_token(key, value) ? buf_printf(&secret, SECRET_START "%s", json_string_value(value))
                                  : list_secrets(value, secrets));
         if (secret.length && !strings_contain(secrets, secret.data))
             TRY(strings_add(secrets, secret.data));
@@ -94,6 +98,14 @@ static int list_secrets(json_t *object, struct strings *secrets)
 int login_list_secrets(const struct login *login, struct strings *secrets)
 {
     return list_secrets(login->agreed, secrets);
+}
+
+int login_add_digests(const struct strings *secrets, struct strings *digests)
+{
+    ARRAY_EACH (secret, secrets)
+        if (starts_with(*secret, SECRET_START) && digests->count < DIGESTS_MAX)
+            TRY(token_digest_add(*secret + strlen(SECRET_START), digests));
+    return 0;
 }
 
 static bool loses_a_token(json_t *before, const json_t *after)

@@ -27,3 +27,6 @@ int login_sync(struct login *login, int directory, struct strings *secrets);
 
 /* Adds the tokens that it has now. */
 int login_list_secrets(const struct login *login, struct strings *secrets);
+
+/* Adds a digest of each of a login's tokens in `secrets`, by which a push finds their copies. */
+int login_add_digests(const struct strings *secrets, struct strings *digests);

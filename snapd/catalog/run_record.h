@@ -93,7 +93,8 @@ struct run_record {
     /* Set when it starts. */
     struct id workspace, before;
     struct strings command, environment, git_environment, toolchain;
-    struct strings variables; /* of an exact recording; see recorded_variables.h */
+    struct strings variables;     /* of a recording; see recorded_variables.h */
+    struct strings login_digests; /* of its agent's tokens, which grow in number while it lives */
     char *cwd, *client;
     bool follows; /* it was started through ".", and gets the directory's changes as they come */
     struct run_options options;

@@ -2,6 +2,7 @@
 
 #include "fs/secrets/credentials.h"
 #include "fs/secrets/survey.h"
+#include "fs/secrets/token_digest.h"
 #include "fs/tree/extent.h"
 #include "snapd/core/paths.h"
 #include "snapd/core/string_map.h"
@@ -80,9 +81,13 @@ static int start_from(struct volume *volume, const struct tree_state *state)
 static int find_written(const struct redaction *redaction, const struct tree *after,
                         struct credentials *out)
 {
-    const struct strings *tokens = &redaction->earlier->tokens;
-    STORED_TREE(first, after->pool, &redaction->earlier->first.state);
-    return tokens->count ? credentials_find_written(&first, after, tokens, out) : 0;
+    const struct earlier_runs *earlier = redaction->earlier;
+    AUTO_STRINGS struct strings tokens = {0};
+    STORED_TREE(first, after->pool, &earlier->first.state);
+    TRY(token_digests_find(&first, after, &earlier->login_digests, &tokens));
+    TRY(strings_add_all(&redaction->masking->values, &tokens));
+    TRY(strings_add_all(&tokens, &earlier->tokens));
+    return tokens.count ? credentials_find_written(&first, after, &tokens, out) : 0;
 }
 
 /* A credential stays one under another name, as after `mv .env /tmp/aside`. */
@@ -176,6 +181,7 @@ static int redact_record(const struct redaction *redaction)
 void earlier_runs_release(struct earlier_runs *earlier)
 {
     strings_free(&earlier->tokens);
+    strings_free(&earlier->login_digests);
     volume_close(earlier->first.anchor);
     volume_close(earlier->updated.anchor);
 }
@@ -205,7 +211,7 @@ int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
     ASSERT(holds_rank(LOCK_REMOVAL));
     const struct lineage_root *root = ARRAY_LAST(&lineage->roots);
     struct snapshot first;
-    TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens));
+    TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens, &out->login_digests));
     if (!root)
         return 0;
     TRY(snapshot_load(daemon->store, root->id, &first));

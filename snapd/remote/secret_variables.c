@@ -41,6 +41,7 @@ int secret_variables_take(struct run_record *record, struct strings *variables)
 struct token_listing {
     struct map ancestors;  /* by id */
     struct strings tokens; /* with repeats */
+    struct strings *digests;
 };
 
 static void token_listing_release(struct token_listing *listing)
@@ -57,6 +58,9 @@ static int list_tokens_of_run(void *context, const char *key, void *item)
     struct run_record *record = item;
     if (!map_get(&listing->ancestors, id_number(record->before) | 1))
         return 0;
+    ARRAY_EACH (digest, &record->login_digests)
+        TRY(strings_contain(listing->digests, *digest) ? 0
+                                                       : strings_add(listing->digests, *digest));
     TRY(secret_variables_take(record, &variables));
     ARRAY_EACH (variable, &variables)
         TRY(tokens_list_in_variable(*variable, &listing->tokens));
@@ -64,9 +68,9 @@ static int list_tokens_of_run(void *context, const char *key, void *item)
 }
 
 int secret_variables_list_tokens(struct store *store, const struct lineage *lineage,
-                                 struct strings *tokens)
+                                 struct strings *tokens, struct strings *digests)
 {
-    AUTO(token_listing_release) struct token_listing listing = {0};
+    AUTO(token_listing_release) struct token_listing listing = {.digests = digests};
     ARRAY_EACH (node, &lineage->nodes)
         TRY(map_set(&listing.ancestors, id_number(node->id) | 1, 1));
     TRY(catalog_scan(store, KEY_ALL_RUNS, &run_record_schema, list_tokens_of_run, &listing));

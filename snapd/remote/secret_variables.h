@@ -16,7 +16,9 @@ int secret_variables_take_typed(struct strings *settings, struct strings *values
  */
 int secret_variables_take(struct run_record *record, struct strings *variables);
 
-/* Lists, once each, the tokens in the secret variables of the runs that began at these ancestors.
+/*
+ * For the runs that began at these ancestors, lists once each the tokens in their secret variables,
+ * and the digests of their agents' logins.
  */
 int secret_variables_list_tokens(struct store *store, const struct lineage *lineage,
-                                 struct strings *tokens);
+                                 struct strings *tokens, struct strings *digests);

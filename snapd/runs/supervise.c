@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "snapd/runs/secrets.h"
+#include "snapd/runs/service_output.h"
 
 #include <termios.h>
 
@@ -30,17 +31,31 @@ void supervise_begin(struct run *run)
     run->started = clock_steady();
 }
 
-/* An agent may have a new token, and print it at once. */
-static void tend_agent(const struct run *run)
+static int store_login_digests(struct run *run)
 {
-    if (run->agent && agent_tend(run->agent))
-        secrets_sort(&run->agent->secrets);
+    GUARD(&run->workspace->lock);
+    AUTO_BUF struct buf batch = {0};
+    TRY(login_add_digests(&run->agent->secrets, &run->record.login_digests));
+    if (run->ended || !run->record.login_digests.count)
+        return 0;
+    return run_record_put(&batch, &run->record)
+               ?: store_apply(run->workspace->daemon->store, &batch);
+}
+
+/* An agent may have a new token, and print it at once. The run's end stores its record again. */
+static void sync_agent_login(struct run *run)
+{
+    if (!run->agent || !agent_sync_login(run->agent))
+        return;
+    secrets_sort(&run->agent->secrets);
+    store_login_digests(run);
 }
 
 /* The kernel ends one process of a run that is out of memory; this ends the rest. */
 static void check_limits(struct run *run)
 {
-    tend_agent(run);
+    sync_agent_login(run);
+    service_output_trim(run);
     int64_t room = run->growth_ceiling - growth(run), pause = room / BYTES_PER_NANOSECOND;
     run->next_check = clock_steady() + (pause < SHORTEST_PAUSE  ? SHORTEST_PAUSE
                                         : pause > LONGEST_PAUSE ? LONGEST_PAUSE
@@ -65,7 +80,7 @@ static void store_bytes(struct run *run, enum stream stream, const char *bytes, 
 {
     AUTO_BUF struct buf masked = {0};
     const struct strings *secrets = run->agent ? &run->agent->secrets : &run->secrets;
-    tend_agent(run);
+    sync_agent_login(run);
     if (!secrets->count)
         transcript_write(&run->transcript, stream, bytes, length);
     else if (buf_add(&run->unmasked[stream], bytes, length) < 0 ||

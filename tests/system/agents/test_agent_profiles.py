@@ -93,6 +93,20 @@ def test_an_agent_cannot_spoil_the_users_files_through_its_login(snapfs, app, sc
     assert {name: (snapfs.home / name).read_text() for name in files} == files
 
 
+def test_a_push_leaves_out_the_files_that_an_agent_copied_its_login_to(snapfs, other, app):
+    write_files(snapfs.home, {".claude/.credentials.json": login(1)})
+    token = f"grep -o 'decoy-access-.' {LOGIN}"
+    script = (f"(head -c 65530 /dev/zero; {token}) > old; sed -i s/-1/-2/ {LOGIN}; "
+              f"echo x$({token})x > new; echo other-access-2 > harmless")
+    snapfs("agent", "claude", script, cwd=app)
+    (snapfs.home / ".claude/.credentials.json").unlink()
+    snapfs.run("claude-1", "mv new moved")
+    pushed = snapfs.json("push", "claude-1", snapfs.top / "remote", "--name", "work")
+    assert sorted(entry["name"] for entry in pushed["left_out"]) == ["moved", "old"]
+    other("pull", snapfs.top / "remote", "work")
+    assert other.text("run", "work", "--", "ls").split() == ["harmless", "src"]
+
+
 def test_a_first_login_inside_is_kept(snapfs, app):
     snapfs("agent", "claude", f"cat > {LOGIN}", cwd=app, input=login(1))
     own = snapfs.home / ".claude/.credentials.json"
