@@ -84,8 +84,14 @@ static void show_restarted(const json_t *row)
 static void show_undone(const json_t *result)
 {
     const json_t *command = json_object_get(result, "command");
-    fprintf(stderr, "snapfs: undid %s%s", field(result, "undone"),
-            json_array_size(command) || json_text(result, "message") ? ": " : "");
+    fprintf(stderr, "snapfs: undid %s", field(result, "undone"));
+    if (json_text(result, "undone_from") && json_text(result, "undone_time")) {
+        fputs(" from ", stderr);
+        put_text(stderr, json_text(result, "undone_from"));
+        fputs(", made at ", stderr);
+        put_time(stderr, json_text(result, "undone_time"));
+    }
+    fputs(json_array_size(command) || json_text(result, "message") ? ": " : "", stderr);
     put_words(stderr, command);
     put_text(stderr, json_text(result, "message") ?: "");
     fputc('\n', stderr);

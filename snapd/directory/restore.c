@@ -291,6 +291,6 @@ int directory_restore(const struct caller *caller, struct id root, bool both,
     origin_unlock(&origin); /* stopping runs can take long */
     rest.ref = restore.workspace_ref.data;
     if (needs_workspace(&restore))
-        TRY(rollback_restore(caller, &rest, out));
+        TRY(rewind_explain_half(&restore.rewind, rollback_restore(caller, &rest, out)));
     return wrote ? rewind_describe(&restore.rewind, out) : 0;
 }

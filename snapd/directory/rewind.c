@@ -181,6 +181,17 @@ int rewind_perform(struct rewind *rewind)
     return r;
 }
 
+int rewind_explain_half(const struct rewind *rewind, int result)
+{
+    if (result >= 0 || result == -EINPROGRESS || !rewind->changed)
+        return result;
+    struct error *error = rewind->origin->caller->error, cause = *error;
+    return FAIL_HINT(error, result, cause.hint,
+                     "the %s has changed %s, but failed in its workspace: %s",
+                     kind_names[rewind->step.kind], rewind->origin->path.data,
+                     *cause.message ? cause.message : error_text(result));
+}
+
 int rewind_describe(const struct rewind *rewind, json_t **result)
 {
     const struct origin *origin = rewind->origin;

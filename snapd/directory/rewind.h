@@ -25,6 +25,12 @@ struct rewind {
 int rewind_perform(struct rewind *rewind);
 
 /*
+ * Returns the result of the workspace's half of a restore or undo. If that is a failure, and the
+ * directory has changed already, the message says so.
+ */
+int rewind_explain_half(const struct rewind *rewind, int result);
+
+/*
  * Adds "origin": {"path", "snapshot", "previous", "changed", "unreadable"} to a result. If there is
  * none yet, makes one whose own fields are about the directory too.
  */

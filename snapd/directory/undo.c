@@ -141,7 +141,8 @@ int directory_undo(const struct caller *caller, struct id root, bool both,
     if (both && halves == DIRECTORY_HALF)
         directory_sync_if_possible(&origin);
     origin_unlock(&origin); /* stopping runs can take long */
-    TRY(halves & WORKSPACE_HALF ? rollback_undo(caller, request, out) : 0);
+    if (halves & WORKSPACE_HALF)
+        TRY(rewind_explain_half(&undo.rewind, rollback_undo(caller, request, out)));
     if (!(halves & DIRECTORY_HALF))
         return 0;
     /* Until the next update, both have changed the same files, and any edit there would conflict.
@@ -150,6 +151,7 @@ int directory_undo(const struct caller *caller, struct id root, bool both,
         TRY(directory_refresh(caller, root, true, FRESH_IF_POSSIBLE, &(struct progress){0}));
     TRY(rewind_describe(&undo.rewind, out));
     TRY(json_put(*out, "undone", json_string(undo.rewind.step.undone)));
+    TRY(work_report(&undo.work, *out));
     TRY(json_put(*out, "message", json_bytes(undo.work.entry.message)));
     return json_put(*out, "command", json_null())
                ?: json_put(*out, "changed", json_integer(undo.rewind.changed));

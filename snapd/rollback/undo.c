@@ -122,7 +122,7 @@ static int describe_undone(const struct work *work, const char *name, json_t *re
     TRY(json_put(result, "command", work->has_record ? json_strings(&run->command) : json_null()));
     TRY(json_put(result, "changed",
                  run->changed.is_set ? json_integer(run->changed.value) : json_null()));
-    return json_put(result, "undone", json_bytes(name));
+    return json_put(result, "undone", json_bytes(name)) ?: work_report(work, result);
 }
 
 static int undo_step(const struct caller *caller, const struct undo_request *request,

@@ -132,7 +132,7 @@ static int open_if_changed(const struct search *search, json_int_t number,
     struct workspace *workspace = search->workspace;
     json_int_t run = entry->run;
     work_release(out);
-    TRY(work_describe(workspace->daemon->store, number, entry, out));
+    TRY(work_begin(workspace->daemon->store, number, entry, out));
     out->late = run ? (json_int_t)map_get(&search->late, (uint64_t)run) : 0;
     if (out->entry.unsaved && work_is_unmarked(out) && !search->selector->force)
         return refuse_unsaved(search, out->name.text);

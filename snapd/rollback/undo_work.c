@@ -6,6 +6,7 @@
  */
 #include "snapd/rollback/undo_work.h"
 
+#include "fs/base/clock.h"
 #include "fs/merge/database.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/journal.h"
@@ -25,8 +26,8 @@ void work_release(struct work *work)
     *work = (struct work){0};
 }
 
-int work_describe(struct store *store, json_int_t number, struct journal_entry *entry,
-                  struct work *out)
+int work_begin(struct store *store, json_int_t number, struct journal_entry *entry,
+               struct work *out)
 {
     json_int_t run = entry->run;
     out->number = number;
@@ -36,6 +37,13 @@ int work_describe(struct store *store, json_int_t number, struct journal_entry *
     int r = run ? run_record_load(store, run, &out->record) : -ENOENT;
     out->has_record = r == 0;
     return ok_if_missing(r);
+}
+
+int work_report(const struct work *work, json_t *result)
+{
+    json_int_t time = work->entry.time;
+    return json_put(result, "undone_from", json_bytes(work->entry.from))
+               ?: json_put(result, "undone_time", json_bytes(time ? clock_text(time).text : NULL));
 }
 
 /* Whether its run has written since its step, with no later step to show for it yet. */

@@ -28,8 +28,11 @@ struct work {
 void work_release(struct work *work);
 
 /* Moves `entry` into `out`, which starts as all zeroes, and loads its run's record. */
-int work_describe(struct store *store, json_int_t number, struct journal_entry *entry,
-                  struct work *out);
+int work_begin(struct store *store, json_int_t number, struct journal_entry *entry,
+               struct work *out);
+
+/* Adds "undone_from" and "undone_time" to the result of an undo. */
+int work_report(const struct work *work, json_t *result);
 
 /* Whether its run is of a format that had no marks. */
 static inline bool work_is_unmarked(const struct work *work)

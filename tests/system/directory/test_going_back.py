@@ -1,5 +1,6 @@
 """restore and undo of the directory that the user works in."""
 
+import contextlib
 import os
 import signal
 import sqlite3
@@ -138,6 +139,28 @@ def test_a_restore_names_the_process_that_has_a_database_open(snapfs):
     connection.close()
     app("restore", ".", ".@good")
     assert app.sh("cat src/a; sqlite3 app.db 'select * from t'") == "one\n1\n"
+
+
+def test_an_undo_after_a_refused_restore_names_the_restore_that_it_reverts(snapfs):
+    app = Directory(snapfs)
+    app("snapshot", ".", "good")
+    app.sh("echo edited >src/a")
+    app("restore", "app.origin", "app.origin@good")
+    app.error("restore", ".", ".@missing")
+    shown = snapfs.on_terminal("undo", "app.origin")
+    assert "undid restore from app.origin@good, made at 20" in shown
+    assert (app / "src/a").read_text() == "edited\n"
+
+
+def test_a_restore_that_only_the_workspace_refuses_says_that_the_directory_changed(snapfs):
+    app = Directory(snapfs)
+    app("snapshot", ".", "good")
+    app.sh("echo edited >src/a")
+    with contextlib.closing(sqlite3.connect(snapfs.mount("app") / "app.db")) as connection:
+        connection.executescript("pragma journal_mode=wal; create table t(x)")
+        message = app.error("restore", ".", ".@good")["message"]
+    assert f"the restore has changed {app.path}, but" in message and "app.db open" in message
+    assert (app / "src/a").read_text() == "one\n"
 
 
 def test_a_restore_changes_nothing_outside_through_a_link(snapfs):
