@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shutil
 
 import pytest
@@ -97,7 +98,10 @@ def test_bisect_starts_each_snapshots_services(snapfs):
     snapfs.run("ws", "touch a")
     culprit = snapfs.run("ws", "echo broken > server.py")["after"]
     snapfs.run("ws", "touch b")
-    assert snapfs.json("bisect", "ws")["first_bad"] == culprit
+    result = snapfs.json("bisect", "ws")
+    assert result["first_bad"] == culprit
+    named = re.search(r"web exited with status 1 \((r\d+)\)", result["tested"][-1]["reason"])
+    assert named and "NameError" in snapfs("logs", named[1]).stderr.decode()
     assert snapfs.names() == ["ws"] and live_runs(snapfs) == []
 
 
