@@ -91,6 +91,7 @@ int replay_enter(const struct caller *caller, const struct replay_request *reque
     run.workspace = replay.request.workspace;
     run.ref = replay.request.ref;
     run.options = options;
+    run.host_variables = replay.request.host_variables;
     run.start_services = replay.request.start_services;
     run.services_context = replay.request.services_context;
     return run_execute(&replay.caller, &run, client, report);

@@ -222,6 +222,13 @@ def test_the_hosts_proxy_is_used_for_all_but_what_no_proxy_lists(snapfs, log):
     ]
 
 
+def test_a_shell_in_a_replay_uses_the_hosts_proxy(snapfs, log):
+    run = snapfs.run("ws", "true", "--allow", BEHIND_PROXY)["run"]
+    snapfs("replay", run, "--shell", input=f"curl -sS http://{BEHIND_PROXY}/\n", status=None,
+           env={"http_proxy": PROXY})
+    assert proxied(log) == [f"GET http://{BEHIND_PROXY}/"]
+
+
 def test_no_second_request_gets_past_to_the_hosts_proxy(snapfs, log):
     program = r"""
         import socket
