@@ -81,6 +81,7 @@ fs_sources = files(
   'tree/entry.c',
   'tree/extent.c',
   'tree/file.c',
+  'tree/generated.c',
   'tree/inode.c',
   'tree/items.c',
   'tree/marks.c',

@@ -70,7 +70,7 @@ enum {
     X(ro, LIST, HOST_PATH, 0, "ro", 0, "HOSTPATH", \
       "mount this host path read-only") \
     X(scratch, LIST, TOP_DIRECTORY, TRAVELS | HARMLESS, "scratch", 0, "/NAME", \
-      "add this writable directory, which is stored as /tmp/NAME") \
+      "add this writable directory; without an image, it is /tmp/NAME") \
     X(private, LIST, RUN_DIRECTORY, TRAVELS | HARMLESS, "private", 0, "/DIR", \
       "mount an empty tmpfs there that no other run can reach") \
     X(device, LIST, HOST_PATH, 0, "device", 0, "PATH", \

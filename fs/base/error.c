@@ -28,6 +28,7 @@ void error_format(struct error *error, int cause, const char *format, ...)
         snprintf(error->message + length, sizeof(error->message) - length, ": %s",
                  error_text(cause));
     error->hint[0] = '\0';
+    error->detail = NULL;
 }
 
 void error_hint(struct error *error, const char *format, ...)

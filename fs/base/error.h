@@ -18,6 +18,7 @@
 struct error {
     char message[4608]; /* what failed, and on what; has room for a whole path */
     char hint[512];     /* what to do about it; may be empty */
+    const char *detail; /* for programs, where the errno says too little: a literal, or NULL */
 };
 
 void error_format(struct error *error, int cause, const char *format, ...) PRINTF_LIKE(3);
@@ -36,6 +37,14 @@ void error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2);
         int failure_ = (result);                    \
         error_format(error, failure_, __VA_ARGS__); \
         failure_;                                   \
+    })
+
+/* Adds a detail to one of those. docs/protocol.md lists the values. */
+#define WITH_DETAIL(error, word, failure) \
+    ({                                    \
+        int detailed_ = (failure);        \
+        (error)->detail = (word);         \
+        detailed_;                        \
     })
 
 /* For a call whose object need not exist. */

@@ -81,8 +81,9 @@ static int find_user(const struct tree *tree, const char *user, struct image_use
                    ?: buf_printf(&out->home, "%s", *row[HOME] ? row[HOME] : "/");
     }
     if (*user && strcmp(user, "root") != 0 && !parse_id(user, &out->uid))
-        return FAIL_HINT(error, -ENOENT, "name a user that it lists, or a uid",
-                         "the image's /etc/passwd has no user \"%.200s\"", user);
+        return WITH_DETAIL(error, "user",
+                           FAIL_HINT(error, -ENOENT, "name a user that it lists, or a uid",
+                                     "the image's /etc/passwd has no user \"%.200s\"", user));
     return buf_printf(&out->name, "%s", out->uid ? "" : "root")
                ?: buf_printf(&out->home, "%s", out->uid ? "/" : "/root");
 }
@@ -97,8 +98,9 @@ static int find_group(const struct tree *tree, const char *group, uint32_t *out,
     TRY(read_table(tree, "etc/group", &table));
     return find_row(&table, group, row, out)
                ? 0
-               : FAIL_HINT(error, -ENOENT, "name a group that it lists, or a gid",
-                           "the image's /etc/group has no group \"%.200s\"", group);
+               : WITH_DETAIL(error, "user",
+                             FAIL_HINT(error, -ENOENT, "name a group that it lists, or a gid",
+                                       "the image's /etc/group has no group \"%.200s\"", group));
 }
 
 static bool lists_member(char *members, const char *name)

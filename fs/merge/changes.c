@@ -103,8 +103,12 @@ static int collect_directory(struct collector *collector, const char *path, cons
 
 static int collect(void *context, const struct difference *difference)
 {
+    const struct changes *changes = ((struct collector *)context)->changes;
     const char *path = difference->where.path;
-    const struct inode *old = difference->old ?: &no_file, *new = difference->new ?: &no_file;
+    struct difference own = {{changes->area, path}, difference->old, difference->new};
+    if (!TRY(diff_drop_generated(changes->old, changes->new, &own)))
+        return DIFF_PRUNE;
+    const struct inode *old = own.old ?: &no_file, *new = own.new ?: &no_file;
     if ((is_present(old) && !S_ISDIR(old->mode)) || (is_present(new) && !S_ISDIR(new->mode)))
         TRY(collect_file(context, path, old, new));
     if (!S_ISDIR(old->mode) && !S_ISDIR(new->mode))

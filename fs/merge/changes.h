@@ -23,11 +23,15 @@ struct changes {
     struct file_changes files;       /* sorted: regular files and symlinks */
     struct file_changes directories; /* the same: those that only one side has */
     struct passed_over *passed_over; /* may be NULL, which spares a walk through what is ignored */
+    enum area area;                  /* that the trees show in the project's place */
 };
 
 #define AUTO_CHANGES AUTO(changes_release)
 
-/* Of a file's attributes, only its type and its nine permission bits can make a change. */
+/*
+ * Of a file's attributes, only its type and its nine permission bits can make a change. What snapfs
+ * generated makes none.
+ */
 int changes_collect(struct changes *changes, struct selection *selection);
 void changes_release(struct changes *changes);
 

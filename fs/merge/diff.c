@@ -8,6 +8,7 @@
 
 #include "fs/base/map.h"
 #include "fs/tree/file.h"
+#include "fs/tree/generated.h"
 #include "fs/tree/twins.h"
 #include "fs/tree/xattr.h"
 
@@ -189,6 +190,41 @@ int diff_all_areas(const struct tree *old, const struct tree *new, enum diff_mod
     for (enum area area = 0; area < AREA_COUNT && r == 0; area++)
         r = diff_trees(old, new, (struct tree_path){area, ""}, mode, visit, context);
     return r;
+}
+
+int diff_drop_generated(const struct tree *old, const struct tree *new,
+                        struct difference *difference)
+{
+    struct tree_path where = difference->where;
+    if (difference->old && TRY(is_generated(old, where, difference->old)))
+        difference->old = NULL;
+    if (difference->new &&TRY(is_generated(new, where, difference->new)))
+        difference->new = NULL;
+    if (!difference->old || !difference->new)
+        return difference->old || difference->new;
+    return !TRY(generated_is_appended_to(old, where, difference->old, difference->new)
+                    ?: generated_is_appended_to(new, where, difference->new, difference->old));
+}
+
+struct own_walk {
+    const struct tree *old, *new;
+    diff_visitor *visit;
+    void *context;
+};
+
+static int visit_if_own(void *context, const struct difference *difference)
+{
+    const struct own_walk *walk = context;
+    struct difference own = *difference;
+    return TRY(diff_drop_generated(walk->old, walk->new, &own)) ? walk->visit(walk->context, &own)
+                                                                : DIFF_PRUNE;
+}
+
+int diff_own_files(const struct tree *old, const struct tree *new, struct tree_path top,
+                   diff_visitor *visit, void *context)
+{
+    return diff_trees(old, new, top, DIFF_CONTENT, visit_if_own,
+                      &(struct own_walk){old, new, visit, context});
 }
 
 int diff_stop_at_first(void *context, const struct difference *difference)

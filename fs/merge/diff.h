@@ -33,6 +33,17 @@ int diff_trees(const struct tree *old, const struct tree *new, struct tree_path 
 int diff_all_areas(const struct tree *old, const struct tree *new, enum diff_mode mode,
                    diff_visitor *visit, void *context);
 
+/*
+ * Leaves out what snapfs made for its own needs (generated.h): a side that has such a file becomes
+ * NULL. Returns 1 if a difference remains.
+ */
+int diff_drop_generated(const struct tree *old, const struct tree *new,
+                        struct difference *difference);
+
+/* diff_trees() by content, with only the differences that then remain. */
+int diff_own_files(const struct tree *old, const struct tree *new, struct tree_path top,
+                   diff_visitor *visit, void *context);
+
 /* A visitor that makes the walk return 1 if anything differs. */
 int diff_stop_at_first(void *context, const struct difference *difference);
 

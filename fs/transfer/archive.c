@@ -6,6 +6,7 @@
 #include "fs/transfer/host.h"
 #include "fs/tree/extent.h"
 #include "fs/tree/file.h"
+#include "fs/tree/generated.h"
 #include "fs/tree/image_ids.h"
 #include "fs/tree/xattr.h"
 
@@ -176,8 +177,10 @@ static int pack_entry(void *context, const struct entry *entry)
     struct inode inode;
     TRY(path_join(&packer->path, entry->name));
     TRY(inode_get(packer->tree, entry->id, &inode));
-    TRY(pack_file(packer, &inode));
-    if (S_ISDIR(inode.mode)) {
+    struct tree_path where = {AREA_PROJECT, packer->path.data};
+    bool is_own = !TRY(is_generated(packer->tree, where, &inode));
+    TRY(is_own ? pack_file(packer, &inode) : 0);
+    if (is_own && S_ISDIR(inode.mode)) {
         if (packer->depth++ > DEPTH_LIMIT)
             return -ETOODEEP;
         TRY(entry_list(packer->tree, inode.id, 0, pack_entry, packer));

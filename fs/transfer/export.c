@@ -7,7 +7,7 @@
 #include "fs/base/map.h"
 #include "fs/transfer/host.h"
 #include "fs/tree/file.h"
-#include "fs/tree/path.h"
+#include "fs/tree/generated.h"
 
 #include <fcntl.h>
 
@@ -118,8 +118,10 @@ static int export_entry(void *context, const struct entry *entry)
     TRY(path_join(&exporter->path, entry->name));
     struct inode inode;
     TRY(entry_lookup(exporter->tree, entry->directory, entry->name, &inode));
-    TRY(S_ISDIR(inode.mode) ? export_directory(level, entry->name, &inode)
-                            : export_file(exporter, level->fd, entry->name, &inode));
+    struct tree_path where = {AREA_PROJECT, exporter->path.data};
+    if (!TRY(is_generated(exporter->tree, where, &inode)))
+        TRY(S_ISDIR(inode.mode) ? export_directory(level, entry->name, &inode)
+                                : export_file(exporter, level->fd, entry->name, &inode));
     buf_resize(&exporter->path, length);
     return 0;
 }

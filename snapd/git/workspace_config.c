@@ -2,7 +2,7 @@
 
 #include "fs/image/rooted.h"
 #include "fs/merge/repository.h"
-#include "fs/tree/file.h"
+#include "fs/tree/generated.h"
 
 #define INCLUSION "\n[include]\n\tpath = " GIT_IMAGE_FILE "\n"
 #define CONFIG_LIMIT MIB
@@ -134,9 +134,5 @@ int git_image_prepare(struct tree *tree, const char *path)
     AUTO_BUF struct buf file = {0};
     if (!TRY(find_unprepared(tree, path, &file)))
         return 0;
-    struct tree_path where = {AREA_ROOT, file.data};
-    struct inode inode;
-    int r = path_lookup(tree, where, &inode);
-    TRY(r == -ENOENT ? path_make_file(tree, where, &inode) : r);
-    return file_write(tree, inode.id, inode.size, INCLUSION, strlen(INCLUSION));
+    return generated_append(tree, (struct tree_path){AREA_ROOT, file.data}, INCLUSION);
 }

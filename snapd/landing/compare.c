@@ -136,7 +136,7 @@ static int collect(struct part_of_diff *part, enum area area, const struct outer
                                                             .sides = {&part->new},
                                                             .outer = outer},
                                                  .paths = strings_array(&part->paths)};
-    part->changes = (struct changes){.old = &part->old, .new = &part->new};
+    part->changes = (struct changes){.old = &part->old, .new = &part->new, .area = area};
     TRY(changes_collect(&part->changes, &selection));
     TRY(changes_find_renames(&part->changes));
     return area == AREA_PROJECT ? 0 : add_prefix(&part->changes, user_path_prefix(area));

@@ -104,6 +104,17 @@ static int settle_path(const struct reader *reader, char **path)
                                                                    : ".");
 }
 
+/* Other tools take a number or a boolean too, and print it as JavaScript does. */
+static int add_argument(const struct reader *reader, const char *name, const json_t *value)
+{
+    AUTO_BUF struct buf argument = {0};
+    TRY(buf_printf(&argument, "%s=", name));
+    TRY(json_is_number(value)    ? buf_printf(&argument, "%.15g", json_number_value(value))
+        : json_is_boolean(value) ? buf_printf(&argument, json_is_true(value) ? "true" : "false")
+                                 : expand(reader, name, value, &argument));
+    return strings_add(&reader->out->arguments, argument.data);
+}
+
 static int read_build(const struct reader *reader, const json_t *root)
 {
     struct project_image *out = reader->out;
@@ -117,11 +128,8 @@ static int read_build(const struct reader *reader, const json_t *root)
     TRY(read_text(reader, root, "context", &out->context));
     TRY(read_text(reader, build, "context", &out->context));
     TRY(read_text(reader, build, "target", &out->target));
-    json_object_foreach (json_object_get(build, "args"), name, value) {
-        AUTO_BUF struct buf argument = {0};
-        TRY(buf_printf(&argument, "%s=", name) ?: expand(reader, name, value, &argument));
-        TRY(strings_add(&out->arguments, argument.data));
-    }
+    json_object_foreach (json_object_get(build, "args"), name, value)
+        TRY(add_argument(reader, name, value));
     return settle_path(reader, &out->dockerfile) ?: settle_path(reader, &out->context);
 }
 

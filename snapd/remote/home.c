@@ -3,6 +3,7 @@
 #include "fs/base/directory.h"
 #include "fs/image/areas.h"
 #include "fs/merge/diff.h"
+#include "fs/tree/generated.h"
 #include "snapd/core/paths.h"
 #include "snapd/runs/layout.h"
 #include "snapd/sandbox/environment.h"
@@ -25,7 +26,9 @@ static const char *home_of(const struct run_record *run)
 struct search {
     const struct tree *tree;
     const struct push_manifest *manifest;
+    enum area area;
     struct buf *path; /* as the run saw it */
+    size_t top;       /* the length of the area's own path there */
 };
 
 /* Each line of a record's `toolchain` is a hash, a space and a path of the host that was shown. */
@@ -48,7 +51,9 @@ static int find_content(void *context, const struct entry *entry)
     TRY(buf_printf(search->path, "/%s", entry->name));
     struct inode inode;
     TRY(inode_get(search->tree, entry->id, &inode));
-    int found = S_ISDIR(inode.mode) && inode.size && search->path->length < PATH_MAX
+    struct tree_path where = {search->area, search->path->data + search->top + 1};
+    int found = TRY(is_generated(search->tree, where, &inode)) ? 0
+                : S_ISDIR(inode.mode) && inode.size && search->path->length < PATH_MAX
                     ? entry_list(search->tree, entry->id, 0, find_content, search)
                     : !inode_is_carried(&inode) && !leads_to_mount(search);
     buf_resize(search->path, length);
@@ -58,11 +63,11 @@ static int find_content(void *context, const struct entry *entry)
 static int holds_content(const struct tree *tree, const struct push_manifest *manifest)
 {
     AUTO_BUF struct buf path = {0};
-    struct search search = {tree, manifest, &path};
     int found = 0;
     for (size_t i = 0; i < COUNT_OF(personal) && !found; i++) {
         buf_resize(&path, 0);
         TRY(buf_printf(&path, "%s", personal[i] == AREA_TMP ? "/tmp" : home_of(&manifest->run)));
+        struct search search = {tree, manifest, personal[i], &path, path.length};
         found = entry_list(tree, area_root(personal[i]), 0, find_content, &search);
     }
     return found;
@@ -74,7 +79,10 @@ static int areas_are_fresh(const struct tree *tree)
     AUTO_TREE struct tree seeded;
     tree_clone(tree, &seeded);
     TRY(image_seed_areas(&seeded));
-    int differs = diff_all_areas(tree, &seeded, DIFF_CONTENT, diff_stop_at_first, NULL);
+    int differs = 0;
+    for (size_t i = 0; i < COUNT_OF(personal) && !differs; i++)
+        differs = diff_own_files(tree, &seeded, (struct tree_path){personal[i], ""},
+                                 diff_stop_at_first, NULL);
     return differs < 0 ? differs : !differs && image_is_present(tree);
 }
 

@@ -17,8 +17,7 @@ static void *serve(void *argument)
 {
     struct worker_pool *pool = argument;
     for (size_t i; !pool->remote->failure && (i = pool->next++) < pool->count;) {
-        struct error error;
-        *error.message = *error.hint = '\0';
+        struct error error = {0};
         int r = pool->task(pool->context, i, &error), none = 0;
         if (r < 0 && atomic_compare_exchange_strong(&pool->remote->failure, &none, r))
             *pool->error = error;

@@ -137,7 +137,10 @@ static int spare_other(void *context, const struct difference *difference, enum 
 static int check_later(void *context, const struct difference *difference)
 {
     struct plan *plan = context;
-    if (!TRY(clashes(plan, difference)))
+    struct difference own = *difference;
+    if (!TRY(diff_drop_generated(&plan->work->after, plan->present, &own)))
+        return DIFF_PRUNE;
+    if (!TRY(clashes(plan, &own)))
         return 0;
     if (TRY(repository_index_was_refreshed(&plan->work->after, plan->present, difference->where)))
         return 0;

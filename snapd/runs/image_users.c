@@ -7,9 +7,8 @@ struct mount_users image_users_for_mount(const struct plan *plan)
     struct id_range range;
     if (!plan->keeps_owners || id_range_open(&range, &(struct error){0}) < 0)
         return (struct mount_users){0};
-    return (struct mount_users){range.user_namespace,
-                                {range.uids, plan->usual_user.uid},
-                                {range.gids, plan->usual_user.gid}};
+    return (struct mount_users){
+        range.user_namespace, {range.uids, plan->usual_uid}, {range.gids, plan->usual_gid}};
 }
 
 static int check_id(struct id_map map, uint32_t id, const char *kind, struct error *error)

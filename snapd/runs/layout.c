@@ -1,6 +1,7 @@
 #include "snapd/runs/layout.h"
 
 #include "fs/base/directory.h"
+#include "fs/tree/generated.h"
 #include "snapd/core/paths.h"
 
 /* An area within the project, or on another's path, is left out: the project is never hidden. */
@@ -96,12 +97,12 @@ bool layout_has_room(const struct layout *layout, const struct tree *tree,
     return r == 0 || r == -ENOENT;
 }
 
-static int make_point(struct tree *tree, struct tree_path point, bool directory)
+static int make_point(struct tree *tree, struct tree_path point, mode_t mode)
 {
-    struct inode inode;
-    int r = check_point(tree, point, directory);
-    return r != -ENOENT ? r
-                        : (directory ? path_make_directories : path_make_file)(tree, point, &inode);
+    int r = check_point(tree, point, S_ISDIR(mode));
+    return r != -ENOENT
+               ? r
+               : generated_create(tree, &(struct generated_file){GENERATED_ONCE, point, mode, ""});
 }
 
 struct preparation {
@@ -112,12 +113,13 @@ struct preparation {
 static int prepare_point(void *context, struct tree_path point, bool directory)
 {
     const struct preparation *preparation = context;
-    int r = make_point(preparation->tree, point, directory);
+    int r = make_point(preparation->tree, point, directory ? S_IFDIR | 0755 : S_IFREG | 0644);
     if (r < 0) {
         error_format(preparation->error, r, "cannot create the mount point %s%s",
                      user_path_prefix(point.area), point.path);
         error_hint(preparation->error, "a symlink or a file is at that path or above it: name the "
                                        "real path, or undo the run that put it there");
+        preparation->error->detail = "mount_point";
     }
     return r;
 }
@@ -125,12 +127,9 @@ static int prepare_point(void *context, struct tree_path point, bool directory)
 /* Like /tmp, a new scratch directory is for every user of an image. */
 static int prepare_scratch(void *tree, struct tree_path point, bool directory)
 {
-    struct inode inode;
-    if (check_point(tree, point, directory) != -ENOENT)
-        return 0;
-    TRY(path_make_directories(tree, point, &inode));
-    inode.mode |= S_ISVTX | ACCESSPERMS;
-    return inode_put(tree, &inode);
+    return check_point(tree, point, directory) == -ENOENT
+               ? make_point(tree, point, S_IFDIR | S_ISVTX | ACCESSPERMS)
+               : 0;
 }
 
 int layout_prepare(const struct layout *layout, struct tree *tree, struct error *error)
@@ -170,7 +169,8 @@ int layout_pin(const struct layout *layout, struct mount *mount, uint64_t owner,
     ARRAY_EACH (path, &layout->private_paths) {
         int r = pin_way_to(layout, *path, (struct pinning){mount, owner});
         if (r < 0)
-            return FAIL_ERRNO(error, r, "cannot create the mount point %s", *path);
+            return WITH_DETAIL(error, "mount_point",
+                               FAIL_ERRNO(error, r, "cannot create the mount point %s", *path));
     }
     return 0;
 }

@@ -16,7 +16,6 @@ void plan_release(struct plan *plan)
 {
     image_config_release(&plan->image);
     image_user_release(&plan->image_user);
-    image_user_release(&plan->usual_user);
     layout_release(&plan->layout);
     host_mounts_free(&plan->host_mounts);
     strings_free(&plan->devices);
@@ -334,17 +333,30 @@ int plan_layout(const struct caller *caller, const char *origin, const struct ru
     return plan_host_layout(caller, origin, options, out) ?: finish_host_mounts(out);
 }
 
+static int plan_image_user(const struct tree *tree, struct plan *plan, struct error *error)
+{
+    AUTO_IMAGE_USER struct image_user other = {0};
+    const struct image_user *usual = &plan->image_user;
+    const char *name = buf_text(&plan->image.user), *wanted = plan->options->user ?: name;
+    TRY(image_user_find(tree, wanted, &plan->image_user, error));
+    if (strcmp(wanted, name) != 0) {
+        /* If a run has removed the image's USER, --user must still work. */
+        image_user_find(tree, name, &other, &(struct error){0});
+        usual = &other;
+    }
+    plan->usual_uid = usual->uid;
+    plan->usual_gid = usual->gid;
+    return 0;
+}
+
 static int plan_image_layout(const struct caller *caller, const struct tree *tree,
                              const struct run_options *options, struct plan *out)
 {
     out->options = options;
     out->in_image = true;
     TRY(image_config_load(tree, &out->image, caller->error));
-    TRY(image_user_find(tree, options->user ?: buf_text(&out->image.user), &out->image_user,
-                        caller->error));
+    TRY(plan_image_user(tree, out, caller->error));
     out->keeps_owners = image_keeps_owners(tree);
-    /* If a run has removed that user, --user must still work. */
-    image_user_find(tree, buf_text(&out->image.user), &out->usual_user, &(struct error){0});
     out->identity = (struct identity){buf_text(&out->image_user.name),
                                       environment_get(strings_array(&out->image.env), "HOME")
                                           ?: out->image_user.home.data};

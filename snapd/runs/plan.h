@@ -14,10 +14,11 @@ struct plan {
     const struct run_options *options; /* borrowed */
     bool lacks_origin;
     bool is_for_layout; /* no run follows */
-    bool in_image;      /* and then the next three are filled in */
+    bool in_image;      /* and then the next four are filled in */
     bool keeps_owners;
     struct image_config image;
-    struct image_user image_user, usual_user; /* the run's, and the image's USER */
+    struct image_user image_user;  /* the run's */
+    uint32_t usual_uid, usual_gid; /* of the image's USER */
     struct identity identity;
     struct layout layout;
     struct host_mounts host_mounts;

@@ -203,8 +203,9 @@ int sandbox_await_start(struct sandbox *sandbox, const char *directory, struct e
     AUTO_CLOSE int handed = -1;
     receive(sandbox, &outcome, &handed);
     if (outcome.ending == NO_DIRECTORY)
-        return FAIL_ERRNO(error, -outcome.code, "cannot enter the run's working directory, %s",
-                          directory);
+        return WITH_DETAIL(error, "cwd",
+                           FAIL_ERRNO(error, -outcome.code,
+                                      "cannot enter the run's working directory, %s", directory));
     if (outcome.ending == ENDED_KILLED)
         return FAIL(error, -EBUSY, "the run was stopped before it had started");
     if (outcome.ending == ENDED_TIMEOUT)

@@ -91,6 +91,8 @@ static int explain(const struct verb *verb, int r, bool lost_a_sync, struct erro
                           "stop, and see snapfs log");
         return -EINPROGRESS;
     }
+    if (r == -ENOTDIR && !error->detail)
+        error->detail = "not_a_directory";
     if (r == -ENOSPC && !*error->hint)
         error_hint(error, "free some space: snapfs df shows what rm and gc would free; or "
                           "delete files under snapfs mount, and run snapfs gc --older-than 0s");
@@ -133,6 +135,14 @@ static int send_with_list(const struct call *call)
     return wire_send(call->socket, CHANNEL_MESSAGE, text.data, text.length);
 }
 
+static json_t *refusal(int r, const struct error *error)
+{
+    json_t *answer = wire_error(r, error);
+    if (error->detail)
+        json_object_set_new(json_object_get(answer, "error"), "detail", json_string(error->detail));
+    return answer;
+}
+
 int dispatch(struct daemon *daemon, int socket, json_t *request)
 {
     struct error error = {0};
@@ -144,7 +154,7 @@ int dispatch(struct daemon *daemon, int socket, json_t *request)
     if (r == 0 && call.list_name)
         TRY(send_with_list(&call));
     else
-        TRY(wire_send_message(socket, r < 0             ? wire_error(r, &error)
+        TRY(wire_send_message(socket, r < 0             ? refusal(r, &error)
                                       : call.is_refusal ? json_incref(result)
                                                         : json_pack("{s:O}", "result", result)));
     return r == -ECONNRESET || r == -ECANCELED ? r : 0;

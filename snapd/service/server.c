@@ -133,8 +133,9 @@ static int answer(struct connection *connection, json_t *request)
         if (r <= 0)
             return r;
     }
-    AUTO_JSON json_t *refusal = wire_error(
-        -ECONNRESET, &(struct error){"the daemon has stopped", "nothing was done; ask again"});
+    AUTO_JSON json_t *refusal =
+        wire_error(-ECONNRESET, &(struct error){.message = "the daemon has stopped",
+                                                .hint = "nothing was done; ask again"});
     TRY(json_put(refusal, "retiring", json_true()));
     return wire_send_message(connection->socket, STEAL(refusal)) ?: -ECONNRESET;
 }

@@ -243,7 +243,7 @@ int leftovers_find(const struct standing *standing, const struct origin *origin,
                             .excludes = strings_array(&origin->record.excludes)},
         &holders[START], &holders[TIP], &inspection.files);
     for (size_t i = 0; i < COUNT_OF(areas); i++)
-        TRY(diff_trees(&holders[START], &inspection.files, (struct tree_path){areas[i], ""},
-                       DIFF_CONTENT, inspect, &inspection));
+        TRY(diff_own_files(&holders[START], &inspection.files, (struct tree_path){areas[i], ""},
+                           inspect, &inspection));
     return inspection.found;
 }

@@ -1,19 +1,12 @@
 /*
- * A carried file is known by its mtime, which any write changes. Nothing else is ever replaced. The
- * nanoseconds are a hash of the content, so that a run starts without reading any of them.
+ * A carried file is known by its mtime (generated.h), and nothing else is ever replaced. The mtime
+ * also tells whether it is current, so a run starts without reading any of them.
  */
 #include "snapd/toolchains/carried.h"
 
-#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/merge/content.h"
-#include "fs/tree/file.h"
-
-#include <xxhash.h>
-
-enum {
-    MARK_SECONDS = 946684807 /* in 2000, as zip cannot store a time before 1980 */
-};
+#include "fs/tree/generated.h"
 
 /* Without `changed`, the first change that is needed gives -ESTALE. */
 struct update {
@@ -24,13 +17,7 @@ struct update {
 
 bool inode_is_carried(const struct inode *inode)
 {
-    return is_content(inode) && inode->mtime.tv_sec == MARK_SECONDS;
-}
-
-static struct timespec mark_of(const struct carried_file *file)
-{
-    uint64_t hash = XXH3_64bits_withSeed(file->content, strlen(file->content), file->is_link);
-    return (struct timespec){MARK_SECONDS, (long)(hash % SECOND)};
+    return is_content(inode) && inode->mtime.tv_sec == GENERATED_CARRIED;
 }
 
 void carried_keep_present(struct carried *carried)
@@ -79,52 +66,37 @@ int carried_add(struct carried *carried, const char *path, const char *content, 
                       (struct carried_file){STEAL(own_path), STEAL(own_content), is_link});
 }
 
-/* Finds the place of a path, and makes the directories above it. */
-static int prepare_place(const struct update *update, struct tree_path where, struct place *out)
-{
-    AUTO_BUF struct buf above = {0};
-    struct inode directory;
-    TRY(update->changed ? path_split(where.path, &above, &out->name) : -ESTALE);
-    TRY(path_make_directories(update->changed, (struct tree_path){where.area, buf_text(&above)},
-                              &directory));
-    out->directory = directory.id;
-    return 0;
-}
-
 static int remove_file(const struct update *update, struct tree_path where)
 {
+    AUTO_BUF struct buf above = {0};
     struct place place;
-    return prepare_place(update, where, &place) ?: name_remove(update->changed, place, false, NULL);
+    struct inode directory;
+    TRY(update->changed ? path_split(where.path, &above, &place.name) : -ESTALE);
+    TRY(path_lookup(update->tree, (struct tree_path){where.area, buf_text(&above)}, &directory));
+    place.directory = directory.id;
+    return name_remove(update->changed, place, false, NULL);
 }
 
-static int create_file(const struct update *update, const struct carried_file *file)
+static int create_file(const struct update *update, const struct generated_file *file)
 {
-    struct tree *tree = update->changed;
-    struct place place;
-    struct inode inode;
-    TRY(prepare_place(update, carried_locate(update->carried->home, file->path), &place));
-    struct new_file made = own_file(tree, file->is_link ? S_IFLNK | 0777 : S_IFREG | 0644);
-    made.target = file->is_link ? file->content : NULL;
-    TRY(name_create(tree, place, &made, &inode));
-    TRY(file->is_link ? 0 : file_write(tree, inode.id, 0, file->content, strlen(file->content)));
-    TRY(inode_get(tree, inode.id, &inode));
-    inode.mtime = mark_of(file);
-    return inode_put(tree, &inode);
+    return update->changed ? generated_create(update->changed, file) : -ESTALE;
 }
 
 /* An empty file in place of a link is what an earlier mount has left behind. */
 static int update_file(const struct update *update, const struct carried_file *file)
 {
     struct tree_path where = carried_locate(update->carried->home, file->path);
+    struct generated_file wanted = {GENERATED_CARRIED, where,
+                                    file->is_link ? S_IFLNK | 0777 : S_IFREG | 0644, file->content};
     struct inode inode;
     int r = path_lookup(update->tree, where, &inode);
     if (r < 0)
-        return r == -ENOENT ? create_file(update, file) : r == -ENOTDIR ? 0 : r;
+        return r == -ENOENT ? create_file(update, &wanted) : r == -ENOTDIR ? 0 : r;
     if (!inode_is_carried(&inode) && !(file->is_link && S_ISREG(inode.mode) && !inode.size))
         return 0;
-    return inode_is_carried(&inode) && inode.mtime.tv_nsec == mark_of(file).tv_nsec
+    return inode_is_carried(&inode) && inode.mtime.tv_nsec == generated_mark(&wanted).tv_nsec
                ? 0
-               : remove_file(update, where) ?: create_file(update, file);
+               : remove_file(update, where) ?: create_file(update, &wanted);
 }
 
 static int prune(const struct update *update, const char *path, bool descends)

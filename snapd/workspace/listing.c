@@ -180,7 +180,7 @@ static int changed_paths(const struct log_query *query, const struct workspace_r
         struct tree_path where;
         TRY(user_path_find(&new, *path, record_project(record), KEEP_LAST, &storage, &where,
                            query->caller->error));
-        r = diff_trees(&old, &new, where, DIFF_CONTENT, diff_stop_at_first, NULL);
+        r = diff_own_files(&old, &new, where, diff_stop_at_first, NULL);
     }
     return r;
 }
@@ -212,7 +212,7 @@ static json_t *count_changes(struct daemon *daemon, struct id before, struct id 
         return json_integer(count);
     if (!id_is_set(before) || snapshot_open(daemon, before, &old) < 0 ||
         snapshot_open(daemon, after, &new) < 0 ||
-        diff_trees(&old, &new, (struct tree_path){area, ""}, DIFF_CONTENT, count_file, &count) < 0)
+        diff_own_files(&old, &new, (struct tree_path){area, ""}, count_file, &count) < 0)
         return json_null();
     memo_set(question.text, count);
     return json_integer(count);

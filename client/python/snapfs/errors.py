@@ -10,6 +10,7 @@ class SnapfsError(Exception):
     """`result` is what the verb had to say beside the error, if anything."""
 
     code = "io"
+    detail: str | None = None  # narrows some codes down; docs/protocol.md lists the values
 
     def __init__(self, message: str, hint: str = "", result: Any = None) -> None:
         super().__init__(message)
@@ -124,5 +125,5 @@ def from_json(error: dict[str, Any], result: Any = None) -> SnapfsError:
     made = _BY_CODE.get(error["code"], SnapfsError)(
         error["message"], error.get("hint") or "", result
     )
-    made.code = error["code"]
+    made.code, made.detail = error["code"], error.get("detail")
     return made

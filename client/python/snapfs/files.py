@@ -66,7 +66,7 @@ class AsyncFiles:
         except errors.NotFoundError:
             return False
         except errors.InvalidError as problem:
-            if not problem.message.endswith("Not a directory"):
+            if problem.detail != "not_a_directory":
                 raise
             return False
         return True

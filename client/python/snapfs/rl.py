@@ -34,11 +34,6 @@ from .workspace import AsyncWorkspace, Workspace, fork_of
 _START = "task"
 _AREAS = ("home:", "tmp:", "root:")
 _SEED_BITS = 53
-_SHUT_OUT = (
-    "cannot enter the run's working directory",
-    "cannot create the mount point",
-)
-_NO_SUCH_USER = ("/etc/passwd has no user", "/etc/group has no group")
 
 
 class Submit(enum.Enum):
@@ -132,11 +127,10 @@ async def _outcome(workspace: AsyncWorkspace, running: Awaitable[Grading]) -> Gr
     try:
         run = await running
     except errors.SnapfsError as problem:
-        if any(words in problem.message for words in _NO_SUCH_USER):
-            return await _complaint(workspace, problem.message, "0:0")
-        if not any(words in problem.message for words in _SHUT_OUT):
+        if problem.detail not in ("user", "cwd", "mount_point"):
             raise
-        return await _complaint(workspace, problem.message)
+        user = "0:0" if problem.detail == "user" else None
+        return await _complaint(workspace, problem.message, user)
     if run.reason == "lost":
         raise errors.DisconnectedError(f"{run.id} was lost with its daemon or sandbox", result=run)
     return run

@@ -1,14 +1,10 @@
 """`init --dockerfile`, with the real buildah. No Dockerfile here names a registry but our own."""
 
-import os
-import subprocess
-
 import pytest
 
 from examples import example
 from harness import wait_until, write_files
-from images import build_rootfs, path_with_only_snapfs
-from programs import need
+from images import build_debian, build_rootfs, path_with_only_snapfs
 from sandboxes import is_alive
 
 BASE = "FROM scratch\nCOPY base /\n"
@@ -92,19 +88,13 @@ def test_a_build_ends_with_its_client(snapfs, context, sleeper):
 
 
 def test_a_debian_image_is_built_with_packages_and_users(snapfs, long):
-    """The mirror is reached only when $SNAPFS_TEST_MIRROR names it."""
-    mirror = os.environ.get("SNAPFS_TEST_MIRROR")
-    if not (long and mirror and os.geteuid() == 0):
-        pytest.skip("needs --long, root, and a Debian mirror in $SNAPFS_TEST_MIRROR")
-    need("debootstrap")
-    bootstrap = ["debootstrap", "--variant=minbase", "bookworm", snapfs.top / "task/base", mirror]
+    build_debian(snapfs.top / "task/base", long)
     steps = """SHELL ["/bin/bash", "-c"]
         RUN apt-get update && apt-get install -y --no-install-recommends cron
         RUN useradd -m worker && echo {a,b} > /home/worker/words
         USER worker
         """
     write_files(snapfs.top, {"task/Dockerfile": BASE + steps})
-    subprocess.run(["unshare", "--mount", *bootstrap], check=True, capture_output=True)
     snapfs("init", "--dockerfile", "task", timeout=600)
     shown = snapfs.run("task", "test -x /usr/sbin/cron; id -un; cat ~/words")["stdout"]
     assert shown == "worker\na b\n"

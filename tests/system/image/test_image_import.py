@@ -4,16 +4,14 @@ import gzip
 import json
 import os
 import random
-import subprocess
 import tarfile
 import urllib.parse
 
 import pytest
 
 from harness import manifest, write_files
-from images import ARCHITECTURE, Layout, build_oci, build_rootfs
+from images import ARCHITECTURE, Layout, build_debian, build_oci, build_rootfs
 from images import digest, entry, hard_link, layer, symlink
-from programs import need
 from sandboxes import output, python
 
 pytestmark = pytest.mark.privileges
@@ -454,13 +452,7 @@ def test_what_cannot_be_imported_is_named(snapfs, layout):
 
 
 def test_a_debootstrap_image_installs_packages(snapfs, long):
-    """The mirror is reached only when $SNAPFS_TEST_MIRROR names it."""
-    mirror = os.environ.get("SNAPFS_TEST_MIRROR")
-    if not (long and mirror and os.geteuid() == 0):
-        pytest.skip("needs --long, root, and a Debian mirror in $SNAPFS_TEST_MIRROR")
-    need("debootstrap")
-    bootstrap = ["debootstrap", "--variant=minbase", "bookworm", snapfs.top / "debian", mirror]
-    subprocess.run(["unshare", "--mount", *bootstrap], check=True, capture_output=True)
+    mirror = build_debian(snapfs.top / "debian", long)
     build_oci(snapfs.top / "debian", snapfs.top / "oci")
     snapfs("init", "--image", "oci:oci", "--name", "ws")
     snapfs("init", "--image", "rootfs:debian")

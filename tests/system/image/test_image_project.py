@@ -13,14 +13,18 @@ DEVCONTAINER = """\ufeff// What the editor starts, with a "quote
     /* "image": "not this one", */
     "build": {
         "dockerfile": "Dockerfile", "context": "..", "target": "first",
-        "args": {"WHO": "${localEnv:WHO}-${localEnv:UNSET:plain}", }, // the last
+        "args": {"WHO": "${localEnv:WHO}-${localEnv:UNSET:plain}", "N": 18, "V": 3.11,
+            "ON": true, }, // the last
     },
     "features": {"node": {}},
     "workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}",
 }"""
 DOCKERFILE = """FROM scratch AS first
 ARG WHO
-COPY answer /$WHO
+ARG N
+ARG V
+ARG ON
+COPY answer /$WHO-$N-$V-$ON
 FROM scratch
 COPY missing /
 """
@@ -37,7 +41,7 @@ def test_a_devcontainers_dockerfile_is_built_only_once_it_is_trusted(snapfs):
     grant = "--dockerfile .devcontainer/Dockerfile --context . with your $WHO $UNSET"
     assert [row["grant"] for row in snapfs.json("trust", "app")["grants"]] == [grant]
     assert "features is not used" in snapfs.json("init", "app")["notices"][1]
-    assert snapfs.text("cat", "app", "root:me-plain") == "42"
+    assert snapfs.text("cat", "app", "root:me-plain-18-3.11-true") == "42"
     assert snapfs.text("cat", "app", "root:workspaces/app/answer") == "42"
 
     write_files(snapfs.top / "app", {"snapfs.yaml": "test: 'true'\n"})
