@@ -15,6 +15,7 @@ daemon_sources += files(
   'mount_pool.c',
   'mounts.c',
   'plan.c',
+  'plan_mounts.c',
   'plan_network.c',
   'ports.c',
   'recorded_variables.c',
