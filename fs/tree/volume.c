@@ -42,11 +42,12 @@ struct volume {
     struct tree tree;        /* lock */
     struct tree_state saved; /* changed under both locks, read under either */
     struct authors authors;
-    bool cramped;               /* save_lock; the edit in progress may use the reserve */
-    atomic_size_t unsaved;      /* roughly, in bytes */
-    atomic_bool failing;        /* the last save failed */
-    _Atomic int64_t changed_at; /* of the oldest unsaved change, or 0 */
-    _Atomic int64_t crowded_at; /* when a writer last had to wait for memory */
+    struct volume_recorder recorder; /* save_lock; set from an edit until its commit */
+    bool cramped;                    /* save_lock; the edit in progress may use the reserve */
+    atomic_size_t unsaved;           /* roughly, in bytes */
+    atomic_bool failing;             /* the last save failed */
+    _Atomic int64_t changed_at;      /* of the oldest unsaved change, or 0 */
+    _Atomic int64_t crowded_at;      /* when a writer last had to wait for memory */
 };
 
 struct tree *volume_lock(struct volume *volume)
@@ -93,12 +94,13 @@ static int seal_and_record(struct volume *volume, const struct tree *tree, struc
 {
     TRY(tree_seal(tree, out));
     TRY(authors_store(&volume->authors, volume->engine->pool.store));
-    if (!volume->head || (tree_state_same_files(out, &volume->saved) &&
-                          out->next_number == volume->saved.next_number))
-        return 0;
     AUTO_BUF struct buf batch = {0};
-    TRY(volume_put_head(&batch, volume->head, out));
-    return store_apply(volume->engine->pool.store, &batch);
+    if (volume->head && (!tree_state_same_files(out, &volume->saved) ||
+                         out->next_number != volume->saved.next_number))
+        TRY(volume_put_head(&batch, volume->head, out));
+    const struct volume_recorder *recorder = &volume->recorder;
+    return recorder->record ? recorder->record(recorder->context, out, &batch)
+                            : store_apply(volume->engine->pool.store, &batch);
 }
 
 /* The caller holds save_lock. */
@@ -169,12 +171,19 @@ static int seal_from_reserve(struct volume *volume, struct tree_state *out)
     return r;
 }
 
+void volume_record_edit_with(struct volume *volume, struct volume_recorder recorder)
+{
+    ASSERT(holds_mutex(&volume->save_lock) && holds_mutex(&volume->lock));
+    volume->recorder = recorder;
+}
+
 int volume_commit_edit(struct volume *volume)
 {
     ASSERT(holds_mutex(&volume->save_lock) && holds_mutex(&volume->lock));
     struct tree_state state;
     int r = seal_and_record(volume, &volume->tree, &state);
     TRY(volume->cramped && is_for_lack_of_space(r) ? seal_from_reserve(volume, &state) : r);
+    volume->recorder.record = NULL;
     volume->saved = state;
     volume->failing = false;
     tree_settle(&volume->tree);
@@ -188,8 +197,11 @@ int volume_commit_edit(struct volume *volume)
 static int edit_and_commit(struct volume *volume, volume_editor *edit, void *context,
                            const struct tree_state *before)
 {
-    TRY(edit(context, &volume->tree, before));
-    return volume_commit_edit(volume);
+    int r = edit(context, &volume->tree, before);
+    if (r >= 0)
+        r = volume_commit_edit(volume);
+    volume->recorder.record = NULL;
+    return r;
 }
 
 int volume_edit(struct volume *volume, volume_editor *edit, void *context, struct tree_state *after)

@@ -80,6 +80,15 @@ enum if_full {
 int volume_edit_if(struct volume *volume, enum if_full if_full, volume_editor *edit, void *context,
                    struct tree_state *after);
 
+/* Applies `head`, the change that makes `after` the latest state, in one batch with its own. */
+struct volume_recorder {
+    int (*record)(void *context, const struct tree_state *after, const struct buf *head);
+    void *context;
+};
+
+/* For an editor whose outcome must never be stored without a record of it. */
+void volume_record_edit_with(struct volume *volume, struct volume_recorder recorder);
+
 /*
  * For an editor that must do something beyond recall: saves its changes, after which it may neither
  * fail nor make more.

@@ -82,21 +82,16 @@ static int graft_and_keep(void *context, struct tree *tree, const struct tree_st
 }
 
 /* A merge is recorded even if we had its changes already, since the next one starts from it. */
-static int record_step(struct project_edit *edit)
+static int reach_outcome(void *context, struct step *step, const struct tree_state *after)
 {
-    struct workspace *workspace = edit->workspace;
+    struct project_edit *edit = context;
     bool shares = edit->three_way.merge.offered ||
                   (edit->merged.syncs && !id_equal(edit->synced.id, edit->merged.from));
-    if (!shares && tree_state_same_files(&edit->before, &edit->after))
+    if (!shares && tree_state_same_files(&edit->before, after))
         return 0;
     edit->merged.scope = (struct scope){edit->paths, edit->three_way.merge.withheld};
-    AUTO_STEP struct step step = step_begin(
-        workspace, (struct journal_entry){
-                       .kind = edit->kind, .from = edit->from, .client = edit->caller->client});
-    TRY(shares ? step_merge(&step, &edit->after, &edit->merged) : step_reach(&step, &edit->after));
-    TRY(step_commit(&step, workspace));
-    workspace->daemon->syncs += edit->kind == KIND_SYNC;
-    return edit->kind == KIND_SYNC ? 0 : store_sync(step.store);
+    TRY(shares ? step_merge(step, after, &edit->merged) : step_reach(step, after));
+    return 1;
 }
 
 static int encode_result(struct project_edit *edit, json_t **out)
@@ -121,12 +116,20 @@ static bool is_refused(const struct project_edit *edit)
 
 static int perform(struct project_edit *edit, json_t **out)
 {
-    int r = workspace_edit(edit->workspace, graft_and_keep, edit, &edit->after);
+    struct daemon *daemon = edit->caller->daemon;
+    struct step_edit change = {
+        .entry = {.kind = edit->kind, .from = edit->from, .client = edit->caller->client},
+        .edit = graft_and_keep,
+        .reach = reach_outcome,
+        .context = edit};
+    int r = step_perform(edit->workspace, change, &edit->after);
     if (r == -ENOTEMPTY && is_refused(edit))
         edit->after = edit->before;
     else if (r < 0)
         return r;
-    else if ((r = record_step(edit)) < 0)
+    else if (edit->kind == KIND_SYNC)
+        daemon->syncs++;
+    else if ((r = store_sync(daemon->store)) < 0)
         return step_unrecorded(edit->workspace, edit->kind, edit->previous, r, edit->caller->error);
     return out ? encode_result(edit, out) : 0;
 }

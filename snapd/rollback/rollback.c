@@ -64,33 +64,35 @@ static int reach_joint_target(const struct rollback *rollback, struct step *step
     return 1;
 }
 
-static int journal(const struct rollback *rollback, const struct tree_state *after,
-                   struct journal_entry entry, json_t **out)
+static int reach_target(void *context, struct step *step, const struct tree_state *after)
 {
-    struct workspace *workspace = rollback->workspace;
-    AUTO_STEP struct step step = step_begin(workspace, entry);
+    const struct rollback *rollback = context;
     int reached = !rollback->whole  ? 0
-                  : rollback->joint ? reach_joint_target(rollback, &step)
-                                    : rollback_target(&step, &rollback->target);
-    TRY(reached ?: step_reach(&step, after));
-    step.entry.client = rollback->caller->client;
-    TRY(step_commit(&step, workspace));
-    TRY(store_sync(step.store));
+                  : rollback->joint ? reach_joint_target(rollback, step)
+                                    : rollback_target(step, &rollback->target);
+    TRY(reached ?: step_reach(step, after));
+    return 1;
+}
+
+static int conclude(const struct rollback *rollback, json_t **out)
+{
+    const struct workspace *workspace = rollback->workspace;
+    TRY(store_sync(workspace->daemon->store));
     *out = json_pack("{s:s, s:o, s:o, s:b}", "workspace", workspace->record.name, "snapshot",
-                     id_as_ref(step.record.current), "previous", id_as_ref(rollback->previous),
-                     "unsaved", rollback->unsaved);
+                     id_as_ref(workspace->record.current), "previous",
+                     id_as_ref(rollback->previous), "unsaved", rollback->unsaved);
     return *out ? 0 : -ENOMEM;
 }
 
-/* The step begins after the edit, which may itself add a snapshot to the journal. */
 int rollback_perform(struct rollback *rollback, volume_editor *edit, struct journal_entry entry,
                      json_t **out)
 {
     struct tree_state after;
     rollback->edit = edit;
-    struct workspace_edit change = {edit_under_runs, rollback, true, IF_FULL_GO_ON};
-    TRY(workspace_perform(rollback->workspace, change, &after));
-    int r = journal(rollback, &after, entry, out);
+    entry.client = rollback->caller->client;
+    struct step_edit change = {entry, edit_under_runs, reach_target, rollback, IF_FULL_GO_ON};
+    TRY(step_perform(rollback->workspace, change, &after));
+    int r = conclude(rollback, out);
     return r < 0 ? step_unrecorded(rollback->workspace, entry.kind, rollback->previous, r,
                                    rollback->caller->error)
                  : 0;

@@ -82,14 +82,11 @@ static int edit_and_keep(void *context, struct tree *tree, const struct tree_sta
     return step_keep(own->workspace, before, KIND_AUTO, &own->previous);
 }
 
-static int journal_edit(const struct caller *caller, struct workspace *workspace,
-                        const char *message, const struct tree_state *after)
+static int reach_edited(void *context, struct step *step, const struct tree_state *after)
 {
-    AUTO_STEP struct step step = step_begin(
-        workspace,
-        (struct journal_entry){.kind = KIND_EDIT, .message = message, .client = caller->client});
-    TRY(step_reach(&step, after));
-    return step_commit(&step, workspace) ?: store_sync(step.store);
+    (void)context;
+    TRY(step_reach(step, after));
+    return 1;
 }
 
 int note_own_edit(const struct caller *caller, struct workspace *workspace, const char *message,
@@ -98,8 +95,11 @@ int note_own_edit(const struct caller *caller, struct workspace *workspace, cons
     struct own_edit own = {.workspace = workspace, .edit = edit, .context = context};
     struct tree_state after;
     TRY(note_check_message(message, caller->error));
-    TRY(workspace_edit(workspace, edit_and_keep, &own, &after));
-    int r = journal_edit(caller, workspace, message, &after);
+    struct journal_entry entry = {.kind = KIND_EDIT, .message = message, .client = caller->client};
+    TRY(step_perform(workspace,
+                     (struct step_edit){entry, edit_and_keep, reach_edited, &own, IF_FULL_FAIL},
+                     &after));
+    int r = store_sync(workspace->daemon->store);
     return r < 0 ? step_unrecorded(workspace, KIND_EDIT, own.previous, r, caller->error) : 0;
 }
 

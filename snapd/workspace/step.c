@@ -106,6 +106,37 @@ int step_commit(struct step *step, struct workspace *workspace)
     return 0;
 }
 
+struct performance {
+    struct workspace *workspace;
+    struct step_edit edit;
+};
+
+static int record_with_files(void *context, const struct tree_state *after, const struct buf *head)
+{
+    const struct performance *performance = context;
+    const struct step_edit *edit = &performance->edit;
+    AUTO_STEP struct step step = step_begin(performance->workspace, edit->entry);
+    TRY(buf_add(&step.batch, buf_text(head), head->length));
+    return TRY(edit->reach(edit->context, &step, after))
+               ? step_commit(&step, performance->workspace)
+               : store_apply(step.store, head);
+}
+
+static int edit_as_step(void *context, struct tree *tree, const struct tree_state *before)
+{
+    const struct performance *performance = context;
+    volume_record_edit_with(performance->workspace->volume,
+                            (struct volume_recorder){record_with_files, context});
+    return performance->edit.edit(performance->edit.context, tree, before);
+}
+
+int step_perform(struct workspace *workspace, struct step_edit edit, struct tree_state *after)
+{
+    struct performance performance = {workspace, edit};
+    return workspace_perform(
+        workspace, (struct workspace_edit){edit_as_step, &performance, true, edit.if_full}, after);
+}
+
 int step_unrecorded(const struct workspace *workspace, enum step_kind kind, struct id previous,
                     int cause, struct error *error)
 {

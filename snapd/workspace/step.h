@@ -44,7 +44,24 @@ int step_finish(struct step *step);
 /* Finishes and applies the step. The caller syncs. */
 int step_commit(struct step *step, struct workspace *workspace);
 
-/* Explains a failure to record a step whose files have changed already. Returns -EINPROGRESS. */
+/* An edit of a workspace's files that is a step. */
+struct step_edit {
+    struct journal_entry entry;
+    volume_editor *edit;
+    /* Makes the step reach `after`. Returns 1, or 0 if there is to be no step after all. */
+    int (*reach)(void *context, struct step *step, const struct tree_state *after);
+    void *context;
+    enum if_full if_full;
+};
+
+/*
+ * Stores the files and the step in one batch. If a crash could come between them, what a merge or a
+ * restore had brought would pass for the workspace's own work. The step begins after the edit,
+ * which may itself add a snapshot to the journal. The caller syncs.
+ */
+int step_perform(struct workspace *workspace, struct step_edit edit, struct tree_state *after);
+
+/* Explains a failure that came after step_perform(). Returns -EINPROGRESS. */
 int step_unrecorded(const struct workspace *workspace, enum step_kind kind, struct id previous,
                     int cause, struct error *error);
 

@@ -98,21 +98,19 @@ static int fail_within(size_t step, struct fault fault, unsigned nth)
     return seam.calls[fault.kind] < fault.at ? 1 : r;
 }
 
-Test(failing_calls, a_restore_that_fails_has_changed_nothing_or_says_that_it_stopped)
+Test(failing_calls, a_restore_whose_step_cannot_be_written_changes_no_file)
 {
     const struct fault fault = {.kind = CALL_WRITE, .error = ENOSPC, .lasts = true};
-    unsigned unchanged = 0, stopped = 0;
+    unsigned failed = 0;
     for (size_t step = 0; step < workload_steps; step++) {
         int r;
         for (unsigned nth = 1;
              workload_is_restore(step) && (r = fail_within(step, fault, nth)) != 1; nth++) {
-            bool changed = r == 0 || r == -EINPROGRESS;
-            cr_assert_eq(workload_observe(step), changed, "step %zu, write %u", step, nth);
-            unchanged += !changed;
-            stopped += r == -EINPROGRESS;
+            cr_assert_eq(workload_observe(step), r == 0, "step %zu, write %u", step, nth);
+            failed += r < 0;
         }
     }
-    cr_assert(unchanged && stopped);
+    cr_assert(failed);
 }
 
 /* Gives the result of a merge of version D whose writes fail from its `nth` on. */
@@ -132,18 +130,12 @@ static int merge_failing(unsigned nth)
     return r;
 }
 
-Test(failing_calls, a_merge_that_fails_has_changed_nothing_or_says_that_it_stopped)
+Test(failing_calls, a_merge_whose_step_cannot_be_written_changes_no_file)
 {
-    unsigned unchanged = 0, stopped = 0;
-    int r;
-    for (unsigned nth = 1; (r = merge_failing(nth)) < 0; nth++) {
-        bool changed = r == -EINPROGRESS;
-        cr_assert_eq(read_version(workload_daemon(), "ws", "b"), changed ? 'D' : 'B', "write %u",
-                     nth);
-        unchanged += !changed;
-        stopped += changed;
-    }
-    cr_assert(unchanged && stopped);
+    unsigned nth = 1;
+    for (; merge_failing(nth) < 0; nth++)
+        cr_assert_eq(read_version(workload_daemon(), "ws", "b"), 'B', "write %u", nth);
+    cr_assert(nth > 1 && read_version(workload_daemon(), "ws", "b") == 'D');
 }
 
 Test(failing_calls, a_request_whose_sync_fails_does_not_claim_to_have_changed_nothing)
