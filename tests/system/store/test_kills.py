@@ -1,10 +1,11 @@
-"""SIGKILL at random moments of writing, snapshotting, restoring, running and collecting."""
+"""SIGKILL at random moments, while each kind of work goes on."""
 
 import json
 import os
 import random
 import select
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -12,7 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import TIMEOUT, wait_until, write_files
+from directories import Directory
+from harness import TIMEOUT, processes_naming, wait_until, write_files
+from services import by_name, project
 
 REMEMBERED = 6  # of each worker's promises; older ones are removed, to make garbage
 
@@ -157,12 +160,168 @@ class Runner(Worker):
         self.promised = []
 
 
+class ForkRunner(Worker):
+    """Runs in forks that give one inode different contents, on a mount that moves between them."""
+
+    def prepare(self):
+        self.snapfs.init("forked", {"file": "0\n", **{f"same/{n}": str(n) for n in range(20)}})
+        self.snapfs("config", "forked", "--keep", "2")
+        self.promised = {name: ["0"] for name in ("left", "middle", "right")}
+        self.snapfs("fork", "forked", *self.promised)
+
+    def visit(self, name, script=":"):
+        """Checks what a run in the fork starts with, and gives the number of its mount."""
+        script = f"stat -c %d .; cat file; ls; {script}"
+        result = self.ask("run", name, "--", "sh", "-ec", script)
+        device, number, *names = result["stdout"].split()
+        assert number in self.promised[name]
+        assert set(names) - {"next"} <= {"file", "same", f"only-{name}"}
+        self.promised[name] = [number]
+        return device
+
+    def step(self):
+        name = sorted(self.promised)[self.number % 3]
+        try:
+            self.visit(name, f"touch only-{name}; echo {self.number} >next; mv next file")
+        finally:  # a run that is cut off may have got that far
+            self.promised[name].append(str(self.number))
+        self.promised[name] = [str(self.number)]
+
+    def verify(self):
+        assert len({self.visit(name) for name in self.promised}) == 1, "the mount did not move"
+
+
+class DirectoryRestorer(Worker):
+    """Edits a tracked directory, and restores it over the edit, which its history must keep."""
+
+    def prepare(self):
+        self.app = Directory(self.snapfs, "touch note")
+        self.app("config", "app", "--keep", "2")
+        for label in "abc":
+            write_files(self.app.path, self.files(label))
+            self.app("snapshot", ".", label)
+        self.labels, self.note = {"c"}, b""
+
+    @staticmethod
+    def files(label):
+        return {f"{n % 4}/{n}": label * 100 * n for n in range(1, 30)}
+
+    def edit(self):
+        self.note = content(self.number + 2 * 10**6)
+        (self.app / "note").write_bytes(self.note)
+
+    def step(self):
+        self.edit()
+        if self.number % 2:
+            ref = self.ask("snapshot", "app.origin")["snapshot"]
+            if old := self.promise((ref, self.note)):
+                self.ask("rm", old[0])
+            return
+        label = "abc"[self.number % 3]
+        self.labels.add(label)
+        name = "." if self.number % 4 else "app.origin"
+        self.ask("restore", name, f"{name}@{label}", cwd=self.app.path)
+        self.labels = {label}
+
+    def labels_found(self):
+        found = set()
+        for name in self.files(""):
+            text = (self.app / name).read_text()
+            assert text in [self.files(label)[name] for label in self.labels], name
+            found.add(text[0])
+        return found
+
+    def finish_or_undo(self, hint):
+        if self.number % 8 < 4:
+            self.app.sh(hint.removeprefix("finish it with "))
+        else:
+            self.app("undo", "app.origin")
+            assert (self.app / "note").read_bytes() == self.note
+
+    def verify(self):
+        self.labels_found()
+        done = self.app("--json", "update", "app", status=None)
+        if done.returncode:
+            error = json.loads(done.stdout)["error"]
+            assert "stopped part-way" in error["message"]
+            self.finish_or_undo(error["hint"])
+        self.labels = self.labels_found()
+        assert len(self.labels) == 1
+        if (self.app / "note").read_bytes() != self.note:
+            steps = self.app.json("log", "app.origin")["entries"]
+            last = next(step for step in steps if step["kind"] == "restore")
+            assert self.app("cat", last["previous"], "note").stdout == self.note
+        for ref, note in self.promised:
+            assert self.app("cat", ref, "note").stdout == note
+        self.number += 1
+        self.edit()
+        seen = self.app.seen("head -c 1 1/1; wc -c <note")
+        assert seen == f"{min(self.labels)}{len(self.note)}\n"
+        assert not list(self.app.path.rglob(".snapfs-staged-*"))
+
+
+# Makes each request durable, and then answers with the file `page`.
+LEDGER = """if True:
+    import os, socket
+    server = socket.create_server(("127.0.0.1", 3000))
+    ledger = open(os.path.expanduser("~/ledger"), "ab", 0)
+    while True:
+        with server.accept()[0] as client:
+            if request := client.recv(4096):
+                ledger.write(request)
+                os.fsync(ledger)
+                client.sendall(open("page", "rb").read())
+"""
+
+
+class ServiceClient(Worker):
+    """Saves a file in a tracked directory, and asks a service until it has seen that save."""
+
+    def prepare(self):
+        self.marker = f"{self.snapfs.top}/service"
+        service = f"command: python3 -S server.py {self.marker}, ports: ['0:3000'], ready: 3000"
+        files = {"server.py": LEDGER, "page": "0"}
+        self.origin = project(self.snapfs, f"services: {{web: {{{service}}}}}", files, "served")
+        self.snapfs("config", "served", "--keep", "50")
+        self.snapfs("trust", self.origin)
+
+    def up(self):
+        service = by_name(self.ask("up", ".", cwd=self.origin))["web"]
+        self.run, self.port = service["run"], service["ports"]["3000"]
+
+    def begin(self):
+        self.up()
+        assert self.request() == (self.origin / "page").read_text()
+
+    def request(self):
+        with socket.create_connection(("127.0.0.1", self.port), TIMEOUT) as client:
+            client.sendall(b"%d\n" % self.number)
+            if not (page := client.recv(4096)):
+                raise CutOff()
+        self.promised.append(str(self.number))
+        return page.decode()
+
+    def step(self):
+        (self.snapfs.top / "page").write_text(str(self.number))
+        (self.snapfs.top / "page").rename(self.origin / "page")
+        wait_until(lambda: self.request() == str(self.number), "the service has the save")
+        if self.number % 5 == 0:
+            self.ask("down", "served")
+            self.up()
+
+    def verify(self):
+        self.snapfs("down", "served")  # an `up` may have reached the new daemon
+        assert self.snapfs.json("show", self.run)["reason"] in ("lost", "killed")
+        wait_until(lambda: not processes_naming(self.marker), "the service has gone")
+        assert set(self.promised) <= set(self.snapfs.text("cat", "served", "home:ledger").split())
+
+
 class Collector(Worker):
     def step(self):
         self.ask("gc")
 
     def verify(self):
-        assert self.snapfs.json("fsck")["ok"]
+        pass
 
 
 def kill_a_daemon_as_it_recovers(snapfs, delay):
@@ -173,30 +332,39 @@ def kill_a_daemon_as_it_recovers(snapfs, delay):
         daemon.kill()
 
 
+def kill_during_work(snapfs, workers, delay):
+    for worker in workers:
+        worker.begin()
+    killing, daemon = threading.Event(), os.pidfd_open(snapfs.daemon_pid())
+    with ThreadPoolExecutor(len(workers)) as pool:
+        jobs = [pool.submit(worker.work, killing) for worker in workers]
+        time.sleep(delay)
+        killing.set()
+        signal.pidfd_send_signal(daemon, signal.SIGKILL)
+        assert select.select([daemon], [], [], TIMEOUT)[0], "the daemon did not die"
+        os.close(daemon)
+        for job in jobs:
+            job.result(TIMEOUT)
+
+
 @pytest.mark.threads
 def test_nothing_acknowledged_is_lost_to_kills_at_random_moments(snapfs, long):
     generator = random.Random(4)
-    workers = [kind(snapfs) for kind in (Writer, Snapshotter, Restorer, Runner, Collector)]
-    with ThreadPoolExecutor(len(workers)) as pool:
-        for _ in range(1000 if long else 10):
-            killing, daemon = threading.Event(), os.pidfd_open(snapfs.daemon_pid())
-            for worker in workers:
-                worker.begin()
-            jobs = [pool.submit(worker.work, killing) for worker in workers]
-            time.sleep(generator.uniform(0, generator.choice([0.1, 0.3, 0.8])))
-            killing.set()
-            signal.pidfd_send_signal(daemon, signal.SIGKILL)
-            assert select.select([daemon], [], [], TIMEOUT)[0], "the daemon did not die"
-            os.close(daemon)
-            for job in jobs:
-                job.result(TIMEOUT)
+    everyone = [kind(snapfs) for kind in Worker.__subclasses__()]
+    for _ in range(500 if long else 3):
+        # Half at a time, as gc closes the idle mounts that would otherwise move.
+        generator.shuffle(everyone)
+        for workers in everyone[::2], everyone[1::2]:
+            delay = generator.uniform(0, generator.choice([0.1, 0.3, 0.8]))
+            kill_during_work(snapfs, workers, delay)
             if generator.random() < 0.2:
                 kill_a_daemon_as_it_recovers(snapfs, generator.uniform(0, 0.02))
             snapfs("daemon", "start")
             for worker in workers:
                 worker.verify()
-    print({type(worker).__name__: worker.acknowledged for worker in workers})
-    assert sum(worker.acknowledged for worker in workers)
+            assert snapfs.json("fsck")["ok"]
+    print({type(worker).__name__: worker.acknowledged for worker in everyone})
+    assert sum(worker.acknowledged for worker in everyone)
 
 
 def test_what_was_never_synced_is_saved_in_the_background(snapfs, mounted):
