@@ -3,8 +3,10 @@
 
 void show_gc(const json_t *result)
 {
-    printf("freed %s and %lld snapshots; %s stored\n", size_text(json_number(result, "freed")).text,
-           json_number(result, "expired"), size_text(json_number(result, "stored")).text);
+    json_int_t expired = json_number(result, "expired");
+    printf("freed %s and %lld snapshot%s; %s stored\n",
+           size_text(json_number(result, "freed")).text, expired, plural(expired),
+           size_text(json_number(result, "stored")).text);
 }
 
 void show_df(const json_t *result)
@@ -94,8 +96,10 @@ static void show_finding(const char *verdict, const json_t *finding)
 
 void show_doctor(const json_t *result)
 {
-    JSON_EACH (check, json_object_get(result, "checks"))
-        show_finding(json_flag(check, "ok") ? "ok" : "FAIL", check);
+    JSON_EACH (check, json_object_get(result, "checks")) {
+        const char *passed = text_is(check, "hint", "") ? "ok" : "note";
+        show_finding(json_flag(check, "ok") ? passed : "FAIL", check);
+    }
     JSON_EACH (program, json_object_get(result, "programs"))
         show_finding(json_flag(program, "found") ? "ok" : "note", program);
     show_enforceable(json_object_get(result, "limits"));
