@@ -39,11 +39,13 @@ store_libraries = [
 ]
 
 documentation = get_option('prefix') / get_option('datadir') / 'doc/snapfs'
+# Nothing goes in share/snapfs: under the prefix ~/.local, that is the user's store.
+apparmor_directory = get_option('prefix') / get_option('datadir') / 'apparmor'
 config = configuration_data()
 config.set_quoted('SNAPFS_VERSION', meson.project_version())
 config.set_quoted('BIN_DIRECTORY', get_option('prefix') / get_option('bindir'))
 config.set_quoted('LIBEXEC_DIRECTORY', get_option('prefix') / get_option('libexecdir'))
-config.set_quoted('DATA_DIRECTORY', get_option('prefix') / get_option('datadir') / 'snapfs')
+config.set_quoted('PROFILE_DIRECTORY', apparmor_directory)
 config.set_quoted('DOC_DIRECTORY', documentation)
 config.set10('ASSERTIONS', get_option('assertions') or instrumented)
 configure_file(output: 'config.h', configuration: config)

@@ -48,7 +48,8 @@ static const char *hint_for(const char *error_line)
         return "";
     if (apparmor_restricts_namespaces())
         return "AppArmor forbids user namespaces: after meson install, as root run: "
-               "cp " DATA_DIRECTORY "/snapfs.apparmor /etc/apparmor.d/snapfs && apparmor_parser -r "
+               "cp " PROFILE_DIRECTORY
+               "/snapfs.apparmor /etc/apparmor.d/snapfs && apparmor_parser -r "
                "/etc/apparmor.d/snapfs";
     return "user namespaces are needed: as root run: sysctl user.max_user_namespaces=10000 "
            "kernel.unprivileged_userns_clone=1; a container needs --security-opt "

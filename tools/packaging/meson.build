@@ -18,7 +18,7 @@ configure_file(
   input: 'apparmor.in',
   output: 'snapfs.apparmor',
   configuration: places,
-  install_dir: data / 'snapfs',
+  install_dir: apparmor_directory,
 )
 
 # Debian's zsh leaves /usr/share/zsh/site-functions out of its path.

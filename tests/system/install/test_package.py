@@ -48,7 +48,11 @@ def test_meson_installs_from_a_clone(snapfs, long):
     snapfs.sh(setup, checkout)
     planned = snapfs.sh("meson introspect --installed build/local", checkout)
     assert f"{snapfs.home}/.local/bin/snapfs" in planned
+    default_store = snapfs.home / ".local/share/snapfs"
+    assert f"{default_store}/" not in planned
     if long:
+        snapfs.store = default_store
+        del snapfs.env["SNAPFS_HOME"]
         snapfs.sh(f"{install}; rm -rf {checkout}", checkout, timeout=BUILD_TIMEOUT)
         snapfs.env["PATH"] = f"{snapfs.home}/.local/bin:{SYSTEM_PATH}"
         origin = sample_app(snapfs)
