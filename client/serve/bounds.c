@@ -176,6 +176,7 @@ int bounds_make_run(struct request *request, struct run_wish wish, json_t **out)
                                       "environment", environment_for(record->system), "env");
     if (json_object_update_new(run, json_deep_copy(settings.run_fields)) < 0)
         return -ENOMEM;
+    TRY(json_put(run, "shares_limits", json_true()));
     json_t *env = json_object_get(run, "env");
     TRY(add_variables(record->env, env, error) ?: add_variables(wish.env, env, error));
     TRY(narrow_network(record, run, error) ?: choose_user(request, run));

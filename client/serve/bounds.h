@@ -20,7 +20,7 @@ int bounds_make_run(struct request *request, struct run_wish wish, json_t **out)
 /* Refuses a new sandbox whose variables or network cannot be given. */
 int bounds_check(const struct sandbox_record *record, struct error *error);
 
-/* What each command may use. */
+/* What each sandbox may use. */
 json_int_t bounds_cpu_count(void);
 json_int_t bounds_memory(void);
 json_int_t bounds_disk(void);

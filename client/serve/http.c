@@ -156,6 +156,7 @@ static ssize_t read_reply(void *context, uint64_t position, char *out, size_t ro
                                        : MHD_CONTENT_READER_END_OF_STREAM;
         buf_resize(pending, 0);
         request->sent = 0;
+        request->room = room;
         request->filled = request->fill(request, pending);
     }
     size_t length = pending->length - request->sent < room ? pending->length - request->sent : room;

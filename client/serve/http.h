@@ -50,6 +50,7 @@ struct request {
     filler *fill;
     struct buf pending; /* from `fill` */
     size_t sent;        /* of `pending` */
+    size_t room;        /* in the next piece that is sent, or 0 before the first */
     int filled;         /* the last result of `fill` */
 };
 

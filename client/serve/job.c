@@ -80,8 +80,9 @@ int job_receive(struct job *job, const struct request *client, int timeout_ms)
     struct buf *received = &job->received;
     if (!TRY(http_wait(client, job->socket, POLLIN, timeout_ms)))
         return -ETIMEDOUT;
-    TRY(buf_reserve(received, STREAM_CHUNK));
-    ssize_t n = recv(job->socket, received->data + received->length, STREAM_CHUNK, MSG_DONTWAIT);
+    size_t most = client->room ?: STREAM_CHUNK; /* a remainder would be sent on its own */
+    TRY(buf_reserve(received, most));
+    ssize_t n = recv(job->socket, received->data + received->length, most, MSG_DONTWAIT);
     if (n < 0)
         return last_error();
     buf_resize(received, received->length + (size_t)n);

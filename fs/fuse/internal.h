@@ -41,6 +41,7 @@ struct mount {
     struct volume *volume;
     struct volume *parking; /* the mount's own, while it is parked */
     atomic_bool kept;
+    _Atomic int64_t quota; /* or 0 */
     char *path;
     dev_t device;
     struct fuse_session *session;
@@ -140,8 +141,15 @@ void describe_entry(struct mount *mount, const struct tree *tree, const struct i
 int note_change_to(struct mount *mount, const struct tree *tree, writer_id writer, file_id id,
                    int result);
 
-/* Waits for memory before a request adds to the tree. Without any, replies and returns false. */
-bool await_memory(fuse_req_t request);
+/*
+ * Waits for memory before a request adds up to `bytes` to the tree. Without any, or if they exceed
+ * the quota, it replies and returns false.
+ */
+bool await_room(fuse_req_t request, uint64_t bytes);
+
+/* quota.c: returns -ENOSPC if so many more bytes would exceed it. The tree must not be locked. */
+int quota_check(fuse_req_t request, uint64_t bytes);
+void quota_show(const struct mount *mount, const struct tree *tree, struct statvfs *status);
 
 /* self_access.c */
 /*

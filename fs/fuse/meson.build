@@ -18,6 +18,7 @@ fs_sources += files(
   'prefetch.c',
   'private_mount.c',
   'procfs.c',
+  'quota.c',
   'read_history.c',
   'reply.c',
   'request_stats.c',

@@ -77,6 +77,9 @@ int mount_stop(struct mount *mount, bool force, struct error *error);
 
 const char *mount_path(const struct mount *mount);
 
+/* Makes writes fail that would take the tree's `growth` past `quota`. 0 is no limit. */
+void mount_set_quota(struct mount *mount, int64_t quota);
+
 /* False once something else has unmounted it. */
 bool mount_is_alive(const struct mount *mount);
 

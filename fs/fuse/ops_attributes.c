@@ -86,6 +86,7 @@ static void op_statfs(fuse_req_t request, fuse_ino_t node)
         reply_result(request, r);
         return;
     }
+    quota_show(mount, tree, &status);
     /* Inodes cost only space. A count of zero would make installers give up. */
     status.f_ffree = status.f_favail = status.f_bavail * (status.f_frsize / 128);
     status.f_files = status.f_ffree + tree->next_number;
@@ -164,7 +165,7 @@ static void op_listxattr(fuse_req_t request, fuse_ino_t node, size_t room)
 static void op_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
                         size_t length, int flags)
 {
-    if (!await_memory(request))
+    if (!await_room(request, length))
         return;
     ENTER_TO_CHANGE(request);
     file_id id = id_of(mount, node);

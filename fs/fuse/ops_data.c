@@ -115,17 +115,18 @@ static void write_now(fuse_req_t request, fuse_ino_t node, const char *bytes, si
 
 /*
  * A write of mapped pages keeps reader_lock even when memory is short: flush.c needs their order.
+ * Few programs hear of its failure, so it is refused only when the quota is already exceeded.
  */
 static void op_write(fuse_req_t request, fuse_ino_t node, const char *bytes, size_t size,
                      off_t offset, struct fuse_file_info *file)
 {
     struct mount *mount = fuse_req_userdata(request);
-    int r = file->writepage ? volume_make_room(mount->volume) : 0;
+    int r = file->writepage ? quota_check(request, 0) ?: volume_make_room(mount->volume) : 0;
     if (r < 0)
         reply_result(request, r);
     else if (file->writepage)
         write_pages(request, node, bytes, size, (uint64_t)offset);
-    else if (await_memory(request))
+    else if (await_room(request, size))
         write_now(request, node, bytes, size, (uint64_t)offset, file->flags & O_DIRECT);
 }
 
@@ -168,7 +169,7 @@ static void op_copy_file_range(fuse_req_t request, fuse_ino_t from, off_t from_o
     (void)from_file;
     (void)to_file;
     (void)flags;
-    if (!await_memory(request))
+    if (!await_room(request, min_u64(length, MAX_COPY)))
         return;
     ENTER_TO_CHANGE(request);
     struct file_range source = {tree, id_of(mount, from), (uint64_t)from_offset,

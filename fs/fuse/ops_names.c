@@ -108,7 +108,7 @@ static void set_maker(struct new_file *file, fuse_req_t request, const struct tr
 
 static void make(fuse_req_t request, fuse_ino_t parent, const char *name, struct new_file file)
 {
-    if (!await_memory(request))
+    if (!await_room(request, ENTRY_COST))
         return;
     ENTER_TO_CHANGE(request);
     set_maker(&file, request, tree, parent);
@@ -166,7 +166,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent, const char *name, m
     (void)file;
     if (strcmp(name, "/") != 0)
         reply_result(request, -ENOSYS);
-    else if (await_memory(request))
+    else if (await_room(request, ENTRY_COST))
         make_unnamed(request, parent, (struct new_file){.mode = S_IFREG | (mode & ALLPERMS)});
 }
 
@@ -192,7 +192,7 @@ static int link_unnamed(struct mount *mount, struct tree *tree, struct place pla
 
 static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name)
 {
-    if (!await_memory(request))
+    if (!await_room(request, ENTRY_COST))
         return;
     ENTER_TO_CHANGE(request);
     struct place place = {id_of(mount, parent), name};

@@ -57,13 +57,14 @@ int note_change_to(struct mount *mount, const struct tree *tree, writer_id write
     return result;
 }
 
-bool await_memory(fuse_req_t request)
+bool await_room(fuse_req_t request, uint64_t bytes)
 {
     struct mount *mount = fuse_req_userdata(request);
-    if (!volume_is_crowded(mount->volume))
-        return true;
-    loop_yield(mount);
-    int r = volume_make_room(mount->volume);
+    int r = quota_check(request, bytes);
+    if (r == 0 && volume_is_crowded(mount->volume)) {
+        loop_yield(mount);
+        r = volume_make_room(mount->volume);
+    }
     if (r < 0)
         reply_result(request, r);
     return r == 0;

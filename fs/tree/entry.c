@@ -12,7 +12,6 @@ enum {
 };
 enum {
     TYPE_SHIFT = 12,
-    ENTRY_COST = 256, /* with its inode, so that a flood of empty files counts as growth */
 };
 
 int entry_check_name(const char *name)

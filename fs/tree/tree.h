@@ -82,13 +82,17 @@ struct tree_hook {
 /* A key is never 0. It names a place in a directory if it has this bit, and otherwise a file. */
 #define HOOK_KEY_NUMBER 1
 
+enum {
+    ENTRY_COST = 256 /* with its inode, so that a flood of empty files counts as growth */
+};
+
 struct tree {
     struct pool *pool;
     struct btree areas[AREA_LIMIT];
     uint64_t next_number; /* for inodes and directory entries alike; never runs backwards */
     uint64_t next_orphan;
     uint64_t generation; /* marks new inodes, since sibling forks hand out the same numbers */
-    int64_t growth;      /* roughly, the net bytes added since it was opened; never stored */
+    int64_t growth;      /* roughly, the net bytes added; a state does not have it */
     bool in_transaction;
     struct tree_hook *hooks; /* borrowed; a clone has none */
 };

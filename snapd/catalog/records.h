@@ -17,6 +17,7 @@ struct workspace_record {
     struct id base;    /* the snapshot that it began as */
     struct id current; /* the snapshot that its content last was, or came from */
     json_int_t steps;  /* the number of the last step in its journal */
+    json_int_t growth; /* that of its tree since `base`, as last saved */
     json_int_t created, base_time;
     json_int_t moved;   /* when `current` last changed */
     json_int_t removed; /* when, or 0 */

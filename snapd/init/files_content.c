@@ -29,6 +29,16 @@ static int copy(int from, int to)
     return 0;
 }
 
+/* Writes the `length` bytes that `block` has of the input, and then the rest. */
+static int store_input(int fd, size_t length)
+{
+    TRY(write_all(fd, block, length));
+    if (length < sizeof(block))
+        return 0;
+    fcntl(fd, F_SETFL, O_DIRECT); /* which saves a copy; FUSE and tmpfs need no alignment */
+    return copy(STDIN_FILENO, fd);
+}
+
 /* After the record, a failure can only be told by the exit status. */
 int content_print(const char *path)
 {
@@ -70,16 +80,15 @@ static int move_data(int from, int to)
 }
 
 /* What a file holds stays until all of the input has come, which waits in /tmp if it is large. */
-static int overwrite(int fd)
+static int overwrite(int fd, size_t length)
 {
-    size_t length = (size_t)TRY(read_full(STDIN_FILENO, block, sizeof(block)));
     if (length < sizeof(block))
         return ftruncate(fd, 0) < 0 ? last_error() : write_all(fd, block, length);
     char name[] = "/tmp/.upload-XXXXXX";
     AUTO_CLOSE int spool = mkostemp(name, O_CLOEXEC);
     if (spool < 0 || unlink(name) < 0)
         return last_error();
-    TRY(write_all(spool, block, length) ?: copy(STDIN_FILENO, spool));
+    TRY(store_input(spool, length));
     TRY(lseek(spool, 0, SEEK_SET) < 0 || ftruncate(fd, 0) < 0 ? last_error() : 0);
     return move_data(spool, fd);
 }
@@ -88,9 +97,10 @@ int content_replace(const char *path, char **attributes)
 {
     AUTO_CLOSE int fd = TRY(open_regular(path, O_WRONLY | O_CREAT));
     struct stat status;
+    size_t length = (size_t)TRY(read_full(STDIN_FILENO, block, sizeof(block)));
     TRY(fstat(fd, &status) < 0 ? last_error()
-        : status.st_size       ? overwrite(fd)
-                               : copy(STDIN_FILENO, fd));
+        : status.st_size       ? overwrite(fd, length)
+                               : store_input(fd, length));
     TRY(*attributes ? set_attributes(fd, *attributes, attributes + 1) : 0);
     return close(steal_fd(&fd)) < 0 ? last_error() : 0;
 }

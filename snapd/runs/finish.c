@@ -178,6 +178,7 @@ void run_unlist(struct run *run)
     while (*at != run)
         at = &(*at)->next;
     *at = run->next;
+    supervise_set_quota(workspace);
     if (workspace->mount)
         mount_unpin(workspace->mount, (uint64_t)run->number);
     end_authorship(run);

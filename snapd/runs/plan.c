@@ -213,12 +213,23 @@ static int turn_off_leak_check(struct plan *plan)
                : 0;
 }
 
+/* A shared limit counts from the workspace's creation, so what it has taken is still its to use. */
+static int plan_disk(struct launch *launch)
+{
+    struct statvfs space;
+    TRY(store_statvfs(launch->caller->daemon->store, &space));
+    json_int_t taken = launch->plan.limits.are_shared ? launch->workspace->record.growth : 0;
+    uint64_t available =
+        (uint64_t)space.f_bavail * space.f_frsize + (uint64_t)(taken > 0 ? taken : 0);
+    launch->disk = options_disk(&launch->options, available);
+    return 0;
+}
+
 int run_plan(struct launch *launch)
 {
     const struct caller *caller = launch->caller;
     const struct run_request *request = launch->request;
     struct plan *plan = &launch->plan;
-    struct statvfs space;
     TRY(surroundings_open_workspace(launch, &launch->workspace));
     plan->is_sealed = request->is_sealed;
     plan->omits_tool_variables = request->variables && !request->variables->count;
@@ -230,8 +241,8 @@ int run_plan(struct launch *launch)
         carried_keep_present(&plan->toolchains.carried);
     if (request->is_shell && request->terminal.wanted)
         TRY(set_prompt(launch->name.data, &plan->env));
-    TRY(store_statvfs(caller->daemon->store, &space));
-    launch->disk = options_disk(&launch->options, (uint64_t)space.f_bavail * space.f_frsize);
+    plan->limits.are_shared = request->shares_limits;
+    TRY(plan_disk(launch));
 
     AUTO_TREE struct tree view;
     volume_view(launch->workspace->volume, &view);

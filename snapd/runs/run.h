@@ -65,6 +65,7 @@ struct run_request {
     bool ignores_defaults;       /* of the workspace */
     bool follows;                /* the origin, as it also does if `workspace` is "." there */
     bool attachable;             /* it outlives its client: attach.h */
+    bool shares_limits;          /* with the workspace's other runs that do; --disk is a quota */
     bool announces;              /* its id and process id to the client, once it has started */
     bool fleeting; /* its streams are not kept, nor its step and record if it writes nothing */
     struct terminal terminal;

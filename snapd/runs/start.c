@@ -164,6 +164,16 @@ static int find_keeper(const struct run *run, bool host_network, struct keeper *
         out, error);
 }
 
+static const struct cgroup *find_sibling(const struct workspace *workspace,
+                                         const struct limits *limits)
+{
+    for (const struct run *other = workspace->runs; other && limits->are_shared;
+         other = other->next)
+        if (limits_equal(&other->sandbox.config.limits, limits))
+            return other->sandbox.cgroup;
+    return NULL;
+}
+
 static struct area_paths paths_of(const struct launch *launch)
 {
     struct area_paths paths =
@@ -216,6 +226,7 @@ static int start_sandbox(const struct launch *launch, struct run *run)
     struct phrase name = run_name(run->number);
     struct sandbox_spec spec = launch->spec;
     spec.name = name.text;
+    spec.sibling = find_sibling(workspace, &spec.limits);
     spec.given = launch->request->given;
     spec.view.shares = shares;
     spec.view.share_count = layout->count;
@@ -311,11 +322,12 @@ int run_start(struct launch *launch, struct run **out)
     if (run->record.attachable && (run->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return last_error();
     TRY(store_record(run));
-    supervise_begin(run);
+    supervise_begin(run, launch->spec.limits.are_shared);
     int r = authorship_begin(workspace, run->number, before) ?: start_sandbox(launch, run);
     if (r < 0) {
         mount_unpin(workspace->mount, (uint64_t)run->number);
         authors_remove(volume_authors(workspace->volume), run->number);
+        supervise_set_quota(workspace);
         run_erase_record(workspace->daemon->store, run->number);
         if (run->sandbox.begun)
             mount_keep(workspace->mount);

@@ -23,11 +23,23 @@ static int64_t growth(const struct run *run)
     return tree->growth;
 }
 
-void supervise_begin(struct run *run)
+void supervise_set_quota(const struct workspace *workspace)
+{
+    ASSERT(holds_mutex(&workspace->lock));
+    const struct run *newest = workspace->runs;
+    while (newest && !newest->sandbox.config.limits.are_shared)
+        newest = newest->next;
+    if (workspace->mount)
+        mount_set_quota(workspace->mount, newest ? newest->record.limits.disk : 0);
+}
+
+void supervise_begin(struct run *run, bool shares_limits)
 {
     int64_t disk = run->record.limits.disk;
     run->transcript = transcript_open(run->workspace->daemon, &run->record);
-    run->growth_ceiling = disk ? growth(run) + disk : INT64_MAX / 2;
+    if (shares_limits)
+        mount_set_quota(run->workspace->mount, disk);
+    run->growth_ceiling = disk && !shares_limits ? growth(run) + disk : INT64_MAX / 2;
     run->started = clock_steady();
 }
 

@@ -5,7 +5,10 @@
 
 #include <poll.h>
 
-void supervise_begin(struct run *run);
+void supervise_begin(struct run *run, bool shares_limits);
+
+/* Gives a workspace the quota of its live runs that share their limits, or none. */
+void supervise_set_quota(const struct workspace *workspace);
 
 enum {
     SUPERVISE_WAITS = 4

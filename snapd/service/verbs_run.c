@@ -37,6 +37,7 @@ static struct run_request request_of(const struct call *call, char *const *comma
         .at = text(call, "at"),
         .attachable = flag(call, "attachable") && !json_number(call->request, "until_fail"),
         .ignores_defaults = flag(call, "no_defaults"),
+        .shares_limits = flag(call, "shares_limits"),
         .announces = flag(call, "announce"),
         .fleeting = flag(call, "fleeting"),
         .merges_errors = flag(call, "merge_errors"),
@@ -340,7 +341,7 @@ static int handle_config(struct call *call)
 const struct verb run_verbs[] = {
     {"run", handle_run,
      "workspace:S command:L at:s until_fail:i services:b attachable:b"
-     " no_defaults:b announce:b fleeting:b" STREAM_FIELDS RUN_FIELDS},
+     " no_defaults:b announce:b fleeting:b shares_limits:b" STREAM_FIELDS RUN_FIELDS},
     {"shell", handle_shell, "workspace:S" STREAM_FIELDS RUN_FIELDS},
     {"agent_forks", handle_agent_forks,
      "ref:S agent:s arguments:l name:s count:i no_prompts:b" RUN_FIELDS},

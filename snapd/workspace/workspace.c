@@ -286,7 +286,10 @@ int workspace_open_volume(struct workspace *workspace)
     if (workspace->volume || workspace->record.is_directory)
         return workspace->volume ? 0 : -EISDIR;
     workspace->last_snapshot = clock_steady();
-    return volume_open(workspace->daemon->engine, KEY_HEAD(workspace->id).text, &workspace->volume);
+    TRY(volume_open(workspace->daemon->engine, KEY_HEAD(workspace->id).text, &workspace->volume));
+    LOCKED_TREE(tree, workspace->volume);
+    tree->growth = workspace->record.growth;
+    return 0;
 }
 
 static int flush(struct workspace *workspace)
@@ -297,8 +300,10 @@ static int flush(struct workspace *workspace)
 
 int workspace_save(struct workspace *workspace, struct tree_state *out)
 {
-    TRY(flush(workspace));
-    return volume_save(workspace->volume, out);
+    TRY(flush(workspace) ?: volume_save(workspace->volume, out));
+    LOCKED_TREE(tree, workspace->volume);
+    workspace->record.growth = tree->growth; /* which its next step stores */
+    return 0;
 }
 
 int workspace_view(struct workspace *workspace, struct tree *out)
