@@ -21,6 +21,7 @@ base_sources = files(
   'base/thread.c',
   'base/units.c',
   'base/user_namespace.c',
+  'base/utf8.c',
 )
 base_dep = declare_dependency(
   link_with: static_library(

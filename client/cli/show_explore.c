@@ -1,6 +1,7 @@
 /* The table of an exploration, live and at its end. */
 #include "client/cli/show_status.h"
 #include "fs/base/bytes.h"
+#include "fs/base/utf8.h"
 
 #include <signal.h>
 #include <sys/ioctl.h>

@@ -2,6 +2,7 @@
 
 #include "client/flows/command_line.h"
 #include "fs/base/bytes.h"
+#include "fs/base/utf8.h"
 
 #include <stdarg.h>
 #include <string.h>

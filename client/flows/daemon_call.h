@@ -49,7 +49,7 @@ json_t *row_with(const json_t *rows, const char *key, const char *text);
 
 /* A new object with those of the fields that are there and not null. `keys` ends with a NULL. */
 json_t *fields_of(const json_t *object, const char *const *keys);
-#define FIELDS_OF(object, ...) fields_of(object, (const char *const[]){__VA_ARGS__, NULL})
+#define FIELDS_OF(object, ...) fields_of(object, STRING_LIST(__VA_ARGS__))
 
 /* The request that lists the paths which a workspace has changed since it began. */
 json_t *request_changes_since_base(const char *workspace);

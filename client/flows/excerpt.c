@@ -1,6 +1,7 @@
 #include "client/flows/excerpt.h"
 
 #include "fs/base/bytes.h"
+#include "fs/base/utf8.h"
 
 #include <string.h>
 
@@ -49,7 +50,7 @@ static size_t add_json_size(const struct buf *text, size_t at, size_t *cost)
 {
     char first = text->data[at];
     size_t length = utf8_length(text->data + at, text->length - at);
-    *cost += !length                                ? strlen("\xef\xbf\xbd")
+    *cost += !length                                ? strlen(UTF8_REPLACEMENT)
              : first && strchr("\"\\\n\r\t", first) ? strlen("\\n")
              : (unsigned char)first < ' '           ? strlen("\\u0000")
                                                     : length;
@@ -105,12 +106,4 @@ struct cut excerpt_both_ends(const struct excerpt *excerpt)
 size_t excerpt_tail(const struct excerpt *excerpt)
 {
     return truncate_tail(&excerpt->tail, excerpt->limit);
-}
-
-size_t text_prefix(const char *text, size_t limit)
-{
-    size_t length = strnlen(text, limit);
-    while (length && (text[length] & 0xc0) == 0x80)
-        length--;
-    return length;
 }

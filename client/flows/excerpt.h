@@ -34,6 +34,3 @@ struct cut excerpt_page(const struct excerpt *excerpt, uint64_t lines);
 
 /* The length of the tail alone. */
 size_t excerpt_tail(const struct excerpt *excerpt);
-
-/* The length of the longest start of a text that has at most `limit` bytes and ends a character. */
-size_t text_prefix(const char *text, size_t limit);

@@ -3,6 +3,7 @@
 #include "client/flows/excerpt.h"
 #include "client/flows/exploration.h"
 #include "fs/base/phrase.h"
+#include "fs/base/utf8.h"
 
 enum {
     CANDIDATES_KEPT = 64,
@@ -12,7 +13,7 @@ enum {
 static int shorten(json_t *object, const char *key)
 {
     const char *text = json_text(object, key) ?: "";
-    size_t length = text_prefix(text, TEXT_KEPT);
+    size_t length = utf8_prefix(text, TEXT_KEPT);
     return text[length] ? json_put(object, key, json_bytes(phrase("%.*s…", (int)length, text).text))
                         : 0;
 }

@@ -1,9 +1,9 @@
 #include "client/flows/foreign.h"
 
+#include "fs/base/utf8.h"
+
 #include <ctype.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     ESCAPE_LENGTH = 6
@@ -30,8 +30,8 @@ static void replace_lone_surrogates(char *at, const char *end)
 
 json_t *foreign_parse(char *text, size_t length, size_t flags, json_error_t *problem)
 {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    size_t start = length >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+    size_t mark = strlen(UTF8_MARK);
+    size_t start = length >= mark && memcmp(text, UTF8_MARK, mark) == 0 ? mark : 0;
     replace_lone_surrogates(text + start, text + length);
     return json_loadb(text + start, length - start, flags | JSON_ALLOW_NUL | JSON_DECODE_ANY,
                       problem);

@@ -74,9 +74,8 @@ static bool finds_changes(json_t *request)
 /* Refs may be loose, packed or in a reftable, and a submodule has its own. */
 static bool holds_refs(const char *path)
 {
-    const char *last = strrchr(path, '/') ?: "";
     return strstr(path, "/refs/") || strstr(path, "/reftable/") ||
-           strcmp(last, "/packed-refs") == 0 || strcmp(last, "/HEAD") == 0;
+           ends_with(path, "/packed-refs") || ends_with(path, "/HEAD");
 }
 
 static bool has_moved_refs(const char *name)

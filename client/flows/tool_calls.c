@@ -9,6 +9,7 @@
 #include "fs/base/io.h"
 #include "fs/base/mount_table.h"
 #include "fs/base/phrase.h"
+#include "fs/base/utf8.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -29,8 +30,8 @@ static json_t *describe_tool_call(const json_t *event)
     const char *subject =
         json_text(json_object_get(event, "tool_input"), "command") ?: file_of(event);
     const char *tool = json_text(event, "tool_name") ?: "a tool";
-    size_t length = subject ? text_prefix(subject, SUBJECT_LIMIT) : 0;
-    return json_sprintf("%.*s%s%s%.*s%s", (int)text_prefix(tool, SUBJECT_LIMIT), tool,
+    size_t length = subject ? utf8_prefix(subject, SUBJECT_LIMIT) : 0;
+    return json_sprintf("%.*s%s%s%.*s%s", (int)utf8_prefix(tool, SUBJECT_LIMIT), tool,
                         text_is(event, "hook_event_name", "PostToolUse") ? "" : " (failed)",
                         subject ? ": " : "", (int)length, subject ?: "",
                         subject && subject[length] ? "…" : "");

@@ -4,6 +4,7 @@
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/utf8.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -92,7 +93,7 @@ static json_t *line_json(const char *line, size_t length)
 {
     size_t indent = strspn(line, " \t");
     return json_stringn_nocheck(line + indent,
-                                min_u64(length - indent, text_prefix(line + indent, LINE_LIMIT)));
+                                min_u64(length - indent, utf8_prefix(line + indent, LINE_LIMIT)));
 }
 
 /* The last that is no filler, or else the very last. */

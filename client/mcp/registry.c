@@ -3,6 +3,7 @@
 #include "client/mcp/bounds.h"
 #include "client/proto/run_options.h"
 #include "fs/base/spelling.h"
+#include "fs/base/utf8.h"
 
 static const struct tool *tool_at(size_t index)
 {
@@ -107,7 +108,7 @@ const struct tool *tool_find(const struct mcp_settings *settings, const char *na
     else if (nearest.best)
         error_format(error, 0, "no tool \"%s\" (did you mean \"%s\"?)", name, nearest.best);
     else
-        error_format(error, 0, "no tool \"%.*s\"", (int)text_prefix(name, 200), name);
+        error_format(error, 0, "no tool \"%.*s\"", (int)utf8_prefix(name, 200), name);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "client/mcp/truncate.h"
 #include "fs/base/bytes.h"
 #include "fs/base/lock.h"
+#include "fs/base/utf8.h"
 
 enum {
     BINARY_PROBE = 8000, /* as for a diff */
@@ -34,7 +35,7 @@ static int store(struct tool_call *call, const char *bytes, size_t length)
     const char *path = argument(call, "path");
     json_t *fields = FIELDS_OF(call->arguments, "workspace", "path");
     json_put(fields, "message",
-             json_sprintf("%s %.*s", call->tool->name, (int)text_prefix(path, PATH_SHOWN), path));
+             json_sprintf("%s %.*s", call->tool->name, (int)utf8_prefix(path, PATH_SHOWN), path));
     return tool_feed(call, "put", fields, bytes, length);
 }
 

@@ -4,6 +4,7 @@
 #include "client/mcp/bounds.h"
 #include "client/mcp/tool.h"
 #include "client/mcp/truncate.h"
+#include "fs/base/utf8.h"
 
 enum {
     COMMAND_SHOWN = 200
@@ -58,7 +59,7 @@ static int add_command(const json_t *words, json_t *entry)
     return json_array_size(words)
                ? json_put(entry, "command",
                           json_stringn_nocheck(buf_text(&line),
-                                               text_prefix(buf_text(&line), COMMAND_SHOWN)))
+                                               utf8_prefix(buf_text(&line), COMMAND_SHOWN)))
                : 0;
 }
 
@@ -70,7 +71,7 @@ static int add_briefly(json_t *list, const json_t *step)
     TRY(json_push(list, entry));
     if (message)
         TRY(json_put(entry, "message",
-                     json_stringn_nocheck(message, text_prefix(message, COMMAND_SHOWN))));
+                     json_stringn_nocheck(message, utf8_prefix(message, COMMAND_SHOWN))));
     return add_command(json_object_get(step, "command"), entry);
 }
 

@@ -5,6 +5,7 @@
 #include "client/mcp/tool.h"
 #include "client/mcp/truncate.h"
 #include "fs/base/thread.h"
+#include "fs/base/utf8.h"
 
 enum {
     CANDIDATES_LIMIT = 32, /* so that each has a useful share of the result */
@@ -97,7 +98,7 @@ static int abridge_candidate(json_t *rows, const json_t *row, size_t budget)
     TRY(json_push(rows, brief));
     if (command)
         TRY(json_put(brief, "command",
-                     json_stringn_nocheck(command, text_prefix(command, COMMAND_SHOWN))));
+                     json_stringn_nocheck(command, utf8_prefix(command, COMMAND_SHOWN))));
     return keep_tail(brief, "stdout", budget / 2) ?: keep_tail(brief, "stderr", budget / 2);
 }
 

@@ -2,6 +2,7 @@
 
 #include "fs/base/bytes.h"
 #include "fs/base/phrase.h"
+#include "fs/base/utf8.h"
 
 #include <inttypes.h>
 

@@ -1,56 +1,15 @@
 #include "client/proto/json.h"
 
+#include "fs/base/utf8.h"
+
 #include <stdint.h>
 #include <string.h>
 
 #define TWIN "_base64"
-#define REPLACEMENT "\xef\xbf\xbd"
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-size_t utf8_length(const char *bytes, size_t available)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = (uint8_t)bytes[0];
-    if (first < 0x80)
-        return 1;
-    size_t length = first >= 0xf8   ? 0
-                    : first >= 0xf0 ? 4
-                    : first >= 0xe0 ? 3
-                    : first >= 0xc0 ? 2
-                                    : 0;
-    if (length == 0 || length > available)
-        return 0;
-    uint32_t point = first & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3f);
-    }
-    return point < smallest[length] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)
-               ? 0
-               : length;
-}
-
-bool utf8_is_valid(const char *bytes, size_t length)
-{
-    for (size_t at = 0, step; at < length; at += step)
-        if ((step = utf8_length(bytes + at, length - at)) == 0)
-            return false;
-    return true;
-}
-
 typedef int converter(const char *bytes, size_t length, struct buf *out);
-
-int utf8_add_lossy(const char *bytes, size_t length, struct buf *out)
-{
-    for (size_t at = 0; at < length;) {
-        size_t step = utf8_length(bytes + at, length - at);
-        TRY(step ? buf_add(out, bytes + at, step) : buf_add(out, REPLACEMENT, strlen(REPLACEMENT)));
-        at += step ?: 1;
-    }
-    return 0;
-}
 
 static int to_base64(const char *bytes, size_t length, struct buf *out)
 {
@@ -148,7 +107,7 @@ static int add_twin(json_t *object, const char *key, json_t *field)
 static int absorb_twin(json_t *object, const char *key, json_t *field)
 {
     size_t length = strlen(key);
-    if (length <= strlen(TWIN) || strcmp(key + length - strlen(TWIN), TWIN) != 0)
+    if (length == strlen(TWIN) || !ends_with(key, TWIN))
         return 0;
     AUTO_BUF struct buf plain = {0};
     TRY(buf_add(&plain, key, length - strlen(TWIN)));

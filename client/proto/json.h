@@ -6,6 +6,7 @@
 #pragma once
 
 #include "fs/base/buf.h"
+#include "fs/base/utf8.h"
 
 #include <jansson.h>
 
@@ -48,10 +49,3 @@ json_t *json_from_strings(char *const *strings);
 /* Whether a value is a string without a NUL, or an array of such. */
 bool json_is_text(const json_t *value);
 bool json_is_texts(const json_t *value);
-
-/* The length of the UTF-8 character at `bytes`, or 0 if none starts there. */
-size_t utf8_length(const char *bytes, size_t available);
-bool utf8_is_valid(const char *bytes, size_t length);
-
-/* Appends bytes, with U+FFFD for each that is not UTF-8. */
-int utf8_add_lossy(const char *bytes, size_t length, struct buf *out);

@@ -42,8 +42,10 @@ enum {
 };
 
 /*
- * X(member, type, syntax, flags, flag's name, letter, value's name, help, more of struct
- * run_option) The type is TEXT, LIST, NUMBER or FLAG. Values stay as the user wrote them.
+ * X(member, type, syntax, flags, flag's name, letter, value's name, help, ...)
+ *
+ * The type is TEXT, LIST, NUMBER or FLAG. What follows the help sets more members of struct
+ * run_option. Values stay as the user wrote them.
  */
 /* clang-format off */
 #define RUN_OPTIONS(X) \

@@ -1,5 +1,6 @@
 #include "client/flows/command_line.h"
 #include "client/report/page.h"
+#include "fs/base/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -98,6 +98,18 @@ int strings_add(struct strings *list, const char *text)
     return strings_adopt(list, strdup(text));
 }
 
+int strings_add_once(struct strings *list, const char *text)
+{
+    return strings_contain(list, text) ? 0 : strings_add(list, text);
+}
+
+int strings_add_array(struct strings *list, const char *const *texts)
+{
+    for (; *texts; texts++)
+        TRY(strings_add(list, *texts));
+    return 0;
+}
+
 int strings_printf(struct strings *list, const char *format, ...)
 {
     va_list arguments;
@@ -139,6 +151,21 @@ void strings_sort(struct strings *list)
     ARRAY_SORT(list, compare_strings);
 }
 
+void strings_sort_unique(struct strings *list)
+{
+    size_t kept = 0;
+    strings_sort(list);
+    ARRAY_EACH (text, list) {
+        if (kept && strcmp(list->items[kept - 1], *text) == 0)
+            free(*text);
+        else
+            list->items[kept++] = *text;
+    }
+    list->count = kept;
+    if (list->items)
+        list->items[kept] = NULL;
+}
+
 void strings_pop(struct strings *list)
 {
     char **last = &list->items[--list->count];
@@ -162,4 +189,9 @@ const char *strings_first_from(const struct strings *sorted, const char *wanted)
             high = middle;
     }
     return strings_array(sorted)[low] ?: "";
+}
+
+bool strings_contain_sorted(const struct strings *sorted, const char *text)
+{
+    return ARRAY_FIND(sorted, &(char *){(char *)text}, compare_strings);
 }

@@ -38,6 +38,12 @@ static inline bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+static inline bool ends_with(const char *text, const char *end)
+{
+    size_t length = strlen(text);
+    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
+
 /* Constant strings, up to a NULL. */
 #define STRING_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -47,17 +53,21 @@ DEFINE_ARRAY(strings, char *);
 #define AUTO_STRINGS AUTO(strings_free)
 void strings_free(struct strings *list);
 int strings_add(struct strings *list, const char *text);
+int strings_add_once(struct strings *list, const char *text);          /* unless the list has it */
+int strings_add_array(struct strings *list, const char *const *texts); /* up to a NULL */
 int strings_adopt(struct strings *list, char *text); /* takes over `text`, which is from malloc */
 int strings_printf(struct strings *list, const char *format, ...) PRINTF_LIKE(2);
 int strings_add_all(struct strings *list, const struct strings *more);
 bool strings_contain(const struct strings *list, const char *text);
 void strings_remove(struct strings *list, size_t index);
 void strings_sort(struct strings *list);
-void strings_pop(struct strings *list); /* frees the last */
+void strings_sort_unique(struct strings *list); /* and frees the repeats */
+void strings_pop(struct strings *list);         /* frees the last */
 char **strings_array(const struct strings *list);
 
 /* The first string of a sorted list that does not sort before `wanted`, or "". */
 const char *strings_first_from(const struct strings *sorted, const char *wanted);
+bool strings_contain_sorted(const struct strings *sorted, const char *text);
 
 static inline size_t strings_count(const struct strings *list)
 {

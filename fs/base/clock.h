@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <time.h>
@@ -8,6 +9,24 @@
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
+
+static inline int64_t clock_nanoseconds(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* For the times of files, which may not fit 64 bits as nanoseconds. */
+static inline int clock_compare(struct timespec a, struct timespec b)
+{
+    if (a.tv_sec != b.tv_sec)
+        return a.tv_sec < b.tv_sec ? -1 : 1;
+    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+}
+
+static inline bool same_time(struct timespec a, struct timespec b)
+{
+    return clock_compare(a, b) == 0;
+}
 
 static inline struct timespec clock_now(void)
 {
@@ -18,8 +37,7 @@ static inline struct timespec clock_now(void)
 
 static inline int64_t clock_wall(void)
 {
-    struct timespec now = clock_now();
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return clock_nanoseconds(clock_now());
 }
 
 /* Nanoseconds on a clock that is never set, for intervals and deadlines. */
@@ -27,7 +45,7 @@ static inline int64_t clock_steady(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return clock_nanoseconds(now);
 }
 
 /* The same clock as of its last tick, some milliseconds ago, which is cheaper to read. */
@@ -35,7 +53,7 @@ static inline int64_t clock_coarse(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return clock_nanoseconds(now);
 }
 
 static inline struct timespec clock_timespec(int64_t nanoseconds)

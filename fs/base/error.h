@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 /*
  * Walks by path go as deep as PATH_MAX can reach, and then give -ETOODEEP, which no system call
@@ -51,6 +52,12 @@ void error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 static inline int ok_if_missing(int result)
 {
     return result == -ENOENT ? 0 : result;
+}
+
+/* Whether a lookup by path found nothing there, or no directory on the way. */
+static inline bool is_missing_path(int result)
+{
+    return result == -ENOENT || result == -ENOTDIR;
 }
 
 /* Turns the result of a lookup into 1 if it succeeded, 0 for -ENOENT, or another error. */

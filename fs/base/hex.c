@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-static const char digits[] = "0123456789abcdef";
+static const char digits[] = HEX_DIGITS;
 
 void hex_write(const void *bytes, size_t size, char *out)
 {

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#define HEX_DIGITS "0123456789abcdef"
+
 /* `out` has room for two digits a byte, and a NUL. */
 void hex_write(const void *bytes, size_t size, char *out);
 

@@ -11,6 +11,5 @@
 /* Adds the mount point of every snapfs mount, of any store, to a list of strings. */
 int mount_table_list(struct strings *paths);
 
-/* Appends a text that changes whenever another filesystem is mounted below a directory, or
- * unmounted. */
+/* Appends a text that changes with each mount or unmount of another type below a directory. */
 int mount_table_describe_below(const char *directory, struct buf *out);

@@ -127,7 +127,7 @@ static size_t stem_length(const struct database_engine *engine, const char *path
 {
     size_t length = strlen(path);
     for (const char *const *ending = engine->endings + 1; *ending; ending++)
-        if (length > strlen(*ending) && strcmp(path + length - strlen(*ending), *ending) == 0)
+        if (length > strlen(*ending) && ends_with(path, *ending))
             return length - strlen(*ending);
     return length;
 }

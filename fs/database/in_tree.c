@@ -6,7 +6,7 @@
 
 static bool means_absent(int result)
 {
-    return result == -ENOENT || result == -ENOTDIR || result == -EINVAL || result == -ENAMETOOLONG;
+    return is_missing_path(result) || result == -EINVAL || result == -ENAMETOOLONG;
 }
 
 int database_lookup(const struct tree *tree, struct tree_path where, struct inode *out)
@@ -86,22 +86,6 @@ static int list_entry(void *context, const struct entry *entry)
                                        : entry_list(below.tree, entry->id, 0, list_entry, &below);
 }
 
-static void drop_repeats(struct strings *sorted)
-{
-    char **paths = strings_array(sorted);
-    size_t kept = 0;
-    for (size_t i = 0; i < strings_count(sorted); i++) {
-        if (kept && strcmp(paths[kept - 1], paths[i]) == 0)
-            free(paths[i]);
-        else
-            paths[kept++] = paths[i];
-    }
-    if (kept == strings_count(sorted))
-        return;
-    sorted->count = kept;
-    paths[kept] = NULL;
-}
-
 int database_list(const struct database *database, const struct tree *tree, enum area area,
                   struct strings *paths)
 {
@@ -118,7 +102,6 @@ int database_list(const struct database *database, const struct tree *tree, enum
         if (inode.mode && !S_ISDIR(inode.mode))
             TRY(strings_add(paths, path.data));
     }
-    strings_sort(paths);
-    drop_repeats(paths);
+    strings_sort_unique(paths);
     return 0;
 }

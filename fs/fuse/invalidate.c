@@ -89,7 +89,7 @@ static int survives(const struct invalidation *invalidation, file_id id)
 {
     struct inode old = {0}, new = {0};
     int r = inode_get(invalidation->old, id, &old) ?: inode_get(invalidation->new, id, &new);
-    return r == -ENOENT ? 0 : r < 0 ? r : inode_is_same(&old, &new);
+    return r < 0 ? ok_if_missing(r) : inode_is_same(&old, &new);
 }
 
 static int note_change(void *context, const struct item_change *change)
@@ -248,8 +248,8 @@ static void describe_modified(struct invalidation *invalidation, const struct mo
     if (inode_get(invalidation->old, modified->id, &old) < 0 ||
         inode_get(invalidation->new, modified->id, &new) < 0)
         return;
-    bool written = S_ISREG(new.mode) && (modified->data || old.size != new.size ||
-                                         memcmp(&old.mtime, &new.mtime, sizeof(new.mtime)) != 0);
+    bool written = S_ISREG(new.mode) &&
+                   (modified->data || old.size != new.size || !same_time(old.mtime, new.mtime));
     bool reowned = old.mode != new.mode || old.uid != new.uid || old.gid != new.gid;
     mode_t type = new.mode &S_IFMT;
     if (written)

@@ -10,7 +10,7 @@ int content_find(const struct tree *tree, const char *path, struct inode *out)
     int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, path}, out);
     if (r < 0)
         *out = (struct inode){0};
-    return r == -ENOENT || r == -ENOTDIR ? 0 : r;
+    return is_missing_path(r) ? 0 : r;
 }
 
 int content_read(const struct tree *tree, const struct inode *inode, struct buf *out)

@@ -1,12 +1,11 @@
 /* Finding, comparing and reading whole files. */
 #pragma once
 
+#include "fs/base/utf8.h"
 #include "fs/tree/path.h"
 
 /* Of a file that is merged or counted by line. A larger one is treated as binary. */
 #define TEXT_LIMIT (64 * MIB)
-
-#define UTF8_MARK "\xef\xbb\xbf"
 
 /* In this directory, an inode whose mode is 0 stands for no file. */
 extern const struct inode no_file;

@@ -6,6 +6,7 @@
  */
 #include "fs/merge/diff.h"
 
+#include "fs/base/clock.h"
 #include "fs/base/map.h"
 #include "fs/tree/file.h"
 #include "fs/tree/generated.h"
@@ -87,8 +88,7 @@ static int alike(const struct differ *differ, const struct inode *old, const str
 {
     if (!old || !new)
         return 0;
-    if (differ->mode == DIFF_TIMES_TOO &&
-        (old->mtime.tv_sec != new->mtime.tv_sec || old->mtime.tv_nsec != new->mtime.tv_nsec))
+    if (differ->mode == DIFF_TIMES_TOO && !same_time(old->mtime, new->mtime))
         return 0;
     if (differ->mode >= DIFF_LINKS_TOO && !S_ISDIR(new->mode) && !inode_is_same(old, new) &&
         TRY(has_other_names(differ->old, old) ?: has_other_names(differ->new, new)))
@@ -100,7 +100,7 @@ static int alike(const struct differ *differ, const struct inode *old, const str
 static int optional(int result, struct inode *storage, const struct inode **out)
 {
     *out = result == 0 ? storage : NULL;
-    return result == -ENOENT || result == -ENOTDIR ? 0 : result;
+    return is_missing_path(result) ? 0 : result;
 }
 
 static int find_child(const struct tree *tree, const struct inode *directory, const char *name,
@@ -117,13 +117,9 @@ static int compare(struct differ *differ, const struct inode *old, const struct 
 static int compare_entries(struct differ *differ, const struct inode *old, const struct inode *new,
                            struct strings *names, unsigned depth)
 {
-    strings_sort(names);
+    strings_sort_unique(names);
     size_t length = differ->path.length;
-    const char *previous = "";
     ARRAY_EACH (name, names) {
-        if (strcmp(*name, previous) == 0)
-            continue;
-        previous = *name;
         struct inode storage[2];
         const struct inode *old_child, *new_child;
         TRY(find_child(differ->old, old, *name, &storage[0], &old_child));

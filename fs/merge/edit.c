@@ -27,7 +27,7 @@ ssize_t edit_obstacle(const struct tree *tree, const char *path)
     for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
         int r = entry_lookup(tree, inode.id, name, &inode);
         if (r < 0)
-            return r == -ENOENT ? 0 : r;
+            return ok_if_missing(r);
         if (!S_ISDIR(inode.mode))
             return rest ? rest - 1 - copy : is_content(&inode) ? 0 : (ssize_t)strlen(path);
     }

@@ -95,7 +95,7 @@ static int can_reuse(const struct tree *tree, const struct inode *present,
 static int exists(const struct tree *tree, struct tree_path where, struct inode *out)
 {
     int r = path_lookup(tree, where, out);
-    return r == -ENOENT || r == -ENOTDIR ? 0 : r < 0 ? r : 1;
+    return is_missing_path(r) ? 0 : r < 0 ? r : 1;
 }
 
 /* Gives the directory that holds a path, grafting it first if it is not there. */
@@ -196,11 +196,8 @@ int graft_difference(void *graft, const struct difference *difference)
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct timespec *a = &((const struct changed *)left)->time,
-                          *b = &((const struct changed *)right)->time;
-    if (a->tv_sec != b->tv_sec)
-        return a->tv_sec < b->tv_sec ? -1 : 1;
-    return compare_u64((uint64_t)a->tv_nsec, (uint64_t)b->tv_nsec);
+    return clock_compare(((const struct changed *)left)->time,
+                         ((const struct changed *)right)->time);
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -2,6 +2,7 @@
 #include "fs/merge/ignore.h"
 
 #include "fs/base/glob.h"
+#include "fs/base/utf8.h"
 #include "fs/merge/diff.h"
 #include "fs/merge/repository.h"
 
@@ -63,8 +64,8 @@ static bool can_match(const char *rule)
 int ignore_parse(struct buf *text, struct strings *rules)
 {
     char *rest = text->data;
-    if (rest && starts_with(rest, UTF8_MARK))
-        rest += strlen(UTF8_MARK);
+    if (rest)
+        rest += utf8_mark_length(rest);
     for (char *line; (line = strsep(&rest, "\n"));) {
         size_t length = strlen(line);
         length -= length && line[length - 1] == '\r';
@@ -289,9 +290,8 @@ struct totals {
 /* Such files are there only so that git keeps the directory. */
 static bool is_placeholder(const char *path)
 {
-    const char *name = strrchr(path, '/') ?: "";
-    return strcmp(name, "/.gitignore") == 0 || strcmp(name, "/.gitkeep") == 0 ||
-           strcmp(name, "/.keep") == 0;
+    return ends_with(path, "/.gitignore") || ends_with(path, "/.gitkeep") ||
+           ends_with(path, "/.keep");
 }
 
 static int stop_at_staged(void *context, const struct difference *difference)

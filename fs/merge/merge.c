@@ -59,7 +59,7 @@ static int is_our_ignored_work(const struct merger *merger, struct selection *by
     int same = content_alike(merger->base, INODE_OF(change->old), merger->ours, &ours)
                    ?: content_alike(merger->theirs, INODE_OF(change->new), merger->ours, &ours);
     if (same || !is_present(&ours) ||
-        strcmp(strings_first_from(&merger->selection->admitted, change->path), change->path) == 0)
+        strings_contain_sorted(&merger->selection->admitted, change->path))
         return same < 0 ? same : 0;
     return TRY(selection_judge(by_ours, change->path, false)) == PASSED_OVER;
 }

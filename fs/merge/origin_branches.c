@@ -111,11 +111,6 @@ static int write_loose(struct graft *graft, const char *repository, const char *
                : edit_write(graft, path.data, S_IFREG | 0644, &value);
 }
 
-static bool is_listed(const struct listing *listing, const char *ref)
-{
-    return strcmp(strings_first_from(&listing->refs, ref), ref) == 0;
-}
-
 /* Returns 1 if our HEAD is at another commit than the origin's, or one of its branches is. */
 static int has_diverged(const struct tree *tree, const struct listing *theirs)
 {
@@ -125,7 +120,7 @@ static int has_diverged(const struct tree *tree, const struct listing *theirs)
     TRY(repository_head(theirs->tree, theirs->repository, &their_head));
     TRY(list_refs(&local));
     ARRAY_EACH (ref, &theirs->refs)
-        if (!is_listed(&local, *ref))
+        if (!strings_contain_sorted(&local.refs, *ref))
             return 1;
     return !buf_equal(&our_head, &their_head);
 }
@@ -146,7 +141,7 @@ int origin_branches_offer(struct graft *graft, const char *repository)
     }
     TRY(any_gone ? remove_packed(graft, repository, &theirs.refs) : 0);
     ARRAY_EACH (ref, &theirs.refs)
-        if (!is_listed(&ours, *ref))
+        if (!strings_contain_sorted(&ours.refs, *ref))
             TRY(write_loose(graft, repository, *ref));
     return 0;
 }

@@ -261,8 +261,7 @@ static int treat_lock(const struct refresher *refresher, const char *path, bool 
     struct inode then, ours;
     TRY(content_find(refresher->request->synced, path, &then));
     TRY(content_find(refresher->request->ours, path, &ours));
-    bool imported =
-        then.mtime.tv_sec == ours.mtime.tv_sec && then.mtime.tv_nsec == ours.mtime.tv_nsec;
+    bool imported = same_time(then.mtime, ours.mtime);
     return deleted && imported ? IF_UNCHANGED : NEVER;
 }
 

@@ -84,7 +84,7 @@ static int read_line_after(const struct tree *tree, const char *directory, const
 
 bool repository_is_lock(const char *path)
 {
-    return strcmp(strrchr(path, '.') ?: "", ".lock") == 0 && repository_prefix(path);
+    return ends_with(path, ".lock") && repository_prefix(path);
 }
 
 int repository_find(const struct tree *tree, const char *worktree, struct buf *out)
@@ -235,7 +235,7 @@ bool repository_is_ref_name(const char *name)
         if (!length || length > NAME_LIMIT || *name == '.' || strcspn(name, " \t\r\n") < length)
             return false;
         if (!name[length])
-            return strcmp(strrchr(name, '.') ?: "", ".lock") != 0;
+            return !ends_with(name, ".lock");
     }
 }
 

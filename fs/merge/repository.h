@@ -1,9 +1,9 @@
 /* Reading the git data in a project. It is untrusted: what makes no sense counts as missing. */
 #pragma once
 
+#include "fs/base/hex.h"
 #include "fs/merge/content.h"
 
-#define HEX_DIGITS "0123456789abcdef"
 #define BRANCH_PREFIX "refs/heads/"
 
 /* Where git 2.45 and later may keep HEAD and every ref, in tables that are not read here. */

@@ -43,16 +43,11 @@ static bool leads_to_choice(const struct selection *selection, const char *path)
     return false;
 }
 
-static bool has(const struct strings *sorted, const char *path)
-{
-    return sorted->count && strcmp(strings_first_from(sorted, path), path) == 0;
-}
-
 static int has_below(const struct strings *sorted, const char *directory)
 {
     AUTO_BUF struct buf prefix = {0};
     TRY(buf_printf(&prefix, "%s/", directory));
-    return strncmp(strings_first_from(sorted, prefix.data), prefix.data, prefix.length) == 0;
+    return starts_with(strings_first_from(sorted, prefix.data), prefix.data);
 }
 
 static int is_covered(struct selection *selection, const char *chosen)
@@ -69,10 +64,11 @@ static int judge_alone(struct selection *selection, const char *path, bool direc
         return ELSEWHERE;
     if (repository_prefix(path))
         return repository_prefix(chosen) ? SELECTED : GIT_DATA;
-    if (selection_bars(selection, path, directory) || has(&selection->withheld, path))
+    if (selection_bars(selection, path, directory) ||
+        strings_contain_sorted(&selection->withheld, path))
         return PASSED_OVER;
     if (!TRY(ignore_test(&selection->ignore, path, directory)) || strcmp(chosen, path) == 0 ||
-        has(&selection->admitted, path) || TRY(is_covered(selection, chosen)))
+        strings_contain_sorted(&selection->admitted, path) || TRY(is_covered(selection, chosen)))
         return SELECTED;
     bool leads =
         directory && selection->admitted.count && TRY(has_below(&selection->admitted, path));

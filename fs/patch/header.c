@@ -1,10 +1,10 @@
 #include "fs/patch/header.h"
 
+#include "fs/base/hex.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <time.h>
-
-#define DIGITS "0123456789abcdef"
 
 enum {
     LINE_LIMIT = 9 * PATH_MAX, /* room for two quoted names */
@@ -39,7 +39,7 @@ bool header_sees_commit(const struct patch_reader *reader)
     struct patch_reader ahead = *reader;
     struct slice rest;
     if (reader_take(&ahead, "From ", &rest) || reader_take(&ahead, "commit ", &rest))
-        return text_strip_start(reader->text, rest, DIGITS).start >= rest.start + 7;
+        return text_strip_start(reader->text, rest, HEX_DIGITS).start >= rest.start + 7;
     return READER_SEES_ANY(reader, "From: ", "Subject: [");
 }
 
@@ -138,11 +138,11 @@ static void read_ids(const struct patch_reader *reader, struct slice line, struc
 {
     char text[160];
     text_string(reader->text, line, text, sizeof(text));
-    size_t old = strspn(text, DIGITS);
+    size_t old = strspn(text, HEX_DIGITS);
     if (old < SHORTEST_ID || strncmp(text + old, "..", 2) != 0)
         return;
     const char *new = text + old + 2;
-    header->from_tool = strspn(new, DIGITS) == old;
+    header->from_tool = strspn(new, HEX_DIGITS) == old;
     if (header->from_tool && old <= BLOB_ID_DIGITS) {
         snprintf(header->old_id.text, sizeof(header->old_id.text), "%.*s", (int)old, text);
         snprintf(header->new_id.text, sizeof(header->new_id.text), "%.*s", (int)old, new);

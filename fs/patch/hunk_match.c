@@ -6,6 +6,7 @@
  * If nothing fits exactly, what is invisible is overlooked: line endings, a byte-order mark, a
  * missing last newline, and blanks at the end of a line.
  */
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 #include "fs/patch/hunk.h"
 

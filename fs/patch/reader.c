@@ -1,5 +1,6 @@
 #include "fs/patch/reader.h"
 
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 
 #include <iconv.h>

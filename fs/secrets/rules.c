@@ -1,6 +1,7 @@
 #include "fs/secrets/rules.h"
 
 #include "fs/base/glob.h"
+#include "fs/base/utf8.h"
 #include "fs/merge/repository.h"
 #include "fs/secrets/tokens.h"
 
@@ -173,7 +174,7 @@ static bool begins_key(const char *line)
 bool credential_is_key(const char *path, const struct buf *content)
 {
     const char *text = buf_text(content);
-    text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    text += utf8_mark_length(text);
     text += strspn(text, " \t\r\n");
     if (*text == '{') /* a service account */
         return strstr(text, "\"private_key\"") && strstr(text, "PRIVATE KEY-----\\n");

@@ -128,7 +128,7 @@ static int offer_file(const struct store *store, struct buf *best)
     int r = read_file(store->directory, CATALOG_FILE, &copy);
     if (r == 0)
         offer(best, &copy);
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(r);
 }
 
 static int offer_record(void *best, const struct record *record, const void *payload,

@@ -429,7 +429,7 @@ static int put_entries(struct index *index, MDB_txn *txn, const struct delta *de
 {
     struct state state = {0};
     int r = read_state(index, txn, &state);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     TABLE_EACH (link, &delta->entries)
         TRY(put_entry(index, txn, &((struct delta_entry *)link)->change, &state.catalog_sum));
     char bytes[STATE_SIZE];

@@ -12,6 +12,7 @@
 #include "fs/store/log.h"
 
 #include "fs/base/directory.h"
+#include "fs/base/hex.h"
 #include "fs/base/io.h"
 #include "fs/base/thread.h"
 
@@ -125,7 +126,7 @@ static int open_packs(struct log *log, int store)
     AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(log->directory, &names));
     ARRAY_EACH (name, &names)
-        if (strspn(*name, "0123456789abcdef") == 8 && strcmp(*name + 8, ".pack") == 0)
+        if (strspn(*name, HEX_DIGITS) == 8 && strcmp(*name + 8, ".pack") == 0)
             TRY(open_pack(log, (uint32_t)strtoul(*name, NULL, 16), 0));
     /* Nor need it have synced its last records, which an index that is rebuilt will cover. */
     const struct pack *last = ARRAY_LAST(&log->packs);

@@ -44,12 +44,6 @@ static void packer_release(struct packer *packer)
     map_free(&packer->first);
 }
 
-static bool ends_with(const char *path, const char *ending)
-{
-    size_t length = strlen(path);
-    return length > strlen(ending) && strcmp(path + length - strlen(ending), ending) == 0;
-}
-
 static bool is_supported(const char *path)
 {
     return ends_with(path, ".tar") || ends_with(path, ".tar.zst");

@@ -103,7 +103,7 @@ static int remove_path(const struct absorber *absorber, const char *directory, c
     struct inode parent;
     int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, directory}, &parent)
                 ?: path_remove_all(tree, (struct place){parent.id, name});
-    return r == -ENOENT || r == -ENOTDIR ? 0 : r;
+    return is_missing_path(r) ? 0 : r;
 }
 
 /* Returns 1 if there were objects to copy. */

@@ -3,6 +3,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/base/glob.h"
+#include "fs/base/hex.h"
 #include "fs/base/io.h"
 #include "fs/base/open_files.h"
 #include "fs/tree/extent.h"
@@ -23,7 +24,7 @@ bool host_is_staged(const char *name)
     if (!starts_with(name, STAGED_PREFIX))
         return false;
     const char *token = name + strlen(STAGED_PREFIX);
-    size_t length = strspn(token, "0123456789abcdef");
+    size_t length = strspn(token, HEX_DIGITS);
     return length == 2 * sizeof(uint64_t) && token[length] == '-';
 }
 
@@ -133,7 +134,7 @@ void host_await_new_time(const struct stat *status)
     struct timespec now = clock_now(), then = status->st_ctim;
     if (then.tv_sec > now.tv_sec || then.tv_sec < now.tv_sec - COARSE_TIME_LAG / SECOND)
         return;
-    int64_t age = (now.tv_sec - then.tv_sec) * SECOND + now.tv_nsec - then.tv_nsec;
+    int64_t age = clock_nanoseconds(now) - clock_nanoseconds(then);
     if (age <= time_lag(then))
         clock_sleep(time_lag(then) - age + MICROSECOND);
 }
@@ -166,8 +167,7 @@ bool host_is_unchanged(const struct earlier_import *earlier, const struct stat *
                        const struct inode *inode)
 {
     struct timespec limit = clock_timespec(earlier->began - time_lag(inode->ctime));
-    bool settled = inode->ctime.tv_sec != limit.tv_sec ? inode->ctime.tv_sec < limit.tv_sec
-                                                       : inode->ctime.tv_nsec < limit.tv_nsec;
+    bool settled = clock_compare(inode->ctime, limit) < 0;
     return settled && status->st_mode == inode->mode && (uint64_t)status->st_size == inode->size &&
            same_time(status->st_mtim, inode->mtime) && same_time(status->st_ctim, inode->ctime);
 }

@@ -73,8 +73,3 @@ static inline int host_hint_if_full(int result, struct error *error)
 
 /* Renames a file that is no directory, or returns -EEXIST if the new name is taken. */
 int host_rename_new(int from_directory, const char *from, int to_directory, const char *to);
-
-static inline bool same_time(struct timespec a, struct timespec b)
-{
-    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}

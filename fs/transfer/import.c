@@ -162,8 +162,7 @@ int importer_copy_attributes(struct importer *importer, file_id id, const struct
 
 static int clear(struct tree *tree, struct place place)
 {
-    int r = path_remove_all(tree, place);
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(path_remove_all(tree, place));
 }
 
 int importer_clear(struct importer *importer, struct place place)
@@ -456,10 +455,7 @@ int importer_explain(const struct importer *importer, int result, struct error *
 int importer_absorb_repositories(struct importer *importer, struct error *error)
 {
     struct strings *repositories = &importer->findings.repositories;
-    strings_sort(repositories);
-    for (size_t i = repositories->count; i-- > 1;)
-        if (strcmp(repositories->items[i], repositories->items[i - 1]) == 0)
-            strings_remove(repositories, i);
+    strings_sort_unique(repositories);
     ARRAY_EACH (dot_git, repositories)
         TRY(gitlink_absorb(importer->volume, importer->import, *dot_git, importer->progress,
                            error));

@@ -69,7 +69,7 @@ static bool holds_data(enum database_role role)
 
 static bool means_changed(int result)
 {
-    return result == -ESTALE || result == -ENOENT || result == -ENOTDIR || result == -ELOOP;
+    return result == -ESTALE || is_missing_path(result) || result == -ELOOP;
 }
 
 /* Makes a member the file in hand. */

@@ -15,7 +15,7 @@ static int find_directory(struct importer *importer, const char *path, file_id *
     LOCKED_TREE(tree, importer->volume);
     int r = path_lookup(tree, (struct tree_path){AREA_PROJECT, path}, &inode);
     if (r < 0)
-        return r == -ENOENT || r == -ENOTDIR ? 0 : importer_stored(importer, r);
+        return is_missing_path(r) ? 0 : importer_stored(importer, r);
     *out = inode.id;
     return S_ISDIR(inode.mode);
 }
@@ -44,7 +44,7 @@ static int import_stale(struct importer *importer, int root, const char *path)
     TRY(path_join(&importer->path, path));
     AUTO_CLOSE int directory = host_open_parent(root, path, &place.name);
     if (directory < 0)
-        return directory == -ENOENT || directory == -ENOTDIR ? 0 : directory;
+        return is_missing_path(directory) ? 0 : directory;
     TRY(importer_take_entry(importer, directory, place));
     return refresh_directory(importer, directory, place.directory);
 }
@@ -68,7 +68,7 @@ static int import_stale_database(struct importer *importer, int root, const char
                min_u64(database.path.length, (size_t)(place.name - leader.data)));
     AUTO_CLOSE int directory = host_open_directory(root, buf_text(&holder));
     if (directory < 0)
-        return directory == -ENOENT || directory == -ENOTDIR ? 1 : directory;
+        return is_missing_path(directory) ? 1 : directory;
     TRY(import_database(importer, directory, place.directory, &database));
     return refresh_directory(importer, directory, place.directory) ?: 1;
 }

@@ -75,13 +75,11 @@ static int retouch_path(int root, const char *path, const struct tree *old, cons
 int retouch_paths(int root, const struct tree *old, const struct tree *new, struct strings *paths,
                   const char **culprit)
 {
-    strings_sort(paths);
+    strings_sort_unique(paths);
     for (size_t i = paths->count; i-- > 0;) {
         *culprit = paths->items[i];
-        if (i && strcmp(*culprit, paths->items[i - 1]) == 0)
-            continue;
         int r = retouch_path(root, *culprit, old, new);
-        TRY(r == -ENOENT || r == -ENOTDIR || r == -EPERM || r == -EACCES ? 0 : r);
+        TRY(is_missing_path(r) || r == -EPERM || r == -EACCES ? 0 : r);
     }
     return 0;
 }

@@ -152,7 +152,7 @@ static int examine_entry(struct visit *visit, const char *name)
     if (import_leaves_out(survey->import, visit->path.data, relative(visit), false))
         return 0;
     int r = entry_lookup(&visit->tree, visit->directory->id, name, &inode);
-    TRY(r == -ENOENT ? 0 : r);
+    TRY(ok_if_missing(r));
     visit->known += r == 0;
     if (r < 0 || fstatat(visit->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return note(visit, &survey->out->stale);
@@ -203,7 +203,7 @@ static int examine_attributes(const struct visit *visit, const char *path)
 static int cannot_open(struct survey *survey, const char *path, int result)
 {
     GUARD(&survey->lock);
-    if (result == -ENOENT || result == -ENOTDIR)
+    if (is_missing_path(result))
         return strings_add(&survey->out->stale, path);
     survey->out->unreadable++;
     return result == -EACCES ? strings_add(&survey->out->unsettled, path) : result;
@@ -247,7 +247,7 @@ static int queue_suspect(struct survey *survey, const char *path)
     int r = path_lookup(survey->import->earlier->tree,
                         (struct tree_path){AREA_PROJECT, buf_text(&above)}, &pending.inode);
     if (r < 0 || !S_ISDIR(pending.inode.mode))
-        return r == -ENOTDIR ? 0 : ok_if_missing(r);
+        return is_missing_path(r) ? 0 : r;
     pending.path = strdup(buf_text(&above));
     return ARRAY_PUSH_OWNING(&survey->next, path, pending);
 }

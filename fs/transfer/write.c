@@ -97,10 +97,10 @@ static int check_emptied(const struct host_write *write, const struct host_chang
     struct inode new;
     int r = path_lookup(write->new, (struct tree_path){AREA_PROJECT, change->path}, &new);
     if (r < 0 && r != -ENOTDIR)
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     AUTO_CLOSE int fd = host_open_directory(write->root, change->path);
     if (fd < 0)
-        return fd == -ENOENT || fd == -ENOTDIR ? -ESTALE : fd;
+        return is_missing_path(fd) ? -ESTALE : fd;
     AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(fd, &names));
     return strings_count(&names) > change->old.size ? -ENOTEMPTY : 0;
@@ -113,7 +113,7 @@ static int check_change(const struct host_write *write, const struct host_change
     struct stat status;
     struct inode old;
     AUTO_CLOSE int directory = host_open_parent(write->root, change->path, &name);
-    if (directory == -ENOENT || directory == -ENOTDIR)
+    if (is_missing_path(directory))
         return is_file(&change->old) ? -ESTALE : 0;
     TRY(directory);
     TRY(check_writable(write, directory));
@@ -365,7 +365,7 @@ static int commit_change(struct host_write *write, const struct host_change *cha
     const char *name;
     AUTO_CLOSE int directory = host_open_parent(write->root, change->path, &name);
     int r = directory < 0 ? directory : make_change(write, change, directory, name);
-    return r == -ENOENT || r == -ENOTDIR || r == -EEXIST ? -ESTALE : r;
+    return is_missing_path(r) || r == -EEXIST ? -ESTALE : r;
 }
 
 static void sync_directories(const struct host_write *write)
@@ -418,7 +418,7 @@ void host_write_sweep(int root, const struct strings *paths, int64_t before)
         struct stat status;
         AUTO_CLOSE int directory = host_open_parent(root, *path, &name);
         if (directory >= 0 && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec < before)
+            clock_nanoseconds(status.st_ctim) < before)
             unlinkat(directory, name, 0);
     }
 }

@@ -24,7 +24,7 @@ int birth_get(const struct tree *tree, file_id id, struct birth *out)
     *out = (struct birth){.area = area_of(id)};
     int r = btree_get(BTREE_OF(tree, id), birth_key(&key, id), bytes, sizeof(bytes));
     if (r < 0)
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     if (bytes[AT_CROSSED] > AREA_COUNT || get_le64(bytes + AT_TIME) > INT64_MAX)
         return -EBADMSG;
     out->time = (int64_t)get_le64(bytes + AT_TIME);
@@ -45,7 +45,7 @@ int birth_put(struct tree *tree, file_id id, struct birth birth)
 
 int birth_note(struct tree *tree, file_id id, struct timespec time)
 {
-    return birth_put(tree, id, (struct birth){.time = time.tv_sec * SECOND + time.tv_nsec});
+    return birth_put(tree, id, (struct birth){.time = clock_nanoseconds(time)});
 }
 
 ino_t serial_of(const struct tree *tree, file_id id)

@@ -109,7 +109,7 @@ static int has_moved(const struct entry *entry, const struct tree *other)
     struct entry there;
     int r = entry_first_link(other, entry->id, &there);
     if (r < 0)
-        return r == -ENOENT ? 0 : r;
+        return ok_if_missing(r);
     return there.directory != entry->directory || strcmp(there.name, entry->name) != 0;
 }
 
@@ -126,7 +126,7 @@ int marks_of_path(const struct marks *marks, const struct tree *tree, const stru
         file_id directory = entry.id;
         int r = S_ISDIR(entry.type) ? entry_find(tree, directory, name, &entry) : -ENOENT;
         if (r < 0)
-            return r == -ENOENT ? 0 : r;
+            return ok_if_missing(r);
         int counts = rest ? has_moved(&entry, other) : 1;
         TRY(counts);
         if (counts)

@@ -21,7 +21,7 @@ int twins_find(const struct tree *tree, file_id id, struct twins *out)
         int r = area == area_of(id) ? -ENOENT : inode_get(tree, id_in_area(id, area), &other);
         if (r == 0 && same_but_for_links(tree->pool, &inode, other))
             out->others[out->count++] = other;
-        TRY(r == -ENOENT ? 0 : r);
+        TRY(ok_if_missing(r));
     }
     return 0;
 }
