@@ -22,7 +22,7 @@ static uint64_t next_word(struct ewah *bitmap)
     while (!bitmap->fills) {
         if (bitmap->at == bitmap->end)
             return 0;
-        uint64_t word = (uint64_t)get_be32(bitmap->at) << 32 | get_be32(bitmap->at + 4);
+        uint64_t word = get_be64(bitmap->at);
         bitmap->at += WORD;
         if (bitmap->literals) {
             bitmap->literals--;

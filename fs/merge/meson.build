@@ -13,7 +13,9 @@ fs_sources += files(
   'moves.c',
   'origin_branches.c',
   'refresh.c',
+  'refresh_git.c',
   'renames.c',
   'repository.c',
+  'repository_index.c',
   'selection.c',
 )

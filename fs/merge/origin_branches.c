@@ -44,8 +44,8 @@ static int add_loose(void *context, const struct difference *difference)
 /* The name of the ref in a line of packed-refs, if it lies below a prefix; or NULL. */
 static const char *name_below(const char *line, const char *prefix)
 {
-    const char *ref = line + strspn(line, HEX_DIGITS);
-    if (*ref++ != ' ' || !starts_with(ref, prefix) || ref[strlen(prefix)] != '/')
+    const char *ref = repository_packed_name(line);
+    if (!ref || !starts_with(ref, prefix) || ref[strlen(prefix)] != '/')
         return NULL;
     return ref + strlen(prefix) + 1;
 }

@@ -9,6 +9,11 @@
 /* Where git 2.45 and later may keep HEAD and every ref, in tables that are not read here. */
 #define REFTABLE "reftable"
 
+enum {
+    SHA1_SIZE = 20,
+    SHA256_SIZE = 32,
+};
+
 /* The length of the part of a path that ends with its first .git, in any case, or 0. */
 size_t repository_prefix(const char *path);
 
@@ -25,6 +30,11 @@ int repository_find(const struct tree *tree, const char *worktree, struct buf *o
 int repository_read(const struct tree *tree, const char *directory, const char *name,
                     struct buf *out);
 
+/* The same for a file of up to TEXT_LIMIT in a tree. */
+int repository_read_text(const struct tree *tree, const char *directory, const char *name,
+                         struct buf *out);
+
+/* repository_index.c has what reads an index. */
 struct index_entry {
     const char *path;
     const uint8_t *identity; /* what git stages: the mode and the object, but no times */
@@ -51,6 +61,9 @@ bool repository_is_ref_name(const char *name);
 
 /* Appends the ref that HEAD names, or nothing if it is detached. */
 int repository_branch(const struct tree *tree, const char *repository, struct buf *out);
+
+/* The name of the ref in a line of packed-refs, or NULL. Its value starts the line. */
+const char *repository_packed_name(const char *line);
 
 /* Appends what a ref holds, loose or packed, or nothing. */
 int repository_ref(const struct tree *tree, const char *repository, const char *ref,
