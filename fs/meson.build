@@ -45,6 +45,7 @@ landing_libraries = [
 fs_sources = files(
   'store/batch.c',
   'store/catalog_copy.c',
+  'store/crash_guard.c',
   'store/delta.c',
   'store/format.c',
   'store/index.c',

@@ -9,6 +9,7 @@
 #include "fs/store/index.h"
 
 #include "fs/base/thread.h"
+#include "fs/store/crash_guard.h"
 #include "fs/store/mapping.h"
 
 #include <fcntl.h>
@@ -42,7 +43,7 @@ struct index {
     atomic_uint visits;
     atomic_bool is_large;
     struct buf path, aside;
-    struct suspect suspect;
+    struct guarded_file guarded;
 };
 
 struct state {
@@ -53,7 +54,7 @@ static const char state_key[] = "state";
 
 #define USE(index)                    \
     GUARD_SHARED(&(index)->map_lock); \
-    SUSPECT(&(index)->suspect)
+    CRASH_GUARD(&(index)->guarded)
 
 DEFINE_CLEANUP(MDB_txn, mdb_txn_abort)
 DEFINE_CLEANUP(MDB_cursor, mdb_cursor_close)
@@ -195,7 +196,7 @@ static int check_length(struct index *index, int fd)
 
 static int open_environment(struct index *index, const char *path, bool create)
 {
-    SUSPECT(&index->suspect);
+    CRASH_GUARD(&index->guarded);
     if (!create && access(path, F_OK) < 0)
         return last_error();
     TRY(checked(mdb_env_create(&index->db.env)));
@@ -228,7 +229,7 @@ int index_open(const char *path, bool create, struct index **out)
         return -ENOMEM;
     rwlock_init_fair(&index->map_lock, LOCK_UNRANKED);
     int r = buf_printf(&index->path, "%s", path) ?: buf_printf(&index->aside, "%s.damaged", path);
-    index->suspect = (struct suspect){index->path.data, index->aside.data};
+    index->guarded = (struct guarded_file){index->path.data, index->aside.data};
     r = r ?: allocate_lock_file(path);
     r = r ?: open_environment(index, path, create);
     if (r < 0) {

@@ -4,9 +4,6 @@
 #include "fs/base/io.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 #define RESIDENT_LIMIT (32 * MIB) /* of pages from files, of which the libraries take about six */
@@ -50,41 +47,4 @@ void mapping_trim(struct mapping mapping)
 {
     if (mapping.length && resident_from_files() > RESIDENT_LIMIT)
         mapping_let_go(mapping);
-}
-
-static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE};
-static struct sigaction earlier_actions[COUNT_OF(crashes)];
-static _Thread_local const struct suspect *volatile suspected;
-
-/* On return, a fault happens again, and meets the earlier action. */
-static void handle_crash(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    if (suspected)
-        rename(suspected->path, suspected->aside);
-    for (size_t i = 0; i < COUNT_OF(crashes); i++)
-        sigaction(crashes[i], &earlier_actions[i], NULL);
-    if (info->si_code <= 0)
-        raise(number);
-}
-
-static void catch_crashes(void)
-{
-    struct sigaction action = {.sa_sigaction = handle_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    for (size_t i = 0; i < COUNT_OF(crashes); i++)
-        sigaction(crashes[i], &action, &earlier_actions[i]);
-}
-
-const struct suspect *mapping_suspect(const struct suspect *file)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, catch_crashes);
-    const struct suspect *outer = suspected;
-    suspected = file;
-    return outer;
-}
-
-void mapping_acquit(const struct suspect **outer)
-{
-    suspected = *outer;
 }

@@ -1,9 +1,7 @@
-/*
- * Two costs of a file that a library maps and trusts: its pages count as ours, and rot can crash.
- */
+/* The pages of a file that a library maps count as this process's memory. This gives them back. */
 #pragma once
 
-#include "fs/base/cleanup.h"
+#include <stddef.h>
 
 struct mapping {
     void *start;
@@ -18,15 +16,3 @@ void mapping_let_go(struct mapping mapping);
 
 /* The same, if the process has too many. */
 void mapping_trim(struct mapping mapping);
-
-struct suspect {
-    const char *path, *aside;
-};
-
-const struct suspect *mapping_suspect(const struct suspect *file);
-void mapping_acquit(const struct suspect **outer);
-
-/* If this thread crashes within the scope, the file is first renamed, and cannot do that again. */
-#define SUSPECT(file)    \
-    AUTO(mapping_acquit) \
-    __attribute__((unused)) const struct suspect *PASTE(outer_, __LINE__) = mapping_suspect(file)
