@@ -124,8 +124,7 @@ static int try_other_name(void *context, const struct entry *entry)
     struct graft *graft = search->graft;
     AUTO_BUF struct buf path = {0};
     struct inode present;
-    TRY(path_of(graft->source, entry->directory, &path));
-    TRY(path_join(&path, entry->name));
+    TRY(path_of_entry(graft->source, entry, &path));
     if (!TRY(exists(graft->tree, (struct tree_path){area_of(entry->id), path.data}, &present)) ||
         !inode_is_same(&present, search->wanted))
         return 0;

@@ -58,7 +58,7 @@ static const char *below(const struct directory *directory, const char *path)
 /* glob_matches() forgives these in what users type. To git they match nothing. */
 static bool can_match(const char *rule)
 {
-    return strncmp(rule, "./", 2) != 0 && !strstr(rule, "//");
+    return !starts_with(rule, "./") && !strstr(rule, "//");
 }
 
 int ignore_parse(struct buf *text, struct strings *rules)
@@ -186,7 +186,7 @@ static int add_tracked(void *context, const struct index_entry *entry)
 {
     const struct tracked_below *tracked = context;
     size_t length = strlen(tracked->prefix);
-    return strncmp(entry->path, tracked->prefix, length) == 0
+    return starts_with(entry->path, tracked->prefix)
                ? strings_add(tracked->paths, entry->path + length)
                : 0;
 }

@@ -139,7 +139,7 @@ static void read_ids(const struct patch_reader *reader, struct slice line, struc
     char text[160];
     text_string(reader->text, line, text, sizeof(text));
     size_t old = strspn(text, HEX_DIGITS);
-    if (old < SHORTEST_ID || strncmp(text + old, "..", 2) != 0)
+    if (old < SHORTEST_ID || !starts_with(text + old, ".."))
         return;
     const char *new = text + old + 2;
     header->from_tool = strspn(new, HEX_DIGITS) == old;

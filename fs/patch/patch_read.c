@@ -78,10 +78,10 @@ static const char *choose_name(const struct tree *tree, const struct header *hea
         return old;
     if (!*old || !*new) {
         const char *only = *old ? old : new;
-        return strncmp(only, *old ? "a/" : "b/", 2) == 0 ? only + 2 : only;
+        return starts_with(only, *old ? "a/" : "b/") ? only + 2 : only;
     }
     if (strcmp(old, new) != 0 && strcmp(without_prefix(old), without_prefix(new)) == 0 &&
-        (header->created || names_file(tree, without_prefix(new)) || strncmp(new, "b/", 2) == 0))
+        (header->created || names_file(tree, without_prefix(new)) || starts_with(new, "b/")))
         return without_prefix(new);
     const char *guesses[] = {new, old, without_prefix(new), without_prefix(old)};
     for (size_t i = 0; i < COUNT_OF(guesses) && !header->created; i++)
@@ -127,7 +127,7 @@ static bool implies_rename(const struct tree *tree, const struct header *header)
 {
     const char *old = buf_text(&header->old), *new = buf_text(&header->new);
     return !header->from_tool && !header->plain_names && !header->created && !header->deleted &&
-           strncmp(old, "a/", 2) == 0 && strncmp(new, "b/", 2) == 0 && names_file(tree, old + 2) &&
+           starts_with(old, "a/") && starts_with(new, "b/") && names_file(tree, old + 2) &&
            !names_file(tree, new + 2) && !names_file(tree, old);
 }
 

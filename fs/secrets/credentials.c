@@ -48,7 +48,7 @@ static int add_path(void *context, const struct entry *entry)
 {
     const struct naming *naming = context;
     AUTO_BUF struct buf path = {0};
-    TRY(path_of(naming->tree, entry->directory, &path) ?: path_join(&path, entry->name));
+    TRY(path_of_entry(naming->tree, entry, &path));
     return strings_add(naming->paths, path.data);
 }
 

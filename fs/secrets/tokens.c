@@ -110,7 +110,7 @@ static int add_without_userinfo(const char *text, const char *end, struct buf *o
 static bool sets_token(const char *line, const char *end)
 {
     struct token value = find(SETTING, line, end);
-    return value.length ? strncmp(value.start, "${", 2) != 0 : find(HELPER, line, end).length;
+    return value.length ? !starts_with(value.start, "${") : find(HELPER, line, end).length;
 }
 
 static const char *next_line(const char *at, const char *end)

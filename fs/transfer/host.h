@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/base/clock.h"
+#include "fs/store/reserve.h"
 #include "fs/transfer/transfer.h"
 
 /* How far a file's times may lag the clock: a tick of the kernel, or FAT's two seconds. */
@@ -66,7 +67,7 @@ int host_write_xattrs(const struct tree *tree, int fd, file_id id);
 /* Gives `result`. The usual hint for a full disk is about the store's. */
 static inline int host_hint_if_full(int result, struct error *error)
 {
-    if (result == -ENOSPC || result == -EDQUOT)
+    if (is_for_lack_of_space(result))
         error_hint(error, "free some space there, or name another place");
     return result;
 }

@@ -200,7 +200,7 @@ static int link_to_unchanged(void *context, const struct entry *entry)
     struct inode old;
     struct stat status;
     const char *name;
-    TRY(path_of(write->new, entry->directory, &path) ?: path_join(&path, entry->name));
+    TRY(path_of_entry(write->new, entry, &path));
     if (path_lookup(write->old, (struct tree_path){AREA_PROJECT, path.data}, &old) < 0 ||
         !inode_is_same(&old, search->file))
         return 0;

@@ -121,6 +121,8 @@ static void link_child(struct node *parent, unsigned index, const uint8_t *key, 
         &(struct item){.key = key, .key_length = length, .linked = true, .ref.part = &child->part});
 }
 
+_Static_assert(NODE_SIZE / 2 + 2 * ITEM_MAX <= NODE_SIZE, "half a node has room for any item");
+
 /*
  * Keys mostly arrive in rising order, so a node that grows at its end is left nearly full. Either
  * way, the half that `key` goes to has room for ITEM_MAX more bytes.

@@ -100,8 +100,7 @@ static int report_link(void *context, const struct entry *entry)
 {
     struct inquiry *inquiry = context;
     AUTO_BUF struct buf path = {0};
-    TRY(path_of(inquiry->tree, entry->directory, &path));
-    TRY(path_join(&path, entry->name));
+    TRY(path_of_entry(inquiry->tree, entry, &path));
     return report(inquiry, path.data);
 }
 

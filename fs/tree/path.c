@@ -220,6 +220,11 @@ int path_of(const struct tree *tree, file_id id, struct buf *out)
     return append_path(tree, id, out, 0);
 }
 
+int path_of_entry(const struct tree *tree, const struct entry *entry, struct buf *out)
+{
+    return path_of(tree, entry->directory, out) ?: path_join(out, entry->name);
+}
+
 struct removal {
     struct tree *tree;
     unsigned depth;

@@ -35,6 +35,9 @@ int path_lookup_following(const struct tree *tree, struct tree_path where, struc
 /* Appends one path of a file. Returns -ENOENT for an orphan. */
 int path_of(const struct tree *tree, file_id id, struct buf *out);
 
+/* Appends the path of one name of a file. */
+int path_of_entry(const struct tree *tree, const struct entry *entry, struct buf *out);
+
 /* mkdir -p. */
 int path_make_directories(struct tree *tree, struct tree_path where, struct inode *out);
 

@@ -44,7 +44,7 @@ int xattr_list(const struct tree *tree, file_id id, struct buf *out)
         char name[NAME_LIMIT + 1];
         TRY(name_from_bytes(cursor.item.key + PREFIX_KIND, cursor.item.key_length - PREFIX_KIND,
                             name));
-        TRY(buf_add(out, name, strlen(name) + 1));
+        TRY(buf_add_string(out, name));
     }
     return r;
 }
