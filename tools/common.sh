@@ -45,7 +45,7 @@ as_root() {
 
 # Runs a command as nobody. Called by root. /dev/fuse may be root's alone, and nobody has no range
 # of ids. So the command gets a node and ranges of its own in a private mount namespace, and the
-# machine's stay as they are.
+# machine's stay as they are. It also gets a tmpfs at $SNAPFS_TEST_TMPFS, if that is set.
 as_ordinary_user() {
     # shellcheck disable=SC2016
     unshare --mount sh -ec '
@@ -59,6 +59,7 @@ as_ordinary_user() {
         mount --bind "$nodes/ranges" /etc/subgid
         umount "$nodes"
         rmdir "$nodes"
+        [ -z "${SNAPFS_TEST_TMPFS:-}" ] || mount -t tmpfs none "$SNAPFS_TEST_TMPFS"
         exec setpriv --reuid nobody --regid nogroup --clear-groups \
             env HOME=/nonexistent USER=nobody LOGNAME=nobody "$@"' sh "$@"
 }

@@ -11,6 +11,9 @@ from harness import Snapfs, write_files  # noqa: E402
 from remotes import another_store  # noqa: E402
 from sandboxes import new_sleeper  # noqa: E402
 
+# Tests in these directories depend on the host's filesystem. Others are quicker on a tmpfs.
+ON_DISK = {"database", "directory", "files", "install", "landing", "store"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the long forms of tests")
@@ -39,9 +42,10 @@ def long(request):
 
 
 @pytest.fixture
-def snapfs():
+def snapfs(request):
     """The command line, with a fresh store in a directory that is removed afterwards."""
-    top = Path(tempfile.mkdtemp(prefix="snapfs-test-")).resolve()
+    place = None if request.path.parent.name in ON_DISK else os.environ.get("SNAPFS_TEST_TMPFS")
+    top = Path(tempfile.mkdtemp(prefix="snapfs-test-", dir=place)).resolve()
     driver = Snapfs(top)
     try:
         yield driver
