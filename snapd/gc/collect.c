@@ -22,8 +22,8 @@
 #include "snapd/gc/retention.h"
 #include "snapd/gc/splice.h"
 #include "snapd/images/cache.h"
+#include "snapd/runs/log_files.h"
 #include "snapd/runs/mount_pool.h"
-#include "snapd/runs/transcript.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/step.h"
 
@@ -55,7 +55,7 @@ static int expire(struct daemon *daemon, const struct collect_request *request, 
     *expired += retention.expired;
     TRY(retention_apply(daemon, &retention) ?: splice_expired(daemon) ?: authorship_sweep(daemon->store));
     /* A crash must not bring back a run whose transcript has gone. */
-    return store_sync(daemon->store) ?: transcripts_sweep(daemon);
+    return store_sync(daemon->store) ?: log_files_sweep(daemon);
 }
 
 /* Deleted files are freed only once a workspace's stored state is without them. */

@@ -62,8 +62,9 @@ static void show_output(void *context, enum stream stream, const char *bytes, si
 static int choose_options(const struct run_options *replays, struct run_options *out)
 {
     TRY(schema_copy(&run_options_schema, replays, out));
-    out->record = out->parallel = out->discard = out->detach = out->linger = no_options.record;
-    out->seed = out->pids = no_options.seed;
+    recording_clear_options(out);
+    out->discard = out->detach = out->linger = no_options.discard;
+    out->pids = no_options.pids;
     free(STEAL(out->memory));
     free(STEAL(out->cpus));
     free(STEAL(out->net));

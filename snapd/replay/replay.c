@@ -83,9 +83,7 @@ int replay_enter(const struct caller *caller, const struct replay_request *reque
     AUTO(replay_release) struct replay replay = {0};
     TRY(prepare(caller, request, &replay));
     struct run_options *options = &replay.rerun.record.options;
-    options->record = no_options.record;
-    options->parallel = no_options.parallel;
-    options->seed = no_options.seed;
+    recording_clear_options(options);
     free(STEAL(options->timeout));
     struct run_request run = *shell;
     run.workspace = replay.request.workspace;
@@ -213,10 +211,10 @@ static struct phrase keep_fork(struct run *run)
 static json_int_t attempts_for(const struct replay_request *request,
                                const struct run_record *original)
 {
-    bool failed = !original->exit.is_set || original->exit.value != 0;
+
     if (request->attempts.is_set)
         return request->attempts.value;
-    return request->on && failed && original->recording.seed.is_set &&
+    return request->on && !run_record_succeeded(original) && original->recording.seed.is_set &&
                    strcmp(original->reason, "killed") != 0 && !run_used_network(original)
                ? USUAL_ATTEMPTS
                : 0;

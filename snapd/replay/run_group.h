@@ -36,9 +36,3 @@ int run_group_hand_over(struct run_group *group);
 
 struct run *run_group_first(const struct run_group *group);
 void run_group_stop(struct run_group *group);
-
-/* Of a run that has ended. */
-static inline bool run_has_failed(const struct run *run)
-{
-    return run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
-}

@@ -5,6 +5,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "snapd/init/protocol/annex.h"
+#include "snapd/runs/log_files.h"
 #include "snapd/runs/secrets.h"
 
 #include <fcntl.h>
@@ -57,17 +58,12 @@ static int write_services(const struct run *run, const struct plan *plan, struct
                : pwrite_all(run->recording->tape, texts.data, texts.length, ANNEX_OFFSET(texts));
 }
 
-static struct phrase replies_name(json_int_t run)
-{
-    return phrase("r%lld." REPLIES_SUFFIX, run);
-}
-
 /* Returns their length. */
 static int load_replies(const struct run *run)
 {
     AUTO_BUF struct buf masked = {0}, replies = {0};
-    TRY(ok_if_missing(read_file(run->workspace->daemon->logs,
-                                replies_name(run->record.replay_of).text, &masked)));
+    TRY(ok_if_missing(log_file_read(run->workspace->daemon->logs, run->record.replay_of,
+                                    REPLIES_SUFFIX, &masked)));
     TRY(secrets_reveal_bytes(&run->secrets, &masked, &replies));
     size_t length = min_u64(replies.length, ANNEX_REPLIES);
     return pwrite_all(run->recording->tape, replies.data, length, ANNEX_OFFSET(replies))
@@ -89,9 +85,9 @@ int annex_begin(const struct run *run, const struct plan *plan, struct error *er
 static int store_replies(const struct run *run, uint64_t length)
 {
     AUTO_BUF struct buf pending = {0}, piece = {0}, masked = {0};
-    AUTO_CLOSE int file = openat(run->workspace->daemon->logs, replies_name(run->number).text,
-                                 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    TRY(file < 0 ? last_error() : buf_reserve(&piece, PIECE));
+    AUTO_CLOSE int file =
+        log_file_create(run->workspace->daemon->logs, run->number, REPLIES_SUFFIX);
+    TRY(file < 0 ? file : buf_reserve(&piece, PIECE));
     for (uint64_t at = 0; at < length; at += PIECE) {
         ssize_t size = TRY(pread_full(run->recording->tape, piece.data, min_u64(PIECE, length - at),
                                       ANNEX_OFFSET(replies) + at));

@@ -15,10 +15,10 @@ static bool offer(struct workspace *workspace, json_int_t number, struct attachm
     struct run *run;
     while ((run = runs_find(workspace, number)) && run->waiting)
         await_change(workspace);
-    if (!run || run->doorbell < 0)
+    if (!run || run->attach_event < 0)
         return false;
     run->waiting = attachment;
-    eventfd_write(run->doorbell, 1);
+    eventfd_write(run->attach_event, 1);
     return true;
 }
 
@@ -29,7 +29,8 @@ static int await_detachment(struct workspace *workspace, json_int_t number,
     struct daemon *daemon = workspace->daemon;
     while (!attachment->is_over)
         await_change(workspace);
-    for (struct run *run; (run = runs_find(workspace, number)) && run->doorbell < 0 && !run->ended;)
+    for (struct run *run;
+         (run = runs_find(workspace, number)) && run->attach_event < 0 && !run->ended;)
         await_change(workspace);
     workspace_close(workspace);
     AUTO_BUF struct buf unsent = attachment->unsent;
@@ -71,9 +72,9 @@ int run_detach_attached(struct run *run, struct run_client client, struct termin
 struct attachment *attachment_take(struct run *run, bool last)
 {
     GUARD(&run->workspace->lock);
-    eventfd_read(run->doorbell, &(eventfd_t){0});
+    eventfd_read(run->attach_event, &(eventfd_t){0});
     if (last)
-        close_fd(&run->doorbell);
+        close_fd(&run->attach_event);
     pthread_cond_broadcast(&run->workspace->run_ended);
     return STEAL(run->waiting);
 }

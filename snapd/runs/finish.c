@@ -12,9 +12,9 @@
 #include "snapd/runs/discard.h"
 #include "snapd/runs/missing.h"
 #include "snapd/runs/mount_pool.h"
+#include "snapd/runs/recording_scope.h"
 #include "snapd/runs/standby.h"
 #include "snapd/runs/supervise.h"
-#include "snapd/runs/surroundings.h"
 #include "snapd/watch/watch.h"
 #include "snapd/workspace/authorship.h"
 #include "snapd/workspace/late_writes.h"
@@ -120,10 +120,10 @@ static int close_record(struct run *run)
                            run->input_ended, run->input_withheld};
     /* A recording that cannot be stored must not lose the run. */
     if (run->recording && (annex_end(run) ?:
-        recording_end(run->recording, run->workspace->daemon, run->number, &record->recording) ?: surroundings_note_end(run)) < 0)
+        recording_end(run->recording, run->workspace->daemon, run->number, &record->recording) ?: recording_scope_note_end(run)) < 0)
         record->recording.lost = true;
     record->recording.exact &= !record->recording.lost;
-    if (run->outcome.ending == ENDED_EXIT && run->outcome.code == 0)
+    if (!run_has_failed(run))
         json_decref(STEAL(record->recording.switches));
     else if (run->keeps_failed_fork && !run->workspace->record.removed)
         run->discards = discard_keep(run->workspace) < 0;
@@ -219,7 +219,7 @@ static int record_end(struct run *run, bool lingers)
 void run_free(struct run *run)
 {
     agent_free(run->agent);
-    close_fd(&run->doorbell);
+    close_fd(&run->attach_event);
     sandbox_release(&run->sandbox);
     recording_free(run->recording);
     transcript_close(&run->transcript);

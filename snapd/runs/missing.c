@@ -92,11 +92,6 @@ static int search(const struct run *run, const char *text, struct strings *out)
     return 0;
 }
 
-static bool has_failed(const struct run *run)
-{
-    return run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
-}
-
 /* Appends the telling parts of what it printed. */
 static int read_excerpts(const struct run *run, struct strings *out)
 {
@@ -113,7 +108,7 @@ static int read_excerpts(const struct run *run, struct strings *out)
 int missing_list_options(const struct run *run, struct strings *out)
 {
     AUTO_STRINGS struct strings texts = {0};
-    if (!has_failed(run))
+    if (!run_has_failed(run))
         return 0;
     TRY(run->sandbox.was_refused_nesting ? add_once(out, "--nested") : 0);
     TRY(read_excerpts(run, &texts));
@@ -136,7 +131,7 @@ int missing_explain_users(const struct run *run, char **out)
     AUTO_STRINGS struct strings texts = {0};
     AUTO_BUF struct buf reason = {0};
     bool in_image = run->layout.count && run->layout.areas[0].area == AREA_ROOT;
-    if (!has_failed(run) || !in_image || run->sandbox.config.has_users)
+    if (!run_has_failed(run) || !in_image || run->sandbox.config.has_users)
         return 0;
     TRY(read_excerpts(run, &texts));
     TRY(is_about_users(&texts) ? image_users_explain(run->workspace, &reason) : 0);

@@ -5,8 +5,8 @@
 #include "snapd/runs/plan_mounts.h"
 #include "snapd/runs/plan_network.h"
 #include "snapd/runs/recorded_variables.h"
+#include "snapd/runs/recording_scope.h"
 #include "snapd/runs/secrets.h"
-#include "snapd/runs/surroundings.h"
 #include "snapd/sandbox/devices.h"
 
 void plan_release(struct plan *plan)
@@ -205,9 +205,7 @@ static int plan_agent(struct agent *agent, struct plan *plan)
 /* LeakSanitizer traces its own process, and fails a program that is traced already. */
 static int turn_off_leak_check(struct plan *plan)
 {
-    const struct run_options *options = plan->options;
-    bool is_traced = options->record.value || options->seed.is_set || options->parallel.value;
-    return is_traced && !plan->omits_tool_variables &&
+    return recording_is_wanted(plan->options) && !plan->omits_tool_variables &&
                    !environment_get(strings_array(&plan->env), "LSAN_OPTIONS")
                ? environment_set(&plan->env, "LSAN_OPTIONS", "detect_leaks=0")
                : 0;
@@ -230,7 +228,7 @@ int run_plan(struct launch *launch)
     const struct caller *caller = launch->caller;
     const struct run_request *request = launch->request;
     struct plan *plan = &launch->plan;
-    TRY(surroundings_open_workspace(launch, &launch->workspace));
+    TRY(recording_scope_open_workspace(launch, &launch->workspace));
     plan->is_sealed = request->is_sealed;
     plan->omits_tool_variables = request->variables && !request->variables->count;
     TRY(plan_make(caller, launch->workspace, &launch->options, plan));
@@ -261,6 +259,6 @@ int run_plan(struct launch *launch)
     spec->awaits_exec = detached && !spec->terminal.wanted;
     spec->gateway.api = launch->agent && launch->agent->api.url.length ? &launch->agent->api : NULL;
     spec->gateway.host_variables = host_variables;
-    surroundings_plan(launch);
+    recording_scope_plan(launch);
     return 0;
 }

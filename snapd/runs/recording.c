@@ -10,6 +10,7 @@
 #include "fs/base/random.h"
 #include "snapd/core/options.h"
 #include "snapd/init/protocol/annex.h"
+#include "snapd/runs/log_files.h"
 #include "snapd/runs/schedule.h"
 
 #include <fcntl.h>
@@ -30,6 +31,17 @@ void recording_free(struct recording *recording)
     inode_log_release(&recording->inode_log);
     close_fd(&recording->tape);
     free(recording);
+}
+
+bool recording_is_wanted(const struct run_options *options)
+{
+    return options->record.value || options->seed.is_set || options->parallel.value;
+}
+
+void recording_clear_options(struct run_options *options)
+{
+    options->record = options->parallel = no_options.record;
+    options->seed = no_options.seed;
 }
 
 static int make_blank(struct recording **out, struct error *error)
@@ -78,12 +90,6 @@ int recording_new(struct optional_number seed, enum recording_kind kind, struct 
     return 0;
 }
 
-static int open_part(const struct daemon *daemon, json_int_t run, const char *suffix, int flags)
-{
-    int fd = openat(daemon->logs, phrase("r%lld.%s", run, suffix).text, flags | O_CLOEXEC, 0600);
-    return fd < 0 ? last_error() : fd;
-}
-
 /* Returns where the tape ends. */
 static int64_t decompress_tape(int file, int tape)
 {
@@ -109,11 +115,8 @@ static int64_t decompress_tape(int file, int tape)
 static int load(const struct daemon *daemon, json_int_t run, bool other_files,
                 struct recording *recording)
 {
-    AUTO_CLOSE int tape = open_part(daemon, run, "tape", O_RDONLY),
-                   inode_log = open_part(daemon, run, "stamps", O_RDONLY);
-    TRY(tape < 0        ? tape
-        : inode_log < 0 ? inode_log
-                        : read_rest(inode_log, &recording->inode_log.log));
+    AUTO_CLOSE int tape = log_file_open(daemon->logs, run, "tape");
+    TRY(tape < 0 ? tape : log_file_read(daemon->logs, run, "stamps", &recording->inode_log.log));
     int64_t end = decompress_tape(tape, recording->tape);
     struct tape_header header;
     TRY(end < 0 ? end : read_item(recording->tape, TAPE_CODE, &header, sizeof(header)));
@@ -226,8 +229,8 @@ static int compress_tape(int tape, uint64_t end, int file)
 static int store(const struct recording *recording, const struct daemon *daemon, json_int_t run,
                  uint64_t used)
 {
-    AUTO_CLOSE int tape = open_part(daemon, run, "tape", O_WRONLY | O_CREAT | O_TRUNC),
-                   inode_log = open_part(daemon, run, "stamps", O_WRONLY | O_CREAT | O_TRUNC);
+    AUTO_CLOSE int tape = log_file_create(daemon->logs, run, "tape"),
+                   inode_log = log_file_create(daemon->logs, run, "stamps");
     TRY(tape < 0 ? tape : inode_log);
     TRY(compress_tape(recording->tape, min_u64(max_u64(used, TAPE_START), TAPE_SIZE), tape));
     TRY(write_all(inode_log, recording->inode_log.log.data, recording->inode_log.log.length));

@@ -17,6 +17,10 @@ struct recording {
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
+/* Whether a run with these options is traced, to be recorded or replayed. */
+bool recording_is_wanted(const struct run_options *options);
+void recording_clear_options(struct run_options *options);
+
 enum recording_kind {
     RECORD_PARALLEL,
     RECORD_EXACT,

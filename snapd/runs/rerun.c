@@ -1,8 +1,8 @@
 #include "snapd/runs/rerun.h"
 
+#include "snapd/runs/control.h"
 #include "snapd/runs/plan.h"
 #include "snapd/runs/secrets.h"
-#include "snapd/runs/services.h"
 
 void rerun_release(struct rerun *rerun)
 {
@@ -113,7 +113,7 @@ static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
         return 0;
     TRY(start(caller->daemon, rerun, workspace, &(json_int_t){0}, caller->error));
     run->replaced = true;
-    service_stop_run(run);
+    run_stop(run);
     return 0;
 }
 

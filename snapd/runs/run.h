@@ -32,8 +32,8 @@ struct run {
     bool keeps_failed_fork; /* unless it has failed */
     bool ended; /* its command has ended, and only the processes that it left are alive */
     struct run *next;
-    int doorbell;               /* if clients can attach, an eventfd; or else -1 */
-    struct attachment *waiting; /* who rang it */
+    int attach_event;           /* if clients can attach, an eventfd; or else -1 */
+    struct attachment *waiting; /* the client that has signalled it */
     bool overlapped;            /* by another run */
     bool unsettled;             /* its step lacks some of its writes: late_writes.h */
     bool replaced;              /* a restart is stopping it */
@@ -52,6 +52,17 @@ struct run {
     int64_t next_check;       /* of the limits, by clock_steady() */
     int64_t growth_ceiling;   /* for the tree's `growth` */
 };
+
+/* Of a run that has ended. */
+static inline bool run_has_failed(const struct run *run)
+{
+    return run->outcome.ending != ENDED_EXIT || run->outcome.code != 0;
+}
+
+static inline bool run_record_succeeded(const struct run_record *record)
+{
+    return record->exit.is_set && record->exit.value == 0;
+}
 
 struct launch;
 

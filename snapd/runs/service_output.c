@@ -5,6 +5,7 @@
 #include "fs/base/io.h"
 #include "snapd/core/options.h"
 #include "snapd/init/protocol/annex.h"
+#include "snapd/runs/log_files.h"
 #include "snapd/runs/secrets.h"
 
 #include <fcntl.h>
@@ -13,9 +14,9 @@
 
 #define LONGEST_TAIL (4 * MIB)
 
-static struct phrase stored_name(json_int_t run, size_t index)
+static struct phrase suffix_of(size_t index)
 {
-    return phrase("r%lld.service%zu", run, index);
+    return phrase("service%zu", index);
 }
 
 /* The run could put anything at that path. */
@@ -69,9 +70,9 @@ static int store_one(const struct run *run, int shared, size_t index)
     if (!tail.length)
         return 0;
     TRY(secrets_mask(&run->secrets, &tail, true, &masked));
-    AUTO_CLOSE int file = openat(run->workspace->daemon->logs, stored_name(run->number, index).text,
-                                 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return file < 0 ? last_error() : write_all(file, masked.data, masked.length);
+    AUTO_CLOSE int file =
+        log_file_create(run->workspace->daemon->logs, run->number, suffix_of(index).text);
+    return file < 0 ? file : write_all(file, masked.data, masked.length);
 }
 
 int service_output_store(const struct run *run)
@@ -97,7 +98,7 @@ int service_output_load(const struct caller *caller, const struct run_record *re
     if (!id_is_set(record->after))
         return FAIL_HINT(caller->error, -EBUSY, "wait for it, or kill it",
                          "the output of r%lld's services is kept when it ends", record->number);
-    int r = read_file(caller->daemon->logs, stored_name(record->number, index).text, out);
+    int r = log_file_read(caller->daemon->logs, record->number, suffix_of(index).text, out);
     return r == -ENOENT && record->options.pulled && !record->replay_of
                ? FAIL_HINT(caller->error, r, "replay the run to see it",
                            "a pulled run comes without its services' output")

@@ -34,8 +34,7 @@ static int prepare_recording(const struct launch *launch, struct recording **out
 {
     const struct run_request *request = launch->request;
     struct error *error = launch->caller->error;
-    if (!launch->options.seed.is_set && !launch->options.record.value &&
-        !launch->options.parallel.value)
+    if (!recording_is_wanted(&launch->options))
         return 0;
     return request->replay_of ? recording_load(launch->caller->daemon, request->replay_of,
                                                request->other_files, out, error)
@@ -59,7 +58,7 @@ static struct run *run_new(struct launch *launch)
                         .keeps_failed_fork = launch->keeps_failed_fork,
                         .on_discard_fork = launch->owns_fork && !launch->request->ref,
                         .secrets = launch->plan.secrets,
-                        .doorbell = -1,
+                        .attach_event = -1,
                         .agent = STEAL(launch->agent),
                         .sandbox = SANDBOX_INIT,
                         .open = {true, true}};
@@ -319,7 +318,7 @@ int run_start(struct launch *launch, struct run **out)
         TRY(recording_prepare_for_gdb(run->recording, launch->request->replay_of,
                                       launch->request->debugged, launch->caller->error));
     TRY(fill_record(launch, before, run));
-    if (run->record.attachable && (run->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    if (run->record.attachable && (run->attach_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return last_error();
     TRY(store_record(run));
     supervise_begin(run, launch->spec.limits.are_shared);

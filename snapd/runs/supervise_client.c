@@ -218,7 +218,7 @@ static bool poll_once(struct run_io *io)
     struct pollfd waits[3 + SUPERVISE_WAITS] = {
         {io->client, (short)(POLLIN | (io->outbox.length ? POLLOUT : 0)), 0},
         {io->input.length ? io->run->sandbox.input : -1, POLLOUT, 0},
-        {io->run->doorbell, POLLIN, 0},
+        {io->run->attach_event, POLLIN, 0},
     };
     poll(waits, COUNT_OF(waits), supervise_prepare(io->run, io->outbox.length == 0, waits + 3));
     if (waits[0].revents & ~POLLOUT)

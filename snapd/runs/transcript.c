@@ -6,8 +6,8 @@
 #include "snapd/runs/transcript.h"
 
 #include "fs/base/bytes.h"
-#include "fs/base/directory.h"
 #include "fs/base/io.h"
+#include "snapd/runs/log_files.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -39,15 +39,14 @@ void transcript_close(struct transcript *transcript)
     }
 }
 
-static int open_file(struct transcript *transcript, enum stream stream, int flags)
+static int open_file(struct transcript *transcript, enum stream stream, bool creates)
 {
     static const char *const suffixes[STREAMS] = {"out", "err", "order", "in"};
     int *fd = &transcript->files[stream].fd;
-    char name[48];
-    snprintf(name, sizeof(name), "r%lld.%s", transcript->run, suffixes[stream]);
     if (*fd < 0)
-        *fd = openat(transcript->directory, name, flags | O_CLOEXEC, 0600);
-    return *fd < 0 ? last_error() : 0;
+        *fd = (creates ? log_file_create : log_file_open)(transcript->directory, transcript->run,
+                                                          suffixes[stream]);
+    return *fd;
 }
 
 struct gap {
@@ -81,8 +80,7 @@ static void append(struct transcript *transcript, enum stream stream, const char
 {
     struct transcript_file *file = &transcript->files[stream];
     file->offered += length;
-    transcript->failed = transcript->failed ||
-                         open_file(transcript, stream, O_WRONLY | O_CREAT | O_TRUNC) < 0 ||
+    transcript->failed = transcript->failed || open_file(transcript, stream, true) < 0 ||
                          write_all(file->fd, bytes, length) < 0;
     if (transcript->failed)
         return;
@@ -148,7 +146,7 @@ void transcript_sync(struct transcript *transcript)
 static uint64_t size_of(struct transcript *transcript, enum stream stream)
 {
     struct stat status;
-    return open_file(transcript, stream, O_RDONLY) < 0 ||
+    return open_file(transcript, stream, false) < 0 ||
                    fstat(transcript->files[stream].fd, &status) < 0
                ? 0
                : (uint64_t)status.st_size;
@@ -199,15 +197,4 @@ int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64
     uint64_t limit = min_u64(most, limit_of(transcript, stream)),
              size = size_of(transcript, stream);
     return read_until(transcript, stream, limit, size, collect_bytes, out) ?: size > limit;
-}
-
-/* A run has its record before it prints anything. */
-int transcripts_sweep(struct daemon *daemon)
-{
-    AUTO_STRINGS struct strings names = {0};
-    TRY(list_directory(daemon->logs, &names));
-    ARRAY_EACH (name, &names)
-        if (**name == 'r' && catalog_has(daemon->store, KEY_RUN(strtoll(*name + 1, NULL, 10))) == 0)
-            unlinkat(daemon->logs, *name, 0);
-    return 0;
 }

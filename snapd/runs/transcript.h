@@ -53,6 +53,3 @@ int transcript_read(struct transcript *transcript, transcript_reader *handle, vo
 /* Appends up to `most` bytes of one stream's head and tail. Returns 1 if that is not all of it. */
 int transcript_excerpt(struct transcript *transcript, enum stream stream, uint64_t most,
                        struct buf *out);
-
-/* Deletes the transcripts of runs that have expired. */
-int transcripts_sweep(struct daemon *daemon);

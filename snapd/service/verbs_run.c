@@ -6,10 +6,10 @@
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
 #include "snapd/runs/attach.h"
+#include "snapd/runs/control.h"
 #include "snapd/runs/ports.h"
 #include "snapd/runs/run_report.h"
 #include "snapd/runs/service_output.h"
-#include "snapd/runs/services.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/service/verbs.h"
 #include "snapd/up/for_run.h"
@@ -114,8 +114,7 @@ static int handle_wait(struct call *call)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(find_run(call, &record));
-    TRY(service_wait(call->caller.daemon, &record,
-                     &(struct cancellation){call_is_abandoned, call}));
+    TRY(run_wait(call->caller.daemon, &record, &(struct cancellation){call_is_abandoned, call}));
     return report(call, record.number, 0);
 }
 
@@ -152,9 +151,9 @@ static int handle_logs(struct call *call)
     if (text(call, "service") && name_is_run(text(call, "run"), NULL))
         return send_service_output(call);
     TRY(find_run(call, &record));
-    TRY(service_logs(call->caller.daemon, &record,
-                     flag(call, "follow") ? &(struct cancellation){call_is_abandoned, call} : NULL,
-                     send_kept, call));
+    TRY(run_logs(call->caller.daemon, &record,
+                 flag(call, "follow") ? &(struct cancellation){call_is_abandoned, call} : NULL,
+                 send_kept, call));
     return report(call, record.number, 0);
 }
 
@@ -167,7 +166,7 @@ static int run_until_failure(struct call *call, const struct run_request *reques
                        call->socket, &found));
     if (found.failed)
         TRY(run_lookup(&call->caller, run_name(found.run).text, &record)
-                ?: service_logs(call->caller.daemon, &record, NULL, send_kept, call));
+                ?: run_logs(call->caller.daemon, &record, NULL, send_kept, call));
     TRY(report(call, found.run, 0));
     TRY(json_put(call->result, "could_not_start", json_boolean(found.could_not_start)));
     TRY(json_put(call->result, "seed", json_integer(found.seed)));
@@ -281,7 +280,7 @@ static int handle_kill(struct call *call)
                          "\"%s\" is not a signal", name);
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(find_run(call, &record));
-    return service_kill(&call->caller, &record, signal) ?: report(call, record.number, 0);
+    return run_kill(&call->caller, &record, signal) ?: report(call, record.number, 0);
 }
 
 static int handle_restart(struct call *call)
@@ -308,7 +307,7 @@ static int handle_connect(struct call *call)
 
 static int handle_stop(struct call *call)
 {
-    return services_stop(&call->caller, text(call, "workspace"), &call->result);
+    return runs_stop_named(&call->caller, text(call, "workspace"), &call->result);
 }
 
 static int configure_origin(const struct call *call)

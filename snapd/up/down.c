@@ -33,7 +33,7 @@ int down_in_turn(struct daemon *daemon, struct id id, const struct strings *name
             if (run != next)
                 sandbox_stop(&run->sandbox);
         }
-        service_stop_run(next);
+        run_stop(next);
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 #include "snapd/up/failure.h"
 
-#include "snapd/runs/services.h"
+#include "snapd/runs/control.h"
 
 enum {
     TAIL_LINES = 20,
@@ -31,7 +31,7 @@ int log_tail(struct daemon *daemon, json_int_t run, struct buf *out)
     AUTO_RUN_RECORD struct run_record record = {0};
     AUTO_BUF struct buf tail = {0};
     TRY(run_record_load(daemon->store, run, &record));
-    TRY(service_logs(daemon, &record, NULL, keep_tail, &tail));
+    TRY(run_logs(daemon, &record, NULL, keep_tail, &tail));
     size_t start = tail.length;
     for (int lines = 0; start > 0; start--)
         if (start < tail.length && tail.data[start - 1] == '\n' && ++lines == TAIL_LINES)

@@ -6,7 +6,7 @@
 #include "snapd/up/for_run.h"
 
 #include "fs/base/clock.h"
-#include "snapd/runs/surroundings.h"
+#include "snapd/runs/recording_scope.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/up/launch.h"
 
@@ -117,15 +117,14 @@ static int record_services(struct launch *launch, struct up_request *request)
 static int leave_live_services(struct launch *launch)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
-    return surroundings_open_workspace(launch, &workspace);
+    return recording_scope_open_workspace(launch, &workspace);
 }
 
 int up_for_run(struct launch *launch)
 {
     struct up_request request = *(const struct up_request *)launch->request->services_context;
-    const struct run_options *options = &launch->options;
     request.for_test = true;
-    if (options->record.value || options->seed.is_set || options->parallel.value)
+    if (recording_is_wanted(&launch->options))
         request.only_setup = TRY(record_services(launch, &request));
     if (request.only_setup)
         TRY(leave_live_services(launch));

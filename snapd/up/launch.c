@@ -26,8 +26,8 @@ static int choose_options(const struct caller *caller, const struct up_request *
     TRY(apply_common(caller, request->options, out));
     strings_free(&out->publish);
     out->detach = SOME_FLAG(true);
-    out->discard = out->record = out->parallel = no_options.record;
-    out->seed = no_options.seed;
+    out->discard = no_options.discard;
+    recording_clear_options(out);
     if (service && !service->is_task)
         return request->for_test ? text_set(&out->timeout, NULL) : 0;
     out->linger = no_options.linger;

@@ -24,7 +24,7 @@ void stop_if_live(struct daemon *daemon, struct id workspace, json_int_t number)
     struct run *run =
         run_open_live(daemon, &(struct run_record){number, .workspace = workspace}, &opened);
     if (run)
-        service_stop_run(run);
+        run_stop(run);
 }
 
 void readiness_release(struct readiness *readiness)
@@ -34,19 +34,14 @@ void readiness_release(struct readiness *readiness)
     readiness->probe = 0;
 }
 
-static bool succeeded(const struct run_record *record)
-{
-    return record->exit.is_set && record->exit.value == 0;
-}
-
 static int judge_ended(const struct readiness *readiness, struct error *error)
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(run_record_load(readiness->daemon->store, readiness->run, &record));
-    if (succeeded(&record) && (record.service.is_task || record.service.may_end))
+    if (run_record_succeeded(&record) && (record.service.is_task || record.service.may_end))
         return 1;
     int r = explain_ending(&record, record.service.name, error);
-    if (succeeded(&record))
+    if (run_record_succeeded(&record))
         error_hint(error, "a service must stay in the foreground, or have linger: true");
     return r;
 }
@@ -55,7 +50,7 @@ static int judge_probe(const struct readiness *readiness, const char *name, stru
 {
     AUTO_RUN_RECORD struct run_record record = {0};
     TRY(run_record_load(readiness->daemon->store, readiness->probe, &record));
-    if (succeeded(&record))
+    if (run_record_succeeded(&record))
         return 1;
     int r = explain_ending(&record, phrase("the ready command of %s", name).text, error);
     error_hint(error, "snapfs logs r%lld shows what it printed", readiness->probe);
@@ -112,7 +107,8 @@ static int observe(const struct readiness *readiness, struct observation *out)
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     TRY(workspace_open_id(readiness->daemon, readiness->workspace, &workspace));
     const struct run *run = runs_find(workspace, readiness->run);
-    if (!run || (run->ended && (run->record.service.is_task || !succeeded(&run->record))))
+    if (!run ||
+        (run->ended && (run->record.service.is_task || !run_record_succeeded(&run->record))))
         return 0;
     const struct run_service *service = &run->record.service;
     const struct listeners *listeners = gateway_listeners(run->sandbox.gateway);

@@ -52,7 +52,7 @@ static const char *state_of_ended(const struct run_record *record)
         strcmp(record->reason, "lost") == 0 ||
         (record->options.linger.value && !record->exit.value))
         return "stopped";
-    return record->exit.is_set && !record->exit.value ? "exited" : "failed";
+    return run_record_succeeded(record) ? "exited" : "failed";
 }
 
 static int add_service(const struct workspace *workspace, const struct roster *roster,

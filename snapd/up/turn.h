@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "snapd/runs/services.h"
+#include "snapd/runs/control.h"
 
 struct turn {
     struct id workspace; /* empty unless it is held */

@@ -187,15 +187,13 @@ static int run_setup(struct up_state *state)
     TRY(launch_setup(caller, request, &state->project, state->digest, &state->setup));
     int r = run_record_load(daemon->store, state->setup, &record);
     if (r == 0 && request->show && request->cancellation)
-        r = service_logs(daemon, &record, request->cancellation, request->show, request->context);
-    r = r ?: service_wait(daemon, &record, request->cancellation);
+        r = run_logs(daemon, &record, request->cancellation, request->show, request->context);
+    r = r ?: run_wait(daemon, &record, request->cancellation);
     if (r < 0)
         stop_if_live(daemon, state->turn.workspace, state->setup);
     TRY(r ?: run_record_load(daemon->store, state->setup, &record));
     state->failed_run = state->setup;
-    return record.exit.is_set && !record.exit.value
-               ? 0
-               : explain_ending(&record, "the setup", caller->error);
+    return run_record_succeeded(&record) ? 0 : explain_ending(&record, "the setup", caller->error);
 }
 
 static bool may_start(const struct up_state *state, const struct service_launch *launch)

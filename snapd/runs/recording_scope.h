@@ -1,4 +1,4 @@
-/* What lies around a recorded run: the workspace's services, and the network. */
+/* What a recording takes in besides its command: the workspace's services, and the network. */
 #pragma once
 
 #include "snapd/runs/stages.h"
@@ -14,10 +14,10 @@ void launch_tell(const struct launch *launch, struct phrase text);
  * run with services of its own moves to a fork if the workspace's are live, and a service is
  * refused while such a run is.
  */
-int surroundings_open_workspace(struct launch *launch, struct workspace **out);
+int recording_scope_open_workspace(struct launch *launch, struct workspace **out);
 
 /* Completes a launch's `spec`, and tells the client what will not be recorded. */
-void surroundings_plan(struct launch *launch);
+void recording_scope_plan(struct launch *launch);
 
 /* Adds to a recorded run's record what reached it unlogged, and the variables of its proxy. */
-int surroundings_note_end(struct run *run);
+int recording_scope_note_end(struct run *run);

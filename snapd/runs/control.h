@@ -10,18 +10,18 @@ struct cancellation {
 };
 
 /* Returns once the run's end is durable. */
-int service_wait(struct daemon *daemon, const struct run_record *record,
-                 const struct cancellation *cancellation);
+int run_wait(struct daemon *daemon, const struct run_record *record,
+             const struct cancellation *cancellation);
 
 /* With signal 0, stops the run and the processes that it left, and waits for that. */
-int service_kill(const struct caller *caller, const struct run_record *record, int signal);
+int run_kill(const struct caller *caller, const struct run_record *record, int signal);
 
 /* Passes on the stored output; with `follow`, also all that comes until the run is over. */
-int service_logs(struct daemon *daemon, const struct run_record *record,
-                 const struct cancellation *follow, transcript_reader *handle, void *context);
+int run_logs(struct daemon *daemon, const struct run_record *record,
+             const struct cancellation *follow, transcript_reader *handle, void *context);
 
 /* Stops a workspace's runs. Returns {"workspace", "stopped"}. */
-int services_stop(const struct caller *caller, const char *workspace, json_t **out);
+int runs_stop_named(const struct caller *caller, const char *workspace, json_t **out);
 
 /* Needs the workspace's lock, and releases it until the run is off the list. */
-void service_stop_run(struct run *run);
+void run_stop(struct run *run);

@@ -1,4 +1,4 @@
-#include "snapd/runs/services.h"
+#include "snapd/runs/control.h"
 
 #include "fs/base/clock.h"
 #include "snapd/runs/mount_pool.h"
@@ -15,8 +15,8 @@ static int pause_on(struct workspace *workspace, const struct cancellation *canc
     return cancellation && cancellation->is_requested(cancellation->context) ? -ECANCELED : 0;
 }
 
-int service_wait(struct daemon *daemon, const struct run_record *record,
-                 const struct cancellation *cancellation)
+int run_wait(struct daemon *daemon, const struct run_record *record,
+             const struct cancellation *cancellation)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     for (struct run *run = run_open_live(daemon, record, &workspace); run && !run->ended;
@@ -25,7 +25,7 @@ int service_wait(struct daemon *daemon, const struct run_record *record,
     return store_sync(daemon->store);
 }
 
-void service_stop_run(struct run *run)
+void run_stop(struct run *run)
 {
     ASSERT(holds_mutex(&run->workspace->lock));
     struct workspace *workspace = run->workspace;
@@ -35,7 +35,7 @@ void service_stop_run(struct run *run)
         pause_on(workspace, NULL);
 }
 
-int service_kill(const struct caller *caller, const struct run_record *record, int signal)
+int run_kill(const struct caller *caller, const struct run_record *record, int signal)
 {
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     struct run *run = run_open_live(caller->daemon, record, &workspace);
@@ -45,12 +45,12 @@ int service_kill(const struct caller *caller, const struct run_record *record, i
     if (signal)
         sandbox_signal(&run->sandbox, signal);
     else if (run)
-        service_stop_run(run);
+        run_stop(run);
     return store_sync(caller->daemon->store);
 }
 
-int service_logs(struct daemon *daemon, const struct run_record *record,
-                 const struct cancellation *follow, transcript_reader *handle, void *context)
+int run_logs(struct daemon *daemon, const struct run_record *record,
+             const struct cancellation *follow, transcript_reader *handle, void *context)
 {
     AUTO_TRANSCRIPT struct transcript transcript = transcript_open(daemon, record);
     for (bool live = follow;;) {
@@ -83,7 +83,7 @@ static int stop_all(struct workspace *workspace, void *context)
     return result->workspace ? workspace_sync(workspace) : -ENOMEM;
 }
 
-int services_stop(const struct caller *caller, const char *workspace, json_t **out)
+int runs_stop_named(const struct caller *caller, const char *workspace, json_t **out)
 {
     struct stopping result = {.stopped = json_array()};
     int r = runs_each_workspace(caller, workspace, stop_all, &result);

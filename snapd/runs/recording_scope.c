@@ -1,4 +1,4 @@
-#include "snapd/runs/surroundings.h"
+#include "snapd/runs/recording_scope.h"
 
 #include "snapd/runs/discard.h"
 #include "snapd/runs/service_output.h"
@@ -7,7 +7,7 @@
 bool launch_is_exact(const struct launch *launch)
 {
     const struct run_options *options = &launch->options;
-    return (options->record.value || options->seed.is_set) && !options->parallel.value &&
+    return recording_is_wanted(options) && !options->parallel.value &&
            !(launch->request->replay_of && launch->request->other_files);
 }
 
@@ -37,7 +37,7 @@ static int move_to_fork(struct launch *launch)
     return 0;
 }
 
-int surroundings_open_workspace(struct launch *launch, struct workspace **out)
+int recording_scope_open_workspace(struct launch *launch, struct workspace **out)
 {
     const struct run_service *service = launch->request->service;
     const struct run *other;
@@ -52,7 +52,7 @@ int surroundings_open_workspace(struct launch *launch, struct workspace **out)
     return move_to_fork(launch) ?: workspace_open(launch->caller, launch->name.data, out);
 }
 
-void surroundings_plan(struct launch *launch)
+void recording_scope_plan(struct launch *launch)
 {
     const struct run_options *options = &launch->options;
     struct sandbox_spec *spec = &launch->spec;
@@ -87,7 +87,7 @@ static int note_gap(struct run_record *record, bool applies, const char *name)
                : 0;
 }
 
-int surroundings_note_end(struct run *run)
+int recording_scope_note_end(struct run *run)
 {
     struct run_record *record = &run->record;
     service_output_store(run); /* the recording is whole without it */
