@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from .command import run
+from .machine import disk_usage
 from .privilege import run_as_root
 
 _MIB = 2**20
@@ -19,7 +20,7 @@ class Btrfs:
         self.base = self._top / "base"
         self._numbers = itertools.count(1)
         self._top.mkdir(parents=True)
-        size = int(run("du", "-sm", tree).output.split()[0]) * 3 // 2 + _SPARE_MIB + room_mib
+        size = disk_usage(tree) // _MIB * 3 // 2 + _SPARE_MIB + room_mib
         # With holes in its image, btrfs would also wait for the host to allocate blocks.
         run("dd", "if=/dev/zero", f"of={image}", f"bs={_MIB}", f"count={size}", "conv=fsync")
         run("mkfs.btrfs", "--quiet", "--nodiscard", image)

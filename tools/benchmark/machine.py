@@ -1,4 +1,4 @@
-"""Describes the hardware and the programs that a run measured."""
+"""Asks the system about its hardware and programs, and what they use."""
 
 import os
 import platform
@@ -17,6 +17,18 @@ def _mount_of(directory: Path, column: str) -> str:
 
 def filesystem(directory: Path) -> str:
     return _mount_of(directory, "FSTYPE")
+
+
+def disk_usage(*paths: Path, apparent: bool = False) -> int:
+    """The bytes of their blocks, or with `apparent` the sum of their sizes."""
+    unit = "--bytes" if apparent else "--block-size=1"
+    return int(run("du", "-sc", unit, *paths).output.split()[-2])
+
+
+def process_memory(pid: int | None, field: str) -> int:
+    """The bytes of a field such as VmRSS."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) << 10
 
 
 def _processor() -> str:

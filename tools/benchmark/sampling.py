@@ -1,6 +1,7 @@
 """Takes samples in turns, so that a drift in the machine's speed falls on every contender."""
 
 import random
+import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -10,6 +11,12 @@ T = TypeVar("T")
 
 # Prepares, does the work once, tidies up, and gives the seconds of the work alone.
 Trial = Callable[[], float]
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start
 
 
 def interleave(trials: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:

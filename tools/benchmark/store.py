@@ -4,11 +4,14 @@ import itertools
 import json
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import snapfs
+
 from .command import Finished, run
+from .machine import disk_usage, process_memory
 
 BASE = "base"
 
@@ -26,6 +29,12 @@ class Store:
     def init(self, directory: Path, *options: str) -> Finished:
         return self("init", directory, "--name", BASE, *options)
 
+    def client(self, toolchains: bool = False) -> snapfs.Store:
+        """The same store through the Python package. The build comes first on PATH."""
+        path = os.environ["PATH"]
+        path = path if toolchains else f"{path.partition(':')[0]}:/usr/bin:/bin"
+        return snapfs.Store(self.path, environment={"PATH": path, "HOME": "/home/bench"})
+
     def new_name(self) -> str:
         return f"fork-{next(self._numbers)}"
 
@@ -40,20 +49,19 @@ class Store:
         self("unmount", name)
         self("rm", name)
 
-    def time_fork_and_run(self) -> float:
+    def time_fork_and_run(self, command: Sequence[str] = ("true",)) -> float:
         name = self.new_name()
-        seconds = self("fork", BASE, name).seconds + self("run", name, "--", "true").seconds
+        seconds = self("fork", BASE, name).seconds + self("run", name, "--", *command).seconds
         self("rm", name)
         return seconds
 
     def disk(self) -> int:
         """Stops the daemon, so that the index is complete."""
         self.stop()
-        return int(run("du", "-s", "--block-size=1", self.path).output.split()[0])
+        return disk_usage(self.path)
 
     def memory(self, field: str = "VmRSS") -> int:
-        status = Path(f"/proc/{self._daemon()}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) << 10
+        return process_memory(self._daemon(), field)
 
     def peak_memory(self) -> int:
         return self.memory("VmHWM")

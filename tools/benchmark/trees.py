@@ -92,6 +92,13 @@ def commit_go_source(path: Path, small: bool) -> Tree:
     return _packed(path, f"{'part of ' if small else ''}the source of {top.name}")
 
 
+def time_worktree(repository: Path, path: Path) -> float:
+    """The seconds that git takes to add one, which is then removed."""
+    added = run("git", "-C", repository, "worktree", "add", "--quiet", "--detach", path)
+    run("git", "-C", repository, "worktree", "remove", "--force", path)
+    return added.seconds
+
+
 def unpack_binutils(path: Path, whole: bool) -> None:
     """Short of the whole, gives what libiberty needs to build."""
     archives = sorted(_BINUTILS_SOURCE.glob("binutils-*.tar.xz"))

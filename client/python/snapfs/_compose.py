@@ -4,10 +4,11 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from . import errors
 from ._containers import Container
+from ._task_files import read_yaml, refuse
 from ._wire import Json
 from .options import RunOptions
 
@@ -20,33 +21,6 @@ _OF_NO_EFFECT = """container_name platform stdin_open tty restart ports expose p
 _HARNESS = {"T_BENCH_TEST_DIR": "/tests", "TEST_DIR": "/tests", "CONTEXT_DIR": "."}
 _LOG_VOLUME = re.compile(r"\$\{(T_BENCH_TASK|HOST)_\w*(LOGS|ARTIFACTS)_PATH\}:")
 _VARIABLE = re.compile(r"\$\$|\$\{(\w+)(?::?-([^}]*))?\}")
-
-
-def refuse(task: Path, reason: str, hint: str = "") -> NoReturn:
-    raise errors.UnavailableError(f"{task} cannot run on snapfs: {reason}", hint)
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        raise errors.NotFoundError(f"no file {path}") from None
-    except (OSError, UnicodeError) as problem:
-        raise errors.InvalidError(f"cannot read {path}: {problem}") from None
-
-
-def read_yaml(path: Path) -> Json:
-    try:
-        import yaml
-    except ImportError:
-        raise errors.UnavailableError(f"{path} needs PyYAML", "pip install pyyaml") from None
-    try:
-        found = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as problem:
-        raise errors.InvalidError(f"{path} is not YAML: {problem}") from None
-    if not isinstance(found, dict):
-        raise errors.InvalidError(f"{path} holds no mapping")
-    return found
 
 
 def _expanded(text: object) -> str:
@@ -66,6 +40,10 @@ def _variables(given: Any) -> dict[str, str]:
     return {name: _expanded(it) for name, it in (given or {}).items() if it is not None}
 
 
+def _resources(service: Json, kind: str) -> Json:
+    return ((service.get("deploy") or {}).get("resources") or {}).get(kind) or {}
+
+
 def _only_service(file: Path) -> Json:
     services = read_yaml(file).get("services") or {}
     if len(services) > 1 or (services and not {"main", "client"} & set(services)):
@@ -76,16 +54,14 @@ def _only_service(file: Path) -> Json:
     for volume in service.get("volumes") or ():
         if not _LOG_VOLUME.match(str(volume)):
             refuse(file, f"it mounts the volume {volume}", "COPY those files into the image")
-    resources = (service.get("deploy") or {}).get("resources") or {}
-    if (resources.get("reservations") or {}).get("devices"):
+    if _resources(service, "reservations").get("devices"):
         refuse(file, "it needs a GPU or another device")
     return service
 
 
 def _options(service: Json) -> RunOptions:
     options = RunOptions(env=_variables(service.get("environment")))
-    limits = ((service.get("deploy") or {}).get("resources") or {}).get("limits") or {}
-    if memory := _expanded(limits.get("memory", "")):
+    if memory := _expanded(_resources(service, "limits").get("memory", "")):
         options["memory"] = memory.upper().removesuffix("B")
     if "working_dir" in service:
         options["cwd"] = _expanded(service["working_dir"])

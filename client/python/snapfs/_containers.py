@@ -1,20 +1,17 @@
 """What it takes for a workspace to stand in for a container."""
 
 import hashlib
-import io
 import re
-import tempfile
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
 
 from . import errors
-from ._archives import Member, Tree, pack, unpack, walk
+from ._archives import walk
 from ._link import Link
-from ._values import Command, as_argument
+from ._values import Command
 from .options import RunOptions, fields, overlaid
 from .store import AsyncStore
 from .workspace import AsyncWorkspace
@@ -26,8 +23,6 @@ _IDLE = ["sh", "-c", "sleep infinity"]
 _MARK = "/dev/shm/.snapfs-started"
 _MARKING = ["sh", "-c", f': > {_MARK}; exec "$@"', "sh"]
 _AWAIT_MARK = f"n=0; until [ -e {_MARK} ] || [ $((n += 1)) -gt 250 ]; do sleep 0.02; done"
-
-_AS_ROOT: dict[str, Any] = {"user": "0:0", "cwd": "/", "discard": False, "timeout": 0}
 
 
 @dataclass(frozen=True)
@@ -138,49 +133,3 @@ async def start_and_await(
     if ready and not (run := await workspace.run(ready, merge_errors=True, **unrecorded)).ok:
         last_words = run.stdout.strip()[-2000:] or f"its check ended with {run.exit_code}"
         raise errors.ServiceError(f"{workspace} did not become ready: {last_words}")
-
-
-def in_bash(command: str) -> tuple[list[str], str]:
-    """A run's words and input. The command is not left among bash's arguments, for `pkill -f`."""
-    script, stdin = as_argument(command)
-    launch = 'SNAPFS_COMMAND=$0 exec "$(command -v bash || echo sh)" -c "$1"'
-    evaluate = 'eval "unset SNAPFS_COMMAND; $SNAPFS_COMMAND"'
-    return ["sh", "-c", launch, script, evaluate], stdin
-
-
-async def make_directories(workspace: AsyncWorkspace, paths: Iterable[str]) -> None:
-    """Any user may write to them."""
-    script = 'for path; do mkdir -p "$path" && chmod 777 "$path" || exit; done'
-    await workspace.run(["sh", "-c", script, "sh", *paths], check=True, **_AS_ROOT)
-
-
-async def enter_directory(workspace: AsyncWorkspace, options: RunOptions) -> str:
-    """Makes the working directory if need be, tries it as the user, and gives its real path."""
-    await workspace.run(["mkdir", "-p", "--", str(options["cwd"])], check=True, **_AS_ROOT)
-    who: dict[str, Any] = {"cwd": options["cwd"], "user": options.get("user"), "discard": False}
-    return (await workspace.run("pwd -P", check=True, **who)).stdout.removesuffix("\n")
-
-
-async def copy_in(
-    workspace: AsyncWorkspace, members: Iterable[tuple[str, Member]], directory: str
-) -> None:
-    with tempfile.TemporaryFile() as archive:
-        pack(members, archive)
-        archive.seek(0)
-        command = ["sh", "-c", 'mkdir -p "$0" && exec tar -xof - -C "$0"', directory]
-        await workspace.run(command, stdin=archive, check=True, **_AS_ROOT)
-
-
-async def copy_out(workspace: AsyncWorkspace, directory: str, archive: IO[bytes]) -> None:
-    """tar exits with 1 if a file changed as it was read, and the archive is still whole."""
-    script = 'cd "$0" && { tar -cf - . || [ $? = 1 ]; }'
-    await workspace.run(["sh", "-c", script, directory], output=archive, check=True, **_AS_ROOT)
-    archive.seek(0)
-
-
-async def tree_at(workspace: AsyncWorkspace, directory: str) -> Tree:
-    """Empty if there is no such directory."""
-    archive = io.BytesIO()
-    if await workspace.files.exists(directory):
-        await copy_out(workspace, directory, archive)
-    return dict(unpack(archive))

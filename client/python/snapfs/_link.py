@@ -105,17 +105,16 @@ class Link:
             raise errors.UnavailableError(
                 "the snapfs program is not on PATH", "install it: this package is only its client"
             )
-        words = [program, "--json", "daemon", "start"]
         try:
-            printed = await self.waiting.execute(words, environment)
+            started = await self.waiting.start_daemon(program, environment)
         except ValueError:
             raise errors.InvalidError("a variable holds a NUL, or is not Unicode") from None
         except OSError as problem:
             raise errors.UnavailableError(f"cannot start {program}: {problem.strerror}") from None
         try:
-            answer = _wire.decode(printed.output)
+            answer = _wire.decode(started.stdout)
         except ValueError:
-            complaint = printed.errors.decode(errors="replace").strip()
+            complaint = started.stderr.decode(errors="replace").strip()
             raise errors.SnapfsError(complaint or "snapfs daemon start gave no result") from None
         _result_of(answer)
 

@@ -149,6 +149,14 @@ else {_POSIX}fi"""
 _SCRIPT = _LAUNCH + _DIALECT + _STATE
 
 
+def in_bash(command: str) -> tuple[list[str], str]:
+    """A run's words and input. The command is not left among bash's arguments, for `pkill -f`."""
+    script, stdin = as_argument(command)
+    launch = 'SNAPFS_COMMAND=$0 exec "$(command -v bash || echo sh)" -c "$1"'
+    evaluate = 'eval "unset SNAPFS_COMMAND; $SNAPFS_COMMAND"'
+    return ["sh", "-c", launch, script, evaluate], stdin
+
+
 def in_shell(command: str, options: RunOptions) -> tuple[list[str], dict[str, Any]]:
     """The words and the keywords of a run that gives `command` to the workspace's shell."""
     argument, stdin = as_argument(command)

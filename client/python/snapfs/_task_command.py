@@ -39,31 +39,37 @@ def _setting(text: str) -> tuple[str, str]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="snapfs-task",
-        description="Builds each task, runs its solution or an agent, and grades that. Exits with "
-        "0 if every trial scored 1, with 2 if one could not be run, and otherwise with 1.",
+        description="Build each task, run its solution or an agent, and grade the result. The exit "
+        "status is 0 if every trial scored 1, 2 if a trial could not be run, and 1 otherwise.",
     )
     add, who = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     many: dict[str, Any] = {"action": "append", "default": []}
     add("folders", nargs="+", type=Path, metavar="DIR", help="a task, or a directory of tasks")
-    who("--agent", metavar="SHELL", help="run this, with $INSTRUCTION, and not the solution")
-    who("--nothing", action="store_true", help="grade the task untouched")
-    who("--check", action="store_true", help="only say which tasks snapfs cannot run")
-    add("-n", "--count", type=_positive, default=1, metavar="N", help="trials of each task")
-    add("-j", "--jobs", type=_positive, metavar="N", help="at a time (default: one for each CPU)")
-    add("--ray", metavar="REMOTE", help="run them on the Ray cluster, whose nodes share REMOTE")
-    add("--isolate", action="store_true", help="grade a copy of the working directory alone")
-    add("--rebuild", action="store_true", help="build the image again, from its Dockerfile")
+    who("--agent", metavar="SHELL",
+        help="run this command instead of the solution, with the instruction in $INSTRUCTION")
+    who("--nothing", action="store_true", help="grade the task without changing anything")
+    who("--check", action="store_true", help="only list the tasks that snapfs cannot run")
+    add("-n", "--count", type=_positive, default=1, metavar="N", help="run N trials of each task")
+    add("-j", "--jobs", type=_positive, metavar="N",
+        help="run N trials at a time (default: one for each CPU)")
+    add("--ray", metavar="REMOTE", help="run the trials on a Ray cluster whose nodes share REMOTE")
+    add("--isolate", action="store_true",
+        help="grade a copy of the working directory on the untouched image")
+    add("--rebuild", action="store_true",
+        help="import the image again, from the Dockerfile if there is one")
     add("--output", type=Path, metavar="DIR", help="write each trial's logs to DIR/TASK/N")
-    add("--json", action="store_true", help="print an object for each trial")
-    add("--allow", **many, metavar="HOST", help="reach this, in place of the task's network")
-    add("--net", choices=["none", "host"], help="the same with no network, or all of the host's")
-    add("--memory", metavar="SIZE", help="in place of the task's limit")
-    add("--timeout", metavar="TIME", help="in place of the task's limits on the agent and tests")
+    add("--json", action="store_true", help="print a JSON object for each trial")
+    add("--allow", **many, metavar="HOST", help="allow this host instead of the task's network")
+    add("--net", choices=["none", "host"], help="use no network, or the host's, instead")
+    add("--memory", metavar="SIZE", help="replace the task's memory limit")
+    add("--timeout", metavar="TIME", help="replace the timeouts of the agent and the tests")
     add("--pass", **many, type=_own_variable, dest="passed", metavar="NAME",
-        help="give the task a variable of yours that it asks for")
-    add("-e", "--env", **many, type=_setting, metavar="NAME[=VALUE]", help="for the agent")
-    add("--secret", **many, type=_own_variable, metavar="NAME", help="for the agent, never stored")
-    add("--ro", **many, metavar="HOSTPATH", help="show the agent this path of the host")
+        help="give the task this variable of yours, if it asks for it")
+    add("-e", "--env", **many, type=_setting, metavar="NAME[=VALUE]",
+        help="set a variable for the agent")
+    add("--secret", **many, type=_own_variable, metavar="NAME",
+        help="give the agent this variable of yours, and never store it")
+    add("--ro", **many, metavar="HOSTPATH", help="mount this host path read-only for the agent")
     return parser
 
 

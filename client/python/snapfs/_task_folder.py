@@ -1,5 +1,6 @@
 """Reading a task's folder, in Harbor's layout or in the one that Terminal-Bench had before it."""
 
+import codecs
 import re
 import shlex
 import stat
@@ -10,9 +11,10 @@ from pathlib import Path
 
 from . import _rewards, errors
 from ._archives import Member, Tree, member_at, tree_of
-from ._compose import container_in, read_text, read_yaml, refuse
+from ._compose import container_in
 from ._containers import Container
 from ._private import Grading
+from ._task_files import read_text, read_yaml, refuse
 from ._wire import Json
 from .options import RunOptions
 
@@ -65,7 +67,7 @@ def _script(path: Path) -> Member:
     """Executable, and as it would be had it been saved on Linux."""
     if not path.is_file():
         raise errors.NotFoundError(f"no file {path}")
-    text = member_at(path.resolve()).content.removeprefix(b"\xef\xbb\xbf")
+    text = member_at(path.resolve()).content.removeprefix(codecs.BOM_UTF8)
     from_windows = text.partition(b"\n")[0].endswith(b"\r")
     return Member(stat.S_IFREG | 0o755, text.replace(b"\r\n", b"\n") if from_windows else text)
 

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -15,6 +15,10 @@ Duration = float | timedelta | str  # a number is seconds
 Size = int | str  # a number is bytes
 
 _LONGEST_ARGUMENT = 127 * 1024
+
+
+def optional(encode: Callable[[Any], str], given: object) -> str | None:
+    return None if given is None else encode(given)
 
 
 def word(given: Any) -> str:

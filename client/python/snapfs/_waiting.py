@@ -11,18 +11,16 @@ import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
 
 
-class Printed(NamedTuple):
-    output: bytes
-    errors: bytes
+Started = subprocess.CompletedProcess[bytes]
 
 
 class Waiting(Protocol):
@@ -32,21 +30,11 @@ class Waiting(Protocol):
     async def receive(self, connection: socket.socket, size: int) -> bytes | None:
         """None if nothing comes within a tick."""
 
-    async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
-        """If the caller is interrupted, so is the program, which is given time to tidy up."""
+    async def start_daemon(self, program: str, env: Mapping[str, str]) -> Started:
+        """Runs `snapfs daemon start` to its end."""
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[object]]) -> R:
         """If the caller is interrupted meanwhile, discards what it will never be handed."""
-
-
-# In a session of its own, a program hears of Ctrl-C once, from us. It is told with SIGTERM, as a
-# script's background job ignores SIGINT, and so do that job's children.
-_CHILD: dict[str, Any] = {
-    "stdin": subprocess.DEVNULL,
-    "stdout": subprocess.PIPE,
-    "stderr": subprocess.PIPE,
-    "start_new_session": True,
-}
 
 
 # Ray cancels a task by an interrupt that wakes no system call, so none waits for longer than this.
@@ -57,6 +45,17 @@ def has_event(connection: socket.socket, event: int, seconds: float = 0) -> bool
     poll = select.poll()
     poll.register(connection, event)
     return bool(poll.poll(seconds * 1000))
+
+
+def _start_daemon(program: str, env: Mapping[str, str]) -> Started:
+    """It has its own session, so that a Ctrl-C which our caller handles does not end it."""
+    return subprocess.run(
+        [program, "--json", "daemon", "start"],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        start_new_session=True,
+    )
 
 
 @contextmanager
@@ -82,19 +81,8 @@ class Blocking:
     async def receive(self, connection: socket.socket, size: int) -> bytes | None:
         return connection.recv(size) if has_event(connection, select.POLLIN, TICK) else None
 
-    async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
-        child = None
-        try:
-            with _interrupt_postponed():  # or the program could be left running, unknown to us
-                child = subprocess.Popen(words, env=env, **_CHILD)
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    return Printed(*child.communicate(timeout=TICK))
-        except BaseException:
-            if child:
-                child.terminate()
-                child.communicate()
-            raise
+    async def start_daemon(self, program: str, env: Mapping[str, str]) -> Started:
+        return _start_daemon(program, env)
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[object]]) -> R:
         made = []
@@ -131,19 +119,8 @@ class Asyncio:
     async def receive(self, connection: socket.socket, size: int) -> bytes | None:
         return connection.recv(size) if await self._ready(connection, select.POLLIN) else None
 
-    async def execute(self, words: Sequence[str], env: Mapping[str, str]) -> Printed:
-        async def end(child: asyncio.subprocess.Process) -> None:
-            with suppress(ProcessLookupError):
-                child.terminate()
-            await child.communicate()
-
-        # Cancelled while it starts a program, asyncio would kill it.
-        child = await self.create(asyncio.create_subprocess_exec(*words, env=env, **_CHILD), end)
-        try:
-            return Printed(*await child.communicate())
-        except asyncio.CancelledError:
-            await end(child)
-            raise
+    async def start_daemon(self, program: str, env: Mapping[str, str]) -> Started:
+        return await asyncio.to_thread(_start_daemon, program, env)
 
     async def create(self, making: Awaitable[R], discard: Callable[[R], Awaitable[object]]) -> R:
         task = asyncio.ensure_future(making)

@@ -20,6 +20,8 @@ CHUNK = 64 * 1024
 REQUEST_LIMIT = 8 * 1024 * 1024
 HEADER = struct.Struct("<IB")
 
+NOT_AN_ARGUMENT = "the command holds a NUL, or is not Unicode"
+
 _TWIN = "_base64"
 
 

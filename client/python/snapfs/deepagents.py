@@ -12,11 +12,11 @@ from typing import Any, Unpack
 from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
 from deepagents.backends.sandbox import BaseSandbox
 
-from ._containers import in_bash
 from ._observation import observation_of
+from ._shell import in_bash
 from ._values import words
 from ._waiting import Asyncio, Blocking, finish
-from ._wire import is_argument
+from ._wire import NOT_AN_ARGUMENT, is_argument
 from .options import RunOptions
 from .results import Run
 from .workspace import AsyncWorkspace, Workspace
@@ -62,7 +62,7 @@ class SnapfsSandbox(BaseSandbox):  # type: ignore[misc]
         self, workspace: AsyncWorkspace, command: str, timeout: int | None
     ) -> ExecuteResponse:
         if not is_argument(command):
-            return ExecuteResponse(output="the command holds a NUL, or is not Unicode", exit_code=2)
+            return ExecuteResponse(output=NOT_AN_ARGUMENT, exit_code=2)
         options = self._options if timeout is None else {**self._options, "timeout": timeout}
         argv, stdin = in_bash(command)
         run = await workspace.run(argv, stdin=stdin, merge_errors=True, **options)

@@ -22,9 +22,11 @@ from harbor.utils.path_filter import filter_paths_by_patterns
 from . import _containers, errors
 from ._archives import Tree, below, member_at, tree_of, unpack, walk, write_out
 from ._compose import container_in
+from ._container_files import copy_in, copy_out, make_directories, tree_at
 from ._private import run_privately
 from ._rewards import DIRECTORY as VERIFIER
 from ._run_options import ENCODERS
+from ._shell import in_bash
 from ._task_folder import TESTS, network
 from .options import RunOptions, overlaid
 from .results import Run
@@ -94,8 +96,8 @@ class SnapfsEnvironment(BaseEnvironment):  # type: ignore[misc]
             self._workspace = await _containers.create(self._store, container, label, force_build)
         startup = await _containers.startup_of(self.workspace, container)
         self._options = overlaid(startup.options, options)
-        self._tests_in_image = await _containers.tree_at(self.workspace, TESTS)
-        await _containers.make_directories(self.workspace, self._mount_targets(writable_only=True))
+        self._tests_in_image = await tree_at(self.workspace, TESTS)
+        await make_directories(self.workspace, self._mount_targets(writable_only=True))
         await _containers.start_and_await(
             self.workspace, startup.start, startup.ready, self._with_variables(None)
         )
@@ -130,7 +132,7 @@ class SnapfsEnvironment(BaseEnvironment):  # type: ignore[misc]
             options["cwd"] = cwd
         if (user := self._resolve_user(user)) is not None:
             options["user"] = str(user)
-        argv, stdin = _containers.in_bash(command)
+        argv, stdin = in_bash(command)
         stdout, stderr = list[str](), list[str]()
         run: Run
         if self._held:
@@ -152,11 +154,11 @@ class SnapfsEnvironment(BaseEnvironment):  # type: ignore[misc]
         if target_path.endswith("/") or await self.is_dir(target, user="0"):
             target = posixpath.join(target, source.name)
         directory, name = posixpath.split(target)
-        await _containers.copy_in(self.workspace, [(name, member_at(source.resolve()))], directory)
+        await copy_in(self.workspace, [(name, member_at(source.resolve()))], directory)
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
         if (target := self._absolute(target_dir)) != TESTS:
-            await _containers.copy_in(self.workspace, walk(Path(source_dir)), target)
+            await copy_in(self.workspace, walk(Path(source_dir)), target)
         else:
             tests = self._held.get(TESTS, self._tests_in_image)
             self._held = {TESTS: {**tests, **tree_of(source_dir)}, VERIFIER: {}}
@@ -181,7 +183,7 @@ class SnapfsEnvironment(BaseEnvironment):  # type: ignore[misc]
             return write_out(verdict.items(), Path(target_dir))
         with tempfile.TemporaryFile() as archive:
             source = self._absolute(source_dir)
-            await _containers.copy_out(self.workspace, source, archive)
+            await copy_out(self.workspace, source, archive)
             write_out(unpack(archive), Path(target_dir))
 
     async def download_dir_filtered(

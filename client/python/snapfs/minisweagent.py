@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from . import _containers, errors
 from ._values import as_argument
 from ._waiting import finish
-from ._wire import is_argument
+from ._wire import NOT_AN_ARGUMENT, is_argument
 from .options import RunOptions, fields, overlaid
 from .store import Store
 from .workspace import AsyncWorkspace, Workspace
@@ -70,7 +70,7 @@ class SnapfsEnvironment:
 
     def _run(self, command: str, options: RunOptions, output: list[str]) -> int:
         if not is_argument(command):
-            raise errors.InvalidError("the command holds a NUL, or is not Unicode")
+            raise errors.InvalidError(NOT_AN_ARGUMENT)
         script, stdin = as_argument(command)
         streams: Any = {"stdin": stdin, "on_stdout": output.append, "merge_errors": True}
         run = self.workspace.run([*self.config.interpreter, script], **streams, **options)

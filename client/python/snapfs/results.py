@@ -35,8 +35,12 @@ def _exit_code(raw: Json) -> int | None:
     return {"timeout": 124, "lost": 125}.get(raw["reason"], 137)
 
 
+def _readable(text: str | None) -> str:
+    return to_bytes(text or "").decode(errors="replace")
+
+
 def _output(raw: Json) -> Json:
-    return {name: to_bytes(raw.get(name) or "").decode(errors="replace") for name in _STREAMS}
+    return {name: _readable(raw.get(name)) for name in _STREAMS}
 
 
 @dataclass(frozen=True)
@@ -263,7 +267,7 @@ class Bisection(Result):
 
     @staticmethod
     def _derived(raw: Json) -> Json:
-        patch = to_bytes(raw.get("patch") or "").decode(errors="replace")
+        patch = _readable(raw.get("patch"))
         return {"paths": [change["path"] for change in raw.get("changes", [])], "patch": patch}
 
 

@@ -25,7 +25,7 @@ from ._private import Grading as Grading, run_privately
 from ._shell import in_shell
 from ._values import Command, script, words
 from ._waiting import blocking, blocking_as, finish
-from ._wire import is_argument
+from ._wire import NOT_AN_ARGUMENT, is_argument
 from .options import RunOptions, fields, overlaid
 from .results import Run
 from .workspace import AsyncWorkspace, Workspace, fork_of
@@ -266,7 +266,7 @@ class AsyncEnvironment:
         if not isinstance(action, (str, Patch, Program)):
             raise TypeError(f"an action is a command, a Patch, a Program or SUBMIT, not {action!r}")
         if isinstance(action, str) and not is_argument(action):
-            return "the command holds a NUL, or is not Unicode", None
+            return NOT_AN_ARGUMENT, None
         if not isinstance(action, Patch):
             run = await self._perform(action)
             return observation_of(run), run

@@ -113,7 +113,7 @@ async def started(link: Link, verb: str, fields: Json) -> AsyncProcess:
     return await link.waiting.create(start(), AsyncProcess.kill)
 
 
-def blocking_process(inner: AsyncProcess) -> "Process":
+def _blocking_process(inner: AsyncProcess) -> "Process":
     return Process(inner)
 
 
@@ -137,4 +137,4 @@ class Process:
     status = blocking(AsyncProcess.status)
     wait = blocking(AsyncProcess.wait)
     kill = blocking(AsyncProcess.kill)
-    restart = blocking_as(AsyncProcess.restart, blocking_process)
+    restart = blocking_as(AsyncProcess.restart, _blocking_process)

@@ -9,13 +9,14 @@ from typing import Any
 
 from ._link import Content, Link, default_store
 from ._values import Duration, PathLike, Paths, Size
-from ._values import amount, checked_variables, host_path, word, words
+from ._values import amount, checked_variables, host_path, host_paths, optional, settings
+from ._values import word, words
 from ._waiting import Asyncio, Blocking, Waiting, blocking, blocking_as
 from ._wire import Json
 from .results import Pruning, Replay, Run, Transfer
-from .runs import AsyncProcess, blocking_process, process_of
+from .runs import AsyncProcess, Process, process_of
 from .workspace import ORIGIN_SUFFIX, AsyncWorkspace, Ref, Workspace
-from .workspace import blocking_workspace, fork_of, link_for, push
+from .workspace import fork_of, link_for, push
 
 
 def _run_id(run: Run | str) -> str:
@@ -40,6 +41,11 @@ class AsyncStore:
 
     def __repr__(self) -> str:
         return f"AsyncStore({str(self.path)!r})"
+
+    async def _ask(self, verb: str, fields: Json, stdin: Content = b"") -> Json:
+        """A request that carries the caller's variables."""
+        request = {"environment": self._link.variables(), **fields}
+        return await self._link.request(verb, request, stdin)
 
     async def init(
         self,
@@ -67,25 +73,23 @@ class AsyncStore:
 
         With `track`, the daemon checkpoints the directory as it changes.
         """
-        arguments = checked_variables(build_args or {})
         request = {
-            "path": None if directory is None else host_path(directory),
+            "path": optional(host_path, directory),
             "name": name,
             "exclude": words(exclude),
-            "home": [host_path(path) for path in words(home)],
-            "environment": self._link.variables(),
-            "image": None if image is None else host_path(image),
-            "dockerfile": None if dockerfile is None else host_path(dockerfile),
-            "context": None if context is None else host_path(context),
-            "build_arg": [f"{key}={value}" for key, value in arguments.items()] or None,
+            "home": host_paths(home),
+            "image": optional(host_path, image),
+            "dockerfile": optional(host_path, dockerfile),
+            "context": optional(host_path, context),
+            "build_arg": settings(build_args or {}) or None,
             "target": target,
             "no_cache": no_cache or None,
             "no_image": no_image or None,
-            "project": None if project is None else word(project),
+            "project": optional(word, project),
             "max_size": amount(max_size),
             "track": track or None,
         }
-        result = await self._link.request("init", request)
+        result = await self._ask("init", request)
         for notice in result.get("notices", []):
             warnings.warn(notice)
         return AsyncWorkspace(self._link, result["workspace"], made=True)
@@ -110,19 +114,14 @@ class AsyncStore:
     ) -> Pruning:
         """Removes the forks that hold no work. `force` gives up ignored files and homes."""
         request = {"dry_run": dry_run, "older_than": amount(older_than), "force": force}
-        environment = self._link.variables()
-        return Pruning._of(
-            await self._link.request("prune", {**request, "environment": environment})
-        )
+        return Pruning._of(await self._ask("prune", request))
 
     async def trust(
         self, directory: PathLike = ".", *, dry_run: bool = False, revoke: bool = False
     ) -> list[str]:
         """Grants what a directory's snapfs.yaml asks for outside the sandbox, and lists that."""
         request = {"path": host_path(directory), "dry_run": dry_run, "revoke": revoke}
-        environment = self._link.variables()
-        result = await self._link.request("trust", {**request, "environment": environment})
-        return [row["grant"] for row in result["grants"]]
+        return [row["grant"] for row in (await self._ask("trust", request))["grants"]]
 
     async def fork(self, ref: Ref, name: str | None = None) -> AsyncWorkspace:
         """A new workspace from any ref, such as `app@good`, or a run's `after`."""
@@ -146,8 +145,8 @@ class AsyncStore:
         With `on`, a recorded failure is then tried up to `attempts` times there and on the old
         files, for the `verdict`. `env` supplies the variables that a push left out.
         """
-        request = {"run": _run_id(run), "on": None if on is None else str(on), "capture": True}
-        supplied = [f"{name}={value}" for name, value in checked_variables(env or {}).items()]
+        request = {"run": _run_id(run), "on": optional(str, on), "capture": True}
+        supplied = settings(env or {})
         environment = self._link.variables(checked_variables(secret or {}))
         result = await link_for(on, self._link).request(
             "replay", {**request, "attempts": attempts, "env": supplied, "environment": environment}
@@ -173,15 +172,12 @@ class AsyncStore:
     ) -> tuple[AsyncWorkspace, Transfer]:
         """Makes a workspace of what was pushed as `name`, or of the only thing that was."""
         request = {"remote": host_path(remote), "name": name, "workspace": workspace}
-        environment = self._link.variables()
-        result = await self._link.request("pull", {**request, "environment": environment})
+        result = await self._ask("pull", request)
         return AsyncWorkspace(self._link, result["workspace"], made=True), Transfer._of(result)
 
     async def request(self, verb: str, /, *, stdin: Content = b"", **fields: Any) -> Json:
         """Any verb of the protocol, with its fields and its result as they are there."""
-        return await self._link.request(
-            verb, {"environment": self._link.variables(), **fields}, stdin
-        )
+        return await self._ask(verb, fields, stdin)
 
 
 class _NeverSuspending(AsyncStore):
@@ -204,13 +200,13 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"
 
-    init = blocking_as(AsyncStore.init, blocking_workspace)
-    workspace = blocking_as(AsyncStore.workspace, blocking_workspace)
+    init = blocking_as(AsyncStore.init, Workspace)
+    workspace = blocking_as(AsyncStore.workspace, Workspace)
     workspaces = blocking_as(AsyncStore.workspaces, lambda found: [*map(Workspace, found)])
     trust = blocking(AsyncStore.trust)
     prune = blocking(AsyncStore.prune)
-    fork = blocking_as(AsyncStore.fork, blocking_workspace)
-    process = blocking_as(AsyncStore.process, blocking_process)
+    fork = blocking_as(AsyncStore.fork, Workspace)
+    process = blocking_as(AsyncStore.process, Process)
     replay = blocking(AsyncStore.replay)
     push = blocking(AsyncStore.push)
     pull = blocking_as(AsyncStore.pull, _blocking_pull)

@@ -11,9 +11,11 @@ from typing import Self, Unpack
 
 from . import _containers, errors
 from ._archives import Tree
-from ._compose import refuse
+from ._container_files import copy_in, enter_directory, make_directories, tree_at
 from ._private import Grading
 from ._rollouts import Outcome, Policy, rollouts
+from ._shell import in_bash
+from ._task_files import refuse
 from ._task_folder import SOLUTION, TESTS, Folder, read_folder
 from ._values import Command, PathLike, host_path, script
 from ._waiting import finish
@@ -69,7 +71,7 @@ class BuiltTask:
 
     def _policy(self, command: str, files: Mapping[str, Tree], options: RunOptions) -> Policy:
         fields(options)
-        words, too_long = _containers.in_bash(command)
+        words, too_long = in_bash(command)
         if too_long:
             raise errors.LimitError("an agent's command holds up to 127 KiB", "put it in a file")
         return partial(_once, Program(words, files, options))
@@ -139,16 +141,16 @@ async def _prepare(
 ) -> Task:
     startup = await _containers.startup_of(workspace, folder.container)
     whole = overlaid(startup.options, folder.options)
-    await _containers.make_directories(workspace, folder.logs)
+    await make_directories(workspace, folder.logs)
     acting = overlaid(overlaid(whole, folder.agent_options), chosen)
-    directory = await _containers.enter_directory(workspace, acting)
+    directory = await enter_directory(workspace, acting)
     if folder.files:
-        await _containers.copy_in(workspace, folder.files.items(), str(whole["cwd"]))
+        await copy_in(workspace, folder.files.items(), str(whole["cwd"]))
     scoring = _Scoring(folder.rewards)
     return Task(
         prompt=folder.instruction,
-        test=_containers.in_bash(folder.test)[0],
-        hidden={TESTS: {**await _containers.tree_at(workspace, TESTS), **folder.tests}},
+        test=in_bash(folder.test)[0],
+        hidden={TESTS: {**await tree_at(workspace, TESTS), **folder.tests}},
         collect=folder.collect,
         reward=scoring.reward,
         passed=scoring.passed,

@@ -15,7 +15,7 @@ from . import _explore, _wire, errors
 from ._explore import Patch
 from ._link import Content, Link, sink_into
 from ._values import Command, Duration, PathLike, Paths
-from ._values import amount, arguments, host_path, script, some_paths, words
+from ._values import amount, arguments, host_path, optional, script, some_paths, words
 from ._waiting import blocking, blocking_as, finish
 from ._wire import Json
 from .files import AsyncFiles, Files
@@ -23,7 +23,7 @@ from .options import RunOptions, fields, secrets
 from .results import Bisection, Diff, Exploration, Landing, Rewind, Run, Status, Transfer
 from .results import Service, check_started
 from .runs import AsyncProcess, Listener, Process
-from .runs import blocking_process, follow, process_of, sinks_for, started
+from .runs import follow, process_of, sinks_for, started
 
 LiveRuns = Literal["refuse", "stop", "restart", "live"]
 
@@ -40,7 +40,7 @@ def _live_runs(choice: LiveRuns) -> Json:
 
 
 def _testing(test: Command | None, services: bool) -> Json:
-    return {"test": None if test is None else script(test), "services": None if services else False}
+    return {"test": optional(script, test), "services": None if services else False}
 
 
 def _landed(result: Json, conflicts_expected: bool = False) -> Landing:
@@ -53,6 +53,12 @@ def _landed(result: Json, conflicts_expected: bool = False) -> Landing:
             landing,
         )
     return landing
+
+
+def _services_up(result: Json) -> dict[str, Service]:
+    services = {row["name"]: Service._of(row) for row in result["services"]}
+    check_started(result, services)
+    return services
 
 
 def _name_for_fork(ref: str) -> str:
@@ -154,7 +160,7 @@ class AsyncWorkspace:
         if secrets(options):
             raise errors.InvalidError("a secret's value is never stored", "give its name alone")
         chosen = {"checkpoint": amount(checkpoint), "reset": reset, **fields(options)}
-        chosen.update(track=track, origin=None if origin is None else host_path(origin))
+        chosen.update(track=track, origin=optional(host_path, origin))
         config: Json = (await self._ask("config", **chosen))["config"]
         return config
 
@@ -209,16 +215,13 @@ class AsyncWorkspace:
         """
         request = {"environment": self._link.variables(secrets(options)), **fields(options)}
         result = await self._ask("up", services=words(services), setup=setup, **request)
-        found = {row["name"]: Service._of(row) for row in result["services"]}
         for notice in result["notices"]:
             warnings.warn(notice)
-        check_started(result, found)
-        return found
+        return _services_up(result)
 
     async def _up_quietly(self, **request: object) -> None:
         """Starts its services, if it has any."""
-        up = await self._ask("up", environment=self._link.variables(), **request)
-        check_started(up, {row["name"]: Service._of(row) for row in up["services"]})
+        _services_up(await self._ask("up", environment=self._link.variables(), **request))
 
     async def down(self, *services: str) -> None:
         """Stops its services, or the named ones."""
@@ -379,7 +382,7 @@ class AsyncWorkspace:
         `test` and `protect` default to those of snapfs.yaml, whose services each fork gets.
         """
         settings: Json = {**_testing(test, services), "protect": words(protect), "jobs": jobs}
-        settings.update(score=None if score is None else script(score), until_fail=until_fail)
+        settings.update(score=optional(script, score), until_fail=until_fail)
         settings.update(first=first or None, merge=merge or None, keep=keep or None, name=name)
         if self.name == self._link.dot:
             await self.files.list(depth=0)  # like any request, this brings it up to date
@@ -409,7 +412,7 @@ class AsyncWorkspace:
     ) -> Bisection:
         """Finds the snapshot that broke a test; with `origin`, among those of the directory."""
         settings: Json = {**_testing(test, services), "jobs": jobs, "until_fail": until_fail}
-        settings.update(good=None if good is None else str(good))
+        settings.update(good=optional(str, good))
         name = self.origin.name if origin or self.name == self._link.dot else self.name
         if settings["good"] and settings["good"].startswith(".@") and self._link.dot:
             settings["good"] = self.origin.name + settings["good"][1:]
@@ -417,8 +420,7 @@ class AsyncWorkspace:
 
     async def mount(self, directory: PathLike | None = None) -> Path:
         """Shows its project on the host."""
-        path = None if directory is None else host_path(directory)
-        return Path((await self._ask("mount", path=path))["path"])
+        return Path((await self._ask("mount", path=optional(host_path, directory)))["path"])
 
     async def unmount(self, *, force: bool = False) -> None:
         await self._ask("unmount", force=force)
@@ -437,7 +439,7 @@ class AsyncWorkspace:
         )
 
 
-def blocking_workspace(inner: AsyncWorkspace) -> "Workspace":
+def _blocking_workspace(inner: AsyncWorkspace) -> "Workspace":
     return Workspace(inner)
 
 
@@ -475,15 +477,15 @@ class Workspace:
         return Workspace(self._inner.origin)
 
     remove = blocking(AsyncWorkspace.remove)
-    fork = blocking_as(AsyncWorkspace.fork, blocking_workspace)
+    fork = blocking_as(AsyncWorkspace.fork, _blocking_workspace)
     configure = blocking(AsyncWorkspace.configure)
     run = blocking(AsyncWorkspace.run)
-    start = blocking_as(AsyncWorkspace.start, blocking_process)
+    start = blocking_as(AsyncWorkspace.start, Process)
     agent = blocking_as(AsyncWorkspace.agent, _blocking_agent)
-    processes = blocking_as(AsyncWorkspace.processes, lambda runs: [*map(blocking_process, runs)])
+    processes = blocking_as(AsyncWorkspace.processes, lambda runs: [*map(Process, runs)])
     up = blocking(AsyncWorkspace.up)
     down = blocking(AsyncWorkspace.down)
-    service = blocking_as(AsyncWorkspace.service, blocking_process)
+    service = blocking_as(AsyncWorkspace.service, Process)
     stop = blocking(AsyncWorkspace.stop)
     snapshot = blocking(AsyncWorkspace.snapshot)
     restore = blocking(AsyncWorkspace.restore)

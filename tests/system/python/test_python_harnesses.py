@@ -66,8 +66,10 @@ def stand_ins(snapfs, monkeypatch):
 
 
 async def harbors_trial(snapfs, task):
-    harbor, logs = importlib.import_module("snapfs.harbor"), snapfs.top / "logs"
-    environment = harbor.SnapfsEnvironment(environment_dir=task / "environment")
+    command = example("docs/evaluations.md", "harbor run").split()
+    module, name = command[command.index("--environment-import-path") + 1].split(":")
+    kind, logs = getattr(importlib.import_module(module), name), snapfs.top / "logs"
+    environment = kind(environment_dir=task / "environment")
     await environment.start(force_build=False)
     done = await environment.exec("echo $KEY $PWD; echo e >&2; exit 3", env={"KEY": "sesame"})
     assert vars(done) == {"stdout": "sesame /app\n", "stderr": "e\n", "return_code": 3}

@@ -20,8 +20,13 @@ def task(snapfs):
 
 
 def test_the_manuals_examples(snapfs, task):
-    checking = example("docs/evaluations.md", "--nothing")
-    for session in checking, example("docs/evaluations.md", "-n 3"):
+    for session in [
+        example("docs/evaluations.md", "--check"),
+        example("docs/evaluations.md", "--nothing"),
+        example("docs/evaluations.md", "-n 3"),
+        example("docs/evaluations.md", "--secret"),
+        example("docs/evaluations.md", "--isolate"),
+    ]:
         commands = [line[2:] for line in session.splitlines() if line.startswith("$ ")]
         script = "".join(f"cat <<'END'\n$ {each}\nEND\n{each} || [ $? = 1 ]\n" for each in commands)
         assert snapfs.sh(script) == session
@@ -29,11 +34,7 @@ def test_the_manuals_examples(snapfs, task):
     program = adapted(program, {'"count-errors"': "task, store"})
     exec(program, {"task": task, "store": store_of(snapfs)})
     assert [name[:19] for name in snapfs.names()] == ["image-count-errors-"]
-
-    cheat = "echo 'echo 2' > /bin/cat"
-    for flag, reward in ("", 1), ("--isolate", 0):
-        printed = snapfs.sh(f'snapfs-task . --json {flag} --agent "{cheat}" || [ $? = 1 ]')
-        assert json.loads(printed)["reward"] == reward
+    assert json.loads(snapfs.sh("snapfs-task . --json"))["reward"] == 1  # a directory of tasks
 
 
 SETTINGS = """\ufeff[agent]\r

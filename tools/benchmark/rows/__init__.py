@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..results import Comparison
-from . import episodes
-from . import crowding, exploring, forking, images, importing, landing, large_files, memory
-from . import pausing, reading, recording, rewinding, running, scaling, tracking, working, writing
-from . import e2b, installing, serving, warming
-from . import verbs
+from . import crowding, e2b, episodes, exploring, forking, images, importing, installing, landing
+from . import large_files, memory, pausing, reading, recording, rewinding, running, scaling, serving
+from . import tracking, verbs, warming, working, writing
 
 ROWS: dict[str, Callable[[Lab], Iterator[Comparison]]] = {
     "fork": forking.fork,

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import snapfs
 
+from ..bubblewrap import PAUSE, beside_bubblewrap
 from ..command import Failure, run
 from ..lab import Lab
+from ..machine import process_memory
 from ..results import Comparison
-from ..sampling import compare
+from ..sampling import compare, seconds_of
 from ..store import Store
-from .running import beside_bubblewrap
 
 _DRIVER = Path(__file__).parents[1] / "e2b.mjs"
 _SANDBOXES = 200
 _WARM_UP = 30  # requests, after which Node has compiled the SDK
-_PAUSE = 0.1
 
 
 class _Served:
@@ -35,8 +35,7 @@ class _Served:
         return float(seconds)
 
     def peak_memory(self, work: str) -> Comparison:
-        status = Path(f"/proc/{self._server}/status").read_text()
-        peak = int(status.partition("VmHWM:")[2].split()[0]) << 10
+        peak = process_memory(self._server, "VmHWM")
         return Comparison(f"the server's memory {work}", [peak], {"100 MB": [100e6]}, "bytes")
 
 
@@ -78,14 +77,13 @@ def command(lab: Lab) -> Iterator[Comparison]:
         workspace = snapfs.Store(sdk.store.path).workspace("own")
 
         def through_sdk() -> float:
-            time.sleep(_PAUSE)
+            time.sleep(PAUSE)
             return sdk("command")
 
         def through_python() -> float:
-            time.sleep(_PAUSE)
-            began = time.perf_counter()
-            workspace.run(["/bin/bash", "-l", "-c", "true"], check=True)  # as the SDK has it
-            return time.perf_counter() - began
+            time.sleep(PAUSE)
+            login_shell = ["/bin/bash", "-l", "-c", "true"]  # as the SDK has it
+            return seconds_of(lambda: workspace.run(login_shell, check=True))
 
         for _ in range(_WARM_UP):
             sdk("command")

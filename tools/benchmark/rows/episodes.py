@@ -13,8 +13,7 @@ from ..command import Failure
 from ..container import Containers
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import compare
-from .scaling import client_of
+from ..sampling import compare, seconds_of
 
 _EPISODES, _JOBS = 100, 2
 _WORK = "echo 42 > /etc/answer; echo notes > /tmp/notes"
@@ -40,13 +39,7 @@ def _containers(lab: Lab) -> Containers:
 @contextmanager
 def _imported(lab: Lab) -> Iterator[snapfs.Workspace]:
     with lab.temporary_store() as store:
-        yield client_of(store).init(image=_containers(lab).image, name="task")
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.monotonic()
-    work()
-    return time.monotonic() - start
+        yield store.client().init(image=_containers(lab).image, name="task")
 
 
 def _in_parallel(lab: Lab, play: Callable[[], None]) -> float:
@@ -76,7 +69,7 @@ def task_reset(lab: Lab) -> Iterator[Comparison]:
         def after_an_episode() -> float:
             environment.step(_WORK)
             lab.settle()
-            return _seconds(begin)
+            return seconds_of(begin)
 
         begin()
         peers = {containers.name: lambda: containers.run("bash", "-c", "true").seconds}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .. import trees
 from ..command import Failure, run
 from ..lab import Lab
+from ..machine import disk_usage
 from ..results import Comparison
 from ..sampling import interleave
 from ..store import BASE, Store
@@ -26,10 +27,6 @@ _CHANGE = "sed -i 's/^#define INITIAL_MAXARGC .*/#define INITIAL_MAXARGC {}/' li
 class Cost(NamedTuple):
     seconds: float
     disk: float
-
-
-def _disk(*paths: Path) -> int:
-    return int(run("du", "-sc", "--block-size=1", *paths).output.split()[-2])
 
 
 def _built_project(path: Path, whole: bool) -> Path:
@@ -54,13 +51,13 @@ class Contenders:
     def snapfs(self) -> Cost:
         tries = [f"--try={change}" for change in self._changes()]
         self._lab.settle()
-        before = _disk(self._store.path)
+        before = disk_usage(self._store.path)
         options = ["--test", _TEST, "-j", _JOBS, "--keep", "--json"]
         done = self._store("explore", BASE, *options, *tries)
         rows = json.loads(done.output)["candidates"]
         if not all(row["passed"] and row["changed"] == 1 for row in rows):
             raise Failure(f"a candidate did not change one file and pass: {done.output}")
-        return Cost(done.seconds, _disk(self._store.path) - before)
+        return Cost(done.seconds, disk_usage(self._store.path) - before)
 
     def _in_directories(self, make: str, prepare: str) -> Cost:
         with self._lab.temporary_path() as top:
@@ -70,7 +67,7 @@ class Contenders:
                 (top / f"{number}.sh").write_text("\n".join([*steps, _TEST]))
             self._lab.settle()
             each = f'cd "$0"; ls *.sh | xargs -P {_JOBS} -I @ sh -e @ "$1"'
-            return Cost(run("sh", "-ec", each, top, self._project).seconds, _disk(top))
+            return Cost(run("sh", "-ec", each, top, self._project).seconds, disk_usage(top))
 
     def copies(self) -> Cost:
         return self._in_directories('cp -a "$project"', ":")
@@ -90,7 +87,7 @@ def _compare(lab: Lab, whole: bool) -> Iterator[Comparison]:
         costs = interleave(trials, lab.plan.slowest_rounds)
         if not lab.plan.small_tree:  # once, since it takes minutes
             costs["`git worktree` and a build in each"] = [contenders.worktrees()]
-        what = f"{'binutils' if whole else 'libiberty alone'} ({_disk(path) / 1e6:.0f} MB)"
+        what = f"{'binutils' if whole else 'libiberty alone'} ({disk_usage(path) / 1e6:.0f} MB)"
     ours = costs.pop("snapfs")
     yield Comparison(
         f"`explore` of {CANDIDATES} one-line changes to {what}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .. import overlay
+from .. import overlay, trees
 from ..btrfs import Btrfs
 from ..command import run
 from ..connection import Connection
@@ -39,10 +39,7 @@ def fork(lab: Lab) -> Iterator[Comparison]:
 
     def worktree() -> float:
         lab.settle()
-        path = lab.new_path()
-        added = run("git", "-C", lab.tree.path, "worktree", "add", "--quiet", "--detach", path)
-        run("git", "-C", lab.tree.path, "worktree", "remove", "--force", path)
-        return added.seconds
+        return trees.time_worktree(lab.tree.path, lab.new_path())
 
     ours = _forking(lab, lab.usual.store)
     quick = {

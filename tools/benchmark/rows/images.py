@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..bubblewrap import beside_bubblewrap
 from ..command import Failure, run
 from ..lab import Lab
 from ..results import Comparison
 from ..store import BASE, Store
-from .running import beside_bubblewrap
 
 _FORKS = 500
 _EPISODE = "echo changed > answer; echo changed > /etc/episode; echo changed > /tmp/scratch"

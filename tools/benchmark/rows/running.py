@@ -5,38 +5,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..command import Failure, run
+from ..bubblewrap import PAUSE, bare_bubblewrap, beside_bubblewrap
+from ..command import Failure
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import Trial, compare
 from ..store import BASE
 
-_PAUSE = 0.1  # before each sample, so that none pays for what another left to the background
 _SANDBOXES = 200
 _COUNTED = {"AnonPages:", "Shmem:", "Slab:", "KernelStack:", "PageTables:", "Percpu:"}
-
-
-def bare_bubblewrap() -> list[str]:
-    """Every namespace, and just enough of the host to start a program."""
-    words = ["bwrap", "--unshare-all", "--unshare-user", "--proc", "/proc", "--dev", "/dev"]
-    for path in map(Path, ("/usr", "/bin", "/lib", "/lib64")):
-        if path.is_symlink():
-            words += ["--symlink", str(path.readlink()), str(path)]
-        elif path.exists():
-            words += ["--ro-bind", str(path), str(path)]
-    return words
-
-
-def beside_bubblewrap(lab: Lab, work: str, trial: Trial) -> Comparison:
-    bubblewrap = bare_bubblewrap()
-
-    def rested(timed: Trial) -> float:
-        time.sleep(_PAUSE)
-        return timed()
-
-    peers = {"bare bubblewrap": lambda: rested(lambda: run(*bubblewrap, "--", "true").seconds)}
-    lab.settle()
-    return compare(work, lambda: rested(trial), peers, lab.plan.rounds)
 
 
 def run_true(lab: Lab) -> Iterator[Comparison]:
@@ -48,7 +24,7 @@ def run_true(lab: Lab) -> Iterator[Comparison]:
             return store("run", name, "--", "true").seconds
 
         def in_a_row() -> float:
-            time.sleep(_PAUSE)
+            time.sleep(PAUSE)
             trial()
             return trial()
 

@@ -9,24 +9,20 @@ from pathlib import Path
 import snapfs
 from snapfs.rl import SUBMIT, Environment, Task
 
+from ..bubblewrap import bare_bubblewrap
 from ..command import run
 from ..lab import Lab
+from ..machine import disk_usage
 from ..results import Comparison
 from ..sampling import compare
 from ..store import BASE, Store
-from .running import bare_bubblewrap
 
 _STEPS = 20
 _TASK = Task(test="true", protect=["*_test.go"], test_each_step=False)
 
 
-def client_of(store: Store) -> snapfs.Store:
-    path = f"{os.environ['PATH'].partition(':')[0]}:/usr/bin:/bin"  # the build, and no toolchains
-    return snapfs.Store(store.path, environment={"PATH": path, "HOME": "/home/bench"})
-
-
 def _size(path: Path) -> int:
-    return int(run("du", "-s", "--bytes", path).output.split()[0])
+    return disk_usage(path, apparent=True)
 
 
 def _machine_cpu() -> float:
@@ -68,7 +64,7 @@ def _joining(lab: Lab, remote: Path) -> Iterator[Comparison]:
 
 
 def _episodes(lab: Lab, store: Store, remote: Path) -> Iterator[Comparison]:
-    client, count, bubblewrap = client_of(store), lab.plan.rounds, bare_bubblewrap()
+    client, count, bubblewrap = store.client(), lab.plan.rounds, bare_bubblewrap()
     base, _ = client.pull(remote, BASE, BASE)
     disk, sent = store.disk(), _size(remote)
     with ExitStack() as kept:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..command import run
 from ..lab import Lab
+from ..postgres import as_postgres, postgres_programs
 from ..results import Comparison
 from ..sampling import compare
 from ..store import BASE
-from .working import as_postgres, postgres_programs
 
 _MIB_PER_SCALE = 15  # of pgbench's tables
 _SERVER = "postgres -D db -k /run -h ''"

@@ -97,11 +97,9 @@ def agent(lab: Lab) -> Iterator[Comparison]:
         return started - began
 
     def worktree() -> float:
-        with lab.temporary_path() as other:
-            added = run("git", "-C", path, "worktree", "add", "--quiet", "--detach", other)
-            run("git", "-C", path, "worktree", "remove", "--force", other)
+        seconds = trees.time_worktree(path, lab.new_path())
         lab.settle()
-        return added.seconds
+        return seconds
 
     with lab.temporary_path() as path, lab.temporary_store() as store:
         tree = _large_repository(lab, path)

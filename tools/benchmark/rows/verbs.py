@@ -1,17 +1,14 @@
 """The verbs that are slowest when much has changed or the history is long, and each way in."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
-
-import snapfs
 
 from .. import mcp, trees
 from ..connection import Connection
 from ..lab import Lab
 from ..results import Comparison
-from ..sampling import compare, interleave
+from ..sampling import compare, interleave, seconds_of
 from ..store import BASE, Store
 
 _APPEND_TO_ALL = "for file in */*/*.txt; do echo more >> $file; done"
@@ -89,19 +86,12 @@ def long_history(lab: Lab) -> Iterator[Comparison]:
             )
 
 
-def _timed(work: Callable[[], object]) -> float:
-    start = time.monotonic()
-    work()
-    return time.monotonic() - start
-
-
 def ways_in(lab: Lab) -> Iterator[Comparison]:
     """an agent's usual calls through Python and MCP, beside the command line"""
     tree, store = lab.usual
-    file, environment = str(tree.some_file), {"PATH": os.environ["PATH"], "HOME": "/home/bench"}
-    name = store.new_name()
+    file, name = str(tree.some_file), store.new_name()
     store("fork", BASE, name)
-    ours = snapfs.Store(store.path, environment=environment).workspace(name)
+    ours = store.client(toolchains=True).workspace(name)
     with mcp.serving(store) as tool:
         calls: dict[str, tuple[Callable[[], object], ...]] = {
             "reading a file": (
@@ -121,7 +111,7 @@ def ways_in(lab: Lab) -> Iterator[Comparison]:
             "`log`": (lambda: store("log", name), ours.log, lambda: tool("log", workspace=name)),
         }
         for work, ways in calls.items():
-            trials = {way: partial(_timed, call) for way, call in zip(("", "Python", "MCP"), ways)}
+            trials = dict(zip(("", "Python", "MCP"), (partial(seconds_of, call) for call in ways)))
             samples = interleave(trials, lab.plan.rounds)
             peers = {"the command line": samples.pop("")}
             for way, times in samples.items():

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import trees
+from ..bubblewrap import bare_bubblewrap, beside_bubblewrap
 from ..command import run
 from ..lab import Lab
 from ..results import Comparison
 from ..sampling import compare
-from ..store import BASE, Store
-from .running import bare_bubblewrap, beside_bubblewrap
+from ..store import BASE
 
 _PYTHON_PACKAGES = Path("/usr/lib/python3/dist-packages")
 _LIBRARIES = ("numpy", "pandas", "scipy")
@@ -43,14 +43,6 @@ _RUST_PROGRAMS = ("cargo", "cargo-clippy", "cargo-fmt", "rustc", "rustdoc", "rus
 _BURST = 20
 
 
-def _in_new_fork(store: Store, script: str) -> float:
-    name = store.new_name()
-    seconds = store("fork", BASE, name).seconds
-    seconds += store("run", name, "--", "sh", "-c", script).seconds
-    store("rm", name)
-    return seconds
-
-
 def _compare(lab: Lab, work: str, project: Path, script: str, warm: bool = True) -> Comparison:
     def native() -> float:
         lab.settle()
@@ -67,7 +59,7 @@ def _compare(lab: Lab, work: str, project: Path, script: str, warm: bool = True)
                 store.stop()
                 store("ls")
             lab.settle()
-            return _in_new_fork(store, script)
+            return store.time_fork_and_run(["sh", "-c", script])
 
         peers = {f"{lab.filesystem}, cached": native}
         return compare(work, ours, peers, lab.plan.slow_rounds)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .. import trees
-from ..command import Failure, run
+from ..command import run
 from ..lab import Lab
+from ..postgres import as_postgres
 from ..results import Comparison
 from ..sampling import compare
 
@@ -68,23 +69,6 @@ def sqlite(lab: Lab) -> Iterator[Comparison]:
                 project,
                 lambda top: run("sqlite3", "-bail", top / "db", script).seconds,
             ).aiming(1.3)
-
-
-def postgres_programs() -> Path:
-    servers = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
-    if not servers:
-        raise Failure("PostgreSQL is missing; install postgresql")
-    return servers[-1].parent
-
-
-def as_postgres(top: Path, script: str) -> str:
-    """PostgreSQL refuses root, so it gets another uid, and a /run for its socket."""
-    return run(
-        "bwrap", "--unshare-all", "--unshare-user", "--uid", "65534", "--dev-bind", "/", "/",
-        "--tmpfs", "/run", "--tmpfs", "/dev/shm", "--chdir", top,
-        "sh", "-ec", f"PATH={postgres_programs()}:$PATH; {script}",
-        env={"PGDATA": "db", "PGHOST": "/run", "PGDATABASE": "postgres"},
-    ).output
 
 
 def pgbench(lab: Lab) -> Iterator[Comparison]:
