@@ -195,8 +195,7 @@ static int create(struct layer *layer, struct tree *tree, struct place place,
 static int leave_out(struct layer *layer, struct tree *tree, struct place place, const char *path)
 {
     TRY(map_set(&layer->devices, path_hash(path), 1));
-    int r = path_remove_all(tree, place);
-    return r == -ENOENT ? 0 : r;
+    return ok_if_missing(path_remove_all(tree, place));
 }
 
 static bool is_device(const struct layer *layer, struct archive_entry *entry)

@@ -39,9 +39,8 @@ static int append_lines(struct tree *tree, struct place place, const char *lines
 static int make_empty_directory(struct tree *tree, const char *name)
 {
     struct place place = {area_root(AREA_ROOT), name};
-    int r = path_remove_all(tree, place);
-    return r < 0 && r != -ENOENT ? r
-                                 : ensure_entry(tree, place, S_IFDIR | 0755, &(struct inode){0});
+    return ok_if_missing(path_remove_all(tree, place))
+               ?: ensure_entry(tree, place, S_IFDIR | 0755, &(struct inode){0});
 }
 
 static int add_system_files(struct tree *tree)

@@ -3,6 +3,9 @@
 #include "fs/base/directory.h"
 #include "fs/image/unpack.h"
 
+#define FORM_HINT "write " REGISTRY_PREFIX "[HOST/]NAME[:TAG]"
+#define LOGIN_HINT "check the name, and log in with skopeo login or docker login"
+
 static int share_blobs(const struct image_cache *cache)
 {
     AUTO_BUF struct buf shared = {0}, link = {0};
@@ -28,14 +31,14 @@ static int explain(struct tool *skopeo, const char *image)
         int result;
         const char *hint;
     } causes[] = {
-        {"invalid reference format", -EINVAL, "write " REGISTRY_PREFIX "[HOST/]NAME[:TAG]"},
-        {"Invalid source name", -EINVAL, "write " REGISTRY_PREFIX "[HOST/]NAME[:TAG]"},
+        {"invalid reference format", -EINVAL, FORM_HINT},
+        {"Invalid source name", -EINVAL, FORM_HINT},
         {"no space left", -ENOSPC, "free some space, and repeat the command"},
         {"manifest unknown", -ENOENT, "check the name and the tag"},
         {"name unknown", -ENOENT, "check the name and the tag"},
-        {"unauthorized", -EACCES, "check the name, and log in with skopeo login or docker login"},
-        {"authentication", -EACCES, "check the name, and log in with skopeo login or docker login"},
-        {"denied", -EACCES, "check the name, and log in with skopeo login or docker login"},
+        {"unauthorized", -EACCES, LOGIN_HINT},
+        {"authentication", -EACCES, LOGIN_HINT},
+        {"denied", -EACCES, LOGIN_HINT},
         {"HTTP response to HTTPS", -EHOSTUNREACH,
          "mark a registry without TLS as insecure in registries.conf"},
         {"no image found in", -ENOTSUP, "use an image for this machine's processor"},
