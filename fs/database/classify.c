@@ -10,7 +10,7 @@ enum {
 };
 
 /* What git, the filesystem or a merge may put into any directory. */
-static const char *const strangers[] = {"/.git*", "/.keep", "/lost+found", "/~theirs*", NULL};
+static const char *const never_members[] = {"/.git*", "/.keep", "/lost+found", "/~theirs*", NULL};
 
 void database_release(struct database *database)
 {
@@ -39,7 +39,7 @@ enum database_role database_role(const struct database *database, const char *pa
         return DATABASE_OUTSIDER;
     const char *rest = path + length;
     if (engine->mark &&
-        (!*rest || (length && *rest++ != '/') || is_listed(engine, strangers, rest)))
+        (!*rest || (length && *rest++ != '/') || is_listed(engine, never_members, rest)))
         return DATABASE_OUTSIDER;
     const char *const *members = engine->endings ?: engine->members;
     if (members && !is_listed(engine, members, rest))

@@ -40,7 +40,7 @@ int handover_admit(fuse_req_t request, fuse_ino_t directory, const char *name)
 }
 
 /* What belongs to the mount leaves the tree: the frame, and the files that have no name. */
-static void take_belongings(struct volume *volume, struct tree *out)
+static void take_mount_areas(struct volume *volume, struct tree *out)
 {
     LOCKED_TREE(tree, volume);
     btree_release(&tree->areas[AREA_LIMBO]);
@@ -51,7 +51,7 @@ static void take_belongings(struct volume *volume, struct tree *out)
 void handover_switch(struct mount *mount, struct volume *volume, struct tree *old)
 {
     ASSERT(holds_exclusively(&mount->serving));
-    take_belongings(mount->volume, old);
+    take_mount_areas(mount->volume, old);
     LOCKED_TREE(tree, volume);
     btree_release(&tree->areas[AREA_FRAME]);
     btree_clone(&old->areas[AREA_FRAME], &tree->areas[AREA_FRAME]);

@@ -40,16 +40,16 @@ bool inotify_answer_lookup(fuse_req_t request, struct tree *tree, const char *na
     struct fake_call *fake_call = mount->fake_call;
     if (!fake_call || !is_self_access(request) || strcmp(name, fake_call->event->name) != 0)
         return false;
-    struct inode ghost;
+    struct inode fake;
     int r = fake_call->event->kind == EVENT_DELETE
-                ? make_fake_inode(mount, tree, fake_call->event, &ghost)
+                ? make_fake_inode(mount, tree, fake_call->event, &fake)
                 : -ENOENT;
     if (r < 0) {
         reply_result(request, r);
         return true;
     }
     struct fuse_entry_param entry;
-    describe_entry(mount, tree, &ghost, &entry);
+    describe_entry(mount, tree, &fake, &entry);
     entry.attr.st_nlink = 1;
     entry.entry_timeout = entry.attr_timeout = 0;
     fake_call->faked_lookup = true;

@@ -24,7 +24,7 @@
 
 #define EXPIRE_ONLY 1 /* Linux 6.2; older kernels ignore it */
 enum {
-    NEWBORN_TRIES = 20
+    UNCACHED_INODE_TRIES = 20
 };
 
 struct stale_name {
@@ -435,7 +435,7 @@ static int invalidate_inode(int channel, fuse_ino_t node)
  */
 static void invalidate_inodes(const struct invalidation *invalidation)
 {
-    int tries = NEWBORN_TRIES;
+    int tries = UNCACHED_INODE_TRIES;
     ARRAY_EACH (stale, &invalidation->inodes)
         while (invalidate_inode(invalidation->channel, stale->node) == -ENOENT &&
                still_has_handle(invalidation->mount, stale) && tries-- > 0)

@@ -79,9 +79,9 @@ static void op_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
     op_forget_multi(request, 1, &(struct fuse_forget_data){node, lookups});
 }
 
-/* The entry at a place, or NULL if there is none or no run is being tracked. */
-static const struct entry *watch(struct mount *mount, const struct tree *tree, struct place place,
-                                 struct entry *storage)
+/* The entry at a place, or NULL if there is none or no run lives. */
+static const struct entry *entry_to_mark(struct mount *mount, const struct tree *tree,
+                                         struct place place, struct entry *storage)
 {
     return authors_any(volume_authors(mount->volume)) &&
                    entry_find(tree, place.directory, place.name, storage) == 0
@@ -203,7 +203,7 @@ static void op_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
                             : name_link(tree, place, handle->id, &inode);
     if (r == 0)
         note_effects(mount, writer,
-                     (struct write_effects){.added = watch(mount, tree, place, &added)});
+                     (struct write_effects){.added = entry_to_mark(mount, tree, place, &added)});
     reply_entry(request, tree, r, &inode, name);
 }
 
@@ -227,7 +227,7 @@ static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct place place = {id_of(mount, parent), name};
     struct orphan orphan = {0};
     struct entry removed;
-    struct write_effects effects = {.removed = watch(mount, tree, place, &removed)};
+    struct write_effects effects = {.removed = entry_to_mark(mount, tree, place, &removed)};
     int r = is_self_access(request) ? inotify_pretend_remove(mount)
                                     : pins_check(mount, tree, place) ?: frame_check_removal(&mount->frame, tree, place) ?: name_remove(tree, place, directory, &orphan);
     if (r == 0 && !is_self_access(request))
@@ -276,10 +276,10 @@ static void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct place from = {id_of(mount, parent), name}, to = {id_of(mount, new_parent), new_name};
     struct renaming done = {0};
     struct entry moved, removed, added;
-    struct write_effects effects = {.moved = watch(mount, tree, from, &moved),
-                                    .removed = watch(mount, tree, to, &removed)};
+    struct write_effects effects = {.moved = entry_to_mark(mount, tree, from, &moved),
+                                    .removed = entry_to_mark(mount, tree, to, &removed)};
     int r = rename_in_frame(mount, tree, from, to, flags, &done);
-    effects.added = watch(mount, tree, to, &added);
+    effects.added = entry_to_mark(mount, tree, to, &added);
     if (r == 0)
         note_effects(mount, writer, effects);
     for (size_t i = 0; r == 0 && i < done.crossed.count; i++)

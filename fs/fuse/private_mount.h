@@ -5,7 +5,7 @@
  */
 #pragma once
 
-/* Mounts with `scratch`, a directory, as a foothold. Gives /dev/fuse and the mount namespace. */
+/* Gives /dev/fuse and the mount namespace, whose root is made on the directory `scratch`. */
 int private_mount_make(int user_namespace, const char *scratch, int *device, int *mount_namespace);
 
 /* Runs `work` with the calling thread's descriptors, where the mount is at PRIVATE_MOUNT_PATH. */

@@ -7,7 +7,7 @@
 enum {
     READS_KEPT = 1 << 16,
     INDEX_SLOTS = 2 * READS_KEPT,
-    STRANGERS_SKIPPED = 64, /* the reads of other projects lie in between */
+    OTHER_READS_SKIPPED = 64, /* the reads of other projects lie in between */
 };
 
 struct read {
@@ -51,7 +51,7 @@ static struct read copy_read(uint64_t position)
 
 bool read_history_next(const struct tree *tree, uint64_t *position, file_id *out)
 {
-    for (uint64_t at = *position + 1; at <= *position + STRANGERS_SKIPPED; at++) {
+    for (uint64_t at = *position + 1; at <= *position + OTHER_READS_SKIPPED; at++) {
         struct read read = copy_read(at);
         struct inode inode;
         if (!read.id)

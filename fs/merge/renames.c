@@ -68,8 +68,8 @@ static void matcher_release(struct matcher *matcher)
     ARRAY_FREE(&matcher->pairs);
 }
 
-static int enlist(struct candidates *list, struct file_change *change, const struct tree *tree,
-                  const struct inode_summary *inode)
+static int add_candidate(struct candidates *list, struct file_change *change,
+                         const struct tree *tree, const struct inode_summary *inode)
 {
     struct candidate candidate = {change, tree, inode, basename(change->path), 0, {0}, UINT32_MAX};
     return inode->size && !change->partner ? ARRAY_PUSH(list, candidate) : 0;
@@ -79,9 +79,9 @@ static int list_candidates(const struct changes *changes, struct matcher *matche
 {
     ARRAY_EACH (change, &changes->files) {
         if (!is_present(&change->new))
-            TRY(enlist(&matcher->deleted, change, changes->old, &change->old));
+            TRY(add_candidate(&matcher->deleted, change, changes->old, &change->old));
         if (!is_present(&change->old))
-            TRY(enlist(&matcher->added, change, changes->new, &change->new));
+            TRY(add_candidate(&matcher->added, change, changes->new, &change->new));
     }
     return 0;
 }

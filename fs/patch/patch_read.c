@@ -121,8 +121,7 @@ static int add_files(struct commit *commit)
     return 0;
 }
 
-/* Whoever writes `--- a/old` and `+++ b/new` by hand, of which only the first exists, means a
- * rename. */
+/* By hand, `--- a/old` and `+++ b/new` mean a rename if only the first file exists. */
 static bool implies_rename(const struct tree *tree, const struct header *header)
 {
     const char *old = buf_text(&header->old), *new = buf_text(&header->new);

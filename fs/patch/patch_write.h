@@ -12,8 +12,7 @@ struct line_counts {
     bool binary;
 };
 
-/* Writes the patch of one change, in pieces of up to OBJECT_MAX. Where a rename began, there is
- * none. */
+/* Writes the patch of one change, in pieces of up to OBJECT_MAX. A rename's source has none. */
 int patch_write(const struct changes *changes, const struct file_change *change, struct sink sink);
 
 int patch_count(const struct changes *changes, const struct file_change *change,

@@ -12,8 +12,7 @@ bool prose_sees_dash(const struct patch_reader *reader, struct text *file);
 /* Whether the next line is the "-- " above a mail's signature. */
 bool prose_sees_signature(const struct patch_reader *reader);
 
-/* Whether what follows is part of a patch's frame rather than prose, such as a header or a fence.
- */
+/* Whether the next line is part of a patch's frame, such as a header or a fence, and not prose. */
 bool prose_sees_frame(const struct patch_reader *reader);
 
 /* Passes over text up to the next header or commit. `file` is the one patched last, or NULL. */

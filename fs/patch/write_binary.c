@@ -93,8 +93,7 @@ static int put_insert(struct sink sink, struct text *text, struct slice bytes)
     return 0;
 }
 
-/* The lines of a binary file may be very long, so each edit is narrowed to the bytes that differ.
- */
+/* A binary file's lines may be very long, so each edit is narrowed to the bytes that differ. */
 static int put_delta(const struct text_diff *diff, struct sink sink)
 {
     TRY(put_size(sink, diff->old->size));

@@ -1,27 +1,29 @@
-/* Getting space back from a store, and mending it. The caller does one of these at a time. */
+/*
+ * Getting space back from a store, and repairing it. The caller runs one collection or repair at a
+ * time. Any thread may make the other calls.
+ */
 #pragma once
 
 #include "fs/base/map.h"
 #include "fs/store/store.h"
 
-/* Returns -ENOENT for an object that the store does not have. Any thread may call these three. */
+/* Returns -ENOENT for an object that the store does not have. */
 int store_locate(struct store *store, const struct hash *name, struct location *out);
 
 /* The size of the packs. */
 int store_size(struct store *store, uint64_t *out);
 
-/* Gives back what only makes the next lookups faster. Any thread may call it. */
+/* Gives back what only makes the next lookups faster. */
 void store_free_memory(struct store *store);
 
 /* Whether the disk has been full, and still has next to no room. */
 bool store_is_starved(struct store *store);
 
-/*
- * Between these two, objects may use most of the reserve of a full disk. Any thread may call them,
- * and the third, which gives how many bytes would leave enough of it for others.
- */
+/* Between these two, objects may use most of the reserve of a full disk. */
 void store_borrow_begin(struct store *store);
 void store_borrow_end(struct store *store);
+
+/* How many bytes a borrower can take, and still leave enough of the reserve for others. */
 uint64_t store_lendable(struct store *store);
 
 /* Whether the disk has failed a sync, so that the store is read-only until it is opened again. */

@@ -6,7 +6,7 @@
 
 #include <fcntl.h>
 
-#define LOCK_PATIENCE (250 * MILLISECOND)
+#define LOCK_TIMEOUT (250 * MILLISECOND)
 #define LOCK_PAUSE (200 * MICROSECOND) /* a busy writer lets go only for an instant */
 
 /* What cannot be read is no database here. Whoever goes on to copy it meets the error. */
@@ -81,7 +81,7 @@ static bool lock_soon(int fd, const struct reader_lock *wanted)
                          .l_whence = SEEK_SET,
                          .l_start = (off_t)wanted->start,
                          .l_len = (off_t)wanted->length};
-    int64_t deadline = clock_steady() + LOCK_PATIENCE;
+    int64_t deadline = clock_steady() + LOCK_TIMEOUT;
     while (fcntl(fd, F_OFD_SETLK, &lock) < 0) {
         if ((errno != EAGAIN && errno != EACCES) || clock_steady() > deadline)
             return false;

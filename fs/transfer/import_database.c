@@ -21,9 +21,9 @@
 
 #include <fcntl.h>
 
-/* It gives up only after both. */
-#define PATIENCE (3 * SECOND)
-#define HURRIED_PATIENCE (SECOND / 2)
+/* It gives up after this long, but not before LEAST_ROUNDS. */
+#define TIMEOUT (3 * SECOND)
+#define SHORT_TIMEOUT (SECOND / 2)
 enum {
     LEAST_ROUNDS = 4,
     LOG_HEADER_SIZE = 32 /* a log that is restarted gets a new salt within these bytes */
@@ -293,7 +293,7 @@ static void recount(const struct copier *copier, const struct progress *before)
 static int copy_in_rounds(struct copier *copier)
 {
     struct importer *importer = copier->importer;
-    int64_t deadline = clock_steady() + (importer->hurries ? HURRIED_PATIENCE : PATIENCE);
+    int64_t deadline = clock_steady() + (importer->skips_busy ? SHORT_TIMEOUT : TIMEOUT);
     struct progress before = *importer->progress;
     for (int round = 0; round < LEAST_ROUNDS || clock_steady() < deadline; round++) {
         if (round)

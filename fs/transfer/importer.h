@@ -22,8 +22,8 @@ struct importer {
     bool in_database;                   /* whose members are copied one by one, and never linked */
     struct map databases;               /* by the hash of its path, each that has been dealt with */
     const struct database_engine *busy; /* after a failure, if `path` is a database in flux */
-    bool hurries;                       /* since such a database will be passed over */
-    struct stat top;                    /* of the source, if that is an image's root */
+    bool skips_busy; /* it gives up sooner on such a database, and passes over it */
+    struct stat top; /* of the source, if that is an image's root */
     char chunk[CHUNK];
 };
 

@@ -142,7 +142,7 @@ static int rescan(struct importer *importer, struct rescan_result *out)
         return last_error();
     for (;;) {
         int r = rescan_once(importer, root, out);
-        if (!importer->busy || !importer->hurries)
+        if (!importer->busy || !importer->skips_busy)
             return r;
         TRY(start_again(importer, &out->busy));
     }
@@ -161,7 +161,7 @@ int transfer_rescan(struct volume *volume, const struct import *import, bool nee
     AUTO(importer_freep) struct importer *importer = importer_new(volume, import, progress);
     if (!importer)
         return -ENOMEM;
-    importer->hurries = !needs_databases;
+    importer->skips_busy = !needs_databases;
     int r = rescan(importer, out);
     if (r < 0)
         return importer_explain(importer, r, error);

@@ -27,8 +27,7 @@ static void acl_release(struct acl *acl)
 
 #define AUTO_ACL AUTO(acl_release)
 
-/* The mask, where there is one, follows the owning group's entry and takes its place in the mode.
- */
+/* The mask, if there is one, follows the owning group's entry and takes its place in the mode. */
 static int find_classes(struct acl *acl)
 {
     const struct buf *bytes = &acl->bytes;

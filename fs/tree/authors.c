@@ -9,7 +9,7 @@ struct author {
     writer_id writer; /* WRITER_NOBODY until it is known, and once its processes are gone */
     struct marks marks;
     struct author_status status;
-    bool had_company;
+    bool had_other_writers;
 };
 
 #define EACH_AUTHOR(author, authors) \
@@ -121,7 +121,7 @@ void authors_store_always(struct authors *authors)
 {
     GUARD(&authors->lock);
     EACH_AUTHOR (author, authors)
-        author->had_company = true;
+        author->had_other_writers = true;
 }
 
 static int store_part(struct author *author, struct store *store)
@@ -141,7 +141,7 @@ int authors_store(struct authors *authors, struct store *store)
 {
     GUARD(&authors->lock);
     EACH_AUTHOR (author, authors)
-        TRY(author->had_company ? store_part(author, store) : 0);
+        TRY(author->had_other_writers ? store_part(author, store) : 0);
     return 0;
 }
 
@@ -188,7 +188,7 @@ void authors_note(struct authors *authors, writer_id writer, struct write_effect
         struct marks *marks = &author->marks;
         unsigned by = marks_for(author, writer);
         author->status.wrote |= by & MARK_OWN;
-        author->had_company |= by != MARK_OWN;
+        author->had_other_writers |= by != MARK_OWN;
         if (effects.changed)
             marks_add_file(marks, effects.changed, by);
         if (effects.removed)

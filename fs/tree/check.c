@@ -77,7 +77,7 @@ static int judge(struct checker *checker, const struct object_ref *object)
 }
 
 /* One area of one state. A function returns -ECANCELED once the visitor has had enough. */
-struct inquiry {
+struct area_check {
     struct checker *checker;
     const struct tree *tree, *sound;
     enum area area;
@@ -89,44 +89,43 @@ struct inquiry {
     struct map climbed; /* by directory: the one whose way to the root first passed it */
 };
 
-static int report(struct inquiry *inquiry, const char *path)
+static int report(struct area_check *check, const char *path)
 {
-    inquiry->damaged = true;
-    int r = inquiry->visit(inquiry->context, (struct tree_path){inquiry->area, path});
+    check->damaged = true;
+    int r = check->visit(check->context, (struct tree_path){check->area, path});
     return r > 0 ? -ECANCELED : r;
 }
 
 static int report_link(void *context, const struct entry *entry)
 {
-    struct inquiry *inquiry = context;
+    struct area_check *check = context;
     AUTO_BUF struct buf path = {0};
-    TRY(path_of_entry(inquiry->tree, entry, &path));
-    return report(inquiry, path.data);
+    TRY(path_of_entry(check->tree, entry, &path));
+    return report(check, path.data);
 }
 
 /* Where its names cannot be told, that is more damage, which is reported by itself. */
-static int report_file(struct inquiry *inquiry, file_id id)
+static int report_file(struct area_check *check, file_id id)
 {
-    inquiry->damaged = true;
-    int r = number_of(id) == ROOT_NUMBER
-                ? report(inquiry, "")
-                : entry_list_links(inquiry->tree, id, report_link, inquiry);
+    check->damaged = true;
+    int r = number_of(id) == ROOT_NUMBER ? report(check, "")
+                                         : entry_list_links(check->tree, id, report_link, check);
     return is_damage(r) || r == -ETOODEEP ? 0 : r;
 }
 
 /* Follows the verdicts down to the items whose data is damaged. */
 static int trace_damage(void *context, const struct item *item, const struct object_ref *link)
 {
-    struct inquiry *inquiry = context;
-    int verdict = link ? judge(inquiry->checker, link) : SOUND;
+    struct area_check *check = context;
+    int verdict = link ? judge(check->checker, link) : SOUND;
     if (verdict < 0 || verdict == SOUND)
         return verdict < 0 ? verdict : 0;
-    inquiry->damaged = true;
+    check->damaged = true;
     if (verdict == DAMAGED_BELOW)
-        return reach_items(inquiry->checker->pool, link, trace_damage, inquiry);
+        return reach_items(check->checker->pool, link, trace_damage, check);
     if (item && link->level == LEVEL_DATA && item->key_length >= PREFIX_KIND)
-        return report_file(inquiry, file_id_of(inquiry->area, get_be64(item->key)));
-    inquiry->lost_nodes = true;
+        return report_file(check, file_id_of(check->area, get_be64(item->key)));
+    check->lost_nodes = true;
     return 0;
 }
 
@@ -181,14 +180,14 @@ static int check_name_count(const struct tree *tree, file_id id, uint64_t listed
 }
 
 /* Directories in a circle agree with each other in everything, but no path leads to them. */
-static int check_rooted(struct inquiry *inquiry, file_id id)
+static int check_rooted(struct area_check *check, file_id id)
 {
     for (struct entry at = {.directory = id}; number_of(at.directory) != ROOT_NUMBER;) {
-        file_id climber = map_get(&inquiry->climbed, at.directory);
+        file_id climber = map_get(&check->climbed, at.directory);
         if (climber)
             return climber == id ? -EBADMSG : 0;
-        TRY(map_set(&inquiry->climbed, at.directory, id));
-        TRY(entry_first_link(inquiry->tree, at.directory, &at));
+        TRY(map_set(&check->climbed, at.directory, id));
+        TRY(entry_first_link(check->tree, at.directory, &at));
     }
     return 0;
 }
@@ -205,16 +204,16 @@ static int check_twins(const struct tree *tree, const struct inode *inode)
     return 0;
 }
 
-static int check_inode(struct inquiry *inquiry, file_id id)
+static int check_inode(struct area_check *check, file_id id)
 {
-    const struct tree *tree = inquiry->tree;
+    const struct tree *tree = check->tree;
     struct inode inode;
     struct counts links = {.tree = tree}, entries = {.tree = tree}, data = {.tree = tree};
     AUTO_BUF struct buf attributes = {0};
     TRY(inode_get(tree, id, &inode));
     TRY(entry_list_links(tree, id, count_entry, &links));
     TRY(entry_list(tree, id, 0, count_listed, &entries));
-    TRY(S_ISDIR(inode.mode) ? check_name_count(tree, id, entries.count) ?: check_rooted(inquiry, id)
+    TRY(S_ISDIR(inode.mode) ? check_name_count(tree, id, entries.count) ?: check_rooted(check, id)
                             : 0);
     TRY(extent_scan(tree, id, 0, count_extent, &data));
     TRY(xattr_list(tree, id, &attributes));
@@ -229,32 +228,32 @@ static int check_inode(struct inquiry *inquiry, file_id id)
 /* Nothing may be left of a deleted inode, and no name may still lead to it. */
 static int check_former_link(void *context, const struct entry *former)
 {
-    const struct inquiry *inquiry = context;
+    const struct area_check *check = context;
     struct entry entry;
     struct inode inode;
-    int r = entry_find(inquiry->tree, former->directory, former->name, &entry);
-    return r == -ENOENT ? 0 : r ?: inode_get(inquiry->tree, entry.id, &inode);
+    int r = entry_find(check->tree, former->directory, former->name, &entry);
+    return r == -ENOENT ? 0 : r ?: inode_get(check->tree, entry.id, &inode);
 }
 
-static int check_present_or_gone(struct inquiry *inquiry, file_id id)
+static int check_present_or_gone(struct area_check *check, file_id id)
 {
     struct key start;
     key_start(&start, id, ITEM_INODE);
     AUTO_CURSOR struct cursor cursor = {0};
-    int has_items = cursor_seek(&cursor, BTREE_OF(inquiry->tree, id), &start, PREFIX_NUMBER);
+    int has_items = cursor_seek(&cursor, BTREE_OF(check->tree, id), &start, PREFIX_NUMBER);
     TRY(has_items);
-    return has_items ? check_inode(inquiry, id)
-                     : entry_list_links(inquiry->sound, id, check_former_link, inquiry);
+    return has_items ? check_inode(check, id)
+                     : entry_list_links(check->sound, id, check_former_link, check);
 }
 
 static int check_change(void *context, const struct item_change *change)
 {
-    struct inquiry *inquiry = context;
-    if (change->id == inquiry->last_checked)
+    struct area_check *check = context;
+    if (change->id == check->last_checked)
         return 0;
-    inquiry->last_checked = change->id;
-    int r = check_present_or_gone(inquiry, change->id);
-    return is_damage(r) ? report_file(inquiry, change->id) : r;
+    check->last_checked = change->id;
+    int r = check_present_or_gone(check, change->id);
+    return is_damage(r) ? report_file(check, change->id) : r;
 }
 
 static int skip_extent(void *context, const struct extent *extent)
@@ -264,52 +263,52 @@ static int skip_extent(void *context, const struct extent *extent)
     return 0;
 }
 
-static int probe(struct inquiry *inquiry, file_id id, unsigned depth);
+static int probe(struct area_check *check, file_id id, unsigned depth);
 
 struct probing {
-    struct inquiry *inquiry;
+    struct area_check *check;
     unsigned depth;
 };
 
 static int probe_entry(void *context, const struct entry *entry)
 {
     const struct probing *probing = context;
-    struct inquiry *inquiry = probing->inquiry;
-    size_t length = inquiry->path.length;
+    struct area_check *check = probing->check;
+    size_t length = check->path.length;
     struct inode named;
-    TRY(path_join(&inquiry->path, entry->name));
-    int r = entry_lookup(inquiry->tree, entry->directory, entry->name, &named);
+    TRY(path_join(&check->path, entry->name));
+    int r = entry_lookup(check->tree, entry->directory, entry->name, &named);
     if (is_damage(r))
-        TRY(report(inquiry, inquiry->path.data));
+        TRY(report(check, check->path.data));
     else
-        TRY(r ?: probe(inquiry, entry->id, probing->depth + 1));
-    buf_resize(&inquiry->path, length);
+        TRY(r ?: probe(check, entry->id, probing->depth + 1));
+    buf_resize(&check->path, length);
     return 0;
 }
 
 /* A lost node does not say which files it held, so every path is tried. */
-static int probe(struct inquiry *inquiry, file_id id, unsigned depth)
+static int probe(struct area_check *check, file_id id, unsigned depth)
 {
     struct inode inode;
     AUTO_BUF struct buf attributes = {0};
-    int r = inode_get(inquiry->tree, id, &inode) ?: xattr_list(inquiry->tree, id, &attributes);
+    int r = inode_get(check->tree, id, &inode) ?: xattr_list(check->tree, id, &attributes);
     if (r == 0 && depth <= DEPTH_LIMIT)
         r = S_ISDIR(inode.mode)
-                ? entry_list(inquiry->tree, id, 0, probe_entry, &(struct probing){inquiry, depth})
-                : extent_scan(inquiry->tree, id, 0, skip_extent, NULL);
-    return is_damage(r) ? report(inquiry, buf_text(&inquiry->path)) : r;
+                ? entry_list(check->tree, id, 0, probe_entry, &(struct probing){check, depth})
+                : extent_scan(check->tree, id, 0, skip_extent, NULL);
+    return is_damage(r) ? report(check, buf_text(&check->path)) : r;
 }
 
-static int check_area(struct inquiry *inquiry, const struct hash *root)
+static int check_area(struct area_check *check, const struct hash *root)
 {
     if (hash_is_null(root))
         return 0;
-    if (!inquiry->checker->trusts_objects)
-        TRY(trace_damage(inquiry, NULL, &(struct object_ref){*root, LEVEL_ROOT}));
-    if (!inquiry->lost_nodes)
-        return tree_compare(inquiry->sound, inquiry->tree, inquiry->area, check_change, inquiry);
-    cache_clear(inquiry->checker->pool->cache); /* it may hold what the disk has lost */
-    return probe(inquiry, area_root(inquiry->area), 0);
+    if (!check->checker->trusts_objects)
+        TRY(trace_damage(check, NULL, &(struct object_ref){*root, LEVEL_ROOT}));
+    if (!check->lost_nodes)
+        return tree_compare(check->sound, check->tree, check->area, check_change, check);
+    cache_clear(check->checker->pool->cache); /* it may hold what the disk has lost */
+    return probe(check, area_root(check->area), 0);
 }
 
 int check_state(struct checker *checker, const struct tree_state *state, damage_visitor *visit,
@@ -320,19 +319,19 @@ int check_state(struct checker *checker, const struct tree_state *state, damage_
     tree_open(checker->pool, &checker->sound, &sound);
     bool damaged = false;
     for (enum area area = 0; area < AREA_COUNT; area++) {
-        struct inquiry inquiry = {.checker = checker,
-                                  .tree = &tree,
-                                  .sound = &sound,
-                                  .area = area,
-                                  .visit = visit,
-                                  .context = context};
-        int r = check_area(&inquiry, &state->roots[area]);
-        buf_free(&inquiry.path);
-        map_free(&inquiry.climbed);
+        struct area_check check = {.checker = checker,
+                                   .tree = &tree,
+                                   .sound = &sound,
+                                   .area = area,
+                                   .visit = visit,
+                                   .context = context};
+        int r = check_area(&check, &state->roots[area]);
+        buf_free(&check.path);
+        map_free(&check.climbed);
         if (r < 0)
             return r == -ECANCELED || is_damage(r) ? 1 : r;
-        damaged |= inquiry.damaged;
-        if (!inquiry.damaged)
+        damaged |= check.damaged;
+        if (!check.damaged)
             checker->sound.roots[area] = state->roots[area];
     }
     return damaged;

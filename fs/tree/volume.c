@@ -43,7 +43,7 @@ struct volume {
     struct tree_state saved; /* changed under both locks, read under either */
     struct authors authors;
     struct volume_recorder recorder; /* save_lock; set from an edit until its commit */
-    bool cramped;                    /* save_lock; the edit in progress may use the reserve */
+    bool may_use_reserve;            /* save_lock; for the edit in progress */
     atomic_size_t unsaved;           /* roughly, in bytes */
     atomic_bool failing;             /* the last save failed */
     _Atomic int64_t changed_at;      /* of the oldest unsaved change, or 0 */
@@ -182,7 +182,7 @@ int volume_commit_edit(struct volume *volume)
     ASSERT(holds_mutex(&volume->save_lock) && holds_mutex(&volume->lock));
     struct tree_state state;
     int r = seal_and_record(volume, &volume->tree, &state);
-    TRY(volume->cramped && is_for_lack_of_space(r) ? seal_from_reserve(volume, &state) : r);
+    TRY(volume->may_use_reserve && is_for_lack_of_space(r) ? seal_from_reserve(volume, &state) : r);
     volume->recorder.record = NULL;
     volume->saved = state;
     volume->failing = false;
@@ -209,7 +209,7 @@ int volume_edit(struct volume *volume, volume_editor *edit, void *context, struc
     return volume_edit_if(volume, IF_FULL_FAIL, edit, context, after);
 }
 
-static int excuse(enum if_full if_full, int result)
+static int ok_if_full(enum if_full if_full, int result)
 {
     return if_full == IF_FULL_GO_ON && is_for_lack_of_space(result) ? 0 : result;
 }
@@ -218,13 +218,13 @@ int volume_edit_if(struct volume *volume, enum if_full if_full, volume_editor *e
                    struct tree_state *after)
 {
     GUARD(&volume->save_lock);
-    TRY(excuse(if_full, save(volume))); /* the bulk, while writers carry on */
+    TRY(ok_if_full(if_full, save(volume))); /* the bulk, while writers carry on */
     LOCKED_TREE(tree, volume);
     /* What is replaced is kept if it is small, but must leave room for the outcome. */
-    volume->cramped =
+    volume->may_use_reserve =
         if_full == IF_FULL_GO_ON && volume->unsaved <= store_lendable(volume->engine->pool.store);
-    TRY(excuse(if_full, volume_commit_edit(volume)));
-    volume->cramped = if_full == IF_FULL_GO_ON;
+    TRY(ok_if_full(if_full, volume_commit_edit(volume)));
+    volume->may_use_reserve = if_full == IF_FULL_GO_ON;
     const struct tree_state before = volume->saved;
     TRY(TRANSACTION(tree, edit_and_commit(volume, edit, context, &before)));
     *after = volume->saved;
@@ -341,7 +341,7 @@ static int save_if_changed(struct volume *volume, void *context)
 {
     (void)context;
     int r = volume->head && volume->changed_at ? volume_save(volume, NULL) : 0;
-    return r == -ENOSPC || r == -EDQUOT;
+    return is_for_lack_of_space(r);
 }
 
 bool engine_lacks_room(struct engine *engine)
