@@ -109,6 +109,7 @@ struct snapshot {
     bool partial;      /* KEY_SCOPE says what came from the second parent */
     struct id workspace;
     json_int_t time;
+    json_int_t growth; /* that workspace's, at the time */
     json_int_t pushed; /* when it last was, or 0 */
     enum step_kind kind;
     bool removed;

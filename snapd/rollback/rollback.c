@@ -42,6 +42,9 @@ static int edit_under_runs(void *context, struct tree *tree, const struct tree_s
     AUTO_TREE struct tree replaced;
     tree_clone(tree, &replaced);
     TRY(rollback->edit(context, tree, before));
+    const struct snapshot *target = &rollback->target;
+    if (rollback->whole)
+        tree->growth = id_equal(target->workspace, rollback->workspace->id) ? target->growth : 0;
     TRY(database_guard_rewind(
         &(struct guarded_edit){rollback->workspace, &replaced, tree, rollback->caller->error}));
     TRY(keep_replaced(rollback, &replaced, before));

@@ -42,6 +42,8 @@ static const char *hint_for(const char *error_line)
     if (strstr(error_line, "Read-only file system"))
         return "the origin is in a directory that runs see read-only, so it must exist on the "
                "host: create it again";
+    if (strstr(error_line, "Resource temporarily unavailable"))
+        return "there are too many processes: stop some, or raise --pids";
     if (strstr(error_line, "mount proc"))
         return "/proc is masked here: a container needs --security-opt systempaths=unconfined";
     if (!strstr(error_line, "namespace") && !strstr(error_line, "uid map"))

@@ -38,6 +38,7 @@ static void make_snapshot(struct step *step, const struct snapshot *current,
                                    .synced = id_is_set(current->id) ? current->synced : id,
                                    .workspace = step->record.id,
                                    .time = clock_wall(),
+                                   .growth = step->record.growth,
                                    .kind = step->entry.kind};
     step->record.current = id;
 }
@@ -127,7 +128,10 @@ static int edit_as_step(void *context, struct tree *tree, const struct tree_stat
     const struct performance *performance = context;
     volume_record_edit_with(performance->workspace->volume,
                             (struct volume_recorder){record_with_files, context});
-    return performance->edit.edit(performance->edit.context, tree, before);
+    performance->workspace->record.growth = tree->growth; /* the edit may keep `before` */
+    TRY(performance->edit.edit(performance->edit.context, tree, before));
+    performance->workspace->record.growth = tree->growth;
+    return 0;
 }
 
 int step_perform(struct workspace *workspace, struct step_edit edit, struct tree_state *after)

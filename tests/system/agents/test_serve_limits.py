@@ -82,3 +82,6 @@ def test_disk_is_a_quota_that_outlasts_commands_and_daemons(snapfs):
         assert server.output(one, "rm first second more; echo old >third") == ""
         assert server.ask("POST", "/files?path=third", "x" * (5 << 19), token_of(one))[0] == 200
         assert snapfs.run(one["sandboxID"], write("by-the-user"))["exit"] == 0
+        server.output(other, write("second"))
+        snapfs("undo", other["sandboxID"])
+        assert 1000 < int(server.output(other, "df --output=avail .").split()[1]) <= 1024
