@@ -9,6 +9,8 @@ import subprocess
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import pytest
+
 from examples import SOURCE
 from harness import TIMEOUT
 
@@ -77,6 +79,8 @@ class Server:
     def node(self, *arguments, input=None, env=None):
         """Runs Node with the SDKs, which know of no other address than this server's."""
         assert (CLIENTS / "node_modules").is_dir(), "first run: npm ci --prefix tests/e2b"
+        if self.snapfs.sh("node -p process.features.require_module").strip() != "true":
+            pytest.skip("E2B's SDKs need Node 20.19 or later; Debian 12 and Ubuntu 24.04 have 18")
         done = subprocess.run(
             ["node", *arguments],
             cwd=CLIENTS,
