@@ -17,6 +17,7 @@ daemon_sources += files(
   'origin_write.c',
   'path_filter.c',
   'project_edit.c',
+  'protect.c',
   'report.c',
   'submodules.c',
 )

@@ -7,6 +7,7 @@
 #include "snapd/status/status.h"
 #include "snapd/up/states.h"
 #include "snapd/workspace/listing.h"
+#include "snapd/workspace/log.h"
 
 int tell_if_behind(struct call *call, const char *ref, json_int_t *out)
 {
@@ -75,7 +76,7 @@ static int handle_log(struct call *call)
     struct log_request request = {
         text(call, "workspace"), strings_array(&paths), flag(call, "graph"),
         json_is_integer(limit) ? (size_t)json_integer_value(limit) : SIZE_MAX};
-    return listing_log(&call->caller, &request, &call->result);
+    return log_describe(&call->caller, &request, &call->result);
 }
 
 static int handle_prune(struct call *call)

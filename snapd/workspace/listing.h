@@ -1,4 +1,4 @@
-/* Describing what there is. */
+/* `ls`: the list of workspaces. */
 #pragma once
 
 #include "snapd/catalog/records.h"
@@ -12,13 +12,3 @@ struct row_extension {
 
 /* Gives {"workspaces"}. */
 int listing_workspaces(struct daemon *daemon, struct row_extension extension, json_t **out);
-
-struct log_request {
-    const char *workspace; /* or NULL for all */
-    char *const *paths;    /* only the steps that changed these, if there are any */
-    bool graph;            /* "snapshots" is to have their ancestry */
-    size_t limit;          /* of each list */
-};
-
-/* Gives {"entries"}, newest first. */
-int listing_log(const struct caller *caller, const struct log_request *request, json_t **out);

@@ -7,6 +7,7 @@ daemon_sources += files(
   'journal.c',
   'late_writes.c',
   'listing.c',
+  'log.c',
   'notes.c',
   'refs.c',
   'snapshot.c',
