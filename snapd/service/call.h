@@ -15,6 +15,12 @@ struct call {
     int64_t last_report;
 };
 
+/*
+ * Reads a client's next frame. Leaves `out` NULL for input or a signal, which may arrive just after
+ * its run has ended, and is dropped.
+ */
+int request_receive(int socket, json_t **out);
+
 /* Answers one request. Fails only if the connection can no longer be used. */
 int dispatch(struct daemon *daemon, int socket, json_t *request);
 

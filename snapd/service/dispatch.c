@@ -11,6 +11,7 @@
 #define COMMON_FIELDS                                                                      \
     "protocol:I client_version:s may_replace:b verb:S directory:s environment:l client:s " \
     "time_zone:s dot:s min_version:s"
+#define REQUEST_MAX (8 * MIB) /* more than exec() takes; parsed, it grows many times over */
 #define THE_DAEMON "the daemon (" SNAPFS_VERSION ")"
 #define MISMATCH_HINT \
     "if it is older than the client, run \"snapfs daemon stop\", which stops its runs"
@@ -141,6 +142,19 @@ static json_t *refusal(int r, const struct error *error)
     if (error->detail)
         json_object_set_new(json_object_get(answer, "error"), "detail", json_string(error->detail));
     return answer;
+}
+
+int request_receive(int socket, json_t **out)
+{
+    AUTO_BUF struct buf payload = {0};
+    AUTO_JSON json_t *message = NULL;
+    if (TRY(wire_receive(socket, &payload)) != CHANNEL_MESSAGE)
+        return 0;
+    TRY(payload.length > REQUEST_MAX ? -EPROTO
+                                     : json_decode(payload.data, payload.length, &message));
+    if (json_object_get(message, "verb") || !json_object_get(message, "signal"))
+        *out = STEAL(message);
+    return 0;
 }
 
 int dispatch(struct daemon *daemon, int socket, json_t *request)

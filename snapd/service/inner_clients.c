@@ -12,17 +12,11 @@ struct inner_connection {
     int socket;
 };
 
-/* Input or a signal may arrive just after its run has ended, and is dropped. */
 static int serve_frame(const struct inner_connection *connection)
 {
-    AUTO_BUF struct buf payload = {0};
     AUTO_JSON json_t *request = NULL;
-    if (TRY(wire_receive(connection->socket, &payload)) != CHANNEL_MESSAGE)
-        return 0;
-    TRY(json_decode(payload.data, payload.length, &request));
-    return json_object_get(request, "verb")
-               ? dispatch(connection->clients->daemon, connection->socket, request)
-               : 0;
+    TRY(request_receive(connection->socket, &request));
+    return request ? dispatch(connection->clients->daemon, connection->socket, request) : 0;
 }
 
 static void *serve(void *argument)

@@ -14,7 +14,6 @@
 #include <sys/stat.h>
 
 #define LAST_WORDS (3 * SECOND) /* for clients to read their results at a shutdown */
-#define REQUEST_MAX (8 * MIB)   /* more than exec() takes; parsed, it grows many times over */
 enum {
     WATCH_INTERVAL_MS = 2000,
     RECHECK_MS = 100
@@ -172,21 +171,13 @@ static int answer_ping(const struct connection *connection)
     return wire_send(connection->socket, CHANNEL_MESSAGE, PONG, strlen(PONG));
 }
 
-/* Input or a signal may arrive just after its run has ended, and is dropped. */
 static int serve_frame(struct connection *connection)
 {
-    AUTO_BUF struct buf payload = {0};
-    int channel = wire_receive(connection->socket, &payload);
-    if (channel != CHANNEL_MESSAGE)
-        return channel < 0 ? channel : 0;
-    if (payload.length > REQUEST_MAX)
-        return -EPROTO;
     AUTO_JSON json_t *request = NULL;
-    TRY(json_decode(payload.data, payload.length, &request));
-    bool has_verb = json_object_get(request, "verb");
-    if (!has_verb && json_flag(request, "ping"))
+    TRY(request_receive(connection->socket, &request));
+    if (!json_object_get(request, "verb") && json_flag(request, "ping"))
         return answer_ping(connection);
-    return !has_verb && json_object_get(request, "signal") ? 0 : answer(connection, request);
+    return request ? answer(connection, request) : 0;
 }
 
 static void end_connection(struct connection *connection)
