@@ -6,11 +6,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-struct id id_random(void)
+struct id id_of_number(uint64_t number)
 {
     struct id id;
-    snprintf(id.text, sizeof(id.text), "%016" PRIx64, random_u64());
+    snprintf(id.text, sizeof(id.text), "%016" PRIx64, number);
     return id;
+}
+
+struct id id_random(void)
+{
+    return id_of_number(random_u64());
 }
 
 struct id id_parse(const char *text)
@@ -218,4 +223,13 @@ int catalog_put_strings(struct buf *batch, struct catalog_key key, const struct 
 int catalog_delete(struct buf *batch, struct catalog_key key)
 {
     return batch_delete(batch, key.text);
+}
+
+int catalog_apply_if_large(struct store *store, struct buf *batch)
+{
+    if (batch->length > BATCH_TARGET) {
+        TRY(store_apply(store, batch));
+        buf_resize(batch, 0);
+    }
+    return 0;
 }

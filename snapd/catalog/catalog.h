@@ -39,6 +39,8 @@ static inline uint64_t id_number(struct id id)
     return strtoull(id.text, NULL, 16);
 }
 
+struct id id_of_number(uint64_t number);
+
 /* An id as records hold it, and a snapshot's as users see it. Null if it is empty. */
 json_t *id_json(struct id id);
 json_t *id_as_ref(struct id id);
@@ -109,6 +111,13 @@ int catalog_put_id(struct buf *batch, struct catalog_key key, struct id id);
 int catalog_put_number(struct buf *batch, struct catalog_key key, json_int_t number);
 int catalog_put_strings(struct buf *batch, struct catalog_key key, const struct strings *list);
 int catalog_delete(struct buf *batch, struct catalog_key key);
+
+/* Work that need not be atomic is cut into batches of this size, which fit the reserve of a full
+ * disk. */
+#define BATCH_TARGET (64 * KIB)
+
+/* Applies and empties a batch that has reached that size. */
+int catalog_apply_if_large(struct store *store, struct buf *batch);
 
 /*
  * Visits the records whose keys start with `prefix`, in order, until `visit` returns nonzero. `key`

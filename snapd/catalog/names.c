@@ -31,6 +31,11 @@ size_t name_stem_length(const char *name)
     return suffix && strcmp(suffix, DIRECTORY_SUFFIX) == 0 ? (size_t)(suffix - name) : 0;
 }
 
+bool name_starts_ref(const char *name, const char *ref)
+{
+    return starts_with(ref, name) && strcspn(ref, "@") == strlen(name);
+}
+
 int name_check(const char *name, struct error *error)
 {
     if (strlen(name) > WORKSPACE_NAME_MAX)

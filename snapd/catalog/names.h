@@ -14,6 +14,9 @@ enum {
 /* The length of what precedes that suffix, or 0 if the name lacks it. */
 size_t name_stem_length(const char *name);
 
+/* Whether a ref is this name, with or without an @ and a suffix. */
+bool name_starts_ref(const char *name, const char *ref);
+
 int name_check(const char *name, struct error *error);
 int label_check(const char *label, struct error *error);
 

@@ -5,7 +5,6 @@
 #include "fs/transfer/gitlink.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <xxhash.h>
 
 #define REFTABLE_HEAD "refs/heads/.invalid" /* what the file HEAD says beside a reftable */
@@ -34,7 +33,7 @@ static int save(struct store *store, const struct schema *schema, const void *re
     AUTO_JSON json_t *value = schema_encode(schema, record, 0);
     AUTO_BUF struct buf text = {0}, batch = {0};
     TRY(json_encode(value, &text));
-    *out = id_parse(phrase("%016" PRIx64, (uint64_t)XXH3_64bits(text.data, text.length)).text);
+    *out = id_of_number(XXH3_64bits(text.data, text.length));
     if (TRY(catalog_has(store, KEY_ORIGIN_METADATA(*out))))
         return 0;
     return catalog_save(&batch, KEY_ORIGIN_METADATA(*out), schema, record)
@@ -102,6 +101,11 @@ int outer_rules_read_above(const char *directory, struct outer_rules *out)
         TRY(buf_printf(&out->prefix, "/"));
     }
     return buf_printf(&out->repository, "%s", git.own.data);
+}
+
+bool outer_rules_equal(const struct outer_rules *a, const struct outer_rules *b)
+{
+    return schema_equal(&rules_schema, a, b);
 }
 
 int outer_rules_save(struct store *store, const struct outer_rules *outer, struct id *out)

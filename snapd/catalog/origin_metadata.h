@@ -10,6 +10,9 @@
 /* Reads the rules of the repository that holds a directory, unless they ignore all of it. */
 int outer_rules_read_above(const char *directory, struct outer_rules *out);
 
+/* Compares the rules alone, and not which repository they are in. */
+bool outer_rules_equal(const struct outer_rules *a, const struct outer_rules *b);
+
 /* Without rules, the id is empty. */
 int outer_rules_save(struct store *store, const struct outer_rules *outer, struct id *out);
 

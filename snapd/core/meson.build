@@ -1,6 +1,7 @@
 daemon_sources += files(
   'config.c',
   'hostpath.c',
+  'lines.c',
   'memo.c',
   'moment.c',
   'mount_directory.c',

@@ -117,9 +117,8 @@ static int choose(const struct caller *caller, struct undo *undo, const char *st
     TRY(history_ensure(caller->daemon, undo->rewind.origin->root));
     int halves = TRY(choose_halves(caller, undo, both));
     *caller->error = (struct error){0};
-    struct volume *unused;
-    TRY(drafts_open(&undo->anchors, &undo->work.start.state, &unused));
-    TRY(drafts_open(&undo->anchors, &undo->work.end, &unused));
+    TRY(drafts_hold(&undo->anchors, &undo->work.start.state));
+    TRY(drafts_hold(&undo->anchors, &undo->work.end));
     return describe_step(caller, undo) ?: halves;
 }
 

@@ -11,7 +11,6 @@ struct retention_policy {
 };
 
 #define HELD_BY_SEVERAL UINT64_MAX
-#define BATCH_TARGET (64 * KIB) /* fits the reserve of a full disk */
 
 struct retention {
     struct map held_by;  /* by snapshot: the workspace that keeps it, or HELD_BY_SEVERAL */

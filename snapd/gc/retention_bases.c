@@ -2,31 +2,27 @@
 
 #include "snapd/gc/retention.h"
 
-#include <inttypes.h>
-
-struct retention_scan {
+struct base_scan {
     json_int_t pulled_since;
     struct map *held_by;
     struct ancestry *ancestry; /* of all that is held */
 };
 
-static bool is_held(const struct retention_scan *scan, struct id snapshot)
+static bool is_held(const struct base_scan *scan, struct id snapshot)
 {
     return map_get(scan->held_by, id_number(snapshot));
 }
 
-static int list_held(const struct retention_scan *scan, struct ids *ids)
+static int list_held(const struct base_scan *scan, struct ids *ids)
 {
     const struct map *held_by = scan->held_by;
-    for (size_t i = 0; i < held_by->capacity; i++) {
-        struct id id = id_parse(phrase("%016" PRIx64, held_by->slots[i].key).text);
+    for (size_t i = 0; i < held_by->capacity; i++)
         if (held_by->slots[i].key)
-            TRY(ARRAY_PUSH(ids, id));
-    }
+            TRY(ARRAY_PUSH(ids, id_of_number(held_by->slots[i].key)));
     return 0;
 }
 
-static int hold_as_base(struct retention_scan *scan, struct id snapshot)
+static int hold_as_base(struct base_scan *scan, struct id snapshot)
 {
     return !id_is_set(snapshot) || is_held(scan, snapshot)
                ? 0
@@ -34,7 +30,7 @@ static int hold_as_base(struct retention_scan *scan, struct id snapshot)
 }
 
 /* A base shared between a merge and what cancels it is used with that merge taken back. */
-static int hold_cancelled_merge(struct retention_scan *scan, const struct ancestor *canceller)
+static int hold_cancelled_merge(struct base_scan *scan, const struct ancestor *canceller)
 {
     const struct ancestor *merge = ancestry_find(scan->ancestry, canceller->cancels);
     bool needed = false;
@@ -48,7 +44,7 @@ static int hold_cancelled_merge(struct retention_scan *scan, const struct ancest
     return hold_as_base(scan, merge->id) ?: hold_as_base(scan, merge->parent_ids[0]);
 }
 
-static bool is_latest_pull(const struct retention_scan *scan, const struct ancestor *node)
+static bool is_latest_pull(const struct base_scan *scan, const struct ancestor *node)
 {
     return node && node->pulled > scan->pulled_since && !node->marks;
 }
@@ -58,7 +54,7 @@ static bool is_latest_pull(const struct retention_scan *scan, const struct ances
  * continues it takes its place. A pulled run ends in a child of its pull. Work may also come back
  * from any push.
  */
-static int hold_pulls(struct retention_scan *scan)
+static int hold_pulls(struct base_scan *scan)
 {
     ARRAY_EACH (node, &scan->ancestry->nodes)
         node->marks = 0;
@@ -78,7 +74,7 @@ static int hold_pulls(struct retention_scan *scan)
 int retention_hold_bases(struct store *store, json_int_t pulled_since, struct map *held_by,
                          struct ancestry *out)
 {
-    struct retention_scan *scan = &(struct retention_scan){pulled_since, held_by, out};
+    struct base_scan *scan = &(struct base_scan){pulled_since, held_by, out};
     AUTO_ARRAY struct ids tips = {0}, bases = {0};
     TRY(list_held(scan, &tips));
     TRY(ancestry_load(store, &tips, scan->ancestry));

@@ -87,10 +87,7 @@ static int shorten(struct splice *splice, struct snapshot *child, needless_test 
         TRY(count_reference(splice, parent->parents[1], -1));
         TRY(snapshot_put(&splice->batch, child));
         TRY(catalog_delete(&splice->batch, KEY_SNAPSHOT(parent->id.text)));
-        if (splice->batch.length > BATCH_TARGET) {
-            TRY(store_apply(splice->store, &splice->batch));
-            buf_resize(&splice->batch, 0);
-        }
+        TRY(catalog_apply_if_large(splice->store, &splice->batch));
     }
     return 0;
 }

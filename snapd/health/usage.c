@@ -114,7 +114,7 @@ static int add_disk_use(json_t *usage, const char *field, int parent, const char
     json_int_t bytes = 0;
     struct stat status;
     ARRAY_EACH (name, &names)
-        if (strncmp(*name, prefix, strlen(prefix)) == 0 &&
+        if (starts_with(*name, prefix) &&
             fstatat(directory, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             bytes += status.st_blocks * S_BLKSIZE;
     return json_put(usage, field, json_integer(bytes));

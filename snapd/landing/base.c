@@ -270,14 +270,6 @@ static int load_outer_rules(const struct search *search, struct outer_rules *out
     return outer_rules_load(search->drafts->daemon->store, rules, search->three_way->outer, out);
 }
 
-static bool same_strings(const struct strings *one, const struct strings *other)
-{
-    for (size_t i = 0; i < one->count && one->count == other->count; i++)
-        if (strcmp(one->items[i], other->items[i]) != 0)
-            return false;
-    return one->count == other->count;
-}
-
 static int stop_at_rules(void *context, const struct difference *difference)
 {
     const struct ignore *now = context;
@@ -297,9 +289,7 @@ static int rules_may_differ(const struct search *search)
     const struct ignore *then = &search->then->ignore, *now = &search->now->ignore;
     char *const *paths = search->now->paths;
     AUTO_BUF struct buf repository = {0};
-    if (!now->rules || (paths && *paths) ||
-        !same_strings(&then->outer->global, &now->outer->global) ||
-        !same_strings(&then->outer->above, &now->outer->above))
+    if (!now->rules || (paths && *paths) || !outer_rules_equal(then->outer, now->outer))
         return 1;
     if (TRY(repository_find(now->sides[0], "", &repository)) &&
         !TRY(repository_stages_same(then->rules, now->sides[0], repository.data)))

@@ -69,11 +69,6 @@ static int list_changes(const struct commit_search *search, const struct git_com
                               &commits.list, out);
 }
 
-static int compare_path(const void *path, const void *listed)
-{
-    return strcmp(path, *(char *const *)listed);
-}
-
 static int search_with(const struct commit_search *search, const struct git_command *git)
 {
     AUTO_BUF struct buf changes = {0};
@@ -84,8 +79,7 @@ static int search_with(const struct commit_search *search, const struct git_comm
         const char *entry = at;
         if ((at += strlen(entry) + 1) >= end)
             return -EBADMSG;
-        if (bsearch(at, search->paths->items, strings_count(search->paths), sizeof(char *),
-                    compare_path))
+        if (strcmp(strings_first_from(search->paths, at), at) == 0)
             found = ++versions > VERSIONS_LIMIT ? 1 : version_has_change(search, git, entry, at);
     }
     return found;

@@ -16,6 +16,11 @@ int drafts_open(struct drafts *drafts, const struct tree_state *state, struct vo
     return ARRAY_PUSH(&drafts->volumes, *out);
 }
 
+int drafts_hold(struct drafts *drafts, const struct tree_state *state)
+{
+    return drafts_open(drafts, state, &(struct volume *){NULL});
+}
+
 int grafting_edit(void *context, struct tree *tree, const struct tree_state *before)
 {
     const struct grafting *grafting = context;

@@ -16,6 +16,9 @@ void drafts_release(struct drafts *drafts);
 /* A volume that starts as `state`, and is closed with the drafts. */
 int drafts_open(struct drafts *drafts, const struct tree_state *state, struct volume **out);
 
+/* Keeps the objects of a state from a collection, until the drafts are released. */
+int drafts_hold(struct drafts *drafts, const struct tree_state *state);
+
 /* Changes a tree through a graft. `before` is the tree as it was, stored. */
 struct grafting {
     const struct tree_state *source; /* NULL for `before` */

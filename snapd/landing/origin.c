@@ -149,10 +149,8 @@ static int find_apply(void *context, const char *root, void *record)
 {
     struct apply_search *search = context;
     const struct origin_record *origin = record;
-    size_t length = strlen(search->name);
     ARRAY_EACH (apply, &origin->applies)
-        if (apply->time >= search->time && strcspn(apply->ref, "@") == length &&
-            strncmp(apply->ref, search->name, length) == 0)
+        if (apply->time >= search->time && name_starts_ref(search->name, apply->ref))
             *search =
                 (struct apply_search){search->name, id_parse(root), apply->workspace, apply->time};
     return 0;
@@ -208,8 +206,7 @@ static int open_tip(struct origin *origin, struct drafts *drafts, struct volume 
     GUARD_SHARED(&daemon->removal_lock);
     TRY(snapshot_load(daemon->store, origin->record.tip, &origin->tip));
     *state = origin->tip.state;
-    struct volume *anchor;
-    TRY(drafts_open(drafts, state, &anchor));
+    TRY(drafts_hold(drafts, state));
     TRY(drafts_open(drafts, state, out));
     if (!origin->tip.removed)
         return 0;

@@ -16,9 +16,8 @@ static int load_earlier(const struct origin *origin, struct id id, struct snapsh
 
 static int name_branch(struct buf *ref)
 {
-    static const char lead[] = "refs/heads/";
-    if (starts_with(buf_text(ref), lead))
-        buf_remove(ref, 0, strlen(lead));
+    if (starts_with(buf_text(ref), BRANCH_PREFIX))
+        buf_remove(ref, 0, strlen(BRANCH_PREFIX));
     return ref->length ? 0 : buf_printf(ref, "a detached HEAD");
 }
 
@@ -70,20 +69,20 @@ static int follow_repository(const struct tree *old, const struct tree *new)
     return strstr(buf_text(&reflog), commit.data) ? GOES_ON : ANOTHER;
 }
 
-struct totals {
+struct file_count {
     struct selection *selection;
     uint64_t files, enough;
 };
 
 static int count_file(void *context, const struct difference *difference)
 {
-    struct totals *totals = context;
+    struct file_count *count = context;
     bool directory = S_ISDIR(difference->new->mode);
-    int verdict = selection_judge(totals->selection, difference->where.path, directory);
+    int verdict = selection_judge(count->selection, difference->where.path, directory);
     if (verdict != SELECTED)
         return verdict < 0 ? verdict : DIFF_PRUNE;
-    totals->files += !directory;
-    return totals->files > totals->enough;
+    count->files += !directory;
+    return count->files > count->enough;
 }
 
 static int has_lost_its_files(const struct origin *origin, const struct tree *base,
@@ -103,12 +102,12 @@ static int has_lost_its_files(const struct origin *origin, const struct tree *ba
     if (!(is_another ? changed : deleted))
         return 0;
     AUTO_TREE struct tree empty;
-    struct totals totals = {&selection, 0, 2 * changed};
+    struct file_count count = {&selection, 0, 2 * changed};
     tree_open(base->pool, NULL, &empty);
     TRY(diff_trees(&empty, base, (struct tree_path){AREA_PROJECT, ""}, DIFF_CONTENT, count_file,
-                   &totals));
-    return is_another ? 2 * changed > totals.files
-                      : changed == totals.files && 2 * deleted > totals.files;
+                   &count));
+    return is_another ? 2 * changed > count.files
+                      : changed == count.files && 2 * deleted > count.files;
 }
 
 static int find_fault(const struct origin *origin, const struct snapshot *earlier,

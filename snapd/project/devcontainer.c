@@ -1,9 +1,8 @@
 #include "snapd/project/devcontainer.h"
 
 #include "client/proto/schema.h"
+#include "fs/merge/content.h"
 #include "fs/tree/path.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 const char *const devcontainer_files[] = {".devcontainer/devcontainer.json", ".devcontainer.json",
                                           NULL};
@@ -34,8 +33,8 @@ static char *after_string(char *quote)
 static void make_plain(char *text)
 {
     char *comma = NULL;
-    if (starts_with(text, BYTE_ORDER_MARK))
-        memset(text, ' ', strlen(BYTE_ORDER_MARK));
+    if (starts_with(text, UTF8_MARK))
+        memset(text, ' ', strlen(UTF8_MARK));
     for (char *at = text; *at;) {
         size_t length = comment_length(at);
         if (length) {

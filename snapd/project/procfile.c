@@ -2,24 +2,15 @@
  * A Procfile has a line of NAME: COMMAND for each process. Each gets a PORT of its own. `web` is
  * the one that browsers reach, and `release` runs to its end after the others have started.
  */
+#include "fs/merge/content.h"
+#include "snapd/core/lines.h"
 #include "snapd/project/project_file.h"
 #include "snapd/project/yaml_document.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define BLANKS " \t"
 
 enum {
     FIRST_PORT = 5000,
     PORT_STEP = 100
 };
-
-static char *trim(char *text)
-{
-    text += strspn(text, BLANKS);
-    for (char *end = strchr(text, '\0'); end > text && strchr(BLANKS, end[-1]);)
-        *--end = '\0';
-    return text;
-}
 
 static int add_port(const struct caller *caller, struct project_file *file,
                     const struct service *service)
@@ -41,12 +32,12 @@ static int read_line(const struct caller *caller, struct project_file *file, cha
     if (!*text || *text == '#')
         return 0;
     char *command = text;
-    const char *name = trim(strsep(&command, ":"));
-    if (!command || !*(command = trim(command)))
+    const char *name = line_trim(strsep(&command, ":"));
+    if (!command || !*(command = line_trim(command)))
         return FAIL_AT(caller->error, PROCFILE, line,
                        "\"%s\" has no command; write the line as NAME: COMMAND", name);
     TRY(project_file_add_service(file, name, line, caller->error));
-    struct service *service = file->services.items + file->services.count - 1;
+    struct service *service = ARRAY_LAST(&file->services);
     return service_set_script(service, command) ?: add_port(caller, file, service);
 }
 
@@ -73,13 +64,10 @@ int project_file_parse_procfile(const struct caller *caller, const struct buf *t
         return -ENOMEM;
     file->exists = true;
     file->services_from = PROCFILE;
-    char *at = copy + (starts_with(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-    for (size_t line = 1; *at; line++) {
-        char *end = at + strcspn(at, "\r\n");
-        char *next = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
-        *end = '\0';
-        TRY(read_line(caller, file, trim(at), line));
-        at = next;
-    }
+    char *at = copy + (starts_with(copy, UTF8_MARK) ? strlen(UTF8_MARK) : 0);
+    size_t number = 0;
+    for (char *line; (line = line_take(&at));)
+        TRY(read_line(caller, file, line_trim(line), ++number));
+
     return make_release_last(file) ?: project_file_link(file, caller->error);
 }

@@ -137,7 +137,7 @@ int project_file_add_setting(const struct caller *caller, struct project_file *f
                        SETTINGS_LIMIT);
     setting.value = strdup(value);
     TRY(ARRAY_PUSH_OWNING(&file->settings, value, setting));
-    struct project_setting *added = file->settings.items + file->settings.count - 1;
+    struct project_setting *added = ARRAY_LAST(&file->settings);
     int r = setting_check(&quiet, file->directory, added);
     if (r == 0 && setting.service && setting_is_port(added))
         r = check_port_is_new(file, added, &problem);

@@ -270,7 +270,7 @@ static int read_services(struct parser *parser, const struct pair *pair)
     ARRAY_EACH (each, &services) {
         TRY(project_file_add_service(file, each->name, node_line(each->key),
                                      parser->caller->error));
-        parser->service = file->services.items + file->services.count - 1;
+        parser->service = ARRAY_LAST(&file->services);
         TRY(read_keys(parser, each->value, each->name, service_keys));
         if (!parser->service->command.count)
             return FAIL_NODE(&parser->document, each->key, "%s has no command", each->name);

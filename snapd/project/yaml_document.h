@@ -12,8 +12,6 @@ struct document {
     bool is_loaded;
 };
 
-#define AUTO_DOCUMENT AUTO(document_release)
-
 /* `name` and `error` are set. The root is NULL if the file is empty. */
 int document_load(struct document *document, const struct buf *text, const yaml_node_t **root);
 void document_release(struct document *document);

@@ -8,13 +8,13 @@
 #include "fs/base/io.h"
 #include "fs/merge/content.h"
 #include "snapd/core/hostpath.h"
+#include "snapd/core/lines.h"
 #include "snapd/sandbox/environment.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#define BLANKS " \t"
 #define COMMAND_KEY "credential_process"
 
 int aws_value(const char *value, const char *source, struct buf *out, struct error *error)
@@ -38,14 +38,6 @@ int aws_variable(const struct caller *caller, const char *const *names, struct b
     return 0;
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, BLANKS);
-    for (char *end = strchr(text, '\0'); end > text && strchr(BLANKS, end[-1]);)
-        *--end = '\0';
-    return text;
-}
-
 static char *unquote(char *text)
 {
     size_t length = strlen(text);
@@ -60,7 +52,7 @@ static char *plain_value(char *text)
     for (char *at = text; *at; at++)
         if (strchr(BLANKS, *at) && at[1] && strchr("#;", at[1]))
             at[1] = '\0';
-    return unquote(trim(text));
+    return unquote(line_trim(text));
 }
 
 struct parser {
@@ -78,10 +70,10 @@ static int start_section(struct parser *parser, char *header)
     if (!end)
         return -EPROTO;
     *end = '\0';
-    header = trim(header + 1);
+    header = line_trim(header + 1);
     size_t kind = strcspn(header, BLANKS);
     bool is_bare = !parser->is_config || strcmp(header, "default") == 0;
-    const char *name = is_bare ? header : unquote(trim(header + kind));
+    const char *name = is_bare ? header : unquote(line_trim(header + kind));
     parser->is_inside =
         strcmp(is_bare ? "profile" : phrase("%.*s", (int)kind, header).text, parser->kind) == 0 &&
         strcmp(name, parser->name) == 0;
@@ -112,10 +104,10 @@ static int parse_key(struct parser *parser, char *line, size_t indent)
     if (!value || !parser->has_begun)
         return -EPROTO;
     *value++ = '\0';
-    for (char *at = trim(line); *at; at++)
+    for (char *at = line_trim(line); *at; at++)
         *at = (char)tolower((unsigned char)*at);
     bool is_command = strcmp(line, COMMAND_KEY) == 0;
-    value = is_command ? trim(value) : plain_value(value);
+    value = is_command ? line_trim(value) : plain_value(value);
     if (is_nested)
         return set_key(parser, phrase("%s.%s", parser->parent, line).text, value);
     parser->parent = is_command || !*value ? line : NULL;
@@ -126,12 +118,10 @@ static int parse_key(struct parser *parser, char *line, size_t indent)
 static int parse(struct parser *parser, char *text, const char *path, struct error *error)
 {
     text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
-    for (int number = 1; *text; number++) {
-        size_t indent = strspn(text, BLANKS);
-        char *line = text, *end = text + strcspn(text, "\r\n");
-        text = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
-        *end = '\0';
-        line = trim(line);
+    char *line;
+    for (int number = 1; (line = line_take(&text)); number++) {
+        size_t indent = strspn(line, BLANKS);
+        line = line_trim(line);
         int r = strchr("#;", *line) ? 0
                 : *line == '['      ? start_section(parser, line)
                                     : parse_key(parser, line, indent);

@@ -33,7 +33,7 @@ static int note(const struct redaction *redaction, const char *kind, const char 
     if (!TRY(mark_listed(redaction, kind, name)))
         return 0;
     TRY(ARRAY_PUSH(list, (struct left_out){.made = redaction->run_is_over}));
-    struct left_out *entry = &list->items[list->count - 1];
+    struct left_out *entry = ARRAY_LAST(list);
     snprintf(entry->kind, sizeof(entry->kind), "%s", kind);
     return text_set(&entry->name, name);
 }

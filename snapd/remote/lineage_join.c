@@ -14,8 +14,6 @@
 #include "fs/base/clock.h"
 #include "snapd/catalog/ancestry.h"
 
-#define BATCH_TARGET MIB
-
 struct join {
     struct store *store;
     const struct lineage *lineage;
@@ -121,7 +119,7 @@ static int add_node(struct join *join, const struct lineage_node *node)
     TRY(adopt_twin(join, &snapshot));
     TRY(is_seen(join, node->id) ? -EBADMSG : map_set(&join->seen, id_number(node->id), 1));
     TRY(snapshot_put_merge(&join->batch, &snapshot, &node->scope));
-    return join->batch.length > BATCH_TARGET ? flush(join) : 0;
+    return catalog_apply_if_large(join->store, &join->batch);
 }
 
 static int give_files(struct join *join, struct snapshot *snapshot, const struct tree_state *state)

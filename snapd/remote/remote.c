@@ -64,7 +64,7 @@ static int open_kind(const struct caller *caller, struct remote *remote)
     if (strncasecmp(address, S3_SCHEME, strlen(S3_SCHEME)) == 0)
         return s3_open(remote, address + strlen(S3_SCHEME), caller);
     int scheme = (int)strcspn(address, ":/");
-    if (strncmp(address + scheme, "://", 3) == 0)
+    if (starts_with(address + scheme, "://"))
         return FAIL_HINT(caller->error, -EINVAL,
                          "write DIR, FILE.snapfs or s3://BUCKET/PREFIX, and put the server's URL "
                          "in AWS_ENDPOINT_URL",

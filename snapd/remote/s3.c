@@ -206,8 +206,7 @@ static int read_listing(void *context, const char *element, const char *text)
     listing->goes_on |= strcmp(element, "IsTruncated") == 0 && strcmp(text, "true") == 0;
     listing->is_listing = strcmp(element, "ListBucketResult") == 0;
     return strcmp(element, "Contents") == 0 &&
-                   strncmp(buf_text(&listing->key), listing->prefix.data, listing->prefix.length) ==
-                       0
+                   starts_with(buf_text(&listing->key), listing->prefix.data)
                ? listing->visit(listing->context, listing->key.data + listing->prefix.length,
                                 listing->size)
                : 0;

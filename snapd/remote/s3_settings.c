@@ -138,7 +138,7 @@ static int use_amazon(enum addressing addressing, struct s3_settings *out)
     const char *region = out->region.data, *bucket = out->bucket.data;
     bool is_label = addressing != ADDRESSING_PATH && !bucket[strspn(bucket, HOST_CHARACTERS)];
     TRY(buf_printf(&out->host, "https://%s%ss3.%s.amazonaws.com%s", is_label ? bucket : "",
-                   is_label ? "." : "", region, strncmp(region, "cn-", 3) == 0 ? ".cn" : ""));
+                   is_label ? "." : "", region, starts_with(region, "cn-") ? ".cn" : ""));
     return buf_printf(&out->bucket_url, "%s%s%s", out->host.data, is_label ? "" : "/",
                       is_label ? "" : bucket);
 }

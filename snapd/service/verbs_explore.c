@@ -75,8 +75,7 @@ static int read_candidates(struct call *call, struct testing *testing)
         candidate.patch_name = testing->patch_names.items[testing->candidates.count];
         TRY(ARRAY_PUSH(&testing->candidates, candidate));
         if (!candidate.command) {
-            TRY(buf_add(&testing->candidates.items[testing->candidates.count - 1].patch,
-                        buf_text(&patches) + used, size));
+            TRY(buf_add(&ARRAY_LAST(&testing->candidates)->patch, buf_text(&patches) + used, size));
             used += size;
         }
     }

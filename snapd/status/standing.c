@@ -52,12 +52,11 @@ int standing_open(struct daemon *daemon, const struct workspace_record *record,
                   struct standing *out)
 {
     ASSERT(holds_rank(LOCK_REMOVAL));
-    struct volume *anchor;
     out->record = record;
     out->drafts.daemon = daemon;
     TRY(snapshot_load(daemon->store, record->current, &out->now));
     TRY(volume_read_head(daemon->store, KEY_HEAD(record->id).text, &out->now.state));
-    return drafts_open(&out->drafts, &out->now.state, &anchor);
+    return drafts_hold(&out->drafts, &out->now.state);
 }
 
 int standing_origin(const struct caller *caller, const struct workspace_record *record,

@@ -31,7 +31,7 @@ struct directory {
     char path[]; /* relative */
 };
 
-void watch_note_all(struct watch *watch)
+static void note_all(struct watch *watch)
 {
     watch->needs_whole_scan = watch->has_news = true;
     strings_free(&watch->heard);
@@ -44,7 +44,7 @@ static void note_path(struct watch *watch, const char *path)
     int is_new = watch->needs_whole_scan ? 0 : string_map_add(&watch->heard_set, path);
     if (is_new < 0 ||
         (is_new && (watch->heard.count >= HEARD_LIMIT || strings_add(&watch->heard, path) < 0)))
-        watch_note_all(watch);
+        note_all(watch);
     watch->has_news = true;
     pthread_cond_signal(&watch->changed);
 }
@@ -71,7 +71,7 @@ void inotify_disarm(struct watch *watch)
     drop_below(watch, "");
     strings_free(&watch->unwatched);
     watch->is_armed = false;
-    watch_note_all(watch);
+    note_all(watch);
 }
 
 static void hear(const struct directory *directory, const struct inotify_event *event)
@@ -82,7 +82,7 @@ static void hear(const struct directory *directory, const struct inotify_event *
         if (event->mask & IN_UNMOUNT || (!*directory->path && event->mask & ~IN_ATTRIB))
             inotify_disarm(watch);
         else if (!*directory->path)
-            watch_note_all(watch);
+            note_all(watch);
         return;
     }
     if (buf_printf(&path, "%s", directory->path) < 0 || path_join(&path, event->name) < 0) {

@@ -46,7 +46,6 @@ struct watch {
 /* These need the watcher's lock. */
 void inotify_drain(struct watcher *watcher);
 void inotify_disarm(struct watch *watch);
-void watch_note_all(struct watch *watch);
 
 /* Watches a directory and all below it. Needs the walk_lock alone. */
 int inotify_arm(struct watch *watch, const struct import *import, const char *path);

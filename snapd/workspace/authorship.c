@@ -3,8 +3,6 @@
 #include "fs/merge/diff.h"
 #include "snapd/workspace/refs.h"
 
-#define BATCH_TARGET (64 * KIB) /* fits the reserve of a full disk */
-
 struct noting {
     struct authors *authors;
     writer_id writer;
@@ -100,11 +98,7 @@ static int sweep_part(void *context, const struct change *part)
     struct sweep *sweep = context;
     json_int_t run = (json_int_t)strtoull(part->key + strlen(KEY_ALL_MARKS.text), NULL, 16);
     TRY(catalog_has(sweep->store, KEY_RUN(run)) ?: batch_delete(&sweep->batch, part->key));
-    if (sweep->batch.length > BATCH_TARGET) {
-        TRY(store_apply(sweep->store, &sweep->batch));
-        buf_resize(&sweep->batch, 0);
-    }
-    return 0;
+    return catalog_apply_if_large(sweep->store, &sweep->batch);
 }
 
 int authorship_sweep(struct store *store)

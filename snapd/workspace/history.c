@@ -8,11 +8,9 @@
 #include "snapd/workspace/refs.h"
 #include "snapd/workspace/step.h"
 
-#include <inttypes.h>
-
 struct id history_id(struct id root)
 {
-    return id_parse(phrase("%016" PRIx64, ~id_number(root)).text);
+    return id_of_number(~id_number(root));
 }
 
 /* With no `base_time`, it inherits none of its parent's labels. */

@@ -234,10 +234,8 @@ static int describe_steps(struct log_query *query, json_t *entries)
 
 static bool is_apply_of(const struct journal_entry *step, const struct workspace_record *record)
 {
-    size_t length = strlen(record->name);
     return (step->kind == KIND_APPLY || step->kind == KIND_REVERT) &&
-           step->time >= record->created && step->from && strcspn(step->from, "@") == length &&
-           strncmp(step->from, record->name, length) == 0;
+           step->time >= record->created && step->from && name_starts_ref(record->name, step->from);
 }
 
 /* Beside its workspace's, a history's first step would show the same import again. */
@@ -300,7 +298,7 @@ static int add_node(struct log_query *query, struct id id)
     struct snapshot snapshot;
     int r = snapshot_load(store, id, &snapshot);
     if (r < 0)
-        return r == -ENOENT ? 0 : r; /* collected with its workspace */
+        return ok_if_missing(r); /* collected with its workspace */
     AUTO_JSON json_t *parents = json_array();
     for (size_t i = 0; i < MAX_PARENTS && id_is_set(snapshot.parents[i]); i++) {
         TRY(json_push(parents, id_as_ref(snapshot.parents[i])));

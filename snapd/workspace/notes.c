@@ -123,7 +123,7 @@ static int raise_to_name(void *context, const char *key, void *record)
     (void)key;
     json_int_t *last = context;
     const char *name = ((const struct workspace_record *)record)->name;
-    if (strncmp(name, EXPLORATION_PREFIX, strlen(EXPLORATION_PREFIX)) != 0)
+    if (!starts_with(name, EXPLORATION_PREFIX))
         return 0;
     char *end;
     json_int_t number = strtoll(name + strlen(EXPLORATION_PREFIX), &end, 10);
