@@ -36,22 +36,42 @@ int journal_entry_load(struct store *store, struct id workspace, json_int_t numb
     return catalog_load(store, KEY_STEP(workspace, number), &journal_entry_schema, out);
 }
 
-struct journal_scan {
-    journal_visitor *visit;
-    void *context;
-};
-
-static int visit_entry(void *context, const char *key, void *entry)
+/* A scan also goes through all of the store's recent changes. That is too much for each idle fork.
+ */
+static int list_numbers(struct store *store, struct journal journal, struct key_numbers *out)
 {
-    const struct journal_scan *scan = context;
-    return scan->visit(scan->context, (json_int_t)strtoull(key, NULL, 16), entry);
+    enum {
+        SHORT_JOURNAL = 16
+    };
+    if (journal.last > SHORT_JOURNAL)
+        return catalog_list_numbers(store, KEY_JOURNAL(journal.workspace), out);
+    for (json_int_t number = 1;; number++) {
+        if (TRY(catalog_has(store, KEY_STEP(journal.workspace, number))))
+            TRY(ARRAY_PUSH(out, number));
+        else if (number > journal.last)
+            return 0;
+    }
 }
 
-int journal_entries_each(struct store *store, struct id workspace, journal_visitor *visit,
+int journal_newest_each(struct store *store, struct journal journal, size_t count,
+                        journal_visitor *visit, void *context)
+{
+    AUTO_ARRAY struct key_numbers numbers = {0};
+    TRY(list_numbers(store, journal, &numbers));
+    int r = 0;
+    for (size_t i = numbers.count - min_u64(count, numbers.count); i < numbers.count && r == 0;
+         i++) {
+        AUTO_JOURNAL_ENTRY struct journal_entry entry = {0};
+        if (TRY(was_found(journal_entry_load(store, journal.workspace, numbers.items[i], &entry))))
+            r = visit(context, numbers.items[i], &entry);
+    }
+    return r;
+}
+
+int journal_entries_each(struct store *store, struct journal journal, journal_visitor *visit,
                          void *context)
 {
-    return catalog_scan(store, KEY_JOURNAL(workspace), &journal_entry_schema, visit_entry,
-                        &(struct journal_scan){visit, context});
+    return journal_newest_each(store, journal, SIZE_MAX, visit, context);
 }
 
 bool kind_is_undoable(enum step_kind kind)

@@ -54,10 +54,19 @@ DEFINE_RELEASE(journal_entry_release, journal_entry, journal_entry_schema)
 int journal_entry_load(struct store *store, struct id workspace, json_int_t number,
                        struct journal_entry *out);
 
-/* Visits a workspace's steps, oldest first, until `visit` returns nonzero. */
+struct journal {
+    struct id workspace;
+    json_int_t last; /* the `steps` of its record; any that were added since are read too */
+};
+
+/* Visits a journal's steps, oldest first, until `visit` returns nonzero. */
 typedef int journal_visitor(void *context, json_int_t number, const struct journal_entry *entry);
-int journal_entries_each(struct store *store, struct id workspace, journal_visitor *visit,
+int journal_entries_each(struct store *store, struct journal journal, journal_visitor *visit,
                          void *context);
+
+/* The same for the newest `count` of them. */
+int journal_newest_each(struct store *store, struct journal journal, size_t count,
+                        journal_visitor *visit, void *context);
 
 /* Whether `undo` takes back steps of this kind. */
 bool kind_is_undoable(enum step_kind kind);

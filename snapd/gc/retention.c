@@ -235,13 +235,14 @@ static int review_journal(struct retention_scan *scan, const struct owner *owner
 {
     AUTO_ARRAY struct journal_steps steps = {0};
     struct buf *batch;
+    struct journal journal = {owner->id, owner->steps};
     struct journal_limits limits = {owner->keep, owner->alive ? owner->fresh_since : INT64_MAX};
     struct thinning thinning = {owner->keep_for, scan->policy->older_than < 0 ? 0 : scan->now};
-    TRY(owner->is_history && owner->alive ? thinning_list(scan->daemon, owner->id, thinning, &steps)
-                                          : journal_list(scan->daemon, owner->id, limits, &steps));
+    TRY(owner->is_history && owner->alive ? thinning_list(scan->daemon, journal, thinning, &steps)
+                                          : journal_list(scan->daemon, journal, limits, &steps));
     TRY(next_batch(scan, &batch));
     if (owner->alive)
-        TRY(journal_put_gaps(scan->store, owner->id, owner->steps, &steps, batch));
+        TRY(journal_put_gaps(scan->store, journal, &steps, batch));
     ARRAY_EACH (step, &steps)
         TRY(review_step(scan, owner, step));
     return 0;

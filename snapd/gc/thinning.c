@@ -56,7 +56,7 @@ static bool is_emptied(struct daemon *daemon, const struct journal_step *step)
            project_has_visible_entry(&tree) == 0;
 }
 
-int thinning_list(struct daemon *daemon, struct id history, struct thinning thinning,
+int thinning_list(struct daemon *daemon, struct journal history, struct thinning thinning,
                   struct journal_steps *out)
 {
     TRY(journal_list(daemon, history, (struct journal_limits){0}, out));

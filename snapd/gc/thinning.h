@@ -9,7 +9,7 @@ struct thinning {
 };
 
 /* Lists the steps in order, as journal_list() does. */
-int thinning_list(struct daemon *daemon, struct id history, struct thinning thinning,
+int thinning_list(struct daemon *daemon, struct journal history, struct thinning thinning,
                   struct journal_steps *out);
 
 /* Sets `recent` in each. `emptied` has a flag for each: the directory held no project after it. */

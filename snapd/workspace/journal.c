@@ -65,10 +65,10 @@ static enum step_weight weigh(struct daemon *daemon, const struct journal_step *
 }
 
 /* Weighing reads trees, so it is left out where it decides nothing. */
-int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
+int journal_list(struct daemon *daemon, struct journal journal, struct journal_limits limits,
                  struct journal_steps *out)
 {
-    TRY(journal_entries_each(daemon->store, workspace, add_step, out));
+    TRY(journal_entries_each(daemon->store, journal, add_step, out));
     size_t count = out->count;
     bool crowded = limits.count && (json_int_t)count > limits.count;
     json_int_t as_heavy[STEP_WEIGHTS] = {0};
@@ -101,8 +101,8 @@ static json_int_t find_first_harmless(const struct journal_steps *steps, json_in
     return expected <= last && expected < known ? last + 1 : first;
 }
 
-int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
-                     const struct journal_steps *steps, struct buf *batch)
+int journal_put_gaps(struct store *store, struct journal journal, const struct journal_steps *steps,
+                     struct buf *batch)
 {
     bool expiring = false;
     ARRAY_EACH (step, steps)
@@ -110,7 +110,7 @@ int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
     if (!expiring)
         return 0;
     json_int_t known;
-    TRY(load_first_harmless(store, workspace, &known));
-    json_int_t first = find_first_harmless(steps, last, known);
-    return first == known ? 0 : catalog_put_number(batch, KEY_GAPS(workspace), first);
+    TRY(load_first_harmless(store, journal.workspace, &known));
+    json_int_t first = find_first_harmless(steps, journal.last, known);
+    return first == known ? 0 : catalog_put_number(batch, KEY_GAPS(journal.workspace), first);
 }

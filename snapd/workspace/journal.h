@@ -40,12 +40,9 @@ struct journal_limits {
  * Lists the steps in order. A step is recent if it is younger than `since`,
  * and fewer than `count` later steps weigh as much as it does.
  */
-int journal_list(struct daemon *daemon, struct id workspace, struct journal_limits limits,
+int journal_list(struct daemon *daemon, struct journal journal, struct journal_limits limits,
                  struct journal_steps *out);
 
-/*
- * Adds to a batch what journal_step_at() must know before the steps that are not recent expire.
- * `last` is the number of the workspace's last step.
- */
-int journal_put_gaps(struct store *store, struct id workspace, json_int_t last,
-                     const struct journal_steps *steps, struct buf *batch);
+/* Adds to a batch what journal_step_at() must know before the steps that are not recent expire. */
+int journal_put_gaps(struct store *store, struct journal journal, const struct journal_steps *steps,
+                     struct buf *batch);

@@ -215,13 +215,16 @@ static int add_entry(struct log_query *query, const struct workspace_record *rec
 static int describe_steps(struct log_query *query, json_t *entries)
 {
     struct store *store = query->caller->daemon->store;
+    AUTO_RECORD struct workspace_record record = {0};
     ARRAY_SORT(&query->steps, compare_newest_first);
     ARRAY_EACH (row, &query->steps) {
         AUTO_JOURNAL_ENTRY struct journal_entry step = {0};
-        AUTO_RECORD struct workspace_record record = {0};
         if (json_array_size(entries) == query->limit)
             break;
-        TRY(record_load(store, row->workspace, &record));
+        if (!id_equal(record.id, row->workspace)) {
+            record_release(&record);
+            TRY(record_load(store, row->workspace, &record));
+        }
         if (!TRY(was_found(journal_entry_load(store, row->workspace, row->number, &step))))
             continue;
         /* It stands for the checkpoints before it that were thinned out. */
@@ -251,6 +254,13 @@ static int add_step(void *context, json_int_t number, const struct journal_entry
                : ARRAY_PUSH(&query->steps, row);
 }
 
+/* One more than are shown, to give the oldest its `earlier`. A filter may pass over any number. */
+static size_t steps_to_read(const struct log_query *query)
+{
+    return *query->paths || query->applier || query->limit == SIZE_MAX ? SIZE_MAX
+                                                                       : query->limit + 1;
+}
+
 static int add_journal(void *context, const struct workspace_record *record)
 {
     struct log_query *query = context;
@@ -258,7 +268,9 @@ static int add_journal(void *context, const struct workspace_record *record)
     query->earlier = (struct id){""};
     if (record->origin && !record->is_directory && !ids_contain(&query->roots, record->root))
         TRY(ARRAY_PUSH(&query->roots, record->root));
-    TRY(journal_entries_each(query->caller->daemon->store, record->id, add_step, query));
+    TRY(journal_newest_each(query->caller->daemon->store,
+                            (struct journal){record->id, record->steps}, steps_to_read(query),
+                            add_step, query));
     if (query->applier)
         return 0;
     /* The step that led to its current snapshot may have expired. */

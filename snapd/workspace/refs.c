@@ -79,7 +79,8 @@ static int find_at_time(struct store *store, const struct workspace_record *reco
 {
     struct time_search search = {time, .next = record->steps + 1, .before_next = record->current,
                                  .since = record->moved};
-    TRY(journal_entries_each(store, record->id, stop_after_time, &search));
+    TRY(journal_entries_each(store, (struct journal){record->id, record->steps}, stop_after_time,
+                             &search));
     if (!search.last)
         return -ENOENT;
     bool in_gap = search.next > search.last + 1 &&

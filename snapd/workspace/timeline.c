@@ -56,7 +56,8 @@ static int add_journals(struct timeline *timeline, const struct ids *lineage)
         TRY(i ? record_load(timeline->store, lineage->items[i - 1], &child) : 0);
         timeline->until = i ? child.base_time : INT64_MAX;
         TRY(add_state(timeline, (struct state){.snapshot = record.base}));
-        TRY(journal_entries_each(timeline->store, record.id, add_step, timeline));
+        TRY(journal_entries_each(timeline->store, (struct journal){record.id, record.steps},
+                                 add_step, timeline));
     }
     return 0;
 }

@@ -190,3 +190,11 @@ def test_a_long_import_shows_its_rate_and_the_time_left(snapfs, long):
         write_files(snapfs.top / f"big/{number}", files)
     shown = snapfs.on_terminal("init", "big", "--exclude", "/?", "--exclude", "/??")
     assert re.search(r"files, [\d.]+ MiB of 375.0 MiB, [\d.]+ MiB/s, \d+[sm] left", shown)
+
+
+def test_the_newest_steps_of_a_long_journal_are_those_of_the_whole_log(snapfs):
+    snapfs.sh("for i in $(seq 20); do snapfs snapshot ws -m $i; done; snapfs fork ws fix")
+    for names in (["ws"], []):
+        whole = snapfs.json("log", *names)["entries"]
+        assert len(whole) >= 21
+        assert snapfs.json("log", *names, "-n", "3")["entries"] == whole[:3]
