@@ -1,8 +1,7 @@
 /*
  * Everything that one store remembers, and the workspaces that are in use.
  *
- * Lock order: upkeep_lock, removal_lock, one workspace's lock, the daemon's, anything in fs/. No
- * thread holds two workspaces' locks.
+ * fs/base/lock.h has the order of the locks. No thread holds two workspaces' locks.
  */
 #pragma once
 
@@ -29,8 +28,9 @@ struct daemon {
     atomic_uint syncs;        /* of workspaces with their origins, since snapshots last expired */
     atomic_uint pulls;        /* in progress: nothing names their objects yet */
     _Atomic int64_t spare_until; /* by clock_steady(): a pull that failed may be resumed */
-    struct rwlock
-        removal_lock;    /* exclusive to remove snapshots; shared from naming one to using it */
+
+    /* Exclusive to remove snapshots; shared from naming one to using it. */
+    struct rwlock removal_lock;
     struct mutex lock;   /* also held to take a name */
     struct table loaded; /* lock; of struct workspace */
     json_int_t last_run; /* lock */
@@ -44,7 +44,7 @@ struct caller {
     const char *directory; /* their working directory, or NULL */
     char *const *environment;
     struct error *error;
-    const char *client; /* signs their steps, so that their undo takes back no other's; or NULL */
+    const char *client; /* stored in their steps, which are all that their undo reverts; or NULL */
     const char *time_zone; /* their TZ, or NULL */
     const char *dot;       /* the workspace that "." stands for, whatever the directory; or NULL */
 };

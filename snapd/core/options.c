@@ -39,9 +39,8 @@ static const char *check_size(const char *text)
 static const char *check_memory(const char *text)
 {
     uint64_t bytes;
-    return parse_size(text, &bytes) < 0 || (bytes && bytes < MIN_MEMORY) ? SIZE_HINT
-               ", and at least 4M"
-                                                                         : NULL;
+    bool usable = parse_size(text, &bytes) >= 0 && (!bytes || bytes >= MIN_MEMORY);
+    return usable ? NULL : SIZE_HINT ", and at least 4M";
 }
 
 static const char *check_keep_output(const char *text)
@@ -210,8 +209,7 @@ int options_merge(const struct run_options *defaults, const struct run_options *
                   const char *directory, struct run_options *out, struct error *error)
 {
     TRY(schema_copy(&run_options_schema, defaults, out));
-    /* --net on the one hand, and --allow and --publish on the other, replace each other's defaults.
-     */
+    /* --net replaces the defaults for --allow and --publish, and either of those replaces its. */
     bool uses_gateway = given->allow.count || given->publish.count;
     if (given->net) {
         strings_free(&out->allow);

@@ -11,8 +11,7 @@ int user_path_parse(const char *text, const char *origin, struct buf *storage,
 /* "" for the project, or "home:" and so on. */
 const char *user_path_prefix(enum area area);
 
-/* For a path that is to be made: anything called ~ would be a trap for whoever goes to remove it.
- */
+/* For a path that is to be made. A file called ~ would invite the user to type `rm -r ~`. */
 int user_path_refuse_tilde(const char *text, struct error *error);
 
 bool user_path_is_in_root(const char *text);

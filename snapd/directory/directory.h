@@ -1,6 +1,6 @@
 /*
  * The verbs on the directory that the user works in. `root` is the workspace that `init` made of
- * it. Where a verb takes both, "." has named them together. No caller holds a lock.
+ * it. `both` means that "." has named the two together. No caller holds a lock.
  */
 #pragma once
 
@@ -24,8 +24,10 @@ int directory_refresh(const struct caller *caller, struct id root, bool both,
 /* Brings an open origin's tip into its workspace, unless something stands in the way. */
 void directory_sync_if_possible(const struct origin *origin);
 
-/* Gives {"workspace", "snapshot", "label"}; "unreadable", and with `both` "origin_snapshot" and
- * "not_updated". */
+/*
+ * Gives {"workspace", "snapshot", "label", "unreadable"}, and with `both` also "origin_snapshot"
+ * and "not_updated".
+ */
 int directory_snapshot(const struct caller *caller, struct id root, bool both,
                        const struct snapshot_request *request, struct progress *progress,
                        json_t **out);

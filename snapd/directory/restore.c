@@ -189,7 +189,7 @@ static int plan_restore(void *context, struct tree *tree, const struct tree_stat
     return 0;
 }
 
-/* For a shell. */
+/* Appends the command that repeats this restore, quoted for a shell. */
 static int spell_command(const struct restore *restore, struct buf *out)
 {
     TRY(buf_printf(out, "snapfs restore %s" DIRECTORY_SUFFIX " @%s%s", restore->root.name,

@@ -1,8 +1,8 @@
 /*
  * Each directory has a thread of its own, so a long import of one delays no other. It sleeps until
- * its watch has news or a deadline comes. Where the watch is deaf, or the last scan has failed, the
- * deadlines alone drive it, and are spaced so that scanning takes a small share of a CPU. Once its
- * workspace has been collected, the thread frees its tracker and ends.
+ * its watch has news or a deadline comes. Where inotify cannot be used, or the last scan has
+ * failed, the deadlines alone drive it, and are spaced so that scanning takes a small share of a
+ * CPU. Once its workspace has been collected, the thread frees its tracker and ends.
  */
 #include "snapd/directory/tracker.h"
 
@@ -44,7 +44,7 @@ struct tracker {
     struct strings environment; /* lock; of the last caller, for their ignore rules */
     json_t *failure;            /* lock; [message, hint] of the last checkpoint, or NULL */
     json_t *sync_failure;       /* lock; the same */
-    const char *deaf_reason;    /* lock */
+    const char *poll_reason;    /* lock */
     bool is_removed;            /* lock; its workspace */
 };
 
@@ -138,7 +138,7 @@ static void sync_followers(struct tracker *tracker, struct schedule *schedule,
 {
     struct error error = {0};
     int64_t started = clock_steady();
-    note_outcome(tracker, &tracker->sync_failure, scan(tracker, SCAN_HEARD, followers, &error),
+    note_outcome(tracker, &tracker->sync_failure, scan(tracker, SCAN_EVENTS, followers, &error),
                  &error);
     schedule->syncs = schedule->polls;
     schedule->sync = schedule->polls ? after_pause(started, SYNC_POLL_PAUSE, SYNC_POLL_INTERVAL)
@@ -162,14 +162,14 @@ static void checkpoint(struct tracker *tracker, struct schedule *schedule)
 static void take_news(struct tracker *tracker, struct schedule *schedule, struct watch_news news)
 {
     int64_t now = clock_steady();
-    schedule->polls = news.deaf_reason;
+    schedule->polls = news.poll_reason;
     if (news.changed) {
         schedule->first_change = schedule->first_change ?: now;
         schedule->checkpoint = earlier_of(now + SETTLE_TIME, schedule->first_change + LONGEST_WAIT);
         schedule->syncs = true;
     }
     GUARD(&tracker->lock);
-    tracker->deaf_reason = news.deaf_reason;
+    tracker->poll_reason = news.poll_reason;
 }
 
 /* Returns whether the directory is to have checkpoints. A removed workspace may come back. */
@@ -310,14 +310,14 @@ int tracker_describe(struct daemon *daemon, struct id root, json_t **out)
     GUARD(&tracker->lock);
     bool on = tracker->tracked && !tracker->is_removed;
     const json_t *failure = on ? tracker->failure : NULL;
-    const char *deaf = on ? tracker->deaf_reason : NULL;
+    const char *polling = on ? tracker->poll_reason : NULL;
     *out = json_pack("{s:s, s:o, s:O?, s:O?}", "state",
                      !on       ? "off"
                      : failure ? "stopped"
-                     : deaf    ? "scanning"
+                     : polling ? "scanning"
                                : "watching",
-                     "reason", json_incref(json_array_get(failure, 0)) ?: json_bytes(deaf), "hint",
-                     json_array_get(failure, 1), "sync_error",
+                     "reason", json_incref(json_array_get(failure, 0)) ?: json_bytes(polling),
+                     "hint", json_array_get(failure, 1), "sync_error",
                      json_array_get(tracker->sync_failure, 0));
     return *out ? 0 : -ENOMEM;
 }

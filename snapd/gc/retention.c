@@ -28,7 +28,7 @@ struct candidate {
 
 struct owner {
     struct id id, parent;
-    bool alive;      /* not removed, or still to be had back */
+    bool alive;      /* not removed, or can still be brought back */
     bool ancestor;   /* of one that is alive, which can see its labels */
     bool mentioned;  /* by a snapshot that stays */
     bool is_history; /* of its parent's origin, and kept for as long as that is */

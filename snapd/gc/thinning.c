@@ -1,5 +1,5 @@
 /*
- * The older checkpoints are, the wider the spans of time of which only the last one stays.
+ * Time is cut into spans, and only the last checkpoint of each stays. Older spans are wider.
  *
  * A state of the project ages only while the project is there. Time in which the directory was
  * empty does not count, and a pause, in which it may have been gone, counts as a day at most. So

@@ -32,7 +32,7 @@ static void ledger_release(struct ledger *ledger)
     ARRAY_FREE(&ledger->ids);
 }
 
-/* An object changes hands twice at most, so it is entered twice at most. */
+/* An object has one owner and then several, so the walk goes below it twice at most. */
 static int charge_object(void *context, struct location where)
 {
     struct ledger *ledger = context;

@@ -125,7 +125,7 @@ static bool is_redone(struct search *search, const struct ancestor *tip,
     return false;
 }
 
-/* Takes out of a base the merges from `other` that `side` has cancelled, unless it has heard so. */
+/* Takes out of a base the merges from `other` that `side` has cancelled since that base. */
 static int take_back_cancelled(struct search *search, const struct ancestor *base, struct id side,
                                struct id other, struct tree_state *state)
 {
@@ -342,7 +342,7 @@ int base_find(struct drafts *drafts, struct id ours, struct id theirs, struct th
     ARRAY_EACH (path, &scoped)
         TRY(refine(&search, *path, (struct grafting){NULL, graft_below, *path}, &three_way->base));
     TRY(refine_admitted(&search, &general, &scoped, &three_way->base));
-    return left_out_adjust_base(drafts, &search.ancestry, both, &three_way->base);
+    return missing_secrets_adjust_base(drafts, &search.ancestry, both, &three_way->base);
 }
 
 int base_check_exact(const struct caller *caller, const struct three_way *three_way)

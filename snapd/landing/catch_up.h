@@ -1,4 +1,5 @@
-/* Bringing the origin's new commits into a workspace's own branch and index, as `git pull` would.
+/*
+ * Bringing the origin's new commits into a workspace's own branch and index, as `git pull` would.
  */
 #pragma once
 

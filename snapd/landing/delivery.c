@@ -1,6 +1,7 @@
 /*
  * Commits reach the host by a fetch from a bare copy, in which git checks every object. The same
- * fetch is rehearsed first, with the objects going to the copy, so that it refuses the same.
+ * fetch is first made as a dry run, with the objects going to the copy, so that a refusal comes
+ * before anything is written.
  */
 #include "snapd/landing/delivery.h"
 
@@ -136,11 +137,11 @@ static int divert_objects(const struct delivery *delivery, const struct bare_cop
 }
 
 /* A submodule's branch of that name may be checked out, or have other commits. */
-static int rehearse(struct delivery *delivery, const struct bare_copy *copy)
+static int check_fetch(struct delivery *delivery, const struct bare_copy *copy)
 {
     AUTO_STRINGS struct strings env = {0};
     AUTO_BUF struct buf stand_in = {0}, complaint = {0};
-    TRY(buf_printf(&stand_in, "%s/rehearsal", copy->path));
+    TRY(buf_printf(&stand_in, "%s/dry-run", copy->path));
     struct git_command git =
         delivery->is_new ? git_in(delivery, stand_in.data) : git_in_target(delivery);
     TRY(delivery->is_new ? make_repository(delivery, stand_in.data)
@@ -230,7 +231,7 @@ int delivery_prepare(struct delivery *delivery, size_t number)
     if (!delivery->tips.count)
         return 0;
     struct git_command source = delivery_source(delivery);
-    TRY(rehearse(delivery, &copy) ?: new_commits_examine(&source, &delivery->commits));
+    TRY(check_fetch(delivery, &copy) ?: new_commits_examine(&source, &delivery->commits));
     return check_lfs(delivery);
 }
 

@@ -6,7 +6,7 @@
 
 struct drafts {
     struct daemon *daemon;
-    ARRAY(struct volume *) volumes; /* each keeps a collection off a draft */
+    ARRAY(struct volume *) volumes; /* each keeps a draft's objects from being collected */
 };
 
 #define AUTO_DRAFTS AUTO(drafts_release)
@@ -50,6 +50,6 @@ struct three_way {
 void three_way_release(struct three_way *three_way);
 struct grafting three_way_grafting(struct three_way *three_way);
 
-/* Their changes that it is about. */
+/* Selects the paths that the merge covers: those that are named, and not ignored or barred. */
 struct selection three_way_selection(const struct three_way *three_way, const struct tree *base,
                                      const struct tree *ours, const struct tree *theirs);

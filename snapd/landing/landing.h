@@ -12,8 +12,7 @@ struct diff_request {
     int (*take)(void *context, const char *bytes, size_t length); /* the patch; may be NULL */
     void *context;
     struct progress *progress;
-    struct buf
-        *changes; /* gets the items of that list as JSON text; as objects they are too large */
+    struct buf *changes; /* gets the result's "changes" as text; as objects they are too large */
 };
 
 int landing_diff(const struct caller *caller, const struct diff_request *request, json_t **out);

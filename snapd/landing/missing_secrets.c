@@ -52,8 +52,8 @@ static int adjust(void *context, struct graft *graft, const struct tree *before)
     return 0;
 }
 
-int left_out_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
-                         const struct id sides[2], struct tree_state *base)
+int missing_secrets_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
+                                const struct id sides[2], struct tree_state *base)
 {
     struct store *store = drafts->daemon->store;
     struct id sources[2] = {0};

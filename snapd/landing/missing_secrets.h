@@ -8,5 +8,5 @@
  * Takes such files and tokens out of a merge's base too, so that they count as added by the side
  * that has them. `ancestry` is that of the two sides.
  */
-int left_out_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
-                         const struct id sides[2], struct tree_state *base);
+int missing_secrets_adjust_base(struct drafts *drafts, const struct ancestry *ancestry,
+                                const struct id sides[2], struct tree_state *base);

@@ -247,7 +247,7 @@ static int store_scan_result(struct origin *origin, const struct tree_state *sta
         origin->record.scanned = began;
         TRY(origin_save(origin, NULL, &batch));
     }
-    if (origin->depth == SCAN_HEARD || origin->has_own_step)
+    if (origin->depth == SCAN_EVENTS || origin->has_own_step)
         return 0;
     AUTO_WORKSPACE struct workspace *history = NULL;
     return history_open(daemon, origin->root, &history) ?: history_checkpoint(history);

@@ -57,7 +57,7 @@ void origin_release(struct origin *origin);
 void origin_unlock(struct origin *origin);
 
 /*
- * Makes the tip what the directory holds now, and a checkpoint unless the depth is SCAN_HEARD. The
+ * Makes the tip what the directory holds now, and a checkpoint unless the depth is SCAN_EVENTS. The
  * caller does not hold the removal_lock.
  */
 int origin_scan(struct origin *origin, struct drafts *drafts, struct progress *progress);

@@ -20,7 +20,7 @@ enum {
     NAMED_CONFLICTS = 20 /* in one message */
 };
 
-#define PATIENCE_WITH_GIT (2 * SECOND)
+#define INDEX_LOCK_TIMEOUT (2 * SECOND)
 #define RETRY_INTERVAL (3 * MILLISECOND)
 
 struct project_edit {
@@ -219,7 +219,7 @@ int landing_merge(const struct caller *caller, const struct landing_request *req
     return merge_in(&edit, &theirs, out);
 }
 
-/* If that snapshot is gone, every such file counts as the workspace's own. */
+/* Loads the scan of the last update. If it is gone, all ignored files count as the workspace's. */
 static int find_synced(struct project_edit *edit)
 {
     struct store *store = edit->caller->daemon->store;
@@ -243,7 +243,7 @@ static int update_from(const struct origin *origin, struct id workspace, struct 
                        json_t **out)
 {
     const struct project_edit options = *edit;
-    for (int64_t deadline = clock_steady() + PATIENCE_WITH_GIT;; clock_sleep(RETRY_INTERVAL)) {
+    for (int64_t deadline = clock_steady() + INDEX_LOCK_TIMEOUT;; clock_sleep(RETRY_INTERVAL)) {
         edit->yields = clock_steady() < deadline;
         TRY(begin_update(edit, origin, workspace));
         if (edit->kind == KIND_SYNC && id_equal(edit->synced.id, origin->tip.id))

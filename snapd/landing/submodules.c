@@ -85,7 +85,8 @@ static int find_source(const struct delivery *parent, const struct buf *name,
     return content_find(tree, child->repository.data, &inode) ?: S_ISDIR(inode.mode);
 }
 
-/* Returns 1, or 0 if the origin has no place for it, as for a repository that was added by mistake.
+/*
+ * Returns 1, or 0 if the origin has no place for it, as for a repository that was added by mistake.
  */
 static int find_target(const struct delivery *parent, const struct buf *name,
                        struct delivery *child)

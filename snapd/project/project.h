@@ -17,7 +17,7 @@ struct project {
     struct project_file file;     /* the workspace's */
     struct project_file granting; /* the origin's */
     struct strings trusted;
-    bool file_is_wrong; /* why it could not be loaded, if that was the workspace's own copy */
+    bool file_is_wrong; /* loading failed on a mistake in the workspace's own copy */
 };
 
 #define AUTO_PROJECT AUTO(project_release)

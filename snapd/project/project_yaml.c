@@ -10,7 +10,7 @@ struct parser {
     struct document document;
     struct project_file *file;
     struct service *service; /* that is being read, or NULL */
-    bool skips_others;       /* than the keys that it is given */
+    bool skips_others;       /* it passes over keys that are not in its table */
 };
 
 struct file_key {

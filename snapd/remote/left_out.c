@@ -13,9 +13,8 @@ struct redaction {
     struct engine *engine;
     struct push_manifest *manifest;
     struct masking *masking;
-    struct string_map
-        *listed;      /* each of the manifest's `left_out`: its kind, a space and its name */
-    bool run_is_over; /* so what is found from now on, the run has made */
+    struct string_map *listed;   /* the manifest's `left_out`, each as "KIND NAME" */
+    bool run_is_over;            /* so what is found from now on, the run has made */
     struct tree_state run_start; /* with its secrets */
     const struct earlier_runs *earlier;
 };

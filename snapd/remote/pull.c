@@ -16,8 +16,8 @@
 #include "snapd/remote/transport.h"
 #include "snapd/workspace/create.h"
 
-#define RESUME_WITHIN \
-    (600 * SECOND) /* for this long after a failure, what was downloaded is not collected */
+/* For this long after a failure, what was downloaded is not collected. */
+#define RESUME_WITHIN (600 * SECOND)
 
 enum {
     NAMES_SHOWN = 8

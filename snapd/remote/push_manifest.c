@@ -7,8 +7,8 @@
 
 #include <limits.h>
 
-#define MANIFEST_LIMIT \
-    (16 * MIB) /* a command and its environment take up to 2 MiB, and a TB of packs 4 */
+/* A command and its environment take up to 2 MiB, and the ids of a terabyte of packs 4 MiB. */
+#define MANIFEST_LIMIT (16 * MIB)
 
 /* The path is only used inside sandboxes, and must not hide their /proc and /dev. */
 static bool can_hold_project(const json_t *json)

@@ -11,8 +11,8 @@
 int secret_variables_take_typed(struct strings *settings, struct strings *values);
 
 /*
- * Takes the secret variables out of a run's record, and adds them to a list of NAME=VALUE strings:
- * those, and the ones that `--env NAME` passed on.
+ * Moves a run's secret variables from its record to a list of NAME=VALUE strings: those that are
+ * plainly credentials, and those that `--env NAME` passed on.
  */
 int secret_variables_take(struct run_record *record, struct strings *variables);
 

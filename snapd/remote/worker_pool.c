@@ -30,12 +30,12 @@ int worker_pool_run(struct remote *remote, size_t count, worker_task *task, void
 {
     struct worker_pool pool = {remote, count, task, context, error, 0};
     pthread_t threads[WORKERS];
-    size_t hired = 0;
-    for (size_t wanted = min_u64(count, WORKERS); hired + 1 < wanted; hired++)
-        if (pthread_create(&threads[hired], NULL, serve, &pool) != 0)
+    size_t started = 0;
+    for (size_t wanted = min_u64(count, WORKERS); started + 1 < wanted; started++)
+        if (pthread_create(&threads[started], NULL, serve, &pool) != 0)
             break;
     serve(&pool);
-    for (size_t i = 0; i < hired; i++)
+    for (size_t i = 0; i < started; i++)
         pthread_join(threads[i], NULL);
     return atomic_exchange(&remote->failure, 0);
 }

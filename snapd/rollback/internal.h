@@ -29,6 +29,6 @@ int rollback_settle_runs(struct rollback *rollback, enum live_runs runs);
 int rollback_perform(struct rollback *rollback, volume_editor *edit, struct journal_entry entry,
                      json_t **out);
 
-/* What was stopped is started again even if `result` says that the rewind then failed. */
+/* What was stopped is started again even if `result` says that the rollback then failed. */
 int rollback_start_again(const struct caller *caller, const struct reruns *reruns, int result,
                          json_t **out);

@@ -12,8 +12,7 @@ enum live_runs {
 
 #define LIVE_RUNS_HINT                                                                            \
     "add --stop to end them first, --restart to start the detached ones again too, or --live to " \
-    "go "                                                                                         \
-    "ahead under them"
+    "go ahead under them"
 
 struct restore_request {
     const char *workspace, *ref;

@@ -16,7 +16,8 @@ struct undo_selector {
 int undo_selector_parse(const struct caller *caller, const char *name,
                         struct undo_selector *selector);
 
-/* Whether a plain undo may take back this client's steps. A caller with no name may take back any.
+/*
+ * Whether a plain undo may take back this client's steps. A caller with no name may take back any.
  */
 bool undo_is_callers(const struct caller *caller, const char *client);
 

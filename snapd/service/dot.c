@@ -10,7 +10,7 @@ static const char *const strict_verbs[] = {"run",    "shell",  "fork",   "replay
                                            "put",    "patch",  "mount",  "up",     "agent_forks",
                                            "mkdir",  "remove", "rename", NULL};
 
-/* These deal with the directory themselves, or with no files. */
+/* These deal with the directory themselves, or with no files. Any other verb syncs if it can. */
 static const char *const exempt_verbs[] = {"snapshot", "restore", "undo",   "update",  "edited",
                                            "config",   "stop",    "ps",     "unmount", "locate",
                                            "down",     "explore", "bisect", NULL};

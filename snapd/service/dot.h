@@ -16,7 +16,7 @@ int dot_prepare_history(struct call *call, const char *field, const char *ref_fi
 /* Makes the result say what the name in a field stands for. Nothing is brought up to date. */
 int dot_describe(struct call *call, const char *field);
 
-/* The same for one ref, of a verb that is otherwise left to itself. */
+/* dot_prepare() for one ref, of a verb that deals with the directory itself. */
 int dot_prepare_ref(struct call *call, const char *field);
 
 enum named {

@@ -13,7 +13,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#define LAST_WORDS (3 * SECOND) /* for clients to read their results at a shutdown */
+#define SHUTDOWN_GRACE (3 * SECOND) /* for clients to read their results at a shutdown */
 enum {
     WATCH_INTERVAL_MS = 2000,
     RECHECK_MS = 100
@@ -307,7 +307,7 @@ static void end_connections(struct server *server, const size_t *count)
 {
     GUARD(&server->lock);
     shut_connections(server, SHUT_RD);
-    struct timespec deadline = clock_timespec(clock_steady() + LAST_WORDS);
+    struct timespec deadline = clock_timespec(clock_steady() + SHUTDOWN_GRACE);
     while (*count && pthread_cond_clockwait(&server->changed, &server->lock.native, CLOCK_MONOTONIC,
                                             &deadline) == 0)
         continue;

@@ -36,7 +36,7 @@ static int testing_begin(const struct call *call, struct testing *testing)
 }
 
 /* Passes on what a flow answered. A daemon that stops has cancelled it, and so found nothing. */
-static int conclude(struct call *call, int r, json_t *answer)
+static int pass_on_answer(struct call *call, int r, json_t *answer)
 {
     call->result = answer;
     call->is_refusal = r < 0;
@@ -90,7 +90,7 @@ static int handle_explore(struct call *call)
     json_t *answer = NULL;
     TRY(testing_begin(call, &testing) ?: read_candidates(call, &testing));
     int r = explore(&testing.exploration, &answer);
-    return conclude(call, r, answer);
+    return pass_on_answer(call, r, answer);
 }
 
 static int handle_bisect(struct call *call)
@@ -99,7 +99,7 @@ static int handle_bisect(struct call *call)
     json_t *answer = NULL;
     TRY(testing_begin(call, &testing));
     int r = bisect(&testing.exploration, text(call, "good"), &answer);
-    return conclude(call, r, answer);
+    return pass_on_answer(call, r, answer);
 }
 
 #define TEST_FIELDS " test:s jobs:i until_fail:i services:b" RUN_FIELDS

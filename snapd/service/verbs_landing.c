@@ -48,7 +48,7 @@ static int handle_diff(struct call *call)
 typedef int landing_verb(const struct caller *caller, const struct landing_request *request,
                          json_t **out);
 
-static int land(struct call *call, landing_verb *verb)
+static int run_landing_verb(struct call *call, landing_verb *verb)
 {
     AUTO_STRINGS struct strings paths = {0};
     TRY(list(call, "paths", &paths));
@@ -67,12 +67,12 @@ static int land(struct call *call, landing_verb *verb)
 
 static int handle_merge(struct call *call)
 {
-    return land(call, landing_merge);
+    return run_landing_verb(call, landing_merge);
 }
 
 static int handle_update(struct call *call)
 {
-    return land(call, landing_update);
+    return run_landing_verb(call, landing_update);
 }
 
 static int handle_apply(struct call *call)
@@ -80,7 +80,9 @@ static int handle_apply(struct call *call)
     bool revert = flag(call, "revert"), branch = text(call, "branch");
     if (revert + branch + (json_array_size(json_object_get(call->request, "paths")) > 0) > 1)
         return FAIL(call->caller.error, -EINVAL, "give only one of --revert, --branch and paths");
-    return land(call, revert ? landing_revert : branch ? landing_branch : landing_apply);
+    return run_landing_verb(call, revert   ? landing_revert
+                                  : branch ? landing_branch
+                                           : landing_apply);
 }
 
 static int handle_patch(struct call *call)

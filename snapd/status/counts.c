@@ -15,7 +15,8 @@ enum {
     STEPS_BACK = 8 /* to a snapshot for which it is known how far behind it is */
 };
 
-/* In a list of paths that each end with a NUL. Gives the first for NULL, and NULL after the last.
+/*
+ * In a list of paths that each end with a NUL. Gives the first for NULL, and NULL after the last.
  */
 static const char *next_path(const struct buf *list, const char *path)
 {

@@ -6,12 +6,12 @@
 #include "snapd/landing/discarded.h"
 #include "snapd/landing/origin_check.h"
 
-/* The most that a glance takes on. */
+/* The most that a quick scan takes on. */
 enum {
-    GLANCE_PATHS = 32,     /* that were heard of */
-    GLANCE_PROJECT = 2000, /* files to look at, if it is not known which have changed */
-    GLANCE_FILES = 256,    /* to read */
-    GLANCE_BYTES = 2 * 1024 * 1024,
+    QUICK_PATHS = 32,     /* that events have named */
+    QUICK_PROJECT = 2000, /* files to look at, if it is not known which have changed */
+    QUICK_FILES = 256,    /* to read */
+    QUICK_BYTES = 2 * 1024 * 1024,
 };
 
 void standing_release(struct standing *standing)
@@ -28,22 +28,22 @@ int standing_scan(const struct caller *caller, struct id workspace, struct progr
 static int stop_if_long(void *context, const struct progress *progress)
 {
     (void)context;
-    return progress->files > GLANCE_FILES || progress->bytes > GLANCE_BYTES ? -ECANCELED : 0;
+    return progress->files > QUICK_FILES || progress->bytes > QUICK_BYTES ? -ECANCELED : 0;
 }
 
 /* A tree gives out a number for each file that it has ever had. */
-int standing_glance(const struct origin *seen)
+int standing_quick_scan(const struct origin *seen)
 {
     struct watch *watch;
     if (!seen->record.tracked || origin_check_finished(seen) < 0)
         return 0;
     TRY(watch_find(seen->caller->daemon, seen->root, &watch));
     size_t backlog = watch_backlog(watch);
-    if (backlog == SIZE_MAX ? seen->tip.state.next_number > GLANCE_PROJECT
-                            : !backlog || backlog > GLANCE_PATHS)
+    if (backlog == SIZE_MAX ? seen->tip.state.next_number > QUICK_PROJECT
+                            : !backlog || backlog > QUICK_PATHS)
         return 0;
     AUTO_ORIGIN struct origin origin = NO_ORIGIN;
-    origin.depth = SCAN_HEARD;
+    origin.depth = SCAN_EVENTS;
     return directory_scan(seen->caller, seen->root, &(struct progress){.report = stop_if_long},
                           &origin) == 0;
 }
@@ -71,8 +71,7 @@ int standing_origin(const struct caller *caller, const struct workspace_record *
     return snapshot_load(store, out->record.tip, &out->tip);
 }
 
-/* This may start git, so it waits until a count has to be worked out. `ref` tells that it is done.
- */
+/* This may start git, so it is put off until it is needed. `ref` is set once it is done. */
 static int read_rules(const struct workspace_record *record, struct origin *origin)
 {
     if (origin->ref.length)

@@ -24,9 +24,10 @@ int standing_scan(const struct caller *caller, struct id workspace, struct progr
  * Scans a tracked directory if it has changed since it was `seen`, and that takes next to no time.
  * Returns 1 if it did. The caller holds no lock.
  */
-int standing_glance(const struct origin *seen);
+int standing_quick_scan(const struct origin *seen);
 
-/* Gives a workspace's origin as it was last scanned, and not locked. If it has none, no tip is set.
+/*
+ * Gives a workspace's origin as it was last scanned, and not locked. If it has none, no tip is set.
  */
 int standing_origin(const struct caller *caller, const struct workspace_record *record,
                     struct origin *out);

@@ -155,7 +155,7 @@ static int find_behind(const struct caller *caller, const char *name, json_int_t
     AUTO_ORIGIN struct origin seen = NO_ORIGIN, fresh = NO_ORIGIN;
     TRY(name_stem_length(name) ? -EISDIR : load_record(caller, name, &record));
     TRY(standing_origin(caller, &record, &seen));
-    bool has_moved = TRY(id_is_set(seen.tip.id) ? standing_glance(&seen) : -ENOENT);
+    bool has_moved = TRY(id_is_set(seen.tip.id) ? standing_quick_scan(&seen) : -ENOENT);
     GUARD_SHARED(&caller->daemon->removal_lock);
     TRY(has_moved ? standing_origin(caller, &record, &fresh) : 0);
     return count_behind(&record, has_moved ? &fresh : &seen, out);

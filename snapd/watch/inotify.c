@@ -22,7 +22,7 @@
 #define BATCH_TIME (10 * MILLISECOND) /* so that a busy writer does not wake us for each event */
 
 enum {
-    HEARD_LIMIT = 10000 /* paths; for more, a whole scan is no slower */
+    CHANGED_LIMIT = 10000 /* paths; for more, a whole scan is no slower */
 };
 
 struct directory {
@@ -34,16 +34,16 @@ struct directory {
 static void note_all(struct watch *watch)
 {
     watch->needs_whole_scan = watch->has_news = true;
-    strings_free(&watch->heard);
-    string_map_free(&watch->heard_set);
+    strings_free(&watch->changed_paths);
+    string_map_free(&watch->changed_set);
     pthread_cond_signal(&watch->changed);
 }
 
 static void note_path(struct watch *watch, const char *path)
 {
-    int is_new = watch->needs_whole_scan ? 0 : string_map_add(&watch->heard_set, path);
-    if (is_new < 0 ||
-        (is_new && (watch->heard.count >= HEARD_LIMIT || strings_add(&watch->heard, path) < 0)))
+    int is_new = watch->needs_whole_scan ? 0 : string_map_add(&watch->changed_set, path);
+    if (is_new < 0 || (is_new && (watch->changed_paths.count >= CHANGED_LIMIT ||
+                                  strings_add(&watch->changed_paths, path) < 0)))
         note_all(watch);
     watch->has_news = true;
     pthread_cond_signal(&watch->changed);
@@ -74,11 +74,11 @@ void inotify_disarm(struct watch *watch)
     note_all(watch);
 }
 
-static void hear(const struct directory *directory, const struct inotify_event *event)
+static void handle_event(const struct directory *directory, const struct inotify_event *event)
 {
     struct watch *watch = directory->watch;
     AUTO_BUF struct buf path = {0};
-    if (!event->len) { /* about the directory itself, which its parent hears too */
+    if (!event->len) { /* about the directory itself, for which its parent gets an event too */
         if (event->mask & IN_UNMOUNT || (!*directory->path && event->mask & ~IN_ATTRIB))
             inotify_disarm(watch);
         else if (!*directory->path)
@@ -120,7 +120,7 @@ static void deliver(struct watcher *watcher, const struct inotify_event *event)
         if (directory && event->mask & IN_IGNORED && *directory->path)
             drop_directory(watcher, directory);
         else if (directory)
-            hear(directory, event);
+            handle_event(directory, event);
     }
 }
 
@@ -218,7 +218,7 @@ struct walk {
     size_t relative; /* where the part below the top begins */
 };
 
-/* What cannot be opened is gone, or unreadable. Its parent hears if that changes. */
+/* What cannot be opened is gone, or unreadable. Its parent gets an event if that changes. */
 static int arm_directory(struct walk *walk, int parent, const char *name, unsigned depth)
 {
     const char *relative =

@@ -33,11 +33,11 @@ struct watch {
 
     /* The watcher's lock. */
     bool is_armed; /* every directory that is not in `unwatched` has a watch */
-    const char *deaf_reason;
+    const char *poll_reason;
     struct strings unwatched;
     bool needs_whole_scan, is_scanning;
-    struct strings heard;
-    struct string_map heard_set;
+    struct strings changed_paths;
+    struct string_map changed_set;
     struct suspects unsettled;
     struct ids followers;
     bool has_news, woken;

@@ -25,8 +25,8 @@ static void watch_free(void *link)
     buf_free(&watch->mounts);
     strings_free(&watch->excludes);
     strings_free(&watch->unwatched);
-    strings_free(&watch->heard);
-    string_map_free(&watch->heard_set);
+    strings_free(&watch->changed_paths);
+    string_map_free(&watch->changed_set);
     suspects_release(&watch->unsettled);
     ARRAY_FREE(&watch->followers);
     free(watch);
@@ -61,11 +61,11 @@ void watch_switch(struct watch *watch, bool on)
     GUARD(&watch->walk_lock);
     GUARD(&watch->watcher->lock);
     watch->is_on = on;
-    watch->deaf_reason = NULL;
+    watch->poll_reason = NULL;
     inotify_disarm(watch);
 }
 
-static const char *explain_deafness(int result)
+static const char *explain_polling(int result)
 {
     return result == -ENOSPC ? "there are too few inotify watches (fs.inotify.max_user_watches)"
            : result == -EMFILE
@@ -84,7 +84,7 @@ static void arm(struct watch *watch, const struct import *import, const struct s
         return;
     GUARD(&watch->watcher->lock);
     inotify_disarm(watch);
-    watch->deaf_reason = r == -ESTALE ? NULL : explain_deafness(r);
+    watch->poll_reason = r == -ESTALE ? NULL : explain_polling(r);
 }
 
 static struct strings take_strings(struct strings *list)
@@ -94,7 +94,7 @@ static struct strings take_strings(struct strings *list)
     return taken;
 }
 
-/* Nothing is heard when a directory above the top is renamed. Needs both locks. */
+/* No event comes when a directory above the top is renamed. Needs both locks. */
 static void check_identity(struct watch *watch, const char *path, const struct stat *status)
 {
     if (watch->is_armed && (strcmp(path, watch->path.data) != 0 ||
@@ -110,7 +110,7 @@ static void check_mounts(struct watch *watch, struct buf *mounts)
     buf_free(&watch->mounts);
     watch->mounts = *mounts;
     *mounts = (struct buf){0};
-    watch->deaf_reason = NULL;
+    watch->poll_reason = NULL;
     inotify_disarm(watch);
 }
 
@@ -129,8 +129,8 @@ static int set_scope(struct watch *watch, const struct import *import, const str
 }
 
 /* Returns 1 if the suspects are enough. */
-static int take_heard(struct watch *watch, const struct import *import, enum scan_depth depth,
-                      struct strings *unwatched, struct suspects *out)
+static int take_changed(struct watch *watch, const struct import *import, enum scan_depth depth,
+                        struct strings *unwatched, struct suspects *out)
 {
     struct stat status = {0};
     AUTO_BUF struct buf mounts = {0};
@@ -139,19 +139,19 @@ static int take_heard(struct watch *watch, const struct import *import, enum sca
     GUARD(&watch->watcher->lock);
     watch->is_scanning = true;
     check_mounts(watch, &mounts);
-    if (!watch->is_on || watch->deaf_reason)
+    if (!watch->is_on || watch->poll_reason)
         return 0;
     inotify_drain(watch->watcher);
     check_identity(watch, import->source, &status);
     TRY(watch->is_armed ? 0 : set_scope(watch, import, &status));
-    if (depth != SCAN_HEARD)
+    if (depth != SCAN_EVENTS)
         TRY(strings_add_all(&out->paths, &watch->unsettled.paths)
                 ?: strings_add_all(&out->repositories, &watch->unsettled.repositories));
-    TRY(strings_add_all(&out->paths, &watch->heard));
+    TRY(strings_add_all(&out->paths, &watch->changed_paths));
     bool enough = !watch->needs_whole_scan && depth != SCAN_WHOLE;
     watch->needs_whole_scan = false;
-    strings_free(&watch->heard);
-    string_map_free(&watch->heard_set);
+    strings_free(&watch->changed_paths);
+    string_map_free(&watch->changed_set);
     *unwatched = take_strings(&watch->unwatched);
     return enough;
 }
@@ -170,7 +170,7 @@ int watch_take(struct watch *watch, const struct import *import, enum scan_depth
     GUARD(&watch->walk_lock);
     if (depth == SCAN_THOROUGH && is_armed(watch))
         TRY(held_files_list(&watch->watcher->held, import->source, &out->paths));
-    int enough = take_heard(watch, import, depth, &unwatched, out);
+    int enough = take_changed(watch, import, depth, &unwatched, out);
     arm(watch, import, &unwatched);
     return enough;
 }
@@ -200,7 +200,7 @@ void watch_settle(struct watch *watch, enum scan_depth depth, const struct resca
 {
     GUARD(&watch->watcher->lock);
     watch->is_scanning = false;
-    if (result && (depth != SCAN_HEARD || result->was_whole))
+    if (result && (depth != SCAN_EVENTS || result->was_whole))
         suspects_release(&watch->unsettled);
     if (!result || (watch->is_armed && keep_unsettled(&watch->unsettled, &result->unsettled) < 0))
         watch->needs_whole_scan = true;
@@ -209,11 +209,11 @@ void watch_settle(struct watch *watch, enum scan_depth depth, const struct resca
 size_t watch_backlog(struct watch *watch)
 {
     GUARD(&watch->watcher->lock);
-    if (watch->deaf_reason || watch->is_scanning)
+    if (watch->poll_reason || watch->is_scanning)
         return 0;
     if (watch->is_armed)
         inotify_drain(watch->watcher);
-    return !watch->is_armed || watch->needs_whole_scan ? SIZE_MAX : watch->heard.count;
+    return !watch->is_armed || watch->needs_whole_scan ? SIZE_MAX : watch->changed_paths.count;
 }
 
 int watch_follow(struct watch *watch, struct id workspace)
@@ -275,7 +275,7 @@ struct watch_news watch_wait(struct watch *watch, int64_t deadline)
            pthread_cond_clockwait(&watch->changed, &watch->watcher->lock.native, CLOCK_MONOTONIC,
                                   &until) == 0)
         continue;
-    struct watch_news news = {watch->has_news, watch->deaf_reason};
+    struct watch_news news = {watch->has_news, watch->poll_reason};
     watch->has_news = watch->woken = false;
     return news;
 }

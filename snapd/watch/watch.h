@@ -1,5 +1,5 @@
 /*
- * What has been heard of a directory of the host since its last scan. A watch only makes scans
+ * Which paths in a directory of the host have changed since its last scan. A watch only makes scans
  * cheaper and says when one is due: whenever it may have missed something, the scan is a whole one.
  */
 #pragma once
@@ -21,7 +21,7 @@ void watch_switch(struct watch *watch, bool on);
 
 enum scan_depth {
     SCAN_THOROUGH, /* what events have named, and what can change without one */
-    SCAN_HEARD,    /* only the former */
+    SCAN_EVENTS,   /* only the former */
     SCAN_WHOLE,
 };
 
@@ -34,8 +34,8 @@ int watch_take(struct watch *watch, const struct import *import, enum scan_depth
 void watch_settle(struct watch *watch, enum scan_depth depth, const struct rescan_result *result);
 
 /*
- * How many paths a scan of what was heard would look at, or SIZE_MAX for all. It is 0 if the watch
- * is deaf, and during a scan, for which another would have to wait.
+ * How many paths a SCAN_EVENTS would look at, or SIZE_MAX for all. It is 0 if inotify cannot be
+ * used, and during a scan, for which another would have to wait.
  */
 size_t watch_backlog(struct watch *watch);
 
@@ -46,7 +46,7 @@ int watch_list_followers(struct watch *watch, struct ids *out);
 
 struct watch_news {
     bool changed;            /* since the last call */
-    const char *deaf_reason; /* why changes are not heard, so that only scanning finds them */
+    const char *poll_reason; /* why inotify cannot be used, so that only scanning finds changes */
 };
 
 /* For one thread: waits until there is news or watch_wake() is called, but not past `deadline`. */

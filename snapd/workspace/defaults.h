@@ -3,6 +3,6 @@
 
 #include "snapd/workspace/workspace.h"
 
-/* Applies the options among the fields of `request` to the defaults, or to none if `reset`. */
+/* Applies `given` to the defaults. With `reset`, it replaces them. */
 int defaults_set(const struct caller *caller, struct workspace *workspace,
                  const struct run_options *given, bool reset);

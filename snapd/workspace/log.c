@@ -288,8 +288,7 @@ static int add_histories(struct log_query *query)
     return 0;
 }
 
-/* In the directory, "." names that too. Otherwise only the workspace's own applies are of interest.
- */
+/* Of the origin's history, "." lists all steps, and a workspace's name only its own applies. */
 static int add_named(struct log_query *query, const char *name)
 {
     struct id id;

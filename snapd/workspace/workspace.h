@@ -51,7 +51,8 @@ int workspace_default_mount(const struct daemon *daemon, const char *name, struc
 /* Returns 1, and appends the path, if the user has mounted the workspace. */
 int workspace_mount_path(const struct daemon *daemon, const char *name, struct buf *out);
 
-/* These give the workspace held and locked, until workspace_close(). The first refuses a history.
+/*
+ * These give the workspace held and locked, until workspace_close(). The first refuses a history.
  */
 int workspace_open(const struct caller *caller, const char *name, struct workspace **out);
 int workspace_open_id(struct daemon *daemon, struct id id, struct workspace **out);
@@ -102,7 +103,8 @@ int workspace_perform(struct workspace *workspace, struct workspace_edit edit,
 int workspace_edit(struct workspace *workspace, volume_editor *edit, void *context,
                    struct tree_state *after);
 
-/* Stores a changed shallow copy of its record along with `batch`, and adopts it. The caller syncs.
+/*
+ * Stores a changed shallow copy of its record along with `batch`, and adopts it. The caller syncs.
  */
 int workspace_replace_record(struct workspace *workspace, const struct workspace_record *record,
                              struct buf *batch);
