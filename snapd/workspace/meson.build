@@ -8,6 +8,7 @@ daemon_sources += files(
   'late_writes.c',
   'listing.c',
   'log.c',
+  'lookup.c',
   'notes.c',
   'refs.c',
   'snapshot.c',

@@ -42,8 +42,8 @@ int workspace_find(const struct caller *caller, const char *name, struct id *out
 /* The same, but only for one that has files of its own. */
 int workspace_find_own(const struct caller *caller, const char *name, struct id *out);
 
-/* Returns 1 if a name is ".", and the caller is in an origin and not in a mount. */
-int workspace_find_in_origin(const struct caller *caller, const char *name, struct id *root);
+/* Whether a name is ".", and the caller is in an origin and not in a mount. */
+bool workspace_find_in_origin(const struct caller *caller, const char *name, struct id *root);
 
 /* Appends the place in the store where a workspace is mounted unless the user names another. */
 int workspace_default_mount(const struct daemon *daemon, const char *name, struct buf *out);
