@@ -1,6 +1,7 @@
 #include "fs/image/source.h"
 
 #include "fs/base/io.h"
+#include "fs/base/utf8.h"
 
 #include <archive_entry.h>
 #include <fcntl.h>
@@ -157,7 +158,7 @@ int source_read_json(const struct source *source, const char *name, const char *
     for (ssize_t n; (n = stream_read(stream, &bytes));)
         TRY(n < 0 ? n : buf_add(&text, bytes, (size_t)n));
     TRY(stream_finish(stream));
-    size_t mark = strncmp(buf_text(&text), "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = utf8_mark_length(buf_text(&text));
     json_error_t problem;
     *out =
         json_loadb(buf_text(&text) + mark, text.length - mark, JSON_DECODE_INT_AS_REAL, &problem);

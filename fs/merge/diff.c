@@ -192,6 +192,9 @@ int diff_drop_generated(const struct tree *old, const struct tree *new,
                         struct difference *difference)
 {
     struct tree_path where = difference->where;
+    const struct inode *before = difference->old, *after = difference->new;
+    if (before && after && S_ISDIR(before->mode) && S_ISDIR(after->mode))
+        return 1; /* a mount point may stand for a directory that a merge has brought since */
     if (difference->old && TRY(is_generated(old, where, difference->old)))
         difference->old = NULL;
     if (difference->new &&TRY(is_generated(new, where, difference->new)))

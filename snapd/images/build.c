@@ -94,7 +94,7 @@ static int add_buildah(const struct builder *builder, struct strings *argv)
 static int ask(struct builder *builder, const char *const *words, struct buf *answer)
 {
     AUTO_STRINGS struct strings argv = {0};
-    TRY(add_buildah(builder, &argv) ?: tool_add_words(&argv, words));
+    TRY(add_buildah(builder, &argv) ?: strings_add_array(&argv, words));
     if (TRY(tool_run(&builder->tool, &argv, answer)))
         return FAIL(builder->tool.caller->error, -EBUILD, "buildah %s failed: %s", *words,
                     tool_complaint(&builder->tool));
@@ -135,9 +135,9 @@ static int add_options(const struct builder *builder, const struct build_request
                        struct strings *argv)
 {
     /* The OCI format has no SHELL instruction. */
-    TRY(tool_add_words(argv, STRING_LIST("build", "--layers", "--force-rm", "--format=docker")));
+    TRY(strings_add_array(argv, STRING_LIST("build", "--layers", "--force-rm", "--format=docker")));
     TRY(strings_printf(argv, "--iidfile=%s/id", builder->cache->work.data));
-    TRY(request->no_cache ? tool_add_words(argv, STRING_LIST("--no-cache", "--pull=always"))
+    TRY(request->no_cache ? strings_add_array(argv, STRING_LIST("--no-cache", "--pull=always"))
                           : strings_add(argv, "--pull=missing"));
     TRY(request->target ? strings_printf(argv, "--target=%s", request->target) : 0);
     for (char *const *argument = request->arguments; argument && *argument; argument++) {
@@ -202,8 +202,8 @@ static int build(struct builder *builder, const struct build_request *request)
     AUTO_STRINGS struct strings argv = {0};
     AUTO_BUF struct buf id_file = {0};
     TRY(image_cache_enter(&builder->tool, &argv));
-    TRY(tool_add_words(&argv,
-                       STRING_LIST("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")));
+    TRY(strings_add_array(
+        &argv, STRING_LIST("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")));
     TRY(add_buildah(builder, &argv) ?: add_options(builder, request, &argv));
     if (TRY(tool_run(&builder->tool, &argv, NULL)))
         return explain(builder);

@@ -46,7 +46,7 @@ int image_cache_enter(const struct tool *buildah, struct strings *argv)
 {
     return geteuid() == 0
                ? 0
-               : tool_add_words(argv, STRING_LIST(buildah->program.data, "unshare", "--"));
+               : strings_add_array(argv, STRING_LIST(buildah->program.data, "unshare", "--"));
 }
 
 /* A colon in the path would start a tag. */
@@ -68,7 +68,7 @@ static int run_over(struct daemon *daemon, const char *path, const char *const *
     TRY(buf_printf(&storage, "%s/" CACHE_BUILDAH, path));
     if (access(storage.data, F_OK) == 0 && tool_find(&caller, PROGRAM_BUILDAH, NULL, &tool) == 0)
         TRY(image_cache_enter(&tool, &argv));
-    TRY(tool_add_words(&argv, command));
+    TRY(strings_add_array(&argv, command));
     int status = TRY(tool_run(&tool, &argv, output));
     if (status)
         log_line("%s failed in %s: %s", *command, path, tool_complaint(&tool));

@@ -60,9 +60,9 @@ int image_pull(const struct caller *caller, const struct image_cache *cache, con
     AUTO_BUF struct buf layout = {0};
     TRY(tool_find(caller, PROGRAM_SKOPEO, origin, &skopeo));
     TRY(share_blobs(cache) ?: image_cache_name_layout(cache, &skopeo, &layout));
-    TRY(tool_add_words(&argv, STRING_LIST(skopeo.program.data, "--tmpdir", cache->work.data, "copy",
-                                          "--quiet", "--remove-signatures",
-                                          "--dest-oci-accept-uncompressed-layers")));
+    TRY(strings_add_array(&argv, STRING_LIST(skopeo.program.data, "--tmpdir", cache->work.data,
+                                             "copy", "--quiet", "--remove-signatures",
+                                             "--dest-oci-accept-uncompressed-layers")));
     TRY(add_source(image, &argv) ?: strings_add(&argv, layout.data));
     return TRY(tool_run(&skopeo, &argv, NULL)) ? explain(&skopeo, image) : 0;
 }

@@ -28,20 +28,13 @@ void tool_release(struct tool *tool)
     strings_free(&tool->last);
 }
 
-int tool_add_words(struct strings *argv, const char *const *words)
-{
-    for (; *words; words++)
-        TRY(strings_add(argv, *words));
-    return 0;
-}
-
 int tool_find(const struct caller *caller, enum optional_program program, const char *origin,
               struct tool *out)
 {
     char *const *env = caller->environment && *caller->environment ? caller->environment : environ;
     out->caller = caller;
     TRY(program_find(program, env, origin, &out->program, caller->error));
-    TRY(tool_add_words(&out->env, (const char *const *)env));
+    TRY(strings_add_array(&out->env, (const char *const *)env));
     return git_program_confine_path(origin, &out->env);
 }
 
@@ -117,7 +110,7 @@ int tool_run(struct tool *tool, const struct strings *argv, struct buf *output)
     pid_t pid;
     strings_free(&tool->last);
     buf_resize(&tool->step, 0);
-    TRY(tool_add_words(&words,
+    TRY(strings_add_array(&words,
                        STRING_LIST("/bin/sh", "-c", launch, tool->directory ?: tool->caller->directory ?: "/")));
     TRY(strings_add_all(&words, argv));
     TRY(make_pipe(&reader, &writer) ?: make_pipe(&watched, &lifeline));

@@ -37,9 +37,6 @@ void tool_release(struct tool *tool);
 int tool_find(const struct caller *caller, enum optional_program program, const char *origin,
               struct tool *out);
 
-/* Appends words, up to a NULL. */
-int tool_add_words(struct strings *argv, const char *const *words);
-
 /*
  * Runs a command to its end, and gives its exit status. Its process group is killed when this
  * returns, or when the daemon dies. `output`, unless NULL, receives standard output.

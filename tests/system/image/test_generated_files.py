@@ -101,3 +101,13 @@ def test_without_an_image_no_mount_point_or_setting_is_a_change_or_is_applied(sn
     snapfs.run("ws", "echo kept > a/b/own")
     snapfs("apply", "ws")
     assert (origin / "a/b/own").read_text() == "kept\n"
+
+
+def test_a_mount_point_does_not_remove_the_origins_directory_of_that_name(snapfs):
+    origin = snapfs.init("ws", {"file": ""})
+    snapfs.run("ws", "echo text > file", "--private", origin / "empty", "--private", origin / "new")
+    (origin / "empty").mkdir(0o700)
+    write_files(origin, {"new": "a file\n"})
+    snapfs("update", "ws")
+    snapfs("apply", "ws")
+    assert (origin / "empty").is_dir() and snapfs.text("cat", "ws", "new") == "a file\n"
