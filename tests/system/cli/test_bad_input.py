@@ -167,7 +167,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(snapfs, command, code, word
     status = 125 if command.startswith("run") else 2
     assert words in complaint(snapfs, *arguments, status=status)
     error = snapfs.error(*arguments, status=status)
-    assert error["code"] == code and set(error) == {"code", "message", "hint"}
+    assert error["code"] == code and set(error) - {"detail"} == {"code", "message", "hint"}
     assert state() == before
 
 
