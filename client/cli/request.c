@@ -266,18 +266,24 @@ int request_replay(const struct invocation *invocation, json_t **answer)
 
 static int show_output(void *context, int fd, const char *bytes, size_t length)
 {
-    (void)context;
     if (!isatty(fd))
         return write_all(fd, bytes, length);
-    FILE *stream = fd == STDOUT_FILENO ? stdout : stderr;
-    put_output(stream, bytes, length);
-    fflush(stream);
+    bool is_error = fd != STDOUT_FILENO;
+    struct buf *pending = &((struct display *)context)->kept[is_error];
+    TRY(buf_add(pending, bytes, length));
+    put_finished_output(is_error ? stderr : stdout, pending);
     return 0;
 }
 
 int request_logs(const struct invocation *invocation, json_t **answer)
 {
-    return perform(invocation, invocation->command->traits, show_output, NULL, answer);
+    struct buf pending[2] = {0};
+    int r = perform(invocation, invocation->command->traits, show_output, pending, answer);
+    for (size_t i = 0; i < COUNT_OF(pending); i++) {
+        put_output(i ? stderr : stdout, buf_text(&pending[i]), pending[i].length);
+        buf_free(&pending[i]);
+    }
+    return r;
 }
 
 static int keep_output(void *context, int fd, const char *bytes, size_t length)

@@ -49,6 +49,25 @@ void put_output(FILE *stream, const char *bytes, size_t length)
     put_escaped(stream, bytes, length, true);
 }
 
+/* The length of the start of a character, or of a CR LF, that some bytes end with. */
+static size_t unfinished_length(const char *bytes, size_t length)
+{
+    if (length && bytes[length - 1] == '\r')
+        return 1;
+    for (size_t tail = 1; tail < 4 && tail <= length; tail++)
+        if ((unsigned char)bytes[length - tail] >= 0xc0)
+            return utf8_length(bytes + length - tail, tail) ? 0 : tail;
+    return 0;
+}
+
+void put_finished_output(FILE *stream, struct buf *pending)
+{
+    size_t length = pending->length - unfinished_length(buf_text(pending), pending->length);
+    put_output(stream, buf_text(pending), length);
+    buf_remove(pending, 0, length);
+    fflush(stream);
+}
+
 static void put_formatted(FILE *stream, const char *lead, const char *format, va_list arguments)
 {
     char *line;

@@ -21,6 +21,10 @@ void remark(const char *format, ...) PRINTF_LIKE(1);
 /* Escapes a file's content or a run's output, but keeps its newlines and tabs. */
 void put_output(FILE *stream, const char *bytes, size_t length);
 
+/* The same, for output that comes in pieces. What may go on in the next piece stays in `pending`.
+ */
+void put_finished_output(FILE *stream, struct buf *pending);
+
 /* Remarks on each of a result's "notices". */
 void remark_notices(const json_t *result);
 

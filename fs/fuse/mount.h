@@ -83,7 +83,7 @@ void mount_set_quota(struct mount *mount, int64_t quota);
 /* False once something else has unmounted it. */
 bool mount_is_alive(const struct mount *mount);
 
-/* Returns 1 if a process has a file locked or open; with a serial of 0, any. Works in an edit. */
+/* Positive if a process has a file locked or open; with a serial of 0, any. Works in an edit. */
 int mount_is_locked(const struct mount *mount, ino_t serial);
 
 /* Appends the path of an area's root on the host. */

@@ -101,3 +101,9 @@ def test_a_runs_output_goes_when_the_run_expires(snapfs):
     snapfs("gc", "--older-than", "0")
     assert [path.name for path in (snapfs.store / "logs").iterdir()] == [f"{live}.out"]
     assert "expired" in snapfs.error("logs", "r1")["message"]
+
+
+def test_a_terminal_gets_whole_characters_wherever_a_log_is_cut_into_frames(snapfs):
+    snapfs("run", "ws", "--", "cat", input="€€\r\n€\r\n" * 50_000 + "\udce2")
+    shown = snapfs.on_terminal("logs", "r1")
+    assert (shown.count("€"), re.findall(r"\\x..", shown)) == (150_000, ["\\xe2"])
