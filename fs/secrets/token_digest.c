@@ -37,7 +37,7 @@ int token_digest_add(const char *token, struct strings *digests)
     if (!is_usable_length(strlen(token)))
         return 0;
     struct phrase digest = digest_of(token, strlen(token));
-    return strings_contain(digests, digest.text) ? 0 : strings_add(digests, digest.text);
+    return strings_add_once(digests, digest.text);
 }
 
 struct search {
@@ -62,9 +62,7 @@ static int search_bytes(const struct search *search, const char *digest)
             continue;
         AUTO_BUF struct buf token = {0};
         TRY(buf_add(&token, start, length));
-        return strings_contain(search->tokens, token.data)
-                   ? 0
-                   : strings_add(search->tokens, token.data);
+        return strings_add_once(search->tokens, token.data);
     }
     return 0;
 }

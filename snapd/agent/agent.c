@@ -3,6 +3,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/log.h"
 #include "fs/base/user_namespace.h"
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 #include "snapd/agent/locate.h"
 #include "snapd/agent/withhold.h"
@@ -246,7 +247,7 @@ static int edit_url_file(struct agent *agent)
     AUTO_BUF struct buf text = setting->text;
     setting->text = (struct buf){0};
     const char *old = buf_text(&text);
-    old += starts_with(old, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    old += utf8_mark_length(old);
     return api->url_line ? add_line(agent, api->url_line, old, &setting->text)
                          : add_defaults(agent, api->url_defaults, old, &setting->text);
 }

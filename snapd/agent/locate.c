@@ -1,5 +1,6 @@
 #include "snapd/agent/locate.h"
 
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 
 #define BLANKS " \t"
@@ -89,6 +90,6 @@ static int locate_in_lines(const char *line, const char *path, struct token *out
 
 int locate_setting(const char *text, bool is_json, const char *path, struct token *out)
 {
-    text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    text += utf8_mark_length(text);
     return is_json ? locate_in_json(text, path, out) : locate_in_lines(text, path, out);
 }

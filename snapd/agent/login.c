@@ -89,8 +89,7 @@ static int list_secrets(json_t *object, struct strings *secrets)
         AUTO_BUF struct buf secret = {0};
         TRY(is_token(key, value) ? buf_printf(&secret, SECRET_START "%s", json_string_value(value))
                                  : list_secrets(value, secrets));
-        if (secret.length && !strings_contain(secrets, secret.data))
-            TRY(strings_add(secrets, secret.data));
+        TRY(secret.length ? strings_add_once(secrets, secret.data) : 0);
     }
     return 0;
 }

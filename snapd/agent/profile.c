@@ -3,6 +3,7 @@
 #include "config.h"
 #include "fs/base/io.h"
 #include "fs/base/spelling.h"
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 #include "snapd/agent/built_in_profiles.h"
 #include "snapd/catalog/names.h"
@@ -120,7 +121,7 @@ static int read_own(char *const *variables, struct buf *path, json_t **out, stru
     if (r < 0)
         return FAIL_ERRNO(error, r, "cannot read %s", path->data);
     const char *text = buf_text(&bytes);
-    text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    text += utf8_mark_length(text);
     json_error_t problem;
     *out =
         json_loads(text[strspn(text, " \t\r\n")] ? text : "{}", JSON_REJECT_DUPLICATES, &problem);

@@ -37,25 +37,20 @@ int git_command_overrides(const struct git_settings *settings, struct buf *out)
     return 0;
 }
 
-static int add_words(struct strings *argv, const char *const *words)
-{
-    for (; *words; words++)
-        TRY(strings_add(argv, *words));
-    return 0;
-}
-
 static int build_argv(const struct git_command *command, const char *const *arguments,
                       struct strings *argv)
 {
-    TRY(add_words(argv, STRING_LIST("/bin/sh", "-c", command->is_bounded ? BOUNDS LAUNCH : LAUNCH,
-                                    "sh", command->program, "-C", command->directory ?: "/")));
+    TRY(strings_add_array(argv,
+                          STRING_LIST("/bin/sh", "-c", command->is_bounded ? BOUNDS LAUNCH : LAUNCH,
+                                      "sh", command->program, "-C", command->directory ?: "/")));
     TRY(command->repository ? strings_printf(argv, "--git-dir=%s", command->repository) : 0);
     TRY(command->worktree ? strings_printf(argv, "--work-tree=%s", command->worktree) : 0);
-    TRY(add_words(argv, STRING_LIST("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false",
-                                    "-c", "fetch.fsckObjects=true")));
+    TRY(strings_add_array(argv,
+                          STRING_LIST("-c", "core.hooksPath=/dev/null", "-c",
+                                      "core.fsmonitor=false", "-c", "fetch.fsckObjects=true")));
     if (command->overrides)
         TRY(strings_add(argv, "-c") ?: strings_printf(argv, "include.path=%s", command->overrides));
-    return add_words(argv, arguments);
+    return strings_add_array(argv, arguments);
 }
 
 int git_command_try(const struct git_command *command, const char *const *arguments, int input,

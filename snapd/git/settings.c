@@ -55,16 +55,11 @@ static void reader_release(struct reader *reader)
     strings_free(&reader->included);
 }
 
-static int add_once(struct strings *list, const char *text)
-{
-    return strings_contain(list, text) ? 0 : strings_add(list, text);
-}
-
 static int add_resolved(const struct reader *reader, struct strings *list, const char *path)
 {
     AUTO_BUF struct buf real = {0};
     TRY(trace_path(path, reader->origin, &real));
-    return add_once(list, buf_text(&real));
+    return strings_add_once(list, buf_text(&real));
 }
 
 int git_user_file(char *const *caller, const char *name, struct buf *out)
@@ -91,7 +86,8 @@ static int add_usual_files(struct reader *reader)
                            real));
     ARRAY_EACH (path, &paths)
         if (**path == '/')
-            TRY(add_once(&reader->watched, *path) ?: add_resolved(reader, &reader->vouched, *path));
+            TRY(strings_add_once(&reader->watched, *path)
+                    ?: add_resolved(reader, &reader->vouched, *path));
     return 0;
 }
 
@@ -107,7 +103,8 @@ static int add_repository_files(struct reader *reader, const struct git_location
     TRY(strings_printf(&files, "%s/config.worktree", location->own.data));
     TRY(strings_printf(&files, "%s/config", location->common.data));
     ARRAY_EACH (path, &files)
-        TRY(add_once(&reader->watched, *path) ?: add_resolved(reader, &reader->vouched, *path));
+        TRY(strings_add_once(&reader->watched, *path)
+                ?: add_resolved(reader, &reader->vouched, *path));
     return 0;
 }
 
@@ -164,13 +161,13 @@ static int enter_file(struct reader *reader, const char *scope, const char *name
                        : strncmp(name, ".git/", 5) == 0 ? buf_text(&reader->top)
                                                         : reader->origin;
     TRY(buf_printf(&file->path, "%s%s%s", from ?: "", *name == '/' ? "" : "/", name));
-    TRY(add_once(&reader->watched, file->path.data));
+    TRY(strings_add_once(&reader->watched, file->path.data));
     /* Where the origin is a part of a working tree, another origin may be all of it. */
     bool is_repositorys = file->common.scope == GIT_SCOPE_REPOSITORY;
     const char *project = is_repositorys && reader->top.length ? reader->top.data : reader->origin;
     int place = TRY(trace_path(file->path.data, project, &file->real));
     const char *real = buf_text(&file->real);
-    TRY(opens_scope && !is_repositorys ? add_once(&reader->vouched, real) : 0);
+    TRY(opens_scope && !is_repositorys ? strings_add_once(&reader->vouched, real) : 0);
     /* git has followed a symlink of the project's, if that is where the resolving stopped. */
     AUTO_FREE char *followed = realpath(real, NULL);
     bool is_plain = place != TRACED_NOWHERE && followed && strcmp(followed, real) == 0;
@@ -195,7 +192,7 @@ static int note_include(struct reader *reader, const struct config_file *file, c
                                                        reader->program.data, directory.data},
                              &path)))
         return 0;
-    TRY(add_once(&reader->watched, path.data)
+    TRY(strings_add_once(&reader->watched, path.data)
             ?: add_resolved(reader, &reader->included, path.data));
     return file->common.source == GIT_SOURCE_USER
                ? add_resolved(reader, &reader->vouched, path.data)

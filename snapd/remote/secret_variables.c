@@ -59,8 +59,7 @@ static int list_tokens_of_run(void *context, const char *key, void *item)
     if (!map_get(&listing->ancestors, id_number(record->before) | 1))
         return 0;
     ARRAY_EACH (digest, &record->login_digests)
-        TRY(strings_contain(listing->digests, *digest) ? 0
-                                                       : strings_add(listing->digests, *digest));
+        TRY(strings_add_once(listing->digests, *digest));
     TRY(secret_variables_take(record, &variables));
     ARRAY_EACH (variable, &variables)
         TRY(tokens_list_in_variable(*variable, &listing->tokens));

@@ -81,8 +81,7 @@ int debugger_run(const struct caller *caller, const struct run_request *session,
     AUTO_RUN_OPTIONS struct run_options options = {0};
     for (size_t i = 0; i < COUNT_OF(gdb_command); i++)
         TRY(strings_add(&command, gdb_command[i]));
-    for (char *const *word = session->command; *word; word++)
-        TRY(strings_add(&command, *word));
+    TRY(strings_add_array(&command, (const char *const *)session->command));
     TRY(choose_options(session->options, &options));
     struct run_request request = *session;
     request.command = strings_array(&command);

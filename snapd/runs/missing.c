@@ -56,7 +56,7 @@ static const char *const about_users[] = {
 
 static int add_once(struct strings *out, const char *option)
 {
-    return out->count >= MAX_LISTED || strings_contain(out, option) ? 0 : strings_add(out, option);
+    return out->count >= MAX_LISTED || strings_add_once(out, option);
 }
 
 static bool lacks_device(const struct run *run, const char *path)

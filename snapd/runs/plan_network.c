@@ -26,9 +26,7 @@ int plan_name_server(struct plan *plan, const struct tree *tree)
 
 static int add_origin(void *paths, const struct workspace_record *record)
 {
-    return record->origin && !strings_contain(paths, record->origin)
-               ? strings_add(paths, record->origin)
-               : 0;
+    return record->origin ? strings_add_once(paths, record->origin) : 0;
 }
 
 int plan_allowed_hosts(const struct caller *caller, char *const *variables, struct plan *plan)

@@ -100,8 +100,7 @@ static int stop_for_restart(const struct caller *caller, struct rerun *rerun)
     struct run *run = run_open_live(caller->daemon, &rerun->record, &workspace);
     if (run && run->replaced)
         return FAIL(caller->error, -EBUSY, "r%lld is being restarted already", run->number);
-    for (char *const *variable = caller->environment; *variable; variable++)
-        TRY(strings_add(&known, *variable));
+    TRY(strings_add_array(&known, (const char *const *)caller->environment));
     TRY(strings_add_all(&rerun->host_variables, &known));
     TRY(run ? strings_add_all(&rerun->host_variables, gateway_host_variables(run->sandbox.gateway))
             : 0);

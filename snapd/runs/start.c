@@ -107,8 +107,7 @@ static int fill_record(const struct launch *launch, struct id before, struct run
                                                  SOME_NUMBER(spec->terminal.columns)};
     if (run->recording)
         record->recording.seed = SOME_NUMBER(run->recording->seed);
-    for (char *const *word = spec->argv; *word; word++)
-        TRY(strings_add(&record->command, *word));
+    TRY(strings_add_array(&record->command, (const char *const *)spec->argv));
     TRY(text_set(&record->cwd, plan->directory.data));
     record->follows = should_follow(launch, run);
     record->with_services =

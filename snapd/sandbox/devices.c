@@ -51,7 +51,7 @@ static int add_node(const char *path, const struct stat *status, struct strings 
                          "--device cannot pass %s: it is a terminal of the host", path);
     if (nodes->count == MAX_NODES)
         return FAIL(error, -EINVAL, "--device cannot pass more than %d devices", MAX_NODES);
-    return strings_contain(nodes, path) ? 0 : strings_add(nodes, path);
+    return strings_add_once(nodes, path);
 }
 
 /* Returns how many it found. A directory is passed node by node, as it may also hold sockets. */

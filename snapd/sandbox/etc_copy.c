@@ -225,7 +225,7 @@ static int drop_all_but(const struct level *level, const struct strings *kept)
     AUTO_STRINGS struct strings names = {0};
     TRY(list_directory(level->to, &names));
     ARRAY_EACH (name, &names)
-        if (strcmp(strings_first_from(kept, *name), *name) != 0)
+        if (!strings_contain_sorted(kept, *name))
             TRY(drop_entry(level, *name));
     return 0;
 }

@@ -151,10 +151,8 @@ static int listen_for_api(struct gateway *gateway, const struct gateway_spec *sp
 static int open_outward(struct gateway *gateway, const struct gateway_spec *spec,
                         struct error *error)
 {
-    for (char *const *rule = spec->allow; *rule; rule++)
-        TRY(strings_add(&gateway->network->rules, *rule));
-    for (char *const *variable = spec->host_variables; *variable; variable++)
-        TRY(strings_add(&gateway->host_variables, *variable));
+    TRY(strings_add_array(&gateway->network->rules, (const char *const *)spec->allow));
+    TRY(strings_add_array(&gateway->host_variables, (const char *const *)spec->host_variables));
     TRY(upstream_read(spec->host_variables, &gateway->network->upstream, error));
     TRY(spec->api ? listen_for_api(gateway, spec, error) : 0);
     if (!*spec->allow)

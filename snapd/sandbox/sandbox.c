@@ -91,8 +91,7 @@ static int send_exec_request(const struct sandbox_spec *spec, const struct sandb
     while (spec->argv[exec_request.argument_count])
         exec_request.argument_count++;
     AUTO_STRINGS struct strings env = {0};
-    for (char *const *variable = spec->env; *variable; variable++)
-        TRY(strings_add(&env, *variable));
+    TRY(strings_add_array(&env, (const char *const *)spec->env));
     TRY(gateway_set_environment(sandbox->gateway, &env));
     AUTO_BUF struct buf bytes = {0};
     TRY(buf_add(&bytes, &exec_request, sizeof(exec_request)));

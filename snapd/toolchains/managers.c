@@ -163,8 +163,7 @@ int place_record(const char *place, char *const *env, struct strings *out)
 {
     for (; *place == '$'; place = strchr(place, ':') + 1) {
         const char *variable = variable_of(place, env);
-        if (variable && !strings_contain(out, variable))
-            TRY(strings_add(out, variable));
+        TRY(variable ? strings_add_once(out, variable) : 0);
     }
     return 0;
 }

@@ -5,6 +5,7 @@
  */
 #include "snapd/toolchains/redact.h"
 
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 #include "fs/secrets/tokens.h"
 #include "snapd/toolchains/managers.h"
@@ -98,7 +99,7 @@ int redact_value(const struct redactor *redactor, const char *key, const char *v
 
 int redact(const struct redactor *redactor, enum syntax syntax, const char *text, struct buf *out)
 {
-    text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    text += utf8_mark_length(text);
     return syntax == SYNTAX_TOML  ? redact_toml(redactor, text, out)
            : syntax == SYNTAX_XML ? redact_xml(redactor, text, out)
                                   : redact_lines(redactor, syntax, text, out);

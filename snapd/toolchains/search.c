@@ -218,8 +218,7 @@ static int tell_run(const struct finder *finder, const struct manager *manager)
 {
     const struct toolchain_search *search = finder->search;
     AUTO_BUF struct buf root = {0}, usual = {0};
-    for (const char *const *variable = manager->sets; variable && *variable; variable++)
-        TRY(strings_add(&finder->out->variables, *variable));
+    TRY(manager->sets ? strings_add_array(&finder->out->variables, manager->sets) : 0);
     if (!manager->root)
         return 0;
     TRY(place_record(manager->root, search->env, &finder->out->recorded));
@@ -354,8 +353,7 @@ int search_note_target(struct finder *finder, const char *link, const char *targ
 {
     AUTO_BUF struct buf directory = {0}, path = {0};
     TRY(normalize_path(link, "..", &directory) ?: normalize_path(directory.data, target, &path));
-    return strings_contain(&finder->targets, path.data) ? 0
-                                                        : strings_add(&finder->targets, path.data);
+    return strings_add_once(&finder->targets, path.data);
 }
 
 static int note_targets(struct finder *finder, const char *path)

@@ -13,7 +13,7 @@
 static int add_missing(struct strings *list, const struct strings *more)
 {
     ARRAY_EACH (item, more)
-        TRY(strings_contain(list, *item) ? 0 : strings_add(list, *item));
+        TRY(strings_add_once(list, *item));
     return 0;
 }
 

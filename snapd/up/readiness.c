@@ -59,9 +59,7 @@ static int judge_probe(const struct readiness *readiness, const char *name, stru
 
 int readiness_probe_command(const char *ready, struct strings *out)
 {
-    for (const char *const *word = STRING_LIST("sh", "-c", probe_script, ready); *word; word++)
-        TRY(strings_add(out, *word));
-    return 0;
+    return strings_add_array(out, STRING_LIST("sh", "-c", probe_script, ready));
 }
 
 /* It has the service's options and variables, and so sees what that sees. */

@@ -141,9 +141,6 @@ int setup_is_due(const struct caller *caller, const struct project *project, str
 
 int setup_command(const struct project *project, struct digest digest, struct strings *out)
 {
-    for (const char *const *word =
-             STRING_LIST("sh", "-c", script, project->file.setup, digest.text);
-         *word; word++)
-        TRY(strings_add(out, *word));
-    return 0;
+    return strings_add_array(out,
+                             STRING_LIST("sh", "-c", script, project->file.setup, digest.text));
 }
