@@ -1,4 +1,5 @@
 base_sources = files(
+  'base/absolute_path.c',
   'base/apparmor.c',
   'base/array.c',
   'base/assert.c',
@@ -15,6 +16,7 @@ base_sources = files(
   'base/mount_table.c',
   'base/open_files.c',
   'base/phrase.c',
+  'base/proc_text.c',
   'base/process.c',
   'base/spelling.c',
   'base/table.c',

@@ -84,3 +84,8 @@ int glob_add_literal(struct buf *pattern, const char *text)
     }
     return 0;
 }
+
+bool pattern_matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}

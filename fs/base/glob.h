@@ -13,3 +13,6 @@ bool glob_matches_within(const char *pattern, const char *path, bool directory);
 
 /* Appends a pattern, of one line, that matches a text. A newline matches any character. */
 int glob_add_literal(struct buf *pattern, const char *text);
+
+/* For the patterns in our own tables: fnmatch(), with ksh's @(a|b) and in any case. */
+bool pattern_matches(const char *pattern, const char *text);

@@ -1,5 +1,6 @@
 #include "snapd/agent/agent.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/directory.h"
 #include "fs/base/log.h"
 #include "fs/base/user_namespace.h"
@@ -331,10 +332,10 @@ int agent_place(struct agent *agent, const char *home)
     const struct profile *profile = &agent->profile;
     if (!profile->directory)
         return 0;
-    TRY(normalize_path(home, profile->directory, &agent->directory));
+    TRY(absolute_path(home, profile->directory, &agent->directory));
     ARRAY_EACH (name, &profile->kept) {
         AUTO_BUF struct buf path = {0};
-        TRY(normalize_path(home, phrase(KEPT_DIRECTORY "/%s/%s", agent->name, *name).text, &path));
+        TRY(absolute_path(home, phrase(KEPT_DIRECTORY "/%s/%s", agent->name, *name).text, &path));
         TRY(strings_add(&agent->kept, path.data));
     }
     return profile->directory_variable

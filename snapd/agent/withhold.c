@@ -1,7 +1,7 @@
 #include "snapd/agent/withhold.h"
 
+#include "fs/base/glob.h"
 #include "snapd/agent/locate.h"
-#include "snapd/toolchains/managers.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define NAME_CHARACTERS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789-"

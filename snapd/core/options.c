@@ -1,10 +1,10 @@
 #include "snapd/core/options.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/bytes.h"
 #include "fs/base/clock.h"
 #include "fs/base/units.h"
 #include "fs/tree/path.h"
-#include "snapd/sandbox/host_mounts.h"
 #include "snapd/sandbox/policy.h"
 
 #define DEFAULT_TIMEOUT (1800 * SECOND)
@@ -175,7 +175,7 @@ static int merge_item(const struct run_option *option, const char *text, const c
                          "--%s \"%s\" is a relative path, and there is no current directory",
                          option->flag, text);
     AUTO_BUF struct buf absolute = {0};
-    return normalize_path(directory, text, &absolute) ?: add_to_list(option, absolute.data, list);
+    return absolute_path(directory, text, &absolute) ?: add_to_list(option, absolute.data, list);
 }
 
 static int merge_list(const struct run_option *option, const struct strings *given,

@@ -6,9 +6,9 @@
 #include "snapd/git/allow.h"
 
 #include "fs/base/cleanup.h"
+#include "fs/base/glob.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <pthread.h>
 #include <regex.h>
 #include <string.h>
@@ -131,38 +131,33 @@ bool git_text_has_secret(const char *text)
            has_random_word(text);
 }
 
-bool git_matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
 static bool is_boolean(const char *value)
 {
-    return !value || git_matches("?(true|false|yes|no|on|off|0|1)", value);
+    return !value || pattern_matches("?(true|false|yes|no|on|off|0|1)", value);
 }
 
 bool git_is_true(const char *value)
 {
-    return !value || !git_matches("?(false|no|off|0)", value);
+    return !value || !pattern_matches("?(false|no|off|0)", value);
 }
 
 /* A run has no ssh key, so a URL that would have worked through its proxy is left as it is. */
 static bool turns_http_into_ssh(const char *key, const char *value)
 {
-    return git_matches("url.@(ssh://|+([!/])\\@)*.insteadof", key) &&
-           git_matches("http?(s)://*", value);
+    return pattern_matches("url.@(ssh://|+([!/])\\@)*.insteadof", key) &&
+           pattern_matches("http?(s)://*", value);
 }
 
 enum git_use git_allow(const char *key, const char *value)
 {
     const struct rule *rule = rules;
-    while (rule < rules + COUNT_OF(rules) && !git_matches(rule->pattern, key))
+    while (rule < rules + COUNT_OF(rules) && !pattern_matches(rule->pattern, key))
         rule++;
     enum git_use use = rule < rules + COUNT_OF(rules) ? rule->use
                        : is_boolean(value)            ? GIT_PLAIN
                                                       : GIT_WITHHELD;
     bool is_name = use == GIT_FILE || use == GIT_HOST_FILE || use == GIT_HOOKS ||
-                   use == GIT_TEMPLATES || git_matches(GIT_IDENTITY_KEYS, key);
+                   use == GIT_TEMPLATES || pattern_matches(GIT_IDENTITY_KEYS, key);
     if (git_text_has_secret(key) || (value && !is_name && git_text_has_secret(value)))
         return GIT_WITHHELD;
     return value && turns_http_into_ssh(key, value) ? GIT_WITHHELD : use;

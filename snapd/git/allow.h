@@ -23,8 +23,5 @@ enum git_use git_allow(const char *key, const char *value);
 /* Whether a command, a URL or the like seems to hold a password or a token. */
 bool git_text_has_secret(const char *text);
 
-/* fnmatch(), with ksh's @(a|b) and in any case. */
-bool git_matches(const char *pattern, const char *text);
-
 /* A value as git reads a boolean. */
 bool git_is_true(const char *value);

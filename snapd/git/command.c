@@ -5,6 +5,7 @@
 #include "snapd/git/command.h"
 
 #include "fs/base/channel.h"
+#include "fs/base/glob.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
 #include "snapd/git/program.h"
@@ -30,7 +31,7 @@ int git_command_prepare(char *const *caller, const char *origin, struct strings 
 int git_command_overrides(const struct git_settings *settings, struct buf *out)
 {
     ARRAY_EACH (setting, &settings->items)
-        if (git_matches(
+        if (pattern_matches(
                 "@(hook.*.command|remote.*.uploadpack|core.alternaterefscommand|fetch.bundleuri)",
                 setting->key))
             TRY(git_setting_write(setting->key, "true", out));

@@ -9,8 +9,10 @@
  */
 #include "snapd/git/host_files.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
+#include "fs/base/glob.h"
 #include "fs/base/io.h"
 #include "snapd/git/path.h"
 #include "snapd/sandbox/environment.h"
@@ -56,7 +58,7 @@ static void entries_free(struct host_entries *entries)
 
 static bool is_program(const char *path, mode_t mode)
 {
-    if (!S_ISREG(mode) || git_matches(SCRIPT_NAMES, basename(path)))
+    if (!S_ISREG(mode) || pattern_matches(SCRIPT_NAMES, basename(path)))
         return S_ISREG(mode);
     char start[4] = {0};
     AUTO_CLOSE int fd = mode & S_IXUSR ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -68,9 +70,9 @@ static bool looks_private(const char *path, mode_t mode)
 {
     if (!S_ISREG(mode) && !S_ISDIR(mode))
         return true;
-    if (git_matches(RULE_NAMES, basename(path)))
+    if (pattern_matches(RULE_NAMES, basename(path)))
         return false;
-    return (git_matches(CREDENTIAL_NAMES, basename(path)) ||
+    return (pattern_matches(CREDENTIAL_NAMES, basename(path)) ||
             !(mode & (S_IXUSR | S_IRGRP | S_IROTH))) &&
            !is_program(path, mode);
 }
@@ -188,7 +190,7 @@ static int show_links(const struct git_host_files *files, const struct host_entr
 static bool holds_a_hook(const struct host_entries *entries)
 {
     ARRAY_EACH (entry, entries)
-        if (entry->mode & S_IXUSR && git_matches("/" HOOK_NAMES, entry->name))
+        if (entry->mode & S_IXUSR && pattern_matches("/" HOOK_NAMES, entry->name))
             return true;
     return false;
 }
@@ -234,7 +236,7 @@ int git_host_files_provide(const struct git_host_files *files, const struct git_
     if (place != TRACED_ON_HOST || setting->source != GIT_SOURCE_USER ||
         stat(real.data, &status) < 0)
         return 0;
-    TRY(normalize_path("/", path.data, &tidy));
+    TRY(absolute_path("/", path.data, &tidy));
     TRY(buf_printf(value, "%s/%zu-%s", files->directory, files->copies->count,
                    strrchr(setting->key, '.') + 1));
     if (S_ISDIR(status.st_mode))
@@ -257,7 +259,7 @@ static int show_program(const struct git_host_files *files, const char *path, bo
 {
     AUTO_BUF struct buf tidy = {0}, real = {0};
     struct stat status;
-    TRY(normalize_path("/", path, &tidy));
+    TRY(absolute_path("/", path, &tidy));
     if (path_is_within(tidy.data, "/usr") || path_is_within(tidy.data, "/bin"))
         return 0;
     int place = TRY(trace_path(tidy.data, files->search->origin, &real));
@@ -341,8 +343,8 @@ int git_host_files_show_linked_hooks(const struct git_host_files *files)
     AUTO(closedirp) DIR *directory = opendir(hooks.data);
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         AUTO_BUF struct buf path = {0};
-        if (entry->d_type != DT_REG && git_matches(HOOK_NAMES, entry->d_name))
-            TRY(normalize_path(hooks.data, entry->d_name, &path)
+        if (entry->d_type != DT_REG && pattern_matches(HOOK_NAMES, entry->d_name))
+            TRY(absolute_path(hooks.data, entry->d_name, &path)
                     ?: show_program(files, path.data, true));
     }
     return 0;

@@ -69,7 +69,7 @@ static bool applies(const struct composer *composer, const struct git_setting *s
         return setting->source != GIT_SOURCE_CHOSEN;
     return setting->use != GIT_HOST_COMMAND && setting->use != GIT_HOST_FILE &&
            (composer->request->search.origin ||
-            (setting->scope != GIT_SCOPE_SYSTEM && !git_matches("filter.*", setting->key)));
+            (setting->scope != GIT_SCOPE_SYSTEM && !pattern_matches("filter.*", setting->key)));
 }
 
 /* Whether it is what counts on the host, though the workspace's copy sets the same key. */
@@ -88,7 +88,7 @@ static int put(struct composer *composer, const struct git_setting *setting, con
     bool overrides = setting->scope == GIT_SCOPE_REPOSITORY && overrides_carried(composer, setting);
     if (setting->is_carried && (!overrides || value == setting->value))
         return 0;
-    composer->has_more_than_identity |= !git_matches(GIT_IDENTITY_KEYS, setting->key);
+    composer->has_more_than_identity |= !pattern_matches(GIT_IDENTITY_KEYS, setting->key);
     return git_setting_write(setting->key, value,
                              setting->scope == GIT_SCOPE_COMMAND ? &composer->command
                              : overrides                         ? &composer->repository
@@ -116,7 +116,7 @@ static int require_filter(struct composer *composer, const char *key)
 static int put_command(struct composer *composer, const struct git_setting *setting)
 {
     bool lacks = TRY(git_host_files_show_programs(&composer->host, setting));
-    if (lacks && git_matches(FILTER_COMMANDS, setting->key))
+    if (lacks && pattern_matches(FILTER_COMMANDS, setting->key))
         TRY(require_filter(composer, setting->key));
     return put(composer, setting, setting->value);
 }
@@ -138,7 +138,7 @@ static int put_setting(struct composer *composer, const struct git_setting *sett
 {
     switch (setting->use) {
     case GIT_WITHHELD:
-        return !setting->is_carried && git_matches(FILTER_COMMANDS, setting->key) &&
+        return !setting->is_carried && pattern_matches(FILTER_COMMANDS, setting->key) &&
                        !git_text_has_secret(setting->key)
                    ? require_filter(composer, setting->key)
                          ?: put(composer, setting, WITHHELD_FILTER)
@@ -152,7 +152,7 @@ static int put_setting(struct composer *composer, const struct git_setting *sett
     case GIT_PLAIN:
         /* Storage outside the repository holds other projects' files, so a run keeps its own. */
         return put(composer, setting,
-                   git_matches("lfs.storage", setting->key) &&
+                   pattern_matches("lfs.storage", setting->key) &&
                            lfs_storage_is_outside(setting->value ?: "")
                        ? "lfs"
                        : setting->value);
@@ -287,7 +287,7 @@ static int record_variables(struct composer *composer)
     size_t count = 0;
     TRY(git_program_environment(composer->request->search.env, &all));
     ARRAY_EACH (variable, &all)
-        if (!git_matches("GIT_CONFIG_!(@(GLOBAL|SYSTEM|NOSYSTEM)=*)", *variable))
+        if (!pattern_matches("GIT_CONFIG_!(@(GLOBAL|SYSTEM|NOSYSTEM)=*)", *variable))
             TRY(strings_add(out, *variable));
     ARRAY_EACH (setting, &composer->settings.items) {
         if (setting->scope != GIT_SCOPE_COMMAND || setting->source != GIT_SOURCE_USER ||

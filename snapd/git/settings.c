@@ -10,7 +10,9 @@
  */
 #include "snapd/git/settings.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/clock.h"
+#include "fs/base/glob.h"
 #include "fs/transfer/gitlink.h"
 #include "snapd/git/cache.h"
 #include "snapd/git/path.h"
@@ -111,8 +113,7 @@ static int add_repository_files(struct reader *reader, const struct git_location
 static int find_repository(struct reader *reader)
 {
     TRY(buf_printf(&reader->top, "%s", reader->origin ?: ""));
-    for (struct buf *top = &reader->top; top->length;
-         buf_resize(top, (size_t)(strrchr(top->data, '/') - top->data))) {
+    for (struct buf *top = &reader->top; top->length; absolute_path_drop_name(top)) {
         AUTO_GIT_LOCATION struct git_location location = {0};
         TRY(strings_printf(&reader->watched, "%s/.git", top->data));
         if (TRY(gitlink_locate(top->data, &location)))
@@ -209,7 +210,7 @@ static int pack_setting(struct reader *reader, const struct config_file *file, c
         return note_include(reader, file, value);
     /* They describe a repository that the workspace does not have. */
     if (file->common.scope == GIT_SCOPE_REPOSITORY && !origin_is_top(reader) &&
-        git_matches("@(remote|branch|submodule).*.*", key))
+        pattern_matches("@(remote|branch|submodule).*.*", key))
         return 0;
     struct packed_setting packed = file->common;
     packed.use = git_allow(key, value);
@@ -257,7 +258,7 @@ static int note_first_git(struct reader *reader, char *const *caller)
     AUTO_BUF struct buf first = {0};
     TRY(git_program_find(caller, NULL, &first, &reader->watched));
     AUTO_FREE char *real = first.length ? realpath(first.data, NULL) : NULL;
-    reader->flags.is_elsewhere = real && !git_matches("?(/usr)/bin/git", real);
+    reader->flags.is_elsewhere = real && !pattern_matches("?(/usr)/bin/git", real);
     return 0;
 }
 

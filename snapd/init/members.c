@@ -7,6 +7,7 @@
 
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 #include "fs/base/user_namespace.h"
 
 #include <fcntl.h>
@@ -96,11 +97,7 @@ bool members_signal(const struct members *members, int signal)
 
 void members_signal_tracer(pid_t command, int signal)
 {
-    static const char field[] = "\nTracerPid:";
-    AUTO_BUF struct buf status = {0};
-    read_file(AT_FDCWD, phrase("/proc/%d/status", command).text, &status);
-    const char *line = strstr(buf_text(&status), field);
-    pid_t tracer = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : 0;
+    pid_t tracer = proc_status_pid(command, "TracerPid");
     if (tracer > 1)
         kill(tracer, signal);
 }

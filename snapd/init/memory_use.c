@@ -4,6 +4,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 
 #include <fcntl.h>
 #include <linux/kcmp.h>
@@ -20,12 +21,6 @@ enum {
 void memory_use_release(struct memory_use *use)
 {
     map_free(&use->files);
-}
-
-static uint64_t number_after(const struct buf *text, const char *label)
-{
-    const char *found = strstr(buf_text(text), label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
 /* Once a process's first thread has ended, only the others tell of its memory. */

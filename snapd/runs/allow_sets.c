@@ -6,6 +6,7 @@
 #include "snapd/runs/allow_sets.h"
 
 #include "fs/base/io.h"
+#include "fs/base/utf8.h"
 #include "snapd/git/program.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/sandbox/policy.h"
@@ -17,8 +18,6 @@
 
 #define URL_ENDS " \t\r\n\"',|<>"
 #define WORD_ENDS URL_ENDS "={}"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 #define CONFIG "${XDG_CONFIG_HOME:-~/.config}"
 
 /* Keys are patterns, in any case, for the names of settings, or with "$" of variables. */
@@ -204,7 +203,7 @@ static int read_settings(struct reading *reading, const char *pattern)
     if (!TRY(is_trusted(reading->search, path.data)) || stat(path.data, &status) < 0 ||
         !S_ISREG(status.st_mode) || read_file(AT_FDCWD, path.data, &bytes) < 0)
         return 0;
-    size_t mark = starts_with(buf_text(&bytes), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t mark = utf8_mark_length(buf_text(&bytes));
     TRY(substitute(buf_text(&bytes) + mark, variables, &text));
     return scan(reading, NULL, text.data);
 }

@@ -2,6 +2,7 @@
 
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
+#include "fs/base/proc_text.h"
 #include "fs/fuse/handover.h"
 #include "snapd/runs/standby.h"
 
@@ -186,12 +187,6 @@ void mount_pool_close_own(const struct workspace *workspace)
 void mount_pool_close_all(struct mount_pool *pool)
 {
     close_those_of(pool, NULL);
-}
-
-static uint64_t number_after(const struct buf *text, const char *label)
-{
-    const char *found = strstr(buf_text(text), label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
 /* The kernel reclaims a mount's caches by itself, but not its thread or its standby. */

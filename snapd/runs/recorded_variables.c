@@ -1,6 +1,6 @@
 #include "snapd/runs/recorded_variables.h"
 
-#include "snapd/toolchains/managers.h"
+#include "fs/base/glob.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include "fs/base/io.h"
 #include "fs/base/lock.h"
 #include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 #include "snapd/sandbox/cgroup_place.h"
 #include "snapd/sandbox/cgroup_scope.h"
 
@@ -195,8 +196,7 @@ static uint64_t read_number(const struct cgroup *cgroup, enum controller control
         if (!(cgroup->places[i].controllers & 1U << controller))
             continue;
         read_file(cgroup->fds[i], cgroup->places[i].unified ? second : first, &text);
-        const char *found = strstr(buf_text(&text), key);
-        return found ? strtoull(found + strlen(key), NULL, 10) : 0;
+        return number_after(&text, key);
     }
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 #include "fs/base/random.h"
 
 #include <fcntl.h>
@@ -111,10 +112,7 @@ static int make_place(struct cgroup_place *place)
 /* The daemon itself, or a helper that it has forked. */
 static bool is_ours(long pid)
 {
-    AUTO_BUF struct buf status = {0};
-    read_file(AT_FDCWD, phrase("/proc/%ld/status", pid).text, &status);
-    const char *parent = strstr(buf_text(&status), "\nPPid:");
-    return pid == getpid() || (parent && strtol(parent + strlen("\nPPid:"), NULL, 10) == getpid());
+    return pid == getpid() || proc_status_pid((pid_t)pid, "PPid") == getpid();
 }
 
 /* Helpers come and go meanwhile. A process of another namespace is listed as 0. */

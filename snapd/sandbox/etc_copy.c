@@ -9,6 +9,7 @@
  */
 #include "snapd/sandbox/etc_copy.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
@@ -113,7 +114,7 @@ static bool holds_settings(const struct level *level, const char *path)
 static int follow(const struct level *level, struct item *item, const char *target)
 {
     AUTO_BUF struct buf named = {0};
-    TRY(normalize_path(level->source, target, &named));
+    TRY(absolute_path(level->source, target, &named));
     AUTO_FREE char *real = holds_settings(level, named.data) ? realpath(named.data, NULL) : NULL;
     struct stat status;
     if (!real || !holds_settings(level, real) || !lies_in_public(real) || stat(real, &status) < 0 ||

@@ -145,15 +145,16 @@ int host_mounts_hide(struct host_mounts *host_mounts, char *const *directories)
     return 0;
 }
 
-int normalize_path(const char *directory, const char *path, struct buf *out)
+/*
+ * Those from /bin on are on most systems symlinks into /usr. The alternatives are hundreds of
+ * symlinks and no settings, so they are not worth copying with the rest of /etc.
+ */
+static const char *const system_paths[] = {
+    "/usr", "/etc/alternatives", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"};
+
+int host_mounts_add_system(struct host_mounts *host_mounts, bool host_network)
 {
-    AUTO_BUF struct buf whole = {0};
-    TRY(buf_printf(&whole, "%s/%s", *path == '/' ? "" : directory, path));
-    for (char *rest = whole.data, *name; (name = strsep(&rest, "/"));) {
-        if (strcmp(name, "..") == 0 && out->length)
-            buf_resize(out, (size_t)(strrchr(out->data, '/') - out->data));
-        else if (name[strspn(name, ".")] || strlen(name) > 2)
-            TRY(buf_printf(out, "/%s", name));
-    }
-    return out->length ? 0 : buf_add(out, "/", 1);
+    for (size_t i = 0; i < COUNT_OF(system_paths); i++)
+        TRY(host_mounts_add(host_mounts, system_paths[i], HOST_MOUNT_SYSTEM));
+    return host_network ? host_mounts_add(host_mounts, "/etc/resolv.conf", HOST_MOUNT_SYSTEM) : 0;
 }

@@ -66,8 +66,5 @@ int host_mounts_add_stand_in(struct host_mounts *host_mounts, const char *path,
 
 bool host_mounts_contain(const struct host_mounts *host_mounts, const char *path);
 
-/* Makes a path absolute, against `directory`, and normalizes it without following symlinks. */
-int normalize_path(const char *directory, const char *path, struct buf *out);
-
-/* system.c: /usr and its like. For /etc, see etc_copy.h. */
+/* Adds /usr and its like. For /etc, see etc_copy.h. */
 int host_mounts_add_system(struct host_mounts *host_mounts, bool host_network);

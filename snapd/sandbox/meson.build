@@ -26,7 +26,6 @@ daemon_sources += files(
   'root_watch.c',
   'sandbox.c',
   'sandbox_config.c',
-  'system.c',
   'trapped_call.c',
   'upstream.c',
   'view.c',

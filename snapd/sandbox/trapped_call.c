@@ -6,7 +6,7 @@
 #include "snapd/sandbox/trapped_call.h"
 
 #include "fs/base/io.h"
-#include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 #include "snapd/init/protocol/trapped_calls.h"
 
 #include <fcntl.h>
@@ -95,14 +95,11 @@ int trapped_call_address(const struct trapped_call *call, union address *out)
 /* Before Linux 6.9 only a process has a pidfd, and a thread has none. */
 static int open_process(unsigned thread)
 {
-    static const char label[] = "\nTgid:";
-    AUTO_BUF struct buf status = {0};
+
     int fd = (int)syscall(SYS_pidfd_open, thread, 0);
     if (fd >= 0)
         return fd;
-    TRY(read_file(AT_FDCWD, phrase("/proc/%u/status", thread).text, &status));
-    const char *line = strstr(buf_text(&status), label);
-    fd = line ? (int)syscall(SYS_pidfd_open, strtol(line + strlen(label), NULL, 10), 0) : -1;
+    fd = (int)syscall(SYS_pidfd_open, proc_status_pid((pid_t)thread, "Tgid"), 0);
     return fd < 0 ? -ESRCH : fd;
 }
 

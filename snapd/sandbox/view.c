@@ -1,5 +1,6 @@
 #include "snapd/sandbox/view.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/directory.h"
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
@@ -131,7 +132,7 @@ static int add_host_mount(struct buf *steps, const struct host_mount *host_mount
     AUTO_BUF struct buf above = {0}, absolute = {0};
     if (host_mount->kind == HOST_MOUNT_SYSTEM && !starts_with(path, "/etc/") &&
         readlink(path, target, sizeof(target) - 1) > 0)
-        TRY(normalize_path(path, "..", &above) ?: normalize_path(above.data, target, &absolute));
+        TRY(absolute_path(path, "..", &above) ?: absolute_path(above.data, target, &absolute));
     return absolute.length && path_is_within(absolute.data, "/usr")
                ? add_step(steps, MOUNT_PLAN_SYMLINK, path, target)
                : add_step(steps, MOUNT_PLAN_BIND_READ_ONLY, path, host_mount_source(host_mount));

@@ -4,6 +4,7 @@
  */
 #include "snapd/toolchains/carried.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/directory.h"
 #include "fs/merge/content.h"
 #include "fs/tree/generated.h"
@@ -123,7 +124,7 @@ static int clear_way(const struct update *update, const char *point)
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s", point));
     for (struct tree_path where; (where = carried_locate(update->carried->home, path.data)).path;
-         buf_resize(&path, (size_t)(strrchr(path.data, '/') - path.data))) {
+         absolute_path_drop_name(&path)) {
         struct inode inode;
         if (path_lookup(update->tree, where, &inode) == 0)
             return S_ISLNK(inode.mode) && inode_is_carried(&inode) ? remove_file(update, where) : 0;

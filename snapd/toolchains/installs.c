@@ -5,7 +5,9 @@
  * stands for each of its entries. An entry that is a symlink is copied, as installers look at where
  * theirs lead.
  */
+#include "fs/base/absolute_path.h"
 #include "fs/base/directory.h"
+#include "fs/base/glob.h"
 #include "snapd/toolchains/internal.h"
 
 #include <limits.h>
@@ -36,8 +38,8 @@ static int link_entries(struct finder *finder, const char *source, const char *d
         AUTO_BUF struct buf from = {0}, to = {0};
         if (!pattern_matches(pattern, entry->d_name))
             continue;
-        TRY(normalize_path(source, entry->d_name, &from));
-        TRY(normalize_path(directory, entry->d_name, &to));
+        TRY(absolute_path(source, entry->d_name, &from));
+        TRY(absolute_path(directory, entry->d_name, &to));
         bool may_be_link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
         TRY(*entry->d_name == '@' && entry->d_type == DT_DIR
                 ? link_entries(finder, from.data, to.data, "!(.*)")
@@ -56,7 +58,7 @@ int installs_link_bin(struct finder *finder, const char *bin)
 {
     AUTO_BUF struct buf packages = {0};
     TRY(link_entries(finder, bin, bin, "!(.|..)"));
-    TRY(normalize_path(bin, "../lib/node_modules", &packages));
+    TRY(absolute_path(bin, "../lib/node_modules", &packages));
     return TRY(search_show_aside(finder, packages.data))
                ? link_entries(finder, packages.data, packages.data, "!(.*)")
                : 0;
@@ -65,7 +67,7 @@ int installs_link_bin(struct finder *finder, const char *bin)
 int installs_show_user_site(const struct finder *finder)
 {
     AUTO_BUF struct buf lib = {0};
-    TRY(normalize_path(finder->out->carried.home, ".local/lib", &lib));
+    TRY(absolute_path(finder->out->carried.home, ".local/lib", &lib));
     AUTO(closedirp) DIR *listing = opendir(lib.data);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         AUTO_BUF struct buf site = {0};

@@ -1,8 +1,7 @@
 #include "snapd/toolchains/managers.h"
 
+#include "fs/base/absolute_path.h"
 #include "snapd/sandbox/host_mounts.h"
-
-#include <fnmatch.h>
 
 #define CONFIG(name) "$XDG_CONFIG_HOME/" name ":~/.config/" name
 #define DATA(name) "$XDG_DATA_HOME/" name ":~/.local/share/" name
@@ -124,11 +123,6 @@ const char keys_of_written_paths[] = "@(*prefix|*cache|*cache?(?)@(dir|folder)|*
 
 const char keys_of_read_paths[] = "@(*cafile?(path)|cert|PIP_CERT|cainfo|*find?links|*constraint)";
 
-bool pattern_matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
 /* The caller's NAME=VALUE for an alternative that starts with $NAME, or NULL. */
 static const char *variable_of(const char *alternative, char *const *env)
 {
@@ -150,7 +144,7 @@ int place_find(const char *place, char *const *env, const char *home, struct buf
     AUTO_BUF struct buf path = {0};
     place += strcspn(place, "/:");
     TRY(buf_printf(&path, "%s%.*s", start, (int)strcspn(place, ":"), place));
-    return normalize_path("/", path.data, out) ?: index;
+    return absolute_path("/", path.data, out) ?: index;
 }
 
 int place_default(const char *place, const char *home, struct buf *out)

@@ -44,8 +44,6 @@ extern const char *const trust_stores[];
 /* Patterns: for settings that are variables, and for the keys of settings. */
 extern const char settings_variables[], keys_of_written_paths[], keys_of_read_paths[];
 
-bool pattern_matches(const char *pattern, const char *text);
-
 /* Appends a place's path. Returns the index of the alternative that counts. */
 int place_find(const char *place, char *const *env, const char *home, struct buf *out);
 int place_default(const char *place, const char *home, struct buf *out);

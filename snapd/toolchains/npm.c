@@ -3,6 +3,8 @@
  * which is read-only in a run. The run then gets a prefix in the workspace's home, with links to
  * the host's global packages. It is set in a copy of npm's global file, which all else overrides.
  */
+#include "fs/base/absolute_path.h"
+#include "fs/base/glob.h"
 #include "fs/base/io.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/toolchains/internal.h"
@@ -35,7 +37,7 @@ static int has_own_prefix(const struct finder *finder)
     ARRAY_EACH (variable, &finder->out->variables)
         if (pattern_matches("NPM_CONFIG_PREFIX=*", *variable))
             return 1;
-    TRY(normalize_path(finder->out->carried.home, ".npmrc", &path));
+    TRY(absolute_path(finder->out->carried.home, ".npmrc", &path));
     const struct carried_file *file = carried_find(&finder->out->carried, path.data);
     return file ? find_setting(file->content, "prefix", &unused) : 0;
 }
@@ -44,15 +46,15 @@ static int has_own_prefix(const struct finder *finder)
 static int locate_on_host(const char *bin, struct buf *prefix, struct buf *global_file)
 {
     AUTO_BUF struct buf program = {0}, path = {0}, builtin = {0};
-    TRY(normalize_path(bin, "npm", &program));
+    TRY(absolute_path(bin, "npm", &program));
     AUTO_FREE char *real = realpath(program.data, NULL);
-    TRY(normalize_path(real ?: program.data, "../../npmrc", &path));
+    TRY(absolute_path(real ?: program.data, "../../npmrc", &path));
     read_file(AT_FDCWD, path.data, &builtin);
     const char *end = real ? strstr(real, IN_PREFIX) : NULL;
     if (!TRY(find_setting(buf_text(&builtin), "prefix", prefix)))
-        TRY(end ? buf_add(prefix, real, (size_t)(end - real)) : normalize_path(bin, "..", prefix));
+        TRY(end ? buf_add(prefix, real, (size_t)(end - real)) : absolute_path(bin, "..", prefix));
     return find_setting(buf_text(&builtin), "globalconfig", global_file)
-               ?: normalize_path(buf_text(prefix), "etc/npmrc", global_file);
+               ?: absolute_path(buf_text(prefix), "etc/npmrc", global_file);
 }
 
 /* What is installed comes just before npm itself, as it would replace the programs there. */
@@ -73,8 +75,8 @@ static int put_on_path(const struct finder *finder, const char *bin, const char 
 static int link_packages(struct finder *finder, const char *host_prefix, const char *prefix)
 {
     AUTO_BUF struct buf source = {0}, directory = {0};
-    TRY(normalize_path(host_prefix, "lib/node_modules", &source));
-    TRY(normalize_path(prefix, "lib/node_modules", &directory));
+    TRY(absolute_path(host_prefix, "lib/node_modules", &source));
+    TRY(absolute_path(prefix, "lib/node_modules", &directory));
     return host_mounts_contain(finder->host_mounts, source.data)
                ? installs_link_packages(finder, source.data, directory.data)
                : 0;
@@ -89,7 +91,7 @@ int npm_give_prefix(struct finder *finder)
     TRY(locate_on_host(bin.data, &host_prefix, &global_file));
     TRY(settings_read(finder, buf_text(&global_file), SYNTAX_NPMRC, &text));
     if (!TRY(find_setting(buf_text(&text), "prefix", &prefix))) {
-        TRY(normalize_path(finder->out->carried.home, OWN_PREFIX, &prefix));
+        TRY(absolute_path(finder->out->carried.home, OWN_PREFIX, &prefix));
         TRY(buf_printf(&text, "prefix=~/" OWN_PREFIX "\n"));
         TRY(link_packages(finder, buf_text(&host_prefix), prefix.data));
         TRY(put_on_path(finder, bin.data, prefix.data));

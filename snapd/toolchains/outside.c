@@ -1,12 +1,13 @@
 #include "snapd/toolchains/outside.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
+#include "fs/base/glob.h"
 #include "fs/image/config.h"
 #include "fs/merge/content.h"
 #include "fs/merge/diff.h"
 #include "snapd/toolchains/carried.h"
-#include "snapd/toolchains/managers.h"
 #include "snapd/toolchains/trace.h"
 
 #include <fnmatch.h>
@@ -51,7 +52,7 @@ static int resolve(const struct survey *survey, const char *text, struct buf *ou
 {
     AUTO_BUF struct buf directory = {0};
     TRY(buf_printf(&directory, "%s/%s/..", survey->origin, survey->path.data));
-    return normalize_path(directory.data, text, out);
+    return absolute_path(directory.data, text, out);
 }
 
 /* Returns 1 if the host has the path, and a run would lack it. */
@@ -119,7 +120,7 @@ static int survey_venv_config(struct survey *survey, char *text)
         AUTO_BUF struct buf path = {0};
         if (!starts_with(line, "home = /"))
             continue;
-        TRY(normalize_path(strchr(line, '/'), "python3", &path));
+        TRY(absolute_path(strchr(line, '/'), "python3", &path));
         TRY(TRY(is_outside(survey, path.data)) ? note_python(survey, path.data) : 0);
     }
     return 0;
@@ -234,7 +235,7 @@ int outside_load(struct store *store, struct id root, const char *origin, struct
     int r = catalog_load(store, KEY_OUTSIDE(root), &outside_schema, out);
     for (size_t i = 0; i < COUNT_OF(usual) && r == -ENOENT; i++) {
         AUTO_BUF struct buf link = {0};
-        TRY(normalize_path(origin, usual[i], &link));
+        TRY(absolute_path(origin, usual[i], &link));
         AUTO_FREE char *real = realpath(link.data, NULL);
         TRY(real ? strings_add(&out->pythons, real) : 0);
     }

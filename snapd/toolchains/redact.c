@@ -5,6 +5,7 @@
  */
 #include "snapd/toolchains/redact.h"
 
+#include "fs/base/glob.h"
 #include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 #include "fs/secrets/tokens.h"

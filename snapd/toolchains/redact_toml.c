@@ -3,7 +3,8 @@
  * tools differ: their keys are any names, their versions may be hashes, and a dropped line would
  * give a run another version. There, a credential is emptied instead.
  */
-#include "snapd/toolchains/managers.h"
+#include "fs/base/glob.h"
+#include "snapd/toolchains/redact.h"
 
 #define DELIMITERS " \t\r\n#=,[]{}\"'"
 #define TOOL_TABLES "@(tools|plugins|?(tool_)alias.*|tool_alias)"

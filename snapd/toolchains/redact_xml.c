@@ -1,5 +1,6 @@
 /* Maven's files. An element that holds only text is a setting. Attributes mean nothing there. */
-#include "snapd/toolchains/managers.h"
+#include "fs/base/glob.h"
+#include "snapd/toolchains/redact.h"
 
 #include <expat.h>
 

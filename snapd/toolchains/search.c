@@ -6,7 +6,9 @@
  *
  * `apply` can write any symlink in the origin, so none of those is followed (trace.h).
  */
+#include "fs/base/absolute_path.h"
 #include "fs/base/directory.h"
+#include "fs/base/glob.h"
 #include "snapd/sandbox/environment.h"
 #include "snapd/toolchains/internal.h"
 #include "snapd/toolchains/trace.h"
@@ -163,9 +165,9 @@ static int show_part(const struct finder *finder, const struct manager *manager,
                      const char *const root[2], const char *part, unsigned char type)
 {
     AUTO_BUF struct buf path = {0}, real = {0};
-    TRY(normalize_path(root[0], part, &path));
+    TRY(absolute_path(root[0], part, &path));
     if (type == DT_DIR || type == DT_REG)
-        TRY(normalize_path(root[1], part, &real));
+        TRY(absolute_path(root[1], part, &real));
     else if (!TRY(resolve(finder, path.data, &real)))
         return 0;
     bool strays = !path_is_within(real.data, root[1]) || strcmp(real.data, root[1]) == 0;
@@ -183,7 +185,7 @@ static int show_entries(const struct finder *finder, const struct manager *manag
                         const char *const root[2], const char *directory)
 {
     AUTO_BUF struct buf path = {0};
-    TRY(normalize_path(root[0], directory, &path));
+    TRY(absolute_path(root[0], directory, &path));
     if (finder->out && manager->is_closed)
         TRY(strings_add(&finder->out->carried.scopes, path.data));
     AUTO(closedirp) DIR *listing = opendir(path.data);
@@ -206,7 +208,7 @@ static int show_parts(const struct finder *finder, const struct manager *manager
     if (!manager->parts)
         return add_both(finder, root, real.data);
     TRY(show_entries(finder, manager, (const char *[]){root, real.data}, ""));
-    TRY(manager->covered ? normalize_path(root, manager->covered, &covered) : 0);
+    TRY(manager->covered ? absolute_path(root, manager->covered, &covered) : 0);
     if (covered.length && host_mounts_contain(finder->host_mounts, covered.data) &&
         has(covered.data, "."))
         TRY(host_mounts_cover(finder->host_mounts, covered.data, true));
@@ -280,7 +282,7 @@ static int holds_only_packages(const char *top)
 {
     AUTO_STRINGS struct strings names = {0};
     AUTO_BUF struct buf lib = {0};
-    TRY(normalize_path(top, "lib", &lib));
+    TRY(absolute_path(top, "lib", &lib));
     TRY(search_list(lib.data, &names));
     return names.count == strings_contain(&names, "node_modules") && !has(top, "libexec") &&
            !has(top, "lib64") && !has(top, "bin/node");
@@ -313,7 +315,7 @@ static int show_package(struct finder *finder, const char *program)
         return search_show(finder, top.data);
     }
     TRY(keg ? buf_add(&top, program, (size_t)(keg - program))
-            : normalize_path(program, "../..", &top));
+            : absolute_path(program, "../..", &top));
     return show_installation(finder, top.data, &manager);
 }
 
@@ -325,11 +327,11 @@ static int read_link(const struct finder *finder, const char *link, bool is_chec
     AUTO_BUF struct buf directory = {0}, real = {0};
     if (readlink(link, target, sizeof(target) - 1) < 0)
         return 0;
-    TRY(normalize_path(link, "..", &directory));
+    TRY(absolute_path(link, "..", &directory));
     if (!is_checked &&
         TRY(trace_path(directory.data, finder->search->origin, &real)) != TRACED_ON_HOST)
         return 0;
-    return normalize_path(directory.data, target, out) ?: 1;
+    return absolute_path(directory.data, target, out) ?: 1;
 }
 
 /* Shows a program, and each symlink on the way to it. */
@@ -352,7 +354,7 @@ static int follow(struct finder *finder, const char *path, bool packages_only, i
 int search_note_target(struct finder *finder, const char *link, const char *target)
 {
     AUTO_BUF struct buf directory = {0}, path = {0};
-    TRY(normalize_path(link, "..", &directory) ?: normalize_path(directory.data, target, &path));
+    TRY(absolute_path(link, "..", &directory) ?: absolute_path(directory.data, target, &path));
     return strings_add_once(&finder->targets, path.data);
 }
 
@@ -363,7 +365,7 @@ static int note_targets(struct finder *finder, const char *path)
         AUTO_BUF struct buf link = {0}, target = {0};
         if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
             continue;
-        TRY(normalize_path(path, entry->d_name, &link));
+        TRY(absolute_path(path, entry->d_name, &link));
         if (TRY(read_link(finder, link.data, true, &target)))
             TRY(search_note_target(finder, link.data, target.data));
     }
@@ -381,7 +383,7 @@ static int show_surroundings(struct finder *finder, const char *path, const stru
 {
     AUTO_BUF struct buf above = {0};
     const char *keg = strstr(path, "/Cellar/");
-    TRY(keg ? buf_add(&above, path, (size_t)(keg - path)) : normalize_path(path, "..", &above));
+    TRY(keg ? buf_add(&above, path, (size_t)(keg - path)) : absolute_path(path, "..", &above));
     return show_manager_around(finder, path, out)
                ?: pattern_matches("@(*bin*|shims)", basename(path))
                   ? show_installation(finder, above.data, out)
@@ -421,7 +423,7 @@ static int add_directories(struct finder *finder)
             TRY(buf_printf(&directories, ":%s/bin", environment_get(env, selectors[i])));
     for (char *rest = directories.data, *directory; (directory = strsep(&rest, ":"));) {
         AUTO_BUF struct buf path = {0};
-        TRY(normalize_path("/", directory, &path));
+        TRY(absolute_path("/", directory, &path));
         if (*directory == '/' && !strings_contain(&seen, path.data))
             TRY(add_directory(finder, path.data) ?: strings_add(&seen, path.data));
     }

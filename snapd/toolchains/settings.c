@@ -3,8 +3,10 @@
  * not work there. A file is read only by a way that leads through nothing that a run can have
  * written (trace.h).
  */
+#include "fs/base/absolute_path.h"
 #include "fs/base/bytes.h"
 #include "fs/base/directory.h"
+#include "fs/base/glob.h"
 #include "fs/base/io.h"
 #include "fs/secrets/tokens.h"
 #include "snapd/sandbox/environment.h"
@@ -71,7 +73,7 @@ static int expand(const struct finder *finder, const char *value, struct buf *ou
     value += starts_with(value, "file:///") ? strlen("file://") : 0;
     bool in_home = pattern_matches("@(~|${HOME}|${user.home})/*", value);
     return in_home || *value == '/'
-               ? normalize_path(finder->search->home, in_home ? strchr(value, '/') + 1 : value, out)
+               ? absolute_path(finder->search->home, in_home ? strchr(value, '/') + 1 : value, out)
                      ?: 1
                : 0;
 }
@@ -209,7 +211,7 @@ static int carry_settings(const struct finder *finder, const struct listings *li
         AUTO_BUF struct buf from = {0}, to = {0};
         if (!pattern_matches(file->entries, *name))
             continue;
-        TRY(normalize_path(source.data, *name, &from) ?: normalize_path(path.data, *name, &to));
+        TRY(absolute_path(source.data, *name, &from) ?: absolute_path(path.data, *name, &to));
         TRY(carry_file(reading, buf_text(&from), buf_text(&to)));
     }
     return 0;
@@ -222,11 +224,11 @@ static int carry_trust_in(const struct finder *finder, const char *source, const
     const char *origin = finder->search->origin;
     char target[PATH_MAX] = {0};
     AUTO_BUF struct buf link_path = {0};
-    TRY(normalize_path(source, link, &link_path));
+    TRY(absolute_path(source, link, &link_path));
     if (readlink(link_path.data, target, sizeof(target) - 1) < 0)
         return 0;
     AUTO_BUF struct buf above = {0};
-    TRY(normalize_path(target, pattern_matches("*.toml", target) ? ".." : ".", &above));
+    TRY(absolute_path(target, pattern_matches("*.toml", target) ? ".." : ".", &above));
     if (!path_is_within(target, origin) && !path_is_within(origin, above.data))
         return 0;
     ARRAY_EACH (name, names) {
@@ -234,7 +236,7 @@ static int carry_trust_in(const struct finder *finder, const char *source, const
         bool is_link = strcmp(*name, link) == 0;
         if (!starts_with(*name, link))
             continue;
-        TRY(normalize_path(source, *name, &from) ?: normalize_path(path, *name, &to));
+        TRY(absolute_path(source, *name, &from) ?: absolute_path(path, *name, &to));
         if (is_link || read_text(from.data, &text))
             TRY(carry(finder, buf_text(&to), is_link ? target : buf_text(&text), is_link));
     }
@@ -260,7 +262,7 @@ static int carry_above(const struct finder *finder, const struct listings *listi
 {
     AUTO_BUF struct buf path = {0};
     struct stat status;
-    TRY(normalize_path(directory, name, &path));
+    TRY(absolute_path(directory, name, &path));
     TRY(strings_add(&finder->out->carried.scopes, path.data));
     if (!may_exist(finder, listings, path.data) || lstat(path.data, &status) < 0 ||
         (status.st_uid != geteuid() && status.st_uid != 0))
@@ -278,7 +280,7 @@ static int carry_all_above(const struct finder *finder, const struct listings *l
     AUTO_BUF struct buf directory = {0};
     TRY(buf_printf(&directory, "%s", finder->search->origin ?: ""));
     while (directory.length) {
-        buf_resize(&directory, (size_t)(strrchr(directory.data, '/') - directory.data));
+        absolute_path_drop_name(&directory);
         for (size_t i = 0; i < MANAGERS; i++)
             for (const char *const *name = managers[i].above; finder->in_use[i] && name && *name;
                  name++)
@@ -310,7 +312,7 @@ int settings_carry_all(const struct finder *finder)
 {
     AUTO(listings_release) struct listings listings = {0};
     AUTO_BUF struct buf config = {0};
-    TRY(normalize_path(finder->out->carried.home, ".config", &config));
+    TRY(absolute_path(finder->out->carried.home, ".config", &config));
     TRY(search_list(finder->out->carried.home, &listings.home));
     if (strings_contain(&listings.home, ".config"))
         TRY(search_list(config.data, &listings.config));

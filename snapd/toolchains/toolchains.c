@@ -1,3 +1,4 @@
+#include "fs/base/absolute_path.h"
 #include "snapd/toolchains/internal.h"
 
 void toolchains_release(struct toolchains *toolchains)
@@ -16,7 +17,7 @@ int toolchains_plan(const struct toolchain_request *request, struct toolchains *
                                         .given = request->given,
                                         .out = out};
     AUTO_BUF struct buf home = {0};
-    TRY(normalize_path("/", request->search.home, &home));
+    TRY(absolute_path("/", request->search.home, &home));
     out->carried.home = STEAL(home.data);
     TRY(search_show_all(&finder, request->pythons));
     return settings_carry_all(&finder) ?: npm_give_prefix(&finder);

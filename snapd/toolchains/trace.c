@@ -1,5 +1,6 @@
 #include "snapd/toolchains/trace.h"
 
+#include "fs/base/absolute_path.h"
 #include "fs/base/directory.h"
 #include "fs/base/mount_table.h"
 #include "fs/merge/repository.h"
@@ -32,12 +33,6 @@ static int is_in_workspace(const char *path)
     return 0;
 }
 
-static void drop_last_name(struct buf *path)
-{
-    if (path->length)
-        buf_resize(path, (size_t)(strrchr(path->data, '/') - path->data));
-}
-
 /* `out` is resolved so far, and "" for the root. */
 static int resolve_from(const char *path, const char *origin, int links, struct buf *out)
 {
@@ -46,7 +41,7 @@ static int resolve_from(const char *path, const char *origin, int links, struct 
         size_t length = strcspn(name, "/");
         path += length;
         if (length == 2 && strncmp(name, "..", 2) == 0)
-            drop_last_name(out);
+            absolute_path_drop_name(out);
         if (length <= 2 && strspn(name, ".") == length)
             continue;
         TRY(buf_printf(out, "/%.*s", (int)length, name));
@@ -57,7 +52,7 @@ static int resolve_from(const char *path, const char *origin, int links, struct 
             continue;
         if (place_of(out->data, origin) == TRACED_IN_PROJECT)
             return buf_printf(out, "%s", path) ?: TRACED_IN_PROJECT;
-        drop_last_name(out);
+        absolute_path_drop_name(out);
         int in_workspace = TRY(is_in_workspace(out->data));
         if (in_workspace || links == MAX_LINKS)
             return TRACED_NOWHERE;

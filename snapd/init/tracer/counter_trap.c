@@ -7,6 +7,8 @@
  *   noted when it is set, and the thread is made to set it again.
  */
 #include "fs/base/io.h"
+#include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 #include "snapd/init/tracer/internal.h"
 
 #include <fcntl.h>
@@ -72,12 +74,9 @@ static bool has_lost_handler(const struct tracee *tracee)
     const struct kernel_sigaction *action = &tracee->process->on_fault;
     if (action->handler <= (uintptr_t)SIG_IGN || action->flags & SA_RESETHAND)
         return false;
-    char path[48];
     AUTO_BUF struct buf status = {0};
-    snprintf(path, sizeof(path), "/proc/%d/status", tracee->pid);
-    read_file(AT_FDCWD, path, &status);
-    const char *caught = strstr(buf_text(&status), "\nSigCgt:");
-    return caught && !(strtoull(strchr(caught, ':') + 1, NULL, 16) & FAULT_BIT);
+    return read_file(AT_FDCWD, phrase("/proc/%d/status", tracee->pid).text, &status) == 0 &&
+           !(hex_number_after(&status, "\nSigCgt:") & FAULT_BIT);
 }
 
 void counter_trap_repair(struct tracer *tracer, struct tracee *tracee)

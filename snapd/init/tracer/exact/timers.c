@@ -6,6 +6,7 @@
  * So its id is kept in the kernel's timer, as the interval of one that is not running.
  */
 #include "fs/base/directory.h"
+#include "fs/base/proc_text.h"
 #include "snapd/init/tracer/exact/exact.h"
 
 #include <fcntl.h>
@@ -281,8 +282,7 @@ static bool is_pending(const struct exact *exact, const struct timer *timer)
     AUTO_BUF struct buf status = {0};
     task_read_proc(&(struct task){.pid = to_thread ? event->_sigev_un._tid : timer->group},
                    "status", &status);
-    const char *line = strstr(buf_text(&status), name);
-    return line && strtoull(line + strlen(name), NULL, 16) >> (event->sigev_signo - 1) % 64 & 1;
+    return hex_number_after(&status, name) >> (event->sigev_signo - 1) % 64 & 1;
 }
 
 /* The kernel would queue a real-time signal again and again, but a timer has one at a time. */
