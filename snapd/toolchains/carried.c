@@ -83,7 +83,15 @@ static int create_file(const struct update *update, const struct generated_file 
     return update->changed ? generated_create(update->changed, file) : -ESTALE;
 }
 
-/* An empty file in place of a link is what an earlier mount has left behind. */
+/* Returns 1 for what an earlier mount left behind. Those in format 1 stores have no mark. */
+static int is_mount_point(const struct update *update, const struct carried_file *file,
+                          struct tree_path where, const struct inode *inode)
+{
+    if (!S_ISREG(inode->mode) || inode->size)
+        return 0;
+    return file->is_link ? 1 : is_generated(update->tree, where, inode);
+}
+
 static int update_file(const struct update *update, const struct carried_file *file)
 {
     struct tree_path where = carried_locate(update->carried->home, file->path);
@@ -93,7 +101,7 @@ static int update_file(const struct update *update, const struct carried_file *f
     int r = path_lookup(update->tree, where, &inode);
     if (r < 0)
         return r == -ENOENT ? create_file(update, &wanted) : r == -ENOTDIR ? 0 : r;
-    if (!inode_is_carried(&inode) && !(file->is_link && S_ISREG(inode.mode) && !inode.size))
+    if (!inode_is_carried(&inode) && !TRY(is_mount_point(update, file, where, &inode)))
         return 0;
     return inode_is_carried(&inode) && inode.mtime.tv_nsec == generated_mark(&wanted).tv_nsec
                ? 0

@@ -285,3 +285,10 @@ def test_a_store_within_a_directory_of_programs_is_hidden(snapfs):
     put_on_path(snapfs, "bin")
     snapfs.init()
     assert output(snapfs, "tool") == ""
+
+
+def test_settings_that_one_run_had_mounted_are_copied_for_the_next(snapfs):
+    write_files(snapfs.home, {".npmrc": "fund=false\n"})
+    snapfs.init("project")
+    snapfs.run("project", "true", "--ro", snapfs.home / ".npmrc")
+    assert snapfs.run("project", "cat ~/.npmrc")["stdout"] == "fund=false\n"
