@@ -1,6 +1,8 @@
+#include "fs/base/clock.h"
 #include "fs/base/directory.h"
 #include "fs/fuse/internal.h"
 #include "fs/tree/file.h"
+#include "fs/tree/generated.h"
 #include "fs/tree/path.h"
 
 #include <stdio.h>
@@ -193,12 +195,22 @@ static int check_entry(const struct tree *draft, const struct inode *present,
     return strcmp(buf_text(&content), entry->content) == 0 ? 0 : -EEXIST;
 }
 
+static uint64_t give_fixed_time(struct tree_hook *hook, uint64_t key, uint64_t value)
+{
+    (void)hook;
+    return key & HOOK_KEY_NUMBER ? value : GENERATED_ONCE * SECOND;
+}
+
+/* A replay has a frame of its own, which must look like the original's. */
+static struct tree_hook fixed_time = {.filter = give_fixed_time};
+
 /* Returns -EEXIST if something else is in its place, or in that of a directory above it. */
 static int add_entry(struct tree *draft, const struct frame_entry *entry)
 {
     AUTO_BUF struct buf path = {0};
     TRY(buf_printf(&path, "%s", entry->path + 1));
     struct inode at = {.id = area_root(AREA_PROJECT)};
+    draft->hooks = &fixed_time;
     for (char *rest = path.data, *name; (name = strsep(&rest, "/"));) {
         const struct frame_entry *wanted =
             rest ? &(struct frame_entry){.mode = FRAME_DIRECTORY} : entry;
@@ -216,6 +228,7 @@ static int draft_bare(const struct frame *frame, struct pool *pool, struct tree 
 {
     struct inode lobby;
     tree_open(pool, NULL, out);
+    out->hooks = &fixed_time;
     TRY(inode_make_root(out, AREA_PROJECT, 0555)
             ?: inode_get(out, area_root(AREA_PROJECT), &lobby));
     lobby.id = id_in_area(FRAME_LOBBY, AREA_PROJECT);

@@ -55,6 +55,12 @@ def test_racing_processes_get_their_ids_and_their_files_numbers_times_and_order_
         assert_repeats(ws, run)
 
 
+def test_the_directories_around_the_workspace_look_the_same_on_another_mount(ws):
+    run = ws.run("ws", "ls -lai --full-time / /var /tmp; stat / /bin", "--record")
+    ws("daemon", "stop")
+    assert_repeats(ws, run)
+
+
 def test_what_the_kernel_says_of_the_machine_is_given_again_on_fewer_processors(ws, how):
     script = "nproc; getconf _NPROCESSORS_ONLN; uname -n; cd /proc; cat uptime sys/*/random/uuid"
     run = ws.run("ws", script, how)
