@@ -1,5 +1,6 @@
 /* The verbs on workspaces and their files. */
 #include "snapd/service/verbs.h"
+#include "snapd/core/options.h"
 #include "snapd/directory/directory.h"
 #include "snapd/files/files.h"
 #include "snapd/gc/remove.h"
@@ -8,6 +9,7 @@
 #include "snapd/runs/mounts.h"
 #include "snapd/service/dot.h"
 #include "snapd/workspace/create.h"
+#include "snapd/workspace/defaults.h"
 #include "snapd/workspace/snapshot.h"
 
 static int report_tool(void *call, const char *line, uint64_t bytes)
@@ -128,7 +130,7 @@ static int expand_names(const struct call *call, struct strings *names)
 {
     AUTO_STRINGS struct strings given = {0};
     TRY(list(call, "names", &given));
-    bool counted = json_is_integer(json_object_get(call->request, "count"));
+    bool counted = integer(call, "count").is_set;
     json_int_t count = counted ? json_number(call->request, "count") : 1;
     if (count < 1 || given.count == 0)
         return FAIL(call->caller.error, -EINVAL, "%s",
@@ -205,7 +207,32 @@ static int handle_rm(struct call *call)
                         : -ENOMEM;
 }
 
-#define REWIND_FIELDS " stop:b restart:b live:b"
+static int configure_origin(const struct call *call)
+{
+    struct id id;
+    TRY(workspace_find_own(&call->caller, text(call, "workspace"), &id));
+    TRY(text(call, "origin") ? directory_point_to(&call->caller, id, text(call, "origin")) : 0);
+    return json_is_boolean(json_object_get(call->request, "track"))
+               ? directory_set_tracked(&call->caller, id, flag(call, "track"))
+               : 0;
+}
+
+static int handle_config(struct call *call)
+{
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_RUN_OPTIONS struct run_options options = {0}, checked = {0};
+    TRY(decode_options(call, &options));
+    TRY(options_merge(&no_options, &options, call->caller.directory, &checked, call->caller.error));
+    TRY(configure_origin(call));
+    TRY(open_workspace(call, &workspace));
+    TRY(defaults_set(&call->caller, workspace, &options, flag(call, "reset")));
+    call->result =
+        json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
+                  schema_encode(&run_options_schema, config_options(workspace->record.config), 0));
+    return 0;
+}
+
+#define LIVE_RUN_FIELDS " stop:b restart:b live:b"
 
 const struct verb workspace_verbs[] = {
     {"init", handle_init,
@@ -216,9 +243,11 @@ const struct verb workspace_verbs[] = {
     {"unmount", handle_unmount, "workspace:S force:b"},
     {"snapshot", handle_snapshot, "workspace:S label:s message:s force:b"},
     {"fork", handle_fork, "ref:S names:L count:i"},
-    {"restore", handle_restore, "workspace:S ref:S paths:l" REWIND_FIELDS},
-    {"undo", handle_undo, "workspace:S step:s force:b" REWIND_FIELDS},
+    {"restore", handle_restore, "workspace:S ref:S paths:l" LIVE_RUN_FIELDS},
+    {"undo", handle_undo, "workspace:S step:s force:b" LIVE_RUN_FIELDS},
     {"rm", handle_rm, "targets:L force:b discard:b"},
+    {"config", handle_config,
+     "workspace:S reset:b track:b origin:s" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},
     {"cat", handle_cat, "ref:S path:S capture:b"},
     {"put", handle_put, "workspace:S path:S message:s"},
     {0},

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "fs/base/units.h"
 #include "fs/transfer/transfer.h"
 #include "snapd/service/call.h"
 #include "snapd/workspace/workspace.h"
@@ -61,6 +62,27 @@ static inline bool flag(const struct call *call, const char *field)
 static inline int list(const struct call *call, const char *field, struct strings *out)
 {
     return json_to_strings(json_object_get(call->request, field), out);
+}
+
+static inline struct optional_number integer(const struct call *call, const char *field)
+{
+    const json_t *value = json_object_get(call->request, field);
+    return (struct optional_number){json_is_integer(value), json_integer_value(value)};
+}
+
+static inline int decode_options(const struct call *call, struct run_options *out)
+{
+    return schema_decode(&run_options_schema, call->request, 0, out);
+}
+
+/* Leaves `out` as it is if the request has no "older_than". */
+static inline int decode_older_than(const struct call *call, int64_t *out)
+{
+    const char *age = text(call, "older_than");
+    return age && parse_duration(age, out) < 0
+               ? FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
+                           "--older-than \"%s\" is not a duration", age)
+               : 0;
 }
 
 static inline int open_workspace(const struct call *call, struct workspace **out)

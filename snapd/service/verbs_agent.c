@@ -1,6 +1,7 @@
 /* The verbs that only programs use: the MCP server, the hook, explore and bisect. */
 #include "snapd/directory/directory.h"
 #include "snapd/files/browse.h"
+#include "snapd/files/search.h"
 #include "snapd/service/dot.h"
 #include "snapd/service/verbs.h"
 #include "snapd/workspace/notes.h"
@@ -8,10 +9,17 @@
 
 static int handle_list(struct call *call)
 {
-    const json_t *depth = json_object_get(call->request, "depth");
+    struct optional_number depth = integer(call, "depth");
     return browse(&call->caller, text(call, "ref"), text(call, "path") ?: ".",
-                  json_is_integer(depth) ? json_integer_value(depth) : 1,
-                  json_flag(call->request, "skip_ignored"), &call->result);
+                  depth.is_set ? depth.value : 1, flag(call, "skip_ignored"), &call->result);
+}
+
+static int handle_search(struct call *call)
+{
+    struct search_request request = {
+        text(call, "ref"),     text(call, "path") ?: ".", text(call, "pattern"), text(call, "glob"),
+        flag(call, "literal"), flag(call, "ignore_case"), flag(call, "all"),     PROGRESS_OF(call)};
+    return search_files(&call->caller, &request, &call->result);
 }
 
 static int report_step(struct call *call, const struct workspace *workspace, bool added)
@@ -67,6 +75,7 @@ static int handle_locate(struct call *call)
 const struct verb agent_verbs[] = {
     {"locate", handle_locate, "workspace:S"},
     {"list", handle_list, "ref:S path:s depth:i skip_ignored:b"},
+    {"search", handle_search, "ref:S pattern:S path:s glob:s literal:b ignore_case:b all:b"},
     {"edited", handle_edited, "workspace:S message:s"},
     {"exploring", handle_exploring, ""},
     {"explored", handle_explored, "workspace:S message:S account:S"},

@@ -1,3 +1,4 @@
+/* The verbs that make, remove and rename paths without a mount. */
 #include "snapd/files/names.h"
 #include "snapd/service/verbs.h"
 

@@ -2,7 +2,6 @@
 #include "client/proto/run_options.h"
 #include "fs/base/directory.h"
 #include "snapd/agent/forks.h"
-#include "snapd/directory/directory.h"
 #include "snapd/replay/replay.h"
 #include "snapd/replay/until_fail.h"
 #include "snapd/runs/attach.h"
@@ -16,7 +15,6 @@
 #include "snapd/up/restart.h"
 #include "snapd/up/states.h"
 #include "snapd/up/up.h"
-#include "snapd/workspace/defaults.h"
 
 #include <signal.h>
 
@@ -49,11 +47,6 @@ static struct run_request request_of(const struct call *call, char *const *comma
 static struct run_client client_of(const struct call *call)
 {
     return (struct run_client){call->socket, flag(call, "capture")};
-}
-
-static int decode_options(const struct call *call, struct run_options *out)
-{
-    return schema_decode(&run_options_schema, call->request, 0, out);
 }
 
 static int find_run(const struct call *call, struct run_record *out)
@@ -189,7 +182,7 @@ static int handle_run(struct call *call)
     TRY(list(call, "command", &command));
     TRY(decode_options(call, &options));
     struct run_request request = request_of(call, strings_array(&command), &options);
-    bool repeats = json_is_integer(json_object_get(call->request, "until_fail"));
+    bool repeats = integer(call, "until_fail").is_set;
     struct up_request services = {.options = &options, .client = call->socket};
     services.only_if_recorded = !repeats && !flag(call, "services");
     if (!json_is_false(json_object_get(call->request, "services")))
@@ -217,14 +210,9 @@ static int handle_agent_forks(struct call *call)
     AUTO_STRINGS struct strings arguments = {0}, names = {0}, command = {0};
     AUTO_RUN_OPTIONS struct run_options options = {0};
     TRY(list(call, "arguments", &arguments) ?: decode_options(call, &options));
-    const json_t *count = json_object_get(call->request, "count");
-    struct agent_request request = {text(call, "ref"),
-                                    text(call, "agent"),
-                                    &arguments,
-                                    &options,
-                                    text(call, "name"),
-                                    {json_is_integer(count), json_integer_value(count)},
-                                    flag(call, "no_prompts")};
+    struct agent_request request = {
+        text(call, "ref"),      text(call, "agent"),     &arguments, &options, text(call, "name"),
+        integer(call, "count"), flag(call, "no_prompts")};
     TRY(agent_make_forks(&call->caller, &request, &names, &command));
     call->result = json_pack("{s:o, s:o, s:o}", "workspaces", json_strings(&names), "command",
                              json_strings(&command), "cwd", json_bytes(text(call, "cwd")));
@@ -235,9 +223,8 @@ static int handle_replay(struct call *call)
 {
     AUTO_STRINGS struct strings env = {0};
     TRY(list(call, "env", &env));
-    struct replay_request request = {text(call, "run"), text(call, "on"), &env, {0}};
-    if (json_is_integer(json_object_get(call->request, "attempts")))
-        request.attempts = SOME_NUMBER(json_number(call->request, "attempts"));
+    struct replay_request request = {text(call, "run"), text(call, "on"), &env,
+                                     integer(call, "attempts")};
     AUTO_STRINGS struct strings arguments = {0};
     TRY(list(call, "arguments", &arguments));
     if (flag(call, "gdb") ? flag(call, "shell") : arguments.count || text(call, "program"))
@@ -310,31 +297,6 @@ static int handle_stop(struct call *call)
     return runs_stop_named(&call->caller, text(call, "workspace"), &call->result);
 }
 
-static int configure_origin(const struct call *call)
-{
-    struct id id;
-    TRY(workspace_find_own(&call->caller, text(call, "workspace"), &id));
-    TRY(text(call, "origin") ? directory_point_to(&call->caller, id, text(call, "origin")) : 0);
-    return json_is_boolean(json_object_get(call->request, "track"))
-               ? directory_set_tracked(&call->caller, id, flag(call, "track"))
-               : 0;
-}
-
-static int handle_config(struct call *call)
-{
-    AUTO_WORKSPACE struct workspace *workspace = NULL;
-    AUTO_RUN_OPTIONS struct run_options options = {0}, checked = {0};
-    TRY(decode_options(call, &options));
-    TRY(options_merge(&no_options, &options, call->caller.directory, &checked, call->caller.error));
-    TRY(configure_origin(call));
-    TRY(open_workspace(call, &workspace));
-    TRY(defaults_set(&call->caller, workspace, &options, flag(call, "reset")));
-    call->result =
-        json_pack("{s:s, s:o}", "workspace", workspace->record.name, "config",
-                  schema_encode(&run_options_schema, config_options(workspace->record.config), 0));
-    return 0;
-}
-
 #define STREAM_FIELDS " capture:b terminal:b merge_errors:b rows:i columns:i"
 
 const struct verb run_verbs[] = {
@@ -355,7 +317,5 @@ const struct verb run_verbs[] = {
     {"restart", handle_restart, "run:S service:s"},
     {"connect", handle_connect, "workspace:S port:I"},
     {"stop", handle_stop, "workspace:S"},
-    {"config", handle_config,
-     "workspace:S reset:b track:b origin:s" RUN_FIELDS WORKSPACE_OPTIONS(AS_FIELD)},
     {0},
 };

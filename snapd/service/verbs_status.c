@@ -1,6 +1,4 @@
 /* The verbs that say what there is and where it stands, and prune, which acts on that. */
-#include "fs/base/units.h"
-#include "snapd/files/search.h"
 #include "snapd/service/verbs.h"
 #include "snapd/status/prune.h"
 #include "snapd/status/reservation.h"
@@ -44,8 +42,7 @@ static int handle_standing(struct call *call)
 {
     AUTO_STATES struct service_states service = {0};
     TRY(find_named_service(call, &service));
-    TRY(status_describe(&call->caller, text(call, "workspace") ?: ".",
-                        &(struct progress){.report = report_progress, .context = call},
+    TRY(status_describe(&call->caller, text(call, "workspace") ?: ".", PROGRESS_OF(call),
                         &call->result));
     if (service.count)
         TRY(json_put(call->result, "services", states_json(&service))
@@ -70,25 +67,21 @@ static int handle_log(struct call *call)
 {
     AUTO_STRINGS struct strings paths = {0};
     TRY(list(call, "paths", &paths));
-    const json_t *limit = json_object_get(call->request, "limit");
-    if (json_integer_value(limit) < 0)
+    struct optional_number limit = integer(call, "limit");
+    if (limit.value < 0)
         return FAIL(call->caller.error, -EINVAL, "--limit must be 0 or more");
-    struct log_request request = {
-        text(call, "workspace"), strings_array(&paths), flag(call, "graph"),
-        json_is_integer(limit) ? (size_t)json_integer_value(limit) : SIZE_MAX};
+    struct log_request request = {text(call, "workspace"), strings_array(&paths),
+                                  flag(call, "graph"),
+                                  limit.is_set ? (size_t)limit.value : SIZE_MAX};
     return log_describe(&call->caller, &request, &call->result);
 }
 
 static int handle_prune(struct call *call)
 {
-    const char *age = text(call, "older_than");
-    struct prune_request request = {
-        .dry_run = flag(call, "dry_run"),
-        .force = flag(call, "force"),
-        .progress = &(struct progress){.report = report_progress, .context = call}};
-    if (age && parse_duration(age, &request.older_than) < 0)
-        return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
-                         "--older-than \"%s\" is not a duration", age);
+    struct prune_request request = {.dry_run = flag(call, "dry_run"),
+                                    .force = flag(call, "force"),
+                                    .progress = PROGRESS_OF(call)};
+    TRY(decode_older_than(call, &request.older_than));
     return prune_forks(&call->caller, &request, &call->result);
 }
 
@@ -100,22 +93,11 @@ static int handle_reserve(struct call *call)
     return reservation_add(call->socket, &names);
 }
 
-static int handle_search(struct call *call)
-{
-    struct search_request request = {
-        text(call, "ref"),     text(call, "path") ?: ".",
-        text(call, "pattern"), text(call, "glob"),
-        flag(call, "literal"), flag(call, "ignore_case"),
-        flag(call, "all"),     &(struct progress){.report = report_progress, .context = call}};
-    return search_files(&call->caller, &request, &call->result);
-}
-
 const struct verb status_verbs[] = {
     {"standing", handle_standing, "workspace:s service:s"},
     {"ls", handle_ls, "standing:b"},
     {"log", handle_log, "workspace:s paths:l graph:b limit:i"},
     {"prune", handle_prune, "dry_run:b older_than:s force:b"},
     {"reserve", handle_reserve, "names:L"},
-    {"search", handle_search, "ref:S pattern:S path:s glob:s literal:b ignore_case:b all:b"},
     {0},
 };

@@ -1,6 +1,5 @@
 /* The verbs on the store as a whole. */
 #include "config.h"
-#include "fs/base/units.h"
 #include "fs/store/upkeep.h"
 #include "snapd/gc/collect.h"
 #include "snapd/health/doctor.h"
@@ -26,11 +25,8 @@ static int explain_repair(const struct call *call, int result)
 
 static int handle_gc(struct call *call)
 {
-    const char *age = text(call, "older_than");
     struct collect_request request = {.older_than = -1, .progress = report_phase, .context = call};
-    if (age && parse_duration(age, &request.older_than) < 0)
-        return FAIL_HINT(call->caller.error, -EINVAL, DURATION_HINT,
-                         "--older-than \"%s\" is not a duration", age);
+    TRY(decode_older_than(call, &request.older_than));
     struct collect_result done;
     TRY(explain_repair(call, collect(call->caller.daemon, &request, &done)));
     call->result = json_pack("{s:I, s:I, s:I}", "expired", done.expired, "freed", done.freed,

@@ -25,7 +25,7 @@ static int handle_up(struct call *call)
     AUTO_STRINGS struct strings services = {0};
     AUTO_RUN_OPTIONS struct run_options options = {0};
     TRY(list(call, "services", &services));
-    TRY(schema_decode(&run_options_schema, call->request, 0, &options));
+    TRY(decode_options(call, &options));
     struct up_request request = {.workspace = text(call, "workspace"),
                                  .services = strings_array(&services),
                                  .options = &options,
