@@ -185,6 +185,14 @@ int snapshot_load(struct store *store, struct id id, struct snapshot *out)
     return snapshot_decode(id, text.data, text.length, out);
 }
 
+int snapshot_load_state(struct store *store, struct id id, struct tree_state *out)
+{
+    struct snapshot snapshot;
+    TRY(snapshot_load(store, id, &snapshot));
+    *out = snapshot.state;
+    return snapshot.removed ? -ENOENT : 0;
+}
+
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot)
 {
     return catalog_save(batch, KEY_SNAPSHOT(snapshot->id.text), &snapshot_schema,

@@ -122,6 +122,10 @@ DEFINE_ARRAY(snapshots, struct snapshot);
 bool snapshot_is_foreign(const struct snapshot *snapshot);
 
 int snapshot_load(struct store *store, struct id id, struct snapshot *out);
+
+/* Gives the root hashes of its files, or -ENOENT if it was removed. */
+int snapshot_load_state(struct store *store, struct id id, struct tree_state *out);
+
 int snapshot_put(struct buf *batch, const struct snapshot *snapshot);
 
 typedef int snapshot_visitor(void *context, const struct snapshot *snapshot);

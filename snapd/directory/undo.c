@@ -43,11 +43,11 @@ static int plan_withdrawal(struct undo *undo, struct tree *tree, const struct tr
     const struct origin *origin = undo->rewind.origin;
     struct daemon *daemon = origin->caller->daemon;
     AUTO_TREE struct tree planned = {0};
-    struct snapshot start;
-    TRY(snapshot_load(daemon->store, origin->record.rewind.before, &start));
-    TRY(start.removed ? -ENOENT : snapshot_open(daemon, origin->record.rewind.planned, &planned));
+    struct tree_state start;
+    TRY(snapshot_load_state(daemon->store, origin->record.rewind.before, &start));
+    TRY(snapshot_open(daemon, origin->record.rewind.planned, &planned));
     undo->rewind.step.undone = kind_names[KIND_RESTORE];
-    return grafting_edit(&(struct grafting){&start.state, graft_step_back, &planned}, tree, before);
+    return grafting_edit(&(struct grafting){&start, graft_step_back, &planned}, tree, before);
 }
 
 /* Returns 1 if the step brought old times, which can go as they came since nothing has changed. */

@@ -55,14 +55,6 @@ static int choose_new_sides(struct attempt *attempt)
     return strings_add_all(&apply->scope.paths, &plan->paths);
 }
 
-static int load_state(struct store *store, struct id id, struct tree_state *out)
-{
-    struct snapshot snapshot;
-    TRY(snapshot_load(store, id, &snapshot));
-    *out = snapshot.state;
-    return snapshot.removed ? -ENOENT : 0;
-}
-
 static int choose_recorded_sides(struct attempt *attempt)
 {
     const struct apply_record *apply = &attempt->apply;
@@ -73,9 +65,9 @@ static int choose_recorded_sides(struct attempt *attempt)
     TRY(strings_add_all(&attempt->plan.paths, &apply->scope.paths));
     struct id start = back ? apply->planned : apply->before,
               goal = back ? apply->before : apply->planned;
-    TRY(load_state(attempt->store, id_is_set(apply->reached) ? apply->reached : start,
-                   &attempt->plan.three_way.base));
-    TRY(load_state(attempt->store, goal, &attempt->plan.three_way.theirs));
+    TRY(snapshot_load_state(attempt->store, id_is_set(apply->reached) ? apply->reached : start,
+                            &attempt->plan.three_way.base));
+    TRY(snapshot_load_state(attempt->store, goal, &attempt->plan.three_way.theirs));
     return back ? inherited_keep(attempt->origin, &attempt->plan.drafts, apply,
                                  &attempt->plan.three_way.theirs, &attempt->handovers)
                 : 0;

@@ -60,14 +60,6 @@ static bool brought_path(void *context, const struct scope *scope)
                : !search->then;
 }
 
-static int load_state(const struct search *search, struct id id, struct tree_state *out)
-{
-    struct snapshot snapshot;
-    TRY(snapshot_load(search->drafts->daemon->store, id, &snapshot));
-    *out = snapshot.state;
-    return 0;
-}
-
 static bool continues(const struct ancestor *node, const struct ancestor *earlier)
 {
     while (node && node != earlier)
@@ -81,8 +73,9 @@ static int take_back(const struct search *search, const struct ancestor *merge,
     if (merge->removed || !merge->parents[0] || merge->parents[0]->removed)
         return 0;
     AUTO_THREE_WAY struct three_way three_way = {.merge.labels = {"base", "before the merge"}};
-    TRY(load_state(search, merge->id, &three_way.base));
-    TRY(load_state(search, merge->parents[0]->id, &three_way.theirs));
+    TRY(snapshot_load_state(search->drafts->daemon->store, merge->id, &three_way.base));
+    TRY(snapshot_load_state(search->drafts->daemon->store, merge->parents[0]->id,
+                            &three_way.theirs));
     return drafts_graft(search->drafts, three_way_grafting(&three_way), state);
 }
 
@@ -150,7 +143,7 @@ static int load_base(struct search *search, struct id id, struct tree_state *out
 {
     struct id ours = *search->ours.items, theirs = *search->theirs.items;
     const struct ancestor *base = ancestry_find(&search->ancestry, id);
-    TRY(load_state(search, id, out));
+    TRY(snapshot_load_state(search->drafts->daemon->store, id, out));
     TRY(take_back_cancelled(search, base, ours, theirs, out));
     return take_back_cancelled(search, base, theirs, ours, out);
 }

@@ -290,11 +290,9 @@ int ref_expand_dot(const struct caller *caller, const char *ref, struct buf *out
 
 int snapshot_open(struct daemon *daemon, struct id id, struct tree *out)
 {
-    struct snapshot snapshot;
-    TRY(snapshot_load(daemon->store, id, &snapshot));
-    if (snapshot.removed)
-        return -ENOENT;
-    tree_open(engine_pool(daemon->engine), &snapshot.state, out);
+    struct tree_state state;
+    TRY(snapshot_load_state(daemon->store, id, &state));
+    tree_open(engine_pool(daemon->engine), &state, out);
     return 0;
 }
 
